@@ -1,0 +1,144 @@
+//! Files that are embedded in eaves and must exist on disk for a program to load them.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::geteuid;
+
+pub struct Embedded {
+    /// Relative to the bundle's directory.
+    pub path: &'static str,
+    pub contents: &'static [u8],
+}
+
+/// Files that are unpacked together, into a directory named after their contents.
+pub struct Bundle {
+    pub name: &'static str,
+    pub files: &'static [Embedded],
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("found no directory to unpack the {bundle} files into\n{}  fix: set EAVES_CACHE to a directory of your own that allows execution",
+    .attempts.iter().map(|(dir, cause)| format!("  {}: {cause}\n", dir.display())).collect::<String>())]
+pub struct CacheError {
+    bundle: &'static str,
+    attempts: Vec<(PathBuf, io::Error)>,
+}
+
+impl Bundle {
+    /// Gives the directory that holds the files, unpacking them if they are not there yet.
+    pub fn unpack(&self) -> Result<PathBuf, CacheError> {
+        let mut attempts = Vec::new();
+        for cache in caches() {
+            match self.unpack_into(&cache) {
+                Ok(dir) => return Ok(dir),
+                Err(cause) => attempts.push((cache, cause)),
+            }
+        }
+        Err(CacheError { bundle: self.name, attempts })
+    }
+
+    fn unpack_into(&self, cache: &Path) -> io::Result<PathBuf> {
+        prepare(cache)?;
+        let mut hasher = DefaultHasher::new();
+        self.files.iter().for_each(|file| (file.path, file.contents).hash(&mut hasher));
+        let dir = cache.join(format!("{}-{:016x}", self.name, hasher.finish()));
+        for file in self.files {
+            let path = dir.join(file.path);
+            if !path.metadata().is_ok_and(|found| found.len() == file.contents.len() as u64) {
+                write_whole(&path, file.contents)?;
+            }
+        }
+        Ok(dir)
+    }
+}
+
+/// A file appears under its name only when it is complete, so runs may unpack at the same time.
+fn write_whole(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let parent = path.parent().unwrap_or(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+    let mut draft = tempfile::NamedTempFile::new_in(parent)?;
+    draft.write_all(contents)?;
+    File::set_permissions(draft.as_file(), fs::Permissions::from_mode(0o700))?;
+    // Closed before it is renamed: a file that is open for writing cannot be executed.
+    Ok(draft.into_temp_path().persist(path)?)
+}
+
+fn caches() -> Vec<PathBuf> {
+    let from_env = |name| std::env::var_os(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    if let Some(chosen) = from_env("EAVES_CACHE") {
+        return vec![std::path::absolute(&chosen).unwrap_or(chosen)];
+    }
+    let own = format!("eaves-{}", geteuid());
+    let home_cache = from_env("XDG_CACHE_HOME").or_else(|| Some(from_env("HOME")?.join(".cache")));
+    let mut caches: Vec<_> = [
+        home_cache.map(|dir| dir.join("eaves")),
+        from_env("XDG_RUNTIME_DIR").map(|dir| dir.join("eaves")),
+        Some(std::env::temp_dir().join(&own)),
+        Some(Path::new("/var/tmp").join(&own)),
+        Some(Path::new("/dev/shm").join(&own)),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    caches.retain(|dir| dir.is_absolute());
+    caches
+}
+
+/// Programs load code from the cache, so nobody else may be able to write there.
+fn prepare(cache: &Path) -> io::Result<()> {
+    let refuse = |why: &str| Err(io::Error::other(why));
+    if cache.as_os_str().as_bytes().iter().any(|byte| b" \t\n:;'\"$".contains(byte)) {
+        return refuse("LD_PRELOAD cannot hold a path with blanks, quotes, ':', ';' or '$'");
+    }
+    DirBuilder::new().recursive(true).mode(0o700).create(cache)?;
+    let (link, dir) = (cache.symlink_metadata()?, cache.metadata()?);
+    if [link.uid(), dir.uid()] != [geteuid().as_raw(); 2] {
+        return refuse("it belongs to another user");
+    }
+    if dir.mode() & 0o022 != 0 {
+        return refuse("other users can write to it");
+    }
+    if statvfs(cache)?.flags().contains(FsFlags::ST_NOEXEC) {
+        return refuse("it is mounted noexec");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BUNDLE: Bundle =
+        Bundle { name: "test", files: &[Embedded { path: "lib/a", contents: b"abc" }] };
+
+    #[test]
+    fn a_truncated_file_is_unpacked_again() {
+        let cache = tempfile::tempdir().unwrap();
+        let file = BUNDLE.unpack_into(&cache.path().join("c")).unwrap().join("lib/a");
+        fs::write(&file, "a").unwrap();
+        BUNDLE.unpack_into(&cache.path().join("c")).unwrap();
+        assert_eq!(fs::read(&file).unwrap(), b"abc");
+    }
+
+    #[test]
+    fn other_contents_get_another_directory() {
+        let cache = tempfile::tempdir().unwrap();
+        let cache = cache.path().join("c");
+        let newer = Bundle { name: "test", files: &[Embedded { path: "lib/a", contents: b"abd" }] };
+        assert_ne!(BUNDLE.unpack_into(&cache).unwrap(), newer.unpack_into(&cache).unwrap());
+    }
+
+    #[test]
+    fn a_cache_that_others_can_write_to_is_refused() {
+        let cache = tempfile::tempdir().unwrap();
+        fs::set_permissions(cache.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        let refusal = BUNDLE.unpack_into(cache.path()).unwrap_err();
+        assert_eq!(refusal.to_string(), "other users can write to it");
+    }
+}

@@ -1,0 +1,60 @@
+//! Signals that arrive while the program runs. They are blocked and taken one at a time, so eaves
+//! outlives Ctrl-C and still writes its report.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, signal};
+
+const FORWARDED: [Signal; 7] = [
+    Signal::SIGHUP,
+    Signal::SIGINT,
+    Signal::SIGQUIT,
+    Signal::SIGTERM,
+    Signal::SIGUSR1,
+    Signal::SIGUSR2,
+    Signal::SIGALRM,
+];
+
+fn watched() -> SigSet {
+    FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect()
+}
+
+/// Blocks the watched signals, and gives the mask that eaves was started with.
+pub(crate) fn block() -> SigSet {
+    static ORIGINAL: OnceLock<SigSet> = OnceLock::new();
+    // SAFETY: the default action runs no code. An inherited SIG_IGN would discard the child's status.
+    let _ = unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) };
+    let before = watched().thread_swap_mask(SigmaskHow::SIG_BLOCK);
+    *ORIGINAL.get_or_init(|| before.unwrap_or_else(|_| SigSet::empty()))
+}
+
+pub(crate) enum Wake {
+    ChildChanged,
+    Timeout,
+    /// `forward` is false where the terminal has sent it to the program as well.
+    Signal {
+        number: i32,
+        forward: bool,
+    },
+}
+
+pub(crate) fn wait(timeout: Duration) -> Wake {
+    let limit = libc::timespec {
+        tv_sec: timeout.as_secs().min(3600) as _,
+        tv_nsec: timeout.subsec_nanos().into(),
+    };
+    // SAFETY: all-zero bytes are a valid siginfo_t, and the three pointers outlive the call.
+    let (number, info) = unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        (libc::sigtimedwait(watched().as_ref(), &mut info, &limit), info)
+    };
+    match number {
+        -1 => Wake::Timeout,
+        libc::SIGCHLD => Wake::ChildChanged,
+        libc::SIGINT | libc::SIGQUIT => {
+            Wake::Signal { number, forward: info.si_code != libc::SI_KERNEL }
+        }
+        _ => Wake::Signal { number, forward: true },
+    }
+}

@@ -1,0 +1,54 @@
+//! The command line. Each command parses, computes a serialisable result, and renders it.
+
+mod commands;
+mod output;
+mod render;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+use eaves_launch::LaunchError;
+
+/// Performance engineering on Linux, without root or hardware counters
+#[derive(Parser)]
+#[command(name = "eaves", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// A mistake in what the user typed that only a command can find, such as a bad CPU expression.
+#[derive(Debug)]
+pub struct UsageError(pub String);
+
+impl std::fmt::Display for UsageError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
+fn main() -> ExitCode {
+    // Commands that pass on a program's status keep 1 and 2 for the program.
+    let first_word = std::env::args_os().nth(1).unwrap_or_default();
+    let runs_program = commands::RUN_A_PROGRAM.iter().any(|name| first_word == *name);
+    let (usage_status, failure_status) = if runs_program { (125, 125) } else { (2, 1) };
+
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(message) => {
+            let _ = message.print();
+            return ExitCode::from(if message.use_stderr() { usage_status } else { 0 });
+        }
+    };
+    ExitCode::from(cli.command.run().unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "eaves: {error:#}");
+        match error.downcast_ref::<LaunchError>() {
+            Some(launch) => launch.status(),
+            None if error.is::<UsageError>() => usage_status,
+            None => failure_status,
+        }
+    }))
+}

@@ -1,0 +1,205 @@
+//! `--json`, `--csv` and `-o`: which form a report takes, and where it goes.
+
+use std::fs::{File, OpenOptions, Permissions};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use crate::render::{Cell, Look, csv_text};
+
+/// A command's result. Its JSON form is its `Serialize`, with `"schema": 1` put first.
+pub trait Report: serde::Serialize {
+    fn text(&self, look: &Look) -> String;
+    /// The header row, then the data.
+    fn csv(&self) -> Vec<Vec<Cell>>;
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Report as JSON
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Report as CSV
+    #[arg(long)]
+    csv: bool,
+    /// Write the report to FILE; a name ending in .json or .csv picks that form
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+/// Where a report goes without `-o`.
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Text,
+    Json,
+    Csv,
+}
+
+impl OutputArgs {
+    /// Fails now if the report could not be written later.
+    pub fn open(&self, default: Stream) -> anyhow::Result<Output> {
+        let ends_in = |suffix| {
+            let extension = self.output.as_deref().and_then(Path::extension);
+            extension.is_some_and(|found| found.eq_ignore_ascii_case(suffix))
+        };
+        let form = match () {
+            () if self.json => Form::Json,
+            () if self.csv => Form::Csv,
+            () if ends_in("json") => Form::Json,
+            () if ends_in("csv") => Form::Csv,
+            () => Form::Text,
+        };
+        let destination = match &self.output {
+            Some(path) if path.as_os_str() == "-" => Destination::stream(Stream::Stdout)?,
+            Some(path) => Destination::file(path)?,
+            None => Destination::stream(default)?,
+        };
+        Ok(Output { form, destination })
+    }
+}
+
+pub struct Output {
+    form: Form,
+    destination: Destination,
+}
+
+impl Output {
+    /// Writes the report. If its file cannot be written after all, it goes to standard error.
+    pub fn write(self, report: &impl Report) -> anyhow::Result<()> {
+        #[derive(serde::Serialize)]
+        struct Document<'a, R> {
+            schema: u32,
+            #[serde(flatten)]
+            report: &'a R,
+        }
+        let rendered = match self.form {
+            Form::Text => report.text(&self.destination.look()),
+            Form::Json => serde_json::to_string_pretty(&Document { schema: 1, report })? + "\n",
+            Form::Csv => csv_text(&report.csv())?,
+        };
+        let is_file = self.destination.path.is_some();
+        self.destination.write(rendered.as_bytes()).inspect_err(|_| {
+            if is_file {
+                let _ = io::stderr().write_all(rendered.as_bytes());
+            }
+        })
+    }
+
+    /// Whether the report is text on a standard stream, where the user will see its warnings.
+    pub fn is_seen(&self) -> bool {
+        self.destination.path.is_none()
+    }
+}
+
+/// A stream, or a file that has been checked and is replaced only by a complete new one.
+pub struct Destination {
+    path: Option<PathBuf>,
+    sink: Sink,
+}
+
+enum Sink {
+    Open(File),
+    Replace(PathBuf),
+}
+
+impl Destination {
+    fn stream(stream: Stream) -> io::Result<Self> {
+        let descriptor = match stream {
+            Stream::Stdout => io::stdout().as_fd().try_clone_to_owned()?,
+            Stream::Stderr => io::stderr().as_fd().try_clone_to_owned()?,
+        };
+        Ok(Self { path: None, sink: Sink::Open(descriptor.into()) })
+    }
+
+    pub fn file(path: &Path) -> anyhow::Result<Self> {
+        let sink = Sink::for_file(path).with_context(|| cannot_write(path))?;
+        Ok(Self { path: Some(path.to_owned()), sink })
+    }
+
+    pub fn write(self, bytes: &[u8]) -> anyhow::Result<()> {
+        let written = match self.sink {
+            Sink::Open(mut file) => file.write_all(bytes),
+            Sink::Replace(target) => replace(&target, bytes),
+        };
+        match (written, self.path) {
+            (written, Some(path)) => written.with_context(|| cannot_write(&path)),
+            // The reader has seen enough, as with `| head`.
+            (Err(error), None) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            (written, None) => written.context("cannot write the report"),
+        }
+    }
+
+    fn look(&self) -> Look {
+        let plain = Look::default();
+        let Sink::Open(file) = &self.sink else { return plain };
+        if !file.is_terminal() {
+            return plain;
+        }
+        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: TIOCGWINSZ writes one winsize.
+        unsafe { libc::ioctl(file.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+        let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Look {
+            colour: !refused,
+            width: if size.ws_col == 0 { plain.width } else { size.ws_col.into() },
+        }
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+impl Sink {
+    fn for_file(path: &Path) -> io::Result<Self> {
+        match OpenOptions::new().append(true).open(path) {
+            // Devices, pipes and aliases of open descriptors such as /dev/stdout are written in place.
+            Ok(file) if !file.metadata()?.is_file() || is_descriptor_alias(path) => {
+                Ok(Self::Open(file))
+            }
+            Ok(_) => Self::replacing(path.canonicalize()?),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            Err(error) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => Err(error),
+            Err(_) => Self::replacing(std::path::absolute(path)?),
+        }
+    }
+
+    fn replacing(target: PathBuf) -> io::Result<Self> {
+        draft_beside(&target)?;
+        Ok(Self::Replace(target))
+    }
+}
+
+fn is_descriptor_alias(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|alias| path.starts_with(alias))
+}
+
+fn draft_beside(target: &Path) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new()
+        .prefix(".eaves-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(target.parent().unwrap_or(target))
+        // The draft's random name would only distract from the user's path.
+        .map_err(|error| error.kind().into())
+}
+
+fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut draft = draft_beside(target)?;
+    if let Ok(old) = target.metadata() {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file_mut().write_all(bytes)?;
+    draft.persist(target)?;
+    Ok(())
+}

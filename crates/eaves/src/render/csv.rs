@@ -1,0 +1,46 @@
+//! CSV in which text stays text.
+
+/// A CSV field.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell {
+    Text(String),
+    /// Already formatted, and written as it is.
+    Number(String),
+    Empty,
+}
+
+impl Cell {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub fn number(number: impl ToString) -> Self {
+        Self::Number(number.to_string())
+    }
+}
+
+pub fn csv_text(rows: &[Vec<Cell>]) -> anyhow::Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        writer.write_record(row.iter().map(|cell| match cell {
+            // A spreadsheet would run these as formulas. Guarding the guard keeps it reversible.
+            Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\'']) => {
+                format!("'{text}")
+            }
+            Cell::Text(text) | Cell::Number(text) => text.clone(),
+            Cell::Empty => String::new(),
+        }))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formulas_are_disarmed_and_numbers_are_not() {
+        let row = vec![Cell::text("=1+1"), Cell::number(-1), Cell::text("a,\"b\""), Cell::Empty];
+        assert_eq!(csv_text(&[row]).unwrap(), "'=1+1,-1,\"a,\"\"b\"\"\",\n");
+    }
+}

@@ -1,0 +1,9 @@
+//! The pieces that reports are made of.
+
+mod csv;
+mod look;
+mod table;
+
+pub use self::csv::{Cell, csv_text};
+pub use look::{Look, Tone, printable};
+pub use table::{Align, Table};
