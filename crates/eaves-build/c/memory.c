@@ -1,0 +1,60 @@
+/* What compiled Rust expects of a C library, for code that runs without one. */
+#include <stddef.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+
+typedef unsigned long __attribute__((may_alias, aligned(1))) word;
+
+HIDDEN void *memcpy(void *target, const void *source, size_t bytes)
+{
+    char *to = target;
+    const char *from = source;
+    for (; bytes >= sizeof(word); bytes -= sizeof(word), to += sizeof(word), from += sizeof(word))
+        *(word *)to = *(const word *)from;
+    while (bytes--)
+        *to++ = *from++;
+    return target;
+}
+
+HIDDEN void *memmove(void *target, const void *source, size_t bytes)
+{
+    if ((const char *)target <= (const char *)source)
+        return memcpy(target, source, bytes);
+    while (bytes--)
+        ((char *)target)[bytes] = ((const char *)source)[bytes];
+    return target;
+}
+
+HIDDEN void *memset(void *target, int value, size_t bytes)
+{
+    char *to = target;
+    for (; bytes >= sizeof(word); bytes -= sizeof(word), to += sizeof(word))
+        *(word *)to = (unsigned char)value * (~0UL / 0xff);
+    while (bytes--)
+        *to++ = (char)value;
+    return target;
+}
+
+HIDDEN int memcmp(const void *left, const void *right, size_t bytes)
+{
+    for (const unsigned char *a = left, *b = right; bytes--; a++, b++)
+        if (*a != *b)
+            return *a - *b;
+    return 0;
+}
+
+HIDDEN int bcmp(const void *left, const void *right, size_t bytes)
+{
+    return memcmp(left, right, bytes);
+}
+
+HIDDEN size_t strlen(const char *text)
+{
+    size_t bytes = 0;
+    while (text[bytes])
+        bytes++;
+    return bytes;
+}
+
+/* Precompiled parts of Rust's core library name this, though nothing here unwinds. */
+HIDDEN void rust_eh_personality(void) {}

@@ -1,0 +1,71 @@
+//! For build scripts: builds the code that runs inside users' programs.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR").into()
+}
+
+pub fn workspace() -> PathBuf {
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("Cargo sets CARGO_MANIFEST_DIR"));
+    package.ancestors().nth(2).expect("packages live in crates/").to_owned()
+}
+
+/// A directory that debug, release and Clippy builds share, for what is the same in all of them.
+pub fn shared_dir(name: &str) -> PathBuf {
+    let out = out_dir();
+    let profile = out.ancestors().find(|dir| dir.ends_with("build")).and_then(Path::parent);
+    profile.and_then(Path::parent).unwrap_or(&out).join(name)
+}
+
+/// Builds again when anything at these paths changes. They are relative to the workspace.
+pub fn watch(paths: &[&str]) {
+    for path in paths {
+        println!("cargo::rerun-if-changed={}", workspace().join(path).display());
+    }
+}
+
+/// Gives the command's standard output, or ends the build with all that it printed.
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success(), "{command:?} failed:\n{stdout}\n{}", String::from_utf8_lossy(&output.stderr));
+    stdout
+}
+
+/// Cargo, in this workspace.
+pub fn cargo(subcommand: &str) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").expect("Cargo sets CARGO"));
+    cargo.current_dir(workspace()).args([subcommand, "--locked"]);
+    // Flags meant for eaves itself, such as target-cpu or coverage, would break embedded code.
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_ENCODED_RUSTFLAGS", "");
+    cargo
+}
+
+/// The target's C compiler, optimising whatever the profile.
+pub fn c_compiler() -> Command {
+    let mut command = cc::Build::new().opt_level(2).debug(false).pic(true).get_compiler().to_command();
+    command.args(["-std=gnu11", "-Wall", "-Wextra"]);
+    command
+}
+
+/// Starts the command that links a `no_std` package of this workspace without a C library. Add C
+/// sources, flags and the output to it.
+pub fn link_freestanding(package: &str, sources: &[PathBuf]) -> Command {
+    watch(&[&format!("crates/{package}"), "crates/eaves-ledger", "Cargo.lock"]);
+    let (target, dir) = (env::var("TARGET").expect("Cargo sets TARGET"), shared_dir("embedded"));
+    run(cargo("rustc")
+        .args(["--package", package, "--lib", "--crate-type=staticlib", "--features=freestanding"])
+        .args(["--profile=embedded", "--target", &target, "--target-dir"])
+        .arg(&dir)
+        .env_remove("CARGO_BUILD_BUILD_DIR"));
+    let mut link = c_compiler();
+    link.args(["-nostdlib", "-ffreestanding", "-fno-builtin", "-fno-stack-protector", "-U_FORTIFY_SOURCE"])
+        .args(["-Wl,--gc-sections", "-Wl,-z,noexecstack", "-Wl,--strip-debug"])
+        .args(sources)
+        .arg(workspace().join("crates/eaves-build/c/memory.c"))
+        .arg(dir.join(target).join(format!("embedded/lib{}.a", package.replace('-', "_"))));
+    link
+}

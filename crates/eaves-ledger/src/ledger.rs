@@ -1,0 +1,205 @@
+//! Allocating, linking and finding records.
+
+use core::ffi::CStr;
+use core::sync::atomic::AtomicU64;
+
+use crate::records::{Link, Record};
+use crate::{Header, MAX_NAME_BYTES, Process, Region, RegionHead, Slots, Thread, Trouble, Word, sys};
+
+/// "eaves" and the layout's version. Both sides come from one build, so this only has to refuse.
+const MAGIC: u64 = u64::from_le_bytes(*b"eaves\0\0\x01");
+
+const LINE_WORDS: u64 = 8;
+const PAGE_WORDS: u64 = 512;
+
+const fn words_of<T>() -> usize {
+    size_of::<T>() / size_of::<Word>()
+}
+
+#[derive(Clone, Copy)]
+pub struct Ledger<'a> {
+    words: &'a [Word],
+    /// Kept here, so that damage to the header cannot change the size of records.
+    slots: Slots,
+}
+
+impl Ledger<'static> {
+    /// Maps the ledger at `address`, which is its token in hexadecimal, a colon, and its path.
+    pub fn attach(address: &CStr) -> Option<Self> {
+        let colon = address.to_bytes().iter().position(|&byte| byte == b':')?;
+        let token = u64::from_str_radix(core::str::from_utf8(&address.to_bytes()[..colon]).ok()?, 16).ok()?;
+        let file = sys::Fd::open(&address[colon + 1..], libc::O_RDWR)?;
+        // A process that outlives eaves may find anything at the path.
+        let mut identity = [0; 16];
+        file.read_at_start(&mut identity)?;
+        if identity != *[MAGIC.to_ne_bytes(), token.to_ne_bytes()].as_flattened() {
+            return None;
+        }
+        let mut ledger = Self::over(file.map_whole()?, Slots::default())?;
+        ledger.slots = ledger.header().slots();
+        Some(ledger)
+    }
+}
+
+impl<'a> Ledger<'a> {
+    /// Starts a ledger in zeroed memory. `None` if that is too small for the header.
+    pub fn create(memory: &'a [AtomicU64], token: u64, slots: Slots) -> Option<Self> {
+        let ledger = Self::over(memory, slots)?;
+        let header = ledger.header();
+        header.token.set(token);
+        header.slots.set(slots.encode());
+        header.used.set(words_of::<Header>() as u64);
+        header.magic.publish(MAGIC);
+        Some(ledger)
+    }
+
+    fn over(memory: &'a [AtomicU64], slots: Slots) -> Option<Self> {
+        // SAFETY: `Word` is a transparent wrapper of `AtomicU64`.
+        let words = unsafe { core::slice::from_raw_parts(memory.as_ptr().cast(), memory.len()) };
+        (words.len() >= words_of::<Header>()).then_some(Self { words, slots })
+    }
+
+    pub fn header(&self) -> &'a Header {
+        // SAFETY: the header is all words, and `over` checked that it fits.
+        unsafe { &*self.words.as_ptr().cast() }
+    }
+
+    pub fn slots(&self) -> Slots {
+        self.slots
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.words)
+    }
+
+    /// Whether the header still says what it was created with.
+    pub fn is_intact(&self, token: u64) -> bool {
+        let header = self.header();
+        header.magic.get() == MAGIC && header.token() == token && header.slots() == self.slots
+    }
+
+    pub fn report(&self, trouble: Trouble) {
+        self.header().trouble(trouble).add_shared(1);
+    }
+
+    pub fn offset_of<T>(&self, record: &T) -> u64 {
+        ((core::ptr::from_ref(record).addr() - self.words.as_ptr().addr()) / size_of::<Word>()) as u64
+    }
+
+    fn span(&self, offset: u64, words: usize) -> Option<&'a [Word]> {
+        self.words.get(usize::try_from(offset).ok()?..)?.get(..words)
+    }
+
+    fn view<T: Record>(&self, offset: u64) -> Option<(&'a Link, &'a T)> {
+        let start = self.span(offset, words_of::<T>())?.as_ptr();
+        // SAFETY: a record is all words and begins with its link, and `span` checked that it fits.
+        Some(unsafe { (&*start.cast(), &*start.cast()) })
+    }
+
+    /// `None` unless a record of this kind is there.
+    pub fn get<T: Record>(&self, offset: u64) -> Option<&'a T> {
+        self.view(offset).filter(|(link, _)| link.tag.get() == T::KIND ^ offset).map(|(_, record)| record)
+    }
+
+    /// Adds a record to a list, once `fill` has completed it.
+    fn append<T: Record>(&self, list: &Word, tail_words: usize, align: u64, fill: impl FnOnce(&'a T)) -> Option<&'a T> {
+        let (used, words) = (&self.header().used, words_of::<T>() + tail_words);
+        let offset = loop {
+            let before = used.get();
+            let offset = before.checked_next_multiple_of(align)?;
+            let size = (words as u64).next_multiple_of(align);
+            if self.span(offset, size as usize).is_none() {
+                self.report(Trouble::LedgerFull);
+                return None;
+            }
+            if used.replace(before, offset + size) {
+                break offset;
+            }
+        };
+        let (link, record) = self.view(offset)?;
+        fill(record);
+        link.tag.set(T::KIND ^ offset);
+        loop {
+            link.next.set(list.acquire());
+            if list.replace(link.next.get(), offset) {
+                return Some(record);
+            }
+        }
+    }
+
+    /// The newest record first. A damaged list ends in one `None`.
+    fn walk<T: Record + 'a>(&self, list: &Word) -> impl Iterator<Item = Option<&'a T>> + use<'a, T> {
+        let (ledger, mut offset) = (*self, list.acquire());
+        // Brent's test for a list that bites its own tail.
+        let (mut landmark, mut steps) = (0, 0u64);
+        core::iter::from_fn(move || {
+            if offset == 0 {
+                return None;
+            }
+            let record = ledger.get::<T>(offset).filter(|_| offset != landmark);
+            steps += 1;
+            if steps.is_power_of_two() {
+                landmark = offset;
+            }
+            offset = record.and(ledger.view::<T>(offset)).map_or(0, |(link, _)| link.next.get());
+            Some(record)
+        })
+    }
+
+    fn process_list(&self, pid: u32) -> &'a Word {
+        let lists = &self.header().processes;
+        &lists[pid as usize % lists.len()]
+    }
+
+    pub fn add_process(&self, pid: u32) -> Option<&'a Process> {
+        self.append(self.process_list(pid), 0, LINE_WORDS, |process: &Process| process.pid.set(pid.into()))
+    }
+
+    pub fn newest_process(&self, pid: u32) -> Option<&'a Process> {
+        self.walk::<Process>(self.process_list(pid)).flatten().find(|process| process.pid.get() == pid.into())
+    }
+
+    pub fn processes(&self) -> impl Iterator<Item = Option<&'a Process>> {
+        self.header().processes.iter().flat_map(|list| self.walk(list))
+    }
+
+    pub fn add_thread(&self, process: &Process, tid: u32, begin_ticks: u64) -> Option<&'a Thread> {
+        let align = if self.slots.exact.is_empty() { LINE_WORDS } else { PAGE_WORDS };
+        process.thread_count.add_shared(1);
+        self.append(&process.threads, 0, align, |thread: &Thread| {
+            thread.pid.set(process.pid.get());
+            thread.tid.set(tid.into());
+            thread.begin_ticks.set(begin_ticks);
+            thread.seen_on(sys::current_cpu());
+        })
+    }
+
+    pub fn threads(&self, process: &Process) -> impl Iterator<Item = Option<&'a Thread>> + use<'a> {
+        self.walk(&process.threads)
+    }
+
+    pub fn add_region(&self, thread: &Thread, name: &[u8], process_wide: bool) -> Option<Region<'a>> {
+        let (slots, name_words) = (self.slots.count(), name.len() / 8 + 1);
+        // SAFETY: `append` has made room for the tail.
+        let region = |head| unsafe { Region::from_head(head, slots) };
+        let fill = |head: &'a RegionHead| {
+            head.thread.set(self.offset_of(thread));
+            head.process_wide.set(process_wide.into());
+            head.name_words.set(name_words as u64);
+            region(head).set_name(name);
+        };
+        self.append(&self.header().regions, Region::tail_words(slots, name_words), LINE_WORDS, fill).map(region)
+    }
+
+    /// Each region with its name. A damaged one is `None`.
+    pub fn regions(&self) -> impl Iterator<Item = Option<(Region<'a>, impl Iterator<Item = u8> + 'a)>> {
+        self.walk::<RegionHead>(&self.header().regions).map(|head| {
+            let (head, slots) = (head?, self.slots.count());
+            let name_words = usize::try_from(head.name_words.get()).ok().filter(|&words| words <= MAX_NAME_BYTES / 8 + 1)?;
+            let before_name = words_of::<RegionHead>() + Region::tail_words(slots, 0);
+            let name = &self.span(self.offset_of(head), before_name + name_words)?[before_name..];
+            // SAFETY: `span` checked the tail, and readers take the name from here.
+            Some((unsafe { Region::from_head(head, slots) }, Region::name_in(name)))
+        })
+    }
+}

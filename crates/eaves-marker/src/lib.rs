@@ -1,0 +1,46 @@
+//! What eaves puts into a program: the marker library that it links, the run-time that the library
+//! loads, and the preload that sees threads start.
+
+use std::path::PathBuf;
+
+use eaves_launch::{Bundle, CacheError, Embedded, Program};
+
+macro_rules! built {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $name))
+    };
+}
+
+const RUNTIME: Embedded = Embedded { path: "runtime", contents: built!("runtime") };
+const PRELOAD: Embedded = Embedded { path: "libeaves-threads.so", contents: built!("libeaves-threads.so") };
+const COST: Embedded = Embedded { path: "cost", contents: built!("cost") };
+
+/// What a marked program is built with, laid out as under an installation prefix.
+pub const SDK: Bundle = Bundle {
+    name: "sdk",
+    files: &[
+        Embedded { path: "include/eaves.h", contents: include_bytes!("../../../include/eaves.h") },
+        Embedded { path: "lib/libeaves.a", contents: built!("libeaves.a") },
+    ],
+};
+
+/// The variables that `c/load.c` reads.
+pub const RUNTIME_VARIABLE: &str = "EAVES_RUNTIME";
+const LEDGER_VARIABLE: &str = "EAVES_LEDGER";
+
+/// Makes the program's marker libraries report to the ledger. With `watch_threads`, every thread of
+/// a dynamic program reports, marked or not.
+pub fn connect(program: &mut Program, ledger_address: &str, watch_threads: bool) -> Result<(), CacheError> {
+    let dir = Bundle { name: "runtime", files: &[RUNTIME, PRELOAD] }.unpack()?;
+    program.set_env(RUNTIME_VARIABLE, dir.join(RUNTIME.path));
+    program.set_env(LEDGER_VARIABLE, ledger_address);
+    if watch_threads {
+        program.preload(&dir.join(PRELOAD.path));
+    }
+    Ok(())
+}
+
+/// The program that times markers; see `c/cost.c`.
+pub fn cost_program() -> Result<PathBuf, CacheError> {
+    Ok(Bundle { name: "marker-cost", files: &[COST] }.unpack()?.join(COST.path))
+}

@@ -1,0 +1,158 @@
+//! The run-time's state in one process, and the life of its threads' records.
+
+use core::ffi::{CStr, c_void};
+use core::sync::atomic::{AtomicPtr, Ordering};
+
+use eaves_ledger::os::Task;
+use eaves_ledger::{Ledger, MAX_SLOTS, Process, Thread, sys};
+
+use crate::abi::{Host, RUNTIME, Runtime};
+use crate::process_wide::ProcessWide;
+use crate::sampler;
+use crate::thread::{Local, Marks};
+use crate::{arena, pmu};
+
+pub struct Instance {
+    pub ledger: Ledger<'static>,
+    pub process: &'static Process,
+    pub host: Host,
+    pub process_wide: ProcessWide,
+    pub pid: u32,
+    /// Finds a thread's state, and tells us when the thread ends.
+    key: libc::pthread_key_t,
+}
+
+static CURRENT: AtomicPtr<Instance> = AtomicPtr::new(core::ptr::null_mut());
+
+impl Instance {
+    pub fn get() -> Option<&'static Self> {
+        // SAFETY: null, or leaked by `install`.
+        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// # Safety
+    /// The host's pointers are null or valid, and its functions are the C library's.
+    pub unsafe fn attach(host: &Host) -> Option<&'static Runtime> {
+        if host.ledger.is_null() || host.random.is_null() {
+            return None;
+        }
+        // SAFETY: as promised.
+        let (ledger, random) = unsafe { (Ledger::attach(CStr::from_ptr(host.ledger))?, host.random.read_unaligned()) };
+        // Mixed, because the C library makes its stack canary from these bytes.
+        let image = random[0] ^ random[1] | 1;
+        if let Some(process) = ledger.newest_process(sys::pid()).filter(|process| process.image.get() == image) {
+            // SAFETY: the ledger was mapped just now, and an earlier run-time in this image stored
+            // the address of its own table.
+            unsafe {
+                let first = core::ptr::with_exposed_provenance::<Runtime>(process.runtime.get() as usize).as_ref();
+                let _ = syscalls::syscall!(syscalls::Sysno::munmap, core::ptr::from_ref(ledger.header()), ledger.bytes());
+                return first;
+            }
+        }
+        let mut key = 0;
+        // SAFETY: the C library's function, with a place for the key.
+        if unsafe { (host.key_create)(&raw mut key, end_thread) } != 0 {
+            return None;
+        }
+        Self::install(ledger, *host, key, image)?.local(sys::tid() == sys::pid());
+        Some(&RUNTIME)
+    }
+
+    fn install(ledger: Ledger<'static>, host: Host, key: libc::pthread_key_t, image: u64) -> Option<&'static Self> {
+        let pid = sys::pid();
+        let instrumented = !ledger.slots().exact.is_empty();
+        // Under instrumentation the client has made the records already.
+        let process = match instrumented {
+            true => ledger.newest_process(pid).filter(|process| process.in_exec.get() == 0)?,
+            false => ledger.add_process(pid)?,
+        };
+        process.runtime.set(core::ptr::from_ref(&RUNTIME).expose_provenance() as u64);
+        process.image.publish(image);
+        let instance = arena::leak(Self { ledger, process, host, process_wide: ProcessWide::new(), pid, key })?;
+        CURRENT.store(instance, Ordering::Release);
+        Self::get()
+    }
+
+    /// After `fork`: the child must not write to its parent's records.
+    pub fn restart_in_child() {
+        // Every stub in the process registers this handler.
+        let Some(parent) = Self::get().filter(|parent| parent.pid != sys::pid()) else { return };
+        CURRENT.store(core::ptr::null_mut(), Ordering::Release);
+        for thread in parent.ledger.threads(parent.process).flatten() {
+            drop(pmu::descriptor(thread).filter(|_| thread.end_ticks.get() == 0).map(sys::Fd));
+        }
+        let child = Self::install(parent.ledger, parent.host, parent.key, parent.process.image.get());
+        if let Some(child) = child {
+            child.process.knows_all_threads.add(parent.process.knows_all_threads.get());
+        }
+        match parent.known_local() {
+            // In place, because the stubs have cached its address.
+            Some(local) => local.replace(child.and_then(|child| child.new_marks(true))),
+            None => drop(child.and_then(|child| child.local(true))),
+        }
+    }
+
+    fn known_local(&self) -> Option<&'static Local> {
+        // SAFETY: the C library's function. The key holds null or a leaked `Local`.
+        unsafe { (self.host.getspecific)(self.key).cast::<Local>().as_ref() }
+    }
+
+    /// The calling thread's state. `just_born` says that it has not run the program's code yet.
+    #[cold]
+    pub fn local(&'static self, just_born: bool) -> Option<&'static Local> {
+        let guard = self.own_record().map(sampler::Uncounted::new);
+        if let Some(known) = self.known_local() {
+            return Some(known);
+        }
+        let local: &'static Local = arena::leak(Local::new(self.new_marks(just_born)))?;
+        // SAFETY: the C library's function.
+        unsafe { (self.host.setspecific)(self.key, core::ptr::from_ref(local).cast()) };
+        drop(guard);
+        Some(local)
+    }
+
+    /// The record that the instrumentation client made for the calling thread.
+    fn own_record(&self) -> Option<&'static Thread> {
+        if self.ledger.slots().exact.is_empty() {
+            return None;
+        }
+        let tid = sys::tid().into();
+        self.ledger.threads(self.process).flatten().find(|thread| thread.tid.get() == tid)
+    }
+
+    fn new_marks(&'static self, just_born: bool) -> Option<Marks> {
+        let record = match self.ledger.slots().exact.is_empty() {
+            true => self.ledger.add_thread(self.process, sys::tid(), if just_born { self.ledger.header().ticks() } else { 0 }),
+            false => self.own_record(),
+        };
+        Some(Marks::new(self, record?))
+    }
+
+    pub fn task(&self, thread: &Thread) -> Task {
+        Task { pid: self.pid, tid: thread.tid.get() as u32 }
+    }
+
+    /// Takes the last sample of every thread that is still running.
+    pub fn close(&self) {
+        // A child of vfork shares this memory.
+        if self.pid != sys::pid() {
+            return;
+        }
+        for thread in self.ledger.threads(self.process).flatten().filter(|thread| thread.end_ticks.get() == 0) {
+            self.keep_last_sample(thread);
+            thread.seen_on(self.task(thread).last_cpu());
+        }
+        self.process.end_ticks.publish(self.ledger.header().ticks());
+    }
+
+    pub fn keep_last_sample(&self, thread: &Thread) {
+        let mut sample = [0; MAX_SLOTS];
+        let unread = sampler::any_thread(self, thread, &mut sample);
+        thread.set_last_sample(&sample, !unread);
+    }
+}
+
+extern "C" fn end_thread(local: *mut c_void) {
+    // SAFETY: the key holds a leaked `Local`, and its destructor runs only if that is not null.
+    unsafe { &*local.cast::<Local>() }.with_marks(Marks::end);
+}

@@ -1,0 +1,180 @@
+//! Regions that count every thread of the process. Whichever thread calls the marker reads all the
+//! others, and keeps a record for each.
+
+use core::cell::{Cell, UnsafeCell};
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use eaves_ledger::{MAX_NAME_BYTES, MAX_SLOTS, Region, Slots, Thread, Trouble};
+
+use crate::instance::Instance;
+use crate::name::Name;
+use crate::table::Table;
+use crate::thread::note_unread;
+use crate::{arena, sampler};
+
+pub struct ProcessWide {
+    locked: AtomicBool,
+    regions: UnsafeCell<Table<&'static Shared>>,
+}
+
+struct Shared {
+    name: &'static [u8],
+    /// Starts that await their stop, by any thread. The region counts while there is one.
+    depth: Cell<u64>,
+    calls: Cell<u64>,
+    newest_thread: Cell<Option<&'static Thread>>,
+    members: Cell<Option<&'static Member>>,
+}
+
+struct Member {
+    thread: &'static Thread,
+    region: Region<'static>,
+    /// It has ended, and its last counts are in the region.
+    done: Cell<bool>,
+    next: Option<&'static Member>,
+}
+
+impl ProcessWide {
+    pub const fn new() -> Self {
+        Self { locked: AtomicBool::new(false), regions: UnsafeCell::new(Table::new()) }
+    }
+
+    fn with_regions<T>(&self, action: impl FnOnce(&mut Table<&'static Shared>) -> T) -> T {
+        while self.locked.swap(true, Ordering::Acquire) {
+            // Sleeping, not spinning: the holder may be waiting for this very CPU.
+            let pause = libc::timespec { tv_sec: 0, tv_nsec: 1000 };
+            // SAFETY: the kernel reads one timespec.
+            let _ = unsafe { syscalls::syscall!(syscalls::Sysno::nanosleep, &raw const pause, 0) };
+        }
+        // SAFETY: the lock is held. It also guards the cells of every `Shared` and `Member`.
+        let result = action(unsafe { &mut *self.regions.get() });
+        self.locked.store(false, Ordering::Release);
+        result
+    }
+
+    /// Runs `action` while no process-wide marker does.
+    pub fn excluded(&self, action: impl FnOnce()) {
+        self.with_regions(|_| action());
+    }
+
+    pub fn start(&self, instance: &Instance, name: Name<'_>) {
+        self.with_regions(|regions| {
+            let shared = find_or_create(regions, instance, name)?;
+            if shared.depth.replace(shared.depth.get() + 1) == 0 {
+                shared.begin(instance);
+            }
+            Some(())
+        });
+    }
+
+    pub fn stop(&self, instance: &Instance, caller: &Thread, name: Name<'_>) {
+        self.with_regions(|regions| {
+            let shared = find_or_create(regions, instance, name)?;
+            match shared.depth.replace(shared.depth.get().saturating_sub(1)) {
+                0 => {
+                    shared.admit_threads(instance, false);
+                    shared.members().find(|member| core::ptr::eq(member.thread, caller))?.region.head.stray_stops.add(1);
+                }
+                1 => shared.end(instance),
+                _ => shared.calls.set(shared.calls.get() + 1),
+            }
+            Some(())
+        });
+    }
+
+    pub fn reset(&self, instance: &Instance, name: Name<'_>) {
+        self.with_regions(|regions| {
+            let shared = find(regions, name)?;
+            shared.members().for_each(|member| member.region.clear());
+            shared.calls.set(0);
+            (shared.depth.get() != 0).then(|| shared.begin(instance))
+        });
+    }
+
+    /// Calls `visit` with each thread's part of the region. `None` if there is no such region.
+    pub fn for_each_part(&self, name: Name<'_>, visit: impl FnMut(Region<'static>)) -> Option<()> {
+        self.with_regions(|regions| Some(find(regions, name)?.members().map(|member| member.region).for_each(visit)))
+    }
+}
+
+fn find(regions: &Table<&'static Shared>, name: Name<'_>) -> Option<&'static Shared> {
+    regions.find(name.hash(), |shared| shared.name == name.bytes())
+}
+
+fn find_or_create(regions: &mut Table<&'static Shared>, instance: &Instance, name: Name<'_>) -> Option<&'static Shared> {
+    if let Some(known) = find(regions, name) {
+        return Some(known);
+    }
+    if name.bytes().len() > MAX_NAME_BYTES {
+        instance.ledger.report(Trouble::BadName);
+        return None;
+    }
+    let copy = arena::leak_slice(name.bytes().len(), 0)?;
+    copy.copy_from_slice(name.bytes());
+    let shared = &*arena::leak(Shared {
+        name: copy,
+        depth: Cell::new(0),
+        calls: Cell::new(0),
+        newest_thread: Cell::new(None),
+        members: Cell::new(None),
+    })?;
+    regions.insert(name.hash(), shared)?;
+    Some(shared)
+}
+
+impl Shared {
+    fn members(&self) -> impl Iterator<Item = &'static Member> {
+        core::iter::successors(self.members.get(), |member| member.next)
+    }
+
+    fn running_members(&self) -> impl Iterator<Item = &'static Member> {
+        self.members().filter(|member| !member.done.get())
+    }
+
+    /// Adds the threads that are new since the last look. If the region has been open since then,
+    /// all that they did belongs to it.
+    fn admit_threads(&self, instance: &Instance, was_open: bool) {
+        let known = self.newest_thread.get().map(core::ptr::from_ref);
+        let threads = instance.ledger.threads(instance.process).flatten();
+        for (index, thread) in threads.take_while(|&thread| Some(core::ptr::from_ref(thread)) != known).enumerate() {
+            if index == 0 {
+                self.newest_thread.set(Some(thread));
+            }
+            if !was_open && thread.end_ticks.get() != 0 {
+                continue;
+            }
+            let Some(region) = instance.ledger.add_region(thread, self.name, true) else { continue };
+            match thread.begin_ticks.get() {
+                0 if was_open => note_unread(region, u64::MAX),
+                born => region.start()[Slots::TICKS].set(born),
+            }
+            let member = Member { thread, region, done: Cell::new(false), next: self.members.get() };
+            self.members.set(arena::leak(member).map(|member| &*member).or(self.members.get()));
+        }
+    }
+
+    fn begin(&self, instance: &Instance) {
+        self.admit_threads(instance, false);
+        for member in self.running_members() {
+            member.done.set(member.thread.end_ticks.get() != 0);
+            if !member.done.get() {
+                let mut sample = [0; MAX_SLOTS];
+                note_unread(member.region, sampler::any_thread(instance, member.thread, &mut sample));
+                member.region.start().iter().zip(sample).for_each(|(word, count)| word.set(count));
+            }
+            member.region.head.depth.set((!member.done.get()).into());
+        }
+    }
+
+    fn end(&self, instance: &Instance) {
+        self.admit_threads(instance, true);
+        let calls = self.calls.take() + 1;
+        for member in self.running_members() {
+            member.done.set(member.thread.end_ticks.get() != 0);
+            let mut sample = [0; MAX_SLOTS];
+            note_unread(member.region, sampler::any_thread(instance, member.thread, &mut sample));
+            member.region.commit(calls, &sample);
+            member.region.head.depth.set(0);
+        }
+    }
+}

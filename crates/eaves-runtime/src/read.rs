@@ -1,0 +1,45 @@
+//! `eaves_read`: a program's view of its own regions.
+
+use eaves_ledger::{Reading, Region, Slots, clock};
+
+use crate::instance::Instance;
+use crate::name::Name;
+use crate::thread::Marks;
+
+/// The codes in `eaves.h`.
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    NoRegion = 2,
+    Unavailable = 3,
+}
+
+pub fn quantity(marks: &Marks, name: Name<'_>, quantity: &[u8]) -> Result<f64, Refusal> {
+    let instance = marks.instance;
+    if let Some(region) = marks.find(name) {
+        return of_part(instance, region, quantity).ok_or(Refusal::Unavailable);
+    }
+    // As in the report: calls and time are the largest of the threads', and counts add up.
+    let is_count = !matches!(quantity, b"calls" | b"seconds");
+    let mut total = (!is_count || instance.process.knows_all_threads.get() != 0).then_some(0.0f64);
+    let add = |part| {
+        let both = total.zip(of_part(instance, part, quantity));
+        total = both.map(|(total, value)| if is_count { total + value } else { total.max(value) });
+    };
+    instance.process_wide.for_each_part(name, add).ok_or(Refusal::NoRegion)?;
+    total.ok_or(Refusal::Unavailable)
+}
+
+fn of_part(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f64> {
+    let (header, totals) = (instance.ledger.header(), region.totals()?);
+    match quantity {
+        b"calls" => Some(totals.calls as f64),
+        b"seconds" => {
+            let tick = clock::seconds_per_tick(header.fast_clock.get() != 0, header.epoch.each_ref().map(|word| word.get()));
+            Some(totals.counts[Slots::TICKS] as f64 * tick)
+        }
+        _ => match header.recipe(quantity)?.apply(&instance.ledger.slots(), &totals.counts, region.head.unread.get()) {
+            Reading::Whole(value) | Reading::Scaled { value, .. } => Some(value),
+            Reading::NeverScheduled | Reading::Unclassified | Reading::Unread => None,
+        },
+    }
+}

@@ -1,0 +1,226 @@
+//! A thread's own regions: the markers' hot path.
+
+use core::cell::{Cell, UnsafeCell};
+use core::mem::MaybeUninit;
+use core::num::NonZeroU32;
+use core::sync::atomic::{Ordering, compiler_fence};
+
+use eaves_ledger::{MAX_NAME_BYTES, MAX_SLOTS, Region, RegionHead, Thread, Trouble, Word, sys};
+
+use crate::instance::Instance;
+use crate::name::Name;
+use crate::sampler::Sampler;
+use crate::table::Table;
+use crate::watch;
+
+/// What a start and a stop add to [`Thread::marks`].
+const ONE_CALL: u64 = 1 << 32;
+const OPENED: u64 = ONE_CALL + 1;
+const CLOSED: u64 = ONE_CALL - 1;
+
+/// A thread's state, guarded against a signal handler that calls a marker inside a marker.
+pub struct Local {
+    busy: Cell<bool>,
+    /// `None` if the ledger had no room for the thread.
+    marks: UnsafeCell<Option<Marks>>,
+}
+
+impl Local {
+    pub fn new(marks: Option<Marks>) -> Self {
+        Self { busy: Cell::new(false), marks: UnsafeCell::new(marks) }
+    }
+
+    #[inline(always)]
+    fn exclusively<T>(&self, action: impl FnOnce(&mut Option<Marks>) -> Option<T>) -> Option<T> {
+        if self.busy.replace(true) {
+            Instance::get()?.ledger.report(Trouble::Reentered);
+            return None;
+        }
+        compiler_fence(Ordering::SeqCst);
+        // SAFETY: only this thread comes here, and `busy` keeps its signal handlers out.
+        let result = action(unsafe { &mut *self.marks.get() });
+        compiler_fence(Ordering::SeqCst);
+        self.busy.set(false);
+        result
+    }
+
+    #[inline(always)]
+    pub fn with_marks<T>(&self, action: impl FnOnce(&mut Marks) -> T) -> Option<T> {
+        self.exclusively(|marks| marks.as_mut().map(action))
+    }
+
+    /// After `fork`. The old state is not dropped: what it refers to was the parent's.
+    pub fn replace(&self, new: Option<Marks>) {
+        self.exclusively(|marks| Some(core::mem::ManuallyDrop::new(core::mem::replace(marks, new))));
+    }
+}
+
+pub struct Marks {
+    pub instance: &'static Instance,
+    record: &'static Thread,
+    sampler: Sampler,
+    slots: usize,
+    /// Offsets into the ledger, which keep the table half the size that pointers would.
+    regions: Table<NonZeroU32>,
+    /// The region that was started last, and so is most likely to be stopped next.
+    latest: Option<Region<'static>>,
+}
+
+impl Marks {
+    pub fn new(instance: &'static Instance, record: &'static Thread) -> Self {
+        let (sampler, slots) = (Sampler::new(instance, record), instance.ledger.slots().count());
+        Self { instance, record, sampler, slots, regions: Table::new(), latest: None }
+    }
+
+    #[inline(always)]
+    fn at(&self, offset: NonZeroU32) -> Region<'static> {
+        let start = core::ptr::from_ref(self.instance.ledger.header()).cast::<Word>();
+        // SAFETY: `create` took the offset from a region of this ledger, into private memory.
+        unsafe { Region::from_head(&*start.add(offset.get() as usize).cast::<RegionHead>(), self.slots) }
+    }
+
+    #[inline(always)]
+    pub fn find(&self, name: Name<'_>) -> Option<Region<'static>> {
+        self.regions.find(name.hash(), |offset| name.is(self.at(offset).name_words())).map(|offset| self.at(offset))
+    }
+
+    #[inline(always)]
+    fn find_or_create(&mut self, name: Name<'_>) -> Option<Region<'static>> {
+        self.find(name).or_else(|| self.create(name))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn create(&mut self, name: Name<'_>) -> Option<Region<'static>> {
+        let ledger = self.instance.ledger;
+        if name.bytes().len() > MAX_NAME_BYTES {
+            ledger.report(Trouble::BadName);
+            return None;
+        }
+        let region = ledger.add_region(self.record, name.bytes(), false)?;
+        self.regions.insert(name.hash(), NonZeroU32::new(ledger.offset_of(region.head).try_into().ok()?)?)?;
+        self.record.seen_on(sys::current_cpu());
+        Some(region)
+    }
+
+    pub fn register(&mut self, name: Name<'_>) {
+        self.find_or_create(name);
+    }
+
+    #[inline(always)]
+    pub fn start(&mut self, name: Name<'_>) {
+        let Some(region) = self.find_or_create(name) else { return };
+        self.latest = Some(region);
+        let depth = region.head.depth.get();
+        region.head.depth.set(depth.wrapping_add(1));
+        if depth == 0 {
+            self.record.marks.add(OPENED);
+            self.begin_call(region);
+        }
+    }
+
+    #[inline(always)]
+    fn begin_call(&mut self, region: Region<'static>) {
+        if !self.sampler.is_time_only() {
+            self.begin_counting(region);
+        }
+        // Last here and first in `stop`, so that the time holds none of the marker's work.
+        region.start()[0].set(self.sampler.ticks());
+    }
+
+    #[inline(never)]
+    fn begin_counting(&mut self, region: Region<'static>) {
+        if watch::is_due(self.instance, region) {
+            watch::begin(self.instance, self.record, region);
+        }
+        let start = region.start();
+        note_unread(region, self.sampler.read_inwards(|slot, count| start[slot].set(count)));
+    }
+
+    #[inline(always)]
+    pub fn stop(&mut self, name: Name<'_>) {
+        let ticks = self.sampler.ticks();
+        if !self.sampler.is_time_only() {
+            return self.stop_counting(name, ticks);
+        }
+        if let Some(region) = self.close(name) {
+            region.commit(take_calls(region), &[ticks]);
+        }
+    }
+
+    #[inline(never)]
+    fn stop_counting(&mut self, name: Name<'_>, ticks: u64) {
+        // Not zeroed: that would be work inside the region.
+        let mut now = [MaybeUninit::uninit(); MAX_SLOTS];
+        now[0].write(ticks);
+        let unread = self.sampler.read_outwards(|slot, count| now[slot] = MaybeUninit::new(count));
+        let Some(region) = self.close(name) else { return };
+        if watch::is_due(self.instance, region) {
+            watch::end(self.instance, self.record, region);
+        }
+        note_unread(region, unread);
+        // SAFETY: the sampler has written every slot but the first.
+        region.commit(take_calls(region), unsafe { core::slice::from_raw_parts(now.as_ptr().cast(), self.slots) });
+    }
+
+    /// Gives the region if this stop ends its outermost call.
+    #[inline(always)]
+    fn close(&mut self, name: Name<'_>) -> Option<Region<'static>> {
+        let latest = self.latest.filter(|latest| name.is(latest.name_words()));
+        let region = latest.or_else(|| self.find_or_create(name))?;
+        let depth = region.head.depth.get();
+        region.head.depth.set(depth.saturating_sub(1));
+        match depth {
+            0 => region.head.stray_stops.add(1),
+            1 => self.record.marks.add(CLOSED),
+            _ => region.head.inner_calls.add(1),
+        }
+        (depth == 1).then_some(region)
+    }
+
+    pub fn reset(&mut self, name: Name<'_>) {
+        let Some(region) = self.find(name) else {
+            return self.instance.process_wide.reset(self.instance, name);
+        };
+        region.clear();
+        region.head.unread.set(0);
+        if region.head.depth.get() != 0 {
+            self.begin_call(region);
+        }
+    }
+
+    pub fn start_process(&mut self, name: Name<'_>) {
+        self.record.marks.add(OPENED);
+        self.instance.process_wide.start(self.instance, name);
+    }
+
+    pub fn stop_process(&mut self, name: Name<'_>) {
+        self.instance.process_wide.stop(self.instance, self.record, name);
+        self.record.marks.add(CLOSED);
+    }
+
+    /// The thread is ending.
+    pub fn end(&mut self) {
+        // Under the lock, so that no process-wide marker is reading the descriptor that this closes.
+        self.instance.process_wide.excluded(|| {
+            self.instance.keep_last_sample(self.record);
+            self.record.seen_on(sys::current_cpu());
+            self.record.end_ticks.publish(self.instance.ledger.header().ticks());
+            self.sampler.close();
+        });
+    }
+}
+
+#[inline(always)]
+fn take_calls(region: Region<'_>) -> u64 {
+    let inner = region.head.inner_calls.get();
+    region.head.inner_calls.set(0);
+    inner.wrapping_add(1)
+}
+
+#[inline(always)]
+pub fn note_unread(region: Region<'_>, unread: u64) {
+    if unread != 0 {
+        region.head.unread.set(region.head.unread.get() | unread);
+    }
+}
