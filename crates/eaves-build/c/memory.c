@@ -56,5 +56,6 @@ HIDDEN size_t strlen(const char *text)
     return bytes;
 }
 
-/* Precompiled parts of Rust's core library name this, though nothing here unwinds. */
+/* Precompiled parts of Rust's libraries name these, though nothing here unwinds. */
 HIDDEN void rust_eh_personality(void) {}
+HIDDEN void _Unwind_Resume(void) {}

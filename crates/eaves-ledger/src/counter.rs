@@ -82,6 +82,11 @@ impl CounterSet {
         (self.0 & bit != 0).then(|| (self.0 & (bit - 1)).count_ones() as usize)
     }
 
+    /// The [`Counter::index`] of each member, by position.
+    pub fn indices(self) -> impl Iterator<Item = usize> {
+        (0..Counter::COUNT).filter(move |index| self.0 >> index & 1 != 0)
+    }
+
     pub fn len(self) -> usize {
         self.0.count_ones() as usize
     }

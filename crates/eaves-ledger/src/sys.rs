@@ -105,6 +105,10 @@ impl<const N: usize> Text<N> {
         &self.bytes[..self.len]
     }
 
+    pub fn make_ascii_lowercase(&mut self) {
+        self.bytes.make_ascii_lowercase();
+    }
+
     pub fn as_c_str(&self) -> &CStr {
         CStr::from_bytes_until_nul(&self.bytes).unwrap_or_default()
     }

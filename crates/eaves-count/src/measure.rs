@@ -1,0 +1,70 @@
+//! Runs the program once, or twice under `--replay`.
+
+use std::io::Seek;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::time::Duration;
+
+use eaves_launch::{Program, Zombie};
+
+use crate::measurement::Measurement;
+use crate::pass::{self, RunError};
+use crate::plan::Plan;
+use crate::replay;
+use crate::warning::Warning;
+
+/// Something that goes along with each run of the program, such as thread placement.
+pub trait Companion {
+    type Error: From<RunError>;
+
+    fn prepare(&mut self, program: &mut Program) -> Result<(), Self::Error>;
+    /// As for `Running::wait`.
+    fn poll(&mut self, pid: u32) -> Option<Duration>;
+    /// Gives warnings.
+    fn finish(&mut self, zombie: &Zombie) -> Vec<String>;
+}
+
+pub fn measure<C: Companion>(plan: &Plan, program: &Program, companion: &mut C) -> Result<Measurement, C::Error> {
+    let (first, second) = plan.passes();
+    let mut warnings = indexmap::IndexSet::new();
+    // Both are prepared first, so that nothing stops the second run once the first has been paid for.
+    let first = pass::prepare(first, program, companion)?;
+    if second.is_some() {
+        eaves_exact::instrument(&mut program.clone(), "").map_err(RunError::from)?;
+    }
+    let input = Input::note();
+    let mut result = first.run(companion)?;
+    let mut runs = 1;
+    if let Some(second) = second {
+        let mut instrumented = None;
+        if !result.outcome.interrupted {
+            result.warnings.extend(input.rewind().map(|warning| warning.to_string()));
+            instrumented = Some(pass::prepare(second, program, companion)?.run(companion)?);
+            runs += 1;
+        }
+        replay::merge(plan, &mut result, instrumented);
+    }
+    warnings.extend(result.warnings);
+    Ok(Measurement::new(plan, result.outcome.exit, runs, result.regions, warnings.into_iter().collect()))
+}
+
+/// Standard input, which a second run should find as the first did.
+struct Input {
+    file: Option<std::fs::File>,
+    position: Option<u64>,
+}
+
+impl Input {
+    fn note() -> Self {
+        let mut file = std::io::stdin().as_fd().try_clone_to_owned().ok().map(std::fs::File::from);
+        Self { position: file.as_mut().and_then(|file| file.stream_position().ok()), file }
+    }
+
+    fn rewind(self) -> Option<Warning> {
+        let mut file = self.file?;
+        if let Some(position) = self.position {
+            let _ = file.seek(std::io::SeekFrom::Start(position));
+        }
+        file.metadata().ok()?.file_type().is_fifo().then_some(Warning::InputNotRepeated)
+    }
+}

@@ -1,0 +1,189 @@
+//! One run of the program: set up the ledger, start it, wait, and read what it left.
+
+mod figures;
+mod regions;
+mod threads;
+mod whole_run;
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+
+use eaves_launch::{CacheError, LaunchError, Linkage, Outcome, Program, SharedMemory};
+use eaves_ledger::os::{self, Task};
+use eaves_ledger::{Ledger, Trouble, clock};
+
+use crate::measure::Companion;
+use crate::measurement::Region;
+use crate::plan::PassPlan;
+use crate::pmu::{Broker, Counted, Options};
+use crate::warning::Warning;
+
+/// Address space only: a page takes memory once it is touched.
+const LEDGER_BYTES: usize = 1 << 31;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
+    #[error(transparent)]
+    Cache(#[from] CacheError),
+    #[error(transparent)]
+    Engine(#[from] eaves_exact::EngineError),
+    #[error("cannot make the memory that holds the counts: {0}")]
+    Ledger(io::Error),
+    #[error("cannot serve hardware counters to the program: {0}")]
+    Broker(io::Error),
+}
+
+/// What one run gave. The regions hold the plan's quantities.
+pub struct Pass {
+    pub outcome: Outcome,
+    pub regions: Vec<Region>,
+    pub warnings: Vec<String>,
+}
+
+/// Whether the kernel trusts the processor's counter as its clock.
+pub fn has_fast_clock() -> bool {
+    let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    source.is_ok_and(|name| name.trim() == clock::COUNTER_NAME)
+}
+
+pub struct Prepared<'a> {
+    pass: PassPlan<'a>,
+    program: Program,
+    memory: SharedMemory,
+    token: u64,
+    totals_only: bool,
+}
+
+pub fn prepare<'a, C: Companion>(pass: PassPlan<'a>, program: &Program, companion: &mut C) -> Result<Prepared<'a>, C::Error> {
+    let mut program = program.clone();
+    companion.prepare(&mut program)?;
+    Ok(Prepared::new(pass, program)?)
+}
+
+/// All that is known when the program has ended.
+struct Remains<'a> {
+    pass: &'a PassPlan<'a>,
+    ledger: Ledger<'a>,
+    outcome: Outcome,
+    totals_only: bool,
+    seconds_per_tick: f64,
+    end_ticks: u64,
+    /// Of the first process's main thread, from its zombie.
+    main_usage: Option<os::Usage>,
+    main_migrations: Option<u64>,
+    main_cpu: Option<u32>,
+    events: Vec<Counted>,
+}
+
+impl<'a> Prepared<'a> {
+    fn new(pass: PassPlan<'a>, mut program: Program) -> Result<Self, RunError> {
+        let request = &pass.plan.request;
+        let memory = SharedMemory::new("eaves-ledger", LEDGER_BYTES).map_err(RunError::Ledger)?;
+        // The standard library seeds this from the kernel.
+        let token = RandomState::new().hash_one(std::process::id());
+        let address = format!("{token:x}:{}", memory.path());
+
+        let unreachable = !request.markers && !pass.is_instrumented() && program.linkage() != Linkage::Dynamic;
+        let totals_only = request.totals_only || unreachable;
+        if totals_only {
+            program.remove_env(eaves_marker::RUNTIME_VARIABLE);
+        } else {
+            // The engine sees threads start by itself, and the preload would add to its counts.
+            eaves_marker::connect(&mut program, &address, !pass.is_instrumented() || pass.slots.usage)?;
+        }
+        if pass.is_instrumented() {
+            eaves_exact::instrument(&mut program, &address)?;
+        }
+        Ok(Self { pass, program, memory, token, totals_only })
+    }
+
+    fn start_ledger(&self, fast_clock: bool, epoch: [u64; 2]) -> Result<Ledger<'_>, RunError> {
+        let ledger = Ledger::create(self.memory.words(), self.token, self.pass.slots);
+        let ledger = ledger.ok_or_else(|| RunError::Ledger(io::Error::other("`ulimit -f` or `ulimit -v` is too low")))?;
+        let header = ledger.header();
+        header.markers.set(self.pass.plan.request.markers.into());
+        header.fast_clock.set(fast_clock.into());
+        header.epoch.iter().zip(epoch).for_each(|(word, value)| word.set(value));
+        header.work.set(self.pass.work_counters());
+        for choice in &self.pass.plan.choices {
+            self.pass.recipe(choice).inspect(|&recipe| header.add_recipe(choice.quantity.name, recipe));
+        }
+        Ok(ledger)
+    }
+
+    pub fn run(self, companion: &mut impl Companion) -> Result<Pass, RunError> {
+        let (pass, fast_clock) = (&self.pass, has_fast_clock());
+        let epoch = clock::moment(fast_clock);
+        let ledger = self.start_ledger(fast_clock, epoch)?;
+
+        let held = self.program.hold()?;
+        let pid = held.pid();
+        let options = Options { inherit: self.totals_only, user_reads: pass.plan.request.markers, ..Options::default() };
+        let broker = (!pass.events.is_empty()).then(|| Broker::start(self.token, &pass.events, pid, options));
+        let broker = broker.transpose().map_err(RunError::Broker)?;
+        let zombie = held.release()?.wait(|| companion.poll(pid))?;
+        let end_ticks = clock::ticks(fast_clock);
+
+        let mut placement_warnings = companion.finish(&zombie);
+        let main = Task { pid, tid: pid };
+        let remains = Remains {
+            pass,
+            ledger,
+            totals_only: self.totals_only,
+            seconds_per_tick: clock::seconds_per_tick(fast_clock, epoch),
+            end_ticks,
+            main_usage: pass.slots.usage.then(|| main.usage()).flatten(),
+            main_migrations: pass.slots.migrations.then(|| main.migrations()).flatten(),
+            main_cpu: main.last_cpu(),
+            events: broker.map(Broker::finish).unwrap_or_default(),
+            outcome: zombie.reap()?,
+        };
+        let (regions, warnings) = remains.read(ledger.is_intact(self.token));
+        let mut warnings: Vec<_> = warnings.iter().map(Warning::to_string).collect();
+        warnings.append(&mut placement_warnings);
+        Ok(Pass { outcome: remains.outcome, regions, warnings })
+    }
+}
+
+impl Remains<'_> {
+    fn read(&self, header_is_intact: bool) -> (Vec<Region>, Vec<Warning>) {
+        let maker = figures::Maker::new(self);
+        let read_ledger = || {
+            let mut warnings = self.troubles();
+            let threads = threads::read(self)?;
+            let mut regions = regions::read(self, &maker, &threads, &mut warnings)?;
+            regions.insert(0, whole_run::region(self, &maker, &threads, &mut warnings));
+            Some((regions, warnings))
+        };
+        header_is_intact.then(read_ledger).flatten().unwrap_or_else(|| {
+            let threads = threads::without_ledger(self);
+            (vec![whole_run::region(self, &maker, &threads, &mut Vec::new())], vec![Warning::LedgerDamaged])
+        })
+    }
+
+    fn trouble(&self, trouble: Trouble) -> Option<u64> {
+        Some(self.ledger.header().trouble(trouble).get()).filter(|&count| count != 0)
+    }
+
+    fn troubles(&self) -> Vec<Warning> {
+        let undecodable = &self.ledger.header().undecodable;
+        let found = [
+            self.trouble(Trouble::LedgerFull).map(|_| Warning::LedgerFull),
+            self.trouble(Trouble::BadName).map(Warning::BadNames),
+            self.trouble(Trouble::Reentered).map(Warning::Reentered),
+            undecodable.is_described().then(|| Warning::Undecodable(text(undecodable.text()))),
+        ];
+        found.into_iter().flatten().collect()
+    }
+}
+
+/// Bytes that are not UTF-8 are spelled out, so that different names stay different.
+fn text(bytes: impl Iterator<Item = u8>) -> String {
+    let bytes: Vec<u8> = bytes.collect();
+    bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+}
+
+#[cfg(test)]
+mod tests;

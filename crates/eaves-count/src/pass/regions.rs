@@ -1,0 +1,102 @@
+//! The marked regions, gathered from their records.
+
+use std::collections::{BTreeMap, HashMap};
+
+use eaves_ledger::{RegionHead, Trouble};
+use indexmap::IndexMap;
+
+use super::figures::{Maker, Tally};
+use super::threads::Threads;
+use super::{Remains, text};
+use crate::cause;
+use crate::figure::Figure;
+use crate::measurement::{Region, Scope};
+use crate::plan::Plan;
+use crate::warning::{Names, Warning};
+
+/// Other threads' work is worth a warning from this share of the region's own, and this amount.
+const MISSED_SHARE: u64 = 10;
+const MISSED_OPERATIONS: u64 = 10_000;
+/// The kernel brings other threads' CPU time up to date only at its ticks.
+const MISSED_NANOSECONDS: u64 = 10_000_000;
+
+/// A region's records, by the number of their thread.
+type Parts<'a> = BTreeMap<usize, Vec<eaves_ledger::Region<'a>>>;
+
+/// In the order of their first use. `None` if the ledger is damaged.
+pub fn read(remains: &Remains<'_>, maker: &Maker<'_>, threads: &Threads, warnings: &mut Vec<Warning>) -> Option<Vec<Region>> {
+    let lives = threads.lives.iter().enumerate();
+    let numbers: HashMap<u64, usize> = lives.flat_map(|(number, life)| life.records.iter().map(move |&record| (record, number))).collect();
+    let mut gathered: IndexMap<(String, Scope), Parts<'_>> = IndexMap::new();
+    let records: Vec<_> = remains.ledger.regions().collect::<Option<_>>()?;
+    for (record, name) in records.into_iter().rev() {
+        let scope = if record.head.process_wide.get() == 0 { Scope::Thread } else { Scope::Process };
+        match numbers.get(&record.head.thread.get()) {
+            Some(&number) => gathered.entry((text(name), scope)).or_default().entry(number).or_default().push(record),
+            // A process that outlives the program has started a thread since they were read.
+            None if threads.running_processes != 0 => {}
+            None => return None,
+        }
+    }
+
+    let mut sizes: HashMap<u32, usize> = HashMap::new();
+    threads.lives.iter().for_each(|life| *sizes.entry(life.pid).or_default() += 1);
+    let names = |applies: &dyn Fn(&Parts<'_>) -> bool| {
+        Names(gathered.iter().filter(|(_, parts)| applies(parts)).map(|((name, _), _)| name.clone()).collect())
+    };
+    let any = |parts: &Parts<'_>, word: fn(&RegionHead) -> u64| parts.values().flatten().any(|record| word(record.head) != 0);
+    warnings.extend(names(&|parts| any(parts, |head| head.depth.get())).warn(Warning::NeverStopped));
+    warnings.extend(names(&|parts| any(parts, |head| head.stray_stops.get())).warn(Warning::StopWithoutStart));
+    warnings.extend(names(&|parts| misses_work(remains, threads, &sizes, parts)).warn(Warning::MissesOtherThreads));
+    warnings.extend(match (remains.pass.plan.request.markers, remains.ledger.header().marked_processes.get() != 0) {
+        (true, false) => Some(Warning::NoMarkerLibrary),
+        (true, true) => gathered.is_empty().then_some(Warning::NoRegions),
+        (false, marked) => marked.then_some(Warning::MarkersAreOff),
+    });
+
+    Some(gathered.into_iter().filter_map(|((name, scope), parts)| region(remains, maker, threads, name, scope, &parts)).collect())
+}
+
+/// `None` if no call was completed.
+fn region(remains: &Remains<'_>, maker: &Maker<'_>, threads: &Threads, name: String, scope: Scope, parts: &Parts<'_>) -> Option<Region> {
+    let mut shown = Vec::new();
+    for (&number, records) in parts {
+        let mut tally = Tally::new(0);
+        for record in records {
+            // Only a thread that is still running can keep its totals from being read.
+            let Some(totals) = record.totals() else { continue };
+            let unread = record.head.unread.get();
+            tally.add(&Tally { calls: totals.calls, counts: totals.counts, gaps: Vec::new() });
+            if unread != 0 {
+                // Whatever kept the thread from being counted at all is the better explanation.
+                let cause = threads.lives[number].tally.gap_in(unread).filter(|&cause| *cause != cause::ENDED_UNSEEN);
+                tally.gaps.push((unread, cause.unwrap_or(&cause::UNREAD)));
+            }
+        }
+        if tally.calls != 0 {
+            shown.push(threads.lives[number].with_figures(number, maker.figures(&tally)));
+        }
+    }
+    let calls = shown.iter().map(|thread| thread.figures[Plan::CALLS]).reduce(|a, b| a.combine(b, f64::max))?;
+    let mut total = maker.total(shown.iter().map(|thread| &thread.figures));
+    let mut incomplete = remains.trouble(Trouble::LedgerFull).or(remains.trouble(Trouble::UncountedThread)).map(|_| &cause::LEDGER_FULL);
+    if scope == Scope::Process {
+        total[Plan::CALLS] = calls;
+        incomplete = incomplete.or(parts.keys().any(|&number| !threads.lives[number].among_all).then_some(&cause::UNKNOWN_THREADS));
+    }
+    if let Some(cause) = incomplete {
+        total[Plan::SECONDS + 1..].iter_mut().filter(|figure| figure.value().is_some()).for_each(|figure| *figure = Figure::Unavailable(cause));
+    }
+    Some(Region { name, scope, threads: shown, total })
+}
+
+/// Whether threads that never entered the region worked during it. `sizes` has the number of
+/// threads in each process.
+fn misses_work(remains: &Remains<'_>, threads: &Threads, sizes: &HashMap<u32, usize>, parts: &Parts<'_>) -> bool {
+    let least = if remains.pass.is_instrumented() { MISSED_OPERATIONS } else { MISSED_NANOSECONDS };
+    parts.iter().any(|(&number, records)| {
+        let life = &threads.lives[number];
+        let outsiders = || !life.among_all || parts.keys().filter(|&&other| threads.lives[other].pid == life.pid).count() < sizes[&life.pid];
+        records.iter().any(|record| record.head.others_work.get() > least.max(record.head.own_work.get() / MISSED_SHARE)) && outsiders()
+    })
+}

@@ -1,0 +1,155 @@
+//! The threads that the program had, with their counts from birth to end.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use eaves_ledger::{Process, Slots, Thread};
+
+use super::Remains;
+use super::figures::Tally;
+use crate::cause::{self, Cause};
+
+pub struct Life {
+    pub pid: u32,
+    pub tid: u32,
+    pub cpu: Option<u32>,
+    /// The offsets of its records: a main thread gets another with each `exec`.
+    pub records: Vec<u64>,
+    /// Its process had a record for every thread.
+    pub among_all: bool,
+    pub tally: Tally,
+}
+
+pub struct Threads {
+    /// By process, and then in order of creation.
+    pub lives: Vec<Life>,
+    /// Why the instrumented counts are not the whole program's.
+    pub uncounted: Option<&'static Cause>,
+    pub running_processes: usize,
+}
+
+/// A thread's records, oldest first, each with its process and the time at which that ended.
+type Records<'a> = Vec<(&'a Thread, &'a Process, Option<u64>)>;
+
+fn nonzero(word: &eaves_ledger::Word) -> Option<u64> {
+    Some(word.get()).filter(|&value| value != 0)
+}
+
+/// `None` if the ledger is damaged.
+pub fn read(remains: &Remains<'_>) -> Option<Threads> {
+    let (ledger, root) = (remains.ledger, remains.outcome.pid);
+    // Ids rise in the order of creation, from the first process's until they wrap round.
+    let age = |id: u64| (id as u32).wrapping_sub(root);
+    let mut images: BTreeMap<u32, Vec<&Process>> = BTreeMap::new();
+    for process in ledger.processes() {
+        images.entry(age(process?.pid.get())).or_default().push(process?);
+    }
+    let mut threads = Threads { lives: Vec::new(), uncounted: None, running_processes: 0 };
+    if remains.pass.is_instrumented() && images.is_empty() {
+        threads.uncounted = Some(&cause::ENGINE_FAILED);
+    }
+    for images in images.values_mut() {
+        images.sort_by_key(|&image| ledger.offset_of(image));
+        let mut found: Vec<Records<'_>> = Vec::new();
+        let mut execing_main: Option<usize> = None;
+        for (index, &image) in images.iter().enumerate() {
+            let successor = images.get(index + 1);
+            let is_root = image.pid.get() == root.into() && successor.is_none();
+            let end = nonzero(&image.end_ticks).or(is_root.then_some(remains.end_ticks));
+            if successor.is_none() && image.in_exec.get() != 0 {
+                threads.uncounted = Some(&cause::LEFT_ENGINE);
+            }
+            threads.running_processes += usize::from(successor.is_none() && end.is_none() && is_alive(image));
+            let mut records: Vec<&Thread> = ledger.threads(image).collect::<Option<_>>()?;
+            records.sort_by_key(|&record| (age(record.tid.get()), ledger.offset_of(record)));
+            for record in records {
+                let is_main = record.tid.get() == image.pid.get();
+                let life = execing_main.take_if(|_| is_main).unwrap_or_else(|| {
+                    found.push(Vec::new());
+                    found.len() - 1
+                });
+                found[life].push((record, image, end));
+                if is_main && end.is_none() {
+                    execing_main = Some(life);
+                }
+            }
+        }
+        threads.lives.extend(found.iter().map(|records| life(remains, records)));
+    }
+    complete(remains, &mut threads);
+    Some(threads)
+}
+
+/// What the kernel knows by itself.
+pub fn without_ledger(remains: &Remains<'_>) -> Threads {
+    let mut threads = Threads { lives: Vec::new(), uncounted: Some(&cause::LEDGER_DAMAGED), running_processes: 0 };
+    complete(remains, &mut threads);
+    threads
+}
+
+fn is_alive(process: &Process) -> bool {
+    let pid = i32::try_from(process.pid.get()).ok().filter(|&pid| pid > 0);
+    pid.is_some_and(|pid| nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), None).is_ok())
+}
+
+fn life(remains: &Remains<'_>, records: &Records<'_>) -> Life {
+    let (slots, first, &(last, process, process_end)) = (remains.pass.slots, records[0].0, &records[records.len() - 1]);
+    let mut tally = Tally::new(1);
+    match (nonzero(&first.begin_ticks), nonzero(&last.end_ticks).or(process_end)) {
+        (Some(begin), Some(end)) => tally.counts[Slots::TICKS] = end.saturating_sub(begin),
+        (None, _) => tally.gaps.push((1 << Slots::TICKS | Slots::set_of(slots.pmu_range()), &cause::FOUND_LATE)),
+        (_, None) => tally.gaps.push((1 << Slots::TICKS, &cause::ENDED_UNSEEN)),
+    }
+    // The kernel's counts run on across `exec`; the engine's start afresh.
+    let (sample, read) = last.last_sample();
+    for (range, unreadable) in [(slots.usage_range(), &cause::UNREAD), (slots.migrations_range(), &cause::NO_SCHEDULER_FILE)] {
+        let cause = if read == 0 { &cause::ENDED_UNSEEN } else { unreadable };
+        let was_read = !read & Slots::set_of(range.clone()) == 0;
+        tally.fill(range.clone(), if was_read { Ok(&sample[range]) } else { Err(cause) });
+    }
+    for (record, ..) in records {
+        let sums = tally.counts[slots.exact_range()].iter_mut();
+        sums.zip(&record.counters).for_each(|(sum, counter)| *sum = sum.wrapping_add(counter.get()));
+    }
+    if process.in_exec.get() != 0 && last.tid.get() == last.pid.get() {
+        tally.gaps.push((Slots::set_of(slots.exact_range()), &cause::LEFT_ENGINE));
+    }
+    Life {
+        pid: last.pid.get() as u32,
+        tid: last.tid.get() as u32,
+        cpu: last.cpu.get().checked_sub(1).map(|cpu| cpu as u32),
+        records: records.iter().map(|(record, ..)| remains.ledger.offset_of(*record)).collect(),
+        among_all: records.iter().all(|(_, process, _)| process.knows_all_threads.get() != 0),
+        tally,
+    }
+}
+
+/// Adds what eaves holds itself: the first thread's zombie, and every thread's PMU events.
+fn complete(remains: &Remains<'_>, threads: &mut Threads) {
+    let (slots, root) = (remains.pass.slots, remains.outcome.pid);
+    if threads.lives.first().is_none_or(|first| first.tid != root) {
+        let mut tally = Tally::new(1);
+        tally.fill(slots.exact_range(), Err(threads.uncounted.unwrap_or(&cause::LEDGER_FULL)));
+        threads.lives.insert(0, Life { pid: root, tid: root, cpu: None, records: Vec::new(), among_all: false, tally });
+    }
+    let main = &mut threads.lives[0];
+    main.cpu = remains.main_cpu.or(main.cpu);
+    main.tally.gaps.retain(|(gap, _)| gap & Slots::set_of(slots.exact_range()) != 0);
+    main.tally.counts[Slots::TICKS] = (remains.outcome.elapsed.as_secs_f64() / remains.seconds_per_tick) as u64;
+    main.tally.fill(slots.usage_range(), remains.main_usage.as_ref().map(|usage| &usage[..]).ok_or(&cause::UNREAD));
+    main.tally.fill(slots.migrations_range(), remains.main_migrations.as_ref().map(std::slice::from_ref).ok_or(&cause::NO_SCHEDULER_FILE));
+
+    let mut events: HashMap<_, VecDeque<_>> = HashMap::new();
+    for counted in &remains.events {
+        events.entry((counted.pid, counted.tid)).or_default().push_back(&counted.counts);
+    }
+    for life in &mut threads.lives {
+        let counts = events.get_mut(&(life.pid, life.tid)).and_then(VecDeque::pop_front).copied().unwrap_or(Err(&cause::UNREAD));
+        life.tally.fill(slots.pmu_range(), counts.as_ref().map(|counts| &counts[..]).map_err(|&cause| cause));
+    }
+}
+
+impl Life {
+    pub fn with_figures(&self, number: usize, figures: Vec<crate::Figure>) -> crate::Thread {
+        crate::Thread { number, pid: self.pid, tid: self.tid, cpu: self.cpu, figures }
+    }
+}

@@ -1,0 +1,65 @@
+//! The region "(program)". Its total is the whole program's, or unavailable; it is never the sum
+//! of only those threads that happened to be seen.
+
+use eaves_ledger::{Slots, Trouble, os};
+
+use super::Remains;
+use super::figures::{Maker, Tally};
+use super::threads::Threads;
+use crate::cause;
+use crate::figure::{Figure, Origin};
+use crate::measurement::{Region, Scope};
+use crate::plan::Plan;
+use crate::warning::Warning;
+
+/// How much CPU time may be missing from the threads, as a share and in seconds: a new process runs
+/// a little before it reports, and the kernel clears up after it.
+const PMU_SLACK: (f64, f64) = (0.02, 0.002);
+const USAGE_SLACK: (f64, f64) = (0.1, 0.01);
+
+pub fn region(remains: &Remains<'_>, maker: &Maker<'_>, threads: &Threads, warnings: &mut Vec<Warning>) -> Region {
+    let (slots, usage) = (remains.pass.slots, remains.outcome.usage);
+    let lives = threads.lives.iter().enumerate();
+    let mut shown: Vec<_> = lives.map(|(number, life)| life.with_figures(number, maker.figures(&life.tally))).collect();
+    let mut total = maker.total(shown.iter().map(|thread| &thread.figures));
+    total[Plan::CALLS] = Figure::new(1.0, Origin::Exact);
+    total[Plan::SECONDS] = maker.kernel_figure(remains.outcome.elapsed.as_secs_f64());
+
+    let cpu_time = usage.user + usage.system;
+    // Seconds beyond the slack that the threads' nanoseconds in this slot do not account for.
+    let unseen = |slot: usize, (share, seconds): (f64, f64)| {
+        let seen: f64 = threads.lives.iter().map(|life| life.tally.counts[slot] as f64 * 1e-9).sum();
+        let complete = threads.lives.iter().all(|life| life.tally.gap_in(1 << slot).is_none());
+        Some(cpu_time.as_secs_f64() - seen).filter(|&unseen| complete && unseen > share * cpu_time.as_secs_f64() + seconds)
+    };
+    let unseen_usage = slots.usage.then(|| unseen(slots.usage_range().start + os::CPU_NANOSECONDS, USAGE_SLACK)).flatten();
+    let misses_events = slots.pmu_events != 0 && !remains.totals_only && unseen(slots.pmu_range().start, PMU_SLACK).is_some();
+    let no_room = remains.trouble(Trouble::LedgerFull).or(remains.trouble(Trouble::UncountedThread)).map(|_| &cause::LEDGER_FULL);
+
+    let mut kernel = Tally::new(1);
+    let counts = [cpu_time.as_nanos() as u64, usage.minor_faults, usage.major_faults, usage.voluntary_switches, usage.involuntary_switches];
+    kernel.fill(slots.usage_range(), Ok(&counts));
+    for (column, figure) in total.iter_mut().enumerate() {
+        let is_in = |range| maker.slots_of(column) & Slots::set_of(range) != 0;
+        let incomplete = match () {
+            () if is_in(slots.usage_range()) => {
+                *figure = maker.figure(column, &kernel);
+                None
+            }
+            () if is_in(slots.migrations_range()) => unseen_usage.map(|_| &cause::UNSEEN_THREADS),
+            () if is_in(slots.pmu_range()) => misses_events.then_some(&cause::UNSEEN_THREADS),
+            () if is_in(slots.exact_range()) => threads.uncounted.or(no_room),
+            () => None,
+        };
+        *figure = incomplete.map_or(*figure, Figure::Unavailable);
+    }
+
+    if remains.totals_only {
+        shown.clear();
+        warnings.extend((!remains.pass.plan.request.totals_only).then_some(Warning::TotalsOnly));
+    } else {
+        warnings.extend(unseen_usage.map(Warning::UnseenCpuTime));
+    }
+    warnings.extend((threads.running_processes != 0).then_some(Warning::StillRunning(threads.running_processes)));
+    Region { name: "(program)".into(), scope: Scope::Program, threads: shown, total }
+}

@@ -1,0 +1,10 @@
+//! Hardware counters, through `perf_event_open`.
+
+mod broker;
+mod events;
+mod probe;
+
+pub(crate) use broker::{Broker, Counted};
+pub use events::Event;
+pub(crate) use events::Options;
+pub use probe::{Support, paranoid_level, probe};

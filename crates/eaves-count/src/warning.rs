@@ -1,0 +1,97 @@
+//! What a user should know about a run, in one place.
+
+use std::fmt;
+
+use eaves_launch::Exit;
+use eaves_ledger::MAX_NAME_BYTES;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Warning {
+    NeverStopped(Names),
+    StopWithoutStart(Names),
+    MissesOtherThreads(Names),
+    NoMarkerLibrary,
+    NoRegions,
+    MarkersAreOff,
+    BadNames(u64),
+    Reentered(u64),
+    LedgerFull,
+    LedgerDamaged,
+    Undecodable(String),
+    StillRunning(usize),
+    UnseenCpuTime(f64),
+    TotalsOnly,
+    ExitsDiffer { native: Exit, instrumented: Exit },
+    CallsDiffer(Names),
+    InputNotRepeated,
+}
+
+/// Region names, of which a message shows only the first few.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Names(pub Vec<String>);
+
+impl Names {
+    pub fn warn(self, warning: fn(Self) -> Warning) -> Option<Warning> {
+        (!self.0.is_empty()).then(|| warning(self))
+    }
+}
+
+impl fmt::Display for Names {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 8;
+        let quoted: Vec<_> = self.0.iter().take(SHOWN).map(|name| format!("\"{name}\"")).collect();
+        write!(f, "region{} {}", if self.0.len() == 1 { "" } else { "s" }, quoted.join(", "))?;
+        if self.0.len() > SHOWN {
+            write!(f, " and {} more", self.0.len() - SHOWN)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NeverStopped(names) => write!(f, "{names}: still open at the end, so the last call is left out"),
+            Self::StopWithoutStart(names) => {
+                write!(f, "{names}: a stop without a start was ignored; check the name, and that one thread makes both calls")
+            }
+            Self::MissesOtherThreads(names) => write!(
+                f,
+                "{names}: other threads worked meanwhile, outside any region, and are not counted; \
+                 to count them, use eaves_start_process and eaves_stop_process"
+            ),
+            Self::NoMarkerLibrary => write!(f, "-m found no markers; build the program with `eaves sdk --cflags --libs`"),
+            Self::NoRegions => write!(f, "the program has the marker library, but started no region"),
+            Self::MarkersAreOff => write!(f, "the program has markers; add -m to see its regions"),
+            Self::BadNames(calls) => {
+                write!(f, "{calls} marker calls were ignored: their name was null or longer than {MAX_NAME_BYTES} bytes")
+            }
+            Self::Reentered(calls) => {
+                write!(f, "{calls} marker calls were ignored: they were made by a signal handler that had interrupted a marker")
+            }
+            Self::LedgerFull => write!(f, "the memory for counts ran out, so later threads and regions are missing"),
+            Self::LedgerDamaged => write!(f, "the program overwrote the memory that holds its counts, so they are not shown"),
+            Self::Undecodable(place) => write!(
+                f,
+                "the instrumentation engine cannot decode {place}, and gave the program SIGILL; \
+                 if it runs natively, measure it with --source os or --source pmu"
+            ),
+            Self::StillRunning(processes) => {
+                write!(f, "{processes} of the program's processes were still running at its end; their counts are incomplete")
+            }
+            Self::UnseenCpuTime(seconds) => write!(
+                f,
+                "{seconds:.3} s of CPU time belong to no thread shown, but to static programs or to processes starting and ending"
+            ),
+            Self::TotalsOnly => write!(
+                f,
+                "eaves cannot see the threads of a static program, and shows totals; --source exact or markers give figures per thread"
+            ),
+            Self::ExitsDiffer { native, instrumented } => {
+                write!(f, "the native run ended with status {}, the instrumented one with {}", native.status(), instrumented.status())
+            }
+            Self::CallsDiffer(names) => write!(f, "{names}: the threads or call counts differ between the native and the instrumented run"),
+            Self::InputNotRepeated => write!(f, "standard input is a pipe, so the second run got only what the first left in it"),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Patches DynamoRIO's source and builds its core, once for all profiles.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use eaves_build::{cargo, run, shared_dir};
+
+pub const LIBRARY: &str = "lib64/release/libdynamorio.so";
+pub const LICENCE: &str = "source/License.txt";
+
+const SETTINGS: &[&str] = &[
+    "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
+    "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
+    "-DDISABLE_WARNINGS=ON",
+    // Annotations would change blocks that look like Valgrind's client requests.
+    "-DANNOTATIONS=OFF",
+    "-DBUILD_CLIENTS=OFF",
+    "-DBUILD_DOCS=OFF",
+    "-DBUILD_EXT=OFF",
+    "-DBUILD_SAMPLES=OFF",
+    "-DBUILD_TESTS=OFF",
+    "-DBUILD_TOOLS=OFF",
+];
+
+/// Gives the build directory.
+pub fn build() -> PathBuf {
+    let (source, patches) = (source(), patches());
+    let mut hasher = DefaultHasher::new();
+    (source.parent().and_then(Path::file_name), &patches, SETTINGS).hash(&mut hasher);
+    let dir = shared_dir("engine").join(format!("{:016x}", hasher.finish()));
+    fs::create_dir_all(&dir).expect("the target directory is writable");
+    let lock = File::create(dir.join("lock")).expect("the target directory is writable");
+    // Some network file systems have no locks.
+    let _ = lock.lock();
+    if dir.join("finished").exists() {
+        return dir;
+    }
+
+    for tool in ["cmake", "make", "perl", "c++"] {
+        let found = Command::new(tool).arg("--version").output().is_ok();
+        assert!(found, "building the instrumentation engine needs `{tool}`; scripts/setup installs it");
+    }
+    copy_tree(&source, &dir.join("source"));
+    patches.iter().for_each(|patch| apply(patch, &dir.join("source")));
+    let cmake = || {
+        let mut cmake = Command::new("cmake");
+        // The engine is particular about its flags.
+        cmake.current_dir(&dir).env_remove("CFLAGS").env_remove("CXXFLAGS").env_remove("LDFLAGS");
+        cmake
+    };
+    run(cmake().args(["-G", "Unix Makefiles", "source"]).args(SETTINGS));
+    let jobs = std::env::var("NUM_JOBS").unwrap_or_else(|_| "1".into());
+    run(cmake().args(["--build", ".", "--target", "dynamorio", "api_headers", "--parallel", &jobs]));
+    File::create(dir.join("finished")).expect("the target directory is writable");
+    dir
+}
+
+fn source() -> PathBuf {
+    let metadata: serde_json::Value = serde_json::from_str(&run(cargo("metadata").arg("--format-version=1"))).unwrap();
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let package = packages.find(|package| package["name"] == "dynamorio-sys").expect("Cargo.toml names the engine's source");
+    Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("dynamorio")
+}
+
+fn patches() -> Vec<String> {
+    let mut paths: Vec<_> = fs::read_dir("patches").unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+}
+
+/// A patch file is a description, and then a unified diff for each file.
+fn apply(patch: &str, source: &Path) {
+    for diff in patch.split("\n--- a/").skip(1) {
+        let file = source.join(diff.lines().next().unwrap());
+        let diff = format!("--- a/{}\n", diff.strip_suffix('\n').unwrap_or(diff));
+        let patched = diffy::apply(&fs::read_to_string(&file).unwrap(), &diffy::Patch::from_str(&diff).unwrap());
+        fs::write(&file, patched.unwrap_or_else(|error| panic!("{}: {error}", file.display()))).unwrap();
+    }
+}
+
+fn copy_tree(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        match entry.path().is_dir() {
+            true => copy_tree(&entry.path(), &target),
+            // Not `fs::copy`, which would keep a read-only mode.
+            false => fs::write(&target, fs::read(entry.path()).unwrap()).unwrap(),
+        }
+    }
+}

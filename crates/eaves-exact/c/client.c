@@ -1,0 +1,152 @@
+/* Connects DynamoRIO's events to the eaves-instrument crate, which makes every decision. */
+#include "dr_api.h"
+
+#include <sys/syscall.h>
+
+/* More than the engine's -max_bb_instrs, which src/lib.rs sets. */
+enum { MAX_INSTRUCTIONS = 272, ILLEGAL_INSTRUCTION = 4 };
+
+struct engine {
+    void (*insert)(void *block, size_t index, const byte *code, size_t bytes);
+    void (*locate)(app_pc address, char *text, size_t bytes);
+};
+
+struct original {
+    app_pc address;
+    const byte *code; /* a copy, where the program may have changed the original since */
+    size_t bytes;
+};
+
+bool eaves_open_ledger(const char *address);
+void eaves_begin_thread(void *segment, bool forked);
+void eaves_end_thread(void *segment);
+void eaves_end_process(void);
+void eaves_set_in_exec(bool in_exec);
+void eaves_undecodable(const struct engine *, app_pc address);
+void eaves_instrument(const struct engine *, void *block, const struct original *, size_t count);
+
+void eaves_fail(const char *message)
+{
+    dr_fprintf(STDERR, "eaves: instrumentation failed: %s\n", message);
+    dr_abort_with_code(125);
+}
+
+struct block {
+    void *context;
+    instrlist_t *list;
+    instr_t *instructions[MAX_INSTRUCTIONS + 1];
+};
+
+static void insert(void *opaque, size_t index, const byte *code, size_t bytes)
+{
+    struct block *block = opaque;
+    /* To the engine this is one long no-op, which it copies without decoding. */
+    instr_t *carrier = instr_build(block->context, OP_nop, 0, 0);
+    instr_allocate_raw_bits(block->context, carrier, (uint)bytes);
+    instr_set_raw_bytes(carrier, (byte *)code, (uint)bytes);
+    instr_set_operands_valid(carrier, true);
+    instrlist_meta_preinsert(block->list, block->instructions[index], carrier);
+}
+
+static void locate(app_pc address, char *text, size_t bytes)
+{
+    module_data_t *module = dr_lookup_module(address);
+    const char *name = module ? dr_module_preferred_name(module) : NULL;
+    if (name)
+        dr_snprintf(text, bytes, "0x%zx (%s+0x%zx)", address, name, address - module->start);
+    else
+        dr_snprintf(text, bytes, "0x%zx", address);
+    dr_free_module_data(module);
+}
+
+static const struct engine engine = {insert, locate};
+
+static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, bool for_trace,
+                                bool translating)
+{
+    struct block block;
+    struct original originals[MAX_INSTRUCTIONS];
+    size_t count = 0;
+    block.context = context;
+    block.list = list;
+    for (instr_t *next = instrlist_first_app(list); next; next = instr_get_next_app(next)) {
+        if (count == MAX_INSTRUCTIONS)
+            eaves_fail("a block is longer than the engine promised");
+        app_pc address = instr_get_app_pc(next);
+        byte *code = instr_raw_bits_valid(next) ? instr_get_raw_bits(next) : address;
+        size_t bytes = (size_t)decode_sizeof(context, code, NULL, NULL);
+        originals[count] = (struct original){address, code, bytes};
+        block.instructions[count++] = next;
+    }
+    block.instructions[count] = NULL;
+    eaves_instrument(&engine, &block, originals, count);
+    return DR_EMIT_DEFAULT;
+}
+
+static void on_thread(void *context)
+{
+    eaves_begin_thread(dr_get_dr_segment_base(DR_SEG_GS), false);
+}
+
+static void on_fork(void *context)
+{
+    eaves_begin_thread(dr_get_dr_segment_base(DR_SEG_GS), true);
+}
+
+static bool is_exec(int call)
+{
+    return call == SYS_execve || call == SYS_execveat;
+}
+
+/* Ends are taken from system calls. The engine's own exit events would make it stop every thread. */
+static bool wants_call(void *context, int call)
+{
+    return call == SYS_exit || call == SYS_exit_group || is_exec(call);
+}
+
+static bool before_call(void *context, int call)
+{
+    if (call == SYS_exit)
+        eaves_end_thread(dr_get_dr_segment_base(DR_SEG_GS));
+    else if (call == SYS_exit_group)
+        eaves_end_process();
+    else if (is_exec(call))
+        eaves_set_in_exec(true);
+    return true;
+}
+
+static void after_call(void *context, int call)
+{
+    if (is_exec(call))
+        eaves_set_in_exec(false);
+}
+
+/* The engine raises SIGILL itself for bytes that it cannot decode, even if the processor could. */
+static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
+{
+    byte code[32] = {0};
+    size_t bytes = 0;
+    if (signal->sig != ILLEGAL_INSTRUCTION)
+        return DR_SIGNAL_DELIVER;
+    dr_safe_read(signal->mcontext->pc, sizeof code / 2, code, &bytes);
+    instr_t instruction;
+    instr_init(context, &instruction);
+    if (bytes && !decode(context, code, &instruction))
+        eaves_undecodable(&engine, signal->mcontext->pc);
+    instr_free(context, &instruction);
+    return DR_SIGNAL_DELIVER;
+}
+
+DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[])
+{
+    dr_set_client_name("eaves", "the eaves project; `--source os` runs the program natively");
+    if (count != 2 || !eaves_open_ledger(arguments[1]))
+        return;
+    dr_register_bb_event(on_block);
+    dr_register_thread_init_event(on_thread);
+    dr_register_fork_init_event(on_fork);
+    dr_register_filter_syscall_event(wants_call);
+    dr_register_pre_syscall_event(before_call);
+    dr_register_post_syscall_event(after_call);
+    dr_register_signal_event(on_signal);
+}

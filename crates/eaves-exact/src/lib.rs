@@ -1,0 +1,58 @@
+//! Runs a program under DynamoRIO, with the client from `eaves-instrument`.
+
+use std::ffi::OsString;
+
+use eaves_launch::{Bundle, CacheError, Linkage, Program};
+
+/// Whether this build has the engine.
+pub const SUPPORTED: bool = cfg!(target_arch = "x86_64");
+
+const ENGINE: &str = "lib64/release/libdynamorio.so";
+const CLIENT: &str = "libeaves-client.so";
+
+#[cfg(target_arch = "x86_64")]
+const FILES: &[eaves_launch::Embedded] = &[
+    eaves_launch::Embedded { path: ENGINE, contents: include_bytes!(concat!(env!("OUT_DIR"), "/libdynamorio.so")) },
+    eaves_launch::Embedded { path: CLIENT, contents: include_bytes!(concat!(env!("OUT_DIR"), "/libeaves-client.so")) },
+    eaves_launch::Embedded { path: "DynamoRIO-License.txt", contents: include_bytes!(concat!(env!("OUT_DIR"), "/License.txt")) },
+];
+#[cfg(not(target_arch = "x86_64"))]
+const FILES: &[eaves_launch::Embedded] = &[];
+
+const OPTIONS: &[&str] = &[
+    "-code_api",
+    // Traces translate hot code a second time, which costs short runs more than it gains long ones.
+    "-disable_traces",
+    // The engine's support for glibc's restartable sequences is fragile. Refused, glibc does without.
+    "-disable_rseq",
+    "-no_enable_reset",
+    // c/client.c relies on this.
+    "-max_bb_instrs 256",
+    // A signal frame with AMX state takes 12 kB, and the engine's handlers nest.
+    "-signal_stack_size 96K",
+    "-stack_size 96K",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error("{0} cannot be instrumented: it is not a readable 64-bit x86 program\n  fix: measure it natively, with --source os or --source pmu")]
+    Foreign(String),
+    #[error(transparent)]
+    Cache(#[from] CacheError),
+}
+
+/// Makes the program start inside the engine, and count into the ledger at this address.
+pub fn instrument(program: &mut Program, ledger_address: &str) -> Result<(), EngineError> {
+    let image = program.image();
+    if !SUPPORTED || program.linkage() == Linkage::Foreign {
+        return Err(EngineError::Foreign(image.display().to_string()));
+    }
+    let dir = Bundle { name: "engine", files: FILES }.unpack()?;
+    let mut options = OsString::from(OPTIONS.join(" ") + " -client_lib '");
+    options.push(dir.join(CLIENT));
+    options.push(format!(";0;{ledger_address}'"));
+    program.set_env("DYNAMORIO_OPTIONS", options);
+    program.set_env("DYNAMORIO_EXE_PATH", image);
+    program.load_with(&dir.join(ENGINE));
+    Ok(())
+}

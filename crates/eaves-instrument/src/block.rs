@@ -1,0 +1,82 @@
+//! Decides what code a block gets, and where.
+//!
+//! Whatever is constant is added once for the whole block. Only masks and repeat counts are read
+//! instruction by instruction.
+
+use alloc::vec::Vec;
+
+use eaves_ledger::{Counter, CounterSet, Gap};
+use iced_x86::{Code, IcedError, Instruction, InstructionInfo, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, Register};
+
+use crate::effects::{Amounts, Effects, Factor};
+use crate::emit::Emitter;
+
+#[derive(Default)]
+pub struct Plan {
+    /// Code to insert before the instruction with this index, or after the last one.
+    pub insertions: Vec<(usize, Vec<u8>)>,
+    /// The instructions that spoil a figure of this run.
+    pub gaps: Vec<(usize, Gap)>,
+}
+
+pub fn plan(block: &[Instruction], kept: CounterSet) -> Result<Plan, IcedError> {
+    let (mut plan, mut emitter) = (Plan::default(), Emitter::new(kept));
+    let mut analyser = InstructionInfoFactory::new();
+    let (mut fixed, mut used_registers, mut eax) = (Amounts::default(), 0u16, None);
+    for (index, instruction) in block.iter().enumerate() {
+        let info = analyser.info_options(instruction, InstructionInfoOptions::NONE);
+        let effects = Effects::of(instruction, info, eax);
+        fixed.add_all(&effects.fixed);
+        used_registers |= general_registers(info);
+        eax = constant_in_eax(instruction, info, eax);
+
+        let spoils = |&gap: &Gap| effects.fixed.of(Counter::Unclassified(gap)) != 0 && kept.position(Counter::Unclassified(gap)).is_some();
+        plan.gaps.extend(Gap::ALL.into_iter().filter(spoils).map(|gap| (index, gap)));
+        if let Some(factor) = effects.factor.filter(|_| emitter.keeps_any(&effects.scaled)) {
+            emitter.add_scaled(&effects.scaled, factor, 1)?;
+            plan.insertions.push((index, emitter.take()));
+            if let Factor::Repeats { may_end_early: true, .. } = factor {
+                // What is left of the count did not happen.
+                emitter.add_scaled(&effects.scaled, factor, -1)?;
+                plan.insertions.push((index + 1, emitter.take()));
+            }
+        }
+    }
+    if emitter.keeps_any(&fixed) {
+        let flags_are_dead = block.iter().position(overwrites_all_flags);
+        match flags_are_dead {
+            Some(_) => emitter.add_changing_flags(&fixed)?,
+            None => emitter.add_keeping_flags(&fixed, least_disturbing(used_registers))?,
+        }
+        plan.insertions.push((flags_are_dead.unwrap_or(0), emitter.take()));
+    }
+    Ok(plan)
+}
+
+/// Shifts are not among these: by zero places they change nothing.
+fn overwrites_all_flags(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    matches!(instruction.mnemonic(), Add | Sub | Cmp | Test | And | Or | Xor | Neg | Ptest | Vptest)
+        || matches!(instruction.mnemonic(), Comisd | Comiss | Ucomisd | Ucomiss | Vcomisd | Vcomiss | Vucomisd | Vucomiss)
+}
+
+fn general_registers(info: &InstructionInfo) -> u16 {
+    let general = info.used_registers().iter().map(|used| used.register()).filter(|register| register.is_gpr());
+    general.fold(0, |set, register| set | 1 << register.full_register().number())
+}
+
+/// A register that the block leaves alone, if there is one. The last ones are the least used.
+fn least_disturbing(used_registers: u16) -> Register {
+    let unused = (0..16u32).rev().find(|&number| used_registers >> number & 1 == 0 && Register::RAX + number != Register::RSP);
+    Register::RAX + unused.unwrap_or(11)
+}
+
+fn constant_in_eax(instruction: &Instruction, info: &InstructionInfo, before: Option<u32>) -> Option<u32> {
+    if instruction.code() == Code::Mov_r32_imm32 && instruction.op0_register() == Register::EAX {
+        return Some(instruction.immediate32());
+    }
+    let only_read = |used: &iced_x86::UsedRegister| {
+        used.register().full_register() != Register::RAX || used.access() == iced_x86::OpAccess::Read
+    };
+    before.filter(|_| info.used_registers().iter().all(only_read))
+}

@@ -1,0 +1,123 @@
+//! Machine code that adds to the running thread's counters, and leaves no other trace.
+
+use alloc::vec::Vec;
+use core::mem::offset_of;
+
+use eaves_ledger::{CounterSet, Thread};
+use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+
+use crate::effects::{Amounts, Factor};
+
+/// Where the thread's record is mapped, from the segment base that the engine keeps in GS. The
+/// engine's own page comes first; see `eaves-exact/patches/thread-page.patch`.
+pub const RECORD_OFFSET: usize = 4096;
+
+type Emitted = Result<(), IcedError>;
+
+fn in_record(offset: usize) -> MemoryOperand {
+    MemoryOperand::new(Register::None, Register::None, 1, (RECORD_OFFSET + offset) as i64, 8, false, Register::GS)
+}
+
+fn spill(slot: usize) -> MemoryOperand {
+    in_record(offset_of!(Thread, spills) + 8 * slot)
+}
+
+pub struct Emitter {
+    encoder: Encoder,
+    kept: CounterSet,
+}
+
+impl Emitter {
+    pub fn new(kept: CounterSet) -> Self {
+        Self { encoder: Encoder::new(64), kept }
+    }
+
+    /// The code so far.
+    pub fn take(&mut self) -> Vec<u8> {
+        self.encoder.take_buffer()
+    }
+
+    fn put(&mut self, instruction: Result<Instruction, IcedError>) -> Emitted {
+        self.encoder.encode(&instruction?, 0).map(drop)
+    }
+
+    /// The counters that this run keeps and that change, with their amounts.
+    fn changes(&self, amounts: &Amounts) -> impl Iterator<Item = (MemoryOperand, i32)> + use<> {
+        let amounts = amounts.all();
+        let changed = self.kept.indices().enumerate().filter(move |&(_, index)| amounts[index] != 0);
+        changed.map(move |(position, index)| (in_record(offset_of!(Thread, counters) + 8 * position), amounts[index] as i32))
+    }
+
+    pub fn keeps_any(&self, amounts: &Amounts) -> bool {
+        self.changes(amounts).next().is_some()
+    }
+
+    /// For a place where the flags are about to be overwritten anyway.
+    pub fn add_changing_flags(&mut self, amounts: &Amounts) -> Emitted {
+        self.changes(amounts).try_for_each(|(counter, amount)| {
+            let code = if amount < 128 { Code::Add_rm64_imm8 } else { Code::Add_rm64_imm32 };
+            self.put(Instruction::with2(code, counter, amount))
+        })
+    }
+
+    /// For any place. Borrowing `scratch` delays whatever uses it next.
+    pub fn add_keeping_flags(&mut self, amounts: &Amounts, scratch: Register) -> Emitted {
+        self.borrowing(&[scratch], |this| {
+            this.changes(amounts).try_for_each(|(counter, amount)| {
+                this.put(Instruction::with2(Code::Mov_r64_rm64, scratch, counter))?;
+                this.put(Instruction::with2(Code::Lea_r64_m, scratch, MemoryOperand::with_base_displ(scratch, amount.into())))?;
+                this.put(Instruction::with2(Code::Mov_rm64_r64, counter, scratch))
+            })
+        })
+    }
+
+    fn borrowing(&mut self, registers: &[Register], body: impl FnOnce(&mut Self) -> Emitted) -> Emitted {
+        let slots = || registers.iter().enumerate().map(|(slot, &register)| (spill(slot), register));
+        slots().try_for_each(|(slot, register)| self.put(Instruction::with2(Code::Mov_rm64_r64, slot, register)))?;
+        body(self)?;
+        slots().try_for_each(|(slot, register)| self.put(Instruction::with2(Code::Mov_r64_rm64, register, slot)))
+    }
+
+    /// Adds the amounts times the factor's present value, times `sign`.
+    pub fn add_scaled(&mut self, amounts: &Amounts, factor: Factor, sign: i32) -> Emitted {
+        use Register::{AL, RAX, RCX, RDX};
+        self.borrowing(&[RAX, RCX, RDX], |this| {
+            // The flags wait in AX. PUSHF would write below the stack pointer, in the red zone.
+            this.put(Ok(Instruction::with(Code::Lahf)))?;
+            this.put(Instruction::with1(Code::Seto_rm8, AL))?;
+            this.load_into_rcx(factor)?;
+            this.changes(amounts).try_for_each(|(counter, amount)| {
+                this.put(Instruction::with3(Code::Imul_r64_rm64_imm32, RDX, RCX, sign * amount))?;
+                this.put(Instruction::with2(Code::Add_rm64_r64, counter, RDX))
+            })?;
+            this.put(Instruction::with2(Code::Add_AL_imm8, AL, 0x7f))?;
+            this.put(Ok(Instruction::with(Code::Sahf)))
+        })
+    }
+
+    fn load_into_rcx(&mut self, factor: Factor) -> Emitted {
+        use Register::{ECX, RCX};
+        let (read, source, lanes) = match factor {
+            Factor::Repeats { count: RCX, .. } => return Ok(()),
+            Factor::Repeats { .. } => return self.put(Instruction::with2(Code::Mov_r32_rm32, ECX, ECX)),
+            // KMOVQ needs AVX512BW, but so does every instruction with more than 16 lanes.
+            Factor::MaskBits { mask, lanes } => (if lanes > 16 { Code::VEX_Kmovq_r64_kr } else { Code::VEX_Kmovw_r32_kr }, mask, lanes),
+            Factor::SignBits { vector, element_bytes, lanes } => {
+                let read = match (element_bytes, vector.size()) {
+                    (1, 8) => Code::Pmovmskb_r32_mm,
+                    (1, _) => Code::Pmovmskb_r32_xmm,
+                    (4, 16) => Code::VEX_Vmovmskps_r32_xmm,
+                    (4, _) => Code::VEX_Vmovmskps_r32_ymm,
+                    (_, 16) => Code::VEX_Vmovmskpd_r32_xmm,
+                    _ => Code::VEX_Vmovmskpd_r32_ymm,
+                };
+                (read, vector, lanes)
+            }
+        };
+        self.put(Instruction::with2(read, if read == Code::VEX_Kmovq_r64_kr { RCX } else { ECX }, source))?;
+        if lanes < 64 {
+            self.put(Instruction::with2(Code::Shl_rm64_imm8, RCX, 64 - lanes as u32))?;
+        }
+        self.put(Instruction::with2(Code::Popcnt_r64_rm64, RCX, RCX))
+    }
+}
