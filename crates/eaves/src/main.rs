@@ -2,6 +2,7 @@
 
 mod commands;
 mod output;
+mod placement;
 mod render;
 
 use std::io::Write;

@@ -1,0 +1,19 @@
+//! The map of a machine, live or from a snapshot, and CPU expressions over it.
+
+mod domain;
+mod expr;
+mod gaps;
+mod idset;
+mod machine;
+mod read;
+mod root;
+
+pub use domain::{Domain, DomainKind};
+pub use expr::{ExprError, SelectError, Selection, select};
+pub use gaps::Gap;
+pub use idset::{IdSet, ListError};
+pub use machine::{
+    Cache, CacheKind, CoreKind, Cpu, Device, DeviceKind, Limits, Machine, Node, Processor,
+};
+pub use read::NoCpus;
+pub use root::{Root, RootError};

@@ -1,0 +1,74 @@
+//! `eaves cpus`: prints the CPUs that an expression selects.
+
+use std::io::Write;
+
+use eaves_topo::SelectError;
+
+use super::topo::RootArgs;
+use crate::UsageError;
+use crate::output::{OutputArgs, Report, Stream};
+use crate::render::{Cell, Look};
+
+const FORMS: &str = "\
+Forms:
+  0,4-6          these CPUs, by the kernel's numbers
+  S0             a domain's allowed CPUs: one thread of each core first, then their siblings
+  S0:0-3         the first four in that order (also L:S0:0-3, and L:0-3 for N:0-3)
+  S0:cores       one thread of each core
+  E:S0:4         the first four, with the threads of a core next to each other
+  E:S0:4:1:2     four, taking 1 CPU out of every 2
+  M:scatter[:4]  the domains of one kind in turn
+  S0:0@S1:0      one expression after another
+
+Domains (`eaves topo` shows them):
+  N, all         the machine
+  S0 D0 C0 M0    a socket, die, last-level cache or NUMA node
+  cores          one thread of each core
+  performance    the fast cores of a hybrid processor (also pcores)
+  efficiency     its other cores (also ecores)
+  gpu0, nic0     the CPUs near a GPU or network card (also near:eth0, near:0000:3b:00.0)
+  isolated       the CPUs set aside with isolcpus";
+
+#[derive(clap::Args)]
+#[command(after_help = FORMS)]
+pub struct Args {
+    #[arg(value_name = "EXPR")]
+    expression: String,
+    #[command(flatten)]
+    root: RootArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(serde::Serialize)]
+struct Selected {
+    expression: String,
+    cpus: Vec<u32>,
+    warnings: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let output = args.output.open(Stream::Stdout)?;
+    let selection = match eaves_topo::select(&args.expression, &args.root.open()?) {
+        Err(SelectError::Expression(mistake)) => Err(UsageError(mistake.to_string()))?,
+        selection => selection?,
+    };
+    for warning in &selection.warnings {
+        let _ = writeln!(std::io::stderr(), "eaves: warning: {warning}");
+    }
+    let (cpus, warnings) = (selection.cpus, selection.warnings);
+    output.write(&Selected { expression: args.expression, cpus, warnings })?;
+    Ok(0)
+}
+
+impl Report for Selected {
+    fn text(&self, _: &Look) -> String {
+        self.cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",") + "\n"
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let rows = self.cpus.iter().enumerate();
+        let rows = rows.map(|(thread, cpu)| vec![Cell::number(thread), Cell::number(cpu)]);
+        [vec![Cell::text("thread"), Cell::text("cpu")]].into_iter().chain(rows).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! `eaves topo`: the map of this machine, or of a snapshot.
+
+mod svg;
+mod text;
+mod words;
+
+use std::path::PathBuf;
+
+use eaves_topo::{Domain, Machine, Root};
+
+use crate::output::{Destination, OutputArgs, Report, Stream};
+use crate::render::{Cell, Look};
+
+#[derive(clap::Args)]
+pub struct RootArgs {
+    /// Describe another machine: a file from `eaves topo --save`, or a directory with sys/ and proc/
+    #[arg(long, value_name = "PATH")]
+    root: Option<PathBuf>,
+}
+
+impl RootArgs {
+    pub fn open(&self) -> anyhow::Result<Root> {
+        Ok(self.root.as_deref().map_or(Ok(Root::live()), Root::open)?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    root: RootArgs,
+    /// List every node, cache, core and device, however long that gets
+    #[arg(long)]
+    all: bool,
+    /// Draw the machine
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Write a snapshot that --root reads
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(serde::Serialize)]
+struct Map {
+    #[serde(flatten)]
+    machine: Machine,
+    nodes_per_socket: Option<usize>,
+    domains: Vec<Domain>,
+    #[serde(skip)]
+    in_full: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let output = args.output.open(Stream::Stdout)?;
+    let picture = args.svg.as_deref().map(Destination::file).transpose()?;
+    let snapshot = args.save.as_deref().map(Destination::file).transpose()?;
+    let mut root = args.root.open()?;
+    if snapshot.is_some() {
+        root.record();
+    }
+    let machine = Machine::read(&root);
+    // Even of a machine that makes no sense: that is the one a bug report needs.
+    if let Some((file, text)) = snapshot.zip(root.snapshot()) {
+        file.write(text.as_bytes())?;
+    }
+    let machine = machine?;
+    if let Some(file) = picture {
+        file.write(svg::draw(&machine).as_bytes())?;
+    }
+    let (domains, nodes_per_socket) = (machine.domains(), machine.nodes_per_socket());
+    output.write(&Map { machine, nodes_per_socket, domains, in_full: args.all })?;
+    Ok(0)
+}
+
+impl Report for Map {
+    fn text(&self, look: &Look) -> String {
+        text::describe(&self.machine, self.in_full, look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let header = ["cpu", "socket", "die", "cluster", "core", "numa", "llc", "kind", "allowed"];
+        let rows = self.machine.cpus.iter().map(|cpu| {
+            let ids = [Some(cpu.id), cpu.socket, cpu.die, cpu.cluster, cpu.core, cpu.numa, cpu.llc];
+            let mut row = ids.map(|id| id.map_or(Cell::Empty, Cell::number)).to_vec();
+            row.push(cpu.kind.map_or(Cell::Empty, |kind| Cell::text(kind.name())));
+            row.push(Cell::text(cpu.allowed.to_string()));
+            row
+        });
+        [header.map(Cell::text).to_vec()].into_iter().chain(rows).collect()
+    }
+}
