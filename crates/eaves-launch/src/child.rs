@@ -57,6 +57,7 @@ pub struct Held {
 
 const FAILED_AFFINITY: u8 = 0;
 const FAILED_EXEC: u8 = 1;
+const FAILED_MEMORY_POLICY: u8 = 2;
 
 fn system(action: &'static str) -> impl Fn(io::Error) -> LaunchError {
     move |cause| LaunchError::System { action, cause }
@@ -92,6 +93,7 @@ impl Held {
             .map(|(name, value)| c_string(&[name.as_os_str(), value].join(OsStr::new("="))))
             .collect::<Result<_, _>>()?;
         let (argv, envp) = (pointers(&args), pointers(&env));
+        let policy = program.memory_policy.as_ref().map(|(mode, nodes)| (*mode, mask(nodes)));
         let mask = program.cpus.as_deref().map(mask);
         let (wait_for_go, go) = io::pipe()?;
         let (failure, report_failure) = io::pipe()?;
@@ -112,6 +114,13 @@ impl Held {
                     && libc::sched_setaffinity(0, size_of_val(&mask[..]), mask.as_ptr().cast()) != 0
                 {
                     fail(FAILED_AFFINITY);
+                }
+                if let Some((mode, nodes)) = &policy {
+                    // The kernel reads one bit fewer than it is told.
+                    let bits = 8 * size_of_val(&nodes[..]) + 1;
+                    if libc::syscall(libc::SYS_set_mempolicy, *mode, nodes.as_ptr(), bits) != 0 {
+                        fail(FAILED_MEMORY_POLICY);
+                    }
                 }
                 if libc::read(wait_for_go.as_raw_fd(), [0u8].as_mut_ptr().cast(), 1) != 1 {
                     libc::_exit(125);
@@ -152,6 +161,7 @@ impl Held {
         let cause = io::Error::from_raw_os_error(errno.into());
         Err(match step {
             FAILED_AFFINITY => system("move the program to its CPUs")(cause),
+            FAILED_MEMORY_POLICY => system("set the program's memory policy")(cause),
             _ => LaunchError::NotExecutable { name: self.name, cause },
         })
     }

@@ -41,6 +41,7 @@ pub struct Program {
     pub(crate) args: Vec<OsString>,
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) cpus: Option<Vec<u32>>,
+    pub(crate) memory_policy: Option<(i32, Vec<u32>)>,
 }
 
 impl Program {
@@ -57,7 +58,7 @@ impl Program {
             (path, args) = (image, image_args);
         }
         let env = std::env::vars_os().collect();
-        Ok(Self { name, path, args, env, cpus: None })
+        Ok(Self { name, path, args, env, cpus: None, memory_policy: None })
     }
 
     pub fn env(&self, name: &str) -> Option<&OsStr> {
@@ -84,6 +85,11 @@ impl Program {
     /// Sets the affinity mask that the program starts with.
     pub fn restrict_to(&mut self, cpus: &[u32]) {
         self.cpus = Some(cpus.to_vec());
+    }
+
+    /// Sets the mode and the nodes that the program starts with, as `set_mempolicy` takes them.
+    pub fn set_memory_policy(&mut self, mode: i32, nodes: &[u32]) {
+        self.memory_policy = Some((mode, nodes.to_vec()));
     }
 
     /// The ELF file that ends up running: the program, or a script's interpreter.
