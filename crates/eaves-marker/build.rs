@@ -7,7 +7,12 @@ fn main() {
     let out = out_dir();
     let compile = |output: &str| -> Command {
         let mut compiler = c_compiler();
-        compiler.arg("-I").arg(workspace().join("include")).arg("-pthread").arg("-o").arg(out.join(output));
+        compiler
+            .arg("-I")
+            .arg(workspace().join("include"))
+            .arg("-pthread")
+            .arg("-o")
+            .arg(out.join(output));
         compiler
     };
 
@@ -16,7 +21,14 @@ fn main() {
         .args(["-static-pie", "-Wl,-e,eaves_entry", "-Wl,-z,text", "-o"])
         .arg(out.join("runtime")));
 
-    run(compile("libeaves-threads.so").args(["-shared", "-s", "-DEAVES_PRELOAD", "c/threads.c", "c/load.c", "-ldl"]));
+    run(compile("libeaves-threads.so").args([
+        "-shared",
+        "-s",
+        "-DEAVES_PRELOAD",
+        "c/threads.c",
+        "c/load.c",
+        "-ldl",
+    ]));
 
     let library = out.join("libeaves.a");
     let _ = std::fs::remove_file(&library);

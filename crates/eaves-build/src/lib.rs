@@ -9,7 +9,8 @@ pub fn out_dir() -> PathBuf {
 }
 
 pub fn workspace() -> PathBuf {
-    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("Cargo sets CARGO_MANIFEST_DIR"));
+    let package =
+        PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("Cargo sets CARGO_MANIFEST_DIR"));
     package.ancestors().nth(2).expect("packages live in crates/").to_owned()
 }
 
@@ -33,7 +34,11 @@ pub fn run(command: &mut Command) -> String {
     let line = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {line}: {error}"));
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
-    assert!(output.status.success(), "{line} failed:\n{stdout}\n{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{line} failed:\n{stdout}\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     stdout
 }
 
@@ -48,7 +53,8 @@ pub fn cargo(subcommand: &str) -> Command {
 
 /// The target's C compiler, optimising whatever the profile.
 pub fn c_compiler() -> Command {
-    let mut command = cc::Build::new().opt_level(2).debug(false).pic(true).get_compiler().to_command();
+    let mut command =
+        cc::Build::new().opt_level(2).debug(false).pic(true).get_compiler().to_command();
     command.args(["-std=gnu11", "-Wall", "-Wextra"]);
     command
 }
@@ -64,10 +70,16 @@ pub fn link_freestanding(package: &str, sources: &[PathBuf]) -> Command {
         .arg(&dir)
         .env_remove("CARGO_BUILD_BUILD_DIR"));
     let mut link = c_compiler();
-    link.args(["-nostdlib", "-ffreestanding", "-fno-builtin", "-fno-stack-protector", "-U_FORTIFY_SOURCE"])
-        .args(["-Wl,--gc-sections", "-Wl,-z,noexecstack", "-Wl,--strip-debug"])
-        .args(sources)
-        .arg(workspace().join("crates/eaves-build/c/memory.c"))
-        .arg(dir.join(target).join(format!("embedded/lib{}.a", package.replace('-', "_"))));
+    link.args([
+        "-nostdlib",
+        "-ffreestanding",
+        "-fno-builtin",
+        "-fno-stack-protector",
+        "-U_FORTIFY_SOURCE",
+    ])
+    .args(["-Wl,--gc-sections", "-Wl,-z,noexecstack", "-Wl,--strip-debug"])
+    .args(sources)
+    .arg(workspace().join("crates/eaves-build/c/memory.c"))
+    .arg(dir.join(target).join(format!("embedded/lib{}.a", package.replace('-', "_"))));
     link
 }

@@ -14,14 +14,20 @@ impl Cause {
     }
 
     /// Leaked, so that millions of figures can share it. A run makes only a handful.
-    pub(crate) fn new(cause: impl Into<Cow<'static, str>>, remedy: impl Into<Cow<'static, str>>) -> &'static Self {
+    pub(crate) fn new(
+        cause: impl Into<Cow<'static, str>>,
+        remedy: impl Into<Cow<'static, str>>,
+    ) -> &'static Self {
         Box::leak(Box::new(Self { cause: cause.into(), remedy: remedy.into() }))
     }
 }
 
-pub(crate) static ZERO_DIVISOR: Cause =
-    Cause::fixed("its formula divides by zero there", "none is needed: none of what it divides by happened there");
-pub(crate) static OVERFLOW: Cause = Cause::fixed("its formula overflows", "check the group's constants");
+pub(crate) static ZERO_DIVISOR: Cause = Cause::fixed(
+    "its formula divides by zero there",
+    "none is needed: none of what it divides by happened there",
+);
+pub(crate) static OVERFLOW: Cause =
+    Cause::fixed("its formula overflows", "check the group's constants");
 pub(crate) static NEVER_SCHEDULED: Cause = Cause::fixed(
     "its events never had a hardware counter while the region ran",
     "count fewer groups at once, or free a counter with `sudo sysctl kernel.nmi_watchdog=0`",
@@ -74,9 +80,12 @@ pub(crate) static NO_ENGINE: Cause = Cause::fixed(
     "only instrumentation counts this, and eaves has that on x86-64 only",
     "measure on an x86-64 machine",
 );
-pub(crate) static NEEDS_EXACT: Cause = Cause::fixed("only instrumentation counts this", "use --source auto or --source exact");
-pub(crate) static NEEDS_PMU: Cause = Cause::fixed("only hardware counters count this", "use --source auto or --source pmu");
-pub(crate) static NOT_FROM_OS: Cause = Cause::fixed("the kernel does not count this", "use --source auto");
+pub(crate) static NEEDS_EXACT: Cause =
+    Cause::fixed("only instrumentation counts this", "use --source auto or --source exact");
+pub(crate) static NEEDS_PMU: Cause =
+    Cause::fixed("only hardware counters count this", "use --source auto or --source pmu");
+pub(crate) static NOT_FROM_OS: Cause =
+    Cause::fixed("the kernel does not count this", "use --source auto");
 pub(crate) static NEEDS_REPLAY: Cause = Cause::fixed(
     "hardware counters would count the instrumentation too",
     "add --replay, which runs the program natively as well",

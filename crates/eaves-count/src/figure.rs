@@ -27,7 +27,11 @@ impl Origin {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Figure {
     /// `share` is the part of the time for which it was counted; the rest is extrapolated.
-    Known { value: f64, origin: Origin, share: f32 },
+    Known {
+        value: f64,
+        origin: Origin,
+        share: f32,
+    },
     Unavailable(&'static Cause),
 }
 
@@ -60,12 +64,17 @@ impl Figure {
     /// The result is no better than the weaker of the two.
     pub fn combine(self, other: Self, operation: impl FnOnce(f64, f64) -> f64) -> Self {
         match (self, other) {
-            (Self::Known { value: a, origin, share }, Self::Known { value: b, origin: other_origin, share: other_share }) => {
-                match operation(a, b) {
-                    value if value.is_finite() => Self::Known { value, origin: origin.max(other_origin), share: share.min(other_share) },
-                    _ => Self::Unavailable(&cause::OVERFLOW),
-                }
-            }
+            (
+                Self::Known { value: a, origin, share },
+                Self::Known { value: b, origin: other_origin, share: other_share },
+            ) => match operation(a, b) {
+                value if value.is_finite() => Self::Known {
+                    value,
+                    origin: origin.max(other_origin),
+                    share: share.min(other_share),
+                },
+                _ => Self::Unavailable(&cause::OVERFLOW),
+            },
             (unavailable @ Self::Unavailable(_), _) | (_, unavailable) => unavailable,
         }
     }

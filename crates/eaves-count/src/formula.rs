@@ -48,12 +48,16 @@ impl Formula {
     }
 
     pub fn quantities(&self) -> impl Iterator<Item = &'static Quantity> {
-        self.steps.iter().filter_map(|step| if let Step::Quantity(quantity) = *step { Some(quantity) } else { None })
+        self.steps.iter().filter_map(|step| {
+            if let Step::Quantity(quantity) = *step { Some(quantity) } else { None }
+        })
     }
 
     pub fn evaluate(&self, input: impl Fn(&Quantity) -> Figure) -> Figure {
         let mut stack: Vec<Figure> = Vec::new();
-        let pop = |stack: &mut Vec<Figure>| stack.pop().expect("the parser gave every operator its operands");
+        let pop = |stack: &mut Vec<Figure>| {
+            stack.pop().expect("the parser gave every operator its operands")
+        };
         for step in &self.steps {
             let figure = match *step {
                 Step::Number(number) => Figure::new(number, Origin::Exact),
@@ -112,9 +116,14 @@ impl<'a> Parser<'a> {
         if self.eat(symbol) { Ok(()) } else { Err(self.error(format!("expected {symbol:?}"))) }
     }
 
-    fn chain(&mut self, operators: [(char, Operator); 2], operand: fn(&mut Self) -> Parsed) -> Parsed {
+    fn chain(
+        &mut self,
+        operators: [(char, Operator); 2],
+        operand: fn(&mut Self) -> Parsed,
+    ) -> Parsed {
         operand(self)?;
-        while let Some((_, operator)) = operators.into_iter().find(|&(symbol, _)| self.eat(symbol)) {
+        while let Some((_, operator)) = operators.into_iter().find(|&(symbol, _)| self.eat(symbol))
+        {
             operand(self)?;
             self.steps.push(Step::Apply(operator));
         }
@@ -141,7 +150,9 @@ impl<'a> Parser<'a> {
             }
             Some('0'..='9' | '.') => self.number()?,
             Some(letter) if letter.is_alphabetic() => self.name()?,
-            Some(other) => return Err(self.error(format!("expected a number or a quantity, found {other:?}"))),
+            Some(other) => {
+                return Err(self.error(format!("expected a number or a quantity, found {other:?}")));
+            }
             None => return Err(self.error("expected a number or a quantity".into())),
         }
         self.depth -= 1;
@@ -153,7 +164,9 @@ impl<'a> Parser<'a> {
         let rest = &self.text[self.offset..];
         let is_number = !rest.starts_with(char::is_alphabetic);
         let belongs = |&(index, letter): &(usize, char)| {
-            letter.is_alphanumeric() || "_.".contains(letter) || is_number && "+-".contains(letter) && rest[..index].ends_with(['e', 'E'])
+            letter.is_alphanumeric()
+                || "_.".contains(letter)
+                || is_number && "+-".contains(letter) && rest[..index].ends_with(['e', 'E'])
         };
         &rest[..rest.char_indices().find(|at| !belongs(at)).map_or(rest.len(), |(index, _)| index)]
     }
@@ -161,7 +174,9 @@ impl<'a> Parser<'a> {
     fn number(&mut self) -> Parsed {
         let word = self.word();
         let number = word.parse().ok().filter(|number: &f64| number.is_finite());
-        self.steps.push(Step::Number(number.ok_or_else(|| self.error(format!("{word:?} is not a number")))?));
+        self.steps.push(Step::Number(
+            number.ok_or_else(|| self.error(format!("{word:?} is not a number")))?,
+        ));
         self.offset += word.len();
         Ok(())
     }
@@ -188,7 +203,10 @@ impl<'a> Parser<'a> {
 }
 
 pub fn unknown_quantity(name: &str) -> String {
-    format!("there is no quantity {name:?}{}", suggest::nearest(name, QUANTITIES.iter().map(|quantity| quantity.name)))
+    format!(
+        "there is no quantity {name:?}{}",
+        suggest::nearest(name, QUANTITIES.iter().map(|quantity| quantity.name))
+    )
 }
 
 #[cfg(test)]

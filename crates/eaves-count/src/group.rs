@@ -42,7 +42,9 @@ pub enum GroupError {
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("{file}:{line}:{column}: {problem}")]
     Invalid { file: String, line: usize, column: usize, problem: String },
-    #[error("the groups {first} and {second} both have a metric {metric:?}, with different formulas\n  fix: rename one")]
+    #[error(
+        "the groups {first} and {second} both have a metric {metric:?}, with different formulas\n  fix: rename one"
+    )]
     Clash { metric: String, first: String, second: String },
 }
 
@@ -82,13 +84,27 @@ impl Group {
         let invalid = |offset: usize, problem: String| {
             let before = &text[..text.floor_char_boundary(offset)];
             let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-            GroupError::Invalid { file: file.clone(), line: before.matches('\n').count() + 1, column, problem }
+            GroupError::Invalid {
+                file: file.clone(),
+                line: before.matches('\n').count() + 1,
+                column,
+                problem,
+            }
         };
-        let not_toml = |error: toml::de::Error| invalid(error.span().map_or(0, |span| span.start), error.message().trim().to_owned());
+        let not_toml = |error: toml::de::Error| {
+            invalid(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
+        };
 
         // First, because a later schema may have keys that this one refuses.
-        if let Some(schema) = toml::from_str::<Version>(&text).map_err(not_toml)?.schema.filter(|schema| *schema.get_ref() != SCHEMA) {
-            return Err(invalid(schema.span().start, format!("this eaves reads groups of schema {SCHEMA}, not {}", schema.get_ref())));
+        if let Some(schema) = toml::from_str::<Version>(&text)
+            .map_err(not_toml)?
+            .schema
+            .filter(|schema| *schema.get_ref() != SCHEMA)
+        {
+            return Err(invalid(
+                schema.span().start,
+                format!("this eaves reads groups of schema {SCHEMA}, not {}", schema.get_ref()),
+            ));
         }
         let parsed: GroupFile = toml::from_str(&text).map_err(not_toml)?;
 
@@ -96,44 +112,70 @@ impl Group {
         for (name, entry) in parsed.metrics {
             let (span, source) = (entry.formula.span(), entry.formula.get_ref());
             if Quantity::named(&name).is_some() {
-                return Err(invalid(span.start, format!("the metric {name:?} has a quantity's name; to get its row, use show = [{name:?}]")));
+                return Err(invalid(
+                    span.start,
+                    format!(
+                        "the metric {name:?} has a quantity's name; to get its row, use show = [{name:?}]"
+                    ),
+                ));
             }
             let formula = Formula::parse(source).map_err(|error| {
                 // Escapes make the formula differ from the file's text. Then point at its start.
-                let within = text[span.clone()].find(source.as_str()).map_or(0, |start| start + error.offset);
+                let within = text[span.clone()]
+                    .find(source.as_str())
+                    .map_or(0, |start| start + error.offset);
                 invalid(span.start + within, format!("in the metric {name:?}: {error}"))
             })?;
             let text = source.split_whitespace().collect::<Vec<_>>().join(" ");
             metrics.push(Metric { name, unit: entry.unit, help: entry.help, text, formula });
         }
         let named = |name: &Spanned<String>| {
-            Quantity::named(name.get_ref().trim()).ok_or_else(|| invalid(name.span().start, formula::unknown_quantity(name.get_ref())))
+            Quantity::named(name.get_ref().trim()).ok_or_else(|| {
+                invalid(name.span().start, formula::unknown_quantity(name.get_ref()))
+            })
         };
         let shown: Vec<_> = match parsed.show {
             Some(names) => names.iter().map(named).collect::<Result<_, _>>()?,
             None => metrics.iter().flat_map(|metric| metric.formula.quantities()).collect(),
         };
         if shown.is_empty() && metrics.is_empty() {
-            return Err(invalid(0, "a group needs a [metrics.NAME] table with a formula, or show = [quantities]".into()));
+            return Err(invalid(
+                0,
+                "a group needs a [metrics.NAME] table with a formula, or show = [quantities]"
+                    .into(),
+            ));
         }
-        Ok(Self { name: name.to_owned(), summary: parsed.summary, description: parsed.description, path, shown, metrics })
+        Ok(Self {
+            name: name.to_owned(),
+            summary: parsed.summary,
+            description: parsed.description,
+            path,
+            shown,
+            metrics,
+        })
     }
 
     /// What it needs counted, with repeats.
     pub fn quantities(&self) -> impl Iterator<Item = &'static Quantity> {
-        self.shown.iter().copied().chain(self.metrics.iter().flat_map(|metric| metric.formula.quantities()))
+        self.shown
+            .iter()
+            .copied()
+            .chain(self.metrics.iter().flat_map(|metric| metric.formula.quantities()))
     }
 }
 
 /// Text as editors save it: UTF-8 or UTF-16 with any line ends, or else Latin-1.
 fn decode(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+        String::from_utf16_lossy(
+            &rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>(),
+        )
     };
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).unwrap_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect()),
+        _ => String::from_utf8(bytes.to_vec())
+            .unwrap_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect()),
     };
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }

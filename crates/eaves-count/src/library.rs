@@ -14,7 +14,8 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: &[(&str, &str)] = built_in!("BRANCH", "CPI", "DATA", "FLOPS_DP", "FLOPS_SP", "OS", "TIME");
+const BUILT_IN: &[(&str, &str)] =
+    built_in!("BRANCH", "CPI", "DATA", "FLOPS_DP", "FLOPS_SP", "OS", "TIME");
 
 enum Entry {
     BuiltIn(&'static str),
@@ -30,17 +31,24 @@ impl Library {
     /// The directories of `EAVES_GROUP_PATH`, then the user's configuration directory.
     pub fn directories() -> Vec<PathBuf> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let config = variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(Path::new(&variable("HOME")?).join(".config")));
-        let listed = variable("EAVES_GROUP_PATH").map_or_else(Vec::new, |list| std::env::split_paths(&list).collect());
+        let config = variable("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(Path::new(&variable("HOME")?).join(".config")));
+        let listed = variable("EAVES_GROUP_PATH")
+            .map_or_else(Vec::new, |list| std::env::split_paths(&list).collect());
         listed.into_iter().chain(config.map(|config| config.join("eaves/groups"))).collect()
     }
 
     /// An earlier directory's group hides a later one's, and any of them hides a built-in group.
     pub fn new(directories: &[PathBuf]) -> Self {
-        let mut entries: BTreeMap<_, _> = BUILT_IN.iter().map(|&(name, text)| (name.to_owned(), Entry::BuiltIn(text))).collect();
+        let mut entries: BTreeMap<_, _> =
+            BUILT_IN.iter().map(|&(name, text)| (name.to_owned(), Entry::BuiltIn(text))).collect();
         for directory in directories.iter().rev() {
-            let files = directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            entries.extend(files.filter(|path| is_toml(path)).map(|path| (name_of(&path), Entry::File(path))));
+            let files =
+                directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            entries.extend(
+                files.filter(|path| is_toml(path)).map(|path| (name_of(&path), Entry::File(path))),
+            );
         }
         Self { entries }
     }
@@ -57,7 +65,10 @@ impl Library {
         match self.entries.get_key_value(&name.trim().to_uppercase()) {
             Some((name, Entry::BuiltIn(text))) => Group::parse(name, None, text.as_bytes()),
             Some((_, Entry::File(path))) => load_file(path),
-            None => Err(GroupError::Unknown { name: name.to_owned(), suggestion: suggest::nearest(name, self.names()) }),
+            None => Err(GroupError::Unknown {
+                name: name.to_owned(),
+                suggestion: suggest::nearest(name, self.names()),
+            }),
         }
     }
 }

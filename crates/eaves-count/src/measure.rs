@@ -24,7 +24,11 @@ pub trait Companion {
     fn finish(&mut self, zombie: &Zombie) -> Vec<String>;
 }
 
-pub fn measure<C: Companion>(plan: &Plan, program: &Program, companion: &mut C) -> Result<Measurement, C::Error> {
+pub fn measure<C: Companion>(
+    plan: &Plan,
+    program: &Program,
+    companion: &mut C,
+) -> Result<Measurement, C::Error> {
     let (first, second) = plan.passes();
     let mut warnings = indexmap::IndexSet::new();
     // Both are prepared first, so that nothing stops the second run once the first has been paid for.
@@ -45,7 +49,13 @@ pub fn measure<C: Companion>(plan: &Plan, program: &Program, companion: &mut C) 
         replay::merge(plan, &mut result, instrumented);
     }
     warnings.extend(result.warnings);
-    Ok(Measurement::new(plan, result.outcome.exit, runs, result.regions, warnings.into_iter().collect()))
+    Ok(Measurement::new(
+        plan,
+        result.outcome.exit,
+        runs,
+        result.regions,
+        warnings.into_iter().collect(),
+    ))
 }
 
 /// Standard input, which a second run should find as the first did.

@@ -70,7 +70,8 @@ pub struct Thread {
 
 impl Region {
     fn figures(&self, column: usize) -> impl Iterator<Item = Figure> {
-        std::iter::once(self.total[column]).chain(self.threads.iter().map(move |thread| thread.figures[column]))
+        std::iter::once(self.total[column])
+            .chain(self.threads.iter().map(move |thread| thread.figures[column]))
     }
 
     /// The weakest origin among the column's figures that are there.
@@ -84,7 +85,9 @@ impl Region {
     pub fn spread(&self, column: usize) -> Option<[Figure; 3]> {
         let all = || self.threads.iter().map(|thread| thread.figures[column]);
         let defined = || all().filter(|figure| figure.cause() != Some(&cause::ZERO_DIVISOR));
-        let fold = |operation: fn(f64, f64) -> f64| defined().reduce(|a, b| a.combine(b, operation)).or(all().next());
+        let fold = |operation: fn(f64, f64) -> f64| {
+            defined().reduce(|a, b| a.combine(b, operation)).or(all().next())
+        };
         let count = Figure::new(defined().count() as f64, Origin::Exact);
         Some([fold(f64::min)?, fold(f64::max)?, fold(|a, b| a + b)?.divide(count)])
     }
@@ -92,13 +95,30 @@ impl Region {
 
 impl Measurement {
     /// Completes regions that hold the plan's quantities with its metrics.
-    pub(crate) fn new(plan: &Plan, exit: Exit, runs: usize, mut regions: Vec<Region>, warnings: Vec<String>) -> Self {
+    pub(crate) fn new(
+        plan: &Plan,
+        exit: Exit,
+        runs: usize,
+        mut regions: Vec<Region>,
+        warnings: Vec<String>,
+    ) -> Self {
         for region in &mut regions {
-            for figures in region.threads.iter_mut().map(|thread| &mut thread.figures).chain([&mut region.total]) {
+            for figures in region
+                .threads
+                .iter_mut()
+                .map(|thread| &mut thread.figures)
+                .chain([&mut region.total])
+            {
                 figures.reserve_exact(plan.metrics.len());
                 for metric in &plan.metrics {
-                    let position = |quantity: &_| plan.choices.iter().position(|choice| std::ptr::eq(choice.quantity, quantity));
-                    figures.push(metric.formula.evaluate(|quantity| figures[position(quantity).expect("the plan has every input")]));
+                    let position = |quantity: &_| {
+                        plan.choices
+                            .iter()
+                            .position(|choice| std::ptr::eq(choice.quantity, quantity))
+                    };
+                    figures.push(metric.formula.evaluate(|quantity| {
+                        figures[position(quantity).expect("the plan has every input")]
+                    }));
                 }
             }
         }
@@ -121,7 +141,8 @@ impl Measurement {
 
     /// Why some of the column's figures are missing, the most telling cause first.
     pub fn causes(&self, column: usize) -> Vec<&'static Cause> {
-        let found = self.regions.iter().flat_map(|region| region.figures(column)).filter_map(Figure::cause);
+        let found =
+            self.regions.iter().flat_map(|region| region.figures(column)).filter_map(Figure::cause);
         let mut causes: Vec<_> = found.collect::<indexmap::IndexSet<_>>().into_iter().collect();
         causes.sort_by_key(|&cause| *cause == cause::ZERO_DIVISOR);
         causes
@@ -129,10 +150,13 @@ impl Measurement {
 
     /// The least share of the time for which one of the column's scaled figures was counted.
     pub fn share(&self, column: usize) -> Option<f32> {
-        let shares = self.regions.iter().flat_map(|region| region.figures(column)).filter_map(|figure| match figure {
-            Figure::Known { share, .. } if share < 1.0 => Some(share),
-            _ => None,
-        });
+        let shares =
+            self.regions.iter().flat_map(|region| region.figures(column)).filter_map(|figure| {
+                match figure {
+                    Figure::Known { share, .. } if share < 1.0 => Some(share),
+                    _ => None,
+                }
+            });
         shares.reduce(f32::min)
     }
 }

@@ -65,32 +65,57 @@ impl Plan {
     pub(crate) const SECONDS: usize = 1;
 
     /// `probe` is called only if some quantity could come from the PMU.
-    pub fn new(request: Request, probe: impl FnOnce(&[Event]) -> Support) -> Result<Self, GroupError> {
+    pub fn new(
+        request: Request,
+        probe: impl FnOnce(&[Event]) -> Support,
+    ) -> Result<Self, GroupError> {
         Self::for_machine(request, probe, eaves_exact::SUPPORTED)
     }
 
-    fn for_machine(request: Request, probe: impl FnOnce(&[Event]) -> Support, has_engine: bool) -> Result<Self, GroupError> {
+    fn for_machine(
+        request: Request,
+        probe: impl FnOnce(&[Event]) -> Support,
+        has_engine: bool,
+    ) -> Result<Self, GroupError> {
         let metrics = distinct_metrics(&request.groups)?;
         let mut wanted: Vec<(&Quantity, bool)> = Vec::new();
         let always = QUANTITIES[..=Self::SECONDS].iter().map(|quantity| (quantity, true));
-        let shown = request.groups.iter().flat_map(|group| &group.shown).map(|&quantity| (quantity, true));
-        for (quantity, shown) in always.chain(shown).chain(request.groups.iter().flat_map(Group::quantities).map(|quantity| (quantity, false))) {
+        let shown =
+            request.groups.iter().flat_map(|group| &group.shown).map(|&quantity| (quantity, true));
+        for (quantity, shown) in always.chain(shown).chain(
+            request.groups.iter().flat_map(Group::quantities).map(|quantity| (quantity, false)),
+        ) {
             if !wanted.iter().any(|(known, _)| known.name == quantity.name) {
                 wanted.push((quantity, shown));
             }
         }
-        if request.source == Some(Source::Exact) && wanted.iter().all(|(quantity, _)| quantity.exact.is_empty()) {
+        if request.source == Some(Source::Exact)
+            && wanted.iter().all(|(quantity, _)| quantity.exact.is_empty())
+        {
             wanted.extend(Quantity::named("instructions").map(|quantity| (quantity, true)));
         }
 
         let allows = |source| request.source.is_none_or(|only| only == source);
         let events: Vec<_> = wanted.iter().filter_map(|(quantity, _)| quantity.pmu).collect();
-        let support = if allows(Source::Pmu) && !events.is_empty() { probe(&events) } else { Support::default() };
-        let from_pmu = |quantity: &Quantity| quantity.pmu.is_some_and(|event| allows(Source::Pmu) && support.refusal(event).is_none());
-        let from_engine = |quantity: &Quantity| !quantity.exact.is_empty() && has_engine && allows(Source::Exact);
-        let instrumented = wanted.iter().any(|(quantity, _)| from_engine(quantity) && !from_pmu(quantity));
+        let support = if allows(Source::Pmu) && !events.is_empty() {
+            probe(&events)
+        } else {
+            Support::default()
+        };
+        let from_pmu = |quantity: &Quantity| {
+            quantity
+                .pmu
+                .is_some_and(|event| allows(Source::Pmu) && support.refusal(event).is_none())
+        };
+        let from_engine =
+            |quantity: &Quantity| !quantity.exact.is_empty() && has_engine && allows(Source::Exact);
+        let instrumented =
+            wanted.iter().any(|(quantity, _)| from_engine(quantity) && !from_pmu(quantity));
 
-        let source = |quantity: &Quantity| match (quantity.pmu.and_then(|event| support.refusal(event)), request.source) {
+        let source = |quantity: &Quantity| match (
+            quantity.pmu.and_then(|event| support.refusal(event)),
+            request.source,
+        ) {
             _ if quantity.os.is_some() => Ok(Source::Os),
             _ if from_pmu(quantity) && (request.replay || !instrumented) => Ok(Source::Pmu),
             _ if from_engine(quantity) => Ok(Source::Exact),
@@ -101,7 +126,10 @@ impl Plan {
             _ if has_engine => Err(&cause::NEEDS_EXACT),
             _ => Err(&cause::NO_ENGINE),
         };
-        let choices = wanted.iter().map(|&(quantity, shown)| Choice { quantity, source: source(quantity), shown }).collect();
+        let choices = wanted
+            .iter()
+            .map(|&(quantity, shown)| Choice { quantity, source: source(quantity), shown })
+            .collect();
         Ok(Self { request, choices, metrics, hybrid: support.hybrid })
     }
 
@@ -114,21 +142,30 @@ impl Plan {
         match (self.uses(Source::Exact), self.request.replay) {
             (false, _) => (self.pass(&[Source::Os, Source::Pmu]), None),
             (true, false) => (self.pass(&[Source::Os, Source::Exact]), None),
-            (true, true) => (self.pass(&[Source::Os, Source::Pmu]), Some(self.pass(&[Source::Exact]))),
+            (true, true) => {
+                (self.pass(&[Source::Os, Source::Pmu]), Some(self.pass(&[Source::Exact])))
+            }
         }
     }
 
     fn pass(&self, sources: &'static [Source]) -> PassPlan<'_> {
-        let mut pass = PassPlan { plan: self, slots: Slots::default(), events: Vec::new(), sources };
+        let mut pass =
+            PassPlan { plan: self, slots: Slots::default(), events: Vec::new(), sources };
         for choice in &self.choices {
             let quantity = choice.quantity;
             match (pass.source_of(choice), quantity.os) {
                 (Some(Source::Os), Some(FromKernel::Usage(_))) => pass.slots.usage = true,
                 // Its total is believed only if the threads' CPU time adds up.
-                (Some(Source::Os), Some(FromKernel::Migrations)) => (pass.slots.usage, pass.slots.migrations) = (true, true),
+                (Some(Source::Os), Some(FromKernel::Migrations)) => {
+                    (pass.slots.usage, pass.slots.migrations) = (true, true)
+                }
                 (Some(Source::Pmu), _) => pass.events.extend(quantity.pmu),
                 (Some(Source::Exact), _) => {
-                    let counters = quantity.exact.iter().copied().chain(quantity.gap.map(Counter::Unclassified));
+                    let counters = quantity
+                        .exact
+                        .iter()
+                        .copied()
+                        .chain(quantity.gap.map(Counter::Unclassified));
                     counters.for_each(|counter| pass.slots.exact.insert(counter));
                 }
                 _ => {}
@@ -145,7 +182,11 @@ fn distinct_metrics(groups: &[Group]) -> Result<Vec<Metric>, GroupError> {
         for metric in &group.metrics {
             let (first, known) = *distinct.entry(&metric.name).or_insert((group, metric));
             if (&known.text, &known.unit) != (&metric.text, &metric.unit) {
-                return Err(GroupError::Clash { metric: metric.name.clone(), first: first.name.clone(), second: group.name.clone() });
+                return Err(GroupError::Clash {
+                    metric: metric.name.clone(),
+                    first: first.name.clone(),
+                    second: group.name.clone(),
+                });
             }
         }
     }
@@ -171,7 +212,9 @@ impl PassPlan<'_> {
                 per_unit: if parts == [os::CPU_NANOSECONDS] { 1_000_000_000 } else { 1 },
                 ..counts(parts.iter().map(|part| 1 << (slots.usage_range().start + part)).sum())
             },
-            (Source::Os, Some(FromKernel::Migrations)) => counts(Slots::set_of(slots.migrations_range())),
+            (Source::Os, Some(FromKernel::Migrations)) => {
+                counts(Slots::set_of(slots.migrations_range()))
+            }
             (Source::Os, _) => return None,
             (Source::Pmu, _) => {
                 let position = self.events.iter().position(|&event| Some(event) == quantity.pmu)?;
@@ -189,13 +232,28 @@ impl PassPlan<'_> {
     }
 
     fn positions(&self, counters: impl IntoIterator<Item = Counter>) -> u64 {
-        counters.into_iter().filter_map(|counter| self.slots.exact.position(counter)).fold(0, |set, position| set | 1 << position)
+        counters
+            .into_iter()
+            .filter_map(|counter| self.slots.exact.position(counter))
+            .fold(0, |set, position| set | 1 << position)
     }
 
     /// The counters that show a thread's work, by position. FLOPs are best: waiting adds none.
     pub fn work_counters(&self) -> u64 {
-        let of = |names: &[&str]| self.positions(names.iter().filter_map(|name| Quantity::named(name)).flat_map(|found| found.exact).copied());
-        let candidates = [of(&["flops_dp", "flops_sp"]), of(&["instructions"]), of(&["loads", "stores", "branches"])];
+        let of = |names: &[&str]| {
+            self.positions(
+                names
+                    .iter()
+                    .filter_map(|name| Quantity::named(name))
+                    .flat_map(|found| found.exact)
+                    .copied(),
+            )
+        };
+        let candidates = [
+            of(&["flops_dp", "flops_sp"]),
+            of(&["instructions"]),
+            of(&["loads", "stores", "branches"]),
+        ];
         candidates.into_iter().find(|&set| set != 0).unwrap_or(u64::MAX)
     }
 }

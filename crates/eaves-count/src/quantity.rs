@@ -51,19 +51,24 @@ impl Quantity {
     }
 
     const fn arithmetic(self, precision: Precision, exact: &'static [Counter]) -> Self {
-        self.exact(exact, Some(if matches!(precision, Double) { Gap::DoubleFlops } else { Gap::SingleFlops }))
+        self.exact(
+            exact,
+            Some(if matches!(precision, Double) { Gap::DoubleFlops } else { Gap::SingleFlops }),
+        )
     }
 }
 
 macro_rules! flops {
     ($name:literal, $precision:ident, $width:ident, $definition:literal) => {
-        Quantity::new($name, "FLOP", $definition).arithmetic($precision, &[Counter::Flops($precision, $width)])
+        Quantity::new($name, "FLOP", $definition)
+            .arithmetic($precision, &[Counter::Flops($precision, $width)])
     };
 }
 
 macro_rules! instructions {
     ($name:literal, $precision:ident, $width:ident, $definition:literal) => {
-        Quantity::new($name, "", $definition).arithmetic($precision, &[Counter::FlopInstructions($precision, $width)])
+        Quantity::new($name, "", $definition)
+            .arithmetic($precision, &[Counter::FlopInstructions($precision, $width)])
     };
 }
 

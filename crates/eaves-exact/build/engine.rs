@@ -40,7 +40,10 @@ pub fn build() -> PathBuf {
 
     for tool in ["cmake", "make", "perl", "c++"] {
         let found = Command::new(tool).arg("--version").output().is_ok();
-        assert!(found, "building the instrumentation engine needs `{tool}`; scripts/setup installs it");
+        assert!(
+            found,
+            "building the instrumentation engine needs `{tool}`; scripts/setup installs it"
+        );
     }
     copy_tree(&source, &dir.join("source"));
     patches.iter().for_each(|patch| apply(patch, &dir.join("source")));
@@ -52,20 +55,32 @@ pub fn build() -> PathBuf {
     };
     run(cmake().args(["-G", "Unix Makefiles", "source"]).args(SETTINGS));
     let jobs = std::env::var("NUM_JOBS").unwrap_or_else(|_| "1".into());
-    run(cmake().args(["--build", ".", "--target", "dynamorio", "api_headers", "--parallel", &jobs]));
+    run(cmake().args([
+        "--build",
+        ".",
+        "--target",
+        "dynamorio",
+        "api_headers",
+        "--parallel",
+        &jobs,
+    ]));
     File::create(dir.join("finished")).expect("the target directory is writable");
     dir
 }
 
 fn source() -> PathBuf {
-    let metadata: serde_json::Value = serde_json::from_str(&run(cargo("metadata").arg("--format-version=1"))).unwrap();
+    let metadata: serde_json::Value =
+        serde_json::from_str(&run(cargo("metadata").arg("--format-version=1"))).unwrap();
     let mut packages = metadata["packages"].as_array().into_iter().flatten();
-    let package = packages.find(|package| package["name"] == "dynamorio-sys").expect("Cargo.toml names the engine's source");
+    let package = packages
+        .find(|package| package["name"] == "dynamorio-sys")
+        .expect("Cargo.toml names the engine's source");
     Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("dynamorio")
 }
 
 fn patches() -> Vec<String> {
-    let mut paths: Vec<_> = fs::read_dir("patches").unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir("patches").unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
 }
@@ -75,8 +90,12 @@ fn apply(patch: &str, source: &Path) {
     for diff in patch.split("\n--- a/").skip(1) {
         let file = source.join(diff.lines().next().unwrap());
         let diff = format!("--- a/{}\n", diff.strip_suffix('\n').unwrap_or(diff));
-        let patched = diffy::apply(&fs::read_to_string(&file).unwrap(), &diffy::Patch::from_str(&diff).unwrap());
-        fs::write(&file, patched.unwrap_or_else(|error| panic!("{}: {error}", file.display()))).unwrap();
+        let patched = diffy::apply(
+            &fs::read_to_string(&file).unwrap(),
+            &diffy::Patch::from_str(&diff).unwrap(),
+        );
+        fs::write(&file, patched.unwrap_or_else(|error| panic!("{}: {error}", file.display())))
+            .unwrap();
     }
 }
 

@@ -12,10 +12,20 @@ fn main() {
     let (built, out) = (engine::build(), out_dir());
     for file in [engine::LIBRARY, engine::LICENCE] {
         let source = built.join(file);
-        std::fs::copy(&source, out.join(source.file_name().unwrap())).expect("the engine has been built");
+        std::fs::copy(&source, out.join(source.file_name().unwrap()))
+            .expect("the engine has been built");
     }
     run(link_freestanding("eaves-instrument", &["c/client.c".into()])
-        .args(["-DLINUX", "-DX86_64", "-Wno-unused-parameter", "-shared", "-s", "-Wl,--exclude-libs,ALL", "-Wl,-z,defs", "-I"])
+        .args([
+            "-DLINUX",
+            "-DX86_64",
+            "-Wno-unused-parameter",
+            "-shared",
+            "-s",
+            "-Wl,--exclude-libs,ALL",
+            "-Wl,-z,defs",
+            "-I",
+        ])
         .arg(built.join("include"))
         .arg(built.join(engine::LIBRARY))
         .arg("-o")

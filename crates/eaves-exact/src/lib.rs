@@ -12,9 +12,18 @@ const CLIENT: &str = "libeaves-client.so";
 
 #[cfg(target_arch = "x86_64")]
 const FILES: &[eaves_launch::Embedded] = &[
-    eaves_launch::Embedded { path: ENGINE, contents: include_bytes!(concat!(env!("OUT_DIR"), "/libdynamorio.so")) },
-    eaves_launch::Embedded { path: CLIENT, contents: include_bytes!(concat!(env!("OUT_DIR"), "/libeaves-client.so")) },
-    eaves_launch::Embedded { path: "DynamoRIO-License.txt", contents: include_bytes!(concat!(env!("OUT_DIR"), "/License.txt")) },
+    eaves_launch::Embedded {
+        path: ENGINE,
+        contents: include_bytes!(concat!(env!("OUT_DIR"), "/libdynamorio.so")),
+    },
+    eaves_launch::Embedded {
+        path: CLIENT,
+        contents: include_bytes!(concat!(env!("OUT_DIR"), "/libeaves-client.so")),
+    },
+    eaves_launch::Embedded {
+        path: "DynamoRIO-License.txt",
+        contents: include_bytes!(concat!(env!("OUT_DIR"), "/License.txt")),
+    },
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const FILES: &[eaves_launch::Embedded] = &[];
@@ -35,7 +44,9 @@ const OPTIONS: &[&str] = &[
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
-    #[error("{0} cannot be instrumented: it is not a readable 64-bit x86 program\n  fix: measure it natively, with --source os or --source pmu")]
+    #[error(
+        "{0} cannot be instrumented: it is not a readable 64-bit x86 program\n  fix: measure it natively, with --source os or --source pmu"
+    )]
     Foreign(String),
     #[error(transparent)]
     Cache(#[from] CacheError),

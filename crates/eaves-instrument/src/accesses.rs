@@ -1,7 +1,9 @@
 //! Loads, stores and their bytes, the implicit ones of the stack and of string instructions too.
 
 use eaves_ledger::{Counter, Gap};
-use iced_x86::{CodeSize, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register, UsedMemory};
+use iced_x86::{
+    CodeSize, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register, UsedMemory,
+};
 
 use crate::effects::{Effects, Factor, Spelling, mask_bits};
 
@@ -18,7 +20,13 @@ enum Extent {
     Unknown,
 }
 
-pub fn count(instruction: &Instruction, info: &InstructionInfo, is_arithmetic: bool, eax: Option<u32>, effects: &mut Effects) {
+pub fn count(
+    instruction: &Instruction,
+    info: &InstructionInfo,
+    is_arithmetic: bool,
+    eax: Option<u32>,
+    effects: &mut Effects,
+) {
     for memory in info.used_memory() {
         let directions: &[_] = match memory.access() {
             _ if only_moves_a_line(instruction.mnemonic()) => &[],
@@ -48,30 +56,54 @@ pub fn count(instruction: &Instruction, info: &InstructionInfo, is_arithmetic: b
     }
 }
 
-fn extent(instruction: &Instruction, memory: &UsedMemory, is_arithmetic: bool, eax: Option<u32>) -> Extent {
+fn extent(
+    instruction: &Instruction,
+    memory: &UsedMemory,
+    is_arithmetic: bool,
+    eax: Option<u32>,
+) -> Extent {
     use Mnemonic::*;
     let size = instruction.memory_size();
     let (elements, element_bytes) = (size.element_count(), size.element_size());
-    let signs = |operand, lanes, element_bytes| Factor::SignBits { vector: instruction.op_register(operand), element_bytes, lanes };
+    let signs = |operand, lanes, element_bytes| Factor::SignBits {
+        vector: instruction.op_register(operand),
+        element_bytes,
+        lanes,
+    };
 
-    if instruction.is_string_instruction() && (instruction.has_rep_prefix() || instruction.has_repne_prefix()) {
-        let count = if memory.address_size() == CodeSize::Code32 { Register::ECX } else { Register::RCX };
-        return Extent::Each(Factor::Repeats { count, may_end_early: instruction.rflags_modified() != 0 }, size.size());
+    if instruction.is_string_instruction()
+        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
+    {
+        let count =
+            if memory.address_size() == CodeSize::Code32 { Register::ECX } else { Register::RCX };
+        return Extent::Each(
+            Factor::Repeats { count, may_end_early: instruction.rflags_modified() != 0 },
+            size.size(),
+        );
     }
     if instruction.is_vsib() {
         let data = instruction.op_register((instruction.op0_kind() == OpKind::Memory).into());
-        let lanes = (data.size() / element_bytes).min(memory.index().size() / memory.vsib_size() as usize);
-        return Extent::Each(mask_bits(instruction, lanes).unwrap_or_else(|| signs(2, lanes, element_bytes)), element_bytes);
+        let lanes =
+            (data.size() / element_bytes).min(memory.index().size() / memory.vsib_size() as usize);
+        return Extent::Each(
+            mask_bits(instruction, lanes).unwrap_or_else(|| signs(2, lanes, element_bytes)),
+            element_bytes,
+        );
     }
     match instruction.mnemonic() {
-        Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq => Extent::Masked(signs(1, elements, element_bytes), element_bytes),
+        Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq => {
+            Extent::Masked(signs(1, elements, element_bytes), element_bytes)
+        }
         Maskmovdqu | Vmaskmovdqu | Maskmovq => Extent::Masked(signs(2, size.size(), 1), 1),
         mnemonic if is_state_save(mnemonic) || matches!(mnemonic, Xrstor | Xrstor64) => {
             eax.map_or(Extent::Unknown, |components| Extent::Whole(state_bytes(components)))
         }
         _ => match (mask_bits(instruction, elements), memory.memory_size().size()) {
             (_, 0) => Extent::Unknown,
-            (Some(active), _) if !instruction.is_broadcast() && (is_arithmetic || is_lanewise_move(instruction)) => {
+            (Some(active), _)
+                if !instruction.is_broadcast()
+                    && (is_arithmetic || is_lanewise_move(instruction)) =>
+            {
                 Extent::Masked(active, element_bytes)
             }
             (_, bytes) => Extent::Whole(bytes),
@@ -82,11 +114,15 @@ fn extent(instruction: &Instruction, memory: &UsedMemory, is_arithmetic: bool, e
 fn is_lanewise_move(instruction: &Instruction) -> bool {
     let spelling = Spelling::of(instruction);
     let moves = ["vmov", "vpmov", "vexpand", "vpexpand", "vcompress", "vpcompress"];
-    moves.iter().any(|start| spelling.as_str().starts_with(start)) && !spelling.as_str().ends_with("dup")
+    moves.iter().any(|start| spelling.as_str().starts_with(start))
+        && !spelling.as_str().ends_with("dup")
 }
 
 fn only_moves_a_line(mnemonic: Mnemonic) -> bool {
-    matches!(mnemonic, Mnemonic::Clflush | Mnemonic::Clflushopt | Mnemonic::Clwb | Mnemonic::Cldemote)
+    matches!(
+        mnemonic,
+        Mnemonic::Clflush | Mnemonic::Clflushopt | Mnemonic::Clwb | Mnemonic::Cldemote
+    )
 }
 
 fn is_state_save(mnemonic: Mnemonic) -> bool {
@@ -109,7 +145,8 @@ fn state_bytes(components: u32) -> usize {
     // SAFETY: every x86-64 processor has CPUID.
     let leaf = |component| unsafe { core::arch::x86_64::__cpuid_count(0xd, component) }.eax;
     let present = components & leaf(0);
-    let bytes = LEGACY_AND_HEADER + (2..32).filter(|bit| present >> bit & 1 != 0).map(leaf).sum::<u32>() as usize;
+    let bytes = LEGACY_AND_HEADER
+        + (2..32).filter(|bit| present >> bit & 1 != 0).map(leaf).sum::<u32>() as usize;
     LAST.store(u64::from(components) << 32 | bytes as u64, Relaxed);
     bytes
 }

@@ -6,7 +6,10 @@
 use alloc::vec::Vec;
 
 use eaves_ledger::{Counter, CounterSet, Gap};
-use iced_x86::{Code, IcedError, Instruction, InstructionInfo, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, Register};
+use iced_x86::{
+    Code, IcedError, Instruction, InstructionInfo, InstructionInfoFactory, InstructionInfoOptions,
+    Mnemonic, Register,
+};
 
 use crate::effects::{Amounts, Effects, Factor};
 use crate::emit::Emitter;
@@ -30,7 +33,10 @@ pub fn plan(block: &[Instruction], kept: CounterSet) -> Result<Plan, IcedError> 
         used_registers |= general_registers(info);
         eax = constant_in_eax(instruction, info, eax);
 
-        let spoils = |&gap: &Gap| effects.fixed.of(Counter::Unclassified(gap)) != 0 && kept.position(Counter::Unclassified(gap)).is_some();
+        let spoils = |&gap: &Gap| {
+            effects.fixed.of(Counter::Unclassified(gap)) != 0
+                && kept.position(Counter::Unclassified(gap)).is_some()
+        };
         plan.gaps.extend(Gap::ALL.into_iter().filter(spoils).map(|gap| (index, gap)));
         if let Some(factor) = effects.factor.filter(|_| emitter.keeps_any(&effects.scaled)) {
             emitter.add_scaled(&effects.scaled, factor, 1)?;
@@ -57,26 +63,40 @@ pub fn plan(block: &[Instruction], kept: CounterSet) -> Result<Plan, IcedError> 
 fn overwrites_all_flags(instruction: &Instruction) -> bool {
     use Mnemonic::*;
     matches!(instruction.mnemonic(), Add | Sub | Cmp | Test | And | Or | Xor | Neg | Ptest | Vptest)
-        || matches!(instruction.mnemonic(), Comisd | Comiss | Ucomisd | Ucomiss | Vcomisd | Vcomiss | Vucomisd | Vucomiss)
+        || matches!(
+            instruction.mnemonic(),
+            Comisd | Comiss | Ucomisd | Ucomiss | Vcomisd | Vcomiss | Vucomisd | Vucomiss
+        )
 }
 
 fn general_registers(info: &InstructionInfo) -> u16 {
-    let general = info.used_registers().iter().map(|used| used.register()).filter(|register| register.is_gpr());
+    let general = info
+        .used_registers()
+        .iter()
+        .map(|used| used.register())
+        .filter(|register| register.is_gpr());
     general.fold(0, |set, register| set | 1 << register.full_register().number())
 }
 
 /// A register that the block leaves alone, if there is one. The last ones are the least used.
 fn least_disturbing(used_registers: u16) -> Register {
-    let unused = (0..16u32).rev().find(|&number| used_registers >> number & 1 == 0 && Register::RAX + number != Register::RSP);
+    let unused = (0..16u32).rev().find(|&number| {
+        used_registers >> number & 1 == 0 && Register::RAX + number != Register::RSP
+    });
     Register::RAX + unused.unwrap_or(11)
 }
 
-fn constant_in_eax(instruction: &Instruction, info: &InstructionInfo, before: Option<u32>) -> Option<u32> {
+fn constant_in_eax(
+    instruction: &Instruction,
+    info: &InstructionInfo,
+    before: Option<u32>,
+) -> Option<u32> {
     if instruction.code() == Code::Mov_r32_imm32 && instruction.op0_register() == Register::EAX {
         return Some(instruction.immediate32());
     }
     let only_read = |used: &iced_x86::UsedRegister| {
-        used.register().full_register() != Register::RAX || used.access() == iced_x86::OpAccess::Read
+        used.register().full_register() != Register::RAX
+            || used.access() == iced_x86::OpAccess::Read
     };
     before.filter(|_| info.used_registers().iter().all(only_read))
 }

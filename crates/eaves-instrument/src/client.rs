@@ -72,16 +72,27 @@ pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
         ledger.add_process(pid).inspect(|process| process.knows_all_threads.set(1));
     }
     let page = segment.wrapping_add(RECORD_OFFSET);
-    let record = own_process().and_then(|process| ledger.add_thread(process, sys::tid(), ledger.header().ticks()));
+    let record = own_process()
+        .and_then(|process| ledger.add_thread(process, sys::tid(), ledger.header().ticks()));
     // SAFETY: the engine sets this page aside for us. An old size of 0 maps the record a second time.
     unsafe {
         let moving = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
-        let shared = record.map(|record| syscall!(Sysno::mremap, core::ptr::from_ref(record), 0, PAGE_BYTES, moving, page));
+        let shared = record.map(|record| {
+            syscall!(Sysno::mremap, core::ptr::from_ref(record), 0, PAGE_BYTES, moving, page)
+        });
         if !matches!(shared, Some(Ok(_))) {
             ledger.report(Trouble::UncountedThread);
             // After a fork the page is still the parent's record.
             let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
-            let _ = syscall!(Sysno::mmap, page, PAGE_BYTES, libc::PROT_READ | libc::PROT_WRITE, private, -1i32, 0);
+            let _ = syscall!(
+                Sysno::mmap,
+                page,
+                PAGE_BYTES,
+                libc::PROT_READ | libc::PROT_WRITE,
+                private,
+                -1i32,
+                0
+            );
         }
     }
 }
@@ -130,21 +141,33 @@ pub extern "C" fn eaves_undecodable(engine: &Engine, address: *const u8) {
 /// # Safety
 /// `originals` are the block's `count` instructions.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn eaves_instrument(engine: &Engine, block: *mut c_void, originals: *const Original, count: usize) {
+pub unsafe extern "C" fn eaves_instrument(
+    engine: &Engine,
+    block: *mut c_void,
+    originals: *const Original,
+    count: usize,
+) {
     // SAFETY: as promised.
     let originals = unsafe { core::slice::from_raw_parts(originals, count) };
     // SAFETY: as promised.
-    let bytes = |original: &Original| unsafe { core::slice::from_raw_parts(original.code, original.bytes) };
+    let bytes =
+        |original: &Original| unsafe { core::slice::from_raw_parts(original.code, original.bytes) };
     // SAFETY: as promised.
-    if originals.first().is_none_or(|first| unsafe { own_code::holds(first.address, bytes(first)) }) {
+    if originals.first().is_none_or(|first| unsafe { own_code::holds(first.address, bytes(first)) })
+    {
         return;
     }
     let decode = |original| Decoder::new(64, bytes(original), DecoderOptions::NONE).decode();
     let instructions: Vec<Instruction> = originals.iter().map(decode).collect();
-    let plan = block::plan(&instructions, ledger().slots().exact).expect("counting code can be encoded");
+    let plan =
+        block::plan(&instructions, ledger().slots().exact).expect("counting code can be encoded");
     for (index, gap) in plan.gaps {
         let spelling = Spelling::of(&instructions[index]);
-        let what = if instructions[index].is_invalid() { "an unknown instruction" } else { spelling.as_str() };
+        let what = if instructions[index].is_invalid() {
+            "an unknown instruction"
+        } else {
+            spelling.as_str()
+        };
         describe(ledger().header().unclassified(gap), engine, originals[index].address, what);
     }
     for (index, code) in plan.insertions {

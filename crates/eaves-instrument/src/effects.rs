@@ -80,8 +80,10 @@ pub fn mask_bits(instruction: &Instruction, lanes: usize) -> Option<Factor> {
 
 fn is_branch(instruction: &Instruction) -> bool {
     use FlowControl::*;
-    matches!(instruction.flow_control(), UnconditionalBranch | IndirectBranch | ConditionalBranch | Return | Call | IndirectCall)
-        && !matches!(instruction.mnemonic(), Mnemonic::Syscall | Mnemonic::Sysenter)
+    matches!(
+        instruction.flow_control(),
+        UnconditionalBranch | IndirectBranch | ConditionalBranch | Return | Call | IndirectCall
+    ) && !matches!(instruction.mnemonic(), Mnemonic::Syscall | Mnemonic::Sysenter)
 }
 
 /// The mnemonic in lower case. Names are more regular than opcodes.

@@ -15,7 +15,15 @@ pub const RECORD_OFFSET: usize = 4096;
 type Emitted = Result<(), IcedError>;
 
 fn in_record(offset: usize) -> MemoryOperand {
-    MemoryOperand::new(Register::None, Register::None, 1, (RECORD_OFFSET + offset) as i64, 8, false, Register::GS)
+    MemoryOperand::new(
+        Register::None,
+        Register::None,
+        1,
+        (RECORD_OFFSET + offset) as i64,
+        8,
+        false,
+        Register::GS,
+    )
 }
 
 fn spill(slot: usize) -> MemoryOperand {
@@ -44,8 +52,11 @@ impl Emitter {
     /// The counters that this run keeps and that change, with their amounts.
     fn changes(&self, amounts: &Amounts) -> impl Iterator<Item = (MemoryOperand, i32)> + use<> {
         let amounts = amounts.all();
-        let changed = self.kept.indices().enumerate().filter(move |&(_, index)| amounts[index] != 0);
-        changed.map(move |(position, index)| (in_record(offset_of!(Thread, counters) + 8 * position), amounts[index] as i32))
+        let changed =
+            self.kept.indices().enumerate().filter(move |&(_, index)| amounts[index] != 0);
+        changed.map(move |(position, index)| {
+            (in_record(offset_of!(Thread, counters) + 8 * position), amounts[index] as i32)
+        })
     }
 
     pub fn keeps_any(&self, amounts: &Amounts) -> bool {
@@ -65,17 +76,30 @@ impl Emitter {
         self.borrowing(&[scratch], |this| {
             this.changes(amounts).try_for_each(|(counter, amount)| {
                 this.put(Instruction::with2(Code::Mov_r64_rm64, scratch, counter))?;
-                this.put(Instruction::with2(Code::Lea_r64_m, scratch, MemoryOperand::with_base_displ(scratch, amount.into())))?;
+                this.put(Instruction::with2(
+                    Code::Lea_r64_m,
+                    scratch,
+                    MemoryOperand::with_base_displ(scratch, amount.into()),
+                ))?;
                 this.put(Instruction::with2(Code::Mov_rm64_r64, counter, scratch))
             })
         })
     }
 
-    fn borrowing(&mut self, registers: &[Register], body: impl FnOnce(&mut Self) -> Emitted) -> Emitted {
-        let slots = || registers.iter().enumerate().map(|(slot, &register)| (spill(slot), register));
-        slots().try_for_each(|(slot, register)| self.put(Instruction::with2(Code::Mov_rm64_r64, slot, register)))?;
+    fn borrowing(
+        &mut self,
+        registers: &[Register],
+        body: impl FnOnce(&mut Self) -> Emitted,
+    ) -> Emitted {
+        let slots =
+            || registers.iter().enumerate().map(|(slot, &register)| (spill(slot), register));
+        slots().try_for_each(|(slot, register)| {
+            self.put(Instruction::with2(Code::Mov_rm64_r64, slot, register))
+        })?;
         body(self)?;
-        slots().try_for_each(|(slot, register)| self.put(Instruction::with2(Code::Mov_r64_rm64, register, slot)))
+        slots().try_for_each(|(slot, register)| {
+            self.put(Instruction::with2(Code::Mov_r64_rm64, register, slot))
+        })
     }
 
     /// Adds the amounts times the factor's present value, times `sign`.
@@ -99,9 +123,15 @@ impl Emitter {
         use Register::{ECX, RCX};
         let (read, source, lanes) = match factor {
             Factor::Repeats { count: RCX, .. } => return Ok(()),
-            Factor::Repeats { .. } => return self.put(Instruction::with2(Code::Mov_r32_rm32, ECX, ECX)),
+            Factor::Repeats { .. } => {
+                return self.put(Instruction::with2(Code::Mov_r32_rm32, ECX, ECX));
+            }
             // KMOVQ needs AVX512BW, but so does every instruction with more than 16 lanes.
-            Factor::MaskBits { mask, lanes } => (if lanes > 16 { Code::VEX_Kmovq_r64_kr } else { Code::VEX_Kmovw_r32_kr }, mask, lanes),
+            Factor::MaskBits { mask, lanes } => (
+                if lanes > 16 { Code::VEX_Kmovq_r64_kr } else { Code::VEX_Kmovw_r32_kr },
+                mask,
+                lanes,
+            ),
             Factor::SignBits { vector, element_bytes, lanes } => {
                 let read = match (element_bytes, vector.size()) {
                     (1, 8) => Code::Pmovmskb_r32_mm,
@@ -114,7 +144,11 @@ impl Emitter {
                 (read, vector, lanes)
             }
         };
-        self.put(Instruction::with2(read, if read == Code::VEX_Kmovq_r64_kr { RCX } else { ECX }, source))?;
+        self.put(Instruction::with2(
+            read,
+            if read == Code::VEX_Kmovq_r64_kr { RCX } else { ECX },
+            source,
+        ))?;
         if lanes < 64 {
             self.put(Instruction::with2(Code::Shl_rm64_imm8, RCX, 64 - lanes as u32))?;
         }

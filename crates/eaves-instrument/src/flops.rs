@@ -18,8 +18,14 @@ pub fn count(instruction: &Instruction, effects: &mut Effects) -> bool {
     }
     let spelling = Spelling::of(instruction);
     let name = spelling.as_str();
-    let name = if instruction.encoding() == EncodingKind::Legacy { name } else { name.strip_prefix('v').unwrap_or(name) };
-    let Some((stem, suffix)) = name.split_at_checked(name.len().saturating_sub(2)) else { return false };
+    let name = if instruction.encoding() == EncodingKind::Legacy {
+        name
+    } else {
+        name.strip_prefix('v').unwrap_or(name)
+    };
+    let Some((stem, suffix)) = name.split_at_checked(name.len().saturating_sub(2)) else {
+        return false;
+    };
     let (precision, element_bytes) = match suffix {
         "pd" | "sd" => (Precision::Double, 8),
         "ps" | "ss" => (Precision::Single, 4),
@@ -38,7 +44,8 @@ pub fn count(instruction: &Instruction, effects: &mut Effects) -> bool {
         return false;
     } else if stem == "dp" {
         // The immediate picks the products to add up, in each 128 bits.
-        let products = (instruction.immediate8() >> 4 & ((1 << (16 / element_bytes)) - 1)).count_ones() as usize;
+        let products = (instruction.immediate8() >> 4 & ((1 << (16 / element_bytes)) - 1))
+            .count_ones() as usize;
         effects.fixed.add(flops, (2 * products).saturating_sub(1) * (target.size() / 16));
     } else {
         let Some(per_lane) = flops_per_lane(stem) else { return false };
@@ -53,7 +60,8 @@ pub fn count(instruction: &Instruction, effects: &mut Effects) -> bool {
 
 fn flops_per_lane(stem: &str) -> Option<usize> {
     match stem.trim_end_matches(|letter: char| letter.is_ascii_digit()) {
-        "add" | "sub" | "mul" | "div" | "sqrt" | "min" | "max" | "range" | "addsub" | "hadd" | "hsub" => Some(1),
+        "add" | "sub" | "mul" | "div" | "sqrt" | "min" | "max" | "range" | "addsub" | "hadd"
+        | "hsub" => Some(1),
         "fmadd" | "fmsub" | "fnmadd" | "fnmsub" | "fmaddsub" | "fmsubadd" => Some(2),
         _ => None,
     }
@@ -68,5 +76,8 @@ fn is_mixed_product(stem: &str) -> bool {
 fn is_x87_arithmetic(mnemonic: Mnemonic) -> bool {
     use Mnemonic::*;
     matches!(mnemonic, Fadd | Faddp | Fiadd | Fsub | Fsubp | Fisub | Fsubr | Fsubrp | Fisubr)
-        || matches!(mnemonic, Fmul | Fmulp | Fimul | Fdiv | Fdivp | Fidiv | Fdivr | Fdivrp | Fidivr | Fsqrt)
+        || matches!(
+            mnemonic,
+            Fmul | Fmulp | Fimul | Fdiv | Fdivp | Fidiv | Fdivr | Fdivrp | Fidivr | Fsqrt
+        )
 }

@@ -28,7 +28,8 @@ pub enum Gap {
 }
 
 impl Gap {
-    pub const ALL: [Self; 4] = [Self::DoubleFlops, Self::SingleFlops, Self::Accesses, Self::Branches];
+    pub const ALL: [Self; 4] =
+        [Self::DoubleFlops, Self::SingleFlops, Self::Accesses, Self::Branches];
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +60,9 @@ impl Counter {
             Self::StoreBytes => 5,
             Self::X87 => 6,
             Self::Flops(precision, width) => 7 + 4 * precision as usize + width as usize,
-            Self::FlopInstructions(precision, width) => 15 + 4 * precision as usize + width as usize,
+            Self::FlopInstructions(precision, width) => {
+                15 + 4 * precision as usize + width as usize
+            }
             Self::Unclassified(gap) => 23 + gap as usize,
         }
     }

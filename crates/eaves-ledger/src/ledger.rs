@@ -4,7 +4,9 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicU64;
 
 use crate::records::{Link, Record};
-use crate::{Header, MAX_NAME_BYTES, Process, Region, RegionHead, Slots, Thread, Trouble, Word, sys};
+use crate::{
+    Header, MAX_NAME_BYTES, Process, Region, RegionHead, Slots, Thread, Trouble, Word, sys,
+};
 
 /// "eaves" and the layout's version. Both sides come from one build, so this only has to refuse.
 const MAGIC: u64 = u64::from_le_bytes(*b"eaves\0\0\x01");
@@ -27,7 +29,9 @@ impl Ledger<'static> {
     /// Maps the ledger at `address`, which is its token in hexadecimal, a colon, and its path.
     pub fn attach(address: &CStr) -> Option<Self> {
         let colon = address.to_bytes().iter().position(|&byte| byte == b':')?;
-        let token = u64::from_str_radix(core::str::from_utf8(&address.to_bytes()[..colon]).ok()?, 16).ok()?;
+        let token =
+            u64::from_str_radix(core::str::from_utf8(&address.to_bytes()[..colon]).ok()?, 16)
+                .ok()?;
         let file = sys::Fd::open(&address[colon + 1..], libc::O_RDWR)?;
         // A process that outlives eaves may find anything at the path.
         let mut identity = [0; 16];
@@ -83,7 +87,8 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn offset_of<T>(&self, record: &T) -> u64 {
-        ((core::ptr::from_ref(record).addr() - self.words.as_ptr().addr()) / size_of::<Word>()) as u64
+        ((core::ptr::from_ref(record).addr() - self.words.as_ptr().addr()) / size_of::<Word>())
+            as u64
     }
 
     fn span(&self, offset: u64, words: usize) -> Option<&'a [Word]> {
@@ -98,11 +103,19 @@ impl<'a> Ledger<'a> {
 
     /// `None` unless a record of this kind is there.
     pub fn get<T: Record>(&self, offset: u64) -> Option<&'a T> {
-        self.view(offset).filter(|(link, _)| link.tag.get() == T::KIND ^ offset).map(|(_, record)| record)
+        self.view(offset)
+            .filter(|(link, _)| link.tag.get() == T::KIND ^ offset)
+            .map(|(_, record)| record)
     }
 
     /// Adds a record to a list, once `fill` has completed it.
-    fn append<T: Record>(&self, list: &Word, tail_words: usize, align: u64, fill: impl FnOnce(&'a T)) -> Option<&'a T> {
+    fn append<T: Record>(
+        &self,
+        list: &Word,
+        tail_words: usize,
+        align: u64,
+        fill: impl FnOnce(&'a T),
+    ) -> Option<&'a T> {
         let (used, words) = (&self.header().used, words_of::<T>() + tail_words);
         let offset = loop {
             let before = used.get();
@@ -128,7 +141,10 @@ impl<'a> Ledger<'a> {
     }
 
     /// The newest record first. A damaged list ends in one `None`.
-    fn walk<T: Record + 'a>(&self, list: &Word) -> impl Iterator<Item = Option<&'a T>> + use<'a, T> {
+    fn walk<T: Record + 'a>(
+        &self,
+        list: &Word,
+    ) -> impl Iterator<Item = Option<&'a T>> + use<'a, T> {
         let (ledger, mut offset) = (*self, list.acquire());
         // Brent's test for a list that bites its own tail.
         let (mut landmark, mut steps) = (0, 0u64);
@@ -152,11 +168,15 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn add_process(&self, pid: u32) -> Option<&'a Process> {
-        self.append(self.process_list(pid), 0, LINE_WORDS, |process: &Process| process.pid.set(pid.into()))
+        self.append(self.process_list(pid), 0, LINE_WORDS, |process: &Process| {
+            process.pid.set(pid.into())
+        })
     }
 
     pub fn newest_process(&self, pid: u32) -> Option<&'a Process> {
-        self.walk::<Process>(self.process_list(pid)).flatten().find(|process| process.pid.get() == pid.into())
+        self.walk::<Process>(self.process_list(pid))
+            .flatten()
+            .find(|process| process.pid.get() == pid.into())
     }
 
     pub fn processes(&self) -> impl Iterator<Item = Option<&'a Process>> {
@@ -178,7 +198,12 @@ impl<'a> Ledger<'a> {
         self.walk(&process.threads)
     }
 
-    pub fn add_region(&self, thread: &Thread, name: &[u8], process_wide: bool) -> Option<Region<'a>> {
+    pub fn add_region(
+        &self,
+        thread: &Thread,
+        name: &[u8],
+        process_wide: bool,
+    ) -> Option<Region<'a>> {
         let (slots, name_words) = (self.slots.count(), name.len() / 8 + 1);
         // SAFETY: `append` has made room for the tail.
         let region = |head| unsafe { Region::from_head(head, slots) };
@@ -188,14 +213,19 @@ impl<'a> Ledger<'a> {
             head.name_words.set(name_words as u64);
             region(head).set_name(name);
         };
-        self.append(&self.header().regions, Region::tail_words(slots, name_words), LINE_WORDS, fill).map(region)
+        self.append(&self.header().regions, Region::tail_words(slots, name_words), LINE_WORDS, fill)
+            .map(region)
     }
 
     /// Each region with its name. A damaged one is `None`.
-    pub fn regions(&self) -> impl Iterator<Item = Option<(Region<'a>, impl Iterator<Item = u8> + 'a)>> {
+    pub fn regions(
+        &self,
+    ) -> impl Iterator<Item = Option<(Region<'a>, impl Iterator<Item = u8> + 'a)>> {
         self.walk::<RegionHead>(&self.header().regions).map(|head| {
             let (head, slots) = (head?, self.slots.count());
-            let name_words = usize::try_from(head.name_words.get()).ok().filter(|&words| words <= MAX_NAME_BYTES / 8 + 1)?;
+            let name_words = usize::try_from(head.name_words.get())
+                .ok()
+                .filter(|&words| words <= MAX_NAME_BYTES / 8 + 1)?;
             let before_name = words_of::<RegionHead>() + Region::tail_words(slots, 0);
             let name = &self.span(self.offset_of(head), before_name + name_words)?[before_name..];
             // SAFETY: `span` checked the tail, and readers take the name from here.

@@ -16,7 +16,13 @@ pub type Usage = [u64; USAGE_COUNTS];
 pub fn own_usage() -> Option<Usage> {
     let usage = sys::own_usage()?;
     let cpu = sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID)?;
-    Some([cpu, usage.ru_minflt as u64, usage.ru_majflt as u64, usage.ru_nvcsw as u64, usage.ru_nivcsw as u64])
+    Some([
+        cpu,
+        usage.ru_minflt as u64,
+        usage.ru_majflt as u64,
+        usage.ru_nvcsw as u64,
+        usage.ru_nivcsw as u64,
+    ])
 }
 
 /// A thread of this process, or the main thread of a zombie.
@@ -36,21 +42,29 @@ impl Task {
     }
 
     pub fn usage(self) -> Option<Usage> {
-        let (minor, major) = self.parse("stat", |text| Some((stat_field(text, 10)?, stat_field(text, 12)?)))?;
+        let (minor, major) =
+            self.parse("stat", |text| Some((stat_field(text, 10)?, stat_field(text, 12)?)))?;
         let switches = |voluntary: &'static [u8], involuntary: &'static [u8]| {
             move |text: &[u8]| Some((labelled(text, voluntary)?, labelled(text, involuntary)?))
         };
         // `status` has them last, where long CPU and group lists can push them out of the buffer.
         let (voluntary, involuntary) = self
             .parse("sched", switches(b"nr_voluntary_switches", b"nr_involuntary_switches"))
-            .or_else(|| self.parse("status", switches(b"voluntary_ctxt_switches", b"nonvoluntary_ctxt_switches")))?;
+            .or_else(|| {
+                self.parse(
+                    "status",
+                    switches(b"voluntary_ctxt_switches", b"nonvoluntary_ctxt_switches"),
+                )
+            })?;
         Some([self.cpu_nanoseconds()?, minor, major, voluntary, involuntary])
     }
 
     fn cpu_nanoseconds(self) -> Option<u64> {
         // The clock id of pthread_getcpuclockid. It is up to date, but only for our own threads.
         let clock = !(self.tid as i32) << 3 | 6;
-        let accounted = |text: &[u8]| number(text.split(|&byte| byte == b' ').next()?).filter(|&time| time != 0);
+        let accounted = |text: &[u8]| {
+            number(text.split(|&byte| byte == b' ').next()?).filter(|&time| time != 0)
+        };
         sys::nanoseconds(clock).or_else(|| self.parse("schedstat", accounted))
     }
 
@@ -80,7 +94,8 @@ fn stat_field(text: &[u8], field: usize) -> Option<u64> {
 }
 
 fn labelled(text: &[u8], label: &[u8]) -> Option<u64> {
-    text.rsplit(|&byte| byte == b'\n').find_map(|line| number(line.strip_prefix(label)?.trim_ascii_start().strip_prefix(b":")?))
+    text.rsplit(|&byte| byte == b'\n')
+        .find_map(|line| number(line.strip_prefix(label)?.trim_ascii_start().strip_prefix(b":")?))
 }
 
 #[cfg(test)]
@@ -106,7 +121,10 @@ mod tests {
         let from_proc = Task { pid: sys::pid(), tid: sys::tid() }.usage().unwrap();
         let after = own_usage().unwrap();
         for count in 0..USAGE_COUNTS {
-            assert!((before[count]..=after[count]).contains(&from_proc[count]), "{before:?} {from_proc:?} {after:?}");
+            assert!(
+                (before[count]..=after[count]).contains(&from_proc[count]),
+                "{before:?} {from_proc:?} {after:?}"
+            );
         }
     }
 }

@@ -17,7 +17,10 @@ pub struct Recipe {
 pub enum Reading {
     Whole(f64),
     /// Extrapolated from the share of the time for which the event had a counter.
-    Scaled { value: f64, share: f64 },
+    Scaled {
+        value: f64,
+        share: f64,
+    },
     NeverScheduled,
     Unclassified,
     Unread,
@@ -27,7 +30,12 @@ impl Recipe {
     /// `unread` holds the slots for which some reading failed.
     pub fn apply(&self, slots: &Slots, counts: &Sample, unread: SlotSet) -> Reading {
         let sum = |set: SlotSet| -> u128 {
-            counts.iter().enumerate().filter(|(slot, _)| set >> slot & 1 != 0).map(|(_, &count)| u128::from(count)).sum()
+            counts
+                .iter()
+                .enumerate()
+                .filter(|(slot, _)| set >> slot & 1 != 0)
+                .map(|(_, &count)| u128::from(count))
+                .sum()
         };
         if (self.sum | self.spoilers) & unread != 0 {
             return Reading::Unread;

@@ -92,8 +92,14 @@ impl Header {
     }
 
     pub fn recipe(&self, name: &[u8]) -> Option<Recipe> {
-        let entry = self.recipes.iter().find(|entry| entry.per_unit.get() != 0 && text_of(&entry.name).eq(name.iter().copied()))?;
-        Some(Recipe { sum: entry.sum.get(), spoilers: entry.spoilers.get(), per_unit: entry.per_unit.get() })
+        let entry = self.recipes.iter().find(|entry| {
+            entry.per_unit.get() != 0 && text_of(&entry.name).eq(name.iter().copied())
+        })?;
+        Some(Recipe {
+            sum: entry.sum.get(),
+            spoilers: entry.spoilers.get(),
+            per_unit: entry.per_unit.get(),
+        })
     }
 }
 

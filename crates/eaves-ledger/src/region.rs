@@ -59,7 +59,12 @@ impl<'a> Region<'a> {
     #[inline]
     fn tail(&self, start: usize, words: usize) -> &'a [Word] {
         // SAFETY: within the tail, which `from_head` vouches for.
-        unsafe { core::slice::from_raw_parts(core::ptr::from_ref(self.head).add(1).cast::<Word>().add(start), words) }
+        unsafe {
+            core::slice::from_raw_parts(
+                core::ptr::from_ref(self.head).add(1).cast::<Word>().add(start),
+                words,
+            )
+        }
     }
 
     #[inline]
@@ -100,7 +105,8 @@ impl<'a> Region<'a> {
         let version = self.head.version.get();
         let (old, new) = (self.copy(version), self.copy(version + 1));
         new[0].set(old[0].get().wrapping_add(calls));
-        for (((new, old), start), now) in new[1..].iter().zip(&old[1..]).zip(self.start()).zip(now) {
+        for (((new, old), start), now) in new[1..].iter().zip(&old[1..]).zip(self.start()).zip(now)
+        {
             new.set(old.get().wrapping_add(now.saturating_sub(start.get())));
         }
         self.head.version.publish(version + 1);

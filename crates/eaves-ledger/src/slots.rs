@@ -57,7 +57,10 @@ impl Slots {
     }
 
     pub(crate) fn encode(&self) -> u64 {
-        u64::from(self.usage) | u64::from(self.migrations) << 1 | (self.pmu_events as u64) << 8 | u64::from(self.exact.bits()) << 32
+        u64::from(self.usage)
+            | u64::from(self.migrations) << 1
+            | (self.pmu_events as u64) << 8
+            | u64::from(self.exact.bits()) << 32
     }
 
     pub(crate) fn decode(word: u64) -> Self {

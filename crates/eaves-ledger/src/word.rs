@@ -49,7 +49,8 @@ impl Word {
 
 /// The words that hold `text`, padded with zeros.
 pub(crate) fn packed(text: &[u8]) -> impl Iterator<Item = u64> {
-    text.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+    text.chunks(8)
+        .map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
 }
 
 /// Stores as much of `text` as fits.

@@ -12,7 +12,8 @@ macro_rules! built {
 }
 
 const RUNTIME: Embedded = Embedded { path: "runtime", contents: built!("runtime") };
-const PRELOAD: Embedded = Embedded { path: "libeaves-threads.so", contents: built!("libeaves-threads.so") };
+const PRELOAD: Embedded =
+    Embedded { path: "libeaves-threads.so", contents: built!("libeaves-threads.so") };
 const COST: Embedded = Embedded { path: "cost", contents: built!("cost") };
 
 /// What a marked program is built with, laid out as under an installation prefix.
@@ -30,7 +31,11 @@ const LEDGER_VARIABLE: &str = "EAVES_LEDGER";
 
 /// Makes the program's marker libraries report to the ledger. With `watch_threads`, every thread of
 /// a dynamic program reports, marked or not.
-pub fn connect(program: &mut Program, ledger_address: &str, watch_threads: bool) -> Result<(), CacheError> {
+pub fn connect(
+    program: &mut Program,
+    ledger_address: &str,
+    watch_threads: bool,
+) -> Result<(), CacheError> {
     let dir = Bundle { name: "runtime", files: &[RUNTIME, PRELOAD] }.unpack()?;
     program.set_env(RUNTIME_VARIABLE, dir.join(RUNTIME.path));
     program.set_env(LEDGER_VARIABLE, ledger_address);

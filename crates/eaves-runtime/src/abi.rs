@@ -16,7 +16,8 @@ pub struct Host {
     pub ledger: *const c_char,
     pub random: *const [u64; 2],
     pub clock_gettime: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int,
-    pub key_create: unsafe extern "C" fn(*mut libc::pthread_key_t, extern "C" fn(*mut c_void)) -> c_int,
+    pub key_create:
+        unsafe extern "C" fn(*mut libc::pthread_key_t, extern "C" fn(*mut c_void)) -> c_int,
     pub getspecific: unsafe extern "C" fn(libc::pthread_key_t) -> *mut c_void,
     pub setspecific: unsafe extern "C" fn(libc::pthread_key_t, *const c_void) -> c_int,
 }
@@ -45,8 +46,10 @@ pub struct Functions {
     read: unsafe extern "C" fn(Cache, *const c_char, *const c_char, Option<&mut f64>) -> c_int,
 }
 
-pub static RUNTIME: Runtime = Runtime { markers, after_fork, before_exit, watch_threads, begin_thread };
-static FUNCTIONS: Functions = Functions { start, stop, start_process, stop_process, register, reset, read };
+pub static RUNTIME: Runtime =
+    Runtime { markers, after_fork, before_exit, watch_threads, begin_thread };
+static FUNCTIONS: Functions =
+    Functions { start, stop, start_process, stop_process, register, reset, read };
 
 /// Gives the first run-time that this process loaded, so that all its stubs share one.
 ///
@@ -91,7 +94,11 @@ extern "C" fn begin_thread() {
 /// # Safety
 /// `cache` is the calling thread's, and `name` is null or a C string.
 #[inline(always)]
-unsafe fn enter<T>(cache: Cache, name: *const c_char, action: impl FnOnce(&mut crate::thread::Marks, Name<'_>) -> T) -> Option<T> {
+unsafe fn enter<T>(
+    cache: Cache,
+    name: *const c_char,
+    action: impl FnOnce(&mut crate::thread::Marks, Name<'_>) -> T,
+) -> Option<T> {
     // SAFETY: as the caller promises.
     let (cache, name) = unsafe { (&mut *cache, Name::new(name)) };
     let local = match *cache {
@@ -115,7 +122,12 @@ macro_rules! markers {
 }
 markers!(start, stop, start_process, stop_process, register, reset);
 
-unsafe extern "C" fn read(cache: Cache, name: *const c_char, quantity: *const c_char, value: Option<&mut f64>) -> c_int {
+unsafe extern "C" fn read(
+    cache: Cache,
+    name: *const c_char,
+    quantity: *const c_char,
+    value: Option<&mut f64>,
+) -> c_int {
     // SAFETY: eaves.h passes its own variable and the user's strings.
     let result = unsafe {
         let quantity = if quantity.is_null() { c"" } else { CStr::from_ptr(quantity) };

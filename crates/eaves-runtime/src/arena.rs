@@ -25,11 +25,12 @@ fn zeroed_bytes(bytes: usize) -> Option<*mut u8> {
     }
     let taken = |free: usize| free + units * ALIGN - (units << ADDRESS_BITS);
     let enough = |free: usize| (free >> ADDRESS_BITS >= units).then(|| taken(free));
-    let free = FREE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, enough).ok().or_else(|| {
-        let free = fresh(CHUNK_BYTES)? | (CHUNK_BYTES / ALIGN) << ADDRESS_BITS;
-        FREE.store(taken(free), Ordering::Relaxed);
-        Some(free)
-    })?;
+    let free =
+        FREE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, enough).ok().or_else(|| {
+            let free = fresh(CHUNK_BYTES)? | (CHUNK_BYTES / ALIGN) << ADDRESS_BITS;
+            FREE.store(taken(free), Ordering::Relaxed);
+            Some(free)
+        })?;
     Some(core::ptr::with_exposed_provenance_mut(free & ((1 << ADDRESS_BITS) - 1)))
 }
 

@@ -37,15 +37,24 @@ impl Instance {
             return None;
         }
         // SAFETY: as promised.
-        let (ledger, random) = unsafe { (Ledger::attach(CStr::from_ptr(host.ledger))?, host.random.read_unaligned()) };
+        let (ledger, random) =
+            unsafe { (Ledger::attach(CStr::from_ptr(host.ledger))?, host.random.read_unaligned()) };
         // Mixed, because the C library makes its stack canary from these bytes.
         let image = random[0] ^ random[1] | 1;
-        if let Some(process) = ledger.newest_process(sys::pid()).filter(|process| process.image.get() == image) {
+        if let Some(process) =
+            ledger.newest_process(sys::pid()).filter(|process| process.image.get() == image)
+        {
             // SAFETY: the ledger was mapped just now, and an earlier run-time in this image stored
             // the address of its own table.
             unsafe {
-                let first = core::ptr::with_exposed_provenance::<Runtime>(process.runtime.get() as usize).as_ref();
-                let _ = syscalls::syscall!(syscalls::Sysno::munmap, core::ptr::from_ref(ledger.header()), ledger.bytes());
+                let first =
+                    core::ptr::with_exposed_provenance::<Runtime>(process.runtime.get() as usize)
+                        .as_ref();
+                let _ = syscalls::syscall!(
+                    syscalls::Sysno::munmap,
+                    core::ptr::from_ref(ledger.header()),
+                    ledger.bytes()
+                );
                 return first;
             }
         }
@@ -58,7 +67,12 @@ impl Instance {
         Some(&RUNTIME)
     }
 
-    fn install(ledger: Ledger<'static>, host: Host, key: libc::pthread_key_t, image: u64) -> Option<&'static Self> {
+    fn install(
+        ledger: Ledger<'static>,
+        host: Host,
+        key: libc::pthread_key_t,
+        image: u64,
+    ) -> Option<&'static Self> {
         let pid = sys::pid();
         let instrumented = !ledger.slots().exact.is_empty();
         // Under instrumentation the client has made the records already.
@@ -68,7 +82,14 @@ impl Instance {
         };
         process.runtime.set(core::ptr::from_ref(&RUNTIME).expose_provenance() as u64);
         process.image.publish(image);
-        let instance = arena::leak(Self { ledger, process, host, process_wide: ProcessWide::new(), pid, key })?;
+        let instance = arena::leak(Self {
+            ledger,
+            process,
+            host,
+            process_wide: ProcessWide::new(),
+            pid,
+            key,
+        })?;
         CURRENT.store(instance, Ordering::Release);
         Self::get()
     }
@@ -81,7 +102,8 @@ impl Instance {
         for thread in parent.ledger.threads(parent.process).flatten() {
             drop(pmu::descriptor(thread).filter(|_| thread.end_ticks.get() == 0).map(sys::Fd));
         }
-        let child = Self::install(parent.ledger, parent.host, parent.key, parent.process.image.get());
+        let child =
+            Self::install(parent.ledger, parent.host, parent.key, parent.process.image.get());
         if let Some(child) = child {
             child.process.knows_all_threads.add(parent.process.knows_all_threads.get());
         }
@@ -122,7 +144,11 @@ impl Instance {
 
     fn new_marks(&'static self, just_born: bool) -> Option<Marks> {
         let record = match self.ledger.slots().exact.is_empty() {
-            true => self.ledger.add_thread(self.process, sys::tid(), if just_born { self.ledger.header().ticks() } else { 0 }),
+            true => self.ledger.add_thread(
+                self.process,
+                sys::tid(),
+                if just_born { self.ledger.header().ticks() } else { 0 },
+            ),
             false => self.own_record(),
         };
         Some(Marks::new(self, record?))
@@ -138,7 +164,9 @@ impl Instance {
         if self.pid != sys::pid() {
             return;
         }
-        for thread in self.ledger.threads(self.process).flatten().filter(|thread| thread.end_ticks.get() == 0) {
+        for thread in
+            self.ledger.threads(self.process).flatten().filter(|thread| thread.end_ticks.get() == 0)
+        {
             self.keep_last_sample(thread);
             thread.seen_on(self.task(thread).last_cpu());
         }

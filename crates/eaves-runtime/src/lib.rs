@@ -19,7 +19,8 @@ mod watch;
 #[cfg(all(feature = "freestanding", not(test)))]
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
-    const MESSAGE: &[u8] = b"eaves: the marker run-time failed; has the program overwritten its memory?\n";
+    const MESSAGE: &[u8] =
+        b"eaves: the marker run-time failed; has the program overwritten its memory?\n";
     loop {
         // SAFETY: writes a constant, and ends the process.
         unsafe {

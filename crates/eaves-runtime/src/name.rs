@@ -34,7 +34,8 @@ impl<'a> Name<'a> {
         loop {
             // SAFETY: no earlier word held the terminator, so `at` is within the string.
             let word = unsafe { load(at) };
-            let zero_bytes = word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
+            let zero_bytes =
+                word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
             if zero_bytes != 0 {
                 return visit(word & (zero_bytes ^ (zero_bytes - 1)));
             }
@@ -88,7 +89,9 @@ unsafe fn load(at: *const u8) -> u64 {
 #[cold]
 unsafe fn bytewise(at: *const u8, word: &mut u64) {
     // SAFETY: as for `load`.
-    for (index, byte) in (0..8).map(|index| (index, unsafe { *at.add(index) })).take_while(|&(_, byte)| byte != 0) {
+    for (index, byte) in
+        (0..8).map(|index| (index, unsafe { *at.add(index) })).take_while(|&(_, byte)| byte != 0)
+    {
         *word |= u64::from(byte) << (8 * index);
     }
 }

@@ -35,12 +35,14 @@ impl Group {
         let descriptors = receive(ledger.header().token())?;
         let mut pages = [None; MAX_PMU_EVENTS];
         for (page, fd) in pages.iter_mut().zip(descriptors.iter().flatten()) {
-            *page = sys::map(PAGE, libc::PROT_READ, libc::MAP_SHARED, fd.0).map(|page| page.cast_const().cast());
+            *page = sys::map(PAGE, libc::PROT_READ, libc::MAP_SHARED, fd.0)
+                .map(|page| page.cast_const().cast());
         }
         let [leader, ..] = descriptors;
         let leader = leader?;
         // SAFETY: duplicates a descriptor of ours.
-        let moved = unsafe { syscall!(Sysno::fcntl, leader.0, libc::F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR) };
+        let moved =
+            unsafe { syscall!(Sysno::fcntl, leader.0, libc::F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR) };
         let leader = moved.map_or(leader, |moved| Fd(moved as i32));
         record.pmu_group.publish(leader.0 as u64 + 1);
         Some(Self { leader, events, pages })
@@ -82,7 +84,8 @@ pub fn descriptor(thread: &Thread) -> Option<i32> {
 pub fn read_from_kernel(leader: i32, events: usize) -> Option<Counts> {
     let mut words = [0u64; 3 + MAX_PMU_EVENTS];
     // SAFETY: the kernel writes at most the buffer's size.
-    let bytes = unsafe { syscall!(Sysno::read, leader, words.as_mut_ptr(), size_of_val(&words)) }.ok()?;
+    let bytes =
+        unsafe { syscall!(Sysno::read, leader, words.as_mut_ptr(), size_of_val(&words)) }.ok()?;
     broker::counts_in(&words[..bytes / 8], events)
 }
 
@@ -98,21 +101,42 @@ fn receive(token: u64) -> Option<[Option<Fd>; MAX_PMU_EVENTS]> {
     // SAFETY: these structs are valid when zeroed, and each call gets pointers that outlive it with
     // their true sizes.
     unsafe {
-        let socket = Fd(syscall!(Sysno::socket, libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_CLOEXEC, 0).ok()? as i32);
+        let socket =
+            Fd(syscall!(Sysno::socket, libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_CLOEXEC, 0)
+                .ok()? as i32);
         let mut address: libc::sockaddr_un = core::mem::zeroed();
         address.sun_family = libc::AF_UNIX as _;
-        address.sun_path[1..].iter_mut().zip(name.as_bytes()).for_each(|(to, &from)| *to = from as _);
+        address.sun_path[1..]
+            .iter_mut()
+            .zip(name.as_bytes())
+            .for_each(|(to, &from)| *to = from as _);
         let address_bytes = size_of::<libc::sa_family_t>() + 1 + name.as_bytes().len();
         sys::retrying(|| syscall!(Sysno::connect, socket.0, &raw const address, address_bytes))?;
-        sys::retrying(|| syscall!(Sysno::sendto, socket.0, request.as_ptr(), size_of_val(&request), libc::MSG_NOSIGNAL, 0, 0))?;
+        sys::retrying(|| {
+            syscall!(
+                Sysno::sendto,
+                socket.0,
+                request.as_ptr(),
+                size_of_val(&request),
+                libc::MSG_NOSIGNAL,
+                0,
+                0
+            )
+        })?;
 
         let mut rights: Rights = core::mem::zeroed();
         let mut body = libc::iovec { iov_base: request.as_mut_ptr().cast(), iov_len: 1 };
         let mut message: libc::msghdr = core::mem::zeroed();
         (message.msg_iov, message.msg_iovlen) = (&raw mut body, 1);
-        (message.msg_control, message.msg_controllen) = ((&raw mut rights).cast(), size_of::<Rights>() as _);
-        sys::retrying(|| syscall!(Sysno::recvmsg, socket.0, &raw mut message, libc::MSG_CMSG_CLOEXEC))?;
-        let received = (rights.header.cmsg_len as usize).checked_sub(size_of::<libc::cmsghdr>())? / size_of::<i32>();
-        Some(core::array::from_fn(|index| (index < received).then(|| Fd(rights.descriptors[index]))))
+        (message.msg_control, message.msg_controllen) =
+            ((&raw mut rights).cast(), size_of::<Rights>() as _);
+        sys::retrying(|| {
+            syscall!(Sysno::recvmsg, socket.0, &raw mut message, libc::MSG_CMSG_CLOEXEC)
+        })?;
+        let received = (rights.header.cmsg_len as usize).checked_sub(size_of::<libc::cmsghdr>())?
+            / size_of::<i32>();
+        Some(core::array::from_fn(|index| {
+            (index < received).then(|| Fd(rights.descriptors[index]))
+        }))
     }
 }

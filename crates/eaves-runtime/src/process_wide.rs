@@ -73,7 +73,13 @@ impl ProcessWide {
             match shared.depth.replace(shared.depth.get().saturating_sub(1)) {
                 0 => {
                     shared.admit_threads(instance, false);
-                    shared.members().find(|member| core::ptr::eq(member.thread, caller))?.region.head.stray_stops.add(1);
+                    shared
+                        .members()
+                        .find(|member| core::ptr::eq(member.thread, caller))?
+                        .region
+                        .head
+                        .stray_stops
+                        .add(1);
                 }
                 1 => shared.end(instance),
                 _ => shared.calls.set(shared.calls.get() + 1),
@@ -93,7 +99,9 @@ impl ProcessWide {
 
     /// Calls `visit` with each thread's part of the region. `None` if there is no such region.
     pub fn for_each_part(&self, name: Name<'_>, visit: impl FnMut(Region<'static>)) -> Option<()> {
-        self.with_regions(|regions| Some(find(regions, name)?.members().map(|member| member.region).for_each(visit)))
+        self.with_regions(|regions| {
+            Some(find(regions, name)?.members().map(|member| member.region).for_each(visit))
+        })
     }
 }
 
@@ -101,7 +109,11 @@ fn find(regions: &Table<&'static Shared>, name: Name<'_>) -> Option<&'static Sha
     regions.find(name.hash(), |shared| shared.name == name.bytes())
 }
 
-fn find_or_create(regions: &mut Table<&'static Shared>, instance: &Instance, name: Name<'_>) -> Option<&'static Shared> {
+fn find_or_create(
+    regions: &mut Table<&'static Shared>,
+    instance: &Instance,
+    name: Name<'_>,
+) -> Option<&'static Shared> {
     if let Some(known) = find(regions, name) {
         return Some(known);
     }
@@ -136,19 +148,24 @@ impl Shared {
     fn admit_threads(&self, instance: &Instance, was_open: bool) {
         let known = self.newest_thread.get().map(core::ptr::from_ref);
         let threads = instance.ledger.threads(instance.process).flatten();
-        for (index, thread) in threads.take_while(|&thread| Some(core::ptr::from_ref(thread)) != known).enumerate() {
+        for (index, thread) in
+            threads.take_while(|&thread| Some(core::ptr::from_ref(thread)) != known).enumerate()
+        {
             if index == 0 {
                 self.newest_thread.set(Some(thread));
             }
             if !was_open && thread.end_ticks.get() != 0 {
                 continue;
             }
-            let Some(region) = instance.ledger.add_region(thread, self.name, true) else { continue };
+            let Some(region) = instance.ledger.add_region(thread, self.name, true) else {
+                continue;
+            };
             match thread.begin_ticks.get() {
                 0 if was_open => note_unread(region, u64::MAX),
                 born => region.start()[Slots::TICKS].set(born),
             }
-            let member = Member { thread, region, done: Cell::new(false), next: self.members.get() };
+            let member =
+                Member { thread, region, done: Cell::new(false), next: self.members.get() };
             self.members.set(arena::leak(member).map(|member| &*member).or(self.members.get()));
         }
     }
@@ -159,7 +176,10 @@ impl Shared {
             member.done.set(member.thread.end_ticks.get() != 0);
             if !member.done.get() {
                 let mut sample = [0; MAX_SLOTS];
-                note_unread(member.region, sampler::any_thread(instance, member.thread, &mut sample));
+                note_unread(
+                    member.region,
+                    sampler::any_thread(instance, member.thread, &mut sample),
+                );
                 member.region.start().iter().zip(sample).for_each(|(word, count)| word.set(count));
             }
             member.region.head.depth.set((!member.done.get()).into());

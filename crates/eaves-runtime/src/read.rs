@@ -34,10 +34,17 @@ fn of_part(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f
     match quantity {
         b"calls" => Some(totals.calls as f64),
         b"seconds" => {
-            let tick = clock::seconds_per_tick(header.fast_clock.get() != 0, header.epoch.each_ref().map(|word| word.get()));
+            let tick = clock::seconds_per_tick(
+                header.fast_clock.get() != 0,
+                header.epoch.each_ref().map(|word| word.get()),
+            );
             Some(totals.counts[Slots::TICKS] as f64 * tick)
         }
-        _ => match header.recipe(quantity)?.apply(&instance.ledger.slots(), &totals.counts, region.head.unread.get()) {
+        _ => match header.recipe(quantity)?.apply(
+            &instance.ledger.slots(),
+            &totals.counts,
+            region.head.unread.get(),
+        ) {
             Reading::Whole(value) | Reading::Scaled { value, .. } => Some(value),
             Reading::NeverScheduled | Reading::Unclassified | Reading::Unread => None,
         },

@@ -31,7 +31,11 @@ enum Clock {
 
 /// Stores `counts` in `range`. Without them it stores zeros, and gives the range as unread.
 #[inline(always)]
-fn store(range: &Range<usize>, counts: Option<&[u64]>, put: &mut impl FnMut(usize, u64)) -> SlotSet {
+fn store(
+    range: &Range<usize>,
+    counts: Option<&[u64]>,
+    put: &mut impl FnMut(usize, u64),
+) -> SlotSet {
     match counts {
         Some(counts) => range.clone().zip(counts).for_each(|(slot, &count)| put(slot, count)),
         None => range.clone().for_each(|slot| put(slot, 0)),
@@ -67,7 +71,11 @@ impl Sampler {
 
     #[inline(always)]
     pub fn ticks(&self) -> u64 {
-        if self.clock == Clock::Processor { clock::processor_counter() } else { self.kernel_ticks() }
+        if self.clock == Clock::Processor {
+            clock::processor_counter()
+        } else {
+            self.kernel_ticks()
+        }
     }
 
     fn kernel_ticks(&self) -> u64 {
@@ -103,7 +111,11 @@ impl Sampler {
 
     #[inline(always)]
     fn usage(&self, put: &mut impl FnMut(usize, u64)) -> SlotSet {
-        if self.usage.is_empty() { 0 } else { store(&self.usage, os::own_usage().as_ref().map(|usage| &usage[..]), put) }
+        if self.usage.is_empty() {
+            0
+        } else {
+            store(&self.usage, os::own_usage().as_ref().map(|usage| &usage[..]), put)
+        }
     }
 
     #[inline(always)]
@@ -111,7 +123,11 @@ impl Sampler {
         if self.events.is_empty() {
             return 0;
         }
-        store(&self.events, self.group.as_ref().and_then(pmu::Group::read).as_ref().map(|counts| &counts[..]), put)
+        store(
+            &self.events,
+            self.group.as_ref().and_then(pmu::Group::read).as_ref().map(|counts| &counts[..]),
+            put,
+        )
     }
 
     pub fn close(&mut self) {
@@ -122,7 +138,11 @@ impl Sampler {
 
 #[inline(always)]
 fn migrations(task: Task, range: &Range<usize>, put: &mut impl FnMut(usize, u64)) -> SlotSet {
-    if range.is_empty() { 0 } else { store(range, task.migrations().as_ref().map(core::slice::from_ref), put) }
+    if range.is_empty() {
+        0
+    } else {
+        store(range, task.migrations().as_ref().map(core::slice::from_ref), put)
+    }
 }
 
 #[inline(always)]
@@ -143,9 +163,11 @@ pub fn any_thread(instance: &Instance, thread: &Thread, sample: &mut Sample) -> 
     if ended == 0 {
         unread |= migrations(task, &slots.migrations_range(), put);
         if slots.usage {
-            unread |= store(&slots.usage_range(), task.usage().as_ref().map(|usage| &usage[..]), put);
+            unread |=
+                store(&slots.usage_range(), task.usage().as_ref().map(|usage| &usage[..]), put);
         }
-        let events = pmu::descriptor(thread).and_then(|fd| pmu::read_from_kernel(fd, slots.pmu_events));
+        let events =
+            pmu::descriptor(thread).and_then(|fd| pmu::read_from_kernel(fd, slots.pmu_events));
         unread |= store(&slots.pmu_range(), events.as_ref().map(|counts| &counts[..]), put);
     }
     exact(thread, &slots.exact_range(), put);
@@ -168,6 +190,10 @@ impl Uncounted {
 
 impl Drop for Uncounted {
     fn drop(&mut self) {
-        self.thread.counters.iter().zip(self.before).for_each(|(counter, before)| counter.set(before));
+        self.thread
+            .counters
+            .iter()
+            .zip(self.before)
+            .for_each(|(counter, before)| counter.set(before));
     }
 }

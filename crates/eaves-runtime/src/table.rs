@@ -19,7 +19,8 @@ impl<T: Copy> Table<T> {
     pub fn find(&self, hash: u32, mut is_it: impl FnMut(T) -> bool) -> Option<T> {
         let mut index = hash as usize;
         loop {
-            let (found, value) = (*self.entries.get(index & self.entries.len().wrapping_sub(1))?)?;
+            let (found, value) =
+                (*self.entries.get(index & self.entries.len().wrapping_sub(1))?)?;
             if found == hash && is_it(value) {
                 return Some(value);
             }

@@ -51,7 +51,9 @@ impl Local {
 
     /// After `fork`. The old state is not dropped: what it refers to was the parent's.
     pub fn replace(&self, new: Option<Marks>) {
-        self.exclusively(|marks| Some(core::mem::ManuallyDrop::new(core::mem::replace(marks, new))));
+        self.exclusively(|marks| {
+            Some(core::mem::ManuallyDrop::new(core::mem::replace(marks, new)))
+        });
     }
 }
 
@@ -76,12 +78,16 @@ impl Marks {
     fn at(&self, offset: NonZeroU32) -> Region<'static> {
         let start = core::ptr::from_ref(self.instance.ledger.header()).cast::<Word>();
         // SAFETY: `create` took the offset from a region of this ledger, into private memory.
-        unsafe { Region::from_head(&*start.add(offset.get() as usize).cast::<RegionHead>(), self.slots) }
+        unsafe {
+            Region::from_head(&*start.add(offset.get() as usize).cast::<RegionHead>(), self.slots)
+        }
     }
 
     #[inline(always)]
     pub fn find(&self, name: Name<'_>) -> Option<Region<'static>> {
-        self.regions.find(name.hash(), |offset| name.is(self.at(offset).name_words())).map(|offset| self.at(offset))
+        self.regions
+            .find(name.hash(), |offset| name.is(self.at(offset).name_words()))
+            .map(|offset| self.at(offset))
     }
 
     #[inline(always)]
@@ -98,7 +104,10 @@ impl Marks {
             return None;
         }
         let region = ledger.add_region(self.record, name.bytes(), false)?;
-        self.regions.insert(name.hash(), NonZeroU32::new(ledger.offset_of(region.head).try_into().ok()?)?)?;
+        self.regions.insert(
+            name.hash(),
+            NonZeroU32::new(ledger.offset_of(region.head).try_into().ok()?)?,
+        )?;
         self.record.seen_on(sys::current_cpu());
         Some(region)
     }
@@ -160,7 +169,9 @@ impl Marks {
         }
         note_unread(region, unread);
         // SAFETY: the sampler has written every slot but the first.
-        region.commit(take_calls(region), unsafe { core::slice::from_raw_parts(now.as_ptr().cast(), self.slots) });
+        region.commit(take_calls(region), unsafe {
+            core::slice::from_raw_parts(now.as_ptr().cast(), self.slots)
+        });
     }
 
     /// Gives the region if this stop ends its outermost call.

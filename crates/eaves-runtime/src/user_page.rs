@@ -35,7 +35,8 @@ impl UserPage {
 
     fn count(&self, raw: u64) -> u64 {
         let unused_bits = 64u32.wrapping_sub(self.pmc_width.into());
-        self.offset.wrapping_add((raw as i64).wrapping_shl(unused_bits).wrapping_shr(unused_bits)) as u64
+        self.offset.wrapping_add((raw as i64).wrapping_shl(unused_bits).wrapping_shr(unused_bits))
+            as u64
     }
 
     /// Nanoseconds enabled, and those of them without a counter, for an event that has one now.
@@ -47,9 +48,12 @@ impl UserPage {
         }
         let mut cycles = cycles();
         if self.capabilities & SHORT_TIME != 0 {
-            cycles = self.time_cycles.wrapping_add(cycles.wrapping_sub(self.time_cycles) & self.time_mask);
+            cycles = self
+                .time_cycles
+                .wrapping_add(cycles.wrapping_sub(self.time_cycles) & self.time_mask);
         }
-        let scaled = (u128::from(cycles) * u128::from(self.time_mult)).wrapping_shr(self.time_shift.into()) as u64;
+        let scaled = (u128::from(cycles) * u128::from(self.time_mult))
+            .wrapping_shr(self.time_shift.into()) as u64;
         Some([self.time_enabled.wrapping_add(self.time_offset).wrapping_add(scaled), waiting])
     }
 
@@ -66,7 +70,11 @@ impl UserPage {
                 compiler_fence(Ordering::SeqCst);
                 let copy = page.read_volatile();
                 let reading = copy.counter().and_then(|counter| {
-                    let times = if with_times { copy.times(eaves_ledger::clock::processor_counter)? } else { [0; 2] };
+                    let times = if with_times {
+                        copy.times(eaves_ledger::clock::processor_counter)?
+                    } else {
+                        [0; 2]
+                    };
                     Some((copy.count(hardware_counter(counter)), times))
                 });
                 compiler_fence(Ordering::SeqCst);
@@ -83,7 +91,9 @@ impl UserPage {
 unsafe fn hardware_counter(counter: u32) -> u64 {
     let (low, high): (u32, u32);
     // SAFETY: the caller has checked that the kernel allows it.
-    unsafe { core::arch::asm!("rdpmc", in("ecx") counter, out("eax") low, out("edx") high, options(nostack)) };
+    unsafe {
+        core::arch::asm!("rdpmc", in("ecx") counter, out("eax") low, out("edx") high, options(nostack))
+    };
     u64::from(high) << 32 | u64::from(low)
 }
 
@@ -137,7 +147,13 @@ mod tests {
         let stale = UserPage { time_enabled: 900, time_running: 600, ..UserPage::default() };
         assert_eq!(stale.times(|| 0), None);
         // Half a nanosecond per cycle, and the page was written at cycle 2000.
-        let page = UserPage { capabilities: CAN_READ_TIME, time_mult: 512, time_shift: 10, time_offset: -1000i64 as u64, ..stale };
+        let page = UserPage {
+            capabilities: CAN_READ_TIME,
+            time_mult: 512,
+            time_shift: 10,
+            time_offset: -1000i64 as u64,
+            ..stale
+        };
         assert_eq!(page.times(|| 2200), Some([1000, 300]));
     }
 

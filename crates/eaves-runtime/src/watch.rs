@@ -22,15 +22,26 @@ fn look(instance: &Instance, own: &Thread) -> Option<[u64; 3]> {
     if instance.process.thread_count.get() > MAX_THREADS {
         return None;
     }
-    let others = || instance.ledger.threads(instance.process).flatten().filter(|&thread| !core::ptr::eq(thread, own));
+    let others = || {
+        instance
+            .ledger
+            .threads(instance.process)
+            .flatten()
+            .filter(|&thread| !core::ptr::eq(thread, own))
+    };
     let marks = others().map(|thread| thread.marks.get()).fold(0, u64::wrapping_add);
     if instance.ledger.slots().exact.is_empty() {
         let own = sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID)?;
-        return Some([own, sys::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(own), marks]);
+        return Some([
+            own,
+            sys::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(own),
+            marks,
+        ]);
     }
     let wanted = instance.ledger.header().work.get();
     let work = |thread: &Thread| {
-        let counters = thread.counters.iter().enumerate().filter(|(position, _)| wanted >> position & 1 != 0);
+        let counters =
+            thread.counters.iter().enumerate().filter(|(position, _)| wanted >> position & 1 != 0);
         counters.map(|(_, counter)| counter.get()).fold(0, u64::wrapping_add)
     };
     Some([work(own), others().map(work).fold(0, u64::wrapping_add), marks])
@@ -44,7 +55,8 @@ pub fn begin(instance: &Instance, own: &Thread, region: Region<'_>) {
 
 #[cold]
 pub fn end(instance: &Instance, own: &Thread, region: Region<'_>) {
-    let [own_before, others_before, marks_before] = region.head.watch.each_ref().map(|word| word.get());
+    let [own_before, others_before, marks_before] =
+        region.head.watch.each_ref().map(|word| word.get());
     // If another thread was marking meanwhile, its work may well be in a region of its own.
     if let Some([own, others, marks]) = look(instance, own)
         && marks == marks_before

@@ -35,7 +35,10 @@ impl Tally {
 
     pub fn add(&mut self, other: &Self) {
         self.calls = self.calls.wrapping_add(other.calls);
-        self.counts.iter_mut().zip(other.counts).for_each(|(sum, count)| *sum = sum.wrapping_add(count));
+        self.counts
+            .iter_mut()
+            .zip(other.counts)
+            .for_each(|(sum, count)| *sum = sum.wrapping_add(count));
         self.gaps.extend(&other.gaps);
     }
 }
@@ -62,7 +65,10 @@ impl<'a> Maker<'a> {
 
     /// Times and the kernel's counts include the engine's work.
     pub fn kernel_figure(&self, value: f64) -> Figure {
-        Figure::new(value, if self.pass.is_instrumented() { Origin::Perturbed } else { Origin::Measured })
+        Figure::new(
+            value,
+            if self.pass.is_instrumented() { Origin::Perturbed } else { Origin::Measured },
+        )
     }
 
     /// The slots that a column is made from.
@@ -79,12 +85,15 @@ impl<'a> Maker<'a> {
         let recipe = match (column, self.recipes[column]) {
             (Plan::CALLS, _) => return Figure::new(tally.calls as f64, Origin::Exact),
             (Plan::SECONDS, _) => {
-                let seconds = self.kernel_figure(tally.counts[Slots::TICKS] as f64 * self.seconds_per_tick);
+                let seconds =
+                    self.kernel_figure(tally.counts[Slots::TICKS] as f64 * self.seconds_per_tick);
                 return tally.gap_in(1 << Slots::TICKS).map_or(seconds, Figure::Unavailable);
             }
             (_, Some(recipe)) => recipe,
             // What the other run of a replay counts is filled in from there.
-            (_, None) => return Figure::Unavailable(choice.source.err().unwrap_or(&cause::NOT_REPLAYED)),
+            (_, None) => {
+                return Figure::Unavailable(choice.source.err().unwrap_or(&cause::NOT_REPLAYED));
+            }
         };
         if let Some(cause) = tally.gap_in(recipe.sum) {
             return Figure::Unavailable(cause);
@@ -93,11 +102,17 @@ impl<'a> Maker<'a> {
             (Reading::Whole(value), Ok(Source::Exact)) => Figure::new(value, Origin::Exact),
             (Reading::Whole(value), _) => self.kernel_figure(value),
             // Time on the other kind of core looks like multiplexing, but must not be scaled.
-            (Reading::Scaled { .. } | Reading::NeverScheduled, _) if self.pass.plan.hybrid => Figure::Unavailable(&cause::OTHER_CORE_KIND),
-            (Reading::Scaled { value, share }, _) => Figure::Known { value, origin: Origin::Scaled, share: share as f32 },
+            (Reading::Scaled { .. } | Reading::NeverScheduled, _) if self.pass.plan.hybrid => {
+                Figure::Unavailable(&cause::OTHER_CORE_KIND)
+            }
+            (Reading::Scaled { value, share }, _) => {
+                Figure::Known { value, origin: Origin::Scaled, share: share as f32 }
+            }
             (Reading::NeverScheduled, _) => Figure::Unavailable(&cause::NEVER_SCHEDULED),
             (Reading::Unread, _) => Figure::Unavailable(&cause::UNREAD),
-            (Reading::Unclassified, _) => Figure::Unavailable(self.unclassified[choice.quantity.gap.map_or(0, |gap| gap as usize)]),
+            (Reading::Unclassified, _) => Figure::Unavailable(
+                self.unclassified[choice.quantity.gap.map_or(0, |gap| gap as usize)],
+            ),
         }
     }
 
@@ -105,7 +120,10 @@ impl<'a> Maker<'a> {
     pub fn total<'f>(&self, threads: impl Iterator<Item = &'f Vec<Figure>> + Clone) -> Vec<Figure> {
         let column_total = |column: usize| {
             let operation = if column == Plan::SECONDS { f64::max } else { |a, b| a + b };
-            let total = threads.clone().map(|figures| figures[column]).reduce(|a, b| a.combine(b, operation));
+            let total = threads
+                .clone()
+                .map(|figures| figures[column])
+                .reduce(|a, b| a.combine(b, operation));
             total.unwrap_or(Figure::Unavailable(&cause::UNSEEN_THREADS))
         };
         (0..self.recipes.len()).map(column_total).collect()

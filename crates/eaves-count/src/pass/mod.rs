@@ -44,7 +44,8 @@ pub struct Pass {
 
 /// Whether the kernel trusts the processor's counter as its clock.
 pub fn has_fast_clock() -> bool {
-    let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    let source =
+        std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
     source.is_ok_and(|name| name.trim() == clock::COUNTER_NAME)
 }
 
@@ -56,7 +57,11 @@ pub struct Prepared<'a> {
     totals_only: bool,
 }
 
-pub fn prepare<'a, C: Companion>(pass: PassPlan<'a>, program: &Program, companion: &mut C) -> Result<Prepared<'a>, C::Error> {
+pub fn prepare<'a, C: Companion>(
+    pass: PassPlan<'a>,
+    program: &Program,
+    companion: &mut C,
+) -> Result<Prepared<'a>, C::Error> {
     let mut program = program.clone();
     companion.prepare(&mut program)?;
     Ok(Prepared::new(pass, program)?)
@@ -85,13 +90,18 @@ impl<'a> Prepared<'a> {
         let token = RandomState::new().hash_one(std::process::id());
         let address = format!("{token:x}:{}", memory.path());
 
-        let unreachable = !request.markers && !pass.is_instrumented() && program.linkage() != Linkage::Dynamic;
+        let unreachable =
+            !request.markers && !pass.is_instrumented() && program.linkage() != Linkage::Dynamic;
         let totals_only = request.totals_only || unreachable;
         if totals_only {
             program.remove_env(eaves_marker::RUNTIME_VARIABLE);
         } else {
             // The engine sees threads start by itself, and the preload would add to its counts.
-            eaves_marker::connect(&mut program, &address, !pass.is_instrumented() || pass.slots.usage)?;
+            eaves_marker::connect(
+                &mut program,
+                &address,
+                !pass.is_instrumented() || pass.slots.usage,
+            )?;
         }
         if pass.is_instrumented() {
             eaves_exact::instrument(&mut program, &address)?;
@@ -101,14 +111,18 @@ impl<'a> Prepared<'a> {
 
     fn start_ledger(&self, fast_clock: bool, epoch: [u64; 2]) -> Result<Ledger<'_>, RunError> {
         let ledger = Ledger::create(self.memory.words(), self.token, self.pass.slots);
-        let ledger = ledger.ok_or_else(|| RunError::Ledger(io::Error::other("`ulimit -f` or `ulimit -v` is too low")))?;
+        let ledger = ledger.ok_or_else(|| {
+            RunError::Ledger(io::Error::other("`ulimit -f` or `ulimit -v` is too low"))
+        })?;
         let header = ledger.header();
         header.markers.set(self.pass.plan.request.markers.into());
         header.fast_clock.set(fast_clock.into());
         header.epoch.iter().zip(epoch).for_each(|(word, value)| word.set(value));
         header.work.set(self.pass.work_counters());
         for choice in &self.pass.plan.choices {
-            self.pass.recipe(choice).inspect(|&recipe| header.add_recipe(choice.quantity.name, recipe));
+            self.pass
+                .recipe(choice)
+                .inspect(|&recipe| header.add_recipe(choice.quantity.name, recipe));
         }
         Ok(ledger)
     }
@@ -120,8 +134,13 @@ impl<'a> Prepared<'a> {
 
         let held = self.program.hold()?;
         let pid = held.pid();
-        let options = Options { inherit: self.totals_only, user_reads: pass.plan.request.markers, ..Options::default() };
-        let broker = (!pass.events.is_empty()).then(|| Broker::start(self.token, &pass.events, pid, options));
+        let options = Options {
+            inherit: self.totals_only,
+            user_reads: pass.plan.request.markers,
+            ..Options::default()
+        };
+        let broker = (!pass.events.is_empty())
+            .then(|| Broker::start(self.token, &pass.events, pid, options));
         let broker = broker.transpose().map_err(RunError::Broker)?;
         let zombie = held.release()?.wait(|| companion.poll(pid))?;
         let end_ticks = clock::ticks(fast_clock);
@@ -159,7 +178,10 @@ impl Remains<'_> {
         };
         header_is_intact.then(read_ledger).flatten().unwrap_or_else(|| {
             let threads = threads::without_ledger(self);
-            (vec![whole_run::region(self, &maker, &threads, &mut Vec::new())], vec![Warning::LedgerDamaged])
+            (
+                vec![whole_run::region(self, &maker, &threads, &mut Vec::new())],
+                vec![Warning::LedgerDamaged],
+            )
         })
     }
 
@@ -182,7 +204,10 @@ impl Remains<'_> {
 /// Bytes that are not UTF-8 are spelled out, so that different names stay different.
 fn text(bytes: impl Iterator<Item = u8>) -> String {
     let bytes: Vec<u8> = bytes.collect();
-    bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+    bytes
+        .utf8_chunks()
+        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+        .collect()
 }
 
 #[cfg(test)]

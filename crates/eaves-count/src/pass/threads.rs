@@ -58,7 +58,8 @@ pub fn read(remains: &Remains<'_>) -> Option<Threads> {
             if successor.is_none() && image.in_exec.get() != 0 {
                 threads.uncounted = Some(&cause::LEFT_ENGINE);
             }
-            threads.running_processes += usize::from(successor.is_none() && end.is_none() && is_alive(image));
+            threads.running_processes +=
+                usize::from(successor.is_none() && end.is_none() && is_alive(image));
             let mut records: Vec<&Thread> = ledger.threads(image).collect::<Option<_>>()?;
             records.sort_by_key(|&record| (age(record.tid.get()), ledger.offset_of(record)));
             for record in records {
@@ -81,7 +82,11 @@ pub fn read(remains: &Remains<'_>) -> Option<Threads> {
 
 /// What the kernel knows by itself.
 pub fn without_ledger(remains: &Remains<'_>) -> Threads {
-    let mut threads = Threads { lives: Vec::new(), uncounted: Some(&cause::LEDGER_DAMAGED), running_processes: 0 };
+    let mut threads = Threads {
+        lives: Vec::new(),
+        uncounted: Some(&cause::LEDGER_DAMAGED),
+        running_processes: 0,
+    };
     complete(remains, &mut threads);
     threads
 }
@@ -92,23 +97,30 @@ fn is_alive(process: &Process) -> bool {
 }
 
 fn life(remains: &Remains<'_>, records: &Records<'_>) -> Life {
-    let (slots, first, &(last, process, process_end)) = (remains.pass.slots, records[0].0, &records[records.len() - 1]);
+    let (slots, first, &(last, process, process_end)) =
+        (remains.pass.slots, records[0].0, &records[records.len() - 1]);
     let mut tally = Tally::new(1);
     match (nonzero(&first.begin_ticks), nonzero(&last.end_ticks).or(process_end)) {
         (Some(begin), Some(end)) => tally.counts[Slots::TICKS] = end.saturating_sub(begin),
-        (None, _) => tally.gaps.push((1 << Slots::TICKS | Slots::set_of(slots.pmu_range()), &cause::FOUND_LATE)),
+        (None, _) => tally
+            .gaps
+            .push((1 << Slots::TICKS | Slots::set_of(slots.pmu_range()), &cause::FOUND_LATE)),
         (_, None) => tally.gaps.push((1 << Slots::TICKS, &cause::ENDED_UNSEEN)),
     }
     // The kernel's counts run on across `exec`; the engine's start afresh.
     let (sample, read) = last.last_sample();
-    for (range, unreadable) in [(slots.usage_range(), &cause::UNREAD), (slots.migrations_range(), &cause::NO_SCHEDULER_FILE)] {
+    for (range, unreadable) in [
+        (slots.usage_range(), &cause::UNREAD),
+        (slots.migrations_range(), &cause::NO_SCHEDULER_FILE),
+    ] {
         let cause = if read == 0 { &cause::ENDED_UNSEEN } else { unreadable };
         let was_read = !read & Slots::set_of(range.clone()) == 0;
         tally.fill(range.clone(), if was_read { Ok(&sample[range]) } else { Err(cause) });
     }
     for (record, ..) in records {
         let sums = tally.counts[slots.exact_range()].iter_mut();
-        sums.zip(&record.counters).for_each(|(sum, counter)| *sum = sum.wrapping_add(counter.get()));
+        sums.zip(&record.counters)
+            .for_each(|(sum, counter)| *sum = sum.wrapping_add(counter.get()));
     }
     if process.in_exec.get() != 0 && last.tid.get() == last.pid.get() {
         tally.gaps.push((Slots::set_of(slots.exact_range()), &cause::LEFT_ENGINE));
@@ -129,22 +141,39 @@ fn complete(remains: &Remains<'_>, threads: &mut Threads) {
     if threads.lives.first().is_none_or(|first| first.tid != root) {
         let mut tally = Tally::new(1);
         tally.fill(slots.exact_range(), Err(threads.uncounted.unwrap_or(&cause::LEDGER_FULL)));
-        threads.lives.insert(0, Life { pid: root, tid: root, cpu: None, records: Vec::new(), among_all: false, tally });
+        threads.lives.insert(
+            0,
+            Life { pid: root, tid: root, cpu: None, records: Vec::new(), among_all: false, tally },
+        );
     }
     let main = &mut threads.lives[0];
     main.cpu = remains.main_cpu.or(main.cpu);
     main.tally.gaps.retain(|(gap, _)| gap & Slots::set_of(slots.exact_range()) != 0);
-    main.tally.counts[Slots::TICKS] = (remains.outcome.elapsed.as_secs_f64() / remains.seconds_per_tick) as u64;
-    main.tally.fill(slots.usage_range(), remains.main_usage.as_ref().map(|usage| &usage[..]).ok_or(&cause::UNREAD));
-    main.tally.fill(slots.migrations_range(), remains.main_migrations.as_ref().map(std::slice::from_ref).ok_or(&cause::NO_SCHEDULER_FILE));
+    main.tally.counts[Slots::TICKS] =
+        (remains.outcome.elapsed.as_secs_f64() / remains.seconds_per_tick) as u64;
+    main.tally.fill(
+        slots.usage_range(),
+        remains.main_usage.as_ref().map(|usage| &usage[..]).ok_or(&cause::UNREAD),
+    );
+    main.tally.fill(
+        slots.migrations_range(),
+        remains.main_migrations.as_ref().map(std::slice::from_ref).ok_or(&cause::NO_SCHEDULER_FILE),
+    );
 
     let mut events: HashMap<_, VecDeque<_>> = HashMap::new();
     for counted in &remains.events {
         events.entry((counted.pid, counted.tid)).or_default().push_back(&counted.counts);
     }
     for life in &mut threads.lives {
-        let counts = events.get_mut(&(life.pid, life.tid)).and_then(VecDeque::pop_front).copied().unwrap_or(Err(&cause::UNREAD));
-        life.tally.fill(slots.pmu_range(), counts.as_ref().map(|counts| &counts[..]).map_err(|&cause| cause));
+        let counts = events
+            .get_mut(&(life.pid, life.tid))
+            .and_then(VecDeque::pop_front)
+            .copied()
+            .unwrap_or(Err(&cause::UNREAD));
+        life.tally.fill(
+            slots.pmu_range(),
+            counts.as_ref().map(|counts| &counts[..]).map_err(|&cause| cause),
+        );
     }
 }
 

@@ -15,7 +15,9 @@ use std::time::Duration;
 use eaves_ledger::broker::socket_name;
 use eaves_ledger::os::Task;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::socket::{ControlMessage, MsgFlags, Shutdown, getsockopt, sendmsg, shutdown, sockopt};
+use nix::sys::socket::{
+    ControlMessage, MsgFlags, Shutdown, getsockopt, sendmsg, shutdown, sockopt,
+};
 
 use super::events::{Counts, Event, EventGroup, Options};
 use super::probe::{explain, paranoid_level};
@@ -36,14 +38,27 @@ pub(crate) struct Broker {
 
 impl Broker {
     /// Counts the held process from its `exec`, and serves its descendants until [`Self::finish`].
-    pub fn start(token: u64, events: &[Event], held_pid: u32, options: Options) -> io::Result<Self> {
+    pub fn start(
+        token: u64,
+        events: &[Event],
+        held_pid: u32,
+        options: Options,
+    ) -> io::Result<Self> {
         // The program has been forked already, so it keeps its own limit.
         let descriptor_limits = getrlimit(Resource::RLIMIT_NOFILE).ok();
         descriptor_limits.map(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
 
-        let mut groups = Groups { events: events.to_vec(), options, open: HashMap::new(), ended: Vec::new(), next_sweep: 0 };
+        let mut groups = Groups {
+            events: events.to_vec(),
+            options,
+            open: HashMap::new(),
+            ended: Vec::new(),
+            next_sweep: 0,
+        };
         groups.of(Task { pid: held_pid, tid: held_pid }, true);
-        let listener = Arc::new(UnixListener::bind_addr(&SocketAddr::from_abstract_name(socket_name(token).as_bytes())?)?);
+        let listener = Arc::new(UnixListener::bind_addr(&SocketAddr::from_abstract_name(
+            socket_name(token).as_bytes(),
+        )?)?);
         let connections = Arc::clone(&listener);
         let server = std::thread::Builder::new().spawn(move || {
             for connection in connections.incoming().map_while(Result::ok) {
@@ -97,9 +112,16 @@ impl Groups {
             return Ok(());
         }
         let lend = self.options.user_reads;
-        let descriptors = self.of(Task { pid, tid }, false).filter(|_| lend).map(EventGroup::descriptors);
+        let descriptors =
+            self.of(Task { pid, tid }, false).filter(|_| lend).map(EventGroup::descriptors);
         let rights = descriptors.as_deref().map(ControlMessage::ScmRights);
-        sendmsg::<()>(connection.as_raw_fd(), &[IoSlice::new(&[0])], rights.as_slice(), MsgFlags::MSG_NOSIGNAL, None)?;
+        sendmsg::<()>(
+            connection.as_raw_fd(),
+            &[IoSlice::new(&[0])],
+            rights.as_slice(),
+            MsgFlags::MSG_NOSIGNAL,
+            None,
+        )?;
         Ok(())
     }
 
@@ -112,13 +134,18 @@ impl Groups {
             self.next_sweep = 16 + self.open.len() * 3 / 2;
         }
         let options = Options { start_at_exec, ..self.options };
-        let open = || Open { task, start_time, group: EventGroup::open(&self.events, task.tid, options) };
+        let open =
+            || Open { task, start_time, group: EventGroup::open(&self.events, task.tid, options) };
         self.open.entry(task.tid).or_insert_with(open).group.as_ref().ok()
     }
 
     fn close(&mut self, has_ended: impl Fn(Task, Option<u64>) -> bool) {
-        for (_, Open { task, group, .. }) in self.open.extract_if(|_, open| has_ended(open.task, open.start_time)) {
-            let counts = group.and_then(|group| group.read()).map_err(|error| explain(&error, None, paranoid_level()));
+        for (_, Open { task, group, .. }) in
+            self.open.extract_if(|_, open| has_ended(open.task, open.start_time))
+        {
+            let counts = group
+                .and_then(|group| group.read())
+                .map_err(|error| explain(&error, None, paranoid_level()));
             self.ended.push(Counted { pid: task.pid, tid: task.tid, counts });
         }
     }

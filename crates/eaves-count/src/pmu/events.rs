@@ -70,7 +70,10 @@ impl EventGroup {
         attributes.size = size_of_val(&attributes) as u32;
         attributes.type_ = perf::PERF_TYPE_HARDWARE;
         attributes.config = event.config().into();
-        attributes.read_format = (perf::PERF_FORMAT_GROUP | perf::PERF_FORMAT_TOTAL_TIME_ENABLED | perf::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
+        attributes.read_format = (perf::PERF_FORMAT_GROUP
+            | perf::PERF_FORMAT_TOTAL_TIME_ENABLED
+            | perf::PERF_FORMAT_TOTAL_TIME_RUNNING)
+            .into();
         attributes.set_exclude_kernel(1);
         attributes.set_exclude_hv(1);
         attributes.set_inherit(options.inherit.into());
@@ -85,7 +88,13 @@ impl EventGroup {
         let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
         // SAFETY: the attributes are initialised and state their own size. A new descriptor is ours.
         unsafe {
-            match perf_event_open_sys::perf_event_open(&raw mut attributes, tid as i32, -1, self.leader(), flags) {
+            match perf_event_open_sys::perf_event_open(
+                &raw mut attributes,
+                tid as i32,
+                -1,
+                self.leader(),
+                flags,
+            ) {
                 ..0 => return Err(io::Error::last_os_error()),
                 descriptor => self.members.push(File::from_raw_fd(descriptor)),
             }
@@ -99,8 +108,10 @@ impl EventGroup {
 
     pub fn read(&self) -> io::Result<Counts> {
         let mut words = [[0u8; 8]; 3 + MAX_PMU_EVENTS];
-        let bytes = self.members.first().ok_or(io::ErrorKind::NotFound)?.read(words.as_flattened_mut())?;
-        let counts = broker::counts_in(&words.map(u64::from_ne_bytes)[..bytes / 8], self.members.len());
+        let bytes =
+            self.members.first().ok_or(io::ErrorKind::NotFound)?.read(words.as_flattened_mut())?;
+        let counts =
+            broker::counts_in(&words.map(u64::from_ne_bytes)[..bytes / 8], self.members.len());
         counts.ok_or_else(|| io::Error::other("the kernel returned an incomplete group"))
     }
 }

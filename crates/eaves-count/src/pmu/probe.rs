@@ -30,24 +30,45 @@ pub fn paranoid_level() -> Option<i32> {
 /// `None` where sysfs does not say.
 fn core_pmus() -> Option<usize> {
     let is_core = |device: &Path| device.ends_with("cpu") || device.join("cpus").exists();
-    Some(Path::new(DEVICES).read_dir().ok()?.flatten().filter(|device| is_core(&device.path())).count())
+    Some(
+        Path::new(DEVICES)
+            .read_dir()
+            .ok()?
+            .flatten()
+            .filter(|device| is_core(&device.path()))
+            .count(),
+    )
 }
 
 /// Asks the kernel, by opening the events on this thread.
 pub fn probe(events: &[Event]) -> Support {
     let (mut group, pmus) = (EventGroup::default(), core_pmus());
-    let mut refusal = |event| Some((event, explain(&group.add(event, 0, Options::default()).err()?, pmus, paranoid_level())));
-    Support { refused: events.iter().filter_map(|&event| refusal(event)).collect(), hybrid: pmus > Some(1) }
+    let mut refusal = |event| {
+        Some((
+            event,
+            explain(&group.add(event, 0, Options::default()).err()?, pmus, paranoid_level()),
+        ))
+    };
+    Support {
+        refused: events.iter().filter_map(|&event| refusal(event)).collect(),
+        hybrid: pmus > Some(1),
+    }
 }
 
-pub(super) fn explain(error: &io::Error, core_pmus: Option<usize>, paranoid: Option<i32>) -> &'static Cause {
+pub(super) fn explain(
+    error: &io::Error,
+    core_pmus: Option<usize>,
+    paranoid: Option<i32>,
+) -> &'static Cause {
     match (error.raw_os_error().unwrap_or(0), paranoid) {
         _ if core_pmus == Some(0) => Cause::new(
             "this machine shows no hardware counters, as is usual in a virtual machine",
             "run on bare metal, or in a VM with a virtual PMU",
         ),
         (libc::EACCES | libc::EPERM, Some(level @ 3..)) => Cause::new(
-            format!("kernel.perf_event_paranoid is {level}, which keeps hardware counters from normal users"),
+            format!(
+                "kernel.perf_event_paranoid is {level}, which keeps hardware counters from normal users"
+            ),
             "sudo sysctl kernel.perf_event_paranoid=2",
         ),
         (libc::EACCES | libc::EPERM | libc::ENOSYS, _) => Cause::new(
@@ -61,9 +82,10 @@ pub(super) fn explain(error: &io::Error, core_pmus: Option<usize>, paranoid: Opt
             "this CPU lacks the event, or has too few counters for all these events at once",
             "count fewer groups in one run",
         ),
-        (libc::EMFILE | libc::ENFILE, _) => {
-            Cause::new("eaves ran out of descriptors, of which each thread takes one per event", "raise `ulimit -Hn`, or use --totals")
-        }
+        (libc::EMFILE | libc::ENFILE, _) => Cause::new(
+            "eaves ran out of descriptors, of which each thread takes one per event",
+            "raise `ulimit -Hn`, or use --totals",
+        ),
         _ => Cause::new(format!("the kernel refused the event: {error}"), "run `eaves doctor`"),
     }
 }
@@ -74,7 +96,9 @@ mod tests {
 
     #[test]
     fn a_refusal_gets_the_remedy_that_would_work() {
-        let remedy = |errno, pmus, level| &*explain(&io::Error::from_raw_os_error(errno), pmus, level).remedy;
+        let remedy = |errno, pmus, level| {
+            &*explain(&io::Error::from_raw_os_error(errno), pmus, level).remedy
+        };
         assert!(remedy(libc::EACCES, Some(1), Some(3)).contains("paranoid=2"));
         assert!(remedy(libc::EPERM, Some(1), Some(2)).contains("PERFMON"));
         // Lowering the level would not make counters appear.
