@@ -46,6 +46,15 @@ enum Form {
 }
 
 impl OutputArgs {
+    pub fn is_given(&self) -> bool {
+        self.json || self.csv || self.output.is_some()
+    }
+
+    /// Whether JSON goes to the default stream.
+    pub fn is_json_on_stream(&self) -> bool {
+        self.json && self.output.is_none()
+    }
+
     /// Fails now if the report could not be written later.
     pub fn open(&self, default: Stream) -> anyhow::Result<Output> {
         let ends_in = |suffix| {

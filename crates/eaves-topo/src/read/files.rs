@@ -35,7 +35,8 @@ pub fn either<T>(
     })
 }
 
-/// The online CPUs that share something with `cpu`. Old kernels give only the mask.
+/// The online CPUs that share something with `cpu`. The mask comes first: old kernels have no list,
+/// and some have a wrong one.
 pub fn sharers(
     root: &Root,
     dir: &str,
@@ -44,10 +45,9 @@ pub fn sharers(
     online: &IdSet,
 ) -> Result<IdSet, Fault> {
     let own = |cpus: Option<IdSet>| cpus.filter(|cpus| cpus.contains(cpu));
-    let cpus =
-        either(parsed(root, &format!("{dir}/{list}"), |text| own(text.parse().ok())), || {
-            parsed(root, &format!("{dir}/{mask}"), |text| own(IdSet::from_mask(text)))
-        })?;
+    let from_mask = parsed(root, &format!("{dir}/{mask}"), |text| own(IdSet::from_mask(text)));
+    let from_list = || parsed(root, &format!("{dir}/{list}"), |text| own(text.parse().ok()));
+    let cpus = either(from_mask, from_list)?;
     Ok(cpus.intersection(online))
 }
 

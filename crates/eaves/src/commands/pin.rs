@@ -5,27 +5,68 @@ use std::io::Write;
 
 use anyhow::Context;
 use eaves_launch::Program;
+use eaves_pin::Audit;
 
-use crate::placement::PlacementArgs;
+use crate::output::{OutputArgs, Report, Stream};
+use crate::placement::{PlacementArgs, audit_rows, audit_text};
+use crate::render::{Cell, Look};
 
 #[derive(clap::Args)]
+#[command(override_usage = "eaves pin -C <EXPR> [OPTIONS] -- <CMD>...")]
 pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
     #[command(flatten)]
     placement: PlacementArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(serde::Serialize)]
+struct Pinned {
+    command: Vec<String>,
+    status: u8,
+    warnings: Vec<String>,
+    #[serde(flatten)]
+    audit: Audit,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let plan = args.placement.plan()?.context("pin needs CPUs\n  fix: add -C cores")?;
+    let placement = args.placement.with_audit(args.output.is_given());
+    let plan = placement.plan()?.context("pin needs CPUs\n  fix: add -C cores, or -C 0-3")?;
+    let output = args.output.open(Stream::Stderr)?;
     let mut program = Program::find(&args.command)?;
     let mut watch = plan.apply(&mut program)?;
+    // Warnings would spoil JSON on the same stream, and it has them anyway.
+    let says_warnings = !args.output.is_json_on_stream();
+    let warn = |warnings: &[String]| {
+        for warning in warnings.iter().filter(|_| says_warnings) {
+            let _ = writeln!(std::io::stderr(), "eaves: warning: {warning}");
+        }
+    };
+    let early = watch.early_warnings();
+    warn(&early);
+
     let running = program.hold()?.release()?;
     let pid = running.pid();
     let ended = running.wait(|| watch.poll(pid))?;
-    for warning in watch.finish(&ended).warnings {
-        let _ = writeln!(std::io::stderr(), "eaves: warning: {warning}");
+    let findings = watch.finish(&ended);
+    let status = ended.reap()?.exit.status();
+    let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let written = findings.audit.map_or(Ok(()), |audit| {
+        output.write(&Pinned { command, status, warnings: findings.warnings.clone(), audit })
+    });
+    warn(&findings.warnings[early.len()..]);
+    written.map(|()| status)
+}
+
+impl Report for Pinned {
+    fn text(&self, look: &Look) -> String {
+        audit_text(&self.audit, look)
     }
-    Ok(ended.reap()?.exit.status())
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        audit_rows(&self.audit)
+    }
 }

@@ -2,6 +2,7 @@
 
 mod csv;
 mod look;
+pub mod machine_words;
 mod table;
 
 pub use self::csv::{Cell, csv_text};

@@ -2,7 +2,6 @@
 
 mod svg;
 mod text;
-mod words;
 
 use std::path::PathBuf;
 

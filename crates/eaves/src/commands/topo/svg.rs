@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use eaves_topo::{Cache, CoreKind, Cpu, IdSet, Machine, Node};
 
-use super::words::{cpu_list, size, title, totals};
+use crate::render::machine_words::{cpu_list, size, title, totals};
 use crate::render::printable;
 
 const PADDING: usize = 5;

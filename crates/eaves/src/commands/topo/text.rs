@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use eaves_topo::{Cache, Cpu, DomainKind, IdSet, Machine};
 
-use super::words::{UNKNOWN, counted, cpu_list, known, size, title, totals};
+use crate::render::machine_words::{UNKNOWN, counted, cpu_list, known, size, title, totals};
 use crate::render::{Align, Look, Table, Tone, printable};
 
 const ROWS_SHOWN: usize = 8;

@@ -1,4 +1,4 @@
-//! How the text and the picture write sizes, counts and sets of CPUs.
+//! How reports write the sizes, counts and sets of CPUs of a machine.
 
 use eaves_topo::{IdSet, Machine};
 

@@ -1,0 +1,163 @@
+#include "affinity.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "llvm_fork.h"
+#include "next.h"
+#include "plan.h"
+#include "process.h"
+
+/* Code that works out how many workers to start also looks for a cgroup's quota. That finds the
+ * runtimes that are linked in, and so have no file name: Rust's, libuv, the JVM. */
+static const char SIZER_SIGN[] = "cpu.cfs_quota_us";
+static const char LLVM_OPENMP_SIGN[] = "KMP_TOPOLOGY_METHOD";
+
+enum { NOTES = 32 };
+enum verdict { UNSEARCHED, ABSENT, PRESENT };
+
+static struct note {
+    const void *_Atomic module;
+    _Atomic bool has_started_thread;
+    _Atomic enum verdict sizer, llvm_openmp;
+} notes[NOTES];
+
+static struct note *note_on(const struct module *module) {
+    for (struct note *note = notes; module->segments && note < notes + NOTES; note++) {
+        const void *found = NULL;
+        if (atomic_compare_exchange_strong(&note->module, &found, module->segments) ||
+            found == module->segments)
+            return note;
+    }
+    return NULL;
+}
+
+void affinity_note_starter(const struct module *module) {
+    struct note *note = module->kind == MODULE_PROGRAM ? note_on(module) : NULL;
+    if (note) note->has_started_thread = true;
+}
+
+static bool shows(const struct module *module, const char *sign, _Atomic enum verdict *verdict) {
+    if (*verdict == UNSEARCHED) *verdict = module_mentions(module, sign) ? PRESENT : ABSENT;
+    return *verdict == PRESENT;
+}
+
+/* LLVM's runtime goes through syscall(), which tells it from a program that it is linked into. */
+static bool is_openmp(const struct module *module, bool is_raw_call) {
+    if (module->kind != MODULE_PROGRAM) return module->kind == MODULE_OPENMP;
+    struct note *note = is_raw_call ? note_on(module) : NULL;
+    return note && shows(module, LLVM_OPENMP_SIGN, &note->llvm_openmp);
+}
+
+static bool is_sizing_a_pool(const void *caller, bool is_raw_call) {
+    struct module module = module_at(caller);
+    if (module.kind == MODULE_POOL || is_openmp(&module, is_raw_call)) return true;
+    struct note *note = module.kind == MODULE_PROGRAM ? note_on(&module) : NULL;
+    return note && !note->has_started_thread && shows(&module, SIZER_SIGN, &note->sizer);
+}
+
+static void widen_answer(void *answer, size_t bytes, const void *caller, bool is_raw_call) {
+    MASK(mask);
+    if (!mask_get(0, mask) || !placement_is_ours(own_placement, mask)) return;
+    if (bytes > MASK_BYTES) bytes = MASK_BYTES;
+    if (memcmp(answer, plan.all, bytes) && is_sizing_a_pool(caller, is_raw_call))
+        memcpy(answer, plan.all, bytes);
+}
+
+static long or_errno(long result) {
+    if ((unsigned long)result <= -4096UL) return result;
+    errno = -result;
+    return -1;
+}
+
+/* Gives the number of bytes that the kernel wrote. */
+static long get_mask(pid_t tid, size_t bytes, void *answer, const void *caller, bool is_raw_call) {
+    long result = kernel_call(SYS_sched_getaffinity, tid, bytes, (long)answer, 0, 0, 0);
+    if (result > 0 && process_is_ready() && (!tid || tid == own_tid() || tid == getpid()))
+        widen_answer(answer, result, caller, is_raw_call);
+    return or_errno(result);
+}
+
+/* hwloc visits every CPU and returns to where it was. That is no choice of a place. */
+static void note_own_change(const mask_word *before) {
+    struct placement *own = own_placement;
+    MASK(now);
+    if (!mask_get(0, now)) return;
+    if (own->has_moved && mask_hash(now) == own->hash_before_move) {
+        own->has_moved = false;
+        own->has_come_back = true;
+    } else if (!own->has_moved && !mask_equal(now, before)) {
+        own->has_moved = true;
+        own->hash_before_move = mask_hash(before);
+    }
+    own->is_chosen = own->has_moved || !own->has_come_back;
+    journal_moved(own->record, own->has_moved);
+}
+
+/* The last test fails in the child of a vfork, which must leave its parent's state alone. */
+static bool is_own_thread(pid_t tid) {
+    return process_is_ready() && own_placement && (!tid || tid == own_placement->tid) &&
+           own_tid() == own_placement->tid;
+}
+
+static long set_mask(pid_t tid, size_t bytes, const void *mask, const void *caller, bool is_raw_call) {
+    if (!is_own_thread(tid)) return kernel_call(SYS_sched_setaffinity, tid, bytes, (long)mask, 0, 0, 0);
+    MASK(before);
+    mask_get(0, before);
+    long result = kernel_call(SYS_sched_setaffinity, 0, bytes, (long)mask, 0, 0, 0);
+    if (result) return result;
+    struct module module = module_at(caller);
+    if (!is_openmp(&module, is_raw_call)) {
+        note_own_change(before);
+        return 0;
+    }
+    if (is_raw_call) llvm_fork_note_runtime();
+    if (!own_placement->is_chosen) process_review_openmp_binding();
+    return 0;
+}
+
+static int get_whole_mask(pid_t tid, size_t bytes, cpu_set_t *answer, const void *caller) {
+    long written = get_mask(tid, bytes, answer, caller, false);
+    if (written < 0) return -1;
+    memset((char *)answer + written, 0, bytes - written);
+    return 0;
+}
+
+EXPORT int sched_getaffinity(pid_t tid, size_t bytes, cpu_set_t *answer) {
+    return get_whole_mask(tid, bytes, answer, CALLER);
+}
+
+EXPORT int sched_setaffinity(pid_t tid, size_t bytes, const cpu_set_t *mask) {
+    return or_errno(set_mask(tid, bytes, mask, CALLER, false));
+}
+
+EXPORT int pthread_getaffinity_np(pthread_t thread, size_t bytes, cpu_set_t *answer) {
+    if (!process_is_ready() && !next.pthread_getaffinity_np) return ENOSYS;
+    if (thread != pthread_self()) return next.pthread_getaffinity_np(thread, bytes, answer);
+    return get_whole_mask(0, bytes, answer, CALLER) ? errno : 0;
+}
+
+EXPORT int pthread_setaffinity_np(pthread_t thread, size_t bytes, const cpu_set_t *mask) {
+    if (!process_is_ready() && !next.pthread_setaffinity_np) return ENOSYS;
+    if (thread != pthread_self()) return next.pthread_setaffinity_np(thread, bytes, mask);
+    return -set_mask(0, bytes, mask, CALLER, false);
+}
+
+EXPORT long syscall(long number, ...) {
+    va_list list;
+    long a[6];
+    va_start(list, number);
+    for (int i = 0; i < 6; i++) a[i] = va_arg(list, long);
+    va_end(list);
+    switch (number) {
+    case SYS_sched_getaffinity:
+        return get_mask(a[0], (unsigned)a[1], (void *)a[2], CALLER, true);
+    case SYS_sched_setaffinity:
+        return or_errno(set_mask(a[0], (unsigned)a[1], (void *)a[2], CALLER, true));
+    default:
+        return or_errno(kernel_call(number, a[0], a[1], a[2], a[3], a[4], a[5]));
+    }
+}

@@ -1,0 +1,10 @@
+/* Watches the program get and set affinity masks.
+ *
+ * A runtime that sizes its pool from a bound thread's mask would start one worker. So runtimes are
+ * told the whole list. Everyone else is told the truth. */
+#pragma once
+
+#include "modules.h"
+
+/* This module starts a thread, so it has sized its pool by now. */
+void affinity_note_starter(const struct module *module);

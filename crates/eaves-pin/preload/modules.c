@@ -1,0 +1,106 @@
+#include "modules.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A file name matches if no letter follows the stem, or whatever follows if the stem ends in '*'. */
+static const struct {
+    enum module_kind kind;
+    const char *stems;
+} known[] = {
+    {MODULE_OPENMP, "libgomp libomp libiomp libnvomp libcraymp libxlsmp"},
+    {MODULE_POOL, "libopenblas* libscipy_openblas* libblas libcblas liblapack libblis libmkl "
+                  "libarmpl libtbb libc10 libtorch libarrow libpocl"},
+    /* MPI, and the layers below it */
+    {MODULE_HELPER, "libmpi libmpich* libmpitrampoline libopen-pal libopen-rte libprrte libpmi "
+                    "libpmix mca libmca libucs libucp libuct libucc libfabric libpsm libpsmx "
+                    "libibverbs librdmacm libhcoll libsharp"},
+    /* GPUs */
+    {MODULE_HELPER, "libcuda libcudart libcupti libnvidia libnccl libamdhip libamdocl libhsa "
+                    "libhsakmt librccl libze libigdrcl libomptarget"},
+    {MODULE_HELPER, "libjemalloc libtcmalloc libmimalloc"},
+    {MODULE_WRAPPER, "libstdc++ libc++ libboost_thread libglib libQt5Core libQt6Core libstd "
+                     "libasan libtsan liblsan libclang_rt"},
+};
+
+static bool matches(const char *name, const char *stems) {
+    while (*stems) {
+        size_t length = strcspn(stems, " *");
+        if (!strncmp(name, stems, length) && (stems[length] == '*' || !isalpha((unsigned char)name[length])))
+            return true;
+        stems += length + strspn(stems + length, " *");
+    }
+    return false;
+}
+
+static enum module_kind kind_of(const char *name) {
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        if (matches(name, known[i].stems)) return known[i].kind;
+    const char *preloads = getenv("LD_PRELOAD");
+    return preloads && strstr(preloads, name) ? MODULE_WRAPPER : MODULE_PROGRAM;
+}
+
+struct search {
+    ElfW(Addr) address;
+    struct module found;
+};
+
+static int try_module(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)size;
+    struct search *search = data;
+    for (unsigned i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        ElfW(Addr) offset = search->address - info->dlpi_addr - segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || offset >= segment->p_memsz) continue;
+        search->found = (struct module){MODULE_PROGRAM, info->dlpi_name, info->dlpi_phdr,
+                                        info->dlpi_phnum, info->dlpi_addr};
+        return 1;
+    }
+    return 0;
+}
+
+/* Not dladdr: that waits while another thread runs a constructor, which may be waiting for us. */
+struct module module_at(const void *address) {
+    struct search search = {.address = (ElfW(Addr))address};
+    if (!dl_iterate_phdr(try_module, &search)) return (struct module){.name = "generated code"};
+    struct module module = search.found;
+    if (!*module.name) {
+        module.name = program_invocation_short_name;
+        return module;
+    }
+    const char *slash = strrchr(module.name, '/');
+    if (slash) module.name = slash + 1;
+    module.kind = kind_of(module.name);
+    return module;
+}
+
+struct module module_starting(const void *routine, const void *caller) {
+    /* The routine comes first, because a tail call hides the caller. */
+    struct module module = module_at(routine);
+    if (module.kind != MODULE_PROGRAM && module.kind != MODULE_WRAPPER) return module;
+    module = module_at(caller);
+    if (module.kind != MODULE_WRAPPER) return module;
+
+    void *frames[12];
+    int count = backtrace(frames, sizeof frames / sizeof *frames), frame = 0;
+    while (frame < count && frames[frame] != caller) frame++;
+    for (; frame < count; frame++) {
+        struct module outer = module_at(frames[frame]);
+        if (outer.kind != MODULE_WRAPPER) return outer;
+    }
+    module.kind = MODULE_PROGRAM;
+    return module;
+}
+
+bool module_mentions(const struct module *module, const char *text) {
+    for (unsigned i = 0; i < module->segment_count; i++) {
+        const ElfW(Phdr) *segment = &module->segments[i];
+        if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R) continue;
+        if (memmem((void *)(module->base + segment->p_vaddr), segment->p_filesz, text, strlen(text)))
+            return true;
+    }
+    return false;
+}

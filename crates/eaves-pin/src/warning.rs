@@ -1,0 +1,100 @@
+//! Everything that placement warns of, and its wording.
+
+use std::fmt;
+use std::time::Duration;
+
+use eaves_topo::IdSet;
+
+/// Names beyond these are only counted.
+const NAMES_SHOWN: usize = 3;
+
+#[derive(Debug, Clone)]
+pub enum Warning {
+    Expression(String),
+    Quota {
+        quota: f64,
+        cpus: usize,
+    },
+    Overridden {
+        name: &'static str,
+        value: String,
+    },
+    OutOfReach {
+        is_static: bool,
+    },
+    SkipOutOfReach,
+    NoJournal(String),
+    /// `time` and `threads` are those of `worst`, one of `cpus`.
+    Shared {
+        cpus: IdSet,
+        worst: u32,
+        time: Duration,
+        run: Duration,
+        threads: Vec<String>,
+    },
+    Repinned {
+        threads: Vec<String>,
+    },
+    Unplaced {
+        threads: Vec<String>,
+    },
+}
+
+fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(NAMES_SHOWN).filter(|(_, rest)| !rest.is_empty()) {
+        Some((shown, rest)) => format!("{} and {} more", shown.join(", "), rest.len()),
+        None => names.join(", "),
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Expression(text) => f.write_str(text),
+            Self::Quota { quota, cpus } => write!(
+                f,
+                "this cgroup's quota is the time of {} CPUs, so {cpus} busy threads will be throttled",
+                (quota * 1e3).round() / 1e3
+            ),
+            Self::Overridden { name, value } => {
+                write!(f, "{name}={} conflicts with -C and is ignored", value.escape_debug())
+            }
+            Self::OutOfReach { is_static } => write!(
+                f,
+                "the program is {}, so its threads are kept within the CPUs but not placed one by one",
+                match is_static {
+                    true => "statically linked and has no OpenMP",
+                    false => "unreadable or not a native 64-bit one",
+                }
+            ),
+            Self::SkipOutOfReach => {
+                f.write_str("the skip mask is ignored: it needs a dynamically linked program")
+            }
+            Self::NoJournal(cause) => write!(
+                f,
+                "cannot share memory with the program ({cause}), so who started its threads is unknown"
+            ),
+            Self::Shared { cpus, worst, time, run, threads } => {
+                write!(
+                    f,
+                    "busy threads shared CPU {worst} for about {:.2} s of {:.2} s: {}",
+                    time.as_secs_f64(),
+                    run.as_secs_f64(),
+                    some_of(threads)
+                )?;
+                match cpus.difference(&IdSet::from_iter([*worst])) {
+                    others if others.is_empty() => Ok(()),
+                    others => write!(f, "; others shared CPU {others}"),
+                }
+            }
+            Self::Repinned { threads } => {
+                write!(f, "the program re-pinned itself: {}", some_of(threads))
+            }
+            Self::Unplaced { threads } => write!(
+                f,
+                "busy threads were not placed, as they were started statically or without pthread_create: {}",
+                some_of(threads)
+            ),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+/* Each thread of a team reports. Also built as a library, whose user calls team(). */
+#include "report.h"
+
+#include <omp.h>
+
+void team(void) {
+#pragma omp parallel
+    report("omp", omp_get_thread_num());
+}
+
+int main(void) {
+    team();
+    return 0;
+}
