@@ -37,7 +37,6 @@ pub fn run(command: &mut Command) -> String {
     assert!(
         output.status.success(),
         "{line} failed:\n{stdout}\n{}",
-        "{command:?} failed:\n{stdout}\n{}",
         String::from_utf8_lossy(&output.stderr)
     );
     stdout
