@@ -40,5 +40,7 @@ fn main() {
     }
     run(&mut archiver);
 
-    run(compile("cost").args(["-s", "-fPIE", "c/cost.c"]).arg(&library));
+    for name in ["cost", "known"] {
+        run(compile(name).args(["-s", "-fPIE", &format!("c/{name}.c")]).arg(&library));
+    }
 }

@@ -13,6 +13,11 @@ impl Cause {
         Self { cause: Cow::Borrowed(cause), remedy: Cow::Borrowed(remedy) }
     }
 
+    /// Whether there is nothing to put right.
+    pub fn is_harmless(&self) -> bool {
+        *self == ZERO_DIVISOR
+    }
+
     /// Leaked, so that millions of figures can share it. A run makes only a handful.
     pub(crate) fn new(
         cause: impl Into<Cow<'static, str>>,

@@ -12,7 +12,7 @@ use crate::quantity::Quantity;
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 const SCHEMA: u32 = 1;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Group {
     pub name: String,
     pub summary: String,

@@ -24,6 +24,23 @@ pub trait Companion {
     fn finish(&mut self, zombie: &Zombie) -> Vec<String>;
 }
 
+/// No companion.
+impl Companion for () {
+    type Error = RunError;
+
+    fn prepare(&mut self, _: &mut Program) -> Result<(), RunError> {
+        Ok(())
+    }
+
+    fn poll(&mut self, _: u32) -> Option<Duration> {
+        None
+    }
+
+    fn finish(&mut self, _: &Zombie) -> Vec<String> {
+        Vec::new()
+    }
+}
+
 pub fn measure<C: Companion>(
     plan: &Plan,
     program: &Program,

@@ -2,7 +2,7 @@
 
 use eaves_launch::Exit;
 
-use crate::cause::{self, Cause};
+use crate::cause::Cause;
 use crate::figure::{Figure, Origin};
 use crate::plan::{Plan, Source};
 
@@ -84,7 +84,7 @@ impl Region {
     /// undefined are left out; any other gap makes all three unavailable.
     pub fn spread(&self, column: usize) -> Option<[Figure; 3]> {
         let all = || self.threads.iter().map(|thread| thread.figures[column]);
-        let defined = || all().filter(|figure| figure.cause() != Some(&cause::ZERO_DIVISOR));
+        let defined = || all().filter(|figure| !figure.cause().is_some_and(Cause::is_harmless));
         let fold = |operation: fn(f64, f64) -> f64| {
             defined().reduce(|a, b| a.combine(b, operation)).or(all().next())
         };
@@ -144,7 +144,7 @@ impl Measurement {
         let found =
             self.regions.iter().flat_map(|region| region.figures(column)).filter_map(Figure::cause);
         let mut causes: Vec<_> = found.collect::<indexmap::IndexSet<_>>().into_iter().collect();
-        causes.sort_by_key(|&cause| *cause == cause::ZERO_DIVISOR);
+        causes.sort_by_key(|cause| cause.is_harmless());
         causes
     }
 

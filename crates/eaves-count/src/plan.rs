@@ -133,6 +133,11 @@ impl Plan {
         Ok(Self { request, choices, metrics, hybrid: support.hybrid })
     }
 
+    /// A group on this machine.
+    pub fn here(group: Group, request: Request) -> Result<Self, GroupError> {
+        Self::new(Request { groups: vec![group], ..request }, crate::pmu::probe)
+    }
+
     pub fn uses(&self, source: Source) -> bool {
         self.choices.iter().any(|choice| choice.source == Ok(source))
     }

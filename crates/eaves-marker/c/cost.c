@@ -1,7 +1,7 @@
 /* The program behind `eaves bench markers`: times marker pairs against the bare reads that they
- * cannot avoid, in alternation, and prints the median nanoseconds of each.
+ * cannot avoid, in alternation, and writes the median nanoseconds of each.
  *
- * usage: cost REGIONS clock|usage|pmu
+ * usage: cost REGIONS clock|usage|pmu FILE
  */
 #define _GNU_SOURCE
 #include "eaves.h"
@@ -135,7 +135,7 @@ static double median(double *values)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3 || (regions = atol(argv[1])) < 1 || !(names = calloc((size_t)regions, NAME_BYTES)))
+    if (argc != 4 || (regions = atol(argv[1])) < 1 || !(names = calloc((size_t)regions, NAME_BYTES)))
         return 2;
     for (long region = 0; region < regions; region++)
         snprintf(names[region], NAME_BYTES, "region %d", (int)(region % 10000000));
@@ -151,8 +151,8 @@ int main(int argc, char **argv)
         marked[round] = nanoseconds_each(marker_pairs, marked_round);
         bare[round] = nanoseconds_each(bare_pairs, bare_round);
     }
-    double calls;
-    int on = eaves_read(names[0], "calls", &calls) == EAVES_OK;
-    printf("%d %.3f %.3f\n", on, median(marked), median(bare));
-    return 0;
+    int on = eaves_read(names[0], "calls", NULL) == EAVES_OK;
+    FILE *result = fopen(argv[3], "w");
+    return !result || fprintf(result, "[%d, %.3f, %.3f]", on, median(marked), median(bare)) < 0 ||
+           fclose(result);
 }

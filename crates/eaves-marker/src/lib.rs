@@ -14,6 +14,7 @@ macro_rules! built {
 const RUNTIME: Embedded = Embedded { path: "runtime", contents: built!("runtime") };
 const PRELOAD: Embedded =
     Embedded { path: "libeaves-threads.so", contents: built!("libeaves-threads.so") };
+const KNOWN: Embedded = Embedded { path: "known", contents: built!("known") };
 const COST: Embedded = Embedded { path: "cost", contents: built!("cost") };
 
 /// What a marked program is built with, laid out as under an installation prefix.
@@ -45,7 +46,16 @@ pub fn connect(
     Ok(())
 }
 
+fn unpack_program(program: &Embedded) -> Result<PathBuf, CacheError> {
+    Ok(Bundle { name: "programs", files: &[COST, KNOWN] }.unpack()?.join(program.path))
+}
+
 /// The program that times markers; see `c/cost.c`.
 pub fn cost_program() -> Result<PathBuf, CacheError> {
-    Ok(Bundle { name: "marker-cost", files: &[COST] }.unpack()?.join(COST.path))
+    unpack_program(&COST)
+}
+
+/// A program whose one region makes as many double-precision additions as its argument says.
+pub fn known_program() -> Result<PathBuf, CacheError> {
+    unpack_program(&KNOWN)
 }

@@ -104,7 +104,7 @@ impl Output {
         })
     }
 
-    /// Whether the report is text on a standard stream, where the user will see its warnings.
+    /// Whether the report goes to a standard stream, so that the warnings in it are seen.
     pub fn is_seen(&self) -> bool {
         self.destination.path.is_none()
     }
@@ -161,6 +161,7 @@ impl Destination {
             || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         Look {
             colour: !refused,
+            is_terminal: true,
             width: if size.ws_col == 0 { plain.width } else { size.ws_col.into() },
         }
     }

@@ -7,4 +7,4 @@ mod probe;
 pub(crate) use broker::{Broker, Counted};
 pub use events::Event;
 pub(crate) use events::Options;
-pub use probe::{Support, paranoid_level, probe};
+pub use probe::{Support, probe, user_read_setting};

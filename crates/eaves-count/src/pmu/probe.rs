@@ -23,7 +23,20 @@ impl Support {
     }
 }
 
-pub fn paranoid_level() -> Option<i32> {
+/// Whether markers may read counters without a system call, where the kernel says, and the command
+/// that allows it.
+pub fn user_read_setting() -> (Option<bool>, &'static str) {
+    let (path, command) = match cfg!(target_arch = "aarch64") {
+        true => ("/proc/sys/kernel/perf_user_access", "sudo sysctl kernel.perf_user_access=1"),
+        false => (
+            "/sys/bus/event_source/devices/cpu/rdpmc",
+            "echo 1 | sudo tee /sys/bus/event_source/devices/cpu/rdpmc",
+        ),
+    };
+    (fs::read_to_string(path).ok().map(|setting| setting.trim() != "0"), command)
+}
+
+pub(super) fn paranoid_level() -> Option<i32> {
     fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse().ok()
 }
 

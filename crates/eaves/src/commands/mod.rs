@@ -1,7 +1,12 @@
 //! One module per command. Each has `Args` and `run`, which gives the exit status.
 
+mod bench;
 mod cpus;
+mod doctor;
+mod list;
 mod pin;
+mod sdk;
+mod stat;
 mod topo;
 
 /// The commands that exit with the status of a user's program.
@@ -15,6 +20,16 @@ pub enum Command {
     Cpus(cpus::Args),
     /// Run a program with each thread on its CPU
     Pin(pin::Args),
+    /// Run a program and count what it does, per thread and marked region
+    Stat(stat::Args),
+    /// Show the groups and quantities that exist, and which work here
+    List(list::Args),
+    /// Run a microbenchmark
+    Bench(bench::Args),
+    /// Give the flags for building a program with markers, or install the header and library
+    Sdk(sdk::Args),
+    /// Show what works here, why the rest does not, and how to fix it
+    Doctor(doctor::Args),
 }
 
 impl Command {
@@ -23,6 +38,11 @@ impl Command {
             Self::Topo(args) => topo::run(args),
             Self::Cpus(args) => cpus::run(args),
             Self::Pin(args) => pin::run(args),
+            Self::Stat(args) => stat::run(args),
+            Self::List(args) => list::run(args),
+            Self::Bench(args) => bench::run(args),
+            Self::Sdk(args) => sdk::run(args),
+            Self::Doctor(args) => doctor::run(args),
         }
     }
 }

@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 
 pub struct Look {
     pub colour: bool,
+    pub is_terminal: bool,
     /// Columns to stay within, where the content allows.
     pub width: usize,
 }
@@ -11,7 +12,7 @@ pub struct Look {
 impl Default for Look {
     /// For files and pipes.
     fn default() -> Self {
-        Self { colour: false, width: 120 }
+        Self { colour: false, is_terminal: false, width: 120 }
     }
 }
 
@@ -35,6 +36,20 @@ impl Look {
             Tone::Warning => AnsiColor::Yellow.on_default(),
         };
         format!("{style}{text}{style:#}")
+    }
+
+    /// A labelled paragraph whose later lines hang under its first word.
+    pub fn paragraph(&self, tone: Tone, label: &str, text: &str) -> String {
+        let indent = " ".repeat(label.chars().count());
+        let options =
+            textwrap::Options::new(self.width).initial_indent(&indent).subsequent_indent(&indent);
+        // Only terminals get line breaks, so that a script can search for a whole message.
+        let options = if self.is_terminal { options } else { options.width(usize::MAX) };
+        let lines = textwrap::fill(
+            &printable(text),
+            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
+        );
+        format!("{}{}\n", self.paint(tone, label), lines.strip_prefix(&indent).unwrap_or(&lines))
     }
 }
 

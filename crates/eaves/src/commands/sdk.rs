@@ -1,0 +1,69 @@
+//! `eaves sdk`: the header and library that marked programs are built with.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use eaves_marker::SDK;
+
+use crate::output::Destination;
+
+#[derive(clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true,
+    after_help = "Examples:\n  cc app.c $(eaves sdk --cflags --libs)\n  eaves sdk install ~/.local"
+)]
+pub struct Args {
+    /// Print the compiler's flags
+    #[arg(long)]
+    cflags: bool,
+    /// Print the linker's flags
+    #[arg(long)]
+    libs: bool,
+    /// With --libs: for a statically linked program, so that eaves sees its threads start
+    #[arg(long = "static", requires = "libs")]
+    is_static: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Write include/eaves.h and lib/libeaves.a under PREFIX
+    Install { prefix: PathBuf },
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    if let Some(Action::Install { prefix }) = &args.action {
+        install(prefix)?;
+        return Ok(0);
+    }
+    let dir = SDK.unpack()?;
+    let mut flags = Vec::new();
+    if args.cflags {
+        flags.push(format!("-I{}", dir.join("include").display()));
+    }
+    if args.libs {
+        // Naming the symbol makes the flags work before the program's own files too.
+        flags.push(format!("-L{} -Wl,-u,eaves_functions", dir.join("lib").display()));
+        flags.extend(
+            args.is_static.then(|| "-Wl,--wrap=pthread_create,-u,__wrap_pthread_create".into()),
+        );
+        flags.push("-leaves -pthread".into());
+    }
+    writeln!(std::io::stdout(), "{}", flags.join(" "))?;
+    Ok(0)
+}
+
+fn install(prefix: &Path) -> anyhow::Result<()> {
+    for file in SDK.files {
+        let path = prefix.join(file.path);
+        let directory = path.parent().unwrap_or(prefix);
+        std::fs::create_dir_all(directory)
+            .with_context(|| format!("cannot create {}", directory.display()))?;
+        Destination::file(&path)?.write(file.contents)?;
+        let _ = writeln!(std::io::stdout(), "{}", path.display());
+    }
+    Ok(())
+}

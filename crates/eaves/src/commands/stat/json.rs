@@ -1,0 +1,121 @@
+//! The JSON form of `eaves stat`. It is written straight from the measurement, which may be large.
+
+use eaves_count::{Column, Figure, Measurement, Region};
+use eaves_launch::Exit;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::json;
+
+use super::Counted;
+
+impl Serialize for Counted {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let measurement = &self.measurement;
+        let (code, signal) = match measurement.exit {
+            Exit::Code(code) => (Some(code), None),
+            Exit::Signal(signal) => (None, Some(signal)),
+        };
+        let columns = measurement.columns.iter().enumerate();
+        let figures: serde_json::Map<_, _> = columns
+            .map(|(index, column)| (column.name.clone(), describe(measurement, index)))
+            .collect();
+        let regions: Vec<_> = measurement
+            .regions
+            .iter()
+            .map(|region| RegionJson(&measurement.columns, region))
+            .collect();
+
+        let mut document = serializer.serialize_map(None)?;
+        document.serialize_entry("command", &self.command)?;
+        document.serialize_entry("groups", &self.groups)?;
+        document.serialize_entry("cpus", &self.cpus)?;
+        document.serialize_entry("runs", &measurement.runs)?;
+        document.serialize_entry("exit", &json!({"code": code, "signal": signal}))?;
+        document.serialize_entry("warnings", &measurement.warnings)?;
+        document.serialize_entry("figures", &figures)?;
+        document.serialize_entry("regions", &regions)?;
+        document.end()
+    }
+}
+
+fn describe(measurement: &Measurement, index: usize) -> serde_json::Value {
+    let (column, causes) = (&measurement.columns[index], measurement.causes(index));
+    json!({
+        "unit": column.unit,
+        "source": column.source.map(|source| source.name()),
+        "formula": column.formula,
+        "share": measurement.share(index),
+        "cause": causes.first().map(|cause| &cause.cause),
+        "remedy": causes.first().map(|cause| &cause.remedy),
+    })
+}
+
+/// `null` if unavailable, and with no fraction if it is whole.
+pub fn number(figure: Figure) -> Option<serde_json::Number> {
+    match figure.value()? {
+        whole if whole.fract() == 0.0 && whole.abs() < 2f64.powi(63) => Some((whole as i64).into()),
+        value => serde_json::Number::from_f64(value),
+    }
+}
+
+struct Values<'a>(&'a [Column], &'a [Figure]);
+
+impl Serialize for Values<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(
+            self.0.iter().zip(self.1).map(|(column, &figure)| (&column.name, number(figure))),
+        )
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Counts<'a> {
+    calls: Option<serde_json::Number>,
+    seconds: Option<f64>,
+    values: Values<'a>,
+}
+
+#[derive(serde::Serialize)]
+struct ThreadJson<'a> {
+    thread: usize,
+    pid: u32,
+    tid: u32,
+    cpu: Option<u32>,
+    #[serde(flatten)]
+    counts: Counts<'a>,
+}
+
+struct RegionJson<'a>(&'a [Column], &'a Region);
+
+impl<'a> Serialize for RegionJson<'a> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let &Self(columns, region) = self;
+        let counts = |figures: &'a [Figure]| Counts {
+            calls: number(figures[0]),
+            seconds: figures[1].value(),
+            values: Values(columns, figures),
+        };
+        let threads: Vec<_> = (region.threads.iter())
+            .map(|thread| ThreadJson {
+                thread: thread.number,
+                pid: thread.pid,
+                tid: thread.tid,
+                cpu: thread.cpu,
+                counts: counts(&thread.figures),
+            })
+            .collect();
+        let origins = columns
+            .iter()
+            .enumerate()
+            .map(|(index, column)| (column.name.clone(), region.origin(index).name().into()));
+
+        let mut object = serializer.serialize_map(None)?;
+        object.serialize_entry("name", &region.name)?;
+        object.serialize_entry("scope", region.scope.name())?;
+        object.serialize_entry("threads", &threads)?;
+        // No quantity belongs to a socket or die yet.
+        object.serialize_entry("domains", &json!([]))?;
+        object.serialize_entry("total", &counts(&region.total))?;
+        object.serialize_entry("origin", &origins.collect::<serde_json::Map<_, _>>())?;
+        object.end()
+    }
+}

@@ -1,0 +1,166 @@
+//! `eaves stat`: runs a program and counts what it does.
+
+mod csv;
+mod json;
+mod text;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::time::Duration;
+
+use eaves_count::{Companion, Group, Library, Measurement, Plan, Request, Source, pmu};
+use eaves_launch::{Program, Zombie};
+
+use crate::output::{OutputArgs, Report, Stream};
+use crate::placement::PlacementArgs;
+use crate::render::{Cell, Look, printable};
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "eaves stat [OPTIONS] -- <CMD>...",
+    after_help = "Example:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app"
+)]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+    /// What to count: a name from `eaves list groups`, or a group's file; may be repeated
+    #[arg(short, long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
+    /// Report the regions that the program marks
+    #[arg(short, long)]
+    markers: bool,
+    /// Where counts come from
+    #[arg(long, value_enum, default_value_t = SourceArg::Auto, ignore_case = true)]
+    source: SourceArg,
+    /// Run twice: natively for true times and rates, then instrumented for counts
+    #[arg(long)]
+    replay: bool,
+    /// Count the program as a whole, as `perf stat` does, and load nothing into it to see threads
+    #[arg(long, conflicts_with = "markers")]
+    totals: bool,
+    /// List every thread, also where there are too many for a column each
+    #[arg(long, conflicts_with = "totals")]
+    per_thread: bool,
+    #[command(flatten)]
+    placement: PlacementArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SourceArg {
+    /// Hardware counters where they have the quantity, else instrumentation
+    Auto,
+    /// Hardware counters, and never instrumentation
+    Pmu,
+    /// Instrumentation, which needs no counters
+    Exact,
+    /// Only what the kernel counts
+    Os,
+}
+
+struct Counted {
+    command: Vec<String>,
+    groups: Vec<String>,
+    cpus: Option<Vec<u32>>,
+    measurement: Measurement,
+    per_thread: bool,
+    chose_groups: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let source = match args.source {
+        SourceArg::Auto => None,
+        SourceArg::Pmu => Some(Source::Pmu),
+        SourceArg::Exact => Some(Source::Exact),
+        SourceArg::Os => Some(Source::Os),
+    };
+    let groups = groups(&args.groups, source, args.markers)?;
+    let request = Request {
+        groups,
+        source,
+        markers: args.markers,
+        replay: args.replay,
+        totals_only: args.totals,
+    };
+    let plan = Plan::new(request, pmu::probe)?;
+    let mut placement = Placement { plan: args.placement.plan()?, watch: None };
+    let program = Program::find(&args.command)?;
+    let output = args.output.open(Stream::Stderr)?;
+
+    let report = Counted {
+        measurement: eaves_count::measure(&plan, &program, &mut placement)?,
+        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        groups: plan.request.groups.iter().map(|group| group.name.clone()).collect(),
+        cpus: placement.plan.map(|plan| plan.cpus().to_vec()),
+        per_thread: args.per_thread,
+        chose_groups: !args.groups.is_empty(),
+    };
+    if !output.is_seen() {
+        for warning in &report.measurement.warnings {
+            let _ = writeln!(std::io::stderr(), "eaves: warning: {}", printable(warning));
+        }
+    }
+    output.write(&report)?;
+    Ok(report.measurement.exit.status())
+}
+
+fn groups(chosen: &[String], source: Option<Source>, markers: bool) -> anyhow::Result<Vec<Group>> {
+    let is_path = |word: &str| std::path::Path::new(word).is_file();
+    let mut names: Vec<&str> = chosen
+        .iter()
+        .flat_map(|word| word.split(move |letter| letter == ',' && !is_path(word)))
+        .collect();
+    if names.is_empty() {
+        names = default_groups(source, markers);
+    }
+    let library = Library::new(&Library::directories());
+    Ok(names.into_iter().map(|name| library.load(name)).collect::<Result<_, _>>()?)
+}
+
+/// Unless asked to, the default does not slow the program down: it does not instrument, and its
+/// markers make no system calls.
+fn default_groups(source: Option<Source>, markers: bool) -> Vec<&'static str> {
+    let base = if markers { "TIME" } else { "OS" };
+    match source {
+        Some(Source::Exact) => vec!["FLOPS_DP", "FLOPS_SP", "DATA"],
+        Some(Source::Pmu) => vec![base, "CPI"],
+        None if pmu::probe(&[pmu::Event::Instructions, pmu::Event::Cycles]).refused.is_empty() => {
+            vec![base, "CPI"]
+        }
+        None | Some(Source::Os) => vec![base],
+    }
+}
+
+struct Placement {
+    plan: Option<eaves_pin::Plan>,
+    watch: Option<eaves_pin::Watch>,
+}
+
+impl Companion for Placement {
+    type Error = anyhow::Error;
+
+    fn prepare(&mut self, program: &mut Program) -> anyhow::Result<()> {
+        self.watch = self.plan.as_ref().map(|plan| plan.apply(program)).transpose()?;
+        Ok(())
+    }
+
+    fn poll(&mut self, pid: u32) -> Option<Duration> {
+        self.watch.as_mut()?.poll(pid)
+    }
+
+    fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
+        self.watch.take().map_or_else(Vec::new, |watch| watch.finish(zombie).warnings)
+    }
+}
+
+impl Report for Counted {
+    fn text(&self, look: &Look) -> String {
+        text::report(self, look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        csv::rows(&self.measurement)
+    }
+}
