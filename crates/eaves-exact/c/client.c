@@ -8,6 +8,7 @@ enum { MAX_INSTRUCTIONS = 272, ILLEGAL_INSTRUCTION = 4 };
 
 struct engine {
     void (*insert)(void *block, size_t index, const byte *code, size_t bytes);
+    bool (*repeat)(void *block, const byte *exit_code, size_t bytes);
     void (*locate)(app_pc address, char *text, size_t bytes);
 };
 
@@ -34,18 +35,65 @@ void eaves_fail(const char *message)
 struct block {
     void *context;
     instrlist_t *list;
+    size_t count;
     instr_t *instructions[MAX_INSTRUCTIONS + 1];
+    instr_t *closing; /* the label before the branch of an unrolled loop */
 };
 
-static void insert(void *opaque, size_t index, const byte *code, size_t bytes)
+static void insert_before(struct block *block, instr_t *where, const byte *code, size_t bytes)
 {
-    struct block *block = opaque;
     /* To the engine this is one long no-op, which it copies without decoding. */
     instr_t *carrier = instr_build(block->context, OP_nop, 0, 0);
     instr_allocate_raw_bits(block->context, carrier, (uint)bytes);
     instr_set_raw_bytes(carrier, (byte *)code, (uint)bytes);
     instr_set_operands_valid(carrier, true);
-    instrlist_meta_preinsert(block->list, block->instructions[index], carrier);
+    instrlist_meta_preinsert(block->list, where, carrier);
+}
+
+static void insert(void *opaque, size_t index, const byte *code, size_t bytes)
+{
+    struct block *block = opaque;
+    insert_before(block, block->instructions[index], code, bytes);
+}
+
+/* The engine checks such code for changes, in ways that copies would confuse. */
+static bool is_writable(app_pc code)
+{
+    uint protection;
+    return !dr_query_memory(code, NULL, NULL, &protection) ||
+           protection & (DR_MEMPROT_WRITE | DR_MEMPROT_PRETEND_WRITE);
+}
+
+/* Puts one more copy of a loop's body before the original. After two calls:
+ *
+ *     body; jump to 1 unless looping; body; jump to 2 unless looping; body; jump to closing
+ *     1: exit code; jump to closing;  2: exit code; jump to closing;  closing: the loop's branch
+ */
+static bool repeat(void *opaque, const byte *exit_code, size_t bytes)
+{
+    struct block *block = opaque;
+    void *context = block->context;
+    instr_t *first = block->instructions[0], *branch = block->instructions[block->count - 1];
+    if (!block->closing) {
+        if (is_writable(instr_get_app_pc(first)))
+            return false;
+        block->closing = INSTR_CREATE_label(context);
+        instrlist_meta_preinsert(block->list, branch,
+                                 INSTR_CREATE_jmp(context, opnd_create_instr(block->closing)));
+        instrlist_meta_preinsert(block->list, branch, block->closing);
+    }
+    for (size_t index = 0; index + 1 < block->count; index++)
+        instrlist_preinsert(block->list, first, instr_clone(context, block->instructions[index]));
+
+    instr_t *exit = INSTR_CREATE_label(context);
+    int condition = instr_get_opcode(branch) - (instr_is_cti_short(branch) ? OP_jo_short : OP_jo);
+    instrlist_meta_preinsert(block->list, first,
+                             INSTR_CREATE_jcc(context, OP_jo + (condition ^ 1), opnd_create_instr(exit)));
+    instrlist_meta_preinsert(block->list, block->closing, exit);
+    insert_before(block, block->closing, exit_code, bytes);
+    instrlist_meta_preinsert(block->list, block->closing,
+                             INSTR_CREATE_jmp(context, opnd_create_instr(block->closing)));
+    return true;
 }
 
 static void locate(app_pc address, char *text, size_t bytes)
@@ -59,7 +107,7 @@ static void locate(app_pc address, char *text, size_t bytes)
     dr_free_module_data(module);
 }
 
-static const struct engine engine = {insert, locate};
+static const struct engine engine = {insert, repeat, locate};
 
 static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, bool for_trace,
                                 bool translating)
@@ -78,7 +126,8 @@ static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, boo
         originals[count] = (struct original){address, code, bytes};
         block.instructions[count++] = next;
     }
-    block.instructions[count] = NULL;
+    block.instructions[count] = block.closing = NULL;
+    block.count = count;
     eaves_instrument(&engine, &block, originals, count);
     return DR_EMIT_DEFAULT;
 }

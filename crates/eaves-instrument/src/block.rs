@@ -14,6 +14,12 @@ use iced_x86::{
 use crate::effects::{Amounts, Effects, Factor};
 use crate::emit::Emitter;
 
+/// Adding to a counter in memory takes about six cycles before the next add can follow, which is
+/// longer than a short vector loop's iteration. Such a loop is unrolled, to add once for several.
+const UNROLLING: usize = 8;
+/// In instructions.
+const LONGEST_UNROLLED: usize = 80;
+
 #[derive(Default)]
 pub struct Plan {
     /// Code to insert before the instruction with this index, or after the last one.
@@ -22,7 +28,12 @@ pub struct Plan {
     pub gaps: Vec<(usize, Gap)>,
 }
 
-pub fn plan(block: &[Instruction], kept: CounterSet) -> Result<Plan, IcedError> {
+/// `repeat` adds a copy of a loop's body, given the code for leaving the loop after that copy.
+pub fn plan(
+    block: &[Instruction],
+    kept: CounterSet,
+    mut repeat: impl FnMut(&[u8]) -> bool,
+) -> Result<Plan, IcedError> {
     let (mut plan, mut emitter) = (Plan::default(), Emitter::new(kept));
     let mut analyser = InstructionInfoFactory::new();
     let (mut fixed, mut used_registers, mut eax) = (Amounts::default(), 0u16, None);
@@ -49,6 +60,16 @@ pub fn plan(block: &[Instruction], kept: CounterSet) -> Result<Plan, IcedError> 
         }
     }
     if emitter.keeps_any(&fixed) {
+        if plan.insertions.is_empty() && is_vector_loop(block) {
+            let once = fixed;
+            for _ in 1..UNROLLING.min(LONGEST_UNROLLED / block.len()) {
+                emitter.add_keeping_flags(&fixed, least_disturbing(used_registers))?;
+                if !repeat(&emitter.take()) {
+                    break;
+                }
+                fixed.add_all(&once);
+            }
+        }
         let flags_are_dead = block.iter().position(overwrites_all_flags);
         match flags_are_dead {
             Some(_) => emitter.add_changing_flags(&fixed)?,
@@ -57,6 +78,14 @@ pub fn plan(block: &[Instruction], kept: CounterSet) -> Result<Plan, IcedError> 
         plan.insertions.push((flags_are_dead.unwrap_or(0), emitter.take()));
     }
     Ok(plan)
+}
+
+/// Other loops often end after an iteration or two, and then unrolling only costs.
+fn is_vector_loop(block: &[Instruction]) -> bool {
+    let loops = block.last().is_some_and(|last| {
+        last.is_jcc_short_or_near() && last.near_branch_target() == block[0].ip()
+    });
+    loops && block.iter().any(|instruction| instruction.op0_register().is_vector_register())
 }
 
 /// Shifts are not among these: by zero places they change nothing.

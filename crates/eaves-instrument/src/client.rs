@@ -31,6 +31,9 @@ fn ledger() -> Ledger<'static> {
 pub struct Engine {
     /// Inserts code before an instruction of the block.
     insert: unsafe extern "C" fn(block: *mut c_void, index: usize, code: *const u8, bytes: usize),
+    /// Adds a copy of a loop's body, with the code to run if the loop ends there. False if the
+    /// block cannot have copies.
+    repeat: unsafe extern "C" fn(block: *mut c_void, exit_code: *const u8, bytes: usize) -> bool,
     /// Writes the file and offset of an address, as a C string.
     locate: unsafe extern "C" fn(address: *const u8, text: *mut u8, bytes: usize),
 }
@@ -157,10 +160,16 @@ pub unsafe extern "C" fn eaves_instrument(
     {
         return;
     }
-    let decode = |original| Decoder::new(64, bytes(original), DecoderOptions::NONE).decode();
+    let decode = |original: &Original| {
+        Decoder::with_ip(64, bytes(original), original.address.addr() as u64, DecoderOptions::NONE)
+            .decode()
+    };
     let instructions: Vec<Instruction> = originals.iter().map(decode).collect();
-    let plan =
-        block::plan(&instructions, ledger().slots().exact).expect("counting code can be encoded");
+    // SAFETY: the engine copies the code.
+    let repeat =
+        |exit_code: &[u8]| unsafe { (engine.repeat)(block, exit_code.as_ptr(), exit_code.len()) };
+    let plan = block::plan(&instructions, ledger().slots().exact, repeat)
+        .expect("counting code can be encoded");
     for (index, gap) in plan.gaps {
         let spelling = Spelling::of(&instructions[index]);
         let what = if instructions[index].is_invalid() {

@@ -6,7 +6,6 @@
 #define _GNU_SOURCE
 #include "eaves.h"
 
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,10 +55,6 @@ static void usage_pairs(long pairs)
     for (long reads = 2 * pairs; reads > 0; reads--) {
         struct timespec time;
         struct rusage usage;
-        char text[4096];
-        int fd = open("/proc/thread-self/sched", O_RDONLY);
-        sink = (unsigned long long)read(fd, text, sizeof text);
-        close(fd);
         getrusage(RUSAGE_THREAD, &usage);
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
         clock_gettime(CLOCK_MONOTONIC, &time);

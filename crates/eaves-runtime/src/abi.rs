@@ -48,8 +48,21 @@ pub struct Functions {
 
 pub static RUNTIME: Runtime =
     Runtime { markers, after_fork, before_exit, watch_threads, begin_thread };
-static FUNCTIONS: Functions =
-    Functions { start, stop, start_process, stop_process, register, reset, read };
+static TIMING: Functions = functions::<false>();
+static COUNTING: Functions = functions::<true>();
+
+/// `COUNTS` says whether the run counts anything but time. Each case gets its own hot path.
+const fn functions<const COUNTS: bool>() -> Functions {
+    Functions {
+        start: start::<COUNTS>,
+        stop: stop::<COUNTS>,
+        start_process,
+        stop_process,
+        register,
+        reset,
+        read,
+    }
+}
 
 /// Gives the first run-time that this process loaded, so that all its stubs share one.
 ///
@@ -62,9 +75,14 @@ pub unsafe extern "C" fn eaves_attach(host: &Host) -> Option<&'static Runtime> {
 }
 
 extern "C" fn markers() -> Option<&'static Functions> {
-    let header = Instance::get()?.ledger.header();
+    let ledger = Instance::get()?.ledger;
+    let header = ledger.header();
     header.marked_processes.add_shared(1);
-    (header.markers.get() != 0).then_some(&FUNCTIONS)
+    (header.markers.get() != 0).then_some(if ledger.slots().count() == 1 {
+        &TIMING
+    } else {
+        &COUNTING
+    })
 }
 
 extern "C" fn after_fork() {
@@ -113,14 +131,14 @@ unsafe fn enter<T>(
 }
 
 macro_rules! markers {
-    ($($function:ident),*) => {$(
-        unsafe extern "C" fn $function(cache: Cache, name: *const c_char) {
+    ($($function:ident $(<$counts:ident>)?),*) => {$(
+        unsafe extern "C" fn $function$(<const $counts: bool>)?(cache: Cache, name: *const c_char) {
             // SAFETY: eaves.h passes its own variable and the user's string.
-            unsafe { enter(cache, name, |marks, name| marks.$function(name)) };
+            unsafe { enter(cache, name, |marks, name| marks.$function$(::<$counts>)?(name)) };
         }
     )*};
 }
-markers!(start, stop, start_process, stop_process, register, reset);
+markers!(start<COUNTS>, stop<COUNTS>, start_process, stop_process, register, reset);
 
 unsafe extern "C" fn read(
     cache: Cache,

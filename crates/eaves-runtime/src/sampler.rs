@@ -1,9 +1,9 @@
 //! Reading everything that the run counts, for the calling thread or for another.
 
+use core::cell::Cell;
 use core::ops::Range;
 
-use eaves_ledger::os::{self, Task};
-use eaves_ledger::{Counter, Sample, SlotSet, Slots, Thread, clock};
+use eaves_ledger::{Counter, Sample, SlotSet, Slots, Thread, clock, os};
 
 use crate::instance::Instance;
 use crate::pmu;
@@ -13,12 +13,13 @@ pub struct Sampler {
     instance: &'static Instance,
     record: &'static Thread,
     clock: Clock,
-    time_only: bool,
     usage: Range<usize>,
     migrations: Range<usize>,
     events: Range<usize>,
     exact: Range<usize>,
     group: Option<pmu::Group>,
+    /// The thread's context switches when its migrations were last read, and those.
+    last_migrations: Cell<Option<(u64, u64)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,18 +56,13 @@ impl Sampler {
             instance,
             record,
             clock,
-            time_only: slots.count() == 1,
+            last_migrations: Cell::new(None),
             usage: slots.usage_range(),
             migrations: slots.migrations_range(),
             events: slots.pmu_range(),
             exact: slots.exact_range(),
             group: pmu::Group::request(instance.ledger, record),
         }
-    }
-
-    #[inline(always)]
-    pub fn is_time_only(&self) -> bool {
-        self.time_only
     }
 
     #[inline(always)]
@@ -92,7 +88,7 @@ impl Sampler {
     /// every slot but the time, and gives those that could not be read.
     #[inline(always)]
     pub fn read_inwards(&self, mut put: impl FnMut(usize, u64)) -> SlotSet {
-        let unread = self.migrations(&mut put) | self.usage(&mut put) | self.events(&mut put);
+        let unread = self.kernel_counts(true, &mut put) | self.events(&mut put);
         exact(self.record, &self.exact, &mut put);
         unread
     }
@@ -101,21 +97,28 @@ impl Sampler {
     #[inline(always)]
     pub fn read_outwards(&self, mut put: impl FnMut(usize, u64)) -> SlotSet {
         exact(self.record, &self.exact, &mut put);
-        self.events(&mut put) | self.usage(&mut put) | self.migrations(&mut put)
+        self.events(&mut put) | self.kernel_counts(false, &mut put)
     }
 
     #[inline(always)]
-    fn migrations(&self, put: &mut impl FnMut(usize, u64)) -> SlotSet {
-        migrations(self.instance.task(self.record), &self.migrations, put)
-    }
-
-    #[inline(always)]
-    fn usage(&self, put: &mut impl FnMut(usize, u64)) -> SlotSet {
+    fn kernel_counts(&self, inwards: bool, put: &mut impl FnMut(usize, u64)) -> SlotSet {
         if self.usage.is_empty() {
-            0
-        } else {
-            store(&self.usage, os::own_usage().as_ref().map(|usage| &usage[..]), put)
+            return 0;
         }
+        let (mut usage, mut unread) = (os::own_usage(), 0);
+        if !self.migrations.is_empty() {
+            // Reading them takes a file in /proc, but a thread cannot move without a switch.
+            let switches =
+                usage.map(|usage| usage[os::VOLUNTARY_SWITCHES] + usage[os::INVOLUNTARY_SWITCHES]);
+            if self.last_migrations.get().map(|(then, _)| then) != switches {
+                self.last_migrations
+                    .set(switches.zip(self.instance.task(self.record).migrations()));
+                usage = if inwards { os::own_usage() } else { usage };
+            }
+            let migrations = self.last_migrations.get().map(|(_, migrations)| [migrations]);
+            unread = store(&self.migrations, migrations.as_ref().map(|count| &count[..]), put);
+        }
+        unread | store(&self.usage, usage.as_ref().map(|usage| &usage[..]), put)
     }
 
     #[inline(always)]
@@ -137,15 +140,6 @@ impl Sampler {
 }
 
 #[inline(always)]
-fn migrations(task: Task, range: &Range<usize>, put: &mut impl FnMut(usize, u64)) -> SlotSet {
-    if range.is_empty() {
-        0
-    } else {
-        store(range, task.migrations().as_ref().map(core::slice::from_ref), put)
-    }
-}
-
-#[inline(always)]
 fn exact(thread: &Thread, range: &Range<usize>, put: &mut impl FnMut(usize, u64)) {
     range.clone().zip(&thread.counters).for_each(|(slot, counter)| put(slot, counter.get()));
 }
@@ -161,7 +155,13 @@ pub fn any_thread(instance: &Instance, thread: &Thread, sample: &mut Sample) -> 
     }
     let put = &mut |slot: usize, count| sample[slot] = count;
     if ended == 0 {
-        unread |= migrations(task, &slots.migrations_range(), put);
+        if slots.migrations {
+            unread |= store(
+                &slots.migrations_range(),
+                task.migrations().as_ref().map(core::slice::from_ref),
+                put,
+            );
+        }
         if slots.usage {
             unread |=
                 store(&slots.usage_range(), task.usage().as_ref().map(|usage| &usage[..]), put);

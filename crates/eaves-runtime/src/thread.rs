@@ -117,61 +117,50 @@ impl Marks {
     }
 
     #[inline(always)]
-    pub fn start(&mut self, name: Name<'_>) {
+    pub fn start<const COUNTS: bool>(&mut self, name: Name<'_>) {
         let Some(region) = self.find_or_create(name) else { return };
         self.latest = Some(region);
         let depth = region.head.depth.get();
         region.head.depth.set(depth.wrapping_add(1));
         if depth == 0 {
             self.record.marks.add(OPENED);
-            self.begin_call(region);
+            self.begin_call::<COUNTS>(region);
         }
     }
 
     #[inline(always)]
-    fn begin_call(&mut self, region: Region<'static>) {
-        if !self.sampler.is_time_only() {
-            self.begin_counting(region);
+    fn begin_call<const COUNTS: bool>(&mut self, region: Region<'static>) {
+        let start = region.start();
+        if COUNTS {
+            if watch::is_due(self.instance, region) {
+                watch::begin(self.instance, self.record, region);
+            }
+            note_unread(region, self.sampler.read_inwards(|slot, count| start[slot].set(count)));
         }
         // Last here and first in `stop`, so that the time holds none of the marker's work.
-        region.start()[0].set(self.sampler.ticks());
-    }
-
-    #[inline(never)]
-    fn begin_counting(&mut self, region: Region<'static>) {
-        if watch::is_due(self.instance, region) {
-            watch::begin(self.instance, self.record, region);
-        }
-        let start = region.start();
-        note_unread(region, self.sampler.read_inwards(|slot, count| start[slot].set(count)));
+        start[0].set(self.sampler.ticks());
     }
 
     #[inline(always)]
-    pub fn stop(&mut self, name: Name<'_>) {
-        let ticks = self.sampler.ticks();
-        if !self.sampler.is_time_only() {
-            return self.stop_counting(name, ticks);
-        }
-        if let Some(region) = self.close(name) {
-            region.commit(take_calls(region), &[ticks]);
-        }
-    }
-
-    #[inline(never)]
-    fn stop_counting(&mut self, name: Name<'_>, ticks: u64) {
+    pub fn stop<const COUNTS: bool>(&mut self, name: Name<'_>) {
         // Not zeroed: that would be work inside the region.
         let mut now = [MaybeUninit::uninit(); MAX_SLOTS];
-        now[0].write(ticks);
-        let unread = self.sampler.read_outwards(|slot, count| now[slot] = MaybeUninit::new(count));
+        now[0].write(self.sampler.ticks());
+        let unread = if COUNTS {
+            self.sampler.read_outwards(|slot, count| now[slot] = MaybeUninit::new(count))
+        } else {
+            0
+        };
         let Some(region) = self.close(name) else { return };
-        if watch::is_due(self.instance, region) {
+        if COUNTS && watch::is_due(self.instance, region) {
             watch::end(self.instance, self.record, region);
         }
         note_unread(region, unread);
         // SAFETY: the sampler has written every slot but the first.
-        region.commit(take_calls(region), unsafe {
-            core::slice::from_raw_parts(now.as_ptr().cast(), self.slots)
-        });
+        let now = unsafe {
+            core::slice::from_raw_parts(now.as_ptr().cast(), if COUNTS { self.slots } else { 1 })
+        };
+        region.commit(take_calls(region), now);
     }
 
     /// Gives the region if this stop ends its outermost call.
@@ -196,7 +185,7 @@ impl Marks {
         region.clear();
         region.head.unread.set(0);
         if region.head.depth.get() != 0 {
-            self.begin_call(region);
+            self.begin_call::<true>(region);
         }
     }
 

@@ -27,7 +27,7 @@ const CASES: [Case; 5] = [
         group: "OS",
         source: Source::Os,
         markers: true,
-        bare: ("usage", "rusage, clocks and /proc"),
+        bare: ("usage", "getrusage and two clocks"),
     },
     Case {
         name: "-g CPI (pmu)",
