@@ -1,31 +1,29 @@
 //! Compiles the preload library, which `src/plan.rs` embeds.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 #[allow(dead_code)]
 #[path = "src/protocol.rs"]
 mod protocol;
 
 fn main() {
-    println!("cargo::rerun-if-changed=preload");
-    println!("cargo::rerun-if-changed=src/protocol.rs");
-    let library = PathBuf::from(std::env::var_os("OUT_DIR").unwrap()).join("libeaves-pin.so");
+    eaves_build::watch(&["crates/eaves-pin/preload", "crates/eaves-pin/src/protocol.rs"]);
     let mut sources: Vec<PathBuf> =
         std::fs::read_dir("preload").unwrap().map(|entry| entry.unwrap().path()).collect();
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     sources.sort();
 
-    let compiler = cc::Build::new().opt_level(2).debug(false).pic(true).get_compiler();
-    let mut command = std::process::Command::new(compiler.path());
+    let compiler = eaves_build::c_compiler();
+    let mut command = Command::new(compiler.get_program());
     // A statically linked eaves still needs a shared library here.
-    command.args(compiler.args().iter().filter(|flag| *flag != "-static"));
-    command.args(["-std=gnu11", "-D_GNU_SOURCE", "-fvisibility=hidden", "-shared", "-s"]);
+    command.args(compiler.get_args().filter(|flag| *flag != "-static"));
+    // Either would turn functions that the library defines into inline wrappers or aliases.
+    command.args(["-U_FORTIFY_SOURCE", "-U_FILE_OFFSET_BITS"]);
+    command.args(["-D_GNU_SOURCE", "-fvisibility=hidden", "-shared", "-s"]);
     // Binding at load keeps the loader out of signal handlers and the children of vfork.
     command.args(["-Wl,-z,now", "-Wl,-z,noseparate-code"]);
     command.args(protocol::definitions().iter().map(|definition| format!("-D{definition}")));
-    command.args(sources).arg("-o").arg(library).args(["-pthread", "-ldl"]);
-    let output = command.output().expect("the C compiler should start");
-    let messages = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "the preload library does not compile:\n{messages}");
-    messages.lines().for_each(|line| println!("cargo::warning={line}"));
+    command.args(sources).args(["-pthread", "-ldl", "-o"]);
+    eaves_build::run(command.arg(eaves_build::out_dir().join("libeaves-pin.so")));
 }

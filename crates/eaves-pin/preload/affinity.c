@@ -15,6 +15,11 @@
  * runtimes that are linked in, and so have no file name: Rust's, libuv, the JVM. */
 static const char SIZER_SIGN[] = "cpu.cfs_quota_us";
 static const char LLVM_OPENMP_SIGN[] = "KMP_TOPOLOGY_METHOD";
+static const char GCC_OPENMP_SIGN[] = "GOMP_SPINCOUNT";
+
+/* Rust's available_parallelism() opens this just before it asks for the mask. */
+static const char CGROUP_FILE[] = "/proc/self/cgroup";
+static __thread bool has_opened_cgroup_file __attribute__((tls_model("initial-exec")));
 
 enum { NOTES = 32 };
 enum verdict { UNSEARCHED, ABSENT, PRESENT };
@@ -22,7 +27,7 @@ enum verdict { UNSEARCHED, ABSENT, PRESENT };
 static struct note {
     const void *_Atomic module;
     _Atomic bool has_started_thread;
-    _Atomic enum verdict sizer, llvm_openmp;
+    _Atomic enum verdict sizer, llvm_openmp, gcc_openmp;
 } notes[NOTES];
 
 static struct note *note_on(const struct module *module) {
@@ -45,18 +50,22 @@ static bool shows(const struct module *module, const char *sign, _Atomic enum ve
     return *verdict == PRESENT;
 }
 
-/* LLVM's runtime goes through syscall(), which tells it from a program that it is linked into. */
+/* What tells a runtime from a program that it is linked into: LLVM's goes through syscall(), and
+ * GCC's binds the main thread before main(). */
 static bool is_openmp(const struct module *module, bool is_raw_call) {
     if (module->kind != MODULE_PROGRAM) return module->kind == MODULE_OPENMP;
-    struct note *note = is_raw_call ? note_on(module) : NULL;
-    return note && shows(module, LLVM_OPENMP_SIGN, &note->llvm_openmp);
+    struct note *note = is_raw_call || !main_has_begun ? note_on(module) : NULL;
+    if (!note) return false;
+    return is_raw_call ? shows(module, LLVM_OPENMP_SIGN, &note->llvm_openmp)
+                       : shows(module, GCC_OPENMP_SIGN, &note->gcc_openmp);
 }
 
 static bool is_sizing_a_pool(const void *caller, bool is_raw_call) {
     struct module module = module_at(caller);
     if (module.kind == MODULE_POOL || is_openmp(&module, is_raw_call)) return true;
     struct note *note = module.kind == MODULE_PROGRAM ? note_on(&module) : NULL;
-    return note && !note->has_started_thread && shows(&module, SIZER_SIGN, &note->sizer);
+    return note && (has_opened_cgroup_file || !note->has_started_thread) &&
+           shows(&module, SIZER_SIGN, &note->sizer);
 }
 
 static void widen_answer(void *answer, size_t bytes, const void *caller, bool is_raw_call) {
@@ -78,6 +87,7 @@ static long get_mask(pid_t tid, size_t bytes, void *answer, const void *caller, 
     long result = kernel_call(SYS_sched_getaffinity, tid, bytes, (long)answer, 0, 0, 0);
     if (result > 0 && process_is_ready() && (!tid || tid == own_tid() || tid == getpid()))
         widen_answer(answer, result, caller, is_raw_call);
+    has_opened_cgroup_file = false;
     return or_errno(result);
 }
 
@@ -144,6 +154,19 @@ EXPORT int pthread_setaffinity_np(pthread_t thread, size_t bytes, const cpu_set_
     if (!process_is_ready() && !next.pthread_setaffinity_np) return ENOSYS;
     if (thread != pthread_self()) return next.pthread_setaffinity_np(thread, bytes, mask);
     return -set_mask(0, bytes, mask, CALLER, false);
+}
+
+EXPORT int open64(const char *path, int flags, ...) {
+    va_list list;
+    va_start(list, flags);
+    mode_t mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(list, mode_t) : 0;
+    va_end(list);
+    if (!process_is_ready() && !next.open64)
+        return or_errno(kernel_call(SYS_openat, AT_FDCWD, (long)path, flags, mode, 0, 0));
+    int fd = next.open64(path, flags, mode);
+    /* Only now is the path known to be readable. */
+    if (fd >= 0 && !strcmp(path, CGROUP_FILE)) has_opened_cgroup_file = true;
+    return fd;
 }
 
 EXPORT long syscall(long number, ...) {

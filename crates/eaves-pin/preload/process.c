@@ -11,10 +11,10 @@
 __thread struct placement *own_placement;
 pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
 _Atomic int main_slot = NO_SLOT;
+_Atomic bool main_has_begun;
 
 static struct placement main_placement;
 static main_function *program_main;
-static bool has_begun;
 
 void placement_assign(struct placement *placement, int cpu) {
     placement->cpu = cpu;
@@ -49,7 +49,7 @@ static bool main_is_ours(void) {
 
 void process_settle_main(bool is_for_openmp) {
     /* The first process's constructors all get the whole list, even after one has started a pool. */
-    if (plan.is_first_process && !has_begun) return;
+    if (plan.is_first_process && !main_has_begun) return;
     if (main_slot == 0 || (main_slot != NO_SLOT && !is_for_openmp) || !main_is_ours()) return;
     for (unsigned slot = 0; slot < plan.slots; slot++) {
         if (!slots_claim(slot) && !is_for_openmp) continue;
@@ -124,7 +124,7 @@ bool process_is_ready(void) {
 static int begin(int argc, char **argv, char **envp) {
     int saved = errno;
     pthread_mutex_lock(&process_lock);
-    has_begun = true;
+    main_has_begun = true;
     if (plan.is_first_process) process_settle_main(false);
     pthread_mutex_unlock(&process_lock);
     errno = saved;

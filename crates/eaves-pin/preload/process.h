@@ -28,6 +28,7 @@ struct placement {
 extern __thread struct placement *own_placement __attribute__((tls_model("initial-exec")));
 extern pthread_mutex_t process_lock;
 extern _Atomic int main_slot;
+extern _Atomic bool main_has_begun;
 
 /* Whether there is a plan. Every wrapper asks first, since constructors may run before ours. */
 bool process_is_ready(void);

@@ -92,18 +92,19 @@ impl Plan {
             program.preload(&PRELOAD.unpack()?.join(LIBRARY));
             allow_preload_before_sanitizer(program);
         }
-        let skip = self.request.skip.digits();
+        let mut skip = self.request.skip.digits();
+        let mut caveat = None;
         if linkage != Linkage::Dynamic && list.len() > 1 {
             if !image::holds_openmp_runtime(&image) {
-                warnings.push(Warning::OutOfReach { is_static: linkage == Linkage::Static });
-            } else if skip.is_some() {
+                caveat = Some(Warning::OutOfReach { is_static: linkage == Linkage::Static });
+            } else if skip.take().is_some() {
                 warnings.push(Warning::SkipOutOfReach);
             }
         }
 
         let mut environment = Environment::of(program);
         environment.size_pools(self.cpus.len());
-        match skip.filter(|_| linkage == Linkage::Dynamic) {
+        match skip {
             Some(digits) => {
                 environment.set(ENV_SKIP, digits);
                 environment.silence_openmp();
@@ -119,7 +120,14 @@ impl Plan {
         warnings.append(&mut environment.warnings);
 
         let permitted = self.cpus.iter().chain(self.helpers.iter().flatten()).copied().collect();
-        Ok(Watch::new(self.cpus.clone(), permitted, journal.ok(), self.request.audit, warnings))
+        Ok(Watch::new(
+            self.cpus.clone(),
+            permitted,
+            journal.ok(),
+            self.request.audit,
+            warnings,
+            caveat,
+        ))
     }
 
     fn instruct_preload(&self, environment: &mut Environment, journal: Option<&Journal>) {

@@ -61,7 +61,7 @@ impl fmt::Display for Warning {
             }
             Self::OutOfReach { is_static } => write!(
                 f,
-                "the program is {}, so its threads are kept within the CPUs but not placed one by one",
+                "the program is {}, so its threads were kept within the CPUs but not placed one by one",
                 match is_static {
                     true => "statically linked and has no OpenMP",
                     false => "unreadable or not a native 64-bit one",

@@ -27,6 +27,8 @@ pub struct Watch {
     journal: Option<Journal>,
     is_audit: bool,
     warnings: Vec<Warning>,
+    /// That the preload cannot enter the program. It is dropped if the program only started others.
+    caveat: Option<Warning>,
     census: Census,
     sharing: Sharing,
     pages: BTreeMap<u32, Pages>,
@@ -47,6 +49,7 @@ impl Watch {
         journal: Option<Journal>,
         is_audit: bool,
         warnings: Vec<Warning>,
+        caveat: Option<Warning>,
     ) -> Self {
         Self {
             cpus,
@@ -54,6 +57,7 @@ impl Watch {
             journal,
             is_audit,
             warnings,
+            caveat,
             census: Census::default(),
             sharing: Sharing::default(),
             pages: BTreeMap::new(),
@@ -143,10 +147,13 @@ impl Watch {
                 && Duration::from_nanos(cpu_ns) > run / 10
         };
         let unplaced: Vec<String> = threads.iter().filter(is_unplaced).map(label).collect();
-        let is_foretold = self.warnings.iter().any(|w| matches!(w, Warning::OutOfReach { .. }));
         let saw_all = self.journal.as_ref().is_some_and(|journal| journal.overflow() == 0);
-        if !unplaced.is_empty() && !is_foretold && saw_all {
-            self.warnings.push(Warning::Unplaced { threads: unplaced });
+        match self.caveat.take().filter(|_| threads.iter().all(|thread| thread.birth.is_none())) {
+            Some(caveat) => self.warnings.push(caveat),
+            None if saw_all && !unplaced.is_empty() => {
+                self.warnings.push(Warning::Unplaced { threads: unplaced });
+            }
+            None => {}
         }
     }
 

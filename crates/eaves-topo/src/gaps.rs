@@ -34,6 +34,7 @@ pub(crate) enum Cause {
     Missing,
     Empty,
     Garbled,
+    Zero,
     Contradictory,
     Unreadable(std::io::ErrorKind),
 }
@@ -64,6 +65,7 @@ impl Gaps {
             Cause::Missing => "is missing".into(),
             Cause::Empty => "is empty".into(),
             Cause::Garbled => "is garbled".into(),
+            Cause::Zero => "is 0".into(),
             Cause::Contradictory => "contradicts other files".into(),
             Cause::Unreadable(kind) => format!("cannot be read ({kind})"),
         };

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 static inline void report(const char *name, int number) {
     cpu_set_t mask;
@@ -17,8 +18,9 @@ static inline void report(const char *name, int number) {
         length += sprintf(line + length, "%c%d", separator, cpu);
         separator = ',';
     }
-    puts(line);
-    fflush(stdout);
+    /* Not through stdout's buffer, which a fork would copy. */
+    line[length++] = '\n';
+    if (write(1, line, length) != length) abort();
 }
 
 /* Uses this much CPU time, however loaded the machine is. */

@@ -1,12 +1,17 @@
 // Starts a std::thread, which reports. As a library, it stands in for a runtime that is written in C++.
 #include "report.h"
 
+#include <atomic>
 #include <thread>
 
 extern "C" void team() {
-    // Never joined, so a place that it was given stays taken.
-    auto *thread = new std::thread([] { report("thread", 1); });
-    pthread_timedjoin_np(thread->native_handle(), nullptr, nullptr);
+    static std::atomic<bool> has_reported;
+    // Never joined, so a CPU that it was given stays taken.
+    new std::thread([] {
+        report("thread", 1);
+        has_reported = true;
+    });
+    while (!has_reported) std::this_thread::yield();
 }
 
 int main() {

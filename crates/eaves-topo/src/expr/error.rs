@@ -71,8 +71,7 @@ impl ExprError {
         Self { expression: expression.to_owned(), mistake, domains: domains.to_vec() }
     }
 
-    /// The part of the expression that is wrong; empty where something is missing.
-    pub fn culprit(&self) -> &str {
+    fn culprit(&self) -> &str {
         &self.expression[self.mistake.span.clone()]
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::files::{CPUS, numbered, parsed, sharers, value};
+use super::files::{CPUS, numbered, parsed, sharers};
 use crate::gaps::{Cause, Fault, Gaps};
 use crate::{Cache, CacheKind, IdSet, Root};
 
 const WHAT: &str = "a cache of a CPU";
+const COPIES_TRIED: usize = 3;
 
 pub struct Caches {
     pub all: Vec<Cache>,
@@ -34,7 +35,7 @@ pub fn read(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Caches {
                 break;
             }
             let is_known = |cpu, level, kind| known.contains(&(cpu, level, kind));
-            match instance(root, &format!("{dir}/index{index}"), cpu, online, is_known, gaps) {
+            match instance(root, (cpu, index), online, is_known, gaps) {
                 Ok(Some(cache)) => {
                     for sharer in cache.cpus.iter() {
                         known.insert((sharer, cache.level, cache.kind));
@@ -54,35 +55,52 @@ pub fn read(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Caches {
     Caches { last_levels: last_levels(&all, &doubtful), all }
 }
 
+fn directory(cpu: u32, index: u32) -> String {
+    format!("{CPUS}/cpu{cpu}/cache/index{index}")
+}
+
+fn identity(root: &Root, dir: &str) -> Result<(u32, CacheKind), Fault> {
+    let level = |text: &str| text.parse().ok().filter(|level| (1..10).contains(level));
+    Ok((parsed(root, &format!("{dir}/level"), level)?, parsed(root, &format!("{dir}/type"), kind)?))
+}
+
 /// `None` for a cache that another CPU has described already.
 fn instance(
     root: &Root,
-    dir: &str,
-    cpu: u32,
+    (cpu, index): (u32, u32),
     online: &IdSet,
     is_known: impl Fn(u32, u32, CacheKind) -> bool,
     gaps: &mut Gaps,
 ) -> Result<Option<Cache>, Fault> {
-    let file = |name| format!("{dir}/{name}");
-    let level =
-        parsed(root, &file("level"), |text| text.parse().ok().filter(|n| (1..10).contains(n)))?;
-    let kind = parsed(root, &file("type"), kind)?;
+    let dir = directory(cpu, index);
+    let (level, kind) = identity(root, &dir)?;
     if is_known(cpu, level, kind) {
         return Ok(None);
     }
-    let cpus = sharers(root, dir, ["shared_cpu_list", "shared_cpu_map"], cpu, online)?;
+    let cpus = sharers(root, &dir, ["shared_cpu_list", "shared_cpu_map"], cpu, online)?;
     if cpus.iter().any(|sharer| is_known(sharer, level, kind)) {
-        return Err(Fault::new(&file("shared_cpu_list"), Cause::Contradictory));
+        return Err(Fault::new(&format!("{dir}/shared_cpu_map"), Cause::Contradictory));
     }
-    let bytes = gaps.required("the size of a cache", parsed(root, &file("size"), bytes));
-    // The kernel leaves these out, or writes 0, where the firmware does not say.
-    let mut count = |what, name| gaps.optional(what, value(root, &file(name))).filter(|&n| n > 0);
+    // Every sharer has a copy of each figure. The kernel writes 0 for one that it does not know.
+    let mut figure = |what, name, parse: fn(&str) -> Option<u64>| {
+        let read = |dir: &str| match parsed(root, &format!("{dir}/{name}"), parse)? {
+            0 => Err(Fault::new(&format!("{dir}/{name}"), Cause::Zero)),
+            figure => Ok(figure),
+        };
+        let others = cpus.iter().filter(|&other| other != cpu).take(COPIES_TRIED);
+        let mut copies = (others.map(|other| directory(other, index)))
+            .filter(|dir| identity(root, dir).is_ok_and(|found| found == (level, kind)));
+        let found = read(&dir).or_else(|fault| copies.find_map(|dir| read(&dir).ok()).ok_or(fault));
+        gaps.required(what, found)
+    };
+    let count = |text: &str| text.parse::<u32>().ok().map(u64::from);
     Ok(Some(Cache {
         level,
         kind,
-        bytes,
-        line_bytes: count("the line size of a cache", "coherency_line_size"),
-        ways: count("the ways of a cache", "ways_of_associativity"),
+        bytes: figure("the size of a cache", "size", bytes),
+        line_bytes: figure("the line size of a cache", "coherency_line_size", count)
+            .map(|n| n as u32),
+        ways: figure("the ways of a cache", "ways_of_associativity", count).map(|n| n as u32),
         cpus,
     }))
 }
@@ -98,7 +116,7 @@ fn kind(text: &str) -> Option<CacheKind> {
 
 fn bytes(text: &str) -> Option<u64> {
     let kibibytes: u64 = text.strip_suffix(['K', 'k'])?.parse().ok()?;
-    kibibytes.checked_mul(1024).filter(|&bytes| bytes > 0)
+    kibibytes.checked_mul(1024)
 }
 
 /// Each CPU's outermost cache. Where one of its caches could not be read, that may have been the

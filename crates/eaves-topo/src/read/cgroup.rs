@@ -10,10 +10,11 @@ const DEPTH_LIMIT: usize = 64;
 pub fn cpuset(root: &Root, gaps: &mut Gaps) -> (Option<IdSet>, Option<IdSet>) {
     let lineage = lineage(root, "cpuset");
     let mut nearest = |what, kind| {
+        // Version 1 keeps the plain list effective, and may be mounted without the prefix.
         let names = [
             format!("cpuset.{kind}.effective"),
-            format!("cpuset.effective_{kind}"),
             format!("cpuset.{kind}"),
+            format!("cpuset.effective_{kind}"),
             String::from(kind),
         ];
         let paths = lineage.iter().flat_map(|dir| names.iter().map(move |n| format!("{dir}/{n}")));

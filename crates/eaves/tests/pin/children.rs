@@ -1,0 +1,84 @@
+//! A bound thread must not hand its one CPU down to the processes that it starts.
+
+use eaves_testkit::{in_repository, need_software, need_tool, run, try_compile};
+
+use crate::{assert_places, list, need_two_cpus, pin, reports, steps};
+
+#[test]
+fn every_way_to_start_a_process_passes_on_the_whole_list() {
+    need_two_cpus!();
+    let steps = steps();
+    // Without an environment, the child has no preload to help it.
+    let child = |way| format!("{way}:env -i {} say:{way}", steps.path.display());
+    let mut command = pin(&[], &steps);
+    command.arg("fork").args(["system", "popen", "spawn", "vfork"].map(child)).arg("say:parent");
+    assert_places(
+        command.arg(child("exec")),
+        "exec0=AB fork0=AB parent0=A popen0=AB spawn0=AB system0=AB vfork0=AB",
+    );
+}
+
+#[test]
+fn a_script_runs_one_threaded_program_after_another_on_the_list_in_order() {
+    need_two_cpus!();
+    let steps = steps();
+    let script = steps.path.with_file_name("job.sh");
+    std::fs::write(&script, "\"$1\" start:1 say:first\n\"$1\" start:1 say:second\ntrue\n").unwrap();
+    assert_places(
+        pin(&[], "sh").arg(&script).arg(&steps),
+        "first0=A second0=A worker1=B worker1=B",
+    );
+}
+
+#[test]
+fn the_background_jobs_of_a_script_do_not_pile_up() {
+    need_two_cpus!();
+    let script = "\"$0\" say:one & \"$0\" say:two & wait";
+    assert_places(pin(&[], "sh").args(["-c", script]).arg(&steps().path), "one0=AB two0=AB");
+}
+
+#[test]
+fn processes_that_only_load_openmp_do_not_pile_up() {
+    need_two_cpus!();
+    let program = try_compile("gcc", "placement/steps.c", &["-fopenmp", "-ldl"]);
+    need_software!(program.is_ok(), "GCC's OpenMP");
+    // The first stays alive, waiting for the end of its input, until the second has reported.
+    let script = "exec 3>&1; mkfifo go; (read _ <go; \"$0\" say:second >&3) | \"$0\" say:first 'system:echo >go; cat'";
+    let program = program.unwrap();
+    let mut command = pin(&[], "sh");
+    command.args(["-c", script]).arg(&program).current_dir(program.path.parent().unwrap());
+    assert_places(&mut command, "first0=A second0=AB");
+}
+
+#[test]
+fn the_children_of_multiprocessing_do_not_pile_up() {
+    need_two_cpus!();
+    need_tool!("python3");
+    let children = |args: &[&str]| {
+        let mut command = pin(&[], "python3");
+        reports(
+            &run(command.arg(in_repository("tests/programs/placement/processes.py")).args(args))
+                .succeeded(),
+        )
+    };
+    for method in ["fork", "spawn"] {
+        assert_eq!(children(&[method]), "child0=AB child1=AB");
+        let bound = children(&[method, "thread"]);
+        let piled_or_unplaced = ["A", "B", "AB"].map(|mask| format!("child0={mask} child1={mask}"));
+        assert!(
+            bound.matches("child").count() == 2 && !piled_or_unplaced.contains(&bound),
+            "{bound}"
+        );
+    }
+}
+
+#[test]
+fn a_mask_that_the_program_chose_is_passed_on() {
+    need_two_cpus!();
+    let steps = steps();
+    let child = format!("exec:exec {} start:1 say:child", steps.path.display());
+    for (cpu, name) in list().iter().zip(["A", "B"]) {
+        let ran = run(pin(&[], &steps).args([&format!("move:{cpu}"), "fork", &child])).succeeded();
+        assert_eq!(reports(&ran), format!("child0={name} fork0={name} worker1={name}"));
+    }
+}
