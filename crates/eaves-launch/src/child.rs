@@ -216,6 +216,10 @@ impl Zombie {
         self.pid as u32
     }
 
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
     pub fn reap(self) -> Result<Outcome, LaunchError> {
         let (exit, usage) = reap(self.pid).map_err(system("wait for the program"))?;
         Ok(Outcome {

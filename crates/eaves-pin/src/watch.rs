@@ -108,7 +108,7 @@ impl Watch {
     }
 
     pub fn finish(mut self, ended: &Zombie) -> Findings {
-        let run = self.started.elapsed();
+        let run = ended.elapsed();
         self.look(ended.pid());
         self.warn(run);
         for (pid, map) in self.journal.iter().flat_map(Journal::page_maps).collect::<Vec<_>>() {

@@ -83,6 +83,10 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn is_csv(&self) -> bool {
+        self.form == Form::Csv
+    }
+
     /// Writes the report. If its file cannot be written after all, it goes to standard error.
     pub fn write(self, report: &impl Report) -> anyhow::Result<()> {
         #[derive(serde::Serialize)]

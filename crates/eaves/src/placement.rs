@@ -43,6 +43,10 @@ impl PlacementArgs {
         })?))
     }
 
+    pub fn is_audited(&self) -> bool {
+        self.audit
+    }
+
     /// For a report that was asked for by its form alone, as with `pin --json`.
     pub fn with_audit(self, audit: bool) -> Self {
         Self { audit: self.audit || audit, ..self }

@@ -4,6 +4,7 @@
 mod audit;
 mod children;
 mod runtimes;
+mod under_stat;
 mod usage;
 
 use std::ffi::OsStr;

@@ -33,6 +33,9 @@ impl Serialize for Counted {
         document.serialize_entry("warnings", &measurement.warnings)?;
         document.serialize_entry("figures", &figures)?;
         document.serialize_entry("regions", &regions)?;
+        if let Some(audit) = &self.audit {
+            document.serialize_entry("audit", audit)?;
+        }
         document.end()
     }
 }

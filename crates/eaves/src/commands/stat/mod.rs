@@ -12,7 +12,7 @@ use eaves_count::{Companion, Group, Library, Measurement, Plan, Request, Source,
 use eaves_launch::{Program, Zombie};
 
 use crate::output::{OutputArgs, Report, Stream};
-use crate::placement::PlacementArgs;
+use crate::placement::{PlacementArgs, audit_text};
 use crate::render::{Cell, Look, printable};
 
 #[derive(clap::Args)]
@@ -65,6 +65,7 @@ struct Counted {
     groups: Vec<String>,
     cpus: Option<Vec<u32>>,
     measurement: Measurement,
+    audit: Option<eaves_pin::Audit>,
     per_thread: bool,
     chose_groups: bool,
 }
@@ -85,15 +86,19 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         totals_only: args.totals,
     };
     let plan = Plan::new(request, pmu::probe)?;
-    let mut placement = Placement { plan: args.placement.plan()?, watch: None };
+    let mut placement = Placement { plan: args.placement.plan()?, watch: None, audit: None };
     let program = Program::find(&args.command)?;
     let output = args.output.open(Stream::Stderr)?;
+    if args.placement.is_audited() && output.is_csv() {
+        anyhow::bail!("the counts and the audit do not fit one CSV table\n  fix: use --json");
+    }
 
     let report = Counted {
         measurement: eaves_count::measure(&plan, &program, &mut placement)?,
         command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
         groups: plan.request.groups.iter().map(|group| group.name.clone()).collect(),
         cpus: placement.plan.map(|plan| plan.cpus().to_vec()),
+        audit: placement.audit,
         per_thread: args.per_thread,
         chose_groups: !args.groups.is_empty(),
     };
@@ -136,6 +141,8 @@ fn default_groups(source: Option<Source>, markers: bool) -> Vec<&'static str> {
 struct Placement {
     plan: Option<eaves_pin::Plan>,
     watch: Option<eaves_pin::Watch>,
+    /// Of the first run, which under --replay is the native one.
+    audit: Option<eaves_pin::Audit>,
 }
 
 impl Companion for Placement {
@@ -151,13 +158,18 @@ impl Companion for Placement {
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
-        self.watch.take().map_or_else(Vec::new, |watch| watch.finish(zombie).warnings)
+        let Some(findings) = self.watch.take().map(|watch| watch.finish(zombie)) else {
+            return Vec::new();
+        };
+        self.audit = self.audit.take().or(findings.audit);
+        findings.warnings
     }
 }
 
 impl Report for Counted {
     fn text(&self, look: &Look) -> String {
-        text::report(self, look)
+        let audit = self.audit.as_ref().map(|audit| format!("\n{}", audit_text(audit, look)));
+        text::report(self, look) + &audit.unwrap_or_default()
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
