@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::formula::{self, Formula};
 use crate::quantity::Quantity;
@@ -95,18 +96,29 @@ impl Group {
             invalid(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
         };
 
+        let mut table = DeTable::parse(&text).map_err(not_toml)?;
+        let duplicate = |offset| invalid(offset, "duplicate key".into());
+        lower_keys(table.get_mut()).map_err(duplicate)?;
+        let metric_tables = table
+            .get_mut()
+            .get_mut("metrics")
+            .and_then(as_table)
+            .into_iter()
+            .flat_map(|metrics| metrics.iter_mut());
+        metric_tables
+            .filter_map(|(_, metric)| as_table(metric))
+            .try_for_each(lower_keys)
+            .map_err(duplicate)?;
+
         // First, because a later schema may have keys that this one refuses.
-        if let Some(schema) = toml::from_str::<Version>(&text)
-            .map_err(not_toml)?
-            .schema
-            .filter(|schema| *schema.get_ref() != SCHEMA)
-        {
+        let version = Version::deserialize(Deserializer::from(table.clone())).map_err(not_toml)?;
+        if let Some(schema) = version.schema.filter(|schema| *schema.get_ref() != SCHEMA) {
             return Err(invalid(
                 schema.span().start,
                 format!("this eaves reads groups of schema {SCHEMA}, not {}", schema.get_ref()),
             ));
         }
-        let parsed: GroupFile = toml::from_str(&text).map_err(not_toml)?;
+        let parsed = GroupFile::deserialize(Deserializer::from(table)).map_err(not_toml)?;
 
         let mut metrics = Vec::new();
         for (name, entry) in parsed.metrics {
@@ -162,6 +174,23 @@ impl Group {
             .copied()
             .chain(self.metrics.iter().flat_map(|metric| metric.formula.quantities()))
     }
+}
+
+fn as_table<'a, 'text>(value: &'a mut Spanned<DeValue<'text>>) -> Option<&'a mut DeTable<'text>> {
+    if let DeValue::Table(table) = value.get_mut() { Some(table) } else { None }
+}
+
+/// Lets keys be written in any letter case. Fails with the place of a key that is there twice.
+fn lower_keys(table: &mut DeTable<'_>) -> Result<(), usize> {
+    for (key, value) in std::mem::take(table) {
+        if table
+            .insert(Spanned::new(key.span(), key.get_ref().to_lowercase().into()), value)
+            .is_some()
+        {
+            return Err(key.span().start);
+        }
+    }
+    Ok(())
 }
 
 /// Text as editors save it: UTF-8 or UTF-16 with any line ends, or else Latin-1.

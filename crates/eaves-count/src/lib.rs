@@ -27,3 +27,14 @@ pub use measurement::{Column, Measurement, Region, Scope, Thread};
 pub use pass::{RunError, has_fast_clock};
 pub use plan::{Plan, Request, Source};
 pub use quantity::{QUANTITIES, Quantity};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        rng_seed,
+        failure_persistence: None,
+        cases: 500,
+        ..Default::default()
+    }
+}

@@ -17,52 +17,56 @@ pub fn is_due(instance: &Instance, region: Region<'_>) -> bool {
     calls == 0 || calls & calls.wrapping_add(1) == 0 && !instance.ledger.slots().exact.is_empty()
 }
 
-/// This thread's work, the others' work, and the others' marks.
-fn look(instance: &Instance, own: &Thread) -> Option<[u64; 3]> {
-    if instance.process.thread_count.get() > MAX_THREADS {
-        return None;
-    }
-    let others = || {
-        instance
-            .ledger
-            .threads(instance.process)
-            .flatten()
-            .filter(|&thread| !core::ptr::eq(thread, own))
-    };
-    let marks = others().map(|thread| thread.marks.get()).fold(0, u64::wrapping_add);
+fn others<'a>(instance: &Instance, own: &'a Thread) -> impl Iterator<Item = &'static Thread> + 'a {
+    instance
+        .ledger
+        .threads(instance.process)
+        .flatten()
+        .filter(move |&thread| !core::ptr::eq(thread, own))
+}
+
+fn others_marks(instance: &Instance, own: &Thread) -> Option<u64> {
+    let marks = others(instance, own).map(|thread| thread.marks.acquire());
+    (instance.process.thread_count.get() <= MAX_THREADS).then(|| marks.fold(0, u64::wrapping_add))
+}
+
+/// This thread's work, and the others'.
+fn work(instance: &Instance, own: &Thread) -> Option<[u64; 2]> {
     if instance.ledger.slots().exact.is_empty() {
         let own = sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID)?;
-        return Some([
-            own,
-            sys::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(own),
-            marks,
-        ]);
+        return Some([own, sys::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID)?.saturating_sub(own)]);
     }
     let wanted = instance.ledger.header().work.get();
-    let work = |thread: &Thread| {
+    let of = |thread: &Thread| {
         let counters =
             thread.counters.iter().enumerate().filter(|(position, _)| wanted >> position & 1 != 0);
-        counters.map(|(_, counter)| counter.get()).fold(0, u64::wrapping_add)
+        counters.map(|(_, counter)| counter.acquire()).fold(0, u64::wrapping_add)
     };
-    Some([work(own), others().map(work).fold(0, u64::wrapping_add), marks])
+    Some([of(own), others(instance, own).map(of).fold(0, u64::wrapping_add)])
 }
 
 #[cold]
 pub fn begin(instance: &Instance, own: &Thread, region: Region<'_>) {
-    let seen = look(instance, own).unwrap_or([u64::MAX; 3]);
-    region.head.watch.iter().zip(seen).for_each(|(word, value)| word.set(value));
+    // The marks are read before the work here, and after it in `end`, so that they enclose it.
+    let look = others_marks(instance, own)
+        .and_then(|marks| work(instance, own).map(|[own, others]| [own, others, marks]));
+    region
+        .head
+        .watch
+        .iter()
+        .zip(look.unwrap_or([u64::MAX; 3]))
+        .for_each(|(word, value)| word.set(value));
 }
 
 #[cold]
 pub fn end(instance: &Instance, own: &Thread, region: Region<'_>) {
-    let [own_before, others_before, marks_before] =
-        region.head.watch.each_ref().map(|word| word.get());
+    let [own_before, others_before, marks] = region.head.watch.each_ref().map(|word| word.get());
     // If another thread was marking meanwhile, its work may well be in a region of its own.
-    if let Some([own, others, marks]) = look(instance, own)
-        && marks == marks_before
-        && marks & OPEN_REGIONS == 0
+    if marks & OPEN_REGIONS == 0
+        && let Some([own_now, others_now]) = work(instance, own)
+        && others_marks(instance, own) == Some(marks)
     {
-        region.head.own_work.add(own.saturating_sub(own_before));
-        region.head.others_work.add(others.saturating_sub(others_before));
+        region.head.own_work.add(own_now.saturating_sub(own_before));
+        region.head.others_work.add(others_now.saturating_sub(others_before));
     }
 }

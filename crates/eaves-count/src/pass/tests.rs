@@ -1,1 +1,117 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
+use eaves_launch::{Exit, Usage};
+use eaves_ledger::{MAX_SLOTS, Slots};
+use proptest::prelude::*;
+
+use super::*;
+use crate::pmu::Support;
+use crate::{Figure, Library, Origin, Plan, Request, cause, seeded};
+
+const PID: u32 = 1 << 30;
+const WORDS: usize = 2400;
+
+fn plan(hybrid: bool) -> Plan {
+    let request = Request {
+        groups: vec![Library::new(&[]).load("CPI").unwrap()],
+        markers: true,
+        ..Request::default()
+    };
+    Plan::new(request, |_| Support { refused: Vec::new(), hybrid }).unwrap()
+}
+
+/// Reads a ledger in which two threads made one call each of "solve", with these nanoseconds enabled
+/// and waiting, after `damage` has had its way.
+fn read(
+    plan: &Plan,
+    times: [[u64; 2]; 2],
+    damage: impl FnOnce(&[AtomicU64]),
+) -> (Vec<Region>, Vec<Warning>) {
+    let (pass, memory) = (plan.passes().0, [const { AtomicU64::new(0) }; WORDS]);
+    let ledger = Ledger::create(&memory, 7, pass.slots).unwrap();
+    ledger.header().marked_processes.set(1);
+    let process = ledger.add_process(PID).unwrap();
+    for (tid, [enabled, waiting]) in (PID..).zip(times) {
+        let mut counts = [0; MAX_SLOTS];
+        counts[Slots::TICKS] = 1000;
+        counts[pass.slots.pmu_range()].copy_from_slice(&[enabled, waiting, 300, 600]);
+        ledger
+            .add_region(ledger.add_thread(process, tid, 1).unwrap(), b"solve", false)
+            .unwrap()
+            .commit(1, &counts);
+    }
+    damage(&memory);
+    let outcome = Outcome {
+        pid: PID,
+        exit: Exit::Code(0),
+        elapsed: Duration::from_secs(1),
+        usage: Usage::default(),
+        interrupted: false,
+    };
+    let remains = Remains {
+        pass: &pass,
+        ledger,
+        outcome,
+        totals_only: false,
+        seconds_per_tick: 1e-9,
+        end_ticks: 2000,
+        main_usage: None,
+        main_migrations: None,
+        main_cpu: None,
+        events: Vec::new(),
+    };
+    remains.read(ledger.is_intact(7))
+}
+
+/// Of each thread, and their total.
+fn instructions(plan: &Plan, times: [[u64; 2]; 2]) -> [Figure; 3] {
+    let region = &read(plan, times, |_| ()).0[1];
+    [region.threads[0].figures[2], region.threads[1].figures[2], region.total[2]]
+}
+
+#[test]
+fn each_thread_is_scaled_by_its_own_share() {
+    let scaled = |value| Figure::Known { value, origin: Origin::Scaled, share: 0.25 };
+    assert_eq!(
+        instructions(&plan(false), [[800, 0], [800, 600]]),
+        [Figure::new(300.0, Origin::Measured), scaled(1200.0), scaled(1500.0)]
+    );
+}
+
+#[test]
+fn a_thread_whose_events_never_ran_leaves_no_total() {
+    let never = Figure::Unavailable(&cause::NEVER_SCHEDULED);
+    assert_eq!(instructions(&plan(false), [[800, 0], [800, 800]])[1..], [never; 2]);
+}
+
+#[test]
+fn time_on_another_kind_of_core_is_not_scaled_up() {
+    assert_eq!(
+        instructions(&plan(true), [[800, 0], [800, 600]])[1].cause(),
+        Some(&cause::OTHER_CORE_KIND)
+    );
+}
+
+#[test]
+fn a_list_that_loops_is_damage() {
+    let (regions, warnings) = read(&plan(false), [[1, 0]; 2], |memory| {
+        let is_region = |&offset: &usize| {
+            memory[offset].load(Ordering::Relaxed) >> 32 == u64::from(u32::from_be_bytes(*b"REGN"))
+        };
+        let offsets: Vec<_> = (0..WORDS).filter(is_region).collect();
+        memory[offsets[0] + 1].store(offsets[1] as u64, Ordering::Relaxed);
+    });
+    assert_eq!((regions.len(), warnings), (1, vec![Warning::LedgerDamaged]));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn any_damage_still_gives_the_whole_run(writes in prop::collection::vec((0..WORDS, prop_oneof![0..WORDS as u64, any::<u64>()]), 1..40)) {
+        let scribble = |memory: &[AtomicU64]| writes.iter().for_each(|&(offset, value)| memory[offset].store(value, Ordering::Relaxed));
+        let (regions, _) = read(&plan(false), [[1, 0]; 2], scribble);
+        prop_assert_eq!(regions[0].total[Plan::SECONDS].value(), Some(1.0));
+    }
+}

@@ -45,7 +45,9 @@ impl NumberStyle {
 
     pub fn format(&self, value: f64) -> String {
         let scaled = value / self.scale;
-        let digits = format!("{:.*}", self.decimals, scaled.abs());
+        // The mean of small counts has a fraction that matters.
+        let decimals = self.decimals.max((scaled.fract() != 0.0 && scaled.abs() < 100.0).into());
+        let digits = format!("{:.decimals$}", scaled.abs());
         if scaled.abs() >= 1e21
             || scaled != 0.0 && !digits.contains(|digit| matches!(digit, '1'..='9'))
         {

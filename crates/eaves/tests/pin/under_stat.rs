@@ -69,9 +69,13 @@ fn pmu() {
 fn the_audit_is_part_of_the_report() {
     need_two_cpus!();
     let steps = steps();
-    let report = crate::audit::parse(&run(stat(&["--audit", "--json"], &steps).arg("start:1")).succeeded());
+    let report =
+        crate::audit::parse(&run(stat(&["--audit", "--json"], &steps).arg("start:1")).succeeded());
     let worker = &report["audit"]["threads"][1];
-    assert_eq!((&worker["started_by"], worker["assigned"].to_string()), (&"steps".into(), list()[1].clone()));
+    assert_eq!(
+        (&worker["started_by"], worker["assigned"].to_string()),
+        (&"steps".into(), list()[1].clone())
+    );
     assert!(run(&mut stat(&["--audit"], &steps)).stderr.contains("Placement on CPU"));
     assert_eq!(run(&mut stat(&["--audit", "--csv"], &steps)).status, 125);
 }

@@ -1,0 +1,215 @@
+//! The `exact` source against counts that follow from arithmetic.
+
+use eaves_testkit::{has_cpu_flag, need_hardware, need_tool, run};
+
+use crate::harness::{PROGRAM, Stat, build, stat, unmarked};
+
+/// Every vector loop has a remainder, but never one of two floats: gcc does those with a four-lane
+/// instruction, which really executes the other two lanes.
+const ELEMENTS: f64 = 100_013.0;
+
+const SCALAR: (&str, &str) = ("-fno-tree-vectorize", "scalar");
+const SSE: (&str, &str) = ("", "128");
+const AVX2: (&str, &str) = ("-mavx2 -mfma", "256");
+const AVX512: (&str, &str) = ("-march=skylake-avx512 -mprefer-vector-width=512", "512");
+
+fn triads(compiler: &str, (flags, width): (&str, &str)) {
+    for (real, precision, other) in [("double", "dp", "sp"), ("float", "sp", "dp")] {
+        let program = build(compiler, "triad.c", &format!("-O3 -DREAL={real} {flags}"));
+        let report = stat("-g FLOPS_DP -g FLOPS_SP -m", &program, &[&ELEMENTS.to_string()]);
+        let total = |figure: String| report.total("triad", &figure);
+        assert_eq!(total(format!("flops_{precision}")), 2.0 * ELEMENTS, "{compiler} {real}");
+        assert_eq!(total(format!("flops_{other}")), 0.0);
+        assert!(
+            total(format!("flops_{precision}_{width}")) > 0.99 * 2.0 * ELEMENTS,
+            "{compiler} {real}"
+        );
+        let vectorised = total(format!("{precision}_vectorisation"));
+        assert!(
+            if width == "scalar" { vectorised == 0.0 } else { vectorised > 98.0 },
+            "{vectorised}"
+        );
+        assert_eq!(report.region("triad")["origin"][format!("flops_{precision}")], "exact");
+        assert_eq!(report.region("triad")["origin"][format!("{precision}_rate")], "perturbed");
+    }
+}
+
+macro_rules! triad_tests {
+    ($($module:ident: $compiler:literal),*) => {$(
+        mod $module {
+            use super::*;
+
+            #[test]
+            fn scalar_and_sse_triads_have_2n_flops() {
+                need_tool!($compiler);
+                triads($compiler, SCALAR);
+                triads($compiler, SSE);
+            }
+
+            #[test]
+            fn an_avx2_triad_has_2n_flops() {
+                need_tool!($compiler);
+                need_hardware!(has_cpu_flag("avx2"), "AVX2");
+                triads($compiler, AVX2);
+            }
+
+            #[test]
+            fn an_avx512_triad_has_2n_flops() {
+                need_tool!($compiler);
+                need_hardware!(has_cpu_flag("avx512vl"), "AVX-512");
+                triads($compiler, AVX512);
+            }
+        }
+    )*};
+}
+triad_tests!(gcc: "gcc", gxx: "g++", clang: "clang", clangxx: "clang++");
+
+#[test]
+fn an_x87_triad_has_2n_flops() {
+    let report = stat(
+        "-g FLOPS_DP -m",
+        build("cc", "triad.c", "-O2 -mno-sse2 -mfpmath=387 -mno-sse"),
+        &["1001"],
+    );
+    assert_eq!(
+        [report.total("triad", "flops_dp"), report.total("triad", "flops_x87")],
+        [2002.0; 2]
+    );
+}
+
+#[test]
+fn a_triad_loads_24_bytes_and_stores_8_for_each_element() {
+    let program = build("cc", "triad.c", "-O3");
+    let [short, long] = ["1000", "3000"].map(|elements| stat("-g DATA -m", &program, &[elements]));
+    let more = |figure| long.total("triad", figure) - short.total("triad", figure);
+    assert_eq!([more("load_bytes"), more("store_bytes")], [24.0 * 2000.0, 8.0 * 2000.0]);
+}
+
+/// The program checks its own counts.
+fn instructions(set: &str) -> crate::harness::Report {
+    stat(
+        "-g FLOPS_DP,FLOPS_SP,DATA,BRANCH -m --source exact",
+        build("cc", "instructions.c", "-O2 -mno-red-zone"),
+        &[set],
+    )
+}
+
+/// The program fails if a register changes under it.
+fn signals(isa: &str) {
+    let report = stat("-g FLOPS_DP -m", build("cc", "signals.c", "-O2 -mno-red-zone"), &[isa]);
+    assert_eq!(report.total("sums", "flops_dp"), report.ran.stdout.trim().parse::<f64>().unwrap());
+}
+
+#[test]
+fn integer_x87_and_sse_instructions() {
+    instructions("base");
+    signals("sse");
+}
+
+#[test]
+fn avx2_instructions() {
+    need_hardware!(has_cpu_flag("avx2"), "AVX2");
+    instructions("avx2");
+    signals("avx2");
+}
+
+#[test]
+fn avx512_instructions() {
+    need_hardware!(has_cpu_flag("avx512bw"), "AVX-512");
+    instructions("avx512");
+    signals("avx512");
+}
+
+#[test]
+fn half_precision_runs_and_bfloat_is_not_guessed() {
+    need_hardware!(has_cpu_flag("avx512_fp16") && has_cpu_flag("avx512_bf16"), "AVX512-FP16");
+    assert!(instructions("fp16").cause(PROGRAM, "flops_sp").contains("vdpbf16ps at 0x"));
+}
+
+#[test]
+fn amx_runs_and_is_not_guessed() {
+    need_hardware!(has_cpu_flag("amx_bf16"), "AMX");
+    assert!(instructions("amx").cause(PROGRAM, "loads").contains("tileloadd at 0x"));
+    signals("amx");
+}
+
+#[test]
+fn threads_forks_and_execs_are_followed_in_stripped_and_static_programs() {
+    for flags in [&["-s"][..], &["-static"], &["-no-pie"]] {
+        let report = stat("-g FLOPS_DP", unmarked(flags), &["family"]);
+        // The first thread goes on in a new image.
+        assert_eq!(
+            report.per_thread(PROGRAM, "flops_dp"),
+            [1500.0, 2000.0, 3000.0, 4000.0, 500.0],
+            "{flags:?}"
+        );
+        assert_eq!(report.total(PROGRAM, "flops_dp"), 11_000.0);
+        assert_eq!(report.warnings(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_program_with_another_c_library_is_counted() {
+    need_tool!("musl-gcc");
+    let program = eaves_testkit::compile("musl-gcc", "count/unmarked.c", &["-O2", "-static"]);
+    assert_eq!(stat("-g FLOPS_DP", &program, &["family"]).total(PROGRAM, "flops_dp"), 11_000.0);
+}
+
+#[test]
+fn a_script_is_followed_even_through_an_emptied_environment() {
+    let (program, dir) = (unmarked(&[]), tempfile::tempdir().unwrap());
+    let script = dir.path().join("job");
+    // Written by a child: another test's fork would keep this process's descriptor open, and the file busy.
+    let write = r#"printf '#!/bin/sh\n"$1" 100 && env -i "$1" 20\n' >"$0" && chmod +x "$0""#;
+    run(std::process::Command::new("sh").args(["-c", write]).arg(&script)).succeeded();
+    assert_eq!(
+        stat("-g FLOPS_DP", &script, &[program.path.to_str().unwrap()]).total(PROGRAM, "flops_dp"),
+        120.0
+    );
+}
+
+#[test]
+fn generated_code_is_counted_again_when_it_changes() {
+    assert_eq!(
+        stat("-g FLOPS_DP", unmarked(&[]), &["generated"]).total(PROGRAM, "flops_dp"),
+        300.0
+    );
+}
+
+#[test]
+fn the_whole_runs_counts_survive_sigkill() {
+    let report = Stat::new("-g FLOPS_DP", &unmarked(&[]), &["killed"]).run();
+    assert_eq!((report.ran.status, report.total(PROGRAM, "flops_dp")), (137, 7000.0));
+}
+
+#[test]
+fn a_program_that_leaves_the_engine_has_no_total() {
+    assert!(
+        stat("-g FLOPS_DP", unmarked(&[]), &["fexecve"])
+            .cause(PROGRAM, "flops_dp")
+            .contains("outside the instrumentation")
+    );
+}
+
+#[test]
+fn an_undecodable_instruction_is_named_with_its_address() {
+    let report = Stat::new("-g FLOPS_DP", &unmarked(&[]), &["undecodable"]).run();
+    assert_eq!(report.ran.status, 128 + libc::SIGILL);
+    assert!(report.warning("cannot decode").contains("(unmarked+0x"));
+}
+
+#[test]
+fn the_users_tunables_and_preloads_reach_the_program() {
+    let show = ["-c", "echo $GLIBC_TUNABLES $LD_PRELOAD"];
+    let stat = Stat::new("-g FLOPS_DP,OS", "sh", &show)
+        .env("GLIBC_TUNABLES", "glibc.pthread.rseq=0")
+        .env("LD_PRELOAD", "libm.so.6");
+    assert!(stat.run().succeeded().ran.stdout.starts_with("glibc.pthread.rseq=0 libm.so.6:"));
+}
+
+#[test]
+fn the_program_sees_the_cpus_real_features() {
+    let program = eaves_testkit::compile("cc", "count/features.c", &[]);
+    let native = run(&mut std::process::Command::new(&program)).succeeded().stdout;
+    assert_eq!(stat("-g FLOPS_DP", &program, &[]).ran.stdout, native);
+}

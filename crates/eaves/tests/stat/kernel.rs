@@ -1,0 +1,114 @@
+//! The `os` source, and what stands in for counters that are not there.
+
+use std::process::Command;
+
+use eaves_testkit::{allowed_cpus, compile, need_hardware, run};
+
+use crate::harness::{EAVES, PROGRAM, Report, build, eaves, marked, stat, unmarked};
+
+/// The program's second thread makes 1,000 faults and 20 sleeps, and computes for 0.1 s.
+fn assert_the_worker_is_counted(report: &Report) {
+    for (figure, least, most) in [
+        ("page_faults", 1000.0, 1100.0),
+        ("context_switches", 20.0, f64::MAX),
+        ("cpu_seconds", 0.1, 0.2),
+    ] {
+        let (threads, total) = (report.per_thread(PROGRAM, figure), report.total(PROGRAM, figure));
+        assert!(
+            (least..most).contains(&threads[1]) && total >= threads[1],
+            "{figure}: {threads:?} of {total}"
+        );
+        assert_eq!(report.region(PROGRAM)["origin"][figure], "measured");
+    }
+    assert!(report.per_thread(PROGRAM, "cpu_seconds")[0] < 0.05);
+    assert!(report.total(PROGRAM, "seconds") >= 0.1);
+}
+
+#[test]
+fn each_thread_has_its_own_time_faults_and_switches() {
+    assert_the_worker_is_counted(&stat("-g OS", unmarked(&[]), &["kernel"]));
+}
+
+#[test]
+fn they_are_counted_where_perf_event_open_is_forbidden() {
+    let (sandbox, program) = (compile("cc", "count/forbid_perf.c", &[]), unmarked(&[]));
+    let ran = run(Command::new(&sandbox)
+        .args([EAVES, "stat", "-g", "OS,CPI", "--source", "pmu", "--json", "-o", "-"])
+        .arg(&program)
+        .arg("kernel"));
+    let report = Report { json: ran.stdout_json(), ran }.succeeded();
+    assert_the_worker_is_counted(&report);
+    report.cause(PROGRAM, "cpi");
+    assert_eq!(report.region(PROGRAM)["origin"]["cycles"], "unavailable");
+}
+
+#[test]
+fn a_region_counts_its_migrations() {
+    let cpus = allowed_cpus();
+    need_hardware!(cpus.len() >= 2, "two CPUs");
+    need_hardware!(
+        std::path::Path::new("/proc/self/sched").exists(),
+        "a kernel with /proc/PID/sched"
+    );
+    let [first, second] = [cpus[0], cpus[1]].map(|cpu| cpu.to_string());
+    let report = stat(&format!("-g OS -m -C {first}"), marked(), &["migrating", &first, &second]);
+    assert_eq!(
+        [report.total("hops", "migrations"), report.total("stays", "migrations")],
+        [10.0, 0.0]
+    );
+    assert_eq!(report.region("stays")["threads"][0]["cpu"], cpus[0]);
+}
+
+#[test]
+fn the_children_of_a_shell_are_threads_of_the_run() {
+    let program = unmarked(&[]);
+    let report = stat(
+        "-g OS",
+        "sh",
+        &["-c", "\"$0\" kernel; \"$0\" kernel; true", program.path.to_str().unwrap()],
+    );
+    let busy =
+        report.per_thread(PROGRAM, "cpu_seconds").into_iter().filter(|&seconds| seconds >= 0.1);
+    assert_eq!((busy.count(), report.per_thread(PROGRAM, "seconds").len()), (2, 5));
+}
+
+#[test]
+fn a_static_program_gets_totals_and_the_reason() {
+    let report = stat("-g OS", unmarked(&["-static"]), &["kernel"]);
+    assert!(report.total(PROGRAM, "page_faults") >= 1000.0);
+    assert_eq!(report.per_thread(PROGRAM, "page_faults"), [0.0; 0]);
+    // Only the first thread's are known, and they are not the program's.
+    assert!(report.cause(PROGRAM, "migrations").contains("did not see"));
+    report.warning("static program");
+}
+
+#[test]
+fn a_static_programs_process_wide_region_needs_the_static_flags() {
+    let plain = stat("-g OS -m", build("cc", "marked.c", "-O2 -static -ldl"), &["process_wide"]);
+    assert!(plain.cause("all", "cpu_seconds").contains("static program"));
+
+    let flags = run(&mut eaves("sdk --libs --static")).succeeded().stdout;
+    for program in [marked(), build("cc", "marked.c", &format!("-O2 -static {flags} -ldl"))] {
+        let report = stat("-g OS -m", program, &["process_wide"]);
+        assert_eq!(report.per_thread("all", "calls"), [2.0, 2.0, 1.0, 1.0]);
+        assert!(report.per_thread("all", "cpu_seconds").iter().all(|&seconds| seconds > 0.0));
+    }
+}
+
+#[test]
+fn a_source_that_lacks_a_quantity_gives_no_zero() {
+    let report = stat("-g FLOPS_DP --source os", "true", &[]);
+    assert_eq!(report.cause(PROGRAM, "dp_rate"), report.cause(PROGRAM, "flops_dp"));
+    assert_eq!(report.region(PROGRAM)["origin"]["seconds"], "measured");
+}
+
+#[test]
+fn hardware_counters_agree_with_the_known_count() {
+    let program = build("cc", "triad.c", "-O2 -fno-tree-vectorize");
+    let [short, long] = ["1000000", "3000000"]
+        .map(|elements| stat("-g CPI -m --source pmu", &program, &[elements]));
+    need_hardware!(short.json["figures"]["instructions"]["source"] == "pmu", "hardware counters");
+    // Three loads or load-operations, a store, and the loop's own two to five.
+    let each = (long.total("triad", "instructions") - short.total("triad", "instructions")) / 2e6;
+    assert!((6.0..10.0).contains(&each.round()) && (each - each.round()).abs() < 0.05, "{each}");
+}

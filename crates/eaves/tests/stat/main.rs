@@ -1,0 +1,17 @@
+//! `eaves stat` and its companions, run as a user runs them.
+
+mod endings;
+#[cfg(target_arch = "x86_64")]
+mod exact;
+mod groups;
+mod harness;
+mod kernel;
+#[cfg(target_arch = "x86_64")]
+mod markers;
+mod output;
+#[cfg(target_arch = "x86_64")]
+mod real_programs;
+mod refusals;
+#[cfg(target_arch = "x86_64")]
+mod replay;
+mod sdk;

@@ -1,0 +1,80 @@
+//! Mistakes get one message, before the program starts.
+
+use eaves_testkit::run;
+
+use crate::harness::eaves;
+
+/// Gives the message.
+#[track_caller]
+fn refused(options: &str) -> String {
+    let ran = run(eaves(&format!("stat {options} --")).args(["echo", "started"]));
+    assert_eq!((ran.status, ran.stdout.as_str()), (125, ""), "{}", ran.stderr);
+    assert_eq!(
+        ran.stderr
+            .lines()
+            .filter(|line| line.starts_with("eaves: ") || line.starts_with("error: "))
+            .count(),
+        1,
+        "{}",
+        ran.stderr
+    );
+    ran.stderr
+}
+
+#[test]
+fn an_unknown_group_gets_the_nearest_name() {
+    assert!(refused("-g FLOP_DP").contains("did you mean FLOPS_DP?"));
+    assert!(refused("-g flopssp").contains("did you mean FLOPS_SP?"));
+    assert!(!refused("-g zzzzzz").contains("did you mean"));
+}
+
+#[test]
+fn a_cpu_outside_the_allowed_set() {
+    assert!(refused("-C 99999").contains("99999"));
+}
+
+#[test]
+fn an_unwritable_report() {
+    for path in ["/nonexistent/report.json", "/proc/version/x", "/"] {
+        assert!(
+            refused(&format!("-o {path}")).starts_with(&format!("eaves: cannot write {path}:"))
+        );
+    }
+}
+
+#[test]
+fn a_usage_error_is_not_mistaken_for_the_programs_status() {
+    assert!(refused("--source magic").contains("magic"));
+    assert_eq!(run(&mut eaves("list nonsense")).status, 2);
+}
+
+#[test]
+fn a_program_that_cannot_start_has_the_shells_status_and_keeps_the_old_report() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("old"), "kept").unwrap();
+    for group in ["TIME", "FLOPS_DP"] {
+        let start = |program| {
+            run(eaves(&format!("stat -g {group} -o old -- {program}")).current_dir(dir.path()))
+        };
+        let (missing, unrunnable) = (start("no-such-program"), start("./old"));
+        assert_eq!(
+            (missing.status, missing.stderr.as_str()),
+            (127, "eaves: no-such-program: no such program\n")
+        );
+        assert_eq!(unrunnable.status, 126);
+        assert!(start("old").stderr.contains("write ./old"));
+    }
+    assert_eq!(std::fs::read_to_string(dir.path().join("old")).unwrap(), "kept");
+    assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_full_disk_does_not_lose_the_measurement() {
+    let ran = run(&mut eaves("stat -g TIME -o /dev/full -- true"));
+    assert_eq!(ran.status, 125);
+    assert!(
+        ran.stderr.contains("Whole program") && ran.stderr.contains("cannot write /dev/full"),
+        "{}",
+        ran.stderr
+    );
+}

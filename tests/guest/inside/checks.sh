@@ -1,0 +1,32 @@
+# shellcheck shell=sh
+# For scripts that run inside a guest, in busybox's shell. They end with `finish`.
+
+failures=0
+
+# check DESCRIPTION COMMAND...
+check() {
+    description=$1
+    shift
+    if "$@" >/tmp/check.log 2>&1; then
+        echo "ok    $description"
+    else
+        echo "FAIL  $description"
+        cat /tmp/check.log
+        failures=$((failures + 1))
+    fi
+}
+
+# figure FILE REGION THREAD NAME: a value from a CSV report of `eaves stat`. THREAD may be "sum".
+figure() {
+    awk -F, -v region="$2" -v thread="$3" -v name="$4" '$1 == region && $3 == thread && $7 == name {print $8}' "$1"
+}
+
+# near FOUND EXPECTED PERCENT
+near() {
+    echo "found '$1', expected '$2' within $3%"
+    [ -n "$1" ] && [ -n "$2" ] && awk -v a="$1" -v b="$2" -v p="$3" 'BEGIN {exit !(100 * (a - b) <= p * b && 100 * (b - a) <= p * b)}'
+}
+
+finish() {
+    exit "$failures"
+}

@@ -1,0 +1,25 @@
+#!/bin/bash
+# The pmu source on an emulated Arm PMU, which counts instructions and cycles.
+# AARCH64_RUST may name the prefix of a Rust toolchain that has the aarch64 target.
+set -euo pipefail
+# shellcheck source=tests/guest/lib.sh
+. "$(dirname "$0")/lib.sh"
+root=$(mktemp -d) && trap 'rm -rf "$root"' EXIT
+
+target=aarch64-unknown-linux-gnu libraries=/usr/aarch64-linux-gnu
+build=$repository/target/cross
+(cd "$repository" && PATH=${AARCH64_RUST:+$AARCH64_RUST/bin:}$PATH \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+    cargo build --quiet --locked --package eaves --target $target --target-dir "$build")
+
+mkdir "$root"/{bin,lib}
+aarch64-linux-gnu-strip "$build/$target/debug/eaves" -o "$root/bin/eaves"
+cp "$libraries"/lib/{ld-linux-aarch64.so.1,libc.so.6,libm.so.6,libgcc_s.so.1} "$root/lib"
+qemu-aarch64 -L "$libraries" "$root/bin/eaves" sdk install "$root/sdk" >/dev/null
+compile=(aarch64-linux-gnu-gcc -O2 "$repository/tests/programs/count/counted.c"
+    -I"$root/sdk/include" -L"$root/sdk/lib" -leaves -pthread)
+"${compile[@]}" -o "$root/bin/counted"
+"${compile[@]}" -static -o "$root/bin/counted-static"
+aarch64-linux-gnu-gcc -O2 "$repository/tests/programs/count/forbid_perf.c" -o "$root/bin/forbid_perf"
+cp "$guest_dir"/inside/{checks,pmu}.sh "$root"
+"$guest_dir/boot" arm64 "$root" 'sh /pmu.sh'
