@@ -23,6 +23,13 @@ pub fn children(root: &Root, pid: u32, tid: u32) -> Vec<u32> {
     list.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
 }
 
+/// Whether the process has reaped a child, whose page faults are then counted in its `stat`.
+pub fn has_had_children(pid: u32) -> bool {
+    let stat = Root::live().text(&format!("proc/{pid}/stat")).unwrap_or_default();
+    let faults = stat.rsplit_once(')').and_then(|(_, rest)| rest.split_whitespace().nth(11 - 3));
+    faults.is_some_and(|faults| faults != "0")
+}
+
 /// Also tells whether the thread has ended, so that the sample is its last.
 pub fn sample(root: &Root, pid: u32, tid: u32) -> Option<(Sample, bool)> {
     let path = |name| format!("proc/{pid}/task/{tid}/{name}");

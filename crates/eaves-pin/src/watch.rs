@@ -110,7 +110,7 @@ impl Watch {
     pub fn finish(mut self, ended: &Zombie) -> Findings {
         let run = ended.elapsed();
         self.look(ended.pid());
-        self.warn(run);
+        self.warn(ended.pid(), run);
         for (pid, map) in self.journal.iter().flat_map(Journal::page_maps).collect::<Vec<_>>() {
             self.keep_largest(pid, procfs::count_pages(map.lines()));
         }
@@ -120,7 +120,7 @@ impl Watch {
         }
     }
 
-    fn warn(&mut self, run: Duration) {
+    fn warn(&mut self, first_pid: u32, run: Duration) {
         let threads = &self.census.threads;
         let shared = std::mem::take(&mut self.sharing).notable(run);
         if let Some((&worst, most)) = shared.iter().max_by_key(|(_, shared)| shared.time) {
@@ -148,7 +148,11 @@ impl Watch {
         };
         let unplaced: Vec<String> = threads.iter().filter(is_unplaced).map(label).collect();
         let saw_all = self.journal.as_ref().is_some_and(|journal| journal.overflow() == 0);
-        match self.caveat.take().filter(|_| threads.iter().all(|thread| thread.birth.is_none())) {
+        let is_launcher = || {
+            threads.iter().any(|thread| thread.birth.is_some())
+                || procfs::has_had_children(first_pid)
+        };
+        match self.caveat.take().filter(|_| !is_launcher()) {
             Some(caveat) => self.warnings.push(caveat),
             None if saw_all && !unplaced.is_empty() => {
                 self.warnings.push(Warning::Unplaced { threads: unplaced });

@@ -54,7 +54,7 @@ check helpers 'worker1 0,1 worker2 2' 'eaves pin -C 7,2 --skip 1 --helpers 0-1 -
 check TBB '2 5 7' 'eaves pin -C 7,2,5 -- tbb | cut -d" " -f2'
 check 'two threaded processes side by side' 'first0 7 second0 5 worker1 0 worker1 2' \
     "eaves pin -C 7,2,5,0 -- sh -c \"exec 3>&1; mkfifo /tmp/go
-        (read _ </tmp/go; steps start:1 say:second >&3) | steps start:1 say:first 'system:echo >/tmp/go; cat' >&3; true\""
+        (read _ </tmp/go; steps start:1 say:second >&3; true) | steps start:1 say:first 'system:echo >/tmp/go; cat' >&3; true\""
 check 'leaving the list' 'to CPU 3' 'eaves pin -C 0,1 -- taskset -c 3 true 2>&1 | grep -o "to CPU.*"'
 
 check 'first touch' node1=10 "$(pages '-C S1 --memory first-touch')"

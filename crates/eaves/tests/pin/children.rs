@@ -43,7 +43,7 @@ fn processes_that_only_load_openmp_do_not_pile_up() {
     let program = try_compile("gcc", "placement/steps.c", &["-fopenmp", "-ldl"]);
     need_software!(program.is_ok(), "GCC's OpenMP");
     // The first stays alive, waiting for the end of its input, until the second has reported.
-    let script = "exec 3>&1; mkfifo go; (read _ <go; \"$0\" say:second >&3) | \"$0\" say:first 'system:echo >go; cat'";
+    let script = "exec 3>&1; mkfifo go; (read _ <go; \"$0\" say:second >&3; true) | \"$0\" say:first 'system:echo >go; cat'";
     let program = program.unwrap();
     let mut command = pin(&[], "sh");
     command.args(["-c", script]).arg(&program).current_dir(program.path.parent().unwrap());
