@@ -62,7 +62,7 @@ pub fn c_compiler() -> Command {
 /// Starts the command that links a `no_std` package of this workspace without a C library. Add C
 /// sources, flags and the output to it.
 pub fn link_freestanding(package: &str, sources: &[PathBuf]) -> Command {
-    watch(&[&format!("crates/{package}"), "crates/eaves-ledger", "Cargo.lock"]);
+    watch(&[&format!("crates/{package}"), "crates/eaves-build/c", "crates/eaves-ledger", "Cargo.lock"]);
     let (target, dir) = (env::var("TARGET").expect("Cargo sets TARGET"), shared_dir("embedded"));
     run(cargo("rustc")
         .args(["--package", package, "--lib", "--crate-type=staticlib", "--features=freestanding"])
@@ -79,7 +79,7 @@ pub fn link_freestanding(package: &str, sources: &[PathBuf]) -> Command {
     ])
     .args(["-Wl,--gc-sections", "-Wl,-z,noexecstack", "-Wl,--strip-debug"])
     .args(sources)
-    .arg(workspace().join("crates/eaves-build/c/memory.c"))
+    .arg(workspace().join("crates/eaves-build/c/freestanding.c"))
     .arg(dir.join(target).join(format!("embedded/lib{}.a", package.replace('-', "_"))));
     link
 }

@@ -108,7 +108,7 @@ impl fmt::Display for Warning {
             ),
             Self::TotalsOnly => write!(
                 f,
-                "eaves cannot see the threads of a static program, and shows totals; --source exact or markers give figures per thread"
+                "eaves cannot see the threads of a static program, and shows totals; markers give figures per thread, as does --source exact on x86-64"
             ),
             Self::ExitsDiffer { native, instrumented } => {
                 write!(

@@ -60,7 +60,7 @@ count "-g CPI" counted-static
 check "a static program has a total" millions '(program)' sum 80
 count "-g CPI -m" counted-static
 check "and regions" millions loop 1 60
-count "-g CPI" "env -i /bin/counted"
+count "-g CPI" "forbid_perf /bin/counted-static"
 check "unseen threads leave no total" is_missing '\(program\)' instructions "did not see"
 
 (ulimit -n 100 && count "-g CPI -m" "counted crowd")

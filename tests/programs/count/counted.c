@@ -58,7 +58,7 @@ int main(int argc, char **argv)
     } else if (!strcmp(scenario, "forks")) {
         if (!fork()) {
             region((void *)10);
-            execl(argv[0], argv[0], "once", (char *)NULL);
+            execlp(argv[0], argv[0], "once", (char *)NULL);
         }
         wait(NULL);
     } else if (!strcmp(scenario, "sealed")) {

@@ -59,3 +59,11 @@ HIDDEN size_t strlen(const char *text)
 /* Precompiled parts of Rust's libraries name these, though nothing here unwinds. */
 HIDDEN void rust_eh_personality(void) {}
 HIDDEN void _Unwind_Resume(void) {}
+
+/* Named by constructors that look for AArch64's newer atomics. They never run, and the older
+ * instructions work everywhere. */
+HIDDEN unsigned long getauxval(unsigned long type)
+{
+    (void)type;
+    return 0;
+}
