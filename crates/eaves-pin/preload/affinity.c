@@ -27,7 +27,7 @@ enum verdict { UNSEARCHED, ABSENT, PRESENT };
 static struct note {
     const void *_Atomic module;
     _Atomic bool has_started_thread;
-    _Atomic enum verdict sizer, llvm_openmp, gcc_openmp;
+    _Atomic enum verdict sizer, posix_threads, cpp_threads, llvm_openmp, gcc_openmp;
 } notes[NOTES];
 
 static struct note *note_on(const struct module *module) {
@@ -60,20 +60,25 @@ static bool is_openmp(const struct module *module, bool is_raw_call) {
                        : shows(module, GCC_OPENMP_SIGN, &note->gcc_openmp);
 }
 
-static bool is_sizing_a_pool(const void *caller, bool is_raw_call) {
-    struct module module = module_at(caller);
-    if (module.kind == MODULE_POOL || is_openmp(&module, is_raw_call)) return true;
-    struct note *note = module.kind == MODULE_PROGRAM ? note_on(&module) : NULL;
-    return note && (has_opened_cgroup_file || !note->has_started_thread) &&
-           shows(&module, SIZER_SIGN, &note->sizer);
+static bool is_sizing_a_pool(const struct module *module, bool is_raw_call) {
+    if (module->kind == MODULE_POOL || is_openmp(module, is_raw_call)) return true;
+    struct note *note = module->kind != MODULE_HELPER ? note_on(module) : NULL;
+    if (!note || (note->has_started_thread && !has_opened_cgroup_file)) return false;
+    return (module->is_library && (shows(module, "pthread_create", &note->posix_threads) ||
+                                   shows(module, "_M_start_thread", &note->cpp_threads))) ||
+           shows(module, SIZER_SIGN, &note->sizer);
 }
 
 static void widen_answer(void *answer, size_t bytes, const void *caller, bool is_raw_call) {
     MASK(mask);
-    if (!mask_get(0, mask) || !placement_is_ours(own_placement, mask)) return;
     if (bytes > MASK_BYTES) bytes = MASK_BYTES;
-    if (memcmp(answer, plan.all, bytes) && is_sizing_a_pool(caller, is_raw_call))
+    if (!memcmp(answer, plan.all, bytes) || !mask_get(0, mask) || !placement_is_ours(own_placement, mask))
+        return;
+    struct module module = module_at(caller);
+    if (is_sizing_a_pool(&module, is_raw_call))
         memcpy(answer, plan.all, bytes);
+    else if (!module.is_library)
+        journal_put(own_placement->record, RECORD_SAW_ONE_CPU, 1);
 }
 
 static long or_errno(long result) {

@@ -26,6 +26,8 @@ static const struct {
                      "libasan libtsan liblsan libclang_rt"},
 };
 
+static const char INTERPRETERS[] = "libpython libpypy libR libruby libperl libjulia";
+
 static bool matches(const char *name, const char *stems) {
     while (*stems) {
         size_t length = strcspn(stems, " *");
@@ -55,8 +57,8 @@ static int try_module(struct dl_phdr_info *info, size_t size, void *data) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         ElfW(Addr) offset = search->address - info->dlpi_addr - segment->p_vaddr;
         if (segment->p_type != PT_LOAD || offset >= segment->p_memsz) continue;
-        search->found = (struct module){MODULE_PROGRAM, info->dlpi_name, info->dlpi_phdr,
-                                        info->dlpi_phnum, info->dlpi_addr};
+        search->found = (struct module){.name = info->dlpi_name, .segments = info->dlpi_phdr,
+                                        .segment_count = info->dlpi_phnum, .base = info->dlpi_addr};
         return 1;
     }
     return 0;
@@ -74,6 +76,7 @@ struct module module_at(const void *address) {
     const char *slash = strrchr(module.name, '/');
     if (slash) module.name = slash + 1;
     module.kind = kind_of(module.name);
+    module.is_library = !matches(module.name, INTERPRETERS);
     return module;
 }
 

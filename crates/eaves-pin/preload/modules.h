@@ -19,6 +19,8 @@ enum module_kind {
 struct module {
     enum module_kind kind;
     const char *name;
+    /* Not the executable, nor an interpreter that speaks for the user's script. */
+    bool is_library;
     /* Its segments, which also tell it from other modules. */
     const ElfW(Phdr) *segments;
     unsigned segment_count;

@@ -2,12 +2,13 @@
 //! come and go between two looks; `/proc` has those that the preload never saw or that were killed.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
 use eaves_topo::{IdSet, Root};
 
 use crate::journal::{Birth, Journal, Sample};
-use crate::procfs;
 use crate::sharing::Stint;
+use crate::{Role, procfs};
 
 #[derive(Default)]
 pub struct Thread {
@@ -15,6 +16,7 @@ pub struct Thread {
     pub tid: u32,
     pub birth: Option<Birth>,
     pub assigned: Option<u32>,
+    pub saw_one_cpu: bool,
     pub moved_to: Option<IdSet>,
     /// As `taskset` does, and the launchers of MPI.
     moved_before_exec: Option<IdSet>,
@@ -77,6 +79,7 @@ impl Census {
             };
             let thread = &mut self.threads[number];
             thread.assigned = record.assigned();
+            thread.saw_one_cpu = record.saw_one_cpu();
             thread.moved_to = record.moved_to();
             match record.last_sample() {
                 Some(sample) => {
@@ -150,6 +153,26 @@ impl Thread {
     pub fn name(&self) -> Option<&str> {
         let sampled = self.latest.as_ref().and_then(|sample| sample.name.as_deref());
         sampled.or(self.birth.as_ref().filter(|_| self.pid == self.tid).map(|b| b.starter.as_str()))
+    }
+
+    pub fn role(&self) -> Role {
+        match self.birth.as_ref().map(|birth| birth.role) {
+            // A runtime binds its team, and leaves its own helpers free.
+            Some(Role::OpenMp)
+                if self.is_complete
+                    && self.moved_to.is_none()
+                    && self.mask().is_some_and(|mask| mask.len() > 1) =>
+            {
+                Role::Helper
+            }
+            Some(role) => role,
+            None if self.pid == self.tid => Role::Main,
+            None => Role::Unknown,
+        }
+    }
+
+    pub fn cpu_time(&self) -> Option<Duration> {
+        self.latest.as_ref().map(|sample| Duration::from_nanos(sample.cpu_ns))
     }
 
     pub fn mask(&self) -> Option<&IdSet> {

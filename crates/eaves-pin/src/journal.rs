@@ -158,6 +158,10 @@ impl Record<'_> {
         self.optional(RECORD_ASSIGNED).map(|cpu| cpu as u32)
     }
 
+    pub fn saw_one_cpu(self) -> bool {
+        self.get(RECORD_SAW_ONE_CPU) != 0
+    }
+
     /// The mask that the thread gave itself in place of ours.
     pub fn moved_to(self) -> Option<IdSet> {
         (self.get(RECORD_MOVED) != 0).then(|| self.mask())?

@@ -14,6 +14,7 @@ mod procfs;
 mod protocol;
 mod sharing;
 mod skip;
+mod symptoms;
 mod warning;
 mod watch;
 

@@ -48,9 +48,11 @@ shared! {
     RECORD_WAIT_NS: usize = 7;
     RECORD_ASSIGNED: usize = 8;
     RECORD_LAST_CPU: usize = 9;
-    RECORD_STARTER: usize = 10;
-    RECORD_NAME: usize = 16;
-    RECORD_MASK: usize = 18;
+    /// The program asked for the thread's mask, and was told the one CPU that it was bound to.
+    RECORD_SAW_ONE_CPU: usize = 10;
+    RECORD_STARTER: usize = 11;
+    RECORD_NAME: usize = 17;
+    RECORD_MASK: usize = 19;
 
     STATE_OPEN: u64 = 1;
     STATE_CLOSED: u64 = 2;

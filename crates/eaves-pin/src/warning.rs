@@ -23,6 +23,7 @@ pub enum Warning {
         is_static: bool,
     },
     SkipOutOfReach,
+    MayHaveCountedOne,
     NoJournal(String),
     /// `time` and `threads` are those of `worst`, one of `cpus`.
     Shared {
@@ -70,6 +71,10 @@ impl fmt::Display for Warning {
             Self::SkipOutOfReach => {
                 f.write_str("the skip mask is ignored: it needs a dynamically linked program")
             }
+            Self::MayHaveCountedOne => f.write_str(
+                "the program looked at its main thread's one CPU, and then kept only one CPU busy; \
+                 if it counts CPUs that way, add --float-main",
+            ),
             Self::NoJournal(cause) => write!(
                 f,
                 "cannot share memory with the program ({cause}), so who started its threads is unknown"

@@ -11,7 +11,7 @@ use crate::journal::Journal;
 use crate::procfs::{self, Pages};
 use crate::sharing::Sharing;
 use crate::warning::Warning;
-use crate::{Audit, NodeShare, ProcessMemory, Role, ThreadAudit};
+use crate::{Audit, NodeShare, ProcessMemory, Role, ThreadAudit, symptoms};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -122,43 +122,19 @@ impl Watch {
 
     fn warn(&mut self, first_pid: u32, run: Duration) {
         let threads = &self.census.threads;
-        let shared = std::mem::take(&mut self.sharing).notable(run);
-        if let Some((&worst, most)) = shared.iter().max_by_key(|(_, shared)| shared.time) {
-            self.warnings.push(Warning::Shared {
-                cpus: shared.keys().copied().collect(),
-                worst,
-                time: most.time.min(run),
-                run,
-                threads: most.threads.iter().map(|&number| label(&threads[number])).collect(),
-            });
-        }
-        let repinned: Vec<String> = (threads.iter())
-            .filter_map(|t| {
-                Some(format!("{} to CPU {}", label(t), t.repinned_to(&self.permitted)?))
-            })
-            .collect();
-        if !repinned.is_empty() {
-            self.warnings.push(Warning::Repinned { threads: repinned });
-        }
-        let is_unplaced = |thread: &&Thread| {
-            let cpu_ns = thread.latest.as_ref().map_or(0, |sample| sample.cpu_ns);
-            role(thread) == Role::Unknown
-                && thread.mask().is_some_and(|mask| mask.len() > 1)
-                && Duration::from_nanos(cpu_ns) > run / 10
-        };
-        let unplaced: Vec<String> = threads.iter().filter(is_unplaced).map(label).collect();
-        let saw_all = self.journal.as_ref().is_some_and(|journal| journal.overflow() == 0);
         let is_launcher = || {
             threads.iter().any(|thread| thread.birth.is_some())
                 || procfs::has_had_children(first_pid)
         };
-        match self.caveat.take().filter(|_| !is_launcher()) {
-            Some(caveat) => self.warnings.push(caveat),
-            None if saw_all && !unplaced.is_empty() => {
-                self.warnings.push(Warning::Unplaced { threads: unplaced });
-            }
-            None => {}
-        }
+        let saw_all = self.journal.as_ref().is_some_and(|journal| journal.overflow() == 0);
+        let caveat = self.caveat.take().filter(|_| !is_launcher());
+        let found = [
+            symptoms::shared(threads, std::mem::take(&mut self.sharing), run),
+            symptoms::repinned(threads, &self.permitted),
+            symptoms::counted_one(threads, run),
+            caveat.or_else(|| symptoms::unplaced(threads, run).filter(|_| saw_all)),
+        ];
+        self.warnings.extend(found.into_iter().flatten());
     }
 
     fn audit(&self, first_pid: u32, run: Duration) -> Audit {
@@ -187,13 +163,13 @@ impl Watch {
 
     fn audit_thread(&self, thread: &Thread, first_pid: u32, run: Duration) -> ThreadAudit {
         let seconds = |nanoseconds| Duration::from_nanos(nanoseconds).as_secs_f64();
-        let cpu_seconds = thread.latest.as_ref().map(|sample| seconds(sample.cpu_ns));
+        let cpu_seconds = thread.cpu_time().map(|time| time.as_secs_f64());
         let birth = thread.birth.as_ref();
         ThreadAudit {
             pid: thread.pid,
             tid: thread.tid,
             name: thread.name().map(str::to_owned),
-            role: role(thread),
+            role: thread.role(),
             started_by: match thread.tid == first_pid {
                 true => Some("eaves".into()),
                 false => birth.filter(|b| b.role != Role::Main).map(|birth| birth.starter.clone()),
@@ -209,30 +185,4 @@ impl Watch {
             repinned: thread.repinned_to(&self.permitted).is_some(),
         }
     }
-}
-
-fn role(thread: &Thread) -> Role {
-    match thread.birth.as_ref().map(|birth| birth.role) {
-        // A runtime binds its team, and leaves its own helpers free.
-        Some(Role::OpenMp)
-            if thread.is_complete
-                && thread.moved_to.is_none()
-                && thread.mask().is_some_and(|mask| mask.len() > 1) =>
-        {
-            Role::Helper
-        }
-        Some(role) => role,
-        None if thread.pid == thread.tid => Role::Main,
-        None => Role::Unknown,
-    }
-}
-
-/// `4711 (main thread of app)`, `4712 (from libgomp.so.1)`
-fn label(thread: &Thread) -> String {
-    let origin = match (&thread.birth, thread.name()) {
-        (_, Some(name)) if thread.pid == thread.tid => format!("main thread of {name}"),
-        (Some(birth), _) => format!("from {}", birth.starter),
-        (None, name) => name.unwrap_or("unnamed").to_owned(),
-    };
-    format!("{} ({})", thread.tid, origin.replace(char::is_control, "?"))
 }

@@ -10,7 +10,7 @@ pub use audit::{audit_rows, audit_text};
 #[command(next_help_heading = "Placement")]
 pub struct PlacementArgs {
     /// The CPUs for the threads, in order: 0-3, S0:0-3, cores, M:scatter (see `eaves cpus --help`)
-    #[arg(short = 'C', long, value_name = "EXPR")]
+    #[arg(short = 'C', short_alias = 'c', long, value_name = "EXPR")]
     cpus: Option<String>,
     /// Where pages go: first-touch, interleave[:NODES] or bind[:NODES]; by default the CPUs' nodes
     #[arg(long, value_name = "POLICY", requires = "cpus")]

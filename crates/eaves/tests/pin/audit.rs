@@ -128,3 +128,10 @@ fn static_threads_are_kept_within_the_list_and_said_to_be_unplaced() {
     let scripted = run(pin(&[], "sh").args(["-c", "\"$0\" each:0.3 start:1; true"]).arg(&program));
     assert!(scripted.stderr.contains("were not placed"), "{}", scripted.stderr);
 }
+
+#[test]
+fn a_program_that_may_have_counted_one_cpu_is_told_of_float_main() {
+    need_two_cpus!();
+    let ran = run(pin(&[], &steps()).args(["say:main", "work:0.5"])).succeeded();
+    assert!(ran.stderr.contains("add --float-main"), "{}", ran.stderr);
+}

@@ -233,3 +233,11 @@ fn a_sanitized_program_still_starts() {
     );
     assert_places(pin(&[], &program).arg("start:1"), "worker1=B");
 }
+
+#[test]
+fn an_unknown_library_that_counts_cpus_for_its_pool_gets_them_all() {
+    need_two_cpus!();
+    let library = build("cc", "pool.c", &["-pthread", "-shared", "-fPIC"]);
+    let call = format!("call:{}", library.path.display());
+    assert_places(pin(&[], &steps()).arg(call), "pool0=B pool1=A");
+}
