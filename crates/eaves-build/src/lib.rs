@@ -62,7 +62,12 @@ pub fn c_compiler() -> Command {
 /// Starts the command that links a `no_std` package of this workspace without a C library. Add C
 /// sources, flags and the output to it.
 pub fn link_freestanding(package: &str, sources: &[PathBuf]) -> Command {
-    watch(&[&format!("crates/{package}"), "crates/eaves-build/c", "crates/eaves-ledger", "Cargo.lock"]);
+    watch(&[
+        &format!("crates/{package}"),
+        "crates/eaves-build/c",
+        "crates/eaves-ledger",
+        "Cargo.lock",
+    ]);
     let (target, dir) = (env::var("TARGET").expect("Cargo sets TARGET"), shared_dir("embedded"));
     run(cargo("rustc")
         .args(["--package", package, "--lib", "--crate-type=staticlib", "--features=freestanding"])

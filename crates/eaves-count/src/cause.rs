@@ -77,9 +77,9 @@ pub(crate) static LEFT_ENGINE: Cause = Cause::fixed(
     "part of the program ran outside the instrumentation: a 32-bit or unreadable program, or one started with fexecve",
     "give eaves that part's own command",
 );
-pub(crate) static ENGINE_FAILED: Cause = Cause::fixed(
-    "the instrumentation engine did not start the program",
-    "run `eaves doctor`; the engine needs about 10 GB of address space (`ulimit -v`)",
+pub(crate) static ENGINE_STOPPED: Cause = Cause::fixed(
+    "a signal ended the instrumentation engine before the program began",
+    "if you did not send it, run `eaves doctor`",
 );
 pub(crate) static NO_ENGINE: Cause = Cause::fixed(
     "only instrumentation counts this, and eaves has that on x86-64 only",

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use eaves_launch::{Bundle, CacheError, Linkage, Program};
+use nix::sys::resource::{Resource, getrlimit};
 
 /// Whether this build has the engine.
 pub const SUPPORTED: bool = cfg!(target_arch = "x86_64");
@@ -35,6 +36,8 @@ const OPTIONS: &[&str] = &[
     // The engine's support for glibc's restartable sequences is fragile. Refused, glibc does without.
     "-disable_rseq",
     "-no_enable_reset",
+    // The engine would keep a pipe open that the program has closed, and lower its `ulimit -n`.
+    "-no_dup_stdin_on_close -no_dup_stdout_on_close -no_dup_stderr_on_close -steal_fds 0",
     // c/client.c relies on this.
     "-max_bb_instrs 256",
     // A signal frame with AMX state takes 12 kB, and the engine's handlers nest.
@@ -52,6 +55,18 @@ pub enum EngineError {
     Cache(#[from] CacheError),
 }
 
+/// By itself the engine reserves 9 GiB of address space, which `ulimit -v` on a cluster may not allow.
+fn reservations() -> String {
+    match getrlimit(Resource::RLIMIT_AS) {
+        Ok((limit, _)) if limit < 128 << 30 => format!(
+            "-vm_size {}M -vmheap_size {}M",
+            (limit >> 25).clamp(64, 1024),
+            (limit >> 24).max(64)
+        ),
+        _ => String::new(),
+    }
+}
+
 /// Makes the program start inside the engine, and count into the ledger at this address.
 pub fn instrument(program: &mut Program, ledger_address: &str) -> Result<(), EngineError> {
     let image = program.image();
@@ -59,7 +74,8 @@ pub fn instrument(program: &mut Program, ledger_address: &str) -> Result<(), Eng
         return Err(EngineError::Foreign(image.display().to_string()));
     }
     let dir = Bundle { name: "engine", files: FILES }.unpack()?;
-    let mut options = OsString::from(OPTIONS.join(" ") + " -client_lib '");
+    let mut options =
+        OsString::from(format!("{} {} -client_lib '", OPTIONS.join(" "), reservations()));
     options.push(dir.join(CLIENT));
     options.push(format!(";0;{ledger_address}'"));
     program.set_env("DYNAMORIO_OPTIONS", options);

@@ -3,6 +3,8 @@
 . /checks.sh
 cd /tmp || exit
 echo 'other:x:1001:1001::/:/bin/sh' >>/etc/passwd
+# The emulated counter would also count what the other CPU does meanwhile.
+echo 0 >/sys/devices/system/cpu/cpu1/online
 
 # count OPTIONS COMMAND: as a normal user, into report.csv.
 count() {
@@ -31,7 +33,7 @@ check "a seccomp filter: n/a with the remedy" is_missing '\(program\)' cycles PE
 
 for user_reads in 0 1; do
     sysctl -qw kernel.perf_user_access=$user_reads
-    count "-C 0-1 -g CPI -m" counted
+    count "-C 0 -g CPI -m" counted
     check "user reads $user_reads: first thread's region" millions loop 0 20
     check "user reads $user_reads: second thread's region" millions loop 1 60
     # The emulator takes one cycle for each instruction.

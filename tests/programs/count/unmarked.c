@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -88,6 +89,10 @@ int main(int argc, char **argv)
         return pthread_create(&thread, NULL, use_the_kernel, NULL) || pthread_join(thread, NULL);
     if (!strcmp(scenario, "fexecve"))
         return fexecve(open(argv[0], O_RDONLY), (char *[]){argv[0], "500", NULL}, environ);
+    if (!strcmp(scenario, "closes")) {
+        int high = fcntl(0, F_DUPFD, 200);
+        return syscall(436 /* close_range */, 3, ~0U, 0) == 0 && fcntl(high, F_GETFD) != -1;
+    }
     if (!strcmp(scenario, "killed")) {
         add(7000);
         raise(SIGKILL);

@@ -8,7 +8,7 @@ mod whole_run;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 
-use eaves_launch::{CacheError, LaunchError, Linkage, Outcome, Program, SharedMemory};
+use eaves_launch::{CacheError, Exit, LaunchError, Linkage, Outcome, Program, SharedMemory};
 use eaves_ledger::os::{self, Task};
 use eaves_ledger::{Ledger, Trouble, clock};
 
@@ -31,6 +31,10 @@ pub enum RunError {
     Engine(#[from] eaves_exact::EngineError),
     #[error("cannot make the memory that holds the counts: {0}")]
     Ledger(io::Error),
+    #[error(
+        "the instrumentation engine could not start the program\n  fix: see `eaves doctor`, or measure natively with --source os"
+    )]
+    EngineFailed,
     #[error("cannot serve hardware counters to the program: {0}")]
     Broker(io::Error),
 }
@@ -159,6 +163,12 @@ impl<'a> Prepared<'a> {
             events: broker.map(Broker::finish).unwrap_or_default(),
             outcome: zombie.reap()?,
         };
+        if pass.is_instrumented()
+            && matches!(remains.outcome.exit, Exit::Code(_))
+            && ledger.processes().next().is_none()
+        {
+            return Err(RunError::EngineFailed);
+        }
         let (regions, warnings) = remains.read(ledger.is_intact(self.token));
         let mut warnings: Vec<_> = warnings.iter().map(Warning::to_string).collect();
         warnings.append(&mut placement_warnings);

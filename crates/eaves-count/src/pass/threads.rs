@@ -45,7 +45,7 @@ pub fn read(remains: &Remains<'_>) -> Option<Threads> {
     }
     let mut threads = Threads { lives: Vec::new(), uncounted: None, running_processes: 0 };
     if remains.pass.is_instrumented() && images.is_empty() {
-        threads.uncounted = Some(&cause::ENGINE_FAILED);
+        threads.uncounted = Some(&cause::ENGINE_STOPPED);
     }
     for images in images.values_mut() {
         images.sort_by_key(|&image| ledger.offset_of(image));

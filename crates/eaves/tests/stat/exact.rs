@@ -213,3 +213,27 @@ fn the_program_sees_the_cpus_real_features() {
     let native = run(&mut std::process::Command::new(&program)).succeeded().stdout;
     assert_eq!(stat("-g FLOPS_DP", &program, &[]).ran.stdout, native);
 }
+
+#[test]
+fn a_program_may_close_all_its_descriptors() {
+    stat("-g FLOPS_DP", unmarked(&[]), &["closes"]);
+}
+
+#[test]
+fn closing_standard_output_ends_the_pipe_at_once() {
+    // The writer waits for its reader, and the reader for the end of the pipe.
+    let dir = tempfile::tempdir().unwrap();
+    let script = "cd \"$0\"; mkfifo done; (exec >&-; read line <done) | (cat; echo >done)";
+    stat("-g FLOPS_DP", "sh", &["-c", script, dir.path().to_str().unwrap()]);
+}
+
+#[test]
+fn a_limit_on_address_space_is_lived_within() {
+    let program = build("cc", "triad.c", "-O2");
+    let script = "ulimit -v 1000000; exec \"$0\" stat -g FLOPS_DP -m --json -o - -- \"$1\" 1000";
+    let ran = run(std::process::Command::new("sh")
+        .args(["-c", script, crate::harness::EAVES])
+        .arg(&program))
+    .succeeded();
+    assert_eq!(ran.stdout_json()["regions"][1]["total"]["values"]["flops_dp"], 2000);
+}
