@@ -193,7 +193,7 @@ fn lower_keys(table: &mut DeTable<'_>) -> Result<(), usize> {
     Ok(())
 }
 
-/// Text as editors save it: UTF-8 or UTF-16 with any line ends, or else Latin-1.
+/// Text as editors save it: UTF-8, UTF-16 or else Latin-1, with any line ends and blanks.
 fn decode(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(
@@ -206,7 +206,10 @@ fn decode(bytes: &[u8]) -> String {
         _ => String::from_utf8(bytes.to_vec())
             .unwrap_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect()),
     };
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{a0}', " ")
 }
 
 #[cfg(test)]

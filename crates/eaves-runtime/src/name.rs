@@ -70,7 +70,7 @@ impl<'a> Name<'a> {
 /// `at` points into a C string.
 #[inline(always)]
 unsafe fn load(at: *const u8) -> u64 {
-    let mut word = 0;
+    let word;
     // SAFETY: the wide load stays within the page, and is in assembly because it may pass the end
     // of the string. The loop stops at the terminator.
     unsafe {
@@ -81,19 +81,15 @@ unsafe fn load(at: *const u8) -> u64 {
             core::arch::asm!("ldr {}, [{}]", lateout(reg) word, in(reg) at, options(pure, readonly, nostack, preserves_flags));
             return word;
         }
-        bytewise(at, &mut word);
+        bytewise(at)
     }
-    word
 }
 
 #[cold]
-unsafe fn bytewise(at: *const u8, word: &mut u64) {
+unsafe fn bytewise(at: *const u8) -> u64 {
     // SAFETY: as for `load`.
-    for (index, byte) in
-        (0..8).map(|index| (index, unsafe { *at.add(index) })).take_while(|&(_, byte)| byte != 0)
-    {
-        *word |= u64::from(byte) << (8 * index);
-    }
+    let bytes = (0..8).map(|index| unsafe { *at.add(index) }).take_while(|&byte| byte != 0);
+    bytes.enumerate().fold(0, |word, (index, byte)| word | u64::from(byte) << (8 * index))
 }
 
 #[cfg(test)]

@@ -100,7 +100,8 @@ impl ProcessWide {
     /// Calls `visit` with each thread's part of the region. `None` if there is no such region.
     pub fn for_each_part(&self, name: Name<'_>, visit: impl FnMut(Region<'static>)) -> Option<()> {
         self.with_regions(|regions| {
-            Some(find(regions, name)?.members().map(|member| member.region).for_each(visit))
+            find(regions, name)
+                .map(|shared| shared.members().map(|member| member.region).for_each(visit))
         })
     }
 }

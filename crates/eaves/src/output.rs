@@ -10,10 +10,13 @@ use anyhow::Context;
 
 use crate::render::{Cell, Look, csv_text};
 
+/// The version of the JSON and CSV forms. Adding a field or a column does not change it.
+const SCHEMA: u32 = 1;
+
 /// A command's result. Its JSON form is its `Serialize`, with `"schema": 1` put first.
 pub trait Report: serde::Serialize {
     fn text(&self, look: &Look) -> String;
-    /// The header row, then the data.
+    /// The header row, then the data. A last column, `schema`, is added to them.
     fn csv(&self) -> Vec<Vec<Cell>>;
 }
 
@@ -97,8 +100,16 @@ impl Output {
         }
         let rendered = match self.form {
             Form::Text => report.text(&self.destination.look()),
-            Form::Json => serde_json::to_string_pretty(&Document { schema: 1, report })? + "\n",
-            Form::Csv => csv_text(&report.csv())?,
+            Form::Json => {
+                serde_json::to_string_pretty(&Document { schema: SCHEMA, report })? + "\n"
+            }
+            Form::Csv => {
+                let mut rows = report.csv();
+                for (index, row) in rows.iter_mut().enumerate() {
+                    row.push(if index == 0 { Cell::text("schema") } else { Cell::number(SCHEMA) });
+                }
+                csv_text(&rows)?
+            }
         };
         let is_file = self.destination.path.is_some();
         self.destination.write(rendered.as_bytes()).inspect_err(|_| {

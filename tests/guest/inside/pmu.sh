@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=dash disable=SC2317 # `check` calls the functions
 # shellcheck source=tests/guest/inside/checks.sh
 . /checks.sh
 cd /tmp || exit

@@ -27,6 +27,7 @@ fn ordinary_variations_read_the_same() {
         format!("\u{feff}{TEXT}").into(),
         TEXT.replace(" = ", "\t=\t").trim_end().into(),
         TEXT.replace("schema = 1", "").into(),
+        TEXT.replace(" = ", "\u{a0}= ").into(),
         TEXT.replace("summary", "Summary")
             .replace("metrics.", "METRICS.")
             .replace("unit", "Unit")

@@ -178,7 +178,7 @@ fn this_machine_survives_a_snapshot() {
 fn csv_has_a_row_for_each_cpu() {
     let csv = eaves(&["topo", "--csv"], &SMALL.tree().with_mask("0").snapshot()).succeeded().stdout;
     let rows: Vec<&str> = csv.lines().collect();
-    assert_eq!((rows.len(), rows[14]), (17, "13,1,1,,5,2,1,,false"));
+    assert_eq!((rows.len(), rows[14]), (17, "13,1,1,,5,2,1,,false,1"));
 }
 
 #[test]
