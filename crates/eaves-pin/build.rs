@@ -22,7 +22,7 @@ fn main() {
     command.args(["-U_FORTIFY_SOURCE", "-U_FILE_OFFSET_BITS"]);
     command.args(["-D_GNU_SOURCE", "-fvisibility=hidden", "-shared", "-s"]);
     // Binding at load keeps the loader out of signal handlers and the children of vfork.
-    command.args(["-Wl,-z,now", "-Wl,-z,noseparate-code"]);
+    command.arg("-Wl,-z,now");
     command.args(protocol::definitions().iter().map(|definition| format!("-D{definition}")));
     command.args(sources).args(["-pthread", "-ldl", "-o"]);
     eaves_build::run(command.arg(eaves_build::out_dir().join("libeaves-pin.so")));

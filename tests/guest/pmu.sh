@@ -21,5 +21,6 @@ compile=(aarch64-linux-gnu-gcc -O2 "$repository/tests/programs/count/counted.c"
 "${compile[@]}" -o "$root/bin/counted"
 "${compile[@]}" -static -o "$root/bin/counted-static"
 aarch64-linux-gnu-gcc -O2 "$repository/tests/programs/count/forbid_perf.c" -o "$root/bin/forbid_perf"
+aarch64-linux-gnu-gcc "$repository/tests/programs/placement/steps.c" -o "$root/bin/steps"
 cp "$guest_dir"/inside/{checks,pmu}.sh "$root"
 "$guest_dir/boot" arm64 "$root" 'sh /pmu.sh'

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Topology, expressions and placement on a kernel with 2 sockets x 2 cores x 2 threads and 2 nodes.
-# The checks themselves are in topology/checks.sh, which runs in the guest.
+# The checks themselves are in inside/topology.sh, which runs in the guest.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -19,5 +19,5 @@ gcc "$sources/openmp.c" -fopenmp -static -o static-gcc 2>/dev/null
 g++ "$sources/tbb.cpp" -pthread -ltbb -o tbb
 
 add_program "$work/root" "$EAVES" "$(command -v lstopo-no-graphics)" "$(command -v jq)" "$work"/built/*
-cp "$guest_dir/topology/checks.sh" "$work/root/"
-"$guest_dir/boot" x86 "$work/root" 'sh /checks.sh'
+cp "$guest_dir"/inside/{checks,topology}.sh "$work/root"
+"$guest_dir/boot" x86 "$work/root" 'sh /topology.sh'

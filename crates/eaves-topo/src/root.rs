@@ -74,8 +74,13 @@ impl Root {
 
     /// A short file, without the blanks around it.
     pub fn text(&self, path: &str) -> io::Result<String> {
-        let mut bytes = Vec::with_capacity(256);
-        self.reader(path)?.take(FILE_LIMIT + 1).read_to_end(&mut bytes)?;
+        let (mut reader, mut start) = (self.reader(path)?, [0; 1024]);
+        let length = reader.read(&mut start)?;
+        let mut bytes = start[..length].to_vec();
+        // Thousands of files are read, nearly all of one short line: that saves a call for each.
+        if length == start.len() || !bytes.ends_with(b"\n") {
+            reader.take(FILE_LIMIT).read_to_end(&mut bytes)?;
+        }
         if bytes.len() as u64 > FILE_LIMIT {
             return Err(io::ErrorKind::FileTooLarge.into());
         }

@@ -54,6 +54,9 @@ count "-g CPI -m" "counted killed"
 check "SIGKILL: the region" millions loop 0 20
 check "SIGKILL: the whole run" millions '(program)' sum 20 3
 
+placed=$(count "-C 1,0 -s 2 -g CPI --source pmu" "steps say:main start:3 fork" | sort | xargs)
+check "threads are placed as by pin" [ "$placed" = "fork0 0,1 main0 1 worker1 0 worker2 0,1 worker3 1" ]
+
 count "" counted
 check "the default counts threads with no markers" millions '(program)' 1 60
 count "-g CPI --totals" "counted forks"

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::files::{CPUS, numbered, parsed, sharers};
+use super::files::{COPIES_TRIED, CPUS, numbered, parsed, sharers};
 use crate::gaps::{Cause, Fault, Gaps};
 use crate::{Cache, CacheKind, IdSet, Root};
 
 const WHAT: &str = "a cache of a CPU";
-const COPIES_TRIED: usize = 3;
 
 pub struct Caches {
     pub all: Vec<Cache>,

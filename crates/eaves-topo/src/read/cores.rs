@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::files::{CPUS, either, sharers, value};
+use super::files::{COPIES_TRIED, CPUS, either, sharers, value};
 use super::{Membership, membership};
 use crate::gaps::{Cause, Fault, Gaps};
 use crate::{IdSet, Root};
@@ -95,7 +95,7 @@ pub fn clusters(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Vec<IdSet> {
 /// Kernels that do not know a level have no id for it, or -1, beside a set that means nothing.
 fn has_level(root: &Root, online: &IdSet, id_name: &str) -> bool {
     let mut is_damaged = false;
-    for cpu in online.iter() {
+    for cpu in online.iter().take(COPIES_TRIED) {
         match id(root, cpu, id_name) {
             Ok(id) => return id.is_some(),
             Err(fault) => is_damaged |= fault.cause != Cause::Missing,

@@ -7,6 +7,9 @@ use crate::{IdSet, Root};
 
 pub const CPUS: &str = "sys/devices/system/cpu";
 
+/// How many CPUs are asked for a fact that each of them has, before it counts as lost.
+pub const COPIES_TRIED: usize = 4;
+
 pub fn parsed<T>(root: &Root, path: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Fault> {
     let text = root.text(path).map_err(|error| Fault::io(path, &error))?;
     let cause = if text.is_empty() { Cause::Empty } else { Cause::Garbled };
