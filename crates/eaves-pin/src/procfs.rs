@@ -102,6 +102,9 @@ pub fn count_pages(numa_maps: impl Iterator<Item = impl AsRef<str>>) -> Pages {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -124,5 +127,25 @@ mod tests {
             "7f60 default",
         ];
         assert_eq!(count_pages(maps.iter()), Pages::from([(0, 8192), (1, 12288), (8, 2 << 20)]));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_thread_name_comes_through(name in "[() RZ0-9é\\n]{0,15}") {
+            let (sample, has_ended) = parse_stat(&format!("7 ({name}) S{}", " 1".repeat(49))).unwrap();
+            prop_assert_eq!((sample.name, sample.last_cpu, has_ended), (Some(name), Some(1), false));
+        }
+
+        #[test]
+        fn page_counts_add_up_or_saturate(counts in prop::collection::vec(any::<u64>(), 1..4), shift in 0..64) {
+            let counts = counts.iter().map(|count| count >> shift);
+            let lines = counts.clone().map(|count| format!("7f00 default N3={count} kernelpagesize_kB=4"));
+            let bytes = counts.map(|count| u128::from(count) * 4096).sum::<u128>();
+            prop_assert_eq!(count_pages(lines)[&3], bytes.try_into().unwrap_or(u64::MAX));
+        }
     }
 }

@@ -32,6 +32,9 @@ impl FromStr for SkipMask {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -42,6 +45,18 @@ mod tests {
         assert_eq!("0x0".parse::<SkipMask>().unwrap().digits(), None);
         for text in ["", "0x", "0xg", "-1", "1 2", &"f".repeat(5000)] {
             assert_eq!(text.parse::<SkipMask>(), Err(SkipMaskError));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_mask_keeps_its_value(mask in 1u128..) {
+            let parsed: SkipMask = format!("{mask:#040X}").parse().unwrap();
+            prop_assert_eq!(u128::from_str_radix(parsed.digits().unwrap(), 16), Ok(mask));
         }
     }
 }

@@ -19,12 +19,14 @@ fn busy(threads: &[Thread], run: Duration) -> impl Iterator<Item = &Thread> {
 pub fn shared(threads: &[Thread], sharing: Sharing, run: Duration) -> Option<Warning> {
     let shared = sharing.notable(run);
     let (&worst, most) = shared.iter().max_by_key(|(_, shared)| shared.time)?;
+    let mut rivals: Vec<&Thread> = most.threads.iter().map(|&number| &threads[number]).collect();
+    rivals.sort_by_key(|thread| std::cmp::Reverse(thread.cpu_time()));
     Some(Warning::Shared {
         cpus: shared.keys().copied().collect(),
         worst,
         time: most.time.min(run),
         run,
-        threads: most.threads.iter().map(|&number| label(&threads[number])).collect(),
+        threads: rivals.into_iter().map(label).collect(),
     })
 }
 

@@ -19,6 +19,8 @@ const LONGEST_AUDIT_PAUSE: Duration = Duration::from_millis(100);
 /// Pauses are this many times as long as the looks, which may run on a worker's CPU.
 const REST_FACTOR: u32 = 200;
 const AUDIT_REST_FACTOR: u32 = 20;
+/// However costly a look was, the next comes before the run is this many times longer.
+const GROWTH: u32 = 10;
 
 pub struct Watch {
     cpus: Vec<u32>,
@@ -84,7 +86,7 @@ impl Watch {
             false => (LONGEST_PAUSE, REST_FACTOR),
         };
         let age = self.started.elapsed();
-        let rest = (procfs::own_cpu_time().saturating_sub(before) * rest_factor).min(age);
+        let rest = (procfs::own_cpu_time().saturating_sub(before) * rest_factor).min(age * GROWTH);
         Some((age / 2).clamp(FIRST_PAUSE, longest).max(rest))
     }
 

@@ -2,6 +2,12 @@
 # shellcheck source=tests/guest/inside/checks.sh
 . /checks.sh
 cd /tmp || exit
+
+sysctl -qw kernel.perf_event_paranoid=2
+placed=$(su user -c "eaves stat -C 1,0 -s 2 -g CPI --source pmu -o placed.csv -- steps say:main start:3 fork" | sort | xargs)
+check "threads are placed as by pin" [ "$placed" = "fork0 0,1 main0 1 worker1 0 worker2 0,1 worker3 1" ]
+check "and counted meanwhile" [ "$(figure placed.csv '(program)' sum instructions)" -gt 0 ]
+
 echo 'other:x:1001:1001::/:/bin/sh' >>/etc/passwd
 # The emulated counter would also count what the other CPU does meanwhile.
 echo 0 >/sys/devices/system/cpu/cpu1/online
@@ -53,9 +59,6 @@ check "without the sysctl they need read(2)" fails count "-g CPI -m" "counted se
 count "-g CPI -m" "counted killed"
 check "SIGKILL: the region" millions loop 0 20
 check "SIGKILL: the whole run" millions '(program)' sum 20 3
-
-placed=$(count "-C 1,0 -s 2 -g CPI --source pmu" "steps say:main start:3 fork" | sort | xargs)
-check "threads are placed as by pin" [ "$placed" = "fork0 0,1 main0 1 worker1 0 worker2 0,1 worker3 1" ]
 
 count "" counted
 check "the default counts threads with no markers" millions '(program)' 1 60
