@@ -6,7 +6,7 @@ cd /tmp || exit
 sysctl -qw kernel.perf_event_paranoid=2
 placed=$(su user -c "eaves stat -C 1,0 -s 2 -g CPI --source pmu -o placed.csv -- steps say:main start:3 fork" | sort | xargs)
 check "threads are placed as by pin" [ "$placed" = "fork0 0,1 main0 1 worker1 0 worker2 0,1 worker3 1" ]
-check "and counted meanwhile" [ "$(figure placed.csv '(program)' sum instructions)" -gt 0 ]
+check "and counted meanwhile" [ "$(figure placed.csv '(program)' 1 instructions)" -gt 0 ]
 
 echo 'other:x:1001:1001::/:/bin/sh' >>/etc/passwd
 # The emulated counter would also count what the other CPU does meanwhile.
