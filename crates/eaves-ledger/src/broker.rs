@@ -1,7 +1,8 @@
 //! How a thread gets its PMU events from eaves.
 //!
-//! It connects to an abstract socket and sends its pid and tid, 32 bits each. eaves answers with one
-//! byte once the events count. Under `-m` their descriptors come with it, the leader's first.
+//! It connects to an abstract socket and sends three numbers of 32 bits: its pid, its tid, and the
+//! nanoseconds of CPU time that it has used, if none of that was the program's code. eaves answers
+//! with one byte once the events count. Under `-m` their descriptors come with it, the leader's first.
 
 use crate::MAX_PMU_EVENTS;
 use crate::sys::Text;

@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char, c_int, c_void};
 
 use eaves_ledger::Trouble;
 
-use crate::instance::Instance;
+use crate::instance::{Instance, Origin};
 use crate::name::Name;
 use crate::read::{self, Refusal};
 use crate::thread::Local;
@@ -103,7 +103,7 @@ extern "C" fn watch_threads() {
 
 extern "C" fn begin_thread() {
     if let Some(instance) = Instance::get() {
-        instance.local(true);
+        instance.local(Origin::Cloned);
     }
 }
 
@@ -121,7 +121,7 @@ unsafe fn enter<T>(
     let (cache, name) = unsafe { (&mut *cache, Name::new(name)) };
     let local = match *cache {
         Some(local) => local,
-        None => *cache.insert(Instance::get()?.local(false)?),
+        None => *cache.insert(Instance::get()?.local(Origin::Running)?),
     };
     let Some(name) = name else {
         Instance::get()?.ledger.report(Trouble::BadName);

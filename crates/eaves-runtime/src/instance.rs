@@ -22,6 +22,16 @@ pub struct Instance {
     key: libc::pthread_key_t,
 }
 
+/// How far a thread has come when the run-time first sees it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// Straight from `pthread_create` or `fork`.
+    Cloned,
+    /// A main thread, after the dynamic loader's work.
+    Loaded,
+    Running,
+}
+
 static CURRENT: AtomicPtr<Instance> = AtomicPtr::new(core::ptr::null_mut());
 
 impl Instance {
@@ -63,7 +73,11 @@ impl Instance {
         if unsafe { (host.key_create)(&raw mut key, end_thread) } != 0 {
             return None;
         }
-        Self::install(ledger, *host, key, image)?.local(sys::tid() == sys::pid());
+        Self::install(ledger, *host, key, image)?.local(if sys::tid() == sys::pid() {
+            Origin::Loaded
+        } else {
+            Origin::Running
+        });
         Some(&RUNTIME)
     }
 
@@ -109,8 +123,8 @@ impl Instance {
         }
         match parent.known_local() {
             // In place, because the stubs have cached its address.
-            Some(local) => local.replace(child.and_then(|child| child.new_marks(true))),
-            None => drop(child.and_then(|child| child.local(true))),
+            Some(local) => local.replace(child.and_then(|child| child.new_marks(Origin::Cloned))),
+            None => drop(child.and_then(|child| child.local(Origin::Cloned))),
         }
     }
 
@@ -119,14 +133,14 @@ impl Instance {
         unsafe { (self.host.getspecific)(self.key).cast::<Local>().as_ref() }
     }
 
-    /// The calling thread's state. `just_born` says that it has not run the program's code yet.
+    /// The calling thread's state.
     #[cold]
-    pub fn local(&'static self, just_born: bool) -> Option<&'static Local> {
+    pub fn local(&'static self, origin: Origin) -> Option<&'static Local> {
         let guard = self.own_record().map(sampler::Uncounted::new);
         if let Some(known) = self.known_local() {
             return Some(known);
         }
-        let local: &'static Local = arena::leak(Local::new(self.new_marks(just_born)))?;
+        let local: &'static Local = arena::leak(Local::new(self.new_marks(origin)))?;
         // SAFETY: the C library's function.
         unsafe { (self.host.setspecific)(self.key, core::ptr::from_ref(local).cast()) };
         drop(guard);
@@ -142,16 +156,16 @@ impl Instance {
         self.ledger.threads(self.process).flatten().find(|thread| thread.tid.get() == tid)
     }
 
-    fn new_marks(&'static self, just_born: bool) -> Option<Marks> {
+    fn new_marks(&'static self, origin: Origin) -> Option<Marks> {
         let record = match self.ledger.slots().exact.is_empty() {
             true => self.ledger.add_thread(
                 self.process,
                 sys::tid(),
-                if just_born { self.ledger.header().ticks() } else { 0 },
+                if origin != Origin::Running { self.ledger.header().ticks() } else { 0 },
             ),
             false => self.own_record(),
         };
-        Some(Marks::new(self, record?))
+        Some(Marks::new(self, record?, origin))
     }
 
     pub fn task(&self, thread: &Thread) -> Task {

@@ -8,6 +8,7 @@ use eaves_ledger::sys::{self, Fd};
 use eaves_ledger::{Ledger, MAX_PMU_EVENTS, Thread};
 use syscalls::{Sysno, syscall};
 
+use crate::instance::Origin;
 use crate::user_page::UserPage;
 
 /// As in `Slots::pmu_range`.
@@ -27,12 +28,12 @@ pub struct Group {
 
 impl Group {
     /// Has eaves count the calling thread. The thread gets the group only if markers need it.
-    pub fn request(ledger: Ledger<'_>, record: &Thread) -> Option<Self> {
+    pub fn request(ledger: Ledger<'_>, record: &Thread, origin: Origin) -> Option<Self> {
         let events = ledger.slots().pmu_events;
         if events == 0 {
             return None;
         }
-        let descriptors = receive(ledger.header().token())?;
+        let descriptors = receive(ledger.header().token(), origin)?;
         let mut pages = [None; MAX_PMU_EVENTS];
         for (page, fd) in pages.iter_mut().zip(descriptors.iter().flatten()) {
             *page = sys::map(PAGE, libc::PROT_READ, libc::MAP_SHARED, fd.0)
@@ -90,14 +91,13 @@ pub fn read_from_kernel(leader: i32, events: usize) -> Option<Counts> {
 }
 
 /// Asks eaves for the calling thread's events, and waits until they count.
-fn receive(token: u64) -> Option<[Option<Fd>; MAX_PMU_EVENTS]> {
+fn receive(token: u64, origin: Origin) -> Option<[Option<Fd>; MAX_PMU_EVENTS]> {
     #[repr(C)]
     struct Rights {
         header: libc::cmsghdr,
         descriptors: [i32; MAX_PMU_EVENTS],
     }
     let name = broker::socket_name(token);
-    let mut request = [sys::pid(), sys::tid()];
     // SAFETY: these structs are valid when zeroed, and each call gets pointers that outlive it with
     // their true sizes.
     unsafe {
@@ -112,6 +112,10 @@ fn receive(token: u64) -> Option<[Option<Fd>; MAX_PMU_EVENTS]> {
             .for_each(|(to, &from)| *to = from as _);
         let address_bytes = size_of::<libc::sa_family_t>() + 1 + name.as_bytes().len();
         sys::retrying(|| syscall!(Sysno::connect, socket.0, &raw const address, address_bytes))?;
+        let head_start =
+            sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID).filter(|_| origin == Origin::Cloned);
+        let mut request =
+            [sys::pid(), sys::tid(), head_start.and_then(|time| time.try_into().ok()).unwrap_or(0)];
         sys::retrying(|| {
             syscall!(
                 Sysno::sendto,

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use eaves_ledger::{Counter, Sample, SlotSet, Slots, Thread, clock, os};
 
-use crate::instance::Instance;
+use crate::instance::{Instance, Origin};
 use crate::pmu;
 
 /// Reads the calling thread.
@@ -45,7 +45,7 @@ fn store(
 }
 
 impl Sampler {
-    pub fn new(instance: &'static Instance, record: &'static Thread) -> Self {
+    pub fn new(instance: &'static Instance, record: &'static Thread, origin: Origin) -> Self {
         let slots = instance.ledger.slots();
         let clock = match instance.ledger.header().fast_clock.get() {
             0 if slots.exact.is_empty() => Clock::Library,
@@ -61,7 +61,7 @@ impl Sampler {
             migrations: slots.migrations_range(),
             events: slots.pmu_range(),
             exact: slots.exact_range(),
-            group: pmu::Group::request(instance.ledger, record),
+            group: pmu::Group::request(instance.ledger, record, origin),
         }
     }
 

@@ -7,7 +7,7 @@ use core::sync::atomic::{Ordering, compiler_fence};
 
 use eaves_ledger::{MAX_NAME_BYTES, MAX_SLOTS, Region, RegionHead, Thread, Trouble, Word, sys};
 
-use crate::instance::Instance;
+use crate::instance::{Instance, Origin};
 use crate::name::Name;
 use crate::sampler::Sampler;
 use crate::table::Table;
@@ -69,8 +69,9 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub fn new(instance: &'static Instance, record: &'static Thread) -> Self {
-        let (sampler, slots) = (Sampler::new(instance, record), instance.ledger.slots().count());
+    pub fn new(instance: &'static Instance, record: &'static Thread, origin: Origin) -> Self {
+        let (sampler, slots) =
+            (Sampler::new(instance, record, origin), instance.ledger.slots().count());
         Self { instance, record, sampler, slots, regions: Table::new(), latest: None }
     }
 

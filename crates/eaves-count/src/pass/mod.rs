@@ -15,7 +15,7 @@ use eaves_ledger::{Ledger, Trouble, clock};
 use crate::measure::Companion;
 use crate::measurement::Region;
 use crate::plan::PassPlan;
-use crate::pmu::{Broker, Counted, Options};
+use crate::pmu::{Broker, Options, Served};
 use crate::warning::Warning;
 
 /// Address space only: a page takes memory once it is touched.
@@ -83,7 +83,7 @@ struct Remains<'a> {
     main_usage: Option<os::Usage>,
     main_migrations: Option<u64>,
     main_cpu: Option<u32>,
-    events: Vec<Counted>,
+    events: Served,
 }
 
 impl<'a> Prepared<'a> {

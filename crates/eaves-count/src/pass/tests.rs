@@ -59,7 +59,7 @@ fn read(
         main_usage: None,
         main_migrations: None,
         main_cpu: None,
-        events: Vec::new(),
+        events: Served::default(),
     };
     remains.read(ledger.is_intact(7))
 }

@@ -161,7 +161,7 @@ fn complete(remains: &Remains<'_>, threads: &mut Threads) {
     );
 
     let mut events: HashMap<_, VecDeque<_>> = HashMap::new();
-    for counted in &remains.events {
+    for counted in &remains.events.threads {
         events.entry((counted.pid, counted.tid)).or_default().push_back(&counted.counts);
     }
     for life in &mut threads.lives {

@@ -1,6 +1,8 @@
 //! The region "(program)". Its total is the whole program's, or unavailable; it is never the sum
 //! of only those threads that happened to be seen.
 
+use std::time::Duration;
+
 use eaves_ledger::{Slots, Trouble, os};
 
 use super::Remains;
@@ -12,8 +14,8 @@ use crate::measurement::{Region, Scope};
 use crate::plan::Plan;
 use crate::warning::Warning;
 
-/// How much CPU time may be missing from the threads, as a share and in seconds: a new process runs
-/// a little before it reports, and the kernel clears up after it.
+/// How much CPU time may be missing from the threads, as a share and in seconds. A new process runs
+/// a little before it reports, and usage also has the kernel's clearing up after it.
 const PMU_SLACK: (f64, f64) = (0.02, 0.002);
 const USAGE_SLACK: (f64, f64) = (0.1, 0.01);
 
@@ -33,7 +35,7 @@ pub fn region(
 
     let cpu_time = usage.user + usage.system;
     // Seconds beyond the slack that the threads' nanoseconds in this slot do not account for.
-    let unseen = |slot: usize, (share, seconds): (f64, f64)| {
+    let unseen = |cpu_time: Duration, slot: usize, (share, seconds): (f64, f64)| {
         let seen: f64 =
             threads.lives.iter().map(|life| life.tally.counts[slot] as f64 * 1e-9).sum();
         let complete = threads.lives.iter().all(|life| life.tally.gap_in(1 << slot).is_none());
@@ -42,11 +44,16 @@ pub fn region(
     };
     let unseen_usage = slots
         .usage
-        .then(|| unseen(slots.usage_range().start + os::CPU_NANOSECONDS, USAGE_SLACK))
+        .then(|| unseen(cpu_time, slots.usage_range().start + os::CPU_NANOSECONDS, USAGE_SLACK))
         .flatten();
     let misses_events = slots.pmu_events != 0
         && !remains.totals_only
-        && unseen(slots.pmu_range().start, PMU_SLACK).is_some();
+        && unseen(
+            remains.events.to_account_for.unwrap_or(cpu_time),
+            slots.pmu_range().start,
+            PMU_SLACK,
+        )
+        .is_some();
     let no_room = remains
         .trouble(Trouble::LedgerFull)
         .or(remains.trouble(Trouble::UncountedThread))

@@ -30,7 +30,18 @@ pub(crate) struct Counted {
     pub counts: Result<Counts, &'static Cause>,
 }
 
+#[derive(Default)]
+pub(crate) struct Served {
+    /// Threads that had the same tid come in the order in which they lived.
+    pub threads: Vec<Counted>,
+    /// The CPU time of the program and all its descendants, less that in which new threads were
+    /// only getting to their request.
+    pub to_account_for: Option<Duration>,
+}
+
 pub(crate) struct Broker {
+    /// Inherited by every thread, also by those that never ask.
+    everyone: Option<EventGroup>,
     listener: Arc<UnixListener>,
     server: JoinHandle<Groups>,
     descriptor_limits: Option<(u64, u64)>,
@@ -54,6 +65,7 @@ impl Broker {
             open: HashMap::new(),
             ended: Vec::new(),
             next_sweep: 0,
+            head_starts: Duration::ZERO,
         };
         groups.of(Task { pid: held_pid, tid: held_pid }, true);
         let listener = Arc::new(UnixListener::bind_addr(&SocketAddr::from_abstract_name(
@@ -69,16 +81,24 @@ impl Broker {
             let _ = shutdown(connections.as_raw_fd(), Shutdown::Both);
             groups
         })?;
-        Ok(Self { listener, server, descriptor_limits })
+        let inherited = Options { inherit: true, start_at_exec: true, user_reads: false };
+        let everyone = EventGroup::open(&[Event::Dummy], held_pid, inherited).ok();
+        Ok(Self { everyone, listener, server, descriptor_limits })
     }
 
-    /// Threads that had the same tid come in the order in which they lived.
-    pub fn finish(self) -> Vec<Counted> {
+    pub fn finish(self) -> Served {
+        let enabled = self
+            .everyone
+            .and_then(|event| event.read().ok())
+            .map(|counts| Duration::from_nanos(counts[0]));
         let _ = shutdown(self.listener.as_raw_fd(), Shutdown::Both);
         let mut groups = self.server.join().expect("serving does not panic");
         groups.close(|_, _| true);
         self.descriptor_limits.map(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, soft, hard));
-        groups.ended
+        Served {
+            threads: groups.ended,
+            to_account_for: enabled.map(|time| time.saturating_sub(groups.head_starts)),
+        }
     }
 }
 
@@ -89,6 +109,7 @@ struct Groups {
     open: HashMap<u32, Open>,
     ended: Vec<Counted>,
     next_sweep: usize,
+    head_starts: Duration,
 }
 
 struct Open {
@@ -103,14 +124,15 @@ impl Groups {
         if peer.uid() != nix::unistd::geteuid().as_raw() {
             return Ok(());
         }
-        let mut request = [[0; 4]; 2];
+        let mut request = [[0; 4]; 3];
         connection.set_read_timeout(Some(Duration::from_secs(10)))?;
         connection.read_exact(request.as_flattened_mut())?;
-        let [pid, tid] = request.map(u32::from_ne_bytes);
+        let [pid, tid, head_start] = request.map(u32::from_ne_bytes);
         // In another pid namespace its numbers mean other threads.
         if peer.pid() as u32 != pid {
             return Ok(());
         }
+        self.head_starts += Duration::from_nanos(head_start.into());
         let lend = self.options.user_reads;
         let descriptors =
             self.of(Task { pid, tid }, false).filter(|_| lend).map(EventGroup::descriptors);

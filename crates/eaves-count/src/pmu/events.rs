@@ -15,16 +15,20 @@ pub enum Event {
     ReferenceCycles,
     Branches,
     BranchMisses,
+    /// Counts nothing and takes no counter. Its time enabled is the CPU time of what it follows.
+    Dummy,
 }
 
 impl Event {
-    fn config(self) -> u32 {
+    fn type_and_config(self) -> (u32, u32) {
+        let hardware = |config| (perf::PERF_TYPE_HARDWARE, config);
         match self {
-            Self::Instructions => perf::PERF_COUNT_HW_INSTRUCTIONS,
-            Self::Cycles => perf::PERF_COUNT_HW_CPU_CYCLES,
-            Self::ReferenceCycles => perf::PERF_COUNT_HW_REF_CPU_CYCLES,
-            Self::Branches => perf::PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
-            Self::BranchMisses => perf::PERF_COUNT_HW_BRANCH_MISSES,
+            Self::Instructions => hardware(perf::PERF_COUNT_HW_INSTRUCTIONS),
+            Self::Cycles => hardware(perf::PERF_COUNT_HW_CPU_CYCLES),
+            Self::ReferenceCycles => hardware(perf::PERF_COUNT_HW_REF_CPU_CYCLES),
+            Self::Branches => hardware(perf::PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
+            Self::BranchMisses => hardware(perf::PERF_COUNT_HW_BRANCH_MISSES),
+            Self::Dummy => (perf::PERF_TYPE_SOFTWARE, perf::PERF_COUNT_SW_DUMMY),
         }
     }
 }
@@ -68,8 +72,8 @@ impl EventGroup {
     pub fn add(&mut self, event: Event, tid: u32, options: Options) -> io::Result<()> {
         let mut attributes = perf::perf_event_attr::default();
         attributes.size = size_of_val(&attributes) as u32;
-        attributes.type_ = perf::PERF_TYPE_HARDWARE;
-        attributes.config = event.config().into();
+        let (kind, config) = event.type_and_config();
+        (attributes.type_, attributes.config) = (kind, config.into());
         attributes.read_format = (perf::PERF_FORMAT_GROUP
             | perf::PERF_FORMAT_TOTAL_TIME_ENABLED
             | perf::PERF_FORMAT_TOTAL_TIME_RUNNING)

@@ -86,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         totals_only: args.totals,
     };
     let plan = Plan::new(request, pmu::probe)?;
-    let mut placement = Placement { plan: args.placement.plan()?, watch: None, audit: None };
+    let mut placement = Placement { plan: args.placement.plan()?, watch: None, findings: None };
     let program = Program::find(&args.command)?;
     let output = args.output.open(Stream::Stderr)?;
     if args.placement.is_audited() && output.is_csv() {
@@ -98,7 +98,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
         groups: plan.request.groups.iter().map(|group| group.name.clone()).collect(),
         cpus: placement.plan.map(|plan| plan.cpus().to_vec()),
-        audit: placement.audit,
+        audit: placement.findings.and_then(|findings| findings.audit),
         per_thread: args.per_thread,
         chose_groups: !args.groups.is_empty(),
     };
@@ -142,7 +142,7 @@ struct Placement {
     plan: Option<eaves_pin::Plan>,
     watch: Option<eaves_pin::Watch>,
     /// Of the first run, which under --replay is the native one.
-    audit: Option<eaves_pin::Audit>,
+    findings: Option<eaves_pin::Findings>,
 }
 
 impl Companion for Placement {
@@ -158,11 +158,9 @@ impl Companion for Placement {
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
-        let Some(findings) = self.watch.take().map(|watch| watch.finish(zombie)) else {
-            return Vec::new();
-        };
-        self.audit = self.audit.take().or(findings.audit);
-        findings.warnings
+        let findings =
+            self.watch.take().filter(|_| self.findings.is_none()).map(|watch| watch.finish(zombie));
+        findings.map_or_else(Vec::new, |findings| self.findings.insert(findings).warnings.clone())
     }
 }
 
