@@ -58,8 +58,8 @@ pub(crate) static UNSEEN_THREADS: Cause = Cause::fixed(
     "use --totals for hardware counts, or link a static program with `eaves sdk --libs --static`",
 );
 pub(crate) static UNKNOWN_THREADS: Cause = Cause::fixed(
-    "eaves cannot see the threads of this static program start",
-    "link it with `eaves sdk --libs --static`",
+    "eaves did not see all of the process's threads start",
+    "link a static program with `eaves sdk --libs --static`, or use --source exact",
 );
 pub(crate) static NO_SCHEDULER_FILE: Cause = Cause::fixed(
     "this kernel has no /proc/PID/sched",
@@ -96,10 +96,10 @@ pub(crate) static NEEDS_REPLAY: Cause = Cause::fixed(
     "add --replay, which runs the program natively as well",
 );
 pub(crate) static NOT_REPLAYED: Cause = Cause::fixed(
-    "the first run was interrupted, so the instrumented run was left out",
+    "one of the two runs was interrupted",
     "let the program finish, or leave --replay out",
 );
 pub(crate) static RUNS_DIFFER: Cause = Cause::fixed(
-    "the native and the instrumented run did not make the same calls on the same threads",
+    "the native and the instrumented run differed in their calls, threads, input or exit status",
     "make the program repeatable, or leave --replay out",
 );

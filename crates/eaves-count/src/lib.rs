@@ -7,6 +7,7 @@ mod cause;
 mod figure;
 mod formula;
 mod group;
+mod input;
 mod library;
 mod measure;
 mod measurement;

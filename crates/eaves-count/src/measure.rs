@@ -1,12 +1,10 @@
 //! Runs the program once, or twice under `--replay`.
 
-use std::io::Seek;
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::time::Duration;
 
 use eaves_launch::{Program, Zombie};
 
+use crate::input::Input;
 use crate::measurement::Measurement;
 use crate::pass::{self, RunError};
 use crate::plan::Plan;
@@ -57,13 +55,18 @@ pub fn measure<C: Companion>(
     let mut result = first.run(companion)?;
     let mut runs = 1;
     if let Some(second) = second {
-        let mut instrumented = None;
+        let (mut instrumented, same_input) = (None, input.rewind());
         if !result.outcome.interrupted {
-            result.warnings.extend(input.rewind().map(|warning| warning.to_string()));
+            result.warnings.extend((!same_input).then(|| Warning::InputNotRepeated.to_string()));
             instrumented = Some(pass::prepare(second, program, companion)?.run(companion)?);
             runs += 1;
         }
-        replay::merge(plan, &mut result, instrumented);
+        replay::merge(
+            plan,
+            &mut result,
+            instrumented.filter(|pass| !pass.outcome.interrupted),
+            same_input,
+        );
     }
     warnings.extend(result.warnings);
     Ok(Measurement::new(
@@ -73,25 +76,4 @@ pub fn measure<C: Companion>(
         result.regions,
         warnings.into_iter().collect(),
     ))
-}
-
-/// Standard input, which a second run should find as the first did.
-struct Input {
-    file: Option<std::fs::File>,
-    position: Option<u64>,
-}
-
-impl Input {
-    fn note() -> Self {
-        let mut file = std::io::stdin().as_fd().try_clone_to_owned().ok().map(std::fs::File::from);
-        Self { position: file.as_mut().and_then(|file| file.stream_position().ok()), file }
-    }
-
-    fn rewind(self) -> Option<Warning> {
-        let mut file = self.file?;
-        if let Some(position) = self.position {
-            let _ = file.seek(std::io::SeekFrom::Start(position));
-        }
-        file.metadata().ok()?.file_type().is_fifo().then_some(Warning::InputNotRepeated)
-    }
 }

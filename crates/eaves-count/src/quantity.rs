@@ -24,6 +24,7 @@ pub struct Quantity {
 pub(crate) enum FromKernel {
     Calls,
     Seconds,
+    CallSeconds,
     /// The sum of these positions in an [`os::Usage`].
     Usage(&'static [usize]),
     Migrations,
@@ -76,6 +77,7 @@ macro_rules! instructions {
 pub static QUANTITIES: &[Quantity] = &[
     Quantity::new("calls", "", "completed calls of the region").os(FromKernel::Calls),
     Quantity::new("seconds", "s", "wall-clock time; a sum has the slowest thread's").os(FromKernel::Seconds),
+    Quantity::new("call_seconds", "s", "wall-clock time of all calls; a sum has every thread's").os(FromKernel::CallSeconds),
     Quantity::new("cpu_seconds", "s", "time on a CPU, in user space and in the kernel").os(FromKernel::Usage(&[os::CPU_NANOSECONDS])),
     Quantity::new("page_faults", "", "minor and major page faults").os(FromKernel::Usage(&[os::MINOR_FAULTS, os::MAJOR_FAULTS])),
     Quantity::new("major_faults", "", "page faults that waited for storage").os(FromKernel::Usage(&[os::MAJOR_FAULTS])),

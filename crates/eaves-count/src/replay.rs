@@ -9,8 +9,8 @@ use crate::pass::Pass;
 use crate::plan::{Plan, Source};
 use crate::warning::{Names, Warning};
 
-/// `instrumented` is `None` if that run was left out.
-pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>) {
+/// `instrumented` is `None` if that run was left out or interrupted.
+pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_input: bool) {
     let is_exact: Vec<_> =
         plan.choices.iter().map(|choice| choice.source == Ok(Source::Exact)).collect();
     let Some(instrumented) = instrumented else {
@@ -24,7 +24,12 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>) {
     let mut counted: IndexMap<_, _> =
         instrumented.regions.iter().map(|region| (key(region), Some(region))).collect();
     let mut differing = Vec::new();
-    let mut same_work = first == second;
+    // The engine sees every thread, and a native run may miss some: only fewer prove a difference.
+    let threads = [native.regions[0].threads.len(), instrumented.regions[0].threads.len()];
+    let mut same_work = same_input && first == second && threads[1] >= threads[0];
+    if threads[0] != 0 && threads[0] != threads[1] {
+        differing.push(native.regions[0].name.clone());
+    }
     for region in &mut native.regions[1..] {
         // Counts of other calls than those that were timed would give a wrong rate.
         let same_calls =

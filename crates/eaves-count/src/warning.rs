@@ -8,6 +8,8 @@ use eaves_ledger::MAX_NAME_BYTES;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
     NeverStopped(Names),
+    StopMissed(Names),
+    TookTurns(Names),
     StopWithoutStart(Names),
     MissesOtherThreads(Names),
     NoMarkerLibrary,
@@ -54,6 +56,14 @@ impl fmt::Display for Warning {
             Self::NeverStopped(names) => {
                 write!(f, "{names}: still open at the end, so the last call is left out")
             }
+            Self::StopMissed(names) => write!(
+                f,
+                "{names}: still open at the end, so that call is left out, and with it all the later calls that it enclosed; look for a missing stop"
+            ),
+            Self::TookTurns(names) => write!(
+                f,
+                "{names}: its threads lived one after another, so the sum's time, which is the slowest thread's, is too short and its rates too high; use the threads' own rates, or a process-wide region"
+            ),
             Self::StopWithoutStart(names) => {
                 write!(
                     f,
@@ -66,7 +76,10 @@ impl fmt::Display for Warning {
                  to count them, use eaves_start_process and eaves_stop_process"
             ),
             Self::NoMarkerLibrary => {
-                write!(f, "-m found no markers; build the program with `eaves sdk --cflags --libs`")
+                write!(
+                    f,
+                    "-m found no markers; build the program with `eaves sdk --cflags --libs`, and let it keep the EAVES_* variables"
+                )
             }
             Self::NoRegions => {
                 write!(f, "the program has the marker library, but started no region")
@@ -81,7 +94,7 @@ impl fmt::Display for Warning {
             Self::Reentered(calls) => {
                 write!(
                     f,
-                    "{calls} marker calls were ignored: they were made by a signal handler that had interrupted a marker"
+                    "{calls} marker calls were ignored: a signal handler had interrupted a marker on their thread; if it left by longjmp, all later ones there are missing"
                 )
             }
             Self::LedgerFull => {
@@ -124,7 +137,7 @@ impl fmt::Display for Warning {
             ),
             Self::InputNotRepeated => write!(
                 f,
-                "standard input is a pipe, so the second run got only what the first left in it"
+                "standard input is a pipe, so the second run got only what the first left in it; redirect it from a file"
             ),
         }
     }

@@ -36,8 +36,8 @@ const OPTIONS: &[&str] = &[
     // The engine's support for glibc's restartable sequences is fragile. Refused, glibc does without.
     "-disable_rseq",
     "-no_enable_reset",
-    // The engine would keep a pipe open that the program has closed, and lower its `ulimit -n`.
-    "-no_dup_stdin_on_close -no_dup_stdout_on_close -no_dup_stderr_on_close -steal_fds 0",
+    // The engine would keep a pipe open that the program has closed.
+    "-no_dup_stdin_on_close -no_dup_stdout_on_close -no_dup_stderr_on_close",
     // c/client.c relies on this.
     "-max_bb_instrs 256",
     // A signal frame with AMX state takes 12 kB, and the engine's handlers nest.
@@ -51,6 +51,10 @@ pub enum EngineError {
         "{0} cannot be instrumented: it is not a readable 64-bit x86 program\n  fix: measure it natively, with --source os or --source pmu"
     )]
     Foreign(String),
+    #[error(
+        "eaves is itself being instrumented, and that does not nest\n  fix: give one of the two --source os"
+    )]
+    Nested,
     #[error(transparent)]
     Cache(#[from] CacheError),
 }
@@ -72,6 +76,9 @@ pub fn instrument(program: &mut Program, ledger_address: &str) -> Result<(), Eng
     let image = program.image();
     if !SUPPORTED || program.linkage() == Linkage::Foreign {
         return Err(EngineError::Foreign(image.display().to_string()));
+    }
+    if program.env("DYNAMORIO_EXE_PATH").is_some() {
+        return Err(EngineError::Nested);
     }
     let dir = Bundle { name: "engine", files: FILES }.unpack()?;
     let mut options =

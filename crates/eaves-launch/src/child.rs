@@ -193,7 +193,8 @@ impl Running {
             });
             if let Wake::Signal { number, forward } = signals::wait(pause) {
                 interrupted |=
-                    matches!(number, libc::SIGINT | libc::SIGQUIT | libc::SIGTERM | libc::SIGHUP);
+                    matches!(number, libc::SIGINT | libc::SIGQUIT | libc::SIGTERM | libc::SIGHUP)
+                        && !signals::is_ignored(number);
                 if forward {
                     // SAFETY: no memory is involved, and the pid stays ours until it is reaped.
                     unsafe { libc::kill(self.pid, number) };

@@ -80,6 +80,13 @@ impl Program {
             list.push(":");
         }
         list.push(library);
+
+        // AddressSanitizer refuses to start behind any preload, in case that replaces `malloc`.
+        const ALLOW: &str = "verify_asan_link_order=0";
+        let options = self.env.entry("ASAN_OPTIONS".into()).or_insert_with(|| ALLOW.into());
+        if !options.as_bytes().starts_with(ALLOW.as_bytes()) {
+            *options = [OsStr::new(ALLOW), options].join(OsStr::new(":"));
+        }
     }
 
     /// Sets the affinity mask that the program starts with.

@@ -29,6 +29,16 @@ pub(crate) fn block() -> SigSet {
     *ORIGINAL.get_or_init(|| before.unwrap_or_else(|_| SigSet::empty()))
 }
 
+/// As SIGHUP is under `nohup`. The program has inherited that too.
+pub(crate) fn is_ignored(number: i32) -> bool {
+    // SAFETY: all-zero bytes are a valid sigaction, and this call only reads the present one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(number, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 pub(crate) enum Wake {
     ChildChanged,
     Timeout,

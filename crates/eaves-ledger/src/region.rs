@@ -15,7 +15,8 @@ pub struct RegionHead {
     /// Not 0 for a thread's part of a process-wide region.
     pub process_wide: Word,
     pub stray_stops: Word,
-    /// Work of this thread, and unmarked work of the others, in the calls that were watched.
+    /// Work of this thread, and unmarked work of the others, in the calls that were watched. In a
+    /// process-wide region, the others are threads that have no record.
     pub own_work: Word,
     pub others_work: Word,
     /// The slots for which a reading has failed.
@@ -101,7 +102,7 @@ impl<'a> Region<'a> {
     /// Adds the counts since the start. One store switches to the new totals, so a kill at any
     /// moment leaves either all of this call or none of it.
     #[inline]
-    pub fn commit(&self, calls: u64, now: &[u64]) {
+    pub fn commit(&self, calls: u64, now: impl IntoIterator<Item = u64>) {
         let version = self.head.version.get();
         let (old, new) = (self.copy(version), self.copy(version + 1));
         new[0].set(old[0].get().wrapping_add(calls));

@@ -7,19 +7,37 @@
 #include <stdlib.h>
 
 typedef void *routine_function(void *);
+typedef int c11_routine_function(void *);
 typedef int create_function(pthread_t *, const pthread_attr_t *, routine_function *, void *);
 
 struct launch {
-    routine_function *routine;
+    union {
+        routine_function *posix;
+        c11_routine_function *c11;
+    };
     void *argument;
 };
 
-static void *begin(void *boxed)
+static struct launch *box(struct launch launch)
 {
-    struct launch launch = *(struct launch *)boxed;
+    struct launch *boxed = malloc(sizeof launch);
+    if (boxed)
+        *boxed = launch;
+    return boxed;
+}
+
+static struct launch begin(struct launch *boxed)
+{
+    struct launch launch = *boxed;
     free(boxed);
     eaves_load_runtime()->begin_thread();
-    return launch.routine(launch.argument);
+    return launch;
+}
+
+static void *run_posix(void *boxed)
+{
+    struct launch launch = begin(boxed);
+    return launch.posix(launch.argument);
 }
 
 static int create(create_function *next, pthread_t *thread, const pthread_attr_t *attributes,
@@ -27,11 +45,8 @@ static int create(create_function *next, pthread_t *thread, const pthread_attr_t
 {
     if (!eaves_load_runtime())
         return next(thread, attributes, routine, argument);
-    struct launch *launch = malloc(sizeof *launch);
-    if (!launch)
-        return EAGAIN;
-    *launch = (struct launch){routine, argument};
-    int error = next(thread, attributes, begin, launch);
+    struct launch *launch = box((struct launch){.posix = routine, .argument = argument});
+    int error = launch ? next(thread, attributes, run_posix, launch) : EAGAIN;
     if (error)
         free(launch);
     return error;
@@ -57,6 +72,23 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, routine_
 {
     create_function *next = (create_function *)dlsym(RTLD_NEXT, "pthread_create");
     return next ? create(next, thread, attributes, routine, argument) : EAGAIN;
+}
+
+static int run_c11(void *boxed)
+{
+    struct launch launch = begin(boxed);
+    return launch.c11(launch.argument);
+}
+
+/* The C library does not pass these through pthread_create. */
+int thrd_create(pthread_t *thread, c11_routine_function *routine, void *argument)
+{
+    __typeof__(thrd_create) *next = (__typeof__(thrd_create) *)dlsym(RTLD_NEXT, "thrd_create");
+    struct launch *launch = eaves_load_runtime() ? box((struct launch){.c11 = routine, .argument = argument}) : NULL;
+    int error = launch ? next(thread, run_c11, launch) : next(thread, routine, argument);
+    if (error)
+        free(launch);
+    return error;
 }
 
 __attribute__((destructor)) static void before_exit(void)

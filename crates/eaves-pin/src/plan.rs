@@ -90,7 +90,6 @@ impl Plan {
         // Also for a static program, which may start others. The loader of a foreign one would complain.
         if linkage != Linkage::Foreign {
             program.preload(&PRELOAD.unpack()?.join(LIBRARY));
-            allow_preload_before_sanitizer(program);
         }
         let mut skip = self.request.skip.digits();
         let mut caveat = None;
@@ -145,13 +144,4 @@ impl Plan {
             environment.set(ENV_RUN, journal.run().to_string());
         }
     }
-}
-
-/// AddressSanitizer refuses to start behind any preload, in case that replaces `malloc`. Ours does not.
-fn allow_preload_before_sanitizer(program: &mut Program) {
-    let mut options = std::ffi::OsString::from("verify_asan_link_order=0");
-    if let Some(own) = program.env("ASAN_OPTIONS") {
-        options.extend([":".as_ref(), own]);
-    }
-    program.set_env("ASAN_OPTIONS", options);
 }

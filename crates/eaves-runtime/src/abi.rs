@@ -119,6 +119,9 @@ unsafe fn enter<T>(
 ) -> Option<T> {
     // SAFETY: as the caller promises.
     let (cache, name) = unsafe { (&mut *cache, Name::new(name)) };
+    if crate::fork::has_happened() {
+        Instance::restart_in_child();
+    }
     let local = match *cache {
         Some(local) => local,
         None => *cache.insert(Instance::get()?.local(Origin::Running)?),

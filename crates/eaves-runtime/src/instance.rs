@@ -4,13 +4,13 @@ use core::ffi::{CStr, c_void};
 use core::sync::atomic::{AtomicPtr, Ordering};
 
 use eaves_ledger::os::Task;
-use eaves_ledger::{Ledger, MAX_SLOTS, Process, Thread, sys};
+use eaves_ledger::{Ledger, Process, Thread, sys};
 
 use crate::abi::{Host, RUNTIME, Runtime};
 use crate::process_wide::ProcessWide;
 use crate::sampler;
 use crate::thread::{Local, Marks};
-use crate::{arena, pmu};
+use crate::{arena, fork, pmu};
 
 pub struct Instance {
     pub ledger: Ledger<'static>,
@@ -105,14 +105,17 @@ impl Instance {
             key,
         })?;
         CURRENT.store(instance, Ordering::Release);
+        fork::note_process();
         Self::get()
     }
 
     /// After `fork`: the child must not write to its parent's records.
+    #[cold]
     pub fn restart_in_child() {
         // Every stub in the process registers this handler.
         let Some(parent) = Self::get().filter(|parent| parent.pid != sys::pid()) else { return };
         CURRENT.store(core::ptr::null_mut(), Ordering::Release);
+        fork::note_process();
         for thread in parent.ledger.threads(parent.process).flatten() {
             drop(pmu::descriptor(thread).filter(|_| thread.end_ticks.get() == 0).map(sys::Fd));
         }
@@ -188,13 +191,20 @@ impl Instance {
     }
 
     pub fn keep_last_sample(&self, thread: &Thread) {
-        let mut sample = [0; MAX_SLOTS];
-        let unread = sampler::any_thread(self, thread, &mut sample);
+        let (sample, unread) = sampler::any_thread(self, thread);
         thread.set_last_sample(&sample, !unread);
     }
 }
 
-extern "C" fn end_thread(local: *mut c_void) {
+extern "C" fn end_thread(key_value: *mut c_void) {
     // SAFETY: the key holds a leaked `Local`, and its destructor runs only if that is not null.
-    unsafe { &*local.cast::<Local>() }.with_marks(Marks::end);
+    unsafe { &*key_value.cast::<Local>() }.with_marks(|marks| {
+        // The program's own destructors run after this one, so ask to be called in a second round.
+        // SAFETY: the C library's function.
+        let again = marks.begin_ending()
+            && unsafe { (marks.instance.host.setspecific)(marks.instance.key, key_value) } == 0;
+        if !again {
+            marks.end();
+        }
+    });
 }

@@ -5,6 +5,7 @@
 
 mod abi;
 mod arena;
+mod fork;
 mod instance;
 mod name;
 mod pmu;

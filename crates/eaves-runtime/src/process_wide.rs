@@ -4,13 +4,16 @@
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use eaves_ledger::{MAX_NAME_BYTES, MAX_SLOTS, Region, Slots, Thread, Trouble};
+use eaves_ledger::{MAX_NAME_BYTES, Region, Slots, Thread, Trouble, sys};
 
 use crate::instance::Instance;
 use crate::name::Name;
 use crate::table::Table;
 use crate::thread::note_unread;
 use crate::{arena, sampler};
+
+/// The CPU time, beyond a tenth, that a call's threads may leave unexplained.
+const UNSEEN_NANOSECONDS: u64 = 10_000_000;
 
 pub struct ProcessWide {
     locked: AtomicBool,
@@ -22,6 +25,7 @@ struct Shared {
     /// Starts that await their stop, by any thread. The region counts while there is one.
     depth: Cell<u64>,
     calls: Cell<u64>,
+    cpu_at_start: Cell<Option<(usize, u64)>>,
     newest_thread: Cell<Option<&'static Thread>>,
     members: Cell<Option<&'static Member>>,
 }
@@ -128,6 +132,7 @@ fn find_or_create(
         name: copy,
         depth: Cell::new(0),
         calls: Cell::new(0),
+        cpu_at_start: Cell::new(None),
         newest_thread: Cell::new(None),
         members: Cell::new(None),
     })?;
@@ -176,26 +181,46 @@ impl Shared {
         for member in self.running_members() {
             member.done.set(member.thread.end_ticks.get() != 0);
             if !member.done.get() {
-                let mut sample = [0; MAX_SLOTS];
-                note_unread(
-                    member.region,
-                    sampler::any_thread(instance, member.thread, &mut sample),
-                );
+                let (sample, unread) = sampler::any_thread(instance, member.thread);
+                note_unread(member.region, unread);
                 member.region.start().iter().zip(sample).for_each(|(word, count)| word.set(count));
             }
             member.region.head.depth.set((!member.done.get()).into());
         }
+        self.cpu_at_start.set(process_cpu_time(instance));
     }
 
     fn end(&self, instance: &Instance) {
+        let cpu = process_cpu_time(instance).zip(self.cpu_at_start.get());
         self.admit_threads(instance, true);
-        let calls = self.calls.take() + 1;
+        let (calls, mut seen) = (self.calls.take() + 1, 0u64);
         for member in self.running_members() {
             member.done.set(member.thread.end_ticks.get() != 0);
-            let mut sample = [0; MAX_SLOTS];
-            note_unread(member.region, sampler::any_thread(instance, member.thread, &mut sample));
-            member.region.commit(calls, &sample);
+            let (sample, unread) = sampler::any_thread(instance, member.thread);
+            note_unread(member.region, unread);
+            if let Some(((slot, _), _)) = cpu {
+                seen += sample[slot].saturating_sub(member.region.start()[slot].get());
+            }
+            member.region.commit(calls, sample);
             member.region.head.depth.set(0);
         }
+        // Threads that did not come from `pthread_create` have no record, but do use CPU time.
+        if let (Some(((_, now), (_, before))), Some(member)) = (cpu, self.members.get()) {
+            let used = now.saturating_sub(before);
+            member
+                .region
+                .head
+                .others_work
+                .add(used.saturating_sub(seen + used / 10 + UNSEEN_NANOSECONDS));
+        }
     }
+}
+
+/// The slot that holds a thread's CPU time, and the process's. `None` where the run counts nothing
+/// that a thread without a record would be missing from.
+fn process_cpu_time(instance: &Instance) -> Option<(usize, u64)> {
+    let slots = instance.ledger.slots();
+    let slot =
+        slots.usage_range().chain(slots.pmu_range()).next().filter(|_| slots.exact.is_empty())?;
+    Some((slot, sys::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID)?))
 }

@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ops::Range;
 
-use eaves_ledger::{Counter, Sample, SlotSet, Slots, Thread, clock, os};
+use eaves_ledger::{Counter, MAX_SLOTS, Sample, SlotSet, Slots, Thread, Word, clock, os};
 
 use crate::instance::{Instance, Origin};
 use crate::pmu;
@@ -30,18 +30,12 @@ enum Clock {
     SystemCall,
 }
 
-/// Stores `counts` in `range`. Without them it stores zeros, and gives the range as unread.
+/// Stores `counts` in `range`. Without them, it gives the range as unread.
 #[inline(always)]
-fn store(
-    range: &Range<usize>,
-    counts: Option<&[u64]>,
-    put: &mut impl FnMut(usize, u64),
-) -> SlotSet {
-    match counts {
-        Some(counts) => range.clone().zip(counts).for_each(|(slot, &count)| put(slot, count)),
-        None => range.clone().for_each(|slot| put(slot, 0)),
-    }
-    if counts.is_some() { 0 } else { Slots::set_of(range.clone()) }
+fn store(range: &Range<usize>, counts: Option<&[u64]>, sample: &[Word]) -> SlotSet {
+    let Some(counts) = counts else { return Slots::set_of(range.clone()) };
+    sample[range.clone()].iter().zip(counts).for_each(|(slot, &count)| slot.set(count));
+    0
 }
 
 impl Sampler {
@@ -87,21 +81,21 @@ impl Sampler {
     /// For a start: the costliest reading first, so that the finer ones do not count it. Fills
     /// every slot but the time, and gives those that could not be read.
     #[inline(always)]
-    pub fn read_inwards(&self, mut put: impl FnMut(usize, u64)) -> SlotSet {
-        let unread = self.kernel_counts(true, &mut put) | self.events(&mut put);
-        exact(self.record, &self.exact, &mut put);
+    pub fn read_inwards(&self, sample: &[Word]) -> SlotSet {
+        let unread = self.kernel_counts(true, sample) | self.events(sample);
+        exact(self.record, &self.exact, sample);
         unread
     }
 
     /// For a stop: the same in reverse.
     #[inline(always)]
-    pub fn read_outwards(&self, mut put: impl FnMut(usize, u64)) -> SlotSet {
-        exact(self.record, &self.exact, &mut put);
-        self.events(&mut put) | self.kernel_counts(false, &mut put)
+    pub fn read_outwards(&self, sample: &[Word]) -> SlotSet {
+        exact(self.record, &self.exact, sample);
+        self.events(sample) | self.kernel_counts(false, sample)
     }
 
     #[inline(always)]
-    fn kernel_counts(&self, inwards: bool, put: &mut impl FnMut(usize, u64)) -> SlotSet {
+    fn kernel_counts(&self, inwards: bool, sample: &[Word]) -> SlotSet {
         if self.usage.is_empty() {
             return 0;
         }
@@ -116,20 +110,20 @@ impl Sampler {
                 usage = if inwards { os::own_usage() } else { usage };
             }
             let migrations = self.last_migrations.get().map(|(_, migrations)| [migrations]);
-            unread = store(&self.migrations, migrations.as_ref().map(|count| &count[..]), put);
+            unread = store(&self.migrations, migrations.as_ref().map(|count| &count[..]), sample);
         }
-        unread | store(&self.usage, usage.as_ref().map(|usage| &usage[..]), put)
+        unread | store(&self.usage, usage.as_ref().map(|usage| &usage[..]), sample)
     }
 
     #[inline(always)]
-    fn events(&self, put: &mut impl FnMut(usize, u64)) -> SlotSet {
+    fn events(&self, sample: &[Word]) -> SlotSet {
         if self.events.is_empty() {
             return 0;
         }
         store(
             &self.events,
             self.group.as_ref().and_then(pmu::Group::read).as_ref().map(|counts| &counts[..]),
-            put,
+            sample,
         )
     }
 
@@ -140,39 +134,42 @@ impl Sampler {
 }
 
 #[inline(always)]
-fn exact(thread: &Thread, range: &Range<usize>, put: &mut impl FnMut(usize, u64)) {
-    range.clone().zip(&thread.counters).for_each(|(slot, counter)| put(slot, counter.get()));
+fn exact(thread: &Thread, range: &Range<usize>, sample: &[Word]) {
+    sample[range.clone()]
+        .iter()
+        .zip(&thread.counters)
+        .for_each(|(slot, counter)| slot.set(counter.get()));
 }
 
-/// Reads any thread of this process, running or ended. Gives the slots that could not be read.
-pub fn any_thread(instance: &Instance, thread: &Thread, sample: &mut Sample) -> SlotSet {
+/// Reads any thread of this process, running or ended. Also gives the slots that could not be read.
+pub fn any_thread(instance: &Instance, thread: &Thread) -> (Sample, SlotSet) {
     let (slots, task) = (instance.ledger.slots(), instance.task(thread));
+    let sample: &[Word; MAX_SLOTS] = &core::array::from_fn(|_| Word::default());
     let ended = thread.end_ticks.acquire();
     let mut unread = 0;
     if ended != 0 {
         let (last, read) = thread.last_sample();
-        (*sample, unread) = (last, !read & Slots::set_of(1..slots.exact_range().start));
-    }
-    let put = &mut |slot: usize, count| sample[slot] = count;
-    if ended == 0 {
+        store(&(0..MAX_SLOTS), Some(&last), sample);
+        unread = !read & Slots::set_of(1..slots.exact_range().start);
+    } else {
         if slots.migrations {
             unread |= store(
                 &slots.migrations_range(),
                 task.migrations().as_ref().map(core::slice::from_ref),
-                put,
+                sample,
             );
         }
         if slots.usage {
             unread |=
-                store(&slots.usage_range(), task.usage().as_ref().map(|usage| &usage[..]), put);
+                store(&slots.usage_range(), task.usage().as_ref().map(|usage| &usage[..]), sample);
         }
         let events =
             pmu::descriptor(thread).and_then(|fd| pmu::read_from_kernel(fd, slots.pmu_events));
-        unread |= store(&slots.pmu_range(), events.as_ref().map(|counts| &counts[..]), put);
+        unread |= store(&slots.pmu_range(), events.as_ref().map(|counts| &counts[..]), sample);
     }
-    exact(thread, &slots.exact_range(), put);
-    put(Slots::TICKS, if ended == 0 { instance.ledger.header().ticks() } else { ended });
-    unread
+    exact(thread, &slots.exact_range(), sample);
+    sample[Slots::TICKS].set(if ended == 0 { instance.ledger.header().ticks() } else { ended });
+    (sample.each_ref().map(Word::get), unread)
 }
 
 /// Takes back what the calling thread's instrumented counters gain while this lives. The run-time's

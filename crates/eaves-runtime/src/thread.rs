@@ -1,7 +1,6 @@
 //! A thread's own regions: the markers' hot path.
 
 use core::cell::{Cell, UnsafeCell};
-use core::mem::MaybeUninit;
 use core::num::NonZeroU32;
 use core::sync::atomic::{Ordering, compiler_fence};
 
@@ -66,13 +65,24 @@ pub struct Marks {
     regions: Table<NonZeroU32>,
     /// The region that was started last, and so is most likely to be stopped next.
     latest: Option<Region<'static>>,
+    at_stop: [Word; MAX_SLOTS],
+    is_ending: bool,
 }
 
 impl Marks {
     pub fn new(instance: &'static Instance, record: &'static Thread, origin: Origin) -> Self {
         let (sampler, slots) =
             (Sampler::new(instance, record, origin), instance.ledger.slots().count());
-        Self { instance, record, sampler, slots, regions: Table::new(), latest: None }
+        Self {
+            instance,
+            record,
+            sampler,
+            slots,
+            regions: Table::new(),
+            latest: None,
+            at_stop: core::array::from_fn(|_| Word::default()),
+            is_ending: false,
+        }
     }
 
     #[inline(always)]
@@ -136,7 +146,7 @@ impl Marks {
             if watch::is_due(self.instance, region) {
                 watch::begin(self.instance, self.record, region);
             }
-            note_unread(region, self.sampler.read_inwards(|slot, count| start[slot].set(count)));
+            note_unread(region, self.sampler.read_inwards(start));
         }
         // Last here and first in `stop`, so that the time holds none of the marker's work.
         start[0].set(self.sampler.ticks());
@@ -144,24 +154,18 @@ impl Marks {
 
     #[inline(always)]
     pub fn stop<const COUNTS: bool>(&mut self, name: Name<'_>) {
-        // Not zeroed: that would be work inside the region.
-        let mut now = [MaybeUninit::uninit(); MAX_SLOTS];
-        now[0].write(self.sampler.ticks());
-        let unread = if COUNTS {
-            self.sampler.read_outwards(|slot, count| now[slot] = MaybeUninit::new(count))
-        } else {
-            0
-        };
+        let ticks = self.sampler.ticks();
+        let unread = if COUNTS { self.sampler.read_outwards(&self.at_stop) } else { 0 };
         let Some(region) = self.close(name) else { return };
-        if COUNTS && watch::is_due(self.instance, region) {
+        if !COUNTS {
+            return region.commit(take_calls(region), [ticks]);
+        }
+        if watch::is_due(self.instance, region) {
             watch::end(self.instance, self.record, region);
         }
         note_unread(region, unread);
-        // SAFETY: the sampler has written every slot but the first.
-        let now = unsafe {
-            core::slice::from_raw_parts(now.as_ptr().cast(), if COUNTS { self.slots } else { 1 })
-        };
-        region.commit(take_calls(region), now);
+        self.at_stop[0].set(ticks);
+        region.commit(take_calls(region), self.at_stop.iter().map(Word::get));
     }
 
     /// Gives the region if this stop ends its outermost call.
@@ -200,7 +204,11 @@ impl Marks {
         self.record.marks.add(CLOSED);
     }
 
-    /// The thread is ending.
+    /// Whether this is the first round of the thread's key destructors.
+    pub fn begin_ending(&mut self) -> bool {
+        !core::mem::replace(&mut self.is_ending, true)
+    }
+
     pub fn end(&mut self) {
         // Under the lock, so that no process-wide marker is reading the descriptor that this closes.
         self.instance.process_wide.excluded(|| {

@@ -42,7 +42,13 @@ fn work(instance: &Instance, own: &Thread) -> Option<[u64; 2]> {
             thread.counters.iter().enumerate().filter(|(position, _)| wanted >> position & 1 != 0);
         counters.map(|(_, counter)| counter.acquire()).fold(0, u64::wrapping_add)
     };
-    Some([of(own), others(instance, own).map(of).fold(0, u64::wrapping_add)])
+    Some([
+        of(own),
+        others(instance, own)
+            .filter(|thread| thread.marks.get() & OPEN_REGIONS == 0)
+            .map(of)
+            .fold(0, u64::wrapping_add),
+    ])
 }
 
 #[cold]
@@ -62,7 +68,10 @@ pub fn begin(instance: &Instance, own: &Thread, region: Region<'_>) {
 pub fn end(instance: &Instance, own: &Thread, region: Region<'_>) {
     let [own_before, others_before, marks] = region.head.watch.each_ref().map(|word| word.get());
     // If another thread was marking meanwhile, its work may well be in a region of its own.
-    if marks & OPEN_REGIONS == 0
+    // Natively, neither can the work of one with an open region be told from the rest.
+    let comparable =
+        marks & OPEN_REGIONS == 0 || marks != u64::MAX && !instance.ledger.slots().exact.is_empty();
+    if comparable
         && let Some([own_now, others_now]) = work(instance, own)
         && others_marks(instance, own) == Some(marks)
     {

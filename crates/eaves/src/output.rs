@@ -216,7 +216,10 @@ fn draft_beside(target: &Path) -> io::Result<tempfile::NamedTempFile> {
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(target.parent().unwrap_or(target))
         // The draft's random name would only distract from the user's path.
-        .map_err(|error| error.kind().into())
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other("its directory does not exist"),
+            kind => io::Error::other(format!("cannot make a file in its directory: {kind}")),
+        })
 }
 
 fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {

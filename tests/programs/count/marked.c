@@ -17,6 +17,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -194,6 +195,51 @@ static void delegating(void)
     eaves_stop("supervises");
 }
 
+static void on_timer(union sigval unused)
+{
+    busy(unused.sival_ptr);
+    pthread_barrier_wait(&barrier);
+}
+
+static int busy_c11(void *unused)
+{
+    return busy(unused) != NULL;
+}
+
+/* 50 ms of CPU time in a C11 thread, and as much in one that the C library starts by itself. */
+static void other_threads(void)
+{
+    thrd_t thread;
+    eaves_start_process("c11");
+    thrd_create(&thread, busy_c11, NULL);
+    thrd_join(thread, NULL);
+    eaves_stop_process("c11");
+
+    timer_t timer;
+    pthread_barrier_init(&barrier, NULL, 2);
+    eaves_start_process("timer");
+    timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_timer}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL);
+    pthread_barrier_wait(&barrier);
+    eaves_stop_process("timer");
+}
+
+static void taking_turns(void)
+{
+    for (int turn = 0; turn < 2; turn++)
+        in_threads(1, busy_in_a_region);
+}
+
+static void raw_fork(void)
+{
+    region("both", 1);
+    if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
+        region("both", 20);
+        syscall(SYS_exit_group, 0);
+    }
+    wait(NULL);
+}
+
 static void children(void)
 {
     region("family", 1);
@@ -260,6 +306,13 @@ static void mistakes(void)
     region(NULL, 1);
     region(endless, 1);
     region("fine", 2);
+}
+
+static void missed_stop(void)
+{
+    region("lost", 1);
+    eaves_start("lost");
+    region("lost", 1);
 }
 
 /* Calls one region until it is killed from outside, at no particular instruction. */
@@ -332,6 +385,7 @@ int main(int argc, char **argv)
         SCENARIO(many_threads), SCENARIO(process_wide), SCENARIO(delegating), SCENARIO(children),
         SCENARIO(plugin),       SCENARIO(migrating),    SCENARIO(ending),     SCENARIO(mistakes),
         SCENARIO(endless),      SCENARIO(interrupted),  SCENARIO(wild_write), SCENARIO(without_system_calls),
+        SCENARIO(other_threads), SCENARIO(taking_turns), SCENARIO(raw_fork),  SCENARIO(missed_stop),
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)

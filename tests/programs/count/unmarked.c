@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -79,6 +80,29 @@ static void *use_the_kernel(void *unused)
     return unused;
 }
 
+static void use_the_kernel_at_the_end(void *unused)
+{
+    use_the_kernel(unused);
+}
+
+static void *leave_it_to_a_destructor(void *unused)
+{
+    static pthread_key_t key;
+    pthread_key_create(&key, use_the_kernel_at_the_end);
+    pthread_setspecific(key, &key);
+    return unused;
+}
+
+/* With SIGCHLD ignored, the child's use is not added to its parent's. */
+static int unwaited(void)
+{
+    signal(SIGCHLD, SIG_IGN);
+    if (!fork())
+        exit(use_the_kernel(NULL) != NULL);
+    wait(NULL);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
@@ -87,6 +111,14 @@ int main(int argc, char **argv)
         return family(argv[0]);
     if (!strcmp(scenario, "kernel"))
         return pthread_create(&thread, NULL, use_the_kernel, NULL) || pthread_join(thread, NULL);
+    if (!strcmp(scenario, "destructor"))
+        return pthread_create(&thread, NULL, leave_it_to_a_destructor, NULL) || pthread_join(thread, NULL);
+    if (!strcmp(scenario, "unwaited"))
+        return unwaited();
+    if (!strcmp(scenario, "popen")) {
+        FILE *pipe = popen("echo x", "r");
+        return sysconf(_SC_OPEN_MAX) < 256 || !pipe || getc(pipe) != 'x' || pclose(pipe);
+    }
     if (!strcmp(scenario, "fexecve"))
         return fexecve(open(argv[0], O_RDONLY), (char *[]){argv[0], "500", NULL}, environ);
     if (!strcmp(scenario, "closes")) {

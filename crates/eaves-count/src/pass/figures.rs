@@ -6,6 +6,7 @@ use super::{Remains, text};
 use crate::cause::{self, Cause};
 use crate::figure::{Figure, Origin};
 use crate::plan::{PassPlan, Plan, Source};
+use crate::quantity::FromKernel;
 
 /// One thread's raw counts, in a region or over its life.
 #[derive(Clone)]
@@ -84,7 +85,7 @@ impl<'a> Maker<'a> {
         let choice = &self.pass.plan.choices[column];
         let recipe = match (column, self.recipes[column]) {
             (Plan::CALLS, _) => return Figure::new(tally.calls as f64, Origin::Exact),
-            (Plan::SECONDS, _) => {
+            _ if column == Plan::SECONDS || self.is_call_seconds(column) => {
                 let seconds =
                     self.kernel_figure(tally.counts[Slots::TICKS] as f64 * self.seconds_per_tick);
                 return tally.gap_in(1 << Slots::TICKS).map_or(seconds, Figure::Unavailable);
@@ -114,6 +115,20 @@ impl<'a> Maker<'a> {
                 self.unclassified[choice.quantity.gap.map_or(0, |gap| gap as usize)],
             ),
         }
+    }
+
+    fn is_call_seconds(&self, column: usize) -> bool {
+        self.pass.plan.choices[column].quantity.os == Some(FromKernel::CallSeconds)
+    }
+
+    /// For a total whose calls are not the threads' added up, but calls that they all shared.
+    pub fn share_calls(&self, total: &mut [Figure], calls: Figure, seconds: Figure) {
+        for (column, figure) in total.iter_mut().enumerate() {
+            if column == Plan::SECONDS || self.is_call_seconds(column) {
+                *figure = seconds;
+            }
+        }
+        total[Plan::CALLS] = calls;
     }
 
     /// Counts add up; the time is the slowest thread's.

@@ -10,11 +10,11 @@ use std::io;
 
 use eaves_launch::{CacheError, Exit, LaunchError, Linkage, Outcome, Program, SharedMemory};
 use eaves_ledger::os::{self, Task};
-use eaves_ledger::{Ledger, Trouble, clock};
+use eaves_ledger::{Ledger, Recipe, Trouble, clock};
 
 use crate::measure::Companion;
 use crate::measurement::Region;
-use crate::plan::PassPlan;
+use crate::plan::{PassPlan, Source};
 use crate::pmu::{Broker, Options, Served};
 use crate::warning::Warning;
 
@@ -124,9 +124,16 @@ impl<'a> Prepared<'a> {
         header.epoch.iter().zip(epoch).for_each(|(word, value)| word.set(value));
         header.work.set(self.pass.work_counters());
         for choice in &self.pass.plan.choices {
-            self.pass
-                .recipe(choice)
-                .inspect(|&recipe| header.add_recipe(choice.quantity.name, recipe));
+            self.pass.recipe(choice).inspect(|&recipe| {
+                // As in the report, time on another kind of core is not scaled.
+                let unscalable = self.pass.plan.hybrid && choice.source == Ok(Source::Pmu);
+                let waiting =
+                    if unscalable { 1 << (self.pass.slots.pmu_range().start + 1) } else { 0 };
+                header.add_recipe(
+                    choice.quantity.name,
+                    Recipe { spoilers: recipe.spoilers | waiting, ..recipe },
+                );
+            });
         }
         Ok(ledger)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use eaves_ledger::{RegionHead, Trouble};
+use eaves_ledger::{RegionHead, Slots, Trouble};
 use indexmap::IndexMap;
 
 use super::figures::{Maker, Tally};
@@ -20,6 +20,9 @@ const MISSED_OPERATIONS: u64 = 10_000;
 /// The kernel brings other threads' CPU time up to date only at its ticks.
 const MISSED_NANOSECONDS: u64 = 10_000_000;
 
+/// Below this, threads that only just missed each other are not worth a warning.
+const TURN_SECONDS: f64 = 0.01;
+
 /// A region's records, by the number of their thread.
 type Parts<'a> = BTreeMap<usize, Vec<eaves_ledger::Region<'a>>>;
 
@@ -34,14 +37,14 @@ pub fn read(
     let numbers: HashMap<u64, usize> = lives
         .flat_map(|(number, life)| life.records.iter().map(move |&record| (record, number)))
         .collect();
-    let mut gathered: IndexMap<(String, Scope), Parts<'_>> = IndexMap::new();
+    let mut gathered: IndexMap<(Vec<u8>, Scope), Parts<'_>> = IndexMap::new();
     let records: Vec<_> = remains.ledger.regions().collect::<Option<_>>()?;
     for (record, name) in records.into_iter().rev() {
         let scope =
             if record.head.process_wide.get() == 0 { Scope::Thread } else { Scope::Process };
         match numbers.get(&record.head.thread.get()) {
             Some(&number) => gathered
-                .entry((text(name), scope))
+                .entry((name.collect(), scope))
                 .or_default()
                 .entry(number)
                 .or_default()
@@ -59,15 +62,20 @@ pub fn read(
             gathered
                 .iter()
                 .filter(|(_, parts)| applies(parts))
-                .map(|((name, _), _)| name.clone())
+                .map(|((name, _), _)| text(name.iter().copied()))
                 .collect(),
         )
     };
     let any = |parts: &Parts<'_>, word: fn(&RegionHead) -> u64| {
         parts.values().flatten().any(|record| word(record.head) != 0)
     };
-    warnings
-        .extend(names(&|parts| any(parts, |head| head.depth.get())).warn(Warning::NeverStopped));
+    let swallowed = |parts: &Parts<'_>| any(parts, |head| head.inner_calls.get());
+    warnings.extend(
+        names(&|parts| any(parts, |head| head.depth.get()) && !swallowed(parts))
+            .warn(Warning::NeverStopped),
+    );
+    warnings.extend(names(&swallowed).warn(Warning::StopMissed));
+    warnings.extend(names(&|parts| took_turns(remains, threads, parts)).warn(Warning::TookTurns));
     warnings.extend(
         names(&|parts| any(parts, |head| head.stray_stops.get())).warn(Warning::StopWithoutStart),
     );
@@ -90,7 +98,7 @@ pub fn read(
         gathered
             .into_iter()
             .filter_map(|((name, scope), parts)| {
-                region(remains, maker, threads, name, scope, &parts)
+                region(remains, maker, threads, text(name.into_iter()), scope, &parts)
             })
             .collect(),
     )
@@ -136,7 +144,10 @@ fn region(
         .or(remains.trouble(Trouble::UncountedThread))
         .map(|_| &cause::LEDGER_FULL);
     if scope == Scope::Process {
-        total[Plan::CALLS] = calls;
+        let seconds = total[Plan::SECONDS];
+        maker.share_calls(&mut total, calls, seconds);
+        let missed_some = parts.values().flatten().any(|record| record.head.others_work.get() != 0);
+        incomplete = incomplete.or(missed_some.then_some(&cause::UNKNOWN_THREADS));
         incomplete = incomplete.or(parts
             .keys()
             .any(|&number| !threads.lives[number].among_all)
@@ -167,8 +178,34 @@ fn misses_work(
                 || parts.keys().filter(|&&other| threads.lives[other].pid == life.pid).count()
                     < sizes[&life.pid]
         };
-        records.iter().any(|record| {
+        records.iter().filter(|record| record.head.process_wide.get() == 0).any(|record| {
             record.head.others_work.get() > least.max(record.head.own_work.get() / MISSED_SHARE)
         }) && outsiders()
     })
+}
+
+/// Whether the region must have taken clearly longer than its slowest thread, because its threads
+/// were not all alive at once.
+fn took_turns(remains: &Remains<'_>, threads: &Threads, parts: &Parts<'_>) -> bool {
+    let ticks = |record: &eaves_ledger::Region<'_>| {
+        record.totals().map_or(0.0, |totals| totals.counts[Slots::TICKS] as f64)
+    };
+    let mut spans: Vec<_> = parts
+        .iter()
+        .map(|(&number, records)| {
+            (threads.lives[number].span, records.iter().map(ticks).sum::<f64>())
+        })
+        .collect();
+    spans.sort_by_key(|&(span, _)| span);
+    // The longest time in each run of overlapping lives.
+    let (mut longest, mut end) = (Vec::<f64>::new(), 0);
+    for ((born, ended), ticks) in spans {
+        match longest.last_mut() {
+            Some(longest) if born < end => *longest = longest.max(ticks),
+            _ => longest.push(ticks),
+        }
+        end = end.max(ended);
+    }
+    let (least, slowest) = (longest.iter().sum::<f64>(), longest.into_iter().fold(0.0, f64::max));
+    least > 1.25 * slowest && (least - slowest) * remains.seconds_per_tick > TURN_SECONDS
 }

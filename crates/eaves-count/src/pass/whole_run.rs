@@ -11,7 +11,6 @@ use super::threads::Threads;
 use crate::cause;
 use crate::figure::{Figure, Origin};
 use crate::measurement::{Region, Scope};
-use crate::plan::Plan;
 use crate::warning::Warning;
 
 /// How much CPU time may be missing from the threads, as a share and in seconds. A new process runs
@@ -30,16 +29,17 @@ pub fn region(
     let mut shown: Vec<_> =
         lives.map(|(number, life)| life.with_figures(number, maker.figures(&life.tally))).collect();
     let mut total = maker.total(shown.iter().map(|thread| &thread.figures));
-    total[Plan::CALLS] = Figure::new(1.0, Origin::Exact);
-    total[Plan::SECONDS] = maker.kernel_figure(remains.outcome.elapsed.as_secs_f64());
+    let elapsed = maker.kernel_figure(remains.outcome.elapsed.as_secs_f64());
+    maker.share_calls(&mut total, Figure::new(1.0, Origin::Exact), elapsed);
 
     let cpu_time = usage.user + usage.system;
+    let seen = |slot: usize| {
+        threads.lives.iter().map(|life| life.tally.counts[slot] as f64 * 1e-9).sum::<f64>()
+    };
     // Seconds beyond the slack that the threads' nanoseconds in this slot do not account for.
     let unseen = |cpu_time: Duration, slot: usize, (share, seconds): (f64, f64)| {
-        let seen: f64 =
-            threads.lives.iter().map(|life| life.tally.counts[slot] as f64 * 1e-9).sum();
         let complete = threads.lives.iter().all(|life| life.tally.gap_in(1 << slot).is_none());
-        Some(cpu_time.as_secs_f64() - seen)
+        Some(cpu_time.as_secs_f64() - seen(slot))
             .filter(|&unseen| complete && unseen > share * cpu_time.as_secs_f64() + seconds)
     };
     let unseen_usage = slots
@@ -59,6 +59,10 @@ pub fn region(
         .or(remains.trouble(Trouble::UncountedThread))
         .map(|_| &cause::LEDGER_FULL);
 
+    // The kernel's total leaves out processes that nobody waited for. Then the threads' sum is better.
+    let threads_have_more = slots.usage
+        && seen(slots.usage_range().start + os::CPU_NANOSECONDS)
+            > 1.01 * cpu_time.as_secs_f64() + 0.001;
     let mut kernel = Tally::new(1);
     let counts = [
         cpu_time.as_nanos() as u64,
@@ -71,7 +75,7 @@ pub fn region(
     for (column, figure) in total.iter_mut().enumerate() {
         let is_in = |range| maker.slots_of(column) & Slots::set_of(range) != 0;
         let incomplete = match () {
-            () if is_in(slots.usage_range()) => {
+            () if is_in(slots.usage_range()) && !threads_have_more => {
                 *figure = maker.figure(column, &kernel);
                 None
             }

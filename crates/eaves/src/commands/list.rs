@@ -175,7 +175,9 @@ impl GroupEntry {
 
     /// Every group has the time. That makes the kernel a source only of a group with nothing else.
     fn is_from_kernel(&self, quantity: &QuantityEntry) -> bool {
-        let is_time = |quantity: &QuantityEntry| matches!(quantity.name, "seconds" | "calls");
+        let is_time = |quantity: &QuantityEntry| {
+            matches!(quantity.name, "seconds" | "call_seconds" | "calls")
+        };
         !is_time(quantity) || self.quantities.iter().all(is_time)
     }
 

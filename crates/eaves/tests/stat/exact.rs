@@ -237,3 +237,15 @@ fn a_limit_on_address_space_is_lived_within() {
     .succeeded();
     assert_eq!(ran.stdout_json()["regions"][1]["total"]["values"]["flops_dp"], 2000);
 }
+
+#[test]
+fn a_program_keeps_its_descriptors_and_can_use_popen() {
+    stat("-g FLOPS_DP", unmarked(&[]), &["popen"]);
+}
+
+#[test]
+fn instrumentation_inside_instrumentation_is_refused() {
+    let inner =
+        Stat::new("-g FLOPS_DP", crate::harness::EAVES, &["stat", "-g", "DATA", "true"]).run().ran;
+    assert!(inner.status == 125 && inner.stderr.contains("does not nest"), "{inner:?}");
+}

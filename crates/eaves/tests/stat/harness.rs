@@ -25,7 +25,7 @@ pub fn build(compiler: &str, source: &str, flags: &str) -> Built {
 }
 
 pub fn marked() -> Built {
-    build("cc", "marked.c", "-O2 -ldl")
+    build("cc", "marked.c", "-O2 -ldl -lrt")
 }
 
 pub fn unmarked(flags: &[&str]) -> Built {

@@ -26,7 +26,10 @@ fn assert_the_worker_is_counted(report: &Report) {
 
 #[test]
 fn each_thread_has_its_own_time_faults_and_switches() {
-    assert_the_worker_is_counted(&stat("-g OS", unmarked(&[]), &["kernel"]));
+    let program = unmarked(&[]);
+    for place in ["kernel", "destructor", "unwaited"] {
+        assert_the_worker_is_counted(&stat("-g OS", &program, &[place]));
+    }
 }
 
 #[test]
@@ -85,7 +88,7 @@ fn a_static_program_gets_totals_and_the_reason() {
 #[test]
 fn a_static_programs_process_wide_region_needs_the_static_flags() {
     let plain = stat("-g OS -m", build("cc", "marked.c", "-O2 -static -ldl"), &["process_wide"]);
-    assert!(plain.cause("all", "cpu_seconds").contains("static program"));
+    assert!(plain.cause("all", "cpu_seconds").contains("did not see"));
 
     let flags = run(&mut eaves("sdk --libs --static")).succeeded().stdout;
     for program in [marked(), build("cc", "marked.c", &format!("-O2 -static {flags} -ldl"))] {
@@ -111,4 +114,28 @@ fn hardware_counters_agree_with_the_known_count() {
     // Three loads or load-operations, a store, and the loop's own two to five.
     let each = (long.total("triad", "instructions") - short.total("triad", "instructions")) / 2e6;
     assert!((6.0..10.0).contains(&each.round()) && (each - each.round()).abs() < 0.05, "{each}");
+}
+
+#[test]
+fn a_process_wide_region_has_c11_threads_and_no_total_without_the_others() {
+    let report = stat("-g OS -m", marked(), &["other_threads"]);
+    assert!(report.total("c11", "cpu_seconds") >= 0.05);
+    assert!(report.cause("timer", "cpu_seconds").contains("did not see"));
+}
+
+#[test]
+fn the_mean_call_is_a_mean_over_threads_and_taking_turns_is_noticed() {
+    let report = stat("-g TIME -m", marked(), &["taking_turns"]);
+    let mean = report.per_thread("worker", "seconds").iter().sum::<f64>() / 2.0;
+    assert!((report.total("worker", "seconds_per_call") / mean - 1.0).abs() < 1e-9);
+    assert_eq!(report.total(PROGRAM, "seconds_per_call"), report.total(PROGRAM, "seconds"));
+    assert!(report.warning("one after another").starts_with("region \"worker\":"));
+}
+
+#[test]
+fn a_program_with_address_sanitizer_starts() {
+    let program =
+        eaves_testkit::try_compile("cc", "count/unmarked.c", &["-fsanitize=address", "-pthread"]);
+    eaves_testkit::need_software!(program.is_ok(), "AddressSanitizer");
+    assert_eq!(stat("-g OS", program.unwrap(), &["1"]).per_thread(PROGRAM, "calls"), [1.0]);
 }

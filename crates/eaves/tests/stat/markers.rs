@@ -105,7 +105,7 @@ fn more_threads_than_cpus_racing_to_their_first_call_keep_their_own_counts() {
             .abs()
             < 1e-9
     );
-    assert_eq!(report.warnings(), [""; 0]);
+    assert!(!report.warnings().concat().contains("other threads worked"));
 }
 
 #[test]
@@ -213,4 +213,18 @@ fn counts_that_the_program_overwrote_are_not_shown() {
 #[test]
 fn markers_that_are_not_there_are_explained() {
     stat("-m", "true", &[]).warning("eaves sdk");
+}
+
+#[test]
+fn a_fork_without_handlers_does_not_write_to_its_parents_regions() {
+    let program = marked();
+    assert_eq!(stat("-g TIME -m", &program, &["raw_fork"]).per_thread("both", "calls"), [1.0, 1.0]);
+    assert_eq!(stat(FLOPS, &program, &["raw_fork"]).per_thread("both", "flops_dp"), [1.0, 20.0]);
+}
+
+#[test]
+fn a_missed_stop_says_that_later_calls_are_lost() {
+    let report = stat(FLOPS, marked(), &["missed_stop"]);
+    assert_eq!(report.total("lost", "calls"), 1.0);
+    assert!(report.warning("still open").contains("later calls"));
 }

@@ -47,10 +47,11 @@ fn a_file_on_standard_input_is_read_by_both_runs() {
     assert_eq!(output.stdout, b"data\ndata\n");
 
     let piped = ["-c", "echo data | \"$0\" stat -g DATA --replay -- cat", crate::harness::EAVES];
+    let report = run(std::process::Command::new("sh").args(piped)).stderr;
+    assert!(report.contains("standard input is a pipe"));
     assert!(
-        run(std::process::Command::new("sh").args(piped))
-            .stderr
-            .contains("standard input is a pipe")
+        report.lines().any(|line| line.starts_with("  loads ") && line.contains("n/a")),
+        "{report}"
     );
 }
 
@@ -61,4 +62,17 @@ fn an_interrupted_run_is_not_replayed() {
     let (child, _) = stat.start();
     crate::harness::send(libc::SIGTERM, child.id() as i32);
     assert!(stat.finish(child).cause("done", "flops_dp").contains("interrupted"));
+}
+
+#[test]
+fn a_second_run_that_skips_its_work_or_is_interrupted_leaves_no_count() {
+    for (second_run, cause) in
+        [("exit 0", "differed"), ("trap 'exit 0' TERM; kill $PPID; sleep 1", "interrupted")]
+    {
+        let dir = tempfile::tempdir().unwrap();
+        let script = format!(r#"if [ -e "$0/ran" ]; then {second_run}; fi; touch "$0/ran"; true"#);
+        let report =
+            stat("-g FLOPS_DP --replay", "sh", &["-c", &script, dir.path().to_str().unwrap()]);
+        assert!(report.cause(PROGRAM, "flops_dp").contains(cause));
+    }
 }
