@@ -102,14 +102,15 @@ impl<'a> Region<'a> {
     /// Adds the counts since the start. One store switches to the new totals, so a kill at any
     /// moment leaves either all of this call or none of it.
     #[inline]
-    pub fn commit(&self, calls: u64, now: impl IntoIterator<Item = u64>) {
+    pub fn commit(&self, calls: u64, ticks: u64, later_slots: impl Iterator<Item = u64>) {
         let version = self.head.version.get();
-        let (old, new) = (self.copy(version), self.copy(version + 1));
-        new[0].set(old[0].get().wrapping_add(calls));
-        for (((new, old), start), now) in new[1..].iter().zip(&old[1..]).zip(self.start()).zip(now)
-        {
+        let (old, new, start) = (self.copy(version), self.copy(version + 1), self.start());
+        let add = |(((new, old), start), now): (((&Word, &Word), &Word), u64)| {
             new.set(old.get().wrapping_add(now.saturating_sub(start.get())));
-        }
+        };
+        new[0].set(old[0].get().wrapping_add(calls));
+        add((((&new[1], &old[1]), &start[0]), ticks));
+        new[2..].iter().zip(&old[2..]).zip(&start[1..]).zip(later_slots).for_each(add);
         self.head.version.publish(version + 1);
     }
 

@@ -7,7 +7,7 @@ use eaves_ledger::Trouble;
 use crate::instance::{Instance, Origin};
 use crate::name::Name;
 use crate::read::{self, Refusal};
-use crate::thread::Local;
+use crate::thread::{ANY, EXACT, Local, Marks, Mode, TIME};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -48,14 +48,12 @@ pub struct Functions {
 
 pub static RUNTIME: Runtime =
     Runtime { markers, after_fork, before_exit, watch_threads, begin_thread };
-static TIMING: Functions = functions::<false>();
-static COUNTING: Functions = functions::<true>();
+static FUNCTIONS: [Functions; 3] = [functions::<TIME>(), functions::<EXACT>(), functions::<ANY>()];
 
-/// `COUNTS` says whether the run counts anything but time. Each case gets its own hot path.
-const fn functions<const COUNTS: bool>() -> Functions {
+const fn functions<const MODE: Mode>() -> Functions {
     Functions {
-        start: start::<COUNTS>,
-        stop: stop::<COUNTS>,
+        start: start::<MODE>,
+        stop: stop::<MODE>,
         start_process,
         stop_process,
         register,
@@ -78,11 +76,12 @@ extern "C" fn markers() -> Option<&'static Functions> {
     let ledger = Instance::get()?.ledger;
     let header = ledger.header();
     header.marked_processes.add_shared(1);
-    (header.markers.get() != 0).then_some(if ledger.slots().count() == 1 {
-        &TIMING
-    } else {
-        &COUNTING
-    })
+    let mode = match ledger.slots() {
+        slots if slots.count() == 1 => TIME,
+        slots if slots.exact_range().start == 1 => EXACT,
+        _ => ANY,
+    };
+    (header.markers.get() != 0).then_some(&FUNCTIONS[usize::from(mode)])
 }
 
 extern "C" fn after_fork() {
@@ -115,7 +114,7 @@ extern "C" fn begin_thread() {
 unsafe fn enter<T>(
     cache: Cache,
     name: *const c_char,
-    action: impl FnOnce(&mut crate::thread::Marks, Name<'_>) -> T,
+    action: impl FnOnce(&mut Marks, Name<'_>) -> T,
 ) -> Option<T> {
     // SAFETY: as the caller promises.
     let (cache, name) = unsafe { (&mut *cache, Name::new(name)) };
@@ -134,14 +133,14 @@ unsafe fn enter<T>(
 }
 
 macro_rules! markers {
-    ($($function:ident $(<$counts:ident>)?),*) => {$(
-        unsafe extern "C" fn $function$(<const $counts: bool>)?(cache: Cache, name: *const c_char) {
+    ($($function:ident $(<$mode:ident>)?),*) => {$(
+        unsafe extern "C" fn $function$(<const $mode: Mode>)?(cache: Cache, name: *const c_char) {
             // SAFETY: eaves.h passes its own variable and the user's string.
-            unsafe { enter(cache, name, |marks, name| marks.$function$(::<$counts>)?(name)) };
+            unsafe { enter(cache, name, |marks, name| marks.$function$(::<$mode>)?(name)) };
         }
     )*};
 }
-markers!(start<COUNTS>, stop<COUNTS>, start_process, stop_process, register, reset);
+markers!(start<MODE>, stop<MODE>, start_process, stop_process, register, reset);
 
 unsafe extern "C" fn read(
     cache: Cache,

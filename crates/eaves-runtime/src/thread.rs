@@ -12,6 +12,12 @@ use crate::sampler::Sampler;
 use crate::table::Table;
 use crate::watch;
 
+/// What a run counts beside time. Each mode gets its own hot path.
+pub type Mode = u8;
+pub const TIME: Mode = 0;
+pub const EXACT: Mode = 1;
+pub const ANY: Mode = 2;
+
 /// What a start and a stop add to [`Thread::marks`].
 const ONE_CALL: u64 = 1 << 32;
 const OPENED: u64 = ONE_CALL + 1;
@@ -128,44 +134,51 @@ impl Marks {
     }
 
     #[inline(always)]
-    pub fn start<const COUNTS: bool>(&mut self, name: Name<'_>) {
+    pub fn start<const MODE: Mode>(&mut self, name: Name<'_>) {
         let Some(region) = self.find_or_create(name) else { return };
         self.latest = Some(region);
         let depth = region.head.depth.get();
         region.head.depth.set(depth.wrapping_add(1));
         if depth == 0 {
             self.record.marks.add(OPENED);
-            self.begin_call::<COUNTS>(region);
+            self.begin_call::<MODE>(region);
         }
     }
 
     #[inline(always)]
-    fn begin_call<const COUNTS: bool>(&mut self, region: Region<'static>) {
+    fn begin_call<const MODE: Mode>(&mut self, region: Region<'static>) {
         let start = region.start();
-        if COUNTS {
-            if watch::is_due(self.instance, region) {
-                watch::begin(self.instance, self.record, region);
-            }
-            note_unread(region, self.sampler.read_inwards(start));
+        if MODE != TIME && watch::is_due(self.instance, region) {
+            watch::begin(self.instance, self.record, region);
+        }
+        match MODE {
+            TIME => {}
+            EXACT => start[1..]
+                .iter()
+                .zip(&self.record.counters)
+                .for_each(|(slot, counter)| slot.set(counter.get())),
+            _ => note_unread(region, self.sampler.read_inwards(start)),
         }
         // Last here and first in `stop`, so that the time holds none of the marker's work.
         start[0].set(self.sampler.ticks());
     }
 
     #[inline(always)]
-    pub fn stop<const COUNTS: bool>(&mut self, name: Name<'_>) {
+    pub fn stop<const MODE: Mode>(&mut self, name: Name<'_>) {
         let ticks = self.sampler.ticks();
-        let unread = if COUNTS { self.sampler.read_outwards(&self.at_stop) } else { 0 };
+        let unread = if MODE == ANY { self.sampler.read_outwards(&self.at_stop) } else { 0 };
         let Some(region) = self.close(name) else { return };
-        if !COUNTS {
-            return region.commit(take_calls(region), [ticks]);
-        }
-        if watch::is_due(self.instance, region) {
+        if MODE != TIME && watch::is_due(self.instance, region) {
             watch::end(self.instance, self.record, region);
         }
         note_unread(region, unread);
-        self.at_stop[0].set(ticks);
-        region.commit(take_calls(region), self.at_stop.iter().map(Word::get));
+        let counts = match MODE {
+            TIME => &[][..],
+            // They need no copy, because they stand still while the run-time runs.
+            EXACT => &self.record.counters,
+            _ => &self.at_stop[1..],
+        };
+        region.commit(take_calls(region), ticks, counts.iter().map(Word::get));
     }
 
     /// Gives the region if this stop ends its outermost call.
@@ -190,7 +203,7 @@ impl Marks {
         region.clear();
         region.head.unread.set(0);
         if region.head.depth.get() != 0 {
-            self.begin_call::<true>(region);
+            self.begin_call::<ANY>(region);
         }
     }
 
