@@ -179,3 +179,26 @@ fn without_a_group_the_program_is_not_slowed() {
     let report = stat("", "true", &[]);
     assert_eq!(report.region(PROGRAM)["origin"]["cpu_seconds"], "measured");
 }
+
+#[test]
+fn a_wide_table_is_split_and_keeps_a_column_for_each_thread() {
+    let program = marked();
+    let text = run(eaves("stat -g OS -m --").arg(&program).args(["many_threads", "16"]))
+        .succeeded()
+        .stderr;
+    let region = text.split_once("Region shared").unwrap().1;
+    assert!(
+        region
+            .lines()
+            .filter(|line| line.starts_with("  "))
+            .all(|line| line.chars().count() <= 120)
+    );
+    let calls =
+        region.lines().filter_map(|line| line.strip_prefix("  calls ")?.strip_suffix("exact"));
+    let expected =
+        (1..=16).map(|calls| calls.to_string()).chain(["136", "1", "16", "8.5"].map(String::from));
+    assert_eq!(
+        calls.flat_map(str::split_whitespace).collect::<Vec<_>>(),
+        expected.collect::<Vec<_>>()
+    );
+}

@@ -2,6 +2,7 @@
 
 mod csv;
 mod json;
+mod tables;
 mod text;
 
 use std::ffi::OsString;

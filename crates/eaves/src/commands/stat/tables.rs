@@ -1,0 +1,219 @@
+//! One region's tables, fitted to the width.
+
+use eaves_count::{Column, Figure, Origin, Region, Scope, Thread};
+
+use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
+
+/// A region with more threads gets only its summary, and with `--per-thread` a line for each.
+const MOST_THREAD_COLUMNS: usize = 16;
+
+type Cells = Vec<(Tone, String)>;
+
+pub struct RegionText<'a> {
+    region: &'a Region,
+    look: &'a Look,
+    rows: Vec<Row>,
+}
+
+/// A quantity or metric that is shown.
+struct Row {
+    column: usize,
+    label: String,
+    style: NumberStyle,
+    origin: Origin,
+    spread: Option<[Figure; 3]>,
+}
+
+#[derive(Clone, Copy)]
+enum Heading<'a> {
+    Thread(&'a Thread),
+    Sum,
+    /// An index into `Region::spread`.
+    Spread(usize),
+}
+
+impl Row {
+    fn cell(&self, figure: Figure) -> (Tone, String) {
+        match figure.value() {
+            None => (Tone::Warning, "n/a".into()),
+            Some(value) => {
+                (if value == 0.0 { Tone::Faint } else { Tone::Plain }, self.style.format(value))
+            }
+        }
+    }
+}
+
+fn headings(texts: impl IntoIterator<Item = impl Into<String>>) -> Cells {
+    texts.into_iter().map(|text| (Tone::Faint, text.into())).collect()
+}
+
+fn cpu_of(thread: &Thread) -> String {
+    thread.cpu.map_or("n/a".into(), |cpu| cpu.to_string())
+}
+
+impl<'a> RegionText<'a> {
+    pub fn new(columns: &[Column], region: &'a Region, look: &'a Look) -> Self {
+        let is_shown = |&(index, column): &(usize, &Column)| {
+            column.shown && (index != 0 || region.scope != Scope::Program)
+        };
+        let row = |(index, column): (usize, &Column)| {
+            let figures = region
+                .threads
+                .iter()
+                .map(|thread| thread.figures[index])
+                .chain([region.total[index]]);
+            let style = match column.formula.is_none() && column.unit != "s" {
+                true => NumberStyle::whole(&column.unit),
+                false => NumberStyle::rounded(
+                    &column.unit,
+                    figures.filter_map(Figure::value).map(f64::abs).fold(0.0, f64::max),
+                ),
+            };
+            let label = match style.unit.as_str() {
+                "" | "FLOP" => column.name.clone(),
+                unit => format!("{} [{unit}]", column.name),
+            };
+            Row {
+                column: index,
+                label,
+                style,
+                origin: region.origin(index),
+                spread: region.spread(index),
+            }
+        };
+        Self { region, look, rows: columns.iter().enumerate().filter(is_shown).map(row).collect() }
+    }
+
+    pub fn render(&self, per_thread: bool) -> String {
+        let threads = self.region.threads.len();
+        let name = match self.region.scope {
+            Scope::Program => "Whole program".into(),
+            Scope::Thread => format!("Region {}", printable(&self.region.name)),
+            Scope::Process => format!("Process-wide region {}", printable(&self.region.name)),
+        };
+        let count = if threads > 1 { format!(" ({threads} threads)") } else { String::new() };
+        let heading = format!("\n{}{count}\n", self.look.paint(Tone::Heading, &name));
+
+        let summary = match threads {
+            1 if !self.rows.iter().any(|row| self.has_own_total(row)) => &[][..],
+            0 | 1 => &[Heading::Sum],
+            _ => &[Heading::Sum, Heading::Spread(0), Heading::Spread(1), Heading::Spread(2)],
+        };
+        let fitted = |columns: &[Heading<'_>]| self.in_parts(columns, |part| self.table(part));
+        if threads > MOST_THREAD_COLUMNS {
+            let detail =
+                if per_thread { format!("\n{}", self.thread_lists()) } else { self.extremes() };
+            return heading + &fitted(summary) + &detail;
+        }
+        let own: Vec<_> = self.region.threads.iter().map(Heading::Thread).collect();
+        heading + &fitted(&[&own, summary].concat())
+    }
+
+    /// As few tables as fit the width.
+    fn in_parts<T>(&self, mut rest: &[T], table: impl Fn(&[T]) -> Table) -> String {
+        let mut parts = Vec::new();
+        while !rest.is_empty() {
+            let fits = |&count: &usize| table(&rest[..count]).width() <= self.look.width;
+            let (part, later) =
+                rest.split_at((2..=rest.len()).take_while(fits).last().unwrap_or(1));
+            parts.push(table(part).render(self.look));
+            rest = later;
+        }
+        parts.join("\n")
+    }
+
+    fn table(&self, columns: &[Heading<'_>]) -> Table {
+        let numbers = std::iter::repeat_n(Align::Right, columns.len());
+        let mut table = Table::new([Align::Left].into_iter().chain(numbers).chain([Align::Left]));
+        let titles = columns.iter().map(|column| match *column {
+            Heading::Thread(thread) => {
+                [format!("thread {}", thread.number), format!("cpu {}", cpu_of(thread))]
+            }
+            Heading::Sum => ["sum".into(), String::new()],
+            Heading::Spread(which) => [["min", "max", "mean"][which].into(), String::new()],
+        });
+        let (names, cpus): (Vec<_>, Vec<_>) = titles.map(<(String, String)>::from).unzip();
+        table
+            .toned_row(headings([String::new()].into_iter().chain(names).chain(["origin".into()])));
+        if cpus.iter().any(|cpu| !cpu.is_empty()) {
+            table.toned_row(headings([String::new()].into_iter().chain(cpus)));
+        }
+        for row in &self.rows {
+            let figures = columns.iter().filter_map(|column| match *column {
+                Heading::Thread(thread) => Some(thread.figures[row.column]),
+                Heading::Sum => Some(self.region.total[row.column]),
+                Heading::Spread(which) => Some(row.spread?[which]),
+            });
+            let origin = (
+                if row.origin <= Origin::Measured { Tone::Faint } else { Tone::Warning },
+                row.origin.name().to_owned(),
+            );
+            table.toned_row(
+                [(Tone::Plain, row.label.clone())]
+                    .into_iter()
+                    .chain(figures.map(|figure| row.cell(figure)))
+                    .chain([origin]),
+            );
+        }
+        table
+    }
+
+    /// Whether the whole run has clearly more, or less certain, than its only thread.
+    fn has_own_total(&self, row: &Row) -> bool {
+        match (
+            self.region.threads[0].figures[row.column].value(),
+            self.region.total[row.column].value(),
+        ) {
+            (Some(own), Some(total)) => total > 1.1 * own && total - own > 5.0,
+            (own, total) => own.is_some() != total.is_some(),
+        }
+    }
+
+    /// A line per thread, in as many tables as the width demands. Rows of zeros are left out.
+    fn thread_lists(&self) -> String {
+        let threads = &self.region.threads;
+        let list = |rows: &[&Row]| {
+            let mut table = Table::new(vec![Align::Right; 2 + rows.len()]);
+            table.toned_row(headings(
+                ["thread", "cpu"].into_iter().chain(rows.iter().map(|row| row.label.as_str())),
+            ));
+            for thread in threads {
+                let figures = rows.iter().map(|row| row.cell(thread.figures[row.column]));
+                table.toned_row(
+                    headings([thread.number.to_string(), cpu_of(thread)])
+                        .into_iter()
+                        .chain(figures),
+                );
+            }
+            table
+        };
+        let says_something = |row: &&Row| {
+            threads
+                .iter()
+                .any(|thread| thread.figures[row.column].value().is_some_and(|value| value != 0.0))
+        };
+        let rows: Vec<_> = self.rows.iter().filter(says_something).collect();
+        self.in_parts(&rows, list)
+    }
+
+    fn extremes(&self) -> String {
+        let timed = || {
+            self.region
+                .threads
+                .iter()
+                .filter_map(|thread| Some((thread.figures[1].value()?, thread)))
+        };
+        let by_time = |a: &(f64, &Thread), b: &(f64, &Thread)| a.0.total_cmp(&b.0);
+        let name = |found: Option<(f64, &Thread)>| {
+            found.map_or("n/a".into(), |(_, thread)| {
+                format!("thread {} on cpu {}", thread.number, cpu_of(thread))
+            })
+        };
+        let line = format!(
+            "longest: {}; shortest: {}; --per-thread lists all",
+            name(timed().max_by(by_time)),
+            name(timed().min_by(by_time))
+        );
+        format!("  {}\n", self.look.paint(Tone::Faint, &line))
+    }
+}
