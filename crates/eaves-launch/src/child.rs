@@ -125,8 +125,7 @@ impl Held {
                 if libc::read(wait_for_go.as_raw_fd(), [0u8].as_mut_ptr().cast(), 1) != 1 {
                     libc::_exit(125);
                 }
-                // Rust ignores SIGPIPE, and that would be inherited.
-                libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+                libc::signal(libc::SIGPIPE, signals::inherited_sigpipe());
                 libc::sigprocmask(
                     libc::SIG_SETMASK,
                     original_signals.as_ref(),

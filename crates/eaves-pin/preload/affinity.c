@@ -12,7 +12,7 @@
 #include "process.h"
 
 /* Code that works out how many workers to start also looks for a cgroup's quota. That finds the
- * runtimes that are linked in, and so have no file name: Rust's, libuv, the JVM. */
+ * runtimes that are linked in, and so have no file name, such as Rust's. */
 static const char SIZER_SIGN[] = "cpu.cfs_quota_us";
 static const char LLVM_OPENMP_SIGN[] = "KMP_TOPOLOGY_METHOD";
 static const char GCC_OPENMP_SIGN[] = "GOMP_SPINCOUNT";
@@ -27,6 +27,8 @@ enum verdict { UNSEARCHED, ABSENT, PRESENT };
 static struct note {
     const void *_Atomic module;
     _Atomic bool has_started_thread;
+    /* The thread that counted CPUs for it, and may do so again for its next pool. */
+    _Atomic pid_t counter;
     _Atomic enum verdict sizer, posix_threads, cpp_threads, llvm_openmp, gcc_openmp;
 } notes[NOTES];
 
@@ -63,10 +65,13 @@ static bool is_openmp(const struct module *module, bool is_raw_call) {
 static bool is_sizing_a_pool(const struct module *module, bool is_raw_call) {
     if (module->kind == MODULE_POOL || is_openmp(module, is_raw_call)) return true;
     struct note *note = module->kind != MODULE_HELPER ? note_on(module) : NULL;
-    if (!note || (note->has_started_thread && !has_opened_cgroup_file)) return false;
-    return (module->is_library && (shows(module, "pthread_create", &note->posix_threads) ||
-                                   shows(module, "_M_start_thread", &note->cpp_threads))) ||
-           shows(module, SIZER_SIGN, &note->sizer);
+    if (!note) return false;
+    if (note->counter == own_tid()) return true;
+    if (note->has_started_thread && !has_opened_cgroup_file) return false;
+    bool starts_threads = module->is_library && (shows(module, "pthread_create", &note->posix_threads) ||
+                                                 shows(module, "_M_start_thread", &note->cpp_threads));
+    if (starts_threads) note->counter = own_tid();
+    return starts_threads || shows(module, SIZER_SIGN, &note->sizer);
 }
 
 static void widen_answer(void *answer, size_t bytes, const void *caller, bool is_raw_call) {
@@ -75,7 +80,8 @@ static void widen_answer(void *answer, size_t bytes, const void *caller, bool is
     if (!memcmp(answer, plan.all, bytes) || !mask_get(0, mask) || !placement_is_ours(own_placement, mask))
         return;
     struct module module = module_at(caller);
-    if (is_sizing_a_pool(&module, is_raw_call))
+    own_placement->was_told_all = is_sizing_a_pool(&module, is_raw_call);
+    if (own_placement->was_told_all)
         memcpy(answer, plan.all, bytes);
     else if (!module.is_library)
         journal_put(own_placement->record, RECORD_SAW_ONE_CPU, 1);
@@ -101,6 +107,11 @@ static void note_own_change(const mask_word *before) {
     struct placement *own = own_placement;
     MASK(now);
     if (!mask_get(0, now)) return;
+    /* It restores the mask that we made up, and means the one that it had. */
+    if (own->has_moved && own->was_told_all && own->cpu != NO_CPU && mask_equal(now, plan.all)) {
+        mask_only(now, own->cpu);
+        mask_set(0, now);
+    }
     if (own->has_moved && mask_hash(now) == own->hash_before_move) {
         own->has_moved = false;
         own->has_come_back = true;

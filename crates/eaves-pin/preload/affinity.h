@@ -1,8 +1,8 @@
 /* Watches the program get and set affinity masks.
  *
  * A runtime that sizes its pool from a bound thread's mask would start one worker. So runtimes are
- * told the whole list, and so is any library that can start threads and has yet to. Everyone else
- * is told the truth. */
+ * told the whole list, and so is any library that can start threads and has yet to, or asks again
+ * on the same thread. Everyone else is told the truth. */
 #pragma once
 
 #include "modules.h"

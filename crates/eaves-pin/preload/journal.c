@@ -49,6 +49,8 @@ void journal_put(journal_word *record, int field, uint64_t value) {
     if (record) atomic_store_explicit(&record[field], value, memory_order_release);
 }
 
+void journal_flag(int field) { journal_put(header, field, 1); }
+
 static void put_text(journal_word *record, int field, size_t words, const char *text) {
     memcpy((void *)&record[field], text, strnlen(text, 8 * words));
 }

@@ -10,6 +10,8 @@
 typedef _Atomic uint64_t journal_word;
 
 void journal_init(void);
+/* Sets a word of the header. */
+void journal_flag(int field);
 /* A record for the calling thread. */
 journal_word *journal_open(pid_t creator, int role, const char *starter, int cpu);
 void journal_put(journal_word *record, int field, uint64_t value);

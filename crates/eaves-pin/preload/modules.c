@@ -1,10 +1,12 @@
 #include "modules.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 /* A file name matches if no letter follows the stem, or whatever follows if the stem ends in '*'. */
 static const struct {
@@ -13,7 +15,7 @@ static const struct {
 } known[] = {
     {MODULE_OPENMP, "libgomp libomp libiomp libnvomp libcraymp libxlsmp"},
     {MODULE_POOL, "libopenblas* libscipy_openblas* libblas libcblas liblapack libblis libmkl "
-                  "libarmpl libtbb libc10 libtorch libarrow libpocl"},
+                  "libarmpl libtbb libc10 libtorch libarrow libpocl libjvm"},
     /* MPI, and the layers below it */
     {MODULE_HELPER, "libmpi libmpich* libmpitrampoline libopen-pal libopen-rte libprrte libpmi "
                     "libpmix mca libmca libucs libucp libuct libucc libfabric libpsm libpsmx "
@@ -64,10 +66,31 @@ static int try_module(struct dl_phdr_info *info, size_t size, void *data) {
     return 0;
 }
 
+/* Takes no lock, which the child of a fork could inherit held. glibc has it since 2.35. */
+static bool find_without_lock(const void *address, struct module *module) {
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found)) return false;
+    *module = (struct module){.name = found.dlfo_link_map->l_name, .base = found.dlfo_link_map->l_addr,
+                              .segments = (const void *)getauxval(AT_PHDR), .segment_count = getauxval(AT_PHNUM)};
+    if (!*module->name) return true;
+    const ElfW(Ehdr) *file = found.dlfo_map_start;
+    if (memcmp(file->e_ident, ELFMAG, SELFMAG)) return false;
+    module->segments = (const void *)((const char *)file + file->e_phoff);
+    module->segment_count = file->e_phnum;
+    /* patchelf moves the table to where the file's offsets say nothing of memory. */
+    return file->e_phoff == sizeof *file;
+#else
+    (void)address, (void)module;
+    return false;
+#endif
+}
+
 /* Not dladdr: that waits while another thread runs a constructor, which may be waiting for us. */
 struct module module_at(const void *address) {
     struct search search = {.address = (ElfW(Addr))address};
-    if (!dl_iterate_phdr(try_module, &search)) return (struct module){.name = "generated code"};
+    if (!find_without_lock(address, &search.found) && !dl_iterate_phdr(try_module, &search))
+        return (struct module){.name = "generated code"};
     struct module module = search.found;
     if (!*module.name) {
         module.name = program_invocation_short_name;

@@ -22,6 +22,16 @@ static bool take_cpu(const char **list, unsigned *cpu) {
     return true;
 }
 
+static bool has_rival_places(void) {
+    const char *ours = getenv(ENV_PLACES), *places = getenv("OMP_PLACES");
+    const char *binding = getenv("OMP_PROC_BIND"), *intel = getenv("KMP_AFFINITY");
+    if (!ours) return false;
+    return !places || strcmp(places, ours) || getenv("GOMP_CPU_AFFINITY") ||
+           (binding && (strcasestr(binding, "false") || strcasestr(binding, "master") || strcasestr(binding, "primary"))) ||
+           (intel && (strcasestr(intel, "compact") || strcasestr(intel, "scatter") || strcasestr(intel, "balanced") ||
+                      strcasestr(intel, "explicit") || strcasestr(intel, "none") || strcasestr(intel, "disabled")));
+}
+
 bool plan_init(void) {
     const char *cpus = getenv(ENV_CPUS), *parent = getenv(ENV_PARENT);
     const char *helpers = getenv(ENV_HELPERS), *skip = getenv(ENV_SKIP);
@@ -41,7 +51,10 @@ bool plan_init(void) {
     while (helpers && take_cpu(&helpers, &cpu)) mask_add(plan.for_helpers, cpu);
     plan.floats_main = getenv(ENV_FLOAT_MAIN);
     plan.is_first_process = getppid() == strtol(parent, NULL, 10);
+    plan.has_rival_places = has_rival_places();
+    unsigned listed = plan.slots;
     plan_narrow();
+    plan.was_cut_to_one = plan.slots == 1 && listed > 1;
     return true;
 }
 

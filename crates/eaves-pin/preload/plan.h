@@ -12,6 +12,10 @@ extern struct plan {
     /* Hexadecimal digits, or NULL. With it, OpenMP runtimes leave their threads to us. */
     const char *skip;
     bool floats_main;
+    /* Something between eaves and this process, such as a script, has changed OpenMP's variables. */
+    bool has_rival_places;
+    /* The process started with just one CPU of a longer list. */
+    bool was_cut_to_one;
     /* The process that eaves started, as opposed to its descendants. */
     bool is_first_process;
 } plan;

@@ -19,7 +19,9 @@ struct placement {
     _Atomic int cpu;
     /* The program has set the mask, if only to what it was. */
     _Atomic bool is_chosen;
-    bool has_moved, has_come_back;
+    bool has_moved, has_come_back, was_told_all;
+    /* OpenMP wants this worker on its first place, which matters only once it starts a team. */
+    bool owes_first_place;
     unsigned long hash_before_move;
     journal_word *record;
 };
@@ -38,5 +40,7 @@ bool placement_is_ours(const struct placement *placement, const mask_word *mask)
 
 /* A worker is about to start. The caller holds process_lock. */
 void process_settle_main(bool is_for_openmp);
+/* An OpenMP thread is about to start. The caller holds process_lock. */
+void process_begin_team(void);
 /* An OpenMP runtime has just set the calling thread's mask. */
 void process_review_openmp_binding(void);

@@ -95,7 +95,7 @@ static struct thread *prepare(void *routine, void *argument, const void *caller)
 
     pthread_mutex_lock(&process_lock);
     thread->role = role_of(starter.kind, threads_started++);
-    if (plan.slots && thread->role == ROLE_OPENMP) process_settle_main(true);
+    if (plan.slots && thread->role == ROLE_OPENMP) process_begin_team();
     if (plan.slots && thread->role == ROLE_WORKER) {
         process_settle_main(false);
         bool is_pool = starter.kind == MODULE_POOL || starter.kind == MODULE_OPENMP;

@@ -2,6 +2,7 @@
 
 use eaves_launch::Program;
 
+use crate::protocol::ENV_PLACES;
 use crate::warning::Warning;
 
 /// Those for runtimes whose question about the affinity mask the preload cannot recognise. OpenBLAS
@@ -60,6 +61,7 @@ impl<'a> Environment<'a> {
         let places: Vec<String> = used.iter().map(|cpu| format!("{{{cpu}}}")).collect();
         let places = places.join(",");
         self.remove_rivals(Some(&places));
+        self.set(ENV_PLACES, &places);
         self.set("OMP_PLACES", places);
 
         let keeps_threads_apart = |policy: &str| {

@@ -11,6 +11,8 @@ use crate::Role;
 use crate::protocol::*;
 
 pub const CAPACITY: usize = 1 << 16;
+/// Without an audit. The whole journal counts against `ulimit -l` in a program that calls `mlockall`.
+const SMALL_CAPACITY: usize = 1 << 13;
 const PAGE_WORDS: usize = 4 << 20;
 
 pub struct Journal {
@@ -52,9 +54,10 @@ impl Journal {
         let highest = possible.parse::<IdSet>().ok().and_then(|cpus| cpus.iter().next_back());
         let mask_words = highest.unwrap_or(8191) as usize / 64 + 1;
         let (fixed, record_words) = (HEADER_WORDS + 64 * mask_words, RECORD_MASK + mask_words);
-        let page_words = if with_pages { PAGE_WORDS } else { 0 };
+        let (records, page_words) =
+            if with_pages { (CAPACITY, PAGE_WORDS) } else { (SMALL_CAPACITY, 0) };
         let memory =
-            SharedMemory::new("eaves-pin", 8 * (fixed + CAPACITY * record_words + page_words))?;
+            SharedMemory::new("eaves-pin", 8 * (fixed + records * record_words + page_words))?;
 
         let room = memory.words().len().checked_sub(fixed).ok_or(io::ErrorKind::FileTooLarge)?;
         let page_words = page_words.min(room * 7 / 8);
@@ -78,6 +81,10 @@ impl Journal {
 
     pub fn run(&self) -> u64 {
         self.run
+    }
+
+    pub fn is_flagged(&self, field: usize) -> bool {
+        self.memory.words()[field].load(Ordering::Acquire) != 0
     }
 
     fn asked_for(&self) -> usize {

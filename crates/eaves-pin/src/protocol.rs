@@ -20,6 +20,8 @@ shared! {
     ENV_HELPERS: &str = "EAVES_PIN_HELPERS";
     ENV_SKIP: &str = "EAVES_PIN_SKIP";
     ENV_FLOAT_MAIN: &str = "EAVES_PIN_FLOAT_MAIN";
+    /// What eaves set `OMP_PLACES` to.
+    ENV_PLACES: &str = "EAVES_PIN_PLACES";
     /// The pid of eaves, whose child is the first process.
     ENV_PARENT: &str = "EAVES_PIN_PARENT";
     ENV_JOURNAL: &str = "EAVES_PIN_JOURNAL";
@@ -34,6 +36,10 @@ shared! {
     /// How many records have been asked for, which may be more than there is room for.
     HEADER_RECORDS: usize = 4;
     HEADER_PAGES_USED: usize = 5;
+    /// Not 0 once a team has started under OpenMP variables that are not ours.
+    HEADER_RIVAL_PLACES: usize = 6;
+    /// Not 0 once a process has started with just one CPU of a longer list.
+    HEADER_CUT_TO_ONE: usize = 7;
     HEADER_WORDS: usize = 8;
 
     /// Written last, so that the other fields are whole when it changes.

@@ -20,6 +20,8 @@ pub fn shared(threads: &[Thread], sharing: Sharing, run: Duration) -> Option<War
     let shared = sharing.notable(run);
     let (&worst, most) = shared.iter().max_by_key(|(_, shared)| shared.time)?;
     let mut rivals: Vec<&Thread> = most.threads.iter().map(|&number| &threads[number]).collect();
+    // A thread that merely woke up among them is not one of the busy ones.
+    rivals.retain(|thread| thread.cpu_time().is_none_or(|time| time > most.time / 20));
     rivals.sort_by_key(|thread| std::cmp::Reverse(thread.cpu_time()));
     Some(Warning::Shared {
         cpus: shared.keys().copied().collect(),

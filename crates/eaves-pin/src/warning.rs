@@ -23,6 +23,8 @@ pub enum Warning {
         is_static: bool,
     },
     SkipOutOfReach,
+    RivalPlaces,
+    CutToOne,
     MayHaveCountedOne,
     NoJournal(String),
     /// `time` and `threads` are those of `worst`, one of `cpus`.
@@ -71,6 +73,14 @@ impl fmt::Display for Warning {
             Self::SkipOutOfReach => {
                 f.write_str("the skip mask is ignored: it needs a dynamically linked program")
             }
+            Self::RivalPlaces => f.write_str(
+                "a script or launcher changed OMP_PLACES, OMP_PROC_BIND, GOMP_CPU_AFFINITY or KMP_AFFINITY, \
+                 so OpenMP threads followed that and not -C; remove the setting",
+            ),
+            Self::CutToOne => f.write_str(
+                "a child process started with only one of the CPUs; \
+                 if its parent is static or starts it by a raw system call, add --float-main",
+            ),
             Self::MayHaveCountedOne => f.write_str(
                 "the program looked at its main thread's one CPU, and then kept only one CPU busy; \
                  if it counts CPUs that way, add --float-main",

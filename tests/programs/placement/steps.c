@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
@@ -101,6 +102,29 @@ static void call(const char *library) {
     ((void (*)(void))dlsym(handle, "team"))();
 }
 
+static void *ask_forever(void *nothing) {
+    for (cpu_set_t mask;;) sched_getaffinity(0, sizeof mask, &mask);
+    return nothing;
+}
+
+/* Forks while another thread is inside the preload. A child that hangs dies of the alarm. */
+static void fork_often(const char *count) {
+    pthread_t asker;
+    check(pthread_create(&asker, NULL, ask_forever, NULL));
+    for (int i = atoi(count), status; i--; check(wait(&status) < 0 || status))
+        if (!fork()) {
+            alarm(20);
+            churn("1");
+            _exit(0);
+        }
+}
+
+static void lock_memory(const char *unused) { puts(mlockall(MCL_CURRENT) ? "refused" : "locked"); }
+
+static void by_raw_exec(const char *program) {
+    syscall(SYS_execve, program, (const char *[]){program, "say:child", NULL}, environ);
+}
+
 static void by_fork(const char *unused) {
     if (!fork()) {
         say("fork");
@@ -138,6 +162,16 @@ static void team(const char *unused) {
     report("omp", omp_get_thread_num());
 }
 
+static void *lead_team(void *size) {
+#pragma omp parallel num_threads((long)size)
+    report("led", omp_get_thread_num());
+    return NULL;
+}
+
+static void team_in_worker(const char *size) {
+    check(pthread_create(&threads[started++], NULL, lead_team, (void *)atol(size)));
+}
+
 /* LLVM's runtime starts eight helpers for this. */
 static void offload(const char *unused) {
 #pragma omp target nowait
@@ -164,8 +198,9 @@ static const struct {
     {"each", set_work}, {"work", work},        {"touch", touch},       {"call", call},
     {"fork", by_fork},  {"system", by_system}, {"popen", by_popen},    {"spawn", by_spawn},
     {"exec", by_exec},  {"vfork", by_vfork},   {"die", die},           {"child", go_on_in_child},
+    {"forks", fork_often}, {"lock", lock_memory}, {"raw-exec", by_raw_exec},
 #ifdef _OPENMP
-    {"team", team},     {"offload", offload},
+    {"team", team},     {"offload", offload},   {"led", team_in_worker},
 #endif
 #ifdef WITH_MPI
     {"mpi", mpi_init},  {"mpi-end", mpi_end},

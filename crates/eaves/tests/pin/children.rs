@@ -82,3 +82,36 @@ fn a_mask_that_the_program_chose_is_passed_on() {
         assert_eq!(reports(&ran), format!("child0={name} fork0={name} worker1={name}"));
     }
 }
+
+#[test]
+fn a_fork_does_not_inherit_a_lock_from_the_preload() {
+    need_two_cpus!();
+    run(pin(&[], &steps()).arg("forks:300")).succeeded();
+}
+
+#[test]
+fn a_program_started_past_the_preload_with_one_cpu_is_reported() {
+    need_two_cpus!();
+    let program = steps();
+    let ran =
+        run(pin(&[], &program).arg(format!("raw-exec:{}", program.path.display()))).succeeded();
+    assert!(ran.stderr.contains("only one of the CPUs"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_program_that_can_lock_its_memory_alone_can_under_pin() {
+    need_two_cpus!();
+    let program = steps();
+    let alone = run(std::process::Command::new(&program).arg("lock")).stdout;
+    assert_eq!(run(pin(&[], &program).arg("lock")).succeeded().stdout, alone);
+}
+
+#[test]
+fn sigpipe_is_inherited_as_eaves_found_it() {
+    need_two_cpus!();
+    for (trap, status) in [("trap '' PIPE", 0), (":", 141)] {
+        let script = format!("{trap}; exec \"$0\" pin -C N -- sh -c 'kill -PIPE $$'");
+        let mut shell = std::process::Command::new("sh");
+        assert_eq!(run(shell.args(["-c", &script, env!("CARGO_BIN_EXE_eaves")])).status, status);
+    }
+}

@@ -239,5 +239,47 @@ fn an_unknown_library_that_counts_cpus_for_its_pool_gets_them_all() {
     need_two_cpus!();
     let library = build("cc", "pool.c", &["-pthread", "-shared", "-fPIC"]);
     let call = format!("call:{}", library.path.display());
-    assert_places(pin(&[], &steps()).arg(call), "pool0=B pool1=A");
+    assert_places(pin(&[], &steps()).arg(&call), "pool0=B pool1=A");
+    assert_places(pin(&[], &steps()).args([&call, &call]), "pool0=B pool0=B pool1=A pool1=A");
+}
+
+#[test]
+fn a_library_that_restores_the_mask_it_was_told_returns_to_its_cpu() {
+    need_two_cpus!();
+    let library = build("cc", "prober.c", &["-pthread", "-shared", "-fPIC"]);
+    assert_places(
+        pin(&[], &steps()).arg(format!("call:{}", library.path.display())).arg("say:main"),
+        "main0=A",
+    );
+}
+
+#[test]
+fn the_jvm_counts_the_whole_list() {
+    need_two_cpus!();
+    need_tool!("javac");
+    let program = in_repository("tests/programs/placement/Count.java");
+    // A quota on this machine may lower the count.
+    let count = std::thread::available_parallelism().unwrap().get().min(2);
+    assert_eq!(run(pin(&[], "java").arg(program)).succeeded().stdout, format!("{count}\n"));
+}
+
+#[test]
+fn a_worker_moves_for_gccs_openmp_only_if_it_starts_a_team() {
+    need_two_cpus!();
+    let program = build_with!("GCC's OpenMP", "gcc", "steps.c", &["-fopenmp", "-ldl"]);
+    assert_places(pin(&[], &program).arg("led:1"), "led0=B");
+    assert_places(pin(&[], &program).arg("led:2"), "led0=A led1=B");
+}
+
+#[test]
+fn places_that_a_script_sets_are_followed_whole_and_reported() {
+    need_two_cpus!();
+    let program = build_with!("GCC's OpenMP", "gcc", "steps.c", &["-fopenmp", "-ldl"]);
+    let [a, b] = list();
+    for ending in ["\"$0\" team; :", "exec \"$0\" team"] {
+        let script = format!("export OMP_PLACES='{{{b}}},{{{a}}}'; {ending}");
+        let ran = run(pin(&[], "sh").args(["-c", &script]).arg(&program)).succeeded();
+        assert_eq!(reports(&ran), "omp0=B omp1=A");
+        assert!(ran.stderr.contains("changed OMP_PLACES"), "{}", ran.stderr);
+    }
 }
