@@ -101,11 +101,15 @@ fn likwid_bench_executes_the_flops_that_it_prints() {
     ];
     for (kernel, _, precision) in kernels.into_iter().filter(|(_, flag, _)| has_cpu_flag(flag)) {
         let workgroup = format!("N:64kB:{}", allowed_cpus().len().min(2));
-        let report = stat(
-            "-g FLOPS_DP,FLOPS_SP",
-            "likwid-bench",
-            &["-t", kernel, "-w", &workgroup, "-i", "2000"],
-        );
+        let arguments = ["-t", kernel, "-w", &workgroup, "-i", "2000"];
+        // The last kernel, which LIKWID may refuse by itself on a CPU that it does not know.
+        if kernel.ends_with("avx512") {
+            need_hardware!(
+                run(Command::new("likwid-bench").args(arguments)).status == 0,
+                "a CPU whose AVX-512 LIKWID knows"
+            );
+        }
+        let report = stat("-g FLOPS_DP,FLOPS_SP", "likwid-bench", &arguments);
         let printed = report
             .ran
             .stdout
