@@ -31,11 +31,5 @@ pub use quantity::{QUANTITIES, Quantity};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config {
-        rng_seed,
-        failure_persistence: None,
-        cases: 500,
-        ..Default::default()
-    }
+    proptest::test_runner::Config { cases: 500, ..eaves_testkit::seeded() }
 }

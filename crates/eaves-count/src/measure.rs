@@ -45,11 +45,10 @@ pub fn measure<C: Companion>(
     companion: &mut C,
 ) -> Result<Measurement, C::Error> {
     let (first, second) = plan.passes();
-    let mut warnings = indexmap::IndexSet::new();
-    // Both are prepared first, so that nothing stops the second run once the first has been paid for.
     let first = pass::prepare(first, program, companion)?;
     if second.is_some() {
-        eaves_exact::instrument(&mut program.clone(), "").map_err(RunError::from)?;
+        // Now, so that a refusal does not come after the first run has been paid for.
+        eaves_exact::unpack_for(program).map_err(RunError::from)?;
     }
     let input = Input::note();
     let mut result = first.run(companion)?;
@@ -68,7 +67,8 @@ pub fn measure<C: Companion>(
             same_input,
         );
     }
-    warnings.extend(result.warnings);
+    // Both runs may give the same one.
+    let warnings: indexmap::IndexSet<_> = result.warnings.into_iter().collect();
     Ok(Measurement::new(
         plan,
         result.outcome.exit,

@@ -223,7 +223,12 @@ impl PassPlan<'_> {
             (Source::Os, _) => return None,
             (Source::Pmu, _) => {
                 let position = self.events.iter().position(|&event| Some(event) == quantity.pmu)?;
-                counts(1 << (slots.pmu_range().end - self.events.len() + position))
+                let waiting = 1 << (slots.pmu_range().start + 1);
+                Recipe {
+                    // Time on the other kind of core looks like multiplexing, but must not be scaled.
+                    spoilers: if self.plan.hybrid { waiting } else { 0 },
+                    ..counts(1 << (slots.pmu_range().end - self.events.len() + position))
+                }
             }
             (Source::Exact, _) => Recipe {
                 spoilers: self.exact_slots(quantity.gap.map(Counter::Unclassified)),

@@ -1,6 +1,7 @@
 //! Runs a program under DynamoRIO, with the client from `eaves-instrument`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use eaves_launch::{Bundle, CacheError, Linkage, Program};
 use nix::sys::resource::{Resource, getrlimit};
@@ -71,16 +72,20 @@ fn reservations() -> String {
     }
 }
 
-/// Makes the program start inside the engine, and count into the ledger at this address.
-pub fn instrument(program: &mut Program, ledger_address: &str) -> Result<(), EngineError> {
-    let image = program.image();
+/// Checks that the program can be instrumented, and gives the directory of the unpacked engine.
+pub fn unpack_for(program: &Program) -> Result<PathBuf, EngineError> {
     if !SUPPORTED || program.linkage() == Linkage::Foreign {
-        return Err(EngineError::Foreign(image.display().to_string()));
+        return Err(EngineError::Foreign(program.image().display().to_string()));
     }
     if program.env("DYNAMORIO_EXE_PATH").is_some() {
         return Err(EngineError::Nested);
     }
-    let dir = Bundle { name: "engine", files: FILES }.unpack()?;
+    Ok(Bundle { name: "engine", files: FILES }.unpack()?)
+}
+
+/// Makes the program start inside the engine, and count into the ledger at this address.
+pub fn instrument(program: &mut Program, ledger_address: &str) -> Result<(), EngineError> {
+    let (dir, image) = (unpack_for(program)?, program.image());
     let mut options =
         OsString::from(format!("{} {} -client_lib '", OPTIONS.join(" "), reservations()));
     options.push(dir.join(CLIENT));

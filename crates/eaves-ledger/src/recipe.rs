@@ -7,7 +7,7 @@ use crate::{Sample, SlotSet, Slots};
 pub struct Recipe {
     /// The slots to add up.
     pub sum: SlotSet,
-    /// Counts of unclassified instructions, which must be zero.
+    /// Slots that must be zero: unclassified instructions, or time that may not be scaled.
     pub spoilers: SlotSet,
     /// Counts per unit of the quantity: 10⁹ for seconds that are kept in nanoseconds.
     pub per_unit: u64,
@@ -22,7 +22,7 @@ pub enum Reading {
         share: f64,
     },
     NeverScheduled,
-    Unclassified,
+    Spoiled,
     Unread,
 }
 
@@ -41,7 +41,7 @@ impl Recipe {
             return Reading::Unread;
         }
         if sum(self.spoilers) != 0 {
-            return Reading::Unclassified;
+            return Reading::Spoiled;
         }
         let value = sum(self.sum) as f64 / self.per_unit as f64;
         let pmu = slots.pmu_range();

@@ -81,3 +81,9 @@ unsigned long mask_hash(const mask_word *mask) {
     for (size_t i = 0; i < mask_words; i++) hash = (hash ^ hash >> 29) * 1000003 + mask[i];
     return hash;
 }
+
+bool mask_bind(unsigned cpu) {
+    MASK(only);
+    mask_only(only, cpu);
+    return mask_set(0, only);
+}

@@ -22,6 +22,8 @@ bool mask_init(void);
 /* A tid of 0 is the calling thread. */
 bool mask_get(pid_t tid, mask_word *mask);
 bool mask_set(pid_t tid, const mask_word *mask);
+/* Binds the calling thread to one CPU. */
+bool mask_bind(unsigned cpu);
 
 void mask_add(mask_word *mask, unsigned cpu);
 void mask_only(mask_word *mask, unsigned cpu);

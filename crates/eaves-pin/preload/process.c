@@ -59,18 +59,12 @@ void process_settle_main(bool is_for_openmp) {
     }
 }
 
-static void bind_self(int cpu) {
-    MASK(mask);
-    mask_only(mask, cpu);
-    mask_set(0, mask);
-}
-
 void process_begin_team(void) {
     if (plan.has_rival_places) return journal_flag(HEADER_RIVAL_PLACES);
     process_settle_main(true);
     if (!own_placement || !own_placement->owes_first_place || own_placement->is_chosen) return;
     own_placement->owes_first_place = false;
-    bind_self(plan.cpus[0]);
+    mask_bind(plan.cpus[0]);
     placement_assign(own_placement, NO_CPU);
 }
 
@@ -85,7 +79,8 @@ void process_review_openmp_binding(void) {
     /* GCC's runtime moves any thread that enters a parallel region, even one with no team. */
     if (own_placement != &main_placement && own_placement->cpu != NO_CPU && is_first_place) {
         own_placement->owes_first_place = true;
-        return bind_self(own_placement->cpu);
+        mask_bind(own_placement->cpu);
+        return;
     }
     if (own_placement != &main_placement || !(is_first_place || mask_equal(mask, plan.all))) {
         placement_assign(own_placement, NO_CPU);
@@ -123,11 +118,7 @@ static bool start(void) {
     adopt_main_thread(plan.is_first_process ? 0 : getppid());
     if (plan.was_cut_to_one) journal_flag(HEADER_CUT_TO_ONE);
     /* What constructors touch first should lie near the CPU that main() will run on. */
-    if (plan.is_first_process && plan.slots > 1) {
-        MASK(first);
-        mask_only(first, plan.cpus[0]);
-        if (mask_set(0, first)) mask_set(0, plan.all);
-    }
+    if (plan.is_first_process && plan.slots > 1 && mask_bind(plan.cpus[0])) mask_set(0, plan.all);
     return !pthread_atfork(NULL, NULL, start_child);
 }
 

@@ -103,7 +103,6 @@ pub fn count_pages(numa_maps: impl Iterator<Item = impl AsRef<str>>) -> Pages {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -130,9 +129,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-        })]
+        #![proptest_config(eaves_testkit::seeded())]
 
         #[test]
         fn any_thread_name_comes_through(name in "[() RZ0-9é\\n]{0,15}") {

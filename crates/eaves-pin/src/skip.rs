@@ -33,7 +33,6 @@ impl FromStr for SkipMask {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -49,9 +48,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-        })]
+        #![proptest_config(eaves_testkit::seeded())]
 
         #[test]
         fn a_mask_keeps_its_value(mask in 1u128..) {

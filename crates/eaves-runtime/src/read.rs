@@ -48,7 +48,7 @@ fn of_part(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f
             region.head.unread.get(),
         ) {
             Reading::Whole(value) | Reading::Scaled { value, .. } => Some(value),
-            Reading::NeverScheduled | Reading::Unclassified | Reading::Unread => None,
+            Reading::NeverScheduled | Reading::Spoiled | Reading::Unread => None,
         },
     }
 }

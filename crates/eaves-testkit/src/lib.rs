@@ -41,6 +41,12 @@ pub fn announce_skip(missing: &str) {
     let _ = std::io::stderr().write_all(format!("SKIPPED {test}: needs {missing}\n").as_bytes());
 }
 
+/// For property tests: the same cases in every run, and no files of past failures.
+pub fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}
+
 pub fn has_tool(name: &str) -> bool {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .any(|dir| dir.join(name).is_file())

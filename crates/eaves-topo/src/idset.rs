@@ -107,7 +107,6 @@ impl fmt::Display for IdSet {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -124,9 +123,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-        })]
+        #![proptest_config(eaves_testkit::seeded())]
 
         #[test]
         fn a_set_survives_both_notations(ids in prop::collection::vec(0u32..320, 0..200)) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use crate::render::{Cell, Look, csv_text};
+use crate::render::{Cell, Look, csv_text, printable};
 
 /// The version of the JSON and CSV forms. Adding a field or a column does not change it.
 const SCHEMA: u32 = 1;
@@ -32,6 +32,13 @@ pub struct OutputArgs {
     /// Write the report to FILE; a name ending in .json or .csv picks that form
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+}
+
+/// For warnings that the user would not see in a report.
+pub fn print_warnings(warnings: &[String]) {
+    for warning in warnings {
+        let _ = writeln!(io::stderr(), "eaves: warning: {}", printable(warning));
+    }
 }
 
 /// Where a report goes without `-o`.

@@ -102,16 +102,13 @@ impl<'a> Maker<'a> {
         match (recipe.apply(&self.pass.slots, &tally.counts, 0), choice.source) {
             (Reading::Whole(value), Ok(Source::Exact)) => Figure::new(value, Origin::Exact),
             (Reading::Whole(value), _) => self.kernel_figure(value),
-            // Time on the other kind of core looks like multiplexing, but must not be scaled.
-            (Reading::Scaled { .. } | Reading::NeverScheduled, _) if self.pass.plan.hybrid => {
-                Figure::Unavailable(&cause::OTHER_CORE_KIND)
-            }
             (Reading::Scaled { value, share }, _) => {
                 Figure::Known { value, origin: Origin::Scaled, share: share as f32 }
             }
             (Reading::NeverScheduled, _) => Figure::Unavailable(&cause::NEVER_SCHEDULED),
             (Reading::Unread, _) => Figure::Unavailable(&cause::UNREAD),
-            (Reading::Unclassified, _) => Figure::Unavailable(
+            (Reading::Spoiled, Ok(Source::Pmu)) => Figure::Unavailable(&cause::OTHER_CORE_KIND),
+            (Reading::Spoiled, _) => Figure::Unavailable(
                 self.unclassified[choice.quantity.gap.map_or(0, |gap| gap as usize)],
             ),
         }

@@ -10,11 +10,12 @@ use std::io;
 
 use eaves_launch::{CacheError, Exit, LaunchError, Linkage, Outcome, Program, SharedMemory};
 use eaves_ledger::os::{self, Task};
-use eaves_ledger::{Ledger, Recipe, Trouble, clock};
+use eaves_ledger::{Ledger, Trouble, clock};
 
+use crate::cause::{self, Cause};
 use crate::measure::Companion;
 use crate::measurement::Region;
-use crate::plan::{PassPlan, Source};
+use crate::plan::PassPlan;
 use crate::pmu::{Broker, Options, Served};
 use crate::warning::Warning;
 
@@ -124,16 +125,9 @@ impl<'a> Prepared<'a> {
         header.epoch.iter().zip(epoch).for_each(|(word, value)| word.set(value));
         header.work.set(self.pass.work_counters());
         for choice in &self.pass.plan.choices {
-            self.pass.recipe(choice).inspect(|&recipe| {
-                // As in the report, time on another kind of core is not scaled.
-                let unscalable = self.pass.plan.hybrid && choice.source == Ok(Source::Pmu);
-                let waiting =
-                    if unscalable { 1 << (self.pass.slots.pmu_range().start + 1) } else { 0 };
-                header.add_recipe(
-                    choice.quantity.name,
-                    Recipe { spoilers: recipe.spoilers | waiting, ..recipe },
-                );
-            });
+            if let Some(recipe) = self.pass.recipe(choice) {
+                header.add_recipe(choice.quantity.name, recipe);
+            }
         }
         Ok(ledger)
     }
@@ -204,6 +198,13 @@ impl Remains<'_> {
 
     fn trouble(&self, trouble: Trouble) -> Option<u64> {
         Some(self.ledger.header().trouble(trouble).get()).filter(|&count| count != 0)
+    }
+
+    /// Why no total can be complete, if a thread or region found no place for its counts.
+    fn no_room(&self) -> Option<&'static Cause> {
+        self.trouble(Trouble::LedgerFull)
+            .or(self.trouble(Trouble::UncountedThread))
+            .map(|_| &cause::LEDGER_FULL)
     }
 
     fn troubles(&self) -> Vec<Warning> {

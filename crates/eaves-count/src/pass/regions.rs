@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use eaves_ledger::{RegionHead, Slots, Trouble};
+use eaves_ledger::{RegionHead, Slots};
 use indexmap::IndexMap;
 
 use super::figures::{Maker, Tally};
@@ -139,19 +139,13 @@ fn region(
         .map(|thread| thread.figures[Plan::CALLS])
         .reduce(|a, b| a.combine(b, f64::max))?;
     let mut total = maker.total(shown.iter().map(|thread| &thread.figures));
-    let mut incomplete = remains
-        .trouble(Trouble::LedgerFull)
-        .or(remains.trouble(Trouble::UncountedThread))
-        .map(|_| &cause::LEDGER_FULL);
+    let mut incomplete = remains.no_room();
     if scope == Scope::Process {
         let seconds = total[Plan::SECONDS];
         maker.share_calls(&mut total, calls, seconds);
         let missed_some = parts.values().flatten().any(|record| record.head.others_work.get() != 0);
-        incomplete = incomplete.or(missed_some.then_some(&cause::UNKNOWN_THREADS));
-        incomplete = incomplete.or(parts
-            .keys()
-            .any(|&number| !threads.lives[number].among_all)
-            .then_some(&cause::UNKNOWN_THREADS));
+        let sees_all = parts.keys().all(|&number| threads.lives[number].among_all);
+        incomplete = incomplete.or((missed_some || !sees_all).then_some(&cause::UNKNOWN_THREADS));
     }
     if let Some(cause) = incomplete {
         total[Plan::SECONDS + 1..]

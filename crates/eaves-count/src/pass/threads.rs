@@ -55,7 +55,7 @@ pub fn read(remains: &Remains<'_>) -> Option<Threads> {
         let mut execing_main: Option<usize> = None;
         for (index, &image) in images.iter().enumerate() {
             let successor = images.get(index + 1);
-            let is_root = image.pid.get() == root.into() && successor.is_none();
+            let is_root = image.pid.get() == u64::from(root) && successor.is_none();
             let end = nonzero(&image.end_ticks).or(is_root.then_some(remains.end_ticks));
             if successor.is_none() && image.in_exec.get() != 0 {
                 threads.uncounted = Some(&cause::LEFT_ENGINE);

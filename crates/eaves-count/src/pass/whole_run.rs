@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use eaves_ledger::{Slots, Trouble, os};
+use eaves_ledger::{Slots, os};
 
 use super::Remains;
 use super::figures::{Maker, Tally};
@@ -54,10 +54,6 @@ pub fn region(
             PMU_SLACK,
         )
         .is_some();
-    let no_room = remains
-        .trouble(Trouble::LedgerFull)
-        .or(remains.trouble(Trouble::UncountedThread))
-        .map(|_| &cause::LEDGER_FULL);
 
     // The kernel's total leaves out processes that nobody waited for. Then the threads' sum is better.
     let threads_have_more = slots.usage
@@ -81,7 +77,7 @@ pub fn region(
             }
             () if is_in(slots.migrations_range()) => unseen_usage.map(|_| &cause::UNSEEN_THREADS),
             () if is_in(slots.pmu_range()) => misses_events.then_some(&cause::UNSEEN_THREADS),
-            () if is_in(slots.exact_range()) => threads.uncounted.or(no_room),
+            () if is_in(slots.exact_range()) => threads.uncounted.or(remains.no_room()),
             () => None,
         };
         *figure = incomplete.map_or(*figure, Figure::Unavailable);

@@ -46,7 +46,6 @@ impl Machine {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::{Cpu, IdSet, Processor};
@@ -99,9 +98,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-        })]
+        #![proptest_config(ProptestConfig { cases: 2000, ..eaves_testkit::seeded() })]
 
         #[test]
         fn any_text_selects_allowed_cpus_or_is_explained(

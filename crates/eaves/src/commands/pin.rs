@@ -1,13 +1,12 @@
 //! `eaves pin`: runs a program with each thread on its CPU.
 
 use std::ffi::OsString;
-use std::io::Write;
 
 use anyhow::Context;
 use eaves_launch::Program;
 use eaves_pin::Audit;
 
-use crate::output::{OutputArgs, Report, Stream};
+use crate::output::{OutputArgs, Report, Stream, print_warnings};
 use crate::placement::{PlacementArgs, audit_rows, audit_text};
 use crate::render::{Cell, Look};
 
@@ -41,8 +40,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     // Warnings would spoil JSON on the same stream, and it has them anyway.
     let says_warnings = !args.output.is_json_on_stream();
     let warn = |warnings: &[String]| {
-        for warning in warnings.iter().filter(|_| says_warnings) {
-            let _ = writeln!(std::io::stderr(), "eaves: warning: {warning}");
+        if says_warnings {
+            print_warnings(warnings);
         }
     };
     let early = watch.early_warnings();

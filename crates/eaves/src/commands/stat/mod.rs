@@ -6,15 +6,14 @@ mod tables;
 mod text;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::time::Duration;
 
 use eaves_count::{Companion, Group, Library, Measurement, Plan, Request, Source, pmu};
 use eaves_launch::{Program, Zombie};
 
-use crate::output::{OutputArgs, Report, Stream};
+use crate::output::{OutputArgs, Report, Stream, print_warnings};
 use crate::placement::{PlacementArgs, audit_text};
-use crate::render::{Cell, Look, printable};
+use crate::render::{Cell, Look};
 
 #[derive(clap::Args)]
 #[command(
@@ -104,9 +103,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         chose_groups: !args.groups.is_empty(),
     };
     if !output.is_seen() {
-        for warning in &report.measurement.warnings {
-            let _ = writeln!(std::io::stderr(), "eaves: warning: {}", printable(warning));
-        }
+        print_warnings(&report.measurement.warnings);
     }
     output.write(&report)?;
     Ok(report.measurement.exit.status())
@@ -155,7 +152,8 @@ impl Companion for Placement {
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {
-        self.watch.as_mut()?.poll(pid)
+        // The second run is placed too, but nothing is reported of it.
+        self.watch.as_mut().filter(|_| self.findings.is_none())?.poll(pid)
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
