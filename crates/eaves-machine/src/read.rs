@@ -1,0 +1,125 @@
+//! From text to a machine file whose parts agree with each other.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use eaves_text::Mistake;
+use eaves_text::toml::{Format, Spanned};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::file::SCHEMA;
+use crate::{Level, MachineFile};
+
+const FORMAT: Format = Format { name: "machine files", schema: SCHEMA, named_entries: &[] };
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("cannot read the machine file {}: {cause}", .path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Invalid(#[from] Mistake),
+}
+
+type Rows = Vec<Spanned<IgnoredAny>>;
+
+/// Where each row starts.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Places {
+    caches: Rows,
+    peaks: Rows,
+    instructions: Rows,
+    bandwidths: Rows,
+    latencies: Rows,
+}
+
+/// The offset of a row, and what is wrong with it.
+type Flaw = (usize, String);
+
+impl MachineFile {
+    pub fn load(path: &Path) -> Result<Self, ReadError> {
+        let text = eaves_text::read(path)
+            .map_err(|cause| ReadError::Unreadable { path: path.to_owned(), cause })?;
+        Ok(Self::parse(&path.display().to_string(), &text)?)
+    }
+
+    pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
+        let machine = Self { schema: None, ..FORMAT.parse(file, text)? };
+        let flaw = machine.check(&FORMAT.parse(file, text)?);
+        flaw.map_err(|(offset, problem)| Mistake::new(file, text, offset, problem))?;
+        Ok(machine)
+    }
+
+    fn check(&self, places: &Places) -> Result<(), Flaw> {
+        let cores = |cores| {
+            let most = self.topology.cores;
+            (cores > most).then(|| format!("{cores} cores are more than the topology's {most}"))
+        };
+        let level = |level| match level {
+            Level::Cache(number) if number as usize > self.caches.len() => {
+                Some(format!("there is no cache {level} in this file"))
+            }
+            _ => None,
+        };
+        let mut next_level = 0;
+        check_rows(
+            &self.caches,
+            &places.caches,
+            |row| row.level,
+            |row| {
+                next_level += 1;
+                if row.level != next_level || row.level > 9 {
+                    return Some(format!(
+                        "caches go from level 1 to at most 9: expected {next_level}"
+                    ));
+                }
+                let fits = row.line_bytes.is_power_of_two() && row.line_bytes <= row.bytes;
+                (!fits)
+                    .then(|| "the line must be a power of two, and no larger than the size".into())
+            },
+        )?;
+        check_rows(
+            &self.peaks,
+            &places.peaks,
+            |row| (&row.isa, row.precision, &row.mix, row.cores),
+            |row| cores(row.cores),
+        )?;
+        check_rows(
+            &self.instructions,
+            &places.instructions,
+            |row| (&row.operation, &row.isa, row.precision),
+            |_| None,
+        )?;
+        check_rows(
+            &self.bandwidths,
+            &places.bandwidths,
+            |row| (row.level, &row.kernel, row.cores),
+            |row| level(row.level).or(cores(row.cores)),
+        )?;
+        check_rows(
+            &self.latencies,
+            &places.latencies,
+            |row| (row.level, row.cores),
+            |row| level(row.level).or(cores(row.cores)),
+        )
+    }
+}
+
+fn check_rows<'a, Row, Key: Hash + Eq>(
+    rows: &'a [Row],
+    places: &Rows,
+    key: impl Fn(&'a Row) -> Key,
+    mut flaw: impl FnMut(&Row) -> Option<String>,
+) -> Result<(), Flaw> {
+    let mut seen = HashSet::new();
+    for (row, place) in rows.iter().zip(places) {
+        let repeated = (!seen.insert(key(row))).then(|| "an earlier row gives the same".into());
+        if let Some(problem) = repeated.or_else(|| flaw(row)) {
+            return Err((place.span().start, problem));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! The commented text of a machine file: one aligned row per figure.
+
+use std::fmt::{Display, Write};
+
+use eaves_text::units::{self, format_bytes, significant};
+
+use crate::MachineFile;
+use crate::file::SCHEMA;
+
+/// A key, and its value as TOML if it is known.
+type Field = (&'static str, Option<String>);
+
+impl MachineFile {
+    pub fn to_toml(&self) -> String {
+        let topology = &self.topology;
+        let mut text = format!(
+            "# An eaves machine file. Any figure may be edited, and any row left out.\n\
+             # kB, MB and GB are powers of 1000; KiB, MiB and GiB are powers of 1024.\n\
+             schema = {SCHEMA}\nname = {}\norigin = {}\nnotes = [\n{}]\n\n\
+             # Of one busy core.\nclock = {}\n\n\
+             # Of the CPUs that could be used. `cores` counts all sockets.\n\
+             topology = {{ sockets = {}, numa_nodes = {}, cores = {}, threads_per_core = {} }}\n",
+            quoted(&self.name),
+            quoted(&self.origin),
+            self.notes.iter().map(|note| format!("  {},\n", quoted(note))).collect::<String>(),
+            quoted(units::format(self.clock_hertz, "Hz")),
+            topology.sockets,
+            topology.numa_nodes,
+            topology.cores,
+            topology.threads_per_core,
+        );
+        text += &rows(
+            "caches",
+            "Data caches. `size` is what the machine claims for one instance, which `cores` share.\n\
+             `measured_size` is the working set that it held. A `victim` cache is filled by evictions.",
+            self.caches.iter().map(|row| {
+                [
+                    ("level", plain(row.level)),
+                    ("size", size(row.bytes)),
+                    ("measured_size", row.measured_bytes.and_then(size)),
+                    ("line", size(row.line_bytes)),
+                    ("ways", row.ways.and_then(plain)),
+                    ("cores", plain(row.cores)),
+                    ("write_allocate", row.write_allocate.and_then(plain)),
+                    ("victim", row.victim.and_then(plain)),
+                ]
+            }),
+        );
+        text += &rows(
+            "peaks",
+            "Arithmetic, and the clock under that load. A roofline takes the highest rate.",
+            self.peaks.iter().map(|row| {
+                [
+                    ("isa", word(&row.isa)),
+                    ("precision", word(row.precision)),
+                    ("mix", word(&row.mix)),
+                    ("cores", plain(row.cores)),
+                    ("rate", amount(row.flops_per_second, "FLOP/s")),
+                    ("clock", row.clock_hertz.and_then(|clock| amount(clock, "Hz"))),
+                ]
+            }),
+        );
+        text += &rows(
+            "instructions",
+            "Independent instructions per cycle and core, and the latency of one in cycles.",
+            self.instructions.iter().map(|row| {
+                [
+                    ("operation", word(&row.operation)),
+                    ("isa", word(&row.isa)),
+                    ("precision", word(row.precision)),
+                    ("lanes", plain(row.lanes)),
+                    ("per_cycle", number(row.per_cycle)),
+                    ("latency", row.latency_cycles.and_then(number)),
+                ]
+            }),
+        );
+        text += &rows(
+            "bandwidths",
+            "`size` and `rate` are of all the cores together. `traffic` adds write-allocates to the rate.",
+            self.bandwidths.iter().map(|row| {
+                [
+                    ("level", word(row.level)),
+                    ("kernel", word(&row.kernel)),
+                    ("cores", plain(row.cores)),
+                    ("size", row.bytes.and_then(size)),
+                    ("rate", amount(row.bytes_per_second, "B/s")),
+                    ("traffic", row.traffic_bytes_per_second.and_then(|rate| amount(rate, "B/s"))),
+                ]
+            }),
+        );
+        text + &rows(
+            "latencies",
+            "Of a load that depends on the one before, while `cores` cores do the same.",
+            self.latencies.iter().map(|row| {
+                [
+                    ("level", word(row.level)),
+                    ("cores", plain(row.cores)),
+                    ("size", row.bytes.and_then(size)),
+                    ("time", amount(row.seconds, "s")),
+                ]
+            }),
+        )
+    }
+}
+
+fn rows<const N: usize>(
+    key: &str,
+    comment: &str,
+    rows: impl Iterator<Item = [Field; N]>,
+) -> String {
+    let cell =
+        |(key, value): Field| value.map_or(String::new(), |value| format!("{key} = {value},"));
+    let rows: Vec<[String; N]> = rows.map(|row| row.map(cell)).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    let mut text = format!("\n# {}\n{key} = [\n", comment.replace('\n', "\n# "));
+    for row in &rows {
+        let cells = row.iter().zip(widths).filter(|(_, width)| *width > 0);
+        let line: String = cells.map(|(cell, width)| format!("{cell:width$} ")).collect();
+        let _ = writeln!(text, "  {{ {} }},", line.trim_end().trim_end_matches(','));
+    }
+    text + "]\n"
+}
+
+fn plain(value: impl Display) -> Option<String> {
+    Some(value.to_string())
+}
+
+fn number(value: f64) -> Option<String> {
+    Some(format!("{:?}", significant(value)))
+}
+
+fn word(value: impl Display) -> Option<String> {
+    Some(quoted(value))
+}
+
+fn size(bytes: u64) -> Option<String> {
+    word(format_bytes(bytes))
+}
+
+fn amount(value: f64, unit: &str) -> Option<String> {
+    word(units::format(value, unit))
+}
+
+fn quoted(text: impl Display) -> String {
+    let escape = |character: char| match character {
+        '"' | '\\' => format!("\\{character}"),
+        _ if character.is_control() => format!("\\u{:04x}", u32::from(character)),
+        _ => character.into(),
+    };
+    format!("\"{}\"", text.to_string().chars().map(escape).collect::<String>())
+}
