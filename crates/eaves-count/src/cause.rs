@@ -95,6 +95,14 @@ pub(crate) static NEEDS_REPLAY: Cause = Cause::fixed(
     "hardware counters would count the instrumentation too",
     "add --replay, which runs the program natively as well",
 );
+pub(crate) static SIMULATION_SLOWS: Cause = Cause::fixed(
+    "cache simulation slows the program several times, so a rate would mislead",
+    "add --replay, which takes the times from a native run",
+);
+pub(crate) static NO_SUCH_LEVEL: Cause = Cause::fixed(
+    "the simulated machine has no such level of cache",
+    "use the figures of the levels that it has, and of memory",
+);
 pub(crate) static NOT_REPLAYED: Cause = Cause::fixed(
     "one of the two runs was interrupted",
     "let the program finish, or leave --replay out",

@@ -8,6 +8,7 @@ pub enum Origin {
     Exact,
     Measured,
     Scaled,
+    Simulated,
     Perturbed,
     Unavailable,
 }
@@ -18,6 +19,7 @@ impl Origin {
             Self::Exact => "exact",
             Self::Measured => "measured",
             Self::Scaled => "scaled",
+            Self::Simulated => "simulated",
             Self::Perturbed => "perturbed",
             Self::Unavailable => "unavailable",
         }

@@ -14,8 +14,10 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: &[(&str, &str)] =
-    built_in!("BRANCH", "CPI", "DATA", "FLOPS_DP", "FLOPS_SP", "OS", "TIME");
+const BUILT_IN: &[(&str, &str)] = built_in!(
+    "BRANCH", "CACHE", "CPI", "DATA", "FLOPS_DP", "FLOPS_SP", "L2", "L3", "MEM", "MEM_DP",
+    "MEM_SP", "OS", "TIME"
+);
 
 enum Entry {
     BuiltIn(&'static str),

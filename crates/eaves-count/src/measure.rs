@@ -5,7 +5,7 @@ use std::time::Duration;
 use eaves_launch::{Program, Zombie};
 
 use crate::input::Input;
-use crate::measurement::Measurement;
+use crate::measurement::{self, Measurement};
 use crate::pass::{self, RunError};
 use crate::plan::Plan;
 use crate::replay;
@@ -16,6 +16,8 @@ pub trait Companion {
     type Error: From<RunError>;
 
     fn prepare(&mut self, program: &mut Program) -> Result<(), Self::Error>;
+    /// The process exists, and has yet to `exec`.
+    fn attach(&mut self, _pid: u32) {}
     /// As for `Running::wait`.
     fn poll(&mut self, pid: u32) -> Option<Duration>;
     /// Gives warnings.
@@ -69,11 +71,16 @@ pub fn measure<C: Companion>(
     }
     // Both runs may give the same one.
     let warnings: indexmap::IndexSet<_> = result.warnings.into_iter().collect();
-    Ok(Measurement::new(
-        plan,
-        result.outcome.exit,
+    let warnings = warnings.into_iter().collect();
+    let pass::Pass { outcome, regions, engine, same_work, .. } = result;
+    Ok(Measurement {
+        exit: outcome.exit,
+        usage: outcome.usage,
         runs,
-        result.regions,
-        warnings.into_iter().collect(),
-    ))
+        same_work,
+        columns: measurement::columns(plan),
+        regions: measurement::with_metrics(plan, regions),
+        warnings,
+        engine,
+    })
 }

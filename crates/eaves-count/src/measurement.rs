@@ -1,21 +1,28 @@
 //! The result: regions, their threads, and a figure for every quantity and metric.
 
-use eaves_launch::Exit;
+use eaves_exact::Attachment;
+use eaves_launch::{Exit, Usage};
 
-use crate::cause::Cause;
+use crate::cause::{self, Cause};
 use crate::figure::{Figure, Origin};
 use crate::plan::{Plan, Source};
 
 #[derive(Debug)]
 pub struct Measurement {
     pub exit: Exit,
+    /// Of the first run.
+    pub usage: Usage,
     /// How often the program ran.
     pub runs: usize,
+    /// False if a second run was interrupted, or was seen to differ from the first.
+    pub same_work: bool,
     /// Each thread's figures are in this order. `calls` and `seconds` come first.
     pub columns: Vec<Column>,
     /// The whole run first.
     pub regions: Vec<Region>,
     pub warnings: Vec<String>,
+    /// What the instrumented run left beside its counts.
+    pub engine: Option<Attachment>,
 }
 
 /// A quantity or a metric.
@@ -93,52 +100,49 @@ impl Region {
     }
 }
 
-impl Measurement {
-    /// Completes regions that hold the plan's quantities with its metrics.
-    pub(crate) fn new(
-        plan: &Plan,
-        exit: Exit,
-        runs: usize,
-        mut regions: Vec<Region>,
-        warnings: Vec<String>,
-    ) -> Self {
-        for region in &mut regions {
-            for figures in region
-                .threads
-                .iter_mut()
-                .map(|thread| &mut thread.figures)
-                .chain([&mut region.total])
-            {
-                figures.reserve_exact(plan.metrics.len());
-                for metric in &plan.metrics {
-                    let position = |quantity: &_| {
-                        plan.choices
-                            .iter()
-                            .position(|choice| std::ptr::eq(choice.quantity, quantity))
-                    };
-                    figures.push(metric.formula.evaluate(|quantity| {
-                        figures[position(quantity).expect("the plan has every input")]
-                    }));
-                }
+/// Completes regions that hold the plan's quantities with its metrics.
+pub(crate) fn with_metrics(plan: &Plan, mut regions: Vec<Region>) -> Vec<Region> {
+    let times_mislead = plan.simulates() && !plan.request.replay;
+    for region in &mut regions {
+        for figures in
+            region.threads.iter_mut().map(|thread| &mut thread.figures).chain([&mut region.total])
+        {
+            figures.reserve_exact(plan.metrics.len());
+            for metric in &plan.metrics {
+                let position = |quantity: &_| {
+                    plan.choices.iter().position(|choice| std::ptr::eq(choice.quantity, quantity))
+                };
+                figures.push(metric.formula.evaluate(|quantity| {
+                    match times_mislead && quantity.unit == "s" {
+                        true => Figure::Unavailable(&cause::SIMULATION_SLOWS),
+                        false => figures[position(quantity).expect("the plan has every input")],
+                    }
+                }));
             }
         }
-        let quantities = plan.choices.iter().map(|choice| Column {
-            name: choice.quantity.name.into(),
-            unit: choice.quantity.unit.into(),
-            source: choice.source.ok(),
-            formula: None,
-            shown: choice.shown,
-        });
-        let metrics = plan.metrics.iter().map(|metric| Column {
-            name: metric.name.clone(),
-            unit: metric.unit.clone(),
-            source: None,
-            formula: Some(metric.text.clone()),
-            shown: true,
-        });
-        Self { exit, runs, columns: quantities.chain(metrics).collect(), regions, warnings }
     }
+    regions
+}
 
+pub(crate) fn columns(plan: &Plan) -> Vec<Column> {
+    let quantities = plan.choices.iter().map(|choice| Column {
+        name: choice.quantity.name.into(),
+        unit: choice.quantity.unit.into(),
+        source: choice.source.ok(),
+        formula: None,
+        shown: choice.shown,
+    });
+    let metrics = plan.metrics.iter().map(|metric| Column {
+        name: metric.name.clone(),
+        unit: metric.unit.clone(),
+        source: None,
+        formula: Some(metric.text.clone()),
+        shown: true,
+    });
+    quantities.chain(metrics).collect()
+}
+
+impl Measurement {
     /// Why some of the column's figures are missing, the most telling cause first.
     pub fn causes(&self, column: usize) -> Vec<&'static Cause> {
         let found =

@@ -1,6 +1,7 @@
 //! Gives each quantity a source, and so decides whether the program runs natively, instrumented,
 //! or both. Nothing here touches the machine.
 
+use eaves_exact::{Caches, Settings};
 use eaves_ledger::{Counter, Recipe, SlotSet, Slots, os};
 
 use crate::cause::{self, Cause};
@@ -34,6 +35,8 @@ pub struct Request {
     pub replay: bool,
     /// Load nothing into the program, and give no figures per thread.
     pub totals_only: bool,
+    /// For the instrumented run. Another machine's caches are simulated, whatever the PMU counts.
+    pub engine: Settings,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -69,13 +72,14 @@ impl Plan {
         request: Request,
         probe: impl FnOnce(&[Event]) -> Support,
     ) -> Result<Self, GroupError> {
-        Self::for_machine(request, probe, eaves_exact::SUPPORTED)
+        Self::for_machine(request, probe, eaves_exact::SUPPORTED, Caches::of_host)
     }
 
     fn for_machine(
-        request: Request,
+        mut request: Request,
         probe: impl FnOnce(&[Event]) -> Support,
         has_engine: bool,
+        host_caches: impl FnOnce() -> Result<Caches, String>,
     ) -> Result<Self, GroupError> {
         let metrics = distinct_metrics(&request.groups)?;
         let mut wanted: Vec<(&Quantity, bool)> = Vec::new();
@@ -95,6 +99,24 @@ impl Plan {
             wanted.extend(Quantity::named("instructions").map(|quantity| (quantity, true)));
         }
 
+        let foreign_caches =
+            request.engine.caches.as_ref().is_some_and(|it| it.instances.is_empty());
+        let mut no_caches = None;
+        if request.engine.caches.is_none() && wanted.iter().any(|(it, _)| it.is_simulated()) {
+            match host_caches() {
+                Ok(caches) => request.engine.caches = Some(caches),
+                Err(why) => {
+                    let cause = format!("this host's caches cannot be simulated: {why}");
+                    no_caches = Some(Cause::new(cause, "describe them in a file, for --machine"));
+                }
+            }
+        }
+        let depth = request.engine.caches.as_ref().map_or(0, |it| it.hierarchy.levels().len());
+        let unsimulated = |quantity: &Quantity| {
+            let lacks_level = quantity.is_simulated() && quantity.levels_needed() > depth;
+            lacks_level.then(|| no_caches.unwrap_or(&cause::NO_SUCH_LEVEL))
+        };
+
         let allows = |source| request.source.is_none_or(|only| only == source);
         let events: Vec<_> = wanted.iter().filter_map(|(quantity, _)| quantity.pmu).collect();
         let support = if allows(Source::Pmu) && !events.is_empty() {
@@ -103,12 +125,15 @@ impl Plan {
             Support::default()
         };
         let from_pmu = |quantity: &Quantity| {
-            quantity
-                .pmu
-                .is_some_and(|event| allows(Source::Pmu) && support.refusal(event).is_none())
+            !(foreign_caches && quantity.is_simulated())
+                && quantity
+                    .pmu
+                    .is_some_and(|event| allows(Source::Pmu) && support.refusal(event).is_none())
         };
-        let from_engine =
-            |quantity: &Quantity| !quantity.exact.is_empty() && has_engine && allows(Source::Exact);
+        let may_instrument = has_engine && allows(Source::Exact);
+        let from_engine = |quantity: &Quantity| {
+            !quantity.exact.is_empty() && may_instrument && unsimulated(quantity).is_none()
+        };
         let instrumented =
             wanted.iter().any(|(quantity, _)| from_engine(quantity) && !from_pmu(quantity));
 
@@ -121,6 +146,9 @@ impl Plan {
             _ if from_engine(quantity) => Ok(Source::Exact),
             _ if from_pmu(quantity) => Err(&cause::NEEDS_REPLAY),
             (Some(refusal), _) => Err(refusal),
+            _ if may_instrument && quantity.is_simulated() => {
+                Err(unsimulated(quantity).unwrap_or(&cause::NO_SUCH_LEVEL))
+            }
             (_, Some(Source::Os)) => Err(&cause::NOT_FROM_OS),
             _ if quantity.exact.is_empty() => Err(&cause::NEEDS_PMU),
             _ if has_engine => Err(&cause::NEEDS_EXACT),
@@ -140,6 +168,12 @@ impl Plan {
 
     pub fn uses(&self, source: Source) -> bool {
         self.choices.iter().any(|choice| choice.source == Ok(source))
+    }
+
+    pub fn simulates(&self) -> bool {
+        let is_simulated =
+            |it: &Choice| it.source == Ok(Source::Exact) && it.quantity.is_simulated();
+        self.choices.iter().any(is_simulated)
     }
 
     /// The run that gives the times, and the one that follows it under `--replay`.

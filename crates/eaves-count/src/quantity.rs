@@ -1,5 +1,7 @@
 //! The portable names that groups are written in, and how each source provides them.
 
+use eaves_ledger::Boundary::{L2, L3, Memory};
+use eaves_ledger::Counter::{BytesIn, BytesOut};
 use eaves_ledger::Precision::{Double, Single};
 use eaves_ledger::Width::{Bits128, Bits256, Bits512, Scalar};
 use eaves_ledger::{Counter, Gap, Precision, os};
@@ -33,6 +35,25 @@ pub(crate) enum FromKernel {
 impl Quantity {
     pub fn named(name: &str) -> Option<&'static Self> {
         QUANTITIES.iter().find(|quantity| quantity.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether `exact` gets it from the cache simulation.
+    pub fn is_simulated(&self) -> bool {
+        self.exact.iter().any(|counter| counter.is_simulated())
+    }
+
+    /// The levels of cache that a simulated machine needs for it.
+    pub(crate) fn levels_needed(&self) -> usize {
+        let needed = |counter: &Counter| match counter {
+            BytesIn(L3) | BytesOut(L3) | Counter::L3Misses => 3,
+            BytesIn(L2) | BytesOut(L2) | Counter::L2Misses => 2,
+            _ => 1,
+        };
+        self.exact.iter().map(needed).max().unwrap_or(0)
+    }
+
+    const fn simulated(self, exact: &'static [Counter]) -> Self {
+        self.exact(exact, Some(Gap::Accesses))
     }
 
     const fn new(name: &'static str, unit: &'static str, definition: &'static str) -> Self {
@@ -96,6 +117,24 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new("stores", "", "writes of data, explicit and implicit").exact(&[Counter::Stores], Some(Gap::Accesses)),
     Quantity::new("load_bytes", "B", "bytes that loads read").exact(&[Counter::LoadBytes], Some(Gap::Accesses)),
     Quantity::new("store_bytes", "B", "bytes that stores write").exact(&[Counter::StoreBytes], Some(Gap::Accesses)),
+
+    Quantity::new("l1_misses", "", "lines that the L1 data cache had to load").simulated(&[Counter::L1Misses]),
+    Quantity::new("l2_requests", "", "lines that L2 was asked for").simulated(&[Counter::L1Misses]),
+    Quantity::new("l2_misses", "", "lines that L2 had to load").simulated(&[Counter::L2Misses]),
+    Quantity::new("l3_requests", "", "lines that L3 was asked for").simulated(&[Counter::L2Misses]),
+    Quantity::new("l3_misses", "", "lines that L3 did not have").simulated(&[Counter::L3Misses]),
+    Quantity::new("l2_bytes", "B", "traffic between L1 and L2, both ways").simulated(&[BytesIn(L2), BytesOut(L2)]),
+    Quantity::new("l2_load_bytes", "B", "the part of l2_bytes that L1 loads, write-allocates included").simulated(&[BytesIn(L2)]),
+    Quantity::new("l2_evict_bytes", "B", "the part of l2_bytes that L1 evicts").simulated(&[BytesOut(L2)]),
+    Quantity::new("l3_bytes", "B", "traffic between L2 and the levels beyond it, both ways").simulated(&[BytesIn(L3), BytesOut(L3)]),
+    Quantity::new("l3_load_bytes", "B", "the part of l3_bytes that L2 loads").simulated(&[BytesIn(L3)]),
+    Quantity::new("l3_evict_bytes", "B", "the part of l3_bytes that L2 evicts; into a victim cache, clean lines too").simulated(&[BytesOut(L3)]),
+    Quantity::new("mem_bytes", "B", "traffic with memory, both ways").simulated(&[BytesIn(Memory), BytesOut(Memory)]),
+    Quantity::new("mem_read_bytes", "B", "the part of mem_bytes that is read, write-allocates included").simulated(&[BytesIn(Memory)]),
+    Quantity::new("mem_write_bytes", "B", "the part of mem_bytes that is written").simulated(&[BytesOut(Memory)]),
+    Quantity::new("simulated_l2_bytes", "B", "l2_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(L2), BytesOut(L2)]),
+    Quantity::new("simulated_l3_bytes", "B", "l3_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(L3), BytesOut(L3)]),
+    Quantity::new("simulated_mem_bytes", "B", "mem_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(Memory), BytesOut(Memory)]),
 
     Quantity::new("flops_dp", "FLOP", "double-precision operations of every width, x87 included").arithmetic(Double, &[
         Counter::X87, Counter::Flops(Double, Scalar), Counter::Flops(Double, Bits128), Counter::Flops(Double, Bits256), Counter::Flops(Double, Bits512),

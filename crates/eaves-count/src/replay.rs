@@ -14,6 +14,7 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_in
     let is_exact: Vec<_> =
         plan.choices.iter().map(|choice| choice.source == Ok(Source::Exact)).collect();
     let Some(instrumented) = instrumented else {
+        native.same_work = false;
         return native
             .regions
             .iter_mut()
@@ -55,6 +56,7 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_in
     let exits =
         (first != second).then_some(Warning::ExitsDiffer { native: first, instrumented: second });
     native.warnings.extend(instrumented.warnings);
+    (native.engine, native.same_work) = (instrumented.engine, same_work);
     native.warnings.extend(
         exits
             .into_iter()

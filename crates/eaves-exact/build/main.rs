@@ -5,7 +5,12 @@ mod engine;
 use eaves_build::{link_freestanding, out_dir, run, watch};
 
 fn main() {
-    watch(&["crates/eaves-exact/c", "crates/eaves-exact/patches"]);
+    watch(&[
+        "crates/eaves-exact/c",
+        "crates/eaves-exact/patches",
+        "crates/eaves-cache",
+        "crates/eaves-trace",
+    ]);
     if std::env::var("CARGO_CFG_TARGET_ARCH").as_deref() != Ok("x86_64") {
         return;
     }

@@ -5,11 +5,14 @@
 
 /* More than the engine's -max_bb_instrs, which src/lib.rs sets. */
 enum { MAX_INSTRUCTIONS = 272, ILLEGAL_INSTRUCTION = 4 };
+/* See eaves-instrument/src/trace/tracer.rs. */
+enum { TRACER_SLOTS = 4 };
 
 struct engine {
     void (*insert)(void *block, size_t index, const byte *code, size_t bytes);
     bool (*repeat)(void *block, const byte *exit_code, size_t bytes);
     void (*locate)(app_pc address, char *text, size_t bytes);
+    void (*read)(app_pc address, byte *copy, size_t bytes);
 };
 
 struct original {
@@ -19,12 +22,18 @@ struct original {
 };
 
 bool eaves_open_ledger(const char *address);
+bool eaves_open_board(const char *address, byte *drain, uint slots);
+bool eaves_simulates(void);
+void eaves_add_module(app_pc start, app_pc end, const char *path);
+void eaves_remove_module(app_pc start);
 void eaves_begin_thread(void *segment, bool forked);
 void eaves_end_thread(void *segment);
-void eaves_end_process(void);
-void eaves_set_in_exec(bool in_exec);
+void eaves_end_process(void *segment);
+void eaves_set_in_exec(void *segment, bool in_exec);
+app_pc eaves_drain(void *segment);
 void eaves_undecodable(const struct engine *, app_pc address);
-void eaves_instrument(const struct engine *, void *block, const struct original *, size_t count);
+void eaves_instrument(const struct engine *, void *block, const struct original *, size_t count,
+                      bool is_repeat);
 
 void eaves_fail(const char *message)
 {
@@ -107,7 +116,53 @@ static void locate(app_pc address, char *text, size_t bytes)
     dr_free_module_data(module);
 }
 
-static const struct engine engine = {insert, repeat, locate};
+static void read_safely(app_pc address, byte *copy, size_t bytes)
+{
+    dr_safe_read(address, bytes, copy, NULL);
+}
+
+static const struct engine engine = {insert, repeat, locate, read_safely};
+
+static void *segment(void)
+{
+    return dr_get_dr_segment_base(DR_SEG_GS);
+}
+
+/* Goes back through the engine's dispatcher, which delivers a signal that came during the batch. */
+static void drain(void)
+{
+    dr_mcontext_t state;
+    state.size = sizeof state;
+    state.flags = DR_MC_ALL;
+    dr_get_mcontext(dr_get_current_drcontext(), &state);
+    state.pc = eaves_drain(segment());
+    dr_redirect_execution(&state);
+}
+
+/* The code that every block jumps to when its thread's buffer is full. */
+static byte *make_drain_entry(void)
+{
+    void *context = dr_get_current_drcontext();
+    byte *entry = dr_nonheap_alloc(dr_page_size(), DR_MEMPROT_READ | DR_MEMPROT_WRITE);
+    instrlist_t *list = instrlist_create(context);
+    dr_insert_clean_call_ex(context, list, NULL, (void *)drain,
+                            DR_CLEANCALL_READS_APP_CONTEXT | DR_CLEANCALL_ALWAYS_OUT_OF_LINE, 0);
+    if (!entry || !instrlist_encode(context, list, entry, true) ||
+        !dr_memory_protect(entry, dr_page_size(), DR_MEMPROT_READ | DR_MEMPROT_EXEC))
+        eaves_fail("cannot generate the code that starts the cache simulation");
+    instrlist_clear_and_destroy(context, list);
+    return entry;
+}
+
+static void on_load(void *context, const module_data_t *module, bool loaded)
+{
+    eaves_add_module(module->start, module->end, module->full_path ? module->full_path : "");
+}
+
+static void on_unload(void *context, const module_data_t *module)
+{
+    eaves_remove_module(module->start);
+}
 
 static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, bool for_trace,
                                 bool translating)
@@ -128,18 +183,18 @@ static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, boo
     }
     block.instructions[count] = block.closing = NULL;
     block.count = count;
-    eaves_instrument(&engine, &block, originals, count);
+    eaves_instrument(&engine, &block, originals, count, translating);
     return DR_EMIT_DEFAULT;
 }
 
 static void on_thread(void *context)
 {
-    eaves_begin_thread(dr_get_dr_segment_base(DR_SEG_GS), false);
+    eaves_begin_thread(segment(), false);
 }
 
 static void on_fork(void *context)
 {
-    eaves_begin_thread(dr_get_dr_segment_base(DR_SEG_GS), true);
+    eaves_begin_thread(segment(), true);
 }
 
 static bool is_exec(int call)
@@ -147,27 +202,29 @@ static bool is_exec(int call)
     return call == SYS_execve || call == SYS_execveat;
 }
 
-/* Ends are taken from system calls. The engine's own exit events would make it stop every thread. */
+/* Ends are taken from system calls. The engine's own exit events would make it stop every thread.
+ * A simulation catches up before any call, since the thread may sleep there. */
 static bool wants_call(void *context, int call)
 {
-    return call == SYS_exit || call == SYS_exit_group || is_exec(call);
+    return eaves_simulates() || call == SYS_exit || call == SYS_exit_group || is_exec(call);
 }
 
 static bool before_call(void *context, int call)
 {
+    eaves_drain(segment());
     if (call == SYS_exit)
-        eaves_end_thread(dr_get_dr_segment_base(DR_SEG_GS));
+        eaves_end_thread(segment());
     else if (call == SYS_exit_group)
-        eaves_end_process();
+        eaves_end_process(segment());
     else if (is_exec(call))
-        eaves_set_in_exec(true);
+        eaves_set_in_exec(segment(), true);
     return true;
 }
 
 static void after_call(void *context, int call)
 {
     if (is_exec(call))
-        eaves_set_in_exec(false);
+        eaves_set_in_exec(segment(), false);
 }
 
 /* The engine raises SIGILL itself for bytes that it cannot decode, even if the processor could. */
@@ -189,8 +246,18 @@ static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
 DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[])
 {
     dr_set_client_name("eaves", "the eaves project; `--source os` runs the program natively");
-    if (count != 2 || !eaves_open_ledger(arguments[1]))
+    if (count < 2 || !eaves_open_ledger(arguments[1]))
         return;
+    if (count > 2) {
+        reg_id_t in_segment;
+        uint slots;
+        if (!dr_raw_tls_calloc(&in_segment, &slots, TRACER_SLOTS, 0) || in_segment != DR_SEG_GS)
+            eaves_fail("the engine has no thread-local slots to spare");
+        if (!eaves_open_board(arguments[2], make_drain_entry(), slots))
+            return;
+        dr_register_module_load_event(on_load);
+        dr_register_module_unload_event(on_unload);
+    }
     dr_register_bb_event(on_block);
     dr_register_thread_init_event(on_thread);
     dr_register_fork_init_event(on_fork);

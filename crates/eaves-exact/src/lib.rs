@@ -1,10 +1,16 @@
 //! Runs a program under DynamoRIO, with the client from `eaves-instrument`.
 
+mod attachment;
+mod caches;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use eaves_launch::{Bundle, CacheError, Linkage, Program};
 use nix::sys::resource::{Resource, getrlimit};
+
+pub use attachment::{Attachment, Settings};
+pub use caches::Caches;
 
 /// Whether this build has the engine.
 pub const SUPPORTED: bool = cfg!(target_arch = "x86_64");
@@ -56,6 +62,8 @@ pub enum EngineError {
         "eaves is itself being instrumented, and that does not nest\n  fix: give one of the two --source os"
     )]
     Nested,
+    #[error("cannot make the memory that holds the simulated caches: {0}")]
+    Board(std::io::Error),
     #[error(transparent)]
     Cache(#[from] CacheError),
 }
@@ -84,14 +92,22 @@ pub fn unpack_for(program: &Program) -> Result<PathBuf, EngineError> {
 }
 
 /// Makes the program start inside the engine, and count into the ledger at this address.
-pub fn instrument(program: &mut Program, ledger_address: &str) -> Result<(), EngineError> {
+/// `simulates` says whether that ledger has counters for the settings' caches.
+pub fn instrument(
+    program: &mut Program,
+    ledger_address: &str,
+    settings: &Settings,
+    simulates: bool,
+) -> Result<Option<Attachment>, EngineError> {
     let (dir, image) = (unpack_for(program)?, program.image());
+    let attachment = Attachment::new(settings, simulates).map_err(EngineError::Board)?;
+    let board = attachment.as_ref().map_or(String::new(), |it| format!(" {}", it.address()));
     let mut options =
         OsString::from(format!("{} {} -client_lib '", OPTIONS.join(" "), reservations()));
     options.push(dir.join(CLIENT));
-    options.push(format!(";0;{ledger_address}'"));
+    options.push(format!(";0;{ledger_address}{board}'"));
     program.set_env("DYNAMORIO_OPTIONS", options);
     program.set_env("DYNAMORIO_EXE_PATH", image);
     program.load_with(&dir.join(ENGINE));
-    Ok(())
+    Ok(attachment)
 }

@@ -1,5 +1,6 @@
 //! Loads, stores and their bytes, the implicit ones of the stack and of string instructions too.
 
+use eaves_cache::Intent;
 use eaves_ledger::{Counter, Gap};
 use iced_x86::{
     CodeSize, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register, UsedMemory,
@@ -11,7 +12,7 @@ const LOAD: (Counter, Counter) = (Counter::Loads, Counter::LoadBytes);
 const STORE: (Counter, Counter) = (Counter::Stores, Counter::StoreBytes);
 
 /// How much of a memory operand is used.
-enum Extent {
+pub enum Extent {
     Whole(usize),
     /// One access, to the active elements only.
     Masked(Factor, usize),
@@ -28,13 +29,11 @@ pub fn count(
     effects: &mut Effects,
 ) {
     for memory in info.used_memory() {
-        let directions: &[_] = match memory.access() {
-            _ if only_moves_a_line(instruction.mnemonic()) => &[],
-            _ if is_state_save(instruction.mnemonic()) => &[STORE],
-            OpAccess::Read | OpAccess::CondRead => &[LOAD],
-            OpAccess::Write | OpAccess::CondWrite => &[STORE],
-            OpAccess::ReadWrite | OpAccess::ReadCondWrite => &[LOAD, STORE],
-            _ => &[],
+        let directions: &[_] = match intent(instruction, memory) {
+            None | Some(Intent::Flush) => &[],
+            Some(Intent::Load) => &[LOAD],
+            Some(Intent::Store | Intent::Fill | Intent::Stream) => &[STORE],
+            Some(Intent::Modify) => &[LOAD, STORE],
         };
         for &(accesses, bytes) in directions {
             match extent(instruction, memory, is_arithmetic, eax) {
@@ -56,7 +55,32 @@ pub fn count(
     }
 }
 
-fn extent(
+/// What an operand does to the caches. `None` for a hint, or an address that is only computed.
+pub fn intent(instruction: &Instruction, memory: &UsedMemory) -> Option<Intent> {
+    use Mnemonic::*;
+    let access = match instruction.mnemonic() {
+        Cldemote => return None,
+        Clflush | Clflushopt | Clwb => return Some(Intent::Flush),
+        Movnti | Movntq | Movntdq | Movntpd | Movntps | Movntsd | Movntss | Vmovntdq | Vmovntpd
+        | Vmovntps | Maskmovq | Maskmovdqu | Vmaskmovdqu | Movdiri => return Some(Intent::Stream),
+        mnemonic if is_state_save(mnemonic) => OpAccess::Write,
+        _ => memory.access(),
+    };
+    match access {
+        OpAccess::Read | OpAccess::CondRead => Some(Intent::Load),
+        OpAccess::Write | OpAccess::CondWrite if is_repeated(instruction) => Some(Intent::Fill),
+        OpAccess::Write | OpAccess::CondWrite => Some(Intent::Store),
+        OpAccess::ReadWrite | OpAccess::ReadCondWrite => Some(Intent::Modify),
+        _ => None,
+    }
+}
+
+fn is_repeated(instruction: &Instruction) -> bool {
+    instruction.is_string_instruction()
+        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
+}
+
+pub fn extent(
     instruction: &Instruction,
     memory: &UsedMemory,
     is_arithmetic: bool,
@@ -71,9 +95,7 @@ fn extent(
         lanes,
     };
 
-    if instruction.is_string_instruction()
-        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
-    {
+    if is_repeated(instruction) {
         let count =
             if memory.address_size() == CodeSize::Code32 { Register::ECX } else { Register::RCX };
         return Extent::Each(
@@ -116,13 +138,6 @@ fn is_lanewise_move(instruction: &Instruction) -> bool {
     let moves = ["vmov", "vpmov", "vexpand", "vpexpand", "vcompress", "vpcompress"];
     moves.iter().any(|start| spelling.as_str().starts_with(start))
         && !spelling.as_str().ends_with("dup")
-}
-
-fn only_moves_a_line(mnemonic: Mnemonic) -> bool {
-    matches!(
-        mnemonic,
-        Mnemonic::Clflush | Mnemonic::Clflushopt | Mnemonic::Clwb | Mnemonic::Cldemote
-    )
 }
 
 fn is_state_save(mnemonic: Mnemonic) -> bool {

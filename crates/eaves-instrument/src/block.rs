@@ -6,13 +6,10 @@
 use alloc::vec::Vec;
 
 use eaves_ledger::{Counter, CounterSet, Gap};
-use iced_x86::{
-    Code, IcedError, Instruction, InstructionInfo, InstructionInfoFactory, InstructionInfoOptions,
-    Mnemonic, Register,
-};
+use iced_x86::{IcedError, Instruction, Mnemonic};
 
-use crate::effects::{Amounts, Effects, Factor};
-use crate::emit::Emitter;
+use crate::effects::{Amounts, Analysed, Factor};
+use crate::emit::{Emitter, least_disturbing};
 
 /// Adding to a counter in memory takes about six cycles before the next add can follow, which is
 /// longer than a short vector loop's iteration. Such a loop is unrolled, to add once for several.
@@ -30,19 +27,15 @@ pub struct Plan {
 
 /// `repeat` adds a copy of a loop's body, given the code for leaving the loop after that copy.
 pub fn plan(
-    block: &[Instruction],
+    block: &[Analysed<'_>],
     kept: CounterSet,
     mut repeat: impl FnMut(&[u8]) -> bool,
 ) -> Result<Plan, IcedError> {
     let (mut plan, mut emitter) = (Plan::default(), Emitter::new(kept));
-    let mut analyser = InstructionInfoFactory::new();
-    let (mut fixed, mut used_registers, mut eax) = (Amounts::default(), 0u16, None);
-    for (index, instruction) in block.iter().enumerate() {
-        let info = analyser.info_options(instruction, InstructionInfoOptions::NONE);
-        let effects = Effects::of(instruction, info, eax);
+    let mut fixed = Amounts::default();
+    let scratch = least_disturbing(block.iter().fold(0, |set, it| set | it.used_registers), 0);
+    for (index, Analysed { effects, .. }) in block.iter().enumerate() {
         fixed.add_all(&effects.fixed);
-        used_registers |= general_registers(info);
-        eax = constant_in_eax(instruction, info, eax);
 
         let spoils = |&gap: &Gap| {
             effects.fixed.of(Counter::Unclassified(gap)) != 0
@@ -63,17 +56,17 @@ pub fn plan(
         if plan.insertions.is_empty() && is_vector_loop(block) {
             let once = fixed;
             for _ in 1..UNROLLING.min(LONGEST_UNROLLED / block.len()) {
-                emitter.add_keeping_flags(&fixed, least_disturbing(used_registers))?;
+                emitter.add_keeping_flags(&fixed, scratch)?;
                 if !repeat(&emitter.take()) {
                     break;
                 }
                 fixed.add_all(&once);
             }
         }
-        let flags_are_dead = block.iter().position(overwrites_all_flags);
+        let flags_are_dead = block.iter().position(|it| overwrites_all_flags(it.instruction));
         match flags_are_dead {
             Some(_) => emitter.add_changing_flags(&fixed)?,
-            None => emitter.add_keeping_flags(&fixed, least_disturbing(used_registers))?,
+            None => emitter.add_keeping_flags(&fixed, scratch)?,
         }
         plan.insertions.push((flags_are_dead.unwrap_or(0), emitter.take()));
     }
@@ -81,51 +74,19 @@ pub fn plan(
 }
 
 /// Other loops often end after an iteration or two, and then unrolling only costs.
-fn is_vector_loop(block: &[Instruction]) -> bool {
-    let loops = block.last().is_some_and(|last| {
-        last.is_jcc_short_or_near() && last.near_branch_target() == block[0].ip()
+fn is_vector_loop(block: &[Analysed<'_>]) -> bool {
+    let loops = block.last().map(|last| last.instruction).is_some_and(|last| {
+        last.is_jcc_short_or_near() && last.near_branch_target() == block[0].instruction.ip()
     });
-    loops && block.iter().any(|instruction| instruction.op0_register().is_vector_register())
+    loops && block.iter().any(|it| it.instruction.op0_register().is_vector_register())
 }
 
 /// Shifts are not among these: by zero places they change nothing.
-fn overwrites_all_flags(instruction: &Instruction) -> bool {
+pub fn overwrites_all_flags(instruction: &Instruction) -> bool {
     use Mnemonic::*;
     matches!(instruction.mnemonic(), Add | Sub | Cmp | Test | And | Or | Xor | Neg | Ptest | Vptest)
         || matches!(
             instruction.mnemonic(),
             Comisd | Comiss | Ucomisd | Ucomiss | Vcomisd | Vcomiss | Vucomisd | Vucomiss
         )
-}
-
-fn general_registers(info: &InstructionInfo) -> u16 {
-    let general = info
-        .used_registers()
-        .iter()
-        .map(|used| used.register())
-        .filter(|register| register.is_gpr());
-    general.fold(0, |set, register| set | 1 << register.full_register().number())
-}
-
-/// A register that the block leaves alone, if there is one. The last ones are the least used.
-fn least_disturbing(used_registers: u16) -> Register {
-    let unused = (0..16u32).rev().find(|&number| {
-        used_registers >> number & 1 == 0 && Register::RAX + number != Register::RSP
-    });
-    Register::RAX + unused.unwrap_or(11)
-}
-
-fn constant_in_eax(
-    instruction: &Instruction,
-    info: &InstructionInfo,
-    before: Option<u32>,
-) -> Option<u32> {
-    if instruction.code() == Code::Mov_r32_imm32 && instruction.op0_register() == Register::EAX {
-        return Some(instruction.immediate32());
-    }
-    let only_read = |used: &iced_x86::UsedRegister| {
-        used.register().full_register() != Register::RAX
-            || used.access() == iced_x86::OpAccess::Read
-    };
-    before.filter(|_| info.used_registers().iter().all(only_read))
 }

@@ -4,15 +4,19 @@ use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
 
+use eaves_cache::Hierarchy;
 use eaves_ledger::os::Task;
 use eaves_ledger::sys::{self, Text};
-use eaves_ledger::{Ledger, Place, Process, Thread, Trouble};
-use iced_x86::{Decoder, DecoderOptions, Instruction};
+use eaves_ledger::{Ledger, Place, Process, Trouble};
+use eaves_trace::Board;
+use iced_x86::{Decoder, DecoderOptions, IcedError, Instruction, Mnemonic};
 use syscalls::{Sysno, syscall};
 
-use crate::effects::Spelling;
+use crate::effects::{Analysed, Spelling};
 use crate::emit::RECORD_OFFSET;
-use crate::{block, own_code};
+use crate::trace;
+use crate::trace::tracer::{self, Own};
+use crate::{block, modules, own_code, waiting};
 
 const PAGE_BYTES: usize = 4096;
 
@@ -20,6 +24,27 @@ const PAGE_BYTES: usize = 4096;
 static LEDGER: AtomicPtr<Ledger<'static>> = AtomicPtr::new(core::ptr::null_mut());
 /// The process that this memory belongs to. A child of `vfork` runs in it under another pid.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+
+/// Set with the ledger, in a run that has a board.
+static EXTRAS: AtomicPtr<Extras> = AtomicPtr::new(core::ptr::null_mut());
+
+/// Read from the board once, so that damage to it cannot change the code of a block.
+struct Extras {
+    board: Board<'static>,
+    skips_waiting: bool,
+    simulated: Option<Hierarchy>,
+    /// The code that runs a batch of the simulation, and then goes on with the program.
+    drain: u64,
+}
+
+fn extras() -> Option<&'static Extras> {
+    // SAFETY: null, or leaked by `eaves_open_board`.
+    unsafe { EXTRAS.load(Relaxed).as_ref() }
+}
+
+fn simulates() -> bool {
+    extras().is_some_and(|extras| extras.simulated.is_some())
+}
 
 fn ledger() -> Ledger<'static> {
     // SAFETY: the engine calls nothing else unless `eaves_open_ledger` has leaked a ledger.
@@ -36,6 +61,8 @@ pub struct Engine {
     repeat: unsafe extern "C" fn(block: *mut c_void, exit_code: *const u8, bytes: usize) -> bool,
     /// Writes the file and offset of an address, as a C string.
     locate: unsafe extern "C" fn(address: *const u8, text: *mut u8, bytes: usize),
+    /// Copies as much of the program's memory as can be read.
+    read: unsafe extern "C" fn(address: *const u8, copy: *mut u8, bytes: usize),
 }
 
 #[repr(C)]
@@ -57,6 +84,56 @@ pub unsafe extern "C" fn eaves_open_ledger(address: *const c_char) -> bool {
     true
 }
 
+/// Gives false if the run is over.
+///
+/// # Safety
+/// `address` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eaves_open_board(address: *const c_char, drain: u64, slots: u32) -> bool {
+    tracer::set_slots_offset(slots);
+    // SAFETY: as promised.
+    let Some(board) = Board::attach(unsafe { CStr::from_ptr(address) }) else { return false };
+    let skips_waiting = board.header().skips_waiting.get() != 0;
+    let extras = Extras { board, skips_waiting, simulated: board.hierarchy(), drain };
+    EXTRAS.store(alloc::boxed::Box::leak(extras.into()), Relaxed);
+    true
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn eaves_simulates() -> bool {
+    simulates()
+}
+
+/// # Safety
+/// `path` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eaves_add_module(start: u64, end: u64, path: *const c_char) {
+    // SAFETY: as promised.
+    let path = unsafe { CStr::from_ptr(path) }.to_bytes();
+    extras().inspect(|extras| modules::add(extras.board, start, end, path));
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn eaves_remove_module(start: u64) {
+    modules::remove(start);
+}
+
+fn begin_tracing(own: Own) {
+    if let Some(&Extras { board, simulated: Some(hierarchy), drain, .. }) = extras() {
+        tracer::begin(board, hierarchy, ledger().slots().exact, own, drain);
+    }
+}
+
+/// Simulates the accesses so far, and gives the address that the inserted code left to go on at.
+///
+/// # Safety
+/// `segment` is the calling thread's segment base.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eaves_drain(segment: *mut u8) -> u64 {
+    // SAFETY: as promised.
+    tracer::drain(unsafe { Own::new(segment) }).unwrap_or(0)
+}
+
 fn own_process() -> Option<&'static Process> {
     ledger().newest_process(sys::pid())
 }
@@ -71,6 +148,7 @@ pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
     if forked || OWNER.load(Relaxed) != pid && pid == sys::tid() {
         if forked || OWNER.load(Relaxed) == 0 {
             OWNER.store(pid, Relaxed);
+            extras().inspect(|extras| tracer::begin_process(extras.board));
         }
         ledger.add_process(pid).inspect(|process| process.knows_all_threads.set(1));
     }
@@ -97,6 +175,7 @@ pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
                 0
             );
         }
+        begin_tracing(Own::new(segment));
     }
 }
 
@@ -104,14 +183,20 @@ pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
 /// `segment` is the calling thread's segment base.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn eaves_end_thread(segment: *mut u8) {
-    // SAFETY: `eaves_begin_thread` has mapped a record there, or zeros.
-    let record = unsafe { &*segment.add(RECORD_OFFSET).cast::<Thread>() };
+    // SAFETY: as promised.
+    let own @ Own { record, .. } = unsafe { Own::new(segment) };
+    tracer::end(own);
     record.seen_on(sys::current_cpu());
     record.end_ticks.publish(ledger().header().ticks());
 }
 
+/// # Safety
+/// `segment` is the calling thread's segment base.
 #[unsafe(no_mangle)]
-pub extern "C" fn eaves_end_process() {
+pub unsafe extern "C" fn eaves_end_process(segment: *mut u8) {
+    // SAFETY: as promised.
+    unsafe { tracer::end(Own::new(segment)) };
+    extras().inspect(|extras| extras.board.leave_all_seats(sys::pid()));
     let Some(process) = own_process() else { return };
     for thread in ledger().threads(process).flatten().filter(|thread| thread.end_ticks.get() == 0) {
         thread.seen_on(Task { pid: sys::pid(), tid: thread.tid.get() as u32 }.last_cpu());
@@ -120,8 +205,18 @@ pub extern "C" fn eaves_end_process() {
 }
 
 /// Lets eaves notice an `exec` that the engine could not follow.
+///
+/// # Safety
+/// `segment` is the calling thread's segment base.
 #[unsafe(no_mangle)]
-pub extern "C" fn eaves_set_in_exec(in_exec: bool) {
+pub unsafe extern "C" fn eaves_set_in_exec(segment: *mut u8, in_exec: bool) {
+    // SAFETY: as promised. After a `vfork`, the parent would be left with the tracer's memory.
+    unsafe {
+        match in_exec {
+            true => tracer::end(Own::new(segment)),
+            false => begin_tracing(Own::new(segment)),
+        }
+    }
     own_process().inspect(|process| process.in_exec.set(in_exec.into()));
 }
 
@@ -141,6 +236,8 @@ pub extern "C" fn eaves_undecodable(engine: &Engine, address: *const u8) {
     describe(&ledger().header().undecodable, engine, address, "the instruction");
 }
 
+/// `is_repeat` says that the engine has had this block's code before, and needs its length again.
+///
 /// # Safety
 /// `originals` are the block's `count` instructions.
 #[unsafe(no_mangle)]
@@ -149,27 +246,80 @@ pub unsafe extern "C" fn eaves_instrument(
     block: *mut c_void,
     originals: *const Original,
     count: usize,
+    is_repeat: bool,
 ) {
     // SAFETY: as promised.
     let originals = unsafe { core::slice::from_raw_parts(originals, count) };
-    // SAFETY: as promised.
-    let bytes =
-        |original: &Original| unsafe { core::slice::from_raw_parts(original.code, original.bytes) };
-    // SAFETY: as promised.
-    if originals.first().is_none_or(|first| unsafe { own_code::holds(first.address, bytes(first)) })
-    {
-        return;
-    }
-    let decode = |original: &Original| {
-        Decoder::with_ip(64, bytes(original), original.address.addr() as u64, DecoderOptions::NONE)
-            .decode()
+    let Some(first) = originals.first() else { return };
+    // SAFETY: it is the address of the block's first instruction.
+    let insertions = match unsafe { own_code::holds(first.address, first.bytes()) } {
+        true => for_own_code(originals),
+        false => for_program(engine, block, originals, is_repeat),
     };
-    let instructions: Vec<Instruction> = originals.iter().map(decode).collect();
-    // SAFETY: the engine copies the code.
-    let repeat =
-        |exit_code: &[u8]| unsafe { (engine.repeat)(block, exit_code.as_ptr(), exit_code.len()) };
-    let plan = block::plan(&instructions, ledger().slots().exact, repeat)
-        .expect("counting code can be encoded");
+    for (index, code) in insertions.expect("the inserted code can be encoded") {
+        // SAFETY: the engine copies the code.
+        unsafe { (engine.insert)(block, index, code.as_ptr(), code.len()) };
+    }
+}
+
+impl Original {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: only the C side makes these, from a block's instructions.
+        unsafe { core::slice::from_raw_parts(self.code, self.bytes) }
+    }
+
+    fn decode(&self) -> Instruction {
+        Decoder::with_ip(64, self.bytes(), self.address.addr() as u64, DecoderOptions::NONE)
+            .decode()
+    }
+}
+
+/// Code to insert before the instruction with each index. For one index, the order is kept.
+type Insertions = Result<Vec<(usize, Vec<u8>)>, IcedError>;
+
+fn for_own_code(originals: &[Original]) -> Insertions {
+    let settles =
+        originals.iter().position(|it| it.bytes() == own_code::SETTLE).filter(|_| simulates());
+    settles
+        .map(|index| Ok((index, trace::drain_and_skip(&originals[index].decode())?)))
+        .into_iter()
+        .collect()
+}
+
+fn for_program(
+    engine: &Engine,
+    block: *mut c_void,
+    originals: &[Original],
+    is_repeat: bool,
+) -> Insertions {
+    let instructions: Vec<Instruction> = originals.iter().map(Original::decode).collect();
+    let analysed = Analysed::block(&instructions, simulates());
+    let mut insertions = Vec::new();
+    if let Some(extras) = extras() {
+        let start = originals[0].address;
+        let module = modules::holding(start.addr() as u64);
+        let request = trace::Request { board: extras.board, module, block: &analysed, is_repeat };
+        let in_runtime = module.is_some_and(|module| module.is_thread_runtime);
+        if extras.skips_waiting
+            && waiting::is_waiting(&analysed, in_runtime, || surroundings(engine, start))
+        {
+            trace::note_waiting(&request);
+            if simulates() && instructions.iter().any(|it| it.mnemonic() == Mnemonic::Pause) {
+                insertions.push((0, trace::drain_unless_empty(start.addr() as u64)?));
+            }
+            return Ok(insertions);
+        }
+        if simulates() {
+            // First, because a full buffer makes the block start again.
+            insertions = trace::instrument(&request)?;
+        }
+    }
+    let repeat = |exit_code: &[u8]| {
+        // SAFETY: the engine copies the code.
+        insertions.is_empty()
+            && unsafe { (engine.repeat)(block, exit_code.as_ptr(), exit_code.len()) }
+    };
+    let plan = block::plan(&analysed, ledger().slots().exact, repeat)?;
     for (index, gap) in plan.gaps {
         let spelling = Spelling::of(&instructions[index]);
         let what = if instructions[index].is_invalid() {
@@ -179,8 +329,17 @@ pub unsafe extern "C" fn eaves_instrument(
         };
         describe(ledger().header().unclassified(gap), engine, originals[index].address, what);
     }
-    for (index, code) in plan.insertions {
-        // SAFETY: the engine copies the code.
-        unsafe { (engine.insert)(block, index, code.as_ptr(), code.len()) };
+    insertions.extend(plan.insertions);
+    Ok(insertions)
+}
+
+fn surroundings(engine: &Engine, start: *const u8) -> [u8; 2 * waiting::REACH] {
+    let mut code = [0; 2 * waiting::REACH];
+    let (before, after) = code.split_at_mut(waiting::REACH);
+    // SAFETY: it writes at most the length that it is given. Either half may be unreadable.
+    unsafe {
+        (engine.read)(start.wrapping_sub(before.len()), before.as_mut_ptr(), before.len());
+        (engine.read)(start, after.as_mut_ptr(), after.len());
     }
+    code
 }

@@ -1,13 +1,24 @@
 //! What one instruction adds to the counters.
 
+use alloc::vec::Vec;
+
 use eaves_ledger::{Counter, Gap};
-use iced_x86::{FlowControl, Instruction, InstructionInfo, Mnemonic, Register};
+use iced_x86::{
+    Code, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess,
+    Register, UsedMemory,
+};
 
 use crate::{accesses, flops};
 
 /// An amount for each counter.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Amounts([u32; Counter::COUNT]);
+
+impl Default for Amounts {
+    fn default() -> Self {
+        Self([0; Counter::COUNT])
+    }
+}
 
 impl Amounts {
     pub fn add(&mut self, counter: Counter, amount: usize) {
@@ -45,6 +56,8 @@ pub struct Effects {
     pub factor: Option<Factor>,
     /// Multiplied by the factor.
     pub scaled: Amounts,
+    /// Vector-unit arithmetic, whose memory operand has one element per lane.
+    is_arithmetic: bool,
 }
 
 impl Effects {
@@ -57,9 +70,15 @@ impl Effects {
             return effects;
         }
         effects.fixed.add(Counter::Branches, is_branch(instruction).into());
-        let is_arithmetic = flops::count(instruction, &mut effects);
-        accesses::count(instruction, info, is_arithmetic, eax, &mut effects);
+        effects.is_arithmetic = flops::count(instruction, &mut effects);
+        accesses::count(instruction, info, effects.is_arithmetic, eax, &mut effects);
         effects
+    }
+
+    /// Also where they cannot be told.
+    pub fn has_flops(&self) -> bool {
+        let counters = Counter::X87.index()..=Counter::Unclassified(Gap::SingleFlops).index();
+        self.fixed.0[counters].iter().any(|&amount| amount != 0)
     }
 
     pub fn leave(&mut self, gap: Gap) {
@@ -71,6 +90,66 @@ impl Effects {
         self.factor = Some(factor);
         self.scaled.add(counter, amount);
     }
+}
+
+/// An instruction of a block, with all that is known of it there.
+pub struct Analysed<'a> {
+    pub instruction: &'a Instruction,
+    pub effects: Effects,
+    pub memory: Vec<UsedMemory>,
+    /// Of the general registers, each as [`register_bit`].
+    pub used_registers: u16,
+    pub written_registers: u16,
+    eax: Option<u32>,
+}
+
+impl<'a> Analysed<'a> {
+    /// `keeps_memory` is for a run that needs addresses.
+    pub fn block(instructions: &'a [Instruction], keeps_memory: bool) -> Vec<Self> {
+        let (mut analyser, mut next_eax) = (InstructionInfoFactory::new(), None);
+        let analyse = |instruction: &'a Instruction| {
+            let (info, eax) = (analyser.info(instruction), next_eax);
+            next_eax = constant_in_eax(instruction, info, eax);
+            let registers = |wanted: fn(OpAccess) -> bool| {
+                let used = info.used_registers().iter().filter(|used| wanted(used.access()));
+                used.fold(0, |set, used| set | register_bit(used.register()))
+            };
+            Self {
+                instruction,
+                effects: Effects::of(instruction, info, eax),
+                memory: if keeps_memory { info.used_memory().to_vec() } else { Vec::new() },
+                used_registers: registers(|_| true),
+                written_registers: registers(|access| {
+                    !matches!(access, OpAccess::Read | OpAccess::CondRead)
+                }),
+                eax,
+            }
+        };
+        instructions.iter().map(analyse).collect()
+    }
+
+    pub fn extent(&self, memory: &UsedMemory) -> accesses::Extent {
+        accesses::extent(self.instruction, memory, self.effects.is_arithmetic, self.eax)
+    }
+}
+
+/// For a set of general registers. 0 for any other register.
+pub fn register_bit(register: Register) -> u16 {
+    if register.is_gpr() { 1 << register.full_register().number() } else { 0 }
+}
+
+fn constant_in_eax(
+    instruction: &Instruction,
+    info: &InstructionInfo,
+    before: Option<u32>,
+) -> Option<u32> {
+    if instruction.code() == Code::Mov_r32_imm32 && instruction.op0_register() == Register::EAX {
+        return Some(instruction.immediate32());
+    }
+    let only_read = |used: &iced_x86::UsedRegister| {
+        used.register().full_register() != Register::RAX || used.access() == OpAccess::Read
+    };
+    before.filter(|_| info.used_registers().iter().all(only_read))
 }
 
 /// The factor of an instruction with an AVX-512 mask.

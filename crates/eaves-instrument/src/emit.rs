@@ -6,33 +6,42 @@ use core::mem::offset_of;
 use eaves_ledger::{CounterSet, Thread};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
-use crate::effects::{Amounts, Factor};
+use crate::effects::{Amounts, Factor, register_bit};
 
 /// Where the thread's record is mapped, from the segment base that the engine keeps in GS. The
 /// engine's own page comes first; see `eaves-exact/patches/thread-page.patch`.
 pub const RECORD_OFFSET: usize = 4096;
 
-type Emitted = Result<(), IcedError>;
+pub type Emitted = Result<(), IcedError>;
 
 fn in_record(offset: usize) -> MemoryOperand {
-    MemoryOperand::new(
-        Register::None,
-        Register::None,
-        1,
-        (RECORD_OFFSET + offset) as i64,
-        8,
-        false,
-        Register::GS,
-    )
+    in_segment(RECORD_OFFSET + offset)
 }
 
-fn spill(slot: usize) -> MemoryOperand {
+pub fn in_segment(offset: usize) -> MemoryOperand {
+    MemoryOperand::new(Register::None, Register::None, 1, offset as i64, 8, false, Register::GS)
+}
+
+/// A register to borrow that is not `needed`, and if possible not `used` by the block either. The
+/// last ones are the least used.
+pub fn least_disturbing(used: u16, needed: u16) -> Register {
+    let outside = |set: u16| (!(set | needed | register_bit(Register::RSP))).checked_ilog2();
+    Register::RAX + outside(used).or(outside(0)).expect("a register is left to borrow")
+}
+
+pub fn spill(slot: usize) -> MemoryOperand {
     in_record(offset_of!(Thread, spills) + 8 * slot)
 }
 
 pub struct Emitter {
     encoder: Encoder,
     kept: CounterSet,
+}
+
+impl Default for Emitter {
+    fn default() -> Self {
+        Self::new(CounterSet::default())
+    }
 }
 
 impl Emitter {
@@ -45,7 +54,12 @@ impl Emitter {
         self.encoder.take_buffer()
     }
 
-    fn put(&mut self, instruction: Result<Instruction, IcedError>) -> Emitted {
+    /// A short jump with this opcode, over this code.
+    pub fn skip(&mut self, opcode: u8, code: &[u8]) {
+        [opcode, code.len() as u8].iter().chain(code).for_each(|&byte| self.encoder.write_u8(byte));
+    }
+
+    pub fn put(&mut self, instruction: Result<Instruction, IcedError>) -> Emitted {
         self.encoder.encode(&instruction?, 0).map(drop)
     }
 
@@ -86,7 +100,7 @@ impl Emitter {
         })
     }
 
-    fn borrowing(
+    pub fn borrowing(
         &mut self,
         registers: &[Register],
         body: impl FnOnce(&mut Self) -> Emitted,
@@ -121,18 +135,30 @@ impl Emitter {
 
     fn load_into_rcx(&mut self, factor: Factor) -> Emitted {
         use Register::{ECX, RCX};
-        let (read, source, lanes) = match factor {
+        let lanes = match factor {
             Factor::Repeats { count: RCX, .. } => return Ok(()),
             Factor::Repeats { .. } => {
                 return self.put(Instruction::with2(Code::Mov_r32_rm32, ECX, ECX));
             }
+            Factor::MaskBits { lanes, .. } | Factor::SignBits { lanes, .. } => lanes,
+        };
+        self.read_mask(factor, RCX)?;
+        if lanes < 64 {
+            self.put(Instruction::with2(Code::Shl_rm64_imm8, RCX, 64 - lanes as u32))?;
+        }
+        self.put(Instruction::with2(Code::Popcnt_r64_rm64, RCX, RCX))
+    }
+
+    /// Leaves the flags alone, and may set bits beyond the mask's lanes.
+    pub fn read_mask(&mut self, factor: Factor, target: Register) -> Emitted {
+        let (read, source) = match factor {
+            Factor::Repeats { .. } => return Ok(()),
             // KMOVQ needs AVX512BW, but so does every instruction with more than 16 lanes.
-            Factor::MaskBits { mask, lanes } => (
-                if lanes > 16 { Code::VEX_Kmovq_r64_kr } else { Code::VEX_Kmovw_r32_kr },
-                mask,
-                lanes,
-            ),
-            Factor::SignBits { vector, element_bytes, lanes } => {
+            Factor::MaskBits { mask, lanes: 17.. } => {
+                return self.put(Instruction::with2(Code::VEX_Kmovq_r64_kr, target, mask));
+            }
+            Factor::MaskBits { mask, .. } => (Code::VEX_Kmovw_r32_kr, mask),
+            Factor::SignBits { vector, element_bytes, .. } => {
                 let read = match (element_bytes, vector.size()) {
                     (1, 8) => Code::Pmovmskb_r32_mm,
                     (1, _) => Code::Pmovmskb_r32_xmm,
@@ -141,17 +167,9 @@ impl Emitter {
                     (_, 16) => Code::VEX_Vmovmskpd_r32_xmm,
                     _ => Code::VEX_Vmovmskpd_r32_ymm,
                 };
-                (read, vector, lanes)
+                (read, vector)
             }
         };
-        self.put(Instruction::with2(
-            read,
-            if read == Code::VEX_Kmovq_r64_kr { RCX } else { ECX },
-            source,
-        ))?;
-        if lanes < 64 {
-            self.put(Instruction::with2(Code::Shl_rm64_imm8, RCX, 64 - lanes as u32))?;
-        }
-        self.put(Instruction::with2(Code::Popcnt_r64_rm64, RCX, RCX))
+        self.put(Instruction::with2(read, target.full_register32(), source))
     }
 }

@@ -16,4 +16,7 @@ mod emit;
 mod flops;
 #[cfg(all(feature = "freestanding", not(test)))]
 mod freestanding;
+mod modules;
 mod own_code;
+mod trace;
+mod waiting;

@@ -8,6 +8,9 @@ const SIGNATURE: [u8; 8] = *b"\x0f\x1f\x84\x00EAVS";
 /// After it come a five-byte jump, and the offsets of the run-time's start and of its code's end.
 const BOUNDS_OFFSET: usize = SIGNATURE.len() + 5;
 
+/// The no-op at which the run-time needs the thread's counters up to date; see its `settle`.
+pub const SETTLE: [u8; 8] = *b"\x0f\x1f\x84\x00EAVF";
+
 /// Only the first run-time of a process stays in use.
 static CODE: Range<AtomicUsize> = AtomicUsize::new(0)..AtomicUsize::new(0);
 

@@ -32,6 +32,14 @@ impl Gap {
         [Self::DoubleFlops, Self::SingleFlops, Self::Accesses, Self::Branches];
 }
 
+/// Where simulated traffic is counted: between this level and the one above.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Boundary {
+    L2,
+    L3,
+    Memory,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Counter {
     Instructions,
@@ -45,10 +53,17 @@ pub enum Counter {
     Flops(Precision, Width),
     FlopInstructions(Precision, Width),
     Unclassified(Gap),
+    /// Simulated bytes on their way to the core, and from it.
+    BytesIn(Boundary),
+    BytesOut(Boundary),
+    /// Simulated misses of L1, L2 and L3.
+    L1Misses,
+    L2Misses,
+    L3Misses,
 }
 
 impl Counter {
-    pub const COUNT: usize = 27;
+    pub const COUNT: usize = 36;
 
     pub const fn index(self) -> usize {
         match self {
@@ -64,13 +79,23 @@ impl Counter {
                 15 + 4 * precision as usize + width as usize
             }
             Self::Unclassified(gap) => 23 + gap as usize,
+            Self::BytesIn(boundary) => 27 + boundary as usize,
+            Self::BytesOut(boundary) => 30 + boundary as usize,
+            Self::L1Misses => 33,
+            Self::L2Misses => 34,
+            Self::L3Misses => 35,
         }
+    }
+
+    /// Whether it comes from the cache simulation.
+    pub const fn is_simulated(self) -> bool {
+        self.index() >= Self::BytesIn(Boundary::L2).index()
     }
 }
 
 /// The counters that a run keeps. Each one that it does without saves work in every block.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct CounterSet(u32);
+pub struct CounterSet(u64);
 
 impl CounterSet {
     pub const ALL: Self = Self((1 << Counter::COUNT) - 1);
@@ -98,11 +123,11 @@ impl CounterSet {
         self.0 == 0
     }
 
-    pub(crate) fn bits(self) -> u32 {
+    pub(crate) fn bits(self) -> u64 {
         self.0
     }
 
-    pub(crate) fn from_bits(bits: u32) -> Self {
+    pub(crate) fn from_bits(bits: u64) -> Self {
         Self(bits & Self::ALL.0)
     }
 }

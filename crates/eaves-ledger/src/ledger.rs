@@ -28,18 +28,7 @@ pub struct Ledger<'a> {
 impl Ledger<'static> {
     /// Maps the ledger at `address`, which is its token in hexadecimal, a colon, and its path.
     pub fn attach(address: &CStr) -> Option<Self> {
-        let colon = address.to_bytes().iter().position(|&byte| byte == b':')?;
-        let token =
-            u64::from_str_radix(core::str::from_utf8(&address.to_bytes()[..colon]).ok()?, 16)
-                .ok()?;
-        let file = sys::Fd::open(&address[colon + 1..], libc::O_RDWR)?;
-        // A process that outlives eaves may find anything at the path.
-        let mut identity = [0; 16];
-        file.read_at_start(&mut identity)?;
-        if identity != *[MAGIC.to_ne_bytes(), token.to_ne_bytes()].as_flattened() {
-            return None;
-        }
-        let mut ledger = Self::over(file.map_whole()?, Slots::default())?;
+        let mut ledger = Self::over(sys::map_identified(address, MAGIC)?, Slots::default())?;
         ledger.slots = ledger.header().slots();
         Some(ledger)
     }
@@ -58,8 +47,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn over(memory: &'a [AtomicU64], slots: Slots) -> Option<Self> {
-        // SAFETY: `Word` is a transparent wrapper of `AtomicU64`.
-        let words = unsafe { core::slice::from_raw_parts(memory.as_ptr().cast(), memory.len()) };
+        let words = Word::slice(memory);
         (words.len() >= words_of::<Header>()).then_some(Self { words, slots })
     }
 

@@ -18,10 +18,10 @@ mod slots;
 pub mod sys;
 mod word;
 
-pub use counter::{Counter, CounterSet, Gap, Precision, Width};
+pub use counter::{Boundary, Counter, CounterSet, Gap, Precision, Width};
 pub use ledger::Ledger;
 pub use recipe::{Reading, Recipe};
 pub use records::{Header, MAX_NAME_BYTES, Place, Process, Thread, Trouble};
 pub use region::{Region, RegionHead, Totals};
 pub use slots::{MAX_PMU_EVENTS, MAX_SLOTS, Sample, SlotSet, Slots};
-pub use word::Word;
+pub use word::{Word, store_text, text_of};

@@ -6,7 +6,7 @@ use crate::{Counter, Gap, MAX_SLOTS, Recipe, RegionHead, Sample, SlotSet, Slots,
 pub const MAX_NAME_BYTES: usize = 4096;
 
 const PROCESS_LISTS: usize = 1024;
-const MAX_RECIPES: usize = 64;
+const MAX_RECIPES: usize = 128;
 
 /// A struct that any bytes of the ledger can be viewed as.
 ///

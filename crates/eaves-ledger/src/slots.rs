@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use crate::CounterSet;
 
-pub const MAX_SLOTS: usize = 48;
+pub const MAX_SLOTS: usize = 56;
 pub const MAX_PMU_EVENTS: usize = 8;
 
 pub type Sample = [u64; MAX_SLOTS];
@@ -60,7 +60,7 @@ impl Slots {
         u64::from(self.usage)
             | u64::from(self.migrations) << 1
             | (self.pmu_events as u64) << 8
-            | u64::from(self.exact.bits()) << 32
+            | self.exact.bits() << 16
     }
 
     pub(crate) fn decode(word: u64) -> Self {
@@ -68,7 +68,7 @@ impl Slots {
             usage: word & 1 != 0,
             migrations: word & 2 != 0,
             pmu_events: usize::from((word >> 8) as u8).min(MAX_PMU_EVENTS),
-            exact: CounterSet::from_bits((word >> 32) as u32),
+            exact: CounterSet::from_bits(word >> 16),
         }
     }
 }

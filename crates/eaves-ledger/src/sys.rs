@@ -41,6 +41,20 @@ impl Drop for Fd {
     }
 }
 
+/// Maps the shared memory at `address`, which is its token in hexadecimal, a colon, and its path.
+/// It must begin with `magic` and the token.
+pub fn map_identified(address: &CStr, magic: u64) -> Option<&'static [AtomicU64]> {
+    let colon = address.to_bytes().iter().position(|&byte| byte == b':')?;
+    let token =
+        u64::from_str_radix(core::str::from_utf8(&address.to_bytes()[..colon]).ok()?, 16).ok()?;
+    let file = Fd::open(&address[colon + 1..], libc::O_RDWR)?;
+    // A process that outlives eaves may find anything at the path.
+    let mut identity = [0; 16];
+    file.read_at_start(&mut identity)?;
+    (identity == *[magic.to_ne_bytes(), token.to_ne_bytes()].as_flattened())
+        .then(|| file.map_whole())?
+}
+
 pub fn map(bytes: usize, access: i32, flags: i32, fd: i32) -> Option<*mut u8> {
     // SAFETY: without MAP_FIXED the kernel picks an unused address.
     let start = unsafe { syscall!(Sysno::mmap, 0, bytes, access, flags & !libc::MAP_FIXED, fd, 0) };

@@ -9,6 +9,11 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 pub struct Word(AtomicU64);
 
 impl Word {
+    pub fn slice(memory: &[AtomicU64]) -> &[Self] {
+        // SAFETY: this is a transparent wrapper of `AtomicU64`.
+        unsafe { core::slice::from_raw_parts(memory.as_ptr().cast(), memory.len()) }
+    }
+
     #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
@@ -54,10 +59,10 @@ pub(crate) fn packed(text: &[u8]) -> impl Iterator<Item = u64> {
 }
 
 /// Stores as much of `text` as fits.
-pub(crate) fn store_text(words: &[Word], text: &[u8]) {
+pub fn store_text(words: &[Word], text: &[u8]) {
     words.iter().zip(packed(text)).for_each(|(word, value)| word.set(value));
 }
 
-pub(crate) fn text_of(words: &[Word]) -> impl Iterator<Item = u8> {
+pub fn text_of(words: &[Word]) -> impl Iterator<Item = u8> {
     words.iter().flat_map(|word| word.get().to_le_bytes()).take_while(|&byte| byte != 0)
 }

@@ -129,6 +129,7 @@ unsafe fn enter<T>(
         Instance::get()?.ledger.report(Trouble::BadName);
         return None;
     };
+    crate::sampler::settle();
     local.with_marks(|marks| action(marks, name))
 }
 

@@ -172,6 +172,21 @@ pub fn any_thread(instance: &Instance, thread: &Thread) -> (Sample, SlotSet) {
     (sample.each_ref().map(Word::get), unread)
 }
 
+/// Cache simulation works in batches. The client knows this no-op, and there brings the calling
+/// thread's counters up to date; see `eaves-instrument/src/own_code.rs`.
+#[inline(always)]
+pub fn settle() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a no-op.
+    unsafe {
+        core::arch::asm!(
+            ".byte 0x0f, 0x1f, 0x84, 0x00",
+            ".ascii \"EAVF\"",
+            options(nostack, preserves_flags)
+        );
+    }
+}
+
 /// Takes back what the calling thread's instrumented counters gain while this lives. The run-time's
 /// own code is never counted, but the C library's is.
 pub struct Uncounted {
@@ -181,12 +196,14 @@ pub struct Uncounted {
 
 impl Uncounted {
     pub fn new(thread: &'static Thread) -> Self {
+        settle();
         Self { thread, before: core::array::from_fn(|counter| thread.counters[counter].get()) }
     }
 }
 
 impl Drop for Uncounted {
     fn drop(&mut self) {
+        settle();
         self.thread
             .counters
             .iter()

@@ -4,6 +4,7 @@ mod commands;
 mod output;
 mod placement;
 mod render;
+mod simulation;
 
 use std::io::Write;
 use std::process::ExitCode;

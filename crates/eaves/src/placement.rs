@@ -1,10 +1,12 @@
-//! The placement options that `pin` and `stat` share.
+//! The placement options that `pin`, `stat` and `report` share.
 
 mod audit;
+mod companion;
 
 use eaves_pin::{MemoryPolicy, Plan, Request, SkipMask};
 
 pub use audit::{audit_rows, audit_text};
+pub use companion::Placement;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Placement")]

@@ -100,6 +100,9 @@ impl<'a> Maker<'a> {
             return Figure::Unavailable(cause);
         }
         match (recipe.apply(&self.pass.slots, &tally.counts, 0), choice.source) {
+            (Reading::Whole(value), Ok(Source::Exact)) if choice.quantity.is_simulated() => {
+                Figure::new(value, Origin::Simulated)
+            }
             (Reading::Whole(value), Ok(Source::Exact)) => Figure::new(value, Origin::Exact),
             (Reading::Whole(value), _) => self.kernel_figure(value),
             (Reading::Scaled { value, share }, _) => {

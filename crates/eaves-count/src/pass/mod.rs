@@ -8,6 +8,7 @@ mod whole_run;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 
+use eaves_exact::Attachment;
 use eaves_launch::{CacheError, Exit, LaunchError, Linkage, Outcome, Program, SharedMemory};
 use eaves_ledger::os::{self, Task};
 use eaves_ledger::{Ledger, Trouble, clock};
@@ -45,6 +46,9 @@ pub struct Pass {
     pub outcome: Outcome,
     pub regions: Vec<Region>,
     pub warnings: Vec<String>,
+    pub engine: Option<Attachment>,
+    /// False once a second run has been found to differ, or was interrupted.
+    pub same_work: bool,
 }
 
 /// Whether the kernel trusts the processor's counter as its clock.
@@ -60,6 +64,7 @@ pub struct Prepared<'a> {
     memory: SharedMemory,
     token: u64,
     totals_only: bool,
+    engine: Option<Attachment>,
 }
 
 pub fn prepare<'a, C: Companion>(
@@ -108,10 +113,12 @@ impl<'a> Prepared<'a> {
                 !pass.is_instrumented() || pass.slots.usage,
             )?;
         }
+        let mut engine = None;
         if pass.is_instrumented() {
-            eaves_exact::instrument(&mut program, &address)?;
+            let simulates = pass.plan.simulates();
+            engine = eaves_exact::instrument(&mut program, &address, &request.engine, simulates)?;
         }
-        Ok(Self { pass, program, memory, token, totals_only })
+        Ok(Self { pass, program, memory, token, totals_only, engine })
     }
 
     fn start_ledger(&self, fast_clock: bool, epoch: [u64; 2]) -> Result<Ledger<'_>, RunError> {
@@ -147,6 +154,7 @@ impl<'a> Prepared<'a> {
         let broker = (!pass.events.is_empty())
             .then(|| Broker::start(self.token, &pass.events, pid, options));
         let broker = broker.transpose().map_err(RunError::Broker)?;
+        companion.attach(pid);
         let zombie = held.release()?.wait(|| companion.poll(pid))?;
         let end_ticks = clock::ticks(fast_clock);
 
@@ -170,10 +178,19 @@ impl<'a> Prepared<'a> {
         {
             return Err(RunError::EngineFailed);
         }
-        let (regions, warnings) = remains.read(ledger.is_intact(self.token));
+        let (regions, warnings) = remains.read(
+            ledger.is_intact(self.token)
+                && self.engine.as_ref().is_none_or(|it| it.board().is_some()),
+        );
         let mut warnings: Vec<_> = warnings.iter().map(Warning::to_string).collect();
         warnings.append(&mut placement_warnings);
-        Ok(Pass { outcome: remains.outcome, regions, warnings })
+        Ok(Pass {
+            outcome: remains.outcome,
+            regions,
+            warnings,
+            engine: self.engine,
+            same_work: true,
+        })
     }
 }
 

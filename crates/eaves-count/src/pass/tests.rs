@@ -10,7 +10,7 @@ use crate::pmu::Support;
 use crate::{Figure, Library, Origin, Plan, Request, cause, seeded};
 
 const PID: u32 = 1 << 30;
-const WORDS: usize = 2400;
+const WORDS: usize = 3000;
 
 fn plan(hybrid: bool) -> Plan {
     let request = Request {

@@ -13,6 +13,7 @@ fn plan(groups: &[&str], request: Request, pmu: bool, engine: bool) -> Plan {
         Request { groups, ..request },
         |events| Support { refused: refused(events), hybrid: false },
         engine,
+        || Err("the kernel lists no caches".into()),
     )
     .unwrap()
 }
@@ -82,4 +83,11 @@ fn groups_may_share_a_metric_but_not_redefine_it() {
     let request =
         Request { groups: vec![Library::new(&[]).load("CPI").unwrap(), own], ..Request::default() };
     assert!(matches!(Plan::new(request, |_| Support::default()), Err(GroupError::Clash { .. })));
+}
+
+#[test]
+fn traffic_needs_caches_to_simulate() {
+    let unknown = plan(&["MEM"], Request::default(), NO_PMU, true);
+    assert!(source(&unknown, "mem_bytes").unwrap_err().cause.ends_with("lists no caches"));
+    assert!(!unknown.uses(Source::Exact));
 }

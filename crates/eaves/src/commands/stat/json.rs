@@ -6,6 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::Counted;
+use crate::simulation::EngineUse;
 
 impl Serialize for Counted {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -31,6 +32,9 @@ impl Serialize for Counted {
         document.serialize_entry("runs", &measurement.runs)?;
         document.serialize_entry("exit", &json!({"code": code, "signal": signal}))?;
         document.serialize_entry("warnings", &measurement.warnings)?;
+        let engine = EngineUse::of(measurement);
+        document.serialize_entry("skips_waiting", &engine.skips_waiting)?;
+        document.serialize_entry("simulation", &engine.simulation)?;
         document.serialize_entry("figures", &figures)?;
         document.serialize_entry("regions", &regions)?;
         if let Some(audit) = &self.audit {

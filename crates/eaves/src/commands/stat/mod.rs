@@ -6,14 +6,14 @@ mod tables;
 mod text;
 
 use std::ffi::OsString;
-use std::time::Duration;
 
-use eaves_count::{Companion, Group, Library, Measurement, Plan, Request, Source, pmu};
-use eaves_launch::{Program, Zombie};
+use eaves_count::{Group, Library, Measurement, Plan, Request, Source, pmu};
+use eaves_launch::Program;
 
 use crate::output::{OutputArgs, Report, Stream, print_warnings};
-use crate::placement::{PlacementArgs, audit_text};
+use crate::placement::{Placement, PlacementArgs, audit_text};
 use crate::render::{Cell, Look};
+use crate::simulation::SimulationArgs;
 
 #[derive(clap::Args)]
 #[command(
@@ -44,6 +44,8 @@ pub struct Args {
     per_thread: bool,
     #[command(flatten)]
     placement: PlacementArgs,
+    #[command(flatten)]
+    simulation: SimulationArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -84,9 +86,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         markers: args.markers,
         replay: args.replay,
         totals_only: args.totals,
+        engine: args.simulation.settings()?,
     };
     let plan = Plan::new(request, pmu::probe)?;
-    let mut placement = Placement { plan: args.placement.plan()?, watch: None, findings: None };
+    let mut placement = Placement::new(args.placement.plan()?);
     let program = Program::find(&args.command)?;
     let output = args.output.open(Stream::Stderr)?;
     if args.placement.is_audited() && output.is_csv() {
@@ -133,33 +136,6 @@ fn default_groups(source: Option<Source>, markers: bool) -> Vec<&'static str> {
             vec![base, "CPI"]
         }
         None | Some(Source::Os) => vec![base],
-    }
-}
-
-struct Placement {
-    plan: Option<eaves_pin::Plan>,
-    watch: Option<eaves_pin::Watch>,
-    /// Of the first run, which under --replay is the native one.
-    findings: Option<eaves_pin::Findings>,
-}
-
-impl Companion for Placement {
-    type Error = anyhow::Error;
-
-    fn prepare(&mut self, program: &mut Program) -> anyhow::Result<()> {
-        self.watch = self.plan.as_ref().map(|plan| plan.apply(program)).transpose()?;
-        Ok(())
-    }
-
-    fn poll(&mut self, pid: u32) -> Option<Duration> {
-        // The second run is placed too, but nothing is reported of it.
-        self.watch.as_mut().filter(|_| self.findings.is_none())?.poll(pid)
-    }
-
-    fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
-        let findings =
-            self.watch.take().filter(|_| self.findings.is_none()).map(|watch| watch.finish(zombie));
-        findings.map_or_else(Vec::new, |findings| self.findings.insert(findings).warnings.clone())
     }
 }
 

@@ -6,6 +6,7 @@ use eaves_launch::Exit;
 use super::Counted;
 use super::tables::RegionText;
 use crate::render::{Look, Tone, printable};
+use crate::simulation::EngineUse;
 
 pub fn report(counted: &Counted, look: &Look) -> String {
     let measurement = &counted.measurement;
@@ -45,6 +46,9 @@ fn notes(counted: &Counted, look: &Look) -> String {
         "sum: ",
         "seconds are the slowest thread's, and metrics come from the summed counts",
     );
+    if let Some(simulated) = EngineUse::of(measurement).note() {
+        note(true, Tone::Faint, "simulated: ", &simulated);
+    }
     let perturbed = "taken under instrumentation, which slows the program; --replay adds a native run for true times";
     note(has(Origin::Perturbed), Tone::Warning, "perturbed: ", perturbed);
     note(

@@ -1,0 +1,33 @@
+//! Simulates data caches: set-associative, least recently used, write-back.
+//!
+//! ```
+//! use eaves_cache::{Hierarchy, Intent, Level, Storage, Traffic};
+//!
+//! let levels = [Level::new(32 << 10, 8), Level::new(256 << 10, 8)];
+//! let storage = Storage::new(Hierarchy::new(64, &levels).unwrap(), 1);
+//! let (core, mut traffic) = (storage.core(0), Traffic::default());
+//! for address in (0..1 << 20).step_by(8) {
+//!     core.access(address, 8, Intent::Load, &mut traffic);
+//! }
+//! assert_eq!(traffic.loaded, [16384, 16384, 0]);
+//! ```
+//!
+//! It needs no standard library, because it also runs inside instrumented programs.
+
+#![cfg_attr(not(test), no_std)]
+
+extern crate alloc;
+
+mod cache;
+mod core_caches;
+mod hierarchy;
+mod storage;
+mod traffic;
+
+pub use core_caches::{Core, Intent, SAMPLING};
+pub use hierarchy::{Hierarchy, HierarchyError, Level, MAX_LEVELS};
+pub use storage::Storage;
+pub use traffic::{Observer, Traffic};
+
+#[cfg(test)]
+mod tests;

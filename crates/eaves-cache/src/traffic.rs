@@ -1,0 +1,41 @@
+//! What the simulation tells its user.
+
+use crate::MAX_LEVELS;
+
+/// Levels are given by index: 0 is L1, and the index after the last cache is memory.
+pub trait Observer {
+    /// Lines that a level took in from the levels beyond it.
+    fn loaded(&mut self, level: usize, lines: u64);
+    /// Lines that a level passed outwards: dirty ones, and clean ones too for a victim cache.
+    fn evicted(&mut self, level: usize, lines: u64);
+    /// Bytes of non-temporal stores, which go straight to memory.
+    fn streamed(&mut self, bytes: u64);
+    /// A line that missed L1 was found in `level`. Under sampling it stands for `weight` lines, and
+    /// the others are not reported. `line` has the low bits of its number.
+    fn served(&mut self, _line: u32, _level: usize, _weight: u64) {}
+}
+
+/// In lines, by level, as for [`Observer`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub loaded: [u64; MAX_LEVELS],
+    pub evicted: [u64; MAX_LEVELS],
+    pub streamed_bytes: u64,
+}
+
+impl Observer for Traffic {
+    #[inline(always)]
+    fn loaded(&mut self, level: usize, lines: u64) {
+        self.loaded[level] += lines;
+    }
+
+    #[inline(always)]
+    fn evicted(&mut self, level: usize, lines: u64) {
+        self.evicted[level] += lines;
+    }
+
+    #[inline(always)]
+    fn streamed(&mut self, bytes: u64) {
+        self.streamed_bytes += bytes;
+    }
+}

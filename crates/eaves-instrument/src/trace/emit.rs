@@ -1,0 +1,165 @@
+//! Machine code that appends a block's record to the thread's buffer.
+//!
+//! The block's last point completes the record. So a fault in between leaves none of it, and no
+//! register is ever borrowed across one of the program's instructions.
+
+use alloc::vec::Vec;
+
+use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register, RflagsBits};
+
+use super::layout::{Layout, Point, Value};
+use super::tracer::{CURSOR, DRAIN, FULL, RESUME, slots_offset};
+use crate::effects::{Analysed, register_bit};
+use crate::emit::{Emitted, Emitter, in_segment, least_disturbing, spill};
+
+const JE: u8 = 0x74;
+const JRCXZ: u8 = 0xe3;
+
+/// A byte of one of the thread's private slots.
+fn tracing(slot: usize, byte: usize) -> MemoryOperand {
+    in_segment(slots_offset() + 8 * slot + byte)
+}
+
+pub fn recording(
+    block: &[Analysed<'_>],
+    layout: &Layout,
+    descriptor: u64,
+) -> Result<Vec<(usize, Vec<u8>)>, IcedError> {
+    let mut emitter = Emitter::default();
+    drain_if_full(&mut emitter, block)?;
+    let mut insertions = alloc::vec![(0, emitter.take())];
+    let used = block.iter().fold(0, |set, analysed| set | analysed.used_registers);
+    for (number, point) in layout.points.iter().enumerate() {
+        let completes = (number + 1 == layout.points.len()).then_some((descriptor, layout.words));
+        if completes.is_some() || !point.values.is_empty() {
+            let is_evex = block
+                .get(point.before)
+                .is_some_and(|at| at.instruction.encoding() == EncodingKind::EVEX);
+            record(&mut emitter, point, used, is_evex, completes)?;
+            insertions.push((point.before, emitter.take()));
+        }
+    }
+    Ok(insertions)
+}
+
+fn record(
+    emitter: &mut Emitter,
+    point: &Point,
+    used_in_block: u16,
+    is_evex: bool,
+    completes: Option<(u64, usize)>,
+) -> Emitted {
+    let read = point.registers();
+    let cursor = least_disturbing(used_in_block, read);
+    let scratch = least_disturbing(used_in_block, read | register_bit(cursor));
+    let needs_scratch = point.values.iter().any(|(value, _)| match *value {
+        Value::Address { base, index, .. } => index != Register::None || !base.is_gpr64(),
+        Value::Mask(_) => true,
+        Value::Vector(_) => false,
+    });
+    let at = |bytes: usize| MemoryOperand::with_base_displ(cursor, bytes as i64);
+    emitter.borrowing(&[cursor, scratch][..1 + usize::from(needs_scratch)], |this| {
+        this.put(Instruction::with2(Code::Mov_r64_rm64, cursor, tracing(CURSOR, 0)))?;
+        for &(value, word) in &point.values {
+            let (code, source) = match value {
+                Value::Address { base, index, scale } => {
+                    (Code::Mov_rm64_r64, address(this, [base, index], scale, scratch)?)
+                }
+                Value::Mask(factor) => {
+                    this.read_mask(factor, scratch)?;
+                    (Code::Mov_rm64_r64, scratch)
+                }
+                Value::Vector(vector) => (vector_store(vector, is_evex), vector),
+            };
+            this.put(Instruction::with2(code, at(8 * usize::from(word)), source))?;
+        }
+        let Some((descriptor, words)) = completes else { return Ok(()) };
+        this.put(Instruction::with2(Code::Mov_rm32_imm32, at(0), descriptor as u32))?;
+        this.put(Instruction::with2(Code::Mov_rm32_imm32, at(4), (descriptor >> 32) as u32))?;
+        this.put(Instruction::with2(Code::Lea_r64_m, cursor, at(8 * words)))?;
+        this.put(Instruction::with2(Code::Mov_rm64_r64, tracing(CURSOR, 0), cursor))
+    })
+}
+
+/// Gives the register that then holds the address. Neither borrowed register is part of it.
+fn address(
+    emitter: &mut Emitter,
+    [base, index]: [Register; 2],
+    scale: u32,
+    scratch: Register,
+) -> Result<Register, IcedError> {
+    if index == Register::None && base.is_gpr64() {
+        return Ok(base);
+    }
+    let sum = MemoryOperand::new(base, index, scale, 0, 0, false, Register::None);
+    emitter.put(Instruction::with2(Code::Lea_r64_m, scratch, sum))?;
+    Ok(scratch)
+}
+
+fn vector_store(vector: Register, is_evex: bool) -> Code {
+    match (vector.size(), is_evex) {
+        (16, false) => Code::VEX_Vmovdqu_xmmm128_xmm,
+        (32, false) => Code::VEX_Vmovdqu_ymmm256_ymm,
+        (16, true) => Code::EVEX_Vmovdqu64_xmmm128_k1z_xmm,
+        // Without AVX512VL too, where a 512-bit gather has 256 bits of indices.
+        (32, true) if vector.number() < 16 => Code::VEX_Vmovdqu_ymmm256_ymm,
+        (32, true) => Code::EVEX_Vmovdqu64_ymmm256_k1z_ymm,
+        _ => Code::EVEX_Vmovdqu64_zmmm512_k1z_zmm,
+    }
+}
+
+/// Leaves for the batch, from which the engine goes on at `resume`.
+fn leave(resume: u64, restores_rcx: bool) -> Result<Vec<u8>, IcedError> {
+    let mut emitter = Emitter::default();
+    if restores_rcx {
+        emitter.put(Instruction::with2(Code::Mov_r64_rm64, Register::RCX, spill(0)))?;
+    }
+    emitter.put(Instruction::with2(Code::Mov_rm32_imm32, tracing(RESUME, 0), resume as u32))?;
+    emitter.put(Instruction::with2(
+        Code::Mov_rm32_imm32,
+        tracing(RESUME, 4),
+        (resume >> 32) as u32,
+    ))?;
+    emitter.put(Instruction::with1(Code::Jmp_rm64, tracing(DRAIN, 0)))?;
+    Ok(emitter.take())
+}
+
+fn drain_if_full(emitter: &mut Emitter, block: &[Analysed<'_>]) -> Emitted {
+    let (start, high_byte) = (block[0].instruction.ip(), tracing(CURSOR, 1));
+    if flags_are_dead(block) {
+        emitter.put(Instruction::with2(Code::Test_rm8_imm8, high_byte, FULL as u32 >> 8))?;
+        emitter.skip(JE, &leave(start, false)?);
+        return Ok(());
+    }
+    emitter.borrowing(&[Register::RCX], |this| {
+        // Spreads the top bit over the second byte.
+        this.put(Instruction::with2(Code::Movsx_r32_rm8, Register::ECX, high_byte))?;
+        this.put(Instruction::with2(Code::Movzx_r32_rm8, Register::ECX, Register::CH))?;
+        this.skip(JRCXZ, &leave(start, true)?);
+        Ok(())
+    })
+}
+
+/// For the start of a block that waits, so that others see all that its thread has done.
+pub fn drain_unless_empty(start: u64) -> Result<Vec<u8>, IcedError> {
+    let mut emitter = Emitter::default();
+    emitter.borrowing(&[Register::RCX], |this| {
+        this.put(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, tracing(CURSOR, 0)))?;
+        this.skip(JRCXZ, &leave(start, true)?);
+        Ok(())
+    })?;
+    Ok(emitter.take())
+}
+
+/// In place of a no-op.
+pub fn drain_and_skip(no_op: &Instruction) -> Result<Vec<u8>, IcedError> {
+    leave(no_op.next_ip(), false)
+}
+
+/// Whether the block overwrites the arithmetic flags before it reads any.
+fn flags_are_dead(block: &[Analysed<'_>]) -> bool {
+    use RflagsBits as Flag;
+    let arithmetic = Flag::OF | Flag::SF | Flag::ZF | Flag::AF | Flag::CF | Flag::PF;
+    let mut unread = super::instructions(block).take_while(|it| it.rflags_read() & arithmetic == 0);
+    unread.any(crate::block::overwrites_all_flags)
+}

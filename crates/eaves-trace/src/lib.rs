@@ -1,0 +1,36 @@
+//! The board: memory that eaves shares with the instrumentation client, beside the ledger. It has
+//! the run's settings, the caches that cores share, and the profile: counts by block of code.
+//!
+//! The program may scribble on it, so readers check every offset.
+
+#![cfg_attr(not(test), no_std)]
+
+mod board;
+mod profile;
+mod records;
+
+pub use board::{Board, Header, MAX_CPUS, MAX_SEATS};
+pub use profile::{BlockView, CHUNK_WORDS};
+pub use records::{BlockHead, Flow, InstructionRecord, SiteRecord, SiteTally, Unit, Work};
+
+/// Whether the file is an OpenMP, TBB or MPI library, whose threads spin while they wait.
+pub fn is_thread_runtime(path: &[u8]) -> bool {
+    const STARTS: [&str; 14] = [
+        "libgomp",
+        "libomp.",
+        "libomp-",
+        "libomp5",
+        "libiomp",
+        "libtbb.",
+        "libmpi.",
+        "libmpich",
+        "libopen-pal",
+        "mca_",
+        "libucp.",
+        "libuct.",
+        "libfabric.",
+        "libpsm",
+    ];
+    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    STARTS.iter().any(|start| name.starts_with(start.as_bytes()))
+}
