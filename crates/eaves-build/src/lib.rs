@@ -51,6 +51,15 @@ pub fn cargo(subcommand: &str) -> Command {
     cargo
 }
 
+/// Where Cargo has unpacked a dependency.
+pub fn package_source(name: &str) -> PathBuf {
+    let metadata: serde_json::Value =
+        serde_json::from_str(&run(cargo("metadata").arg("--format-version=1"))).unwrap();
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let package = packages.find(|package| package["name"] == name).expect("Cargo.toml names it");
+    Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap().to_owned()
+}
+
 /// The target's C compiler, optimising whatever the profile.
 pub fn c_compiler() -> Command {
     let mut command =
