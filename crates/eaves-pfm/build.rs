@@ -27,7 +27,10 @@ fn main() {
         // Without `__linux__` it only encodes, and never looks at the machine.
         .args(["-DCONFIG_PFMLIB_ARCH_ARM64", "-U__linux__", "-Dgetenv=catalogue_setting"])
         // Two models of uncore that eaves never asks for keep their encoders in the files left out.
-        .args(["kunpeng", "tx2"].map(|model| format!("-Dpfm_{model}_unc_get_event_encoding=pfm_arm_get_encoding")))
+        .args(
+            ["kunpeng", "tx2"]
+                .map(|model| format!("-Dpfm_{model}_unc_get_event_encoding=pfm_arm_get_encoding")),
+        )
         .args(["-O0", "-w", "-s", "-shared", "-fvisibility=hidden", "-Wl,-z,defs,-Bsymbolic", "-I"])
         .arg(source.join("include"))
         .args(files)

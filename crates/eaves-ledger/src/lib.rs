@@ -9,6 +9,7 @@
 pub mod broker;
 pub mod clock;
 mod counter;
+pub mod events;
 mod ledger;
 pub mod os;
 mod recipe;

@@ -76,8 +76,9 @@ unsafe fn owned(text: Text) -> Option<String> {
 pub fn list(model: &str) -> Result<Vec<Entry>, Error> {
     unsafe extern "C" fn visit(to: *mut c_void, event: Text, about: Text, mask: Text, more: Text) {
         // SAFETY: the context is the vector below, and libpfm4's texts are C strings.
-        let (entries, [event, about, mask, more]) =
-            unsafe { (&mut *to.cast::<Vec<Entry>>(), [event, about, mask, more].map(|t| owned(t))) };
+        let (entries, [event, about, mask, more]) = unsafe {
+            (&mut *to.cast::<Vec<Entry>>(), [event, about, mask, more].map(|t| owned(t)))
+        };
         let name = [event, mask].into_iter().flatten().collect::<Vec<_>>().join(":");
         entries.push(Entry { name, description: more.or(about).unwrap_or_default() });
     }

@@ -1,5 +1,8 @@
 //! What the tests share: skipping by name, and building and running test programs.
 
+pub mod kernel_events;
+pub mod pmu_tree;
+
 use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;

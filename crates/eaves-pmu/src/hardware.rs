@@ -1,0 +1,130 @@
+//! A machine's PMUs, and the table for each kind of core that it has.
+
+use eaves_topo::{IdSet, Machine, Root};
+
+use crate::identity::Identity;
+use crate::sysfs::{self, Pmu};
+use crate::table::{Table, TableError, Tables};
+
+pub struct Hardware {
+    pub(crate) root: Root,
+    pub(crate) pmus: Vec<Pmu>,
+    /// Several on a hybrid processor, and none on a machine with no counters.
+    pub kinds: Vec<CoreKind>,
+    /// For shared units where there are no core counters.
+    pub(crate) generic: Table,
+    pub is_virtual: bool,
+    /// Count in the kernel as well, where an event does not say.
+    pub with_kernel: bool,
+}
+
+/// The cores that share a PMU.
+pub struct CoreKind {
+    pub(crate) pmu: Pmu,
+    /// `None` for all.
+    pub cpus: Option<IdSet>,
+    pub identity: Option<Identity>,
+    /// Its own, or else the generic one.
+    pub table: Table,
+    /// Why it has only the generic table.
+    pub unknown: Option<String>,
+}
+
+impl CoreKind {
+    pub fn pmu(&self) -> &str {
+        &self.pmu.name
+    }
+
+    pub fn has_cpu(&self, cpu: u32) -> bool {
+        self.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu))
+    }
+
+    pub(crate) fn is_arm(&self) -> bool {
+        self.identity.as_ref().is_some_and(Identity::is_arm)
+    }
+
+    fn read(
+        root: &Root,
+        tables: &Tables,
+        pmu: Pmu,
+        cpus: Option<IdSet>,
+    ) -> Result<Self, TableError> {
+        let identity = Identity::read(root, cpus.as_ref().and_then(IdSet::first).unwrap_or(0));
+        let found = match &identity {
+            None => Err("eaves cannot tell which processor this is".into()),
+            Some(identity) => match tables.find(identity, &pmu.name)? {
+                None => Err(format!("eaves has no event table for this processor ({identity})")),
+                Some(table) => match table.contradiction(identity) {
+                    None => Ok(table),
+                    Some(flag) => Err(format!(
+                        "this processor claims to be {} but has {flag}, so no event table can be trusted",
+                        table.title
+                    )),
+                },
+            },
+        };
+        let (table, unknown) = match found {
+            Ok(table) => (table, None),
+            Err(why) => (tables.generic()?, Some(why)),
+        };
+        Ok(Self { pmu, cpus, identity, table, unknown })
+    }
+}
+
+impl Hardware {
+    /// This machine, with the user's tables.
+    pub fn live() -> Result<Self, TableError> {
+        Self::read(Root::live(), &Tables::new(&Tables::directories())?)
+    }
+
+    pub fn read(root: Root, tables: &Tables) -> Result<Self, TableError> {
+        // Without sysfs, the kernel may still have its generic events.
+        let pmus = sysfs::pmus(&root).unwrap_or_else(|| vec![Pmu { name: "cpu".into() }]);
+        let mut kinds = Vec::new();
+        for pmu in &pmus {
+            let cpus = pmu.cpus(&root, "cpus").ok().flatten();
+            if cpus.as_ref().map_or(pmu.name == "cpu", |cpus| !cpus.is_empty()) {
+                kinds.push(CoreKind::read(&root, tables, pmu.clone(), cpus)?);
+            }
+        }
+        kinds.sort_by_key(|kind| kind.cpus.as_ref().and_then(IdSet::first));
+        let is_virtual = Identity::read(&root, 0).is_some_and(|cpu| cpu.has_flag("hypervisor"));
+        Ok(Self { generic: tables.generic()?, root, pmus, kinds, is_virtual, with_kernel: false })
+    }
+
+    pub fn is_hybrid(&self) -> bool {
+        self.kinds.len() > 1
+    }
+
+    /// `None` if sysfs lists no CPUs.
+    pub fn machine(&self) -> Option<Machine> {
+        Machine::read(&self.root).ok()
+    }
+
+    /// Whether the NMI watchdog holds a counter on every core.
+    pub fn has_watchdog(&self) -> bool {
+        self.root.text("proc/sys/kernel/nmi_watchdog").is_ok_and(|setting| setting != "0")
+    }
+
+    /// Whether markers may read counters without a system call, where the kernel says, and the
+    /// command that allows it.
+    pub fn user_read_setting(&self) -> (Option<bool>, String) {
+        let (setting, command) = match self.kinds.first() {
+            Some(kind) if !kind.is_arm() => (
+                kind.pmu.text(&self.root, "rdpmc"),
+                format!("echo 1 | sudo tee /sys/bus/event_source/devices/{}/rdpmc", kind.pmu()),
+            ),
+            _ => (
+                self.root.text("proc/sys/kernel/perf_user_access").ok(),
+                "sudo sysctl kernel.perf_user_access=1".into(),
+            ),
+        };
+        (setting.map(|setting| setting != "0"), command)
+    }
+
+    /// The length that SVE programs start with.
+    pub(crate) fn vector_bits(&self) -> f64 {
+        let bytes = self.root.text("proc/sys/abi/sve_default_vector_length").ok();
+        8.0 * bytes.and_then(|bytes| bytes.parse::<u16>().ok()).map_or(16.0, f64::from)
+    }
+}

@@ -1,0 +1,75 @@
+//! The events that have a name.
+
+use crate::generic::GENERIC;
+use crate::hardware::Hardware;
+use crate::table::Table;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Listed {
+    /// As `Hardware::event` takes it.
+    pub name: String,
+    pub pmu: String,
+    pub description: String,
+}
+
+impl Table {
+    /// Its own events and those of its catalogues. `core` is what to call the core's PMU.
+    pub fn list(&self, core: &str) -> Vec<Listed> {
+        let own = self.events.iter().map(|(name, event)| Listed {
+            name: name.clone(),
+            pmu: event.code.split_once('/').map_or(core, |(pmu, _)| pmu).into(),
+            description: event.about.clone(),
+        });
+        let models = self.catalogue.iter().map(|model| (core, model));
+        let units = self.units.iter().map(|(family, model)| (family.as_str(), model));
+        let catalogued = models.chain(units).flat_map(|(pmu, model)| {
+            let is_usable = |name: &str| {
+                !self.withholds(name)
+                    && self.own_event(name).is_none()
+                    && eaves_pfm::encode(model, name).is_ok()
+            };
+            let entries = eaves_pfm::list(model).unwrap_or_default().into_iter();
+            entries.filter(move |entry| is_usable(&entry.name)).map(move |entry| Listed {
+                name: entry.name,
+                pmu: pmu.into(),
+                description: entry.description,
+            })
+        });
+        let mut listed: Vec<_> = own.chain(catalogued).collect();
+        listed.sort_by(|a, b| {
+            (a.pmu != core, &a.pmu, &a.name).cmp(&(b.pmu != core, &b.pmu, &b.name))
+        });
+        listed
+    }
+}
+
+impl Hardware {
+    /// The kernel's generic events, the tables', and the aliases in sysfs.
+    pub fn list(&self) -> Vec<Listed> {
+        let generic = GENERIC.iter().filter(|event| event.is_software() || !self.kinds.is_empty());
+        let mut listed: Vec<_> = generic
+            .map(|event| Listed {
+                name: event.names[0].into(),
+                pmu: if event.is_software() { "software" } else { "hardware" }.into(),
+                description: event.description.into(),
+            })
+            .collect();
+        let is_here = |event: &Listed| {
+            self.pmus.iter().any(|pmu| [pmu.family(), &pmu.name].contains(&&*event.pmu))
+        };
+        listed
+            .extend(self.kinds.iter().flat_map(|kind| kind.table.list(kind.pmu())).filter(is_here));
+        for pmu in &self.pmus {
+            let is_core = self.kinds.iter().any(|kind| kind.pmu == *pmu);
+            let family = if is_core { &pmu.name } else { pmu.family() };
+            listed.extend(pmu.aliases(&self.root).into_iter().map(|alias| Listed {
+                name: format!("{family}/{alias}/"),
+                pmu: family.into(),
+                description: pmu.text(&self.root, &format!("events/{alias}")).unwrap_or_default(),
+            }));
+        }
+        let mut seen = std::collections::HashSet::new();
+        listed.retain(|event| seen.insert((event.name.clone(), event.pmu.clone())));
+        listed
+    }
+}

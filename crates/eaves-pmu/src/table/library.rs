@@ -1,0 +1,146 @@
+//! Where tables come from: eaves itself, or the user's directories.
+
+use std::path::PathBuf;
+
+use eaves_text::Mistake;
+use indexmap::IndexMap;
+
+use super::Table;
+use super::file::{FORMAT, TableFile};
+use crate::identity::Identity;
+
+/// The name and text of every file in `cpus/`.
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+
+/// Every table is like this one, which has the kernel's generic events.
+const GENERIC: &str = "generic";
+const MAX_CHAIN: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    #[error("there is no event table {name:?}{suggestion}\n  `eaves list cpus` shows them all")]
+    Unknown { name: String, suggestion: String },
+    #[error("cannot read the event table {}: {cause}", .path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error(transparent)]
+    Invalid(#[from] Mistake),
+}
+
+struct Source {
+    name: String,
+    /// `None` for a built-in table.
+    path: Option<PathBuf>,
+    text: String,
+}
+
+/// The built-in tables, and then the user's.
+pub struct Tables {
+    sources: Vec<Source>,
+}
+
+impl Source {
+    fn place(&self) -> String {
+        self.path.as_ref().map_or(self.name.clone(), |path| path.display().to_string())
+    }
+
+    fn parse(&self) -> Result<TableFile, Mistake> {
+        FORMAT.parse(&self.place(), &self.text)
+    }
+}
+
+impl Tables {
+    /// The directories of `EAVES_CPU_PATH`, then the user's configuration directory.
+    pub fn directories() -> Vec<PathBuf> {
+        eaves_text::config_directories("EAVES_CPU_PATH", "cpus")
+    }
+
+    /// An earlier directory's table goes before a later one's, and any of them before a built-in one.
+    pub fn new(directories: &[PathBuf]) -> Result<Self, TableError> {
+        let built_in = |&(name, text): &(&str, &str)| Source {
+            name: name.into(),
+            path: None,
+            text: text.into(),
+        };
+        let mut sources: Vec<_> = BUILT_IN.iter().map(built_in).collect();
+        for directory in directories.iter().rev() {
+            let files = directory.read_dir().into_iter().flatten().flatten();
+            let mut paths: Vec<_> = files.map(|entry| entry.path()).collect();
+            paths.retain(|path| {
+                path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
+            });
+            paths.sort();
+            for path in paths {
+                let text = eaves_text::read(&path)
+                    .map_err(|cause| TableError::Unreadable { path: path.clone(), cause })?;
+                let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+                sources.push(Source { name, path: Some(path), text });
+            }
+        }
+        Ok(Self { sources })
+    }
+
+    pub fn get(&self, name: &str) -> Result<Table, TableError> {
+        let index = self.position(name, None).ok_or_else(|| TableError::Unknown {
+            name: name.into(),
+            suggestion: self.nearest(name),
+        })?;
+        Ok(self.load(index, 0)?)
+    }
+
+    pub(crate) fn generic(&self) -> Result<Table, TableError> {
+        self.get(GENERIC)
+    }
+
+    /// Every table that is for some processor.
+    pub fn all(&self) -> Result<Vec<Table>, TableError> {
+        let mut tables = IndexMap::new();
+        for index in 0..self.sources.len() {
+            let table = self.load(index, 0)?;
+            tables.insert(table.name.clone(), table);
+        }
+        Ok(tables.into_values().filter(|table| table.cpu.is_some()).collect())
+    }
+
+    pub(crate) fn find(&self, identity: &Identity, pmu: &str) -> Result<Option<Table>, TableError> {
+        let mut best = None;
+        for (index, source) in self.sources.iter().enumerate() {
+            let is_built_in = source.path.is_none();
+            let head = Table { cpu: source.parse()?.cpu, is_built_in, ..Table::default() };
+            best = best.max(head.likeness(identity, pmu).map(|likeness| (likeness, index)));
+        }
+        Ok(best.map(|(_, index)| self.load(index, 0)).transpose()?)
+    }
+
+    /// `but` lets a user's table be like the built-in one of its own name.
+    fn position(&self, name: &str, but: Option<usize>) -> Option<usize> {
+        let is_named = |&index: &usize| self.sources[index].name.eq_ignore_ascii_case(name.trim());
+        (0..self.sources.len()).rev().filter(|&index| Some(index) != but).find(is_named)
+    }
+
+    fn nearest(&self, name: &str) -> String {
+        eaves_text::nearest(name, self.sources.iter().map(|source| source.name.as_str()))
+    }
+
+    fn load(&self, index: usize, depth: usize) -> Result<Table, Mistake> {
+        let source = &self.sources[index];
+        let file = source.parse()?;
+        let (like, offset) =
+            file.like.as_ref().map_or((GENERIC, 0), |like| (like.get_ref(), like.span().start));
+        let mistake =
+            |problem: String| Mistake::new(&source.place(), &source.text, offset, problem);
+        let base = match self.position(like, Some(index)) {
+            _ if source.name == GENERIC && source.path.is_none() => Table::default(),
+            _ if depth == MAX_CHAIN => {
+                return Err(mistake(format!(
+                    "`like` goes in a circle, or over {MAX_CHAIN} tables"
+                )));
+            }
+            Some(base) => self.load(base, depth + 1)?,
+            None => {
+                return Err(mistake(format!("there is no table {like:?}{}", self.nearest(like))));
+            }
+        };
+        let table = base.extend(file, &source.place(), &source.text)?;
+        Ok(Table { name: source.name.clone(), is_built_in: source.path.is_none(), ..table })
+    }
+}

@@ -1,0 +1,45 @@
+//! Events, tables and schedules, on trees that stand for other machines' `/sys` and `/proc`.
+
+mod lookup;
+mod schedule;
+mod second_source;
+mod shared;
+mod tables;
+
+use eaves_pmu::{Event, Hardware, Method, Table, Tables};
+use eaves_testkit::pmu_tree::PmuTree;
+use eaves_topo::Root;
+
+fn built_in() -> Tables {
+    Tables::new(&[]).unwrap()
+}
+
+fn hardware(tree: &PmuTree) -> Hardware {
+    Hardware::read(Root::open(tree.path()).unwrap(), &built_in()).unwrap()
+}
+
+/// A machine that the table is for, with every shared unit.
+fn tree_for(table: &Table) -> PmuTree {
+    let (cpu, small_core) = table.example().unwrap();
+    let core = small_core.unwrap_or(if table.name.ends_with("-p") { "cpu_core" } else { "cpu" });
+    let has_wide_masks = table.name.starts_with("zen4") || table.name == "zen5";
+    PmuTree::of(&cpu.vendor, cpu.family, cpu.model, cpu.stepping, core).with_units(has_wide_masks)
+}
+
+fn tree_named(table: &str) -> PmuTree {
+    tree_for(&built_in().get(table).unwrap())
+}
+
+#[track_caller]
+fn only_event(method: Method) -> Event {
+    let events: Vec<_> = method.events().cloned().collect();
+    assert_eq!(events.len(), 1, "{events:?}");
+    events[0].clone()
+}
+
+/// The catalogues of x86 are built only there.
+fn tables_here() -> Vec<Table> {
+    let is_here =
+        |table: &Table| cfg!(target_arch = "x86_64") || table.example().unwrap().0.is_arm();
+    built_in().all().unwrap().into_iter().filter(is_here).collect()
+}
