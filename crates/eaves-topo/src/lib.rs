@@ -15,5 +15,5 @@ pub use idset::{IdSet, ListError};
 pub use machine::{
     Cache, CacheKind, CoreKind, Cpu, Device, DeviceKind, Limits, Machine, Node, Processor,
 };
-pub use read::NoCpus;
+pub use read::{MemoryLimit, MemoryRoom, NoCpus};
 pub use root::{Root, RootError};

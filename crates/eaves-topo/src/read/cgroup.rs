@@ -59,7 +59,7 @@ fn own_quota(root: &Root, dir: &str) -> Result<Option<f64>, Fault> {
 
 /// The directory of our group for one controller, then those of its ancestors. In a container the
 /// first few may not exist, because the mount starts further down.
-fn lineage(root: &Root, controller: &str) -> Vec<String> {
+pub fn lineage(root: &Root, controller: &str) -> Vec<String> {
     let is_cgroup = |line: &str| {
         matches!(line.split_whitespace().nth(2), Some("cgroup" | "cgroup2" | "cpuset"))
     };

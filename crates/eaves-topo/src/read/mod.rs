@@ -7,6 +7,7 @@ mod devices;
 mod files;
 mod kinds;
 mod limits;
+mod memory;
 mod nodes;
 mod processor;
 
@@ -16,6 +17,7 @@ use crate::gaps::Gaps;
 use crate::{Cpu, IdSet, Limits, Machine, Root};
 
 pub use limits::NoCpus;
+pub use memory::{MemoryLimit, MemoryRoom};
 
 /// For each CPU, the number of the group that it is in.
 type Membership = HashMap<u32, u32>;

@@ -4,6 +4,7 @@ mod bench;
 mod cpus;
 mod doctor;
 mod list;
+mod machine;
 mod pin;
 mod sdk;
 mod stat;
@@ -25,7 +26,9 @@ pub enum Command {
     /// Show the groups and quantities that exist, and which work here
     List(list::Args),
     /// Run a microbenchmark
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
+    /// Measure this machine, and write its machine file
+    Machine(machine::Args),
     /// Give the flags for building a program with markers, or install the header and library
     Sdk(sdk::Args),
     /// Show what works here, why the rest does not, and how to fix it
@@ -40,7 +43,8 @@ impl Command {
             Self::Pin(args) => pin::run(args),
             Self::Stat(args) => stat::run(args),
             Self::List(args) => list::run(args),
-            Self::Bench(args) => bench::run(args),
+            Self::Bench(args) => bench::run(*args),
+            Self::Machine(args) => machine::run(args),
             Self::Sdk(args) => sdk::run(args),
             Self::Doctor(args) => doctor::run(args),
         }

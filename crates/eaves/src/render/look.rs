@@ -64,3 +64,13 @@ pub fn printable(text: &str) -> String {
     }
     shown
 }
+
+/// Text for between the tags of SVG or HTML.
+pub fn xml_text(text: &str) -> String {
+    // The last two are not characters that XML allows.
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace(['\u{fffe}', '\u{ffff}'], "?")
+}

@@ -1,12 +1,15 @@
 //! The pieces that reports are made of.
 
+pub mod chart;
 mod csv;
 mod look;
 pub mod machine_words;
 mod number;
+mod progress;
 mod table;
 
 pub use self::csv::{Cell, csv_text};
-pub use look::{Look, Tone, printable};
+pub use look::{Look, Tone, printable, xml_text};
 pub use number::NumberStyle;
+pub use progress::progress_bar;
 pub use table::{Align, Table};

@@ -43,6 +43,17 @@ impl NumberStyle {
         Self { unit: format!("{prefix}{unit}"), scale, decimals: decimals.clamp(0.0, 9.0) as usize }
     }
 
+    /// One value, with its own prefix and the unit.
+    pub fn with_unit(unit: &str, value: f64) -> String {
+        let style = Self::rounded(unit, value);
+        format!("{} {}", style.format(value), style.unit)
+    }
+
+    /// With no zeros after the last significant digit, as on an axis.
+    pub fn brief(&self, value: f64) -> String {
+        eaves_text::units::significant(value / self.scale).to_string()
+    }
+
     pub fn format(&self, value: f64) -> String {
         let scaled = value / self.scale;
         // The mean of small counts has a fraction that matters.

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use eaves_topo::{Cache, CoreKind, Cpu, IdSet, Machine, Node};
 
 use crate::render::machine_words::{cpu_list, size, title, totals};
-use crate::render::printable;
+use crate::render::{printable, xml_text};
 
 const PADDING: usize = 5;
 const LINE_HEIGHT: usize = 15;
@@ -60,7 +60,7 @@ pub fn draw(machine: &Machine) -> String {
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
          viewBox=\"0 0 {width} {height}\">\n<title>{}</title>\n<style>{STYLE}</style>\n",
-        escaped(&title(machine))
+        xml_text(&title(machine))
     );
     whole.write(0, 0, &mut svg);
     svg + "</svg>\n"
@@ -195,7 +195,7 @@ impl Frame {
         );
         for (index, line) in self.lines.iter().enumerate() {
             let (x, y) = (x + PADDING, y + (index + 1) * LINE_HEIGHT - 1);
-            let _ = writeln!(svg, r#"<text x="{x}" y="{y}">{}</text>"#, escaped(line));
+            let _ = writeln!(svg, r#"<text x="{x}" y="{y}">{}</text>"#, xml_text(line));
         }
         self.inner.iter().for_each(|(dx, dy, frame)| frame.write(x + dx, y + dy, svg));
     }
@@ -212,13 +212,4 @@ fn row_width(frames: &[Frame]) -> usize {
     };
     let columns = (1..=frames.len()).min_by(|a, b| badness(*a).total_cmp(&badness(*b)));
     columns.unwrap_or(0) * width + PADDING
-}
-
-fn escaped(text: &str) -> String {
-    // The last two are not characters that XML allows.
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace(['\u{fffe}', '\u{ffff}'], "?")
 }

@@ -1,0 +1,61 @@
+//! Runs generated code beside a plain evaluation of its kernel.
+
+use std::sync::Arc;
+
+use eaves_kernel::{Build, Kernel};
+
+use crate::{Arrays, BenchError, Placement, Routine, Storage};
+
+/// Two, so that a pass is seen to start afresh.
+const PASSES: usize = 2;
+
+fn small_arrays(kernel: &Arc<Kernel>, build: &Build) -> Result<Arrays, BenchError> {
+    let shifts = build.shifts.iter().enumerate();
+    let placements =
+        shifts.map(|(array, &shift)| Placement { array, nodes: None, shift }).collect();
+    Arrays::new(kernel, build.iterations, &Storage { placements, ..Storage::default() })
+}
+
+/// Every element must be as the reference has it, and all the padding untouched.
+pub fn check(kernel: &Arc<Kernel>, build: &Build) -> Result<(), BenchError> {
+    let (routine, mut arrays) = (Routine::new(kernel, build)?, small_arrays(kernel, build)?);
+    let before: Vec<_> = (0..kernel.arrays.len()).map(|array| arrays.values(array)).collect();
+    let initial =
+        |array: usize, subscript: i64| before[array].1[(subscript - before[array].0) as usize];
+    let reference = kernel.reference(build.iterations, PASSES, initial);
+
+    let mut frame = routine.code.frame();
+    routine.run(&mut frame, Some(&mut arrays), PASSES as u64);
+    let wrong = |what: String, found: f64, expected: f64| {
+        Err(BenchError::Wrong(format!("{what} is {found}, not {expected}, with {build:?}")))
+    };
+    for (number, array) in kernel.arrays.iter().enumerate() {
+        let (first, values) = arrays.values(number);
+        for (subscript, found) in (first..).zip(values) {
+            let old = initial(number, subscript);
+            let expected =
+                array.is_written.then(|| reference.stored.get(&(number, subscript))).flatten();
+            if !expected.map_or(found == old, |expected| expected.allows(found)) {
+                let expected = expected.map_or(old, |expected| expected.value);
+                return wrong(format!("{}[{subscript}]", array.name), found, expected);
+            }
+        }
+    }
+    let mut results = routine.code.results(&frame).into_iter().zip(reference.results);
+    match results.find(|(found, expected)| !expected.allows(*found)) {
+        Some((found, expected)) => wrong("a reduction".into(), found, expected.value),
+        None => Ok(()),
+    }
+}
+
+/// Whether repeated passes drive stored values to zero, infinity or NaN.
+pub(crate) fn degenerates(kernel: &Arc<Kernel>, build: &Build) -> Result<bool, BenchError> {
+    let build = Build { iterations: build.iterations.min(16), ..build.clone() };
+    let (routine, mut arrays) = (Routine::new(kernel, &build)?, small_arrays(kernel, &build)?);
+    routine.run(&mut routine.code.frame(), Some(&mut arrays), 5000);
+    let mut written = (0..kernel.arrays.len()).filter(|&array| kernel.arrays[array].is_written);
+    Ok(written.any(|array| arrays.values(array).1.iter().any(|value| !value.is_normal())))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,25 @@
+//! Microbenchmarks, and the measurement of a whole machine.
+
+mod arrays;
+pub mod barrier;
+pub mod c2c;
+pub mod characterise;
+mod check;
+mod error;
+mod estimate;
+mod host;
+pub mod latency;
+mod routine;
+pub mod series;
+mod system;
+mod team;
+pub mod throughput;
+mod workgroup;
+
+pub use arrays::{Arrays, Indices, Storage};
+pub use check::check;
+pub use error::BenchError;
+pub use estimate::{Budget, Disturbance, Quality};
+pub use host::{Capacity, Host};
+pub use routine::Routine;
+pub use workgroup::{Placement, Workgroup, WorkgroupText};

@@ -1,0 +1,118 @@
+//! Fresh memory, its page size and its NUMA nodes.
+
+use std::ops::Range;
+use std::{fs, io};
+
+use eaves_topo::IdSet;
+use memmap2::{Advice, MmapMut};
+
+const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum PageSize {
+    /// Whatever a program gets from `malloc`.
+    #[default]
+    Default,
+    Small,
+    Huge,
+}
+
+pub fn small_page_bytes() -> usize {
+    // SAFETY: it takes no pointers.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// `None` where the kernel gives none on request.
+pub fn huge_page_bytes() -> Option<usize> {
+    let read = |name| fs::read_to_string(format!("{HUGE_PAGES}/{name}")).ok();
+    read("enabled").filter(|modes| !modes.contains("[never]"))?;
+    read("hpage_pmd_size")?.trim().parse().ok()
+}
+
+impl PageSize {
+    /// What a mapping is aligned and rounded to.
+    pub fn granule(self) -> usize {
+        (self == Self::Huge).then(huge_page_bytes).flatten().unwrap_or_else(small_page_bytes)
+    }
+}
+
+/// Untouched, so that each page lands where it is first written.
+pub struct Pages {
+    mapping: MmapMut,
+    used: Range<usize>,
+}
+
+impl Pages {
+    pub fn new(bytes: usize, size: PageSize) -> io::Result<Self> {
+        let granule = size.granule();
+        let bytes = bytes.next_multiple_of(granule);
+        let mapping = MmapMut::map_anon(bytes + granule)?;
+        let start = mapping.as_ptr().align_offset(granule);
+        // A kernel without huge pages refuses both. `huge_bytes` tells what came of it.
+        let _ = match size {
+            PageSize::Default => Ok(()),
+            PageSize::Small => mapping.advise_range(Advice::NoHugePage, start, bytes),
+            PageSize::Huge => mapping.advise_range(Advice::HugePage, start, bytes),
+        };
+        Ok(Self { mapping, used: start..start + bytes })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.mapping[self.used.clone()]
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.mapping[self.used.clone()]
+    }
+
+    /// Asks for untouched pages to come from these nodes. A full node falls back on another, which
+    /// `nodes` shows, where a strict binding would wake the OOM killer.
+    pub fn place(&mut self, range: Range<usize>, nodes: &IdSet) -> io::Result<()> {
+        let (pages, mask) = (&self.bytes()[range], super::thread::mask(nodes.iter()));
+        let mode = if nodes.len() == 1 { libc::MPOL_PREFERRED } else { libc::MPOL_INTERLEAVE };
+        let bits = 64 * mask.len() + 1;
+        // SAFETY: the range is ours and keeps its contents. The kernel reads one bit less than it is told.
+        match unsafe {
+            libc::syscall(
+                libc::SYS_mbind,
+                pages.as_ptr(),
+                pages.len(),
+                mode,
+                mask.as_ptr(),
+                bits,
+                0,
+            )
+        } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Where up to 64 pages, spread over the range, lie. `None` if the kernel will not say.
+    pub fn nodes(&self, range: Range<usize>) -> Option<IdSet> {
+        let step = range.len().div_ceil(64).next_multiple_of(small_page_bytes());
+        let pages: Vec<*const u8> = self.bytes()[range].chunks(step).map(<[u8]>::as_ptr).collect();
+        let mut status: Vec<libc::c_int> = vec![-1; pages.len()];
+        let no_move = std::ptr::null::<libc::c_int>();
+        // SAFETY: both arrays have as many entries as the kernel is told, and nothing is moved.
+        let answer = unsafe {
+            libc::syscall(
+                libc::SYS_move_pages,
+                0,
+                pages.len(),
+                pages.as_ptr(),
+                no_move,
+                status.as_mut_ptr(),
+                0,
+            )
+        };
+        (answer == 0).then(|| status.iter().filter_map(|&node| node.try_into().ok()).collect())
+    }
+}
+
+/// How many bytes of this process's memory lie in huge pages.
+pub fn huge_bytes() -> Option<u64> {
+    let summary = fs::read_to_string("/proc/self/smaps_rollup").ok()?;
+    let line = summary.lines().find_map(|line| line.strip_prefix("AnonHugePages:"))?;
+    line.split_whitespace().next()?.parse::<u64>().ok().map(|kibibytes| kibibytes << 10)
+}

@@ -1,0 +1,96 @@
+//! Where kernels come from: eaves itself, the user's directories, a path, or the command line.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use eaves_text::Mistake;
+
+use crate::{Kernel, Settings};
+
+macro_rules! built_in {
+    ($($name:literal)*) => {
+        &[$(($name, include_str!(concat!("../../../kernels/", $name, ".kernel")))),*]
+    };
+}
+
+const BUILT_IN: &[(&str, &str)] = built_in!(
+    "add" "clcopy" "clload" "clstore" "copy" "daxpy" "ddot" "divide" "gather" "load" "peakflops"
+    "peakflops_mixed" "scale" "store" "stream" "strided" "sum" "triad" "update"
+);
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("there is no kernel {name}{suggestion}\n  see: eaves list kernels")]
+    Unknown { name: String, suggestion: String },
+    #[error("cannot read the kernel {}: {cause}", .path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Invalid(#[from] Mistake),
+}
+
+enum Entry {
+    BuiltIn(&'static str),
+    File(PathBuf),
+}
+
+pub struct Library {
+    /// By name in lower case.
+    entries: BTreeMap<String, Entry>,
+}
+
+impl Library {
+    pub fn built_in() -> Self {
+        let entries = BUILT_IN.iter().map(|&(name, text)| (name.into(), Entry::BuiltIn(text)));
+        Self { entries: entries.collect() }
+    }
+
+    /// Adds those in `EAVES_KERNEL_PATH` and the user's configuration, which hide built-in ones.
+    pub fn with_users() -> Self {
+        let mut library = Self::built_in();
+        for directory in eaves_text::config_directories("EAVES_KERNEL_PATH", "kernels").iter().rev()
+        {
+            let files =
+                directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            let kernels = files.filter(|path| has_extension(path));
+            library.entries.extend(kernels.map(|path| (name_of(&path), Entry::File(path))));
+        }
+        library
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    /// A name in any letter case, a path, or the text of a kernel.
+    pub fn load(&self, typed: &str, settings: &Settings) -> Result<Kernel, LoadError> {
+        let path = Path::new(typed);
+        let from_file = |path: &Path| {
+            let text = eaves_text::read(path)
+                .map_err(|cause| LoadError::Unreadable { path: path.to_owned(), cause })?;
+            Ok(Kernel::parse(&name_of(path), &path.display().to_string(), &text, settings)?)
+        };
+        match self.entries.get_key_value(&typed.trim().to_lowercase()) {
+            Some((name, Entry::BuiltIn(text))) => Ok(Kernel::parse(name, name, text, settings)?),
+            Some((_, Entry::File(path))) => from_file(path),
+            None if path.is_file() => from_file(path),
+            None if typed.contains(['[', '=']) => {
+                let kernel = Kernel::parse("", "kernel", typed, settings)?;
+                Ok(Kernel { name: kernel.source.clone(), ..kernel })
+            }
+            None if typed.contains('/') || path.extension().is_some() => from_file(path),
+            None => Err(LoadError::Unknown {
+                name: typed.to_owned(),
+                suggestion: eaves_text::nearest(typed, self.names()),
+            }),
+        }
+    }
+}
+
+fn has_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("kernel"))
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
+}

@@ -1,0 +1,94 @@
+//! `--loaded`: latency against the bandwidth that other threads draw.
+
+use eaves_bench::latency::loaded::{self, DUTIES, Point};
+use eaves_bench::{Budget, Host};
+
+use crate::commands::bench::study::{
+    Study, disturbance_warning, ending, flags, header, optional, percent,
+};
+use crate::output::Report;
+use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
+use crate::render::machine_words::{counted, size};
+use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, progress_bar};
+
+#[derive(serde::Serialize)]
+pub struct Loaded {
+    cpus: Vec<u32>,
+    points: Vec<Point>,
+    warnings: Vec<String>,
+}
+
+pub fn measure(host: &Host, cpus: &[u32], bytes: u64, budget: Budget) -> anyhow::Result<Loaded> {
+    let bar = progress_bar("latency under load", DUTIES.len());
+    let points = loaded::measure(host, cpus, bytes, budget, &|| bar.inc(1))?;
+    let warnings = disturbance_warning(points.iter().map(|point| &point.quality.disturbed));
+    Ok(Loaded { cpus: cpus.to_vec(), points, warnings })
+}
+
+impl Study for Loaded {
+    fn charts(&self) -> Vec<Chart> {
+        let points =
+            self.points.iter().map(|point| (point.bytes_per_second, point.seconds)).collect();
+        let (x, y) =
+            (Axis::Linear("bandwidth of the readers", "B/s"), Axis::Linear("latency", "s"));
+        let kind = Kind::Lines(Lines {
+            x,
+            y,
+            series: vec![Series { name: String::new(), points }],
+            marks: Vec::new(),
+        });
+        let (bytes, readers) =
+            (size(Some(self.points[0].bytes)), counted(self.cpus.len() - 1, "reader"));
+        vec![Chart {
+            title: format!("Latency in {bytes} on CPU {}, beside {readers}", self.cpus[0]),
+            kind,
+        }]
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+impl Report for Loaded {
+    fn text(&self, look: &Look) -> String {
+        let mut table = Table::new([&[Align::Right; 4][..], &[Align::Left]].concat());
+        table.row(Tone::Heading, ["readers busy", "bandwidth", "latency", "spread"]);
+        for point in &self.points {
+            let cells = [
+                format!("{:.0}%", 100.0 * point.duty),
+                NumberStyle::with_unit("B/s", point.bytes_per_second),
+                NumberStyle::with_unit("s", point.seconds),
+                percent(point.quality.spread),
+            ];
+            table.toned_row(
+                cells
+                    .map(|cell| (Tone::Plain, cell))
+                    .into_iter()
+                    .chain([(Tone::Warning, flags(&point.quality.disturbed))]),
+            );
+        }
+        table.render(look) + &ending(&self.charts(), &self.warnings, look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let rows = self.points.iter().map(|point| {
+            let figures = [
+                point.bytes as f64,
+                point.readers as f64,
+                point.duty,
+                point.bytes_per_second,
+                point.seconds,
+            ];
+            [
+                &figures.map(Cell::number)[..],
+                &[optional(point.quality.spread), Cell::text(flags(&point.quality.disturbed))],
+            ]
+            .concat()
+        });
+        [header("bytes readers duty bytes_per_second seconds spread disturbed")]
+            .into_iter()
+            .chain(rows)
+            .collect()
+    }
+}

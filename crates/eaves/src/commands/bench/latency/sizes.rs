@@ -1,0 +1,117 @@
+//! Latency against the working set's size.
+
+use eaves_bench::latency::{self, Point};
+use eaves_bench::{Budget, Capacity, Host};
+
+use crate::commands::bench::study::{
+    Study, cache_marks, disturbance_warning, ending, flags, header, optional, percent,
+};
+use crate::output::Report;
+use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
+use crate::render::machine_words::{known, size};
+use crate::render::{Align, Cell, Look, Table, Tone, progress_bar};
+
+const NO_HUGE_PAGES: &str = "The TLB's share is n/a where the kernel gave no huge pages to compare with. An administrator \
+can allow them: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled";
+
+#[derive(serde::Serialize)]
+pub struct Latencies {
+    cpu: u32,
+    points: Vec<Point>,
+    capacities: Vec<Capacity>,
+    warnings: Vec<String>,
+}
+
+pub fn measure(host: &Host, cpu: u32, sizes: &[u64], budget: Budget) -> anyhow::Result<Latencies> {
+    sizes.iter().try_for_each(|&bytes| latency::validate(host, bytes))?;
+    let bar = progress_bar("latency", sizes.len());
+    let points =
+        bar.wrap_iter(sizes.iter()).map(|&bytes| latency::measure(host, cpu, bytes, budget));
+    let points: Vec<Point> = points.collect::<Result<_, _>>()?;
+    let mut warnings = disturbance_warning(points.iter().map(|point| &point.quality.disturbed));
+    warnings.extend(
+        points.iter().any(|point| point.tlb_seconds.is_none()).then(|| NO_HUGE_PAGES.into()),
+    );
+    Ok(Latencies { cpu, points, capacities: host.capacities(&[cpu]), warnings })
+}
+
+impl Study for Latencies {
+    fn charts(&self) -> Vec<Chart> {
+        let curve = |name: &str, of: fn(&Point) -> Option<f64>| Series {
+            name: name.into(),
+            points: self
+                .points
+                .iter()
+                .filter_map(|point| Some((point.bytes as f64, of(point)?)))
+                .collect(),
+        };
+        let mut series = vec![
+            curve("small pages", |point| Some(point.seconds)),
+            curve("huge pages", |point| point.huge_page_seconds),
+        ];
+        series.retain(|curve| !curve.points.is_empty());
+        let (x, y) = (Axis::Bytes("working set"), Axis::Logarithmic("latency", "s"));
+        let kind = Kind::Lines(Lines { x, y, series, marks: cache_marks(&self.capacities) });
+        vec![Chart { title: format!("Latency of dependent loads on CPU {}", self.cpu), kind }]
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+impl Report for Latencies {
+    fn text(&self, look: &Look) -> String {
+        let mut table = Table::new(
+            [&[Align::Right, Align::Left][..], &[Align::Right; 6], &[Align::Left]].concat(),
+        );
+        table.row(
+            Tone::Heading,
+            ["size", "in", "median", "best", "spread", "median", "huge pages", "TLB's share"],
+        );
+        table.row(Tone::Faint, ["", "", "ns", "ns", "", "cycles", "ns", "ns"]);
+        let nanoseconds =
+            |seconds: Option<f64>| known(seconds.map(|seconds| format!("{:.2}", seconds * 1e9)));
+        for point in &self.points {
+            let cells = [
+                size(Some(point.bytes)),
+                known(point.level),
+                nanoseconds(Some(point.seconds)),
+                nanoseconds(Some(point.best_seconds)),
+                percent(point.quality.spread),
+                format!("{:.1}", point.cycles),
+                nanoseconds(point.huge_page_seconds),
+                nanoseconds(point.tlb_seconds),
+            ];
+            table.toned_row(
+                cells
+                    .map(|cell| (Tone::Plain, cell))
+                    .into_iter()
+                    .chain([(Tone::Warning, flags(&point.quality.disturbed))]),
+            );
+        }
+        let charts = if self.points.len() > 1 { self.charts() } else { Vec::new() };
+        table.render(look) + &ending(&charts, &self.warnings, look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let rows = self.points.iter().map(|point| {
+            let figures = [
+                Some(point.seconds),
+                Some(point.best_seconds),
+                Some(point.cycles),
+                point.huge_page_seconds,
+                point.tlb_seconds,
+                point.quality.spread,
+            ];
+            let level = point.level.map_or(Cell::Empty, |level| Cell::text(level.to_string()));
+            [
+                &[Cell::number(point.bytes), level][..],
+                &figures.map(optional),
+                &[Cell::text(flags(&point.quality.disturbed))],
+            ]
+            .concat()
+        });
+        [header("bytes level seconds best_seconds cycles huge_page_seconds tlb_seconds spread disturbed")].into_iter().chain(rows).collect()
+    }
+}

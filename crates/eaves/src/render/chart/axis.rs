@@ -1,0 +1,109 @@
+//! From values to positions and ticks.
+
+use crate::render::NumberStyle;
+use crate::render::machine_words::size;
+
+#[derive(Clone)]
+pub enum Axis {
+    /// From zero, with a name and a base unit.
+    Linear(&'static str, &'static str),
+    Logarithmic(&'static str, &'static str),
+    /// Logarithmic, with ticks at binary sizes.
+    Bytes(&'static str),
+    /// Linear, with whole ticks.
+    Count(&'static str),
+}
+
+pub struct Scale {
+    pub label: String,
+    /// Each with its value.
+    pub ticks: Vec<(f64, String)>,
+    is_logarithmic: bool,
+    low: f64,
+    high: f64,
+}
+
+/// (0, 1) if there are none.
+pub fn extremes(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
+    let values = values.filter(|value| value.is_finite());
+    values.clone().reduce(f64::min).zip(values.reduce(f64::max)).unwrap_or((0.0, 1.0))
+}
+
+/// 1, 2 and 5 times the powers of ten, from below `least` on.
+fn round_numbers(least: f64) -> impl Iterator<Item = f64> {
+    (least.log10().floor() as i32..)
+        .flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)))
+}
+
+impl Axis {
+    pub(super) fn fit(&self, values: impl Iterator<Item = f64> + Clone) -> Scale {
+        let is_logarithmic = matches!(self, Self::Logarithmic(..) | Self::Bytes(_));
+        let (low, high) = extremes(values.filter(|&value| value > 0.0));
+        let low = if low > 0.0 { low } else { high / 10.0 };
+        let ticks: Vec<f64> = match self {
+            Self::Linear(..) | Self::Count(_) => {
+                let least = (high / 6.0).max(if let Self::Count(_) = self { 1.0 } else { 0.0 });
+                let step = round_numbers(least).find(|&step| step >= least).unwrap_or(high);
+                (0..=(high / step).ceil() as u32).map(|n| f64::from(n) * step).collect()
+            }
+            Self::Logarithmic(..) => {
+                let numbers: Vec<f64> =
+                    round_numbers(low).take_while(|&tick| tick < 2.5 * high).collect();
+                let first = numbers.iter().rposition(|&tick| tick <= low).unwrap_or(0);
+                let last =
+                    numbers.iter().position(|&tick| tick >= high).unwrap_or(numbers.len() - 1);
+                numbers[first..=last].to_vec()
+            }
+            Self::Bytes(_) => {
+                let (first, last) = (low.log2().floor() as i32, high.log2().ceil() as i32);
+                let step = ((last - first) as usize).div_ceil(6).max(1);
+                (first..=last).step_by(step).map(|power| 2f64.powi(power)).collect()
+            }
+        };
+        let (low, high) = (ticks[0].min(low), ticks[ticks.len() - 1].max(high));
+        let (label, text): (String, Box<dyn Fn(f64) -> String>) = match *self {
+            Self::Bytes(name) => (name.into(), Box::new(|tick| size(Some(tick as u64)))),
+            Self::Count(name) => (name.into(), Box::new(|tick| tick.to_string())),
+            Self::Linear(name, unit) | Self::Logarithmic(name, unit) => {
+                let style = NumberStyle::rounded(unit, high / 2.0);
+                let label =
+                    if unit.is_empty() { name.into() } else { format!("{name} [{}]", style.unit) };
+                (label, Box::new(move |tick| style.brief(tick)))
+            }
+        };
+        let ticks = ticks.into_iter().map(|tick| (tick, text(tick))).collect();
+        Scale { label, ticks, is_logarithmic, low, high: if high > low { high } else { 2.0 * low } }
+    }
+}
+
+impl Scale {
+    /// From 0 to 1, if the value lies on the axis.
+    pub fn position(&self, value: f64) -> Option<f64> {
+        let warp = |value: f64| if self.is_logarithmic { value.ln() } else { value };
+        let position = (warp(value) - warp(self.low)) / (warp(self.high) - warp(self.low));
+        (-1e-9..=1.0 + 1e-9).contains(&position).then_some(position.clamp(0.0, 1.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(axis: Axis, values: [f64; 2]) -> String {
+        let scale = axis.fit(values.into_iter());
+        assert!(values.iter().all(|&value| scale.position(value).is_some()));
+        scale.ticks.iter().fold(scale.label.clone(), |text, (_, tick)| format!("{text}, {tick}"))
+    }
+
+    #[test]
+    fn ticks_are_round_and_enclose_the_values() {
+        assert_eq!(
+            labels(Axis::Linear("rate", "B/s"), [2e10, 1.9e11]),
+            "rate [GB/s], 0, 50, 100, 150, 200"
+        );
+        assert_eq!(labels(Axis::Logarithmic("t", "s"), [1.2e-9, 15e-9]), "t [ns], 1, 2, 5, 10, 20");
+        assert_eq!(labels(Axis::Bytes("size"), [1500.0, 4000.0]), "size, 1 KiB, 2 KiB, 4 KiB");
+        assert_eq!(labels(Axis::Count("threads"), [1.0, 2.0]), "threads, 0, 1, 2");
+        assert_eq!(labels(Axis::Bytes("size"), [1024.0, 1024.0]), "size, 1 KiB");
+    }
+}
