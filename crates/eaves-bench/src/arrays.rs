@@ -30,6 +30,20 @@ pub struct Storage {
     pub placements: Vec<Placement>,
 }
 
+/// The whole pages that one array has to itself, and where in them its element 0 lies.
+struct Span {
+    pages: Range<usize>,
+    origin: usize,
+    /// The part of `origin` that may be left out.
+    stagger: usize,
+}
+
+impl Span {
+    fn origin(&self, is_staggered: bool) -> usize {
+        self.origin - if is_staggered { 0 } else { self.stagger }
+    }
+}
+
 impl Storage {
     pub fn shifts(&self, kernel: &Kernel) -> Vec<usize> {
         let shift = |array| self.placement(array).map_or(0, |placement| placement.shift);
@@ -44,8 +58,7 @@ impl Storage {
         if self.huge_pages { PageSize::Huge } else { PageSize::Default }
     }
 
-    /// For each array, the whole pages that it has to itself, and where its element 0 lies.
-    fn layout(&self, kernel: &Kernel, iterations: usize) -> Vec<(Range<usize>, usize)> {
+    fn layout(&self, kernel: &Kernel, iterations: usize) -> Vec<Span> {
         let is_placed = self.placements.iter().any(|placement| placement.nodes.is_some());
         let granule = if is_placed { self.page_size().granule() } else { ALIAS_BYTES };
         let written =
@@ -62,14 +75,15 @@ impl Storage {
             let origin = start + lead + rank * STAGGER_BYTES + shift * size;
             end = (origin + (array.length(iterations) - array.lead()) * size)
                 .next_multiple_of(granule);
-            (start..end, origin)
+            // Indices cannot move once they are written.
+Span { pages: start..end, origin, stagger: if array.holds_indices { 0 } else { rank * STAGGER_BYTES } }
         });
         spans.collect()
     }
 
     /// The memory that one thread takes, padding included.
     pub fn bytes(&self, kernel: &Kernel, iterations: usize) -> usize {
-        let end = self.layout(kernel, iterations).last().map_or(0, |(span, _)| span.end);
+        let end = self.layout(kernel, iterations).last().map_or(0, |span| span.pages.end);
         end.next_multiple_of(self.page_size().granule())
     }
 }
@@ -79,7 +93,7 @@ pub struct Arrays {
     pub(crate) iterations: usize,
     pub(crate) shifts: Vec<usize>,
     pages: Pages,
-    layout: Vec<(Range<usize>, usize)>,
+    layout: Vec<Span>,
 }
 
 /// From 1 to 2, the same in both precisions, and different from its neighbours.
@@ -97,7 +111,7 @@ impl Arrays {
         let layout = storage.layout(kernel, iterations);
         let mut pages = Pages::new(storage.bytes(kernel, iterations), storage.page_size())
             .map_err(BenchError::system("allocate the arrays"))?;
-        for (number, (array, (span, origin))) in kernel.arrays.iter().zip(&layout).enumerate() {
+        for (number, (array, Span { pages: span, origin, .. })) in kernel.arrays.iter().zip(&layout).enumerate() {
             if let Some(nodes) =
                 storage.placement(number).and_then(|placement| placement.nodes.as_ref())
             {
@@ -132,14 +146,15 @@ impl Arrays {
     }
 
     /// The address of each array's element 0.
-    pub(crate) fn origins(&mut self) -> impl Iterator<Item = usize> {
+    pub(crate) fn origins(&mut self, is_staggered: bool) -> impl Iterator<Item = usize> {
         let start = self.pages.bytes_mut().as_mut_ptr().expose_provenance();
-        self.layout.iter().map(move |(_, origin)| start + origin)
+        self.layout.iter().map(move |span| start + span.origin(is_staggered))
     }
 
     /// The first subscript of an array's pages, and all the values in them.
-    pub(crate) fn values(&self, number: usize) -> (i64, Vec<f64>) {
-        let (array, (span, origin)) = (&self.kernel.arrays[number], &self.layout[number]);
+    pub(crate) fn values(&self, number: usize, is_staggered: bool) -> (i64, Vec<f64>) {
+        let (array, span) = (&self.kernel.arrays[number], &self.layout[number].pages);
+let origin = self.layout[number].origin(is_staggered);
         let size = self.kernel.element_bytes(array);
         let value = |bytes: &[u8]| match (bytes.try_into(), bytes.try_into()) {
             (Ok(double), _) => f64::from_ne_bytes(double),
@@ -152,7 +167,7 @@ impl Arrays {
 
     /// Where each array's pages lie, as far as the kernel tells.
     pub(crate) fn nodes(&self) -> Vec<Option<IdSet>> {
-        self.layout.iter().map(|(span, _)| self.pages.nodes(span.clone())).collect()
+        self.layout.iter().map(|span| self.pages.nodes(span.pages.clone())).collect()
     }
 }
 
@@ -167,8 +182,8 @@ mod tests {
             .built_in("t = a[i] + b[i-3]; c[i] = t; d[i] = e[i]", Precision::Double)
             .unwrap();
         let layout = Storage::default().layout(&kernel, 512);
-        let in_page: Vec<usize> = layout.iter().map(|(_, origin)| origin % 4096).collect();
+        let in_page: Vec<usize> = layout.iter().map(|span| span.origin % 4096).collect();
         assert_eq!(in_page, [512, 768, 0, 256, 1024]);
-        assert!(layout.windows(2).all(|pair| pair[0].1 + 512 * 8 <= pair[1].0.start));
+        assert!(layout.windows(2).all(|pair| pair[0].origin + 512 * 8 <= pair[1].pages.start));
     }
 }

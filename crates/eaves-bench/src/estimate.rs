@@ -129,6 +129,8 @@ pub(crate) struct Estimate {
     pub best: f64,
     pub mean: f64,
     pub clock_hertz: f64,
+    /// The best sample is likely to have had this clock.
+    pub high_clock_hertz: f64,
     pub quality: Quality,
 }
 
@@ -148,6 +150,7 @@ impl Estimate {
             [0.0, 0.25, 0.5, 0.75].map(|share| quantile(times(), share));
         let (total, spread) = (times().sum::<f64>(), (high - low) / median);
         let lost = samples.iter().map(|sample| sample.lost_seconds).sum::<f64>() / total;
+        let clock = |share| quantile(samples.iter().map(|sample| sample.clock_hertz), share);
         let disturbed = [
             (lost >= MOST_LOST).then_some(Disturbance::Preempted(lost)),
             (spread >= MOST_SPREAD).then_some(Disturbance::Unsteady(spread)),
@@ -156,7 +159,8 @@ impl Estimate {
             median,
             best,
             mean: total / samples.len() as f64,
-            clock_hertz: quantile(samples.iter().map(|sample| sample.clock_hertz), 0.5),
+            clock_hertz: clock(0.5),
+high_clock_hertz: clock(0.95),
             quality: Quality {
                 samples: samples.len(),
                 spread: (samples.len() > 1).then_some(spread),

@@ -59,12 +59,12 @@ impl Survey<'_> {
             let mut frame = routine.code.frame();
             Ok(move |&passes: &u64| routine.run(&mut frame, None, passes))
         };
-        let Estimate { best, clock_hertz, quality, .. } =
+        let Estimate { best, clock_hertz, high_clock_hertz, quality, .. } =
             team::run(&self.cores[..1], hire, |team| {
                 Ok(VISIT.per_repeat(|passes| team.time(passes)))
             })?;
         self.note(&quality);
-        Ok(Some((best * clock_hertz / routine.code.block_iterations as f64, clock_hertz)))
+        Ok(Some((best * high_clock_hertz / routine.code.block_iterations as f64, clock_hertz)))
     }
 
     /// Also gives the clock of a core that runs scalar code.
@@ -94,7 +94,7 @@ impl Survey<'_> {
                     let rates = self.in_l1(host, kernel, combination, 1)?.rates;
                     let bytes = combination.0.lanes(combination.1) * combination.1.bytes();
                     independent
-                        .push(rates.clock_hertz * bytes as f64 / rates.best_bytes_per_second);
+                        .push(rates.high_clock_hertz * bytes as f64 / rates.best_bytes_per_second);
                 }
                 Probe::Arithmetic(operation) => {
                     independent.extend(
@@ -168,7 +168,7 @@ impl Survey<'_> {
                     mix: mix.into(),
                     cores: cores as u32,
                     flops_per_second: rates.best_flops_per_second,
-                    clock_hertz: Some(rates.clock_hertz),
+                    clock_hertz: Some(rates.high_clock_hertz),
                 };
                 match peaks.get_mut(row) {
                     None => peaks.push(peak),

@@ -60,7 +60,7 @@ fn results_equal_arithmetic() {
         routine.run(&mut frame, Some(&mut arrays), 3);
         assert_eq!(routine.code.results(&frame), [3.0 * 1001.0 * 5.5, -3.0], "{target:?}");
         let [b, c, d, e] = [1, 2, 3, 4].map(|array| {
-            let (first, values) = arrays.values(array);
+            let (first, values) = arrays.values(array, true);
             values[-first as usize..][..1001].to_vec()
         });
         assert!((0..1001).all(|i| (b[i] - (c[i] + d[i] * e[i])).abs() < 1e-6), "{target:?}");
@@ -137,13 +137,13 @@ proptest! {
     #[test]
     fn any_kernel_is_right_in_any_variant(
         text in any_kernel(), is_single: bool, non_temporal: bool, iterations in 1usize..300,
-        unroll in 1usize..6, split in 1usize..4, prefetches: bool, shift in 0usize..5,
+        unroll in 1usize..6, split in 1usize..4, prefetches: bool, staggered: bool, shift in 0usize..5,
     ) {
         let kernel = kernel(&text, if is_single { Precision::Single } else { Precision::Double });
         let written = || kernel.arrays.iter().filter(|array| array.is_written);
         let non_temporal = non_temporal && kernel.stores() && written().all(|array| array.name == "a");
         let split = split.min(12 / kernel.arrays.len());
-        let variant = Variant { unroll, split, prefetch_bytes: if prefetches { 700 } else { 0 } };
+        let variant = Variant { unroll, split, prefetch_bytes: if prefetches { 700 } else { 0 }, staggered };
         for target in targets() {
             let shifts = (0..kernel.arrays.len()).map(|array| shift * array % 7).collect();
             let outcome = check(&kernel, &Build { target, variant, non_temporal, iterations, shifts });

@@ -28,6 +28,8 @@ pub struct Rates {
     /// All bytes over all time, interruptions included.
     pub mean_bytes_per_second: f64,
     pub clock_hertz: f64,
+    /// The 95th percentile, which goes with the best sample.
+    pub high_clock_hertz: f64,
     /// Of one thread, for the iterations that one cache line of an array holds.
     pub cycles_per_line: f64,
 }
@@ -140,6 +142,7 @@ impl GroupPoint {
                 best_flops_per_second: rate(work.flops, pass.best),
                 mean_bytes_per_second: rate(work.bytes, pass.mean),
                 clock_hertz: pass.clock_hertz,
+high_clock_hertz: pass.high_clock_hertz,
                 cycles_per_line: pass.median * pass.clock_hertz * iterations_per_line
                     / iterations as f64,
             },
@@ -180,6 +183,7 @@ impl Point {
             best_flops_per_second: sum(|rates| rates.best_flops_per_second),
             mean_bytes_per_second: sum(|rates| rates.mean_bytes_per_second),
             clock_hertz: sum(|rates| rates.clock_hertz * rates.threads as f64) / threads as f64,
+high_clock_hertz: sum(|rates| rates.high_clock_hertz * rates.threads as f64) / threads as f64,
             // All threads' cycles over all their lines.
             cycles_per_line: sum(|rates| rates.cycles_per_line * rates.iterations_per_second)
                 / sum(|rates| rates.iterations_per_second),

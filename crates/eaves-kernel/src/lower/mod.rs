@@ -18,6 +18,8 @@ pub struct Variant {
     pub split: usize,
     /// How far ahead each line is prefetched, or 0 for not at all.
     pub prefetch_bytes: usize,
+    /// For whoever lays out the arrays: whether each starts at another place within 4 KiB.
+    pub staggered: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -60,7 +62,7 @@ impl Kernel {
     /// Unrolled so far that counting the loop costs little, while it still fits a µop cache.
     pub fn plain_variant(&self) -> Variant {
         let unroll = 1 << (48 / self.body.len()).clamp(1, 16).ilog2();
-        Variant { unroll, split: 1, prefetch_bytes: 0 }
+        Variant { unroll, split: 1, prefetch_bytes: 0, staggered: true }
     }
 
     pub fn build(&self, build: &Build) -> Result<Code, BuildError> {
@@ -133,6 +135,8 @@ impl Lowering<'_> {
         let Variant { unroll, split, .. } = build.variant;
         let lanes = build.target.lanes(kernel.precision);
         let trips = (build.iterations - head) / (unroll * lanes * split);
+        // Parts that lay a power of two apart would compete for the same cache sets.
+        let trips = if split > 1 && trips > 64 { (trips - 1) | 1 } else { trips };
         let part_iterations = trips * unroll * lanes;
         let left = build.iterations - head - split * part_iterations;
         let starts = (0..split).flat_map(|part| {

@@ -93,6 +93,9 @@ struct CodeArgs {
     /// Prefetch this many bytes ahead, or 0 for not at all [default: the fastest]
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(0..=1 << 20))]
     prefetch: Option<u32>,
+    /// Whether each array starts at another place within 4 KiB [default: the fastest]
+    #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    stagger: Option<bool>,
     /// Show the loop that was timed; with no size or study, only show the loop, for any ISA
     #[arg(long)]
     asm: bool,

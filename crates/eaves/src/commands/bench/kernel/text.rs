@@ -17,11 +17,11 @@ pub fn work_in_words(work: &Work) -> String {
 }
 
 /// As the options that would give it.
-pub fn variant_in_words(Variant { unroll, split, prefetch_bytes }: Variant) -> String {
+pub fn variant_in_words(Variant { unroll, split, prefetch_bytes, staggered }: Variant) -> String {
     let split = if split > 1 { format!(" split {split}") } else { String::new() };
     let prefetch =
         if prefetch_bytes > 0 { format!(" prefetch {prefetch_bytes}") } else { String::new() };
-    format!("unroll {unroll}{split}{prefetch}")
+    format!("unroll {unroll}{split}{prefetch}{}", if staggered { "" } else { " stagger no" })
 }
 
 /// A point, or one of its several workgroups.
