@@ -76,7 +76,11 @@ impl Storage {
             end = (origin + (array.length(iterations) - array.lead()) * size)
                 .next_multiple_of(granule);
             // Indices cannot move once they are written.
-Span { pages: start..end, origin, stagger: if array.holds_indices { 0 } else { rank * STAGGER_BYTES } }
+            Span {
+                pages: start..end,
+                origin,
+                stagger: if array.holds_indices { 0 } else { rank * STAGGER_BYTES },
+            }
         });
         spans.collect()
     }
@@ -111,7 +115,9 @@ impl Arrays {
         let layout = storage.layout(kernel, iterations);
         let mut pages = Pages::new(storage.bytes(kernel, iterations), storage.page_size())
             .map_err(BenchError::system("allocate the arrays"))?;
-        for (number, (array, Span { pages: span, origin, .. })) in kernel.arrays.iter().zip(&layout).enumerate() {
+        for (number, (array, Span { pages: span, origin, .. })) in
+            kernel.arrays.iter().zip(&layout).enumerate()
+        {
             if let Some(nodes) =
                 storage.placement(number).and_then(|placement| placement.nodes.as_ref())
             {
@@ -154,7 +160,7 @@ impl Arrays {
     /// The first subscript of an array's pages, and all the values in them.
     pub(crate) fn values(&self, number: usize, is_staggered: bool) -> (i64, Vec<f64>) {
         let (array, span) = (&self.kernel.arrays[number], &self.layout[number].pages);
-let origin = self.layout[number].origin(is_staggered);
+        let origin = self.layout[number].origin(is_staggered);
         let size = self.kernel.element_bytes(array);
         let value = |bytes: &[u8]| match (bytes.try_into(), bytes.try_into()) {
             (Ok(double), _) => f64::from_ne_bytes(double),

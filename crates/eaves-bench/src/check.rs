@@ -19,7 +19,9 @@ fn small_arrays(kernel: &Arc<Kernel>, build: &Build) -> Result<Arrays, BenchErro
 /// Every element must be as the reference has it, and all the padding untouched.
 pub fn check(kernel: &Arc<Kernel>, build: &Build) -> Result<(), BenchError> {
     let (routine, mut arrays) = (Routine::new(kernel, build)?, small_arrays(kernel, build)?);
-    let before: Vec<_> = (0..kernel.arrays.len()).map(|array| arrays.values(array, build.variant.staggered)).collect();
+    let before: Vec<_> = (0..kernel.arrays.len())
+        .map(|array| arrays.values(array, build.variant.staggered))
+        .collect();
     let initial =
         |array: usize, subscript: i64| before[array].1[(subscript - before[array].0) as usize];
     let reference = kernel.reference(build.iterations, PASSES, initial);
@@ -54,7 +56,9 @@ pub(crate) fn degenerates(kernel: &Arc<Kernel>, build: &Build) -> Result<bool, B
     let (routine, mut arrays) = (Routine::new(kernel, &build)?, small_arrays(kernel, &build)?);
     routine.run(&mut routine.code.frame(), Some(&mut arrays), 5000);
     let mut written = (0..kernel.arrays.len()).filter(|&array| kernel.arrays[array].is_written);
-    Ok(written.any(|array| arrays.values(array, build.variant.staggered).1.iter().any(|value| !value.is_normal())))
+    Ok(written.any(|array| {
+        arrays.values(array, build.variant.staggered).1.iter().any(|value| !value.is_normal())
+    }))
 }
 
 #[cfg(test)]

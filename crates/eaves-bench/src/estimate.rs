@@ -160,7 +160,7 @@ impl Estimate {
             best,
             mean: total / samples.len() as f64,
             clock_hertz: clock(0.5),
-high_clock_hertz: clock(0.95),
+            high_clock_hertz: clock(0.95),
             quality: Quality {
                 samples: samples.len(),
                 spread: (samples.len() > 1).then_some(spread),

@@ -48,7 +48,10 @@ impl Routine {
                     && build.iterations <= arrays.iterations
                     && build.shifts == arrays.shifts
             };
-            let origins = arrays.filter(fits).expect("arrays for another routine").origins(build.variant.staggered);
+            let origins = arrays
+                .filter(fits)
+                .expect("arrays for another routine")
+                .origins(build.variant.staggered);
             frame.arrays.iter_mut().zip(origins).for_each(|(pointer, origin)| *pointer = origin);
         }
         if passes > 0 {

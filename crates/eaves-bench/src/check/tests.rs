@@ -9,8 +9,14 @@ use proptest::prelude::*;
 
 use super::check;
 use crate::host::tests::two_sockets;
-use crate::system::cpu::targets;
 use crate::{Arrays, BenchError, Routine, Storage};
+
+/// A slow emulator need not repeat what the machine itself has run.
+fn targets() -> Vec<Target> {
+    let all = crate::system::cpu::targets();
+    let skipped = if std::env::var_os("WIDEST_ISA_ONLY").is_some() { all.len() - 1 } else { 0 };
+    all[skipped..].to_vec()
+}
 
 fn kernel(text: &str, precision: Precision) -> Arc<Kernel> {
     two_sockets().built_in(text, precision).unwrap()

@@ -142,7 +142,7 @@ impl GroupPoint {
                 best_flops_per_second: rate(work.flops, pass.best),
                 mean_bytes_per_second: rate(work.bytes, pass.mean),
                 clock_hertz: pass.clock_hertz,
-high_clock_hertz: pass.high_clock_hertz,
+                high_clock_hertz: pass.high_clock_hertz,
                 cycles_per_line: pass.median * pass.clock_hertz * iterations_per_line
                     / iterations as f64,
             },
@@ -183,7 +183,8 @@ impl Point {
             best_flops_per_second: sum(|rates| rates.best_flops_per_second),
             mean_bytes_per_second: sum(|rates| rates.mean_bytes_per_second),
             clock_hertz: sum(|rates| rates.clock_hertz * rates.threads as f64) / threads as f64,
-high_clock_hertz: sum(|rates| rates.high_clock_hertz * rates.threads as f64) / threads as f64,
+            high_clock_hertz: sum(|rates| rates.high_clock_hertz * rates.threads as f64)
+                / threads as f64,
             // All threads' cycles over all their lines.
             cycles_per_line: sum(|rates| rates.cycles_per_line * rates.iterations_per_second)
                 / sum(|rates| rates.iterations_per_second),

@@ -12,8 +12,17 @@ const TRIAL_SECONDS: f64 = 0.000_25;
 const LEAST_GAIN: f64 = 1.01;
 
 /// Cache lines of each part in a trip, parts, and bytes of prefetch.
-const FAR_VARIANTS: [(usize, usize, usize); 9] =
-    [(1, 1, 0), (2, 2, 0), (2, 3, 0), (1, 4, 0), (2, 6, 0), (4, 1, 512), (4, 1, 2048), (2, 2, 1024), (2, 4, 256)];
+const FAR_VARIANTS: [(usize, usize, usize); 9] = [
+    (1, 1, 0),
+    (2, 2, 0),
+    (2, 3, 0),
+    (1, 4, 0),
+    (2, 6, 0),
+    (4, 1, 512),
+    (4, 1, 2048),
+    (2, 2, 1024),
+    (2, 4, 256),
+];
 
 /// What is not given here is tried out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,7 +43,7 @@ impl Tuning {
             unroll: self.unroll.unwrap_or(variant.unroll),
             split: self.split.unwrap_or(variant.split),
             prefetch_bytes: self.prefetch_bytes.unwrap_or(variant.prefetch_bytes),
-staggered: self.staggered.unwrap_or(variant.staggered),
+            staggered: self.staggered.unwrap_or(variant.staggered),
         }
     }
 }
@@ -53,20 +62,23 @@ impl Request {
         let unrolled = |unroll: usize| Variant { unroll: unroll.max(1), ..plain };
         let far = |(lines, split, prefetch_bytes)| Variant {
             unroll: lines * line,
-            split, prefetch_bytes, ..plain };
+            split,
+            prefetch_bytes,
+            ..plain
+        };
         let mut candidates = vec![plain, unrolled(plain.unroll / 2)];
         match level {
             Some(Level::Cache(1)) => candidates.extend(
                 [plain.unroll / 4, plain.unroll * 3 / 2, plain.unroll * 2, plain.unroll * 4]
                     .map(unrolled),
             ),
-            _ => candidates.extend(
-                FAR_VARIANTS.map(far),
-            ),
+            _ => candidates.extend(FAR_VARIANTS.map(far)),
         }
         // Some cores pair loads and stores best when the arrays are in step.
         if level == Some(Level::Cache(1)) && self.kernel.stores() && self.kernel.arrays.len() > 1 {
-            candidates.extend([2, 4].map(|times| Variant { staggered: false, ..unrolled(plain.unroll * times) }));
+            candidates.extend(
+                [2, 4].map(|times| Variant { staggered: false, ..unrolled(plain.unroll * times) }),
+            );
         }
         let mut distinct = Vec::new();
         for variant in candidates.into_iter().map(|variant| self.tuning.applied_to(variant)) {

@@ -106,3 +106,6 @@ fn ops(asm: &mut Assembler, program: &Program, is_scalar: bool, mut ops: &[Op]) 
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

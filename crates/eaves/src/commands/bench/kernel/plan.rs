@@ -20,7 +20,7 @@ impl CodeArgs {
                 .prefetch
                 .map(|bytes| bytes as usize)
                 .or(plain.map(|plain| plain.prefetch_bytes)),
-staggered: self.stagger.or(plain.map(|plain| plain.staggered)),
+            staggered: self.stagger.or(plain.map(|plain| plain.staggered)),
         }
     }
 }
