@@ -7,7 +7,7 @@ use eaves_text::units;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Level, Precision};
+use crate::{Architecture, Level, Precision, Rate};
 
 /// A string that is checked inside the visitor, where the error gets the value's own place.
 fn text<'de, D: Deserializer<'de>, T>(
@@ -55,6 +55,17 @@ pub fn flops_per_second<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Er
 pub fn positive<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
     let is_fit = |value: &f64| *value > 0.0 && value.is_finite();
     Some(f64::deserialize(from)?).filter(is_fit).ok_or(Error::custom("expected a number above 0"))
+}
+
+pub fn not_negative<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    let fit = Some(f64::deserialize(from)?).filter(|value| (0.0..=1e9).contains(value));
+    fit.ok_or(Error::custom("expected a number from 0 up"))
+}
+
+pub fn polynomial<'de, D: Deserializer<'de>>(from: D) -> Result<[f64; 3], D::Error> {
+    let factors = <[f64; 3]>::try_from(Vec::deserialize(from)?).ok();
+    let fit = factors.filter(|factors| factors.iter().all(|factor| factor.is_finite()));
+    fit.ok_or(Error::custom("expected three numbers: W, W/GHz and W/GHz²"))
 }
 
 pub fn count<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
@@ -137,4 +148,4 @@ macro_rules! stored_as_text {
     )*};
 }
 
-stored_as_text!(Level: "L1", Precision: "double");
+stored_as_text!(Level: "L1", Precision: "double", Rate: "32 B/cy", Architecture: "x86-64");

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::fields;
+use crate::{Power, Target, Transfer, fields};
 
 pub(crate) const SCHEMA: u32 = 1;
 
@@ -32,6 +32,10 @@ pub struct MachineFile {
     pub bandwidths: Vec<Bandwidth>,
     #[serde(default)]
     pub latencies: Vec<Latency>,
+    #[serde(default)]
+    pub transfers: Vec<Transfer>,
+    pub target: Option<Target>,
+    pub power: Option<Power>,
 }
 
 /// Of the CPUs that could be used.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::file::SCHEMA;
-use crate::{Level, MachineFile};
+use crate::{Level, MachineFile, Power, bundled, kerncraft};
 
 const FORMAT: Format = Format { name: "machine files", schema: SCHEMA, named_entries: &[] };
 
@@ -19,6 +19,9 @@ const FORMAT: Format = Format { name: "machine files", schema: SCHEMA, named_ent
 pub enum ReadError {
     #[error("cannot read the machine file {}: {cause}", .path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
+    #[error("there is no machine file or bundled machine {name}{}\n  bundled: {}",
+        eaves_text::nearest(.name, bundled::bundled_names()), bundled::bundled_names().collect::<Vec<_>>().join(", "))]
+    Unknown { name: String },
     #[error(transparent)]
     Invalid(#[from] Mistake),
 }
@@ -34,16 +37,26 @@ struct Places {
     instructions: Rows,
     bandwidths: Rows,
     latencies: Rows,
+    transfers: Rows,
+    power: Option<Spanned<IgnoredAny>>,
 }
 
 /// The offset of a row, and what is wrong with it.
 type Flaw = (usize, String);
 
 impl MachineFile {
+    /// Reads a file of eaves or of Kerncraft. Where there is none, the path may name a bundled one.
     pub fn load(path: &Path) -> Result<Self, ReadError> {
+        let name = path.display().to_string();
+        if !path.exists() && !name.contains(['/', '.']) {
+            let text =
+                bundled::text(&name).ok_or_else(|| ReadError::Unknown { name: name.clone() })?;
+            return Ok(Self::parse(&name, text)?);
+        }
         let text = eaves_text::read(path)
             .map_err(|cause| ReadError::Unreadable { path: path.to_owned(), cause })?;
-        Ok(Self::parse(&path.display().to_string(), &text)?)
+        let parse = if kerncraft::is_its_format(&text) { kerncraft::parse } else { Self::parse };
+        Ok(parse(&name, &text)?)
     }
 
     pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
@@ -99,6 +112,17 @@ impl MachineFile {
             |row| (row.level, &row.kernel, row.cores),
             |row| level(row.level).or(cores(row.cores)),
         )?;
+        check_rows(
+            &self.transfers,
+            &places.transfers,
+            |row| row.level,
+            |row| level(row.level).or(row.flaw()),
+        )?;
+        if let Some((problem, place)) =
+            self.power.as_ref().and_then(Power::flaw).zip(places.power.as_ref())
+        {
+            return Err((place.span().start, problem));
+        }
         check_rows(
             &self.latencies,
             &places.latencies,

@@ -4,8 +4,8 @@ use std::fmt::{Display, Write};
 
 use eaves_text::units::{self, format_bytes, significant};
 
-use crate::MachineFile;
 use crate::file::SCHEMA;
+use crate::{MachineFile, Power};
 
 /// A key, and its value as TOML if it is known.
 type Field = (&'static str, Option<String>);
@@ -88,7 +88,7 @@ impl MachineFile {
                 ]
             }),
         );
-        text + &rows(
+        text += &rows(
             "latencies",
             "Of a load that depends on the one before, while `cores` cores do the same.",
             self.latencies.iter().map(|row| {
@@ -99,6 +99,50 @@ impl MachineFile {
                     ("time", amount(row.seconds, "s")),
                 ]
             }),
+        );
+        text += &rows(
+            "transfers",
+            "For the ECM model: what one core pays for a line between a level and the one above, as a `rate`\n\
+             or in cycles to `load` or `store` one. `duplex` ones do both at once. What `overlaps` is not added up.",
+            self.transfers.iter().map(|row| {
+                let cycles = |cycles: f64| number(cycles).filter(|_| cycles > 0.0);
+                let flag = |is_set: bool| plain(true).filter(|_| is_set);
+                [
+                    ("level", word(row.level)),
+                    ("rate", row.rate.and_then(word)),
+                    ("load", cycles(row.load_cycles)),
+                    ("store", cycles(row.store_cycles)),
+                    ("duplex", flag(row.duplex)),
+                    ("overlaps", flag(row.overlaps)),
+                    ("with_stores", flag(row.with_stores)),
+                ]
+            }),
+        );
+        if let Some(target) = &self.target {
+            let (architecture, cpu) = (quoted(target.architecture), quoted(&target.cpu));
+            let _ = write!(
+                text,
+                "\n# What compilers call it.\ntarget = {{ architecture = {architecture}, cpu = {cpu} }}\n"
+            );
+        }
+        text + &self.power.as_ref().map_or(String::new(), |power| format!("\n{}", power.to_toml()))
+    }
+}
+
+impl Power {
+    /// Its lines in a machine file.
+    pub fn to_toml(&self) -> String {
+        let clock = |hertz| quoted(units::format(hertz, "Hz"));
+        format!(
+            "# Watts of one socket: base + cores × core, each a polynomial in GHz. `alpha` damps cores that wait.\n\
+             power = {{ base = {:?}, core = {:?}, alpha = {:?}, min_clock = {}, max_clock = {}{} }}\n",
+            self.base.map(significant),
+            self.core.map(significant),
+            significant(self.alpha),
+            clock(self.min_clock_hertz),
+            clock(self.max_clock_hertz),
+            self.uncore_clock_hertz
+                .map_or(String::new(), |hertz| format!(", uncore_clock = {}", clock(hertz))),
         )
     }
 }

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod hierarchy;
 mod steps;
+mod transfers;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -96,7 +97,7 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
 
     let count = |key| machine.count(&used, key).unwrap_or(1) as u32;
     let threads_per_core = machine.cores_in(&used).iter().map(Vec::len).max().unwrap_or(1) as u32;
-    Ok(MachineFile {
+    Ok(transfers::added(MachineFile {
         schema: None,
         name: machine.processor.model.clone().unwrap_or("Unknown processor".into()),
         origin: format!("measured by eaves {}", env!("CARGO_PKG_VERSION")),
@@ -113,7 +114,10 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
         instructions,
         bandwidths,
         latencies,
-    })
+        transfers: Vec::new(),
+        target: None,
+        power: None,
+    }))
 }
 
 #[cfg(test)]
