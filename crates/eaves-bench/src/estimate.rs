@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Instant;
 
-use crate::team::Timing;
+use crate::team::{Presence, Timing};
 
 /// Of the median's 95% confidence interval, on each side.
 const STABLE_WITHIN: f64 = 0.01;
@@ -74,21 +74,21 @@ pub(crate) fn calibrate(seconds: f64, mut time: impl FnMut(u64) -> f64) -> u64 {
 pub(crate) struct Sample {
     /// Of one repeat, from the first thread's start to the last one's end.
     pub seconds: f64,
-    /// Of that, what the worst-off thread spent off its CPU.
-    pub lost_seconds: f64,
+    /// Of the worst-off thread.
+    pub presence: Presence,
     pub clock_hertz: f64,
 }
 
 impl Sample {
     pub fn new(threads: &[Timing], repeats: u64) -> Self {
         let start = threads.iter().map(|thread| thread.start).min().unwrap_or_else(Instant::now);
-        let until_end = |thread: &Timing| (thread.end - start).as_secs_f64();
-        let per_repeat = |of: &dyn Fn(&Timing) -> f64| {
-            threads.iter().map(of).fold(0.0, f64::max) / repeats as f64
-        };
+        let end = threads.iter().map(|thread| thread.end).max().unwrap_or(start);
+        let presences = threads.iter().map(|thread| thread.presence);
         Self {
-            seconds: per_repeat(&until_end),
-            lost_seconds: per_repeat(&|thread| until_end(thread) - thread.cpu_seconds),
+            seconds: (end - start).as_secs_f64() / repeats as f64,
+            presence: presences
+                .max_by(|a, b| a.lost_seconds.total_cmp(&b.lost_seconds))
+                .unwrap_or_default(),
             clock_hertz: threads.iter().map(|thread| thread.clock_hertz).sum::<f64>()
                 / threads.len() as f64,
         }
@@ -149,7 +149,9 @@ impl Estimate {
         let [best, low, median, high] =
             [0.0, 0.25, 0.5, 0.75].map(|share| quantile(times(), share));
         let (total, spread) = (times().sum::<f64>(), (high - low) / median);
-        let lost = samples.iter().map(|sample| sample.lost_seconds).sum::<f64>() / total;
+        let sum =
+            |of: fn(Presence) -> f64| samples.iter().map(|sample| of(sample.presence)).sum::<f64>();
+        let lost = sum(|each| each.lost_seconds) / sum(|each| each.seconds).max(total);
         let clock = |share| quantile(samples.iter().map(|sample| sample.clock_hertz), share);
         let disturbed = [
             (lost >= MOST_LOST).then_some(Disturbance::Preempted(lost)),
@@ -181,7 +183,7 @@ mod tests {
     use super::*;
 
     fn sample(seconds: f64, lost_seconds: f64) -> Sample {
-        Sample { seconds, lost_seconds, clock_hertz: 2e9 }
+        Sample { seconds, presence: Presence { seconds, lost_seconds }, clock_hertz: 2e9 }
     }
 
     #[test]

@@ -64,11 +64,34 @@ impl Drop for Leaving<'_> {
     }
 }
 
+/// A stretch of time, and how much of it a thread spent off its CPU.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Presence {
+    pub seconds: f64,
+    pub lost_seconds: f64,
+}
+
+struct Watch(Instant, f64);
+
+impl Watch {
+    fn start() -> Self {
+        let cpu_seconds = thread::cpu_seconds();
+        Self(Instant::now(), cpu_seconds)
+    }
+
+    fn lap(&mut self) -> Presence {
+        let before = std::mem::replace(self, Self::start());
+        let seconds = (self.0 - before.0).as_secs_f64();
+        Presence { seconds, lost_seconds: seconds - (self.1 - before.1) }
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     pub start: Instant,
     pub end: Instant,
-    pub cpu_seconds: f64,
+    /// Since the thread's last timing: a scheduler tends to switch between samples, at a system call.
+    pub presence: Presence,
     /// Right after the work.
     pub clock_hertz: f64,
 }
@@ -80,16 +103,15 @@ struct Shared<Order> {
 }
 
 impl<Order: Clone> Shared<Order> {
-    fn round(&self, rank: usize, work: &mut dyn FnMut(&Order)) -> Option<()> {
+    fn round(&self, rank: usize, work: &mut dyn FnMut(&Order), watch: &mut Watch) -> Option<()> {
         self.barrier.wait().then_some(())?;
         let order = lock(&self.order).clone()?;
-        let cpu_before = thread::cpu_seconds();
         self.barrier.wait().then_some(())?;
         let start = Instant::now();
         work(&order);
         let end = Instant::now();
-        let (cpu_seconds, clock_hertz) = (thread::cpu_seconds() - cpu_before, cpu::clock_hertz());
-        *lock(&self.timings[rank].0) = Some(Timing { start, end, cpu_seconds, clock_hertz });
+        let (clock_hertz, presence) = (cpu::clock_hertz(), watch.lap());
+        *lock(&self.timings[rank].0) = Some(Timing { start, end, presence, clock_hertz });
         self.barrier.wait().then_some(())
     }
 }
@@ -97,13 +119,16 @@ impl<Order: Clone> Shared<Order> {
 pub struct Team<'a, Order> {
     shared: &'a Shared<Order>,
     own_work: &'a mut dyn FnMut(&Order),
+    watch: Watch,
 }
 
 impl<Order: Clone> Team<'_, Order> {
     /// Each thread's timing.
     pub fn time(&mut self, order: Order) -> Vec<Timing> {
         *lock(&self.shared.order) = Some(order);
-        self.shared.round(0, self.own_work).expect("a thread of the benchmark has died");
+        self.shared
+            .round(0, self.own_work, &mut self.watch)
+            .expect("a thread of the benchmark has died");
         self.shared.timings.iter().filter_map(|timing| *lock(&timing.0)).collect()
     }
 }
@@ -128,9 +153,13 @@ where
         thread::pin(cpus[rank])
             .map_err(BenchError::system(format!("run on CPU {}", cpus[rank])))?;
         let mut work = hire(rank)?;
-        match (shared.barrier.wait(), lead) {
-            (true, Some(lead)) => return lead(&mut Team { shared, own_work: &mut work }).map(Some),
-            (true, None) => while shared.round(rank, &mut work).is_some() {},
+        let is_complete = shared.barrier.wait();
+        let mut watch = Watch::start();
+        match (is_complete, lead) {
+            (true, Some(lead)) => {
+                return lead(&mut Team { shared, own_work: &mut work, watch }).map(Some);
+            }
+            (true, None) => while shared.round(rank, &mut work, &mut watch).is_some() {},
             (false, _) => {}
         }
         Ok(None)

@@ -172,6 +172,23 @@ impl Kernel {
         self.count(is_slow) > 0
     }
 
+    /// False only where a short calculation on fresh values from 1 to 2 plainly cannot.
+    pub(crate) fn can_underflow(&self) -> bool {
+        let is_product = |expr: &Expr| matches!(expr, Expr::Binary(Binary::Mul | Binary::Div, ..));
+        let feeds_back = self.arrays.iter().any(|array| array.is_read && array.is_written);
+        let reuses_values = self
+            .body
+            .iter()
+            .filter(|step| matches!(step, Statement::Let(_) | Statement::Store(..)))
+            .count()
+            > 1;
+        let products = self.count(is_product);
+        products > 2
+            || products > 0 && (feeds_back || reuses_values)
+            || self.reductions.contains(&Binary::Mul)
+            || self.constants.iter().any(|value| !(1e-3..1e3).contains(&value.abs()))
+    }
+
     pub(crate) fn count(&self, wanted: impl Fn(&Expr) -> bool) -> usize {
         let mut count = 0;
         let exprs = self.body.iter().filter_map(Statement::expr);

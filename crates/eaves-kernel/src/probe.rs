@@ -73,6 +73,7 @@ impl Operation {
             pass: vec![Block { ops: ops.collect(), trips: 1, ..Block::default() }],
             main_block: 0,
             needs_store_fence: false,
+            flushes_to_zero: true,
         };
         let bytes = program.encode(false).bytes;
         Some(Code { bytes, program, frame, reductions: Vec::new(), block_iterations })

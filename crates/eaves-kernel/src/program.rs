@@ -86,6 +86,9 @@ pub struct Program {
     /// The block that a listing shows.
     pub main_block: usize,
     pub needs_store_fence: bool,
+    /// Whether subnormal numbers are read and written as zero, so that they cost no time.
+    /// Changing that mode takes about as long as a short pass.
+    pub flushes_to_zero: bool,
 }
 
 /// Machine code, and the text of all its instructions.

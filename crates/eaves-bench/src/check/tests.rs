@@ -95,6 +95,18 @@ fn many_arrays_constants_and_far_offsets_fit() {
 }
 
 #[test]
+fn values_that_shrink_become_zero_and_never_subnormal() {
+    // After 140 halvings, values from 1 to 2 lie among the subnormal ones of single precision.
+    let kernel = kernel("a[i] *= 0.5", Precision::Single);
+    for target in targets() {
+        let routine = Routine::new(&kernel, &plain(&kernel, target, 100)).unwrap();
+        let mut arrays = Arrays::new(&kernel, 100, &Storage::default()).unwrap();
+        routine.run(&mut routine.code.frame(), Some(&mut arrays), 140);
+        assert_eq!(arrays.values(0, true).1[..100], [0.0; 100], "{target:?}");
+    }
+}
+
+#[test]
 fn too_many_live_values_are_refused() {
     let sum = (0..40).map(|n| format!("b[i+{n}]")).collect::<Vec<_>>().join(" + ");
     let kernel = kernel(&format!("a[i] = {sum}; c[i] = {sum}"), Precision::Double);

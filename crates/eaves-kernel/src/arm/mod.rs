@@ -19,7 +19,6 @@ const FRAME: X = 0;
 const TRIPS: X = 13;
 const PASSES: X = 14;
 const CALLERS_MODES: X = 15;
-/// Subnormal numbers are read and written as zero, so that they cost no time.
 const FLUSH_TO_ZERO: i64 = 1 << 24;
 
 fn pointer(number: usize) -> X {
@@ -46,9 +45,11 @@ pub fn encode(program: &Program, with_text: bool) -> Encoded {
         emit!(asm, ldr(offset as u32 / 8, FRAME, to), "ldr x{to}, [x{FRAME}, #{offset}]");
     };
     neon::keep_callers_registers(&mut asm, Slot::Saved.offset(), true);
-    emit!(asm, mrs(true, 3u8, 4u8, 4u8, 0u8, CALLERS_MODES), "mrs x{CALLERS_MODES}, fpcr");
-    asm.set(TEMPORARY, FLUSH_TO_ZERO);
-    set_modes(&mut asm, TEMPORARY);
+    if program.flushes_to_zero {
+        emit!(asm, mrs(true, 3u8, 4u8, 4u8, 0u8, CALLERS_MODES), "mrs x{CALLERS_MODES}, fpcr");
+        asm.set(TEMPORARY, FLUSH_TO_ZERO);
+        set_modes(&mut asm, TEMPORARY);
+    }
     if program.target.isa == Isa::Sve {
         sve::enable_all_lanes(&mut asm);
     }
@@ -82,7 +83,9 @@ pub fn encode(program: &Program, with_text: bool) -> Encoded {
     asm.count_down(PASSES, pass_start);
 
     ops(&mut asm, program, false, &program.after);
-    set_modes(&mut asm, CALLERS_MODES);
+    if program.flushes_to_zero {
+        set_modes(&mut asm, CALLERS_MODES);
+    }
     neon::keep_callers_registers(&mut asm, Slot::Saved.offset(), false);
     emit!(asm, ret(30u8), "ret");
     let main_lines = blocks.swap_remove(program.main_block);

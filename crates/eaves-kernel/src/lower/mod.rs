@@ -182,6 +182,7 @@ impl Lowering<'_> {
             pass,
             main_block: 1,
             needs_store_fence: build.non_temporal,
+            flushes_to_zero: kernel.can_underflow(),
         };
         let served: Vec<usize> = self.registers.accumulators.iter().map(|&(_, of)| of).collect();
         let reductions = kernel.reductions.iter().enumerate();

@@ -18,7 +18,7 @@ const POINTERS: [Register; MAX_POINTERS] =
 /// The pointers from this one on belong to the caller.
 const FIRST_SAVED: usize = 6;
 const TRIPS: Arg = Arg::Register(RCX);
-/// All exceptions masked, and subnormal numbers read and written as zero, so that they cost no time.
+/// With all exceptions masked, and for operands as well as results.
 const FLUSH_TO_ZERO: i64 = 0x9fc0;
 
 fn in_frame(offset: i64) -> Arg {
@@ -29,14 +29,16 @@ pub fn encode(program: &Program, with_text: bool) -> Encoded {
     let mut asm = Assembler::default();
     let saved = POINTERS[..program.pointers.len()].iter().skip(FIRST_SAVED);
     saved.clone().for_each(|&register| asm.emit_form(Code::Push_r64, &[Arg::Register(register)]));
-    asm.emit(Mnemonic::Stmxcsr, &[in_frame(Frame::MODES)]);
-    asm.emit_number(
-        Code::Mov_rm32_imm32,
-        in_frame(Frame::MODES + 4),
-        OpKind::Immediate32,
-        FLUSH_TO_ZERO,
-    );
-    asm.emit(Mnemonic::Ldmxcsr, &[in_frame(Frame::MODES + 4)]);
+    if program.flushes_to_zero {
+        asm.emit(Mnemonic::Stmxcsr, &[in_frame(Frame::MODES)]);
+        asm.emit_number(
+            Code::Mov_rm32_imm32,
+            in_frame(Frame::MODES + 4),
+            OpKind::Immediate32,
+            FLUSH_TO_ZERO,
+        );
+        asm.emit(Mnemonic::Ldmxcsr, &[in_frame(Frame::MODES + 4)]);
+    }
     ops(&mut asm, program, false, &program.before);
 
     asm.align(64);
@@ -56,7 +58,9 @@ pub fn encode(program: &Program, with_text: bool) -> Encoded {
     if !matches!(program.target.isa, Isa::Scalar | Isa::Sse) {
         asm.emit(Mnemonic::Vzeroupper, &[]);
     }
-    asm.emit(Mnemonic::Ldmxcsr, &[in_frame(Frame::MODES)]);
+    if program.flushes_to_zero {
+        asm.emit(Mnemonic::Ldmxcsr, &[in_frame(Frame::MODES)]);
+    }
     saved.rev().for_each(|&register| asm.emit_form(Code::Pop_r64, &[Arg::Register(register)]));
     asm.emit_form(Code::Retnq, &[]);
 

@@ -124,7 +124,7 @@ pub fn measure(runtime: Runtime, cpus: &[u32], budget: Budget) -> Result<[Cost; 
             vec![Timing {
                 start,
                 end: Instant::now(),
-                cpu_seconds: f64::INFINITY,
+                presence: Default::default(),
                 clock_hertz: f64::NAN,
             }]
         }))

@@ -10,6 +10,7 @@ mod study;
 use eaves_bench::BenchError;
 
 use crate::UsageError;
+pub use kernel::list::Kernels;
 
 #[derive(clap::Args)]
 #[command(

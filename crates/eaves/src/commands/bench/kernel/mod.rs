@@ -1,5 +1,6 @@
 //! `eaves bench KERNEL`: its options, and the run of its points.
 
+pub mod list;
 mod listing;
 mod plan;
 mod report;
