@@ -1,4 +1,4 @@
-//! One instance of one level. Each set is a row of entries, the most recently used first.
+//! One instance of a level beyond L1. Each set is a row of entries, the most recently used first.
 //!
 //! Threads share an instance without locks. Where two change one set at the same instant, it may
 //! lose or double a line, which is as rare as it is harmless.
@@ -23,6 +23,8 @@ pub struct Cache<'a> {
     entries: &'a [AtomicU32],
     ways: usize,
     sets: u32,
+    /// Where the sets are a power of two.
+    index_mask: Option<u32>,
     pub write_allocate: bool,
     pub victim: bool,
 }
@@ -33,15 +35,19 @@ pub enum Touched {
     Miss(Entry),
 }
 
-/// Makes `entry` the newest of its set, searching and shifting in one sweep.
+/// Makes `entry` the newest of its set, searching and shifting in one go.
 #[inline(always)]
-pub fn touch(set: &[AtomicU32], entry: Entry) -> Touched {
+pub fn touch<'a>(
+    newest: &AtomicU32,
+    set: impl Iterator<Item = &'a AtomicU32>,
+    entry: Entry,
+) -> Touched {
     let mut carried = entry;
     for way in set {
         let found = way.load(Relaxed);
         way.store(carried, Relaxed);
         if same_line(found, entry) {
-            set[0].store(found | entry, Relaxed);
+            newest.store(found | entry, Relaxed);
             return Touched::Hit;
         }
         carried = found;
@@ -49,33 +55,56 @@ pub fn touch(set: &[AtomicU32], entry: Entry) -> Touched {
     Touched::Miss(carried)
 }
 
+/// Takes a line out of its set, and gives the entry that it had.
+pub fn remove<'a>(mut set: impl Iterator<Item = &'a AtomicU32>, entry: Entry) -> Option<Entry> {
+    let mut gap = set.find(|way| same_line(way.load(Relaxed), entry))?;
+    let removed = gap.load(Relaxed);
+    for older in set {
+        core::mem::replace(&mut gap, older).store(older.load(Relaxed), Relaxed);
+    }
+    gap.store(EMPTY, Relaxed);
+    Some(removed)
+}
+
 impl<'a> Cache<'a> {
-    pub const ABSENT: Self =
-        Self { entries: &[], ways: 0, sets: 1, write_allocate: true, victim: false };
+    pub const ABSENT: Self = Self {
+        entries: &[],
+        ways: 0,
+        sets: 1,
+        index_mask: None,
+        write_allocate: true,
+        victim: false,
+    };
 
     pub fn new(level: Level, sets: usize, entries: &'a [AtomicU32]) -> Self {
         let ways = level.ways as usize;
         let Level { write_allocate, victim, .. } = level;
-        Self { entries: &entries[..sets * ways], ways, sets: sets as u32, write_allocate, victim }
+        let index_mask = sets.is_power_of_two().then_some(sets as u32 - 1);
+        Self {
+            entries: &entries[..sets * ways],
+            ways,
+            sets: sets as u32,
+            index_mask,
+            write_allocate,
+            victim,
+        }
+    }
+
+    pub fn ways(&self) -> usize {
+        self.ways
     }
 
     #[inline(always)]
-    pub fn set(&self, entry: Entry) -> &'a [AtomicU32] {
+    fn set(&self, entry: Entry) -> &'a [AtomicU32] {
         let line = entry >> 1;
-        let index = if self.sets & (self.sets - 1) == 0 {
-            line & (self.sets - 1)
-        } else {
-            line % self.sets
-        };
+        let index = self.index_mask.map_or_else(|| line % self.sets, |mask| line & mask);
         &self.entries[index as usize * self.ways..][..self.ways]
     }
 
-    /// The same as [`Self::set`] where the sets are a power of two, and faster.
     #[inline(always)]
-    pub fn masked_set(&self, entry: Entry) -> &'a [AtomicU32] {
-        let start = (entry >> 1 & (self.sets - 1)) as usize * self.ways;
-        // SAFETY: the index is below `sets`, and `new` made sure of `sets` rows.
-        unsafe { self.entries.get_unchecked(start..start + self.ways) }
+    pub fn touch(&self, entry: Entry) -> Touched {
+        let set = self.set(entry);
+        touch(&set[0], set.iter(), entry)
     }
 
     /// Leaves the order of use as it is.
@@ -84,15 +113,7 @@ impl<'a> Cache<'a> {
         self.set(entry).iter().find(|way| same_line(way.load(Relaxed), entry))
     }
 
-    /// Gives the entry that the line had.
     pub fn remove(&self, entry: Entry) -> Option<Entry> {
-        let set = self.set(entry);
-        let position = set.iter().position(|way| same_line(way.load(Relaxed), entry))?;
-        let closing_up = |carried, way: &AtomicU32| {
-            let found = way.load(Relaxed);
-            way.store(carried, Relaxed);
-            found
-        };
-        Some(set[position..].iter().rev().fold(EMPTY, closing_up))
+        remove(self.set(entry).iter(), entry)
     }
 }

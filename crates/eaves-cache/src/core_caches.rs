@@ -2,11 +2,12 @@
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched, same_line, touch};
+use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched};
+use crate::first::{First, GROUP, Group, lanes_where};
 use crate::{Hierarchy, MAX_LEVELS, Observer};
 
 /// Under sampling, the levels beyond L1 simulate one set in this many.
-pub const SAMPLING: u64 = 8;
+pub const SAMPLING: u64 = 16;
 
 /// Address spaces differ in these bits of an entry, which lie above every set's index.
 const SPACE_BITS: u32 = 7;
@@ -25,13 +26,36 @@ pub enum Intent {
     Flush,
 }
 
-#[derive(Clone)]
-pub struct Core<'a> {
-    caches: [Cache<'a>; MAX_LEVELS],
-    depth: usize,
-    line_shift: u32,
+impl Intent {
+    /// An ordinary load or store.
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::Load | Self::Store | Self::Modify)
+    }
+}
+
+/// How addresses become entries.
+#[derive(Clone, Copy)]
+pub(crate) struct Lines {
+    pub shift: u32,
     /// Added to each entry. It also keeps address 0 from looking like an empty way.
     space: Entry,
+}
+
+impl Lines {
+    #[inline(always)]
+    pub fn entry(self, address: u64) -> Entry {
+        (((address >> self.shift) as u32) << 1).wrapping_add(self.space)
+    }
+}
+
+#[derive(Clone)]
+pub struct Core<'a> {
+    pub(crate) first: First<'a>,
+    /// Of the first, only the shape and the policy are used.
+    pub(crate) caches: [Cache<'a>; MAX_LEVELS],
+    depth: usize,
+    pub(crate) lines: Lines,
     /// The bits of a line's number that are part of the set's index in every level beyond L1.
     common_index: u32,
     /// The part of those that picks the sampled sets; 0 without sampling.
@@ -48,10 +72,10 @@ impl<'a> Core<'a> {
         }
         let index_bits = (1..depth).map(|index| hierarchy.sets(index).trailing_zeros()).min();
         Self {
+            first: First::new(hierarchy.sets(0), caches[0].ways(), entries(0)),
             caches,
             depth,
-            line_shift: hierarchy.line_bytes().trailing_zeros(),
-            space: 1 << 31,
+            lines: Lines { shift: hierarchy.line_bytes().trailing_zeros(), space: 1 << 31 },
             common_index: (1 << index_bits.unwrap_or(0).min(12)) - 1,
             sampled_bits: 0,
             weight: 1,
@@ -60,14 +84,14 @@ impl<'a> Core<'a> {
 
     /// Keeps this core's lines apart from those at the same addresses in another process.
     pub fn set_address_space(&mut self, number: u32) {
-        self.space = (1u32 << 31).wrapping_add(number << (32 - SPACE_BITS));
+        self.lines.space = (1u32 << 31).wrapping_add(number << (32 - SPACE_BITS));
     }
 
     /// From here on, simulates one in [`SAMPLING`] of the sets beyond L1, and scales their traffic
     /// up. Those sets see all that they would have seen. Cores that share a cache must all do
     /// this. False, and no change, if the caches have too few sets.
     pub fn sample_sets(&mut self) -> bool {
-        if self.common_index >= 63 {
+        if self.common_index >= 255 {
             (self.sampled_bits, self.weight) = (self.common_index, SAMPLING);
         }
         self.weight != 1
@@ -77,71 +101,61 @@ impl<'a> Core<'a> {
     #[inline(always)]
     fn is_sampled(&self, entry: Entry) -> bool {
         let index = entry >> 1 & self.sampled_bits;
-        let folded = index ^ index >> 6;
-        (folded ^ folded >> 3) & (SAMPLING as u32 - 1) == 0
+        (index ^ index >> 4 ^ index >> 8) & (SAMPLING as u32 - 1) == 0
     }
 
+    /// For a line that has just taken the place of `old` in L1.
     #[inline(always)]
-    fn entry(&self, address: u64) -> Entry {
-        (((address >> self.line_shift) as u32) << 1).wrapping_add(self.space)
-    }
-
-    /// `bytes` is not 0.
-    #[inline(always)]
-    pub fn access(&self, address: u64, bytes: u64, intent: Intent, observer: &mut impl Observer) {
-        match intent {
-            Intent::Load | Intent::Store | Intent::Modify => {
-                self.load_or_store(address, bytes, intent != Intent::Load, observer);
+    pub(crate) fn miss_first(&self, entry: Entry, old: Entry, observer: &mut impl Observer) {
+        if entry & DIRTY == 0 || self.caches[0].write_allocate {
+            observer.loaded(0, 1);
+            if self.is_sampled(entry) {
+                self.fetch_into_first(entry, observer);
             }
-            _ => self.unusual_access(address, bytes, intent, observer),
         }
+        self.evict_from_first(old, observer);
     }
 
-    /// [`Self::access`] for a plain load or store.
+    /// The same for the lanes `missed` of the group that begins with `first`.
     #[inline(always)]
-    pub fn load_or_store(
+    pub(crate) fn miss_group(
         &self,
-        address: u64,
-        bytes: u64,
-        writes: bool,
+        first: Entry,
+        missed: u32,
+        old: Group,
         observer: &mut impl Observer,
     ) {
-        let last = self.entry(address.wrapping_add(bytes - 1)) | Entry::from(writes);
-        let mut entry = self.entry(address) | Entry::from(writes);
-        loop {
-            // SAFETY: there is a first level, and a level has at least one way.
-            let newest = unsafe { self.caches[0].masked_set(entry).get_unchecked(0) };
-            let found = newest.load(Relaxed);
-            if found | entry != found || !same_line(found, entry) {
-                self.beyond_newest(entry, observer);
+        let entry = |lane: usize| first.wrapping_add(2 * lane as u32);
+        let each = |mut bits: u32| {
+            core::iter::from_fn(move || {
+                let lane = (bits != 0).then(|| bits.trailing_zeros() as usize % GROUP);
+                bits &= bits.wrapping_sub(1);
+                lane
+            })
+        };
+        if first & DIRTY == 0 || self.caches[0].write_allocate {
+            observer.loaded(0, missed.count_ones().into());
+            for lane in each(lanes_where(missed, |lane| self.is_sampled(entry(lane)))) {
+                self.fetch_into_first(entry(lane), observer);
             }
-            if entry == last {
-                return;
-            }
-            entry = entry.wrapping_add(2);
+        }
+        let passed_on = match self.depth > 1 && self.caches[1].victim {
+            true => lanes_where(missed, |lane| old[lane] != EMPTY),
+            false => lanes_where(missed, |lane| old[lane] & DIRTY != 0),
+        };
+        observer.evicted(0, passed_on.count_ones().into());
+        for lane in each(lanes_where(passed_on, |lane| self.is_sampled(old[lane]))) {
+            self.accept(1, old[lane], observer);
         }
     }
 
     #[inline(never)]
-    fn beyond_newest(&self, entry: Entry, observer: &mut impl Observer) {
-        let set = self.caches[0].masked_set(entry);
-        // The usual sizes get a loop that is unrolled.
-        let touched = match set.len() {
-            8 => touch(&set[..8], entry),
-            12 => touch(&set[..12], entry),
-            _ => touch(set, entry),
-        };
-        let Touched::Miss(old) = touched else { return };
-        let is_store = entry & DIRTY != 0;
-        if !is_store || self.caches[0].write_allocate {
-            observer.loaded(0, 1);
-            if self.is_sampled(entry) {
-                let (level, dirty) = self.fetch(1, entry & !DIRTY, is_store, observer);
-                set[0].store(entry | dirty, Relaxed);
-                observer.served(entry >> 1, level, self.weight);
-            }
+    fn fetch_into_first(&self, entry: Entry, observer: &mut impl Observer) {
+        let (level, dirty) = self.fetch(1, entry & !DIRTY, entry & DIRTY != 0, observer);
+        if dirty != 0 {
+            self.first.newest(entry).store(entry | dirty, Relaxed);
         }
-        self.evict_from_first(old, observer);
+        observer.served(entry >> 1, level, self.weight);
     }
 
     #[inline(always)]
@@ -181,7 +195,7 @@ impl<'a> Core<'a> {
                 }
                 None => EMPTY,
             },
-            false => match touch(cache.set(entry), entry) {
+            false => match cache.touch(entry) {
                 Touched::Hit => return (level, 0),
                 Touched::Miss(old) => old,
             },
@@ -216,37 +230,37 @@ impl<'a> Core<'a> {
         {
             return way.store(entry, Relaxed);
         }
-        if let Touched::Miss(old) = touch(cache.set(entry), entry) {
+        if let Touched::Miss(old) = cache.touch(entry) {
             self.evict(level, old, observer);
         }
     }
 
     #[inline(never)]
-    fn unusual_access(
+    pub(crate) fn unusual_access(
         &self,
         address: u64,
         bytes: u64,
         intent: Intent,
         observer: &mut impl Observer,
     ) {
-        let line = 1 << self.line_shift;
+        let line = 1 << self.lines.shift;
         if intent == Intent::Stream {
             observer.streamed(bytes);
         }
         let (mut address, mut left) = (address, bytes);
         while left != 0 {
-            let (entry, offset) = (self.entry(address), address & (line - 1));
+            let (entry, offset) = (self.lines.entry(address), address & (line - 1));
             let part = left.min(line - offset);
             match intent {
                 Intent::Fill if part == line => {
-                    if let Touched::Miss(old) = touch(self.caches[0].set(entry), entry | DIRTY) {
+                    if let Touched::Miss(old) = self.first.touch(entry | DIRTY) {
                         self.evict_from_first(old, observer);
                     }
                 }
                 Intent::Stream if offset == 0 => _ = self.remove(entry),
                 Intent::Stream => {}
                 Intent::Flush => self.flush(entry, observer),
-                _ => self.load_or_store(address, part, true, observer),
+                _ => self.port().load_or_store(address, part, true, observer),
             }
             (address, left) = (address.wrapping_add(part), left - part);
         }
@@ -255,8 +269,14 @@ impl<'a> Core<'a> {
     /// Drops a line from every level, and gives the first in which it was dirty.
     fn remove(&self, entry: Entry) -> Option<usize> {
         let simulated = if self.is_sampled(entry) { self.depth } else { 1 };
-        let was_dirty =
-            |&level: &usize| self.caches[level].remove(entry).is_some_and(|old| old & DIRTY != 0);
+        let was_dirty = |&level: &usize| {
+            let old = if level == 0 {
+                self.first.remove(entry)
+            } else {
+                self.caches[level].remove(entry)
+            };
+            old.is_some_and(|old| old & DIRTY != 0)
+        };
         (0..simulated).filter(was_dirty).min()
     }
 

@@ -20,13 +20,18 @@ extern crate alloc;
 
 mod cache;
 mod core_caches;
+mod first;
 mod hierarchy;
+mod port;
 mod storage;
+mod sweep;
 mod traffic;
 
 pub use core_caches::{Core, Intent, SAMPLING};
 pub use hierarchy::{Hierarchy, HierarchyError, Level, MAX_LEVELS};
+pub use port::{Job, Port};
 pub use storage::Storage;
+pub use sweep::Stream;
 pub use traffic::{Observer, Traffic};
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::Intent::*;
+use super::Intent::{Fill, Flush, Load, Modify, Store};
 use super::*;
 
 const KIB: u64 = 1024;
@@ -55,7 +55,7 @@ fn stores_that_do_not_allocate_load_nothing() {
 #[test]
 fn a_non_temporal_store_bypasses_the_caches_and_a_flush_writes_back() {
     let (storage, mut traffic) = (storage(|_| (), 1), Traffic::default());
-    for intent in [Load, Stream, Store, Flush, Flush, Load] {
+    for intent in [Load, Intent::Stream, Store, Flush, Flush, Load] {
         storage.core(0).access(0, 64, intent, &mut traffic);
     }
     assert_eq!(traffic, Traffic { loaded: [3; 3], evicted: [1; 3], streamed_bytes: 64 });
@@ -85,7 +85,7 @@ fn cores_share_a_level_with_their_neighbours_and_processes_do_not_share_lines() 
 
 #[test]
 fn sampling_is_even_for_power_of_two_strides() {
-    for stride in [64, 128, 512, 1024, 4096] {
+    for stride in [64, 128, 512, 1024, 2048] {
         let (storage, mut traffic) = (storage(|_| (), 1), Traffic::default());
         let mut core = storage.core(0);
         core.sample_sets();
@@ -104,6 +104,38 @@ fn shapes_that_cannot_be_simulated_are_refused() {
     assert_eq!(refusal(64, &[Level::new(48 * KIB, 8)]), HierarchyError::FirstLevel);
 }
 
+/// A loop, simulated as a sweep or access by access.
+struct Loop<'a>(&'a [Stream], u64, bool);
+
+impl Job for Loop<'_> {
+    type Output = Traffic;
+
+    #[inline(always)]
+    fn run(self, port: Port<'_>) -> Traffic {
+        let (Self(streams, iterations, as_sweep), mut traffic) = (self, Traffic::default());
+        if as_sweep {
+            port.sweep(streams.len(), |index| streams[index], iterations, &mut traffic);
+        }
+        for iteration in (0..iterations as i64).filter(|_| !as_sweep) {
+            for it in streams {
+                let address = it.address.wrapping_add_signed(iteration * it.stride);
+                port.access(address, it.bytes, it.intent, &mut traffic);
+            }
+        }
+        traffic
+    }
+}
+
+#[test]
+fn a_sweep_sees_streams_that_crowd_one_set() {
+    let loads = |streams: u64, distance: u64| {
+        let stream = |n| Stream { address: n * distance, bytes: 8, stride: 8, intent: Load };
+        let streams: Vec<_> = (0..streams).map(stream).collect();
+        storage(|_| (), 1).core(0).work(Loop(&streams, 800, true)).loaded[0]
+    };
+    assert_eq!([loads(8, 1 << 20), loads(9, 1 << 20), loads(9, 1 << 20 | 512)], [800, 7200, 900]);
+}
+
 proptest! {
     #![proptest_config(eaves_testkit::seeded())]
 
@@ -117,12 +149,42 @@ proptest! {
         let storage = Storage::new(Hierarchy::new(64, &[level]).unwrap(), 1);
         let (mut traffic, mut misses) = (Traffic::default(), 0);
         for (index, &(line, writes)) in accesses.iter().enumerate() {
-            storage.core(0).load_or_store(64 * line + 8, 8, writes, &mut traffic);
+            storage.core(0).access(64 * line + 8, 8, if writes { Store } else { Load }, &mut traffic);
             let earlier = || accesses[..index].iter().rev().map(|&(other, _)| other);
             let since = earlier().take_while(|&other| other != line);
             let rivals: std::collections::HashSet<_> = since.filter(|other| other % 4 == line % 4).collect();
             misses += u64::from(!earlier().any(|other| other == line) || rivals.len() >= ways as usize);
         }
         prop_assert_eq!(traffic.loaded[0], misses);
+    }
+
+    /// With one stream the order of lines is the same both ways, so all traffic must be.
+    #[test]
+    fn groups_of_lines_change_the_caches_as_single_lines_do(
+        ways in 1..14u32,
+        loops in prop::collection::vec((9000..30_000u64, -64..64i64, 3..140u64, any::<bool>()), 0..60),
+    ) {
+        let levels = [Level::new(16 * 64 * u64::from(ways), ways), LEVELS[1]];
+        let [swept, single] = [(); 2].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
+        for (address, stride, iterations, writes) in loops {
+            let streams = &[Stream { address, bytes: 1, stride, intent: if writes { Store } else { Load } }];
+            prop_assert_eq!(
+                swept.core(0).work(Loop(streams, iterations, true)),
+                single.core(0).work(Loop(streams, iterations, false))
+            );
+        }
+    }
+
+    #[test]
+    fn a_sweep_loads_what_its_accesses_load(
+        shapes in prop::collection::vec((0..4096u64, 1..100u64, -150..150i64, 0..3usize), 1..7),
+        iterations in 0..600u64,
+    ) {
+        let stream = |(array, (offset, bytes, stride, intent)): (u64, (u64, _, _, usize))| Stream {
+            address: (array << 20) + offset, bytes, stride, intent: [Load, Store, Modify][intent],
+        };
+        let streams: Vec<_> = (1..).zip(shapes).map(stream).collect();
+        let loaded = |as_sweep| storage(|_| (), 1).core(0).work(Loop(&streams, iterations, as_sweep)).loaded;
+        prop_assert_eq!(loaded(true), loaded(false));
     }
 }

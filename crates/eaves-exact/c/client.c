@@ -11,6 +11,9 @@ enum { TRACER_SLOTS = 4 };
 struct engine {
     void (*insert)(void *block, size_t index, const byte *code, size_t bytes);
     bool (*repeat)(void *block, const byte *exit_code, size_t bytes);
+    bool (*may_loop)(void *block);
+    void (*begin_loop)(void *block, const byte *code, size_t bytes);
+    void (*end_loop)(void *block, const byte *code, size_t bytes);
     void (*locate)(app_pc address, char *text, size_t bytes);
     void (*read)(app_pc address, byte *copy, size_t bytes);
 };
@@ -46,6 +49,7 @@ struct block {
     instrlist_t *list;
     size_t count;
     instr_t *instructions[MAX_INSTRUCTIONS + 1];
+    instr_t *top;     /* the label at the start of a loop that goes round within the block */
     instr_t *closing; /* the label before the branch of an unrolled loop */
 };
 
@@ -65,12 +69,38 @@ static void insert(void *opaque, size_t index, const byte *code, size_t bytes)
     insert_before(block, block->instructions[index], code, bytes);
 }
 
-/* The engine checks such code for changes, in ways that copies would confuse. */
-static bool is_writable(app_pc code)
+/* Not in writable code, which the engine checks for changes in ways that this would confuse. */
+static bool may_loop(void *opaque)
 {
+    struct block *block = opaque;
     uint protection;
-    return !dr_query_memory(code, NULL, NULL, &protection) ||
-           protection & (DR_MEMPROT_WRITE | DR_MEMPROT_PRETEND_WRITE);
+    return dr_query_memory(instr_get_app_pc(block->instructions[0]), NULL, NULL, &protection) &&
+           !(protection & (DR_MEMPROT_WRITE | DR_MEMPROT_PRETEND_WRITE));
+}
+
+/* A jump on the condition of the loop's branch, or on the opposite. */
+static instr_t *jump_if(struct block *block, bool looping, instr_t *target)
+{
+    instr_t *branch = block->instructions[block->count - 1];
+    int condition = instr_get_opcode(branch) - (instr_is_cti_short(branch) ? OP_jo_short : OP_jo);
+    return INSTR_CREATE_jcc(block->context, OP_jo + (condition ^ !looping), opnd_create_instr(target));
+}
+
+static void begin_loop(void *opaque, const byte *code, size_t bytes)
+{
+    struct block *block = opaque;
+    insert(block, 0, code, bytes);
+    block->top = INSTR_CREATE_label(block->context);
+    instrlist_meta_preinsert(block->list, block->instructions[0], block->top);
+}
+
+/* The loop's own branch is then never taken. */
+static void end_loop(void *opaque, const byte *code, size_t bytes)
+{
+    struct block *block = opaque;
+    instrlist_meta_preinsert(block->list, block->instructions[block->count - 1],
+                             jump_if(block, true, block->top));
+    insert(block, block->count - 1, code, bytes);
 }
 
 /* Puts one more copy of a loop's body before the original. After two calls:
@@ -84,7 +114,7 @@ static bool repeat(void *opaque, const byte *exit_code, size_t bytes)
     void *context = block->context;
     instr_t *first = block->instructions[0], *branch = block->instructions[block->count - 1];
     if (!block->closing) {
-        if (is_writable(instr_get_app_pc(first)))
+        if (!may_loop(block))
             return false;
         block->closing = INSTR_CREATE_label(context);
         instrlist_meta_preinsert(block->list, branch,
@@ -95,9 +125,7 @@ static bool repeat(void *opaque, const byte *exit_code, size_t bytes)
         instrlist_preinsert(block->list, first, instr_clone(context, block->instructions[index]));
 
     instr_t *exit = INSTR_CREATE_label(context);
-    int condition = instr_get_opcode(branch) - (instr_is_cti_short(branch) ? OP_jo_short : OP_jo);
-    instrlist_meta_preinsert(block->list, first,
-                             INSTR_CREATE_jcc(context, OP_jo + (condition ^ 1), opnd_create_instr(exit)));
+    instrlist_meta_preinsert(block->list, first, jump_if(block, false, exit));
     instrlist_meta_preinsert(block->list, block->closing, exit);
     insert_before(block, block->closing, exit_code, bytes);
     instrlist_meta_preinsert(block->list, block->closing,
@@ -121,7 +149,8 @@ static void read_safely(app_pc address, byte *copy, size_t bytes)
     dr_safe_read(address, bytes, copy, NULL);
 }
 
-static const struct engine engine = {insert, repeat, locate, read_safely};
+static const struct engine engine = {insert,   repeat, may_loop,   begin_loop,
+                                     end_loop, locate, read_safely};
 
 static void *segment(void)
 {

@@ -12,7 +12,7 @@ use crate::Caches;
 const BOARD_BYTES: usize = 1 << 33;
 
 /// The L1 misses, of all threads together, for which every set is simulated.
-const SAMPLING_THRESHOLD: u64 = 1 << 23;
+const SAMPLING_THRESHOLD: u64 = 1 << 21;
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {

@@ -75,10 +75,14 @@ pub fn plan(
 
 /// Other loops often end after an iteration or two, and then unrolling only costs.
 fn is_vector_loop(block: &[Analysed<'_>]) -> bool {
-    let loops = block.last().map(|last| last.instruction).is_some_and(|last| {
+    is_loop(block) && block.iter().any(|it| it.instruction.op0_register().is_vector_register())
+}
+
+/// Whether it ends in a conditional jump to its own start.
+pub fn is_loop(block: &[Analysed<'_>]) -> bool {
+    block.last().map(|last| last.instruction).is_some_and(|last| {
         last.is_jcc_short_or_near() && last.near_branch_target() == block[0].instruction.ip()
-    });
-    loops && block.iter().any(|it| it.instruction.op0_register().is_vector_register())
+    })
 }
 
 /// Shifts are not among these: by zero places they change nothing.

@@ -14,8 +14,8 @@ use syscalls::{Sysno, syscall};
 
 use crate::effects::{Analysed, Spelling};
 use crate::emit::RECORD_OFFSET;
-use crate::trace;
 use crate::trace::tracer::{self, Own};
+use crate::trace::{self, Recording};
 use crate::{block, modules, own_code, waiting};
 
 const PAGE_BYTES: usize = 4096;
@@ -59,6 +59,12 @@ pub struct Engine {
     /// Adds a copy of a loop's body, with the code to run if the loop ends there. False if the
     /// block cannot have copies.
     repeat: unsafe extern "C" fn(block: *mut c_void, exit_code: *const u8, bytes: usize) -> bool,
+    /// Whether a loop's body may be copied, or go round within the block.
+    may_loop: unsafe extern "C" fn(block: *mut c_void) -> bool,
+    /// Makes a loop go round within the block, after this code. It comes before all other changes.
+    begin_loop: unsafe extern "C" fn(block: *mut c_void, code: *const u8, bytes: usize),
+    /// Adds the code for when that loop has ended. It comes after all other changes.
+    end_loop: unsafe extern "C" fn(block: *mut c_void, code: *const u8, bytes: usize),
     /// Writes the file and offset of an address, as a C string.
     locate: unsafe extern "C" fn(address: *const u8, text: *mut u8, bytes: usize),
     /// Copies as much of the program's memory as can be read.
@@ -252,11 +258,16 @@ pub unsafe extern "C" fn eaves_instrument(
     let originals = unsafe { core::slice::from_raw_parts(originals, count) };
     let Some(first) = originals.first() else { return };
     // SAFETY: it is the address of the block's first instruction.
-    let insertions = match unsafe { own_code::holds(first.address, first.bytes()) } {
-        true => for_own_code(originals),
+    let inserted = match unsafe { own_code::holds(first.address, first.bytes()) } {
+        true => for_own_code(originals).map(|code| insert(engine, block, code)),
         false => for_program(engine, block, originals, is_repeat),
     };
-    for (index, code) in insertions.expect("the inserted code can be encoded") {
+    inserted.expect("the inserted code can be encoded");
+}
+
+/// Each piece goes before the instruction with its index. For one index, the order is kept.
+fn insert(engine: &Engine, block: *mut c_void, pieces: impl IntoIterator<Item = (usize, Vec<u8>)>) {
+    for (index, code) in pieces {
         // SAFETY: the engine copies the code.
         unsafe { (engine.insert)(block, index, code.as_ptr(), code.len()) };
     }
@@ -274,16 +285,10 @@ impl Original {
     }
 }
 
-/// Code to insert before the instruction with each index. For one index, the order is kept.
-type Insertions = Result<Vec<(usize, Vec<u8>)>, IcedError>;
-
-fn for_own_code(originals: &[Original]) -> Insertions {
+fn for_own_code(originals: &[Original]) -> Result<Option<(usize, Vec<u8>)>, IcedError> {
     let settles =
         originals.iter().position(|it| it.bytes() == own_code::SETTLE).filter(|_| simulates());
-    settles
-        .map(|index| Ok((index, trace::drain_and_skip(&originals[index].decode())?)))
-        .into_iter()
-        .collect()
+    settles.map(|index| Ok((index, trace::drain_and_skip(&originals[index].decode())?))).transpose()
 }
 
 fn for_program(
@@ -291,33 +296,44 @@ fn for_program(
     block: *mut c_void,
     originals: &[Original],
     is_repeat: bool,
-) -> Insertions {
+) -> Result<(), IcedError> {
     let instructions: Vec<Instruction> = originals.iter().map(Original::decode).collect();
     let analysed = Analysed::block(&instructions, simulates());
-    let mut insertions = Vec::new();
+    // SAFETY: it only looks at the block.
+    let may_loop = &|| unsafe { (engine.may_loop)(block) };
+    let (mut may_unroll, mut after_loop) = (true, None);
     if let Some(extras) = extras() {
         let start = originals[0].address;
         let module = modules::holding(start.addr() as u64);
-        let request = trace::Request { board: extras.board, module, block: &analysed, is_repeat };
+        let request =
+            trace::Request { board: extras.board, module, block: &analysed, is_repeat, may_loop };
         let in_runtime = module.is_some_and(|module| module.is_thread_runtime);
         if extras.skips_waiting
             && waiting::is_waiting(&analysed, in_runtime, || surroundings(engine, start))
         {
             trace::note_waiting(&request);
             if simulates() && instructions.iter().any(|it| it.mnemonic() == Mnemonic::Pause) {
-                insertions.push((0, trace::drain_unless_empty(start.addr() as u64)?));
+                insert(engine, block, [(0, trace::drain_unless_empty(start.addr() as u64)?)]);
             }
-            return Ok(insertions);
+            return Ok(());
         }
-        if simulates() {
-            // First, because a full buffer makes the block start again.
-            insertions = trace::instrument(&request)?;
+        // Before the counting, because a full buffer makes the block start again.
+        match simulates().then(|| trace::instrument(&request)).transpose()? {
+            Some(Recording::EachTime(pieces)) => {
+                may_unroll = pieces.is_empty();
+                insert(engine, block, pieces);
+            }
+            Some(Recording::Around([before, after])) => {
+                // SAFETY: the engine copies the code.
+                unsafe { (engine.begin_loop)(block, before.as_ptr(), before.len()) };
+                after_loop = Some(after);
+            }
+            None => {}
         }
     }
     let repeat = |exit_code: &[u8]| {
         // SAFETY: the engine copies the code.
-        insertions.is_empty()
-            && unsafe { (engine.repeat)(block, exit_code.as_ptr(), exit_code.len()) }
+        may_unroll && unsafe { (engine.repeat)(block, exit_code.as_ptr(), exit_code.len()) }
     };
     let plan = block::plan(&analysed, ledger().slots().exact, repeat)?;
     for (index, gap) in plan.gaps {
@@ -329,8 +345,10 @@ fn for_program(
         };
         describe(ledger().header().unclassified(gap), engine, originals[index].address, what);
     }
-    insertions.extend(plan.insertions);
-    Ok(insertions)
+    insert(engine, block, plan.insertions);
+    // SAFETY: the engine copies the code.
+    after_loop.inspect(|code| unsafe { (engine.end_loop)(block, code.as_ptr(), code.len()) });
+    Ok(())
 }
 
 fn surroundings(engine: &Engine, start: *const u8) -> [u8; 2 * waiting::REACH] {

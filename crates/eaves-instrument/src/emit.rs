@@ -118,16 +118,26 @@ impl Emitter {
 
     /// Adds the amounts times the factor's present value, times `sign`.
     pub fn add_scaled(&mut self, amounts: &Amounts, factor: Factor, sign: i32) -> Emitted {
+        use Register::{RCX, RDX};
+        self.borrowing_flags_rcx_and_rdx(|this| {
+            this.load_into_rcx(factor)?;
+            this.changes(amounts).try_for_each(|(counter, amount)| {
+                this.put(Instruction::with3(Code::Imul_r64_rm64_imm32, RDX, RCX, sign * amount))?;
+                this.put(Instruction::with2(Code::Add_rm64_r64, counter, RDX))
+            })
+        })
+    }
+
+    pub fn borrowing_flags_rcx_and_rdx(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Emitted,
+    ) -> Emitted {
         use Register::{AL, RAX, RCX, RDX};
         self.borrowing(&[RAX, RCX, RDX], |this| {
             // The flags wait in AX. PUSHF would write below the stack pointer, in the red zone.
             this.put(Ok(Instruction::with(Code::Lahf)))?;
             this.put(Instruction::with1(Code::Seto_rm8, AL))?;
-            this.load_into_rcx(factor)?;
-            this.changes(amounts).try_for_each(|(counter, amount)| {
-                this.put(Instruction::with3(Code::Imul_r64_rm64_imm32, RDX, RCX, sign * amount))?;
-                this.put(Instruction::with2(Code::Add_rm64_r64, counter, RDX))
-            })?;
+            body(this)?;
             this.put(Instruction::with2(Code::Add_AL_imm8, AL, 0x7f))?;
             this.put(Ok(Instruction::with(Code::Sahf)))
         })

@@ -1,80 +1,100 @@
 //! Runs a buffer of records through the simulated caches.
 
-use eaves_cache::{Core, Hierarchy, Intent, Observer, Traffic};
-use eaves_trace::{Board, CHUNK_WORDS, SiteTally};
+use eaves_cache::{Intent, Job, Observer, Port, Stream, Traffic};
 
 use super::Descriptor;
-use super::diagnosis::{History, SiteObserver};
 use super::layout::{Shape, Site};
 
-/// # Safety
-/// `words` are whole records, as the inserted code writes them.
-#[inline(always)]
-unsafe fn records(mut words: &[u64]) -> impl Iterator<Item = (&'static Descriptor, &[u64])> {
-    core::iter::from_fn(move || {
-        // SAFETY: a record begins with the address of its descriptor, which has its length.
-        unsafe {
-            let descriptor: &Descriptor =
-                &*core::ptr::with_exposed_provenance(*words.first()? as usize);
-            let record;
-            (record, words) = words.split_at_unchecked(descriptor.words);
-            Some((descriptor, record))
-        }
-    })
+/// Where a batch's results go.
+pub trait Books {
+    /// For a block that ran this often. What follows is about its sites.
+    fn open(&mut self, descriptor: &Descriptor, executions: u64) -> impl BlockBooks;
+    fn traffic(self) -> Traffic;
 }
 
-/// # Safety
-/// As for [`records`].
-#[inline(never)]
-pub unsafe fn simulate(core: &Core<'_>, words: &[u64]) -> Traffic {
-    let mut traffic = Traffic::default();
-    // SAFETY: as promised.
-    for (descriptor, record) in unsafe { records(words) } {
-        for site in &descriptor.sites {
-            site.simulate(core, record, site.address(record), &mut traffic);
-        }
-    }
-    traffic
+pub trait BlockBooks: Observer {
+    /// Active lanes or repeats of the site in focus.
+    fn add_units(&mut self, units: u64);
 }
 
-/// Also counts by block and site.
-///
-/// # Safety
-/// As for [`records`].
-#[inline(never)]
-pub unsafe fn profile(
-    core: &Core<'_>,
-    words: &[u64],
-    board: Board<'_>,
-    seat: usize,
-    history: &mut History,
-    hierarchy: &Hierarchy,
-) -> Traffic {
-    let mut traffic = Traffic::default();
-    history.fit(hierarchy);
-    // SAFETY: as promised.
-    for (descriptor, record) in unsafe { records(words) } {
-        let tallies = descriptor.place.and_then(|place| {
-            let chunk = board.chunk(seat, place).or_else(|| board.add_chunk(seat, place))?;
-            chunk[place as usize % CHUNK_WORDS..].split_first()
-        });
-        let Some((executions, tallies)) = tallies else {
-            // The profile has no room, and is marked as spoiled. The totals stay right.
-            for site in &descriptor.sites {
-                site.simulate(core, record, site.address(record), &mut traffic);
+/// Totals only.
+impl Books for Traffic {
+    #[inline(always)]
+    fn open(&mut self, _: &Descriptor, _: u64) -> impl BlockBooks {
+        self
+    }
+
+    fn traffic(self) -> Traffic {
+        self
+    }
+}
+
+impl BlockBooks for &mut Traffic {
+    fn add_units(&mut self, _: u64) {}
+}
+
+pub struct Batch<'a, B> {
+    words: &'a [u64],
+    books: B,
+}
+
+impl<'a, B> Batch<'a, B> {
+    /// # Safety
+    /// `words` are whole records, as the inserted code writes them. The last gap may be cut short.
+    pub unsafe fn new(words: &'a [u64], books: B) -> Self {
+        Self { words, books }
+    }
+}
+
+impl<B: Books> Job for Batch<'_, B> {
+    type Output = Traffic;
+
+    #[inline(always)]
+    fn run(self, port: Port<'_>) -> Traffic {
+        let Self { mut words, mut books } = self;
+        while let Some(&first) = words.first() {
+            // SAFETY: a record begins with the address of its descriptor, which has its length.
+            let (descriptor, record) = unsafe {
+                let descriptor: &Descriptor = &*core::ptr::with_exposed_provenance(first as usize);
+                let record;
+                (record, words) = words.split_at_unchecked(descriptor.words);
+                (descriptor, record)
+            };
+            if descriptor.is_padded {
+                words = words.get(1 + words[0] as usize..).unwrap_or_default();
+                if let Some((ends, step)) = descriptor.counter {
+                    let [start, end] = ends.map(|word| record[usize::from(word)]);
+                    let iterations = (end.wrapping_sub(start) as i64 / step) as u64;
+                    let (sites, mut books) =
+                        (&descriptor.sites, books.open(descriptor, iterations));
+                    port.sweep(
+                        sites.len(),
+                        |index| sites[index].stream(record),
+                        iterations,
+                        &mut books,
+                    );
+                    continue;
+                }
             }
-            continue;
-        };
-        executions.add(1);
-        for (site, tally) in descriptor.sites.iter().zip(SiteTally::over(tallies)) {
-            let address = site.address(record);
-            let mut observer = SiteObserver { traffic: &mut traffic, history, tally, address };
-            if let Some(units) = site.simulate(core, record, address, &mut observer) {
-                tally.units.add(units);
+            let mut books = books.open(descriptor, 1);
+            for (index, site) in descriptor.sites.iter().enumerate() {
+                let address = site.address(record);
+                books.focus(index, address);
+                match site.shape {
+                    Shape::Plain => {
+                        port.load_or_store(
+                            address,
+                            site.bytes.into(),
+                            site.intent != Intent::Load,
+                            &mut books,
+                        );
+                    }
+                    _ => site.simulate_unusual(&port, record, address, &mut books),
+                }
             }
         }
+        books.traffic()
     }
-    traffic
 }
 
 impl Site {
@@ -84,69 +104,63 @@ impl Site {
         unsafe { record.get_unchecked(usize::from(self.word)) }.wrapping_add(self.offset)
     }
 
-    /// Gives the active lanes or the repeats, if it has any such.
     #[inline(always)]
-    fn simulate(
-        &self,
-        core: &Core<'_>,
-        record: &[u64],
-        address: u64,
-        observer: &mut impl Observer,
-    ) -> Option<u64> {
-        if let Shape::Plain = self.shape {
-            core.load_or_store(address, self.bytes.into(), self.intent != Intent::Load, observer);
-            return None;
-        }
-        self.simulate_unusual(core, record, address, observer)
+    fn stream(&self, record: &[u64]) -> Stream {
+        let (bytes, stride) = (self.bytes.into(), self.stride.into());
+        Stream { address: self.address(record), bytes, stride, intent: self.intent }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn simulate_unusual(
         &self,
-        core: &Core<'_>,
+        port: &Port<'_>,
         record: &[u64],
         address: u64,
-        observer: &mut impl Observer,
-    ) -> Option<u64> {
+        books: &mut impl BlockBooks,
+    ) {
         let (word, bytes) = (|number: u16| record[usize::from(number)], u64::from(self.bytes));
         let active = |mask, lanes: u8| word(mask) & u64::MAX >> (64 - lanes);
-        let mut access = |address, bytes| core.access(address, bytes, self.intent, observer);
-        let lanes = match self.shape {
-            Shape::Plain | Shape::Special => {
-                access(address, bytes);
-                return None;
-            }
+        // The lanes to visit, and the bytes that each then touches.
+        let (mut start, mut visits, mut length) = (address, 1, bytes);
+        match self.shape {
+            Shape::Plain | Shape::Special => {}
             Shape::Repeated { end } => {
                 let moved = word(end).wrapping_sub(address) as i64;
-                if moved != 0 {
-                    // Backwards, the address ends one element below the last that was used.
-                    let lowest = if moved < 0 { word(end).wrapping_add(bytes) } else { address };
-                    access(lowest, moved.unsigned_abs());
-                }
-                return Some(moved.unsigned_abs() / bytes);
+                // Backwards, the address ends one element below the last that was used.
+                start = if moved < 0 { word(end).wrapping_add(bytes) } else { address };
+                (visits, length) = (u64::from(moved != 0), moved.unsigned_abs());
+                books.add_units(length / bytes);
             }
-            Shape::Lanes { mask, lanes } => active(mask, lanes),
-            Shape::Masked { mask, lanes } => {
-                let active = active(mask, lanes);
-                if active != 0 {
-                    let (first, last) =
-                        (u64::from(active.trailing_zeros()), u64::from(active.ilog2()));
-                    access(address.wrapping_add(first * bytes), (last + 1 - first) * bytes);
-                }
-                active
+            Shape::Lanes { mask, lanes }
+            | Shape::Masked { mask, lanes }
+            | Shape::Gather { mask, lanes, .. } => {
+                visits = active(mask, lanes);
+                books.add_units(visits.count_ones().into());
             }
-            Shape::Gather { mask, lanes, indices, index_bytes, scale } => {
-                let active = active(mask, lanes);
-                for lane in (0..u16::from(lanes)).filter(|lane| active >> lane & 1 != 0) {
-                    let index = match index_bytes {
-                        8 => word(indices + lane) as i64,
-                        _ => ((word(indices + lane / 2) >> (32 * (lane % 2))) as i32).into(),
-                    };
-                    access(address.wrapping_add_signed(index.wrapping_mul(scale.into())), bytes);
-                }
-                active
+        }
+        match self.shape {
+            Shape::Lanes { .. } => return,
+            Shape::Masked { .. } if visits != 0 => {
+                let (first, last) = (u64::from(visits.trailing_zeros()), u64::from(visits.ilog2()));
+                (start, visits, length) =
+                    (address.wrapping_add(first * bytes), 1, (last + 1 - first) * bytes);
             }
-        };
-        Some(lanes.count_ones().into())
+            _ => {}
+        }
+        while visits != 0 {
+            let lane = visits.trailing_zeros() as u16;
+            visits &= visits - 1;
+            let offset = match self.shape {
+                Shape::Gather { indices, index_bytes: 8, scale, .. } => {
+                    word(indices + lane).wrapping_mul(scale.into())
+                }
+                Shape::Gather { indices, scale, .. } => {
+                    let index = (word(indices + lane / 2) >> (32 * (lane % 2))) as i32;
+                    (i64::from(index) * i64::from(scale)) as u64
+                }
+                _ => 0,
+            };
+            port.access(start.wrapping_add(offset), length, self.intent, books);
+        }
     }
 }

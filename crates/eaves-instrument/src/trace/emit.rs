@@ -7,12 +7,15 @@ use alloc::vec::Vec;
 
 use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register, RflagsBits};
 
-use super::layout::{Layout, Point, Value};
+use super::layout::{Layout, Point, Span, Sweep, Value};
 use super::tracer::{CURSOR, DRAIN, FULL, RESUME, slots_offset};
 use crate::effects::{Analysed, register_bit};
 use crate::emit::{Emitted, Emitter, in_segment, least_disturbing, spill};
 
+const BYTES_PER_GAP_WORD: u32 = 32;
+
 const JE: u8 = 0x74;
+const JNS: u8 = 0x79;
 const JRCXZ: u8 = 0xe3;
 
 /// A byte of one of the thread's private slots.
@@ -20,6 +23,7 @@ fn tracing(slot: usize, byte: usize) -> MemoryOperand {
     in_segment(slots_offset() + 8 * slot + byte)
 }
 
+/// The code for a block, by the index of the instruction that it comes before.
 pub fn recording(
     block: &[Analysed<'_>],
     layout: &Layout,
@@ -28,27 +32,92 @@ pub fn recording(
     let mut emitter = Emitter::default();
     drain_if_full(&mut emitter, block)?;
     let mut insertions = alloc::vec![(0, emitter.take())];
-    let used = block.iter().fold(0, |set, analysed| set | analysed.used_registers);
     for (number, point) in layout.points.iter().enumerate() {
-        let completes = (number + 1 == layout.points.len()).then_some((descriptor, layout.words));
+        let is_last = number + 1 == layout.points.len();
+        let completes = (is_last && layout.span.is_none()).then_some((descriptor, layout.words));
         if completes.is_some() || !point.values.is_empty() {
-            let is_evex = block
-                .get(point.before)
-                .is_some_and(|at| at.instruction.encoding() == EncodingKind::EVEX);
-            record(&mut emitter, point, used, is_evex, completes)?;
-            insertions.push((point.before, emitter.take()));
+            record(&mut emitter, point, block, completes)?;
         }
+        if let Some(span) = layout.span.filter(|_| is_last) {
+            complete_padded(&mut emitter, descriptor, layout.words, span)?;
+        }
+        insertions.push((point.before, emitter.take()));
     }
+    insertions.retain(|(_, code)| !code.is_empty());
     Ok(insertions)
+}
+
+/// The code before a loop that is a sweep, and the code after it.
+pub fn around_sweep(
+    block: &[Analysed<'_>],
+    layout: &Layout,
+    (sweep, span): (Sweep, Span),
+    descriptor: u64,
+) -> Result<[Vec<u8>; 2], IcedError> {
+    let mut emitter = Emitter::default();
+    drain_if_full(&mut emitter, block)?;
+    record(&mut emitter, &layout.points[0], block, None)?;
+    let before = emitter.take();
+    let counter = Value::Address { base: sweep.counter, index: Register::None, scale: 1 };
+    record(
+        &mut emitter,
+        &Point { before: 0, values: alloc::vec![(counter, span.end)] },
+        block,
+        None,
+    )?;
+    complete_padded(&mut emitter, descriptor, layout.words, span)?;
+    Ok([before, emitter.take()])
+}
+
+/// Completes a record that may stand for much work, and leaves a gap after it in proportion. So the
+/// buffer fills with the work, and a thread never goes to wait with much of it undone. The word
+/// after the record has the length of the gap.
+fn complete_padded(emitter: &mut Emitter, descriptor: u64, words: usize, span: Span) -> Emitted {
+    use Register::{RCX, RDX};
+    const NEGATE_RDX: [u8; 3] = [0x48, 0xf7, 0xda];
+    let at = |word: usize| MemoryOperand::with_base_displ(RCX, 8 * word as i64);
+    emitter.borrowing_flags_rcx_and_rdx(|this| {
+        this.put(Instruction::with2(Code::Mov_r64_rm64, RCX, tracing(CURSOR, 0)))?;
+        store_descriptor(this, RCX, descriptor)?;
+        this.put(Instruction::with2(Code::Mov_r64_rm64, RDX, at(span.end.into())))?;
+        this.put(Instruction::with2(Code::Sub_r64_rm64, RDX, at(span.start.into())))?;
+        this.skip(JNS, &NEGATE_RDX);
+        this.put(Instruction::with3(Code::Imul_r64_rm64_imm32, RDX, RDX, span.bytes_per_unit))?;
+        this.put(Instruction::with2(Code::Shr_rm64_imm8, RDX, BYTES_PER_GAP_WORD.ilog2()))?;
+        this.put(Instruction::with2(Code::Mov_rm64_r64, at(words), RDX))?;
+        let after_gap =
+            MemoryOperand::with_base_index_scale_displ_size(RCX, RDX, 8, 8 * (words as i64 + 1), 1);
+        this.put(Instruction::with2(Code::Lea_r64_m, RDX, after_gap))?;
+        // No further than the buffer's last word.
+        this.put(Instruction::with2(Code::Or_rm64_imm32, RCX, 2 * FULL as i32 - 8))?;
+        this.put(Instruction::with2(Code::Cmp_r64_rm64, RDX, RCX))?;
+        this.put(Instruction::with2(Code::Cmova_r64_rm64, RDX, RCX))?;
+        this.put(Instruction::with2(Code::Mov_rm64_r64, tracing(CURSOR, 0), RDX))
+    })
+}
+
+/// In halves, which needs no register.
+fn store_descriptor(emitter: &mut Emitter, cursor: Register, descriptor: u64) -> Emitted {
+    [(0, descriptor as u32), (4, (descriptor >> 32) as u32)].into_iter().try_for_each(
+        |(at, half)| {
+            emitter.put(Instruction::with2(
+                Code::Mov_rm32_imm32,
+                MemoryOperand::with_base_displ(cursor, at),
+                half,
+            ))
+        },
+    )
 }
 
 fn record(
     emitter: &mut Emitter,
     point: &Point,
-    used_in_block: u16,
-    is_evex: bool,
+    block: &[Analysed<'_>],
     completes: Option<(u64, usize)>,
 ) -> Emitted {
+    let used_in_block = block.iter().fold(0, |set, analysed| set | analysed.used_registers);
+    let is_evex =
+        block.get(point.before).is_some_and(|at| at.instruction.encoding() == EncodingKind::EVEX);
     let read = point.registers();
     let cursor = least_disturbing(used_in_block, read);
     let scratch = least_disturbing(used_in_block, read | register_bit(cursor));
@@ -74,8 +143,7 @@ fn record(
             this.put(Instruction::with2(code, at(8 * usize::from(word)), source))?;
         }
         let Some((descriptor, words)) = completes else { return Ok(()) };
-        this.put(Instruction::with2(Code::Mov_rm32_imm32, at(0), descriptor as u32))?;
-        this.put(Instruction::with2(Code::Mov_rm32_imm32, at(4), (descriptor >> 32) as u32))?;
+        store_descriptor(this, cursor, descriptor)?;
         this.put(Instruction::with2(Code::Lea_r64_m, cursor, at(8 * words)))?;
         this.put(Instruction::with2(Code::Mov_rm64_r64, tracing(CURSOR, 0), cursor))
     })

@@ -42,6 +42,8 @@ pub struct Point {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Site {
     pub offset: u64,
+    /// From one iteration to the next, in a sweep.
+    pub stride: i32,
     /// Of the whole access for `Plain` and `Special`, and else of one element.
     pub bytes: u32,
     pub word: u16,
@@ -78,10 +80,28 @@ pub enum Shape {
     },
 }
 
+/// Two words of a record whose difference tells how much work it stands for.
+#[derive(Debug, Clone, Copy)]
+pub struct Span {
+    pub start: u16,
+    pub end: u16,
+    /// The bytes that a stream advances for each unit of the difference, at most.
+    pub bytes_per_unit: i32,
+}
+
+/// A block that is a whole loop, and gets one record for all of its iterations.
+#[derive(Debug, Clone, Copy)]
+pub struct Sweep {
+    /// Recorded at the loop's start and end. It gains `step` in each iteration.
+    pub counter: Register,
+    pub step: i64,
+}
+
 pub struct Layout {
     pub points: Vec<Point>,
     pub sites: Vec<Site>,
     pub words: usize,
+    pub span: Option<Span>,
     /// What has been added to each general register since the last point, if only constants were.
     moved: [Option<i64>; 16],
 }
@@ -89,7 +109,7 @@ pub struct Layout {
 impl Layout {
     pub fn of(block: &[Analysed<'_>]) -> Self {
         let mut layout =
-            Self { points: Vec::new(), sites: Vec::new(), words: 1, moved: [None; 16] };
+            Self { points: Vec::new(), sites: Vec::new(), words: 1, span: None, moved: [None; 16] };
         layout.open_point(0);
         for (index, analysed) in block.iter().enumerate() {
             let first_site = layout.sites.len();
@@ -109,6 +129,43 @@ impl Layout {
             layout.record_ends(index, analysed, first_site);
         }
         layout
+    }
+
+    /// Turns the record into that of a whole loop, if the block is one and its addresses advance by
+    /// constants. Some must advance, so that the loop cannot hold a signal up for ever.
+    pub fn make_sweep(&mut self, block: &[Analysed<'_>]) -> Option<Sweep> {
+        let ([point], true) = (&self.points[..], crate::block::is_loop(block)) else { return None };
+        let stride = |site: &Site| match point.values.iter().find(|&&(_, word)| word == site.word) {
+            _ if site.shape.has_units() => None,
+            Some(&(Value::Address { base, index, scale }, _)) => {
+                i32::try_from(self.moved_by(base, index, scale)?).ok()
+            }
+            _ => Some(0),
+        };
+        let strides: Vec<i32> = self.sites.iter().map(stride).collect::<Option<_>>()?;
+        let longest =
+            strides.iter().map(|stride| stride.unsigned_abs()).max().filter(|&it| it != 0)?;
+        let steps = (0u32..)
+            .zip(self.moved)
+            .filter_map(|(number, step)| Some((Register::RAX + number, step?)));
+        let (counter, step) =
+            steps.filter(|&(_, step)| step != 0).min_by_key(|&(_, step)| step.abs())?;
+        self.sites.iter_mut().zip(strides).for_each(|(site, stride)| site.stride = stride);
+        let start =
+            self.word_for(Value::Address { base: counter, index: Register::None, scale: 1 });
+        let bytes_per_unit = u64::from(longest).div_ceil(step.unsigned_abs()).min(1 << 20) as i32;
+        self.span = Some(Span { start, end: self.words as u16, bytes_per_unit });
+        self.words += 1;
+        Some(Sweep { counter, step })
+    }
+
+    /// What has been added to an address since the last point, if only constants were.
+    fn moved_by(&self, base: Register, index: Register, scale: u32) -> Option<i64> {
+        let moved = |register: Register| match register {
+            Register::None => Some(0),
+            _ => self.moved[register.full_register().number()],
+        };
+        Some(moved(base)? + moved(index)? * i64::from(scale))
     }
 
     fn open_point(&mut self, before: usize) {
@@ -132,23 +189,19 @@ impl Layout {
 
     /// The word and the offset that give an operand's address, without an index that is a vector.
     fn address(&mut self, instruction: usize, memory: &UsedMemory) -> (u16, u64) {
-        let is_address = |register: &Register| register.is_gpr64() || register.is_gpr32();
-        let [base, index] = [memory.base(), memory.index()].map(|it| Some(it).filter(is_address));
-        if (base, index) == (None, None) {
+        let general =
+            |it: Register| if it.is_gpr64() || it.is_gpr32() { it } else { Register::None };
+        let (base, index) = (general(memory.base()), general(memory.index()));
+        if (base, index) == (Register::None, Register::None) {
             return (0, memory.displacement());
         }
-        let scale = if index.is_some() { memory.scale() } else { 1 };
-        let moved = |this: &Self, register: Option<Register>| {
-            register.map_or(Some(0), |register| this.moved[register.full_register().number()])
-        };
-        let since_point =
-            |this: &Self| Some(moved(this, base)? + moved(this, index)? * i64::from(scale));
-        if since_point(self).is_none() || self.is_crowded() {
+        let scale = if index == Register::None { 1 } else { memory.scale() };
+        if self.moved_by(base, index, scale).is_none() || self.is_crowded() {
             self.open_point(instruction);
         }
-        let offset = memory.displacement().wrapping_add_signed(since_point(self).unwrap_or(0));
-        let [base, index] = [base, index].map(Option::unwrap_or_default);
-        (self.word_for(Value::Address { base, index, scale }), offset)
+        let moved = self.moved_by(base, index, scale).unwrap_or(0);
+        let word = self.word_for(Value::Address { base, index, scale });
+        (word, memory.displacement().wrapping_add_signed(moved))
     }
 
     /// Whether two more registers in the last point's addresses might leave none to borrow.
@@ -166,11 +219,12 @@ impl Layout {
 
     fn add_access(&mut self, index: usize, analysed: &Analysed<'_>, memory: &UsedMemory) {
         let Some(intent) = accesses::intent(analysed.instruction, memory) else { return };
-        let is_plain = matches!(intent, Intent::Load | Intent::Store | Intent::Modify);
         let (bytes, shape) = match analysed.extent(memory) {
             _ if intent == Intent::Flush => (1, Shape::Special),
             Extent::Unknown => return,
-            Extent::Whole(bytes) => (bytes, if is_plain { Shape::Plain } else { Shape::Special }),
+            Extent::Whole(bytes) => {
+                (bytes, if intent.is_plain() { Shape::Plain } else { Shape::Special })
+            }
             Extent::Each(Factor::Repeats { .. }, bytes) => (bytes, Shape::Repeated { end: 0 }),
             Extent::Masked(factor, bytes) => {
                 let Some((mask, lanes)) = self.mask(index, factor) else { return };
@@ -199,7 +253,7 @@ impl Layout {
         shape: Shape,
     ) {
         let (bytes, instruction) = (bytes as u32, index as u16);
-        self.sites.push(Site { offset, bytes, word, instruction, intent, shape });
+        self.sites.push(Site { offset, stride: 0, bytes, word, instruction, intent, shape });
     }
 
     fn merge(&mut self, word: u16, offset: u64, bytes: i64, intent: Intent) -> bool {
@@ -233,7 +287,9 @@ impl Layout {
         for (site, memory) in (first_site..self.sites.len()).zip(&analysed.memory) {
             if let Shape::Repeated { .. } = self.sites[site].shape {
                 self.open_point(index + 1);
-                self.sites[site].shape = Shape::Repeated { end: self.address(index + 1, memory).0 };
+                let (start, end) = (self.sites[site].word, self.address(index + 1, memory).0);
+                self.sites[site].shape = Shape::Repeated { end };
+                self.span = Some(Span { start, end, bytes_per_unit: 1 });
             }
         }
     }

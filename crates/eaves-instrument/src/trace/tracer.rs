@@ -8,8 +8,8 @@ use eaves_ledger::{Boundary, Counter, CounterSet, Thread, Word, sys};
 use eaves_trace::Board;
 use syscalls::{Sysno, syscall};
 
-use super::batch;
-use super::diagnosis::History;
+use super::batch::Batch;
+use super::diagnosis::{History, Profile};
 use crate::emit::RECORD_OFFSET;
 
 /// A thread's private slots, which the program cannot reach: the next record's address, the program's next instruction
@@ -156,10 +156,15 @@ impl Tracer {
         let traffic = unsafe {
             let records = core::slice::from_raw_parts(self.buffer, bytes / 8);
             match header.profiles.get() {
-                0 => batch::simulate(core, records),
+                0 => core.work(Batch::new(records, Traffic::default())),
                 _ => {
-                    let history = self.history.assume_init_mut();
-                    batch::profile(core, records, self.board, self.seat, history, &self.hierarchy)
+                    let (board, seat, history) =
+                        (self.board, self.seat, self.history.assume_init_mut());
+                    history.fit(&self.hierarchy);
+                    core.work(Batch::new(
+                        records,
+                        Profile { board, seat, history, traffic: Traffic::default() },
+                    ))
                 }
             }
         };
