@@ -242,7 +242,8 @@ fn has_ended(pid: i32) -> io::Result<bool> {
             &mut info,
             libc::WEXITED | libc::WNOHANG | libc::WNOWAIT,
         ) {
-            0 => Ok(info.si_pid() != 0),
+            // A sampler that traces the program makes its stops show here too.
+            0 => Ok(info.si_pid() != 0 && info.si_code != libc::CLD_TRAPPED),
             _ => Err(io::Error::last_os_error()),
         }
     }

@@ -20,7 +20,7 @@ pub trait Report: serde::Serialize {
     fn csv(&self) -> Vec<Vec<Cell>>;
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
     /// Report as JSON
@@ -56,6 +56,17 @@ enum Form {
 }
 
 impl OutputArgs {
+    pub fn json_file(path: &Path) -> Self {
+        Self { json: true, output: Some(path.to_owned()), ..Self::default() }
+    }
+
+    /// The file, if its name asks for a web page.
+    pub fn html_path(&self) -> Option<&Path> {
+        let path = self.output.as_deref().filter(|_| !self.json && !self.csv)?;
+        let extension = path.extension()?.to_ascii_lowercase();
+        (extension == "html" || extension == "htm").then_some(path)
+    }
+
     pub fn is_given(&self) -> bool {
         self.json || self.csv || self.output.is_some()
     }

@@ -2,16 +2,18 @@
 
 mod bench;
 mod cpus;
+mod diff;
 mod doctor;
 mod list;
 mod machine;
 mod pin;
+mod report;
 mod sdk;
 mod stat;
 mod topo;
 
 /// The commands that exit with the status of a user's program.
-pub const RUN_A_PROGRAM: [&str; 2] = ["pin", "stat"];
+pub const RUN_A_PROGRAM: [&str; 3] = ["pin", "report", "stat"];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,6 +25,10 @@ pub enum Command {
     Pin(pin::Args),
     /// Run a program and count what it does, per thread and marked region
     Stat(stat::Args),
+    /// Find a program's hot loops, what limits each, and how much is left to gain
+    Report(report::Args),
+    /// Compare two saved results, and fail on a threshold
+    Diff(diff::Args),
     /// Show the groups and quantities that exist, and which work here
     List(list::Args),
     /// Run a microbenchmark
@@ -42,6 +48,8 @@ impl Command {
             Self::Cpus(args) => cpus::run(args),
             Self::Pin(args) => pin::run(args),
             Self::Stat(args) => stat::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::List(args) => list::run(args),
             Self::Bench(args) => bench::run(*args),
             Self::Machine(args) => machine::run(args),

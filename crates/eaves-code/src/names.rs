@@ -1,0 +1,49 @@
+//! Symbols as their source spells them.
+
+use std::borrow::Cow;
+
+/// Longer names are cut. A few bytes of mangling can stand for megabytes of templates.
+const MAX_CHARACTERS: usize = 1000;
+
+pub fn readable(symbol: &str) -> String {
+    // A versioned symbol is "name@@VERSION".
+    let symbol = symbol.split_once('@').map_or(symbol, |(name, _)| name);
+    let name =
+        fortran(symbol).map_or_else(|| addr2line::demangle_auto(symbol.into(), None), Cow::Owned);
+    match name.char_indices().nth(MAX_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.into_owned(),
+    }
+}
+
+/// A module's procedure, as gfortran, Intel's compilers and flang write it. A bare trailing
+/// underscore stays, since C names have it too.
+fn fortran(symbol: &str) -> Option<String> {
+    let gnu = || symbol.strip_prefix("__")?.split_once("_MOD_");
+    let intel =
+        || symbol.strip_suffix('_')?.split_once("_mp_").filter(|_| !symbol.starts_with('_'));
+    let flang = || symbol.strip_prefix("_QM")?.split_once('P');
+    match gnu().or_else(intel).or_else(flang) {
+        Some((module, procedure)) => Some(format!("{module}::{procedure}")),
+        None => symbol.strip_prefix("_QP").map(str::to_owned),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_language_is_demangled() {
+        for (symbol, name) in [
+            ("_ZN4grid5sweepIdEEvPT_l", "void grid::sweep<double>(double*, long)"),
+            ("_ZN4grid5sweep17h0123456789abcdefE", "grid::sweep"),
+            ("_RNvCs1234_4grid5sweep", "grid::sweep"),
+            ("__grid_MOD_sweep", "grid::sweep"),
+            ("grid_mp_sweep_", "grid::sweep"),
+            ("_QMgridPsweep", "grid::sweep"),
+            ("dgemm_", "dgemm_"),
+            ("exp@@GLIBC_2.29", "exp"),
+        ] {
+            assert_eq!(super::readable(symbol), name);
+        }
+    }
+}

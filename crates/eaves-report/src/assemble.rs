@@ -1,0 +1,178 @@
+//! Puts a report together, and checks that its two runs did the same.
+
+use std::io;
+
+use eaves_count::{Cause, Measurement};
+use eaves_machine::MachineFile;
+use eaves_sample::{Method, Samples};
+use eaves_topo::Machine;
+
+use crate::loops::Setting;
+use crate::pieces::Pieces;
+use crate::sheet::{cause, new_cause};
+use crate::{Ceilings, CpuUse, Document, Exit, Simulation, Timing, regions};
+
+/// More of the native run's time than this, in code that the other run never reached or with no
+/// time for what that run did there, shows that they differ.
+const DIFFERENT_SHARE: f64 = 0.1;
+const DIFFERENT_SECONDS: f64 = 0.02;
+/// No core retires more.
+const MOST_INSTRUCTIONS_PER_SECOND: f64 = 5e10;
+
+static RUNS_DIFFER: Cause = cause(
+    "the program behaved differently in its second run, so the counts do not belong to the times",
+    "make it repeatable: the same input and files, and no work that depends on the clock",
+);
+static NO_PROFILE: Cause = cause(
+    "the instrumented run gave no profile",
+    "see the warnings, and what `eaves stat -g MEM -- true` says",
+);
+static OVERFLOW: Cause = cause(
+    "the program ran more code or more threads at once than the profile has room for",
+    "raise `ulimit -v` and `ulimit -f`, or report on a smaller part of it",
+);
+
+pub struct Runs<'a> {
+    pub command: Vec<String>,
+    /// With [`crate::group`], replayed, and with a profile.
+    pub measurement: &'a Measurement,
+    /// Of the native run.
+    pub samples: &'a io::Result<Samples>,
+    pub topology: Option<&'a Machine>,
+    pub machine: Option<MachineFile>,
+    pub with_source: bool,
+}
+
+pub fn assemble(runs: Runs<'_>) -> Document {
+    let (measurement, samples) = (runs.measurement, runs.samples.as_ref().ok());
+    let engine = measurement.engine.as_ref();
+    let mut document = heading(runs.command, measurement, samples);
+    let ceilings = runs.machine.map(|machine| Ceilings::new(machine, document.simulation.as_ref()));
+
+    let mut pieces = Pieces::new();
+    let uncounted = ["flops_dp", "simulated_mem_bytes"].iter().find_map(|&name| {
+        let column = measurement.columns.iter().position(|column| column.name == name)?;
+        measurement.regions[0].total[column]
+            .cause()
+            .filter(|_| measurement.columns[column].source.is_none())
+    });
+    let hierarchy = match engine.and_then(|engine| engine.board().zip(engine.caches.as_ref())) {
+        Some((board, _)) if board.header().overflowed.get() != 0 => Err(&OVERFLOW),
+        Some((board, caches)) => {
+            pieces.add_profile(board).map(|()| caches.hierarchy).ok_or(&NO_PROFILE)
+        }
+        None => Err(uncounted.unwrap_or(&NO_PROFILE)),
+    };
+    if hierarchy.is_err() {
+        pieces = Pieces::new();
+    }
+    samples.inspect(|samples| pieces.add_samples(samples));
+    let difference = difference(&pieces).filter(|_| hierarchy.is_ok() && samples.is_some());
+    let same_work = measurement.same_work && difference.is_none();
+    if !same_work {
+        let how = difference.map_or(String::new(), |how| format!(" ({how})"));
+        let warning = format!(
+            "the program's second run was cut short or behaved differently{how}, so no rates or verdicts are given"
+        );
+        document.warnings.insert(0, warning);
+    }
+    if let Some(exit) = document.exit.filter(|exit| !exit.is_success()) {
+        document.warnings.insert(
+            0,
+            format!("the program failed ({exit}); the report covers what it did until then"),
+        );
+    }
+    document.same_work = Some(same_work);
+
+    let mismatch = (!same_work).then_some(&RUNS_DIFFER);
+    let sums = |part: fn(&eaves_sample::Hit) -> f64| {
+        pieces.pieces.iter().map(|it| part(&it.time.sum)).sum::<f64>()
+    };
+    let cores =
+        Some(sums(|it| it.cpu_seconds) / sums(|it| it.wall_seconds)).filter(|it| it.is_finite());
+    regions::add_measured(measurement, cores, mismatch, ceilings.as_ref(), &mut document);
+    let no_samples = runs.samples.as_ref().err().map(|error| {
+        let remedy = "allow one: `sudo sysctl kernel.perf_event_paranoid=2`, or `kernel.yama.ptrace_scope=1`";
+        new_cause(format!("the kernel refuses both perf_event_open and ptrace: {error}"), remedy.into())
+    });
+    let setting = Setting {
+        hierarchy,
+        no_samples,
+        mismatch,
+        ceilings: ceilings.as_ref(),
+        kernel_seconds: measurement.usage.system.as_secs_f64(),
+        with_source: runs.with_source,
+    };
+    setting.add_rows(&pieces, &mut document);
+    ceilings.inspect(|ceilings| ceilings.describe(&mut document));
+    document.placement = runs.topology.zip(samples).map(placement).unwrap_or_default();
+    document
+}
+
+fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Samples>) -> Document {
+    let exit = match measurement.exit {
+        eaves_launch::Exit::Code(code) => Exit { code: Some(code), signal: None },
+        eaves_launch::Exit::Signal(signal) => Exit { code: None, signal: Some(signal) },
+    };
+    let timing = Timing {
+        method: samples
+            .map(|it| if it.method == Method::Timer { "timer" } else { "ptrace" }.into()),
+        samples: samples.map_or(0, |it| it.hits.values().map(|hit| hit.samples).sum()),
+        user_seconds: measurement.usage.user.as_secs_f64(),
+        kernel_seconds: measurement.usage.system.as_secs_f64(),
+    };
+    // A report always asks for markers, and most programs have none.
+    let mut warnings: Vec<_> = measurement
+        .warnings
+        .iter()
+        .filter(|it| !it.starts_with("-m found no markers"))
+        .cloned()
+        .collect();
+    warnings.extend(samples.filter(|it| it.lost * 100 > timing.samples).map(|it| {
+        format!(
+            "the kernel dropped {} timer samples, so times are too short and rates too high",
+            it.lost
+        )
+    }));
+    Document {
+        command,
+        exit: Some(exit),
+        warnings,
+        skips_waiting: true,
+        simulation: measurement.engine.as_ref().and_then(Simulation::of),
+        timing: Some(timing),
+        ..Document::default()
+    }
+}
+
+/// How the code that the two runs went through shows them to differ, if it does.
+fn difference(pieces: &Pieces) -> Option<&'static str> {
+    let sampled: f64 = pieces.pieces.iter().map(|piece| piece.time.sum.cpu_seconds).sum();
+    let too_much = (DIFFERENT_SHARE * sampled).max(DIFFERENT_SECONDS);
+    let impossible = pieces.pieces.iter().map(|piece| {
+        (piece.counts.instructions / MOST_INSTRUCTIONS_PER_SECOND
+            - 2.0 * piece.time.sum.cpu_seconds)
+            .max(0.0)
+    });
+    match () {
+        () if pieces.unreached_seconds > too_much => {
+            Some("it never reached code in which the first spent much time")
+        }
+        () if impossible.sum::<f64>() > too_much => {
+            Some("it did work for which the first had no time")
+        }
+        () => None,
+    }
+}
+
+fn placement((topology, samples): (&Machine, &Samples)) -> Vec<CpuUse> {
+    let cpu_use = |cpu: &eaves_topo::Cpu| {
+        let threads = samples.threads.values().enumerate();
+        let threads = threads
+            .filter_map(|(number, it)| Some((number, *it.seconds_by_cpu.get(&cpu.id)?)))
+            .collect();
+        let eaves_topo::Cpu { id, socket, numa, llc, core, allowed, .. } = *cpu;
+        CpuUse { id, socket, numa, llc, core, allowed, threads }
+    };
+    topology.cpus.iter().map(cpu_use).collect()
+}

@@ -1,0 +1,202 @@
+//! Compares two results, region by region and function by function.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::{Document, Row};
+
+/// The counts that repeat from run to run, and of which more is worse.
+const STEADY: [&str; 5] = ["flops_dp", "flops_sp", "l2_bytes", "l3_bytes", "mem_bytes"];
+/// The same, unless threads spin while they wait.
+const STEADY_WITHOUT_WAITING: [&str; 3] = ["l1_bytes", "load_bytes", "store_bytes"];
+/// Addresses differ from run to run, and with them a few misses.
+const SIMULATION_SLACK_BYTES: f64 = 65536.0;
+
+#[derive(Debug, Default)]
+pub struct Gate {
+    /// The increase in percent above which a figure fails. `None` only compares.
+    pub threshold: Option<f64>,
+    /// Empty for the steady counts.
+    pub figures: Vec<String>,
+    /// Empty for all.
+    pub regions: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub threshold: Option<f64>,
+    pub passes: bool,
+    /// Why it does not, besides the changes that fail.
+    pub problems: Vec<String>,
+    pub warnings: Vec<String>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub name: String,
+    pub scope: String,
+    pub figure: String,
+    pub unit: String,
+    pub old: Option<f64>,
+    pub new: Option<f64>,
+    /// In percent. `None` from zero, or if a side is missing.
+    pub change: Option<f64>,
+    pub origin: Option<String>,
+    /// Whether the threshold applies to it.
+    pub gated: bool,
+    pub fails: bool,
+}
+
+/// Both sides of each row, in the order of the old result.
+fn paired<'a>(old: &'a [Row], new: &'a [Row]) -> Vec<[Option<&'a Row>; 2]> {
+    let mut pairs: IndexMap<_, [Option<&Row>; 2]> = IndexMap::new();
+    for (side, rows) in [old, new].into_iter().enumerate() {
+        let mut seen: IndexMap<_, usize> = IndexMap::new();
+        for row in rows {
+            // Static functions may share a name. A program's file may be renamed, so that is no help.
+            let key = (
+                &row.name,
+                &row.scope,
+                row.place.as_ref().and_then(|it| it.file.as_ref()?.rsplit('/').next()),
+            );
+            let occurrence = *seen.entry(key).and_modify(|count| *count += 1).or_default();
+            pairs.entry((key, occurrence)).or_default()[side] = Some(row);
+        }
+    }
+    pairs.into_values().collect()
+}
+
+pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
+    let mut diff = Diff {
+        threshold: gate.threshold,
+        passes: true,
+        problems: Vec::new(),
+        warnings: Vec::new(),
+        changes: Vec::new(),
+    };
+    let same_caches = old.simulation.as_ref().map(|it| &it.caches)
+        == new.simulation.as_ref().map(|it| &it.caches);
+    let can_wait = |it: &Document| {
+        !it.skips_waiting && it.regions.first().is_some_and(|row| row.threads.len() > 1)
+    };
+    let waiting_differs = can_wait(old) || can_wait(new);
+    if !same_caches && old.simulation.is_some() && new.simulation.is_some() {
+        diff.warnings.push("the two simulated different caches, so by default their traffic cannot fail; give both runs the same --machine".into());
+    }
+    if waiting_differs {
+        diff.warnings.push("threads' waiting was counted, so instructions, loads and stores vary; add --skip-waiting to `eaves stat`".into());
+    }
+    let is_default = |figure: &str, rows: [&Row; 2]| {
+        let origins = rows.map(|row| row.origin.get(figure).map_or("", String::as_str));
+        let repeats = |origin| {
+            matches!(origin, "exact" | "unavailable") || origin == "simulated" && same_caches
+        };
+        origins.into_iter().all(repeats)
+            && (STEADY.contains(&figure)
+                || !waiting_differs && STEADY_WITHOUT_WAITING.contains(&figure))
+    };
+
+    let is_chosen = |row: &Row| gate.regions.is_empty() || gate.regions.contains(&row.name);
+    let functions =
+        paired(&old.functions, &new.functions).into_iter().filter(|_| gate.regions.is_empty());
+    for pair in paired(&old.regions, &new.regions).into_iter().chain(functions) {
+        let Some(row) = pair[0].or(pair[1]).filter(|row| is_chosen(row)) else { continue };
+        let is_region = row.scope != "function";
+        let [Some(before), Some(after)] = pair else {
+            match pair[0] {
+                _ if !is_region => {}
+                Some(_) => diff
+                    .problems
+                    .push(format!("the region {:?} is missing from the new result", row.name)),
+                None => diff.warnings.push(format!("the region {:?} is new", row.name)),
+            }
+            continue;
+        };
+        for figure in before.total.values.keys() {
+            let is_named = gate.figures.iter().any(|name| name.eq_ignore_ascii_case(figure));
+            let is_picked = if gate.figures.is_empty() {
+                is_default(figure, [before, after])
+                    || !after.total.values.contains_key(figure) && STEADY.contains(&figure.as_str())
+            } else {
+                is_named
+            };
+            let unit = old.figures.get(figure).map_or(String::new(), |note| note.unit.clone());
+            diff.changes.push(change(
+                figure,
+                unit,
+                [before, after],
+                is_picked && is_region,
+                gate.threshold,
+            ));
+        }
+    }
+
+    for name in gate
+        .regions
+        .iter()
+        .filter(|&name| old.regions.iter().chain(&new.regions).all(|row| row.name != *name))
+    {
+        diff.problems.push(format!("neither result has a region {name:?}"));
+    }
+    for name in gate.figures.iter().filter(|name| {
+        !diff.changes.iter().any(|it| it.gated && it.figure.eq_ignore_ascii_case(name))
+    }) {
+        let known = eaves_text::nearest(name, old.figures.keys().map(String::as_str));
+        diff.problems
+            .push(format!("the old result has no value of {name:?} to compare with{known}"));
+    }
+    if let Some(exit) = new.exit.filter(|&exit| Some(exit) != old.exit && !exit.is_success()) {
+        diff.problems.push(format!(
+            "the new run failed ({exit}), so its counts are not those of the same work"
+        ));
+    }
+    if gate.threshold.is_some()
+        && gate.figures.is_empty()
+        && !diff.changes.iter().any(|it| it.gated)
+    {
+        diff.problems.push("the results share no exact FLOPs or bytes for the threshold; count FLOPS_DP or MEM_DP, or name a --figure".into());
+    }
+    diff.passes = gate.threshold.is_none()
+        || diff.problems.is_empty() && !diff.changes.iter().any(|it| it.fails);
+    diff
+}
+
+fn change(
+    figure: &str,
+    unit: String,
+    [before, after]: [&Row; 2],
+    is_picked: bool,
+    threshold: Option<f64>,
+) -> Change {
+    let (old, new, origin) =
+        (before.value(figure), after.value(figure), after.origin.get(figure).cloned());
+    let percent = old
+        .zip(new)
+        .map(|(old, new)| if old == new { 0.0 } else { 100.0 * (new - old) / old.abs() });
+    let slack = if origin.as_deref() == Some("simulated") && unit == "B" {
+        SIMULATION_SLACK_BYTES
+    } else {
+        0.0
+    };
+    // Of a rate, less is worse.
+    let sign = if unit.ends_with("/s") || unit == "FLOP/B" { -1.0 } else { 1.0 };
+    let gated = is_picked && old.is_some();
+    let is_worse = |threshold: f64| match old.zip(new).zip(percent) {
+        Some(((old, new), percent)) => sign * percent > threshold && (new - old).abs() > slack,
+        // A figure that has gone cannot be shown to pass.
+        None => true,
+    };
+    Change {
+        name: before.name.clone(),
+        scope: before.scope.clone(),
+        figure: figure.into(),
+        unit,
+        old,
+        new,
+        change: percent.filter(|percent| percent.is_finite()),
+        origin,
+        gated,
+        fails: gated && threshold.is_some_and(is_worse),
+    }
+}

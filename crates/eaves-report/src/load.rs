@@ -1,0 +1,99 @@
+//! Reading a saved result of `eaves report` or `eaves stat`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::Document;
+
+const SCHEMA: u64 = 1;
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("cannot read {}: {cause}", .path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error(
+        "{file} is not a JSON result of `eaves report` or `eaves stat`: {cause}\n  fix: save one with --json, or with -o FILE.json"
+    )]
+    Invalid { file: String, cause: String },
+    #[error(
+        "{file} has schema {schema}, and this eaves reads schema {SCHEMA}\n  fix: use the eaves that wrote it"
+    )]
+    Schema { file: String, schema: u64 },
+}
+
+impl Document {
+    pub fn load(path: &Path) -> Result<Self, LoadError> {
+        let read = || {
+            let (file, mut bytes) = (File::open(path)?, Vec::new());
+            if file.metadata()?.len() > MAX_BYTES
+                || file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES
+            {
+                return Err(io::Error::other("it is larger than the limit of 1 GiB"));
+            }
+            Ok(eaves_text::decode(&bytes))
+        };
+        let text =
+            read().map_err(|cause| LoadError::Unreadable { path: path.to_owned(), cause })?;
+        Self::parse(&path.display().to_string(), &text)
+    }
+
+    pub fn parse(file: &str, text: &str) -> Result<Self, LoadError> {
+        #[derive(serde::Deserialize)]
+        #[serde(expecting = "an object")]
+        struct Version {
+            schema: u64,
+        }
+        let invalid = |cause: String| LoadError::Invalid { file: file.into(), cause };
+        // First, because a later schema may have any shape.
+        let Version { schema } =
+            serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        if schema != SCHEMA {
+            return Err(LoadError::Schema { file: file.into(), schema });
+        }
+        let document: Self =
+            serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        if document.regions.is_empty() {
+            return Err(invalid("it has no regions".into()));
+        }
+        Ok(document)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const LEAST: &str = r#"{"schema": 1, "regions": [{"name": "a", "total": {"values": {"flops_dp": 2, "x": null}}}]}"#;
+
+    #[test]
+    fn what_is_wrong_is_named() {
+        assert_eq!(Document::parse("f", LEAST).unwrap().regions[0].value("flops_dp"), Some(2.0));
+        for (text, problem) in [
+            ("", "line 1 column 0"),
+            ("{\"schema\": 2, \"regions\": 7}", "has schema 2"),
+            ("{\"schema\": 1, \"cpus\": []}", "missing field `regions`"),
+            ("{\"schema\": 1, \"regions\": []}", "no regions"),
+            (&LEAST.replace("2,", "\"2\","), "line 1 column 77"),
+            (&"[".repeat(1 << 20), "not a JSON result"),
+        ] {
+            let message = Document::parse("f", text).unwrap_err().to_string();
+            assert!(message.contains(problem), "{message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(eaves_testkit::seeded())]
+
+        #[test]
+        fn a_damaged_result_is_refused_or_equals_itself(at in 0..LEAST.len() - 2, cut in 0..3usize, junk in "[-0-9e\"{},:a]{0,3}") {
+            if let Ok(document) = Document::parse("f", &[&LEAST[..at], &junk, &LEAST[at + cut..]].concat()) {
+                let diff = crate::diff::compare(&document, &document, &crate::diff::Gate::default());
+                prop_assert!(diff.changes.iter().all(|change| change.old == change.new && !change.fails));
+            }
+        }
+    }
+}

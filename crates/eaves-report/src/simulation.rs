@@ -1,0 +1,60 @@
+//! Which caches a run simulated.
+
+use eaves_exact::Attachment;
+use eaves_text::units::format_bytes;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Simulation {
+    pub machine: String,
+    pub line_bytes: u32,
+    pub caches: Vec<SimulatedCache>,
+    pub sampled: bool,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct SimulatedCache {
+    level: usize,
+    bytes: u64,
+    ways: u32,
+    cores: u32,
+    write_allocate: bool,
+    victim: bool,
+}
+
+impl Simulation {
+    pub fn of(engine: &Attachment) -> Option<Self> {
+        let caches = engine.caches.as_ref()?;
+        let levels = caches.hierarchy.levels().iter().zip(1..).map(|(cache, level)| {
+            let eaves_cache::Level { bytes, ways, cores, write_allocate, victim } = *cache;
+            SimulatedCache { level, bytes, ways, cores, write_allocate, victim }
+        });
+        Some(Self {
+            machine: caches.name.clone(),
+            line_bytes: caches.hierarchy.line_bytes(),
+            caches: levels.collect(),
+            sampled: engine.has_sampled(),
+        })
+    }
+
+    pub(crate) fn has_victim_l3(&self) -> bool {
+        self.caches.get(2).is_some_and(|cache| cache.victim)
+    }
+
+    /// Where simulated figures come from, as part of a sentence.
+    pub fn description(&self) -> String {
+        let level = |cache: &SimulatedCache| {
+            let victim = if cache.victim { " victim" } else { "" };
+            format!("L{} {}{victim}", cache.level, format_bytes(cache.bytes))
+        };
+        let levels = self.caches.iter().map(level).collect::<Vec<_>>().join(", ");
+        let sampling = eaves_cache::SAMPLING;
+        let sampled =
+            format!("; beyond L1 scaled up from 1 set in {sampling}, which --all-sets avoids");
+        let sampled = if self.sampled { &sampled } else { "" };
+        format!(
+            "from a model of the caches of {} ({levels}), with no prefetchers{sampled}",
+            self.machine
+        )
+    }
+}

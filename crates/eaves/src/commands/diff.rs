@@ -1,0 +1,207 @@
+//! `eaves diff`: compares two saved results, and can fail a CI job.
+
+use std::path::PathBuf;
+
+use eaves_report::Document;
+use eaves_report::diff::{Change, Diff, Gate, compare};
+
+use crate::output::{OutputArgs, Report, Stream};
+use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
+
+/// The status for a result that fails the threshold. 1 and 2 are eaves's own failures.
+const FAILS: u8 = 3;
+/// Beside the figures that the threshold is for.
+const ALWAYS_SHOWN: [&str; 2] = ["calls", "seconds"];
+/// The functions that are shown are those that changed most, in these figures.
+const OF_FUNCTIONS: [&str; 4] = ["flops", "l1_bytes", "l2_bytes", "mem_bytes"];
+const MOST_FUNCTIONS: usize = 3;
+
+#[derive(clap::Args)]
+#[command(after_help = "The status is 3 if the new result fails the threshold.\n\n\
+    Example:\n  eaves diff --threshold 2% main.json branch.json")]
+pub struct Args {
+    /// A JSON result of `eaves report` or `eaves stat`
+    old: PathBuf,
+    /// The one to compare it with
+    new: PathBuf,
+    /// Fail if a region's figure is worse by more than this, such as 2%
+    #[arg(long, value_name = "PERCENT", value_parser = percent, allow_hyphen_values = true)]
+    threshold: Option<f64>,
+    /// The figures that may fail [default: FLOPs and bytes that are exact or simulated]
+    #[arg(long = "figure", value_name = "NAME", value_delimiter = ',')]
+    figures: Vec<String>,
+    /// Compare only this region; may be repeated
+    #[arg(long = "region", value_name = "NAME")]
+    regions: Vec<String>,
+    /// Show every figure and every function
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    number
+        .filter(|it| it.is_finite() && *it >= 0.0)
+        .ok_or("expected a percentage that is not negative, such as 2.5%".into())
+}
+
+#[derive(serde::Serialize)]
+struct Compared {
+    old: String,
+    new: String,
+    #[serde(flatten)]
+    diff: Diff,
+    #[serde(skip)]
+    shows_all: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let output = args.output.open(Stream::Stdout)?;
+    let figures = args.figures.iter().map(|name| name.trim().to_owned()).collect();
+    let gate = Gate { threshold: args.threshold, figures, regions: args.regions };
+    let diff = compare(&Document::load(&args.old)?, &Document::load(&args.new)?, &gate);
+    let [old, new] = [args.old, args.new].map(|path| path.display().to_string());
+    let compared = Compared { old, new, diff, shows_all: args.all };
+    output.write(&compared)?;
+    Ok(if compared.diff.passes { 0 } else { FAILS })
+}
+
+fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
+    use Align::{Left, Right};
+    let mut table = Table::new([Left, Left, Right, Right, Right, Left, Left]);
+    table.row(Tone::Faint, ["", "", "old", "new", "change", "origin", ""]);
+    let mut last = None;
+    for change in changes {
+        let largest = change.old.into_iter().chain(change.new).map(f64::abs).fold(0.0, f64::max);
+        let is_count = change.old.into_iter().chain(change.new).all(|it| it.fract() == 0.0)
+            && change.unit != "s";
+        let style = if is_count {
+            NumberStyle::whole(&change.unit)
+        } else {
+            NumberStyle::rounded(&change.unit, largest)
+        };
+        let [old, new] =
+            [change.old, change.new].map(|it| it.map_or("n/a".into(), |value| style.format(value)));
+        let percent = match (change.change, change.old.zip(change.new)) {
+            (Some(0.0), _) => "same".into(),
+            (Some(percent), _) if percent.abs() < 0.005 => format!("{percent:+.0e}%"),
+            (Some(percent), _) => format!("{percent:+.2}%"),
+            (None, Some(_)) => "from 0".into(),
+            (None, None) => "n/a".into(),
+        };
+        let is_first =
+            last.replace((&change.name, &change.scope)) != Some((&change.name, &change.scope));
+        let unit = if style.unit.is_empty() { String::new() } else { format!(" [{}]", style.unit) };
+        table.row(
+            if change.fails { Tone::Warning } else { Tone::Plain },
+            [
+                if is_first { change.name.chars().take(48).collect() } else { String::new() },
+                format!("{}{unit}", change.figure),
+                old,
+                new,
+                percent,
+                change.origin.clone().unwrap_or_default(),
+                if change.fails { "FAILS" } else { "" }.into(),
+            ],
+        );
+    }
+    table.render(look)
+}
+
+impl Compared {
+    /// For each figure, the functions in which it changed most, if that is by over a percent.
+    fn telling_functions(&self) -> Vec<&Change> {
+        let functions = || self.diff.changes.iter().filter(|it| it.scope == "function");
+        if self.shows_all {
+            return functions().collect();
+        }
+        let size = |it: &Change| it.old.zip(it.new).map_or(0.0, |(old, new)| (new - old).abs());
+        let largest = |figure: &&str| {
+            let all: f64 =
+                functions().filter(|it| it.figure == *figure).filter_map(|it| it.old).sum();
+            let mut changed: Vec<_> =
+                functions().filter(|it| it.figure == *figure && size(it) > all / 100.0).collect();
+            changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
+            changed.into_iter().take(MOST_FUNCTIONS)
+        };
+        let mut telling: Vec<_> = OF_FUNCTIONS.iter().flat_map(largest).collect();
+        telling.sort_by_key(|it| &it.name);
+        telling
+    }
+}
+
+impl Report for Compared {
+    fn text(&self, look: &Look) -> String {
+        let heading = |text: &str| look.paint(Tone::Heading, &printable(text)) + "\n";
+        let none_gated = !self.diff.changes.iter().any(|it| it.gated);
+        let is_shown = |it: &&Change| {
+            self.shows_all || none_gated || it.gated || ALWAYS_SHOWN.contains(&&it.figure[..])
+        };
+        let regions = self.diff.changes.iter().filter(|it| it.scope != "function").filter(is_shown);
+        let mut text =
+            heading(&format!("Regions, from {} to {}", self.old, self.new)) + &table(regions, look);
+        let functions = self.telling_functions();
+        if !functions.is_empty() {
+            text += &format!("\n{}{}", heading("Functions"), table(functions.into_iter(), look));
+        }
+        let label = if self.diff.threshold.is_some() { "FAILS: " } else { "warning: " };
+        let notes = self
+            .diff
+            .warnings
+            .iter()
+            .map(|it| ("warning: ", it))
+            .chain(self.diff.problems.iter().map(|it| (label, it)));
+        text.extend(notes.map(|(label, note)| look.paragraph(Tone::Warning, label, note)));
+        if let Some(threshold) = self.diff.threshold {
+            let count =
+                |test: fn(&Change) -> bool| self.diff.changes.iter().filter(|it| test(it)).count();
+            let outcome = format!(
+                "{} of {} figures are worse by more than {threshold}%",
+                count(|it| it.fails),
+                count(|it| it.gated)
+            );
+            let (tone, label) = if self.diff.passes {
+                (Tone::Good, "passes: ")
+            } else {
+                (Tone::Warning, "fails: ")
+            };
+            text += &format!("\n{}", look.paragraph(tone, label, &outcome));
+        }
+        text
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let header =
+            ["name", "scope", "figure", "unit", "old", "new", "change", "origin", "gated", "fails"];
+        let row = |it: &Change| {
+            let texts = [&it.name, &it.scope, &it.figure, &it.unit].map(Cell::text);
+            let numbers =
+                [it.old, it.new, it.change].map(|value| value.map_or(Cell::Empty, Cell::number));
+            let rest = [
+                it.origin.as_ref().map_or(Cell::Empty, Cell::text),
+                Cell::number(it.gated),
+                Cell::number(it.fails),
+            ];
+            [&texts[..], &numbers, &rest].concat()
+        };
+        let note = |kind: &'static str| {
+            move |text: &String| {
+                [vec![Cell::text(text), Cell::text(kind)], vec![Cell::Empty; header.len() - 2]]
+                    .concat()
+            }
+        };
+        let notes = self
+            .diff
+            .problems
+            .iter()
+            .map(note("(problem)"))
+            .chain(self.diff.warnings.iter().map(note("(warning)")));
+        [header.map(Cell::text).to_vec()]
+            .into_iter()
+            .chain(self.diff.changes.iter().map(row))
+            .chain(notes)
+            .collect()
+    }
+}

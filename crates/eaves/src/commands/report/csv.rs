@@ -1,0 +1,71 @@
+//! The CSV form of `eaves report`: one figure, ceiling or verdict a row.
+
+use eaves_report::Document;
+
+use crate::render::Cell;
+
+const HEADER: [&str; 12] = [
+    "scope", "rank", "name", "module", "address", "file", "line", "figure", "value", "unit",
+    "origin", "text",
+];
+
+pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
+    let text = |text: Option<&str>| text.map_or(Cell::Empty, Cell::text);
+    let number = |value: Option<f64>| value.map_or(Cell::Empty, Cell::number);
+    let mut rows = vec![HEADER.map(Cell::text).to_vec()];
+    for (rank, row) in [(0, &document.regions), (1, &document.loops), (1, &document.functions)]
+        .into_iter()
+        .flat_map(|(first, rows)| (first..).zip(rows))
+    {
+        let place = row.place.as_ref();
+        let start = [
+            Cell::text(&row.scope),
+            Cell::number(rank),
+            Cell::text(&row.name),
+            text(place.map(|it| &it.module[..])),
+            text(place.map(|it| format!("{:#x}", it.address)).as_deref()),
+            text(place.and_then(|it| it.file.as_deref())),
+            number(place.and_then(|it| it.line).map(f64::from)),
+        ];
+        let mut add = |figure: &str, value, unit, origin, remark| {
+            rows.push(
+                [
+                    &start[..],
+                    &[Cell::text(figure), number(value), text(unit), text(origin), text(remark)],
+                ]
+                .concat(),
+            );
+        };
+        for (figure, &value) in &row.total.values {
+            let note = document.figures.get(figure);
+            let own = row
+                .notes
+                .iter()
+                .filter_map(|note| note.split_once(": "))
+                .find(|(names, _)| names.split(", ").any(|it| it == figure));
+            let cause = own.map(|(_, why)| why).or(value.is_none().then_some("it divides by zero"));
+            add(
+                figure,
+                value,
+                note.map(|it| &it.unit[..]),
+                row.origin.get(figure).map(String::as_str),
+                cause,
+            );
+        }
+        row.vector_width
+            .as_deref()
+            .inspect(|&width| add("(vector width)", None, None, None, Some(width)));
+        row.ceilings
+            .iter()
+            .for_each(|it| add("(ceiling)", Some(it.reached), Some("%"), None, Some(&it.name)));
+        row.verdicts.iter().for_each(|it| {
+            add(&format!("(verdict {})", it.kind), None, None, None, Some(&it.text))
+        });
+    }
+    for warning in &document.warnings {
+        let mut row = vec![Cell::Empty; HEADER.len()];
+        (row[7], row[11]) = (Cell::text("(warning)"), Cell::text(warning));
+        rows.push(row);
+    }
+    rows
+}

@@ -1,0 +1,74 @@
+//! A card for each loop and region: its verdicts, its ceilings, all its figures, and its source.
+
+use eaves_report::{Document, Place, Row};
+use maud::{Markup, html};
+
+use super::{Entry, origin};
+use crate::commands::report::words::{self, amount, figure};
+
+/// Cards with less of the time, in percent, start closed.
+const OPEN_FROM: f64 = 5.0;
+
+pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) -> Markup {
+    let is_open = |row: &Row| {
+        row.value("time_share").is_some_and(|it| it >= OPEN_FROM) && row.scope != "waiting"
+    };
+    html! {
+        @for entry in loops { (card(document, entry, is_open(entry.row))) }
+        @for (index, entry) in regions.iter().enumerate() { (card(document, entry, loops.is_empty() && index < 4)) }
+    }
+}
+
+fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool) -> Markup {
+    let time = if row.total.values.contains_key("time_share") { "time_share" } else { "seconds" };
+    html! {
+        details.card id=(id) data-entry=(id) open[is_open] {
+            summary {
+                span.label { (label) } span.name { (words::title(row)) }
+                small.where { (row.location().unwrap_or_default()) } span.share { (figure(document, row, time)) }
+            }
+            @for verdict in &row.verdicts { p.verdict data-kind=(verdict.kind) { strong { (verdict.title) } " " (verdict.text) } }
+            div.columns {
+                div {
+                    @if let Some(place) = &row.place { (source(place)) }
+                    @if !row.ceilings.is_empty() {
+                        table.ceilings { caption { "Share of each ceiling that it reaches" }
+                            @for ceiling in &row.ceilings { tr {
+                                th scope="row" { (ceiling.name) }
+                                td.number.bar data-level=(ceiling.kind) style={ "--share:" (ceiling.reached.clamp(0.0, 100.0).round()) "%" } { (amount(ceiling.reached, "%")) }
+                            } }
+                        }
+                    }
+                    @for note in &row.notes { p.hint { "n/a: " (note) } }
+                }
+                table.figures {
+                    @for name in row.total.values.keys() { tr {
+                        th scope="row" title=[document.figures.get(name).and_then(|it| it.meaning.as_ref())] { (name) }
+                        td.number { (figure(document, row, name)) } td { (origin(row, name)) }
+                    } }
+                }
+            }
+        }
+    }
+}
+
+fn source(place: &Place) -> Markup {
+    html! {
+        p.hint {
+            @if let Some(file) = &place.file { code { (file) } br; }
+            @for call in place.inlined_from.iter().rev() { "inlined into " code { (call) } br; }
+            code { (place.module) } " at " code { (format!("{:#x}", place.address)) }
+            @if place.file.is_none() { br; "It has no line information. Build with -g, or install its debugging symbols." }
+        }
+        @if !place.source.is_empty() {
+            div.scroll tabindex="0" role="group" aria-label="Source" { table.source {
+                @for line in &place.source {
+                    tr.own[Some(line.line) == place.line] {
+                        td.number.bar style=[line.time_share.map(|it| format!("--share:{it:.0}%"))] { (line.time_share.map(|it| amount(it, "%")).unwrap_or_default()) }
+                        td.number.line { (line.line) } td { code { (line.text) } }
+                    }
+                }
+            } }
+        }
+    }
+}

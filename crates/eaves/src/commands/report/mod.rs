@@ -1,0 +1,123 @@
+//! `eaves report`: a program's hot loops on this machine's roofline.
+
+mod csv;
+mod html;
+mod run;
+mod text;
+mod words;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use eaves_launch::Linkage;
+use eaves_report::{Ceilings, Document};
+
+use crate::output::{Destination, OutputArgs, Report, Stream, print_warnings};
+use crate::placement::PlacementArgs;
+use crate::render::{Cell, Look};
+use crate::simulation::CacheArgs;
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "eaves report [OPTIONS] -- <CMD>...\n       eaves report [OPTIONS] <RESULT>",
+    after_help = "The program runs twice: natively for times, and instrumented for counts.\n\
+        With -o FILE.html, the report is a web page, and a summary goes to the terminal.\n\n\
+        Examples:\n  eaves report -o app.html -- ./app\n  eaves report -o app.html saved.json"
+)]
+pub struct Args {
+    /// A saved JSON result of `eaves report` or `eaves stat`, to show in place of running a program
+    #[arg(value_name = "RESULT", required_unless_present = "command", conflicts_with_all = ["command", "cpus", "all_sets"])]
+    result: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+    /// Also write the result as JSON, for `eaves diff` and for showing it again
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Keep the text of source files out of the report
+    #[arg(long)]
+    no_source: bool,
+    #[command(flatten)]
+    placement: PlacementArgs,
+    #[command(flatten)]
+    caches: CacheArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(serde::Serialize)]
+struct Shown {
+    #[serde(flatten)]
+    document: Document,
+    /// Where the web page went.
+    #[serde(skip)]
+    page: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let stream = if args.result.is_some() { Stream::Stdout } else { Stream::Stderr };
+    let page = args.output.html_path().map(Path::to_owned);
+    let page_file = page.as_deref().map(Destination::file).transpose()?;
+    let output =
+        if page.is_some() { OutputArgs::default().open(stream) } else { args.output.open(stream) }?;
+    let saved =
+        args.save.as_deref().map(|path| OutputArgs::json_file(path).open(stream)).transpose()?;
+
+    let (mut document, status) = match &args.result {
+        Some(path) => (load(path, &args.caches)?, 0),
+        None => run::twice(&args)?,
+    };
+    if args.no_source {
+        document
+            .loops
+            .iter_mut()
+            .filter_map(|row| row.place.as_mut())
+            .for_each(|it| it.source.clear());
+    }
+    let shown = Shown { document, page };
+    if !output.is_seen() {
+        print_warnings(&shown.document.warnings);
+    }
+    // Each is tried, so that one failure does not lose the runs.
+    let written = [
+        saved.map_or(Ok(()), |file| file.write(&shown)),
+        page_file.map_or(Ok(()), |file| file.write(html::page(&shown.document).as_bytes())),
+        output.write(&shown),
+    ];
+    written.into_iter().collect::<anyhow::Result<()>>().map(|()| status)
+}
+
+/// This host's ceilings are never assumed, since the result may be another's.
+fn load(path: &Path, caches: &CacheArgs) -> anyhow::Result<Document> {
+    let machine = caches.machine_file()?;
+    let mut document = Document::load(path).map_err(|error| {
+        let program = eaves_launch::Program::find(&[path.into()]);
+        match program.is_ok_and(|program| program.linkage() != Linkage::Foreign) {
+            true => anyhow::anyhow!(
+                "{0} is a program, and not a saved result\n  fix: eaves report -- {0}",
+                path.display()
+            ),
+            false => error.into(),
+        }
+    })?;
+    if document.has_counts_only() {
+        let ceilings = machine.map(|machine| Ceilings::new(machine, document.simulation.as_ref()));
+        document.complete_regions(ceilings.as_ref());
+    } else if machine.is_some() {
+        anyhow::bail!(
+            "{} has its ceilings already\n  fix: leave --machine out, or run the program again with it",
+            path.display()
+        );
+    }
+    Ok(document)
+}
+
+impl Report for Shown {
+    fn text(&self, look: &Look) -> String {
+        text::summary(&self.document, self.page.as_deref(), look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        csv::rows(&self.document)
+    }
+}

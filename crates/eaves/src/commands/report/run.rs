@@ -1,0 +1,137 @@
+//! The two runs: a native one that is sampled, and an instrumented one that is profiled.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use eaves_cache::{Hierarchy, Level};
+use eaves_count::{Companion, Plan, Request, pmu};
+use eaves_exact::{Caches, Settings};
+use eaves_launch::{Program, Zombie};
+use eaves_machine::MachineFile;
+use eaves_report::{Document, Runs};
+use eaves_sample::{Sampler, Samples};
+use eaves_topo::{Machine, Root};
+
+use super::Args;
+use crate::placement::Placement;
+
+/// Gives the report, and the status of the first run.
+pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
+    if args.placement.is_audited() {
+        anyhow::bail!(
+            "a report shows the placement by itself\n  fix: for the audit, use `eaves pin --audit`"
+        );
+    }
+    let placement = Placement::new(args.placement.plan()?);
+    let (program, given) = (Program::find(&args.command)?, args.caches.settings()?);
+    let mut warnings = Vec::new();
+    let machine = match args.caches.machine_file()? {
+        Some(file) => Some(file),
+        None if !eaves_exact::SUPPORTED => None,
+        None => {
+            eaves_exact::unpack_for(&program)?;
+            let measured = super::super::machine::for_this_host();
+            measured
+                .inspect_err(|error| warnings.push(format!("there are no ceilings: {error:#}")))
+                .ok()
+        }
+    };
+    let caches = given
+        .caches
+        .clone()
+        .or_else(|| Some(as_measured(Caches::of_host().ok()?, machine.as_ref())));
+    let engine = Settings { caches, skip_waiting: true, profile: true, ..given };
+    let request = Request {
+        groups: vec![eaves_report::group()],
+        markers: true,
+        replay: true,
+        engine,
+        ..Request::default()
+    };
+    let plan = Plan::new(request, pmu::probe)?;
+
+    let topology = Machine::read(&Root::live()).ok();
+    let cpus = topology.iter().flat_map(|it| it.limits.online.iter()).collect();
+    let mut watcher = Watcher {
+        placement,
+        cpus,
+        placement_due: Some(Instant::now()),
+        sampler: None,
+        samples: None,
+    };
+    if eaves_exact::SUPPORTED {
+        say("the program will run twice: natively for times, then instrumented for counts");
+    }
+    let measurement = eaves_count::measure(&plan, &program, &mut watcher)?;
+    let mut document = eaves_report::assemble(Runs {
+        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        measurement: &measurement,
+        samples: &watcher.samples.unwrap_or(Err(io::ErrorKind::NotFound.into())),
+        topology: topology.as_ref(),
+        machine,
+        with_source: !args.no_source,
+    });
+    document.warnings.append(&mut warnings);
+    Ok((document, measurement.exit.status()))
+}
+
+fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "eaves: {message}");
+}
+
+/// A virtual machine may claim a last level of which other guests take most. Its ceiling was
+/// measured within the part that is left, so that part is what must be simulated.
+fn as_measured(mut caches: Caches, machine: Option<&MachineFile>) -> Caches {
+    let mut levels: Vec<Level> = caches.hierarchy.levels().to_vec();
+    let seen = machine.and_then(|machine| machine.caches.get(levels.len() - 1)?.measured_bytes);
+    if let Some((last, seen)) =
+        levels.last_mut().zip(seen).filter(|(last, seen)| last.cores > 1 && seen * 2 <= last.bytes)
+    {
+        // Whole powers of two of sets, so that they can be sampled.
+        last.bytes >>= (last.bytes / seen).ilog2();
+        caches.hierarchy =
+            Hierarchy::new(caches.hierarchy.line_bytes(), &levels).unwrap_or(caches.hierarchy);
+    }
+    caches
+}
+
+/// Places the threads in both runs, and samples the first.
+struct Watcher {
+    placement: Placement,
+    placement_due: Option<Instant>,
+    cpus: Vec<u32>,
+    sampler: Option<Sampler>,
+    samples: Option<io::Result<Samples>>,
+}
+
+impl Companion for Watcher {
+    type Error = anyhow::Error;
+
+    fn prepare(&mut self, program: &mut Program) -> anyhow::Result<()> {
+        if self.samples.is_some() {
+            say("second run, which is several times slower");
+        }
+        self.placement.prepare(program)
+    }
+
+    fn attach(&mut self, pid: u32) {
+        self.sampler =
+            self.samples.is_none().then(|| Sampler::attach(pid, self.cpus.iter().copied()));
+    }
+
+    fn poll(&mut self, pid: u32) -> Option<Duration> {
+        let now = Instant::now();
+        if self.placement_due.is_some_and(|due| due <= now) {
+            self.placement_due = self.placement.poll(pid).map(|pause| now + pause);
+        }
+        let placement = self.placement_due.map(|due| due - now);
+        self.sampler.as_mut().map(Sampler::poll).into_iter().chain(placement).min()
+    }
+
+    fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
+        if let Some(sampler) = self.sampler.take() {
+            self.samples = Some(sampler.finish());
+        }
+        self.placement.finish(zombie)
+    }
+}

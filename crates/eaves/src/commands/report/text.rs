@@ -1,0 +1,131 @@
+//! The summary in the terminal.
+
+use std::path::Path;
+
+use eaves_report::{Document, Row};
+use indexmap::IndexSet;
+
+use super::words::{self, figure, scaled};
+use crate::render::{Align, Look, Table, Tone, printable};
+
+const MOST_LOOPS: usize = 10;
+const MOST_REGIONS: usize = 20;
+/// In percent of the time.
+const LEAST_SHARE: f64 = 1.0;
+const NAME_COLUMNS: usize = 36;
+
+pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String {
+    let title = printable(&format!("Report on `{}`", words::command(document)));
+    let ending = document.exit.map_or(String::new(), |exit| format!(": {exit}"));
+    let mut text = format!("\n{}{ending}\n", look.paint(Tone::Heading, &title));
+    for warning in &document.warnings {
+        text += &look.paragraph(Tone::Warning, "warning: ", warning);
+    }
+
+    let is_hot = |&(index, row): &(usize, &Row)| {
+        index == 0 || row.value("time_share").is_some_and(|it| it >= LEAST_SHARE)
+    };
+    let loops = document.loops.iter().enumerate().take_while(is_hot).take(MOST_LOOPS);
+    let loops: Vec<_> = loops.map(|(index, row)| ((index + 1).to_string(), row)).collect();
+    let regions = document.regions.iter().take(MOST_REGIONS).enumerate();
+    let regions: Vec<_> = regions.map(|(index, row)| (format!("R{index}"), row)).collect();
+    for (heading, time, rows) in
+        [("Hot loops", "time_share", &loops), ("Regions", "seconds", &regions)]
+    {
+        if !rows.is_empty() {
+            text += &format!("\n{}\n", look.paint(Tone::Heading, heading));
+            text += &table(document, rows, time).render(look);
+            text += &verdicts(rows, look);
+        }
+    }
+    if let Some(more) = document.regions.len().checked_sub(MOST_REGIONS).filter(|&more| more != 0) {
+        text += &format!("  and {more} more\n");
+    }
+
+    text.push('\n');
+    for (label, row) in &regions {
+        for (level, name) in &eaves_report::LEVELS[1..] {
+            if row.value(&format!("measured_{level}_bytes")).is_some() {
+                let [measured, simulated] = ["measured_", ""]
+                    .map(|it| figure(document, row, &format!("{it}{level}_bytes")));
+                text += &look.paragraph(
+                    Tone::Plain,
+                    "traffic: ",
+                    &format!("{label}, {name}: {measured} measured, {simulated} simulated"),
+                );
+            }
+        }
+    }
+    for (origin, sentence) in words::origins(document) {
+        text += &look.paragraph(Tone::Faint, &format!("{origin}: "), &sentence);
+    }
+    let notes = loops.iter().chain(&regions).flat_map(|(_, row)| &row.notes);
+    for note in notes
+        .map(|note| note.split_once(": ").map_or(&note[..], |(_, why)| why))
+        .collect::<IndexSet<_>>()
+    {
+        text += &look.paragraph(Tone::Warning, "n/a: ", note);
+    }
+    text + &match page {
+        Some(path) => look.paragraph(Tone::Good, "page: ", &path.display().to_string()),
+        None => look.paragraph(
+            Tone::Faint,
+            "more: ",
+            "-o FILE.html writes the roofline, every figure and the source",
+        ),
+    }
+}
+
+fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
+    use Align::{Left, Right};
+    let mut table = Table::new([Right, Right, Right, Right, Left, Left, Right, Left]);
+    table.row(
+        Tone::Faint,
+        ["", "time", "GFLOP/s", "mem GB/s", "width", "nearest ceiling", "left", "where"],
+    );
+    for (label, row) in rows {
+        let name = words::title(row);
+        let name = match name.char_indices().nth(NAME_COLUMNS) {
+            Some((end, _)) if row.place.is_some() => format!("{}…", &name[..end]),
+            _ => name,
+        };
+        let location = row
+            .location()
+            .filter(|it| *it != row.name)
+            .map_or(String::new(), |it| format!("  {it}"));
+        table.row(
+            Tone::Plain,
+            [
+                label.clone(),
+                figure(document, row, time),
+                scaled(row, "flop_rate", 1e9),
+                scaled(row, "mem_bandwidth", 1e9),
+                words::width(row),
+                words::nearest_ceiling(row),
+                figure(document, row, "speedup_left"),
+                name + &location,
+            ],
+        );
+    }
+    table
+}
+
+fn verdicts(rows: &[(String, &Row)], look: &Look) -> String {
+    let all = rows
+        .iter()
+        .flat_map(|(label, row)| row.verdicts.iter().map(move |verdict| (label, verdict)));
+    let paragraphs = all.map(|(label, verdict)| {
+        look.paragraph(
+            Tone::Good,
+            &format!("  {label:>2}  "),
+            &format!("{}. {}", capitalised(&verdict.title), verdict.text),
+        )
+    });
+    let text: String = paragraphs.collect();
+    if text.is_empty() { text } else { format!("\n{text}") }
+}
+
+fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

@@ -1,0 +1,141 @@
+//! Figures and rows in words, for the terminal and the web page alike.
+
+use eaves_report::{Document, Row};
+
+use crate::render::NumberStyle;
+
+const NOT_AVAILABLE: &str = "n/a";
+
+/// With three significant digits, and a prefix where the unit takes one.
+pub fn amount(value: f64, unit: &str) -> String {
+    const PREFIXES: [(f64, &str); 5] =
+        [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    let (scale, prefix) = match unit {
+        "" if value.fract() == 0.0 => return NumberStyle::whole("").format(value),
+        "%" if (0.0..0.05).contains(&value) && value != 0.0 => return "<0.1%".into(),
+        "%" => return format!("{value:.1}%"),
+        "×" => return format!("{value:.*}×", usize::from(value < 100.0)),
+        "s" if value != 0.0 && value < 1e-3 => (1e-6, "µ"),
+        "s" if value != 0.0 && value < 1.0 => (1e-3, "m"),
+        "B" | "B/s" | "FLOP" | "FLOP/s" => {
+            PREFIXES.into_iter().find(|it| value.abs() >= it.0).unwrap_or((1.0, ""))
+        }
+        _ => (1.0, ""),
+    };
+    format!("{} {prefix}{unit}", digits(value / scale)).trim_end().into()
+}
+
+/// Three significant ones. What is not zero never looks like it.
+pub fn digits(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        ..1e-3 | 1e6.. => format!("{value:.1e}"),
+        size => format!("{value:.*}", (2.0 - size.log10().floor()).clamp(0.0, 5.0) as usize),
+    }
+}
+
+/// A figure of a row with its unit. Empty where it does not apply to such a row.
+pub fn figure(document: &Document, row: &Row, name: &str) -> String {
+    let unit = document.figures.get(name).map_or("", |note| &note.unit);
+    match row.total.values.get(name) {
+        Some(&Some(value)) => amount(value, unit),
+        Some(None) => NOT_AVAILABLE.into(),
+        None => String::new(),
+    }
+}
+
+/// The same as a bare number, for a column whose heading has the unit.
+pub fn scaled(row: &Row, name: &str, scale: f64) -> String {
+    let value = row.total.values.get(name);
+    value.map_or(String::new(), |value| {
+        value.map_or(NOT_AVAILABLE.into(), |value| digits(value / scale))
+    })
+}
+
+pub fn title(row: &Row) -> String {
+    match row.scope.as_str() {
+        "outside loops" => format!("{} (outside loops)", row.name),
+        _ => row.name.clone(),
+    }
+}
+
+pub fn width(row: &Row) -> String {
+    match row.vector_width.as_deref() {
+        Some(bits @ ("128" | "256" | "512")) => format!("{bits}-bit"),
+        other => other.unwrap_or_default().into(),
+    }
+}
+
+pub fn nearest_ceiling(row: &Row) -> String {
+    match row.ceilings.first() {
+        Some(ceiling) => format!("{:.0}% of {}", ceiling.reached, ceiling.name),
+        None if row.total.values.contains_key("speedup_left") => NOT_AVAILABLE.into(),
+        None => String::new(),
+    }
+}
+
+/// The command as a shell would take it.
+pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let quoted = |word: &str| {
+        let is_plain =
+            |letter: char| letter.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(letter);
+        match !word.is_empty() && word.chars().all(is_plain) {
+            true => word.to_owned(),
+            false => format!("'{}'", word.replace('\'', r"'\''")),
+        }
+    };
+    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+pub fn command(document: &Document) -> String {
+    command_line(document.command.iter().map(String::as_str))
+}
+
+/// Where each kind of figure is from: an origin, and a sentence.
+pub fn origins(document: &Document) -> Vec<(&'static str, String)> {
+    let timing = document.timing.as_ref().map(|timing| {
+        let samples = amount(timing.samples as f64, "");
+        let (user, kernel) = (amount(timing.user_seconds, "s"), amount(timing.kernel_seconds, "s"));
+        let how = match timing.method.as_deref() {
+            Some("ptrace") => format!("{samples} samples by ptrace, as perf_event_open is refused"),
+            Some(_) => format!("{samples} timer samples"),
+            None => "no samples".into(),
+        };
+        format!("times are from the native run ({how}); it spent {user} of CPU time in user space, and {kernel} in the kernel, which belongs to no loop")
+    });
+    let exact = document.timing.as_ref().and(document.simulation.as_ref());
+    let machine = document.machine.as_ref().map(|it| format!("{}; {}", it.name, it.origin));
+    let lines = [
+        ("measured", timing),
+        ("exact", exact.map(|_| "FLOPs, instructions and L1's bytes are counted in the second run, without waiting".into())),
+        ("simulated", document.simulation.as_ref().map(|it| format!("traffic beyond L1 is {}", it.description()))),
+        ("ceilings", machine.map(|text| text.trim_end_matches([';', ' ']).into())),
+    ];
+    lines.into_iter().filter_map(|(origin, text)| Some((origin, text?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_keep_three_digits_and_small_ones_stay_visible() {
+        let shown = [
+            (12.345e9, "B/s"),
+            (0.0123, "s"),
+            (0.05, "FLOP/B"),
+            (0.01, "%"),
+            (1234.0, ""),
+            (2e-5, "FLOP/B"),
+        ];
+        assert_eq!(
+            shown.map(|(value, unit)| amount(value, unit)),
+            ["12.3 GB/s", "12.3 ms", "0.0500 FLOP/B", "<0.1%", "1,234", "2.0e-5 FLOP/B"]
+        );
+    }
+
+    #[test]
+    fn a_command_is_quoted_for_the_shell() {
+        assert_eq!(command_line(["./a", "it's $x", ""]), r"./a 'it'\''s $x' ''");
+    }
+}
