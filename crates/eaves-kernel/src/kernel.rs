@@ -172,6 +172,10 @@ impl Kernel {
         self.count(is_slow) > 0
     }
 
+    pub fn multiplies(&self) -> bool {
+        self.count(|expr| matches!(expr, Expr::Binary(Binary::Mul, ..))) > 0
+    }
+
     /// False only where a short calculation on fresh values from 1 to 2 plainly cannot.
     pub(crate) fn can_underflow(&self) -> bool {
         let is_product = |expr: &Expr| matches!(expr, Expr::Binary(Binary::Mul | Binary::Div, ..));

@@ -161,7 +161,7 @@ proptest! {
         let written = || kernel.arrays.iter().filter(|array| array.is_written);
         let non_temporal = non_temporal && kernel.stores() && written().all(|array| array.name == "a");
         let split = split.min(12 / kernel.arrays.len());
-        let variant = Variant { unroll, split, prefetch_bytes: if prefetches { 700 } else { 0 }, staggered };
+        let variant = Variant { unroll, split, prefetch_bytes: if prefetches { 700 } else { 0 }, fused: shift != 4, staggered };
         for target in targets() {
             let shifts = (0..kernel.arrays.len()).map(|array| shift * array % 7).collect();
             let outcome = check(&kernel, &Build { target, variant, non_temporal, iterations, shifts });

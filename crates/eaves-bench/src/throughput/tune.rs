@@ -30,6 +30,7 @@ pub struct Tuning {
     pub unroll: Option<usize>,
     pub split: Option<usize>,
     pub prefetch_bytes: Option<usize>,
+    pub fused: Option<bool>,
     pub staggered: Option<bool>,
 }
 
@@ -43,6 +44,7 @@ impl Tuning {
             unroll: self.unroll.unwrap_or(variant.unroll),
             split: self.split.unwrap_or(variant.split),
             prefetch_bytes: self.prefetch_bytes.unwrap_or(variant.prefetch_bytes),
+            fused: self.fused.unwrap_or(variant.fused),
             staggered: self.staggered.unwrap_or(variant.staggered),
         }
     }
@@ -78,6 +80,16 @@ impl Request {
         if level == Some(Level::Cache(1)) && self.kernel.stores() && self.kernel.arrays.len() > 1 {
             candidates.extend(
                 [2, 4].map(|times| Variant { staggered: false, ..unrolled(plain.unroll * times) }),
+            );
+        }
+        // On Zen 3, a loop of FMAs and stores is slower than one that multiplies and adds apart.
+        if level == Some(Level::Cache(1))
+            && self.kernel.stores()
+            && self.kernel.multiplies()
+            && self.target.isa.has_fma()
+        {
+            candidates.extend(
+                [1, 2, 4].map(|times| Variant { fused: false, ..unrolled(plain.unroll * times) }),
             );
         }
         let mut distinct = Vec::new();

@@ -25,7 +25,13 @@ fn the_gnu_assembler_turns_the_listing_into_the_same_bytes() {
         for isa in [Isa::Scalar, Isa::ScalarFma, Isa::Neon, Isa::Sve] {
             let build = Build {
                 target: Target { arch: Arch::Arm, isa, sve_bytes: 64 },
-                variant: Variant { unroll: 10, split: 2, prefetch_bytes: 512, staggered: true },
+                variant: Variant {
+                    unroll: 10,
+                    split: 2,
+                    prefetch_bytes: 512,
+                    fused: true,
+                    staggered: true,
+                },
                 non_temporal: source == KERNELS[2],
                 iterations: 10_000_019,
                 shifts: vec![1; kernel.arrays.len()],

@@ -295,7 +295,9 @@ impl<'a> Body<'a> {
 
     fn product<'e>(&self, expr: &'e Expr) -> Option<[&'e Expr; 2]> {
         match expr {
-            Expr::Binary(Binary::Mul, left, right) if self.build.target.isa.has_fma() => {
+            Expr::Binary(Binary::Mul, left, right)
+                if self.build.variant.fused && self.build.target.isa.has_fma() =>
+            {
                 Some([left, right])
             }
             _ => None,

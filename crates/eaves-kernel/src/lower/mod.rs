@@ -9,7 +9,7 @@ use crate::kernel::Statement;
 use crate::program::{Address, Block, Memory, Op, Program};
 use crate::{Code, Frame, Kernel, Layout, Target};
 
-/// How the loop is written. None of it changes which elements are touched, or the arithmetic.
+/// How the loop is written. None of it changes which elements are touched, or the FLOPs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub struct Variant {
     /// Vectors of each part in one trip of the loop.
@@ -18,6 +18,8 @@ pub struct Variant {
     pub split: usize,
     /// How far ahead each line is prefetched, or 0 for not at all.
     pub prefetch_bytes: usize,
+    /// Whether a product that is added becomes an FMA, where the ISA has one.
+    pub fused: bool,
     /// For whoever lays out the arrays: whether each starts at another place within 4 KiB.
     pub staggered: bool,
 }
@@ -62,7 +64,7 @@ impl Kernel {
     /// Unrolled so far that counting the loop costs little, while it still fits a µop cache.
     pub fn plain_variant(&self) -> Variant {
         let unroll = 1 << (48 / self.body.len()).clamp(1, 16).ilog2();
-        Variant { unroll, split: 1, prefetch_bytes: 0, staggered: true }
+        Variant { unroll, split: 1, prefetch_bytes: 0, fused: true, staggered: true }
     }
 
     pub fn build(&self, build: &Build) -> Result<Code, BuildError> {

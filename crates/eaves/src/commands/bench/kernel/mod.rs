@@ -94,6 +94,9 @@ struct CodeArgs {
     /// Prefetch this many bytes ahead, or 0 for not at all [default: the fastest]
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(0..=1 << 20))]
     prefetch: Option<u32>,
+    /// Whether to use the ISA's FMA instructions [default: the fastest]
+    #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    fma: Option<bool>,
     /// Whether each array starts at another place within 4 KiB [default: the fastest]
     #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     stagger: Option<bool>,

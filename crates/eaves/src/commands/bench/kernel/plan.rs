@@ -20,6 +20,7 @@ impl CodeArgs {
                 .prefetch
                 .map(|bytes| bytes as usize)
                 .or(plain.map(|plain| plain.prefetch_bytes)),
+            fused: self.fma.or(plain.map(|plain| plain.fused)),
             staggered: self.stagger.or(plain.map(|plain| plain.staggered)),
         }
     }

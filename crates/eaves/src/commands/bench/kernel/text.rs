@@ -17,11 +17,15 @@ pub fn work_in_words(work: &Work) -> String {
 }
 
 /// As the options that would give it.
-pub fn variant_in_words(Variant { unroll, split, prefetch_bytes, staggered }: Variant) -> String {
-    let split = if split > 1 { format!(" split {split}") } else { String::new() };
-    let prefetch =
-        if prefetch_bytes > 0 { format!(" prefetch {prefetch_bytes}") } else { String::new() };
-    format!("unroll {unroll}{split}{prefetch}{}", if staggered { "" } else { " stagger no" })
+pub fn variant_in_words(variant: Variant) -> String {
+    let words = [
+        Some(format!("unroll {}", variant.unroll)),
+        (variant.split > 1).then(|| format!("split {}", variant.split)),
+        (variant.prefetch_bytes > 0).then(|| format!("prefetch {}", variant.prefetch_bytes)),
+        (!variant.fused).then(|| "fma no".into()),
+        (!variant.staggered).then(|| "stagger no".into()),
+    ];
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 /// A point, or one of its several workgroups.
