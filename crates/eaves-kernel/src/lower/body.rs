@@ -30,7 +30,8 @@ impl Registers {
         let reserved = constants + accumulators + scratch;
         let free =
             Register::try_from(usize::from(target.registers()).checked_sub(reserved)?).ok()?;
-        let mut rest = free + scratch as Register..target.registers();
+        let temporaries = scratch as Register..scratch as Register + free;
+        let mut rest = temporaries.end..target.registers();
         // Each reduction gets one, and the others go to the longest chains. An FMA outlasts an add.
         let mut counts = vec![1; kernel.reductions.len()];
         let chain = |reduction| {
@@ -50,8 +51,9 @@ impl Registers {
         Some(Self {
             constants: rest.by_ref().take(constants).collect(),
             accumulators: rest.zip(served).collect(),
-            scratch: [free, free + 1],
-            temporaries: 0..free,
+            // Low ones have shorter encodings, and Bochs refuses a gather whose indices lie above 15.
+            scratch: [0, 1],
+            temporaries,
         })
     }
 
@@ -120,7 +122,9 @@ impl<'a> Body<'a> {
             head,
             is_scalar,
             uses,
-            pending: vec![0; registers.temporaries.len()],
+            pending: (0..registers.temporaries.end)
+                .map(|n| usize::from(n < registers.temporaries.start))
+                .collect(),
             next_temporary: 0,
             next_accumulator: vec![0; kernel.reductions.len()],
             ops: Vec::new(),
