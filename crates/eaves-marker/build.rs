@@ -40,6 +40,7 @@ fn main() {
     }
     run(&mut archiver);
 
+    run(compile("libeaves-marks.so").args(["-shared", "-s", "c/marks.c"]).arg(&library));
     for name in ["cost", "known"] {
         run(compile(name).args(["-s", "-fPIE", &format!("c/{name}.c")]).arg(&library));
     }

@@ -18,3 +18,36 @@ add_program() {
         done
     done
 }
+
+guest_cache=${XDG_CACHE_HOME:-$HOME/.cache}/eaves-guest
+
+# guest_apt ARCHITECTURE apt-get|apt-cache ARGUMENT...: with a private state, which leaves the host's alone.
+guest_apt() {
+    local debian=$1 tool=$2 state=$guest_cache/$1
+    shift 2
+    mkdir -p "$state"/{lists/partial,archives/partial} && touch "$state/status"
+    "$tool" -qq -o APT::Architecture="$debian" -o APT::Architectures="$debian" -o APT::Sandbox::User="$(id -un)" \
+        -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" -o Dir::State::status="$state/status" "$@"
+}
+
+# add_arm_perf ROOT: Debian's perf for AArch64, with the libraries that it loads.
+add_arm_perf() {
+    local tree=$guest_cache/arm64/perf
+    if [ ! -e "$tree/complete" ]; then
+        guest_apt arm64 apt-get update
+        guest_apt arm64 apt-get install --download-only --no-install-recommends --yes linux-perf
+        mkdir -p "$tree"
+        for deb in "$guest_cache"/arm64/archives/*.deb; do dpkg-deb -x "$deb" "$tree"; done
+        touch "$tree/complete"
+    fi >&2
+    local pending=("$tree/usr/bin/perf") name
+    cp "${pending[0]}" "$1/bin/"
+    while [ ${#pending[@]} -gt 0 ]; do
+        for name in $(readelf --dynamic "${pending[0]}" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'); do
+            [ ! -e "$1/lib/$name" ] || continue
+            cp --dereference "$(find "$tree"/{,usr/}lib/aarch64-linux-gnu -name "$name" -print -quit)" "$1/lib/"
+            pending+=("$1/lib/$name")
+        done
+        pending=("${pending[@]:1}")
+    done
+}

@@ -1,5 +1,6 @@
 #!/bin/bash
-# The pmu source on an emulated Arm PMU, which counts instructions and cycles.
+# The pmu source on an emulated Arm PMU, which counts instructions and cycles, and on one that
+# poses as a hybrid processor.
 # AARCH64_RUST may name the prefix of a Rust toolchain that has the aarch64 target.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
@@ -22,5 +23,10 @@ compile=(aarch64-linux-gnu-gcc -O2 "$repository/tests/programs/count/counted.c"
 "${compile[@]}" -static -o "$root/bin/counted-static"
 aarch64-linux-gnu-gcc -O2 "$repository/tests/programs/count/forbid_perf.c" -o "$root/bin/forbid_perf"
 aarch64-linux-gnu-gcc "$repository/tests/programs/placement/steps.c" -o "$root/bin/steps"
-cp "$guest_dir"/inside/{checks,pmu}.sh "$root"
-"$guest_dir/boot" arm64 "$root" 'sh /pmu.sh'
+cp "$guest_dir"/inside/{checks,counting,pmu,pmu-modes,pmu-hybrid}.sh "$root"
+status=0
+"$guest_dir/boot" hybrid "$root" 'sh /pmu-hybrid.sh' || status=1
+add_arm_perf "$root"
+# shellcheck disable=SC2016 # the guest expands them
+"$guest_dir/boot" arm64 "$root" 'sh /pmu.sh; threads=$?; sh /pmu-modes.sh && exit $threads' || status=1
+exit $status

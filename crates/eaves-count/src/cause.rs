@@ -1,6 +1,8 @@
 //! Why a figure is not available, and what to do about it.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Cause {
@@ -15,15 +17,31 @@ impl Cause {
 
     /// Whether there is nothing to put right.
     pub fn is_harmless(&self) -> bool {
-        *self == ZERO_DIVISOR
+        *self == ZERO_DIVISOR || self.is_elsewhere()
     }
 
-    /// Leaked, so that millions of figures can share it. A run makes only a handful.
+    /// Whether the figure is a thread's and was asked of a socket, or the reverse.
+    pub fn is_elsewhere(&self) -> bool {
+        *self == OF_SOCKETS || *self == OF_THREADS
+    }
+
+    /// Leaked, so that millions of figures can share it, but only once: a timeline may run for months.
     pub(crate) fn new(
         cause: impl Into<Cow<'static, str>>,
         remedy: impl Into<Cow<'static, str>>,
     ) -> &'static Self {
-        Box::leak(Box::new(Self { cause: cause.into(), remedy: remedy.into() }))
+        static KNOWN: LazyLock<Mutex<HashSet<&Cause>>> = LazyLock::new(Mutex::default);
+        let (new, mut known) = (
+            Self { cause: cause.into(), remedy: remedy.into() },
+            KNOWN.lock().unwrap_or_else(PoisonError::into_inner),
+        );
+        let kept = known.get(&new).copied().unwrap_or_else(|| Box::leak(Box::new(new)));
+        known.insert(kept);
+        kept
+    }
+
+    pub(crate) fn of(refusal: &eaves_pmu::Refusal) -> &'static Self {
+        Self::new(refusal.cause.clone(), refusal.remedy.clone())
     }
 }
 
@@ -35,11 +53,35 @@ pub(crate) static OVERFLOW: Cause =
     Cause::fixed("its formula overflows", "check the group's constants");
 pub(crate) static NEVER_SCHEDULED: Cause = Cause::fixed(
     "its events never had a hardware counter while the region ran",
-    "count fewer groups at once, or free a counter with `sudo sysctl kernel.nmi_watchdog=0`",
+    "add --separate, or free a counter with `sudo sysctl kernel.nmi_watchdog=0`",
 );
 pub(crate) static OTHER_CORE_KIND: Cause = Cause::fixed(
-    "a thread spent time where its events could not count, perhaps on the other kind of core",
-    "pin the program to cores of one kind with -C, or use --source exact",
+    "a thread lost its counters for a while, and on a hybrid processor eaves cannot tell on which kind of core",
+    "end the other users of the counters, or use --source exact",
+);
+pub(crate) static OF_SOCKETS: Cause =
+    Cause::fixed("it belongs to a socket, and not to a thread", "see the socket's figure");
+pub(crate) static OF_THREADS: Cause =
+    Cause::fixed("it belongs to threads, and not to a socket", "see the sum");
+pub(crate) static NO_ENERGY: Cause = Cause::fixed(
+    "the energy counter did not move: it does so only every millisecond, and not at all for parts that the board does not meter",
+    "measure for longer",
+);
+pub(crate) static READ_ELSEWHERE: Cause =
+    Cause::fixed("another rank reads this socket", "see the merged result");
+pub(crate) static LEFT_OPEN: Cause = Cause::fixed(
+    "a thread never left the region, so the sockets' counts of the other threads' calls are lost",
+    "look for a missing stop",
+);
+pub(crate) static NOT_WATCHED: Cause = Cause::fixed(
+    "eaves can count this only in a program that it starts and follows",
+    "use `eaves stat -- CMD`",
+);
+pub(crate) static NO_BUSY_TIME: Cause =
+    Cause::fixed("/proc/stat has no line for the CPU", "mount /proc, and keep the CPU online");
+pub(crate) static NO_LIVE_THREADS: Cause = Cause::fixed(
+    "eaves does not see this program's threads, so it has the kernel's counts only at the end",
+    "leave --totals out, or attach to the program with --pid",
 );
 pub(crate) static UNREAD: Cause = Cause::fixed(
     "a marker could not read a thread's count",
@@ -104,10 +146,10 @@ pub(crate) static NO_SUCH_LEVEL: Cause = Cause::fixed(
     "use the figures of the levels that it has, and of memory",
 );
 pub(crate) static NOT_REPLAYED: Cause = Cause::fixed(
-    "one of the two runs was interrupted",
-    "let the program finish, or leave --replay out",
+    "one of the runs was interrupted",
+    "let the program finish, or leave --replay and --separate out",
 );
 pub(crate) static RUNS_DIFFER: Cause = Cause::fixed(
-    "the native and the instrumented run differed in their calls, threads, input or exit status",
-    "make the program repeatable, or leave --replay out",
+    "the runs differed in their calls, threads, input or exit status",
+    "make the program repeatable, or leave --replay and --separate out",
 );

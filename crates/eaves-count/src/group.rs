@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
+use eaves_text::Mistake;
+use eaves_text::toml::{Format, Spanned};
 use indexmap::IndexMap;
 use serde::Deserialize;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue, Deserializer};
 
-use crate::formula::{self, Formula};
-use crate::quantity::Quantity;
+use crate::cause;
+use crate::figure::{Figure, Origin};
+use crate::formula::Formula;
+use crate::quantity::{FromPmu, QUANTITIES, Quantity};
 
-pub const MAX_FILE_BYTES: u64 = 1 << 20;
-const SCHEMA: u32 = 1;
+const FORMAT: Format = Format { name: "groups", schema: 1, named_entries: &["metrics", "events"] };
 
 #[derive(Debug, Clone, Default)]
 pub struct Group {
@@ -22,6 +23,8 @@ pub struct Group {
     pub path: Option<PathBuf>,
     /// The quantities that get a row in text reports.
     pub shown: Vec<&'static Quantity>,
+    /// Only for these is a program instrumented. `None` for all.
+    pub needed: Option<Vec<&'static Quantity>>,
     pub metrics: Vec<Metric>,
 }
 
@@ -41,17 +44,18 @@ pub enum GroupError {
     Unknown { name: String, suggestion: String },
     #[error("cannot read the group {}: {cause}", .path.display())]
     Unreadable { path: PathBuf, cause: std::io::Error },
-    #[error("{file}:{line}:{column}: {problem}")]
-    Invalid { file: String, line: usize, column: usize, problem: String },
+    #[error(transparent)]
+    Invalid(#[from] Mistake),
     #[error(
-        "the groups {first} and {second} both have a metric {metric:?}, with different formulas\n  fix: rename one"
+        "the groups {first} and {second} both define {metric:?}, in different ways\n  fix: rename one"
     )]
     Clash { metric: String, first: String, second: String },
-}
-
-#[derive(Deserialize)]
-struct Version {
-    schema: Option<Spanned<u32>>,
+    #[error("the event {event:?}: {problem}")]
+    Event { event: String, problem: eaves_pmu::EventError },
+    #[error(transparent)]
+    Table(#[from] eaves_pmu::TableError),
+    #[error(transparent)]
+    TooMany(#[from] eaves_pmu::Refusal),
 }
 
 #[derive(Deserialize)]
@@ -64,6 +68,9 @@ struct GroupFile {
     #[serde(default)]
     description: String,
     show: Option<Vec<Spanned<String>>>,
+    needs: Option<Vec<Spanned<String>>>,
+    #[serde(default)]
+    events: IndexMap<String, Spanned<String>>,
     #[serde(default)]
     metrics: IndexMap<String, MetricEntry>,
 }
@@ -78,52 +85,56 @@ struct MetricEntry {
     help: String,
 }
 
+impl Metric {
+    pub fn quantities(&self) -> impl Iterator<Item = &'static Quantity> {
+        self.formula.inputs().copied()
+    }
+
+    /// For these values of its quantities. `None` if one is missing, or it would divide by zero.
+    pub fn value(&self, quantity: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+        let figure = |input: &&Quantity| {
+            quantity(input.name).map_or(Figure::Unavailable(&cause::UNREAD), |value| {
+                Figure::new(value, Origin::Exact)
+            })
+        };
+        self.formula.evaluate(figure).value()
+    }
+}
+
 impl Group {
     pub fn parse(name: &str, path: Option<PathBuf>, bytes: &[u8]) -> Result<Self, GroupError> {
         let file = path.as_ref().map_or(name.to_owned(), |path| path.display().to_string());
-        let text = decode(bytes);
-        let invalid = |offset: usize, problem: String| {
-            let before = &text[..text.floor_char_boundary(offset)];
-            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-            GroupError::Invalid {
-                file: file.clone(),
-                line: before.matches('\n').count() + 1,
-                column,
-                problem,
+        let text = eaves_text::decode(bytes);
+        let invalid =
+            |offset, problem: String| GroupError::from(Mistake::new(&file, &text, offset, problem));
+        let parsed: GroupFile = FORMAT.parse(&file, &text)?;
+
+        let mut events = Vec::new();
+        for (name, event) in &parsed.events {
+            let problem = match Quantity::named(name) {
+                Some(_) => Some("it has a quantity's name".into()),
+                None => eaves_pmu::check_syntax(event.get_ref()).err(),
+            };
+            if let Some(problem) = problem {
+                return Err(invalid(
+                    event.span().start,
+                    format!("in the event {name:?}: {problem}"),
+                ));
             }
-        };
-        let not_toml = |error: toml::de::Error| {
-            invalid(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
-        };
-
-        let mut table = DeTable::parse(&text).map_err(not_toml)?;
-        let duplicate = |offset| invalid(offset, "duplicate key".into());
-        lower_keys(table.get_mut()).map_err(duplicate)?;
-        let metric_tables = table
-            .get_mut()
-            .get_mut("metrics")
-            .and_then(as_table)
-            .into_iter()
-            .flat_map(|metrics| metrics.iter_mut());
-        metric_tables
-            .filter_map(|(_, metric)| as_table(metric))
-            .try_for_each(lower_keys)
-            .map_err(duplicate)?;
-
-        // First, because a later schema may have keys that this one refuses.
-        let version = Version::deserialize(Deserializer::from(table.clone())).map_err(not_toml)?;
-        if let Some(schema) = version.schema.filter(|schema| *schema.get_ref() != SCHEMA) {
-            return Err(invalid(
-                schema.span().start,
-                format!("this eaves reads groups of schema {SCHEMA}, not {}", schema.get_ref()),
-            ));
+            events.push(Quantity::of_event(name, event.get_ref().trim()));
         }
-        let parsed = GroupFile::deserialize(Deserializer::from(table)).map_err(not_toml)?;
+        let known = || events.iter().copied().chain(QUANTITIES);
+        let quantity = |name: &str| {
+            known().find(|known| known.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+                let nearest = eaves_text::nearest(name, known().map(|known| known.name));
+                format!("there is no quantity {name:?}{nearest}")
+            })
+        };
 
         let mut metrics = Vec::new();
         for (name, entry) in parsed.metrics {
             let (span, source) = (entry.formula.span(), entry.formula.get_ref());
-            if Quantity::named(&name).is_some() {
+            if quantity(&name).is_ok() {
                 return Err(invalid(
                     span.start,
                     format!(
@@ -131,7 +142,7 @@ impl Group {
                     ),
                 ));
             }
-            let formula = Formula::parse(source).map_err(|error| {
+            let formula = Formula::parse(source, quantity).map_err(|error| {
                 // Escapes make the formula differ from the file's text. Then point at its start.
                 let within = text[span.clone()]
                     .find(source.as_str())
@@ -141,15 +152,16 @@ impl Group {
             let text = source.split_whitespace().collect::<Vec<_>>().join(" ");
             metrics.push(Metric { name, unit: entry.unit, help: entry.help, text, formula });
         }
-        let named = |name: &Spanned<String>| {
-            Quantity::named(name.get_ref().trim()).ok_or_else(|| {
-                invalid(name.span().start, formula::unknown_quantity(name.get_ref()))
-            })
+        let all_named = |names: Vec<Spanned<String>>| -> Result<Vec<_>, _> {
+            let named = |name: Spanned<String>| {
+                quantity(name.get_ref()).map_err(|problem| invalid(name.span().start, problem))
+            };
+            names.into_iter().map(named).collect()
         };
-        let shown: Vec<_> = match parsed.show {
-            Some(names) => names.iter().map(named).collect::<Result<_, _>>()?,
-            None => metrics.iter().flat_map(|metric| metric.formula.quantities()).collect(),
-        };
+        let used = || metrics.iter().flat_map(Metric::quantities);
+        let shown = parsed
+            .show
+            .map_or_else(|| Ok(events.iter().copied().chain(used()).collect()), all_named)?;
         if shown.is_empty() && metrics.is_empty() {
             return Err(invalid(
                 0,
@@ -163,53 +175,47 @@ impl Group {
             description: parsed.description,
             path,
             shown,
+            needed: parsed.needs.map(all_named).transpose()?,
             metrics,
+        })
+    }
+
+    /// Events that the user names, each as a quantity. A list is split at its commas.
+    pub fn of_events(lists: &[String]) -> Result<Self, GroupError> {
+        let of_event = |event: &str| match (eaves_pmu::check_syntax(event), Quantity::named(event))
+        {
+            (Err(problem), _) => {
+                Err(GroupError::Event { event: event.into(), problem: problem.into() })
+            }
+            // Such as `cycles`. One name cannot have two meanings.
+            (Ok(()), Some(quantity)) => Ok(quantity),
+            (Ok(()), None) => Ok(Quantity::of_event(event, event)),
+        };
+        let events = lists.iter().flat_map(|list| eaves_pmu::split_list(list));
+        let shown = events.map(of_event).collect::<Result<_, _>>()?;
+        Ok(Self { name: "EVENTS".into(), shown, needed: Some(Vec::new()), ..Self::default() })
+    }
+
+    /// Whether the quantity is what the group is about, and not a detail.
+    pub fn needs(&self, quantity: &Quantity) -> bool {
+        let is_it = |own: &Quantity| own.name == quantity.name;
+        self.needed
+            .as_ref()
+            .map_or_else(|| self.quantities().any(is_it), |all| all.iter().copied().any(is_it))
+    }
+
+    /// The names of its events, and what each stands for.
+    pub(crate) fn events(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.quantities().filter_map(|quantity| match quantity.pmu {
+            Some(FromPmu::Event(event)) => Some((quantity.name, event)),
+            _ => None,
         })
     }
 
     /// What it needs counted, with repeats.
     pub fn quantities(&self) -> impl Iterator<Item = &'static Quantity> {
-        self.shown
-            .iter()
-            .copied()
-            .chain(self.metrics.iter().flat_map(|metric| metric.formula.quantities()))
+        self.shown.iter().copied().chain(self.metrics.iter().flat_map(Metric::quantities))
     }
-}
-
-fn as_table<'a, 'text>(value: &'a mut Spanned<DeValue<'text>>) -> Option<&'a mut DeTable<'text>> {
-    if let DeValue::Table(table) = value.get_mut() { Some(table) } else { None }
-}
-
-/// Lets keys be written in any letter case. Fails with the place of a key that is there twice.
-fn lower_keys(table: &mut DeTable<'_>) -> Result<(), usize> {
-    for (key, value) in std::mem::take(table) {
-        if table
-            .insert(Spanned::new(key.span(), key.get_ref().to_lowercase().into()), value)
-            .is_some()
-        {
-            return Err(key.span().start);
-        }
-    }
-    Ok(())
-}
-
-/// Text as editors save it: UTF-8, UTF-16 or else Latin-1, with any line ends and blanks.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>(),
-        )
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec())
-            .unwrap_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect()),
-    };
-    text.trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n")
-        .replace('\u{a0}', " ")
 }
 
 #[cfg(test)]

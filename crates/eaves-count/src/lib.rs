@@ -2,6 +2,7 @@
 //!
 //! A [`Group`] is formulas over [`Quantity`] names. A [`Plan`] gives each quantity a source, and
 //! [`measure`] runs the program and gives a [`Measurement`] in which every figure has an origin.
+//! [`observe`] does the same for whole CPUs, a cgroup or a running process.
 
 mod cause;
 mod figure;
@@ -11,23 +12,28 @@ mod input;
 mod library;
 mod measure;
 mod measurement;
+mod observe;
 mod pass;
 mod plan;
 pub mod pmu;
 mod quantity;
 mod replay;
-mod suggest;
+mod separate;
+mod timeline;
 mod warning;
 
 pub use cause::Cause;
 pub use figure::{Figure, Origin};
 pub use group::{Group, GroupError, Metric};
 pub use library::Library;
-pub use measure::{Companion, measure};
-pub use measurement::{Column, Measurement, Region, Scope, Thread};
+pub use measure::{Companion, measure, measure_with_timeline};
+pub use measurement::{Column, Domain, Measurement, Region, Scope, Thread};
+pub use observe::{ObserveError, Observer, Snapshot, Until, observe};
 pub use pass::{RunError, has_fast_clock};
-pub use plan::{Plan, Request, Source};
+pub use plan::{Plan, Request, Source, Watched, check_names};
 pub use quantity::{QUANTITIES, Quantity};
+pub use separate::measure_separately;
+pub use timeline::Timeline;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -1,12 +1,9 @@
 //! Where groups come from: eaves itself, the user's directories, or a path.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::group::{Group, GroupError, MAX_FILE_BYTES};
-use crate::suggest;
+use crate::group::{Group, GroupError};
 
 macro_rules! built_in {
     ($($name:literal),*) => {
@@ -15,8 +12,32 @@ macro_rules! built_in {
 }
 
 const BUILT_IN: &[(&str, &str)] = built_in!(
-    "BRANCH", "CACHE", "CPI", "DATA", "FLOPS_DP", "FLOPS_SP", "L2", "L3", "MEM", "MEM_DP",
-    "MEM_SP", "OS", "TIME"
+    "BRANCH",
+    "CACHE",
+    "CLOCK",
+    "CPI",
+    "DATA",
+    "DIVIDE",
+    "ENERGY",
+    "FLOPS_AVX",
+    "FLOPS_DP",
+    "FLOPS_SP",
+    "FPU_EXCEPTION",
+    "ICACHE",
+    "L2",
+    "L2CACHE",
+    "L3",
+    "L3CACHE",
+    "LINKS",
+    "MEM",
+    "MEM_DP",
+    "MEM_SP",
+    "NUMA",
+    "OS",
+    "TIME",
+    "TLB_DATA",
+    "TLB_INSTR",
+    "TMA"
 );
 
 enum Entry {
@@ -32,13 +53,7 @@ pub struct Library {
 impl Library {
     /// The directories of `EAVES_GROUP_PATH`, then the user's configuration directory.
     pub fn directories() -> Vec<PathBuf> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let config = variable("XDG_CONFIG_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(Path::new(&variable("HOME")?).join(".config")));
-        let listed = variable("EAVES_GROUP_PATH")
-            .map_or_else(Vec::new, |list| std::env::split_paths(&list).collect());
-        listed.into_iter().chain(config.map(|config| config.join("eaves/groups"))).collect()
+        eaves_text::config_directories("EAVES_GROUP_PATH", "groups")
     }
 
     /// An earlier directory's group hides a later one's, and any of them hides a built-in group.
@@ -69,7 +84,7 @@ impl Library {
             Some((_, Entry::File(path))) => load_file(path),
             None => Err(GroupError::Unknown {
                 name: name.to_owned(),
-                suggestion: suggest::nearest(name, self.names()),
+                suggestion: eaves_text::nearest(name, self.names()),
             }),
         }
     }
@@ -84,13 +99,7 @@ fn name_of(path: &Path) -> String {
 }
 
 fn load_file(path: &Path) -> Result<Group, GroupError> {
-    let read = || {
-        let mut bytes = Vec::new();
-        match File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {
-            ..=MAX_FILE_BYTES => Ok(bytes),
-            _ => Err(io::Error::other("it is larger than the limit of 1 MiB")),
-        }
-    };
-    let bytes = read().map_err(|cause| GroupError::Unreadable { path: path.to_owned(), cause })?;
-    Group::parse(&name_of(path), Some(path.to_owned()), &bytes)
+    let text = eaves_text::read(path)
+        .map_err(|cause| GroupError::Unreadable { path: path.to_owned(), cause })?;
+    Group::parse(&name_of(path), Some(path.to_owned()), text.as_bytes())
 }

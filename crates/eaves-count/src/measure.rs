@@ -1,6 +1,6 @@
 //! Runs the program once, or twice under `--replay`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use eaves_launch::{Program, Zombie};
 
@@ -9,6 +9,7 @@ use crate::measurement::{self, Measurement};
 use crate::pass::{self, RunError};
 use crate::plan::Plan;
 use crate::replay;
+use crate::timeline::Timeline;
 use crate::warning::Warning;
 
 /// Something that goes along with each run of the program, such as thread placement.
@@ -41,10 +42,37 @@ impl Companion for () {
     }
 }
 
+/// Polls the companion if it is due. Gives the pause until it is due again, or until `other`.
+pub(crate) fn poll_beside(
+    companion: &mut impl Companion,
+    pid: u32,
+    due: &mut Option<Instant>,
+    other: Option<Instant>,
+) -> Option<Duration> {
+    if due.is_some_and(|due| due <= Instant::now()) {
+        *due = companion.poll(pid).map(|pause| Instant::now() + pause);
+    }
+    [*due, other]
+        .into_iter()
+        .flatten()
+        .min()
+        .map(|next| next.saturating_duration_since(Instant::now()))
+}
+
 pub fn measure<C: Companion>(
     plan: &Plan,
     program: &Program,
     companion: &mut C,
+) -> Result<Measurement, C::Error> {
+    measure_with_timeline(plan, program, companion, None)
+}
+
+/// The timeline is of the first run.
+pub fn measure_with_timeline<C: Companion>(
+    plan: &Plan,
+    program: &Program,
+    companion: &mut C,
+    timeline: Option<Timeline<'_>>,
 ) -> Result<Measurement, C::Error> {
     let (first, second) = plan.passes();
     let first = pass::prepare(first, program, companion)?;
@@ -53,13 +81,14 @@ pub fn measure<C: Companion>(
         eaves_exact::unpack_for(program).map_err(RunError::from)?;
     }
     let input = Input::note();
-    let mut result = first.run(companion)?;
-    let mut runs = 1;
+    let mut result = first.run(companion, timeline)?;
+    let (mut runs, mut interrupted) = (1, result.outcome.interrupted);
     if let Some(second) = second {
         let (mut instrumented, same_input) = (None, input.rewind());
         if !result.outcome.interrupted {
             result.warnings.extend((!same_input).then(|| Warning::InputNotRepeated.to_string()));
-            instrumented = Some(pass::prepare(second, program, companion)?.run(companion)?);
+            instrumented = Some(pass::prepare(second, program, companion)?.run(companion, None)?);
+            interrupted = instrumented.as_ref().is_some_and(|pass| pass.outcome.interrupted);
             runs += 1;
         }
         replay::merge(
@@ -70,7 +99,8 @@ pub fn measure<C: Companion>(
         );
     }
     // Both runs may give the same one.
-    let warnings: indexmap::IndexSet<_> = result.warnings.into_iter().collect();
+    let warnings: indexmap::IndexSet<_> =
+        result.warnings.into_iter().chain(plan.warnings()).collect();
     let warnings = warnings.into_iter().collect();
     let pass::Pass { outcome, regions, engine, same_work, .. } = result;
     Ok(Measurement {
@@ -78,7 +108,8 @@ pub fn measure<C: Companion>(
         usage: outcome.usage,
         runs,
         same_work,
-        columns: measurement::columns(plan),
+        interrupted,
+        columns: plan.columns(),
         regions: measurement::with_metrics(plan, regions),
         warnings,
         engine,

@@ -6,6 +6,7 @@ use eaves_launch::{Exit, Usage};
 use crate::cause::{self, Cause};
 use crate::figure::{Figure, Origin};
 use crate::plan::{Plan, Source};
+use crate::quantity::Quantity;
 
 #[derive(Debug)]
 pub struct Measurement {
@@ -16,6 +17,8 @@ pub struct Measurement {
     pub runs: usize,
     /// False if a second run was interrupted, or was seen to differ from the first.
     pub same_work: bool,
+    /// Someone asked eaves to stop, by Ctrl-C for one.
+    pub interrupted: bool,
     /// Each thread's figures are in this order. `calls` and `seconds` come first.
     pub columns: Vec<Column>,
     /// The whole run first.
@@ -26,7 +29,7 @@ pub struct Measurement {
 }
 
 /// A quantity or a metric.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Column {
     pub name: String,
     pub unit: String,
@@ -36,6 +39,12 @@ pub struct Column {
     pub formula: Option<String>,
     /// Whether text reports give it a row.
     pub shown: bool,
+    /// Whether it, or each of its inputs, has a source.
+    pub is_planned: bool,
+    /// The hardware events that a quantity is made from.
+    pub events: Vec<String>,
+    /// How those, or a metric's, deviate from the definition.
+    pub caveats: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,6 +52,8 @@ pub enum Scope {
     Program,
     Thread,
     Process,
+    /// Its rows are CPUs, and not threads.
+    Cpus,
 }
 
 impl Scope {
@@ -51,6 +62,7 @@ impl Scope {
             Self::Program => "program",
             Self::Thread => "thread",
             Self::Process => "process",
+            Self::Cpus => "cpus",
         }
     }
 }
@@ -60,14 +72,24 @@ pub struct Region {
     pub name: String,
     pub scope: Scope,
     pub threads: Vec<Thread>,
+    /// Empty unless some quantity belongs to a socket.
+    pub domains: Vec<Domain>,
     /// A metric's is computed from the summed quantities, never from the threads' metrics.
     pub total: Vec<Figure>,
+}
+
+/// A socket. Its `seconds` is the time for which its counters ran.
+#[derive(Debug, Clone)]
+pub struct Domain {
+    pub socket: u32,
+    pub figures: Vec<Figure>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Thread {
     /// Counted from 0 over the whole run, by process and then in order of creation.
     pub number: usize,
+    /// 0 for a CPU, as is `tid`.
     pub pid: u32,
     pub tid: u32,
     /// Where it was last seen.
@@ -76,9 +98,18 @@ pub struct Thread {
 }
 
 impl Region {
-    fn figures(&self, column: usize) -> impl Iterator<Item = Figure> {
-        std::iter::once(self.total[column])
-            .chain(self.threads.iter().map(move |thread| thread.figures[column]))
+    pub(crate) fn whole(scope: Scope, threads: Vec<Thread>, total: Vec<Figure>) -> Self {
+        Self { name: "(program)".into(), scope, threads, domains: Vec::new(), total }
+    }
+
+    /// The column's total, and its figures for the threads or sockets that it belongs to.
+    pub fn figures(&self, column: usize) -> impl Iterator<Item = Figure> {
+        let threads = self.threads.iter().map(|thread| &thread.figures);
+        let parts = threads.chain(self.domains.iter().map(|domain| &domain.figures));
+        let own = parts
+            .map(move |figures| figures[column])
+            .filter(|it| !it.cause().is_some_and(Cause::is_elsewhere));
+        std::iter::once(self.total[column]).chain(own)
     }
 
     /// The weakest origin among the column's figures that are there.
@@ -100,46 +131,51 @@ impl Region {
     }
 }
 
+/// Counts add up; the time is the slowest thread's.
+pub(crate) fn totals<'f>(
+    plan: &Plan,
+    threads: impl Iterator<Item = &'f Vec<Figure>> + Clone,
+) -> Vec<Figure> {
+    let column_total = |column: usize| {
+        let operation = if column == Plan::SECONDS { f64::max } else { |a, b| a + b };
+        let total =
+            threads.clone().map(|figures| figures[column]).reduce(|a, b| a.combine(b, operation));
+        total.unwrap_or(Figure::Unavailable(&cause::UNSEEN_THREADS))
+    };
+    (0..plan.choices.len()).map(column_total).collect()
+}
+
 /// Completes regions that hold the plan's quantities with its metrics.
 pub(crate) fn with_metrics(plan: &Plan, mut regions: Vec<Region>) -> Vec<Region> {
     let times_mislead = plan.simulates() && !plan.request.replay;
+    let column =
+        |quantity: &Quantity| plan.position(quantity.name).expect("the plan has every input");
     for region in &mut regions {
-        for figures in
-            region.threads.iter_mut().map(|thread| &mut thread.figures).chain([&mut region.total])
-        {
+        let sockets_time = region.domains.first().map(|domain| domain.figures[Plan::SECONDS]);
+        let threads = region.threads.iter_mut().map(|thread| &mut thread.figures);
+        let domains = region.domains.iter_mut().map(|domain| &mut domain.figures);
+        for figures in threads.chain(domains).chain([&mut region.total]) {
             figures.reserve_exact(plan.metrics.len());
             for metric in &plan.metrics {
-                let position = |quantity: &_| {
-                    plan.choices.iter().position(|choice| std::ptr::eq(choice.quantity, quantity))
-                };
-                figures.push(metric.formula.evaluate(|quantity| {
-                    match times_mislead && quantity.unit == "s" {
-                        true => Figure::Unavailable(&cause::SIMULATION_SLOWS),
-                        false => figures[position(quantity).expect("the plan has every input")],
-                    }
+                let inputs = || metric.formula.inputs().map(|&quantity| column(quantity));
+                let elsewhere = inputs()
+                    .map(|input| figures[input])
+                    .find(|it| it.cause().is_some_and(Cause::is_elsewhere));
+                // What the sockets counted is divided by the time for which they did.
+                let time = sockets_time.filter(|_| inputs().any(|input| plan.is_shared(input)));
+                figures.push(elsewhere.unwrap_or_else(|| {
+                    metric.formula.evaluate(|&quantity| match column(quantity) {
+                        _ if times_mislead && quantity.unit == "s" => {
+                            Figure::Unavailable(&cause::SIMULATION_SLOWS)
+                        }
+                        Plan::SECONDS => time.unwrap_or(figures[Plan::SECONDS]),
+                        input => figures[input],
+                    })
                 }));
             }
         }
     }
     regions
-}
-
-pub(crate) fn columns(plan: &Plan) -> Vec<Column> {
-    let quantities = plan.choices.iter().map(|choice| Column {
-        name: choice.quantity.name.into(),
-        unit: choice.quantity.unit.into(),
-        source: choice.source.ok(),
-        formula: None,
-        shown: choice.shown,
-    });
-    let metrics = plan.metrics.iter().map(|metric| Column {
-        name: metric.name.clone(),
-        unit: metric.unit.clone(),
-        source: None,
-        formula: Some(metric.text.clone()),
-        shown: true,
-    });
-    quantities.chain(metrics).collect()
 }
 
 impl Measurement {

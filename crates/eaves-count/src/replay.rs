@@ -53,8 +53,7 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_in
         &cause::RUNS_DIFFER,
     );
 
-    let exits =
-        (first != second).then_some(Warning::ExitsDiffer { native: first, instrumented: second });
+    let exits = (first != second).then_some(Warning::ExitsDiffer { first, later: second });
     native.warnings.extend(instrumented.warnings);
     (native.engine, native.same_work) = (instrumented.engine, same_work);
     native.warnings.extend(
@@ -65,7 +64,7 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_in
     );
 }
 
-fn calls(region: &Region) -> Vec<Option<f64>> {
+pub fn calls(region: &Region) -> Vec<Option<f64>> {
     region.threads.iter().map(|thread| thread.figures[Plan::CALLS].value()).collect()
 }
 

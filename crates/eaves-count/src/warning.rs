@@ -23,7 +23,9 @@ pub enum Warning {
     StillRunning(usize),
     UnseenCpuTime(f64),
     TotalsOnly,
-    ExitsDiffer { native: Exit, instrumented: Exit },
+    ExitsDiffer { first: Exit, later: Exit },
+    ShortCalls(Names),
+    UntriedTable { title: String, is_virtual: bool },
     CallsDiffer(Names),
     InputNotRepeated,
 }
@@ -123,18 +125,30 @@ impl fmt::Display for Warning {
                 f,
                 "eaves cannot see the threads of a static program, and shows totals; markers give figures per thread, as does --source exact on x86-64"
             ),
-            Self::ExitsDiffer { native, instrumented } => {
+            Self::ExitsDiffer { first, later } => {
                 write!(
                     f,
-                    "the native run ended with status {}, the instrumented one with {}",
-                    native.status(),
-                    instrumented.status()
+                    "the first run ended with status {}, a later one with {}",
+                    first.status(),
+                    later.status()
                 )
             }
-            Self::CallsDiffer(names) => write!(
+            Self::ShortCalls(names) => write!(
                 f,
-                "{names}: the threads or call counts differ between the native and the instrumented run"
+                "{names}: the sockets' counters ran clearly longer than its slowest thread, because its calls are short or its threads are out of step; their rates use that longer time"
             ),
+            Self::UntriedTable { title, is_virtual } => write!(
+                f,
+                "the event table for {title} has never run on its hardware{}; `eaves validate` shows which of its counts to trust",
+                if *is_virtual {
+                    ", and a hypervisor may misname the processor or zero its events"
+                } else {
+                    ""
+                }
+            ),
+            Self::CallsDiffer(names) => {
+                write!(f, "{names}: the threads or call counts differ between the runs")
+            }
             Self::InputNotRepeated => write!(
                 f,
                 "standard input is a pipe, so the second run got only what the first left in it; redirect it from a file"

@@ -3,6 +3,7 @@
 use core::ffi::CStr;
 use core::sync::atomic::AtomicU64;
 
+use crate::events::Layout;
 use crate::records::{Link, Record};
 use crate::{
     Header, MAX_NAME_BYTES, Process, Region, RegionHead, Slots, Thread, Trouble, Word, sys,
@@ -54,6 +55,12 @@ impl<'a> Ledger<'a> {
     pub fn header(&self) -> &'a Header {
         // SAFETY: the header is all words, and `over` checked that it fits.
         unsafe { &*self.words.as_ptr().cast() }
+    }
+
+    /// `None` if the run counts no events, or the header is damaged.
+    pub fn events(&self) -> Option<Layout> {
+        let layout = (self.slots.pmu != 0).then(|| Layout::load(&self.header().events));
+        layout.filter(|layout| layout.slots() == self.slots.pmu)
     }
 
     pub fn slots(&self) -> Slots {

@@ -21,8 +21,8 @@ mod word;
 
 pub use counter::{Boundary, Counter, CounterSet, Gap, Precision, Width};
 pub use ledger::Ledger;
-pub use recipe::{Reading, Recipe};
+pub use recipe::{EventRecipe, MAX_TERMS, Reading, Recipe};
 pub use records::{Header, MAX_NAME_BYTES, Place, Process, Thread, Trouble};
 pub use region::{Region, RegionHead, Totals};
-pub use slots::{MAX_PMU_EVENTS, MAX_SLOTS, Sample, SlotSet, Slots};
+pub use slots::{MAX_SLOTS, Sample, SlotSet, Slots};
 pub use word::{Word, store_text, text_of};

@@ -77,6 +77,10 @@ impl Task {
         self.parse("stat", |text| stat_field(text, 39)?.try_into().ok())
     }
 
+    pub fn has_ended(self) -> bool {
+        self.parse("stat", |text| Some(Stat::parse(text)?.is_zombie())).unwrap_or(true)
+    }
+
     /// In clock ticks since boot. With the tid, it names a thread for good.
     pub fn start_time(self) -> Option<u64> {
         self.parse("stat", |text| stat_field(text, 22))
@@ -87,10 +91,36 @@ fn number(text: &[u8]) -> Option<u64> {
     core::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()
 }
 
-/// Counted as in proc(5). The second field is the thread's name, which may hold anything.
+/// The text of `/proc/PID/stat`. Its second field is the thread's name, which may hold anything.
+#[derive(Clone, Copy)]
+pub struct Stat<'a> {
+    pub name: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> Stat<'a> {
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        let start = text.iter().position(|&byte| byte == b'(')? + 1;
+        let end = text.iter().rposition(|&byte| byte == b')')?;
+        Some(Self { name: text.get(start..end)?, rest: &text[end + 1..] })
+    }
+
+    /// Numbered as in proc(5), from 3.
+    fn word(self, field: usize) -> Option<&'a [u8]> {
+        self.rest.split(|&byte| byte == b' ').nth(field - 2)
+    }
+
+    pub fn number(self, field: usize) -> Option<u64> {
+        number(self.word(field)?)
+    }
+
+    pub fn is_zombie(self) -> bool {
+        self.word(3) == Some(b"Z")
+    }
+}
+
 fn stat_field(text: &[u8], field: usize) -> Option<u64> {
-    let after_name = text.iter().rposition(|&byte| byte == b')')? + 1;
-    number(text[after_name..].split(|&byte| byte == b' ').nth(field - 2)?)
+    Stat::parse(text)?.number(field)
 }
 
 fn labelled(text: &[u8], label: &[u8]) -> Option<u64> {

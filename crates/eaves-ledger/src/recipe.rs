@@ -1,13 +1,17 @@
-//! How a quantity follows from a region's slots. eaves and `eaves_read` both use it, so a program
-//! reads the figure that the report shows.
+//! How a quantity follows from a region's slots, so that `eaves_read` gives a program the figure
+//! that the report shows.
 
-use crate::{Sample, SlotSet, Slots};
+use crate::events::{Layout, Share};
+use crate::{Sample, SlotSet};
 
+pub const MAX_TERMS: usize = 16;
+
+/// For what the kernel or instrumentation counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Recipe {
     /// The slots to add up.
     pub sum: SlotSet,
-    /// Slots that must be zero: unclassified instructions, or time that may not be scaled.
+    /// Slots that must be zero: unclassified instructions.
     pub spoilers: SlotSet,
     /// Counts per unit of the quantity: 10⁹ for seconds that are kept in nanoseconds.
     pub per_unit: u64,
@@ -16,19 +20,13 @@ pub struct Recipe {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reading {
     Whole(f64),
-    /// Extrapolated from the share of the time for which the event had a counter.
-    Scaled {
-        value: f64,
-        share: f64,
-    },
-    NeverScheduled,
     Spoiled,
     Unread,
 }
 
 impl Recipe {
     /// `unread` holds the slots for which some reading failed.
-    pub fn apply(&self, slots: &Slots, counts: &Sample, unread: SlotSet) -> Reading {
+    pub fn apply(&self, counts: &Sample, unread: SlotSet) -> Reading {
         let sum = |set: SlotSet| -> u128 {
             counts
                 .iter()
@@ -43,39 +41,54 @@ impl Recipe {
         if sum(self.spoilers) != 0 {
             return Reading::Spoiled;
         }
-        let value = sum(self.sum) as f64 / self.per_unit as f64;
-        let pmu = slots.pmu_range();
-        if self.sum & Slots::set_of(pmu.clone()) == 0 {
-            return Reading::Whole(value);
+        Reading::Whole(sum(self.sum) as f64 / self.per_unit as f64)
+    }
+}
+
+/// For a weighted sum of hardware events.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct EventRecipe {
+    /// Slots among the events', and their weights. Unused terms weigh 0.
+    pub terms: [(usize, f64); MAX_TERMS],
+    /// A bit for each set that must not have run: the witnesses of kinds of core that cannot count it.
+    pub barred: u64,
+}
+
+impl EventRecipe {
+    /// `counts` are the events' slots.
+    pub fn apply(&self, layout: &Layout, counts: &[u64]) -> Option<f64> {
+        let has_run = |set: usize| self.barred >> set & 1 != 0 && layout.times(set, counts).1 != 0;
+        if (0..layout.sets().count()).any(has_run) {
+            return None;
         }
-        match (counts[pmu.start], counts[pmu.start + 1]) {
-            (_, 0) => Reading::Whole(value),
-            (enabled, waiting) if waiting >= enabled => Reading::NeverScheduled,
-            (enabled, waiting) => {
-                let share = (enabled - waiting) as f64 / enabled as f64;
-                Reading::Scaled { value: value / share, share }
-            }
-        }
+        let term = |&(slot, weight): &(usize, f64)| match layout.share(slot, counts) {
+            Share::All => Some(weight * counts[slot] as f64),
+            Share::Part(share) => Some(weight * counts[slot] as f64 / share),
+            Share::Nothing | Share::Unknown => None,
+        };
+        self.terms
+            .iter()
+            .filter(|&&(_, weight)| weight != 0.0)
+            .try_fold(0.0, |sum, it| Some(sum + term(it)?))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::MAX_SLOTS;
-
-    fn event(enabled: u64, waiting: u64, count: u64, unread: SlotSet) -> Reading {
-        let mut counts = [0; MAX_SLOTS];
-        counts[1..4].copy_from_slice(&[enabled, waiting, count]);
-        let recipe = Recipe { sum: 1 << 3, spoilers: 0, per_unit: 1 };
-        recipe.apply(&Slots { pmu_events: 1, ..Slots::default() }, &counts, unread)
-    }
+    use crate::events::Set;
 
     #[test]
     fn an_event_is_scaled_by_its_share_and_never_zero_for_want_of_a_counter() {
-        assert_eq!(event(1000, 0, 50, 0), Reading::Whole(50.0));
-        assert_eq!(event(1000, 750, 50, 0), Reading::Scaled { value: 200.0, share: 0.25 });
-        assert_eq!(event(1000, 1000, 0, 0), Reading::NeverScheduled);
-        assert_eq!(event(1000, 0, 50, 1 << 3), Reading::Unread);
+        let layout = Layout::new([Set { events: 1, ..Set::default() }; 2]).unwrap();
+        let mut recipe = EventRecipe::default();
+        recipe.terms[..2].copy_from_slice(&[(2, 1.0), (5, 4.0)]);
+        let value =
+            |recipe: EventRecipe, waiting| recipe.apply(&layout, &[1000, 0, 7, 1000, waiting, 50]);
+        assert_eq!(
+            [0, 750, 1000].map(|waiting| value(recipe, waiting)),
+            [Some(207.0), Some(807.0), None]
+        );
+        assert_eq!(value(EventRecipe { barred: 0b10, ..recipe }, 0), None);
     }
 }

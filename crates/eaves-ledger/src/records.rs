@@ -1,12 +1,17 @@
 //! The records of a ledger. Offsets count words from its start, and 0 means none.
 
+use crate::events::MAX_SETS;
 use crate::word::{packed, store_text, text_of};
-use crate::{Counter, Gap, MAX_SLOTS, Recipe, RegionHead, Sample, SlotSet, Slots, Word};
+use crate::{
+    Counter, EventRecipe, Gap, MAX_SLOTS, MAX_TERMS, Recipe, RegionHead, Sample, SlotSet, Slots,
+    Word,
+};
 
 pub const MAX_NAME_BYTES: usize = 4096;
 
 const PROCESS_LISTS: usize = 1024;
 const MAX_RECIPES: usize = 128;
+const MAX_EVENT_RECIPES: usize = 64;
 
 /// A struct that any bytes of the ledger can be viewed as.
 ///
@@ -45,6 +50,10 @@ pub struct Header {
     pub(crate) slots: Word,
     /// Not 0 under `-m`.
     pub markers: Word,
+    /// Not 0 where markers must tell eaves when to read the counters of sockets.
+    pub shared_units: Word,
+    /// An [`crate::events::Layout`].
+    pub events: [Word; MAX_SETS],
     /// Not 0 where ticks come from the processor's counter, and not from the kernel's clock.
     pub fast_clock: Word,
     /// Ticks and nanoseconds at the start of the run.
@@ -58,6 +67,7 @@ pub struct Header {
     /// An instruction that the engine could not decode, and so could not run.
     pub undecodable: Place,
     recipes: [NamedRecipe; MAX_RECIPES],
+    event_recipes: [NamedEventRecipe; MAX_EVENT_RECIPES],
     pub(crate) regions: Word,
     /// Hashed by pid, so that a process finds its record at once among thousands.
     pub(crate) processes: [Word; PROCESS_LISTS],
@@ -101,6 +111,25 @@ impl Header {
             per_unit: entry.per_unit.get(),
         })
     }
+
+    /// Makes a quantity of hardware events known to `eaves_read`.
+    pub fn add_event_recipe(&self, name: &str, recipe: EventRecipe) {
+        if let Some(free) = self.event_recipes.iter().find(|entry| entry.name[0].get() == 0) {
+            store_text(&free.name, name.as_bytes());
+            free.barred.set(recipe.barred);
+            for ([slot, weight], term) in free.terms.iter().zip(recipe.terms) {
+                slot.set(term.0 as u64);
+                weight.set(term.1.to_bits());
+            }
+        }
+    }
+
+    pub fn event_recipe(&self, name: &[u8]) -> Option<EventRecipe> {
+        let is_named = |entry: &&NamedEventRecipe| text_of(&entry.name).eq(name.iter().copied());
+        let entry = self.event_recipes.iter().find(is_named).filter(|_| !name.is_empty())?;
+        let term = |[slot, weight]: &[Word; 2]| (slot.get() as usize, f64::from_bits(weight.get()));
+        Some(EventRecipe { terms: entry.terms.each_ref().map(term), barred: entry.barred.get() })
+    }
 }
 
 #[repr(C)]
@@ -109,6 +138,13 @@ struct NamedRecipe {
     sum: Word,
     spoilers: Word,
     per_unit: Word,
+}
+
+#[repr(C)]
+struct NamedEventRecipe {
+    name: [Word; 15],
+    barred: Word,
+    terms: [[Word; 2]; MAX_TERMS],
 }
 
 /// A description of one instruction, written once.
@@ -164,11 +200,11 @@ pub struct Thread {
     pub end_ticks: Word,
     /// The low half counts its open regions, the high half its marker calls.
     pub marks: Word,
-    /// The descriptor of its group of PMU events in its own process, plus 1.
-    pub pmu_group: Word,
     pub counters: [Word; Counter::COUNT],
     /// Where instrumented code keeps the registers that it borrows.
     pub spills: [Word; 3],
+    /// For each set of its PMU events, the leader's descriptor in its own process, plus 1.
+    pub pmu_leaders: [Word; MAX_SETS],
     last: [Word; MAX_SLOTS],
     last_read: Word,
 }

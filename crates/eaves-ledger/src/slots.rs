@@ -3,9 +3,9 @@
 use core::ops::Range;
 
 use crate::CounterSet;
+use crate::events::MAX_EVENT_SLOTS;
 
-pub const MAX_SLOTS: usize = 56;
-pub const MAX_PMU_EVENTS: usize = 8;
+pub const MAX_SLOTS: usize = 63;
 
 pub type Sample = [u64; MAX_SLOTS];
 
@@ -19,7 +19,8 @@ pub struct Slots {
     pub usage: bool,
     /// Apart from `usage`, because reading it takes a file in `/proc`.
     pub migrations: bool,
-    pub pmu_events: usize,
+    /// The slots of the events, of which an instrumented run has none.
+    pub pmu: usize,
     pub exact: CounterSet,
 }
 
@@ -36,11 +37,10 @@ impl Slots {
         start..start + usize::from(self.migrations)
     }
 
-    /// Nanoseconds that the events were enabled, those of them spent waiting for a counter, and
-    /// then each event's count.
+    /// Laid out as [`crate::events`] describes.
     pub fn pmu_range(&self) -> Range<usize> {
         let start = self.migrations_range().end;
-        start..if self.pmu_events == 0 { start } else { start + 2 + self.pmu_events }
+        start..start + self.pmu
     }
 
     pub fn exact_range(&self) -> Range<usize> {
@@ -59,16 +59,18 @@ impl Slots {
     pub(crate) fn encode(&self) -> u64 {
         u64::from(self.usage)
             | u64::from(self.migrations) << 1
-            | (self.pmu_events as u64) << 8
+            | (self.pmu as u64) << 8
             | self.exact.bits() << 16
     }
 
     pub(crate) fn decode(word: u64) -> Self {
+        let exact = CounterSet::from_bits(word >> 16);
+        let room = if exact.is_empty() { MAX_EVENT_SLOTS } else { 0 };
         Self {
             usage: word & 1 != 0,
             migrations: word & 2 != 0,
-            pmu_events: usize::from((word >> 8) as u8).min(MAX_PMU_EVENTS),
-            exact: CounterSet::from_bits(word >> 16),
+            pmu: usize::from((word >> 8) as u8).min(room),
+            exact,
         }
     }
 }
@@ -79,9 +81,10 @@ mod tests {
 
     #[test]
     fn the_fullest_sample_fits() {
-        let fullest = Slots::decode(u64::MAX);
-        assert!(fullest.count() <= MAX_SLOTS);
-        assert_eq!(Slots::decode(fullest.encode()), fullest);
+        for fullest in [u64::MAX, 0xffff].map(Slots::decode) {
+            assert!(fullest.count() <= MAX_SLOTS);
+            assert_eq!(Slots::decode(fullest.encode()), fullest);
+        }
         assert_eq!(Slots::default().count(), 1);
     }
 }

@@ -1,9 +1,13 @@
 //! What eaves puts into a program: the marker library that it links, the run-time that the library
 //! loads, and the preload that sees threads start.
 
+mod marks;
+
 use std::path::PathBuf;
 
 use eaves_launch::{Bundle, CacheError, Embedded, Program};
+
+pub use marks::{Marks, MarksError};
 
 macro_rules! built {
     ($name:literal) => {
@@ -15,6 +19,8 @@ const RUNTIME: Embedded = Embedded { path: "runtime", contents: built!("runtime"
 const PRELOAD: Embedded =
     Embedded { path: "libeaves-threads.so", contents: built!("libeaves-threads.so") };
 const KNOWN: Embedded = Embedded { path: "known", contents: built!("known") };
+const MARKS: Embedded =
+    Embedded { path: "libeaves-marks.so", contents: built!("libeaves-marks.so") };
 const COST: Embedded = Embedded { path: "cost", contents: built!("cost") };
 
 /// What a marked program is built with, laid out as under an installation prefix.
@@ -47,7 +53,7 @@ pub fn connect(
 }
 
 fn unpack_program(program: &Embedded) -> Result<PathBuf, CacheError> {
-    Ok(Bundle { name: "programs", files: &[COST, KNOWN] }.unpack()?.join(program.path))
+    Ok(Bundle { name: "programs", files: &[COST, KNOWN, MARKS] }.unpack()?.join(program.path))
 }
 
 /// The program that times markers; see `c/cost.c`.

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
+use eaves_ledger::os::Stat;
 use eaves_topo::Root;
 use nix::time::{ClockId, clock_gettime};
 
@@ -26,8 +27,7 @@ pub fn children(root: &Root, pid: u32, tid: u32) -> Vec<u32> {
 /// Whether the process has reaped a child, whose page faults are then counted in its `stat`.
 pub fn has_had_children(pid: u32) -> bool {
     let stat = Root::live().text(&format!("proc/{pid}/stat")).unwrap_or_default();
-    let faults = stat.rsplit_once(')').and_then(|(_, rest)| rest.split_whitespace().nth(11 - 3));
-    faults.is_some_and(|faults| faults != "0")
+    Stat::parse(stat.as_bytes()).and_then(|stat| stat.number(11)).is_some_and(|faults| faults != 0)
 }
 
 /// Also tells whether the thread has ended, so that the sample is its last.
@@ -46,17 +46,15 @@ pub fn sample(root: &Root, pid: u32, tid: u32) -> Option<(Sample, bool)> {
 }
 
 fn parse_stat(stat: &str) -> Option<(Sample, bool)> {
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
-    let fields: Vec<&str> = rest.split_whitespace().collect();
-    // Numbered as in proc(5).
-    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+    let stat = Stat::parse(stat.as_bytes())?;
+    let field = |number| stat.number(number);
     let sample = Sample {
-        name: Some(name.to_owned()),
+        name: Some(String::from_utf8_lossy(stat.name).into_owned()),
         cpu_ns: field(14)?.checked_add(field(15)?)?.checked_mul(TICK_NS)?,
         last_cpu: field(39).map(|cpu| cpu as u32),
         ..Sample::default()
     };
-    Some((sample, fields[0] == "Z"))
+    Some((sample, stat.is_zombie()))
 }
 
 /// The calling thread's, or 0 where the kernel will not say.

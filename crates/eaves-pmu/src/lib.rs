@@ -34,5 +34,5 @@ pub use probe::{Kernel, Probe};
 pub use refusal::Refusal;
 pub use schedule::{EventSet, Schedule};
 pub use shared::{SharedCount, SharedCounters, SharedCounts};
-pub use spec::split_list;
+pub use spec::{check_syntax, split_list};
 pub use table::{Caveat, Table, TableError, Tables};

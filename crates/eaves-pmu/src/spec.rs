@@ -43,6 +43,11 @@ pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
     .map(str::trim)
 }
 
+/// Says what is wrong with an event's text, whatever the machine.
+pub fn check_syntax(text: &str) -> Result<(), String> {
+    Spec::parse(text).map(drop)
+}
+
 impl Spec {
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > MAX_SPEC_BYTES {

@@ -77,6 +77,7 @@ extern "C" fn markers() -> Option<&'static Functions> {
     let header = ledger.header();
     header.marked_processes.add_shared(1);
     let mode = match ledger.slots() {
+        _ if header.shared_units.get() != 0 => ANY,
         slots if slots.count() == 1 => TIME,
         slots if slots.exact_range().start == 1 => EXACT,
         _ => ANY,

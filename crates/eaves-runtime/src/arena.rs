@@ -51,3 +51,9 @@ pub fn leak_slice<T: Copy>(len: usize, value: T) -> Option<&'static mut [T]> {
         Some(core::slice::from_raw_parts_mut(start, len))
     }
 }
+
+pub fn copy_of(bytes: &[u8]) -> Option<&'static [u8]> {
+    let copy = leak_slice(bytes.len(), 0)?;
+    copy.copy_from_slice(bytes);
+    Some(copy)
+}

@@ -9,6 +9,7 @@ use eaves_ledger::{Ledger, Process, Thread, sys};
 use crate::abi::{Host, RUNTIME, Runtime};
 use crate::process_wide::ProcessWide;
 use crate::sampler;
+use crate::shared_units::SharedUnits;
 use crate::thread::{Local, Marks};
 use crate::{arena, fork, pmu};
 
@@ -17,6 +18,8 @@ pub struct Instance {
     pub process: &'static Process,
     pub host: Host,
     pub process_wide: ProcessWide,
+    /// `None` unless the run counts some.
+    pub shared_units: Option<SharedUnits>,
     pub pid: u32,
     /// Finds a thread's state, and tells us when the thread ends.
     key: libc::pthread_key_t,
@@ -101,6 +104,7 @@ impl Instance {
             process,
             host,
             process_wide: ProcessWide::new(),
+            shared_units: (ledger.header().shared_units.get() != 0).then(SharedUnits::new),
             pid,
             key,
         })?;
@@ -117,7 +121,8 @@ impl Instance {
         CURRENT.store(core::ptr::null_mut(), Ordering::Release);
         fork::note_process();
         for thread in parent.ledger.threads(parent.process).flatten() {
-            drop(pmu::descriptor(thread).filter(|_| thread.end_ticks.get() == 0).map(sys::Fd));
+            let open = pmu::descriptors(thread).filter(|_| thread.end_ticks.get() == 0);
+            open.for_each(|descriptor| drop(sys::Fd(descriptor)));
         }
         let child =
             Self::install(parent.ledger, parent.host, parent.key, parent.process.image.get());

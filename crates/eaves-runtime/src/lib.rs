@@ -5,13 +5,16 @@
 
 mod abi;
 mod arena;
+mod broker;
 mod fork;
 mod instance;
+mod lock;
 mod name;
 mod pmu;
 mod process_wide;
 mod read;
 mod sampler;
+mod shared_units;
 mod table;
 mod thread;
 mod user_page;

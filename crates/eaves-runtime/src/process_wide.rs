@@ -1,23 +1,24 @@
 //! Regions that count every thread of the process. Whichever thread calls the marker reads all the
 //! others, and keeps a record for each.
 
-use core::cell::{Cell, UnsafeCell};
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::cell::Cell;
 
+use eaves_ledger::broker::Ask;
 use eaves_ledger::{MAX_NAME_BYTES, Region, Slots, Thread, Trouble, sys};
 
 use crate::instance::Instance;
+use crate::lock::Lock;
 use crate::name::Name;
 use crate::table::Table;
 use crate::thread::note_unread;
-use crate::{arena, sampler};
+use crate::{arena, sampler, shared_units};
 
 /// The CPU time, beyond a tenth, that a call's threads may leave unexplained.
 const UNSEEN_NANOSECONDS: u64 = 10_000_000;
 
 pub struct ProcessWide {
-    locked: AtomicBool,
-    regions: UnsafeCell<Table<&'static Shared>>,
+    /// The lock also guards the cells of every `Shared` and `Member`.
+    regions: Lock<Table<&'static Shared>>,
 }
 
 struct Shared {
@@ -40,31 +41,19 @@ struct Member {
 
 impl ProcessWide {
     pub const fn new() -> Self {
-        Self { locked: AtomicBool::new(false), regions: UnsafeCell::new(Table::new()) }
-    }
-
-    fn with_regions<T>(&self, action: impl FnOnce(&mut Table<&'static Shared>) -> T) -> T {
-        while self.locked.swap(true, Ordering::Acquire) {
-            // Sleeping, not spinning: the holder may be waiting for this very CPU.
-            let pause = libc::timespec { tv_sec: 0, tv_nsec: 1000 };
-            // SAFETY: the kernel reads one timespec.
-            let _ = unsafe { syscalls::syscall!(syscalls::Sysno::nanosleep, &raw const pause, 0) };
-        }
-        // SAFETY: the lock is held. It also guards the cells of every `Shared` and `Member`.
-        let result = action(unsafe { &mut *self.regions.get() });
-        self.locked.store(false, Ordering::Release);
-        result
+        Self { regions: Lock::new(Table::new()) }
     }
 
     /// Runs `action` while no process-wide marker does.
     pub fn excluded(&self, action: impl FnOnce()) {
-        self.with_regions(|_| action());
+        self.regions.with(|_| action());
     }
 
     pub fn start(&self, instance: &Instance, name: Name<'_>) {
-        self.with_regions(|regions| {
+        self.regions.with(|regions| {
             let shared = find_or_create(regions, instance, name)?;
             if shared.depth.replace(shared.depth.get() + 1) == 0 {
+                shared_units::tell(instance.ledger, Ask::Enter, true, name);
                 shared.begin(instance);
             }
             Some(())
@@ -72,7 +61,7 @@ impl ProcessWide {
     }
 
     pub fn stop(&self, instance: &Instance, caller: &Thread, name: Name<'_>) {
-        self.with_regions(|regions| {
+        self.regions.with(|regions| {
             let shared = find_or_create(regions, instance, name)?;
             match shared.depth.replace(shared.depth.get().saturating_sub(1)) {
                 0 => {
@@ -85,7 +74,10 @@ impl ProcessWide {
                         .stray_stops
                         .add(1);
                 }
-                1 => shared.end(instance),
+                1 => {
+                    shared.end(instance);
+                    shared_units::tell(instance.ledger, Ask::Leave, true, name);
+                }
                 _ => shared.calls.set(shared.calls.get() + 1),
             }
             Some(())
@@ -93,17 +85,18 @@ impl ProcessWide {
     }
 
     pub fn reset(&self, instance: &Instance, name: Name<'_>) {
-        self.with_regions(|regions| {
+        self.regions.with(|regions| {
             let shared = find(regions, name)?;
             shared.members().for_each(|member| member.region.clear());
             shared.calls.set(0);
+            shared_units::tell(instance.ledger, Ask::Reset, true, name);
             (shared.depth.get() != 0).then(|| shared.begin(instance))
         });
     }
 
     /// Calls `visit` with each thread's part of the region. `None` if there is no such region.
     pub fn for_each_part(&self, name: Name<'_>, visit: impl FnMut(Region<'static>)) -> Option<()> {
-        self.with_regions(|regions| {
+        self.regions.with(|regions| {
             find(regions, name)
                 .map(|shared| shared.members().map(|member| member.region).for_each(visit))
         })
@@ -126,10 +119,8 @@ fn find_or_create(
         instance.ledger.report(Trouble::BadName);
         return None;
     }
-    let copy = arena::leak_slice(name.bytes().len(), 0)?;
-    copy.copy_from_slice(name.bytes());
     let shared = &*arena::leak(Shared {
-        name: copy,
+        name: arena::copy_of(name.bytes())?,
         depth: Cell::new(0),
         calls: Cell::new(0),
         cpu_at_start: Cell::new(None),

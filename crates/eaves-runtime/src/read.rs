@@ -42,13 +42,19 @@ fn of_part(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f
             );
             Some(totals.counts[Slots::TICKS] as f64 * tick)
         }
-        _ => match header.recipe(quantity)?.apply(
-            &instance.ledger.slots(),
-            &totals.counts,
-            region.head.unread.get(),
-        ) {
-            Reading::Whole(value) | Reading::Scaled { value, .. } => Some(value),
-            Reading::NeverScheduled | Reading::Spoiled | Reading::Unread => None,
-        },
+        _ => {
+            let (unread, events) = (region.head.unread.get(), instance.ledger.slots().pmu_range());
+            if let Some(recipe) = header.event_recipe(quantity) {
+                let layout = instance
+                    .ledger
+                    .events()
+                    .filter(|_| unread & Slots::set_of(events.clone()) == 0)?;
+                return recipe.apply(&layout, &totals.counts[events]);
+            }
+            match header.recipe(quantity)?.apply(&totals.counts, unread) {
+                Reading::Whole(value) => Some(value),
+                Reading::Spoiled | Reading::Unread => None,
+            }
+        }
     }
 }

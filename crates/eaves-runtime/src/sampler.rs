@@ -17,7 +17,7 @@ pub struct Sampler {
     migrations: Range<usize>,
     events: Range<usize>,
     exact: Range<usize>,
-    group: Option<pmu::Group>,
+    lent: Option<pmu::Events>,
     /// The thread's context switches when its migrations were last read, and those.
     last_migrations: Cell<Option<(u64, u64)>>,
 }
@@ -55,7 +55,7 @@ impl Sampler {
             migrations: slots.migrations_range(),
             events: slots.pmu_range(),
             exact: slots.exact_range(),
-            group: pmu::Group::request(instance.ledger, record, origin),
+            lent: pmu::Events::request(instance.ledger, record, origin),
         }
     }
 
@@ -120,16 +120,13 @@ impl Sampler {
         if self.events.is_empty() {
             return 0;
         }
-        store(
-            &self.events,
-            self.group.as_ref().and_then(pmu::Group::read).as_ref().map(|counts| &counts[..]),
-            sample,
-        )
+        let read = self.lent.as_ref().and_then(|events| events.read(&sample[self.events.clone()]));
+        if read.is_some() { 0 } else { Slots::set_of(self.events.clone()) }
     }
 
     pub fn close(&mut self) {
-        self.record.pmu_group.set(0);
-        self.group = None;
+        self.record.pmu_leaders.iter().for_each(|leader| leader.set(0));
+        self.lent = None;
     }
 }
 
@@ -163,9 +160,9 @@ pub fn any_thread(instance: &Instance, thread: &Thread) -> (Sample, SlotSet) {
             unread |=
                 store(&slots.usage_range(), task.usage().as_ref().map(|usage| &usage[..]), sample);
         }
-        let events =
-            pmu::descriptor(thread).and_then(|fd| pmu::read_from_kernel(fd, slots.pmu_events));
-        unread |= store(&slots.pmu_range(), events.as_ref().map(|counts| &counts[..]), sample);
+        if pmu::read_other(instance.ledger, thread, &sample[slots.pmu_range()]).is_none() {
+            unread |= Slots::set_of(slots.pmu_range());
+        }
     }
     exact(thread, &slots.exact_range(), sample);
     sample[Slots::TICKS].set(if ended == 0 { instance.ledger.header().ticks() } else { ended });

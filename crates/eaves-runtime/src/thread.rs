@@ -4,13 +4,14 @@ use core::cell::{Cell, UnsafeCell};
 use core::num::NonZeroU32;
 use core::sync::atomic::{Ordering, compiler_fence};
 
+use eaves_ledger::broker::Ask;
 use eaves_ledger::{MAX_NAME_BYTES, MAX_SLOTS, Region, RegionHead, Thread, Trouble, Word, sys};
 
 use crate::instance::{Instance, Origin};
 use crate::name::Name;
 use crate::sampler::Sampler;
 use crate::table::Table;
-use crate::watch;
+use crate::{shared_units, watch};
 
 /// What a run counts beside time. Each mode gets its own hot path.
 pub type Mode = u8;
@@ -141,7 +142,17 @@ impl Marks {
         region.head.depth.set(depth.wrapping_add(1));
         if depth == 0 {
             self.record.marks.add(OPENED);
+            self.pass_shared_units::<MODE>(name, Ask::Enter);
             self.begin_call::<MODE>(region);
+        }
+    }
+
+    #[inline(always)]
+    fn pass_shared_units<const MODE: Mode>(&self, name: Name<'_>, ask: Ask) {
+        if MODE == ANY
+            && let Some(units) = &self.instance.shared_units
+        {
+            units.pass(self.instance.ledger, name, ask);
         }
     }
 
@@ -171,6 +182,7 @@ impl Marks {
         if MODE != TIME && watch::is_due(self.instance, region) {
             watch::end(self.instance, self.record, region);
         }
+        self.pass_shared_units::<MODE>(name, Ask::Leave);
         note_unread(region, unread);
         let counts = match MODE {
             TIME => &[][..],
@@ -202,6 +214,7 @@ impl Marks {
         };
         region.clear();
         region.head.unread.set(0);
+        shared_units::tell(self.instance.ledger, Ask::Reset, false, name);
         if region.head.depth.get() != 0 {
             self.begin_call::<ANY>(region);
         }

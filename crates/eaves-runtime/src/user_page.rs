@@ -43,8 +43,8 @@ impl UserPage {
     fn times(&self, cycles: impl FnOnce() -> u64) -> Option<[u64; 2]> {
         let waiting = self.time_enabled.wrapping_sub(self.time_running);
         if self.capabilities & CAN_READ_TIME == 0 {
-            // The page's times are stale, which matters only once there is something to scale.
-            return (waiting == 0).then_some([self.time_enabled, 0]);
+            // The page's times are stale, and a region that starts from them would be scaled wrongly.
+            return None;
         }
         let mut cycles = cycles();
         if self.capabilities & SHORT_TIME != 0 {
@@ -146,6 +146,7 @@ mod tests {
     fn stale_times_are_brought_up_to_date_or_refused() {
         let stale = UserPage { time_enabled: 900, time_running: 600, ..UserPage::default() };
         assert_eq!(stale.times(|| 0), None);
+        assert_eq!(UserPage { time_running: 900, ..stale }.times(|| 0), None);
         // Half a nanosecond per cycle, and the page was written at cycle 2000.
         let page = UserPage {
             capabilities: CAN_READ_TIME,

@@ -1,5 +1,7 @@
 //! `--json`, `--csv` and `-o`: which form a report takes, and where it goes.
 
+mod stream;
+
 use std::fs::{File, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd};
@@ -9,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use crate::render::{Cell, Look, csv_text, printable};
+pub use stream::Streamed;
 
 /// The version of the JSON and CSV forms. Adding a field or a column does not change it.
 const SCHEMA: u32 = 1;
@@ -98,6 +101,20 @@ impl OutputArgs {
     }
 }
 
+#[derive(serde::Serialize)]
+struct Document<'a, R> {
+    schema: u32,
+    #[serde(flatten)]
+    report: &'a R,
+}
+
+fn with_schema(mut rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
+    for (index, row) in rows.iter_mut().enumerate() {
+        row.push(if index == 0 { Cell::text("schema") } else { Cell::number(SCHEMA) });
+    }
+    rows
+}
+
 pub struct Output {
     form: Form,
     destination: Destination,
@@ -110,24 +127,12 @@ impl Output {
 
     /// Writes the report. If its file cannot be written after all, it goes to standard error.
     pub fn write(self, report: &impl Report) -> anyhow::Result<()> {
-        #[derive(serde::Serialize)]
-        struct Document<'a, R> {
-            schema: u32,
-            #[serde(flatten)]
-            report: &'a R,
-        }
         let rendered = match self.form {
             Form::Text => report.text(&self.destination.look()),
             Form::Json => {
                 serde_json::to_string_pretty(&Document { schema: SCHEMA, report })? + "\n"
             }
-            Form::Csv => {
-                let mut rows = report.csv();
-                for (index, row) in rows.iter_mut().enumerate() {
-                    row.push(if index == 0 { Cell::text("schema") } else { Cell::number(SCHEMA) });
-                }
-                csv_text(&rows)?
-            }
+            Form::Csv => csv_text(&with_schema(report.csv()))?,
         };
         let is_file = self.destination.path.is_some();
         self.destination.write(rendered.as_bytes()).inspect_err(|_| {

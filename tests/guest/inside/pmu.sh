@@ -1,7 +1,6 @@
 # shellcheck shell=dash disable=SC2317 # `check` calls the functions
-# shellcheck source=tests/guest/inside/checks.sh
-. /checks.sh
-cd /tmp || exit
+# shellcheck source=tests/guest/inside/counting.sh
+. /counting.sh
 
 sysctl -qw kernel.perf_event_paranoid=2
 placed=$(su user -c "eaves stat -C 1,0 -s 2 -g CPI --source pmu -o placed.csv -- steps say:main start:3 fork" | sort | xargs)
@@ -11,22 +10,6 @@ check "and counted meanwhile" [ "$(figure placed.csv '(program)' 1 instructions)
 echo 'other:x:1001:1001::/:/bin/sh' >>/etc/passwd
 # The emulated counter would also count what the other CPU does meanwhile.
 echo 0 >/sys/devices/system/cpu/cpu1/online
-
-# count OPTIONS COMMAND: as a normal user, into report.csv.
-count() {
-    rm -f report.csv
-    su user -c "eaves stat $1 -o report.csv -- $2"
-}
-# millions REGION THREAD EXPECTED [PERCENT]
-millions() {
-    near "$(figure report.csv "$1" "$2" instructions)" "${3}000000" "${4:-1}"
-}
-is_missing() {
-    grep -E "^$1,[a-z]*,sum,,,,$2,,[^,]*,unavailable,.*$3" report.csv
-}
-fails() {
-    ! "$@"
-}
 
 sysctl -qw kernel.perf_event_paranoid=3
 count "-g CPI,OS -m" counted

@@ -1,10 +1,12 @@
-/* usage: counted plain|killed|forks|sealed|crowd|wait
+/* usage: counted plain|killed|forks|sealed|crowd|throng|wait
+ *        counted long|late|moves MILLIONS
  * For AArch64: loops with a known number of instructions, in regions and on several threads. */
 #define _GNU_SOURCE
 #include <eaves.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,13 +18,55 @@
 
 static const long MILLION = 1000000;
 
+static void spin(long instructions)
+{
+    long pairs = instructions / 2;
+    __asm__ volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(pairs) : : "cc");
+}
+
 static void *region(void *millions)
 {
-    long pairs = (long)millions * MILLION / 2;
     eaves_start("loop");
-    __asm__ volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(pairs) : : "cc");
+    spin((long)millions * MILLION);
     eaves_stop("loop");
     return NULL;
+}
+
+enum { THRONG = 384 };
+static pthread_barrier_t all_there;
+
+static void *in_throng(void *unused)
+{
+    region((void *)1);
+    pthread_barrier_wait(&all_there);
+    pthread_barrier_wait(&all_there);
+    return unused;
+}
+
+/* Fails unless the program can still open files of its own while all the threads live. */
+static int throng(void)
+{
+    pthread_t threads[THRONG];
+    pthread_barrier_init(&all_there, NULL, THRONG + 1);
+    for (int thread = 0; thread < THRONG; thread++)
+        pthread_create(&threads[thread], NULL, in_throng, NULL);
+    pthread_barrier_wait(&all_there);
+    int failed = 0;
+    for (int file = 0; file < 450; file++)
+        failed |= dup(0) < 0;
+    pthread_barrier_wait(&all_there);
+    for (int thread = 0; thread < THRONG; thread++)
+        pthread_join(threads[thread], NULL);
+    return failed;
+}
+
+static void move_to(int cpu)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set))
+        exit(1);
 }
 
 static void in_thread(long millions)
@@ -48,8 +92,35 @@ static void forbid_reads(void)
 int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "plain";
+    long millions = argc > 2 ? atol(argv[2]) : 0;
     region((void *)20);
-    if (!strcmp(scenario, "plain")) {
+    if (!strcmp(scenario, "long")) {
+        eaves_start("long");
+        spin(millions * MILLION);
+        eaves_stop("long");
+        eaves_start("short");
+        spin(100);
+        eaves_stop("short");
+        double seen;
+        if (!eaves_read("long", "instructions", &seen))
+            printf("%.0f\n", seen);
+    } else if (!strcmp(scenario, "late")) {
+        /* Says that it is ready, and works once it is told to. */
+        puts("ready");
+        fflush(stdout);
+        getchar();
+        region((void *)millions);
+        in_thread(millions);
+    } else if (!strcmp(scenario, "moves")) {
+        move_to(0);
+        eaves_start("moves");
+        spin(3 * millions * MILLION);
+        move_to(1);
+        spin(millions * MILLION);
+        eaves_stop("moves");
+    } else if (!strcmp(scenario, "throng")) {
+        return throng();
+    } else if (!strcmp(scenario, "plain")) {
         eaves_start_process("all");
         in_thread(60);
         eaves_stop_process("all");

@@ -58,6 +58,16 @@ fn an_error_has_its_line_and_column() {
         ("metrics.b", "metrics.loads", "G:5:11: the metric \"loads\" has a quantity's name"),
         ("metrics.a", "metrics.b", "G:6:10: duplicate key"),
         ("unit = \"B\"", "unit = \"B\"\nUNIT = \"s\"", "G:11:1: duplicate key"),
+        (
+            "[metrics.b]",
+            "[events]\nLoads = \"r1\"\n[metrics.b]",
+            "G:5:9: in the event \"Loads\": it has a quantity's name",
+        ),
+        (
+            "[metrics.b]",
+            "[events]\nx = \"a:c\"\n[metrics.b]",
+            "G:5:5: in the event \"x\": c needs a value",
+        ),
         (TEXT, "", "G:1:1: a group needs"),
     ] {
         let message =
@@ -80,7 +90,7 @@ proptest! {
         bytes.splice(at..TEXT.len().min(at + cut), junk);
         match Group::parse("G", None, &bytes) {
             Ok(group) => prop_assert!(group.quantities().count() + group.metrics.len() > 0),
-            Err(error) => prop_assert!(matches!(error, GroupError::Invalid { line: 1..=16, column: 1.., .. }), "{}", error),
+            Err(error) => prop_assert!(matches!(error, GroupError::Invalid(Mistake { line: 1..=16, column: 1.., .. })), "{}", error),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Turns raw counts into the plan's quantities.
 
-use eaves_ledger::{Gap, MAX_SLOTS, Reading, Recipe, Sample, SlotSet, Slots};
+use eaves_ledger::{Gap, Ledger, MAX_SLOTS, Reading, Recipe, Sample, SlotSet, Slots};
 
-use super::{Remains, text};
+use super::text;
 use crate::cause::{self, Cause};
 use crate::figure::{Figure, Origin};
 use crate::plan::{PassPlan, Plan, Source};
-use crate::quantity::FromKernel;
+use crate::pmu;
 
 /// One thread's raw counts, in a region or over its life.
 #[derive(Clone)]
@@ -53,15 +53,14 @@ pub struct Maker<'a> {
 }
 
 impl<'a> Maker<'a> {
-    pub fn new(remains: &Remains<'a>) -> Self {
-        let pass = remains.pass;
+    pub fn new(pass: &'a PassPlan<'a>, ledger: Ledger<'_>, seconds_per_tick: f64) -> Self {
         let unclassified = Gap::ALL.map(|gap| {
-            let place = text(remains.ledger.header().unclassified(gap).text());
+            let place = text(ledger.header().unclassified(gap).text());
             let cause = format!("the program ran instructions whose share in it eaves cannot tell, the first being {place}");
             Cause::new(cause, "mark regions that leave those instructions out")
         });
         let recipes = pass.plan.choices.iter().map(|choice| pass.recipe(choice)).collect();
-        Self { pass, seconds_per_tick: remains.seconds_per_tick, recipes, unclassified }
+        Self { pass, seconds_per_tick, recipes, unclassified }
     }
 
     /// Times and the kernel's counts include the engine's work.
@@ -74,7 +73,9 @@ impl<'a> Maker<'a> {
 
     /// The slots that a column is made from.
     pub fn slots_of(&self, column: usize) -> SlotSet {
-        self.recipes[column].map_or(0, |recipe| recipe.sum)
+        let events = self.pass.method(column).filter(|method| !method.is_shared());
+        let events = events.map_or(0, |_| Slots::set_of(self.pass.slots.pmu_range()));
+        self.recipes[column].map_or(events, |recipe| recipe.sum)
     }
 
     pub fn figures(&self, tally: &Tally) -> Vec<Figure> {
@@ -83,9 +84,16 @@ impl<'a> Maker<'a> {
 
     pub fn figure(&self, column: usize, tally: &Tally) -> Figure {
         let choice = &self.pass.plan.choices[column];
+        if let Some(cause) = tally.gap_in(self.slots_of(column)) {
+            return Figure::Unavailable(cause);
+        }
+        if let Some(method) = self.pass.method(column) {
+            let counts = &tally.counts[self.pass.slots.pmu_range()];
+            return pmu::figures::figure(self.pass.plan.schedule(), method, counts);
+        }
         let recipe = match (column, self.recipes[column]) {
             (Plan::CALLS, _) => return Figure::new(tally.calls as f64, Origin::Exact),
-            _ if column == Plan::SECONDS || self.is_call_seconds(column) => {
+            _ if self.pass.plan.is_time(column) => {
                 let seconds =
                     self.kernel_figure(tally.counts[Slots::TICKS] as f64 * self.seconds_per_tick);
                 return tally.gap_in(1 << Slots::TICKS).map_or(seconds, Figure::Unavailable);
@@ -96,51 +104,16 @@ impl<'a> Maker<'a> {
                 return Figure::Unavailable(choice.source.err().unwrap_or(&cause::NOT_REPLAYED));
             }
         };
-        if let Some(cause) = tally.gap_in(recipe.sum) {
-            return Figure::Unavailable(cause);
-        }
-        match (recipe.apply(&self.pass.slots, &tally.counts, 0), choice.source) {
+        match (recipe.apply(&tally.counts, 0), choice.source) {
             (Reading::Whole(value), Ok(Source::Exact)) if choice.quantity.is_simulated() => {
                 Figure::new(value, Origin::Simulated)
             }
             (Reading::Whole(value), Ok(Source::Exact)) => Figure::new(value, Origin::Exact),
             (Reading::Whole(value), _) => self.kernel_figure(value),
-            (Reading::Scaled { value, share }, _) => {
-                Figure::Known { value, origin: Origin::Scaled, share: share as f32 }
-            }
-            (Reading::NeverScheduled, _) => Figure::Unavailable(&cause::NEVER_SCHEDULED),
             (Reading::Unread, _) => Figure::Unavailable(&cause::UNREAD),
-            (Reading::Spoiled, Ok(Source::Pmu)) => Figure::Unavailable(&cause::OTHER_CORE_KIND),
             (Reading::Spoiled, _) => Figure::Unavailable(
                 self.unclassified[choice.quantity.gap.map_or(0, |gap| gap as usize)],
             ),
         }
-    }
-
-    fn is_call_seconds(&self, column: usize) -> bool {
-        self.pass.plan.choices[column].quantity.os == Some(FromKernel::CallSeconds)
-    }
-
-    /// For a total whose calls are not the threads' added up, but calls that they all shared.
-    pub fn share_calls(&self, total: &mut [Figure], calls: Figure, seconds: Figure) {
-        for (column, figure) in total.iter_mut().enumerate() {
-            if column == Plan::SECONDS || self.is_call_seconds(column) {
-                *figure = seconds;
-            }
-        }
-        total[Plan::CALLS] = calls;
-    }
-
-    /// Counts add up; the time is the slowest thread's.
-    pub fn total<'f>(&self, threads: impl Iterator<Item = &'f Vec<Figure>> + Clone) -> Vec<Figure> {
-        let column_total = |column: usize| {
-            let operation = if column == Plan::SECONDS { f64::max } else { |a, b| a + b };
-            let total = threads
-                .clone()
-                .map(|figures| figures[column])
-                .reduce(|a, b| a.combine(b, operation));
-            total.unwrap_or(Figure::Unavailable(&cause::UNSEEN_THREADS))
-        };
-        (0..self.recipes.len()).map(column_total).collect()
     }
 }

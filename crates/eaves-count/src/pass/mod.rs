@@ -1,12 +1,14 @@
 //! One run of the program: set up the ledger, start it, wait, and read what it left.
 
 mod figures;
+mod live;
 mod regions;
 mod threads;
 mod whole_run;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::time::Instant;
 
 use eaves_exact::Attachment;
 use eaves_launch::{CacheError, Exit, LaunchError, Linkage, Outcome, Program, SharedMemory};
@@ -14,10 +16,11 @@ use eaves_ledger::os::{self, Task};
 use eaves_ledger::{Ledger, Trouble, clock};
 
 use crate::cause::{self, Cause};
-use crate::measure::Companion;
+use crate::measure::{Companion, poll_beside};
 use crate::measurement::Region;
 use crate::plan::PassPlan;
-use crate::pmu::{Broker, Options, Served};
+use crate::pmu::{self, Broker, Served};
+use crate::timeline::{Ticker, Timeline};
 use crate::warning::Warning;
 
 /// Address space only: a page takes memory once it is touched.
@@ -39,6 +42,8 @@ pub enum RunError {
     EngineFailed,
     #[error("cannot serve hardware counters to the program: {0}")]
     Broker(io::Error),
+    #[error(transparent)]
+    Observe(#[from] crate::ObserveError),
 }
 
 /// What one run gave. The regions hold the plan's quantities.
@@ -131,32 +136,57 @@ impl<'a> Prepared<'a> {
         header.fast_clock.set(fast_clock.into());
         header.epoch.iter().zip(epoch).for_each(|(word, value)| word.set(value));
         header.work.set(self.pass.work_counters());
-        for choice in &self.pass.plan.choices {
+        let schedule = self.pass.plan.schedule();
+        schedule.layout.store(&header.events);
+        header.shared_units.set(self.pass.methods().any(|method| method.is_shared()).into());
+        for (column, choice) in self.pass.plan.choices.iter().enumerate() {
             if let Some(recipe) = self.pass.recipe(choice) {
                 header.add_recipe(choice.quantity.name, recipe);
+            }
+            if let Some(recipe) =
+                self.pass.method(column).and_then(|it| pmu::figures::recipe(schedule, it))
+            {
+                header.add_event_recipe(choice.quantity.name, recipe);
             }
         }
         Ok(ledger)
     }
 
-    pub fn run(self, companion: &mut impl Companion) -> Result<Pass, RunError> {
+    pub fn run(
+        self,
+        companion: &mut impl Companion,
+        timeline: Option<Timeline<'_>>,
+    ) -> Result<Pass, RunError> {
         let (pass, fast_clock) = (&self.pass, has_fast_clock());
         let epoch = clock::moment(fast_clock);
         let ledger = self.start_ledger(fast_clock, epoch)?;
 
         let held = self.program.hold()?;
         let pid = held.pid();
-        let options = Options {
-            inherit: self.totals_only,
-            user_reads: pass.plan.request.markers,
-            ..Options::default()
-        };
-        let broker = (!pass.events.is_empty())
-            .then(|| Broker::start(self.token, &pass.events, pid, options));
+        let counts_events = pass.methods().next().is_some();
+        let broker =
+            counts_events.then(|| Broker::start(self.token, pass.plan, pid, self.totals_only));
         let broker = broker.transpose().map_err(RunError::Broker)?;
         companion.attach(pid);
-        let zombie = held.release()?.wait(|| companion.poll(pid))?;
+        let previous = live::Previous::at_start(broker.as_ref().filter(|_| timeline.is_some()));
+        let mut live = live::Live {
+            pass,
+            ledger,
+            broker: broker.as_ref(),
+            root: pid,
+            totals_only: self.totals_only,
+            previous,
+        };
+        let (mut ticker, mut companion_due) = (Ticker::start(timeline), Some(Instant::now()));
+        let zombie = held.release()?.wait(|| {
+            if ticker.is_due() {
+                ticker.emit(pass.plan, || live.interval());
+            }
+            poll_beside(companion, pid, &mut companion_due, ticker.next())
+        })?;
         let end_ticks = clock::ticks(fast_clock);
+        ticker.emit(pass.plan, || live.interval());
+        let events = broker.map(Broker::finish).unwrap_or_default();
 
         let mut placement_warnings = companion.finish(&zombie);
         let main = Task { pid, tid: pid };
@@ -169,7 +199,7 @@ impl<'a> Prepared<'a> {
             main_usage: pass.slots.usage.then(|| main.usage()).flatten(),
             main_migrations: pass.slots.migrations.then(|| main.migrations()).flatten(),
             main_cpu: main.last_cpu(),
-            events: broker.map(Broker::finish).unwrap_or_default(),
+            events,
             outcome: zombie.reap()?,
         };
         if pass.is_instrumented()
@@ -196,7 +226,7 @@ impl<'a> Prepared<'a> {
 
 impl Remains<'_> {
     fn read(&self, header_is_intact: bool) -> (Vec<Region>, Vec<Warning>) {
-        let maker = figures::Maker::new(self);
+        let maker = figures::Maker::new(self.pass, self.ledger, self.seconds_per_tick);
         let read_ledger = || {
             let mut warnings = self.troubles();
             let threads = threads::read(self)?;

@@ -10,7 +10,7 @@ use super::threads::Threads;
 use super::{Remains, text};
 use crate::cause;
 use crate::figure::Figure;
-use crate::measurement::{Region, Scope};
+use crate::measurement::{Region, Scope, totals};
 use crate::plan::Plan;
 use crate::warning::{Names, Warning};
 
@@ -22,6 +22,9 @@ const MISSED_NANOSECONDS: u64 = 10_000_000;
 
 /// Below this, threads that only just missed each other are not worth a warning.
 const TURN_SECONDS: f64 = 0.01;
+
+/// How much longer than a region the counters of sockets may run without a warning.
+const OUTLASTING: f64 = 1.1;
 
 /// A region's records, by the number of their thread.
 type Parts<'a> = BTreeMap<usize, Vec<eaves_ledger::Region<'a>>>;
@@ -94,14 +97,29 @@ pub fn read(
         },
     );
 
-    Some(
-        gathered
-            .into_iter()
-            .filter_map(|((name, scope), parts)| {
-                region(remains, maker, threads, text(name.into_iter()), scope, &parts)
-            })
-            .collect(),
-    )
+    let read = |(key, parts): (&(Vec<u8>, Scope), _)| {
+        let mut region =
+            region(remains, maker, threads, text(key.0.iter().copied()), key.1, parts)?;
+        if remains.pass.methods().any(|method| method.is_shared()) {
+            let window = match remains.events.regions.get(key) {
+                // One thread's open call is left out whole, as it is from its own counts.
+                Some(occupied) if occupied.is_open() && parts.len() > 1 => Err(&cause::LEFT_OPEN),
+                occupied => occupied.map(|occupied| &occupied.window).ok_or(&cause::UNREAD),
+            };
+            remains.events.sockets.fill(remains.pass.plan, &mut region, window);
+        }
+        Some(region)
+    };
+    let regions: Vec<_> = gathered.iter().filter_map(read).collect();
+    let outlasted = regions.iter().filter(|region| {
+        let times = [region.domains.first().map(|it| &it.figures), Some(&region.total)];
+        let [sockets, threads] = times.map(|figures| figures?[Plan::SECONDS].value());
+        sockets.zip(threads).is_some_and(|(sockets, threads)| sockets > OUTLASTING * threads)
+    });
+    warnings.extend(
+        Names(outlasted.map(|region| region.name.clone()).collect()).warn(Warning::ShortCalls),
+    );
+    Some(regions)
 }
 
 /// `None` if no call was completed.
@@ -138,11 +156,11 @@ fn region(
         .iter()
         .map(|thread| thread.figures[Plan::CALLS])
         .reduce(|a, b| a.combine(b, f64::max))?;
-    let mut total = maker.total(shown.iter().map(|thread| &thread.figures));
+    let mut total = totals(remains.pass.plan, shown.iter().map(|thread| &thread.figures));
     let mut incomplete = remains.no_room();
     if scope == Scope::Process {
         let seconds = total[Plan::SECONDS];
-        maker.share_calls(&mut total, calls, seconds);
+        remains.pass.plan.share_calls(&mut total, calls, seconds);
         let missed_some = parts.values().flatten().any(|record| record.head.others_work.get() != 0);
         let sees_all = parts.keys().all(|&number| threads.lives[number].among_all);
         incomplete = incomplete.or((missed_some || !sees_all).then_some(&cause::UNKNOWN_THREADS));
@@ -153,7 +171,7 @@ fn region(
             .filter(|figure| figure.value().is_some())
             .for_each(|figure| *figure = Figure::Unavailable(cause));
     }
-    Some(Region { name, scope, threads: shown, total })
+    Some(Region { name, scope, threads: shown, domains: Vec::new(), total })
 }
 
 /// Whether threads that never entered the region worked during it. `sizes` has the number of

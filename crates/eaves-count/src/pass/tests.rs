@@ -1,16 +1,18 @@
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use eaves_launch::{Exit, Usage};
 use eaves_ledger::{MAX_SLOTS, Slots};
+use eaves_testkit::pmu_tree::PmuTree;
 use proptest::prelude::*;
 
 use super::*;
-use crate::pmu::Support;
+use crate::pmu::fake;
 use crate::{Figure, Library, Origin, Plan, Request, cause, seeded};
 
 const PID: u32 = 1 << 30;
-const WORDS: usize = 3000;
+const WORDS: usize = 6200;
 
 fn plan(hybrid: bool) -> Plan {
     let request = Request {
@@ -18,11 +20,13 @@ fn plan(hybrid: bool) -> Plan {
         markers: true,
         ..Request::default()
     };
-    Plan::new(request, |_| Support { refused: Vec::new(), hybrid }).unwrap()
+    let tree = if hybrid { PmuTree::hybrid() } else { fake::unknown_cpu() };
+    Plan::new(request, || fake::host(&tree, false)).unwrap()
 }
 
 /// Reads a ledger in which two threads made one call each of "solve", with these nanoseconds enabled
-/// and waiting, after `damage` has had its way.
+/// and waiting, after `damage` has had its way. On a hybrid processor, the other kind of core has
+/// counted for as long as the first waited, less 100 ns.
 fn read(
     plan: &Plan,
     times: [[u64; 2]; 2],
@@ -35,7 +39,9 @@ fn read(
     for (tid, [enabled, waiting]) in (PID..).zip(times) {
         let mut counts = [0; MAX_SLOTS];
         counts[Slots::TICKS] = 1000;
-        counts[pass.slots.pmu_range()].copy_from_slice(&[enabled, waiting, 300, 600]);
+        let other_kind = [enabled, enabled - waiting.saturating_sub(100), 30, 60];
+        let sets = [[enabled, waiting, 300, 600], other_kind];
+        counts[pass.slots.pmu_range()].copy_from_slice(&sets.as_flattened()[..pass.slots.pmu]);
         ledger
             .add_region(ledger.add_thread(process, tid, 1).unwrap(), b"solve", false)
             .unwrap()
@@ -87,10 +93,9 @@ fn a_thread_whose_events_never_ran_leaves_no_total() {
 
 #[test]
 fn time_on_another_kind_of_core_is_not_scaled_up() {
-    assert_eq!(
-        instructions(&plan(true), [[800, 0], [800, 600]])[1].cause(),
-        Some(&cause::OTHER_CORE_KIND)
-    );
+    let [moved, unseen, _] = instructions(&plan(true), [[80_000, 60_000], [800, 600]]);
+    assert_eq!(moved, Figure::new(330.0, Origin::Measured));
+    assert_eq!(unseen.cause(), Some(&cause::OTHER_CORE_KIND));
 }
 
 #[test]
@@ -111,7 +116,8 @@ proptest! {
     #[test]
     fn any_damage_still_gives_the_whole_run(writes in prop::collection::vec((0..WORDS, prop_oneof![0..WORDS as u64, any::<u64>()]), 1..40)) {
         let scribble = |memory: &[AtomicU64]| writes.iter().for_each(|&(offset, value)| memory[offset].store(value, Ordering::Relaxed));
-        let (regions, _) = read(&plan(false), [[1, 0]; 2], scribble);
+        static PLAN: LazyLock<Plan> = LazyLock::new(|| plan(false));
+        let (regions, _) = read(&PLAN, [[1, 0]; 2], scribble);
         prop_assert_eq!(regions[0].total[Plan::SECONDS].value(), Some(1.0));
     }
 }

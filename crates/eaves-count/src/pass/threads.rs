@@ -179,15 +179,10 @@ fn complete(remains: &Remains<'_>, threads: &mut Threads) {
         events.entry((counted.pid, counted.tid)).or_default().push_back(&counted.counts);
     }
     for life in &mut threads.lives {
-        let counts = events
-            .get_mut(&(life.pid, life.tid))
-            .and_then(VecDeque::pop_front)
-            .copied()
-            .unwrap_or(Err(&cause::UNREAD));
-        life.tally.fill(
-            slots.pmu_range(),
-            counts.as_ref().map(|counts| &counts[..]).map_err(|&cause| cause),
-        );
+        let counts = events.get_mut(&(life.pid, life.tid)).and_then(VecDeque::pop_front);
+        let counts =
+            counts.map_or(Err(&cause::UNREAD), |counts| counts.as_deref().map_err(|&cause| cause));
+        life.tally.fill(slots.pmu_range(), counts);
     }
 }
 

@@ -10,7 +10,7 @@ use super::figures::{Maker, Tally};
 use super::threads::Threads;
 use crate::cause;
 use crate::figure::{Figure, Origin};
-use crate::measurement::{Region, Scope};
+use crate::measurement::{Region, Scope, totals};
 use crate::warning::Warning;
 
 /// How much CPU time may be missing from the threads, as a share and in seconds. A new process runs
@@ -28,9 +28,9 @@ pub fn region(
     let lives = threads.lives.iter().enumerate();
     let mut shown: Vec<_> =
         lives.map(|(number, life)| life.with_figures(number, maker.figures(&life.tally))).collect();
-    let mut total = maker.total(shown.iter().map(|thread| &thread.figures));
+    let mut total = totals(remains.pass.plan, shown.iter().map(|thread| &thread.figures));
     let elapsed = maker.kernel_figure(remains.outcome.elapsed.as_secs_f64());
-    maker.share_calls(&mut total, Figure::new(1.0, Origin::Exact), elapsed);
+    remains.pass.plan.share_calls(&mut total, Figure::new(1.0, Origin::Exact), elapsed);
 
     let cpu_time = usage.user + usage.system;
     let seen = |slot: usize| {
@@ -46,7 +46,7 @@ pub fn region(
         .usage
         .then(|| unseen(cpu_time, slots.usage_range().start + os::CPU_NANOSECONDS, USAGE_SLACK))
         .flatten();
-    let misses_events = slots.pmu_events != 0
+    let misses_events = slots.pmu != 0
         && !remains.totals_only
         && unseen(
             remains.events.to_account_for.unwrap_or(cpu_time),
@@ -93,5 +93,9 @@ pub fn region(
         (threads.running_processes != 0)
             .then_some(Warning::StillRunning(threads.running_processes)),
     );
-    Region { name: "(program)".into(), scope: Scope::Program, threads: shown, total }
+    let mut region = Region::whole(Scope::Program, shown, total);
+    if remains.pass.methods().any(|method| method.is_shared()) {
+        remains.events.sockets.fill(remains.pass.plan, &mut region, Ok(&remains.events.whole_run));
+    }
+    region
 }

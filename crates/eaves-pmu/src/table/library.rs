@@ -105,7 +105,10 @@ impl Tables {
         let mut best = None;
         for (index, source) in self.sources.iter().enumerate() {
             let is_built_in = source.path.is_none();
-            let head = Table { cpu: source.parse()?.cpu, is_built_in, ..Table::default() };
+            // Every run comes here, and the built-in tables have `cpu` before their first section.
+            let end = source.text.find("\n[").filter(|_| is_built_in).unwrap_or(source.text.len());
+            let file: TableFile = FORMAT.parse(&source.place(), &source.text[..end])?;
+            let head = Table { cpu: file.cpu, is_built_in, ..Table::default() };
             best = best.max(head.likeness(identity, pmu).map(|likeness| (likeness, index)));
         }
         Ok(best.map(|(_, index)| self.load(index, 0)).transpose()?)

@@ -1,7 +1,8 @@
 //! `eaves doctor`: tries each part of eaves on this machine, as this user.
 
-use eaves_count::{Figure, Library, Measurement, Plan, Request, Source, pmu};
+use eaves_count::{Figure, Library, Measurement, Plan, Request, Source, Watched};
 use eaves_launch::Program;
+use eaves_pmu::Hardware;
 
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Cell, Look, Tone};
@@ -35,7 +36,13 @@ type Finding = Result<String, (String, String)>;
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let output = args.output.open(Stream::Stdout)?;
     let counters = hardware_counters();
-    let user_reads = counters.is_ok().then(|| ("pmu in markers", user_reads()));
+    let with_counters = |name, check: fn() -> Finding| counters.is_ok().then(|| (name, check()));
+    let [user_reads, table, per_cpu, memory] = [
+        with_counters("pmu in markers", user_reads),
+        with_counters("event table", event_table),
+        with_counters("per cpu", || planned("CPI", "cycles", Some(Watched::Cpus))),
+        with_counters("memory traffic", || planned("MEM", "mem_bytes", None)),
+    ];
     let findings = [
         Some(("cpus", cpus())),
         Some(("cache", cache())),
@@ -44,6 +51,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         Some(("exact", instrumentation())),
         Some(("pmu", counters)),
         user_reads,
+        table,
+        per_cpu,
+        memory,
+        Some(("energy", planned("ENERGY", "energy_package", None))),
         Some(("groups", groups())),
     ];
     let check = |(name, finding): (_, Finding)| match finding {
@@ -153,15 +164,40 @@ fn hardware_counters() -> Finding {
 }
 
 fn user_reads() -> Finding {
-    match pmu::user_read_setting() {
-        (Some(true), _) => Ok("counters are read in user space".into()),
-        (None, _) => {
+    match Hardware::live().map_err(failure)?.user_read_setting() {
+        (Some(true) | None, _) => {
             Ok("counters are read in user space where the kernel allows it, else by a system call"
                 .into())
         }
         (Some(false), command) => {
-            Err(("each marker makes a system call to read the counters".into(), command.into()))
+            Err(("each marker makes a system call to read the counters".into(), command))
         }
+    }
+}
+
+fn event_table() -> Finding {
+    let hardware = Hardware::live()
+        .map_err(|error| (error.to_string(), "correct or remove that file".to_owned()))?;
+    if let Some(why) = hardware.kinds.iter().find_map(|kind| kind.unknown.clone()) {
+        return Err((why, "name events with -e, or add a table; see docs/events.md".into()));
+    }
+    let titles: Vec<_> = hardware.kinds.iter().map(|kind| kind.table.title.as_str()).collect();
+    Ok(format!("{}; `eaves validate` shows which of its counts to trust", titles.join(", and ")))
+}
+
+/// Whether the kernel would open the events of a group's quantity.
+fn planned(group: &str, quantity: &str, watched: Option<Watched>) -> Finding {
+    let request = Request { source: Some(Source::Pmu), watched, ..Request::default() };
+    let plan = Library::new(&[])
+        .load(group)
+        .and_then(|group| Plan::here(group, request))
+        .map_err(failure)?;
+    let mut found = plan.choices.iter().zip(plan.columns());
+    let (choice, column) =
+        found.find(|(_, column)| column.name == quantity).expect("the group has the quantity");
+    match choice.source {
+        Ok(_) => Ok(format!("the kernel offers {}", column.events.join(", "))),
+        Err(cause) => Err((cause.cause.to_string(), cause.remedy.to_string())),
     }
 }
 

@@ -11,6 +11,7 @@ mod report;
 mod sdk;
 mod stat;
 mod topo;
+mod validate;
 
 /// The commands that exit with the status of a user's program.
 pub const RUN_A_PROGRAM: [&str; 3] = ["pin", "report", "stat"];
@@ -24,17 +25,19 @@ pub enum Command {
     /// Run a program with each thread on its CPU
     Pin(pin::Args),
     /// Run a program and count what it does, per thread and marked region
-    Stat(stat::Args),
+    Stat(Box<stat::Args>),
     /// Find a program's hot loops, what limits each, and how much is left to gain
     Report(report::Args),
     /// Compare two saved results, and fail on a threshold
     Diff(diff::Args),
-    /// Show the groups and quantities that exist, and which work here
+    /// Show the groups, quantities, events and kernels that exist, and which work here
     List(list::Args),
     /// Run a microbenchmark
     Bench(Box<bench::Args>),
     /// Measure this machine, and write its machine file
     Machine(machine::Args),
+    /// Check each group against kernels whose counts are known
+    Validate(validate::Args),
     /// Give the flags for building a program with markers, or install the header and library
     Sdk(sdk::Args),
     /// Show what works here, why the rest does not, and how to fix it
@@ -47,12 +50,13 @@ impl Command {
             Self::Topo(args) => topo::run(args),
             Self::Cpus(args) => cpus::run(args),
             Self::Pin(args) => pin::run(args),
-            Self::Stat(args) => stat::run(args),
+            Self::Stat(args) => stat::run(*args),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
             Self::List(args) => list::run(args),
             Self::Bench(args) => bench::run(*args),
             Self::Machine(args) => machine::run(args),
+            Self::Validate(args) => validate::run(args),
             Self::Sdk(args) => sdk::run(args),
             Self::Doctor(args) => doctor::run(args),
         }

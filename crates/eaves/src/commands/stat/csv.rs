@@ -1,6 +1,6 @@
 //! The CSV form of `eaves stat`: one figure a row, so the columns are the same for every group.
 
-use eaves_count::{Figure, Measurement, Region, Thread};
+use eaves_count::{Cause, Column, Figure, Region, Scope, Thread};
 
 use super::json::number;
 use crate::render::Cell;
@@ -10,10 +10,14 @@ const HEADER: [&str; 12] = [
     "remedy",
 ];
 
-pub fn rows(measurement: &Measurement) -> Vec<Vec<Cell>> {
+/// Each note is its kind, which stands where a figure's name would, and its text.
+pub fn rows(columns: &[Column], regions: &[Region], notes: &[(&str, String)]) -> Vec<Vec<Cell>> {
     let mut rows = vec![HEADER.map(Cell::text).to_vec()];
     let mut add = |region: &Region, whose: [Cell; 4], index: usize, figure: Figure| {
-        let (column, cause) = (&measurement.columns[index], figure.cause());
+        let (column, cause) = (&columns[index], figure.cause());
+        if cause.is_some_and(Cause::is_elsewhere) {
+            return;
+        }
         let rest = [
             Cell::text(&column.name),
             number(figure).map_or(Cell::Empty, Cell::number),
@@ -30,13 +34,20 @@ pub fn rows(measurement: &Measurement) -> Vec<Vec<Cell>> {
                 .collect(),
         );
     };
-    let summary = |name| [Cell::text(name), Cell::Empty, Cell::Empty, Cell::Empty];
-    for region in &measurement.regions {
-        for index in 0..measurement.columns.len() {
-            region
-                .threads
-                .iter()
-                .for_each(|thread| add(region, identity(thread), index, thread.figures[index]));
+    let summary = |name: &str| [Cell::text(name), Cell::Empty, Cell::Empty, Cell::Empty];
+    for region in regions {
+        for index in 0..columns.len() {
+            region.threads.iter().for_each(|thread| {
+                add(region, identity(region, thread), index, thread.figures[index])
+            });
+            for domain in &region.domains {
+                add(
+                    region,
+                    summary(&format!("socket {}", domain.socket)),
+                    index,
+                    domain.figures[index],
+                );
+            }
             add(region, summary("sum"), index, region.total[index]);
             for (name, figure) in
                 ["min", "max", "mean"].into_iter().zip(region.spread(index).into_iter().flatten())
@@ -45,10 +56,10 @@ pub fn rows(measurement: &Measurement) -> Vec<Vec<Cell>> {
             }
         }
     }
-    rows.extend(measurement.warnings.iter().map(|warning| {
+    rows.extend(notes.iter().map(|(kind, text)| {
         let cell = |name| match name {
-            "figure" => Cell::text("(warning)"),
-            "cause" => Cell::text(warning),
+            "figure" => Cell::text(*kind),
+            "cause" => Cell::text(text),
             _ => Cell::Empty,
         };
         HEADER.map(cell).to_vec()
@@ -56,11 +67,12 @@ pub fn rows(measurement: &Measurement) -> Vec<Vec<Cell>> {
     rows
 }
 
-fn identity(thread: &Thread) -> [Cell; 4] {
+fn identity(region: &Region, thread: &Thread) -> [Cell; 4] {
+    let id = |id: u32| if region.scope == Scope::Cpus { Cell::Empty } else { Cell::number(id) };
     [
         Cell::number(thread.number),
-        Cell::number(thread.pid),
-        Cell::number(thread.tid),
+        id(thread.pid),
+        id(thread.tid),
         thread.cpu.map_or(Cell::Empty, Cell::number),
     ]
 }

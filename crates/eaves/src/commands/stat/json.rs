@@ -1,6 +1,6 @@
 //! The JSON form of `eaves stat`. It is written straight from the measurement, which may be large.
 
-use eaves_count::{Column, Figure, Measurement, Region};
+use eaves_count::{Column, Figure, Measurement, Region, Scope, Watched};
 use eaves_launch::Exit;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
@@ -27,6 +27,12 @@ impl Serialize for Counted {
 
         let mut document = serializer.serialize_map(None)?;
         document.serialize_entry("command", &self.command)?;
+        let watched = self.watched.as_ref().map(|watched| match watched {
+            Watched::Cpus => json!({"kind": "cpus"}),
+            Watched::Cgroup(path) => json!({"kind": "cgroup", "path": path.to_string_lossy()}),
+            Watched::Process(pid) => json!({"kind": "process", "pid": pid}),
+        });
+        document.serialize_entry("watched", &watched)?;
         document.serialize_entry("groups", &self.groups)?;
         document.serialize_entry("cpus", &self.cpus)?;
         document.serialize_entry("runs", &measurement.runs)?;
@@ -50,6 +56,9 @@ fn describe(measurement: &Measurement, index: usize) -> serde_json::Value {
         "unit": column.unit,
         "source": column.source.map(|source| source.name()),
         "formula": column.formula,
+        "shown": column.shown,
+        "events": column.events,
+        "caveats": column.caveats,
         "share": measurement.share(index),
         "cause": causes.first().map(|cause| &cause.cause),
         "remedy": causes.first().map(|cause| &cause.remedy),
@@ -84,8 +93,8 @@ struct Counts<'a> {
 #[derive(serde::Serialize)]
 struct ThreadJson<'a> {
     thread: usize,
-    pid: u32,
-    tid: u32,
+    pid: Option<u32>,
+    tid: Option<u32>,
     cpu: Option<u32>,
     #[serde(flatten)]
     counts: Counts<'a>,
@@ -104,8 +113,8 @@ impl<'a> Serialize for RegionJson<'a> {
         let threads: Vec<_> = (region.threads.iter())
             .map(|thread| ThreadJson {
                 thread: thread.number,
-                pid: thread.pid,
-                tid: thread.tid,
+                pid: Some(thread.pid).filter(|_| region.scope != Scope::Cpus),
+                tid: Some(thread.tid).filter(|_| region.scope != Scope::Cpus),
                 cpu: thread.cpu,
                 counts: counts(&thread.figures),
             })
@@ -119,10 +128,43 @@ impl<'a> Serialize for RegionJson<'a> {
         object.serialize_entry("name", &region.name)?;
         object.serialize_entry("scope", region.scope.name())?;
         object.serialize_entry("threads", &threads)?;
-        // No quantity belongs to a socket or die yet.
-        object.serialize_entry("domains", &json!([]))?;
+        let domains = region.domains.iter().map(|domain| {
+            let own = columns
+                .iter()
+                .zip(&domain.figures)
+                .filter(|(_, it)| !it.cause().is_some_and(|it| it.is_elsewhere()));
+            let values: serde_json::Map<_, _> =
+                own.map(|(column, &it)| (column.name.clone(), json!(number(it)))).collect();
+            json!({"kind": "socket", "id": domain.socket, "values": values})
+        });
+        object.serialize_entry("domains", &domains.collect::<Vec<_>>())?;
         object.serialize_entry("total", &counts(&region.total))?;
         object.serialize_entry("origin", &origins.collect::<serde_json::Map<_, _>>())?;
         object.end()
+    }
+}
+
+/// One line of a timeline: a region, with the time at which it ended.
+pub struct Interval<'a> {
+    pub time: f64,
+    pub columns: &'a [Column],
+    pub interval: &'a Region,
+}
+
+impl Serialize for Interval<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(serde::Serialize)]
+        struct Line<'a> {
+            time: f64,
+            #[serde(flatten)]
+            region: RegionJson<'a>,
+            causes: serde_json::Map<String, serde_json::Value>,
+        }
+        let cause = |(column, figure): (&Column, &Figure)| {
+            Some((column.name.clone(), json!(figure.cause()?.cause)))
+        };
+        let causes = self.columns.iter().zip(&self.interval.total).filter_map(cause).collect();
+        Line { time: self.time, region: RegionJson(self.columns, self.interval), causes }
+            .serialize(serializer)
     }
 }

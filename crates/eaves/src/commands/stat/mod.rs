@@ -1,142 +1,168 @@
-//! `eaves stat`: runs a program and counts what it does.
+//! `eaves stat`: counts what a program does, or what runs on CPUs.
 
+mod args;
 mod csv;
 mod json;
 mod tables;
 mod text;
+mod timeline;
 
-use std::ffi::OsString;
-
-use eaves_count::{Group, Library, Measurement, Plan, Request, Source, pmu};
+use anyhow::bail;
+use eaves_count::{
+    Column, Group, Library, Measurement, Plan, Request, Source, Until, Watched, pmu,
+};
 use eaves_launch::Program;
 
-use crate::output::{OutputArgs, Report, Stream, print_warnings};
-use crate::placement::{Placement, PlacementArgs, audit_text};
+use crate::output::{Report, Stream, print_warnings};
+use crate::placement::{Placement, audit_text};
 use crate::render::{Cell, Look};
-use crate::simulation::SimulationArgs;
-
-#[derive(clap::Args)]
-#[command(
-    override_usage = "eaves stat [OPTIONS] -- <CMD>...",
-    after_help = "Example:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app"
-)]
-pub struct Args {
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
-    command: Vec<OsString>,
-    /// What to count: a name from `eaves list groups`, or a group's file; may be repeated
-    #[arg(short, long = "group", value_name = "GROUP")]
-    groups: Vec<String>,
-    /// Report the regions that the program marks
-    #[arg(short, long)]
-    markers: bool,
-    /// Where counts come from
-    #[arg(long, value_enum, default_value_t = SourceArg::Auto, ignore_case = true)]
-    source: SourceArg,
-    /// Run twice: natively for true times and rates, then instrumented for counts
-    #[arg(long)]
-    replay: bool,
-    /// Count the program as a whole, as `perf stat` does, and load nothing into it to see threads
-    #[arg(long, conflicts_with = "markers")]
-    totals: bool,
-    /// List every thread, also where there are too many for a column each
-    #[arg(long, conflicts_with = "totals")]
-    per_thread: bool,
-    #[command(flatten)]
-    placement: PlacementArgs,
-    #[command(flatten)]
-    simulation: SimulationArgs,
-    #[command(flatten)]
-    output: OutputArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum SourceArg {
-    /// Hardware counters where they have the quantity, else instrumentation
-    Auto,
-    /// Hardware counters, and never instrumentation
-    Pmu,
-    /// Instrumentation, which needs no counters
-    Exact,
-    /// Only what the kernel counts
-    Os,
-}
+pub use args::Args;
+use timeline::Timeline;
 
 struct Counted {
     command: Vec<String>,
+    watched: Option<Watched>,
     groups: Vec<String>,
     cpus: Option<Vec<u32>>,
     measurement: Measurement,
     audit: Option<eaves_pin::Audit>,
     per_thread: bool,
     chose_groups: bool,
+    is_separate: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let source = match args.source {
-        SourceArg::Auto => None,
-        SourceArg::Pmu => Some(Source::Pmu),
-        SourceArg::Exact => Some(Source::Exact),
-        SourceArg::Os => Some(Source::Os),
+    let mut placement = Placement::new(args.placement.plan()?);
+    let cpus = placement.plan.as_ref().map(|plan| plan.cpus().to_vec());
+    let plans = plans(&args, cpus.as_deref())?;
+    let program = (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
+    let output = args.output.open(Stream::Stderr)?;
+    if args.placement.is_audited() && output.is_csv() {
+        bail!("the counts and the audit do not fit one CSV table\n  fix: use --json");
+    }
+    if args.placement.is_audited() && program.is_none() {
+        bail!("--audit reports on a program that eaves starts, and there is none");
+    }
+    let is_seen = output.is_seen();
+    let mut sink = match args.timeline.period {
+        Some(_) => Ok(Timeline::new(&args, &plans[0], output)?),
+        None => Err(output),
     };
-    let groups = groups(&args.groups, source, args.markers)?;
+    let mut add =
+        |time, interval: &_| sink.as_mut().is_ok_and(|timeline| timeline.add(time, interval));
+    let timeline =
+        args.timeline.period.map(|period| eaves_count::Timeline { period, sink: &mut add });
+
+    let (plan, others) = (&plans[0], &plans[1..]);
+    let measurement = match program.as_ref().filter(|_| plan.request.watched.is_none()) {
+        Some(program) if others.is_empty() => {
+            eaves_count::measure_with_timeline(plan, program, &mut placement, timeline)?
+        }
+        Some(program) => eaves_count::measure_separately(plan, others, program, &mut placement)?,
+        None => {
+            let until = program.as_ref().map(Until::Ended).or(args.duration.map(Until::Elapsed));
+            eaves_count::observe(
+                plan,
+                until.unwrap_or(Until::Interrupted),
+                &mut placement,
+                timeline,
+            )?
+        }
+    };
+    let report = Counted {
+        measurement,
+        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        watched: args.watched(),
+        groups: plans
+            .iter()
+            .flat_map(|plan| &plan.request.groups)
+            .map(|group| group.name.clone())
+            .collect(),
+        cpus,
+        audit: placement.findings.and_then(|findings| findings.audit),
+        per_thread: args.per_thread,
+        chose_groups: !args.groups.is_empty() || !args.events.is_empty(),
+        is_separate: !others.is_empty(),
+    };
+    if !is_seen {
+        print_warnings(&report.measurement.warnings);
+    }
+    match sink {
+        Ok(timeline) => timeline.finish(&report)?,
+        Err(output) => output.write(&report)?,
+    }
+    Ok(report.measurement.exit.status())
+}
+
+/// One, or with `--separate` one for each group.
+fn plans(args: &Args, cpus: Option<&[u32]>) -> anyhow::Result<Vec<Plan>> {
+    if args.watched().is_some() && args.source() == Some(Source::Exact) {
+        bail!(
+            "instrumentation works only in a program that eaves starts and follows\n  fix: use `eaves stat -- CMD`, or leave --source out"
+        );
+    }
+    // A program stays within eaves's own CPUs.
+    let own =
+        || eaves_topo::Limits::read(&eaves_topo::Root::live()).ok().map(|limits| limits.allowed);
+    let chosen = cpus.map(|cpus| cpus.iter().copied().collect());
     let request = Request {
-        groups,
-        source,
+        groups: Vec::new(),
+        source: args.source(),
         markers: args.markers,
         replay: args.replay,
         totals_only: args.totals,
         engine: args.simulation.settings()?,
+        with_kernel: args.kernel,
+        cpus: chosen.or_else(|| args.watched().is_none().then(own).flatten()),
+        shared_cpus: None,
+        watched: args.watched(),
     };
-    let plan = Plan::new(request, pmu::probe)?;
-    let mut placement = Placement::new(args.placement.plan()?);
-    let program = Program::find(&args.command)?;
-    let output = args.output.open(Stream::Stderr)?;
-    if args.placement.is_audited() && output.is_csv() {
-        anyhow::bail!("the counts and the audit do not fit one CSV table\n  fix: use --json");
-    }
-
-    let report = Counted {
-        measurement: eaves_count::measure(&plan, &program, &mut placement)?,
-        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-        groups: plan.request.groups.iter().map(|group| group.name.clone()).collect(),
-        cpus: placement.plan.map(|plan| plan.cpus().to_vec()),
-        audit: placement.findings.and_then(|findings| findings.audit),
-        per_thread: args.per_thread,
-        chose_groups: !args.groups.is_empty(),
+    let groups = groups(args, &request)?;
+    let plan = |groups: &[Group]| {
+        Plan::new(Request { groups: groups.to_vec(), ..request.clone() }, pmu::probe)
     };
-    if !output.is_seen() {
-        print_warnings(&report.measurement.warnings);
+    if args.separate {
+        eaves_count::check_names(&groups)?;
     }
-    output.write(&report)?;
-    Ok(report.measurement.exit.status())
+    Ok(groups
+        .chunks(if args.separate { 1 } else { groups.len() })
+        .map(plan)
+        .collect::<Result<_, _>>()?)
 }
 
-fn groups(chosen: &[String], source: Option<Source>, markers: bool) -> anyhow::Result<Vec<Group>> {
+fn groups(args: &Args, request: &Request) -> anyhow::Result<Vec<Group>> {
     let is_path = |word: &str| std::path::Path::new(word).is_file();
-    let mut names: Vec<&str> = chosen
-        .iter()
+    let mut names: Vec<&str> = (args.groups.iter())
         .flat_map(|word| word.split(move |letter| letter == ',' && !is_path(word)))
         .collect();
-    if names.is_empty() {
-        names = default_groups(source, markers);
+    if names.is_empty() && args.events.is_empty() {
+        names = default_groups(request)?;
     }
     let library = Library::new(&Library::directories());
-    Ok(names.into_iter().map(|name| library.load(name)).collect::<Result<_, _>>()?)
+    let events = (!args.events.is_empty()).then(|| Group::of_events(&args.events));
+    Ok(names.into_iter().map(|name| library.load(name)).chain(events).collect::<Result<_, _>>()?)
 }
 
 /// Unless asked to, the default does not slow the program down: it does not instrument, and its
 /// markers make no system calls.
-fn default_groups(source: Option<Source>, markers: bool) -> Vec<&'static str> {
-    let base = if markers { "TIME" } else { "OS" };
-    match source {
+fn default_groups(request: &Request) -> anyhow::Result<Vec<&'static str>> {
+    let base = if request.markers { "TIME" } else { "OS" };
+    let has_counters = || -> anyhow::Result<bool> {
+        let only_pmu = Request { source: Some(Source::Pmu), ..request.clone() };
+        let plan = Plan::here(Library::new(&[]).load("CPI")?, only_pmu)?;
+        Ok(plan.choices.iter().all(|choice| choice.source.is_ok()))
+    };
+    Ok(match request.source {
         Some(Source::Exact) => vec!["FLOPS_DP", "FLOPS_SP", "DATA"],
         Some(Source::Pmu) => vec![base, "CPI"],
-        None if pmu::probe(&[pmu::Event::Instructions, pmu::Event::Cycles]).refused.is_empty() => {
-            vec![base, "CPI"]
-        }
+        None if has_counters()? => vec![base, "CPI"],
         None | Some(Source::Os) => vec![base],
-    }
+    })
+}
+
+/// Whether it is written with every digit.
+fn is_count(column: &Column) -> bool {
+    column.formula.is_none() && !matches!(column.unit.as_str(), "s" | "J")
 }
 
 impl Report for Counted {
@@ -146,6 +172,10 @@ impl Report for Counted {
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        csv::rows(&self.measurement)
+        let Measurement { columns, regions, warnings, .. } = &self.measurement;
+        let caveats = text::caveats(columns).into_iter().map(|caveat| ("(caveat)", caveat));
+        let notes: Vec<_> =
+            caveats.chain(warnings.iter().map(|it| ("(warning)", it.clone()))).collect();
+        csv::rows(columns, regions, &notes)
     }
 }

@@ -1,6 +1,6 @@
 //! One region's tables, fitted to the width.
 
-use eaves_count::{Column, Figure, Origin, Region, Scope, Thread};
+use eaves_count::{Cause, Column, Domain, Figure, Origin, Region, Scope, Thread};
 
 use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
 
@@ -27,6 +27,7 @@ struct Row {
 #[derive(Clone, Copy)]
 enum Heading<'a> {
     Thread(&'a Thread),
+    Socket(&'a Domain),
     Sum,
     /// An index into `Region::spread`.
     Spread(usize),
@@ -35,6 +36,7 @@ enum Heading<'a> {
 impl Row {
     fn cell(&self, figure: Figure) -> (Tone, String) {
         match figure.value() {
+            None if figure.cause().is_some_and(Cause::is_elsewhere) => (Tone::Plain, String::new()),
             None => (Tone::Warning, "n/a".into()),
             Some(value) => {
                 (if value == 0.0 { Tone::Faint } else { Tone::Plain }, self.style.format(value))
@@ -54,15 +56,11 @@ fn cpu_of(thread: &Thread) -> String {
 impl<'a> RegionText<'a> {
     pub fn new(columns: &[Column], region: &'a Region, look: &'a Look) -> Self {
         let is_shown = |&(index, column): &(usize, &Column)| {
-            column.shown && (index != 0 || region.scope != Scope::Program)
+            column.shown && (index != 0 || matches!(region.scope, Scope::Thread | Scope::Process))
         };
         let row = |(index, column): (usize, &Column)| {
-            let figures = region
-                .threads
-                .iter()
-                .map(|thread| thread.figures[index])
-                .chain([region.total[index]]);
-            let style = match column.formula.is_none() && column.unit != "s" {
+            let figures = region.figures(index);
+            let style = match super::is_count(column) {
                 true => NumberStyle::whole(&column.unit),
                 false => NumberStyle::rounded(
                     &column.unit,
@@ -88,10 +86,12 @@ impl<'a> RegionText<'a> {
         let threads = self.region.threads.len();
         let name = match self.region.scope {
             Scope::Program => "Whole program".into(),
+            Scope::Cpus => "By CPU".into(),
             Scope::Thread => format!("Region {}", printable(&self.region.name)),
             Scope::Process => format!("Process-wide region {}", printable(&self.region.name)),
         };
-        let count = if threads > 1 { format!(" ({threads} threads)") } else { String::new() };
+        let rows = if self.region.scope == Scope::Cpus { "CPUs" } else { "threads" };
+        let count = if threads > 1 { format!(" ({threads} {rows})") } else { String::new() };
         let heading = format!("\n{}{count}\n", self.look.paint(Tone::Heading, &name));
 
         let summary = match threads {
@@ -99,6 +99,8 @@ impl<'a> RegionText<'a> {
             0 | 1 => &[Heading::Sum],
             _ => &[Heading::Sum, Heading::Spread(0), Heading::Spread(1), Heading::Spread(2)],
         };
+        let sockets: Vec<_> = self.region.domains.iter().map(Heading::Socket).collect();
+        let summary = &[&sockets, summary].concat()[..];
         let fitted = |columns: &[Heading<'_>]| self.in_parts(columns, |part| self.table(part));
         if threads > MOST_THREAD_COLUMNS {
             let detail =
@@ -126,6 +128,10 @@ impl<'a> RegionText<'a> {
         let numbers = std::iter::repeat_n(Align::Right, columns.len());
         let mut table = Table::new([Align::Left].into_iter().chain(numbers).chain([Align::Left]));
         let titles = columns.iter().map(|column| match *column {
+            Heading::Thread(cpu) if self.region.scope == Scope::Cpus => {
+                [format!("cpu {}", cpu_of(cpu)), String::new()]
+            }
+            Heading::Socket(domain) => [format!("socket {}", domain.socket), String::new()],
             Heading::Thread(thread) => {
                 [format!("thread {}", thread.number), format!("cpu {}", cpu_of(thread))]
             }
@@ -141,6 +147,7 @@ impl<'a> RegionText<'a> {
         for row in &self.rows {
             let figures = columns.iter().filter_map(|column| match *column {
                 Heading::Thread(thread) => Some(thread.figures[row.column]),
+                Heading::Socket(domain) => Some(domain.figures[row.column]),
                 Heading::Sum => Some(self.region.total[row.column]),
                 Heading::Spread(which) => Some(row.spread?[which]),
             });
@@ -173,15 +180,20 @@ impl<'a> RegionText<'a> {
     fn thread_lists(&self) -> String {
         let threads = &self.region.threads;
         let list = |rows: &[&Row]| {
-            let mut table = Table::new(vec![Align::Right; 2 + rows.len()]);
+            let skipped = usize::from(self.region.scope == Scope::Cpus);
+            let mut table = Table::new(vec![Align::Right; 2 - skipped + rows.len()]);
             table.toned_row(headings(
-                ["thread", "cpu"].into_iter().chain(rows.iter().map(|row| row.label.as_str())),
+                ["thread", "cpu"]
+                    .into_iter()
+                    .skip(skipped)
+                    .chain(rows.iter().map(|row| row.label.as_str())),
             ));
             for thread in threads {
                 let figures = rows.iter().map(|row| row.cell(thread.figures[row.column]));
                 table.toned_row(
                     headings([thread.number.to_string(), cpu_of(thread)])
                         .into_iter()
+                        .skip(skipped)
                         .chain(figures),
                 );
             }
@@ -197,6 +209,9 @@ impl<'a> RegionText<'a> {
     }
 
     fn extremes(&self) -> String {
+        if self.region.scope == Scope::Cpus {
+            return format!("  {}\n", self.look.paint(Tone::Faint, "--per-thread lists each CPU"));
+        }
         let timed = || {
             self.region
                 .threads

@@ -1,6 +1,6 @@
 //! The text form of `eaves stat`: a table per region, and then what the reader should know.
 
-use eaves_count::{Cause, Measurement, Origin};
+use eaves_count::{Cause, Column, Measurement, Origin, Scope, Watched};
 use eaves_launch::Exit;
 
 use super::Counted;
@@ -14,8 +14,19 @@ pub fn report(counted: &Counted, look: &Look) -> String {
         Exit::Code(code) => format!("exit status {code}"),
         Exit::Signal(signal) => format!("killed by signal {signal}"),
     };
-    let title = format!("{} of `{}`", counted.groups.join(", "), counted.command.join(" "));
-    let mut text = format!("\n{}: {ending}\n", look.paint(Tone::Heading, &printable(&title)));
+    let command = format!("`{}`", counted.command.join(" "));
+    let watched = counted.watched.as_ref().map(|watched| match watched {
+        Watched::Cpus => "whatever ran".into(),
+        Watched::Cgroup(path) => format!("the cgroup {}", path.display()),
+        Watched::Process(pid) => format!("process {pid}"),
+    });
+    let (subject, ending) = match watched {
+        None => (command, format!(": {ending}")),
+        Some(watched) if counted.command.is_empty() => (watched, String::new()),
+        Some(watched) => (format!("{watched} during {command}"), format!(": {ending}")),
+    };
+    let title = format!("{} of {subject}", counted.groups.join(", "));
+    let mut text = format!("\n{}{ending}\n", look.paint(Tone::Heading, &printable(&title)));
     for region in &measurement.regions {
         text += &RegionText::new(&measurement.columns, region, look).render(counted.per_thread);
     }
@@ -39,7 +50,10 @@ fn notes(counted: &Counted, look: &Look) -> String {
             text += &look.paragraph(tone, label, message);
         }
     };
-    let sums = measurement.regions.iter().any(|region| region.threads.len() > 1);
+    let sums = measurement
+        .regions
+        .iter()
+        .any(|region| region.threads.len() > 1 && region.scope != Scope::Cpus);
     note(
         sums,
         Tone::Faint,
@@ -51,8 +65,17 @@ fn notes(counted: &Counted, look: &Look) -> String {
     }
     let perturbed = "taken under instrumentation, which slows the program; --replay adds a native run for true times";
     note(has(Origin::Perturbed), Tone::Warning, "perturbed: ", perturbed);
+    let has_sockets = measurement.regions.iter().any(|region| !region.domains.is_empty());
     note(
-        measurement.runs > 1,
+        has_sockets,
+        Tone::Faint,
+        "sockets: ",
+        "their counts include whatever else ran there meanwhile",
+    );
+    let separate = "each group is from a run of its own, with that run's times in its rates; seconds are the first run's";
+    note(counted.is_separate, Tone::Faint, "separate: ", separate);
+    note(
+        measurement.runs > 1 && !counted.is_separate,
         Tone::Faint,
         "replay: ",
         "times are from a native run, and exact counts from a second, instrumented one",
@@ -64,12 +87,18 @@ fn notes(counted: &Counted, look: &Look) -> String {
         );
         note(true, Tone::Warning, "scaled: ", &message);
     }
+    caveats(&measurement.columns)
+        .iter()
+        .for_each(|caveat| note(true, Tone::Warning, "caveat: ", caveat));
     for (cause, names) in causes(measurement, shown()) {
         note(true, Tone::Warning, "n/a: ", &format!("{}: {}", names.join(", "), cause.cause));
         note(!cause.is_harmless(), Tone::Faint, "     fix: ", &cause.remedy);
     }
     measurement.warnings.iter().for_each(|warning| note(true, Tone::Warning, "warning: ", warning));
-    let uninstrumented = !counted.chose_groups && !has(Origin::Perturbed) && measurement.runs == 1;
+    let uninstrumented = !counted.chose_groups
+        && !has(Origin::Perturbed)
+        && measurement.runs == 1
+        && counted.watched.is_none();
     note(
         uninstrumented,
         Tone::Faint,
@@ -77,6 +106,20 @@ fn notes(counted: &Counted, look: &Look) -> String {
         "-g FLOPS_DP counts floating-point work; `eaves list groups` shows the rest",
     );
     text
+}
+
+/// Each caveat once, after the figures that it applies to.
+pub fn caveats(columns: &[Column]) -> Vec<String> {
+    let mut names: Vec<(&String, Vec<&str>)> = Vec::new();
+    for column in columns.iter().filter(|column| column.shown && column.is_planned) {
+        for caveat in &column.caveats {
+            match names.iter_mut().find(|(known, _)| *known == caveat) {
+                Some((_, names)) => names.push(&column.name),
+                None => names.push((caveat, vec![&column.name])),
+            }
+        }
+    }
+    names.into_iter().map(|(caveat, names)| format!("{}: {caveat}", names.join(", "))).collect()
 }
 
 /// Each cause once, with the figures that it affects.

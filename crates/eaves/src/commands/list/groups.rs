@@ -1,60 +1,24 @@
-//! `eaves list`: what exists, and what works here.
+//! `eaves list groups` and `eaves list quantities`.
 
 use eaves_count::{Group, Library, Plan, QUANTITIES, Request};
 
 use crate::UsageError;
-use crate::output::{OutputArgs, Report, Stream};
+use crate::output::Report;
 use crate::render::{Align, Cell, Look, Table, Tone, printable};
 
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  eaves list groups\n  eaves list groups FLOPS_DP\n  eaves list quantities"
-)]
-pub struct Args {
-    #[command(subcommand)]
-    what: What,
-}
-
-#[derive(clap::Subcommand)]
-enum What {
-    /// The groups for `eaves stat -g`
-    Groups {
-        /// Show these in full, with their formulas
-        #[arg(value_name = "GROUP")]
-        names: Vec<String>,
-        #[command(flatten)]
-        output: OutputArgs,
-    },
-    /// The quantities that a group's formulas can use
-    Quantities {
-        #[command(flatten)]
-        output: OutputArgs,
-    },
-}
-
-pub fn run(args: Args) -> anyhow::Result<u8> {
-    match args.what {
-        What::Groups { names, output } => {
-            output.open(Stream::Stdout)?.write(&Groups::find(&names)?)?
-        }
-        What::Quantities { output } => {
-            // With a replay, each quantity gets its best source whatever the others need.
-            let all = Group { shown: QUANTITIES.iter().collect(), ..Group::default() };
-            let quantities = sources(all, Request { replay: true, ..Request::default() })?;
-            output.open(Stream::Stdout)?.write(&Quantities { quantities })?;
-        }
-    }
-    Ok(0)
-}
+/// How many of a group's missing quantities its line names.
+const MOST_MISSING: usize = 3;
 
 #[derive(serde::Serialize)]
 struct QuantityEntry {
     name: &'static str,
-    unit: &'static str,
+    unit: String,
     definition: &'static str,
     source: Option<&'static str>,
     cause: Option<&'static str>,
     remedy: Option<&'static str>,
+    events: Vec<String>,
+    caveats: Vec<String>,
 }
 
 #[derive(serde::Serialize)]
@@ -76,7 +40,7 @@ struct GroupEntry {
 }
 
 #[derive(serde::Serialize)]
-struct Groups {
+pub struct Groups {
     groups: Vec<GroupEntry>,
     /// Users' files that could not be read.
     warnings: Vec<String>,
@@ -86,30 +50,42 @@ struct Groups {
 }
 
 #[derive(serde::Serialize)]
-struct Quantities {
+pub struct Quantities {
     quantities: Vec<QuantityEntry>,
 }
 
 /// The group's quantities, each with the source that it would get here.
 fn sources(group: Group, request: Request) -> anyhow::Result<Vec<QuantityEntry>> {
     let plan = Plan::here(group.clone(), request)?;
-    let own = plan
-        .choices
-        .iter()
-        .filter(|choice| group.quantities().any(|quantity| quantity.name == choice.quantity.name));
-    let entries = own.map(|choice| QuantityEntry {
+    let is_own = |name| group.quantities().any(|quantity| quantity.name == name);
+    let own =
+        plan.choices.iter().zip(plan.columns()).filter(|(choice, _)| is_own(choice.quantity.name));
+    let entries = own.map(|(choice, column)| QuantityEntry {
         name: choice.quantity.name,
-        unit: choice.quantity.unit,
+        unit: column.unit,
         definition: choice.quantity.definition,
         source: choice.source.ok().map(|source| source.name()),
         cause: choice.source.err().map(|cause| &*cause.cause),
         remedy: choice.source.err().map(|cause| &*cause.remedy),
+        events: column.events,
+        caveats: column.caveats,
     });
     Ok(entries.collect())
 }
 
+impl Quantities {
+    /// Each with the source that it would get by itself.
+    pub fn find() -> anyhow::Result<Self> {
+        let alone = |quantity| {
+            sources(Group { shown: vec![quantity], ..Group::default() }, Request::default())
+        };
+        let quantities: Vec<_> = QUANTITIES.iter().map(alone).collect::<Result<_, _>>()?;
+        Ok(Self { quantities: quantities.into_iter().flatten().collect() })
+    }
+}
+
 impl Groups {
-    fn find(chosen: &[String]) -> anyhow::Result<Self> {
+    pub fn find(chosen: &[String]) -> anyhow::Result<Self> {
         let directories = Library::directories();
         let library = Library::new(&directories);
         let names: Vec<_> = if chosen.is_empty() {
@@ -119,8 +95,8 @@ impl Groups {
         };
         let (mut groups, mut warnings) = (Vec::new(), Vec::new());
         for name in names {
-            match library.load(name) {
-                Ok(group) => groups.push(GroupEntry::new(group)?),
+            match library.load(name).map_err(Into::into).and_then(GroupEntry::new) {
+                Ok(group) => groups.push(group),
                 Err(error) if chosen.is_empty() => warnings.push(error.to_string()),
                 Err(error) => return Err(UsageError(error.to_string()).into()),
             }
@@ -169,6 +145,9 @@ impl GroupEntry {
         match (found.is_empty(), missing.is_empty()) {
             (true, _) => "n/a".into(),
             (_, true) => found.join(", "),
+            _ if missing.len() > MOST_MISSING => {
+                format!("{}; no {} and {} more", found.join(", "), missing[0], missing.len() - 1)
+            }
             (_, false) => format!("{}; no {}", found.join(", "), missing.join(", ")),
         }
     }
@@ -191,6 +170,13 @@ impl GroupEntry {
             text += &format!("  {}\n", printable(line));
         }
         text += &format!("\n{}", quantity_table(&self.quantities, look));
+        for quantity in self.quantities.iter().filter(|quantity| !quantity.events.is_empty()) {
+            let events = format!("{} from {}", quantity.name, quantity.events.join(", "));
+            text += &look.paragraph(Tone::Faint, "  events: ", &events);
+            text.extend(
+                quantity.caveats.iter().map(|it| look.paragraph(Tone::Warning, "    caveat: ", it)),
+            );
+        }
         for metric in &self.metrics {
             let unit =
                 if metric.unit.is_empty() { String::new() } else { format!(" [{}]", metric.unit) };
@@ -216,11 +202,12 @@ fn quantity_table(quantities: &[QuantityEntry], look: &Look) -> String {
     for quantity in quantities {
         table.row(
             Tone::Plain,
-            [quantity.name, quantity.unit, quantity.source.unwrap_or("n/a"), quantity.definition],
+            [quantity.name, &quantity.unit, quantity.source.unwrap_or("n/a"), quantity.definition],
         );
     }
     let mut causes: Vec<_> =
         quantities.iter().filter_map(|quantity| quantity.cause.zip(quantity.remedy)).collect();
+    causes.sort_unstable();
     causes.dedup();
     let note = |(cause, remedy)| {
         look.paragraph(Tone::Warning, "  n/a: ", cause)
@@ -283,16 +270,17 @@ impl Report for Quantities {
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let row = |entry: &QuantityEntry| {
+        let row = |entry: &QuantityEntry| -> [String; 5] {
             [
                 entry.name,
-                entry.unit,
+                &entry.unit,
                 entry.definition,
                 entry.source.unwrap_or(""),
                 entry.cause.unwrap_or(""),
             ]
+            .map(Into::into)
         };
-        let rows = [["quantity", "unit", "definition", "source", "cause"]]
+        let rows = [["quantity", "unit", "definition", "source", "cause"].map(String::from)]
             .into_iter()
             .chain(self.quantities.iter().map(row));
         rows.map(|row| row.map(Cell::text).to_vec()).collect()

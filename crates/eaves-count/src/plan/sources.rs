@@ -1,0 +1,68 @@
+//! Chooses each quantity's source.
+
+use super::counting::{Offer, left_to_exact};
+use super::{Request, Source};
+use crate::cause::{self, Cause};
+use crate::quantity::{FromKernel, Quantity};
+
+/// What each source could do for a quantity.
+pub(super) struct Candidate {
+    pub quantity: &'static Quantity,
+    /// `None` if no PMU counts it, or none was asked.
+    pub pmu: Option<Offer>,
+    pub pmu_is_doubtful: bool,
+    /// `None` if instrumentation does not count it, or may not.
+    pub engine: Option<Result<(), &'static Cause>>,
+}
+
+impl Candidate {
+    fn has_pmu(&self) -> bool {
+        matches!(self.pmu, Some(Ok(_)))
+    }
+
+    fn prefers_engine(&self) -> bool {
+        self.engine == Some(Ok(())) && (!self.has_pmu() || self.pmu_is_doubtful)
+    }
+
+    /// Whether it is worth slowing the program down for.
+    pub fn calls_for_engine(&self, request: &Request) -> bool {
+        let is_needed = request.groups.iter().any(|group| group.needs(self.quantity));
+        self.prefers_engine() && (is_needed || request.source == Some(Source::Exact))
+    }
+
+    pub fn source(
+        &self,
+        request: &Request,
+        instrumented: bool,
+        has_engine: bool,
+    ) -> Result<Source, &'static Cause> {
+        let quantity = self.quantity;
+        let refusal = self.pmu.as_ref().and_then(|offer| offer.as_ref().err().copied());
+        if let Some(how) = quantity.os {
+            let is_time =
+                matches!(how, FromKernel::Calls | FromKernel::Seconds | FromKernel::CallSeconds);
+            let is_known =
+                request.watched.is_none() || is_time || quantity.software_event.is_some();
+            return refusal
+                .or((!is_known).then_some(&cause::NOT_WATCHED))
+                .map_or(Ok(Source::Os), Err);
+        }
+        let may_read_pmu = request.replay || !instrumented;
+        match self.engine {
+            Some(Ok(())) if instrumented && (self.prefers_engine() || !may_read_pmu) => {
+                Ok(Source::Exact)
+            }
+            _ if self.has_pmu() && may_read_pmu => Ok(Source::Pmu),
+            _ if self.has_pmu() => Err(&cause::NEEDS_REPLAY),
+            Some(Ok(())) => Err(left_to_exact(refusal)),
+            Some(Err(unsimulated)) => Err(unsimulated),
+            None => Err(refusal.unwrap_or(match request.source {
+                Some(Source::Os) => &cause::NOT_FROM_OS,
+                _ if quantity.exact.is_empty() => &cause::NEEDS_PMU,
+                _ if !has_engine => &cause::NO_ENGINE,
+                _ if request.watched.is_some() => &cause::NOT_WATCHED,
+                _ => &cause::NEEDS_EXACT,
+            })),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The latest figures in Prometheus's text format. A figure that is not available is left out.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use eaves_count::{Column, Region, Scope};
+
+use crate::output::Destination;
+
+/// The version of the names and labels.
+const SCHEMA: u32 = 1;
+
+pub struct TextFile {
+    path: PathBuf,
+    /// By sample. One that misses an interval starts again from 0, as a counter may.
+    sums: HashMap<String, f64>,
+}
+
+/// Help, type and samples, by name.
+type Families = BTreeMap<String, (String, &'static str, Vec<String>)>;
+
+fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('\n', "\\n")
+}
+
+fn label(name: &str, value: &str) -> String {
+    format!("{name}=\"{}\"", escaped(value).replace('"', "\\\""))
+}
+
+/// The family's name, with the figure's in a label if it has no place in a name.
+fn family(column: &Column) -> (String, Option<String>) {
+    let is_plain = column.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    match (is_plain, column.formula.is_some()) {
+        (true, true) => (format!("eaves_{}", column.name), None),
+        (true, false) => (format!("eaves_{}_total", column.name), None),
+        (false, true) => ("eaves_metric".into(), Some(label("name", &column.name))),
+        (false, false) => ("eaves_event_total".into(), Some(label("name", &column.name))),
+    }
+}
+
+impl TextFile {
+    /// Fails now if it could not be written later.
+    pub fn new(path: &Path) -> anyhow::Result<Self> {
+        Destination::file(path)?;
+        Ok(Self { path: path.into(), sums: HashMap::new() })
+    }
+
+    /// The file is replaced whole, so a reader never sees half of it.
+    pub fn update(&mut self, columns: &[Column], interval: &Region) -> anyhow::Result<()> {
+        let mut families = self.samples(columns, interval);
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        for (name, help, value) in [
+            ("eaves_schema", "The version of these names and labels.", SCHEMA.into()),
+            ("eaves_updated_timestamp_seconds", "When the last interval ended.", now),
+        ] {
+            families.insert(name.into(), (help.into(), "gauge", vec![format!("{name} {value}")]));
+        }
+        let mut text = String::new();
+        for (name, (help, kind, samples)) in families {
+            writeln!(
+                text,
+                "# HELP {name} {}\n# TYPE {name} {kind}\n{}",
+                escaped(&help),
+                samples.join("\n")
+            )?;
+        }
+        Destination::file(&self.path)?.write(text.as_bytes())
+    }
+
+    fn samples(&mut self, columns: &[Column], interval: &Region) -> Families {
+        let (mut families, before) = (Families::new(), std::mem::take(&mut self.sums));
+        for (index, column) in columns.iter().enumerate().skip(2) {
+            let (name, named) = family(column);
+            let is_counter = column.formula.is_none();
+            let is_part = |(_, figure): &(String, eaves_count::Figure)| {
+                !figure.cause().is_some_and(|it| it.is_elsewhere())
+            };
+            let cpus = interval.threads.iter().filter(|_| interval.scope == Scope::Cpus);
+            let cpus = cpus
+                .filter_map(|row| Some((label("cpu", &row.cpu?.to_string()), row.figures[index])));
+            let sockets = interval
+                .domains
+                .iter()
+                .map(|it| (label("socket", &it.socket.to_string()), it.figures[index]));
+            let mut parts: Vec<_> = cpus.chain(sockets).filter(is_part).collect();
+            // A sum beside its parts would be added to them. A ratio cannot be had from its parts.
+            if parts.is_empty() || !is_counter {
+                parts.push((label("scope", "all"), interval.total[index]));
+            }
+            for (whose, figure) in parts {
+                let Some(mut value) = figure.value() else { continue };
+                let labels: Vec<_> = named.iter().cloned().chain([whose]).collect();
+                let sample = format!("{name}{{{}}}", labels.join(","));
+                if is_counter {
+                    value += before.get(&sample).unwrap_or(&0.0);
+                    self.sums.insert(sample.clone(), value);
+                }
+                let entry = || match (&named, &column.formula) {
+                    (Some(_), _) => "The figure that the label names.".into(),
+                    (_, Some(formula)) => format!("{formula}, over the last interval."),
+                    (_, None) => format!("{}, added up over the intervals.", column.name),
+                };
+                let kind = if is_counter { "counter" } else { "gauge" };
+                families
+                    .entry(name.clone())
+                    .or_insert_with(|| (entry(), kind, Vec::new()))
+                    .2
+                    .push(format!("{sample} {value}"));
+            }
+            let origin =
+                [label("figure", &column.name), label("origin", interval.origin(index).name())];
+            let origins = families.entry("eaves_origin".into());
+            let origins = origins.or_insert_with(|| {
+                ("Where each figure of the last interval came from.".into(), "gauge", Vec::new())
+            });
+            origins.2.push(format!("eaves_origin{{{}}} 1", origin.join(",")));
+        }
+        families
+    }
+}

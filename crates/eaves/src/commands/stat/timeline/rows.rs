@@ -1,0 +1,87 @@
+//! The text form of a timeline: a line for each interval.
+
+use eaves_count::{Column, Figure, Origin, Region, Scope};
+
+use crate::render::{Look, NumberStyle, Tone, printable};
+
+const LEAST_WIDTH: usize = 15;
+const LINES_PER_HEADER: usize = 40;
+
+pub struct Rows {
+    /// The index, the name and the unit, and whether it is a plain count.
+    shown: Vec<(usize, String, String, bool)>,
+    lines: usize,
+}
+
+impl Rows {
+    pub fn new(columns: &[Column]) -> Self {
+        let shown = columns.iter().enumerate().skip(2).filter(|(_, column)| column.shown);
+        let of_column = |(index, column): (usize, &Column)| {
+            (
+                index,
+                printable(&column.name),
+                printable(&column.unit),
+                super::super::is_count(column),
+            )
+        };
+        Self { shown: shown.map(of_column).collect(), lines: 0 }
+    }
+
+    fn line(
+        &self,
+        time: &str,
+        whose: &str,
+        cells: impl Iterator<Item = String>,
+        origin: &str,
+    ) -> String {
+        let widths = self.shown.iter().map(|(_, name, ..)| name.chars().count().max(LEAST_WIDTH));
+        let cells: String =
+            cells.zip(widths).map(|(cell, width)| format!("  {cell:>width$}")).collect();
+        format!("{time:>10}  {whose:<10}{cells}  {origin}")
+    }
+
+    pub fn add(
+        &mut self,
+        time: f64,
+        interval: &Region,
+        lists_threads: bool,
+        look: &Look,
+    ) -> String {
+        let threads = interval.threads.iter().filter(|_| lists_threads).map(|thread| match thread
+            .cpu
+        {
+            Some(cpu) if interval.scope == Scope::Cpus => (format!("cpu {cpu}"), &thread.figures),
+            _ => (format!("thread {}", thread.number), &thread.figures),
+        });
+        let sockets = interval.domains.iter().filter(|_| interval.domains.len() > 1);
+        let sockets = sockets.map(|domain| (format!("socket {}", domain.socket), &domain.figures));
+        let mut text = String::new();
+        for (whose, figures) in threads.chain(sockets).chain([("sum".into(), &interval.total)]) {
+            if self.lines == 0 || look.is_terminal && self.lines.is_multiple_of(LINES_PER_HEADER) {
+                let names = self.shown.iter().map(|(_, name, ..)| name.clone());
+                text +=
+                    &(look.paint(Tone::Faint, &self.line("time [s]", "", names, "origin")) + "\n");
+            }
+            let cells = self.shown.iter().map(|(index, _, unit, is_count)| match figures[*index] {
+                Figure::Unavailable(cause) => if cause.is_elsewhere() { "" } else { "n/a" }.into(),
+                Figure::Known { value, .. } if *is_count => {
+                    NumberStyle::whole(unit).format(value.round())
+                }
+                Figure::Known { value, .. } => {
+                    NumberStyle::with_unit(unit, value).trim_end().into()
+                }
+            });
+            let origins = self.shown.iter().map(|(index, ..)| figures[*index].origin());
+            let weakest = origins.filter(|&origin| origin != Origin::Unavailable).max();
+            text += &self.line(
+                &format!("{time:.3}"),
+                &whose,
+                cells,
+                weakest.unwrap_or(Origin::Unavailable).name(),
+            );
+            text.push('\n');
+            self.lines += 1;
+        }
+        text
+    }
+}
