@@ -17,7 +17,7 @@ pub struct Quantity {
     pub(crate) software_event: Option<&'static str>,
     pub(crate) pmu: Option<FromPmu>,
     /// Its total is the mean of the sockets', and not their sum.
-    pub(crate) is_averaged: bool,
+    pub is_averaged: bool,
     /// The counters to add up.
     pub(crate) exact: &'static [Counter],
     /// The kind of unclassified instruction that spoils the sum.

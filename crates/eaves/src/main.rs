@@ -1,8 +1,10 @@
 //! The command line. Each command parses, computes a serialisable result, and renders it.
 
 mod commands;
+mod job;
 mod output;
 mod placement;
+mod rank;
 mod render;
 mod simulation;
 

@@ -1,5 +1,6 @@
 //! `--json`, `--csv` and `-o`: which form a report takes, and where it goes.
 
+mod large;
 mod stream;
 
 use std::fs::{File, OpenOptions, Permissions};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
+use crate::rank::{self, Ranked};
 use crate::render::{Cell, Look, csv_text, printable};
 pub use stream::Streamed;
 
@@ -35,12 +37,18 @@ pub struct OutputArgs {
     /// Write the report to FILE; a name ending in .json or .csv picks that form
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// The descriptor on which `eaves mpirun` takes a rank's report.
+    #[arg(long, hide = true, conflicts_with = "output")]
+    report_to: Option<u32>,
 }
 
 /// For warnings that the user would not see in a report.
 pub fn print_warnings(warnings: &[String]) {
+    let whose = rank::among_several().map_or(String::new(), |rank| format!("rank {}: ", rank.rank));
     for warning in warnings {
-        let _ = writeln!(io::stderr(), "eaves: warning: {}", printable(warning));
+        // In one piece, since other ranks write there too.
+        let line = format!("eaves: warning: {whose}{}\n", printable(warning));
+        let _ = io::stderr().write_all(line.as_bytes());
     }
 }
 
@@ -79,6 +87,17 @@ impl OutputArgs {
         self.json && self.output.is_none()
     }
 
+    /// The file of `-o`. Commands that run a program, and so report to standard error, fill in
+    /// its placeholders.
+    pub fn path(&self, default: Stream) -> anyhow::Result<Option<PathBuf>> {
+        match (&self.output, default) {
+            (Some(path), Stream::Stderr) if path.as_os_str() != "-" => {
+                rank::file_name(path).map(Some)
+            }
+            (path, _) => Ok(path.clone()),
+        }
+    }
+
     /// Fails now if the report could not be written later.
     pub fn open(&self, default: Stream) -> anyhow::Result<Output> {
         let ends_in = |suffix| {
@@ -92,11 +111,16 @@ impl OutputArgs {
             () if ends_in("csv") => Form::Csv,
             () => Form::Text,
         };
-        let destination = match &self.output {
-            Some(path) if path.as_os_str() == "-" => Destination::stream(Stream::Stdout)?,
-            Some(path) => Destination::file(path)?,
-            None => Destination::stream(default)?,
+        let mut destination = match (self.path(default)?, self.report_to) {
+            (Some(path), _) if path.as_os_str() == "-" => Destination::stream(Stream::Stdout)?,
+            (Some(path), _) => Destination::file(&path)?,
+            (None, Some(descriptor)) => {
+                let file = Destination::file(format!("/proc/self/fd/{descriptor}").as_ref())?;
+                Destination { path: None, ..file }
+            }
+            (None, None) => Destination::stream(default)?,
         };
+        destination.rank = rank::current().filter(|_| matches!(default, Stream::Stderr));
         Ok(Output { form, destination })
     }
 }
@@ -125,8 +149,21 @@ impl Output {
         self.form == Form::Csv
     }
 
+    /// For a report on a whole job.
+    pub fn of_no_rank(mut self) -> Self {
+        self.destination.rank = None;
+        self
+    }
+
     /// Writes the report. If its file cannot be written after all, it goes to standard error.
     pub fn write(self, report: &impl Report) -> anyhow::Result<()> {
+        match self.destination.rank {
+            Some(rank) => self.write_as_it_is(&Ranked::new(rank, report)),
+            None => self.write_as_it_is(report),
+        }
+    }
+
+    fn write_as_it_is(self, report: &impl Report) -> anyhow::Result<()> {
         let rendered = match self.form {
             Form::Text => report.text(&self.destination.look()),
             Form::Json => {
@@ -152,7 +189,11 @@ impl Output {
 pub struct Destination {
     path: Option<PathBuf>,
     sink: Sink,
+    /// Whose report it takes, under a launcher.
+    rank: Option<&'static eaves_mpi::rank::Rank>,
 }
+
+type Fill<'a> = &'a dyn Fn(&mut File) -> io::Result<()>;
 
 enum Sink {
     Open(File),
@@ -165,18 +206,22 @@ impl Destination {
             Stream::Stdout => io::stdout().as_fd().try_clone_to_owned()?,
             Stream::Stderr => io::stderr().as_fd().try_clone_to_owned()?,
         };
-        Ok(Self { path: None, sink: Sink::Open(descriptor.into()) })
+        Ok(Self { path: None, sink: Sink::Open(descriptor.into()), rank: None })
     }
 
     pub fn file(path: &Path) -> anyhow::Result<Self> {
         let sink = Sink::for_file(path).with_context(|| cannot_write(path))?;
-        Ok(Self { path: Some(path.to_owned()), sink })
+        Ok(Self { path: Some(path.to_owned()), sink, rank: None })
     }
 
     pub fn write(self, bytes: &[u8]) -> anyhow::Result<()> {
+        self.write_with(&|file| file.write_all(bytes))
+    }
+
+    fn write_with(self, fill: Fill) -> anyhow::Result<()> {
         let written = match self.sink {
-            Sink::Open(mut file) => file.write_all(bytes),
-            Sink::Replace(target) => replace(&target, bytes),
+            Sink::Open(mut file) => fill(&mut file),
+            Sink::Replace(target) => replace(&target, fill),
         };
         match (written, self.path) {
             (written, Some(path)) => written.with_context(|| cannot_write(&path)),
@@ -229,7 +274,7 @@ impl Sink {
     }
 }
 
-fn is_descriptor_alias(path: &Path) -> bool {
+pub fn is_descriptor_alias(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|alias| path.starts_with(alias))
 }
 
@@ -245,12 +290,12 @@ fn draft_beside(target: &Path) -> io::Result<tempfile::NamedTempFile> {
         })
 }
 
-fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(target: &Path, fill: Fill) -> io::Result<()> {
     let mut draft = draft_beside(target)?;
     if let Ok(old) = target.metadata() {
         draft.as_file().set_permissions(old.permissions())?;
     }
-    draft.as_file_mut().write_all(bytes)?;
+    fill(draft.as_file_mut())?;
     draft.persist(target)?;
     Ok(())
 }

@@ -5,8 +5,12 @@ mod companion;
 
 use eaves_pin::{MemoryPolicy, Plan, Request, SkipMask};
 
+use crate::rank;
 pub use audit::{audit_rows, audit_text};
 pub use companion::Placement;
+
+/// All that the launcher gave a rank, with cores before their siblings.
+const RANKS_CPUS: &str = "N";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Placement")]
@@ -15,34 +19,49 @@ pub struct PlacementArgs {
     #[arg(short = 'C', short_alias = 'c', long, value_name = "EXPR")]
     cpus: Option<String>,
     /// Where pages go: first-touch, interleave[:NODES] or bind[:NODES]; by default the CPUs' nodes
-    #[arg(long, value_name = "POLICY", requires = "cpus")]
+    #[arg(long, value_name = "POLICY")]
     memory: Option<MemoryPolicy>,
     /// Give no CPU to the threads whose bits are set: 0x3 is the first two that a process starts
-    #[arg(short, long, value_name = "MASK", requires = "cpus")]
+    #[arg(short, long, value_name = "MASK")]
     skip: Option<SkipMask>,
     /// The CPUs for helper and skipped threads [default: any of -C]
-    #[arg(long, value_name = "EXPR", requires = "cpus")]
+    #[arg(long, value_name = "EXPR")]
     helpers: Option<String>,
     /// Leave the main thread all the CPUs, for a program that counts those in its affinity mask
-    #[arg(long, requires = "cpus")]
+    #[arg(long)]
     float_main: bool,
     /// Report who started each thread, where it ran, how busy it was, and where the pages lay
-    #[arg(long, requires = "cpus")]
+    #[arg(long)]
     audit: bool,
 }
 
 impl PlacementArgs {
-    /// `None` without `-C`.
+    /// `None` without `-C`. Under a launcher, any of these options stands for the rank's CPUs.
     pub fn plan(&self) -> anyhow::Result<Option<Plan>> {
-        let Some(cpus) = self.cpus.clone() else { return Ok(None) };
+        let is_wanted = self.memory.is_some()
+            || self.skip.is_some()
+            || self.helpers.is_some()
+            || self.float_main
+            || self.audit;
+        let cpus = match &self.cpus {
+            Some(cpus) => cpus.clone(),
+            None if !is_wanted => return Ok(None),
+            None if rank::current().is_some() => RANKS_CPUS.into(),
+            None => anyhow::bail!("placing threads needs CPUs\n  fix: add -C cores, or -C 0-3"),
+        };
         Ok(Some(Plan::new(Request {
-            cpus,
+            cpus: rank::own_part(cpus)?,
             helpers: self.helpers.clone(),
             skip: self.skip.clone().unwrap_or_default(),
             memory: self.memory.clone(),
             float_main: self.float_main,
             audit: self.audit,
         })?))
+    }
+
+    /// For a command that always places.
+    pub fn or_ranks_cpus(self) -> Self {
+        Self { cpus: self.cpus.or(rank::current().map(|_| RANKS_CPUS.into())), ..self }
     }
 
     pub fn is_audited(&self) -> bool {

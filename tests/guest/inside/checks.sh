@@ -16,6 +16,18 @@ check() {
     fi
 }
 
+# shellcheck disable=SC2317 # check calls it
+prints() {
+    found=$(su user -c "$2" 2>&1 | sort | xargs)
+    printf '%s\n  expected: %s\n  found:    %s\n' "$2" "$1" "$found"
+    [ "$found" = "$1" ]
+}
+
+# expect NAME OUTPUT COMMAND: what COMMAND prints as a normal user, sorted and on one line.
+expect() {
+    check "$1" prints "$2" "$3"
+}
+
 # figure FILE REGION THREAD NAME: a value from a CSV report of `eaves stat`. THREAD may be "sum".
 figure() {
     awk -F, -v region="$2" -v thread="$3" -v name="$4" '$1 == region && $3 == thread && $7 == name {print $8}' "$1"

@@ -5,18 +5,6 @@
 # shellcheck source=tests/guest/inside/checks.sh
 . /checks.sh
 
-# shellcheck disable=SC2317 # check calls it
-prints() {
-    found=$(su user -c "$2" 2>&1 | sort | xargs)
-    printf '%s\n  expected: %s\n  found:    %s\n' "$2" "$1" "$found"
-    [ "$found" = "$1" ]
-}
-
-# expect NAME OUTPUT COMMAND: what COMMAND prints as a normal user, sorted and on one line.
-expect() {
-    check "$1" prints "$2" "$3"
-}
-
 # Each socket, node, last-level cache and core must hold the CPUs that hwloc finds in it.
 check_against_hwloc() {
     for pair in socket:package numa:numa llc:l3cache core:core; do

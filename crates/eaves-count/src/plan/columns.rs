@@ -72,7 +72,7 @@ impl Plan {
         )
     }
 
-    pub(crate) fn is_shared(&self, column: usize) -> bool {
+    pub fn is_shared(&self, column: usize) -> bool {
         self.counting.methods[column].as_ref().is_some_and(|method| method.is_shared())
     }
 

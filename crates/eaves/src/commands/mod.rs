@@ -6,6 +6,8 @@ mod diff;
 mod doctor;
 mod list;
 mod machine;
+mod merge;
+mod mpirun;
 mod pin;
 mod report;
 mod sdk;
@@ -14,7 +16,7 @@ mod topo;
 mod validate;
 
 /// The commands that exit with the status of a user's program.
-pub const RUN_A_PROGRAM: [&str; 3] = ["pin", "report", "stat"];
+pub const RUN_A_PROGRAM: [&str; 5] = ["mpirun", mpirun::agent::NAME, "pin", "report", "stat"];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,6 +32,12 @@ pub enum Command {
     Report(report::Args),
     /// Compare two saved results, and fail on a threshold
     Diff(diff::Args),
+    /// Run an MPI job with every rank's threads placed, and count what it does
+    Mpirun(mpirun::Args),
+    #[command(name = mpirun::agent::NAME, hide = true)]
+    MpirunRank,
+    /// Join the results that `eaves stat` wrote for the ranks of a job
+    Merge(merge::Args),
     /// Show the groups, quantities, events and kernels that exist, and which work here
     List(list::Args),
     /// Run a microbenchmark
@@ -50,9 +58,12 @@ impl Command {
             Self::Topo(args) => topo::run(args),
             Self::Cpus(args) => cpus::run(args),
             Self::Pin(args) => pin::run(args),
-            Self::Stat(args) => stat::run(*args),
+            Self::Stat(args) => crate::rank::shielded(|| stat::run(*args)),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Mpirun(args) => mpirun::run(args),
+            Self::MpirunRank => mpirun::agent::run(),
+            Self::Merge(args) => merge::run(args),
             Self::List(args) => list::run(args),
             Self::Bench(args) => bench::run(*args),
             Self::Machine(args) => machine::run(args),

@@ -11,7 +11,10 @@ use crate::placement::{PlacementArgs, audit_rows, audit_text};
 use crate::render::{Cell, Look};
 
 #[derive(clap::Args)]
-#[command(override_usage = "eaves pin -C <EXPR> [OPTIONS] -- <CMD>...")]
+#[command(
+    override_usage = "eaves pin -C <EXPR> [OPTIONS] -- <CMD>...",
+    after_help = "Under mpirun or srun, -C may be left out: each rank keeps to the CPUs that it was given."
+)]
 pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
@@ -32,7 +35,7 @@ struct Pinned {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let placement = args.placement.with_audit(args.output.is_given());
+    let placement = args.placement.or_ranks_cpus().with_audit(args.output.is_given());
     let plan = placement.plan()?.context("pin needs CPUs\n  fix: add -C cores, or -C 0-3")?;
     let output = args.output.open(Stream::Stderr)?;
     let mut program = Program::find(&args.command)?;

@@ -55,6 +55,11 @@ struct Shown {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
+    match &args.result {
+        Some(path) if crate::job::show_saved(path, &args.output)? => return Ok(0),
+        Some(_) => {}
+        None => crate::rank::refuse_second_run("a report")?,
+    }
     let stream = if args.result.is_some() { Stream::Stdout } else { Stream::Stderr };
     let page = args.output.html_path().map(Path::to_owned);
     let page_file = page.as_deref().map(Destination::file).transpose()?;

@@ -59,6 +59,7 @@ fn describe(measurement: &Measurement, index: usize) -> serde_json::Value {
         "shown": column.shown,
         "events": column.events,
         "caveats": column.caveats,
+        "averaged": eaves_count::Quantity::named(&column.name).is_some_and(|it| it.is_averaged),
         "share": measurement.share(index),
         "cause": causes.first().map(|cause| &cause.cause),
         "remedy": causes.first().map(|cause| &cause.remedy),

@@ -32,9 +32,15 @@ struct Counted {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
+    if args.replay || args.separate {
+        crate::rank::refuse_second_run(if args.replay { "--replay" } else { "--separate" })?;
+    }
     let mut placement = Placement::new(args.placement.plan()?);
     let cpus = placement.plan.as_ref().map(|plan| plan.cpus().to_vec());
-    let plans = plans(&args, cpus.as_deref())?;
+    let mut plans = plans(&args, cpus.as_deref())?;
+    if (0..plans[0].choices.len()).any(|column| plans[0].is_shared(column)) {
+        plans[0].request.shared_cpus = crate::rank::shared_cpus();
+    }
     let program = (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
     let output = args.output.open(Stream::Stderr)?;
     if args.placement.is_audited() && output.is_csv() {

@@ -1,0 +1,164 @@
+//! The merged result. All but its rows can be read back from JSON.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::input::Label;
+use crate::rows::{Number, Rows};
+use crate::spread::Spread;
+use crate::{MergeError, SCHEMA};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// Always `job`.
+    pub kind: String,
+    pub job: Option<String>,
+    /// The lowest rank's.
+    pub command: Vec<String>,
+    pub groups: Vec<String>,
+    pub size: u32,
+    /// If not, totals are over the ranks that are there.
+    pub complete: bool,
+    pub missing: Vec<Missing>,
+    /// That of the lowest rank that failed. Ranks that were merely stopped come last.
+    pub exit: Exit,
+    pub warnings: Vec<String>,
+    pub figures: IndexMap<String, Figure>,
+    pub ranks: Vec<RankInfo>,
+    pub regions: Vec<Region>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Missing {
+    pub rank: u32,
+    pub host: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: Option<u8>,
+    pub signal: Option<u8>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Figure {
+    pub unit: String,
+    pub source: Option<String>,
+    pub formula: Option<String>,
+    /// The first rank's, like `source`.
+    #[serde(default)]
+    pub events: serde_json::Value,
+    /// Every rank's.
+    #[serde(default)]
+    pub caveats: Vec<String>,
+    /// Whether a total is the sockets' mean, as for a clock's cycles.
+    #[serde(default)]
+    pub averaged: bool,
+    pub share: Option<f64>,
+    pub cause: Option<String>,
+    pub remedy: Option<String>,
+    /// Whether text reports give it a row.
+    #[serde(default = "yes")]
+    pub shown: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RankInfo {
+    pub rank: u32,
+    pub host: Arc<str>,
+    pub cpus: Option<Vec<u32>>,
+    pub sockets: Vec<u32>,
+    pub exit: Exit,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<serde_json::Value>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Region {
+    pub name: String,
+    pub scope: String,
+    /// Of those that entered it.
+    pub host_count: usize,
+    pub rank_count: usize,
+    pub thread_count: usize,
+    pub total: Total,
+    pub origin: IndexMap<String, String>,
+    pub spread: IndexMap<String, Spreads>,
+    /// The seconds of neighbouring ranks, in a bounded number of slices.
+    pub slices: Vec<Slice>,
+    #[serde(skip_deserializing)]
+    pub hosts: Rows,
+    #[serde(skip_deserializing)]
+    pub domains: Rows,
+    #[serde(skip_deserializing)]
+    pub ranks: Rows,
+    #[serde(skip_deserializing)]
+    pub threads: Rows,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Total {
+    pub calls: Option<Number>,
+    /// The slowest thread's.
+    pub seconds: Option<f64>,
+    pub values: IndexMap<String, Option<Number>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Spreads {
+    pub ranks: Option<Spread>,
+    pub hosts: Option<Spread>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Slice {
+    pub first_rank: u32,
+    pub last_rank: u32,
+    pub min: f64,
+    pub mean: f64,
+    pub max: f64,
+}
+
+impl Job {
+    /// `None` if the text is not a job's document at all.
+    pub fn read(origin: &str, text: &str) -> Result<Option<Self>, MergeError> {
+        let unreadable =
+            |problem: String| MergeError::Unreadable { origin: origin.into(), problem };
+        match serde_json::from_str::<Label>(text) {
+            Ok(Label { kind: Some(kind), schema, .. }) if kind == "job" => match schema {
+                Some(SCHEMA) => {
+                    serde_json::from_str(text).map_err(|error| unreadable(error.to_string()))
+                }
+                _ => Err(unreadable(format!("this eaves reads schema {SCHEMA} only"))),
+            },
+            _ => Ok(None),
+        }
+    }
+}
+
+impl Exit {
+    pub fn is_success(self) -> bool {
+        self.code == Some(0)
+    }
+
+    /// By SIGINT, SIGKILL or SIGTERM, as the other ranks are when one fails.
+    pub(crate) fn was_stopped(self) -> bool {
+        matches!(self.signal, Some(2 | 9 | 15))
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.code, self.signal) {
+            (Some(code), _) => write!(f, "exit status {code}"),
+            (_, Some(signal)) => write!(f, "killed by signal {signal}"),
+            _ => f.write_str("no exit status"),
+        }
+    }
+}

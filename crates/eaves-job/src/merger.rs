@@ -1,0 +1,269 @@
+//! Takes ranks one by one, checks that they belong together, and gives the job.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::columns::{Columns, MAX_COLUMNS, Rule};
+use crate::input::{self, Document, Label, MaybeThread, Origin};
+use crate::job::{Exit, Job, Missing, RankInfo, Region};
+use crate::region::{Context, Gathered};
+use crate::rows::{Row, Who};
+use crate::{SCHEMA, ranges};
+
+/// It bounds what the list of missing ranks can cost.
+const MAX_SIZE: u32 = 1 << 22;
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    /// The other ranks are still good.
+    #[error("{origin}: {problem}")]
+    Unreadable { origin: String, problem: String },
+    #[error(
+        "{first} and {second} {problem}\n  fix: give the files of one run; %j in -o keeps runs apart"
+    )]
+    Mismatch { first: String, second: String, problem: String },
+}
+
+/// What all ranks have in common.
+struct Identity {
+    origin: String,
+    size: u32,
+    job: Option<String>,
+    step: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Merger {
+    keeps_threads: bool,
+    identity: Option<Identity>,
+    /// With where each came from.
+    ranks: BTreeMap<u32, (RankInfo, String)>,
+    hosts: HashSet<Arc<str>>,
+    /// The command and the groups of the lowest rank.
+    title: (Vec<String>, Vec<String>),
+    columns: Columns,
+    /// By name and scope, with the lowest rank that has the region and its place there.
+    regions: IndexMap<(String, String), ((u32, usize), Gathered)>,
+    warnings: IndexMap<String, Vec<u32>>,
+}
+
+impl Merger {
+    /// Rows for threads take most of the memory, and only JSON shows them.
+    pub fn new(keeps_threads: bool) -> Self {
+        Self { keeps_threads, ..Self::default() }
+    }
+
+    /// `origin` names the text in messages. After an error nothing of it has been added.
+    pub fn add(&mut self, origin: &str, text: &str) -> Result<(), MergeError> {
+        match self.keeps_threads {
+            true => self.add_as::<input::Thread>(origin, text),
+            false => self.add_as::<IgnoredAny>(origin, text),
+        }
+    }
+
+    fn add_as<'a, T: Deserialize<'a> + MaybeThread<'a>>(
+        &mut self,
+        origin: &str,
+        text: &'a str,
+    ) -> Result<(), MergeError> {
+        let document = parse::<T>(text)
+            .map_err(|problem| MergeError::Unreadable { origin: origin.into(), problem })?;
+        self.check(origin, &document)?;
+        let Document { rank: input::Rank { rank, host, sockets, .. }, exit, cpus, audit, .. } =
+            document;
+        let host = self.hosts.get(host.as_str()).cloned().unwrap_or_else(|| host.into());
+        self.hosts.insert(host.clone());
+        let is_lowest = self.ranks.first_key_value().is_none_or(|(&lowest, _)| rank < lowest);
+        if is_lowest {
+            self.title = (document.command, document.groups);
+        }
+        self.columns.learn(document.figures, is_lowest);
+        for (position, region) in document.regions.into_iter().enumerate() {
+            self.gather((rank, position), &host, region);
+        }
+        for warning in document.warnings {
+            self.warnings.entry(warning).or_default().push(rank);
+        }
+        self.ranks
+            .insert(rank, (RankInfo { rank, host, cpus, sockets, exit, audit }, origin.into()));
+        Ok(())
+    }
+
+    fn check<T>(&mut self, origin: &str, document: &Document<T>) -> Result<(), MergeError> {
+        let input::Rank { rank, size, job, step, .. } = &document.rank;
+        let new_figures =
+            document.figures.keys().filter(|name| !self.columns.figures.contains_key(*name));
+        if self.columns.figures.len() + new_figures.count() > MAX_COLUMNS {
+            let problem = format!("a job may have {MAX_COLUMNS} figures at most");
+            return Err(MergeError::Unreadable { origin: origin.into(), problem });
+        }
+        let known = self.identity.get_or_insert_with(|| Identity {
+            origin: origin.into(),
+            size: *size,
+            job: job.clone(),
+            step: step.clone(),
+        });
+        let (first, problem) = if known.size != *size {
+            (&known.origin, format!("are from jobs of {} and of {size} ranks", known.size))
+        } else if (&known.job, &known.step) != (job, step) {
+            (&known.origin, "are from different jobs or job steps".into())
+        } else if let Some((_, earlier)) = self.ranks.get(rank) {
+            (earlier, format!("are both rank {rank}"))
+        } else if let Some(name) = self.columns.clash(&document.figures) {
+            (&known.origin, format!("define {name} differently"))
+        } else {
+            return Ok(());
+        };
+        Err(MergeError::Mismatch { first: first.clone(), second: origin.into(), problem })
+    }
+
+    fn gather<'a>(
+        &mut self,
+        place: (u32, usize),
+        host: &Arc<str>,
+        region: input::Region<'a, impl MaybeThread<'a>>,
+    ) {
+        let (rank, columns) = (place.0, &mut self.columns);
+        let (first, gathered) =
+            self.regions.entry((region.name, region.scope)).or_insert((place, Gathered::default()));
+        *first = place.min(*first);
+        let row = |who, values| Row { host: host.clone(), who, values };
+        gathered.ranks.push(row(Who::Rank { rank }, columns.row(&region.total.values)));
+        gathered.thread_count += region.threads.len();
+        for &input::Thread { thread, pid, tid, cpu, ref values } in
+            region.threads.iter().filter_map(MaybeThread::thread)
+        {
+            gathered
+                .threads
+                .push(row(Who::Thread { rank, thread, pid, tid, cpu }, columns.row(values)));
+        }
+        for domain in region.domains {
+            let values = columns.row(&domain.values);
+            columns.mark_shared(&values);
+            gathered
+                .domains
+                .push((rank, row(Who::Domain { kind: domain.kind.into(), id: domain.id }, values)));
+        }
+        gathered.origins.resize(columns.figures.len(), None);
+        for (column, origin) in
+            columns.indexed(&region.origin).filter(|(_, origin)| *origin != Origin::Unavailable)
+        {
+            gathered.origins[column] = gathered.origins[column].max(Some(origin));
+        }
+    }
+
+    /// `None` if no rank was added. `host_of` knows where a missing rank ran, if anything does.
+    pub fn finish(mut self, host_of: impl Fn(u32) -> Option<String>) -> Option<Job> {
+        let Identity { size, job, .. } = self.identity?;
+        let missing = (0..size).filter(|rank| !self.ranks.contains_key(rank));
+        let missing: Vec<Missing> =
+            missing.map(|rank| Missing { rank, host: host_of(rank) }).collect();
+        let ranks: Vec<RankInfo> = self.ranks.into_values().map(|(info, _)| info).collect();
+        let context = Context {
+            names: self.columns.figures.keys().cloned().collect(),
+            rules: self.columns.rules(),
+            ranks: ranks.iter().map(|info| (info.rank, info)).collect(),
+        };
+        self.regions.sort_by(|_, (a, _), _, (b, _)| a.cmp(b));
+        let regions = self
+            .regions
+            .into_iter()
+            .map(|((name, scope), (_, gathered))| gathered.finish(name, scope, &context));
+        let regions: Vec<Region> = regions.collect();
+        explain_gaps(&mut self.columns, &context.rules, &regions);
+
+        let failures = ranks.iter().map(|info| info.exit).filter(|exit| !exit.is_success());
+        let exit = failures
+            .min_by_key(|exit| exit.was_stopped())
+            .unwrap_or(Exit { code: Some(0), signal: None });
+        self.warnings.values_mut().for_each(|ranks| ranks.sort_unstable());
+        self.warnings.sort_by(|_, a, _, b| a[0].cmp(&b[0]));
+        let warnings = self
+            .warnings
+            .iter()
+            .map(|(warning, ranks)| format!("{}: {warning}", ranges(ranks)))
+            .collect();
+        let ((command, groups), figures) = (self.title, self.columns.figures);
+        let complete = missing.is_empty();
+        Some(Job {
+            kind: "job".into(),
+            job,
+            command,
+            groups,
+            size,
+            complete,
+            missing,
+            exit,
+            warnings,
+            figures,
+            ranks,
+            regions,
+        })
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Document<'a, T>, String> {
+    let other_schema = |schema| format!("it has schema {schema}, and this eaves reads {SCHEMA}");
+    let document: Document<T> =
+        serde_json::from_str(text).map_err(|error| match serde_json::from_str(text) {
+            Ok(Label { schema: Some(schema), .. }) if schema != SCHEMA => other_schema(schema),
+            Ok(Label { kind: Some(kind), .. }) if kind == "job" => {
+                "it is a merged job already".into()
+            }
+            Ok(Label { rank: None, .. }) => {
+                "it names no rank, so `eaves stat` did not write it under a launcher".into()
+            }
+            Err(_) if error.is_eof() => format!("it is cut short: {error}"),
+            Err(_) if !text.trim_start().starts_with('{') => {
+                "it is not JSON; give `eaves stat` --json, or a name that ends in .json".into()
+            }
+            _ => error.to_string(),
+        })?;
+    let input::Rank { rank, size, .. } = document.rank;
+    let mut seen = HashSet::new();
+    match document.regions.iter().find(|region| !seen.insert((&region.name, &region.scope))) {
+        _ if document.schema != SCHEMA => Err(other_schema(document.schema)),
+        _ if rank >= size || size > MAX_SIZE => {
+            Err(format!("it says rank {rank} of {size}; a job has 1 to {MAX_SIZE} ranks, from 0"))
+        }
+        Some(region) => Err(format!("it has the region {:?} twice", region.name)),
+        None => Ok(document),
+    }
+}
+
+/// Keeps a cause where a figure is missing somewhere, and gives one where no rank did.
+fn explain_gaps(columns: &mut Columns, rules: &[Rule], regions: &[Region]) {
+    for (column, (figure, rule)) in columns.figures.values_mut().zip(rules).enumerate() {
+        let lacks_total = regions.iter().any(|region| region.total.values[column].is_none());
+        let was_read = || {
+            regions
+                .iter()
+                .flat_map(|region| &region.hosts.rows)
+                .any(|row| row.value(column).is_some())
+        };
+        let (cause, remedy) = match rule {
+            Rule::Unknown => (
+                "its formula cannot be worked out from the ranks' figures",
+                "merge with the eaves that wrote the files",
+            ),
+            _ if rule.belongs_to_sockets() && !lacks_total => (
+                "it belongs to a socket, and so to no rank or thread",
+                "none is needed: see the hosts and the total",
+            ),
+            _ if rule.belongs_to_sockets() && was_read() => (
+                "the rank that reads one of the sockets is missing, or did not enter the region",
+                "have each socket's first rank enter the region",
+            ),
+            _ if figure.cause.is_some() || !lacks_total => continue,
+            _ => (
+                "not every rank counted it, or its formula divides by zero",
+                "give every rank the same groups",
+            ),
+        };
+        (figure.cause, figure.remedy) = (Some(cause.into()), Some(remedy.into()));
+    }
+}

@@ -1,0 +1,214 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::{Job, MergeError, Merger};
+
+/// Two ranks a host, all on socket 0. Its one thread does `flops` in `seconds`.
+fn rank(rank: u32, size: u32, seconds: f64, flops: Option<f64>) -> Value {
+    let values = json!({"calls": 1, "seconds": seconds, "flops": flops, "rate": flops.map(|flops| flops / seconds)});
+    json!({
+        "schema": 1, "rank": {"rank": rank, "size": size, "host": format!("n{}", rank / 2), "sockets": [0]},
+        "command": ["app"], "groups": ["G"], "exit": {"code": 0}, "warnings": [],
+        "figures": {
+            "calls": {"unit": ""}, "seconds": {"unit": "s"}, "flops": {"unit": "FLOP"},
+            "rate": {"unit": "FLOP/s", "formula": "FLOPS / seconds"},
+        },
+        "regions": [{
+            "name": "solve", "scope": "thread", "domains": [], "total": {"values": values},
+            "threads": [{"thread": 0, "pid": 9, "tid": 9, "cpu": rank, "values": values}],
+            "origin": {"calls": "exact", "seconds": "measured", "flops": "exact", "rate": "measured"},
+        }],
+    })
+}
+
+fn merge(ranks: impl IntoIterator<Item = Value>) -> Result<Value, MergeError> {
+    let mut merger = Merger::new(true);
+    for (index, rank) in ranks.into_iter().enumerate() {
+        merger.add(&format!("file{index}"), &rank.to_string())?;
+    }
+    Ok(serde_json::to_value(merger.finish(|_| None).unwrap()).unwrap())
+}
+
+#[test]
+fn a_rate_is_the_summed_work_over_the_slowest_time() {
+    let mut ranks = [(1.0, 100.0), (1.0, 100.0), (2.0, 300.0), (4.0, 300.0)]
+        .into_iter()
+        .zip(0..)
+        .map(|((seconds, flops), n)| rank(n, 4, seconds, Some(flops)))
+        .collect::<Vec<_>>();
+    ranks[2]["regions"][0]["origin"]["seconds"] = "perturbed".into();
+    let region = &merge(ranks).unwrap()["regions"][0];
+    assert_eq!(
+        region["total"]["values"],
+        json!({"calls": 4, "seconds": 4, "flops": 800, "rate": 200})
+    );
+    assert_eq!(
+        [&region["hosts"][0]["values"]["rate"], &region["hosts"][1]["values"]["rate"]],
+        [200, 150]
+    );
+    assert_eq!([&region["origin"]["flops"], &region["origin"]["rate"]], ["exact", "perturbed"]);
+    let spread = &region["spread"]["seconds"]["ranks"];
+    assert_eq!([&spread["median"], &spread["mean"], &spread["imbalance"]], [1.5, 2.0, 0.5]);
+    assert_eq!(spread["max"], json!({"value": 4.0, "rank": 3, "host": "n1"}));
+    assert_eq!(
+        (&region["threads"][3]["rank"], &region["threads"][3]["host"]),
+        (&json!(3), &json!("n1"))
+    );
+}
+
+#[test]
+fn a_gap_spoils_the_total_and_a_missing_rank_is_named() {
+    let job = merge([rank(0, 4, 1.0, Some(5.0)), rank(3, 4, 1.0, None)]).unwrap();
+    assert_eq!(
+        job["regions"][0]["total"]["values"],
+        json!({"calls": 2, "seconds": 1, "flops": null, "rate": null})
+    );
+    assert_eq!(job["regions"][0]["hosts"][0]["values"]["flops"], 5);
+    assert!(
+        job["figures"]["flops"]["cause"].is_string() && job["figures"]["calls"]["cause"].is_null()
+    );
+    assert_eq!(job["missing"], json!([{"rank": 1, "host": null}, {"rank": 2, "host": null}]));
+    assert_eq!(job["complete"], false);
+}
+
+#[test]
+fn a_rate_that_no_rank_states_is_not_made_up() {
+    let mut only = rank(0, 1, 2.0, Some(8.0));
+    only["regions"][0]["total"]["values"]["rate"] = Value::Null;
+    let region = &merge([only]).unwrap()["regions"][0];
+    assert_eq!(
+        (&region["total"]["values"]["rate"], &region["origin"]["rate"]),
+        (&Value::Null, &json!("unavailable"))
+    );
+}
+
+#[test]
+fn a_socket_counts_once_and_only_if_all_were_read() {
+    let job = |readers: &[u32]| {
+        let with_traffic = |n| {
+            let (mut document, bytes) =
+                (rank(n, 4, 1.0, Some(100.0)), readers.contains(&n).then_some(50));
+            document["figures"]["bytes"] = json!({"unit": "B"});
+            document["figures"]["intensity"] = json!({"unit": "", "formula": "flops / {bytes}"});
+            let region = &mut document["regions"][0];
+            region["total"]["values"]["bytes"] = json!(bytes);
+            region["total"]["values"]["intensity"] = json!(bytes.map(|bytes| 100 / bytes));
+            region["domains"] = bytes
+                .map(|bytes| json!({"kind": "socket", "id": 0, "values": {"bytes": bytes}}))
+                .into_iter()
+                .collect();
+            document
+        };
+        merge((0..4).map(with_traffic)).unwrap()["regions"][0].clone()
+    };
+    for readers in [&[0, 2][..], &[0, 1, 2, 3]] {
+        let region = job(readers);
+        assert_eq!(
+            [&region["total"]["values"]["bytes"], &region["total"]["values"]["intensity"]],
+            [100, 4]
+        );
+        assert!(region["ranks"][0]["values"]["intensity"].is_null());
+    }
+    let region = job(&[0]);
+    assert!(
+        region["total"]["values"]["bytes"].is_null()
+            && region["total"]["values"]["intensity"].is_null()
+    );
+    assert_eq!(region["hosts"][0]["values"]["intensity"], 4);
+}
+
+#[test]
+fn sockets_rates_use_their_own_time_and_clocks_are_not_added() {
+    let with_socket = |n, seconds: u32| {
+        let mut document = rank(n, 4, 100.0, None);
+        for (name, figure) in [
+            ("joules", json!({"unit": "J"})),
+            ("ticks", json!({"unit": "", "averaged": true})),
+            ("power", json!({"unit": "W", "formula": "joules / seconds"})),
+            ("clock", json!({"unit": "Hz", "formula": "ticks / seconds"})),
+        ] {
+            document["figures"][name] = figure;
+        }
+        let values = json!({"seconds": seconds, "joules": 30 * seconds, "ticks": 7 * seconds});
+        document["regions"][0]["domains"] = json!([{"kind": "socket", "id": 0, "values": values}]);
+        document
+    };
+    let job = merge([with_socket(0, 2), with_socket(2, 4)]).unwrap();
+    let total = &job["regions"][0]["total"]["values"];
+    assert_eq!([&total["power"], &total["clock"]], [(60 + 120) / 4, 7]);
+}
+
+#[test]
+fn outliers_stand_out_from_both_the_scatter_and_the_median() {
+    let outliers = |seconds: &dyn Fn(u32) -> f64| {
+        let job = merge((0..100).map(|n| rank(n, 100, seconds(n), None))).unwrap();
+        let named =
+            job["regions"][0]["spread"]["seconds"]["ranks"]["outliers"].as_array().unwrap().iter();
+        named.map(|member| member["rank"].as_u64().unwrap()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        outliers(&|n| match n {
+            7 => 1.3,
+            8 => 1.05,
+            40 => 0.5,
+            _ => 1.0,
+        }),
+        [40, 7]
+    );
+    assert_eq!(outliers(&|n| 1.0 + f64::from(n)), [0; 0]);
+}
+
+#[test]
+fn files_of_different_runs_are_refused() {
+    let refusal = |pointer: &str, value: Value| {
+        let mut second = rank(1, 2, 1.0, None);
+        *second.pointer_mut(pointer).unwrap() = value;
+        merge([rank(0, 2, 1.0, None), second]).unwrap_err().to_string()
+    };
+    assert!(refusal("/rank/rank", json!(0)).starts_with("file0 and file1 are both rank 0"));
+    assert!(refusal("/rank/size", json!(3)).contains("jobs of 2 and of 3 ranks"));
+    assert!(
+        refusal("/rank", json!({"rank": 1, "size": 2, "host": "", "job": "8"}))
+            .contains("different jobs")
+    );
+    assert!(refusal("/figures/rate/formula", json!("flops")).contains("define rate differently"));
+    assert!(refusal("/schema", json!(2)).starts_with("file1: it has schema 2"));
+    assert!(refusal("/rank", Value::Null).contains("names no rank"));
+    assert!(refusal("/rank/size", json!(4_000_000_000u32)).contains("1 to 4194304 ranks"));
+}
+
+#[test]
+fn a_saved_job_reads_back() {
+    let mut saved = merge([rank(0, 2, 3.0, Some(6.0))]).unwrap();
+    saved["schema"] = 1.into();
+    let job = Job::read("f", &saved.to_string()).unwrap().unwrap();
+    assert_eq!((job.missing[0].rank, job.regions[0].total.values["rate"].unwrap().0), (1, 2.0));
+    assert!(Job::read("f", &rank(0, 1, 1.0, None).to_string()).unwrap().is_none());
+}
+
+proptest! {
+    #![proptest_config(eaves_testkit::seeded())]
+
+    #[test]
+    fn the_order_of_the_ranks_does_not_matter(
+        (work, order) in prop::collection::vec((1e-3..1e3, 0u32..1 << 30), 1..9)
+            .prop_flat_map(|work| (Just(work.clone()), Just(Vec::from_iter(0..work.len())).prop_shuffle())),
+    ) {
+        let document = |n: usize| rank(n as u32, work.len() as u32, work[n].0, Some(work[n].1.into()));
+        let job = merge(order.into_iter().map(document)).unwrap();
+        prop_assert_eq!(&job["regions"][0]["total"]["values"]["flops"], work.iter().map(|(_, flops)| u64::from(*flops)).sum::<u64>());
+        prop_assert_eq!(job, merge((0..work.len()).map(document)).unwrap());
+    }
+
+    #[test]
+    fn a_damaged_rank_is_taken_whole_or_not_at_all(at in 0usize..570, cut in 0usize..40, new in "[-0-9e\\]\\[{}\":,a-z]{0,3}") {
+        let mut text = rank(1, 2, 1.0, Some(1.0)).to_string();
+        text.replace_range(at..(at + cut).min(text.len()), &new);
+        let mut merger = Merger::new(true);
+        merger.add("good", &rank(0, 2, 1.0, Some(1.0)).to_string()).unwrap();
+        let was_taken = merger.add("damaged", &text).is_ok();
+        let job = merger.finish(|_| None).unwrap();
+        prop_assert_eq!(job.complete, was_taken);
+        prop_assert!(was_taken || job.regions.len() == 1 && job.regions[0].rank_count == 1);
+    }
+}

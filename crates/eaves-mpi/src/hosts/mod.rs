@@ -1,0 +1,119 @@
+//! The hosts of a job: from the command line, a host file, or the scheduler's allocation.
+
+mod file;
+mod list;
+
+use std::path::{Path, PathBuf};
+
+use eaves_text::Mistake;
+use indexmap::IndexMap;
+
+use crate::Variables;
+
+pub(crate) use list::repeated_counts;
+
+pub const MAX_HOSTS: usize = 100_000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Host {
+    pub name: String,
+    /// The most ranks that it takes.
+    pub slots: Option<u32>,
+    /// How many CPUs the scheduler gave the job there.
+    pub allocated_cpus: Option<u32>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum HostsError {
+    #[error(transparent)]
+    Mistake(#[from] Mistake),
+    #[error("cannot read the host file {}: {cause}", .path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{0} is not in this job's allocation\n  fix: choose among {1}")]
+    NotAllocated(String, String),
+}
+
+impl Host {
+    pub fn local() -> Self {
+        Self { name: "localhost".into(), slots: None, allocated_cpus: None }
+    }
+
+    /// Whether it is the host that calls itself `own_name`, with or without its domain.
+    pub fn is_named(&self, own_name: &str) -> bool {
+        let is_short_for = |short: &str, long: &str| {
+            long.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case(short))
+        };
+        self.name.eq_ignore_ascii_case(own_name)
+            || is_short_for(&self.name, own_name)
+            || is_short_for(own_name, &self.name)
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.is_named("localhost")
+            || self.name == "127.0.0.1"
+            || self.is_named(&crate::rank::host_name())
+    }
+}
+
+/// `a,b:4,n[01-03]`. `origin` names the text in messages.
+pub fn parse(origin: &str, text: &str) -> Result<Vec<Host>, Mistake> {
+    let entries = file::entries(text)
+        .map_err(|(offset, problem)| Mistake::new(origin, text, offset, problem))?;
+    // A host that stands several times has a slot for each, as in PBS's files.
+    let mut hosts: IndexMap<String, Host> = IndexMap::new();
+    for (name, slots) in entries {
+        let add = |host: &mut Host| {
+            host.slots = Some(host.slots.unwrap_or(1).saturating_add(slots.unwrap_or(1)))
+        };
+        hosts.entry(name.to_lowercase()).and_modify(add).or_insert(Host {
+            name,
+            slots,
+            allocated_cpus: None,
+        });
+    }
+    Ok(hosts.into_values().collect())
+}
+
+pub fn read(path: &Path) -> Result<Vec<Host>, HostsError> {
+    let text = eaves_text::read(path)
+        .map_err(|cause| HostsError::Unreadable { path: path.into(), cause })?;
+    Ok(parse(&path.display().to_string(), &text)?)
+}
+
+/// The hosts of the Slurm job that this process is in.
+pub fn of_slurm(variable: Variables) -> Result<Option<Vec<Host>>, HostsError> {
+    let Some(list) = variable("SLURM_JOB_NODELIST") else { return Ok(None) };
+    let mut hosts = parse("SLURM_JOB_NODELIST", &list)?;
+    let cpus = variable("SLURM_JOB_CPUS_PER_NODE").and_then(|counts| repeated_counts(&counts));
+    if let Some(cpus) = cpus.filter(|cpus| cpus.len() == hosts.len()) {
+        hosts.iter_mut().zip(cpus).for_each(|(host, cpus)| host.allocated_cpus = Some(cpus));
+    }
+    Ok(Some(hosts))
+}
+
+/// The hosts that the user named, else the scheduler's, else this one.
+pub fn choose(named: Option<Vec<Host>>, variable: Variables) -> Result<Vec<Host>, HostsError> {
+    match (named, of_slurm(variable)?) {
+        (Some(named), Some(allocation)) => {
+            let allocated =
+                |host: Host| match allocation.iter().find(|known| known.is_named(&host.name)) {
+                    Some(known) => Ok(Host { slots: host.slots, ..known.clone() }),
+                    None => Err(HostsError::NotAllocated(
+                        host.name,
+                        variable("SLURM_JOB_NODELIST").unwrap_or_default(),
+                    )),
+                };
+            named.into_iter().map(allocated).collect()
+        }
+        (Some(hosts), None) | (None, Some(hosts)) => Ok(hosts),
+        (None, None) => {
+            match ["PBS_NODEFILE", "LSB_DJOB_HOSTFILE"].into_iter().find_map(variable) {
+                Some(path) => read(path.as_ref()),
+                None => Ok(vec![Host::local()]),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

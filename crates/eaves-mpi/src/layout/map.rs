@@ -1,0 +1,69 @@
+//! What a layout needs to know of one host. The host works it out itself.
+
+use eaves_topo::{ExprError, Machine};
+use serde::{Deserialize, Serialize};
+
+use super::Domain;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostMap {
+    /// The name that it gives itself.
+    pub name: String,
+    /// Those that the job may use, with neighbours next to each other.
+    pub cores: Vec<Core>,
+    /// What each of [`Expressions::ranks`] selects there.
+    pub chosen: Vec<Vec<u32>>,
+    pub helpers: Option<Vec<u32>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Core {
+    pub cpus: Vec<u32>,
+    pub socket: Option<u32>,
+    pub numa: Option<u32>,
+    pub cache: Option<u32>,
+}
+
+/// The user's CPU expressions.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Expressions {
+    /// One for each rank on a host.
+    pub ranks: Vec<String>,
+    pub helpers: Option<String>,
+}
+
+impl HostMap {
+    pub fn new(
+        name: String,
+        machine: &Machine,
+        expressions: &Expressions,
+    ) -> Result<Self, ExprError> {
+        let core = |cpus: Vec<u32>| {
+            let first = machine.cpu(cpus[0])?;
+            Some(Core { socket: first.socket, numa: first.numa, cache: first.llc, cpus })
+        };
+        let select =
+            |expression: &String| machine.select(expression).map(|selection| selection.cpus);
+        Ok(Self {
+            name,
+            cores: machine.cores_in(&machine.limits.allowed).into_iter().filter_map(core).collect(),
+            chosen: expressions.ranks.iter().map(select).collect::<Result<_, _>>()?,
+            helpers: expressions.helpers.as_ref().map(select).transpose()?,
+        })
+    }
+
+    /// The cores of each domain of a kind. `None` if the host does not say which they are.
+    pub(super) fn domains(&self, kind: Domain) -> Option<Vec<Vec<&Core>>> {
+        let mut domains: indexmap::IndexMap<u32, Vec<&Core>> = Default::default();
+        for core in &self.cores {
+            let id = match kind {
+                Domain::Node => 0,
+                Domain::Socket => core.socket?,
+                Domain::Numa => core.numa?,
+                Domain::Cache => core.cache?,
+            };
+            domains.entry(id).or_default().push(core);
+        }
+        Some(domains.into_values().collect())
+    }
+}

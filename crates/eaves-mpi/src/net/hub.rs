@@ -1,0 +1,331 @@
+//! The head's side: one thread watches a launcher, its own signals, and every rank's connection.
+
+use std::collections::{HashMap, VecDeque};
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Stdio};
+use std::time::Instant;
+
+use mio::net::{TcpListener, TcpStream};
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::socket::{Backlog, listen};
+use nix::unistd::Pid;
+
+use super::ticket::{self, TICKET, Ticket, WORD_BYTES};
+use super::{HEADER_BYTES, ToHead, ToRank, frame, lengths};
+use crate::launcher::Invocation;
+
+const LISTENER: Token = Token(0);
+const SIGNALS: Token = Token(1);
+const SPARE_DESCRIPTORS: u64 = 64;
+const WATCHED: [Signal; 7] = [
+    Signal::SIGCHLD,
+    Signal::SIGHUP,
+    Signal::SIGINT,
+    Signal::SIGQUIT,
+    Signal::SIGTERM,
+    Signal::SIGUSR1,
+    Signal::SIGUSR2,
+];
+
+/// Where ranks may connect from.
+pub struct Hub {
+    pub is_local: bool,
+    /// In place of the addresses of all interfaces.
+    pub address: Option<String>,
+}
+
+pub type Peer = Token;
+
+pub enum Event {
+    Message(Peer, ToHead, Vec<u8>),
+    Closed(Peer),
+    /// Its own terminal's has reached the launcher too.
+    Signal {
+        signal: Signal,
+        from_terminal: bool,
+    },
+    /// With its status, as a shell gives it.
+    LauncherEnded(u8),
+    Deadline,
+}
+
+struct Connection {
+    stream: TcpStream,
+    has_answered: bool,
+    input: Vec<u8>,
+    output: VecDeque<u8>,
+}
+
+/// A running launcher. Dropping it lets every rank go, and ends the launcher if it has not ended.
+pub struct Launch {
+    poll: Poll,
+    listener: TcpListener,
+    signals: SignalFd,
+    old_mask: SigSet,
+    ticket: Ticket,
+    launcher: Option<Child>,
+    _host_file: Option<tempfile::NamedTempFile>,
+    connections: HashMap<Peer, Connection>,
+    next_token: usize,
+    events: VecDeque<Event>,
+}
+
+impl Hub {
+    fn listen(&self) -> io::Result<(TcpListener, Ticket)> {
+        let bind = std::net::TcpListener::bind;
+        let (listener, addresses) = match &self.address {
+            Some(address) => (std::net::TcpListener::bind((address.as_str(), 0))?, Vec::new()),
+            None if self.is_local => (bind((Ipv4Addr::LOCALHOST, 0))?, Vec::new()),
+            None => {
+                let takes_both = std::fs::read("/proc/sys/net/ipv6/bindv6only")
+                    .is_ok_and(|flag| flag.starts_with(b"0"));
+                match takes_both.then(|| std::net::TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0))) {
+                    Some(Ok(listener)) => (listener, ticket::own_addresses(true)?),
+                    _ => (bind((Ipv4Addr::UNSPECIFIED, 0))?, ticket::own_addresses(false)?),
+                }
+            }
+        };
+        // All ranks knock at once.
+        listen(&listener, Backlog::MAXALLOWABLE)?;
+        listener.set_nonblocking(true)?;
+        let bound = listener.local_addr()?;
+        let addresses = if addresses.is_empty() { vec![bound.ip().to_string()] } else { addresses };
+        Ok((TcpListener::from_std(listener), Ticket::new(bound.port(), addresses)?))
+    }
+
+    pub(crate) fn launch(
+        &self,
+        invocation: &Invocation,
+        processes: usize,
+        stdin: Stdio,
+    ) -> io::Result<Launch> {
+        let failed = |action: &str| {
+            let action = action.to_owned();
+            move |cause: io::Error| {
+                io::Error::new(cause.kind(), format!("cannot {action}: {cause}"))
+            }
+        };
+        let limits = make_room(processes as u64)?;
+        let (mut listener, ticket) = self.listen().map_err(failed("listen for the ranks"))?;
+        let poll = Poll::new()?;
+        let watched: SigSet = WATCHED.into_iter().collect();
+        let signals =
+            SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        poll.registry().register(
+            &mut SourceFd(&signals.as_raw_fd()),
+            SIGNALS,
+            Interest::READABLE,
+        )?;
+
+        let (mut command, host_file) = invocation.command()?;
+        let old_mask = watched.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        // SAFETY: the default action runs no code, and an inherited SIG_IGN would discard the
+        // launcher's status. The closure makes two async-signal-safe calls.
+        unsafe {
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            command.pre_exec(move || {
+                old_mask.thread_set_mask()?;
+                Ok(setrlimit(Resource::RLIMIT_NOFILE, limits.0, limits.1)?)
+            });
+        }
+        let launcher = command.env(TICKET, ticket.text()).stdin(stdin).spawn();
+        let launcher = Some(launcher.map_err(failed(&format!("start {}", invocation.words[0])))?);
+        let (connections, events) = Default::default();
+        Ok(Launch {
+            poll,
+            listener,
+            signals,
+            old_mask,
+            ticket,
+            launcher,
+            _host_file: host_file,
+            connections,
+            next_token: 2,
+            events,
+        })
+    }
+}
+
+/// Gives the limits on descriptors that eaves was started with.
+fn make_room(connections: u64) -> io::Result<(u64, u64)> {
+    static ORIGINAL: std::sync::OnceLock<(u64, u64)> = std::sync::OnceLock::new();
+    let now = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let (soft, hard) = *ORIGINAL.get_or_init(|| now);
+    let needed = connections + SPARE_DESCRIPTORS;
+    if needed > hard {
+        return Err(io::Error::other(format!(
+            "{connections} ranks need {needed} open files here, and the limit is {hard}\n  \
+             fix: raise `ulimit -Hn`, or have the launcher start `eaves stat -o FILE`"
+        )));
+    }
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
+    Ok((soft, hard))
+}
+
+impl Launch {
+    pub fn next(&mut self, deadline: Option<Instant>) -> io::Result<Event> {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return Ok(event);
+            }
+            let mut ready = Events::with_capacity(256);
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            match self.poll.poll(&mut ready, left) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                result => result?,
+            }
+            if ready.is_empty() && left.is_some_and(|left| left.is_zero()) {
+                return Ok(Event::Deadline);
+            }
+            for event in &ready {
+                match event.token() {
+                    LISTENER => self.accept()?,
+                    SIGNALS => self.take_signals()?,
+                    peer => self.serve(peer),
+                }
+            }
+        }
+    }
+
+    pub fn send(&mut self, peer: Peer, message: &ToRank) -> io::Result<()> {
+        if let Some(connection) = self.connections.get_mut(&peer) {
+            connection.output.extend(frame(message, &[])?);
+            self.serve(peer);
+        }
+        Ok(())
+    }
+
+    pub fn signal_launcher(&self, signal: Signal) {
+        if let Some(launcher) = &self.launcher {
+            let _ = kill(Pid::from_raw(launcher.id() as i32), signal);
+        }
+    }
+
+    fn accept(&mut self) -> io::Result<()> {
+        loop {
+            let mut stream = match self.listener.accept() {
+                Ok((stream, _)) => stream,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
+                // Also when strangers have used up the descriptors, which must not end the job.
+                Err(_) => return Ok(()),
+            };
+            let peer = Token(self.next_token);
+            self.next_token += 1;
+            self.poll.registry().register(
+                &mut stream,
+                peer,
+                Interest::READABLE | Interest::WRITABLE,
+            )?;
+            let output = self.ticket.greeting.bytes().collect();
+            self.connections.insert(
+                peer,
+                Connection { stream, has_answered: false, input: Vec::new(), output },
+            );
+        }
+    }
+
+    fn take_signals(&mut self) -> io::Result<()> {
+        while let Some(info) = self.signals.read_signal()? {
+            let signal = Signal::try_from(info.ssi_signo as i32)?;
+            if signal != Signal::SIGCHLD {
+                if !is_ignored(signal) {
+                    self.events.push_back(Event::Signal {
+                        signal,
+                        from_terminal: info.ssi_code == libc::SI_KERNEL,
+                    });
+                }
+            } else if let Some(status) =
+                self.launcher.as_mut().map(Child::try_wait).transpose()?.flatten()
+            {
+                self.launcher = None;
+                let status = status.code().or(status.signal().map(|signal| 128 + signal));
+                self.events.push_back(Event::LauncherEnded(status.unwrap_or(1) as u8));
+            }
+        }
+        Ok(())
+    }
+
+    fn serve(&mut self, peer: Peer) {
+        let Some(connection) = self.connections.get_mut(&peer) else { return };
+        let is_blocked = |result: io::Result<()>| {
+            result.err().is_none_or(|error| error.kind() == ErrorKind::WouldBlock)
+        };
+        // Even if writing fails, what has come is read.
+        let _ = connection.flush();
+        let mut is_open = is_blocked(connection.fill(&self.ticket.answer));
+        while let Some(frame) = connection.take_frame() {
+            match frame {
+                Ok((message, payload)) => {
+                    self.events.push_back(Event::Message(peer, message, payload))
+                }
+                Err(_) => is_open = false,
+            }
+        }
+        if !is_open {
+            self.connections.remove(&peer);
+            self.events.push_back(Event::Closed(peer));
+        }
+    }
+}
+
+/// As SIGHUP is under `nohup`. The kernel queues even that while it is blocked.
+fn is_ignored(signal: Signal) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
+}
+
+impl Connection {
+    fn flush(&mut self) -> io::Result<()> {
+        while !self.output.is_empty() {
+            let written = self.stream.write(self.output.as_slices().0)?;
+            self.output.drain(..written);
+        }
+        self.output.shrink_to_fit();
+        Ok(())
+    }
+
+    /// Ends in an error, which is `WouldBlock` while the connection lives.
+    fn fill(&mut self, answer: &str) -> io::Result<()> {
+        if !self.has_answered {
+            let missing = WORD_BYTES - self.input.len();
+            (&self.stream).take(missing as u64).read_to_end(&mut self.input)?;
+            if std::mem::take(&mut self.input) != answer.as_bytes() {
+                return Err(ErrorKind::PermissionDenied.into());
+            }
+            self.has_answered = true;
+        }
+        self.stream.read_to_end(&mut self.input)?;
+        Err(ErrorKind::UnexpectedEof.into())
+    }
+
+    fn take_frame(&mut self) -> Option<serde_json::Result<(ToHead, Vec<u8>)>> {
+        let [message, payload] = lengths(self.input.first_chunk().filter(|_| self.has_answered)?);
+        let (middle, end) = (HEADER_BYTES + message, HEADER_BYTES + message + payload);
+        let payload = self.input.get(middle..end)?.to_vec();
+        let message = serde_json::from_slice(&self.input[HEADER_BYTES..middle]);
+        self.input = self.input.split_off(end);
+        Some(message.map(|message| (message, payload)))
+    }
+}
+
+impl Drop for Launch {
+    fn drop(&mut self) {
+        self.connections.clear();
+        self.signal_launcher(Signal::SIGTERM);
+        let _ = self.old_mask.thread_set_mask();
+        if let Some(launcher) = &mut self.launcher {
+            let _ = launcher.wait();
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The connections between the head and its ranks.
+//!
+//! A ticket in the ranks' environment holds the head's addresses and two random words. The head
+//! greets with one, and the rank answers with the other. After that come frames: the length of a
+//! JSON message and that of a payload, then both.
+
+mod hub;
+mod link;
+mod ticket;
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+use crate::layout::{Expressions, HostMap};
+use crate::rank::Rank;
+
+pub use hub::Hub;
+pub(crate) use hub::{Event, Launch, Peer};
+pub use link::{Link, LinkError};
+pub use ticket::TICKET;
+
+/// Messages change freely between versions, so both sides must be the same one.
+const VERSION: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
+const HEADER_BYTES: usize = 8;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToHead {
+    Hello {
+        rank: Option<Rank>,
+        has_pmi: bool,
+    },
+    Map(Result<HostMap, String>),
+    /// Its payload is the rank's report, if it has one. The rank then waits for [`ToRank::Leave`].
+    Done {
+        status: u8,
+        error: Option<String>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToRank {
+    Map(Expressions),
+    Run(Orders),
+    Signal(i32),
+    Leave,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Orders {
+    /// For eaves, from the name of its command on.
+    pub options: Vec<Word>,
+    pub command: Vec<OsString>,
+    /// `None` removes a variable.
+    pub variables: Vec<(OsString, Option<OsString>)>,
+    pub reads_sockets: Vec<u32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Word {
+    Plain(String),
+    /// The path of a file of the user's, which the rank's host need not have.
+    File {
+        name: String,
+        text: String,
+    },
+    /// The descriptor that the report is written to.
+    Report,
+}
+
+fn frame(message: &impl Serialize, payload: &[u8]) -> std::io::Result<Vec<u8>> {
+    let message = serde_json::to_vec(message)?;
+    let length = |bytes: &[u8]| {
+        u32::try_from(bytes.len())
+            .map(u32::to_be_bytes)
+            .map_err(|_| std::io::Error::other("it is larger than 4 GiB"))
+    };
+    Ok([&length(&message)?[..], &length(payload)?, &message, payload].concat())
+}
+
+/// Of the message and of the payload.
+fn lengths(header: &[u8; HEADER_BYTES]) -> [usize; 2] {
+    let halves = header.as_chunks().0;
+    [halves[0], halves[1]].map(|half| u32::from_be_bytes(half) as usize)
+}

@@ -1,0 +1,183 @@
+//! The ranks on one host tell each other their CPUs, since no launcher says who shares them.
+//!
+//! They meet at an abstract socket, which leaves nothing behind. The first to come collects.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::time::{Duration, Instant};
+
+use eaves_topo::{IdSet, Machine};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::unistd::{getppid, getuid};
+
+use super::Rank;
+
+/// How long after the last arrival a rank is given up, as one that does not run under eaves.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Each rank's CPUs, by local rank.
+pub struct Neighbours {
+    own: u32,
+    cpus: BTreeMap<u32, Vec<u32>>,
+    /// How many did not come.
+    pub absent: u32,
+}
+
+impl Neighbours {
+    pub fn meet(rank: &Rank, cpus: &[u32]) -> Self {
+        let (own, expected) = (rank.local_rank.unwrap_or(0), rank.local_size.unwrap_or(1));
+        let alone = BTreeMap::from([(own, cpus.to_vec())]);
+        let met = (expected > 1).then(|| exchange(rank, alone.clone(), expected as usize).ok());
+        let cpus = met.flatten().filter(|met| met.contains_key(&own)).unwrap_or(alone);
+        Self { own, absent: expected.saturating_sub(cpus.len() as u32), cpus }
+    }
+
+    /// The CPUs of every rank, once those that have the same list have divided it.
+    pub fn divided(mut self, machine: &Machine) -> Self {
+        let mut sharers: BTreeMap<Vec<u32>, Vec<u32>> = BTreeMap::new();
+        for (rank, cpus) in std::mem::take(&mut self.cpus) {
+            sharers.entry(cpus).or_default().push(rank);
+        }
+        for (list, ranks) in sharers {
+            let cores = machine.cores_in(&list.iter().copied().collect());
+            let parts = divide(&list, &cores, ranks.len());
+            self.cpus.extend(ranks.into_iter().zip(parts));
+        }
+        self
+    }
+
+    pub fn own(&self) -> &[u32] {
+        &self.cpus[&self.own]
+    }
+
+    /// Those of this rank's CPUs that another has too.
+    pub fn contested(&self) -> IdSet {
+        let others = self.cpus.iter().filter(|(rank, _)| **rank != self.own);
+        let theirs: IdSet = others.flat_map(|(_, cpus)| cpus.iter().copied()).collect();
+        theirs.intersection(&self.own().iter().copied().collect())
+    }
+
+    /// This rank's CPUs on the sockets where no earlier rank has one.
+    pub fn first_on_socket(&self, machine: &Machine) -> IdSet {
+        let socket = |&cpu: &u32| machine.cpu(cpu).and_then(|cpu| cpu.socket).unwrap_or(0);
+        let taken: IdSet =
+            self.cpus.range(..self.own).flat_map(|(_, cpus)| cpus).map(socket).collect();
+        self.own().iter().filter(|cpu| !taken.contains(socket(cpu))).copied().collect()
+    }
+}
+
+/// Whole cores while they last, else single CPUs, else one CPU for several. Parts keep the list's order.
+fn divide(list: &[u32], cores: &[Vec<u32>], parts: usize) -> Vec<Vec<u32>> {
+    let singles: Vec<Vec<u32>> = cores.iter().flatten().map(|&cpu| vec![cpu]).collect();
+    let units = if cores.len() >= parts { cores } else { &singles };
+    let part = |index: usize| {
+        // Equal parts, as the slowest rank sets the pace. A remainder stays idle.
+        let own = units.iter().skip(index * units.len() / parts).take((units.len() / parts).max(1));
+        let own: IdSet = own.flatten().copied().collect();
+        list.iter().copied().filter(|&cpu| own.contains(cpu)).collect()
+    };
+    (0..parts).map(part).collect()
+}
+
+type Table = BTreeMap<u32, Vec<u32>>;
+
+fn exchange(rank: &Rank, own: Table, expected: usize) -> io::Result<Table> {
+    let job = rank.job.as_deref().unwrap_or_default();
+    let step = rank.step.clone().unwrap_or_else(|| daemon().to_string());
+    let name = format!("eaves-1-{}-{job:.30}-{step:.50}", getuid());
+    let address = SocketAddr::from_abstract_name(name)?;
+    let started = Instant::now();
+    loop {
+        if let Ok(listener) = UnixListener::bind_addr(&address) {
+            return collect(listener, own, expected);
+        }
+        match UnixStream::connect_addr(&address) {
+            Ok(stream) => {
+                trust(&stream, PATIENCE * expected as u32)?;
+                return send(&stream, &own).and_then(|()| receive(&stream));
+            }
+            Err(error) if started.elapsed() > PATIENCE => return Err(error),
+            // The collector is between `bind` and `listen`.
+            Err(_) => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+}
+
+fn collect(listener: UnixListener, mut table: Table, expected: usize) -> io::Result<Table> {
+    // `accept` obeys the time limit for receiving.
+    UnixStream::from(listener.as_fd().try_clone_to_owned()?).set_read_timeout(Some(PATIENCE))?;
+    let mut waiting = Vec::new();
+    while table.len() < expected {
+        let stream = match listener.accept() {
+            Ok((stream, _)) => stream,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(_) => break,
+        };
+        if let Ok(theirs) = trust(&stream, PATIENCE).and_then(|()| receive(&stream)) {
+            table.extend(theirs);
+            waiting.push(stream);
+        }
+    }
+    // First, so that the ranks' next commands can meet under the same name.
+    drop(listener);
+    for stream in waiting {
+        let _ = send(&stream, &table);
+    }
+    Ok(table)
+}
+
+fn trust(stream: &UnixStream, patience: Duration) -> io::Result<()> {
+    match getsockopt(stream, PeerCredentials)?.uid() == getuid().as_raw() {
+        true => stream.set_read_timeout(Some(patience)),
+        false => Err(io::ErrorKind::PermissionDenied.into()),
+    }
+}
+
+fn send(mut stream: &UnixStream, table: &Table) -> io::Result<()> {
+    stream.write_all((serde_json::to_string(table)? + "\n").as_bytes())
+}
+
+fn receive(stream: &UnixStream) -> io::Result<Table> {
+    let mut line = String::new();
+    BufReader::new(stream).read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}
+
+/// The launcher's process on this host. Hydra names no job, but it made every rank's PMI socket.
+fn daemon() -> i32 {
+    let maker = || {
+        let descriptor: i32 = crate::variable("PMI_FD")?.parse().ok()?;
+        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+        let mut size = size_of_val(&peer) as libc::socklen_t;
+        // SAFETY: the kernel checks the descriptor, and writes at most `size` bytes.
+        let failed = unsafe {
+            libc::getsockopt(
+                descriptor,
+                libc::SOL_SOCKET,
+                libc::SO_PEERCRED,
+                (&raw mut peer).cast(),
+                &mut size,
+            )
+        };
+        (failed == 0).then_some(peer.pid)
+    };
+    maker().unwrap_or_else(|| getppid().as_raw())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cores_are_split_only_when_there_are_too_few() {
+        let cores = [vec![0, 4], vec![1, 5], vec![2, 6], vec![3, 7]];
+        let parts = |count| divide(&[0, 1, 2, 3, 4, 5, 6, 7], &cores, count);
+        assert_eq!(parts(2), [[0, 1, 4, 5], [2, 3, 6, 7]]);
+        assert_eq!(parts(3), [[0, 4], [1, 5], [2, 6]]);
+        assert_eq!(parts(8).concat(), [0, 4, 1, 5, 2, 6, 3, 7]);
+        assert_eq!(parts(9).concat(), [0, 0, 4, 1, 5, 2, 6, 3, 7]);
+    }
+}

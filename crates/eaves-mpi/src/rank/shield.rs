@@ -1,0 +1,65 @@
+//! Keeps the process that counts alive when a launcher kills its rank.
+//!
+//! Launchers end a failed job by killing each rank's process group, MPICH's with no warning. So the
+//! process that the launcher started only waits for a copy of itself, which leaves the group. The
+//! program goes back into it, and dies as the launcher intends.
+
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use eaves_launch::{LaunchError, Program};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getpgrp, getppid, setpgid};
+
+/// Holds the waiting process's id, so it means nothing to any later descendant.
+const WAITER: &str = "EAVES_RANK_WAITER";
+
+static LAUNCHERS_GROUP: AtomicI32 = AtomicI32::new(0);
+
+pub enum Side {
+    /// The copy has ended, with this status.
+    Waited(u8),
+    Shielded,
+}
+
+pub fn enter() -> Result<Side, LaunchError> {
+    if crate::variable(WAITER) == Some(getppid().to_string()) {
+        leave_group();
+        return Ok(Side::Shielded);
+    }
+    let own = std::env::current_exe()
+        .map_err(|cause| LaunchError::System { action: "find eaves's own file", cause })?;
+    let command: Vec<OsString> =
+        [own.into()].into_iter().chain(std::env::args_os().skip(1)).collect();
+    let mut copy = Program::find(&command)?;
+    copy.set_env(WAITER, std::process::id().to_string());
+    Ok(Side::Waited(copy.hold()?.release()?.wait(|| None)?.reap()?.exit.status()))
+}
+
+/// If a step fails, the launcher's kill reaches this process too, as it would without them.
+fn leave_group() {
+    extern "C" fn rejoin() {
+        let _ = setpgid(Pid::from_raw(0), Pid::from_raw(LAUNCHERS_GROUP.load(Ordering::Relaxed)));
+    }
+    LAUNCHERS_GROUP.store(getpgrp().as_raw(), Ordering::Relaxed);
+    // SAFETY: the handler makes one async-signal-safe call.
+    if unsafe { libc::pthread_atfork(None, None, Some(rejoin)) } == 0 {
+        // For a launcher that kills only the process that it started. The signal is passed on.
+        let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGTERM);
+        let _ = setpgid(Pid::from_raw(0), Pid::from_raw(0));
+    }
+}
+
+/// Sends a signal to the program that the main thread is running.
+pub(crate) fn signal_program(signal: Signal) {
+    if signal != Signal::SIGKILL {
+        // The main thread passes it on, and notes that the run was interrupted.
+        let _ = kill(Pid::this(), signal);
+        return;
+    }
+    let children = std::fs::read_to_string(format!("/proc/self/task/{}/children", Pid::this()));
+    for child in children.unwrap_or_default().split_whitespace().filter_map(|pid| pid.parse().ok())
+    {
+        let _ = kill(Pid::from_raw(child), signal);
+    }
+}

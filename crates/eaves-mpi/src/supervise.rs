@@ -1,0 +1,295 @@
+//! One job, from the launcher's start to the last rank's report.
+//!
+//! No program starts until every rank has turned up on a host with a seat for it. A launcher kills
+//! the job as soon as one rank fails, so a failed rank is kept waiting while the others report.
+
+use std::collections::HashMap;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+
+use crate::counted;
+use crate::launcher::Invocation;
+use crate::layout::{HostLayout, Seat};
+use crate::net::{Event, Hub, Launch, Orders, Peer, ToHead, ToRank};
+use crate::rank::Rank;
+
+/// From one rank's arrival to the next's.
+const ARRIVAL: Duration = Duration::from_secs(300);
+/// For the other ranks to end by themselves after one has failed.
+const HOLD: Duration = Duration::from_secs(2);
+/// For reports, once the programs have been killed.
+const LAST_CALL: Duration = Duration::from_secs(15);
+/// eaves's own failure, and programs that could not start or that a signal ended.
+const FIRST_FATAL_STATUS: u8 = 125;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JobError {
+    #[error(transparent)]
+    System(#[from] std::io::Error),
+    #[error(
+        "{0}, so the program was not started\n  fix: see the launcher's message if it gave one, and check the options passed to it"
+    )]
+    NotStarted(String),
+    #[error(
+        "srun gave the ranks no PMI, so each would run alone as rank 0\n  fix: add -l --mpi=pmix for Open MPI, or -l --mpi=pmi2 for MPICH; -l --mpi=none starts them anyway"
+    )]
+    NoPmi,
+}
+
+pub struct Job<'a> {
+    pub hub: &'a Hub,
+    pub invocation: &'a Invocation,
+    pub hosts: &'a [HostLayout],
+    pub orders: &'a dyn Fn(&Seat) -> Orders,
+    pub needs_pmi: bool,
+    /// From asking the programs to stop to killing them.
+    pub grace: Duration,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    /// That of the first rank to fail, else the launcher's.
+    pub status: u8,
+    /// By rank.
+    pub ranks: Vec<Member>,
+    /// Why eaves stopped ranks that were still running.
+    pub stopped: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Member {
+    pub rank: Rank,
+    /// `None` if it never reported.
+    pub status: Option<u8>,
+    pub error: Option<String>,
+    peer: Peer,
+}
+
+impl Job<'_> {
+    /// `on_report` gets each rank's report as it comes.
+    pub fn run(&self, mut on_report: impl FnMut(&Rank, &[u8])) -> Result<Ended, JobError> {
+        let size = self.hosts.iter().map(|host| host.seats.len()).sum();
+        let mut launch = self.hub.launch(self.invocation, size, Stdio::inherit())?;
+        let ranks = assemble(&mut launch, size, self.needs_pmi && size > 1)?;
+        for (member, seat) in ranks.iter().zip(self.seats(&ranks)?) {
+            launch.send(member.peer, &ToRank::Run((self.orders)(seat)))?;
+        }
+        let running =
+            ranks.iter().enumerate().map(|(index, member)| (member.peer, index)).collect();
+        let ended = Ended { status: 0, ranks, stopped: None };
+        let mut watch = Watch {
+            launch,
+            ended,
+            running,
+            held: Vec::new(),
+            launcher_ended: false,
+            phase: Phase::Running,
+            deadline: None,
+            grace: self.grace,
+        };
+        while !watch.launcher_ended || !watch.running.is_empty() {
+            watch.step(&mut on_report)?;
+        }
+        Ok(watch.ended)
+    }
+
+    /// On each host, in the order of the ranks that the launcher put there.
+    fn seats(&self, ranks: &[Member]) -> Result<Vec<&Seat>, JobError> {
+        let mut free: HashMap<&str, _> =
+            self.hosts.iter().map(|host| (host.own_name.as_str(), host.seats.iter())).collect();
+        let seat = |member: &Member| {
+            let Rank { rank, host, .. } = &member.rank;
+            free.get_mut(host.as_str()).and_then(Iterator::next).ok_or_else(|| {
+                JobError::NotStarted(format!(
+                    "the launcher put rank {rank} on {host}, which has no CPUs left for it"
+                ))
+            })
+        };
+        ranks.iter().map(seat).collect()
+    }
+}
+
+fn assemble(launch: &mut Launch, size: usize, needs_pmi: bool) -> Result<Vec<Member>, JobError> {
+    let mut ranks: HashMap<u32, Member> = HashMap::new();
+    let mut deadline = None;
+    while ranks.len() < size {
+        let so_far = || format!("{} of {}", ranks.len(), counted(size, "rank"));
+        let problem = match launch.next(deadline)? {
+            Event::Message(_, ToHead::Hello { has_pmi: false, .. }, _) if needs_pmi => {
+                return Err(JobError::NoPmi);
+            }
+            Event::Message(peer, ToHead::Hello { rank: Some(rank), .. }, _)
+                if rank.size as usize == size && !ranks.contains_key(&rank.rank) =>
+            {
+                ranks.insert(rank.rank, Member { rank, status: None, error: None, peer });
+                deadline = Some(Instant::now() + ARRIVAL);
+                continue;
+            }
+            Event::Message(_, ToHead::Hello { rank: Some(rank), .. }, _) => {
+                format!(
+                    "the launcher started a rank {} of {} after {}",
+                    rank.rank,
+                    rank.size,
+                    so_far()
+                )
+            }
+            Event::Message(..) => "the launcher did not tell a process its rank".into(),
+            Event::Closed(peer) => match ranks.values().find(|member| member.peer == peer) {
+                Some(member) => {
+                    format!("rank {} on {} ended early", member.rank.rank, member.rank.host)
+                }
+                None => continue,
+            },
+            Event::LauncherEnded(status) => {
+                format!("the launcher ended with status {status} after starting {}", so_far())
+            }
+            Event::Signal { signal, .. } => format!("eaves got {signal}"),
+            Event::Deadline => format!("only {} turned up", so_far()),
+        };
+        return Err(JobError::NotStarted(problem));
+    }
+    let mut ranks: Vec<Member> = ranks.into_values().collect();
+    ranks.sort_by_key(|member| member.rank.rank);
+    Ok(ranks)
+}
+
+/// What the deadline is for.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    Running,
+    /// A rank has failed. If it crashed, the others are stopped next.
+    Holding {
+        crashed: Option<usize>,
+    },
+    Stopping,
+    Killing,
+}
+
+struct Watch {
+    launch: Launch,
+    ended: Ended,
+    /// Those that have yet to report, with their places in `ended.ranks`.
+    running: HashMap<Peer, usize>,
+    held: Vec<Peer>,
+    launcher_ended: bool,
+    phase: Phase,
+    deadline: Option<Instant>,
+    grace: Duration,
+}
+
+impl Watch {
+    fn step(&mut self, on_report: &mut impl FnMut(&Rank, &[u8])) -> std::io::Result<()> {
+        match self.launch.next(self.deadline)? {
+            Event::Message(peer, ToHead::Done { status, error }, report) => {
+                let Some(index) = self.running.remove(&peer) else { return Ok(()) };
+                let member = &mut self.ended.ranks[index];
+                (member.status, member.error) = (Some(status), error);
+                if !report.is_empty() {
+                    on_report(&member.rank, &report);
+                }
+                self.note(status);
+                if status == 0 {
+                    self.launch.send(peer, &ToRank::Leave)?;
+                } else {
+                    self.held.push(peer);
+                    self.hold((status >= FIRST_FATAL_STATUS).then_some(index));
+                }
+            }
+            Event::Closed(peer) => {
+                if let Some(index) = self.running.remove(&peer) {
+                    self.hold(Some(index));
+                }
+            }
+            Event::Signal { signal, from_terminal } => self.pass_on(signal, from_terminal)?,
+            Event::LauncherEnded(status) => {
+                self.launcher_ended = true;
+                self.note(status);
+                self.stop(Signal::SIGTERM, format!("the launcher ended with status {status}"))?;
+            }
+            Event::Deadline => self.escalate()?,
+            Event::Message(..) => {}
+        }
+        if self.running.is_empty() {
+            self.release()?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, status: u8) {
+        if self.ended.status == 0 {
+            self.ended.status = status;
+        }
+    }
+
+    fn enter(&mut self, phase: Phase, limit: Duration) {
+        (self.phase, self.deadline) = (phase, Instant::now().checked_add(limit));
+    }
+
+    fn hold(&mut self, crashed: Option<usize>) {
+        match self.phase {
+            Phase::Running => self.enter(Phase::Holding { crashed }, HOLD),
+            Phase::Holding { crashed: None } => self.phase = Phase::Holding { crashed },
+            _ => {}
+        }
+    }
+
+    fn release(&mut self) -> std::io::Result<()> {
+        std::mem::take(&mut self.held)
+            .into_iter()
+            .try_for_each(|peer| self.launch.send(peer, &ToRank::Leave))
+    }
+
+    fn signal_ranks(&mut self, signal: Signal) -> std::io::Result<()> {
+        self.running
+            .keys()
+            .try_for_each(|&peer| self.launch.send(peer, &ToRank::Signal(signal as i32)))
+    }
+
+    fn stop(&mut self, signal: Signal, why: String) -> std::io::Result<()> {
+        if self.phase >= Phase::Stopping || self.running.is_empty() {
+            return Ok(());
+        }
+        self.ended.stopped = Some(why);
+        self.enter(Phase::Stopping, self.grace);
+        self.signal_ranks(signal)
+    }
+
+    /// To the programs and not the launcher, which might kill the ranks outright.
+    fn pass_on(&mut self, signal: Signal, from_terminal: bool) -> std::io::Result<()> {
+        match signal {
+            Signal::SIGUSR1 | Signal::SIGUSR2 => self.signal_ranks(signal),
+            _ if self.running.is_empty() => {
+                self.launch.signal_launcher(signal);
+                Ok(())
+            }
+            _ if self.phase == Phase::Stopping && from_terminal => self.escalate(),
+            _ => self.stop(signal, format!("eaves got {signal}")),
+        }
+    }
+
+    fn escalate(&mut self) -> std::io::Result<()> {
+        match self.phase {
+            Phase::Holding { crashed: Some(index) } if !self.running.is_empty() => {
+                let Rank { rank, host, .. } = &self.ended.ranks[index].rank;
+                self.stop(Signal::SIGTERM, format!("rank {rank} on {host} failed"))
+            }
+            // A plain exit status is the launcher's to judge.
+            Phase::Running | Phase::Holding { .. } => {
+                (self.phase, self.deadline) = (Phase::Running, None);
+                self.release()
+            }
+            Phase::Stopping => {
+                self.enter(Phase::Killing, LAST_CALL);
+                self.signal_ranks(Signal::SIGKILL)
+            }
+            Phase::Killing => {
+                self.running.clear();
+                self.deadline = None;
+                self.launch.signal_launcher(Signal::SIGTERM);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `eaves merge`: joins the files that `eaves stat` wrote under a launcher.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use eaves_job::MergeError;
+
+use crate::job::{JobOutputArgs, read_json};
+use crate::output::Stream;
+
+/// Of one rank's file.
+const MAX_FILE_GIB: u64 = 1;
+const SKIPPED_NAMED: usize = 10;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  srun eaves stat -g FLOPS_DP -m -o run-%j/%r.json -- ./app\n  eaves merge run-1234"
+)]
+pub struct Args {
+    /// The ranks' JSON files, or directories that hold them
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    output: JobOutputArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let output = args.output.open(Stream::Stdout)?;
+    let (mut merger, mut skipped) = (output.merger(), Vec::new());
+    let own_file = output.path().and_then(|path| path.canonicalize().ok());
+    for path in files(&args.files)? {
+        let origin = path.display().to_string();
+        if own_file.is_some() && path.canonicalize().ok() == own_file {
+            // The result of an earlier merge may lie among the ranks' files.
+            if read_json(&path, u32::MAX.into()).is_ok_and(|text| {
+                eaves_job::Job::read(&origin, &text).is_ok_and(|job| job.is_some())
+            }) {
+                continue;
+            }
+            bail!("{origin} is both an input and the output\n  fix: give -o another name");
+        }
+        match read_json(&path, MAX_FILE_GIB).map(|text| merger.add(&origin, &text)) {
+            Ok(Ok(())) => {}
+            Ok(Err(unreadable @ MergeError::Unreadable { .. })) => {
+                skipped.push(unreadable.to_string())
+            }
+            Ok(Err(mismatch)) => return Err(mismatch.into()),
+            Err(cause) => skipped.push(format!("{origin}: {cause}")),
+        }
+    }
+    let Some(mut job) = merger.finish(|_| None) else {
+        bail!(
+            "found no rank's result: {}",
+            skipped.first().map_or("there is no .json file there", String::as_str)
+        );
+    };
+    job.warnings.extend(skipped.iter().take(SKIPPED_NAMED).map(|why| format!("left out {why}")));
+    if skipped.len() > SKIPPED_NAMED {
+        job.warnings.push(format!("left out {} more files", skipped.len() - SKIPPED_NAMED));
+    }
+    let is_whole = job.complete && skipped.is_empty();
+    output.write(job)?;
+    Ok(u8::from(!is_whole))
+}
+
+fn files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let cannot_read = || format!("cannot read {}", path.display());
+        if !path.metadata().with_context(cannot_read)?.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let entries =
+            path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut entries: Vec<PathBuf> = entries.with_context(cannot_read)?;
+        entries.retain(|entry| {
+            entry.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && entry.is_file()
+        });
+        entries.sort();
+        files.append(&mut entries);
+    }
+    Ok(files)
+}

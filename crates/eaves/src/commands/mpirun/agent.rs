@@ -1,0 +1,121 @@
+//! `eaves mpirun-rank`, which the launcher starts. It maps its host, or runs one rank.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::os::fd::AsRawFd;
+
+use anyhow::Context;
+use clap::Parser;
+use eaves_launch::LaunchError;
+use eaves_mpi::layout::{Expressions, HostMap};
+use eaves_mpi::net::{Link, Orders, ToHead, ToRank, Word};
+use eaves_topo::{Machine, Root};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::output::print_warnings;
+use crate::rank;
+
+pub const NAME: &str = "mpirun-rank";
+const OWN_FAILURE: u8 = 125;
+
+pub fn run() -> anyhow::Result<u8> {
+    rank::shielded(|| {
+        let link = Link::connect()?;
+        link.send(
+            &ToHead::Hello { rank: rank::current().cloned(), has_pmi: eaves_mpi::rank::has_pmi() },
+            &[],
+        )?;
+        match link.receive() {
+            Ok(ToRank::Map(expressions)) => {
+                link.send(
+                    &ToHead::Map(map(&expressions).map_err(|error| format!("{error:#}"))),
+                    &[],
+                )?;
+                // So that the head has the map before the launcher ends.
+                let _ = link.receive();
+                Ok(0)
+            }
+            Ok(ToRank::Run(orders)) => run_rank(&link, orders),
+            // The head has called the job off, and says why.
+            _ => Ok(OWN_FAILURE),
+        }
+    })
+}
+
+fn map(expressions: &Expressions) -> anyhow::Result<HostMap> {
+    Ok(HostMap::new(eaves_mpi::rank::host_name(), &Machine::read(&Root::live())?, expressions)?)
+}
+
+fn run_rank(link: &Link, orders: Orders) -> anyhow::Result<u8> {
+    for (name, value) in &orders.variables {
+        // SAFETY: the only other threads are attempts to connect, which end in system calls on
+        // numeric addresses and never read the environment.
+        unsafe {
+            match value {
+                Some(value) => std::env::set_var(name, value),
+                None => std::env::remove_var(name),
+            }
+        }
+    }
+    rank::take_orders(&orders.reads_sockets);
+    let obeying = link.obey()?;
+    let mut report = Vec::new();
+    let (status, error) = match carry_out(orders, &mut report) {
+        Ok(status) => (status, None),
+        Err(error) => (
+            error.downcast_ref().map_or(OWN_FAILURE, LaunchError::status),
+            Some(format!("{error:#}")),
+        ),
+    };
+    let was_sent = link.send(&ToHead::Done { status, error: error.clone() }, &report).is_ok();
+    if !(was_sent && obeying.join().unwrap_or(false)) {
+        print_warnings(error.as_slice());
+        if !report.is_empty() {
+            rescue(&report)
+                .context("lost touch with `eaves mpirun`, and cannot save this rank's result")?;
+        }
+    }
+    Ok(status)
+}
+
+fn carry_out(orders: Orders, report: &mut Vec<u8>) -> anyhow::Result<u8> {
+    let mut report_file = File::from(memfd_create("eaves-report", MFdFlags::MFD_CLOEXEC)?);
+    let mut directories = Vec::new();
+    let mut words: Vec<OsString> = vec!["eaves".into()];
+    for word in orders.options {
+        words.push(match word {
+            Word::Plain(word) => word.into(),
+            Word::Report => format!("--report-to={}", report_file.as_raw_fd()).into(),
+            Word::File { name, text } => {
+                let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
+                let path = directory.path().join(name);
+                std::fs::write(&path, text)
+                    .with_context(|| format!("cannot write {}", path.display()))?;
+                directories.push(directory);
+                path.into()
+            }
+        });
+    }
+    words.extend(["--".into()].into_iter().chain(orders.command));
+    let status = crate::Cli::try_parse_from(words)?.command.run()?;
+    report_file.rewind()?;
+    report_file.read_to_end(report)?;
+    Ok(status)
+}
+
+/// Leaves the result for `eaves merge`.
+fn rescue(report: &[u8]) -> anyhow::Result<()> {
+    let (prefix, mut names) = (
+        format!("eaves-rank{}-", rank::current().map_or(0, |rank| rank.rank)),
+        tempfile::Builder::new(),
+    );
+    let names = names.prefix(&prefix).suffix(".json");
+    let (mut file, path) = names.tempfile_in(".").or_else(|_| names.tempfile())?.keep()?;
+    file.write_all(report)?;
+    print_warnings(&[format!(
+        "lost touch with `eaves mpirun`, so the result is in {}",
+        path.display()
+    )]);
+    Ok(())
+}

@@ -1,0 +1,190 @@
+//! The options of `eaves mpirun`, and the layout that they ask for.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use eaves_mpi::layout::{Domain, Expressions, Request};
+use eaves_mpi::{MAX_RANKS, variable};
+
+use crate::job::JobOutputArgs;
+
+const MAX_THREADS: u32 = 1 << 14;
+const LAYOUT: &str = "Ranks and threads";
+const COUNTING: &str = "Counting";
+const LAUNCHING: &str = "Hosts and launcher";
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "eaves mpirun -n <RANKS> [OPTIONS] -- <CMD>...",
+    after_help = "With no option for counting or output, the job is only placed.\n\nExamples:\n  \
+        eaves mpirun -n 8 --threads 4 -g FLOPS_DP -m -- ./app\n  \
+        eaves mpirun --hostfile hosts --per-numa 1 --dry-run -- ./app",
+    group = clap::ArgGroup::new("per").args(["per_node", "per_socket", "per_numa", "per_cache", "cpus"]),
+)]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+    /// Print the placement and the commands, and do not run the program
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Take the hosts' topology from `eaves topo --save`: one file for all, or one for each
+    #[arg(long, value_name = "PATH", requires = "dry_run")]
+    pub root: Vec<PathBuf>,
+
+    /// How many ranks [default: what --per-* or -C give, else the Slurm job's tasks]
+    #[arg(short = 'n', long, alias = "np", value_name = "RANKS", value_parser = up_to(MAX_RANKS), help_heading = LAYOUT)]
+    ranks: Option<u32>,
+    /// Threads of each rank [default: OMP_NUM_THREADS, else a full share under --per-*, else 1]
+    #[arg(short, long, value_name = "T", value_parser = up_to(MAX_THREADS), conflicts_with = "cpus", help_heading = LAYOUT)]
+    pub threads: Option<u32>,
+    /// Ranks on each host
+    #[arg(long, value_name = "N", value_parser = up_to(MAX_THREADS), help_heading = LAYOUT)]
+    per_node: Option<u32>,
+    /// Ranks on each socket
+    #[arg(long, value_name = "N", value_parser = up_to(MAX_THREADS), help_heading = LAYOUT)]
+    per_socket: Option<u32>,
+    /// Ranks on each NUMA node
+    #[arg(long, value_name = "N", value_parser = up_to(MAX_THREADS), help_heading = LAYOUT)]
+    per_numa: Option<u32>,
+    /// Ranks on each last-level cache
+    #[arg(long, value_name = "N", value_parser = up_to(MAX_THREADS), help_heading = LAYOUT)]
+    per_cache: Option<u32>,
+    /// The CPUs of one rank on each host; repeat it for the next: -C S0:0-3 -C S1:0-3
+    #[arg(short = 'C', long, value_name = "EXPR", help_heading = LAYOUT)]
+    cpus: Vec<String>,
+    /// Give threads every hardware thread, and not one of each core
+    #[arg(long, conflicts_with = "cpus", help_heading = LAYOUT)]
+    smt: bool,
+    /// Let ranks share CPUs if there are too few
+    #[arg(long, help_heading = LAYOUT)]
+    pub oversubscribe: bool,
+    /// The CPUs for helper threads [default: those that no worker has, else the rank's own]
+    #[arg(long, value_name = "EXPR", help_heading = LAYOUT)]
+    helpers: Option<String>,
+    /// Where pages go: first-touch, interleave[:NODES] or bind[:NODES]
+    #[arg(long, value_name = "POLICY", help_heading = LAYOUT)]
+    pub memory: Option<String>,
+    /// Report where each rank's threads ran
+    #[arg(long, help_heading = LAYOUT)]
+    pub audit: bool,
+
+    /// What to count: a name from `eaves list groups`, or a group's file; may be repeated
+    #[arg(short, long = "group", value_name = "GROUP", help_heading = COUNTING)]
+    pub groups: Vec<String>,
+    /// Report the regions that the program marks
+    #[arg(short, long, help_heading = COUNTING)]
+    pub markers: bool,
+    /// Where counts come from: auto, pmu, exact or os
+    #[arg(long, help_heading = COUNTING)]
+    pub source: Option<String>,
+    /// Simulate the caches of this machine file
+    #[arg(long, value_name = "FILE", help_heading = COUNTING)]
+    pub machine: Option<PathBuf>,
+    /// Further options for each rank's `eaves stat`, split as a shell would: '--totals --skip-waiting'
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true, help_heading = COUNTING)]
+    pub stat_options: Vec<String>,
+
+    /// The hosts, each with the most ranks that it takes if you like: a,b:4,n[01-08]
+    #[arg(short = 'H', long, alias = "host", value_name = "LIST", help_heading = LAUNCHING)]
+    pub hosts: Option<String>,
+    /// A file of hosts, as for Open MPI, MPICH or PBS
+    #[arg(short = 'f', long, alias = "machinefile", value_name = "FILE", conflicts_with = "hosts", help_heading = LAUNCHING)]
+    pub hostfile: Option<PathBuf>,
+    /// openmpi, mpich, intel, srun, or a launcher's file [default: that of the program's MPI]
+    #[arg(long, value_name = "NAME", help_heading = LAUNCHING)]
+    pub launcher: Option<String>,
+    /// The launcher's own options, split as a shell would: '--mca btl self,tcp'
+    #[arg(short = 'l', long, value_name = "WORDS", allow_hyphen_values = true, help_heading = LAUNCHING)]
+    pub launcher_options: Vec<String>,
+    /// Give every rank this variable; may be repeated
+    #[arg(short = 'x', long = "env", value_name = "NAME[=VALUE]", help_heading = LAUNCHING)]
+    pub variables: Vec<OsString>,
+    /// Where eaves is on the hosts [default: where it is here]
+    #[arg(long, value_name = "PATH", help_heading = LAUNCHING)]
+    pub remote_eaves: Option<String>,
+    /// The address of this host that ranks report to [default: any]
+    #[arg(long, help_heading = LAUNCHING)]
+    pub address: Option<String>,
+    /// How long programs get to end, after a signal or another rank's crash
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time, help_heading = LAUNCHING)]
+    pub grace: Duration,
+
+    #[command(flatten)]
+    pub output: JobOutputArgs,
+}
+
+fn up_to(most: u32) -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=i64::from(most))
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    Duration::try_from_secs_f64(eaves_text::units::parse(text, "s")?)
+        .map_err(|error| error.to_string())
+}
+
+/// All levels of a nested list together.
+pub fn openmp_threads() -> Option<u32> {
+    let levels = variable("OMP_NUM_THREADS")?;
+    let threads = levels
+        .split(',')
+        .try_fold(1u32, |threads, level| threads.checked_mul(level.trim().parse().ok()?));
+    threads.filter(|threads| (1..=MAX_THREADS).contains(threads))
+}
+
+pub fn split(option: &str, texts: &[String]) -> anyhow::Result<Vec<String>> {
+    let words = |text: &String| {
+        shlex::split(text).with_context(|| format!("{option} {text:?} ends inside a quotation"))
+    };
+    Ok(texts.iter().map(words).collect::<anyhow::Result<Vec<_>>>()?.concat())
+}
+
+impl Args {
+    pub fn request(&self) -> anyhow::Result<Request> {
+        let each = [
+            (Domain::Node, self.per_node),
+            (Domain::Socket, self.per_socket),
+            (Domain::Numa, self.per_numa),
+            (Domain::Cache, self.per_cache),
+        ];
+        let per = each.into_iter().find_map(|(domain, ranks)| Some((domain, ranks?)));
+        let is_prescribed = per.is_some() || !self.cpus.is_empty();
+        let of_slurm = |name, most| {
+            variable(name)?
+                .parse()
+                .ok()
+                .filter(|count| !is_prescribed && (1..=most).contains(count))
+        };
+        let ranks = self.ranks.or_else(|| of_slurm("SLURM_NTASKS", MAX_RANKS));
+        anyhow::ensure!(
+            ranks.is_some() || is_prescribed,
+            "mpirun needs a number of ranks\n  fix: add -n 4, or --per-socket 1"
+        );
+        let threads = self
+            .threads
+            .or_else(openmp_threads)
+            .or_else(|| of_slurm("SLURM_CPUS_PER_TASK", MAX_THREADS));
+        Ok(Request {
+            ranks,
+            threads: threads.filter(|_| self.cpus.is_empty()),
+            per,
+            smt: self.smt,
+            oversubscribe: self.oversubscribe,
+        })
+    }
+
+    pub fn expressions(&self) -> Expressions {
+        Expressions { ranks: self.cpus.clone(), helpers: self.helpers.clone() }
+    }
+
+    pub fn counts(&self) -> bool {
+        let asks_stat = self.markers
+            || self.source.is_some()
+            || self.machine.is_some()
+            || !self.stat_options.is_empty();
+        // The output of a dry run is the plan, so its form says nothing about the job.
+        asks_stat || !self.groups.is_empty() || self.output.is_given() && !self.dry_run
+    }
+}

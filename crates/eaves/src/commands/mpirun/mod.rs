@@ -1,0 +1,201 @@
+//! `eaves mpirun`: places and counts every rank of a job that the user's launcher starts.
+
+pub mod agent;
+mod args;
+mod dry_run;
+mod orders;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::{Context, bail, ensure};
+use eaves_job::ranges;
+use eaves_launch::Program;
+use eaves_mpi::hosts::{self, Host};
+use eaves_mpi::launcher::{Invocation, Kind, Launcher};
+use eaves_mpi::layout::{self, HostMap};
+use eaves_mpi::net::Hub;
+use eaves_mpi::rank::host_name;
+use eaves_mpi::supervise::{Ended, Job};
+use eaves_mpi::{counted, survey, variable};
+use eaves_topo::{Machine, Root};
+
+use crate::output::{Stream, print_warnings};
+pub use args::Args;
+use dry_run::DryRun;
+use orders::Template;
+
+/// Everything that is settled before a launcher is called.
+struct Setup<'a> {
+    args: &'a Args,
+    hosts: Vec<Host>,
+    launcher: Launcher,
+    /// The program's MPI.
+    library: Option<Kind>,
+    hub: Hub,
+    agent: [String; 2],
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    ensure!(
+        crate::rank::among_several().is_none(),
+        "a launcher has started eaves as one of several ranks, and each would start a job\n  \
+         fix: run `eaves mpirun` by itself, or have the launcher start `eaves stat` or `eaves pin`"
+    );
+    let (request, template) = (args.request()?, Template::new(&args)?);
+    let output = args.output.open(if args.dry_run { Stream::Stdout } else { Stream::Stderr })?;
+    let setup = Setup::new(&args)?;
+    layout::check_allocation(&request, &setup.hosts)?;
+    let laid_out = layout::lay_out(&request, &setup.hosts, &setup.maps()?)?;
+    let invocation =
+        setup.invocation(laid_out.iter().map(|host| (host.name.as_str(), host.seats.len())));
+    if args.dry_run {
+        return output
+            .plain()?
+            .write(&DryRun::new(setup.launcher.kind, &invocation, &laid_out, &template))
+            .map(|()| 0);
+    }
+
+    let (mut merger, mut warnings) = (output.merger(), Vec::new());
+    let job = Job {
+        hub: &setup.hub,
+        invocation: &invocation,
+        hosts: &laid_out,
+        orders: &|seat| template.orders(seat),
+        needs_pmi: setup.launcher.may_lack_pmi(setup.library),
+        grace: args.grace,
+    };
+    let ended = job.run(|rank, report| {
+        let added = merger
+            .add(&format!("rank {} on {}", rank.rank, rank.host), &String::from_utf8_lossy(report));
+        warnings.extend(added.err().map(|error| format!("left out {error}")));
+    })?;
+    print_errors(&ended);
+    warnings.extend(
+        ended
+            .stopped
+            .iter()
+            .map(|why| format!("{why}, so the ranks that were still running were stopped")),
+    );
+    let status = ended.status;
+    let Some(mut job) =
+        merger.finish(|rank| Some(ended.ranks.get(rank as usize)?.rank.host.clone()))
+    else {
+        print_warnings(&[warnings, failures(&ended)].concat());
+        return Ok(if status == 0 && args.counts() { 125 } else { status });
+    };
+    job.warnings.append(&mut warnings);
+    let status = if status == 0 && !job.complete { 125 } else { status };
+    output.write(job).map(|()| status)
+}
+
+impl<'a> Setup<'a> {
+    fn new(args: &'a Args) -> anyhow::Result<Self> {
+        let listed = args.hosts.as_deref().map(|list| hosts::parse("--hosts", list)).transpose()?;
+        let named = listed.or(args.hostfile.as_deref().map(hosts::read).transpose()?);
+        let hosts = hosts::choose(named, &variable)?;
+        let is_local = hosts.iter().all(Host::is_local);
+        // Other hosts may have a program that this one lacks.
+        let library = match Program::find(&args.command) {
+            Err(error) if is_local && !args.dry_run => return Err(error.into()),
+            program => program.ok().as_ref().and_then(Kind::of_program),
+        };
+        let in_slurm = variable("SLURM_JOB_NODELIST").is_some();
+        let launcher = match &args.launcher {
+            Some(word) => Launcher::chosen(word, library, !args.dry_run)?,
+            None => Launcher::detect(library, in_slurm)?,
+        };
+        let launcher =
+            launcher.with_options(args::split("--launcher-options", &args.launcher_options)?)?;
+        if launcher.kind == Kind::Slurm
+            && !in_slurm
+            && args.hosts.is_none()
+            && args.hostfile.is_none()
+        {
+            bail!(
+                "srun needs an allocation, and this shell is in none\n  fix: run eaves under salloc or sbatch"
+            );
+        }
+        let own = || {
+            std::env::current_exe()
+                .context("cannot find eaves's own file")
+                .map(|path| path.display().to_string())
+        };
+        let agent = [args.remote_eaves.clone().map_or_else(own, Ok)?, agent::NAME.into()];
+        Ok(Self {
+            args,
+            hosts,
+            launcher,
+            library,
+            hub: Hub { is_local, address: args.address.clone() },
+            agent,
+        })
+    }
+
+    fn invocation<'h>(&self, hosts: impl Iterator<Item = (&'h str, usize)>) -> Invocation {
+        self.launcher.invocation(
+            &Vec::from_iter(hosts),
+            &self.agent,
+            self.args.oversubscribe,
+            &variable,
+        )
+    }
+
+    fn maps(&self) -> anyhow::Result<Vec<HostMap>> {
+        let (roots, expressions) = (&self.args.root, self.args.expressions());
+        let map = |root: &Root| {
+            anyhow::Ok(HostMap::new(host_name(), &Machine::read(root)?, &expressions)?)
+        };
+        if !roots.is_empty() {
+            ensure!(
+                roots.len() == 1 || roots.len() == self.hosts.len(),
+                "there are {} topologies for {}\n  fix: give one --root for all, or one for each",
+                roots.len(),
+                counted(self.hosts.len(), "host")
+            );
+            let saved = roots.iter().map(|path| {
+                map(&Root::open(path)?).with_context(|| format!("on {}", path.display()))
+            });
+            return Ok(saved
+                .collect::<anyhow::Result<Vec<_>>>()?
+                .into_iter()
+                .cycle()
+                .take(self.hosts.len())
+                .collect());
+        }
+        // A launcher's processes here inherit eaves's CPUs, unless Slurm starts them.
+        if matches!(&self.hosts[..], [host] if host.is_local() && host.allocated_cpus.is_none())
+            && self.launcher.kind != Kind::Slurm
+        {
+            return Ok(vec![map(&Root::live())?]);
+        }
+        let one_each = self.invocation(self.hosts.iter().map(|host| (host.name.as_str(), 1)));
+        Ok(survey::survey(&self.hub, &one_each, &self.hosts, &expressions)?)
+    }
+}
+
+fn by_rank<K: Ord>(entries: impl Iterator<Item = (K, u32)>) -> BTreeMap<K, Vec<u32>> {
+    let mut ranks: BTreeMap<K, Vec<u32>> = BTreeMap::new();
+    entries.for_each(|(key, rank)| ranks.entry(key).or_default().push(rank));
+    ranks
+}
+
+/// Each once, however many ranks had it.
+fn print_errors(ended: &Ended) {
+    for (error, ranks) in by_rank(
+        ended.ranks.iter().filter_map(|member| Some((member.error.as_ref()?, member.rank.rank))),
+    ) {
+        let _ = writeln!(std::io::stderr(), "eaves: {}: {error}", ranges(&ranks));
+    }
+}
+
+/// For a job with no report that would name them.
+fn failures(ended: &Ended) -> Vec<String> {
+    let failed =
+        ended.ranks.iter().filter(|member| member.status != Some(0) && member.error.is_none());
+    let line = |(status, ranks): (Option<u8>, Vec<u32>)| match status {
+        Some(status) => format!("{} ended with status {status}", ranges(&ranks)),
+        None => format!("{} never reported back", ranges(&ranks)),
+    };
+    by_rank(failed.map(|member| (member.status, member.rank.rank))).into_iter().map(line).collect()
+}

@@ -1,0 +1,148 @@
+//! How the result of an MPI job is shown: by `mpirun`, `merge` and `report`.
+
+mod csv;
+mod html;
+mod text;
+mod words;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use eaves_job::{Job, Merger};
+
+use crate::output::{Destination, Output, OutputArgs, Report, Stream, print_warnings};
+use crate::render::{Cell, Look};
+
+const MAX_JOB_GIB: u64 = 16;
+/// With more rows than this, JSON is written without blanks.
+const MOST_PRETTY_ROWS: usize = 20_000;
+
+#[derive(clap::Args)]
+pub struct JobOutputArgs {
+    #[command(flatten)]
+    output: OutputArgs,
+    /// List every rank in text and CSV
+    #[arg(long)]
+    per_rank: bool,
+    /// Leave threads out of JSON, where they take most of the space
+    #[arg(long)]
+    no_threads: bool,
+}
+
+pub struct JobOutput {
+    output: Output,
+    /// With a web page, `output` is the stream that gets the text.
+    page: Option<Destination>,
+    path: Option<PathBuf>,
+    per_rank: bool,
+    no_threads: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Shown {
+    #[serde(flatten)]
+    job: Job,
+    #[serde(skip)]
+    per_rank: bool,
+}
+
+impl JobOutputArgs {
+    pub fn is_given(&self) -> bool {
+        self.output.is_given() || self.per_rank
+    }
+
+    pub fn open(&self, stream: Stream) -> anyhow::Result<JobOutput> {
+        Ok(JobOutput {
+            per_rank: self.per_rank,
+            no_threads: self.no_threads,
+            ..JobOutput::open(&self.output, stream)?
+        })
+    }
+}
+
+impl JobOutput {
+    fn open(args: &OutputArgs, stream: Stream) -> anyhow::Result<Self> {
+        let path = args.path(stream)?;
+        let page = args.html_path().and(path.as_deref()).map(Destination::file).transpose()?;
+        let output =
+            if page.is_some() { OutputArgs::default().open(stream) } else { args.open(stream) }?;
+        Ok(Self { output: output.of_no_rank(), page, path, per_rank: false, no_threads: false })
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    pub fn merger(&self) -> Merger {
+        Merger::new(self.output.is_json() && !self.no_threads)
+    }
+
+    /// For another kind of report.
+    pub fn plain(self) -> anyhow::Result<Output> {
+        anyhow::ensure!(
+            self.page.is_none(),
+            "only a job's result can be a web page\n  fix: use text, JSON or CSV"
+        );
+        Ok(self.output)
+    }
+
+    pub fn write(self, job: Job) -> anyhow::Result<()> {
+        if !self.output.is_seen() {
+            print_warnings(&words::warnings(&job));
+        }
+        let page = self.page.map_or(Ok(()), |file| file.write(html::page(&job).as_bytes()));
+        let rows: usize = job
+            .regions
+            .iter()
+            .map(|region| region.ranks.rows.len() + region.threads.rows.len())
+            .sum();
+        let shown = Shown { job, per_rank: self.per_rank };
+        page.and(if rows > MOST_PRETTY_ROWS {
+            self.output.write_large(&shown)
+        } else {
+            self.output.write(&shown)
+        })
+    }
+}
+
+/// False if the file is something else than a job's result.
+pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
+    // A pipe could not be read a second time.
+    let text =
+        path.is_file().then(|| read_json(path, MAX_JOB_GIB).ok()).flatten().unwrap_or_default();
+    let Some(job) = Job::read(&path.display().to_string(), &text)? else { return Ok(false) };
+    let output = JobOutput::open(args, Stream::Stdout)?;
+    anyhow::ensure!(
+        !output.output.is_json() && !output.output.is_csv(),
+        "a saved job is shown as text or as a web page\n  fix: for CSV, give --csv to `eaves merge` or `eaves mpirun`"
+    );
+    output.write(job).map(|()| true)
+}
+
+/// A saved result, also after an editor or a shell has changed its encoding.
+pub fn read_json(path: &Path, max_gib: u64) -> io::Result<String> {
+    let (file, limit) = (File::open(path)?, max_gib << 30);
+    let too_large = || io::Error::other(format!("it is larger than the limit of {max_gib} GiB"));
+    let size = Some(file.metadata()?.len()).filter(|&size| size <= limit).ok_or_else(too_large)?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    if file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(too_large());
+    }
+    // What eaves itself wrote needs no copy.
+    match String::from_utf8(bytes) {
+        Ok(text) if text.starts_with('{') => Ok(text),
+        Ok(text) => Ok(eaves_text::decode(text.as_bytes())),
+        Err(other) => Ok(eaves_text::decode(other.as_bytes())),
+    }
+}
+
+impl Report for Shown {
+    fn text(&self, look: &Look) -> String {
+        text::report(&self.job, self.per_rank, look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        csv::rows(&self.job, self.per_rank)
+    }
+}

@@ -1,0 +1,27 @@
+//! JSON that is too large to be held in memory beside what it is made from.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+
+use super::{Document, Form, Output, Report, SCHEMA};
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+impl Output {
+    pub fn is_json(&self) -> bool {
+        self.form == Form::Json
+    }
+
+    /// As [`Self::write`], but JSON has no blanks, and goes out as it is made.
+    pub fn write_large(self, report: &impl Report) -> anyhow::Result<()> {
+        if !self.is_json() {
+            return self.write(report);
+        }
+        self.destination.write_with(&|file: &mut File| -> io::Result<()> {
+            let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
+            serde_json::to_writer(&mut writer, &Document { schema: SCHEMA, report })?;
+            writer.write_all(b"\n")?;
+            writer.flush()
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! What changes when a launcher starts eaves as one rank of a job.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+use anyhow::Context;
+use eaves_mpi::counted;
+use eaves_mpi::rank::neighbours::Neighbours;
+use eaves_mpi::rank::shield::{self, Side};
+use eaves_mpi::rank::{FileName, Rank};
+use eaves_topo::{IdSet, Machine, Root};
+
+use crate::output::{Report, print_warnings};
+use crate::render::{Cell, Look, Tone, printable};
+
+static RANK: LazyLock<Option<Rank>> = LazyLock::new(Rank::of_this_process);
+static MACHINE: LazyLock<Option<Machine>> = LazyLock::new(|| Machine::read(&Root::live()).ok());
+/// The CPUs of `-C`, once they are settled.
+static CPUS: OnceLock<Vec<u32>> = OnceLock::new();
+/// The sockets whose shared counters this rank reads, once that is settled.
+static READS_SOCKETS: OnceLock<IdSet> = OnceLock::new();
+
+pub fn current() -> Option<&'static Rank> {
+    RANK.as_ref()
+}
+
+/// `None` also in a job of one rank, such as the shell of `srun --pty`.
+pub fn among_several() -> Option<&'static Rank> {
+    current().filter(|rank| rank.size > 1)
+}
+
+/// Runs a command so that it can still report after the launcher has killed the job.
+pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<u8> {
+    static IS_SHIELDED: AtomicBool = AtomicBool::new(false);
+    if among_several().is_some()
+        && !IS_SHIELDED.swap(true, Ordering::Relaxed)
+        && let Side::Waited(status) = shield::enter()?
+    {
+        return Ok(status);
+    }
+    command()
+}
+
+/// Under `eaves mpirun`, which has laid the host out already.
+pub fn take_orders(reads_sockets: &[u32]) {
+    READS_SOCKETS.get_or_init(|| reads_sockets.iter().copied().collect());
+}
+
+/// This rank's part of a CPU expression, if other ranks on the host select the very same CPUs.
+pub fn own_part(expression: String) -> anyhow::Result<String> {
+    let (Some(rank), Some(machine)) = (current(), current().and_then(|_| MACHINE.as_ref())) else {
+        return Ok(expression);
+    };
+    let selected = machine.select(&expression)?.cpus;
+    if READS_SOCKETS.get().is_some() {
+        CPUS.get_or_init(|| selected);
+        return Ok(expression);
+    }
+    let neighbours = meet(rank, &selected).divided(machine);
+    if !neighbours.contested().is_empty() {
+        print_warnings(&[format!(
+            "another rank has CPU {} too; start fewer ranks here, or give each its own CPUs",
+            neighbours.contested()
+        )]);
+    }
+    READS_SOCKETS.get_or_init(|| sockets_of(neighbours.first_on_socket(machine).iter()));
+    let own = CPUS.get_or_init(|| neighbours.own().to_vec());
+    Ok(if *own == selected { expression } else { list(own) })
+}
+
+fn meet(rank: &Rank, cpus: &[u32]) -> Neighbours {
+    let neighbours = Neighbours::meet(rank, cpus);
+    if neighbours.absent > 0 {
+        let absent = counted(neighbours.absent, "other rank");
+        print_warnings(&[format!(
+            "eaves did not hear from {absent} on this host, which may use the same CPUs"
+        )]);
+    }
+    neighbours
+}
+
+/// As `-C` takes it.
+pub fn list(cpus: &[u32]) -> String {
+    match cpus.is_sorted_by(|a, b| a < b) {
+        true => IdSet::from_iter(cpus.iter().copied()).to_string(),
+        false => cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(","),
+    }
+}
+
+fn own_cpus() -> Vec<u32> {
+    let allowed = || MACHINE.iter().flat_map(|machine| machine.limits.allowed.iter()).collect();
+    CPUS.get().cloned().unwrap_or_else(allowed)
+}
+
+fn sockets_of(cpus: impl Iterator<Item = u32>) -> IdSet {
+    cpus.map(|cpu| MACHINE.as_ref().and_then(|machine| machine.cpu(cpu)?.socket).unwrap_or(0))
+        .collect()
+}
+
+/// The CPUs whose sockets' shared counters this rank reads: those where it is the first rank.
+/// `None` outside a launcher. Call it after the placement has been planned.
+pub fn shared_cpus() -> Option<IdSet> {
+    let (rank, machine, cpus) = (among_several()?, MACHINE.as_ref()?, own_cpus());
+    let sockets =
+        READS_SOCKETS.get_or_init(|| sockets_of(meet(rank, &cpus).first_on_socket(machine).iter()));
+    Some(cpus.into_iter().filter(|&cpu| sockets_of([cpu].into_iter()).is_subset(sockets)).collect())
+}
+
+/// For whatever would run the program twice.
+pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        among_several().is_none(),
+        "{what} runs the program more than once, and a rank can join its job only once\n  \
+         fix: run the whole job once for each measurement, with `eaves mpirun` or `eaves stat`"
+    );
+    Ok(())
+}
+
+/// The file that `-o` names for this process. No two ranks get the same.
+pub fn file_name(pattern: &Path) -> anyhow::Result<PathBuf> {
+    let name = FileName::expand(pattern, current());
+    if let Some(directory) = name.path.parent().filter(|_| name.has_own_directory) {
+        std::fs::create_dir_all(directory)
+            .with_context(|| format!("cannot make {}", directory.display()))?;
+    }
+    let is_file = !crate::output::is_descriptor_alias(&name.path)
+        && name.path.metadata().ok().is_none_or(|found| found.is_file());
+    Ok(match among_several() {
+        Some(rank) if is_file && !name.has_rank => name.with_rank(rank.rank),
+        _ => name.path,
+    })
+}
+
+/// A report that says whose it is.
+#[derive(serde::Serialize)]
+pub struct Ranked<'a, R> {
+    rank: Whose,
+    #[serde(flatten)]
+    report: &'a R,
+}
+
+#[derive(serde::Serialize)]
+struct Whose {
+    #[serde(flatten)]
+    rank: &'static Rank,
+    sockets: IdSet,
+}
+
+impl<'a, R> Ranked<'a, R> {
+    pub fn new(rank: &'static Rank, report: &'a R) -> Self {
+        Self { rank: Whose { rank, sockets: sockets_of(own_cpus().into_iter()) }, report }
+    }
+}
+
+impl<R: Report> Report for Ranked<'_, R> {
+    fn text(&self, look: &Look) -> String {
+        let Rank { rank, size, host, .. } = self.rank.rank;
+        let heading =
+            look.paint(Tone::Heading, &format!("Rank {rank} of {size}, on {}", printable(host)));
+        format!("\n{heading}\n{}", self.report.text(look).trim_start_matches('\n'))
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let Rank { rank, host, .. } = self.rank.rank;
+        let mut rows = self.report.csv();
+        for (index, row) in rows.iter_mut().enumerate() {
+            row.extend(if index == 0 {
+                ["rank", "host"].map(Cell::text)
+            } else {
+                [Cell::number(rank), Cell::text(host)]
+            });
+        }
+        rows
+    }
+}

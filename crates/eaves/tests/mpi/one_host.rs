@@ -1,0 +1,203 @@
+//! `eaves mpirun` with no scheduler and no host file.
+
+use eaves_testkit::{need_hardware, need_tool};
+use serde_json::json;
+
+use crate::{MPIS, Scene, assert_says, each, masks, need_mpi, work};
+
+#[test]
+fn every_worker_is_on_its_cpu_and_flops_add_up() {
+    need_mpi!();
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    let scene = Scene::with_programs();
+    for mpi in MPIS {
+        let ran = scene.run(&format!("eaves mpirun -n 2 -- ./{mpi}")).succeeded();
+        assert_eq!(
+            (masks(&ran.stdout).as_str(), ran.stderr.contains("eaves:")),
+            ("0/2.0=A 1/2.0=B", false)
+        );
+
+        let options = "-n 2 --threads 2 --oversubscribe -g FLOPS_DP -m -o job.json";
+        let ran = scene.run(&format!("OMP_NUM_THREADS=5 eaves mpirun {options} -- ./{mpi}"));
+        assert_says(&ran, 0, "OMP_NUM_THREADS=5 conflicts with --threads 2");
+        assert_eq!(masks(&ran.stdout), "0/2.0=A 0/2.1=B 1/2.0=A 1/2.1=B");
+        let job = scene.json("job.json");
+        assert_eq!(
+            each(&work(&job)["threads"], "/values/flops_dp"),
+            json!([2000, 2000, 4000, 4000])
+        );
+        assert_eq!(each(&work(&job)["threads"], "/rank"), json!([0, 0, 1, 1]));
+        assert_eq!(
+            [&work(&job)["total"]["values"]["flops_dp"], &work(&job)["origin"]["flops_dp"]],
+            [&json!(12_000), &json!("exact")]
+        );
+    }
+}
+
+#[test]
+fn helper_threads_get_the_cpus_that_no_worker_has() {
+    need_mpi!();
+    let (scene, [first, second]) = (Scene::with_programs(), crate::two_cores().unwrap());
+    for mpi in MPIS {
+        let options = format!("-C {second} -x MPIR_CVAR_ASYNC_PROGRESS=1 --audit -o job.json");
+        assert_eq!(
+            masks(&scene.run(&format!("eaves mpirun {options} -- ./{mpi}")).succeeded().stdout),
+            "0/1.0=B"
+        );
+        let job = scene.json("job.json");
+        let threads = job["ranks"][0]["audit"]["threads"].as_array().unwrap();
+        let helpers: Vec<_> = threads.iter().filter(|thread| thread["role"] == "helper").collect();
+        assert!(
+            !helpers.is_empty()
+                && helpers.iter().all(|thread| thread["affinity"] == json!([first])),
+            "{threads:#?}"
+        );
+    }
+}
+
+#[test]
+fn arguments_input_and_variables_arrive_unchanged() {
+    need_mpi!();
+    let scene = Scene::new();
+    scene.write("show", r#"printf '<%s>' "$@" "$V" "$(cat)" | od -An -v -tx1"#);
+    let words = r#"'a b' "it's" '"q"' '' : -np --mca '$HOME' '*' %t $'\n\xff' --"#;
+    let expected = scene.run(&format!("echo input | V='x = y' sh show {words}")).stdout;
+    for mpi in MPIS {
+        let ran = scene.run(&format!(
+            "echo input | eaves mpirun -n 1 --launcher {mpi} -x 'V=x = y' -g OS -- sh show {words}"
+        ));
+        assert_eq!(ran.succeeded().stdout, expected, "{mpi}");
+    }
+}
+
+#[test]
+fn a_failing_rank_costs_no_other_its_results() {
+    need_mpi!();
+    let scene = Scene::with_programs();
+    for mpi in MPIS {
+        for (how, status) in [("segv", Some(139)), ("exit", Some(3)), ("abort", None)] {
+            let ran = scene.run(&format!(
+                "rm -f job.json; eaves mpirun -n 2 -m -o job.json -- ./{mpi} {how} 1"
+            ));
+            assert!(
+                status.map_or(ran.status != 0, |status| ran.status == status),
+                "{mpi} {how}: {ran:#?}"
+            );
+            let job = scene.json("job.json");
+            assert_eq!(
+                (&job["complete"], &work(&job)["total"]["calls"]),
+                (&json!(true), &json!(2)),
+                "{mpi} {how}"
+            );
+        }
+        let ran = scene.run(&format!("eaves mpirun -n 2 -m -o job.json -- ./{mpi} vanish 1"));
+        assert!(ran.status != 0 && ran.stderr.contains("no result from rank 1 on "), "{ran:#?}");
+        let job = scene.json("job.json");
+        assert_eq!(
+            [each(&job["missing"], "/rank"), each(&work(&job)["ranks"], "/rank")],
+            [json!([1]), json!([0])]
+        );
+    }
+}
+
+#[test]
+fn a_signal_ends_even_programs_that_ignore_it_and_keeps_the_results() {
+    need_mpi!();
+    let scene = Scene::with_programs();
+    for (mpi, prelude, signal) in [("openmpi", "", 15), ("mpich", "trap \"\" TERM;", 9)] {
+        let ran = scene.run(&format!(
+            "rm -f out; eaves mpirun -n 2 -m --grace 2s --launcher {mpi} -o job.json -- sh -c '{prelude} exec ./{mpi} wait' >out &
+            until grep -qs waiting out; do kill -0 $! || exit; sleep 0.05; done; kill $!; wait $!"
+        ));
+        assert_says(&ran, 128 + signal, "eaves got SIGTERM");
+        let job = scene.json("job.json");
+        assert_eq!(
+            (each(&job["ranks"], "/exit/signal"), &work(&job)["total"]["calls"]),
+            (json!([signal, signal]), &json!(2))
+        );
+    }
+}
+
+#[test]
+fn ranks_save_their_results_if_eaves_mpirun_dies() {
+    need_mpi!();
+    let scene = Scene::new();
+    let ran = scene.run(
+        "eaves mpirun -n 2 -g OS --launcher mpich -- sh -c 'echo up; until [ -e go ]; do sleep 0.05; done' >out 2>err &
+        until [ $(grep -cs up out) = 2 ]; do kill -0 $! || exit; sleep 0.05; done; kill -9 $!; wait $!; touch go
+        until [ $(grep -c 'the result is in' err) = 2 ]; do sleep 0.05; done; eaves merge --json eaves-rank*.json",
+    );
+    assert_eq!(ran.succeeded().stdout_json()["complete"], true);
+}
+
+#[test]
+fn refusals_come_before_the_program_and_are_never_a_success() {
+    need_mpi!();
+    let scene = Scene::with_programs();
+    for (command, status, words) in [
+        (
+            "-n 3 -t 2 -- touch ran",
+            125,
+            "3 ranks × 2 threads = 6 cores, but there is room for 1 rank",
+        ),
+        ("-- touch ran", 125, "needs a number of ranks"),
+        ("-n 1 -- ./absent", 127, "no such program"),
+        ("-n 1 -g NOPE -- touch ran", 125, "no group \"NOPE\""),
+        ("-n 1 --source magic -- touch ran", 125, "invalid value 'magic'"),
+        ("-n 1 --stat-options --replay -- touch ran", 125, "cannot take --replay"),
+        ("-n 1 -m -o absent/job.json -- touch ran", 125, "its directory does not exist"),
+        ("-n 1 --launcher mpich -- ./openmpi", 125, "the program uses Open MPI"),
+        (
+            "-n 1 --launcher openmpi -l '--bind-to core' -- touch ran",
+            125,
+            "sets the launcher's --bind-to itself",
+        ),
+        (
+            "-n 2 --launcher mpich -l -no-such-option -- touch ran",
+            125,
+            "after starting 0 of 2 ranks",
+        ),
+        (
+            "-n 2 --launcher mpich --remote-eaves /bin/true -- touch ran",
+            125,
+            "status 0 after starting 0 of 2 ranks",
+        ),
+    ] {
+        assert_says(&scene.run(&format!("eaves mpirun {command}")), status, words);
+    }
+    assert_says(
+        &scene.run("PATH=$(dirname $(which eaves)) eaves mpirun -n 1 -- /bin/touch ran"),
+        125,
+        "found no mpirun",
+    );
+    assert_says(
+        &scene.run("mpirun.mpich -n 2 eaves mpirun -n 1 -- touch ran"),
+        125,
+        "each would start a job",
+    );
+    assert!(!scene.path("ran").exists());
+}
+
+#[test]
+fn debians_hpcc_runs_unmodified() {
+    need_mpi!();
+    need_tool!("hpcc");
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    let scene = Scene::new();
+    // hpcc reads the first word of each line: one problem of order 256 on 1 × 2 processes, then
+    // HPL's usual settings, and no further sizes for PTRANS.
+    let input =
+        "- - HPL.out 8 1 256 1 32 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0";
+    scene.write("hpccinf.txt", input.replace(' ', "\n") + "\n");
+    scene.run("eaves mpirun -n 2 -g FLOPS_DP -o job.json -- hpcc").succeeded();
+    let output = scene.read("hpccoutf.txt");
+    for line in ["Success=1", "CommWorldProcs=2", "HPL_N=256"] {
+        assert!(output.lines().any(|found| found == line), "{output}");
+    }
+    // Each rank multiplies two matrices, and one of them does so again. HPL adds 2/3 n³.
+    let order: f64 =
+        output.lines().find_map(|line| line.strip_prefix("DGEMM_N=")).unwrap().parse().unwrap();
+    let least = 3.0 * 2.0 * order.powi(3) + 2.0 / 3.0 * 256f64.powi(3);
+    let flops = scene.json("job.json")["regions"][0]["total"]["values"]["flops_dp"].as_f64();
+    assert!(flops > Some(least), "{flops:?} FLOPs, expected more than {least}");
+}
