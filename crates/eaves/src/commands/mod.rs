@@ -8,6 +8,7 @@ mod list;
 mod machine;
 mod merge;
 mod mpirun;
+mod model;
 mod pin;
 mod report;
 mod sdk;
@@ -44,6 +45,8 @@ pub enum Command {
     Bench(Box<bench::Args>),
     /// Measure this machine, and write its machine file
     Machine(machine::Args),
+    /// Predict the speed of the loops in a C or Fortran file: layer conditions, ECM, Roofline, energy
+    Model(Box<model::Args>),
     /// Check each group against kernels whose counts are known
     Validate(validate::Args),
     /// Give the flags for building a program with markers, or install the header and library
@@ -67,6 +70,7 @@ impl Command {
             Self::List(args) => list::run(args),
             Self::Bench(args) => bench::run(*args),
             Self::Machine(args) => machine::run(args),
+            Self::Model(args) => model::run(*args),
             Self::Validate(args) => validate::run(args),
             Self::Sdk(args) => sdk::run(args),
             Self::Doctor(args) => doctor::run(args),

@@ -1,0 +1,181 @@
+//! C's types and declarations.
+
+use std::rc::Rc;
+
+use tree_sitter::Node;
+
+use super::{Reader, children, tokens};
+use crate::Scalar;
+use crate::syntax::{Declaration, MAX_NESTING, Name, Type};
+
+/// The types of the language and of its standard headers, on 64-bit Linux.
+fn built_in(spelt: &str) -> Option<Scalar> {
+    let words: Vec<&str> =
+        spelt.split(' ').filter(|word| !matches!(*word, "signed" | "unsigned" | "int")).collect();
+    let fixed = |word: &str| {
+        word.trim_start_matches('u').strip_prefix("int")?.strip_suffix("_t")?.parse::<u8>().ok()
+    };
+    Some(match words[..] {
+        ["double" | "double_t" | "_Float64"] => Scalar::Real(8),
+        ["float" | "float_t" | "_Float32"] => Scalar::Real(4),
+        ["char" | "bool" | "_Bool"] => Scalar::Integer(1),
+        ["short"] => Scalar::Integer(2),
+        [] | ["uint"] => Scalar::INT,
+        ["long"] | ["long", "long"] => Scalar::Integer(8),
+        ["size_t" | "ssize_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t" | "off_t" | "ulong"] => {
+            Scalar::Integer(8)
+        }
+        [word] => Scalar::Integer(fixed(word).filter(|bits| matches!(bits, 8 | 16 | 32 | 64))? / 8),
+        _ => return None,
+    })
+}
+
+fn declarators(node: Node) -> Vec<Node> {
+    node.children_by_field_name("declarator", &mut node.walk()).collect()
+}
+
+impl Reader<'_> {
+    pub(super) fn named_type(&self, name: &str) -> Option<Type> {
+        self.type_names.get(name).cloned().or_else(|| built_in(name).map(Type::Scalar))
+    }
+
+    pub(super) fn specifier(&mut self, node: Node) -> Type {
+        let spelt = self.text(node);
+        let known = match node.kind() {
+            "struct_specifier" => self.deeper(|it| it.record(node)),
+            "union_specifier" => Some(Type::Unknown("a union".into())),
+            "enum_specifier" => {
+                self.enumerators(node);
+                Some(Type::Scalar(Scalar::INT))
+            }
+            _ => self.named_type(spelt),
+        };
+        known.unwrap_or_else(|| Type::Unknown(spelt.chars().take(40).collect::<String>().into()))
+    }
+
+    fn enumerators(&mut self, node: Node) {
+        let mut next = Some(0);
+        for enumerator in node.child_by_field_name("body").map(children).unwrap_or_default() {
+            let part = |field| enumerator.child_by_field_name(field).map(|it| self.text(it));
+            let value = part("value").map_or(next, tokens::integer);
+            self.unit.constants.extend(part("name").map(Name::from).zip(value));
+            next = value.and_then(|value| value.checked_add(1));
+        }
+    }
+
+    fn record(&mut self, node: Node) -> Type {
+        let tag = node.child_by_field_name("name").map(|name| self.text(name).to_owned());
+        let name: Name =
+            format!("struct {}", tag.unwrap_or_else(|| format!("at {}", node.start_byte()))).into();
+        if let Some(body) = node.child_by_field_name("body") {
+            let unknown = |what: &str| (Name::from(""), Type::Unknown(what.into()));
+            let mut fields = Vec::new();
+            for field in children(body) {
+                let declared = self.declarations(field);
+                if declared.is_empty()
+                    || children(field).iter().any(|it| it.kind() == "bitfield_clause")
+                {
+                    fields.push(unknown("a struct with a bit-field or an unnamed member"));
+                }
+                fields.extend(declared.into_iter().map(|it| (it.name, it.of_type)));
+            }
+            let span = node.start_byte()..=node.end_byte() + 1;
+            let is_packed = self.source.packed_from.is_some_and(|from| from <= node.start_byte());
+            if is_packed || self.source.realigned.iter().any(|at| span.contains(at)) {
+                fields.insert(0, unknown("a packed or aligned struct"));
+            }
+            self.unit.records.insert(name.clone(), fields);
+        }
+        Type::Record(name)
+    }
+
+    fn base_type(&mut self, node: Node) -> Type {
+        let is_complex =
+            self.text(node).split(' ').take(5).any(|word| matches!(word, "complex" | "_Complex"));
+        match node.child_by_field_name("type") {
+            _ if is_complex => Type::Unknown("complex".into()),
+            Some(specifier) => self.specifier(specifier),
+            None => Type::Unknown("that of an unreadable declaration".into()),
+        }
+    }
+
+    fn is_restrict(&self, node: Node) -> bool {
+        children(node)
+            .iter()
+            .any(|&it| it.kind() == "type_qualifier" && self.text(it) == "restrict")
+    }
+
+    /// Works from the outside in. Also gives whether the last step was marked `restrict`.
+    fn declarator(
+        &mut self,
+        mut of_type: Type,
+        mut node: Option<Node>,
+    ) -> (Option<Name>, Type, bool) {
+        let mut is_restrict = false;
+        for _ in 0..MAX_NESTING {
+            let Some(current) = node else { return (None, of_type, is_restrict) };
+            node = current.child_by_field_name("declarator");
+            match current.kind().trim_start_matches("abstract_") {
+                "pointer_declarator" => {
+                    of_type =
+                        Type::Pointer { to: of_type.into(), may_alias: !self.is_restrict(current) }
+                }
+                "array_declarator" => {
+                    let size = current.child_by_field_name("size").filter(Node::is_named);
+                    let length = size.map(|size| Rc::new(self.expression(size)));
+                    (of_type, is_restrict) = (
+                        Type::Array { of: of_type.into(), lower: None, length },
+                        self.is_restrict(current),
+                    );
+                }
+                "function_declarator" => of_type = Type::Unknown("a function".into()),
+                "init_declarator" => {}
+                "parenthesized_declarator" | "attributed_declarator" => {
+                    node = current.named_child(0)
+                }
+                _ => return (Some(self.text(current).into()), of_type, is_restrict),
+            }
+        }
+        (None, Type::Unknown("one that nests too deep".into()), false)
+    }
+
+    /// Of a cast or of `sizeof`.
+    pub(super) fn type_descriptor(&mut self, node: Node) -> Type {
+        let base = self.base_type(node);
+        self.declarator(base, node.child_by_field_name("declarator")).1
+    }
+
+    pub(super) fn declarations(&mut self, node: Node) -> Vec<Declaration> {
+        self.marked_declarations(node).into_iter().map(|(declared, _)| declared).collect()
+    }
+
+    fn marked_declarations(&mut self, node: Node) -> Vec<(Declaration, bool)> {
+        let base = self.base_type(node);
+        let declare = |declarator: Node| {
+            let (name, of_type, is_restrict) = self.declarator(base.clone(), Some(declarator));
+            let value = declarator.child_by_field_name("value").map(|value| self.expression(value));
+            Some((
+                Declaration { name: name?, of_type, value, line: self.line(declarator) },
+                is_restrict,
+            ))
+        };
+        declarators(node).into_iter().filter_map(declare).collect()
+    }
+
+    /// A parameter that is declared as an array is a pointer.
+    pub(super) fn parameters(&mut self, node: Node) -> Vec<Declaration> {
+        let decay = |(declared, is_restrict): (Declaration, bool)| match declared.of_type {
+            Type::Array { of, .. } => Declaration {
+                of_type: Type::Pointer { to: of, may_alias: !is_restrict },
+                ..declared
+            },
+            _ => declared,
+        };
+        self.marked_declarations(node).into_iter().map(decay).collect()
+    }
+
+    pub(super) fn type_definition(&mut self, node: Node) {
+        let declared = self.declarations(node);
+        self.type_names.extend(declared.into_iter().map(|it| (it.name, it.of_type)));
+    }
+}

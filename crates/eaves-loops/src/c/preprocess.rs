@@ -1,0 +1,262 @@
+//! A preprocessor that leaves sizes as names, where the compiler's would put numbers. So one
+//! reading serves every size, and the model can say at which size a condition breaks.
+//!
+//! It does not read system headers.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::condition;
+use super::macros::{Macro, Macros};
+use super::tokens::{self, Token};
+use crate::syntax::Name;
+use crate::{Options, SourceError};
+
+const MAX_INCLUDES: usize = 500;
+const MAX_INCLUDE_DEPTH: usize = 32;
+const MAX_INCLUDED_BYTES: usize = 8 << 20;
+
+/// One open `#if`.
+struct Branch {
+    start: Token,
+    is_active: bool,
+    was_taken: bool,
+}
+
+pub struct Preprocessor<'a> {
+    options: &'a Options<'a>,
+    pub macros: Macros,
+    /// The macros that stay names.
+    pub sizes: HashMap<Name, i64>,
+    /// Those of the command line, which the file's own definitions do not replace.
+    given: HashSet<Name>,
+    pub warnings: Vec<String>,
+    branches: Vec<Branch>,
+    read_once: HashSet<PathBuf>,
+    includes: usize,
+    included_bytes: usize,
+    has_asked_compiler: bool,
+}
+
+impl<'a> Preprocessor<'a> {
+    pub fn new(options: &'a Options<'a>) -> Self {
+        let mut new = Self {
+            options,
+            macros: Macros::default(),
+            sizes: HashMap::new(),
+            given: HashSet::new(),
+            warnings: Vec::new(),
+            branches: Vec::new(),
+            read_once: HashSet::new(),
+            includes: 0,
+            included_bytes: 0,
+            has_asked_compiler: false,
+        };
+        for (name, value) in options.defines {
+            let line = tokens::lines(&"-D".into(), &format!("{name} {value}"), 1).concat();
+            new.define(&line);
+            new.given.extend(line.first().map(|name| name.text.clone()));
+        }
+        new
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.branches.last().is_none_or(|branch| branch.is_active)
+    }
+
+    /// The tokens of a C file and of what it includes. A pragma is one token that starts with `#`.
+    pub fn run(
+        &mut self,
+        file: &Name,
+        text: &str,
+        depth: usize,
+    ) -> Result<Vec<Token>, SourceError> {
+        let (mut done, mut waiting) = (Vec::new(), Vec::new());
+        for line in tokens::lines(file, text, 1) {
+            match &line[..] {
+                [hash, name, rest @ ..]
+                    if hash.is("#") && name.is("pragma") && self.is_active() =>
+                {
+                    if rest.first().is_some_and(|word| word.is("once")) {
+                        self.read_once.extend(Path::new(&**file).canonicalize());
+                    }
+                    waiting.push(hash.with_text(&format!("#{}", tokens::spelling(rest))));
+                }
+                [hash, directive @ ..] if hash.is("#") => {
+                    // A condition may stand within a macro's arguments.
+                    if directive
+                        .first()
+                        .is_some_and(|it| it.is("define") || it.is("undef") || it.is("include"))
+                    {
+                        done.extend(self.macros.expand(std::mem::take(&mut waiting))?);
+                    }
+                    if let Some((header, text)) = self.directive(directive, depth)? {
+                        done.extend(self.run(&header, &text, depth + 1)?);
+                    }
+                }
+                _ if self.is_active() => waiting.extend(line),
+                _ => {}
+            }
+        }
+        done.extend(self.macros.expand(waiting)?);
+        Ok(done)
+    }
+
+    pub fn finish(&self) -> Result<(), SourceError> {
+        self.branches
+            .last()
+            .map_or(Ok(()), |open| Err(SourceError::at(&open.start, "this #if has no #endif")))
+    }
+
+    /// Obeys what follows a `#`. Gives the name and the text of a file to include.
+    pub fn directive(
+        &mut self,
+        line: &[Token],
+        depth: usize,
+    ) -> Result<Option<(Name, String)>, SourceError> {
+        let Some((word, rest)) = line.split_first() else { return Ok(None) };
+        match &*word.text {
+            "if" | "ifdef" | "ifndef" => {
+                let is_seen = self.is_active();
+                let is_active = is_seen && self.holds(word, rest)?;
+                self.branches.push(Branch {
+                    start: word.clone(),
+                    is_active,
+                    was_taken: is_active || !is_seen,
+                });
+            }
+            "elif" | "elifdef" | "elifndef" | "else" | "endif" => {
+                let stray = || SourceError::at(word, format!("#{} has no #if", word.text));
+                let Branch { start, was_taken, .. } = self.branches.pop().ok_or_else(stray)?;
+                if !word.is("endif") {
+                    let is_active = !was_taken && (word.is("else") || self.holds(word, rest)?);
+                    self.branches.push(Branch {
+                        start,
+                        is_active,
+                        was_taken: was_taken || is_active,
+                    });
+                }
+            }
+            _ if !self.is_active() => {}
+            "define" | "undef"
+                if rest.first().is_some_and(|name| self.given.contains(&name.text)) => {}
+            "define" => self.define(rest),
+            "undef" => _ = rest.first().map(|name| self.macros.defined.remove(&name.text)),
+            "error" => {
+                return Err(SourceError::at(word, format!("#error {}", tokens::spelling(rest))));
+            }
+            "include" => {
+                let named = match rest.first().is_some_and(Token::is_word) {
+                    true => tokens::spelling(&self.macros.expand(rest.to_vec())?),
+                    false => tokens::spelling(rest),
+                };
+                return self.include(word, &named, depth);
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn define(&mut self, line: &[Token]) {
+        let Some((name, rest)) = line.split_first() else { return };
+        let mut new = Macro::new(rest);
+        // One name stands for one size. A second value is expanded as usual.
+        new.size =
+            new.size.filter(|&size| *self.sizes.entry(name.text.clone()).or_insert(size) == size);
+        self.macros.defined.insert(name.text.clone(), Rc::new(new));
+    }
+
+    /// Names such as `_OPENMP` and `__AVX2__` are the compiler's, which is asked once.
+    fn ask_compiler(&mut self) {
+        self.has_asked_compiler = true;
+        for line in tokens::lines(&"the compiler".into(), &(self.options.predefined)(), 1) {
+            if let [_, _, name, rest @ ..] = &line[..]
+                && name.text.starts_with('_')
+            {
+                self.macros
+                    .defined
+                    .entry(name.text.clone())
+                    .or_insert_with(|| Rc::new(Macro { size: None, ..Macro::new(rest) }));
+            }
+        }
+    }
+
+    fn holds(&mut self, word: &Token, rest: &[Token]) -> Result<bool, SourceError> {
+        let is_compilers = |name: &str| {
+            (name.starts_with("__") || name == "_OPENMP")
+                && name != "__cplusplus"
+                && !name.trim_end_matches('_').ends_with("_H")
+        };
+        if !self.has_asked_compiler && rest.iter().any(|token| is_compilers(&token.text)) {
+            self.ask_compiler();
+        }
+        self.macros.used.extend(rest.iter().map(|token| token.text.clone()));
+        let is_defined = |name: Option<&Token>| {
+            name.is_some_and(|name| self.macros.defined.contains_key(&name.text))
+        };
+        if word.text.ends_with("def") {
+            return Ok(is_defined(rest.first()) != word.text.ends_with("ndef"));
+        }
+        let (mut plain, mut rest) = (Vec::new(), rest);
+        while let Some(token) = rest.split_off_first() {
+            if !token.is("defined") {
+                plain.push(token.clone());
+                continue;
+            }
+            let operand = rest.split_off(..=tokens::closing(rest).unwrap_or(0)).unwrap_or_default();
+            plain.push(token.with_text(if is_defined(operand.iter().find(|it| it.is_word())) {
+                "1"
+            } else {
+                "0"
+            }));
+        }
+        let expanded = self.macros.expand(plain)?;
+        let value = condition::evaluate(&expanded, &|name| {
+            self.macros.defined.get(name).and_then(|it| it.size).unwrap_or(0)
+        });
+        Ok(value.ok_or_else(|| SourceError::at(word, "cannot work out this condition"))? != 0)
+    }
+
+    /// `named` has its quotes or angle brackets.
+    pub fn include(
+        &mut self,
+        at: &Token,
+        named: &str,
+        depth: usize,
+    ) -> Result<Option<(Name, String)>, SourceError> {
+        let (is_own, name) = (!named.starts_with('<'), named.trim_matches(['"', '\'', '<', '>']));
+        let beside = Path::new(&*at.file).parent().filter(|_| is_own);
+        let directories =
+            beside.into_iter().chain(self.options.include_directories.iter().map(PathBuf::as_path));
+        let Some(path) =
+            directories.map(|directory| directory.join(name)).find(|path| path.is_file())
+        else {
+            if is_own {
+                self.warnings.push(format!(
+                    "{}:{}: {name} was not found and is left out; -I names its directory",
+                    at.file, at.line
+                ));
+            }
+            return Ok(None);
+        };
+        if path.canonicalize().is_ok_and(|path| self.read_once.contains(&path)) {
+            return Ok(None);
+        }
+        let text = eaves_text::read(&path).map_err(|cause| {
+            SourceError::at(at, format!("cannot read {}: {cause}", path.display()))
+        })?;
+        self.includes += 1;
+        self.included_bytes += text.len();
+        if depth >= MAX_INCLUDE_DEPTH
+            || self.includes > MAX_INCLUDES
+            || self.included_bytes > MAX_INCLUDED_BYTES
+        {
+            let limits = format!(
+                "includes pass a limit: {MAX_INCLUDE_DEPTH} deep, {MAX_INCLUDES} files or 8 MiB"
+            );
+            return Err(SourceError::at(at, limits));
+        }
+        Ok(Some((path.to_string_lossy().into(), text)))
+    }
+}

@@ -1,0 +1,119 @@
+//! Preprocessed tokens as the text that the parser reads, and the way back to their lines.
+
+use std::collections::{HashMap, HashSet};
+
+use super::tokens::{self, Token};
+use crate::SourceError;
+use crate::syntax::{MAX_NESTING, Name};
+
+#[derive(Default)]
+pub struct Text {
+    pub text: String,
+    /// The offset of each token, with its file and line.
+    places: Vec<(usize, Name, u32)>,
+    /// By the offset of the token that follows them.
+    pub pragmas: HashMap<usize, Vec<String>>,
+    /// The offsets at which an attribute changed an alignment.
+    pub realigned: Vec<usize>,
+    /// Where `#pragma pack` first stood.
+    pub packed_from: Option<usize>,
+}
+
+const TYPE_WORDS: [&str; 8] =
+    ["int", "long", "short", "char", "float", "double", "unsigned", "signed"];
+
+impl Text {
+    pub fn new(tokens: &[Token]) -> Result<Self, SourceError> {
+        let (mut new, types) = (Self::default(), type_names(tokens));
+        let (mut rest, mut depth, mut after_callee) = (tokens, 0usize, false);
+        while let Some(mut token) = rest.split_off_first() {
+            let mut spelt = &*token.text;
+            match (spelt, rest) {
+                (
+                    "__attribute__" | "__attribute" | "__declspec" | "_Alignas" | "alignas"
+                    | "_Pragma",
+                    _,
+                ) => {
+                    let unclosed =
+                        || SourceError::at(token, format!("{spelt} lacks its parentheses"));
+                    let end = tokens::closing(rest).ok_or_else(unclosed)?;
+                    let within = rest.split_off(..=end).unwrap_or_default();
+                    if spelt == "_Pragma" {
+                        new.add_pragma(within[1].text.trim_matches('"'));
+                    } else if spelt.ends_with("lignas")
+                        || within
+                            .iter()
+                            .any(|it| it.text.contains("align") || it.text.contains("packed"))
+                    {
+                        new.realigned.push(new.text.len());
+                    }
+                    continue;
+                }
+                ("__extension__" | "__inline" | "__inline__" | "register", _) => continue,
+                ("__restrict" | "__restrict__", _) => spelt = "restrict",
+                // Knowing no types, the parser might take the `(i) * n` of a macro for a cast.
+                ("(", [name, close, after @ ..])
+                    if close.is(")")
+                        && name.is_word()
+                        && !after_callee
+                        && !is_type(&name.text, &types)
+                        && after.first().is_some_and(|next| {
+                            ["*", "-", "+", "&", "&&"].contains(&&*next.text)
+                        }) =>
+                {
+                    (token, spelt, rest) = (name, &name.text, after);
+                }
+                ("(" | "[" | "{", _) if depth == MAX_NESTING => {
+                    return Err(SourceError::at(
+                        token,
+                        format!("brackets nest more than {MAX_NESTING} deep"),
+                    ));
+                }
+                ("(" | "[" | "{", _) => depth += 1,
+                (")" | "]" | "}", _) => depth = depth.saturating_sub(1),
+                _ if spelt.starts_with('#') => {
+                    new.add_pragma(&spelt[1..]);
+                    continue;
+                }
+                _ => {}
+            }
+            after_callee = token.is_word() && spelt != "return" || spelt == "]";
+            new.places.push((new.text.len(), token.file.clone(), token.line));
+            new.text.extend([spelt, if matches!(spelt, ";" | "{" | "}") { "\n" } else { " " }]);
+        }
+        Ok(new)
+    }
+
+    fn add_pragma(&mut self, pragma: &str) {
+        if pragma.starts_with("pack") {
+            self.packed_from.get_or_insert(self.text.len());
+        }
+        self.pragmas.entry(self.text.len()).or_default().push(pragma.to_owned());
+    }
+
+    pub fn place(&self, offset: usize) -> (Name, u32) {
+        let after = self.places.partition_point(|place| place.0 <= offset);
+        self.places
+            .get(after.saturating_sub(1))
+            .map_or(("".into(), 1), |(_, file, line)| (file.clone(), *line))
+    }
+}
+
+fn is_type(name: &str, declared: &HashSet<&str>) -> bool {
+    TYPE_WORDS.contains(&name) || name.ends_with("_t") || declared.contains(name)
+}
+
+/// The words that end a `typedef`.
+fn type_names(tokens: &[Token]) -> HashSet<&str> {
+    let (mut names, mut depth, mut open_at) = (HashSet::new(), 0, None);
+    for pair in tokens.windows(2) {
+        depth += i32::from(pair[0].is("{")) - i32::from(pair[0].is("}"));
+        if pair[0].is("typedef") {
+            open_at = Some(depth);
+        }
+        if pair[1].is(";") && open_at.take_if(|at| *at == depth).is_some() {
+            names.insert(&*pair[0].text);
+        }
+    }
+    names
+}

@@ -1,0 +1,138 @@
+//! The tokens that the preprocessor works on.
+
+use std::rc::Rc;
+
+use crate::syntax::Name;
+
+#[derive(Debug, Clone)]
+pub struct Token {
+    pub text: Name,
+    pub file: Name,
+    pub line: u32,
+    pub follows_space: bool,
+    /// The macros that it came from, which it may not call again.
+    pub hidden: Option<Rc<[Name]>>,
+}
+
+const SIGNS: [&str; 23] = [
+    "<<=", ">>=", "...", "->", "++", "--", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+=",
+    "-=", "*=", "/=", "%=", "&=", "|=", "^=", "##",
+];
+
+impl Token {
+    pub fn is(&self, text: &str) -> bool {
+        &*self.text == text
+    }
+
+    pub fn is_word(&self) -> bool {
+        self.text.starts_with(|first: char| is_in_word(first) && !first.is_ascii_digit())
+    }
+
+    /// Another text at the same place.
+    pub fn with_text(&self, text: &str) -> Self {
+        Self { text: text.into(), ..self.clone() }
+    }
+}
+
+fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_' || letter == '$'
+}
+
+/// As it was typed, but for comments and the amount of space.
+pub fn spelling(tokens: &[Token]) -> String {
+    let spaced =
+        tokens.iter().flat_map(|token| [if token.follows_space { " " } else { "" }, &token.text]);
+    spaced.collect::<String>().trim_start().to_owned()
+}
+
+/// The lines that have tokens, with continued lines joined and comments dropped.
+pub fn lines(file: &Name, text: &str, first_line: u32) -> Vec<Vec<Token>> {
+    let (mut lines, mut current) = (Vec::new(), Vec::new());
+    let (mut rest, mut line, mut follows_space) = (text, first_line, false);
+    while let Some(first) = rest.chars().next() {
+        let (length, is_token) = match first {
+            '\\' if rest[1..].trim_start_matches([' ', '\t']).starts_with('\n') => {
+                (rest.find('\n').unwrap_or(0) + 1, false)
+            }
+            '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
+            '/' if rest.starts_with("/*") => {
+                (rest[2..].find("*/").map_or(rest.len(), |at| at + 4), false)
+            }
+            _ if first.is_whitespace() || first.is_control() => (first.len_utf8(), false),
+            _ => (token_length(rest, first), true),
+        };
+        let (piece, after) = rest.split_at(length);
+        if is_token {
+            current.push(Token {
+                text: piece.into(),
+                file: file.clone(),
+                line,
+                follows_space,
+                hidden: None,
+            });
+        } else if piece == "\n" && !current.is_empty() {
+            lines.push(std::mem::take(&mut current));
+        }
+        line += piece.matches('\n').count() as u32;
+        (rest, follows_space) = (after, !is_token);
+    }
+    lines.extend((!current.is_empty()).then_some(current));
+    lines
+}
+
+fn token_length(text: &str, first: char) -> usize {
+    let mut last = ' ';
+    let end = match first {
+        '"' | '\'' => {
+            let mut letters = text.char_indices().skip(1);
+            loop {
+                match letters.next() {
+                    Some((_, '\\')) => _ = letters.next(),
+                    Some((at, letter)) if letter == first => return at + 1,
+                    // A lone quote, as in the prose of a block that is switched off.
+                    Some((_, '\n')) | None => return 1,
+                    Some(_) => {}
+                }
+            }
+        }
+        _ if text.strip_prefix('.').unwrap_or(text).starts_with(|it: char| it.is_ascii_digit()) => {
+            text.find(|letter| {
+                let is_exponent = matches!(
+                    (std::mem::replace(&mut last, letter), letter),
+                    ('e' | 'E' | 'p' | 'P', '+' | '-')
+                );
+                !(is_in_word(letter) || letter == '.' || is_exponent)
+            })
+        }
+        _ if is_in_word(first) => text.find(|letter| !is_in_word(letter)),
+        _ => Some(
+            SIGNS
+                .iter()
+                .find(|sign| text.starts_with(**sign))
+                .map_or(first.len_utf8(), |sign| sign.len()),
+        ),
+    };
+    end.unwrap_or(text.len())
+}
+
+/// A C literal such as `12`, `0x40` or `100UL`.
+pub fn integer(text: &str) -> Option<i64> {
+    let digits = text.trim_end_matches(['u', 'U', 'l', 'L']).to_ascii_lowercase();
+    let (digits, radix) = match digits.as_bytes() {
+        [b'0', b'x', ..] => (&digits[2..], 16),
+        [b'0', b'b', ..] => (&digits[2..], 2),
+        [b'0', ..] => (&digits[..], 8),
+        _ => (&digits[..], 10),
+    };
+    i64::from_str_radix(digits, radix).ok()
+}
+
+/// The index of the `)` that matches the `(` at the start.
+pub fn closing(tokens: &[Token]) -> Option<usize> {
+    let mut depth = 0;
+    tokens.first().filter(|first| first.is("("))?;
+    tokens.iter().position(|token| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth == 0
+    })
+}

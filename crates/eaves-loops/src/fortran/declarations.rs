@@ -1,0 +1,253 @@
+//! Fortran's types, kinds and shapes.
+
+use std::rc::Rc;
+
+use super::Reader;
+use super::lines::{parenthesised, split};
+use crate::syntax::{Declaration, Expr, Form, Statement, Type};
+use crate::{Operator, Scalar};
+
+/// The kinds of the standard's own modules.
+const KINDS: [(&str, u8); 12] = [
+    ("real32", 4),
+    ("real64", 8),
+    ("c_float", 4),
+    ("c_double", 8),
+    ("int8", 1),
+    ("int16", 2),
+    ("int32", 4),
+    ("int64", 8),
+    ("c_int", 4),
+    ("c_long", 8),
+    ("c_int64_t", 8),
+    ("c_size_t", 8),
+];
+
+fn element(of_type: &Type) -> &Type {
+    match of_type {
+        Type::Array { of, .. } => element(of),
+        _ => of_type,
+    }
+}
+
+fn with_element(of_type: &Type, new: &Type) -> Type {
+    match of_type {
+        Type::Array { of, lower, length } => Type::Array {
+            of: with_element(of, new).into(),
+            lower: lower.clone(),
+            length: length.clone(),
+        },
+        _ => new.clone(),
+    }
+}
+
+impl Reader {
+    pub(super) fn type_of(&self, name: &str) -> Option<&Type> {
+        self.scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.declared.iter().find(|it| &*it.name == name))
+            .map(|it| &it.of_type)
+    }
+
+    /// In bytes, which is how the usual compilers number them.
+    pub(super) fn kind(&self, words: &[String]) -> Option<u8> {
+        let words = split(words, "=").pop()?;
+        let (first, within) =
+            (words.first()?.as_str(), parenthesised(&words[1..]).map(|(within, _)| within));
+        let digits = || split(within?, ",").first()?.last()?.parse::<u32>().ok();
+        match (first, within) {
+            ("selected_real_kind", _) => digits().map(|digits| {
+                if digits <= 6 {
+                    4
+                } else if digits <= 15 {
+                    8
+                } else {
+                    16
+                }
+            }),
+            ("selected_int_kind", _) => digits().map(|digits| if digits <= 9 { 4 } else { 8 }),
+            ("kind", Some([literal])) => match literal.split_once('_') {
+                Some((_, kind)) => self.kind(&[kind.to_owned()]),
+                None => literal
+                    .starts_with(|it: char| it.is_ascii_digit())
+                    .then(|| if literal.contains('d') { 8 } else { 4 }),
+            },
+            _ if words.len() > 1 => None,
+            _ => first
+                .parse()
+                .ok()
+                .or(self.kinds.get(first).copied())
+                .or(KINDS.iter().find(|it| it.0 == first).map(|it| it.1)),
+        }
+    }
+
+    /// The type at the start of a statement, and what follows it.
+    pub(super) fn type_at<'a>(&self, words: &'a [String]) -> Option<(Type, &'a [String])> {
+        let (first, rest) = words.split_first()?;
+        let (selector, after) = match rest {
+            [star, size, after @ ..] if star == "*" && size != "(" => {
+                (Some(std::slice::from_ref(size)), after)
+            }
+            _ => parenthesised(rest).map_or((None, rest), |(within, after)| (Some(within), after)),
+        };
+        let sized = |make: fn(u8) -> Scalar, sizes: &[u8]| match selector
+            .map(|words| (self.kind(words), words))
+        {
+            None => Type::Scalar(make(4)),
+            Some((Some(bytes), _)) if sizes.contains(&bytes) => Type::Scalar(make(bytes)),
+            Some((Some(bytes), _)) => Type::Unknown(format!("{first}({bytes})").into()),
+            Some((None, words)) => {
+                let kind = words.last().map_or("", String::as_str);
+                Type::Unknown(format!("{first}({kind}), of a kind from another file: -D {kind}=8 would give its bytes").into())
+            }
+        };
+        Some(match first.as_str() {
+            "real" => (sized(Scalar::Real, &[4, 8]), after),
+            "integer" | "logical" => (sized(Scalar::Integer, &[1, 2, 4, 8]), after),
+            "doubleprecision" => (Type::Scalar(Scalar::DOUBLE), rest),
+            "double" if rest.first()? == "precision" => (Type::Scalar(Scalar::DOUBLE), &rest[1..]),
+            "double" => (Type::Unknown("complex".into()), &rest[1..]),
+            "complex" | "character" => (Type::Unknown(first.as_str().into()), after),
+            "type" | "class" => (Type::Record(selector?.first()?.as_str().into()), after),
+            _ => return None,
+        })
+    }
+
+    fn shaped(&self, element: Type, dimensions: &[String]) -> Type {
+        split(dimensions, ",").into_iter().take(15).fold(element, |of, dimension| {
+            let bound = |words: &[String]| {
+                (!words.is_empty() && words != ["*"]).then(|| self.expression(words))
+            };
+            let one = self.node(Form::Integer(1));
+            let (lower, length) = match split(dimension, ":")[..] {
+                [lower, upper] => {
+                    let lower = bound(lower).unwrap_or(one.clone());
+                    let span = bound(upper)
+                        .map(|upper| Expr::binary(Operator::Subtract, upper, lower.clone()));
+                    (lower, span.map(|span| Expr::binary(Operator::Add, span, one)))
+                }
+                _ => (one, bound(dimension)),
+            };
+            Type::Array { of: of.into(), lower: Some(lower.into()), length: length.map(Rc::new) }
+        })
+    }
+
+    /// The declaration of a name in this scope, which is made by the implicit rules if there is none.
+    pub(super) fn entry(&mut self, name: &str) -> &mut Declaration {
+        let line = self.line;
+        let implicit = self.implicit_type(name);
+        let declared = &mut self.scope().declared;
+        let position = declared.iter().position(|it| &*it.name == name).unwrap_or_else(|| {
+            declared.push(Declaration { name: name.into(), of_type: implicit, value: None, line });
+            declared.len() - 1
+        });
+        &mut declared[position]
+    }
+
+    fn implicit_type(&self, name: &str) -> Type {
+        let first = name.chars().next().unwrap_or('a');
+        let mut rules = self.scopes.iter().rev().flat_map(|scope| &scope.implicit);
+        let default =
+            Type::Scalar(if ('i'..='n').contains(&first) { Scalar::INT } else { Scalar::Real(4) });
+        rules
+            .find(|(letters, _)| letters.contains(&first))
+            .map_or(default, |(_, of_type)| of_type.clone())
+    }
+
+    /// Takes in a statement if it declares something.
+    pub(super) fn specification(&mut self, words: &[String]) -> Option<()> {
+        let (first, rest) = words.split_first()?;
+        match first.as_str() {
+            "implicit" => split(rest, ",").into_iter().for_each(|rule| _ = self.implicit(rule)),
+            "parameter" => self.entities(None, None, parenthesised(rest)?.0, true),
+            "dimension" | "allocatable" | "pointer" | "target" => {
+                self.entities(None, None, split(rest, "::").pop()?, false)
+            }
+            "common" => split(rest, "/")
+                .into_iter()
+                .step_by(2)
+                .for_each(|names| self.entities(None, None, names, false)),
+            "use" => {
+                for renamed in split(split(rest, ":").pop()?, ",") {
+                    if let [new, arrow, old] = renamed
+                        && arrow == "=>"
+                    {
+                        let kind = self.kind(std::slice::from_ref(old));
+                        self.kinds.extend(kind.map(|kind| (new.clone(), kind)));
+                    }
+                }
+            }
+            "save" | "external" | "intrinsic" | "data" | "equivalence" | "namelist" | "public"
+            | "private" | "format" | "import" | "procedure" | "sequence" | "intent"
+            | "optional" => {}
+            _ => {
+                let (of_type, rest) = self.type_at(words)?;
+                let (attributes, names) = match split(rest, "::")[..] {
+                    [attributes, names] => (split(attributes, ","), names),
+                    _ => (Vec::new(), rest),
+                };
+                let attribute = |name: &str| {
+                    attributes.iter().find(|it| it.first().is_some_and(|first| first == name))
+                };
+                let dimensions = attribute("dimension")
+                    .and_then(|it| parenthesised(&it[1..]))
+                    .map(|(within, _)| within);
+                self.entities(Some(&of_type), dimensions, names, attribute("parameter").is_some());
+            }
+        }
+        Some(())
+    }
+
+    /// Such as `real*8 (a-h, o-z)`.
+    fn implicit(&mut self, rule: &[String]) -> Option<()> {
+        let start = rule.iter().rposition(|word| word == "(")?;
+        let of_type = self.type_at(&rule[..start])?.0;
+        for letters in split(parenthesised(&rule[start..])?.0, ",") {
+            let letters = letters.first()?.chars().next()?..=letters.last()?.chars().next()?;
+            self.scope().implicit.push((letters, of_type.clone()));
+        }
+        Some(())
+    }
+
+    fn entities(
+        &mut self,
+        of_type: Option<&Type>,
+        dimensions: Option<&[String]>,
+        names: &[String],
+        is_constant: bool,
+    ) {
+        for entity in split(names, ",") {
+            let sides = split(entity, "=");
+            let Some((name, rest)) = sides[0].split_first() else { continue };
+            let earlier = self.entry(name).of_type.clone();
+            let new = of_type.unwrap_or(element(&earlier));
+            self.entry(name).of_type =
+                match parenthesised(rest).map(|(within, _)| within).or(dimensions) {
+                    Some(dimensions) => self.shaped(new.clone(), dimensions),
+                    None => with_element(&earlier, new),
+                };
+            if let Some(value) = sides.get(1) {
+                let kind = self.kind(value).filter(|_| is_constant);
+                self.kinds.extend(kind.map(|kind| (name.clone(), kind)));
+                self.entry(name).value = Some(self.expression(value));
+            }
+        }
+    }
+
+    /// An `allocate` declares its arrays anew, now with their shapes.
+    pub(super) fn allocation(&self, list: &[String]) -> Vec<Statement> {
+        let declare = |part: &[String]| {
+            let (name, rest) = part.split_first()?;
+            let (dimensions, []) = parenthesised(rest)? else { return None };
+            let of_type = self.shaped(element(self.type_of(name)?).clone(), dimensions);
+            Some(Statement::Declare(Declaration {
+                name: name.as_str().into(),
+                of_type,
+                value: None,
+                line: self.line,
+            }))
+        };
+        split(list, ",").into_iter().filter_map(declare).collect()
+    }
+}

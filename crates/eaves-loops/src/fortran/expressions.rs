@@ -1,0 +1,204 @@
+//! Fortran's expressions. A subscript list becomes C's subscripts, in reverse.
+
+use super::Reader;
+use super::lines::{parenthesised, split};
+use crate::syntax::{Expr, Form, MAX_NESTING, Type};
+use crate::{Operator, Scalar};
+
+const SECTION: &str = "an array section, which is modelled only when written as do loops";
+
+/// With its precedence. Powers are calls.
+fn operator(word: &str) -> Option<(Option<Operator>, u8)> {
+    let (in_c, precedence) = match word {
+        ".eqv." => ("==", 1),
+        ".neqv." => ("!=", 1),
+        ".or." => ("||", 2),
+        ".and." => ("&&", 3),
+        ".eq." | "==" => ("==", 5),
+        ".ne." | "/=" => ("!=", 5),
+        ".lt." | "<" => ("<", 5),
+        ".le." | "<=" => ("<=", 5),
+        ".gt." | ">" => (">", 5),
+        ".ge." | ">=" => (">=", 5),
+        "+" | "-" => (word, 6),
+        "*" | "/" => (word, 7),
+        "**" => (word, 8),
+        _ => return None,
+    };
+    Some((Operator::from_c(in_c), precedence))
+}
+
+impl Reader {
+    pub(super) fn expression(&self, words: &[String]) -> Expr {
+        self.whole_expression(words, 0)
+    }
+
+    pub(super) fn node(&self, form: Form) -> Expr {
+        Expr::new(form, self.line)
+    }
+
+    fn whole_expression(&self, mut words: &[String], depth: usize) -> Expr {
+        if split(words, ":").len() > 1 {
+            return self.node(Form::Other(SECTION.into()));
+        }
+        let read = self.operation(&mut words, 0, depth).filter(|_| words.is_empty());
+        read.unwrap_or_else(|| {
+            self.node(Form::Other("an expression that cannot be read, or nests too deep".into()))
+        })
+    }
+
+    fn operation(&self, rest: &mut &[String], above: u8, mut depth: usize) -> Option<Expr> {
+        let mut left = self.operand(rest, depth + 1)?;
+        while let Some((operator, precedence)) =
+            rest.first().and_then(|word| operator(word)).filter(|it| it.1 > above)
+        {
+            (*rest, depth) = (&rest[1..], depth + 1);
+            left = match operator {
+                Some(operator) => {
+                    Expr::binary(operator, left, self.operation(rest, precedence, depth)?)
+                }
+                None => self.node(Form::Call(
+                    "pow".into(),
+                    vec![left, self.operation(rest, precedence - 1, depth)?],
+                )),
+            };
+        }
+        Some(left)
+    }
+
+    fn operand(&self, rest: &mut &[String], depth: usize) -> Option<Expr> {
+        if let Some((within, after)) = parenthesised(rest).filter(|_| depth < MAX_NESTING) {
+            *rest = after;
+            return Some(self.whole_expression(within, depth));
+        }
+        let word = rest.split_off_first().filter(|_| depth < MAX_NESTING)?;
+        Some(self.node(match word.as_str() {
+            "+" => return self.operation(rest, 6, depth),
+            "-" => Form::Negate(self.operation(rest, 6, depth)?.into()),
+            ".not." => Form::Binary(
+                Operator::Equal,
+                self.operation(rest, 4, depth)?.into(),
+                self.node(Form::Integer(0)).into(),
+            ),
+            ".true." => Form::Integer(1),
+            ".false." => Form::Integer(0),
+            _ if word.starts_with(char::is_alphabetic) => {
+                return self.designator(word, rest, depth);
+            }
+            _ => self.literal(word)?,
+        }))
+    }
+
+    fn literal(&self, word: &str) -> Option<Form> {
+        let (digits, kind) = word
+            .split_once('_')
+            .map_or((word, None), |(digits, kind)| (digits, self.kind(&[kind.to_owned()])));
+        let scalar = Scalar::Real(
+            kind.filter(|&it| it == 4 || it == 8).unwrap_or(if digits.contains('d') {
+                8
+            } else {
+                4
+            }),
+        );
+        digits
+            .parse()
+            .map(Form::Integer)
+            .ok()
+            .or_else(|| Some(Form::Real(digits.replace('d', "e").parse().ok()?, scalar)))
+    }
+
+    /// Such as `grid%cells(i, j)%mass`, or a call.
+    fn designator(&self, name: &str, rest: &mut &[String], mut depth: usize) -> Option<Expr> {
+        let mut expr = self.node(Form::Name(name.into()));
+        let mut is_array = matches!(self.type_of(name), Some(Type::Array { .. }));
+        loop {
+            if let Some((within, after)) = parenthesised(rest) {
+                let parts = split(within, ",");
+                (*rest, depth) = (after, depth + parts.len().min(8));
+                expr = match is_array {
+                    true if parts.len() > 15 => return None,
+                    true => parts.iter().rev().fold(expr, |array, part| {
+                        self.node(Form::Index(
+                            array.into(),
+                            self.whole_expression(part, depth).into(),
+                        ))
+                    }),
+                    false => self.call(name, &parts, depth),
+                };
+            }
+            let [sign, member, after @ ..] = *rest else { return Some(expr) };
+            if sign != "%" {
+                return Some(expr);
+            }
+            (*rest, is_array, depth) = (after, true, depth + 1);
+            expr = Some(self.node(Form::Member(expr.into(), member.as_str().into())))
+                .filter(|_| depth < MAX_NESTING)?;
+        }
+    }
+
+    pub(super) fn call(&self, name: &str, parts: &[&[String]], depth: usize) -> Expr {
+        let value = |part: &[String]| {
+            self.whole_expression(split(part, "=").last().copied().unwrap_or_default(), depth)
+        };
+        let cast = |scalar, part| Form::Cast(Type::Scalar(scalar), value(part).into());
+        let binary =
+            |operator, left, right| Form::Binary(operator, value(left).into(), value(right).into());
+        self.node(match (name, parts) {
+            ("dble" | "dfloat", [part]) => cast(Scalar::DOUBLE, part),
+            ("real" | "float" | "sngl", [part]) => cast(Scalar::Real(4), part),
+            ("real", [part, kind]) => {
+                cast(Scalar::Real(self.kind(kind).filter(|&it| it == 4).unwrap_or(8)), part)
+            }
+            ("int", [part, ..]) => cast(Scalar::INT, part),
+            ("mod", [left, right]) => binary(Operator::Remainder, left, right),
+            ("iand", [left, right]) => binary(Operator::BitAnd, left, right),
+            ("merge", [then, otherwise, condition]) => {
+                Form::Select([value(condition), value(then), value(otherwise)].into())
+            }
+            ("size" | "lbound" | "ubound", [[array], dimension @ ..])
+                if !self.shape(array).is_empty() =>
+            {
+                let dimension = dimension.first().and_then(|part| part.last()?.parse().ok());
+                return self.extent(name, array, dimension);
+            }
+            (_, [[]]) => Form::Call(name.into(), Vec::new()),
+            _ => Form::Call(name.into(), parts.iter().map(|part| value(part)).collect()),
+        })
+    }
+
+    /// `size`, `lbound` or `ubound`. An extent that is not declared is a size named like `size_a_1`.
+    fn extent(&self, function: &str, array: &str, dimension: Option<usize>) -> Expr {
+        let shape = self.shape(array);
+        let of = |(index, (lower, length)): (usize, &(Expr, Option<Expr>))| {
+            let length = length.clone().unwrap_or_else(|| {
+                self.node(Form::Name(format!("size_{array}_{}", index + 1).into()))
+            });
+            match function {
+                "size" => length,
+                "lbound" => lower.clone(),
+                _ => Expr::binary(
+                    Operator::Subtract,
+                    Expr::binary(Operator::Add, lower.clone(), length),
+                    self.node(Form::Integer(1)),
+                ),
+            }
+        };
+        let chosen = shape
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| dimension.is_none_or(|it| it == index + 1));
+        let product =
+            chosen.map(of).reduce(|left, right| Expr::binary(Operator::Multiply, left, right));
+        product.unwrap_or_else(|| self.node(Form::Call(function.into(), Vec::new())))
+    }
+
+    /// The lower bound and the length of each dimension, from the first.
+    fn shape(&self, array: &str) -> Vec<(Expr, Option<Expr>)> {
+        let (mut shape, mut rest) = (Vec::new(), self.type_of(array));
+        while let Some(Type::Array { of, lower: Some(lower), length }) = rest {
+            shape.insert(0, ((**lower).clone(), length.as_deref().cloned()));
+            rest = Some(of);
+        }
+        shape
+    }
+}

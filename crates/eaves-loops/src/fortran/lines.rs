@@ -1,0 +1,218 @@
+//! From the lines of a Fortran file to its statements, each as tokens in lower case.
+
+use crate::SourceError;
+use crate::c::preprocess::Preprocessor;
+use crate::c::tokens;
+use crate::syntax::Name;
+
+/// One statement, or one directive such as `!$omp parallel do`.
+pub struct Sentence {
+    pub label: Option<u32>,
+    pub words: Vec<String>,
+    pub directive: Option<String>,
+    pub line: u32,
+    pub last_line: u32,
+}
+
+const FIXED_COLUMNS: usize = 72;
+
+pub struct Lines<'a, 'b> {
+    pub preprocessor: &'a mut Preprocessor<'b>,
+    pub is_fixed: bool,
+    pub sentences: Vec<Sentence>,
+}
+
+/// A statement that may yet be continued: its text, and its first and last line.
+type Open = Option<(String, u32, u32)>;
+
+fn without_comment(line: &str) -> &str {
+    let mut quote = None;
+    let end = line.find(|letter| {
+        match (quote, letter) {
+            (None, '"' | '\'') => quote = Some(letter),
+            (Some(open), _) if open == letter => quote = None,
+            _ => {}
+        }
+        quote.is_none() && letter == '!'
+    });
+    &line[..end.unwrap_or(line.len())]
+}
+
+impl Lines<'_, '_> {
+    pub fn read(&mut self, file: &Name, text: &str, depth: usize) -> Result<(), SourceError> {
+        let (mut open, mut continues): (Open, bool) = (None, false);
+        let mut lines = text.lines().zip(1..);
+        while let Some((line, number)) = lines.next() {
+            let trimmed = line.trim_start();
+            let is_marked = self.is_fixed && line.find(|it: char| it != ' ') == Some(5);
+            if trimmed.starts_with('#') && !is_marked {
+                let mut whole = trimmed.to_owned();
+                while let Some((next, _)) = whole.ends_with('\\').then(|| lines.next()).flatten() {
+                    whole = format!("{whole}\n{next}");
+                }
+                if let Some((header, text)) = self
+                    .preprocessor
+                    .directive(&tokens::lines(file, &whole, number).concat()[1..], depth)?
+                {
+                    self.close(file, open.take(), depth)?;
+                    self.read(&header, &text, depth + 1)?;
+                }
+                continue;
+            }
+            let is_comment = self.is_fixed && line.starts_with(['c', 'C', '*', 'd', 'D'])
+                || trimmed.starts_with('!') && !is_marked;
+            if !self.preprocessor.is_active() || trimmed.is_empty() {
+                continue;
+            }
+            if is_comment {
+                if let Some(directive) =
+                    trimmed[1..].to_lowercase().strip_prefix("$omp").filter(|_| !continues)
+                {
+                    self.close(file, open.take(), depth)?;
+                    let directive = Some(format!("omp {}", directive.trim_matches([' ', '&'])));
+                    self.sentences.push(Sentence {
+                        label: None,
+                        words: Vec::new(),
+                        directive,
+                        line: number,
+                        last_line: number,
+                    });
+                }
+                continue;
+            }
+            let (is_continuation, code) = match self.is_fixed {
+                true => fixed_form(line),
+                false => {
+                    let code = without_comment(line).trim_end();
+                    let was_open = std::mem::replace(&mut continues, code.ends_with('&'));
+                    let code = code.trim_start().strip_prefix('&').unwrap_or(code);
+                    (was_open, code.trim_end_matches('&').to_owned())
+                }
+            };
+            match &mut open {
+                Some((text, _, last)) if is_continuation => {
+                    (*last, _) = (number, text.push_str(&code))
+                }
+                _ => self.close(file, open.replace((code, number, number)), depth)?,
+            }
+        }
+        self.close(file, open, depth)
+    }
+
+    fn close(&mut self, file: &Name, open: Open, depth: usize) -> Result<(), SourceError> {
+        let Some((mut text, line, last_line)) = open else { return Ok(()) };
+        let macros = &mut self.preprocessor.macros;
+        if text
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .any(|word| macros.defined.contains_key(word))
+        {
+            // To C, Fortran's `//` would start a comment.
+            text = tokens::spelling(
+                &macros.expand(tokens::lines(file, &text.replace("//", "+"), line).concat())?,
+            );
+        }
+        if let Some(named) = text
+            .trim()
+            .get(..7)
+            .filter(|it| it.eq_ignore_ascii_case("include"))
+            .map(|_| text.trim()[7..].trim())
+            && named.starts_with(['"', '\''])
+            && let Some(at) = tokens::lines(file, "include", line).concat().first()
+        {
+            let included = self.preprocessor.include(at, named, depth)?;
+            return included.map_or(Ok(()), |(header, text)| self.read(&header, &text, depth + 1));
+        }
+        for mut words in words(&text.to_lowercase())
+            .split(|word| word == ";")
+            .map(<[String]>::to_vec)
+            .filter(|it| !it.is_empty())
+        {
+            let label = words[0].parse().ok().inspect(|_| _ = words.remove(0));
+            self.sentences.push(Sentence { label, words, directive: None, line, last_line });
+        }
+        Ok(())
+    }
+}
+
+/// Whether the line continues the last, and its code.
+fn fixed_form(line: &str) -> (bool, String) {
+    let line = match line.split_once('\t').filter(|(label, _)| label.len() < 6) {
+        Some((label, rest)) if rest.starts_with(|it| ('1'..='9').contains(&it)) => {
+            format!("{label:5}{rest}")
+        }
+        Some((label, rest)) => format!("{label:6}{rest}"),
+        None => line.to_owned(),
+    };
+    let columns: Vec<char> = line.chars().collect();
+    // Beyond column 72 stand sequence numbers, or the code of a file that is meant for long lines.
+    let is_numbered = columns.len() <= 80
+        && columns.get(FIXED_COLUMNS..).is_some_and(|rest| {
+            rest.iter().all(|it| it.is_ascii_alphanumeric() || *it == ' ')
+                && rest.iter().filter(|it| it.is_ascii_digit()).count() >= 3
+        });
+    let code: String =
+        columns.iter().take(if is_numbered { FIXED_COLUMNS } else { usize::MAX }).skip(6).collect();
+    let is_continuation = columns.get(5).is_some_and(|mark| !matches!(mark, ' ' | '0'));
+    let label: String = columns.iter().take(if is_continuation { 0 } else { 5 }).collect();
+    (is_continuation, format!("{label} {}", without_comment(&code)))
+}
+
+fn words(text: &str) -> Vec<String> {
+    let (mut words, mut rest) = (Vec::new(), text.trim_start());
+    let dotted = |text: &str| {
+        let end = text
+            .strip_prefix('.')?
+            .find(|it: char| !it.is_ascii_alphabetic())
+            .filter(|&end| end > 0)?;
+        text[end + 1..].starts_with('.').then_some(end + 2)
+    };
+    while let Some(first) = rest.chars().next() {
+        let until = |from: usize, ends: &dyn Fn(char) -> bool| {
+            rest[from..].find(ends).map_or(rest.len(), |at| from + at)
+        };
+        let name_end = |from| until(from, &|it| !it.is_alphanumeric() && it != '_');
+        let length = match first {
+            '"' | '\'' => (until(1, &|it| it == first) + 1).min(rest.len()),
+            _ if rest.strip_prefix('.').unwrap_or(rest).starts_with(|it: char| it.is_ascii_digit()) => {
+                let digits_end = |from| until(from, &|it| !it.is_ascii_digit());
+                let mut end = digits_end(0);
+                if rest[end..].starts_with('.') && dotted(&rest[end..]).is_none() {
+                    end = digits_end(end + 1);
+                }
+                if let Some(exponent) = rest[end..].strip_prefix(['e', 'd']).map(|it| it.strip_prefix(['+', '-']).unwrap_or(it))
+                    && exponent.starts_with(|it: char| it.is_ascii_digit())
+                {
+                    end = digits_end(rest.len() - exponent.len());
+                }
+                if rest[end..].starts_with('_') { name_end(end) } else { end }
+            }
+            _ if first.is_alphanumeric() || first == '_' => name_end(0),
+            _ if ["**", "==", "/=", "<=", ">=", "::", "=>", "//"].iter().any(|sign| rest.starts_with(sign)) => 2,
+            _ => dotted(rest).unwrap_or(first.len_utf8()),
+        };
+        words.push(rest[..length].to_owned());
+        rest = rest[length..].trim_start();
+    }
+    words
+}
+
+/// Split at a sign that stands outside all brackets.
+pub fn split<'a>(words: &'a [String], sign: &str) -> Vec<&'a [String]> {
+    let mut depth = 0;
+    let parts = words.split(|word| {
+        depth += i32::from(word == "(" || word == "[") - i32::from(word == ")" || word == "]");
+        depth == 0 && word == sign
+    });
+    parts.collect()
+}
+
+/// What stands in the parentheses at the start, and what follows them.
+pub fn parenthesised(words: &[String]) -> Option<(&[String], &[String])> {
+    let mut depth = 0;
+    words.first().filter(|first| *first == "(")?;
+    let end = words.iter().position(|word| {
+        depth += i32::from(word == "(") - i32::from(word == ")");
+        depth == 0
+    })?;
+    Some((&words[1..end], &words[end + 1..]))
+}

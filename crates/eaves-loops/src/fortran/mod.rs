@@ -1,0 +1,195 @@
+//! Reads Fortran, in free or fixed form, as [`crate::syntax`]. It goes statement by statement, so
+//! one that it does not know costs only the loop that it stands in.
+
+mod declarations;
+mod expressions;
+mod lines;
+mod statements;
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use self::lines::{Lines, Sentence, parenthesised, split};
+use self::statements::{Open, assignment};
+use crate::c::preprocess::Preprocessor;
+use crate::syntax::{Declaration, Function, MAX_NESTING, Name, Statement, Type, Unit};
+use crate::{Language, SourceError};
+
+/// A module, program, procedure or derived type.
+#[derive(Default)]
+struct Scope {
+    name: Name,
+    is_type: bool,
+    parameters: Vec<Name>,
+    declared: Vec<Declaration>,
+    implicit: Vec<(RangeInclusive<char>, Type)>,
+    body: Vec<Statement>,
+    /// Whether it contains procedures, which see its variables.
+    is_host: bool,
+    is_module: bool,
+}
+
+struct Reader {
+    unit: Unit,
+    file: Name,
+    /// Never empty. The first stands for a main program that has no `program` statement.
+    scopes: Vec<Scope>,
+    open: Vec<Open>,
+    kinds: HashMap<String, u8>,
+    directives: Vec<String>,
+    /// How many interface blocks are open.
+    interfaces: usize,
+    is_too_deep: bool,
+    line: u32,
+}
+
+pub fn read(
+    file: &Name,
+    text: &str,
+    language: Language,
+    preprocessor: &mut Preprocessor,
+) -> Result<Unit, SourceError> {
+    let mut lines = Lines {
+        preprocessor,
+        is_fixed: language == Language::FixedFormFortran,
+        sentences: Vec::new(),
+    };
+    lines.read(file, text, 0)?;
+    let kinds = lines
+        .preprocessor
+        .sizes
+        .iter()
+        .filter_map(|(name, &value)| Some((name.to_lowercase(), value.try_into().ok()?)));
+    let mut reader = Reader {
+        unit: Unit::default(),
+        file: file.clone(),
+        scopes: vec![Scope::default()],
+        open: Vec::new(),
+        kinds: kinds.collect(),
+        directives: Vec::new(),
+        interfaces: 0,
+        is_too_deep: false,
+        line: 1,
+    };
+    for sentence in &lines.sentences {
+        reader.sentence(sentence);
+        if reader.is_too_deep || reader.scopes.len() > MAX_NESTING / 4 {
+            return Err(SourceError::new(
+                file,
+                sentence.line,
+                format!("constructs nest more than {} deep", MAX_NESTING / 4),
+            ));
+        }
+    }
+    for _ in 0..reader.scopes.len() {
+        reader.end_scope();
+    }
+    Ok(reader.unit)
+}
+
+impl Reader {
+    fn scope(&mut self) -> &mut Scope {
+        let last = self.scopes.len() - 1;
+        &mut self.scopes[last]
+    }
+
+    fn sentence(&mut self, sentence: &Sentence) {
+        self.line = sentence.line;
+        if let Some(directive) = &sentence.directive {
+            return self.directives.push(directive.clone());
+        }
+        let words = match &sentence.words[..] {
+            [_, colon, rest @ ..] if colon == ":" => rest,
+            words => words,
+        };
+        let word = |index: usize| words.get(index).map_or("", String::as_str);
+        let ended = word(0)
+            .strip_prefix("end")
+            .map(|joined| if joined.is_empty() { word(1) } else { joined });
+        match ended {
+            _ if assignment(words).is_some() && self.interfaces == 0 => self.executable(words),
+            Some("interface" | "enum") => self.interfaces = self.interfaces.saturating_sub(1),
+            _ if matches!(word(0), "interface" | "abstract" | "enum") => self.interfaces += 1,
+            _ if self.interfaces > 0 => {}
+            Some("do" | "if" | "select" | "where" | "forall" | "associate" | "block")
+                if word(2) != "data" =>
+            {
+                self.end_construct(sentence.last_line)
+            }
+            Some("file") => self.executable(words),
+            Some(_) => self.end_scope(),
+            None if word(0) == "contains" => self.scope().is_host = true,
+            None => {
+                if self.begin_scope(words).or_else(|| self.specification(words)).is_none() {
+                    self.executable(words);
+                }
+            }
+        }
+        self.directives.clear();
+        self.end_labelled(sentence);
+    }
+
+    fn begin_scope(&mut self, words: &[String]) -> Option<()> {
+        let new = match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["module" | "program", name]
+            | ["submodule", .., name]
+            | ["block", name @ "data", ..] => {
+                Scope { name: (*name).into(), is_module: words[0] != "program", ..Scope::default() }
+            }
+            ["type", next, ..] if *next != "(" && *next != "is" => Scope {
+                name: split(&words[1..], "::").pop()?.first()?.as_str().into(),
+                is_type: true,
+                ..Scope::default()
+            },
+            all => {
+                let keyword = all
+                    .iter()
+                    .position(|word| matches!(*word, "subroutine" | "function"))
+                    .filter(|_| !all.contains(&"::"))?;
+                let name =
+                    all.get(keyword + 1).filter(|name| name.starts_with(char::is_alphabetic))?;
+                let listed = parenthesised(&words[keyword + 2..])
+                    .map_or(Vec::new(), |(within, _)| split(within, ","));
+                let parameters = listed
+                    .into_iter()
+                    .filter_map(|part| Some(part.first()?.as_str().into()))
+                    .collect();
+                Scope { name: (*name).into(), parameters, ..Scope::default() }
+            }
+        };
+        self.scopes.push(new);
+        Some(())
+    }
+
+    fn end_scope(&mut self) {
+        while !self.open.is_empty() && !self.scope().is_type {
+            self.end_construct(self.line);
+        }
+        for parameter in self.scope().parameters.clone() {
+            self.entry(&parameter);
+        }
+        let Scope { name, is_type, parameters, mut declared, body, is_host, is_module, .. } =
+            std::mem::take(self.scope());
+        if is_type {
+            self.unit
+                .records
+                .insert(name, declared.into_iter().map(|it| (it.name, it.of_type)).collect());
+        } else {
+            // A shape may use a number that is declared after it.
+            declared.sort_by_key(|it| !matches!(it.of_type, Type::Scalar(_)));
+            if is_host || is_module {
+                self.unit.globals.extend(declared.iter().cloned());
+            }
+            let body = declared.into_iter().map(Statement::Declare).chain(body).collect();
+            let name = if name.is_empty() { "main".into() } else { name };
+            self.unit.functions.push(Function { name, file: self.file.clone(), parameters, body });
+        }
+        // A module stays, since what follows may use it.
+        if self.scopes.len() > 1 {
+            self.scopes.pop();
+        }
+        if is_module {
+            self.scopes[0].declared.clone_from(&self.unit.globals);
+        }
+    }
+}

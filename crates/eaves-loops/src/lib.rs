@@ -1,0 +1,24 @@
+//! Finds the affine loop nests in C and Fortran source.
+//!
+//! A [`Source`] is read once, with its sizes as names. [`Source::nests`] then runs through a
+//! function with numbers for them, and gives each nest with the exact bytes that it touches.
+
+mod affine;
+mod c;
+mod fortran;
+mod iterations;
+pub mod lift;
+mod lower;
+mod nest;
+mod source;
+mod syntax;
+
+pub use affine::{Affine, MAX_DEPTH, gcd};
+pub use lower::{Found, Obstacle, Refusal};
+pub use nest::{
+    Access, Array, Assignment, Loop, Nest, Node, Operator, Scalar, Target, Term, Unary,
+};
+pub use source::{Function, Language, Options, Sizes, Source, SourceError};
+
+#[cfg(test)]
+mod tests;

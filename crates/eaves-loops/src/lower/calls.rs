@@ -1,0 +1,204 @@
+//! Calls: functions that are instructions, one-line functions, and the sizes that callers pass.
+
+use std::collections::HashMap;
+
+use super::layout::Layout;
+use super::places::Location;
+use super::values::{Held, Known, Number, Value, Whole};
+use super::{Obstacle, Walk};
+use crate::syntax::{Expr, Name, Statement};
+use crate::{Language, Operator, Scalar, Unary};
+
+/// How far up the chain of callers sizes are looked for, and in how many callers of each function.
+const CALLER_LEVELS: usize = 3;
+const MAX_CALLERS: usize = 4;
+
+impl Walk<'_> {
+    /// The whole numbers that all calls in the file agree on, by position.
+    pub(super) fn arguments_of(&mut self, function: usize, level: usize) -> Vec<Option<Whole>> {
+        let name = &self.source.unit.functions[function].name;
+        let callers = self
+            .source
+            .callers
+            .get(name)
+            .filter(|it| level < CALLER_LEVELS && it.len() <= MAX_CALLERS);
+        let mut calls = Vec::new();
+        for &caller in callers.into_iter().flatten() {
+            let arguments = self.arguments_of(caller, level + 1);
+            self.watched = Some((name.clone(), Vec::new()));
+            self.function(caller, &arguments);
+            let seen = self.watched.take().map_or_else(Vec::new, |(_, seen)| seen);
+            // A call that was not reached could pass anything.
+            if seen.is_empty() {
+                return Vec::new();
+            }
+            calls.extend(seen);
+        }
+        let agreed = |left: Vec<Option<Whole>>, right: Vec<Option<Whole>>| {
+            left.into_iter()
+                .zip(right)
+                .map(|(left, right)| left.filter(|it| Some(it) == right.as_ref()))
+                .collect()
+        };
+        calls.into_iter().reduce(agreed).unwrap_or_default()
+    }
+
+    pub(super) fn function(&mut self, index: usize, arguments: &[Option<Whole>]) {
+        let (source, function) = (self.source, &self.source.unit.functions[index]);
+        self.scopes = vec![HashMap::new()];
+        self.paths.clear();
+        for global in &source.unit.globals {
+            self.declaration(global, !source.changed.contains(&global.name));
+        }
+        self.items.clear();
+        self.scopes.push(HashMap::new());
+        for statement in &function.body {
+            self.statement(statement);
+            if let Statement::Declare(declared) = statement
+                && let Some(position) =
+                    function.parameters.iter().position(|name| *name == declared.name)
+                && let Some(Some(passed)) = arguments.get(position)
+                && let Some(variable) = self.find(&declared.name)
+                && matches!(self.variables[variable].held, Held::Whole(_))
+            {
+                self.variables[variable].held =
+                    Held::Whole(self.sized(&declared.name, Ok(passed.clone())));
+            }
+        }
+    }
+
+    pub(super) fn call(&mut self, name: &Name, arguments: &[Expr]) -> Known<Value> {
+        if self.watched.as_ref().is_some_and(|(watched, _)| watched == name) {
+            let passed = arguments
+                .iter()
+                .map(|it| self.whole(it).ok().filter(|it| it.as_constant().is_some()))
+                .collect();
+            if let Some((_, seen)) = &mut self.watched {
+                seen.push(passed);
+            }
+        }
+        if let Some(inlined) = self.inline(name, arguments) {
+            return inlined;
+        }
+        let (plain, is_c) =
+            (name.trim_start_matches("__builtin_"), self.source.language == Language::C);
+        match (plain, arguments) {
+            ("assume_aligned", [pointer, ..]) => self.value(pointer),
+            ("expect", [value, _]) => self.value(value),
+            ("sqrt" | "sqrtf" | "dsqrt", [operand]) => {
+                let operand = self.number(operand)?;
+                let scalar = if is_c {
+                    Scalar::Real(if plain == "sqrtf" { 4 } else { 8 })
+                } else {
+                    operand.term.scalar
+                };
+                Ok(Value::Number(operand.converted(scalar).unary(Unary::SquareRoot)))
+            }
+            ("abs" | "labs" | "fabs" | "fabsf" | "dabs" | "iabs", [operand]) => {
+                Ok(Value::Number(self.number(operand)?.unary(Unary::Absolute)))
+            }
+            ("min" | "MIN" | "fmin" | "fminf" | "min0" | "amin1" | "dmin1", [_, _, ..]) => {
+                self.fold(Operator::Min, arguments)
+            }
+            ("max" | "MAX" | "fmax" | "fmaxf" | "max0" | "amax1" | "dmax1", [_, _, ..]) => {
+                self.fold(Operator::Max, arguments)
+            }
+            ("fma" | "fmaf", [left, right, addend]) => {
+                let product = self.number(left)?.binary(Operator::Multiply, self.number(right)?);
+                Ok(Value::Number(product.binary(Operator::Add, self.number(addend)?)))
+            }
+            ("pow" | "powf", [base, exponent]) => self.power(name, base, exponent),
+            _ => Err(Obstacle::Call(name.clone())),
+        }
+    }
+
+    fn fold(&mut self, operator: Operator, arguments: &[Expr]) -> Known<Value> {
+        let first = self.number(&arguments[0])?;
+        let next = |left: Number, right| Ok(left.binary(operator, self.number(right)?));
+        arguments[1..].iter().take(100).try_fold(first, next).map(Value::Number)
+    }
+
+    /// Compilers multiply small whole powers out.
+    fn power(&mut self, name: &Name, base: &Expr, exponent: &Expr) -> Known<Value> {
+        let (base, exponent) =
+            (self.number(base)?, self.whole(exponent).ok().and_then(|it| it.as_constant()));
+        if let Some((whole, exponent)) = base
+            .whole
+            .as_ref()
+            .ok()
+            .filter(|_| !base.term.scalar.is_real())
+            .zip(exponent.filter(|it| (0..64).contains(it)))
+        {
+            let raised = (0..exponent).try_fold(Whole::constant(1), |product, _| {
+                product.combine(Operator::Multiply, whole)
+            });
+            if let Ok(raised) = raised {
+                return Ok(Value::Number(raised.into()));
+            }
+        }
+        let Some(exponent @ 1..=4) = exponent else { return Err(Obstacle::Call(name.clone())) };
+        let base = self.kept(base)?;
+        let times = |left: Number, right: &Number| left.binary(Operator::Multiply, right.clone());
+        Ok(Value::Number(match exponent {
+            4 => {
+                let square = self.kept(times(base.clone(), &base))?;
+                times(square.clone(), &square)
+            }
+            _ => (1..exponent).fold(base.clone(), |product, _| times(product, &base)),
+        }))
+    }
+
+    /// Puts a number into a new variable, so that it is computed once.
+    pub(super) fn kept(&mut self, number: Number) -> Known<Number> {
+        let location =
+            Location::Variable(self.new_variable(
+                &"a part of an expression".into(),
+                Layout::Scalar(number.term.scalar),
+            ));
+        let guard = self.guard.take();
+        let written = self.write(&location, Value::Number(number), 0);
+        self.guard = guard;
+        match written.and_then(|()| self.read(&location))? {
+            Value::Number(kept) => Ok(kept),
+            Value::Pointer(_) => Err(Obstacle::NotLinear),
+        }
+    }
+
+    /// For a function of this file that only declares variables and returns a value.
+    fn inline(&mut self, name: &Name, arguments: &[Expr]) -> Option<Known<Value>> {
+        let function = self
+            .source
+            .unit
+            .functions
+            .iter()
+            .find(|it| it.name == *name && it.parameters.len() == arguments.len())?;
+        let [declarations @ .., Statement::Return { value: Some(result), .. }] = &function.body[..]
+        else {
+            return None;
+        };
+        let declared = declarations
+            .iter()
+            .map(|it| if let Statement::Declare(declared) = it { Some(declared) } else { None });
+        let declared: Vec<_> = declared.collect::<Option<_>>()?;
+        let values = arguments.iter().map(|it| self.value(it)).collect::<Known<Vec<_>>>();
+        let callers_scopes = self.scopes.split_off(1);
+        let value = self.scoped(|walk| {
+            let values = values?;
+            for declaration in declared {
+                let variable = walk.declaration(declaration, true);
+                if let Some(position) =
+                    function.parameters.iter().position(|name| *name == declaration.name)
+                {
+                    walk.write(
+                        &Location::Variable(variable),
+                        values[position].clone(),
+                        declaration.line,
+                    )?;
+                }
+            }
+            walk.value(result)
+        });
+        self.scopes.extend(callers_scopes);
+        Some(value)
+    }
+}

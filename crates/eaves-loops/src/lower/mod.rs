@@ -1,0 +1,102 @@
+//! Runs through a function with numbers for its sizes, and notes what each loop does.
+//!
+//! Whole numbers and pointers are followed as affine forms of the loop variables. So it makes no
+//! difference whether an address comes from subscripts, a flat index, a member or a moving pointer.
+
+mod arithmetic;
+mod assemble;
+mod calls;
+mod expressions;
+mod layout;
+mod loops;
+mod obstacle;
+mod places;
+mod statements;
+mod values;
+
+use std::collections::HashMap;
+
+pub use self::assemble::{Found, Refusal};
+use self::layout::Layout;
+pub use self::obstacle::Obstacle;
+use self::values::{Held, Place, Whole};
+use crate::syntax::Name;
+use crate::{Assignment, Loop, Scalar, Sizes, Source, Term};
+
+/// How many expressions one run may evaluate. Unrolling and inlining could multiply them.
+const MAX_STEPS: usize = 2_000_000;
+
+/// What a body does, in order.
+enum Item {
+    Assignment(Assignment),
+    Loop(Box<LoopItem>),
+    Blocked(Refusal),
+    Note(String),
+}
+
+struct LoopItem {
+    /// With no statements yet.
+    header: Result<Loop, Obstacle>,
+    /// The sizes that its bounds depend on, as bits.
+    sizes: u64,
+    line: u32,
+    last_line: u32,
+    body: Vec<Item>,
+}
+
+struct Variable {
+    name: Name,
+    layout: Layout,
+    held: Held,
+}
+
+/// A load or a store.
+struct Reference {
+    place: Place,
+    scalar: Scalar,
+}
+
+struct Walk<'a> {
+    source: &'a Source,
+    given: &'a Sizes,
+    /// The named sizes that were met. Their positions are the bits in a [`Whole`].
+    sizes: Vec<(String, i64)>,
+    variables: Vec<Variable>,
+    /// The first has the globals.
+    scopes: Vec<HashMap<Name, usize>>,
+    /// Variables that are reached through a pointer or a member, such as `grid.nx`.
+    paths: HashMap<Name, usize>,
+    references: Vec<Reference>,
+    items: Vec<Item>,
+    /// How many loops are open.
+    depth: usize,
+    /// The condition of the `if` statements around, where it is not known.
+    guard: Option<Term>,
+    /// A function, and the arguments of each call to it so far.
+    watched: Option<(Name, Vec<Vec<Option<Whole>>>)>,
+    steps: usize,
+    nesting: usize,
+}
+
+pub(crate) fn nests(source: &Source, function: usize, given: &Sizes) -> Vec<Found> {
+    let mut walk = Walk {
+        source,
+        given,
+        sizes: Vec::new(),
+        variables: Vec::new(),
+        scopes: Vec::new(),
+        paths: HashMap::new(),
+        references: Vec::new(),
+        items: Vec::new(),
+        depth: 0,
+        guard: None,
+        watched: None,
+        steps: 0,
+        nesting: 0,
+    };
+    let arguments = walk.arguments_of(function, 0);
+    walk.function(function, &arguments);
+    let mut found = Vec::new();
+    walk.gather(&walk.items, &mut Vec::new(), &mut found);
+    found
+}

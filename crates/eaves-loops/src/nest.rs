@@ -1,0 +1,311 @@
+//! A loop nest at fixed sizes: its loops, the bytes that it touches, and what it computes.
+
+use std::ops::Range;
+
+use crate::Affine;
+
+/// A type, with its bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scalar {
+    Integer(u8),
+    Real(u8),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Min,
+    Max,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Equal,
+    Unequal,
+    And,
+    Or,
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unary {
+    Negate,
+    Absolute,
+    SquareRoot,
+    /// To the type of the term.
+    Convert,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Term {
+    pub scalar: Scalar,
+    pub node: Node,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Node {
+    Real(f64),
+    Integer(Box<Affine>),
+    /// An index into [`Nest::variables`].
+    Variable(usize),
+    /// An index into [`Nest::accesses`].
+    Load(usize),
+    Unary(Unary, Box<Term>),
+    Binary(Operator, Box<[Term; 2]>),
+    Select(Box<[Term; 3]>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Target {
+    Variable(usize),
+    Store(usize),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Assignment {
+    pub target: Target,
+    pub value: Term,
+    /// It happens only where this is not 0.
+    pub guard: Option<Term>,
+    pub line: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Loop {
+    pub variable: String,
+    pub line: u32,
+    pub last_line: u32,
+    /// Going up, it runs from the greatest of `first` to the least of `last`; going down, from the
+    /// least of `first` to the greatest of `last`. Neither is empty.
+    pub first: Vec<Affine>,
+    pub last: Vec<Affine>,
+    pub step: i64,
+    pub pragmas: Vec<String>,
+    /// What comes before the next loop. For the innermost loop that is the whole body.
+    pub before: Vec<Assignment>,
+    pub after: Vec<Assignment>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Array {
+    pub name: String,
+    /// As declared, or else as far as the nest reaches. Every access lies within it.
+    pub bytes: u64,
+    /// Whether a compiler must assume that it overlaps others.
+    pub may_alias: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Access {
+    pub array: usize,
+    /// In bytes from the start of the array.
+    pub offset: Affine,
+    pub scalar: Scalar,
+    pub writes: bool,
+    /// The loop in whose body it stands.
+    pub depth: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Nest {
+    /// From the outermost; never empty. Outer loops that only repeat the rest are left out.
+    pub loops: Vec<Loop>,
+    pub arrays: Vec<Array>,
+    /// In the order in which they happen, each address once as a load and once as a store.
+    pub accesses: Vec<Access>,
+    pub variables: Vec<Scalar>,
+    /// The named sizes that it depends on.
+    pub sizes: Vec<(String, i64)>,
+    /// What had to be assumed, as sentences.
+    pub notes: Vec<String>,
+}
+
+impl Scalar {
+    pub const INT: Self = Self::Integer(4);
+    pub const DOUBLE: Self = Self::Real(8);
+
+    pub fn bytes(self) -> u8 {
+        let (Self::Integer(bytes) | Self::Real(bytes)) = self;
+        bytes
+    }
+
+    pub fn is_real(self) -> bool {
+        matches!(self, Self::Real(_))
+    }
+}
+
+impl Operator {
+    /// Whether it gives true or false.
+    pub fn is_logical(self) -> bool {
+        use Operator::*;
+        matches!(self, Less | LessOrEqual | Greater | GreaterOrEqual | Equal | Unequal | And | Or)
+    }
+
+    /// Each that C spells with a sign.
+    pub(crate) const IN_C: [(&str, Self); 18] = [
+        ("+", Self::Add),
+        ("-", Self::Subtract),
+        ("*", Self::Multiply),
+        ("/", Self::Divide),
+        ("%", Self::Remainder),
+        ("<", Self::Less),
+        ("<=", Self::LessOrEqual),
+        (">", Self::Greater),
+        (">=", Self::GreaterOrEqual),
+        ("==", Self::Equal),
+        ("!=", Self::Unequal),
+        ("&&", Self::And),
+        ("||", Self::Or),
+        ("&", Self::BitAnd),
+        ("|", Self::BitOr),
+        ("^", Self::BitXor),
+        ("<<", Self::ShiftLeft),
+        (">>", Self::ShiftRight),
+    ];
+
+    pub(crate) fn from_c(sign: &str) -> Option<Self> {
+        Self::IN_C.iter().find(|(known, _)| *known == sign).map(|&(_, operator)| operator)
+    }
+
+    /// `None` on overflow and division by zero.
+    pub(crate) fn apply(self, left: i64, right: i64) -> Option<i64> {
+        Some(match self {
+            Self::Add => left.checked_add(right)?,
+            Self::Subtract => left.checked_sub(right)?,
+            Self::Multiply => left.checked_mul(right)?,
+            Self::Divide => left.checked_div(right)?,
+            Self::Remainder => left.checked_rem(right)?,
+            Self::Min => left.min(right),
+            Self::Max => left.max(right),
+            Self::Less => (left < right).into(),
+            Self::LessOrEqual => (left <= right).into(),
+            Self::Greater => (left > right).into(),
+            Self::GreaterOrEqual => (left >= right).into(),
+            Self::Equal => (left == right).into(),
+            Self::Unequal => (left != right).into(),
+            Self::And => (left != 0 && right != 0).into(),
+            Self::Or => (left != 0 || right != 0).into(),
+            Self::BitAnd => left & right,
+            Self::BitOr => left | right,
+            Self::BitXor => left ^ right,
+            Self::ShiftLeft => left.checked_mul(2i64.checked_pow(right.try_into().ok()?)?)?,
+            Self::ShiftRight => left.checked_shr(right.try_into().ok()?)?,
+        })
+    }
+}
+
+impl Term {
+    pub fn operands(&self) -> &[Term] {
+        match &self.node {
+            Node::Unary(_, operand) => std::slice::from_ref(operand),
+            Node::Binary(_, operands) => &operands[..],
+            Node::Select(operands) => &operands[..],
+            _ => &[],
+        }
+    }
+
+    /// For `sum + x - y` and the like: the operator that joins `sum` to the rest.
+    pub fn accumulates(&self, sum: &Node) -> Option<Operator> {
+        use Operator::*;
+        let (operator, parts) = match &self.node {
+            Node::Binary(Subtract, parts) => (Add, &parts[..1]),
+            Node::Binary(operator @ (Add | Multiply | Min | Max), parts) => (*operator, &parts[..]),
+            _ => return None,
+        };
+        parts
+            .iter()
+            .any(|part| part.node == *sum || part.accumulates(sum) == Some(operator))
+            .then_some(operator)
+    }
+
+    /// The operands first, then this.
+    pub(crate) fn visit_mut(&mut self, visitor: &mut impl FnMut(&mut Node)) {
+        match &mut self.node {
+            Node::Unary(_, operand) => operand.visit_mut(visitor),
+            Node::Binary(_, operands) => operands.iter_mut().for_each(|it| it.visit_mut(visitor)),
+            Node::Select(operands) => operands.iter_mut().for_each(|it| it.visit_mut(visitor)),
+            _ => {}
+        }
+        visitor(&mut self.node);
+    }
+}
+
+impl Loop {
+    /// The bound that it starts from, given the values of the loops around it.
+    pub fn start(&self, outer: &[i64]) -> &Affine {
+        let along = |bound: &&Affine| bound.at(outer).saturating_mul(self.step.signum());
+        self.first.iter().max_by_key(along).unwrap_or(&self.first[0])
+    }
+
+    pub fn trips(&self, outer: &[i64]) -> i64 {
+        let first = self.start(outer).at(outer);
+        let ahead =
+            |last: &Affine| last.at(outer).saturating_sub(first).saturating_mul(self.step.signum());
+        let distance = self.last.iter().map(ahead).min().unwrap_or(-1);
+        if distance < 0 { 0 } else { (distance / self.step.abs()).saturating_add(1) }
+    }
+
+    /// Whether its bounds depend on the variable of the loop at `depth`.
+    pub fn depends_on(&self, depth: usize) -> bool {
+        self.first.iter().chain(&self.last).any(|bound| bound.factors[depth] != 0)
+    }
+
+    /// Whether OpenMP shares its iterations among threads.
+    pub fn is_shared(&self) -> bool {
+        self.pragmas.iter().any(|pragma| {
+            let mut words = pragma.split(|letter: char| !letter.is_alphanumeric());
+            words.next() == Some("omp")
+                && words.take(3).any(|word| matches!(word, "for" | "do" | "loop" | "taskloop"))
+        })
+    }
+}
+
+impl Nest {
+    pub fn inner(&self) -> &Loop {
+        &self.loops[self.loops.len() - 1]
+    }
+
+    /// The loop that threads share: the one that OpenMP names, or else the outermost.
+    pub fn shared_depth(&self) -> usize {
+        self.loops.iter().position(Loop::is_shared).unwrap_or(0)
+    }
+
+    /// Those of the innermost body.
+    pub fn inner_accesses(&self) -> impl Iterator<Item = &Access> + Clone {
+        self.accesses.iter().filter(|access| access.depth + 1 == self.loops.len())
+    }
+
+    /// The bytes by which an access moves in one iteration of the innermost loop.
+    pub fn inner_stride(&self, access: &Access) -> i64 {
+        access.offset.factors[self.loops.len() - 1].saturating_mul(self.inner().step)
+    }
+
+    /// The operator with which the innermost body does nothing to a variable but accumulate into it.
+    pub fn reduction_of(&self, variable: usize) -> Option<Operator> {
+        let mut own =
+            self.inner().before.iter().filter(|it| it.target == Target::Variable(variable));
+        let first = own.next()?;
+        let operator = first.value.accumulates(&Node::Variable(variable))?;
+        own.all(|it| it.value.accumulates(&Node::Variable(variable)) == Some(operator))
+            .then_some(operator)
+    }
+
+    /// Where the arrays are taken to lie: one after another, each from the start of a line.
+    pub fn addresses(&self, line_bytes: u64) -> Vec<Range<u64>> {
+        let mut end = 0u64;
+        let place = |array: &Array| {
+            let start = end.next_multiple_of(line_bytes);
+            end = start + array.bytes;
+            start..end
+        };
+        self.arrays.iter().map(place).collect()
+    }
+}

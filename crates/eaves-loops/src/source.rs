@@ -1,0 +1,163 @@
+//! A source file that has been read, with its sizes still open.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::c::preprocess::Preprocessor;
+use crate::c::tokens::{self, Token};
+use crate::syntax::{self, Form, Name, Statement, Unit};
+use crate::{Found, c, fortran, lower};
+
+/// Values for macros, variables, parameters and members, by name.
+pub type Sizes = BTreeMap<String, i64>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Fortran,
+    FixedFormFortran,
+}
+
+pub struct Options<'a> {
+    /// Names and values, as for a compiler's `-D`.
+    pub defines: &'a [(String, String)],
+    pub include_directories: &'a [PathBuf],
+    /// The compiler's own macros as `#define` lines. It is called only if a condition asks for one.
+    pub predefined: &'a dyn Fn() -> String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{file}:{line}: {problem}")]
+pub struct SourceError {
+    pub file: String,
+    pub line: u32,
+    pub problem: String,
+}
+
+pub struct Source {
+    pub language: Language,
+    /// The whole numbers among the defines.
+    pub given: Sizes,
+    pub(crate) unit: Unit,
+    /// The variables that some function changes.
+    pub(crate) changed: HashSet<Name>,
+    /// By the name of a function, the indices of those that call it.
+    pub(crate) callers: HashMap<Name, Vec<usize>>,
+    declared: HashSet<Name>,
+    mentioned: HashSet<Name>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Function<'a> {
+    /// Empty for statements outside any function, as in Kerncraft's kernel files.
+    pub name: &'a str,
+    pub file: &'a str,
+    pub(crate) index: usize,
+}
+
+impl SourceError {
+    pub(crate) fn new(file: &str, line: u32, problem: impl Into<String>) -> Self {
+        Self { file: file.to_owned(), line, problem: problem.into().chars().take(300).collect() }
+    }
+
+    pub(crate) fn at(token: &Token, problem: impl Into<String>) -> Self {
+        Self::new(&token.file, token.line, problem)
+    }
+}
+
+impl Language {
+    /// By the ending, as compilers do. Anything else is C.
+    pub fn of(path: &Path) -> Self {
+        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "f" | "for" | "ftn" | "f77" | "fpp" => Self::FixedFormFortran,
+            "f90" | "f95" | "f03" | "f08" | "f18" => Self::Fortran,
+            _ => Self::C,
+        }
+    }
+
+    /// A name as the reader keeps it.
+    pub fn spelling(self, name: &str) -> String {
+        if self == Self::C { name.to_owned() } else { name.to_lowercase() }
+    }
+}
+
+impl Source {
+    /// Includes are looked for beside `path`.
+    pub fn parse(path: &Path, text: &str, options: &Options) -> Result<Self, SourceError> {
+        let (language, file) = (Language::of(path), Name::from(path.to_string_lossy()));
+        let mut preprocessor = Preprocessor::new(options);
+        let mut unit = match language {
+            Language::C => c::read(&file, text, &mut preprocessor)?,
+            _ => fortran::read(&file, text, language, &mut preprocessor)?,
+        };
+        preprocessor.finish()?;
+        let spelt = |name: &str| Name::from(language.spelling(name));
+        unit.constants.extend(preprocessor.sizes.iter().map(|(name, &value)| (spelt(name), value)));
+        unit.warnings.append(&mut preprocessor.warnings);
+
+        let whole = |(name, value): &(String, String)| {
+            let negative = || Some(-tokens::integer(value.strip_prefix('-')?)?);
+            Some((language.spelling(name), negative().or(tokens::integer(value))?))
+        };
+        let mut source = Self {
+            language,
+            given: options.defines.iter().filter_map(whole).collect(),
+            unit,
+            changed: HashSet::new(),
+            callers: HashMap::new(),
+            declared: HashSet::new(),
+            mentioned: preprocessor.macros.used.iter().map(|name| spelt(name)).collect(),
+        };
+        source.survey();
+        Ok(source)
+    }
+
+    fn survey(&mut self) {
+        let members = self.unit.records.values().flatten().map(|(name, _)| name);
+        self.declared.extend(self.unit.globals.iter().map(|it| &it.name).chain(members).cloned());
+        for (index, function) in self.unit.functions.iter().enumerate() {
+            syntax::visit_statements(&function.body, &mut |statement| {
+                if let Statement::Declare(declared) = statement {
+                    self.declared.insert(declared.name.clone());
+                }
+            });
+            syntax::visit_expressions(&function.body, &mut |expr| {
+                self.changed.extend(expr.changed_name().cloned());
+                match &expr.form {
+                    Form::Name(name) | Form::Member(_, name) => {
+                        _ = self.mentioned.insert(name.clone())
+                    }
+                    Form::Call(name, _) => {
+                        self.callers.entry(name.clone()).or_default().push(index)
+                    }
+                    _ => {}
+                }
+            });
+        }
+        self.callers.values_mut().for_each(Vec::dedup);
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.unit.warnings
+    }
+
+    /// Whether a variable, parameter or member has this name, so that a compiler must not get it as a macro.
+    pub fn declares(&self, name: &str) -> bool {
+        self.declared.contains(self.language.spelling(name).as_str())
+    }
+
+    /// Every name that the code uses.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.mentioned.iter().chain(&self.declared).map(|name| &**name)
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        let functions = self.unit.functions.iter().enumerate();
+        functions.map(|(index, it)| Function { name: &it.name, file: &it.file, index })
+    }
+
+    /// One for each innermost loop, in the order of the text. `sizes` stands in for [`Self::given`].
+    pub fn nests(&self, function: Function, sizes: &Sizes) -> Vec<Found> {
+        lower::nests(self, function.index, sizes)
+    }
+}

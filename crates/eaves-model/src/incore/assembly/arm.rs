@@ -1,0 +1,132 @@
+//! What an AArch64 instruction reads and writes.
+
+use super::linear::Linear;
+use super::{Flow, Instruction};
+
+/// One name for `q3`, `d3` and `v3.2d`, and one for `w3` and `x3`, with the bytes that are meant.
+fn register(text: &str) -> Option<(String, i64)> {
+    let (name, shape) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+    let number: u8 = name.get(1..)?.parse().ok()?;
+    let bytes = |letter| {
+        [('b', 1), ('h', 2), ('s', 4), ('w', 4), ('d', 8), ('x', 8), ('q', 16)]
+            .iter()
+            .find(|it| it.0 == letter)
+            .map(|it| it.1)
+    };
+    match name.chars().next()? {
+        kind @ ('x' | 'w') => Some((format!("x{number}"), bytes(kind)?)),
+        'v' | 'z' => {
+            let lanes: String = shape.chars().take_while(char::is_ascii_digit).collect();
+            Some((
+                format!("v{number}"),
+                lanes.parse().unwrap_or(1) * bytes(shape[lanes.len()..].chars().next()?)?,
+            ))
+        }
+        kind => Some((format!("v{number}"), bytes(kind)?)),
+    }
+}
+
+/// Those of an operand, which may be a list such as `{v0.4s - v3.4s}`.
+fn registers(text: &str) -> Vec<(String, i64)> {
+    let within = text.trim_start_matches('{').split('}').next().unwrap_or_default();
+    let Some(((first, bytes), (last, _))) =
+        within.split_once('-').and_then(|(first, last)| register(first).zip(register(last)))
+    else {
+        return within.split(',').filter_map(register).collect();
+    };
+    let number = |name: &str| name[1..].parse::<u8>().unwrap_or(0);
+    (number(&first)..=number(&last)).map(|number| (format!("v{number}"), bytes)).collect()
+}
+
+/// Of operands such as `x1`, `16` or `x2, lsl 3`.
+fn value(parts: &[&str]) -> Option<Linear> {
+    let number = |text: &str| text.trim().trim_start_matches('#').parse::<i64>().ok();
+    let Some((first, rest)) = parts.split_first() else { return Some(Linear::default()) };
+    let plain = number(first)
+        .map(Linear::constant)
+        .or_else(|| Some(Linear::register(&register(first)?.0)))?;
+    let shift = rest.first().and_then(|it| number(it.split_whitespace().nth(1)?)).unwrap_or(0);
+    Some(Linear::default().plus(&plain, 1i64.checked_shl(shift.try_into().ok()?)?))
+}
+
+pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
+    let label = || operands.last().copied().unwrap_or_default().to_owned();
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
+    let conditions =
+        ["eq", "ne", "cs", "cc", "hs", "lo", "mi", "pl", "hi", "ls", "ge", "lt", "gt", "le"];
+    let flow = match mnemonic {
+        "b" | "br" => Flow::Jump(label()),
+        "bl" | "blr" => Flow::Call,
+        "ret" => Flow::Return,
+        _ if starts(&["b.", "cb", "tbz", "tbnz"])
+            || mnemonic.strip_prefix('b').is_some_and(|it| conditions.contains(&it)) =>
+        {
+            Flow::Branch(label())
+        }
+        _ => Flow::Next,
+    };
+    let names = |operands: &[&str]| {
+        operands.iter().flat_map(|it| registers(it)).map(|(name, _)| name).collect::<Vec<_>>()
+    };
+    if flow != Flow::Next || operands.is_empty() || starts(&["cmp", "cmn", "tst", "fcmp", "prf"]) {
+        return Instruction { flow, ..Instruction::default() };
+    }
+    let Some(position) = operands.iter().position(|it| it.starts_with('[')) else {
+        let accumulates =
+            starts(&["fmla", "fmls", "mla", "mls", "ins", "bsl", "bit", "bif", "inc"]);
+        let new_value = || match mnemonic {
+            "mov" | "sxtw" => value(&operands[1..]),
+            "add" | "adds" => Some(value(operands.get(1..2)?)?.plus(&value(&operands[2..])?, 1)),
+            "sub" | "subs" => Some(value(operands.get(1..2)?)?.plus(&value(&operands[2..])?, -1)),
+            _ => None,
+        };
+        let writes = names(&operands[..1]);
+        let sets = writes
+            .first()
+            .filter(|name| name.starts_with('x'))
+            .cloned()
+            .zip(new_value())
+            .into_iter()
+            .collect();
+        return Instruction {
+            reads: names(&operands[usize::from(!accumulates)..]),
+            writes,
+            sets,
+            ..Instruction::default()
+        };
+    };
+
+    let (data, place) = (&operands[..position], operands[position]);
+    let parts: Vec<&str> = place.trim_matches(['[', ']', '!']).split(',').collect();
+    let (bytes, stores) = (
+        data.iter().flat_map(|it| registers(it)).map(|(_, bytes)| bytes).sum(),
+        mnemonic.starts_with("st"),
+    );
+    let mut new = match stores {
+        true => Instruction { reads: names(data), stored_bytes: bytes, ..Instruction::default() },
+        false => Instruction { writes: names(data), loaded_bytes: bytes, ..Instruction::default() },
+    };
+    match register(parts[0]) {
+        Some((base, _)) => {
+            new.address =
+                Some(Linear::register(&base).plus(&value(&parts[1..]).unwrap_or_default(), 1));
+            let step = if place.ends_with('!') { &parts[1..] } else { &operands[position + 1..] };
+            new.sets.extend(
+                value(step)
+                    .filter(|_| !step.is_empty())
+                    .map(|step| (base.clone(), Linear::register(&base).plus(&step, 1))),
+            );
+        }
+        // A pointer that is kept on the stack does not move.
+        None if !stores => {
+            new.sets = new
+                .writes
+                .iter()
+                .filter(|it| it.starts_with('x'))
+                .map(|it| (it.clone(), Linear::default()))
+                .collect()
+        }
+        None => {}
+    }
+    new
+}

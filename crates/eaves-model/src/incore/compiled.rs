@@ -1,0 +1,119 @@
+//! In-core time from the loop as the user's compiler builds it, through llvm-mca.
+
+use std::path::{Path, PathBuf};
+
+use eaves_loops::Nest;
+use eaves_loops::lift::lift;
+use eaves_machine::Architecture;
+
+use super::counted::Table;
+use super::recurrence::recurrence;
+use super::{InCore, Origin, Port, assembly, mca};
+use crate::toolchain::{self, Toolchain};
+use crate::{Processor, Work};
+
+/// What is analysed.
+pub enum Code<'a> {
+    /// The listing of the user's own file. The loop stands in `file`, which may be a header.
+    Source { listing: &'a str, file: &'a Path },
+    /// The nest as a procedure of its own.
+    Lifted,
+}
+
+const TO_LISTING: [&str; 4] = ["-g1", "-S", "-o", "-"];
+
+/// The processor's name and the analyser, or why there can be no analysis.
+fn means(toolchain: &Toolchain) -> Result<(&str, PathBuf), String> {
+    let cpu = toolchain.cpu.as_deref().ok_or("the machine file names no target")?;
+    Ok((cpu, mca::find().ok_or("llvm-mca is not installed (Debian's package is llvm)")?))
+}
+
+/// The assembly of a whole file, with its lines.
+pub fn listing(toolchain: &Toolchain, path: &Path, arguments: &[String]) -> Result<String, String> {
+    means(toolchain)?;
+    let scratch = toolchain::scratch()?;
+    // A name that starts with a dash must not be taken for an option.
+    toolchain::run(
+        toolchain
+            .command(scratch.path())
+            .args(arguments)
+            .arg(Path::new(".").join(path))
+            .args(TO_LISTING),
+    )
+}
+
+/// Fails with the cause.
+pub fn analyse(
+    nest: &Nest,
+    work: &Work,
+    processor: &Processor,
+    toolchain: &Toolchain,
+    code: &Code,
+) -> Result<InCore, String> {
+    let ((cpu, analyser), scratch) = (means(toolchain)?, toolchain::scratch()?);
+    let found = match code {
+        Code::Source { listing, file } => {
+            let (file, lines) = (
+                file.file_name().unwrap_or_default().to_string_lossy(),
+                nest.inner().line..=nest.inner().last_line,
+            );
+            assembly::main_loop(listing, toolchain.architecture, &file, &lines, nest)?
+        }
+        Code::Lifted => {
+            let lifted = lift(nest, toolchain.language);
+            let (mut command, file) = toolchain.command_for(&lifted, scratch.path())?;
+            let listing = toolchain::run(command.args(TO_LISTING))?;
+            assembly::main_loop(&listing, toolchain.architecture, file, &lifted.inner_lines, nest)?
+        }
+    };
+
+    // The ports that loads use are those that a lone load uses.
+    let [load, store] = match toolchain.architecture {
+        Architecture::X86_64 => ["movups (%rax), %xmm0", "movups %xmm0, (%rax)"],
+        Architecture::Aarch64 => ["ldr q0, [x0]", "str q0, [x0]"],
+    };
+    let with_stores = processor.transfer(0).is_some_and(|row| row.with_stores);
+    let probe: Vec<String> =
+        [load].into_iter().chain(with_stores.then_some(store)).map(String::from).collect();
+    let text: Vec<String> = found.instructions.iter().map(|it| it.text.clone()).collect();
+    let reports =
+        mca::run(&analyser, toolchain.architecture, cpu, &[&text, &probe], scratch.path())?;
+    let (report, probed) = (&reports[0], &reports[1]);
+
+    let per_unit = f64::from(work.unit) / f64::from(found.iterations);
+    let port = |(name, cycles): &(String, f64)| Port {
+        name: name.clone(),
+        cycles: cycles * per_unit,
+        loads: probed.pressure.iter().any(|it| it.0 == *name),
+    };
+    let ports = report
+        .pressure
+        .iter()
+        .chain([&("dispatch".to_owned(), report.dispatch)])
+        .map(port)
+        .collect();
+    let table = Table { processor, precision: work.precision };
+    // A value that the next iteration loads again is not seen in the registers.
+    let through_memory =
+        recurrence(nest, &|operation| table.latency(operation).filter(|_| operation != "fma"))
+            * f64::from(work.unit);
+    let in_registers = found.dependency(&report.latencies, probed.latencies[0]) * per_unit;
+    let dependency = if in_registers > 0.0 { in_registers } else { through_memory };
+
+    let what = if matches!(code, Code::Lifted) { "the nest by itself" } else { "the file" };
+    let method = format!(
+        "llvm-mca for {cpu}, on {what} as `{}` builds it: {} instructions for {} iterations",
+        toolchain.describe(),
+        text.len(),
+        found.iterations
+    );
+    let lanes = found.lanes(work.precision.bytes() as u32);
+    let mut in_core = InCore {
+        assembly: text,
+        ..InCore::from_ports(ports, Some(dependency), Origin::LlvmMca, method, lanes)
+    };
+    if lanes == 1 {
+        in_core.notes.push("The compiler did not vectorise this loop.".into());
+    }
+    Ok(in_core)
+}

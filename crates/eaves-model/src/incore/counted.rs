@@ -1,0 +1,150 @@
+//! In-core time from operation counts and the machine file: the best that any code could do.
+
+use eaves_loops::{Access, Nest};
+use eaves_machine::{Instruction, Precision};
+
+use super::recurrence::{is_reduction, recurrence};
+use super::{InCore, Origin, Port};
+use crate::work::moving_accesses;
+use crate::{Processor, Work};
+
+/// Where adds beside FMAs raise the peak by this much, they have units of their own.
+const OWN_ADDERS: f64 = 1.15;
+
+/// The instructions of one precision.
+pub(super) struct Table<'a> {
+    pub processor: &'a Processor,
+    pub precision: Precision,
+}
+
+impl Table<'_> {
+    fn rows(&self, operation: &str) -> impl Iterator<Item = &Instruction> {
+        self.processor
+            .file
+            .instructions
+            .iter()
+            .filter(move |row| row.operation == operation && row.precision == self.precision)
+    }
+
+    /// The row that does the most elements per cycle with no more than so many lanes.
+    fn best(&self, operation: &str, most_lanes: u32) -> Option<&Instruction> {
+        let elements = |row: &Instruction| row.per_cycle * f64::from(row.lanes);
+        self.rows(operation)
+            .filter(|row| row.lanes <= most_lanes)
+            .max_by(|a, b| elements(a).total_cmp(&elements(b)))
+    }
+
+    pub fn latency(&self, operation: &str) -> Option<f64> {
+        self.rows(operation).filter_map(|row| row.latency_cycles).reduce(f64::min)
+    }
+
+    fn cycles(&self, operation: &str, elements: f64, most_lanes: u32) -> Result<f64, String> {
+        match self.best(operation, most_lanes) {
+            _ if elements == 0.0 => Ok(0.0),
+            Some(row) => Ok(elements / row.per_cycle / f64::from(row.lanes)),
+            None => Err(format!(
+                "the machine file has no instruction row for {operation} in {} precision; add one, or give --incore OL,NOL",
+                self.precision
+            )),
+        }
+    }
+
+    fn has_own_adders(&self) -> bool {
+        let peak = |mix: &str| {
+            let rows =
+                self.processor.file.peaks.iter().filter(|row| {
+                    row.mix == mix && row.cores == 1 && row.precision == self.precision
+                });
+            rows.map(|row| row.flops_per_second).reduce(f64::max)
+        };
+        self.rows("fma").next().is_none()
+            || peak("fma+add").zip(peak("fma")).is_some_and(|(both, fma)| both > OWN_ADDERS * fma)
+    }
+}
+
+/// Fails with the cause and its remedy.
+pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCore, String> {
+    let (table, unit) = (Table { processor, precision: work.precision }, f64::from(work.unit));
+    let chain = recurrence(nest, &|operation| table.latency(operation));
+    if chain > 0.0 && table.latency("add").is_none() {
+        return Err("the iterations depend on each other, and the machine file has no latencies; give --incore OL,NOL".into());
+    }
+    let most_lanes = if chain > 0.0 { 1 } else { u32::MAX };
+    let cycles =
+        |operation, count: u32| table.cycles(operation, f64::from(count) * unit, most_lanes);
+
+    let fused = if table.rows("fma").next().is_some() { work.fusable } else { 0 };
+    let adders = cycles("add", work.adds - fused)?;
+    let sharing_adds = if table.has_own_adders() || adders == 0.0 {
+        0.0
+    } else {
+        cycles("fma", work.adds - fused)?.min(adders)
+    };
+    let multipliers =
+        cycles("mul", work.multiplies - fused)? + cycles("fma", fused)? + sharing_adds;
+    let divider = cycles("div", work.divides)? + cycles("sqrt", work.roots)?;
+
+    let moving = moving_accesses(nest);
+    let access_cycles = |access: &Access| {
+        let (operation, stride) =
+            (if access.writes { "store" } else { "load" }, nest.inner_stride(access));
+        let fellows = moving.clone().filter(|it| {
+            (it.array, it.writes, nest.inner_stride(it)) == (access.array, access.writes, stride)
+        });
+        // Elements that do not lie side by side are moved one at a time.
+        match fellows.map(|it| i64::from(it.scalar.bytes())).sum::<i64>() >= stride.abs()
+            && chain == 0.0
+        {
+            true => table.cycles(
+                operation,
+                unit * f64::from(access.scalar.bytes()) / work.precision.bytes() as f64,
+                u32::MAX,
+            ),
+            false => table.cycles(operation, unit, 1),
+        }
+    };
+    let [loads, stores] = [false, true].map(|writes| {
+        moving.clone().filter(|it| it.writes == writes).map(access_cycles).sum::<Result<f64, _>>()
+    });
+    let (loads, stores) = (loads?, stores?);
+
+    // Where stores count with the loads, both go through the same units.
+    let with_stores = processor.transfer(0).is_some_and(|row| row.with_stores);
+    let shared = if with_stores {
+        table.cycles(
+            "load",
+            unit * f64::from(work.bytes) / work.precision.bytes() as f64,
+            most_lanes,
+        )?
+    } else {
+        0.0
+    };
+    let ports = [
+        ("add", adders, false),
+        ("multiply", multipliers, false),
+        ("divide", divider, false),
+        ("store", stores, with_stores),
+        ("load", loads.max(shared), true),
+    ];
+    let ports = ports.into_iter().filter(|port| port.1 > 0.0).map(|(name, cycles, loads)| Port {
+        name: name.into(),
+        cycles,
+        loads,
+    });
+    let row = table.best("add", most_lanes);
+    let method = format!(
+        "operation counts, for ideal {} code",
+        row.map_or("vector", |row| if row.isa == "any" { "vector" } else { &row.isa })
+    );
+    let mut in_core = InCore::from_ports(
+        ports.collect(),
+        Some(chain * unit),
+        Origin::Counts,
+        method,
+        row.map_or(1, |row| row.lanes),
+    );
+    if nest.inner().before.iter().any(|it| it.value.scalar.is_real() && is_reduction(nest, it)) {
+        in_core.notes.push("The sum is taken to be split into independent parts, which a compiler does only when told that it may.".into());
+    }
+    Ok(in_core)
+}

@@ -1,0 +1,89 @@
+//! `eaves model`: predicts the speed of the loops in a source file.
+
+mod args;
+mod charts;
+mod csv;
+mod picture;
+mod predict;
+mod program;
+mod result;
+mod setting;
+mod sweep;
+mod text;
+mod validate;
+mod words;
+
+use anyhow::Context;
+
+pub use self::args::Args;
+use self::predict::Depth;
+use self::program::Program;
+use self::result::Modelled;
+use self::setting::Setting;
+use crate::output::{Destination, Report, Stream, print_warnings};
+use crate::render::{Cell, Look, chart};
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    args.check()?;
+    let text = eaves_text::read(&args.file)
+        .with_context(|| format!("cannot read {}", args.file.display()))?;
+    let output = args.output.open(Stream::Stdout)?;
+    let svg = args.svg.as_deref().map(Destination::file).transpose()?;
+    let setting = Setting::new(&args)?;
+    let program = Program::read(
+        &setting,
+        &text,
+        args.sweep.as_ref().and_then(|sweep| sweep.values.last().copied()),
+    )?;
+    let (nests, skipped) = program.nests()?;
+
+    let mut report = Modelled::new(&setting, &program, skipped);
+    match (&args.sweep, &nests[..]) {
+        (Some(sweep), [only]) => {
+            let predicted = predict::predict(&program, only, args.cores, Depth::Whole)?;
+            report.sweep =
+                Some(sweep::run(&setting, &text, sweep, only, predicted.in_core.as_ref())?);
+            report.loops.push(predicted);
+        }
+        (Some(_), [_, _, ..]) => {
+            let lines: Vec<String> =
+                nests.iter().map(|it| it.nest.inner().line.to_string()).collect();
+            anyhow::bail!(
+                "a sweep is of one loop, and there are several, at lines {}\n  fix: choose one with --line",
+                lines.join(", ")
+            );
+        }
+        _ => {
+            for chosen in &nests {
+                let mut predicted = predict::predict(&program, chosen, args.cores, Depth::Whole)?;
+                if setting.measures {
+                    predicted.validation =
+                        Some(validate::validate(&program, &chosen.nest, &predicted)?);
+                }
+                report.loops.push(predicted);
+            }
+        }
+    }
+    if !output.is_seen() || output.is_csv() {
+        print_warnings(&report.warnings);
+        print_warnings(&report.skipped.iter().map(words::skipped).collect::<Vec<_>>());
+    }
+    output.write(&report)?;
+    if let Some(svg) = svg.filter(|_| !report.loops.is_empty()) {
+        let charts = charts::of(&report);
+        svg.write(
+            if charts.is_empty() { picture::svg(&report) } else { chart::svg(&charts) }.as_bytes(),
+        )?;
+    }
+    Ok(report.loops.is_empty().into())
+}
+
+impl Report for Modelled {
+    fn text(&self, look: &Look) -> String {
+        text::report(self, look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        csv::rows(self)
+    }
+}

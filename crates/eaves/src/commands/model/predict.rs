@@ -1,0 +1,233 @@
+//! Puts the models together for one nest.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::anyhow;
+use eaves_model::ecm::Ecm;
+use eaves_model::energy::Energy;
+use eaves_model::incore::{self, Code, InCore};
+use eaves_model::scaling::Point;
+use eaves_model::traffic::{self, Lines, Origin, Shape};
+use eaves_model::{Work, roofline};
+
+use super::args::InCoreChoice;
+use super::program::{Chosen, Program};
+use super::result::Predicted;
+use super::words;
+
+/// A constant below this, such as a count of dimensions, is no size worth varying.
+const LEAST_VARIED: i64 = 8;
+/// Scaling is worked out for every count of cores up to this.
+const MOST_SCALED: u32 = 512;
+
+#[derive(Clone, Copy)]
+pub enum Depth<'a> {
+    Whole,
+    /// Only the speed on one count of cores, perhaps with an in-core time that is known already.
+    Speed(Option<&'a InCore>),
+}
+
+/// The inner error is the cause of a missing figure. The outer one ends the command.
+fn in_core(
+    program: &Program,
+    chosen: &Chosen,
+    work: &Work,
+) -> anyhow::Result<Result<InCore, String>> {
+    let (setting, nest) = (program.setting, &chosen.nest);
+    let counted = || incore::estimate(nest, work, &setting.processor);
+    let analysed =
+        |code: &Code| incore::analyse(nest, work, &setting.processor, &setting.toolchain, code);
+    let noted = |note: String| {
+        move |mut it: InCore| {
+            it.notes.push(note);
+            it
+        }
+    };
+    let compiled = match setting.args.incore {
+        Some(InCoreChoice::Given(overlap, non_overlap)) => {
+            return Ok(Ok(InCore::given(overlap, non_overlap, counted().map_or(1, |it| it.lanes))));
+        }
+        Some(InCoreChoice::Counts) => return Ok(counted()),
+        // What is measured is the lifted nest, so that is what is analysed then.
+        _ if setting.measures || chosen.function.name.is_empty() => analysed(&Code::Lifted),
+        _ => {
+            let in_file = program.listing().and_then(|listing| {
+                analysed(&Code::Source { listing, file: Path::new(chosen.function.file) })
+            });
+            in_file.or_else(|why| {
+                analysed(&Code::Lifted).map(noted(format!(
+                    "The nest was compiled by itself, since in its file {why}."
+                )))
+            })
+        }
+    };
+    match compiled {
+        Err(why) if setting.args.incore.is_some() => {
+            Err(anyhow!("cannot analyse the loop at line {}: {why}", nest.inner().line))
+        }
+        Err(why) => Ok(counted()
+            .map(noted(format!("The in-core time is from operation counts, since {why}.")))
+            .map_err(|also| format!("{why}, and {also}"))),
+        Ok(in_core) => Ok(Ok(in_core)),
+    }
+}
+
+pub fn predict(
+    program: &Program,
+    chosen: &Chosen,
+    cores: u32,
+    depth: Depth,
+) -> anyhow::Result<Predicted> {
+    let (setting, nest) = (program.setting, &chosen.nest);
+    let (processor, clock) = (&setting.processor, setting.clock_hertz);
+    let (work, shape) =
+        (Work::of(nest, processor.line_bytes), Shape::of(nest, processor.line_bytes));
+    let in_core = match depth {
+        Depth::Speed(Some(known)) => Ok(known.clone()),
+        _ => in_core(program, chosen, &work)?,
+    };
+    let lines = match setting.args.simulate {
+        true => traffic::simulate(
+            nest,
+            processor,
+            cores,
+            work.unit,
+            in_core.as_ref().map_or(1, |it| it.lanes),
+        )
+        .map_err(|why| anyhow!("cannot simulate the caches of {}: {why}", processor.file.name))?,
+        false => shape.traffic(processor, cores, work.unit),
+    };
+    let links = || (0..lines.len()).map(|index| processor.link_name(index));
+    let mut predicted = Predicted {
+        file: chosen.function.file.into(),
+        function: chosen.function.name.into(),
+        line: nest.loops[0].line,
+        inner_line: nest.inner().line,
+        variables: nest.loops.iter().map(|it| it.variable.clone()).collect(),
+        sizes: nest
+            .sizes
+            .iter()
+            .filter(|(name, value)| {
+                *value >= LEAST_VARIED || program.source.given.contains_key(name)
+            })
+            .cloned()
+            .collect(),
+        iterations: nest.iterations(),
+        unit_iterations: work.unit,
+        flops_per_iteration: work.flops(),
+        cores,
+        lines: links().zip(lines.iter().map(Lines::total)).collect(),
+        traffic: links().zip(lines.iter().copied()).collect(),
+        layer_conditions: Vec::new(),
+        in_core: None,
+        ecm: None,
+        prediction: None,
+        scaling: Vec::new(),
+        saturation_cores: None,
+        roofline: roofline::roofs(processor, &work, &lines, cores, clock),
+        energy: None,
+        bottleneck: None,
+        validation: None,
+        unavailable: BTreeMap::new(),
+        notes: nest.notes.clone(),
+        work,
+    };
+    if setting.args.simulate && lines.iter().any(|it| it.origin != Origin::Simulated) {
+        predicted.notes.push(
+            "A cache that the simulation could not fill in time keeps its analytic traffic.".into(),
+        );
+    }
+    if cores > 1 && !nest.loops.iter().any(|it| it.is_shared()) {
+        predicted.notes.push(format!("No OpenMP directive shares this nest, so the cores are taken to split the loop over {}.", nest.loops[0].variable));
+    }
+    if matches!(depth, Depth::Whole) {
+        let sizes: Vec<_> = predicted.sizes.clone().into_iter().collect();
+        let rebuild = |name: &str, value| program.rebuilt(chosen, name, value);
+        predicted.layer_conditions = traffic::conditions(
+            nest,
+            processor,
+            cores,
+            predicted.unit_iterations,
+            &sizes,
+            &rebuild,
+        );
+    }
+    match in_core {
+        Ok(in_core) => {
+            predicted.notes.extend(in_core.notes.clone());
+            let scaled = matches!(depth, Depth::Whole).then_some(&shape);
+            if let Err(cause) = add_times(&mut predicted, program, &in_core, &lines, scaled) {
+                predicted.unavailable.insert("ecm", cause);
+            }
+            predicted.in_core = Some(in_core);
+        }
+        Err(cause) => predicted
+            .unavailable
+            .extend([("in_core", cause), ("ecm", "there is no in-core time".into())]),
+    }
+    Ok(predicted)
+}
+
+/// With a shape, also for other counts of cores.
+fn add_times(
+    predicted: &mut Predicted,
+    program: &Program,
+    in_core: &InCore,
+    lines: &[Lines],
+    shape: Option<&Shape>,
+) -> Result<(), String> {
+    let (processor, clock, cores) =
+        (&program.setting.processor, program.setting.clock_hertz, predicted.cores);
+    let (ecm, point) = (
+        Ecm::new(processor, in_core, lines, clock)?,
+        Point::new(processor, in_core, lines, cores, clock)?,
+    );
+    predicted.prediction = Some(predicted.speed(point.cycles, clock));
+    predicted.bottleneck = Some(words::bottleneck(processor, in_core, &ecm, &point));
+    predicted.ecm = Some(ecm);
+    let Some(shape) = shape else { return Ok(()) };
+
+    let with_cores = |count: u32| {
+        let mut other = shape.traffic(processor, count, predicted.unit_iterations);
+        // A simulated level holds for every count at which the analysis finds no change.
+        let analytic = lines
+            .iter()
+            .any(|it| it.origin == Origin::Simulated)
+            .then(|| shape.traffic(processor, cores, predicted.unit_iterations));
+        for (index, own) in analytic.into_iter().flatten().enumerate() {
+            if other[index] == own {
+                other[index] = lines[index];
+            }
+        }
+        (count, other)
+    };
+    let by_cores: Vec<_> =
+        (1..=processor.socket_cores().max(cores).min(MOST_SCALED)).map(with_cores).collect();
+    predicted.scaling = by_cores
+        .iter()
+        .map(|(count, lines)| Point::new(processor, in_core, lines, *count, clock))
+        .collect::<Result<_, _>>()?;
+    predicted.saturation_cores =
+        predicted.scaling.iter().find(|point| point.is_saturated).map(|point| point.cores);
+    if predicted.saturation_cores.is_none() {
+        let cause = match predicted.scaling.iter().any(|point| point.memory_lines > 0.0) {
+            true => format!(
+                "memory is not seen to saturate within the {} cores of a NUMA node",
+                processor.file.node_cores()
+            ),
+            false => "the data stays in the caches".into(),
+        };
+        predicted.unavailable.insert("saturation_cores", cause);
+    }
+    match Energy::new(
+        processor,
+        in_core,
+        &by_cores,
+        predicted.iterations / f64::from(predicted.unit_iterations),
+    ) {
+        Ok(energy) => predicted.energy = Some(energy),
+        Err(cause) => _ = predicted.unavailable.insert("energy", cause),
+    }
+    Ok(())
+}

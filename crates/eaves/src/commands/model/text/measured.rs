@@ -1,0 +1,91 @@
+//! Prediction beside measurement, for one point or a sweep.
+
+use super::super::result::{Predicted, Swept, Validation};
+use super::super::words::{amount, origin, percent};
+use super::times::speed_cells;
+use super::{UNKNOWN, heading};
+use crate::render::{Align::*, Look, NumberStyle, Table, Tone};
+
+fn error(validation: &Validation) -> String {
+    validation.error.map_or(UNKNOWN.into(), |error| format!("{:+.1}%", 100.0 * error))
+}
+
+pub fn validation(validation: &Validation, look: &Look) -> String {
+    let (timing, cpus) =
+        (validation.timing, validation.cpus.iter().map(u32::to_string).collect::<Vec<_>>());
+    let mut table = Table::new([Left, Right, Right, Right, Left]);
+    let predicted = validation.predicted.map_or([UNKNOWN, "", ""].map(String::from), speed_cells);
+    table.row(
+        Tone::Plain,
+        ["predicted".into()]
+            .into_iter()
+            .chain(predicted)
+            .chain([format!("{} in time", error(validation))]),
+    );
+    let spread = format!(
+        "the fastest of {} samples; the median took {} longer",
+        timing.samples,
+        percent(timing.median_seconds / timing.seconds - 1.0)
+    );
+    table.row(
+        Tone::Plain,
+        ["measured".into()].into_iter().chain(speed_cells(validation.measured)).chain([spread]),
+    );
+    let about = format!(
+        "on CPU {}, at a measured {}",
+        cpus.join(","),
+        NumberStyle::with_unit("Hz", timing.clock_hertz)
+    );
+    heading(look, "Validation", &about) + &table.render(look)
+}
+
+pub fn sweep(sweep: &Swept, predicted: &Predicted, look: &Look) -> String {
+    let is_measured = sweep.points.iter().any(|point| point.validation.is_some());
+    let mut table = Table::new(std::iter::repeat_n(Right, predicted.lines.len() + 6));
+    let names = [sweep.name.as_str()]
+        .into_iter()
+        .chain(predicted.lines.keys().map(String::as_str))
+        .chain(["predicted", "", ""]);
+    table.row(Tone::Faint, names.chain(["measured", "error"].into_iter().filter(|_| is_measured)));
+    let (mut origins, mut counted_origins) = (Vec::new(), Vec::new());
+    for point in &sweep.points {
+        let validation = point.validation.as_ref();
+        let lines = point.lines.iter().map(|(link, &lines)| {
+            match validation.and_then(|it| it.counted.get(link)) {
+                Some(counted) => {
+                    format!("{} ({})", amount(lines), counted.lines.map_or(UNKNOWN.into(), amount))
+                }
+                None => amount(lines),
+            }
+        });
+        let speed = validation
+            .map_or(point.prediction, |it| it.predicted)
+            .map_or([UNKNOWN, "", ""].map(String::from), speed_cells);
+        let measured = validation
+            .into_iter()
+            .flat_map(|it| [format!("{} cy", amount(it.measured.cycles)), error(it)]);
+        table.row(
+            Tone::Plain,
+            [point.value.to_string()].into_iter().chain(lines).chain(speed).chain(measured),
+        );
+        origins.extend(point.traffic.values().map(|lines| origin(lines.origin)));
+        counted_origins.extend(
+            validation
+                .iter()
+                .flat_map(|it| it.counted.values())
+                .map(|it| it.cause.as_deref().unwrap_or(&it.origin)),
+        );
+    }
+    let [origins, counted_origins] = [origins, counted_origins].map(|mut all| {
+        all.sort_unstable();
+        all.dedup();
+        all.join("; ")
+    });
+    let counted = if counted_origins.is_empty() {
+        String::new()
+    } else {
+        format!(", and in brackets as counted in a run ({counted_origins})")
+    };
+    heading(look, "Sweep", &format!("with the traffic in cache lines ({origins}){counted}"))
+        + &table.render(look)
+}

@@ -1,0 +1,88 @@
+//! The text form of `eaves model`.
+
+mod data;
+mod measured;
+mod times;
+
+use super::result::{Modelled, Predicted};
+use super::{charts, words};
+use crate::render::machine_words::counted;
+use crate::render::{Look, NumberStyle, Tone, printable};
+
+const UNKNOWN: &str = "n/a";
+
+fn heading(look: &Look, label: &str, text: &str) -> String {
+    format!("\n{}", look.paragraph(Tone::Heading, &format!("{label} "), text))
+}
+
+pub fn report(report: &Modelled, look: &Look) -> String {
+    let (machine, mut text) = (&report.machine, String::new());
+    if !report.loops.is_empty() {
+        let origin = if machine.origin.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", machine.origin)
+        };
+        let about = format!(
+            "{} at {}{origin}",
+            machine.name,
+            NumberStyle::with_unit("Hz", machine.clock_hertz)
+        );
+        text += &look.paragraph(Tone::Heading, "Machine: ", &about);
+        text.extend(machine.notes.iter().map(|note| look.paragraph(Tone::Faint, "  note: ", note)));
+    }
+    for predicted in &report.loops {
+        text += &introduction(predicted, look);
+        match &report.sweep {
+            Some(sweep) => {
+                text += &times::in_core(predicted, report.shows_assembly, look);
+                text += &measured::sweep(sweep, predicted, look);
+            }
+            None => {
+                text += &(data::conditions(predicted, look) + &data::traffic(predicted, look));
+                text += &times::all(predicted, report, look);
+                text.extend(
+                    predicted
+                        .validation
+                        .iter()
+                        .map(|validation| measured::validation(validation, look)),
+                );
+            }
+        }
+        text.extend(
+            predicted.notes.iter().map(|note| look.paragraph(Tone::Faint, "  note: ", note)),
+        );
+    }
+    text.extend(charts::of(report).iter().map(|chart| format!("\n{}", chart.text(look))));
+    if !text.is_empty() && !(report.skipped.is_empty() && report.warnings.is_empty()) {
+        text.push('\n');
+    }
+    text.extend(
+        report
+            .skipped
+            .iter()
+            .map(|it| look.paragraph(Tone::Warning, "skipped: ", &words::skipped(it))),
+    );
+    text.extend(report.warnings.iter().map(|it| look.paragraph(Tone::Warning, "warning: ", it)));
+    text
+}
+
+fn introduction(predicted: &Predicted, look: &Look) -> String {
+    let sizes: Vec<String> =
+        predicted.sizes.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    let with =
+        if sizes.is_empty() { String::new() } else { format!(", with {}", sizes.join(", ")) };
+    let work = &predicted.work;
+    let about = format!(
+        "{} iterations over {}{with}. Each has {} in {} precision, {} and {}. Lines and cycles are for a unit of {}, which is one cache line of work.",
+        NumberStyle::whole("").format(predicted.iterations.round()),
+        predicted.variables.join(", "),
+        counted(predicted.flops_per_iteration as usize, "FLOP"),
+        work.precision,
+        counted(work.loads as usize, "load"),
+        counted(work.stores as usize, "store"),
+        counted(predicted.unit_iterations as usize, "iteration"),
+    );
+    let title = look.paint(Tone::Heading, &format!("━━ {}", printable(&words::title(predicted))));
+    format!("\n{title}\n{}", look.paragraph(Tone::Plain, "", &about))
+}

@@ -1,0 +1,131 @@
+//! Runs a nest: natively for its time, and under `eaves stat` for its traffic.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, anyhow, bail};
+use eaves_bench::Host;
+use eaves_loops::{Language, Nest};
+use eaves_model::harness::Harness;
+use eaves_model::scaling::Point;
+use serde_json::Value;
+
+use super::program::Program;
+use super::result::{Counted, Predicted, Validation};
+use super::setting::command_from;
+
+const SECONDS: f64 = 0.3;
+/// Enough for the markers' own traffic not to show.
+const COUNTED_ITERATIONS: f64 = 4e6;
+
+pub fn validate(
+    program: &Program,
+    nest: &Nest,
+    predicted: &Predicted,
+) -> anyhow::Result<Validation> {
+    let (setting, host) = (program.setting, Host::here()?);
+    let (processor, toolchain) = (&setting.processor, &setting.toolchain);
+    let cores = host.one_per_core(&host.machine.limits.allowed);
+    let Some(cpus) = cores.get(..predicted.cores as usize) else {
+        bail!(
+            "cannot run on {} cores, as this process may use only {}",
+            predicted.cores,
+            cores.len()
+        );
+    };
+    host.afford(nest.arrays.iter().map(|array| array.bytes).sum())?;
+    let failed = |why| anyhow!("cannot run the loop at line {}: {why}", nest.inner().line);
+    let c_compiler = if toolchain.language == Language::C {
+        toolchain.compiler.clone()
+    } else {
+        command_from("CC", "cc")
+    };
+    let harness = Harness::build(
+        nest,
+        toolchain,
+        &c_compiler,
+        &eaves_marker::SDK.unpack()?,
+        processor.line_bytes,
+    )
+    .map_err(failed)?;
+    let timing = harness.time(cpus, SECONDS).map_err(failed)?;
+
+    let (units, clock) =
+        (predicted.iterations / f64::from(predicted.unit_iterations), timing.clock_hertz);
+    let lines: Vec<_> = predicted.traffic.values().copied().collect();
+    let point = predicted
+        .in_core
+        .as_ref()
+        .and_then(|in_core| Point::new(processor, in_core, &lines, predicted.cores, clock).ok());
+    let (expected, measured) = (
+        point.map(|point| predicted.speed(point.cycles, clock)),
+        predicted.speed(timing.seconds * clock / units, clock),
+    );
+
+    let runs = (COUNTED_ITERATIONS / predicted.iterations).ceil();
+    let stat = (!setting.args.time_only)
+        .then(|| count(&harness, cpus, runs as u64).map_err(|error| format!("{error:#}")));
+    let link = |(index, name): (usize, &String)| {
+        let quantity = if index + 1 == lines.len() {
+            "mem_bytes".into()
+        } else {
+            format!("l{}_bytes", index + 2)
+        };
+        Some((
+            name.clone(),
+            counted(stat.as_ref()?, &quantity, runs * units * processor.line_bytes as f64),
+        ))
+    };
+    Ok(Validation {
+        cpus: cpus.to_vec(),
+        error: expected.map(|it| it.cycles / measured.cycles - 1.0),
+        predicted: expected,
+        measured,
+        timing,
+        counted: predicted.lines.keys().enumerate().filter_map(link).collect(),
+    })
+}
+
+/// The JSON of `eaves stat`, which takes hardware counters where there are any, and else simulates.
+fn count(harness: &Harness, cpus: &[u32], runs: u64) -> anyhow::Result<Value> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command
+        .args(["stat", "-g", "L2,L3,MEM", "-m", "--json", "-o", "-", "--"])
+        .args(harness.marked_command(cpus, runs));
+    let output = command.stdin(Stdio::null()).output().context("cannot run eaves stat")?;
+    if !output.status.success() {
+        bail!(
+            "eaves stat failed: {}",
+            String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default()
+        );
+    }
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
+fn counted(stat: &Result<Value, String>, quantity: &str, divisor: f64) -> Counted {
+    let unavailable =
+        |cause: String| Counted { lines: None, origin: "unavailable".into(), cause: Some(cause) };
+    let stat = match stat {
+        Ok(stat) => stat,
+        Err(cause) => return unavailable(cause.clone()),
+    };
+    let region = stat["regions"]
+        .as_array()
+        .and_then(|regions| regions.iter().find(|region| region["name"] == "nest"));
+    match region.and_then(|region| {
+        region["total"]["values"][quantity].as_f64().zip(region["origin"][quantity].as_str())
+    }) {
+        Some((bytes, origin)) => {
+            Counted { lines: Some(bytes / divisor), origin: origin.into(), cause: None }
+        }
+        None => {
+            let reasons =
+                ["cause", "remedy"].map(|field| stat["figures"][quantity][field].as_str());
+            let known: Vec<&str> = reasons.into_iter().flatten().collect();
+            unavailable(if known.is_empty() {
+                format!("eaves stat gave no {quantity}")
+            } else {
+                known.join("; ")
+            })
+        }
+    }
+}
