@@ -14,7 +14,7 @@ mod spread;
 
 pub use job::{Exit, Figure, Job, Missing, RankInfo, Region, Slice, Spreads, Total};
 pub use merger::{MergeError, Merger};
-pub use ranges::ranges;
+pub use ranges::{ranges, some_of};
 pub use rows::{Number, Row, Rows};
 pub use spread::{Member, Spread};
 

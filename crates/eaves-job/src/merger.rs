@@ -1,6 +1,6 @@
 //! Takes ranks one by one, checks that they belong together, and gives the job.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -12,7 +12,7 @@ use crate::input::{self, Document, Label, MaybeThread, Origin};
 use crate::job::{Exit, Job, Missing, RankInfo, Region};
 use crate::region::{Context, Gathered};
 use crate::rows::{Row, Who};
-use crate::{SCHEMA, ranges};
+use crate::{SCHEMA, ranges, some_of};
 
 /// It bounds what the list of missing ranks can cost.
 const MAX_SIZE: u32 = 1 << 22;
@@ -182,11 +182,10 @@ impl Merger {
             .unwrap_or(Exit { code: Some(0), signal: None });
         self.warnings.values_mut().for_each(|ranks| ranks.sort_unstable());
         self.warnings.sort_by(|_, a, _, b| a[0].cmp(&b[0]));
-        let warnings = self
-            .warnings
-            .iter()
-            .map(|(warning, ranks)| format!("{}: {warning}", ranges(ranks)))
-            .collect();
+        let mut warnings = losses(&missing, &ranks);
+        warnings.extend(
+            self.warnings.iter().map(|(warning, ranks)| format!("{}: {warning}", ranges(ranks))),
+        );
         let ((command, groups), figures) = (self.title, self.columns.figures);
         let complete = missing.is_empty();
         Some(Job {
@@ -204,6 +203,31 @@ impl Merger {
             regions,
         })
     }
+}
+
+/// Warnings of the ranks that are missing, and of those that failed.
+fn losses(missing: &[Missing], present: &[RankInfo]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if !missing.is_empty() {
+        let ranks: Vec<u32> = missing.iter().map(|missing| missing.rank).collect();
+        let hosts: BTreeSet<_> =
+            missing.iter().filter_map(|missing| missing.host.clone()).collect();
+        let place = match hosts.len() {
+            0 => String::new(),
+            count => format!(" on {}", some_of(hosts.into_iter(), count)),
+        };
+        warnings.push(format!(
+            "no result from {}{place}, so totals are those of the other {}",
+            ranges(&ranks),
+            present.len()
+        ));
+    }
+    let mut failed: BTreeMap<_, Vec<u32>> = BTreeMap::new();
+    for info in present.iter().filter(|info| !info.exit.is_success()) {
+        failed.entry(info.exit).or_default().push(info.rank);
+    }
+    warnings.extend(failed.iter().map(|(exit, ranks)| format!("{}: {exit}", ranges(ranks))));
+    warnings
 }
 
 fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Document<'a, T>, String> {
@@ -238,6 +262,13 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Document<'a, T>, Strin
 /// Keeps a cause where a figure is missing somewhere, and gives one where no rank did.
 fn explain_gaps(columns: &mut Columns, rules: &[Rule], regions: &[Region]) {
     for (column, (figure, rule)) in columns.figures.values_mut().zip(rules).enumerate() {
+        if let Some(remedy) =
+            figure.remedy.as_mut().filter(|remedy| remedy.starts_with("add --replay"))
+        {
+            *remedy =
+                "a job cannot be replayed, so take times and hardware counts in a run of their own"
+                    .into();
+        }
         let lacks_total = regions.iter().any(|region| region.total.values[column].is_none());
         let was_read = || {
             regions

@@ -11,7 +11,7 @@ use crate::job::{RankInfo, Region, Slice, Spreads, Total};
 use crate::rows::{Number, Row, Rows, Who};
 use crate::spread::Spread;
 
-const MOST_SLICES: usize = 200;
+const MOST_SLICES: u32 = 200;
 
 /// What the ranks said of a region.
 #[derive(Default)]
@@ -183,5 +183,7 @@ fn slices(ranks: &[Row]) -> Vec<Slice> {
             max: seconds().fold(0.0, f64::max),
         }
     };
-    timed.chunks(timed.len().div_ceil(MOST_SLICES).max(1)).map(slice).collect()
+    // By number, so that ranks which are not there leave a gap.
+    let width = timed.last().map_or(0, |last| last.0) / MOST_SLICES + 1;
+    timed.chunk_by(|a, b| a.0 / width == b.0 / width).map(slice).collect()
 }

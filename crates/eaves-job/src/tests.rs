@@ -69,6 +69,10 @@ fn a_gap_spoils_the_total_and_a_missing_rank_is_named() {
     );
     assert_eq!(job["missing"], json!([{"rank": 1, "host": null}, {"rank": 2, "host": null}]));
     assert_eq!(job["complete"], false);
+    assert_eq!(
+        job["warnings"],
+        json!(["no result from ranks 1-2, so totals are those of the other 2"])
+    );
 }
 
 #[test]

@@ -15,8 +15,6 @@ use crate::layout::{HostLayout, Seat};
 use crate::net::{Event, Hub, Launch, Orders, Peer, ToHead, ToRank};
 use crate::rank::Rank;
 
-/// From one rank's arrival to the next's.
-const ARRIVAL: Duration = Duration::from_secs(300);
 /// For the other ranks to end by themselves after one has failed.
 const HOLD: Duration = Duration::from_secs(2);
 /// For reports, once the programs have been killed.
@@ -72,7 +70,7 @@ impl Job<'_> {
     pub fn run(&self, mut on_report: impl FnMut(&Rank, &[u8])) -> Result<Ended, JobError> {
         let size = self.hosts.iter().map(|host| host.seats.len()).sum();
         let mut launch = self.hub.launch(self.invocation, size, Stdio::inherit())?;
-        let ranks = assemble(&mut launch, size, self.needs_pmi && size > 1)?;
+        let ranks = assemble(self.hub, &mut launch, size, self.needs_pmi && size > 1)?;
         for (member, seat) in ranks.iter().zip(self.seats(&ranks)?) {
             launch.send(member.peer, &ToRank::Run((self.orders)(seat)))?;
         }
@@ -111,9 +109,14 @@ impl Job<'_> {
     }
 }
 
-fn assemble(launch: &mut Launch, size: usize, needs_pmi: bool) -> Result<Vec<Member>, JobError> {
+fn assemble(
+    hub: &Hub,
+    launch: &mut Launch,
+    size: usize,
+    needs_pmi: bool,
+) -> Result<Vec<Member>, JobError> {
     let mut ranks: HashMap<u32, Member> = HashMap::new();
-    let mut deadline = None;
+    let mut deadline = hub.deadline();
     while ranks.len() < size {
         let so_far = || format!("{} of {}", ranks.len(), counted(size, "rank"));
         let problem = match launch.next(deadline)? {
@@ -124,7 +127,7 @@ fn assemble(launch: &mut Launch, size: usize, needs_pmi: bool) -> Result<Vec<Mem
                 if rank.size as usize == size && !ranks.contains_key(&rank.rank) =>
             {
                 ranks.insert(rank.rank, Member { rank, status: None, error: None, peer });
-                deadline = Some(Instant::now() + ARRIVAL);
+                deadline = hub.deadline();
                 continue;
             }
             Event::Message(_, ToHead::Hello { rank: Some(rank), .. }, _) => {
@@ -146,7 +149,11 @@ fn assemble(launch: &mut Launch, size: usize, needs_pmi: bool) -> Result<Vec<Mem
                 format!("the launcher ended with status {status} after starting {}", so_far())
             }
             Event::Signal { signal, .. } => format!("eaves got {signal}"),
-            Event::Deadline => format!("only {} turned up", so_far()),
+            Event::Deadline => format!(
+                "{} turned up, and then none for {:?} (--start-timeout)",
+                so_far(),
+                hub.patience
+            ),
         };
         return Err(JobError::NotStarted(problem));
     }

@@ -16,9 +16,9 @@ pub enum SurveyError {
     #[error("on {host}: {problem}")]
     OnHost { host: String, problem: String },
     #[error(
-        "{launcher} ended with status {status}, and eaves did not start on {hosts}\n  fix: see its message above; every host needs eaves at the same path, or at that of --remote-eaves"
+        "{launcher} {ending}, and eaves did not start on {hosts}\n  fix: see its message above; every host needs eaves at the same path, or at that of --remote-eaves"
     )]
-    Silent { launcher: String, status: u8, hosts: String },
+    Silent { launcher: String, ending: String, hosts: String },
     #[error("{0} and {1} are the same host, {2}\n  fix: name it once")]
     SameHost(String, String, String),
     #[error("interrupted before the job began")]
@@ -35,10 +35,12 @@ pub fn survey(
     // The program's input is not for these processes.
     let mut launch = hub.launch(invocation, hosts.len(), Stdio::null())?;
     let (mut ranks, mut answers) = (HashMap::new(), Vec::new());
-    let status = loop {
-        match launch.next(None)? {
+    let mut deadline = hub.deadline();
+    let ending = loop {
+        match launch.next(deadline)? {
             Event::Message(peer, ToHead::Hello { rank, .. }, _) => {
                 ranks.insert(peer, rank);
+                deadline = hub.deadline();
                 launch.send(peer, &ToRank::Map(expressions.clone()))?;
             }
             Event::Message(peer, ToHead::Map(map), _) => {
@@ -46,7 +48,10 @@ pub fn survey(
                 launch.send(peer, &ToRank::Leave)?;
             }
             Event::Signal { .. } => return Err(SurveyError::Interrupted),
-            Event::LauncherEnded(status) => break status,
+            Event::LauncherEnded(status) => break format!("ended with status {status}"),
+            Event::Deadline => {
+                break format!("made no progress for {:?} (--start-timeout)", hub.patience);
+            }
             _ => {}
         }
     };
@@ -69,7 +74,7 @@ pub fn survey(
             String::new()
         };
         let hosts = silent[..silent.len().min(5)].join(", ") + &more;
-        return Err(SurveyError::Silent { launcher: invocation.words[0].clone(), status, hosts });
+        return Err(SurveyError::Silent { launcher: invocation.words[0].clone(), ending, hosts });
     }
     let maps: Vec<HostMap> = maps.into_iter().flatten().collect();
     let mut seen = HashMap::new();

@@ -27,7 +27,7 @@ expect "ranks bound to one socket divide it" "0:0=0 0:1=1 1:0=4 1:1=5 2:0=2 2:1=
 
 # No emulator has a socket's counters, so the clock of one of its CPUs poses as 100 W.
 mkdir -p pmus/power/format pmus/power/events && cd pmus/power || exit
-echo 1 >type && echo 0,4 >cpumask && echo config:0-7 >format/event
+echo 1 >./type && echo 0,4 >cpumask && echo config:0-7 >format/event
 echo event=0 >events/energy-pkg && echo 1e-7 >events/energy-pkg.scale && echo Joules >events/energy-pkg.unit
 cd /tmp && mount --bind pmus /sys/bus/event_source/devices
 sysctl -qw kernel.perf_event_paranoid=0

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mio::net::{TcpListener, TcpStream};
 use mio::unix::SourceFd;
@@ -23,6 +23,8 @@ use crate::launcher::Invocation;
 
 const LISTENER: Token = Token(0);
 const SIGNALS: Token = Token(1);
+/// For a launcher to clean up after SIGTERM.
+const LAUNCHERS_GRACE: Duration = Duration::from_secs(5);
 const SPARE_DESCRIPTORS: u64 = 64;
 const WATCHED: [Signal; 7] = [
     Signal::SIGCHLD,
@@ -39,6 +41,8 @@ pub struct Hub {
     pub is_local: bool,
     /// In place of the addresses of all interfaces.
     pub address: Option<String>,
+    /// How long to wait for the next process to turn up. Hydra waits for ever on a host that it cannot reach.
+    pub patience: Duration,
 }
 
 pub type Peer = Token;
@@ -78,6 +82,10 @@ pub struct Launch {
 }
 
 impl Hub {
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        Instant::now().checked_add(self.patience)
+    }
+
     fn listen(&self) -> io::Result<(TcpListener, Ticket)> {
         let bind = std::net::TcpListener::bind;
         let (listener, addresses) = match &self.address {
@@ -323,9 +331,13 @@ impl Drop for Launch {
     fn drop(&mut self) {
         self.connections.clear();
         self.signal_launcher(Signal::SIGTERM);
-        let _ = self.old_mask.thread_set_mask();
         if let Some(launcher) = &mut self.launcher {
-            let _ = launcher.wait();
+            let asked = Instant::now();
+            while matches!(launcher.try_wait(), Ok(None)) && asked.elapsed() < LAUNCHERS_GRACE {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            let _ = launcher.kill().and_then(|()| launcher.wait());
         }
+        let _ = self.old_mask.thread_set_mask();
     }
 }

@@ -94,7 +94,7 @@ pub fn rows(job: &Job, per_rank: bool) -> Vec<Vec<Cell>> {
         .filter(|(label, _)| *label == "caveat")
         .map(|(_, caveat)| ("(caveat)", caveat));
     for (kind, remark) in
-        caveats.chain(words::warnings(job).into_iter().map(|warning| ("(warning)", warning)))
+        caveats.chain(job.warnings.iter().cloned().map(|warning| ("(warning)", warning)))
     {
         rows.push(
             HEADER

@@ -14,7 +14,7 @@ const RANKS_LISTED: usize = 256;
 const PLOT: [f64; 4] = [80.0, 10.0, 1000.0, 120.0];
 
 pub fn page(job: &Job) -> String {
-    let warnings = words::warnings(job);
+    let warnings = &job.warnings;
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -35,7 +35,7 @@ pub fn page(job: &Job) -> String {
                     @if let Some(id) = &job.job { div { dt { "job" } dd { (id) } } }
                 }
                 @if !warnings.is_empty() {
-                    ul.warnings aria-label="Warnings" { @for warning in &warnings { li { strong { "Warning: " } (warning) } } }
+                    ul.warnings aria-label="Warnings" { @for warning in warnings { li { strong { "Warning: " } (warning) } } }
                 }
                 main {
                     section { h2 { "Regions" } (overview(job)) }
@@ -92,9 +92,9 @@ fn details(job: &Job, region: &Region) -> Markup {
         (picture(job, region))
         (sentences(words::findings(region)))
         div.scroll tabindex="0" { table.job {
-            thead { tr { th { "figure" } @for heading in words::headings(region) { th.number { (heading) } } th { "origin" } } }
+            thead { tr { th { "figure" } th { "origin" } @for heading in words::headings(region) { th.number { (heading) } } } }
             tbody { @for line in words::lines(job, region) {
-                tr { th scope="row" { (line.label) } @for cell in line.cells(region) { td.number { (cell) } } td { small { (line.origin) } } }
+                tr { th scope="row" { (line.label) } td { small { (line.origin) } } @for cell in line.cells(region) { td.number { (cell) } } }
             } }
         } }
     }

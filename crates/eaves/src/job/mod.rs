@@ -74,8 +74,12 @@ impl JobOutput {
         self.path.as_deref()
     }
 
+    pub fn is_json(&self) -> bool {
+        self.output.is_json()
+    }
+
     pub fn merger(&self) -> Merger {
-        Merger::new(self.output.is_json() && !self.no_threads)
+        Merger::new(self.is_json() && !self.no_threads)
     }
 
     /// For another kind of report.
@@ -89,7 +93,7 @@ impl JobOutput {
 
     pub fn write(self, job: Job) -> anyhow::Result<()> {
         if !self.output.is_seen() {
-            print_warnings(&words::warnings(&job));
+            print_warnings(&job.warnings);
         }
         let page = self.page.map_or(Ok(()), |file| file.write(html::page(&job).as_bytes()));
         let rows: usize = job
@@ -114,7 +118,7 @@ pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
     let Some(job) = Job::read(&path.display().to_string(), &text)? else { return Ok(false) };
     let output = JobOutput::open(args, Stream::Stdout)?;
     anyhow::ensure!(
-        !output.output.is_json() && !output.output.is_csv(),
+        !output.is_json() && !output.output.is_csv(),
         "a saved job is shown as text or as a web page\n  fix: for CSV, give --csv to `eaves merge` or `eaves mpirun`"
     );
     output.write(job).map(|()| true)

@@ -50,9 +50,7 @@ pub fn report(job: &Job, per_rank: bool, look: &Look) -> String {
         );
     }
     text.extend(
-        words::warnings(job)
-            .iter()
-            .map(|warning| look.paragraph(Tone::Warning, "warning: ", warning)),
+        job.warnings.iter().map(|warning| look.paragraph(Tone::Warning, "warning: ", warning)),
     );
     text
 }

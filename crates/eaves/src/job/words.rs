@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eaves_job::{Figure, Job, Member, Region, Spread, ranges};
+use eaves_job::{Figure, Job, Member, Region, Spread, some_of};
 use eaves_mpi::counted;
 
 use crate::render::NumberStyle;
-
-const NAMED: usize = 5;
 
 pub fn title(job: &Job) -> String {
     format!("{} of `{}`", job.groups.join(", "), job.command.join(" "))
@@ -180,39 +178,6 @@ pub fn findings(region: &Region) -> Vec<(&'static str, String)> {
         ),
     ];
     found.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
-}
-
-fn some_of(names: impl Iterator<Item = String>, count: usize) -> String {
-    let more = if count > NAMED { format!(" and {} more", count - NAMED) } else { String::new() };
-    names.take(NAMED).collect::<Vec<_>>().join(", ") + &more
-}
-
-/// Missing ranks and failed ones first.
-pub fn warnings(job: &Job) -> Vec<String> {
-    let mut warnings = Vec::new();
-    if !job.missing.is_empty() {
-        let ranks: Vec<u32> = job.missing.iter().map(|missing| missing.rank).collect();
-        let hosts: BTreeSet<_> =
-            job.missing.iter().filter_map(|missing| missing.host.clone()).collect();
-        let place = if hosts.is_empty() {
-            String::new()
-        } else {
-            format!(" on {}", some_of(hosts.iter().cloned(), hosts.len()))
-        };
-        warnings.push(format!(
-            "no result from {}{place}, so totals are those of the other {}",
-            ranges(&ranks),
-            job.ranks.len()
-        ));
-    }
-    let mut failed: BTreeMap<_, Vec<u32>> = BTreeMap::new();
-    job.ranks
-        .iter()
-        .filter(|rank| !rank.exit.is_success())
-        .for_each(|rank| failed.entry(rank.exit).or_default().push(rank.rank));
-    warnings.extend(failed.iter().map(|(exit, ranks)| format!("{}: {exit}", ranges(ranks))));
-    warnings.extend(job.warnings.iter().cloned());
-    warnings
 }
 
 /// What the reader should know about the figures, as labelled sentences.

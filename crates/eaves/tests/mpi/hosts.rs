@@ -65,7 +65,7 @@ fn each_host_places_from_its_own_cpus() {
                 "chmod +x narrow; RSH=$PWD/narrow
                 {job} -H n[1-2] --per-node 1 -- ./{mpi} >filled
                 {job} -H n[1-2] -n 3 -m -- ./{mpi} vanish 2 >uneven
-                {job} -H n1,n3 -n 2 -- ./{mpi}"
+                {job} -H n1,n3 -n 2 --start-timeout 5s -- ./{mpi}"
             ),
         );
         assert_eq!(masks(&scene.read("filled")), "0/2@n1.0=A 0/2@n1.1=B 1/2@n2.0=B", "{ran:#?}");

@@ -141,6 +141,8 @@ fn refusals_come_before_the_program_and_are_never_a_success() {
             "3 ranks × 2 threads = 6 cores, but there is room for 1 rank",
         ),
         ("-- touch ran", 125, "needs a number of ranks"),
+        ("-np 2 touch ran", 125, "write -n in place of -np"),
+        ("-n 1 -m --audit -- touch ran", 125, "only JSON holds both"),
         ("-n 1 -- ./absent", 127, "no such program"),
         ("-n 1 -g NOPE -- touch ran", 125, "no group \"NOPE\""),
         ("-n 1 --source magic -- touch ran", 125, "invalid value 'magic'"),

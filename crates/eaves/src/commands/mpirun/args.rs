@@ -35,7 +35,7 @@ pub struct Args {
     pub root: Vec<PathBuf>,
 
     /// How many ranks [default: what --per-* or -C give, else the Slurm job's tasks]
-    #[arg(short = 'n', long, alias = "np", value_name = "RANKS", value_parser = up_to(MAX_RANKS), help_heading = LAYOUT)]
+    #[arg(short = 'n', long, alias = "np", value_name = "RANKS", value_parser = ranks, help_heading = LAYOUT)]
     ranks: Option<u32>,
     /// Threads of each rank [default: OMP_NUM_THREADS, else a full share under --per-*, else 1]
     #[arg(short, long, value_name = "T", value_parser = up_to(MAX_THREADS), conflicts_with = "cpus", help_heading = LAYOUT)]
@@ -108,6 +108,9 @@ pub struct Args {
     /// The address of this host that ranks report to [default: any]
     #[arg(long, help_heading = LAUNCHING)]
     pub address: Option<String>,
+    /// Give up if the launcher starts no further process for this long
+    #[arg(long, value_name = "TIME", default_value = "120s", value_parser = time, help_heading = LAUNCHING)]
+    pub start_timeout: Duration,
     /// How long programs get to end, after a signal or another rank's crash
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time, help_heading = LAUNCHING)]
     pub grace: Duration,
@@ -118,6 +121,14 @@ pub struct Args {
 
 fn up_to(most: u32) -> clap::builder::RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=i64::from(most))
+}
+
+fn ranks(text: &str) -> Result<u32, String> {
+    let ranks = text.parse().ok().filter(|ranks| (1..=MAX_RANKS).contains(ranks));
+    ranks.ok_or_else(|| match text {
+        "p" => "write -n in place of -np".into(),
+        _ => format!("expected a number from 1 to {MAX_RANKS}"),
+    })
 }
 
 fn time(text: &str) -> Result<Duration, String> {

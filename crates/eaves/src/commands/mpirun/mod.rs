@@ -44,6 +44,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     );
     let (request, template) = (args.request()?, Template::new(&args)?);
     let output = args.output.open(if args.dry_run { Stream::Stdout } else { Stream::Stderr })?;
+    ensure!(
+        !args.audit || !args.counts() || args.dry_run || output.is_json(),
+        "only JSON holds both a job's counts and its audits\n  fix: add -o job.json, or leave the counting out"
+    );
     let setup = Setup::new(&args)?;
     layout::check_allocation(&request, &setup.hosts)?;
     let laid_out = layout::lay_out(&request, &setup.hosts, &setup.maps()?)?;
@@ -127,7 +131,7 @@ impl<'a> Setup<'a> {
             hosts,
             launcher,
             library,
-            hub: Hub { is_local, address: args.address.clone() },
+            hub: Hub { is_local, address: args.address.clone(), patience: args.start_timeout },
             agent,
         })
     }
