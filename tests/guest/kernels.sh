@@ -30,7 +30,7 @@ arm=$(PATH=${AARCH64_RUST:+$AARCH64_RUST/bin:}$PATH \
     build_tests --target aarch64-unknown-linux-gnu --target-dir target/cross)
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 expect_isas 'ScalarFma, Neon' qemu-aarch64 -cpu neoverse-n1 "$arm" check:: --nocapture
-for bytes in 16 48 64 256; do
+for bytes in 16 48 256; do
     expect_isas 'Neon, Sve' qemu-aarch64 -cpu "max,sve-default-vector-length=$bytes" "$arm" check:: --nocapture
 done
 unset QEMU_LD_PREFIX

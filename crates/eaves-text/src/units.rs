@@ -20,20 +20,24 @@ fn prefixes(unit: &str) -> impl Iterator<Item = (&'static str, f64)> {
 }
 
 /// A positive amount of `unit`, which is `B`, `B/s`, `FLOP/s`, `Hz` or `s`, with any prefix.
+/// A time may also be in `min` or `h`.
 pub fn parse(text: &str, unit: &str) -> Result<f64, String> {
     let typed = text.trim().to_lowercase().replace(['µ', 'μ'], "u");
     let digits = typed.trim_end_matches(|last: char| !last.is_ascii_digit() && last != '.');
     let prefix = typed[digits.len()..].trim().strip_suffix(&unit.to_lowercase());
     let binary = BINARY.into_iter().filter(|_| unit.starts_with('B'));
+    let mut long_times = [("min", 60.0), ("h", 3600.0)].into_iter().filter(|_| unit == "s");
+    let long_time = long_times.find(|(name, _)| typed[digits.len()..].trim() == *name);
     let scale = prefixes(unit)
         .chain(binary.map(|(name, power)| (name, (1u64 << power) as f64)))
-        .find(|(name, _)| prefix.is_some_and(|prefix| prefix.eq_ignore_ascii_case(name)));
+        .find(|(name, _)| prefix.is_some_and(|prefix| prefix.eq_ignore_ascii_case(name)))
+        .or(long_time);
     match digits.parse::<f64>().ok().zip(scale).map(|(number, (_, scale))| number * scale) {
         Some(value) if value > 0.0 && value.is_finite() => Ok(value),
         Some(_) => Err("the value must be above zero, and finite".into()),
         None => Err(match unit {
             "B" => "expected a size with its unit, such as 20kB, 1.5MB or 32KiB".into(),
-            "s" => "expected a time with its unit, such as 2s, 50ms or 80ns".into(),
+            "s" => "expected a time with its unit, such as 50ms, 2s or 5min".into(),
             _ => format!("expected a number with its unit, such as 2.5 G{unit}"),
         }),
     }
@@ -85,6 +89,7 @@ mod tests {
     #[test]
     fn m_is_milli_only_for_times() {
         assert_eq!(parse("2 MS", "s"), Ok(2e-3));
+        assert_eq!([parse("5min", "s"), parse("1.5 H", "s")], [Ok(300.0), Ok(5400.0)]);
         assert_eq!(parse("2µs", "s"), Ok(2e-6));
         assert_eq!(parse("2 mhz", "Hz"), Ok(2e6));
         assert_eq!(format(28.123e9, "B/s"), "28.12 GB/s");
