@@ -49,11 +49,21 @@ impl Budget {
         }
     }
 
-    /// Finds how many repeats make a sample, and then samples the time of one.
+    /// Finds how many repeats make a sample, and then samples the time of one. That is the slowest
+    /// thread's own time: one that starts late does not make the others' repeats longer.
     pub(crate) fn per_repeat(self, mut time: impl FnMut(u64) -> Vec<Timing>) -> Estimate {
+        let mut sample = |repeats| {
+            let threads = time(repeats);
+            let longest =
+                threads.iter().map(|thread| thread.end - thread.start).max().unwrap_or_default();
+            Sample {
+                seconds: longest.as_secs_f64() / repeats as f64,
+                ..Sample::new(&threads, repeats)
+            }
+        };
         let repeats =
-            calibrate(self.sample_seconds(), |repeats| Sample::new(&time(repeats), 1).seconds);
-        Estimate::of(&self.sample(|| vec![Sample::new(&time(repeats), repeats)])[0])
+            calibrate(self.sample_seconds(), |repeats| sample(repeats).seconds * repeats as f64);
+        Estimate::of(&self.sample(|| vec![sample(repeats)])[0])
     }
 }
 
@@ -102,6 +112,8 @@ pub enum Disturbance {
     Preempted(f64),
     /// The spread.
     Unsteady(f64),
+    /// A fixed number of passes was over too soon to be timed.
+    Brief,
 }
 
 impl fmt::Display for Disturbance {
@@ -109,6 +121,7 @@ impl fmt::Display for Disturbance {
         match self {
             Self::Preempted(share) => write!(f, "preempted {:.0}%", 100.0 * share),
             Self::Unsteady(_) => f.write_str("unsteady"),
+            Self::Brief => f.write_str("too brief"),
         }
     }
 }
@@ -120,6 +133,12 @@ pub struct Quality {
     /// The range of the middle half of the samples, over their median. One sample has none.
     pub spread: Option<f64>,
     pub disturbed: Vec<Disturbance>,
+}
+
+impl Quality {
+    pub(crate) fn is_preempted(&self) -> bool {
+        self.disturbed.iter().any(|kind| matches!(kind, Disturbance::Preempted(_)))
+    }
 }
 
 /// Times of one repeat.

@@ -12,6 +12,8 @@ use crate::system::cpu;
 /// Memory benchmarks use at least this much, and at least `PAST_THE_CACHES` times all caches.
 const LEAST_FOR_MEMORY: u64 = 512 << 20;
 const PAST_THE_CACHES: u64 = 4;
+/// A cache under this many times those above it is of use only if it holds other lines than they do.
+const DISTINCT_BELOW: u64 = 4;
 
 #[derive(Debug, Clone)]
 pub struct Host {
@@ -108,9 +110,40 @@ impl Host {
 
     /// Where a working set fits, going by the sizes that the machine claims.
     pub fn level_of(&self, cpus: &[u32], bytes: u64) -> Option<Level> {
-        let capacities = self.capacities(cpus);
-        let fitting = capacities.iter().find(|capacity| bytes <= capacity.bytes);
-        capacities.first().map(|_| fitting.map_or(Level::Memory, |capacity| capacity.level))
+        let loads: Vec<(u32, u64)> =
+            cpus.iter().map(|&cpu| (cpu, bytes / cpus.len() as u64)).collect();
+        self.level_among(cpus, &loads)
+    }
+
+    /// The same for some of the threads, given each thread's CPU and bytes.
+    pub(crate) fn level_among(&self, cpus: &[u32], loads: &[(u32, u64)]) -> Option<Level> {
+        let busy: IdSet = loads.iter().map(|&(cpu, _)| cpu).collect();
+        let data_caches = |level| {
+            self.machine
+                .caches
+                .iter()
+                .filter(move |cache| cache.level == level && cache.kind != CacheKind::Instruction)
+        };
+        let holds = |cache: &Cache| {
+            let load: u64 = loads
+                .iter()
+                .filter(|(cpu, _)| cache.cpus.contains(*cpu))
+                .map(|(_, bytes)| bytes)
+                .sum();
+            let users = cache.cpus.intersection(&busy);
+            let above = data_caches(cache.level - 1)
+                .filter(|above| !above.cpus.intersection(&users).is_empty());
+            let (own, above) =
+                (cache.bytes.unwrap_or(0), above.filter_map(|above| above.bytes).sum::<u64>());
+            load <= if own < DISTINCT_BELOW * above { own + above } else { own }
+        };
+        let known = self.capacities(cpus).len() as u32;
+        let fits = |&level: &u32| {
+            data_caches(level)
+                .filter(|cache| cpus.iter().any(|&cpu| cache.cpus.contains(cpu)))
+                .all(holds)
+        };
+        (known > 0).then(|| (1..=known).find(fits).map_or(Level::Memory, Level::Cache))
     }
 
     /// A working set that lies well inside each level. A level is left out where the threads' share
@@ -122,8 +155,7 @@ impl Host {
         for &Capacity { level, bytes } in &capacities {
             let size = match above {
                 None => Some(bytes / 2),
-                Some(above) if bytes >= 4 * above => Some((bytes / 2).min(8 * above)),
-                // So small a cache is of use only if it holds other lines than the one above.
+                Some(above) if bytes >= DISTINCT_BELOW * above => Some((bytes / 2).min(8 * above)),
                 Some(above) => (bytes >= above).then_some(above + bytes / 2),
             };
             sizes.extend(size.map(|bytes| Capacity { level, bytes }));
@@ -239,6 +271,20 @@ pub(crate) mod tests {
         assert_eq!(kibibytes(host.capacities(&[0, 4])), [64, 2048, 12288]);
         assert_eq!(kibibytes(host.capacities(&[0, 1, 4])), [96, 3072, 9216]);
         assert_eq!(host.level_of(&[0, 8], 48 << 10), Some(Level::Cache(2)));
+    }
+
+    #[test]
+    fn each_usual_size_is_in_its_level_unless_another_group_fills_that() {
+        let host = two_sockets();
+        for cpus in [&[0][..], &[0, 8], &[0, 1, 2, 3], &[0, 1, 4]] {
+            let sizes = host.sizes_inside_levels(cpus);
+            assert!(
+                sizes.iter().all(|size| host.level_of(cpus, size.bytes) == Some(size.level)),
+                "{cpus:?}"
+            );
+        }
+        let beside = |cpu| host.level_among(&[0], &[(0, 5 << 20), (cpu, 5 << 20)]);
+        assert_eq!([1, 4].map(beside), [Some(Level::Memory), Some(Level::Cache(3))]);
     }
 
     #[test]

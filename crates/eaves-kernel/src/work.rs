@@ -15,7 +15,7 @@ pub struct Work {
     pub bytes: u64,
     /// The loads and stores themselves.
     pub accessed_bytes: u64,
-    /// What a cache first loads for arrays that are only written.
+    /// What a cache first loads for lines that are only written.
     pub write_allocate_bytes: u64,
     /// How much the working set grows with each iteration.
     pub footprint_bytes: u64,
@@ -39,24 +39,55 @@ impl Kernel {
                 accessed_bytes += 4;
             }
         }
-        let total =
-            |bytes: &dyn Fn(&Array) -> usize| self.arrays.iter().map(bytes).sum::<usize>() as u64;
-        let directions = |array: &Array| usize::from(array.is_read) + usize::from(array.is_written);
+        let total = |bytes: &dyn Fn(usize) -> usize| {
+            (0..self.arrays.len()).map(bytes).sum::<usize>() as u64
+        };
+        let read = total(&|array| self.touched_bytes(array, &self.offsets(array, false)));
         Work {
             flops: (reduces + self.count(is_flop)) as u64,
             loads,
             stores,
-            bytes: total(&|array| self.touched_bytes(array) * directions(array)),
+            bytes: read + total(&|array| self.touched_bytes(array, &self.offsets(array, true))),
             accessed_bytes,
             write_allocate_bytes: total(&|array| {
-                self.touched_bytes(array) * usize::from(!array.is_read)
+                self.touched_bytes(array, &self.arrays[array].offsets)
+            }) - read,
+            footprint_bytes: total(&|array| {
+                self.arrays[array].stride() * self.element_bytes(&self.arrays[array])
             }),
-            footprint_bytes: total(&|array| array.stride() * self.element_bytes(array)),
         }
     }
 
-    /// The bytes of the cache lines that an array's accesses touch, per iteration.
-    fn touched_bytes(&self, array: &Array) -> usize {
+    /// The bytes of all cache lines that one pass touches. A wide stride makes that less than the
+    /// arrays' size, and far offsets make it more.
+    pub fn cached_bytes(&self, iterations: usize) -> u64 {
+        let of = |(number, array): (usize, &Array)| {
+            let stride = array.stride() as u64;
+            let gaps = array
+                .offsets
+                .windows(2)
+                .map(|pair| (pair[0].abs_diff(pair[1]) / stride).min(iterations as u64));
+            (iterations as u64 + gaps.sum::<u64>())
+                * self.touched_bytes(number, &array.offsets) as u64
+        };
+        self.arrays.iter().enumerate().map(of).sum()
+    }
+
+    /// Those at which an array is stored to, or loaded from.
+    fn offsets(&self, array: usize, of_stores: bool) -> Vec<i64> {
+        let accesses = self.body.iter().filter_map(|statement| match statement {
+            Statement::Load(element) if !of_stores => Some(element),
+            Statement::Store(element, _) if of_stores => Some(element),
+            _ => None,
+        });
+        let offsets =
+            accesses.filter(|element| element.array == array).map(|element| element.offset);
+        offsets.chain((self.arrays[array].holds_indices && !of_stores).then_some(0)).collect()
+    }
+
+    /// The bytes of the cache lines that some accesses to an array touch, per iteration.
+    fn touched_bytes(&self, array: usize, offsets: &[i64]) -> usize {
+        let array = &self.arrays[array];
         let size = self.element_bytes(array);
         let step = array.stride() * size;
         // The pattern of lines repeats after as many iterations as a line has bytes.
@@ -64,8 +95,7 @@ impl Kernel {
         let line = |i: i64, offset: i64| {
             ((i * step as i64 + offset * size as i64).div_euclid(period)).rem_euclid(step as i64)
         };
-        let lines =
-            (0..period).flat_map(|i| array.offsets.iter().map(move |&offset| line(i, offset)));
+        let lines = (0..period).flat_map(|i| offsets.iter().map(move |&offset| line(i, offset)));
         lines.collect::<BTreeSet<_>>().len()
     }
 }

@@ -6,6 +6,7 @@ mod output;
 mod placement;
 mod rank;
 mod render;
+mod same_file;
 mod simulation;
 
 use std::io::Write;

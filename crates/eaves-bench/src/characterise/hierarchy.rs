@@ -142,6 +142,13 @@ impl Survey<'_> {
             let in_memory = host.size_in_memory(cpus).ok().zip(corrected.size_in_memory(cpus).ok());
             let in_memory = in_memory
                 .map(|(claimed, seen)| Capacity { level: Level::Memory, bytes: claimed.max(seen) });
+            let unseen = corrected
+                .capacities(cpus)
+                .into_iter()
+                .filter(|all| !in_caches.clone().any(|size| size.level == all.level));
+            notes.extend(unseen.map(|Capacity { level, .. }| {
+                format!("With {cores} cores, {level} is smaller than the caches above it, so it has no figures of its own.")
+            }));
             if in_memory.is_none() {
                 notes.push(format!("Too little memory was free to measure it with {cores} cores."));
             }
@@ -171,8 +178,7 @@ impl Survey<'_> {
                 effort: Effort::Timed(Budget::USUAL),
                 ..request
             };
-            let point = request.measure(host)?;
-            self.note(&point.quality);
+            let point = self.undisturbed(|| request.measure(host), |point| &point.quality)?;
             let (rate, traffic_share) = (
                 point.rates.best_bytes_per_second,
                 point.rates.traffic_bytes_per_second / point.rates.bytes_per_second,
@@ -196,8 +202,9 @@ impl Survey<'_> {
         self.each("latencies", 0.93..1.0, sets, |&(cores, Capacity { level, bytes })| {
             let chase =
                 Chase { cpus: &self.cores[..cores], bytes, page_size: PageSize::Huge, node: None };
-            let step = chase.measure(host, Budget::BRIEF)?.step;
-            self.note(&step.quality);
+            let step = self
+                .undisturbed(|| chase.measure(host, Budget::BRIEF), |chased| &chased.step.quality)?
+                .step;
             Ok(Latency { level, cores: cores as u32, bytes: Some(bytes), seconds: step.median })
         })
     }

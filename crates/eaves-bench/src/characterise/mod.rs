@@ -14,6 +14,13 @@ use eaves_topo::{Cpu, IdSet};
 
 use crate::{BenchError, Host, Quality};
 
+const BUSY: &str = "The machine was busy";
+
+/// The note of a file that should be measured again.
+pub fn busy_note(machine: &MachineFile) -> Option<&String> {
+    machine.notes.iter().find(|note| note.starts_with(BUSY))
+}
+
 struct Survey<'a> {
     /// One CPU of each core, neighbours first. A count of cores means the first so many.
     cores: Vec<u32>,
@@ -26,7 +33,24 @@ struct Survey<'a> {
 impl Survey<'_> {
     fn note(&self, quality: &Quality) {
         self.measured.fetch_add(1, Relaxed);
-        self.disturbed.fetch_add(usize::from(!quality.disturbed.is_empty()), Relaxed);
+        self.disturbed.fetch_add(usize::from(quality.is_preempted()), Relaxed);
+    }
+
+    fn is_busy(&self) -> bool {
+        self.disturbed.load(Relaxed) * 5 > self.measured.load(Relaxed)
+    }
+
+    /// Measures once more after a passing disturbance. On a busy machine that would not help.
+    fn undisturbed<T>(
+        &self,
+        measure: impl Fn() -> Result<T, BenchError>,
+        quality: fn(&T) -> &Quality,
+    ) -> Result<T, BenchError> {
+        let first = measure()?;
+        let kept =
+            if quality(&first).is_preempted() && !self.is_busy() { measure()? } else { first };
+        self.note(quality(&kept));
+        Ok(kept)
     }
 
     /// Goes through some items, which take the share `span` of the whole progress.
@@ -91,8 +115,10 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
     let bandwidths = survey.bandwidths(&corrected, &sizes)?;
     let latencies = survey.latencies(&corrected, &sizes)?;
     let (disturbed, measured) = (survey.disturbed.load(Relaxed), survey.measured.load(Relaxed));
-    if disturbed * 10 > measured {
-        notes.push(format!("{disturbed} of {measured} measurements were disturbed by other work, so the ceilings may be low."));
+    if survey.is_busy() {
+        notes.push(format!(
+            "{BUSY}: other work took the CPUs in {disturbed} of {measured} measurements, so rates and cache sizes may be far too low. Run eaves machine again when it is idle."
+        ));
     }
 
     let count = |key| machine.count(&used, key).unwrap_or(1) as u32;

@@ -6,6 +6,7 @@ mod tune;
 use std::sync::{Arc, Mutex};
 
 use eaves_kernel::{Build, Frame, Kernel, Target, Variant};
+use eaves_machine::Level;
 use eaves_text::units;
 use eaves_topo::IdSet;
 
@@ -50,6 +51,7 @@ struct Group<'a> {
     storage: Storage,
     /// With the plain variant.
     build: Build,
+    level: Option<Level>,
 }
 
 /// For each group, what to run and how many passes.
@@ -131,12 +133,18 @@ impl Request {
     }
 
     fn plan(&self, host: &Host) -> Result<Vec<Group<'_>>, BenchError> {
-        let groups = self
+        let mut groups = self
             .groups
             .iter()
             .map(|group| self.plan_group(host, group))
             .collect::<Result<Vec<_>, _>>()?;
         host.afford(self.allocated_bytes(&groups))?;
+        let loads = groups.iter().flat_map(|group| {
+            let bytes = self.kernel.cached_bytes(group.build.iterations);
+            group.cpus.iter().map(move |&cpu| (cpu, bytes))
+        });
+        let loads: Vec<(u32, u64)> = loads.collect();
+        groups.iter_mut().for_each(|group| group.level = host.level_among(group.cpus, &loads));
         Ok(groups)
     }
 
@@ -180,7 +188,7 @@ impl Request {
             shifts,
         };
         kernel.build(&build)?;
-        Ok(Group { cpus: &group.cpus, storage, build })
+        Ok(Group { cpus: &group.cpus, storage, build, level: None })
     }
 
     fn routines(
@@ -252,15 +260,7 @@ impl Request {
             let parts = groups.iter().zip(variants).zip(routines.iter().zip(&samples));
             let parts = parts.map(|((group, variant), (routine, samples))| {
                 let nodes = rest.split_off(..group.cpus.len()).unwrap_or_default();
-                GroupPoint::new(
-                    self,
-                    host,
-                    group,
-                    variant,
-                    &routine.code,
-                    Estimate::of(samples),
-                    nodes,
-                )
+                GroupPoint::new(self, group, variant, &routine.code, Estimate::of(samples), nodes)
             });
             let parts = parts.collect();
             let huge_share = huge_bytes

@@ -8,9 +8,12 @@ use eaves_machine::Level;
 use eaves_topo::IdSet;
 use serde::Serialize;
 
-use super::{Group, Request};
+use super::{Effort, Group, Request};
 use crate::estimate::Estimate;
-use crate::{Host, Quality};
+use crate::{Disturbance, Host, Quality};
+
+/// A shorter run is mostly its start, with cold caches and predictors.
+const LEAST_SECONDS: f64 = 0.001;
 
 /// From the median sample, unless the name says otherwise.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -106,18 +109,21 @@ impl GroupPoint {
     /// `nodes` has each thread's nodes for each array.
     pub(super) fn new(
         request: &Request,
-        host: &Host,
         group: &Group,
         variant: Variant,
         code: &Code,
-        pass: Estimate,
+        mut pass: Estimate,
         nodes: &[Vec<Option<IdSet>>],
     ) -> Self {
         let (kernel, work) = (&request.kernel, request.kernel.work());
         let (threads, iterations) = (group.cpus.len(), group.build.iterations);
         let total = (threads * iterations) as f64;
         let bytes = (threads * iterations) as u64 * work.footprint_bytes;
-        let level = host.level_of(group.cpus, bytes);
+        if matches!(request.effort, Effort::Passes(passes) if pass.median * (passes as f64) < LEAST_SECONDS)
+        {
+            pass.quality.disturbed.push(Disturbance::Brief);
+        }
+        let level = group.level;
         let allocates = !request.non_temporal && level != Some(Level::Cache(1));
         let traffic = work.bytes + if allocates { work.write_allocate_bytes } else { 0 };
         let step = kernel.arrays.iter().map(|array| array.stride()).max().unwrap_or(1)

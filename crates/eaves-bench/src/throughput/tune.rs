@@ -109,11 +109,13 @@ impl Request {
         if let Effort::Passes(_) = self.effort {
             return Ok(groups.iter().map(|group| group.build.variant).collect());
         }
-        let footprint =
-            |group: &Group| self.kernel.work().footprint_bytes * group.cpus.len() as u64;
+        let touched = |group: &Group| {
+            self.kernel.cached_bytes(1).min(self.kernel.work().footprint_bytes)
+                * group.cpus.len() as u64
+        };
         // Once past the caches, a longer pass would teach nothing more.
         let trial = |group: &Group| {
-            let enough = host.size_past_caches(group.cpus) / footprint(group);
+            let enough = host.size_past_caches(group.cpus) / touched(group);
             Build {
                 iterations: group.build.iterations.min(enough.max(1) as usize),
                 ..group.build.clone()
@@ -123,9 +125,8 @@ impl Request {
         let passes = crew.calibrate(&plain, TRIAL_SECONDS);
         let mut winners = Vec::new();
         for (number, group) in groups.iter().enumerate() {
-            let level = host.level_of(group.cpus, group.build.iterations as u64 * footprint(group));
             let mut field = Vec::new();
-            for variant in self.candidates(level) {
+            for variant in self.candidates(group.level) {
                 match self.routines([Build { variant, ..trial(group) }].into_iter()) {
                     Ok(own) => field
                         .push((variant, [&plain[..number], &own, &plain[number + 1..]].concat())),

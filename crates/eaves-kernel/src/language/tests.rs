@@ -38,6 +38,7 @@ fn work_is_what_the_statements_do() {
         ("a[i] = b[i-1] + b[i] * b[i] + b[i+1]", [3, 3, 1, 16, 8]),
         ("s = s + abs(-a[i]) - sqrt(a[i])", [3, 1, 0, 8, 0]),
         ("read a[32*i]; read a[32*i+1]; read a[32*i+8]", [0, 3, 0, 128, 0]),
+        ("a[16*i] = a[16*i+8]", [0, 1, 1, 128, 64]),
         ("a[i] = 1; b[i] = a[i]", [0, 0, 2, 16, 16]),
     ] {
         assert_eq!(work(kernel, &DOUBLE), expected, "{kernel}");
@@ -51,6 +52,13 @@ fn precision_line_size_and_defines_change_the_work() {
     assert_eq!(work("clload", &single), [0, 1, 0, 256, 0]);
     let stride = |stride| Settings { defines: vec![("STRIDE".into(), stride)], ..DOUBLE };
     assert_eq!([3.0, 100.0].map(|each| work("strided", &stride(each))[3]), [24, 64]);
+}
+
+#[test]
+fn a_pass_keeps_only_the_lines_that_it_touches() {
+    let cached = |text| parse(text).unwrap().cached_bytes(1000);
+    assert_eq!(cached("read a[4096*i]"), 1000 * 64);
+    assert_eq!(cached("a[i] = b[i] + b[i+10] + b[i+50000]"), 8 * (1000 + 1010 + 1000));
 }
 
 #[test]

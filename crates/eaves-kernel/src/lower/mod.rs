@@ -5,7 +5,7 @@ mod body;
 use body::{Body, Position, Registers};
 
 use crate::frame::{MAX_POINTERS, Slot};
-use crate::kernel::Statement;
+use crate::kernel::{Expr, Statement};
 use crate::program::{Address, Block, Memory, Op, Program};
 use crate::{Code, Frame, Kernel, Layout, Target};
 
@@ -58,13 +58,34 @@ pub enum BuildError {
     Misaligned(String, String),
 }
 
+/// Enough for two operations a cycle that take five cycles each.
+const CHAINS_AT_ONCE: usize = 10;
 const MAX_LOOP_STATEMENTS: usize = 20_000;
 
 impl Kernel {
     /// Unrolled so far that counting the loop costs little, while it still fits a µop cache.
     pub fn plain_variant(&self) -> Variant {
         let unroll = 1 << (48 / self.body.len()).clamp(1, 16).ilog2();
+        let unroll = if self.has_long_chain() { unroll.max(CHAINS_AT_ONCE) } else { unroll };
         Variant { unroll, split: 1, prefetch_bytes: 0, fused: true, staggered: true }
+    }
+
+    /// Whether an iteration has more dependent steps than a core can look past by itself.
+    fn has_long_chain(&self) -> bool {
+        let mut depths = Vec::new();
+        for statement in &self.body {
+            let mut depth = 0;
+            statement.expr().into_iter().for_each(|expr| {
+                expr.walk(&mut |part| {
+                    if let Expr::Value(earlier) = part {
+                        depth = depth.max(depths[*earlier] + 1);
+                    }
+                })
+            });
+            depths.push(depth);
+        }
+        depths.iter().any(|&depth| depth > 4)
+            && self.body.len() * CHAINS_AT_ONCE <= MAX_LOOP_STATEMENTS
     }
 
     pub fn build(&self, build: &Build) -> Result<Code, BuildError> {
@@ -84,10 +105,10 @@ impl Kernel {
         let wanted =
             (joins * unroll * split).min(build.target.chains() * self.reductions.len()).min(28);
         let in_line = (self.line_bytes / (lanes * self.precision.bytes())).clamp(2, 4);
+        let widest = if self.has_long_chain() { CHAINS_AT_ONCE } else { in_line };
+        let groups = [widest, widest.div_ceil(2).max(2), 2, 1].map(|group| (group, true));
         for accumulators in (self.reductions.len()..=wanted).rev() {
-            for (group, constants_in_registers) in
-                [(in_line, true), (2, true), (1, true), (1, false)]
-            {
+            for (group, constants_in_registers) in groups.into_iter().chain([(1, false)]) {
                 let registers =
                     Registers::new(self, build.target, accumulators, constants_in_registers);
                 let lowering =

@@ -5,7 +5,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 /// It is drawn only when it is moved, so no thread of its own disturbs a measurement. It clears
 /// itself when dropped.
 pub fn progress_bar(label: &str, steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg:24!} {bar:40} {percent:>3}% {elapsed}");
+    let style = ProgressStyle::with_template("{msg:24!} {wide_bar} {percent:>3}% {elapsed}");
     let bar = ProgressBar::new(steps as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear)

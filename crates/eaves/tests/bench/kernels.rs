@@ -15,6 +15,11 @@ fn a_file_reads_the_same_however_it_was_saved() {
         ["kernel", "per_iteration", "asm"].map(|field| result[field].clone())
     };
     let expected = listing(plain);
+    let path = dir.path().join("Smooth.kernel").display().to_string();
+    assert_eq!(
+        (bench(&path, &format!("--asm -o {path}")).status, std::fs::read_to_string(&path).unwrap()),
+        (2, plain.into())
+    );
     assert_eq!((&expected[0], &expected[1]["flops"]), (&"smooth".into(), &2.into()));
     for text in [
         format!("\u{feff}{}", plain.replace('\n', "\r\n")),
@@ -97,4 +102,24 @@ fn a_kernel_whose_operands_become_easy_is_warned_of() {
             .contains("become 0, infinite or NaN")
     };
     assert_eq!([warns("a[i] = a[i] / 3"), warns("divide")], [true, false]);
+}
+
+#[test]
+fn a_report_shows_its_defines_and_that_one_short_pass_is_no_rate() {
+    let text = bench("strided", "-D stride=512 --length 2 --passes 1").succeeded().stdout;
+    assert!(
+        text.contains("-D stride=512")
+            && (text.contains("too brief") || text.contains("preempted")),
+        "{text}"
+    );
+}
+
+#[test]
+fn long_chains_are_interleaved() {
+    let listing = json("t = a[i]; repeat 30 { t = t * t }; b[i] = t", "--asm --isa avx");
+    let products =
+        items(&listing["asm"]).iter().filter_map(|line| line.as_str()?.strip_prefix("vmulpd "));
+    let targets: std::collections::HashSet<_> =
+        products.take(8).map(|operands| operands.split(',').next()).collect();
+    assert_eq!(targets.len(), 8);
 }

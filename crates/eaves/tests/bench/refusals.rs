@@ -21,6 +21,8 @@ fn each_refusal_names_its_cause() {
         ("triad", &twice, "names a CPU twice"),
         ("triad", "--points 5", "belong to --sweep"),
         ("triad", "--sweep --from 2MB --to 1MB", "--from below --to"),
+        ("triad", "--isa scalar --fma yes", "has no FMA"),
+        ("triad", "--svg same.svg -o ./same.svg", "named twice"),
         ("triad", "--split 4", "more than 12 pointers"),
         ("triad", "-D n=1", "no constant or scalar 'n'"),
         ("strided", "-D stride=0.5", "must be whole"),

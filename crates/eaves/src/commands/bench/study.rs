@@ -11,9 +11,10 @@ use crate::output::{Destination, Output, OutputArgs, Report, Stream, print_warni
 use crate::render::chart::{self, Chart};
 use crate::render::machine_words::size;
 use crate::render::{Cell, Look, Tone};
+use crate::same_file::refuse_same_file;
 
-pub const DISTURBED: &str = "A disturbed figure had a thread off its CPU for 5% of the time (preempted), or a spread \
-of 10% (unsteady). Stop other work, or measure for longer with --time.";
+pub const DISTURBED: &str = "A disturbed figure had a thread off its CPU for 5% of the time (preempted), a spread \
+of 10% (unsteady), or under 1 ms of passes (too brief). Stop other work, or measure for longer.";
 
 #[derive(clap::Args)]
 pub struct StudyArgs {
@@ -50,6 +51,11 @@ impl StudyArgs {
 
     /// Fails now if a result could not be written later.
     pub fn open(&self) -> anyhow::Result<Outputs> {
+        self.open_beside(None)
+    }
+
+    pub fn open_beside(&self, input: Option<PathBuf>) -> anyhow::Result<Outputs> {
+        refuse_same_file([input, self.svg.clone(), self.output.path(Stream::Stdout)?])?;
         let svg = self.svg.as_deref().map(Destination::file).transpose()?;
         Ok(Outputs { report: self.output.open(Stream::Stdout)?, svg })
     }

@@ -6,12 +6,14 @@ mod report;
 use std::io::Write;
 use std::path::PathBuf;
 
-use eaves_bench::{Host, characterise};
+use eaves_bench::Host;
+use eaves_bench::characterise::{self, busy_note};
 use eaves_machine::MachineFile;
 
 use crate::UsageError;
 use crate::output::{OutputArgs, Report, Stream, print_warnings};
 use crate::render::{Look, progress_bar};
+use crate::same_file::refuse_same_file;
 use report::Description;
 
 #[derive(clap::Args)]
@@ -30,6 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
+    refuse_same_file([args.show.clone().flatten(), args.output.path(Stream::Stdout)?])?;
     let output = args.output.open(Stream::Stdout)?;
     let (machine, path) = match args.show {
         Some(Some(path)) => {
@@ -65,7 +68,15 @@ fn measure(host: &Host) -> anyhow::Result<(MachineFile, Option<PathBuf>)> {
     drop(bar);
     // Rounded as in the file, so that this run and later ones work with the same figures.
     let machine = MachineFile::parse("the measured machine", &machine.to_toml())?;
-    let kept = cache::write(host, &machine).inspect_err(|error| {
+    let is_better =
+        |(old, _): (MachineFile, _)| busy_note(&old).is_none() && busy_note(&machine).is_some();
+    let kept = match cache::read(host).ok().flatten().is_some_and(is_better) {
+        true => Err(anyhow::anyhow!(
+            "the machine was busy, and the cached file is from a time when it was not"
+        )),
+        false => cache::write(host, &machine),
+    };
+    let kept = kept.inspect_err(|error| {
         print_warnings(&[format!("the machine file is not cached: {error:#}")])
     });
     Ok((machine, kept.ok()))
@@ -74,12 +85,16 @@ fn measure(host: &Host) -> anyhow::Result<(MachineFile, Option<PathBuf>)> {
 /// The cached machine file of the allowed CPUs. If there is none, says so and measures it.
 pub fn for_this_host() -> anyhow::Result<MachineFile> {
     let host = Host::here()?;
-    if let Some((machine, _)) = cache::read(&host)? {
-        return Ok(machine);
-    }
-    let _ = writeln!(
-        std::io::stderr(),
-        "eaves: measuring this machine, which is done once and takes up to a minute"
-    );
-    Ok(measure(&host)?.0)
+    let machine = match cache::read(&host)? {
+        Some((cached, _)) => cached,
+        None => {
+            let _ = writeln!(
+                std::io::stderr(),
+                "eaves: measuring this machine, which is done once and takes up to a minute"
+            );
+            measure(&host)?.0
+        }
+    };
+    print_warnings(busy_note(&machine).map_or(&[], std::slice::from_ref));
+    Ok(machine)
 }

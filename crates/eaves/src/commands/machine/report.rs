@@ -88,28 +88,35 @@ fn peaks(machine: &MachineFile) -> Option<Table> {
     table(2, words(&["ISA", "mix", "cores", "double", "single", "clock [GHz]"]), rows)
 }
 
+/// `sse-fma` only adds one instruction to `sse`.
+fn family(isa: &str) -> &str {
+    isa.strip_suffix("-fma").unwrap_or(isa)
+}
+
 fn instructions(machine: &MachineFile) -> Option<Table> {
     let all = &machine.instructions;
     let operations = distinct(all.iter().map(|row| row.operation.clone()));
-    let rows = distinct(all.iter().map(|row| (&row.isa, row.precision))).into_iter().map(
+    let rows = distinct(all.iter().map(|row| (family(&row.isa), row.precision))).into_iter().map(
         |(isa, precision)| {
             let cells = operations.iter().map(|operation| {
                 let found = all.iter().find(|row| {
-                    (&row.isa, row.precision, &row.operation) == (isa, precision, operation)
+                    (family(&row.isa), row.precision, &row.operation) == (isa, precision, operation)
                 });
                 found.map_or(String::new(), |row| {
                     format!(
                         "{:.2}{}",
                         row.per_cycle,
-                        row.latency_cycles
-                            .map_or(String::new(), |cycles| format!(" ({cycles:.1})"))
+                        row.latency_cycles.map_or(String::new(), |cycles| format!(
+                            " ({})",
+                            (cycles * 10.0).round() / 10.0
+                        ))
                     )
                 })
             });
-            [isa.clone(), precision.to_string()].into_iter().chain(cells).collect()
+            [isa.to_owned(), precision.to_string()].into_iter().chain(cells).collect()
         },
     );
-    table(2, [words(&["ISA", "precision"]), operations.clone()].concat(), rows)
+    table(2, [words(&["ISA", ""]), operations.clone()].concat(), rows)
 }
 
 fn levels(machine: &MachineFile) -> Option<Table> {

@@ -44,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let usable: Vec<_> =
         placements.iter().filter_map(|each| Some((each.name, each.cpus.as_ref().ok()?))).collect();
     if !usable.iter().any(|(_, cpus)| cpus.len() > 1) {
-        return Err(UsageError("a barrier needs two CPUs or more\n  fix: choose them with -C; eaves topo shows which are allowed".into()).into());
+        return Err(UsageError("a barrier needs two CPUs or more\n  fix: allow this process more CPUs, or name more with -C".into()).into());
     }
     let (outputs, budget) = (args.study.open()?, args.study.budget(Budget::USUAL));
     let lacking = placements.iter().filter_map(|each| Some((each.name, each.cpus.as_ref().err()?)));

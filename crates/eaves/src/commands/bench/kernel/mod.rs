@@ -6,6 +6,7 @@ mod plan;
 mod report;
 mod text;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use eaves_bench::{BenchError, Host, WorkgroupText};
@@ -138,7 +139,7 @@ fn define(text: &str) -> Result<(String, f64), String> {
 
 fn load(typed: &str, code: &CodeArgs, host: &Host) -> anyhow::Result<Arc<Kernel>> {
     let settings = Settings { defines: code.defines.clone(), ..host.settings(code.precision) };
-    let kernel = Library::with_users().load(typed, &settings).map_err(BenchError::from)?;
+    let mut kernel = Library::with_users().load(typed, &settings).map_err(BenchError::from)?;
     let source = kernel.source.to_lowercase();
     let is_used = |name: &str| {
         source
@@ -151,24 +152,34 @@ fn load(typed: &str, code: &CodeArgs, host: &Host) -> anyhow::Result<Arc<Kernel>
             kernel.source
         ))
         .into()),
-        None => Ok(Arc::new(kernel)),
+        None => {
+            kernel.source.extend(
+                code.defines.iter().map(|(name, value)| format!("  # with -D {name}={value}")),
+            );
+            Ok(Arc::new(kernel))
+        }
     }
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let host = Host::here()?;
     let kernel = load(args.kernel.as_deref().unwrap_or_default(), &args.code, &host)?;
+    let file = args.kernel.as_ref().map(PathBuf::from).filter(|path| path.is_file());
     let has_work = !args.workgroups.is_empty()
         || args.size.is_some()
         || args.length.is_some()
         || args.sweep
         || args.scale;
     if args.code.asm && !has_work {
-        return args.study.open()?.write(&listing::Listing::new(&kernel, &args.code, &host)?);
+        return args
+            .study
+            .open_beside(file)?
+            .write(&listing::Listing::new(&kernel, &args.code, &host)?);
     }
     let planned = plan::points(&args, &kernel, &host)?;
-    planned.iter().try_for_each(|(_, request)| request.validate(&host))?;
-    let outputs = args.study.open()?;
+    // The largest first, so that a refusal is about the size that was typed.
+    planned.iter().rev().try_for_each(|(_, request)| request.validate(&host))?;
+    let outputs = args.study.open_beside(file)?;
 
     let bar = progress_bar(&kernel.name, planned.len());
     let mut points = Vec::new();

@@ -54,6 +54,12 @@ pub fn points(
         effort: args.passes.map_or(Effort::Timed(args.study.budget(Budget::USUAL)), Effort::Passes),
         ..Request::new(kernel.clone(), host.target(kernel, args.code.isa)?, &[], 0)
     };
+    if args.code.fma == Some(true) && !base.target.isa.has_fma() {
+        return refuse(&format!(
+            "{} has no FMA\n  fix: choose another --isa, or leave out --fma",
+            base.target.isa
+        ));
+    }
     let mut modes = args.mode.clone();
     modes.sort_by_key(|&mode| mode as u8);
     modes.dedup();
@@ -114,8 +120,18 @@ fn workgroups(
             Some(bytes) => vec![bytes],
             None if args.scale => vec![in_memory(&all)?],
             None => {
-                let inside =
-                    host.sizes_inside_levels(cpus).into_iter().map(|size| size.bytes / copies);
+                // Under a wide stride, far more than a cache's size fits into it.
+                let sparse =
+                    (base.kernel.work().footprint_bytes / base.kernel.cached_bytes(1)).max(1);
+                let mut inside: Vec<u64> = host
+                    .sizes_inside_levels(cpus)
+                    .iter()
+                    .map(|size| size.bytes / copies * sparse)
+                    .collect();
+                let most = inside.last().map_or(0, |largest| largest / sparse);
+                inside.iter_mut().for_each(|bytes| *bytes = most.min(*bytes));
+                inside.dedup();
+                let inside = inside.into_iter();
                 let fitting: Vec<u64> =
                     inside.filter(|&bytes| bytes >= base.least_bytes() * sharers).collect();
                 if fitting.is_empty() { vec![in_memory(cpus)?] } else { fitting }

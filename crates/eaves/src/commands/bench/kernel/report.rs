@@ -74,7 +74,7 @@ impl Throughput {
         let points: Vec<Row> = points.into_iter().map(row).collect();
         let saturation = points
             .chunk_by(|a, b| a.mode == b.mode)
-            .filter(|_| shape == Shape::Scale)
+            .filter(|rows| shape == Shape::Scale && rows.len() > 1)
             .map(|rows| {
                 let curve: Vec<_> = rows
                     .iter()

@@ -62,7 +62,7 @@ fn lines(result: &Throughput) -> Vec<Line<'_>> {
     each.collect()
 }
 
-fn table(result: &Throughput) -> Table {
+fn table(result: &Throughput, look: &Look) -> Table {
     let lines = lines(result);
     let words = |name, align, of: &dyn Fn(&Line) -> String| {
         (name, String::new(), align, lines.iter().map(of).collect())
@@ -105,11 +105,20 @@ fn table(result: &Throughput) -> Table {
         })),
         Some(words("", Align::Left, &|line| flags(&line.quality.disturbed))),
     ];
-    let columns: Vec<Column> = columns.into_iter().flatten().collect();
+    let mut columns: Vec<Column> = columns.into_iter().flatten().collect();
+    for spare in ["loop", "clock", "cycles", "with WA", "best"] {
+        if look.is_terminal && laid_out(&columns).width() > look.width {
+            columns.retain(|column| column.0 != spare);
+        }
+    }
+    laid_out(&columns)
+}
+
+fn laid_out(columns: &[Column]) -> Table {
     let mut table = Table::new(columns.iter().map(|column| column.2));
     table.row(Tone::Heading, columns.iter().map(|column| column.0));
     table.row(Tone::Faint, columns.iter().map(|column| &column.1));
-    for line in 0..lines.len() {
+    for line in 0..columns[0].3.len() {
         table.toned_row(columns.iter().map(|column| {
             (if column.0.is_empty() { Tone::Warning } else { Tone::Plain }, &column.3[line])
         }));
@@ -134,7 +143,7 @@ pub fn render(result: &Throughput, look: &Look) -> String {
         "  ",
         &format!("Each iteration: {}{allocated}", work_in_words(work)),
     );
-    text += &format!("\n{}", table(result).render(look));
+    text += &format!("\n{}", table(result, look).render(look));
 
     for saturation in &result.saturation {
         let mode = if result.has_modes() {

@@ -6,6 +6,7 @@ use eaves_bench::{Budget, Host};
 use crate::commands::bench::study::{Study, disturbance_warning, ending, flags, header, optional};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
+use crate::render::machine_words::size;
 use crate::render::{Cell, Look, progress_bar};
 
 #[derive(serde::Serialize)]
@@ -53,7 +54,10 @@ impl Study for Distances {
     fn charts(&self) -> Vec<Chart> {
         let rows: Vec<&[Point]> = self.points.chunk_by(|a, b| a.cpu_node == b.cpu_node).collect();
         let chart = |title: &str, unit, of: fn(&Point) -> Option<f64>| Chart {
-            title: title.into(),
+            title: format!(
+                "{title}, in {}",
+                size(self.points.iter().map(|point| point.bytes).min())
+            ),
             kind: Kind::Matrix(Matrix {
                 unit,
                 legend: "CPUs down, memory across",

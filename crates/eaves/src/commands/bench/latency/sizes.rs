@@ -23,7 +23,7 @@ pub struct Latencies {
 }
 
 pub fn measure(host: &Host, cpu: u32, sizes: &[u64], budget: Budget) -> anyhow::Result<Latencies> {
-    sizes.iter().try_for_each(|&bytes| latency::validate(host, bytes))?;
+    sizes.iter().rev().try_for_each(|&bytes| latency::validate(host, bytes))?;
     let bar = progress_bar("latency", sizes.len());
     let points =
         bar.wrap_iter(sizes.iter()).map(|&bytes| latency::measure(host, cpu, bytes, budget));
