@@ -2,7 +2,7 @@
 
 usage: merge_cost.py EAVES [RANKS]...
 
-The files are laid out as `eaves stat` writes them, and take 0.17 MB a rank in $TMPDIR.
+The files are laid out as `eaves stat` writes them, and take 0.21 MB a rank in $TMPDIR.
 """
 
 import json

@@ -12,7 +12,8 @@ echo "127.0.0.1 localhost" >/etc/hosts
 # Prints RANK:THREAD=CPUS for each thread of a team.
 cat >/bin/team <<'TEAM'
 #!/bin/sh
-steps team | sed "s/omp/$PMI_RANK:/; s/ /=/"
+steps team >"/tmp/team$PMI_RANK"
+exec sed "s/omp/$PMI_RANK:/; s/ /=/" "/tmp/team$PMI_RANK"
 TEAM
 chmod +x /bin/team
 
@@ -23,7 +24,7 @@ expect "expressions" "0:0=6 0:1=4 1:0=1" "eaves mpirun -C S1:1,0 -C 1 -- team"
 expect "within a narrowed mask" "0:0=2 1:0=4 2:0=6" "taskset -c 2-7 eaves mpirun -n 3 -- team"
 expect "unbound ranks divide the host" "0:0=0 0:1=2 1:0=4 1:1=6" "mpiexec.hydra -n 2 eaves pin -C cores -- team"
 expect "ranks bound to one socket divide it" "0:0=0 0:1=1 1:0=4 1:1=5 2:0=2 2:1=3 3:0=6 3:1=7" \
-    "mpiexec.hydra -n 4 -bind-to user:0+1+2+3,4+5+6+7 eaves pin -- team"
+    "mpiexec.hydra -n 4 -bind-to user:0+1+2+3,4+5+6+7,0+1+2+3,4+5+6+7 eaves pin -- team"
 
 # No emulator has a socket's counters, so the clock of one of its CPUs poses as 100 W.
 mkdir -p pmus/power/format pmus/power/events && cd pmus/power || exit
