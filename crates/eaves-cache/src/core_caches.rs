@@ -3,7 +3,8 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched};
-use crate::first::{First, GROUP, Group, lanes_where};
+use crate::first::{First, consecutive};
+use crate::lanes::{GROUP, Lanes};
 use crate::{Hierarchy, MAX_LEVELS, Observer};
 
 /// Under sampling, the levels beyond L1 simulate one set in this many.
@@ -116,37 +117,44 @@ impl<'a> Core<'a> {
         self.evict_from_first(old, observer);
     }
 
-    /// The same for the lanes `missed` of the group that begins with `first`.
+    /// [`Self::is_sampled`], with a bit for each lane.
     #[inline(always)]
-    pub(crate) fn miss_group(
+    fn sampled_lanes<L: Lanes>(&self, entries: L) -> u32 {
+        let index = entries.shifted_down(1).and(L::all(self.sampled_bits));
+        let folded = index.xor(index.shifted_down(4)).xor(index.shifted_down(8));
+        folded.and(L::all(SAMPLING as u32 - 1)).equals(L::all(0)).bits()
+    }
+
+    /// [`Self::miss_first`] for the lanes `missed` of the group that begins with `first`.
+    #[inline(always)]
+    pub(crate) fn miss_group<L: Lanes>(
         &self,
         first: Entry,
         missed: u32,
-        old: Group,
+        old: L,
         observer: &mut impl Observer,
     ) {
-        let entry = |lane: usize| first.wrapping_add(2 * lane as u32);
         let each = |mut bits: u32| {
             core::iter::from_fn(move || {
-                let lane = (bits != 0).then(|| bits.trailing_zeros() as usize % GROUP);
+                let lane = (bits != 0).then(|| bits.trailing_zeros());
                 bits &= bits.wrapping_sub(1);
                 lane
             })
         };
+        let kept_back = match self.depth > 1 && self.caches[1].victim {
+            true => old.equals(L::all(EMPTY)),
+            false => old.and(L::all(DIRTY)).equals(L::all(0)),
+        };
+        let passed_on = missed & !kept_back.bits();
+        let (accepted, old) = (passed_on & self.sampled_lanes(old), old.group());
         if first & DIRTY == 0 || self.caches[0].write_allocate {
             observer.loaded(0, missed.count_ones().into());
-            for lane in each(lanes_where(missed, |lane| self.is_sampled(entry(lane)))) {
-                self.fetch_into_first(entry(lane), observer);
+            for lane in each(missed & self.sampled_lanes(consecutive::<L>(first))) {
+                self.fetch_into_first(first.wrapping_add(2 * lane), observer);
             }
         }
-        let passed_on = match self.depth > 1 && self.caches[1].victim {
-            true => lanes_where(missed, |lane| old[lane] != EMPTY),
-            false => lanes_where(missed, |lane| old[lane] & DIRTY != 0),
-        };
         observer.evicted(0, passed_on.count_ones().into());
-        for lane in each(lanes_where(passed_on, |lane| self.is_sampled(old[lane]))) {
-            self.accept(1, old[lane], observer);
-        }
+        each(accepted).for_each(|lane| self.accept(1, old[lane as usize % GROUP], observer));
     }
 
     #[inline(never)]

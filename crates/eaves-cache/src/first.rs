@@ -1,13 +1,12 @@
 //! L1, which takes most of a simulation's time. It is stored way by way, so that a vector
 //! instruction handles one way of the sets of eight consecutive lines.
 
-use core::array::from_fn;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::cache::{self, DIRTY, Entry, Touched, same_line};
+use crate::cache::{self, DIRTY, Entry, Touched};
+use crate::lanes::{GROUP, Group, Lanes};
 
-pub const GROUP: usize = 8;
-pub type Group = [Entry; GROUP];
+const USUAL_SETS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct First<'a> {
@@ -46,7 +45,19 @@ impl<'a> First<'a> {
 
     #[inline(always)]
     pub fn touch(&self, entry: Entry) -> Touched {
-        cache::touch(self.newest(entry), self.set(entry), entry)
+        // The usual shapes get a loop that is unrolled.
+        match (self.sets, self.entries.len() / USUAL_SETS) {
+            (USUAL_SETS, 8) => self.touch_usual::<8>(entry),
+            (USUAL_SETS, 12) => self.touch_usual::<12>(entry),
+            _ => cache::touch(self.newest(entry), self.set(entry), entry),
+        }
+    }
+
+    #[inline(always)]
+    fn touch_usual<const WAYS: usize>(&self, entry: Entry) -> Touched {
+        let (ways, index) =
+            (&self.entries.as_chunks::<USUAL_SETS>().0[..WAYS], (entry >> 1) as usize % USUAL_SETS);
+        cache::touch(&ways[0][index], ways.iter().map(|way| &way[index]), entry)
     }
 
     /// Gives the entry that the line had.
@@ -61,27 +72,26 @@ impl<'a> First<'a> {
     /// # Safety
     /// There are at least [`GROUP`] sets, and no other thread uses them meanwhile.
     #[inline(always)]
-    pub unsafe fn touch_group(&self, first: Entry, active: u32) -> (u32, Group) {
-        let wanted: Group = from_fn(|lane| first.wrapping_add(2 * lane as u32));
-        let mut searching: Group = from_fn(|lane| mask(active & 1 << lane != 0));
-        let (mut carried, mut dirty) = (wanted, [0; GROUP]);
-        // SAFETY: the group lies within a way, and atomics may be written.
-        let row =
-            |at: usize| unsafe { &mut *self.entries.as_ptr().add(at).cast::<Group>().cast_mut() };
+    pub unsafe fn touch_group<L: Lanes>(&self, first: Entry, active: u32) -> (u32, L) {
+        let (wanted, flag) = (consecutive::<L>(first), L::all(DIRTY));
+        let lane_bits = L::of([1, 2, 4, 8, 16, 32, 64, 128]);
+        let mut searching = L::all(active).and(lane_bits).equals(lane_bits);
+        let (mut carried, mut hits) = (wanted, L::all(0));
         let start = self.index(first) & !(GROUP - 1);
-        let (mut at, mut missed) = (start, active);
-        while missed != 0 && at < self.entries.len() {
-            let found = *row(at);
-            *row(at) =
-                from_fn(|lane| carried[lane] & searching[lane] | found[lane] & !searching[lane]);
-            let hit: Group = from_fn(|lane| mask(same_line(found[lane], wanted[lane])));
-            dirty = from_fn(|lane| dirty[lane] | found[lane] & hit[lane] & searching[lane]);
-            searching = from_fn(|lane| searching[lane] & !hit[lane]);
-            (carried, at, missed) = (found, at + self.sets, lanes(searching));
+        // SAFETY: the group lies within a way, and atomics may be written.
+        let row = |at| unsafe { &mut *self.entries.as_ptr().add(at).cast::<Group>().cast_mut() };
+        // Through all ways, which is quicker than a wrong guess of where the search ends.
+        let mut at = start;
+        while at < self.entries.len() {
+            let found = L::of(*row(at));
+            *row(at) = found.xor(found.xor(carried).and(searching)).group();
+            let hit = found.or(flag).equals(wanted.or(flag));
+            hits = hits.or(found.and(hit));
+            (searching, carried, at) = (searching.without(hit), found, at + self.sets);
         }
-        let newest = *row(start);
-        *row(start) = from_fn(|lane| newest[lane] | dirty[lane] & DIRTY);
-        (missed, carried)
+        let now_dirty = hits.and(flag).and(L::all(active).and(lane_bits).equals(lane_bits));
+        *row(start) = L::of(*row(start)).or(now_dirty).group();
+        (searching.bits(), carried)
     }
 
     /// Whether an access would change nothing: the line is the newest, and dirty if need be.
@@ -92,27 +102,8 @@ impl<'a> First<'a> {
     }
 }
 
-/// Those of the lanes `among` that pass a test.
+/// The entries of the group that begins with `first`.
 #[inline(always)]
-pub fn lanes_where(among: u32, test: impl Fn(usize) -> bool) -> u32 {
-    among & lanes(from_fn(|lane| mask(test(lane))))
-}
-
-#[inline(always)]
-fn mask(condition: bool) -> u32 {
-    u32::from(condition).wrapping_neg()
-}
-
-/// A bit for each lane whose mask is set.
-#[inline(always)]
-fn lanes(masks: Group) -> u32 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and any bits are valid floats.
-    return unsafe {
-        use core::arch::x86_64::{__m128, _mm_movemask_ps};
-        let [low, high] = core::mem::transmute::<Group, [__m128; 2]>(masks);
-        (_mm_movemask_ps(low) | _mm_movemask_ps(high) << 4) as u32
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    (0..GROUP).fold(0, |bits, lane| bits | masks[lane] & 1 << lane)
+pub fn consecutive<L: Lanes>(first: Entry) -> L {
+    L::all(first).plus(L::of([0, 2, 4, 6, 8, 10, 12, 14]))
 }

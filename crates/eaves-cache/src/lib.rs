@@ -22,6 +22,7 @@ mod cache;
 mod core_caches;
 mod first;
 mod hierarchy;
+mod lanes;
 mod port;
 mod storage;
 mod sweep;

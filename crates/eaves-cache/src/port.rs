@@ -19,20 +19,30 @@ pub struct Port<'a> {
     pub(crate) core: &'a Core<'a>,
     pub(crate) lines: Lines,
     pub(crate) first: First<'a>,
+    /// A constant, once a job is inlined.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) has_avx2: bool,
 }
 
 impl Core<'_> {
     #[inline(always)]
     pub fn port(&self) -> Port<'_> {
-        Port { core: self, lines: self.lines, first: self.first }
+        Port {
+            core: self,
+            lines: self.lines,
+            first: self.first,
+            #[cfg(target_arch = "x86_64")]
+            has_avx2: false,
+        }
     }
 
+    #[inline(never)]
     pub fn work<J: Job>(&self, job: J) -> J::Output {
         #[cfg(target_arch = "x86_64")]
         if has_avx2() {
             #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
             fn run<J: Job>(core: &Core<'_>, job: J) -> J::Output {
-                job.run(core.port())
+                job.run(Port { has_avx2: true, ..core.port() })
             }
             // SAFETY: the processor has those.
             return unsafe { run(self, job) };
@@ -69,6 +79,12 @@ fn has_avx2() -> bool {
 }
 
 impl Port<'_> {
+    /// Runs a job out of line, which keeps the caller's loop small.
+    #[inline(always)]
+    pub fn work<J: Job>(&self, job: J) -> J::Output {
+        self.core.work(job)
+    }
+
     /// `bytes` is not 0.
     #[inline(always)]
     pub fn access(&self, address: u64, bytes: u64, intent: Intent, observer: &mut impl Observer) {
@@ -87,12 +103,20 @@ impl Port<'_> {
         observer: &mut impl Observer,
     ) {
         let last = self.lines.entry(address.wrapping_add(bytes - 1)) | Entry::from(writes);
-        let mut entry = self.lines.entry(address) | Entry::from(writes);
+        let entry = self.lines.entry(address) | Entry::from(writes);
+        if entry != last || !self.first.is_settled(entry) {
+            self.core.touch_lines(entry, last, observer);
+        }
+    }
+}
+
+impl Core<'_> {
+    /// Out of line, so that the test before it keeps its values in registers.
+    #[inline(never)]
+    fn touch_lines(&self, mut entry: Entry, last: Entry, observer: &mut impl Observer) {
         loop {
-            if !self.first.is_settled(entry)
-                && let Touched::Miss(old) = self.first.touch(entry)
-            {
-                self.core.miss_first(entry, old, observer);
+            if let Touched::Miss(old) = self.first.touch(entry) {
+                self.miss_first(entry, old, observer);
             }
             if entry == last {
                 return;

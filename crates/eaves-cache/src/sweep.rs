@@ -2,7 +2,7 @@
 //! many times less work than access by access.
 
 use crate::cache::Entry;
-use crate::first::GROUP;
+use crate::lanes::{GROUP, Group, Lanes};
 use crate::{Intent, Observer, Port};
 
 /// A loop with more streams is simulated access by access.
@@ -64,7 +64,11 @@ impl Port<'_> {
         observer: &mut impl Observer,
     ) {
         if iterations > 2 && self.may_go_by_lines(count, &stream) {
-            return self.sweep_lines(count, stream, iterations, observer);
+            #[cfg(target_arch = "x86_64")]
+            if self.has_avx2 {
+                return self.sweep_lines::<crate::lanes::Avx2>(count, stream, iterations, observer);
+            }
+            return self.sweep_lines::<Group>(count, stream, iterations, observer);
         }
         for iteration in 0..iterations {
             for index in 0..count {
@@ -111,7 +115,7 @@ impl Port<'_> {
     }
 
     #[inline(always)]
-    fn sweep_lines(
+    fn sweep_lines<L: Lanes>(
         &self,
         count: usize,
         stream: impl Fn(usize) -> Stream,
@@ -133,23 +137,39 @@ impl Port<'_> {
             let further = ((low & ((1 << self.lines.shift) - 1)) + bytes - 1) >> self.lines.shift;
             let lowest = u64::from(self.lines.entry(low) >> 1);
             let lines = [lowest, lowest + further];
-            let [low_group, high_group] = lines.map(|line| line / GROUP as u64);
-            let (group, groups) =
-                (if stride < 0 { high_group } else { low_group }, high_group + 1 - low_group);
             let dirty = (it.intent != Intent::Load).into();
+            // SAFETY: that many have been written.
+            let earlier = unsafe { walkers[..walking].assume_init_mut() };
+            // Such as a[i - 1] and a[i + 1], which share all but a line.
+            let is_twin = |other: &&mut Walker| {
+                stride != 0
+                    && (other.stride, other.dirty) == (stride, dirty)
+                    && other.lines[0].abs_diff(lowest) <= 1
+                    && further > 0
+            };
+            if let Some(twin) = earlier.iter_mut().find(is_twin) {
+                twin.lines = [twin.lines[0].min(lines[0]), twin.lines[1].max(lines[1])];
+                continue;
+            }
             walkers[walking].write(Walker {
                 index,
                 stride,
                 dirty,
                 lines,
-                group,
-                groups,
+                group: 0,
+                groups: 0,
                 credit: 0,
             });
-            (walking, steps) = (walking + 1, steps.max(groups));
+            walking += 1;
         }
         // SAFETY: that many have been written.
         let walkers = unsafe { walkers[..walking].assume_init_mut() };
+        for walker in walkers.iter_mut() {
+            let [low, high] = walker.lines.map(|line| line / GROUP as u64);
+            (walker.group, walker.groups) =
+                (if walker.stride < 0 { high } else { low }, high + 1 - low);
+            steps = steps.max(walker.groups);
+        }
         for _ in 0..steps {
             for walker in walkers.iter_mut() {
                 observer.focus_on_lines(walker.index, walker.stride);
@@ -161,7 +181,7 @@ impl Port<'_> {
                     walker.credit -= steps as i64;
                     let (first, active) = walker.next_group();
                     // SAFETY: `may_go_by_lines` has checked the sets, and L1 is one thread's alone.
-                    let (missed, old) = unsafe { self.first.touch_group(first, active) };
+                    let (missed, old) = unsafe { self.first.touch_group::<L>(first, active) };
                     if missed != 0 {
                         self.core.miss_group(first, missed, old, observer);
                     }

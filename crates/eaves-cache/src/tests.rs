@@ -165,13 +165,12 @@ proptest! {
         loops in prop::collection::vec((9000..30_000u64, -64..64i64, 3..140u64, any::<bool>()), 0..60),
     ) {
         let levels = [Level::new(16 * 64 * u64::from(ways), ways), LEVELS[1]];
-        let [swept, single] = [(); 2].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
+        let [swept, portable, single] = [(); 3].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
         for (address, stride, iterations, writes) in loops {
             let streams = &[Stream { address, bytes: 1, stride, intent: if writes { Store } else { Load } }];
-            prop_assert_eq!(
-                swept.core(0).work(Loop(streams, iterations, true)),
-                single.core(0).work(Loop(streams, iterations, false))
-            );
+            let expected = single.core(0).work(Loop(streams, iterations, false));
+            prop_assert_eq!(swept.core(0).work(Loop(streams, iterations, true)), expected);
+            prop_assert_eq!(Loop(streams, iterations, true).run(portable.core(0).port()), expected);
         }
     }
 

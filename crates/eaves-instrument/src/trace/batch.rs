@@ -60,40 +60,53 @@ impl<B: Books> Job for Batch<'_, B> {
                 (record, words) = words.split_at_unchecked(descriptor.words);
                 (descriptor, record)
             };
+            if descriptor.is_plain {
+                let mut books = books.open(descriptor, 1);
+                for (index, site) in descriptor.sites.iter().enumerate() {
+                    let (address, writes) = (site.address(record), site.intent != Intent::Load);
+                    books.focus(index, address);
+                    port.load_or_store(address, site.bytes.into(), writes, &mut books);
+                }
+                continue;
+            }
             if descriptor.is_padded {
                 words = words.get(1 + words[0] as usize..).unwrap_or_default();
-                if let Some((ends, step)) = descriptor.counter {
-                    let [start, end] = ends.map(|word| record[usize::from(word)]);
-                    let iterations = (end.wrapping_sub(start) as i64 / step) as u64;
-                    let (sites, mut books) =
-                        (&descriptor.sites, books.open(descriptor, iterations));
-                    port.sweep(
-                        sites.len(),
-                        |index| sites[index].stream(record),
-                        iterations,
-                        &mut books,
-                    );
-                    continue;
-                }
             }
-            let mut books = books.open(descriptor, 1);
-            for (index, site) in descriptor.sites.iter().enumerate() {
-                let address = site.address(record);
-                books.focus(index, address);
-                match site.shape {
-                    Shape::Plain => {
-                        port.load_or_store(
-                            address,
-                            site.bytes.into(),
-                            site.intent != Intent::Load,
-                            &mut books,
-                        );
-                    }
-                    _ => site.simulate_unusual(&port, record, address, &mut books),
-                }
-            }
+            port.work(Elaborate { descriptor, record, books: &mut books });
         }
         books.traffic()
+    }
+}
+
+/// A record of a sweep, or of a block with accesses other than plain ones.
+struct Elaborate<'a, B> {
+    descriptor: &'a Descriptor,
+    record: &'a [u64],
+    books: &'a mut B,
+}
+
+impl<B: Books> Job for Elaborate<'_, B> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self, port: Port<'_>) {
+        let Self { descriptor: descriptor @ Descriptor { sites, .. }, record, books } = self;
+        if let Some((ends, step)) = descriptor.counter {
+            let [start, end] = ends.map(|word| record[usize::from(word)]);
+            let iterations = (end.wrapping_sub(start) as i64 / step) as u64;
+            let stream = |index: usize| sites[index].stream(record);
+            return port.sweep(
+                sites.len(),
+                stream,
+                iterations,
+                &mut books.open(descriptor, iterations),
+            );
+        }
+        let mut books = books.open(descriptor, 1);
+        for (index, site) in sites.iter().enumerate() {
+            books.focus(index, site.address(record));
+            site.simulate(&port, record, site.address(record), &mut books);
+        }
     }
 }
 
@@ -111,13 +124,7 @@ impl Site {
     }
 
     #[inline(always)]
-    fn simulate_unusual(
-        &self,
-        port: &Port<'_>,
-        record: &[u64],
-        address: u64,
-        books: &mut impl BlockBooks,
-    ) {
+    fn simulate(&self, port: &Port<'_>, record: &[u64], address: u64, books: &mut impl BlockBooks) {
         let (word, bytes) = (|number: u16| record[usize::from(number)], u64::from(self.bytes));
         let active = |mask, lanes: u8| word(mask) & u64::MAX >> (64 - lanes);
         // The lanes to visit, and the bytes that each then touches.

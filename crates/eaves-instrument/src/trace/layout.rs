@@ -143,8 +143,13 @@ impl Layout {
             _ => Some(0),
         };
         let strides: Vec<i32> = self.sites.iter().map(stride).collect::<Option<_>>()?;
-        let longest =
-            strides.iter().map(|stride| stride.unsigned_abs()).max().filter(|&it| it != 0)?;
+        // A long stride moves one line, however far it goes.
+        let moved = self
+            .sites
+            .iter()
+            .zip(&strides)
+            .map(|(site, stride)| stride.unsigned_abs().min(site.bytes.max(64)));
+        let longest = moved.max().filter(|&it| it != 0)?;
         let steps = (0u32..)
             .zip(self.moved)
             .filter_map(|(number, step)| Some((Register::RAX + number, step?)));

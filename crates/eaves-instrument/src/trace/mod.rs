@@ -24,6 +24,8 @@ struct Descriptor {
     /// Of a record, with that first one.
     words: usize,
     sites: Box<[layout::Site]>,
+    /// Whether it has neither a gap nor any access but plain ones.
+    is_plain: bool,
     /// Whether the length of a gap follows the record, and then the gap.
     is_padded: bool,
     /// For a sweep: the words with its counter's first and last value, and its step.
@@ -60,6 +62,8 @@ pub fn instrument(request: &Request<'_>) -> Result<Recording, IcedError> {
     if !request.is_repeat {
         let descriptor = Box::leak(Box::new(Descriptor {
             words: layout.words,
+            is_plain: layout.span.is_none()
+                && layout.sites.iter().all(|it| it.shape == layout::Shape::Plain),
             is_padded: layout.span.is_some(),
             counter: sweep.map(|(sweep, span)| ([span.start, span.end], sweep.step)),
             place: describe::add_to_profile(request, &layout.sites, false),
