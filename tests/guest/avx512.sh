@@ -16,5 +16,8 @@ for compiler in gcc g++ clang clang++; do
     "$compiler" -O3 -march=skylake-avx512 -mprefer-vector-width=512 -fno-exceptions -Wl,--as-needed \
         -x "$language" "$programs/triad.c" "${sdk[@]}" -o "$root/bin/triad-$compiler"
 done
+cc -O3 -march=skylake-avx512 -mprefer-vector-width=512 -pthread -DREPEATS=1 \
+    "$programs/../cache/kernels.c" "${sdk[@]}" -o "$root/bin/kernels"
+cp "$programs/../cache/small.toml" "$root"
 cp "$guest_dir"/inside/{checks,avx512}.sh "$root"
 "$guest_dir/boot" avx512 "$root" 'su user -c "sh /avx512.sh"'

@@ -101,6 +101,7 @@ pub fn assemble(runs: Runs<'_>) -> Document {
         mismatch,
         ceilings: ceilings.as_ref(),
         kernel_seconds: measurement.usage.system.as_secs_f64(),
+        page_faults: measurement.usage.minor_faults as f64,
         with_source: runs.with_source,
     };
     setting.add_rows(&pieces, &mut document);

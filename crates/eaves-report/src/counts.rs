@@ -12,6 +12,7 @@ pub struct Arithmetic {
     pub instructions: f64,
     pub fused: f64,
     pub divisions: f64,
+    pub roots: f64,
     pub flops: f64,
 }
 
@@ -77,11 +78,13 @@ impl Counts {
             }
         };
         let share = |applies: bool| if applies { executions } else { 0.0 };
-        let (fused, divisions) = (share(record.is_fused), share(record.divides));
+        let [fused, divisions, roots] =
+            [record.is_fused, record.divides, record.takes_root].map(share);
         self.mix[precision as usize][width as usize].add(&Arithmetic {
             instructions: executions,
             fused,
             divisions,
+            roots,
             flops,
         });
     }
@@ -131,6 +134,7 @@ impl Arithmetic {
         self.instructions += other.instructions;
         self.fused += other.fused;
         self.divisions += other.divisions;
+        self.roots += other.roots;
         self.flops += other.flops;
     }
 }

@@ -15,14 +15,17 @@ const MAX_LINES: u32 = 48;
 const MAX_COLUMNS: usize = 200;
 const MAX_SOURCE_BYTES: u64 = 32 << 20;
 
+fn by_address(module: &Module, address: u64) -> String {
+    format!("{}+{address:#x}", module.path.file_name().unwrap_or_default().to_string_lossy())
+}
+
 /// The name and the place of the function that begins at `start`.
 pub fn function(module: &Module, start: u64) -> (String, Place) {
     let (symbol, first) =
         (module.image.function(start).name, module.image.frames(start).into_iter().next());
     let first = first.unwrap_or_default();
     let function = symbol.or(first.function);
-    let file_name = module.path.file_name().unwrap_or_default().to_string_lossy();
-    let name = function.clone().unwrap_or_else(|| format!("{file_name}+{start:#x}"));
+    let name = function.clone().unwrap_or_else(|| by_address(module, start));
     let module = module.path.to_string_lossy().into_owned();
     (
         name,
@@ -45,6 +48,9 @@ pub fn piece(module: &Module, start: u64, piece: &Piece, with_source: bool) -> (
         _ => (start, 0),
     };
     (place.address, place.depth) = (piece.address, depth);
+    if place.function.is_none() {
+        name = by_address(module, piece.address);
+    }
     let sampled = piece.time.by_address.keys().copied().collect::<Vec<_>>();
     // The rest of a function lies all over it, so its samples say more.
     let addresses = if piece.kind == Kind::OutsideLoops && !sampled.is_empty() {

@@ -39,6 +39,7 @@ pub struct Setting<'a> {
     pub mismatch: Option<&'static Cause>,
     pub ceilings: Option<&'a Ceilings>,
     pub kernel_seconds: f64,
+    pub page_faults: f64,
     pub with_source: bool,
 }
 
@@ -68,19 +69,22 @@ fn pick<T>(items: Vec<T>, weights: impl Fn(&T) -> [f64; 4], most: usize) -> Vec<
 impl Setting<'_> {
     pub fn add_rows(&self, pieces: &Pieces, document: &mut Document) {
         let all_seconds: f64 = pieces.pieces.iter().map(|piece| piece.time.sum.cpu_seconds).sum();
-        for piece in
-            pick(pieces.pieces.iter().collect(), |it| weights(&it.counts, &it.time), MAX_LOOPS)
-        {
-            let (mut row, sheet) = self.loop_row(pieces, piece, all_seconds);
-            sheet.finish(&mut row, &mut document.figures);
-            document.loops.push(row);
-        }
         let mut functions: HashMap<(usize, u64), (Counts, Time)> = HashMap::new();
         for piece in &pieces.pieces {
             let Some(function) = piece.function else { continue };
             let (counts, time) = functions.entry(function).or_default();
             counts.add_totals(&piece.counts);
             time.add_totals(&piece.time);
+        }
+        for piece in
+            pick(pieces.pieces.iter().collect(), |it| weights(&it.counts, &it.time), MAX_LOOPS)
+        {
+            let vectorisation =
+                piece.function.and_then(|it| counts::vectorisation(&functions[&it].0.mix));
+            let (mut row, sheet) =
+                self.loop_row(pieces, piece, all_seconds, vectorisation > Some(50.0));
+            sheet.finish(&mut row, &mut document.figures);
+            document.loops.push(row);
         }
         let mut functions: Vec<_> = functions.into_iter().collect();
         functions.sort_by_key(|&(function, _)| function);
@@ -97,7 +101,13 @@ impl Setting<'_> {
         }
     }
 
-    fn loop_row(&self, pieces: &Pieces, piece: &Piece, all_seconds: f64) -> (Row, Sheet) {
+    fn loop_row(
+        &self,
+        pieces: &Pieces,
+        piece: &Piece,
+        all_seconds: f64,
+        is_beside_vectors: bool,
+    ) -> (Row, Sheet) {
         let (counts, time) = (&piece.counts, &piece.time);
         let (scope, name) = match piece.kind {
             Kind::Loop { .. } => ("loop", ""),
@@ -147,7 +157,9 @@ impl Setting<'_> {
                 time,
                 line_bytes: hierarchy.line_bytes().into(),
                 last_level: hierarchy.levels().len() - 1,
+                is_beside_vectors,
                 kernel_seconds: self.kernel_seconds,
+                page_faults: self.page_faults,
                 instructions_per_cycle: counts.instructions
                     / (time.sum.cpu_seconds * ceilings.clock_hertz()),
             });

@@ -186,7 +186,7 @@ fn mix_of(sheet: &Sheet) -> Option<Mix> {
             // Only an FMA does more than one FLOP a lane.
             let fused = (flops / counts::lanes(precision, width) - instructions).max(0.0);
             mix[precision][width as usize] =
-                Arithmetic { instructions, fused, divisions: 0.0, flops };
+                Arithmetic { instructions, fused, flops, ..Arithmetic::default() };
         }
     }
     Some(mix)

@@ -11,8 +11,9 @@ use crate::{Ceiling, Document, LEVELS, MachineNote, Roofs, Simulation};
 /// Ceilings are measured, and times sampled. Beyond this, more than noise is wrong.
 const ABOVE_THE_ROOF: f64 = 1.3;
 
-/// Below both of these shares of its time, a row's speed depends on what the roofline leaves out.
-const LEAST_ARITHMETIC: f64 = 0.002;
+/// Below both this intensity at L1 and this share of a bandwidth, a row's speed depends on what the
+/// roofline leaves out.
+const LEAST_INTENSITY: f64 = 0.002;
 const LEAST_TRAFFIC: f64 = 0.25;
 
 pub static NO_CEILINGS: Cause = cause(
@@ -135,7 +136,7 @@ impl Ceilings {
         Some(rows.map(|it| it.per_cycle).reduce(f64::max)? * self.machine.clock_hertz)
     }
 
-    /// One core's seconds for adds, multiplies and FMAs, and for divisions.
+    /// One core's seconds for adds, multiplies and FMAs, and for the divider.
     fn arithmetic_seconds(
         &self,
         part: &Arithmetic,
@@ -157,10 +158,11 @@ impl Ceilings {
         let same = |it: &Instruction| {
             it.precision == Precision::BOTH[precision] && width_of(&it.isa) == width
         };
-        [
-            any.map(|rate| fused.max(part.instructions / rate)),
-            self.per_second("div", same).map(|rate| part.divisions / rate),
-        ]
+        let divider =
+            [("div", part.divisions), ("sqrt", part.roots)].into_iter().filter(|it| it.1 > 0.0);
+        let divider =
+            divider.map(|(operation, count)| Some(count / self.per_second(operation, same)?));
+        [any.map(|rate| fused.max(part.instructions / rate)), divider.sum()]
     }
 
     /// The same for a whole mix: as it is, or with its lanes packed into vectors of one width.
@@ -172,8 +174,7 @@ impl Ceilings {
             {
                 let target = packed.unwrap_or(width);
                 let packing = lanes(precision, width) / lanes(precision, target);
-                let mut seconds = self.arithmetic_seconds(part, precision, target);
-                seconds[1] = if part.divisions == 0.0 { Some(0.0) } else { seconds[1] };
+                let seconds = self.arithmetic_seconds(part, precision, target);
                 for (sum, seconds) in sums.iter_mut().zip(seconds) {
                     *sum = sum.zip(seconds).map(|(sum, seconds)| sum + packing * seconds);
                 }
@@ -247,7 +248,8 @@ impl Ceilings {
         least.retain(|it| it.2 > 0.0);
         least.sort_by(|a, b| b.2.total_cmp(&a.2));
         let nearest = least.first().filter(|_| seconds > 0.0).ok_or(&NOT_ARITHMETIC)?.2;
-        let computes = packed[0].is_some_and(|least| least >= LEAST_ARITHMETIC * seconds);
+        let computes =
+            sheet.value("flops") > Some(LEAST_INTENSITY * sheet.value("l1_bytes").unwrap_or(0.0));
         let speedup = match () {
             () if nearest > ABOVE_THE_ROOF * seconds => Figure::Unavailable(&ABOVE),
             () if !computes && best < LEAST_TRAFFIC * seconds => {

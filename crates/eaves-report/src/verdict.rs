@@ -19,6 +19,8 @@ const STALLING_BELOW: f64 = 1.1;
 /// Misses below this share of the caches' and memory's bandwidth cost too little to name.
 const MISSES_MATTER: f64 = 8.0;
 
+const PAGE_BYTES: f64 = 4096.0;
+
 /// What only a loop or a function has.
 pub struct Detail<'a> {
     pub counts: &'a Counts,
@@ -27,8 +29,11 @@ pub struct Detail<'a> {
     /// The index of the last cache.
     pub last_level: usize,
     pub instructions_per_cycle: f64,
+    /// Whether its function does most of its FLOPs with vectors.
+    pub is_beside_vectors: bool,
     /// Of the whole run.
     pub kernel_seconds: f64,
+    pub page_faults: f64,
 }
 
 pub struct Evidence<'a> {
@@ -48,7 +53,7 @@ impl Evidence<'_> {
         if !is_plausible(self.ceilings) {
             return Vec::new();
         }
-        let waste = self.conflicts().or_else(|| self.strides());
+        let waste = self.conflicts().or_else(|| self.strides()).or_else(|| self.first_touch());
         let limit = (self.memory_roof().filter(|_| waste.is_none()))
             .or_else(|| self.division())
             .or_else(|| self.scalar().filter(|_| waste.is_none()))
@@ -107,9 +112,9 @@ impl Evidence<'_> {
         let reached = Some(self.reached(&["division"]))
             .filter(|&it| it >= IN_PLAY && it >= self.beyond_l1())?;
         let vectors =
-            if main_width(self.mix) == Some(Width::Scalar) { ", or vectorise" } else { "" };
+            if main_width(self.mix) == self.widest { "" } else { ", or use wider vectors" };
         let text = format!(
-            "Divisions and square roots keep the divider busy for at least {reached:.0}% of its time. Multiply by a reciprocal that is computed once{vectors}."
+            "Divisions and square roots keep the divider busy for {reached:.0}% of its time. Do fewer, such as by multiplying with a reciprocal{vectors}."
         );
         verdict("division-bound", "division-bound", text)
     }
@@ -124,6 +129,10 @@ impl Evidence<'_> {
         let computes = all >= 0.25 * detail.counts.instructions && self.beyond_l1() < IN_PLAY;
         (scalar >= 0.8 * all && computes && is_busy && self.widest != Some(Width::Scalar))
             .then_some(())?;
+        if detail.is_beside_vectors {
+            let text = "It is scalar, in a function that is mostly vectorised. If it is what a vector loop leaves over, make that loop's length a multiple of the vector's.";
+            return verdict("remainder", "scalar code beside a vector loop", text.into());
+        }
         let text = format!(
             "{:.0}% of its arithmetic is scalar, and neither the caches nor memory hold it back. Vectorise it: try -O3 -march=native, and ask the compiler why it does not.",
             100.0 * scalar / all
@@ -205,28 +214,28 @@ impl Evidence<'_> {
         verdict("imbalance", "threads out of balance", text)
     }
 
-    /// For a loop that is far below every roof.
     fn first_touch(&self) -> Option<Verdict> {
-        let Detail { counts, time, last_level, kernel_seconds, line_bytes, .. } =
+        let Detail { counts, time, last_level, kernel_seconds, page_faults, line_bytes, .. } =
             *self.detail.as_ref()?;
         let written = counts.evicted[last_level] + counts.streamed_bytes / line_bytes;
         let fills = counts.allocated[last_level].max(written) >= 0.3 * counts.loaded[last_level];
         let is_regular = counts.regular_misses.values().sum::<f64>() >= 0.8 * counts.loaded[0];
-        let faults = kernel_seconds >= 0.5 * time.sum.cpu_seconds;
-        (fills && is_regular && faults && self.reached(&["mem"]) >= 2.0).then_some(())?;
+        // Huge pages make few faults, and then only the loop's slowness tells.
+        let has_faults = page_faults * PAGE_BYTES >= 0.8 * written * line_bytes;
+        let is_slow = self.ceilings.first()?.reached < FAR_BELOW;
+        let is_in_kernel = kernel_seconds >= 0.5 * time.sum.cpu_seconds && (has_faults || is_slow);
+        let is_below_roof = (2.0..AT_MEMORY_ROOF).contains(&self.reached(&["mem"]));
+        (written > 0.0 && fills && is_regular && is_in_kernel && is_below_roof).then_some(())?;
         let text = format!(
-            "It writes to memory in order but slowly, and the run spent {kernel_seconds:.2} s in the kernel. If these pages are new, reuse them, or ask for huge pages."
+            "It writes to memory in order, and the run spent {kernel_seconds:.2} s in the kernel. If these pages are new, reuse them, or ask for huge pages."
         );
-        verdict("first-touch", "far below every roof: probably page faults", text)
+        verdict("first-touch", "probably page faults", text)
     }
 
     fn latency(&self) -> Option<Verdict> {
         let Detail { counts, instructions_per_cycle, .. } = *self.detail.as_ref()?;
         let nearest = self.ceilings.first()?.reached;
         (nearest < FAR_BELOW && instructions_per_cycle < STALLING_BELOW).then_some(())?;
-        if let Some(first_touch) = self.first_touch() {
-            return Some(first_touch);
-        }
         let irregular = counts.loaded[0] - counts.regular_misses.values().sum::<f64>();
         let why = match irregular >= 0.02 * counts.instructions {
             true => format!(

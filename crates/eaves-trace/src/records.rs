@@ -52,8 +52,8 @@ pub struct InstructionRecord {
     pub bytes: u8,
     pub unit: Option<Unit>,
     pub is_fused: bool,
-    /// A floating-point division or square root.
     pub divides: bool,
+    pub takes_root: bool,
     /// Its FLOPs or its accesses cannot be told.
     pub hides_flops: bool,
     pub hides_accesses: bool,
@@ -120,7 +120,8 @@ impl InstructionRecord {
             Some(Unit::X87) => 1,
             Some(Unit::Vector(precision, width)) => 8 + 4 * precision as u64 + width as u64,
         };
-        let flags = [self.is_fused, self.divides, self.hides_flops, self.hides_accesses];
+        let flags =
+            [self.is_fused, self.divides, self.hides_flops, self.hides_accesses, self.takes_root];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
         let first = self.fixed.pack() | u64::from(self.bytes) << 40 | unit << 48 | flags << 56;
         [first, self.per_unit.pack()]
@@ -141,6 +142,7 @@ impl InstructionRecord {
             divides: flag(1),
             hides_flops: flag(2),
             hides_accesses: flag(3),
+            takes_root: flag(4),
             fixed: Work::unpack(first),
             per_unit: Work::unpack(second),
         }

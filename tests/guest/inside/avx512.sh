@@ -10,4 +10,9 @@ for compiler in gcc g++ clang clang++; do
 done
 check "masks, broadcasts, gathers and scatters" eaves stat -g FLOPS_DP,FLOPS_SP,DATA,BRANCH -m -- instructions avx512
 check "vector and mask registers survive signals" eaves stat -g FLOPS_DP -m -- signals avx512
+for case in triad:40 scatter_512:12 masked_512:4; do
+    kernel=${case%:*}
+    eaves stat -g L2 -m --machine /small.toml -o cache.csv -- kernels "$kernel" 32000
+    check "$kernel: simulated traffic" near "$(figure cache.csv kernel sum l2_bytes)" $((32000 * ${case#*:})) 2
+done
 finish

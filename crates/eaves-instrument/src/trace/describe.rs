@@ -56,15 +56,16 @@ fn instruction_record(analysed: &Analysed<'_>) -> InstructionRecord {
         store_bytes: amounts.of(Counter::StoreBytes) as u16,
     };
     let spelling = unit.map(|_| Spelling::of(analysed.instruction));
-    let says = |parts: [&str; 2]| {
+    let says = |parts: &[&str]| {
         spelling.as_ref().is_some_and(|name| parts.iter().any(|part| name.as_str().contains(part)))
     };
     let leaves = |gap| fixed.of(Counter::Unclassified(gap)) != 0;
     InstructionRecord {
         bytes: analysed.instruction.len() as u8,
         unit,
-        is_fused: says(["madd", "msub"]),
-        divides: says(["div", "sqrt"]),
+        is_fused: says(&["madd", "msub"]),
+        divides: says(&["div"]),
+        takes_root: says(&["sqrt"]),
         hides_flops: leaves(Gap::DoubleFlops) || leaves(Gap::SingleFlops),
         hides_accesses: leaves(Gap::Accesses),
         fixed: work(fixed),

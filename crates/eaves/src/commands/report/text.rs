@@ -56,6 +56,10 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
             }
         }
     }
+    let modelled = loops.iter().find_map(|(label, row)| Some((label, words::model_command(row)?)));
+    if let Some((label, command)) = modelled {
+        text += &look.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
+    }
     for (origin, sentence) in words::origins(document) {
         text += &look.paragraph(Tone::Faint, &format!("{origin}: "), &sentence);
     }
@@ -86,7 +90,9 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
     for (label, row) in rows {
         let name = words::title(row);
         let name = match name.char_indices().nth(NAME_COLUMNS) {
-            Some((end, _)) if row.place.is_some() => format!("{}…", &name[..end]),
+            Some((end, _)) if row.place.as_ref().is_some_and(|it| it.function.is_some()) => {
+                format!("{}…", &name[..end])
+            }
             _ => name,
         };
         let location = row

@@ -75,7 +75,7 @@ pub fn nearest_ceiling(row: &Row) -> String {
 }
 
 /// The command as a shell would take it.
-pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quoted = |word: &str| {
         let is_plain =
             |letter: char| letter.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(letter);
@@ -89,6 +89,20 @@ pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
 
 pub fn command(document: &Document) -> String {
     command_line(document.command.iter().map(String::as_str))
+}
+
+/// The command that would predict a loop's speed, if the loop is in C and does arithmetic.
+pub fn model_command(row: &Row) -> Option<String> {
+    let place =
+        row.place.as_ref().filter(|_| row.scope == "loop" && row.value("flops") > Some(0.0))?;
+    let file = place.file.as_deref().filter(|file| file.ends_with(".c"))?;
+    // A name must not be taken for an option.
+    let file = if file.starts_with('-') { format!("./{file}") } else { file.into() };
+    let command = command_line(["eaves", "model", &file, "--line", &place.line?.to_string()]);
+    Some(match row.value("cores").map(f64::round).filter(|&cores| cores > 1.0) {
+        Some(cores) => format!("{command} --cores {cores}"),
+        None => command,
+    })
 }
 
 /// Where each kind of figure is from: an origin, and a sentence.

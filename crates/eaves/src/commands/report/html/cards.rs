@@ -31,6 +31,7 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
             div.columns {
                 div {
                     @if let Some(place) = &row.place { (source(place)) }
+                    @if let Some(command) = words::model_command(row) { p.hint { "To predict it: " code { (command) } } }
                     @if !row.ceilings.is_empty() {
                         table.ceilings { caption { "Share of each ceiling that it reaches" }
                             @for ceiling in &row.ceilings { tr {

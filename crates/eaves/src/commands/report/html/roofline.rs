@@ -158,9 +158,9 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
                     @let is_under = peaks.iter().any(|other| other.1 > rate && y.at(rate) - y.at(other.1) < 18.0);
                     text.roof x=(RIGHT - 6.0) y=(y.at(rate) + if is_under { 15.0 } else { -5.0 }) text-anchor="end" { (name) " " (amount(rate, "FLOP/s")) }
                 }
-                @for (index, &(level, name, bandwidth)) in slopes.iter().enumerate() {
-                    (sloped_roof(&x, &y, top, index, (level, name, bandwidth)))
-                }
+                @let roofs: Vec<_> = slopes.iter().enumerate().map(|(index, &slope)| sloped_roof(&x, &y, top, index, slope)).collect();
+                @for [line, _] in &roofs { (line) }
+                @for [_, label] in &roofs { (label) }
                 @for entry in points { (point(&x, &y, entry)) }
             }
         }
@@ -184,28 +184,25 @@ fn grid(x: &Axis, y: &Axis) -> Markup {
     }
 }
 
-/// `index` moves its label along, since two levels may be about equally fast.
+/// Its line and its label. `index` moves the label along, since two levels may be about equally fast.
 fn sloped_roof(
     x: &Axis,
     y: &Axis,
     peak: Option<f64>,
     index: usize,
     (level, name, bandwidth): (&str, &str, f64),
-) -> Markup {
+) -> [Markup; 2] {
     let from = x.values.0.max(y.values.0 / bandwidth);
     let to = x.values.1.min(peak.unwrap_or(y.values.1) / bandwidth);
     let [(x1, y1), (x2, y2)] =
         [from, to].map(|intensity| (x.at(intensity), y.at(intensity * bandwidth)));
     let angle = (y2 - y1).atan2(x2 - x1).to_degrees().round();
-    let along = if index.is_multiple_of(2) { 14.0 } else { 130.0 };
-    html! {
-        @if from < to {
-            g data-level=(level) {
-                line.slope x1=(x1) y1=(y1) x2=(x2) y2=(y2) {}
-                text.roof transform={ "translate(" (x1) " " (y1) ") rotate(" (angle) ")" } x=(along) y="-5" { (name) " " (amount(bandwidth, "B/s")) }
-            }
-        }
-    }
+    let along = [8.0, 110.0, 212.0, 8.0][index % 4];
+    let position = format!("translate({x1} {y1}) rotate({angle})");
+    [
+        html! { @if from < to { line.slope data-level=(level) x1=(x1) y1=(y1) x2=(x2) y2=(y2) {} } },
+        html! { @if from < to { text.roof data-level=(level) transform=(position) x=(along) y="4" { (name) " " (amount(bandwidth, "B/s")) } } },
+    ]
 }
 
 fn point(x: &Axis, y: &Axis, Entry { id, label, row }: &Entry<'_>) -> Markup {

@@ -1,0 +1,14 @@
+//! Cache simulation, `eaves report` and `eaves diff`, run as a user runs them.
+
+#![cfg(target_arch = "x86_64")]
+
+mod browser;
+mod diff;
+#[allow(dead_code)]
+#[path = "../stat/harness.rs"]
+mod harness;
+mod loops;
+mod real_programs;
+mod reporting;
+mod runs;
+mod traffic;
