@@ -1,0 +1,23 @@
+//! Why something cannot be read or changed.
+
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Refusal {
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Refusal {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into() }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  fix: {}", self.cause, self.remedy)
+    }
+}
+
+impl std::error::Error for Refusal {}
