@@ -38,7 +38,8 @@ impl std::error::Error for UsageError {}
 fn main() -> ExitCode {
     // Commands that pass on a program's status keep 1 and 2 for the program.
     let first_word = std::env::args_os().nth(1).unwrap_or_default();
-    let runs_program = commands::RUN_A_PROGRAM.iter().any(|name| first_word == *name);
+    let runs_program = commands::RUN_A_PROGRAM.iter().any(|name| first_word == *name)
+        || commands::control::runs_a_program(std::env::args_os().skip(1));
     let (usage_status, failure_status) = if runs_program { (125, 125) } else { (2, 1) };
 
     let cli = match Cli::try_parse() {

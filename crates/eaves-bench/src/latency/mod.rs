@@ -1,6 +1,6 @@
 //! The time of a load that depends on the one before.
 
-mod chain;
+pub(crate) mod chain;
 pub mod loaded;
 pub mod numa;
 

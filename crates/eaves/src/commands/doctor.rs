@@ -54,14 +54,15 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         table,
         per_cpu,
         memory,
-        Some(("energy", planned("ENERGY", "energy_package", None))),
         Some(("groups", groups())),
     ];
     let check = |(name, finding): (_, Finding)| match finding {
         Ok(finding) => Check { name, works: true, finding, remedy: None },
         Err((finding, remedy)) => Check { name, works: false, finding, remedy: Some(remedy) },
     };
-    output.write(&Checks { checks: findings.into_iter().flatten().map(check).collect() })?;
+    output.write(&Checks {
+        checks: findings.into_iter().flatten().chain(super::control::checks()).map(check).collect(),
+    })?;
     Ok(0)
 }
 

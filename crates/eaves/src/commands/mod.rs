@@ -1,6 +1,7 @@
 //! One module per command. Each has `Args` and `run`, which gives the exit status.
 
 mod bench;
+pub mod control;
 mod cpus;
 mod diff;
 mod doctor;
@@ -49,6 +50,8 @@ pub enum Command {
     Model(Box<model::Args>),
     /// Check each group against kernels whose counts are known
     Validate(validate::Args),
+    #[command(flatten)]
+    Control(control::Command),
     /// Give the flags for building a program with markers, or install the header and library
     Sdk(sdk::Args),
     /// Show what works here, why the rest does not, and how to fix it
@@ -72,6 +75,7 @@ impl Command {
             Self::Machine(args) => machine::run(args),
             Self::Model(args) => model::run(*args),
             Self::Validate(args) => validate::run(args),
+            Self::Control(command) => command.run(),
             Self::Sdk(args) => sdk::run(args),
             Self::Doctor(args) => doctor::run(args),
         }

@@ -5,7 +5,8 @@ mod c2c;
 mod kernel;
 mod latency;
 mod markers;
-mod study;
+mod smt;
+pub(super) mod study;
 
 use eaves_bench::BenchError;
 
@@ -39,6 +40,8 @@ enum Benchmark {
     Barrier(barrier::Args),
     /// The latency between each two cores
     C2c(c2c::Args),
+    /// Which CPUs share a core, and how kinds of work slow each other there
+    Smt(smt::Args),
     /// What a pair of markers costs here, beside the bare reads that it cannot avoid
     Markers(markers::Args),
 }
@@ -49,6 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         Some(Benchmark::Latency(args)) => latency::run(args),
         Some(Benchmark::Barrier(args)) => barrier::run(args),
         Some(Benchmark::C2c(args)) => c2c::run(args),
+        Some(Benchmark::Smt(args)) => smt::run(args),
         Some(Benchmark::Markers(args)) => markers::run(args),
     };
     status.map_err(|error| match error.downcast_ref::<BenchError>() {

@@ -1,0 +1,83 @@
+//! Energy and power sensors under `/sys/class/hwmon`.
+
+use eaves_helper::Gauge;
+use eaves_topo::Root;
+
+use super::{Domain, Place, Sensor};
+use crate::sysfs::numbered;
+
+const HWMON: &str = "sys/class/hwmon";
+
+pub(super) fn sensors(root: &Root) -> Vec<(Place, Sensor)> {
+    let mut found: Vec<(Place, Sensor)> = Vec::new();
+    for chip in numbered(root, HWMON, "hwmon") {
+        // ACPI's meter keeps its files with its device.
+        for directory in [format!("{HWMON}/hwmon{chip}"), format!("{HWMON}/hwmon{chip}/device")] {
+            let Ok(driver) = root.text(&format!("{directory}/name")) else { continue };
+            // Counters sort first, and an average before a moment's value: the best of a sensor wins.
+            let files = root
+                .list(&directory, |file| file.ends_with("_input") || file.ends_with("_average"));
+            let before = found.len();
+            for file in files.unwrap_or_default() {
+                let Some((stem, _)) = file.split_once('_') else { continue };
+                let number = |prefix| {
+                    stem.strip_prefix(prefix).and_then(|digits: &str| digits.parse::<u32>().ok())
+                };
+                let (number, sensor) = match (number("energy"), number("power")) {
+                    (Some(sensor), _) => (
+                        sensor,
+                        Sensor::Counter { gauge: Gauge::Hwmon { chip, sensor }, range: None },
+                    ),
+                    (_, Some(number)) => (number, Sensor::Power(format!("{directory}/{file}"))),
+                    _ => continue,
+                };
+                let label = ["label", "oem_info"]
+                    .iter()
+                    .find_map(|name| root.text(&format!("{directory}/{stem}_{name}")).ok());
+                let label = label.unwrap_or_default();
+                // A second meter of the platform may see the same watts again.
+                let is_new = |place: &Place| {
+                    place.kind != Domain::Platform
+                        || found[..before].iter().all(|(other, _)| other != place)
+                };
+                let place = known(&driver, &label).filter(is_new).unwrap_or_else(|| {
+                    let label = if label.is_empty() { number.to_string() } else { label.clone() };
+                    Place {
+                        kind: Domain::Device,
+                        socket: None,
+                        name: Some(format!("hwmon{chip} {driver} {label}")),
+                    }
+                });
+                if label.starts_with("Ecore")
+                    || found[before..].iter().all(|(other, _)| *other != place)
+                {
+                    found.push((place, sensor));
+                }
+            }
+            if found.len() > before {
+                break;
+            }
+        }
+    }
+    found
+}
+
+fn known(driver: &str, label: &str) -> Option<Place> {
+    let after =
+        |prefix| label.strip_prefix(prefix).and_then(|rest: &str| rest.trim().parse::<u32>().ok());
+    match driver {
+        "amd_energy" | "zenergy" if label.starts_with("Ecore") => {
+            Some(Place::of(Domain::Cores, None))
+        }
+        "amd_energy" | "zenergy" => {
+            after("Esocket").map(|socket| Place::of(Domain::Package, Some(socket)))
+        }
+        // NVIDIA's Grace has a meter for each rail of each socket.
+        "power_meter" if label.to_lowercase().contains("socket") => (after("Grace Power Socket")
+            .map(|socket| (Domain::Package, socket)))
+        .or(after("CPU Power Socket").map(|socket| (Domain::Cores, socket)))
+        .map(|(kind, socket)| Place::of(kind, Some(socket))),
+        "power_meter" => Some(Place::of(Domain::Platform, None)),
+        _ => None,
+    }
+}

@@ -1,0 +1,243 @@
+//! Reading, setting and restoring clocks under each driver.
+
+use eaves_control::freq::{Clocks, Speed, Wish};
+use eaves_control::{Governor, Link, Request, Setting};
+use eaves_helper::{CPU, Kernel, UNCORE};
+use proptest::prelude::*;
+
+use crate::machines::{DRIVERS, INTEL, machine};
+use crate::pretend::{Driver, Pretend, policy};
+
+pub fn at(megahertz: u64) -> Option<Speed> {
+    Some(Speed::Hertz(megahertz * 1_000_000))
+}
+
+fn limits(machine: &Pretend, id: u32) -> [u32; 2] {
+    ["scaling_min_freq", "scaling_max_freq"]
+        .map(|name| machine.get(&policy(id, name)).parse::<u32>().unwrap() / 1000)
+}
+
+/// As an administrator would, by hand.
+fn switch_turbo(machine: &Pretend, on: bool) {
+    let _ = machine.write(&format!("{CPU}/intel_pstate/no_turbo"), if on { "0" } else { "1" });
+    let _ = machine.write(&format!("{CPU}/cpufreq/boost"), if on { "1" } else { "0" });
+}
+
+fn refusal(machine: &Pretend, wish: Wish) -> String {
+    wish.settings(&Clocks::read(&machine.root())).unwrap_err().to_string()
+}
+
+#[test]
+fn each_driver_tells_its_base_clock_and_only_acpi_has_steps() {
+    for driver in DRIVERS {
+        let clocks = Clocks::read(&machine(driver).root());
+        let policy = &clocks.policies[3];
+        assert_eq!(
+            (policy.base_hertz, policy.hardware_min_hertz, policy.hardware_max_hertz),
+            (Some(2_000_000_000), 800_000_000, 3_500_000_000)
+        );
+        assert_eq!(
+            (clocks.turbo, policy.steps_hertz.is_empty()),
+            (Some(true), driver != Driver::Acpi),
+            "{driver:?}"
+        );
+    }
+}
+
+#[test]
+fn a_sweep_takes_steps_from_the_lowest_clock_to_base() {
+    let ladder = |driver| {
+        Clocks::read(&machine(driver).root()).policies[0]
+            .ladder(Some(true), 5)
+            .iter()
+            .map(|hertz| hertz / 1_000_000)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (ladder(INTEL), ladder(Driver::Acpi)),
+        (vec![800, 1100, 1400, 1700, 2000], vec![800, 1200, 1500, 2000])
+    );
+}
+
+#[test]
+fn a_garbled_limit_is_unavailable_and_not_zero() {
+    let machine = machine(INTEL);
+    machine.put(&policy(1, "scaling_max_freq"), "<unknown>");
+    machine.put(&policy(2, "affected_cpus"), "");
+    let clocks = Clocks::read(&machine.root());
+    assert_eq!(clocks.policies.iter().map(|policy| policy.id).collect::<Vec<_>>(), [0, 3]);
+    assert!(clocks.unavailable.why(Clocks::CORE).unwrap().cause.contains("policy1"));
+}
+
+#[test]
+fn what_cannot_be_is_refused_with_the_reason() {
+    for driver in DRIVERS {
+        let off = Wish { turbo: Some(false), core: [None, at(3000)], ..Wish::default() };
+        assert!(
+            refusal(&machine(driver), off)
+                .contains("3 GHz is above the 2 GHz that CPU 0 can reach with turbo off"),
+            "{driver:?}"
+        );
+    }
+    let core = |core| Wish { core, ..Wish::default() };
+    let (intel, acpi) = (machine(INTEL), machine(Driver::Acpi));
+    assert!(refusal(&intel, core([at(500), None])).contains("choose from 800 MHz to 3.5 GHz"));
+    assert!(refusal(&intel, core([at(2000), at(1000)])).contains("above the maximum"));
+    assert!(
+        refusal(&acpi, core([at(1300), None]))
+            .contains("800 MHz, 1.2 GHz, 1.5 GHz, 2 GHz, 2.001 GHz")
+    );
+    assert!(
+        refusal(&intel, Wish { governor: Some(Governor::Ondemand), ..Wish::default() })
+            .contains("performance, powersave")
+    );
+    assert!(
+        refusal(&intel, Wish { uncore: [at(1250), None], ..Wish::default() }).contains("100 MHz")
+    );
+    assert!(
+        refusal(&acpi, Wish { uncore: [at(1200), None], ..Wish::default() })
+            .contains("modprobe intel-uncore-frequency")
+    );
+}
+
+#[test]
+fn the_helper_checks_the_range_itself() {
+    let machine = machine(INTEL);
+    for setting in [
+        Setting::Limits { policy: 0, min_khz: 800_000, max_khz: 3_600_000 },
+        Setting::Limits { policy: 0, min_khz: 900_000, max_khz: 800_000 },
+        Setting::Uncore { package: 0, die: 0, min_khz: 700_000, max_khz: 900_000 },
+        Setting::Governor { policy: 0, governor: Governor::Userspace },
+        Setting::Governor { policy: 4, governor: Governor::Powersave },
+    ] {
+        assert!(
+            machine
+                .session(1, 1)
+                .order(&Request::Set(vec![Setting::Turbo { on: false }, setting]))
+                .is_err(),
+            "{setting:?}"
+        );
+    }
+    assert_eq!(machine.writes.get(), 0);
+}
+
+#[test]
+fn a_limit_gives_way_to_the_other_and_other_cpus_stay() {
+    let machine = machine(INTEL);
+    let mut session = machine.session(1, 1);
+    let cpus = Some(("1".parse().unwrap(), "0".parse().unwrap()));
+    for (core, expected) in [
+        ([at(1500), None], [1500, 3500]),
+        ([None, at(1200)], [1200, 1200]),
+        ([Some(Speed::Base), None], [2000, 2000]),
+    ] {
+        Wish { cpus: cpus.clone(), core, ..Wish::default() }
+            .fulfil(&machine.root(), &mut session)
+            .unwrap();
+        assert_eq!([limits(&machine, 1), limits(&machine, 0)], [expected, [800, 3500]]);
+    }
+}
+
+#[test]
+fn turbo_and_a_clock_in_its_range_can_be_asked_for_at_once() {
+    for driver in DRIVERS.into_iter().filter(|&driver| driver != Driver::Acpi) {
+        let machine = machine(driver);
+        switch_turbo(&machine, false);
+        let wish =
+            Wish { turbo: Some(true), core: [at(3000), Some(Speed::Max)], ..Wish::default() };
+        wish.fulfil(&machine.root(), &mut machine.session(1, 1)).unwrap();
+        assert_eq!(limits(&machine, 2), [3000, 3500], "{driver:?}");
+    }
+}
+
+#[test]
+fn the_cap_of_turbo_off_does_not_outlast_it() {
+    for driver in &DRIVERS[..3] {
+        let machine = machine(*driver);
+        machine.requests.borrow_mut()[1] = [0, 3_000_000];
+        switch_turbo(&machine, false);
+        let mut session = machine.session(1, 1);
+        Wish { core: [at(1000); 2], ..Wish::default() }
+            .fulfil(&machine.root(), &mut session)
+            .unwrap();
+        assert_eq!(
+            (limits(&machine, 0), Clocks::read(&machine.root()).turbo),
+            ([1000; 2], Some(false))
+        );
+        assert_eq!(session.order(&Request::Undo), Ok(Vec::new()));
+        switch_turbo(&machine, true);
+        assert_eq!(limits(&machine, 0), [800, 3500], "{driver:?}");
+        // Only intel_pstate can be made to show a limit that lies in the hidden range.
+        assert!(*driver == Driver::AmdPstate || limits(&machine, 1) == [800, 3000]);
+    }
+}
+
+#[test]
+fn the_uncore_returns_to_the_administrators_limits_in_each_part() {
+    let machine = machine(INTEL);
+    let maxima = || {
+        ["package_00_die_00", "uncore00", "uncore01"]
+            .map(|name| machine.get(&format!("{UNCORE}/{name}/max_freq_khz")))
+    };
+    let mut session = machine.session(1, 1);
+    // Below the old minimum, and then above the old maximum.
+    for megahertz in [1000, 2400] {
+        Wish { uncore: [at(megahertz); 2], ..Wish::default() }
+            .fulfil(&machine.root(), &mut session)
+            .unwrap();
+        assert_eq!(maxima(), [megahertz * 1000; 3].map(|kilohertz| kilohertz.to_string()));
+    }
+    session.order(&Request::Undo).unwrap();
+    assert_eq!(maxima(), ["2200000", "2200000", "1800000"]);
+}
+
+fn wishes() -> impl Strategy<Value = Wish> {
+    let speed = || {
+        prop::sample::select(vec![
+            None,
+            None,
+            at(1200),
+            at(1500),
+            Some(Speed::Min),
+            Some(Speed::Base),
+            Some(Speed::Max),
+        ])
+    };
+    let governor =
+        prop::sample::select(vec![None, Some(Governor::Performance), Some(Governor::Powersave)]);
+    let cpus = prop::option::of(
+        (0u32..4).prop_map(|cpu| ([cpu].into_iter().collect(), [0].into_iter().collect())),
+    );
+    (cpus, governor, any::<Option<bool>>(), [speed(), speed()]).prop_map(
+        |(cpus, governor, turbo, core)| Wish { cpus, governor, turbo, core, uncore: [None; 2] },
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 100, ..eaves_testkit::seeded() })]
+
+    #[test]
+    fn any_series_of_changes_is_restored(driver in prop::sample::select(&DRIVERS[..]), turbo: bool, wishes in prop::collection::vec(wishes(), 1..5)) {
+        let machine = machine(driver);
+        switch_turbo(&machine, turbo);
+        machine.requests.borrow_mut()[2] = [1_200_000, 1_500_000];
+        machine.apply_requests();
+        let before = machine.state();
+        for wish in wishes {
+            let mut session = machine.session(1, 1);
+            let ending = if wish.fulfil(&machine.root(), &mut session).is_ok() { Request::Keep } else { Request::Undo };
+            session.order(&ending).unwrap();
+        }
+        prop_assert_eq!(machine.session(1, 2).order(&Request::Restore), Ok(Vec::new()));
+        machine.apply_requests();
+        prop_assert_eq!(machine.state(), before);
+    }
+
+    #[test]
+    fn a_clock_is_read_in_any_case_and_unit(megahertz in 1u64..9999, junk in "[-0-9.a-zA-Z ]{0,8}") {
+        for text in [format!("{megahertz}MHz"), format!(" {} ghz", megahertz as f64 / 1e3), format!("{megahertz}000 KHZ")] {
+            prop_assert_eq!(text.parse().ok(), at(megahertz));
+        }
+        prop_assert!(megahertz.to_string().parse::<Speed>().is_err() && junk.parse() != Ok(Speed::Hertz(0)));
+    }
+}

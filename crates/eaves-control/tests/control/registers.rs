@@ -1,0 +1,130 @@
+//! Prefetchers and turbo tables, against the bits in Intel's and AMD's manuals.
+
+use eaves_control::freq::{base_from_register, turbo_tables};
+use eaves_control::{Link, Prefetcher, Request, prefetch};
+use eaves_topo::Machine;
+
+use crate::machines::{INTEL, identify, machine};
+use crate::pretend::Pretend;
+
+fn with_registers(vendor: &str, family: u32, model: u32, registers: &[(u32, u64)]) -> Pretend {
+    let machine = machine(INTEL);
+    identify(&machine, vendor, family, model);
+    machine
+        .registers
+        .borrow_mut()
+        .extend((0..4).flat_map(|cpu| {
+            registers.iter().map(move |&(address, value)| ((cpu, address), value))
+        }));
+    machine
+}
+
+/// The register of CPUs 1 and 3 while these are off on CPUs 1 to 3. It must be as before afterwards.
+fn while_off(pretend: &Pretend, address: u32, names: &[&str]) -> [u64; 2] {
+    let (root, before) = (pretend.root(), pretend.state());
+    let (machine, mut session) = (Machine::read(&root).unwrap(), pretend.session(1, 1));
+    let names: Vec<Prefetcher> = names.iter().map(|name| prefetch::parse(name).unwrap()).collect();
+    session
+        .order(&Request::Set(
+            prefetch::settings(&root, &machine, &"1-3".parse().unwrap(), &names, false).unwrap(),
+        ))
+        .unwrap();
+    for state in prefetch::read(&root, &machine, &"0-1".parse().unwrap(), &mut session).unwrap() {
+        assert_eq!(
+            state.off.to_string(),
+            if names.is_empty() || names.contains(&state.name) { "1" } else { "" }
+        );
+    }
+    let values = [1, 3].map(|cpu| pretend.registers.borrow()[&(cpu, address)]);
+    session.order(&Request::Undo).unwrap();
+    assert_eq!(pretend.state(), before);
+    values
+}
+
+#[test]
+fn each_name_sets_its_own_bit_and_no_other() {
+    let intel = with_registers("GenuineIntel", 6, 0x55, &[(0x1a4, 0x800)]);
+    for (name, bit) in [("l2-stream", 1), ("L2_Adjacent", 2), ("l1-stream", 4), ("l1-stride", 8)] {
+        assert_eq!(while_off(&intel, 0x1a4, &[name]), [0x800 | bit; 2]);
+    }
+    // Zen 5 starts with 0x3c0 there.
+    let amd = with_registers("AuthenticAMD", 0x1a, 2, &[(0xc000_0108, 0x3c0)]);
+    for (name, bit) in [
+        ("l1-stream", 1),
+        ("l1-stride", 2),
+        ("l1-region", 4),
+        ("l2-stream", 8),
+        ("l2-up-down", 0x20),
+    ] {
+        assert_eq!(while_off(&amd, 0xc000_0108, &[name]), [0x3c0 | bit; 2]);
+    }
+    assert_eq!(while_off(&amd, 0xc000_0108, &[]), [0x3ef; 2]);
+}
+
+fn hybrid(registers: &[(u32, u64)]) -> Pretend {
+    let machine = with_registers("GenuineIntel", 6, 0x97, registers);
+    machine.put("sys/devices/cpu_core/cpus", "0-1");
+    machine.put("sys/devices/cpu_atom/cpus", "2-3");
+    machine
+}
+
+#[test]
+fn an_efficiency_core_has_no_adjacent_line_bit() {
+    assert_eq!(while_off(&hybrid(&[(0x1a4, 0)]), 0x1a4, &[]), [0x2f, 0x2d]);
+}
+
+#[test]
+fn an_unknown_processor_gets_no_write_even_if_asked_directly() {
+    for (vendor, family, model) in [
+        ("AuthenticAMD", 0x17, 0x31),
+        ("GenuineIntel", 6, 0x57),
+        ("GenuineIntel", 19, 0x55),
+        ("", 0, 0),
+    ] {
+        let machine = with_registers(vendor, family, model, &[(0x1a4, 0), (0xc000_0108, 0)]);
+        let setting =
+            eaves_control::Setting::Prefetcher { cpu: 0, which: Prefetcher::L2Stream, on: false };
+        assert!(
+            machine
+                .session(1, 1)
+                .order(&Request::Set(vec![setting]))
+                .unwrap_err()
+                .cause
+                .contains("no documented")
+        );
+        assert_eq!(machine.writes.get(), 0);
+    }
+}
+
+/// For each kind of core: up to how many cores, and MHz.
+fn steps(pretend: &Pretend) -> Vec<Vec<(u32, u64)>> {
+    let tables = turbo_tables(
+        &pretend.root(),
+        &Machine::read(&pretend.root()).unwrap(),
+        &mut pretend.session(1, 1),
+    )
+    .unwrap();
+    tables
+        .iter()
+        .map(|table| table.steps.iter().map(|step| (step.cores, step.hertz / 1_000_000)).collect())
+        .collect()
+}
+
+#[test]
+fn turbo_ratios_are_read_by_each_generations_layout() {
+    let haswell =
+        with_registers("GenuineIntel", 6, 0x3c, &[(0x1ad, 0x2526_2727), (0xce, 0x0800_0000_2300)]);
+    assert_eq!(steps(&haswell), [[(2, 3900), (3, 3800), (4, 3700)]]);
+    assert_eq!(
+        base_from_register(&haswell.root(), 0, &mut haswell.session(1, 1)),
+        Some(3_500_000_000)
+    );
+    // Groups of up to 1, 3, 8 and 12 cores, on a socket that has 4.
+    let skylake =
+        with_registers("GenuineIntel", 6, 0x55, &[(0x1ad, 0x1f20_2325), (0x1ae, 0x0c08_0301)]);
+    assert_eq!(steps(&skylake), [[(1, 3700), (3, 3500), (4, 3200)]]);
+    assert_eq!(
+        steps(&hybrid(&[(0x1ad, 0x3132), (0x650, 0x2727)])),
+        [vec![(1, 5000), (2, 4900)], vec![(2, 3900)]]
+    );
+}

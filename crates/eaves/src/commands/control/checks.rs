@@ -1,0 +1,86 @@
+//! What `eaves doctor` says about energy, clocks, SMT, prefetchers and rights. It changes nothing.
+
+use std::time::{Duration, Instant};
+
+use eaves_control::energy::{Domain, Reading};
+use eaves_control::freq::Clocks;
+use eaves_control::{Link, Privileged, Refusal, Request, prefetch, recorded, smt};
+use eaves_topo::{Machine, Root};
+
+/// For each check, what was seen, or the cause and the remedy.
+pub fn checks() -> Vec<(&'static str, Result<String, (String, String)>)> {
+    let root = Root::live();
+    let findings = [
+        ("power", energy(&root)),
+        ("freq", clocks(&root)),
+        ("smt", smt::lock(&root).map_or(Ok("the kernel can switch SMT".into()), Err)),
+        ("prefetch", prefetchers(&root)),
+        ("changes", rights()),
+    ];
+    findings
+        .into_iter()
+        .map(|(name, finding)| (name, finding.map_err(|why| (why.cause, why.remedy))))
+        .collect()
+}
+
+fn energy(root: &Root) -> Result<String, Refusal> {
+    let mut meter = super::power::meter(root, None);
+    if !meter.is_empty() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let energy = meter.lap(Instant::now());
+    let named = |reading: &Reading| {
+        Some(format!(
+            "{} from {}",
+            reading.place.kind.name(),
+            reading.joules.and(reading.source)?.name()
+        ))
+    };
+    let mut working: Vec<String> = energy.domains.iter().filter_map(named).collect();
+    working.dedup();
+    match energy.unavailable.why(Domain::Package.name()).or(energy
+        .unavailable
+        .0
+        .last()
+        .map(|gap| &gap.why))
+    {
+        Some(why) if working.is_empty() => Err(why.clone()),
+        _ => Ok(working.join(", ")),
+    }
+}
+
+fn clocks(root: &Root) -> Result<String, Refusal> {
+    let clocks = Clocks::read(root);
+    clocks.unavailable.why(Clocks::CORE).cloned().map_or(Ok(()), Err)?;
+    let parts = [
+        Some("the cores' limits"),
+        clocks.turbo.map(|_| "turbo"),
+        clocks.uncores.first().map(|_| "the uncore's limits"),
+    ];
+    let driver = clocks.policies.first().map_or("", |policy| &policy.driver);
+    Ok(format!("{driver} offers {}", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")))
+}
+
+fn prefetchers(root: &Root) -> Result<String, Refusal> {
+    let machine =
+        Machine::read(root).map_err(|error| Refusal::new(error.to_string(), "mount /sys"))?;
+    let states =
+        prefetch::read(root, &machine, &machine.limits.online, &mut Privileged::default())?;
+    Ok(format!(
+        "{} of {} are on everywhere",
+        states.iter().filter(|state| state.off.is_empty()).count(),
+        states.len()
+    ))
+}
+
+fn rights() -> Result<String, Refusal> {
+    if let Some(change) = recorded()?.last() {
+        return Err(Refusal::new(
+            format!("user {} has changed this machine with eaves", change.uid),
+            "`eaves restore --show` tells what; `eaves restore` undoes it",
+        ));
+    }
+    // Reading nothing proves the way to root's rights.
+    Privileged::default().ask(&Request::Read(Vec::new()))?;
+    Ok("this user may change clocks, SMT and prefetchers, where the machine has them".into())
+}

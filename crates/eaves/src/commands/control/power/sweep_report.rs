@@ -1,0 +1,159 @@
+//! The result of `eaves power --sweep`.
+
+use std::collections::BTreeMap;
+
+use eaves_control::Gaps;
+use eaves_control::energy::sweep::{Fit, Point, best};
+
+use super::super::words::{amount, gaps_text, gigahertz, header, heading, optional};
+use crate::commands::bench::study::ending;
+use crate::output::Report;
+use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
+use crate::render::machine_words::counted;
+use crate::render::{Align, Cell, Look, Table, Tone};
+
+#[derive(serde::Serialize)]
+pub struct Sweep {
+    command: Vec<String>,
+    socket: u32,
+    points: Vec<Point>,
+    /// Places in `points`.
+    least_energy: Option<usize>,
+    least_energy_delay: Option<usize>,
+    fastest: Option<usize>,
+    pub fit: Option<Fit>,
+    pub unavailable: Gaps,
+    pub warnings: Vec<String>,
+}
+
+fn clock(point: &Point) -> String {
+    point.hertz.map_or("any clock".into(), |_| gigahertz(point.hertz))
+}
+
+impl Sweep {
+    pub fn new(
+        command: Vec<String>,
+        socket: u32,
+        points: Vec<Point>,
+        fit: Option<Fit>,
+        unavailable: Gaps,
+        warnings: Vec<String>,
+    ) -> Self {
+        let costs = [Point::joules, Point::energy_delay, |point: &Point| point.seconds];
+        let [least_energy, least_energy_delay, fastest] = costs.map(|cost| best(&points, cost));
+        Self {
+            command,
+            socket,
+            points,
+            least_energy,
+            least_energy_delay,
+            fastest,
+            fit,
+            unavailable,
+            warnings,
+        }
+    }
+
+    pub fn charts(&self) -> Vec<Chart> {
+        let mut lines: BTreeMap<Option<u64>, Series> = BTreeMap::new();
+        for point in &self.points {
+            let line = lines
+                .entry(point.hertz)
+                .or_insert(Series { name: clock(point), points: Vec::new() });
+            line.points.push((1.0 / point.seconds, point.joules()));
+        }
+        let lines = Lines {
+            x: Axis::Linear("performance", "runs/s"),
+            y: Axis::Linear("energy", "J"),
+            series: lines.into_values().collect(),
+            marks: Vec::new(),
+        };
+        vec![Chart {
+            title: "Energy against performance; along each line, more cores work".into(),
+            kind: Kind::Lines(lines),
+        }]
+    }
+}
+
+impl Report for Sweep {
+    fn text(&self, look: &Look) -> String {
+        let mut table = Table::new([Align::Right; 6]);
+        table.row(Tone::Heading, ["clock", "cores", "time", "energy", "power", "energy × delay"]);
+        for point in &self.points {
+            let figures = [
+                (point.seconds, "s"),
+                (point.joules(), "J"),
+                (point.joules() / point.seconds, "W"),
+                (point.energy_delay(), "Js"),
+            ];
+            table.row(
+                Tone::Plain,
+                [clock(point), point.cores.to_string()]
+                    .into_iter()
+                    .chain(figures.map(|(value, unit)| amount(Some(value), unit))),
+            );
+        }
+        let mut winners = Table::new([Align::Left, Align::Left, Align::Right, Align::Right]);
+        for (name, place) in [
+            ("least energy", self.least_energy),
+            ("least energy × delay", self.least_energy_delay),
+            ("fastest", self.fastest),
+        ] {
+            let Some(point) = place.map(|place| &self.points[place]) else { continue };
+            let setting = format!("{} at {}", counted(point.cores, "core"), clock(point));
+            winners.row(
+                Tone::Good,
+                [
+                    name,
+                    &setting,
+                    &amount(Some(point.joules()), "J"),
+                    &amount(Some(point.seconds), "s"),
+                ],
+            );
+        }
+        let fit = self.fit.as_ref().map_or(String::new(), |fit| {
+            let alpha = if fit.is_alpha_fitted {
+                ""
+            } else {
+                "; the program scales too well to tell alpha"
+            };
+            let title = format!(
+                "For a machine file, fitted to the package's power with an error of {:.1}%{alpha}",
+                100.0 * fit.error
+            );
+            format!("\n{}{}", heading(look, &title), fit.power.to_toml())
+        });
+        let what = if self.points.iter().all(|point| point.dram_joules.is_some()) {
+            "package and DRAM"
+        } else {
+            "package"
+        };
+        let title = heading(look, &format!("Measured energy of socket {}'s {what}", self.socket));
+        [
+            title,
+            table.render(look),
+            ending(&self.charts(), &self.warnings, look),
+            "\n".into(),
+            winners.render(look),
+            fit,
+            gaps_text(&self.unavailable, look),
+        ]
+        .concat()
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let row = |point: &Point| {
+            let figures = [
+                Some(point.cores as f64),
+                Some(point.seconds),
+                Some(point.package_joules),
+                point.dram_joules,
+            ];
+            [optional(point.hertz)].into_iter().chain(figures.map(optional)).collect()
+        };
+        [header("hertz cores seconds package_joules dram_joules")]
+            .into_iter()
+            .chain(self.points.iter().map(row))
+            .collect()
+    }
+}

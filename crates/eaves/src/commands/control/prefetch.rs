@@ -1,0 +1,103 @@
+//! `eaves prefetch`.
+
+use eaves_control::prefetch::{self, State};
+use eaves_control::{Prefetcher, Privileged, Request};
+use eaves_topo::{IdSet, Machine, Root};
+
+use super::change::ChangeArgs;
+use super::place::chosen_cpus;
+use super::words::header;
+use crate::output::{OutputArgs, Report, Stream};
+use crate::render::machine_words::cpu_list;
+use crate::render::{Align, Cell, Look, Table, Tone};
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(after_help = "Examples:
+  eaves prefetch
+  eaves prefetch off -- ./app
+  eaves prefetch off l2-stream,l2-adjacent -C S0 -- ./app")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Only these CPUs
+    #[arg(short = 'C', long, value_name = "EXPR")]
+    cpus: Option<String>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Switch prefetchers on
+    On(SwitchArgs),
+    /// Switch prefetchers off
+    Off(SwitchArgs),
+}
+
+#[derive(clap::Args)]
+struct SwitchArgs {
+    /// Those that `eaves prefetch` lists [default: all]
+    #[arg(value_name = "NAME", value_delimiter = ',', value_parser = prefetch::parse)]
+    names: Vec<Prefetcher>,
+    /// Only the cores of these CPUs [default: all]
+    #[arg(short = 'C', long, value_name = "EXPR")]
+    cpus: Option<String>,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+#[derive(serde::Serialize)]
+struct Shown {
+    prefetchers: Vec<State>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let root = Root::live();
+    let machine = Machine::read(&root)?;
+    let chosen = |cpus: Option<String>| {
+        anyhow::Ok(chosen_cpus(&machine, cpus.as_deref())?.unwrap_or(machine.limits.online.clone()))
+    };
+    let (on, SwitchArgs { names, cpus, change }) = match args.action {
+        Some(Action::On(args)) => (true, args),
+        Some(Action::Off(args)) => (false, args),
+        None => {
+            let output = args.output.open(Stream::Stdout)?;
+            let prefetchers =
+                prefetch::read(&root, &machine, &chosen(args.cpus)?, &mut Privileged::default())?;
+            return output.write(&Shown { prefetchers }).map(|()| 0);
+        }
+    };
+    let cpus = prefetch::whole_cores(&machine, &chosen(cpus)?);
+    let settings = prefetch::settings(&root, &machine, &cpus, &names, on)?;
+    change.run(|link| {
+        Ok((
+            link.order(&Request::Set(settings))?,
+            Shown { prefetchers: prefetch::read(&root, &machine, &cpus, link)? },
+        ))
+    })
+}
+
+impl Report for Shown {
+    fn text(&self, look: &Look) -> String {
+        let list = |cpus: &IdSet| if cpus.is_empty() { "-".into() } else { cpu_list(cpus) };
+        let mut table = Table::new([Align::Left; 4]);
+        table.row(Tone::Heading, ["prefetcher", "on", "off", "it fetches"]);
+        for state in &self.prefetchers {
+            table.row(
+                Tone::Plain,
+                [prefetch::name(state.name), &list(&state.on), &list(&state.off), state.meaning],
+            );
+        }
+        table.render(look)
+    }
+
+    fn csv(&self) -> Vec<Vec<Cell>> {
+        let row = |state: &State| {
+            [prefetch::name(state.name), &state.on.to_string(), &state.off.to_string()]
+                .map(Cell::text)
+                .into()
+        };
+        [header("prefetcher on off")].into_iter().chain(self.prefetchers.iter().map(row)).collect()
+    }
+}

@@ -1,0 +1,134 @@
+//! One command, run again and again on other CPUs.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{IsTerminal, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::time::{Duration, Instant};
+
+use eaves_launch::{Exit, Held, Program};
+use eaves_pin::{Plan, Request};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, Whence, lseek};
+
+const THREADS: &[u8] = b"{threads}";
+
+pub struct Runs<'a> {
+    command: &'a [OsString],
+    /// Where standard input stood, if it is a file.
+    input_start: Option<i64>,
+    pub warnings: Vec<String>,
+    /// The status that ended the series early.
+    pub stop: Option<u8>,
+}
+
+/// Goes along with one run.
+pub trait Observer {
+    /// Every process exists, and none has started.
+    fn begin(&mut self, pids: &[u32]);
+    /// As for `Running::wait`.
+    fn poll(&mut self) -> Option<Duration> {
+        None
+    }
+    fn end(&mut self) {}
+}
+
+pub struct Timed {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+}
+
+fn with_threads(word: &OsStr, threads: usize) -> OsString {
+    let (mut rest, mut filled) = (word.as_bytes(), Vec::new());
+    while let Some(place) = rest.windows(THREADS.len()).position(|window| window == THREADS) {
+        filled.extend([&rest[..place], threads.to_string().as_bytes()].concat());
+        rest = &rest[place + THREADS.len()..];
+    }
+    OsString::from_vec([&filled, rest].concat())
+}
+
+impl<'a> Runs<'a> {
+    /// Fails now if the program does not exist.
+    pub fn new(command: &'a [OsString]) -> anyhow::Result<Self> {
+        let input_start = lseek(std::io::stdin(), 0, Whence::SeekCur).ok();
+        let runs = Self { command, input_start, warnings: Vec::new(), stop: None };
+        runs.program(1).map(|_| runs)
+    }
+
+    fn program(&self, threads: usize) -> anyhow::Result<Program> {
+        let mut program = Program::find(
+            &self.command.iter().map(|word| with_threads(word, threads)).collect::<Vec<_>>(),
+        )?;
+        // A count from the user's shell would be the same in every run. Placement sets them anew.
+        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+            if name.ends_with("_NUM_THREADS") || name == "GOMAXPROCS" || name == "PYTHON_CPU_COUNT"
+            {
+                program.remove_env(&name);
+            }
+        }
+        program.set_env("EAVES_THREADS", threads.to_string());
+        Ok(program)
+    }
+
+    /// Starts a copy of the command on each list of CPUs, and waits for all. `None`, with `stop` set,
+    /// if one failed or was interrupted.
+    pub fn run(
+        &mut self,
+        label: &str,
+        copies: &[&[u32]],
+        observer: &mut dyn Observer,
+    ) -> anyhow::Result<Option<Timed>> {
+        if std::io::stderr().is_terminal() {
+            let _ = writeln!(std::io::stderr(), "eaves: {label}");
+        }
+        if let Some(start) = self.input_start {
+            let _ = lseek(std::io::stdin(), start, Whence::SeekSet);
+        }
+        let (mut held, mut watches) = (Vec::new(), Vec::new());
+        for cpus in copies {
+            let mut program = self.program(cpus.len())?;
+            let cpus = cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+            watches.push(Plan::new(Request { cpus, ..Request::default() })?.apply(&mut program)?);
+            held.push(program.hold()?);
+        }
+        observer.begin(&held.iter().map(Held::pid).collect::<Vec<_>>());
+        let start = Instant::now();
+        let running = held.into_iter().map(Held::release).collect::<Result<Vec<_>, _>>()?;
+        let (mut cpu_seconds, mut seconds, last) = (0.0, 0.0, running.len() - 1);
+        for (copy, (running, watch)) in running.into_iter().zip(watches).enumerate() {
+            if self.stop.is_some() {
+                let _ = kill(Pid::from_raw(running.pid() as i32), Signal::SIGTERM);
+            }
+            let ended = running.wait(|| observer.poll())?;
+            if copy == last {
+                seconds = start.elapsed().as_secs_f64();
+                observer.end();
+            }
+            for warning in watch.finish(&ended).warnings {
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
+            }
+            let outcome = ended.reap()?;
+            cpu_seconds += (outcome.usage.user + outcome.usage.system).as_secs_f64();
+            if self.stop.is_none() && (outcome.interrupted || outcome.exit != Exit::Code(0)) {
+                self.stop = Some(outcome.exit.status());
+                self.warnings.push(format!(
+                    "the series ended early, with status {} in {label}",
+                    outcome.exit.status()
+                ));
+            }
+        }
+        Ok(self.stop.is_none().then_some(Timed { seconds, cpu_seconds }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_count_replaces_each_placeholder_and_nothing_else() {
+        let word = OsStr::from_bytes(b"-j{threads}\xff{threads}{thread}");
+        assert_eq!(with_threads(word, 12).as_bytes(), b"-j12\xff12{thread}");
+    }
+}
