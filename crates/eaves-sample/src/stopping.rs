@@ -13,12 +13,13 @@ use crate::maps::Maps;
 use crate::{Method, Samples, Spot};
 
 const LEAST_PAUSE: Duration = Duration::from_micros(1500);
-/// The pause is also this many times what a round took, which bounds the cost with many threads.
-const PAUSE_PER_WORK: u32 = 8;
+/// The pause is also this long for each thread that was stopped, which bounds the cost with many.
+const PAUSE_PER_THREAD: Duration = Duration::from_micros(200);
 /// How often the lists of threads and mappings are read again.
 const RESCAN: Duration = Duration::from_millis(30);
 /// For a thread to stop. One that takes longer is dealt with in a later round.
 const PATIENCE: Duration = Duration::from_micros(500);
+const NAP: Duration = Duration::from_micros(10);
 
 pub struct Stopper {
     root: u32,
@@ -69,10 +70,12 @@ impl Stopper {
         let begun = Instant::now();
         self.round_seconds = (begun - std::mem::replace(&mut self.last_round, begun)).as_secs_f64();
         self.release(Duration::ZERO);
+        let mut running = 0;
         for tid in self.threads.keys().copied().collect::<Vec<_>>() {
             let Some(thread) = self.threads.get_mut(&tid) else { continue };
             let Some(cpu) = cpu_if_running(thread.pid, tid) else { continue };
             thread.cpu = cpu;
+            running += 1;
             match tracee::interrupt(tid) {
                 Ok(()) => self.awaited += 1,
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
@@ -80,7 +83,7 @@ impl Stopper {
             }
             self.release(PATIENCE);
         }
-        LEAST_PAUSE.max(begun.elapsed() * PAUSE_PER_WORK).min(RESCAN)
+        LEAST_PAUSE.max(PAUSE_PER_THREAD * running).min(RESCAN)
     }
 
     pub fn finish(mut self) -> io::Result<Samples> {
@@ -101,8 +104,8 @@ impl Stopper {
                     stopped.map(|stopped| self.sample(stopped));
                 }
                 None if Instant::now() >= deadline => return,
-                // It may need this very CPU in order to stop.
-                None => std::thread::yield_now(),
+                // It may need this very CPU in order to stop. Yielding would give a whole slice away.
+                None => std::thread::sleep(NAP),
             }
         }
     }

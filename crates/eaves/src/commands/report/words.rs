@@ -115,7 +115,7 @@ pub fn origins(document: &Document) -> Vec<(&'static str, String)> {
             Some(_) => format!("{samples} timer samples"),
             None => "no samples".into(),
         };
-        format!("times are from the native run ({how}); it spent {user} of CPU time in user space, and {kernel} in the kernel, which belongs to no loop")
+        format!("times are from the native run ({how}); it spent {user} of CPU time in user space, and {kernel} in the kernel")
     });
     let exact = document.timing.as_ref().and(document.simulation.as_ref());
     let machine = document.machine.as_ref().map(|it| format!("{}; {}", it.name, it.origin));
