@@ -2,7 +2,7 @@
 
 use crate::event::{Event, Reach};
 use crate::hardware::Hardware;
-use crate::perf::{Group, Options, Target};
+use crate::perf::{Group, Options, Start, Target};
 use crate::refusal::Refusal;
 
 pub trait Probe {
@@ -34,7 +34,9 @@ impl Kernel<'_> {
             }
         };
         let codes = events[0].leader.into_iter().chain(events.iter().map(|event| event.code));
-        Group::open(codes, Options::of(target))
+        // Arm's driver leaves a disabled leader out of its check unless it starts at `exec`, and
+        // would accept a set that is one too large ever to run.
+        Group::open(codes, Options { start: Start::AtExec, ..Options::of(target) })
     }
 }
 
