@@ -47,9 +47,14 @@ impl Candidate {
                 .or((!is_known).then_some(&cause::NOT_WATCHED))
                 .map_or(Ok(Source::Os), Err);
         }
+        // Where instrumentation runs anyway, its count is the one that keeps to the definition.
+        let deviates = matches!(&self.pmu, Some(Ok(method)) if !method.caveats.is_empty())
+            && !quantity.is_simulated();
         let may_read_pmu = request.replay || !instrumented;
         match self.engine {
-            Some(Ok(())) if instrumented && (self.prefers_engine() || !may_read_pmu) => {
+            Some(Ok(()))
+                if instrumented && (self.prefers_engine() || deviates || !may_read_pmu) =>
+            {
                 Ok(Source::Exact)
             }
             _ if self.has_pmu() && may_read_pmu => Ok(Source::Pmu),
