@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use eaves_launch::{Program, Zombie};
 
 use crate::input::Input;
-use crate::measurement::{self, Measurement};
+use crate::measurement::{Measurement, with_metrics};
 use crate::pass::{self, RunError};
 use crate::plan::Plan;
 use crate::replay;
@@ -110,7 +110,7 @@ pub fn measure_with_timeline<C: Companion>(
         same_work,
         interrupted,
         columns: plan.columns(),
-        regions: measurement::with_metrics(plan, regions),
+        regions: regions.into_iter().map(|region| with_metrics(plan, region)).collect(),
         warnings,
         engine,
     })

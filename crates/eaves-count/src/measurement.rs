@@ -145,37 +145,35 @@ pub(crate) fn totals<'f>(
     (0..plan.choices.len()).map(column_total).collect()
 }
 
-/// Completes regions that hold the plan's quantities with its metrics.
-pub(crate) fn with_metrics(plan: &Plan, mut regions: Vec<Region>) -> Vec<Region> {
+/// Completes a region that holds the plan's quantities with its metrics.
+pub(crate) fn with_metrics(plan: &Plan, mut region: Region) -> Region {
     let times_mislead = plan.simulates() && !plan.request.replay;
     let column =
         |quantity: &Quantity| plan.position(quantity.name).expect("the plan has every input");
-    for region in &mut regions {
-        let sockets_time = region.domains.first().map(|domain| domain.figures[Plan::SECONDS]);
-        let threads = region.threads.iter_mut().map(|thread| &mut thread.figures);
-        let domains = region.domains.iter_mut().map(|domain| &mut domain.figures);
-        for figures in threads.chain(domains).chain([&mut region.total]) {
-            figures.reserve_exact(plan.metrics.len());
-            for metric in &plan.metrics {
-                let inputs = || metric.formula.inputs().map(|&quantity| column(quantity));
-                let elsewhere = inputs()
-                    .map(|input| figures[input])
-                    .find(|it| it.cause().is_some_and(Cause::is_elsewhere));
-                // What the sockets counted is divided by the time for which they did.
-                let time = sockets_time.filter(|_| inputs().any(|input| plan.is_shared(input)));
-                figures.push(elsewhere.unwrap_or_else(|| {
-                    metric.formula.evaluate(|&quantity| match column(quantity) {
-                        _ if times_mislead && quantity.unit == "s" => {
-                            Figure::Unavailable(&cause::SIMULATION_SLOWS)
-                        }
-                        Plan::SECONDS => time.unwrap_or(figures[Plan::SECONDS]),
-                        input => figures[input],
-                    })
-                }));
-            }
+    let sockets_time = region.domains.first().map(|domain| domain.figures[Plan::SECONDS]);
+    let threads = region.threads.iter_mut().map(|thread| &mut thread.figures);
+    let domains = region.domains.iter_mut().map(|domain| &mut domain.figures);
+    for figures in threads.chain(domains).chain([&mut region.total]) {
+        figures.reserve_exact(plan.metrics.len());
+        for metric in &plan.metrics {
+            let inputs = || metric.formula.inputs().map(|&quantity| column(quantity));
+            let elsewhere = inputs()
+                .map(|input| figures[input])
+                .find(|it| it.cause().is_some_and(Cause::is_elsewhere));
+            // What the sockets counted is divided by the time for which they did.
+            let time = sockets_time.filter(|_| inputs().any(|input| plan.is_shared(input)));
+            figures.push(elsewhere.unwrap_or_else(|| {
+                metric.formula.evaluate(|&quantity| match column(quantity) {
+                    _ if times_mislead && quantity.unit == "s" => {
+                        Figure::Unavailable(&cause::SIMULATION_SLOWS)
+                    }
+                    Plan::SECONDS => time.unwrap_or(figures[Plan::SECONDS]),
+                    input => figures[input],
+                })
+            }));
         }
     }
-    regions
+    region
 }
 
 impl Measurement {

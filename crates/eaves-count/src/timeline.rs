@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::measurement::{Region, with_metrics};
-use crate::plan::Plan;
+use crate::measurement::Region;
 
 pub struct Timeline<'a> {
     pub period: Duration,
@@ -39,10 +38,10 @@ impl<'a> Ticker<'a> {
     }
 
     /// Passes on an interval that has ended just now.
-    pub fn emit(&mut self, plan: &Plan, interval: impl FnOnce() -> Region) {
+    pub fn emit(&mut self, interval: impl FnOnce() -> Region) {
         let Some(timeline) = &mut self.timeline else { return };
         let time = self.start.elapsed().as_secs_f64();
-        let goes_on = (timeline.sink)(time, &with_metrics(plan, vec![interval()])[0]);
+        let goes_on = (timeline.sink)(time, &interval());
         let periods = (self.start.elapsed().as_secs_f64() / timeline.period.as_secs_f64()).floor();
         self.next = self.start + timeline.period.mul_f64(periods + 1.0);
         self.timeline.take_if(|_| !goes_on);

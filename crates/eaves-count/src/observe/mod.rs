@@ -11,7 +11,7 @@ use eaves_ledger::os::Task;
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::measure::{Companion, poll_beside};
-use crate::measurement::{self, Measurement};
+use crate::measurement::Measurement;
 use crate::pass::RunError;
 use crate::plan::{Plan, Watched};
 use crate::timeline::{Ticker, Timeline};
@@ -63,7 +63,7 @@ pub fn observe<C: Companion>(
     let (had_timeline, mut ticker, mut latest) =
         (timeline.is_some(), Ticker::start(timeline), None);
     let mut tick = |ticker: &mut Ticker<'_>, now: Snapshot| {
-        ticker.emit(plan, || observer.between(latest.as_ref().unwrap_or(&first), &now));
+        ticker.emit(|| observer.between(latest.as_ref().unwrap_or(&first), &now));
         latest = Some(now);
     };
 
@@ -124,7 +124,7 @@ pub fn observe<C: Companion>(
         same_work: true,
         interrupted: outcome.is_some_and(|outcome| outcome.interrupted),
         columns: plan.columns(),
-        regions: measurement::with_metrics(plan, vec![whole]),
+        regions: vec![whole],
         warnings,
         engine: None,
     })

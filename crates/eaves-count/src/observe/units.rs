@@ -12,7 +12,7 @@ use eaves_topo::{IdSet, Root};
 use super::{ObserveError, busy};
 use crate::cause::{self, Cause};
 use crate::figure::{Figure, Origin};
-use crate::measurement::{Region, Scope, Thread, totals};
+use crate::measurement::{Region, Scope, Thread, totals, with_metrics};
 use crate::plan::{Plan, Watched};
 use crate::pmu::{Moment, MoreDescriptors, Sockets, figures};
 
@@ -107,7 +107,7 @@ impl<'a> Observer<'a> {
         }
     }
 
-    /// The plan's quantities between two snapshots.
+    /// The figures between two snapshots, in the plan's columns.
     pub fn between(&self, earlier: &Snapshot, later: &Snapshot) -> Region {
         let (plan, counting) = (self.plan, &self.plan.counting);
         let seconds = Figure::new((later.time - earlier.time).as_secs_f64(), Origin::Measured);
@@ -156,7 +156,7 @@ impl<'a> Observer<'a> {
         };
         let mut region = Region::whole(scope, threads, total);
         self.sockets.fill(plan, &mut region, Ok(&later.sockets.since(&earlier.sockets)));
-        region
+        with_metrics(plan, region)
     }
 }
 

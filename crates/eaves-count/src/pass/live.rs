@@ -9,7 +9,7 @@ use eaves_ledger::{Ledger, Slots};
 use super::figures::{Maker, Tally};
 use crate::cause;
 use crate::figure::{Figure, Origin};
-use crate::measurement::{Region, Scope, Thread, totals};
+use crate::measurement::{Region, Scope, Thread, totals, with_metrics};
 use crate::plan::PassPlan;
 use crate::pmu::{Broker, Moment};
 
@@ -127,6 +127,6 @@ impl Live<'_> {
             broker.sockets.fill(self.pass.plan, &mut region, Ok(&now.since(before)));
             *before = now;
         }
-        region
+        with_metrics(self.pass.plan, region)
     }
 }

@@ -180,12 +180,12 @@ impl<'a> Prepared<'a> {
         let (mut ticker, mut companion_due) = (Ticker::start(timeline), Some(Instant::now()));
         let zombie = held.release()?.wait(|| {
             if ticker.is_due() {
-                ticker.emit(pass.plan, || live.interval());
+                ticker.emit(|| live.interval());
             }
             poll_beside(companion, pid, &mut companion_due, ticker.next())
         })?;
         let end_ticks = clock::ticks(fast_clock);
-        ticker.emit(pass.plan, || live.interval());
+        ticker.emit(|| live.interval());
         let events = broker.map(Broker::finish).unwrap_or_default();
 
         let mut placement_warnings = companion.finish(&zombie);
