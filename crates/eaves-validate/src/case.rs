@@ -14,6 +14,7 @@ pub const KERNELS: [&str; 5] = ["triad", "load", "copy", "update", "divide"];
 /// A multiple of every kernel's iterations in one trip of its loop, so that none are left over.
 const GRAIN: usize = 256;
 const PAST_THE_CACHES: u64 = 4;
+const LEAST_FOR_MEMORY: u64 = 64 << 20;
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Case {
@@ -41,8 +42,7 @@ impl Choice {
         let widest = host.targets.len() - 1;
         let mut cases = Vec::new();
         for size in host.sizes_inside_levels(&[cpu]) {
-            let set_bytes =
-                if cached == 0 { size.bytes } else { size.bytes.min(PAST_THE_CACHES * cached) };
+            let set_bytes = size.bytes.min(LEAST_FOR_MEMORY.max(PAST_THE_CACHES * cached));
             let mut forms: Vec<_> = KERNELS.iter().map(|&kernel| (kernel, false, widest)).collect();
             if size.level == Level::Cache(1) {
                 forms.extend((0..widest).map(|target| ("triad", false, target)));

@@ -106,4 +106,10 @@ check "paranoid 0: a CPU" millions '(program)' 0 80 5
 su user -c "eaves stat -g CPI -t 20ms -o line.csv counted"
 check "a program's intervals add up" near "$(awk -F, '$1 != "" && $4 == "sum" && $8 == "cycles" {sum += $9} END {print sum}' line.csv)" \
     "$(awk -F, '$1 == "" && $4 == "sum" && $8 == "cycles" {print $9}' line.csv)" 0.001
+
+check "validate finds the emulator's instructions right" su user -c "eaves validate -g CPI --kernel load --level MEM"
+mkdir tables
+printf 'cpu = { vendor = "arm", family = 0, models = [0x51] }\n[quantities]\ninstructions = "r8 / 2"\n' >tables/half.toml
+check "and flags a table that counts half of them" sh -c \
+    "EAVES_CPU_PATH=/tmp/tables eaves validate -g CPI --kernel load --level MEM | grep -- '-50.0.%  off'"
 finish
