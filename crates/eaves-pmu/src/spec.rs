@@ -3,13 +3,14 @@
 pub const MAX_SPEC_BYTES: usize = 1000;
 
 /// Other spellings of the terms in sysfs.
-const SYNONYMS: [(&str, &str); 9] = [
+const SYNONYMS: [(&str, &str); 10] = [
     ("e", "edge"),
     ("edge", "edge"),
     ("i", "inv"),
     ("inv", "inv"),
     ("invert", "inv"),
     ("c", "cmask"),
+    ("cmask", "cmask"),
     ("threshold", "cmask"),
     ("thresh", "cmask"),
     ("offcore", "offcore_rsp"),

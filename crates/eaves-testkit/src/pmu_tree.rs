@@ -57,6 +57,18 @@ impl PmuTree {
         tree
     }
 
+    /// A machine that one of eaves's tables is for, with every shared unit.
+    pub fn for_table(
+        table: &str,
+        vendor: &str,
+        [family, model, stepping]: [u64; 3],
+        small_core: Option<&str>,
+    ) -> Self {
+        let core = small_core.unwrap_or(if table.ends_with("-p") { "cpu_core" } else { "cpu" });
+        let has_wide_masks = table.starts_with("zen4") || table == "zen5";
+        Self::of(vendor, family, model, stepping, core).with_units(has_wide_masks)
+    }
+
     /// Alder Lake: performance cores 0 and 1, and efficiency cores 2 and 3.
     pub fn hybrid() -> Self {
         let tree = Self::of("GenuineIntel", 6, 0x97, 2, "cpu_core");

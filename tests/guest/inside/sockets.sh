@@ -5,7 +5,7 @@
 # unit NAME CPUS ALIAS EVENT SCALE UNIT: event 0 is a CPU's clock, and event 2 its page faults.
 unit() {
     mkdir -p "pmus/$1/format" "pmus/$1/events" && cd "pmus/$1" || exit
-    echo 1 >type && echo "$2" >cpumask && echo config:0-7 >format/event
+    echo 1 >./type && echo "$2" >cpumask && echo config:0-7 >format/event
     echo "event=$4" >"events/$3" && echo "$5" >"events/$3.scale" && echo "$6" >"events/$3.unit"
     cd ../..
 }

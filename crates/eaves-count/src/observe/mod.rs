@@ -60,8 +60,7 @@ pub fn observe<C: Companion>(
     let interruptions = held.is_none().then(interruptions).transpose().map_err(RunError::from)?;
     let observer = Observer::start(plan).map_err(RunError::from)?;
     let first = observer.snapshot();
-    let (had_timeline, mut ticker, mut latest) =
-        (timeline.is_some(), Ticker::start(timeline), None);
+    let (mut ticker, mut latest) = (Ticker::start(timeline), None);
     let mut tick = |ticker: &mut Ticker<'_>, now: Snapshot| {
         ticker.emit(|| observer.between(latest.as_ref().unwrap_or(&first), &now));
         latest = Some(now);
@@ -98,10 +97,7 @@ pub fn observe<C: Companion>(
             let pause = wake.saturating_duration_since(Instant::now());
             let is_interrupted =
                 interruptions.as_ref().is_some_and(|it| it.recv_timeout(pause).is_ok());
-            // With nobody reading the timeline, nothing else would end it.
-            let is_abandoned = had_timeline && ticker.next().is_none();
             if is_interrupted
-                || is_abandoned
                 || end.is_some_and(|end| end <= Instant::now())
                 || process.is_some_and(has_ended)
             {
@@ -109,6 +105,10 @@ pub fn observe<C: Companion>(
             }
             if ticker.is_due() {
                 tick(&mut ticker, observer.snapshot());
+                // With nobody reading the timeline, nothing else would end it.
+                if ticker.next().is_none() {
+                    break;
+                }
             }
         }
         last = observer.snapshot();

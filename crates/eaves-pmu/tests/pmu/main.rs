@@ -21,9 +21,7 @@ fn hardware(tree: &PmuTree) -> Hardware {
 /// A machine that the table is for, with every shared unit.
 fn tree_for(table: &Table) -> PmuTree {
     let (cpu, small_core) = table.example().unwrap();
-    let core = small_core.unwrap_or(if table.name.ends_with("-p") { "cpu_core" } else { "cpu" });
-    let has_wide_masks = table.name.starts_with("zen4") || table.name == "zen5";
-    PmuTree::of(&cpu.vendor, cpu.family, cpu.model, cpu.stepping, core).with_units(has_wide_masks)
+    PmuTree::for_table(&table.name, &cpu.vendor, [cpu.family, cpu.model, cpu.stepping], small_core)
 }
 
 fn tree_named(table: &str) -> PmuTree {

@@ -1,6 +1,7 @@
 //! `eaves stat` and its companions, run as a user runs them.
 
 mod endings;
+mod events;
 #[cfg(target_arch = "x86_64")]
 mod exact;
 mod groups;
@@ -15,3 +16,7 @@ mod refusals;
 #[cfg(target_arch = "x86_64")]
 mod replay;
 mod sdk;
+mod timeline;
+#[cfg(target_arch = "x86_64")]
+mod validate;
+mod watching;
