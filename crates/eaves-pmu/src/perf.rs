@@ -70,6 +70,12 @@ impl Group {
         let mut group = Self::default();
         for code in codes {
             group.add(code, options).map_err(|error| {
+                // The events have been tried on a CPU by now, so what is missing is the cgroup's.
+                if let (Target::Cgroup(..), Some(libc::ENOENT)) =
+                    (options.target, error.raw_os_error())
+                {
+                    return Refusal::unseen_cgroup();
+                }
                 let attempt = Attempt {
                     machine_wide: options.target.cpu().is_some(),
                     kernel_mode: !code.exclude_kernel,

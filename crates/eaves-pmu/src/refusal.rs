@@ -109,6 +109,13 @@ impl Refusal {
         }
     }
 
+    pub(crate) fn unseen_cgroup() -> Self {
+        Self::new(
+            "the perf_event controller is not active in this cgroup",
+            "name one under `findmnt -t cgroup -O perf_event`; with cgroup2 alone, enable any controller in the root's cgroup.subtree_control",
+        )
+    }
+
     pub(crate) fn unreadable() -> Self {
         Self::new(
             "its events lost their counters to another user of them",

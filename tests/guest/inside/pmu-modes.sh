@@ -94,6 +94,9 @@ check "another user's process is n/a with the remedy" is_missing '\(program\)' c
 
 paranoid 0
 mkdir /sys/fs/cgroup/job
+count "-g CPI --cgroup /job -S 10ms"
+check "a cgroup that perf events cannot see is n/a with the remedy" is_missing '\(program\)' cycles subtree_control
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 start_late
 echo $! >/sys/fs/cgroup/job/cgroup.procs
 count "-g CPI --cgroup /job" "sh -c 'echo >go; counted; while grep -q . /sys/fs/cgroup/job/cgroup.procs; do sleep 0.1; done'"
