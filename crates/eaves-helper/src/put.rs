@@ -61,8 +61,14 @@ pub fn put(kernel: &dyn Kernel, values: &BTreeMap<Knob, Value>) -> BTreeMap<Knob
         }
         kernel.pause();
     }
-    for (&knob, Value { shown, .. }) in awaited {
+    let mut overshot = BTreeMap::new();
+    for (&knob, Value { written, shown }) in awaited {
         let miss = match knob.read(kernel) {
+            // A driver with a table keeps its ceiling raised once boost has been on.
+            Ok(now) if written != shown && number(&now) > number(shown) => {
+                overshot.insert(knob, Value::plain(shown));
+                continue;
+            }
             Ok(now)
                 if knob.is_request() && (number(&now) / number(shown) - 1.0).abs() <= ROUNDING =>
             {
@@ -75,6 +81,9 @@ pub fn put(kernel: &dyn Kernel, values: &BTreeMap<Knob, Value>) -> BTreeMap<Knob
             Err(refusal) => Miss::Failed(refusal),
         };
         misses.insert(knob, miss);
+    }
+    if !overshot.is_empty() {
+        misses.extend(put(kernel, &overshot));
     }
     misses
 }

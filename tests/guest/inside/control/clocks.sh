@@ -36,7 +36,7 @@ check "a shared policy is pointed out" refuses 0 "CPU 1 changes too" "eaves freq
 echo 1500000 >"$cpu"/cpu6/cpufreq/scaling_max_freq
 check "turbo and its range at once, and the old cap afterwards" \
     prints '1 3000000 3000000 3000000 3000000 0 2000000 1000000 1500000 1000000' \
-    "eaves freq set --turbo on --clock max -- sh -c 'cat $cpu/cpufreq/boost; $limits'; cat $cpu/cpufreq/boost; $limits"
+    "su user -c 'eaves freq set --turbo on --clock max -- cat $cpu/cpufreq/boost ${limits#cat }'; cat $cpu/cpufreq/boost; $limits"
 rmmod pretend
 
 # QEMU reads the register as 0 and drops writes to it, like a processor that has locked it.
