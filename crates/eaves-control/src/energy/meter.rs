@@ -73,16 +73,17 @@ pub struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    /// `hardware` is for the perf power PMU. The first lap starts at `now`.
+    /// `hardware` is for the perf power PMU. The first lap starts at what `clock` gives once
+    /// every counter is open.
     pub fn open(
         root: &'a Root,
         hardware: Option<&Hardware>,
         link: Box<dyn Link + 'a>,
         sources: &[Source],
-        now: Instant,
+        clock: impl Fn() -> Instant,
     ) -> Self {
         let (taps, counters, counted, lacking) = Default::default();
-        let mut meter = Self { root, link, taps, counters, counted, started: now, lacking };
+        let mut meter = Self { root, link, taps, counters, counted, started: clock(), lacking };
         let mut refusals = BTreeMap::new();
         if let Some(hardware) = hardware.filter(|_| sources.contains(&Source::Perf)) {
             meter.tap_events(hardware, &mut refusals);
@@ -127,7 +128,7 @@ impl<'a> Meter<'a> {
         for kind in EXPECTED.into_iter().filter(|&kind| !meter.has(kind)).collect::<Vec<_>>() {
             meter.lacking.add(kind.name(), refusals.remove(&kind).unwrap_or(unknown.clone()));
         }
-        meter.lap(now);
+        meter.lap(clock());
         meter
     }
 

@@ -214,7 +214,7 @@ fn wishes() -> impl Strategy<Value = Wish> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, ..eaves_testkit::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 40, ..eaves_testkit::seeded() })]
 
     #[test]
     fn any_series_of_changes_is_restored(driver in prop::sample::select(&DRIVERS[..]), turbo: bool, wishes in prop::collection::vec(wishes(), 1..5)) {

@@ -34,7 +34,7 @@ fn with_zones(zones: &[(&str, &str)]) -> Pretend {
 fn measure(root: &Root, seconds: u64, mut advance: impl FnMut(Duration)) -> Energy {
     let (start, length) = (Instant::now(), Duration::from_secs(seconds));
     let (mut meter, mut time) =
-        (Meter::open(root, None, Box::new(Unlinked), &Source::ALL, start), Duration::ZERO);
+        (Meter::open(root, None, Box::new(Unlinked), &Source::ALL, || start), Duration::ZERO);
     while time < length {
         time = meter.poll(start + time).map_or(length, |pause| length.min(time + pause));
         advance(time);
@@ -125,7 +125,7 @@ fn amds_zone_of_a_single_core_does_not_pass_for_all() {
 fn a_gap_or_a_failed_read_spoils_its_lap_and_no_later_one() {
     let machine = with_zones(&[("intel-rapl:0", "package-0")]);
     let (root, start) = (machine.root(), Instant::now());
-    let mut meter = Meter::open(&root, None, Box::new(Unlinked), &Source::ALL, start);
+    let mut meter = Meter::open(&root, None, Box::new(Unlinked), &Source::ALL, || start);
     let mut lap = |seconds, reading: &str| {
         machine.put(&file("intel-rapl:0", "energy_uj"), reading);
         meter.lap(start + Duration::from_secs(seconds)).domains[0].joules

@@ -49,7 +49,7 @@ fn a_failing_program_ends_the_series_with_its_status_and_no_verdict() {
     let ran = compare(&[], "echo ran; [ {threads} = 1 ] || exit 43");
     assert_eq!((ran.status, ran.stdout.lines().count()), (43, 3));
     assert!(
-        ran.stderr.contains("status 43 in run 3 of 5") && !ran.stderr.contains("verdict"),
+        ran.stderr.contains("status 43 in run 3 of 5") && !ran.stderr.contains("verdict:"),
         "{}",
         ran.stderr
     );

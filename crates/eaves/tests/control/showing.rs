@@ -92,6 +92,15 @@ fn top_has_every_cpu_once_in_each_sample() {
 }
 
 #[test]
+fn a_metric_in_top_has_values_or_a_cause() {
+    let report = eaves(&["top", "-g", "CPI", "-t", "50ms", "--json"]).succeeded().stdout_json();
+    let metric = &report["samples"][0]["metrics"][0];
+    let mut lacking = report["unavailable"].as_array().unwrap().iter();
+    let has_cause = lacking.any(|gap| gap["figures"].as_array().unwrap().contains(&metric["name"]));
+    assert!(metric["name"].is_string() && (has_cause || metric["cpus"] != json!({})), "{report}");
+}
+
+#[test]
 fn the_clock_is_measured_under_each_width_that_the_processor_has() {
     let report = eaves(&["freq", "--measure", "-C", &allowed_cpus()[0].to_string(), "--json"])
         .succeeded()

@@ -7,8 +7,10 @@ use eaves_control::freq::Clocks;
 use eaves_control::{Link, Privileged, Refusal, Request, prefetch, recorded, smt};
 use eaves_topo::{Machine, Root};
 
-/// For each check, what was seen, or the cause and the remedy.
-pub fn checks() -> Vec<(&'static str, Result<String, (String, String)>)> {
+/// What was seen, or the cause and the remedy.
+type Finding = Result<String, (String, String)>;
+
+pub fn checks() -> Vec<(&'static str, Finding)> {
     let root = Root::live();
     let findings = [
         ("power", energy(&root)),

@@ -72,7 +72,7 @@ pub fn meter(root: &Root, only: Option<Source>) -> Meter<'_> {
         Hardware::live().ok().as_ref(),
         Box::new(Privileged::default()),
         &sources,
-        Instant::now(),
+        Instant::now,
     )
 }
 
@@ -83,6 +83,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let program = (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
     let output =
         args.output.open(if program.is_some() { Stream::Stderr } else { Stream::Stdout })?;
+    args.sweep.check_files(args.output.path(Stream::Stderr)?)?;
     let root = Root::live();
     let mut meter = meter(&root, args.source);
     // Before the program has run for hours in vain.

@@ -20,6 +20,7 @@ use crate::UsageError;
 use crate::output::{Destination, Output, print_warnings};
 use crate::render::chart;
 use crate::render::machine_words::counted;
+use crate::same_file::refuse_same_file;
 
 const USUAL_CLOCKS: usize = 5;
 /// The counters move about every millisecond, and the clock takes longer than that to follow.
@@ -54,6 +55,11 @@ pub struct SweepArgs {
 impl SweepArgs {
     pub fn is_wanted(&self) -> bool {
         self.sweep
+    }
+
+    /// Refuses outputs that would overwrite each other.
+    pub fn check_files(&self, report: Option<PathBuf>) -> anyhow::Result<()> {
+        Ok(refuse_same_file([self.svg.clone(), self.machine.clone(), report])?)
     }
 
     /// The socket, one CPU of each of its cores, and the counts.

@@ -102,6 +102,10 @@ fn layouts(args: &Args) -> anyhow::Result<Vec<Layout>> {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let (mut runs, output) = (Runs::new(&args.command)?, args.output.open(Stream::Stderr)?);
     let layouts = layouts(&args)?;
+    if !args.siblings.is_empty() {
+        runs.warnings
+            .push("the verdict holds only if the CPUs of --siblings do share their cores".into());
+    }
     let counting = Counting::new(&Hardware::live()?);
     let (mut results, mut unavailable) = (vec![Vec::new(); layouts.len()], Gaps::default());
     let turns: Vec<usize> =

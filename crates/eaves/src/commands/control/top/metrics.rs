@@ -67,7 +67,7 @@ impl<'a> Counting<'a> {
             if let Some(why) = region.figures(place).find_map(Figure::cause) {
                 unavailable.add(&column.name, Refusal::new(&*why.cause, &*why.remedy));
             }
-            let origin = region.total[place].origin().name();
+            let origin = region.origin(place).name();
             metrics.push(Metric {
                 name: column.name.clone(),
                 unit: column.unit.clone(),
