@@ -38,6 +38,7 @@ struct Places {
     bandwidths: Rows,
     latencies: Rows,
     transfers: Rows,
+    topology: Option<Spanned<IgnoredAny>>,
     power: Option<Spanned<IgnoredAny>>,
 }
 
@@ -77,6 +78,10 @@ impl MachineFile {
             }
             _ => None,
         };
+        if self.topology.sockets.max(self.topology.numa_nodes) > self.topology.cores {
+            let offset = places.topology.as_ref().map_or(0, |place| place.span().start);
+            return Err((offset, "there are more sockets or NUMA nodes than cores".into()));
+        }
         let mut next_level = 0;
         check_rows(
             &self.caches,
@@ -110,7 +115,12 @@ impl MachineFile {
             &self.bandwidths,
             &places.bandwidths,
             |row| (row.level, &row.kernel, row.cores),
-            |row| level(row.level).or(cores(row.cores)),
+            |row| {
+                let is_short = row.traffic() < row.bytes_per_second;
+                let short =
+                    is_short.then(|| "the traffic includes the rate, so it cannot be lower".into());
+                level(row.level).or(cores(row.cores)).or(short)
+            },
         )?;
         check_rows(
             &self.transfers,

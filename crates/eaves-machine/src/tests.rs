@@ -42,6 +42,8 @@ fn a_mistake_is_named_with_its_line() {
         ("schema = 1", "schema = 2\nnew = 1", 2, "schema 1, not 2"),
         ("\"2.5 GHz\"\n", "2.5\n", 6, "such as \"2.3 GHz\""),
         ("\"17.5 MiB\"", "\"17.5\"", 10, "size with its unit"),
+        ("numa_nodes = 1", "numa_nodes = 9", 7, "than cores"),
+        ("\"15 GB/s\"", "\"9 GB/s\"", 23, "cannot be lower"),
         ("level = 2", "level = 3", 10, "expected 2"),
         ("ways = 8", "wayz = 8", 9, "unknown field `wayz`"),
         ("ways = 8", "ways = 0", 9, "from 1 to"),

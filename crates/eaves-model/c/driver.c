@@ -20,11 +20,11 @@
 static char *memory;
 
 // Each thread first touches its own part. The values keep clear of zeros and of easy divisors.
-#define FILL_ARRAY(type, offset, count, share, shares)                                  \
+#define FILL_ARRAY(type, offset, stride, count, share, shares)                          \
     for (long i = (count) / (shares) * (share),                                         \
               end = (share) + 1 == (shares) ? (count) : i + (count) / (shares);         \
          i < end; i++)                                                                  \
-        ((type *)(memory + (offset)))[i] = (type)(1.1 + (double)(i & 7) / 64);
+        *(type *)(memory + (offset) + i * (stride)) = (type)(1.1 + (double)(i & 7) / 64);
 
 #include "nest.h"
 

@@ -1,12 +1,13 @@
 //! Builds a nest into a program of its own, and times it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use eaves_loops::Nest;
 use eaves_loops::lift::{Lifted, c_type, lift};
+use eaves_loops::{Access, Nest, gcd};
 use serde::Serialize;
 
 use crate::toolchain::{self, Toolchain};
@@ -32,11 +33,25 @@ fn header(nest: &Nest, lifted: &Lifted, line_bytes: u64) -> String {
     let addresses = nest.addresses(line_bytes);
     let (mut fills, mut parameters, mut arguments) = (String::new(), String::new(), String::new());
     for view in &lifted.views {
-        let (element, range) = (c_type(view.scalar), &addresses[view.array]);
-        let count = (range.end - range.start) / u64::from(view.scalar.bytes());
-        let _ = write!(fills, " FILL_ARRAY({element}, {}L, {count}L, share, shares)", range.start);
-        let _ = write!(arguments, "memory + {}L, ", range.start);
+        let _ = write!(arguments, "memory + {}L, ", addresses[view.array].start);
         parameters += "void *, ";
+    }
+    // Where an array has members of several types, each is filled by itself.
+    let run = |access: &Access| {
+        let is_mixed = lifted.views.iter().filter(|view| view.array == access.array).count() > 1;
+        let (range, bytes) = (&addresses[access.array], u64::from(access.scalar.bytes()));
+        let record = access.offset.factors.into_iter().fold(0, gcd) as u64;
+        let stride = match record {
+            _ if !is_mixed => bytes,
+            0 => range.end - range.start,
+            _ => record,
+        };
+        let start = range.start + access.offset.constant.rem_euclid(stride as i64) as u64;
+        (c_type(access.scalar), start, stride, (range.end + stride - start - bytes) / stride)
+    };
+    for (element, start, stride, count) in nest.accesses.iter().map(run).collect::<BTreeSet<_>>() {
+        let _ =
+            write!(fills, " FILL_ARRAY({element}, {start}L, {stride}L, {count}L, share, shares)");
     }
     let values: String = nest
         .variables

@@ -1,1 +1,164 @@
+use eaves_loops::{Nest, Options, Source};
+use eaves_machine::MachineFile;
+use proptest::prelude::*;
 
+use crate::ecm::Ecm;
+use crate::energy::Energy;
+use crate::incore::{InCore, estimate};
+use crate::traffic::{Lines, Origin, Shape, simulate};
+use crate::{Processor, Work};
+
+fn nest(text: &str) -> Nest {
+    let source = Source::parse(
+        "x.c".as_ref(),
+        text,
+        &Options { defines: &[], include_directories: &[], predefined: &String::new },
+    )
+    .unwrap();
+    source.functions().flat_map(|it| source.nests(it, &source.given)).next().unwrap().nest.unwrap()
+}
+
+fn bundled(name: &str) -> Processor {
+    Processor::new(MachineFile::load(name.as_ref()).unwrap()).unwrap()
+}
+
+fn haswell() -> Processor {
+    bundled("haswell-ep-2695v3")
+}
+
+fn traffic(text: &str, processor: &Processor, cores: u32) -> Vec<Lines> {
+    let nest = nest(text);
+    Shape::of(&nest, 64).traffic(processor, cores, Work::of(&nest, 64).unit)
+}
+
+fn totals(lines: &[Lines]) -> Vec<f64> {
+    lines.iter().map(|it| (it.total() * 100.0).round() / 100.0).collect()
+}
+
+const SQUARES: &str = "double a[20000][20000], b[20000][20000], x[20000], s;";
+const BOTH: &str = "for (int i = 2; i < 19998; i++) for (int j = 2; j < 19998; j++)";
+const STAR: &str = "b[i][j] = a[i-1][j] + a[i][j-1] + a[i][j+1] + a[i+1][j];";
+
+#[test]
+fn traffic_is_what_counting_streams_gives() {
+    // A row has 160 kB, so L2 holds one and L3 a hundred. A column has 1.28 MB of lines.
+    for (statement, expected) in [
+        (STAR, [5.0, 5.0, 3.0]),
+        ("s += a[i][j];", [1.0; 3]),
+        ("a[i][j] *= s;", [2.0; 3]),
+        ("b[i][j] = x[i] * a[i][j];", [3.0; 3]),
+        ("b[i][j] = x[j] * a[i][j];", [4.0, 4.0, 3.0]),
+        // Each store has a line of its own, which is loaded and written back.
+        ("b[j][i] = a[i][j];", [17.0, 17.0, 3.0]),
+    ] {
+        assert_eq!(
+            totals(&traffic(&format!("{SQUARES} {BOTH} {statement}"), &haswell(), 1)),
+            expected,
+            "{statement}"
+        );
+    }
+    // Two lines for each record, of which one is touched.
+    let records = "struct { double x, v, rest[14]; } p[9000000]; for (int i = 0; i < 9000000; i++) p[i].x += p[i].v;";
+    assert_eq!(totals(&traffic(records, &haswell(), 1)), [16.0; 3]);
+    assert_eq!(
+        totals(&traffic(
+            &format!("{SQUARES} for (int j = 0; j < 20000; j++) s += x[j];"),
+            &haswell(),
+            1
+        )),
+        [1.0, 0.0, 0.0]
+    );
+}
+
+#[test]
+fn blocking_shows_its_gain_and_a_narrow_block_its_cost() {
+    let blocked = |width| {
+        let loops = format!(
+            "for (int jj = 8; jj < 19992; jj += {width}) for (int i = 1; i < 19999; i++) for (int j = jj; j < MIN(jj + {width}, 19992); j++)"
+        );
+        totals(&traffic(&format!("{SQUARES} {loops} {STAR}"), &haswell(), 1))[0]
+    };
+    // A row of 16 takes two lines of b in and out, two of a, and one more on each side.
+    assert_eq!([2000, 800, 16].map(blocked), [5.0, 3.0, 4.0]);
+}
+
+#[test]
+fn a_victim_cache_takes_every_line_and_overlap_follows_the_machine() {
+    let triad = "double a[1<<27], b[1<<27], c[1<<27], d[1<<27]; for (int i = 0; i < 1<<27; i++) a[i] = b[i] + c[i] * d[i];";
+    let cycles = |name| {
+        let (processor, in_core) = (bundled(name), InCore::given(2.0, 3.0, 4));
+        let lines = traffic(triad, &processor, 1);
+        assert_eq!(totals(&lines), [5.0, 8.0, 5.0]);
+        Ecm::new(&processor, &in_core, &lines, processor.file.clock_hertz).unwrap().by_level
+    };
+    // 5 lines at 64 B/cy; then 4 each way at 16 B/cy; all added up.
+    assert_eq!(cycles("skylake-sp-6148")[..3], [3.0, 8.0, 24.0]);
+    // 4 loads at 32 B/cy beside the store; then 8 lines at 24 B/cy; the longest counts.
+    let zen = cycles("zen2-epyc-7452");
+    assert_eq!(zen[..3], [3.0, 8.0, 8.0 * (64.0 / 24.0)]);
+    assert!((zen[3] - (5.0 * 64.0 * 2.35 / 34.65 + 4.0 * 0.585 + 2.57)).abs() < 1e-9);
+}
+
+#[test]
+fn a_recurrence_costs_its_latencies_and_a_sum_does_not() {
+    let in_core = |body: &str| {
+        let nest =
+            nest(&format!("double a[999], s, c, t, y; for (int i = 1; i < 999; i++) {{ {body} }}"));
+        estimate(&nest, &Work::of(&nest, 64), &haswell()).unwrap().overlap
+    };
+    // On Haswell an add takes 3 cycles, an FMA 5, and one add of 4 lanes starts in each cycle.
+    assert_eq!(in_core("s += a[i];"), 2.0);
+    assert_eq!(in_core("a[i] += c * a[i-1];"), 8.0 * 5.0);
+    assert_eq!(in_core("y = a[i] - c; t = s + y; c = (t - s) - y; s = t;"), 8.0 * 4.0 * 3.0);
+}
+
+#[test]
+fn least_energy_is_where_calculus_puts_it() {
+    let mut processor = bundled("sandybridge-ep-2680");
+    let power = processor.file.power.as_mut().unwrap();
+    (power.base, power.core) = ([24.0, 0.0, 0.0], [1.0, 0.0, 1.0]);
+    let in_core = InCore::given(10.0, 1.0, 4);
+    let energy = |loaded| {
+        let lines = vec![Lines { loaded, written: 0.0, victims: 0.0, origin: Origin::Analytic }; 3];
+        Energy::new(
+            &processor,
+            &in_core,
+            &(1..=8).map(|cores| (cores, lines.clone())).collect::<Vec<_>>(),
+            1e9,
+        )
+        .unwrap()
+    };
+    // Without traffic, E ∝ (24 + n + n f²) / (n f), which for 8 cores is least at f = 2.
+    let best = energy(0.0).least_energy;
+    assert_eq!((best.cores, best.clock_hertz, best.watts, best.joules), (8, 2e9, 64.0, 40.0));
+    // With much, more cores than saturate the memory only cost.
+    let streaming = energy(8.0);
+    assert!(streaming.least_energy.cores < 8 && streaming.least_energy.clock_hertz < 2e9);
+    assert!((streaming.fastest.seconds - 8.0 * 64.0 / 39.7).abs() < 1e-9);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 8, ..eaves_testkit::seeded() })]
+
+    /// The two share no code. Near a condition's limit the simulator is between the two answers.
+    #[test]
+    fn analysis_and_simulation_agree_on_random_stencils(
+        length in 40..900i64, fields in 1..4i64, step in 1..3i64, points in proptest::collection::vec((-2..3i64, -2..3i64), 1..5),
+    ) {
+        let terms: Vec<String> = points.iter().map(|(row, column)| format!("a[i+({row})][j+({column})][0]")).collect();
+        let text = format!(
+            "double a[400][{length}][{fields}], b[400][{length}]; for (int i = 2; i < 398; i++) for (int j = 2; j < {length}-2; j += {step}) b[i][j] = {};",
+            terms.join(" + ")
+        );
+        let with_l1 = |bytes| {
+            let mut processor = haswell();
+            processor.caches.truncate(1);
+            (processor.caches[0].bytes, processor.caches[0].ways) = (bytes, Some(64));
+            processor
+        };
+        let simulated = simulate(&nest(&text), &with_l1(16384), 1, 8 / step as u32, 8).unwrap()[0];
+        let [least, most] = [19000, 13000].map(|bytes| traffic(&text, &with_l1(bytes), 1)[0].total());
+        prop_assert_eq!(simulated.origin, Origin::Simulated);
+        prop_assert!((0.94 * least..=1.06 * most).contains(&simulated.total()), "{least} to {most}, not {simulated:?}: {text}");
+    }
+}

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use tree_sitter::Node;
 
-use super::{Reader, children, tokens};
-use crate::Scalar;
-use crate::syntax::{Declaration, MAX_NESTING, Name, Type};
+use super::{Reader, children};
+use crate::syntax::{Declaration, Expr, Form, MAX_NESTING, Name, Type};
+use crate::{Operator, Scalar};
 
 /// The types of the language and of its standard headers, on 64-bit Linux.
 fn built_in(spelt: &str) -> Option<Scalar> {
@@ -53,13 +53,22 @@ impl Reader<'_> {
         known.unwrap_or_else(|| Type::Unknown(spelt.chars().take(40).collect::<String>().into()))
     }
 
+    /// Each is a global that nothing changes.
     fn enumerators(&mut self, node: Node) {
-        let mut next = Some(0);
+        let mut next = Expr::new(Form::Integer(0), self.line(node));
         for enumerator in node.child_by_field_name("body").map(children).unwrap_or_default() {
-            let part = |field| enumerator.child_by_field_name(field).map(|it| self.text(it));
-            let value = part("value").map_or(next, tokens::integer);
-            self.unit.constants.extend(part("name").map(Name::from).zip(value));
-            next = value.and_then(|value| value.checked_add(1));
+            let Some(name) = enumerator.child_by_field_name("name") else { continue };
+            let (name, line) = (Name::from(self.text(name)), self.line(name));
+            let given = enumerator.child_by_field_name("value").map(|it| self.expression(it));
+            let value = given.unwrap_or(next);
+            if let Form::Integer(literal) = value.form {
+                self.unit.constants.insert(name.clone(), literal);
+            }
+            let [own, one] =
+                [Form::Name(name.clone()), Form::Integer(1)].map(|it| Expr::new(it, line));
+            next = Expr::binary(Operator::Add, own, one);
+            let (of_type, value) = (Type::Scalar(Scalar::INT), Some(value));
+            self.unit.globals.push(Declaration { name, of_type, value, line });
         }
     }
 

@@ -46,7 +46,9 @@ impl Reader {
         self.scopes
             .iter()
             .rev()
-            .find_map(|scope| scope.declared.iter().find(|it| &*it.name == name))
+            .find_map(|scope| {
+                scope.allocated.iter().rev().chain(&scope.declared).find(|it| &*it.name == name)
+            })
             .map(|it| &it.of_type)
     }
 
@@ -236,18 +238,15 @@ impl Reader {
     }
 
     /// An `allocate` declares its arrays anew, now with their shapes.
-    pub(super) fn allocation(&self, list: &[String]) -> Vec<Statement> {
+    pub(super) fn allocation(&mut self, list: &[String]) -> Vec<Statement> {
         let declare = |part: &[String]| {
             let (name, rest) = part.split_first()?;
             let (dimensions, []) = parenthesised(rest)? else { return None };
             let of_type = self.shaped(element(self.type_of(name)?).clone(), dimensions);
-            Some(Statement::Declare(Declaration {
-                name: name.as_str().into(),
-                of_type,
-                value: None,
-                line: self.line,
-            }))
+            Some(Declaration { name: name.as_str().into(), of_type, value: None, line: self.line })
         };
-        split(list, ",").into_iter().filter_map(declare).collect()
+        let declared: Vec<_> = split(list, ",").into_iter().filter_map(declare).collect();
+        self.scope().allocated.extend(declared.clone());
+        declared.into_iter().map(Statement::Declare).collect()
     }
 }

@@ -22,6 +22,8 @@ struct Scope {
     is_type: bool,
     parameters: Vec<Name>,
     declared: Vec<Declaration>,
+    /// The shapes that `allocate` has given so far.
+    allocated: Vec<Declaration>,
     implicit: Vec<(RangeInclusive<char>, Type)>,
     body: Vec<Statement>,
     /// Whether it contains procedures, which see its variables.
@@ -118,7 +120,10 @@ impl Reader {
             }
             Some("file") => self.executable(words),
             Some(_) => self.end_scope(),
-            None if word(0) == "contains" => self.scope().is_host = true,
+            None if word(0) == "contains" => {
+                self.scope().is_host = true;
+                self.scope().allocated.clear();
+            }
             None => {
                 if self.begin_scope(words).or_else(|| self.specification(words)).is_none() {
                     self.executable(words);

@@ -76,8 +76,19 @@ pub fn analyse(
     let probe: Vec<String> =
         [load].into_iter().chain(with_stores.then_some(store)).map(String::from).collect();
     let text: Vec<String> = found.instructions.iter().map(|it| it.text.clone()).collect();
-    let reports =
-        mca::run(&analyser, toolchain.architecture, cpu, &[&text, &probe], scratch.path())?;
+    // The chain does not wait for loads, so its latencies are those without operands in memory.
+    let unloaded: Vec<String> = found
+        .instructions
+        .iter()
+        .map(|it| it.unloaded.as_ref().unwrap_or(&it.text).clone())
+        .collect();
+    let reports = mca::run(
+        &analyser,
+        toolchain.architecture,
+        cpu,
+        &[&text, &probe, &unloaded],
+        scratch.path(),
+    )?;
     let (report, probed) = (&reports[0], &reports[1]);
 
     let per_unit = f64::from(work.unit) / f64::from(found.iterations);
@@ -97,7 +108,7 @@ pub fn analyse(
     let through_memory =
         recurrence(nest, &|operation| table.latency(operation).filter(|_| operation != "fma"))
             * f64::from(work.unit);
-    let in_registers = found.dependency(&report.latencies, probed.latencies[0]) * per_unit;
+    let in_registers = found.dependency(&reports[2].latencies, probed.latencies[0]) * per_unit;
     let dependency = if in_registers > 0.0 { in_registers } else { through_memory };
 
     let what = if matches!(code, Code::Lifted) { "the nest by itself" } else { "the file" };

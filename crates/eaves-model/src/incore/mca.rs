@@ -39,13 +39,12 @@ pub fn run(
     pieces: &[&[String]],
     directory: &Path,
 ) -> Result<Vec<Report>, String> {
-    let (triple, comment) = match architecture {
-        Architecture::X86_64 => ("x86_64-linux-gnu", "#"),
-        Architecture::Aarch64 => ("aarch64-linux-gnu", "//"),
+    let triple = match architecture {
+        Architecture::X86_64 => "x86_64-linux-gnu",
+        Architecture::Aarch64 => "aarch64-linux-gnu",
     };
-    let region = |piece: &&[String]| {
-        format!("{comment} LLVM-MCA-BEGIN\n{}\n{comment} LLVM-MCA-END\n", piece.join("\n"))
-    };
+    let region =
+        |piece: &&[String]| format!("# LLVM-MCA-BEGIN\n{}\n# LLVM-MCA-END\n", piece.join("\n"));
     let input = directory.join("loop.s");
     toolchain::write(&input, &pieces.iter().map(region).collect::<String>())?;
     let output = toolchain::run(

@@ -127,8 +127,12 @@ fn block(nest: &Nest, shape: &Shape, reuse: Reuse, sharers: u32, capacity: f64) 
     (window.depth + 1..shape.trips.len()).filter(|&depth| !is_over_blocks(depth)).find_map(
         |depth| {
             let mut blocked = shape.clone();
+            // A block may start anywhere in a line, and so reach into one more.
+            let strides =
+                shape.groups.iter().map(|group| group.strides[depth]).filter(|&stride| stride > 0);
+            let spill = (shape.line - 1) / strides.min().unwrap_or(shape.line);
             let needs = |trips: i64| {
-                blocked.trips[depth] = trips as f64;
+                blocked.trips[depth] = (trips + spill) as f64;
                 Some(blocked.needs(reuse, sharers))
             };
             let now = (shape.trips[depth].ceil() as i64, shape.needs(reuse, sharers));

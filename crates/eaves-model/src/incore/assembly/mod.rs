@@ -19,6 +19,8 @@ const MAX_ITERATIONS: i64 = 1024;
 #[derive(Debug, Clone, Default)]
 pub struct Instruction {
     pub text: String,
+    /// The same arithmetic, with a register in place of its operand in memory.
+    pub unloaded: Option<String>,
     /// Registers, under one name for all their widths, and slots on the stack.
     reads: Vec<String>,
     writes: Vec<String>,
@@ -189,6 +191,7 @@ fn iterations(body: &[Instruction], nest: &Nest) -> Option<u32> {
 
 impl Loop {
     /// The cycles by which each trip must follow the last, if there were no limit but latency.
+    /// `latencies` are of the unloaded forms, where there are such.
     pub fn dependency(&self, latencies: &[f64], load_latency: f64) -> f64 {
         const TRIPS: u32 = 12;
         let mut ready: HashMap<&str, f64> = HashMap::new();
@@ -203,7 +206,8 @@ impl Loop {
                     .copied()
                     .fold(0.0, f64::max);
                 // Its load does not wait for its other operands. Counters and addresses run ahead.
-                let own = if instruction.loaded_bytes > 0 && latency > load_latency {
+                let has_load = instruction.loaded_bytes > 0 && instruction.unloaded.is_none();
+                let own = if has_load && latency > load_latency {
                     latency - load_latency
                 } else {
                     latency

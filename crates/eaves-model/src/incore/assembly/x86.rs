@@ -116,6 +116,11 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
         ),
         _ => None,
     };
+    let is_arithmetic = starts(&["add", "sub", "mul", "div", "min", "max", "fm", "fnm"])
+        && last.contains("mm")
+        && !last.contains('{');
+    let unloaded = (is_arithmetic && in_memory(&operands[0]))
+        .then(|| format!("{mnemonic} {last}, {}", operands[1..].join(", ")));
     let written = holder(last).filter(|_| !only_tests);
     Instruction {
         reads: read.iter().filter(|_| !is_zeroing).filter_map(|it| holder(it)).collect(),
@@ -125,6 +130,7 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
             .zip(new_value())
             .into_iter()
             .collect(),
+        unloaded,
         writes: written.into_iter().collect(),
         address: operands
             .iter()
