@@ -49,8 +49,9 @@ impl Link {
                 .and_then(|mut stream| stream.write_all(ticket.answer.as_bytes()).map(|()| stream));
             answered.inspect_err(|cause| causes.push(format!("{address}: {cause}"))).ok().map(Self)
         };
-        for address in ticket.addresses.iter().cloned() {
-            let (sender, greeting) = (sender.clone(), ticket.greeting.clone());
+        for address in &ticket.addresses {
+            let (sender, address, greeting) =
+                (sender.clone(), address.clone(), ticket.greeting.clone());
             spawn_deaf(move || {
                 drop(sender.send((address.clone(), greeted(&address, ticket.port, &greeting))))
             });

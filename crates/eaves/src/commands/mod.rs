@@ -35,7 +35,7 @@ pub enum Command {
     /// Compare two saved results, and fail on a threshold
     Diff(diff::Args),
     /// Run an MPI job with every rank's threads placed, and count what it does
-    Mpirun(mpirun::Args),
+    Mpirun(Box<mpirun::Args>),
     #[command(name = mpirun::agent::NAME, hide = true)]
     MpirunRank,
     /// Join the results that `eaves stat` wrote for the ranks of a job
@@ -67,7 +67,7 @@ impl Command {
             Self::Stat(args) => crate::rank::shielded(|| stat::run(*args)),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
-            Self::Mpirun(args) => mpirun::run(args),
+            Self::Mpirun(args) => mpirun::run(*args),
             Self::MpirunRank => mpirun::agent::run(),
             Self::Merge(args) => merge::run(args),
             Self::List(args) => list::run(args),
