@@ -53,8 +53,8 @@ pub fn ask(
         sys::retrying(|| {
             syscall!(Sysno::recvmsg, socket.0, &raw mut message, libc::MSG_CMSG_CLOEXEC)
         })?;
-        let received = (rights.header.cmsg_len as usize).checked_sub(size_of::<libc::cmsghdr>())?
-            / size_of::<i32>();
+        let received =
+            (rights.header.cmsg_len).checked_sub(size_of::<libc::cmsghdr>())? / size_of::<i32>();
         Some(core::array::from_fn(|index| {
             (index < received).then(|| Fd(rights.descriptors[index]))
         }))

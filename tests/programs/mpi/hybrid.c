@@ -37,7 +37,8 @@ int main(int argc, char **argv) {
         eaves_stop("work");
         report(name, omp_get_thread_num());
     }
-    MPI_Barrier(MPI_COMM_WORLD);
+    /* Only where it is needed: MPICH 4.0 can hang in MPI_Finalize while it closes TCP connections. */
+    if (argc > 1) MPI_Barrier(MPI_COMM_WORLD);
     if (argc > 2 && rank == atoi(argv[2])) fail(argv[1]);
     if (argc > 1 && !rank) report("waiting", 0);
     while (argc > 1) pause();

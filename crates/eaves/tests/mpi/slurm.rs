@@ -82,7 +82,10 @@ fn a_job_that_hits_its_time_limit_keeps_its_results() {
     ];
     scene.write(
         "script",
-        format!("#!/bin/bash\nexport SLURM_OVERLAP=1\n{} &\nwait\n", commands.join(" &\n")),
+        format!(
+            "#!/bin/bash\ntrap wait TERM\nexport SLURM_OVERLAP=1\n{} &\nwait\n",
+            commands.join(" &\n")
+        ),
     );
     // Limits are in minutes, but the end of a running job can be brought forward.
     let ran = scene.run_on_cluster(

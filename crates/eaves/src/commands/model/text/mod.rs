@@ -54,7 +54,8 @@ pub fn report(report: &Modelled, look: &Look) -> String {
         );
     }
     text.extend(charts::of(report).iter().map(|chart| format!("\n{}", chart.text(look))));
-    if !text.is_empty() && !(report.skipped.is_empty() && report.warnings.is_empty()) {
+    let has_remarks = !report.skipped.is_empty() || !report.warnings.is_empty();
+    if has_remarks && !text.is_empty() {
         text.push('\n');
     }
     text.extend(
