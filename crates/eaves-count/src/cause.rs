@@ -79,6 +79,10 @@ pub(crate) static NOT_WATCHED: Cause = Cause::fixed(
 );
 pub(crate) static NO_BUSY_TIME: Cause =
     Cause::fixed("/proc/stat has no line for the CPU", "mount /proc, and keep the CPU online");
+pub(crate) static TOO_FEW_TICKS: Cause = Cause::fixed(
+    "the kernel counts a CPU's busy time in steps of 10 ms, too coarse for so short a time",
+    "count for 50 ms or more at a time",
+);
 pub(crate) static NO_LIVE_THREADS: Cause = Cause::fixed(
     "eaves does not see this program's threads, so it has the kernel's counts only at the end",
     "leave --totals out, or attach to the program with --pid",
@@ -139,7 +143,7 @@ pub(crate) static NEEDS_REPLAY: Cause = Cause::fixed(
 );
 pub(crate) static SIMULATION_SLOWS: Cause = Cause::fixed(
     "cache simulation slows the program several times, so a rate would mislead",
-    "add --replay, which takes the times from a native run",
+    "add --replay, which takes the times from a native run, and leave out any -t",
 );
 pub(crate) static NO_SUCH_LEVEL: Cause = Cause::fixed(
     "the simulated machine has no such level of cache",

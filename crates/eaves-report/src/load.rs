@@ -77,7 +77,7 @@ mod tests {
             ("{\"schema\": 2, \"regions\": 7}", "has schema 2"),
             ("{\"schema\": 1, \"cpus\": []}", "missing field `regions`"),
             ("{\"schema\": 1, \"regions\": []}", "no regions"),
-            (&LEAST.replace("2,", "\"2\","), "line 1 column 77"),
+            (&LEAST.replace("2,", "\"2\","), &format!("column {}", LEAST.find("2,").unwrap() + 3)),
             (&"[".repeat(1 << 20), "not a JSON result"),
         ] {
             let message = Document::parse("f", text).unwrap_err().to_string();

@@ -26,7 +26,8 @@ pub fn parse(text: &str, unit: &str) -> Result<f64, String> {
     let digits = typed.trim_end_matches(|last: char| !last.is_ascii_digit() && last != '.');
     let prefix = typed[digits.len()..].trim().strip_suffix(&unit.to_lowercase());
     let binary = BINARY.into_iter().filter(|_| unit.starts_with('B'));
-    let mut long_times = [("min", 60.0), ("h", 3600.0)].into_iter().filter(|_| unit == "s");
+    let mut long_times =
+        [("min", 60.0), ("m", 60.0), ("h", 3600.0)].into_iter().filter(|_| unit == "s");
     let long_time = long_times.find(|(name, _)| typed[digits.len()..].trim() == *name);
     let scale = prefixes(unit)
         .chain(binary.map(|(name, power)| (name, (1u64 << power) as f64)))

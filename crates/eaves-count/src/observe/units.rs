@@ -130,8 +130,8 @@ impl<'a> Observer<'a> {
                 _ if column == Plan::CALLS => Figure::new(1.0, Origin::Exact),
                 (None, choice) if choice.quantity.name == "cpu_seconds" => {
                     match later.busy.get(&id).zip(earlier.busy.get(&id)) {
-                        Some((after, before)) => {
-                            Figure::new((after - before).max(0.0), Origin::Measured)
+                        Some((&after, &before)) => {
+                            busy::between(before, after, (later.time - earlier.time).as_secs_f64())
                         }
                         None => Figure::Unavailable(&cause::NO_BUSY_TIME),
                     }

@@ -78,3 +78,18 @@ fn a_full_disk_does_not_lose_the_measurement() {
         ran.stderr
     );
 }
+
+#[test]
+fn outputs_that_would_replace_each_other_or_block_are_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    nix::unistd::mkfifo(&dir.path().join("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    for (options, cause) in
+        [("-o a --prometheus ./a", "named twice"), ("--prometheus pipe", "is a pipe")]
+    {
+        let ran = run(eaves(&format!("stat -t 50ms {options} -- echo started")).current_dir(&dir));
+        assert!(
+            ran.status == 125 && ran.stdout.is_empty() && ran.stderr.contains(cause),
+            "{ran:?}"
+        );
+    }
+}

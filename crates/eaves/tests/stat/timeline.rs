@@ -75,7 +75,7 @@ fn prometheus_own_parser_reads_the_file_and_names_stay_text() {
         "[metrics.\"a\\\"} 1\\nb\\\\\"]\nformula = '6 * 7'\n[metrics.never]\nformula = '1 / 0'",
     )
     .unwrap();
-    let mut command = eaves("stat -S 30ms -t 10ms -g OS -g");
+    let mut command = eaves("stat -S 400ms -t 200ms -g OS -g");
     run(command.arg(&group).arg("--prometheus").arg(&file)).succeeded();
 
     let script = "import json, sys; from prometheus_client.parser import text_string_to_metric_families as parse\n\

@@ -17,6 +17,10 @@ pub struct RootArgs {
 }
 
 impl RootArgs {
+    pub fn is_given(&self) -> bool {
+        self.root.is_some()
+    }
+
     pub fn open(&self) -> anyhow::Result<(Root, Box<dyn Link>)> {
         Ok(match &self.root {
             Some(path) => (

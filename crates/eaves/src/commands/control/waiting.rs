@@ -13,14 +13,7 @@ pub const ENDINGS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHU
 
 /// Seconds, from `500ms`, `10s`, `5min` or `2h`.
 pub fn parse_duration(text: &str) -> Result<f64, String> {
-    let typed = text.trim().to_lowercase();
-    let long = [("min", 60.0), ("m", 60.0), ("h", 3600.0)]
-        .into_iter()
-        .find_map(|(unit, seconds)| Some((typed.strip_suffix(unit)?, seconds)));
-    let seconds = long.map_or(units::parse(&typed, "s"), |(number, unit)| {
-        Ok(units::parse(&format!("{number}s"), "s")? * unit)
-    });
-    match seconds {
+    match units::parse(text, "s") {
         Ok(seconds @ 0.01..=31_622_400.0) => Ok(seconds),
         _ => {
             Err("expected a time from 10ms to a year, with its unit, such as 2s, 5min or 1h".into())

@@ -22,11 +22,19 @@ use self::result::Modelled;
 use self::setting::Setting;
 use crate::output::{Destination, Report, Stream, print_warnings};
 use crate::render::{Cell, Look, chart};
+use crate::same_file::refuse_same_file;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     args.check()?;
     let text = eaves_text::read(&args.file)
         .with_context(|| format!("cannot read {}", args.file.display()))?;
+    let machine_file = args.machine.clone().filter(|path| path.is_file());
+    refuse_same_file([
+        Some(args.file.clone()),
+        machine_file,
+        args.svg.clone(),
+        args.output.path(Stream::Stdout)?,
+    ])?;
     let output = args.output.open(Stream::Stdout)?;
     let svg = args.svg.as_deref().map(Destination::file).transpose()?;
     let setting = Setting::new(&args)?;

@@ -15,7 +15,7 @@ const TIMES: std::ops::RangeInclusive<f64> = 1e-3..=366.0 * 86_400.0;
 #[derive(clap::Args)]
 #[command(
     override_usage = "eaves stat [OPTIONS] -- <CMD>...\n       eaves stat [OPTIONS] <-S <TIME>|--per-cpu|--pid <PID>|--cgroup <DIR>>",
-    after_help = "Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves stat -g MEM -t 100ms --plot -- ./app\n  eaves stat -g CPI -e L2_RQSTS:MISS -S 10s",
+    after_help = "Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves stat -g FLOPS_DP -t 100ms --plot -- ./app\n  eaves stat -g CPI -e L2_RQSTS:MISS -S 10s",
     group = clap::ArgGroup::new("watched").conflicts_with_all(["markers", "replay", "separate", "totals"]),
 )]
 pub struct Args {
@@ -118,15 +118,7 @@ impl Args {
 }
 
 fn time(text: &str) -> Result<Duration, String> {
-    let typed = text.trim().to_lowercase();
-    let long = [("min", 60.0), ("m", 60.0), ("h", 3600.0)];
-    let (amount, factor) = (long.iter())
-        .find_map(|&(unit, seconds)| {
-            let number = typed.strip_suffix(unit)?.trim_end().parse::<f64>().ok()?;
-            Some((format!("{number}s"), seconds))
-        })
-        .unwrap_or((typed, 1.0));
-    let seconds = factor * eaves_text::units::parse(&amount, "s")?;
+    let seconds = eaves_text::units::parse(text, "s")?;
     match TIMES.contains(&seconds) {
         true => Ok(Duration::from_secs_f64(seconds)),
         false => Err("the time must be between 1 ms and a year".into()),

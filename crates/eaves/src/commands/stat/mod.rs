@@ -16,6 +16,7 @@ use eaves_launch::Program;
 use crate::output::{Report, Stream, print_warnings};
 use crate::placement::{Placement, audit_text};
 use crate::render::{Cell, Look};
+use crate::same_file::refuse_same_file;
 pub use args::Args;
 use timeline::Timeline;
 
@@ -42,6 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         plans[0].request.shared_cpus = crate::rank::shared_cpus();
     }
     let program = (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
+    refuse_same_file([args.output.path(Stream::Stderr)?, args.timeline.prometheus.clone()])?;
     let output = args.output.open(Stream::Stderr)?;
     if args.placement.is_audited() && output.is_csv() {
         bail!("the counts and the audit do not fit one CSV table\n  fix: use --json");

@@ -80,6 +80,12 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if args.info {
         return info::run(&args.root, &args.output);
     }
+    if args.root.is_given() {
+        return Err(crate::UsageError(
+            "--root goes with --info: a copied tree uses no energy".into(),
+        )
+        .into());
+    }
     let program = (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
     let output =
         args.output.open(if program.is_some() { Stream::Stderr } else { Stream::Stdout })?;

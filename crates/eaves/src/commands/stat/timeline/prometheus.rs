@@ -43,6 +43,10 @@ fn family(column: &Column) -> (String, Option<String>) {
 impl TextFile {
     /// Fails now if it could not be written later.
     pub fn new(path: &Path) -> anyhow::Result<Self> {
+        let is_pipe = path
+            .metadata()
+            .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_fifo(&found.file_type()));
+        anyhow::ensure!(!is_pipe, "{} is a pipe, and --prometheus replaces a file", path.display());
         Destination::file(path)?;
         Ok(Self { path: path.into(), sums: HashMap::new() })
     }
