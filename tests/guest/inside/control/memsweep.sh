@@ -25,7 +25,10 @@ check "in a small cgroup it stops short, and says so" refuses 1 "too small to fi
 check "a node that is not there" refuses 2 "choose from 0-1" "eaves memsweep --nodes 2"
 check "a user sweeps node 1" prints '1 [4,5,6,7]' "su other -c 'eaves memsweep -C S1 --json' | tee swept.json | jq -c '.nodes[] | .node, .flushed_cpus'"
 cat swept.json
-check "its cached files are gone" holds 1 0 15
+# What may stay: the kernel's high watermark, the margin of 8 MiB, and one last piece.
+reserve=$(awk '/^Node/ {ours = $2 == "1,"} ours && $1 == "high" {pages += $2} END {print int(pages / 256) + 9}' /proc/zoneinfo)
+check "the reserve of $reserve MiB is far less than was cached" [ "$reserve" -lt 60 ]
+check "its cached files are gone" holds 1 0 "$reserve"
 check "those of node 0 are not" holds 0 95 130
 check "the OOM killer never woke" prints 'oom_kill 0' "grep oom_kill /proc/vmstat"
 exec 3<&-
