@@ -18,7 +18,8 @@ check() {
 
 # shellcheck disable=SC2317 # check calls it
 prints() {
-    found=$(su user -c "$2" 2>&1 | sort | xargs)
+    # In a slow emulator, a program that only prints its masks can look like one that sizes a pool by them.
+    found=$(su user -c "$2" 2>&1 | grep -v 'warning: .* add --float-main$' | sort | xargs)
     printf '%s\n  expected: %s\n  found:    %s\n' "$2" "$1" "$found"
     [ "$found" = "$1" ]
 }
