@@ -1,12 +1,14 @@
 //! `eaves sdk`: the header and library that marked programs are built with.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+mod likwid;
+mod prefix;
 
-use anyhow::Context;
+use std::io::Write;
+use std::path::PathBuf;
+
 use eaves_marker::SDK;
 
-use crate::output::Destination;
+use prefix::Prefix;
 
 #[derive(clap::Args)]
 #[command(
@@ -31,12 +33,17 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Write include/eaves.h and lib/libeaves.a under PREFIX
-    Install { prefix: PathBuf },
+    Install {
+        prefix: PathBuf,
+        /// Also LIKWID's commands, headers and library, backed by eaves
+        #[arg(long)]
+        likwid: bool,
+    },
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    if let Some(Action::Install { prefix }) = &args.action {
-        install(prefix)?;
+    if let Some(Action::Install { prefix, likwid }) = args.action {
+        install(&Prefix(prefix), likwid)?;
         return Ok(0);
     }
     let dir = SDK.unpack()?;
@@ -56,14 +63,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn install(prefix: &Path) -> anyhow::Result<()> {
+fn install(prefix: &Prefix, with_likwid: bool) -> anyhow::Result<()> {
     for file in SDK.files {
-        let path = prefix.join(file.path);
-        let directory = path.parent().unwrap_or(prefix);
-        std::fs::create_dir_all(directory)
-            .with_context(|| format!("cannot create {}", directory.display()))?;
-        Destination::file(&path)?.write(file.contents)?;
-        let _ = writeln!(std::io::stdout(), "{}", path.display());
+        prefix.write(file.path, file.contents)?;
     }
-    Ok(())
+    if with_likwid { likwid::install(prefix) } else { Ok(()) }
 }
