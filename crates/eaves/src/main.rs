@@ -36,6 +36,9 @@ impl std::fmt::Display for UsageError {
 impl std::error::Error for UsageError {}
 
 fn main() -> ExitCode {
+    if let Some(status) = eaves_likwid::dispatch(&std::env::args_os().collect::<Vec<_>>()) {
+        return ExitCode::from(status);
+    }
     // Commands that pass on a program's status keep 1 and 2 for the program.
     let first_word = std::env::args_os().nth(1).unwrap_or_default();
     let runs_program = commands::RUN_A_PROGRAM.iter().any(|name| first_word == *name)

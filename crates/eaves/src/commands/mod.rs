@@ -54,6 +54,14 @@ pub enum Command {
     Control(control::Command),
     /// Give the flags for building a program with markers, or install the header and library
     Sdk(sdk::Args),
+    /// Run one of LIKWID's commands, with its flags and layouts
+    Likwid {
+        /// What follows `likwid-` in its name
+        #[arg(value_parser = eaves_likwid::names().collect::<Vec<_>>())]
+        name: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
     /// Show what works here, why the rest does not, and how to fix it
     Doctor(doctor::Args),
 }
@@ -77,6 +85,7 @@ impl Command {
             Self::Validate(args) => validate::run(args),
             Self::Control(command) => command.run(),
             Self::Sdk(args) => sdk::run(args),
+            Self::Likwid { name, arguments } => Ok(eaves_likwid::run(name.as_ref(), &arguments)),
             Self::Doctor(args) => doctor::run(args),
         }
     }

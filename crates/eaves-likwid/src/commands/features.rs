@@ -1,0 +1,11 @@
+//! `likwid-features`.
+
+use super::Command;
+
+pub const COMMAND: Command = Command {
+    name: "features",
+    about: "Not available yet.",
+    flags: &[],
+    takes_program: false,
+    run: |_| anyhow::bail!("this command is not available yet"),
+};

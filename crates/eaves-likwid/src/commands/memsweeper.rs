@@ -1,0 +1,11 @@
+//! `likwid-memsweeper`.
+
+use super::Command;
+
+pub const COMMAND: Command = Command {
+    name: "memsweeper",
+    about: "Not available yet.",
+    flags: &[],
+    takes_program: false,
+    run: |_| anyhow::bail!("this command is not available yet"),
+};

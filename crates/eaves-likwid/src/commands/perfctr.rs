@@ -1,0 +1,11 @@
+//! `likwid-perfctr`.
+
+use super::Command;
+
+pub const COMMAND: Command = Command {
+    name: "perfctr",
+    about: "Not available yet.",
+    flags: &[],
+    takes_program: false,
+    run: |_| anyhow::bail!("this command is not available yet"),
+};

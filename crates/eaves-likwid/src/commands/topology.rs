@@ -1,0 +1,11 @@
+//! `likwid-topology`.
+
+use super::Command;
+
+pub const COMMAND: Command = Command {
+    name: "topology",
+    about: "Not available yet.",
+    flags: &[],
+    takes_program: false,
+    run: |_| anyhow::bail!("this command is not available yet"),
+};

@@ -1,0 +1,129 @@
+//! LIKWID's rules, boxed tables, CSV and numbers.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::Context;
+use unicode_width::UnicodeWidthStr;
+
+/// A line of dashes, with its newline.
+pub const RULE: &str =
+    "--------------------------------------------------------------------------------\n";
+pub const STARS: &str =
+    "********************************************************************************\n";
+/// What stands for a figure that cannot be had.
+pub const MISSING: &str = "-";
+
+/// Writes to standard output. A reader that has seen enough, as with `| head`, is no failure.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+pub fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// As C's `%e` writes it.
+pub fn scientific(value: f64) -> String {
+    let written = format!("{value:.6e}");
+    let Some((digits, exponent)) = written.split_once('e') else { return written };
+    format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
+}
+
+/// A table's cell: whole numbers in full, others with four decimals, or an exponent if that is
+/// shorter or would lose them.
+pub fn number(value: Option<f64>) -> String {
+    match value.filter(|value| value.is_finite()) {
+        None => MISSING.into(),
+        Some(0.0) => "0".into(),
+        Some(value) if value.fract() == 0.0 && value.abs() < 1e19 => format!("{value:.0}"),
+        Some(value) if (1e-3..1e7).contains(&value.abs()) => format!("{value:.4}"),
+        Some(value) => scientific(value),
+    }
+}
+
+/// Users' text with nothing in it that would break a line or move the cursor.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// A boxed table whose first row is its heading. Text is centred, and numbers stand at the right.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    let widest =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|c| c.width()).max();
+    let widths: Vec<usize> = (0..).map_while(widest).collect();
+    let rule = format!("+{}+\n", joined(widths.iter().map(|width| "-".repeat(width + 2)), "+"));
+    let mut text = rule.clone();
+    for (index, row) in rows.iter().enumerate() {
+        for (column, width) in widths.iter().enumerate() {
+            let cell = row.get(column).map_or("", String::as_str);
+            let room = width - cell.width();
+            let is_number = cell == MISSING || cell.parse::<f64>().is_ok();
+            let left = if is_number { room } else { room.div_ceil(2) };
+            text += &format!("| {}{cell}{} ", " ".repeat(left), " ".repeat(room - left));
+        }
+        text += "|\n";
+        if index == 0 {
+            text += &rule;
+        }
+    }
+    text + &rule
+}
+
+/// Rows padded with empty fields to at least `width`. LIKWID's readers split at commas and know no
+/// quotes, so a comma in a field becomes a semicolon.
+pub fn csv(rows: &[Vec<String>], width: usize) -> String {
+    let field = |cell: &String| {
+        let cell = printable(cell).replace(',', ";").replace('"', "'");
+        // A spreadsheet would run these as formulas.
+        let is_formula = cell.starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
+        if is_formula && cell != MISSING { format!("'{cell}") } else { cell }
+    };
+    let line = |row: &Vec<String>| {
+        let padding = ",".repeat(width.saturating_sub(row.len().max(1)));
+        format!("{}{padding}\n", joined(row.iter().map(field), ","))
+    };
+    rows.iter().map(line).collect()
+}
+
+/// A row of cells of any types.
+#[macro_export]
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_centred_and_numbers_stand_at_the_right() {
+        let expected = "\
++-------+------------+
+| Event | HWThread 0 |
++-------+------------+
+|   行  |         12 |
+|  a b  |          - |
++-------+------------+
+";
+        let rows = [row!["Event", "HWThread 0"], row!["行", 12], row!["a\nb", MISSING]];
+        assert_eq!(table(&rows), expected);
+    }
+
+    #[test]
+    fn numbers_are_as_printf_writes_them_and_none_becomes_zero() {
+        let values = [3e12, 1234.56789, 0.00001234, 12345678.5, f64::NAN];
+        let expected = ["3000000000000", "1234.5679", "1.234000e-05", "1.234568e+07", "-"];
+        assert_eq!(values.map(|value| number(Some(value))), expected);
+    }
+
+    #[test]
+    fn a_field_of_csv_stays_one_field_of_text() {
+        assert_eq!(csv(&[row!["a,\"b", "=1+1", -1, MISSING]], 5), "a;'b,'=1+1,-1,-,\n");
+    }
+}

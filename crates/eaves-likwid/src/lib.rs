@@ -1,0 +1,72 @@
+//! LIKWID's commands, as thin front ends on those of eaves. Nothing below knows LIKWID's names.
+
+pub mod commands;
+pub mod cpus;
+pub mod layout;
+pub mod options;
+pub mod own;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::Path;
+
+use commands::{ALL, Command};
+use options::{Options, Parsed};
+
+/// The release whose flags and layouts the commands follow.
+pub const VERSION: &str = "5.2.2";
+
+/// What follows `likwid-` in the name of each command.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    ALL.iter().map(|command| command.name)
+}
+
+/// Runs a front end if the process was started as `likwid-NAME` or `eaves likwid NAME`.
+pub fn dispatch(words: &[OsString]) -> Option<u8> {
+    let own_name = Path::new(words.first()?).file_name()?.to_str()?;
+    match own_name.strip_prefix("likwid-") {
+        Some(name) => Some(run(name.as_ref(), &words[1..])),
+        None if words.get(1)? == "likwid" => {
+            let name = words.get(2).filter(|name| !name.as_encoded_bytes().starts_with(b"-"))?;
+            Some(run(name, &words[3..]))
+        }
+        None => None,
+    }
+}
+
+/// Gives the exit status. As in LIKWID, every failure of the command itself is 1.
+pub fn run(name: &OsStr, words: &[OsString]) -> u8 {
+    let name = name.to_string_lossy();
+    let name = name.strip_prefix("likwid-").unwrap_or(&name);
+    let outcome = match ALL.iter().find(|command| command.name.eq_ignore_ascii_case(name)) {
+        Some(command) => run_command(command, words),
+        None => Err(anyhow::anyhow!(
+            "there is no such command; there are {}",
+            names().collect::<Vec<_>>().join(", ")
+        )),
+    };
+    outcome.unwrap_or_else(|error| {
+        if !error.is::<own::AlreadySaid>() {
+            let _ = writeln!(std::io::stderr(), "likwid-{name}: {error:#}");
+        }
+        1
+    })
+}
+
+fn run_command(command: &Command, words: &[OsString]) -> anyhow::Result<u8> {
+    match Options::parse(command, words)? {
+        Parsed::Help => layout::print(&command.help())?,
+        Parsed::Version => layout::print(&command.version())?,
+        Parsed::Run(options) => {
+            own::echo_commands(options.is_verbose());
+            return (command.run)(&options);
+        }
+    }
+    Ok(0)
+}
+
+/// A remark on standard error, where it disturbs no parser.
+pub fn note(text: &str) {
+    // In one piece, since the program and other ranks write there too.
+    let _ = std::io::stderr().write_all(format!("eaves: {text}\n").as_bytes());
+}

@@ -1,0 +1,227 @@
+//! Options as LIKWID takes them: one dash or two, a word each, and a value in the next word.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, bail};
+
+use crate::commands::Command;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Flag {
+    /// Without dashes. Commands ask for a flag by any of them.
+    pub names: &'static [&'static str],
+    takes: Takes,
+    help: &'static str,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Takes {
+    Nothing,
+    Value(&'static str),
+    Refusal,
+}
+
+pub(crate) const COMMON: [Flag; 3] = [
+    Flag::switch(&["h", "help"], "Print this help"),
+    Flag::switch(&["v", "version"], "Print the version"),
+    Flag::value(&["V", "verbose"], "<level>", "Above 0, show the commands of eaves that are run"),
+];
+
+impl Flag {
+    pub const fn switch(names: &'static [&'static str], help: &'static str) -> Self {
+        Self { names, takes: Takes::Nothing, help }
+    }
+
+    pub const fn value(
+        names: &'static [&'static str],
+        placeholder: &'static str,
+        help: &'static str,
+    ) -> Self {
+        Self { names, takes: Takes::Value(placeholder), help }
+    }
+
+    /// A flag of LIKWID's that cannot be honoured. `why` completes "-X is not supported: ".
+    pub const fn refused(names: &'static [&'static str], why: &'static str) -> Self {
+        Self { names, takes: Takes::Refusal, help: why }
+    }
+
+    pub(crate) fn is(&self, name: &str) -> bool {
+        self.names.contains(&name)
+    }
+
+    pub(crate) fn help_line(&self) -> String {
+        let dashed = |name: &&str| format!("{}{name}", if name.len() > 3 { "--" } else { "-" });
+        let names = self.names.iter().map(dashed).collect::<Vec<_>>().join(", ");
+        let (names, prefix) = match self.takes {
+            Takes::Nothing => (names, ""),
+            Takes::Value(placeholder) => (format!("{names} {placeholder}"), ""),
+            Takes::Refusal => (names, "Not supported: "),
+        };
+        format!("{names:<27} {prefix}{}\n", self.help)
+    }
+}
+
+pub enum Parsed {
+    Help,
+    Version,
+    Run(Options),
+}
+
+#[derive(Debug, Default)]
+pub struct Options {
+    /// In the order typed. A switch has an empty value.
+    given: Vec<(Flag, String)>,
+    /// The words after the options, untouched.
+    pub program: Vec<OsString>,
+    is_verbose: bool,
+}
+
+impl Options {
+    pub fn parse(command: &Command, words: &[OsString]) -> anyhow::Result<Parsed> {
+        let mut options = Self::default();
+        let mut words = words.iter().peekable();
+        while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
+            let word = text(word)?;
+            if word == "--" {
+                break;
+            }
+            let (typed, attached) =
+                word.split_once('=').map_or((word, None), |(typed, value)| (typed, Some(value)));
+            let name = typed.strip_prefix("--").unwrap_or(&typed[1..]);
+            let own = command.flags.iter().find(|flag| flag.is(name));
+            let Some(&flag) = own.or(COMMON.iter().find(|flag| flag.is(name))) else {
+                bail!("Invalid commandline option {typed}; -h lists the options");
+            };
+            let value = match (flag.takes, attached) {
+                (Takes::Refusal, _) => bail!("{typed} is not supported: {}", flag.help),
+                (Takes::Nothing, Some(_)) => bail!("{typed} takes no value"),
+                (Takes::Nothing, None) => "",
+                (Takes::Value(_), Some(value)) => value,
+                (Takes::Value(placeholder), None) => text(words.next().with_context(|| {
+                    format!("Option requires an argument: {typed} {placeholder}")
+                })?)?,
+            };
+            match (own, flag.names[0], value) {
+                (Some(_), ..) => options.given.push((flag, value.to_owned())),
+                (None, "h", _) => return Ok(Parsed::Help),
+                (None, "v", _) => return Ok(Parsed::Version),
+                (None, _, "0" | "1" | "2" | "3") => options.is_verbose = value != "0",
+                (None, ..) => bail!("{typed} takes a level from 0 to 3, not {value:?}"),
+            }
+        }
+        options.program = words.cloned().collect();
+        if let Some(stray) = options.program.first().filter(|_| !command.takes_program) {
+            bail!("{stray:?} is not an option, and this command runs no program");
+        }
+        Ok(Parsed::Run(options))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.given.is_empty() && self.program.is_empty()
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.is_verbose
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.value(name).is_some()
+    }
+
+    /// The last one given.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.values(name).pop()
+    }
+
+    pub fn values(&self, name: &str) -> Vec<&str> {
+        let given = self.given.iter().filter(|(flag, _)| flag.is(name));
+        given.map(|(_, value)| value.as_str()).collect()
+    }
+
+    /// Every flag by its first name, with its value, in the order typed.
+    pub fn in_order(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.given.iter().map(|(flag, value)| (flag.names[0], value.as_str()))
+    }
+
+    /// The value as `read` makes it out, with the flag named in an error.
+    pub fn parsed<T, E: std::fmt::Display>(
+        &self,
+        name: &str,
+        read: impl Fn(&str) -> Result<T, E>,
+    ) -> anyhow::Result<Option<T>> {
+        let read = |value| read(value).map_err(|why| anyhow::anyhow!("-{name} {value}: {why}"));
+        self.value(name).map(read).transpose()
+    }
+
+    /// A time with its unit, in seconds.
+    pub fn seconds(&self, name: &str) -> anyhow::Result<Option<f64>> {
+        self.parsed(name, |value| eaves_text::units::parse(value, "s"))
+    }
+
+    /// Fails if any of `names` was given. `when` completes "-X has no effect ".
+    pub fn refuse(&self, names: &[&str], when: &str) -> anyhow::Result<()> {
+        match names.iter().find(|name| self.has(name)) {
+            Some(name) => bail!("-{name} has no effect {when}"),
+            None => Ok(()),
+        }
+    }
+}
+
+fn text(word: &OsString) -> anyhow::Result<&str> {
+    word.to_str().with_context(|| format!("{word:?} is not UTF-8"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const COMMAND: Command = Command {
+        name: "test",
+        about: "",
+        flags: &[
+            Flag::value(&["g", "group"], "<name>", ""),
+            Flag::switch(&["m", "marker"], ""),
+            Flag::refused(&["G", "gpus"], "no GPUs"),
+        ],
+        takes_program: true,
+        run: |_| Ok(0),
+    };
+
+    fn parse(words: &[&str]) -> anyhow::Result<Options> {
+        match Options::parse(&COMMAND, &words.iter().map(OsString::from).collect::<Vec<_>>())? {
+            Parsed::Run(options) => Ok(options),
+            _ => bail!("help or version"),
+        }
+    }
+
+    #[test]
+    fn options_end_at_the_program_whose_words_stay_whole() {
+        let options = parse(&["-g", "A", "-marker", "--group=B=1", "sh", "-g", "a b"]).unwrap();
+        assert_eq!((options.values("g"), options.has("m")), (vec!["A", "B=1"], true));
+        assert_eq!(options.program, ["sh", "-g", "a b"]);
+        assert_eq!(parse(&["--", "-m"]).unwrap().program, ["-m"]);
+    }
+
+    #[test]
+    fn a_refusal_names_the_flag() {
+        let said = |words: &[&str]| parse(words).unwrap_err().to_string();
+        assert_eq!(said(&["--gpus"]), "--gpus is not supported: no GPUs");
+        assert!(said(&["-x"]).contains("option -x") && said(&["-g"]).contains("-g <name>"));
+    }
+
+    proptest! {
+        #![proptest_config(eaves_testkit::seeded())]
+
+        #[test]
+        fn the_program_is_always_the_end_of_the_words(
+            words in prop::collection::vec("-{0,3}(g|m|V|é|)=?[1é]?", 0..6),
+        ) {
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            if let Ok(options) = parse(&words) {
+                prop_assert_eq!(&options.program[..], &words[words.len() - options.program.len()..]);
+            }
+        }
+    }
+}
