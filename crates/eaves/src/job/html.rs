@@ -1,12 +1,12 @@
 //! A job as one web page that needs no network and no script. The templates escape every text.
 
 use eaves_job::{Job, Region};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::words;
 use crate::rank::list;
+use crate::render::web_page;
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const STYLES: [&str; 2] =
     [include_str!("../commands/report/html/page.css"), include_str!("page.css")];
 const RANKS_LISTED: usize = 256;
@@ -15,40 +15,27 @@ const PLOT: [f64; 4] = [80.0, 10.0, 1000.0, 120.0];
 
 pub fn page(job: &Job) -> String {
     let warnings = &job.warnings;
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="generator" content={ "eaves " (env!("CARGO_PKG_VERSION")) ", schema 1" };
-                title { (job.command.join(" ")) " · eaves job" }
-                style { @for sheet in STYLES { (PreEscaped(sheet)) } }
+    let body = html! {
+        h1 { code { (job.command.join(" ")) } }
+        dl.key {
+            div { dt { "ending" } dd.failed[!job.exit.is_success()] { (job.exit) } }
+            div { dt { "results from" } dd.failed[!job.complete] { (words::extent(job)) } }
+            div { dt { "groups" } dd { (job.groups.join(", ")) } }
+            @if let Some(id) = &job.job { div { dt { "job" } dd { (id) } } }
+        }
+        @if !warnings.is_empty() {
+            ul.warnings aria-label="Warnings" { @for warning in warnings { li { strong { "Warning: " } (warning) } } }
+        }
+        main {
+            section { h2 { "Regions" } (overview(job)) }
+            @for (index, region) in job.regions.iter().enumerate() {
+                section id={ "region-" (index) } { (details(job, region)) }
             }
-            body {
-                h1 { code { (job.command.join(" ")) } }
-                dl.key {
-                    div { dt { "ending" } dd.failed[!job.exit.is_success()] { (job.exit) } }
-                    div { dt { "results from" } dd.failed[!job.complete] { (words::extent(job)) } }
-                    div { dt { "groups" } dd { (job.groups.join(", ")) } }
-                    @if let Some(id) = &job.job { div { dt { "job" } dd { (id) } } }
-                }
-                @if !warnings.is_empty() {
-                    ul.warnings aria-label="Warnings" { @for warning in warnings { li { strong { "Warning: " } (warning) } } }
-                }
-                main {
-                    section { h2 { "Regions" } (overview(job)) }
-                    @for (index, region) in job.regions.iter().enumerate() {
-                        section id={ "region-" (index) } { (details(job, region)) }
-                    }
-                    section { h2 { "Placement" } (placement(job)) }
-                    section { h2 { "Notes" } (sentences(words::notes(job))) }
-                }
-            }
+            section { h2 { "Placement" } (placement(job)) }
+            section { h2 { "Notes" } (sentences(words::notes(job))) }
         }
     };
-    page.into_string() + "\n"
+    web_page(&format!("{} · eaves job", job.command.join(" ")), &STYLES, None, body)
 }
 
 fn sentences(labelled: Vec<(&str, String)>) -> Markup {

@@ -7,12 +7,10 @@ mod roofline;
 mod tables;
 
 use eaves_report::{Document, Row};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::words::{self, amount, figure};
-
-/// Nothing may be loaded, whatever the page holds.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+use crate::render::web_page;
 
 /// A loop or a region, with the names that tie its point, its row and its card together.
 struct Entry<'a> {
@@ -53,40 +51,27 @@ pub fn page(document: &Document) -> String {
     ];
     let sections =
         || sections.iter().filter_map(|(id, title, body)| Some((id, title, body.as_ref()?)));
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="generator" content={ "eaves " (env!("CARGO_PKG_VERSION")) ", schema 1" };
-                title { (command) " · eaves report" }
-                style { (PreEscaped(include_str!("page.css"))) }
+    let body = html! {
+        header {
+            nav aria-label="Sections" {
+                strong { "eaves report" }
+                @for (id, title, _) in sections() { a href={ "#" (id) } { (title) } }
+                button #theme type="button" hidden { "Light / dark" }
             }
-            body {
-                header {
-                    nav aria-label="Sections" {
-                        strong { "eaves report" }
-                        @for (id, title, _) in sections() { a href={ "#" (id) } { (title) } }
-                        button #theme type="button" hidden { "Light / dark" }
-                    }
-                    h1 { code { (command) } }
-                    (key_figures(document))
-                    @if !document.warnings.is_empty() {
-                        ul.warnings aria-label="Warnings" {
-                            @for warning in &document.warnings { li { strong { "Warning: " } (warning) } }
-                        }
-                    }
+            h1 { code { (command) } }
+            (key_figures(document))
+            @if !document.warnings.is_empty() {
+                ul.warnings aria-label="Warnings" {
+                    @for warning in &document.warnings { li { strong { "Warning: " } (warning) } }
                 }
-                main {
-                    @for (id, title, body) in sections() { section id=(id) { h2 { (title) } (body) } }
-                }
-                script { (PreEscaped(include_str!("page.js"))) }
             }
         }
+        main {
+            @for (id, title, body) in sections() { section id=(id) { h2 { (title) } (body) } }
+        }
     };
-    page.into_string() + "\n"
+    let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+    web_page(&format!("{command} · eaves report"), &[style], Some(script), body)
 }
 
 fn key_figures(document: &Document) -> Markup {
