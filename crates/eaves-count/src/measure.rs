@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use eaves_launch::{Program, Zombie};
 
 use crate::input::Input;
+use crate::interim::Interim;
 use crate::measurement::{Measurement, with_metrics};
 use crate::pass::{self, RunError};
 use crate::plan::Plan;
@@ -64,15 +65,21 @@ pub fn measure<C: Companion>(
     program: &Program,
     companion: &mut C,
 ) -> Result<Measurement, C::Error> {
-    measure_with_timeline(plan, program, companion, None)
+    measure_and_tell(plan, program, companion, Meanwhile::default())
 }
 
-/// The timeline is of the first run.
-pub fn measure_with_timeline<C: Companion>(
+/// Who hears of the first run while it goes on.
+#[derive(Default)]
+pub struct Meanwhile<'a> {
+    pub timeline: Option<Timeline<'a>>,
+    pub interim: Option<Interim<'a>>,
+}
+
+pub fn measure_and_tell<C: Companion>(
     plan: &Plan,
     program: &Program,
     companion: &mut C,
-    timeline: Option<Timeline<'_>>,
+    meanwhile: Meanwhile<'_>,
 ) -> Result<Measurement, C::Error> {
     let (first, second) = plan.passes();
     let first = pass::prepare(first, program, companion)?;
@@ -81,13 +88,15 @@ pub fn measure_with_timeline<C: Companion>(
         eaves_exact::unpack_for(program).map_err(RunError::from)?;
     }
     let input = Input::note();
-    let mut result = first.run(companion, timeline)?;
+    let mut result = first.run(companion, meanwhile)?;
     let (mut runs, mut interrupted) = (1, result.outcome.interrupted);
     if let Some(second) = second {
         let (mut instrumented, same_input) = (None, input.rewind());
         if !result.outcome.interrupted {
             result.warnings.extend((!same_input).then(|| Warning::InputNotRepeated.to_string()));
-            instrumented = Some(pass::prepare(second, program, companion)?.run(companion, None)?);
+            instrumented = Some(
+                pass::prepare(second, program, companion)?.run(companion, Meanwhile::default())?,
+            );
             interrupted = instrumented.as_ref().is_some_and(|pass| pass.outcome.interrupted);
             runs += 1;
         }
@@ -104,6 +113,7 @@ pub fn measure_with_timeline<C: Companion>(
     let warnings = warnings.into_iter().collect();
     let pass::Pass { outcome, regions, engine, same_work, .. } = result;
     Ok(Measurement {
+        running_for: None,
         exit: outcome.exit,
         usage: outcome.usage,
         runs,

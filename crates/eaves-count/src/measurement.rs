@@ -1,5 +1,7 @@
 //! The result: regions, their threads, and a figure for every quantity and metric.
 
+use std::time::Duration;
+
 use eaves_exact::Attachment;
 use eaves_launch::{Exit, Usage};
 
@@ -10,6 +12,8 @@ use crate::quantity::Quantity;
 
 #[derive(Debug)]
 pub struct Measurement {
+    /// How long the program has been running, if it still is. `exit` and `usage` then say nothing.
+    pub running_for: Option<Duration>,
     pub exit: Exit,
     /// Of the first run.
     pub usage: Usage,

@@ -1,6 +1,7 @@
 //! What a user should know about a run, in one place.
 
 use std::fmt;
+use std::time::Duration;
 
 use eaves_launch::Exit;
 use eaves_ledger::MAX_NAME_BYTES;
@@ -28,6 +29,7 @@ pub enum Warning {
     UntriedTable { title: String, is_virtual: bool },
     CallsDiffer(Names),
     InputNotRepeated,
+    SoFar(Duration),
 }
 
 /// Region names, of which a message shows only the first few.
@@ -149,6 +151,11 @@ impl fmt::Display for Warning {
             Self::CallsDiffer(names) => {
                 write!(f, "{names}: the threads or call counts differ between the runs")
             }
+            Self::SoFar(elapsed) => write!(
+                f,
+                "this result was saved {:.0} s into the run; later work and the calls that were open then are missing",
+                elapsed.as_secs_f64()
+            ),
             Self::InputNotRepeated => write!(
                 f,
                 "standard input is a pipe, so the second run got only what the first left in it; redirect it from a file"

@@ -19,7 +19,7 @@ pub struct Job {
     pub command: Vec<String>,
     pub groups: Vec<String>,
     pub size: u32,
-    /// If not, totals are over the ranks that are there.
+    /// If not, totals are over the ranks that are there, as far as they had got.
     pub complete: bool,
     pub missing: Vec<Missing>,
     /// That of the lowest rank that failed. Ranks that were merely stopped come last.
@@ -147,6 +147,11 @@ impl Exit {
         self.code == Some(0)
     }
 
+    /// False in a result that was saved while the program ran.
+    pub fn has_ended(self) -> bool {
+        self.code.or(self.signal).is_some()
+    }
+
     /// By SIGINT, SIGKILL or SIGTERM, as the other ranks are when one fails.
     pub(crate) fn was_stopped(self) -> bool {
         matches!(self.signal, Some(2 | 9 | 15))
@@ -158,7 +163,7 @@ impl std::fmt::Display for Exit {
         match (self.code, self.signal) {
             (Some(code), _) => write!(f, "exit status {code}"),
             (_, Some(signal)) => write!(f, "killed by signal {signal}"),
-            _ => f.write_str("no exit status"),
+            _ => f.write_str("not seen to end"),
         }
     }
 }

@@ -178,7 +178,7 @@ impl Merger {
 
         let failures = ranks.iter().map(|info| info.exit).filter(|exit| !exit.is_success());
         let exit = failures
-            .min_by_key(|exit| exit.was_stopped())
+            .min_by_key(|exit| (!exit.has_ended(), exit.was_stopped()))
             .unwrap_or(Exit { code: Some(0), signal: None });
         self.warnings.values_mut().for_each(|ranks| ranks.sort_unstable());
         self.warnings.sort_by(|_, a, _, b| a[0].cmp(&b[0]));
@@ -187,7 +187,7 @@ impl Merger {
             self.warnings.iter().map(|(warning, ranks)| format!("{}: {warning}", ranges(ranks))),
         );
         let ((command, groups), figures) = (self.title, self.columns.figures);
-        let complete = missing.is_empty();
+        let complete = missing.is_empty() && ranks.iter().all(|info| info.exit.has_ended());
         Some(Job {
             kind: "job".into(),
             job,

@@ -66,8 +66,11 @@ pub struct Member {
 }
 
 impl Job<'_> {
-    /// `on_report` gets each rank's report as it comes.
-    pub fn run(&self, mut on_report: impl FnMut(&Rank, &[u8])) -> Result<Ended, JobError> {
+    /// `on_report` gets each report as it comes, with the rank's status if it is the last.
+    pub fn run(
+        &self,
+        mut on_report: impl FnMut(&Rank, Option<u8>, &[u8]),
+    ) -> Result<Closing, JobError> {
         let size = self.hosts.iter().map(|host| host.seats.len()).sum();
         let mut launch = self.hub.launch(self.invocation, size, Stdio::inherit())?;
         let ranks = assemble(self.hub, &mut launch, size, self.needs_pmi && size > 1)?;
@@ -83,14 +86,16 @@ impl Job<'_> {
             running,
             held: Vec::new(),
             launcher_ended: false,
+            was_signalled: false,
+            gave_up: false,
             phase: Phase::Running,
             deadline: None,
             grace: self.grace,
         };
-        while !watch.launcher_ended || !watch.running.is_empty() {
+        while !watch.running.is_empty() {
             watch.step(&mut on_report)?;
         }
-        Ok(watch.ended)
+        Ok(Closing(watch))
     }
 
     /// On each host, in the order of the ranks that the launcher put there.
@@ -106,6 +111,38 @@ impl Job<'_> {
             })
         };
         ranks.iter().map(seat).collect()
+    }
+}
+
+/// A job whose ranks have all reported or gone. Signals cannot end eaves while this lives, and the
+/// ranks that failed still wait, to save their own results should eaves be killed.
+pub struct Closing(Watch);
+
+impl Closing {
+    /// Its status may yet become the launcher's.
+    pub fn ended(&self) -> &Ended {
+        &self.0.ended
+    }
+
+    /// Whether a signal has hit the job, so that a kill may follow at any moment.
+    pub fn is_urgent(&self) -> bool {
+        let by_sigterm = Some(128 + Signal::SIGTERM as u8);
+        self.0.was_signalled || self.ended().ranks.iter().all(|rank| rank.status == by_sigterm)
+    }
+
+    /// Lets the ranks go, and gives the job's status.
+    pub fn wait_for_launcher(&mut self) -> std::io::Result<u8> {
+        let is_urgent = self.is_urgent();
+        let watch = &mut self.0;
+        watch.release()?;
+        // Hydra waits for ever for a proxy that the scheduler has killed.
+        if is_urgent || watch.phase >= Phase::Stopping {
+            watch.enter(Phase::Killing, LAST_CALL);
+        }
+        while !watch.launcher_ended && !watch.gave_up {
+            watch.step(&mut |_, _, _| {})?;
+        }
+        Ok(watch.ended.status)
     }
 }
 
@@ -181,20 +218,26 @@ struct Watch {
     running: HashMap<Peer, usize>,
     held: Vec<Peer>,
     launcher_ended: bool,
+    was_signalled: bool,
+    /// On whatever has not ended by now.
+    gave_up: bool,
     phase: Phase,
     deadline: Option<Instant>,
     grace: Duration,
 }
 
 impl Watch {
-    fn step(&mut self, on_report: &mut impl FnMut(&Rank, &[u8])) -> std::io::Result<()> {
+    fn step(
+        &mut self,
+        on_report: &mut impl FnMut(&Rank, Option<u8>, &[u8]),
+    ) -> std::io::Result<()> {
         match self.launch.next(self.deadline)? {
             Event::Message(peer, ToHead::Done { status, error }, report) => {
                 let Some(index) = self.running.remove(&peer) else { return Ok(()) };
                 let member = &mut self.ended.ranks[index];
                 (member.status, member.error) = (Some(status), error);
                 if !report.is_empty() {
-                    on_report(&member.rank, &report);
+                    on_report(&member.rank, Some(status), &report);
                 }
                 self.note(status);
                 if status == 0 {
@@ -202,6 +245,11 @@ impl Watch {
                 } else {
                     self.held.push(peer);
                     self.hold((status >= FIRST_FATAL_STATUS).then_some(index));
+                }
+            }
+            Event::Message(peer, ToHead::SoFar, report) => {
+                if let Some(&index) = self.running.get(&peer) {
+                    on_report(&self.ended.ranks[index].rank, None, &report);
                 }
             }
             Event::Closed(peer) => {
@@ -217,9 +265,6 @@ impl Watch {
             }
             Event::Deadline => self.escalate()?,
             Event::Message(..) => {}
-        }
-        if self.running.is_empty() {
-            self.release()?;
         }
         Ok(())
     }
@@ -265,8 +310,10 @@ impl Watch {
 
     /// To the programs and not the launcher, which might kill the ranks outright.
     fn pass_on(&mut self, signal: Signal, from_terminal: bool) -> std::io::Result<()> {
+        let is_a_message = matches!(signal, Signal::SIGUSR1 | Signal::SIGUSR2);
+        self.was_signalled |= !is_a_message;
         match signal {
-            Signal::SIGUSR1 | Signal::SIGUSR2 => self.signal_ranks(signal),
+            _ if is_a_message => self.signal_ranks(signal),
             _ if self.running.is_empty() => {
                 self.launch.signal_launcher(signal);
                 Ok(())
@@ -293,8 +340,7 @@ impl Watch {
             }
             Phase::Killing => {
                 self.running.clear();
-                self.deadline = None;
-                self.launch.signal_launcher(Signal::SIGTERM);
+                self.gave_up = true;
                 Ok(())
             }
         }

@@ -157,26 +157,40 @@ impl Output {
 
     /// Writes the report. If its file cannot be written after all, it goes to standard error.
     pub fn write(self, report: &impl Report) -> anyhow::Result<()> {
-        match self.destination.rank {
-            Some(rank) => self.write_as_it_is(&Ranked::new(rank, report)),
-            None => self.write_as_it_is(report),
-        }
-    }
-
-    fn write_as_it_is(self, report: &impl Report) -> anyhow::Result<()> {
-        let rendered = match self.form {
-            Form::Text => report.text(&self.destination.look()),
-            Form::Json => {
-                serde_json::to_string_pretty(&Document { schema: SCHEMA, report })? + "\n"
-            }
-            Form::Csv => csv_text(&with_schema(report.csv()))?,
-        };
-        let is_file = self.destination.path.is_some();
+        let (rendered, is_file) = (self.render(report)?, self.destination.path.is_some());
         self.destination.write(rendered.as_bytes()).inspect_err(|_| {
             if is_file {
                 let _ = io::stderr().write_all(rendered.as_bytes());
             }
         })
+    }
+
+    /// For a report that a later one will replace.
+    pub fn write_or_drop(self, report: &impl Report) -> anyhow::Result<()> {
+        let rendered = self.render(report)?;
+        self.destination.write(rendered.as_bytes())
+    }
+
+    fn render(&self, report: &impl Report) -> anyhow::Result<String> {
+        match self.destination.rank {
+            Some(rank) => self.render_as_it_is(&Ranked::new(rank, report)),
+            None => self.render_as_it_is(report),
+        }
+    }
+
+    fn render_as_it_is(&self, report: &impl Report) -> anyhow::Result<String> {
+        Ok(match self.form {
+            Form::Text => report.text(&self.destination.look()),
+            Form::Json => {
+                serde_json::to_string_pretty(&Document { schema: SCHEMA, report })? + "\n"
+            }
+            Form::Csv => csv_text(&with_schema(report.csv()))?,
+        })
+    }
+
+    /// Whether a second report would take the place of the first, and not follow it.
+    pub fn replaces_a_file(&self) -> bool {
+        matches!(self.destination.sink, Sink::Replace(_))
     }
 
     /// Whether the report goes to a standard stream, so that the warnings in it are seen.

@@ -21,6 +21,10 @@ static CPUS: OnceLock<Vec<u32>> = OnceLock::new();
 /// The sockets whose shared counters this rank reads, once that is settled.
 static READS_SOCKETS: OnceLock<IdSet> = OnceLock::new();
 
+/// Sends on what has been written to `--report-to`.
+type Courier = Box<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
+static COURIER: OnceLock<Courier> = OnceLock::new();
+
 pub fn current() -> Option<&'static Rank> {
     RANK.as_ref()
 }
@@ -43,8 +47,19 @@ pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<
 }
 
 /// Under `eaves mpirun`, which has laid the host out already.
-pub fn take_orders(reads_sockets: &[u32]) {
+pub fn take_orders(reads_sockets: &[u32], courier: Courier) {
     READS_SOCKETS.get_or_init(|| reads_sockets.iter().copied().collect());
+    COURIER.get_or_init(|| courier);
+}
+
+/// Whether `eaves mpirun` takes this process's reports.
+pub fn has_a_head() -> bool {
+    COURIER.get().is_some()
+}
+
+/// For a report that is not the last.
+pub fn tell_head_of_report() -> anyhow::Result<()> {
+    COURIER.get().map_or(Ok(()), |courier| courier())
 }
 
 /// This rank's part of a CPU expression, if other ranks on the host select the very same CPUs.

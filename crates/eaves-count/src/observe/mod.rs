@@ -118,6 +118,7 @@ pub fn observe<C: Companion>(
 
     warnings.extend(plan.warnings());
     Ok(Measurement {
+        running_for: None,
         exit: outcome.map_or(Exit::Code(0), |outcome| outcome.exit),
         usage: outcome.map_or(Usage::default(), |outcome| outcome.usage),
         runs: 1,

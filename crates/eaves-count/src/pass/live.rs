@@ -23,6 +23,7 @@ pub struct Live<'a> {
 }
 
 /// What was read at the end of the last interval.
+#[derive(Clone)]
 pub struct Previous {
     time: Instant,
     sockets: Option<Moment>,

@@ -3,6 +3,7 @@
 mod figures;
 mod live;
 mod regions;
+mod so_far;
 mod threads;
 mod whole_run;
 
@@ -16,11 +17,12 @@ use eaves_ledger::os::{self, Task};
 use eaves_ledger::{Ledger, Trouble, clock};
 
 use crate::cause::{self, Cause};
-use crate::measure::{Companion, poll_beside};
+use crate::interim::Saver;
+use crate::measure::{Companion, Meanwhile, poll_beside};
 use crate::measurement::Region;
 use crate::plan::PassPlan;
 use crate::pmu::{self, Broker, Served};
-use crate::timeline::{Ticker, Timeline};
+use crate::timeline::Ticker;
 use crate::warning::Warning;
 
 /// Address space only: a page takes memory once it is touched.
@@ -155,7 +157,7 @@ impl<'a> Prepared<'a> {
     pub fn run(
         self,
         companion: &mut impl Companion,
-        timeline: Option<Timeline<'_>>,
+        Meanwhile { timeline, interim }: Meanwhile<'_>,
     ) -> Result<Pass, RunError> {
         let (pass, fast_clock) = (&self.pass, has_fast_clock());
         let epoch = clock::moment(fast_clock);
@@ -168,21 +170,29 @@ impl<'a> Prepared<'a> {
             counts_events.then(|| Broker::start(self.token, pass.plan, pid, self.totals_only));
         let broker = broker.transpose().map_err(RunError::Broker)?;
         companion.attach(pid);
-        let previous = live::Previous::at_start(broker.as_ref().filter(|_| timeline.is_some()));
+        let is_watched = timeline.is_some() || interim.is_some();
+        let start = live::Previous::at_start(broker.as_ref().filter(|_| is_watched));
         let mut live = live::Live {
             pass,
             ledger,
             broker: broker.as_ref(),
             root: pid,
             totals_only: self.totals_only,
-            previous,
+            previous: start.clone(),
         };
         let (mut ticker, mut companion_due) = (Ticker::start(timeline), Some(Instant::now()));
+        let mut saver = Saver::start(interim);
         let zombie = held.release()?.wait(|| {
             if ticker.is_due() {
                 ticker.emit(|| live.interval());
             }
-            poll_beside(companion, pid, &mut companion_due, ticker.next())
+            saver.save_if_due(|elapsed| {
+                let from_start = live::Live { previous: start.clone(), ..live };
+                let now = clock::ticks(fast_clock);
+                so_far::read(from_start, elapsed, now, clock::seconds_per_tick(fast_clock, epoch))
+            });
+            let next = ticker.next().into_iter().chain(saver.next()).min();
+            poll_beside(companion, pid, &mut companion_due, next)
         })?;
         let end_ticks = clock::ticks(fast_clock);
         ticker.emit(|| live.interval());

@@ -36,7 +36,7 @@ pub(crate) struct Served {
 }
 
 /// What the shared units counted while a region had any thread in it.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(crate) struct Occupied {
     pub window: Window,
     processes: usize,
@@ -106,6 +106,17 @@ impl Broker {
     /// Every thread's counts so far.
     pub fn threads(&self) -> Vec<Counted> {
         locked(&self.state).threads.read()
+    }
+
+    pub fn so_far(&self) -> Served {
+        let state = locked(&self.state);
+        Served {
+            threads: state.threads.read(),
+            to_account_for: None,
+            sockets: Arc::clone(&self.sockets),
+            whole_run: self.sockets.now().since(&self.start),
+            regions: state.regions.clone(),
+        }
     }
 
     pub fn finish(self) -> Served {

@@ -14,6 +14,7 @@ use crate::plan::Plan;
 #[derive(Default)]
 pub struct Sockets(SharedCounters);
 
+#[derive(Clone)]
 pub struct Moment(Instant, SharedCounts);
 
 /// What the units counted over some time.

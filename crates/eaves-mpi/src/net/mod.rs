@@ -31,6 +31,8 @@ pub enum ToHead {
         has_pmi: bool,
     },
     Map(Result<HostMap, String>),
+    /// Its payload is the report of a program that is still running.
+    SoFar,
     /// Its payload is the rank's report, if it has one. The rank then waits for [`ToRank::Leave`].
     Done {
         status: u8,

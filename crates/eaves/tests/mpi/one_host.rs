@@ -1,6 +1,6 @@
 //! `eaves mpirun` with no scheduler and no host file.
 
-use eaves_testkit::{need_hardware, need_tool};
+use eaves_testkit::{Ran, need_hardware, need_tool};
 use serde_json::json;
 
 use crate::{MPIS, Scene, assert_says, each, masks, need_mpi, work};
@@ -130,6 +130,37 @@ fn ranks_save_their_results_if_eaves_mpirun_dies() {
     assert_eq!(ran.succeeded().stdout_json()["complete"], true);
 }
 
+/// Waits until both ranks of `hybrid.c` have saved their region, and then kills some of eaves.
+fn killed_after_a_save(scene: &Scene, kill: &str) -> Ran {
+    scene.run(&format!(
+        "eaves mpirun -n 2 -g FLOPS_DP -m --stat-options '--save-after 200ms' -o job.json -- ./mpich wait &
+        until [ $(grep -ls '\"work\"' job.json.partial-*/?.json | wc -l) = 2 ]; do kill -0 $! || exit; sleep 0.05; done
+        programs=$(jq '.regions[0].threads[0].pid' job.json.partial-*/?.json)
+        ranks=$(for pid in $programs; do cut -d' ' -f4 /proc/$pid/stat; done)
+        {kill}"
+    ))
+}
+
+#[test]
+fn ranks_that_die_with_their_eaves_count_as_far_as_they_had_saved() {
+    need_mpi!();
+    need_tool!("jq");
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    let head_lives = "kill -9 $ranks $programs; wait $!";
+    let all_die = "kill -9 $! $ranks $programs; eaves merge -o job.json job.json.partial-*";
+    for kill in [head_lives, all_die] {
+        let scene = Scene::with_programs();
+        let ran = killed_after_a_save(&scene, kill);
+        assert!(ran.status != 0 && ran.stderr.contains("ranks 0-1: not seen to end"), "{ran:#?}");
+        assert!(ran.stderr.contains("s into the run; later work"), "{ran:#?}");
+        let job = scene.json("job.json");
+        assert_eq!((&job["complete"], &job["missing"]), (&json!(false), &json!([])));
+        assert_eq!(work(&job)["total"]["values"]["flops_dp"], 2000 * (1 + 2));
+        let is_left = scene.run("ls -d job.json.partial-*").status == 0;
+        assert_eq!(is_left, kill == all_die);
+    }
+}
+
 #[test]
 fn refusals_come_before_the_program_and_are_never_a_success() {
     need_mpi!();
@@ -143,6 +174,7 @@ fn refusals_come_before_the_program_and_are_never_a_success() {
         ("-- touch ran", 125, "needs a number of ranks"),
         ("-np 2 touch ran", 125, "write -n in place of -np"),
         ("-n 1 -m --audit -- touch ran", 125, "only JSON holds both"),
+        ("-n 1 --stat-options '--save-after 5' -- touch ran", 125, "--save-after"),
         ("-n 1 -- ./absent", 127, "no such program"),
         ("-n 1 -g NOPE -- touch ran", 125, "no group \"NOPE\""),
         ("-n 1 --source magic -- touch ran", 125, "invalid value 'magic'"),

@@ -70,40 +70,40 @@ fn an_allocation_gives_hosts_ranks_and_threads() {
     );
 }
 
+/// The batch script ends at once, so Slurm's SIGKILL races with each eaves. Whichever wins, the
+/// completed calls are in the job's file or in the ranks' saved ones.
 #[test]
 fn a_job_that_hits_its_time_limit_keeps_its_results() {
     need_slurm!();
+    need_tool!("pkill");
     let scene = Scene::with_programs();
-    let commands = [
-        "eaves mpirun -n 1 -m -o one.json -- ./openmpi wait",
-        "eaves mpirun -n 2 -m -o two.json --launcher srun -l '--mpi=pmi2 --overlap' -- ./mpich wait",
-        "eaves mpirun -n 4 --smt -m -o four.json -- ./mpich wait",
-        "srun --overlap --mpi=pmi2 -n 4 eaves stat -m -o rank%r.json -- ./mpich wait",
-    ];
     scene.write(
         "script",
-        format!(
-            "#!/bin/bash\ntrap wait TERM\nexport SLURM_OVERLAP=1\n{} &\nwait\n",
-            commands.join(" &\n")
-        ),
+        "#!/bin/bash
+        export SLURM_OVERLAP=1
+        job() { eaves mpirun -m --stat-options '--save-after 500ms' \"$@\" wait; }
+        job -n 1 -o 1.json -- ./openmpi &
+        job -n 2 -o 2.json --launcher srun -l '--mpi=pmi2 --overlap' -- ./mpich &
+        job -n 4 --smt -o 4.json -- ./mpich &
+        srun --overlap --mpi=pmi2 -n 3 eaves stat -m --save-after 500ms -o 3.json.partial-%j/%r.json -- ./mpich wait &
+        wait",
     );
     // Limits are in minutes, but the end of a running job can be brought forward.
     let ran = scene.run_on_cluster(
         &["--slurm"],
-        "touch log; sbatch --nodes 2 --ntasks 4 --time 10 --open-mode append --output log script
-        until [ $(grep -c waiting log) = 4 ]; do squeue -h | grep -q . || break; sleep 0.2; done
+        "sbatch --nodes 2 --ntasks 4 --time 10 --output log script
+        until [ $(grep -ls '\"work\"' ?.json.partial-*/?.json | wc -l) = 10 ]; do
+            squeue -h | grep -q . || break; sleep 0.2
+        done
         scontrol update JobId=1 EndTime=now+1seconds
         while squeue -h | grep -q .; do sleep 0.5; done
-        cat log; scontrol show job 1; eaves merge -o merged.json rank?.json",
+        pkill -KILL --ns $$ --nslist pid -x eaves
+        cat log; scontrol show job 1
+        for n in 1 2 3 4; do [ -e $n.json ] || eaves merge -o $n.json $n.json.partial-*; done",
     );
     assert!(ran.stdout.contains("JobState=TIMEOUT"), "{ran:#?}");
-    for (file, ranks) in [("one.json", 1), ("two.json", 2), ("four.json", 4), ("merged.json", 4)] {
-        assert!(scene.path(file).exists(), "{file}: {ran:#?}");
-        let job = scene.json(file);
-        assert_eq!(
-            (&job["complete"], &work(&job)["rank_count"]),
-            (&json!(true), &json!(ranks)),
-            "{file}: {ran:#?}"
-        );
+    for ranks in 1..=4 {
+        assert!(scene.path(&format!("{ranks}.json")).exists(), "{ranks}: {ran:#?}");
+        assert_eq!(work(&scene.json(&format!("{ranks}.json")))["rank_count"], ranks, "{ran:#?}");
     }
 }

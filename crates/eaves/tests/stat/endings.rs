@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 
 use serde_json::json;
 
-use crate::harness::{Report, Stat, marked, send};
+use crate::harness::{PROGRAM, Report, Stat, marked, send};
 
 const OPTIONS: &[&str] =
     if cfg!(target_arch = "x86_64") { &["-g OS -m", "-g FLOPS_DP -m"] } else { &["-g OS -m"] };
@@ -33,6 +33,29 @@ fn an_exit_a_crash_and_a_kill_inside_an_open_region() {
             assert_ended(&Stat::new(options, &program, &["ending", how]).run(), status);
         }
     }
+}
+
+#[test]
+fn a_saved_result_has_the_completed_calls_until_the_final_one_replaces_it() {
+    let program = marked();
+    for options in OPTIONS {
+        let options = format!("{options} --save-after 20ms");
+        let mut stat = Stat::new(&options, &program, &["ending", "wait"]);
+        let (child, _) = stat.start();
+        let has_region = |report: &Report| report.names().contains(&"done");
+        let mut saves = std::iter::repeat_with(|| stat.so_far()).take(3000).flatten();
+        let saved = saves.find(has_region).unwrap();
+        assert_eq!(saved.json["exit"], json!({"code": null, "signal": null}));
+        assert_eq!((saved.names().len(), saved.total("done", "calls")), (2, 1.0));
+        saved.warning("s into the run");
+        if options.contains("FLOPS_DP") {
+            assert_eq!([PROGRAM, "done"].map(|name| saved.total(name, "flops_dp")), [600.0; 2]);
+        }
+        send(libc::SIGTERM, child.id() as i32);
+        assert_ended(&stat.finish(child), 143);
+    }
+    let refused = eaves_testkit::run(&mut crate::harness::eaves("stat --save-after 1s -- true"));
+    assert!(refused.status == 125 && refused.stderr.contains("add -o FILE.json"), "{refused:?}");
 }
 
 #[test]

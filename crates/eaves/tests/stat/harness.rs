@@ -65,6 +65,13 @@ impl Stat {
         (child, line.trim().to_owned())
     }
 
+    /// What its file holds after a short wait.
+    pub fn so_far(&self) -> Option<Report> {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        let json = serde_json::from_slice(&std::fs::read(&self.report).ok()?).ok()?;
+        Some(Report { json, ran: Ran { status: 0, stdout: String::new(), stderr: String::new() } })
+    }
+
     #[track_caller]
     pub fn finish(self, mut child: Child) -> Report {
         let status = child.wait().unwrap().code().expect("eaves outlives the signal");

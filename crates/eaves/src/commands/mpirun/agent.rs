@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::fd::AsRawFd;
+use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Parser;
@@ -36,7 +37,7 @@ pub fn run() -> anyhow::Result<u8> {
                 let _ = link.receive();
                 Ok(0)
             }
-            Ok(ToRank::Run(orders)) => run_rank(&link, orders),
+            Ok(ToRank::Run(orders)) => run_rank(Arc::new(link), orders),
             // The head has called the job off, and says why.
             _ => Ok(OWN_FAILURE),
         }
@@ -47,7 +48,7 @@ fn map(expressions: &Expressions) -> anyhow::Result<HostMap> {
     Ok(HostMap::new(eaves_mpi::rank::host_name(), &Machine::read(&Root::live())?, expressions)?)
 }
 
-fn run_rank(link: &Link, orders: Orders) -> anyhow::Result<u8> {
+fn run_rank(link: Arc<Link>, orders: Orders) -> anyhow::Result<u8> {
     for (name, value) in &orders.variables {
         // SAFETY: the only other threads are attempts to connect, which end in system calls on
         // numeric addresses and never read the environment.
@@ -58,16 +59,19 @@ fn run_rank(link: &Link, orders: Orders) -> anyhow::Result<u8> {
             }
         }
     }
-    rank::take_orders(&orders.reads_sockets);
+    let report_file = Arc::new(File::from(memfd_create("eaves-report", MFdFlags::MFD_CLOEXEC)?));
+    let (head, file) = (Arc::clone(&link), Arc::clone(&report_file));
+    let courier = move || head.send(&ToHead::SoFar, &drain(&file)?).context("lost `eaves mpirun`");
+    rank::take_orders(&orders.reads_sockets, Box::new(courier));
     let obeying = link.obey()?;
-    let mut report = Vec::new();
-    let (status, error) = match carry_out(orders, &mut report) {
+    let (status, error) = match carry_out(orders, &report_file) {
         Ok(status) => (status, None),
         Err(error) => (
             error.downcast_ref().map_or(OWN_FAILURE, LaunchError::status),
             Some(format!("{error:#}")),
         ),
     };
+    let report = drain(&report_file)?;
     let was_sent = link.send(&ToHead::Done { status, error: error.clone() }, &report).is_ok();
     if !(was_sent && obeying.join().unwrap_or(false)) {
         print_warnings(error.as_slice());
@@ -79,8 +83,15 @@ fn run_rank(link: &Link, orders: Orders) -> anyhow::Result<u8> {
     Ok(status)
 }
 
-fn carry_out(orders: Orders, report: &mut Vec<u8>) -> anyhow::Result<u8> {
-    let mut report_file = File::from(memfd_create("eaves-report", MFdFlags::MFD_CLOEXEC)?);
+fn drain(mut file: &File) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    file.set_len(0)?;
+    Ok(bytes)
+}
+
+fn carry_out(orders: Orders, report_file: &File) -> anyhow::Result<u8> {
     let mut directories = Vec::new();
     let mut words: Vec<OsString> = vec!["eaves".into()];
     for word in orders.options {
@@ -98,10 +109,7 @@ fn carry_out(orders: Orders, report: &mut Vec<u8>) -> anyhow::Result<u8> {
         });
     }
     words.extend(["--".into()].into_iter().chain(orders.command));
-    let status = crate::Cli::try_parse_from(words)?.command.run()?;
-    report_file.rewind()?;
-    report_file.read_to_end(report)?;
-    Ok(status)
+    crate::Cli::try_parse_from(words)?.command.run()
 }
 
 /// Leaves the result for `eaves merge`.

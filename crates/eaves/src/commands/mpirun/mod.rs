@@ -4,26 +4,29 @@ pub mod agent;
 mod args;
 mod dry_run;
 mod orders;
+mod partial;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::{Context, bail, ensure};
-use eaves_job::ranges;
+use eaves_job::{Merger, ranges};
 use eaves_launch::Program;
 use eaves_mpi::hosts::{self, Host};
 use eaves_mpi::launcher::{Invocation, Kind, Launcher};
 use eaves_mpi::layout::{self, HostMap};
 use eaves_mpi::net::Hub;
-use eaves_mpi::rank::host_name;
+use eaves_mpi::rank::{Rank, host_name};
 use eaves_mpi::supervise::{Ended, Job};
 use eaves_mpi::{counted, survey, variable};
 use eaves_topo::{Machine, Root};
 
+use crate::job::JobOutput;
 use crate::output::{Stream, print_warnings};
 pub use args::Args;
 use dry_run::DryRun;
 use orders::Template;
+use partial::Partial;
 
 /// Everything that is settled before a launcher is called.
 struct Setup<'a> {
@@ -60,7 +63,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             .map(|()| 0);
     }
 
-    let (mut merger, mut warnings) = (output.merger(), Vec::new());
+    let mut results = Results {
+        merger: output.merger(),
+        partial: Partial::beside(output.path()),
+        warnings: Vec::new(),
+    };
     let job = Job {
         hub: &setup.hub,
         invocation: &invocation,
@@ -69,28 +76,63 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         needs_pmi: setup.launcher.may_lack_pmi(setup.library),
         grace: args.grace,
     };
-    let ended = job.run(|rank, report| {
-        let added = merger
-            .add(&format!("rank {} on {}", rank.rank, rank.host), &String::from_utf8_lossy(report));
-        warnings.extend(added.err().map(|error| format!("left out {error}")));
-    })?;
-    print_errors(&ended);
-    warnings.extend(
-        ended
-            .stopped
-            .iter()
-            .map(|why| format!("{why}, so the ranks that were still running were stopped")),
-    );
-    let status = ended.status;
-    let Some(mut job) =
-        merger.finish(|rank| Some(ended.ranks.get(rank as usize)?.rank.host.clone()))
-    else {
-        print_warnings(&[warnings, failures(&ended)].concat());
-        return Ok(if status == 0 && args.counts() { 125 } else { status });
-    };
-    job.warnings.append(&mut warnings);
-    let status = if status == 0 && !job.complete { 125 } else { status };
-    output.write(job).map(|()| status)
+    let mut closing = job.run(|rank, status, report| results.take(rank, status, report))?;
+    // On a stream the result follows the programs' own output, which the launcher relays.
+    if output.path().is_none() && !closing.is_urgent() {
+        closing.wait_for_launcher()?;
+    }
+    let is_whole = results.write(closing.ended(), output)?;
+    let status = closing.wait_for_launcher()?;
+    Ok(if status == 0 && args.counts() && !is_whole { 125 } else { status })
+}
+
+struct Results {
+    merger: Merger,
+    partial: Partial,
+    warnings: Vec<String>,
+}
+
+impl Results {
+    fn take(&mut self, rank: &Rank, status: Option<u8>, report: &[u8]) {
+        if status != Some(0) || self.partial.is_in_use() {
+            self.partial.keep(rank.rank, report);
+        }
+        if status.is_some() {
+            self.merge(rank, report);
+        }
+    }
+
+    fn merge(&mut self, rank: &Rank, report: &[u8]) {
+        let origin = format!("rank {} on {}", rank.rank, rank.host);
+        let added = self.merger.add(&origin, &String::from_utf8_lossy(report));
+        self.warnings.extend(added.err().map(|error| format!("left out {error}")));
+    }
+
+    /// Gives whether every rank's final result is in it.
+    fn write(mut self, ended: &Ended, output: JobOutput) -> anyhow::Result<bool> {
+        print_errors(ended);
+        for member in ended.ranks.iter().filter(|member| member.status.is_none()) {
+            if let Some(report) = self.partial.last_of(member.rank.rank) {
+                self.merge(&member.rank, &report);
+            }
+        }
+        let Self { merger, partial, mut warnings } = self;
+        warnings.extend(
+            (ended.stopped.iter())
+                .map(|why| format!("{why}, so the ranks that were still running were stopped")),
+        );
+        let Some(mut job) =
+            merger.finish(|rank| Some(ended.ranks.get(rank as usize)?.rank.host.clone()))
+        else {
+            print_warnings(&[warnings, failures(ended)].concat());
+            return Ok(false);
+        };
+        job.warnings.append(&mut warnings);
+        let is_whole = job.complete;
+        output.write(job)?;
+        partial.remove();
+        Ok(is_whole)
+    }
 }
 
 impl<'a> Setup<'a> {

@@ -49,6 +49,10 @@ pub struct Args {
     /// List every thread or CPU, also where there are too many for a column each
     #[arg(long, conflicts_with = "totals")]
     pub per_thread: bool,
+    /// Save the result so far to the JSON file after this long, and now and then from there on, in
+    /// case eaves is killed [default: 30s under an MPI launcher, else never]
+    #[arg(long, value_name = "TIME", value_parser = time, conflicts_with_all = ["replay", "separate", "period", "watched", "duration"])]
+    pub save_after: Option<Duration>,
 
     /// Count whatever runs on each CPU of -C, or on all
     #[arg(long, group = "watched", help_heading = WATCHING)]

@@ -12,6 +12,7 @@ impl Serialize for Counted {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let measurement = &self.measurement;
         let (code, signal) = match measurement.exit {
+            _ if measurement.running_for.is_some() => (None, None),
             Exit::Code(code) => (Some(code), None),
             Exit::Signal(signal) => (None, Some(signal)),
         };

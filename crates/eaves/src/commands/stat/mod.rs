@@ -2,6 +2,7 @@
 
 mod args;
 mod csv;
+mod interim;
 mod json;
 mod tables;
 mod text;
@@ -9,7 +10,8 @@ mod timeline;
 
 use anyhow::bail;
 use eaves_count::{
-    Column, Group, Library, Measurement, Plan, Request, Source, Until, Watched, pmu,
+    Column, Group, Interim, Library, Meanwhile, Measurement, Plan, Request, Source, Until, Watched,
+    pmu,
 };
 use eaves_launch::Program;
 
@@ -51,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if args.placement.is_audited() && program.is_none() {
         bail!("--audit reports on a program that eaves starts, and there is none");
     }
-    let is_seen = output.is_seen();
+    let (is_seen, first_save) = (output.is_seen(), interim::first(&args, &output)?);
     let mut sink = match args.timeline.period {
         Some(_) => Ok(Timeline::new(&args, &plans[0], output)?),
         None => Err(output),
@@ -62,9 +64,27 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         args.timeline.period.map(|period| eaves_count::Timeline { period, sink: &mut add });
 
     let (plan, others) = (&plans[0], &plans[1..]);
+    let counted = |measurement| Counted {
+        measurement,
+        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        watched: args.watched(),
+        groups: plans
+            .iter()
+            .flat_map(|plan| &plan.request.groups)
+            .map(|group| group.name.clone())
+            .collect(),
+        cpus: cpus.clone(),
+        audit: None,
+        per_thread: args.per_thread,
+        chose_groups: !args.groups.is_empty() || !args.events.is_empty(),
+        is_separate: !others.is_empty(),
+    };
+    let mut save = |so_far| interim::save(&args, &counted(so_far));
+    let interim = first_save.map(|after| Interim { after, sink: &mut save });
     let measurement = match program.as_ref().filter(|_| plan.request.watched.is_none()) {
         Some(program) if others.is_empty() => {
-            eaves_count::measure_with_timeline(plan, program, &mut placement, timeline)?
+            let meanwhile = Meanwhile { timeline, interim };
+            eaves_count::measure_and_tell(plan, program, &mut placement, meanwhile)?
         }
         Some(program) => eaves_count::measure_separately(plan, others, program, &mut placement)?,
         None => {
@@ -77,21 +97,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             )?
         }
     };
-    let report = Counted {
-        measurement,
-        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-        watched: args.watched(),
-        groups: plans
-            .iter()
-            .flat_map(|plan| &plan.request.groups)
-            .map(|group| group.name.clone())
-            .collect(),
-        cpus,
-        audit: placement.findings.and_then(|findings| findings.audit),
-        per_thread: args.per_thread,
-        chose_groups: !args.groups.is_empty() || !args.events.is_empty(),
-        is_separate: !others.is_empty(),
-    };
+    let audit = placement.findings.and_then(|findings| findings.audit);
+    let report = Counted { audit, ..counted(measurement) };
     if !is_seen {
         print_warnings(&report.measurement.warnings);
     }

@@ -1,0 +1,54 @@
+//! The result of a program that is still running: its completed calls, and its counts until now.
+
+use std::time::Duration;
+
+use eaves_launch::{Exit, Outcome, Usage};
+
+use super::live::Live;
+use super::{Remains, figures, regions, threads};
+use crate::measurement::{Measurement, with_metrics};
+use crate::pmu::Broker;
+use crate::warning::Warning;
+
+/// `live` has yet to give an interval. `None` if the ledger changed too much while it was read.
+pub fn read(
+    mut live: Live<'_>,
+    elapsed: Duration,
+    now: u64,
+    seconds_per_tick: f64,
+) -> Option<Measurement> {
+    let (exit, usage, plan) = (Exit::Code(0), Usage::default(), live.pass.plan);
+    let remains = Remains {
+        pass: live.pass,
+        ledger: live.ledger,
+        outcome: Outcome { pid: live.root, exit, elapsed, usage, interrupted: false },
+        totals_only: live.totals_only,
+        seconds_per_tick,
+        end_ticks: now,
+        main_usage: None,
+        main_migrations: None,
+        main_cpu: eaves_ledger::os::Task { pid: live.root, tid: live.root }.last_cpu(),
+        events: live.broker.map(Broker::so_far).unwrap_or_default(),
+    };
+    let mut threads = threads::read(&remains)?;
+    threads.running_processes += 1;
+    let (maker, mut warnings) =
+        (figures::Maker::new(live.pass, live.ledger, seconds_per_tick), remains.troubles());
+    let marked = regions::read(&remains, &maker, &threads, &mut warnings)?;
+    let marked = marked.into_iter().map(|region| with_metrics(plan, region));
+    // Calls are open because the program is in them.
+    warnings.retain(|it| !matches!(it, Warning::NeverStopped(_) | Warning::NoRegions));
+    warnings.insert(0, Warning::SoFar(elapsed));
+    Some(Measurement {
+        running_for: Some(elapsed),
+        exit,
+        usage,
+        runs: 1,
+        same_work: true,
+        interrupted: false,
+        columns: plan.columns(),
+        regions: std::iter::once(live.interval()).chain(marked).collect(),
+        warnings: warnings.iter().map(Warning::to_string).chain(plan.warnings()).collect(),
+        engine: None,
+    })
+}

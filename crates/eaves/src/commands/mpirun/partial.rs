@@ -1,0 +1,72 @@
+//! The ranks' latest reports, on disk until the job's result is written. If eaves is killed before
+//! that, `eaves merge` joins them.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::output::print_warnings;
+
+pub struct Partial {
+    parent: PathBuf,
+    stem: String,
+    /// Made with the first report, and never one that was there before.
+    directory: Option<PathBuf>,
+    has_warned: bool,
+}
+
+impl Partial {
+    pub fn beside(output: Option<&Path>) -> Self {
+        let file = output.filter(|path| {
+            path.as_os_str() != "-" && path.metadata().ok().is_none_or(|found| found.is_file())
+        });
+        let file = file.filter(|path| !crate::output::is_descriptor_alias(path));
+        let name = file.and_then(Path::file_name).map(|name| name.to_string_lossy());
+        Self {
+            parent: file.and_then(Path::parent).unwrap_or(Path::new("")).to_owned(),
+            stem: format!("{}.partial-", name.as_deref().unwrap_or("eaves")),
+            directory: None,
+            has_warned: false,
+        }
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.directory.is_some()
+    }
+
+    pub fn keep(&mut self, rank: u32, report: &[u8]) {
+        if let Err(cause) = self.try_to_keep(rank, report)
+            && !std::mem::replace(&mut self.has_warned, true)
+        {
+            print_warnings(&[format!(
+                "cannot save the results so far, so a kill would lose them: {cause}"
+            )]);
+        }
+    }
+
+    fn try_to_keep(&mut self, rank: u32, report: &[u8]) -> io::Result<()> {
+        let directory = match &self.directory {
+            Some(directory) => directory,
+            None => {
+                let mut names = tempfile::Builder::new();
+                let made = names.prefix(&self.stem).tempdir_in(&self.parent);
+                self.directory.insert(made.or_else(|_| names.tempdir())?.keep())
+            }
+        };
+        let mut draft = tempfile::NamedTempFile::new_in(directory)?;
+        draft.write_all(report)?;
+        draft.persist(directory.join(file_name(rank)))?;
+        Ok(())
+    }
+
+    pub fn last_of(&self, rank: u32) -> Option<Vec<u8>> {
+        std::fs::read(self.directory.as_ref()?.join(file_name(rank))).ok()
+    }
+
+    pub fn remove(self) {
+        self.directory.into_iter().for_each(|directory| drop(std::fs::remove_dir_all(directory)));
+    }
+}
+
+fn file_name(rank: u32) -> String {
+    format!("{rank}.json")
+}
