@@ -118,21 +118,43 @@ EAVES_API int eaves_read(const char *region, const char *quantity, double *value
 #ifdef __cplusplus
 }
 
+#if __cplusplus >= 202002L
+#define EAVES_KEEP [[nodiscard]]
+#else
+#define EAVES_KEEP
+#endif
+
 namespace eaves {
 
-/* Marks the rest of the enclosing block. The name must outlive it. */
-class Scope {
+/* Marks the rest of the enclosing block. The name must outlive it unchanged. */
+template <bool whole_process> class BasicScope {
 public:
-    explicit Scope(const char *region) : region_(region) { eaves_start(region_); }
-    ~Scope() { eaves_stop(region_); }
+    EAVES_KEEP explicit BasicScope(const char *region) : region_(region) { start(); }
+#if __cplusplus >= 201103L
+    /* A std::string, or anything else with c_str(). A temporary would not live long enough. */
+    template <class Text, class = decltype(static_cast<Text *>(nullptr)->c_str())>
+    EAVES_KEEP explicit BasicScope(Text &region) : region_(region.c_str()) { start(); }
+#endif
+    ~BasicScope() { whole_process ? eaves_stop_process(region_) : eaves_stop(region_); }
 
 private:
-    Scope(const Scope &);
-    Scope &operator=(const Scope &);
+    BasicScope(const BasicScope &);
+    BasicScope &operator=(const BasicScope &);
+    void start() { whole_process ? eaves_start_process(region_) : eaves_start(region_); }
     const char *region_;
 };
 
+typedef BasicScope<false> Scope;       /* for the calling thread */
+typedef BasicScope<true> ProcessScope; /* for every thread of the process */
+
 } /* namespace eaves */
+
+#undef EAVES_KEEP
+
+/* A Scope that needs no name of its own: EAVES_SCOPE("solve"), or EAVES_SCOPE(__func__). */
+#define EAVES_SCOPE(region) ::eaves::Scope EAVES_JOIN(eaves_scope_, __LINE__)(region)
+#define EAVES_JOIN(a, b) EAVES_JOIN_EXPANDED(a, b)
+#define EAVES_JOIN_EXPANDED(a, b) a##b
 #endif
 
 #endif

@@ -40,7 +40,10 @@ fn main() {
     }
     run(&mut archiver);
 
-    run(compile("libeaves-marks.so").args(["-shared", "-s", "c/marks.c"]).arg(&library));
+    // It stays loaded, since the run-time calls back into it at each fork and thread's end.
+    run(compile("libeaves-shared.so")
+        .args(["-shared", "-s", "-Wl,-soname,libeaves-shared.so,-z,nodelete,-u,eaves_start"])
+        .arg(&library));
     for name in ["cost", "known"] {
         run(compile(name).args(["-s", "-fPIE", &format!("c/{name}.c")]).arg(&library));
     }

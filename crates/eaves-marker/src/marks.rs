@@ -1,6 +1,6 @@
 //! Markers for code that runs in eaves itself.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, c_char};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MarksError {
@@ -10,25 +10,29 @@ pub enum MarksError {
     Load(#[from] libloading::Error),
 }
 
-/// The function of `c/marks.c`.
-pub struct Marks(unsafe extern "C" fn(c_int, *const c_char));
+type Marker = unsafe extern "C" fn(*const c_char);
+
+pub struct Marks {
+    start: Marker,
+    stop: Marker,
+}
 
 impl Marks {
     pub fn load() -> Result<Self, MarksError> {
-        let path = crate::unpack_program(&crate::MARKS)?;
-        // SAFETY: our own library, with the type of its source. It is never unloaded.
+        let path = crate::unpack_program(&crate::SHARED)?;
+        // SAFETY: our own library, with the types of `eaves.h`. It is never unloaded.
         unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(path)?));
-            Ok(Self(*library.get(b"mark")?))
+            Ok(Self { start: *library.get(b"eaves_start")?, stop: *library.get(b"eaves_stop")? })
         }
     }
 
     pub fn around(&self, region: &str, work: impl FnOnce()) {
         let name = CString::new(region).unwrap_or_default();
         // SAFETY: the name outlives the call.
-        let mark = |is_start: bool| unsafe { (self.0)(is_start.into(), name.as_ptr()) };
-        mark(true);
+        let mark = |marker: Marker| unsafe { marker(name.as_ptr()) };
+        mark(self.start);
         work();
-        mark(false);
+        mark(self.stop);
     }
 }

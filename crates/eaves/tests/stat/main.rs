@@ -1,5 +1,7 @@
 //! `eaves stat` and its companions, run as a user runs them.
 
+#[cfg(target_arch = "x86_64")]
+mod bindings;
 mod endings;
 mod events;
 #[cfg(target_arch = "x86_64")]

@@ -1,5 +1,6 @@
 //! `eaves sdk`: the header and library that marked programs are built with.
 
+mod bindings;
 mod likwid;
 mod prefix;
 
@@ -14,7 +15,7 @@ use prefix::Prefix;
 #[command(
     args_conflicts_with_subcommands = true,
     arg_required_else_help = true,
-    after_help = "Examples:\n  cc app.c $(eaves sdk --cflags --libs)\n  eaves sdk install ~/.local"
+    after_help = "Examples:\n  cc app.c $(eaves sdk --cflags --libs)\n  gfortran $(eaves sdk --fortran) app.f90 $(eaves sdk --libs)\n  eaves sdk install ~/.local"
 )]
 pub struct Args {
     /// Print the compiler's flags
@@ -23,6 +24,9 @@ pub struct Args {
     /// Print the linker's flags
     #[arg(long)]
     libs: bool,
+    /// Print the path of the Fortran module's source, to be compiled before the program's
+    #[arg(long)]
+    fortran: bool,
     /// With --libs: for a statically linked program, so that eaves sees its threads start
     #[arg(long = "static", requires = "libs")]
     is_static: bool,
@@ -32,7 +36,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Write include/eaves.h and lib/libeaves.a under PREFIX
+    /// Write the header, the libraries, the bindings, and files for CMake and pkg-config under PREFIX
     Install {
         prefix: PathBuf,
         /// Also LIKWID's commands, headers and library, backed by eaves
@@ -51,6 +55,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if args.cflags {
         flags.push(format!("-I{}", dir.join("include").display()));
     }
+    if args.fortran {
+        flags.push(dir.join(eaves_marker::FORTRAN_MODULE).display().to_string());
+    }
     if args.libs {
         // Naming the symbol makes the flags work before the program's own files too.
         flags.push(format!("-L{} -Wl,-u,eaves_functions", dir.join("lib").display()));
@@ -67,5 +74,6 @@ fn install(prefix: &Prefix, with_likwid: bool) -> anyhow::Result<()> {
     for file in SDK.files {
         prefix.write(file.path, file.contents)?;
     }
+    bindings::install(prefix)?;
     if with_likwid { likwid::install(prefix) } else { Ok(()) }
 }

@@ -1,0 +1,1 @@
+../../../crates/eaves-marker/c/load.c
