@@ -28,6 +28,10 @@ HIDDEN void *memmove(void *target, const void *source, size_t bytes)
 HIDDEN void *memset(void *target, int value, size_t bytes)
 {
     char *to = target;
+#ifdef __x86_64__
+    if (bytes >= 512)
+        __asm__ volatile("rep stosb" : "+D"(to), "+c"(bytes) : "a"(value) : "memory");
+#endif
     for (; bytes >= sizeof(word); bytes -= sizeof(word), to += sizeof(word))
         *(word *)to = (unsigned char)value * (~0UL / 0xff);
     while (bytes--)

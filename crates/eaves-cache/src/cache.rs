@@ -1,11 +1,12 @@
-//! One instance of a level beyond L1. Each set is a row of entries, the most recently used first.
+//! One instance of a level. Each set is a row of entries, the most recently used first.
 //!
 //! Threads share an instance without locks. Where two change one set at the same instant, it may
 //! lose or double a line, which is as rare as it is harmless.
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::Level;
+use crate::Hierarchy;
+use crate::sampling::Sample;
 
 /// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. Lines that are 2³¹ apart
 /// (128 GiB) share a key.
@@ -22,6 +23,8 @@ pub fn same_line(a: Entry, b: Entry) -> bool {
 pub struct Cache<'a> {
     entries: &'a [AtomicU32],
     ways: usize,
+    /// From one set to the next.
+    pitch: usize,
     sets: u32,
     /// Where the sets are a power of two.
     index_mask: Option<u32>,
@@ -35,59 +38,37 @@ pub enum Touched {
     Miss(Entry),
 }
 
-/// Makes `entry` the newest of its set, searching and shifting in one go.
-#[inline(always)]
-pub fn touch<'a>(
-    newest: &AtomicU32,
-    set: impl Iterator<Item = &'a AtomicU32>,
-    entry: Entry,
-) -> Touched {
-    let mut carried = entry;
-    for way in set {
-        let found = way.load(Relaxed);
-        way.store(carried, Relaxed);
-        if same_line(found, entry) {
-            newest.store(found | entry, Relaxed);
-            return Touched::Hit;
-        }
-        carried = found;
-    }
-    Touched::Miss(carried)
-}
-
-/// Takes a line out of its set, and gives the entry that it had.
-pub fn remove<'a>(mut set: impl Iterator<Item = &'a AtomicU32>, entry: Entry) -> Option<Entry> {
-    let mut gap = set.find(|way| same_line(way.load(Relaxed), entry))?;
-    let removed = gap.load(Relaxed);
-    for older in set {
-        core::mem::replace(&mut gap, older).store(older.load(Relaxed), Relaxed);
-    }
-    gap.store(EMPTY, Relaxed);
-    Some(removed)
-}
-
 impl<'a> Cache<'a> {
     pub const ABSENT: Self = Self {
         entries: &[],
         ways: 0,
+        pitch: 0,
         sets: 1,
         index_mask: None,
         write_allocate: true,
         victim: false,
     };
 
-    pub fn new(level: Level, sets: usize, entries: &'a [AtomicU32]) -> Self {
-        let ways = level.ways as usize;
-        let Level { write_allocate, victim, .. } = level;
-        let index_mask = sets.is_power_of_two().then_some(sets as u32 - 1);
+    pub fn new(hierarchy: &Hierarchy, index: usize, entries: &'a [AtomicU32]) -> Self {
+        let (level, sets) = (hierarchy.levels()[index], hierarchy.sets(index));
         Self {
-            entries: &entries[..sets * ways],
-            ways,
+            entries: &entries[..hierarchy.words(index)],
+            ways: level.ways as usize,
+            pitch: hierarchy.pitch(index),
             sets: sets as u32,
-            index_mask,
-            write_allocate,
-            victim,
+            index_mask: sets.is_power_of_two().then_some(sets as u32 - 1),
+            write_allocate: level.write_allocate,
+            victim: level.victim,
         }
+    }
+
+    pub fn sets(&self) -> usize {
+        self.sets as usize
+    }
+
+    /// Of the first set.
+    pub fn start(&self) -> *mut Entry {
+        self.entries.as_ptr().cast_mut().cast()
     }
 
     pub fn ways(&self) -> usize {
@@ -98,13 +79,40 @@ impl<'a> Cache<'a> {
     fn set(&self, entry: Entry) -> &'a [AtomicU32] {
         let line = entry >> 1;
         let index = self.index_mask.map_or_else(|| line % self.sets, |mask| line & mask);
-        &self.entries[index as usize * self.ways..][..self.ways]
+        &self.entries[index as usize * self.pitch..][..self.ways]
     }
 
+    /// Makes `entry` the newest of its set, searching and shifting in one go.
     #[inline(always)]
     pub fn touch(&self, entry: Entry) -> Touched {
-        let set = self.set(entry);
-        touch(&set[0], set.iter(), entry)
+        let (set, mut carried) = (self.set(entry), entry);
+        for way in set {
+            let found = way.load(Relaxed);
+            way.store(carried, Relaxed);
+            if same_line(found, entry) {
+                set[0].store(found | entry, Relaxed);
+                return Touched::Hit;
+            }
+            carried = found;
+        }
+        Touched::Miss(carried)
+    }
+
+    /// Not 0 while the sets outside the sample are out of date.
+    pub fn is_partial(&self) -> &'a AtomicU32 {
+        &self.entries[self.sets() * self.pitch]
+    }
+
+    /// Gives each set outside the sample the neighbours of the lines that its sampled one has. That
+    /// is what scaling their traffic up has assumed.
+    pub fn fill_in(&self, sample: &Sample) {
+        for index in (0..self.sets).filter(|&index| sample.distance(index) != 0) {
+            let flipped = sample.distance(index) << 1;
+            for (way, model) in self.set(index << 1).iter().zip(self.set(index << 1 ^ flipped)) {
+                let entry = model.load(Relaxed);
+                way.store(if entry == EMPTY { EMPTY } else { entry ^ flipped }, Relaxed);
+            }
+        }
     }
 
     /// Leaves the order of use as it is.
@@ -113,7 +121,15 @@ impl<'a> Cache<'a> {
         self.set(entry).iter().find(|way| same_line(way.load(Relaxed), entry))
     }
 
+    /// Takes a line out of its set, and gives the entry that it had.
     pub fn remove(&self, entry: Entry) -> Option<Entry> {
-        remove(self.set(entry).iter(), entry)
+        let mut set = self.set(entry).iter();
+        let mut gap = set.find(|way| same_line(way.load(Relaxed), entry))?;
+        let removed = gap.load(Relaxed);
+        for older in set {
+            core::mem::replace(&mut gap, older).store(older.load(Relaxed), Relaxed);
+        }
+        gap.store(EMPTY, Relaxed);
+        Some(removed)
     }
 }

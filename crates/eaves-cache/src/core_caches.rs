@@ -3,12 +3,9 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched};
-use crate::first::{First, consecutive};
 use crate::lanes::{GROUP, Lanes};
-use crate::{Hierarchy, MAX_LEVELS, Observer};
-
-/// Under sampling, the levels beyond L1 simulate one set in this many.
-pub const SAMPLING: u64 = 16;
+use crate::sampling::Sample;
+use crate::{Hierarchy, MAX_LEVELS, Observer, Packed};
 
 /// Address spaces differ in these bits of an entry, which lie above every set's index.
 const SPACE_BITS: u32 = 7;
@@ -45,41 +42,52 @@ pub(crate) struct Lines {
 
 impl Lines {
     #[inline(always)]
+    pub fn bytes(self) -> u64 {
+        1 << self.shift
+    }
+
+    /// How many an access of at least one byte touches.
+    #[inline(always)]
+    pub fn touched(self, address: u64, bytes: u64) -> u64 {
+        1 + (((address & (self.bytes() - 1)) + bytes - 1) >> self.shift)
+    }
+
+    /// From as much of the address as a packed word has.
+    #[inline(always)]
     pub fn entry(self, address: u64) -> Entry {
-        (((address >> self.shift) as u32) << 1).wrapping_add(self.space)
+        let line = Packed(address << Packed::TAG_BITS).address() >> self.shift;
+        ((line as u32) << 1).wrapping_add(self.space)
+    }
+
+    /// The same for packed words.
+    #[inline(always)]
+    pub fn entries<L: Lanes>(self, words: [u64; GROUP]) -> L {
+        let doubled = L::of_words(words, Packed::TAG_BITS + self.shift - 1);
+        doubled.without(L::all(DIRTY)).plus(L::all(self.space))
     }
 }
 
 #[derive(Clone)]
 pub struct Core<'a> {
-    pub(crate) first: First<'a>,
-    /// Of the first, only the shape and the policy are used.
     pub(crate) caches: [Cache<'a>; MAX_LEVELS],
     depth: usize,
     pub(crate) lines: Lines,
-    /// The bits of a line's number that are part of the set's index in every level beyond L1.
-    common_index: u32,
-    /// The part of those that picks the sampled sets; 0 without sampling.
-    sampled_bits: u32,
-    weight: u64,
+    pub(crate) sample: Sample,
 }
 
 impl<'a> Core<'a> {
-    /// `entries` gives [`Hierarchy::lines`] words for the level with an index, at first zeros.
+    /// `entries` gives [`Hierarchy::words`] for the level with an index, at first zeros.
     pub fn new(hierarchy: &Hierarchy, mut entries: impl FnMut(usize) -> &'a [AtomicU32]) -> Self {
         let (mut caches, depth) = ([Cache::ABSENT; MAX_LEVELS], hierarchy.levels().len());
-        for (index, &level) in hierarchy.levels().iter().enumerate() {
-            caches[index] = Cache::new(level, hierarchy.sets(index), entries(index));
+        for (index, cache) in caches[..depth].iter_mut().enumerate() {
+            *cache = Cache::new(hierarchy, index, entries(index));
         }
         let index_bits = (1..depth).map(|index| hierarchy.sets(index).trailing_zeros()).min();
         Self {
-            first: First::new(hierarchy.sets(0), caches[0].ways(), entries(0)),
             caches,
             depth,
             lines: Lines { shift: hierarchy.line_bytes().trailing_zeros(), space: 1 << 31 },
-            common_index: (1 << index_bits.unwrap_or(0).min(12)) - 1,
-            sampled_bits: 0,
-            weight: 1,
+            sample: Sample::new(index_bits.unwrap_or(0)),
         }
     }
 
@@ -88,89 +96,97 @@ impl<'a> Core<'a> {
         self.lines.space = (1u32 << 31).wrapping_add(number << (32 - SPACE_BITS));
     }
 
-    /// From here on, simulates one in [`SAMPLING`] of the sets beyond L1, and scales their traffic
-    /// up. Those sets see all that they would have seen. Cores that share a cache must all do
-    /// this. False, and no change, if the caches have too few sets.
-    pub fn sample_sets(&mut self) -> bool {
-        if self.common_index >= 255 {
-            (self.sampled_bits, self.weight) = (self.common_index, SAMPLING);
+    /// From here on, simulates one in [`crate::SAMPLING`] of the sets beyond L1, and scales their
+    /// traffic up. Those sets see all that they would have seen. Cores that share a cache must all
+    /// do this. False, and no change, if the caches have too few sets.
+    ///
+    /// The core goes back to all sets by itself once it [is crowded](Self::take_crowding).
+    pub fn sample_sets(&self) -> bool {
+        if !self.sample.is_on() {
+            self.sample.switch(true);
+            let partial = u32::from(self.sample.is_on());
+            self.caches[1..self.depth]
+                .iter()
+                .for_each(|it| it.is_partial().store(partial, Relaxed));
         }
-        self.weight != 1
+        self.sample.is_on()
     }
 
-    /// Folding the index picks evenly from a run with a power-of-two stride too.
+    /// Ends sampling.
+    pub fn simulate_all_sets(&self) {
+        self.sample.switch(false);
+        for cache in &self.caches[1..self.depth] {
+            if cache.is_partial().load(Relaxed) != 0 && cache.is_partial().swap(0, Relaxed) != 0 {
+                cache.fill_in(&self.sample);
+            }
+        }
+    }
+
+    /// Whether L1's misses have crowded into some sets since the last call, as they do at a stride
+    /// of a large power of two. A sample would then be far off.
+    pub fn take_crowding(&self) -> bool {
+        self.sample.was_crowded.take()
+    }
+
     #[inline(always)]
-    fn is_sampled(&self, entry: Entry) -> bool {
-        let index = entry >> 1 & self.sampled_bits;
-        (index ^ index >> 4 ^ index >> 8) & (SAMPLING as u32 - 1) == 0
+    pub(crate) fn note_misses(&self, misses: u32, in_sample: u32) {
+        if self.sample.note(misses, in_sample) {
+            self.simulate_all_sets();
+        }
+    }
+
+    /// One access of at least one byte. For millions of them, [`Self::work`] is faster.
+    #[inline]
+    pub fn access(&self, address: u64, bytes: u64, intent: Intent, observer: &mut impl Observer) {
+        if !intent.is_plain() {
+            return self.unusual_access(address, bytes, intent, observer);
+        }
+        for line in 0..self.lines.touched(address, bytes) {
+            let entry = self.lines.entry(address.wrapping_add(line << self.lines.shift));
+            self.touch_first(entry | Entry::from(intent != Intent::Load), observer);
+        }
+    }
+
+    /// Whether L1 can be simulated with vectors, ahead of the other levels. A victim L2 hands dirty
+    /// lines up, and so changes it.
+    pub(crate) fn may_defer_misses(&self) -> bool {
+        self.caches[0].ways() <= crate::queue::MOST_WAYS && !self.caches[1].victim
+    }
+
+    #[inline(always)]
+    pub(crate) fn touch_first(&self, entry: Entry, observer: &mut impl Observer) {
+        if let Touched::Miss(old) = self.caches[0].touch(entry) {
+            self.miss_first(entry, old, observer);
+        }
     }
 
     /// For a line that has just taken the place of `old` in L1.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn miss_first(&self, entry: Entry, old: Entry, observer: &mut impl Observer) {
         if entry & DIRTY == 0 || self.caches[0].write_allocate {
+            self.note_misses(1, self.sample.holds(entry).into());
             observer.loaded(0, 1);
-            if self.is_sampled(entry) {
+            if self.sample.simulates(entry) {
                 self.fetch_into_first(entry, observer);
             }
         }
         self.evict_from_first(old, observer);
     }
 
-    /// [`Self::is_sampled`], with a bit for each lane.
-    #[inline(always)]
-    fn sampled_lanes<L: Lanes>(&self, entries: L) -> u32 {
-        let index = entries.shifted_down(1).and(L::all(self.sampled_bits));
-        let folded = index.xor(index.shifted_down(4)).xor(index.shifted_down(8));
-        folded.and(L::all(SAMPLING as u32 - 1)).equals(L::all(0)).bits()
-    }
-
-    /// [`Self::miss_first`] for the lanes `missed` of the group that begins with `first`.
-    #[inline(always)]
-    pub(crate) fn miss_group<L: Lanes>(
-        &self,
-        first: Entry,
-        missed: u32,
-        old: L,
-        observer: &mut impl Observer,
-    ) {
-        let each = |mut bits: u32| {
-            core::iter::from_fn(move || {
-                let lane = (bits != 0).then(|| bits.trailing_zeros());
-                bits &= bits.wrapping_sub(1);
-                lane
-            })
-        };
-        let kept_back = match self.depth > 1 && self.caches[1].victim {
-            true => old.equals(L::all(EMPTY)),
-            false => old.and(L::all(DIRTY)).equals(L::all(0)),
-        };
-        let passed_on = missed & !kept_back.bits();
-        let (accepted, old) = (passed_on & self.sampled_lanes(old), old.group());
-        if first & DIRTY == 0 || self.caches[0].write_allocate {
-            observer.loaded(0, missed.count_ones().into());
-            for lane in each(missed & self.sampled_lanes(consecutive::<L>(first))) {
-                self.fetch_into_first(first.wrapping_add(2 * lane), observer);
-            }
-        }
-        observer.evicted(0, passed_on.count_ones().into());
-        each(accepted).for_each(|lane| self.accept(1, old[lane as usize % GROUP], observer));
-    }
-
     #[inline(never)]
-    fn fetch_into_first(&self, entry: Entry, observer: &mut impl Observer) {
+    pub(crate) fn fetch_into_first(&self, entry: Entry, observer: &mut impl Observer) {
         let (level, dirty) = self.fetch(1, entry & !DIRTY, entry & DIRTY != 0, observer);
         if dirty != 0 {
-            self.first.newest(entry).store(entry | dirty, Relaxed);
+            self.caches[0].touch(entry | dirty);
         }
-        observer.served(entry >> 1, level, self.weight);
+        observer.served(entry >> 1, level, self.sample.weight());
     }
 
     #[inline(always)]
     fn evict_from_first(&self, old: Entry, observer: &mut impl Observer) {
         if self.passes_on(0, old) {
             observer.evicted(0, 1);
-            if self.is_sampled(old) {
+            if self.sample.simulates(old) {
                 self.accept(1, old, observer);
             }
         }
@@ -210,7 +226,7 @@ impl<'a> Core<'a> {
         };
         let (mut found_in, mut dirty) = (level, 0);
         if !is_store || cache.write_allocate {
-            observer.loaded(level, self.weight);
+            observer.loaded(level, self.sample.weight());
             (found_in, dirty) = self.fetch(level + 1, entry, is_store, observer);
         }
         if dirty != 0 && !cache.victim {
@@ -224,13 +240,13 @@ impl<'a> Core<'a> {
     #[inline(always)]
     fn evict(&self, level: usize, old: Entry, observer: &mut impl Observer) {
         if self.passes_on(level, old) {
-            observer.evicted(level, self.weight);
+            observer.evicted(level, self.sample.weight());
             self.accept(level + 1, old, observer);
         }
     }
 
     /// Takes in what the level above has evicted.
-    fn accept(&self, level: usize, entry: Entry, observer: &mut impl Observer) {
+    pub(crate) fn accept(&self, level: usize, entry: Entry, observer: &mut impl Observer) {
         let Some(cache) = self.caches[..self.depth].get(level) else { return };
         // A write-back is not a use.
         if !cache.victim
@@ -244,7 +260,7 @@ impl<'a> Core<'a> {
     }
 
     #[inline(never)]
-    pub(crate) fn unusual_access(
+    fn unusual_access(
         &self,
         address: u64,
         bytes: u64,
@@ -261,14 +277,14 @@ impl<'a> Core<'a> {
             let part = left.min(line - offset);
             match intent {
                 Intent::Fill if part == line => {
-                    if let Touched::Miss(old) = self.first.touch(entry | DIRTY) {
+                    if let Touched::Miss(old) = self.caches[0].touch(entry | DIRTY) {
                         self.evict_from_first(old, observer);
                     }
                 }
                 Intent::Stream if offset == 0 => _ = self.remove(entry),
                 Intent::Stream => {}
                 Intent::Flush => self.flush(entry, observer),
-                _ => self.port().load_or_store(address, part, true, observer),
+                _ => self.touch_first(entry | DIRTY, observer),
             }
             (address, left) = (address.wrapping_add(part), left - part);
         }
@@ -276,15 +292,9 @@ impl<'a> Core<'a> {
 
     /// Drops a line from every level, and gives the first in which it was dirty.
     fn remove(&self, entry: Entry) -> Option<usize> {
-        let simulated = if self.is_sampled(entry) { self.depth } else { 1 };
-        let was_dirty = |&level: &usize| {
-            let old = if level == 0 {
-                self.first.remove(entry)
-            } else {
-                self.caches[level].remove(entry)
-            };
-            old.is_some_and(|old| old & DIRTY != 0)
-        };
+        let simulated = if self.sample.simulates(entry) { self.depth } else { 1 };
+        let was_dirty =
+            |&level: &usize| self.caches[level].remove(entry).is_some_and(|old| old & DIRTY != 0);
         (0..simulated).filter(was_dirty).min()
     }
 
@@ -292,7 +302,7 @@ impl<'a> Core<'a> {
         for level in self.remove(entry).unwrap_or(self.depth)..self.depth {
             match level {
                 0 => observer.evicted(0, 1),
-                _ if self.is_sampled(entry) => observer.evicted(level, self.weight),
+                _ if self.sample.simulates(entry) => observer.evicted(level, self.sample.weight()),
                 _ => {}
             }
         }

@@ -87,6 +87,17 @@ impl Hierarchy {
     pub fn lines(&self, index: usize) -> usize {
         self.sets(index) * self.levels[index].ways as usize
     }
+
+    /// What it takes to simulate that: its sets, and a line for its state.
+    pub fn words(&self, index: usize) -> usize {
+        self.sets(index) * self.pitch(index) + 16
+    }
+
+    /// The words from one set to the next. Those of L1 are padded to whole vectors.
+    pub(crate) fn pitch(&self, index: usize) -> usize {
+        let ways = self.levels[index].ways as usize;
+        ways.next_multiple_of(if index == 0 { crate::lanes::GROUP } else { 1 })
+    }
 }
 
 impl fmt::Display for HierarchyError {

@@ -18,19 +18,26 @@
 
 extern crate alloc;
 
+mod by_way;
 mod cache;
 mod core_caches;
-mod first;
 mod hierarchy;
 mod lanes;
+mod misses;
+mod packed;
 mod port;
+mod queue;
+mod sampling;
 mod storage;
 mod sweep;
 mod traffic;
 
-pub use core_caches::{Core, Intent, SAMPLING};
+pub use core_caches::{Core, Intent};
 pub use hierarchy::{Hierarchy, HierarchyError, Level, MAX_LEVELS};
+pub use lanes::Lanes;
+pub use packed::Packed;
 pub use port::{Job, Port};
+pub use sampling::SAMPLING;
 pub use storage::Storage;
 pub use sweep::Stream;
 pub use traffic::{Observer, Traffic};

@@ -15,7 +15,7 @@ pub struct Storage {
 impl Storage {
     pub fn new(hierarchy: Hierarchy, cores: usize) -> Self {
         let levels = hierarchy.levels().iter().enumerate().map(|(index, level)| {
-            let entries = cores.div_ceil(level.cores as usize) * hierarchy.lines(index);
+            let entries = cores.div_ceil(level.cores as usize) * hierarchy.words(index);
             (0..entries).map(|_| AtomicU32::new(0)).collect()
         });
         Self { hierarchy, levels: levels.collect() }
@@ -25,7 +25,7 @@ impl Storage {
     pub fn core(&self, number: usize) -> Core<'_> {
         Core::new(&self.hierarchy, |index| {
             let instance = number / self.hierarchy.levels()[index].cores as usize;
-            &self.levels[index][instance * self.hierarchy.lines(index)..]
+            &self.levels[index][instance * self.hierarchy.words(index)..]
         })
     }
 }

@@ -1,12 +1,22 @@
-//! Loops whose addresses advance by constant strides. Most can be simulated line by line, which is
-//! many times less work than access by access.
+//! Loops whose addresses advance by constant strides. Most can be simulated line by line,
+//! which is many times less work than access by access.
+
+use core::array::from_fn;
+use core::mem::MaybeUninit;
 
 use crate::cache::Entry;
-use crate::lanes::{GROUP, Group, Lanes};
-use crate::{Intent, Observer, Port};
+use crate::lanes::{GROUP, Lanes};
+use crate::{Intent, Observer, Packed, Port};
 
 /// A loop with more streams is simulated access by access.
 const MAX_STREAMS: usize = 64;
+/// So is one with fewer iterations.
+const LEAST_ITERATIONS: u64 = 3;
+/// A loop with this many lines is worth storing L1 by way for.
+const MANY_LINES: u64 = 40;
+
+/// The groups that a dense stream does in one turn.
+const BURST: u64 = 4;
 
 /// One access of a loop's body.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,74 +34,112 @@ impl Stream {
     fn at(&self, iteration: u64) -> u64 {
         self.address.wrapping_add(iteration.wrapping_mul(self.stride as u64))
     }
+
+    /// Whether it touches every line on its way.
+    #[inline(always)]
+    fn is_dense(&self, line: u64) -> bool {
+        match self.intent {
+            Intent::Stream => self.stride.unsigned_abs() == self.bytes,
+            intent => intent.is_plain() && self.stride.unsigned_abs() < self.bytes + line,
+        }
+    }
+
+    /// Whether each access keeps to one line, and a group of them to different sets. `span` is the
+    /// size of one way.
+    #[inline(always)]
+    fn is_scattered(&self, line: u64, span: u64) -> bool {
+        let unit = self.bytes.next_power_of_two();
+        let is_apart = |steps: u64| {
+            (line..=span - line).contains(&(steps.wrapping_mul(self.stride as u64) & (span - 1)))
+        };
+        self.intent.is_plain()
+            && unit <= line
+            && (self.address | self.stride as u64) & (unit - 1) == 0
+            && (1..GROUP as u64).all(is_apart)
+    }
 }
 
-/// A stream that goes through its lines in aligned groups.
-#[derive(Clone, Copy)]
+/// A stream that goes through its lines in groups.
+#[derive(Clone, Copy, Default)]
 struct Walker {
-    index: usize,
+    /// In the next line.
+    address: u64,
+    /// From one line to the next, and from one iteration to the next.
+    step: i64,
     stride: i64,
-    dirty: Entry,
-    /// The numbers of its lowest line and of its highest.
-    lines: [u64; 2],
-    /// The next group's number, and how many it has in all.
-    group: u64,
-    groups: u64,
-    /// It gains `groups` in each step, and a group costs the number of steps. So all streams end together.
+    lines_left: u64,
+    turns: u64,
+    /// It gains `turns` in each round, and a turn costs the number of rounds. So all streams end together.
     credit: i64,
+    dirty: Entry,
+    origin: u32,
+    /// In aligned groups: how many are left, the next one's first entry, and how far that is above
+    /// the lowest line.
+    groups: u64,
+    leader: Entry,
+    position: u32,
 }
 
 impl Walker {
-    /// The entry of the next group's first line, and the lanes of that group that it touches.
     #[inline(always)]
-    fn next_group(&mut self) -> (Entry, u32) {
-        let (first, last_lane) = (self.group * GROUP as u64, GROUP as u64 - 1);
-        let (from, to) =
-            (self.lines[0].saturating_sub(first), (self.lines[1] - first).min(last_lane));
-        self.group = self.group.wrapping_add(if self.stride < 0 { u64::MAX } else { 1 });
-        ((first as Entry) << 1 | self.dirty, (2 << to) - (1 << from))
+    fn is_due(&mut self, rounds: u64) -> bool {
+        self.credit += self.turns as i64;
+        let is_due = self.credit > 0;
+        self.credit -= if is_due { rounds as i64 } else { 0 };
+        is_due
+    }
+
+    /// Takes in a stream that shares all but a line or two, such as a[i + 1] beside a[i - 1]. Both
+    /// are dense, with their addresses at the start of a line.
+    #[inline(always)]
+    fn absorbs(&mut self, other: &Self) -> bool {
+        let ahead = other.address.wrapping_sub(self.address) as i64;
+        let is_twin = (self.stride, self.step, self.dirty)
+            == (other.stride, other.step, other.dirty)
+            && ahead.unsigned_abs() <= self.step.unsigned_abs()
+            && other.lines_left > 1;
+        if is_twin && ahead == -self.step {
+            (self.address, self.lines_left) =
+                (other.address, other.lines_left.max(self.lines_left + 1));
+        } else if is_twin {
+            self.lines_left = self.lines_left.max(other.lines_left + u64::from(ahead != 0));
+        }
+        is_twin
     }
 }
 
-impl Port<'_> {
-    /// Simulates a loop with `count` streams, which `stream` gives by their index.
+impl<L: Lanes, O: Observer> Port<'_, L, O> {
+    /// Simulates a loop with `count` streams, which `stream` gives by their index. The origin of
+    /// each is that index plus `origin`.
     #[inline(always)]
     pub fn sweep(
-        &self,
+        &mut self,
         count: usize,
         stream: impl Fn(usize) -> Stream,
         iterations: u64,
-        observer: &mut impl Observer,
+        origin: u32,
     ) {
-        if iterations > 2 && self.may_go_by_lines(count, &stream) {
-            #[cfg(target_arch = "x86_64")]
-            if self.has_avx2 {
-                return self.sweep_lines::<crate::lanes::Avx2>(count, stream, iterations, observer);
-            }
-            return self.sweep_lines::<Group>(count, stream, iterations, observer);
+        if iterations >= LEAST_ITERATIONS && self.may_go_by_lines(count, &stream) {
+            return self.sweep_lines(count, stream, iterations, origin);
         }
         for iteration in 0..iterations {
             for index in 0..count {
-                let stream = stream(index);
-                observer.focus(index, stream.at(iteration));
-                self.access(stream.at(iteration), stream.bytes, stream.intent, observer);
+                let it = stream(index);
+                self.access(it.at(iteration), it.bytes, it.intent, origin + index as u32);
             }
         }
     }
 
-    /// Whether every stream touches every line on its way, and no set is so crowded that a line
-    /// could be evicted while its stream is still on it.
+    /// Whether no set is so crowded that a line could be evicted while its stream is still on it.
     #[inline(always)]
     fn may_go_by_lines(&self, count: usize, stream: &impl Fn(usize) -> Stream) -> bool {
-        let (line, first) = (1u64 << self.lines.shift, &self.first);
-        let ways = self.core.caches[0].ways();
-        let is_dense = |it: Stream| match it.intent {
-            Intent::Stream => it.stride.unsigned_abs() == it.bytes,
-            intent => intent.is_plain() && it.stride.unsigned_abs() < it.bytes + line,
-        };
+        let (line, first) = (self.core.lines.bytes(), &self.core.caches[0]);
+        let (ways, span) = (first.ways(), first.sets() as u64 * line);
+        let is_regular =
+            |it: Stream| it.is_dense(line) || count <= ways && it.is_scattered(line, span);
         if count > MAX_STREAMS
             || first.sets() < GROUP
-            || !(0..count).all(|index| is_dense(stream(index)))
+            || !(0..count).all(|index| is_regular(stream(index)))
         {
             return false;
         }
@@ -100,93 +148,151 @@ impl Port<'_> {
         }
         // Streams with one stride keep their distances. Those that stand still meet all the others.
         let moving = || (0..count).map(stream).filter(|it| it.stride != 0);
-        let (span, mut crowd) = (first.sets() as u64 * line, [0u8; 64]);
+        let (shift, mut crowd) = (self.core.lines.shift, [0u8; 64]);
         let stride = moving().next().map(|it| it.stride);
         for it in moving() {
-            let first_set = it.address % span / line;
-            for set in first_set..=first_set + it.bytes.div_ceil(line).min(62) + 1 {
-                let crowd = &mut crowd[set as usize % first.sets().min(64)];
+            let first_set = it.address >> shift;
+            for set in first_set..first_set + ((it.bytes + line - 1) >> shift).min(62) + 2 {
+                let crowd = &mut crowd[set as usize & (first.sets() - 1) & 63];
                 *crowd = crowd.saturating_add(1);
             }
         }
         let standing = usize::from(moving().count() < count);
         moving().all(|it| Some(it.stride) == stride)
-            && crowd.iter().all(|&streams| usize::from(streams) + standing <= ways)
+            && usize::from(crowd.into_iter().fold(0, u8::max)) + standing <= ways
     }
 
     #[inline(always)]
-    fn sweep_lines<L: Lanes>(
-        &self,
+    fn sweep_lines(
+        &mut self,
         count: usize,
         stream: impl Fn(usize) -> Stream,
         iterations: u64,
-        observer: &mut impl Observer,
+        origin: u32,
     ) {
-        let mut walkers = [const { core::mem::MaybeUninit::<Walker>::uninit() }; MAX_STREAMS];
-        let (mut walking, mut steps) = (0, 0);
+        let (lines, line) = (self.core.lines, self.core.lines.bytes());
+        let mut walkers = [const { MaybeUninit::<Walker>::uninit() }; MAX_STREAMS];
+        let (mut walking, mut all_lines, mut all_dense) = (0, 0, true);
         for index in 0..count {
-            let it @ Stream { address: start, stride, .. } = stream(index);
-            let end = it.at(iterations - 1);
-            let (low, high) = if stride < 0 { (end, start) } else { (start, end) };
-            let bytes = high.wrapping_sub(low) + it.bytes;
-            if it.intent == Intent::Stream {
-                observer.focus(index, start);
-                self.core.unusual_access(low, bytes, it.intent, observer);
+            let it @ Stream { address, stride, intent, .. } = stream(index);
+            let (end, origin) = (it.at(iterations - 1), origin + index as u32);
+            let (low, high) = if stride < 0 { (end, address) } else { (address, end) };
+            let bytes = high.wrapping_sub(low).wrapping_add(it.bytes);
+            if intent == Intent::Stream {
+                self.access(low, bytes, intent, origin);
                 continue;
             }
-            let further = ((low & ((1 << self.lines.shift) - 1)) + bytes - 1) >> self.lines.shift;
-            let lowest = u64::from(self.lines.entry(low) >> 1);
-            let lines = [lowest, lowest + further];
-            let dirty = (it.intent != Intent::Load).into();
-            // SAFETY: that many have been written.
-            let earlier = unsafe { walkers[..walking].assume_init_mut() };
-            // Such as a[i - 1] and a[i + 1], which share all but a line.
-            let is_twin = |other: &&mut Walker| {
-                stride != 0
-                    && (other.stride, other.dirty) == (stride, dirty)
-                    && other.lines[0].abs_diff(lowest) <= 1
-                    && further > 0
-            };
-            if let Some(twin) = earlier.iter_mut().find(is_twin) {
-                twin.lines = [twin.lines[0].min(lines[0]), twin.lines[1].max(lines[1])];
-                continue;
-            }
-            walkers[walking].write(Walker {
-                index,
+            let (dirty, lines_left) = ((intent != Intent::Load).into(), iterations);
+            let mut new = Walker {
+                address,
+                step: stride,
                 stride,
+                lines_left,
                 dirty,
-                lines,
-                group: 0,
-                groups: 0,
-                credit: 0,
-            });
+                origin,
+                ..Walker::default()
+            };
+            if it.is_dense(line) {
+                let first = if stride < 0 { address.wrapping_add(it.bytes - 1) } else { address };
+                new.address = first & !(line - 1);
+                new.step = if stride < 0 { -(line as i64) } else { line as i64 };
+                new.lines_left = lines.touched(low, bytes);
+                // SAFETY: that many have been written.
+                let earlier = unsafe { walkers[..walking].assume_init_mut() };
+                if stride != 0 && earlier.iter_mut().any(|other| other.absorbs(&new)) {
+                    continue;
+                }
+            }
+            all_dense &= new.step.unsigned_abs() == line;
+            all_lines += new.lines_left;
+            walkers[walking].write(new);
             walking += 1;
         }
         // SAFETY: that many have been written.
         let walkers = unsafe { walkers[..walking].assume_init_mut() };
-        for walker in walkers.iter_mut() {
-            let [low, high] = walker.lines.map(|line| line / GROUP as u64);
-            (walker.group, walker.groups) =
-                (if walker.stride < 0 { high } else { low }, high + 1 - low);
-            steps = steps.max(walker.groups);
+        if all_dense && (all_lines >= MANY_LINES || self.is_stored_by_way()) && self.store_by_way()
+        {
+            return L::apart(
+                #[inline(always)]
+                || self.walk_by_way(walkers),
+            );
         }
-        for _ in 0..steps {
+        self.store_by_set();
+        self.walk_by_set(walkers);
+        self.forget_newest();
+    }
+
+    /// In aligned groups, for dense streams.
+    #[inline(always)]
+    fn walk_by_way(&mut self, walkers: &mut [Walker]) {
+        const SPAN: Entry = 2 * GROUP as Entry;
+        let (lines, mut rounds) = (self.core.lines, 0);
+        for walker in walkers.iter_mut() {
+            let entry = lines.entry(walker.address);
+            // The lines of its first group that come before it.
+            let lane = (entry >> 1) as usize % GROUP;
+            let skipped = if walker.step < 0 { GROUP - 1 - lane } else { lane } as u64;
+            walker.groups = (skipped + walker.lines_left).div_ceil(GROUP as u64);
+            walker.leader = entry & !(SPAN - 1) | walker.dirty;
+            let below = if walker.step < 0 { walker.lines_left - 1 } else { 0 };
+            walker.position = (below as u32).wrapping_sub(lane as u32);
+            walker.turns = walker.groups.div_ceil(BURST);
+            rounds = rounds.max(walker.turns);
+        }
+        for _ in 0..rounds {
             for walker in walkers.iter_mut() {
-                observer.focus_on_lines(walker.index, walker.stride);
-                walker.credit += walker.groups as i64;
-                if walker.stride == 0 {
-                    let it = stream(walker.index);
-                    self.load_or_store(it.address, it.bytes, walker.dirty != 0, observer);
-                } else if walker.credit > 0 {
-                    walker.credit -= steps as i64;
-                    let (first, active) = walker.next_group();
-                    // SAFETY: `may_go_by_lines` has checked the sets, and L1 is one thread's alone.
-                    let (missed, old) = unsafe { self.first.touch_group::<L>(first, active) };
-                    if missed != 0 {
-                        self.core.miss_group(first, missed, old, observer);
-                    }
+                if walker.stride == 0 || walker.is_due(rounds) {
+                    self.take_turn(walker);
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn take_turn(&mut self, walker: &mut Walker) {
+        let Walker { mut leader, position, groups, origin, .. } = *walker;
+        let groups = if walker.stride == 0 { groups } else { groups.min(BURST) };
+        let lanes = if walker.step < 0 { (GROUP as u32).wrapping_neg() } else { GROUP as u32 };
+        let (mut positions, highest) =
+            (L::counting(position, 1), L::all((walker.lines_left - 1) as u32));
+        for _ in 0..groups {
+            self.touch_group(leader, positions.at_most(highest), origin);
+            (leader, positions) = (leader.wrapping_add(lanes << 1), positions.plus(L::all(lanes)));
+        }
+        if walker.stride != 0 {
+            walker.position = position.wrapping_add(lanes.wrapping_mul(groups as u32));
+            (walker.leader, walker.groups) = (leader, walker.groups - groups);
+        }
+    }
+
+    #[inline(always)]
+    fn walk_by_set(&mut self, walkers: &mut [Walker]) {
+        let mut rounds = 0;
+        for walker in walkers.iter_mut() {
+            walker.turns = walker.lines_left.div_ceil(GROUP as u64);
+            rounds = rounds.max(walker.turns);
+        }
+        for _ in 0..rounds {
+            for walker in walkers.iter_mut() {
+                if walker.stride == 0 {
+                    let mut again = *walker;
+                    for _ in 0..again.turns {
+                        self.push_next(&mut again);
+                    }
+                } else if walker.is_due(rounds) {
+                    self.push_next(walker);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn push_next(&mut self, walker: &mut Walker) {
+        let Walker { address, step, dirty, origin, .. } = *walker;
+        let at = |lane: usize| address.wrapping_add_signed(step.wrapping_mul(lane as i64));
+        let entries = self.core.lines.entries::<L>(from_fn(|lane| at(lane) << Packed::TAG_BITS));
+        let count = walker.lines_left.min(GROUP as u64);
+        self.push_group(entries.or(L::all(dirty)), L::all(origin), count as usize);
+        (walker.address, walker.lines_left) = (at(GROUP), walker.lines_left - count);
     }
 }

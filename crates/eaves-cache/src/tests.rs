@@ -35,7 +35,7 @@ fn a_triad_moves_five_lines_down_to_the_level_that_holds_it() {
     for sampled in [false, true] {
         for (kib, boundaries) in [(4, 0), (32, 1), (256, 2), (2048, 3)] {
             let storage = storage(|_| (), 1);
-            let mut core = storage.core(0);
+            let core = storage.core(0);
             assert!(!sampled || core.sample_sets());
             let crossing =
                 |lines| [0, 1, 2].map(|level| if level < boundaries { lines } else { 0.0 });
@@ -87,11 +87,37 @@ fn cores_share_a_level_with_their_neighbours_and_processes_do_not_share_lines() 
 fn sampling_is_even_for_power_of_two_strides() {
     for stride in [64, 128, 512, 1024, 2048] {
         let (storage, mut traffic) = (storage(|_| (), 1), Traffic::default());
-        let mut core = storage.core(0);
+        let core = storage.core(0);
         core.sample_sets();
         (0..4096).for_each(|row| core.access(row * stride + 192, 8, Load, &mut traffic));
         assert_eq!(traffic.loaded, [4096; 3], "{stride}");
     }
+}
+
+#[test]
+fn sampling_stops_where_misses_crowd_into_few_sets() {
+    // The first column is in the sample, and the others are not.
+    for (stride, column) in [(8192, 0), (8192, 64), (65536, 0), (65536, 192)] {
+        let storage = storage(|_| (), 1);
+        let (core, walk) =
+            (storage.core(0), Stream { address: column, bytes: 8, stride, intent: Load });
+        core.sample_sets();
+        let traffic =
+            (0..100).fold(Traffic::default(), |sum, _| core.work(sum, Sweep(&[walk], 2000)));
+        assert!(core.take_crowding());
+        assert!(traffic.loaded.iter().all(|lines| lines.abs_diff(200_000) < 10_000), "{traffic:?}");
+    }
+}
+
+#[test]
+fn the_sets_that_sampling_left_out_are_filled_in() {
+    let storage = storage(|_| (), 1);
+    let (core, all) = (storage.core(0), Stream { address: 0, bytes: 64, stride: 64, intent: Load });
+    core.sample_sets();
+    assert_eq!(core.work(Traffic::default(), Sweep(&[all], 20_000)).loaded, [20_000; 3]);
+    assert!(!core.take_crowding());
+    core.simulate_all_sets();
+    assert_eq!(core.work(Traffic::default(), Sweep(&[all], 20_000)).loaded, [20_000, 20_000, 0]);
 }
 
 #[test]
@@ -104,25 +130,73 @@ fn shapes_that_cannot_be_simulated_are_refused() {
     assert_eq!(refusal(64, &[Level::new(48 * KIB, 8)]), HierarchyError::FirstLevel);
 }
 
-/// A loop, simulated as a sweep or access by access.
-struct Loop<'a>(&'a [Stream], u64, bool);
+struct Sweep<'a>(&'a [Stream], u64);
 
-impl Job for Loop<'_> {
-    type Output = Traffic;
-
+impl<O: Observer> Job<O> for Sweep<'_> {
     #[inline(always)]
-    fn run(self, port: Port<'_>) -> Traffic {
-        let (Self(streams, iterations, as_sweep), mut traffic) = (self, Traffic::default());
-        if as_sweep {
-            port.sweep(streams.len(), |index| streams[index], iterations, &mut traffic);
+    fn run<L: Lanes>(self, port: &mut Port<'_, L, O>) {
+        port.sweep(self.0.len(), |index| self.0[index], self.1, 0);
+    }
+}
+
+/// Loops of one stream, each with its index as its origin.
+impl<O: Observer> Job<O> for Vec<Sweep<'_>> {
+    #[inline(always)]
+    fn run<L: Lanes>(self, port: &mut Port<'_, L, O>) {
+        for (origin, Sweep(streams, iterations)) in (0..).zip(self) {
+            port.sweep(1, |_| streams[0], iterations, origin);
         }
-        for iteration in (0..iterations as i64).filter(|_| !as_sweep) {
-            for it in streams {
+    }
+}
+
+impl Sweep<'_> {
+    fn access_by_access(&self, core: &Core<'_>) -> Traffic {
+        let mut traffic = Traffic::default();
+        for iteration in 0..self.1 as i64 {
+            for it in self.0 {
                 let address = it.address.wrapping_add_signed(iteration * it.stride);
-                port.access(address, it.bytes, it.intent, &mut traffic);
+                core.access(address, it.bytes, it.intent, &mut traffic);
             }
         }
         traffic
+    }
+}
+
+/// Packed words. A foreign one flushes the line at its address.
+struct Replay<'a>(&'a [u64]);
+
+impl<O: Observer> Job<O> for Replay<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(self, port: &mut Port<'_, L, O>) {
+        let mut done = port.replay(self.0, 0);
+        while let Some(&word) = self.0.get(done) {
+            port.access(Packed(word).address(), 1, Flush, done as u32);
+            done += 1 + port.replay(&self.0[done + 1..], done as u32 + 1);
+        }
+    }
+}
+
+/// The traffic of each origin.
+#[derive(Debug, PartialEq)]
+struct ByOrigin(Vec<Traffic>, usize);
+
+impl Observer for ByOrigin {
+    const FOCUSES: bool = true;
+
+    fn focus(&mut self, origin: u32) {
+        self.1 = origin as usize;
+    }
+
+    fn loaded(&mut self, level: usize, lines: u64) {
+        self.0[self.1].loaded(level, lines);
+    }
+
+    fn evicted(&mut self, level: usize, lines: u64) {
+        self.0[self.1].evicted(level, lines);
+    }
+
+    fn streamed(&mut self, bytes: u64) {
+        self.0[self.1].streamed(bytes);
     }
 }
 
@@ -131,7 +205,7 @@ fn a_sweep_sees_streams_that_crowd_one_set() {
     let loads = |streams: u64, distance: u64| {
         let stream = |n| Stream { address: n * distance, bytes: 8, stride: 8, intent: Load };
         let streams: Vec<_> = (0..streams).map(stream).collect();
-        storage(|_| (), 1).core(0).work(Loop(&streams, 800, true)).loaded[0]
+        storage(|_| (), 1).core(0).work(Traffic::default(), Sweep(&streams, 800)).loaded[0]
     };
     assert_eq!([loads(8, 1 << 20), loads(9, 1 << 20), loads(9, 1 << 20 | 512)], [800, 7200, 900]);
 }
@@ -161,17 +235,18 @@ proptest! {
     /// With one stream the order of lines is the same both ways, so all traffic must be.
     #[test]
     fn groups_of_lines_change_the_caches_as_single_lines_do(
-        ways in 1..14u32,
-        loops in prop::collection::vec((9000..30_000u64, -64..64i64, 3..140u64, any::<bool>()), 0..60),
+        ways in 1..19u32,
+        loops in prop::collection::vec((90_000..110_000u64, prop_oneof![-64..64i64, -600..600i64], prop_oneof![1..3u64, 3..300u64], any::<bool>()), 0..30),
     ) {
         let levels = [Level::new(16 * 64 * u64::from(ways), ways), LEVELS[1]];
         let [swept, portable, single] = [(); 3].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
-        for (address, stride, iterations, writes) in loops {
-            let streams = &[Stream { address, bytes: 1, stride, intent: if writes { Store } else { Load } }];
-            let expected = single.core(0).work(Loop(streams, iterations, false));
-            prop_assert_eq!(swept.core(0).work(Loop(streams, iterations, true)), expected);
-            prop_assert_eq!(Loop(streams, iterations, true).run(portable.core(0).port()), expected);
-        }
+        let stream = |&(address, stride, _, writes)| [Stream { address, bytes: 1, stride, intent: if writes { Store } else { Load } }];
+        let streams: Vec<_> = loops.iter().map(stream).collect();
+        let sweeps = || streams.iter().zip(&loops).map(|(streams, it)| Sweep(streams, it.2)).collect::<Vec<_>>();
+        let expected: Vec<_> = sweeps().iter().map(|it| it.access_by_access(&single.core(0))).collect();
+        let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
+        prop_assert_eq!(&swept.core(0).work(tallies(), sweeps()).0, &expected);
+        prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(tallies(), sweeps()).0, &expected);
     }
 
     #[test]
@@ -183,7 +258,53 @@ proptest! {
             address: (array << 20) + offset, bytes, stride, intent: [Load, Store, Modify][intent],
         };
         let streams: Vec<_> = (1..).zip(shapes).map(stream).collect();
-        let loaded = |as_sweep| storage(|_| (), 1).core(0).work(Loop(&streams, iterations, as_sweep)).loaded;
-        prop_assert_eq!(loaded(true), loaded(false));
+        let sweep = Sweep(&streams, iterations);
+        let expected = sweep.access_by_access(&storage(|_| (), 1).core(0)).loaded;
+        prop_assert_eq!(storage(|_| (), 1).core(0).work(Traffic::default(), sweep).loaded, expected);
+    }
+
+    /// Filtering and queueing may move no line from one access to another.
+    #[test]
+    fn packed_words_move_what_single_accesses_move(
+        (line, sets, ways) in (prop::sample::select(&[16u32, 64, 1024]), prop::sample::select(&[1u64, 4, 128]), prop_oneof![Just(8u32), 1..20u32]),
+        (victim, write_allocate, samples) in (prop::bool::weighted(0.2), prop::bool::weighted(0.8), any::<bool>()),
+        seed in any::<u64>(),
+    ) {
+        let set_bytes = u64::from(line * ways);
+        let levels = [
+            Level { write_allocate, ..Level::new(sets * set_bytes, ways) },
+            Level { victim, ..Level::new(512 * u64::from(line), 2) },
+        ];
+        let storages = [(); 3].map(|()| Storage::new(Hierarchy::new(line, &levels).unwrap(), 1));
+        let [single, fast, portable] = storages.each_ref().map(|storage| {
+            let core = storage.core(0);
+            assert!(!samples || core.sample_sets());
+            core
+        });
+        let mut state = seed;
+        let mut below = |limit: u64| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 33) % limit
+        };
+        let tallies = || ByOrigin(vec![Traffic::default(); 1200], 0);
+        let (mut words, mut expected, mut offset) = (Vec::new(), tallies(), 0);
+        for origin in 0..1200 {
+            offset = if below(3) == 0 { offset } else { below(2 * sets * set_bytes) };
+            let (address, bytes) = (0x7ffd_1234_0000 + offset, 1 + below(8) as u32);
+            let intent = match below(100) { 0 => Flush, 1..30 => Store, _ => Load };
+            let word = Packed::access(address, bytes, intent == Store, below(1 << 18) as u32).0;
+            expected.focus(origin);
+            if below(8) == 0 {
+                words.push(Packed::blank(address).0);
+            } else if intent == Flush {
+                words.push(word | Packed::FOREIGN);
+                single.access(address, 1, Flush, &mut expected);
+            } else {
+                words.push(word);
+                single.access(address, bytes.into(), intent, &mut expected);
+            }
+        }
+        prop_assert!(fast.work(tallies(), Replay(&words)).0 == expected.0);
+        prop_assert!(portable.work_with::<lanes::Group, _>(tallies(), Replay(&words)).0 == expected.0);
     }
 }

@@ -4,12 +4,12 @@ use crate::MAX_LEVELS;
 
 /// Levels are given by index: 0 is L1, and the index after the last cache is memory.
 pub trait Observer {
-    /// In a sweep, what follows belongs to the stream with this index, near this address.
+    /// Whether it needs [`Self::focus`], which costs time.
+    const FOCUSES: bool = false;
+
+    /// In a [`crate::Job`], what follows comes of an access with this origin.
     #[inline(always)]
-    fn focus(&mut self, _stream: usize, _address: u64) {}
-    /// The same for a stream that is simulated line by line.
-    #[inline(always)]
-    fn focus_on_lines(&mut self, _stream: usize, _stride: i64) {}
+    fn focus(&mut self, _origin: u32) {}
     /// Lines that a level took in from the levels beyond it.
     fn loaded(&mut self, level: usize, lines: u64);
     /// Lines that a level passed outwards: dirty ones, and clean ones too for a victim cache.
@@ -43,37 +43,5 @@ impl Observer for Traffic {
     #[inline(always)]
     fn streamed(&mut self, bytes: u64) {
         self.streamed_bytes += bytes;
-    }
-}
-
-impl<O: Observer> Observer for &mut O {
-    #[inline(always)]
-    fn focus(&mut self, stream: usize, address: u64) {
-        O::focus(self, stream, address);
-    }
-
-    #[inline(always)]
-    fn focus_on_lines(&mut self, stream: usize, stride: i64) {
-        O::focus_on_lines(self, stream, stride);
-    }
-
-    #[inline(always)]
-    fn loaded(&mut self, level: usize, lines: u64) {
-        O::loaded(self, level, lines);
-    }
-
-    #[inline(always)]
-    fn evicted(&mut self, level: usize, lines: u64) {
-        O::evicted(self, level, lines);
-    }
-
-    #[inline(always)]
-    fn streamed(&mut self, bytes: u64) {
-        O::streamed(self, bytes);
-    }
-
-    #[inline(always)]
-    fn served(&mut self, line: u32, level: usize, weight: u64) {
-        O::served(self, line, level, weight);
     }
 }

@@ -305,8 +305,9 @@ fn for_program(
     if let Some(extras) = extras() {
         let start = originals[0].address;
         let module = modules::holding(start.addr() as u64);
+        let (board, line_bytes) = (extras.board, extras.simulated.map_or(0, |it| it.line_bytes()));
         let request =
-            trace::Request { board: extras.board, module, block: &analysed, is_repeat, may_loop };
+            trace::Request { board, line_bytes, module, block: &analysed, is_repeat, may_loop };
         let in_runtime = module.is_some_and(|module| module.is_thread_runtime);
         if extras.skips_waiting
             && waiting::is_waiting(&analysed, in_runtime, || surroundings(engine, start))

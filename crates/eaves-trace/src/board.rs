@@ -176,5 +176,5 @@ impl<'a> Board<'a> {
 }
 
 fn words_for(hierarchy: &Hierarchy, level: usize) -> usize {
-    hierarchy.lines(level).div_ceil(2).next_multiple_of(8)
+    hierarchy.words(level).div_ceil(2).next_multiple_of(8)
 }

@@ -94,6 +94,14 @@ __attribute__((target("avx512f"))) KERNEL masked_512(void)
     }
 }
 
+/* Down one column of n rows, which are m elements long. */
+KERNEL column(void)
+{
+    for (int pass = 0; pass < 500; pass++)
+        for (long row = 0; row < n; row++)
+            (void)((volatile double *)a)[row * m + 8 * (k - 1)];
+}
+
 KERNEL stencil_2d(void)
 {
     double(*restrict to)[n] = (void *)a, (*from)[n] = (void *)b;
@@ -141,7 +149,8 @@ int main(int argc, char **argv)
     } kernels[] = {NAMED(triad),      NAMED(triad_nt),    NAMED(update),
                    NAMED(gather),     NAMED(masked),      NAMED(scatter_512),
                    NAMED(masked_512), NAMED(string_copy), NAMED(string_copy_backwards),
-                   NAMED(stencil_2d), NAMED(stencil_3d),  NAMED(string_search)};
+                   NAMED(stencil_2d), NAMED(stencil_3d),  NAMED(string_search),
+                   NAMED(column)};
     for (size_t i = 0; argc > 2 && i < sizeof kernels / sizeof *kernels; i++)
         if (!strcmp(argv[1], kernels[i].name))
             kernel = kernels[i].run;

@@ -1,111 +1,106 @@
 //! Runs a buffer of records through the simulated caches.
 
-use eaves_cache::{Intent, Job, Observer, Port, Stream, Traffic};
+use eaves_cache::{Job, Lanes, Observer, Packed, Port, Stream, Traffic};
 
 use super::Descriptor;
 use super::layout::{Shape, Site};
 
-/// Where a batch's results go.
-pub trait Books {
-    /// For a block that ran this often. What follows is about its sites.
-    fn open(&mut self, descriptor: &Descriptor, executions: u64) -> impl BlockBooks;
-    fn traffic(self) -> Traffic;
+/// The origin of an access in a record of the long form has this bit, the record's index, and in
+/// the low bits its site's. That of a packed word is its index.
+const LONG_FORM: u32 = 1 << 31;
+const SITE_BITS: u32 = 16;
+
+/// Where a batch's results go. By default only the traffic counts.
+pub trait Books: Observer {
+    /// Counts the blocks that these packed words come from.
+    fn add_blocks(&mut self, _words: &[u64]) {}
+    fn add_executions(&mut self, _place: u64, _executions: u64) {}
+    /// Active lanes or repeats.
+    fn add_units(&mut self, _place: u64, _site: usize, _units: u64) {}
 }
 
-pub trait BlockBooks: Observer {
-    /// Active lanes or repeats of the site in focus.
-    fn add_units(&mut self, units: u64);
+impl Books for Traffic {}
+
+/// Where an access is, as far as its stride goes.
+#[derive(Clone, Copy)]
+pub enum Position {
+    At(u64),
+    Striding(i64),
 }
 
-/// Totals only.
-impl Books for Traffic {
-    #[inline(always)]
-    fn open(&mut self, _: &Descriptor, _: u64) -> impl BlockBooks {
-        self
-    }
+#[derive(Clone, Copy)]
+pub struct Batch<'a>(&'a [u64]);
 
-    fn traffic(self) -> Traffic {
-        self
-    }
-}
-
-impl BlockBooks for &mut Traffic {
-    fn add_units(&mut self, _: u64) {}
-}
-
-pub struct Batch<'a, B> {
-    words: &'a [u64],
-    books: B,
-}
-
-impl<'a, B> Batch<'a, B> {
+impl<'a> Batch<'a> {
     /// # Safety
     /// `words` are whole records, as the inserted code writes them. The last gap may be cut short.
-    pub unsafe fn new(words: &'a [u64], books: B) -> Self {
-        Self { words, books }
+    pub unsafe fn new(words: &'a [u64]) -> Self {
+        Self(words)
+    }
+
+    /// In a profile: the place of the block that an access comes from, and its site.
+    ///
+    /// # Safety
+    /// The origin is one that this batch has given.
+    #[inline(always)]
+    pub unsafe fn trace_back(self, origin: u32) -> (u64, usize, Position) {
+        if origin & LONG_FORM == 0 {
+            let word = Packed(self.0[origin as usize]);
+            let (site, index) = super::packing::site_and_index(word);
+            let place = Packed(self.0[origin as usize - index]).address();
+            return (place, site, Position::At(word.address()));
+        }
+        let record = &self.0[((origin & !LONG_FORM) >> SITE_BITS) as usize..];
+        // SAFETY: the origin has the index of a record.
+        let descriptor = unsafe { Descriptor::of(record[0]) };
+        let index = origin as usize % (1 << SITE_BITS);
+        let position = match descriptor.counter {
+            Some(_) => Position::Striding(descriptor.sites[index].stride.into()),
+            None => Position::At(descriptor.sites[index].address(record)),
+        };
+        (descriptor.place, index, position)
     }
 }
 
-impl<B: Books> Job for Batch<'_, B> {
-    type Output = Traffic;
-
+impl<B: Books> Job<B> for Batch<'_> {
     #[inline(always)]
-    fn run(self, port: Port<'_>) -> Traffic {
-        let Self { mut words, mut books } = self;
-        while let Some(&first) = words.first() {
-            // SAFETY: a record begins with the address of its descriptor, which has its length.
-            let (descriptor, record) = unsafe {
-                let descriptor: &Descriptor = &*core::ptr::with_exposed_provenance(first as usize);
-                let record;
-                (record, words) = words.split_at_unchecked(descriptor.words);
-                (descriptor, record)
-            };
-            if descriptor.is_plain {
-                let mut books = books.open(descriptor, 1);
-                for (index, site) in descriptor.sites.iter().enumerate() {
-                    let (address, writes) = (site.address(record), site.intent != Intent::Load);
-                    books.focus(index, address);
-                    port.load_or_store(address, site.bytes.into(), writes, &mut books);
-                }
+    fn run<L: Lanes>(self, port: &mut Port<'_, L, B>) {
+        let (words, mut at) = (self.0, 0);
+        while let Some(&first) = words.get(at) {
+            if !Packed(first).is_foreign() {
+                let packed = port.replay(&words[at..], at as u32);
+                port.observer.add_blocks(&words[at..][..packed]);
+                at += packed;
                 continue;
             }
+            // SAFETY: a word that is not packed begins a record in the long form.
+            let descriptor = unsafe { Descriptor::of(first) };
+            let origin = LONG_FORM | (at as u32) << SITE_BITS;
+            descriptor.simulate(port, &words[at..][..descriptor.words], origin);
+            at += descriptor.words;
             if descriptor.is_padded {
-                words = words.get(1 + words[0] as usize..).unwrap_or_default();
+                at = at.saturating_add(1).saturating_add(words[at] as usize);
             }
-            port.work(Elaborate { descriptor, record, books: &mut books });
         }
-        books.traffic()
     }
 }
 
-/// A record of a sweep, or of a block with accesses other than plain ones.
-struct Elaborate<'a, B> {
-    descriptor: &'a Descriptor,
-    record: &'a [u64],
-    books: &'a mut B,
-}
-
-impl<B: Books> Job for Elaborate<'_, B> {
-    type Output = ();
-
+impl Descriptor {
     #[inline(always)]
-    fn run(self, port: Port<'_>) {
-        let Self { descriptor: descriptor @ Descriptor { sites, .. }, record, books } = self;
-        if let Some((ends, step)) = descriptor.counter {
+    fn simulate(&self, port: &mut Port<'_, impl Lanes, impl Books>, record: &[u64], origin: u32) {
+        if let Some((ends, step)) = self.counter {
             let [start, end] = ends.map(|word| record[usize::from(word)]);
             let iterations = (end.wrapping_sub(start) as i64 / step) as u64;
-            let stream = |index: usize| sites[index].stream(record);
-            return port.sweep(
-                sites.len(),
-                stream,
-                iterations,
-                &mut books.open(descriptor, iterations),
-            );
+            port.observer.add_executions(self.place, iterations);
+            let stream = |index: usize| self.sites[index].stream(record);
+            return port.sweep(self.sites.len(), stream, iterations, origin);
         }
-        let mut books = books.open(descriptor, 1);
-        for (index, site) in sites.iter().enumerate() {
-            books.focus(index, site.address(record));
-            site.simulate(&port, record, site.address(record), &mut books);
+        port.observer.add_executions(self.place, 1);
+        for (index, site) in self.sites.iter().enumerate() {
+            let units = site.simulate(port, record, origin + index as u32);
+            if site.shape.has_units() {
+                port.observer.add_units(self.place, index, units);
+            }
         }
     }
 }
@@ -123,8 +118,15 @@ impl Site {
         Stream { address: self.address(record), bytes, stride, intent: self.intent }
     }
 
+    /// Gives the active lanes or repeats.
     #[inline(always)]
-    fn simulate(&self, port: &Port<'_>, record: &[u64], address: u64, books: &mut impl BlockBooks) {
+    fn simulate(
+        &self,
+        port: &mut Port<'_, impl Lanes, impl Books>,
+        record: &[u64],
+        origin: u32,
+    ) -> u64 {
+        let (address, mut units) = (self.address(record), 0);
         let (word, bytes) = (|number: u16| record[usize::from(number)], u64::from(self.bytes));
         let active = |mask, lanes: u8| word(mask) & u64::MAX >> (64 - lanes);
         // The lanes to visit, and the bytes that each then touches.
@@ -136,17 +138,17 @@ impl Site {
                 // Backwards, the address ends one element below the last that was used.
                 start = if moved < 0 { word(end).wrapping_add(bytes) } else { address };
                 (visits, length) = (u64::from(moved != 0), moved.unsigned_abs());
-                books.add_units(length / bytes);
+                units = length / bytes;
             }
             Shape::Lanes { mask, lanes }
             | Shape::Masked { mask, lanes }
             | Shape::Gather { mask, lanes, .. } => {
                 visits = active(mask, lanes);
-                books.add_units(visits.count_ones().into());
+                units = visits.count_ones().into();
             }
         }
         match self.shape {
-            Shape::Lanes { .. } => return,
+            Shape::Lanes { .. } => return units,
             Shape::Masked { .. } if visits != 0 => {
                 let (first, last) = (u64::from(visits.trailing_zeros()), u64::from(visits.ilog2()));
                 (start, visits, length) =
@@ -167,7 +169,8 @@ impl Site {
                 }
                 _ => 0,
             };
-            port.access(start.wrapping_add(offset), length, self.intent, books);
+            port.access(start.wrapping_add(offset), length, self.intent, origin);
         }
+        units
     }
 }

@@ -2,12 +2,11 @@
 
 use core::sync::atomic::AtomicU64;
 
-use eaves_cache::{Hierarchy, Observer, Traffic};
+use eaves_cache::{Hierarchy, Observer, Packed, Traffic};
 use eaves_ledger::Word;
 use eaves_trace::{Board, CHUNK_WORDS, SiteTally};
 
-use super::Descriptor;
-use super::batch::{BlockBooks, Books};
+use super::batch::{Batch, Books, Position};
 
 const HISTORY_BITS: u32 = 14;
 
@@ -30,80 +29,100 @@ impl History {
 }
 
 pub struct Profile<'a> {
-    pub board: Board<'static>,
-    pub seat: usize,
-    pub history: &'a mut History,
+    board: Board<'static>,
+    seat: usize,
+    batch: Batch<'a>,
+    history: &'a mut History,
     pub traffic: Traffic,
+    /// The chunk of tallies that was used last, with its number.
+    chunk: (usize, &'static [Word]),
+    /// Of the site in focus.
+    tally: &'static SiteTally,
+    position: Position,
 }
 
 /// Takes the counts for which the profile has no room. That marks it as spoiled.
 static NOWHERE: [AtomicU64; CHUNK_WORDS] = [const { AtomicU64::new(0) }; CHUNK_WORDS];
 
+impl<'a> Profile<'a> {
+    /// # Safety
+    /// It observes only that batch.
+    pub unsafe fn new(
+        board: Board<'static>,
+        seat: usize,
+        batch: Batch<'a>,
+        history: &'a mut History,
+    ) -> Self {
+        let (nowhere, position) = (Word::slice(&NOWHERE), Position::At(0));
+        let (chunk, tally) = ((usize::MAX, nowhere), &SiteTally::over(nowhere)[0]);
+        Self { board, seat, batch, history, traffic: Traffic::default(), chunk, tally, position }
+    }
+
+    /// A block's executions, and then its sites.
+    #[inline(always)]
+    fn tallies(&mut self, place: u64) -> &'static [Word] {
+        let (number, offset) = (place as usize / CHUNK_WORDS, place as usize % CHUNK_WORDS);
+        if number != self.chunk.0 {
+            let chunk = self.board.chunk(self.seat, place);
+            match chunk.or_else(|| self.board.add_chunk(self.seat, place)) {
+                Some(chunk) => self.chunk = (number, chunk),
+                None => return Word::slice(&NOWHERE),
+            }
+        }
+        &self.chunk.1[offset..]
+    }
+
+    #[inline(always)]
+    fn site_tally(&mut self, place: u64, site: usize) -> &'static SiteTally {
+        let words = self.tallies(place).get(1 + site * SiteTally::WORDS..);
+        let words = words.and_then(|words| words.get(..SiteTally::WORDS));
+        &SiteTally::over(words.unwrap_or(Word::slice(&NOWHERE)))[0]
+    }
+}
+
 impl Books for Profile<'_> {
     #[inline(always)]
-    fn open(&mut self, descriptor: &Descriptor, executions: u64) -> impl BlockBooks {
-        let words = descriptor.place.and_then(|place| {
-            let chunk = self
-                .board
-                .chunk(self.seat, place)
-                .or_else(|| self.board.add_chunk(self.seat, place));
-            Some(&chunk?[place as usize % CHUNK_WORDS..])
-        });
-        let words = words.unwrap_or(Word::slice(&NOWHERE));
-        words[0].add(executions);
-        let Self { traffic, history, .. } = self;
-        SiteObserver { traffic, history, tallies: &words[1..], site: 0, position: Position::At(0) }
-    }
-
-    fn traffic(self) -> Traffic {
-        self.traffic
-    }
-}
-
-struct SiteObserver<'a> {
-    traffic: &'a mut Traffic,
-    history: &'a mut History,
-    tallies: &'static [Word],
-    site: usize,
-    position: Position,
-}
-
-enum Position {
-    At(u64),
-    Striding(i64),
-}
-
-impl SiteObserver<'_> {
-    #[inline(always)]
-    fn tally(&self) -> &'static SiteTally {
-        &SiteTally::over(&self.tallies[self.site * SiteTally::WORDS..][..SiteTally::WORDS])[0]
-    }
-}
-
-impl BlockBooks for SiteObserver<'_> {
-    #[inline(always)]
-    fn add_units(&mut self, units: u64) {
-        self.tally().units.add(units);
-    }
-}
-
-impl Observer for SiteObserver<'_> {
-    #[inline(always)]
-    fn focus(&mut self, site: usize, address: u64) {
-        (self.site, self.position) = (site, Position::At(address));
+    fn add_blocks(&mut self, words: &[u64]) {
+        for words in words.chunks(u64::BITS as usize) {
+            // A bit for each, as a branch for each would often be guessed wrong.
+            let blanks = words
+                .iter()
+                .enumerate()
+                .map(|(at, &word)| u64::from(Packed(word).is_blank()) << at);
+            let mut blanks = blanks.fold(0, |bits, bit| bits | bit);
+            while blanks != 0 {
+                self.add_executions(Packed(words[blanks.trailing_zeros() as usize]).address(), 1);
+                blanks &= blanks - 1;
+            }
+        }
     }
 
     #[inline(always)]
-    fn focus_on_lines(&mut self, site: usize, stride: i64) {
-        (self.site, self.position) = (site, Position::Striding(stride));
+    fn add_executions(&mut self, place: u64, executions: u64) {
+        self.tallies(place)[0].add(executions);
+    }
+
+    fn add_units(&mut self, place: u64, site: usize, units: u64) {
+        self.site_tally(place, site).units.add(units);
+    }
+}
+
+impl Observer for Profile<'_> {
+    const FOCUSES: bool = true;
+
+    #[inline(always)]
+    fn focus(&mut self, origin: u32) {
+        // SAFETY: the origin is of this batch, as `new` was promised.
+        let (place, site, position) = unsafe { self.batch.trace_back(origin) };
+        (self.tally, self.position) = (self.site_tally(place, site), position);
     }
 
     #[inline(always)]
     fn loaded(&mut self, level: usize, lines: u64) {
-        let tally = self.tally();
+        let tally = self.tally;
         self.traffic.loaded(level, lines);
         tally.loaded[level].add(lines);
-        if level != 0 {
+        if level != 0 || lines == 0 {
             return;
         }
         self.history.clock = self.history.clock.wrapping_add(lines as u32);
@@ -129,17 +148,17 @@ impl Observer for SiteObserver<'_> {
     #[inline(always)]
     fn evicted(&mut self, level: usize, lines: u64) {
         self.traffic.evicted(level, lines);
-        self.tally().evicted[level].add(lines);
+        self.tally.evicted[level].add(lines);
     }
 
     fn streamed(&mut self, bytes: u64) {
         self.traffic.streamed(bytes);
-        self.tally().streamed_bytes.add(bytes);
+        self.tally.streamed_bytes.add(bytes);
     }
 
     #[inline(always)]
     fn served(&mut self, line: u32, level: usize, weight: u64) {
-        let tally = self.tally();
+        let tally = self.tally;
         let History { clock, too_soon, lines } = self.history;
         let slot = &mut lines[(line.wrapping_mul(0x9e37_79b9) >> (32 - HISTORY_BITS)) as usize];
         let (known, then) = core::mem::replace(slot, (line, *clock));

@@ -5,9 +5,11 @@
 
 use alloc::vec::Vec;
 
+use eaves_cache::Packed;
 use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register, RflagsBits};
 
 use super::layout::{Layout, Point, Span, Sweep, Value};
+use super::packing::Word;
 use super::tracer::{CURSOR, DRAIN, FULL, RESUME, slots_offset};
 use crate::effects::{Analysed, register_bit};
 use crate::emit::{Emitted, Emitter, in_segment, least_disturbing, spill};
@@ -23,7 +25,45 @@ fn tracing(slot: usize, byte: usize) -> MemoryOperand {
     in_segment(slots_offset() + 8 * slot + byte)
 }
 
-/// The code for a block, by the index of the instruction that it comes before.
+/// The code for a record in the short form, by the index of the instruction that it comes before.
+pub fn packed(block: &[Analysed<'_>], words: &[Word]) -> Result<Vec<(usize, Vec<u8>)>, IcedError> {
+    let mut emitter = Emitter::default();
+    drain_if_full(&mut emitter, block)?;
+    let (mut insertions, mut written) = (alloc::vec![(0, emitter.take())], 0);
+    for point in words.chunk_by(|a, b| a.before == b.before) {
+        let addresses = || point.iter().filter_map(|word| word.address);
+        let read =
+            addresses().fold(0, |set, it| set | register_bit(it.base) | register_bit(it.index));
+        let [cursor, scratch] = to_borrow(block, read);
+        let needs_scratch = addresses().any(|it| !is_in_register(it));
+        let at = |bytes: usize| MemoryOperand::with_base_displ(cursor, bytes as i64);
+        emitter.borrowing(&[cursor, scratch][..1 + usize::from(needs_scratch)], |this| {
+            this.put(Instruction::with2(Code::Mov_r64_rm64, cursor, tracing(CURSOR, 0)))?;
+            for word in point {
+                let start = 8 * written;
+                written += 1;
+                let Some(operand) = word.address else {
+                    store_constant(this, at(start), word.packed.0)?;
+                    continue;
+                };
+                this.put(Instruction::with2(
+                    Code::Mov_rm32_imm32,
+                    at(start),
+                    word.packed.0 as u32,
+                ))?;
+                // The address's high bits land in the next word, which is written later.
+                let (source, after_tag) =
+                    (address(this, operand, scratch)?, start + Packed::TAG_BITS as usize / 8);
+                this.put(Instruction::with2(Code::Mov_rm64_r64, at(after_tag), source))?;
+            }
+            if written == words.len() { advance(this, cursor, written) } else { Ok(()) }
+        })?;
+        insertions.push((point[0].before, emitter.take()));
+    }
+    Ok(insertions)
+}
+
+/// The same for the long form.
 pub fn recording(
     block: &[Analysed<'_>],
     layout: &Layout,
@@ -78,7 +118,7 @@ fn complete_padded(emitter: &mut Emitter, descriptor: u64, words: usize, span: S
     let at = |word: usize| MemoryOperand::with_base_displ(RCX, 8 * word as i64);
     emitter.borrowing_flags_rcx_and_rdx(|this| {
         this.put(Instruction::with2(Code::Mov_r64_rm64, RCX, tracing(CURSOR, 0)))?;
-        store_descriptor(this, RCX, descriptor)?;
+        store_constant(this, at(0), descriptor)?;
         this.put(Instruction::with2(Code::Mov_r64_rm64, RDX, at(span.end.into())))?;
         this.put(Instruction::with2(Code::Sub_r64_rm64, RDX, at(span.start.into())))?;
         this.skip(JNS, &NEGATE_RDX);
@@ -97,16 +137,25 @@ fn complete_padded(emitter: &mut Emitter, descriptor: u64, words: usize, span: S
 }
 
 /// In halves, which needs no register.
-fn store_descriptor(emitter: &mut Emitter, cursor: Register, descriptor: u64) -> Emitted {
-    [(0, descriptor as u32), (4, (descriptor >> 32) as u32)].into_iter().try_for_each(
-        |(at, half)| {
-            emitter.put(Instruction::with2(
-                Code::Mov_rm32_imm32,
-                MemoryOperand::with_base_displ(cursor, at),
-                half,
-            ))
-        },
-    )
+fn store_constant(emitter: &mut Emitter, target: MemoryOperand, constant: u64) -> Emitted {
+    [0, 4].into_iter().try_for_each(|byte| {
+        let half = MemoryOperand::with_base_displ(target.base, target.displacement + byte);
+        emitter.put(Instruction::with2(Code::Mov_rm32_imm32, half, (constant >> (8 * byte)) as u32))
+    })
+}
+
+/// Completes a record.
+fn advance(emitter: &mut Emitter, cursor: Register, words: usize) -> Emitted {
+    let end = MemoryOperand::with_base_displ(cursor, 8 * words as i64);
+    emitter.put(Instruction::with2(Code::Lea_r64_m, cursor, end))?;
+    emitter.put(Instruction::with2(Code::Mov_rm64_r64, tracing(CURSOR, 0), cursor))
+}
+
+/// Two registers that are not `read`.
+fn to_borrow(block: &[Analysed<'_>], read: u16) -> [Register; 2] {
+    let used_in_block = block.iter().fold(0, |set, analysed| set | analysed.used_registers);
+    let first = least_disturbing(used_in_block, read);
+    [first, least_disturbing(used_in_block, read | register_bit(first))]
 }
 
 fn record(
@@ -115,14 +164,13 @@ fn record(
     block: &[Analysed<'_>],
     completes: Option<(u64, usize)>,
 ) -> Emitted {
-    let used_in_block = block.iter().fold(0, |set, analysed| set | analysed.used_registers);
     let is_evex =
         block.get(point.before).is_some_and(|at| at.instruction.encoding() == EncodingKind::EVEX);
-    let read = point.registers();
-    let cursor = least_disturbing(used_in_block, read);
-    let scratch = least_disturbing(used_in_block, read | register_bit(cursor));
+    let [cursor, scratch] = to_borrow(block, point.registers());
+    let sum =
+        |base, index, scale| MemoryOperand::new(base, index, scale, 0, 0, false, Register::None);
     let needs_scratch = point.values.iter().any(|(value, _)| match *value {
-        Value::Address { base, index, .. } => index != Register::None || !base.is_gpr64(),
+        Value::Address { base, index, scale } => !is_in_register(sum(base, index, scale)),
         Value::Mask(_) => true,
         Value::Vector(_) => false,
     });
@@ -132,7 +180,7 @@ fn record(
         for &(value, word) in &point.values {
             let (code, source) = match value {
                 Value::Address { base, index, scale } => {
-                    (Code::Mov_rm64_r64, address(this, [base, index], scale, scratch)?)
+                    (Code::Mov_rm64_r64, address(this, sum(base, index, scale), scratch)?)
                 }
                 Value::Mask(factor) => {
                     this.read_mask(factor, scratch)?;
@@ -143,24 +191,25 @@ fn record(
             this.put(Instruction::with2(code, at(8 * usize::from(word)), source))?;
         }
         let Some((descriptor, words)) = completes else { return Ok(()) };
-        store_descriptor(this, cursor, descriptor)?;
-        this.put(Instruction::with2(Code::Lea_r64_m, cursor, at(8 * words)))?;
-        this.put(Instruction::with2(Code::Mov_rm64_r64, tracing(CURSOR, 0), cursor))
+        store_constant(this, at(0), descriptor)?;
+        advance(this, cursor, words)
     })
+}
+
+fn is_in_register(address: MemoryOperand) -> bool {
+    address.index == Register::None && address.base.is_gpr64() && address.displacement == 0
 }
 
 /// Gives the register that then holds the address. Neither borrowed register is part of it.
 fn address(
     emitter: &mut Emitter,
-    [base, index]: [Register; 2],
-    scale: u32,
+    operand: MemoryOperand,
     scratch: Register,
 ) -> Result<Register, IcedError> {
-    if index == Register::None && base.is_gpr64() {
-        return Ok(base);
+    if is_in_register(operand) {
+        return Ok(operand.base);
     }
-    let sum = MemoryOperand::new(base, index, scale, 0, 0, false, Register::None);
-    emitter.put(Instruction::with2(Code::Lea_r64_m, scratch, sum))?;
+    emitter.put(Instruction::with2(Code::Lea_r64_m, scratch, operand))?;
     Ok(scratch)
 }
 

@@ -6,11 +6,13 @@ mod describe;
 mod diagnosis;
 mod emit;
 mod layout;
+mod packing;
 pub mod tracer;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
+use eaves_cache::Packed;
 use eaves_trace::Board;
 use iced_x86::{IcedError, Instruction};
 
@@ -19,23 +21,32 @@ use self::layout::Layout;
 use crate::effects::Analysed;
 use crate::modules::Module;
 
-/// What a record's first word points to. It lives as long as the process.
+/// What the first word of a record in the long form points to. It lives as long as the process.
 struct Descriptor {
     /// Of a record, with that first one.
     words: usize,
     sites: Box<[layout::Site]>,
-    /// Whether it has neither a gap nor any access but plain ones.
-    is_plain: bool,
     /// Whether the length of a gap follows the record, and then the gap.
     is_padded: bool,
     /// For a sweep: the words with its counter's first and last value, and its step.
     counter: Option<([u16; 2], i64)>,
     /// In the profile's tallies.
-    place: Option<u64>,
+    place: u64,
+}
+
+impl Descriptor {
+    /// # Safety
+    /// `word` begins a record in the long form.
+    #[inline(always)]
+    unsafe fn of(word: u64) -> &'static Self {
+        // SAFETY: such a word is the address of a leaked descriptor, and one flag.
+        unsafe { &*core::ptr::with_exposed_provenance((word & !Packed::FOREIGN) as usize) }
+    }
 }
 
 pub struct Request<'a> {
     pub board: Board<'static>,
+    pub line_bytes: u32,
     pub module: Option<&'static Module>,
     pub block: &'a [Analysed<'a>],
     /// The engine only wants to know again how long the code was.
@@ -53,23 +64,30 @@ pub enum Recording {
 
 pub fn instrument(request: &Request<'_>) -> Result<Recording, IcedError> {
     let mut layout = Layout::of(request.block);
-    if layout.sites.is_empty() && request.board.header().profiles.get() == 0 {
+    let profiles = request.board.header().profiles.get() != 0;
+    if layout.sites.is_empty() && !profiles {
         return Ok(Recording::EachTime(Vec::new()));
     }
     let may_sweep = crate::block::is_loop(request.block) && (request.may_loop)();
     let sweep = may_sweep.then(|| layout.make_sweep(request.block)).flatten().zip(layout.span);
+    let place =
+        (!request.is_repeat).then(|| describe::add_to_profile(request, &layout.sites, false));
+    let place = place.flatten().unwrap_or(packing::NO_PLACE);
+    if sweep.is_none()
+        && let Some(words) = packing::pack(&layout, request.line_bytes, profiles.then_some(place))
+    {
+        return emit::packed(request.block, &words).map(Recording::EachTime);
+    }
     let mut address = 0;
     if !request.is_repeat {
         let descriptor = Box::leak(Box::new(Descriptor {
             words: layout.words,
-            is_plain: layout.span.is_none()
-                && layout.sites.iter().all(|it| it.shape == layout::Shape::Plain),
             is_padded: layout.span.is_some(),
             counter: sweep.map(|(sweep, span)| ([span.start, span.end], sweep.step)),
-            place: describe::add_to_profile(request, &layout.sites, false),
+            place,
             sites: core::mem::take(&mut layout.sites).into_boxed_slice(),
         }));
-        address = core::ptr::from_mut(descriptor).expose_provenance() as u64;
+        address = core::ptr::from_mut(descriptor).expose_provenance() as u64 | Packed::FOREIGN;
         // A site at a fixed address adds its offset to the record's first word.
         for site in descriptor.sites.iter_mut().filter(|site| site.word == 0) {
             site.offset = site.offset.wrapping_sub(address);

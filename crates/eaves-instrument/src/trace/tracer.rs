@@ -27,6 +27,9 @@ pub const FULL: usize = BUFFER_BYTES / 2;
 /// Batches between two looks at the CPU that the thread runs on.
 const CPU_CHECK: u64 = 256;
 
+/// Once a thread's misses have crowded into few sets, all threads simulate all sets for so many.
+const MISSES_AFTER_CROWDING: u64 = 1 << 17;
+
 static ADDRESS_SPACE: AtomicU32 = AtomicU32::new(0);
 
 /// Where the engine has put each thread's slots, from its segment base.
@@ -70,7 +73,6 @@ struct Tracer {
     buffer: *const u64,
     mapped_bytes: usize,
     batches: u64,
-    samples: bool,
     core: Option<Core<'static>>,
     history: MaybeUninit<History>,
 }
@@ -86,7 +88,7 @@ fn private_levels(hierarchy: &Hierarchy) -> impl Iterator<Item = usize> {
 
 pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own: Own, drain: u64) {
     let Some(slots) = own.slots else { return };
-    let entries: usize = private_levels(&hierarchy).map(|level| hierarchy.lines(level)).sum();
+    let entries: usize = private_levels(&hierarchy).map(|level| hierarchy.words(level)).sum();
     let before_caches = size_of::<Tracer>().next_multiple_of(64);
     let before_buffer = before_caches + entries * size_of::<AtomicU32>();
     let mapped_bytes = before_buffer + 2 * BUFFER_BYTES;
@@ -148,28 +150,32 @@ impl Tracer {
         self.batches += 1;
         let Some(core) = &mut self.core else { return };
         let header = self.board.header();
-        if !self.samples && header.misses.get() >= header.sampling_threshold.get() {
-            self.samples = true;
-            header.sampled.set(core.sample_sets().into());
+        if header.misses.get() < header.sampling_threshold.get() {
+            core.simulate_all_sets();
+        } else if core.sample_sets() && header.sampled.get() == 0 {
+            header.sampled.set(1);
         }
         // SAFETY: the inserted code has filled that much with records. Zeros are a history.
         let traffic = unsafe {
-            let records = core::slice::from_raw_parts(self.buffer, bytes / 8);
+            let batch = Batch::new(core::slice::from_raw_parts(self.buffer, bytes / 8));
             match header.profiles.get() {
-                0 => core.work(Batch::new(records, Traffic::default())),
+                0 => core.work(Traffic::default(), batch),
                 _ => {
-                    let (board, seat, history) =
-                        (self.board, self.seat, self.history.assume_init_mut());
+                    let history = self.history.assume_init_mut();
                     history.fit(&self.hierarchy);
-                    core.work(Batch::new(
-                        records,
-                        Profile { board, seat, history, traffic: Traffic::default() },
-                    ))
+                    core.work(Profile::new(self.board, self.seat, batch, history), batch).traffic
                 }
             }
         };
         slots[CURSOR].set(self.buffer.expose_provenance() as u64);
-        if !self.samples && header.sampling_threshold.get() != u64::MAX {
+        let threshold = header.sampling_threshold.get();
+        if core.take_crowding() {
+            let until =
+                header.misses.get().saturating_add(traffic.loaded[0] + MISSES_AFTER_CROWDING);
+            header.sampling_threshold.set(threshold.max(until));
+        }
+        // Under sampling nobody looks, and so the threads need not share a count.
+        if threshold != u64::MAX && header.misses.get() < header.sampling_threshold.get() {
             header.misses.add_shared(traffic.loaded[0]);
         }
         self.count(&traffic, record);
@@ -180,15 +186,12 @@ impl Tracer {
         let mut core = Core::new(hierarchy, |level| match hierarchy.levels()[level].cores {
             1 => {
                 let before = private_levels(hierarchy).take_while(|&other| other < level);
-                &self.private[before.map(|other| hierarchy.lines(other)).sum()..]
+                &self.private[before.map(|other| hierarchy.words(other)).sum()..]
             }
             _ => (self.board.shared_cache(hierarchy, level, self.seat, cpu))
                 .expect("the program has overwritten the simulated caches"),
         });
         core.set_address_space(ADDRESS_SPACE.load(Relaxed));
-        if self.samples {
-            core.sample_sets();
-        }
         core
     }
 

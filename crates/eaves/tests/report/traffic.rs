@@ -162,6 +162,16 @@ fn a_long_run_samples_sets_and_says_so() {
     }
 }
 
+/// Each column lies in one set of L2, which the sample either has or lacks.
+#[test]
+fn a_column_walk_is_not_left_to_the_sample() {
+    let program = kernels("-O2");
+    for column in 1..=3 {
+        let report = simulate(&program, &format!("column 2000 4096 {column}"));
+        assert_traffic(&report, 500.0 * 2000.0, [64.0; 3], 2.0);
+    }
+}
+
 #[test]
 fn figures_are_marked_and_rates_need_a_native_run() {
     let program = kernels("-O2");

@@ -1,0 +1,171 @@
+//! Lines that wait for L1, and their way through it.
+//!
+//! Whether and where a line hits cannot be predicted, and a wrong guess costs more than the work. So
+//! no branch depends on it, and no address of a store either, which later loads would wait for.
+
+use crate::cache::{EMPTY, Entry};
+use crate::lanes::{GROUP, Group, Lanes};
+use crate::misses::Misses;
+use crate::{Core, Observer};
+
+/// A queue with this many lines has room for one more group.
+pub const FULL: usize = 512;
+const SLOTS: usize = FULL + 2 * GROUP;
+/// The widest set that vectors handle.
+pub const MOST_WAYS: usize = 2 * GROUP;
+
+#[repr(align(64))]
+pub struct Queue {
+    pub entries: [Entry; SLOTS],
+    /// Only for an observer that focuses.
+    pub origins: [u32; SLOTS],
+    /// The entry that each line had in L1, or else the one that made room.
+    pub found: [Entry; SLOTS],
+    /// At most [`FULL`], once the queue has been looked after.
+    pub length: usize,
+}
+
+/// What becomes of a set.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Change {
+    /// The way of the first group that each of its ways takes its entry from.
+    sources: Group,
+    /// A comparison that fails for the newest way if the line missed.
+    kept: Group,
+    /// One that holds for the ways that take another entry.
+    moving: [Group; MOST_WAYS / GROUP],
+}
+
+/// By the way that gives up its entry, and whether it holds the line.
+static CHANGES: [[Change; MOST_WAYS]; 2] = {
+    let blank = Change { sources: [0; GROUP], kept: [u32::MAX; GROUP], moving: [[0; GROUP]; 2] };
+    let (mut table, mut cell) = ([[blank; MOST_WAYS]; 2], 0);
+    while cell < 2 * MOST_WAYS * MOST_WAYS {
+        let (hits, last, way) = (cell % 2, cell / 2 / MOST_WAYS, cell / 2 % MOST_WAYS);
+        let change = &mut table[hits][last];
+        change.kept[0] = if hits == 1 { u32::MAX } else { 0 };
+        change.moving[way / GROUP][way % GROUP] = if way <= last { u32::MAX } else { 0 };
+        if way < GROUP {
+            change.sources[way] = if way == 0 { last } else { way - (way <= last) as usize } as u32;
+        }
+        cell += 1;
+    }
+    table
+};
+
+/// The same for a set of one whole group, by the way that holds the line. The last is for a miss.
+static USUAL_CHANGES: [Change; GROUP + 1] = {
+    let mut table = *CHANGES[1].first_chunk().unwrap();
+    table[GROUP] = CHANGES[0][GROUP - 1];
+    table
+};
+
+impl Queue {
+    pub const EMPTY: Self =
+        Self { entries: [EMPTY; SLOTS], origins: [0; SLOTS], found: [EMPTY; SLOTS], length: 0 };
+
+    /// Simulates the lines, and empties the queue. They may have been through L1 already.
+    #[inline(always)]
+    pub fn run<L: Lanes, O: Observer>(
+        &mut self,
+        core: &Core<'_>,
+        are_touched: bool,
+        observer: &mut O,
+    ) {
+        let length = core::mem::take(&mut self.length).min(FULL + GROUP);
+        if !core.may_defer_misses() {
+            return self.entries[..length].iter().zip(&self.origins).for_each(
+                |(&entry, &origin)| {
+                    observer.focus(origin);
+                    core.touch_first(entry, observer);
+                },
+            );
+        }
+        match core.caches[0].ways() {
+            _ if are_touched => {}
+            GROUP => self.touch_usual::<L>(core, length),
+            ..GROUP => self.touch::<L, 1>(core, length),
+            _ => self.touch::<L, 2>(core, length),
+        }
+        for start in (0..length).step_by(u64::BITS as usize) {
+            self.pass_on::<L, O>(core, start, (length - start).min(u64::BITS as usize), observer);
+        }
+    }
+
+    /// Makes each line the newest of its set, which is `N` groups wide.
+    #[inline(always)]
+    fn touch<L: Lanes, const N: usize>(&mut self, core: &Core<'_>, length: usize) {
+        let first = core.caches[0];
+        let (sets, oldest) = (first.start().cast::<[Group; N]>(), 1u32 << (first.ways() - 1));
+        let (index_mask, rotation) = (first.sets() - 1, L::of(CHANGES[0][GROUP - 1].sources));
+        for (&entry, found) in self.entries[..length].iter().zip(&mut self.found) {
+            // SAFETY: L1 has a power of two of sets, of this width, and is one thread's alone.
+            let set = unsafe { &mut *sets.add((entry >> 1) as usize & index_mask) };
+            let (ways, mut hits) = (set.map(L::of), 0);
+            for (part, ways) in ways.iter().enumerate() {
+                hits |= ways.same_lines(L::all(entry)).bits() << (part * GROUP);
+            }
+            let way = (hits | oldest).trailing_zeros() as usize % (N * GROUP);
+            let change = &CHANGES[usize::from(hits != 0)][way];
+            *found = set.as_flattened()[way];
+            let mut carried = L::all(*found).and(L::of(change.kept)).or(L::all(entry));
+            for part in 0..N {
+                let rotated = ways[part].picked(rotation);
+                let moved = rotated.with_first_of(core::mem::replace(&mut carried, rotated));
+                set[part] = ways[part].replaced(moved, L::of(change.moving[part])).group();
+            }
+        }
+    }
+
+    /// The same in fewer steps, for sets of one whole group.
+    #[inline(always)]
+    fn touch_usual<L: Lanes>(&mut self, core: &Core<'_>, length: usize) {
+        let (sets, index_mask) = (core.caches[0].start(), 2 * (core.caches[0].sets() - 1));
+        for at in 0..length {
+            let entry = L::all(self.entries[at]);
+            let start = (self.entries[at] as usize & index_mask) * (GROUP / 2);
+            // SAFETY: as above.
+            let set = unsafe { &mut *sets.add(start).cast::<Group>() };
+            let ways = L::of(*set);
+            let change =
+                &USUAL_CHANGES[(ways.same_lines(entry).bits() as u8).trailing_zeros() as usize];
+            let moved = ways.picked(L::of(change.sources));
+            self.found[at] = moved.group()[0];
+            *set = moved.and(L::of(change.kept)).or(L::all(0).with_first_of(entry)).group();
+        }
+    }
+
+    /// For up to 64 lines.
+    #[inline(always)]
+    fn pass_on<L: Lanes, O: Observer>(
+        &self,
+        core: &Core<'_>,
+        start: usize,
+        count: usize,
+        observer: &mut O,
+    ) {
+        let (lists, mut misses) =
+            ([&self.entries[start..], &self.found[start..]], Misses::default());
+        let groups = lists[0].as_chunks().0.iter().zip(lists[1].as_chunks().0);
+        for (index, (&entries, &found)) in groups.take(count.div_ceil(GROUP)).enumerate() {
+            let (entries, found) = (L::of(entries), L::of(found));
+            let missed = found.same_lines(entries).bits() ^ ((1 << GROUP) - 1);
+            misses.add(core, index * GROUP, [entries, found], missed);
+        }
+        let mut left = misses.any() & u64::MAX >> (u64::BITS as usize - count);
+        while left != 0 {
+            let mut lanes = left;
+            if O::FOCUSES {
+                // The neighbours that have the same origin too.
+                let lane = left.trailing_zeros() as usize;
+                let origins = self.origins[start + lane..].first_chunk().expect("a group is spare");
+                let same = L::of(*origins).equals(L::all(origins[0])).bits();
+                lanes &= u64::from(same & !(same + 1)) << lane;
+                observer.focus(origins[0]);
+            }
+            misses.pass_on(core, lanes, lists, observer);
+            left &= !lanes;
+        }
+    }
+}
