@@ -61,5 +61,11 @@ pub(crate) fn degenerates(kernel: &Arc<Kernel>, build: &Build) -> Result<bool, B
     }))
 }
 
+/// The same code but for the loop's count, and so quick to check.
+pub(crate) fn shortened(kernel: &Kernel, build: Build) -> Build {
+    let block = build.variant.unroll * build.variant.split * build.target.lanes(kernel.precision);
+    Build { iterations: build.iterations.min(3 * block + build.iterations % block), ..build }
+}
+
 #[cfg(test)]
 mod tests;

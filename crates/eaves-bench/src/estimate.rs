@@ -11,6 +11,8 @@ const LEAST_SAMPLES: usize = 5;
 /// From these shares on, a run counts as disturbed.
 const MOST_SPREAD: f64 = 0.10;
 const MOST_LOST: f64 = 0.05;
+/// A shorter run is mostly its start, with cold caches and predictors.
+const LEAST_SECONDS: f64 = 0.001;
 
 /// Sampling goes on for the least time, and then until the estimate is stable or the most is spent.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -187,6 +189,13 @@ impl Estimate {
                 spread: (samples.len() > 1).then_some(spread),
                 disturbed: disturbed.into_iter().flatten().collect(),
             },
+        }
+    }
+
+    /// For a single sample, whose repeats nobody has calibrated.
+    pub fn note_if_brief(&mut self, repeats: u64) {
+        if self.median * (repeats as f64) < LEAST_SECONDS {
+            self.quality.disturbed.push(Disturbance::Brief);
         }
     }
 

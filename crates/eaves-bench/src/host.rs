@@ -40,6 +40,13 @@ impl Host {
         })
     }
 
+    /// For a process that was itself pinned, and so has only the first of its CPUs in its mask.
+    pub fn on(cpus: Option<Vec<u32>>) -> Result<Self, BenchError> {
+        let allowed = cpus.map_or(Ok(()), |cpus| crate::system::thread::allow(&cpus));
+        allowed.map_err(BenchError::system("take the CPUs that this process was given"))?;
+        Self::here()
+    }
+
     /// The data caches of a CPU, from the first level on.
     pub fn caches_of(&self, cpu: u32) -> impl Iterator<Item = &Cache> {
         let caches = self.machine.caches.iter();

@@ -14,7 +14,7 @@ const MAX_SHIFT: usize = 1 << 20;
 /// As typed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct WorkgroupText {
-    domain: String,
+    pub domain: String,
     pub bytes: u64,
     threads: Option<usize>,
     pub chunk_and_stride: Option<(usize, usize)>,
@@ -102,6 +102,16 @@ impl WorkgroupText {
         kernel: &Kernel,
         cores_first: bool,
     ) -> Result<Vec<Workgroup>, BenchError> {
+        let arrays: Vec<&str> = kernel.arrays.iter().map(|array| array.name.as_str()).collect();
+        Self::resolve_for_arrays(texts, host, &arrays, cores_first)
+    }
+
+    pub fn resolve_for_arrays(
+        texts: &[Self],
+        host: &Host,
+        arrays: &[&str],
+        cores_first: bool,
+    ) -> Result<Vec<Workgroup>, BenchError> {
         let mut taken = IdSet::default();
         let mut groups = Vec::new();
         for text in texts {
@@ -110,7 +120,7 @@ impl WorkgroupText {
             groups.push(Workgroup {
                 cpus,
                 bytes: text.bytes,
-                placements: text.placements(host, kernel)?,
+                placements: text.placements(host, arrays)?,
             });
         }
         Ok(groups)
@@ -140,25 +150,21 @@ impl WorkgroupText {
         Ok(positions[..threads].iter().map(|&position| order[position]).collect())
     }
 
-    fn placements(&self, host: &Host, kernel: &Kernel) -> Result<Vec<Placement>, BenchError> {
+    fn placements(&self, host: &Host, arrays: &[&str]) -> Result<Vec<Placement>, BenchError> {
         let mut placements: Vec<Placement> = Vec::new();
         for (name, domain, shift) in &self.arrays {
-            let mut arrays = kernel.arrays.iter().enumerate();
+            let numbered = || arrays.iter().enumerate();
             let Some((array, _)) =
-                arrays.find(|(n, array)| array.name == *name || n.to_string() == *name)
+                numbered().find(|(n, array)| *array == name || n.to_string() == *name)
             else {
-                let known = kernel
-                    .arrays
-                    .iter()
-                    .enumerate()
-                    .map(|(n, array)| format!("{} or {n}", array.name));
+                let known = numbered().map(|(n, array)| format!("{array} or {n}"));
                 let known = known.collect::<Vec<_>>().join(", ");
                 return refuse(format!(
                     "the kernel has no array '{name}'\n  fix: choose from {known}"
                 ));
             };
             if placements.iter().any(|placement| placement.array == array) {
-                return refuse(format!("the array {} is placed twice", kernel.arrays[array].name));
+                return refuse(format!("the array {} is placed twice", arrays[array]));
             }
             placements.push(Placement { array, nodes: host.nodes_of(domain)?, shift: *shift });
         }
@@ -178,7 +184,7 @@ impl Host {
     }
 
     /// The memory of a domain, or of `nodeN`, which needs no CPUs. `None` if there is no choice.
-    fn nodes_of(&self, domain: &str) -> Result<Option<IdSet>, BenchError> {
+    pub fn nodes_of(&self, domain: &str) -> Result<Option<IdSet>, BenchError> {
         let usable = self.memory_nodes();
         let nodes: IdSet =
             match domain.to_lowercase().strip_prefix("node").and_then(|id| id.parse().ok()) {

@@ -23,3 +23,8 @@ pub use memory::{MemoryError, MemoryPolicy};
 pub use plan::{Plan, PlanError, Request};
 pub use skip::{SkipMask, SkipMaskError};
 pub use watch::{Findings, Watch};
+
+/// The CPUs of the `eaves pin` or `eaves stat` that started this process, if one did.
+pub fn cpus_given_to_this_process() -> Option<Vec<u32>> {
+    std::env::var(protocol::ENV_CPUS).ok()?.split(',').map(|cpu| cpu.parse().ok()).collect()
+}

@@ -10,7 +10,11 @@ pub fn mask(ids: impl Iterator<Item = u32> + Clone) -> Vec<u64> {
 }
 
 pub fn pin(cpu: u32) -> io::Result<()> {
-    let mask = mask([cpu].into_iter());
+    allow(&[cpu])
+}
+
+pub fn allow(cpus: &[u32]) -> io::Result<()> {
+    let mask = mask(cpus.iter().copied());
     // SAFETY: the kernel reads as many bytes as the mask has.
     match unsafe { libc::sched_setaffinity(0, size_of_val(&*mask), mask.as_ptr().cast()) } {
         0 => Ok(()),

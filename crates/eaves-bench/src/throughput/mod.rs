@@ -5,7 +5,7 @@ mod tune;
 
 use std::sync::{Arc, Mutex};
 
-use eaves_kernel::{Build, Frame, Kernel, Target, Variant};
+use eaves_kernel::{Build, Frame, Kernel, Target};
 use eaves_machine::Level;
 use eaves_text::units;
 use eaves_topo::IdSet;
@@ -13,7 +13,7 @@ use eaves_topo::IdSet;
 pub use point::{Caveat, GroupPoint, Point, Rates};
 pub use tune::Tuning;
 
-use crate::check::{check, degenerates};
+use crate::check::{check, degenerates, shortened};
 use crate::estimate::{Estimate, Sample, calibrate};
 use crate::system::pages;
 use crate::team::{self, SpinBarrier, Team, lock};
@@ -113,7 +113,7 @@ impl Request {
     }
 
     /// Lengths are multiples of this many iterations: whole vectors, and whole cache lines.
-    fn granule(&self) -> usize {
+    pub fn granule(&self) -> usize {
         let in_line = self.kernel.line_bytes / self.kernel.precision.bytes();
         self.target.lanes(self.kernel.precision).max(if self.kernel.is_strided() {
             1
@@ -242,7 +242,9 @@ impl Request {
                 .iter()
                 .zip(&variants)
                 .map(|(group, &variant)| Build { variant, ..group.build.clone() });
-            builds.clone().try_for_each(|build| check(&self.kernel, &self.shortened(build)))?;
+            builds
+                .clone()
+                .try_for_each(|build| check(&self.kernel, &shortened(&self.kernel, build)))?;
             let routines = self.routines(builds)?;
             let samples = match self.effort {
                 Effort::Passes(passes) => crew
@@ -268,12 +270,5 @@ impl Request {
             let degenerate = self.kernel.divides() && degenerates(&self.kernel, &groups[0].build)?;
             Ok(Point::new(self, host, parts, huge_share, degenerate))
         })
-    }
-
-    /// The same code but for the loop's count, and so quick to check.
-    fn shortened(&self, build: Build) -> Build {
-        let Variant { unroll, split, .. } = build.variant;
-        let block = unroll * split * self.target.lanes(self.kernel.precision);
-        Build { iterations: build.iterations.min(3 * block + build.iterations % block), ..build }
     }
 }

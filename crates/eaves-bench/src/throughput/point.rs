@@ -10,10 +10,7 @@ use serde::Serialize;
 
 use super::{Effort, Group, Request};
 use crate::estimate::Estimate;
-use crate::{Disturbance, Host, Quality};
-
-/// A shorter run is mostly its start, with cold caches and predictors.
-const LEAST_SECONDS: f64 = 0.001;
+use crate::{Host, Quality};
 
 /// From the median sample, unless the name says otherwise.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -119,9 +116,8 @@ impl GroupPoint {
         let (threads, iterations) = (group.cpus.len(), group.build.iterations);
         let total = (threads * iterations) as f64;
         let bytes = (threads * iterations) as u64 * work.footprint_bytes;
-        if matches!(request.effort, Effort::Passes(passes) if pass.median * (passes as f64) < LEAST_SECONDS)
-        {
-            pass.quality.disturbed.push(Disturbance::Brief);
+        if let Effort::Passes(passes) = request.effort {
+            pass.note_if_brief(passes);
         }
         let level = group.level;
         let allocates = !request.non_temporal && level != Some(Level::Cache(1));

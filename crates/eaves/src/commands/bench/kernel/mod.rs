@@ -162,7 +162,7 @@ fn load(typed: &str, code: &CodeArgs, host: &Host) -> anyhow::Result<Arc<Kernel>
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let host = Host::here()?;
+    let host = Host::on(eaves_pin::cpus_given_to_this_process())?;
     let kernel = load(args.kernel.as_deref().unwrap_or_default(), &args.code, &host)?;
     let file = args.kernel.as_ref().map(PathBuf::from).filter(|path| path.is_file());
     let has_work = !args.workgroups.is_empty()
