@@ -28,6 +28,8 @@ pub struct Document<'a, T> {
     pub cpus: Option<Vec<u32>>,
     pub exit: Exit,
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub skips_waiting: bool,
     pub figures: IndexMap<String, Figure>,
     #[serde(borrow)]
     pub regions: Vec<Region<'a, T>>,

@@ -25,6 +25,9 @@ pub struct Job {
     /// That of the lowest rank that failed. Ranks that were merely stopped come last.
     pub exit: Exit,
     pub warnings: Vec<String>,
+    /// Whether every rank left spin loops and the OpenMP runtime uncounted.
+    #[serde(default)]
+    pub skips_waiting: bool,
     pub figures: IndexMap<String, Figure>,
     pub ranks: Vec<RankInfo>,
     pub regions: Vec<Region>,
@@ -126,6 +129,17 @@ pub struct Slice {
 }
 
 impl Job {
+    /// If other ranks were then stopped, this one is the likely cause.
+    pub fn note_first_to_end(&mut self, rank: u32) {
+        let Some(first) = self.ranks.iter().find(|info| info.rank == rank) else { return };
+        let is_victim = |other: &RankInfo| other.exit.was_stopped() && other.exit != first.exit;
+        if self.ranks.iter().any(is_victim) {
+            self.warnings
+                .push(format!("rank {rank} on {} ended first: {}", first.host, first.exit));
+            self.exit = if first.exit.is_success() { self.exit } else { first.exit };
+        }
+    }
+
     /// `None` if the text is not a job's document at all.
     pub fn read(origin: &str, text: &str) -> Result<Option<Self>, MergeError> {
         let unreadable =

@@ -45,6 +45,10 @@ pub struct Merger {
     hosts: HashSet<Arc<str>>,
     /// The command and the groups of the lowest rank.
     title: (Vec<String>, Vec<String>),
+    /// The ranks of each program, and of each choice of groups.
+    programs: BTreeMap<String, Vec<u32>>,
+    groups: BTreeMap<String, Vec<u32>>,
+    counts_waiting: bool,
     columns: Columns,
     /// By name and scope, with the lowest rank that has the region and its place there.
     regions: IndexMap<(String, String), ((u32, usize), Gathered)>,
@@ -78,6 +82,10 @@ impl Merger {
         let host = self.hosts.get(host.as_str()).cloned().unwrap_or_else(|| host.into());
         self.hosts.insert(host.clone());
         let is_lowest = self.ranks.first_key_value().is_none_or(|(&lowest, _)| rank < lowest);
+        let program = document.command.first().cloned().unwrap_or_default();
+        self.programs.entry(program).or_default().push(rank);
+        self.groups.entry(document.groups.join(", ")).or_default().push(rank);
+        self.counts_waiting |= !document.skips_waiting;
         if is_lowest {
             self.title = (document.command, document.groups);
         }
@@ -183,6 +191,8 @@ impl Merger {
         self.warnings.values_mut().for_each(|ranks| ranks.sort_unstable());
         self.warnings.sort_by(|_, a, _, b| a[0].cmp(&b[0]));
         let mut warnings = losses(&missing, &ranks);
+        warnings.extend(differences("ran different programs", self.programs));
+        warnings.extend(differences("counted different groups", self.groups));
         warnings.extend(
             self.warnings.iter().map(|(warning, ranks)| format!("{}: {warning}", ranges(ranks))),
         );
@@ -198,6 +208,7 @@ impl Merger {
             missing,
             exit,
             warnings,
+            skips_waiting: !self.counts_waiting,
             figures,
             ranks,
             regions,
@@ -230,6 +241,25 @@ fn losses(missing: &[Missing], present: &[RankInfo]) -> Vec<String> {
     warnings
 }
 
+/// A job may be meant so, but it is also how a stale file shows.
+fn differences(what: &str, ranks_of: BTreeMap<String, Vec<u32>>) -> Option<String> {
+    let count = ranks_of.len();
+    let part = |(name, mut ranks): (String, Vec<u32>)| {
+        ranks.sort_unstable();
+        format!("{name} ({})", ranges(&ranks))
+    };
+    (count > 1)
+        .then(|| format!("the ranks {what}: {}", some_of(ranks_of.into_iter().map(part), count)))
+}
+
+/// A quantity with a total below zero, which no count has.
+fn negative<'a, T>(document: &'a Document<T>) -> Option<&'a str> {
+    let totals = document.regions.iter().flat_map(|region| &region.total.values.0);
+    let below = totals.filter(|(_, value)| value.is_some_and(|value| value < 0.0));
+    let is_count = |name: &&str| document.figures.get(*name).is_some_and(|it| it.formula.is_none());
+    below.map(|(name, _)| &*name.0).find(is_count)
+}
+
 fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Document<'a, T>, String> {
     let other_schema = |schema| format!("it has schema {schema}, and this eaves reads {SCHEMA}");
     let document: Document<T> =
@@ -255,7 +285,11 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Document<'a, T>, Strin
             Err(format!("it says rank {rank} of {size}; a job has 1 to {MAX_SIZE} ranks, from 0"))
         }
         Some(region) => Err(format!("it has the region {:?} twice", region.name)),
-        None => Ok(document),
+        None if document.regions.is_empty() => Err("it has no regions".into()),
+        None => match negative(&document) {
+            Some(name) => Err(format!("its {name} is below zero")),
+            None => Ok(document),
+        },
     }
 }
 

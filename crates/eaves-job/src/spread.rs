@@ -38,6 +38,11 @@ pub struct Member {
 }
 
 impl Spread {
+    /// `None` if there are too few to tell.
+    pub fn outliers_found(&self) -> Option<usize> {
+        (self.count >= FEWEST_FOR_OUTLIERS).then_some(self.outlier_count)
+    }
+
     /// Over the rows that have the figure. Of equal ones, the first is named.
     pub(crate) fn of(rows: &[Row], column: usize) -> Option<Self> {
         let mut found: Vec<(f64, &Row)> =

@@ -76,6 +76,28 @@ fn a_gap_spoils_the_total_and_a_missing_rank_is_named() {
 }
 
 #[test]
+fn ranks_that_differ_in_program_or_groups_get_a_warning() {
+    let mut other = rank(1, 2, 1.0, Some(1.0));
+    (other["command"], other["groups"], other["skips_waiting"]) =
+        (json!(["old"]), json!(["H"]), json!(true));
+    let job = merge([rank(0, 2, 1.0, Some(1.0)), other]).unwrap();
+    let expected = [
+        "the ranks ran different programs: app (rank 0), old (rank 1)",
+        "the ranks counted different groups: G (rank 0), H (rank 1)",
+    ];
+    assert_eq!((&job["warnings"], &job["skips_waiting"]), (&json!(expected), &json!(false)));
+}
+
+#[test]
+fn a_rank_with_no_regions_or_a_negative_count_is_unreadable() {
+    let mut empty = rank(0, 1, 1.0, None);
+    empty["regions"] = json!([]);
+    let said = |rank| merge([rank]).unwrap_err().to_string();
+    assert_eq!(said(empty), "file0: it has no regions");
+    assert_eq!(said(rank(0, 1, 1.0, Some(-5.0))), "file0: its flops is below zero");
+}
+
+#[test]
 fn a_rate_that_no_rank_states_is_not_made_up() {
     let mut only = rank(0, 1, 2.0, Some(8.0));
     only["regions"][0]["total"]["values"]["rate"] = Value::Null;

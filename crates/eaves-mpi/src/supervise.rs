@@ -21,6 +21,8 @@ const HOLD: Duration = Duration::from_secs(2);
 const LAST_CALL: Duration = Duration::from_secs(15);
 /// eaves's own failure, and programs that could not start or that a signal ended.
 const FIRST_FATAL_STATUS: u8 = 125;
+/// By SIGKILL and SIGTERM.
+const WAS_STOPPED: [u8; 2] = [137, 143];
 
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
@@ -54,6 +56,8 @@ pub struct Ended {
     pub ranks: Vec<Member>,
     /// Why eaves stopped ranks that were still running.
     pub stopped: Option<String>,
+    /// The first rank to fail, or else to end, unless a signal for the whole job came before.
+    pub first_to_end: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -79,7 +83,7 @@ impl Job<'_> {
         }
         let running =
             ranks.iter().enumerate().map(|(index, member)| (member.peer, index)).collect();
-        let ended = Ended { status: 0, ranks, stopped: None };
+        let ended = Ended { status: 0, ranks, stopped: None, first_to_end: None };
         let mut watch = Watch {
             launch,
             ended,
@@ -136,7 +140,8 @@ impl Closing {
         let watch = &mut self.0;
         watch.release()?;
         // Hydra waits for ever for a proxy that the scheduler has killed.
-        if is_urgent || watch.phase >= Phase::Stopping {
+        let has_lost_one = watch.ended.ranks.iter().any(|rank| rank.status.is_none());
+        if is_urgent || has_lost_one || watch.phase >= Phase::Stopping {
             watch.enter(Phase::Killing, LAST_CALL);
         }
         while !watch.launcher_ended && !watch.gave_up {
@@ -238,6 +243,12 @@ impl Watch {
                 (member.status, member.error) = (Some(status), error);
                 if !report.is_empty() {
                     on_report(&member.rank, Some(status), &report);
+                }
+                let is_first_failure = status != 0 && self.ended.status == 0;
+                // One that was killed is more likely the victim of one that left early.
+                let replaces = is_first_failure && !WAS_STOPPED.contains(&status);
+                if !self.was_signalled && (replaces || self.ended.first_to_end.is_none()) {
+                    self.ended.first_to_end = Some(index as u32);
                 }
                 self.note(status);
                 if status == 0 {

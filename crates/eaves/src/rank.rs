@@ -79,6 +79,15 @@ pub fn own_part(expression: String) -> anyhow::Result<String> {
             neighbours.contested()
         )]);
     }
+    let threads = eaves_mpi::variable("OMP_NUM_THREADS").and_then(|text| text.parse().ok());
+    let cpus = neighbours.own().len();
+    if let Some(threads) = threads.filter(|&threads: &usize| threads > cpus && rank.rank == 0) {
+        print_warnings(&[format!(
+            "OMP_NUM_THREADS is {threads}, and this rank has {}; ask the launcher for more, as with \
+             `mpirun --map-by slot:PE={threads}` or `srun -c {threads}`",
+            counted(cpus, "CPU")
+        )]);
+    }
     READS_SOCKETS.get_or_init(|| sockets_of(neighbours.first_on_socket(machine).iter()));
     let own = CPUS.get_or_init(|| neighbours.own().to_vec());
     Ok(if *own == selected { expression } else { list(own) })

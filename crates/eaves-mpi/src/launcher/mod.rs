@@ -131,6 +131,12 @@ impl Launcher {
             })
     }
 
+    /// Another MPI that is installed, whose programs this launcher would start as worlds of one.
+    pub fn rival(&self) -> Option<Kind> {
+        let is_foreign = |kind: Kind| !self.kind.starts(kind) && !kind.starts(self.kind);
+        first(&MPI_LAUNCHERS, is_foreign).map(|other| other.kind)
+    }
+
     /// A kind such as `openmpi`, or a launcher's file. For a dry run, a kind need not be installed.
     pub fn chosen(
         word: &str,

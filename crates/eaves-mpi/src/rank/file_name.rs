@@ -10,7 +10,7 @@ use super::Rank;
 pub struct FileName {
     pub path: PathBuf,
     pub has_rank: bool,
-    /// Whether a placeholder changed the directory, which then cannot be expected to exist.
+    /// Whether it has a placeholder, so that its directory cannot be expected to exist.
     pub has_own_directory: bool,
 }
 
@@ -43,7 +43,7 @@ impl FileName {
             path.extend(value.map_or(vec![*first], |value| value.replace('/', "_").into_bytes()));
         }
         let path = PathBuf::from(OsString::from_vec(path));
-        Self { has_own_directory: path.parent() != pattern.parent(), path, has_rank }
+        Self { has_own_directory: path != pattern, path, has_rank }
     }
 
     /// `out.json` becomes `out.3.json`.

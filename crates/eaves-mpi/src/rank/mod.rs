@@ -1,6 +1,7 @@
 //! What a process that a launcher started knows of its place in the job.
 
 mod file_name;
+mod hydra;
 pub mod neighbours;
 pub mod shield;
 
@@ -44,7 +45,10 @@ const LAUNCHERS: [[&str; 4]; 4] = [
 impl Rank {
     /// `None` outside a launcher.
     pub fn of_this_process() -> Option<Self> {
-        Self::from_variables(&crate::variable, host_name)
+        let mut rank = Self::from_variables(&crate::variable, host_name)?;
+        rank.step = rank.step.or_else(hydra::launch);
+        rank.job = rank.job.or_else(|| rank.step.clone());
+        Some(rank)
     }
 
     fn from_variables(variable: Variables, host_name: impl FnOnce() -> String) -> Option<Self> {
@@ -66,7 +70,7 @@ impl Rank {
         let of_pmi = || Some((number("PMI_RANK")?, number("PMI_SIZE")?, None, None, None));
         let (rank, size, local_rank, local_size, step) =
             of_launcher.or_else(of_slurm).or_else(of_pmi)?;
-        let job = scheduler_job(variable).or_else(|| step.clone());
+        let job = scheduler_job(variable);
         (rank < size).then(|| Self {
             rank,
             size,

@@ -86,7 +86,10 @@ type Table = BTreeMap<u32, Vec<u32>>;
 
 fn exchange(rank: &Rank, own: Table, expected: usize) -> io::Result<Table> {
     let job = rank.job.as_deref().unwrap_or_default();
-    let step = rank.step.clone().unwrap_or_else(|| daemon().to_string());
+    let step = rank
+        .step
+        .clone()
+        .unwrap_or_else(|| super::hydra::proxy().unwrap_or(getppid().as_raw()).to_string());
     let name = format!("eaves-1-{}-{job:.30}-{step:.50}", getuid());
     let address = SocketAddr::from_abstract_name(name)?;
     let started = Instant::now();
@@ -144,27 +147,6 @@ fn receive(stream: &UnixStream) -> io::Result<Table> {
     let mut line = String::new();
     BufReader::new(stream).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)
-}
-
-/// The launcher's process on this host. Hydra names no job, but it made every rank's PMI socket.
-fn daemon() -> i32 {
-    let maker = || {
-        let descriptor: i32 = crate::variable("PMI_FD")?.parse().ok()?;
-        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
-        let mut size = size_of_val(&peer) as libc::socklen_t;
-        // SAFETY: the kernel checks the descriptor, and writes at most `size` bytes.
-        let failed = unsafe {
-            libc::getsockopt(
-                descriptor,
-                libc::SOL_SOCKET,
-                libc::SO_PEERCRED,
-                (&raw mut peer).cast(),
-                &mut size,
-            )
-        };
-        (failed == 0).then_some(peer.pid)
-    };
-    maker().unwrap_or_else(|| getppid().as_raw())
 }
 
 #[cfg(test)]

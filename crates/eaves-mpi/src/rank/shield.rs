@@ -40,9 +40,11 @@ pub fn enter() -> Result<Side, LaunchError> {
 fn leave_group() {
     extern "C" fn rejoin() {
         let _ = setpgid(Pid::from_raw(0), Pid::from_raw(LAUNCHERS_GROUP.load(Ordering::Relaxed)));
+        // Hydra would wait for ever for a program that has outlived its eaves.
+        let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
     }
     LAUNCHERS_GROUP.store(getpgrp().as_raw(), Ordering::Relaxed);
-    // SAFETY: the handler makes one async-signal-safe call.
+    // SAFETY: the handler makes two async-signal-safe calls.
     if unsafe { libc::pthread_atfork(None, None, Some(rejoin)) } == 0 {
         // For a launcher that kills only the process that it started. The signal is passed on.
         let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGTERM);

@@ -1,6 +1,6 @@
 //! `eaves merge`: joins the files that `eaves stat` wrote under a launcher.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use eaves_job::MergeError;
@@ -28,19 +28,17 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let output = args.output.open(Stream::Stdout)?;
     let (mut merger, mut skipped) = (output.merger(), Vec::new());
     let own_file = output.path().and_then(|path| path.canonicalize().ok());
+    let is_named =
+        |path: &PathBuf| args.files.contains(path) && path.canonicalize().ok() != own_file;
     for path in files(&args.files)? {
         let origin = path.display().to_string();
-        if own_file.is_some() && path.canonicalize().ok() == own_file {
-            // The result of an earlier merge may lie among the ranks' files.
-            if read_json(&path, u32::MAX.into()).is_ok_and(|text| {
-                eaves_job::Job::read(&origin, &text).is_ok_and(|job| job.is_some())
-            }) {
-                continue;
-            }
+        if own_file.is_some() && path.canonicalize().ok() == own_file && !is_a_job(&path) {
             bail!("{origin} is both an input and the output\n  fix: give -o another name");
         }
         match read_json(&path, MAX_FILE_GIB).map(|text| merger.add(&origin, &text)) {
             Ok(Ok(())) => {}
+            // The result of an earlier merge may lie among the ranks' files.
+            _ if !is_named(&path) && is_a_job(&path) => {}
             Ok(Err(unreadable @ MergeError::Unreadable { .. })) => {
                 skipped.push(unreadable.to_string())
             }
@@ -61,6 +59,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let is_whole = job.complete && skipped.is_empty();
     output.write(job)?;
     Ok(u8::from(!is_whole))
+}
+
+fn is_a_job(path: &Path) -> bool {
+    let text = read_json(path, u32::MAX.into()).unwrap_or_default();
+    eaves_job::Job::read("", &text).is_ok_and(|job| job.is_some())
 }
 
 fn files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {

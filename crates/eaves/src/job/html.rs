@@ -1,6 +1,6 @@
 //! A job as one web page that needs no network and no script. The templates escape every text.
 
-use eaves_job::{Job, Region};
+use eaves_job::{Job, Region, Spread};
 use maud::{Markup, html};
 
 use super::words;
@@ -53,7 +53,7 @@ fn overview(job: &Job) -> Markup {
             thead { tr {
                 th { "region" }
                 @for heading in ["slowest rank's time", "mean", "imbalance", "ranks", "outliers"] { th.number { (heading) } }
-                th { "slowest" }
+                th { "slowest" } th { "origin" }
             } }
             tbody { @for (index, region) in regions {
                 @let spread = region.spread.get("seconds").and_then(|spreads| spreads.ranks.as_ref());
@@ -65,8 +65,9 @@ fn overview(job: &Job) -> Markup {
                     td.number { (spread.map_or("n/a".into(), |spread| words::seconds(spread.mean))) }
                     td.number { (spread.and_then(|spread| spread.imbalance).map_or("n/a".into(), words::percent)) }
                     td.number { (region.rank_count) }
-                    td.number { (spread.map_or("n/a".into(), |spread| spread.outlier_count.to_string())) }
+                    td.number { (spread.and_then(Spread::outliers_found).map_or(String::new(), |count| count.to_string())) }
                     td { @if let Some(spread) = spread { "rank " (spread.max.rank.unwrap_or_default()) " on " (spread.max.host) } }
+                    td { small { (region.origin.get("seconds").map_or("", String::as_str)) } }
                 }
             } }
         } }

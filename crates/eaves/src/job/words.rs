@@ -55,8 +55,13 @@ pub fn lines<'a>(job: &'a Job, region: &'a Region) -> Vec<Line<'a>> {
             .spread
             .get(name)
             .filter(|_| figure.shown && (name != "calls" || region.scope != "program"))?;
-        let (ranks, hosts) = (spreads.ranks.as_ref(), spreads.hosts.as_ref());
         let total = region.total.values.get(name)?.map(|number| number.0);
+        // A ratio may be undefined for some. A gap that spoils the total spoils its spread too.
+        let of_all = |spread: &'a Option<Spread>, all: usize| {
+            spread.as_ref().filter(|spread| spread.count == all || total.is_some())
+        };
+        let ranks = of_all(&spreads.ranks, region.rank_count);
+        let hosts = of_all(&spreads.hosts, region.host_count);
         // Scaled for a rank, since the total may be ten thousand times as large.
         let largest = ranks
             .or(hosts)

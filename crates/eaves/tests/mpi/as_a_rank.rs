@@ -28,6 +28,8 @@ fn ranks_keep_to_the_launchers_cpus_and_divide_those_that_they_share() {
         )),
         "0/2.0=B 1/2.0=A"
     );
+    let bound = scene.run("OMP_NUM_THREADS=2 mpirun.mpich -n 1 eaves pin -C N:0 -- true");
+    assert_says(&bound, 0, "OMP_NUM_THREADS is 2, and this rank has 1 CPU;");
     assert_says(
         &scene.run("mpirun.mpich -n 3 eaves pin -- true"),
         0,
@@ -54,6 +56,13 @@ fn each_rank_writes_its_own_file_and_merge_joins_them() {
         );
     }
     assert_says(&scene.run("eaves merge openmpi7 mpich7"), 1, "are from different jobs");
+
+    // With no scheduler, MPICH's own name for the launch tells two runs apart.
+    scene
+        .run("for run in a b; do mpirun.mpich -n 2 eaves stat -o $run/%r.json -- true; done")
+        .succeeded();
+    scene.run("eaves merge a -o a/job.json && eaves merge a").succeeded();
+    assert_says(&scene.run("eaves merge a/0.json b/1.json"), 1, "are from different jobs");
 
     scene.run("mpirun.mpich -n 2 eaves stat -o same.csv -- true").succeeded();
     let csv = scene.read("same.1.csv");

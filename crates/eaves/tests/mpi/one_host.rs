@@ -101,6 +101,39 @@ fn a_failing_rank_costs_no_other_its_results() {
 }
 
 #[test]
+fn the_rank_that_brought_a_job_down_is_named() {
+    need_mpi!();
+    let scene = Scene::new();
+    let ran = scene.run(
+        "eaves mpirun -n 2 -g OS --launcher mpich -o job.json -- sh -c '[ $PMI_RANK = 1 ] && kill -9 $$; exec sleep 600'",
+    );
+    assert_says(&ran, 137, "ended first: killed by signal 9");
+    assert!(ran.stderr.contains("warning: rank 1 on "), "{ran:#?}");
+    assert_eq!(scene.json("job.json")["exit"]["signal"], 9);
+}
+
+#[test]
+fn a_program_does_not_outlive_its_eaves() {
+    need_mpi!();
+    let ran = Scene::new().run(
+        "eaves mpirun -n 2 -g OS --launcher mpich -- sh -c 'echo $$ >pid$PMI_RANK; [ $PMI_RANK = 1 ] && kill -9 $PPID; exec sleep 600'
+        for try in $(seq 300); do grep -qs '^State:.[^Z]' /proc/$(cat pid1)/status || exit 0; sleep 0.1; done; false",
+    );
+    assert_says(&ran, 0, "no result from rank 1");
+}
+
+#[test]
+fn a_wrapper_does_not_hide_the_programs_mpi_unnoticed() {
+    need_mpi!();
+    let scene = Scene::with_programs();
+    for mpi in MPIS {
+        let ran = scene.run(&format!("eaves mpirun -n 2 -- env A=1 ./{mpi}")).succeeded();
+        assert_eq!((masks(&ran.stdout).as_str(), ran.stderr.as_str()), ("0/2.0=A 1/2.0=B", ""));
+    }
+    assert_says(&scene.run("eaves mpirun -n 1 -- sh -c true"), 0, "cannot see which MPI");
+}
+
+#[test]
 fn a_signal_ends_even_programs_that_ignore_it_and_keeps_the_results() {
     need_mpi!();
     let scene = Scene::with_programs();

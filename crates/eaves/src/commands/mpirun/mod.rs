@@ -5,28 +5,26 @@ mod args;
 mod dry_run;
 mod orders;
 mod partial;
-
-use std::collections::BTreeMap;
-use std::io::Write;
+mod results;
 
 use anyhow::{Context, bail, ensure};
-use eaves_job::{Merger, ranges};
 use eaves_launch::Program;
 use eaves_mpi::hosts::{self, Host};
 use eaves_mpi::launcher::{Invocation, Kind, Launcher};
 use eaves_mpi::layout::{self, HostMap};
 use eaves_mpi::net::Hub;
-use eaves_mpi::rank::{Rank, host_name};
-use eaves_mpi::supervise::{Ended, Job};
+use eaves_mpi::rank::host_name;
+use eaves_mpi::supervise::Job;
 use eaves_mpi::{counted, survey, variable};
 use eaves_topo::{Machine, Root};
 
-use crate::job::JobOutput;
 use crate::output::{Stream, print_warnings};
 pub use args::Args;
 use dry_run::DryRun;
 use orders::Template;
-use partial::Partial;
+use results::Results;
+
+const MOST_WRAPPER_WORDS: usize = 64;
 
 /// Everything that is settled before a launcher is called.
 struct Setup<'a> {
@@ -63,11 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             .map(|()| 0);
     }
 
-    let mut results = Results {
-        merger: output.merger(),
-        partial: Partial::beside(output.path()),
-        warnings: Vec::new(),
-    };
+    let mut results = Results::new(&output);
     let job = Job {
         hub: &setup.hub,
         invocation: &invocation,
@@ -86,55 +80,6 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     Ok(if status == 0 && args.counts() && !is_whole { 125 } else { status })
 }
 
-struct Results {
-    merger: Merger,
-    partial: Partial,
-    warnings: Vec<String>,
-}
-
-impl Results {
-    fn take(&mut self, rank: &Rank, status: Option<u8>, report: &[u8]) {
-        if status != Some(0) || self.partial.is_in_use() {
-            self.partial.keep(rank.rank, report);
-        }
-        if status.is_some() {
-            self.merge(rank, report);
-        }
-    }
-
-    fn merge(&mut self, rank: &Rank, report: &[u8]) {
-        let origin = format!("rank {} on {}", rank.rank, rank.host);
-        let added = self.merger.add(&origin, &String::from_utf8_lossy(report));
-        self.warnings.extend(added.err().map(|error| format!("left out {error}")));
-    }
-
-    /// Gives whether every rank's final result is in it.
-    fn write(mut self, ended: &Ended, output: JobOutput) -> anyhow::Result<bool> {
-        print_errors(ended);
-        for member in ended.ranks.iter().filter(|member| member.status.is_none()) {
-            if let Some(report) = self.partial.last_of(member.rank.rank) {
-                self.merge(&member.rank, &report);
-            }
-        }
-        let Self { merger, partial, mut warnings } = self;
-        warnings.extend(
-            (ended.stopped.iter())
-                .map(|why| format!("{why}, so the ranks that were still running were stopped")),
-        );
-        let Some(mut job) =
-            merger.finish(|rank| Some(ended.ranks.get(rank as usize)?.rank.host.clone()))
-        else {
-            print_warnings(&[warnings, failures(ended)].concat());
-            return Ok(false);
-        };
-        job.warnings.append(&mut warnings);
-        let is_whole = job.complete;
-        output.write(job)?;
-        partial.remove();
-        Ok(is_whole)
-    }
-}
-
 impl<'a> Setup<'a> {
     fn new(args: &'a Args) -> anyhow::Result<Self> {
         let listed = args.hosts.as_deref().map(|list| hosts::parse("--hosts", list)).transpose()?;
@@ -146,11 +91,24 @@ impl<'a> Setup<'a> {
             Err(error) if is_local && !args.dry_run => return Err(error.into()),
             program => program.ok().as_ref().and_then(Kind::of_program),
         };
+        // As in `env A=1 ./app`, or `numactl -l ./app`.
+        let library = library.or_else(|| {
+            let mut later = args.command.chunks(1).skip(1).take(MOST_WRAPPER_WORDS);
+            later.find_map(|word| Kind::of_program(&Program::find(word).ok()?))
+        });
         let in_slurm = variable("SLURM_JOB_NODELIST").is_some();
         let launcher = match &args.launcher {
             Some(word) => Launcher::chosen(word, library, !args.dry_run)?,
             None => Launcher::detect(library, in_slurm)?,
         };
+        let is_a_guess = args.launcher.is_none() && library.is_none() && !args.dry_run;
+        if let Some(rival) = is_a_guess.then(|| launcher.rival()).flatten() {
+            print_warnings(&[format!(
+                "eaves cannot see which MPI the program uses, and takes {}; if it is {}, each rank runs alone, so add --launcher",
+                launcher.kind.name(),
+                rival.name()
+            )]);
+        }
         let launcher =
             launcher.with_options(args::split("--launcher-options", &args.launcher_options)?)?;
         if launcher.kind == Kind::Slurm
@@ -218,30 +176,4 @@ impl<'a> Setup<'a> {
         let one_each = self.invocation(self.hosts.iter().map(|host| (host.name.as_str(), 1)));
         Ok(survey::survey(&self.hub, &one_each, &self.hosts, &expressions)?)
     }
-}
-
-fn by_rank<K: Ord>(entries: impl Iterator<Item = (K, u32)>) -> BTreeMap<K, Vec<u32>> {
-    let mut ranks: BTreeMap<K, Vec<u32>> = BTreeMap::new();
-    entries.for_each(|(key, rank)| ranks.entry(key).or_default().push(rank));
-    ranks
-}
-
-/// Each once, however many ranks had it.
-fn print_errors(ended: &Ended) {
-    for (error, ranks) in by_rank(
-        ended.ranks.iter().filter_map(|member| Some((member.error.as_ref()?, member.rank.rank))),
-    ) {
-        let _ = writeln!(std::io::stderr(), "eaves: {}: {error}", ranges(&ranks));
-    }
-}
-
-/// For a job with no report that would name them.
-fn failures(ended: &Ended) -> Vec<String> {
-    let failed =
-        ended.ranks.iter().filter(|member| member.status != Some(0) && member.error.is_none());
-    let line = |(status, ranks): (Option<u8>, Vec<u32>)| match status {
-        Some(status) => format!("{} ended with status {status}", ranges(&ranks)),
-        None => format!("{} never reported back", ranges(&ranks)),
-    };
-    by_rank(failed.map(|member| (member.status, member.rank.rank))).into_iter().map(line).collect()
 }

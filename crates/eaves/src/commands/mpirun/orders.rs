@@ -139,6 +139,12 @@ fn variables(args: &Args) -> anyhow::Result<Vec<(OsString, Option<OsString>)>> {
             "-x {0}: that variable is not set here\n  fix: write -x {0}=VALUE",
             name.display()
         );
+        let conflicts =
+            |threads: &u32| name == "OMP_NUM_THREADS" && value != Some(threads.to_string().into());
+        let conflict = |threads| {
+            format!("-x {} overrides --threads {threads}, but not its CPUs", word.display())
+        };
+        print_warnings(args.threads.filter(conflicts).map(conflict).as_slice());
         variables.push((name, value));
     }
     Ok(variables)

@@ -1,0 +1,26 @@
+//! MPICH's launcher gives a job no name, so eaves finds one.
+
+/// The launcher's process on this host, which made every rank's PMI socket.
+pub fn proxy() -> Option<i32> {
+    let descriptor: i32 = crate::variable("PMI_FD")?.parse().ok()?;
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut size = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: the kernel checks the descriptor, and writes at most `size` bytes.
+    let failed = unsafe {
+        libc::getsockopt(
+            descriptor,
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut size,
+        )
+    };
+    (failed == 0).then_some(peer.pid)
+}
+
+/// The host and port that the proxies of all hosts report to.
+pub fn launch() -> Option<String> {
+    let words = std::fs::read_to_string(format!("/proc/{}/cmdline", proxy()?)).ok()?;
+    let address = words.split('\0').skip_while(|word| *word != "--control-port").nth(1)?;
+    Some(address.replace(':', "-"))
+}
