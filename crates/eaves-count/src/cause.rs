@@ -135,6 +135,10 @@ pub(crate) static NEEDS_EXACT: Cause =
     Cause::fixed("only instrumentation counts this", "use --source auto or --source exact");
 pub(crate) static NEEDS_PMU: Cause =
     Cause::fixed("only hardware counters count this", "use --source auto or --source pmu");
+pub(crate) static EVENT_NEEDS_PMU: Cause = Cause::fixed(
+    "single events, the kernel's own too, belong to the source pmu",
+    "use --source auto or --source pmu; -g OS has faults and switches with any source",
+);
 pub(crate) static NOT_FROM_OS: Cause =
     Cause::fixed("the kernel does not count this", "use --source auto");
 pub(crate) static NEEDS_REPLAY: Cause = Cause::fixed(

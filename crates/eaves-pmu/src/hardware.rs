@@ -92,6 +92,10 @@ impl Hardware {
         Ok(Self { generic: tables.generic()?, root, pmus, kinds, is_virtual, with_kernel: false })
     }
 
+    pub fn has_pmu(&self, name: &str) -> bool {
+        self.pmus.iter().any(|pmu| pmu.name == name)
+    }
+
     pub fn is_hybrid(&self) -> bool {
         self.kinds.len() > 1
     }

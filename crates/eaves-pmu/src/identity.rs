@@ -21,7 +21,7 @@ const ARM: &str = "arm";
 
 impl Identity {
     /// `cpu` matters on Arm, where the cores of one machine may differ.
-    pub(crate) fn read(root: &Root, cpu: u32) -> Option<Self> {
+    pub fn read(root: &Root, cpu: u32) -> Option<Self> {
         let path = format!("sys/devices/system/cpu/cpu{cpu}/regs/identification/midr_el1");
         if let Some(id) = root.text(&path).ok().and_then(|text| number(&text)) {
             return Some(Self {

@@ -2,7 +2,11 @@
 
 use crate::generic::GENERIC;
 use crate::hardware::Hardware;
-use crate::table::Table;
+use crate::lookup::EventError;
+use crate::table::{Table, Tables, folded};
+
+/// How the aliases that kernels give a core's PMU begin, beside the generic events.
+const ALIASES: [&str; 6] = ["slots", "topdown-", "mem-", "bus-", "tx-", "el-"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Listed {
@@ -72,4 +76,28 @@ impl Hardware {
         listed.retain(|event| seen.insert((event.name.clone(), event.pmu.clone())));
         listed
     }
+}
+
+/// For a machine without counters: fails if no processor at all has an event of this name.
+pub(crate) fn check_spelling(name: &str) -> Result<(), EventError> {
+    let generic = || GENERIC.iter().flat_map(|event| event.names).copied();
+    if generic().any(|known| known.eq_ignore_ascii_case(name))
+        || ALIASES.iter().any(|start| name.starts_with(start))
+    {
+        return Ok(());
+    }
+    let Ok(tables) = Tables::new(&Tables::directories()).and_then(|tables| tables.all()) else {
+        return Ok(());
+    };
+    let models = tables.iter().flat_map(|table| table.catalogue.iter().chain(table.units.values()));
+    let models: std::collections::BTreeSet<&String> = models.collect();
+    let wanted = folded(name);
+    let has_it = |model: &&String| match eaves_pfm::encode(model, name) {
+        Ok(_) | Err(eaves_pfm::Error::Unloadable(_)) => true,
+        Err(_) => eaves_pfm::list(model).into_iter().flatten().any(|it| folded(&it.name) == wanted),
+    };
+    if tables.iter().any(|table| table.own_event(name).is_some()) || models.iter().any(has_it) {
+        return Ok(());
+    }
+    Err(EventError::Unknown { suggestion: eaves_text::nearest(name, generic()) })
 }

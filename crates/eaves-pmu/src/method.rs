@@ -75,22 +75,31 @@ impl Hardware {
     /// An event in any of the forms of `docs/events.md`.
     pub fn event(&self, text: &str) -> Result<Method, EventError> {
         let spec = Spec::parse(text)?;
+        match (self.event_as_spelt(text), spec.name) {
+            (Err(EventError::Unknown { .. }), Some(name)) => {
+                let listed = self.list();
+                let names = listed.iter().map(|event| event.name.as_str());
+                Err(EventError::Unknown { suggestion: eaves_text::nearest(&name, names) })
+            }
+            (found @ Err(EventError::Absent(_)), Some(name))
+                if self.kinds.is_empty() && spec.pmu.is_none() =>
+            {
+                crate::listing::check_spelling(&name).and(found)
+            }
+            (found, _) => found,
+        }
+    }
+
+    /// The same with no search for what a wrong name may mean, which takes far longer.
+    pub fn event_as_spelt(&self, text: &str) -> Result<Method, EventError> {
+        let spec = Spec::parse(text)?;
         let mut lookups = self.lookups();
         let is_chosen =
             |lookup: &Lookup<'_>| lookup.core().map(|core| core.pmu()) == spec.pmu.as_deref();
         if lookups.iter().any(is_chosen) {
             lookups.retain(is_chosen);
         }
-        let found =
-            Self::gather(lookups.iter().copied(), |lookup| lookup.event(text).map(Formula::of));
-        match (found, spec.name) {
-            (Err(EventError::Unknown { .. }), Some(name)) => {
-                let listed = self.list();
-                let names = listed.iter().map(|event| event.name.as_str());
-                Err(EventError::Unknown { suggestion: eaves_text::nearest(&name, names) })
-            }
-            (found, _) => found,
-        }
+        Self::gather(lookups, |lookup| lookup.event(text).map(Formula::of))
     }
 
     /// A quantity of the processor's table.

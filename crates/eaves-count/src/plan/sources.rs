@@ -3,7 +3,7 @@
 use super::counting::{Offer, left_to_exact};
 use super::{Request, Source};
 use crate::cause::{self, Cause};
-use crate::quantity::{FromKernel, Quantity};
+use crate::quantity::{FromKernel, FromPmu, Quantity};
 
 /// What each source could do for a quantity.
 pub(super) struct Candidate {
@@ -62,6 +62,11 @@ impl Candidate {
             Some(Ok(())) => Err(left_to_exact(refusal)),
             Some(Err(unsimulated)) => Err(unsimulated),
             None => Err(refusal.unwrap_or(match request.source {
+                Some(Source::Os | Source::Exact)
+                    if matches!(quantity.pmu, Some(FromPmu::Event(_))) =>
+                {
+                    &cause::EVENT_NEEDS_PMU
+                }
                 Some(Source::Os) => &cause::NOT_FROM_OS,
                 _ if quantity.exact.is_empty() => &cause::NEEDS_PMU,
                 _ if !has_engine => &cause::NO_ENGINE,

@@ -86,7 +86,9 @@ fn without_counters_only_the_kernels_own_events_exist() {
     let tree = PmuTree::bare();
     let hardware = hardware(&tree);
     assert_eq!(only_event(hardware.event("page-faults").unwrap()).reach, Reach::Anywhere);
-    for text in ["cycles", "r1c7", "cpu/event=1/", "L2_RQSTS:MISS"] {
+    assert!(hardware.event("cycels").unwrap_err().to_string().contains("did you mean cycles?"));
+    assert!(matches!(hardware.event("L2_RQSTS:MIS"), Err(EventError::Unknown { .. })));
+    for text in ["cycles", "r1c7", "cpu/event=1/", "L2_RQSTS:MISS", "l2_rqsts_miss"] {
         let error = hardware.event(text).unwrap_err();
         assert!(
             matches!(&error, EventError::Absent(why) if why.remedy.contains("bare metal")),

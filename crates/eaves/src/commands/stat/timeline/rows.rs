@@ -1,6 +1,6 @@
 //! The text form of a timeline: a line for each interval.
 
-use eaves_count::{Column, Figure, Origin, Region, Scope};
+use eaves_count::{Cause, Column, Figure, Origin, Region, Scope};
 
 use crate::render::{Look, NumberStyle, Tone, printable};
 
@@ -11,6 +11,7 @@ pub struct Rows {
     /// The index, the name and the unit, and whether it is a plain count.
     shown: Vec<(usize, String, String, bool)>,
     lines: usize,
+    explained: Vec<&'static Cause>,
 }
 
 impl Rows {
@@ -24,7 +25,7 @@ impl Rows {
                 super::super::is_count(column),
             )
         };
-        Self { shown: shown.map(of_column).collect(), lines: 0 }
+        Self { shown: shown.map(of_column).collect(), lines: 0, explained: Vec::new() }
     }
 
     fn line(
@@ -81,6 +82,23 @@ impl Rows {
             );
             text.push('\n');
             self.lines += 1;
+        }
+        text + &self.new_causes(interval, look)
+    }
+
+    /// Each cause once. The final report may not have it, if only the intervals lack a figure.
+    fn new_causes(&mut self, interval: &Region, look: &Look) -> String {
+        let cause_of = |index: &usize| interval.total[*index].cause();
+        let mut text = String::new();
+        for cause in self.shown.iter().filter_map(|(index, ..)| cause_of(index)) {
+            if cause.is_harmless() || self.explained.contains(&cause) {
+                continue;
+            }
+            self.explained.push(cause);
+            let affected = self.shown.iter().filter(|(index, ..)| cause_of(index) == Some(cause));
+            let names: Vec<&str> = affected.map(|(_, name, ..)| name.as_str()).collect();
+            let note = format!("n/a: {}: {}; {}", names.join(", "), cause.cause, cause.remedy);
+            text += &(look.paint(Tone::Warning, &note) + "\n");
         }
         text
     }
