@@ -19,5 +19,9 @@ gcc "$sources/openmp.c" -fopenmp -static -o static-gcc 2>/dev/null
 g++ "$sources/tbb.cpp" -pthread -ltbb -o tbb
 
 add_program "$work/root" "$EAVES" "$(command -v lstopo-no-graphics)" "$(command -v jq)" "$work"/built/*
-cp "$guest_dir"/inside/{checks,topology}.sh "$work/root"
+# LIKWID's commands are Lua scripts over its library.
+likwid_library=/usr/lib/x86_64-linux-gnu/liblikwid.so
+add_program "$work/root" /usr/bin/lua5.3 "$likwid_library"
+cp --parents --dereference /usr/bin/{lua5.3,likwid-topology,likwid-pin} /usr/share/lua/likwid.lua "$likwid_library" "$work/root"
+cp "$guest_dir"/inside/{checks,likwid,topology}.sh "$work/root"
 "$guest_dir/boot" x86 "$work/root" 'sh /topology.sh'

@@ -46,6 +46,15 @@ impl Quantity {
         QUANTITIES.iter().find(|quantity| quantity.name.eq_ignore_ascii_case(name))
     }
 
+    pub fn is_from_kernel(&self) -> bool {
+        self.os.is_some()
+    }
+
+    /// Whether the kernel or instrumentation gives it on this architecture.
+    pub fn needs_no_counters(&self) -> bool {
+        self.is_from_kernel() || eaves_exact::SUPPORTED && !self.exact.is_empty()
+    }
+
     /// Whether `exact` gets it from the cache simulation.
     pub fn is_simulated(&self) -> bool {
         self.exact.iter().any(|counter| counter.is_simulated())

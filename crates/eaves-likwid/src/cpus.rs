@@ -39,3 +39,16 @@ pub fn select(machine: &Machine, expression: &str) -> anyhow::Result<Vec<u32>> {
     selection.warnings.iter().for_each(|warning| crate::note(&format!("warning: {warning}")));
     Ok(selection.cpus)
 }
+
+/// Some CPUs as an expression for eaves's own commands, which reach isolated CPUs only by name.
+pub fn for_eaves(machine: &Machine, cpus: &[u32]) -> String {
+    if cpus.iter().all(|&cpu| machine.limits.allowed.contains(cpu)) {
+        return crate::layout::joined(cpus, ",");
+    }
+    let isolated = machine.select("isolated").map(|it| it.cpus).unwrap_or_default();
+    let term = |cpu: &u32| match isolated.iter().position(|other| other == cpu) {
+        Some(index) => format!("isolated:{index}"),
+        None => cpu.to_string(),
+    };
+    crate::layout::joined(cpus.iter().map(term), "@")
+}

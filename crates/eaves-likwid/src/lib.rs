@@ -1,14 +1,20 @@
 //! LIKWID's commands, as thin front ends on those of eaves. Nothing below knows LIKWID's names.
 
 pub mod commands;
+mod counting;
 pub mod cpus;
+mod destination;
 pub mod layout;
 pub mod options;
 pub mod own;
+pub mod processor;
+pub mod sets;
+pub mod topology;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use commands::{ALL, Command};
 use options::{Options, Parsed};
@@ -65,8 +71,19 @@ fn run_command(command: &Command, words: &[OsString]) -> anyhow::Result<u8> {
     Ok(0)
 }
 
+static NOTES_ARE_COMMENTS: AtomicBool = AtomicBool::new(false);
+
+/// For a timeline, whose lines are on standard error too, and whose readers skip comments.
+fn write_notes_as_comments() {
+    NOTES_ARE_COMMENTS.store(true, Ordering::Relaxed);
+}
+
 /// A remark on standard error, where it disturbs no parser.
 pub fn note(text: &str) {
+    let text = match NOTES_ARE_COMMENTS.load(Ordering::Relaxed) {
+        true => format!("# eaves: {}\n", text.replace('\n', "\n#")),
+        false => format!("eaves: {text}\n"),
+    };
     // In one piece, since the program and other ranks write there too.
-    let _ = std::io::stderr().write_all(format!("eaves: {text}\n").as_bytes());
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }

@@ -1,7 +1,10 @@
 //! Running eaves's own commands: the same executable, with `--json`.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::BufReader;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -80,13 +83,14 @@ impl Eaves {
     /// standard streams and gets the signals.
     pub fn report<T: DeserializeOwned>(self, program: &[OsString]) -> anyhow::Result<(u8, T)> {
         let directory = scratch()?;
-        let path = directory.path().join("result.json");
-        let status = self.arg("-o").arg(&path).program(program)?.wait(|| None)?;
-        match std::fs::read(&path) {
-            Ok(bytes) => Ok((status, serde_json::from_slice(&bytes)?)),
-            Err(_) if matches!(status, 1 | 2 | 125..=127) => Err(AlreadySaid.into()),
-            Err(_) => anyhow::bail!("eaves ended with status {status} and no result"),
-        }
+        let status = self.reporting_into(directory.path()).program(program)?.wait(|| None)?;
+        let file = report_in(directory.path()).ok_or_else(|| no_result(status))?;
+        Ok((status, serde_json::from_reader(BufReader::new(file))?))
+    }
+
+    /// Has it write its JSON into an empty directory, for [`report_in`].
+    pub fn reporting_into(self, directory: &Path) -> Self {
+        self.arg("-o").arg(directory.join("result.json"))
     }
 
     /// Runs it with these streams, passes signals on, and gives its status. `poll` is called at
@@ -121,6 +125,20 @@ impl Eaves {
             path.display()
         );
         Ok(path.into())
+    }
+}
+
+/// Under an MPI launcher, eaves adds the rank to the file's name.
+pub fn report_in(directory: &Path) -> Option<File> {
+    let mut files = directory.read_dir().ok()?.flatten();
+    File::open(files.find(|it| it.file_name().as_encoded_bytes().starts_with(b"result"))?.path())
+        .ok()
+}
+
+pub fn no_result(status: u8) -> anyhow::Error {
+    match status {
+        1 | 2 | 125..=127 => AlreadySaid.into(),
+        _ => anyhow::anyhow!("eaves ended with status {status} and no result"),
     }
 }
 

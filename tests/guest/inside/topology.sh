@@ -28,6 +28,8 @@ expect hypervisor '[true,[]]' 'eaves topo --json | jq -c "[.processor.is_virtual
 expect 'cores first' 4,6,5,7 'eaves cpus S1'
 expect chunks 0,1,4,5 'eaves cpus E:N:4:2:4'
 expect scatter 0,4,2,6,1,5,3,7 'eaves cpus M:scatter'
+# shellcheck source=tests/guest/inside/likwid.sh
+. /likwid.sh
 
 for compiler in gcc llvm; do
     expect "$compiler: OpenMP" 'omp0 0 omp1 4 omp2 2 omp3 6' "eaves pin -C S:scatter:4 -- steps-$compiler team"

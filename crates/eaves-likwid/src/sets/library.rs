@@ -1,0 +1,80 @@
+//! Where groups come from: the user's directories, eaves itself, or a path.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use super::{EventSet, built_in};
+use crate::processor::Processor;
+
+pub struct Library {
+    /// By name in upper case.
+    files: BTreeMap<String, PathBuf>,
+    has_fixed_counters: bool,
+}
+
+impl Library {
+    /// `~/.likwid/groups`, and before it its directory for this processor.
+    pub fn new(processor: &Processor) -> Self {
+        Self::with_directory(processor, None)
+    }
+
+    /// `first` is searched before the user's directory, and in the same way.
+    pub fn with_directory(processor: &Processor, first: Option<&Path>) -> Self {
+        let home = std::env::var_os("HOME").map(|home| Path::new(&home).join(".likwid/groups"));
+        let roots = home.into_iter().chain(first.map(Path::to_owned));
+        let directories = roots.flat_map(|root| [root.clone(), root.join(processor.short_name)]);
+        let entries = directories.filter_map(|it| it.read_dir().ok()).flatten().flatten();
+        let files = entries.map(|entry| entry.path()).filter(|path| is_group_file(path));
+        Self {
+            files: files.map(|path| (name_of(&path).to_uppercase(), path)).collect(),
+            has_fixed_counters: processor.is_intel(),
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.files.values().map(|path| name_of(path)).collect();
+        let own = built_in::names().filter(|name| !self.files.contains_key(*name));
+        names.extend(own.map(String::from));
+        names.sort();
+        names
+    }
+
+    /// A group's name in any letter case, a group file's path, or an event string.
+    pub fn find(&self, text: &str) -> anyhow::Result<EventSet> {
+        let name = text.trim().to_uppercase();
+        if let Some(path) = self.files.get(&name) {
+            return read(path);
+        } else if text.contains('/') || is_group_file(Path::new(text)) {
+            return read(Path::new(text));
+        } else if let Some(set) = built_in::find(&name) {
+            return Ok(set);
+        } else if !text.contains(':') {
+            let names = self.names();
+            bail!(
+                "there is no group {text:?}{}\n  `likwid-perfctr -a` lists them; an event needs a counter, as in EVENT:PMC0",
+                eaves_text::nearest(text, names.iter().map(String::as_str))
+            );
+        }
+        let mut set = EventSet::of_string(text)?;
+        if self.has_fixed_counters {
+            built_in::add_fixed_counters(&mut set);
+        }
+        Ok(set)
+    }
+}
+
+fn is_group_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"))
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn read(path: &Path) -> anyhow::Result<EventSet> {
+    let place = path.display().to_string();
+    let text = eaves_text::read(path).with_context(|| format!("cannot read the group {place}"))?;
+    Ok(EventSet::of_file(&name_of(path), &place, &text)?)
+}
