@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-EAVES = str(REPOSITORY / "target/release/eaves")
+EAVES = os.environ.get("EAVES", str(REPOSITORY / "target/release/eaves"))
 NUMPY = "import numpy; a = numpy.ones((1000, 1000)); a @ a"
 
 

@@ -17,6 +17,14 @@ pub struct Frame {
     pub line: Option<u32>,
 }
 
+impl Frame {
+    /// Whether it is in the source of a language's own library.
+    fn is_in_library(&self) -> bool {
+        let parts = ["/include/c++/", "/rustc/", "/rustlib/src/"];
+        self.file.as_ref().is_some_and(|file| parts.iter().any(|part| file.contains(part)))
+    }
+}
+
 pub fn frames(lines: &addr2line::Loader, address: u64) -> Vec<Frame> {
     let Ok(mut found) = lines.find_frames(address) else { return Vec::new() };
     let mut frames = Vec::new();
@@ -51,6 +59,7 @@ fn commonest<T: Ord>(items: impl Iterator<Item = T>) -> Option<(T, usize)> {
 impl Passage {
     /// Goes down into an inlined function while nearly all instructions are in it. So a loop is
     /// found in the function that has it, and not in an iterator or an intrinsic that it calls.
+    /// A loop of the standard library is found at its call.
     pub(crate) fn of(stacks: &[Vec<Frame>], anchor: &[Frame]) -> Option<Self> {
         let mut inside: Vec<&[Frame]> =
             stacks.iter().map(Vec::as_slice).filter(|it| !it.is_empty()).collect();
@@ -60,6 +69,7 @@ impl Passage {
             && count as f64 >= (1.0 - STRAYS) * inside.len() as f64
             && anchor.get(callers.len()) == Some(call)
             && anchor.len() > callers.len() + 1
+            && (call.is_in_library() || !anchor[callers.len() + 1].is_in_library())
         {
             inside = inside
                 .iter()

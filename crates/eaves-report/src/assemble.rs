@@ -16,6 +16,10 @@ use crate::{Ceilings, CpuUse, Document, Exit, Simulation, Timing, regions};
 /// time for what that run did there, shows that they differ.
 const DIFFERENT_SHARE: f64 = 0.1;
 const DIFFERENT_SECONDS: f64 = 0.02;
+/// Instrumented code is never that much quicker than native, even on a busy host.
+const MOST_SPEEDUP: f64 = 3.0;
+/// Less time than this is not worth a warning, in seconds.
+const NOTABLE_SECONDS: f64 = 0.2;
 /// No core retires more.
 const MOST_INSTRUCTIONS_PER_SECOND: f64 = 5e10;
 
@@ -38,6 +42,8 @@ pub struct Runs<'a> {
     pub measurement: &'a Measurement,
     /// Of the native run.
     pub samples: &'a io::Result<Samples>,
+    /// The CPU time that the instrumented run spent in its copy of the program's code, if known.
+    pub second_run_seconds: Option<f64>,
     pub topology: Option<&'a Machine>,
     pub machine: Option<MachineFile>,
     pub with_source: bool,
@@ -67,7 +73,8 @@ pub fn assemble(runs: Runs<'_>) -> Document {
         pieces = Pieces::new();
     }
     samples.inspect(|samples| pieces.add_samples(samples));
-    let difference = difference(&pieces).filter(|_| hierarchy.is_ok() && samples.is_some());
+    let difference = difference(&pieces, runs.second_run_seconds)
+        .filter(|_| hierarchy.is_ok() && samples.is_some());
     let same_work = measurement.same_work && difference.is_none();
     if !same_work {
         let how = difference.map_or(String::new(), |how| format!(" ({how})"));
@@ -91,6 +98,8 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     let cores =
         Some(sums(|it| it.cpu_seconds) / sums(|it| it.wall_seconds)).filter(|it| it.is_finite());
     regions::add_measured(measurement, cores, mismatch, ceilings.as_ref(), &mut document);
+    let running = samples.map(|_| sums(|it| it.wall_seconds));
+    document.warnings.extend(time_outside_loops(measurement, running));
     let no_samples = runs.samples.as_ref().err().map(|error| {
         let remedy = "allow one: `sudo sysctl kernel.perf_event_paranoid=2`, or `kernel.yama.ptrace_scope=1`";
         new_cause(format!("the kernel refuses both perf_event_open and ptrace: {error}"), remedy.into())
@@ -108,6 +117,31 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     ceilings.inspect(|ceilings| ceilings.describe(&mut document));
     document.placement = runs.topology.zip(samples).map(placement).unwrap_or_default();
     document
+}
+
+/// Says so if much of the run belongs to no loop. `running` is the sampled part of the elapsed time.
+fn time_outside_loops(
+    measurement: &Measurement,
+    running: Option<f64>,
+) -> impl Iterator<Item = String> {
+    let usage = measurement.usage;
+    let (user, kernel) = (usage.user.as_secs_f64(), usage.system.as_secs_f64());
+    let in_kernel = (kernel >= NOTABLE_SECONDS.max(user / 2.0)).then(|| {
+        format!(
+            "{kernel:.2} s of the {:.2} s of CPU time went to the kernel, for system calls and {} page faults; that time belongs to no loop",
+            user + kernel,
+            usage.minor_faults + usage.major_faults
+        )
+    });
+    let column = measurement.columns.iter().position(|column| column.name == "seconds");
+    let elapsed = column.and_then(|column| measurement.regions[0].total[column].value());
+    let idle = elapsed.zip(running).and_then(|(elapsed, running)| {
+        let idle = Some(elapsed - running - kernel).filter(|&it| it >= NOTABLE_SECONDS.max(elapsed / 3.0))?;
+        Some(format!(
+            "for about {idle:.1} s of its {elapsed:.1} s the program slept, or waited for input or a CPU; that counts against the rates of regions, but not of loops"
+        ))
+    });
+    in_kernel.into_iter().chain(idle)
 }
 
 fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Samples>) -> Document {
@@ -147,7 +181,7 @@ fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Sam
 }
 
 /// How the code that the two runs went through shows them to differ, if it does.
-fn difference(pieces: &Pieces) -> Option<&'static str> {
+fn difference(pieces: &Pieces, second_run_seconds: Option<f64>) -> Option<&'static str> {
     let sampled: f64 = pieces.pieces.iter().map(|piece| piece.time.sum.cpu_seconds).sum();
     let too_much = (DIFFERENT_SHARE * sampled).max(DIFFERENT_SECONDS);
     let impossible = pieces.pieces.iter().map(|piece| {
@@ -155,12 +189,20 @@ fn difference(pieces: &Pieces) -> Option<&'static str> {
             - 2.0 * piece.time.sum.cpu_seconds)
             .max(0.0)
     });
+    // Threads that fight for memory or for a line are quicker when the simulation keeps them apart.
+    let is_serial =
+        sampled < 1.2 * pieces.pieces.iter().map(|it| it.time.sum.wall_seconds).sum::<f64>();
+    let is_too_quick =
+        |seconds| pieces.seconds_without_waiting() > MOST_SPEEDUP * (seconds + DIFFERENT_SECONDS);
     match () {
         () if pieces.unreached_seconds > too_much => {
             Some("it never reached code in which the first spent much time")
         }
         () if impossible.sum::<f64>() > too_much => {
             Some("it did work for which the first had no time")
+        }
+        () if is_serial && second_run_seconds.is_some_and(is_too_quick) => {
+            Some("it spent far less time in the program's code, though instrumented")
         }
         () => None,
     }

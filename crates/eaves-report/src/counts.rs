@@ -25,6 +25,8 @@ pub struct Counts {
     /// x87 counts as scalar and double here.
     pub mix: Mix,
     pub x87_flops: f64,
+    /// Arithmetic instructions of which each waits for the last.
+    pub links: f64,
     pub loads: f64,
     pub stores: f64,
     pub access_bytes: f64,
@@ -66,6 +68,7 @@ impl Counts {
             executions * f64::from(u8::from(fixed.store_bytes | per_unit.store_bytes != 0));
         self.access_bytes += amount(fixed.load_bytes, per_unit.load_bytes)
             + amount(fixed.store_bytes, per_unit.store_bytes);
+        self.links += if record.is_link { executions } else { 0.0 };
         self.hides_flops |= record.hides_flops;
         self.hides_accesses |= record.hides_accesses;
         let flops = amount(fixed.flops.into(), per_unit.flops.into());

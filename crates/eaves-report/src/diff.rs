@@ -146,12 +146,19 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
         diff.problems
             .push(format!("the old result has no value of {name:?} to compare with{known}"));
     }
-    if let Some(exit) = new.exit.filter(|&exit| Some(exit) != old.exit && !exit.is_success()) {
-        diff.problems.push(format!(
-            "the new run failed ({exit}), so its counts are not those of the same work"
-        ));
+    for (which, Document { exit, complete, .. }) in [("old", old), ("new", new)] {
+        if *complete == Some(false) {
+            diff.problems.push(format!("the {which} result lacks some of its job's ranks"));
+        } else if exit.is_some_and(|exit| exit.code.or(exit.signal).is_none()) {
+            diff.problems.push(format!("the {which} result was saved before its program ended"));
+        } else if let Some(exit) = exit.filter(|exit| old.exit != new.exit && !exit.is_success()) {
+            diff.problems.push(format!(
+                "the {which} run failed ({exit}), so its counts are not those of the same work"
+            ));
+        }
     }
     if gate.threshold.is_some()
+        && diff.problems.is_empty()
         && gate.figures.is_empty()
         && !diff.changes.iter().any(|it| it.gated)
     {

@@ -10,6 +10,9 @@ pub struct Document {
     #[serde(default)]
     pub command: Vec<String>,
     pub exit: Option<Exit>,
+    /// False for an MPI job that lacks some rank's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<bool>,
     /// False if the two runs were seen to differ, so that no rate could be given.
     pub same_work: Option<bool>,
     #[serde(default)]
@@ -140,7 +143,7 @@ pub struct SourceLine {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ceiling {
-    /// `l1`, `l2`, `l3`, `mem`, `accesses`, `arithmetic` or `division`.
+    /// `l1`, `l2`, `l3`, `mem`, `accesses`, `arithmetic`, `division` or `chain`.
     pub kind: String,
     pub name: String,
     /// How much of it the row reaches, in percent.

@@ -111,6 +111,8 @@ impl Setting<'_> {
         let (counts, time) = (&piece.counts, &piece.time);
         let (scope, name) = match piece.kind {
             Kind::Loop { .. } => ("loop", ""),
+            // Its loops are unknown, since no instrumented run went through it.
+            Kind::OutsideLoops if pieces.is_unreached(piece) => ("function", ""),
             Kind::OutsideLoops => ("outside loops", ""),
             Kind::Waiting => ("waiting", "(waiting for other threads)"),
             Kind::Generated => ("generated", "(generated code)"),
@@ -144,6 +146,7 @@ impl Setting<'_> {
         let work = Work {
             mix: &counts.mix,
             accesses: Some([counts.loads, counts.stores]),
+            links: counts.links,
             inwards,
             cores,
             seconds,
@@ -158,6 +161,9 @@ impl Setting<'_> {
                 line_bytes: hierarchy.line_bytes().into(),
                 last_level: hierarchy.levels().len() - 1,
                 is_beside_vectors,
+                is_loop: matches!(piece.kind, Kind::Loop { .. }),
+                is_in_libm: piece.function.is_some_and(|it| pieces.modules[it.0].is_libm()),
+                all_written: pieces.lines_written(&hierarchy),
                 kernel_seconds: self.kernel_seconds,
                 page_faults: self.page_faults,
                 instructions_per_cycle: counts.instructions

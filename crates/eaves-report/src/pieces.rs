@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use eaves_cache::Hierarchy;
 use eaves_code::{Image, loops};
 use eaves_sample::{Hit, Samples, Spot};
 use eaves_trace::{BlockView, Board, CHUNK_WORDS, Flow, SiteTally};
@@ -55,6 +56,8 @@ struct Instruction {
     flow: Flow,
     target: u64,
     piece: usize,
+    /// Of the blocks that begin with it.
+    executions: f64,
 }
 
 pub struct Pieces {
@@ -67,6 +70,8 @@ pub struct Pieces {
 
 const WAITING: usize = 0;
 const GENERATED: usize = 1;
+/// A core overlaps a shorter chain of arithmetic with the next one.
+const LEAST_LINKS: f64 = 64.0;
 
 impl Time {
     pub fn add(&mut self, thread: u32, hit: &Hit) {
@@ -118,10 +123,31 @@ impl Pieces {
 
     fn outside_loops(&mut self, function: (usize, u64)) -> usize {
         self.outside_loops.get(&function).copied().unwrap_or_else(|| {
-            let piece = self.add(Kind::OutsideLoops, Some(function), function.1);
+            let name = self.modules[function.0].image.function(function.1).name;
+            let piece = match name.as_deref() {
+                Some("sched_yield" | "__sched_yield") => WAITING,
+                _ => self.add(Kind::OutsideLoops, Some(function), function.1),
+            };
             self.outside_loops.insert(function, piece);
             piece
         })
+    }
+
+    /// Whether the instrumented run never came to its function.
+    pub fn is_unreached(&self, piece: &Piece) -> bool {
+        self.pieces.iter().all(|it| it.function != piece.function || it.instructions.is_empty())
+    }
+
+    /// To memory, in the whole run.
+    pub fn lines_written(&self, hierarchy: &Hierarchy) -> f64 {
+        let (last, line) = (hierarchy.levels().len() - 1, f64::from(hierarchy.line_bytes()));
+        self.pieces.iter().map(|it| it.counts.evicted[last] + it.counts.streamed_bytes / line).sum()
+    }
+
+    /// Sampled CPU time.
+    pub fn seconds_without_waiting(&self) -> f64 {
+        let working = self.pieces.iter().filter(|piece| piece.kind != Kind::Waiting);
+        working.map(|piece| piece.time.sum.cpu_seconds).sum()
     }
 
     fn module(&mut self, path: &Path) -> usize {
@@ -160,11 +186,29 @@ impl Pieces {
                 .collect();
             for &seat in &seats {
                 if let Some(chunk) = board.chunk(seat, block.place) {
-                    self.count(block, &places, seat, &chunk[block.place as usize % CHUNK_WORDS..])?;
+                    let words = &chunk[block.place as usize % CHUNK_WORDS..];
+                    self.count(block, &places, seat, words)?;
+                    let first =
+                        module.and_then(|it| self.modules[it].code.get_mut(&places.first()?.0));
+                    first.into_iter().for_each(|it| it.executions += words[0].get() as f64);
                 }
             }
         }
+        self.drop_short_chains();
         Some(())
+    }
+
+    fn drop_short_chains(&mut self) {
+        for piece in &mut self.pieces {
+            let (Kind::Loop { latch, .. }, Some((module, _))) = (piece.kind, piece.function) else {
+                continue;
+            };
+            let code = &self.modules[module].code;
+            let after = code.get(&latch.wrapping_add(code[&latch].bytes.into()));
+            if piece.counts.links < LEAST_LINKS * after.map_or(0.0, |it| it.executions) {
+                piece.counts.links = 0.0;
+            }
+        }
     }
 
     /// `places` has each instruction's address and piece, and `words` begin with the block's tallies.
@@ -258,6 +302,11 @@ impl Pieces {
 }
 
 impl Module {
+    pub fn is_libm(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        name.starts_with(b"libm.so") || name.starts_with(b"libm-")
+    }
+
     fn add_code(&mut self, block: &BlockView<'_>, start: u64) {
         let (head, count) = (block.head, block.instructions().len());
         for (index, (address, record)) in
@@ -269,6 +318,7 @@ impl Module {
                 flow,
                 target: head.target.wrapping_add(start),
                 piece: GENERATED,
+                executions: 0.0,
             };
             // A spin loop's first round is part of the block before it, which is counted.
             let known = self.code.entry(address).or_insert(new);

@@ -12,6 +12,9 @@ use crate::{Ceilings, Document, FigureNote, Row};
 
 const PRECISIONS: [&str; 2] = ["dp", "sp"];
 const TRAFFIC: [&str; 3] = ["l2_bytes", "l3_bytes", "mem_bytes"];
+/// The part of each level's traffic that goes towards the core.
+const INWARDS: [(&str, &str); 3] =
+    [("l2", "l2_load_bytes"), ("l3", "l3_load_bytes"), ("mem", "mem_read_bytes")];
 
 static PERTURBED: Cause = cause(
     "the time was taken under instrumentation, so a rate would mislead",
@@ -36,6 +39,7 @@ pub fn group() -> Group {
     let fixed =
         ["flops_dp", "flops_sp", "flops_x87", "load_bytes", "store_bytes"].map(String::from);
     let traffic = TRAFFIC.iter().flat_map(|&name| [name.into(), format!("simulated_{name}")]);
+    let traffic = traffic.chain(INWARDS.map(|(_, name)| name.into()));
     let names: Vec<String> =
         fixed.into_iter().chain(traffic).chain(by_width().flat_map(|(.., names)| names)).collect();
     Group::parse("REPORT", None, format!("show = {names:?}").as_bytes())
@@ -54,6 +58,9 @@ pub fn add_measured(
     for (index, region) in measurement.regions.iter().enumerate() {
         let mut sheet = Sheet::default();
         for (column, &figure) in measurement.columns.iter().zip(&region.total) {
+            // The remedies of `eaves stat` name options that a report does not have.
+            let is_of_replay = figure.cause().is_some_and(|it| it.remedy.contains("--replay"));
+            let figure = mismatch.filter(|_| is_of_replay).map_or(figure, Figure::Unavailable);
             match column.name.strip_prefix("simulated_") {
                 Some("l2_bytes") if depth == 1 => {}
                 Some("l3_bytes") if (1..3).contains(&depth) => {}
@@ -83,7 +90,8 @@ pub fn add_measured(
         complete(&mut sheet, &mut row, mismatch, ceilings);
         let parts = by_width()
             .flat_map(|(.., names)| names)
-            .chain(["flops_x87", "load_bytes", "store_bytes"].map(String::from));
+            .chain(["flops_x87", "load_bytes", "store_bytes"].map(String::from))
+            .chain(INWARDS.map(|(_, name)| name.into()));
         parts.for_each(|name| _ = sheet.take(&name));
         sheet.finish(&mut row, &mut document.figures);
         document.regions.push(row);
@@ -160,10 +168,13 @@ fn complete(
         (_, None) => return sheet.put("speedup_left", Figure::Unavailable(&NO_TRAFFIC)),
     };
     let mix = &mix.unwrap_or_else(|| best_mix(sheet, ceilings.widest().unwrap_or(Width::Scalar)));
+    let inwards =
+        INWARDS.iter().filter_map(|&(level, name)| Some((level.into(), sheet.value(name)?)));
     let work = Work {
         mix,
         accesses: None,
-        inwards: &[],
+        links: 0.0,
+        inwards: &inwards.collect::<Vec<_>>(),
         cores: sheet.value("cores").unwrap_or(1.0),
         seconds,
     };

@@ -47,6 +47,8 @@ pub struct Work<'a> {
     pub mix: &'a Mix,
     /// Instructions that load, and that store.
     pub accesses: Option<[f64; 2]>,
+    /// Arithmetic instructions of which each waits for the last.
+    pub links: f64,
     /// The part of each level's traffic that goes towards the core, by the level's name in figures.
     pub inwards: &'a [(String, f64)],
     pub cores: f64,
@@ -134,6 +136,14 @@ impl Ceilings {
         let rows =
             self.machine.instructions.iter().filter(|it| it.operation == operation && fits(it));
         Some(rows.map(|it| it.per_cycle).reduce(f64::max)? * self.machine.clock_hertz)
+    }
+
+    /// The seconds until the result of the quickest arithmetic instruction is there.
+    fn least_latency(&self) -> Option<f64> {
+        let is_quick = |it: &&Instruction| ["add", "mul", "fma"].contains(&it.operation.as_str());
+        let cycles =
+            self.machine.instructions.iter().filter(is_quick).filter_map(|it| it.latency_cycles);
+        Some(cycles.reduce(f64::min)? / self.machine.clock_hertz)
     }
 
     /// One core's seconds for adds, multiplies and FMAs, and for the divider.
@@ -245,6 +255,10 @@ impl Ceilings {
                     .map(|seconds| ("accesses", "load and store ports".into(), seconds)),
             );
         }
+        let chain = self.least_latency().map(|seconds| work.links * seconds / work.cores.max(1.0));
+        // A loop that beats its chain has overlapped the end of one with the start of the next.
+        let chain = chain.filter(|&least| least <= ABOVE_THE_ROOF * seconds);
+        least.extend(chain.map(|seconds| ("chain", "a dependency chain".into(), seconds)));
         least.retain(|it| it.2 > 0.0);
         least.sort_by(|a, b| b.2.total_cmp(&a.2));
         let nearest = least.first().filter(|_| seconds > 0.0).ok_or(&NOT_ARITHMETIC)?.2;

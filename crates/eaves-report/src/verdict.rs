@@ -19,6 +19,9 @@ const STALLING_BELOW: f64 = 1.1;
 /// Misses below this share of the caches' and memory's bandwidth cost too little to name.
 const MISSES_MATTER: f64 = 8.0;
 
+/// With fewer FLOPs and misses than this for each instruction, threads may only be spinning.
+const LEAST_WORK: f64 = 0.001;
+
 const PAGE_BYTES: f64 = 4096.0;
 
 /// What only a loop or a function has.
@@ -31,7 +34,10 @@ pub struct Detail<'a> {
     pub instructions_per_cycle: f64,
     /// Whether its function does most of its FLOPs with vectors.
     pub is_beside_vectors: bool,
-    /// Of the whole run.
+    pub is_loop: bool,
+    pub is_in_libm: bool,
+    /// Of the whole run: the lines written to memory, the time in the kernel, and its page faults.
+    pub all_written: f64,
     pub kernel_seconds: f64,
     pub page_faults: f64,
 }
@@ -56,6 +62,7 @@ impl Evidence<'_> {
         let waste = self.conflicts().or_else(|| self.strides()).or_else(|| self.first_touch());
         let limit = (self.memory_roof().filter(|_| waste.is_none()))
             .or_else(|| self.division())
+            .or_else(|| self.chain().filter(|_| waste.is_none()))
             .or_else(|| self.scalar().filter(|_| waste.is_none()))
             .or_else(|| self.arithmetic_roof())
             .or_else(|| self.cache_roof().filter(|_| waste.is_none()));
@@ -75,9 +82,10 @@ impl Evidence<'_> {
     }
 
     fn memory_roof(&self) -> Option<Verdict> {
-        let reached = Some(self.reached(&["mem"])).filter(|&it| it >= AT_MEMORY_ROOF)?;
+        let memory = self.ceilings.iter().find(|it| it.kind == "mem");
+        let Ceiling { name, reached, .. } = memory.filter(|it| it.reached >= AT_MEMORY_ROOF)?;
         let text = format!(
-            "It draws {reached:.0}% of the memory's bandwidth, so only less traffic helps: fuse loops, block for a cache, or use smaller types."
+            "It draws {reached:.0}% of the {name}, so only less traffic helps: fuse loops, block for a cache, or use smaller types."
         );
         verdict("memory-bound", "memory-bound, at the roof", text)
     }
@@ -119,6 +127,15 @@ impl Evidence<'_> {
         verdict("division-bound", "division-bound", text)
     }
 
+    fn chain(&self) -> Option<Verdict> {
+        let nearest = self.ceilings.first().filter(|it| it.kind == "chain");
+        let reached = nearest.map(|it| it.reached).filter(|&it| it >= IN_PLAY)?;
+        let text = format!(
+            "Each iteration needs a result of the last, as in one sum, and that chain alone takes at least {reached:.0}% of its time. Keep several sums, or let the compiler reorder them."
+        );
+        verdict("chain", "bound by the latency of a dependency chain", text)
+    }
+
     fn scalar(&self) -> Option<Verdict> {
         let detail = self.detail.as_ref()?;
         let all: f64 = self.mix.as_flattened().iter().map(|part| part.instructions).sum();
@@ -129,12 +146,23 @@ impl Evidence<'_> {
         let computes = all >= 0.25 * detail.counts.instructions && self.beyond_l1() < IN_PLAY;
         (scalar >= 0.8 * all && computes && is_busy && self.widest != Some(Width::Scalar))
             .then_some(())?;
+        if detail.is_in_libm || !detail.is_loop && !detail.is_beside_vectors {
+            let text = match detail.is_in_libm {
+                true => {
+                    "This mathematical function takes one number a call. A vector library such as libmvec or SLEEF takes several."
+                }
+                false => {
+                    "Its arithmetic is scalar, and outside any loop of its own. Let the compiler inline it, so that the caller's loop can be vectorised."
+                }
+            };
+            return verdict("scalar", "scalar code, called for each element", text.into());
+        }
         if detail.is_beside_vectors {
             let text = "It is scalar, in a function that is mostly vectorised. If it is what a vector loop leaves over, make that loop's length a multiple of the vector's.";
             return verdict("remainder", "scalar code beside a vector loop", text.into());
         }
         let text = format!(
-            "{:.0}% of its arithmetic is scalar, and neither the caches nor memory hold it back. Vectorise it: try -O3 -march=native, and ask the compiler why it does not.",
+            "{:.0}% of its arithmetic is scalar, and neither the caches nor memory hold it back. Vectorise it: let the compiler use this processor's vectors (-O3 -march=native, for GCC), and ask it why it does not.",
             100.0 * scalar / all
         );
         verdict("scalar", "scalar code in a compute-bound loop", text)
@@ -207,7 +235,8 @@ impl Evidence<'_> {
         let threads = counts.instructions_by_seat.len();
         let work = over_mean(counts.instructions_by_seat.values().copied().collect(), threads);
         let seconds = over_mean(time.by_thread.values().copied().collect(), threads);
-        (work >= 1.25 && seconds >= 1.2 && time.by_thread.len() > 1).then_some(())?;
+        let works = counts.flops() + counts.loaded[0] >= LEAST_WORK * counts.instructions;
+        (work >= 1.25 && seconds >= 1.2 && time.by_thread.len() > 1 && works).then_some(())?;
         let text = format!(
             "The busiest of its {threads} threads does {work:.2} times the mean work. Spread it evenly, with a cyclic or dynamic schedule for one."
         );
@@ -215,8 +244,16 @@ impl Evidence<'_> {
     }
 
     fn first_touch(&self) -> Option<Verdict> {
-        let Detail { counts, time, last_level, kernel_seconds, page_faults, line_bytes, .. } =
-            *self.detail.as_ref()?;
+        let Detail {
+            counts,
+            time,
+            last_level,
+            kernel_seconds,
+            page_faults,
+            line_bytes,
+            all_written,
+            ..
+        } = *self.detail.as_ref()?;
         let written = counts.evicted[last_level] + counts.streamed_bytes / line_bytes;
         let fills = counts.allocated[last_level].max(written) >= 0.3 * counts.loaded[last_level];
         let is_regular = counts.regular_misses.values().sum::<f64>() >= 0.8 * counts.loaded[0];
@@ -224,8 +261,11 @@ impl Evidence<'_> {
         let has_faults = page_faults * PAGE_BYTES >= 0.8 * written * line_bytes;
         let is_slow = self.ceilings.first()?.reached < FAR_BELOW;
         let is_in_kernel = kernel_seconds >= 0.5 * time.sum.cpu_seconds && (has_faults || is_slow);
-        let is_below_roof = (2.0..AT_MEMORY_ROOF).contains(&self.reached(&["mem"]));
-        (written > 0.0 && fills && is_regular && is_in_kernel && is_below_roof).then_some(())?;
+        let is_below_roof =
+            self.reached(&["mem"]) >= 2.0 && self.ceilings[0].reached < AT_MEMORY_ROOF;
+        // The kernel's time is the whole run's, so the row must have a fair part in its cause.
+        (written > 0.1 * all_written && fills && is_regular && is_in_kernel && is_below_roof)
+            .then_some(())?;
         let text = format!(
             "It writes to memory in order, and the run spent {kernel_seconds:.2} s in the kernel. If these pages are new, reuse them, or ask for huge pages."
         );
@@ -237,7 +277,11 @@ impl Evidence<'_> {
         let nearest = self.ceilings.first()?.reached;
         (nearest < FAR_BELOW && instructions_per_cycle < STALLING_BELOW).then_some(())?;
         let irregular = counts.loaded[0] - counts.regular_misses.values().sum::<f64>();
-        let why = match irregular >= 0.02 * counts.instructions {
+        let is_scattered = irregular >= 0.02 * counts.instructions;
+        // A stream that the prefetchers follow waits for its level, though that could do more.
+        (is_scattered || self.beyond_l1() < MISSES_MATTER || irregular >= 0.5 * counts.loaded[0])
+            .then_some(())?;
+        let why = match is_scattered {
             true => format!(
                 "{:.0}% of its loads and stores miss L1 at irregular addresses. Keep more of them in flight, prefetch, or improve locality",
                 100.0 * (irregular / (counts.loads + counts.stores)).min(1.0)

@@ -52,6 +52,14 @@ pub struct Samples {
     pub lost: u64,
 }
 
+impl Samples {
+    /// The CPU time in code that is no file's. `None` if samples were lost.
+    pub fn generated_seconds(&self) -> Option<f64> {
+        let generated = self.hits.iter().filter(|((spot, _), _)| *spot == Spot::Generated);
+        (self.lost == 0).then(|| generated.map(|(_, hit)| hit.cpu_seconds).sum())
+    }
+}
+
 pub struct Sample {
     /// In seconds from any origin. Samples come in this order.
     pub time: f64,

@@ -35,6 +35,11 @@ impl Sampler {
         })
     }
 
+    /// The same, but never by `ptrace`.
+    pub fn attach_timer(pid: u32, cpus: impl Iterator<Item = u32>) -> Option<Self> {
+        Some(Self(Way::Timer(timer::Timer::open(pid, cpus).ok()?)))
+    }
+
     /// Gives the time until it wants to be called again, by the same thread.
     pub fn poll(&mut self) -> Duration {
         match &mut self.0 {

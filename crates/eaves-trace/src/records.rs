@@ -54,6 +54,8 @@ pub struct InstructionRecord {
     pub is_fused: bool,
     pub divides: bool,
     pub takes_root: bool,
+    /// Set for as many of a loop's instructions as each iteration adds to a chain of arithmetic.
+    pub is_link: bool,
     /// Its FLOPs or its accesses cannot be told.
     pub hides_flops: bool,
     pub hides_accesses: bool,
@@ -120,8 +122,14 @@ impl InstructionRecord {
             Some(Unit::X87) => 1,
             Some(Unit::Vector(precision, width)) => 8 + 4 * precision as u64 + width as u64,
         };
-        let flags =
-            [self.is_fused, self.divides, self.hides_flops, self.hides_accesses, self.takes_root];
+        let flags = [
+            self.is_fused,
+            self.divides,
+            self.hides_flops,
+            self.hides_accesses,
+            self.takes_root,
+            self.is_link,
+        ];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
         let first = self.fixed.pack() | u64::from(self.bytes) << 40 | unit << 48 | flags << 56;
         [first, self.per_unit.pack()]
@@ -143,6 +151,7 @@ impl InstructionRecord {
             hides_flops: flag(2),
             hides_accesses: flag(3),
             takes_root: flag(4),
+            is_link: flag(5),
             fixed: Work::unpack(first),
             per_unit: Work::unpack(second),
         }

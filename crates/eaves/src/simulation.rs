@@ -29,6 +29,10 @@ pub struct SimulationArgs {
 }
 
 impl CacheArgs {
+    pub fn machine_path(&self) -> Option<PathBuf> {
+        self.machine.clone()
+    }
+
     pub fn machine_file(&self) -> anyhow::Result<Option<MachineFile>> {
         Ok(self.machine.as_deref().map(MachineFile::load).transpose()?)
     }

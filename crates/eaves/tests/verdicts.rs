@@ -1,55 +1,218 @@
-//! Each example in `examples/verdicts` gets its verdict, and its repaired twin does not.
+//! Reports that rest on times, with real counts and with times that the test supplies.
 //!
-//! Verdicts rest on times against this machine's measured ceilings. So this is one test in a
-//! program of its own, with nothing running beside it, and a busy host gets further attempts.
+//! The times are those that `benchmarks/verdicts.py` gave on the machine in `zen3.toml`. This process
+//! runs the programs as eaves would, and so it has one test.
 
 #![cfg(target_arch = "x86_64")]
 
+use std::collections::HashMap;
 use std::process::Command;
+use std::time::Duration;
 
-use eaves_testkit::{Built, allowed_cpus, compile, in_repository, need_hardware, run};
+use eaves_count::{Companion, Figure, Measurement, Origin, Plan, Request, RunError, Source};
+use eaves_exact::{Caches, Settings};
+use eaves_launch::{Program, Zombie};
+use eaves_machine::MachineFile;
+use eaves_report::{Document, Row, Runs};
+use eaves_sample::{Hit, Method, Samples, Spot};
+use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, run};
 
-const ATTEMPTS: usize = 4;
+/// Each example with the seconds of its function `kernel`, and those of its twin. A twin whose
+/// counts alone must clear it gets the example's time.
+const EXAMPLES: [(&str, [f64; 2]); 11] = [
+    ("chain", [0.15, 0.11]),
+    ("conflict", [0.53; 2]),
+    ("division-bound", [0.23; 2]),
+    ("first-touch", [0.28, 0.21]),
+    ("imbalance", [0.18; 2]),
+    ("latency", [0.69, 0.15]),
+    ("memory-bound", [0.32; 2]),
+    ("remainder", [0.13; 2]),
+    ("scalar", [0.26, 0.05]),
+    ("strided", [1.08; 2]),
+    ("write-allocate", [0.29; 2]),
+];
+const SECONDS_PER_PAGE_FAULT: f64 = 2.7e-6;
 
-/// The verdicts on the example's kernel. `None` if it had too few samples to get any.
-fn verdicts(program: &Built) -> Option<Vec<String>> {
-    let mut eaves = Command::new(env!("CARGO_BIN_EXE_eaves"));
-    let report = run(eaves.args(["report", "--json", "-o", "-", "--"]).arg(program))
-        .succeeded()
-        .stdout_json();
-    let kernel = report["loops"].as_array()?.iter().find(|row| row["name"] == "kernel")?;
-    let kinds = kernel["verdicts"]
-        .as_array()?
-        .iter()
-        .map(|verdict| verdict["kind"].as_str().unwrap().to_owned());
-    (kernel["total"]["values"]["samples"].as_f64()? >= 50.0).then(|| kinds.collect())
+struct Unwatched;
+
+impl Companion for Unwatched {
+    type Error = RunError;
+
+    fn prepare(&mut self, _: &mut Program) -> Result<(), RunError> {
+        Ok(())
+    }
+
+    fn poll(&mut self, _: u32) -> Option<Duration> {
+        None
+    }
+
+    fn finish(&mut self, _: &Zombie) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+fn machine() -> MachineFile {
+    MachineFile::load(&in_repository("tests/programs/report/zen3.toml")).unwrap()
+}
+
+/// An instrumented run, and what the test says of the native one.
+struct Counted {
+    program: Built,
+    measurement: Measurement,
+    /// The share of the time that each thread took.
+    threads: &'static [f64],
+    second_run_seconds: Option<f64>,
+}
+
+impl Counted {
+    fn new(example: &str, variant: &str, page_faults: u64) -> Self {
+        let source = in_repository(&format!("examples/verdicts/{example}.c"));
+        let flags = ["-O3", "-march=haswell", "-g", "-fopenmp", "-fPIE", "-pie", variant];
+        let program = compile("cc", source.to_str().unwrap(), &flags);
+        let caches = Some(Caches::of_file(&machine()).unwrap());
+        let engine = Settings { caches, skip_waiting: true, profile: true, ..Settings::default() };
+        let (groups, source) = (vec![eaves_report::group()], Some(Source::Exact));
+        let plan = Plan::new(
+            Request { groups, source, engine, ..Request::default() },
+            eaves_count::pmu::probe,
+        );
+        let found = Program::find(&[program.path.clone().into()]).unwrap();
+        let mut measurement = eaves_count::measure(&plan.unwrap(), &found, &mut Unwatched).unwrap();
+        measurement.usage.minor_faults = page_faults;
+        measurement.usage.system =
+            Duration::from_secs_f64(page_faults as f64 * SECONDS_PER_PAGE_FAULT);
+        Self { program, measurement, threads: &[1.0], second_run_seconds: None }
+    }
+
+    fn assemble(&self, hits: HashMap<(Spot, u32), Hit>) -> Document {
+        let files = vec![self.program.path.clone()];
+        let samples = Samples { method: Method::Timer, files, hits, threads: [].into(), lost: 0 };
+        eaves_report::assemble(Runs {
+            command: Vec::new(),
+            measurement: &self.measurement,
+            samples: &Ok(samples),
+            second_run_seconds: self.second_run_seconds,
+            topology: None,
+            machine: Some(machine()),
+            with_source: false,
+        })
+    }
+
+    /// The loops of `kernel` share the time by their instructions.
+    fn report(&self, seconds: f64) -> Document {
+        let untimed = self.assemble(HashMap::new());
+        let instructions = |row: &Row| row.value("instructions").unwrap();
+        let (all, mut hits) = (kernel(&untimed).map(instructions).sum::<f64>(), HashMap::new());
+        for row in kernel(&untimed) {
+            // In such a file, code lies at the offset that its address says.
+            let spot = Spot::InFile { file: 0, offset: row.place.as_ref().unwrap().address };
+            for (thread, share) in (0..).zip(self.threads) {
+                let cpu_seconds = seconds * share * instructions(row) / all;
+                let wall_seconds = cpu_seconds * self.threads.iter().copied().fold(0.0, f64::max);
+                let samples = (cpu_seconds / 0.0005) as u64;
+                hits.insert((spot, thread), Hit { samples, cpu_seconds, wall_seconds });
+            }
+        }
+        self.assemble(hits)
+    }
+}
+
+fn kernel(document: &Document) -> impl Iterator<Item = &Row> {
+    document.loops.iter().filter(|row| row.name == "kernel")
+}
+
+fn kinds(document: &Document) -> Vec<&str> {
+    // Else no verdict would prove nothing.
+    let hottest = kernel(document).next().unwrap();
+    assert!(
+        hottest.value("samples") >= Some(50.0) && hottest.ceilings[0].reached < 130.0,
+        "{hottest:#?}"
+    );
+    kernel(document).flat_map(|row| &row.verdicts).map(|verdict| &verdict.kind[..]).collect()
 }
 
 #[test]
-fn each_example_gets_its_verdict_and_its_twin_does_not() {
-    need_hardware!(allowed_cpus().len() >= 2, "two CPUs");
-    let examples = std::fs::read_dir(in_repository("examples/verdicts")).unwrap();
-    let mut checked = 0;
-    for path in examples.map(|entry| entry.unwrap().path()) {
-        let kind = path.file_stem().unwrap().to_str().unwrap();
-        for (variant, is_expected) in [("-DFLAWED", true), ("-DREPAIRED", false)] {
-            let program = compile(
-                "cc",
-                path.to_str().unwrap(),
-                &["-O3", "-march=native", "-g", "-fopenmp", variant],
-            );
-            let mut seen = Vec::new();
-            let is_right = (0..ATTEMPTS).any(|_| {
-                seen.push(verdicts(&program));
-                seen.last()
-                    .unwrap()
-                    .as_ref()
-                    .is_some_and(|kinds| kinds.iter().any(|it| it == kind) == is_expected)
-            });
-            println!("{kind} {variant}: {seen:?}");
-            assert!(is_right, "{kind} {variant}: {seen:?}");
-            checked += 1;
+fn reports_with_supplied_times() {
+    need_hardware!(has_cpu_flag("avx2") && has_cpu_flag("fma"), "AVX2 and FMA");
+    assert_eq!(
+        std::fs::read_dir(in_repository("examples/verdicts")).unwrap().count(),
+        EXAMPLES.len()
+    );
+    for (kind, times) in EXAMPLES {
+        for (variant, seconds) in ["-DFLAWED", "-DREPAIRED"].into_iter().zip(times) {
+            let page_faults = match (kind, variant) {
+                ("first-touch", "-DFLAWED") => 16 << 15,
+                _ => 1 << 15,
+            };
+            let mut counted = Counted::new(kind, variant, page_faults);
+            if kind == "imbalance" {
+                counted.threads = &[0.25, 0.75];
+            }
+            let report = counted.report(seconds);
+            let found = kinds(&report);
+            assert_eq!(found.contains(&kind), variant == "-DFLAWED", "{kind} {variant}: {found:?}");
+            match (kind, variant) {
+                ("chain", "-DFLAWED") => assert_eq!(found, ["chain"]),
+                ("strided", "-DREPAIRED") => assert_eq!(kinds(&counted.report(0.07)), [""; 0]),
+                ("first-touch", "-DFLAWED") => {
+                    assert!(report.warnings[0].contains("524288 page faults"))
+                }
+                ("latency", "-DREPAIRED") => a_region_has_the_ceiling_of_its_loop(counted, seconds),
+                ("scalar", "-DFLAWED") => a_much_quicker_second_run_did_less(counted, seconds),
+                ("write-allocate", "-DFLAWED") => {
+                    hardware_traffic_stands_beside_the_simulated(counted)
+                }
+                _ => {}
+            }
         }
     }
-    assert_eq!(checked, 2 * 9);
+}
+
+impl Counted {
+    fn set(&mut self, name: &str, value: f64, source: Source) {
+        let column = self.measurement.columns.iter().position(|it| it.name == name).unwrap();
+        self.measurement.columns[column].source = Some(source);
+        self.measurement.regions[0].total[column] = Figure::new(value, Origin::Measured);
+    }
+}
+
+/// The loop only reads, 80 of the run's 81 passes.
+fn a_region_has_the_ceiling_of_its_loop(mut counted: Counted, seconds: f64) {
+    counted.set("seconds", seconds, Source::Os);
+    let report = counted.report(seconds);
+    let [region, own] = [&report.regions[0], &report.loops[0]].map(|row| &row.ceilings[0]);
+    assert_eq!([&region.name, &own.name], ["memory read bandwidth"; 2]);
+    assert!((region.reached / own.reached - 1.0).abs() < 0.1, "{region:?} {own:?}");
+}
+
+fn a_much_quicker_second_run_did_less(mut counted: Counted, seconds: f64) {
+    for (share, is_same) in [(1.0, true), (0.15, false)] {
+        counted.second_run_seconds = Some(share * seconds);
+        let report = counted.report(seconds);
+        assert_eq!(
+            (report.same_work, report.loops[0].value("flop_rate").is_some()),
+            (Some(is_same), is_same)
+        );
+    }
+}
+
+fn hardware_traffic_stands_beside_the_simulated(mut counted: Counted) {
+    counted.set("mem_bytes", 9.87e9, Source::Pmu);
+    let mut json = serde_json::to_value(counted.report(0.29)).unwrap();
+    json["schema"] = 1.into();
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("saved.json"), json.to_string()).unwrap();
+    let mut eaves = Command::new(env!("CARGO_BIN_EXE_eaves"));
+    let text = run(eaves.current_dir(&dir).args(["report", "-o", "a.html", "saved.json"]))
+        .succeeded()
+        .stdout;
+    // 8 rounds of 24 bytes and one of 32, for each of 2²⁵ elements, less what stays in the caches.
+    assert!(
+        text.contains("memory 9.87 GB measured, 7.5")
+            || text.contains("memory 9.87 GB measured, 7.4"),
+        "{text}"
+    );
+    let page = std::fs::read_to_string(dir.path().join("a.html")).unwrap();
+    assert!(page.contains("measured_mem_bytes") && page.contains("9.87 GB"));
 }

@@ -39,6 +39,12 @@ def check(browser: webdriver.Chrome) -> None:
         assert hostile in text, hostile
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
+    # Loop 1 and the whole run, for one, would lie at about the same place.
+    shapes = browser.find_elements(By.CSS_SELECTOR, ".mark.nearest text")
+    boxes = [shape.rect for shape in shapes]
+    for index, a in enumerate(boxes):
+        assert all(abs(a["x"] - b["x"]) + abs(a["y"] - b["y"]) > 10 for b in boxes[:index]), boxes
+
     for scheme, is_light in [("dark", False), ("light", True)]:
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})

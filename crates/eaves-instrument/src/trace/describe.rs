@@ -7,6 +7,7 @@ use eaves_trace::{BlockHead, Flow, InstructionRecord, SiteRecord, Unit, Work};
 use iced_x86::FlowControl;
 
 use super::Request;
+use super::chain::links_per_iteration;
 use super::layout::Site;
 use crate::effects::{Amounts, Analysed, Spelling};
 
@@ -30,9 +31,12 @@ pub fn add_to_profile(request: &Request<'_>, sites: &[Site], is_waiting: bool) -
         intent: site.intent,
         bytes: if site.shape.has_units() { 0 } else { site.bytes },
     };
+    let mut instructions: Vec<_> = request.block.iter().map(instruction_record).collect();
+    let arithmetic = instructions.iter_mut().filter(|record| record.unit.is_some());
+    arithmetic.take(links_per_iteration(request.block)).for_each(|record| record.is_link = true);
     request.board.add_block(
         &BlockHead { module, address, flow, target, is_waiting },
-        &request.block.iter().map(instruction_record).collect::<Vec<_>>(),
+        &instructions,
         &sites.iter().map(site_record).collect::<Vec<_>>(),
     )
 }
@@ -66,6 +70,7 @@ fn instruction_record(analysed: &Analysed<'_>) -> InstructionRecord {
         is_fused: says(&["madd", "msub"]),
         divides: says(&["div"]),
         takes_root: says(&["sqrt"]),
+        is_link: false,
         hides_flops: leaves(Gap::DoubleFlops) || leaves(Gap::SingleFlops),
         hides_accesses: leaves(Gap::Accesses),
         fixed: work(fixed),

@@ -2,6 +2,7 @@
 //! full buffer goes through the simulated caches in one batch.
 
 mod batch;
+mod chain;
 mod describe;
 mod diagnosis;
 mod emit;

@@ -7,6 +7,7 @@ use eaves_report::diff::{Change, Diff, Gate, compare};
 
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
+use crate::same_file::refuse_same_file;
 
 /// The status for a result that fails the threshold. 1 and 2 are eaves's own failures.
 const FAILS: u8 = 3;
@@ -58,6 +59,14 @@ struct Compared {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
+    for input in [&args.old, &args.new] {
+        refuse_same_file([Some(input.clone()), args.output.path(Stream::Stdout)?])?;
+    }
+    if args.output.html_path().is_some() {
+        let problem =
+            "a comparison has no web page\n  fix: write text, or a file that ends in .json or .csv";
+        return Err(crate::UsageError(problem.into()).into());
+    }
     let output = args.output.open(Stream::Stdout)?;
     let figures = args.figures.iter().map(|name| name.trim().to_owned()).collect();
     let gate = Gate { threshold: args.threshold, figures, regions: args.regions };
@@ -157,11 +166,12 @@ impl Report for Compared {
         if let Some(threshold) = self.diff.threshold {
             let count =
                 |test: fn(&Change) -> bool| self.diff.changes.iter().filter(|it| test(it)).count();
-            let outcome = format!(
-                "{} of {} figures are worse by more than {threshold}%",
-                count(|it| it.fails),
-                count(|it| it.gated)
-            );
+            let outcome = match [count(|it| it.fails), count(|it| it.gated)] {
+                [0, _] if !self.diff.passes => "the results cannot be compared".into(),
+                [worse, all] => {
+                    format!("{worse} of {all} figures are worse by more than {threshold}%")
+                }
+            };
             let (tone, label) = if self.diff.passes {
                 (Tone::Good, "passes: ")
             } else {

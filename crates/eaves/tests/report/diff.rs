@@ -68,11 +68,14 @@ fn what_cannot_be_compared_does_not_pass() {
     };
     let old = result("a", "flops_dp", json!(5), 0);
     diff("--threshold 0", &old, &old).succeeded();
+    let [mut partial, mut running] = [old.clone(), old.clone()];
+    (partial["complete"], running["exit"]) = (false.into(), json!({"code": null, "signal": null}));
     for (options, old, new, words) in [
         ("", &old, result("b", "flops_dp", json!(5), 0), "\"a\" is missing"),
         ("", &old, result("a", "flops_dp", Value::Null, 0), "n/a"),
         ("", &old, result("a", "cycles", json!(5), 0), "n/a"),
         ("", &old, result("a", "flops_dp", json!(1), 9), "the new run failed"),
+        ("", &result("a", "flops_dp", json!(9), 9), old.clone(), "the old run failed"),
         ("", &result("a", "flops_dp", json!(0), 0), old.clone(), "from 0"),
         (
             "",
@@ -80,11 +83,18 @@ fn what_cannot_be_compared_does_not_pass() {
             result("a", "cycles", json!(5), 0),
             "share no exact",
         ),
+        ("", &old, partial, "lacks some"),
+        ("", &running, running.clone(), "before its program ended"),
         ("--figure flop_dp", &old, old.clone(), "no value of \"flop_dp\""),
         ("--region b", &old, old.clone(), "neither result has"),
     ] {
         let ran = diff(&format!("--threshold 50 {options}"), old, &new);
         assert!(ran.status == 3 && ran.stdout.contains(words), "{words}: {ran:#?}");
+    }
+    assert!(diff("--threshold 1 --region b", &old, &old).stdout.ends_with("cannot be compared\n"));
+    for (options, words) in [("-o old.json", "named twice"), ("-o a.html", "no web page")] {
+        let ran = diff(options, &old, &old);
+        assert!(ran.status == 2 && ran.stderr.contains(words), "{ran:#?}");
     }
     assert_eq!(diff("--threshold -1", &old, &old).status, 2);
     assert_eq!(diff("", &old, &json!([])).status, 1);

@@ -69,15 +69,26 @@ fn each_loop_has_its_own_counts_and_its_line() {
 
 #[test]
 fn the_speedup_left_is_the_time_over_what_the_nearest_roof_allows() {
-    let reported = report(loops(), &["400"]);
+    let reported = report(loops(), &["800"]);
     let triad = reported.main_loop("triad");
     // The made-up memory gives 250 GB/s.
-    let least_seconds = 40.0 * 400.0 * N / 250e9;
+    let least_seconds = 40.0 * 800.0 * N / 250e9;
     assert_eq!(triad["ceilings"][0]["kind"], "mem");
     assert_near(value(triad, "speedup_left"), value(triad, "seconds") / least_seconds, 2.0);
-    let model = format!("loops.c --line {}\n", line_of("loops.c", "/* triad"));
-    assert!(reported.ran.stderr.contains("eaves model ") && reported.ran.stderr.contains(&model));
-    assert_near(value(triad, "flop_rate"), 2.0 * 400.0 * N / value(triad, "seconds"), 0.001);
+    assert_near(value(triad, "flop_rate"), 2.0 * 800.0 * N / value(triad, "seconds"), 0.001);
+}
+
+#[test]
+fn the_command_that_a_report_suggests_models_the_same_loop() {
+    let reported = report(loops(), &["200"]);
+    let page = std::fs::read_to_string(reported.dir.path().join("report.html")).unwrap();
+    let line = line_of("loops.c", "/* triad");
+    let mut suggestions = page.split("<code>eaves ").filter_map(|rest| rest.split('<').next());
+    let arguments = suggestions.find(|it| it.ends_with(&format!("--line {line}"))).unwrap();
+    assert!(reported.ran.stderr.contains("eaves model "));
+    let modelled = run(&mut eaves(&format!("{arguments} --machine haswell-ep-2695v3 --json")));
+    let nest = &modelled.succeeded().stdout_json()["loops"][0];
+    assert_eq!((&nest["line"], nest["lines"]["L1-L2"].as_f64()), (&line.into(), Some(5.0)));
 }
 
 #[test]
@@ -113,6 +124,15 @@ fn cxx_names_are_demangled() {
     need_tool!("g++");
     let reported = report(compile("g++", "report/loops.c", FLAGS), &["20"]);
     assert_eq!(reported.main_loop("triad<double>")["place"]["function"], "caller(long)");
+}
+
+#[test]
+fn a_loop_of_the_standard_library_is_found_at_its_call() {
+    need_tool!("g++");
+    let reported = report(compile("g++", "report/library.cpp", FLAGS), &[]);
+    let place = &reported.main_loop("dot")["place"];
+    assert_eq!(place["line"], line_of("library.cpp", "// call"));
+    assert!(place["file"].as_str().unwrap().ends_with("report/library.cpp"));
 }
 
 #[test]
@@ -154,7 +174,7 @@ fn times_come_by_ptrace_where_perf_event_open_is_refused() {
             reported.ran.status == 5
                 && reported.json["timing"]["method"].as_str().unwrap().contains(method)
         );
-        // The kernel's own account of the CPU time is the peer.
+        // The kernel's own account of the CPU time is the peer, which a busy host moves too.
         let sampled: f64 = reported
             .rows("loops")
             .iter()

@@ -39,8 +39,15 @@ fn a_second_run_that_differs_gives_no_rates() {
             assert_eq!(row["total"]["values"]["flop_rate"], Value::Null);
             assert_eq!(row["verdicts"], Value::Array(Vec::new()));
         }
-        assert!(value(&reported.rows("loops")[0], "time_share") > 50.0);
+        let hottest = &reported.rows("loops")[0];
+        assert_eq!(hottest["scope"], if mood == "path" { "function" } else { "loop" });
+        assert!(hottest["name"] == "add" && !reported.ran.stderr.contains("--replay"));
     }
+}
+
+#[test]
+fn a_program_that_mostly_sleeps_gets_a_report_that_says_so() {
+    assert_says(&report("sleep", &["1"]), "the program slept");
 }
 
 #[test]
@@ -83,6 +90,8 @@ fn a_result_of_stat_is_shown_too_and_has_rates_only_from_a_native_run() {
         2.0,
     );
     assert_eq!(region("")["total"]["values"]["flop_rate"], Value::Null);
+    let text = run(eaves("report s.json").current_dir(&dir)).succeeded().stdout;
+    assert!(text.contains("perturbed: times") && text.contains(" MB simulated"), "{text}");
 }
 
 #[test]
@@ -97,6 +106,9 @@ fn mistakes_are_refused_before_the_program_runs() {
         ("report missing.json", 125, "cannot read missing.json"),
         ("report -o nowhere/a.html -- touch ran", 125, "its directory does not exist"),
         ("report --machine no-ways.toml -- touch ran", 125, "does not give the ways of L3"),
+        ("report -o no-ways.toml -- ./no-ways.toml", 125, "named twice"),
+        ("report -o no-ways.toml no-ways.toml", 125, "named twice"),
+        ("report -o a.html --save a.html -- touch ran", 125, "named twice"),
         ("report -- ./missing", 127, "no such program"),
     ] {
         let ran = run(eaves(arguments).current_dir(&dir));

@@ -15,6 +15,7 @@ use eaves_report::{Ceilings, Document};
 use crate::output::{Destination, OutputArgs, Report, Stream, print_warnings};
 use crate::placement::PlacementArgs;
 use crate::render::{Cell, Look};
+use crate::same_file::refuse_same_file;
 use crate::simulation::CacheArgs;
 
 #[derive(clap::Args)]
@@ -54,13 +55,30 @@ struct Shown {
     page: Option<PathBuf>,
 }
 
+impl Args {
+    fn stream(&self) -> Stream {
+        if self.result.is_some() { Stream::Stdout } else { Stream::Stderr }
+    }
+
+    fn refuse_to_replace_inputs(&self) -> anyhow::Result<()> {
+        let program =
+            self.command.first().map(PathBuf::from).filter(|it| it.components().count() > 1);
+        let input = self.result.clone().or(program);
+        let saved = self.save.as_deref().map(|it| OutputArgs::json_file(it).path(self.stream()));
+        let outputs = [self.output.path(self.stream())?, saved.transpose()?.flatten()];
+        let [output, saved] = outputs.map(|path| path.filter(|path| path.as_os_str() != "-"));
+        Ok(refuse_same_file([input, self.caches.machine_path(), output, saved])?)
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<u8> {
+    args.refuse_to_replace_inputs()?;
     match &args.result {
         Some(path) if crate::job::show_saved(path, &args.output)? => return Ok(0),
         Some(_) => {}
         None => crate::rank::refuse_second_run("a report")?,
     }
-    let stream = if args.result.is_some() { Stream::Stdout } else { Stream::Stderr };
+    let stream = args.stream();
     let page = args.output.html_path().map(Path::to_owned);
     let page_file = page.as_deref().map(Destination::file).transpose()?;
     let output =

@@ -36,6 +36,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
                 .ok()
         }
     };
+    warnings.extend(machine.as_ref().and_then(eaves_bench::characterise::busy_note).cloned());
     let caches = given
         .caches
         .clone()
@@ -58,6 +59,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         placement_due: Some(Instant::now()),
         sampler: None,
         samples: None,
+        second_run_seconds: None,
     };
     if eaves_exact::SUPPORTED {
         say("the program will run twice: natively for times, then instrumented for counts");
@@ -67,6 +69,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
         measurement: &measurement,
         samples: &watcher.samples.unwrap_or(Err(io::ErrorKind::NotFound.into())),
+        second_run_seconds: watcher.second_run_seconds,
         topology: topology.as_ref(),
         machine,
         with_source: !args.no_source,
@@ -95,13 +98,15 @@ fn as_measured(mut caches: Caches, machine: Option<&MachineFile>) -> Caches {
     caches
 }
 
-/// Places the threads in both runs, and samples the first.
+/// Places the threads in both runs, and samples them.
 struct Watcher {
     placement: Placement,
     placement_due: Option<Instant>,
     cpus: Vec<u32>,
     sampler: Option<Sampler>,
+    /// Of the first run.
     samples: Option<io::Result<Samples>>,
+    second_run_seconds: Option<f64>,
 }
 
 impl Companion for Watcher {
@@ -115,8 +120,11 @@ impl Companion for Watcher {
     }
 
     fn attach(&mut self, pid: u32) {
-        self.sampler =
-            self.samples.is_none().then(|| Sampler::attach(pid, self.cpus.iter().copied()));
+        let cpus = self.cpus.iter().copied();
+        self.sampler = match self.samples {
+            None => Some(Sampler::attach(pid, cpus)),
+            Some(_) => Sampler::attach_timer(pid, cpus),
+        };
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {
@@ -129,8 +137,11 @@ impl Companion for Watcher {
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
-        if let Some(sampler) = self.sampler.take() {
-            self.samples = Some(sampler.finish());
+        match (self.sampler.take().map(Sampler::finish), &self.samples) {
+            (samples, None) => self.samples = samples,
+            // The engine runs its own copy of the code, which lies in no file.
+            (Some(Ok(samples)), _) => self.second_run_seconds = samples.generated_seconds(),
+            _ => {}
         }
         self.placement.finish(zombie)
     }

@@ -44,16 +44,8 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
 
     text.push('\n');
     for (label, row) in &regions {
-        for (level, name) in &eaves_report::LEVELS[1..] {
-            if row.value(&format!("measured_{level}_bytes")).is_some() {
-                let [measured, simulated] = ["measured_", ""]
-                    .map(|it| figure(document, row, &format!("{it}{level}_bytes")));
-                text += &look.paragraph(
-                    Tone::Plain,
-                    "traffic: ",
-                    &format!("{label}, {name}: {measured} measured, {simulated} simulated"),
-                );
-            }
+        if let Some(traffic) = traffic(document, row) {
+            text += &look.paragraph(Tone::Plain, &format!("traffic of {label}: "), &traffic);
         }
     }
     let modelled = loops.iter().find_map(|(label, row)| Some((label, words::model_command(row)?)));
@@ -88,13 +80,7 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
         ["", "time", "GFLOP/s", "mem GB/s", "width", "nearest ceiling", "left", "where"],
     );
     for (label, row) in rows {
-        let name = words::title(row);
-        let name = match name.char_indices().nth(NAME_COLUMNS) {
-            Some((end, _)) if row.place.as_ref().is_some_and(|it| it.function.is_some()) => {
-                format!("{}…", &name[..end])
-            }
-            _ => name,
-        };
+        let name = short_name(row) + words::title_suffix(row);
         let location = row
             .location()
             .filter(|it| *it != row.name)
@@ -114,6 +100,38 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
         );
     }
     table
+}
+
+fn short_name(row: &Row) -> String {
+    let is_function = row.place.as_ref().is_some_and(|it| it.function.is_some());
+    if !is_function || row.name.chars().count() <= NAME_COLUMNS {
+        return row.name.clone();
+    }
+    let name = words::brief_name(&row.name);
+    name.char_indices()
+        .nth(NAME_COLUMNS)
+        .map_or(name.clone(), |(end, _)| format!("{}…", &name[..end]))
+}
+
+/// A region's bytes by level, where hardware has counted them too or no rate shows them.
+fn traffic(document: &Document, row: &Row) -> Option<String> {
+    let level = |&(level, name): &(&str, &str)| {
+        let [measured, own] = ["measured_", ""].map(|it| format!("{it}{level}_bytes"));
+        let with_origin = |name: &String| {
+            row.value(name).and(Some(format!(
+                "{} {}",
+                figure(document, row, name),
+                row.origin.get(name)?
+            )))
+        };
+        match (with_origin(&measured), with_origin(&own)) {
+            (Some(measured), Some(own)) => Some(format!("{name} {measured}, {own}")),
+            (None, own) if document.has_counts_only() => Some(format!("{name} {}", own?)),
+            (measured, _) => Some(format!("{name} {}", measured?)),
+        }
+    };
+    let levels: Vec<_> = eaves_report::LEVELS[1..].iter().filter_map(level).collect();
+    (!levels.is_empty()).then(|| levels.join("; "))
 }
 
 fn verdicts(rows: &[(String, &Row)], look: &Look) -> String {

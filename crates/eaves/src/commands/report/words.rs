@@ -53,10 +53,33 @@ pub fn scaled(row: &Row, name: &str, scale: f64) -> String {
 }
 
 pub fn title(row: &Row) -> String {
-    match row.scope.as_str() {
-        "outside loops" => format!("{} (outside loops)", row.name),
-        _ => row.name.clone(),
+    row.name.clone() + title_suffix(row)
+}
+
+pub fn title_suffix(row: &Row) -> &'static str {
+    if row.scope == "outside loops" { " (outside loops)" } else { "" }
+}
+
+/// A function's name without its result, its parameters and the arguments of its templates.
+pub fn brief_name(name: &str) -> String {
+    // These brackets are part of a name.
+    if ["operator", "(anonymous", "{lambda"].iter().any(|part| name.contains(part))
+        || name.starts_with(['<', '('])
+    {
+        return name.into();
     }
+    let (mut brief, mut depth) = (String::new(), 0usize);
+    for letter in name.chars() {
+        match letter {
+            '<' => depth += 1,
+            '>' if depth > 0 => depth -= 1,
+            '(' if depth == 0 => break,
+            _ if depth > 0 => {}
+            ' ' => brief.clear(),
+            _ => brief.push(letter),
+        }
+    }
+    if brief.is_empty() { name.into() } else { brief }
 }
 
 pub fn width(row: &Row) -> String {
@@ -119,7 +142,10 @@ pub fn origins(document: &Document) -> Vec<(&'static str, String)> {
     });
     let exact = document.timing.as_ref().and(document.simulation.as_ref());
     let machine = document.machine.as_ref().map(|it| format!("{}; {}", it.name, it.origin));
+    let is_perturbed = |row: &Row| row.origin.get("seconds").is_some_and(|it| it == "perturbed");
+    let perturbed = document.regions.iter().any(is_perturbed);
     let lines = [
+        ("perturbed", perturbed.then(|| "times were taken under instrumentation, and are longer than the program's own".into())),
         ("measured", timing),
         ("exact", exact.map(|_| "FLOPs, instructions and L1's bytes are counted in the second run, without waiting".into())),
         ("simulated", document.simulation.as_ref().map(|it| format!("traffic beyond L1 is {}", it.description()))),
@@ -146,6 +172,18 @@ mod tests {
             shown.map(|(value, unit)| amount(value, unit)),
             ["12.3 GB/s", "12.3 ms", "0.0500 FLOP/B", "<0.1%", "1,234", "2.0e-5 FLOP/B"]
         );
+    }
+
+    #[test]
+    fn a_long_name_keeps_what_tells_it_from_others() {
+        for (name, brief) in [
+            ("float n::dot<std::vector<float, a<b> > >(float const*, int)", "n::dot"),
+            ("grid::Solver<3>::sweep() const", "grid::Solver::sweep"),
+            ("n::V<float>::operator<<(int)", "n::V<float>::operator<<(int)"),
+            ("<a::B as c::D>::fold", "<a::B as c::D>::fold"),
+        ] {
+            assert_eq!(brief_name(name), brief);
+        }
     }
 
     #[test]

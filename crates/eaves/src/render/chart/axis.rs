@@ -3,6 +3,9 @@
 use crate::render::NumberStyle;
 use crate::render::machine_words::size;
 
+/// The labels of more would run into each other.
+const MOST_TICKS: usize = 8;
+
 #[derive(Clone)]
 pub enum Axis {
     /// From zero, with a name and a base unit.
@@ -35,6 +38,13 @@ fn round_numbers(least: f64) -> impl Iterator<Item = f64> {
         .flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)))
 }
 
+/// From below `low` to above `high`, with as many left out between as need be.
+fn powers_of_ten(low: f64, high: f64) -> Vec<f64> {
+    let (first, last) = (low.log10().floor() as i32, high.log10().ceil() as i32);
+    let step = ((last - first) as usize).div_ceil(MOST_TICKS - 1).max(1);
+    (first..last + step as i32).step_by(step).map(|power| 10f64.powi(power)).collect()
+}
+
 impl Axis {
     pub(super) fn fit(&self, values: impl Iterator<Item = f64> + Clone) -> Scale {
         let is_logarithmic = matches!(self, Self::Logarithmic(..) | Self::Bytes(_));
@@ -52,7 +62,10 @@ impl Axis {
                 let first = numbers.iter().rposition(|&tick| tick <= low).unwrap_or(0);
                 let last =
                     numbers.iter().position(|&tick| tick >= high).unwrap_or(numbers.len() - 1);
-                numbers[first..=last].to_vec()
+                match last - first < MOST_TICKS {
+                    true => numbers[first..=last].to_vec(),
+                    false => powers_of_ten(low, high),
+                }
             }
             Self::Bytes(_) => {
                 let (first, last) = (low.log2().floor() as i32, high.log2().ceil() as i32);
@@ -103,6 +116,9 @@ mod tests {
         );
         assert_eq!(labels(Axis::Logarithmic("t", "s"), [1.2e-9, 15e-9]), "t [ns], 1, 2, 5, 10, 20");
         assert_eq!(labels(Axis::Bytes("size"), [1500.0, 4000.0]), "size, 1 KiB, 2 KiB, 4 KiB");
+        let wide = |values| labels(Axis::Logarithmic("n", ""), values);
+        assert_eq!(wide([3.0, 40_000.0]), "n, 1, 10, 100, 1000, 10000, 100000");
+        assert_eq!(wide([1.0, 2e7]), "n, 1, 100, 10000, 1000000, 100000000");
         assert_eq!(labels(Axis::Count("threads"), [1.0, 2.0]), "threads, 0, 1, 2");
         assert_eq!(labels(Axis::Bytes("size"), [1024.0, 1024.0]), "size, 1 KiB");
     }

@@ -4,6 +4,7 @@
 mod cards;
 mod placement;
 mod roofline;
+mod spread;
 mod tables;
 
 use eaves_report::{Document, Row};

@@ -4,6 +4,7 @@ use eaves_report::{Document, LEVELS, Roofs, Row};
 use maud::{Markup, html};
 
 use super::Entry;
+use super::spread::{Mark, Spread};
 use crate::commands::report::words::{self, amount};
 
 const WIDTH: f64 = 960.0;
@@ -82,8 +83,10 @@ pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) 
             && nearest_level(it.row).is_some()
     };
     let hot = || loops.iter().filter(is_hot);
-    let points: Vec<_> = regions.iter().take(MOST_REGIONS).chain(hot()).filter(has_point).collect();
-    let missing: Vec<_> = hot().filter(|it| !has_point(it)).map(|it| &it.label[..]).collect();
+    // The hottest first, as those keep their place.
+    let all = || hot().chain(regions.iter().take(MOST_REGIONS));
+    let points: Vec<_> = all().filter(has_point).collect();
+    let missing: Vec<_> = all().filter(|it| !has_point(it)).map(|it| &it.label[..]).collect();
     let distance = |roofs: &Roofs, row: &Row| {
         (f64::from(roofs.cores) - row.value("cores").unwrap_or(1.0)).abs()
     };
@@ -109,8 +112,8 @@ pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) 
             @if charts.is_empty() && !points.is_empty() { (chart(None, &points)) }
         }
         p.hint {
-            "A circle is a loop, and its area shows its time; a square is a region. A point's colour is that of the roof that it is to be compared with. Point at one, or give it the focus, to see all its levels. "
-            @if !missing.is_empty() { "Loops without arithmetic or without a rate have no point: " (missing.join(", ")) ". " }
+            "A circle is a loop, and its area shows its time; a square is a region. A point's colour is that of the roof that it is to be compared with. Point at one, or give it the focus, to see all its levels. One that would hide another stands aside, with a line to its place. "
+            @if !missing.is_empty() { "Without arithmetic or without a rate, these have no point: " (missing.join(", ")) ". " }
             @if document.roofs.is_empty() { "There are no ceilings; give the machine's file to --machine." }
         }
     }
@@ -143,6 +146,7 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
         (BOTTOM, TOP),
     );
     let fastest = slopes.iter().map(|it| it.2).reduce(f64::max);
+    let mut spread = Spread::new([LEFT, TOP, RIGHT, BOTTOM]);
     let caption = roofs.map(|it| {
         if it.cores == 1 { "On one core".into() } else { format!("On {} cores", it.cores) }
     });
@@ -161,7 +165,7 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
                 @let roofs: Vec<_> = slopes.iter().enumerate().map(|(index, &slope)| sloped_roof(&x, &y, top, index, slope)).collect();
                 @for [line, _] in &roofs { (line) }
                 @for [_, label] in &roofs { (label) }
-                @for entry in points { (point(&x, &y, entry)) }
+                @for entry in points { (point(&x, &y, entry, &mut spread)) }
             }
         }
     }
@@ -205,7 +209,7 @@ fn sloped_roof(
     ]
 }
 
-fn point(x: &Axis, y: &Axis, Entry { id, label, row }: &Entry<'_>) -> Markup {
+fn point(x: &Axis, y: &Axis, Entry { id, label, row }: &Entry<'_>, spread: &mut Spread) -> Markup {
     let rate = row.value("flop_rate").unwrap_or(RATES.0);
     let (height, nearest) = (y.at(rate), nearest_level(row));
     let visible = |&(level, name): &(&'static str, &'static str)| {
@@ -221,10 +225,15 @@ fn point(x: &Axis, y: &Axis, Entry { id, label, row }: &Entry<'_>) -> Markup {
         a.point href={ "#" (id) } data-entry=(id) aria-label=(summary) {
             line.span x1=(ends[0]) x2=(ends[1]) y1=(height) y2=(height) {}
             @for (level, name, intensity) in marks {
+                @let views = 2 << LEVELS.iter().position(|it| it.0 == level).unwrap_or(0) | u32::from(Some(level) == nearest);
+                @let (across, down) = spread.place(Mark { at: (x.at(intensity), height), radius: radius.unwrap_or(14.0), views });
                 g.mark.nearest[Some(level) == nearest] data-level=(level) transform={ "translate(" (x.at(intensity)) " " (height) ")" } {
                     title { (summary) ", " (amount(intensity, "FLOP/B")) " at " (name) }
-                    @if let Some(radius) = radius { circle r=(radius) {} } @else { rect x="-12" y="-10" width="24" height="20" rx="2" {} }
-                    text y="4" text-anchor="middle" { (label) }
+                    @if (across, down) != (0.0, 0.0) { path.leader d={ "M-2 -2l4 4m0 -4l-4 4M0 0L" (across) " " (down) } {} }
+                    g transform={ "translate(" (across) " " (down) ")" } {
+                        @if let Some(radius) = radius { circle r=(radius) {} } @else { rect x="-12" y="-10" width="24" height="20" rx="2" {} }
+                        text y="4" text-anchor="middle" { (label) }
+                    }
                 }
             }
         }

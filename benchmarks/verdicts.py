@@ -1,0 +1,41 @@
+#!/usr/bin/env python3
+"""Reports on each example in examples/verdicts and on its twin, with this machine's times and ceilings.
+
+usage: benchmarks/verdicts.py [PART OF AN EXAMPLE'S NAME]
+
+Fails unless each example gets its verdict and no twin does. Needs a release build and an idle machine.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from stat_cost import EAVES, REPOSITORY, build
+
+
+def verdicts(program: str) -> tuple[list[str], str]:
+    """Those on the function `kernel`, and its times."""
+    command = [EAVES, "report", "--json", "-o", "-", "--", program]
+    report = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    rows = [row for row in report["loops"] if row["name"] == "kernel"]
+    seconds = " + ".join(f"{row['total']['values']['cpu_seconds'] or 0:.2f}" for row in rows)
+    kinds = sorted({verdict["kind"] for row in rows for verdict in row["verdicts"]})
+    return kinds, f"{seconds} s, and {report['timing']['kernel_seconds']:.2f} s in the kernel"
+
+
+def main() -> int:
+    wanted, wrong = sys.argv[1] if len(sys.argv) > 1 else "", 0
+    with tempfile.TemporaryDirectory() as work:
+        for source in sorted(it for it in (REPOSITORY / "examples/verdicts").iterdir() if wanted in it.stem):
+            for variant in ("FLAWED", "REPAIRED"):
+                kinds, times = verdicts(build(str(source), Path(work), "-g", "-fopenmp", f"-D{variant}"))
+                is_right = (source.stem in kinds) == (variant == "FLAWED")
+                wrong += not is_right
+                print(f"{'right' if is_right else 'WRONG'}: {source.stem} {variant}: {kinds}; {times}", flush=True)
+    return int(wrong != 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,26 @@
+/* A dependency chain: each addition waits for the last. REPAIRED keeps 32 sums, which rounds differently. */
+enum { N = 1024 };
+#ifdef REPAIRED
+enum { SUMS = 32, ROUNDS = 1500000 };
+#else
+enum { SUMS = 1, ROUNDS = 150000 };
+#endif
+
+__attribute__((noipa)) double kernel(const double *x)
+{
+    double sums[SUMS] = {0}, total = 0;
+    for (int i = 0; i < N; i += SUMS)
+        for (int k = 0; k < SUMS; k++)
+            sums[k] += x[i + k];
+    for (int k = 0; k < SUMS; k++)
+        total += sums[k];
+    return total;
+}
+
+int main(void)
+{
+    static double x[N];
+    for (int round = 0; round < ROUNDS; round++)
+        if (kernel(x) != 0)
+            return 1;
+}
