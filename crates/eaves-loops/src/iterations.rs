@@ -11,7 +11,13 @@ impl Nest {
         self.iterations_within(&[])
     }
 
-    /// The same for one run of the inner loops, given the values of the outer ones.
+    /// How often the body of the loop at `depth` runs, in one run of the nest.
+    pub fn runs_of(&self, depth: usize) -> f64 {
+        let mut counter = Counter { loops: &self.loops, values: [0; MAX_DEPTH], spent: 0 };
+        counter.product(&(0..=depth).collect::<Vec<_>>())
+    }
+
+    /// The iterations of one run of the inner loops, given the values of the outer ones.
     pub fn iterations_within(&self, outer: &[i64]) -> f64 {
         let mut counter = Counter { loops: &self.loops, values: [0; MAX_DEPTH], spent: 0 };
         counter.values[..outer.len()].copy_from_slice(outer);

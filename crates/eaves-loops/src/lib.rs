@@ -5,11 +5,14 @@
 
 mod affine;
 mod c;
+mod dependence;
+mod dialect;
 mod fortran;
 mod iterations;
 pub mod lift;
 mod lower;
 mod nest;
+mod sharing;
 mod source;
 mod syntax;
 
@@ -18,6 +21,7 @@ pub use lower::{Found, Obstacle, Refusal};
 pub use nest::{
     Access, Array, Assignment, Loop, Nest, Node, Operator, Scalar, Target, Term, Unary,
 };
+pub use sharing::Sharing;
 pub use source::{Function, Language, Options, Sizes, Source, SourceError};
 
 #[cfg(test)]

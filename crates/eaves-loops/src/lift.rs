@@ -1,13 +1,14 @@
 //! A nest as a procedure of its own, in C or Fortran, for compiling and timing it.
 //!
-//! `eaves_nest(share, shares, view…, variables)` runs one of `shares` equal parts of the shared loop.
+//! `eaves_nest(share, shares, view…, variables)` runs one of `shares` parts of the shared loop.
 //! Each [`View`] is a pointer. `variables` has a double for each variable, and gets the results.
 
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 
 use crate::{
-    Access, Affine, Assignment, Language, Nest, Node, Operator, Scalar, Target, Term, Unary,
+    Access, Affine, Assignment, Language, Nest, Node, Operator, Scalar, Sharing, Target, Term,
+    Unary,
 };
 
 /// An array as elements of one type. An array of structures can have several.
@@ -52,6 +53,12 @@ pub fn lift(nest: &Nest, language: Language) -> Lifted {
     }
     writer.line(if writer.is_c { "}" } else { "end subroutine" });
     Lifted { text: writer.text, views: writer.views, inner_lines }
+}
+
+/// Whether threads divide the lifted nest as they do the original. Otherwise each gets one equal part.
+pub fn keeps_sharing(nest: &Nest) -> bool {
+    let Sharing { depth, collapsed, chunk, is_dynamic, .. } = nest.sharing;
+    collapsed == 0 && if chunk.is_some() { depth + 1 < nest.loops.len() } else { !is_dynamic }
 }
 
 pub fn c_type(scalar: Scalar) -> &'static str {
@@ -139,14 +146,26 @@ impl Writer<'_> {
             self.extreme(&it.last, it.step > 0),
             self.integer(it.step),
         );
-        if depth == self.nest.shared_depth() {
+        let is_inner = depth + 1 == self.nest.loops.len();
+        let is_shared = depth == self.nest.sharing.depth;
+        let chunk = self.nest.sharing.chunk.filter(|_| is_shared && keeps_sharing(self.nest));
+        if is_shared {
             self.line(format!(
                 "first = {first}{end}\ntrips = ({last} - first + {step}) / {step}{end}"
             ));
             first = format!("first + trips * share / shares * {step}");
             last = format!("first + (trips * (share + 1) / shares - 1) * {step}");
         }
-        let is_inner = depth + 1 == self.nest.loops.len();
+        if let Some(chunk) = chunk {
+            self.line(match self.is_c {
+                true => format!(
+                    "for (long ic = share * {chunk}; ic < trips; ic += shares * {chunk}) {{"
+                ),
+                false => format!("do ic = share * {chunk}, trips - 1, shares * {chunk}"),
+            });
+            first = format!("first + ic * {step}");
+            last = format!("first + (MIN(ic + {chunk}, trips) - 1) * {step}");
+        }
         if is_inner {
             self.pragmas();
         }
@@ -162,6 +181,9 @@ impl Writer<'_> {
         let inner = (!is_inner).then(|| self.loops(depth + 1));
         it.after.iter().for_each(|assignment| self.assignment(assignment));
         self.line(if self.is_c { "}" } else { "end do" });
+        if chunk.is_some() {
+            self.line(if self.is_c { "}" } else { "end do" });
+        }
         inner.unwrap_or(first_line..=self.text.lines().count() as u32)
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Affine;
+use crate::{Affine, Sharing};
 
 /// A type, with its bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -78,7 +78,7 @@ pub struct Assignment {
     pub line: u32,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Loop {
     pub variable: String,
     pub line: u32,
@@ -122,6 +122,7 @@ pub struct Nest {
     /// In the order in which they happen, each address once as a load and once as a store.
     pub accesses: Vec<Access>,
     pub variables: Vec<Scalar>,
+    pub sharing: Sharing,
     /// The named sizes that it depends on.
     pub sizes: Vec<(String, i64)>,
     /// What had to be assumed, as sentences.
@@ -226,6 +227,11 @@ impl Term {
             .then_some(operator)
     }
 
+    fn occurrences(&self, node: &Node) -> usize {
+        usize::from(self.node == *node)
+            + self.operands().iter().map(|it| it.occurrences(node)).sum::<usize>()
+    }
+
     /// The operands first, then this.
     pub(crate) fn visit_mut(&mut self, visitor: &mut impl FnMut(&mut Node)) {
         match &mut self.node {
@@ -238,7 +244,24 @@ impl Term {
     }
 }
 
+impl Assignment {
+    /// How often it uses a variable or a load.
+    pub fn reads(&self, node: &Node) -> usize {
+        self.guard.iter().chain([&self.value]).map(|term| term.occurrences(node)).sum()
+    }
+}
+
 impl Loop {
+    /// Without its statements.
+    pub(crate) fn head(&self) -> Self {
+        Self {
+            first: self.first.clone(),
+            last: self.last.clone(),
+            step: self.step,
+            ..Self::default()
+        }
+    }
+
     /// The bound that it starts from, given the values of the loops around it.
     pub fn start(&self, outer: &[i64]) -> &Affine {
         let along = |bound: &&Affine| bound.at(outer).saturating_mul(self.step.signum());
@@ -263,7 +286,10 @@ impl Loop {
         self.pragmas.iter().any(|pragma| {
             let mut words = pragma.split(|letter: char| !letter.is_alphanumeric());
             words.next() == Some("omp")
-                && words.take(3).any(|word| matches!(word, "for" | "do" | "loop" | "taskloop"))
+                && words
+                    .filter(|word| !word.is_empty())
+                    .take(6)
+                    .any(|word| matches!(word, "for" | "do" | "loop" | "taskloop" | "workshare"))
         })
     }
 }
@@ -273,9 +299,23 @@ impl Nest {
         &self.loops[self.loops.len() - 1]
     }
 
-    /// The loop that threads share: the one that OpenMP names, or else the outermost.
-    pub fn shared_depth(&self) -> usize {
-        self.loops.iter().position(Loop::is_shared).unwrap_or(0)
+    /// The value of each loop's variable halfway through it.
+    pub fn middle(&self) -> Vec<i64> {
+        let mut middle = Vec::new();
+        for it in &self.loops {
+            let halfway = (it.trips(&middle).max(1) - 1) / 2 * it.step;
+            middle.push(it.start(&middle).at(&middle).saturating_add(halfway));
+        }
+        middle
+    }
+
+    /// With each loop's count from 0 in place of its variable, for the loops from `depth` on.
+    /// Of several starts, a loop has the one that holds at these values.
+    pub fn by_count(&self, offset: Affine, values: &[i64], depth: usize) -> Affine {
+        self.loops.iter().enumerate().skip(depth).rev().fold(offset, |offset, (depth, it)| {
+            let variable = it.start(&values[..depth]).plus(&Affine::variable(depth), it.step);
+            variable.and_then(|variable| offset.substitute(depth, &variable)).unwrap_or(offset)
+        })
     }
 
     /// Those of the innermost body.
@@ -290,12 +330,19 @@ impl Nest {
 
     /// The operator with which the innermost body does nothing to a variable but accumulate into it.
     pub fn reduction_of(&self, variable: usize) -> Option<Operator> {
-        let mut own =
-            self.inner().before.iter().filter(|it| it.target == Target::Variable(variable));
-        let first = own.next()?;
-        let operator = first.value.accumulates(&Node::Variable(variable))?;
-        own.all(|it| it.value.accumulates(&Node::Variable(variable)) == Some(operator))
-            .then_some(operator)
+        self.reduction_within(self.loops.len() - 1, variable)
+    }
+
+    pub(crate) fn reduction_within(&self, depth: usize, variable: usize) -> Option<Operator> {
+        let sum = Node::Variable(variable);
+        let is_own = |it: &Assignment| it.target == Target::Variable(variable);
+        let operator = self.assignments(depth).find(|it| is_own(it))?.value.accumulates(&sum)?;
+        // A running sum that is also used needs each of its values.
+        let only_adds = |it: &Assignment| match is_own(it) {
+            true => it.value.accumulates(&sum) == Some(operator) && it.reads(&sum) == 1,
+            false => it.reads(&sum) == 0,
+        };
+        self.assignments(depth).all(only_adds).then_some(operator)
     }
 
     /// Where the arrays are taken to lie: one after another, each from the start of a line.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::c::preprocess::Preprocessor;
 use crate::c::tokens::{self, Token};
+use crate::dialect::Dialect;
 use crate::syntax::{self, Form, Name, Statement, Unit};
 use crate::{Found, c, fortran, lower};
 
@@ -22,6 +23,8 @@ pub struct Options<'a> {
     /// Names and values, as for a compiler's `-D`.
     pub defines: &'a [(String, String)],
     pub include_directories: &'a [PathBuf],
+    /// The compiler's, some of which change what types mean.
+    pub flags: &'a [String],
     /// The compiler's own macros as `#define` lines. It is called only if a condition asks for one.
     pub predefined: &'a dyn Fn() -> String,
 }
@@ -38,7 +41,10 @@ pub struct Source {
     pub language: Language,
     /// The whole numbers among the defines.
     pub given: Sizes,
+    /// A define that the file sets too. A compiler would take the file's value.
+    pub overridden: Option<Name>,
     pub(crate) unit: Unit,
+    pub(crate) dialect: Dialect,
     /// The variables that some function changes.
     pub(crate) changed: HashSet<Name>,
     /// By the name of a function, the indices of those that call it.
@@ -85,15 +91,22 @@ impl Source {
     /// Includes are looked for beside `path`.
     pub fn parse(path: &Path, text: &str, options: &Options) -> Result<Self, SourceError> {
         let (language, file) = (Language::of(path), Name::from(path.to_string_lossy()));
-        let mut preprocessor = Preprocessor::new(options);
+        let (mut preprocessor, dialect) = (Preprocessor::new(options), Dialect::of(options.flags));
         let mut unit = match language {
             Language::C => c::read(&file, text, &mut preprocessor)?,
-            _ => fortran::read(&file, text, language, &mut preprocessor)?,
+            _ => fortran::read(
+                &file,
+                text,
+                dialect.form.unwrap_or(language),
+                &dialect,
+                &mut preprocessor,
+            )?,
         };
         preprocessor.finish()?;
         let spelt = |name: &str| Name::from(language.spelling(name));
         unit.constants.extend(preprocessor.sizes.iter().map(|(name, &value)| (spelt(name), value)));
         unit.warnings.append(&mut preprocessor.warnings);
+        unit.warnings.extend_from_slice(&dialect.warnings);
 
         let whole = |(name, value): &(String, String)| {
             let negative = || Some(-tokens::integer(value.strip_prefix('-')?)?);
@@ -102,7 +115,9 @@ impl Source {
         let mut source = Self {
             language,
             given: options.defines.iter().filter_map(whole).collect(),
+            overridden: preprocessor.overridden.clone(),
             unit,
+            dialect,
             changed: HashSet::new(),
             callers: HashMap::new(),
             declared: HashSet::new(),

@@ -17,6 +17,8 @@ pub struct Unit {
     pub records: HashMap<Name, Vec<(Name, Type)>>,
     /// Macros and enumerators that stand for a whole number.
     pub constants: HashMap<Name, i64>,
+    /// Fortran's pointers and assumed-shape arrays, which need not be contiguous.
+    pub maybe_strided: BTreeSet<Name>,
     pub warnings: Vec<String>,
 }
 
@@ -103,12 +105,16 @@ pub enum Statement {
     },
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Loop {
     pub start: Vec<Statement>,
     pub condition: Option<Expr>,
     /// Fortran's last value, which holds in either direction, in place of a condition.
     pub limit: Option<Expr>,
+    /// For `do … while`.
+    pub tests_after: bool,
+    /// For an array assignment or a `forall`, which reads all its operands before it writes any.
+    pub is_implied: bool,
     pub advance: Vec<Expr>,
     pub body: Vec<Statement>,
     /// Without `#pragma` or `!$`.

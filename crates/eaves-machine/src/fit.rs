@@ -94,14 +94,18 @@ struct Sample {
 /// used, so that one disturbed measurement does not pull the fit.
 fn fit(level: Level, samples: &[Sample]) -> Option<Transfer> {
     let mut candidates = Vec::new();
-    let mut offer = |load_cycles: f64, store_cycles: f64, duplex| {
-        if load_cycles > 0.0 && load_cycles.is_finite() && store_cycles >= 0.0 {
+    let mut offer = |load_cycles: f64, store_cycles: f64, duplex: bool| {
+        // Memory has one bus for both directions.
+        let is_possible = !duplex || level != Level::Memory;
+        if is_possible && load_cycles > 0.0 && load_cycles.is_finite() && store_cycles >= 0.0 {
             candidates.push(Transfer { load_cycles, store_cycles, duplex, ..Transfer::new(level) });
         }
     };
     // The best such fit goes exactly through one or two of the samples.
     for Sample { lines: a, own: a_cycles, .. } in samples {
         offer(a_cycles / a.loaded, a_cycles / a.loaded, true);
+        let either = a_cycles / (a.loaded + a.written_back);
+        offer(either, either, false);
         for Sample { lines: b, own: b_cycles, .. } in
             samples.iter().filter(|it| it.lines.written_back > 0.0)
         {

@@ -18,7 +18,7 @@ pub struct Transfer {
     /// On top of that, for each line that is loaded.
     #[serde(default, rename(deserialize = "load"), deserialize_with = "fields::not_negative")]
     pub load_cycles: f64,
-    /// On top of that, for each changed line that is written back.
+    /// On top of that, for each changed line that is written back. For L1, what its loads lose by one.
     #[serde(default, rename(deserialize = "store"), deserialize_with = "fields::not_negative")]
     pub store_cycles: f64,
     /// Whether both directions work at the same time.
@@ -99,7 +99,7 @@ impl Transfer {
     pub(crate) fn flaw(&self) -> Option<String> {
         let has_cost = self.rate.is_some() || self.load_cycles > 0.0;
         let problem = match self.level {
-            Level::Cache(1) if has_cost || self.store_cycles > 0.0 => {
+            Level::Cache(1) if has_cost => {
                 "the cost of L1 comes from the instructions, not from here"
             }
             Level::Cache(1) => return None,

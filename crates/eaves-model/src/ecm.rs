@@ -88,6 +88,13 @@ impl Ecm {
         let overlapping: Vec<bool> = (0..=traffic.len())
             .map(|index| processor.transfer(index).is_some_and(|row| row.overlaps))
             .collect();
+        // L1 cannot serve loads while it reads out a changed line.
+        let evicting =
+            processor.transfer(0).map_or(0.0, |row| row.store_cycles * traffic[0].written);
+        let non_overlap = match in_core.reading {
+            Some(reading) if evicting > 0.0 => in_core.non_overlap.max(reading + evicting),
+            _ => in_core.non_overlap,
+        };
         let (mut longest, mut sum) = (in_core.overlap, 0.0);
         let so_far = |(&cycles, &overlaps): (&f64, &bool)| {
             if overlaps {
@@ -97,15 +104,12 @@ impl Ecm {
             }
             longest.max(sum)
         };
-        let by_level: Vec<f64> = [&in_core.non_overlap]
-            .into_iter()
-            .chain(&transfers)
-            .zip(&overlapping)
-            .map(so_far)
-            .collect();
+        let mut by_level: Vec<f64> =
+            [&non_overlap].into_iter().chain(&transfers).zip(&overlapping).map(so_far).collect();
+        by_level[0] = in_core.overlap.max(in_core.non_overlap);
         Ok(Self {
             overlap: in_core.overlap,
-            non_overlap: in_core.non_overlap,
+            non_overlap,
             cycles: by_level[traffic.len()],
             transfers,
             overlapping,

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::Processor;
 use crate::incore::InCore;
 use crate::scaling::Point;
+use crate::team::Team;
 use crate::traffic::Lines;
 
 const CLOCK_STEP_HERTZ: f64 = 1e8;
@@ -34,7 +35,7 @@ impl Energy {
     pub fn new(
         processor: &Processor,
         in_core: &InCore,
-        traffic: &[(u32, Vec<Lines>)],
+        traffic: &[(Team, Vec<Lines>)],
         units: f64,
     ) -> Result<Self, String> {
         let power = processor
@@ -49,10 +50,10 @@ impl Energy {
         for step in 0..=steps {
             let clock_hertz = (power.min_clock_hertz + f64::from(step) * CLOCK_STEP_HERTZ)
                 .min(power.max_clock_hertz);
-            for &(cores, ref lines) in
-                traffic.iter().filter(|(cores, _)| *cores <= processor.socket_cores())
+            for &(team @ Team { cores, .. }, ref lines) in
+                traffic.iter().filter(|(team, _)| team.cores <= processor.socket_cores())
             {
-                let speed = Point::new(processor, in_core, lines, cores, clock_hertz)?;
+                let speed = Point::new(processor, in_core, lines, team, clock_hertz)?;
                 let (watts, seconds) = (
                     power.watts(cores, clock_hertz, speed.efficiency()),
                     units * speed.cycles / clock_hertz,

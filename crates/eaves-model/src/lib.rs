@@ -9,6 +9,7 @@ pub mod incore;
 mod processor;
 pub mod roofline;
 pub mod scaling;
+pub mod team;
 mod toolchain;
 pub mod traffic;
 mod work;

@@ -26,7 +26,7 @@ pub fn roofs(
     cores: u32,
     clock_hertz: f64,
 ) -> Vec<Roof> {
-    let (file, flops) = (&processor.file, f64::from(work.flops()));
+    let (file, flops) = (&processor.file, work.all_flops());
     let (pace, all_cores) = (clock_hertz / file.clock_hertz, f64::from(cores));
     let from_instructions = || {
         let rate = |operation: &str| {

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::Processor;
 use crate::ecm::{Ecm, memory_rate};
 use crate::incore::InCore;
+use crate::team::Team;
 use crate::traffic::Lines;
 
 /// Memory that gains this much from each further core was not saturated when it was measured.
@@ -14,6 +15,8 @@ const STILL_SCALING: f64 = 0.85;
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Point {
     pub cores: u32,
+    /// Those that get any work.
+    pub working_cores: u32,
     /// For one unit of work, by all cores together.
     pub cycles: f64,
     /// Of one core that had the memory to itself, with the traffic of this many.
@@ -25,12 +28,12 @@ pub struct Point {
 }
 
 impl Point {
-    /// `traffic` is that of so many cores, as sharing a cache can break a layer condition.
+    /// `traffic` is that of the working cores, as sharing a cache can break a layer condition.
     pub fn new(
         processor: &Processor,
         in_core: &InCore,
         traffic: &[Lines],
-        cores: u32,
+        team: Team,
         clock_hertz: f64,
     ) -> Result<Self, String> {
         let single_cycles = Ecm::new(processor, in_core, traffic, clock_hertz)?.cycles;
@@ -38,18 +41,22 @@ impl Point {
         let bytes = memory.total() * processor.line_bytes as f64;
         let memory_cycles =
             memory_rate(processor, memory, clock_hertz).map(|rate| bytes * clock_hertz / rate);
-        // Work is shared evenly, so the fullest node sets the pace.
-        let in_node = f64::from(cores.min(processor.file.node_cores()));
+        // The fullest node sets the pace.
+        let Team { cores, working, speedup } = team;
+        let in_node = f64::from(working.min(processor.file.node_cores())) / f64::from(working);
         let waiting = memory_cycles
-            .filter(|_| cores > 1 || has_memory_rate(processor))
+            .filter(|_| working > 1 || has_memory_rate(processor))
             .map_or(0.0, |cycles| cycles * in_node);
         Ok(Self {
             cores,
-            cycles: single_cycles.max(waiting) / f64::from(cores),
+            working_cores: working,
+            cycles: (single_cycles / speedup).max(waiting),
             single_cycles,
             memory_lines: memory.total(),
             memory_cycles,
-            is_saturated: waiting >= single_cycles && waiting > 0.0 && is_ceiling(processor),
+            is_saturated: waiting >= single_cycles / speedup
+                && waiting > 0.0
+                && is_ceiling(processor),
         })
     }
 

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use crate::ecm::Ecm;
 use crate::energy::Energy;
 use crate::incore::{InCore, estimate};
+use crate::team::{Division, Team};
 use crate::traffic::{Lines, Origin, Shape, simulate};
 use crate::{Processor, Work};
 
@@ -12,7 +13,7 @@ fn nest(text: &str) -> Nest {
     let source = Source::parse(
         "x.c".as_ref(),
         text,
-        &Options { defines: &[], include_directories: &[], predefined: &String::new },
+        &Options { defines: &[], include_directories: &[], flags: &[], predefined: &String::new },
     )
     .unwrap();
     source.functions().flat_map(|it| source.nests(it, &source.given)).next().unwrap().nest.unwrap()
@@ -113,6 +114,108 @@ fn a_recurrence_costs_its_latencies_and_a_sum_does_not() {
 }
 
 #[test]
+fn counts_follow_what_a_compiler_makes_of_the_arithmetic() {
+    let in_core = |body: &str| {
+        let nest = nest(&format!(
+            "double a[999], b[999], c[10], s; for (int i = 0; i < 980; i++) {{ {body} }}"
+        ));
+        let work = Work::of(&nest, 64);
+        (
+            (estimate(&nest, &work, &haswell()).unwrap().overlap * 10.0).round() / 10.0,
+            work.all_flops(),
+        )
+    };
+    // Haswell stores one vector in a cycle, and divides one in 1 / 0.036.
+    assert_eq!(in_core("b[i] = a[i] / 2.0;"), (2.0, 1.0));
+    assert_eq!(in_core("b[i] = a[i] / 3.0;"), (55.6, 1.0));
+    // A running sum that is stored waits for each add.
+    assert_eq!(in_core("s += a[i]; b[i] = s;"), (24.0, 1.0));
+    // A scalar root and a division, of 14 cycles each, for every ten iterations.
+    let filter = "s = 0; for (int k = 0; k < 10; k++) s += c[k] * a[i + k]; b[i] = 1 / sqrt(s);";
+    assert_eq!(in_core(filter), (22.5, 2.2));
+}
+
+#[test]
+fn a_column_reaches_only_some_sets() {
+    let in_l1 = |length: u32| {
+        let text = format!(
+            "double a[400][{length}], s; for (int j = 0; j < {length}; j++) for (int i = 0; i < 400; i++) s += a[i][j];"
+        );
+        let simulated = simulate(&nest(&text), &haswell(), 1, 8, 1).unwrap()[0].total();
+        let analytic = traffic(&text, &haswell(), 1)[0].total();
+        assert!((analytic - simulated).abs() < 0.05, "{analytic} against {simulated}");
+        analytic.round()
+    };
+    // L1 has 512 lines. Rows of 50 lines reach half of them, and rows of 51 all.
+    assert_eq!([400, 408].map(in_l1), [8.0, 1.0]);
+}
+
+fn shared(directive: &str, loops: &str) -> Nest {
+    nest(&format!(
+        "double a[4000][900], b[4000][900];\n#pragma omp parallel for {directive}\n{loops}"
+    ))
+}
+
+#[test]
+fn a_team_is_as_fast_as_its_busiest_thread() {
+    let rows = |count| {
+        format!("for (int i = 0; i < {count}; i++) for (int j = 0; j < 900; j++) a[i][j] = 0;")
+    };
+    let triangle = "for (int i = 0; i < 896; i++) for (int j = 0; j < i; j++) a[i][j] = 0;";
+    for (directive, loops, working, speedup) in [
+        ("", rows(4000), 4, 4.0),
+        ("", rows(3), 3, 3.0),
+        ("", rows(5), 4, 2.5),
+        ("collapse(2)", rows(5), 4, 4.0),
+        ("num_threads(2)", rows(4000), 2, 2.0),
+        ("schedule(static, 3000)", rows(4000), 2, 4.0 / 3.0),
+        // The last quarter of a triangle has 1 - (3/4)² of it.
+        ("", triangle.into(), 4, 16.0 / 7.0),
+        ("schedule(dynamic)", triangle.into(), 4, 4.0),
+    ] {
+        let team = Division::of(&shared(directive, &loops)).team(4);
+        assert!(
+            team.working == working && (team.speedup - speedup).abs() < 0.02,
+            "{directive} {loops}: {team:?}"
+        );
+    }
+    let column = "for (int j = 0; j < 900; j++) a[0][j] = 0;";
+    let least = |directive| Division::of(&shared(directive, column)).false_sharing(64);
+    assert_eq!(
+        ["", "schedule(static, 7)", "schedule(static, 8)"].map(least),
+        [None, Some(8), None]
+    );
+}
+
+#[test]
+fn each_chunk_loads_its_own_halo() {
+    let loops = "for (int i = 1; i < 3997; i++) for (int j = 0; j < 896; j++) b[i][j] = a[i-1][j] + a[i][j] + a[i+1][j];";
+    let mut without_l3 = haswell();
+    without_l3.caches.truncate(2);
+    for (chunk, expected) in [(1.0, 5.0), (4.0, 3.5), (999.0, 3.0)] {
+        // A chunk of c rows reads c + 2 rows of a into its own L2.
+        let nest = shared(&format!("schedule(static, {chunk})"), loops);
+        let analytic = Shape::of(&nest, 64).traffic(&haswell(), 4, 8)[1].total();
+        let simulated = simulate(&nest, &without_l3, 4, 8, 4).unwrap()[1].total();
+        assert!(
+            [analytic, simulated].iter().all(|it| (it - expected).abs() < 0.06),
+            "{chunk}: {analytic}, {simulated}"
+        );
+    }
+}
+
+#[test]
+fn a_write_back_takes_time_from_the_loads() {
+    let mut zen = bundled("zen2-epyc-7452");
+    zen.file.transfers[0].store_cycles = 1.5;
+    let in_core = InCore { reading: Some(9.0), ..InCore::given(2.0, 10.0, 4) };
+    let lines =
+        |written| Lines { loaded: written, written, victims: 0.0, origin: Origin::Analytic };
+    let ecm = Ecm::new(&zen, &in_core, &[lines(2.0), lines(0.0), lines(0.0)], 2e9).unwrap();
+    assert_eq!(ecm.by_level, [10.0, 12.0, 12.0, 12.0]);
+}
+
+#[test]
 fn least_energy_is_where_calculus_puts_it() {
     let mut processor = bundled("sandybridge-ep-2680");
     let power = processor.file.power.as_mut().unwrap();
@@ -123,7 +226,9 @@ fn least_energy_is_where_calculus_puts_it() {
         Energy::new(
             &processor,
             &in_core,
-            &(1..=8).map(|cores| (cores, lines.clone())).collect::<Vec<_>>(),
+            &(1..=8)
+                .map(|cores| (Team { cores, working: cores, speedup: cores.into() }, lines.clone()))
+                .collect::<Vec<_>>(),
             1e9,
         )
         .unwrap()

@@ -22,24 +22,33 @@ pub struct Work {
     pub stores: u32,
     /// Loaded and stored.
     pub bytes: u32,
+    /// The FLOPs of the loops around, spread over the iterations.
+    pub outer_flops: f64,
 }
 
-/// Whether a term changes from one iteration of the innermost loop to the next.
-pub(crate) fn varies(nest: &Nest, term: &Term) -> bool {
+/// Whether a term changes from one iteration of the loop at `depth` to the next.
+fn varies(nest: &Nest, depth: usize, term: &Term) -> bool {
     let is_set =
-        |is_it: &dyn Fn(Target) -> bool| nest.inner().before.iter().any(|it| is_it(it.target));
+        |is_it: &dyn Fn(Target) -> bool| nest.assignments(depth).any(|it| is_it(it.target));
     match &term.node {
-        Node::Integer(affine) => affine.factors[nest.loops.len() - 1] != 0,
+        Node::Integer(affine) => affine.factors[depth] != 0,
         &Node::Variable(index) => is_set(&|target| target == Target::Variable(index)),
         &Node::Load(index) => {
             let load = &nest.accesses[index];
-            nest.inner_stride(load) != 0
+            load.offset.factors[depth] != 0
                 || is_set(
                     &|target| matches!(target, Target::Store(store) if is_same_place(&nest.accesses[store], load)),
                 )
         }
-        _ => term.operands().iter().any(|operand| varies(nest, operand)),
+        _ => term.operands().iter().any(|operand| varies(nest, depth, operand)),
     }
+}
+
+/// Whether the innermost loop divides by something that stays the same.
+pub(crate) fn divides_by_constant(nest: &Nest, term: &Term) -> bool {
+    let changes = |term| varies(nest, nest.loops.len() - 1, term);
+    matches!(&term.node, Node::Binary(Operator::Divide, parts) if term.scalar.is_real() && changes(&parts[0]) && !changes(&parts[1]))
+        || term.operands().iter().any(|operand| divides_by_constant(nest, operand))
 }
 
 pub(crate) fn is_same_place(a: &Access, b: &Access) -> bool {
@@ -59,11 +68,11 @@ pub(crate) fn moving_accesses(nest: &Nest) -> impl Iterator<Item = &Access> + Cl
 }
 
 /// The product that an addition could be fused with.
-pub(crate) fn fused_product<'a>(nest: &Nest, term: &'a Term) -> Option<&'a Term> {
+pub(crate) fn fused_product<'a>(nest: &Nest, depth: usize, term: &'a Term) -> Option<&'a Term> {
     let Node::Binary(Operator::Add | Operator::Subtract, parts) = &term.node else { return None };
-    parts
-        .iter()
-        .find(|part| matches!(part.node, Node::Binary(Operator::Multiply, _)) && varies(nest, part))
+    parts.iter().find(|part| {
+        matches!(part.node, Node::Binary(Operator::Multiply, _)) && varies(nest, depth, part)
+    })
 }
 
 impl Work {
@@ -77,10 +86,37 @@ impl Work {
         };
         let element =
             nest.inner_accesses().max_by_key(count).map_or(8, |access| access.scalar.bytes());
-        let moving = moving_accesses(nest);
+        let (inner, step) = (nest.loops.len() - 1, nest.inner().step.unsigned_abs());
+        let outer = (0..inner).map(|depth| Self::of_outer(nest, depth));
         let mut work = Self {
-            unit: (line_bytes / u64::from(element) / nest.inner().step.unsigned_abs()).max(1)
-                as u32,
+            unit: (line_bytes / u64::from(element) / step).max(1) as u32,
+            outer_flops: outer.fold(0.0, |sum, (share, own)| sum + share * f64::from(own.flops())),
+            ..Self::of_body(nest, inner, moving_accesses(nest))
+        };
+        if work.flops() == 0 && element == 8 {
+            work.precision = Precision::Double;
+        }
+        work
+    }
+
+    /// How often the own statements of an outer loop run for each iteration, and what they do.
+    pub(crate) fn of_outer(nest: &Nest, depth: usize) -> (f64, Self) {
+        // What the innermost loop keeps in a register is loaded and stored around it.
+        let is_hoisted = |it: &Access| {
+            depth + 2 == nest.loops.len() && it.depth > depth && nest.inner_stride(it) == 0
+        };
+        let own = nest.accesses.iter().filter(|it| it.depth == depth || is_hoisted(it));
+        let moving = own.filter(|it| it.offset.factors[depth] != 0);
+        (nest.runs_of(depth) / nest.iterations(), Self::of_body(nest, depth, moving))
+    }
+
+    fn of_body<'a>(
+        nest: &Nest,
+        depth: usize,
+        moving: impl Iterator<Item = &'a Access> + Clone,
+    ) -> Self {
+        let mut work = Self {
+            unit: 1,
             precision: Precision::Single,
             adds: 0,
             multiplies: 0,
@@ -90,23 +126,18 @@ impl Work {
             loads: moving.clone().filter(|it| !it.writes).count() as u32,
             stores: moving.clone().filter(|it| it.writes).count() as u32,
             bytes: moving.map(|it| u32::from(it.scalar.bytes())).sum(),
+            outer_flops: 0.0,
         };
-        for assignment in &nest.inner().before {
-            assignment
-                .guard
-                .iter()
-                .chain([&assignment.value])
-                .for_each(|term| work.count(nest, term));
-        }
-        if work.flops() == 0 && element == 8 {
-            work.precision = Precision::Double;
+        for assignment in nest.loops[depth].before.iter().chain(&nest.loops[depth].after) {
+            let terms = assignment.guard.iter().chain([&assignment.value]);
+            terms.for_each(|term| work.count(nest, depth, term));
         }
         work
     }
 
-    fn count(&mut self, nest: &Nest, term: &Term) {
+    fn count(&mut self, nest: &Nest, depth: usize, term: &Term) {
         let counter = match &term.node {
-            _ if !varies(nest, term) => return,
+            _ if !varies(nest, depth, term) => return,
             _ if !term.scalar.is_real() => None,
             Node::Binary(Operator::Add | Operator::Subtract | Operator::Min | Operator::Max, _) => {
                 Some(&mut self.adds)
@@ -118,15 +149,20 @@ impl Work {
         };
         if let Some(counter) = counter {
             *counter += 1;
-            self.fusable += u32::from(fused_product(nest, term).is_some());
+            self.fusable += u32::from(fused_product(nest, depth, term).is_some());
             if term.scalar.bytes() == 8 {
                 self.precision = Precision::Double;
             }
         }
-        term.operands().iter().for_each(|operand| self.count(nest, operand));
+        term.operands().iter().for_each(|operand| self.count(nest, depth, operand));
     }
 
     pub fn flops(&self) -> u32 {
         self.adds + self.multiplies + self.divides + self.roots
+    }
+
+    /// With those of the loops around.
+    pub fn all_flops(&self) -> f64 {
+        f64::from(self.flops()) + self.outer_flops
     }
 }

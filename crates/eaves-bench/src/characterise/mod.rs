@@ -114,16 +114,10 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
     let sizes = survey.working_sets(host, &corrected, &mut notes);
     let bandwidths = survey.bandwidths(&corrected, &sizes)?;
     let latencies = survey.latencies(&corrected, &sizes)?;
-    let (disturbed, measured) = (survey.disturbed.load(Relaxed), survey.measured.load(Relaxed));
-    if survey.is_busy() {
-        notes.push(format!(
-            "{BUSY}: other work took the CPUs in {disturbed} of {measured} measurements, so rates and cache sizes may be far too low. Run eaves machine again when it is idle."
-        ));
-    }
 
     let count = |key| machine.count(&used, key).unwrap_or(1) as u32;
     let threads_per_core = machine.cores_in(&used).iter().map(Vec::len).max().unwrap_or(1) as u32;
-    Ok(transfers::added(MachineFile {
+    let mut file = MachineFile {
         schema: None,
         name: machine.processor.model.clone().unwrap_or("Unknown processor".into()),
         origin: format!("measured by eaves {}", env!("CARGO_PKG_VERSION")),
@@ -143,7 +137,15 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
         transfers: Vec::new(),
         target: None,
         power: None,
-    }))
+    };
+    file.transfers = survey.transfers(&corrected, &file, &sizes)?;
+    let (disturbed, measured) = (survey.disturbed.load(Relaxed), survey.measured.load(Relaxed));
+    if survey.is_busy() {
+        file.notes.push(format!(
+            "{BUSY}: other work took the CPUs in {disturbed} of {measured} measurements, so rates and cache sizes may be far too low. Run eaves machine again when it is idle."
+        ));
+    }
+    Ok(file)
 }
 
 #[cfg(test)]

@@ -101,7 +101,14 @@ impl Reader<'_> {
     fn base_type(&mut self, node: Node) -> Type {
         let is_complex =
             self.text(node).split(' ').take(5).any(|word| matches!(word, "complex" | "_Complex"));
+        // An attribute that ends a parameter or a cast stands where the next token does.
+        let end = node.end_byte() + usize::from(!self.text(node).ends_with(';'));
+        let has_members = node
+            .child_by_field_name("type")
+            .is_some_and(|it| it.child_by_field_name("body").is_some());
+        let is_vector = self.source.retyped.iter().any(|at| (node.start_byte()..=end).contains(at));
         match node.child_by_field_name("type") {
+            _ if is_vector && !has_members => Type::Unknown("a vector, or has a mode".into()),
             _ if is_complex => Type::Unknown("complex".into()),
             Some(specifier) => self.specifier(specifier),
             None => Type::Unknown("that of an unreadable declaration".into()),

@@ -26,6 +26,8 @@ struct Reader<'a> {
     source: &'a Text,
     unit: Unit,
     type_names: HashMap<Name, Type>,
+    /// The directive of the OpenMP parallel region around.
+    region: Option<String>,
     depth: usize,
 }
 
@@ -43,8 +45,13 @@ pub fn read(file: &Name, text: &str, preprocessor: &mut Preprocessor) -> Result<
     });
     let tree = tree.ok_or_else(|| SourceError::new(file, 1, "this cannot be read as C"))?;
 
-    let mut reader =
-        Reader { source: &source, unit: Unit::default(), type_names: HashMap::new(), depth: 0 };
+    let mut reader = Reader {
+        source: &source,
+        unit: Unit::default(),
+        type_names: HashMap::new(),
+        region: None,
+        depth: 0,
+    };
     let mut loose = Vec::new();
     reader.top_level(tree.root_node(), &mut loose);
     if let Some(error) = first_error(tree.root_node()) {

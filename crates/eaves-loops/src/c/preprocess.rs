@@ -31,6 +31,8 @@ pub struct Preprocessor<'a> {
     pub sizes: HashMap<Name, i64>,
     /// Those of the command line, which the file's own definitions do not replace.
     given: HashSet<Name>,
+    /// One of those that the file tried to replace.
+    pub overridden: Option<Name>,
     pub warnings: Vec<String>,
     branches: Vec<Branch>,
     read_once: HashSet<PathBuf>,
@@ -46,6 +48,7 @@ impl<'a> Preprocessor<'a> {
             macros: Macros::default(),
             sizes: HashMap::new(),
             given: HashSet::new(),
+            overridden: None,
             warnings: Vec::new(),
             branches: Vec::new(),
             read_once: HashSet::new(),
@@ -56,6 +59,14 @@ impl<'a> Preprocessor<'a> {
         for (name, value) in options.defines {
             let line = tokens::lines(&"-D".into(), &format!("{name} {value}"), 1).concat();
             new.define(&line);
+            // A negative number stays a name too, as it may be meant for a variable.
+            if let Ok(size @ ..0) = value.parse() {
+                new.sizes.insert(name.as_str().into(), size);
+                let body = Macro::new(line.get(1..).unwrap_or_default());
+                new.macros
+                    .defined
+                    .insert(name.as_str().into(), Rc::new(Macro { size: Some(size), ..body }));
+            }
             new.given.extend(line.first().map(|name| name.text.clone()));
         }
         new
@@ -140,7 +151,10 @@ impl<'a> Preprocessor<'a> {
             }
             _ if !self.is_active() => {}
             "define" | "undef"
-                if rest.first().is_some_and(|name| self.given.contains(&name.text)) => {}
+                if rest.first().is_some_and(|name| self.given.contains(&name.text)) =>
+            {
+                self.overridden = Some(rest[0].text.clone())
+            }
             "define" => self.define(rest),
             "undef" => _ = rest.first().map(|name| self.macros.defined.remove(&name.text)),
             "error" => {

@@ -49,7 +49,14 @@ impl Reader<'_> {
                 self.specifier(node);
                 Vec::new()
             }
-            "compound_statement" => vec![Statement::Block(self.all_within(node))],
+            "compound_statement" => {
+                let own = self.pragmas(node).into_iter().find(|it| it.starts_with("omp parallel"));
+                let outer = self.region.clone();
+                self.region = own.or(outer.clone());
+                let within = self.all_within(node);
+                self.region = outer;
+                vec![Statement::Block(within)]
+            }
             "expression_statement"
             | "else_clause"
             | "labeled_statement"
@@ -90,7 +97,13 @@ impl Reader<'_> {
         }
     }
 
+    fn pragmas(&self, node: Node) -> Vec<String> {
+        self.source.pragmas.get(&node.start_byte()).cloned().unwrap_or_default()
+    }
+
     fn any_loop(&mut self, node: Node) -> Loop {
+        let mut pragmas = self.pragmas(node);
+        pragmas.extend(self.region.clone().filter(|_| !pragmas.is_empty()));
         let (start, mut body) = (self.part(node, "initializer"), self.part(node, "body"));
         let mut advance = Vec::new();
         if let Some(update) = node.child_by_field_name("update") {
@@ -110,7 +123,9 @@ impl Reader<'_> {
             limit: None,
             advance,
             body,
-            pragmas: self.source.pragmas.get(&node.start_byte()).cloned().unwrap_or_default(),
+            pragmas,
+            tests_after: node.kind() == "do_statement",
+            is_implied: false,
             line: self.line(node),
             last_line: self.source.place(node.end_byte().saturating_sub(1)).1,
         }

@@ -15,9 +15,14 @@ pub struct Text {
     pub pragmas: HashMap<usize, Vec<String>>,
     /// The offsets at which an attribute changed an alignment.
     pub realigned: Vec<usize>,
+    /// Those at which one made a vector of a type, or gave it another width.
+    pub retyped: Vec<usize>,
     /// Where `#pragma pack` first stood.
     pub packed_from: Option<usize>,
 }
+
+const RETYPING: [&str; 5] =
+    ["vector_size", "ext_vector_type", "neon_vector_type", "matrix_type", "mode"];
 
 const TYPE_WORDS: [&str; 8] =
     ["int", "long", "short", "char", "float", "double", "unsigned", "signed"];
@@ -40,6 +45,9 @@ impl Text {
                     let within = rest.split_off(..=end).unwrap_or_default();
                     if spelt == "_Pragma" {
                         new.add_pragma(within[1].text.trim_matches('"'));
+                    } else if within.iter().any(|it| RETYPING.contains(&it.text.trim_matches('_')))
+                    {
+                        new.retyped.push(new.text.len());
                     } else if spelt.ends_with("lignas")
                         || within
                             .iter()

@@ -23,7 +23,7 @@ const KINDS: [(&str, u8); 12] = [
     ("c_size_t", 8),
 ];
 
-fn element(of_type: &Type) -> &Type {
+pub(super) fn element(of_type: &Type) -> &Type {
     match of_type {
         Type::Array { of, .. } => element(of),
         _ => of_type,
@@ -71,9 +71,13 @@ impl Reader {
             ("selected_int_kind", _) => digits().map(|digits| if digits <= 9 { 4 } else { 8 }),
             ("kind", Some([literal])) => match literal.split_once('_') {
                 Some((_, kind)) => self.kind(&[kind.to_owned()]),
-                None => literal
-                    .starts_with(|it: char| it.is_ascii_digit())
-                    .then(|| if literal.contains('d') { 8 } else { 4 }),
+                None => literal.starts_with(|it: char| it.is_ascii_digit()).then(|| match literal
+                    .contains('d')
+                {
+                    true => self.dialect.double,
+                    false if literal.contains(['.', 'e']) => self.dialect.real,
+                    false => self.dialect.integer,
+                }),
             },
             _ if words.len() > 1 => None,
             _ => first
@@ -93,27 +97,39 @@ impl Reader {
             }
             _ => parenthesised(rest).map_or((None, rest), |(within, after)| (Some(within), after)),
         };
-        let sized = |make: fn(u8) -> Scalar, sizes: &[u8]| match selector
+        let sized = |make: &dyn Fn(u8) -> Type, usual: u8| match selector
             .map(|words| (self.kind(words), words))
         {
-            None => Type::Scalar(make(4)),
-            Some((Some(bytes), _)) if sizes.contains(&bytes) => Type::Scalar(make(bytes)),
-            Some((Some(bytes), _)) => Type::Unknown(format!("{first}({bytes})").into()),
+            None => make(usual),
+            Some((Some(kind), _)) => make(kind),
             Some((None, words)) => {
                 let kind = words.last().map_or("", String::as_str);
                 Type::Unknown(format!("{first}({kind}), of a kind from another file: -D {kind}=8 would give its bytes").into())
             }
         };
+        let integer = |bytes| match bytes {
+            1 | 2 | 4 | 8 => Type::Scalar(Scalar::Integer(bytes)),
+            _ => Type::Unknown(format!("{first}({bytes})").into()),
+        };
         Some(match first.as_str() {
-            "real" => (sized(Scalar::Real, &[4, 8]), after),
-            "integer" | "logical" => (sized(Scalar::Integer, &[1, 2, 4, 8]), after),
-            "doubleprecision" => (Type::Scalar(Scalar::DOUBLE), rest),
-            "double" if rest.first()? == "precision" => (Type::Scalar(Scalar::DOUBLE), &rest[1..]),
+            "real" => (sized(&|kind| self.real_type(kind), self.dialect.real), after),
+            "integer" | "logical" => (sized(&integer, self.dialect.integer), after),
+            "doubleprecision" => (self.real_type(self.dialect.double), rest),
+            "double" if rest.first()? == "precision" => {
+                (self.real_type(self.dialect.double), &rest[1..])
+            }
             "double" => (Type::Unknown("complex".into()), &rest[1..]),
             "complex" | "character" => (Type::Unknown(first.as_str().into()), after),
             "type" | "class" => (Type::Record(selector?.first()?.as_str().into()), after),
             _ => return None,
         })
+    }
+
+    fn real_type(&self, kind: u8) -> Type {
+        match self.dialect.promote(kind) {
+            bytes @ (4 | 8) => Type::Scalar(Scalar::Real(bytes)),
+            bytes => Type::Unknown(format!("real({bytes})").into()),
+        }
     }
 
     fn shaped(&self, element: Type, dimensions: &[String]) -> Type {
@@ -150,8 +166,10 @@ impl Reader {
     fn implicit_type(&self, name: &str) -> Type {
         let first = name.chars().next().unwrap_or('a');
         let mut rules = self.scopes.iter().rev().flat_map(|scope| &scope.implicit);
-        let default =
-            Type::Scalar(if ('i'..='n').contains(&first) { Scalar::INT } else { Scalar::Real(4) });
+        let default = match first {
+            'i'..='n' => Type::Scalar(Scalar::Integer(self.dialect.integer)),
+            _ => self.real_type(self.dialect.real),
+        };
         rules
             .find(|(letters, _)| letters.contains(&first))
             .map_or(default, |(_, of_type)| of_type.clone())
@@ -196,6 +214,17 @@ impl Reader {
                     .and_then(|it| parenthesised(&it[1..]))
                     .map(|(within, _)| within);
                 self.entities(Some(&of_type), dimensions, names, attribute("parameter").is_some());
+                if attribute("contiguous").or(attribute("allocatable")).is_none() {
+                    for entity in split(names, ",").into_iter().filter(|it| !it.is_empty()) {
+                        let own = parenthesised(&entity[1..]).map(|(within, _)| within);
+                        if own
+                            .or(dimensions)
+                            .is_some_and(|it| it.last().is_some_and(|it| it == ":"))
+                        {
+                            self.unit.maybe_strided.insert(entity[0].as_str().into());
+                        }
+                    }
+                }
             }
         }
         Some(())

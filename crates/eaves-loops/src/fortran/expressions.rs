@@ -1,11 +1,13 @@
 //! Fortran's expressions. A subscript list becomes C's subscripts, in reverse.
 
 use super::Reader;
+use super::declarations::element;
 use super::lines::{parenthesised, split};
+use super::sections::Range;
 use crate::syntax::{Expr, Form, MAX_NESTING, Type};
 use crate::{Operator, Scalar};
 
-const SECTION: &str = "an array section, which is modelled only when written as do loops";
+const SECTION: &str = "an array section outside an assignment of arrays";
 
 /// With its precedence. Powers are calls.
 fn operator(word: &str) -> Option<(Option<Operator>, u8)> {
@@ -89,17 +91,17 @@ impl Reader {
         }))
     }
 
+    /// For a literal or a conversion, which gets the nearest type that can be modelled.
+    fn real(&self, kind: u8) -> Scalar {
+        Scalar::Real(if self.dialect.promote(kind) <= 4 { 4 } else { 8 })
+    }
+
     fn literal(&self, word: &str) -> Option<Form> {
         let (digits, kind) = word
             .split_once('_')
             .map_or((word, None), |(digits, kind)| (digits, self.kind(&[kind.to_owned()])));
-        let scalar = Scalar::Real(
-            kind.filter(|&it| it == 4 || it == 8).unwrap_or(if digits.contains('d') {
-                8
-            } else {
-                4
-            }),
-        );
+        let usual = if digits.contains('d') { self.dialect.double } else { self.dialect.real };
+        let scalar = self.real(kind.unwrap_or(usual));
         digits
             .parse()
             .map(Form::Integer)
@@ -144,22 +146,18 @@ impl Reader {
         let binary =
             |operator, left, right| Form::Binary(operator, value(left).into(), value(right).into());
         self.node(match (name, parts) {
-            ("dble" | "dfloat", [part]) => cast(Scalar::DOUBLE, part),
-            ("real" | "float" | "sngl", [part]) => cast(Scalar::Real(4), part),
-            ("real", [part, kind]) => {
-                cast(Scalar::Real(self.kind(kind).filter(|&it| it == 4).unwrap_or(8)), part)
-            }
+            ("dble" | "dfloat", [part]) => cast(self.real(self.dialect.double), part),
+            ("real" | "float" | "sngl", [part]) => cast(self.real(self.dialect.real), part),
+            ("real", [part, kind]) => cast(self.real(self.kind(kind).unwrap_or(8)), part),
             ("int", [part, ..]) => cast(Scalar::INT, part),
             ("mod", [left, right]) => binary(Operator::Remainder, left, right),
             ("iand", [left, right]) => binary(Operator::BitAnd, left, right),
             ("merge", [then, otherwise, condition]) => {
                 Form::Select([value(condition), value(then), value(otherwise)].into())
             }
-            ("size" | "lbound" | "ubound", [[array], dimension @ ..])
-                if !self.shape(array).is_empty() =>
-            {
+            ("size" | "lbound" | "ubound", [array, dimension @ ..]) => {
                 let dimension = dimension.first().and_then(|part| part.last()?.parse().ok());
-                return self.extent(name, array, dimension);
+                return self.extent(name, array, dimension, depth);
             }
             (_, [[]]) => Form::Call(name.into(), Vec::new()),
             _ => Form::Call(name.into(), parts.iter().map(|part| value(part)).collect()),
@@ -167,8 +165,15 @@ impl Reader {
     }
 
     /// `size`, `lbound` or `ubound`. An extent that is not declared is a size named like `size_a_1`.
-    fn extent(&self, function: &str, array: &str, dimension: Option<usize>) -> Expr {
-        let shape = self.shape(array);
+    fn extent(
+        &self,
+        function: &str,
+        array: &[String],
+        dimension: Option<usize>,
+        depth: usize,
+    ) -> Expr {
+        let shape = self.shape(array, depth);
+        let array = array.last().map_or("", String::as_str);
         let of = |(index, (lower, length)): (usize, &(Expr, Option<Expr>))| {
             let length = length.clone().unwrap_or_else(|| {
                 self.node(Form::Name(format!("size_{array}_{}", index + 1).into()))
@@ -193,12 +198,34 @@ impl Reader {
     }
 
     /// The lower bound and the length of each dimension, from the first.
-    fn shape(&self, array: &str) -> Vec<(Expr, Option<Expr>)> {
-        let (mut shape, mut rest) = (Vec::new(), self.type_of(array));
+    fn shape(&self, array: &[String], depth: usize) -> Vec<(Expr, Option<Expr>)> {
+        let Some((found, [])) = self.designator_at(array) else { return Vec::new() };
+        if !found.is_whole {
+            // Each bound of a section may ask for a shape again, so only a few levels are followed.
+            let length =
+                |range: &Range| self.whole_expression(&range.length(), depth + MAX_NESTING / 4);
+            return found
+                .ranges()
+                .map(|it| (self.node(Form::Integer(1)), Some(length(it))))
+                .collect();
+        }
+        let (mut shape, mut rest) = (Vec::new(), self.declared_type(array));
         while let Some(Type::Array { of, lower: Some(lower), length }) = rest {
             shape.insert(0, ((**lower).clone(), length.as_deref().cloned()));
             rest = Some(of);
         }
         shape
+    }
+
+    /// Of the last name in such words as `cells(i)%flux`.
+    fn declared_type(&self, words: &[String]) -> Option<&Type> {
+        let mut names = split(words, "%").into_iter().flat_map(|part| part.first());
+        let first = self.type_of(names.next()?)?;
+        names.try_fold(first, |record, member| self.member_type(Some(element(record)), member))
+    }
+
+    /// Whether the extents of a whole array are declared.
+    pub(super) fn has_shape(&self, array: &[String]) -> bool {
+        matches!(self.declared_type(array), Some(Type::Array { length: Some(_), .. }))
     }
 }

@@ -1,9 +1,12 @@
 //! Reads Fortran, in free or fixed form, as [`crate::syntax`]. It goes statement by statement, so
 //! one that it does not know costs only the loop that it stands in.
 
+mod aliases;
 mod declarations;
 mod expressions;
+mod implied;
 mod lines;
+mod sections;
 mod statements;
 
 use std::collections::HashMap;
@@ -12,6 +15,7 @@ use std::ops::RangeInclusive;
 use self::lines::{Lines, Sentence, parenthesised, split};
 use self::statements::{Open, assignment};
 use crate::c::preprocess::Preprocessor;
+use crate::dialect::Dialect;
 use crate::syntax::{Declaration, Function, MAX_NESTING, Name, Statement, Type, Unit};
 use crate::{Language, SourceError};
 
@@ -25,6 +29,8 @@ struct Scope {
     /// The shapes that `allocate` has given so far.
     allocated: Vec<Declaration>,
     implicit: Vec<(RangeInclusive<char>, Type)>,
+    /// Names, with the words that they stand for at present.
+    aliases: Vec<(String, Vec<String>)>,
     body: Vec<Statement>,
     /// Whether it contains procedures, which see its variables.
     is_host: bool,
@@ -38,17 +44,23 @@ struct Reader {
     scopes: Vec<Scope>,
     open: Vec<Open>,
     kinds: HashMap<String, u8>,
+    dialect: Dialect,
     directives: Vec<String>,
+    /// The directives of the OpenMP parallel and workshare regions around.
+    regions: Vec<String>,
     /// How many interface blocks are open.
     interfaces: usize,
     is_too_deep: bool,
+    /// Of the present statement.
     line: u32,
+    last_line: u32,
 }
 
 pub fn read(
     file: &Name,
     text: &str,
     language: Language,
+    dialect: &Dialect,
     preprocessor: &mut Preprocessor,
 ) -> Result<Unit, SourceError> {
     let mut lines = Lines {
@@ -68,10 +80,13 @@ pub fn read(
         scopes: vec![Scope::default()],
         open: Vec::new(),
         kinds: kinds.collect(),
+        dialect: dialect.clone(),
         directives: Vec::new(),
+        regions: Vec::new(),
         interfaces: 0,
         is_too_deep: false,
         line: 1,
+        last_line: 1,
     };
     for sentence in &lines.sentences {
         reader.sentence(sentence);
@@ -96,9 +111,9 @@ impl Reader {
     }
 
     fn sentence(&mut self, sentence: &Sentence) {
-        self.line = sentence.line;
+        (self.line, self.last_line) = (sentence.line, sentence.last_line);
         if let Some(directive) = &sentence.directive {
-            return self.directives.push(directive.clone());
+            return self.directive(directive);
         }
         let words = match &sentence.words[..] {
             [_, colon, rest @ ..] if colon == ":" => rest,
@@ -109,7 +124,7 @@ impl Reader {
             .strip_prefix("end")
             .map(|joined| if joined.is_empty() { word(1) } else { joined });
         match ended {
-            _ if assignment(words).is_some() && self.interfaces == 0 => self.executable(words),
+            _ if assignment(words).is_some() && self.interfaces == 0 => self.action(words),
             Some("interface" | "enum") => self.interfaces = self.interfaces.saturating_sub(1),
             _ if matches!(word(0), "interface" | "abstract" | "enum") => self.interfaces += 1,
             _ if self.interfaces > 0 => {}
@@ -126,12 +141,44 @@ impl Reader {
             }
             None => {
                 if self.begin_scope(words).or_else(|| self.specification(words)).is_none() {
-                    self.executable(words);
+                    self.action(words);
                 }
             }
         }
         self.directives.clear();
         self.end_labelled(sentence);
+    }
+
+    fn directive(&mut self, directive: &str) {
+        let words: Vec<&str> =
+            directive.split([' ', '(', ',']).filter(|it| !it.is_empty()).collect();
+        match words.get(1..).unwrap_or_default() {
+            ["end", "parallel" | "workshare", rest @ ..] if !rest.contains(&"do") => {
+                _ = self.regions.pop()
+            }
+            [first, ..] if first.starts_with("end") => {}
+            ["parallel" | "workshare", rest @ ..] if !rest.contains(&"do") => {
+                self.regions.push(directive.to_owned())
+            }
+            _ => self.directives.push(directive.to_owned()),
+        }
+    }
+
+    /// Those for the loop that starts here. Only an implied one is split by a workshare region.
+    fn take_directives(&mut self, is_implied: bool) -> Vec<String> {
+        let mut own = std::mem::take(&mut self.directives);
+        let is_workshare = |it: &String| it.contains("workshare");
+        if !own.is_empty() || is_implied && self.regions.iter().any(is_workshare) {
+            own.extend(
+                self.regions
+                    .iter()
+                    .rev()
+                    .take(2)
+                    .filter(|it| is_implied || !is_workshare(it))
+                    .cloned(),
+            );
+        }
+        own
     }
 
     fn begin_scope(&mut self, words: &[String]) -> Option<()> {

@@ -3,7 +3,7 @@
 use super::Reader;
 use super::lines::{Sentence, parenthesised, split};
 use crate::Operator;
-use crate::syntax::{Expr, Form, Loop, MAX_NESTING, Statement};
+use crate::syntax::{self, Expr, Form, Loop, MAX_NESTING, Statement};
 
 /// A construct that has not ended yet.
 pub struct Open {
@@ -12,9 +12,10 @@ pub struct Open {
 }
 
 enum Kind {
-    /// Several heads for `do concurrent`, from the outermost.
+    /// Several heads for `do concurrent` and `forall`, from the outermost.
     Do {
         heads: Vec<Loop>,
+        mask: Option<Expr>,
         label: Option<u32>,
     },
     /// `is_chained` for an `else if`, which ends together with its `if`.
@@ -23,6 +24,8 @@ enum Kind {
         then: Option<Vec<Statement>>,
         is_chained: bool,
     },
+    /// With the count of the aliases that were there before it.
+    Associate(usize),
     Other(Statement),
 }
 
@@ -36,15 +39,35 @@ pub fn assignment(words: &[String]) -> Option<(&[String], &[String])> {
     (split(value, ",").len() == 1).then_some((target, value))
 }
 
+/// The standard leaves the order of concurrent loops open. Optimising compilers put the one that
+/// runs through the first subscripts innermost.
+fn order_by_strides(heads: &mut [Loop], body: &[Statement]) {
+    let earliness = |head: &Loop| {
+        let (variable, mut sum) = (head.advance.first().and_then(Expr::changed_name), 0);
+        syntax::visit_expressions(body, &mut |expr| {
+            let Form::Index(array, subscript) = &expr.form else { return };
+            let mut later = 0;
+            array.visit(&mut |it| later += usize::from(matches!(it.form, Form::Index(..))));
+            subscript.visit(&mut |it| sum += if it.name() == variable { later } else { 0 });
+        });
+        sum
+    };
+    if let [first, _, ..] = heads {
+        let pragmas = std::mem::take(&mut first.pragmas);
+        heads.sort_by_cached_key(earliness);
+        heads[0].pragmas = pragmas;
+    }
+}
+
 impl Reader {
-    fn emit(&mut self, statement: Statement) {
+    pub(super) fn emit(&mut self, statement: Statement) {
         match self.open.last_mut() {
             Some(open) => open.body.push(statement),
             None => self.scope().body.push(statement),
         }
     }
 
-    fn other(&self, what: &str) -> Statement {
+    pub(super) fn other(&self, what: &str) -> Statement {
         Statement::Other { what: what.into(), line: self.line, within: Vec::new() }
     }
 
@@ -58,11 +81,32 @@ impl Reader {
     pub(super) fn end_construct(&mut self, last_line: u32) {
         let Some(Open { kind, body }) = self.open.pop() else { return };
         match kind {
-            Kind::Do { heads, .. } => {
-                let nested = heads.into_iter().rev().fold(body, |body, head| {
-                    vec![Statement::Loop(Loop { body, last_line, ..head }.into())]
-                });
-                nested.into_iter().for_each(|statement| self.emit(statement));
+            Kind::Do { heads, mask, .. } => {
+                // A `forall` finishes each statement before it starts the next.
+                let is_forall = heads.first().is_some_and(|it| it.is_implied);
+                for part in body
+                    .chunks(if is_forall { 1 } else { usize::MAX })
+                    .chain(body.is_empty().then_some(&[][..]))
+                {
+                    let (mut heads, mut last_line) = (heads.clone(), last_line);
+                    if let ([Statement::Evaluate(it)], true) = (part, is_forall && body.len() > 1) {
+                        heads.iter_mut().for_each(|head| head.line = it.line);
+                        last_line = it.line;
+                    }
+                    order_by_strides(&mut heads, part);
+                    let then = part.to_vec();
+                    let guarded = match mask.clone() {
+                        Some(condition) => {
+                            vec![Statement::If { condition, then, otherwise: Vec::new() }]
+                        }
+                        None => then,
+                    };
+                    self.emit_nest(heads, guarded, last_line);
+                }
+            }
+            Kind::Associate(earlier) => {
+                self.scope().aliases.truncate(earlier);
+                body.into_iter().for_each(|statement| self.emit(statement));
             }
             Kind::If { condition, then, is_chained } => {
                 let (then, otherwise) = match then {
@@ -81,6 +125,18 @@ impl Reader {
         }
     }
 
+    pub(super) fn emit_nest(&mut self, heads: Vec<Loop>, body: Vec<Statement>, last_line: u32) {
+        let nested = heads.into_iter().rev().fold(body, |body, head| {
+            vec![Statement::Loop(Loop { body, last_line, ..head }.into())]
+        });
+        nested.into_iter().for_each(|statement| self.emit(statement));
+    }
+
+    pub(super) fn is_within_where(&self) -> bool {
+        let is_where = |open: &Open| matches!(&open.kind, Kind::Other(Statement::Other { what, .. }) if what.contains("where"));
+        self.open.iter().any(is_where)
+    }
+
     /// Several loops may end at one label.
     pub(super) fn end_labelled(&mut self, sentence: &Sentence) {
         while matches!(self.open.last(), Some(Open { kind: Kind::Do { label: Some(label), .. }, .. }) if Some(*label) == sentence.label)
@@ -95,16 +151,39 @@ impl Reader {
         }
     }
 
+    /// An executable statement as it was typed, with its aliases.
+    pub(super) fn action(&mut self, words: &[String]) {
+        let (first, rest) = words.split_first().map_or(("", words), |(it, rest)| (it, rest));
+        match (first, parenthesised(rest)) {
+            ("associate", Some((list, []))) => {
+                let earlier = self.scope().aliases.len();
+                self.begin(Kind::Associate(earlier));
+                for pair in split(list, ",") {
+                    if let [[name], target] = split(pair, "=>")[..] {
+                        self.associate(name, target);
+                    }
+                }
+            }
+            ("if", Some((test, action))) if action.contains(&"=>".to_owned()) => {
+                let condition = self.expression(&self.resolved(test, 0));
+                self.emit(Statement::If { condition, then: Vec::new(), otherwise: Vec::new() });
+                self.pointer_assignment(action);
+            }
+            _ if self.pointer_assignment(words).is_some() => {}
+            ("allocate" | "nullify", Some((list, []))) => {
+                split(list, ",")
+                    .into_iter()
+                    .flat_map(|it| it.first())
+                    .for_each(|it| self.dissociate(it));
+                self.executable(words);
+            }
+            _ => self.executable(&self.resolved(words, 0)),
+        }
+    }
+
     pub(super) fn executable(&mut self, words: &[String]) {
         if let Some((target, value)) = assignment(words) {
-            if target.len() == 1 && self.type_of(&target[0]).is_none() {
-                self.entry(&target[0]);
-            }
-            return self.emit(Statement::Evaluate(Expr::assign(
-                self.expression(target),
-                None,
-                self.expression(value),
-            )));
+            return self.assign(target, value, None);
         }
         let Some((first, rest)) = words.split_first() else { return };
         let (first, rest) = match (first.as_str(), rest) {
@@ -118,14 +197,26 @@ impl Reader {
                 if is_chained {
                     self.otherwise();
                 }
-                self.begin(Kind::If { condition: self.expression(test), then: None, is_chained });
+                let test = if is_chained { test.to_vec() } else { self.reduced(test) };
+                self.begin(Kind::If { condition: self.expression(&test), then: None, is_chained });
                 if action.first().is_none_or(|word| word != "then" && !self.is_too_deep) {
                     self.executable(action);
                     self.end_construct(self.line);
                 }
             }
             ("else", _) if rest.first().is_none_or(|word| word != "where") => self.otherwise(),
-            ("select" | "selectcase" | "associate", _) | ("where" | "forall", Some((_, []))) => {
+            ("forall", Some((list, action))) => {
+                self.concurrent(list, None, true);
+                if !action.is_empty() && !self.is_too_deep {
+                    self.executable(action);
+                    self.end_construct(self.last_line);
+                }
+            }
+            ("where", Some((mask, action))) if !action.is_empty() => match assignment(action) {
+                Some((target, value)) => self.assign(target, value, Some(mask)),
+                None => self.emit(self.other("the statement `where`")),
+            },
+            ("select" | "selectcase" | "where", _) => {
                 self.begin(Kind::Other(self.other(&format!("a {first} construct"))));
             }
             ("block", None) => self.begin(Kind::Other(Statement::Block(Vec::new()))),
@@ -168,36 +259,37 @@ impl Reader {
         let label = words.first().and_then(|word| word.parse().ok());
         let words = &words[usize::from(label.is_some())..];
         let words = words.strip_prefix(&[",".to_owned()]).unwrap_or(words);
-        let heads = match words
+        match words
             .split_first()
             .and_then(|(first, rest)| Some((first.as_str(), parenthesised(rest)?.0)))
         {
-            Some(("concurrent", list)) => {
-                let ranges = split(split(list, "::").pop().unwrap_or(list), ",");
-                let mut heads: Vec<Loop> =
-                    ranges.into_iter().take(16).map(|range| self.head(range, ":")).collect();
-                // The standard leaves the order open, and compilers make the last one the outermost.
-                heads.reverse();
-                heads
+            Some(("concurrent", list)) => self.concurrent(list, label, false),
+            other => {
+                let test = other.filter(|it| it.0 == "while").map(|it| self.expression(it.1));
+                let head = Loop { condition: test, ..self.head(words, ",") };
+                self.begin(Kind::Do { heads: vec![head], mask: None, label });
             }
-            _ => vec![self.head(words, ",")],
-        };
-        self.begin(Kind::Do { heads, label });
+        }
+    }
+
+    /// Begins the loops of `i = 1:n, j = 1:m, mask`.
+    fn concurrent(&mut self, list: &[String], label: Option<u32>, is_implied: bool) {
+        let mut ranges = split(split(list, "::").pop().unwrap_or(list), ",");
+        let mask = ranges.pop_if(|it| split(it, "=").len() == 1).map(|it| self.expression(it));
+        self.directives = self.take_directives(is_implied);
+        let heads = ranges
+            .into_iter()
+            .take(16)
+            .rev()
+            .map(|range| Loop { is_implied, ..self.head(range, ":") });
+        let heads = heads.collect();
+        self.begin(Kind::Do { heads, mask, label });
     }
 
     /// From `i = first, last, step`. Anything else is a loop that does not count.
-    fn head(&mut self, words: &[String], separator: &str) -> Loop {
-        let (line, pragmas) = (self.line, std::mem::take(&mut self.directives));
-        let mut head = Loop {
-            start: Vec::new(),
-            condition: None,
-            limit: None,
-            advance: Vec::new(),
-            body: Vec::new(),
-            pragmas,
-            line,
-            last_line: line,
-        };
+    pub(super) fn head(&mut self, words: &[String], separator: &str) -> Loop {
+        let (line, pragmas) = (self.line, self.take_directives(false));
+        let mut head = Loop { pragmas, line, last_line: line, ..Loop::default() };
         if let [variable @ [name], bounds] = split(words, "=")[..]
             && let [first, last, step @ ..] = &split(bounds, separator)[..]
         {

@@ -12,6 +12,15 @@ impl Number {
         Self { term: Term { scalar, node: Node::Real(value) }, whole }
     }
 
+    /// The value of a literal, or of a whole number that no size went into.
+    pub fn constant(&self) -> Option<f64> {
+        match (&self.term.node, &self.whole) {
+            (&Node::Real(value), _) => Some(value),
+            (_, Ok(whole)) if whole.sizes == 0 => whole.as_constant().map(|it| it as f64),
+            _ => None,
+        }
+    }
+
     pub fn converted(self, scalar: Scalar) -> Self {
         match (&self.term.node, self.whole.as_ref().ok().and_then(Whole::as_constant)) {
             _ if self.term.scalar == scalar => self,
@@ -43,6 +52,24 @@ impl Number {
 
     pub fn binary(self, operator: Operator, other: Self) -> Self {
         let common = self.term.scalar.max(other.term.scalar).max(Scalar::INT);
+        if common.is_real()
+            && let Some(right) = other.constant()
+        {
+            let folded = self.constant().and_then(|left| match operator {
+                Operator::Add => Some(left + right),
+                Operator::Subtract => Some(left - right),
+                Operator::Multiply => Some(left * right),
+                Operator::Divide => Some(left / right),
+                _ => None,
+            });
+            if let Some(folded) = folded.filter(|&it| (it as f32).is_normal()) {
+                return Self::real(folded, common);
+            }
+            // A power of two has an exact reciprocal, which every compiler multiplies by.
+            if operator == Operator::Divide && right.is_normal() && right.to_bits() << 12 == 0 {
+                return self.binary(Operator::Multiply, Self::real(1.0 / right, common));
+            }
+        }
         let whole = match (&self.whole, &other.whole) {
             (Ok(left), Ok(right)) if !common.is_real() => left.combine(operator, right),
             (Err(why), _) | (_, Err(why)) => Err(why.clone()),

@@ -7,10 +7,12 @@ use super::values::Base;
 use super::{Item, LoopItem, Obstacle, Reference, Walk};
 use crate::affine::{MAX_MAGNITUDE, gcd};
 use crate::iterations::reach;
-use crate::{Access, Affine, Array, Assignment, Loop, Nest, Node, Scalar, Target};
+use crate::{Access, Affine, Array, Assignment, Loop, Nest, Node, Scalar, Sharing, Target};
 
 /// How many different loads and stores a nest may have.
 const MAX_ACCESSES: usize = 1000;
+/// A statement of an outer loop may be left out if it runs once in so many iterations, or less often.
+const LEAST_ITERATIONS_PER_OMISSION: f64 = 100.0;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
@@ -137,7 +139,19 @@ impl Walk<'_> {
                 true
             }
         });
+        let is_strided = |it: &&Use| {
+            let base = &it.reference.place.base;
+            let name = base.name.rsplit('.').next().unwrap_or_default();
+            base.bytes.is_none() && self.source.unit.maybe_strided.contains(name)
+        };
+        notes.extend(uses.iter().find(is_strided).map(|it| {
+            format!(
+                "Pointers and assumed-shape arrays, such as {} at line {}, are taken to be contiguous. A section with a stride moves more lines.",
+                it.reference.place.base.name, inner.line
+            )
+        }));
         let nest = Nest {
+            sharing: Sharing::default(),
             loops,
             arrays,
             accesses,
@@ -149,7 +163,8 @@ impl Walk<'_> {
             _ if nest.inner_accesses().next().is_none() => Err(at_inner(Obstacle::NoArrays)),
             ..1.0 => Err(at_inner(Obstacle::Empty)),
             iterations if iterations > MAX_MAGNITUDE as f64 => Err(at_inner(Obstacle::TooLarge)),
-            _ => Ok(nest),
+            _ => flaw(&nest, &around[skipped..])
+                .map_or_else(|| Ok(Nest { sharing: Sharing::of(&nest), ..nest }), Err),
         }
     }
 
@@ -213,6 +228,24 @@ impl Walk<'_> {
     }
 }
 
+/// Why a nest would not do what its source does.
+fn flaw(nest: &Nest, items: &[&LoopItem]) -> Option<Refusal> {
+    items.iter().enumerate().find_map(|(depth, item)| {
+        let omitted = item.body.iter().find_map(|part| match part {
+            Item::Blocked(refusal) => Some(refusal),
+            _ => None,
+        });
+        let matters =
+            |_: &&Refusal| nest.iterations() < LEAST_ITERATIONS_PER_OMISSION * nest.runs_of(depth);
+        omitted.filter(matters).cloned().or_else(|| {
+            let line = item.is_implied.then(|| nest.dependence(depth)).flatten()?;
+            let what =
+                "an assignment whose two sides overlap, for which a compiler may copy an array";
+            Some(Refusal { line, obstacle: Obstacle::Other(what.into()) })
+        })
+    })
+}
+
 /// A loop with the statements of its body, but for those that belong to other loops within it.
 fn own_part(
     item: &LoopItem,
@@ -228,7 +261,7 @@ fn own_part(
             Item::Assignment(assignment) => if is_after { &mut it.after } else { &mut it.before }.push(assignment.clone()),
             Item::Loop(inner) if next.is_some_and(|next| std::ptr::eq(next, &**inner)) => is_after = true,
             Item::Loop(other) => notes.push(format!("The loop at line {} is modelled by itself, though it shares the caches with this one.", other.line)),
-            Item::Blocked(Refusal { line, obstacle }) => notes.push(format!("Line {line} is left out: {obstacle}.")),
+            Item::Blocked(Refusal { line, obstacle }) => notes.push(format!("Line {line} is left out, with its time and traffic: {obstacle}.")),
             Item::Note(note) => notes.push(note.clone()),
         }
     }

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use super::layout::Layout;
 use super::places::Location;
-use super::values::{Held, Known, Number, Value, Whole};
+use super::values::{Held, Known, Number, Place, Value, Whole};
 use super::{Obstacle, Walk};
 use crate::syntax::{Expr, Name, Statement};
-use crate::{Language, Operator, Scalar, Unary};
+use crate::{Affine, Language, Operator, Scalar, Unary};
 
 /// How far up the chain of callers sizes are looked for, and in how many callers of each function.
 const CALLER_LEVELS: usize = 3;
 const MAX_CALLERS: usize = 4;
+const MAX_POWER: i64 = 64;
 
 impl Walk<'_> {
     /// The whole numbers that all calls in the file agree on, by position.
@@ -69,10 +70,20 @@ impl Walk<'_> {
 
     pub(super) fn call(&mut self, name: &Name, arguments: &[Expr]) -> Known<Value> {
         if self.watched.as_ref().is_some_and(|(watched, _)| watched == name) {
-            let passed = arguments
-                .iter()
-                .map(|it| self.whole(it).ok().filter(|it| it.as_constant().is_some()))
-                .collect();
+            let (mut passed, mut places) = (Vec::new(), Vec::<Place>::new());
+            for argument in arguments {
+                passed.push(match self.value(argument) {
+                    Ok(Value::Number(it)) => it.whole.ok().filter(|it| it.as_constant().is_some()),
+                    Ok(Value::Pointer(place)) => {
+                        if places.iter().any(|it| it.beyond(&place) == Some(Affine::default())) {
+                            self.aliasing_calls.insert(name.clone(), argument.line);
+                        }
+                        places.push(place);
+                        None
+                    }
+                    Err(_) => None,
+                });
+            }
             if let Some((_, seen)) = &mut self.watched {
                 seen.push(passed);
             }
@@ -107,7 +118,20 @@ impl Walk<'_> {
                 let product = self.number(left)?.binary(Operator::Multiply, self.number(right)?);
                 Ok(Value::Number(product.binary(Operator::Add, self.number(addend)?)))
             }
-            ("pow" | "powf", [base, exponent]) => self.power(name, base, exponent),
+            ("pow" | "powf", [base, exponent]) => self.power(base, exponent),
+            ("sign" | "dsign" | "isign" | "copysign" | "copysignf", [size, sign]) => {
+                let size = self.number(size)?.unary(Unary::Absolute);
+                let size = self.kept(size)?;
+                let is_negative =
+                    self.number(sign)?.binary(Operator::Less, Whole::constant(0).into());
+                let negated = size.clone().unary(Unary::Negate);
+                Ok(Value::Number(Number::select(
+                    is_negative.term,
+                    Err(Obstacle::NotLinear),
+                    negated,
+                    size,
+                )))
+            }
             _ => Err(Obstacle::Call(name.clone())),
         }
     }
@@ -118,10 +142,11 @@ impl Walk<'_> {
         arguments[1..].iter().take(100).try_fold(first, next).map(Value::Number)
     }
 
-    /// Compilers multiply small whole powers out.
-    fn power(&mut self, name: &Name, base: &Expr, exponent: &Expr) -> Known<Value> {
-        let (base, exponent) =
-            (self.number(base)?, self.whole(exponent).ok().and_then(|it| it.as_constant()));
+    /// Compilers multiply whole powers out: those that round alike, Fortran's with an exponent of
+    /// integer type, and any where the flags allow it.
+    fn power(&mut self, base: &Expr, exponent: &Expr) -> Known<Value> {
+        let (base, given) = (self.number(base)?, self.number(exponent)?);
+        let exponent = given.whole.as_ref().ok().and_then(Whole::as_constant);
         if let Some((whole, exponent)) = base
             .whole
             .as_ref()
@@ -136,15 +161,31 @@ impl Walk<'_> {
                 return Ok(Value::Number(raised.into()));
             }
         }
-        let Some(exponent @ 1..=4) = exponent else { return Err(Obstacle::Call(name.clone())) };
+        let is_fast = self.source.dialect.is_fast;
+        if is_fast && given.constant() == Some(0.5) {
+            return Ok(Value::Number(base.unary(Unary::SquareRoot)));
+        }
+        let is_free =
+            is_fast || self.source.language != Language::C && !given.term.scalar.is_real();
+        let multiplied = if is_free { -MAX_POWER..=MAX_POWER } else { -1..=2 };
+        let Some(exponent) = exponent.filter(|it| multiplied.contains(it)) else {
+            return Err(Obstacle::Other("a power that the compiler makes a call to pow".into()));
+        };
+        let one = Number::from(Whole::constant(1)).converted(base.term.scalar);
+        let Some(bits) = exponent.abs().checked_ilog2() else { return Ok(Value::Number(one)) };
         let base = self.kept(base)?;
-        let times = |left: Number, right: &Number| left.binary(Operator::Multiply, right.clone());
-        Ok(Value::Number(match exponent {
-            4 => {
-                let square = self.kept(times(base.clone(), &base))?;
-                times(square.clone(), &square)
+        let mut product = base.clone();
+        for bit in (0..bits).rev() {
+            let root = if bit + 1 == bits { product } else { self.kept(product)? };
+            product = root.clone().binary(Operator::Multiply, root);
+            if exponent.abs() >> bit & 1 != 0 {
+                product = product.binary(Operator::Multiply, base.clone());
             }
-            _ => (1..exponent).fold(base.clone(), |product, _| times(product, &base)),
+        }
+        Ok(Value::Number(if exponent < 0 {
+            one.binary(Operator::Divide, product)
+        } else {
+            product
         }))
     }
 

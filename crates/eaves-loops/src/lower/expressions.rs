@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use super::places::Location;
 use super::values::{Held, Known, Number, Place, Value, Whole};
-use super::{MAX_STEPS, Obstacle, Walk};
+use super::{Item, MAX_STEPS, Obstacle, Walk};
 use crate::syntax::{Expr, Form, MAX_NESTING, Type};
 use crate::{Affine, Operator, Unary};
 
@@ -89,7 +89,8 @@ impl Walk<'_> {
             Form::Address(target) => return self.address(target),
             Form::Negate(operand) => self.number(operand)?.unary(Unary::Negate),
             Form::Binary(operator, left, right) => {
-                return combine(self.value(left)?, *operator, self.value(right)?);
+                let (left, right) = (self.value(left)?, self.value(right)?);
+                return self.combine(left, *operator, right);
             }
             Form::Select(parts) => return self.select(parts),
             Form::Call(name, arguments) => return self.call(name, arguments),
@@ -126,12 +127,19 @@ impl Walk<'_> {
     }
 
     fn select(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Known<Value> {
-        let condition = self.condition(condition)?;
+        let (line, condition) = (condition.line, self.condition(condition)?);
         if let Some(holds) = condition.as_constant() {
             return self.value(if holds { then } else { otherwise });
         }
         let (then, otherwise) = (self.number(then)?, self.number(otherwise)?);
         let whole = condition.pick(&then.whole, &otherwise.whole);
+        if let Err(Obstacle::MissingSize(name)) = &condition.number.whole
+            && whole.is_err()
+        {
+            self.items.push(Item::Note(format!(
+                "Both choices at line {line} are counted; -D {name}=… would decide between them."
+            )));
+        }
         Ok(Value::Number(Number::select(condition.number.term, whole, then, otherwise)))
     }
 
@@ -158,7 +166,7 @@ impl Walk<'_> {
         let location = self.location(target)?;
         let old = operator.map(|_| self.read(&location)).transpose()?;
         if let Some((operator, old)) = operator.zip(old.clone()) {
-            new = combine(old, operator, new)?;
+            new = self.combine(old, operator, new)?;
         }
         self.write(&location, new.clone(), target.line)?;
         match (old, &location) {
@@ -183,17 +191,25 @@ impl Walk<'_> {
         }?
         .as_constant()
     }
-}
 
-fn combine(left: Value, operator: Operator, right: Value) -> Known<Value> {
-    match (left, operator, right) {
-        (Value::Number(left), _, Value::Number(right)) => {
-            Ok(Value::Number(left.binary(operator, right)))
+    fn combine(&self, left: Value, operator: Operator, right: Value) -> Known<Value> {
+        match (left, operator, right) {
+            (Value::Number(left), Operator::Divide, Value::Number(right))
+                if self.source.dialect.is_fast
+                    && left.term.scalar.is_real()
+                    && right.constant().is_some() =>
+            {
+                let reciprocal = Number::real(1.0, left.term.scalar).binary(operator, right);
+                Ok(Value::Number(left.binary(Operator::Multiply, reciprocal)))
+            }
+            (Value::Number(left), _, Value::Number(right)) => {
+                Ok(Value::Number(left.binary(operator, right)))
+            }
+            (Value::Pointer(place), Operator::Add | Operator::Subtract, Value::Number(by))
+            | (Value::Number(by), Operator::Add, Value::Pointer(place)) => Ok(Value::Pointer(
+                place.shifted(&Whole::constant(0).combine(operator, &by.whole?)?)?,
+            )),
+            _ => Err(pointer_as_number()),
         }
-        (Value::Pointer(place), Operator::Add | Operator::Subtract, Value::Number(by))
-        | (Value::Number(by), Operator::Add, Value::Pointer(place)) => {
-            Ok(Value::Pointer(place.shifted(&Whole::constant(0).combine(operator, &by.whole?)?)?))
-        }
-        _ => Err(pointer_as_number()),
     }
 }

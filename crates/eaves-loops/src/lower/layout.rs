@@ -114,13 +114,14 @@ impl Walk<'_> {
             return Layout::Unknown(format!("{name}, which is not declared here").into());
         };
         let (mut members, mut end, mut alignment) = (Vec::new(), Ok(0), 1);
+        let unnamed = Name::from("an unnamed struct");
         let aligned = |offset: i64, to: i64| (offset + to - 1) / to * to;
         for (member, of_type) in fields {
             let layout = self.layout(of_type);
             alignment = layout.alignment().max(alignment);
             let offset = end.map(|end| aligned(end, layout.alignment()));
             end = offset.clone().and_then(|offset| {
-                layout.check(name)?;
+                layout.check(if name.starts_with("struct at ") { &unnamed } else { name })?;
                 // An array of open size is kept elsewhere. This is about the size of its descriptor.
                 Some(offset + layout.bytes().unwrap_or(64))
                     .filter(|&end| end <= MAX_MAGNITUDE)

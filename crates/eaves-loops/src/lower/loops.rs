@@ -1,7 +1,9 @@
 //! Loops: their bounds, and the variables that move along with them.
 
-use super::values::{Held, Known, Place, Whole};
+use super::counting::effects_of;
+use super::values::{Held, Known, Place, Value, Whole};
 use super::{Item, LoopItem, Obstacle, Walk};
+use crate::sharing::{CLAUSES, clause};
 use crate::syntax::{self, Expr, Form, Statement};
 use crate::{Affine, Loop, MAX_DEPTH, Operator};
 
@@ -17,7 +19,7 @@ struct Counter<'a> {
 }
 
 /// A variable that moves by a constant in each iteration.
-struct Follower {
+pub(super) struct Follower {
     variable: usize,
     start: Held,
     step: i64,
@@ -26,8 +28,41 @@ struct Follower {
 impl Walk<'_> {
     pub(super) fn any_loop(&mut self, it: &syntax::Loop) {
         self.statements(&it.start);
+        let Some(mut obstacle) = self.counted_loop(it, None) else { return };
+        if obstacle == Obstacle::Uncounted {
+            match self.with_counter(it) {
+                Ok(counted) => {
+                    self.counted_loop(&counted, Some(obstacle));
+                    // The test that ends the loop has its effects too.
+                    let last_test = it.condition.iter().filter(|_| !it.tests_after);
+                    return last_test.for_each(|test| self.statements(&effects_of(test)));
+                }
+                Err(why) => obstacle = why,
+            }
+        }
+        let effects = it.condition.iter().flat_map(effects_of);
+        let body = effects.chain(it.body.iter().cloned()).collect();
+        self.counted_loop(&syntax::Loop { body, ..it.clone() }, Some(obstacle));
+    }
+
+    pub(super) fn holdings(&self, variables: &[usize]) -> Vec<Held> {
+        variables.iter().map(|&index| self.variables[index].held.clone()).collect()
+    }
+
+    pub(super) fn restore(&mut self, variables: &[usize], holdings: &[Held]) {
+        for (&index, held) in variables.iter().zip(holdings) {
+            self.variables[index].held = held.clone();
+        }
+    }
+
+    /// A loop whose head does not count is noted only with a reason in `uncounted`. Without one,
+    /// nothing is done, and the obstacle is given back.
+    fn counted_loop(&mut self, it: &syntax::Loop, uncounted: Option<Obstacle>) -> Option<Obstacle> {
         let mut changed = self.changed_by(&it.body);
-        let counter = self.counter(it).filter(|counter| !changed.contains(&counter.variable));
+        let counter = self.counter(it).filter(|counter| {
+            !changed.contains(&counter.variable)
+                && it.condition.iter().all(|test| effects_of(test).is_empty())
+        });
         let others =
             counter.as_ref().map_or(it.advance.iter().collect(), |counter| counter.others.clone());
         let advance: Vec<_> = others.into_iter().cloned().map(Statement::Evaluate).collect();
@@ -36,14 +71,9 @@ impl Walk<'_> {
         changed.dedup();
         let body = [&it.body[..], &advance];
 
-        let on_entry: Vec<Held> =
-            changed.iter().map(|&index| self.variables[index].held.clone()).collect();
-        let restore = |walk: &mut Self| {
-            changed
-                .iter()
-                .zip(&on_entry)
-                .for_each(|(&index, held)| walk.variables[index].held = held.clone())
-        };
+        let on_entry = self.holdings(&changed);
+        let own: Vec<usize> = counter.iter().map(|counter| counter.variable).collect();
+        let start = self.holdings(&own);
         self.depth += 1;
         self.forget_changing(&changed);
         let header = counter
@@ -51,17 +81,28 @@ impl Walk<'_> {
             .ok_or(Obstacle::Uncounted)
             .and_then(|counter| self.header(it, counter));
         self.depth -= 1;
+        let header = match (header, uncounted) {
+            (Err(Obstacle::Uncounted), Some(why)) => Err(why),
+            // A bound may move along with the counter, as in `i < j; i++, j--`.
+            (Err(why @ (Obstacle::Uncounted | Obstacle::Changes(_))), None) => {
+                self.restore(&changed, &on_entry);
+                self.restore(&own, &start);
+                return Some(if it.limit.is_none() { Obstacle::Uncounted } else { why });
+            }
+            (header, _) => header,
+        };
         let counted = counter.as_ref().map(|counter| counter.variable).zip(header.as_ref().ok());
 
         if let Some((variable, (header, sizes))) = counted
             && let Some(values) = self.unrolled_values(it, header, *sizes)
         {
-            restore(self);
+            self.restore(&changed, &on_entry);
             for value in values {
                 self.variables[variable].held = Held::Whole(Ok(Whole::new(value, *sizes)));
                 self.scoped(|walk| body.iter().for_each(|part| walk.statements(part)));
             }
-            return self.forget_changing(&[variable]);
+            self.forget_changing(&[variable]);
+            return None;
         }
 
         // A condition around the loop is no part of its work.
@@ -72,7 +113,9 @@ impl Walk<'_> {
             (_, Some((_, (header, _)))) => {
                 followers = self.followers(body, &changed, &on_entry);
                 self.forget_changing(&changed);
-                followers.retain(|follower| self.set_follower(follower, header).is_some());
+                followers.retain(|follower| {
+                    matches!(&header.first[..], [first] if self.set_follower(follower, first, header.step).is_some())
+                });
             }
             (Some(counter), None) => {
                 self.forget(counter.variable, header.clone().err().unwrap_or(Obstacle::Uncounted))
@@ -107,11 +150,20 @@ impl Walk<'_> {
         let sizes = header.as_ref().map_or(0, |(_, sizes)| *sizes);
         let header = header.map(|(header, _)| header);
         self.items.push(Item::Loop(
-            LoopItem { header, sizes, line: it.line, last_line: it.last_line, body }.into(),
+            LoopItem {
+                header,
+                sizes,
+                line: it.line,
+                last_line: it.last_line,
+                is_implied: it.is_implied,
+                body,
+            }
+            .into(),
         ));
+        None
     }
 
-    fn forget_changing(&mut self, variables: &[usize]) {
+    pub(super) fn forget_changing(&mut self, variables: &[usize]) {
         for &index in variables {
             self.forget(index, Obstacle::Changes(self.variables[index].name.clone()));
         }
@@ -175,7 +227,7 @@ impl Walk<'_> {
             first: first.bounds_of(step < 0)?.to_vec(),
             last: last.bounds_of(step > 0)?.to_vec(),
             step,
-            pragmas: it.pragmas.clone(),
+            pragmas: it.pragmas.iter().map(|pragma| self.with_numbers(pragma)).collect(),
             before: Vec::new(),
             after: Vec::new(),
         };
@@ -193,6 +245,22 @@ impl Walk<'_> {
         Ok((header, (first.sizes | last.sizes | stride.sizes) & !named))
     }
 
+    /// A directive with the values of the names in its clauses, where they are known.
+    fn with_numbers(&mut self, pragma: &str) -> String {
+        let mut done = pragma.to_owned();
+        for argument in CLAUSES.into_iter().filter_map(|name| clause(pragma, name)) {
+            let name = argument.rsplit(',').next().unwrap_or(argument).trim();
+            let is_known =
+                self.find(name).is_some() || self.source.unit.constants.contains_key(name);
+            if is_known && let Ok(value) = self.whole(&Expr::new(Form::Name(name.into()), 0)) {
+                let value = value.as_constant().map_or(name.to_owned(), |it| it.to_string());
+                let start = &argument[..argument.len() - name.len()];
+                done = done.replace(argument, &format!("{start}{value}"));
+            }
+        }
+        done
+    }
+
     /// The last value for which a condition holds.
     fn limit(&mut self, condition: &Expr, depth: usize, step: i64) -> Known<Whole> {
         let Form::Binary(operator, left, right) = &condition.form else {
@@ -204,14 +272,18 @@ impl Walk<'_> {
                 .limit(left, depth, step)?
                 .combine(tighter, &self.limit(right, depth, step)?);
         }
-        let (left, right) = (self.whole(left)?, self.whole(right)?);
+        let (Value::Number(left), Value::Number(right)) = (self.value(left)?, self.value(right)?)
+        else {
+            return Err(Obstacle::Uncounted);
+        };
+        let (left, right) = (left.whole?, right.whole?);
         let counts = |side: &Whole| side.affine().is_ok_and(|it| it.factors[depth] == 1);
         let (own, bound, direction) =
             if counts(&left) { (left, right, 1) } else { (right, left, -1) };
         let is_strict = match (operator, direction * step.signum()) {
             (Operator::Less, 1) | (Operator::Greater, -1) => true,
             (Operator::LessOrEqual, 1) | (Operator::GreaterOrEqual, -1) => false,
-            (Operator::Unequal, _) if step.abs() == 1 => true,
+            (Operator::Unequal, _) => true,
             _ => return Err(Obstacle::Uncounted),
         };
         let beside = own.combine(Operator::Subtract, &Whole::new(Affine::variable(depth), 0))?;
@@ -227,7 +299,8 @@ impl Walk<'_> {
             .enumerate()
             .any(|(bit, size)| sizes >> bit & 1 != 0 && self.given.contains_key(&size.0));
         let trips = fixed_trips(header)
-            .filter(|trips| (1..=MOST_UNROLLED).contains(trips) && self.depth > 0 && !is_given)?;
+            .filter(|trips| (1..=MOST_UNROLLED).contains(trips) && !is_given)
+            .filter(|_| self.depth > 0 || it.is_implied)?;
         // Within it there may only be loops with literal bounds that are as short, as in a 3×3 filter.
         let mut inner_trips = 1;
         syntax::visit_statements(&it.body, &mut |statement| {
@@ -258,7 +331,7 @@ impl Walk<'_> {
     }
 
     /// Tries the body once, and sees which of the variables that it increments move by a constant.
-    fn followers(
+    pub(super) fn followers(
         &mut self,
         body: [&[Statement]; 2],
         changed: &[usize],
@@ -290,10 +363,14 @@ impl Walk<'_> {
     }
 
     /// Gives it the value that it has at the start of any iteration.
-    fn set_follower(&mut self, follower: &Follower, header: &Loop) -> Option<()> {
-        let ([first], 0) = (&header.first[..], follower.step % header.step) else { return None };
-        let by =
-            Affine::variable(self.depth - 1).plus(first, -1)?.times(follower.step / header.step)?;
+    pub(super) fn set_follower(
+        &mut self,
+        follower: &Follower,
+        first: &Affine,
+        step: i64,
+    ) -> Option<()> {
+        let pace = (follower.step % step == 0).then_some(follower.step / step)?;
+        let by = Affine::variable(self.depth - 1).plus(first, -1)?.times(pace)?;
         self.variables[follower.variable].held = moved(&follower.start, &by)?;
         Some(())
     }

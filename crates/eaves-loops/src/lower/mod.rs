@@ -6,6 +6,7 @@
 mod arithmetic;
 mod assemble;
 mod calls;
+mod counting;
 mod expressions;
 mod layout;
 mod loops;
@@ -41,6 +42,7 @@ struct LoopItem {
     sizes: u64,
     line: u32,
     last_line: u32,
+    is_implied: bool,
     body: Vec<Item>,
 }
 
@@ -74,6 +76,8 @@ struct Walk<'a> {
     guard: Option<Term>,
     /// A function, and the arguments of each call to it so far.
     watched: Option<(Name, Vec<Vec<Option<Whole>>>)>,
+    /// The line of a call that passes one array twice, by the function that is called.
+    aliasing_calls: HashMap<Name, u32>,
     steps: usize,
     nesting: usize,
 }
@@ -91,6 +95,7 @@ pub(crate) fn nests(source: &Source, function: usize, given: &Sizes) -> Vec<Foun
         depth: 0,
         guard: None,
         watched: None,
+        aliasing_calls: HashMap::new(),
         steps: 0,
         nesting: 0,
     };
@@ -98,5 +103,11 @@ pub(crate) fn nests(source: &Source, function: usize, given: &Sizes) -> Vec<Foun
     walk.function(function, &arguments);
     let mut found = Vec::new();
     walk.gather(&walk.items, &mut Vec::new(), &mut found);
+    if let Some(line) = walk.aliasing_calls.get(&source.unit.functions[function].name) {
+        let note = format!(
+            "The call at line {line} passes one array twice. Here each parameter is an array of its own, which may overstate the traffic."
+        );
+        found.iter_mut().flat_map(|it| &mut it.nest).for_each(|nest| nest.notes.push(note.clone()));
+    }
     found
 }

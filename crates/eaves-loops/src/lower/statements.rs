@@ -119,19 +119,13 @@ impl Walk<'_> {
         };
         let guard_items = self.items.len();
         let changed = [self.changed_by(then), self.changed_by(otherwise)].concat();
-        let holdings = |walk: &Self| {
-            changed.iter().map(|&index| walk.variables[index].held.clone()).collect::<Vec<_>>()
-        };
-        let before = holdings(self);
+        let before = self.holdings(&changed);
         let [after_then, after_otherwise] =
             [(then, &guards[0]), (otherwise, &guards[1])].map(|(part, guard)| {
-                changed
-                    .iter()
-                    .zip(&before)
-                    .for_each(|(&index, held)| self.variables[index].held = held.clone());
+                self.restore(&changed, &before);
                 self.guard.clone_from(guard);
                 self.statements(part);
-                holdings(self)
+                self.holdings(&changed)
             });
         self.guard = outer;
 

@@ -113,6 +113,20 @@ impl Whole {
             }
             (Operator::Multiply, Some(factor), _) => other.times(factor)?,
             (Operator::Multiply, _, Some(factor)) => self.times(factor)?,
+            (Operator::Divide, _, Some(1)) => self.clone(),
+            (Operator::Divide, _, Some(divisor)) => {
+                let Affine { factors, constant } = self.affine()?;
+                if factors.iter().chain([&constant]).any(|it| it % divisor != 0) {
+                    return Err(Obstacle::NotLinear);
+                }
+                Self::new(
+                    Affine {
+                        factors: factors.map(|it| it / divisor),
+                        constant: constant / divisor,
+                    },
+                    0,
+                )
+            }
             (Operator::ShiftLeft, _, Some(bits @ 0..56)) => self.times(1 << bits)?,
             (Operator::Subtract, ..) => return self.combine(Operator::Add, &other.times(-1)?),
             (Operator::Add, ..) => {

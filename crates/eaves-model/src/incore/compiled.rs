@@ -6,9 +6,9 @@ use eaves_loops::Nest;
 use eaves_loops::lift::lift;
 use eaves_machine::Architecture;
 
-use super::counted::Table;
+use super::counted::{Table, outer_ports};
 use super::recurrence::recurrence;
-use super::{InCore, Origin, Port, assembly, mca};
+use super::{InCore, Origin, Port, assembly, mca, straddling};
 use crate::toolchain::{self, Toolchain};
 use crate::{Processor, Work};
 
@@ -57,13 +57,20 @@ pub fn analyse(
                 file.file_name().unwrap_or_default().to_string_lossy(),
                 nest.inner().line..=nest.inner().last_line,
             );
-            assembly::main_loop(listing, toolchain.architecture, &file, &lines, nest)?
+            assembly::main_loop(listing, toolchain.architecture, &file, &lines, nest, work)?
         }
         Code::Lifted => {
             let lifted = lift(nest, toolchain.language);
             let (mut command, file) = toolchain.command_for(&lifted, scratch.path())?;
             let listing = toolchain::run(command.args(TO_LISTING))?;
-            assembly::main_loop(&listing, toolchain.architecture, file, &lifted.inner_lines, nest)?
+            assembly::main_loop(
+                &listing,
+                toolchain.architecture,
+                file,
+                &lifted.inner_lines,
+                nest,
+                work,
+            )?
         }
     };
 
@@ -97,19 +104,36 @@ pub fn analyse(
         cycles: cycles * per_unit,
         loads: probed.pressure.iter().any(|it| it.0 == *name),
     };
-    let ports = report
+    let mut ports: Vec<Port> = report
         .pressure
         .iter()
         .chain([&("dispatch".to_owned(), report.dispatch)])
         .map(port)
         .collect();
     let table = Table { processor, precision: work.precision };
+    let lanes = found.lanes(work.precision.bytes() as u32);
+    let is_inner = found.depth + 1 == nest.loops.len();
+    let turns = |operation: &str, writes: bool| {
+        let row = table.best(operation, lanes)?;
+        let bytes = u64::from(row.lanes) * work.precision.bytes() as u64;
+        let share = straddling::share(nest, writes, bytes, processor.line_bytes);
+        Some((found.accesses(writes, bytes) * (1.0 + share) * per_unit / row.per_cycle, share))
+    };
+    let [reading, writing] = [turns("load", false), turns("store", true)];
+    for (name, turns, loads) in [("loads", reading, true), ("stores", writing, with_stores)] {
+        let straddling = turns.filter(|&(_, share)| share > 0.0 && is_inner);
+        ports.extend(straddling.map(|(cycles, _)| Port {
+            name: format!("unaligned {name}"),
+            cycles,
+            loads,
+        }));
+    }
     // A value that the next iteration loads again is not seen in the registers.
     let through_memory =
         recurrence(nest, &|operation| table.latency(operation).filter(|_| operation != "fma"))
             * f64::from(work.unit);
     let in_registers = found.dependency(&reports[2].latencies, probed.latencies[0]) * per_unit;
-    let dependency = if in_registers > 0.0 { in_registers } else { through_memory };
+    let dependency = if in_registers > 0.0 || !is_inner { in_registers } else { through_memory };
 
     let what = if matches!(code, Code::Lifted) { "the nest by itself" } else { "the file" };
     let method = format!(
@@ -118,11 +142,24 @@ pub fn analyse(
         text.len(),
         found.iterations
     );
-    let lanes = found.lanes(work.precision.bytes() as u32);
     let mut in_core = InCore {
+        reading: reading.map(|(cycles, _)| cycles),
         assembly: text,
+        has_outer_loop: !is_inner,
         ..InCore::from_ports(ports, Some(dependency), Origin::LlvmMca, method, lanes)
     };
+    if !is_inner {
+        let line = nest.loops[found.depth + 1].line;
+        in_core.notes.push(format!(
+            "The compiler wrote the loop at line {line} out, so the one around it was analysed."
+        ));
+    }
+    match outer_ports(nest, work, processor, found.depth) {
+        Ok(outer) => in_core.add_outer(&outer),
+        Err(why) => in_core
+            .notes
+            .push(format!("The arithmetic of the outer loops is left out, since {why}.")),
+    }
     if lanes == 1 {
         in_core.notes.push("The compiler did not vectorise this loop.".into());
     }

@@ -5,11 +5,13 @@ use eaves_machine::{Instruction, Precision};
 
 use super::recurrence::{is_reduction, recurrence};
 use super::{InCore, Origin, Port};
-use crate::work::moving_accesses;
+use crate::work::{divides_by_constant, moving_accesses};
 use crate::{Processor, Work};
 
 /// Where adds beside FMAs raise the peak by this much, they have units of their own.
 const OWN_ADDERS: f64 = 1.15;
+/// A statement that runs less often than this for each iteration makes no difference.
+const LEAST_OUTER_SHARE: f64 = 1e-3;
 
 /// The instructions of one precision.
 pub(super) struct Table<'a> {
@@ -27,7 +29,7 @@ impl Table<'_> {
     }
 
     /// The row that does the most elements per cycle with no more than so many lanes.
-    fn best(&self, operation: &str, most_lanes: u32) -> Option<&Instruction> {
+    pub fn best(&self, operation: &str, most_lanes: u32) -> Option<&Instruction> {
         let elements = |row: &Instruction| row.per_cycle * f64::from(row.lanes);
         self.rows(operation)
             .filter(|row| row.lanes <= most_lanes)
@@ -49,6 +51,22 @@ impl Table<'_> {
         }
     }
 
+    /// The cycles of the adders, the multipliers and the divider, for some work done so often.
+    fn arithmetic(&self, work: &Work, times: f64, most_lanes: u32) -> Result<[f64; 3], String> {
+        let cycles =
+            |operation, count: u32| self.cycles(operation, f64::from(count) * times, most_lanes);
+        let fused = if self.rows("fma").next().is_some() { work.fusable } else { 0 };
+        let adders = cycles("add", work.adds - fused)?;
+        let sharing_adds = if self.has_own_adders() || adders == 0.0 {
+            0.0
+        } else {
+            cycles("fma", work.adds - fused)?.min(adders)
+        };
+        let multipliers =
+            cycles("mul", work.multiplies - fused)? + cycles("fma", fused)? + sharing_adds;
+        Ok([adders, multipliers, cycles("div", work.divides)? + cycles("sqrt", work.roots)?])
+    }
+
     fn has_own_adders(&self) -> bool {
         let peak = |mix: &str| {
             let rows =
@@ -62,6 +80,43 @@ impl Table<'_> {
     }
 }
 
+/// From the cycles of the adders, the multipliers, the divider, the stores and the loads.
+fn ports(cycles: [f64; 5], processor: &Processor) -> Vec<Port> {
+    let with_stores = processor.transfer(0).is_some_and(|row| row.with_stores);
+    let names = [
+        ("add", false),
+        ("multiply", false),
+        ("divide", false),
+        ("store", with_stores),
+        ("load", true),
+    ];
+    let port =
+        |((name, loads), cycles): ((&str, bool), f64)| Port { name: name.into(), cycles, loads };
+    names.into_iter().zip(cycles).map(port).collect()
+}
+
+/// For the statements of the loops around the one at `depth`, as scalar code.
+pub(super) fn outer_ports(
+    nest: &Nest,
+    work: &Work,
+    processor: &Processor,
+    depth: usize,
+) -> Result<Vec<Port>, String> {
+    let mut sums = [0.0; 5];
+    for (share, own) in (0..depth).map(|outer| Work::of_outer(nest, outer)) {
+        if share < LEAST_OUTER_SHARE {
+            continue;
+        }
+        let precision = if own.flops() > 0 { own.precision } else { work.precision };
+        let (table, times) = (Table { processor, precision }, share * f64::from(work.unit));
+        let moves = |operation, count: u32| table.cycles(operation, f64::from(count) * times, 1);
+        let moved = [moves("store", own.stores)?, moves("load", own.loads)?];
+        let all = table.arithmetic(&own, times, 1)?.into_iter().chain(moved);
+        sums.iter_mut().zip(all).for_each(|(sum, cycles)| *sum += cycles);
+    }
+    Ok(ports(sums, processor))
+}
+
 /// Fails with the cause and its remedy.
 pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCore, String> {
     let (table, unit) = (Table { processor, precision: work.precision }, f64::from(work.unit));
@@ -70,19 +125,7 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
         return Err("the iterations depend on each other, and the machine file has no latencies; give --incore OL,NOL".into());
     }
     let most_lanes = if chain > 0.0 { 1 } else { u32::MAX };
-    let cycles =
-        |operation, count: u32| table.cycles(operation, f64::from(count) * unit, most_lanes);
-
-    let fused = if table.rows("fma").next().is_some() { work.fusable } else { 0 };
-    let adders = cycles("add", work.adds - fused)?;
-    let sharing_adds = if table.has_own_adders() || adders == 0.0 {
-        0.0
-    } else {
-        cycles("fma", work.adds - fused)?.min(adders)
-    };
-    let multipliers =
-        cycles("mul", work.multiplies - fused)? + cycles("fma", fused)? + sharing_adds;
-    let divider = cycles("div", work.divides)? + cycles("sqrt", work.roots)?;
+    let [adders, multipliers, divider] = table.arithmetic(work, unit, most_lanes)?;
 
     let moving = moving_accesses(nest);
     let access_cycles = |access: &Access| {
@@ -119,30 +162,28 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
     } else {
         0.0
     };
-    let ports = [
-        ("add", adders, false),
-        ("multiply", multipliers, false),
-        ("divide", divider, false),
-        ("store", stores, with_stores),
-        ("load", loads.max(shared), true),
-    ];
-    let ports = ports.into_iter().filter(|port| port.1 > 0.0).map(|(name, cycles, loads)| Port {
-        name: name.into(),
-        cycles,
-        loads,
-    });
+    let mut ports = ports([adders, multipliers, divider, stores, loads.max(shared)], processor);
+    let outer = outer_ports(nest, work, processor, nest.loops.len() - 1)?;
+    ports.iter_mut().zip(outer).for_each(|(port, outer)| port.cycles += outer.cycles);
+    ports.retain(|port| port.cycles > 0.0);
     let row = table.best("add", most_lanes);
     let method = format!(
         "operation counts, for ideal {} code",
         row.map_or("vector", |row| if row.isa == "any" { "vector" } else { &row.isa })
     );
     let mut in_core = InCore::from_ports(
-        ports.collect(),
+        ports,
         Some(chain * unit),
         Origin::Counts,
         method,
         row.map_or(1, |row| row.lanes),
     );
+    in_core.reading = Some(loads);
+    if let Some(line) =
+        nest.inner().before.iter().find(|it| divides_by_constant(nest, &it.value)).map(|it| it.line)
+    {
+        in_core.notes.push(format!("The divisor at line {line} does not change. It is charged as a division, which -ffast-math would make a product."));
+    }
     if nest.inner().before.iter().any(|it| it.value.scalar.is_real() && is_reduction(nest, it)) {
         in_core.notes.push("The sum is taken to be split into independent parts, which a compiler does only when told that it may.".into());
     }

@@ -5,6 +5,7 @@ mod compiled;
 mod counted;
 mod mca;
 mod recurrence;
+mod straddling;
 
 use serde::Serialize;
 
@@ -18,6 +19,9 @@ pub struct InCore {
     pub overlap: f64,
     /// The loads.
     pub non_overlap: f64,
+    /// Of that, what L1 spends on reading, where that is known.
+    #[serde(skip)]
+    pub reading: Option<f64>,
     /// The longest chain that is carried from iteration to iteration, where that is known.
     pub dependency: Option<f64>,
     pub ports: Vec<Port>,
@@ -27,6 +31,9 @@ pub struct InCore {
     /// The iterations that are done as one vector.
     #[serde(skip)]
     pub lanes: u32,
+    /// Whether the innermost loop was written out, and so analysed with all that is around it.
+    #[serde(skip)]
+    pub has_outer_loop: bool,
     /// The loop that was analysed.
     pub assembly: Vec<String>,
     #[serde(skip)]
@@ -55,6 +62,8 @@ impl InCore {
         Self {
             overlap,
             non_overlap,
+            reading: None,
+            has_outer_loop: false,
             dependency: None,
             ports,
             origin: Origin::Given,
@@ -63,6 +72,16 @@ impl InCore {
             assembly,
             notes,
         }
+    }
+
+    /// Which of llvm-mca's ports they use is not known, so their time is added, but for the divider's.
+    fn add_outer(&mut self, ports: &[Port]) {
+        let cycles = |is_it: &dyn Fn(&Port) -> bool| {
+            ports.iter().filter(|it| is_it(it)).map(|it| it.cycles).fold(0.0, f64::max)
+        };
+        self.overlap += cycles(&|it| !it.loads && it.name != "divide");
+        self.overlap = self.overlap.max(cycles(&|it| it.name == "divide"));
+        self.non_overlap += cycles(&|it| it.loads);
     }
 
     fn from_ports(

@@ -80,7 +80,7 @@ impl Clock<'_> {
 
     fn time(&self, term: &Term) -> f64 {
         let held = |target| self.ready.get(&self.key(target)).copied().unwrap_or(0.0);
-        if let Some((product, fused)) = fused_product(self.nest, term)
+        if let Some((product, fused)) = fused_product(self.nest, self.nest.loops.len() - 1, term)
             .zip((self.latency)("fma"))
             .filter(|_| term.scalar.is_real())
         {

@@ -3,11 +3,12 @@
 //! A line that is used again after some iterations of a loop is still cached if all that those
 //! iterations touch fits. Each further iteration then loads only what it adds to their footprint.
 
+use super::crowding::Sets;
 use super::footprint::{Group, Member, Shape, Window};
 use super::{Lines, Origin};
 use crate::Processor;
 
-/// Halos and partial lines count only where they add more than this. So a large domain gets the
+/// Halos, partial lines and conflicts count only where they add more than this. So a large domain gets the
 /// whole numbers of the literature, and a small block its true cost.
 const EDGE_SHARE: f64 = 0.05;
 /// How many distances of reuse are tried in one loop.
@@ -46,8 +47,12 @@ impl Shape {
         (0..self.trips.len()).rev().flat_map(along).chain([Reuse::Everything]).collect()
     }
 
+    pub(super) fn window(&self, reuse: Reuse) -> Window {
+        if let Reuse::Along(window) = reuse { window } else { self.whole() }
+    }
+
     pub fn needs(&self, reuse: Reuse, sharers: u32) -> f64 {
-        self.bytes(if let Reuse::Along(window) = reuse { window } else { self.whole() }, sharers)
+        self.bytes(self.window(reuse), sharers)
     }
 
     /// The lines that some members bring in per iteration of the innermost loop.
@@ -79,22 +84,36 @@ impl Shape {
         one.map_or(0.0, |one| (rate / one).round() * finest as f64 / self.line as f64)
     }
 
+    /// Loaded and written back by one group, per iteration and thread: with edges, and without.
+    pub(super) fn moved_by(
+        &self,
+        group: &Group,
+        reuse: Reuse,
+        sharers: u32,
+        write_allocate: bool,
+    ) -> [[f64; 2]; 2] {
+        let Reuse::Along(window) = reuse else { return [[0.0; 2]; 2] };
+        let piece = self.in_one_piece(sharers).filter(|_| !group.is_common);
+        let seen = piece.as_ref().unwrap_or(self);
+        let share = if group.is_common { 1.0 / f64::from(sharers) } else { 1.0 };
+        let [inwards, outwards] = [false, true].map(|is_outwards| {
+            let takes_part = |it: &Member| it.writes == is_outwards || it.writes && write_allocate;
+            let members: Vec<Member> = group.members.iter().copied().filter(takes_part).collect();
+            let rate = seen.rate(group, &members, window);
+            [rate, seen.rate_without_edges(group, &members, window, rate)]
+        });
+        [0, 1].map(|kind| [share * inwards[kind], share * outwards[kind]])
+    }
+
     /// Loaded and written back, per iteration and thread, and whether edges were counted.
     pub fn moved(&self, reuse: Reuse, sharers: u32, write_allocate: bool) -> ([f64; 2], bool) {
-        let Reuse::Along(window) = reuse else { return ([0.0; 2], false) };
-        let (mut exact, mut plain) = ([0.0; 2], [0.0; 2]);
-        for group in &self.groups {
-            let share = if group.is_common { 1.0 / f64::from(sharers) } else { 1.0 };
-            for (direction, is_outwards) in [false, true].into_iter().enumerate() {
-                let takes_part =
-                    |it: &Member| it.writes == is_outwards || it.writes && write_allocate;
-                let members: Vec<Member> =
-                    group.members.iter().copied().filter(takes_part).collect();
-                let rate = self.rate(group, &members, window);
-                exact[direction] += share * rate;
-                plain[direction] += share * self.rate_without_edges(group, &members, window, rate);
-            }
-        }
+        let all: Vec<_> = self
+            .groups
+            .iter()
+            .map(|it| self.moved_by(it, reuse, sharers, write_allocate))
+            .collect();
+        let [exact, plain] = [0, 1]
+            .map(|kind| [0, 1].map(|way| all.iter().fold(0.0, |sum, it| sum + it[kind][way])));
         let has_edges =
             (exact[0] + exact[1] - plain[0] - plain[1]).abs() > EDGE_SHARE * (plain[0] + plain[1]);
         (if has_edges { exact } else { plain }, has_edges)
@@ -109,17 +128,32 @@ impl Shape {
                 (processor.sharers(index, cores), processor.capacity(index, cores));
             let held = reuses
                 .iter()
-                .rfind(|&&reuse| part.needs(reuse, sharers) <= capacity)
-                .unwrap_or(&reuses[0]);
-            let (moved, has_edges) = part.moved(*held, sharers, cache.write_allocate);
-            let [loaded, written] = moved.map(|lines| lines * f64::from(unit));
+                .rposition(|&reuse| part.needs(reuse, sharers) <= capacity)
+                .unwrap_or(0);
+            let (moved, has_edges) = part.moved(reuses[held], sharers, cache.write_allocate);
+            let conflicts = cache
+                .ways
+                .map(|ways| {
+                    part.conflicts(
+                        &reuses[..=held],
+                        Sets { capacity, ways, sharers },
+                        cache.write_allocate,
+                    )
+                })
+                .filter(|extra| extra[0] + extra[1] > EDGE_SHARE * (moved[0] + moved[1]));
+            let [loaded, written] = [0, 1]
+                .map(|way| (moved[way] + conflicts.unwrap_or_default()[way]) * f64::from(unit));
             let feeds_victim = processor.caches.get(index + 1).is_some_and(|next| next.victim);
             let victims = if feeds_victim { (loaded - written).max(0.0) } else { 0.0 };
             Lines {
                 loaded,
                 written,
                 victims,
-                origin: if has_edges { Origin::AnalyticWithEdges } else { Origin::Analytic },
+                origin: match (conflicts, has_edges) {
+                    (Some(_), _) => Origin::AnalyticWithConflicts,
+                    (_, true) => Origin::AnalyticWithEdges,
+                    _ => Origin::Analytic,
+                },
             }
         };
         processor.caches.iter().enumerate().map(link).collect()

@@ -7,6 +7,7 @@ use eaves_machine::Level;
 use serde::Serialize;
 
 use super::analytic::Reuse;
+use super::crowding::Sets;
 use super::footprint::Shape;
 use crate::Processor;
 
@@ -31,6 +32,8 @@ pub struct Condition {
 pub struct InLevel {
     pub level: Level,
     pub holds: bool,
+    /// It holds by its size, but a stride reaches so few sets that lines are lost.
+    pub is_crowded: bool,
     /// Of all the threads that share the cache.
     pub needed_bytes: f64,
     pub capacity_bytes: f64,
@@ -96,6 +99,11 @@ pub fn conditions(
             InLevel {
                 level: processor.level(index),
                 holds,
+                is_crowded: holds
+                    && processor.caches[index].ways.is_some_and(|ways| {
+                        let sets = Sets { capacity: capacity_bytes, ways, sharers };
+                        shape.crowding(reuse, sets).iter().any(|&lost| lost > LEAST_GAIN)
+                    }),
                 needed_bytes,
                 capacity_bytes,
                 holds_up_to: sizes.iter().take(MAX_VARIED).filter_map(limit).collect(),

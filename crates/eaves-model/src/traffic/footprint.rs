@@ -3,7 +3,7 @@
 //! Accesses to one array that move alike form a group. Over some iterations each sweeps a box, and
 //! the group's footprint is the volume of the union of its boxes.
 
-use eaves_loops::{Affine, Nest, gcd};
+use eaves_loops::{Nest, gcd};
 
 /// So many iterations of one loop, each with the whole of the loops within it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,6 +41,10 @@ pub struct Shape {
     pub array_lines: Vec<f64>,
     pub line: i64,
     shared_depth: usize,
+    collapsed: usize,
+    /// The trips of the shared loop that a thread gets at a time, if not one part.
+    chunk: Option<f64>,
+    threads: u32,
 }
 
 /// From a start to an end, in each dimension.
@@ -48,31 +52,16 @@ type Block = Vec<(f64, f64)>;
 
 impl Shape {
     pub fn of(nest: &Nest, line_bytes: u64) -> Self {
-        let mut middle = Vec::new();
-        for it in &nest.loops {
-            middle.push(
-                it.start(&middle)
-                    .at(&middle)
-                    .saturating_add((it.trips(&middle).max(1) - 1) / 2 * it.step),
-            );
-        }
+        let middle = nest.middle();
         let within: Vec<f64> = (0..=middle.len())
             .map(|depth| nest.iterations_within(&middle[..depth]).max(1.0))
             .collect();
-        let shared_depth = nest.shared_depth();
+        let shared_depth = nest.sharing.depth;
 
         let mut groups: Vec<Group> = Vec::new();
         let mut directions = Vec::new();
         for access in &nest.accesses {
-            // In terms of each loop's count from 0, in place of its variable.
-            let by_count =
-                nest.loops.iter().enumerate().rev().fold(access.offset, |offset, (depth, it)| {
-                    let variable =
-                        it.start(&middle[..depth]).plus(&Affine::variable(depth), it.step);
-                    variable
-                        .and_then(|variable| offset.substitute(depth, &variable))
-                        .unwrap_or(offset)
-                });
+            let by_count = nest.by_count(access.offset, &middle, 0);
             let key = (access.array, by_count.factors);
             let index = directions.iter().position(|known| *known == key).unwrap_or_else(|| {
                 let strides: Vec<i64> =
@@ -100,14 +89,31 @@ impl Shape {
                 .collect(),
             line: line_bytes as i64,
             shared_depth,
+            collapsed: nest.sharing.collapsed,
+            chunk: nest.sharing.chunk.map(|trips| trips as f64),
+            threads: 1,
         }
     }
 
     /// The part of one of several threads.
     pub fn shared_by(&self, cores: u32) -> Self {
-        let mut part = self.clone();
-        part.trips[self.shared_depth] = (self.trips[self.shared_depth] / f64::from(cores)).max(1.0);
+        let (mut part, mut parts) = (Self { threads: cores, ..self.clone() }, f64::from(cores));
+        for trips in &mut part.trips[self.shared_depth..=self.shared_depth + self.collapsed] {
+            (*trips, parts) = ((*trips / parts).max(1.0), (parts / *trips).max(1.0));
+        }
         part
+    }
+
+    /// What a cache sees in one piece, where the chunks in between go to threads that do not share it.
+    pub(super) fn in_one_piece(&self, sharers: u32) -> Option<Self> {
+        let mut left = self.chunk.filter(|_| sharers < self.threads)? * f64::from(sharers);
+        let mut piece = self.clone();
+        for trips in
+            piece.trips[self.shared_depth..=self.shared_depth + self.collapsed].iter_mut().rev()
+        {
+            (*trips, left) = (trips.min(left), (left / *trips).max(1.0));
+        }
+        Some(piece)
     }
 
     pub fn whole(&self) -> Window {
@@ -125,10 +131,14 @@ impl Shape {
             * self.line as f64
     }
 
-    /// On average over the places in a line at which the window can start.
-    pub fn lines(&self, group: &Group, members: &[Member], window: Window) -> f64 {
-        let members = members.iter().filter(|member| member.depth >= window.depth);
-        let Some(widest) = members.clone().map(|member| member.bytes).max() else { return 0.0 };
+    /// The bytes of the run that a group's elements cover without a gap, the loops that make it, and
+    /// the stride and count of each further dimension.
+    pub(super) fn sweep(
+        &self,
+        group: &Group,
+        widest: i64,
+        window: Window,
+    ) -> (f64, Vec<usize>, Vec<(i64, f64)>) {
         let trips = |depth: usize| {
             if depth == window.depth {
                 window.trips.min(self.trips[depth])
@@ -158,6 +168,14 @@ impl Shape {
                 _ => dimensions.push((stride, trips)),
             }
         }
+        (run, in_run, dimensions)
+    }
+
+    /// On average over the places in a line at which the window can start.
+    pub fn lines(&self, group: &Group, members: &[Member], window: Window) -> f64 {
+        let members = members.iter().filter(|member| member.depth >= window.depth);
+        let Some(widest) = members.clone().map(|member| member.bytes).max() else { return 0.0 };
+        let (run, in_run, dimensions) = self.sweep(group, widest, window);
         let moves_start = |depth: &usize| *depth <= window.depth || !in_run.contains(depth);
         let grain = (0..self.trips.len())
             .filter(moves_start)

@@ -2,6 +2,7 @@
 
 mod analytic;
 mod conditions;
+mod crowding;
 mod footprint;
 mod simulated;
 
@@ -29,6 +30,8 @@ pub enum Origin {
     Analytic,
     /// With the halos and partial lines of short loops.
     AnalyticWithEdges,
+    /// With the misses of a stride that reaches only some sets.
+    AnalyticWithConflicts,
     Simulated,
 }
 

@@ -29,6 +29,8 @@ struct Thread<'a> {
     values: Vec<i64>,
     /// The trips that each open loop has left.
     left: Vec<i64>,
+    /// The trips of the shared loop that follow the present chunk.
+    beyond: i64,
     runs: u32,
 }
 
@@ -71,6 +73,20 @@ impl Thread<'_> {
         }
     }
 
+    /// Passes by some chunks of the shared loop, which is the innermost open one.
+    fn take_chunk(&mut self, passed: i64) {
+        let (depth, chunk) = (self.nest.sharing.depth, self.chunk().unwrap_or(1));
+        self.values[depth] += passed * chunk * self.nest.loops[depth].step;
+        self.left[depth] = chunk.min(self.beyond - passed * chunk);
+        self.beyond -= (passed + 1) * chunk;
+    }
+
+    /// In trips of the shared loop.
+    fn chunk(&self) -> Option<i64> {
+        let sharing = &self.nest.sharing;
+        sharing.chunk.filter(|_| self.share.1 > 1 && sharing.collapsed == 0)
+    }
+
     /// Gives the iterations that it ran, which may be none where loops are empty.
     fn turn(&mut self, traffic: &mut Traffic) -> i64 {
         let mut done = 0;
@@ -78,6 +94,9 @@ impl Thread<'_> {
             let depth = self.values.len();
             match self.left.last() {
                 _ if done >= TURN => break,
+                Some(..=0) if depth == self.nest.sharing.depth + 1 && self.beyond > 0 => {
+                    self.take_chunk(self.share.1 - 1)
+                }
                 Some(..=0) => {
                     (_, _) = (self.values.pop(), self.left.pop());
                     self.advance(1);
@@ -94,14 +113,19 @@ impl Thread<'_> {
                 _ => {
                     self.touch_all(1, traffic);
                     let it = &self.nest.loops[depth];
-                    let (own, of) =
-                        if depth == self.nest.shared_depth() { self.share } else { (0, 1) };
+                    let is_shared = depth == self.nest.sharing.depth;
+                    let is_chunked = is_shared && self.chunk().is_some();
+                    let (own, of) = if is_shared && !is_chunked { self.share } else { (0, 1) };
                     let [from, to] = [own, own + 1].map(|part| {
                         (i128::from(it.trips(&self.values)) * i128::from(part) / i128::from(of))
                             as i64
                     });
                     self.values.push(it.start(&self.values).at(&self.values) + from * it.step);
                     self.left.push(to - from);
+                    if is_chunked {
+                        self.beyond = to;
+                        self.take_chunk(self.share.0);
+                    }
                 }
             }
         }
@@ -152,6 +176,7 @@ pub fn simulate(
             lanes,
             values: Vec::new(),
             left: Vec::new(),
+            beyond: 0,
             runs: 0,
         }
     };

@@ -2,7 +2,7 @@
 
 use eaves_testkit::{need_hardware, need_tool, run};
 
-use crate::{HASWELL, LOOPS, assert_near, command, lines, only_loop};
+use crate::{HASWELL, LOOPS, SHAPES, assert_near, command, lines, only_loop};
 
 #[test]
 fn the_iterations_of_a_compiled_trip_are_found() {
@@ -55,6 +55,66 @@ fn a_plain_sum_waits_for_each_add() {
             (&cycles.into(), &cycles.into())
         );
     }
+}
+
+#[test]
+fn a_loop_that_the_compiler_wrote_out_keeps_its_count() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("llvm-mca");
+    need_tool!("clang");
+    for (compiler, taps) in [("gcc", 9), ("gcc", 12), ("gcc", 16), ("clang", 12), ("clang", 40)] {
+        let it = only_loop(&format!(
+            "{SHAPES} -f filter -D TAPS={taps} {HASWELL} --incore llvm-mca --cc {compiler}"
+        ));
+        let assembly =
+            it["in_core"]["assembly"].as_array().unwrap().iter().filter_map(|it| it.as_str());
+        // Each iteration has one product.
+        let products = assembly.filter(|it| it.starts_with("vfmadd") || it.starts_with("vmul"));
+        let lanes = |it: &str| {
+            if it.contains("sd ") {
+                1
+            } else if it.contains("%ymm") {
+                4
+            } else {
+                2
+            }
+        };
+        let ending = format!("for {} iterations", products.map(lanes).sum::<u32>());
+        assert!(
+            it["in_core"]["method"].as_str().unwrap().ends_with(&ending),
+            "{compiler}: {:#}",
+            it["in_core"]
+        );
+    }
+}
+
+#[test]
+fn what_llvm_mca_cannot_see_is_added() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("llvm-mca");
+    need_tool!("gcc");
+    let in_core = |function: &str| {
+        only_loop(&format!("{SHAPES} -f {function} {HASWELL} --incore llvm-mca --cc gcc"))["in_core"].clone()
+    };
+    // Six vectors for a line, of which two straddle, at two in a cycle.
+    assert_near(&in_core("smooth")["non_overlap"], 4.0, 1e-9);
+    // Two sums that may alias stay in memory: eight times a store, a load and an add of 3 cycles.
+    assert!(in_core("aliased_sums")["dependency"].as_f64().unwrap() >= 8.0 * (1.0 + 4.0 + 3.0));
+}
+
+#[test]
+fn two_cores_run_the_chunks_of_the_schedule() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let ran = crate::model(&format!(
+        "{SHAPES} -f by_rows {HASWELL} --incore counts --cores 2 --validate --json"
+    ));
+    need_hardware!(cores > 1 && !ran.stderr.contains("may use only 1"), "two cores");
+    // Each thread reads both neighbours of every other row: two rows of a for each of b.
+    let it = &ran.succeeded().stdout_json()["loops"][0];
+    let counted = &it["validation"]["counted"]["L1-L2"];
+    assert_near(&counted["lines"], 4.0, if counted["origin"] == "simulated" { 0.15 } else { 2.0 });
+    assert_eq!(it["validation"]["cpus"].as_array().unwrap().len(), 2);
 }
 
 #[test]

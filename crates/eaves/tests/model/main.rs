@@ -11,6 +11,7 @@ use serde_json::Value;
 
 const HASWELL: &str = "--machine haswell-ep-2695v3";
 const LOOPS: &str = "tests/programs/model/loops.c";
+const SHAPES: &str = "tests/programs/model/shapes.c";
 
 fn command(words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_eaves"));

@@ -1,6 +1,6 @@
 //! Choosing loops, refusals, and the forms of the report.
 
-use crate::{HASWELL, LOOPS, lines, model, only_loop};
+use crate::{HASWELL, LOOPS, SHAPES, lines, model, only_loop};
 
 const QUICK: &str = "--incore counts";
 
@@ -38,7 +38,11 @@ fn what_is_not_modelled_is_named_with_its_remedy() {
             && all.contains("eaves report"),
         "{all}"
     );
-    assert!(all.contains("In-core n/a: the machine file has no instruction row for sqrt"), "{all}");
+    let rootless = model(&format!("{LOOPS} -D n=999 --machine thunderx2-cn9980 {QUICK}")).stdout;
+    assert!(
+        rootless.contains("In-core n/a: the machine file has no instruction row for sqrt"),
+        "{rootless}"
+    );
     let none = model(&format!("{LOOPS} -f star -D nn=5 {HASWELL}"));
     assert!(
         none.status == 1
@@ -49,6 +53,23 @@ fn what_is_not_modelled_is_named_with_its_remedy() {
 }
 
 #[test]
+fn cores_help_only_as_far_as_the_loop_allows() {
+    let on = |function: &str, cores| {
+        only_loop(&format!("{SHAPES} -f {function} {HASWELL} --incore 80,1 --cores {cores}"))
+    };
+    for (function, speedup, cause) in
+        [("recurrence", 1.0, "depend on each other"), ("two_threads", 2.0, "asks for 2")]
+    {
+        let it = on(function, 7);
+        crate::assert_near(&it["prediction"]["cycles"], 80.0 / speedup, 1e-9);
+        assert!(it["notes"].to_string().contains(cause), "{it:#}");
+    }
+    let cyclic = model(&format!("{SHAPES} -f cyclic {HASWELL} {QUICK} --cores 2"));
+    assert!(cyclic.status == 1 && cyclic.stdout.contains("at least 8 trips"), "{cyclic:?}");
+    assert_eq!(on("cyclic", 1)["scaling"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn mistakes_are_refused_with_their_cause() {
     for (words, status, cause) in [
         (format!("{LOOPS} {HASWELL} -f stars"), 2, "did you mean star?"),
@@ -56,6 +77,9 @@ fn mistakes_are_refused_with_their_cause() {
         (format!("{LOOPS} {HASWELL} --cores 29"), 2, "more than the 28"),
         (format!("{LOOPS} {HASWELL} --cores 0"), 2, "--cores"),
         (format!("{LOOPS} {HASWELL} -D n 5"), 2, "-D n=5"),
+        (format!("{LOOPS} {HASWELL} -D n=-5"), 2, "-D n=-5 cannot be used"),
+        (format!("{LOOPS} {HASWELL} -D n=3.5"), 2, "-D n=3.5 cannot be used"),
+        (format!("examples/himeno.c {HASWELL} -D N=3.5"), 2, "-D N=3.5 cannot be used"),
         (format!("{LOOPS} {HASWELL} --incore 3"), 2, "such as 43,42"),
         (format!("{LOOPS} {HASWELL} --sweep n=10..20"), 1, "choose one with --line"),
         (format!("{LOOPS} {HASWELL} -f star -D m=1e7 -D n=1e7 --validate {QUICK}"), 1, "memory"),

@@ -49,6 +49,17 @@ fn value(parts: &[&str]) -> Option<Linear> {
     Some(Linear::default().plus(&plain, 1i64.checked_shl(shift.try_into().ok()?)?))
 }
 
+fn flops(mnemonic: &str, result: &str) -> i64 {
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
+    let shape = result.split_once('.').map_or("", |(_, shape)| shape);
+    let lanes = shape.trim_end_matches(char::is_alphabetic).parse().unwrap_or(1);
+    let single = ["fadd", "fsub", "fabd", "fmul", "fnmul", "fdiv", "fsqrt", "fmin", "fmax"];
+    match starts(&["fmla", "fmls", "fmadd", "fmsub", "fnmadd", "fnmsub"]) {
+        true => 2 * lanes,
+        false => lanes * i64::from(starts(&single)),
+    }
+}
+
 pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
     let label = || operands.last().copied().unwrap_or_default().to_owned();
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
@@ -92,6 +103,7 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
             reads: names(&operands[usize::from(!accumulates)..]),
             writes,
             sets,
+            flops: flops(mnemonic, operands[0]),
             ..Instruction::default()
         };
     };

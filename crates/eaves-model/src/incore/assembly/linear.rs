@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::Instruction;
 
 /// A constant, and multiples of registers.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Linear {
     constant: i64,
     factors: BTreeMap<String, i64>,

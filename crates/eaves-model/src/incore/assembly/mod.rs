@@ -2,19 +2,18 @@
 
 mod arm;
 mod linear;
+mod trips;
 mod x86;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use eaves_loops::Nest;
+use eaves_loops::{Access, Nest};
 use eaves_machine::Architecture;
 
 use self::linear::{Linear, Registers};
-use crate::work::moving_accesses;
-
-/// No compiler unrolls further. More would mean that an outer loop was mistaken for the inner one.
-const MAX_ITERATIONS: i64 = 1024;
+use self::trips::Trip;
+use crate::Work;
 
 #[derive(Debug, Clone, Default)]
 pub struct Instruction {
@@ -30,6 +29,7 @@ pub struct Instruction {
     address: Option<Linear>,
     loaded_bytes: i64,
     stored_bytes: i64,
+    flops: i64,
     flow: Flow,
     is_own_line: bool,
 }
@@ -47,6 +47,8 @@ enum Flow {
 pub struct Loop {
     pub instructions: Vec<Instruction>,
     pub iterations: u32,
+    /// The loop of the nest that it is. Those within that one were written out.
+    pub depth: usize,
 }
 
 /// Split at the commas that stand outside all brackets.
@@ -114,6 +116,7 @@ pub fn main_loop(
     file: &str,
     lines: &RangeInclusive<u32>,
     nest: &Nest,
+    work: &Work,
 ) -> Result<Loop, String> {
     let (instructions, labels) = read(listing, architecture, file, lines);
     let target = |instruction: &Instruction| match &instruction.flow {
@@ -134,59 +137,44 @@ pub fn main_loop(
     let own: Vec<_> = bodies
         .filter(|body| 4 * body.iter().filter(|it| it.is_own_line).count() >= body.len())
         .collect();
-    let counted = own.iter().filter_map(|&body| Some((iterations(body, nest)?, body)));
-    match counted.max_by_key(|&(iterations, body)| (iterations, std::cmp::Reverse(body.len()))) {
-        Some((iterations, body)) => Ok(Loop { instructions: body.iter().filter(|it| it.flow != Flow::Call).cloned().collect(), iterations }),
+    let counted = own.iter().filter_map(|&body| Some((trips::trip(body, nest, work)?, body)));
+    // A version for more iterations than the loop has never runs.
+    let runs = |trip: &Trip| {
+        let around = trip.depth.checked_sub(1).map_or(1.0, |outer| nest.runs_of(outer));
+        f64::from(trip.iterations) <= nest.iterations() / around
+    };
+    let overlaps = overwrites_its_constant(nest);
+    let rank = |(trip, body): &(Trip, &[Instruction])| {
+        let most = i64::from(trip.iterations);
+        (
+            runs(trip),
+            if runs(trip) && !overlaps { most } else { -most },
+            std::cmp::Reverse(body.len()),
+        )
+    };
+    match counted.max_by_key(rank) {
+        Some((Trip { iterations, depth }, body)) => {
+            let (calls, rest): (Vec<_>, _) = body.iter().cloned().partition(|it| it.flow == Flow::Call);
+            // A root is an instruction. Its call only reports a negative operand.
+            match calls.iter().find(|it| !it.text.contains("sqrt")) {
+                Some(call) => Err(format!("the compiled loop has a `{}`, whose time is not known", call.text)),
+                None => Ok(Loop { instructions: rest, iterations, depth }),
+            }
+        }
         None if own.is_empty() => Err("the compiled code has no loop for these lines: it was removed, written out, or made a call".into()),
         None => Err("the iterations in one trip of the compiled loop could not be found".into()),
     }
 }
 
-/// From how far the addresses move, checked against the bytes that are loaded and stored.
-fn iterations(body: &[Instruction], nest: &Nest) -> Option<u32> {
-    let mut registers = Registers::default();
-    let addresses: Vec<_> = body.iter().map(|it| registers.run(it)).collect();
-    let advances = addresses
-        .iter()
-        .map(|address| address.as_ref().map(|it| it.as_ref().and_then(|it| registers.advance(it))));
-    // One that moves by an amount that only the running program knows still moves.
-    let moving: Vec<(&Instruction, Option<i64>)> = body
-        .iter()
-        .zip(advances)
-        .filter_map(|(it, by)| Some((it, by.filter(|by| *by != Some(0))?)))
-        .collect();
-    let accesses = moving_accesses(nest);
-    let strides: Vec<i64> = accesses.clone().map(|it| nest.inner_stride(it).abs()).collect();
-    let known: Vec<i64> = moving.iter().filter_map(|(_, by)| by.map(i64::abs)).collect();
-    let (finest, least) = (*strides.iter().min()?, *known.iter().min()?);
-    let along = least / finest;
-    // Otherwise the compiler has exchanged the loops, or this is not the innermost.
-    if least % finest != 0
-        || along > MAX_ITERATIONS
-        || known.iter().any(|by| by % along != 0 || !strides.contains(&(by / along)))
-    {
-        return None;
-    }
-    let bytes = |writes: bool| {
-        accesses
-            .clone()
-            .filter(move |it| it.writes == writes)
-            .map(|it| i64::from(it.scalar.bytes()))
+/// Whether the innermost loop stores to an element that all its iterations load. A compiler checks
+/// for that as the program runs, and then takes its scalar version.
+fn overwrites_its_constant(nest: &Nest) -> bool {
+    let is_overwritten = |load: &Access| {
+        nest.inner_accesses()
+            .any(|it| it.writes && it.array == load.array && nest.inner_stride(it) != 0)
     };
-    let (to_store, stored) = (
-        bytes(true).sum::<i64>() * along,
-        moving.iter().map(|(it, _)| it.stored_bytes).sum::<i64>(),
-    );
-    let loaded: i64 = moving.iter().map(|(it, _)| it.loaded_bytes).sum();
-    let is_guarded = nest.inner().before.iter().any(|it| it.guard.is_some());
-    // A compiler may jam several trips of the loop around into one.
-    let rows = match to_store {
-        _ if loaded < bytes(false).min().unwrap_or(0) * along => return None,
-        _ if to_store == 0 || is_guarded => 1,
-        _ if stored % to_store != 0 || stored == 0 => return None,
-        _ => stored / to_store,
-    };
-    u32::try_from(along * rows).ok()
+    nest.inner_accesses().any(|it| !it.writes && nest.inner_stride(it) == 0 && is_overwritten(it))
+        && nest.dependence(nest.loops.len() - 1).is_some()
 }
 
 impl Loop {
@@ -195,23 +183,40 @@ impl Loop {
     pub fn dependency(&self, latencies: &[f64], load_latency: f64) -> f64 {
         const TRIPS: u32 = 12;
         let mut ready: HashMap<&str, f64> = HashMap::new();
-        let [early, late] = [(); 2].map(|()| {
-            for (instruction, &latency) in
-                (0..TRIPS).flat_map(|_| self.instructions.iter().zip(latencies))
+        let mut registers = Registers::default();
+        let addresses: Vec<_> =
+            self.instructions.iter().map(|it| registers.run(it).flatten()).collect();
+        // When each value that was stored can be loaded again.
+        let mut stored: HashMap<Linear, f64> = HashMap::new();
+        let [early, late] = [0, TRIPS].map(|first| {
+            let all = self.instructions.iter().zip(latencies).zip(&addresses);
+            for (trip, ((instruction, &latency), address)) in
+                (first..first + TRIPS).flat_map(|trip| all.clone().map(move |it| (trip, it)))
             {
+                let place = address.clone().and_then(|it| {
+                    let by = Linear::constant(registers.advance(&it)?);
+                    Some(it.plus(&by, trip.into()))
+                });
+                let forwarded = place
+                    .as_ref()
+                    .filter(|_| instruction.loaded_bytes > 0)
+                    .and_then(|it| stored.get(it));
                 let start = instruction
                     .reads
                     .iter()
                     .filter_map(|it| ready.get(it.as_str()))
+                    .chain(forwarded)
                     .copied()
                     .fold(0.0, f64::max);
                 // Its load does not wait for its other operands. Counters and addresses run ahead.
                 let has_load = instruction.loaded_bytes > 0 && instruction.unloaded.is_none();
-                let own = if has_load && latency > load_latency {
+                let own = if has_load && latency >= load_latency {
                     latency - load_latency
                 } else {
                     latency
                 };
+                let place = place.filter(|_| instruction.stored_bytes > 0);
+                stored.extend(place.map(|it| (it, start + own + load_latency)));
                 let is_step =
                     |register: &String| instruction.sets.iter().any(|(set, _)| set == register);
                 ready.extend(
@@ -224,6 +229,13 @@ impl Loop {
             ready.values().copied().fold(0.0, f64::max)
         });
         (late - early) / f64::from(TRIPS)
+    }
+
+    /// Its loads, or its stores, outside the stack. One that is wider than a vector counts as several.
+    pub fn accesses(&self, writes: bool, vector_bytes: u64) -> f64 {
+        let own = self.instructions.iter().filter(|it| it.address.is_some());
+        let bytes = own.map(|it| if writes { it.stored_bytes } else { it.loaded_bytes });
+        bytes.map(|bytes| (bytes as u64).div_ceil(vector_bytes) as f64).sum()
     }
 
     /// The elements in its widest access.

@@ -65,6 +65,21 @@ fn width(mnemonic: &str, operands: &[&str]) -> i64 {
     }
 }
 
+fn flops(mnemonic: &str, operands: &[&str]) -> i64 {
+    let name = mnemonic.strip_prefix('v').unwrap_or(mnemonic);
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let lanes = match name.get(name.len().saturating_sub(2)..) {
+        Some("ss" | "sd") => 1,
+        Some("ps") => width(mnemonic, operands) / 4,
+        Some("pd") => width(mnemonic, operands) / 8,
+        _ => 0,
+    };
+    match starts(&["fm", "fnm"]) {
+        true => 2 * lanes,
+        false => lanes * i64::from(starts(&["add", "sub", "mul", "div", "sqrt", "min", "max"])),
+    }
+}
+
 pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
     let label = || operands.first().copied().unwrap_or_default().to_owned();
     let starts = |prefixes: &[&str]| {
@@ -131,6 +146,7 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
             .into_iter()
             .collect(),
         unloaded,
+        flops: flops(mnemonic, operands),
         writes: written.into_iter().collect(),
         address: operands
             .iter()

@@ -1,6 +1,7 @@
 //! `eaves model`: predicts the speed of the loops in a source file.
 
 mod args;
+mod caveats;
 mod charts;
 mod csv;
 mod picture;
@@ -75,6 +76,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if !output.is_seen() || output.is_csv() {
         print_warnings(&report.warnings);
         print_warnings(&report.skipped.iter().map(words::skipped).collect::<Vec<_>>());
+        for it in report.loops.iter().filter(|_| output.is_csv()) {
+            print_warnings(
+                &it.notes
+                    .iter()
+                    .map(|note| format!("{}: {note}", words::title(it)))
+                    .collect::<Vec<_>>(),
+            );
+        }
     }
     output.write(&report)?;
     if let Some(svg) = svg.filter(|_| !report.loops.is_empty()) {

@@ -8,13 +8,14 @@ use eaves_model::ecm::Ecm;
 use eaves_model::energy::Energy;
 use eaves_model::incore::{self, Code, InCore};
 use eaves_model::scaling::Point;
+use eaves_model::team::{Division, Team};
 use eaves_model::traffic::{self, Lines, Origin, Shape};
 use eaves_model::{Work, roofline};
 
 use super::args::InCoreChoice;
 use super::program::{Chosen, Program};
 use super::result::Predicted;
-use super::words;
+use super::{caveats, words};
 
 /// A constant below this, such as a count of dimensions, is no size worth varying.
 const LEAST_VARIED: i64 = 8;
@@ -53,7 +54,20 @@ fn in_core(
         _ if setting.measures || chosen.function.name.is_empty() => analysed(&Code::Lifted),
         _ => {
             let in_file = program.listing().and_then(|listing| {
-                analysed(&Code::Source { listing, file: Path::new(chosen.function.file) })
+                let found =
+                    analysed(&Code::Source { listing, file: Path::new(chosen.function.file) })?;
+                // A loop that was written out has the trips of the file's own constants.
+                let source = &program.source;
+                match nest
+                    .sizes
+                    .iter()
+                    .find(|(name, _)| source.given.contains_key(name) && source.declares(name))
+                {
+                    Some((name, _)) if found.has_outer_loop => {
+                        Err(format!("{name} has a value of its own"))
+                    }
+                    _ => Ok(found),
+                }
             });
             in_file.or_else(|why| {
                 analysed(&Code::Lifted).map(noted(format!(
@@ -87,16 +101,18 @@ pub fn predict(
         Depth::Speed(Some(known)) => Ok(known.clone()),
         _ => in_core(program, chosen, &work)?,
     };
+    let division = Division::of(nest);
+    let team = division.team(cores);
     let lines = match setting.args.simulate {
         true => traffic::simulate(
             nest,
             processor,
-            cores,
+            team.working,
             work.unit,
             in_core.as_ref().map_or(1, |it| it.lanes),
         )
         .map_err(|why| anyhow!("cannot simulate the caches of {}: {why}", processor.file.name))?,
-        false => shape.traffic(processor, cores, work.unit),
+        false => shape.traffic(processor, team.working, work.unit),
     };
     let links = || (0..lines.len()).map(|index| processor.link_name(index));
     let mut predicted = Predicted {
@@ -117,6 +133,7 @@ pub fn predict(
         unit_iterations: work.unit,
         flops_per_iteration: work.flops(),
         cores,
+        team,
         lines: links().zip(lines.iter().map(Lines::total)).collect(),
         traffic: links().zip(lines.iter().copied()).collect(),
         layer_conditions: Vec::new(),
@@ -124,8 +141,9 @@ pub fn predict(
         ecm: None,
         prediction: None,
         scaling: Vec::new(),
+        scaling_limit: None,
         saturation_cores: None,
-        roofline: roofline::roofs(processor, &work, &lines, cores, clock),
+        roofline: roofline::roofs(processor, &work, &lines, team.working, clock),
         energy: None,
         bottleneck: None,
         validation: None,
@@ -138,8 +156,8 @@ pub fn predict(
             "A cache that the simulation could not fill in time keeps its analytic traffic.".into(),
         );
     }
-    if cores > 1 && !nest.loops.iter().any(|it| it.is_shared()) {
-        predicted.notes.push(format!("No OpenMP directive shares this nest, so the cores are taken to split the loop over {}.", nest.loops[0].variable));
+    if cores > 1 {
+        predicted.notes.extend(nest.sharing.notes.iter().cloned().chain(division.shortfall(cores)));
     }
     if matches!(depth, Depth::Whole) {
         let sizes: Vec<_> = predicted.sizes.clone().into_iter().collect();
@@ -147,7 +165,7 @@ pub fn predict(
         predicted.layer_conditions = traffic::conditions(
             nest,
             processor,
-            cores,
+            team.working,
             predicted.unit_iterations,
             &sizes,
             &rebuild,
@@ -156,7 +174,7 @@ pub fn predict(
     match in_core {
         Ok(in_core) => {
             predicted.notes.extend(in_core.notes.clone());
-            let scaled = matches!(depth, Depth::Whole).then_some(&shape);
+            let scaled = matches!(depth, Depth::Whole).then_some((&shape, &division));
             if let Err(cause) = add_times(&mut predicted, program, &in_core, &lines, scaled) {
                 predicted.unavailable.insert("ecm", cause);
             }
@@ -166,6 +184,7 @@ pub fn predict(
             .unavailable
             .extend([("in_core", cause), ("ecm", "there is no in-core time".into())]),
     }
+    predicted.notes.extend(caveats::of(nest, &predicted, processor));
     Ok(predicted)
 }
 
@@ -175,43 +194,49 @@ fn add_times(
     program: &Program,
     in_core: &InCore,
     lines: &[Lines],
-    shape: Option<&Shape>,
+    shape: Option<(&Shape, &Division)>,
 ) -> Result<(), String> {
-    let (processor, clock, cores) =
-        (&program.setting.processor, program.setting.clock_hertz, predicted.cores);
+    let (processor, clock, team) =
+        (&program.setting.processor, program.setting.clock_hertz, predicted.team);
     let (ecm, point) = (
         Ecm::new(processor, in_core, lines, clock)?,
-        Point::new(processor, in_core, lines, cores, clock)?,
+        Point::new(processor, in_core, lines, team, clock)?,
     );
     predicted.prediction = Some(predicted.speed(point.cycles, clock));
-    predicted.bottleneck = Some(words::bottleneck(processor, in_core, &ecm, &point));
+    predicted.bottleneck = Some(words::bottleneck(processor, in_core, &ecm, &point, team));
     predicted.ecm = Some(ecm);
-    let Some(shape) = shape else { return Ok(()) };
+    let Some((shape, division)) = shape else { return Ok(()) };
 
     let with_cores = |count: u32| {
-        let mut other = shape.traffic(processor, count, predicted.unit_iterations);
+        let other_team = division.team(count);
+        let mut other = shape.traffic(processor, other_team.working, predicted.unit_iterations);
         // A simulated level holds for every count at which the analysis finds no change.
         let analytic = lines
             .iter()
             .any(|it| it.origin == Origin::Simulated)
-            .then(|| shape.traffic(processor, cores, predicted.unit_iterations));
+            .then(|| shape.traffic(processor, team.working, predicted.unit_iterations));
         for (index, own) in analytic.into_iter().flatten().enumerate() {
             if other[index] == own {
                 other[index] = lines[index];
             }
         }
-        (count, other)
+        (other_team, other)
     };
-    let by_cores: Vec<_> =
-        (1..=processor.socket_cores().max(cores).min(MOST_SCALED)).map(with_cores).collect();
+    let false_sharing = division.false_sharing(processor.line_bytes);
+    let most = if false_sharing.is_some() { 1 } else { processor.socket_cores().max(team.cores) };
+    let by_cores: Vec<(Team, _)> = (1..=most.min(MOST_SCALED)).map(with_cores).collect();
+    predicted.scaling_limit = false_sharing
+        .map(|_| format!("Several cores are not modelled: {}.", words::FALSE_SHARING))
+        .or(division.shortfall(most));
     predicted.scaling = by_cores
         .iter()
-        .map(|(count, lines)| Point::new(processor, in_core, lines, *count, clock))
+        .map(|(team, lines)| Point::new(processor, in_core, lines, *team, clock))
         .collect::<Result<_, _>>()?;
     predicted.saturation_cores =
         predicted.scaling.iter().find(|point| point.is_saturated).map(|point| point.cores);
     if predicted.saturation_cores.is_none() {
         let cause = match predicted.scaling.iter().any(|point| point.memory_lines > 0.0) {
+            true if false_sharing.is_some() => "only one core is modelled".into(),
             true => format!(
                 "memory is not seen to saturate within the {} cores of a NUMA node",
                 processor.file.node_cores()

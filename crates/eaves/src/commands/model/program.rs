@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use eaves_loops::{Found, Function, Nest, Obstacle, Options, Refusal, Source};
+use eaves_model::team::Division;
 
 use super::args::define;
 use super::result::Skipped;
@@ -17,6 +18,7 @@ const ANY_SIZE: i64 = 100;
 pub struct Program<'a> {
     pub setting: &'a Setting<'a>,
     pub source: Source,
+    text: &'a str,
     defines: Vec<(String, String)>,
     listing: OnceCell<Result<String, String>>,
 }
@@ -39,7 +41,7 @@ fn option_values<'a>(flags: &'a [String], option: &'a str) -> impl Iterator<Item
 
 impl<'a> Program<'a> {
     /// `swept` is the value of the sweep's sizes.
-    pub fn read(setting: &'a Setting, text: &str, swept: Option<i64>) -> anyhow::Result<Self> {
+    pub fn read(setting: &'a Setting, text: &'a str, swept: Option<i64>) -> anyhow::Result<Self> {
         let (args, flags) = (setting.args, &setting.toolchain.flags);
         let sweep = args.sweep.iter().zip(swept).flat_map(|(sweep, value)| {
             sweep.names.iter().map(move |name| (name.clone(), value.to_string()))
@@ -53,6 +55,21 @@ impl<'a> Program<'a> {
             defines.retain(|(name, _)| *name != new.0);
             defines.push(new);
         }
+        let program = Self::with(setting, text, defines)?;
+        program.check_sizes()?;
+        match args.sweep.iter().flat_map(|sweep| &sweep.names).find_map(|name| program.unused(name))
+        {
+            Some(problem) => Err(UsageError(problem).into()),
+            None => Ok(program),
+        }
+    }
+
+    fn with(
+        setting: &'a Setting,
+        text: &'a str,
+        defines: Vec<(String, String)>,
+    ) -> anyhow::Result<Self> {
+        let (args, flags) = (setting.args, &setting.toolchain.flags);
         let directories: Vec<PathBuf> = args
             .include_directories
             .iter()
@@ -62,15 +79,44 @@ impl<'a> Program<'a> {
         let options = Options {
             defines: &defines,
             include_directories: &directories,
+            flags,
             predefined: &|| setting.toolchain.predefined(),
         };
         let source = Source::parse(&args.file, text, &options)?;
-        let program = Self { setting, source, defines, listing: OnceCell::new() };
-        match args.sweep.iter().flat_map(|sweep| &sweep.names).find_map(|name| program.unused(name))
-        {
-            Some(problem) => Err(UsageError(problem).into()),
-            None => Ok(program),
+        Ok(Self { setting, source, text, defines, listing: OnceCell::new() })
+    }
+
+    /// Refuses a value such as `-5` or `3.5` for a name that turns out to be a size.
+    fn check_sizes(&self) -> anyhow::Result<()> {
+        for (index, (name, value)) in self.defines.iter().enumerate() {
+            let is_formula =
+                value.starts_with(|it: char| it.is_ascii_digit() || "-+.(".contains(it));
+            if !is_formula || value.parse::<u64>().is_ok() {
+                continue;
+            }
+            let mut defines = self.defines.clone();
+            defines[index].1 = ANY_SIZE.to_string();
+            let Ok(other) = Self::with(self.setting, self.text, defines) else { continue };
+            let is_variable = other.source.declares(name);
+            if other.usable_nests() > self.usable_nests()
+                || is_variable && value.parse::<i64>().is_err()
+            {
+                let problem = format!(
+                    "-D {name}={value} cannot be used: a size or variable takes a whole number, and a size one above 0"
+                );
+                return Err(UsageError(problem).into());
+            }
         }
+        Ok(())
+    }
+
+    /// How many loops can be modelled, or lack only some size.
+    fn usable_nests(&self) -> usize {
+        let all = self.source.functions().flat_map(|it| self.source.nests(it, &self.source.given));
+        all.filter(|it| {
+            !it.nest.as_ref().is_err_and(|it| !matches!(it.obstacle, Obstacle::MissingSize(_)))
+        })
+        .count()
     }
 
     fn unused(&self, name: &str) -> Option<String> {
@@ -94,6 +140,9 @@ impl<'a> Program<'a> {
     pub fn listing(&self) -> Result<&str, String> {
         let args = self.setting.args;
         let compile = || {
+            if let Some(name) = &self.source.overridden {
+                return Err(format!("{name} has a value of its own"));
+            }
             let is_macro = |name: &str| !self.source.declares(name) && !name.contains(['.', '[']);
             let macros = self
                 .defines
@@ -175,7 +224,10 @@ impl<'a> Program<'a> {
         let (mut chosen, mut skipped) = (Vec::new(), Vec::new());
         for (function, position, found) in all {
             match found.nest {
-                Ok(nest) => chosen.push(Chosen { function, position, nest }),
+                Ok(nest) => match self.false_sharing(function, &nest) {
+                    Some(refused) => skipped.push(refused),
+                    None => chosen.push(Chosen { function, position, nest }),
+                },
                 Err(refusal) => skipped.push(self.skipped(
                     function,
                     position,
@@ -185,6 +237,19 @@ impl<'a> Program<'a> {
             }
         }
         Ok((chosen, skipped))
+    }
+
+    fn false_sharing(&self, function: Function, nest: &Nest) -> Option<Skipped> {
+        let division = (self.setting.most_cores > 1).then(|| Division::of(nest))?;
+        let least = division.false_sharing(self.setting.processor.line_bytes)?;
+        Some(Skipped {
+            file: function.file.into(),
+            function: function.name.into(),
+            loop_line: nest.inner().line,
+            line: nest.loops[nest.sharing.depth].line,
+            cause: super::words::FALSE_SHARING.into(),
+            remedy: format!("make them at least {least} trips long"),
+        })
     }
 
     /// Finds all the sizes that are missing, and what would stand in the way even with them.

@@ -7,6 +7,7 @@ use eaves_model::energy::Energy;
 use eaves_model::harness::Timing;
 use eaves_model::incore::InCore;
 use eaves_model::roofline::Roof;
+use eaves_model::team::Team;
 use eaves_model::traffic::{Condition, Lines};
 use eaves_model::{Work, scaling};
 use indexmap::IndexMap;
@@ -68,6 +69,8 @@ pub struct Predicted {
     pub flops_per_iteration: u32,
     pub work: Work,
     pub cores: u32,
+    #[serde(skip)]
+    pub team: Team,
     pub lines: ByLink<f64>,
     pub traffic: ByLink<Lines>,
     pub layer_conditions: Vec<Condition>,
@@ -76,6 +79,8 @@ pub struct Predicted {
     /// On `cores` cores.
     pub prediction: Option<Speed>,
     pub scaling: Vec<scaling::Point>,
+    /// What keeps the most cores in `scaling` from all working.
+    pub scaling_limit: Option<String>,
     pub saturation_cores: Option<u32>,
     pub roofline: Vec<Roof>,
     pub energy: Option<Energy>,
@@ -99,6 +104,7 @@ pub struct Speed {
 #[derive(Serialize)]
 pub struct Validation {
     pub cpus: Vec<u32>,
+    pub note: Option<&'static str>,
     /// At the measured clock.
     pub predicted: Option<Speed>,
     pub measured: Speed,
@@ -158,7 +164,7 @@ impl Modelled {
 impl Predicted {
     pub fn speed(&self, cycles: f64, clock_hertz: f64) -> Speed {
         let iterations_per_second = f64::from(self.unit_iterations) * clock_hertz / cycles;
-        let flops_per_second = iterations_per_second * f64::from(self.flops_per_iteration);
+        let flops_per_second = iterations_per_second * self.work.all_flops();
         Speed {
             cycles,
             iterations_per_second,

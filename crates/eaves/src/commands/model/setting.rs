@@ -13,6 +13,8 @@ pub struct Setting<'a> {
     pub args: &'a Args,
     pub processor: Processor,
     pub clock_hertz: f64,
+    /// Of any point that is asked for.
+    pub most_cores: u32,
     pub toolchain: Toolchain,
     pub measures: bool,
     pub warnings: Vec<String>,
@@ -66,6 +68,7 @@ impl<'a> Setting<'a> {
         Ok(Self {
             args,
             clock_hertz: args.clock.unwrap_or(processor.file.clock_hertz),
+            most_cores: cores as u32,
             processor,
             toolchain,
             measures,

@@ -4,6 +4,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, anyhow, bail};
 use eaves_bench::Host;
+use eaves_loops::lift::keeps_sharing;
 use eaves_loops::{Language, Nest};
 use eaves_model::harness::Harness;
 use eaves_model::scaling::Point;
@@ -25,10 +26,10 @@ pub fn validate(
     let (setting, host) = (program.setting, Host::here()?);
     let (processor, toolchain) = (&setting.processor, &setting.toolchain);
     let cores = host.one_per_core(&host.machine.limits.allowed);
-    let Some(cpus) = cores.get(..predicted.cores as usize) else {
+    let Some(cpus) = cores.get(..predicted.team.working as usize) else {
         bail!(
             "cannot run on {} cores, as this process may use only {}",
-            predicted.cores,
+            predicted.team.working,
             cores.len()
         );
     };
@@ -55,7 +56,7 @@ pub fn validate(
     let point = predicted
         .in_core
         .as_ref()
-        .and_then(|in_core| Point::new(processor, in_core, &lines, predicted.cores, clock).ok());
+        .and_then(|in_core| Point::new(processor, in_core, &lines, predicted.team, clock).ok());
     let (expected, measured) = (
         point.map(|point| predicted.speed(point.cycles, clock)),
         predicted.speed(timing.seconds * clock / units, clock),
@@ -77,6 +78,9 @@ pub fn validate(
     };
     Ok(Validation {
         cpus: cpus.to_vec(),
+        note: (cpus.len() > 1 && !keeps_sharing(nest)).then_some(
+            "The run gave each core one equal part of one loop, whatever the directive says.",
+        ),
         error: expected.map(|it| it.cycles / measured.cycles - 1.0),
         predicted: expected,
         measured,

@@ -4,10 +4,14 @@ use eaves_model::Processor;
 use eaves_model::ecm::{Bottleneck, Ecm};
 use eaves_model::incore::InCore;
 use eaves_model::scaling::Point;
+use eaves_model::team::Team;
 use eaves_model::traffic::Origin;
 
 use super::result::{Predicted, Skipped};
 use crate::render::NumberStyle;
+
+pub const FALSE_SHARING: &str =
+    "the chunks of its schedule are so short that threads write to the same cache lines";
 
 /// Cycles or lines: one decimal, more for small values, and no zeros at the end.
 pub fn amount(value: f64) -> String {
@@ -50,6 +54,7 @@ pub fn origin(origin: Origin) -> &'static str {
     match origin {
         Origin::Analytic => "layer conditions",
         Origin::AnalyticWithEdges => "layer conditions, with edges",
+        Origin::AnalyticWithConflicts => "layer conditions, with conflicts",
         Origin::Simulated => "simulated",
     }
 }
@@ -65,11 +70,17 @@ pub fn notation(ecm: &Ecm) -> String {
     format!("{{{}{parts}}}", amount(ecm.overlap))
 }
 
-pub fn bottleneck(processor: &Processor, in_core: &InCore, ecm: &Ecm, point: &Point) -> String {
-    if point.cycles * f64::from(point.cores) > ecm.cycles * (1.0 + 1e-9) {
+pub fn bottleneck(
+    processor: &Processor,
+    in_core: &InCore,
+    ecm: &Ecm,
+    point: &Point,
+    team: Team,
+) -> String {
+    if point.cycles * team.speedup > ecm.cycles * (1.0 + 1e-9) {
         return format!(
             "Memory bandwidth limits these {} cores, so only less traffic makes the loop faster.",
-            point.cores
+            team.working
         );
     }
     let path = ecm.critical_path();

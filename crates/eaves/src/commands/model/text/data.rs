@@ -29,7 +29,9 @@ pub fn conditions(predicted: &Predicted, look: &Look) -> String {
                 .block
                 .as_ref()
                 .map_or(String::new(), |block| format!("{} by {}", block.name, block.value));
-            let verdict = if it.holds {
+            let verdict = if it.is_crowded {
+                (Tone::Warning, "crowded".into())
+            } else if it.holds {
                 (Tone::Good, "holds".into())
             } else {
                 (Tone::Warning, "broken".into())
@@ -45,8 +47,11 @@ pub fn conditions(predicted: &Predicted, look: &Look) -> String {
             table.toned_row(first.map(plain).chain([verdict]).chain(figures.map(plain)));
         }
     }
-    heading(look, "Layer conditions", &format!("on {}", counted(predicted.cores as usize, "core")))
-        + &table.render(look)
+    heading(
+        look,
+        "Layer conditions",
+        &format!("on {}", counted(predicted.team.working as usize, "core")),
+    ) + &table.render(look)
 }
 
 pub fn traffic(predicted: &Predicted, look: &Look) -> String {

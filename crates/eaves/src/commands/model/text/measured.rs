@@ -36,7 +36,9 @@ pub fn validation(validation: &Validation, look: &Look) -> String {
         cpus.join(","),
         NumberStyle::with_unit("Hz", timing.clock_hertz)
     );
-    heading(look, "Validation", &about) + &table.render(look)
+    let note =
+        validation.note.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  note: ", it));
+    heading(look, "Validation", &about) + &table.render(look) + &note
 }
 
 pub fn sweep(sweep: &Swept, predicted: &Predicted, look: &Look) -> String {

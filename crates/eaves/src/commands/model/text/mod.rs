@@ -74,8 +74,12 @@ fn introduction(predicted: &Predicted, look: &Look) -> String {
     let with =
         if sizes.is_empty() { String::new() } else { format!(", with {}", sizes.join(", ")) };
     let work = &predicted.work;
+    let outer = match work.outer_flops > 0.01 * work.all_flops() {
+        true => format!("; the outer loops add {} FLOPs", words::amount(work.outer_flops)),
+        false => String::new(),
+    };
     let about = format!(
-        "{} iterations over {}{with}. Each has {} in {} precision, {} and {}. Lines and cycles are for a unit of {}, which is one cache line of work.",
+        "{} iterations over {}{with}. Each has {} in {} precision, {} and {}{outer}. Lines and cycles are for a unit of {}, which is one cache line of work.",
         NumberStyle::whole("").format(predicted.iterations.round()),
         predicted.variables.join(", "),
         counted(predicted.flops_per_iteration as usize, "FLOP"),

@@ -146,13 +146,15 @@ fn scaling(predicted: &Predicted, report: &Modelled, look: &Look) -> String {
             );
         }
     }
-    heading(look, "Scaling", &about) + &table.render(look)
+    let limit = predicted.scaling_limit.as_ref().filter(|it| !predicted.notes.contains(it));
+    let limit = limit.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  note: ", it));
+    heading(look, "Scaling", &about) + &table.render(look) + &limit
 }
 
 fn roofline(predicted: &Predicted, look: &Look) -> String {
     let mut table = Table::new([Left, Right, Right, Right, Right]);
     for (position, roof) in predicted.roofline.iter().enumerate() {
-        let flops = roof.iterations_per_second * f64::from(predicted.flops_per_iteration);
+        let flops = roof.iterations_per_second * predicted.work.all_flops();
         let cells = [
             roof.level.map_or("arithmetic".into(), |level| level.to_string()),
             NumberStyle::with_unit(if roof.level.is_some() { "B/s" } else { "FLOP/s" }, roof.rate),
@@ -166,7 +168,10 @@ fn roofline(predicted: &Predicted, look: &Look) -> String {
     }
     let about = match predicted.roofline.is_empty() {
         true => format!("{UNKNOWN}: the machine file has no roof that this loop can reach"),
-        false => format!("on {}, the lowest roof first", counted(predicted.cores as usize, "core")),
+        false => format!(
+            "on {}, the lowest roof first",
+            counted(predicted.team.working as usize, "core")
+        ),
     };
     heading(look, "Roofline", &about) + &table.render(look)
 }

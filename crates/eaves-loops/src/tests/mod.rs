@@ -4,12 +4,27 @@ use proptest::prelude::*;
 
 use crate::{Found, Nest, Obstacle, Options, Source, SourceError};
 
+mod fortran;
+mod loops;
+mod sharing;
+
 fn found(file: &str, text: &str, defines: &[(&str, &str)]) -> Result<Vec<Found>, SourceError> {
+    found_with(file, text, defines, "")
+}
+
+fn found_with(
+    file: &str,
+    text: &str,
+    defines: &[(&str, &str)],
+    flags: &str,
+) -> Result<Vec<Found>, SourceError> {
+    let flags: Vec<String> = flags.split_whitespace().map(String::from).collect();
     let defines: Vec<_> =
         defines.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     let options = Options {
         defines: &defines,
         include_directories: &[],
+        flags: &flags,
         predefined: &|| "#define _OPENMP 201511".into(),
     };
     let source = Source::parse(Path::new(file), text, &options)?;
@@ -193,7 +208,17 @@ fn what_cannot_be_modelled_is_named_with_its_line() {
         format!("subroutine f(a, n)\nreal a(n, n)\ndo i = 1, n\n{statement}\nend do\nend")
     };
     assert_eq!(obstacle("x.f90", &fortran("call g(a(1, i))")), (4, Obstacle::Call("g".into())));
-    assert!(obstacle("x.f90", &fortran("a(:, i) = 0")).1.to_string().contains("array section"));
+    for (statement, cause) in [
+        ("a(2:, i) = a(:n-1, i)", "two sides overlap"),
+        ("a(1, i) = sum(a, dim = 1)", "the intrinsic sum in this form"),
+        ("a(:, i) = cshift(a(:, 1), 1)", "a call to cshift"),
+        ("a(1, i) = a(2, i)**1.5", "a call to pow"),
+    ] {
+        let (line, obstacle) = obstacle("x.f90", &fortran(statement));
+        assert!(line == 4 && obstacle.to_string().contains(cause), "{statement}: {obstacle}");
+    }
+    let vectors = "typedef double v4 __attribute__((vector_size(32))); v4 a[n]; for (int i = 0; i < n; i++) a[i] += a[i];";
+    assert!(obstacle("x.c", vectors).1.to_string().contains("a vector"));
 }
 
 #[test]
@@ -224,9 +249,10 @@ fn input_beyond_the_limits_is_refused() {
     );
 }
 
-const SAMPLES: [(&str, &str); 2] = [
-    ("x.c", include_str!("../../../examples/himeno.c")),
-    ("x.f90", include_str!("../../../examples/jacobi.f90")),
+const SAMPLES: [(&str, &str); 3] = [
+    ("x.f90", include_str!("../../../../tests/programs/model/arrays.f90")),
+    ("x.c", include_str!("../../../../examples/himeno.c")),
+    ("x.f90", include_str!("../../../../examples/jacobi.f90")),
 ];
 
 proptest! {
@@ -234,7 +260,7 @@ proptest! {
 
     #[test]
     fn a_damaged_file_gives_only_nests_that_stay_within_their_arrays(
-        sample in 0..2usize, at in 0.0..1.0, cut in 0..9usize, junk in "[-+*/%()\\[\\]{};:,=<>&#!.'\"a-z0-9é \n]{0,4}",
+        sample in 0..3usize, at in 0.0..1.0, cut in 0..9usize, junk in "[-+*/%()\\[\\]{};:,=<>&#!.'\"a-z0-9é \n]{0,4}",
     ) {
         let (file, text) = SAMPLES[sample];
         let at = ((text.len() - cut) as f64 * at) as usize;
