@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::journal::{Hold, Layer, Store};
 use crate::kernel::read_gauge;
+use crate::knob::Knob;
 use crate::put::{Miss, put};
 use crate::record::record;
 use crate::{Answer, Caller, Kernel, Refusal, Request, Setting, plan::plan};
@@ -120,12 +121,18 @@ impl<'a> Session<'a> {
     fn keep(&mut self, turn: &mut Turn) -> Result<(), Refusal> {
         let own = self.own_layer(turn)?;
         turn.layers[own].is_kept = true;
-        // Setting the same things again and again must not fill the journal.
+        // Setting things again and again, or CPU by CPU, must not fill the journal. But what was
+        // set on either side of a switch of SMT has to be undone on that side.
+        let switches_smt = |layer: &Layer| layer.old.iter().any(|(knob, _)| *knob == Knob::Smt);
         if let [.., below, layer] = &turn.layers[..=own]
             && below.is_kept
-            && layer.old.iter().map(|(knob, _)| knob).eq(below.old.iter().map(|(knob, _)| knob))
+            && switches_smt(below) == switches_smt(layer)
         {
-            turn.layers.remove(own);
+            let oldest: BTreeMap<_, _> = layer.old.iter().chain(&below.old).cloned().collect();
+            if !switches_smt(layer) || [&below.old, &layer.old].map(Vec::len) == [oldest.len(); 2] {
+                turn.layers[own - 1].old = oldest.into_iter().collect();
+                turn.layers.remove(own);
+            }
         }
         self.store.save(&turn.layers)?;
         self.hold = None;

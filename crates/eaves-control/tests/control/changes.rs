@@ -156,3 +156,25 @@ fn nothing_changes_without_a_record_that_can_be_trusted() {
     assert!(attempt().contains("another user can write there"));
     assert_eq!(machine.writes.get(), 0);
 }
+
+#[test]
+fn changes_kept_cpu_by_cpu_fill_no_journal_and_are_all_restored() {
+    for (is_turbo_off, rounds) in [(false, 70), (true, 7)] {
+        let machine = if is_turbo_off { prepared() } else { machine(INTEL) };
+        let before = machine.state();
+        for round in 0..rounds {
+            let (mut session, policy) = (machine.session(1, 1), round % 4);
+            let setting = match round % 3 {
+                0 => Setting::Governor { policy, governor: Governor::Performance },
+                _ => {
+                    Setting::Limits { policy, min_khz: 900_000, max_khz: 1_000_000 + 1000 * round }
+                }
+            };
+            session.order(&Request::Set(vec![setting])).unwrap();
+            session.order(&Request::Keep).unwrap();
+        }
+        assert_ne!(machine.state(), before);
+        machine.session(1, 2).order(&Request::Restore).unwrap();
+        assert_eq!(machine.state(), before);
+    }
+}
