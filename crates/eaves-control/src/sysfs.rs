@@ -7,6 +7,8 @@ use eaves_topo::Root;
 
 use crate::Refusal;
 
+pub const HWMON: &str = "sys/class/hwmon";
+
 pub fn value<T: FromStr>(root: &Root, path: &str) -> Option<T> {
     root.text(path).ok()?.parse().ok()
 }

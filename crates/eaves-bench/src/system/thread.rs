@@ -1,4 +1,4 @@
-//! The calling thread's CPU, and its time on it.
+//! The calling thread's CPUs and node, and its time on a CPU.
 
 use std::io;
 
@@ -17,6 +17,18 @@ pub fn allow(cpus: &[u32]) -> io::Result<()> {
     let mask = mask(cpus.iter().copied());
     // SAFETY: the kernel reads as many bytes as the mask has.
     match unsafe { libc::sched_setaffinity(0, size_of_val(&*mask), mask.as_ptr().cast()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// The thread's new pages then come from this node alone.
+pub fn bind_memory(node: u32) -> io::Result<()> {
+    let mask = mask([node].into_iter());
+    // SAFETY: the kernel reads one bit fewer than it is told, which is all of the mask.
+    match unsafe {
+        libc::syscall(libc::SYS_set_mempolicy, libc::MPOL_BIND, mask.as_ptr(), 64 * mask.len() + 1)
+    } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }

@@ -4,9 +4,7 @@ use eaves_helper::Gauge;
 use eaves_topo::Root;
 
 use super::{Domain, Place, Sensor};
-use crate::sysfs::numbered;
-
-const HWMON: &str = "sys/class/hwmon";
+use crate::sysfs::{HWMON, numbered};
 
 pub(super) fn sensors(root: &Root) -> Vec<(Place, Sensor)> {
     let mut found: Vec<(Place, Sensor)> = Vec::new();

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::sum::Sum;
 use super::{Domain, Place, Sensor, Source, hwmon, powercap};
 use crate::sysfs::{absent, processor};
-use crate::{Gaps, Link, Refusal};
+use crate::{Gaps, Link, Privileged, Refusal};
 
 /// AMD's cores have a PMU of their own.
 const EVENTS: [(Domain, &str); 6] = [
@@ -132,6 +132,12 @@ impl<'a> Meter<'a> {
         meter
     }
 
+    /// Of this machine. It may have no counter at all.
+    pub fn live(root: &'a Root, sources: &[Source]) -> Self {
+        let (hardware, link) = (Hardware::live().ok(), Box::new(Privileged::default()));
+        Self::open(root, hardware.as_ref(), link, sources, Instant::now)
+    }
+
     pub fn has(&self, kind: Domain) -> bool {
         self.taps.keys().any(|place| place.kind == kind)
     }
@@ -219,30 +225,31 @@ impl<'a> Meter<'a> {
         sums.iter().map(|sum| sum.pause()).min()
     }
 
-    /// What was used since the last lap.
-    pub fn lap(&mut self, now: Instant) -> Energy {
+    /// Ends a lap, and gives each place's joules in it. A short one may well have none.
+    pub fn lap_joules(&mut self, now: Instant) -> Vec<(Place, Result<f64, Refusal>)> {
         let counts = self.counters.read();
         self.poll(now);
         let counted = counts.since(&std::mem::replace(&mut self.counted, counts.clone()));
-        let seconds = (now - std::mem::replace(&mut self.started, now)).as_secs_f64();
+        self.started = now;
+        let joules = |tap: &mut Tap| match tap {
+            Tap::Event(event, socket) => (self.counters.count(event, Some(*socket), &counted))
+                .map(|count| count.value)
+                .map_err(|why| Refusal::new(why.cause, why.remedy)),
+            Tap::Files(sums) => {
+                sums.iter_mut().map(Sum::take).collect::<Vec<_>>().into_iter().sum()
+            }
+        };
+        self.taps.iter_mut().map(|(place, (_, tap))| (place.clone(), joules(tap))).collect()
+    }
+
+    /// What was used since the last lap.
+    pub fn lap(&mut self, now: Instant) -> Energy {
+        let seconds = (now - self.started).as_secs_f64();
         let (mut domains, mut unavailable) = (Vec::new(), self.lacking.clone());
-        for (place, (source, tap)) in &mut self.taps {
-            let (origin, joules) = match tap {
-                Tap::Event(event, socket) => {
-                    let count = self.counters.count(event, Some(*socket), &counted);
-                    (
-                        "measured",
-                        count
-                            .map(|count| count.value)
-                            .map_err(|why| Refusal::new(why.cause, why.remedy)),
-                    )
-                }
-                Tap::Files(sums) => {
-                    let is_sampled = sums.iter().any(|sum| matches!(sum.sensor, Sensor::Power(_)));
-                    let parts: Vec<_> = sums.iter_mut().map(Sum::take).collect();
-                    (if is_sampled { "sampled" } else { "measured" }, parts.into_iter().sum())
-                }
-            };
+        for (place, joules) in self.lap_joules(now) {
+            let (source, tap) = &self.taps[&place];
+            let is_sampled = matches!(tap, Tap::Files(sums) if sums.iter().any(|sum| matches!(sum.sensor, Sensor::Power(_))));
+            let origin = if is_sampled { "sampled" } else { "measured" };
             let still = || {
                 Refusal::new(
                     "its counter did not move, so it is not wired up or the run was too short",
@@ -255,7 +262,7 @@ impl<'a> Meter<'a> {
             );
             let origin = if joules.is_some() { origin } else { "unavailable" };
             domains.push(Reading {
-                place: place.clone(),
+                place,
                 source: Some(*source),
                 origin,
                 joules,

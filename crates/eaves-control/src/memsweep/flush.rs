@@ -26,8 +26,8 @@ fn readings(machine: &Machine, cores: &[Vec<u32>]) -> Option<Vec<(u32, u64)>> {
     (cores.is_empty() || readings.iter().any(|&(_, bytes)| bytes > 0)).then_some(readings)
 }
 
-/// It moves the calling thread.
-pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<IdSet, Refusal> {
+/// Gives the CPUs, and the most that one of them read. It moves the calling thread.
+pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<(IdSet, u64), Refusal> {
     let cpus: IdSet = machine
         .cpus
         .iter()
@@ -39,7 +39,7 @@ pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<IdSet, Refusal> 
         "the kernel does not tell the caches' sizes",
         "`eaves topo` shows what is missing",
     ))?;
-    let Some(most) = readings.iter().map(|&(_, bytes)| bytes).max() else { return Ok(cpus) };
+    let Some(most) = readings.iter().map(|&(_, bytes)| bytes).max() else { return Ok((cpus, 0)) };
     if most > room {
         return Err(Refusal::new(
             "there is less memory to spare than the caches hold",
@@ -54,5 +54,5 @@ pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<IdSet, Refusal> 
         let lines = pages.bytes()[..bytes as usize].iter().step_by(SHORTEST_LINE);
         std::hint::black_box(lines.fold(0, |all, byte| all | byte));
     }
-    Ok(cpus)
+    Ok((cpus, most))
 }

@@ -1,11 +1,10 @@
 //! Empties a NUMA node of cached files, and its CPUs' caches of whatever they held. It takes no rights:
 //! the kernel drops cached files when their node's memory is asked for.
 
-mod bind;
 mod flush;
 mod node;
 
-use eaves_bench::{PageSize, Pages};
+use eaves_bench::{PageSize, Pages, bind_memory};
 use eaves_topo::{IdSet, Machine, MemoryLimit, MemoryRoom, Root};
 use serde::Serialize;
 
@@ -25,8 +24,26 @@ pub struct Swept {
     pub filled_bytes: u64,
     /// Those whose cores were flushed.
     pub flushed_cpus: IdSet,
+    /// The most that one of them read for it.
+    pub flushed_bytes: u64,
     /// What was left undone.
     pub unavailable: Gaps,
+}
+
+/// Fails unless this process may use memory of each node. With none named, gives all such nodes.
+pub fn choose_nodes(machine: &Machine, named: Option<IdSet>) -> Result<IdSet, Refusal> {
+    let is_allowed = |id: &u32| {
+        machine.limits.allowed_nodes.as_ref().is_none_or(|allowed| allowed.contains(*id))
+    };
+    let with_memory = machine.nodes.iter().filter(|node| node.memory_bytes != Some(0));
+    let usable: IdSet = with_memory.map(|node| node.id).filter(is_allowed).collect();
+    let chosen = named.unwrap_or(usable.clone());
+    if chosen.is_empty() || !chosen.is_subset(&usable) {
+        let others = chosen.difference(&usable).to_string();
+        let cause = format!("node {others:?} has no memory that this process may use");
+        return Err(Refusal::new(cause, format!("choose from {usable}")));
+    }
+    Ok(chosen)
 }
 
 /// `progress` is told which share of the filling is done.
@@ -43,7 +60,8 @@ pub fn sweep(
     }
     let work = || {
         let root = &Root::live();
-        bind::bind_thread(node).map_err(|error| {
+        // A mere preference would spill over to other nodes and drop nothing.
+        bind_memory(node).map_err(|error| {
             Refusal::new(
                 format!("cannot take memory from node {node}: {error}"),
                 "run outside the cpuset, or allow set_mempolicy in the container",
@@ -54,13 +72,15 @@ pub fn sweep(
         unavailable.add_any("the rest of the page cache", stop);
         let cached_bytes_after = NodeMemory::read(root, node)?.cached;
         let flushed = flush::flush(machine, node, room(root, &NodeMemory::read(root, node)?).0);
-        let flushed_cpus = unavailable.note("the flush of the caches", flushed).unwrap_or_default();
+        let (flushed_cpus, flushed_bytes) =
+            unavailable.note("the flush of the caches", flushed).unwrap_or_default();
         Ok(Swept {
             node,
             cached_bytes_before: before.cached,
             cached_bytes_after,
             filled_bytes,
             flushed_cpus,
+            flushed_bytes,
             unavailable,
         })
     };

@@ -5,4 +5,5 @@ mod clocks;
 mod energy;
 mod machines;
 mod pretend;
+mod ratings;
 mod registers;

@@ -1,7 +1,7 @@
 //! `eaves memsweep`.
 
 use eaves_control::Gaps;
-use eaves_control::memsweep::{Swept, sweep};
+use eaves_control::memsweep::{Swept, choose_nodes, sweep};
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::place::chosen_cpus;
@@ -39,26 +39,10 @@ struct Sweeps {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     const STEPS: usize = 1000;
     let (machine, output) = (Machine::read(&Root::live())?, args.output.open(Stream::Stdout)?);
-    let is_allowed = |id: &u32| {
-        machine.limits.allowed_nodes.as_ref().is_none_or(|allowed| allowed.contains(*id))
-    };
-    let usable: IdSet = machine
-        .nodes
-        .iter()
-        .filter(|node| node.memory_bytes != Some(0))
-        .map(|node| node.id)
-        .filter(is_allowed)
-        .collect();
     let near = chosen_cpus(&machine, args.cpus.as_deref())?
         .map(|cpus| cpus.iter().filter_map(|cpu| machine.cpu(cpu)?.numa).collect());
-    let chosen = args.nodes.or(near).unwrap_or(usable.clone());
-    if chosen.is_empty() || !chosen.is_subset(&usable) {
-        let cause = format!(
-            "node {:?} has no memory that this process may use",
-            chosen.difference(&usable).to_string()
-        );
-        return Err(UsageError(format!("{cause}\n  fix: choose from {usable}")).into());
-    }
+    let chosen =
+        choose_nodes(&machine, args.nodes.or(near)).map_err(|why| UsageError(why.to_string()))?;
     let sweep_one = |node| {
         let bar = progress_bar(&format!("sweeping node {node}"), STEPS);
         sweep(&machine, node, &|done| bar.set_position((done * STEPS as f64) as u64))

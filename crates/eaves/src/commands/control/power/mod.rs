@@ -7,10 +7,9 @@ mod sweep_report;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
+use eaves_control::Refusal;
 use eaves_control::energy::{Domain, Energy, Meter, Reading, Source};
-use eaves_control::{Privileged, Refusal};
 use eaves_launch::Program;
-use eaves_pmu::Hardware;
 use eaves_topo::Root;
 
 use super::place::RootArgs;
@@ -67,13 +66,7 @@ struct Used {
 /// Of this machine. It may have no counter at all.
 pub fn meter(root: &Root, only: Option<Source>) -> Meter<'_> {
     let sources = only.map_or(Source::ALL.to_vec(), |source| vec![source]);
-    Meter::open(
-        root,
-        Hardware::live().ok().as_ref(),
-        Box::new(Privileged::default()),
-        &sources,
-        Instant::now,
-    )
+    Meter::live(root, &sources)
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
