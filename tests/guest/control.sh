@@ -25,8 +25,12 @@ cp "$guest_dir/driver/pretend.c" . && echo 'obj-m := pretend.o' >Kbuild
 make --silent -C "$kernel/headers" M="$PWD" CONFIG_DEBUG_INFO_BTF_MODULES= modules
 gcc "$repository/tests/programs/control/say.c" -o say
 
-add_program "$work/root" "$EAVES" "$(dirname "$EAVES")/eaves-helper" "$(command -v jq)" say
+FC=false "$EAVES" sdk install --likwid prefix >/dev/null 2>&1
+mkdir -p "$work"/root/{bin,lib} && cp -P prefix/bin/likwid-* "$work/root/bin" && cp prefix/lib/liblikwid.so.5.2 "$work/root/lib"
+gcc "$repository/tests/programs/likwid/control.c" -o ask-likwid -Iprefix/include -Lprefix/lib -llikwid -Wl,-rpath,/lib
+
+add_program "$work/root" "$EAVES" "$(dirname "$EAVES")/eaves-helper" "$(command -v jq)" say ask-likwid
 strip "$work"/root/bin/eaves*
 find "$kernel/unpacked/lib/modules" \( -name loop.ko -o -name msr.ko \) -exec cp {} "$work/root" \;
 cp pretend.ko "$repository/tests/data/machine-schema-1.toml" "$guest_dir"/inside/checks.sh "$guest_dir"/inside/control/*.sh "$work/root"
-"$guest_dir/boot" x86 "$work/root" "sh /all.sh ${*:-smt deaths placement helper clocks energy memsweep rollback}"
+"$guest_dir/boot" x86 "$work/root" "sh /all.sh ${*:-smt deaths placement helper clocks energy memsweep likwid rollback}"

@@ -1,10 +1,12 @@
 //! LIKWID's commands, as thin front ends on those of eaves. Nothing below knows LIKWID's names.
 
 pub mod commands;
+mod control;
 mod counting;
 pub mod cpus;
 mod destination;
 pub mod layout;
+pub mod library;
 pub mod options;
 pub mod own;
 pub mod processor;
@@ -46,10 +48,10 @@ pub fn run(name: &OsStr, words: &[OsString]) -> u8 {
     let name = name.strip_prefix("likwid-").unwrap_or(&name);
     let outcome = match ALL.iter().find(|command| command.name.eq_ignore_ascii_case(name)) {
         Some(command) => run_command(command, words),
-        None => Err(anyhow::anyhow!(
-            "there is no such command; there are {}",
-            names().collect::<Vec<_>>().join(", ")
-        )),
+        None => library::run_hidden(name).unwrap_or_else(|| {
+            let names = names().collect::<Vec<_>>().join(", ");
+            anyhow::bail!("there is no such command; there are {names}")
+        }),
     };
     outcome.unwrap_or_else(|error| {
         if !error.is::<own::AlreadySaid>() {

@@ -1,11 +1,39 @@
-//! `likwid-memsweeper`.
+//! `likwid-memsweeper`, on `eaves memsweep`.
+
+use eaves_control::memsweep::{choose_nodes, sweep};
 
 use super::Command;
+use crate::control::{self, general};
+use crate::options::{Flag, Options};
+use crate::{cpus, layout};
 
 pub const COMMAND: Command = Command {
     name: "memsweeper",
-    about: "Not available yet.",
-    flags: &[],
+    about: "Clear the page cache from NUMA domains, and flush their CPUs' caches.",
+    flags: &[Flag::value(&["c"], "<list>", "The domains, such as 0,2-3 (default: all)")],
     takes_program: false,
-    run: |_| anyhow::bail!("this command is not available yet"),
+    run,
 };
+
+fn run(options: &Options) -> anyhow::Result<u8> {
+    let machine = cpus::machine()?;
+    let known = control::nodes(&machine);
+    let named = options.parsed("c", |list| control::numbered(list, &known, "NUMA domain"))?;
+    let chosen = choose_nodes(&machine, named.map(FromIterator::from_iter))?;
+    let mut is_complete = true;
+    for (place, node) in machine.nodes.iter().enumerate().filter(|(_, it)| chosen.contains(it.id)) {
+        let swept = sweep(&machine, node.id, &|_| ())?;
+        let [filled, all, flushed] =
+            [Some(swept.filled_bytes), node.memory_bytes, Some(swept.flushed_bytes)]
+                .map(|bytes| general(bytes.map(|bytes| bytes as f64 / f64::from(1 << 20))));
+        layout::print(&format!("Sweeping domain {place}: Using {filled} MB of {all} MB\n"))?;
+        if !swept.flushed_cpus.is_empty() {
+            layout::print(&format!("Cleaning LLC with {flushed} MB\n"))?;
+        }
+        for gap in &swept.unavailable.0 {
+            crate::note(&format!("left undone: {}: {}", gap.figures.join(", "), gap.why));
+            is_complete = false;
+        }
+    }
+    Ok((!is_complete).into())
+}

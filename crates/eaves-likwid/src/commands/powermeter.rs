@@ -1,11 +1,255 @@
-//! `likwid-powermeter`.
+//! `likwid-powermeter`, on `eaves power`.
+
+use std::ffi::OsString;
+
+use anyhow::bail;
+use eaves_control::energy::Domain;
+use eaves_control::{Privileged, Ratings, temperature};
+use eaves_topo::{Machine, Root};
+use serde::Deserialize;
 
 use super::Command;
+use crate::control::{self, POWER_DOMAINS, general};
+use crate::cpus;
+use crate::layout::{self, MISSING, RULE, joined};
+use crate::options::{Flag, Options};
+use crate::own::Eaves;
+use crate::processor::{self, Processor};
 
 pub const COMMAND: Command = Command {
     name: "powermeter",
-    about: "Not available yet.",
-    flags: &[],
-    takes_program: false,
-    run: |_| anyhow::bail!("this command is not available yet"),
+    about: "Measure the sockets' energy for a time, or while a program runs.",
+    flags: &[
+        Flag::value(
+            &["c"],
+            "<list>",
+            "The sockets, such as 0,2-3, to which a program is then kept",
+        ),
+        Flag::value(&["s"], "<duration>", "Measure for this long: us, ms or s (default: 2s)"),
+        Flag::switch(
+            &["i", "info"],
+            "Show the base and turbo clocks, the TDP and the uncore's range",
+        ),
+        Flag::switch(&["p"], "Show clocks and CPI instead, by likwid-perfctr -g CLOCK"),
+        Flag::switch(&["t"], "Show the cores' temperatures in Celsius"),
+        Flag::switch(&["f"], "Show the cores' temperatures in Fahrenheit"),
+        Flag::refused(&["M"], "eaves reads energy from the kernel, and picks the way by itself"),
+    ],
+    takes_program: true,
+    run,
 };
+
+/// Of `eaves power --json`.
+#[derive(Deserialize)]
+struct Used {
+    seconds: f64,
+    domains: Vec<Reading>,
+    unavailable: Vec<Gap>,
+}
+
+#[derive(Deserialize)]
+struct Reading {
+    kind: String,
+    socket: Option<u32>,
+    source: Option<String>,
+    joules: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Gap {
+    figures: Vec<String>,
+    cause: String,
+    remedy: String,
+}
+
+/// Its place among the sockets, the kernel's id, and its CPUs.
+type Socket = (usize, u32, Vec<u32>);
+
+fn run(options: &Options) -> anyhow::Result<u8> {
+    let (root, machine) = (Root::live(), cpus::machine()?);
+    let known = control::sockets(&machine);
+    let named = options.parsed("c", |list| control::numbered(list, &known, "socket"))?;
+    let sockets: Vec<Socket> = (machine.group_by(|cpu| cpu.socket).into_iter().enumerate())
+        .filter(|(_, (id, _))| named.as_ref().is_none_or(|named| named.contains(id)))
+        .map(|(place, (id, cpus))| (place, id, machine.cores_in(&cpus).concat()))
+        .collect();
+    let shows_temperatures = options.has("t") || options.has("f");
+    if !options.has("i") && !shows_temperatures {
+        return measure(options, &machine, &sockets);
+    }
+    options.refuse(&["s", "p"], "with -i, -t or -f")?;
+    if !options.program.is_empty() {
+        bail!("-i, -t and -f run no program");
+    }
+    let mut text = header(&machine);
+    if options.has("i") {
+        let ratings = Ratings::read(&root, &machine, &mut Privileged::default());
+        text += &info(&ratings, control::energy_bias(&root, machine.cpus[0].id));
+        control::explain(&ratings.unavailable);
+    }
+    if shows_temperatures {
+        text += &temperatures(&root, &machine, &sockets, options.has("f"))?;
+    }
+    layout::print(&text).map(|()| 0)
+}
+
+fn header(machine: &Machine) -> String {
+    let Processor { name, kind, .. } = Processor::of(machine);
+    let clock = processor::clock_text(processor::clock());
+    format!("{RULE}CPU name:\t{name}\nCPU type:\t{kind}\nCPU clock:\t{clock}\n{RULE}")
+}
+
+fn measure(options: &Options, machine: &Machine, sockets: &[Socket]) -> anyhow::Result<u8> {
+    // LIKWID's manual has `-s 4`.
+    let seconds = |text: &str| {
+        let parse = |text: &str| eaves_text::units::parse(text, "s");
+        parse(text).or_else(|why| parse(&format!("{text}s")).map_err(|_| why))
+    };
+    let mut program = options.program.clone();
+    if !program.is_empty() {
+        options.refuse(&["s"], "with a program")?;
+    }
+    let duration = options.parsed("s", seconds)?.unwrap_or(2.0);
+    let duration = program.is_empty().then(|| format!("{duration}s"));
+    let domains = joined(sockets.iter().map(|(place, ..)| format!("S{place}")), "@");
+    if options.has("p") {
+        let cpus = if program.is_empty() { "-c" } else { "-C" };
+        let perfctr = Eaves::new(["likwid", "perfctr", "-g", "CLOCK", cpus, &domains]);
+        return perfctr.option("-S", duration).program(&program)?.exec();
+    }
+    if options.has("c") && !program.is_empty() {
+        eaves_launch::Program::find(&program)?;
+        let pin = ["likwid", "pin", "-q", "-c", &domains, "--"].map(OsString::from);
+        program.splice(..0, [std::env::current_exe()?.into()].into_iter().chain(pin));
+    }
+    layout::print(&header(machine))?;
+    let power = Eaves::new(["power"]).option("--duration", duration);
+    let (status, used): (u8, Used) = power.report(&program)?;
+    layout::print(&energy(&used, sockets))?;
+    // A domain that the machine lacks has no source, no lines, and no number after its name.
+    for gap in used
+        .unavailable
+        .iter()
+        .filter(|gap| gap.figures.iter().any(|it| it.contains(' ') || it == "package"))
+    {
+        let Gap { figures, cause, remedy } = gap;
+        crate::note(&format!("no figure for {}: {cause}\n  fix: {remedy}", figures.join(", ")));
+    }
+    Ok(status)
+}
+
+fn energy(used: &Used, sockets: &[Socket]) -> String {
+    let block = |(index, (place, id, cpus)): (usize, &Socket)| {
+        let mut text = format!("Measure for socket {place} on CPU {}\n", cpus[0]);
+        for (name, kind) in POWER_DOMAINS {
+            // What belongs to no socket stands once, so that a sum over the sockets is right.
+            let is_here = |reading: &&Reading| {
+                let is_of_socket = reading.socket.map_or(index == 0, |socket| socket == *id);
+                reading.kind == kind.name() && reading.source.is_some() && is_of_socket
+            };
+            if let Some(Reading { joules, .. }) = used.domains.iter().find(is_here) {
+                text += &format!(
+                    "Domain {name}:\nEnergy consumed: {} Joules\nPower consumed: {} Watt\n",
+                    general(*joules),
+                    general(joules.map(|joules| joules / used.seconds))
+                );
+            }
+        }
+        text
+    };
+    let blocks = joined(sockets.iter().enumerate().map(block), "\n");
+    format!("{RULE}Runtime: {} s\n{blocks}{RULE}", general(Some(used.seconds)))
+}
+
+fn info(ratings: &Ratings, bias: Option<u8>) -> String {
+    let megahertz = |hertz: Option<u64>| hertz.map(|hertz| hertz as f64 / 1e6);
+    let clock = |hertz| megahertz(hertz).map_or(MISSING.into(), |it| format!("{it:.2}"));
+    let mut text = format!(
+        "Base clock:\t{} MHz\nMinimal clock:\t{} MHz\nTurbo Boost Steps:\n",
+        clock(ratings.base_hertz),
+        clock(ratings.min_hertz)
+    );
+    for (others, hertz) in control::turbo_hertz(ratings).into_iter().enumerate() {
+        text += &format!("C{others} {} MHz\n", clock(Some(hertz)));
+    }
+    text += RULE;
+    for (name, kind) in POWER_DOMAINS {
+        let tdp = control::tdp_watts(ratings, kind);
+        if tdp.is_some() || kind == Domain::Package {
+            text += &format!(
+                "Info for RAPL domain {name}:\nThermal Spec Power: {} Watt\nMinimum Power: {MISSING} Watt\n\
+                 Maximum Power: {MISSING} Watt\nMaximum Time Window: {MISSING} micro sec\n\n",
+                general(tdp)
+            );
+        }
+    }
+    if let Some(uncore) = ratings.uncores.first() {
+        text += &format!(
+            "Info about Uncore:\nMinimal Uncore frequency: {} MHz\nMaximal Uncore frequency: {} MHz\n\n",
+            general(megahertz(Some(uncore.min_hertz))),
+            general(megahertz(Some(uncore.max_hertz)))
+        );
+    }
+    if let Some(bias) = bias {
+        text += &format!(
+            "Performance energy bias: {bias} (0=highest performance, 15 = lowest energy)\n\n"
+        );
+    }
+    text + RULE
+}
+
+fn temperatures(
+    root: &Root,
+    machine: &Machine,
+    sockets: &[Socket],
+    in_fahrenheit: bool,
+) -> anyhow::Result<String> {
+    let (celsius, mut lines) = (temperature::of_cpus(root, machine)?, String::new());
+    let (scale, offset, unit) = if in_fahrenheit { (1.8, 32.0, 'F') } else { (1.0, 0.0, 'C') };
+    for (place, _, cpus) in sockets {
+        for cpu in cpus {
+            let degrees = celsius.get(cpu).map(|celsius| (celsius * scale + offset).round());
+            lines += &format!("Socket {place} HWThread {cpu}: {} {unit}\n", general(degrees));
+        }
+    }
+    Ok(format!("{RULE}Current HW thread temperatures:\n{lines}{RULE}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_platform_stands_once_and_an_unknown_energy_is_no_zero() {
+        let reading = |kind: &str, socket, source: Option<&str>, joules| Reading {
+            kind: kind.into(),
+            socket,
+            source: source.map(String::from),
+            joules,
+        };
+        let domains = vec![
+            reading("package", Some(0), Some("perf"), Some(250.0)),
+            reading("package", Some(8), Some("perf"), None),
+            reading("dram", None, None, None),
+            reading("platform", None, Some("hwmon"), Some(1000.0)),
+        ];
+        let used = Used { seconds: 2.5, domains, unavailable: vec![] };
+        let expected = "\
+Runtime: 2.5 s
+Measure for socket 0 on CPU 0
+Domain PKG:
+Energy consumed: 250 Joules
+Power consumed: 100 Watt
+Domain PLATFORM:
+Energy consumed: 1000 Joules
+Power consumed: 400 Watt
+
+Measure for socket 1 on CPU 10
+Domain PKG:
+Energy consumed: - Joules
+Power consumed: - Watt
+";
+        let text = energy(&used, &[(0, 0, vec![0, 1]), (1, 8, vec![10, 11])]);
+        assert_eq!(text, format!("{RULE}{expected}{RULE}"));
+    }
+}

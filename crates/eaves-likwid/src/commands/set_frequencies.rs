@@ -1,11 +1,183 @@
-//! `likwid-setFrequencies`.
+//! `likwid-setFrequencies`, on `eaves freq`.
+
+use anyhow::bail;
+use eaves_control::freq::{Clocks, Policy, Speed, Wish, current_hertz, parse_governor};
+use eaves_control::{Gaps, Governor};
+use eaves_topo::{IdSet, Root};
 
 use super::Command;
+use crate::layout::{self, MISSING, joined};
+use crate::options::{Flag, Options};
+use crate::{control, cpus};
 
 pub const COMMAND: Command = Command {
     name: "setFrequencies",
-    about: "Not available yet.",
-    flags: &[],
+    about: "Show and set clocks, in GHz. A change stays until `eaves restore`.",
+    flags: &[
+        Flag::value(&["c"], "<list>", "A CPU expression (default: all CPUs)"),
+        Flag::switch(&["p"], "Show the clocks of cores and uncores"),
+        Flag::switch(&["l"], "List the clocks that can be set"),
+        Flag::switch(&["m"], "List the governors"),
+        Flag::value(&["g"], "<name>", "Set the governor"),
+        Flag::value(&["f", "freq"], "<GHz>", "Set the cores' lowest and highest clock"),
+        Flag::value(&["x", "min"], "<GHz>", "Set the cores' lowest clock"),
+        Flag::value(&["y", "max"], "<GHz>", "Set the cores' highest clock"),
+        Flag::value(&["t", "turbo"], "<0|1>", "Forbid or allow turbo, on all CPUs"),
+        Flag::value(&["umin"], "<GHz>", "Set the uncore's lowest clock"),
+        Flag::value(&["umax"], "<GHz>", "Set the uncore's highest clock"),
+        Flag::switch(&["reset"], "The cores' whole range, the governor performance, and no turbo"),
+        Flag::switch(&["ureset"], "The uncore's whole range"),
+    ],
     takes_program: false,
-    run: |_| anyhow::bail!("this command is not available yet"),
+    run,
 };
+
+fn run(options: &Options) -> anyhow::Result<u8> {
+    if options.is_empty() {
+        return layout::print(&COMMAND.help()).map(|()| 0);
+    }
+    let (root, machine) = (Root::live(), cpus::machine()?);
+    let named = options.value("c").map(|list| cpus::select(&machine, list)).transpose()?;
+    let cpus = named.clone().unwrap_or(machine.limits.online.iter().collect());
+    let sockets: IdSet = cpus.iter().filter_map(|&cpu| machine.cpu(cpu)?.socket).collect();
+
+    let mut wish = wish(options, &Clocks::read(&root), cpus[0])?;
+    if wish != Wish::default() {
+        wish.cpus = named.map(|cpus| (cpus.into_iter().collect(), sockets.clone()));
+        control::announce(&control::change(|link| wish.fulfil(&root, link))?);
+    } else if !["p", "l", "m"].iter().any(|flag| options.has(flag)) {
+        bail!("-c needs something to show or to set");
+    }
+
+    let clocks = Clocks::read(&root);
+    if options.has("m") {
+        let governors = control::policy(&clocks, cpus[0])?.governors.join(" ");
+        layout::print(&format!("Available governors:\n{governors}\n"))?;
+    }
+    if options.has("l") {
+        layout::print(&choices(control::policy(&clocks, cpus[0])?))?;
+    }
+    if options.has("p") {
+        let (text, gaps) = current(&clocks, &cpus, &sockets, |cpu| current_hertz(&root, cpu));
+        layout::print(&text)?;
+        control::explain(&gaps);
+    }
+    Ok(0)
+}
+
+fn speed(text: &str) -> Result<Speed, String> {
+    let speed = format!("{text}GHz").parse().or_else(|_| text.parse());
+    speed.map_err(|_| "expected a clock in GHz, such as 2.3".into())
+}
+
+fn wish(options: &Options, clocks: &Clocks, first_cpu: u32) -> anyhow::Result<Wish> {
+    let clock = |flag| options.parsed(flag, speed);
+    let switch = |text: &str| match text {
+        "0" | "1" => Ok(text == "1"),
+        _ => Err("expected 0 or 1"),
+    };
+    let mut wish = Wish {
+        cpus: None,
+        governor: options.parsed("g", parse_governor)?,
+        turbo: options.parsed("t", switch)?,
+        core: [clock("x")?.or(clock("f")?), clock("y")?.or(clock("f")?)],
+        uncore: [clock("umin")?, clock("umax")?],
+    };
+    let widen =
+        |[min, max]: [Option<Speed>; 2]| [min.or(Some(Speed::Min)), max.or(Some(Speed::Max))];
+    if options.has("reset") {
+        let offered = &control::policy(clocks, first_cpu)?.governors;
+        let is_offered = |governor: &Governor| offered.iter().any(|name| name == governor.name());
+        let usual = [Governor::Performance, Governor::Conservative].into_iter().find(is_offered);
+        wish.governor = wish.governor.or(usual);
+        wish.turbo = wish.turbo.or(clocks.turbo.map(|_| false));
+        wish.core = widen(wish.core);
+    }
+    if options.has("ureset") {
+        wish.uncore = widen(wish.uncore);
+    }
+    Ok(wish)
+}
+
+/// With at least one decimal.
+fn gigahertz(hertz: u64) -> String {
+    format!("{:?}", hertz as f64 / 1e9)
+}
+
+fn choices(policy: &Policy) -> String {
+    if policy.steps_hertz.is_empty() {
+        let [min, max] = [policy.hardware_min_hertz, policy.hardware_max_hertz].map(gigahertz);
+        return format!(
+            "{} takes any clock in its range\nMinimal CPU frequency {min}\nMaximal CPU frequency {max}\n",
+            policy.driver
+        );
+    }
+    let steps = policy.steps_hertz.iter().rev().copied().map(gigahertz);
+    format!("Available frequencies:\n{}\n", joined(steps, " "))
+}
+
+fn current(
+    clocks: &Clocks,
+    cpus: &[u32],
+    sockets: &IdSet,
+    now: impl Fn(u32) -> Option<u64>,
+) -> (String, Gaps) {
+    let mut gaps = Gaps::default();
+    let (mut cores, mut uncores) = (String::new(), String::new());
+    for &cpu in cpus {
+        let Some(policy) = gaps.note(Clocks::CORE, control::policy(clocks, cpu)) else { continue };
+        let turbo = clocks.turbo.ok_or_else(|| control::lack(clocks, Clocks::TURBO));
+        cores += &format!(
+            "HWThread {cpu}: governor {:>12} min/cur/max {}/{}/{} GHz Turbo {}\n",
+            policy.governor,
+            gigahertz(policy.min_hertz),
+            now(cpu).map_or(MISSING.into(), gigahertz),
+            gigahertz(policy.max_hertz),
+            gaps.note(Clocks::TURBO, turbo).map_or(MISSING, |on| if on { "1" } else { "0" }),
+        );
+    }
+    for socket in sockets.iter() {
+        if let Some(uncore) = gaps.note(Clocks::UNCORE, control::uncore(clocks, socket)) {
+            let [min, max] = [uncore.min_hertz, uncore.max_hertz].map(gigahertz);
+            uncores += &format!("Socket {socket}: min/max {min}/{max} GHz\n");
+        }
+    }
+    let section = |lines: String, heading, none| {
+        format!("{}\n{lines}", if lines.is_empty() { none } else { heading })
+    };
+    let text = [
+        section(
+            cores,
+            "Current CPU frequencies:",
+            "Cannot read frequency data from cpufreq module",
+        ),
+        section(uncores, "Current Uncore frequencies:", "No support for Uncore frequencies"),
+    ];
+    (text.join("\n"), gaps)
+}
+
+#[cfg(test)]
+mod tests {
+    use eaves_control::freq::Uncore;
+
+    use super::*;
+
+    #[test]
+    fn each_chosen_sockets_uncore_has_a_line() {
+        let uncore = |package, max_hertz| Uncore {
+            name: String::new(),
+            package: Some((package, 0)),
+            min_hertz: 1_000_000_000,
+            max_hertz,
+            hardware_min_hertz: 800_000_000,
+            hardware_max_hertz: 3_000_000_000,
+            current_hertz: None,
+        };
+        let uncores = vec![uncore(0, 2_000_000_000), uncore(1, 2_400_000_000)];
+        let clocks =
+            Clocks { policies: vec![], turbo: None, uncores, unavailable: Gaps::default() };
+        let (text, gaps) = current(&clocks, &[0], &IdSet::from_iter([1]), |_| None);
+        assert!(text.ends_with("\n\nCurrent Uncore frequencies:\nSocket 1: min/max 1.0/2.4 GHz\n"));
+        assert!(gaps.why(Clocks::CORE).is_some() && gaps.why(Clocks::UNCORE).is_none());
+    }
+}

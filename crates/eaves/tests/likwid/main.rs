@@ -3,7 +3,9 @@
 
 #[cfg(target_arch = "x86_64")]
 mod bench;
+mod control;
 mod kerncraft;
+mod library;
 mod mpirun;
 mod perfctr;
 mod pin;

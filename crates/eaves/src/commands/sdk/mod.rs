@@ -71,6 +71,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 fn install(prefix: &Prefix, with_likwid: bool) -> anyhow::Result<()> {
+    if with_likwid {
+        likwid::check(prefix)?;
+    }
     for file in SDK.files {
         prefix.write(file.path, file.contents)?;
     }

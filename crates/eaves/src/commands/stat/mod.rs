@@ -44,7 +44,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if (0..plans[0].choices.len()).any(|column| plans[0].is_shared(column)) {
         plans[0].request.shared_cpus = crate::rank::shared_cpus();
     }
-    let program = (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
+    let mut program =
+        (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
+    if let Some(program) = program.as_mut().filter(|_| args.markers) {
+        eaves_likwid::library::adopt(program, &plans)?;
+    }
     refuse_same_file([args.output.path(Stream::Stderr)?, args.timeline.prometheus.clone()])?;
     let output = args.output.open(Stream::Stderr)?;
     if args.placement.is_audited() && output.is_csv() {

@@ -1,0 +1,57 @@
+use std::process::Command;
+
+use eaves_build::{c_compiler, out_dir, run, watch, workspace};
+
+/// The same in every release.
+const COMMON: [&str; 10] = [
+    "absent",
+    "ask",
+    "configuration",
+    "connect",
+    "control",
+    "fortran",
+    "markers",
+    "perfmon",
+    "placement",
+    "timer",
+];
+
+fn compiler() -> Command {
+    let mut compiler = c_compiler();
+    compiler.args(["-pthread", "-fvisibility=hidden", "-DEAVES_LIKWID_OWN_BSTRING", "-Iinclude"]);
+    // A marker then finds its thread with one load, and little of it counts in the region.
+    compiler.args(["-ftls-model=initial-exec", "-I"]).arg(workspace().join("include"));
+    compiler
+}
+
+fn shared_library(name: &str) -> Command {
+    let mut link = compiler();
+    // Never unloaded, as the run-time has handlers in it. LIKWID itself may be loaded beside it.
+    link.args(["-shared", "-s", "-Wl,-z,nodelete,-z,defs,-Bsymbolic-functions", "-o"]);
+    link.arg(out_dir().join(name)).arg(format!("-Wl,-soname,{name}"));
+    link
+}
+
+fn main() {
+    watch(&[
+        "crates/eaves-liblikwid/c",
+        "crates/eaves-liblikwid/include",
+        "crates/eaves-marker/c",
+        "include/eaves.h",
+    ]);
+    let common = out_dir().join("common.o");
+    run(compiler()
+        .args(["-r", "-nostdlib", "-o"])
+        .arg(&common)
+        .args(COMMON.map(|name| format!("c/{name}.c")))
+        .args(["../eaves-marker/c/markers.c", "../eaves-marker/c/load.c"]));
+    for minor in 0..=4 {
+        run(shared_library(&format!("liblikwid.so.5.{minor}"))
+            .arg(format!("-DEAVES_LIKWID_LAYOUT=5{minor}"))
+            .args(["-Os", "-Wl,--version-script=c/exports.map", "c/topology.c", "c/power.c"])
+            .arg(&common));
+    }
+    run(shared_library("libeaves-likwid.so")
+        .args(["-DWITHOUT_GPUS", "-U_FORTIFY_SOURCE", "-foptimize-sibling-calls"])
+        .args(["c/preload.c", "c/fortran.c", "-ldl"]));
+}

@@ -1,0 +1,98 @@
+/* Reaches the markers of a program whose LIKWID the library path cannot replace: one found by
+ * RPATH, or opened by its path. It goes into every process of a run, so it defines no name that
+ * another library might mean differently, and loads nothing until a marker is called. */
+#define _GNU_SOURCE
+#include "likwid.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+
+typedef void *open_function(const char *, int);
+
+static open_function *next_dlopen(void)
+{
+    static open_function *next;
+    return next ? next : (next = (open_function *)dlsym(RTLD_NEXT, "dlopen"));
+}
+
+/* The stand-in for a release from '0' to '4', which lies beside this file. */
+static void *open_stand_in(char release, int flags)
+{
+    static const char name[] = "/liblikwid.so.5.x";
+    char path[PATH_MAX + sizeof name];
+    Dl_info self;
+    const char *slash = dladdr(name, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    if (!slash || slash - self.dli_fname > PATH_MAX)
+        return NULL;
+    char *end = mempcpy(mempcpy(path, self.dli_fname, (size_t)(slash - self.dli_fname)), name, sizeof name);
+    end[-2] = release;
+    return next_dlopen()(path, flags);
+}
+
+/* The release that a path names, or 0. Links tell which an unversioned name stands for. */
+static __attribute__((noinline)) char release_of(const char *path)
+{
+    static const char stem[] = "liblikwid.so";
+    if (!path || strncmp(basename(path), stem, sizeof stem - 1))
+        return 0;
+    /* LIKWID's own commands are Lua scripts, and need the Lua half of their library. */
+    if (dlsym(RTLD_DEFAULT, "lua_gettop"))
+        return 0;
+    char real[PATH_MAX];
+    const char *name = basename(strchr(path, '/') && realpath(path, real) ? real : path);
+    const char *version = strncmp(name, stem, sizeof stem - 1) ? "" : name + sizeof stem - 1;
+    if (!*version || !strcmp(version, ".5"))
+        return '2';
+    int is_served = !strncmp(version, ".5.", 3) && version[3] >= '0' && version[3] <= '4' &&
+                    (!version[4] || version[4] == '.');
+    return is_served ? version[3] : 0;
+}
+
+static __attribute__((noinline)) void *replacement(const char *path, int flags)
+{
+    char release = release_of(path);
+    return release ? open_stand_in(release, flags) : NULL;
+}
+
+__attribute__((visibility("default"))) void *dlopen(const char *path, int flags)
+{
+    void *library = replacement(path, flags);
+    /* A tail call: the C library finds RUNPATH and $ORIGIN by the address that it returns to. */
+    return library ? library : next_dlopen()(path, flags);
+}
+
+/* The stand-in that the program has loaded anyway, or else the usual one. */
+static void *find(const char *function)
+{
+    static void *library;
+    for (char release = '0'; !library && release <= '4'; release++)
+        library = open_stand_in(release, RTLD_NOW | RTLD_NOLOAD);
+    if (!library)
+        library = open_stand_in('2', RTLD_NOW);
+    return library ? dlsym(library, function) : dlsym(RTLD_NEXT, function);
+}
+
+#define FORWARD(result, function, parameters, arguments, fallback) \
+    result function parameters                                     \
+    {                                                              \
+        static __typeof__(function) *target;                       \
+        if (__builtin_expect(!target, 0))                          \
+            target = (__typeof__(function) *)find(#function);      \
+        return target ? target arguments : (result)(fallback);     \
+    }
+#define PLAIN(function) FORWARD(void, function, (void), (), 0)
+#define NAMED(function) FORWARD(int, function, (const char *name), (name), -EFAULT)
+
+PLAIN(likwid_markerInit)
+PLAIN(likwid_markerThreadInit)
+NAMED(likwid_markerRegisterRegion)
+NAMED(likwid_markerStartRegion)
+NAMED(likwid_markerStopRegion)
+NAMED(likwid_markerResetRegion)
+FORWARD(void, likwid_markerGetRegion,
+        (const char *region, int *length, double *events, double *seconds, int *calls),
+        (region, length, events, seconds, calls), 0)
+PLAIN(likwid_markerNextGroup)
+NAMED(likwid_markerWriteFile)
+PLAIN(likwid_markerClose)

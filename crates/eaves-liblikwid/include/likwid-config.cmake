@@ -1,0 +1,25 @@
+# find_package(likwid [COMPONENTS marker]) for the stand-in that eaves installs.
+# SPDX-License-Identifier: MIT OR Apache-2.0
+get_filename_component(LIKWID_ROOT_DIR "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
+set(LIKWID_INCLUDE_DIR "${LIKWID_ROOT_DIR}/include")
+set(LIKWID_INCLUDE_DIRS "${LIKWID_INCLUDE_DIR}")
+set(LIKWID_LIBRARY_DIRS "${LIKWID_ROOT_DIR}/lib")
+set(LIKWID_LIBRARY "${LIKWID_LIBRARY_DIRS}/liblikwid.so")
+set(LIKWID_LIBRARIES "${LIKWID_LIBRARY}")
+
+if(NOT TARGET likwid::likwid)
+  add_library(likwid::likwid INTERFACE IMPORTED)
+  target_include_directories(likwid::likwid INTERFACE "${LIKWID_INCLUDE_DIR}")
+  target_link_libraries(likwid::likwid INTERFACE "${LIKWID_LIBRARY}")
+endif()
+
+foreach(component IN LISTS likwid_FIND_COMPONENTS)
+  if(component STREQUAL "marker")
+    set(likwid_marker_FOUND TRUE)
+    set(LIKWID_COMPILE_DEFINITIONS -DLIKWID_PERFMON)
+    target_compile_definitions(likwid::likwid INTERFACE LIKWID_PERFMON)
+  elseif(likwid_FIND_REQUIRED_${component})
+    set(likwid_FOUND FALSE)
+    set(likwid_NOT_FOUND_MESSAGE "eaves has no stand-in for the component ${component}")
+  endif()
+endforeach()

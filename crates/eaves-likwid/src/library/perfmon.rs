@@ -1,0 +1,223 @@
+//! `perfmon_*`: a program's groups, which of them is counting, and their results.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, bail, ensure};
+use eaves_count::Snapshot;
+use eaves_topo::{IdSet, Machine};
+
+use super::counting::{Counters, Set, Span, Tally};
+use super::map::online;
+use super::wire::{Answer, Coded, Question};
+use crate::processor::{self, Processor};
+use crate::sets::{Constants, Library};
+
+#[derive(Default)]
+pub struct Perfmon {
+    /// Searched before the user's groups.
+    pub directory: Option<PathBuf>,
+    /// Empty before `perfmon_init`.
+    pub cpus: Vec<u32>,
+    pub groups: Vec<Group>,
+    pub active: Option<usize>,
+    /// Of the active group.
+    pub counters: Option<Counters>,
+    /// While it counts: when each CPU was last read.
+    since: Option<Vec<Rc<Snapshot>>>,
+    constants: Option<Constants>,
+}
+
+/// Its tallies are by place in the list of CPUs.
+pub struct Group {
+    pub set: Set,
+    total: Vec<Option<Tally>>,
+    last: Vec<Option<Tally>>,
+}
+
+pub fn nth<'a, T>(items: &'a [T], place: usize, noun: &str) -> anyhow::Result<&'a T> {
+    let none =
+        || Coded(libc::ENOENT, format!("there is no {noun} {place}, but {} in all", items.len()));
+    Ok(items.get(place).ok_or_else(none)?)
+}
+
+impl Perfmon {
+    pub fn library(&self, machine: &Machine) -> Library {
+        Library::with_directory(&Processor::of(machine), self.directory.as_deref())
+    }
+
+    pub fn init(&mut self, machine: &Machine, cpus: Vec<u32>) -> anyhow::Result<()> {
+        cpus.iter().try_for_each(|&cpu| online(machine, cpu).map(drop))?;
+        ensure!(!cpus.is_empty(), "the list of CPUs is empty");
+        ensure!(IdSet::from_iter(cpus.clone()).len() == cpus.len(), "a CPU is listed twice");
+        let is_counting = self.groups.iter().any(|group| group.set.is_on_cpus());
+        ensure!(
+            !is_counting || cpus == self.cpus,
+            "groups count on other CPUs; call perfmon_finalize first"
+        );
+        self.cpus = cpus;
+        Ok(())
+    }
+
+    pub fn push(&mut self, set: Set) -> usize {
+        let [total, last] = [(); 2].map(|()| vec![None; self.cpus.len()]);
+        self.groups.push(Group { set, total, last });
+        self.groups.len() - 1
+    }
+
+    /// With why some events will have no value.
+    pub fn add(&mut self, machine: &Machine, text: &str) -> anyhow::Result<(usize, Vec<String>)> {
+        ensure!(!self.cpus.is_empty(), "call perfmon_init first");
+        let (set, lacks) = Set::on_cpus(self.library(machine).find(text)?, &self.cpus)?;
+        Ok((self.push(set), lacks))
+    }
+
+    pub fn set_up(&mut self, group: usize) -> anyhow::Result<()> {
+        let set = &nth(&self.groups, group, "group")?.set;
+        // The old counters make way first.
+        (self.counters, self.since) = (None, None);
+        (self.counters, self.active) = (Some(set.open()?), Some(group));
+        Ok(())
+    }
+
+    fn start(&mut self) -> anyhow::Result<()> {
+        let counters = self.counters.as_ref().context("call perfmon_setupCounters first")?;
+        self.since = Some(vec![Rc::new(counters.now()); self.cpus.len()]);
+        Ok(())
+    }
+
+    /// The CPU at a place in the list, or all. Gives why figures are missing.
+    fn read(&mut self, machine: &Machine, only: Option<usize>) -> anyhow::Result<Vec<String>> {
+        let (Some(counters), Some(since), Some(active)) =
+            (&self.counters, &mut self.since, self.active)
+        else {
+            bail!("call perfmon_startCounters first");
+        };
+        let (now, group) = (Rc::new(counters.now()), &mut self.groups[active]);
+        let mut known: Option<(Rc<Snapshot>, Span)> = None;
+        for place in (0..since.len()).filter(|&place| only.is_none_or(|only| only == place)) {
+            let earlier = std::mem::replace(&mut since[place], now.clone());
+            known.take_if(|(from, _)| !Rc::ptr_eq(from, &earlier));
+            let (_, span) =
+                known.get_or_insert_with(|| (earlier.clone(), counters.between(&earlier, &now)));
+            let tally = span.tally(&group.set, machine, &self.cpus, place);
+            tally.add_to(&mut group.total[place]);
+            group.last[place] = Some(tally);
+        }
+        Ok(known.map(|(_, span)| span.surprises()).unwrap_or_default())
+    }
+
+    pub fn place_of(&self, cpu: u32) -> anyhow::Result<usize> {
+        let place = self.cpus.iter().position(|&listed| listed == cpu);
+        place.with_context(|| format!("CPU {cpu} is not among those that are measured"))
+    }
+
+    pub fn metric(
+        &mut self,
+        machine: &Machine,
+        group: usize,
+        metric: usize,
+        tally: &Tally,
+    ) -> anyhow::Result<Option<f64>> {
+        let constants =
+            *self.constants.get_or_insert_with(|| Constants::of(machine, processor::clock()));
+        let metric = nth(&nth(&self.groups, group, "group")?.set.events.metrics, metric, "metric")?;
+        Ok(metric.evaluate(&tally.counts, &Constants { time: Some(tally.seconds), ..constants }))
+    }
+
+    /// The calls that change what is counted.
+    pub fn answer(&mut self, machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
+        let mut remarks = Vec::new();
+        match question.function.as_str() {
+            "perfmon_init" => self.init(machine, question.list()?)?,
+            "perfmon_finalize" => {
+                *self = Self { directory: self.directory.take(), ..Self::default() }
+            }
+            "perfmon_addEventSet" => {
+                let (group, lacks) = self.add(machine, &question.text()?)?;
+                return Ok(Answer::of(group).remarking(&lacks));
+            }
+            "perfmon_setupCounters" => self.set_up(question.number()?)?,
+            "perfmon_startCounters" => self.start()?,
+            "perfmon_readCounters" => remarks = self.read(machine, None)?,
+            "perfmon_stopCounters" => (remarks, self.since) = (self.read(machine, None)?, None),
+            "perfmon_readCountersCpu" => {
+                remarks = self.read(machine, Some(self.place_of(question.number()?)?))?;
+            }
+            "perfmon_readGroupCounters" | "perfmon_readGroupThreadCounters" => {
+                ensure!(
+                    self.active == Some(question.number()?),
+                    "that group is not the active one"
+                );
+                let only =
+                    question.function.contains("Thread").then(|| question.number()).transpose()?;
+                only.map(|place| nth(&self.cpus, place, "thread")).transpose()?;
+                remarks = self.read(machine, only)?;
+            }
+            "perfmon_switchActiveGroup" => {
+                let group = question.number()?;
+                nth(&self.groups, group, "group")?;
+                if self.since.is_some() {
+                    remarks = self.read(machine, None)?;
+                }
+                self.set_up(group)?;
+                self.start()?;
+            }
+            _ => return self.tell(machine, question),
+        }
+        Ok(Answer::default().remarking(&remarks))
+    }
+
+    fn tell(&mut self, machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
+        match question.function.as_str() {
+            "perfmon_getNumberOfThreads" => return Ok(Answer::of(self.cpus.len())),
+            "perfmon_getNumberOfGroups" => return Ok(Answer::of(self.groups.len())),
+            "perfmon_getIdOfActiveGroup" => {
+                return Ok(Answer::of(self.active.map_or(-1, |it| it as i32)));
+            }
+            // Callers size an array by it unchecked, also while markers are off.
+            "perfmon_getNumberOfEvents" if self.groups.is_empty() => return Ok(Answer::of(0)),
+            "perfmon_getGroups" => {
+                let library = self.library(machine);
+                let sets = library.names().into_iter().filter_map(|name| library.find(&name).ok());
+                return Ok(Answer::default()
+                    .each(sets, |answer, set| answer.all([set.name, set.short, set.long])));
+            }
+            _ => {}
+        }
+        let (function, number) = (question.function.clone(), question.number()?);
+        let Group { set: Set { events, .. }, total, last } = nth(&self.groups, number, "group")?;
+        let tallies = if function.contains("Last") { last } else { total };
+        Ok(match function.replace("Last", "").as_str() {
+            "perfmon_getNumberOfEvents" => Answer::of(events.counters.len()),
+            "perfmon_getNumberOfMetrics" => Answer::of(events.metrics.len()),
+            "perfmon_getGroupName" => Answer::of(&events.name),
+            "perfmon_getGroupInfoShort" => Answer::of(&events.short),
+            "perfmon_getGroupInfoLong" => Answer::of(&events.long),
+            "perfmon_getEventName" => {
+                Answer::of(&nth(&events.counters, question.number()?, "event")?.event)
+            }
+            "perfmon_getCounterName" => {
+                Answer::of(&nth(&events.counters, question.number()?, "event")?.counter)
+            }
+            "perfmon_getMetricName" => {
+                Answer::of(&nth(&events.metrics, question.number()?, "metric")?.name)
+            }
+            "perfmon_getTimeOfGroup" => Answer::of_real(Some(
+                tallies.iter().flatten().map(|it| it.seconds).fold(0.0, f64::max),
+            )),
+            asked @ ("perfmon_getResult" | "perfmon_getMetric") => {
+                let (item, thread) = (question.number()?, question.number::<usize>()?);
+                let tally = tallies.get(thread).cloned().flatten();
+                let tally = tally.with_context(|| {
+                    format!("group {number} has not been read on thread {thread}")
+                })?;
+                Answer::of_real(match asked {
+                    "perfmon_getResult" => *nth(&tally.counts, item, "event")?,
+                    _ => self.metric(machine, number, item, &tally)?,
+                })
+            }
+            _ => return Err(super::unknown()),
+        })
+    }
+}
