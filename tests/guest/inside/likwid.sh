@@ -3,13 +3,19 @@
 
 # shellcheck disable=SC2317 # check calls it
 same_as_likwid() {
-    # An emulated processor has no type, and free memory changes.
-    steady='/^Free memory:/d; /^CPU type:/d'
+    # The emulated processor has no type, and free memory changes. QEMU gives each thread an L1 of
+    # its own, and LIKWID then numbers both threads of a core 0.
+    steady='/^Free memory:/d; /^CPU type:/d; s/^\([0-7]  *\)[01] /\1 /'
     su user -c "/usr/bin/likwid-$1" | sed "$steady" >/tmp/theirs
     su user -c "eaves likwid $1" | sed "$steady" >/tmp/ours
     [ -s /tmp/ours ] && diff /tmp/theirs /tmp/ours
 }
 
-for command in 'topology -c -g' 'pin -p' 'pin -p -c E:N:4:2:4@E:S1:2:1:2@5,0'; do
+for command in 'topology -c' 'pin -p' 'pin -p -c E:N:4:2:4@E:S1:2:1:2@5,0'; do
     check "likwid-$command" same_as_likwid "$command"
 done
+expect 'likwid-topology, threads' '0=0 1=1 2=0 3=1 4=0 5=1 6=0 7=1' \
+    'eaves likwid topology -O | grep "^[0-7]," | cut -d, -f1,2 | tr , ='
+expect 'likwid-pin -i' interleave:0-1 'eaves likwid pin -q -i -c 0,4 head -1 /proc/self/numa_maps | cut -d" " -f2'
+expect 'likwid-pin -m' bind:1 'eaves likwid pin -q -m -c S1:0 head -1 /proc/self/numa_maps | cut -d" " -f2'
+expect 'likwid-pin under a mask' 5,6 'taskset -c 5-7 eaves likwid pin -c 1,0 -p 2>/dev/null'
