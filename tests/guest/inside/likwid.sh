@@ -16,6 +16,6 @@ for command in 'topology -c' 'pin -p' 'pin -p -c E:N:4:2:4@E:S1:2:1:2@5,0'; do
 done
 expect 'likwid-topology, threads' '0=0 1=1 2=0 3=1 4=0 5=1 6=0 7=1' \
     'eaves likwid topology -O | grep "^[0-7]," | cut -d, -f1,2 | tr , ='
-expect 'likwid-pin -i' interleave:0-1 'eaves likwid pin -q -i -c 0,4 head -1 /proc/self/numa_maps | cut -d" " -f2'
+expect 'likwid-pin -i' interleave:0-1 'eaves likwid pin -q -i -c 0,4 head -1 /proc/self/numa_maps 2>/dev/null | cut -d" " -f2'
 expect 'likwid-pin -m' bind:1 'eaves likwid pin -q -m -c S1:0 head -1 /proc/self/numa_maps | cut -d" " -f2'
-expect 'likwid-pin under a mask' 5,6 'taskset -c 5-7 eaves likwid pin -c 1,0 -p 2>/dev/null'
+expect 'likwid-pin under a mask' 6,5 'taskset -c 5-7 eaves likwid pin -c 1,0 -p 2>/dev/null'

@@ -18,4 +18,4 @@ read = {
     "memory": benchmark.perfctr(sys.argv[1:], 1, "MEM"),
     "events": benchmark.perfctr(sys.argv[1:], 1, events),
 }
-json.dump(read, sys.stdout, default=str)
+print(json.dumps(read, default=str).replace(": NaN", ": null"))

@@ -102,10 +102,9 @@ fn run(options: &Options) -> anyhow::Result<u8> {
             origin + &tables::text(&blocks, Style::Mpirun)
         }
         Form::Csv => tables::csv(&blocks, &info),
-        Form::Json => tables::json(&blocks, &info),
+        Form::Json => tables::json(&blocks, &info, &seats),
     })?;
-    notes::explain(&sets, &counted, &regions);
-    notes::explain_columns(&regions, span);
+    notes::explain(&sets, &counted, &regions, span);
     Ok(status)
 }
 

@@ -1,5 +1,8 @@
 //! eaves counts threads and sockets, and LIKWID's tables have a column for each CPU.
 
+use std::collections::HashMap;
+
+use eaves_count::Quantity;
 use eaves_topo::Machine;
 
 use super::Set;
@@ -33,14 +36,25 @@ pub struct Column<'a> {
     pub seconds: Option<f64>,
     pub calls: Option<f64>,
     parts: Vec<&'a Part>,
-    /// What the parts of all columns should add up to.
-    total: Option<&'a Part>,
     socket: Option<&'a Socket>,
+}
+
+/// The threads of the program or of one rank.
+#[derive(Default)]
+struct Team<'a> {
+    threads: Vec<&'a Part>,
+    total: Option<&'a Part>,
 }
 
 pub struct Columns<'a> {
     pub region: &'a Region,
     pub all: Vec<Column<'a>>,
+    /// How many of the region's threads are in no column.
+    pub left_out: usize,
+    /// By rank, those whose threads should add up to their total.
+    teams: HashMap<Option<u32>, Team<'a>>,
+    /// The places of each socket's columns.
+    sockets: HashMap<(Option<&'a str>, Option<u32>), Vec<usize>>,
 }
 
 /// One for each CPU, in order, without repeats.
@@ -55,56 +69,89 @@ pub fn seats(machine: &Machine, cpus: &[u32]) -> Vec<Seat> {
     cpus.iter().filter(|&cpu| seen.insert(cpu)).map(seat).collect()
 }
 
-fn sum<'a>(parts: impl IntoIterator<Item = &'a Part>, figure: &str) -> Option<f64> {
-    parts.into_iter().map(|part| part.value(figure)).sum()
+fn sum(parts: &[&Part], figure: &str) -> Option<f64> {
+    parts.iter().map(|part| part.value(figure)).sum()
+}
+
+impl Seat {
+    fn place(&self) -> (Option<&str>, Option<u32>) {
+        (self.host.as_deref(), self.socket)
+    }
+}
+
+impl<'a> Team<'a> {
+    fn by_rank(region: &'a Region) -> HashMap<Option<u32>, Self> {
+        let totals = region.ranks.iter().chain([&region.total]);
+        let mut teams: HashMap<_, _> =
+            totals.map(|it| (it.rank, Self { threads: Vec::new(), total: Some(it) })).collect();
+        for thread in &region.threads {
+            teams.entry(thread.rank).or_default().threads.push(thread);
+        }
+        teams
+    }
+
+    /// Whether part of the total belongs to threads that eaves did not see.
+    fn has_unseen(&self, figure: &str) -> bool {
+        // The kernel's own counts are far below the total in any short run.
+        let is_counted = Quantity::named(figure).is_none_or(|it| !it.is_from_kernel());
+        let (seen, total) =
+            (sum(&self.threads, figure), self.total.and_then(|it| it.value(figure)));
+        is_counted
+            && seen.zip(total).is_some_and(|(seen, total)| seen < total * (1.0 - UNSEEN_SHARE))
+    }
+}
+
+impl<'a> Column<'a> {
+    /// `None` for a CPU that did not enter a marked region.
+    fn new(seat: &'a Seat, parts: Vec<&'a Part>, total: Option<&Part>, span: Span) -> Option<Self> {
+        let (seconds, calls) = match span {
+            Span::Marked if parts.is_empty() => return None,
+            Span::Marked => {
+                let times: Option<Vec<f64>> = parts.iter().map(|it| it.seconds).collect();
+                let longest = times.and_then(|times| times.into_iter().reduce(f64::max));
+                (longest, parts.iter().map(|it| it.calls).sum())
+            }
+            Span::Whole { .. } => (total.and_then(|it| it.seconds), None),
+        };
+        Some(Self { seat, seconds, calls, parts, socket: None })
+    }
 }
 
 impl<'a> Columns<'a> {
+    /// A rank's seats stand together.
     pub fn new(region: &'a Region, seats: &'a [Seat], span: Span) -> Self {
-        let column = |seat: &'a Seat| {
-            let own: Vec<&Seat> = seats.iter().filter(|other| other.rank == seat.rank).collect();
-            let total = match seat.rank {
-                Some(_) => region.ranks.iter().find(|it| it.rank == seat.rank),
-                None => Some(&region.total),
-            };
-            // A pinned thread whose CPU is not among the columns is a helper, or was not seen.
-            let takes_strays = span == Span::Whole { is_pinned: true } && own[0] == seat;
-            let is_here = |thread: &&Part| {
-                let is_stray = || own.iter().all(|it| Some(it.cpu) != thread.cpu);
-                thread.rank == seat.rank
-                    && (thread.cpu == Some(seat.cpu) || takes_strays && is_stray())
-            };
-            let mut parts: Vec<&Part> = region.threads.iter().filter(is_here).collect();
-            let (seconds, calls) = match span {
-                Span::Marked if parts.is_empty() => return None,
-                Span::Marked => {
-                    let times: Option<Vec<f64>> = parts.iter().map(|it| it.seconds).collect();
-                    let longest = times.and_then(|times| times.into_iter().reduce(f64::max));
-                    (longest, parts.iter().map(|it| it.calls).sum())
+        let (mut teams, mut all, mut left_out) = (Team::by_rank(region), Vec::new(), 0);
+        let is_pinned = span == Span::Whole { is_pinned: true };
+        for own in seats.chunk_by(|a, b| a.rank == b.rank) {
+            let team = teams.remove(&own[0].rank).unwrap_or_default();
+            let (total, mut parts) = (team.total, vec![Vec::new(); own.len()]);
+            for &thread in &team.threads {
+                // A pinned thread that is on none of the CPUs is a runtime's helper.
+                let seat = own.iter().position(|seat| Some(seat.cpu) == thread.cpu);
+                match seat.or(is_pinned.then_some(0)) {
+                    Some(seat) => parts[seat].push(thread),
+                    None => left_out += usize::from(region.scope != "cpus"),
                 }
-                Span::Whole { .. } => (total.and_then(|it| it.seconds), None),
-            };
-            let is_all = takes_strays && own.len() == 1;
-            if is_all {
-                parts = total.into_iter().collect();
             }
-            let is_own =
-                |socket: &&Socket| Some(socket.id) == seat.socket && socket.host == seat.host;
-            let must_add_up = !is_all && span != Span::Marked && region.scope != "cpus";
-            let (total, socket) =
-                (total.filter(|_| must_add_up), region.domains.iter().find(is_own));
-            Some(Column { seat, seconds, calls, parts, total, socket })
-        };
-        Self { region, all: seats.iter().filter_map(column).collect() }
-    }
-
-    /// How many of the region's threads are in no column.
-    pub fn left_out(&self) -> usize {
-        let has_total =
-            |it: &Column| it.parts.iter().any(|part| part.cpu.is_none() && it.total.is_none());
-        let seated: usize = self.all.iter().map(|column| column.parts.len()).sum();
-        let is_complete = self.region.scope == "cpus" || self.all.iter().any(has_total);
-        if is_complete { 0 } else { self.region.threads.len() - seated }
+            if is_pinned && own.len() == 1 {
+                parts[0] = total.into_iter().collect();
+            } else if span != Span::Marked && region.scope != "cpus" {
+                teams.insert(own[0].rank, team);
+            }
+            all.extend(
+                own.iter()
+                    .zip(parts)
+                    .filter_map(|(seat, parts)| Column::new(seat, parts, total, span)),
+            );
+        }
+        let by_place = |socket: &'a Socket| ((socket.host.as_deref(), Some(socket.id)), socket);
+        let counted: HashMap<_, _> = region.domains.iter().map(by_place).collect();
+        let mut sockets: HashMap<_, Vec<usize>> = HashMap::new();
+        for (index, column) in all.iter_mut().enumerate() {
+            column.socket = counted.get(&column.seat.place()).copied();
+            sockets.entry(column.seat.place()).or_default().push(index);
+        }
+        Self { region, all, left_out, teams, sockets }
     }
 
     pub fn has_shared_cpu(&self) -> bool {
@@ -113,37 +160,30 @@ impl<'a> Columns<'a> {
 
     /// Whether part of a count belongs to threads that eaves did not see.
     pub fn has_unseen(&self, figure: &str) -> bool {
-        self.all.iter().any(|column| self.lacks_threads(column, figure))
+        let mut teams = self.all.iter().filter_map(|column| self.teams.get(&column.seat.rank));
+        !self.region.is_shared(figure) && teams.any(|team| team.has_unseen(figure))
     }
 
-    fn lacks_threads(&self, column: &Column, figure: &str) -> bool {
-        let Some(total) = column.total.and_then(|total| total.value(figure)) else { return false };
-        let threads = self.region.threads.iter().filter(|thread| thread.rank == column.seat.rank);
-        // The kernel's own counts are far below the total in any short run.
-        let is_counted = eaves_count::Quantity::named(figure).is_none_or(|it| !it.is_from_kernel());
-        is_counted && sum(threads, figure).is_some_and(|seen| seen < total * (1.0 - UNSEEN_SHARE))
+    fn of_socket(&self, column: &Column<'a>) -> impl Iterator<Item = &Column<'a>> {
+        self.sockets[&column.seat.place()].iter().map(|&index| &self.all[index])
     }
 
-    fn of_socket(&self, column: &Column) -> impl Iterator<Item = &Column<'a>> {
-        let place = (column.seat.socket, column.seat.host.clone());
-        self.all.iter().filter(move |it| it.seat.socket == place.0 && it.seat.host == place.1)
-    }
-
-    fn is_first_of_socket(&self, column: &Column) -> bool {
+    fn is_first_of_socket(&self, column: &Column<'a>) -> bool {
         self.of_socket(column).next().is_some_and(|first| first.seat == column.seat)
     }
 
     /// A socket's figure stands in its first column, so that a row adds up to the total.
-    fn figure(&self, column: &Column, figure: &str) -> Option<f64> {
+    fn figure(&self, column: &Column<'a>, figure: &str) -> Option<f64> {
         if self.region.is_shared(figure) {
             let value = (*column.socket?.values.get(figure)?)?;
             return Some(if self.is_first_of_socket(column) { value } else { 0.0 });
         }
+        let team = self.teams.get(&column.seat.rank);
         if column.parts.is_empty() {
             // Nothing ran there, which is only known if the figure was counted at all.
-            column.total?.value(figure)?;
+            team?.total?.value(figure)?;
         }
-        sum(column.parts.iter().copied(), figure).filter(|_| !self.lacks_threads(column, figure))
+        sum(&column.parts, figure).filter(|_| !team.is_some_and(|team| team.has_unseen(figure)))
     }
 
     /// For each column, a value for each counter.
@@ -166,7 +206,7 @@ impl<'a> Columns<'a> {
         let sources = || metric.counters().map(|index| &set.translation.sources[index]);
         let is_shared = || sources().flat_map(Source::figures).map(|it| self.region.is_shared(it));
         let (uses_socket, uses_threads) = (is_shared().any(|is| is), is_shared().any(|is| !is));
-        let value = |(column, counts): (&Column, &Vec<_>)| {
+        let value = |(column, counts): (&Column<'a>, &Vec<_>)| {
             let socket_time = column.socket.and_then(|it| *it.values.get("seconds")?);
             let time = socket_time.filter(|_| uses_socket).or(column.seconds);
             let constants = Constants { time, ..*constants };
@@ -174,10 +214,12 @@ impl<'a> Columns<'a> {
                 return metric.evaluate(counts, &constants);
             }
             // One thread's work against the whole socket's traffic would be no ratio of anything.
+            if !self.is_first_of_socket(column) {
+                return Some(f64::NAN);
+            }
             let of_socket =
                 |name: &str| self.of_socket(column).map(|it| self.figure(it, name)).sum();
-            let value = metric.evaluate(&set.translation.counts(of_socket), &constants)?;
-            Some(if self.is_first_of_socket(column) { value } else { f64::NAN })
+            metric.evaluate(&set.translation.counts(of_socket), &constants)
         };
         self.all.iter().zip(counts).map(value).collect()
     }

@@ -8,7 +8,7 @@ use super::result::{Counted, Region};
 use crate::layout::joined;
 use crate::sets::Source;
 
-const REPLAY: &str = "EAVES_LIKWID_STAT=--replay runs the program a second time, natively";
+const REPLAY: &str = "add --replay, or set EAVES_LIKWID_STAT=--replay, for a second, native run";
 const ORIGINS: [(&str, &str); 3] = [
     ("exact", "counted by instrumentation"),
     ("simulated", "from a simulation of the caches"),
@@ -46,7 +46,13 @@ pub fn origin_line<'a>(regions: impl Iterator<Item = &'a Region> + Clone) -> Opt
 }
 
 /// On standard error.
-pub fn explain(sets: &Sets, counted: &Counted, regions: &[Columns]) {
+pub fn explain(sets: &Sets, counted: &Counted, regions: &[Columns], span: Span) {
+    explain_events(sets, counted, regions);
+    explain_times(counted, regions);
+    explain_columns(regions, span);
+}
+
+fn explain_events(sets: &Sets, counted: &Counted, regions: &[Columns]) {
     let (mut origins, mut missing) = (Remarks::default(), Remarks::default());
     for set in &sets.all {
         for (counter, source) in set.set.counters.iter().zip(&set.translation.sources) {
@@ -84,23 +90,30 @@ pub fn explain(sets: &Sets, counted: &Counted, regions: &[Columns]) {
     }
     origins.say("");
     missing.say("no value for ");
+}
+
+fn explain_times(counted: &Counted, regions: &[Columns]) {
+    // Neither a job nor a timeline can be replayed.
+    let is_single_run =
+        counted.ranks.is_empty() && regions.iter().all(|it| it.region.time.is_none());
+    let fix = if is_single_run { REPLAY } else { "for true times, run it again with -g CLOCK" };
     if regions.iter().any(|it| it.region.is_slowed_by_simulation()) {
         crate::note(&format!(
-            "no rates, and perturbed times: the simulation slows the program several times\n  fix: {REPLAY}"
+            "no rates, and perturbed times: the simulation slows the program several times\n  fix: {fix}"
         ));
     } else if regions.iter().any(|it| it.region.has_origin("perturbed")) {
         crate::note(&format!(
-            "times and rates are perturbed: instrumentation slows the program\n  fix: {REPLAY}"
+            "times and rates are perturbed: instrumentation slows the program\n  fix: {fix}"
         ));
     }
 }
 
-/// On standard error: what the columns do not show as it was.
-pub fn explain_columns(regions: &[Columns], span: Span) {
+/// What the columns do not show as it was.
+fn explain_columns(regions: &[Columns], span: Span) {
     if span == Span::Marked && regions.is_empty() {
         crate::note("warning: the program marked no region; was it built with -DLIKWID_PERFMON?");
     }
-    let left_out = regions.iter().map(Columns::left_out).max().unwrap_or(0);
+    let left_out = regions.iter().map(|it| it.left_out).max().unwrap_or(0);
     if left_out > 0 {
         crate::note(&format!(
             "warning: {left_out} of the threads ran on other CPUs, and are in no column"

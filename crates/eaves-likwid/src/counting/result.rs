@@ -11,7 +11,7 @@ pub type Values = HashMap<String, Option<f64>>;
 pub struct Counted {
     /// Those that the program was pinned to.
     pub cpus: Option<Vec<u32>>,
-    pub runs: u32,
+
     pub figures: HashMap<String, Figure>,
     /// The whole run first.
     pub regions: Vec<Region>,
@@ -90,6 +90,6 @@ impl Region {
     /// Whether the figure is a socket's, and not a thread's.
     pub fn is_shared(&self, figure: &str) -> bool {
         !matches!(figure, "seconds" | "calls" | "call_seconds")
-            && self.domains.iter().any(|socket| socket.values.contains_key(figure))
+            && self.domains.first().is_some_and(|socket| socket.values.contains_key(figure))
     }
 }

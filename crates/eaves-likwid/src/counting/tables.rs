@@ -39,6 +39,12 @@ struct Row {
     values: Vec<Option<f64>>,
 }
 
+impl Row {
+    fn cell(&self, value: Option<f64>) -> String {
+        value.filter(|_| self.labels == RUNTIME).map_or_else(|| number(value), layout::scientific)
+    }
+}
+
 /// With `Span::Marked` the marked regions, and else the whole run.
 pub fn regions<'a>(counted: &'a Counted, seats: &'a [Seat], span: Span) -> Vec<Columns<'a>> {
     let (whole, marked) = counted.regions.split_at(counted.regions.len().min(1));
@@ -143,7 +149,7 @@ fn tables(
 
 fn table(first: &[&str], columns: &Columns, rows: &[Row]) -> Table {
     let line = |row: &Row| {
-        row.labels.iter().cloned().chain(row.values.iter().map(|&it| number(it))).collect()
+        row.labels.iter().cloned().chain(row.values.iter().map(|&it| row.cell(it))).collect()
     };
     [heading(first, columns)].into_iter().chain(rows.iter().map(line)).collect()
 }
@@ -201,32 +207,51 @@ pub fn csv(blocks: &[Block], info: &[(&str, String)]) -> String {
                 row![format!("Group {} {kind}", block.number), block.group, table.len() - 1];
             rows.push([row!["TABLE"], region, title].concat());
             rows.extend(block.info.iter().filter(|_| index == 0).flatten().cloned());
-            rows.extend(table.iter().cloned());
+            // Most readers turn every field into a number, which `nan` survives.
+            let numeric = |cell: &String| if cell == MISSING { "nan".into() } else { cell.clone() };
+            rows.extend(table.iter().map(|row| row.iter().map(numeric).collect()));
         }
     }
     let tables = blocks.iter().flat_map(|block| &block.tables);
     layout::csv(&rows, tables.map(|(_, table)| table[0].len()).fold(3, usize::max))
 }
 
-pub fn json(blocks: &[Block], info: &[(&str, String)]) -> String {
-    let info: Map<_, _> =
-        info.iter().map(|(label, value)| (format!("{label}:"), json!(value))).collect();
-    let mut all = json!({ "Info": info });
+pub fn json(blocks: &[Block], info: &[(&str, String)], seats: &[Seat]) -> String {
+    let mut all = json!({"Info": {"CPU list": Vec::from_iter(seats.iter().map(|seat| seat.cpu))}});
+    for (label, value) in info {
+        all["Info"][format!("{label}:")] = json!(value);
+    }
     for block in blocks {
-        let tables = block.tables.iter().map(|(kind, table)| (*kind, table));
-        let tables = block.info.iter().map(|table| ("Region Info", table)).chain(tables);
-        let tables: Map<_, _> =
-            tables.map(|(kind, table)| (kind.into(), json_table(table))).collect();
-        all[&block.group][block.region.as_ref().unwrap_or(&block.group)] = tables.into();
+        let mut own = Map::new();
+        if let Some(table) = &block.info {
+            own.insert("Columns".into(), json!(table[0][1..]));
+            own.insert("Region Info".into(), json_table("Metric", table));
+        }
+        own.extend(
+            block.tables.iter().map(|(kind, table)| (kind.to_string(), json_table(kind, table))),
+        );
+        let is_first = blocks.iter().all(|it| it.group != block.group || it.number >= block.number);
+        let group = if is_first {
+            block.group.clone()
+        } else {
+            format!("{} {}", block.group, block.number)
+        };
+        all[&group][block.region.as_ref().unwrap_or(&group)] = own.into();
     }
     format!("{all:#}\n")
 }
 
-fn json_table(table: &Table) -> Value {
-    let heading = &table[0];
+/// Events by their counter, and metrics by their name.
+fn json_table(kind: &str, table: &Table) -> Value {
+    let labels = if kind.starts_with("Raw") { 2 } else { 1 };
     let row = |row: &Vec<String>| {
-        let cells = heading.iter().cloned().zip(row.iter().map(|cell| json_cell(cell))).skip(1);
-        (row[0].clone(), Value::Object(cells.collect()))
+        let cells = row[labels..].iter().map(|cell| json_cell(cell));
+        let mut entry: Map<_, _> = match kind.ends_with("STAT") {
+            true => table[0][labels..].iter().cloned().zip(cells).collect(),
+            false => Map::from_iter([("Values".into(), cells.collect())]),
+        };
+        entry.extend((labels == 2).then(|| ("Event".into(), json!(row[0]))));
+        (row[labels - 1].clone(), Value::Object(entry))
     };
     Value::Object(table[1..].iter().map(row).collect())
 }

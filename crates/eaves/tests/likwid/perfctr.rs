@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 
-use eaves_testkit::{allowed_cpus, need_hardware};
+use eaves_testkit::{allowed_cpus, in_repository, need_hardware, need_tool};
 use nix::sys::signal::{Signal, kill};
 
 use crate::{Home, cpus_in_order, fields};
@@ -25,7 +25,7 @@ fn a_region_has_likwids_tables_and_says_what_is_perturbed_or_missing() {
     let number = |label| fields(csv, label)[0].parse::<f64>().unwrap();
     let flops = 1e6 * number("DP [MFLOP/s]") * number("RDTSC Runtime [s]");
     assert!((flops / 10_000.0 - 1.0).abs() < 0.1, "{csv}");
-    assert_eq!([fields(csv, "CPI"), fields(csv, "Origin:")], [["-"], ["perturbed times"]]);
+    assert_eq!([fields(csv, "CPI"), fields(csv, "Origin:")], [["nan"], ["perturbed times"]]);
     assert!(
         ran.stderr.contains("no value for CPU_CLK_UNHALTED_CORE")
             && ran.stderr.contains("--replay")
@@ -59,10 +59,42 @@ fn a_users_group_counts_without_counters_and_an_idle_cpu_has_no_ratio() {
     let heading: Vec<_> =
         cpus_in_order(&home)[..2].iter().map(|cpu| format!("HWThread {cpu}")).collect();
     assert_eq!(fields(csv, "Metric"), heading);
-    assert_eq!(fields(csv, "Per element; roughly"), ["2", "-"]);
+    assert_eq!(fields(csv, "Per element; roughly"), ["2", "nan"]);
     assert_eq!(fields(csv, "Per element; roughly STAT"), ["2"; 4]);
-    assert_eq!([fields(csv, "Heat"), fields(csv, "Typo")], [["-"; 2]; 2]);
+    assert_eq!([fields(csv, "Heat"), fields(csv, "Typo")], [["nan"; 2]; 2]);
     assert!(ran.stderr.contains("MINE.txt:8:6: PMC9 is not in the EVENTSET"), "{}", ran.stderr);
+}
+
+/// LIKWID prints no tables without counters, so its own code lays out the expected numbers.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_tables_are_laid_out_as_likwid_does_it() {
+    need_tool!("likwid-perfctr");
+    let home = with_triad();
+    home.write("G.txt", "EVENTSET\nPMC0 FLOPS_DP\nPMC1 FLOPS_SP\nMETRICS\nThird [x] PMC0/3\n");
+    let script = in_repository("tests/programs/likwid/lay_out.lua");
+    let cpu = &cpus_in_order(&home)[0];
+    let tables = |text: &str| -> Vec<String> {
+        let lines = text.lines().skip_while(|line| !line.contains("Group 1"));
+        lines.filter(|line| !line.contains("RDTSC")).map(String::from).collect()
+    };
+    for flags in ["", "-m", "-O", "-O -m"] {
+        let ours = home.output(&format!(
+            "likwid-perfctr -C N:0 -g G.txt --source exact --stats {flags} triad 500"
+        ));
+        let theirs = home.run(&format!("lua5.3 {} {cpu} {flags}", script.display()));
+        need_hardware!(!theirs.stderr.contains("nsupported"), "a processor that LIKWID runs on");
+        assert!(tables(&ours).len() > 10, "{ours}");
+        assert_eq!(tables(&ours), tables(&theirs.stdout), "{flags}: {}", theirs.stderr);
+    }
+    let json = home
+        .run("likwid-perfctr -C N:0 -g G.txt --source exact -m -o r.json triad 600 && cat r.json")
+        .stdout_json();
+    let region = &json["G"]["triad"];
+    assert_eq!(
+        [&region["Raw"]["PMC0"]["Values"][0], &region["Metric"]["Third [x]"]["Values"][0]],
+        [1200, 400]
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::counting::result::Counted;
 use crate::counting::tables::{self, Style};
 use crate::counting::{self, Host, Sets, notes};
 use crate::destination::{Destination, Form};
-use crate::layout::{RULE, joined};
+use crate::layout::{MISSING, RULE, joined};
 use crate::options::Options;
 use crate::own::Eaves;
 use crate::{cpus, processor};
@@ -107,8 +107,9 @@ pub fn run(host: &Host, options: &Options) -> anyhow::Result<u8> {
     let style = Style::Perfctr { always_stats: options.has("stats") };
     let blocks = tables::blocks(&sets, &counted, &regions, run.span, style);
     let origin = notes::origin_line(regions.iter().map(|columns| columns.region));
+    let clock = sets.constants.clock.map_or(MISSING.into(), |it| format!("{:.6} GHz", it * 1e-9));
     let info: Vec<_> =
-        info(host, &sets).into_iter().chain(origin.clone().map(|it| ("Origin", it))).collect();
+        info(host, clock).into_iter().chain(origin.clone().map(|it| ("Origin", it))).collect();
     let origin = origin.map(|line| format!("Origin:\t\t{line}\n")).unwrap_or_default();
     destination.write(&match (destination.form, on_screen) {
         (Form::Text, true) => [RULE, &origin, &tables::text(&blocks, style)].concat(),
@@ -117,22 +118,22 @@ pub fn run(host: &Host, options: &Options) -> anyhow::Result<u8> {
         }
         (Form::Csv, true) => RULE.to_owned() + &tables::csv(&blocks, &info),
         (Form::Csv, false) => tables::csv(&blocks, &info),
-        (Form::Json, _) => tables::json(&blocks, &info),
+        (Form::Json, _) => tables::json(&blocks, &info, &seats),
     })?;
-    notes::explain(&sets, &counted, &regions);
-    notes::explain_columns(&regions, run.span);
+    notes::explain(&sets, &counted, &regions, run.span);
     Ok(status)
 }
 
-fn info(host: &Host, sets: &Sets) -> [(&'static str, String); 3] {
+fn info(host: &Host, clock: String) -> [(&'static str, String); 3] {
     [
         ("CPU name", host.processor.name.clone()),
         ("CPU type", host.processor.kind.into()),
-        ("CPU clock", processor::clock_text(sets.constants.clock)),
+        ("CPU clock", clock),
     ]
 }
 
 pub fn heading(host: &Host, sets: &Sets) -> String {
-    let lines = info(host, sets).map(|(label, value)| format!("{label}:\t{value}\n"));
+    let lines = info(host, processor::clock_text(sets.constants.clock))
+        .map(|(label, value)| format!("{label}:\t{value}\n"));
     format!("{RULE}{}{RULE}", lines.concat())
 }

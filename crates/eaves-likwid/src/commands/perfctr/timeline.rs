@@ -65,7 +65,6 @@ pub fn run(
         }
     })?;
     let intervals = Vec::from_iter(first.iter().map(|it| Columns::new(it, &seats, run.span)));
-    notes::explain(sets, &counted, &intervals);
-    notes::explain_columns(&intervals, run.span);
+    notes::explain(sets, &counted, &intervals, run.span);
     Ok(status)
 }

@@ -181,8 +181,7 @@ fn dump(
         layout::print(&script(set, titles, &seats, &lines[dropped..].concat()))?;
     }
     let intervals = Vec::from_iter(first.iter().map(|it| Columns::new(it, &seats, run.span)));
-    notes::explain(sets, &counted, &intervals);
-    notes::explain_columns(&intervals, run.span);
+    notes::explain(sets, &counted, &intervals, run.span);
     Ok(status)
 }
 
