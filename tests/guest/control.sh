@@ -1,6 +1,7 @@
 #!/bin/bash
 # Changes to the machine and their undoing, the helper, memsweep, clocks and energy, on a real kernel.
 # The checks themselves are in inside/control/. Name some of them to run only those.
+# The JSON that they print is checked against its schemas.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -32,5 +33,6 @@ gcc "$repository/tests/programs/likwid/control.c" -o ask-likwid -Iprefix/include
 add_program "$work/root" "$EAVES" "$(dirname "$EAVES")/eaves-helper" "$(command -v jq)" say ask-likwid
 strip "$work"/root/bin/eaves*
 find "$kernel/unpacked/lib/modules" \( -name loop.ko -o -name msr.ko \) -exec cp {} "$work/root" \;
-cp pretend.ko "$repository/tests/data/machine-schema-1.toml" "$guest_dir"/inside/checks.sh "$guest_dir"/inside/control/*.sh "$work/root"
-"$guest_dir/boot" x86 "$work/root" "sh /all.sh ${*:-smt deaths placement helper clocks energy memsweep likwid rollback}"
+cp pretend.ko "$repository"/tests/data/{machine-schema-1.toml,stored/1/changes.json} "$guest_dir"/inside/checks.sh "$guest_dir"/inside/control/*.sh "$work/root"
+"$guest_dir/boot" x86 "$work/root" "sh /all.sh ${*:-smt deaths placement helper clocks energy memsweep likwid json rollback}" |
+    python3 -B "$repository/tests/python/validation.py"

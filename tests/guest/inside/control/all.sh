@@ -67,6 +67,11 @@ stop_helper() {
     kill "$helper" && wait "$helper"
 }
 
+mount_cpuinfo_of_skylake() {
+    sed 's/ hypervisor//; s/^cpu family.*/cpu family : 6/; s/^model\t.*/model : 85/' /proc/cpuinfo >cpuinfo
+    mount --bind cpuinfo /proc/cpuinfo
+}
+
 for part; do
     # shellcheck disable=SC1090
     . "/$part.sh"

@@ -41,8 +41,7 @@ rmmod pretend
 
 # QEMU reads the register as 0 and drops writes to it, like a processor that has locked it.
 check "prefetchers in a VM" refuses 1 "virtual machine" "eaves prefetch"
-sed 's/ hypervisor//; s/^cpu family.*/cpu family : 6/; s/^model\t.*/model : 85/' /proc/cpuinfo >cpuinfo
-mount --bind cpuinfo /proc/cpuinfo
+mount_cpuinfo_of_skylake
 check "without the driver of registers" refuses 1 "modprobe msr" "su user -c 'eaves prefetch'"
 insmod /msr.ko
 check "a user reads them through the helper" prints 'l1-stream l1-stride l2-stream l2-adjacent' \
