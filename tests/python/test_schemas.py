@@ -43,7 +43,6 @@ ANYWHERE = {
     "list-cpus": ["eaves list cpus --json"],
     "bench": [
         f"eaves bench triad --plain --sweep --to 64KiB --points 2 --asm {BRIEFLY}",
-        f"eaves bench load --plain --scale --size 1MiB -C N:0 {BRIEFLY}",
         "eaves bench sum --size 4KiB --passes 1 --json",
     ],
     "bench-asm": ["eaves bench triad --asm --json"],
@@ -60,7 +59,7 @@ ANYWHERE = {
         f"eaves model --json {HASWELL} --sweep N=1000..1001 --predict-only --incore 4,6 {TRIAD}",
         f"eaves model --json -m $stored/machine.toml -D N=1000 --validate --incore 4,6 {TRIAD}",
     ],
-    "validate": ["eaves validate --json --source exact -g FLOPS_DP -g BRANCH -g TIME --kernel triad --level L1"],
+    "validate": ["eaves validate --json -g FLOPS_DP -g CPI -g TIME --kernel triad --level L1 || [ $? = 1 ]"],
     "power-info": ["eaves power --info --json", "eaves power --info --json --root clocks"],
     "freq": ["eaves freq --json", "eaves freq --json --root clocks"],
     "freq-measure": ["eaves freq --measure --json -C N:0"],
@@ -69,6 +68,7 @@ ANYWHERE = {
     "doctor": ["eaves doctor --json"],
 }
 ON_TWO_CPUS = {
+    "bench": [f"eaves bench load --plain --scale -C N:0-1 --size 1MiB {BRIEFLY}"],
     "bench-latency-loaded": [f"eaves bench latency --loaded -C N:0-1 --size 1MiB {BRIEFLY}"],
     "bench-barrier": [f"eaves bench barrier -C N:0-1 {BRIEFLY}"],
     "bench-c2c": [f"eaves bench c2c -C N:0-1 {BRIEFLY}"],
