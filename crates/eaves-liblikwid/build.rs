@@ -27,7 +27,7 @@ fn compiler() -> Command {
 fn shared_library(name: &str) -> Command {
     let mut link = compiler();
     // Never unloaded, as the run-time has handlers in it. LIKWID itself may be loaded beside it.
-    link.args(["-shared", "-s", "-Wl,-z,nodelete,-z,defs,-Bsymbolic-functions", "-o"]);
+    link.args(["-shared", "-s", "-Wl,-z,nodelete,-z,now,-z,defs,-Bsymbolic-functions", "-o"]);
     link.arg(out_dir().join(name)).arg(format!("-Wl,-soname,{name}"));
     link
 }

@@ -17,6 +17,7 @@ clang "$sources/nested.c" -fopenmp -o nested-llvm
 clang "$sources/nested.c" -fopenmp -DBY_CALL -o nested-by-call-llvm
 gcc "$sources/openmp.c" -fopenmp -static -o static-gcc 2>/dev/null
 g++ "$sources/tbb.cpp" -pthread -ltbb -o tbb
+gcc "$repository/tests/programs/likwid/map.c" -llikwid -o likwid-map
 
 add_program "$work/root" "$EAVES" "$(command -v lstopo-no-graphics)" "$(command -v jq)" "$work"/built/*
 # LIKWID's commands are Lua scripts over its library.

@@ -62,37 +62,43 @@ __attribute__((visibility("default"))) void *dlopen(const char *path, int flags)
     return library ? library : next_dlopen()(path, flags);
 }
 
-/* The stand-in that the program has loaded anyway, or else the usual one. */
-static void *find(const char *function)
+#define MARKERS(X)                                                                     \
+    X(Init) X(ThreadInit) X(RegisterRegion) X(StartRegion) X(StopRegion) X(ResetRegion) \
+    X(GetRegion) X(NextGroup) X(WriteFile) X(Close)
+#define POINTER(name) static __typeof__(likwid_marker##name) *to_##name;
+MARKERS(POINTER)
+
+/* All at once, so that no search falls into a region. They are those of the stand-in that the
+ * program has loaded anyway, or else of the usual one. */
+static void find_markers(void)
 {
-    static void *library;
+    void *library = NULL;
     for (char release = '0'; !library && release <= '4'; release++)
         library = open_stand_in(release, RTLD_NOW | RTLD_NOLOAD);
     if (!library)
         library = open_stand_in('2', RTLD_NOW);
-    return library ? dlsym(library, function) : dlsym(RTLD_NEXT, function);
+#define FIND(name) to_##name = dlsym(library ? library : RTLD_NEXT, "likwid_marker" #name);
+    MARKERS(FIND)
 }
 
-#define FORWARD(result, function, parameters, arguments, fallback) \
-    result function parameters                                     \
-    {                                                              \
-        static __typeof__(function) *target;                       \
-        if (__builtin_expect(!target, 0))                          \
-            target = (__typeof__(function) *)find(#function);      \
-        return target ? target arguments : (result)(fallback);     \
+#define FORWARD(result, name, parameters, arguments)                \
+    result likwid_marker##name parameters                           \
+    {                                                               \
+        if (__builtin_expect(!to_##name, 0))                        \
+            find_markers();                                         \
+        return to_##name ? to_##name arguments : (result)(-EFAULT); \
     }
-#define PLAIN(function) FORWARD(void, function, (void), (), 0)
-#define NAMED(function) FORWARD(int, function, (const char *name), (name), -EFAULT)
+#define PLAIN(name) FORWARD(void, name, (void), ())
+#define NAMED(name) FORWARD(int, name, (const char *text), (text))
 
-PLAIN(likwid_markerInit)
-PLAIN(likwid_markerThreadInit)
-NAMED(likwid_markerRegisterRegion)
-NAMED(likwid_markerStartRegion)
-NAMED(likwid_markerStopRegion)
-NAMED(likwid_markerResetRegion)
-FORWARD(void, likwid_markerGetRegion,
-        (const char *region, int *length, double *events, double *seconds, int *calls),
-        (region, length, events, seconds, calls), 0)
-PLAIN(likwid_markerNextGroup)
-NAMED(likwid_markerWriteFile)
-PLAIN(likwid_markerClose)
+PLAIN(Init)
+PLAIN(ThreadInit)
+NAMED(RegisterRegion)
+NAMED(StartRegion)
+NAMED(StopRegion)
+NAMED(ResetRegion)
+FORWARD(void, GetRegion, (const char *region, int *length, double *events, double *seconds, int *calls),
+        (region, length, events, seconds, calls))
+PLAIN(NextGroup)
+NAMED(WriteFile)
+PLAIN(Close)

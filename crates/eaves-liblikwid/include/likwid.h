@@ -200,6 +200,9 @@ typedef struct {
 typedef struct {
     uint32_t numberOfSocketDomains, numberOfNumaDomains, numberOfProcessorsPerSocket;
     uint32_t numberOfCacheDomains, numberOfCoresPerCache, numberOfProcessorsPerCache;
+#if EAVES_LIKWID_LAYOUT >= 54
+    uint32_t numberOfCudaDomains, numberOfRocmDomains; /* always 0 */
+#endif
     uint32_t numberOfAffinityDomains;
     AffinityDomain *domains;
 } AffinityDomains, *AffinityDomains_t;

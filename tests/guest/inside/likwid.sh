@@ -19,3 +19,14 @@ expect 'likwid-topology, threads' '0=0 1=1 2=0 3=1 4=0 5=1 6=0 7=1' \
 expect 'likwid-pin -i' interleave:0-1 'eaves likwid pin -q -i -c 0,4 head -1 /proc/self/numa_maps 2>/dev/null | cut -d" " -f2'
 expect 'likwid-pin -m' bind:1 'eaves likwid pin -q -m -c S1:0 head -1 /proc/self/numa_maps | cut -d" " -f2'
 expect 'likwid-pin under a mask' 6,5 'taskset -c 5-7 eaves likwid pin -c 1,0 -p 2>/dev/null'
+
+# shellcheck disable=SC2317 # check calls it
+same_library() {
+    su user -c "likwid-map $1" >/tmp/theirs
+    su user -c "eaves stat -m -o /dev/null -- likwid-map $1" >/tmp/ours
+    # The message shows that it was eaves's library.
+    su user -c "eaves stat -m -o /dev/null -- likwid-map S9:0" 2>&1 | grep -q '^eaves: cpustr_to_cpulist' &&
+        diff /tmp/theirs /tmp/ours
+}
+
+check "the library's map" same_library 'S1:0-2 E:N:4:2:4 M:scatter'

@@ -1,6 +1,9 @@
-/* The calls that read or change clocks, energy and prefetchers. For a guest, never for a host. */
+/* The calls that read or change clocks, energy, prefetchers and memory policies.
+ * For a guest, never for a host. */
 #include <likwid.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static void clocks(void)
 {
@@ -49,6 +52,19 @@ static void features(void)
            cpuFeatures_disable(2, FEAT_DCU_PREFETCHER, 1) < 0);
 }
 
+/* The kernel's words for the policies of this process and of one page. */
+static void policies(void)
+{
+    static char page[4096] __attribute__((aligned(4096)));
+    char command[99];
+    snprintf(command, sizeof command, "cut -d' ' -f2 /proc/%d/numa_maps | sort -u", getpid());
+    numa_setMembind((int[]){5}, 1);
+    system(command);
+    numa_setInterleaved((int[]){1, 6}, 2);
+    numa_membind(page, sizeof page, 0);
+    system(command);
+}
+
 int main(int argc, char **argv)
 {
 #define RUN(part) if (argc > 1 && !strcmp(argv[1], #part)) part()
@@ -56,5 +72,6 @@ int main(int argc, char **argv)
     RUN(energy);
     RUN(counters);
     RUN(features);
+    RUN(policies);
     return 0;
 }

@@ -41,7 +41,7 @@ int main(int argc, char **argv)
         list("distances", (int)it->numberOfDistances, it->distances);
     }
     const AffinityDomains *domains = get_affinityDomains();
-    list("domains", 7, domains);
+    list("domains", 6, domains);
     for (const AffinityDomain *it = domains->domains; it < domains->domains + domains->numberOfAffinityDomains; it++) {
         printf("%u cores in ", it->numberOfCores);
         list(TEXT(it->tag), (int)it->numberOfProcessors, it->processorList);

@@ -4,7 +4,7 @@
 //! `NUMBER:NAME-GROUP`, and each of its threads one of region, group, CPU, calls, seconds, the
 //! number of events, and their counts.
 
-use std::path::Path;
+use std::io::{self, Read};
 
 use anyhow::{Context, ensure};
 use eaves_topo::Machine;
@@ -13,6 +13,9 @@ use super::counting::Tally;
 use super::perfmon::{Perfmon, nth};
 use super::wire::{Answer, Coded, Question};
 use crate::layout::printable;
+
+/// Room for a thousand regions on a few hundred CPUs.
+const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Region {
@@ -92,12 +95,20 @@ fn parse(text: &str) -> anyhow::Result<Vec<Region>> {
     Ok(regions)
 }
 
+fn text_of(path: &str) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 {
+        ..=MAX_BYTES => Ok(eaves_text::decode(&bytes)),
+        _ => Err(io::Error::other(format!("it is longer than {} MiB", MAX_BYTES >> 20))),
+    }
+}
+
 /// Replaces `regions` with a file's.
 pub fn read(regions: &mut Vec<Region>, question: &mut Question) -> anyhow::Result<Answer> {
     let (path, errno) = (question.text()?, question.number()?);
     let text = match errno {
-        0 => eaves_text::read(Path::new(&path)),
-        _ => Err(std::io::Error::from_raw_os_error(errno)),
+        0 => text_of(&path),
+        _ => Err(io::Error::from_raw_os_error(errno)),
     };
     regions.clear();
     let text = text.map_err(|error| {

@@ -25,16 +25,19 @@ fn own(word: &str) -> Command {
 pub fn start() -> io::Result<()> {
     // A program may survive Ctrl-C, and then still wants its counts.
     let _ = nix::unistd::setsid();
+    SigSet::empty().thread_set_mask()?;
     own(SERVE).spawn().map(drop)
 }
 
-/// Makes a program that uses LIKWID's library report its regions.
+/// Prepares a program that may use LIKWID's library for a run with these plans.
 pub fn adopt(program: &mut Program, plans: &[Plan]) -> anyhow::Result<()> {
-    // Calls and seconds come first, and LIKWID gives those beside the events.
-    let choices = plans.iter().flat_map(|plan| &plan.choices[2..]).filter(|choice| choice.shown);
-    let quantities: Vec<&str> = choices.map(|choice| choice.quantity.name).collect();
-    eaves_liblikwid::substitute(program)?;
-    program.set_env("EAVES_LIKWID_QUANTITIES", quantities.join("\n"));
+    if plans.iter().any(|plan| plan.request.markers) {
+        eaves_liblikwid::substitute(program)?;
+        // Calls and seconds come first, and LIKWID gives those beside the events.
+        let choices = plans.iter().flat_map(|plan| &plan.choices[2..]).filter(|it| it.shown);
+        let quantities: Vec<&str> = choices.map(|choice| choice.quantity.name).collect();
+        program.set_env("EAVES_LIKWID_QUANTITIES", quantities.join("\n"));
+    }
     // Markers need no server, and the library tells of a call that finds none.
     if let Ok(name) = listen() {
         program.set_env("EAVES_LIKWID_SOCKET", name);

@@ -48,5 +48,6 @@ check "nor does the library" prints '1 1 1' "ask-likwid features"
 umount /proc/cpuinfo
 stop_helper
 
+check "the library sets memory policies" prints 'bind:1 bind:0 interleave:0-1' "ask-likwid policies"
 check "memsweeper refuses a list with a bad part" refuses 1 "the last is 1" "likwid-memsweeper -c 0,2"
 check "and sweeps the domain that is named" prints 'Sweeping domain 1: Cleaning LLC with' "su other -c 'likwid-memsweeper -c 1' | cut -d' ' -f1-3"

@@ -23,7 +23,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         );
     }
     let placement = Placement::new(args.placement.plan()?);
-    let (program, given) = (Program::find(&args.command)?, args.caches.settings()?);
+    let (mut program, given) = (Program::find(&args.command)?, args.caches.settings()?);
     let mut warnings = Vec::new();
     let machine = match args.caches.machine_file()? {
         Some(file) => Some(file),
@@ -50,6 +50,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         ..Request::default()
     };
     let plan = Plan::new(request, pmu::probe)?;
+    eaves_likwid::library::adopt(&mut program, std::slice::from_ref(&plan))?;
 
     let topology = Machine::read(&Root::live()).ok();
     let cpus = topology.iter().flat_map(|it| it.limits.online.iter()).collect();

@@ -46,7 +46,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     }
     let mut program =
         (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
-    if let Some(program) = program.as_mut().filter(|_| args.markers) {
+    if let Some(program) = &mut program {
         eaves_likwid::library::adopt(program, &plans)?;
     }
     refuse_same_file([args.output.path(Stream::Stderr)?, args.timeline.prometheus.clone()])?;

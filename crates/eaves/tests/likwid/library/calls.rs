@@ -107,3 +107,11 @@ fn a_program_can_measure_its_own_regions_and_read_their_file() {
     );
     assert!(found["stray"] < 0.0 && found["got"] == found["total"], "{found:?}");
 }
+
+#[test]
+fn the_server_is_no_part_of_a_measured_program() {
+    let program = build_with_prefix("cc", "map.c", "-llikwid");
+    let ran = run(Command::new(super::EAVES).args(["stat", "--json", "--"]).arg(&program));
+    let report: serde_json::Value = serde_json::from_str(&ran.succeeded().stderr).unwrap();
+    assert_eq!(report["regions"][0]["threads"].as_array().unwrap().len(), 1);
+}
