@@ -83,8 +83,12 @@ void likwid_markerGetRegion(const char *region, int *length, double *events, dou
     double time = 0, count = 0;
     struct reply reply = {0};
     if (eaves_functions) {
-        if (eaves_read(region, "calls", &count) || eaves_read(region, "seconds", &time))
+        if (eaves_read(region, "calls", &count) || eaves_read(region, "seconds", &time)) {
+            char cause[256];
+            snprintf(cause, sizeof cause, "this thread has no region \"%.200s\"", region ? region : "");
+            refuse(__func__, ENOENT, cause);
             time = count = 0;
+        }
         if (room > 0)
             reply = events_of_region(region);
     } else if (measures_itself) {

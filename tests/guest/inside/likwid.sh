@@ -22,7 +22,7 @@ expect 'likwid-pin under a mask' 6,5 'taskset -c 5-7 eaves likwid pin -c 1,0 -p 
 
 # shellcheck disable=SC2317 # check calls it
 same_library() {
-    su user -c "likwid-map $1" >/tmp/theirs
+    su user -c "LIKWID_NO_ACCESS=1 likwid-map $1" >/tmp/theirs
     su user -c "eaves stat -m -o /dev/null -- likwid-map $1" >/tmp/ours
     # The message shows that it was eaves's library.
     su user -c "eaves stat -m -o /dev/null -- likwid-map S9:0" 2>&1 | grep -q '^eaves: cpustr_to_cpulist' &&

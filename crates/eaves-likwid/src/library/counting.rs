@@ -84,7 +84,8 @@ impl Set {
         };
         let lacks: Vec<String> = lacks.iter().map(said).collect();
         if !counts_any && !lacks.is_empty() {
-            return Err(Coded(libc::ENODEV, lacks.join("\n  ")).into());
+            let other = "or: mark regions and run under `likwid-perfctr -m`, which needs no counters for FLOPs and traffic";
+            return Err(Coded(libc::ENODEV, format!("{}\n  {other}", lacks.join("\n  "))).into());
         }
         // Counters borrow their plan, and the server lasts no longer than one program.
         let plan = Some(&*Box::leak(Box::new(plan)));

@@ -35,7 +35,9 @@ impl Question {
     pub fn number<T: TryFrom<i64>>(&mut self) -> anyhow::Result<T> {
         let text = self.text()?;
         let number = text.parse().ok().and_then(|number: i64| number.try_into().ok());
-        number.with_context(|| format!("the argument {text:?} is out of range"))
+        number.with_context(|| {
+            format!("the argument {text} is out of range; did an earlier call fail?")
+        })
     }
 
     pub fn list<T: TryFrom<i64>>(&mut self) -> anyhow::Result<Vec<T>> {

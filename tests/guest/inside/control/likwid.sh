@@ -8,7 +8,7 @@ insmod /pretend.ko table=1
 before=$(sh -c "$state" | xargs)
 check "setFrequencies lists the steps" prints 'Available frequencies: 3.0 2.0 1.5 1.0' "likwid-setFrequencies -l"
 check "it refuses a clock between them" refuses 1 "choose from 1 GHz, 1.5 GHz" "likwid-setFrequencies -f 1.7"
-check "a user fixes one socket's clock" prints '2000000 1000000 1500000 1500000 powersave performance' \
+check "a user fixes one socket's clock" prints "2000000 1000000 1500000 1500000 $(cat "$cpu"/cpu0/cpufreq/scaling_governor) performance" \
     "su user -c 'likwid-setFrequencies -c S1 -f 1.5 -g performance'; $state"
 check "and sees it" refuses 0 "HWThread 6: governor  performance min/cur/max 1.5/1.5/1.5 GHz Turbo 0" "likwid-setFrequencies -p -c 6"
 check "a reset with turbo opens the range" prints '3000000 1000000 3000000 1000000 performance performance' \
