@@ -44,7 +44,7 @@ impl Processor {
                 .filter(|seen| !(row.bytes / 2 + 1..=row.bytes * 2).contains(seen));
             notes.extend(measured.map(|_| {
                 format!(
-                    "L{} is taken at its measured size, which is far from the claimed one.",
+                    "L{} is taken at its measured size, which is far from the claimed one. For data of a size between the two, a prediction may be far off.",
                     row.level
                 )
             }));

@@ -33,6 +33,7 @@ impl Survey<'_> {
         let near = sizes.filter(|size| overlaps && size.level <= Level::Cache(2));
         let rows: Vec<_> = plain.chain(near.map(|size| (size, LOAD_BOUND))).collect();
         let visits = (0..VISITS).flat_map(|visit| {
+            // Memory gets one visit, as filling its arrays takes long.
             rows.iter()
                 .enumerate()
                 .filter(move |(_, (size, _))| visit == 1 || size.level != Level::Memory)

@@ -109,7 +109,11 @@ impl Walk<'_> {
         if let Some(Item::Blocked(refusal)) =
             inner.body.iter().find(|item| matches!(item, Item::Blocked(_)))
         {
-            return Err(refusal.clone());
+            // Without the trips of a loop around, nothing can be seen to move in step with it.
+            let mut causes = around.iter().filter_map(|it| it.header.as_ref().err());
+            let missing = causes.find(|it| matches!(it, Obstacle::MissingSize(_)));
+            let missing = missing.filter(|_| matches!(refusal.obstacle, Obstacle::Changes(_)));
+            return Err(missing.cloned().map_or(refusal.clone(), at_inner));
         }
         let skipped = self.repeating(around);
         let mut notes: Vec<String> = Vec::new();

@@ -165,7 +165,10 @@ impl Walk<'_> {
 
     pub(super) fn forget_changing(&mut self, variables: &[usize]) {
         for &index in variables {
-            self.forget(index, Obstacle::Changes(self.variables[index].name.clone()));
+            // One that lacks only its start may well move in step, once it has that.
+            if !matches!(self.variables[index].held, Held::Whole(Err(Obstacle::MissingSize(_)))) {
+                self.forget(index, Obstacle::Changes(self.variables[index].name.clone()));
+            }
         }
     }
 

@@ -44,6 +44,12 @@ fn a_loop_that_does_not_count_says_why() {
         |code| obstacle("x.c", &format!("void f(int m, double *a) {{ int i = 0; {code} }}")).1;
     assert_eq!(why("while (m--) *a++ = 0;"), Obstacle::MissingSize("m".into()));
     assert_eq!(why("while (i < n) { a[0] = 0; i = 2 * i + 1; }"), Obstacle::Uncounted);
+    for code in [
+        "for (; i < n; i++) a[m++] = 0;",
+        "for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) a[i++] = 0;",
+    ] {
+        assert_eq!(why(code), Obstacle::MissingSize("m".into()), "{code}");
+    }
     assert_eq!(why("while (i < n) a[i--] = 0;"), Obstacle::Uncounted);
     assert_eq!(why("while (i != n) { a[i] = 0; i += 3; a[i] = 1; }"), Obstacle::Uncounted);
 }

@@ -26,11 +26,9 @@ pub fn of(report: &Modelled) -> Vec<Chart> {
 
 pub fn of_sweep(sweep: &Swept, predicted: &Predicted) -> [Chart; 2] {
     let (first, last) = (sweep.points[0].value, sweep.points[sweep.points.len() - 1].value);
-    // A linear axis starts at zero, so a narrow range is drawn from its first value on.
-    let origin = if sweep.name != "cores" && last < 2 * first { first } else { 0 };
     let x = match () {
         () if sweep.name == "cores" => Axis::Count("cores"),
-        () if origin > 0 => Axis::Count("size, less the first"),
+        () if last < 2 * first => Axis::Span("size"),
         () if last / first > WIDE => Axis::Logarithmic("size", ""),
         () => Axis::Count("size"),
     };
@@ -38,7 +36,7 @@ pub fn of_sweep(sweep: &Swept, predicted: &Predicted) -> [Chart; 2] {
         let points: Vec<_> = sweep
             .points
             .iter()
-            .filter_map(|point| Some(((point.value - origin) as f64, of(point)?)))
+            .filter_map(|point| Some((point.value as f64, of(point)?)))
             .collect();
         (!points.is_empty()).then_some(Series { name, points })
     };

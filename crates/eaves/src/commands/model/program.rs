@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::bail;
 use eaves_loops::{Found, Function, Nest, Obstacle, Options, Refusal, Source};
 use eaves_model::team::Division;
+use indexmap::IndexSet;
 
 use super::args::define;
 use super::result::Skipped;
@@ -133,7 +134,8 @@ impl<'a> Program<'a> {
 
     pub fn warnings(&self) -> Vec<String> {
         let unused = self.setting.args.defines.iter().filter_map(|(name, _)| self.unused(name));
-        self.source.warnings().iter().cloned().chain(unused).collect()
+        let all: IndexSet<String> = self.source.warnings().iter().cloned().chain(unused).collect();
+        all.into_iter().collect()
     }
 
     /// The file's assembly, or why there is none.

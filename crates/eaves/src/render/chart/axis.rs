@@ -15,6 +15,8 @@ pub enum Axis {
     Bytes(&'static str),
     /// Linear, with whole ticks.
     Count(&'static str),
+    /// The same, for a narrow range that is drawn without zero.
+    Span(&'static str),
 }
 
 pub struct Scale {
@@ -56,6 +58,13 @@ impl Axis {
                 let step = round_numbers(least).find(|&step| step >= least).unwrap_or(high);
                 (0..=(high / step).ceil() as u32).map(|n| f64::from(n) * step).collect()
             }
+            Self::Span(_) => {
+                let least = ((high - low) / 6.0).max(1.0);
+                let step = round_numbers(least).find(|&step| step >= least).unwrap_or(high);
+                ((low / step) as u64..=(high / step).ceil() as u64)
+                    .map(|n| n as f64 * step)
+                    .collect()
+            }
             Self::Logarithmic(..) => {
                 let numbers: Vec<f64> =
                     round_numbers(low).take_while(|&tick| tick < 2.5 * high).collect();
@@ -76,7 +85,9 @@ impl Axis {
         let (low, high) = (ticks[0].min(low), ticks[ticks.len() - 1].max(high));
         let (label, text): (String, Box<dyn Fn(f64) -> String>) = match *self {
             Self::Bytes(name) => (name.into(), Box::new(|tick| size(Some(tick as u64)))),
-            Self::Count(name) => (name.into(), Box::new(|tick| tick.to_string())),
+            Self::Count(name) | Self::Span(name) => {
+                (name.into(), Box::new(|tick| tick.to_string()))
+            }
             Self::Linear(name, unit) | Self::Logarithmic(name, unit) => {
                 let style = NumberStyle::rounded(unit, high / 2.0);
                 let label =
@@ -120,6 +131,7 @@ mod tests {
         assert_eq!(wide([3.0, 40_000.0]), "n, 1, 10, 100, 1000, 10000, 100000");
         assert_eq!(wide([1.0, 2e7]), "n, 1, 100, 10000, 1000000, 100000000");
         assert_eq!(labels(Axis::Count("threads"), [1.0, 2.0]), "threads, 0, 1, 2");
+        assert_eq!(labels(Axis::Span("n"), [503.0, 518.0]), "n, 500, 505, 510, 515, 520");
         assert_eq!(labels(Axis::Bytes("size"), [1024.0, 1024.0]), "size, 1 KiB");
     }
 }
