@@ -169,7 +169,7 @@ impl Survey<'_> {
                 .filter(move |&(_, streams)| !streams || size.level == Level::Memory);
             kernels.map(move |kernel| (cores, size, kernel))
         });
-        self.each("bandwidths", 0.5..0.8, rows, |(cores, size, (name, non_temporal))| {
+        self.each("bandwidths", 0.5..0.85, rows, |(cores, size, (name, non_temporal))| {
             let kernel = host.built_in(name, Precision::Double)?;
             let request = Request::new(kernel, host.widest(), &self.cores[..cores], size.bytes);
             let request = Request {
@@ -199,7 +199,7 @@ impl Survey<'_> {
         host: &Host,
         sets: &[WorkingSet],
     ) -> Result<Vec<Latency>, BenchError> {
-        self.each("latencies", 0.8..0.85, sets, |&(cores, Capacity { level, bytes })| {
+        self.each("latencies", 0.93..1.0, sets, |&(cores, Capacity { level, bytes })| {
             let chase =
                 Chase { cpus: &self.cores[..cores], bytes, page_size: PageSize::Huge, node: None };
             let step = self

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use eaves_machine::{MachineFile, Topology};
 use eaves_topo::{Cpu, IdSet};
 
+use self::transfers::PlainLoops;
 use crate::{BenchError, Host, Quality};
 
 const BUSY: &str = "The machine was busy";
@@ -109,11 +110,20 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
     let survey = Survey { cores, counts, progress, measured: 0.into(), disturbed: 0.into() };
 
     let (caches, corrected) = survey.caches(host, &mut notes)?;
-    let (clock_hertz, instructions) = survey.instructions(&corrected)?;
-    let peaks = survey.peaks(&corrected)?;
     let sizes = survey.working_sets(host, &corrected, &mut notes);
+    let mut plain = PlainLoops::new(host, &sizes);
+    let mut visit = |in_memory| survey.visit(&corrected, &mut plain, in_memory);
+    visit(false)?;
+    let (clock_hertz, instructions) = survey.instructions(&corrected)?;
+    visit(false)?;
+    let peaks = survey.peaks(&corrected)?;
+    visit(false)?;
     let bandwidths = survey.bandwidths(&corrected, &sizes)?;
+    visit(false)?;
+    visit(true)?;
+    visit(false)?;
     let latencies = survey.latencies(&corrected, &sizes)?;
+    visit(false)?;
 
     let count = |key| machine.count(&used, key).unwrap_or(1) as u32;
     let threads_per_core = machine.cores_in(&used).iter().map(Vec::len).max().unwrap_or(1) as u32;
@@ -138,7 +148,7 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
         target: None,
         power: None,
     };
-    file.transfers = survey.transfers(&corrected, &file, &sizes)?;
+    file.transfers = plain.transfers(&file);
     let (disturbed, measured) = (survey.disturbed.load(Relaxed), survey.measured.load(Relaxed));
     if survey.is_busy() {
         file.notes.push(format!(

@@ -13,63 +13,68 @@ const KERNELS: [&str; 5] = ["load", "store", "update", "copy", "triad"];
 const LOAD_BOUND: &str =
     "read b[i + line]; read b[i + 2*line]; read b[i + 3*line]; read b[i + 4*line]
     read b[i + 5*line]; read b[i + 6*line]; read b[i + 7*line]; a[i] = b[i]";
-/// Other tenants slow a cache for a second or so. So each figure is the best of some short visits.
-const VISITS: usize = 4;
 const VISIT: Budget = Budget { least_seconds: 0.008, most_seconds: 0.008 };
 
-impl Survey<'_> {
-    /// The cost of a line is fitted to loops like a compiler's: one stream for each array, and no
-    /// prefetch instructions. The tuned `bandwidths` keep more lines in flight than those can.
-    /// The rule for overlap goes by vendor.
-    pub(super) fn transfers(
-        &self,
-        host: &Host,
-        machine: &MachineFile,
-        sets: &[WorkingSet],
-    ) -> Result<Vec<Transfer>, BenchError> {
-        let overlaps = transfers_overlap();
-        let sizes = sets.iter().filter(|(cores, _)| *cores == 1).map(|&(_, size)| size);
-        let plain = sizes.clone().flat_map(|size| KERNELS.map(|kernel| (size, kernel)));
-        let near = sizes.filter(|size| overlaps && size.level <= Level::Cache(2));
-        let rows: Vec<_> = plain.chain(near.map(|size| (size, LOAD_BOUND))).collect();
-        let visits = (0..VISITS).flat_map(|visit| {
-            // Memory gets one visit, as filling its arrays takes long.
-            rows.iter()
-                .enumerate()
-                .filter(move |(_, (size, _))| visit == 1 || size.level != Level::Memory)
-        });
-        // In bytes per cycle.
-        let mut best = vec![0f64; rows.len()];
-        self.each("transfers", 0.85..1.0, visits, |(row, &(size, kernel))| {
-            let rates = self.untuned(host, kernel, size)?;
-            // Memory takes its time whatever the core's clock.
-            let clock = if size.level == Level::Memory {
-                machine.clock_hertz
-            } else {
-                rates.high_clock_hertz
-            };
-            best[row] = best[row].max(rates.best_bytes_per_second / clock);
-            Ok(())
-        })?;
+/// Loops like a compiler's: one stream for each array, and no prefetch instructions. The tuned
+/// `bandwidths` keep more lines in flight than those can.
+pub(super) struct PlainLoops {
+    /// Each with its best rate: in bytes per cycle, but per second in memory, which has its own clock.
+    rows: Vec<(Capacity, &'static str, f64)>,
+    line_bytes: f64,
+}
 
-        let bandwidths = rows.iter().zip(&best).map(|(&(size, kernel), per_cycle)| Bandwidth {
+impl PlainLoops {
+    pub fn new(host: &Host, sets: &[WorkingSet]) -> Self {
+        let sizes = sets.iter().filter(|(cores, _)| *cores == 1).map(|&(_, size)| size);
+        let plain = sizes.clone().flat_map(|size| KERNELS.map(|kernel| (size, kernel, 0.0)));
+        let near = sizes.filter(|size| transfers_overlap() && size.level <= Level::Cache(2));
+        let rows = plain.chain(near.map(|size| (size, LOAD_BOUND, 0.0))).collect();
+        Self { rows, line_bytes: host.line_bytes() as f64 }
+    }
+
+    /// The cost of a line is fitted to the rates. The rule for overlap goes by vendor.
+    pub fn transfers(&self, machine: &MachineFile) -> Vec<Transfer> {
+        let bandwidths = self.rows.iter().map(|&(size, kernel, rate)| Bandwidth {
             level: size.level,
             kernel: kernel.into(),
             cores: 1,
             bytes: Some(size.bytes),
-            bytes_per_second: per_cycle * machine.clock_hertz,
+            bytes_per_second: if size.level == Level::Memory {
+                rate
+            } else {
+                rate * machine.clock_hertz
+            },
             traffic_bytes_per_second: None,
         });
         let plain = MachineFile { bandwidths: bandwidths.collect(), ..machine.clone() };
-        let mut transfers = plain.fitted_transfers(overlaps);
+        let mut transfers = plain.fitted_transfers(transfers_overlap());
         // The rate counts a line of each of the two arrays.
-        let load_bound = rows.iter().zip(&best).filter(|((_, kernel), _)| *kernel == LOAD_BOUND);
-        let cycles: Vec<f64> =
-            load_bound.map(|(_, rate)| 2.0 * host.line_bytes() as f64 / rate).collect();
+        let load_bound = self.rows.iter().filter(|row| row.1 == LOAD_BOUND);
+        let cycles: Vec<f64> = load_bound.map(|row| 2.0 * self.line_bytes / row.2).collect();
         if let (Some(first), [in_l1, in_l2]) = (transfers.first_mut(), &cycles[..]) {
             first.store_cycles = (in_l2 - in_l1).max(0.0);
         }
-        Ok(transfers)
+        transfers
+    }
+}
+
+impl Survey<'_> {
+    /// Other tenants slow a cache for seconds on end, so the caches get a short visit between any two
+    /// stages. Memory gets only one, as filling its arrays takes long.
+    pub(super) fn visit(
+        &self,
+        host: &Host,
+        loops: &mut PlainLoops,
+        in_memory: bool,
+    ) -> Result<(), BenchError> {
+        for (size, kernel, best) in
+            loops.rows.iter_mut().filter(|row| (row.0.level == Level::Memory) == in_memory)
+        {
+            let rates = self.untuned(host, kernel, *size)?;
+            let clock = if in_memory { 1.0 } else { rates.high_clock_hertz };
+            *best = best.max(rates.best_bytes_per_second / clock);
+        }
+        Ok(())
     }
 
     fn untuned(&self, host: &Host, kernel: &str, size: Capacity) -> Result<Rates, BenchError> {
