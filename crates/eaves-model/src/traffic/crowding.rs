@@ -23,13 +23,12 @@ impl Shape {
         let (_, _, dimensions) = self.sweep(group, self.line.min(8), window);
         let way_bytes = (sets.capacity / f64::from(sets.ways)) as i64;
         let period = dimensions.iter().map(|it| it.0).fold(gcd(way_bytes, PAGE_BYTES), gcd);
+        if dimensions.is_empty() || period <= self.line {
+            return 1.0;
+        }
         let runs: f64 = dimensions.iter().map(|it| it.1).product();
         let run_bytes = self.lines(group, &group.members, window) * self.line as f64 / runs;
-        if dimensions.is_empty() || run_bytes == 0.0 {
-            1.0
-        } else {
-            (run_bytes / period as f64).min(1.0)
-        }
+        if run_bytes == 0.0 { 1.0 } else { (run_bytes / period as f64).min(1.0) }
     }
 
     /// For each group, the share of its lines that are lost although all would fit.
