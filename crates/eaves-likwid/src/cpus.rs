@@ -18,6 +18,10 @@ pub fn domains(machine: &Machine) -> Vec<(String, Vec<u32>)> {
 /// The CPUs of an expression. Where only some CPUs are allowed, a plain list counts within those,
 /// as job scripts written for LIKWID expect. One that cannot be meant so names the CPUs themselves.
 pub fn select(machine: &Machine, expression: &str) -> anyhow::Result<Vec<u32>> {
+    anyhow::ensure!(
+        !expression.to_lowercase().contains("balanced"),
+        "{expression}: balanced and cbalanced are not supported\n  fix: give each domain its share, as in S0:0-3@S1:0-3"
+    );
     let limits = &machine.limits;
     let is_plain = |term: &str| term.trim_start().starts_with(|first: char| first.is_ascii_digit());
     let mut selection = machine.select(expression);

@@ -61,6 +61,16 @@ impl Flag {
     }
 }
 
+impl Command {
+    /// `likwid-bench` alone uses C's getopt, and so takes `-tcopy`.
+    fn split_attached<'a>(&self, word: &'a str) -> Option<(&'a str, Option<&'a str>)> {
+        let (typed, value) = word.split_at_checked(2).filter(|(_, value)| !value.is_empty())?;
+        let flag = self.flags.iter().find(|flag| flag.is(&typed[1..]))?;
+        (self.name == "bench" && matches!(flag.takes, Takes::Value(_)))
+            .then_some((typed, Some(value)))
+    }
+}
+
 pub enum Parsed {
     Help,
     Version,
@@ -87,6 +97,7 @@ impl Options {
             }
             let (typed, attached) =
                 word.split_once('=').map_or((word, None), |(typed, value)| (typed, Some(value)));
+            let (typed, attached) = command.split_attached(word).unwrap_or((typed, attached));
             let name = typed.strip_prefix("--").unwrap_or(&typed[1..]);
             let own = command.flags.iter().find(|flag| flag.is(name));
             let Some(&flag) = own.or(COMMON.iter().find(|flag| flag.is(name))) else {
@@ -202,6 +213,13 @@ mod tests {
         assert_eq!((options.values("g"), options.has("m")), (vec!["A", "B=1"], true));
         assert_eq!(options.program, ["sh", "-g", "a b"]);
         assert_eq!(parse(&["--", "-m"]).unwrap().program, ["-m"]);
+    }
+
+    #[test]
+    fn only_bench_takes_a_value_in_the_flags_word() {
+        let bench = Command { name: "bench", ..COMMAND };
+        assert_eq!(bench.split_attached("-gA=1"), Some(("-g", Some("A=1"))));
+        assert!(parse(&["-gA"]).is_err());
     }
 
     #[test]

@@ -106,11 +106,11 @@ impl<'a> Column<'a> {
     fn new(seat: &'a Seat, parts: Vec<&'a Part>, total: Option<&Part>, span: Span) -> Option<Self> {
         let (seconds, calls) = match span {
             Span::Marked if parts.is_empty() => return None,
-            Span::Marked => {
-                let times: Option<Vec<f64>> = parts.iter().map(|it| it.seconds).collect();
-                let longest = times.and_then(|times| times.into_iter().reduce(f64::max));
-                (longest, parts.iter().map(|it| it.calls).sum())
-            }
+            // Several threads may have been in the region together, or one after another.
+            Span::Marked => (
+                parts[0].seconds.filter(|_| parts.len() == 1),
+                parts.iter().map(|it| it.calls).sum(),
+            ),
             Span::Whole { .. } => (total.and_then(|it| it.seconds), None),
         };
         Some(Self { seat, seconds, calls, parts, socket: None })
@@ -148,6 +148,8 @@ impl<'a> Columns<'a> {
         let counted: HashMap<_, _> = region.domains.iter().map(by_place).collect();
         let mut sockets: HashMap<_, Vec<usize>> = HashMap::new();
         for (index, column) in all.iter_mut().enumerate() {
+            // Readers would work out their own rates from it.
+            column.seconds = column.seconds.filter(|_| !region.is_slowed_by_simulation());
             column.socket = counted.get(&column.seat.place()).copied();
             sockets.entry(column.seat.place()).or_default().push(index);
         }
@@ -179,6 +181,10 @@ impl<'a> Columns<'a> {
             return Some(if self.is_first_of_socket(column) { value } else { 0.0 });
         }
         let team = self.teams.get(&column.seat.rank);
+        if team.is_some() && self.left_out > 0 {
+            // A thread that ended on another CPU may have run on this one.
+            return None;
+        }
         if column.parts.is_empty() {
             // Nothing ran there, which is only known if the figure was counted at all.
             team?.total?.value(figure)?;
@@ -261,6 +267,22 @@ mod tests {
         assert_eq!(metric(region(Some(600)), "PMC0/time"), "50 250 0");
         assert_eq!(metric(region(Some(600)), "MBOX0C0/time"), "50 0 10");
         assert_eq!(metric(region(Some(600)), "PMC0/MBOX0C0"), "3 - 0");
+    }
+
+    #[test]
+    fn what_cannot_be_told_by_cpu_has_no_value() {
+        let mut json = region(Some(600));
+        json["threads"][1]["seconds"] = 1.into();
+        json["threads"][2]["seconds"] = 1.into();
+        let region: Region = serde_json::from_value(json).unwrap();
+        let seats = [Seat { cpu: 1, ..Seat::default() }];
+        let unpinned = Columns::new(&region, &seats, Span::Whole { is_pinned: false });
+        assert_eq!((unpinned.left_out, unpinned.figure(&unpinned.all[0], "flops_dp")), (1, None));
+        let marked = Columns::new(&region, &seats, Span::Marked);
+        assert_eq!(
+            (marked.all[0].seconds, marked.figure(&marked.all[0], "flops_dp")),
+            (None, Some(500.0))
+        );
     }
 
     #[test]

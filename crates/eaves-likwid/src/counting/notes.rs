@@ -99,7 +99,7 @@ fn explain_times(counted: &Counted, regions: &[Columns]) {
     let fix = if is_single_run { REPLAY } else { "for true times, run it again with -g CLOCK" };
     if regions.iter().any(|it| it.region.is_slowed_by_simulation()) {
         crate::note(&format!(
-            "no rates, and perturbed times: the simulation slows the program several times\n  fix: {fix}"
+            "no times or rates: the simulation slows the program several times\n  fix: {fix}"
         ));
     } else if regions.iter().any(|it| it.region.has_origin("perturbed")) {
         crate::note(&format!(
@@ -116,12 +116,12 @@ fn explain_columns(regions: &[Columns], span: Span) {
     let left_out = regions.iter().map(|it| it.left_out).max().unwrap_or(0);
     if left_out > 0 {
         crate::note(&format!(
-            "warning: {left_out} of the threads ran on other CPUs, and are in no column"
+            "warning: {left_out} of the threads ended on other CPUs, so counts are missing\n  fix: pin with -C, or give -c all CPUs"
         ));
     }
     if span == Span::Marked && regions.iter().any(Columns::has_shared_cpu) {
         crate::note(
-            "warning: threads shared a CPU; its column has their sum and the longest of their times",
+            "warning: threads shared a CPU, so its column has their sum, and no time or rates\n  fix: `eaves stat -m` has each thread's",
         );
     }
 }

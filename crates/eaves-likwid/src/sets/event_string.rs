@@ -33,7 +33,7 @@ impl EventSet {
                 Err(format!("it is longer than {MAX_EVENT_BYTES} bytes"))
             }
             () if !is_word(event, "_.-") => Err("expected an event's name".into()),
-            () if !is_word(register, "_") || !register.starts_with(char::is_alphabetic) => {
+            () if !is_word(register, "_") || !is_counter(register) => {
                 Err("expected a counter, such as PMC0".into())
             }
             () if !counter.split(':').all(|option| is_word(option, "_=")) => {
@@ -48,4 +48,12 @@ impl EventSet {
             }
         }
     }
+}
+
+/// An option in a counter's place must not pass for one.
+fn is_counter(name: &str) -> bool {
+    let name = name.to_uppercase();
+    let is_numbered = name.contains(|c: char| c.is_ascii_digit()) && !name.starts_with("MATCH");
+    name.starts_with(char::is_alphabetic)
+        && (is_numbered || name.ends_with("FIX") || name.ends_with("PERF"))
 }

@@ -63,7 +63,9 @@ impl EventSet {
                 return Err(mistake(line, "expected a metric's name, and then its formula"));
             }
             let undefined = set.add_metric(name.trim(), formula).map_err(|error| {
-                mistake(&formula[formula.floor_char_boundary(error.offset)..], &error.to_string())
+                let problem =
+                    format!("{error}; formulas have + - * /, and no functions but min and max");
+                mistake(&formula[formula.floor_char_boundary(error.offset)..], &problem)
             })?;
             set.undefined.extend(undefined.map(|word| {
                 let problem = format!("{word} is not in the EVENTSET, so this metric has no value");

@@ -56,6 +56,14 @@ fn neither_a_missing_count_nor_a_zero_divisor_gives_a_number() {
 }
 
 #[test]
+fn an_option_is_no_counter() {
+    assert!(
+        EventSet::of_string("LOADS:EDGEDETECT").is_err()
+            && EventSet::of_string("A:UBOXFIX").is_ok()
+    );
+}
+
+#[test]
 fn a_mistake_in_a_file_has_its_place() {
     let said = |old, new| {
         EventSet::of_file("G", "G.txt", &FILE.replace(old, new)).unwrap_err().to_string()

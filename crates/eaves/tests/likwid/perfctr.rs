@@ -31,6 +31,9 @@ fn a_region_has_likwids_tables_and_says_what_is_perturbed_or_missing() {
             && ran.stderr.contains("--replay")
     );
 
+    let simulated = home.output("likwid-perfctr -C N:0 -g L2 --source exact -m -O triad 5000");
+    assert_eq!(fields(&simulated, "Runtime (RDTSC) [s]"), ["nan"]);
+
     let text = home.output(&format!("{command} --replay triad 5000"));
     let cells = |line: &str| line.split('|').map(str::trim).collect::<Vec<_>>().join("|");
     let lines: Vec<String> = text.lines().map(cells).collect();

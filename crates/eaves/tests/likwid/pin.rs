@@ -22,6 +22,7 @@ fn no_part_of_an_expression_and_no_flag_is_dropped() {
     for list in ["0,9999", "0-9999", "E:N:9999", "S0:0@S99:0", "''", "0,,1"] {
         home.refuses(&format!("likwid-pin -c {list} touch ran"), "bad CPU expression");
     }
+    home.refuses("likwid-pin -c S:balanced touch ran", "balanced and cbalanced are not supported");
     home.refuses("likwid-pin -s xyz touch ran", "-s xyz");
     home.refuses("likwid-pin -p -i", "-i has no effect with -p");
     home.refuses("likwid-pin --nope touch ran", "option --nope");

@@ -52,9 +52,11 @@ pub fn events(search: Option<&str>) -> anyhow::Result<String> {
     let names: BTreeSet<String> =
         names.chain(sets::known_names()).filter(|it| it.contains(&wanted)).collect();
     let lines: Vec<String> = names.iter().filter_map(|name| event_line(name, &hardware)).collect();
-    let counters = COUNTERS.iter().flat_map(|&(name, count, about)| {
-        (0..count).map(move |index| format!("{name}{index}, {about}\n"))
-    });
+    let is_usable = |name| search.is_none() || lines.iter().any(|it| it.trim_end().ends_with(name));
+    let counters =
+        COUNTERS.iter().filter(|(name, ..)| is_usable(*name)).flat_map(|&(name, count, about)| {
+            (0..count).map(move |index| format!("{name}{index}, {about}\n"))
+        });
     let counters: Vec<String> = counters.collect();
     let (count, lines) = (lines.len(), lines.concat());
     Ok(match search {
