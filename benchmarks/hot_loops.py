@@ -3,18 +3,17 @@
 
 usage: benchmarks/hot_loops.py [himeno|numpy|hpcc]
 
-perf knows no loops. So its samples are given to the innermost backward branch around them, as objdump
-shows those. Needs a release build, perf, binutils, hpcc and the system's NumPy.
+perf knows no loops. So its samples are summed over the cycles that objdump's listing has through each
+loop's head. Needs a release build, perf, binutils, hpcc and the system's NumPy.
 """
 
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from stat_cost import EAVES, REPOSITORY, build
@@ -41,17 +40,34 @@ def samples(data: Path) -> Counter[tuple[str, int]]:
     return found
 
 
+def reachable(start: int, edges: set[tuple[int, int]]) -> set[int]:
+    found, following = {start}, defaultdict(list)
+    for origin, target in edges:
+        following[origin].append(target)
+    waiting = [start]
+    while waiting:
+        new = set(following[waiting.pop()]) - found
+        found |= new
+        waiting += new
+    return found
+
+
 def offsets_of_loop(module: str, head: int) -> set[int]:
-    """Of the innermost loop around an address, without the loops inside it."""
-    listing = output("objdump", "-d", f"--start-address={head}", f"--stop-address={head + REACH}", module)
-    jumps = [(int(to, 16), int(at, 16)) for at, to in re.findall(r"(\w+):\t[^\t]*\tj\w+\s+(?:0x)?([0-9a-f]+)\b", listing)]
-    start, end = next(((to, at) for to, at in jumps if to <= head), (0, 0))
-    # Several branches may close one loop.
-    end = max(at for to, at in jumps if to == start) if end else 0
-    inner = {address for to, at in jumps if start < to <= at < end for address in range(to, at + 1)}
-    segments = re.findall(r"LOAD\s+(\w+) (\w+) .* R E", output("readelf", "-lW", module))
-    shift = int(segments[0][1], 16) - int(segments[0][0], 16)
-    return {address - shift for address in range(start, end + 1) if address not in inner}
+    """With the loops inside it."""
+
+    def listing(start: int) -> list[tuple[int, str, str]]:
+        span = [f"--start-address={start}", f"--stop-address={head + REACH}"]
+        lines = re.findall(r"(\w+):\t(\S+) *(?:0x)?(\w*)", output("objdump", "-d", "--no-show-raw-insn", *span, module))
+        return [(int(at, 16), name, operand) for at, name, operand in lines]
+
+    # A rotated loop is entered in its middle.
+    targets = (int(operand, 16) for _, name, operand in listing(head) if name[0] == "j" and operand)
+    code = listing(next(target for target in targets if head - REACH < target <= head))
+    edges = {(at, int(operand, 16)) for at, name, operand in code if name[0] == "j" and operand}
+    edges |= {(at, after[0]) for (at, name, _), after in zip(code, code[1:]) if name not in ("jmp", "ret")}
+    cycle = reachable(head, edges) & reachable(head, {(target, origin) for origin, target in edges})
+    offset, address = re.findall(r"LOAD\s+(\w+) (\w+) .* R E", output("readelf", "-lW", module))[0]
+    return {at - int(address, 16) + int(offset, 16) for at in cycle}
 
 
 def compare(name: str, command: list[str], work: Path) -> None:
@@ -61,10 +77,17 @@ def compare(name: str, command: list[str], work: Path) -> None:
     report = [EAVES, "report", "-o", str(saved), "--", *command]
     subprocess.run([*perf, "--", *report], check=True, cwd=work, env=environment, capture_output=True)
     theirs = samples(data)
-    for row in json.loads(saved.read_text())["loops"]:
-        values, place = row["total"]["values"], row.get("place")
-        if row["scope"] == "loop" and (values["time_share"] or 0) >= LEAST_PERCENT:
-            hits = sum(theirs[place["module"], offset] for offset in offsets_of_loop(place["module"], place["address"]))
+    loops = [row for row in json.loads(saved.read_text())["loops"] if row["scope"] == "loop"]
+    for row in loops:
+        values, place = row["total"]["values"], row["place"]
+        if (values["time_share"] or 0) >= LEAST_PERCENT:
+            module, head = place["module"], place["address"]
+            own = offsets_of_loop(module, head)
+            for other in (it["place"] for it in loops):
+                if other["module"] == module and abs(other["address"] - head) < REACH and other["depth"] > place["depth"]:
+                    inner = offsets_of_loop(module, other["address"])
+                    own -= inner if inner < own else set()
+            hits = sum(theirs[module, offset] for offset in own)
             share = hits / HERTZ / values["cpu_seconds"] * values["time_share"]
             kinds = ", ".join(verdict["kind"] for verdict in row["verdicts"])
             print(f"| {name} | `{row['name']}` | {values['time_share']:.1f} | {share:.1f} | {kinds} |", flush=True)
@@ -73,7 +96,8 @@ def compare(name: str, command: list[str], work: Path) -> None:
 def main() -> None:
     print("| program | loop | eaves [%] | perf [%] | verdicts |\n| --- | --- | ---: | ---: | --- |")
     with tempfile.TemporaryDirectory() as work:
-        shutil.copy(REPOSITORY / "tests/programs/report/hpccinf.txt", work)
+        sizes = (REPOSITORY / "tests/programs/report/hpccinf.txt").read_text().replace("1000 ", "2000 ")
+        Path(work, "hpccinf.txt").write_text(sizes)
         cases = {
             "himeno": [build("examples/himeno.c", Path(work), "-g", "-fopenmp-simd"), "60"],
             "numpy": ["/usr/bin/python3", str(REPOSITORY / "tests/programs/report/arrays.py")],

@@ -3,7 +3,8 @@
 
 usage: benchmarks/simulation_cost.py [PART OF A CASE'S NAME]
 
-Needs a release build, OpenBLAS, gzip and Valgrind.
+The case "peak" gives the peak memory of a short run and a long one. Needs a release build,
+OpenBLAS, gzip, Python and Valgrind.
 """
 
 import os
@@ -17,6 +18,7 @@ from stat_cost import EAVES, build, seconds, write_text
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null"]
+SCRIPT = "d = {}\nfor i in range(500_000): d[i * 7919 % 100_003] = i % 7"
 
 
 def cases(work: Path) -> list[tuple[str, list[str], bool]]:
@@ -24,7 +26,10 @@ def cases(work: Path) -> list[tuple[str, list[str], bool]]:
     sdk = subprocess.check_output([EAVES, "sdk", "--cflags", "--libs"], text=True).split()
     dgemm = build("tests/programs/count/dgemm.c", work, *sdk, "-lopenblas")
     stencil = build("benchmarks/stencil.c", work)
-    scalar = build("tests/programs/cache/scalar.c", work, "-O1")
+    variants = [["-O1"], ["-O1", "-DN=512"], ["-O0"]]
+    scalar, crowded, unoptimised = (
+        build("tests/programs/cache/scalar.c", Path(tempfile.mkdtemp(dir=work)), *flags) for flags in variants
+    )
     return [
         ("stencil, 4000², in memory", [stencil, "4000", "40"], False),
         ("stencil, 500², in L3", [stencil, "500", "8000"], False),
@@ -33,15 +38,36 @@ def cases(work: Path) -> list[tuple[str, list[str], bool]]:
             (f"dgemm, n = 2000, threads: {count}", ["env", f"OPENBLAS_NUM_THREADS={count}", dgemm, "2000"], False)
             for count in (1, 2)
         ),
-        ("scalar: matrix product", [scalar, "matmul", "30"], True),
+        ("scalar: matrix product", [scalar, "matmul", "20"], True),
         ("scalar: heap sort", [scalar, "sort", "12"], True),
-        ("scalar: hash table", [scalar, "hash", "100"], True),
+        ("scalar: hash table", [scalar, "hash", "50"], True),
         ("scalar: gzip, 16 MB", ["gzip", "-c", write_text(work / "text")], True),
+        ("scalar: Python, a dictionary", ["/usr/bin/python3", "-c", SCRIPT], True),
+        ("scalar: heap sort at `-O0`", [unoptimised, "sort", "3"], True),
+        ("scalar: matrix product, columns in one set", [crowded, "matmul", "1"], True),
     ]
+
+
+def peak_mib(command: list[str]) -> float:
+    """Of the largest process."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return usage.ru_maxrss / 1024
+
+
+def memory(work: Path) -> None:
+    scalar = build("tests/programs/cache/scalar.c", work, "-O1")
+    for tool in (["stat", "-g", "MEM"], ["report"]):
+        peaks = [f"{peak_mib([EAVES, *tool, '--', scalar, 'hash', rounds]):.1f}" for rounds in ("3", "300")]
+        print(f"{tool[0]}: {peaks[0]} MiB, and {peaks[1]} MiB for a run 100 times as long")
 
 
 def main() -> None:
     wanted = sys.argv[1] if len(sys.argv) > 1 else ""
+    if wanted == "peak":
+        with tempfile.TemporaryDirectory() as work:
+            return memory(Path(work))
     print("| program | native [s] | eaves [s] | ratio | Cachegrind over eaves |\n| --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as work:
         for name, command, has_peer in cases(Path(work)):

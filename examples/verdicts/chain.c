@@ -1,9 +1,9 @@
 /* A dependency chain: each addition waits for the last. REPAIRED keeps 32 sums, which rounds differently. */
 enum { N = 1024 };
 #ifdef REPAIRED
-enum { SUMS = 32, ROUNDS = 1500000 };
+enum { SUMS = 32 };
 #else
-enum { SUMS = 1, ROUNDS = 150000 };
+enum { SUMS = 1 };
 #endif
 
 __attribute__((noipa)) double kernel(const double *x)
@@ -16,6 +16,10 @@ __attribute__((noipa)) double kernel(const double *x)
         total += sums[k];
     return total;
 }
+
+#ifndef ROUNDS
+#define ROUNDS 600000
+#endif
 
 int main(void)
 {

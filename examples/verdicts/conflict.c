@@ -14,10 +14,14 @@ __attribute__((noipa)) void kernel(int column)
         b[column][row] = 2 * a[row][column];
 }
 
+#ifndef ROUNDS
+#define ROUNDS 4000
+#endif
+
 int main(void)
 {
     a[1][1] = 1;
-    for (int round = 0; round < 4000; round++)
+    for (int round = 0; round < ROUNDS; round++)
         for (int column = 0; column < COLUMNS; column++)
             kernel(column);
     return b[1][1] != 2;

@@ -11,9 +11,13 @@ __attribute__((noipa)) void kernel(double *restrict y, const double *x, double n
 #endif
 }
 
+#ifndef ROUNDS
+#define ROUNDS 600000
+#endif
+
 int main(void)
 {
     static double y[N], x[N];
-    for (int round = 0; round < 600000; round++)
+    for (int round = 0; round < ROUNDS; round++)
         kernel(y, x, 3);
 }

@@ -13,13 +13,17 @@ __attribute__((noipa)) void kernel(double *restrict row, const double *x, int le
         row[j] += 0.5 * x[j];
 }
 
+#ifndef ROUNDS
+#define ROUNDS 600
+#endif
+
 int main(void)
 {
     static double x[N];
 #pragma omp parallel num_threads(2)
     {
         double row[N] = {0};
-        for (int round = 0; round < 600; round++) {
+        for (int round = 0; round < ROUNDS; round++) {
 #pragma omp for schedule(static, CHUNK)
             for (int i = 0; i < N; i++)
                 kernel(row, x, i);

@@ -21,9 +21,13 @@ __attribute__((noipa, optimize("no-tree-vectorize"))) void kernel(double *restri
     }
 }
 
+#ifndef ROUNDS
+#define ROUNDS 5000000
+#endif
+
 int main(void)
 {
     static double y[N], x[N];
-    for (int round = 0; round < 5000000; round++)
+    for (int round = 0; round < ROUNDS; round++)
         kernel(y, x, N);
 }

@@ -18,10 +18,14 @@ __attribute__((noipa)) int kernel(double *restrict y, const double *x)
     return 0;
 }
 
+#ifndef ROUNDS
+#define ROUNDS 200000
+#endif
+
 int main(void)
 {
     static double y[N], x[N];
-    for (int round = 0; round < 200000; round++)
+    for (int round = 0; round < ROUNDS; round++)
         if (kernel(y, x))
             return 1;
 }

@@ -16,9 +16,13 @@ __attribute__((noipa)) void kernel(double change)
         MASS(i) += change;
 }
 
+#ifndef ROUNDS
+#define ROUNDS 150
+#endif
+
 int main(void)
 {
-    for (int round = 0; round < 150; round++)
+    for (int round = 0; round < ROUNDS; round++)
         kernel(1);
-    return MASS(0) != 150;
+    return MASS(0) != ROUNDS;
 }

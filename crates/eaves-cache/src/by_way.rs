@@ -57,21 +57,16 @@ impl ByWay {
     /// As [`Cache::touch`].
     #[inline(always)]
     pub fn touch(&mut self, entry: Entry) -> Touched {
-        let (group, lane, mut carried) =
-            (self.group_of(entry), (entry >> 1) as usize % GROUP, entry);
+        let (group, lane) = (self.group_of(entry), (entry >> 1) as usize % GROUP);
         let ways = &mut self.groups[group];
         // A store here would hold up the next vector that is loaded.
         if ways[0][lane] & (entry | !DIRTY) == entry {
             return Touched::Hit;
         }
-        for way in 0..self.ways.min(MOST_WAYS) {
-            carried = core::mem::replace(&mut ways[way][lane], carried);
-            if same_line(carried, entry) {
-                ways[0][lane] |= carried;
-                return Touched::Hit;
-            }
+        match self.ways {
+            8 => shift_lane(&mut ways[..8], lane, entry),
+            count => shift_lane(&mut ways[..count], lane, entry),
         }
-        Touched::Miss(carried)
     }
 
     /// Touches those of eight consecutive lines for which `active` holds. The first is `leader`,
@@ -88,6 +83,19 @@ impl ByWay {
             count => shift_in(&mut ways[..count], lines, active),
         }
     }
+}
+
+#[inline(always)]
+fn shift_lane(ways: &mut [Group], lane: usize, entry: Entry) -> Touched {
+    let mut carried = entry;
+    for way in 0..ways.len() {
+        carried = core::mem::replace(&mut ways[way][lane], carried);
+        if same_line(carried, entry) {
+            ways[0][lane] |= carried;
+            return Touched::Hit;
+        }
+    }
+    Touched::Miss(carried)
 }
 
 #[inline(always)]

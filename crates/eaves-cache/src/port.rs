@@ -226,12 +226,16 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
         let slot = (entry >> 1) as usize & self.slot_mask;
         let before = core::mem::replace(&mut self.newest[slot % FILTER_SLOTS], entry);
         let length = self.queue.length.min(FULL);
-        (self.queue.entries[length], self.queue.origins[length]) = (entry, origin);
+        self.queue.entries[length] = entry;
+        if O::FOCUSES {
+            self.queue.origins[length] = origin;
+        }
         self.set_length(length + usize::from(before & (entry | !DIRTY) != entry));
     }
 
+    /// With branches, which suits accesses that follow a pattern.
     #[inline(always)]
-    fn touch_by_way(&mut self, entry: Entry, origin: u32) {
+    pub(crate) fn touch_by_way(&mut self, entry: Entry, origin: u32) {
         if let Touched::Miss(old) = self.by_way.touch(entry) {
             let (at, queue) = (self.queue.length.min(FULL), &mut self.queue);
             (queue.entries[at], queue.found[at], queue.origins[at]) = (entry, old, origin);

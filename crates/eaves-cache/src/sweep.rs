@@ -122,10 +122,46 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
         if iterations >= LEAST_ITERATIONS && self.may_go_by_lines(count, &stream) {
             return self.sweep_lines(count, stream, iterations, origin);
         }
+        if iterations >= MANY_LINES
+            && count <= MAX_STREAMS
+            && (0..count).all(|index| stream(index).intent.is_plain())
+            && self.store_by_way()
+        {
+            return L::apart(
+                #[inline(always)]
+                || self.sweep_accesses(count, stream, iterations, origin),
+            );
+        }
         for iteration in 0..iterations {
             for index in 0..count {
                 let it = stream(index);
                 self.access(it.at(iteration), it.bytes, it.intent, origin + index as u32);
+            }
+        }
+    }
+
+    /// Access by access, for a long loop of plain ones, while L1 is stored by way.
+    #[inline(always)]
+    fn sweep_accesses(
+        &mut self,
+        count: usize,
+        stream: impl Fn(usize) -> Stream,
+        iterations: u64,
+        origin: u32,
+    ) {
+        let mut streams = [const { MaybeUninit::<Stream>::uninit() }; MAX_STREAMS];
+        (0..count).for_each(|index| _ = streams[index].write(stream(index)));
+        // SAFETY: that many have been written.
+        let (streams, lines) = (unsafe { streams[..count].assume_init_mut() }, self.core.lines);
+        for _ in 0..iterations {
+            for (origin, it) in (origin..).zip(&mut *streams) {
+                let dirty = Entry::from(it.intent != Intent::Load);
+                let (mut address, mut left) = (it.address, lines.touched(it.address, it.bytes));
+                while left != 0 {
+                    self.touch_by_way(lines.entry(address) | dirty, origin);
+                    (address, left) = (address.wrapping_add(lines.bytes()), left - 1);
+                }
+                it.address = it.at(1);
             }
         }
     }

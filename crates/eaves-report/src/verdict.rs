@@ -65,7 +65,9 @@ impl Evidence<'_> {
             .or_else(|| self.chain().filter(|_| waste.is_none()))
             .or_else(|| self.scalar().filter(|_| waste.is_none()))
             .or_else(|| self.arithmetic_roof())
-            .or_else(|| self.cache_roof().filter(|_| waste.is_none()));
+            .or_else(|| {
+                self.cache_roof().or_else(|| self.below_memory_roof()).filter(|_| waste.is_none())
+            });
         let allocates = self.write_allocates().filter(|_| waste.is_none());
         let found = [self.imbalance(), waste, limit, allocates];
         let unexplained = found[1..].iter().all(Option::is_none);
@@ -88,6 +90,16 @@ impl Evidence<'_> {
             "It draws {reached:.0}% of the {name}, so only less traffic helps: fuse loops, block for a cache, or use smaller types."
         );
         verdict("memory-bound", "memory-bound, at the roof", text)
+    }
+
+    fn below_memory_roof(&self) -> Option<Verdict> {
+        self.detail.as_ref()?;
+        let nearest = self.ceilings.first().filter(|it| it.kind == "mem" && it.reached >= IN_PLAY);
+        let Ceiling { name, reached, .. } = nearest?;
+        let text = format!(
+            "It draws {reached:.0}% of the {name}, and less of every other ceiling. Less traffic helps, and so may fewer streams at once, which prefetchers follow better."
+        );
+        verdict("memory-limited", "probably memory-bound, below the roof", text)
     }
 
     fn cache_roof(&self) -> Option<Verdict> {

@@ -17,21 +17,22 @@ use eaves_report::{Document, Row, Runs};
 use eaves_sample::{Hit, Method, Samples, Spot};
 use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, run};
 
-/// Each example with the seconds of its function `kernel`, and those of its twin. A twin whose
-/// counts alone must clear it gets the example's time.
-const EXAMPLES: [(&str, [f64; 2]); 11] = [
-    ("chain", [0.15, 0.11]),
-    ("conflict", [0.53; 2]),
-    ("division-bound", [0.23; 2]),
-    ("first-touch", [0.28, 0.21]),
-    ("imbalance", [0.18; 2]),
-    ("latency", [0.69, 0.15]),
-    ("memory-bound", [0.32; 2]),
-    ("remainder", [0.13; 2]),
-    ("scalar", [0.26, 0.05]),
-    ("strided", [1.08; 2]),
-    ("write-allocate", [0.29; 2]),
+/// Each example with its `ROUNDS`, if it takes fewer, and the milliseconds that its function `kernel`
+/// and its twin's need for those. A twin whose counts alone must clear it gets the example's time.
+const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 11] = [
+    ("chain", Some(15_000), [15.0, 1.1]),
+    ("conflict", Some(200), [26.5; 2]),
+    ("division-bound", Some(30_000), [11.5; 2]),
+    ("first-touch", None, [280.0, 210.0]),
+    ("imbalance", Some(30), [9.0; 2]),
+    ("latency", None, [690.0, 150.0]),
+    ("memory-bound", None, [320.0; 2]),
+    ("remainder", Some(250_000), [6.5; 2]),
+    ("scalar", Some(10_000), [13.0, 2.5]),
+    ("strided", Some(15), [108.0; 2]),
+    ("write-allocate", None, [290.0; 2]),
 ];
+const SAMPLES: f64 = 1000.0;
 const SECONDS_PER_PAGE_FAULT: f64 = 2.7e-6;
 
 struct Unwatched;
@@ -66,9 +67,10 @@ struct Counted {
 }
 
 impl Counted {
-    fn new(example: &str, variant: &str, page_faults: u64) -> Self {
+    fn new(example: &str, variant: &str, rounds: Option<u32>, page_faults: u64) -> Self {
         let source = in_repository(&format!("examples/verdicts/{example}.c"));
-        let flags = ["-O3", "-march=haswell", "-g", "-fopenmp", "-fPIE", "-pie", variant];
+        let rounds = rounds.map_or("-UROUNDS".into(), |rounds| format!("-DROUNDS={rounds}"));
+        let flags = ["-O3", "-march=haswell", "-g", "-fopenmp", "-fPIE", "-pie", variant, &rounds];
         let program = compile("cc", source.to_str().unwrap(), &flags);
         let caches = Some(Caches::of_file(&machine()).unwrap());
         let engine = Settings { caches, skip_waiting: true, profile: true, ..Settings::default() };
@@ -110,7 +112,7 @@ impl Counted {
             for (thread, share) in (0..).zip(self.threads) {
                 let cpu_seconds = seconds * share * instructions(row) / all;
                 let wall_seconds = cpu_seconds * self.threads.iter().copied().fold(0.0, f64::max);
-                let samples = (cpu_seconds / 0.0005) as u64;
+                let samples = (SAMPLES * cpu_seconds / seconds) as u64;
                 hits.insert((spot, thread), Hit { samples, cpu_seconds, wall_seconds });
             }
         }
@@ -139,13 +141,15 @@ fn reports_with_supplied_times() {
         std::fs::read_dir(in_repository("examples/verdicts")).unwrap().count(),
         EXAMPLES.len()
     );
-    for (kind, times) in EXAMPLES {
-        for (variant, seconds) in ["-DFLAWED", "-DREPAIRED"].into_iter().zip(times) {
+    for (kind, rounds, times) in EXAMPLES {
+        for (variant, seconds) in
+            ["-DFLAWED", "-DREPAIRED"].into_iter().zip(times.map(|it| it / 1e3))
+        {
             let page_faults = match (kind, variant) {
                 ("first-touch", "-DFLAWED") => 16 << 15,
-                _ => 1 << 15,
+                _ => 100,
             };
-            let mut counted = Counted::new(kind, variant, page_faults);
+            let mut counted = Counted::new(kind, variant, rounds, page_faults);
             if kind == "imbalance" {
                 counted.threads = &[0.25, 0.75];
             }
@@ -154,12 +158,15 @@ fn reports_with_supplied_times() {
             assert_eq!(found.contains(&kind), variant == "-DFLAWED", "{kind} {variant}: {found:?}");
             match (kind, variant) {
                 ("chain", "-DFLAWED") => assert_eq!(found, ["chain"]),
-                ("strided", "-DREPAIRED") => assert_eq!(kinds(&counted.report(0.07)), [""; 0]),
+                ("strided", "-DREPAIRED") => assert_eq!(kinds(&counted.report(0.007)), [""; 0]),
                 ("first-touch", "-DFLAWED") => {
                     assert!(report.warnings[0].contains("524288 page faults"))
                 }
                 ("latency", "-DREPAIRED") => a_region_has_the_ceiling_of_its_loop(counted, seconds),
-                ("scalar", "-DFLAWED") => a_much_quicker_second_run_did_less(counted, seconds),
+                ("memory-bound", "-DFLAWED") => {
+                    assert_eq!(kinds(&counted.report(0.45)), ["memory-limited"]);
+                    a_much_quicker_second_run_did_less(counted, seconds);
+                }
                 ("write-allocate", "-DFLAWED") => {
                     hardware_traffic_stands_beside_the_simulated(counted)
                 }

@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { N = 200, KEYS = 1 << 18 };
+#ifndef N
+#define N 200
+#endif
+
+enum { KEYS = 1 << 18 };
 double a[N][N], b[N][N], c[N][N];
 unsigned long keys[KEYS];
 
