@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 from stat_cost import EAVES, REPOSITORY, build
@@ -64,7 +65,7 @@ def offsets_of_loop(module: str, head: int) -> set[int]:
     targets = (int(operand, 16) for _, name, operand in listing(head) if name[0] == "j" and operand)
     code = listing(next(target for target in targets if head - REACH < target <= head))
     edges = {(at, int(operand, 16)) for at, name, operand in code if name[0] == "j" and operand}
-    edges |= {(at, after[0]) for (at, name, _), after in zip(code, code[1:]) if name not in ("jmp", "ret")}
+    edges |= {(at, after[0]) for (at, name, _), after in pairwise(code) if name not in ("jmp", "ret")}
     cycle = reachable(head, edges) & reachable(head, {(target, origin) for origin, target in edges})
     offset, address = re.findall(r"LOAD\s+(\w+) (\w+) .* R E", output("readelf", "-lW", module))[0]
     return {at - int(address, 16) + int(offset, 16) for at in cycle}
@@ -84,7 +85,8 @@ def compare(name: str, command: list[str], work: Path) -> None:
             module, head = place["module"], place["address"]
             own = offsets_of_loop(module, head)
             for other in (it["place"] for it in loops):
-                if other["module"] == module and abs(other["address"] - head) < REACH and other["depth"] > place["depth"]:
+                is_near = other["module"] == module and abs(other["address"] - head) < REACH
+                if is_near and other["depth"] > place["depth"]:
                     inner = offsets_of_loop(module, other["address"])
                     own -= inner if inner < own else set()
             hits = sum(theirs[module, offset] for offset in own)

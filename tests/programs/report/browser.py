@@ -12,6 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 
 def column(browser: webdriver.Chrome, index: int) -> list[str]:
@@ -56,7 +57,9 @@ def check(browser: webdriver.Chrome) -> None:
     tab_to(browser, ".point[data-entry=loop-2]")
     assert browser.find_element(By.CSS_SELECTOR, "tr.active").get_attribute("data-entry") == "loop-2"
     browser.switch_to.active_element.send_keys(Keys.ENTER)
-    assert browser.execute_script("return document.activeElement.closest('details[open]').id") == "loop-2"
+    # The card gets the focus once the browser has followed the link.
+    focused = "return document.activeElement.closest('details[open]')?.id"
+    WebDriverWait(browser, 120).until(lambda it: it.execute_script(focused) == "loop-2")
 
     assert column(browser, 1)[:2] == ["1", "2"]
     heading = browser.find_element(By.XPATH, "//*[@id='loops']//button[text()='Time']")
