@@ -51,7 +51,7 @@ impl ByWay {
 
     #[inline(always)]
     fn group_of(&self, entry: Entry) -> usize {
-        (entry as usize / (2 * GROUP) & self.group_mask) % (MOST_SETS / GROUP)
+        ((entry as usize / (2 * GROUP)) & self.group_mask) % (MOST_SETS / GROUP)
     }
 
     /// As [`Cache::touch`].
