@@ -89,6 +89,16 @@ fn a_loop_that_the_compiler_wrote_out_keeps_its_count() {
 }
 
 #[test]
+fn the_loop_that_makes_a_mask_is_not_taken_for_the_work() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("llvm-mca");
+    need_tool!("gfortran");
+    // Eight roots, at 7 cycles each in vectors and 14 alone.
+    let it = only_loop(&format!("tests/programs/model/arrays.f90 --line 12 -D n=999 {HASWELL}"));
+    assert!(it["in_core"]["overlap"].as_f64().unwrap() > 55.0, "{:#}", it["in_core"]);
+}
+
+#[test]
 fn what_llvm_mca_cannot_see_is_added() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     need_tool!("llvm-mca");

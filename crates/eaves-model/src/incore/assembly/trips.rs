@@ -54,9 +54,14 @@ pub fn trip(body: &[Instruction], nest: &Nest, work: &Work) -> Option<Trip> {
         };
         Some(Trip { iterations: u32::try_from(iterations).ok()?, depth })
     });
-    // Too little work is no doubt about the innermost loop: compilers find much to save there.
+    // With too little arithmetic, it is one of the parts into which the compiler split the loop.
+    // Too few bytes say less, as registers keep values for later iterations.
     let plausible = |it: &Trip| {
-        let least = if it.depth == inner { f64::NEG_INFINITY } else { -MOST_MISFIT.ln() };
+        let least = if it.depth == inner && work.flops() == 0 {
+            f64::NEG_INFINITY
+        } else {
+            -MOST_MISFIT.ln()
+        };
         (least..=MOST_MISFIT.ln()).contains(&misfit(it))
     };
     candidates.filter(plausible).min_by(|a, b| misfit(a).abs().total_cmp(&misfit(b).abs()))
