@@ -8,6 +8,8 @@ cat >"$work/eaves.h" <<'HEADER'
 #include <likwid.h>
 #define eaves_start likwid_markerStartRegion
 #define eaves_stop likwid_markerStopRegion
+#define eaves_read(region, quantity, value) likwid_markerRegisterRegion(region)
+#define EAVES_OK 0
 HEADER
 cc -O2 -I"$work" "$cost" -llikwid -o "$work/likwid"
 # shellcheck disable=SC2046 # they are several words

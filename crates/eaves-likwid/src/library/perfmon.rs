@@ -82,7 +82,8 @@ impl Perfmon {
 
     fn start(&mut self) -> anyhow::Result<()> {
         let counters = self.counters.as_ref().context("call perfmon_setupCounters first")?;
-        self.since = Some(vec![Rc::new(counters.now()); self.cpus.len()]);
+        let now = Rc::new(counters.now());
+        self.since = Some(vec![now; self.cpus.len()]);
         Ok(())
     }
 
