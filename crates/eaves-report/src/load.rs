@@ -46,6 +46,12 @@ impl Document {
             schema: u64,
         }
         let invalid = |cause: String| LoadError::Invalid { file: file.into(), cause };
+        // A timeline has an object on each line, and the report is the last.
+        let mut lines = text.trim().lines();
+        let is_timeline =
+            lines.next().is_some_and(|it| serde_json::from_str::<Version>(it).is_ok());
+        let text =
+            lines.next_back().filter(|it| is_timeline && it.starts_with('{')).unwrap_or(text);
         // First, because a later schema may have any shape.
         let Version { schema } =
             serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
@@ -82,6 +88,14 @@ mod tests {
         ] {
             let message = Document::parse("f", text).unwrap_err().to_string();
             assert!(message.contains(problem), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_timeline_is_read_by_its_last_line() {
+        let timeline = format!("{{\"schema\": 1, \"time\": 1}}\r\n{LEAST}\r\n");
+        for text in [timeline, LEAST.replace("[{", "[\n{")] {
+            assert_eq!(Document::parse("f", &text).unwrap().regions[0].name, "a");
         }
     }
 
