@@ -36,6 +36,10 @@ class Results(InDirectory):
             "a[i] = b[i] + c[i] * d[i];", self.shell("eaves report -o r.html $stored/report.json; cat r.html")
         )
 
+    def test_report_shows_the_end_of_a_timeline(self):
+        shown = self.json("eaves report --json $stored/timeline.json")
+        self.assertAlmostEqual(total(shown, "(program)")["seconds"], 0.147930384)
+
     def test_report_shows_a_job(self):
         text = self.shell("eaves report $stored/job.json")
         self.assertIn("node1", text)
