@@ -127,9 +127,9 @@ pub(crate) static ENGINE_STOPPED: Cause = Cause::fixed(
     "a signal ended the instrumentation engine before the program began",
     "if you did not send it, run `eaves doctor`",
 );
-pub(crate) static NO_ENGINE: Cause = Cause::fixed(
-    "only instrumentation counts this, and eaves has that on x86-64 only",
-    "measure on an x86-64 machine",
+pub(crate) static NO_SIMULATOR: Cause = Cause::fixed(
+    "this takes the simulation of caches, which eaves has on x86-64 only",
+    "count traffic with hardware counters (`eaves list groups` shows which), or measure on x86-64",
 );
 pub(crate) static NEEDS_EXACT: Cause =
     Cause::fixed("only instrumentation counts this", "use --source auto or --source exact");

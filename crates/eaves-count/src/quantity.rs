@@ -52,7 +52,8 @@ impl Quantity {
 
     /// Whether the kernel or instrumentation gives it on this architecture.
     pub fn needs_no_counters(&self) -> bool {
-        self.is_from_kernel() || eaves_exact::SUPPORTED && !self.exact.is_empty()
+        self.is_from_kernel()
+            || !self.exact.is_empty() && (eaves_exact::SIMULATES || !self.is_simulated())
     }
 
     /// Whether `exact` gets it from the cache simulation.

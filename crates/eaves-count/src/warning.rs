@@ -125,7 +125,7 @@ impl fmt::Display for Warning {
             ),
             Self::TotalsOnly => write!(
                 f,
-                "eaves cannot see the threads of a static program, and shows totals; markers give figures per thread, as does --source exact on x86-64"
+                "eaves cannot see the threads of a static program, and shows totals; markers give figures per thread, as does --source exact"
             ),
             Self::ExitsDiffer { first, later } => {
                 write!(

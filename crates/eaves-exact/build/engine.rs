@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use eaves_build::{cargo, run, shared_dir};
+use eaves_build::{c_compiler, cargo, run, shared_dir};
 
 pub const LIBRARY: &str = "lib64/release/libdynamorio.so";
 pub const LICENCE: &str = "source/License.txt";
@@ -24,11 +25,13 @@ const SETTINGS: &[&str] = &[
     "-DBUILD_TOOLS=OFF",
 ];
 
-/// Gives the build directory.
-pub fn build() -> PathBuf {
+/// Gives the build directory. `architecture` is the target's.
+pub fn build(architecture: &str) -> PathBuf {
     let (source, patches) = (source(), patches());
     let mut hasher = DefaultHasher::new();
     (source.parent().and_then(Path::file_name), &patches, SETTINGS).hash(&mut hasher);
+    let for_target = cross_settings(architecture);
+    for_target.iter().for_each(|setting| setting.hash(&mut hasher));
     let dir = shared_dir("engine").join(format!("{:016x}", hasher.finish()));
     fs::create_dir_all(&dir).expect("the target directory is writable");
     let lock = File::create(dir.join("lock")).expect("the target directory is writable");
@@ -38,7 +41,8 @@ pub fn build() -> PathBuf {
         return dir;
     }
 
-    for tool in ["cmake", "make", "perl", "c++"] {
+    let is_arm = architecture == "aarch64";
+    for tool in ["cmake", "make", "perl", "c++"].into_iter().chain(is_arm.then_some("python3")) {
         let found = Command::new(tool).arg("--version").output().is_ok();
         assert!(
             found,
@@ -51,9 +55,13 @@ pub fn build() -> PathBuf {
         let mut cmake = Command::new("cmake");
         // The engine is particular about its flags.
         cmake.current_dir(&dir).env_remove("CFLAGS").env_remove("CXXFLAGS").env_remove("LDFLAGS");
+        if is_arm {
+            // The generated decoder would take minutes with the engine's own -O3 -g3.
+            cmake.env("CFLAGS", "-O2 -g0");
+        }
         cmake
     };
-    run(cmake().args(["-G", "Unix Makefiles", "source"]).args(SETTINGS));
+    run(cmake().args(["-G", "Unix Makefiles", "source"]).args(SETTINGS).args(for_target));
     let jobs = std::env::var("NUM_JOBS").unwrap_or_else(|_| "1".into());
     run(cmake().args([
         "--build",
@@ -66,6 +74,21 @@ pub fn build() -> PathBuf {
     ]));
     File::create(dir.join("finished")).expect("the target directory is writable");
     dir
+}
+
+/// Nothing in C++ is built, so the host's compiler passes CMake's check for one.
+fn cross_settings(architecture: &str) -> Vec<String> {
+    if architecture == std::env::consts::ARCH {
+        return Vec::new();
+    }
+    let assembler = run(c_compiler().arg("-print-prog-name=as"));
+    vec![
+        "-DCMAKE_SYSTEM_NAME=Linux".into(),
+        format!("-DCMAKE_SYSTEM_PROCESSOR={architecture}"),
+        format!("-DCMAKE_C_COMPILER={}", c_compiler().get_program().display()),
+        format!("-DCMAKE_ASM_COMPILER={}", assembler.trim()),
+        "-DCMAKE_CXX_COMPILER=c++".into(),
+    ]
 }
 
 fn source() -> PathBuf {
@@ -107,6 +130,9 @@ fn copy_tree(from: &Path, to: &Path) {
             true => copy_tree(&entry.path(), &target),
             // Not `fs::copy`, which would keep a read-only mode.
             false => fs::write(&target, fs::read(entry.path()).unwrap()).unwrap(),
+        }
+        if target.extension().is_some_and(|extension| extension == "py") {
+            fs::set_permissions(&target, fs::Permissions::from_mode(0o755)).unwrap();
         }
     }
 }

@@ -11,10 +11,8 @@ fn main() {
         "crates/eaves-cache",
         "crates/eaves-trace",
     ]);
-    if std::env::var("CARGO_CFG_TARGET_ARCH").as_deref() != Ok("x86_64") {
-        return;
-    }
-    let (built, out) = (engine::build(), out_dir());
+    let architecture = std::env::var("CARGO_CFG_TARGET_ARCH").expect("Cargo sets it");
+    let (built, out) = (engine::build(&architecture), out_dir());
     for file in [engine::LIBRARY, engine::LICENCE] {
         let source = built.join(file);
         std::fs::copy(&source, out.join(source.file_name().unwrap()))
@@ -23,7 +21,7 @@ fn main() {
     run(link_freestanding("eaves-instrument", &["c/client.c".into()])
         .args([
             "-DLINUX",
-            "-DX86_64",
+            if architecture == "aarch64" { "-DARM_64" } else { "-DX86_64" },
             "-Wno-unused-parameter",
             "-shared",
             "-s",

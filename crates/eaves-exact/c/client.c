@@ -10,12 +10,16 @@ enum { TRACER_SLOTS = 4 };
 
 struct engine {
     void (*insert)(void *block, size_t index, const byte *code, size_t bytes);
+#ifdef X86
     bool (*repeat)(void *block, const byte *exit_code, size_t bytes);
     bool (*may_loop)(void *block);
     void (*begin_loop)(void *block, const byte *code, size_t bytes);
     void (*end_loop)(void *block, const byte *code, size_t bytes);
+#endif
     void (*locate)(app_pc address, char *text, size_t bytes);
+#ifdef X86
     void (*read)(app_pc address, byte *copy, size_t bytes);
+#endif
 };
 
 struct original {
@@ -66,9 +70,27 @@ static void insert_before(struct block *block, instr_t *where, const byte *code,
 static void insert(void *opaque, size_t index, const byte *code, size_t bytes)
 {
     struct block *block = opaque;
+#ifdef X86
     insert_before(block, block->instructions[index], code, bytes);
+#else
+    /* The engine takes every instruction to be one word long. */
+    for (size_t at = 0; at < bytes; at += sizeof(uint))
+        insert_before(block, block->instructions[index], code + at, sizeof(uint));
+#endif
 }
 
+static void locate(app_pc address, char *text, size_t bytes)
+{
+    module_data_t *module = dr_lookup_module(address);
+    const char *name = module ? dr_module_preferred_name(module) : NULL;
+    if (name)
+        dr_snprintf(text, bytes, "0x%zx (%s+0x%zx)", address, name, address - module->start);
+    else
+        dr_snprintf(text, bytes, "0x%zx", address);
+    dr_free_module_data(module);
+}
+
+#ifdef X86
 /* Not in writable code, which the engine checks for changes in ways that this would confuse. */
 static bool may_loop(void *opaque)
 {
@@ -133,17 +155,6 @@ static bool repeat(void *opaque, const byte *exit_code, size_t bytes)
     return true;
 }
 
-static void locate(app_pc address, char *text, size_t bytes)
-{
-    module_data_t *module = dr_lookup_module(address);
-    const char *name = module ? dr_module_preferred_name(module) : NULL;
-    if (name)
-        dr_snprintf(text, bytes, "0x%zx (%s+0x%zx)", address, name, address - module->start);
-    else
-        dr_snprintf(text, bytes, "0x%zx", address);
-    dr_free_module_data(module);
-}
-
 static void read_safely(app_pc address, byte *copy, size_t bytes)
 {
     dr_safe_read(address, bytes, copy, NULL);
@@ -193,6 +204,35 @@ static void on_unload(void *context, const module_data_t *module)
     eaves_remove_module(module->start);
 }
 
+static bool prepare(const char *board)
+{
+    reg_id_t in_segment;
+    uint slots;
+    if (!board)
+        return true;
+    if (!dr_raw_tls_calloc(&in_segment, &slots, TRACER_SLOTS, 0) || in_segment != DR_SEG_GS)
+        eaves_fail("the engine has no thread-local slots to spare");
+    if (!eaves_open_board(board, make_drain_entry(), slots))
+        return false;
+    dr_register_module_load_event(on_load);
+    dr_register_module_unload_event(on_unload);
+    return true;
+}
+
+/* A simulation catches up before any call, since the thread may sleep there. */
+static bool watches_call(int call)
+{
+    return eaves_simulates();
+}
+
+static void watch_call(void *context, int call)
+{
+    eaves_drain(segment());
+}
+#else
+#include "arm.h"
+#endif
+
 static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, bool for_trace,
                                 bool translating)
 {
@@ -206,7 +246,7 @@ static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, boo
             eaves_fail("a block is longer than the engine promised");
         app_pc address = instr_get_app_pc(next);
         byte *code = instr_raw_bits_valid(next) ? instr_get_raw_bits(next) : address;
-        size_t bytes = (size_t)decode_sizeof(context, code, NULL, NULL);
+        size_t bytes = (size_t)decode_sizeof(context, code, NULL _IF_X86_64(NULL));
         originals[count] = (struct original){address, code, bytes};
         block.instructions[count++] = next;
     }
@@ -231,16 +271,15 @@ static bool is_exec(int call)
     return call == SYS_execve || call == SYS_execveat;
 }
 
-/* Ends are taken from system calls. The engine's own exit events would make it stop every thread.
- * A simulation catches up before any call, since the thread may sleep there. */
+/* Ends are taken from system calls. The engine's own exit events would make it stop every thread. */
 static bool wants_call(void *context, int call)
 {
-    return eaves_simulates() || call == SYS_exit || call == SYS_exit_group || is_exec(call);
+    return watches_call(call) || call == SYS_exit || call == SYS_exit_group || is_exec(call);
 }
 
 static bool before_call(void *context, int call)
 {
-    eaves_drain(segment());
+    watch_call(context, call);
     if (call == SYS_exit)
         eaves_end_thread(segment());
     else if (call == SYS_exit_group)
@@ -256,6 +295,7 @@ static void after_call(void *context, int call)
         eaves_set_in_exec(segment(), false);
 }
 
+#ifdef X86
 /* The engine raises SIGILL itself for bytes that it cannot decode, even if the processor could. */
 static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
 {
@@ -271,27 +311,20 @@ static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
     instr_free(context, &instruction);
     return DR_SIGNAL_DELIVER;
 }
+#endif
 
 DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[])
 {
     dr_set_client_name("eaves", "the eaves project; `--source os` runs the program natively");
-    if (count < 2 || !eaves_open_ledger(arguments[1]))
+    if (count < 2 || !eaves_open_ledger(arguments[1]) || !prepare(count > 2 ? arguments[2] : NULL))
         return;
-    if (count > 2) {
-        reg_id_t in_segment;
-        uint slots;
-        if (!dr_raw_tls_calloc(&in_segment, &slots, TRACER_SLOTS, 0) || in_segment != DR_SEG_GS)
-            eaves_fail("the engine has no thread-local slots to spare");
-        if (!eaves_open_board(arguments[2], make_drain_entry(), slots))
-            return;
-        dr_register_module_load_event(on_load);
-        dr_register_module_unload_event(on_unload);
-    }
     dr_register_bb_event(on_block);
     dr_register_thread_init_event(on_thread);
     dr_register_fork_init_event(on_fork);
     dr_register_filter_syscall_event(wants_call);
     dr_register_pre_syscall_event(before_call);
     dr_register_post_syscall_event(after_call);
+#ifdef X86
     dr_register_signal_event(on_signal);
+#endif
 }

@@ -12,13 +12,13 @@ use nix::sys::resource::{Resource, getrlimit};
 pub use attachment::{Attachment, Settings};
 pub use caches::Caches;
 
-/// Whether this build has the engine.
-pub const SUPPORTED: bool = cfg!(target_arch = "x86_64");
+/// Whether this build's client does more than count: it simulates caches, profiles blocks of code
+/// and recognises waiting.
+pub const SIMULATES: bool = cfg!(target_arch = "x86_64");
 
 const ENGINE: &str = "lib64/release/libdynamorio.so";
 const CLIENT: &str = "libeaves-client.so";
 
-#[cfg(target_arch = "x86_64")]
 const FILES: &[eaves_launch::Embedded] = &[
     eaves_launch::Embedded {
         path: ENGINE,
@@ -33,8 +33,6 @@ const FILES: &[eaves_launch::Embedded] = &[
         contents: include_bytes!(concat!(env!("OUT_DIR"), "/License.txt")),
     },
 ];
-#[cfg(not(target_arch = "x86_64"))]
-const FILES: &[eaves_launch::Embedded] = &[];
 
 const OPTIONS: &[&str] = &[
     "-code_api",
@@ -55,7 +53,7 @@ const OPTIONS: &[&str] = &[
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
     #[error(
-        "{0} cannot be instrumented: it is not a readable 64-bit x86 program\n  fix: measure it natively, with --source os or --source pmu"
+        "{0} cannot be instrumented: it is not a readable 64-bit program for this processor\n  fix: measure it natively, with --source os or --source pmu"
     )]
     Foreign(String),
     #[error(
@@ -82,7 +80,7 @@ fn reservations() -> String {
 
 /// Checks that the program can be instrumented, and gives the directory of the unpacked engine.
 pub fn unpack_for(program: &Program) -> Result<PathBuf, EngineError> {
-    if !SUPPORTED || program.linkage() == Linkage::Foreign {
+    if program.linkage() == Linkage::Foreign {
         return Err(EngineError::Foreign(program.image().display().to_string()));
     }
     if program.env("DYNAMORIO_EXE_PATH").is_some() {

@@ -153,7 +153,7 @@ fn state_bytes(components: u32) -> usize {
     // CPUID is slow in a virtual machine.
     static LAST: AtomicU64 = AtomicU64::new(0);
     let last = LAST.load(Relaxed);
-    if last != 0 && last >> 32 == components.into() {
+    if last != 0 && last >> 32 == u64::from(components) {
         return last as u32 as usize;
     }
     #[allow(unused_unsafe)]

@@ -2,28 +2,23 @@
 
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_void};
-use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use eaves_cache::Hierarchy;
-use eaves_ledger::os::Task;
-use eaves_ledger::sys::{self, Text};
-use eaves_ledger::{Ledger, Place, Process, Trouble};
+use eaves_ledger::{Trouble, sys};
 use eaves_trace::Board;
 use iced_x86::{Decoder, DecoderOptions, IcedError, Instruction, Mnemonic};
 use syscalls::{Sysno, syscall};
 
 use crate::effects::{Analysed, Spelling};
 use crate::emit::RECORD_OFFSET;
+use crate::original::{Locate, Original, describe};
+use crate::records::{self, ledger};
 use crate::trace::tracer::{self, Own};
 use crate::trace::{self, Recording};
 use crate::{block, modules, own_code, waiting};
 
 const PAGE_BYTES: usize = 4096;
-
-/// Set once, before the program's first instruction.
-static LEDGER: AtomicPtr<Ledger<'static>> = AtomicPtr::new(core::ptr::null_mut());
-/// The process that this memory belongs to. A child of `vfork` runs in it under another pid.
-static OWNER: AtomicU32 = AtomicU32::new(0);
 
 /// Set with the ledger, in a run that has a board.
 static EXTRAS: AtomicPtr<Extras> = AtomicPtr::new(core::ptr::null_mut());
@@ -46,11 +41,6 @@ fn simulates() -> bool {
     extras().is_some_and(|extras| extras.simulated.is_some())
 }
 
-fn ledger() -> Ledger<'static> {
-    // SAFETY: the engine calls nothing else unless `eaves_open_ledger` has leaked a ledger.
-    unsafe { *LEDGER.load(Relaxed) }
-}
-
 /// What the C side provides.
 #[repr(C)]
 pub struct Engine {
@@ -65,29 +55,9 @@ pub struct Engine {
     begin_loop: unsafe extern "C" fn(block: *mut c_void, code: *const u8, bytes: usize),
     /// Adds the code for when that loop has ended. It comes after all other changes.
     end_loop: unsafe extern "C" fn(block: *mut c_void, code: *const u8, bytes: usize),
-    /// Writes the file and offset of an address, as a C string.
-    locate: unsafe extern "C" fn(address: *const u8, text: *mut u8, bytes: usize),
+    locate: Locate,
     /// Copies as much of the program's memory as can be read.
     read: unsafe extern "C" fn(address: *const u8, copy: *mut u8, bytes: usize),
-}
-
-#[repr(C)]
-pub struct Original {
-    address: *const u8,
-    code: *const u8,
-    bytes: usize,
-}
-
-/// Gives false if the run is over, as it is for a descendant that outlives eaves.
-///
-/// # Safety
-/// `address` is a C string.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn eaves_open_ledger(address: *const c_char) -> bool {
-    // SAFETY: as promised.
-    let Some(ledger) = Ledger::attach(unsafe { CStr::from_ptr(address) }) else { return false };
-    LEDGER.store(alloc::boxed::Box::leak(ledger.into()), Relaxed);
-    true
 }
 
 /// Gives false if the run is over.
@@ -140,27 +110,16 @@ pub unsafe extern "C" fn eaves_drain(segment: *mut u8) -> u64 {
     tracer::drain(unsafe { Own::new(segment) }).unwrap_or(0)
 }
 
-fn own_process() -> Option<&'static Process> {
-    ledger().newest_process(sys::pid())
-}
-
 /// For every new thread, and for the one thread of a forked child.
 ///
 /// # Safety
 /// `segment` is the calling thread's segment base.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
-    let (ledger, pid) = (ledger(), sys::pid());
-    if forked || OWNER.load(Relaxed) != pid && pid == sys::tid() {
-        if forked || OWNER.load(Relaxed) == 0 {
-            OWNER.store(pid, Relaxed);
-            extras().inspect(|extras| tracer::begin_process(extras.board));
-        }
-        ledger.add_process(pid).inspect(|process| process.knows_all_threads.set(1));
-    }
+    let record = records::begin_thread(forked, || {
+        extras().inspect(|extras| tracer::begin_process(extras.board));
+    });
     let page = segment.wrapping_add(RECORD_OFFSET);
-    let record = own_process()
-        .and_then(|process| ledger.add_thread(process, sys::tid(), ledger.header().ticks()));
     // SAFETY: the engine sets this page aside for us. An old size of 0 maps the record a second time.
     unsafe {
         let moving = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
@@ -168,7 +127,7 @@ pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
             syscall!(Sysno::mremap, core::ptr::from_ref(record), 0, PAGE_BYTES, moving, page)
         });
         if !matches!(shared, Some(Ok(_))) {
-            ledger.report(Trouble::UncountedThread);
+            ledger().report(Trouble::UncountedThread);
             // After a fork the page is still the parent's record.
             let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
             let _ = syscall!(
@@ -192,8 +151,7 @@ pub unsafe extern "C" fn eaves_end_thread(segment: *mut u8) {
     // SAFETY: as promised.
     let own @ Own { record, .. } = unsafe { Own::new(segment) };
     tracer::end(own);
-    record.seen_on(sys::current_cpu());
-    record.end_ticks.publish(ledger().header().ticks());
+    records::end_thread(record);
 }
 
 /// # Safety
@@ -203,11 +161,7 @@ pub unsafe extern "C" fn eaves_end_process(segment: *mut u8) {
     // SAFETY: as promised.
     unsafe { tracer::end(Own::new(segment)) };
     extras().inspect(|extras| extras.board.leave_all_seats(sys::pid()));
-    let Some(process) = own_process() else { return };
-    for thread in ledger().threads(process).flatten().filter(|thread| thread.end_ticks.get() == 0) {
-        thread.seen_on(Task { pid: sys::pid(), tid: thread.tid.get() as u32 }.last_cpu());
-    }
-    process.end_ticks.publish(ledger().header().ticks());
+    records::end_process();
 }
 
 /// Lets eaves notice an `exec` that the engine could not follow.
@@ -223,23 +177,12 @@ pub unsafe extern "C" fn eaves_set_in_exec(segment: *mut u8, in_exec: bool) {
             false => begin_tracing(Own::new(segment)),
         }
     }
-    own_process().inspect(|process| process.in_exec.set(in_exec.into()));
-}
-
-fn describe(place: &Place, engine: &Engine, address: *const u8, what: &str) {
-    if place.is_described() {
-        return;
-    }
-    let mut location = [0; 128];
-    // SAFETY: it writes at most the length that it is given.
-    unsafe { (engine.locate)(address, location.as_mut_ptr(), location.len() - 1) };
-    let location = CStr::from_bytes_until_nul(&location).unwrap_or_default().to_string_lossy();
-    place.describe(Text::<190>::new(format_args!("{what} at {location}")).as_bytes());
+    records::set_in_exec(in_exec);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn eaves_undecodable(engine: &Engine, address: *const u8) {
-    describe(&ledger().header().undecodable, engine, address, "the instruction");
+    describe(&ledger().header().undecodable, engine.locate, address, "the instruction");
 }
 
 /// `is_repeat` says that the engine has had this block's code before, and needs its length again.
@@ -274,11 +217,6 @@ fn insert(engine: &Engine, block: *mut c_void, pieces: impl IntoIterator<Item = 
 }
 
 impl Original {
-    fn bytes(&self) -> &[u8] {
-        // SAFETY: only the C side makes these, from a block's instructions.
-        unsafe { core::slice::from_raw_parts(self.code, self.bytes) }
-    }
-
     fn decode(&self) -> Instruction {
         Decoder::with_ip(64, self.bytes(), self.address.addr() as u64, DecoderOptions::NONE)
             .decode()
@@ -344,7 +282,12 @@ fn for_program(
         } else {
             spelling.as_str()
         };
-        describe(ledger().header().unclassified(gap), engine, originals[index].address, what);
+        describe(
+            ledger().header().unclassified(gap),
+            engine.locate,
+            originals[index].address,
+            what,
+        );
     }
     insert(engine, block, plan.insertions);
     // SAFETY: the engine copies the code.

@@ -8,36 +8,8 @@ use iced_x86::{
     Register, UsedMemory,
 };
 
+pub use crate::amounts::Amounts;
 use crate::{accesses, flops};
-
-/// An amount for each counter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Amounts([u32; Counter::COUNT]);
-
-impl Default for Amounts {
-    fn default() -> Self {
-        Self([0; Counter::COUNT])
-    }
-}
-
-impl Amounts {
-    pub fn add(&mut self, counter: Counter, amount: usize) {
-        self.0[counter.index()] += amount as u32;
-    }
-
-    pub fn add_all(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(sum, amount)| *sum += amount);
-    }
-
-    pub fn of(&self, counter: Counter) -> u32 {
-        self.0[counter.index()]
-    }
-
-    /// In the order of [`Counter::index`].
-    pub fn all(&self) -> [u32; Counter::COUNT] {
-        self.0
-    }
-}
 
 /// A number that is known only when the instruction runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,7 +50,7 @@ impl Effects {
     /// Also where they cannot be told.
     pub fn has_flops(&self) -> bool {
         let counters = Counter::X87.index()..=Counter::Unclassified(Gap::SingleFlops).index();
-        self.fixed.0[counters].iter().any(|&amount| amount != 0)
+        self.fixed.all()[counters].iter().any(|&amount| amount != 0)
     }
 
     pub fn leave(&mut self, gap: Gap) {

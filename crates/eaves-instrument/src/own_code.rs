@@ -4,17 +4,22 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The no-op that the run-time's entry point begins with; see `eaves-marker/c/entry.c`.
+#[cfg(target_arch = "x86_64")]
 const SIGNATURE: [u8; 8] = *b"\x0f\x1f\x84\x00EAVS";
-/// After it come a five-byte jump, and the offsets of the run-time's start and of its code's end.
-const BOUNDS_OFFSET: usize = SIGNATURE.len() + 5;
+/// `bti c` and `movz xzr, #0xeae5`.
+#[cfg(target_arch = "aarch64")]
+const SIGNATURE: [u8; 8] = 0xd29d_5cbf_d503_245f_u64.to_le_bytes();
+/// After it come a jump, and the offsets of the run-time's start and of its code's end.
+const BOUNDS_OFFSET: usize = SIGNATURE.len() + if cfg!(target_arch = "x86_64") { 5 } else { 4 };
 
 /// The no-op at which the run-time needs the thread's counters up to date; see its `settle`.
+#[cfg(target_arch = "x86_64")]
 pub const SETTLE: [u8; 8] = *b"\x0f\x1f\x84\x00EAVF";
 
 /// Only the first run-time of a process stays in use.
 static CODE: Range<AtomicUsize> = AtomicUsize::new(0)..AtomicUsize::new(0);
 
-/// Whether the block that begins with this instruction belongs to the run-time.
+/// Whether the block that begins with this code belongs to the run-time.
 ///
 /// # Safety
 /// `start` is the instruction's address in the program's memory.

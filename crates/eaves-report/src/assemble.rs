@@ -173,7 +173,7 @@ fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Sam
         command,
         exit: Some(exit),
         warnings,
-        skips_waiting: true,
+        skips_waiting: eaves_exact::SIMULATES,
         simulation: measurement.engine.as_ref().and_then(Simulation::of),
         timing: Some(timing),
         ..Document::default()

@@ -50,6 +50,10 @@ impl CacheArgs {
 
 impl SimulationArgs {
     pub fn settings(&self) -> anyhow::Result<Settings> {
+        anyhow::ensure!(
+            eaves_exact::SIMULATES || !self.skip_waiting,
+            "eaves recognises spin loops on x86-64 only\n  fix: leave out --skip-waiting, and set OMP_WAIT_POLICY=passive so that threads wait without spinning"
+        );
         Ok(Settings { skip_waiting: self.skip_waiting, ..self.caches.settings()? })
     }
 }

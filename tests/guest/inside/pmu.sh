@@ -57,7 +57,7 @@ check "unseen threads leave no total" is_missing '\(program\)' instructions "did
 (ulimit -n 100 && count "-g CPI -m" "counted crowd")
 check "more threads in all than descriptors" millions loop sum 120
 check "their starts do not cost the total" millions '(program)' sum 120 3
-count "-g BRANCH,FLOPS_DP -m" counted
+count "-g BRANCH,FLOPS_DP --source pmu -m" counted
 check "an event that the CPU lacks is n/a" is_missing loop branch_misses "event"
 check "the others stay" millions loop 0 20
 check "doctor finds the counters" sh -c "su user -c 'eaves doctor' | grep '^ok  pmu  '"

@@ -92,14 +92,14 @@ impl Plan {
         request: Request,
         probe: impl FnOnce() -> Result<Host, TableError>,
     ) -> Result<Self, GroupError> {
-        Self::for_machine(request, probe, eaves_exact::SUPPORTED, Caches::of_host)
+        Self::for_machine(request, probe, eaves_exact::SIMULATES, Caches::of_host)
     }
 
-    /// For a machine with or without the instrumentation engine, and with these caches.
+    /// For a machine with or without the cache simulation, and with these caches.
     pub fn for_machine(
         mut request: Request,
         probe: impl FnOnce() -> Result<Host, TableError>,
-        has_engine: bool,
+        has_simulator: bool,
         host_caches: impl FnOnce() -> Result<Caches, String>,
     ) -> Result<Self, GroupError> {
         check_names(&request.groups)?;
@@ -149,7 +149,9 @@ impl Plan {
         };
         let host = wanted.iter().any(|(quantity, _)| asks_pmu(quantity)).then(probe).transpose()?;
         let counters = host.map(|host| Counters::new(host, &request));
-        let may_instrument = has_engine && allows(Source::Exact) && request.watched.is_none();
+        let may_instrument = allows(Source::Exact) && request.watched.is_none();
+        let is_exact =
+            |it: &Quantity| !it.exact.is_empty() && (has_simulator || !it.is_simulated());
         let mut candidates = Vec::new();
         for &(quantity, _) in &wanted {
             let asked = counters.as_ref().filter(|_| asks_pmu(quantity));
@@ -161,7 +163,7 @@ impl Plan {
                     .zip(method)
                     .is_some_and(|(it, method)| it.is_doubtful(method)),
                 pmu,
-                engine: (may_instrument && !quantity.exact.is_empty())
+                engine: (may_instrument && is_exact(quantity))
                     .then(|| unsimulated(quantity).map_or(Ok(()), Err)),
             });
         }
@@ -169,7 +171,7 @@ impl Plan {
         let instrumented = candidates.iter().any(|it| it.calls_for_engine(&request));
         let (mut choices, mut methods) = (Vec::new(), Vec::new());
         for (candidate, (quantity, shown)) in candidates.into_iter().zip(wanted) {
-            let source = candidate.source(&request, instrumented, has_engine);
+            let source = candidate.source(&request, instrumented, has_simulator);
             choices.push(Choice { quantity, source, shown });
             let is_counted = matches!(source, Ok(Source::Pmu | Source::Os));
             methods.push(candidate.pmu.and_then(Result::ok).filter(|_| is_counted));

@@ -34,7 +34,7 @@ impl Candidate {
         &self,
         request: &Request,
         instrumented: bool,
-        has_engine: bool,
+        has_simulator: bool,
     ) -> Result<Source, &'static Cause> {
         let quantity = self.quantity;
         let refusal = self.pmu.as_ref().and_then(|offer| offer.as_ref().err().copied());
@@ -69,7 +69,7 @@ impl Candidate {
                 }
                 Some(Source::Os) => &cause::NOT_FROM_OS,
                 _ if quantity.exact.is_empty() => &cause::NEEDS_PMU,
-                _ if !has_engine => &cause::NO_ENGINE,
+                _ if quantity.is_simulated() && !has_simulator => &cause::NO_SIMULATOR,
                 _ if request.watched.is_some() => &cause::NOT_WATCHED,
                 _ => &cause::NEEDS_EXACT,
             })),

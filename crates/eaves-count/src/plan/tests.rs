@@ -8,15 +8,20 @@ use crate::pmu::fake;
 const HAS_PMU: bool = true;
 const NO_PMU: bool = false;
 
-fn plan_on(tree: &PmuTree, groups: &[&str], request: Request, engine: bool) -> Plan {
+fn plan_on(tree: &PmuTree, groups: &[&str], request: Request, simulator: bool) -> Plan {
     let groups = groups.iter().map(|name| Library::new(&[]).load(name).unwrap()).collect();
     let no_caches = || Err("the kernel lists no caches".into());
-    Plan::for_machine(Request { groups, ..request }, || fake::host(tree, false), engine, no_caches)
-        .unwrap()
+    Plan::for_machine(
+        Request { groups, ..request },
+        || fake::host(tree, false),
+        simulator,
+        no_caches,
+    )
+    .unwrap()
 }
 
-fn plan(groups: &[&str], request: Request, pmu: bool, engine: bool) -> Plan {
-    plan_on(&if pmu { fake::unknown_cpu() } else { PmuTree::bare() }, groups, request, engine)
+fn plan(groups: &[&str], request: Request, pmu: bool, simulator: bool) -> Plan {
+    plan_on(&if pmu { fake::unknown_cpu() } else { PmuTree::bare() }, groups, request, simulator)
 }
 
 fn source(plan: &Plan, name: &str) -> Result<Source, &'static Cause> {
@@ -64,10 +69,14 @@ fn a_chosen_source_is_kept_to() {
     assert_eq!(source(&only(Source::Pmu), "load_bytes"), Err(&cause::NEEDS_EXACT));
     assert_eq!(source(&only(Source::Exact), "cycles"), Err(&cause::NEEDS_PMU));
     assert!(!only(Source::Os).uses(Source::Pmu) && !only(Source::Os).uses(Source::Exact));
-    assert_eq!(
-        source(&plan(&["DATA"], Request::default(), HAS_PMU, false), "load_bytes"),
-        Err(&cause::NO_ENGINE)
-    );
+}
+
+#[test]
+fn without_the_simulator_instrumentation_still_counts() {
+    let request = Request { source: Some(Source::Exact), ..Request::default() };
+    let plan = plan(&["MEM_DP"], request, HAS_PMU, false);
+    assert_eq!(source(&plan, "flops_dp"), Ok(Source::Exact));
+    assert_eq!(source(&plan, "mem_bytes"), Err(&cause::NO_SIMULATOR));
 }
 
 #[test]
@@ -99,15 +108,13 @@ fn a_miscount_is_avoided_or_shown_with_its_figure() {
             source(&plan_on(&tree, &["FLOPS_DP"], Request::default(), true), "flops_dp"),
             Ok(Source::Exact)
         );
-        for (request, engine) in [(only_pmu.clone(), true), (Request::default(), false)] {
-            let plan = plan_on(&tree, &["FLOPS_DP"], request, engine);
-            let rate = plan.columns().into_iter().find(|column| column.name == "dp_rate").unwrap();
-            assert!(
-                rate.is_planned && rate.caveats.iter().any(|text| text.contains(caveat)),
-                "{rate:?}"
-            );
-            assert!(plan.warnings()[0].contains("never run on its hardware; `eaves validate`"));
-        }
+        let plan = plan_on(&tree, &["FLOPS_DP"], only_pmu.clone(), true);
+        let rate = plan.columns().into_iter().find(|column| column.name == "dp_rate").unwrap();
+        assert!(
+            rate.is_planned && rate.caveats.iter().any(|text| text.contains(caveat)),
+            "{rate:?}"
+        );
+        assert!(plan.warnings()[0].contains("never run on its hardware; `eaves validate`"));
     }
 }
 

@@ -97,7 +97,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let is_chosen = args.source.is_some();
     let source = match args.source.map(|name| name.to_lowercase()).as_deref() {
         Some("exact") => Source::Exact,
-        None if no_counters.is_some() && eaves_exact::SUPPORTED => Source::Exact,
+        None if no_counters.is_some() => Source::Exact,
         _ => Source::Pmu,
     };
     let unchecked = unchecked.into_iter().map(|group| group.name).collect();

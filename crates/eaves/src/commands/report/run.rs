@@ -27,7 +27,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
     let mut warnings = Vec::new();
     let machine = match args.caches.machine_file()? {
         Some(file) => Some(file),
-        None if !eaves_exact::SUPPORTED => None,
+        None if !eaves_exact::SIMULATES => None,
         None => {
             eaves_exact::unpack_for(&program)?;
             let measured = super::super::machine::for_this_host();
@@ -41,7 +41,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         .caches
         .clone()
         .or_else(|| Some(as_measured(Caches::of_host().ok()?, machine.as_ref())));
-    let engine = Settings { caches, skip_waiting: true, profile: true, ..given };
+    let engine = Settings { caches, skip_waiting: eaves_exact::SIMULATES, profile: true, ..given };
     let request = Request {
         groups: vec![eaves_report::group()],
         markers: true,
@@ -62,7 +62,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         samples: None,
         second_run_seconds: None,
     };
-    if eaves_exact::SUPPORTED {
+    if plan.uses(eaves_count::Source::Exact) {
         say("the program will run twice: natively for times, then instrumented for counts");
     }
     let measurement = eaves_count::measure(&plan, &program, &mut watcher)?;
