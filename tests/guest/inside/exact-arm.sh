@@ -13,7 +13,7 @@ exactly() {
 # less those of a region whose kernel only returns.
 beyond_none() {
     found=$(for name in instructions branches loads stores load_bytes store_bytes; do
-        echo $(($(figure report.csv "$1" 1 $name) - $(figure report.csv none 1 $name)))
+        echo $(($(figure report.csv "$1" 1 "$name") - $(figure report.csv none 1 "$name")))
     done | xargs)
     echo "found $found, expected $2"
     [ "$found" = "$2" ]
@@ -44,7 +44,7 @@ for run in arm:512 arm-static:256; do
     check "$program: fork, exec and posix_spawn work" count "-g FLOPS_DP -m" "$program forks"
     check "$program: a child's region" exactly scalar sum flops_dp $((2 * n))
     check "$program: regions after exec" exactly sve sum flops_dp $((4 * n))
-    check "$program: the whole run" exactly '(program)' sum flops_dp $((8 * n))
+    check "$program: the whole run" reads '(program)' sum flops_dp $((8 * n)) 0
 
     additions=$(count "-g FLOPS_DP -m" "$program signals")
     check "$program: signals keep SVE's registers and the count" exactly sums sum flops_dp "$additions"
