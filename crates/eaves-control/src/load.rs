@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use crate::Refusal;
 
-/// For each online CPU: the ticks that were busy, stolen and idle.
+/// For each online CPU.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Ticks(BTreeMap<u32, [u64; 3]>);
+pub struct Ticks(BTreeMap<u32, eaves_topo::Ticks>);
 
 /// Shares of an interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -40,32 +40,16 @@ impl CoreLoad {
 
 impl Ticks {
     pub fn read(root: &Root) -> Result<Self, Refusal> {
-        let text = root.lines("proc/stat", |line| line.starts_with("cpu"));
-        text.map(|text| Self::parse(&text)).map_err(|error| {
+        eaves_topo::Ticks::read(root).map(Self).map_err(|error| {
             Refusal::new(format!("cannot read /proc/stat: {error}"), "mount /proc")
         })
-    }
-
-    fn parse(text: &str) -> Self {
-        let line = |line: &str| {
-            let mut words = line.split_whitespace();
-            let cpu = words.next()?.strip_prefix("cpu")?.parse().ok()?;
-            // The two that follow are guests' times, which user and nice already hold.
-            let fields: Vec<u64> =
-                words.take(8).map(|word| word.parse().ok()).collect::<Option<_>>()?;
-            let [user, nice, system, idle, iowait, irq, softirq, steal] = fields[..] else {
-                return None;
-            };
-            let busy = [user, nice, system, irq, softirq].into_iter().fold(0, u64::saturating_add);
-            Some((cpu, [busy, steal, idle.saturating_add(iowait)]))
-        };
-        Self(text.lines().filter_map(line).collect())
     }
 
     /// `None` for a CPU that was offline at either end, or saw no tick.
     pub fn since(&self, earlier: &Self, cpu: u32) -> Option<Load> {
         let (now, then) = (self.0.get(&cpu)?, earlier.0.get(&cpu)?);
-        let [busy, steal, idle] = std::array::from_fn(|n| now[n].saturating_sub(then[n]) as f64);
+        let pairs = [(now.busy, then.busy), (now.stolen, then.stolen), (now.idle, then.idle)];
+        let [busy, steal, idle] = pairs.map(|(now, then)| now.saturating_sub(then) as f64);
         let all = busy + steal + idle;
         (all > 0.0).then(|| Load { busy: busy / all, steal: steal / all })
     }
@@ -77,12 +61,15 @@ mod tests {
 
     use super::*;
 
+    fn parsed(text: &str) -> Ticks {
+        Ticks(eaves_topo::Ticks::parse(text))
+    }
+
     #[test]
     fn guests_are_not_counted_twice_and_waiting_for_a_disk_is_idle() {
-        let before = Ticks::parse(
-            "cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 0 0 0 0 0 0 0\ncpu1 5 0 0 5 0 0 0 0 0 0",
-        );
-        let after = Ticks::parse(
+        let before =
+            parsed("cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 0 0 0 0 0 0 0\ncpu1 5 0 0 5 0 0 0 0 0 0");
+        let after = parsed(
             "cpu0 30 5 10 20 20 3 2 10 30 5\ncpu1 5 0 0 5 0 0 0 0 0 0\ncpu2 1 0 0 0 0 0 0 0 0 0",
         );
         assert_eq!(
@@ -106,7 +93,7 @@ mod tests {
 
         #[test]
         fn any_two_readings_give_shares_or_nothing(texts in ["cpu0( [0-9]{1,20}){7,9}", "cpu0( [0-9x]{1,20}){7,9}"]) {
-            if let Some(load) = Ticks::parse(&texts[0]).since(&Ticks::parse(&texts[1]), 0) {
+            if let Some(load) = parsed(&texts[0]).since(&parsed(&texts[1]), 0) {
                 prop_assert!(load.busy >= 0.0 && load.steal >= 0.0 && load.busy + load.steal <= 1.0 + 1e-12);
             }
         }

@@ -40,6 +40,8 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
     "TMA"
 );
 
+const EXTENSION: &str = "toml";
+
 enum Entry {
     BuiltIn(&'static str),
     File(PathBuf),
@@ -60,13 +62,8 @@ impl Library {
     pub fn new(directories: &[PathBuf]) -> Self {
         let mut entries: BTreeMap<_, _> =
             BUILT_IN.iter().map(|&(name, text)| (name.to_owned(), Entry::BuiltIn(text))).collect();
-        for directory in directories.iter().rev() {
-            let files =
-                directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            entries.extend(
-                files.filter(|path| is_toml(path)).map(|path| (name_of(&path), Entry::File(path))),
-            );
-        }
+        let files = eaves_text::files_in(directories, EXTENSION);
+        entries.extend(files.map(|path| (name_of(&path), Entry::File(path))));
         Self { entries }
     }
 
@@ -76,7 +73,7 @@ impl Library {
 
     /// A name in any letter case, or a path: something with a slash or ending in `.toml`.
     pub fn load(&self, name: &str) -> Result<Group, GroupError> {
-        if name.contains('/') || is_toml(Path::new(name)) {
+        if name.contains('/') || eaves_text::has_extension(Path::new(name), EXTENSION) {
             return load_file(Path::new(name));
         }
         match self.entries.get_key_value(&name.trim().to_uppercase()) {
@@ -90,12 +87,8 @@ impl Library {
     }
 }
 
-fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-}
-
 fn name_of(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().to_uppercase()
+    eaves_text::stem(path).to_uppercase()
 }
 
 fn load_file(path: &Path) -> Result<Group, GroupError> {

@@ -48,13 +48,9 @@ impl Library {
     /// Adds those in `EAVES_KERNEL_PATH` and the user's configuration, which hide built-in ones.
     pub fn with_users() -> Self {
         let mut library = Self::built_in();
-        for directory in eaves_text::config_directories("EAVES_KERNEL_PATH", "kernels").iter().rev()
-        {
-            let files =
-                directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            let kernels = files.filter(|path| has_extension(path));
-            library.entries.extend(kernels.map(|path| (name_of(&path), Entry::File(path))));
-        }
+        let directories = eaves_text::config_directories("EAVES_KERNEL_PATH", "kernels");
+        let files = eaves_text::files_in(&directories, "kernel");
+        library.entries.extend(files.map(|path| (name_of(&path), Entry::File(path))));
         library
     }
 
@@ -87,10 +83,6 @@ impl Library {
     }
 }
 
-fn has_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("kernel"))
-}
-
 fn name_of(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
+    eaves_text::stem(path).to_lowercase()
 }

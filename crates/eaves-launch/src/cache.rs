@@ -23,28 +23,41 @@ pub struct Bundle {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("found no directory to unpack the {bundle} files into\n{}  fix: set EAVES_CACHE to a directory of your own that allows execution",
+#[error("found no directory for the {bundle} files\n{}  fix: set EAVES_CACHE to a directory of your own that allows execution",
     .attempts.iter().map(|(dir, cause)| format!("  {}: {cause}\n", dir.display())).collect::<String>())]
 pub struct CacheError {
     bundle: &'static str,
     attempts: Vec<(PathBuf, io::Error)>,
 }
 
+/// Has `write` try each directory that may serve as the cache, until it succeeds.
+pub fn write_to_cache<T>(
+    what: &'static str,
+    write: impl Fn(&Path) -> io::Result<T>,
+) -> Result<T, CacheError> {
+    let mut attempts = Vec::new();
+    for cache in caches() {
+        match prepare(&cache).and_then(|()| write(&cache)) {
+            Ok(written) => return Ok(written),
+            Err(cause) => attempts.push((cache, cause)),
+        }
+    }
+    Err(CacheError { bundle: what, attempts })
+}
+
+/// A file that [`write_to_cache`] has put there.
+pub fn find_in_cache(name: &str) -> Option<PathBuf> {
+    let cache = caches().into_iter().find(|dir| dir.join(name).exists() && prepare(dir).is_ok())?;
+    Some(cache.join(name))
+}
+
 impl Bundle {
     /// Gives the directory that holds the files, unpacking them if they are not there yet.
     pub fn unpack(&self) -> Result<PathBuf, CacheError> {
-        let mut attempts = Vec::new();
-        for cache in caches() {
-            match self.unpack_into(&cache) {
-                Ok(dir) => return Ok(dir),
-                Err(cause) => attempts.push((cache, cause)),
-            }
-        }
-        Err(CacheError { bundle: self.name, attempts })
+        write_to_cache(self.name, |cache| self.unpack_into(cache))
     }
 
     fn unpack_into(&self, cache: &Path) -> io::Result<PathBuf> {
-        prepare(cache)?;
         let mut hasher = DefaultHasher::new();
         self.files.iter().for_each(|file| (file.path, file.contents).hash(&mut hasher));
         let dir = cache.join(format!("{}-{:016x}", self.name, hasher.finish()));
@@ -138,7 +151,7 @@ mod tests {
     fn a_cache_that_others_can_write_to_is_refused() {
         let cache = tempfile::tempdir().unwrap();
         fs::set_permissions(cache.path(), fs::Permissions::from_mode(0o777)).unwrap();
-        let refusal = BUNDLE.unpack_into(cache.path()).unwrap_err();
+        let refusal = prepare(cache.path()).unwrap_err();
         assert_eq!(refusal.to_string(), "other users can write to it");
     }
 }

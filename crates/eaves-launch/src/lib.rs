@@ -7,7 +7,7 @@ mod program;
 mod shared;
 mod signals;
 
-pub use cache::{Bundle, CacheError, Embedded};
+pub use cache::{Bundle, CacheError, Embedded, find_in_cache, write_to_cache};
 pub use child::{Exit, Held, Outcome, Running, Usage, Zombie};
 pub use executable::Linkage;
 pub use program::{LaunchError, Program};

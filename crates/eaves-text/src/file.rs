@@ -17,6 +17,22 @@ pub fn config_directories(list_variable: &str, name: &str) -> Vec<PathBuf> {
     listed.into_iter().chain(config.map(|config| config.join("eaves").join(name))).collect()
 }
 
+/// In any letter case.
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+/// A file's name without its extension.
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Those of the first directory come last, so that they win in a map. A directory may be missing.
+pub fn files_in(directories: &[PathBuf], extension: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = directories.iter().rev().flat_map(std::fs::read_dir).flatten().flatten();
+    entries.map(|entry| entry.path()).filter(move |path| has_extension(path, extension))
+}
+
 pub fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     match File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {

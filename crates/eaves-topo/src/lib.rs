@@ -7,6 +7,7 @@ mod idset;
 mod machine;
 mod read;
 mod root;
+mod ticks;
 
 pub use domain::{Domain, DomainKind};
 pub use expr::{ExprError, SelectError, Selection, select};
@@ -17,3 +18,4 @@ pub use machine::{
 };
 pub use read::{MemoryLimit, MemoryRoom, NoCpus};
 pub use root::{Root, RootError};
+pub use ticks::Ticks;
