@@ -126,3 +126,6 @@ class Package(unittest.TestCase):
         self.assertRaises(ValueError, eaves.region, "a\0b")
         self.assertRaises(ValueError, eaves.region, "ä" * 2049)
         self.assertRaises(TypeError, eaves.region, 3)
+        self.assertRaisesRegex(TypeError, "no name of its own", eaves.region, lambda: 0)
+        for other in int, staticmethod(abs), classmethod(abs):
+            self.assertRaisesRegex(TypeError, "next to the `def`", eaves.region("r"), other)

@@ -68,6 +68,8 @@ class Region:
         self._stop(self._name)
 
     def __call__(self, function: Function) -> Function:
+        if isinstance(function, (type, staticmethod, classmethod)):
+            raise TypeError(f"a region goes around a function, and {function!r} is none; put it next to the `def`")
         returns_early = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
         if any(test(function) for test in returns_early):
             raise TypeError(
@@ -96,9 +98,12 @@ def region(target: str | Function, /, *, process: bool = False) -> Region | Func
 
     With `process`, it counts every thread, such as those of the BLAS behind NumPy.
     """
-    if callable(target):
-        return Region(getattr(target, "__qualname__", type(target).__name__), process=process)(target)
-    return Region(target, process=process)
+    if not callable(target) and not isinstance(target, (staticmethod, classmethod)):
+        return Region(target, process=process)
+    name = getattr(target, "__qualname__", "<lambda>")
+    if name.endswith("<lambda>"):
+        raise TypeError(f'{target!r} has no name of its own; write eaves.region("name")(function)')
+    return Region(name, process=process)(target)
 
 
 def register(name: str) -> None:

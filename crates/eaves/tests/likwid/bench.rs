@@ -136,6 +136,7 @@ fn mistakes_and_crashes_are_explained() {
     let home = with_kernel();
     let kernel = |body| format!("STREAMS 1\nTYPE INT\nFLOPS 0\nBYTES 4\nLOOP 1\n\n{body}\n");
     home.write("typo.ptt", kernel("mvo GPR2, 1"));
+    home.write("stream.ptt", kernel("mov GPR2, STR5"));
     home.write("illegal.ptt", kernel("ud2"));
     home.write("wild.ptt", kernel("mov GPR2, [GPR1]"));
     for (options, words) in [
@@ -152,6 +153,9 @@ fn mistakes_and_crashes_are_explained() {
         ("-p -d ,", "-d is not supported"),
         ("-t typo.ptt -w N:1kB:1", "typo.ptt:7: Error"),
         ("-t typo.ptt -w N:1kB:1 -o typo.ptt", "would replace"),
+        ("-t stream.ptt -w N:1kB:1", "stream.ptt:7: there is no STR5"),
+        ("-t copy -w N:1kB:1 -f /absent", "-f names no directory"),
+        ("-t copy -w N:1kB:1 -s 0", "above 0"),
         ("-t illegal.ptt -w N:1kB:1", "Illegal instruction"),
         ("-t wild.ptt -w N:1kB:1", "left its streams"),
     ] {

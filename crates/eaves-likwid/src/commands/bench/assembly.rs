@@ -37,8 +37,11 @@ fn placeholder(word: &str) -> Option<String> {
     }
 }
 
+fn is_border(letter: char) -> bool {
+    !letter.is_ascii_alphanumeric() && letter != '_'
+}
+
 fn expanded(line: &str) -> String {
-    let is_border = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
     let piece = |piece: &str| {
         let (word, border) = piece.split_at(piece.trim_end_matches(is_border).len());
         placeholder(word).unwrap_or(word.into()) + border
@@ -100,6 +103,18 @@ pub fn build(file: &Ptt, assembly: &str, build_in: Option<&Path>) -> anyhow::Res
         cfg!(target_arch = "x86_64"),
         ".ptt kernels run on x86-64 only\n  fix: write it for `eaves bench`, as in 'a[i] = b[i] * s'"
     );
+    for (number, line) in file.before.iter().chain(&file.body) {
+        let words = line.split('#').take(1).flat_map(|code| code.split(is_border));
+        let stream =
+            |word: &str| word.to_ascii_uppercase().strip_prefix("STR")?.parse::<usize>().ok();
+        if let Some(stream) = words.filter_map(stream).find(|&stream| stream >= file.streams) {
+            bail!(
+                "{}:{number}: there is no STR{stream} with STREAMS {}",
+                file.path.display(),
+                file.streams
+            );
+        }
+    }
     let directory = match build_in {
         Some(parent) => {
             tempfile::tempdir_in(parent).with_context(|| format!("-f {}", parent.display()))?

@@ -94,8 +94,8 @@ fn length(options: &Options) -> anyhow::Result<Length> {
         return Ok(Length::Passes(passes));
     }
     let about = options.parsed("s", |text| {
-        let seconds = text.parse().ok().filter(|seconds| (0.0..=MOST_SECONDS).contains(seconds));
-        seconds.ok_or("expected a number of seconds, up to a million")
+        let seconds = text.parse().ok().filter(|&seconds| 0.0 < seconds && seconds <= MOST_SECONDS);
+        seconds.ok_or("expected a number of seconds, above 0 and up to a million")
     })?;
     Ok(Length::Seconds { about: about.unwrap_or(1.0), least_passes: LEAST_PASSES })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use eaves_text::Mistake;
+use eaves_text::{Mistake, stem};
 
 use super::test::Element;
 
@@ -41,20 +41,14 @@ pub struct Ptt {
 }
 
 pub fn is_ptt(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptt"))
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    eaves_text::has_extension(path, "ptt")
 }
 
 /// Those in the user's directory for this architecture, by name.
 pub fn installed() -> BTreeMap<String, PathBuf> {
     let architecture = if cfg!(target_arch = "x86_64") { "x86-64" } else { "armv8" };
     let directory = std::env::home_dir().map(|home| home.join(".likwid/bench").join(architecture));
-    let entries = directory.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    let paths = entries.map(|entry| entry.path()).filter(|path| is_ptt(path));
-    paths.map(|path| (name_of(&path), path)).collect()
+    eaves_text::files_in(directory.as_slice(), "ptt").map(|path| (stem(&path), path)).collect()
 }
 
 /// A declaration's value, without a comment after it.
@@ -126,7 +120,7 @@ impl Ptt {
         let required = |key| optional(key).ok_or_else(|| missing(key));
         Ok(Self {
             path: path.to_owned(),
-            name: name_of(path),
+            name: stem(path),
             description: description.unwrap_or_default(),
             streams: required("STREAMS")? as usize,
             element: element.ok_or_else(|| missing("TYPE"))?,

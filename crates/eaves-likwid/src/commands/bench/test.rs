@@ -34,7 +34,7 @@ impl Element {
 
 enum Source {
     BuiltIn(BuiltIn, Arc<Kernel>),
-    File(Ptt),
+    File(Box<Ptt>),
 }
 
 pub struct Test {
@@ -112,7 +112,7 @@ impl Test {
             loads: file.loads,
             stores: file.stores,
             instructions: file.instructions,
-            source: Source::File(file),
+            source: Source::File(Box::new(file)),
         }
     }
 
@@ -142,6 +142,8 @@ impl Test {
     ) -> anyhow::Result<Loop> {
         match &self.source {
             Source::BuiltIn(named, kernel) => {
+                let unusable = build_in.filter(|directory| !directory.is_dir());
+                anyhow::ensure!(unusable.is_none(), "-f names no directory");
                 let code = Loop::Generated {
                     kernel: kernel.clone(),
                     target: host.target(kernel, Some(named.isa()))?,
