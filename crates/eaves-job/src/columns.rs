@@ -36,6 +36,7 @@ impl Default for Columns {
         let figure = |unit: &str| Figure {
             unit: unit.into(),
             source: Some("os".into()),
+            events: serde_json::Value::Array(Vec::new()),
             shown: true,
             ..Figure::default()
         };

@@ -30,6 +30,8 @@ pub struct Document<'a, T> {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub skips_waiting: bool,
+    #[serde(default)]
+    pub simulation: serde_json::Value,
     pub figures: IndexMap<String, Figure>,
     #[serde(borrow)]
     pub regions: Vec<Region<'a, T>>,

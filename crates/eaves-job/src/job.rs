@@ -28,6 +28,9 @@ pub struct Job {
     /// Whether every rank left spin loops and the OpenMP runtime uncounted.
     #[serde(default)]
     pub skips_waiting: bool,
+    /// The lowest rank's.
+    #[serde(default)]
+    pub simulation: serde_json::Value,
     pub figures: IndexMap<String, Figure>,
     pub ranks: Vec<RankInfo>,
     pub regions: Vec<Region>,

@@ -49,6 +49,7 @@ pub struct Merger {
     programs: BTreeMap<String, Vec<u32>>,
     groups: BTreeMap<String, Vec<u32>>,
     counts_waiting: bool,
+    simulation: serde_json::Value,
     columns: Columns,
     /// By name and scope, with the lowest rank that has the region and its place there.
     regions: IndexMap<(String, String), ((u32, usize), Gathered)>,
@@ -88,6 +89,7 @@ impl Merger {
         self.counts_waiting |= !document.skips_waiting;
         if is_lowest {
             self.title = (document.command, document.groups);
+            self.simulation = document.simulation;
         }
         self.columns.learn(document.figures, is_lowest);
         for (position, region) in document.regions.into_iter().enumerate() {
@@ -209,6 +211,7 @@ impl Merger {
             exit,
             warnings,
             skips_waiting: !self.counts_waiting,
+            simulation: self.simulation,
             figures,
             ranks,
             regions,

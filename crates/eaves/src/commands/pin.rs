@@ -13,7 +13,7 @@ use crate::render::{Cell, Look};
 #[derive(clap::Args)]
 #[command(
     override_usage = "eaves pin -C <EXPR> [OPTIONS] -- <CMD>...",
-    after_help = "Under mpirun or srun, -C may be left out: each rank keeps to the CPUs that it was given."
+    after_help = "Under mpirun or srun, -C may be left out: each rank keeps to the CPUs that it was given.\n\nExamples:\n  eaves pin -C cores -- ./app\n  eaves pin -C S0:0-3 --memory interleave --audit -- ./app"
 )]
 pub struct Args {
     /// The program and its arguments
@@ -29,6 +29,7 @@ pub struct Args {
 struct Pinned {
     command: Vec<String>,
     status: u8,
+    exit: eaves_job::Exit,
     warnings: Vec<String>,
     #[serde(flatten)]
     audit: Audit,
@@ -54,10 +55,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let pid = running.pid();
     let ended = running.wait(|| watch.poll(pid))?;
     let findings = watch.finish(&ended);
-    let status = ended.reap()?.exit.status();
+    let ending = ended.reap()?.exit;
+    let (status, exit) = (ending.status(), crate::output::exit_json(ending));
     let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let written = findings.audit.map_or(Ok(()), |audit| {
-        output.write(&Pinned { command, status, warnings: findings.warnings.clone(), audit })
+        output.write(&Pinned { command, status, exit, warnings: findings.warnings.clone(), audit })
     });
     warn(&findings.warnings[early.len()..]);
     written.map(|()| status)

@@ -164,7 +164,7 @@ fn as_object(row: &Row) -> serde_json::Value {
         "group": row.group, "figure": row.figure, "unit": row.unit, "kernel": row.kernel, "level": row.level,
         "expected": row.expected, "measured": row.measured.ok(), "error": row.error, "tolerance": row.tolerance,
         "verdict": verdict_name(row), "origin": row.origin.name(),
-        "cause": row.measured.err().map(|cause| &cause.cause), "caveats": row.caveats.join("; "),
+        "cause": row.measured.err().map(|cause| &cause.cause), "caveats": row.caveats,
     })
 }
 
@@ -331,6 +331,9 @@ impl Report for Validated {
             let cell = |key| match &object[key] {
                 serde_json::Value::String(text) => Cell::text(text),
                 serde_json::Value::Number(number) => Cell::number(number),
+                serde_json::Value::Array(texts) if !texts.is_empty() => Cell::text(
+                    texts.iter().filter_map(|it| it.as_str()).collect::<Vec<_>>().join("; "),
+                ),
                 _ => Cell::Empty,
             };
             HEADER.map(cell).to_vec()

@@ -119,7 +119,7 @@ pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
     let output = JobOutput::open(args, Stream::Stdout)?;
     anyhow::ensure!(
         !output.is_json() && !output.output.is_csv(),
-        "a saved job is shown as text or as a web page\n  fix: for CSV, give --csv to `eaves merge` or `eaves mpirun`"
+        "a saved job is shown as text or as a web page\n  fix: the file is its JSON already; for CSV, give --csv to `eaves merge` or `eaves mpirun`"
     );
     output.write(job).map(|()| true)
 }

@@ -1,21 +1,17 @@
 //! The JSON form of `eaves stat`. It is written straight from the measurement, which may be large.
 
 use eaves_count::{Column, Figure, Measurement, Region, Scope, Watched};
-use eaves_launch::Exit;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::Counted;
+use crate::output::exit_json;
 use crate::simulation::EngineUse;
 
 impl Serialize for Counted {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let measurement = &self.measurement;
-        let (code, signal) = match measurement.exit {
-            _ if measurement.running_for.is_some() => (None, None),
-            Exit::Code(code) => (Some(code), None),
-            Exit::Signal(signal) => (None, Some(signal)),
-        };
+        let exit = measurement.running_for.is_none().then(|| exit_json(measurement.exit));
         let columns = measurement.columns.iter().enumerate();
         let figures: serde_json::Map<_, _> = columns
             .map(|(index, column)| (column.name.clone(), describe(measurement, index)))
@@ -37,7 +33,7 @@ impl Serialize for Counted {
         document.serialize_entry("groups", &self.groups)?;
         document.serialize_entry("cpus", &self.cpus)?;
         document.serialize_entry("runs", &measurement.runs)?;
-        document.serialize_entry("exit", &json!({"code": code, "signal": signal}))?;
+        document.serialize_entry("exit", &exit.unwrap_or_default())?;
         document.serialize_entry("warnings", &measurement.warnings)?;
         let engine = EngineUse::of(measurement);
         document.serialize_entry("skips_waiting", &engine.skips_waiting)?;
