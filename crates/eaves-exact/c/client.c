@@ -3,6 +3,11 @@
 
 #include <sys/syscall.h>
 
+/* The headers that go with glibc 2.17 are older than this call. */
+#if !defined SYS_execveat && defined __x86_64__
+#define SYS_execveat 322
+#endif
+
 /* More than the engine's -max_bb_instrs, which src/lib.rs sets. */
 enum { MAX_INSTRUCTIONS = 272, ILLEGAL_INSTRUCTION = 4 };
 /* See eaves-instrument/src/trace/tracer.rs. */

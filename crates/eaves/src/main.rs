@@ -1,6 +1,8 @@
 //! The command line. Each command parses, computes a serialisable result, and renders it.
 
 mod commands;
+#[cfg(test)]
+mod help_examples;
 mod job;
 mod output;
 mod placement;
@@ -17,7 +19,11 @@ use eaves_launch::LaunchError;
 
 /// Performance engineering on Linux, without root or hardware counters
 #[derive(Parser)]
-#[command(name = "eaves", version)]
+#[command(
+    name = "eaves",
+    version,
+    after_help = "Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves report -o app.html -- ./app\n  eaves doctor"
+)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -27,7 +27,10 @@ Domains (`eaves topo` shows them):
   performance    the fast cores of a hybrid processor (also pcores)
   efficiency     its other cores (also ecores)
   gpu0, nic0     the CPUs near a GPU or network card (also near:eth0, near:0000:3b:00.0)
-  isolated       the CPUs set aside with isolcpus";
+  isolated       the CPUs set aside with isolcpus
+
+Example:
+  eaves cpus S0:cores";
 
 #[derive(clap::Args)]
 #[command(after_help = FORMS)]

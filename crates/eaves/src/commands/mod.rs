@@ -23,6 +23,9 @@ pub const RUN_A_PROGRAM: [&str; 5] = ["mpirun", mpirun::agent::NAME, "pin", "rep
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show sockets, NUMA nodes, caches, cores and what this process may use
+    #[command(
+        after_help = "Examples:\n  eaves topo\n  eaves topo --svg machine.svg --save machine.snapshot"
+    )]
     Topo(topo::Args),
     /// Print the CPUs that an expression selects
     Cpus(cpus::Args),
@@ -55,6 +58,9 @@ pub enum Command {
     /// Give the flags for building a program with markers, or install the header and library
     Sdk(sdk::Args),
     /// Run one of LIKWID's commands, with its flags and layouts
+    #[command(
+        after_help = "Examples:\n  eaves likwid topology\n  eaves likwid perfctr -C 0-1 -g FLOPS_DP -m ./app"
+    )]
     Likwid {
         /// What follows `likwid-` in its name
         #[arg(value_parser = eaves_likwid::names().collect::<Vec<_>>())]

@@ -134,9 +134,9 @@ fn the_python_package_installs_and_marks() {
 }
 
 #[test]
-fn the_python_package_passes_its_own_tests() {
+fn the_tests_that_are_written_in_python_pass() {
     need_tool!("python3");
-    need_software!(python_has("pandas"), "the Python package pandas");
+    need_software!(python_has("pandas, jsonschema"), "the Python packages pandas and jsonschema");
     let mut python = Command::new("python3");
     python.args(["-B", "-m", "unittest", "discover"]).arg(in_repository("tests/python"));
     python.env("PYTHONPATH", in_repository("bindings/python/src"));

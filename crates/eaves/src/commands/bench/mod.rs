@@ -43,6 +43,7 @@ enum Benchmark {
     /// Which CPUs share a core, and how kinds of work slow each other there
     Smt(smt::Args),
     /// What a pair of markers costs here, beside the bare reads that it cannot avoid
+    #[command(after_help = "Example:\n  eaves bench markers")]
     Markers(markers::Args),
 }
 

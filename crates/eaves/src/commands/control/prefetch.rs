@@ -30,8 +30,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Switch prefetchers on
+    #[command(after_help = "Example:\n  eaves prefetch on -C 0-3 -- ./app")]
     On(SwitchArgs),
     /// Switch prefetchers off
+    #[command(after_help = "Example:\n  eaves prefetch off -C 0-3 -- ./app")]
     Off(SwitchArgs),
 }
 

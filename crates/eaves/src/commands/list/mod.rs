@@ -18,6 +18,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum What {
     /// The groups for `eaves stat -g`
+    #[command(after_help = "Examples:\n  eaves list groups\n  eaves list groups FLOPS_DP")]
     Groups {
         /// Show these in full, with their formulas
         #[arg(value_name = "GROUP")]
@@ -26,12 +27,18 @@ enum What {
         output: OutputArgs,
     },
     /// The quantities that a group's formulas can use
+    #[command(after_help = "Example:\n  eaves list quantities")]
     Quantities(OutputArgs),
     /// The events for `eaves stat -e`
+    #[command(
+        after_help = "Examples:\n  eaves list events tlb walk\n  eaves list events --cpu zen4"
+    )]
     Events(events::Args),
     /// The kernels for `eaves bench`
+    #[command(after_help = "Example:\n  eaves list kernels")]
     Kernels(OutputArgs),
     /// The processors that have an event table
+    #[command(after_help = "Example:\n  eaves list cpus")]
     Cpus(OutputArgs),
 }
 

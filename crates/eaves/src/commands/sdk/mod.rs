@@ -2,6 +2,7 @@
 
 mod bindings;
 mod likwid;
+mod manual;
 mod prefix;
 
 use std::io::Write;
@@ -36,7 +37,10 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Write the header, the libraries, the bindings, and files for CMake and pkg-config under PREFIX
+    /// Write the header, the libraries, the bindings, man pages and shell completions under PREFIX
+    #[command(
+        after_help = "Examples:\n  eaves sdk install ~/.local\n  eaves sdk install ~/.local --likwid"
+    )]
     Install {
         prefix: PathBuf,
         /// Also LIKWID's commands, headers and library, backed by eaves
@@ -78,5 +82,6 @@ fn install(prefix: &Prefix, with_likwid: bool) -> anyhow::Result<()> {
         prefix.write(file.path, file.contents)?;
     }
     bindings::install(prefix)?;
+    manual::install(prefix)?;
     if with_likwid { likwid::install(prefix) } else { Ok(()) }
 }

@@ -43,7 +43,9 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "A CLOCK is a number with its unit, such as 2.3GHz, or min, base or max.")]
+#[command(
+    after_help = "A CLOCK is a number with its unit, such as 2.3GHz, or min, base or max.\n\nExample:\n  eaves freq set --governor performance --turbo off -- ./app"
+)]
 struct SetArgs {
     /// Only these CPUs, and the uncore of their sockets [default: all]
     #[arg(short = 'C', long, value_name = "EXPR")]

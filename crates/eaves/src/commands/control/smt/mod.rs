@@ -30,8 +30,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Bring every core's siblings online
+    #[command(after_help = "Example:\n  eaves smt on -- ./app")]
     On(ChangeArgs),
     /// Take all but one thread of each core offline
+    #[command(after_help = "Example:\n  eaves smt off -- ./app")]
     Off(ChangeArgs),
     /// Find out whether a program gains from SMT, by placement alone
     Compare(compare::Args),
