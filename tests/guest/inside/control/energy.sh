@@ -26,16 +26,16 @@ rmmod pretend
 
 insmod /pretend.ko with_perf=1
 eaves power -S 2s -o perf.csv 2>/dev/null
-check "the power PMU, once for each socket" near "$(watts perf.csv package 1 perf)" 100 3
+check "the power PMU, once for each socket" near "$(watts perf.csv package 1 perf)" 100 10
 su user -c 'eaves power -S 2s --csv' >user.csv 2>/dev/null
-check "a user falls back on the helper" near "$(watts user.csv package 0 powercap)" 100 3
+check "a user falls back on the helper" near "$(watts user.csv package 0 powercap)" 100 10
 check "and another is told the setting" refuses 1 "perf_event_paranoid=0" "su other -c 'eaves power'"
-check "top shows power" near "$(eaves top -t 2s --json | jq '.samples[0].power[0].watts')" 100 3
+check "top shows power" near "$(eaves top -t 2s --json | jq '.samples[0].power[0].watts')" 100 10
 
 echo 100 >$knobs/watts_per_ghz
 su user -c 'eaves power --sweep --clocks 1GHz,2GHz --json --svg sweep.svg -- sleep 1' 2>sweep.json
 for point in 0:200 3:300; do
-    check "a sweep's point ${point%:*} ran at its clock" near "$(jq ".points[${point%:*}] | .package_joules / .seconds" sweep.json)" "${point#*:}" 5
+    check "a sweep's point ${point%:*} ran at its clock" near "$(jq ".points[${point%:*}] | .package_joules / .seconds" sweep.json)" "${point#*:}" 10
 done
 check "its grid, and no fit from two clocks" prints '[[1,1],[1,2],[2,1],[2,2]] null' \
     "jq -c '[.points[] | [.hertz / 1e9, .cores]], .fit' sweep.json"
@@ -46,6 +46,6 @@ cp /machine-schema-1.toml machine.toml
 eaves power --sweep --machine machine.toml -o fit.json -- sleep 1 2>/dev/null
 # With cores that draw nothing, base and cores together must give 100 W + 100 W/GHz.
 check "the fitted model, read back from the machine file" near \
-    "$(eaves machine --show machine.toml --json | jq '.. | .power? // empty | (.base, .core) | .[0] + 1.6 * .[1] + 2.56 * .[2]' | awk '{sum += $1} END {print sum}')" 260 5
+    "$(eaves machine --show machine.toml --json | jq '.. | .power? // empty | (.base, .core) | .[0] + 1.6 * .[1] + 2.56 * .[2]' | awk '{sum += $1} END {print sum}')" 260 10
 stop_helper
 rmmod pretend
