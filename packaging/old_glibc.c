@@ -1,0 +1,24 @@
+/* What eaves and its dependencies call, and glibc 2.17 lacks. It is linked into the program. */
+#include <stdint.h>
+
+long syscall(long number, ...);
+
+int memfd_create(const char *name, unsigned flags)
+{
+#ifdef __x86_64__
+    return syscall(319, name, flags);
+#else
+    return syscall(279, name, flags);
+#endif
+}
+
+/* tree-sitter asks for these macros in a way that only later headers know. */
+uint16_t le16toh(uint16_t value)
+{
+    return value;
+}
+
+uint16_t be16toh(uint16_t value)
+{
+    return __builtin_bswap16(value);
+}
