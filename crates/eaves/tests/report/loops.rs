@@ -181,6 +181,6 @@ fn times_come_by_ptrace_where_perf_event_open_is_refused() {
             .filter_map(|row| row["total"]["values"]["cpu_seconds"].as_f64())
             .sum();
         assert_near(sampled, reported.json["timing"]["user_seconds"].as_f64().unwrap(), 40.0);
-        assert_eq!(reported.rows("loops")[0]["name"], "triad");
+        assert!(value(reported.main_loop("triad"), "cpu_seconds") > 0.0);
     }
 }
