@@ -88,10 +88,11 @@ impl Pages {
         }
     }
 
-    /// Where up to 64 pages, spread over the range, lie. `None` if the kernel will not say.
+    /// Where a sample of the range's pages lies. `None` if the kernel will not say.
     pub fn nodes(&self, range: Range<usize>) -> Option<IdSet> {
-        let step = range.len().div_ceil(64).next_multiple_of(small_page_bytes());
-        let pages: Vec<*const u8> = self.bytes()[range].chunks(step).map(<[u8]>::as_ptr).collect();
+        let (bytes, page) = (&self.bytes()[range], small_page_bytes());
+        let sample = scattered(bytes.len().div_ceil(page));
+        let pages: Vec<*const u8> = sample.map(|number| bytes[number * page..].as_ptr()).collect();
         let mut status: Vec<libc::c_int> = vec![-1; pages.len()];
         let no_move = std::ptr::null::<libc::c_int>();
         // SAFETY: both arrays have as many entries as the kernel is told, and nothing is moved.
@@ -110,9 +111,32 @@ impl Pages {
     }
 }
 
+/// Up to 256 numbers below `count`. Even steps could meet the same node of an interleaved range each time.
+fn scattered(count: usize) -> impl Iterator<Item = usize> {
+    const MOST: usize = 256;
+    let mut random = fastrand::Rng::with_seed(0);
+    (0..count.min(MOST)).map(move |n| if count <= MOST { n } else { random.usize(..count) })
+}
+
 /// How many bytes of this process's memory lie in huge pages.
 pub fn huge_bytes() -> Option<u64> {
     let summary = fs::read_to_string("/proc/self/smaps_rollup").ok()?;
     let line = summary.lines().find_map(|line| line.strip_prefix("AnonHugePages:"))?;
     line.split_whitespace().next()?.parse::<u64>().ok().map(|kibibytes| kibibytes << 10)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_meets_every_node_of_an_interleaved_range() {
+        for (pages, nodes, pages_each) in
+            [(256, 2, 1), (4096, 8, 1), (1 << 18, 4, 512), (768, 3, 1)]
+        {
+            let met: IdSet =
+                scattered(pages).map(|page| (page / pages_each % nodes) as u32).collect();
+            assert_eq!(met.len(), nodes, "{pages} pages");
+        }
+    }
 }
