@@ -88,10 +88,14 @@ pub fn text(file: &Ptt) -> String {
     let saves = joined(PRESERVED.map(|register| format!("push {register}\n")), "");
     let restores = joined(PRESERVED.iter().rev().map(|register| format!("pop {register}\n")), "");
     [
-        format!(".intel_syntax noprefix\n.data\n{}.text\n{}", constants(), entry(file.streams)),
+        format!(
+            ".intel_syntax noprefix\n.data\n{}.text\n{}",
+            constants(),
+            entry(file.declared.streams)
+        ),
         format!("eaves_kernel:\npush rbp\nmov rbp, rsp\n{saves}{}", own(&file.before)),
         format!("xor eax, eax\n.p2align 6\neaves_loop:\n{}", own(&file.body)),
-        format!("add rax, {}\ncmp rax, rdi\njl eaves_loop\n", file.stride),
+        format!("add rax, {}\ncmp rax, rdi\njl eaves_loop\n", file.declared.stride),
         format!("lea rsp, [rbp-{}]\n{restores}pop rbp\nret\n", 8 * PRESERVED.len()),
         ".section .note.GNU-stack,\"\",@progbits\n".into(),
     ]
@@ -107,11 +111,13 @@ pub fn build(file: &Ptt, assembly: &str, build_in: Option<&Path>) -> anyhow::Res
         let words = line.split('#').take(1).flat_map(|code| code.split(is_border));
         let stream =
             |word: &str| word.to_ascii_uppercase().strip_prefix("STR")?.parse::<usize>().ok();
-        if let Some(stream) = words.filter_map(stream).find(|&stream| stream >= file.streams) {
+        if let Some(stream) =
+            words.filter_map(stream).find(|&stream| stream >= file.declared.streams)
+        {
             bail!(
                 "{}:{number}: there is no STR{stream} with STREAMS {}",
                 file.path.display(),
-                file.streams
+                file.declared.streams
             );
         }
     }
@@ -140,7 +146,9 @@ pub fn build(file: &Ptt, assembly: &str, build_in: Option<&Path>) -> anyhow::Res
     let shown = joined(messages.lines().take(20).map(printable), "\n");
     ensure!(output.status.success(), "cannot assemble {}:\n{shown}", file.path.display());
     // SAFETY: `entry` has that type. The rest is the user's code, which they asked to run.
-    let loaded = unsafe { Foreign::load(&library, ENTRY, file.streams, &file.element.one()) };
+    let loaded = unsafe {
+        Foreign::load(&library, ENTRY, file.declared.streams, &file.declared.element.one())
+    };
     loaded.context("if that directory is mounted noexec, name another with -f")
 }
 

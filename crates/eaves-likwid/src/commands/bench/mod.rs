@@ -3,6 +3,7 @@
 mod assembly;
 mod built_in;
 mod fault;
+mod properties;
 mod ptt;
 mod report;
 mod test;
@@ -58,7 +59,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
             match name {
                 "a" => list(&host),
                 "p" => domains(&host),
-                _ => report::properties(&Test::find(value, &host)?),
+                _ => report::properties(&Test::find(value, &host)?.properties),
             }
         }
         None if options.is_empty() => COMMAND.help(),
@@ -71,7 +72,7 @@ fn list(host: &Host) -> String {
     let line = |name: &str, about: &str| printable(&format!("{name} - {about}")) + "\n";
     let built_in = built_in::all(host).into_iter().map(|it| line(&it.name(), &it.description()));
     let users = ptt::installed().into_iter().map(|(name, path)| match ptt::Ptt::load(&path) {
-        Ok(file) => line(&name, &file.description),
+        Ok(file) => line(&name, &file.declared.description),
         Err(error) => line(&name, format!("{error:#}").lines().next().unwrap_or_default()),
     });
     format!("{}\nUser benchmarks:\n{}", joined(built_in, ""), joined(users, ""))
@@ -118,24 +119,26 @@ fn groups(options: &Options, test: &Test, host: &Host) -> anyhow::Result<Vec<Gro
         text.parse().map_err(|why| anyhow::anyhow!("-{flag} {text}: {why}"))
     };
     let texts: Vec<WorkgroupText> = typed.iter().map(parse).collect::<Result<_, _>>()?;
-    let names: Vec<String> = (0..test.streams).map(|stream| format!("str{stream}")).collect();
+    let names: Vec<String> =
+        (0..test.properties.streams).map(|stream| format!("str{stream}")).collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let resolved = WorkgroupText::resolve_for_arrays(&texts, host, &names, false)?;
 
     let group =
         |((&(flag, typed), text), mut threads): ((&(&str, &str), WorkgroupText), Workgroup)| {
             let (is_local, count) = (flag == "W", threads.cpus.len() as u64);
-            let bytes_each = (test.streams * test.element.bytes()) as u64;
+            let bytes_each = (test.properties.streams * test.properties.element.bytes()) as u64;
             let asked_elements = threads.bytes / bytes_each;
-            let elements_each = asked_elements / count / test.stride * test.stride;
-            let least = test.stride * count * bytes_each;
+            let elements_each =
+                asked_elements / count / test.properties.stride * test.properties.stride;
+            let least = test.properties.stride * count * bytes_each;
             ensure!(
                 elements_each > 0,
                 "-{flag} {typed}: this kernel needs {least} bytes for {count} thread(s)"
             );
             let at_first =
                 host.nodes_of(&threads.cpus[0].to_string()).ok().flatten().filter(|_| !is_local);
-            for stream in 0..test.streams {
+            for stream in 0..test.properties.streams {
                 if threads.placements.iter().all(|placed| placed.array != stream) {
                     threads.placements.push(Placement {
                         array: stream,

@@ -6,19 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use eaves_text::{Mistake, stem};
 
-use super::test::Element;
+use super::properties::{Element, Instructions, Properties};
 
 const MAX_STREAMS: u64 = 38;
 const MAX_NUMBER: u64 = 1_000_000;
 const NUMBERS: [&str; 9] =
     ["STREAMS", "FLOPS", "BYTES", "LOOP", "LOADS", "STORES", "INSTR_CONST", "INSTR_LOOP", "UOPS"];
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Instructions {
-    pub once: Option<u64>,
-    pub in_loop: Option<u64>,
-    pub micro_operations: Option<u64>,
-}
 
 /// With its number in the file, from 1.
 pub type Line = (usize, String);
@@ -26,16 +19,7 @@ pub type Line = (usize, String);
 #[derive(Debug, PartialEq)]
 pub struct Ptt {
     pub path: PathBuf,
-    pub name: String,
-    pub description: String,
-    pub streams: usize,
-    pub element: Element,
-    pub stride: u64,
-    pub flops: u64,
-    pub bytes: u64,
-    pub loads: Option<u64>,
-    pub stores: Option<u64>,
-    pub instructions: Instructions,
+    pub declared: Properties,
     pub before: Vec<Line>,
     pub body: Vec<Line>,
 }
@@ -118,8 +102,7 @@ impl Ptt {
             |key: &str| Mistake::new(&file, text, 0, format!("the kernel has no {key} line"));
         let optional = |key| numbers.get(key).copied();
         let required = |key| optional(key).ok_or_else(|| missing(key));
-        Ok(Self {
-            path: path.to_owned(),
+        let declared = Properties {
             name: stem(path),
             description: description.unwrap_or_default(),
             streams: required("STREAMS")? as usize,
@@ -134,6 +117,10 @@ impl Ptt {
                 in_loop: optional("INSTR_LOOP"),
                 micro_operations: optional("UOPS"),
             },
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            declared,
             before,
             body: Some(body).filter(|body| !body.is_empty()).ok_or_else(|| {
                 Mistake::new(&file, text, text.trim_end().len(), "no instruction follows LOOP")
@@ -158,7 +145,8 @@ mod tests {
     #[test]
     fn declarations_read_the_same_in_any_case_and_spacing() {
         let plain = parse(TEXT).unwrap();
-        assert_eq!((plain.streams, plain.stride, plain.description.as_str()), (2, 4, "a # b"));
+        let Properties { streams, stride, description, .. } = &plain.declared;
+        assert_eq!((*streams, *stride, description.as_str()), (2, 4, "a # b"));
         assert_eq!(
             (&plain.before[..], &plain.body[..]),
             (&[(6, "nop".into())][..], &[(8, "loop 1b".into())][..])
@@ -192,7 +180,7 @@ mod tests {
             at in 0..TEXT.len(),
             text in "(LOOP|STREAMS|é|\n| |[0-9]{1,22}|-|#){0,4}",
         ) {
-            if let Ok(file) = parse(&[&TEXT[..at], &text, &TEXT[at..]].concat()) {
+            if let Ok(Ptt { declared: file, .. }) = parse(&[&TEXT[..at], &text, &TEXT[at..]].concat()) {
                 prop_assert!((1..=38).contains(&file.streams) && (1..=MAX_NUMBER).contains(&file.stride));
             }
         }

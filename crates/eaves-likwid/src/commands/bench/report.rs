@@ -3,7 +3,8 @@
 use eaves_bench::steady::Timed;
 
 use super::Group;
-use super::test::{Element, Test};
+use super::properties::{Element, Properties};
+use super::test::Test;
 use crate::layout::{RULE, printable, scientific};
 
 const LINE_BYTES: f64 = 64.0;
@@ -18,7 +19,7 @@ fn shown(value: impl ToString) -> Option<String> {
     Some(value.to_string())
 }
 
-impl Test {
+impl Properties {
     /// The bytes that are loaded and those that are stored, in the ratio of the operations.
     fn split_bytes(&self) -> Option<[u64; 2]> {
         let (loads, stores) = self.loads.zip(self.stores)?;
@@ -27,7 +28,7 @@ impl Test {
     }
 }
 
-pub fn properties(test: &Test) -> String {
+pub fn properties(test: &Properties) -> String {
     let bytes = |side: usize| shown(test.split_bytes().map(|it| it[side]).filter(|&it| it > 0)?);
     let kind = match test.element {
         Element::Double => "Double precision float",
@@ -59,19 +60,19 @@ impl Group {
 
     fn allocation(&self, test: &Test) -> String {
         let (size, asked, length) =
-            (test.element.bytes() as u64, self.asked_elements, self.elements());
+            (test.properties.element.bytes() as u64, self.asked_elements, self.elements());
         let Self { domain, threads, .. } = self;
         let mut text = String::new();
         if asked != length {
             text += &format!(
                 "Warning: Sanitizing vector length to a multiple of the loop stride {} and thread count {} from {asked} elements ({} bytes) to {length} elements ({} bytes)\n",
-                test.stride,
+                test.properties.stride,
                 threads.cpus.len(),
                 asked * size,
                 length * size,
             );
         }
-        for stream in 0..test.streams {
+        for stream in 0..test.properties.streams {
             let placed =
                 threads.placements.iter().find(|placed| placed.array == test.array_of(stream));
             text += &format!(
@@ -103,7 +104,10 @@ pub fn result(test: &Test, groups: &[Group], timed: &Timed) -> String {
             .map(move |(cpu, thread)| (number, thread, cpu, group.elements_each))
     });
     let count = threads.clone().count();
-    text += &format!("{RULE}LIKWID MICRO BENCHMARK\nTest: {}\n{RULE}", printable(&test.name));
+    text += &format!(
+        "{RULE}LIKWID MICRO BENCHMARK\nTest: {}\n{RULE}",
+        printable(&test.properties.name)
+    );
     text += &format!("Using {} work groups\nUsing {count} threads\n{RULE}{RULE}", groups.len());
     for (global, (group, thread, cpu, length)) in threads.enumerate() {
         text += &format!(
@@ -111,10 +115,10 @@ pub fn result(test: &Test, groups: &[Group], timed: &Timed) -> String {
             thread * length
         );
     }
-    format!("{text}{RULE}{}{RULE}", figures(test, groups, count as u128, timed))
+    format!("{text}{RULE}{}{RULE}", figures(&test.properties, groups, count as u128, timed))
 }
 
-fn figures(test: &Test, groups: &[Group], threads: u128, timed: &Timed) -> String {
+fn figures(test: &Properties, groups: &[Group], threads: u128, timed: &Timed) -> String {
     let (passes, cycles) = (u128::from(timed.passes), timed.seconds * timed.clock_hertz);
     let elements: u128 = groups.iter().map(|group| u128::from(group.elements())).sum();
     let (updates, trips) = (elements * passes, elements / u128::from(test.stride));

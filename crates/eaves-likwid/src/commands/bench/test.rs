@@ -1,4 +1,4 @@
-//! What `-t` names: a built-in kernel or a user's file, with its properties by the element.
+//! What `-t` names: a built-in kernel or a user's file.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,29 +8,8 @@ use eaves_bench::{Host, Workgroup};
 use eaves_kernel::{Kernel, Precision};
 
 use super::built_in::{self, BuiltIn};
+use super::properties::{Element, Instructions, Properties};
 use super::ptt::{self, Ptt};
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Element {
-    Double,
-    Single,
-    Integer,
-}
-
-impl Element {
-    /// As it lies in memory.
-    pub fn one(self) -> Vec<u8> {
-        match self {
-            Self::Double => 1f64.to_ne_bytes().into(),
-            Self::Single => 1f32.to_ne_bytes().into(),
-            Self::Integer => 1i32.to_ne_bytes().into(),
-        }
-    }
-
-    pub fn bytes(self) -> usize {
-        self.one().len()
-    }
-}
 
 enum Source {
     BuiltIn(BuiltIn, Arc<Kernel>),
@@ -38,18 +17,7 @@ enum Source {
 }
 
 pub struct Test {
-    pub name: String,
-    pub description: String,
-    pub streams: usize,
-    pub element: Element,
-    /// A thread's length is a multiple of it.
-    pub stride: u64,
-    pub flops: u64,
-    pub bytes: u64,
-    pub loads: Option<u64>,
-    pub stores: Option<u64>,
-    /// Only a file declares these.
-    pub instructions: ptt::Instructions,
+    pub properties: Properties,
     source: Source,
 }
 
@@ -59,7 +27,8 @@ impl Test {
         let mut installed = ptt::installed();
         let typed = Path::new(name);
         if let Some(path) = installed.remove(name).or(ptt::is_ptt(typed).then(|| typed.into())) {
-            return Ok(Self::of_file(Ptt::load(&path)?));
+            let file = Box::new(Ptt::load(&path)?);
+            return Ok(Self { properties: file.declared.clone(), source: Source::File(file) });
         }
         let all = built_in::all(host);
         match all.iter().find(|known| known.name().eq_ignore_ascii_case(name)) {
@@ -82,7 +51,7 @@ impl Test {
         let kernel = host.built_in(named.family(), named.precision)?;
         let (work, step) = (kernel.work(), kernel.arrays[0].stride() as u64);
         let line_bytes = host.line_bytes().max(named.vector_bytes(host));
-        Ok(Self {
+        let properties = Properties {
             name: named.name(),
             description: named.description(),
             streams: kernel.arrays.len(),
@@ -95,25 +64,9 @@ impl Test {
             bytes: work.bytes / step,
             loads: Some(work.loads),
             stores: Some(work.stores),
-            instructions: ptt::Instructions::default(),
-            source: Source::BuiltIn(named, kernel),
-        })
-    }
-
-    fn of_file(file: Ptt) -> Self {
-        Self {
-            name: file.name.clone(),
-            description: file.description.clone(),
-            streams: file.streams,
-            element: file.element,
-            stride: file.stride,
-            flops: file.flops,
-            bytes: file.bytes,
-            loads: file.loads,
-            stores: file.stores,
-            instructions: file.instructions,
-            source: Source::File(Box::new(file)),
-        }
+            instructions: Instructions::default(),
+        };
+        Ok(Self { properties, source: Source::BuiltIn(named, kernel) })
     }
 
     /// The number that the code has for one of LIKWID's streams.
@@ -179,7 +132,8 @@ mod tests {
         {
             let test = Test::find(name, &host).unwrap();
             let Source::BuiltIn(_, kernel) = &test.source else { panic!("~/.likwid has a {name}") };
-            let streams = (0..test.streams).filter(|&n| kernel.arrays[test.array_of(n)].is_written);
+            let streams = (0..test.properties.streams)
+                .filter(|&n| kernel.arrays[test.array_of(n)].is_written);
             assert_eq!(streams.collect::<Vec<_>>(), [written], "{name}");
         }
     }
