@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +14,6 @@ enum { WORKERS = 8, PAGES = 2000, PAGE = 4096 };
 static void touch(void)
 {
     volatile char *memory = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    madvise((void *)memory, PAGES * PAGE, MADV_NOHUGEPAGE);
     for (int page = 0; page < PAGES; page++)
         memory[page * PAGE] = 1;
 }
@@ -40,6 +40,8 @@ static void in_threads(void *is_marked)
 int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "threads";
+    /* madvise comes too late: until then, a huge page of a neighbouring stack can reach into a new mapping. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     touch();
     if (!strcmp(scenario, "processes")) {
         for (int worker = 0; worker < WORKERS; worker++)
