@@ -28,6 +28,22 @@ pub fn watch(paths: &[&str]) {
     }
 }
 
+/// Writes `OUT_DIR/DIRECTORY.rs`: the name and text of each file in a directory of the workspace, so
+/// that adding one takes nothing but the file.
+pub fn embed_directory(directory: &str, extension: &str) {
+    watch(&[directory]);
+    let files = workspace().join(directory).read_dir().expect("the workspace has the directory");
+    let mut paths: Vec<_> = files.flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|end| end == extension));
+    paths.sort();
+    let entries = paths.iter().map(|path| {
+        format!("({:?}, include_str!({path:?})),\n", path.file_stem().unwrap_or_default())
+    });
+    let list = format!("&[\n{}]", entries.collect::<String>());
+    std::fs::write(out_dir().join(format!("{directory}.rs")), list)
+        .expect("the target directory is writable");
+}
+
 /// Gives the command's standard output, or ends the build with all that it printed.
 pub fn run(command: &mut Command) -> String {
     // Not the command's `Debug`, which may list the whole environment.
