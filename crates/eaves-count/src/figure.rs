@@ -1,30 +1,8 @@
 //! A number that knows where it came from, or why there is none.
 
+pub use eaves_formula::Origin;
+
 use crate::cause::{self, Cause};
-
-/// From the strongest to the weakest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
-    Exact,
-    Measured,
-    Scaled,
-    Simulated,
-    Perturbed,
-    Unavailable,
-}
-
-impl Origin {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Exact => "exact",
-            Self::Measured => "measured",
-            Self::Scaled => "scaled",
-            Self::Simulated => "simulated",
-            Self::Perturbed => "perturbed",
-            Self::Unavailable => "unavailable",
-        }
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Figure {

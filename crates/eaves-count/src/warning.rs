@@ -45,12 +45,9 @@ impl Names {
 impl fmt::Display for Names {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 8;
-        let quoted: Vec<_> = self.0.iter().take(SHOWN).map(|name| format!("\"{name}\"")).collect();
-        write!(f, "region{} {}", if self.0.len() == 1 { "" } else { "s" }, quoted.join(", "))?;
-        if self.0.len() > SHOWN {
-            write!(f, " and {} more", self.0.len() - SHOWN)?;
-        }
-        Ok(())
+        let quoted = self.0.iter().map(|name| format!("\"{name}\""));
+        let noun = if self.0.len() == 1 { "region" } else { "regions" };
+        write!(f, "{noun} {}", eaves_text::some_of(quoted, self.0.len(), SHOWN))
     }
 }
 

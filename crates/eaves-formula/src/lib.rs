@@ -2,7 +2,10 @@
 //! characters than letters, digits and `_ . : =` stands in braces.
 
 mod linear;
+mod origin;
 mod parse;
+
+pub use origin::Origin;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Formula<V> {

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+use eaves_formula::Origin;
+use eaves_launch::Ending;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
-use crate::job::{Exit, Figure};
+use crate::job::Figure;
 
 /// Enough to tell what a document is, whatever else it holds.
 #[derive(Deserialize)]
@@ -26,7 +28,7 @@ pub struct Document<'a, T> {
     pub command: Vec<String>,
     pub groups: Vec<String>,
     pub cpus: Option<Vec<u32>>,
-    pub exit: Exit,
+    pub exit: Ending,
     pub warnings: Vec<String>,
     #[serde(default)]
     pub skips_waiting: bool,
@@ -99,18 +101,6 @@ impl<'a> MaybeThread<'a> for serde::de::IgnoredAny {
     fn thread(&self) -> Option<&Thread<'a>> {
         None
     }
-}
-
-/// From the strongest to the weakest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Origin {
-    Exact,
-    Measured,
-    Scaled,
-    Simulated,
-    Perturbed,
-    Unavailable,
 }
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use eaves_launch::Ending;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +24,7 @@ pub struct Job {
     pub complete: bool,
     pub missing: Vec<Missing>,
     /// That of the lowest rank that failed. Ranks that were merely stopped come last.
-    pub exit: Exit,
+    pub exit: Ending,
     pub warnings: Vec<String>,
     /// Whether every rank left spin loops and the OpenMP runtime uncounted.
     #[serde(default)]
@@ -40,12 +41,6 @@ pub struct Job {
 pub struct Missing {
     pub rank: u32,
     pub host: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Exit {
-    pub code: Option<u8>,
-    pub signal: Option<u8>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -80,7 +75,7 @@ pub struct RankInfo {
     pub host: Arc<str>,
     pub cpus: Option<Vec<u32>>,
     pub sockets: Vec<u32>,
-    pub exit: Exit,
+    pub exit: Ending,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub audit: Option<serde_json::Value>,
 }
@@ -155,32 +150,6 @@ impl Job {
                 _ => Err(unreadable(format!("this eaves reads schema {SCHEMA} only"))),
             },
             _ => Ok(None),
-        }
-    }
-}
-
-impl Exit {
-    pub fn is_success(self) -> bool {
-        self.code == Some(0)
-    }
-
-    /// False in a result that was saved while the program ran.
-    pub fn has_ended(self) -> bool {
-        self.code.or(self.signal).is_some()
-    }
-
-    /// By SIGINT, SIGKILL or SIGTERM, as the other ranks are when one fails.
-    pub(crate) fn was_stopped(self) -> bool {
-        matches!(self.signal, Some(2 | 9 | 15))
-    }
-}
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match (self.code, self.signal) {
-            (Some(code), _) => write!(f, "exit status {code}"),
-            (_, Some(signal)) => write!(f, "killed by signal {signal}"),
-            _ => f.write_str("not seen to end"),
         }
     }
 }

@@ -12,9 +12,9 @@ mod region;
 mod rows;
 mod spread;
 
-pub use job::{Exit, Figure, Job, Missing, RankInfo, Region, Slice, Spreads, Total};
+pub use job::{Figure, Job, Missing, RankInfo, Region, Slice, Spreads, Total};
 pub use merger::{MergeError, Merger};
-pub use ranges::{ranges, some_of};
+pub use ranges::ranges;
 pub use rows::{Number, Row, Rows};
 pub use spread::{Member, Spread};
 

@@ -3,19 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+use eaves_formula::Origin;
+use eaves_launch::Ending;
+use eaves_text::some_of;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::columns::{Columns, MAX_COLUMNS, Rule};
-use crate::input::{self, Document, Label, MaybeThread, Origin};
-use crate::job::{Exit, Job, Missing, RankInfo, Region};
+use crate::input::{self, Document, Label, MaybeThread};
+use crate::job::{Job, Missing, RankInfo, Region};
 use crate::region::{Context, Gathered};
 use crate::rows::{Row, Who};
-use crate::{SCHEMA, ranges, some_of};
+use crate::{SCHEMA, ranges};
 
 /// It bounds what the list of missing ranks can cost.
 const MAX_SIZE: u32 = 1 << 22;
+const NAMES_SHOWN: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
@@ -189,7 +193,7 @@ impl Merger {
         let failures = ranks.iter().map(|info| info.exit).filter(|exit| !exit.is_success());
         let exit = failures
             .min_by_key(|exit| (!exit.has_ended(), exit.was_stopped()))
-            .unwrap_or(Exit { code: Some(0), signal: None });
+            .unwrap_or(Ending { code: Some(0), signal: None });
         self.warnings.values_mut().for_each(|ranks| ranks.sort_unstable());
         self.warnings.sort_by(|_, a, _, b| a[0].cmp(&b[0]));
         let mut warnings = losses(&missing, &ranks);
@@ -228,7 +232,7 @@ fn losses(missing: &[Missing], present: &[RankInfo]) -> Vec<String> {
             missing.iter().filter_map(|missing| missing.host.clone()).collect();
         let place = match hosts.len() {
             0 => String::new(),
-            count => format!(" on {}", some_of(hosts.into_iter(), count)),
+            count => format!(" on {}", some_of(hosts, count, NAMES_SHOWN)),
         };
         warnings.push(format!(
             "no result from {}{place}, so totals are those of the other {}",
@@ -251,8 +255,9 @@ fn differences(what: &str, ranks_of: BTreeMap<String, Vec<u32>>) -> Option<Strin
         ranks.sort_unstable();
         format!("{name} ({})", ranges(&ranks))
     };
-    (count > 1)
-        .then(|| format!("the ranks {what}: {}", some_of(ranks_of.into_iter().map(part), count)))
+    (count > 1).then(|| {
+        format!("the ranks {what}: {}", some_of(ranks_of.into_iter().map(part), count, NAMES_SHOWN))
+    })
 }
 
 /// A quantity with a total below zero, which no count has.

@@ -1,13 +1,6 @@
-//! Lists of ranks and names that stay short.
+//! Lists of ranks that stay short.
 
-const NAMED: usize = 5;
 const RUNS_SHOWN: usize = 12;
-
-/// The first few of `count` names.
-pub fn some_of(names: impl Iterator<Item = String>, count: usize) -> String {
-    let more = if count > NAMED { format!(" and {} more", count - NAMED) } else { String::new() };
-    names.take(NAMED).collect::<Vec<_>>().join(", ") + &more
-}
 
 /// `rank 3`, or `ranks 0-3,8`, from ascending numbers.
 pub fn ranges(ranks: &[u32]) -> String {

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use eaves_formula::Origin;
 use indexmap::IndexMap;
 
 use crate::columns::{CALLS, Known, Rule, SECONDS};
-use crate::input::Origin;
 use crate::job::{RankInfo, Region, Slice, Spreads, Total};
 use crate::rows::{Number, Row, Rows, Who};
 use crate::spread::Spread;
@@ -76,8 +76,7 @@ impl Gathered {
                 .fold(known_origin(column), Option::max),
             _ => known_origin(column),
         };
-        let origin =
-            |column| format!("{:?}", origin(column).unwrap_or(Origin::Unavailable)).to_lowercase();
+        let origin = |column| origin(column).unwrap_or(Origin::Unavailable).name().to_owned();
         let spreads = |column| Spreads {
             ranks: Spread::of(&self.ranks, column),
             hosts: Spread::of(&hosts, column),

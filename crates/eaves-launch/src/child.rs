@@ -6,25 +6,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
+use crate::exit::Exit;
 use crate::program::{LaunchError, Program};
 use crate::signals::{self, Wake};
-
-/// How the program ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
-    Code(u8),
-    Signal(u8),
-}
-
-impl Exit {
-    /// The status to pass on, as a shell reports it.
-    pub fn status(self) -> u8 {
-        match self {
-            Self::Code(code) => code,
-            Self::Signal(signal) => 128 + signal,
-        }
-    }
-}
 
 /// The kernel's account of the program and of every descendant that was waited for.
 #[derive(Debug, Clone, Copy, Default)]

@@ -3,12 +3,17 @@
 mod cache;
 mod child;
 mod executable;
+mod exit;
 mod program;
+mod scratch;
 mod shared;
 mod signals;
 
 pub use cache::{Bundle, CacheError, Embedded, find_in_cache, write_to_cache};
-pub use child::{Exit, Held, Outcome, Running, Usage, Zombie};
+pub use child::{Held, Outcome, Running, Usage, Zombie};
 pub use executable::Linkage;
+pub use exit::{Ending, Exit};
 pub use program::{LaunchError, Program};
+pub use scratch::scratch;
 pub use shared::SharedMemory;
+pub use signals::is_ignored;

@@ -31,7 +31,7 @@ pub(crate) fn block() -> SigSet {
 }
 
 /// As SIGHUP is under `nohup`. The program has inherited that too.
-pub(crate) fn is_ignored(number: i32) -> bool {
+pub fn is_ignored(number: i32) -> bool {
     // SAFETY: all-zero bytes are a valid sigaction, and this call only reads the present one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

@@ -82,7 +82,7 @@ impl Eaves {
     /// The exit status and the result of a command that may run `program`, which keeps the
     /// standard streams and gets the signals.
     pub fn report<T: DeserializeOwned>(self, program: &[OsString]) -> anyhow::Result<(u8, T)> {
-        let directory = scratch()?;
+        let directory = eaves_launch::scratch()?;
         let status = self.reporting_into(directory.path()).program(program)?.wait(|| None)?;
         let file = report_in(directory.path()).ok_or_else(|| no_result(status))?;
         Ok((status, serde_json::from_reader(BufReader::new(file))?))
@@ -140,11 +140,4 @@ pub fn no_result(status: u8) -> anyhow::Error {
         1 | 2 | 125..=127 => AlreadySaid.into(),
         _ => anyhow::anyhow!("eaves ended with status {status} and no result"),
     }
-}
-
-/// A private directory, removed when it is dropped.
-pub fn scratch() -> anyhow::Result<tempfile::TempDir> {
-    let builder = tempfile::Builder::new().prefix("eaves-likwid-").to_owned();
-    (builder.tempdir().or_else(|_| builder.tempdir_in("/dev/shm")))
-        .context("cannot make a temporary directory; set TMPDIR to one that you can write to")
 }

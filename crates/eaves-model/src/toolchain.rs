@@ -42,10 +42,7 @@ pub(crate) fn run(command: &mut Command) -> Result<String, String> {
 }
 
 pub(crate) fn scratch() -> Result<tempfile::TempDir, String> {
-    tempfile::Builder::new()
-        .prefix("eaves-model-")
-        .tempdir()
-        .map_err(|error| format!("cannot make a temporary directory: {error}"))
+    eaves_launch::scratch().map_err(|error| error.to_string())
 }
 
 pub(crate) fn write(path: &Path, text: &str) -> Result<(), String> {

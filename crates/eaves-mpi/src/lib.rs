@@ -24,12 +24,6 @@ pub fn variable(name: &str) -> Option<String> {
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-/// `1 rank`, `2 ranks`.
-pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
 #[cfg(test)]
 fn from_pairs<'a>(pairs: &'a str) -> impl Fn(&str) -> Option<String> + 'a {
     move |name| {

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use eaves_text::counted;
 use nix::sys::signal::Signal;
 
-use crate::counted;
 use crate::launcher::Invocation;
 use crate::layout::{HostLayout, Seat};
 use crate::net::{Event, Hub, Launch, Orders, Peer, ToHead, ToRank};

@@ -68,12 +68,7 @@ pub fn survey(
         .map(|(host, _)| host.name.as_str())
         .collect();
     if !silent.is_empty() {
-        let more = if silent.len() > 5 {
-            format!(" and {} more", silent.len() - 5)
-        } else {
-            String::new()
-        };
-        let hosts = silent[..silent.len().min(5)].join(", ") + &more;
+        let hosts = eaves_text::some_of(&silent, silent.len(), 5);
         return Err(SurveyError::Silent { launcher: invocation.words[0].clone(), ending, hosts });
     }
     let maps: Vec<HostMap> = maps.into_iter().flatten().collect();

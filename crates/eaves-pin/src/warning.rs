@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use eaves_text::some_of;
 use eaves_topo::IdSet;
 
 /// Names beyond these are only counted.
@@ -41,13 +42,6 @@ pub enum Warning {
     Unplaced {
         threads: Vec<String>,
     },
-}
-
-fn some_of(names: &[String]) -> String {
-    match names.split_at_checked(NAMES_SHOWN).filter(|(_, rest)| !rest.is_empty()) {
-        Some((shown, rest)) => format!("{} and {} more", shown.join(", "), rest.len()),
-        None => names.join(", "),
-    }
 }
 
 impl fmt::Display for Warning {
@@ -95,7 +89,7 @@ impl fmt::Display for Warning {
                     "busy threads shared CPU {worst} for about {:.2} s of {:.2} s: {}",
                     time.as_secs_f64(),
                     run.as_secs_f64(),
-                    some_of(threads)
+                    some_of(threads, threads.len(), NAMES_SHOWN)
                 )?;
                 match cpus.difference(&IdSet::from_iter([*worst])) {
                     others if others.is_empty() => Ok(()),
@@ -103,12 +97,12 @@ impl fmt::Display for Warning {
                 }
             }
             Self::Repinned { threads } => {
-                write!(f, "the program re-pinned itself: {}", some_of(threads))
+                write!(f, "the program re-pinned itself: {}", some_of(threads, threads.len(), NAMES_SHOWN))
             }
             Self::Unplaced { threads } => write!(
                 f,
                 "busy threads were not placed, as they were started statically or without pthread_create: {}",
-                some_of(threads)
+                some_of(threads, threads.len(), NAMES_SHOWN)
             ),
         }
     }

@@ -10,7 +10,7 @@ use eaves_topo::Machine;
 use crate::loops::Setting;
 use crate::pieces::Pieces;
 use crate::sheet::{cause, new_cause};
-use crate::{Ceilings, CpuUse, Document, Exit, Simulation, Timing, regions};
+use crate::{Ceilings, CpuUse, Document, Simulation, Timing, regions};
 
 /// More of the native run's time than this, in code that the other run never reached or with no
 /// time for what that run did there, shows that they differ.
@@ -145,10 +145,6 @@ fn time_outside_loops(
 }
 
 fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Samples>) -> Document {
-    let exit = match measurement.exit {
-        eaves_launch::Exit::Code(code) => Exit { code: Some(code), signal: None },
-        eaves_launch::Exit::Signal(signal) => Exit { code: None, signal: Some(signal) },
-    };
     let timing = Timing {
         method: samples
             .map(|it| if it.method == Method::Timer { "timer" } else { "ptrace" }.into()),
@@ -171,7 +167,7 @@ fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Sam
     }));
     Document {
         command,
-        exit: Some(exit),
+        exit: Some(measurement.exit.into()),
         warnings,
         skips_waiting: eaves_exact::SIMULATES,
         simulation: measurement.engine.as_ref().and_then(Simulation::of),

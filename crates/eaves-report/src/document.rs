@@ -1,5 +1,6 @@
 //! A report as data. A result of `eaves stat` reads as one that has regions only.
 
+use eaves_launch::Ending;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use crate::Simulation;
 pub struct Document {
     #[serde(default)]
     pub command: Vec<String>,
-    pub exit: Option<Exit>,
+    pub exit: Option<Ending>,
     /// False for an MPI job that lacks some rank's result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub complete: Option<bool>,
@@ -38,12 +39,6 @@ pub struct Document {
     pub functions: Vec<Row>,
     #[serde(default)]
     pub placement: Vec<CpuUse>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Exit {
-    pub code: Option<u8>,
-    pub signal: Option<u8>,
 }
 
 /// Of the native run.
@@ -187,21 +182,5 @@ impl Row {
             (Some(file), Some(line)) => format!("{}:{line}", base(file)),
             _ => format!("{}+{:#x}", base(&place.module), place.address),
         })
-    }
-}
-
-impl Exit {
-    pub fn is_success(self) -> bool {
-        self.code == Some(0)
-    }
-}
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match (self.code, self.signal) {
-            (Some(code), _) => write!(f, "exit status {code}"),
-            (_, Some(signal)) => write!(f, "killed by signal {signal}"),
-            _ => f.write_str("ending unknown"),
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Finding a user's file, and turning it into text.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -29,8 +30,10 @@ pub fn stem(path: &Path) -> String {
 
 /// Those of the first directory come last, so that they win in a map. A directory may be missing.
 pub fn files_in(directories: &[PathBuf], extension: &str) -> impl Iterator<Item = PathBuf> {
-    let entries = directories.iter().rev().flat_map(std::fs::read_dir).flatten().flatten();
-    entries.map(|entry| entry.path()).filter(move |path| has_extension(path, extension))
+    directories.iter().rev().flat_map(std::fs::read_dir).flat_map(move |entries| {
+        let paths = entries.flatten().map(|entry| entry.path());
+        paths.filter(|path| has_extension(path, extension)).collect::<BTreeSet<_>>()
+    })
 }
 
 pub fn read(path: &Path) -> io::Result<String> {

@@ -1,11 +1,13 @@
-//! Reading what users type: files as editors save them, TOML, units and near misses.
+//! Text from users and for them: files as editors save them, TOML, units, near misses and lists.
 
 mod file;
 mod place;
 mod suggest;
 pub mod toml;
 pub mod units;
+mod words;
 
 pub use file::{MAX_FILE_BYTES, config_directories, decode, files_in, has_extension, read, stem};
 pub use place::Mistake;
 pub use suggest::nearest;
+pub use words::{counted, some_of};

@@ -42,13 +42,6 @@ pub struct OutputArgs {
     report_to: Option<u32>,
 }
 
-pub fn exit_json(exit: eaves_launch::Exit) -> eaves_job::Exit {
-    match exit {
-        eaves_launch::Exit::Code(code) => eaves_job::Exit { code: Some(code), signal: None },
-        eaves_launch::Exit::Signal(signal) => eaves_job::Exit { code: None, signal: Some(signal) },
-    }
-}
-
 /// For warnings that the user would not see in a report.
 pub fn print_warnings(warnings: &[String]) {
     let whose = rank::among_several().map_or(String::new(), |rank| format!("rank {}: ", rank.rank));

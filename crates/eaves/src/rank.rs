@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use anyhow::Context;
-use eaves_mpi::counted;
 use eaves_mpi::rank::neighbours::Neighbours;
 use eaves_mpi::rank::shield::{self, Side};
 use eaves_mpi::rank::{FileName, Rank};
+use eaves_text::counted;
 use eaves_topo::{IdSet, Machine, Root};
 
 use crate::output::{Report, print_warnings};

@@ -74,7 +74,7 @@ impl Sets {
             all.push(Set { set, translation });
         }
         let constants = Constants::of(machine, processor::clock());
-        Ok(Self { all, constants, directory: crate::own::scratch()? })
+        Ok(Self { all, constants, directory: eaves_launch::scratch()? })
     }
 
     /// The words that have eaves count them.

@@ -20,7 +20,7 @@ pub fn follow(
     program: &[OsString],
     mut each: impl FnMut(Region) -> anyhow::Result<()>,
 ) -> anyhow::Result<(u8, Counted)> {
-    let directory = own::scratch()?;
+    let directory = eaves_launch::scratch()?;
     let (mut reader, mut line) = (None::<BufReader<File>>, Vec::new());
     let (mut last, mut failure) = (None, Ok(()));
     let mut take = |line: &[u8]| -> anyhow::Result<()> {

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use eaves_text::{files_in, has_extension, stem};
 
 use super::{EventSet, built_in};
 use crate::processor::Processor;
+
+const EXTENSION: &str = "txt";
 
 pub struct Library {
     /// By name in upper case.
@@ -23,18 +26,18 @@ impl Library {
     /// `first` is searched before the user's directory, and in the same way.
     pub fn with_directory(processor: &Processor, first: Option<&Path>) -> Self {
         let home = std::env::var_os("HOME").map(|home| Path::new(&home).join(".likwid/groups"));
-        let roots = home.into_iter().chain(first.map(Path::to_owned));
-        let directories = roots.flat_map(|root| [root.clone(), root.join(processor.short_name)]);
-        let entries = directories.filter_map(|it| it.read_dir().ok()).flatten().flatten();
-        let files = entries.map(|entry| entry.path()).filter(|path| is_group_file(path));
+        let roots = first.map(Path::to_owned).into_iter().chain(home);
+        let directories: Vec<_> =
+            roots.flat_map(|root| [root.join(processor.short_name), root]).collect();
+        let files = files_in(&directories, EXTENSION);
         Self {
-            files: files.map(|path| (name_of(&path).to_uppercase(), path)).collect(),
+            files: files.map(|path| (stem(&path).to_uppercase(), path)).collect(),
             has_fixed_counters: processor.is_intel(),
         }
     }
 
     pub fn names(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.files.values().map(|path| name_of(path)).collect();
+        let mut names: Vec<String> = self.files.values().map(|path| stem(path)).collect();
         let own = built_in::names().filter(|name| !self.files.contains_key(*name));
         names.extend(own.map(String::from));
         names.sort();
@@ -46,7 +49,7 @@ impl Library {
         let name = text.trim().to_uppercase();
         if let Some(path) = self.files.get(&name) {
             return read(path);
-        } else if text.contains('/') || is_group_file(Path::new(text)) {
+        } else if text.contains('/') || has_extension(Path::new(text), EXTENSION) {
             return read(Path::new(text));
         } else if let Some(set) = built_in::find(&name) {
             return Ok(set);
@@ -65,16 +68,8 @@ impl Library {
     }
 }
 
-fn is_group_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"))
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
-}
-
 fn read(path: &Path) -> anyhow::Result<EventSet> {
     let place = path.display().to_string();
     let text = eaves_text::read(path).with_context(|| format!("cannot read the group {place}"))?;
-    Ok(EventSet::of_file(&name_of(path), &place, &text)?)
+    Ok(EventSet::of_file(&stem(path), &place, &text)?)
 }

@@ -1,8 +1,9 @@
 //! Why a request does not fit, with the arithmetic.
 
+use eaves_text::counted;
+
 use super::on_host::Room;
 use super::{Domain, Request};
-use crate::counted;
 use crate::hosts::Host;
 
 const HOSTS_SHOWN: usize = 6;

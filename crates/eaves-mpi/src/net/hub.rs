@@ -244,7 +244,8 @@ impl Launch {
         while let Some(info) = self.signals.read_signal()? {
             let signal = Signal::try_from(info.ssi_signo as i32)?;
             if signal != Signal::SIGCHLD {
-                if !is_ignored(signal) {
+                // The kernel queues even an ignored signal while it is blocked.
+                if !eaves_launch::is_ignored(signal as i32) {
                     self.events.push_back(Event::Signal {
                         signal,
                         from_terminal: info.ssi_code == libc::SI_KERNEL,
@@ -282,15 +283,6 @@ impl Launch {
             self.events.push_back(Event::Closed(peer));
         }
     }
-}
-
-/// As SIGHUP is under `nohup`. The kernel queues even that while it is blocked.
-fn is_ignored(signal: Signal) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
 }
 
 impl Connection {

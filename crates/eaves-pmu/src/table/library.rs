@@ -62,19 +62,14 @@ impl Tables {
             text: text.into(),
         };
         let mut sources: Vec<_> = BUILT_IN.iter().map(built_in).collect();
-        for directory in directories.iter().rev() {
-            let files = directory.read_dir().into_iter().flatten().flatten();
-            let mut paths: Vec<_> = files.map(|entry| entry.path()).collect();
-            paths.retain(|path| {
-                path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
+        for path in eaves_text::files_in(directories, "toml") {
+            let text = eaves_text::read(&path)
+                .map_err(|cause| TableError::Unreadable { path: path.clone(), cause })?;
+            sources.push(Source {
+                name: eaves_text::stem(&path).to_lowercase(),
+                path: Some(path),
+                text,
             });
-            paths.sort();
-            for path in paths {
-                let text = eaves_text::read(&path)
-                    .map_err(|cause| TableError::Unreadable { path: path.clone(), cause })?;
-                let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-                sources.push(Source { name, path: Some(path), text });
-            }
         }
         Ok(Self { sources })
     }

@@ -6,7 +6,7 @@ use eaves_report::Document;
 use eaves_report::diff::{Change, Diff, Gate, compare};
 
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
+use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, printable};
 use crate::same_file::refuse_same_file;
 
 /// The status for a result that fails the threshold. 1 and 2 are eaves's own failures.
@@ -92,13 +92,13 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
             NumberStyle::rounded(&change.unit, largest)
         };
         let [old, new] =
-            [change.old, change.new].map(|it| it.map_or("n/a".into(), |value| style.format(value)));
+            [change.old, change.new].map(|it| it.map_or(NA.into(), |value| style.format(value)));
         let percent = match (change.change, change.old.zip(change.new)) {
             (Some(0.0), _) => "same".into(),
             (Some(percent), _) if percent.abs() < 0.005 => format!("{percent:+.0e}%"),
             (Some(percent), _) => format!("{percent:+.2}%"),
             (None, Some(_)) => "from 0".into(),
-            (None, None) => "n/a".into(),
+            (None, None) => NA.into(),
         };
         let is_first =
             last.replace((&change.name, &change.scope)) != Some((&change.name, &change.scope));

@@ -77,9 +77,7 @@ fn files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
         let entries =
             path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut entries: Vec<PathBuf> = entries.with_context(cannot_read)?;
-        entries.retain(|entry| {
-            entry.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && entry.is_file()
-        });
+        entries.retain(|entry| eaves_text::has_extension(entry, "json") && entry.is_file());
         entries.sort();
         files.append(&mut entries);
     }

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 
 use anyhow::Context;
-use eaves_launch::Program;
+use eaves_launch::{Ending, Program};
 use eaves_pin::Audit;
 
 use crate::output::{OutputArgs, Report, Stream, print_warnings};
 use crate::placement::{PlacementArgs, audit_rows, audit_text};
-use crate::render::{Cell, Look};
+use crate::render::{Cell, Look, lossy};
 
 #[derive(clap::Args)]
 #[command(
@@ -29,7 +29,7 @@ pub struct Args {
 struct Pinned {
     command: Vec<String>,
     status: u8,
-    exit: eaves_job::Exit,
+    exit: Ending,
     warnings: Vec<String>,
     #[serde(flatten)]
     audit: Audit,
@@ -56,8 +56,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let ended = running.wait(|| watch.poll(pid))?;
     let findings = watch.finish(&ended);
     let ending = ended.reap()?.exit;
-    let (status, exit) = (ending.status(), crate::output::exit_json(ending));
-    let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let (status, exit) = (ending.status(), ending.into());
+    let command = lossy(&args.command);
     let written = findings.audit.map_or(Ok(()), |audit| {
         output.write(&Pinned { command, status, exit, warnings: findings.warnings.clone(), audit })
     });

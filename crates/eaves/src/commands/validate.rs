@@ -6,7 +6,7 @@ use eaves_validate::{Choice, KERNELS, Row, Validation, Verdict, is_checkable};
 
 use crate::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, progress_bar};
+use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, progress_bar};
 
 #[derive(clap::Args)]
 #[command(
@@ -231,7 +231,7 @@ impl Validated {
             } else {
                 format!("{} [{}]", row.figure, row.unit)
             };
-            let measured = row.measured.map_or("n/a".into(), |value| style.format(value));
+            let measured = row.measured.map_or(NA.into(), |value| style.format(value));
             let error = row.error.map_or(String::new(), |error| format!("{:+.2}%", 100.0 * error));
             let cells = [
                 label,

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::words;
 use crate::rank::list;
-use crate::render::web_page;
+use crate::render::{NA, web_page};
 
 const STYLES: [&str; 2] =
     [include_str!("../commands/report/html/page.css"), include_str!("page.css")];
@@ -60,10 +60,10 @@ fn overview(job: &Job) -> Markup {
                 tr {
                     th scope="row" { a href={ "#region-" (index) } { (region.name) } }
                     td.number.bar style={ "--share:" (words::percent(seconds(region) / longest)) } {
-                        (region.total.seconds.map_or("n/a".into(), words::seconds))
+                        (region.total.seconds.map_or(NA.into(), words::seconds))
                     }
-                    td.number { (spread.map_or("n/a".into(), |spread| words::seconds(spread.mean))) }
-                    td.number { (spread.and_then(|spread| spread.imbalance).map_or("n/a".into(), words::percent)) }
+                    td.number { (spread.map_or(NA.into(), |spread| words::seconds(spread.mean))) }
+                    td.number { (spread.and_then(|spread| spread.imbalance).map_or(NA.into(), words::percent)) }
                     td.number { (region.rank_count) }
                     td.number { (spread.and_then(Spread::outliers_found).map_or(String::new(), |count| count.to_string())) }
                     td { @if let Some(spread) = spread { "rank " (spread.max.rank.unwrap_or_default()) " on " (spread.max.host) } }

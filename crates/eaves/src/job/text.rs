@@ -4,7 +4,7 @@ use eaves_job::{Job, Region};
 
 use super::words::{self, Line};
 use crate::rank::list;
-use crate::render::{Align, Look, Table, Tone, printable};
+use crate::render::{Align, Look, NA, Table, Tone, printable};
 
 /// Up to this many ranks, their placement is listed unasked.
 const FEW_RANKS: usize = 16;
@@ -85,7 +85,7 @@ fn summary(region: &Region, lines: &[Line], look: &Look) -> String {
         for line in lines {
             let cells = line.cells(region).into_iter().take(columns.end).skip(columns.start);
             let cells =
-                cells.map(|cell| (if cell == "n/a" { Tone::Warning } else { Tone::Plain }, cell));
+                cells.map(|cell| (if cell == NA { Tone::Warning } else { Tone::Plain }, cell));
             let origin = (
                 if ["exact", "measured"].contains(&line.origin) {
                     Tone::Faint

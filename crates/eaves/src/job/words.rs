@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eaves_job::{Figure, Job, Member, Region, Spread, some_of};
-use eaves_mpi::counted;
+use eaves_job::{Figure, Job, Member, Region, Spread};
+use eaves_text::{counted, some_of};
 
-use crate::render::NumberStyle;
+use crate::render::{NA, NumberStyle};
+
+const OUTLIERS_SHOWN: usize = 5;
 
 pub fn title(job: &Job) -> String {
     format!("{} of `{}`", job.groups.join(", "), job.command.join(" "))
@@ -83,12 +85,12 @@ pub fn lines<'a>(job: &'a Job, region: &'a Region) -> Vec<Line<'a>> {
 
 impl Line<'_> {
     pub fn number(&self, value: Option<f64>) -> String {
-        value.map_or("n/a".into(), |value| self.style.format(value))
+        value.map_or(NA.into(), |value| self.style.format(value))
     }
 
     fn over_ranks(&self, of: impl Fn(&Spread) -> String) -> String {
         // A socket's figure is not missing for a rank: it does not apply.
-        self.ranks.map_or(if self.hosts.is_some() { "" } else { "n/a" }.into(), of)
+        self.ranks.map_or(if self.hosts.is_some() { "" } else { NA }.into(), of)
     }
 
     /// Under [`headings`].
@@ -164,7 +166,7 @@ pub fn findings(region: &Region) -> Vec<(&'static str, String)> {
         format!("{rank}{} ({})", member.host, seconds(member.value))
     };
     let outliers = |spread: &Spread| {
-        let named = some_of(spread.outliers.iter().map(who), spread.outlier_count);
+        let named = some_of(spread.outliers.iter().map(who), spread.outlier_count, OUTLIERS_SHOWN);
         (spread.outlier_count > 0)
             .then(|| format!("{named}; the median is {}", seconds(spread.median)))
     };
@@ -226,7 +228,7 @@ pub fn notes(job: &Job) -> Vec<(&'static str, String)> {
             .cause
             .as_deref()
             .filter(|_| lacks_total)
-            .map(|cause| ("n/a", cause, figure.remedy.as_deref()));
+            .map(|cause| (NA, cause, figure.remedy.as_deref()));
         for remark in gap
             .into_iter()
             .chain(figure.caveats.iter().map(|caveat| ("caveat", caveat.as_str(), None)))

@@ -1,9 +1,10 @@
 //! The audit as text and as CSV.
 
 use eaves_pin::{Audit, ProcessMemory, Role, ThreadAudit};
+use eaves_text::counted;
 use eaves_topo::IdSet;
 
-use crate::render::machine_words::{counted, known, size};
+use crate::render::machine_words::{known, size};
 use crate::render::{Align, Cell, Look, Table, Tone};
 
 /// Beyond this many more threads than CPUs, the text keeps only the busiest.

@@ -19,6 +19,14 @@ impl Cell {
     }
 }
 
+pub fn header(names: &str) -> Vec<Cell> {
+    names.split_whitespace().map(Cell::text).collect()
+}
+
+pub fn optional(value: Option<impl ToString>) -> Cell {
+    value.map_or(Cell::Empty, Cell::number)
+}
+
 pub fn csv_text(rows: &[Vec<Cell>]) -> anyhow::Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {

@@ -1,5 +1,7 @@
 //! Colour and width of text reports.
 
+use std::ffi::OsString;
+
 use anstyle::{AnsiColor, Style};
 
 pub struct Look {
@@ -63,6 +65,11 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
+}
+
+/// The words of a command, for a result.
+pub fn lossy(command: &[OsString]) -> Vec<String> {
+    command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
 /// Text for between the tags of SVG or HTML.

@@ -1,12 +1,13 @@
 //! How reports write the sizes, counts and sets of CPUs of a machine.
 
+use eaves_text::counted;
 use eaves_topo::{IdSet, Machine};
 
-pub const UNKNOWN: &str = "n/a";
+use crate::render::NA;
 
 /// In the largest binary unit, with up to two decimals: `48 KiB`, `1.25 MiB`, `62.8 GiB`.
 pub fn size(bytes: Option<u64>) -> String {
-    let Some(bytes) = bytes else { return UNKNOWN.into() };
+    let Some(bytes) = bytes else { return NA.into() };
     let power = (bytes.checked_ilog(1024).unwrap_or(0) as usize).min(4);
     let value = bytes as f64 / 1024f64.powi(power as i32);
     let digits = format!("{value:.*}", if value < 10.0 { 2 } else { 1 });
@@ -15,11 +16,7 @@ pub fn size(bytes: Option<u64>) -> String {
 }
 
 pub fn known(value: Option<impl ToString>) -> String {
-    value.map_or(UNKNOWN.into(), |value| value.to_string())
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    value.map_or(NA.into(), |value| value.to_string())
 }
 
 /// As the kernel lists them, but a long progression becomes `0,2,..,46`.
@@ -59,7 +56,7 @@ pub fn title(machine: &Machine) -> String {
 pub fn totals(machine: &Machine) -> String {
     let online = &machine.limits.online;
     let some = |count: Option<usize>, noun| {
-        count.map_or(format!("{noun}s {UNKNOWN}"), |count| counted(count, noun))
+        count.map_or(format!("{noun}s {NA}"), |count| counted(count, noun))
     };
     let sockets = machine.count(online, |cpu| cpu.socket);
     let dies = machine.count(online, |cpu| cpu.die);
@@ -73,7 +70,7 @@ pub fn totals(machine: &Machine) -> String {
         Some(some(nodes, "NUMA node")),
         Some(some(machine.count(online, |cpu| cpu.core), "core")),
         Some(counted(online.len(), "CPU")),
-        Some(memory.map_or(format!("memory {UNKNOWN}"), |_| size(memory))),
+        Some(memory.map_or(format!("memory {NA}"), |_| size(memory))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -9,9 +9,9 @@ mod page;
 mod progress;
 mod table;
 
-pub use self::csv::{Cell, csv_text};
-pub use look::{Look, Tone, printable, xml_text};
-pub use number::NumberStyle;
+pub use self::csv::{Cell, csv_text, header, optional};
+pub use look::{Look, Tone, lossy, printable, xml_text};
+pub use number::{NA, NumberStyle};
 pub use page::web_page;
 pub use progress::progress_bar;
 pub use table::{Align, Table};

@@ -1,5 +1,8 @@
 //! Numbers in text reports. One style serves a whole row, so that its figures compare at a glance.
 
+/// What stands for a figure that cannot be had.
+pub const NA: &str = "n/a";
+
 pub struct NumberStyle {
     /// With its prefix.
     pub unit: String,

@@ -125,7 +125,7 @@ pub fn build(file: &Ptt, assembly: &str, build_in: Option<&Path>) -> anyhow::Res
         Some(parent) => {
             tempfile::tempdir_in(parent).with_context(|| format!("-f {}", parent.display()))?
         }
-        None => crate::own::scratch()?,
+        None => eaves_launch::scratch()?,
     };
     let [source, library] = ["kernel.S", "kernel.so"].map(|name| directory.path().join(name));
     std::fs::write(&source, assembly)

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use eaves_bench::Host;
 use eaves_bench::c2c::{self, Point};
 
-use super::study::{DISTURBED, Study, StudyArgs, ending, flags, header, optional, select};
+use super::study::{DISTURBED, Study, StudyArgs, ending, flags, select};
 use crate::UsageError;
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, progress_bar};
+use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional, progress_bar};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  eaves bench c2c -C S0 --svg c2c.svg")]

@@ -1,11 +1,11 @@
 //! `eaves bench markers`: runs a marked program the way `eaves stat` would, and has it time itself.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use eaves_count::{Library, Plan, Request, Source};
 use eaves_launch::Program;
 
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone};
+use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone};
 
 const REGION_COUNTS: [u32; 2] = [1, 10_000];
 
@@ -98,7 +98,8 @@ fn point(case: &Case, regions: u32) -> anyhow::Result<Point> {
 }
 
 fn time(plan: &Plan, case: &Case, regions: u32) -> anyhow::Result<(f64, f64)> {
-    let result = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+    let directory = eaves_launch::scratch()?;
+    let result = tempfile::NamedTempFile::new_in(&directory)?;
     let command = [
         eaves_marker::cost_program()?.into(),
         regions.to_string().into(),
@@ -118,7 +119,7 @@ fn time(plan: &Plan, case: &Case, regions: u32) -> anyhow::Result<(f64, f64)> {
 impl Report for Costs {
     fn text(&self, look: &Look) -> String {
         let shown = |value: Option<f64>, decimals| {
-            value.map_or("n/a".into(), |value| format!("{value:.decimals$}"))
+            value.map_or(NA.into(), |value| format!("{value:.decimals$}"))
         };
         let nanoseconds = |seconds: Option<f64>| shown(seconds.map(|seconds| seconds * 1e9), 1);
         let mut table = Table::new([

@@ -2,13 +2,14 @@
 
 use eaves_bench::smt::{self, Contention, Kind as Work, Pairing};
 use eaves_bench::{Budget, Host};
+use eaves_text::counted;
 
-use super::study::{Study, StudyArgs, ending, header, select};
+use super::study::{Study, StudyArgs, ending, select};
 use crate::UsageError;
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
-use crate::render::machine_words::{counted, size};
-use crate::render::{Cell, Look, Tone, progress_bar};
+use crate::render::machine_words::size;
+use crate::render::{Cell, Look, Tone, header, progress_bar};
 
 /// A pairing whose rounds differ by more is unsteady.
 const MOST_SPREAD: f64 = 0.1;

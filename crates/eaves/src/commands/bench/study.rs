@@ -10,7 +10,7 @@ use crate::UsageError;
 use crate::output::{Destination, Output, OutputArgs, Report, Stream, print_warnings};
 use crate::render::chart::{self, Chart};
 use crate::render::machine_words::size;
-use crate::render::{Cell, Look, Tone};
+use crate::render::{Look, NA, Tone};
 use crate::same_file::refuse_same_file;
 
 pub const DISTURBED: &str = "A disturbed figure had a thread off its CPU for 5% of the time (preempted), a spread \
@@ -134,15 +134,7 @@ pub fn flags(disturbed: &[Disturbance]) -> String {
 }
 
 pub fn percent(share: Option<f64>) -> String {
-    share.map_or("n/a".into(), |share| format!("{:.1}%", 100.0 * share))
-}
-
-pub fn optional(value: Option<impl ToString>) -> Cell {
-    value.map_or(Cell::Empty, Cell::number)
-}
-
-pub fn header(names: &str) -> Vec<Cell> {
-    names.split_whitespace().map(Cell::text).collect()
+    share.map_or(NA.into(), |share| format!("{:.1}%", 100.0 * share))
 }
 
 /// The warning, if any figure was disturbed.

@@ -5,11 +5,11 @@ use eaves_control::memsweep::{Swept, choose_nodes, sweep};
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::place::chosen_cpus;
-use super::words::{self, NA, gaps_text, header};
+use super::words::{self, gaps_text};
 use crate::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, Table, Tone, progress_bar};
+use crate::render::{Align, Cell, Look, NA, Table, Tone, header, progress_bar};
 
 #[derive(clap::Args)]
 #[command(

@@ -6,10 +6,9 @@ use eaves_topo::{IdSet, Machine, Root};
 
 use super::change::ChangeArgs;
 use super::place::chosen_cpus;
-use super::words::header;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::{Align, Cell, Look, Table, Tone, header};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]

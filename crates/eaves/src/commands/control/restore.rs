@@ -2,9 +2,9 @@
 
 use eaves_control::{Link, Privileged, Recorded, Request, recorded};
 
-use super::words::{header, heading};
+use super::words::heading;
 use crate::output::{OutputArgs, Report, Stream, print_warnings};
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::{Align, Cell, Look, Table, Tone, header};
 
 /// Of one change, in the text.
 const MOST_ROWS: usize = 12;

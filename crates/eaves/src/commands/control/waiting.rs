@@ -34,14 +34,9 @@ pub struct Waiter {
 
 impl Waiter {
     pub fn new(signals: impl IntoIterator<Item = Signal>) -> io::Result<Self> {
-        // One that is ignored, as SIGHUP is under nohup, stays so.
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let ignored = status
-            .lines()
-            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
         let set: SigSet = signals
             .into_iter()
-            .filter(|&signal| ignored.unwrap_or(0) >> (signal as u32 - 1) & 1 == 0)
+            .filter(|&signal| !eaves_launch::is_ignored(signal as i32))
             .collect();
         set.thread_block()?;
         Ok(Self {

@@ -1,15 +1,9 @@
 //! What the reports of these commands share.
 
-use std::ffi::OsString;
-
 use eaves_control::Gaps;
-use eaves_launch::Exit;
 
-pub use crate::commands::bench::study::{header, optional};
 use crate::output::{Output, Report, print_warnings};
-use crate::render::{Look, NumberStyle, Tone};
-
-pub const NA: &str = "n/a";
+use crate::render::{Look, NA, NumberStyle, Tone};
 
 pub fn gigahertz(hertz: Option<u64>) -> String {
     hertz.map_or(NA.into(), |hertz| {
@@ -45,25 +39,6 @@ pub fn gaps_as_warnings(gaps: &Gaps) -> Vec<String> {
             format!("no {}: {}; fix: {}", gap.figures.join(", "), gap.why.cause, gap.why.remedy)
         })
         .collect()
-}
-
-pub fn lossy(command: &[OsString]) -> Vec<String> {
-    command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
-}
-
-#[derive(serde::Serialize)]
-pub struct Ending {
-    code: Option<u8>,
-    signal: Option<u8>,
-}
-
-impl From<Exit> for Ending {
-    fn from(exit: Exit) -> Self {
-        match exit {
-            Exit::Code(code) => Self { code: Some(code), signal: None },
-            Exit::Signal(signal) => Self { code: None, signal: Some(signal) },
-        }
-    }
 }
 
 /// Writes a report, and says what it lacks where the report does not.

@@ -4,7 +4,7 @@ use eaves_count::{Group, Library, Plan, QUANTITIES, Request};
 
 use crate::UsageError;
 use crate::output::Report;
-use crate::render::{Align, Cell, Look, Table, Tone, printable};
+use crate::render::{Align, Cell, Look, NA, Table, Tone, printable};
 
 /// How many of a group's missing quantities its line names.
 const MOST_MISSING: usize = 3;
@@ -143,7 +143,7 @@ impl GroupEntry {
             .map(|quantity| quantity.name)
             .collect();
         match (found.is_empty(), missing.is_empty()) {
-            (true, _) => "n/a".into(),
+            (true, _) => NA.into(),
             (_, true) => found.join(", "),
             _ if missing.len() > MOST_MISSING => {
                 format!("{}; no {} and {} more", found.join(", "), missing[0], missing.len() - 1)
@@ -202,7 +202,7 @@ fn quantity_table(quantities: &[QuantityEntry], look: &Look) -> String {
     for quantity in quantities {
         table.row(
             Tone::Plain,
-            [quantity.name, &quantity.unit, quantity.source.unwrap_or("n/a"), quantity.definition],
+            [quantity.name, &quantity.unit, quantity.source.unwrap_or(NA), quantity.definition],
         );
     }
     let mut causes: Vec<_> =

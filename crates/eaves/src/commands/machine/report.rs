@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use eaves_machine::{MachineFile, Peak, Precision};
+use eaves_text::counted;
 
 use crate::output::Report;
-use crate::render::machine_words::{counted, known, size};
+use crate::render::machine_words::{known, size};
 use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
 
 #[derive(serde::Serialize)]

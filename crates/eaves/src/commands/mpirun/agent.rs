@@ -99,7 +99,7 @@ fn carry_out(orders: Orders, report_file: &File) -> anyhow::Result<u8> {
             Word::Plain(word) => word.into(),
             Word::Report => format!("--report-to={}", report_file.as_raw_fd()).into(),
             Word::File { name, text } => {
-                let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
+                let directory = eaves_launch::scratch()?;
                 let path = directory.path().join(name);
                 std::fs::write(&path, text)
                     .with_context(|| format!("cannot write {}", path.display()))?;

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 
-use eaves_mpi::counted;
 use eaves_mpi::launcher::{Invocation, Kind};
 use eaves_mpi::layout::{HostLayout, Seat};
+use eaves_text::counted;
 
 use super::orders::Template;
 use crate::output::Report;

@@ -15,7 +15,8 @@ use eaves_mpi::layout::{self, HostMap};
 use eaves_mpi::net::Hub;
 use eaves_mpi::rank::host_name;
 use eaves_mpi::supervise::Job;
-use eaves_mpi::{counted, survey, variable};
+use eaves_mpi::{survey, variable};
+use eaves_text::counted;
 use eaves_topo::{Machine, Root};
 
 use crate::output::{Stream, print_warnings};

@@ -14,6 +14,7 @@ use eaves_topo::{Machine, Root};
 
 use super::Args;
 use crate::placement::Placement;
+use crate::render::lossy;
 
 /// Gives the report, and the status of the first run.
 pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
@@ -67,7 +68,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
     }
     let measurement = eaves_count::measure(&plan, &program, &mut watcher)?;
     let mut document = eaves_report::assemble(Runs {
-        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        command: lossy(&args.command),
         measurement: &measurement,
         samples: &watcher.samples.unwrap_or(Err(io::ErrorKind::NotFound.into())),
         second_run_seconds: watcher.second_run_seconds,

@@ -2,9 +2,7 @@
 
 use eaves_report::{Document, Row};
 
-use crate::render::NumberStyle;
-
-const NOT_AVAILABLE: &str = "n/a";
+use crate::render::{NA, NumberStyle};
 
 /// With three significant digits, and a prefix where the unit takes one.
 pub fn amount(value: f64, unit: &str) -> String {
@@ -39,7 +37,7 @@ pub fn figure(document: &Document, row: &Row, name: &str) -> String {
     let unit = document.figures.get(name).map_or("", |note| &note.unit);
     match row.total.values.get(name) {
         Some(&Some(value)) => amount(value, unit),
-        Some(None) => NOT_AVAILABLE.into(),
+        Some(None) => NA.into(),
         None => String::new(),
     }
 }
@@ -47,9 +45,7 @@ pub fn figure(document: &Document, row: &Row, name: &str) -> String {
 /// The same as a bare number, for a column whose heading has the unit.
 pub fn scaled(row: &Row, name: &str, scale: f64) -> String {
     let value = row.total.values.get(name);
-    value.map_or(String::new(), |value| {
-        value.map_or(NOT_AVAILABLE.into(), |value| digits(value / scale))
-    })
+    value.map_or(String::new(), |value| value.map_or(NA.into(), |value| digits(value / scale)))
 }
 
 pub fn title(row: &Row) -> String {
@@ -92,7 +88,7 @@ pub fn width(row: &Row) -> String {
 pub fn nearest_ceiling(row: &Row) -> String {
     match row.ceilings.first() {
         Some(ceiling) => format!("{:.0}% of {}", ceiling.reached, ceiling.name),
-        None if row.total.values.contains_key("speedup_left") => NOT_AVAILABLE.into(),
+        None if row.total.values.contains_key("speedup_left") => NA.into(),
         None => String::new(),
     }
 }

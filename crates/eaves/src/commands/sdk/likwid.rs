@@ -54,7 +54,7 @@ pub fn install(prefix: &Prefix) -> anyhow::Result<()> {
 fn fortran_module(source: &Path) -> anyhow::Result<Vec<u8>> {
     let named = std::env::var("FC").unwrap_or_default();
     let mut words = named.split_whitespace();
-    let (compiler, directory) = (words.next().unwrap_or("gfortran"), tempfile::tempdir()?);
+    let (compiler, directory) = (words.next().unwrap_or("gfortran"), eaves_launch::scratch()?);
     let mut command = Command::new(compiler);
     command.args(words).arg("-c").arg(std::path::absolute(source)?).current_dir(&directory);
     command.output().with_context(|| format!("{compiler} does not run"))?;

@@ -1,17 +1,17 @@
 //! The JSON form of `eaves stat`. It is written straight from the measurement, which may be large.
 
 use eaves_count::{Column, Figure, Measurement, Region, Scope, Watched};
+use eaves_launch::Ending;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::Counted;
-use crate::output::exit_json;
 use crate::simulation::EngineUse;
 
 impl Serialize for Counted {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let measurement = &self.measurement;
-        let exit = measurement.running_for.is_none().then(|| exit_json(measurement.exit));
+        let exit = measurement.running_for.is_none().then(|| Ending::from(measurement.exit));
         let columns = measurement.columns.iter().enumerate();
         let figures: serde_json::Map<_, _> = columns
             .map(|(index, column)| (column.name.clone(), describe(measurement, index)))

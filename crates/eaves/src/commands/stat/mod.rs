@@ -17,7 +17,7 @@ use eaves_launch::Program;
 
 use crate::output::{Report, Stream, print_warnings};
 use crate::placement::{Placement, audit_text};
-use crate::render::{Cell, Look};
+use crate::render::{Cell, Look, lossy};
 use crate::same_file::refuse_same_file;
 pub use args::Args;
 use timeline::Timeline;
@@ -70,7 +70,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let (plan, others) = (&plans[0], &plans[1..]);
     let counted = |measurement| Counted {
         measurement,
-        command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        command: lossy(&args.command),
         watched: args.watched(),
         groups: plans
             .iter()

@@ -2,7 +2,7 @@
 
 use eaves_count::{Cause, Column, Domain, Figure, Origin, Region, Scope, Thread};
 
-use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
+use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
 
 /// A region with more threads gets only its summary, and with `--per-thread` a line for each.
 const MOST_THREAD_COLUMNS: usize = 16;
@@ -37,7 +37,7 @@ impl Row {
     fn cell(&self, figure: Figure) -> (Tone, String) {
         match figure.value() {
             None if figure.cause().is_some_and(Cause::is_elsewhere) => (Tone::Plain, String::new()),
-            None => (Tone::Warning, "n/a".into()),
+            None => (Tone::Warning, NA.into()),
             Some(value) => {
                 (if value == 0.0 { Tone::Faint } else { Tone::Plain }, self.style.format(value))
             }
@@ -50,7 +50,7 @@ fn headings(texts: impl IntoIterator<Item = impl Into<String>>) -> Cells {
 }
 
 fn cpu_of(thread: &Thread) -> String {
-    thread.cpu.map_or("n/a".into(), |cpu| cpu.to_string())
+    thread.cpu.map_or(NA.into(), |cpu| cpu.to_string())
 }
 
 impl<'a> RegionText<'a> {
@@ -220,7 +220,7 @@ impl<'a> RegionText<'a> {
         };
         let by_time = |a: &(f64, &Thread), b: &(f64, &Thread)| a.0.total_cmp(&b.0);
         let name = |found: Option<(f64, &Thread)>| {
-            found.map_or("n/a".into(), |(_, thread)| {
+            found.map_or(NA.into(), |(_, thread)| {
                 format!("thread {} on cpu {}", thread.number, cpu_of(thread))
             })
         };

@@ -1,7 +1,7 @@
 //! The text form of `eaves stat`: a table per region, and then what the reader should know.
 
 use eaves_count::{Cause, Column, Measurement, Origin, Scope, Watched};
-use eaves_launch::Exit;
+use eaves_launch::Ending;
 
 use super::Counted;
 use super::tables::RegionText;
@@ -10,10 +10,7 @@ use crate::simulation::EngineUse;
 
 pub fn report(counted: &Counted, look: &Look) -> String {
     let measurement = &counted.measurement;
-    let ending = match measurement.exit {
-        Exit::Code(code) => format!("exit status {code}"),
-        Exit::Signal(signal) => format!("killed by signal {signal}"),
-    };
+    let ending = Ending::from(measurement.exit);
     let command = format!("`{}`", counted.command.join(" "));
     let watched = counted.watched.as_ref().map(|watched| match watched {
         Watched::Cpus => "whatever ran".into(),

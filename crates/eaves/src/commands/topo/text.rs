@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use eaves_text::counted;
 use eaves_topo::{Cache, Cpu, DomainKind, IdSet, Machine};
 
-use crate::render::machine_words::{UNKNOWN, counted, cpu_list, known, size, title, totals};
-use crate::render::{Align, Look, Table, Tone, printable};
+use crate::render::machine_words::{cpu_list, known, size, title, totals};
+use crate::render::{Align, Look, NA, Table, Tone, printable};
 
 const ROWS_SHOWN: usize = 8;
 const DEVICES_SHOWN: usize = 4;
@@ -111,7 +112,7 @@ impl Page<'_> {
         let threads: IdSet = cores.iter().map(|core| core.len() as u32).collect();
         cores.retain(|core| core.len() > 1);
         match (threads.is_empty(), cores.is_empty()) {
-            (true, _) => UNKNOWN.into(),
+            (true, _) => NA.into(),
             (_, true) => "1 thread per core".into(),
             _ => format!("{threads} threads per core: {}", self.groups(&cores)),
         }
@@ -230,7 +231,7 @@ impl Page<'_> {
             .enumerate()
             .map(|(n, cpus)| format!("{letter}{n} ({})", self.list(cpus)));
         let named: Vec<String> = named.collect();
-        if named.is_empty() { UNKNOWN.into() } else { self.fitted(named, 2 * LIST_COLUMNS) }
+        if named.is_empty() { NA.into() } else { self.fitted(named, 2 * LIST_COLUMNS) }
     }
 
     fn groups<'s>(&mut self, groups: impl IntoIterator<Item = &'s IdSet>) -> String {

@@ -3,13 +3,11 @@
 use eaves_bench::barrier::Cost;
 use serde::Serialize;
 
-use crate::commands::bench::study::{
-    Study, disturbance_warning, ending, flags, header, optional, percent,
-};
+use crate::commands::bench::study::{Study, disturbance_warning, ending, flags, percent};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind};
 use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone};
+use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional};
 
 #[derive(Serialize)]
 pub struct Point {

@@ -4,9 +4,8 @@ use eaves_bench::Host;
 use eaves_kernel::{Isa, Library, Precision, Work};
 use serde::Serialize;
 
-use crate::commands::bench::study::{header, optional};
 use crate::output::Report;
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::{Align, Cell, Look, NA, Table, Tone, header, optional};
 
 #[derive(Serialize)]
 pub struct Kernels {
@@ -66,7 +65,7 @@ impl Report for Kernels {
         );
         for entry in &self.kernels {
             let counts =
-                counts(entry).map(|count| count.map_or("n/a".into(), |count| count.to_string()));
+                counts(entry).map(|count| count.map_or(NA.into(), |count| count.to_string()));
             let (tone, last) = entry
                 .error
                 .as_ref()

@@ -5,10 +5,10 @@ use eaves_kernel::{Build, Isa, Kernel, Precision, Target, Variant, Work};
 
 use super::CodeArgs;
 use super::text::{variant_in_words, work_in_words};
-use crate::commands::bench::study::{Study, header};
+use crate::commands::bench::study::Study;
 use crate::output::Report;
 use crate::render::chart::Chart;
-use crate::render::{Cell, Look, Tone, printable};
+use crate::render::{Cell, Look, Tone, header, printable};
 
 /// Where the processor has no SVE to tell the length.
 const USUAL_SVE_BYTES: usize = 32;

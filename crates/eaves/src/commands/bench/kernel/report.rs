@@ -3,16 +3,15 @@
 use eaves_bench::throughput::{Point, Rates};
 use eaves_bench::{Capacity, Host, Quality, series};
 use eaves_kernel::{Kernel, Work};
+use eaves_text::counted;
 use serde::Serialize;
 
 use super::{Args, Mode};
-use crate::commands::bench::study::{
-    Study, cache_marks, disturbance_warning, flags, header, optional,
-};
+use crate::commands::bench::study::{Study, cache_marks, disturbance_warning, flags};
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::machine_words::{counted, cpu_list, size};
-use crate::render::{Cell, Look};
+use crate::render::machine_words::{cpu_list, size};
+use crate::render::{Cell, Look, header, optional};
 
 #[derive(Serialize)]
 pub struct Throughput {

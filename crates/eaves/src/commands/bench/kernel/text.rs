@@ -4,10 +4,11 @@ use eaves_bench::Quality;
 use eaves_bench::throughput::{GroupPoint, Rates};
 use eaves_kernel::{Variant, Work};
 use eaves_machine::Level;
+use eaves_text::counted;
 
 use super::report::{Row, Shape, Throughput};
 use crate::commands::bench::study::{Study, ending, flags, percent};
-use crate::render::machine_words::{counted, cpu_list, known, size};
+use crate::render::machine_words::{cpu_list, known, size};
 use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
 
 pub fn work_in_words(work: &Work) -> String {

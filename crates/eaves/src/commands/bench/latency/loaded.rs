@@ -2,14 +2,13 @@
 
 use eaves_bench::latency::loaded::{self, DUTIES, Point};
 use eaves_bench::{Budget, Host};
+use eaves_text::counted;
 
-use crate::commands::bench::study::{
-    Study, disturbance_warning, ending, flags, header, optional, percent,
-};
+use crate::commands::bench::study::{Study, disturbance_warning, ending, flags, percent};
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::machine_words::{counted, size};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, progress_bar};
+use crate::render::machine_words::size;
+use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional, progress_bar};
 
 #[derive(serde::Serialize)]
 pub struct Loaded {

@@ -3,11 +3,11 @@
 use eaves_bench::latency::numa::{self, Point};
 use eaves_bench::{Budget, Host};
 
-use crate::commands::bench::study::{Study, disturbance_warning, ending, flags, header, optional};
+use crate::commands::bench::study::{Study, disturbance_warning, ending, flags};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
 use crate::render::machine_words::size;
-use crate::render::{Cell, Look, progress_bar};
+use crate::render::{Cell, Look, header, optional, progress_bar};
 
 #[derive(serde::Serialize)]
 pub struct Distances {

@@ -4,12 +4,12 @@ use eaves_bench::latency::{self, Point};
 use eaves_bench::{Budget, Capacity, Host};
 
 use crate::commands::bench::study::{
-    Study, cache_marks, disturbance_warning, ending, flags, header, optional, percent,
+    Study, cache_marks, disturbance_warning, ending, flags, percent,
 };
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
 use crate::render::machine_words::{known, size};
-use crate::render::{Align, Cell, Look, Table, Tone, progress_bar};
+use crate::render::{Align, Cell, Look, Table, Tone, header, optional, progress_bar};
 
 const NO_HUGE_PAGES: &str = "The TLB's share is n/a where the kernel gave no huge pages to compare with. An administrator \
 can allow them: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled";

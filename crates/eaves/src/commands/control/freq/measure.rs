@@ -4,11 +4,11 @@ use eaves_bench::clock::{self, Point};
 use eaves_bench::{Budget, Host};
 use eaves_topo::IdSet;
 
-use super::super::words::{amount, header, heading};
+use super::super::words::{amount, heading};
 use crate::commands::bench::study::flags;
 use crate::output::{Output, Report};
 use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, Table, Tone, progress_bar};
+use crate::render::{Align, Cell, Look, Table, Tone, header, progress_bar};
 
 const SECONDS_EACH: f64 = 0.2;
 

@@ -10,10 +10,10 @@ use eaves_topo::{IdSet, Machine, Root};
 
 use super::change::ChangeArgs;
 use super::place::{RootArgs, chosen_cpus, sockets_of};
-use super::words::{self, NA, gaps_text, gigahertz, header, optional};
+use super::words::{self, gaps_text, gigahertz};
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::{Align, Cell, Look, NA, Table, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]

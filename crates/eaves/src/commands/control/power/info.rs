@@ -3,13 +3,14 @@
 use eaves_control::Ratings;
 use eaves_control::energy::Domain;
 use eaves_control::freq::TurboTable;
+use eaves_text::counted;
 use eaves_topo::Machine;
 
 use super::super::place::RootArgs;
-use super::super::words::{self, amount, gaps_text, gigahertz, header, heading, optional};
+use super::super::words::{self, amount, gaps_text, gigahertz, heading};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::{counted, title};
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::machine_words::title;
+use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
 
 #[derive(serde::Serialize)]
 struct Info {

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use eaves_control::Refusal;
 use eaves_control::energy::{Domain, Energy, Meter, Reading, Source};
-use eaves_launch::Program;
+use eaves_launch::{Ending, Program};
 use eaves_topo::Root;
 
 use super::place::RootArgs;
 use super::waiting::{ENDINGS, Waiter, Woken, parse_duration};
-use super::words::{self, Ending, amount, gaps_text, header, heading, lossy, optional};
+use super::words::{self, amount, gaps_text, heading};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::{Align, Cell, Look, Table, Tone, header, lossy, optional};
 
 #[derive(clap::Args)]
 #[command(mut_arg("root", |root| root.requires("info")))]

@@ -9,17 +9,17 @@ use eaves_control::energy::{Domain, Energy, Meter};
 use eaves_control::freq::{Clocks, Speed, Wish};
 use eaves_control::{Gaps, Link, Privileged, Refusal, Request};
 use eaves_machine::MachineFile;
+use eaves_text::counted;
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::super::change::undo;
 use super::super::place::{chosen_cpus, sockets_of};
 use super::super::runs::{Observer, Runs};
-use super::super::words::{self, gigahertz, lossy};
+use super::super::words::{self, gigahertz};
 use super::sweep_report::Sweep;
 use crate::UsageError;
 use crate::output::{Destination, Output, print_warnings};
-use crate::render::chart;
-use crate::render::machine_words::counted;
+use crate::render::{chart, lossy};
 use crate::same_file::refuse_same_file;
 
 const USUAL_CLOCKS: usize = 5;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use eaves_control::Gaps;
 use eaves_control::energy::sweep::{Fit, Point, best};
+use eaves_text::counted;
 
-use super::super::words::{amount, gaps_text, gigahertz, header, heading, optional};
+use super::super::words::{amount, gaps_text, gigahertz, heading};
 use crate::commands::bench::study::ending;
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::machine_words::counted;
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
 
 #[derive(serde::Serialize)]
 pub struct Sweep {

@@ -10,10 +10,12 @@ use eaves_topo::{IdSet, Machine, Root};
 
 use super::super::place::chosen_cpus;
 use super::super::runs::{Observer, Runs};
-use super::super::words::{self, NA, gaps_text, header, heading, lossy, optional};
+use super::super::words::{self, gaps_text, heading};
 use crate::UsageError;
 use crate::output::{OutputArgs, Report, Stream, print_warnings};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
+use crate::render::{
+    Align, Cell, Look, NA, NumberStyle, Table, Tone, header, lossy, optional, printable,
+};
 
 #[derive(clap::Args)]
 #[command(

@@ -3,14 +3,15 @@
 mod compare;
 
 use eaves_control::{Gaps, Request, smt};
+use eaves_text::counted;
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::change::ChangeArgs;
 use super::place::RootArgs;
-use super::words::{self, gaps_text, header, optional};
+use super::words::{self, gaps_text};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::{counted, cpu_list, known};
-use crate::render::{Cell, Look, Tone};
+use crate::render::machine_words::{cpu_list, known};
+use crate::render::{Cell, Look, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
@@ -111,8 +112,10 @@ impl Report for Siblings {
     fn text(&self, look: &Look) -> String {
         let state =
             self.is_active.map_or("unknown", |active| if active { "in use" } else { "not in use" });
-        let threads =
-            counted(self.cores.iter().map(|core| core.cpus.len()).sum(), "hardware thread");
+        let threads = counted(
+            self.cores.iter().map(|core| core.cpus.len()).sum::<usize>(),
+            "hardware thread",
+        );
         let mut text = words::heading(
             look,
             &format!("SMT is {state}: {}, {threads}", counted(self.cores.len(), "core")),

@@ -14,9 +14,9 @@ use nix::sys::signal::Signal;
 
 use super::place::chosen_cpus;
 use super::waiting::{ENDINGS, Waiter, Woken, parse_duration};
-use super::words::{self, gaps_text, header, optional};
+use super::words::{self, gaps_text};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Cell, Look};
+use crate::render::{Cell, Look, header, optional};
 use sample::{Sample, Sampler};
 use terminal::{Key, Terminal};
 

@@ -2,11 +2,11 @@
 
 use eaves_control::load::CoreLoad;
 
-use super::super::words::{NA, amount, heading};
+use super::super::words::{amount, heading};
 use super::metrics::Metric;
 use super::sample::{Core, Sample, Thread};
 use crate::render::machine_words::known;
-use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
+use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
 
 const BAR_CELLS: usize = 10;
 /// A thread counts as busy, or as robbed, from this share on.

@@ -1,10 +1,12 @@
 //! Layer conditions and traffic.
 
+use eaves_text::counted;
+
 use super::super::result::Predicted;
 use super::super::words::{amount, origin, percent};
-use super::{UNKNOWN, heading};
-use crate::render::machine_words::{counted, size};
-use crate::render::{Align::*, Look, Table, Tone};
+use super::heading;
+use crate::render::machine_words::size;
+use crate::render::{Align::*, Look, NA, Table, Tone};
 
 pub fn conditions(predicted: &Predicted, look: &Look) -> String {
     let mut table = Table::new([Left, Right, Left, Left, Right, Right, Left, Left]);
@@ -74,7 +76,7 @@ pub fn traffic(predicted: &Predicted, look: &Look) -> String {
             .chain(has_victims.then_some(lines.victims))
             .map(amount);
         let counted = counts.and_then(|counts| counts.get(link)).into_iter().flat_map(|it| {
-            [it.lines.map_or(UNKNOWN.into(), amount), it.cause.clone().unwrap_or(it.origin.clone())]
+            [it.lines.map_or(NA.into(), amount), it.cause.clone().unwrap_or(it.origin.clone())]
         });
         table.row(
             Tone::Plain,

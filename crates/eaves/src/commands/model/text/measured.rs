@@ -2,19 +2,19 @@
 
 use super::super::result::{Predicted, Swept, Validation};
 use super::super::words::{amount, origin, percent};
+use super::heading;
 use super::times::speed_cells;
-use super::{UNKNOWN, heading};
-use crate::render::{Align::*, Look, NumberStyle, Table, Tone};
+use crate::render::{Align::*, Look, NA, NumberStyle, Table, Tone};
 
 fn error(validation: &Validation) -> String {
-    validation.error.map_or(UNKNOWN.into(), |error| format!("{:+.1}%", 100.0 * error))
+    validation.error.map_or(NA.into(), |error| format!("{:+.1}%", 100.0 * error))
 }
 
 pub fn validation(validation: &Validation, look: &Look) -> String {
     let (timing, cpus) =
         (validation.timing, validation.cpus.iter().map(u32::to_string).collect::<Vec<_>>());
     let mut table = Table::new([Left, Right, Right, Right, Left]);
-    let predicted = validation.predicted.map_or([UNKNOWN, "", ""].map(String::from), speed_cells);
+    let predicted = validation.predicted.map_or([NA, "", ""].map(String::from), speed_cells);
     table.row(
         Tone::Plain,
         ["predicted".into()]
@@ -55,14 +55,14 @@ pub fn sweep(sweep: &Swept, predicted: &Predicted, look: &Look) -> String {
         let lines = point.lines.iter().map(|(link, &lines)| {
             match validation.and_then(|it| it.counted.get(link)) {
                 Some(counted) => {
-                    format!("{} ({})", amount(lines), counted.lines.map_or(UNKNOWN.into(), amount))
+                    format!("{} ({})", amount(lines), counted.lines.map_or(NA.into(), amount))
                 }
                 None => amount(lines),
             }
         });
         let speed = validation
             .map_or(point.prediction, |it| it.predicted)
-            .map_or([UNKNOWN, "", ""].map(String::from), speed_cells);
+            .map_or([NA, "", ""].map(String::from), speed_cells);
         let measured = validation
             .into_iter()
             .flat_map(|it| [format!("{} cy", amount(it.measured.cycles)), error(it)]);

@@ -4,12 +4,11 @@ mod data;
 mod measured;
 mod times;
 
+use eaves_text::counted;
+
 use super::result::{Modelled, Predicted};
 use super::{charts, words};
-use crate::render::machine_words::counted;
 use crate::render::{Look, NumberStyle, Tone, printable};
-
-const UNKNOWN: &str = "n/a";
 
 fn heading(look: &Look, label: &str, text: &str) -> String {
     format!("\n{}", look.paragraph(Tone::Heading, &format!("{label} "), text))

@@ -1,19 +1,19 @@
 //! In-core time, ECM, scaling, Roofline and energy.
 
 use eaves_model::ecm::Ecm;
+use eaves_text::counted;
 
 use super::super::picture;
 use super::super::result::{Modelled, Predicted, Speed};
 use super::super::words::{amount, notation};
-use super::{UNKNOWN, heading};
-use crate::render::machine_words::counted;
-use crate::render::{Align::*, Look, NumberStyle, Table, Tone, printable};
+use super::heading;
+use crate::render::{Align::*, Look, NA, NumberStyle, Table, Tone, printable};
 
 /// So many of the busiest ports are named.
 const SHOWN_PORTS: usize = 6;
 
 fn missing(predicted: &Predicted, field: &str) -> String {
-    format!("{UNKNOWN}: {}", predicted.unavailable.get(field).map_or("", String::as_str))
+    format!("{NA}: {}", predicted.unavailable.get(field).map_or("", String::as_str))
 }
 
 pub fn speed_cells(speed: Speed) -> [String; 3] {
@@ -137,7 +137,7 @@ fn scaling(predicted: &Predicted, report: &Modelled, look: &Look) -> String {
             let speed = speed_cells(predicted.speed(point.cycles, report.machine.clock_hertz));
             let memory = [
                 amount(point.memory_lines),
-                point.memory_cycles.map_or(UNKNOWN.into(), |it| format!("{} cy", amount(it))),
+                point.memory_cycles.map_or(NA.into(), |it| format!("{} cy", amount(it))),
             ];
             let state = if point.is_saturated { "saturated" } else { "" }.to_owned();
             table.row(
@@ -167,7 +167,7 @@ fn roofline(predicted: &Predicted, look: &Look) -> String {
         table.row(if position == 0 { Tone::Plain } else { Tone::Faint }, cells);
     }
     let about = match predicted.roofline.is_empty() {
-        true => format!("{UNKNOWN}: the machine file has no roof that this loop can reach"),
+        true => format!("{NA}: the machine file has no roof that this loop can reach"),
         false => format!(
             "on {}, the lowest roof first",
             counted(predicted.team.working as usize, "core")

@@ -2,7 +2,7 @@
 
 use eaves_count::{Cause, Column, Figure, Origin, Region, Scope};
 
-use crate::render::{Look, NumberStyle, Tone, printable};
+use crate::render::{Look, NA, NumberStyle, Tone, printable};
 
 const LEAST_WIDTH: usize = 15;
 const LINES_PER_HEADER: usize = 40;
@@ -64,7 +64,7 @@ impl Rows {
                     &(look.paint(Tone::Faint, &self.line("time [s]", "", names, "origin")) + "\n");
             }
             let cells = self.shown.iter().map(|(index, _, unit, is_count)| match figures[*index] {
-                Figure::Unavailable(cause) => if cause.is_elsewhere() { "" } else { "n/a" }.into(),
+                Figure::Unavailable(cause) => if cause.is_elsewhere() { "" } else { NA }.into(),
                 Figure::Known { value, .. } if *is_count => {
                     NumberStyle::whole(unit).format(value.round())
                 }

@@ -1,0 +1,26 @@
+//! Where a figure came from. A formula inherits the weakest origin of its inputs.
+
+/// From the strongest to the weakest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Exact,
+    Measured,
+    Scaled,
+    Simulated,
+    Perturbed,
+    Unavailable,
+}
+
+impl Origin {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Measured => "measured",
+            Self::Scaled => "scaled",
+            Self::Simulated => "simulated",
+            Self::Perturbed => "perturbed",
+            Self::Unavailable => "unavailable",
+        }
+    }
+}
