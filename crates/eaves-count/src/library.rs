@@ -5,40 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::group::{Group, GroupError};
 
-macro_rules! built_in {
-    ($($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../../../groups/", $name, ".toml")))),*]
-    };
-}
-
-const BUILT_IN: &[(&str, &str)] = built_in!(
-    "BRANCH",
-    "CACHE",
-    "CLOCK",
-    "CPI",
-    "DATA",
-    "DIVIDE",
-    "ENERGY",
-    "FLOPS_AVX",
-    "FLOPS_DP",
-    "FLOPS_SP",
-    "FPU_EXCEPTION",
-    "ICACHE",
-    "L2",
-    "L2CACHE",
-    "L3",
-    "L3CACHE",
-    "LINKS",
-    "MEM",
-    "MEM_DP",
-    "MEM_SP",
-    "NUMA",
-    "OS",
-    "TIME",
-    "TLB_DATA",
-    "TLB_INSTR",
-    "TMA"
-);
+/// The name and text of every file in `groups/`.
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/groups.rs"));
 
 const EXTENSION: &str = "toml";
 

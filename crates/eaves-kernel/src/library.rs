@@ -8,16 +8,8 @@ use eaves_text::Mistake;
 
 use crate::{Kernel, Settings};
 
-macro_rules! built_in {
-    ($($name:literal)*) => {
-        &[$(($name, include_str!(concat!("../../../kernels/", $name, ".kernel")))),*]
-    };
-}
-
-const BUILT_IN: &[(&str, &str)] = built_in!(
-    "add" "clcopy" "clload" "clstore" "copy" "daxpy" "ddot" "divide" "gather" "load" "peakflops"
-    "peakflops_mixed" "scale" "store" "stream" "strided" "sum" "triad" "update"
-);
+/// The name and text of every file in `kernels/`.
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {

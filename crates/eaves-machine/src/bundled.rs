@@ -1,25 +1,16 @@
 //! The machine files that come with eaves.
 
-macro_rules! bundle {
-    ($($name:literal),*) => {
-        [$(($name, include_str!(concat!("../../../machines/", $name, ".toml")))),*]
-    };
-}
-
-const BUNDLED: [(&str, &str); 7] = bundle!(
-    "westmere-ep",
-    "sandybridge-ep-2680",
-    "ivybridge-ep",
-    "haswell-ep-2695v3",
-    "skylake-sp-6148",
-    "zen2-epyc-7452",
-    "thunderx2-cn9980"
-);
+/// The name and text of every file in `machines/`.
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/machines.rs"));
 
 pub fn bundled_names() -> impl Iterator<Item = &'static str> {
-    BUNDLED.into_iter().map(|(name, _)| name)
+    BUILT_IN.iter().copied().map(|(name, _)| name)
 }
 
 pub(crate) fn text(name: &str) -> Option<&'static str> {
-    BUNDLED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, text)| text)
+    BUILT_IN
+        .iter()
+        .copied()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        .map(|(_, text)| text)
 }
