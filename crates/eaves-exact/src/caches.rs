@@ -2,7 +2,7 @@
 
 use eaves_cache::{Hierarchy, Level};
 use eaves_machine::MachineFile;
-use eaves_topo::{Cache, CacheKind, IdSet, Machine, Root};
+use eaves_topo::{Cache, CacheKind, IdSet, Machine, Root, cpuid};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Caches {
@@ -20,7 +20,7 @@ impl Caches {
     pub fn of_host() -> Result<Self, String> {
         let machine = Machine::read(&Root::live()).map_err(|error| error.to_string())?;
         let cpu = machine.limits.allowed.first().unwrap_or(0);
-        Self::of_topology(&machine, cpu, has_victim_l3())
+        Self::of_topology(&machine, cpu, cpuid::has_victim_l3().unwrap_or(false))
     }
 
     /// A policy that the file leaves out is the usual one: write-allocate, and no victim cache.
@@ -82,23 +82,4 @@ impl Caches {
             instances,
         })
     }
-}
-
-/// AMD's always is, whatever a hypervisor says. Intel's is where it is not inclusive.
-#[cfg(target_arch = "x86_64")]
-fn has_victim_l3() -> bool {
-    const INCLUSIVE: u32 = 2;
-    #[allow(unused_unsafe)]
-    // SAFETY: every x86-64 processor has CPUID.
-    let leaf = |leaf, index| unsafe { core::arch::x86_64::__cpuid_count(leaf, index) };
-    let vendor = leaf(0, 0);
-    let caches = (0..8).map(|index| leaf(4, index)).take_while(|cache| cache.eax & 31 != 0);
-    matches!(&vendor.ebx.to_le_bytes(), b"Auth" | b"Hygo")
-        || vendor.eax >= 4 && { caches }
-            .any(|cache| cache.eax >> 5 & 7 == 3 && cache.edx & INCLUSIVE == 0)
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn has_victim_l3() -> bool {
-    false
 }

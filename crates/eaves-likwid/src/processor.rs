@@ -1,4 +1,4 @@
-//! The processor under LIKWID's names for it, its nominal clock, and which caches are inclusive.
+//! The processor under LIKWID's names for it, and its nominal clock.
 
 use std::time::Duration;
 
@@ -79,27 +79,6 @@ pub fn clock() -> Option<f64> {
 /// What follows `CPU clock:`.
 pub fn clock_text(hertz: Option<f64>) -> String {
     hertz.map_or(crate::layout::MISSING.into(), |hertz| format!("{:.2} GHz", hertz * 1e-9))
-}
-
-/// Whether the data cache of a level holds all that those above it hold, if the processor says.
-#[cfg(target_arch = "x86_64")]
-pub fn is_inclusive(level: u32) -> Option<bool> {
-    const INSTRUCTIONS: u32 = 2;
-    const INCLUSIVE: u32 = 2;
-    #[allow(unused_unsafe)]
-    // SAFETY: every x86-64 processor has CPUID.
-    let leaf = |leaf, index| unsafe { core::arch::x86_64::__cpuid_count(leaf, index) };
-    // Intel's leaf for caches, and then AMD's.
-    let leaves = [4, 0x8000_001d].into_iter().filter(|&it| leaf(it & 0x8000_0000, 0).eax >= it);
-    let caches = |it| (0..8).map(move |index| leaf(it, index)).take_while(|it| it.eax & 31 != 0);
-    let mut caches = leaves.flat_map(caches);
-    let cache = caches.find(|cache| cache.eax >> 5 & 7 == level && cache.eax & 31 != INSTRUCTIONS);
-    cache.map(|cache| cache.edx & INCLUSIVE != 0)
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-pub fn is_inclusive(_level: u32) -> Option<bool> {
-    None
 }
 
 fn names(cpu: &Identity) -> (&'static str, &'static str) {

@@ -78,7 +78,7 @@ impl Topology {
                 cache.ways.zip(cache.line_bytes).map(|(a, b)| u64::from(a) * u64::from(b));
             CacheLevel {
                 sets: cache.bytes.zip(set_bytes).and_then(|(all, set)| all.checked_div(set)),
-                is_inclusive: crate::processor::is_inclusive(cache.level),
+                is_inclusive: eaves_topo::cpuid::is_inclusive(cache.level),
                 cache,
                 groups,
             }

@@ -64,7 +64,7 @@ impl SharedCounters {
         machine: Option<&Machine>,
         cpus: Option<&IdSet>,
     ) -> Self {
-        let socket_of = |cpu| machine.and_then(|machine| machine.cpu(cpu)?.socket).unwrap_or(0);
+        let socket_of = |cpu| machine.and_then(|machine| machine.socket_of(cpu)).unwrap_or(0);
         let sockets: Option<BTreeSet<_>> = cpus.map(|cpus| cpus.iter().map(socket_of).collect());
         let mut shared = Self::default();
         for event in events {

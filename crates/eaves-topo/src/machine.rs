@@ -142,6 +142,10 @@ impl Machine {
         self.cpus.binary_search_by_key(&id, |cpu| cpu.id).ok().map(|index| &self.cpus[index])
     }
 
+    pub fn socket_of(&self, cpu: u32) -> Option<u32> {
+        self.cpu(cpu)?.socket
+    }
+
     /// The CPUs that have each value of a property, such as `|cpu| cpu.socket`.
     pub fn group_by<K: Ord>(&self, key: impl Fn(&Cpu) -> Option<K>) -> BTreeMap<K, IdSet> {
         let mut groups: BTreeMap<K, Vec<u32>> = BTreeMap::new();

@@ -7,7 +7,6 @@ use eaves_topo::CacheKind;
 
 use super::{Survey, steps};
 use crate::latency::Chase;
-use crate::system::cpu;
 use crate::system::pages::PageSize;
 use crate::throughput::{Effort, Request};
 use crate::{BenchError, Budget, Capacity, Host};
@@ -106,9 +105,8 @@ impl Survey<'_> {
         let is_x86 = cfg!(target_arch = "x86_64");
         let described = claims.iter().enumerate().map_while(|(index, claim)| {
             let measured_bytes = seen.get(index).copied().flatten();
-            // Where an x86 L3 does not include the levels above, it is filled by their evictions.
             let victim = match claim.level {
-                3 => cpu::last_level_is_inclusive().map(|is_inclusive| !is_inclusive),
+                3 => eaves_topo::cpuid::has_victim_l3(),
                 level => (level == 1 || level == 2 && is_x86).then_some(false),
             };
             Some(Cache {

@@ -99,15 +99,6 @@ impl Survey<'_> {
 }
 
 /// On AMD's Zen the transfers of all levels go on at the same time. On Intel's cores they add up.
-#[cfg(target_arch = "x86_64")]
 fn transfers_overlap() -> bool {
-    #[allow(unused_unsafe, reason = "the intrinsic is safe only in newer Rust")]
-    // SAFETY: every x86-64 processor has CPUID.
-    let vendor = unsafe { std::arch::x86_64::__cpuid(0) };
-    matches!(&vendor.ebx.to_le_bytes(), b"Auth" | b"Hygo")
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn transfers_overlap() -> bool {
-    false
+    eaves_topo::cpuid::is_amd()
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use eaves_kernel::Target;
 
-pub use arch::{ARCH, last_level_is_inclusive, make_executable};
+pub use arch::{ARCH, make_executable};
 
 /// From narrow to wide, by feature flags and never by model.
 pub fn targets() -> Vec<Target> {
@@ -39,8 +39,6 @@ pub fn clock_hertz() -> f64 {
 
 #[cfg(target_arch = "x86_64")]
 mod arch {
-    use std::arch::x86_64::__cpuid_count;
-
     use eaves_kernel::{Arch, Isa};
 
     pub const ARCH: Arch = Arch::X86;
@@ -64,19 +62,6 @@ mod arch {
 
     /// Instruction caches follow stores by themselves.
     pub fn make_executable(_code: &[u8]) {}
-
-    /// From CPUID's cache leaves: 4 on Intel, 0x8000001D on AMD.
-    pub fn last_level_is_inclusive() -> Option<bool> {
-        #[allow(unused_unsafe, reason = "the intrinsic is safe only in newer Rust")]
-        // SAFETY: every x86-64 processor has CPUID.
-        let cpuid = |leaf, index| unsafe { __cpuid_count(leaf, index) };
-        let leaves =
-            [4, 0x8000_001d].into_iter().filter(|&leaf| cpuid(leaf & 0x8000_0000, 0).eax >= leaf);
-        let caches = leaves.flat_map(|leaf| {
-            (0..16).map(move |index| cpuid(leaf, index)).take_while(|cache| cache.eax & 0x1f != 0)
-        });
-        caches.max_by_key(|cache| cache.eax >> 5 & 7).map(|cache| cache.edx & 2 != 0)
-    }
 
     pub fn add_chain(trips: u64) {
         // SAFETY: it touches only the registers that it names. Some cores fold a chain of
@@ -119,11 +104,6 @@ mod arch {
         let range = code.as_ptr_range();
         // SAFETY: the range is mapped, and the function only maintains caches.
         unsafe { __clear_cache(range.start, range.end) }
-    }
-
-    /// User space cannot ask.
-    pub fn last_level_is_inclusive() -> Option<bool> {
-        None
     }
 
     pub fn add_chain(trips: u64) {

@@ -39,7 +39,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     let (root, machine) = (Root::live(), cpus::machine()?);
     let named = options.value("c").map(|list| cpus::select(&machine, list)).transpose()?;
     let cpus = named.clone().unwrap_or(machine.limits.online.iter().collect());
-    let sockets: IdSet = cpus.iter().filter_map(|&cpu| machine.cpu(cpu)?.socket).collect();
+    let sockets: IdSet = cpus.iter().filter_map(|&cpu| machine.socket_of(cpu)).collect();
 
     let mut wish = wish(options, &Clocks::read(&root), cpus[0])?;
     if wish != Wish::default() {

@@ -137,7 +137,7 @@ impl Span {
     /// Of the CPU at a place in the list. As in LIKWID, what belongs to a socket stands at its
     /// first CPU and is 0 at the others, so that it adds up.
     pub fn tally(&self, set: &Set, machine: &Machine, cpus: &[u32], place: usize) -> Tally {
-        let socket_of = |cpu: u32| machine.cpu(cpu).and_then(|cpu| cpu.socket);
+        let socket_of = |cpu: u32| machine.socket_of(cpu);
         let socket = socket_of(cpus[place]);
         let figure = |name: &str| {
             let column = self.plan.choices.iter().position(|it| it.quantity.name == name)?;

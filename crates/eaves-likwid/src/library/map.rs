@@ -32,15 +32,8 @@ pub fn nodes_of(machine: &Machine, question: &mut Question) -> anyhow::Result<Id
 
 /// The version of Intel's counters, the general ones, their bits, and the fixed ones.
 fn counter_facts(processor: &Processor) -> [u32; 4] {
-    #[cfg(target_arch = "x86_64")]
-    if processor.is_intel() {
-        #[allow(unused_unsafe)]
-        // SAFETY: every x86-64 processor has CPUID, and Intel's have this leaf.
-        let leaf = unsafe { core::arch::x86_64::__cpuid(0xa) };
-        return [leaf.eax & 255, leaf.eax >> 8 & 255, leaf.eax >> 16 & 255, leaf.edx & 31];
-    }
-    let _ = processor;
-    [0; 4]
+    let leaf = eaves_topo::cpuid::leaf(0xa, 0).filter(|_| processor.is_intel());
+    leaf.map_or([0; 4], |[eax, .., edx]| [eax & 255, eax >> 8 & 255, eax >> 16 & 255, edx & 31])
 }
 
 fn with_processor(answer: Answer, machine: &Machine) -> Answer {

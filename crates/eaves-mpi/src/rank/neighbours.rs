@@ -62,7 +62,7 @@ impl Neighbours {
 
     /// This rank's CPUs on the sockets where no earlier rank has one.
     pub fn first_on_socket(&self, machine: &Machine) -> IdSet {
-        let socket = |&cpu: &u32| machine.cpu(cpu).and_then(|cpu| cpu.socket).unwrap_or(0);
+        let socket = |&cpu: &u32| machine.socket_of(cpu).unwrap_or(0);
         let taken: IdSet =
             self.cpus.range(..self.own).flat_map(|(_, cpus)| cpus).map(socket).collect();
         self.own().iter().filter(|cpu| !taken.contains(socket(cpu))).copied().collect()

@@ -41,5 +41,5 @@ pub fn chosen_cpus(machine: &Machine, expression: Option<&str>) -> anyhow::Resul
 }
 
 pub fn sockets_of(machine: &Machine, cpus: &IdSet) -> IdSet {
-    cpus.iter().filter_map(|cpu| machine.cpu(cpu)?.socket).collect()
+    cpus.iter().filter_map(|cpu| machine.socket_of(cpu)).collect()
 }
