@@ -61,11 +61,6 @@ impl<V> Formula<V> {
         Self { steps: vec![Step::Number(number)] }
     }
 
-    pub fn times(mut self, factor: f64) -> Self {
-        self.steps.extend([Step::Number(factor), Step::Apply(Operator::Multiply)]);
-        self
-    }
-
     /// With repeats.
     pub fn inputs(&self) -> impl Iterator<Item = &V> + Clone {
         self.steps
@@ -122,6 +117,20 @@ impl Value for f64 {
             Operator::Min => self.min(right),
             Operator::Max => self.max(right),
         }
+    }
+}
+
+/// `None` is a missing input, and NaN an undefined result, as of a zero divisor. Unlike with `f64`,
+/// neither is lost through `min`, `max` or `1 / x`.
+impl Value for Option<f64> {
+    fn number(number: f64) -> Self {
+        Some(number)
+    }
+
+    fn apply(self, operator: Operator, right: Self) -> Self {
+        let (left, right) = (self?, right?);
+        let value = left.apply(operator, right);
+        Some(if value.is_finite() && !left.is_nan() && !right.is_nan() { value } else { f64::NAN })
     }
 }
 

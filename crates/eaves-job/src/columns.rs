@@ -1,6 +1,6 @@
 //! The figures of all ranks in one order, and how each is added up.
 
-use eaves_formula::{Formula, Operator, Value};
+use eaves_formula::Formula;
 use indexmap::IndexMap;
 
 use crate::input::Pairs;
@@ -123,23 +123,5 @@ impl Columns {
 impl Rule {
     pub fn belongs_to_sockets(&self) -> bool {
         matches!(self, Self::Shared { .. } | Self::Metric { uses_shared: true, .. })
-    }
-}
-
-/// Unlike `f64`, it keeps a missing input or a zero divisor missing through `min`, `max` and `1 / x`.
-pub struct Known(pub Option<f64>);
-
-impl Value for Known {
-    fn number(number: f64) -> Self {
-        Self(Some(number))
-    }
-
-    fn apply(self, operator: Operator, right: Self) -> Self {
-        Self(
-            self.0
-                .zip(right.0)
-                .map(|(left, right)| left.apply(operator, right))
-                .filter(|value| value.is_finite()),
-        )
     }
 }

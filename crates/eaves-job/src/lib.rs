@@ -7,6 +7,7 @@ mod columns;
 mod input;
 mod job;
 mod merger;
+mod parse;
 mod ranges;
 mod region;
 mod rows;

@@ -11,14 +11,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::columns::{Columns, MAX_COLUMNS, Rule};
-use crate::input::{self, Document, Label, MaybeThread};
+use crate::input::{self, Document, MaybeThread};
 use crate::job::{Job, Missing, RankInfo, Region};
+use crate::parse::parse;
+use crate::ranges;
 use crate::region::{Context, Gathered};
 use crate::rows::{Row, Who};
-use crate::{SCHEMA, ranges};
 
-/// It bounds what the list of missing ranks can cost.
-const MAX_SIZE: u32 = 1 << 22;
 const NAMES_SHOWN: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +25,8 @@ pub enum MergeError {
     /// The other ranks are still good.
     #[error("{origin}: {problem}")]
     Unreadable { origin: String, problem: String },
+    #[error("{origin}: it is a merged job already")]
+    Merged { origin: String },
     #[error(
         "{first} and {second} {problem}\n  fix: give the files of one run; %j in -o keeps runs apart"
     )]
@@ -79,8 +80,7 @@ impl Merger {
         origin: &str,
         text: &'a str,
     ) -> Result<(), MergeError> {
-        let document = parse::<T>(text)
-            .map_err(|problem| MergeError::Unreadable { origin: origin.into(), problem })?;
+        let document = parse::<T>(origin, text)?;
         self.check(origin, &document)?;
         let Document { rank: input::Rank { rank, host, sockets, .. }, exit, cpus, audit, .. } =
             document;
@@ -258,47 +258,6 @@ fn differences(what: &str, ranks_of: BTreeMap<String, Vec<u32>>) -> Option<Strin
     (count > 1).then(|| {
         format!("the ranks {what}: {}", some_of(ranks_of.into_iter().map(part), count, NAMES_SHOWN))
     })
-}
-
-/// A quantity with a total below zero, which no count has.
-fn negative<'a, T>(document: &'a Document<T>) -> Option<&'a str> {
-    let totals = document.regions.iter().flat_map(|region| &region.total.values.0);
-    let below = totals.filter(|(_, value)| value.is_some_and(|value| value < 0.0));
-    let is_count = |name: &&str| document.figures.get(*name).is_some_and(|it| it.formula.is_none());
-    below.map(|(name, _)| &*name.0).find(is_count)
-}
-
-fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Document<'a, T>, String> {
-    let other_schema = |schema| format!("it has schema {schema}, and this eaves reads {SCHEMA}");
-    let document: Document<T> =
-        serde_json::from_str(text).map_err(|error| match serde_json::from_str(text) {
-            Ok(Label { schema: Some(schema), .. }) if schema != SCHEMA => other_schema(schema),
-            Ok(Label { kind: Some(kind), .. }) if kind == "job" => {
-                "it is a merged job already".into()
-            }
-            Ok(Label { rank: None, .. }) => {
-                "it names no rank, so `eaves stat` did not write it under a launcher".into()
-            }
-            Err(_) if error.is_eof() => format!("it is cut short: {error}"),
-            Err(_) if !text.trim_start().starts_with('{') => {
-                "it is not JSON; give `eaves stat` --json, or a name that ends in .json".into()
-            }
-            _ => error.to_string(),
-        })?;
-    let input::Rank { rank, size, .. } = document.rank;
-    let mut seen = HashSet::new();
-    match document.regions.iter().find(|region| !seen.insert((&region.name, &region.scope))) {
-        _ if document.schema != SCHEMA => Err(other_schema(document.schema)),
-        _ if rank >= size || size > MAX_SIZE => {
-            Err(format!("it says rank {rank} of {size}; a job has 1 to {MAX_SIZE} ranks, from 0"))
-        }
-        Some(region) => Err(format!("it has the region {:?} twice", region.name)),
-        None if document.regions.is_empty() => Err("it has no regions".into()),
-        None => match negative(&document) {
-            Some(name) => Err(format!("its {name} is below zero")),
-            None => Ok(document),
-        },
-    }
 }
 
 /// Keeps a cause where a figure is missing somewhere, and gives one where no rank did.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use eaves_formula::Origin;
 use indexmap::IndexMap;
 
-use crate::columns::{CALLS, Known, Rule, SECONDS};
+use crate::columns::{CALLS, Rule, SECONDS};
 use crate::job::{RankInfo, Region, Slice, Spreads, Total};
 use crate::rows::{Number, Row, Rows, Who};
 use crate::spread::Spread;
@@ -146,10 +146,7 @@ impl Context<'_> {
                     true => of(domains, SECONDS, f64::max),
                 };
                 formula
-                    .evaluate(|&input| {
-                        Known(if input == SECONDS { seconds } else { quantities[input] })
-                    })
-                    .0
+                    .evaluate(|&input| if input == SECONDS { seconds } else { quantities[input] })
             }
             _ => quantities[column],
         };

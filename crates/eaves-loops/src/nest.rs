@@ -131,7 +131,6 @@ pub struct Nest {
 
 impl Scalar {
     pub const INT: Self = Self::Integer(4);
-    pub const DOUBLE: Self = Self::Real(8);
 
     pub fn bytes(self) -> u8 {
         let (Self::Integer(bytes) | Self::Real(bytes)) = self;

@@ -85,10 +85,6 @@ impl SharedCounters {
         shared
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.events.is_empty()
-    }
-
     pub fn sockets(&self) -> BTreeSet<u32> {
         self.counters.iter().map(|counter| counter.socket).collect()
     }

@@ -9,9 +9,9 @@ use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
 
-use eaves_count::{Companion, Figure, Measurement, Origin, Plan, Request, RunError, Source};
+use eaves_count::{Figure, Measurement, Origin, Plan, Request, Source};
 use eaves_exact::{Caches, Settings};
-use eaves_launch::{Program, Zombie};
+use eaves_launch::Program;
 use eaves_machine::MachineFile;
 use eaves_report::{Document, Row, Runs};
 use eaves_sample::{Hit, Method, Samples, Spot};
@@ -34,24 +34,6 @@ const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 11] = [
 ];
 const SAMPLES: f64 = 1000.0;
 const SECONDS_PER_PAGE_FAULT: f64 = 2.7e-6;
-
-struct Unwatched;
-
-impl Companion for Unwatched {
-    type Error = RunError;
-
-    fn prepare(&mut self, _: &mut Program) -> Result<(), RunError> {
-        Ok(())
-    }
-
-    fn poll(&mut self, _: u32) -> Option<Duration> {
-        None
-    }
-
-    fn finish(&mut self, _: &Zombie) -> Vec<String> {
-        Vec::new()
-    }
-}
 
 fn machine() -> MachineFile {
     MachineFile::load(&in_repository("tests/programs/report/zen3.toml")).unwrap()
@@ -80,7 +62,7 @@ impl Counted {
             eaves_count::pmu::probe,
         );
         let found = Program::find(&[program.path.clone().into()]).unwrap();
-        let mut measurement = eaves_count::measure(&plan.unwrap(), &found, &mut Unwatched).unwrap();
+        let mut measurement = eaves_count::measure(&plan.unwrap(), &found, &mut ()).unwrap();
         measurement.usage.minor_faults = page_faults;
         measurement.usage.system =
             Duration::from_secs_f64(page_faults as f64 * SECONDS_PER_PAGE_FAULT);

@@ -127,6 +127,28 @@ impl Request {
         self.granule() as u64 * self.kernel.work().footprint_bytes
     }
 
+    /// A working set inside each level that can hold the kernel, or else one in memory. With several
+    /// `copies` of the working set, each size is that of one.
+    pub fn usual_sizes(
+        &self,
+        host: &Host,
+        cpus: &[u32],
+        copies: u64,
+    ) -> Result<Vec<u64>, BenchError> {
+        let inside = host.sizes_inside_levels(cpus);
+        let most = inside.last().map_or(0, |largest| largest.bytes / copies);
+        // Under a wide stride, far more than a cache's size fits into it.
+        let sparse = (self.kernel.work().footprint_bytes / self.kernel.cached_bytes(1)).max(1);
+        let least = self.least_bytes() * cpus.len() as u64 / copies;
+        let sizes = inside.iter().map(|size| most.min(size.bytes / copies * sparse));
+        let mut sizes: Vec<u64> = sizes.filter(|&bytes| bytes >= least).collect();
+        sizes.dedup();
+        if sizes.is_empty() {
+            sizes.push(host.size_in_memory(cpus)? / copies);
+        }
+        Ok(sizes)
+    }
+
     /// Refuses what cannot run. It allocates nothing.
     pub fn validate(&self, host: &Host) -> Result<(), BenchError> {
         self.plan(host).map(drop)

@@ -7,7 +7,7 @@ mod library;
 mod names;
 mod translate;
 
-use eaves_formula::{Formula, Operator, Value};
+use eaves_formula::Formula;
 use eaves_text::Mistake;
 
 pub use library::Library;
@@ -104,30 +104,15 @@ impl Metric {
             Input::NumaDomains => constants.numa_domains,
             Input::Undefined => None,
         };
-        self.formula.evaluate(|it| Known(input(it))).0
+        self.formula.evaluate(input)
     }
 }
 
+#[cfg(test)]
 impl EventSet {
     /// Each metric, from a value for each counter.
     pub fn evaluate(&self, counts: &[Option<f64>], constants: &Constants) -> Vec<Option<f64>> {
         self.metrics.iter().map(|metric| metric.evaluate(counts, constants)).collect()
-    }
-}
-
-/// Arithmetic that loses neither a missing input nor a division by zero.
-struct Known(Option<f64>);
-
-impl Value for Known {
-    fn number(number: f64) -> Self {
-        Self(Some(number))
-    }
-
-    fn apply(self, operator: Operator, right: Self) -> Self {
-        Self(self.0.zip(right.0).map(|(left, right)| match left.apply(operator, right) {
-            value if value.is_finite() && !left.is_nan() && !right.is_nan() => value,
-            _ => f64::NAN,
-        }))
     }
 }
 

@@ -4,7 +4,7 @@ use eaves_count::{Group, Quantity};
 use eaves_formula::Formula;
 use eaves_pmu::{Event, EventError, Hardware, Kernel, Probe, Reach};
 
-use super::{Counter, EventSet, Known, names};
+use super::{Counter, EventSet, names};
 
 /// Its code is in its options, `CONFIG` and `UMASK`.
 const GENERIC_EVENT: &str = "GENERIC_EVENT";
@@ -44,7 +44,7 @@ impl Source {
     pub fn count(&self, figure: impl Fn(&str) -> Option<f64>) -> Option<f64> {
         match self {
             Self::Event(event) => figure(event),
-            Self::Quantities(formula) => formula.evaluate(|name| Known(figure(name))).0,
+            Self::Quantities(formula) => formula.evaluate(|name| figure(name)),
             Self::NoUnit => Some(0.0),
             Self::Absent(_) | Self::Unknown(_) => None,
         }

@@ -1,6 +1,6 @@
 //! `eaves merge`: joins the files that `eaves stat` wrote under a launcher.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use eaves_job::MergeError;
@@ -28,21 +28,18 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let output = args.output.open(Stream::Stdout)?;
     let (mut merger, mut skipped) = (output.merger(), Vec::new());
     let own_file = output.path().and_then(|path| path.canonicalize().ok());
-    let is_named =
-        |path: &PathBuf| args.files.contains(path) && path.canonicalize().ok() != own_file;
     for path in files(&args.files)? {
         let origin = path.display().to_string();
-        if own_file.is_some() && path.canonicalize().ok() == own_file && !is_a_job(&path) {
-            bail!("{origin} is both an input and the output\n  fix: give -o another name");
-        }
+        let is_output = own_file.is_some() && path.canonicalize().ok() == own_file;
         match read_json(&path, MAX_FILE_GIB).map(|text| merger.add(&origin, &text)) {
-            Ok(Ok(())) => {}
             // The result of an earlier merge may lie among the ranks' files.
-            _ if !is_named(&path) && is_a_job(&path) => {}
-            Ok(Err(unreadable @ MergeError::Unreadable { .. })) => {
-                skipped.push(unreadable.to_string())
+            Ok(Err(MergeError::Merged { .. })) if is_output || !args.files.contains(&path) => {}
+            _ if is_output => {
+                bail!("{origin} is both an input and the output\n  fix: give -o another name")
             }
-            Ok(Err(mismatch)) => return Err(mismatch.into()),
+            Ok(Ok(())) => {}
+            Ok(Err(mismatch @ MergeError::Mismatch { .. })) => return Err(mismatch.into()),
+            Ok(Err(unusable)) => skipped.push(unusable.to_string()),
             Err(cause) => skipped.push(format!("{origin}: {cause}")),
         }
     }
@@ -59,11 +56,6 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let is_whole = job.complete && skipped.is_empty();
     output.write(job)?;
     Ok(u8::from(!is_whole))
-}
-
-fn is_a_job(path: &Path) -> bool {
-    let text = read_json(path, u32::MAX.into()).unwrap_or_default();
-    eaves_job::Job::read("", &text).is_ok_and(|job| job.is_some())
 }
 
 fn files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {

@@ -119,23 +119,7 @@ fn workgroups(
             }
             Some(bytes) => vec![bytes],
             None if args.scale => vec![in_memory(&all)?],
-            None => {
-                // Under a wide stride, far more than a cache's size fits into it.
-                let sparse =
-                    (base.kernel.work().footprint_bytes / base.kernel.cached_bytes(1)).max(1);
-                let mut inside: Vec<u64> = host
-                    .sizes_inside_levels(cpus)
-                    .iter()
-                    .map(|size| size.bytes / copies * sparse)
-                    .collect();
-                let most = inside.last().map_or(0, |largest| largest / sparse);
-                inside.iter_mut().for_each(|bytes| *bytes = most.min(*bytes));
-                inside.dedup();
-                let inside = inside.into_iter();
-                let fitting: Vec<u64> =
-                    inside.filter(|&bytes| bytes >= base.least_bytes() * sharers).collect();
-                if fitting.is_empty() { vec![in_memory(cpus)?] } else { fitting }
-            }
+            None => base.usual_sizes(host, cpus, copies)?,
         };
         let placements = given.map_or(Vec::new(), |group| group.placements.clone());
         points.extend(sizes.into_iter().map(|bytes| {
