@@ -1,11 +1,10 @@
 //! `-o` and `-O`: where a command's tables go, and in which form.
 
-use std::fs::{File, OpenOptions};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use eaves_mpi::rank::{FileName, Rank};
+use eaves_output::{Growing, Stream};
 
 use crate::layout;
 use crate::options::{Flag, Options};
@@ -26,10 +25,8 @@ pub enum Form {
 
 pub struct Destination {
     pub form: Form,
-    /// `None` for standard output.
-    file: Option<(PathBuf, File)>,
-    is_new: bool,
-    is_written: bool,
+    /// `None` without `-o`.
+    file: Option<eaves_output::Destination>,
 }
 
 impl Destination {
@@ -37,7 +34,7 @@ impl Destination {
     pub fn of(options: &Options) -> anyhow::Result<Self> {
         let plain = if options.has("O") { Form::Csv } else { Form::Text };
         let Some(pattern) = options.value("o") else {
-            return Ok(Self { form: plain, file: None, is_new: false, is_written: false });
+            return Ok(Self { form: plain, file: None });
         };
         let suffix = Path::new(pattern).extension().map(|it| it.to_string_lossy().to_lowercase());
         let form = match suffix.as_deref() {
@@ -47,47 +44,31 @@ impl Destination {
             _ => plain,
         };
         let name = FileName::expand(pattern.as_ref(), Rank::of_this_process().as_ref());
-        Self::file(name.path, form)
-    }
-
-    pub fn file(path: PathBuf, form: Form) -> anyhow::Result<Self> {
-        let is_new = path.symlink_metadata().is_err();
-        let file = OpenOptions::new().append(true).create(true).open(&path);
-        let file = file.with_context(|| cannot_write(&path))?;
-        Ok(Self { form, file: Some((path, file)), is_new, is_written: false })
+        Ok(Self { form, file: Some(eaves_output::Destination::file(&name.path)?) })
     }
 
     pub fn is_file(&self) -> bool {
         self.file.is_some()
     }
 
-    /// What a file does not take goes to standard error, so that it is not lost.
-    pub fn write(&mut self, text: &str) -> anyhow::Result<()> {
-        let Some((path, file)) = &mut self.file else { return layout::print(text) };
-        let is_first = !std::mem::replace(&mut self.is_written, true);
-        // /dev/stdout may be a file too, which has the program's output.
-        let is_alias =
-            ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|it| path.starts_with(it));
-        let replaces = is_first && !is_alias && file.metadata()?.is_file();
-        let emptied = if replaces { file.set_len(0) } else { Ok(()) };
-        let written = emptied.and_then(|()| file.write_all(text.as_bytes()));
-        if written.is_err() {
-            let _ = std::io::stderr().write_all(text.as_bytes());
-        }
-        written.with_context(|| cannot_write(path))
+    /// For a measurement.
+    pub fn write(self, text: &str) -> anyhow::Result<()> {
+        Ok(self.or(Stream::Stdout)?.write(text.as_bytes())?)
     }
-}
 
-impl Drop for Destination {
-    fn drop(&mut self) {
-        if let Some((path, _)) = self.file.as_ref().filter(|_| self.is_new && !self.is_written) {
-            let _ = std::fs::remove_file(path);
-        }
+    /// For what can be had again at no cost.
+    pub fn write_or_drop(self, text: &str) -> anyhow::Result<()> {
+        Ok(self.or(Stream::Stdout)?.write_or_drop(text.as_bytes())?)
     }
-}
 
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
+    /// For a timeline, which LIKWID writes to standard error.
+    pub fn growing(self) -> anyhow::Result<Growing> {
+        Ok(self.or(Stream::Stderr)?.growing())
+    }
+
+    fn or(self, stream: Stream) -> Result<eaves_output::Destination, eaves_output::Error> {
+        self.file.map_or_else(|| eaves_output::Destination::stream(stream), Ok)
+    }
 }
 
 /// A cell as JSON has it: a number if it is one, and null if it is missing.

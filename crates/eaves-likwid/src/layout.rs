@@ -1,8 +1,6 @@
 //! LIKWID's rules, boxed tables, CSV and numbers.
 
-use std::io::{ErrorKind, Write};
-
-use anyhow::Context;
+use eaves_output::{Destination, Stream};
 use unicode_width::UnicodeWidthStr;
 
 /// A line of dashes, with its newline.
@@ -15,11 +13,12 @@ pub const MISSING: &str = "-";
 
 /// Writes to standard output. A reader that has seen enough, as with `| head`, is no failure.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    let mut stdout = std::io::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
-    }
+    Ok(eaves_output::print(text)?)
+}
+
+/// If standard output does not take it, it reaches the user in another way.
+pub fn print_measured(text: &str) -> anyhow::Result<()> {
+    Ok(Destination::stream(Stream::Stdout)?.write(text.as_bytes())?)
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {

@@ -14,7 +14,6 @@ pub mod sets;
 pub mod topology;
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -54,8 +53,9 @@ pub fn run(name: &OsStr, words: &[OsString]) -> u8 {
         }),
     };
     outcome.unwrap_or_else(|error| {
-        if !error.is::<own::AlreadySaid>() {
-            let _ = writeln!(std::io::stderr(), "likwid-{name}: {error:#}");
+        let is_told = error.downcast_ref().is_some_and(eaves_output::Error::is_told);
+        if !is_told && !error.is::<own::AlreadySaid>() {
+            eaves_output::print_error(&format!("likwid-{name}: {error:#}\n"));
         }
         1
     })
@@ -86,6 +86,5 @@ pub fn note(text: &str) {
         true => format!("# eaves: {}\n", text.replace('\n', "\n#")),
         false => format!("eaves: {text}\n"),
     };
-    // In one piece, since the program and other ranks write there too.
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    eaves_output::print_error(&text);
 }

@@ -11,7 +11,6 @@ mod render;
 mod same_file;
 mod simulation;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -42,6 +41,7 @@ impl std::fmt::Display for UsageError {
 impl std::error::Error for UsageError {}
 
 fn main() -> ExitCode {
+    eaves_output::survive_file_size_limit();
     if let Some(status) = eaves_likwid::dispatch(&std::env::args_os().collect::<Vec<_>>()) {
         return ExitCode::from(status);
     }
@@ -51,15 +51,23 @@ fn main() -> ExitCode {
         || commands::control::runs_a_program(std::env::args_os().skip(1));
     let (usage_status, failure_status) = if runs_program { (125, 125) } else { (2, 1) };
 
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(message) => {
-            let _ = message.print();
-            return ExitCode::from(if message.use_stderr() { usage_status } else { 0 });
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => cli.command.run(),
+        Err(mistake) if mistake.use_stderr() => {
+            let _ = mistake.print();
+            Ok(usage_status)
         }
+        Err(help) => match help.print() {
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+                Err(anyhow::anyhow!("cannot write to standard output: {error}"))
+            }
+            _ => Ok(0),
+        },
     };
-    ExitCode::from(cli.command.run().unwrap_or_else(|error| {
-        let _ = writeln!(std::io::stderr(), "eaves: {error:#}");
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        if !error.downcast_ref().is_some_and(eaves_output::Error::is_told) {
+            output::print_error(&format!("eaves: {error:#}\n"));
+        }
         match error.downcast_ref::<LaunchError>() {
             Some(launch) => launch.status(),
             None if error.is::<UsageError>() => usage_status,

@@ -3,13 +3,11 @@
 mod large;
 mod stream;
 
-use std::fs::{File, OpenOptions, Permissions};
-use std::io::{self, IsTerminal, Write};
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::PermissionsExt;
+use std::io::IsTerminal;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+pub use eaves_output::{Destination, Stream, hold_signals, print_error};
 
 use crate::rank::{self, Ranked};
 use crate::render::{Cell, Look, csv_text, printable};
@@ -46,17 +44,8 @@ pub struct OutputArgs {
 pub fn print_warnings(warnings: &[String]) {
     let whose = rank::among_several().map_or(String::new(), |rank| format!("rank {}: ", rank.rank));
     for warning in warnings {
-        // In one piece, since other ranks write there too.
-        let line = format!("eaves: warning: {whose}{}\n", printable(warning));
-        let _ = io::stderr().write_all(line.as_bytes());
+        print_error(&format!("eaves: warning: {whose}{}\n", printable(warning)));
     }
-}
-
-/// Where a report goes without `-o`.
-#[derive(Clone, Copy)]
-pub enum Stream {
-    Stdout,
-    Stderr,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,7 +87,7 @@ impl OutputArgs {
         }
     }
 
-    /// Fails now if the report could not be written later.
+    /// Fails now if the report could not be written later. `default` is where it goes without `-o`.
     pub fn open(&self, default: Stream) -> anyhow::Result<Output> {
         let ends_in = |suffix| {
             let extension = self.output.as_deref().and_then(Path::extension);
@@ -111,17 +100,18 @@ impl OutputArgs {
             () if ends_in("csv") => Form::Csv,
             () => Form::Text,
         };
-        let mut destination = match (self.path(default)?, self.report_to) {
-            (Some(path), _) if path.as_os_str() == "-" => Destination::stream(Stream::Stdout)?,
+        let path = self.path(default)?;
+        let is_seen = path.as_ref().is_none_or(|path| path.as_os_str() == "-");
+        let destination = match (path, self.report_to) {
+            (Some(_), _) if is_seen => Destination::stream(Stream::Stdout)?,
             (Some(path), _) => Destination::file(&path)?,
             (None, Some(descriptor)) => {
-                let file = Destination::file(format!("/proc/self/fd/{descriptor}").as_ref())?;
-                Destination { path: None, ..file }
+                Destination::file(format!("/proc/self/fd/{descriptor}").as_ref())?
             }
             (None, None) => Destination::stream(default)?,
         };
-        destination.rank = rank::current().filter(|_| matches!(default, Stream::Stderr));
-        Ok(Output { form, destination })
+        let rank = rank::current().filter(|_| default == Stream::Stderr);
+        Ok(Output { form, destination, is_seen, rank })
     }
 }
 
@@ -142,6 +132,9 @@ fn with_schema(mut rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
 pub struct Output {
     form: Form,
     destination: Destination,
+    is_seen: bool,
+    /// Whose report it takes, under a launcher.
+    rank: Option<&'static eaves_mpi::rank::Rank>,
 }
 
 impl Output {
@@ -151,28 +144,25 @@ impl Output {
 
     /// For a report on a whole job.
     pub fn of_no_rank(mut self) -> Self {
-        self.destination.rank = None;
+        self.rank = None;
         self
     }
 
-    /// Writes the report. If its file cannot be written after all, it goes to standard error.
+    /// Writes a measurement. If that fails, it reaches the user in another way.
     pub fn write(self, report: &impl Report) -> anyhow::Result<()> {
-        let (rendered, is_file) = (self.render(report)?, self.destination.path.is_some());
-        self.destination.write(rendered.as_bytes()).inspect_err(|_| {
-            if is_file {
-                let _ = io::stderr().write_all(rendered.as_bytes());
-            }
-        })
+        let _held = hold_signals();
+        let rendered = self.render(report)?;
+        Ok(self.destination.write(rendered.as_bytes())?)
     }
 
-    /// For a report that a later one will replace.
+    /// For a report that can be had again at no cost, or that a later one will replace.
     pub fn write_or_drop(self, report: &impl Report) -> anyhow::Result<()> {
         let rendered = self.render(report)?;
-        self.destination.write(rendered.as_bytes())
+        Ok(self.destination.write_or_drop(rendered.as_bytes())?)
     }
 
     fn render(&self, report: &impl Report) -> anyhow::Result<String> {
-        match self.destination.rank {
+        match self.rank {
             Some(rank) => self.render_as_it_is(&Ranked::new(rank, report)),
             None => self.render_as_it_is(report),
         }
@@ -180,7 +170,7 @@ impl Output {
 
     fn render_as_it_is(&self, report: &impl Report) -> anyhow::Result<String> {
         Ok(match self.form {
-            Form::Text => report.text(&self.destination.look()),
+            Form::Text => report.text(&self.look()),
             Form::Json => {
                 serde_json::to_string_pretty(&Document { schema: SCHEMA, report })? + "\n"
             }
@@ -188,69 +178,21 @@ impl Output {
         })
     }
 
-    /// Whether a second report would take the place of the first, and not follow it.
-    pub fn replaces_a_file(&self) -> bool {
-        matches!(self.destination.sink, Sink::Replace(_))
+    /// The file in which a second report would take the place of the first, and not follow it.
+    pub fn replaced_file(&self) -> Option<&Path> {
+        self.destination.replaced_file()
     }
 
     /// Whether the report goes to a standard stream, so that the warnings in it are seen.
     pub fn is_seen(&self) -> bool {
-        self.destination.path.is_none()
-    }
-}
-
-/// A stream, or a file that has been checked and is replaced only by a complete new one.
-pub struct Destination {
-    path: Option<PathBuf>,
-    sink: Sink,
-    /// Whose report it takes, under a launcher.
-    rank: Option<&'static eaves_mpi::rank::Rank>,
-}
-
-type Fill<'a> = &'a dyn Fn(&mut File) -> io::Result<()>;
-
-enum Sink {
-    Open(File),
-    Replace(PathBuf),
-}
-
-impl Destination {
-    fn stream(stream: Stream) -> io::Result<Self> {
-        let descriptor = match stream {
-            Stream::Stdout => io::stdout().as_fd().try_clone_to_owned()?,
-            Stream::Stderr => io::stderr().as_fd().try_clone_to_owned()?,
-        };
-        Ok(Self { path: None, sink: Sink::Open(descriptor.into()), rank: None })
-    }
-
-    pub fn file(path: &Path) -> anyhow::Result<Self> {
-        let sink = Sink::for_file(path).with_context(|| cannot_write(path))?;
-        Ok(Self { path: Some(path.to_owned()), sink, rank: None })
-    }
-
-    pub fn write(self, bytes: &[u8]) -> anyhow::Result<()> {
-        self.write_with(&|file| file.write_all(bytes))
-    }
-
-    fn write_with(self, fill: Fill) -> anyhow::Result<()> {
-        let written = match self.sink {
-            Sink::Open(mut file) => fill(&mut file),
-            Sink::Replace(target) => replace(&target, fill),
-        };
-        match (written, self.path) {
-            (written, Some(path)) => written.with_context(|| cannot_write(&path)),
-            // The reader has seen enough, as with `| head`.
-            (Err(error), None) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            (written, None) => written.context("cannot write the report"),
-        }
+        self.is_seen
     }
 
     fn look(&self) -> Look {
         let plain = Look::default();
-        let Sink::Open(file) = &self.sink else { return plain };
-        if !file.is_terminal() {
+        let Some(file) = self.destination.open_file().filter(|file| file.is_terminal()) else {
             return plain;
-        }
+        };
         let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
         // SAFETY: TIOCGWINSZ writes one winsize.
         unsafe { libc::ioctl(file.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
@@ -262,54 +204,4 @@ impl Destination {
             width: if size.ws_col == 0 { plain.width } else { size.ws_col.into() },
         }
     }
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
-}
-
-impl Sink {
-    fn for_file(path: &Path) -> io::Result<Self> {
-        match OpenOptions::new().append(true).open(path) {
-            // Devices, pipes and aliases of open descriptors such as /dev/stdout are written in place.
-            Ok(file) if !file.metadata()?.is_file() || is_descriptor_alias(path) => {
-                Ok(Self::Open(file))
-            }
-            Ok(_) => Self::replacing(path.canonicalize()?),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            Err(error) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => Err(error),
-            Err(_) => Self::replacing(std::path::absolute(path)?),
-        }
-    }
-
-    fn replacing(target: PathBuf) -> io::Result<Self> {
-        draft_beside(&target)?;
-        Ok(Self::Replace(target))
-    }
-}
-
-pub fn is_descriptor_alias(path: &Path) -> bool {
-    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|alias| path.starts_with(alias))
-}
-
-fn draft_beside(target: &Path) -> io::Result<tempfile::NamedTempFile> {
-    tempfile::Builder::new()
-        .prefix(".eaves-")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(target.parent().unwrap_or(target))
-        // The draft's random name would only distract from the user's path.
-        .map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => io::Error::other("its directory does not exist"),
-            kind => io::Error::other(format!("cannot make a file in its directory: {kind}")),
-        })
-}
-
-fn replace(target: &Path, fill: Fill) -> io::Result<()> {
-    let mut draft = draft_beside(target)?;
-    if let Ok(old) = target.metadata() {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    fill(draft.as_file_mut())?;
-    draft.persist(target)?;
-    Ok(())
 }

@@ -148,10 +148,10 @@ pub fn file_name(pattern: &Path) -> anyhow::Result<PathBuf> {
         std::fs::create_dir_all(directory)
             .with_context(|| format!("cannot make {}", directory.display()))?;
     }
-    let is_file = !crate::output::is_descriptor_alias(&name.path)
-        && name.path.metadata().ok().is_none_or(|found| found.is_file());
     Ok(match among_several() {
-        Some(rank) if is_file && !name.has_rank => name.with_rank(rank.rank),
+        Some(rank) if !name.has_rank && eaves_output::is_replaced(&name.path) => {
+            name.with_rank(rank.rank)
+        }
         _ => name.path,
     })
 }

@@ -4,7 +4,6 @@ use anyhow::Context;
 use eaves_topo::CacheKind;
 
 use super::Command;
-use crate::destination::{Destination, Form};
 use crate::layout;
 use crate::options::{Flag, Options};
 use crate::processor::{self, Processor};
@@ -34,14 +33,15 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     let path = options.value("o").context(
         "eaves needs no topology file, and leaves LIKWID's in /etc alone\n  fix: name a file with -o",
     )?;
-    let mut destination = Destination::file(path.into(), Form::Text)?;
+    let destination = eaves_output::Destination::file(path.as_ref())?;
     let machine = crate::cpus::machine()?;
     let (topology, mut lines) = (Topology::of(&machine), Lines::default());
     add_processor(&mut lines, &Processor::of(&machine));
     add_threads_and_caches(&mut lines, &topology);
     add_numa_domains(&mut lines, &topology);
     layout::print(&format!("Writing new topology file {path}\n"))?;
-    destination.write(&lines.0).map(|()| 0)
+    destination.write_or_drop(lines.0.as_bytes())?;
+    Ok(0)
 }
 
 fn add_processor(lines: &mut Lines, processor: &Processor) {

@@ -80,7 +80,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
 
     let groups = options.values("g");
     let sets = Sets::new(&host, host.find(&groups)?)?;
-    let mut destination = Destination::of(options)?;
+    let destination = Destination::of(options)?;
     let mut for_stat = counting::stat_options()?;
     for_stat.extend(pin::skip_mask(options)?.map(|mask| format!("--skip={mask}")));
     let for_stat = shlex::try_join(for_stat.iter().map(String::as_str))?;
@@ -96,16 +96,17 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     let blocks = tables::blocks(&sets, &counted, &regions, span, Style::Mpirun);
     let origin = notes::origin_line(regions.iter().map(|columns| columns.region));
     let info = Vec::from_iter(origin.map(|line| ("Origin", line)));
-    destination.write(&match destination.form {
+    let text = match destination.form {
         Form::Text => {
             let origin = joined(info.iter().map(|(label, line)| format!("{label}: {line}\n")), "");
             origin + &tables::text(&blocks, Style::Mpirun)
         }
         Form::Csv => tables::csv(&blocks, &info),
         Form::Json => tables::json(&blocks, &info, &seats),
-    })?;
+    };
+    let written = destination.write(&text);
     notes::explain(&sets, &counted, &regions, span);
-    Ok(status)
+    written.map(|()| status)
 }
 
 /// A rank on several sockets is taken to be on a host like this one.

@@ -125,7 +125,7 @@ fn measure(options: &Options, machine: &Machine, sockets: &[Socket]) -> anyhow::
     layout::print(&header(machine))?;
     let power = Eaves::new(["power"]).option("--duration", duration);
     let (status, used): (u8, Used) = power.report(&program)?;
-    layout::print(&energy(&used, sockets))?;
+    layout::print_measured(&energy(&used, sockets))?;
     // A domain that the machine lacks has no source, no lines, and no number after its name.
     for gap in used
         .unavailable

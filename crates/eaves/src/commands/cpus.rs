@@ -60,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         let _ = writeln!(std::io::stderr(), "eaves: warning: {warning}");
     }
     let (cpus, warnings) = (selection.cpus, selection.warnings);
-    output.write(&Selected { expression: args.expression, cpus, warnings })?;
+    output.write_or_drop(&Selected { expression: args.expression, cpus, warnings })?;
     Ok(0)
 }
 

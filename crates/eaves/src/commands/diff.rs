@@ -73,7 +73,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let diff = compare(&Document::load(&args.old)?, &Document::load(&args.new)?, &gate);
     let [old, new] = [args.old, args.new].map(|path| path.display().to_string());
     let compared = Compared { old, new, diff, shows_all: args.all };
-    output.write(&compared)?;
+    output.write_or_drop(&compared)?;
     Ok(if compared.diff.passes { 0 } else { FAILS })
 }
 

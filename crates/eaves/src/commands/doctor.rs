@@ -60,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         Ok(finding) => Check { name, works: true, finding, remedy: None },
         Err((finding, remedy)) => Check { name, works: false, finding, remedy: Some(remedy) },
     };
-    output.write(&Checks {
+    output.write_or_drop(&Checks {
         checks: findings.into_iter().flatten().chain(super::control::checks()).map(check).collect(),
     })?;
     Ok(0)

@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 
 use eaves_job::{Job, Merger};
 
-use crate::output::{Destination, Output, OutputArgs, Report, Stream, print_warnings};
+use crate::output::{
+    Destination, Output, OutputArgs, Report, Stream, hold_signals, print_warnings,
+};
 use crate::render::{Cell, Look};
 
 const MAX_JOB_GIB: u64 = 16;
@@ -74,6 +76,11 @@ impl JobOutput {
         self.path.as_deref()
     }
 
+    /// `None` for a stream, a device or a pipe.
+    pub fn replaced_file(&self) -> Option<&Path> {
+        self.page.as_ref().map_or(self.output.replaced_file(), Destination::replaced_file)
+    }
+
     pub fn is_json(&self) -> bool {
         self.output.is_json()
     }
@@ -95,7 +102,9 @@ impl JobOutput {
         if !self.output.is_seen() {
             print_warnings(&job.warnings);
         }
-        let page = self.page.map_or(Ok(()), |file| file.write(html::page(&job).as_bytes()));
+        let _held = hold_signals();
+        let page =
+            self.page.map_or(Ok(()), |file| anyhow::Ok(file.write(html::page(&job).as_bytes())?));
         let rows: usize = job
             .regions
             .iter()

@@ -1,7 +1,6 @@
 //! JSON that is too large to be held in memory beside what it is made from.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 
 use super::{Document, Form, Output, Report, SCHEMA};
 
@@ -17,11 +16,11 @@ impl Output {
         if !self.is_json() {
             return self.write(report);
         }
-        self.destination.write_with(&|file: &mut File| -> io::Result<()> {
+        Ok(self.destination.write_with(&|file| {
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
             serde_json::to_writer(&mut writer, &Document { schema: SCHEMA, report })?;
             writer.write_all(b"\n")?;
             writer.flush()
-        })
+        })?)
     }
 }

@@ -10,7 +10,7 @@ mod test;
 
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use eaves_bench::steady::{Length, Run};
 use eaves_bench::{Host, Placement, Workgroup, WorkgroupText};
 
@@ -63,7 +63,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
             }
         }
         None if options.is_empty() => COMMAND.help(),
-        None => measure(options, &host)?,
+        None => return crate::layout::print_measured(&measure(options, &host)?).map(|()| 0),
     };
     print(&text).map(|()| 0)
 }
@@ -169,8 +169,8 @@ fn measure(options: &Options, host: &Host) -> anyhow::Result<String> {
     ensure!(!output.is_some_and(ptt::is_ptt), "-o gets assembly, and would replace a .ptt kernel");
     let save = |assembly: &str| {
         let write =
-            |path| std::fs::write(path, assembly).with_context(|| format!("cannot write {path}"));
-        options.value("o").map_or(Ok(()), write)
+            |path| eaves_output::Destination::file(path)?.write_or_drop(assembly.as_bytes());
+        Ok(output.map_or(Ok(()), write)?)
     };
     let code = test.code(host, options.value("f").map(Path::new), &sized[0], save)?;
 

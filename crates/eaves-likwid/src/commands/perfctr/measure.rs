@@ -90,14 +90,14 @@ pub fn run(host: &Host, options: &Options) -> anyhow::Result<u8> {
             .env("LIKWID_EVENTS", groups.join("|"))
             .env("LIKWID_THREADS", joined(&run.cpus, ","));
     }
-    let mut destination = Destination::of(options)?;
+    let destination = Destination::of(options)?;
     if options.has("t") {
         return timeline::run(host, options, &sets, run, destination);
     }
 
     let on_screen = !destination.is_file();
     if on_screen {
-        destination.write(&heading(host, &sets))?;
+        crate::layout::print(&heading(host, &sets))?;
     }
     let (status, counted): (u8, Counted) = run.stat.report(&options.program)?;
     // Ranks of one host that name the same CPUs have divided them.
@@ -111,7 +111,7 @@ pub fn run(host: &Host, options: &Options) -> anyhow::Result<u8> {
     let info: Vec<_> =
         info(host, clock).into_iter().chain(origin.clone().map(|it| ("Origin", it))).collect();
     let origin = origin.map(|line| format!("Origin:\t\t{line}\n")).unwrap_or_default();
-    destination.write(&match (destination.form, on_screen) {
+    let text = match (destination.form, on_screen) {
         (Form::Text, true) => [RULE, &origin, &tables::text(&blocks, style)].concat(),
         (Form::Text, false) => {
             [heading(host, &sets), origin, tables::text(&blocks, style)].concat()
@@ -119,9 +119,10 @@ pub fn run(host: &Host, options: &Options) -> anyhow::Result<u8> {
         (Form::Csv, true) => RULE.to_owned() + &tables::csv(&blocks, &info),
         (Form::Csv, false) => tables::csv(&blocks, &info),
         (Form::Json, _) => tables::json(&blocks, &info, &seats),
-    })?;
+    };
+    let written = destination.write(&text);
     notes::explain(&sets, &counted, &regions, run.span);
-    Ok(status)
+    written.map(|()| status)
 }
 
 fn info(host: &Host, clock: String) -> [(&'static str, String); 3] {

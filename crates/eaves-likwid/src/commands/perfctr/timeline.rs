@@ -1,7 +1,5 @@
 //! `likwid-perfctr -t`: a line for each interval and set.
 
-use std::io::Write;
-
 use anyhow::ensure;
 
 use super::measure::{Run, heading};
@@ -26,7 +24,7 @@ pub fn run(
     options: &Options,
     sets: &Sets,
     run: Run,
-    mut destination: Destination,
+    destination: Destination,
 ) -> anyhow::Result<u8> {
     options.refuse(&["m", "stats", "replay"], "with -t")?;
     ensure!(destination.form != Form::Json, "-t writes text or CSV, not .json");
@@ -43,8 +41,9 @@ pub fn run(
     };
     pending.extend(sets.all.iter().map(|set| line(names(set), "|")));
     if !destination.is_file() {
-        destination.write(&heading(host, sets))?;
+        layout::print(&heading(host, sets))?;
     }
+    let mut lines = destination.growing()?;
 
     let (stat, mut first) = (run.stat.option("--interval", options.value("t")), None);
     let (status, counted) = follow(stat, &options.program, |interval| {
@@ -59,12 +58,11 @@ pub fn run(
             );
         }
         first.get_or_insert(interval);
-        match destination.is_file() {
-            true => destination.write(&text),
-            false => Ok(std::io::stderr().write_all(text.as_bytes())?),
-        }
+        lines.append(text.as_bytes());
+        Ok(())
     })?;
+    let written = lines.finish(&[]);
     let intervals = Vec::from_iter(first.iter().map(|it| Columns::new(it, &seats, run.span)));
     notes::explain(sets, &counted, &intervals, run.span);
-    Ok(status)
+    Ok(written.map(|()| status)?)
 }

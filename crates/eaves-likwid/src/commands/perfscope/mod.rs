@@ -178,7 +178,7 @@ fn dump(
         sets.all.iter().zip(titles).zip(&lines).filter(|_| options.has("p"))
     {
         let dropped = range.map_or(0, |range| lines.len().saturating_sub(range.get()));
-        layout::print(&script(set, titles, &seats, &lines[dropped..].concat()))?;
+        layout::print_measured(&script(set, titles, &seats, &lines[dropped..].concat()))?;
     }
     let intervals = Vec::from_iter(first.iter().map(|it| Columns::new(it, &seats, run.span)));
     notes::explain(sets, &counted, &intervals, run.span);

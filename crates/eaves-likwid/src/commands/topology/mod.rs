@@ -27,7 +27,7 @@ pub const COMMAND: Command = Command {
 };
 
 fn run(options: &Options) -> anyhow::Result<u8> {
-    let mut destination = Destination::of(options)?;
+    let destination = Destination::of(options)?;
     if destination.form != Form::Text {
         options.refuse(&["g"], "on CSV or JSON")?;
     }
@@ -35,12 +35,13 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     let topology = Topology::of(&machine);
     let clock = options.has("C").then(|| processor::clock_text(processor::clock()));
     let sections = Sections::of(&Processor::of(&machine), clock, &topology, options.has("c"));
-    destination.write(&match destination.form {
+    let text = match destination.form {
         Form::Text if options.has("g") => sections.text() + &drawing::sockets(&topology),
         Form::Text => sections.text(),
         Form::Csv => sections.csv(),
         Form::Json => sections.json(),
-    })?;
+    };
+    destination.write_or_drop(&text)?;
     if !machine.unknown.is_empty() {
         crate::note("the kernel leaves parts of the topology unknown; `eaves topo` says which");
     }

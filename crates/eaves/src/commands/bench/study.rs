@@ -7,7 +7,9 @@ use eaves_text::units;
 use eaves_topo::IdSet;
 
 use crate::UsageError;
-use crate::output::{Destination, Output, OutputArgs, Report, Stream, print_warnings};
+use crate::output::{
+    Destination, Output, OutputArgs, Report, Stream, hold_signals, print_warnings,
+};
 use crate::render::chart::{self, Chart};
 use crate::render::machine_words::size;
 use crate::render::{Look, NA, Tone};
@@ -66,6 +68,7 @@ impl Outputs {
         if self.report.is_csv() || !self.report.is_seen() {
             print_warnings(study.warnings());
         }
+        let _held = hold_signals();
         let reported = self.report.write(study);
         self.svg.map(|file| file.write(chart::svg(&study.charts()).as_bytes())).transpose()?;
         reported.map(|()| 0)

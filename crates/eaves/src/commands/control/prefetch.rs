@@ -66,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             let output = args.output.open(Stream::Stdout)?;
             let prefetchers =
                 prefetch::read(&root, &machine, &chosen(args.cpus)?, &mut Privileged::default())?;
-            return output.write(&Shown { prefetchers }).map(|()| 0);
+            return output.write_or_drop(&Shown { prefetchers }).map(|()| 0);
         }
     };
     let cpus = prefetch::whole_cores(&machine, &chosen(cpus)?);

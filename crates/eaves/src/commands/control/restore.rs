@@ -39,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if let Some(request) = request.filter(|_| !changes.is_empty()) {
         print_warnings(&Privileged::default().order(&request)?);
     }
-    output.write(&Restored { outcome, changes }).map(|()| 0)
+    output.write_or_drop(&Restored { outcome, changes }).map(|()| 0)
 }
 
 impl Report for Restored {

@@ -86,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             config1: config(1),
         }
     };
-    output.write(&Events {
+    output.write_or_drop(&Events {
         events: listed.into_iter().filter(is_wanted).map(entry).collect(),
         warnings,
     })

@@ -45,16 +45,16 @@ enum What {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     match args.what {
         What::Groups { names, output } => {
-            output.open(Stream::Stdout)?.write(&groups::Groups::find(&names)?)?
+            output.open(Stream::Stdout)?.write_or_drop(&groups::Groups::find(&names)?)?
         }
         What::Quantities(output) => {
-            output.open(Stream::Stdout)?.write(&groups::Quantities::find()?)?
+            output.open(Stream::Stdout)?.write_or_drop(&groups::Quantities::find()?)?
         }
         What::Events(args) => events::run(args)?,
         What::Kernels(output) => {
-            output.open(Stream::Stdout)?.write(&super::bench::Kernels::here()?)?
+            output.open(Stream::Stdout)?.write_or_drop(&super::bench::Kernels::here()?)?
         }
-        What::Cpus(output) => output.open(Stream::Stdout)?.write(&cpus::Cpus::find()?)?,
+        What::Cpus(output) => output.open(Stream::Stdout)?.write_or_drop(&cpus::Cpus::find()?)?,
     }
     Ok(0)
 }

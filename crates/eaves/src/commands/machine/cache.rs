@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use eaves_bench::Host;
 use eaves_machine::MachineFile;
-
-use crate::output::Destination;
+use eaves_output::USUAL_MODE;
 
 /// It also changes when a virtual machine wakes up on other hardware.
 fn file_name(host: &Host) -> anyhow::Result<String> {
@@ -43,11 +42,13 @@ pub fn write(host: &Host, machine: &MachineFile) -> anyhow::Result<PathBuf> {
     let write = |cache: &Path| {
         let path = cache.join(&name);
         if path.exists() {
-            std::fs::copy(&path, path.with_extension("toml.old"))?;
+            eaves_output::put(
+                &path.with_extension("toml.old"),
+                USUAL_MODE,
+                &std::fs::read(&path)?,
+            )?;
         }
-        let written =
-            Destination::file(&path).and_then(|it| it.write(machine.to_toml().as_bytes()));
-        written.map(|()| path).map_err(|error| std::io::Error::other(format!("{error:#}")))
+        eaves_output::put(&path, USUAL_MODE, machine.to_toml().as_bytes()).map(|()| path)
     };
     Ok(eaves_launch::write_to_cache("machine", write)?)
 }

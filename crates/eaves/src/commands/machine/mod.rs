@@ -3,7 +3,6 @@
 mod cache;
 mod report;
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use eaves_bench::Host;
@@ -11,7 +10,7 @@ use eaves_bench::characterise::{self, busy_note};
 use eaves_machine::MachineFile;
 
 use crate::UsageError;
-use crate::output::{OutputArgs, Report, Stream, print_warnings};
+use crate::output::{OutputArgs, Report, Stream, hold_signals, print_error, print_warnings};
 use crate::render::{Look, progress_bar};
 use crate::same_file::refuse_same_file;
 use report::Description;
@@ -34,6 +33,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     refuse_same_file([args.show.clone().flatten(), args.output.path(Stream::Stdout)?])?;
     let output = args.output.open(Stream::Stdout)?;
+    let mut _held = None;
     let (machine, path) = match args.show {
         Some(Some(path)) => {
             (MachineFile::load(&path).map_err(|error| UsageError(error.to_string()))?, Some(path))
@@ -42,7 +42,13 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             Some((machine, path)) => (machine, Some(path)),
             None => anyhow::bail!("these CPUs have not been measured yet\n  fix: eaves machine"),
         },
-        None => measure(&Host::here()?)?,
+        None => {
+            let host = Host::here()?;
+            let machine = measure(&host)?;
+            _held = Some(hold_signals());
+            let path = keep(&host, &machine);
+            (machine, path)
+        }
     };
     if output.is_csv() {
         print_warnings(&machine.notes);
@@ -52,13 +58,12 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     output.write(&description)?;
     if !is_seen {
         let summary = Description { as_file: false, ..description }.text(&Look::default());
-        let _ = std::io::stdout().write_all(summary.as_bytes());
+        eaves_output::print(&summary)?;
     }
     Ok(0)
 }
 
-/// Also gives where it is cached.
-fn measure(host: &Host) -> anyhow::Result<(MachineFile, Option<PathBuf>)> {
+fn measure(host: &Host) -> anyhow::Result<MachineFile> {
     const STEPS: usize = 1000;
     let bar = progress_bar("", STEPS);
     let machine = characterise::measure(host, &|stage, done| {
@@ -67,19 +72,23 @@ fn measure(host: &Host) -> anyhow::Result<(MachineFile, Option<PathBuf>)> {
     })?;
     drop(bar);
     // Rounded as in the file, so that this run and later ones work with the same figures.
-    let machine = MachineFile::parse("the measured machine", &machine.to_toml())?;
+    Ok(MachineFile::parse("the measured machine", &machine.to_toml())?)
+}
+
+/// Gives where it is cached.
+fn keep(host: &Host, machine: &MachineFile) -> Option<PathBuf> {
     let is_better =
-        |(old, _): (MachineFile, _)| busy_note(&old).is_none() && busy_note(&machine).is_some();
+        |(old, _): (MachineFile, _)| busy_note(&old).is_none() && busy_note(machine).is_some();
     let kept = match cache::read(host).ok().flatten().is_some_and(is_better) {
         true => Err(anyhow::anyhow!(
             "the machine was busy, and the cached file is from a time when it was not"
         )),
-        false => cache::write(host, &machine),
+        false => cache::write(host, machine),
     };
     let kept = kept.inspect_err(|error| {
         print_warnings(&[format!("the machine file is not cached: {error:#}")])
     });
-    Ok((machine, kept.ok()))
+    kept.ok()
 }
 
 /// The cached machine file of the allowed CPUs. If there is none, says so and measures it.
@@ -88,11 +97,12 @@ pub fn for_this_host() -> anyhow::Result<MachineFile> {
     let machine = match cache::read(&host)? {
         Some((cached, _)) => cached,
         None => {
-            let _ = writeln!(
-                std::io::stderr(),
-                "eaves: measuring this machine, which is done once and takes up to a minute"
+            print_error(
+                "eaves: measuring this machine, which is done once and takes up to a minute\n",
             );
-            measure(&host)?.0
+            let measured = measure(&host)?;
+            keep(&host, &measured);
+            measured
         }
     };
     print_warnings(busy_note(&machine).map_or(&[], std::slice::from_ref));

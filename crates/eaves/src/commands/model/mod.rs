@@ -21,7 +21,7 @@ use self::predict::Depth;
 use self::program::Program;
 use self::result::Modelled;
 use self::setting::Setting;
-use crate::output::{Destination, Report, Stream, print_warnings};
+use crate::output::{Destination, Report, Stream, hold_signals, print_warnings};
 use crate::render::{Cell, Look, chart};
 use crate::same_file::refuse_same_file;
 
@@ -85,14 +85,15 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             );
         }
     }
-    output.write(&report)?;
+    let _held = hold_signals();
+    let written = output.write(&report);
     if let Some(svg) = svg.filter(|_| !report.loops.is_empty()) {
         let charts = charts::of(&report);
         svg.write(
             if charts.is_empty() { picture::svg(&report) } else { chart::svg(&charts) }.as_bytes(),
         )?;
     }
-    Ok(report.loops.is_empty().into())
+    written.map(|()| report.loops.is_empty().into())
 }
 
 impl Report for Modelled {

@@ -14,7 +14,7 @@ use eaves_mpi::net::{Link, Orders, ToHead, ToRank, Word};
 use eaves_topo::{Machine, Root};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use crate::output::print_warnings;
+use crate::output::{print_error, print_warnings};
 use crate::rank;
 
 pub const NAME: &str = "mpirun-rank";
@@ -114,13 +114,12 @@ fn carry_out(orders: Orders, report_file: &File) -> anyhow::Result<u8> {
 
 /// Leaves the result for `eaves merge`.
 fn rescue(report: &[u8]) -> anyhow::Result<()> {
-    let (prefix, mut names) = (
-        format!("eaves-rank{}-", rank::current().map_or(0, |rank| rank.rank)),
-        tempfile::Builder::new(),
-    );
-    let names = names.prefix(&prefix).suffix(".json");
-    let (mut file, path) = names.tempfile_in(".").or_else(|_| names.tempfile())?.keep()?;
-    file.write_all(report)?;
+    let name = format!("rank{}.json", rank::current().map_or(0, |rank| rank.rank));
+    let fill = |file: &mut dyn Write| file.write_all(report);
+    let Some(path) = eaves_output::save_copy(Some(".".as_ref()), name.as_ref(), &fill) else {
+        print_error(&String::from_utf8_lossy(report));
+        anyhow::bail!("no directory takes it, so it is above");
+    };
     print_warnings(&[format!(
         "lost touch with `eaves mpirun`, so the result is in {}",
         path.display()

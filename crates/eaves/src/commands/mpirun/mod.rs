@@ -58,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if args.dry_run {
         return output
             .plain()?
-            .write(&DryRun::new(setup.launcher.kind, &invocation, &laid_out, &template))
+            .write_or_drop(&DryRun::new(setup.launcher.kind, &invocation, &laid_out, &template))
             .map(|()| 0);
     }
 

@@ -1,7 +1,7 @@
 //! The ranks' latest reports, on disk until the job's result is written. If eaves is killed before
 //! that, `eaves merge` joins them.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::output::print_warnings;
@@ -15,11 +15,7 @@ pub struct Partial {
 }
 
 impl Partial {
-    pub fn beside(output: Option<&Path>) -> Self {
-        let file = output.filter(|path| {
-            path.as_os_str() != "-" && path.metadata().ok().is_none_or(|found| found.is_file())
-        });
-        let file = file.filter(|path| !crate::output::is_descriptor_alias(path));
+    pub fn beside(file: Option<&Path>) -> Self {
         let name = file.and_then(Path::file_name).map(|name| name.to_string_lossy());
         Self {
             parent: file.and_then(Path::parent).unwrap_or(Path::new("")).to_owned(),
@@ -52,10 +48,7 @@ impl Partial {
                 self.directory.insert(made.or_else(|_| names.tempdir())?.keep())
             }
         };
-        let mut draft = tempfile::NamedTempFile::new_in(directory)?;
-        draft.write_all(report)?;
-        draft.persist(directory.join(file_name(rank)))?;
-        Ok(())
+        eaves_output::put(&directory.join(file_name(rank)), 0o600, report)
     }
 
     pub fn last_of(&self, rank: u32) -> Option<Vec<u8>> {

@@ -21,7 +21,7 @@ impl Results {
     pub fn new(output: &JobOutput) -> Self {
         Self {
             merger: output.merger(),
-            partial: Partial::beside(output.path()),
+            partial: Partial::beside(output.replaced_file()),
             warnings: Vec::new(),
         }
     }

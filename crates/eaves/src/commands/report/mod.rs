@@ -101,10 +101,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if !output.is_seen() {
         print_warnings(&shown.document.warnings);
     }
+    let _held = crate::output::hold_signals();
     // Each is tried, so that one failure does not lose the runs.
     let written = [
         saved.map_or(Ok(()), |file| file.write(&shown)),
-        page_file.map_or(Ok(()), |file| file.write(html::page(&shown.document).as_bytes())),
+        page_file.map_or(Ok(()), |file| Ok(file.write(html::page(&shown.document).as_bytes())?)),
         output.write(&shown),
     ];
     written.into_iter().collect::<anyhow::Result<()>>().map(|()| status)

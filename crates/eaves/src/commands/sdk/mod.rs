@@ -5,7 +5,6 @@ mod likwid;
 mod manual;
 mod prefix;
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use eaves_marker::SDK;
@@ -70,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         );
         flags.push("-leaves -pthread".into());
     }
-    writeln!(std::io::stdout(), "{}", flags.join(" "))?;
+    eaves_output::print(&(flags.join(" ") + "\n"))?;
     Ok(0)
 }
 

@@ -1,8 +1,7 @@
 //! Writes files under an installation prefix, and names each.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -14,27 +13,25 @@ pub struct Prefix(pub PathBuf);
 impl Prefix {
     /// An old file is replaced and not overwritten, so programs that have it mapped go on running.
     pub fn write(&self, name: impl AsRef<Path>, contents: &[u8]) -> anyhow::Result<PathBuf> {
-        self.make(name.as_ref(), |path| Destination::file(path)?.write(contents))
+        self.make(name.as_ref(), |path| Ok(Destination::file(path)?.write_or_drop(contents)?))
     }
 
     pub fn write_executable(&self, name: &str, contents: &[u8]) -> anyhow::Result<()> {
-        self.replace(name, |draft| {
-            let mut file = File::options().write(true).create_new(true).mode(0o777).open(draft)?;
-            file.write_all(contents)
-        })
+        self.replace(name, |path| eaves_output::put(path, 0o777, contents))
     }
 
     pub fn link(&self, name: &str, target: &str) -> anyhow::Result<()> {
-        self.replace(name, |draft| symlink(target, draft))
+        self.replace(name, |path| {
+            let (directory, link) =
+                (path.parent().unwrap_or(path), |draft: &Path| symlink(target, draft));
+            Ok(tempfile::Builder::new().make_in(directory, link)?.persist(path)?)
+        })
     }
 
     /// Without opening the old file, which may be running.
-    fn replace(&self, name: &str, draft: impl Fn(&Path) -> io::Result<()>) -> anyhow::Result<()> {
-        let replace = |path: &Path| {
-            let made = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), &draft);
-            made.and_then(|made| Ok(made.persist(path)?))
-                .with_context(|| format!("cannot write {}", path.display()))
-        };
+    fn replace(&self, name: &str, put: impl Fn(&Path) -> io::Result<()>) -> anyhow::Result<()> {
+        let replace =
+            |path: &Path| put(path).with_context(|| format!("cannot write {}", path.display()));
         self.make(name.as_ref(), replace).map(drop)
     }
 
@@ -48,7 +45,7 @@ impl Prefix {
         std::fs::create_dir_all(directory)
             .with_context(|| format!("cannot create {}", directory.display()))?;
         fill(&path)?;
-        let _ = writeln!(io::stdout(), "{}", path.display());
+        let _ = eaves_output::print(&format!("{}\n", path.display()));
         Ok(path)
     }
 }

@@ -14,7 +14,7 @@ const FOR_A_RANK: Duration = Duration::from_secs(30);
 /// When to save first, if at all.
 pub fn first(args: &Args, output: &Output) -> anyhow::Result<Option<Duration>> {
     let is_possible = output.is_json()
-        && (output.replaces_a_file() || rank::has_a_head())
+        && (output.replaced_file().is_some() || rank::has_a_head())
         && args.timeline.period.is_none()
         && args.watched().is_none();
     ensure!(

@@ -61,14 +61,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let machine = Machine::read(&root);
     // Even of a machine that makes no sense: that is the one a bug report needs.
     if let Some((file, text)) = snapshot.zip(root.snapshot()) {
-        file.write(text.as_bytes())?;
+        file.write_or_drop(text.as_bytes())?;
     }
     let machine = machine?;
     if let Some(file) = picture {
-        file.write(svg::draw(&machine).as_bytes())?;
+        file.write_or_drop(svg::draw(&machine).as_bytes())?;
     }
     let (domains, nodes_per_socket) = (machine.domains(), machine.nodes_per_socket());
-    output.write(&Map { machine, nodes_per_socket, domains, in_full: args.all })?;
+    output.write_or_drop(&Map { machine, nodes_per_socket, domains, in_full: args.all })?;
     Ok(0)
 }
 

@@ -18,7 +18,7 @@ use super::super::runs::{Observer, Runs};
 use super::super::words::{self, gigahertz};
 use super::sweep_report::Sweep;
 use crate::UsageError;
-use crate::output::{Destination, Output, print_warnings};
+use crate::output::{Destination, Output, hold_signals, print_warnings};
 use crate::render::{chart, lossy};
 use crate::same_file::refuse_same_file;
 
@@ -242,8 +242,9 @@ pub fn run(
     if output.is_csv() || !output.is_seen() {
         print_warnings(&sweep.warnings);
     }
-    words::write(output, &sweep, &sweep.unavailable)?;
-    svg.map(|file| file.write(chart::svg(&sweep.charts()).as_bytes())).transpose()?;
+    let _held = hold_signals();
+    let reported = words::write(output, &sweep, &sweep.unavailable);
+    let drawn = svg.map(|file| file.write(chart::svg(&sweep.charts()).as_bytes())).transpose();
     // Points from after a change ended early are not at their clocks.
     failure.map_or(Ok(()), Err)?;
     if let Some((destination, file)) = machine_file {
@@ -253,7 +254,8 @@ pub fn run(
         ))?;
         destination.write(MachineFile { power: Some(fit.power), ..file }.to_toml().as_bytes())?;
     }
-    Ok(runs.stop.unwrap_or(0))
+    drawn?;
+    reported.map(|()| runs.stop.unwrap_or(0))
 }
 
 fn point(energy: &Energy, socket: u32, hertz: Option<u64>, cores: usize) -> Result<Point, Refusal> {

@@ -4,14 +4,12 @@ mod plot;
 mod prometheus;
 mod rows;
 
-use std::io::Write;
-
 use eaves_count::{Column, Plan, Region};
 
 use super::args::TimelineArgs;
 use super::{Counted, csv, json};
 use crate::output::{Output, Report, Streamed};
-use crate::render::{Cell, Look};
+use crate::render::Cell;
 
 pub struct Timeline {
     columns: Vec<Column>,
@@ -56,11 +54,13 @@ impl Timeline {
 
     fn try_add(&mut self, time: f64, interval: &Region) -> anyhow::Result<bool> {
         let Self { columns, rows, plot, lists_threads, .. } = self;
-        if let Some(file) = &mut self.prometheus {
-            file.update(columns, interval)?;
-        }
+        let updated =
+            self.prometheus.as_mut().map_or(Ok(()), |file| file.update(columns, interval));
         if !self.streams_intervals {
-            return Ok(true);
+            return updated.map(|()| true);
+        }
+        if let Err(failure) = updated {
+            self.failure = Some(failure);
         }
         let text = |look: &_| match plot {
             Some(plot) => plot.add(time, interval, look),
@@ -69,7 +69,8 @@ impl Timeline {
         let csv = || {
             with_time(csv::rows(columns, std::slice::from_ref(interval), &[]), Cell::number(time))
         };
-        self.stream.write(text, &json::Interval { time, columns, interval }, csv)
+        let piece = self.stream.piece(text, &json::Interval { time, columns, interval }, csv)?;
+        Ok(self.stream.append(&piece))
     }
 
     /// Ends the stream with the report of the whole time.
@@ -77,11 +78,9 @@ impl Timeline {
         let plot = self.plot.as_ref();
         let text =
             |look: &_| plot.map(|plot| plot.finish(look)).unwrap_or_default() + &report.text(look);
-        let written = self.stream.write(text, report, || with_time(report.csv(), Cell::Empty));
-        if written.is_err() {
-            let _ = std::io::stderr().write_all(report.text(&Look::default()).as_bytes());
-        }
-        self.failure.map_or(written.map(drop), Err)
+        let piece = self.stream.piece(text, report, || with_time(report.csv(), Cell::Empty))?;
+        let written = self.stream.finish(&piece);
+        self.failure.map_or(written, Err)
     }
 }
 

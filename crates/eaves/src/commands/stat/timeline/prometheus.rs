@@ -70,7 +70,7 @@ impl TextFile {
                 samples.join("\n")
             )?;
         }
-        Destination::file(&self.path)?.write(text.as_bytes())
+        Ok(Destination::file(&self.path)?.write_or_drop(text.as_bytes())?)
     }
 
     fn samples(&mut self, columns: &[Column], interval: &Region) -> Families {
