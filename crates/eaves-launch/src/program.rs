@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
@@ -13,14 +14,34 @@ use crate::executable::{self, Linkage};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    #[error("{name}: no such program{}", if *.exists_here { format!("\n  fix: write ./{name} for the one in this directory") } else { String::new() })]
+    #[error("{name}: no such program{}", if *.exists_here { how_to_run(.name, format!("write ./{} for the one in this directory", .name)) } else { String::new() })]
     NotFound { name: String, exists_here: bool },
     #[error("{name}: its interpreter {interpreter:?} does not exist")]
     NoInterpreter { name: String, interpreter: PathBuf },
-    #[error("{name}: cannot run it: {cause}")]
+    #[error("{name}: cannot run it: {cause}{}", if lacks_mode(.name) { how_to_run(.name, format!("chmod +x {}", .name)) } else { String::new() })]
     NotExecutable { name: String, cause: io::Error },
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: io::Error },
+}
+
+/// Whether it is a file that nobody may execute.
+fn lacks_mode(name: &str) -> bool {
+    std::fs::metadata(name).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 == 0)
+}
+
+/// The remedy for a source file that was taken for a program, or else the usual one.
+fn how_to_run(name: &str, usual: String) -> String {
+    let extension = Path::new(name).extension().filter(|_| lacks_mode(name));
+    let remedy = match extension.unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("py") => format!("write python3 {name}"),
+        Some("jl") => format!("write julia {name}"),
+        Some("sh") => format!("write bash {name}"),
+        Some("c" | "cc" | "cpp" | "cxx" | "f" | "f90" | "f95" | "f03" | "f08" | "rs") => {
+            "compile it, and name the program that the compiler makes".into()
+        }
+        _ => usual,
+    };
+    format!("\n  fix: {remedy}")
 }
 
 impl LaunchError {

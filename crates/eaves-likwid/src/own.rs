@@ -102,9 +102,11 @@ impl Eaves {
         Ok(program.hold()?.release()?.wait(poll)?.reap()?.exit.status())
     }
 
-    /// Becomes the command. It returns only if that fails.
+    /// Becomes the command, which then fails with LIKWID's status. It returns only if that fails.
     pub fn exec(self) -> anyhow::Result<u8> {
-        Err(self.command()?.exec()).context("cannot run eaves")
+        let mut command = std::process::Command::new(self.executable()?);
+        command.arg("--failure-status=1").args(self.words).envs(self.env);
+        Err(command.exec()).context("cannot run eaves")
     }
 
     pub fn command(self) -> anyhow::Result<std::process::Command> {

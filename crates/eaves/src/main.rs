@@ -1,9 +1,11 @@
 //! The command line. Each command parses, computes a serialisable result, and renders it.
 
+mod arguments;
 mod commands;
 #[cfg(test)]
 mod help_examples;
 mod job;
+mod mistakes;
 mod output;
 mod placement;
 mod rank;
@@ -13,8 +15,10 @@ mod simulation;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use eaves_launch::LaunchError;
+
+use mistakes::UsageError;
 
 /// Performance engineering on Linux, without root or hardware counters
 #[derive(Parser)]
@@ -24,37 +28,34 @@ use eaves_launch::LaunchError;
     after_help = "Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves report -o app.html -- ./app\n  eaves doctor"
 )]
 struct Cli {
+    /// For a front end that becomes eaves, and owes its own status for a failure.
+    #[arg(long, hide = true)]
+    failure_status: Option<u8>,
     #[command(subcommand)]
     command: commands::Command,
 }
 
-/// A mistake in what the user typed that only a command can find, such as a bad CPU expression.
-#[derive(Debug)]
-pub struct UsageError(pub String);
-
-impl std::fmt::Display for UsageError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for UsageError {}
-
 fn main() -> ExitCode {
     eaves_output::survive_file_size_limit();
-    if let Some(status) = eaves_likwid::dispatch(&std::env::args_os().collect::<Vec<_>>()) {
+    let words: Vec<_> = std::env::args_os().collect();
+    if let Some(status) = eaves_likwid::dispatch(&words) {
         return ExitCode::from(status);
     }
+    let words = words.get(1..).unwrap_or_default();
     // Commands that pass on a program's status keep 1 and 2 for the program.
-    let first_word = std::env::args_os().nth(1).unwrap_or_default();
-    let runs_program = commands::RUN_A_PROGRAM.iter().any(|name| first_word == *name)
-        || commands::control::runs_a_program(std::env::args_os().skip(1));
+    let runs_program =
+        commands::RUN_A_PROGRAM.iter().any(|name| words.first().is_some_and(|it| it == name))
+            || commands::control::runs_a_program(words.iter().cloned());
     let (usage_status, failure_status) = if runs_program { (125, 125) } else { (2, 1) };
 
+    let mut owed_status = None;
     let outcome = match Cli::try_parse() {
-        Ok(cli) => cli.command.run(),
+        Ok(cli) => {
+            owed_status = cli.failure_status;
+            cli.command.run()
+        }
         Err(mistake) if mistake.use_stderr() => {
-            let _ = mistake.print();
+            let _ = mistakes::with_better_tips(mistake, &Cli::command(), words).print();
             Ok(usage_status)
         }
         Err(help) => match help.print() {
@@ -68,10 +69,10 @@ fn main() -> ExitCode {
         if !error.downcast_ref().is_some_and(eaves_output::Error::is_told) {
             output::print_error(&format!("eaves: {error:#}\n"));
         }
-        match error.downcast_ref::<LaunchError>() {
+        owed_status.unwrap_or(match error.downcast_ref::<LaunchError>() {
             Some(launch) => launch.status(),
-            None if error.is::<UsageError>() => usage_status,
+            None if mistakes::is_usage(&error) => usage_status,
             None => failure_status,
-        }
+        })
     }))
 }

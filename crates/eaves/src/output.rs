@@ -3,18 +3,26 @@
 mod large;
 mod stream;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 pub use eaves_output::{Destination, Stream, hold_signals, print_error};
 
+use crate::UsageError;
 use crate::rank::{self, Ranked};
 use crate::render::{Cell, Look, csv_text, printable};
+use crate::same_file::{program_file, refuse_same_file};
 pub use stream::Streamed;
 
 /// The version of the JSON and CSV forms. Adding a field or a column does not change it.
 const SCHEMA: u32 = 1;
+
+const NO_PICTURE: &str = "-o writes no picture
+  fix: end the name in .txt, .json or .csv; topo, bench, model and power draw with --svg FILE";
+const NO_PAGE: &str = "this command has no web page
+  fix: end the name in .txt, .json or .csv; `eaves report -o FILE.html` shows a program, or the JSON of `eaves stat`";
 
 /// A command's result. Its JSON form is its `Serialize`, with `"schema": 1` put first.
 pub trait Report: serde::Serialize {
@@ -87,6 +95,12 @@ impl OutputArgs {
         }
     }
 
+    /// For a command that reports to standard error, after the program.
+    pub fn open_for(&self, command: &[OsString]) -> anyhow::Result<Output> {
+        refuse_same_file([program_file(command), self.path(Stream::Stderr)?])?;
+        self.open(Stream::Stderr)
+    }
+
     /// Fails now if the report could not be written later. `default` is where it goes without `-o`.
     pub fn open(&self, default: Stream) -> anyhow::Result<Output> {
         let ends_in = |suffix| {
@@ -98,6 +112,8 @@ impl OutputArgs {
             () if self.csv => Form::Csv,
             () if ends_in("json") => Form::Json,
             () if ends_in("csv") => Form::Csv,
+            () if ends_in("svg") => return Err(UsageError(NO_PICTURE.into()).into()),
+            () if self.html_path().is_some() => return Err(UsageError(NO_PAGE.into()).into()),
             () => Form::Text,
         };
         let path = self.path(default)?;

@@ -136,7 +136,7 @@ pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
     anyhow::ensure!(
         among_several().is_none(),
         "{what} runs the program more than once, and a rank can join its job only once\n  \
-         fix: run the whole job once for each measurement, with `eaves mpirun` or `eaves stat`"
+         fix: on one host, swap them, as in `eaves report -- mpirun …`; else run the whole job once for each measurement"
     );
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Keeps one output from replacing an input, or another output.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::UsageError;
@@ -11,6 +12,11 @@ fn resolved(path: &Path) -> Option<PathBuf> {
         Ok(existing) => existing.is_file().then_some(existing),
         Err(_) => Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?)),
     }
+}
+
+/// A program that is not looked up in `PATH`, as in `eaves stat -o app ./app`.
+pub fn program_file(command: &[OsString]) -> Option<PathBuf> {
+    command.first().map(PathBuf::from).filter(|it| it.components().count() > 1)
 }
 
 pub fn refuse_same_file<const N: usize>(paths: [Option<PathBuf>; N]) -> Result<(), UsageError> {

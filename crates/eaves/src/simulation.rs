@@ -10,8 +10,8 @@ use eaves_report::Simulation;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Instrumentation")]
 pub struct CacheArgs {
-    /// Take the caches to simulate, and a report's ceilings, from this machine file
-    #[arg(long, value_name = "FILE")]
+    /// Take the caches to simulate, and a report's ceilings, from this machine file or bundled machine
+    #[arg(long, value_name = "FILE|NAME")]
     machine: Option<PathBuf>,
     /// Simulate every cache set throughout; by default a long run samples those beyond L1
     #[arg(long)]
@@ -49,6 +49,10 @@ impl CacheArgs {
 }
 
 impl SimulationArgs {
+    pub fn machine_path(&self) -> Option<PathBuf> {
+        self.caches.machine_path()
+    }
+
     pub fn settings(&self) -> anyhow::Result<Settings> {
         anyhow::ensure!(
             eaves_exact::SIMULATES || !self.skip_waiting,

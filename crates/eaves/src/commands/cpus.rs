@@ -51,6 +51,7 @@ struct Selected {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
+    crate::same_file::refuse_same_file([args.root.path(), args.output.path(Stream::Stdout)?])?;
     let output = args.output.open(Stream::Stdout)?;
     let selection = match eaves_topo::select(&args.expression, &args.root.open()?) {
         Err(SelectError::Expression(mistake)) => Err(UsageError(mistake.to_string()))?,

@@ -6,7 +6,7 @@ use anyhow::Context;
 use eaves_launch::{Ending, Program};
 use eaves_pin::Audit;
 
-use crate::output::{OutputArgs, Report, Stream, print_warnings};
+use crate::output::{OutputArgs, Report, print_warnings};
 use crate::placement::{PlacementArgs, audit_rows, audit_text};
 use crate::render::{Cell, Look, lossy};
 
@@ -38,7 +38,7 @@ struct Pinned {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let placement = args.placement.or_ranks_cpus().with_audit(args.output.is_given());
     let plan = placement.plan()?.context("pin needs CPUs\n  fix: add -C cores, or -C 0-3")?;
-    let output = args.output.open(Stream::Stderr)?;
+    let output = args.output.open_for(&args.command)?;
     let mut program = Program::find(&args.command)?;
     let mut watch = plan.apply(&mut program)?;
     // Warnings would spoil JSON on the same stream, and it has them anyway.

@@ -5,6 +5,7 @@ use eaves_machine::Level;
 use eaves_validate::{Choice, KERNELS, Row, Validation, Verdict, is_checkable};
 
 use crate::UsageError;
+use crate::arguments::group_names;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, progress_bar};
 
@@ -14,7 +15,7 @@ use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, progress_ba
 )]
 pub struct Args {
     /// The groups to check [default: all]
-    #[arg(short, long = "group", value_name = "GROUP", value_delimiter = ',')]
+    #[arg(short, long = "group", value_name = "GROUP")]
     groups: Vec<String>,
     /// What to check [default: pmu where there are counters, else exact]
     #[arg(long, value_parser = ["pmu", "exact"], ignore_case = true)]
@@ -68,11 +69,21 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let output = args.output.open(Stream::Stdout)?;
     let cpu =
         eaves_topo::select(&args.cpus, &eaves_topo::Root::live()).map_err(|it| usage(&it))?.cpus[0];
+    let host = eaves_bench::Host::here()?;
+    let deepest = host.machine.caches.iter().map(|cache| cache.level).max().unwrap_or(0);
+    let is_absent = |level: &Level| matches!(level, Level::Cache(number) if *number > deepest);
+    // A script may name L3 along with others, for every machine.
+    if let Some(level) = args.levels.first().filter(|_| args.levels.iter().all(is_absent)) {
+        let known: String = (1..=deepest).map(|number| format!("L{number}, ")).collect();
+        return Err(UsageError(format!(
+            "this machine has no {level}\n  fix: choose from {known}MEM"
+        ))
+        .into());
+    }
     let library = Library::new(&Library::directories());
-    let names = if args.groups.is_empty() {
-        library.names().map(Into::into).collect()
-    } else {
-        args.groups
+    let names: Vec<&str> = match args.groups.is_empty() {
+        true => library.names().collect(),
+        false => group_names(&args.groups).collect(),
     };
     let groups: Vec<_> = names
         .iter()
@@ -129,7 +140,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 
     let kernels = args.kernels.iter().map(|name| name.to_lowercase()).collect();
     let validation = Validation {
-        host: eaves_bench::Host::here()?,
+        host,
         cpu,
         choice: Choice { kernels, levels: args.levels },
         child: [std::env::current_exe()?.into(), "validate".into(), "--cases".into()].into(),

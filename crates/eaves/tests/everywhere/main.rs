@@ -1,6 +1,8 @@
 //! What holds for every command alike.
 
+mod flags;
 mod mishaps;
+mod mistakes;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -21,18 +21,13 @@ of 10% (unsteady), or under 1 ms of passes (too brief). Stop other work, or meas
 #[derive(clap::Args)]
 pub struct StudyArgs {
     /// Measure each point for this long, such as 2s, and not until it is stable
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    time: Option<f64>,
+    #[arg(long, visible_alias = "duration", value_name = "TIME", value_parser = crate::arguments::time::<0>)]
+    time: Option<std::time::Duration>,
     /// Draw the result into FILE
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     svg: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
-}
-
-fn duration(text: &str) -> Result<f64, String> {
-    let seconds = units::parse(text, "s")?;
-    if seconds <= 86_400.0 { Ok(seconds) } else { Err("the limit is one day".into()) }
 }
 
 /// A result with pictures.
@@ -48,7 +43,7 @@ pub struct Outputs {
 
 impl StudyArgs {
     pub fn budget(&self, usual: Budget) -> Budget {
-        self.time.map_or(usual, Budget::exactly)
+        self.time.map_or(usual, |time| Budget::exactly(time.as_secs_f64()))
     }
 
     /// Fails now if a result could not be written later.

@@ -34,8 +34,11 @@ impl ChangeArgs {
         }
         let program =
             (!self.command.is_empty()).then(|| Program::find(&self.command)).transpose()?;
-        let output =
-            self.output.open(if program.is_some() { Stream::Stderr } else { Stream::Stdout })?;
+        let output = if program.is_some() {
+            self.output.open_for(&self.command)
+        } else {
+            self.output.open(Stream::Stdout)
+        }?;
         let mut link = Privileged::default();
         let (warnings, report) = change(&mut link)?;
         print_warnings(&warnings);

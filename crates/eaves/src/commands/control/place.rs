@@ -23,10 +23,7 @@ impl RootArgs {
 
     pub fn open(&self) -> anyhow::Result<(Root, Box<dyn Link>)> {
         Ok(match &self.root {
-            Some(path) => (
-                Root::open(path).map_err(|error| UsageError(error.to_string()))?,
-                Box::new(Unlinked),
-            ),
+            Some(path) => (Root::open(path)?, Box::new(Unlinked)),
             None => (Root::live(), Box::new(Privileged::default())),
         })
     }

@@ -4,22 +4,11 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::Instant;
 
-use eaves_text::units;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 pub const ENDINGS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
-
-/// Seconds, from `500ms`, `10s`, `5min` or `2h`.
-pub fn parse_duration(text: &str) -> Result<f64, String> {
-    match units::parse(text, "s") {
-        Ok(seconds @ 0.01..=31_622_400.0) => Ok(seconds),
-        _ => {
-            Err("expected a time from 10ms to a year, with its unit, such as 2s, 5min or 1h".into())
-        }
-    }
-}
 
 pub enum Woken {
     Time,
@@ -65,23 +54,5 @@ impl Waiter {
                 return Ok(Woken::Input);
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn long_times_have_units_of_their_own() {
-        assert_eq!(
-            ["500ms", "2 S", "1.5min", "5m", "2H"].map(parse_duration),
-            [0.5, 2.0, 90.0, 300.0, 7200.0].map(Ok)
-        );
-        assert!(
-            ["", "2", "h", "-1h", "1ms", "1e9h", "2d"]
-                .iter()
-                .all(|text| parse_duration(text).is_err())
-        );
     }
 }

@@ -17,7 +17,7 @@ pub struct Args {
     /// Those of another processor: a name from `eaves list cpus`
     #[arg(long, value_name = "TABLE")]
     cpu: Option<String>,
-    /// Read sys/ and proc/ from this directory
+    /// Look at a directory that holds copies of sys/ and proc/
     #[arg(long, value_name = "DIR", conflicts_with = "cpu")]
     root: Option<PathBuf>,
     #[command(flatten)]
@@ -100,7 +100,8 @@ impl Report for Events {
             let name = look.paint(Tone::Heading, &printable(&event.name));
             format!("{name}  {place}\n{}", look.paragraph(Tone::Plain, "    ", &event.description))
         };
-        let nothing = self.events.is_empty().then(|| "No event has those words.\n".to_owned());
+        let nothing = (self.events.is_empty() && self.warnings.is_empty())
+            .then(|| "No event has those words.\n".to_owned());
         let warnings =
             self.warnings.iter().map(|it| look.paragraph(Tone::Warning, "warning: ", it));
         self.events.iter().map(event).chain(nothing).chain(warnings).collect()

@@ -4,6 +4,7 @@ mod cpus;
 mod events;
 mod groups;
 
+use crate::arguments::group_names;
 use crate::output::{OutputArgs, Stream};
 
 #[derive(clap::Args)]
@@ -44,9 +45,9 @@ enum What {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     match args.what {
-        What::Groups { names, output } => {
-            output.open(Stream::Stdout)?.write_or_drop(&groups::Groups::find(&names)?)?
-        }
+        What::Groups { names, output } => output.open(Stream::Stdout)?.write_or_drop(
+            &groups::Groups::find(&Vec::from_iter(group_names(&names).map(String::from)))?,
+        )?,
         What::Quantities(output) => {
             output.open(Stream::Stdout)?.write_or_drop(&groups::Quantities::find()?)?
         }

@@ -9,7 +9,6 @@ use eaves_bench::Host;
 use eaves_bench::characterise::{self, busy_note};
 use eaves_machine::MachineFile;
 
-use crate::UsageError;
 use crate::output::{OutputArgs, Report, Stream, hold_signals, print_error, print_warnings};
 use crate::render::{Look, progress_bar};
 use crate::same_file::refuse_same_file;
@@ -23,8 +22,8 @@ Examples:
   eaves machine -o node.toml
   eaves machine --show node.toml")]
 pub struct Args {
-    /// Measure nothing: show this host's cached machine file, or FILE
-    #[arg(long, value_name = "FILE")]
+    /// Measure nothing: show this host's cached machine file, another, or a bundled machine
+    #[arg(long, value_name = "FILE|NAME")]
     show: Option<Option<PathBuf>>,
     #[command(flatten)]
     output: OutputArgs,
@@ -35,9 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let output = args.output.open(Stream::Stdout)?;
     let mut _held = None;
     let (machine, path) = match args.show {
-        Some(Some(path)) => {
-            (MachineFile::load(&path).map_err(|error| UsageError(error.to_string()))?, Some(path))
-        }
+        Some(Some(path)) => (MachineFile::load(&path)?, Some(path)),
         Some(None) => match cache::read(&Host::here()?)? {
             Some((machine, path)) => (machine, Some(path)),
             None => anyhow::bail!("these CPUs have not been measured yet\n  fix: eaves machine"),

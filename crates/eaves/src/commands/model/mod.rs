@@ -14,6 +14,8 @@ mod text;
 mod validate;
 mod words;
 
+use std::path::Path;
+
 use anyhow::Context;
 
 pub use self::args::Args;
@@ -21,6 +23,7 @@ use self::predict::Depth;
 use self::program::Program;
 use self::result::Modelled;
 use self::setting::Setting;
+use crate::UsageError;
 use crate::output::{Destination, Report, Stream, hold_signals, print_warnings};
 use crate::render::{Cell, Look, chart};
 use crate::same_file::refuse_same_file;
@@ -29,6 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     args.check()?;
     let text = eaves_text::read(&args.file)
         .with_context(|| format!("cannot read {}", args.file.display()))?;
+    refuse_other_languages(&args.file, &text)?;
     let machine_file = args.machine.clone().filter(|path| path.is_file());
     refuse_same_file([
         Some(args.file.clone()),
@@ -94,6 +98,20 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         )?;
     }
     written.map(|()| report.loops.is_empty().into())
+}
+
+/// Before the machine is measured, which takes a minute.
+fn refuse_other_languages(file: &Path, text: &str) -> Result<(), UsageError> {
+    let is_other = ["py", "jl", "rs", "go", "java", "js", "m", "r", "sh"]
+        .iter()
+        .any(|extension| eaves_text::has_extension(file, extension));
+    match is_other || text.starts_with("\x7fELF") {
+        true => Err(UsageError(format!(
+            "{} is no C or Fortran source\n  fix: name a source file; `eaves report -- PROGRAM` measures the loops of any program",
+            file.display()
+        ))),
+        false => Ok(()),
+    }
 }
 
 impl Report for Modelled {

@@ -76,6 +76,7 @@ impl<'a> Program<'a> {
             .iter()
             .cloned()
             .chain(option_values(flags, "-I").map(PathBuf::from))
+            .chain(setting.own_headers.clone())
             .collect();
         let options = Options {
             defines: &defines,
@@ -154,6 +155,7 @@ impl<'a> Program<'a> {
             let directories = args
                 .include_directories
                 .iter()
+                .chain(&self.setting.own_headers)
                 .map(|directory| format!("-I{}", directory.display()));
             eaves_model::incore::listing(
                 &self.setting.toolchain,

@@ -16,6 +16,8 @@ pub struct Setting<'a> {
     /// Of any point that is asked for.
     pub most_cores: u32,
     pub toolchain: Toolchain,
+    /// Where `eaves.h` is, so that a marked program compiles.
+    pub own_headers: Option<std::path::PathBuf>,
     pub measures: bool,
     pub warnings: Vec<String>,
 }
@@ -71,6 +73,7 @@ impl<'a> Setting<'a> {
             most_cores: cores as u32,
             processor,
             toolchain,
+            own_headers: eaves_marker::SDK.unpack().ok().map(|sdk| sdk.join("include")),
             measures,
             warnings,
         })

@@ -8,6 +8,7 @@ use anyhow::Context;
 use eaves_mpi::layout::{Domain, Expressions, Request};
 use eaves_mpi::{MAX_RANKS, variable};
 
+use crate::arguments::time;
 use crate::job::JobOutputArgs;
 
 const MAX_THREADS: u32 = 1 << 14;
@@ -74,14 +75,17 @@ pub struct Args {
     /// What to count: a name from `eaves list groups`, or a group's file; may be repeated
     #[arg(short, long = "group", value_name = "GROUP", help_heading = COUNTING)]
     pub groups: Vec<String>,
+    /// An event to count: a name from `eaves list events`, r1c7 or cpu/event=0xc7,umask=1/
+    #[arg(short, long = "event", value_name = "EVENT", help_heading = COUNTING)]
+    pub events: Vec<String>,
     /// Report the regions that the program marks
     #[arg(short, long, help_heading = COUNTING)]
     pub markers: bool,
     /// Where counts come from: auto, pmu, exact or os
     #[arg(long, help_heading = COUNTING)]
     pub source: Option<String>,
-    /// Simulate the caches of this machine file
-    #[arg(long, value_name = "FILE", help_heading = COUNTING)]
+    /// Simulate the caches of this machine file, or of a bundled machine
+    #[arg(long, value_name = "FILE|NAME", help_heading = COUNTING)]
     pub machine: Option<PathBuf>,
     /// Further options for each rank's `eaves stat`, split as a shell would: '--totals --skip-waiting'
     #[arg(long, value_name = "WORDS", allow_hyphen_values = true, help_heading = COUNTING)]
@@ -109,10 +113,10 @@ pub struct Args {
     #[arg(long, help_heading = LAUNCHING)]
     pub address: Option<String>,
     /// Give up if the launcher starts no further process for this long
-    #[arg(long, value_name = "TIME", default_value = "120s", value_parser = time, help_heading = LAUNCHING)]
+    #[arg(long, value_name = "TIME", default_value = "120s", value_parser = time::<0>, help_heading = LAUNCHING)]
     pub start_timeout: Duration,
     /// How long programs get to end, after a signal or another rank's crash
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time, help_heading = LAUNCHING)]
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time::<0>, help_heading = LAUNCHING)]
     pub grace: Duration,
 
     #[command(flatten)]
@@ -129,11 +133,6 @@ fn ranks(text: &str) -> Result<u32, String> {
         "p" => "write -n in place of -np".into(),
         _ => format!("expected a number from 1 to {MAX_RANKS}"),
     })
-}
-
-fn time(text: &str) -> Result<Duration, String> {
-    Duration::try_from_secs_f64(eaves_text::units::parse(text, "s")?)
-        .map_err(|error| error.to_string())
 }
 
 /// All levels of a nested list together.
@@ -192,6 +191,7 @@ impl Args {
 
     pub fn counts(&self) -> bool {
         let asks_stat = self.markers
+            || !self.events.is_empty()
             || self.source.is_some()
             || self.machine.is_some()
             || !self.stat_options.is_empty();

@@ -11,6 +11,7 @@ use eaves_mpi::layout::Seat;
 use eaves_mpi::net::{Orders, Word};
 
 use super::args::{Args, openmp_threads, split};
+use crate::arguments::group_names;
 use crate::output::print_warnings;
 use crate::rank::list;
 
@@ -32,19 +33,17 @@ impl Template {
     pub fn new(args: &Args) -> anyhow::Result<Self> {
         let mut options = vec![plain(if args.counts() { "stat" } else { "pin" })];
         let library = Library::new(&Library::directories());
-        for name in args
-            .groups
-            .iter()
-            .flat_map(|word| word.split(|letter| letter == ',' && !Path::new(word).is_file()))
-        {
+        for name in group_names(&args.groups) {
             let group = library.load(name)?;
             options
                 .extend([plain("-g"), group.path.as_deref().map_or(Ok(plain(group.name)), file)?]);
         }
         if let Some(path) = &args.machine {
             eaves_machine::MachineFile::load(path)?;
-            options.extend([plain("--machine"), file(path)?]);
+            let word = if path.exists() { file(path)? } else { plain(path.to_string_lossy()) };
+            options.extend([plain("--machine"), word]);
         }
+        options.extend(args.events.iter().flat_map(|event| [plain("-e"), plain(event)]));
         for (option, value) in [("--source", &args.source), ("--memory", &args.memory)] {
             options.extend(value.iter().flat_map(|value| [plain(option), plain(value)]));
         }

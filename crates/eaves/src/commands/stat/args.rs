@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use eaves_count::{Source, Watched};
 
+use crate::arguments::time;
 use crate::output::OutputArgs;
 use crate::placement::PlacementArgs;
 use crate::simulation::SimulationArgs;
-
-const TIMES: std::ops::RangeInclusive<f64> = 1e-3..=366.0 * 86_400.0;
 
 #[derive(clap::Args)]
 #[command(
@@ -51,7 +50,7 @@ pub struct Args {
     pub per_thread: bool,
     /// Save the result so far to the JSON file after this long, and now and then from there on, in
     /// case eaves is killed [default: 30s under an MPI launcher, else never]
-    #[arg(long, value_name = "TIME", value_parser = time, conflicts_with_all = ["replay", "separate", "period", "watched", "duration"])]
+    #[arg(long, value_name = "TIME", value_parser = time::<1>, conflicts_with_all = ["replay", "separate", "period", "watched", "duration"])]
     pub save_after: Option<Duration>,
 
     /// Count whatever runs on each CPU of -C, or on all
@@ -64,7 +63,7 @@ pub struct Args {
     #[arg(long, group = "watched", value_name = "DIR", help_heading = WATCHING)]
     cgroup: Option<PathBuf>,
     /// Count for this long with no program, per CPU unless --pid or --cgroup is given: 10s, 5min
-    #[arg(short = 'S', long, value_name = "TIME", value_parser = time, conflicts_with_all = ["command", "markers", "replay", "separate", "totals"], help_heading = WATCHING)]
+    #[arg(short = 'S', long, value_name = "TIME", value_parser = time::<1>, conflicts_with_all = ["command", "markers", "replay", "separate", "totals"], help_heading = WATCHING)]
     pub duration: Option<Duration>,
 
     #[command(flatten)]
@@ -83,7 +82,7 @@ const WATCHING: &str = "Counting what is already running";
 #[command(next_help_heading = "Timeline")]
 pub struct TimelineArgs {
     /// Also report every interval of this length as it ends: 100ms, 1s
-    #[arg(short = 't', long = "interval", value_name = "TIME", value_parser = time, conflicts_with_all = ["replay", "separate"])]
+    #[arg(short = 't', long = "interval", value_name = "TIME", value_parser = time::<1>, conflicts_with_all = ["replay", "separate"])]
     pub period: Option<Duration>,
     /// Draw the intervals as a live plot: of these figures, or of the first rate
     #[arg(long, value_name = "FIGURE", num_args = 0..=1, require_equals = true, value_delimiter = ',', requires = "period", conflicts_with_all = ["json", "csv"])]
@@ -118,28 +117,5 @@ impl Args {
     pub fn watched(&self) -> Option<Watched> {
         let cpus = (self.per_cpu || self.duration.is_some()).then_some(Watched::Cpus);
         self.pid.map(Watched::Process).or(self.cgroup.clone().map(Watched::Cgroup)).or(cpus)
-    }
-}
-
-fn time(text: &str) -> Result<Duration, String> {
-    let seconds = eaves_text::units::parse(text, "s")?;
-    match TIMES.contains(&seconds) {
-        true => Ok(Duration::from_secs_f64(seconds)),
-        false => Err("the time must be between 1 ms and a year".into()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_time_needs_its_unit() {
-        let milliseconds = ["100ms", "1.5 S", "2min", "2m", "1h", "2000us"]
-            .map(|text| time(text).unwrap().as_millis());
-        assert_eq!(milliseconds, [100, 1500, 120_000, 120_000, 3_600_000, 2]);
-        for text in ["", "5", "0s", "-1s", "1us", "1e30h", "1mm", "h"] {
-            assert!(time(text).is_err(), "{text}");
-        }
     }
 }

@@ -15,6 +15,7 @@ use eaves_count::{
 };
 use eaves_launch::Program;
 
+use crate::arguments::group_names;
 use crate::output::{Report, Stream, print_warnings};
 use crate::placement::{Placement, audit_text};
 use crate::render::{Cell, Look, lossy};
@@ -49,8 +50,15 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if let Some(program) = &mut program {
         eaves_likwid::library::adopt(program, &plans)?;
     }
-    refuse_same_file([args.output.path(Stream::Stderr)?, args.timeline.prometheus.clone()])?;
-    let output = args.output.open(Stream::Stderr)?;
+    let files = plans.iter().flat_map(|plan| &plan.request.groups).map(|group| group.path.clone());
+    for input in files.chain([args.simulation.machine_path()]) {
+        refuse_same_file([
+            input,
+            args.output.path(Stream::Stderr)?,
+            args.timeline.prometheus.clone(),
+        ])?;
+    }
+    let output = args.output.open_for(&args.command)?;
     if args.placement.is_audited() && output.is_csv() {
         bail!("the counts and the audit do not fit one CSV table\n  fix: use --json");
     }
@@ -150,10 +158,7 @@ fn plans(args: &Args, cpus: Option<&[u32]>) -> anyhow::Result<Vec<Plan>> {
 }
 
 fn groups(args: &Args, request: &Request) -> anyhow::Result<Vec<Group>> {
-    let is_path = |word: &str| std::path::Path::new(word).is_file();
-    let mut names: Vec<&str> = (args.groups.iter())
-        .flat_map(|word| word.split(move |letter| letter == ',' && !is_path(word)))
-        .collect();
+    let mut names: Vec<&str> = group_names(&args.groups).collect();
     if names.is_empty() && args.events.is_empty() {
         names = default_groups(request)?;
     }

@@ -9,6 +9,7 @@ use eaves_topo::{Domain, Machine, Root};
 
 use crate::output::{Destination, OutputArgs, Report, Stream};
 use crate::render::{Cell, Look};
+use crate::same_file::refuse_same_file;
 
 #[derive(clap::Args)]
 pub struct RootArgs {
@@ -18,6 +19,10 @@ pub struct RootArgs {
 }
 
 impl RootArgs {
+    pub fn path(&self) -> Option<PathBuf> {
+        self.root.clone()
+    }
+
     pub fn open(&self) -> anyhow::Result<Root> {
         Ok(self.root.as_deref().map_or(Ok(Root::live()), Root::open)?)
     }
@@ -51,6 +56,12 @@ struct Map {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
+    refuse_same_file([
+        args.root.path(),
+        args.svg.clone(),
+        args.save.clone(),
+        args.output.path(Stream::Stdout)?,
+    ])?;
     let output = args.output.open(Stream::Stdout)?;
     let picture = args.svg.as_deref().map(Destination::file).transpose()?;
     let snapshot = args.save.as_deref().map(Destination::file).transpose()?;

@@ -13,7 +13,7 @@ use eaves_launch::{Ending, Program};
 use eaves_topo::Root;
 
 use super::place::RootArgs;
-use super::waiting::{ENDINGS, Waiter, Woken, parse_duration};
+use super::waiting::{ENDINGS, Waiter, Woken};
 use super::words::{self, amount, gaps_text, heading};
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, Table, Tone, header, lossy, optional};
@@ -29,8 +29,8 @@ Examples:
   eaves power --sweep --svg energy.svg -- ./app")]
 pub struct Args {
     /// Without a program, measure for this long
-    #[arg(short = 'S', long, value_name = "DURATION", default_value = "2s", value_parser = parse_duration, conflicts_with = "command")]
-    duration: f64,
+    #[arg(short = 'S', long, value_name = "TIME", default_value = "2s", value_parser = crate::arguments::time::<10>, conflicts_with = "command")]
+    duration: Duration,
     /// Use only perf, powercap or hwmon [default: for each domain the first that has it]
     #[arg(long, value_name = "NAME", value_parser = parse_source)]
     source: Option<Source>,
@@ -80,8 +80,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         .into());
     }
     let program = (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
-    let output =
-        args.output.open(if program.is_some() { Stream::Stderr } else { Stream::Stdout })?;
+    let output = if program.is_some() {
+        args.output.open_for(&args.command)
+    } else {
+        args.output.open(Stream::Stdout)
+    }?;
     args.sweep.check_files(args.output.path(Stream::Stderr)?)?;
     let root = Root::live();
     let mut meter = meter(&root, args.source);
@@ -101,7 +104,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             let ended = held.release()?.wait(|| meter.poll(Instant::now()))?;
             (meter.lap(Instant::now()), Some(ended.reap()?.exit))
         }
-        None => (for_a_time(&mut meter, Duration::from_secs_f64(args.duration))?, None),
+        None => (for_a_time(&mut meter, args.duration)?, None),
     };
     let used = Used { command: lossy(&args.command), exit: exit.map(Ending::from), energy };
     words::write(output, &used, &used.energy.unavailable)

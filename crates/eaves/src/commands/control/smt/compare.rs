@@ -12,7 +12,7 @@ use super::super::place::chosen_cpus;
 use super::super::runs::{Observer, Runs};
 use super::super::words::{self, gaps_text, heading};
 use crate::UsageError;
-use crate::output::{OutputArgs, Report, Stream, print_warnings};
+use crate::output::{OutputArgs, Report, print_warnings};
 use crate::render::{
     Align, Cell, Look, NA, NumberStyle, Table, Tone, header, lossy, optional, printable,
 };
@@ -87,6 +87,13 @@ fn layouts(args: &Args) -> anyhow::Result<Vec<Layout>> {
         ))
         .into());
     }
+    if let Some(lone) = named.first().filter(|_| named.iter().all(|core| core.len() == 1)) {
+        let problem = format!(
+            "--siblings names only CPU {} for a core\n  fix: give the two or more different CPUs that share it, such as 0,1",
+            lone[0]
+        );
+        return Err(UsageError(problem).into());
+    }
     let cpus = chosen_cpus(&machine, args.cpus.as_deref())?;
     let cores =
         if named.is_empty() { machine.cores_in(cpus.as_ref().unwrap_or(allowed)) } else { named };
@@ -102,7 +109,7 @@ fn layouts(args: &Args) -> anyhow::Result<Vec<Layout>> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let (mut runs, output) = (Runs::new(&args.command)?, args.output.open(Stream::Stderr)?);
+    let (mut runs, output) = (Runs::new(&args.command)?, args.output.open_for(&args.command)?);
     let layouts = layouts(&args)?;
     if !args.siblings.is_empty() {
         runs.warnings
@@ -172,9 +179,9 @@ impl Compared {
                 format!("undecided: {change}. Raise --repeat, or stop other work.")
             }
             Verdict::NotExercised => format!(
-                "none: the program kept {:.1} threads busy on {} CPUs, and {:.1} on {}. Pass it the count with {{threads}}, or use --copies.",
+                "none: the program kept {:.1} threads busy on {}, and {:.1} on {}. Pass it the count with {{threads}}, or use --copies.",
                 cores.busy_threads,
-                cores.layout.cpus.len(),
+                eaves_text::counted(cores.layout.cpus.len(), "CPU"),
                 all.busy_threads,
                 all.layout.cpus.len()
             ),

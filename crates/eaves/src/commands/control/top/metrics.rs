@@ -7,6 +7,7 @@ use eaves_count::{Column, Figure, Library, Observer, Plan, Request, Snapshot, Wa
 use eaves_topo::IdSet;
 
 use crate::UsageError;
+use crate::arguments::group_names;
 
 /// It belongs to CPUs or to sockets, and lists those that have a value.
 #[derive(serde::Serialize)]
@@ -18,12 +19,12 @@ pub struct Metric {
     pub sockets: BTreeMap<u32, f64>,
 }
 
-pub fn plan(group: &str, cpus: Option<IdSet>) -> anyhow::Result<Plan> {
-    let group = Library::new(&Library::directories())
-        .load(group)
-        .map_err(|error| UsageError(error.to_string()))?;
+pub fn plan(words: &[String], cpus: Option<IdSet>) -> anyhow::Result<Plan> {
+    let library = Library::new(&Library::directories());
+    let groups: Result<_, _> = group_names(words).map(|name| library.load(name)).collect();
+    let groups = groups.map_err(|error| UsageError(error.to_string()))?;
     Ok(Plan::new(
-        Request { groups: vec![group], watched: Some(Watched::Cpus), cpus, ..Request::default() },
+        Request { groups, watched: Some(Watched::Cpus), cpus, ..Request::default() },
         pmu::probe,
     )?)
 }

@@ -13,7 +13,7 @@ use eaves_topo::{Machine, Root};
 use nix::sys::signal::Signal;
 
 use super::place::chosen_cpus;
-use super::waiting::{ENDINGS, Waiter, Woken, parse_duration};
+use super::waiting::{ENDINGS, Waiter, Woken};
 use super::words::{self, gaps_text};
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Cell, Look, header, optional};
@@ -34,12 +34,12 @@ pub struct Args {
     /// Only these CPUs [default: all that are online]
     #[arg(short = 'C', long, value_name = "EXPR")]
     cpus: Option<String>,
-    /// Add this group's metrics, where the counters of whole CPUs may be read
-    #[arg(short, long, value_name = "GROUP")]
-    group: Option<String>,
+    /// Add this group's metrics, where the counters of whole CPUs may be read; may be repeated
+    #[arg(short, long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
     /// The time between updates
-    #[arg(short = 't', long, value_name = "DURATION", default_value = "1s", value_parser = parse_duration)]
-    interval: f64,
+    #[arg(short = 't', long, value_name = "TIME", default_value = "1s", value_parser = crate::arguments::time::<10>)]
+    interval: Duration,
     /// Report this many intervals, with no live view [default: 1 unless it writes to a terminal]
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     count: Option<u32>,
@@ -56,9 +56,9 @@ struct Samples {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let (root, output) = (Root::live(), args.output.open(Stream::Stdout)?);
     let cpus = chosen_cpus(&Machine::read(&root)?, args.cpus.as_deref())?;
-    let plan = args.group.as_deref().map(|group| metrics::plan(group, cpus.clone())).transpose()?;
-    let (mut sampler, interval) =
-        (Sampler::start(&root, cpus, plan.as_ref())?, Duration::from_secs_f64(args.interval));
+    let plan =
+        (!args.groups.is_empty()).then(|| metrics::plan(&args.groups, cpus.clone())).transpose()?;
+    let (mut sampler, interval) = (Sampler::start(&root, cpus, plan.as_ref())?, args.interval);
     if args.count.is_none()
         && !args.output.is_given()
         && std::io::stdout().is_terminal()

@@ -1,0 +1,36 @@
+//! Values that several commands take, so that all read them alike.
+
+use std::path::Path;
+use std::time::Duration;
+
+const YEAR_SECONDS: f64 = 366.0 * 86_400.0;
+
+/// From `500ms`, `10s`, `5min` or `2h`, up to a year.
+pub fn time<const LEAST_MS: u64>(text: &str) -> Result<Duration, String> {
+    let seconds = eaves_text::units::parse(text, "s")?;
+    match (LEAST_MS as f64 / 1e3..=YEAR_SECONDS).contains(&seconds) {
+        true => Ok(Duration::from_secs_f64(seconds)),
+        false => Err(format!("the time must be between {LEAST_MS} ms and a year")),
+    }
+}
+
+/// Each `-g` is a list with commas, or the name of a file.
+pub fn group_names(words: &[String]) -> impl Iterator<Item = &str> {
+    words.iter().flat_map(|word| word.split(|letter| letter == ',' && !Path::new(word).is_file()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_needs_its_unit() {
+        let milliseconds = ["100ms", "1.5 S", "2min", "2m", "1H", "2000us"]
+            .map(|text| time::<1>(text).unwrap().as_millis());
+        assert_eq!(milliseconds, [100, 1500, 120_000, 120_000, 3_600_000, 2]);
+        for text in ["", "5", "0s", "-1s", "1us", "1e30h", "1mm", "h", "2d"] {
+            assert!(time::<1>(text).is_err(), "{text}");
+        }
+        assert_eq!([time::<10>("10ms").is_ok(), time::<10>("9ms").is_ok()], [true, false]);
+    }
+}
