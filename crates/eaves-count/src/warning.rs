@@ -79,7 +79,7 @@ impl fmt::Display for Warning {
             Self::NoMarkerLibrary => {
                 write!(
                     f,
-                    "-m found no markers; build the program with `eaves sdk --cflags --libs`, and let it keep the EAVES_* variables"
+                    "-m found no markers; build the program with `eaves sdk --cflags --libs`, or in Python use `eaves.region`, and let it keep the EAVES_* variables"
                 )
             }
             Self::NoRegions => {

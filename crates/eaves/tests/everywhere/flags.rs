@@ -32,6 +32,13 @@ fn a_job_takes_events_and_bundled_machines_as_stat_does() {
 }
 
 #[test]
+fn a_machines_rates_are_numbers_in_json() {
+    // The file has "32 B/cy" for L2.
+    let l2 = &json_of("machine --show zen2-epyc-7452 --json")["transfers"][1];
+    assert_eq!([&l2["bytes_per_cycle"], &l2["bytes_per_second"]], [&json!(32.0), &Value::Null]);
+}
+
+#[test]
 fn how_long_to_measure_is_a_duration_everywhere() {
     for command in ["stat --per-cpu -o -", "bench load --size 16kB --plain"] {
         assert_eq!(json_of(&format!("{command} --duration 20ms --json"))["schema"], 1);

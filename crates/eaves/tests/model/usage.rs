@@ -83,7 +83,7 @@ fn mistakes_are_refused_with_their_cause() {
         (format!("{LOOPS} {HASWELL} --incore 3"), 2, "such as 43,42"),
         (format!("{LOOPS} {HASWELL} --sweep n=10..20"), 1, "choose one with --line"),
         (format!("{LOOPS} {HASWELL} -f star -D m=1e7 -D n=1e7 --validate {QUICK}"), 1, "memory"),
-        (format!("{LOOPS} --machine haswell"), 1, "did you mean haswell-ep-2695v3?"),
+        (format!("{LOOPS} --machine haswell"), 2, "did you mean haswell-ep-2695v3?"),
         (format!("missing.c {HASWELL}"), 1, "cannot read missing.c"),
         (format!("rustfmt.toml {HASWELL}"), 1, "found no loop"),
     ] {

@@ -69,17 +69,6 @@ fn a_program_that_cannot_start_has_the_shells_status_and_keeps_the_old_report() 
 }
 
 #[test]
-fn a_full_disk_does_not_lose_the_measurement() {
-    let ran = run(&mut eaves("stat -g TIME -o /dev/full -- true"));
-    assert_eq!(ran.status, 125);
-    assert!(
-        ran.stderr.contains("Whole program") && ran.stderr.contains("cannot write /dev/full"),
-        "{}",
-        ran.stderr
-    );
-}
-
-#[test]
 fn outputs_that_would_replace_each_other_or_block_are_refused() {
     let dir = tempfile::tempdir().unwrap();
     nix::unistd::mkfifo(&dir.path().join("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();

@@ -43,7 +43,8 @@ fn csv_rows_arrive_while_the_program_runs() {
 
 #[test]
 fn watching_ends_when_nobody_reads_any_more() {
-    let mut child = eaves("stat --per-cpu -t 5ms -o -").stdout(Stdio::piped()).spawn().unwrap();
+    let (spare, mut stat) = (tempfile::tempdir().unwrap(), eaves("stat --per-cpu -t 5ms -o -"));
+    let mut child = stat.env("TMPDIR", spare.path()).stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     assert!(child.wait().unwrap().success());
 }

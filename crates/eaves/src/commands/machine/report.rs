@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use eaves_machine::{MachineFile, Peak, Precision};
+use eaves_machine::{MachineFile, Peak, Precision, Rate};
 use eaves_text::counted;
 
 use crate::output::Report;
@@ -11,12 +11,30 @@ use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
 
 #[derive(serde::Serialize)]
 pub struct Description {
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "with_rates_as_numbers")]
     pub machine: MachineFile,
     #[serde(skip)]
     pub path: Option<PathBuf>,
     #[serde(skip)]
     pub as_file: bool,
+}
+
+/// A transfer's `rate` is the file's text, which a reader of JSON should not have to parse.
+fn with_rates_as_numbers<S: serde::Serializer>(
+    machine: &MachineFile,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    let mut json = serde_json::to_value(machine).map_err(serde::ser::Error::custom)?;
+    for (index, transfer) in machine.transfers.iter().enumerate() {
+        let (per_cycle, per_second) = match transfer.rate {
+            Some(Rate::BytesPerCycle(bytes)) => (Some(bytes), None),
+            Some(Rate::BytesPerSecond(bytes)) => (None, Some(bytes)),
+            Some(Rate::Saturated) | None => (None, None),
+        };
+        json["transfers"][index]["bytes_per_cycle"] = per_cycle.into();
+        json["transfers"][index]["bytes_per_second"] = per_second.into();
+    }
+    serde::Serialize::serialize(&json, to)
 }
 
 /// In the order in which they first come.
