@@ -1,12 +1,10 @@
 //! `eaves cpus`: prints the CPUs that an expression selects.
 
-use std::io::Write;
-
 use eaves_topo::SelectError;
 
 use super::topo::RootArgs;
 use crate::UsageError;
-use crate::output::{OutputArgs, Report, Stream};
+use crate::output::{OutputArgs, Report, Stream, print_error};
 use crate::render::{Cell, Look};
 
 const FORMS: &str = "\
@@ -58,7 +56,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         selection => selection?,
     };
     for warning in &selection.warnings {
-        let _ = writeln!(std::io::stderr(), "eaves: warning: {warning}");
+        print_error(&format!("eaves: warning: {warning}\n"));
     }
     let (cpus, warnings) = (selection.cpus, selection.warnings);
     output.write_or_drop(&Selected { expression: args.expression, cpus, warnings })?;

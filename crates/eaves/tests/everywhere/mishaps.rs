@@ -114,6 +114,27 @@ fn a_full_disk_keeps_the_old_file_and_the_measurement_goes_elsewhere() {
 }
 
 #[test]
+fn with_one_full_disk_for_everything_the_measurement_goes_to_memory() {
+    need_software!(has_own_mounts(), "user namespaces");
+    for arguments in
+        ["stat -g TIME -o disk/a.json true", "likwid perfctr -C N:0 -g CLOCK -o disk/a.json true"]
+    {
+        let desk = Desk::new();
+        std::fs::write(desk.path("disk/a.json"), OLD).unwrap();
+        let home = "env -u XDG_CACHE_HOME -u XDG_RUNTIME_DIR -u EAVES_CACHE HOME=$PWD/disk TMPDIR=$PWD/disk";
+        let private = "mount -t tmpfs own /var/tmp && mount -t tmpfs own /dev/shm";
+        let ran = on_small_disk(
+            &desk,
+            0,
+            &format!("{private} && {home} $EAVES {arguments}; cp /dev/shm/*.json spare"),
+        );
+        assert!(ran.stderr.contains("and in /dev/shm/eaves-"), "{arguments}: {ran:?}");
+        assert!(desk.read(&format!("spare/{}", desk.names_in("spare")[0])).ends_with("\n}\n"));
+        assert_eq!(desk.read("disk/a.json"), OLD);
+    }
+}
+
+#[test]
 fn a_quota_that_shows_only_on_closing_is_a_full_disk() {
     let (desk, preload) = (Desk::new(), compile("cc", "mishap.c", &["-shared", "-fPIC"]));
     std::fs::write(desk.path("disk/a.json"), OLD).unwrap();

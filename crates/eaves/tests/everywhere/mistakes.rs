@@ -39,6 +39,10 @@ const MISTAKES: &[(&str, i32, &str)] = &[
     ("power ./app", 2, "before the program: eaves power -- ./app"),
     ("smt compare ./app", 2, "before the program: eaves smt compare -- ./app"),
     ("smt compare --siblings $CPU,$CPU -- true", 125, "two or more different CPUs"),
+    // What looks as if it should work.
+    ("model heat.c -D n=1,m=2", 2, "-D n=1 -D m=2"),
+    ("mpirun -n 1 --replay true", 125, "again with -m alone"),
+    ("report disk", 125, "eaves merge disk"),
     // A name that promises another form.
     ("stat -o a.html true", 125, "no web page"),
     ("bench load -o a.HTML", 2, "no web page"),

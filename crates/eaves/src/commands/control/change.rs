@@ -1,12 +1,11 @@
 //! A change to the machine: for a command's time, or until `eaves restore`.
 
 use std::ffi::OsString;
-use std::io::Write;
 
 use eaves_control::{Link, Privileged, Refusal, Request};
 use eaves_launch::Program;
 
-use crate::output::{OutputArgs, Report, Stream, print_warnings};
+use crate::output::{OutputArgs, Report, Stream, print_error, print_warnings};
 
 #[derive(clap::Args)]
 pub struct ChangeArgs {
@@ -45,17 +44,14 @@ impl ChangeArgs {
         output.write(&report)?;
         let Some(program) = program else {
             link.order(&Request::Keep)?;
-            let _ = writeln!(
-                std::io::stderr(),
-                "eaves: this stays until `eaves restore` or the next boot"
-            );
+            print_error("eaves: this stays until `eaves restore` or the next boot\n");
             return Ok(0);
         };
         let status = program.hold()?.release()?.wait(|| None)?.reap()?.exit.status();
         match undo(link) {
             Err(refusal) if status == 0 => Err(refusal.into()),
             Err(refusal) => {
-                let _ = writeln!(std::io::stderr(), "eaves: {refusal}");
+                print_error(&format!("eaves: {refusal}\n"));
                 Ok(status)
             }
             Ok(()) => Ok(status),

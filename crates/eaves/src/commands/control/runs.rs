@@ -1,11 +1,12 @@
 //! One command, run again and again on other CPUs.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::{Duration, Instant};
 
 use eaves_launch::{Exit, Held, Program};
+use eaves_output::print_error;
 use eaves_pin::{Plan, Request};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Whence, lseek};
@@ -78,7 +79,7 @@ impl<'a> Runs<'a> {
         observer: &mut dyn Observer,
     ) -> anyhow::Result<Option<Timed>> {
         if std::io::stderr().is_terminal() {
-            let _ = writeln!(std::io::stderr(), "eaves: {label}");
+            print_error(&format!("eaves: {label}\n"));
         }
         if let Some(start) = self.input_start {
             let _ = lseek(std::io::stdin(), start, Whence::SeekSet);

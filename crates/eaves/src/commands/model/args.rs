@@ -135,6 +135,9 @@ pub fn define(text: &str) -> Result<(String, String), String> {
     let (named, value) = text.split_once('=').unwrap_or((text, "1"));
     let is_number_like = value.trim().starts_with(|first: char| first.is_ascii_digit());
     match whole(value) {
+        None if is_number_like && value.contains(',') && value.contains('=') => {
+            Err(format!("give each its own -D: -D {}", text.replace(',', " -D ")))
+        }
         Some(number) => Ok((name(named)?, number.to_string())),
         None if is_number_like
             && (value.contains(',') || value.trim().ends_with(['k', 'K', 'M', 'G'])) =>

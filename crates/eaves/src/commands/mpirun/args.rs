@@ -87,6 +87,9 @@ pub struct Args {
     /// Simulate the caches of this machine file, or of a bundled machine
     #[arg(long, value_name = "FILE|NAME", help_heading = COUNTING)]
     pub machine: Option<PathBuf>,
+    /// Only to say what to do in its place.
+    #[arg(long, hide = true)]
+    pub replay: bool,
     /// Further options for each rank's `eaves stat`, split as a shell would: '--totals --skip-waiting'
     #[arg(long, value_name = "WORDS", allow_hyphen_values = true, help_heading = COUNTING)]
     pub stat_options: Vec<String>,

@@ -45,6 +45,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         "a launcher has started eaves as one of several ranks, and each would start a job\n  \
          fix: run `eaves mpirun` by itself, or have the launcher start `eaves stat` or `eaves pin`"
     );
+    ensure!(
+        !args.replay,
+        "a rank can join its job only once, so there is no --replay\n  fix: for true times, run the job again with -m alone"
+    );
     let (request, template) = (args.request()?, Template::new(&args)?);
     let output = args.output.open(if args.dry_run { Stream::Stdout } else { Stream::Stderr })?;
     let groups = args.groups.iter().map(|name| Some(name.into()));

@@ -1,7 +1,6 @@
 //! Joins the ranks' reports as they come, and writes the job's.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use eaves_job::{Merger, ranges};
 use eaves_mpi::rank::Rank;
@@ -9,7 +8,7 @@ use eaves_mpi::supervise::Ended;
 
 use super::partial::Partial;
 use crate::job::JobOutput;
-use crate::output::print_warnings;
+use crate::output::{print_error, print_warnings};
 
 pub struct Results {
     merger: Merger,
@@ -83,7 +82,7 @@ fn print_errors(ended: &Ended) {
     for (error, ranks) in by_rank(
         ended.ranks.iter().filter_map(|member| Some((member.error.as_ref()?, member.rank.rank))),
     ) {
-        let _ = writeln!(std::io::stderr(), "eaves: {}: {error}", ranges(&ranks));
+        print_error(&format!("eaves: {}: {error}\n", ranges(&ranks)));
     }
 }
 

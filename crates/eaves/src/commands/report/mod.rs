@@ -15,7 +15,7 @@ use eaves_report::{Ceilings, Document};
 use crate::output::{Destination, OutputArgs, Report, Stream, print_warnings};
 use crate::placement::PlacementArgs;
 use crate::render::{Cell, Look};
-use crate::same_file::refuse_same_file;
+use crate::same_file::{program_file, refuse_same_file};
 use crate::simulation::CacheArgs;
 
 #[derive(clap::Args)]
@@ -61,9 +61,7 @@ impl Args {
     }
 
     fn refuse_to_replace_inputs(&self) -> anyhow::Result<()> {
-        let program =
-            self.command.first().map(PathBuf::from).filter(|it| it.components().count() > 1);
-        let input = self.result.clone().or(program);
+        let input = self.result.clone().or(program_file(&self.command));
         let saved = self.save.as_deref().map(|it| OutputArgs::json_file(it).path(self.stream()));
         let outputs = [self.output.path(self.stream())?, saved.transpose()?.flatten()];
         let [output, saved] = outputs.map(|path| path.filter(|path| path.as_os_str() != "-"));
@@ -75,6 +73,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     args.refuse_to_replace_inputs()?;
     match &args.result {
         Some(path) if crate::job::show_saved(path, &args.output)? => return Ok(0),
+        Some(path) if path.is_dir() => anyhow::bail!(
+            "{0} is a directory\n  fix: for the results of a job's ranks, `eaves merge {0} -o job.html`",
+            path.display()
+        ),
         Some(_) => {}
         None => crate::rank::refuse_second_run("a report")?,
     }
