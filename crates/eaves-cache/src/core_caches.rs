@@ -153,6 +153,11 @@ impl<'a> Core<'a> {
         self.caches[0].ways() <= crate::queue::MOST_WAYS && !self.caches[1].victim
     }
 
+    /// Whether a store that misses loads its line as a load would.
+    pub(crate) fn always_allocates(&self) -> bool {
+        self.caches.iter().all(|cache| cache.write_allocate)
+    }
+
     #[inline(always)]
     pub(crate) fn touch_first(&self, entry: Entry, observer: &mut impl Observer) {
         if let Touched::Miss(old) = self.caches[0].touch(entry) {

@@ -24,6 +24,9 @@ pub trait Lanes: Copy {
     fn least(self, other: Self) -> Self;
     fn equals(self, other: Self) -> Self;
     fn shifted_down(self, bits: u32) -> Self;
+    fn shifted_up(self, bits: u32) -> Self;
+    /// Whether any lane has one of these bits.
+    fn has_any(self, bits: u32) -> bool;
     /// In each lane, the one whose number `sources` has there.
     fn picked(self, sources: Self) -> Self;
     fn transposed(rows: [Group; GROUP]) -> [Group; GROUP];
@@ -32,6 +35,8 @@ pub trait Lanes: Copy {
     fn replaced(self, other: Self, comparison: Self) -> Self;
     /// A bit for each lane of a comparison.
     fn bits(self) -> u32;
+    /// The bytes before the first lane for which a comparison holds, or of all lanes.
+    fn bytes_before_first(self) -> usize;
 
     #[inline(always)]
     fn all(entry: Entry) -> Self {
@@ -106,6 +111,14 @@ impl Lanes for Group {
         self.map(|lane| lane >> bits)
     }
 
+    fn shifted_up(self, bits: u32) -> Self {
+        self.map(|lane| lane << bits)
+    }
+
+    fn has_any(self, bits: u32) -> bool {
+        self.iter().any(|lane| lane & bits != 0)
+    }
+
     fn picked(self, sources: Self) -> Self {
         sources.map(|lane| self[lane as usize % GROUP])
     }
@@ -121,6 +134,10 @@ impl Lanes for Group {
 
     fn replaced(self, other: Self, comparison: Self) -> Self {
         self.without(comparison).or(other.and(comparison))
+    }
+
+    fn bytes_before_first(self) -> usize {
+        size_of::<Entry>() * self.iter().take_while(|&&lane| lane == 0).count()
     }
 
     fn bits(self) -> u32 {
@@ -219,6 +236,9 @@ mod avx2 {
             equals(self, other: Self) -> Self = Self(opaque(_mm256_cmpeq_epi32(self.0, other.0)));
             shifted_down(self, bits: u32) -> Self =
                 Self(_mm256_srlv_epi32(self.0, _mm256_set1_epi32(bits as i32)));
+            shifted_up(self, bits: u32) -> Self =
+                Self(_mm256_sllv_epi32(self.0, _mm256_set1_epi32(bits as i32)));
+            has_any(self, bits: u32) -> bool = _mm256_testz_si256(self.0, Self::all(bits).0) == 0;
             picked(self, sources: Self) -> Self = Self(_mm256_permutevar8x32_epi32(self.0, sources.0));
             transposed(rows: [Group; GROUP]) -> [Group; GROUP] = {
                 let mut rows = transmute::<[Group; GROUP], [__m256i; GROUP]>(rows);
@@ -243,6 +263,7 @@ mod avx2 {
                 let [a, b, mask] = transmute::<[Self; 3], [__m256; 3]>([self, other, comparison]);
                 Self(_mm256_castps_si256(_mm256_blendv_ps(a, b, mask)))
             };
+            bytes_before_first(self) -> usize = _mm256_movemask_epi8(self.0).trailing_zeros() as usize;
             bits(self) -> u32 = _mm256_movemask_ps(_mm256_castsi256_ps(self.0)) as u32;
         }
     }

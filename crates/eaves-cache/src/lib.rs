@@ -21,6 +21,7 @@ extern crate alloc;
 mod by_way;
 mod cache;
 mod core_caches;
+mod filter;
 mod hierarchy;
 mod lanes;
 mod misses;

@@ -4,31 +4,15 @@ use core::marker::PhantomData;
 
 use crate::by_way::ByWay;
 use crate::cache::{DIRTY, EMPTY, Entry, Touched};
+use crate::filter::{Aligned, Filter, passing};
 use crate::lanes::{GROUP, Group, Lanes};
-use crate::queue::{FULL, Queue};
+use crate::queue::{FULL, Queue, SPARE};
 use crate::{Core, Intent, Observer, Packed};
 
-/// Where L1 has more sets, several share a slot of the filter.
-const FILTER_SLOTS: usize = 64;
-
 /// Packed words that are filtered together.
-const STAGED_GROUPS: usize = 16;
+const STAGED_GROUPS: usize = SPARE / GROUP;
 /// After this many lines outside sweeps, L1 goes back to being stored by set.
 const PATIENCE: u32 = 64;
-
-/// By a bit for each lane: the numbers of the lanes that have one.
-static SET_LANES: [Group; 1 << GROUP] = {
-    let (mut table, mut bits) = ([[0; GROUP]; 1 << GROUP], 0usize);
-    while bits < 1 << GROUP {
-        let (mut left, mut count) = (bits, 0);
-        while left != 0 {
-            table[bits][count] = left.trailing_zeros();
-            (left, count) = (left & (left - 1), count + 1);
-        }
-        bits += 1;
-    }
-    table
-};
 
 /// What makes many accesses. [`Core::work`] compiles it for each kind of processor.
 pub trait Job<O> {
@@ -41,11 +25,9 @@ pub struct Port<'a, L, O> {
     pub observer: O,
     pub(crate) core: &'a Core<'a>,
     queue: Queue,
-    /// The filter: the last access to each set, if known.
-    newest: [Entry; FILTER_SLOTS],
-    slot_mask: usize,
+    filter: Filter,
     /// Entries, and what the filter had before each.
-    staged: [[Group; STAGED_GROUPS]; 2],
+    staged: Aligned<[[Group; STAGED_GROUPS]; 2]>,
     by_way: ByWay,
     /// While it is not 0, L1 is in `by_way`, the filter is empty, and the queue has only lines that
     /// have been through L1.
@@ -71,9 +53,8 @@ impl Core<'_> {
                     observer,
                     core: self,
                     queue: Queue::EMPTY,
-                    newest: [EMPTY; FILTER_SLOTS],
-                    slot_mask: self.caches[0].sets().min(FILTER_SLOTS) - 1,
-                    staged: [[[EMPTY; GROUP]; STAGED_GROUPS]; 2],
+                    filter: Filter::new(self.caches[0].sets()),
+                    staged: Aligned([[[EMPTY; GROUP]; STAGED_GROUPS]; 2]),
                     by_way: ByWay::new(&self.caches[0]),
                     patience: 0,
                     lanes: PhantomData,
@@ -149,51 +130,44 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     }
 
     /// As far as whole groups go in which no word is foreign, and no access may span two lines.
-    /// Gives their number.
+    /// Gives their number. Blanks are rare unless the observer focuses, and then stop it too.
     #[inline(always)]
     fn stage(&mut self, words: &[u64]) -> usize {
         let (lines, mut groups) = (self.core.lines, 0);
-        // The low half of a word has eight bits of the address.
-        let granule = 1 << lines.shift.min(u32::BITS - Packed::TAG_BITS);
-        for (&group, entries) in words.as_chunks::<GROUP>().0.iter().zip(&mut self.staged[0]) {
+        // The low half of a word ends in eight bits of the address.
+        let granule = 1 << (Packed::TAG_BITS + lines.shift.min(u32::BITS - Packed::TAG_BITS - 1));
+        let flags = Packed::FOREIGN as u32 | if O::FOCUSES { 0 } else { Packed::BLANK };
+        let offset = granule - (1 << Packed::TAG_BITS);
+        for (&group, entries) in words.as_chunks::<GROUP>().0.iter().zip(&mut self.staged.0[0]) {
             let low = L::of_words(group, 0);
-            let further = low.shifted_down(Packed::BYTES_SHIFT).and(L::all(Packed::MOST_BYTES - 1));
-            let last = low.shifted_down(Packed::TAG_BITS).and(L::all(granule - 1)).plus(further);
-            let unusual = last.and(L::all(granule)).or(low.and(L::all(Packed::FOREIGN as u32)));
-            if unusual.equals(L::all(0)).bits() != (1 << GROUP) - 1 {
+            let further = low.and(L::all((Packed::MOST_BYTES - 1) << Packed::BYTES_SHIFT));
+            let further = further.shifted_up(Packed::TAG_BITS - Packed::BYTES_SHIFT);
+            if low.and(L::all(offset | flags)).plus(further).has_any(granule | flags) {
                 break;
             }
             let accesses = lines.entries::<L>(group).or(low.and(L::all(DIRTY)));
-            *entries = accesses.and(low.lacks(Packed::BLANK)).group();
+            *entries =
+                if O::FOCUSES { accesses.and(low.lacks(Packed::BLANK)) } else { accesses }.group();
             groups += 1;
         }
         groups
     }
 
-    /// Leaves out blanks, and each line that is the newest of its set, and dirty if need be.
+    /// Leaves out blanks, and what the filter drops.
     #[inline(always)]
     fn queue_staged(&mut self, groups: usize, origin: u32) {
-        let ([entries, before], doubled_mask) =
-            (&mut self.staged, 2 * (self.slot_mask % FILTER_SLOTS));
-        for (entries, before) in entries[..groups].iter().zip(before) {
-            for (entry, before) in entries.iter().zip(before) {
-                // Lane by lane, which the compiler would turn into slower vector code.
-                // SAFETY: both are references.
-                unsafe {
-                    let entry = core::ptr::read_volatile(entry);
-                    let newest = &mut self.newest[(entry as usize & doubled_mask) / 2];
-                    core::ptr::write_volatile(before, core::mem::replace(newest, entry));
-                }
-            }
-        }
-        for group in 0..groups {
-            let (entries, before) = (L::of(self.staged[0][group]), L::of(self.staged[1][group]));
-            let is_known = before.and(entries.or(L::all(!DIRTY))).equals(entries);
-            let kept = is_known.or(entries.equals(L::all(EMPTY))).bits() as u8 ^ u8::MAX;
-            let lanes = L::of(SET_LANES[usize::from(kept)]);
+        let [entries, before] = &mut self.staged.0;
+        self.filter.find_neighbours::<false>(&entries[..groups], before);
+        let mut length = self.queue.length.min(FULL);
+        for (group, (&entries, &before)) in entries[..groups].iter().zip(&*before).enumerate() {
+            let (lanes, count) = passing(L::of(entries), L::of(before), O::FOCUSES);
             let origins = L::all(origin + (group * GROUP) as u32).plus(lanes);
-            self.push_group(entries.picked(lanes), origins, kept.count_ones() as usize);
+            // SAFETY: a full queue has room for all that is staged.
+            unsafe { self.queue.put::<L, O>(length, L::of(entries).picked(lanes), origins) };
+            length += count;
         }
+        self.queue.has_repeats = true;
+        self.set_length(length);
     }
 
     /// `bytes` is not 0.
@@ -223,14 +197,13 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
             return self.touch_by_way(entry, origin);
         }
         self.store_by_set();
-        let slot = (entry >> 1) as usize & self.slot_mask;
-        let before = core::mem::replace(&mut self.newest[slot % FILTER_SLOTS], entry);
+        let passes = self.filter.lets_through(entry);
         let length = self.queue.length.min(FULL);
         self.queue.entries[length] = entry;
         if O::FOCUSES {
             self.queue.origins[length] = origin;
         }
-        self.set_length(length + usize::from(before & (entry | !DIRTY) != entry));
+        self.set_length(length + usize::from(passes));
     }
 
     /// With branches, which suits accesses that follow a pattern.
@@ -247,10 +220,8 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     #[inline(always)]
     pub(crate) fn push_group(&mut self, entries: L, origins: L, count: usize) {
         let length = self.queue.length.min(FULL);
-        self.queue.entries[length..][..GROUP].copy_from_slice(&entries.group());
-        if O::FOCUSES {
-            self.queue.origins[length..][..GROUP].copy_from_slice(&origins.group());
-        }
+        // SAFETY: a full queue has room for more.
+        unsafe { self.queue.put::<L, O>(length, entries, origins) };
         self.set_length(length + count.min(GROUP));
     }
 
@@ -310,7 +281,7 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
 
     #[inline(always)]
     pub(crate) fn forget_newest(&mut self) {
-        self.newest = [EMPTY; FILTER_SLOTS];
+        self.filter.forget();
     }
 
     #[inline(always)]

@@ -3,18 +3,21 @@
 //! Whether and where a line hits cannot be predicted, and a wrong guess costs more than the work. So
 //! no branch depends on it, and no address of a store either, which later loads would wait for.
 
-use crate::cache::{EMPTY, Entry};
+use crate::cache::{DIRTY, EMPTY, Entry};
+use crate::filter::{Aligned, Filter, passing};
 use crate::lanes::{GROUP, Group, Lanes};
 use crate::misses::Misses;
 use crate::{Core, Observer};
 
-/// A queue with this many lines has room for one more group.
+/// A queue with this many lines has room for [`SPARE`] more.
 pub const FULL: usize = 512;
-const SLOTS: usize = FULL + 2 * GROUP;
+pub const SPARE: usize = 256;
+/// With a group of padding.
+const SLOTS: usize = FULL + SPARE + GROUP;
 /// The widest set that vectors handle.
 pub const MOST_WAYS: usize = 2 * GROUP;
 
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Queue {
     pub entries: [Entry; SLOTS],
     /// Only for an observer that focuses.
@@ -23,6 +26,8 @@ pub struct Queue {
     pub found: [Entry; SLOTS],
     /// At most [`FULL`], once the queue has been looked after.
     pub length: usize,
+    /// Whether the lines come from a [`Filter`], which lets repeated stores through.
+    pub has_repeats: bool,
 }
 
 /// What becomes of a set.
@@ -54,16 +59,64 @@ static CHANGES: [[Change; MOST_WAYS]; 2] = {
     table
 };
 
-/// The same for a set of one whole group, by the way that holds the line. The last is for a miss.
-static USUAL_CHANGES: [Change; GROUP + 1] = {
-    let mut table = *CHANGES[1].first_chunk().unwrap();
-    table[GROUP] = CHANGES[0][GROUP - 1];
-    table
+/// The same for a set of one whole group: `sources` and `kept`, by the way that holds the line. The
+/// last is for a miss.
+static USUAL_CHANGES: Aligned<[[Group; GROUP + 1]; 2]> = {
+    let (mut table, mut way) = ([[[0; GROUP]; GROUP + 1]; 2], 0);
+    while way <= GROUP {
+        let change = if way < GROUP { CHANGES[1][way] } else { CHANGES[0][GROUP - 1] };
+        (table[0][way], table[1][way]) = (change.sources, change.kept);
+        way += 1;
+    }
+    Aligned(table)
 };
 
 impl Queue {
-    pub const EMPTY: Self =
-        Self { entries: [EMPTY; SLOTS], origins: [0; SLOTS], found: [EMPTY; SLOTS], length: 0 };
+    pub const EMPTY: Self = Self {
+        entries: [EMPTY; SLOTS],
+        origins: [0; SLOTS],
+        found: [EMPTY; SLOTS],
+        length: 0,
+        has_repeats: false,
+    };
+
+    /// # Safety
+    /// `at` is at most `FULL + SPARE`.
+    #[inline(always)]
+    pub unsafe fn put<L: Lanes, O: Observer>(&mut self, at: usize, entries: L, origins: L) {
+        // SAFETY: a group fits there.
+        unsafe {
+            self.entries.as_mut_ptr().add(at).cast::<Group>().write(entries.group());
+            if O::FOCUSES {
+                self.origins.as_mut_ptr().add(at).cast::<Group>().write(origins.group());
+            }
+        }
+    }
+
+    /// A second filter, which no longer sees the loads between two stores. Where it does not matter
+    /// which access misses, it goes backwards, and so also drops a load for the store that follows
+    /// it. Gives the new length.
+    #[inline(always)]
+    fn drop_repeats<L: Lanes, O: Observer>(&mut self, core: &Core<'_>, length: usize) -> usize {
+        let (groups, mut kept) = (length.div_ceil(GROUP), 0);
+        self.entries[length..][..GROUP].fill(EMPTY);
+        let (entries, found) =
+            (&self.entries.as_chunks().0[..groups], self.found.as_chunks_mut().0);
+        let mut filter = Filter::new(core.caches[0].sets());
+        match O::FOCUSES || !core.always_allocates() {
+            true => filter.find_neighbours::<false>(entries, found),
+            false => filter.find_neighbours::<true>(entries, found),
+        }
+        for group in 0..groups {
+            let [entries, neighbours, origins] = [&self.entries, &self.found, &self.origins]
+                .map(|it| L::of(it.as_chunks().0[group]));
+            let (lanes, count) = passing(entries, neighbours, true);
+            // SAFETY: no more are kept than have been read.
+            unsafe { self.put::<L, O>(kept, entries.picked(lanes), origins.picked(lanes)) };
+            kept += count;
+        }
+        kept
+    }
 
     /// Simulates the lines, and empties the queue. They may have been through L1 already.
     #[inline(always)]
@@ -73,7 +126,10 @@ impl Queue {
         are_touched: bool,
         observer: &mut O,
     ) {
-        let length = core::mem::take(&mut self.length).min(FULL + GROUP);
+        let mut length = core::mem::take(&mut self.length).min(FULL + SPARE);
+        if core::mem::take(&mut self.has_repeats) {
+            length = self.drop_repeats::<L, O>(core, length);
+        }
         if !core.may_defer_misses() {
             return self.entries[..length].iter().zip(&self.origins).for_each(
                 |(&entry, &origin)| {
@@ -122,17 +178,20 @@ impl Queue {
     #[inline(always)]
     fn touch_usual<L: Lanes>(&mut self, core: &Core<'_>, length: usize) {
         let (sets, index_mask) = (core.caches[0].start(), 2 * (core.caches[0].sets() - 1));
-        for at in 0..length {
-            let entry = L::all(self.entries[at]);
-            let start = (self.entries[at] as usize & index_mask) * (GROUP / 2);
+        for (entry, found) in self.entries[..length].iter().zip(&mut self.found) {
+            let start = (*entry as usize & index_mask) * (GROUP / 2);
             // SAFETY: as above.
             let set = unsafe { &mut *sets.add(start).cast::<Group>() };
-            let ways = L::of(*set);
-            let change =
-                &USUAL_CHANGES[(ways.same_lines(entry).bits() as u8).trailing_zeros() as usize];
-            let moved = ways.picked(L::of(change.sources));
-            self.found[at] = moved.group()[0];
-            *set = moved.and(L::of(change.kept)).or(L::all(0).with_first_of(entry)).group();
+            let (ways, entry, flag) = (L::of(*set), L::all(*entry), L::all(DIRTY));
+            let offset = ways.or(flag).equals(entry.or(flag)).bytes_before_first();
+            // SAFETY: the tables have a group for each lane, and one more.
+            let [sources, kept] = USUAL_CHANGES
+                .0
+                .each_ref()
+                .map(|it| unsafe { it.as_ptr().byte_add(offset * GROUP).read() });
+            let moved = ways.picked(L::of(sources));
+            *found = moved.group()[0];
+            *set = moved.and(L::of(kept)).or(L::all(0).with_first_of(entry)).group();
         }
     }
 

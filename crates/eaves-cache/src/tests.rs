@@ -275,8 +275,8 @@ proptest! {
             Level { write_allocate, ..Level::new(sets * set_bytes, ways) },
             Level { victim, ..Level::new(512 * u64::from(line), 2) },
         ];
-        let storages = [(); 3].map(|()| Storage::new(Hierarchy::new(line, &levels).unwrap(), 1));
-        let [single, fast, portable] = storages.each_ref().map(|storage| {
+        let storages = [(); 5].map(|()| Storage::new(Hierarchy::new(line, &levels).unwrap(), 1));
+        let [single, fast, portable, unfocused, unblanked] = storages.each_ref().map(|storage| {
             let core = storage.core(0);
             assert!(!samples || core.sample_sets());
             core
@@ -306,5 +306,15 @@ proptest! {
         }
         prop_assert!(fast.work(tallies(), Replay(&words)).0 == expected.0);
         prop_assert!(portable.work_with::<lanes::Group, _>(tallies(), Replay(&words)).0 == expected.0);
+
+        // An observer that wants only the sum lets a store stand for the load before it.
+        let mut sum = Traffic::default();
+        for (part, level) in expected.0.iter().flat_map(|part| [(part, 0), (part, 1)]) {
+            sum.loaded(level, part.loaded[level]);
+            sum.evicted(level, part.evicted[level]);
+        }
+        prop_assert_eq!(unfocused.work(Traffic::default(), Replay(&words)), sum);
+        words.retain(|&word| !Packed(word).is_blank());
+        prop_assert_eq!(unblanked.work(Traffic::default(), Replay(&words)), sum);
     }
 }

@@ -242,16 +242,15 @@ fn leave(resume: u64, restores_rcx: bool) -> Result<Vec<u8>, IcedError> {
 }
 
 fn drain_if_full(emitter: &mut Emitter, block: &[Analysed<'_>]) -> Emitted {
-    let (start, high_byte) = (block[0].instruction.ip(), tracing(CURSOR, 1));
+    let (start, high_byte) =
+        (block[0].instruction.ip(), tracing(CURSOR, FULL.ilog2() as usize / 8));
     if flags_are_dead(block) {
-        emitter.put(Instruction::with2(Code::Test_rm8_imm8, high_byte, FULL as u32 >> 8))?;
+        emitter.put(Instruction::with2(Code::Cmp_rm8_imm8, high_byte, 0))?;
         emitter.skip(JE, &leave(start, false)?);
         return Ok(());
     }
     emitter.borrowing(&[Register::RCX], |this| {
-        // Spreads the top bit over the second byte.
-        this.put(Instruction::with2(Code::Movsx_r32_rm8, Register::ECX, high_byte))?;
-        this.put(Instruction::with2(Code::Movzx_r32_rm8, Register::ECX, Register::CH))?;
+        this.put(Instruction::with2(Code::Movzx_r32_rm8, Register::ECX, high_byte))?;
         this.skip(JRCXZ, &leave(start, true)?);
         Ok(())
     })
@@ -261,7 +260,10 @@ fn drain_if_full(emitter: &mut Emitter, block: &[Analysed<'_>]) -> Emitted {
 pub fn drain_unless_empty(start: u64) -> Result<Vec<u8>, IcedError> {
     let mut emitter = Emitter::default();
     emitter.borrowing(&[Register::RCX], |this| {
-        this.put(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, tracing(CURSOR, 0)))?;
+        // The low three bytes, at the top of the register.
+        this.put(Instruction::with2(Code::Mov_r32_rm32, Register::ECX, tracing(CURSOR, 0)))?;
+        this.put(Instruction::with1(Code::Bswap_r32, Register::ECX))?;
+        this.put(Instruction::with2(Code::Mov_r8_imm8, Register::CL, 0))?;
         this.skip(JRCXZ, &leave(start, true)?);
         Ok(())
     })?;

@@ -97,6 +97,7 @@ pub struct Sweep {
     pub step: i64,
 }
 
+#[derive(Default)]
 pub struct Layout {
     pub points: Vec<Point>,
     pub sites: Vec<Site>,
@@ -104,12 +105,14 @@ pub struct Layout {
     pub span: Option<Span>,
     /// What has been added to each general register since the last point, if only constants were.
     moved: [Option<i64>; 16],
+    /// The addresses of earlier points that the registers still give: each with its word, and what
+    /// had been added to it by the last point.
+    earlier: Vec<(Value, u16, i64)>,
 }
 
 impl Layout {
     pub fn of(block: &[Analysed<'_>]) -> Self {
-        let mut layout =
-            Self { points: Vec::new(), sites: Vec::new(), words: 1, span: None, moved: [None; 16] };
+        let mut layout = Self { words: 1, ..Self::default() };
         layout.open_point(0);
         for (index, analysed) in block.iter().enumerate() {
             let first_site = layout.sites.len();
@@ -173,8 +176,19 @@ impl Layout {
         Some(moved(base)? + moved(index)? * i64::from(scale))
     }
 
+    /// The recorded addresses to which only constants have been added: each with its word, and their sum.
+    fn known_addresses(&self) -> impl Iterator<Item = (Value, u16, i64)> {
+        let last = self.points.last().into_iter().flat_map(|point| &point.values);
+        let all = self.earlier.iter().copied().chain(last.map(|&(value, word)| (value, word, 0)));
+        all.filter_map(|(value, word, moved)| {
+            let Value::Address { base, index, scale } = value else { return None };
+            Some((value, word, moved + self.moved_by(base, index, scale)?))
+        })
+    }
+
     fn open_point(&mut self, before: usize) {
         if self.points.last().is_none_or(|last| last.before != before) {
+            self.earlier = self.known_addresses().collect();
             self.points.push(Point { before, values: Vec::new() });
             self.moved = [Some(0); 16];
         }
@@ -194,13 +208,9 @@ impl Layout {
 
     /// The word and the offset that give an operand's address, without an index that is a vector.
     fn address(&mut self, instruction: usize, memory: &UsedMemory) -> (u16, u64) {
-        let general =
-            |it: Register| if it.is_gpr64() || it.is_gpr32() { it } else { Register::None };
-        let (base, index) = (general(memory.base()), general(memory.index()));
-        if (base, index) == (Register::None, Register::None) {
+        let Some(Value::Address { base, index, scale }) = registers_of(memory) else {
             return (0, memory.displacement());
-        }
-        let scale = if index == Register::None { 1 } else { memory.scale() };
+        };
         if self.moved_by(base, index, scale).is_none() || self.is_crowded() {
             self.open_point(instruction);
         }
@@ -242,8 +252,8 @@ impl Layout {
                 (bytes, Shape::Gather { mask, lanes, indices, index_bytes, scale })
             }
         };
-        let (word, offset) = self.address(index, memory);
-        if shape != Shape::Plain || !self.merge(word, offset, bytes as i64, intent) {
+        if shape != Shape::Plain || !self.merge(memory, bytes as i64, intent) {
+            let (word, offset) = self.address(index, memory);
             self.push(index, word, offset, bytes, intent, shape);
         }
     }
@@ -261,21 +271,20 @@ impl Layout {
         self.sites.push(Site { offset, stride: 0, bytes, word, instruction, intent, shape });
     }
 
-    fn merge(&mut self, word: u16, offset: u64, bytes: i64, intent: Intent) -> bool {
+    /// Lets a recent site stand for a plain access too, if one can.
+    fn merge(&mut self, memory: &UsedMemory, bytes: i64, intent: Intent) -> bool {
+        let words: Vec<(u16, i64)> = match registers_of(memory) {
+            None => alloc::vec![(0, 0)],
+            Some(own) => (self.known_addresses().filter(|it| it.0 == own))
+                .map(|(_, word, moved)| (word, moved))
+                .collect(),
+        };
         let recent = self.sites.iter_mut().rev().take(MERGING_WINDOW);
-        for site in recent.take_while(|site| site.shape == Shape::Plain) {
-            let (from, known) = (offset.wrapping_sub(site.offset) as i64, i64::from(site.bytes));
-            let is_near = (-bytes - LARGEST_GAP..=known + LARGEST_GAP).contains(&from);
-            if (site.word, site.intent) == (word, intent) && is_near {
-                let (start, end) = (from.min(0), known.max(from + bytes));
-                if end - start <= LARGEST_MERGED {
-                    site.offset = site.offset.wrapping_add_signed(start);
-                    site.bytes = (end - start) as u32;
-                    return true;
-                }
-            }
-        }
-        false
+        recent.take_while(|site| site.shape == Shape::Plain).any(|site| {
+            words.iter().find(|&&(word, _)| word == site.word).is_some_and(|&(_, moved)| {
+                site.takes_in(memory.displacement().wrapping_add_signed(moved), bytes, intent)
+            })
+        })
     }
 
     fn follow_registers(&mut self, analysed: &Analysed<'_>) {
@@ -300,6 +309,27 @@ impl Layout {
     }
 }
 
+impl Site {
+    /// For a later access through the same word. No line may be touched, or made dirty, that neither
+    /// would have by itself.
+    fn takes_in(&mut self, offset: u64, bytes: i64, intent: Intent) -> bool {
+        let (from, known) = (offset.wrapping_sub(self.offset) as i64, i64::from(self.bytes));
+        if !(-bytes - LARGEST_GAP..=known + LARGEST_GAP).contains(&from) {
+            return false;
+        }
+        let (start, end) = (from.min(0), known.max(from + bytes));
+        if self.intent == intent && end - start <= LARGEST_MERGED {
+            (self.offset, self.bytes) =
+                (self.offset.wrapping_add_signed(start), (end - start) as u32);
+            return true;
+        }
+        if self.intent == Intent::Load && (from, bytes) == (0, known) {
+            self.intent = Intent::Modify;
+        }
+        (start, end) == (0, known) && (intent == Intent::Load || self.intent != Intent::Load)
+    }
+}
+
 impl Point {
     /// The general registers that its addresses are made of.
     pub fn registers(&self) -> u16 {
@@ -314,6 +344,18 @@ impl Shape {
     pub fn has_units(self) -> bool {
         !matches!(self, Self::Plain | Self::Special)
     }
+}
+
+/// The general registers of an operand's address, without an index that is a vector. `None` if it has none.
+fn registers_of(memory: &UsedMemory) -> Option<Value> {
+    let general = |it: Register| if it.is_gpr64() || it.is_gpr32() { it } else { Register::None };
+    let (base, index) = (general(memory.base()), general(memory.index()));
+    let scale = if index == Register::None { 1 } else { memory.scale() };
+    ((base, index) != (Register::None, Register::None)).then_some(Value::Address {
+        base,
+        index,
+        scale,
+    })
 }
 
 /// The register to which an instruction adds a constant, and that constant.
@@ -342,4 +384,46 @@ fn constant_step(instruction: &Instruction) -> Option<(Register, i64)> {
         _ => None,
     };
     Some((target, step?))
+}
+
+#[cfg(test)]
+mod tests {
+    use iced_x86::{Decoder, DecoderOptions};
+
+    use super::*;
+
+    const LOAD_8: &[u8] = b"\x48\x8b\x45\x08";
+    const LOAD_16: &[u8] = b"\x48\x8b\x45\x10";
+    const STORE_8: &[u8] = b"\x48\x89\x45\x08";
+    const STORE_16: &[u8] = b"\x48\x89\x45\x10";
+    const LOAD_THROUGH_RAX: &[u8] = b"\x48\x8b\x08";
+
+    /// The offset, bytes and intent of each. The numbered accesses go through RBP, and load RAX.
+    fn sites(code: &[&[u8]]) -> Vec<(u64, u32, Intent)> {
+        let code = code.concat();
+        let instructions: Vec<_> =
+            Decoder::new(64, &code, DecoderOptions::NONE).into_iter().collect();
+        let layout = Layout::of(&Analysed::block(&instructions, true));
+        layout.sites.iter().map(|site| (site.offset, site.bytes, site.intent)).collect()
+    }
+
+    #[test]
+    fn a_load_and_a_store_become_one_site_only_where_no_other_line_gets_dirty() {
+        use Intent::{Load, Modify, Store};
+        assert_eq!(sites(&[LOAD_8, STORE_8]), [(8, 8, Modify)]);
+        assert_eq!(sites(&[STORE_8, LOAD_8]), [(8, 8, Store)]);
+        assert_eq!(sites(&[STORE_8, LOAD_16]), [(8, 8, Store), (16, 8, Load)]);
+        assert_eq!(sites(&[LOAD_8, LOAD_16, STORE_16]), [(8, 16, Load), (16, 8, Store)]);
+    }
+
+    #[test]
+    fn neighbours_merge_across_points_while_their_registers_are_known() {
+        use Intent::Load;
+        let (add_8_to_rbp, rax_to_rbp): (&[u8], &[u8]) = (b"\x48\x83\xc5\x08", b"\x48\x89\xc5");
+        let merged = [(8, 16, Load), (0, 8, Load)];
+        assert_eq!(sites(&[LOAD_8, LOAD_THROUGH_RAX, LOAD_16]), merged);
+        assert_eq!(sites(&[LOAD_8, add_8_to_rbp, LOAD_THROUGH_RAX, LOAD_8]), merged);
+        let apart = [(8, 8, Load), (0, 8, Load), (16, 8, Load)];
+        assert_eq!(sites(&[LOAD_8, rax_to_rbp, LOAD_THROUGH_RAX, LOAD_16]), apart);
+    }
 }

@@ -19,10 +19,11 @@ pub const RESUME: usize = 1;
 pub const DRAIN: usize = 2;
 const TRACER: usize = 3;
 
-/// The buffer is aligned to its size, so one bit of the cursor tells that it is full. The second
-/// half takes the rest of the last record: at most 256 instructions of 10 words.
-const BUFFER_BYTES: usize = 1 << 16;
-pub const FULL: usize = BUFFER_BYTES / 2;
+/// The buffer is aligned so that the cursor's third byte is 0 until it is full. The second half takes
+/// the rest of the last record: at most 256 instructions of 10 words.
+pub const FULL: usize = 1 << 16;
+const BUFFER_BYTES: usize = 2 * FULL;
+const BUFFER_ALIGNMENT: usize = FULL << 8;
 
 /// Batches between two looks at the CPU that the thread runs on.
 const CPU_CHECK: u64 = 256;
@@ -63,7 +64,7 @@ impl Own {
     }
 }
 
-/// At the start of its own mapping, before the private caches and the buffer.
+/// In its own mapping, after the buffer and before the private caches.
 struct Tracer {
     board: Board<'static>,
     hierarchy: Hierarchy,
@@ -89,21 +90,18 @@ fn private_levels(hierarchy: &Hierarchy) -> impl Iterator<Item = usize> {
 pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own: Own, drain: u64) {
     let Some(slots) = own.slots else { return };
     let entries: usize = private_levels(&hierarchy).map(|level| hierarchy.words(level)).sum();
-    let before_caches = size_of::<Tracer>().next_multiple_of(64);
-    let before_buffer = before_caches + entries * size_of::<AtomicU32>();
-    let mapped_bytes = before_buffer + 2 * BUFFER_BYTES;
-    let (access, flags) =
-        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    let start = sys::map(mapped_bytes, access, flags, -1).expect("no memory for a thread's caches");
+    let before_caches = BUFFER_BYTES + size_of::<Tracer>().next_multiple_of(64);
+    let mapped_bytes = (before_caches + entries * size_of::<AtomicU32>()).next_multiple_of(FULL);
+    let buffer = map_aligned(mapped_bytes).expect("no memory for a thread's caches");
+    let start = buffer.wrapping_add(BUFFER_BYTES);
     // SAFETY: all of it lies in the new mapping, which is zeroed and stays until `end`.
     unsafe {
-        let buffer = start.add(before_buffer).map_addr(|at| at.next_multiple_of(BUFFER_BYTES));
         let tracer = start.cast::<Tracer>();
         // Field by field, because the history would not fit the engine's stack.
         (&raw mut (*tracer).board).write(board);
         (&raw mut (*tracer).hierarchy).write(hierarchy);
         (&raw mut (*tracer).private)
-            .write(core::slice::from_raw_parts(start.add(before_caches).cast(), entries));
+            .write(core::slice::from_raw_parts(buffer.add(before_caches).cast(), entries));
         (&raw mut (*tracer).core).write(None);
         let tracer = &mut *tracer;
         (tracer.kept, tracer.buffer, tracer.mapped_bytes) = (kept, buffer.cast(), mapped_bytes);
@@ -112,6 +110,19 @@ pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own:
     }
     slots[DRAIN].set(drain);
     slots[TRACER].set(start.expose_provenance() as u64);
+}
+
+/// For a buffer, in whole pages.
+fn map_aligned(bytes: usize) -> Option<*mut u8> {
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let wide = sys::map(bytes + BUFFER_ALIGNMENT, access, flags, -1)?;
+    let before = wide.addr().next_multiple_of(BUFFER_ALIGNMENT) - wide.addr();
+    for (offset, length) in [(0, before), (before + bytes, BUFFER_ALIGNMENT - before)] {
+        // SAFETY: parts of the new mapping that nothing will use. A length of 0 is just refused.
+        let _ = unsafe { syscall!(Sysno::munmap, wide.addr() + offset, length) };
+    }
+    Some(wide.wrapping_add(before))
 }
 
 fn tracer_in(slots: &[Word; 4]) -> Option<&'static mut Tracer> {
@@ -131,7 +142,7 @@ pub fn drain(own: Own) -> Option<u64> {
 pub fn end(own: Own) {
     let Some((slots, tracer)) = own.slots.zip(own.slots.and_then(tracer_in)) else { return };
     tracer.board.leave_seat(tracer.seat);
-    let (start, bytes) = (slots[TRACER].get() as usize, tracer.mapped_bytes);
+    let (start, bytes) = (tracer.buffer, tracer.mapped_bytes);
     slots[TRACER].set(0);
     // SAFETY: the tracer's own mapping, to which nothing refers any more.
     let _ = unsafe { syscall!(Sysno::munmap, start, bytes) };
