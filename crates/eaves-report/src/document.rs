@@ -64,6 +64,9 @@ pub struct Roofs {
     pub peaks: IndexMap<String, f64>,
     /// In B/s, by the level's name in figures: `l1`, `l2`, `l3` or `mem`.
     pub bandwidths: IndexMap<String, f64>,
+    /// The same for traffic towards the core alone.
+    #[serde(default)]
+    pub read_bandwidths: IndexMap<String, f64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -182,5 +185,14 @@ impl Row {
             (Some(file), Some(line)) => format!("{}:{line}", base(file)),
             _ => format!("{}+{:#x}", base(&place.module), place.address),
         })
+    }
+}
+
+impl Ceiling {
+    /// How the name of a bandwidth towards the core ends.
+    pub(crate) const OF_READS: &str = "read bandwidth";
+
+    pub fn is_of_reads(&self) -> bool {
+        self.name.ends_with(Self::OF_READS)
     }
 }

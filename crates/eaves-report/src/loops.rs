@@ -114,7 +114,7 @@ impl Setting<'_> {
             // Its loops are unknown, since no instrumented run went through it.
             Kind::OutsideLoops if pieces.is_unreached(piece) => ("function", ""),
             Kind::OutsideLoops => ("outside loops", ""),
-            Kind::Waiting => ("waiting", "(waiting for other threads)"),
+            Kind::Waiting => ("waiting", "(waiting for other threads or ranks)"),
             Kind::Generated => ("generated", "(generated code)"),
         };
         let mut row = Row { name: name.into(), scope: scope.into(), ..Row::default() };

@@ -224,7 +224,7 @@ impl Ceilings {
             });
             match self.bandwidth(&self.machine, level, work.cores).map(|rate| bytes / rate) {
                 Some(both) => least.push(match inwards.filter(|&it| it > 1.05 * both) {
-                    Some(inwards) => (level, format!("{name} read bandwidth"), inwards),
+                    Some(inwards) => (level, format!("{name} {}", Ceiling::OF_READS), inwards),
                     None => (level, format!("{name} bandwidth"), both),
                 }),
                 None if level == "mem" => return Err(&NO_CEILINGS),
@@ -322,9 +322,12 @@ impl Ceilings {
                 );
             }
         }
-        let bandwidths = LEVELS.iter().filter_map(|&(level, _)| {
-            Some((level.into(), self.bandwidth(&self.machine, level, cores.into())?))
+        let [bandwidths, read_bandwidths] = [&self.machine, &self.inwards].map(|rows| {
+            let of = |&(level, _): &(&str, _)| {
+                Some((level.into(), self.bandwidth(rows, level, cores.into())?))
+            };
+            LEVELS.iter().filter_map(of).collect()
         });
-        Roofs { cores, peaks, bandwidths: bandwidths.collect() }
+        Roofs { cores, peaks, bandwidths, read_bandwidths }
     }
 }

@@ -18,6 +18,8 @@ const FAR_BELOW: f64 = 30.0;
 const STALLING_BELOW: f64 = 1.1;
 /// Misses below this share of the caches' and memory's bandwidth cost too little to name.
 const MISSES_MATTER: f64 = 8.0;
+/// For each instruction.
+const FREQUENT_MISSES: f64 = 0.02;
 
 /// With fewer FLOPs and misses than this for each instruction, threads may only be spinning.
 const LEAST_WORK: f64 = 0.001;
@@ -207,14 +209,26 @@ impl Evidence<'_> {
         let (Detail { counts, line_bytes, .. }, (stride, misses)) =
             (self.detail.as_ref()?, self.long_strides()?);
         let used = counts.access_bytes / (counts.loaded[0] * line_bytes);
-        (used <= 0.4 && misses >= 0.5 * counts.loaded[0] && self.beyond_l1() >= MISSES_MATTER)
-            .then_some(())?;
+        let wastes_lines = used <= 0.4 && self.beyond_l1() >= MISSES_MATTER;
+        // Prefetchers stay within a page, so each such miss is waited for.
+        let crosses_pages = stride as f64 >= PAGE_BYTES
+            && used < 1.0
+            && misses >= FREQUENT_MISSES * counts.instructions
+            && self.stalls();
+        ((wastes_lines || crosses_pages) && misses >= 0.5 * counts.loaded[0]).then_some(())?;
         let text = format!(
-            "It steps through memory {} at a time, and uses at most {:.0}% of the lines that it loads. Interchange the loops, block them, or store the data so that neighbours are used together.",
+            "It steps through memory {} at a time{}, and uses at most {:.0}% of the lines that it loads. Interchange the loops, block them, or store the data so that neighbours are used together.",
             format_bytes(stride),
+            if crosses_pages { ", each time to another page" } else { "" },
             100.0 * used
         );
         verdict("strided", "strided access", text)
+    }
+
+    /// Whether it is far below every ceiling, and gets few instructions done.
+    fn stalls(&self) -> bool {
+        self.ceilings.first().is_some_and(|nearest| nearest.reached < FAR_BELOW)
+            && self.detail.as_ref().is_some_and(|it| it.instructions_per_cycle < STALLING_BELOW)
     }
 
     fn conflicts(&self) -> Option<Verdict> {
@@ -287,9 +301,9 @@ impl Evidence<'_> {
     fn latency(&self) -> Option<Verdict> {
         let Detail { counts, instructions_per_cycle, .. } = *self.detail.as_ref()?;
         let nearest = self.ceilings.first()?.reached;
-        (nearest < FAR_BELOW && instructions_per_cycle < STALLING_BELOW).then_some(())?;
+        self.stalls().then_some(())?;
         let irregular = counts.loaded[0] - counts.regular_misses.values().sum::<f64>();
-        let is_scattered = irregular >= 0.02 * counts.instructions;
+        let is_scattered = irregular >= FREQUENT_MISSES * counts.instructions;
         // A stream that the prefetchers follow waits for its level, though that could do more.
         (is_scattered || self.beyond_l1() < MISSES_MATTER || irregular >= 0.5 * counts.loaded[0])
             .then_some(())?;

@@ -49,10 +49,11 @@ struct Counted {
 }
 
 impl Counted {
-    fn new(example: &str, variant: &str, rounds: Option<u32>, page_faults: u64) -> Self {
-        let source = in_repository(&format!("examples/verdicts/{example}.c"));
+    fn new(source: &str, variant: &str, rounds: Option<u32>, page_faults: u64) -> Self {
+        let source = in_repository(source);
         let rounds = rounds.map_or("-UROUNDS".into(), |rounds| format!("-DROUNDS={rounds}"));
-        let flags = ["-O3", "-march=haswell", "-g", "-fopenmp", "-fPIE", "-pie", variant, &rounds];
+        let flags =
+            ["-O3", "-march=haswell", "-g", "-fopenmp", "-fPIE", "-pie", variant, &rounds, "-lm"];
         let program = compile("cc", source.to_str().unwrap(), &flags);
         let caches = Some(Caches::of_file(&machine()).unwrap());
         let engine = Settings { caches, skip_waiting: true, profile: true, ..Settings::default() };
@@ -62,15 +63,21 @@ impl Counted {
             eaves_count::pmu::probe,
         );
         let found = Program::find(&[program.path.clone().into()]).unwrap();
-        let mut measurement = eaves_count::measure(&plan.unwrap(), &found, &mut ()).unwrap();
-        measurement.usage.minor_faults = page_faults;
-        measurement.usage.system =
-            Duration::from_secs_f64(page_faults as f64 * SECONDS_PER_PAGE_FAULT);
-        Self { program, measurement, threads: &[1.0], second_run_seconds: None }
+        let measurement = eaves_count::measure(&plan.unwrap(), &found, &mut ()).unwrap();
+        let mut new = Self { program, measurement, threads: &[1.0], second_run_seconds: None };
+        new.suffer_page_faults(page_faults);
+        new
     }
 
-    fn assemble(&self, hits: HashMap<(Spot, u32), Hit>) -> Document {
-        let files = vec![self.program.path.clone()];
+    fn suffer_page_faults(&mut self, count: u64) {
+        self.measurement.usage.minor_faults = count;
+        self.measurement.usage.system =
+            Duration::from_secs_f64(count as f64 * SECONDS_PER_PAGE_FAULT);
+    }
+
+    /// The hits lie in that one file.
+    fn assemble(&self, file: &str, hits: HashMap<(Spot, u32), Hit>) -> Document {
+        let files = vec![file.into()];
         let samples = Samples { method: Method::Timer, files, hits, threads: [].into(), lost: 0 };
         eaves_report::assemble(Runs {
             command: Vec::new(),
@@ -83,12 +90,17 @@ impl Counted {
         })
     }
 
-    /// The loops of `kernel` share the time by their instructions.
     fn report(&self, seconds: f64) -> Document {
-        let untimed = self.assemble(HashMap::new());
+        self.report_on(is_kernel, seconds)
+    }
+
+    /// The hot rows, which are of one file, share the time by their instructions.
+    fn report_on(&self, is_hot: fn(&&Row) -> bool, seconds: f64) -> Document {
+        let untimed = self.assemble(self.program.path.to_str().unwrap(), HashMap::new());
+        let hot = || untimed.loops.iter().filter(is_hot);
         let instructions = |row: &Row| row.value("instructions").unwrap();
-        let (all, mut hits) = (kernel(&untimed).map(instructions).sum::<f64>(), HashMap::new());
-        for row in kernel(&untimed) {
+        let (all, mut hits) = (hot().map(instructions).sum::<f64>(), HashMap::new());
+        for row in hot() {
             // In such a file, code lies at the offset that its address says.
             let spot = Spot::InFile { file: 0, offset: row.place.as_ref().unwrap().address };
             for (thread, share) in (0..).zip(self.threads) {
@@ -98,12 +110,16 @@ impl Counted {
                 hits.insert((spot, thread), Hit { samples, cpu_seconds, wall_seconds });
             }
         }
-        self.assemble(hits)
+        self.assemble(&hot().next().unwrap().place.as_ref().unwrap().module, hits)
     }
 }
 
+fn is_kernel(row: &&Row) -> bool {
+    row.name == "kernel"
+}
+
 fn kernel(document: &Document) -> impl Iterator<Item = &Row> {
-    document.loops.iter().filter(|row| row.name == "kernel")
+    document.loops.iter().filter(is_kernel)
 }
 
 fn kinds(document: &Document) -> Vec<&str> {
@@ -131,7 +147,8 @@ fn reports_with_supplied_times() {
                 ("first-touch", "-DFLAWED") => 16 << 15,
                 _ => 100,
             };
-            let mut counted = Counted::new(kind, variant, rounds, page_faults);
+            let mut counted =
+                Counted::new(&format!("examples/verdicts/{kind}.c"), variant, rounds, page_faults);
             if kind == "imbalance" {
                 counted.threads = &[0.25, 0.75];
             }
@@ -145,6 +162,10 @@ fn reports_with_supplied_times() {
                     assert!(report.warnings[0].contains("524288 page faults"))
                 }
                 ("latency", "-DREPAIRED") => a_region_has_the_ceiling_of_its_loop(counted, seconds),
+                ("scalar", "-DFLAWED") => {
+                    counted.suffer_page_faults(1 << 20);
+                    assert_eq!(kinds(&counted.report(seconds)), ["scalar"], "they are not its own");
+                }
                 ("memory-bound", "-DFLAWED") => {
                     assert_eq!(kinds(&counted.report(0.45)), ["memory-limited"]);
                     a_much_quicker_second_run_did_less(counted, seconds);
@@ -156,6 +177,23 @@ fn reports_with_supplied_times() {
             }
         }
     }
+    a_stencil_that_walks_down_columns_is_strided();
+    a_mathematical_function_is_not_told_to_inline();
+}
+
+/// Its 2 million iterations each wait about 25 ns.
+fn a_stencil_that_walks_down_columns_is_strided() {
+    let report = Counted::new("tests/programs/report/columns.c", "-O2", None, 100).report(0.05);
+    assert_eq!(kinds(&report), ["strided"]);
+    assert!(report.loops[0].verdicts[0].text.contains("to another page"));
+}
+
+/// A call takes about 4 ns.
+fn a_mathematical_function_is_not_told_to_inline() {
+    let in_libm = |row: &&Row| row.place.as_ref().is_some_and(|it| it.module.contains("/libm"));
+    let counted = Counted::new("tests/programs/report/calls.c", "-O2", None, 100);
+    let report = counted.report_on(in_libm, 0.004);
+    assert!(report.loops[0].verdicts.iter().any(|it| it.text.contains("libmvec")), "{report:#?}");
 }
 
 impl Counted {
@@ -172,6 +210,8 @@ fn a_region_has_the_ceiling_of_its_loop(mut counted: Counted, seconds: f64) {
     let report = counted.report(seconds);
     let [region, own] = [&report.regions[0], &report.loops[0]].map(|row| &row.ceilings[0]);
     assert_eq!([&region.name, &own.name], ["memory read bandwidth"; 2]);
+    let roofs = &report.roofs[0];
+    assert!(own.is_of_reads() && roofs.read_bandwidths["mem"] < roofs.bandwidths["mem"]);
     assert!((region.reached / own.reached - 1.0).abs() < 0.1, "{region:?} {own:?}");
 }
 

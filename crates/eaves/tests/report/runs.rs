@@ -51,6 +51,14 @@ fn a_program_that_mostly_sleeps_gets_a_report_that_says_so() {
 }
 
 #[test]
+fn yielding_the_processor_is_waiting() {
+    let reported = report(compile("cc", "report/calls.c", &["-O2", "-lm"]), &["yield"]);
+    let rows = reported.rows("loops");
+    assert!(rows.iter().any(|row| row["scope"] == "waiting"), "{}", reported.ran.stderr);
+    assert!(rows.iter().all(|row| !row["name"].as_str().unwrap().ends_with("sched_yield")));
+}
+
+#[test]
 fn a_saved_report_is_shown_as_it_was() {
     let reported = report(compile("cc", "report/loops.c", &["-O2", "-g"]), &["100"]);
     let again = |arguments| run(eaves(arguments).current_dir(&reported.dir)).succeeded().stdout;

@@ -107,10 +107,18 @@ fn short_name(row: &Row) -> String {
     if !is_function || row.name.chars().count() <= NAME_COLUMNS {
         return row.name.clone();
     }
-    let name = words::brief_name(&row.name);
-    name.char_indices()
-        .nth(NAME_COLUMNS)
-        .map_or(name.clone(), |(end, _)| format!("{}…", &name[..end]))
+    shortened(&words::brief_name(&row.name))
+}
+
+/// The outer modules and namespaces go first, and then the end.
+fn shortened(name: &str) -> String {
+    let inner = name.match_indices("::").map(|(at, separator)| &name[at + separator.len()..]);
+    let mut tails = [name].into_iter().chain(inner);
+    match tails.find(|tail| tail.chars().count() <= NAME_COLUMNS) {
+        Some(tail) if tail == name => name.into(),
+        Some(tail) if !name.contains(['<', '(']) => format!("…{tail}"),
+        _ => name.chars().take(NAME_COLUMNS).chain(['…']).collect(),
+    }
 }
 
 /// A region's bytes by level, where hardware has counted them too or no rate shows them.
@@ -152,4 +160,16 @@ fn verdicts(rows: &[(String, &Row)], look: &Look) -> String {
 fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_keeps_its_function() {
+        assert_eq!(shortened("solver::sweep"), "solver::sweep");
+        assert_eq!(shortened("advec_cell_kernel_module::advec_cell_kernel"), "…advec_cell_kernel");
+        assert_eq!(shortened(&"ü".repeat(40)), "ü".repeat(36) + "…");
+    }
 }

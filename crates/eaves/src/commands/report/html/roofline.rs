@@ -119,6 +119,33 @@ pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) 
     }
 }
 
+/// A level's roof.
+struct Slope {
+    level: &'static str,
+    name: &'static str,
+    bandwidth: f64,
+    is_of_reads: bool,
+}
+
+/// That of each level, and then those for reads alone to which some point is nearest.
+fn slopes(roofs: &Roofs, points: &[&Entry<'_>]) -> Vec<Slope> {
+    let binds_reads = |level: &str| {
+        let mut nearest = points.iter().filter_map(|it| it.row.ceilings.first());
+        nearest.any(|ceiling| ceiling.kind == level && ceiling.is_of_reads())
+    };
+    let of = |is_of_reads: bool, (level, name): (&'static str, &'static str)| {
+        let bandwidths = if is_of_reads { &roofs.read_bandwidths } else { &roofs.bandwidths };
+        let bandwidth = *bandwidths.get(level).filter(|&&it| it > 0.0)?;
+        (!is_of_reads || binds_reads(level)).then_some(Slope {
+            level,
+            name,
+            bandwidth,
+            is_of_reads,
+        })
+    };
+    [false, true].into_iter().flat_map(|reads| LEVELS.map(|it| of(reads, it))).flatten().collect()
+}
+
 fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
     let peaks: Vec<(&String, f64)> = roofs
         .iter()
@@ -126,14 +153,11 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
         .map(|(name, &rate)| (name, rate))
         .filter(|it| (RATES.0..RATES.1).contains(&it.1))
         .collect();
-    let slope = |&(level, name): &(&'static str, &'static str)| {
-        Some((level, name, *roofs?.bandwidths.get(level).filter(|&&it| it > 0.0)?))
-    };
-    let slopes: Vec<_> = LEVELS.iter().filter_map(slope).collect();
+    let slopes = roofs.map_or(Vec::new(), |roofs| slopes(roofs, points));
     let top = peaks.iter().map(|it| it.1).reduce(f64::max);
     let ridges = slopes
         .iter()
-        .filter_map(|it| Some(top? / it.2))
+        .filter_map(|it| Some(top? / it.bandwidth))
         .flat_map(|ridge| [ridge / 8.0, ridge * 3.0]);
     let intensities =
         points.iter().flat_map(|it| LEVELS.iter().filter_map(|level| intensity(it.row, level.0)));
@@ -141,11 +165,11 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
     let rates =
         points.iter().filter_map(|it| it.row.value("flop_rate")).chain(peaks.iter().map(|it| it.1));
     let y = Axis::around(
-        rates.chain(slopes.iter().map(|it| it.2 * x.values.0 * 2.0)),
+        rates.chain(slopes.iter().map(|it| it.bandwidth * x.values.0 * 2.0)),
         RATES,
         (BOTTOM, TOP),
     );
-    let fastest = slopes.iter().map(|it| it.2).reduce(f64::max);
+    let fastest = slopes.iter().map(|it| it.bandwidth).reduce(f64::max);
     let mut spread = Spread::new([LEFT, TOP, RIGHT, BOTTOM]);
     let caption = roofs.map(|it| {
         if it.cores == 1 { "On one core".into() } else { format!("On {} cores", it.cores) }
@@ -162,7 +186,7 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
                     @let is_under = peaks.iter().any(|other| other.1 > rate && y.at(rate) - y.at(other.1) < 18.0);
                     text.roof x=(RIGHT - 6.0) y=(y.at(rate) + if is_under { 15.0 } else { -5.0 }) text-anchor="end" { (name) " " (amount(rate, "FLOP/s")) }
                 }
-                @let roofs: Vec<_> = slopes.iter().enumerate().map(|(index, &slope)| sloped_roof(&x, &y, top, index, slope)).collect();
+                @let roofs: Vec<_> = slopes.iter().enumerate().map(|(index, slope)| sloped_roof(&x, &y, top, index, slope)).collect();
                 @for [line, _] in &roofs { (line) }
                 @for [_, label] in &roofs { (label) }
                 @for entry in points { (point(&x, &y, entry, &mut spread)) }
@@ -194,18 +218,18 @@ fn sloped_roof(
     y: &Axis,
     peak: Option<f64>,
     index: usize,
-    (level, name, bandwidth): (&str, &str, f64),
+    &Slope { level, name, bandwidth, is_of_reads }: &Slope,
 ) -> [Markup; 2] {
     let from = x.values.0.max(y.values.0 / bandwidth);
     let to = x.values.1.min(peak.unwrap_or(y.values.1) / bandwidth);
     let [(x1, y1), (x2, y2)] =
         [from, to].map(|intensity| (x.at(intensity), y.at(intensity * bandwidth)));
     let angle = (y2 - y1).atan2(x2 - x1).to_degrees().round();
-    let along = [8.0, 110.0, 212.0, 8.0][index % 4];
+    let along = if is_of_reads { 150.0 } else { [8.0, 110.0, 212.0, 8.0][index % 4] };
     let position = format!("translate({x1} {y1}) rotate({angle})");
     [
-        html! { @if from < to { line.slope data-level=(level) x1=(x1) y1=(y1) x2=(x2) y2=(y2) {} } },
-        html! { @if from < to { text.roof data-level=(level) transform=(position) x=(along) y="4" { (name) " " (amount(bandwidth, "B/s")) } } },
+        html! { @if from < to { line.slope.lower[is_of_reads] data-level=(level) x1=(x1) y1=(y1) x2=(x2) y2=(y2) {} } },
+        html! { @if from < to { text.roof data-level=(level) transform=(position) x=(along) y="4" { (name) @if is_of_reads { " reads" } " " (amount(bandwidth, "B/s")) } } },
     ]
 }
 
