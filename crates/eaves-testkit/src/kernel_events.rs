@@ -40,6 +40,7 @@ pub fn folded(name: &str) -> String {
 /// One processor's events by folded name. `model` is a directory such as `x86/skylakex`, and `core`
 /// the PMU to take of a hybrid processor's.
 pub fn of_model(arch: &Path, model: &str, core: &str) -> HashMap<String, Value> {
+    assert!(arch.join(model).is_dir(), "{PACKAGE} has no {model}: name a list in `model_of`");
     let name = |entry: &Value, key| entry[key].as_str().map(folded);
     let standard: HashMap<_, _> = (entries(&arch.join("arm64")).into_iter())
         .filter_map(|entry| Some((name(&entry, "EventName")?, entry)))
@@ -63,7 +64,7 @@ pub fn field(entry: &Value, key: &str) -> u64 {
         .unwrap()
 }
 
-/// The directory for one of eaves's tables.
+/// The directory for one of eaves's tables. One that Linux lacks takes its nearest neighbour's.
 pub fn model_of(table: &str) -> String {
     let x86 = match table {
         "a64fx" => return "arm64/fujitsu/a64fx".into(),

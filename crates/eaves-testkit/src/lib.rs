@@ -1,6 +1,7 @@
 //! What the tests share: skipping by name, and building and running test programs.
 
 pub mod kernel_events;
+pub mod machine_tree;
 pub mod pmu_tree;
 
 use std::ffi::OsStr;
@@ -53,6 +54,15 @@ pub fn seeded() -> proptest::test_runner::Config {
 pub fn has_tool(name: &str) -> bool {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .any(|dir| dir.join(name).is_file())
+}
+
+/// An interpreter that can import these modules. The path leads past any version manager's scripts.
+pub fn python_with(modules: &str) -> Option<String> {
+    let script = format!("import sys, {modules}; print(sys.executable)");
+    ["python3", "/usr/bin/python3"].into_iter().find_map(|python| {
+        let output = Command::new(python).args(["-c", &script]).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    })
 }
 
 pub fn has_cpu_flag(flag: &str) -> bool {

@@ -65,7 +65,7 @@ impl PmuTree {
         small_core: Option<&str>,
     ) -> Self {
         let core = small_core.unwrap_or(if table.ends_with("-p") { "cpu_core" } else { "cpu" });
-        let has_wide_masks = table.starts_with("zen4") || table == "zen5";
+        let has_wide_masks = table.starts_with("zen") && table >= "zen4";
         Self::of(vendor, family, model, stepping, core).with_units(has_wide_masks)
     }
 

@@ -42,6 +42,29 @@ pub fn listing(toolchain: &Toolchain, path: &Path, arguments: &[String]) -> Resu
     )
 }
 
+fn main_loop(
+    nest: &Nest,
+    work: &Work,
+    toolchain: &Toolchain,
+    code: &Code,
+    directory: &Path,
+) -> Result<assembly::Loop, String> {
+    let find = |listing: &str, file: &str, lines: &_| {
+        assembly::main_loop(listing, toolchain.architecture, file, lines, nest, work)
+    };
+    match code {
+        Code::Source { listing, file } => {
+            let file = file.file_name().unwrap_or_default().to_string_lossy();
+            find(listing, &file, &(nest.inner().line..=nest.inner().last_line))
+        }
+        Code::Lifted => {
+            let lifted = lift(nest, toolchain.language);
+            let (mut command, file) = toolchain.command_for(&lifted, directory)?;
+            find(&toolchain::run(command.args(TO_LISTING))?, file, &lifted.inner_lines)
+        }
+    }
+}
+
 /// Fails with the cause.
 pub fn analyse(
     nest: &Nest,
@@ -51,28 +74,7 @@ pub fn analyse(
     code: &Code,
 ) -> Result<InCore, String> {
     let ((cpu, analyser), scratch) = (means(toolchain)?, toolchain::scratch()?);
-    let found = match code {
-        Code::Source { listing, file } => {
-            let (file, lines) = (
-                file.file_name().unwrap_or_default().to_string_lossy(),
-                nest.inner().line..=nest.inner().last_line,
-            );
-            assembly::main_loop(listing, toolchain.architecture, &file, &lines, nest, work)?
-        }
-        Code::Lifted => {
-            let lifted = lift(nest, toolchain.language);
-            let (mut command, file) = toolchain.command_for(&lifted, scratch.path())?;
-            let listing = toolchain::run(command.args(TO_LISTING))?;
-            assembly::main_loop(
-                &listing,
-                toolchain.architecture,
-                file,
-                &lifted.inner_lines,
-                nest,
-                work,
-            )?
-        }
-    };
+    let found = main_loop(nest, work, toolchain, code, scratch.path())?;
 
     // The ports that loads use are those that a lone load uses.
     let [load, store] = match toolchain.architecture {

@@ -43,6 +43,8 @@ impl NumberStyle {
             .find(|&(scale, _)| largest >= scale)
             .unwrap_or((1.0, ""));
         let decimals = if largest == 0.0 { 0.0 } else { 3.0 - (largest / scale).log10().floor() };
+        // Thousands of "1/s" are "k/s".
+        let unit = if unit == "1/s" && scale > 1.0 { "/s" } else { unit };
         Self { unit: format!("{prefix}{unit}"), scale, decimals: decimals.clamp(0.0, 9.0) as usize }
     }
 
@@ -96,6 +98,7 @@ mod tests {
         assert_eq!(shown("s", 0.0123, 0.0123), "12.30 ms");
         assert_eq!(shown("s", 7200.0, 7200.0), "7,200 s");
         assert_eq!(shown("MB/s", 5000.0, 5000.0), "5,000 MB/s");
+        assert_eq!([12.0, 12e3].map(|rate| shown("1/s", rate, rate)), ["12.00 1/s", "12.00 k/s"]);
         assert_eq!(shown("%", 100.0, -0.25), "-0.2 %");
         assert_eq!(NumberStyle::whole("").format(16_032_000_005.0), "16,032,000,005");
     }

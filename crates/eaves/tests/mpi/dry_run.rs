@@ -1,8 +1,8 @@
 //! Plans for a saved topology, which need no MPI.
 
+use eaves_testkit::machine_tree::{SMALL, Shape};
 use serde_json::{Value, json};
 
-use crate::tree::{SMALL, Shape};
 use crate::{Scene, assert_says, each};
 
 /// On hosts whose socket 0 has the cores (0,8) to (3,11), in two NUMA nodes.

@@ -7,9 +7,6 @@ mod hosts;
 mod merge;
 mod one_host;
 mod slurm;
-#[allow(dead_code)]
-#[path = "../topo/tree.rs"]
-mod tree;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

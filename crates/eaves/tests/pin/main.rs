@@ -9,7 +9,6 @@ mod usage;
 
 use std::ffi::OsStr;
 use std::process::Command;
-use std::sync::OnceLock;
 
 use eaves_testkit::{Built, Ran, allowed_cpus, compile, run};
 
@@ -76,16 +75,4 @@ fn assert_places(command: &mut Command, expected: &str) {
     let ran = run(command).succeeded();
     assert_eq!(reports(&ran), expected, "{command:?}");
     assert!(!ran.stderr.contains("eaves:") && !ran.stderr.contains("OMP:"), "{}", ran.stderr);
-}
-
-/// A Python that has NumPy.
-fn python() -> Option<&'static str> {
-    static FOUND: OnceLock<Option<&str>> = OnceLock::new();
-    let has_numpy = |python: &&str| {
-        Command::new(python)
-            .args(["-c", "import numpy"])
-            .output()
-            .is_ok_and(|out| out.status.success())
-    };
-    *FOUND.get_or_init(|| ["python3", "/usr/bin/python3"].into_iter().find(has_numpy))
 }

@@ -2,9 +2,11 @@
 
 use std::process::Command;
 
-use eaves_testkit::{Built, in_repository, need_software, need_tool, run, try_compile};
+use eaves_testkit::{
+    Built, in_repository, need_software, need_tool, python_with, run, try_compile,
+};
 
-use crate::{assert_places, build, list, need_two_cpus, pin, python, reports, steps};
+use crate::{assert_places, build, list, need_two_cpus, pin, reports, steps};
 
 /// Builds a program, or skips the test for want of what that takes.
 macro_rules! build_with {
@@ -155,10 +157,11 @@ fn rayon_and_the_rust_standard_library() {
 #[test]
 fn numpy_alone_and_beside_openmp() {
     need_two_cpus!();
-    need_software!(python().is_some(), "Python with NumPy");
+    let python = python_with("numpy");
+    need_software!(python.is_some(), "Python with NumPy");
     let library = build_with!("GCC's OpenMP", "gcc", "openmp.c", &["-fopenmp", "-shared", "-fPIC"]);
     let blas = |steps: &[&str]| {
-        let mut command = pin(&[], python().unwrap());
+        let mut command = pin(&[], python.as_ref().unwrap());
         reports(
             &run(command.arg(in_repository("tests/programs/placement/blas.py")).args(steps))
                 .succeeded(),

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use eaves_testkit::{
-    allowed_cpus, has_cpu_flag, has_tool, need_hardware, need_software, need_tool, run,
+    allowed_cpus, has_cpu_flag, need_hardware, need_software, need_tool, python_with, run,
 };
 
 use crate::harness::{PROGRAM, Stat, build, stat};
@@ -51,20 +51,14 @@ fn openblas_dgemm_on_two_threads() {
 }
 
 fn numpy(threads: usize) {
-    need_software!(
-        has_tool("python3")
-            && run(Command::new("python3").args(["-c", "import numpy"])).status == 0,
-        "NumPy"
-    );
+    let python = python_with("numpy");
+    need_software!(python.is_some(), "NumPy");
     need_hardware!(allowed_cpus().len() >= threads, "two CPUs");
-    // Past any version manager's scripts, which only take time.
-    let python =
-        run(Command::new("python3").args(["-c", "import sys; print(sys.executable)"])).stdout;
     let script =
         format!("import numpy; a = numpy.ones(({N}, {N})); assert (a @ a.copy())[0, 0] == {N}");
     let report = Stat::new(
         &format!("-C {} -g FLOPS_DP", first_cpus(threads)),
-        python.trim(),
+        &python.unwrap(),
         &["-c", &script],
     )
     .run()

@@ -1,8 +1,8 @@
 //! Damaged snapshots give what can be known, and name what cannot.
 
+use eaves_testkit::machine_tree::{CPU, NODE, SMALL, Shape, Tree};
 use serde_json::{Value, json};
 
-use crate::tree::{CPU, NODE, SMALL, Shape, Tree};
 use crate::{eaves, groups, items, topo};
 
 const TINY: Shape =

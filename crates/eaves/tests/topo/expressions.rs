@@ -1,9 +1,10 @@
-//! `eaves cpus`. The expected lists are worked out from the shapes in `tree.rs`.
+//! `eaves cpus`. The expected lists are worked out from the shapes in `machine_tree.rs`.
 
 use std::path::Path;
 
+use eaves_testkit::machine_tree::{CPU, SMALL, hybrid, with_devices};
+
 use crate::eaves;
-use crate::tree::{CPU, SMALL, hybrid, with_devices};
 
 #[track_caller]
 fn assert_selects(root: &Path, cases: &[(&str, &str)]) {

@@ -4,7 +4,6 @@ mod damage;
 mod expressions;
 mod hwloc;
 mod map;
-mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

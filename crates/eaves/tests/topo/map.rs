@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
+use eaves_testkit::machine_tree::{CPU, NODE, SMALL, Shape, hybrid, with_devices};
 use eaves_testkit::{allowed_cpus, run};
 use serde_json::{Value, json};
 
-use crate::tree::{CPU, NODE, SMALL, Shape, hybrid, with_devices};
 use crate::{allowed, eaves, groups, items, topo};
 
 const SERVER: Shape =

@@ -24,13 +24,16 @@ pub const SMALL: Shape =
 pub struct Tree(pub BTreeMap<String, String>);
 
 /// A tree on disk, which is deleted when this is dropped.
-pub struct Written(PathBuf, #[allow(dead_code)] tempfile::TempDir);
+pub struct Written {
+    path: PathBuf,
+    _dir: tempfile::TempDir,
+}
 
 impl std::ops::Deref for Written {
     type Target = Path;
 
     fn deref(&self) -> &Path {
-        &self.0
+        &self.path
     }
 }
 
@@ -131,7 +134,7 @@ impl Tree {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        Written(dir.path().to_owned(), dir)
+        Written { path: dir.path().to_owned(), _dir: dir }
     }
 
     /// One file in version 1 of the snapshot format, which is far quicker to write.
@@ -149,7 +152,7 @@ impl Tree {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("machine.json");
         std::fs::write(&path, json.to_string()).unwrap();
-        Written(path, dir)
+        Written { path, _dir: dir }
     }
 }
 
