@@ -32,6 +32,23 @@ pub fn scientific(value: f64) -> String {
     format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
 }
 
+/// As C's `%g` writes it.
+pub fn general(value: Option<f64>) -> String {
+    let Some(value) = value.filter(|value| value.is_finite()) else {
+        return MISSING.into();
+    };
+    let trimmed = |digits: &str| match digits.contains('.') {
+        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => digits.to_owned(),
+    };
+    let scientific = format!("{value:.5e}");
+    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+    match exponent.parse().unwrap_or(0i32) {
+        exponent @ -4..6 => trimmed(&format!("{value:.*}", (5 - exponent) as usize)),
+        exponent => format!("{}e{exponent:+03}", trimmed(digits)),
+    }
+}
+
 /// A table's cell: whole numbers in full, others with four decimals, or an exponent if that is
 /// shorter or would lose them.
 pub fn number(value: Option<f64>) -> String {
@@ -124,5 +141,12 @@ mod tests {
     #[test]
     fn a_field_of_csv_stays_one_field_of_text() {
         assert_eq!(csv(&[row!["a,\"b", "=1+1", -1, MISSING]], 5), "a;'b,'=1+1,-1,-,\n");
+    }
+
+    #[test]
+    fn numbers_have_six_digits_as_printf_gives_them() {
+        let values = [0.0, 100.0, 3364.6249, 999_999.5, 1_234_567.0, 0.000_123_456_7, 0.000_012];
+        let expected = ["0", "100", "3364.62", "1e+06", "1.23457e+06", "0.000123457", "1.2e-05"];
+        assert_eq!(values.map(|value| general(Some(value))), expected);
     }
 }

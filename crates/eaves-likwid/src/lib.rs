@@ -3,15 +3,15 @@
 pub mod commands;
 mod control;
 mod counting;
-pub mod cpus;
+mod cpus;
 mod destination;
-pub mod layout;
+mod layout;
 pub mod library;
-pub mod options;
-pub mod own;
-pub mod processor;
+mod options;
+mod own;
+mod processor;
 pub mod sets;
-pub mod topology;
+mod topology;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;

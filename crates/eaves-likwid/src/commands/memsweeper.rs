@@ -3,7 +3,8 @@
 use eaves_control::memsweep::{choose_nodes, sweep};
 
 use super::Command;
-use crate::control::{self, general};
+use crate::control::{self};
+use crate::layout::general;
 use crate::options::{Flag, Options};
 use crate::{cpus, layout};
 

@@ -9,9 +9,9 @@ use eaves_topo::{Machine, Root};
 use serde::Deserialize;
 
 use super::Command;
-use crate::control::{self, POWER_DOMAINS, general};
+use crate::control::{self, POWER_DOMAINS};
 use crate::cpus;
-use crate::layout::{self, MISSING, RULE, joined};
+use crate::layout::{self, MISSING, RULE, general, joined};
 use crate::options::{Flag, Options};
 use crate::own::Eaves;
 use crate::processor::{self, Processor};
