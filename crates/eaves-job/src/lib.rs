@@ -14,7 +14,7 @@ mod rows;
 mod spread;
 
 pub use job::{Figure, Job, Missing, RankInfo, Region, Slice, Spreads, Total};
-pub use merger::{MergeError, Merger};
+pub use merger::{MergeError, Merger, remedy_in_a_job};
 pub use ranges::ranges;
 pub use rows::{Number, Row, Rows};
 pub use spread::{Member, Spread};

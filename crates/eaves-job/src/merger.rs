@@ -260,16 +260,18 @@ fn differences(what: &str, ranks_of: BTreeMap<String, Vec<u32>>) -> Option<Strin
     })
 }
 
+/// In place of one that would run a rank twice.
+pub fn remedy_in_a_job(remedy: &str) -> &str {
+    match remedy.starts_with("add --replay") {
+        true => "a job cannot be replayed, so take times and hardware counts in a run of their own",
+        false => remedy,
+    }
+}
+
 /// Keeps a cause where a figure is missing somewhere, and gives one where no rank did.
 fn explain_gaps(columns: &mut Columns, rules: &[Rule], regions: &[Region]) {
     for (column, (figure, rule)) in columns.figures.values_mut().zip(rules).enumerate() {
-        if let Some(remedy) =
-            figure.remedy.as_mut().filter(|remedy| remedy.starts_with("add --replay"))
-        {
-            *remedy =
-                "a job cannot be replayed, so take times and hardware counts in a run of their own"
-                    .into();
-        }
+        figure.remedy = figure.remedy.as_deref().map(|remedy| remedy_in_a_job(remedy).into());
         let lacks_total = regions.iter().any(|region| region.total.values[column].is_none());
         let was_read = || {
             regions

@@ -94,8 +94,9 @@ fn explain_events(sets: &Sets, counted: &Counted, regions: &[Columns]) {
 
 fn explain_times(counted: &Counted, regions: &[Columns]) {
     // Neither a job nor a timeline can be replayed.
-    let is_single_run =
-        counted.ranks.is_empty() && regions.iter().all(|it| it.region.time.is_none());
+    let is_single_run = counted.ranks.is_empty()
+        && eaves_mpi::rank::Rank::of_this_process().is_none_or(|rank| rank.size == 1)
+        && regions.iter().all(|it| it.region.time.is_none());
     let fix = if is_single_run { REPLAY } else { "for true times, run it again with -g CLOCK" };
     if regions.iter().any(|it| it.region.is_slowed_by_simulation()) {
         crate::note(&format!(

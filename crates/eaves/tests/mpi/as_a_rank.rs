@@ -92,6 +92,19 @@ fn files_are_written_although_the_launcher_kills_the_job() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_rank_is_not_advised_to_replay() {
+    need_mpi!();
+    for (command, advice) in [
+        ("stat -g MEM --source exact", "a job cannot be replayed"),
+        ("likwid perfctr -C N:0 -g FLOPS_DP --source exact", "run it again with -g CLOCK"),
+    ] {
+        let ran = Scene::new().run(&format!("mpirun.mpich -n 2 eaves {command} true")).succeeded();
+        assert!(ran.stderr.contains(advice) && !ran.stderr.contains("--replay"), "{ran:?}");
+    }
+}
+
+#[test]
 fn a_rank_is_never_run_twice() {
     need_mpi!();
     let scene = Scene::new();

@@ -60,8 +60,13 @@ fn notes(counted: &Counted, look: &Look) -> String {
     if let Some(simulated) = EngineUse::of(measurement).note() {
         note(true, Tone::Faint, "simulated: ", &simulated);
     }
-    let perturbed = "taken under instrumentation, which slows the program; --replay adds a native run for true times";
-    note(has(Origin::Perturbed), Tone::Warning, "perturbed: ", perturbed);
+    let is_in_a_job = crate::rank::among_several().is_some();
+    let true_times =
+        if is_in_a_job { "run it with -m alone" } else { "--replay adds a native run" };
+    let perturbed = format!(
+        "taken under instrumentation, which slows the program; {true_times} for true times"
+    );
+    note(has(Origin::Perturbed), Tone::Warning, "perturbed: ", &perturbed);
     let has_sockets = measurement.regions.iter().any(|region| !region.domains.is_empty());
     note(
         has_sockets,
@@ -89,7 +94,9 @@ fn notes(counted: &Counted, look: &Look) -> String {
         .for_each(|caveat| note(true, Tone::Warning, "caveat: ", caveat));
     for (cause, names) in causes(measurement, shown()) {
         note(true, Tone::Warning, "n/a: ", &format!("{}: {}", names.join(", "), cause.cause));
-        note(!cause.is_harmless(), Tone::Faint, "     fix: ", &cause.remedy);
+        let remedy =
+            if is_in_a_job { eaves_job::remedy_in_a_job(&cause.remedy) } else { &cause.remedy };
+        note(!cause.is_harmless(), Tone::Faint, "     fix: ", remedy);
     }
     measurement.warnings.iter().for_each(|warning| note(true, Tone::Warning, "warning: ", warning));
     let uninstrumented = !counted.chose_groups
