@@ -31,7 +31,7 @@ pub use library::Library;
 pub use measure::{Companion, Meanwhile, measure, measure_and_tell};
 pub use measurement::{Column, Domain, Measurement, Region, Scope, Thread};
 pub use observe::{ObserveError, Observer, Snapshot, Until, observe};
-pub use pass::{RunError, has_fast_clock};
+pub use pass::{RunError, has_fast_clock, recount};
 pub use plan::{Plan, Request, Source, Watched, check_names};
 pub use quantity::{QUANTITIES, Quantity};
 pub use separate::measure_separately;

@@ -28,8 +28,8 @@ pub struct RegionHead {
     pub depth: Word,
     /// Stops of recursive calls, which count once the outermost call ends.
     pub inner_calls: Word,
-    /// Its lowest bit says which copy of the totals is valid.
-    version: Word,
+    /// Counts the changes of the totals. Its lowest bit says which copy is valid.
+    pub version: Word,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

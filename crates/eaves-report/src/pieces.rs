@@ -72,6 +72,9 @@ const WAITING: usize = 0;
 const GENERATED: usize = 1;
 /// A core overlaps a shorter chain of arithmetic with the next one.
 const LEAST_LINKS: f64 = 64.0;
+/// Days of work for one thread in one block. A stray pointer or real in the board is more.
+const MOST_EXECUTIONS: u64 = 1 << 46;
+const MOST_OF_A_SITE: u64 = 1 << 54;
 
 impl Time {
     pub fn add(&mut self, thread: u32, hit: &Hit) {
@@ -180,10 +183,12 @@ impl Pieces {
         (0..self.modules.len()).for_each(|module| self.find_loops(module));
         for (block, module, start) in &blocks {
             let places: Vec<(u64, usize)> = addresses(block, *start)
-                .map(|at| {
-                    (at, module.map_or(GENERATED, |module| self.modules[module].code[&at].piece))
+                .map(|at| match *module {
+                    // A process that outlives the program may have changed the block since.
+                    Some(module) => Some((at, self.modules[module].code.get(&at)?.piece)),
+                    None => Some((at, GENERATED)),
                 })
-                .collect();
+                .collect::<Option<_>>()?;
             for &seat in &seats {
                 if let Some(chunk) = board.chunk(seat, block.place) {
                     let words = &chunk[block.place as usize % CHUNK_WORDS..];
@@ -219,12 +224,16 @@ impl Pieces {
         seat: usize,
         words: &[eaves_ledger::Word],
     ) -> Option<()> {
-        let executions = words[0].get() as f64;
+        let executions = Some(words[0].get()).filter(|&count| count <= MOST_EXECUTIONS)? as f64;
         if executions == 0.0 || block.head.is_waiting {
             return Some(());
         }
         let mut units = vec![0.0f64; places.len()];
         for (site, tally) in block.sites().zip(SiteTally::over(&words[1..])) {
+            let lines = tally.loaded.iter().chain(&tally.evicted).chain(&tally.conflicts);
+            let mut counts =
+                lines.chain([&tally.streamed_bytes, &tally.units, &tally.regular_misses]);
+            counts.all(|count| count.get() <= MOST_OF_A_SITE).then_some(())?;
             let instruction = usize::from(site.instruction);
             self.pieces[places.get(instruction)?.1].counts.add_site(&site, tally);
             units[instruction] = units[instruction].max(tally.units.get() as f64);

@@ -92,11 +92,15 @@ impl<'a> Board<'a> {
     /// The newest first. A damaged list ends in one `None`.
     pub fn blocks(&self) -> impl Iterator<Item = Option<BlockView<'a>>> + use<'a> {
         let (board, mut offset) = (*self, self.header().blocks.acquire());
-        // Each block has a word of the tallies, which bounds a list that bites its own tail.
-        let mut left = self.header().tally_words.get().min((CHUNKS * CHUNK_WORDS) as u64);
+        // Brent's test for a list that bites its own tail.
+        let (mut landmark, mut steps) = (0, 0u64);
         core::iter::from_fn(move || {
-            let found = (offset != 0).then(|| board.block_at(offset).filter(|_| left != 0))?;
-            left = left.saturating_sub(1);
+            let found =
+                (offset != 0).then(|| board.block_at(offset).filter(|_| offset != landmark))?;
+            steps += 1;
+            if steps.is_power_of_two() {
+                landmark = offset;
+            }
             offset = found.as_ref().map_or(0, |&(next, _)| next);
             Some(found.map(|(_, block)| block))
         })

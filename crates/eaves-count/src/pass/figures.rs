@@ -1,6 +1,6 @@
 //! Turns raw counts into the plan's quantities.
 
-use eaves_ledger::{Gap, Ledger, MAX_SLOTS, Reading, Recipe, Sample, SlotSet, Slots};
+use eaves_ledger::{Gap, Ledger, MAX_SLOTS, Reading, Recipe, Sample, SlotSet, Slots, Totals};
 
 use super::text;
 use crate::cause::{self, Cause};
@@ -20,6 +20,10 @@ pub struct Tally {
 impl Tally {
     pub fn new(calls: u64) -> Self {
         Self { calls, counts: [0; MAX_SLOTS], gaps: Vec::new() }
+    }
+
+    pub fn of(totals: &Totals) -> Self {
+        Self { calls: totals.calls, counts: totals.counts, gaps: Vec::new() }
     }
 
     /// Stores counts in these slots, or notes why there are none.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use eaves_ledger::os::Task;
-use eaves_ledger::{Ledger, Slots};
+use eaves_ledger::{Ledger, Process, Slots};
 
 use super::figures::{Maker, Tally};
+use super::possible::{self, Possible};
 use crate::cause;
 use crate::figure::{Figure, Origin};
 use crate::measurement::{Region, Scope, Thread, totals, with_metrics};
@@ -18,6 +19,7 @@ pub struct Live<'a> {
     pub ledger: Ledger<'a>,
     pub broker: Option<&'a Broker>,
     pub root: u32,
+    pub started: Instant,
     pub totals_only: bool,
     pub previous: Previous,
 }
@@ -44,26 +46,45 @@ struct Seen {
     is_alive: bool,
 }
 
-impl Live<'_> {
+impl<'a> Live<'a> {
+    /// `None` if the ledger is damaged.
+    fn records(&self) -> Option<Vec<(&'a Process, &'a eaves_ledger::Thread)>> {
+        let mut records = Vec::new();
+        for process in self.ledger.processes() {
+            let process = process.filter(|it| possible::process(it))?;
+            for thread in self.ledger.threads(process) {
+                records.push((process, thread.filter(|it| possible::thread(it, process))?));
+            }
+        }
+        Some(records)
+    }
+
     fn threads(&self) -> BTreeMap<(u32, u32), Seen> {
         let slots = self.pass.slots;
         let new = || Seen { tally: Tally::new(1), is_alive: true };
         let mut threads = BTreeMap::from([((self.root, self.root), new())]);
-        for process in self.ledger.processes().flatten() {
-            for record in self.ledger.threads(process).flatten() {
-                let seen = threads
-                    .entry((record.pid.get() as u32, record.tid.get() as u32))
-                    .or_insert_with(new);
-                let sums = seen.tally.counts[slots.exact_range()].iter_mut();
-                sums.zip(&record.counters)
-                    .for_each(|(sum, counter)| *sum = sum.wrapping_add(counter.get()));
-                let (last, read) = record.last_sample();
-                let kernels = slots.usage_range().chain(slots.migrations_range());
-                kernels
-                    .filter(|slot| read >> slot & 1 != 0)
-                    .for_each(|slot| seen.tally.counts[slot] = last[slot]);
-                seen.is_alive &= record.end_ticks.get() == 0 && process.end_ticks.get() == 0;
-            }
+        let records = self.records();
+        let mut is_damaged = records.is_none();
+        for (process, record) in records.unwrap_or_default() {
+            let seen = threads
+                .entry((record.pid.get() as u32, record.tid.get() as u32))
+                .or_insert_with(new);
+            let sums = seen.tally.counts[slots.exact_range()].iter_mut();
+            sums.zip(&record.counters)
+                .for_each(|(sum, counter)| *sum = sum.wrapping_add(counter.get()));
+            let (last, read) = record.last_sample();
+            let kernels = slots.usage_range().chain(slots.migrations_range());
+            kernels
+                .filter(|slot| read >> slot & 1 != 0)
+                .for_each(|slot| seen.tally.counts[slot] = last[slot]);
+            seen.is_alive &= record.end_ticks.get() == 0 && process.end_ticks.get() == 0;
+            is_damaged |= !Possible::since(self.started).tally(&seen.tally, slots, 0.0);
+        }
+        if is_damaged {
+            // The kernel and the broker know only of some threads, so no total would be whole.
+            let mut seen = new();
+            seen.tally.fill(Slots::TICKS + 1..slots.count(), Err(&cause::LEDGER_DAMAGED));
+            return BTreeMap::from([((self.root, self.root), seen)]);
         }
         for (&(pid, tid), seen) in threads.iter_mut().filter(|(_, seen)| seen.is_alive) {
             let task = Task { pid, tid };

@@ -2,6 +2,8 @@
 
 mod figures;
 mod live;
+mod possible;
+mod recount;
 mod regions;
 mod so_far;
 mod threads;
@@ -16,6 +18,7 @@ use eaves_launch::{CacheError, Exit, LaunchError, Linkage, Outcome, Program, Sha
 use eaves_ledger::os::{self, Task};
 use eaves_ledger::{Ledger, Trouble, clock};
 
+use self::possible::Possible;
 use crate::cause::{self, Cause};
 use crate::interim::Saver;
 use crate::measure::{Companion, Meanwhile, poll_beside};
@@ -24,6 +27,8 @@ use crate::plan::PassPlan;
 use crate::pmu::{self, Broker, Served};
 use crate::timeline::Ticker;
 use crate::warning::Warning;
+
+pub use recount::recount;
 
 /// Address space only: a page takes memory once it is touched.
 const LEDGER_BYTES: usize = 1 << 31;
@@ -92,6 +97,9 @@ struct Remains<'a> {
     totals_only: bool,
     seconds_per_tick: f64,
     end_ticks: u64,
+    /// No count in the ledger began before this.
+    started: Instant,
+    is_alive: fn(pid: u32) -> bool,
     /// Of the first process's main thread, from its zombie.
     main_usage: Option<os::Usage>,
     main_migrations: Option<u64>,
@@ -160,7 +168,7 @@ impl<'a> Prepared<'a> {
         Meanwhile { timeline, interim }: Meanwhile<'_>,
     ) -> Result<Pass, RunError> {
         let (pass, fast_clock) = (&self.pass, has_fast_clock());
-        let epoch = clock::moment(fast_clock);
+        let (started, epoch) = (Instant::now(), clock::moment(fast_clock));
         let ledger = self.start_ledger(fast_clock, epoch)?;
 
         let held = self.program.hold()?;
@@ -177,6 +185,7 @@ impl<'a> Prepared<'a> {
             ledger,
             broker: broker.as_ref(),
             root: pid,
+            started,
             totals_only: self.totals_only,
             previous: start.clone(),
         };
@@ -206,6 +215,8 @@ impl<'a> Prepared<'a> {
             totals_only: self.totals_only,
             seconds_per_tick: clock::seconds_per_tick(fast_clock, epoch),
             end_ticks,
+            started,
+            is_alive: threads::is_alive,
             main_usage: pass.slots.usage.then(|| main.usage()).flatten(),
             main_migrations: pass.slots.migrations.then(|| main.migrations()).flatten(),
             main_cpu: main.last_cpu(),
@@ -214,6 +225,7 @@ impl<'a> Prepared<'a> {
         };
         if pass.is_instrumented()
             && matches!(remains.outcome.exit, Exit::Code(_))
+            && ledger.is_intact(self.token)
             && ledger.processes().next().is_none()
         {
             return Err(RunError::EngineFailed);
@@ -238,7 +250,7 @@ impl Remains<'_> {
     fn read(&self, header_is_intact: bool) -> (Vec<Region>, Vec<Warning>) {
         let maker = figures::Maker::new(self.pass, self.ledger, self.seconds_per_tick);
         let read_ledger = || {
-            let mut warnings = self.troubles();
+            let mut warnings = self.troubles()?;
             let threads = threads::read(self)?;
             let mut regions = regions::read(self, &maker, &threads, &mut warnings)?;
             regions.insert(0, whole_run::region(self, &maker, &threads, &mut warnings));
@@ -264,7 +276,20 @@ impl Remains<'_> {
             .map(|_| &cause::LEDGER_FULL)
     }
 
-    fn troubles(&self) -> Vec<Warning> {
+    /// Whether a thread can have counted this so far. Processes that outlive the program still count.
+    fn is_possible(&self, tally: &figures::Tally) -> bool {
+        Possible::since(self.started).tally(tally, self.pass.slots, self.seconds_per_tick)
+    }
+
+    /// `None` if the ledger is damaged.
+    fn troubles(&self) -> Option<Vec<Warning>> {
+        use Trouble::{BadName, LedgerFull, Reentered, UncountedThread};
+        let mut counts = [LedgerFull, BadName, Reentered, UncountedThread]
+            .into_iter()
+            .filter_map(|it| self.trouble(it));
+        if !counts.all(|count| Possible::since(self.started).count(count)) {
+            return None;
+        }
         let undecodable = &self.ledger.header().undecodable;
         let found = [
             self.trouble(Trouble::LedgerFull).map(|_| Warning::LedgerFull),
@@ -272,7 +297,7 @@ impl Remains<'_> {
             self.trouble(Trouble::Reentered).map(Warning::Reentered),
             undecodable.is_described().then(|| Warning::Undecodable(text(undecodable.text()))),
         ];
-        found.into_iter().flatten().collect()
+        Some(found.into_iter().flatten().collect())
     }
 }
 

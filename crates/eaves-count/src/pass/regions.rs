@@ -6,6 +6,7 @@ use eaves_ledger::{RegionHead, Slots};
 use indexmap::IndexMap;
 
 use super::figures::{Maker, Tally};
+use super::possible::Possible;
 use super::threads::Threads;
 use super::{Remains, text};
 use crate::cause;
@@ -43,6 +44,13 @@ pub fn read(
     let mut gathered: IndexMap<(Vec<u8>, Scope), Parts<'_>> = IndexMap::new();
     let records: Vec<_> = remains.ledger.regions().collect::<Option<_>>()?;
     for (record, name) in records.into_iter().rev() {
+        let gaps = vec![(record.head.unread.get(), &cause::UNREAD)];
+        let tally = record.totals().map(|totals| Tally { gaps, ..Tally::of(&totals) });
+        if !Possible::since(remains.started).region(record.head)
+            || tally.is_some_and(|it| !remains.is_possible(&it))
+        {
+            return None;
+        }
         let scope =
             if record.head.process_wide.get() == 0 { Scope::Thread } else { Scope::Process };
         match numbers.get(&record.head.thread.get()) {
@@ -138,7 +146,7 @@ fn region(
             // Only a thread that is still running can keep its totals from being read.
             let Some(totals) = record.totals() else { continue };
             let unread = record.head.unread.get();
-            tally.add(&Tally { calls: totals.calls, counts: totals.counts, gaps: Vec::new() });
+            tally.add(&Tally::of(&totals));
             if unread != 0 {
                 // Whatever kept the thread from being counted at all is the better explanation.
                 let cause = threads.lives[number]

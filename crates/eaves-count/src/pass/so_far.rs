@@ -25,6 +25,8 @@ pub fn read(
         totals_only: live.totals_only,
         seconds_per_tick,
         end_ticks: now,
+        started: live.started,
+        is_alive: threads::is_alive,
         main_usage: None,
         main_migrations: None,
         main_cpu: eaves_ledger::os::Task { pid: live.root, tid: live.root }.last_cpu(),
@@ -33,7 +35,7 @@ pub fn read(
     let mut threads = threads::read(&remains)?;
     threads.running_processes += 1;
     let (maker, mut warnings) =
-        (figures::Maker::new(live.pass, live.ledger, seconds_per_tick), remains.troubles());
+        (figures::Maker::new(live.pass, live.ledger, seconds_per_tick), remains.troubles()?);
     let marked = regions::read(&remains, &maker, &threads, &mut warnings)?;
     let marked = marked.into_iter().map(|region| with_metrics(plan, region));
     // Calls are open because the program is in them.

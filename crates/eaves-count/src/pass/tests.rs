@@ -1,8 +1,6 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
-use eaves_launch::{Exit, Usage};
 use eaves_ledger::{MAX_SLOTS, Slots};
 use eaves_testkit::pmu_tree::PmuTree;
 use proptest::prelude::*;
@@ -11,7 +9,7 @@ use super::*;
 use crate::pmu::fake;
 use crate::{Figure, Library, Origin, Plan, Request, cause, seeded};
 
-const PID: u32 = 1 << 30;
+const PID: u32 = 1000;
 const WORDS: usize = 6200;
 
 fn plan(hybrid: bool) -> Plan {
@@ -31,43 +29,26 @@ fn read(
     plan: &Plan,
     times: [[u64; 2]; 2],
     damage: impl FnOnce(&[AtomicU64]),
-) -> (Vec<Region>, Vec<Warning>) {
-    let (pass, memory) = (plan.passes().0, [const { AtomicU64::new(0) }; WORDS]);
-    let ledger = Ledger::create(&memory, 7, pass.slots).unwrap();
-    ledger.header().marked_processes.set(1);
-    let process = ledger.add_process(PID).unwrap();
-    for (tid, [enabled, waiting]) in (PID..).zip(times) {
-        let mut counts = [0; MAX_SLOTS];
-        counts[Slots::TICKS] = 1000;
-        let other_kind = [enabled, enabled - waiting.saturating_sub(100), 30, 60];
-        let sets = [[enabled, waiting, 300, 600], other_kind];
-        counts[pass.slots.pmu_range()].copy_from_slice(&sets.as_flattened()[..pass.slots.pmu]);
-        ledger
-            .add_region(ledger.add_thread(process, tid, 1).unwrap(), b"solve", false)
-            .unwrap()
-            .commit(1, counts[0], counts[1..].iter().copied());
-    }
-    damage(&memory);
-    let outcome = Outcome {
-        pid: PID,
-        exit: Exit::Code(0),
-        elapsed: Duration::from_secs(1),
-        usage: Usage::default(),
-        interrupted: false,
+) -> (Vec<Region>, Vec<String>) {
+    let memory = [const { AtomicU64::new(0) }; WORDS];
+    let fill = |ledger: Ledger| {
+        let slots = ledger.slots();
+        ledger.header().marked_processes.set(1);
+        let process = ledger.add_process(PID).unwrap();
+        for (tid, [enabled, waiting]) in (PID..).zip(times) {
+            let mut counts = [0; MAX_SLOTS];
+            counts[Slots::TICKS] = 1000;
+            let other_kind = [enabled, enabled - waiting.saturating_sub(100), 30, 60];
+            let sets = [[enabled, waiting, 300, 600], other_kind];
+            counts[slots.pmu_range()].copy_from_slice(&sets.as_flattened()[..slots.pmu]);
+            ledger
+                .add_region(ledger.add_thread(process, tid, 1).unwrap(), b"solve", false)
+                .unwrap()
+                .commit(1, counts[0], counts[1..].iter().copied());
+        }
+        damage(&memory);
     };
-    let remains = Remains {
-        pass: &pass,
-        ledger,
-        outcome,
-        totals_only: false,
-        seconds_per_tick: 1e-9,
-        end_ticks: 2000,
-        main_usage: None,
-        main_migrations: None,
-        main_cpu: None,
-        events: Served::default(),
-    };
-    remains.read(ledger.is_intact(7))
+    recount(plan, PID, &memory, fill).unwrap()
 }
 
 /// Of each thread, and their total.
@@ -107,7 +88,7 @@ fn a_list_that_loops_is_damage() {
         let offsets: Vec<_> = (0..WORDS).filter(is_region).collect();
         memory[offsets[0] + 1].store(offsets[1] as u64, Ordering::Relaxed);
     });
-    assert_eq!((regions.len(), warnings), (1, vec![Warning::LedgerDamaged]));
+    assert_eq!((regions.len(), warnings), (1, vec![Warning::LedgerDamaged.to_string()]));
 }
 
 proptest! {

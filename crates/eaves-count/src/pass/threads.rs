@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use eaves_ledger::{Process, Slots, Thread};
 
-use super::Remains;
 use super::figures::Tally;
+use super::{Remains, possible};
 use crate::cause::{self, Cause};
 
 pub struct Life {
@@ -43,7 +43,8 @@ pub fn read(remains: &Remains<'_>) -> Option<Threads> {
     let age = |id: u64| (id as u32).wrapping_sub(root);
     let mut images: BTreeMap<u32, Vec<&Process>> = BTreeMap::new();
     for process in ledger.processes() {
-        images.entry(age(process?.pid.get())).or_default().push(process?);
+        let process = process.filter(|it| possible::process(it))?;
+        images.entry(age(process.pid.get())).or_default().push(process);
     }
     let mut threads = Threads { lives: Vec::new(), uncounted: None, running_processes: 0 };
     if remains.pass.is_instrumented() && images.is_empty() {
@@ -60,10 +61,14 @@ pub fn read(remains: &Remains<'_>) -> Option<Threads> {
             if successor.is_none() && image.in_exec.get() != 0 {
                 threads.uncounted = Some(&cause::LEFT_ENGINE);
             }
-            threads.running_processes +=
-                usize::from(successor.is_none() && end.is_none() && is_alive(image));
-            let mut records: Vec<&Thread> = ledger.threads(image).collect::<Option<_>>()?;
-            records.sort_by_key(|&record| (age(record.tid.get()), ledger.offset_of(record)));
+            threads.running_processes += usize::from(
+                successor.is_none() && end.is_none() && (remains.is_alive)(image.pid.get() as u32),
+            );
+            let records =
+                ledger.threads(image).map(|it| it.filter(|it| possible::thread(it, image)));
+            let mut records: Vec<&Thread> = records.collect::<Option<_>>()?;
+            // Cached, since a process that still runs may change the keys, and that makes a sort panic.
+            records.sort_by_cached_key(|&record| (age(record.tid.get()), ledger.offset_of(record)));
             for record in records {
                 let is_main = record.tid.get() == image.pid.get();
                 let life = execing_main.take_if(|_| is_main).unwrap_or_else(|| {
@@ -77,6 +82,9 @@ pub fn read(remains: &Remains<'_>) -> Option<Threads> {
             }
         }
         threads.lives.extend(found.iter().map(|records| life(remains, records)));
+    }
+    if !threads.lives.iter().all(|life| remains.is_possible(&life.tally)) {
+        return None;
     }
     complete(remains, &mut threads);
     Some(threads)
@@ -93,8 +101,8 @@ pub fn without_ledger(remains: &Remains<'_>) -> Threads {
     threads
 }
 
-fn is_alive(process: &Process) -> bool {
-    let pid = i32::try_from(process.pid.get()).ok().filter(|&pid| pid > 0);
+pub fn is_alive(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().filter(|&pid| pid > 0);
     pid.is_some_and(|pid| nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), None).is_ok())
 }
 
