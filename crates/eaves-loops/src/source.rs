@@ -1,5 +1,6 @@
 //! A source file that has been read, with its sizes still open.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,10 @@ use crate::c::tokens::{self, Token};
 use crate::dialect::Dialect;
 use crate::syntax::{self, Form, Name, Statement, Unit};
 use crate::{Found, c, fortran, lower};
+
+/// Each function with a loop is run through with all the globals, and so are its callers.
+const MAX_FUNCTIONS: usize = 5000;
+const MAX_GLOBALS: usize = 20_000;
 
 /// Values for macros, variables, parameters and members, by name.
 pub type Sizes = BTreeMap<String, i64>;
@@ -49,6 +54,10 @@ pub struct Source {
     pub(crate) changed: HashSet<Name>,
     /// By the name of a function, the indices of those that call it.
     pub(crate) callers: HashMap<Name, Vec<usize>>,
+    /// By name and number of parameters, the index of the first such function.
+    pub(crate) defined: HashMap<(Name, usize), usize>,
+    /// For each function, once it has been needed as a caller.
+    pub(crate) outlines: Vec<OnceCell<Vec<Statement>>>,
     declared: HashSet<Name>,
     mentioned: HashSet<Name>,
 }
@@ -103,6 +112,12 @@ impl Source {
             )?,
         };
         preprocessor.finish()?;
+        if unit.functions.len() > MAX_FUNCTIONS || unit.globals.len() > MAX_GLOBALS {
+            let problem = format!(
+                "a source may have {MAX_FUNCTIONS} functions and {MAX_GLOBALS} global names at most"
+            );
+            return Err(SourceError::new(&file, 1, problem));
+        }
         let spelt = |name: &str| Name::from(language.spelling(name));
         unit.constants.extend(preprocessor.sizes.iter().map(|(name, &value)| (spelt(name), value)));
         unit.warnings.append(&mut preprocessor.warnings);
@@ -116,10 +131,12 @@ impl Source {
             language,
             given: options.defines.iter().filter_map(whole).collect(),
             overridden: preprocessor.overridden.clone(),
+            outlines: vec![OnceCell::new(); unit.functions.len()],
             unit,
             dialect,
             changed: HashSet::new(),
             callers: HashMap::new(),
+            defined: HashMap::new(),
             declared: HashSet::new(),
             mentioned: preprocessor.macros.used.iter().map(|name| spelt(name)).collect(),
         };
@@ -131,6 +148,7 @@ impl Source {
         let members = self.unit.records.values().flatten().map(|(name, _)| name);
         self.declared.extend(self.unit.globals.iter().map(|it| &it.name).chain(members).cloned());
         for (index, function) in self.unit.functions.iter().enumerate() {
+            self.defined.entry((function.name.clone(), function.parameters.len())).or_insert(index);
             syntax::visit_statements(&function.body, &mut |statement| {
                 if let Statement::Declare(declared) = statement {
                     self.declared.insert(declared.name.clone());
@@ -173,6 +191,11 @@ impl Source {
 
     /// One for each innermost loop, in the order of the text. `sizes` stands in for [`Self::given`].
     pub fn nests(&self, function: Function, sizes: &Sizes) -> Vec<Found> {
-        lower::nests(self, function.index, sizes)
+        lower::nests(self, function.index, sizes, None)
+    }
+
+    /// One of [`Self::nests`], for less work.
+    pub fn nest(&self, function: Function, position: usize, sizes: &Sizes) -> Option<Found> {
+        lower::nests(self, function.index, sizes, Some(position)).pop()
     }
 }

@@ -97,6 +97,8 @@ pub enum Statement {
         value: Option<Expr>,
         line: u32,
     },
+    /// Calls that change no variable, by the function that is called. Only an outline has them.
+    Calls(HashMap<Name, Vec<Expr>>),
     /// Something that cannot be modelled, as a noun. There may be loops within it.
     Other {
         what: Name,
@@ -210,6 +212,12 @@ pub fn visit_statements<'a>(statements: &'a [Statement], visitor: &mut impl FnMu
         };
         parts.into_iter().for_each(|part| visit_statements(part, visitor));
     }
+}
+
+pub fn has_loops(statements: &[Statement]) -> bool {
+    let mut found = false;
+    visit_statements(statements, &mut |it| found |= matches!(it, Statement::Loop(_)));
+    found
 }
 
 /// Every expression in some statements.

@@ -1,5 +1,6 @@
 //! C's types and declarations.
 
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use tree_sitter::Node;
@@ -7,6 +8,9 @@ use tree_sitter::Node;
 use super::{Reader, children};
 use crate::syntax::{Declaration, Expr, Form, MAX_NESTING, Name, Type};
 use crate::{Operator, Scalar};
+
+/// How many typedefs may build on each other.
+const MAX_TYPEDEF_CHAIN: usize = 32;
 
 /// The types of the language and of its standard headers, on 64-bit Linux.
 fn built_in(spelt: &str) -> Option<Scalar> {
@@ -30,13 +34,24 @@ fn built_in(spelt: &str) -> Option<Scalar> {
     })
 }
 
+/// `offsets` rise.
+fn has_any(offsets: &[usize], span: RangeInclusive<usize>) -> bool {
+    offsets.get(offsets.partition_point(|at| at < span.start())).is_some_and(|at| at <= span.end())
+}
+
 fn declarators(node: Node) -> Vec<Node> {
     node.children_by_field_name("declarator", &mut node.walk()).collect()
 }
 
 impl Reader<'_> {
     pub(super) fn named_type(&self, name: &str) -> Option<Type> {
-        self.type_names.get(name).cloned().or_else(|| built_in(name).map(Type::Scalar))
+        let Some((of_type, chain)) = self.type_names.get(name) else {
+            return built_in(name).map(Type::Scalar);
+        };
+        if matches!(of_type, Type::Pointer { .. } | Type::Array { .. }) {
+            self.typedef_chain.set(self.typedef_chain.get().max(*chain));
+        }
+        Some(of_type.clone())
     }
 
     pub(super) fn specifier(&mut self, node: Node) -> Type {
@@ -90,7 +105,7 @@ impl Reader<'_> {
             }
             let span = node.start_byte()..=node.end_byte() + 1;
             let is_packed = self.source.packed_from.is_some_and(|from| from <= node.start_byte());
-            if is_packed || self.source.realigned.iter().any(|at| span.contains(at)) {
+            if is_packed || has_any(&self.source.realigned, span) {
                 fields.insert(0, unknown("a packed or aligned struct"));
             }
             self.unit.records.insert(name.clone(), fields);
@@ -106,7 +121,7 @@ impl Reader<'_> {
         let has_members = node
             .child_by_field_name("type")
             .is_some_and(|it| it.child_by_field_name("body").is_some());
-        let is_vector = self.source.retyped.iter().any(|at| (node.start_byte()..=end).contains(at));
+        let is_vector = has_any(&self.source.retyped, node.start_byte()..=end);
         match node.child_by_field_name("type") {
             _ if is_vector && !has_members => Type::Unknown("a vector, or has a mode".into()),
             _ if is_complex => Type::Unknown("complex".into()),
@@ -191,7 +206,16 @@ impl Reader<'_> {
     }
 
     pub(super) fn type_definition(&mut self, node: Node) {
-        let declared = self.declarations(node);
-        self.type_names.extend(declared.into_iter().map(|it| (it.name, it.of_type)));
+        self.typedef_chain.set(0);
+        for Declaration { name, of_type, .. } in self.declarations(node) {
+            let chain = self.typedef_chain.get() + 1;
+            let of_type = match of_type {
+                Type::Pointer { .. } | Type::Array { .. } if chain > MAX_TYPEDEF_CHAIN => {
+                    Type::Unknown("one that nests too deep".into())
+                }
+                of_type => of_type,
+            };
+            self.type_names.insert(name, (of_type, chain));
+        }
     }
 }

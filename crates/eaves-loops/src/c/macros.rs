@@ -113,7 +113,8 @@ impl Macros {
                 called.parameters.as_ref()?.iter().position(|name| *name == token.text)?;
             Some(arguments.get(position).map_or(&[][..], Vec::as_slice))
         };
-        self.spend(call, 1 + arguments.iter().map(Vec::len).sum::<usize>())?;
+        let lookups = called.body.len() * called.parameters.as_ref().map_or(0, Vec::len);
+        self.spend(call, 1 + lookups / 64 + arguments.iter().map(Vec::len).sum::<usize>())?;
         let (mut result, mut body, mut pastes) =
             (Vec::<Token>::new(), called.body.iter().peekable(), false);
         let mut was_empty = true;

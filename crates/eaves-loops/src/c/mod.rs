@@ -9,6 +9,7 @@ mod statements;
 mod text;
 pub mod tokens;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -25,7 +26,10 @@ const PATIENCE: Duration = Duration::from_secs(60);
 struct Reader<'a> {
     source: &'a Text,
     unit: Unit,
-    type_names: HashMap<Name, Type>,
+    /// Each with the length of the chain of typedefs behind it.
+    type_names: HashMap<Name, (Type, usize)>,
+    /// The longest that the present typedef builds on.
+    typedef_chain: Cell<usize>,
     /// The directive of the OpenMP parallel region around.
     region: Option<String>,
     depth: usize,
@@ -49,6 +53,7 @@ pub fn read(file: &Name, text: &str, preprocessor: &mut Preprocessor) -> Result<
         source: &source,
         unit: Unit::default(),
         type_names: HashMap::new(),
+        typedef_chain: Cell::new(0),
         region: None,
         depth: 0,
     };

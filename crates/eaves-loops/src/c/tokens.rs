@@ -95,6 +95,8 @@ fn token_length(text: &str, first: char) -> usize {
                 }
             }
         }
+        // Were each escaped quote after a lone one to open a string, the line would be read again for each.
+        '\\' if text[1..].starts_with(['"', '\'']) => Some(2),
         _ if text.strip_prefix('.').unwrap_or(text).starts_with(|it: char| it.is_ascii_digit()) => {
             text.find(|letter| {
                 let is_exponent = matches!(

@@ -43,13 +43,12 @@ fn with_element(of_type: &Type, new: &Type) -> Type {
 
 impl Reader {
     pub(super) fn type_of(&self, name: &str) -> Option<&Type> {
-        self.scopes
-            .iter()
-            .rev()
-            .find_map(|scope| {
-                scope.allocated.iter().rev().chain(&scope.declared).find(|it| &*it.name == name)
-            })
-            .map(|it| &it.of_type)
+        self.scopes.iter().rev().find_map(|scope| {
+            scope
+                .allocated
+                .get(name)
+                .or_else(|| Some(&scope.declared[*scope.positions.get(name)?].of_type))
+        })
     }
 
     /// In bytes, which is how the usual compilers number them.
@@ -155,12 +154,11 @@ impl Reader {
     pub(super) fn entry(&mut self, name: &str) -> &mut Declaration {
         let line = self.line;
         let implicit = self.implicit_type(name);
-        let declared = &mut self.scope().declared;
-        let position = declared.iter().position(|it| &*it.name == name).unwrap_or_else(|| {
-            declared.push(Declaration { name: name.into(), of_type: implicit, value: None, line });
-            declared.len() - 1
-        });
-        &mut declared[position]
+        let scope = self.scope();
+        if !scope.positions.contains_key(name) {
+            scope.declare(Declaration { name: name.into(), of_type: implicit, value: None, line });
+        }
+        &mut scope.declared[scope.positions[name]]
     }
 
     fn implicit_type(&self, name: &str) -> Type {
@@ -275,7 +273,9 @@ impl Reader {
             Some(Declaration { name: name.as_str().into(), of_type, value: None, line: self.line })
         };
         let declared: Vec<_> = split(list, ",").into_iter().filter_map(declare).collect();
-        self.scope().allocated.extend(declared.clone());
+        self.scope()
+            .allocated
+            .extend(declared.iter().map(|it| (it.name.clone(), it.of_type.clone())));
         declared.into_iter().map(Statement::Declare).collect()
     }
 }

@@ -9,6 +9,9 @@ use crate::{Operator, Scalar};
 
 const SECTION: &str = "an array section outside an assignment of arrays";
 
+/// Shapes that are declared by the sizes of others could double with each declaration.
+const MAX_EXTENT_NODES: usize = 500;
+
 /// With its precedence. Powers are calls.
 fn operator(word: &str) -> Option<(Option<Operator>, u8)> {
     let (in_c, precedence) = match word {
@@ -194,6 +197,9 @@ impl Reader {
             .filter(|(index, _)| dimension.is_none_or(|it| it == index + 1));
         let product =
             chosen.map(of).reduce(|left, right| Expr::binary(Operator::Multiply, left, right));
+        let mut nodes = 0;
+        product.iter().for_each(|it| it.visit(&mut |_| nodes += 1));
+        let product = product.filter(|_| nodes <= MAX_EXTENT_NODES);
         product.unwrap_or_else(|| self.node(Form::Call(function.into(), Vec::new())))
     }
 

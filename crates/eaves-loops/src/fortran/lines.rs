@@ -3,7 +3,7 @@
 use crate::SourceError;
 use crate::c::preprocess::Preprocessor;
 use crate::c::tokens;
-use crate::syntax::Name;
+use crate::syntax::{MAX_NESTING, Name};
 
 /// One statement, or one directive such as `!$omp parallel do`.
 pub struct Sentence {
@@ -48,7 +48,7 @@ impl Lines<'_, '_> {
             if trimmed.starts_with('#') && !is_marked {
                 let mut whole = trimmed.to_owned();
                 while let Some((next, _)) = whole.ends_with('\\').then(|| lines.next()).flatten() {
-                    whole = format!("{whole}\n{next}");
+                    whole.extend(["\n", next]);
                 }
                 if let Some((header, text)) = self
                     .preprocessor
@@ -127,6 +127,10 @@ impl Lines<'_, '_> {
             .map(<[String]>::to_vec)
             .filter(|it| !it.is_empty())
         {
+            if depth_of(&words) > MAX_NESTING {
+                let problem = format!("brackets nest more than {MAX_NESTING} deep");
+                return Err(SourceError::new(file, line, problem));
+            }
             let label = words[0].parse().ok().inspect(|_| _ = words.remove(0));
             self.sentences.push(Sentence { label, words, directive: None, line, last_line });
         }
@@ -194,6 +198,14 @@ fn words(text: &str) -> Vec<String> {
         rest = rest[length..].trim_start();
     }
     words
+}
+
+fn depth_of(words: &[String]) -> usize {
+    let depths = words.iter().scan(0usize, |depth, word| {
+        *depth = (*depth + usize::from(word == "(")).saturating_sub(usize::from(word == ")"));
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
 }
 
 /// Split at a sign that stands outside all brackets.

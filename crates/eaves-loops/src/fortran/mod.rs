@@ -19,6 +19,9 @@ use crate::dialect::Dialect;
 use crate::syntax::{Declaration, Function, MAX_NESTING, Name, Statement, Type, Unit};
 use crate::{Language, SourceError};
 
+/// Of the pointer assignments and associations in force in one scope, and of its implicit rules.
+const MAX_RULES: usize = 2000;
+
 /// A module, program, procedure or derived type.
 #[derive(Default)]
 struct Scope {
@@ -26,8 +29,12 @@ struct Scope {
     is_type: bool,
     parameters: Vec<Name>,
     declared: Vec<Declaration>,
+    /// Where each name first stands in `declared`.
+    positions: HashMap<Name, usize>,
+    /// How many of the unit's globals it has taken over.
+    globals_seen: usize,
     /// The shapes that `allocate` has given so far.
-    allocated: Vec<Declaration>,
+    allocated: HashMap<Name, Type>,
     implicit: Vec<(RangeInclusive<char>, Type)>,
     /// Names, with the words that they stand for at present.
     aliases: Vec<(String, Vec<String>)>,
@@ -35,6 +42,13 @@ struct Scope {
     /// Whether it contains procedures, which see its variables.
     is_host: bool,
     is_module: bool,
+}
+
+impl Scope {
+    fn declare(&mut self, declaration: Declaration) {
+        self.positions.entry(declaration.name.clone()).or_insert(self.declared.len());
+        self.declared.push(declaration);
+    }
 }
 
 struct Reader {
@@ -90,6 +104,12 @@ pub fn read(
     };
     for sentence in &lines.sentences {
         reader.sentence(sentence);
+        if reader.scope().aliases.len().max(reader.scope().implicit.len()) > MAX_RULES {
+            let problem = format!(
+                "a procedure may have {MAX_RULES} pointer assignments, or implicit rules, at most"
+            );
+            return Err(SourceError::new(file, sentence.line, problem));
+        }
         if reader.is_too_deep || reader.scopes.len() > MAX_NESTING / 4 {
             return Err(SourceError::new(
                 file,
@@ -241,7 +261,9 @@ impl Reader {
             self.scopes.pop();
         }
         if is_module {
-            self.scopes[0].declared.clone_from(&self.unit.globals);
+            let (outermost, globals) = (&mut self.scopes[0], &self.unit.globals);
+            let seen = std::mem::replace(&mut outermost.globals_seen, globals.len());
+            globals[seen..].iter().for_each(|global| outermost.declare(global.clone()));
         }
     }
 }

@@ -151,6 +151,19 @@ impl Reader {
         }
     }
 
+    /// Each `else if` nests in the last. Far down a chain this ends the last, so that they stand side by side.
+    fn cut_long_chain(&mut self) -> bool {
+        let is_long = self.open.len() >= MAX_NESTING / 8;
+        let Some(Open { kind: Kind::If { is_chained, .. }, .. }) = self.open.last_mut() else {
+            return false;
+        };
+        let cuts = is_long && std::mem::take(is_chained);
+        if cuts {
+            self.end_construct(self.line);
+        }
+        cuts
+    }
+
     /// An executable statement as it was typed, with its aliases.
     pub(super) fn action(&mut self, words: &[String]) {
         let (first, rest) = words.split_first().map_or(("", words), |(it, rest)| (it, rest));
@@ -194,11 +207,14 @@ impl Reader {
             ("do", _) => self.do_loop(rest),
             ("if" | "elseif", Some((test, action))) => {
                 let is_chained = first == "elseif";
-                if is_chained {
+                let test = if is_chained { test.to_vec() } else { self.reduced(test) };
+                let mut condition = self.expression(&test);
+                if is_chained && self.cut_long_chain() {
+                    condition = self.node(Form::Other("a long chain of else if".into()));
+                } else if is_chained {
                     self.otherwise();
                 }
-                let test = if is_chained { test.to_vec() } else { self.reduced(test) };
-                self.begin(Kind::If { condition: self.expression(&test), then: None, is_chained });
+                self.begin(Kind::If { condition, then: None, is_chained });
                 if action.first().is_none_or(|word| word != "then" && !self.is_too_deep) {
                     self.executable(action);
                     self.end_construct(self.line);

@@ -1,6 +1,6 @@
 //! From what the loops of a function do to one nest for each innermost loop.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::layout::Layout;
 use super::values::Base;
@@ -47,27 +47,32 @@ fn visit(assignment: &mut Assignment, visitor: &mut impl FnMut(&mut Node)) {
         .for_each(|term| term.visit_mut(visitor));
 }
 
+/// Each innermost loop, after those around it.
+fn gather<'a>(items: &'a [Item], around: &mut Vec<&'a LoopItem>, all: &mut Vec<Vec<&'a LoopItem>>) {
+    let earlier = all.len();
+    for item in items {
+        if let Item::Loop(inner) = item {
+            around.push(inner);
+            gather(&inner.body, around, all);
+            around.pop();
+        }
+    }
+    if all.len() == earlier && !around.is_empty() {
+        all.push(around.clone());
+    }
+}
+
 impl Walk<'_> {
-    pub(super) fn gather<'a>(
-        &self,
-        items: &'a [Item],
-        around: &mut Vec<&'a LoopItem>,
-        found: &mut Vec<Found>,
-    ) {
-        let earlier = found.len();
-        for item in items {
-            if let Item::Loop(inner) = item {
-                around.push(inner);
-                self.gather(&inner.body, around, found);
-                around.pop();
-            }
-        }
-        if let Some((outer, inner)) =
-            around.first().zip(around.last()).filter(|_| found.len() == earlier)
-        {
-            let (lines, inner_lines) = (outer.line..=outer.last_line, inner.line..=inner.last_line);
-            found.push(Found { lines, inner_lines, nest: self.nest(around) });
-        }
+    /// For each innermost loop, or for the one at a position.
+    pub(super) fn found(&self, only: Option<usize>) -> Vec<Found> {
+        let mut all = Vec::new();
+        gather(&self.items, &mut Vec::new(), &mut all);
+        let found = |around: &Vec<&LoopItem>| {
+            let [lines, inner_lines] =
+                [0, around.len() - 1].map(|at| around[at].line..=around[at].last_line);
+            Found { lines, inner_lines, nest: self.nest(around) }
+        };
+        all.iter().skip(only.unwrap_or(0)).take(only.map_or(usize::MAX, |_| 1)).map(found).collect()
     }
 
     fn references_of(&self, assignment: &Assignment) -> Vec<&Reference> {
@@ -135,14 +140,9 @@ impl Walk<'_> {
             }
         }
         let (arrays, accesses) = shape(&loops, &uses, skipped, &mut notes).map_err(at_inner)?;
-        let named = self.sizes.iter().take(64).enumerate().filter(|(bit, _)| sizes >> bit & 1 != 0);
-        let mut seen = Vec::new();
-        notes.retain(|note| {
-            !seen.contains(note) && {
-                seen.push(note.clone());
-                true
-            }
-        });
+        let named = self.sizes.iter().enumerate().filter(|(bit, _)| sizes >> bit & 1 != 0);
+        let mut seen = HashSet::new();
+        notes.retain(|note| seen.insert(note.clone()));
         let is_strided = |it: &&Use| {
             let base = &it.reference.place.base;
             let name = base.name.rsplit('.').next().unwrap_or_default();

@@ -48,12 +48,18 @@ impl Walk<'_> {
         let (source, function) = (self.source, &self.source.unit.functions[index]);
         self.scopes = vec![HashMap::new()];
         self.paths.clear();
+        self.records.clear();
         for global in &source.unit.globals {
             self.declaration(global, !source.changed.contains(&global.name));
         }
         self.items.clear();
         self.scopes.push(HashMap::new());
-        for statement in &function.body {
+        let body = match self.watched {
+            Some(_) => source.outlines[index]
+                .get_or_init(|| super::outline::outline(source, &function.body)),
+            None => &function.body,
+        };
+        for statement in body {
             self.statement(statement);
             if let Statement::Declare(declared) = statement
                 && let Some(position) =
@@ -207,12 +213,8 @@ impl Walk<'_> {
 
     /// For a function of this file that only declares variables and returns a value.
     fn inline(&mut self, name: &Name, arguments: &[Expr]) -> Option<Known<Value>> {
-        let function = self
-            .source
-            .unit
-            .functions
-            .iter()
-            .find(|it| it.name == *name && it.parameters.len() == arguments.len())?;
+        let index = self.source.defined.get(&(name.clone(), arguments.len()))?;
+        let function = &self.source.unit.functions[*index];
         let [declarations @ .., Statement::Return { value: Some(result), .. }] = &function.body[..]
         else {
             return None;

@@ -35,6 +35,7 @@ pub struct Record {
     pub members: Vec<(Name, Known<i64>, Layout)>,
     bytes: Known<i64>,
     alignment: i64,
+    sizes: u64,
 }
 
 impl Layout {
@@ -73,9 +74,7 @@ impl Layout {
             Self::Array(array) => {
                 array.of.sizes() | array.length.iter().flatten().map(|it| it.sizes).sum::<u64>()
             }
-            Self::Record(record) => {
-                record.members.iter().fold(0, |all, member| all | member.2.sizes())
-            }
+            Self::Record(record) => record.sizes,
             _ => 0,
         }
     }
@@ -109,7 +108,20 @@ impl Walk<'_> {
         layout.unwrap_or(Layout::Unknown("too involved".into()))
     }
 
+    /// Each is laid out once, as records of records would multiply.
     fn record(&mut self, name: &Name) -> Layout {
+        if let Some(known) = self.records.get(name) {
+            return known.clone();
+        }
+        // A Fortran type can hold its own kind only through a pointer, as in a list or a tree.
+        let to = Rc::new(Type::Record(name.clone()));
+        self.records.insert(name.clone(), Layout::Pointer { to, may_alias: true });
+        let layout = self.new_record(name);
+        self.records.insert(name.clone(), layout.clone());
+        layout
+    }
+
+    fn new_record(&mut self, name: &Name) -> Layout {
         let Some(fields) = self.source.unit.records.get(name) else {
             return Layout::Unknown(format!("{name}, which is not declared here").into());
         };
@@ -130,6 +142,7 @@ impl Walk<'_> {
             members.push((member.clone(), offset, layout));
         }
         Layout::Record(Rc::new(Record {
+            sizes: members.iter().fold(0, |all, member| all | member.2.sizes()),
             members,
             bytes: end.map(|end| aligned(end, alignment)),
             alignment,

@@ -3,6 +3,7 @@
 use super::counting::effects_of;
 use super::values::{Held, Known, Place, Value, Whole};
 use super::{Item, LoopItem, Obstacle, Walk};
+use crate::affine::MAX_MAGNITUDE;
 use crate::sharing::{CLAUSES, clause};
 use crate::syntax::{self, Expr, Form, Statement};
 use crate::{Affine, Loop, MAX_DEPTH, Operator};
@@ -209,7 +210,6 @@ impl Walk<'_> {
         let named = self
             .sizes
             .iter()
-            .take(64)
             .enumerate()
             .filter(|(_, size)| size.0 == **own)
             .map(|(bit, _)| 1u64 << bit)
@@ -234,6 +234,10 @@ impl Walk<'_> {
             before: Vec::new(),
             after: Vec::new(),
         };
+        let bounds = header.first.iter().chain(&header.last).map(|bound| bound.constant);
+        if bounds.chain([step]).any(|it| it.unsigned_abs() > MAX_MAGNITUDE as u64) {
+            return Err(Obstacle::TooLarge);
+        }
         if header.depends_on(depth) {
             return Err(Obstacle::Uncounted);
         }
@@ -298,7 +302,6 @@ impl Walk<'_> {
         let is_given = self
             .sizes
             .iter()
-            .take(64)
             .enumerate()
             .any(|(bit, size)| sizes >> bit & 1 != 0 && self.given.contains_key(&size.0));
         let trips = fixed_trips(header)

@@ -11,6 +11,7 @@ mod expressions;
 mod layout;
 mod loops;
 mod obstacle;
+mod outline;
 mod places;
 mod statements;
 mod values;
@@ -21,7 +22,7 @@ pub use self::assemble::{Found, Refusal};
 use self::layout::Layout;
 pub use self::obstacle::Obstacle;
 use self::values::{Held, Place, Whole};
-use crate::syntax::Name;
+use crate::syntax::{self, Name};
 use crate::{Assignment, Loop, Scalar, Sizes, Source, Term};
 
 /// How many expressions one run may evaluate. Unrolling and inlining could multiply them.
@@ -68,6 +69,7 @@ struct Walk<'a> {
     scopes: Vec<HashMap<Name, usize>>,
     /// Variables that are reached through a pointer or a member, such as `grid.nx`.
     paths: HashMap<Name, usize>,
+    records: HashMap<Name, Layout>,
     references: Vec<Reference>,
     items: Vec<Item>,
     /// How many loops are open.
@@ -82,7 +84,15 @@ struct Walk<'a> {
     nesting: usize,
 }
 
-pub(crate) fn nests(source: &Source, function: usize, given: &Sizes) -> Vec<Found> {
+pub(crate) fn nests(
+    source: &Source,
+    function: usize,
+    given: &Sizes,
+    only: Option<usize>,
+) -> Vec<Found> {
+    if !syntax::has_loops(&source.unit.functions[function].body) {
+        return Vec::new();
+    }
     let mut walk = Walk {
         source,
         given,
@@ -90,6 +100,7 @@ pub(crate) fn nests(source: &Source, function: usize, given: &Sizes) -> Vec<Foun
         variables: Vec::new(),
         scopes: Vec::new(),
         paths: HashMap::new(),
+        records: HashMap::new(),
         references: Vec::new(),
         items: Vec::new(),
         depth: 0,
@@ -101,8 +112,7 @@ pub(crate) fn nests(source: &Source, function: usize, given: &Sizes) -> Vec<Foun
     };
     let arguments = walk.arguments_of(function, 0);
     walk.function(function, &arguments);
-    let mut found = Vec::new();
-    walk.gather(&walk.items, &mut Vec::new(), &mut found);
+    let mut found = walk.found(only);
     if let Some(line) = walk.aliasing_calls.get(&source.unit.functions[function].name) {
         let note = format!(
             "The call at line {line} passes one array twice. Here each parameter is an array of its own, which may overstate the traffic."

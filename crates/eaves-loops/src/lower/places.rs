@@ -20,13 +20,12 @@ impl Walk<'_> {
     /// A value that stands for a named size. `-D` overrides it.
     pub(super) fn size(&mut self, name: &str, value: i64) -> Whole {
         let value = self.given.get(name).copied().unwrap_or(value);
-        let position =
-            self.sizes.iter().position(|(known, at)| known == name && *at == value).unwrap_or_else(
-                || {
-                    self.sizes.push((name.to_owned(), value));
-                    self.sizes.len() - 1
-                },
-            );
+        let known = self.sizes.iter().position(|(known, at)| known == name && *at == value);
+        let position = known.unwrap_or(self.sizes.len());
+        // Later ones have no bit.
+        if known.is_none() && position < u64::BITS as usize {
+            self.sizes.push((name.to_owned(), value));
+        }
         Whole::new(Affine::constant(value), 1u64.checked_shl(position as u32).unwrap_or(0))
     }
 
@@ -39,7 +38,6 @@ impl Walk<'_> {
         let derives_from_itself = |whole: &Whole| {
             self.sizes
                 .iter()
-                .take(64)
                 .enumerate()
                 .any(|(bit, (known, _))| known == key && whole.sizes >> bit & 1 != 0)
         };

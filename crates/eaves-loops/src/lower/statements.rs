@@ -17,9 +17,14 @@ impl Walk<'_> {
     }
 
     pub(super) fn statement(&mut self, statement: &Statement) {
+        self.steps += 1;
         match statement {
             Statement::Declare(declared) => _ = self.declaration(declared, true),
             Statement::Evaluate(expr) => self.evaluate(expr),
+            Statement::Calls(run) => {
+                let watched = self.watched.as_ref().and_then(|(name, _)| run.get(name));
+                watched.into_iter().flatten().for_each(|call| self.evaluate(call));
+            }
             Statement::Block(within) => self.scoped(|walk| walk.statements(within)),
             Statement::If { condition, then, otherwise } => self.branch(condition, then, otherwise),
             Statement::Loop(it) => self.scoped(|walk| walk.any_loop(it)),
@@ -94,14 +99,10 @@ impl Walk<'_> {
     fn branch(&mut self, test: &Expr, then: &[Statement], otherwise: &[Statement]) {
         let condition = self.condition(test);
         let is_decided = condition.as_ref().ok().and_then(Condition::as_constant);
-        let has_loops = |part| {
-            let mut found = false;
-            syntax::visit_statements(part, &mut |it| found |= matches!(it, Statement::Loop(_)));
-            found
-        };
+
         // A loop is worth modelling even where these sizes would pass it by.
         if let Some(holds) =
-            is_decided.filter(|&holds| !has_loops(if holds { otherwise } else { then }))
+            is_decided.filter(|&holds| !syntax::has_loops(if holds { otherwise } else { then }))
         {
             return self.statements(if holds { then } else { otherwise });
         }

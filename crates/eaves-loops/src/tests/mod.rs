@@ -182,6 +182,9 @@ fn a_size_comes_from_the_command_line_the_file_or_the_caller() {
     );
     let listed = "enum { A = 1 << 4, B }; float a[B]; for (int i = 0; i < B; i++) a[i] = 0;";
     assert_eq!(nest("x.c", listed).iterations(), 17.0);
+    let among_others = text
+        .replace("f(rows, a);", "g(rows); for (int t = 0; t < 9; t++) { g(t); f(rows, a); h(); }");
+    assert_eq!(nest("x.c", &among_others).iterations(), 600.0);
     let disagreeing = text.replace("f(rows, a);", "f(rows, a); f(5, a);");
     assert_eq!(obstacle("x.c", &disagreeing).1, Obstacle::MissingSize("m".into()));
     let read = text.replace("f(rows, a);", "scanf(\"%d\", &rows); f(rows, a);");

@@ -170,7 +170,7 @@ impl<'a> Program<'a> {
     pub fn rebuilt(&self, chosen: &Chosen, name: &str, value: i64) -> Option<Nest> {
         let mut sizes = self.source.given.clone();
         sizes.insert(name.to_owned(), value);
-        self.source.nests(chosen.function, &sizes).into_iter().nth(chosen.position)?.nest.ok()
+        self.source.nest(chosen.function, chosen.position, &sizes)?.nest.ok()
     }
 
     pub fn nests(&self) -> anyhow::Result<(Vec<Chosen<'_>>, Vec<Skipped>)> {
@@ -271,12 +271,8 @@ impl<'a> Program<'a> {
             && sizes.insert(name.to_string(), ANY_SIZE).is_none()
         {
             missing.push(name.to_string());
-            refusal = self
-                .source
-                .nests(function, &sizes)
-                .into_iter()
-                .nth(position)
-                .and_then(|found| found.nest.err());
+            refusal =
+                self.source.nest(function, position, &sizes).and_then(|found| found.nest.err());
         }
         let is_about_sizes = |it: &Refusal| {
             matches!(it.obstacle, Obstacle::MissingSize(_) | Obstacle::Empty | Obstacle::TooLarge)

@@ -1,0 +1,51 @@
+//! A function as the sizes that it passes on need it. A main program is run through once for each
+//! function that it calls, so its calls to the others must cost nothing.
+
+use std::collections::HashMap;
+
+use crate::Source;
+use crate::syntax::{Expr, Form, Loop, Name, Statement};
+
+/// With each run of calls that change no variable as one [`Statement::Calls`].
+pub fn outline(source: &Source, statements: &[Statement]) -> Vec<Statement> {
+    let (mut done, within) = (Vec::new(), |part| outline(source, part));
+    for statement in statements {
+        if let Statement::Evaluate(call) = statement
+            && let Some(name) = plain_callee(source, call)
+        {
+            match done.last_mut() {
+                Some(Statement::Calls(run)) => run.entry(name).or_default().push(call.clone()),
+                _ => done.push(Statement::Calls(HashMap::from([(name, vec![call.clone()])]))),
+            }
+            continue;
+        }
+        done.push(match statement {
+            Statement::Block(part) => Statement::Block(within(part)),
+            Statement::If { condition, then, otherwise } => Statement::If {
+                condition: condition.clone(),
+                then: within(then),
+                otherwise: within(otherwise),
+            },
+            Statement::Loop(it) => {
+                Statement::Loop(Loop { body: within(&it.body), ..(**it).clone() }.into())
+            }
+            other => other.clone(),
+        });
+    }
+    done
+}
+
+fn plain_callee(source: &Source, call: &Expr) -> Option<Name> {
+    let Form::Call(name, arguments) = &call.form else { return None };
+    let callee = source.defined.get(&(name.clone(), arguments.len()));
+    let last = callee.and_then(|&index| source.unit.functions[index].body.last());
+    // One that returns a value may be inlined.
+    let mut is_plain = !matches!(last, Some(Statement::Return { value: Some(_), .. }));
+    for argument in arguments {
+        argument.visit(&mut |it| {
+            is_plain &= it.changed_name().is_none()
+                && !matches!(it.form, Form::Assign { .. } | Form::Call(..))
+        });
+    }
+    is_plain.then(|| name.clone())
+}
