@@ -53,8 +53,8 @@ pub fn flops_per_second<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Er
 }
 
 pub fn positive<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
-    let is_fit = |value: &f64| *value > 0.0 && value.is_finite();
-    Some(f64::deserialize(from)?).filter(is_fit).ok_or(Error::custom("expected a number above 0"))
+    let fit = Some(f64::deserialize(from)?).filter(|value| (1e-9..=1e9).contains(value));
+    fit.ok_or(Error::custom("expected a number above 0: from 1e-9 to 1e9"))
 }
 
 pub fn not_negative<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
@@ -64,7 +64,7 @@ pub fn not_negative<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error>
 
 pub fn polynomial<'de, D: Deserializer<'de>>(from: D) -> Result<[f64; 3], D::Error> {
     let factors = <[f64; 3]>::try_from(Vec::deserialize(from)?).ok();
-    let fit = factors.filter(|factors| factors.iter().all(|factor| factor.is_finite()));
+    let fit = factors.filter(|factors| factors.iter().all(|factor| factor.abs() <= 1e9));
     fit.ok_or(Error::custom("expected three numbers: W, W/GHz and W/GHz²"))
 }
 

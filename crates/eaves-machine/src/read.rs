@@ -56,13 +56,17 @@ impl MachineFile {
         }
         let text = eaves_text::read(path)
             .map_err(|cause| ReadError::Unreadable { path: path.to_owned(), cause })?;
-        let parse = if kerncraft::is_its_format(&text) { kerncraft::parse } else { Self::parse };
-        Ok(parse(&name, &text)?)
+        Ok(Self::parse(&name, &text)?)
     }
 
     pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
-        let machine = Self { schema: None, ..FORMAT.parse(file, text)? };
-        let flaw = machine.check(&FORMAT.parse(file, text)?);
+        let (machine, places) = match kerncraft::is_its_format(text) {
+            true => (kerncraft::parse(file, text)?, Places::default()),
+            false => {
+                (Self { schema: None, ..FORMAT.parse(file, text)? }, FORMAT.parse(file, text)?)
+            }
+        };
+        let flaw = machine.check(&places);
         flaw.map_err(|(offset, problem)| Mistake::new(file, text, offset, problem))?;
         Ok(machine)
     }
@@ -149,10 +153,10 @@ fn check_rows<'a, Row, Key: Hash + Eq>(
     mut flaw: impl FnMut(&Row) -> Option<String>,
 ) -> Result<(), Flaw> {
     let mut seen = HashSet::new();
-    for (row, place) in rows.iter().zip(places) {
+    for (index, row) in rows.iter().enumerate() {
         let repeated = (!seen.insert(key(row))).then(|| "an earlier row gives the same".into());
         if let Some(problem) = repeated.or_else(|| flaw(row)) {
-            return Err((place.span().start, problem));
+            return Err((places.get(index).map_or(0, |place| place.span().start), problem));
         }
     }
     Ok(())

@@ -31,31 +31,36 @@ fn number(text: &str) -> Result<f64, String> {
         .trim_end_matches([' ', 'B'])
         .parse()
         .ok()
-        .filter(|number| (0.0..=1e6).contains(number));
+        .filter(|number| *number == 0.0 || (1e-6..=1e6).contains(number));
     fit.ok_or("expected a number from 0 to a million".into())
 }
 
 fn count(parent: &Node, key: &str) -> Result<u32, Flaw> {
     parent.need(key)?.read(|text| {
-        Some(number(text)? as u32).filter(|&count| count > 0).ok_or("expected 1 or more".into())
+        let whole = Some(number(text)?).filter(|count| *count >= 1.0 && count.fract() == 0.0);
+        whole.map(|count| count as u32).ok_or("expected a whole number, 1 or more".into())
     })
 }
 
-fn is_true(parent: &Node, key: &str) -> Option<bool> {
-    parent
-        .get(key)
-        .map(|value| ["true", "yes"].iter().any(|word| value.text.eq_ignore_ascii_case(word)))
+/// `None` where it is left out.
+fn flag(parent: &Node, key: &str) -> Result<Option<bool>, Flaw> {
+    let read = |text: &str| match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" => Ok(true),
+        "false" | "no" | "off" => Ok(false),
+        _ => Err("expected true or false".into()),
+    };
+    parent.get(key).map(|value| value.read(read)).transpose()
 }
 
 fn machine(file: &str, root: &Node) -> Result<MachineFile, Flaw> {
     let sockets = count(root, "sockets")?;
-    let in_all_sockets =
-        |key| Ok::<_, Flaw>(count(root, key)?.saturating_mul(sockets).min(1 << 20));
+    let in_all_sockets = |count: u32| count.saturating_mul(sockets).min(1 << 20);
+    let or_one = |key| root.get(key).map_or(Ok(1), |_| count(root, key));
     let topology = Topology {
         sockets,
-        numa_nodes: in_all_sockets("NUMA domains per socket").unwrap_or(sockets),
-        cores: in_all_sockets("cores per socket")?,
-        threads_per_core: count(root, "threads per core").unwrap_or(1),
+        numa_nodes: in_all_sockets(or_one("NUMA domains per socket")?),
+        cores: in_all_sockets(count(root, "cores per socket")?),
+        threads_per_core: or_one("threads per core")?,
     };
     let hierarchy = root.need("memory hierarchy")?;
     let split = hierarchy.items.split_last().filter(|(_, caches)| (1..=9).contains(&caches.len()));
@@ -109,14 +114,14 @@ fn cache(node: &Node, level: u32, victim: bool) -> Result<Cache, Flaw> {
         ways: Some(ways),
         cores: count(node, "cores per group")?,
         // Of a victim cache, Kerncraft's key says only that a miss does not fill it.
-        write_allocate: is_true(shape, "write_allocate").filter(|_| !victim),
+        write_allocate: flag(shape, "write_allocate")?.filter(|_| !victim),
         victim: Some(victim),
     })
 }
 
 fn transfer(level: Level, node: &Node) -> Result<Transfer, Flaw> {
     let plain = Transfer {
-        overlaps: is_true(node, "transfers overlap").unwrap_or(false),
+        overlaps: flag(node, "transfers overlap")?.unwrap_or(false),
         ..Transfer::new(level)
     };
     if level == Level::Cache(1) {
@@ -157,10 +162,11 @@ fn bandwidths(machine: &MachineFile, root: &Node) -> Result<Vec<Bandwidth>, Flaw
         let series =
             || root.get("benchmarks")?.get("measurements")?.get(&level.to_string())?.get("1");
         let Some(series) = series() else { continue };
+        let counts = series.need("cores");
         for (kernel, rates) in series.need("results")?.entries() {
             let Some(lines) = lines_of(kernel) else { continue };
             let share = (lines.loaded + lines.written_back) / lines.counted;
-            for (cores, rate) in series.need("cores")?.items.iter().zip(&rates.items) {
+            for (cores, rate) in counts.clone()?.items.iter().zip(&rates.items) {
                 let (cores, rate) =
                     (cores.read(number)? as u32, rate.read(|text| units::parse(text, "B/s"))?);
                 rows.extend((1..=machine.topology.cores).contains(&cores).then(|| Bandwidth {

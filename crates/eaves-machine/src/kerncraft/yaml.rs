@@ -1,4 +1,4 @@
-//! YAML as a tree that knows its places. An alias shares its node, so it cannot blow the tree up.
+//! YAML as a tree that knows its places. An alias counts towards the limits as all that it stands for.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -6,6 +6,7 @@ use std::rc::Rc;
 use yaml_rust2::parser::{Event, Parser};
 
 const MAX_DEPTH: usize = 32;
+const MAX_NODES: usize = 1_000_000;
 
 /// A line, counted from 1, and what is wrong there.
 pub type Flaw = (usize, String);
@@ -17,6 +18,9 @@ pub struct Node {
     /// Of a list; of a map, keys and values in turn.
     pub items: Vec<Rc<Node>>,
     is_map: bool,
+    /// How many nodes lie below it, and how far down.
+    below: usize,
+    height: usize,
 }
 
 pub fn parse(text: &str) -> Result<Rc<Node>, Flaw> {
@@ -51,13 +55,24 @@ pub fn parse(text: &str) -> Result<Rc<Node>, Flaw> {
             anchors.insert(anchor, done.clone());
         }
         match open.last_mut() {
-            Some((parent, _)) => parent.items.push(done),
+            Some((parent, _)) => parent.adopt(done).map_err(|problem| (marker.line(), problem))?,
             None => return Ok(done),
         }
     }
 }
 
 impl Node {
+    fn adopt(&mut self, item: Rc<Node>) -> Result<(), String> {
+        (self.below, self.height) = (self.below + item.below + 1, self.height.max(item.height + 1));
+        self.items.push(item);
+        match self.below <= MAX_NODES && self.height <= MAX_DEPTH {
+            true => Ok(()),
+            false => Err(format!(
+                "its aliases make this more than a million values, or nest more than {MAX_DEPTH} deep"
+            )),
+        }
+    }
+
     /// Of a map, or of an ordered map, which is a list of maps.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
         let maps = std::iter::once(self)
