@@ -14,6 +14,9 @@ use crate::quantity::{FromPmu, QUANTITIES, Quantity};
 
 const FORMAT: Format = Format { name: "groups", schema: 1, named_entries: &["metrics", "events"] };
 
+/// Of metrics and events together.
+const MAX_ENTRIES: usize = 1000;
+
 #[derive(Debug, Clone, Default)]
 pub struct Group {
     pub name: String,
@@ -108,6 +111,13 @@ impl Group {
         let invalid =
             |offset, problem: String| GroupError::from(Mistake::new(&file, &text, offset, problem));
         let parsed: GroupFile = FORMAT.parse(&file, &text)?;
+
+        let mut entries =
+            parsed.events.values().chain(parsed.metrics.values().map(|it| &it.formula));
+        if let Some(entry) = entries.nth(MAX_ENTRIES) {
+            let problem = format!("a group may have {MAX_ENTRIES} metrics and events at most");
+            return Err(invalid(entry.span().start, problem));
+        }
 
         let mut events = Vec::new();
         for (name, event) in &parsed.events {

@@ -23,11 +23,16 @@ impl Mistake {
         let rest = after.chars().take_while(|&character| character != '\n').take(CONTEXT);
         let blanked = |character: char| if character.is_control() { ' ' } else { character };
         let shown: String = shown_lead.iter().copied().chain(rest).map(blanked).collect();
+        let problem = match () {
+            () if text.trim().is_empty() => format!("it is empty: {}", problem.into()),
+            () if shown.starts_with("```") => "this is a fence from Markdown; remove both".into(),
+            () => problem.into(),
+        };
         Self {
             file: file.to_owned(),
             line: before.matches('\n').count() + 1,
             column: lead.len() + 1,
-            problem: problem.into().chars().take(500).map(blanked).collect(),
+            problem: problem.chars().take(500).map(blanked).collect(),
             excerpt: format!("{}\n    {}^", shown.trim_end(), " ".repeat(shown_lead.len())),
         }
     }

@@ -29,7 +29,8 @@ impl Format {
     ) -> Result<T, Mistake> {
         let not_toml = |error: toml::de::Error| {
             let offset = error.span().map_or(0, |span| span.start);
-            Mistake::new(file, text, offset, error.message().trim())
+            let problem = error.message().trim().replace("expected u32", "expected a whole number");
+            Mistake::new(file, text, offset, problem)
         };
         let mut table = DeTable::parse(text).map_err(not_toml)?;
         self.lower_keys(table.get_mut(), false)

@@ -13,6 +13,9 @@ const DECIMAL: [(&str, f64); 9] = [
 ];
 const BINARY: [(&str, u32); 5] = [("Pi", 50), ("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10)];
 
+/// Beyond any machine, and such that products and ratios of a few stay finite.
+const AMOUNTS: std::ops::RangeInclusive<f64> = 1e-15..=1e18;
+
 /// Only times take the small prefixes, so letter case never matters: `1mb` is a megabyte.
 fn prefixes(unit: &str) -> impl Iterator<Item = (&'static str, f64)> {
     let is_time = unit == "s";
@@ -34,8 +37,8 @@ pub fn parse(text: &str, unit: &str) -> Result<f64, String> {
         .find(|(name, _)| prefix.is_some_and(|prefix| prefix.eq_ignore_ascii_case(name)))
         .or(long_time);
     match digits.parse::<f64>().ok().zip(scale).map(|(number, (_, scale))| number * scale) {
-        Some(value) if value > 0.0 && value.is_finite() => Ok(value),
-        Some(_) => Err("the value must be above zero, and finite".into()),
+        Some(value) if AMOUNTS.contains(&value) => Ok(value),
+        Some(_) => Err(format!("the value must be above zero: from 1e-15 to 1e18 {unit}")),
         None => Err(match unit {
             "B" => "expected a size with its unit, such as 20kB, 1.5MB or 32KiB".into(),
             "s" => "expected a time with its unit, such as 50ms, 2s or 5min".into(),
@@ -47,8 +50,7 @@ pub fn parse(text: &str, unit: &str) -> Result<f64, String> {
 pub fn parse_bytes(text: &str) -> Result<u64, String> {
     match parse(text, "B")?.round() {
         ..1.0 => Err("the size is less than a byte".into()),
-        bytes @ ..=1e18 => Ok(bytes as u64),
-        _ => Err("the size is above the limit of 1,000 PB".into()),
+        bytes => Ok(bytes as u64),
     }
 }
 
@@ -93,6 +95,7 @@ mod tests {
         assert_eq!([parse("5min", "s"), parse("1.5 H", "s")], [Ok(300.0), Ok(5400.0)]);
         assert_eq!(parse("2µs", "s"), Ok(2e-6));
         assert_eq!(parse("2 mhz", "Hz"), Ok(2e6));
+        assert!(parse("1e-300 Hz", "Hz").is_err() && parse("1e300 s", "s").is_err());
         assert_eq!(format(28.123e9, "B/s"), "28.12 GB/s");
         assert_eq!(format_bytes(35 << 19), "17.5 MiB");
     }

@@ -68,7 +68,7 @@ fn an_error_has_its_line_and_column() {
             "[events]\nx = \"a:c\"\n[metrics.b]",
             "G:5:5: in the event \"x\": c needs a value",
         ),
-        (TEXT, "", "G:1:1: a group needs"),
+        (TEXT, "", "G:1:1: it is empty: a group needs"),
     ] {
         let message =
             Group::parse("G", None, TEXT.replace(from, to).as_bytes()).unwrap_err().to_string();

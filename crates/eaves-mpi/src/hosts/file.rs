@@ -16,16 +16,19 @@ pub fn entries(text: &str) -> Result<Vec<(String, Option<u32>)>, Problem> {
         let offset = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
         let mut words = words(line.split('#').next().unwrap_or_default()).into_iter().peekable();
         // The entries that a number on this line would belong to.
-        let mut latest = entries.len();
+        let (mut latest, mut has_slots) = (entries.len(), false);
         while let Some(word) = words.next() {
-            let has_host = latest < entries.len();
+            let (has_host, mut is_most) = (latest < entries.len(), false);
             let number = match (word, words.peek()) {
                 (":", _) if has_host => words.next().unwrap_or(word),
                 (key, Some(&"=")) if has_host => {
                     let value = words.nth(1).unwrap_or(key);
                     match key.to_lowercase().replace('-', "_").as_str() {
                         "slots" | "cpu" | "count" => value,
-                        "max_slots" if entries[latest].1.is_none() => value,
+                        "max_slots" if entries[latest].1.is_none() => {
+                            is_most = true;
+                            value
+                        }
                         "max_slots" => continue,
                         _ => return Err((offset(key), format!("expected slots=N, not {key}="))),
                     }
@@ -36,7 +39,7 @@ pub fn entries(text: &str) -> Result<Vec<(String, Option<u32>)>, Problem> {
                 (pattern, _) => {
                     let names =
                         list::expand(pattern).map_err(|problem| (offset(pattern), problem))?;
-                    latest = entries.len();
+                    (latest, has_slots) = (entries.len(), false);
                     entries.extend(names.into_iter().map(|name| (name, None)));
                     if entries.len() > MAX_ENTRIES {
                         return Err((offset(pattern), list::too_many()));
@@ -48,6 +51,9 @@ pub fn entries(text: &str) -> Result<Vec<(String, Option<u32>)>, Problem> {
             let slots = slots.ok_or_else(|| {
                 (offset(number), format!("expected a number of slots, from 1 to {MAX_RANKS}"))
             })?;
+            if std::mem::replace(&mut has_slots, !is_most) {
+                return Err((offset(number), "this host has a number of slots already".into()));
+            }
             entries[latest..].iter_mut().for_each(|entry| entry.1 = Some(slots));
         }
     }

@@ -71,7 +71,10 @@ pub fn parse(origin: &str, text: &str) -> Result<Vec<Host>, Mistake> {
             allocated_cpus: None,
         });
     }
-    Ok(hosts.into_values().collect())
+    match hosts.len() {
+        ..=MAX_HOSTS => Ok(hosts.into_values().collect()),
+        _ => Err(Mistake::new(origin, text, 0, list::too_many())),
+    }
 }
 
 pub fn read(path: &Path) -> Result<Vec<Host>, HostsError> {
@@ -91,18 +94,34 @@ pub fn of_slurm(variable: Variables) -> Result<Option<Vec<Host>>, HostsError> {
     Ok(Some(hosts))
 }
 
+fn short_name(name: &str) -> String {
+    name.split('.').next().unwrap_or_default().to_lowercase()
+}
+
+/// Under its name in lower case, and under that without its domain where no host is called so.
+fn places_by_name(hosts: &[Host]) -> IndexMap<String, usize> {
+    let places = || hosts.iter().enumerate().rev();
+    let short = places().map(|(place, host)| (short_name(&host.name), place));
+    short.chain(places().map(|(place, host)| (host.name.to_lowercase(), place))).collect()
+}
+
 /// The hosts that the user named, else the scheduler's, else this one.
 pub fn choose(named: Option<Vec<Host>>, variable: Variables) -> Result<Vec<Host>, HostsError> {
     match (named, of_slurm(variable)?) {
         (Some(named), Some(allocation)) => {
-            let allocated =
-                |host: Host| match allocation.iter().find(|known| known.is_named(&host.name)) {
-                    Some(known) => Ok(Host { slots: host.slots, ..known.clone() }),
-                    None => Err(HostsError::NotAllocated(
-                        host.name,
-                        variable("SLURM_JOB_NODELIST").unwrap_or_default(),
-                    )),
-                };
+            let places = places_by_name(&allocation);
+            let find = |name: &str| {
+                let (name, short) = (name.to_lowercase(), short_name(name));
+                let known = places.get(&name).or(places.get(&short)).map(|&at| &allocation[at]);
+                known.filter(|known| known.is_named(&name))
+            };
+            let allocated = |host: Host| match find(&host.name) {
+                Some(known) => Ok(Host { slots: host.slots, ..known.clone() }),
+                None => Err(HostsError::NotAllocated(
+                    host.name,
+                    variable("SLURM_JOB_NODELIST").unwrap_or_default(),
+                )),
+            };
             named.into_iter().map(allocated).collect()
         }
         (Some(hosts), None) | (None, Some(hosts)) => Ok(hosts),
