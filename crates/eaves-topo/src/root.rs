@@ -61,6 +61,11 @@ impl Root {
         Ok(Self { source, recording: None })
     }
 
+    /// From the contents of a snapshot. `path` names it in messages.
+    pub fn of_snapshot(path: &Path, bytes: &[u8]) -> Result<Self, RootError> {
+        Ok(Self { source: Source::Snapshot(Snapshot::parse(path, bytes)?), recording: None })
+    }
+
     /// Remembers everything that is read from now on, for [`Self::snapshot`].
     pub fn record(&mut self) {
         let empty = Snapshot { eaves_snapshot: SNAPSHOT_VERSION, ..Snapshot::default() };
@@ -149,10 +154,6 @@ fn tidy(text: &str) -> &str {
 
 impl Snapshot {
     fn load(path: &Path) -> Result<Self, RootError> {
-        #[derive(serde::Deserialize)]
-        struct Version {
-            eaves_snapshot: u64,
-        }
         let unreadable = |cause| RootError::Unreadable { path: path.to_owned(), cause };
         let invalid = |cause| RootError::NotSnapshot { path: path.to_owned(), cause };
         let too_large = || invalid(format!("it is larger than {} MiB", SNAPSHOT_LIMIT >> 20));
@@ -165,8 +166,19 @@ impl Snapshot {
         if bytes.len() as u64 > SNAPSHOT_LIMIT {
             return Err(too_large());
         }
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let malformed = |error: serde_json::Error| invalid(error.to_string());
+        Self::parse(path, &bytes)
+    }
+
+    fn parse(path: &Path, bytes: &[u8]) -> Result<Self, RootError> {
+        #[derive(serde::Deserialize)]
+        struct Version {
+            eaves_snapshot: u64,
+        }
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let malformed = |error: serde_json::Error| RootError::NotSnapshot {
+            path: path.to_owned(),
+            cause: error.to_string(),
+        };
         match serde_json::from_slice::<Version>(json).map_err(malformed)?.eaves_snapshot {
             SNAPSHOT_VERSION => serde_json::from_slice(json).map_err(malformed),
             version => Err(RootError::OtherVersion { path: path.to_owned(), version }),

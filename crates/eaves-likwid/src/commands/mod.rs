@@ -1,6 +1,6 @@
 //! One module per command. Each has a `COMMAND`.
 
-mod bench;
+pub mod bench;
 mod features;
 mod gen_topo_cfg;
 mod memsweeper;

@@ -68,7 +68,7 @@ fn add_row(regions: &mut [Region], line: &str) -> Option<()> {
     Some(())
 }
 
-fn parse(text: &str) -> anyhow::Result<Vec<Region>> {
+pub fn parse(text: &str) -> anyhow::Result<Vec<Region>> {
     let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     let counts = lines.next().and_then(|(_, line)| {
         line.split_whitespace().map(|word| word.parse().ok()).collect::<Option<Vec<usize>>>()

@@ -5,11 +5,11 @@ mod control;
 mod counting;
 mod energy;
 mod map;
-mod marker_file;
+pub mod marker_file;
 mod markers;
 mod perfmon;
 mod start;
-mod wire;
+pub mod wire;
 
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::fd::AsFd;

@@ -1,6 +1,6 @@
 //! The time that a unit of work takes with all its data in L1.
 
-mod assembly;
+pub mod assembly;
 mod compiled;
 mod counted;
 mod mca;

@@ -61,17 +61,19 @@ impl Tables {
             path: None,
             text: text.into(),
         };
-        let mut sources: Vec<_> = BUILT_IN.iter().map(built_in).collect();
+        let mut tables = Self { sources: BUILT_IN.iter().map(built_in).collect() };
         for path in eaves_text::files_in(directories, "toml") {
             let text = eaves_text::read(&path)
                 .map_err(|cause| TableError::Unreadable { path: path.clone(), cause })?;
-            sources.push(Source {
-                name: eaves_text::stem(&path).to_lowercase(),
-                path: Some(path),
-                text,
-            });
+            tables.add(path, text);
         }
-        Ok(Self { sources })
+        Ok(tables)
+    }
+
+    /// A user's table, which goes before all so far. It is named after its file.
+    pub fn add(&mut self, path: PathBuf, text: String) {
+        let name = eaves_text::stem(&path).to_lowercase();
+        self.sources.push(Source { name, path: Some(path), text });
     }
 
     pub fn get(&self, name: &str) -> Result<Table, TableError> {

@@ -1,10 +1,10 @@
 //! `likwid-bench`.
 
-mod assembly;
+pub mod assembly;
 mod built_in;
 mod fault;
 mod properties;
-mod ptt;
+pub mod ptt;
 mod report;
 mod test;
 

@@ -47,7 +47,7 @@ impl Ptt {
         Ok(Self::parse(path, &text)?)
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self, Mistake> {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, Mistake> {
         let file = path.display().to_string();
         let mut numbers: BTreeMap<&str, u64> = BTreeMap::new();
         let (mut element, mut description) = (None, None);

@@ -1,0 +1,89 @@
+//! The memory that a program shares with eaves, after the program has scribbled on it.
+
+use std::hint::black_box;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use eaves_count::{Library, Plan, Request, Source};
+use eaves_ledger::Ledger;
+use eaves_trace::{BlockHead, Board, CHUNK_WORDS, Flow, InstructionRecord, SiteTally};
+
+/// Each store takes 12 bytes. These change a word that is not read.
+pub const SCRIBBLES: &[&str] =
+    &["\x02\0\0\0\0\0\0\0\0\0\0\0", "\x02\0\0\0\0\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0\0\0\0\0x"];
+
+const PID: u32 = 1000;
+
+fn zeroed(words: usize) -> Vec<AtomicU64> {
+    (0..words).map(|_| AtomicU64::new(0)).collect()
+}
+
+/// Aims at the words that are in use and their neighbours, with any value or with another's.
+fn scribble(memory: &[AtomicU64], input: &[u8]) {
+    let used = Vec::from_iter((0..memory.len()).filter(|&at| memory[at].load(Relaxed) != 0));
+    for &[low, high, beside, how, ref value @ ..] in input.as_chunks::<12>().0 {
+        let (at, value) =
+            (usize::from(u16::from_le_bytes([low, high])), u64::from_le_bytes(*value));
+        let other = used[value as usize % used.len()];
+        let word = &memory[(used[at % used.len()] + usize::from(beside % 16)) % memory.len()];
+        let values = [value, other as u64, memory[other].load(Relaxed), word.load(Relaxed) ^ value];
+        word.store(values[usize::from(how % 4)], Relaxed);
+    }
+}
+
+pub fn ledger(input: &[u8]) -> Option<()> {
+    thread_local! {
+        static PLANNED: [Plan; 2] = [(Source::Os, "OS"), (Source::Exact, "FLOPS_DP")].map(|(source, group)| {
+            let groups = vec![Library::new(&[]).load(group).unwrap()];
+            let request = Request { groups, source: Some(source), markers: true, ..Request::default() };
+            Plan::new(request, || unreachable!("no PMU is asked for")).unwrap()
+        });
+    }
+    let memory = zeroed(10_000);
+    let fill = |ledger: Ledger| {
+        ledger.header().marked_processes.set(1);
+        for (pid, threads) in [(PID, 2), (PID, 1), (PID + 9, 1)] {
+            let process = ledger.add_process(pid).unwrap();
+            for tid in pid..pid + threads {
+                let thread = ledger.add_thread(process, tid, 1).unwrap();
+                thread.set_last_sample(&[5; _], u64::MAX);
+                for (name, is_wide) in [("solve", false), ("a longer name", true)] {
+                    let region = ledger.add_region(thread, name.as_bytes(), is_wide).unwrap();
+                    region.commit(2, 1000, std::iter::repeat(7));
+                }
+            }
+        }
+        scribble(&memory, input);
+    };
+    let (regions, _) =
+        PLANNED.with(|plans| eaves_count::recount(&plans[input.len() % 2], PID, &memory, fill))?;
+    // The run took a second, whatever the ledger says.
+    assert_eq!(regions[0].total[1].value(), Some(1.0));
+    let threads = regions.iter().flat_map(|region| &region.threads);
+    assert!(threads.flat_map(|it| it.figures[1].value()).all(|seconds| seconds < 1e4));
+    regions.get(1).map(drop)
+}
+
+pub fn board(input: &[u8]) -> Option<()> {
+    let memory = zeroed(size_of::<eaves_trace::Header>() / 8 + 3 * CHUNK_WORDS);
+    let board = Board::create(&memory, 7)?;
+    let module = board.add_module(b"/a/program")?;
+    for (address, flow) in [(16, Flow::Next), (24, Flow::Branch), (32, Flow::Return)] {
+        let head = BlockHead { module, address, flow, target: 16, is_waiting: false };
+        board.add_block(&head, &[InstructionRecord { bytes: 4, ..Default::default() }; 2], &[])?;
+    }
+    board.add_chunk(0, 0)?[0].set(9);
+    scribble(&memory, input);
+    black_box(board.hierarchy());
+    for (count, block) in board.blocks().enumerate() {
+        assert!(count < memory.len(), "the list goes round");
+        let block = block?;
+        black_box((block.instructions().count(), block.sites().count()));
+        black_box(board.module_path(block.head.module)?.count());
+        for chunk in board.used_seats().filter_map(|seat| board.chunk(seat, block.place)) {
+            black_box(SiteTally::over(&chunk[block.place as usize % CHUNK_WORDS..]));
+        }
+    }
+    Some(())
+}

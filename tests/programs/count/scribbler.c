@@ -1,0 +1,52 @@
+/* Makes 12,345 calls of a region, and then overwrites memory that it shares with eaves.
+ *
+ * usage: scribbler MAPPING fill BYTE | scribbler MAPPING replace WORD | scribbler MAPPING stray SEED
+ *
+ * `replace` puts the word in place of each that holds the number of calls. */
+#define _GNU_SOURCE
+#include <eaves.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { CALLS = 12345, WORDS = 1 << 21 };
+
+static volatile uint64_t *mapping_named(const char *name) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512];
+    unsigned long start, end;
+    while (fgets(line, sizeof line, maps))
+        if (strstr(line, name) && sscanf(line, "%lx-%lx", &start, &end) == 2 && end - start >= 8 * WORDS)
+            return (uint64_t *)start;
+    /* As in the first run of a report, which has no board. */
+    exit(0);
+}
+
+int main(int count, char **words) {
+    if (count != 4) return 2;
+    volatile double sum = 0;
+    for (int call = 0; call < CALLS; call++) {
+        eaves_start("add");
+        sum += 1;
+        eaves_stop("add");
+    }
+    volatile uint64_t *memory = mapping_named(words[1]);
+    uint64_t value = strtoull(words[3], NULL, 0), state = value;
+    char how = words[2][0];
+    for (int at = 0; at < WORDS; at++) {
+        if (how == 'f') {
+            if (at < 1 << 14) memory[at] = value * 0x0101010101010101;
+        } else if (how == 'r') {
+            if (memory[at] == CALLS) memory[at] = value;
+        } else if (at > 16 && memory[at] != 0) {
+            state = state * 6364136223846793005 + 1442695040888963407;
+            if (state >> 58 == 0) memory[at] = state * 0x9e3779b97f4a7c15;
+        }
+    }
+    /* Long enough for a timeline to see it. */
+    usleep(50000);
+    syscall(SYS_exit_group, 0);
+}
