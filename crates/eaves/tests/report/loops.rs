@@ -101,6 +101,7 @@ fn a_stripped_program_has_its_loops_by_address_until_its_symbols_are_linked() {
     run(Command::new("objcopy").args(["--only-keep-debug", path, &debug])).succeeded();
     run(Command::new("strip").arg(path)).succeeded();
     let stripped = report(&program, &["20"]);
+    assert!(stripped.ran.stderr.contains("Build with -g"), "{}", stripped.ran.stderr);
     let triad = stripped.main_loop("loops+0x");
     assert_is_triad(triad);
     assert_eq!((&triad["place"]["address"], &triad["place"]["file"]), (address, &Value::Null));

@@ -52,6 +52,10 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
     if let Some((label, command)) = modelled {
         text += &look.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
     }
+    let lacks_lines = |row: &Row| row.place.as_ref().is_some_and(|it| it.file.is_none());
+    if loops.first().is_some_and(|(_, row)| lacks_lines(row)) {
+        text += &look.paragraph(Tone::Faint, "source of 1: ", words::NO_LINES);
+    }
     for (origin, sentence) in words::origins(document) {
         text += &look.paragraph(Tone::Faint, &format!("{origin}: "), &sentence);
     }

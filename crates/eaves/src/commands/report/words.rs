@@ -4,6 +4,9 @@ use eaves_report::{Document, Row};
 
 use crate::render::{NA, NumberStyle};
 
+pub const NO_LINES: &str =
+    "It has no line information. Build with -g, or install its debugging symbols.";
+
 /// With three significant digits, and a prefix where the unit takes one.
 pub fn amount(value: f64, unit: &str) -> String {
     const PREFIXES: [(f64, &str); 5] =

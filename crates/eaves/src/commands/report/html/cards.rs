@@ -59,7 +59,7 @@ fn source(place: &Place) -> Markup {
             @if let Some(file) = &place.file { code { (file) } br; }
             @for call in place.inlined_from.iter().rev() { "inlined into " code { (call) } br; }
             code { (place.module) } " at " code { (format!("{:#x}", place.address)) }
-            @if place.file.is_none() { br; "It has no line information. Build with -g, or install its debugging symbols." }
+            @if place.file.is_none() { br; (words::NO_LINES) }
         }
         @if !place.source.is_empty() {
             div.scroll tabindex="0" role="group" aria-label="Source" { table.source {
