@@ -23,7 +23,7 @@ pub struct Bundle {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("found no directory for the {bundle} files\n{}  fix: set EAVES_CACHE to a directory of your own that allows execution",
+#[error("found no directory for the {bundle} files\n{}  fix: set EAVES_CACHE to a directory that allows execution, and is your own or root's with mode 1777",
     .attempts.iter().map(|(dir, cause)| format!("  {}: {cause}\n", dir.display())).collect::<String>())]
 pub struct CacheError {
     bundle: &'static str,
@@ -84,14 +84,17 @@ fn write_whole(path: &Path, contents: &[u8]) -> io::Result<()> {
 
 fn caches() -> Vec<PathBuf> {
     let from_env = |name| std::env::var_os(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    if let Some(chosen) = from_env("EAVES_CACHE") {
-        return vec![std::path::absolute(&chosen).unwrap_or(chosen)];
-    }
     let own = format!("eaves-{}", geteuid());
-    let home_cache = from_env("XDG_CACHE_HOME").or_else(|| Some(from_env("HOME")?.join(".cache")));
+    if let Some(chosen) = from_env("EAVES_CACHE") {
+        let chosen = std::path::absolute(&chosen).unwrap_or(chosen);
+        return vec![if is_for_many_users(&chosen) { chosen.join(own) } else { chosen }];
+    }
+    // `sudo` may keep a user's variables. That user could swap root's files, and could not remove them.
+    let personal = |name| from_env(name).filter(|dir| !geteuid().is_root() || is_roots(dir));
+    let home_cache = personal("XDG_CACHE_HOME").or_else(|| Some(personal("HOME")?.join(".cache")));
     let mut caches: Vec<_> = [
         home_cache.map(|dir| dir.join("eaves")),
-        from_env("XDG_RUNTIME_DIR").map(|dir| dir.join("eaves")),
+        personal("XDG_RUNTIME_DIR").map(|dir| dir.join("eaves")),
         Some(std::env::temp_dir().join(&own)),
         Some(Path::new("/var/tmp").join(&own)),
         Some(Path::new("/dev/shm").join(&own)),
@@ -101,6 +104,16 @@ fn caches() -> Vec<PathBuf> {
     .collect();
     caches.retain(|dir| dir.is_absolute());
     caches
+}
+
+/// Like `/tmp`: only root can move what a user has put there.
+fn is_for_many_users(dir: &Path) -> bool {
+    dir.metadata().is_ok_and(|dir| dir.uid() == 0 && dir.mode() & nix::libc::S_ISVTX != 0)
+}
+
+/// Or would be made in a directory of root's.
+fn is_roots(dir: &Path) -> bool {
+    dir.ancestors().find_map(|dir| dir.metadata().ok()).is_some_and(|dir| dir.uid() == 0)
 }
 
 /// Programs load code from the cache, so nobody else may be able to write there.
