@@ -1,6 +1,7 @@
 """Prints the licences of all that is compiled into eaves and is not its own."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,13 @@ Package = dict[str, Any]
 # The last two are built apart, and embedded.
 ROOTS = {"eaves", "eaves-helper", "eaves-runtime", "eaves-instrument"}
 # Cargo only fetches these, for the C sources in them.
-C_SOURCES = {"dynamorio-sys": ("DynamoRIO", "dynamorio/License.txt"), "pfm-sys": ("libpfm4", "libpfm4/COPYING")}
+C_SOURCES = {
+    "dynamorio-sys": ("DynamoRIO, patched: only its core, and none of the LGPL extensions", "dynamorio/License.txt"),
+    "pfm-sys": ("libpfm4", "libpfm4/COPYING"),
+}
 NOTICE_NAMES = "licen", "copying", "copyright", "notice", "unlicense"
+COPYRIGHT = re.compile(r"^\W*(Copyright \([cC]\) \d{4}.*)", re.MULTILINE)
+HERE = Path(__file__).parent
 
 
 def cargo_metadata() -> Package:
@@ -40,10 +46,23 @@ def compiled_in(metadata: Package) -> list[Package]:
 
 
 def texts(package: Package) -> list[str]:
-    files = sorted(Path(package["manifest_path"]).parent.iterdir())
-    found = [file.read_text(errors="replace") for file in files if is_notice(file)]
-    authors = ", ".join(package["authors"]) or package["repository"] or "its authors"
-    return found or [f"By {authors}, under {package['license']}. The crate has no licence file."]
+    root = Path(package["manifest_path"]).parent
+    own = [file.read_text(errors="replace") for file in sorted(root.iterdir()) if is_notice(file)]
+    vendored = [file.read_text(errors="replace") for file in sorted(root.glob("src/**/*")) if is_notice(file)]
+    return (own or [reconstructed(package, root)]) + vendored
+
+
+def reconstructed(package: Package, root: Path) -> str:
+    """For a crate with no licence file: the copyright lines of its sources, and its licence's standard terms."""
+    lines = {line for file in root.rglob("*.rs") for line in COPYRIGHT.findall(file.read_text(errors="replace"))}
+    authors = ", ".join(package["authors"]) or package["repository"]
+    choices = package["license"].split(" OR ")
+    if "MIT" in choices:
+        terms = "Permission" + (HERE.parent / "LICENSE-MIT").read_text().split("Permission", 1)[1]
+    else:
+        # Fails for a licence that nobody has looked at yet.
+        terms = (HERE / f"{choices[0]}.txt").read_text()
+    return "\n".join([f"By {authors}, under {package['license']}.", *sorted(lines), "", terms])
 
 
 def is_notice(file: Path) -> bool:
@@ -56,7 +75,8 @@ def main() -> None:
     by_name = {package["name"]: package for package in metadata["packages"]}
     for crate, (name, licence) in C_SOURCES.items():
         users_of[(Path(by_name[crate]["manifest_path"]).parent / licence).read_text()] = [name]
-    users_of["By the Rust Project Developers, under MIT OR Apache-2.0."] = ["Rust's standard library"]
+    users_of["Under MIT OR Apache-2.0. See NOTICES-rust.html."] = ["Rust's standard library"]
+    users_of["Their licences allow this linking without conditions."] = ["Start-up code and stubs of GCC and glibc"]
     for package in compiled_in(metadata):
         for text in texts(package):
             users_of.setdefault(text.strip(), []).append(f"{package['name']} {package['version']}")

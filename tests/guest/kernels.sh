@@ -1,18 +1,11 @@
 #!/bin/bash
 # Generated kernels against their reference, on the ISAs that this machine may lack:
 # NEON, SVE at several lengths, x86 without AVX or FMA, and AVX-512.
-# AARCH64_RUST may name the prefix of a Rust toolchain that has the aarch64 target.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"
 root=$(mktemp -d) && trap 'rm -rf "$root"' EXIT
 cd "$repository"
-
-# Prints the path of the tests of eaves-bench.
-build_tests() {
-    cargo test --quiet --locked --package eaves-bench --lib --no-run --message-format json "$@" |
-        jq -r 'select(.profile.test) | .executable'
-}
 
 # expect_isas 'ISA, ISA' COMMAND...: the tests pass, and the list of ISAs that they ran ends so.
 expect_isas() {
@@ -25,9 +18,7 @@ expect_isas() {
     fi
 }
 
-arm=$(PATH=${AARCH64_RUST:+$AARCH64_RUST/bin:}$PATH \
-    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
-    build_tests --target aarch64-unknown-linux-gnu --target-dir target/cross)
+arm=$ARM_BUILD/bench-tests
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 expect_isas 'ScalarFma, Neon' qemu-aarch64 -cpu neoverse-n1 "$arm" check:: --nocapture
 for bytes in 16 48 256; do
@@ -35,7 +26,8 @@ for bytes in 16 48 256; do
 done
 unset QEMU_LD_PREFIX
 
-x86=$(build_tests)
+# The whole workspace, as scripts/test has built that already, and less would change the features.
+x86=$(build_bench_tests --workspace)
 expect_isas 'Scalar, Sse' qemu-x86_64 -cpu Nehalem "$x86" check:: --nocapture
 expect_isas 'Scalar, Sse, Avx' qemu-x86_64 -cpu SandyBridge "$x86" check:: --nocapture
 mkdir "$root/guest" && add_program "$root/guest" "$x86"

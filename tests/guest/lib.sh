@@ -19,6 +19,12 @@ add_program() {
     done
 }
 
+# build_bench_tests SELECTION...: prints the path of the unit tests of eaves-bench.
+build_bench_tests() {
+    cargo test --quiet --locked "$@" --lib --no-run --message-format json-render-diagnostics |
+        jq -r 'select(.profile.test and .target.name == "eaves_bench") | .executable'
+}
+
 guest_cache=${XDG_CACHE_HOME:-$HOME/.cache}/eaves-guest
 
 # guest_apt ARCHITECTURE apt-get|apt-cache ARGUMENT...: with a private state, which leaves the host's alone.
