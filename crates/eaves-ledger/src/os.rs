@@ -114,6 +114,10 @@ impl<'a> Stat<'a> {
         number(self.word(field)?)
     }
 
+    pub fn is_running(self) -> bool {
+        self.word(3) == Some(b"R")
+    }
+
     pub fn is_zombie(self) -> bool {
         self.word(3) == Some(b"Z")
     }

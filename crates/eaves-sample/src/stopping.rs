@@ -165,10 +165,9 @@ fn numbers_in(directory: &str) -> impl Iterator<Item = u32> + use<> {
 
 /// Whether the thread can run, and a field of its `stat`, counted as in proc(5).
 fn stat_fields(pid: u32, tid: u32, field: usize) -> Option<(bool, u32)> {
-    let stat = fs::read(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
-    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let mut fields = after_name.split_whitespace();
-    Some((fields.next()? == "R", fields.nth(field - 4)?.parse().ok()?))
+    let text = fs::read(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
+    let stat = eaves_ledger::os::Stat::parse(&text)?;
+    Some((stat.is_running(), stat.number(field)?.try_into().ok()?))
 }
 
 fn cpu_if_running(pid: u32, tid: u32) -> Option<u32> {

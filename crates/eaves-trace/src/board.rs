@@ -39,6 +39,8 @@ pub struct Header {
     pub misses: Word,
     /// Not 0 once a thread samples.
     pub sampled: Word,
+    /// Not 0 once the order in which threads started has put them on different shared caches.
+    pub split_by_order: Word,
     pub address_spaces: Word,
     line_bytes: Word,
     depth: Word,
@@ -150,7 +152,11 @@ impl<'a> Board<'a> {
         let by_cpu = cpu.and_then(|cpu| record.of_cpu.get(cpu as usize)?.get().checked_sub(1));
         let instance = by_cpu.unwrap_or(seat as u64 / u64::from(hierarchy.levels()[level].cores));
         let words = words_for(hierarchy, level);
-        let before = instance.checked_rem(record.instances.get())?.checked_mul(words as u64)?;
+        let instance = instance.checked_rem(record.instances.get())?;
+        if by_cpu.is_none() && instance != 0 {
+            self.header().split_by_order.set(1);
+        }
+        let before = instance.checked_mul(words as u64)?;
         let span = self.span(record.start.get().checked_add(before)?, words)?;
         // SAFETY: any bytes are valid atomics, and these are only ever used in halves.
         Some(unsafe { core::slice::from_raw_parts(span.as_ptr().cast(), 2 * words) })

@@ -150,6 +150,12 @@ fn two_threads_compete_for_the_level_that_they_share() {
         assert_near(bytes, REPEATS * 40.0 * 65e3, 2.0);
     }
     assert!(pair.total("kernel", "mem_bytes") > 0.3 * pair.total("kernel", "l3_bytes"));
+    assert!(!pair.warnings().concat().contains("in the order"));
+}
+
+#[test]
+fn a_third_process_goes_to_another_shared_cache_with_a_warning() {
+    stat(&options(""), "sh", &["-c", "(/bin/true; :); :"]).warning("in the order");
 }
 
 #[test]
