@@ -74,6 +74,11 @@ def model(name: str, text: str) -> list[str]:
     return ["model", written(name, text), *MACHINE, "--incore", "counts", "--json"]
 
 
+def nests(count: int) -> list[str]:
+    nest = "for (int j = 1; j < 899; j++) for (int i = 1; i < N; i++) a[j][i] = b[j - 1][i] + b[j + 1][i];\n"
+    return model("f.c", f"#define N 900\ndouble a[900][N], b[900][N];\nvoid f(void) {{\n{nest * count}}}\n")
+
+
 def fortran(lines: int) -> list[str]:
     procedure = """subroutine f{0}(a, b, n)
   integer :: n, i, j
@@ -120,6 +125,7 @@ CASES: dict[str, tuple[int, Callable[[int], list[str]]]] = {
     "metrics": (100, metrics),
     "c": (1000, lambda size: model("f.c", sweeps(size // 10, "900"))),
     "fortran": (1000, fortran),
+    "nests": (20, nests),
     "cpus": (512, lambda size: ["topo", "--root", snapshot(size)]),
     "loops": (100, lambda size: ["report", *MACHINE, "-o", "out.html", "--", compiled(sweeps(size // 2, "100"))]),
 }

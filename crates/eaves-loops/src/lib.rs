@@ -7,6 +7,7 @@ mod affine;
 mod c;
 mod dependence;
 mod dialect;
+mod excerpt;
 mod fortran;
 mod iterations;
 pub mod lift;
@@ -17,6 +18,7 @@ mod source;
 mod syntax;
 
 pub use affine::{Affine, MAX_DEPTH, gcd};
+pub use excerpt::Excerpt;
 pub use lower::{Found, Obstacle, Refusal};
 pub use nest::{
     Access, Array, Assignment, Loop, Nest, Node, Operator, Scalar, Target, Term, Unary,

@@ -191,11 +191,11 @@ impl Source {
 
     /// One for each innermost loop, in the order of the text. `sizes` stands in for [`Self::given`].
     pub fn nests(&self, function: Function, sizes: &Sizes) -> Vec<Found> {
-        lower::nests(self, function.index, sizes, None)
+        lower::nests(self, function.index, None, sizes, None)
     }
 
     /// One of [`Self::nests`], for less work.
     pub fn nest(&self, function: Function, position: usize, sizes: &Sizes) -> Option<Found> {
-        lower::nests(self, function.index, sizes, Some(position)).pop()
+        lower::nests(self, function.index, None, sizes, Some(position)).pop()
     }
 }

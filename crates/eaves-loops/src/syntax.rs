@@ -200,6 +200,22 @@ impl Expr {
     }
 }
 
+impl Statement {
+    /// With the statements of its block, branches or body replaced.
+    pub fn with_parts(&self, new: impl Fn(&[Self]) -> Vec<Self>) -> Self {
+        match self {
+            Self::Block(part) => Self::Block(new(part)),
+            Self::If { condition, then, otherwise } => Self::If {
+                condition: condition.clone(),
+                then: new(then),
+                otherwise: new(otherwise),
+            },
+            Self::Loop(it) => Self::Loop(Loop { body: new(&it.body), ..(**it).clone() }.into()),
+            other => other.clone(),
+        }
+    }
+}
+
 /// Every statement, also the nested ones.
 pub fn visit_statements<'a>(statements: &'a [Statement], visitor: &mut impl FnMut(&'a Statement)) {
     for statement in statements {

@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Architecture, Level, Precision, Rate};
 
+pub const POSITIVE: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
+
 /// A string that is checked inside the visitor, where the error gets the value's own place.
 fn text<'de, D: Deserializer<'de>, T>(
     from: D,
@@ -53,7 +55,7 @@ pub fn flops_per_second<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Er
 }
 
 pub fn positive<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
-    let fit = Some(f64::deserialize(from)?).filter(|value| (1e-9..=1e9).contains(value));
+    let fit = Some(f64::deserialize(from)?).filter(|value| POSITIVE.contains(value));
     fit.ok_or(Error::custom("expected a number above 0: from 1e-9 to 1e9"))
 }
 

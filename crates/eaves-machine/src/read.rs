@@ -5,13 +5,13 @@ use std::hash::Hash;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use eaves_text::Mistake;
 use eaves_text::toml::{Format, Spanned};
+use eaves_text::{Mistake, units};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::file::SCHEMA;
-use crate::{Level, MachineFile, Power, bundled, kerncraft};
+use crate::{Level, MachineFile, Power, bundled, fields, kerncraft};
 
 const FORMAT: Format = Format { name: "machine files", schema: SCHEMA, named_entries: &[] };
 
@@ -76,6 +76,8 @@ impl MachineFile {
             let most = self.topology.cores;
             (cores > most).then(|| format!("{cores} cores are more than the topology's {most}"))
         };
+        // Of figures that are worked out from Kerncraft's.
+        let beyond = |amount: f64, unit| units::parse(&format!("{amount} {unit}"), unit).err();
         let level = |level| match level {
             Level::Cache(number) if number as usize > self.caches.len() => {
                 Some(format!("there is no cache {level} in this file"))
@@ -107,13 +109,17 @@ impl MachineFile {
             &self.peaks,
             &places.peaks,
             |row| (&row.isa, row.precision, &row.mix, row.cores),
-            |row| cores(row.cores),
+            |row| cores(row.cores).or(beyond(row.flops_per_second, "FLOP/s")),
         )?;
         check_rows(
             &self.instructions,
             &places.instructions,
             |row| (&row.operation, &row.isa, row.precision),
-            |_| None,
+            |row| {
+                (!fields::POSITIVE.contains(&row.per_cycle)).then(|| {
+                    format!("no core does {:e} of {} in a cycle", row.per_cycle, row.operation)
+                })
+            },
         )?;
         check_rows(
             &self.bandwidths,
@@ -123,7 +129,7 @@ impl MachineFile {
                 let is_short = row.traffic() < row.bytes_per_second;
                 let short =
                     is_short.then(|| "the traffic includes the rate, so it cannot be lower".into());
-                level(row.level).or(cores(row.cores)).or(short)
+                level(row.level).or(cores(row.cores)).or(short).or(beyond(row.traffic(), "B/s"))
             },
         )?;
         check_rows(

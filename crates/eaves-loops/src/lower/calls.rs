@@ -27,7 +27,11 @@ impl Walk<'_> {
         for &caller in callers.into_iter().flatten() {
             let arguments = self.arguments_of(caller, level + 1);
             self.watched = Some((name.clone(), Vec::new()));
-            self.function(caller, &arguments);
+            let source = self.source;
+            let body = source.outlines[caller].get_or_init(|| {
+                super::outline::outline(source, &source.unit.functions[caller].body)
+            });
+            self.function(caller, body, &arguments);
             let seen = self.watched.take().map_or_else(Vec::new, |(_, seen)| seen);
             // A call that was not reached could pass anything.
             if seen.is_empty() {
@@ -44,7 +48,12 @@ impl Walk<'_> {
         calls.into_iter().reduce(agreed).unwrap_or_default()
     }
 
-    pub(super) fn function(&mut self, index: usize, arguments: &[Option<Whole>]) {
+    pub(super) fn function(
+        &mut self,
+        index: usize,
+        body: &[Statement],
+        arguments: &[Option<Whole>],
+    ) {
         let (source, function) = (self.source, &self.source.unit.functions[index]);
         self.scopes = vec![HashMap::new()];
         self.paths.clear();
@@ -54,11 +63,6 @@ impl Walk<'_> {
         }
         self.items.clear();
         self.scopes.push(HashMap::new());
-        let body = match self.watched {
-            Some(_) => source.outlines[index]
-                .get_or_init(|| super::outline::outline(source, &function.body)),
-            None => &function.body,
-        };
         for statement in body {
             self.statement(statement);
             if let Statement::Declare(declared) = statement

@@ -22,7 +22,7 @@ pub use self::assemble::{Found, Refusal};
 use self::layout::Layout;
 pub use self::obstacle::Obstacle;
 use self::values::{Held, Place, Whole};
-use crate::syntax::{self, Name};
+use crate::syntax::{self, Name, Statement};
 use crate::{Assignment, Loop, Scalar, Sizes, Source, Term};
 
 /// How many expressions one run may evaluate. Unrolling and inlining could multiply them.
@@ -84,13 +84,16 @@ struct Walk<'a> {
     nesting: usize,
 }
 
+/// `body` stands in for the function's own.
 pub(crate) fn nests(
     source: &Source,
     function: usize,
+    body: Option<&[Statement]>,
     given: &Sizes,
     only: Option<usize>,
 ) -> Vec<Found> {
-    if !syntax::has_loops(&source.unit.functions[function].body) {
+    let body = body.unwrap_or(&source.unit.functions[function].body);
+    if !syntax::has_loops(body) {
         return Vec::new();
     }
     let mut walk = Walk {
@@ -111,7 +114,7 @@ pub(crate) fn nests(
         nesting: 0,
     };
     let arguments = walk.arguments_of(function, 0);
-    walk.function(function, &arguments);
+    walk.function(function, body, &arguments);
     let mut found = walk.found(only);
     if let Some(line) = walk.aliasing_calls.get(&source.unit.functions[function].name) {
         let note = format!(

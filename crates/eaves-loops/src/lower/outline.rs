@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 
 use crate::Source;
-use crate::syntax::{Expr, Form, Loop, Name, Statement};
+use crate::syntax::{Expr, Form, Name, Statement};
 
 /// With each run of calls that change no variable as one [`Statement::Calls`].
 pub fn outline(source: &Source, statements: &[Statement]) -> Vec<Statement> {
-    let (mut done, within) = (Vec::new(), |part| outline(source, part));
+    let mut done = Vec::new();
     for statement in statements {
         if let Statement::Evaluate(call) = statement
             && let Some(name) = plain_callee(source, call)
@@ -19,18 +19,7 @@ pub fn outline(source: &Source, statements: &[Statement]) -> Vec<Statement> {
             }
             continue;
         }
-        done.push(match statement {
-            Statement::Block(part) => Statement::Block(within(part)),
-            Statement::If { condition, then, otherwise } => Statement::If {
-                condition: condition.clone(),
-                then: within(then),
-                otherwise: within(otherwise),
-            },
-            Statement::Loop(it) => {
-                Statement::Loop(Loop { body: within(&it.body), ..(**it).clone() }.into())
-            }
-            other => other.clone(),
-        });
+        done.push(statement.with_parts(|part| outline(source, part)));
     }
     done
 }

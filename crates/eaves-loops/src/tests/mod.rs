@@ -192,6 +192,28 @@ fn a_size_comes_from_the_command_line_the_file_or_the_caller() {
 }
 
 #[test]
+fn an_excerpt_keeps_another_loop_only_where_its_nest_needs_that() {
+    let options = Options {
+        defines: &[("n".into(), "100".into())],
+        include_directories: &[],
+        flags: &[],
+        predefined: &String::new,
+    };
+    for (bound, expected) in [("n", 700.0), ("k", 2.0 * 700.0)] {
+        let text = format!(
+            "void f(double *a) {{ int k = 0;\nfor (int i = 0; i < n; i++) {{ a[k] = 0; k += 2; }}\nfor (int i = 0; i < {bound}; i++) a[i] = 1; }}"
+        );
+        let source = Source::parse(Path::new("x.c"), &text, &options).unwrap();
+        let function = source.functions().next().unwrap();
+        let second = source.nest(function, 1, &source.given).unwrap().nest.unwrap();
+        assert_eq!(
+            source.excerpt(function, 1, &second).nest("n", 700).unwrap().iterations(),
+            expected
+        );
+    }
+}
+
+#[test]
 fn what_cannot_be_modelled_is_named_with_its_line() {
     for (statement, expected) in [
         ("a[i] = a[index[i]];", Obstacle::Indirect("index".into())),

@@ -19,6 +19,14 @@ fn every_seed_is_accepted() {
 }
 
 #[test]
+fn a_vector_of_impossibly_many_lanes_is_no_overflow() {
+    let assembly = TARGETS.iter().find(|target| target.name == "assembly").unwrap();
+    let listing = String::from_utf8(assembly.seeds(&in_repository("")).remove(1)).unwrap();
+    let lanes = listing.replace("fmla v1.2d", "fmla v1.4611686018427387904d");
+    assert!(lanes != listing && (assembly.run)(lanes.as_bytes()).is_some());
+}
+
+#[test]
 fn damaged_seeds_are_refused_or_keep_their_targets_promises() {
     for target in TARGETS {
         let seeds = target.seeds(&in_repository(""));

@@ -67,6 +67,7 @@ fn a_slip_is_named_and_never_read_as_something_else() {
             "from 1e-9",
         ),
         (yaml("overlap: true", "overlap: ture"), "expected true or false"),
+        (yaml("clock: 2.0 GHz", "clock: 0.001 Hz"), "no core does"),
         (yaml("ways: 8", "ways: 8.5"), "expected a whole number"),
         (yaml("NUMA domains per socket: ", "NUMA domains per socket: x"), "expected a number"),
         (

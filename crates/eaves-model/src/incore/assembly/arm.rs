@@ -3,6 +3,10 @@
 use super::linear::Linear;
 use super::{Flow, Instruction};
 
+fn lanes_of(digits: &str) -> i64 {
+    digits.parse::<u8>().map_or(1, i64::from)
+}
+
 /// One name for `q3`, `d3` and `v3.2d`, and one for `w3` and `x3`, with the bytes that are meant.
 fn register(text: &str) -> Option<(String, i64)> {
     let (name, shape) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
@@ -19,7 +23,7 @@ fn register(text: &str) -> Option<(String, i64)> {
             let lanes: String = shape.chars().take_while(char::is_ascii_digit).collect();
             Some((
                 format!("v{number}"),
-                lanes.parse().unwrap_or(1) * bytes(shape[lanes.len()..].chars().next()?)?,
+                lanes_of(&lanes) * bytes(shape[lanes.len()..].chars().next()?)?,
             ))
         }
         kind => Some((format!("v{number}"), bytes(kind)?)),
@@ -52,7 +56,7 @@ fn value(parts: &[&str]) -> Option<Linear> {
 fn flops(mnemonic: &str, result: &str) -> i64 {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
     let shape = result.split_once('.').map_or("", |(_, shape)| shape);
-    let lanes = shape.trim_end_matches(char::is_alphabetic).parse().unwrap_or(1);
+    let lanes = lanes_of(shape.trim_end_matches(char::is_alphabetic));
     let single = ["fadd", "fsub", "fabd", "fmul", "fnmul", "fdiv", "fsqrt", "fmin", "fmax"];
     match starts(&["fmla", "fmls", "fmadd", "fmsub", "fnmadd", "fnmsub"]) {
         true => 2 * lanes,

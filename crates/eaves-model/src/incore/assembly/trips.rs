@@ -69,7 +69,7 @@ pub fn trip(body: &[Instruction], nest: &Nest, work: &Work) -> Option<Trip> {
 
 /// How many trips of a loop with these strides make the addresses move as they do.
 fn along(moving: &[Moving], strides: &[i64]) -> Option<i64> {
-    let known: Vec<i64> = moving.iter().filter_map(|(_, by)| by.map(i64::abs)).collect();
+    let known: Vec<i64> = moving.iter().filter_map(|(_, by)| by.map(i64::saturating_abs)).collect();
     let (finest, least) = (*strides.iter().min()?, *known.iter().min()?);
     let along = least / finest;
     // Otherwise the compiler has exchanged the loops, or this is another.

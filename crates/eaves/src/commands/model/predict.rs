@@ -161,7 +161,8 @@ pub fn predict(
     }
     if matches!(depth, Depth::Whole) {
         let sizes: Vec<_> = predicted.sizes.clone().into_iter().collect();
-        let rebuild = |name: &str, value| program.rebuilt(chosen, name, value);
+        let excerpt = program.source.excerpt(chosen.function, chosen.position, nest);
+        let rebuild = |name: &str, value| excerpt.nest(name, value);
         predicted.layer_conditions = traffic::conditions(
             nest,
             processor,

@@ -166,13 +166,6 @@ impl<'a> Program<'a> {
         self.listing.get_or_init(compile).as_deref().map_err(Clone::clone)
     }
 
-    /// The nest with one size changed.
-    pub fn rebuilt(&self, chosen: &Chosen, name: &str, value: i64) -> Option<Nest> {
-        let mut sizes = self.source.given.clone();
-        sizes.insert(name.to_owned(), value);
-        self.source.nest(chosen.function, chosen.position, &sizes)?.nest.ok()
-    }
-
     pub fn nests(&self) -> anyhow::Result<(Vec<Chosen<'_>>, Vec<Skipped>)> {
         let (args, file) = (self.setting.args, self.setting.args.file.to_string_lossy());
         let wanted = args.function.as_ref().map(|name| self.source.language.spelling(name));

@@ -1,0 +1,56 @@
+//! A function with one of its nests, for trying many sizes at a cost that the others do not add to.
+
+use std::ops::RangeInclusive;
+
+use crate::syntax::Statement;
+use crate::{Function, Nest, Sizes, Source, lower};
+
+pub struct Excerpt<'a> {
+    source: &'a Source,
+    function: usize,
+    /// `None` for the whole function.
+    body: Option<Vec<Statement>>,
+    position: usize,
+}
+
+impl Source {
+    /// `nest` is the one at `position` in the function, at the given sizes.
+    pub fn excerpt(&self, function: Function, position: usize, nest: &Nest) -> Excerpt<'_> {
+        let (function, outer) = (function.index, &nest.loops[0]);
+        let body =
+            with_loops_at(&self.unit.functions[function].body, &(outer.line..=outer.last_line));
+        // Another loop may leave something behind that this one needs.
+        let is_same = |it: &Nest| {
+            (&it.loops, &it.arrays, &it.accesses) == (&nest.loops, &nest.arrays, &nest.accesses)
+        };
+        let found = lower::nests(self, function, Some(&body), &self.given, None);
+        match found.iter().position(|it| it.nest.as_ref().is_ok_and(is_same)) {
+            Some(position) => Excerpt { source: self, function, body: Some(body), position },
+            None => Excerpt { source: self, function, body: None, position },
+        }
+    }
+}
+
+impl Excerpt<'_> {
+    /// With one size changed.
+    pub fn nest(&self, name: &str, value: i64) -> Option<Nest> {
+        let mut sizes: Sizes = self.source.given.clone();
+        sizes.insert(name.to_owned(), value);
+        let body = self.body.as_deref();
+        lower::nests(self.source, self.function, body, &sizes, Some(self.position)).pop()?.nest.ok()
+    }
+}
+
+/// Without the loops that have none of these lines.
+fn with_loops_at(statements: &[Statement], lines: &RangeInclusive<u32>) -> Vec<Statement> {
+    let within = |part: &[Statement]| with_loops_at(part, lines);
+    let kept = |statement: &Statement| {
+        Some(match statement {
+            Statement::Loop(it) if it.last_line < *lines.start() || it.line > *lines.end() => {
+                return None;
+            }
+            other => other.with_parts(within),
+        })
+    };
+    statements.iter().filter_map(kept).collect()
+}
