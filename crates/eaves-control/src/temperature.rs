@@ -6,12 +6,12 @@ use eaves_helper::CPU;
 use eaves_topo::{Machine, Root};
 
 use crate::Refusal;
-use crate::sysfs::{HWMON, absent, numbered, processor, value};
+use crate::sysfs::{HWMON, absent, processor};
 
 /// Degrees Celsius, for each CPU whose core has a sensor.
 pub fn of_cpus(root: &Root, machine: &Machine) -> Result<BTreeMap<u32, f64>, Refusal> {
     let mut of_cores = BTreeMap::new();
-    for chip in numbered(root, HWMON, "hwmon") {
+    for chip in root.numbered(HWMON, "hwmon") {
         let directory = format!("{HWMON}/hwmon{chip}");
         if !root.text(&format!("{directory}/name")).is_ok_and(|name| name == "coretemp") {
             continue;
@@ -31,13 +31,13 @@ pub fn of_cpus(root: &Root, machine: &Machine) -> Result<BTreeMap<u32, f64>, Ref
         };
         let Some(&(package, _)) = labelled("Package id ").first() else { continue };
         for (core, sensor) in labelled("Core ") {
-            let millidegrees = value::<i32>(root, &format!("{directory}/{sensor}_input"));
+            let millidegrees = root.value::<i32>(&format!("{directory}/{sensor}_input"));
             of_cores.extend(millidegrees.map(|it| ((package, core), f64::from(it) / 1e3)));
         }
     }
     // The driver's "package" is a die, counted through the machine.
     let of_cpu = |cpu: &eaves_topo::Cpu| {
-        let core = value(root, &format!("{CPU}/cpu{}/topology/core_id", cpu.id))?;
+        let core = root.value(&format!("{CPU}/cpu{}/topology/core_id", cpu.id))?;
         Some((cpu.id, *of_cores.get(&(cpu.die.or(cpu.socket)?, core))?))
     };
     let found: BTreeMap<u32, f64> = machine.cpus.iter().filter_map(of_cpu).collect();

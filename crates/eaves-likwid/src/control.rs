@@ -111,7 +111,7 @@ pub fn tdp_watts(ratings: &Ratings, kind: Domain) -> Option<f64> {
 
 /// From 0 for speed to 15 for thrift.
 pub fn energy_bias(root: &Root, cpu: u32) -> Option<u8> {
-    root.text(&format!("sys/devices/system/cpu/cpu{cpu}/power/energy_perf_bias")).ok()?.parse().ok()
+    root.value(&format!("sys/devices/system/cpu/cpu{cpu}/power/energy_perf_bias"))
 }
 
 /// The kernel's ids, from a list such as `0,2-3` that counts the known ones from 0.

@@ -72,8 +72,9 @@ pub fn clock() -> Option<f64> {
         std::thread::sleep(CLOCK_TIME);
         return Some(clock::seconds_per_tick(true, start).recip());
     }
-    let kilohertz = Root::live().text("sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
-    Some(1e3 * kilohertz.ok()?.parse::<f64>().ok()?)
+    let kilohertz =
+        Root::live().value::<f64>("sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq")?;
+    Some(1e3 * kilohertz)
 }
 
 /// What follows `CPU clock:`.

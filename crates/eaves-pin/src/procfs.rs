@@ -15,8 +15,7 @@ use crate::journal::Sample;
 const TICK_NS: u64 = 10_000_000;
 
 pub fn threads(root: &Root, pid: u32) -> Vec<u32> {
-    let names = root.list(&format!("proc/{pid}/task"), |_| true).unwrap_or_default();
-    names.iter().filter_map(|name| name.parse().ok()).collect()
+    root.numbered(&format!("proc/{pid}/task"), "")
 }
 
 pub fn children(root: &Root, pid: u32, tid: u32) -> Vec<u32> {

@@ -20,7 +20,7 @@ pub struct Kernel<'a> {
 
 impl Kernel<'_> {
     fn open(&self, events: &[&Event]) -> Result<Group, Refusal> {
-        let online = || self.hardware.root.text("sys/devices/system/cpu/online").ok()?.parse().ok();
+        let online = || self.hardware.root.value("sys/devices/system/cpu/online");
         let target = match &events[0].reach {
             Reach::Shared(counters) => Target::Cpu(counters[0].1),
             _ if !self.machine_wide => Target::Thread(0),

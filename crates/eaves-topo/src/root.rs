@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 const SNAPSHOT_VERSION: u64 = 1;
 const SNAPSHOT_LIMIT: u64 = 256 << 20;
@@ -92,6 +93,11 @@ impl Root {
         Ok(self.remember(path, tidy(&String::from_utf8_lossy(&bytes)).to_owned()))
     }
 
+    /// `None` if the file is missing or garbled.
+    pub fn value<T: FromStr>(&self, path: &str) -> Option<T> {
+        self.text(path).ok()?.parse().ok()
+    }
+
     /// The wanted lines of a file's first paragraph. `/proc/cpuinfo` is slow to read to its end.
     pub fn lines(&self, path: &str, wanted: impl Fn(&str) -> bool) -> io::Result<String> {
         let mut kept = Vec::new();
@@ -125,6 +131,15 @@ impl Root {
             directories.entry(path.to_owned()).or_default().extend(names.iter().cloned());
         }
         Ok(names)
+    }
+
+    /// The N of every `{prefix}N` in a directory, ascending. A missing directory has none.
+    pub fn numbered(&self, path: &str, prefix: &str) -> Vec<u32> {
+        let number = |name: &str| name.strip_prefix(prefix)?.parse().ok();
+        let names = self.list(path, |name| number(name).is_some()).unwrap_or_default();
+        let mut numbers: Vec<u32> = names.iter().filter_map(|name| number(name)).collect();
+        numbers.sort_unstable();
+        numbers
     }
 
     fn reader(&self, path: &str) -> io::Result<Box<dyn Read + '_>> {

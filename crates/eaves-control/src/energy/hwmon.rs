@@ -4,11 +4,11 @@ use eaves_helper::Gauge;
 use eaves_topo::Root;
 
 use super::{Domain, Place, Sensor};
-use crate::sysfs::{HWMON, numbered};
+use crate::sysfs::HWMON;
 
 pub(super) fn sensors(root: &Root) -> Vec<(Place, Sensor)> {
     let mut found: Vec<(Place, Sensor)> = Vec::new();
-    for chip in numbered(root, HWMON, "hwmon") {
+    for chip in root.numbered(HWMON, "hwmon") {
         // ACPI's meter keeps its files with its device.
         for directory in [format!("{HWMON}/hwmon{chip}"), format!("{HWMON}/hwmon{chip}/device")] {
             let Ok(driver) = root.text(&format!("{directory}/name")) else { continue };

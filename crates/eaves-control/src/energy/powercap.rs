@@ -5,7 +5,6 @@ use eaves_topo::Root;
 use serde::Serialize;
 
 use super::{Domain, Place, Sensor};
-use crate::sysfs::value;
 
 const POWERCAP: &str = "sys/class/powercap";
 /// With its colon, as `intel-rapl-mmio` shows the same packages again.
@@ -65,7 +64,7 @@ fn zone(root: &Root, numbers: &str) -> Option<Zone> {
 
     let file = |name: &str| format!("{POWERCAP}/{PREFIX}{numbers}/{name}");
     let positive = |name: String| {
-        value::<u64>(root, &file(&name)).filter(|&micro| micro > 0).map(|micro| micro as f64 / 1e6)
+        root.value::<u64>(&file(&name)).filter(|&micro| micro > 0).map(|micro| micro as f64 / 1e6)
     };
     let constraints = || {
         (0..MAX_LIMITS)
@@ -85,11 +84,11 @@ fn zone(root: &Root, numbers: &str) -> Option<Zone> {
         place: Place::of(kind, ids.next()),
         die: ids.next(),
         tdp_watts: long_term.and_then(|(n, _)| positive(format!("constraint_{n}_max_power_uw"))),
-        is_enforced: value::<u8>(root, &file("enabled")).map(|enabled| enabled != 0),
+        is_enforced: root.value::<u8>(&file("enabled")).map(|enabled| enabled != 0),
         limits: constraints().filter_map(limit).collect(),
         sensor: Sensor::Counter {
             gauge,
-            range: value(root, &file("max_energy_range_uj")).filter(|&range| range > 0),
+            range: root.value(&file("max_energy_range_uj")).filter(|&range| range > 0),
         },
     })
 }

@@ -4,7 +4,7 @@ use eaves_helper::{CPU, UNCORE};
 use eaves_topo::{IdSet, Root};
 use serde::Serialize;
 
-use crate::sysfs::{absent, numbered, processor, value};
+use crate::sysfs::{absent, processor};
 use crate::{Gaps, Refusal};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -50,7 +50,7 @@ pub struct Uncore {
 
 /// From a file in kHz. No clock is zero.
 fn hertz(root: &Root, path: &str) -> Option<u64> {
-    value::<u32>(root, path)
+    root.value::<u32>(path)
         .filter(|&kilohertz| kilohertz > 0)
         .map(|kilohertz| u64::from(kilohertz) * 1000)
 }
@@ -70,7 +70,7 @@ impl Clocks {
 
     pub fn read(root: &Root) -> Self {
         let mut gaps = Gaps::default();
-        let ids = numbered(root, &format!("{CPU}/cpufreq"), "policy");
+        let ids = root.numbered(&format!("{CPU}/cpufreq"), "policy");
         let policies = ids
             .into_iter()
             .filter_map(|id| gaps.note(Self::CORE, Policy::read(root, id)).flatten());
@@ -89,7 +89,7 @@ impl Clocks {
             );
         }
 
-        let switch = |name| value::<u8>(root, &format!("{CPU}/{name}"));
+        let switch = |name| root.value::<u8>(&format!("{CPU}/{name}"));
         let turbo = switch("intel_pstate/no_turbo")
             .map(|off| off == 0)
             .or(switch("cpufreq/boost").map(|on| on == 1));

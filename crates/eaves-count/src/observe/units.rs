@@ -36,8 +36,7 @@ pub struct Snapshot {
 }
 
 pub(super) fn threads_of(pid: u32) -> IdSet {
-    let names = Root::live().list(&format!("proc/{pid}/task"), |_| true).unwrap_or_default();
-    names.iter().filter_map(|name| name.parse().ok()).collect()
+    Root::live().numbered(&format!("proc/{pid}/task"), "").into_iter().collect()
 }
 
 impl<'a> Observer<'a> {
@@ -51,7 +50,7 @@ impl<'a> Observer<'a> {
                     .map_err(|why| Cause::of(&why)),
             )
         };
-        let online = || Root::live().text("sys/devices/system/cpu/online").ok()?.parse().ok();
+        let online = || Root::live().value("sys/devices/system/cpu/online");
         let cpus = plan.request.cpus.clone().or_else(online).unwrap_or_default();
         let mut units: Vec<_> = match &plan.request.watched {
             None | Some(Watched::Cpus) => {

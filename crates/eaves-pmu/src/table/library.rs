@@ -10,7 +10,7 @@ use super::file::{FORMAT, TableFile};
 use crate::identity::Identity;
 
 /// The name and text of every file in `cpus/`.
-const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/cpus.rs"));
 
 /// Every table is like this one, which has the kernel's generic events.
 const GENERIC: &str = "generic";

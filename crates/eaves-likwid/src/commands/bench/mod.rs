@@ -167,12 +167,7 @@ fn measure(options: &Options, host: &Host) -> anyhow::Result<String> {
         .collect();
     let output = options.value("o").map(Path::new);
     ensure!(!output.is_some_and(ptt::is_ptt), "-o gets assembly, and would replace a .ptt kernel");
-    let save = |assembly: &str| {
-        let write =
-            |path| eaves_output::Destination::file(path)?.write_or_drop(assembly.as_bytes());
-        Ok(output.map_or(Ok(()), write)?)
-    };
-    let code = test.code(host, options.value("f").map(Path::new), &sized[0], save)?;
+    let code = test.code(host, options.value("f").map(Path::new), &sized[0], output)?;
 
     let is_counted = std::env::var_os(eaves_marker::RUNTIME_VARIABLE).is_some();
     let marks = is_counted.then(eaves_marker::Marks::load).transpose()?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use eaves_bench::steady::Loop;
 use eaves_bench::{Host, Workgroup};
 use eaves_kernel::{Kernel, Precision};
+use eaves_output::Destination;
 
 use super::built_in::{self, BuiltIn};
 use super::properties::{Element, Instructions, Properties};
@@ -85,14 +86,16 @@ impl Test {
         }
     }
 
-    /// `save` gets the assembly, also if it then fails to compile.
+    /// `output` gets the assembly, also if it then fails to compile.
     pub fn code(
         &self,
         host: &Host,
         build_in: Option<&Path>,
         (group, iterations): &(Workgroup, usize),
-        save: impl Fn(&str) -> anyhow::Result<()>,
+        output: Option<&Path>,
     ) -> anyhow::Result<Loop> {
+        let save =
+            |path, assembly: &str| Destination::file(path)?.write_or_drop(assembly.as_bytes());
         match &self.source {
             Source::BuiltIn(named, kernel) => {
                 let unusable = build_in.filter(|directory| !directory.is_dir());
@@ -103,14 +106,17 @@ impl Test {
                     non_temporal: named.non_temporal,
                     fused: named.fused,
                 };
-                host.afford(group.bytes)?;
-                let lines = code.routine(group, *iterations)?.map(|routine| routine.code.listing());
-                save(&(lines.unwrap_or_default().join("\n") + "\n"))?;
+                if let Some(path) = output {
+                    host.afford(group.bytes)?;
+                    let lines =
+                        code.routine(group, *iterations)?.map(|routine| routine.code.listing());
+                    save(path, &(lines.unwrap_or_default().join("\n") + "\n"))?;
+                }
                 Ok(code)
             }
             Source::File(file) => {
                 let assembly = super::assembly::text(file);
-                save(&assembly)?;
+                output.map(|path| save(path, &assembly)).transpose()?;
                 let foreign = super::assembly::build(file, &assembly, build_in)?;
                 super::fault::explain_crashes();
                 Ok(Loop::Foreign(foreign))
