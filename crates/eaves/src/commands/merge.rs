@@ -1,6 +1,8 @@
 //! `eaves merge`: joins the files that `eaves stat` wrote under a launcher.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use eaves_job::MergeError;
@@ -31,9 +33,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     for path in files(&args.files)? {
         let origin = path.display().to_string();
         let is_output = own_file.is_some() && path.canonicalize().ok() == own_file;
+        // The result of an earlier merge may lie among the ranks' files.
+        let may_be_earlier = is_output || !args.files.contains(&path);
         match read_json(&path, MAX_FILE_GIB).map(|text| merger.add(&origin, &text)) {
-            // The result of an earlier merge may lie among the ranks' files.
-            Ok(Err(MergeError::Merged { .. })) if is_output || !args.files.contains(&path) => {}
+            Ok(Err(MergeError::Merged { .. })) if may_be_earlier => {}
+            Err(_) if may_be_earlier && starts_as_a_job(&path) => {}
             _ if is_output => {
                 bail!("{origin} is both an input and the output\n  fix: give -o another name")
             }
@@ -56,6 +60,12 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let is_whole = job.complete && skipped.is_empty();
     output.write(job)?;
     Ok(u8::from(!is_whole))
+}
+
+/// A job's file may be larger than the limit for a rank's.
+fn starts_as_a_job(path: &Path) -> bool {
+    let start = File::open(path).and_then(|file| io::read_to_string(file.take(64)));
+    start.is_ok_and(|start| start.replace(char::is_whitespace, "").contains(r#""kind":"job""#))
 }
 
 fn files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {

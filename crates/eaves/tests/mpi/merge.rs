@@ -86,6 +86,8 @@ fn damaged_and_absent_files_are_named_and_the_rest_kept() {
         scene.json("ranks/job.json")["regions"][0]["total"]["values"]["flops"],
         3_000_000_000u64
     );
+    let ran = scene.run("truncate -s 2G ranks/job.json; eaves merge ranks -o ranks/job.json");
+    assert!(!ran.stderr.contains("GiB") && scene.json("ranks/job.json")["size"] == 6, "{ran:?}");
     assert_says(&scene.run("eaves merge ranks -o ranks/0.json"), 1, "both an input and the output");
     assert_says(&scene.run("eaves merge ranks/0.json ranks/0.json"), 1, "are both rank 0");
     assert_says(
