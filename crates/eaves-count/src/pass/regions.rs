@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use eaves_ledger::{RegionHead, Slots};
+use eaves_ledger::{RegionHead, Slots, os};
 use indexmap::IndexMap;
 
 use super::figures::{Maker, Tally};
@@ -155,6 +155,12 @@ fn region(
                     .filter(|&cause| *cause != cause::ENDED_UNSEEN);
                 tally.gaps.push((unread, cause.unwrap_or(&cause::UNREAD)));
             }
+        }
+        if scope == Scope::Thread && remains.pass.slots.usage {
+            // CPU time is read outside the clock, so short calls would count the markers' system calls.
+            let elapsed = tally.counts[Slots::TICKS] as f64 * remains.seconds_per_tick;
+            let cpu = &mut tally.counts[remains.pass.slots.usage_range()][os::CPU_NANOSECONDS];
+            *cpu = (*cpu).min((elapsed * 1e9) as u64);
         }
         if tally.calls != 0 {
             shown.push(threads.lives[number].with_figures(number, maker.figures(&tally)));

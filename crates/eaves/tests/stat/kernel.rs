@@ -63,6 +63,12 @@ fn a_region_counts_its_migrations() {
 }
 
 #[test]
+fn a_thread_in_a_short_region_keeps_at_most_one_cpu_busy() {
+    let busy = stat("-g OS -m", marked(), &["shapes"]).total("inner", "cpus_busy");
+    assert!(busy > 0.0 && busy <= 1.0 + 1e-9, "{busy}");
+}
+
+#[test]
 fn the_children_of_a_shell_are_threads_of_the_run() {
     let program = unmarked(&[]);
     let report = stat(
