@@ -63,8 +63,15 @@ pub fn cargo(subcommand: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").expect("Cargo sets CARGO"));
     cargo.current_dir(workspace()).args([subcommand, "--locked"]);
     // Flags meant for eaves itself, such as target-cpu or coverage, would break embedded code.
-    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_ENCODED_RUSTFLAGS", "");
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_ENCODED_RUSTFLAGS", anonymous_paths());
     cargo
+}
+
+/// The flag that keeps the builder's home out of the messages of panics.
+fn anonymous_paths() -> String {
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo"))).unwrap_or_default();
+    format!("--remap-path-prefix={}=crates.io", home.join("registry/src").display())
 }
 
 /// Where Cargo has unpacked a dependency.

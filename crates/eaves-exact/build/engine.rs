@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use eaves_build::{c_compiler, cargo, run, shared_dir};
+use eaves_build::{c_compiler, package_source, run, shared_dir};
 
 pub const LIBRARY: &str = "lib64/release/libdynamorio.so";
 pub const LICENCE: &str = "source/License.txt";
@@ -25,11 +25,18 @@ const SETTINGS: &[&str] = &[
     "-DBUILD_TOOLS=OFF",
 ];
 
+/// Keeps the builder's paths out of messages. `-ffile-prefix-map` would need GCC 8.
+const ANONYMOUS: &str = r#"-Wno-builtin-macro-redefined -D__FILE__='"DynamoRIO"'"#;
+
 /// Gives the build directory. `architecture` is the target's.
 pub fn build(architecture: &str) -> PathBuf {
-    let (source, patches) = (source(), patches());
+    let (source, patches) = (package_source("dynamorio-sys").join("dynamorio"), patches());
     let mut hasher = DefaultHasher::new();
-    (source.parent().and_then(Path::file_name), &patches, SETTINGS).hash(&mut hasher);
+    let is_arm = architecture == "aarch64";
+    // Debugging information would only be stripped. Arm's generated decoder takes minutes at -O3.
+    let flags = if is_arm { "-O2 -g0" } else { "-g0" };
+    (source.parent().and_then(Path::file_name), &patches, SETTINGS, flags, ANONYMOUS)
+        .hash(&mut hasher);
     let for_target = cross_settings(architecture);
     for_target.iter().for_each(|setting| setting.hash(&mut hasher));
     let dir = shared_dir("engine").join(format!("{:016x}", hasher.finish()));
@@ -41,7 +48,6 @@ pub fn build(architecture: &str) -> PathBuf {
         return dir;
     }
 
-    let is_arm = architecture == "aarch64";
     for tool in ["cmake", "make", "perl", "c++"].into_iter().chain(is_arm.then_some("python3")) {
         let found = Command::new(tool).arg("--version").output().is_ok();
         assert!(
@@ -54,11 +60,8 @@ pub fn build(architecture: &str) -> PathBuf {
     let cmake = || {
         let mut cmake = Command::new("cmake");
         // The engine is particular about its flags.
-        cmake.current_dir(&dir).env_remove("CFLAGS").env_remove("CXXFLAGS").env_remove("LDFLAGS");
-        if is_arm {
-            // The generated decoder would take minutes with the engine's own -O3 -g3.
-            cmake.env("CFLAGS", "-O2 -g0");
-        }
+        cmake.current_dir(&dir).env_remove("CXXFLAGS").env_remove("LDFLAGS");
+        cmake.env("CFLAGS", format!("{flags} {ANONYMOUS}"));
         cmake
     };
     run(cmake().args(["-G", "Unix Makefiles", "source"]).args(SETTINGS).args(for_target));
@@ -89,16 +92,6 @@ fn cross_settings(architecture: &str) -> Vec<String> {
         format!("-DCMAKE_ASM_COMPILER={}", assembler.trim()),
         "-DCMAKE_CXX_COMPILER=c++".into(),
     ]
-}
-
-fn source() -> PathBuf {
-    let metadata: serde_json::Value =
-        serde_json::from_str(&run(cargo("metadata").arg("--format-version=1"))).unwrap();
-    let mut packages = metadata["packages"].as_array().into_iter().flatten();
-    let package = packages
-        .find(|package| package["name"] == "dynamorio-sys")
-        .expect("Cargo.toml names the engine's source");
-    Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("dynamorio")
 }
 
 fn patches() -> Vec<String> {
