@@ -70,5 +70,5 @@ fn a_file_of_the_first_schema_is_shown_and_a_mistake_has_its_line() {
     std::fs::write(&edited, std::fs::read_to_string(example).unwrap().replace("80 ns", "80"))
         .unwrap();
     let refusal = run(eaves().args(["machine", "--show"]).arg(edited.path()));
-    assert!(refusal.status == 2 && refusal.stderr.contains(":27:"), "{refusal:?}");
+    assert!(refusal.status == 1 && refusal.stderr.contains(":27:"), "{refusal:?}");
 }
