@@ -10,6 +10,7 @@ const MOST_SETS: usize = 64;
 const EARLY_END: usize = 3;
 
 /// For each group of sets: their newest entries, then the second newest, and so on.
+#[derive(Clone)]
 #[repr(C, align(64))]
 pub struct ByWay {
     groups: [[Group; MOST_WAYS]; MOST_SETS / GROUP],
@@ -67,6 +68,31 @@ impl ByWay {
             8 => shift_lane(&mut ways[..8], lane, entry),
             count => shift_lane(&mut ways[..count], lane, entry),
         }
+    }
+
+    /// If each entry of the sets that have a bit in `sets` has stayed as it was `before` or gained
+    /// `shift`, repeats that change. False, and no change, if not.
+    #[inline(always)]
+    pub fn go_on(&mut self, before: &Self, sets: u64, shift: Entry, repeats: u64) -> bool {
+        let own = sets & u64::MAX >> (MOST_SETS - GROUP * (self.group_mask + 1));
+        for is_checked in [false, true] {
+            let mut left = own;
+            while left != 0 {
+                let set = left.trailing_zeros() as usize;
+                left &= left - 1;
+                let ways = self.groups[set / GROUP].iter_mut().zip(&before.groups[set / GROUP]);
+                for (now, then) in ways.take(self.ways) {
+                    let entry = &mut now[set % GROUP];
+                    let gain = entry.wrapping_sub(then[set % GROUP]);
+                    if is_checked {
+                        *entry = entry.wrapping_add(gain.wrapping_mul(repeats as u32));
+                    } else if gain != 0 && gain != shift {
+                        return false;
+                    }
+                }
+            }
+        }
+        true
     }
 
     /// Touches those of eight consecutive lines for which `active` holds. The first is `leader`,

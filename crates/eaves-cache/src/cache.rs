@@ -1,11 +1,12 @@
 //! One instance of a level. Each set is a row of entries, the most recently used first.
 //!
-//! Threads share an instance without locks. Where two change one set at the same instant, it may
-//! lose or double a line, which is as rare as it is harmless.
+//! Threads share an instance without locks. Where two change one set or neighbouring ones at the same
+//! instant, a set may lose or double a line, which is as rare as it is harmless.
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::Hierarchy;
+use crate::lanes::GROUP;
 use crate::sampling::Sample;
 
 /// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. Lines that are 2³¹ apart
@@ -76,10 +77,20 @@ impl<'a> Cache<'a> {
     }
 
     #[inline(always)]
-    fn set(&self, entry: Entry) -> &'a [AtomicU32] {
+    fn start_of_set(&self, entry: Entry) -> usize {
         let line = entry >> 1;
-        let index = self.index_mask.map_or_else(|| line % self.sets, |mask| line & mask);
-        &self.entries[index as usize * self.pitch..][..self.ways]
+        self.index_mask.map_or_else(|| line % self.sets, |mask| line & mask) as usize * self.pitch
+    }
+
+    #[inline(always)]
+    fn set(&self, entry: Entry) -> &'a [AtomicU32] {
+        &self.entries[self.start_of_set(entry)..][..self.ways]
+    }
+
+    /// A set, and as much of what follows it as makes whole groups.
+    #[inline(always)]
+    pub fn groups(&self, entry: Entry) -> &'a [[AtomicU32; GROUP]] {
+        self.entries[self.start_of_set(entry)..][..self.ways.next_multiple_of(GROUP)].as_chunks().0
     }
 
     /// Makes `entry` the newest of its set, searching and shifting in one go.
@@ -100,7 +111,7 @@ impl<'a> Cache<'a> {
 
     /// Not 0 while the sets outside the sample are out of date.
     pub fn is_partial(&self) -> &'a AtomicU32 {
-        &self.entries[self.sets() * self.pitch]
+        &self.entries[self.sets() * self.pitch + GROUP]
     }
 
     /// Gives each set outside the sample the neighbours of the lines that its sampled one has. That

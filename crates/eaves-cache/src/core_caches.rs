@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched};
 use crate::lanes::{GROUP, Lanes};
 use crate::sampling::Sample;
+use crate::search::{Search, WayByWay};
 use crate::{Hierarchy, MAX_LEVELS, Observer, Packed};
 
 /// Address spaces differ in these bits of an entry, which lie above every set's index.
@@ -172,19 +173,45 @@ impl<'a> Core<'a> {
             self.note_misses(1, self.sample.holds(entry).into());
             observer.loaded(0, 1);
             if self.sample.simulates(entry) {
-                self.fetch_into_first(entry, observer);
+                self.fetch_into_first::<WayByWay>(entry, observer);
             }
         }
         self.evict_from_first(old, observer);
     }
 
-    #[inline(never)]
-    pub(crate) fn fetch_into_first(&self, entry: Entry, observer: &mut impl Observer) {
-        let (level, dirty) = self.fetch(1, entry & !DIRTY, entry & DIRTY != 0, observer);
-        if dirty != 0 {
-            self.caches[0].touch(entry | dirty);
+    /// Takes a line that has missed L1 through the further levels.
+    #[inline(always)]
+    pub(crate) fn fetch_into_first<S: Search>(&self, entry: Entry, observer: &mut impl Observer) {
+        let (line, weight) = (entry & !DIRTY, self.sample.weight());
+        let (mut level, mut displaced) = (1, [EMPTY; MAX_LEVELS]);
+        while let Some(cache) = self.caches[..self.depth].get(level) {
+            if !cache.victim {
+                let Touched::Miss(old) = S::touch(cache, line) else { break };
+                displaced[level] = old;
+            } else if let Some(way) = S::find(cache, line) {
+                // The line stays, for other cores that read it, but ages as if it had left.
+                if way.load(Relaxed) & DIRTY != 0 {
+                    way.store(line, Relaxed);
+                    // The nearest level that has taken it in now owes its write-back.
+                    if let Some(taker) = self.caches[..level].iter().rfind(|it| !it.victim) {
+                        S::touch(taker, line | DIRTY);
+                    }
+                }
+                break;
+            }
+            if entry & DIRTY != 0 && !cache.write_allocate {
+                break;
+            }
+            observer.loaded(level, weight);
+            level += 1;
         }
-        observer.served(entry >> 1, level, self.sample.weight());
+        for from in (1..self.depth.min(level + 1)).rev() {
+            if self.passes_on(from, displaced[from]) {
+                observer.evicted(from, weight);
+                self.accept::<S>(from + 1, displaced[from], observer);
+            }
+        }
+        observer.served(entry >> 1, level, weight);
     }
 
     #[inline(always)]
@@ -192,7 +219,7 @@ impl<'a> Core<'a> {
         if self.passes_on(0, old) {
             observer.evicted(0, 1);
             if self.sample.simulates(old) {
-                self.accept(1, old, observer);
+                self.accept::<WayByWay>(1, old, observer);
             }
         }
     }
@@ -203,64 +230,27 @@ impl<'a> Core<'a> {
         old & DIRTY != 0 || old != EMPTY && level + 1 < self.depth && self.caches[level + 1].victim
     }
 
-    /// Gives the level that had the line, and [`DIRTY`] if the caller now owes its write-back.
-    fn fetch(
-        &self,
-        level: usize,
-        entry: Entry,
-        is_store: bool,
-        observer: &mut impl Observer,
-    ) -> (usize, Entry) {
-        let Some(cache) = self.caches[..self.depth].get(level) else { return (level, 0) };
-        let old = match cache.victim {
-            // The line stays, for other cores that read it, but ages as if it had left.
-            true => match cache.find(entry) {
-                Some(way) => {
-                    let found = way.load(Relaxed);
-                    if found & DIRTY != 0 {
-                        way.store(entry, Relaxed);
-                    }
-                    return (level, found & DIRTY);
-                }
-                None => EMPTY,
-            },
-            false => match cache.touch(entry) {
-                Touched::Hit => return (level, 0),
-                Touched::Miss(old) => old,
-            },
-        };
-        let (mut found_in, mut dirty) = (level, 0);
-        if !is_store || cache.write_allocate {
-            observer.loaded(level, self.sample.weight());
-            (found_in, dirty) = self.fetch(level + 1, entry, is_store, observer);
-        }
-        if dirty != 0 && !cache.victim {
-            cache.find(entry).inspect(|way| way.store(entry | DIRTY, Relaxed));
-            dirty = 0;
-        }
-        self.evict(level, old, observer);
-        (found_in, dirty)
-    }
-
-    #[inline(always)]
-    fn evict(&self, level: usize, old: Entry, observer: &mut impl Observer) {
-        if self.passes_on(level, old) {
-            observer.evicted(level, self.sample.weight());
-            self.accept(level + 1, old, observer);
-        }
-    }
-
     /// Takes in what the level above has evicted.
-    pub(crate) fn accept(&self, level: usize, entry: Entry, observer: &mut impl Observer) {
-        let Some(cache) = self.caches[..self.depth].get(level) else { return };
-        // A write-back is not a use.
-        if !cache.victim
-            && let Some(way) = cache.find(entry)
-        {
-            return way.store(entry, Relaxed);
-        }
-        if let Touched::Miss(old) = cache.touch(entry) {
-            self.evict(level, old, observer);
+    #[inline(always)]
+    pub(crate) fn accept<S: Search>(
+        &self,
+        mut level: usize,
+        mut entry: Entry,
+        observer: &mut impl Observer,
+    ) {
+        while let Some(cache) = self.caches[..self.depth].get(level) {
+            // A write-back is not a use.
+            if !cache.victim
+                && let Some(way) = S::find(cache, entry)
+            {
+                return way.store(entry, Relaxed);
+            }
+            match S::touch(cache, entry) {
+                Touched::Miss(old) if self.passes_on(level, old) => entry = old,
+                _ => return,
+            }
+            observer.evicted(level, self.sample.weight());
+            level += 1;
         }
     }
 

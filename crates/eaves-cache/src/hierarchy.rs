@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::lanes::GROUP;
+
 pub const MAX_LEVELS: usize = 3;
 const MAX_WAYS: u32 = 64;
 const MAX_BYTES: u64 = 2 << 30;
@@ -88,15 +90,15 @@ impl Hierarchy {
         self.sets(index) * self.levels[index].ways as usize
     }
 
-    /// What it takes to simulate that: its sets, and a line for its state.
+    /// What it takes to simulate that: its sets, a group that vectors may reach into, and one for its state.
     pub fn words(&self, index: usize) -> usize {
-        self.sets(index) * self.pitch(index) + 16
+        self.sets(index) * self.pitch(index) + 2 * GROUP
     }
 
     /// The words from one set to the next. Those of L1 are padded to whole vectors.
     pub(crate) fn pitch(&self, index: usize) -> usize {
         let ways = self.levels[index].ways as usize;
-        ways.next_multiple_of(if index == 0 { crate::lanes::GROUP } else { 1 })
+        ways.next_multiple_of(if index == 0 { GROUP } else { 1 })
     }
 }
 

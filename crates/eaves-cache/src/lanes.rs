@@ -1,6 +1,7 @@
 //! Eight entries side by side. Compilers make poor vector code of plain arrays here.
 
 use core::array::from_fn;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::cache::{DIRTY, Entry};
 
@@ -16,6 +17,9 @@ pub trait Lanes: Copy {
     /// The low half of each word, once that is shifted down.
     fn of_words(words: [u64; GROUP], shift: u32) -> Self;
     fn group(self) -> Group;
+    /// Lane by lane as far as other threads can tell, and so is `write`.
+    fn read(shared: &[AtomicU32; GROUP]) -> Self;
+    fn write(self, shared: &[AtomicU32; GROUP]);
     fn plus(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
@@ -107,6 +111,14 @@ impl Lanes for Group {
         self
     }
 
+    fn read(shared: &[AtomicU32; GROUP]) -> Self {
+        shared.each_ref().map(|lane| lane.load(Relaxed))
+    }
+
+    fn write(self, shared: &[AtomicU32; GROUP]) {
+        shared.iter().zip(self).for_each(|(lane, entry)| lane.store(entry, Relaxed));
+    }
+
     fn shifted_down(self, bits: u32) -> Self {
         self.map(|lane| lane >> bits)
     }
@@ -153,7 +165,7 @@ mod avx2 {
     use core::arch::asm;
     use core::arch::x86_64::*;
     use core::mem::transmute;
-    use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+    use core::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
     use super::{GROUP, Group, Lanes};
 
@@ -193,6 +205,27 @@ mod avx2 {
         lanes
     }
 
+    /// In assembly, because an ordinary access would race with other threads.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn read(shared: &[AtomicU32; GROUP]) -> __m256i {
+        let lanes;
+        // SAFETY: it reads those atomics.
+        unsafe {
+            asm!("vmovdqu {}, [{}]", out(ymm_reg) lanes, in(reg) shared, options(pure, readonly, nostack, preserves_flags))
+        };
+        lanes
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn write(lanes: __m256i, shared: &[AtomicU32; GROUP]) {
+        // SAFETY: it writes those atomics.
+        unsafe {
+            asm!("vmovdqu [{}], {}", in(reg) shared, in(ymm_reg) lanes, options(nostack, preserves_flags))
+        };
+    }
+
     macro_rules! methods {
         ($($name:ident($($parameter:tt)*) -> $result:ty = $body:expr;)*) => {$(
             #[inline(always)]
@@ -227,6 +260,8 @@ mod avx2 {
                 Self(_mm256_permute4x64_epi64::<0b11_01_10_00>(pairs))
             };
             group(self) -> Group = transmute::<__m256i, Group>(self.0);
+            read(shared: &[AtomicU32; GROUP]) -> Self = Self(read(shared));
+            write(self, shared: &[AtomicU32; GROUP]) -> () = write(self.0, shared);
             plus(self, other: Self) -> Self = Self(_mm256_add_epi32(self.0, other.0));
             and(self, other: Self) -> Self = Self(_mm256_and_si256(self.0, other.0));
             or(self, other: Self) -> Self = Self(_mm256_or_si256(self.0, other.0));

@@ -2,6 +2,7 @@
 
 use crate::cache::{DIRTY, Entry};
 use crate::lanes::Lanes;
+use crate::search::AllWays;
 use crate::{Core, Observer};
 
 /// Of up to 64 lines that went through L1, a bit for each.
@@ -38,7 +39,7 @@ impl Misses {
 
     /// Counts those that have a bit in `lanes`, and takes the simulated ones through the further levels.
     #[inline(always)]
-    pub fn pass_on(
+    pub fn pass_on<L: Lanes>(
         &self,
         core: &Core<'_>,
         lanes: u64,
@@ -56,10 +57,10 @@ impl Misses {
             let lane = left.trailing_zeros() as usize;
             left &= left - 1;
             if fetches >> lane & 1 != 0 {
-                core.fetch_into_first(entries[lane], observer);
+                core.fetch_into_first::<AllWays<L>>(entries[lane], observer);
             }
             if accepted >> lane & 1 != 0 {
-                core.accept(1, old[lane], observer);
+                core.accept::<AllWays<L>>(1, old[lane], observer);
             }
         }
     }

@@ -20,6 +20,14 @@ pub trait Job<O> {
     fn run<L: Lanes>(self, port: &mut Port<'_, L, O>);
 }
 
+/// A line that has taken the place of `old` in L1.
+#[derive(Clone, Copy)]
+pub(crate) struct Miss {
+    pub entry: Entry,
+    pub old: Entry,
+    pub origin: u32,
+}
+
 /// The observer hears of an access some time later, with the origin that it was given.
 pub struct Port<'a, L, O> {
     pub observer: O,
@@ -28,7 +36,7 @@ pub struct Port<'a, L, O> {
     filter: Filter,
     /// Entries, and what the filter had before each.
     staged: Aligned<[[Group; STAGED_GROUPS]; 2]>,
-    by_way: ByWay,
+    pub(crate) by_way: ByWay,
     /// While it is not 0, L1 is in `by_way`, the filter is empty, and the queue has only lines that
     /// have been through L1.
     patience: u32,
@@ -194,7 +202,8 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     fn touch(&mut self, entry: Entry, origin: u32) {
         if self.patience > 1 {
             self.patience -= 1;
-            return self.touch_by_way(entry, origin);
+            self.touch_by_way(entry, origin);
+            return;
         }
         self.store_by_set();
         let passes = self.filter.lets_through(entry);
@@ -208,12 +217,21 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
 
     /// With branches, which suits accesses that follow a pattern.
     #[inline(always)]
-    pub(crate) fn touch_by_way(&mut self, entry: Entry, origin: u32) {
-        if let Touched::Miss(old) = self.by_way.touch(entry) {
-            let (at, queue) = (self.queue.length.min(FULL), &mut self.queue);
-            (queue.entries[at], queue.found[at], queue.origins[at]) = (entry, old, origin);
-            self.set_length(at + 1);
+    pub(crate) fn touch_by_way(&mut self, entry: Entry, origin: u32) -> Option<Miss> {
+        let Touched::Miss(old) = self.by_way.touch(entry) else { return None };
+        self.push_miss(Miss { entry, old, origin });
+        Some(Miss { entry, old, origin })
+    }
+
+    /// While L1 is stored by way.
+    #[inline(always)]
+    pub(crate) fn push_miss(&mut self, Miss { entry, old, origin }: Miss) {
+        let (at, queue) = (self.queue.length.min(FULL), &mut self.queue);
+        (queue.entries[at], queue.found[at]) = (entry, old);
+        if O::FOCUSES {
+            queue.origins[at] = origin;
         }
+        self.set_length(at + 1);
     }
 
     /// Queues the first `count` of these, past the filter.

@@ -223,7 +223,7 @@ impl Queue {
                 lanes &= u64::from(same & !(same + 1)) << lane;
                 observer.focus(origins[0]);
             }
-            misses.pass_on(core, lanes, lists, observer);
+            misses.pass_on::<L>(core, lanes, lists, observer);
             left &= !lanes;
         }
     }

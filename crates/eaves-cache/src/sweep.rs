@@ -31,13 +31,21 @@ pub struct Stream {
 
 impl Stream {
     #[inline(always)]
-    fn at(&self, iteration: u64) -> u64 {
+    pub(crate) fn at(&self, iteration: u64) -> u64 {
         self.address.wrapping_add(iteration.wrapping_mul(self.stride as u64))
+    }
+
+    /// The lowest address that it touches, and the bytes from there to the highest.
+    #[inline(always)]
+    pub(crate) fn extent(&self, iterations: u64) -> (u64, u64) {
+        let (start, end) = (self.address, self.at(iterations - 1));
+        let (low, high) = if self.stride < 0 { (end, start) } else { (start, end) };
+        (low, high.wrapping_sub(low).wrapping_add(self.bytes))
     }
 
     /// Whether it touches every line on its way.
     #[inline(always)]
-    fn is_dense(&self, line: u64) -> bool {
+    pub(crate) fn is_dense(&self, line: u64) -> bool {
         match self.intent {
             Intent::Stream => self.stride.unsigned_abs() == self.bytes,
             intent => intent.is_plain() && self.stride.unsigned_abs() < self.bytes + line,
@@ -129,39 +137,19 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
         {
             return L::apart(
                 #[inline(always)]
-                || self.sweep_accesses(count, stream, iterations, origin),
+                || {
+                    let mut streams = [const { MaybeUninit::<Stream>::uninit() }; MAX_STREAMS];
+                    (0..count).for_each(|index| _ = streams[index].write(stream(index)));
+                    // SAFETY: that many have been written.
+                    let streams = unsafe { streams[..count].assume_init_mut() };
+                    self.sweep_crowded(streams, iterations, origin);
+                },
             );
         }
         for iteration in 0..iterations {
             for index in 0..count {
                 let it = stream(index);
                 self.access(it.at(iteration), it.bytes, it.intent, origin + index as u32);
-            }
-        }
-    }
-
-    /// Access by access, for a long loop of plain ones, while L1 is stored by way.
-    #[inline(always)]
-    fn sweep_accesses(
-        &mut self,
-        count: usize,
-        stream: impl Fn(usize) -> Stream,
-        iterations: u64,
-        origin: u32,
-    ) {
-        let mut streams = [const { MaybeUninit::<Stream>::uninit() }; MAX_STREAMS];
-        (0..count).for_each(|index| _ = streams[index].write(stream(index)));
-        // SAFETY: that many have been written.
-        let (streams, lines) = (unsafe { streams[..count].assume_init_mut() }, self.core.lines);
-        for _ in 0..iterations {
-            for (origin, it) in (origin..).zip(&mut *streams) {
-                let dirty = Entry::from(it.intent != Intent::Load);
-                let (mut address, mut left) = (it.address, lines.touched(it.address, it.bytes));
-                while left != 0 {
-                    self.touch_by_way(lines.entry(address) | dirty, origin);
-                    (address, left) = (address.wrapping_add(lines.bytes()), left - 1);
-                }
-                it.address = it.at(1);
             }
         }
     }
@@ -199,7 +187,7 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     }
 
     #[inline(always)]
-    fn sweep_lines(
+    pub(crate) fn sweep_lines(
         &mut self,
         count: usize,
         stream: impl Fn(usize) -> Stream,
@@ -211,9 +199,7 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
         let (mut walking, mut all_lines, mut all_dense) = (0, 0, true);
         for index in 0..count {
             let it @ Stream { address, stride, intent, .. } = stream(index);
-            let (end, origin) = (it.at(iterations - 1), origin + index as u32);
-            let (low, high) = if stride < 0 { (end, address) } else { (address, end) };
-            let bytes = high.wrapping_sub(low).wrapping_add(it.bytes);
+            let ((low, bytes), origin) = (it.extent(iterations), origin + index as u32);
             if intent == Intent::Stream {
                 self.access(low, bytes, intent, origin);
                 continue;

@@ -150,16 +150,26 @@ impl<O: Observer> Job<O> for Vec<Sweep<'_>> {
 }
 
 impl Sweep<'_> {
-    fn access_by_access(&self, core: &Core<'_>) -> Traffic {
-        let mut traffic = Traffic::default();
+    /// Access by access.
+    fn by_stream(&self, core: &Core<'_>) -> Vec<Traffic> {
+        let mut traffic = vec![Traffic::default(); self.0.len()];
         for iteration in 0..self.1 as i64 {
-            for it in self.0 {
+            for (it, traffic) in self.0.iter().zip(&mut traffic) {
                 let address = it.address.wrapping_add_signed(iteration * it.stride);
-                core.access(address, it.bytes, it.intent, &mut traffic);
+                core.access(address, it.bytes, it.intent, traffic);
             }
         }
         traffic
     }
+}
+
+fn sum(parts: &[Traffic]) -> Traffic {
+    let mut sum = Traffic::default();
+    for (part, level) in parts.iter().flat_map(|part| (0..MAX_LEVELS).map(move |it| (part, it))) {
+        sum.loaded(level, part.loaded[level]);
+        sum.evicted(level, part.evicted[level]);
+    }
+    sum
 }
 
 /// Packed words. A foreign one flushes the line at its address.
@@ -243,7 +253,7 @@ proptest! {
         let stream = |&(address, stride, _, writes)| [Stream { address, bytes: 1, stride, intent: if writes { Store } else { Load } }];
         let streams: Vec<_> = loops.iter().map(stream).collect();
         let sweeps = || streams.iter().zip(&loops).map(|(streams, it)| Sweep(streams, it.2)).collect::<Vec<_>>();
-        let expected: Vec<_> = sweeps().iter().map(|it| it.access_by_access(&single.core(0))).collect();
+        let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
         let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
         prop_assert_eq!(&swept.core(0).work(tallies(), sweeps()).0, &expected);
         prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(tallies(), sweeps()).0, &expected);
@@ -259,8 +269,37 @@ proptest! {
         };
         let streams: Vec<_> = (1..).zip(shapes).map(stream).collect();
         let sweep = Sweep(&streams, iterations);
-        let expected = sweep.access_by_access(&storage(|_| (), 1).core(0)).loaded;
+        let expected = sum(&sweep.by_stream(&storage(|_| (), 1).core(0))).loaded;
         prop_assert_eq!(storage(|_| (), 1).core(0).work(Traffic::default(), sweep).loaded, expected);
+    }
+
+    /// Leaping streams that may share lines, one that crosses their sets, and some that stand still.
+    #[test]
+    fn repeating_a_cycle_moves_what_its_accesses_move(
+        (sets, ways) in (prop::sample::select(&[8u64, 64]), prop_oneof![Just(8u32), 1..17u32]),
+        leap in prop::sample::select(&[-4096i64, -2048, 1024, 4096, 6144, 65536]),
+        leaping in prop::collection::vec((0..3u64, -6..6i64, 40..80u64, any::<bool>()), 1..6),
+        standing in prop::collection::vec((0..4u64, 0..400i64, 0..200u64, any::<bool>()), 0..3),
+        crossing in prop::option::of((0..4096u64, prop_oneof![-24..0i64, 1..24i64], any::<bool>())),
+        iterations in 40..900u64,
+    ) {
+        let stream = |array: u64, rows: i64, offset: u64, stride, writes| Stream {
+            address: ((array + 1) << 27).wrapping_add_signed(rows * leap) + offset,
+            bytes: 8,
+            stride,
+            intent: if writes { Store } else { Load },
+        };
+        let mut streams: Vec<_> = leaping.iter().map(|it| stream(it.0, it.1, it.2, leap, it.3)).collect();
+        streams.extend(standing.iter().map(|it| stream(it.0, it.1, it.2, 0, it.3)));
+        streams.extend(crossing.map(|it| stream(5, 0, it.0, it.1, it.2)));
+        let levels = [Level::new(sets * 64 * u64::from(ways), ways), LEVELS[1], Level { victim: true, ..LEVELS[2] }];
+        let [swept, single] = [(); 2].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
+        // The second pass starts from what the first has left.
+        for _ in 0..2 {
+            let (sweep, tallies) = (Sweep(&streams, iterations), ByOrigin(vec![Traffic::default(); streams.len()], 0));
+            let expected = sweep.by_stream(&single.core(0));
+            prop_assert_eq!(swept.core(0).work(tallies, sweep).0, expected);
+        }
     }
 
     /// Filtering and queueing may move no line from one access to another.
@@ -268,12 +307,15 @@ proptest! {
     fn packed_words_move_what_single_accesses_move(
         (line, sets, ways) in (prop::sample::select(&[16u32, 64, 1024]), prop::sample::select(&[1u64, 4, 128]), prop_oneof![Just(8u32), 1..20u32]),
         (victim, write_allocate, samples) in (prop::bool::weighted(0.2), prop::bool::weighted(0.8), any::<bool>()),
+        (second_ways, third_ways, third_is_victim) in (1..20u32, 1..65u32, any::<bool>()),
         seed in any::<u64>(),
     ) {
-        let set_bytes = u64::from(line * ways);
+        // Few sets fill up, but a sample needs many.
+        let (set_bytes, further_sets) = (u64::from(line * ways), if samples { 256 } else { sets });
         let levels = [
             Level { write_allocate, ..Level::new(sets * set_bytes, ways) },
-            Level { victim, ..Level::new(512 * u64::from(line), 2) },
+            Level { victim, ..Level::new(further_sets * u64::from(line * second_ways), second_ways) },
+            Level { victim: third_is_victim, ..Level::new(3 * further_sets * u64::from(line * third_ways), third_ways) },
         ];
         let storages = [(); 5].map(|()| Storage::new(Hierarchy::new(line, &levels).unwrap(), 1));
         let [single, fast, portable, unfocused, unblanked] = storages.each_ref().map(|storage| {
@@ -308,11 +350,7 @@ proptest! {
         prop_assert!(portable.work_with::<lanes::Group, _>(tallies(), Replay(&words)).0 == expected.0);
 
         // An observer that wants only the sum lets a store stand for the load before it.
-        let mut sum = Traffic::default();
-        for (part, level) in expected.0.iter().flat_map(|part| [(part, 0), (part, 1)]) {
-            sum.loaded(level, part.loaded[level]);
-            sum.evicted(level, part.evicted[level]);
-        }
+        let sum = sum(&expected.0);
         prop_assert_eq!(unfocused.work(Traffic::default(), Replay(&words)), sum);
         words.retain(|&word| !Packed(word).is_blank());
         prop_assert_eq!(unblanked.work(Traffic::default(), Replay(&words)), sum);
