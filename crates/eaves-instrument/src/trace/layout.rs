@@ -1,7 +1,7 @@
 //! Works out which values a block's record must hold, and how its accesses follow from them.
 //!
 //! Accesses through the same registers share one recorded address, also where the block adds
-//! constants to those registers in between. So most blocks record everything at their start.
+//! constants to those registers in between. So most blocks record everything at one point.
 
 use alloc::vec::Vec;
 
@@ -137,7 +137,8 @@ impl Layout {
     /// Turns the record into that of a whole loop, if the block is one and its addresses advance by
     /// constants. Some must advance, so that the loop cannot hold a signal up for ever.
     pub fn make_sweep(&mut self, block: &[Analysed<'_>]) -> Option<Sweep> {
-        let ([point], true) = (&self.points[..], crate::block::is_loop(block)) else { return None };
+        let [point @ Point { before: 0, .. }] = &self.points[..] else { return None };
+        crate::block::is_loop(block).then_some(())?;
         let stride = |site: &Site| match point.values.iter().find(|&&(_, word)| word == site.word) {
             _ if site.shape.has_units() => None,
             Some(&(Value::Address { base, index, scale }, _)) => {
@@ -187,11 +188,28 @@ impl Layout {
     }
 
     fn open_point(&mut self, before: usize) {
-        if self.points.last().is_none_or(|last| last.before != before) {
-            self.earlier = self.known_addresses().collect();
-            self.points.push(Point { before, values: Vec::new() });
-            self.moved = [Some(0); 16];
+        if self.points.last().is_some_and(|last| last.before == before) {
+            return;
         }
+        let (mut known, mut values) = (Vec::from_iter(self.known_addresses()), Vec::new());
+        // Each point costs several instructions, so the last one waits for this if it can.
+        if let Some(last) = self.points.last()
+            && known.len() >= last.values.len()
+            && let own = known.len() - last.values.len()
+            && known[own..].iter().map(|&(value, word, _)| (value, word)).eq(last.values.clone())
+            && self.span.is_none()
+            && !self.is_crowded()
+        {
+            for (value, word, moved) in known.drain(own..) {
+                for site in self.sites.iter_mut().filter(|site| site.word == word) {
+                    site.offset = site.offset.wrapping_sub(moved as u64);
+                }
+                values.push((value, word));
+            }
+            self.points.pop();
+        }
+        self.points.push(Point { before, values });
+        (self.earlier, self.moved) = (known, [Some(0); 16]);
     }
 
     /// The word that holds a value at the last point.
