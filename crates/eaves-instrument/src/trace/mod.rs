@@ -6,6 +6,7 @@ mod chain;
 mod describe;
 mod diagnosis;
 mod emit;
+mod guard;
 mod layout;
 mod packing;
 pub mod tracer;
@@ -17,7 +18,7 @@ use eaves_cache::Packed;
 use eaves_trace::Board;
 use iced_x86::{IcedError, Instruction};
 
-pub use self::emit::{drain_and_skip, drain_unless_empty};
+pub use self::guard::{Guard, drain_and_skip};
 use self::layout::Layout;
 use crate::effects::Analysed;
 use crate::modules::Module;
@@ -63,11 +64,12 @@ pub enum Recording {
     Around([Vec<u8>; 2]),
 }
 
-pub fn instrument(request: &Request<'_>) -> Result<Recording, IcedError> {
+/// `None` if the block needs no record.
+pub fn instrument(request: &Request<'_>) -> Result<Option<Recording>, IcedError> {
     let mut layout = Layout::of(request.block);
     let profiles = request.board.header().profiles.get() != 0;
     if layout.sites.is_empty() && !profiles {
-        return Ok(Recording::EachTime(Vec::new()));
+        return Ok(None);
     }
     let may_sweep = crate::block::is_loop(request.block) && (request.may_loop)();
     let sweep = may_sweep.then(|| layout.make_sweep(request.block)).flatten().zip(layout.span);
@@ -77,7 +79,7 @@ pub fn instrument(request: &Request<'_>) -> Result<Recording, IcedError> {
     if sweep.is_none()
         && let Some(words) = packing::pack(&layout, request.line_bytes, profiles.then_some(place))
     {
-        return emit::packed(request.block, &words).map(Recording::EachTime);
+        return emit::packed(request.block, &words).map(Recording::EachTime).map(Some);
     }
     let mut address = 0;
     if !request.is_repeat {
@@ -94,12 +96,12 @@ pub fn instrument(request: &Request<'_>) -> Result<Recording, IcedError> {
             site.offset = site.offset.wrapping_sub(address);
         }
     }
-    Ok(match sweep {
+    Ok(Some(match sweep {
         Some(sweep) => {
             Recording::Around(emit::around_sweep(request.block, &layout, sweep, address)?)
         }
         None => Recording::EachTime(emit::recording(request.block, &layout, address)?),
-    })
+    }))
 }
 
 /// For a block that gets no record.
