@@ -5,7 +5,7 @@ use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched, same_line};
 use crate::lanes::{GROUP, Group, Lanes};
 use crate::queue::MOST_WAYS;
 
-const MOST_SETS: usize = 64;
+pub const MOST_SETS: usize = 64;
 /// A stream that follows another closely finds its lines among so many of the newest ways.
 const EARLY_END: usize = 3;
 
@@ -33,10 +33,8 @@ impl ByWay {
     #[inline(always)]
     pub fn transfer<L: Lanes>(&mut self, first: &Cache<'_>, to_copy: bool) {
         let parts = first.ways().div_ceil(GROUP);
-        // SAFETY: L1's sets are padded to whole groups, and it is one thread's alone.
-        let sets = unsafe {
-            core::slice::from_raw_parts_mut(first.start().cast::<Group>(), first.sets() * parts)
-        };
+        // SAFETY: the reference ends here.
+        let sets = unsafe { first.own_groups() };
         for (sets, ways) in sets.chunks_exact_mut(GROUP * parts).zip(&mut self.groups) {
             for (part, ways) in ways.as_chunks_mut::<GROUP>().0[..parts].iter_mut().enumerate() {
                 if to_copy {

@@ -6,7 +6,7 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::Hierarchy;
-use crate::lanes::GROUP;
+use crate::lanes::{GROUP, Group};
 use crate::sampling::Sample;
 
 /// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. Lines that are 2³¹ apart
@@ -70,6 +70,18 @@ impl<'a> Cache<'a> {
     /// Of the first set.
     pub fn start(&self) -> *mut Entry {
         self.entries.as_ptr().cast_mut().cast()
+    }
+
+    /// All sets of an L1, which are padded to whole groups and are one thread's alone.
+    ///
+    /// # Safety
+    /// This is an L1, and nothing else uses it while the reference lasts.
+    #[inline(always)]
+    pub unsafe fn own_groups(&self) -> &'a mut [Group] {
+        // SAFETY: as promised.
+        unsafe {
+            core::slice::from_raw_parts_mut(self.start().cast(), self.sets() * self.pitch / GROUP)
+        }
     }
 
     pub fn ways(&self) -> usize {

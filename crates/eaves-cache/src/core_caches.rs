@@ -154,6 +154,11 @@ impl<'a> Core<'a> {
         self.caches[0].ways() <= crate::queue::MOST_WAYS && !self.caches[1].victim
     }
 
+    /// Whether L1 can also be kept by way, or with stamps.
+    pub(crate) fn may_copy_first(&self) -> bool {
+        self.may_defer_misses() && crate::by_way::ByWay::fits(&self.caches[0])
+    }
+
     /// Whether a store that misses loads its line as a load would.
     pub(crate) fn always_allocates(&self) -> bool {
         self.caches.iter().all(|cache| cache.write_allocate)

@@ -26,6 +26,8 @@ pub trait Lanes: Copy {
     fn xor(self, other: Self) -> Self;
     fn without(self, other: Self) -> Self;
     fn least(self, other: Self) -> Self;
+    fn most(self, other: Self) -> Self;
+    fn least_lane(self) -> u32;
     fn equals(self, other: Self) -> Self;
     fn shifted_down(self, bits: u32) -> Self;
     fn shifted_up(self, bits: u32) -> Self;
@@ -91,6 +93,7 @@ impl Lanes for Group {
         xor: |a, b| a ^ b;
         without: |a, b| a & !b;
         least: |a, b| a.min(b);
+        most: |a, b| a.max(b);
         equals: |a, b| u32::from(a == b).wrapping_neg();
     }
 
@@ -117,6 +120,10 @@ impl Lanes for Group {
 
     fn write(self, shared: &[AtomicU32; GROUP]) {
         shared.iter().zip(self).for_each(|(lane, entry)| lane.store(entry, Relaxed));
+    }
+
+    fn least_lane(self) -> u32 {
+        self.into_iter().fold(u32::MAX, u32::min)
     }
 
     fn shifted_down(self, bits: u32) -> Self {
@@ -268,6 +275,13 @@ mod avx2 {
             xor(self, other: Self) -> Self = Self(_mm256_xor_si256(self.0, other.0));
             without(self, other: Self) -> Self = Self(_mm256_andnot_si256(other.0, self.0));
             least(self, other: Self) -> Self = Self(_mm256_min_epu32(self.0, other.0));
+            most(self, other: Self) -> Self = Self(_mm256_max_epu32(self.0, other.0));
+            least_lane(self) -> u32 = {
+                let (low, high) = (_mm256_castsi256_si128(self.0), _mm256_extracti128_si256::<1>(self.0));
+                let four = _mm_min_epu32(low, high);
+                let two = _mm_min_epu32(four, _mm_shuffle_epi32::<0b11_10>(four));
+                _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32::<1>(two))) as u32
+            };
             equals(self, other: Self) -> Self = Self(opaque(_mm256_cmpeq_epi32(self.0, other.0)));
             shifted_down(self, bits: u32) -> Self =
                 Self(_mm256_srlv_epi32(self.0, _mm256_set1_epi32(bits as i32)));

@@ -7,12 +7,15 @@ use crate::cache::{DIRTY, EMPTY, Entry, Touched};
 use crate::filter::{Aligned, Filter, passing};
 use crate::lanes::{GROUP, Group, Lanes};
 use crate::queue::{FULL, Queue, SPARE};
-use crate::{Core, Intent, Observer, Packed};
+use crate::{Core, Intent, Observer, Packed, Stamps};
 
 /// Packed words that are filtered together.
 const STAGED_GROUPS: usize = SPARE / GROUP;
 /// After this many lines outside sweeps, L1 goes back to being stored by set.
 const PATIENCE: u32 = 64;
+
+/// Fewer words are not worth copying L1 for.
+const MANY_WORDS: usize = 1024;
 
 /// What makes many accesses. [`Core::work`] compiles it for each kind of processor.
 pub trait Job<O> {
@@ -40,20 +43,40 @@ pub struct Port<'a, L, O> {
     /// While it is not 0, L1 is in `by_way`, the filter is empty, and the queue has only lines that
     /// have been through L1.
     patience: u32,
+    /// `None` where they do not pay.
+    stamps: Option<&'a mut Stamps>,
+    /// Whether L1 is in `stamps`. The filter is then not used.
+    is_stamped: bool,
     lanes: PhantomData<L>,
 }
 
 impl Core<'_> {
     /// Gives the observer back, once it has heard of all that the job did.
     pub fn work<O: Observer>(&self, observer: O, job: impl Job<O>) -> O {
-        #[cfg(target_arch = "x86_64")]
-        if crate::lanes::Avx2::is_supported() {
-            return self.work_with::<crate::lanes::Avx2, O>(observer, job);
-        }
-        self.work_with::<Group, O>(observer, job)
+        self.work_stamping(None, observer, job)
     }
 
-    pub(crate) fn work_with<L: Lanes, O: Observer>(&self, observer: O, job: impl Job<O>) -> O {
+    /// The same. Stamps speed up [`Port::replay`], and change no result.
+    pub fn work_stamping<O: Observer>(
+        &self,
+        stamps: Option<&mut Stamps>,
+        observer: O,
+        job: impl Job<O>,
+    ) -> O {
+        #[cfg(target_arch = "x86_64")]
+        if crate::lanes::Avx2::is_supported() {
+            return self.work_with::<crate::lanes::Avx2, O>(stamps, observer, job);
+        }
+        self.work_with::<Group, O>(stamps, observer, job)
+    }
+
+    pub(crate) fn work_with<L: Lanes, O: Observer>(
+        &self,
+        mut stamps: Option<&mut Stamps>,
+        observer: O,
+        job: impl Job<O>,
+    ) -> O {
+        stamps.take_if(|it| !(self.may_copy_first() && it.is_due()));
         L::apart(
             #[inline(always)]
             || {
@@ -65,6 +88,8 @@ impl Core<'_> {
                     staged: Aligned([[[EMPTY; GROUP]; STAGED_GROUPS]; 2]),
                     by_way: ByWay::new(&self.caches[0]),
                     patience: 0,
+                    stamps,
+                    is_stamped: false,
                     lanes: PhantomData,
                 };
                 job.run(&mut port);
@@ -116,10 +141,16 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     #[inline(always)]
     fn replay_by_set(&mut self, words: &[u64], mut done: usize, origin: u32) -> usize {
         self.store_by_set();
+        if words.len() >= MANY_WORDS {
+            self.begin_stamping();
+        }
         loop {
             loop {
                 let groups = self.stage(&words[done..]);
-                self.queue_staged(groups, origin + done as u32);
+                match self.is_stamped {
+                    true => self.queue_unfiltered(groups, origin + done as u32),
+                    false => self.queue_staged(groups, origin + done as u32),
+                }
                 done += groups * GROUP;
                 if groups < STAGED_GROUPS {
                     break;
@@ -178,6 +209,25 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
         self.set_length(length);
     }
 
+    /// Leaves out only blanks.
+    #[inline(always)]
+    fn queue_unfiltered(&mut self, groups: usize, origin: u32) {
+        let mut length = self.queue.length.min(FULL);
+        for (group, &entries) in self.staged.0[0][..groups].iter().enumerate() {
+            let (mut entries, mut origins, mut count) = (L::of(entries), L::all(0), GROUP);
+            if O::FOCUSES {
+                let lanes;
+                (lanes, count) = passing(entries, L::all(EMPTY), false);
+                entries = entries.picked(lanes);
+                origins = L::all(origin + (group * GROUP) as u32).plus(lanes);
+            }
+            // SAFETY: a full queue has room for all that is staged.
+            unsafe { self.queue.put::<L, O>(length, entries, origins) };
+            length += count;
+        }
+        self.set_length(length);
+    }
+
     /// `bytes` is not 0.
     #[inline(always)]
     pub fn access(&mut self, address: u64, bytes: u64, intent: Intent, origin: u32) {
@@ -206,7 +256,7 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
             return;
         }
         self.store_by_set();
-        let passes = self.filter.lets_through(entry);
+        let passes = self.is_stamped || self.filter.lets_through(entry);
         let length = self.queue.length.min(FULL);
         self.queue.entries[length] = entry;
         if O::FOCUSES {
@@ -262,7 +312,7 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     #[inline(always)]
     pub(crate) fn store_by_way(&mut self) -> bool {
         if !self.is_stored_by_way() {
-            if !(self.core.may_defer_misses() && ByWay::fits(&self.core.caches[0])) {
+            if !self.core.may_copy_first() {
                 return false;
             }
             self.settle();
@@ -294,7 +344,31 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     fn settle(&mut self) {
         self.store_by_set();
         self.flush();
+        self.end_stamping();
         self.forget_newest();
+    }
+
+    #[inline(always)]
+    fn begin_stamping(&mut self) {
+        if let Some(stamps) = self.stamps.as_mut().filter(|_| !self.is_stamped) {
+            L::apart(
+                #[inline(always)]
+                || stamps.copy::<L>(&self.core.caches[0]),
+            );
+            self.is_stamped = true;
+        }
+    }
+
+    #[inline(always)]
+    fn end_stamping(&mut self) {
+        if let Some(stamps) = self.stamps.as_mut().filter(|_| self.is_stamped) {
+            L::apart(
+                #[inline(always)]
+                || stamps.copy_back::<L>(&self.core.caches[0]),
+            );
+            self.is_stamped = false;
+            self.forget_newest();
+        }
     }
 
     #[inline(always)]
@@ -314,7 +388,22 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     fn flush(&mut self) {
         L::apart(
             #[inline(always)]
-            || self.queue.run::<L, O>(self.core, self.patience != 0, &mut self.observer),
+            || {
+                let mut pays = true;
+                if let Some(stamps) = self.stamps.as_mut().filter(|_| self.is_stamped) {
+                    L::apart(
+                        #[inline(always)]
+                        || stamps.touch_all::<L>(&self.core.caches[0], &mut self.queue, O::FOCUSES),
+                    );
+                    pays = stamps.pays();
+                }
+                let are_touched = self.is_stamped || self.is_stored_by_way();
+                self.queue.run::<L, O>(self.core, are_touched, &mut self.observer);
+                if !pays {
+                    self.end_stamping();
+                    self.stamps = None;
+                }
+            },
         );
     }
 }

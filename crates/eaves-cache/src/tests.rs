@@ -256,7 +256,7 @@ proptest! {
         let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
         let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
         prop_assert_eq!(&swept.core(0).work(tallies(), sweeps()).0, &expected);
-        prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(tallies(), sweeps()).0, &expected);
+        prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(None, tallies(), sweeps()).0, &expected);
     }
 
     #[test]
@@ -302,14 +302,15 @@ proptest! {
         }
     }
 
-    /// Filtering and queueing may move no line from one access to another.
+    /// Filtering, stamping and queueing may move no line from one access to another.
     #[test]
     fn packed_words_move_what_single_accesses_move(
-        (line, sets, ways) in (prop::sample::select(&[16u32, 64, 1024]), prop::sample::select(&[1u64, 4, 128]), prop_oneof![Just(8u32), 1..20u32]),
+        (line, sets, ways) in (prop::sample::select(&[16u32, 64, 1024]), prop::sample::select(&[1u64, 4, 8, 16, 64, 128]), prop_oneof![Just(8u32), 1..20u32]),
         (victim, write_allocate, samples) in (prop::bool::weighted(0.2), prop::bool::weighted(0.8), any::<bool>()),
         (second_ways, third_ways, third_is_victim) in (1..20u32, 1..65u32, any::<bool>()),
-        seed in any::<u64>(),
+        (stamps, seed) in (any::<bool>(), any::<u64>()),
     ) {
+        const WORDS: u32 = 2000;
         // Few sets fill up, but a sample needs many.
         let (set_bytes, further_sets) = (u64::from(line * ways), if samples { 256 } else { sets });
         let levels = [
@@ -328,12 +329,14 @@ proptest! {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             (state >> 33) % limit
         };
-        let tallies = || ByOrigin(vec![Traffic::default(); 1200], 0);
+        let tallies = || ByOrigin(vec![Traffic::default(); WORDS as usize], 0);
         let (mut words, mut expected, mut offset) = (Vec::new(), tallies(), 0);
-        for origin in 0..1200 {
-            offset = if below(3) == 0 { offset } else { below(2 * sets * set_bytes) };
+        for origin in 0..WORDS {
+            // Lines that are 2¹⁵ apart share a guess.
+            let far = below(2) * (u64::from(line) << 15);
+            offset = if below(3) == 0 { offset } else { below(sets * set_bytes) + far };
             let (address, bytes) = (0x7ffd_1234_0000 + offset, 1 + below(8) as u32);
-            let intent = match below(100) { 0 => Flush, 1..30 => Store, _ => Load };
+            let intent = match below(300) { 0 => Flush, 1..90 => Store, _ => Load };
             let word = Packed::access(address, bytes, intent == Store, below(1 << 18) as u32).0;
             expected.focus(origin);
             if below(8) == 0 {
@@ -346,13 +349,14 @@ proptest! {
                 single.access(address, bytes.into(), intent, &mut expected);
             }
         }
-        prop_assert!(fast.work(tallies(), Replay(&words)).0 == expected.0);
-        prop_assert!(portable.work_with::<lanes::Group, _>(tallies(), Replay(&words)).0 == expected.0);
+        let new = || stamps.then(Stamps::new);
+        prop_assert!(fast.work_stamping(new().as_deref_mut(), tallies(), Replay(&words)).0 == expected.0);
+        prop_assert!(portable.work_with::<lanes::Group, _>(new().as_deref_mut(), tallies(), Replay(&words)).0 == expected.0);
 
         // An observer that wants only the sum lets a store stand for the load before it.
-        let sum = sum(&expected.0);
-        prop_assert_eq!(unfocused.work(Traffic::default(), Replay(&words)), sum);
-        words.retain(|&word| !Packed(word).is_blank());
-        prop_assert_eq!(unblanked.work(Traffic::default(), Replay(&words)), sum);
+        let total = |core: &Core<'_>, words| core.work_stamping(new().as_deref_mut(), Traffic::default(), Replay(words));
+        prop_assert_eq!(total(&unfocused, &words), sum(&expected.0));
+        let accesses: Vec<_> = words.iter().copied().filter(|&word| !Packed(word).is_blank()).collect();
+        prop_assert_eq!(total(&unblanked, &accesses), sum(&expected.0));
     }
 }

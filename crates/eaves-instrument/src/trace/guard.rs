@@ -38,7 +38,11 @@ impl Guard {
     pub fn unless_empty(start: u64) -> Result<Self, IcedError> {
         Self::unless_zero(start, |emitter| {
             // The low three bytes, at the top of the register.
-            emitter.put(Instruction::with2(Code::Mov_r32_rm32, Register::ECX, tracing(CURSOR, 0)))?;
+            emitter.put(Instruction::with2(
+                Code::Mov_r32_rm32,
+                Register::ECX,
+                tracing(CURSOR, 0),
+            ))?;
             emitter.put(Instruction::with1(Code::Bswap_r32, Register::ECX))?;
             emitter.put(Instruction::with2(Code::Mov_r8_imm8, Register::CL, 0))
         })

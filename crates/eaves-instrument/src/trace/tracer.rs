@@ -3,7 +3,7 @@
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use eaves_cache::{Core, Hierarchy, Traffic};
+use eaves_cache::{Core, Hierarchy, Stamps, Traffic};
 use eaves_ledger::{Boundary, Counter, CounterSet, Thread, Word, sys};
 use eaves_trace::Board;
 use syscalls::{Sysno, syscall};
@@ -75,6 +75,7 @@ struct Tracer {
     mapped_bytes: usize,
     batches: u64,
     core: Option<Core<'static>>,
+    stamps: Stamps,
     history: MaybeUninit<History>,
 }
 
@@ -97,7 +98,7 @@ pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own:
     // SAFETY: all of it lies in the new mapping, which is zeroed and stays until `end`.
     unsafe {
         let tracer = start.cast::<Tracer>();
-        // Field by field, because the history would not fit the engine's stack.
+        // Field by field, because the whole would not fit the engine's stack. Zeros are new stamps.
         (&raw mut (*tracer).board).write(board);
         (&raw mut (*tracer).hierarchy).write(hierarchy);
         (&raw mut (*tracer).private)
@@ -169,12 +170,14 @@ impl Tracer {
         // SAFETY: the inserted code has filled that much with records. Zeros are a history.
         let traffic = unsafe {
             let batch = Batch::new(core::slice::from_raw_parts(self.buffer, bytes / 8));
+            let stamps = Some(&mut self.stamps);
             match header.profiles.get() {
-                0 => core.work(Traffic::default(), batch),
+                0 => core.work_stamping(stamps, Traffic::default(), batch),
                 _ => {
                     let history = self.history.assume_init_mut();
                     history.fit(&self.hierarchy);
-                    core.work(Profile::new(self.board, self.seat, batch, history), batch).traffic
+                    let profile = Profile::new(self.board, self.seat, batch, history);
+                    core.work_stamping(stamps, profile, batch).traffic
                 }
             }
         };
