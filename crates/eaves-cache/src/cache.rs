@@ -105,6 +105,20 @@ impl<'a> Cache<'a> {
         self.entries[self.start_of_set(entry)..][..self.ways.next_multiple_of(GROUP)].as_chunks().0
     }
 
+    /// In a line's set.
+    #[inline(always)]
+    pub fn oldest(&self, entry: Entry) -> Entry {
+        self.set(entry).last().map_or(EMPTY, |way| way.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, entry: Entry) {
+        let _set = self.entries.as_ptr().wrapping_add(self.start_of_set(entry));
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a hint never faults.
+        unsafe { core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(_set.cast()) };
+    }
+
     /// Makes `entry` the newest of its set, searching and shifting in one go.
     #[inline(always)]
     pub fn touch(&self, entry: Entry) -> Touched {

@@ -184,6 +184,15 @@ impl<'a> Core<'a> {
         self.evict_from_first(old, observer);
     }
 
+    /// L3's sets outgrow the processor's own caches. So it is told early of those that a fetch may need.
+    #[inline(always)]
+    pub(crate) fn prepare_fetch(&self, entry: Entry) {
+        if let [_, second, third] = &self.caches[..self.depth] {
+            third.prefetch(entry);
+            third.prefetch(second.oldest(entry));
+        }
+    }
+
     /// Takes a line that has missed L1 through the further levels.
     #[inline(always)]
     pub(crate) fn fetch_into_first<S: Search>(&self, entry: Entry, observer: &mut impl Observer) {

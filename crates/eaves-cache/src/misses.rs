@@ -52,7 +52,12 @@ impl Misses {
         core.note_misses(loads.count_ones(), (loads & self.in_sample[0]).count_ones());
         let simulated = if core.sample.is_on() { self.in_sample } else { [u64::MAX; 2] };
         let (fetches, accepted) = (loads & simulated[0], write_backs & simulated[1]);
-        let mut left = fetches | accepted;
+        let mut left = fetches;
+        while left != 0 {
+            core.prepare_fetch(entries[left.trailing_zeros() as usize]);
+            left &= left - 1;
+        }
+        left = fetches | accepted;
         while left != 0 {
             let lane = left.trailing_zeros() as usize;
             left &= left - 1;
