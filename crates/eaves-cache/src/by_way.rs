@@ -10,7 +10,6 @@ pub const MOST_SETS: usize = 64;
 const EARLY_END: usize = 3;
 
 /// For each group of sets: their newest entries, then the second newest, and so on.
-#[derive(Clone)]
 #[repr(C, align(64))]
 pub struct ByWay {
     groups: [[Group; MOST_WAYS]; MOST_SETS / GROUP],
@@ -68,29 +67,18 @@ impl ByWay {
         }
     }
 
-    /// If each entry of the sets that have a bit in `sets` has stayed as it was `before` or gained
-    /// `shift`, repeats that change. False, and no change, if not.
+    /// Visits the entries of the sets that have a bit in `sets`, with their numbers among those.
     #[inline(always)]
-    pub fn go_on(&mut self, before: &Self, sets: u64, shift: Entry, repeats: u64) -> bool {
-        let own = sets & u64::MAX >> (MOST_SETS - GROUP * (self.group_mask + 1));
-        for is_checked in [false, true] {
-            let mut left = own;
-            while left != 0 {
-                let set = left.trailing_zeros() as usize;
-                left &= left - 1;
-                let ways = self.groups[set / GROUP].iter_mut().zip(&before.groups[set / GROUP]);
-                for (now, then) in ways.take(self.ways) {
-                    let entry = &mut now[set % GROUP];
-                    let gain = entry.wrapping_sub(then[set % GROUP]);
-                    if is_checked {
-                        *entry = entry.wrapping_add(gain.wrapping_mul(repeats as u32));
-                    } else if gain != 0 && gain != shift {
-                        return false;
-                    }
-                }
+    pub fn visit(&mut self, mut sets: u64, mut visitor: impl FnMut(usize, &mut Entry)) {
+        let mut number = 0;
+        while sets != 0 {
+            let set = sets.trailing_zeros() as usize;
+            sets &= sets - 1;
+            for way in &mut self.groups[set / GROUP][..self.ways] {
+                visitor(number, &mut way[set % GROUP]);
+                number += 1;
             }
         }
-        true
     }
 
     /// Touches those of eight consecutive lines for which `active` holds. The first is `leader`,

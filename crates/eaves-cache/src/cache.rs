@@ -102,7 +102,9 @@ impl<'a> Cache<'a> {
     /// A set, and as much of what follows it as makes whole groups.
     #[inline(always)]
     pub fn groups(&self, entry: Entry) -> &'a [[AtomicU32; GROUP]] {
-        self.entries[self.start_of_set(entry)..][..self.ways.next_multiple_of(GROUP)].as_chunks().0
+        let (start, count) = (self.start_of_set(entry), self.ways.div_ceil(GROUP));
+        // SAFETY: `new` has checked that there are all sets, and a group more.
+        unsafe { core::slice::from_raw_parts(self.entries.as_ptr().add(start).cast(), count) }
     }
 
     /// In a line's set.
@@ -116,7 +118,9 @@ impl<'a> Cache<'a> {
         let _set = self.entries.as_ptr().wrapping_add(self.start_of_set(entry));
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a hint never faults.
-        unsafe { core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(_set.cast()) };
+        unsafe {
+            core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(_set.cast())
+        };
     }
 
     /// Makes `entry` the newest of its set, searching and shifting in one go.

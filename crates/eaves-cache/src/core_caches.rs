@@ -184,7 +184,7 @@ impl<'a> Core<'a> {
         self.evict_from_first(old, observer);
     }
 
-    /// L3's sets outgrow the processor's own caches. So it is told early of those that a fetch may need.
+    /// Without sampling, L3's sets outgrow the processor's own caches. So it is told early of those that a fetch may need.
     #[inline(always)]
     pub(crate) fn prepare_fetch(&self, entry: Entry) {
         if let [_, second, third] = &self.caches[..self.depth] {
@@ -196,36 +196,52 @@ impl<'a> Core<'a> {
     /// Takes a line that has missed L1 through the further levels.
     #[inline(always)]
     pub(crate) fn fetch_into_first<S: Search>(&self, entry: Entry, observer: &mut impl Observer) {
-        let (line, weight) = (entry & !DIRTY, self.sample.weight());
+        let weight = self.sample.weight();
+        // Level by level, for the compiler.
+        const { assert!(MAX_LEVELS == 3) };
         let (mut level, mut displaced) = (1, [EMPTY; MAX_LEVELS]);
-        while let Some(cache) = self.caches[..self.depth].get(level) {
-            if !cache.victim {
-                let Touched::Miss(old) = S::touch(cache, line) else { break };
-                displaced[level] = old;
-            } else if let Some(way) = S::find(cache, line) {
-                // The line stays, for other cores that read it, but ages as if it had left.
-                if way.load(Relaxed) & DIRTY != 0 {
-                    way.store(line, Relaxed);
-                    // The nearest level that has taken it in now owes its write-back.
-                    if let Some(taker) = self.caches[..level].iter().rfind(|it| !it.victim) {
-                        S::touch(taker, line | DIRTY);
-                    }
-                }
-                break;
+        if self.lacks::<S>(1, entry, &mut displaced[1]) {
+            observer.loaded(1, weight);
+            level = 2;
+            if self.lacks::<S>(2, entry, &mut displaced[2]) {
+                observer.loaded(2, weight);
+                level = 3;
             }
-            if entry & DIRTY != 0 && !cache.write_allocate {
-                break;
-            }
-            observer.loaded(level, weight);
-            level += 1;
+            self.evict::<S>(2, displaced[2], observer);
         }
-        for from in (1..self.depth.min(level + 1)).rev() {
-            if self.passes_on(from, displaced[from]) {
-                observer.evicted(from, weight);
-                self.accept::<S>(from + 1, displaced[from], observer);
-            }
-        }
+        self.evict::<S>(1, displaced[1], observer);
         observer.served(entry >> 1, level, weight);
+    }
+
+    /// Asks a level for a line, and gives whether it has to ask the next.
+    #[inline(always)]
+    fn lacks<S: Search>(&self, level: usize, entry: Entry, displaced: &mut Entry) -> bool {
+        let (cache, line) = (&self.caches[level], entry & !DIRTY);
+        if level >= self.depth {
+            return false;
+        } else if !cache.victim {
+            let Touched::Miss(old) = S::touch(cache, line) else { return false };
+            *displaced = old;
+        } else if let Some(way) = S::find(cache, line) {
+            // The line stays, for other cores that read it, but ages as if it had left.
+            if way.load(Relaxed) & DIRTY != 0 {
+                way.store(line, Relaxed);
+                // The nearest level that has taken it in now owes its write-back.
+                if let Some(taker) = self.caches[..level].iter().rfind(|it| !it.victim) {
+                    taker.touch(line | DIRTY);
+                }
+            }
+            return false;
+        }
+        entry & DIRTY == 0 || cache.write_allocate
+    }
+
+    #[inline(always)]
+    fn evict<S: Search>(&self, level: usize, old: Entry, observer: &mut impl Observer) {
+        if self.passes_on(level, old) {
+            observer.evicted(level, self.sample.weight());
+            self.accept::<S>(level + 1, old, observer);
+        }
     }
 
     #[inline(always)]

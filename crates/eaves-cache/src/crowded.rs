@@ -3,14 +3,15 @@
 //! At a stride of a large power of two those sets soon go round in a cycle: each turn leaves them
 //! as the last one did, with every line moved on alike. Further turns then need no search.
 
-use crate::cache::{EMPTY, Entry};
+use crate::cache::Entry;
 use crate::core_caches::Lines;
-use crate::lanes::Lanes;
+use crate::lanes::{GROUP, Group, Lanes};
 use crate::port::Miss;
 use crate::{Core, Intent, Observer, Port, Stream};
 
-/// The most lines that the leaping streams may touch in one turn.
-const MOST_LINES: usize = 64;
+/// The most lines that the leaping streams may touch in one turn, and that their sets may hold.
+const MOST_LINES: usize = 32;
+const MOST_HELD: usize = 128;
 /// Fewer turns are not worth repeating.
 const LEAST_TURNS: u64 = 8;
 
@@ -23,6 +24,8 @@ struct Cycle {
     shift: Entry,
     /// A bit for each of any 64 consecutive lines, by its number: whether they touch its set.
     crowded: u64,
+    /// The same with one bit for each set.
+    sets: u64,
 }
 
 impl Cycle {
@@ -50,7 +53,15 @@ impl Cycle {
                 crowded |= pattern.rotate_left(line as u32);
             }
         }
-        Some(Self { stride, turn, shift: (leap.wrapping_mul(turn as i64) << 1) as Entry, crowded })
+        let sets = crowded & u64::MAX >> (u64::BITS as usize - first.sets());
+        let shift = (leap.wrapping_mul(turn as i64) << 1) as Entry;
+        (sets.count_ones() as usize * first.ways() <= MOST_HELD).then_some(Self {
+            stride,
+            turn,
+            shift,
+            crowded,
+            sets,
+        })
     }
 
     /// Whether it goes through all sets.
@@ -135,21 +146,27 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
         if turns < LEAST_TURNS {
             return 0;
         }
-        let before = self.by_way.clone();
-        let mut misses = [Miss { entry: EMPTY, old: EMPTY, origin }; MOST_LINES];
-        let (mut count, mut loses_standing_line) = (0, false);
+        let (mut gains, mut misses, mut is_cycle) = ([0; MOST_HELD], Turn::default(), true);
+        self.by_way.visit(cycle.sets, |number, entry| gains[number] = *entry);
         self.iterate(streams, cycle.turn, origin, |miss, stride| {
-            loses_standing_line |= stride == 0;
+            // A line that stands still must stay.
+            is_cycle &= stride != 0;
             if stride == cycle.stride {
-                misses[count] = miss;
-                count += 1;
+                misses.push(miss);
             }
         });
-        let repeats = turns - 1;
-        if loses_standing_line || !self.by_way.go_on(&before, cycle.crowded, cycle.shift, repeats) {
+        self.by_way.visit(cycle.sets, |number, entry| {
+            gains[number] = entry.wrapping_sub(gains[number]);
+            is_cycle &= gains[number] == 0 || gains[number] == cycle.shift;
+        });
+        if !is_cycle {
             return cycle.turn;
         }
-        self.repeat_misses(&misses[..count], cycle.shift, repeats);
+        let repeats = turns - 1;
+        self.by_way.visit(cycle.sets, |number, entry| {
+            *entry = entry.wrapping_add(gains[number].wrapping_mul(repeats as u32));
+        });
+        self.repeat_misses(&mut misses, cycle.shift, repeats);
         // These keep to other sets, so their order against the misses does not matter.
         for (origin, it) in (origin..).zip(streams) {
             if cycle.is_crossed_by(it) {
@@ -161,12 +178,56 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     }
 
     #[inline(always)]
-    fn repeat_misses(&mut self, misses: &[Miss], shift: Entry, repeats: u64) {
-        for repeat in 1..repeats + 1 {
-            let moved = |entry: Entry| entry.wrapping_add(shift.wrapping_mul(repeat as u32));
-            for &Miss { entry, old, origin } in misses {
-                self.push_miss(Miss { entry: moved(entry), old: moved(old), origin });
+    fn repeat_misses(&mut self, misses: &mut Turn, shift: Entry, repeats: u64) {
+        let (mut left, mut moved) = (misses.count * repeats as usize, L::all(shift));
+        let step = L::all(shift.wrapping_mul(misses.fill_group(shift)));
+        while left != 0 {
+            for (start, &[entries, old, origins]) in
+                (0..misses.count).step_by(GROUP).zip(&misses.groups)
+            {
+                let count = (misses.count - start).min(GROUP).min(left);
+                self.push_misses(
+                    L::of(entries).plus(moved),
+                    L::of(old).plus(moved),
+                    L::of(origins),
+                    count,
+                );
+                left -= count;
             }
+            moved = moved.plus(step);
         }
+    }
+}
+
+/// The misses of one turn, in their order.
+#[derive(Default)]
+struct Turn {
+    /// The entries, those that made room, and the origins.
+    groups: [[Group; 3]; MOST_LINES / GROUP],
+    count: usize,
+}
+
+impl Turn {
+    #[inline(always)]
+    fn push(&mut self, Miss { entry, old, origin }: Miss) {
+        for (group, value) in self.groups[self.count / GROUP].iter_mut().zip([entry, old, origin]) {
+            group[self.count % GROUP] = value;
+        }
+        self.count += 1;
+    }
+
+    /// Adds as many further turns as one group takes, and gives how many there then are.
+    #[inline(always)]
+    fn fill_group(&mut self, shift: Entry) -> u32 {
+        let turns = GROUP.checked_div(self.count).unwrap_or(0).max(1);
+        for earlier in 0..(turns - 1) * self.count {
+            let [entry, old, origin] = self.groups[0].map(|group| group[earlier]);
+            self.push(Miss {
+                entry: entry.wrapping_add(shift),
+                old: old.wrapping_add(shift),
+                origin,
+            });
+        }
+        turns as u32
     }
 }

@@ -57,7 +57,7 @@ pub trait Lanes: Copy {
 
     #[inline(always)]
     fn same_lines(self, other: Self) -> Self {
-        self.xor(other).lacks(!DIRTY)
+        self.or(Self::all(DIRTY)).equals(other.or(Self::all(DIRTY)))
     }
 
     /// A comparison, of numbers without a sign.
@@ -212,6 +212,19 @@ mod avx2 {
         lanes
     }
 
+    /// The same for the bits of two comparisons.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn signs(lanes: __m256i) -> u32 {
+        let bits: u32;
+        // SAFETY: it changes only that register, and gives a bit for each lane.
+        unsafe {
+            asm!("vmovmskps {:e}, {}", out(reg) bits, in(ymm_reg) lanes, options(pure, nomem, nostack, preserves_flags));
+            core::hint::assert_unchecked(bits >> GROUP == 0);
+        }
+        bits
+    }
+
     /// In assembly, because an ordinary access would race with other threads.
     #[inline]
     #[target_feature(enable = "avx2")]
@@ -313,7 +326,7 @@ mod avx2 {
                 Self(_mm256_castps_si256(_mm256_blendv_ps(a, b, mask)))
             };
             bytes_before_first(self) -> usize = _mm256_movemask_epi8(self.0).trailing_zeros() as usize;
-            bits(self) -> u32 = _mm256_movemask_ps(_mm256_castsi256_ps(self.0)) as u32;
+            bits(self) -> u32 = signs(self.0);
         }
     }
 }

@@ -52,7 +52,7 @@ impl Misses {
         core.note_misses(loads.count_ones(), (loads & self.in_sample[0]).count_ones());
         let simulated = if core.sample.is_on() { self.in_sample } else { [u64::MAX; 2] };
         let (fetches, accepted) = (loads & simulated[0], write_backs & simulated[1]);
-        let mut left = fetches;
+        let mut left = if core.sample.is_on() { 0 } else { fetches };
         while left != 0 {
             core.prepare_fetch(entries[left.trailing_zeros() as usize]);
             left &= left - 1;

@@ -269,19 +269,21 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     #[inline(always)]
     pub(crate) fn touch_by_way(&mut self, entry: Entry, origin: u32) -> Option<Miss> {
         let Touched::Miss(old) = self.by_way.touch(entry) else { return None };
-        self.push_miss(Miss { entry, old, origin });
-        Some(Miss { entry, old, origin })
-    }
-
-    /// While L1 is stored by way.
-    #[inline(always)]
-    pub(crate) fn push_miss(&mut self, Miss { entry, old, origin }: Miss) {
         let (at, queue) = (self.queue.length.min(FULL), &mut self.queue);
         (queue.entries[at], queue.found[at]) = (entry, old);
         if O::FOCUSES {
             queue.origins[at] = origin;
         }
         self.set_length(at + 1);
+        Some(Miss { entry, old, origin })
+    }
+
+    /// Queues the first `count` of these, which have been through L1 while it is stored by way.
+    #[inline(always)]
+    pub(crate) fn push_misses(&mut self, entries: L, found: L, origins: L, count: usize) {
+        let length = self.queue.length.min(FULL);
+        self.queue.found[length..][..GROUP].copy_from_slice(&found.group());
+        self.push_group(entries, origins, count);
     }
 
     /// Queues the first `count` of these, past the filter.
@@ -297,9 +299,7 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     #[inline(always)]
     pub(crate) fn touch_group(&mut self, leader: Entry, active: L, origin: u32) {
         if let Some(found) = self.by_way.touch_group(leader, active) {
-            let length = self.queue.length.min(FULL);
-            self.queue.found[length..][..GROUP].copy_from_slice(&found.group());
-            self.push_group(L::counting(leader, 2), L::all(origin), GROUP);
+            self.push_misses(L::counting(leader, 2), found, L::all(origin), GROUP);
         }
     }
 

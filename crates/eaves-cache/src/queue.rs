@@ -206,9 +206,9 @@ impl Queue {
     ) {
         let (lists, mut misses) =
             ([&self.entries[start..], &self.found[start..]], Misses::default());
-        let groups = lists[0].as_chunks().0.iter().zip(lists[1].as_chunks().0);
-        for (index, (&entries, &found)) in groups.take(count.div_ceil(GROUP)).enumerate() {
-            let (entries, found) = (L::of(entries), L::of(found));
+        let [entries, found] = lists.map(|list| &list.as_chunks().0[..count.div_ceil(GROUP)]);
+        for index in 0..entries.len() {
+            let (entries, found) = (L::of(entries[index]), L::of(found[index]));
             let missed = found.same_lines(entries).bits() ^ ((1 << GROUP) - 1);
             misses.add(core, index * GROUP, [entries, found], missed);
         }

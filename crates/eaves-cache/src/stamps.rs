@@ -32,6 +32,8 @@ const LONGEST_REST: u32 = 63;
 pub struct Stamps {
     /// Without [`DIRTY`] in a row for loads, and with it in one for stores.
     entries: [Entry; PLACES],
+    /// A processor holds up a load that is a whole number of pages from the last store.
+    apart: [Group; 34],
     /// 0 in the row for stores if the line is clean.
     stamps: [u32; PLACES],
     /// By the low bits of an entry: the place that it may have.
