@@ -56,7 +56,8 @@ impl Core<'_> {
         self.work_stamping(None, observer, job)
     }
 
-    /// The same. Stamps speed up [`Port::replay`], and change no result.
+    /// The same. Stamps speed up [`Port::replay`], and change no result. They may keep L1 when the
+    /// job has ended, so all later work of this core needs them too.
     pub fn work_stamping<O: Observer>(
         &self,
         stamps: Option<&mut Stamps>,
@@ -88,12 +89,13 @@ impl Core<'_> {
                     staged: Aligned([[[EMPTY; GROUP]; STAGED_GROUPS]; 2]),
                     by_way: ByWay::new(&self.caches[0]),
                     patience: 0,
+                    is_stamped: stamps.as_ref().is_some_and(|it| it.hold_first_level()),
                     stamps,
-                    is_stamped: false,
                     lanes: PhantomData,
                 };
                 job.run(&mut port);
-                port.settle();
+                port.store_by_set();
+                port.flush();
                 port.observer
             },
         )

@@ -38,6 +38,7 @@ pub struct Stamps {
     stamps: [u32; PLACES],
     /// By the low bits of an entry: the place that it may have.
     guesses: [u16; 1 << u16::BITS],
+    /// The last stamp, or 0 while L1 is not here.
     clock: u32,
     saved: i32,
     /// Jobs until the next trial, and those before the last one.
@@ -49,6 +50,11 @@ impl Stamps {
     pub fn new() -> Box<Self> {
         // SAFETY: it is all integers.
         unsafe { Box::new_zeroed().assume_init() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn hold_first_level(&self) -> bool {
+        self.clock != 0
     }
 
     /// Whether the job that begins should use the copy.

@@ -172,13 +172,13 @@ fn sum(parts: &[Traffic]) -> Traffic {
     sum
 }
 
-/// Packed words. A foreign one flushes the line at its address.
-struct Replay<'a>(&'a [u64]);
+/// Packed words from an index on. A foreign one flushes the line at its address.
+struct Replay<'a>(&'a [u64], usize);
 
 impl<O: Observer> Job<O> for Replay<'_> {
     #[inline(always)]
     fn run<L: Lanes>(self, port: &mut Port<'_, L, O>) {
-        let mut done = port.replay(self.0, 0);
+        let mut done = self.1 + port.replay(&self.0[self.1..], self.1 as u32);
         while let Some(&word) = self.0.get(done) {
             port.access(Packed(word).address(), 1, Flush, done as u32);
             done += 1 + port.replay(&self.0[done + 1..], done as u32 + 1);
@@ -349,12 +349,17 @@ proptest! {
                 single.access(address, bytes.into(), intent, &mut expected);
             }
         }
-        let new = || stamps.then(Stamps::new);
-        prop_assert!(fast.work_stamping(new().as_deref_mut(), tallies(), Replay(&words)).0 == expected.0);
-        prop_assert!(portable.work_with::<lanes::Group, _>(new().as_deref_mut(), tallies(), Replay(&words)).0 == expected.0);
+        // Two jobs, as stamps keep L1 in between.
+        let [mut own, mut portable_own] = [(); 2].map(|()| stamps.then(Stamps::new));
+        let (mut found, mut portably_found) = (tallies(), tallies());
+        for (start, end) in [(0, 1100), (1100, words.len())] {
+            found = fast.work_stamping(own.as_deref_mut(), found, Replay(&words[..end], start));
+            portably_found = portable.work_with::<lanes::Group, _>(portable_own.as_deref_mut(), portably_found, Replay(&words[..end], start));
+        }
+        prop_assert!(found.0 == expected.0 && portably_found.0 == expected.0);
 
         // An observer that wants only the sum lets a store stand for the load before it.
-        let total = |core: &Core<'_>, words| core.work_stamping(new().as_deref_mut(), Traffic::default(), Replay(words));
+        let total = |core: &Core<'_>, words| core.work_stamping(stamps.then(Stamps::new).as_deref_mut(), Traffic::default(), Replay(words, 0));
         prop_assert_eq!(total(&unfocused, &words), sum(&expected.0));
         let accesses: Vec<_> = words.iter().copied().filter(|&word| !Packed(word).is_blank()).collect();
         prop_assert_eq!(total(&unblanked, &accesses), sum(&expected.0));
