@@ -19,7 +19,7 @@ const TICK: u32 = MOST_WAYS as u32;
 /// About in cycles, against the filter and the queue: what an access saves, and what a search and
 /// the copying cost.
 const SAVING: i32 = 4;
-const SEARCH: i32 = 32;
+const SEARCH: i32 = 64;
 const COPYING: i32 = 2500;
 /// What a trial may lose, and the most that earlier savings count for.
 const STAKE: i32 = 3 * COPYING;
