@@ -416,13 +416,23 @@ mod tests {
     const STORE_16: &[u8] = b"\x48\x89\x45\x10";
     const LOAD_THROUGH_RAX: &[u8] = b"\x48\x8b\x08";
 
-    /// The offset, bytes and intent of each. The numbered accesses go through RBP, and load RAX.
-    fn sites(code: &[&[u8]]) -> Vec<(u64, u32, Intent)> {
+    fn layout(code: &[&[u8]]) -> Layout {
         let code = code.concat();
         let instructions: Vec<_> =
             Decoder::new(64, &code, DecoderOptions::NONE).into_iter().collect();
-        let layout = Layout::of(&Analysed::block(&instructions, true));
-        layout.sites.iter().map(|site| (site.offset, site.bytes, site.intent)).collect()
+        Layout::of(&Analysed::block(&instructions, true))
+    }
+
+    /// The offset, bytes and intent of each. The numbered accesses go through RBP, and load RAX.
+    fn sites(code: &[&[u8]]) -> Vec<(u64, u32, Intent)> {
+        layout(code).sites.iter().map(|site| (site.offset, site.bytes, site.intent)).collect()
+    }
+
+    #[test]
+    fn a_point_waits_for_the_next_unless_one_of_its_registers_is_overwritten() {
+        let points = |code| Vec::from_iter(layout(code).points.iter().map(|point| point.before));
+        assert_eq!(points(&[LOAD_8, LOAD_THROUGH_RAX]), [1]);
+        assert_eq!(points(&[LOAD_8, LOAD_THROUGH_RAX, LOAD_16, LOAD_THROUGH_RAX]), [1, 3]);
     }
 
     #[test]
@@ -440,7 +450,9 @@ mod tests {
         let (add_8_to_rbp, rax_to_rbp): (&[u8], &[u8]) = (b"\x48\x83\xc5\x08", b"\x48\x89\xc5");
         let merged = [(8, 16, Load), (0, 8, Load)];
         assert_eq!(sites(&[LOAD_8, LOAD_THROUGH_RAX, LOAD_16]), merged);
-        assert_eq!(sites(&[LOAD_8, add_8_to_rbp, LOAD_THROUGH_RAX, LOAD_8]), merged);
+        // RBP is recorded along with RAX, and so after it has moved.
+        let moved = [(0, 16, Load), (0, 8, Load)];
+        assert_eq!(sites(&[LOAD_8, add_8_to_rbp, LOAD_THROUGH_RAX, LOAD_8]), moved);
         let apart = [(8, 8, Load), (0, 8, Load), (16, 8, Load)];
         assert_eq!(sites(&[LOAD_8, rax_to_rbp, LOAD_THROUGH_RAX, LOAD_16]), apart);
     }
