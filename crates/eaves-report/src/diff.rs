@@ -1,5 +1,6 @@
 //! Compares two results, region by region and function by function.
 
+use eaves_count::Origin;
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -9,6 +10,19 @@ use crate::{Document, Row};
 const STEADY: [&str; 5] = ["flops_dp", "flops_sp", "l2_bytes", "l3_bytes", "mem_bytes"];
 /// The same, unless threads spin while they wait.
 const STEADY_WITHOUT_WAITING: [&str; 3] = ["l1_bytes", "load_bytes", "store_bytes"];
+/// Of these more is better, as of every figure whose unit ends in one of those.
+const HIGHER_IS_BETTER: [&str; 9] = [
+    "vectorisation",
+    "dp_vectorisation",
+    "sp_vectorisation",
+    "bytes_per_access",
+    "ipc",
+    "retiring",
+    "retiring_light",
+    "clock_ratio",
+    "instructions_per_branch",
+];
+const UNITS_OF_GAINS: [&str; 3] = ["/s", "FLOP/B", "Hz"];
 /// Addresses differ from run to run, and with them a few misses.
 const SIMULATION_SLACK_BYTES: f64 = 65536.0;
 
@@ -18,6 +32,8 @@ pub struct Gate {
     pub threshold: Option<f64>,
     /// Empty for the steady counts.
     pub figures: Vec<String>,
+    /// Those of them of which more is better, whatever their name and unit.
+    pub higher: Vec<String>,
     /// Empty for all.
     pub regions: Vec<String>,
 }
@@ -42,7 +58,9 @@ pub struct Change {
     pub new: Option<f64>,
     /// In percent. `None` from zero, or if a side is missing.
     pub change: Option<f64>,
-    pub origin: Option<String>,
+    /// The less certain of the two.
+    pub origin: &'static str,
+    pub higher_is_better: bool,
     /// Whether the threshold applies to it.
     pub gated: bool,
     pub fails: bool,
@@ -122,14 +140,18 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
                 is_named
             };
             let unit = old.figures.get(figure).map_or(String::new(), |note| note.unit.clone());
-            diff.changes.push(change(
-                figure,
-                unit,
-                [before, after],
-                is_picked && is_region,
-                gate.threshold,
-            ));
+            diff.changes.push(change(figure, unit, [before, after], is_picked && is_region, gate));
         }
+        let is_perturbed = |row: &Row| row.origin("seconds") == Origin::Perturbed;
+        if row.scope == "program" && is_perturbed(before) != is_perturbed(after) {
+            diff.warnings.push("only one run was timed under instrumentation, so their times and rates do not compare; give it --replay".into());
+        }
+    }
+
+    let lost = diff.changes.iter().filter(|it| it.gated && it.new.is_none()).map(|it| &it.figure[..]);
+    let lost = Vec::from_iter(lost.collect::<indexmap::IndexSet<_>>());
+    if !lost.is_empty() {
+        diff.problems.push(format!("the new result lacks values of {}", lost.join(", ")));
     }
 
     for name in gate
@@ -174,20 +196,22 @@ fn change(
     unit: String,
     [before, after]: [&Row; 2],
     is_picked: bool,
-    threshold: Option<f64>,
+    gate: &Gate,
 ) -> Change {
-    let (old, new, origin) =
-        (before.value(figure), after.value(figure), after.origin.get(figure).cloned());
+    let (old, new) = (before.value(figure), after.value(figure));
+    let origin = before.origin(figure).max(after.origin(figure));
     let percent = old
         .zip(new)
         .map(|(old, new)| if old == new { 0.0 } else { 100.0 * (new - old) / old.abs() });
-    let slack = if origin.as_deref() == Some("simulated") && unit == "B" {
+    let slack = if origin == Origin::Simulated && unit == "B" {
         SIMULATION_SLACK_BYTES
     } else {
         0.0
     };
-    // Of a rate, less is worse.
-    let sign = if unit.ends_with("/s") || unit == "FLOP/B" { -1.0 } else { 1.0 };
+    let higher_is_better = HIGHER_IS_BETTER.contains(&figure)
+        || UNITS_OF_GAINS.iter().any(|end| unit.ends_with(end))
+        || gate.higher.iter().any(|name| name.eq_ignore_ascii_case(figure));
+    let sign = if higher_is_better { -1.0 } else { 1.0 };
     let gated = is_picked && old.is_some();
     let is_worse = |threshold: f64| match old.zip(new).zip(percent) {
         Some(((old, new), percent)) => sign * percent > threshold && (new - old).abs() > slack,
@@ -202,8 +226,9 @@ fn change(
         old,
         new,
         change: percent.filter(|percent| percent.is_finite()),
-        origin,
+        origin: origin.name(),
+        higher_is_better,
         gated,
-        fails: gated && threshold.is_some_and(is_worse),
+        fails: gated && gate.threshold.is_some_and(is_worse),
     }
 }

@@ -1,5 +1,6 @@
 //! A report as data. A result of `eaves stat` reads as one that has regions only.
 
+use eaves_count::Origin;
 use eaves_launch::Ending;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -176,6 +177,14 @@ pub const LEVELS: [(&str, &str); 4] = [("l1", "L1"), ("l2", "L2"), ("l3", "L3"),
 impl Row {
     pub fn value(&self, figure: &str) -> Option<f64> {
         self.total.values.get(figure).copied().flatten()
+    }
+
+    /// One that a later release has added counts as the least certain of today's.
+    pub fn origin(&self, figure: &str) -> Origin {
+        use Origin::*;
+        let is_named = |it: &Origin| self.origin.get(figure).is_some_and(|name| name == it.name());
+        let known = [Exact, Measured, Scaled, Simulated].into_iter().find(is_named);
+        self.value(figure).map_or(Unavailable, |_| known.unwrap_or(Perturbed))
     }
 
     /// The file's name and the line, or else the module's name and the address.

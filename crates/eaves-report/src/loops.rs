@@ -8,7 +8,7 @@ use eaves_ledger::Width;
 
 use crate::counts::{self, Counts};
 use crate::pieces::{Kind, Piece, Pieces, Time};
-use crate::roofs::{NO_CEILINGS, Work};
+use crate::roofs::{NO_MACHINE, Work};
 use crate::sheet::{Sheet, cause, exact};
 use crate::verdict::{Detail, Evidence};
 use crate::{Ceilings, Document, Row, locate};
@@ -134,7 +134,7 @@ impl Setting<'_> {
         let (Some(ceilings), Ok(hierarchy)) = (self.ceilings, self.hierarchy) else {
             sheet.put(
                 "speedup_left",
-                Figure::Unavailable(self.hierarchy.err().unwrap_or(&NO_CEILINGS)),
+                Figure::Unavailable(self.hierarchy.err().unwrap_or(&NO_MACHINE)),
             );
             return (row, sheet);
         };

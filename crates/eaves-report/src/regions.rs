@@ -5,7 +5,7 @@ use eaves_ledger::Width;
 use indexmap::IndexMap;
 
 use crate::counts::{self, Arithmetic, Mix};
-use crate::roofs::{NO_CEILINGS, Work};
+use crate::roofs::{NO_MACHINE, Work};
 use crate::sheet::{Sheet, cause, exact, new_cause};
 use crate::verdict::Evidence;
 use crate::{Ceilings, Document, FigureNote, Row};
@@ -118,13 +118,7 @@ impl Document {
         for row in &mut self.regions {
             let mut sheet = Sheet::default();
             for (name, value) in &row.total.values {
-                use Origin::*;
-                let named =
-                    |origin: &Origin| row.origin.get(name).is_some_and(|it| it == origin.name());
-                let origin = [Exact, Measured, Scaled, Simulated]
-                    .into_iter()
-                    .find(named)
-                    .unwrap_or(Perturbed);
+                let origin = row.origin(name);
                 let missing =
                     || Figure::Unavailable(causes.get(name).copied().unwrap_or(unexplained));
                 sheet.put(name, value.map_or_else(missing, |value| Figure::new(value, origin)));
@@ -164,7 +158,7 @@ fn complete(
     }
     let ceilings = match (ceilings, sheet.get("mem_bytes")) {
         (Some(ceilings), Some(_)) => ceilings,
-        (None, _) => return sheet.put("speedup_left", Figure::Unavailable(&NO_CEILINGS)),
+        (None, _) => return sheet.put("speedup_left", Figure::Unavailable(&NO_MACHINE)),
         (_, None) => return sheet.put("speedup_left", Figure::Unavailable(&NO_TRAFFIC)),
     };
     let mix = &mix.unwrap_or_else(|| best_mix(sheet, ceilings.widest().unwrap_or(Width::Scalar)));

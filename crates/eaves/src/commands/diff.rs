@@ -31,6 +31,9 @@ pub struct Args {
     /// The figures that may fail [default: FLOPs and bytes that are exact or simulated]
     #[arg(long = "figure", value_name = "NAME", value_delimiter = ',')]
     figures: Vec<String>,
+    /// As --figure, for a metric of your own of which more is better
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    higher: Vec<String>,
     /// Compare only this region; may be repeated
     #[arg(long = "region", value_name = "NAME")]
     regions: Vec<String>,
@@ -68,8 +71,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         return Err(crate::UsageError(problem.into()).into());
     }
     let output = args.output.open(Stream::Stdout)?;
-    let figures = args.figures.iter().map(|name| name.trim().to_owned()).collect();
-    let gate = Gate { threshold: args.threshold, figures, regions: args.regions };
+    let trimmed = |names: &[String]| names.iter().map(|name| name.trim().to_owned()).collect();
+    let (figures, higher) =
+        (trimmed(&[&args.figures[..], &args.higher].concat()), trimmed(&args.higher));
+    let gate = Gate { threshold: args.threshold, figures, higher, regions: args.regions };
     let diff = compare(&Document::load(&args.old)?, &Document::load(&args.new)?, &gate);
     let [old, new] = [args.old, args.new].map(|path| path.display().to_string());
     let compared = Compared { old, new, diff, shows_all: args.all };
@@ -95,7 +100,9 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
             [change.old, change.new].map(|it| it.map_or(NA.into(), |value| style.format(value)));
         let percent = match (change.change, change.old.zip(change.new)) {
             (Some(0.0), _) => "same".into(),
-            (Some(percent), _) if percent.abs() < 0.005 => format!("{percent:+.0e}%"),
+            (Some(percent), _) if percent.abs() < 0.005 => {
+                format!("{percent:+.*}%", -percent.abs().log10().floor() as usize)
+            }
             (Some(percent), _) => format!("{percent:+.2}%"),
             (None, Some(_)) => "from 0".into(),
             (None, None) => NA.into(),
@@ -111,8 +118,14 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
                 old,
                 new,
                 percent,
-                change.origin.clone().unwrap_or_default(),
-                if change.fails { "FAILS" } else { "" }.into(),
+                change.origin.into(),
+                match (change.fails, change.gated && change.higher_is_better) {
+                    (true, false) => "FAILS",
+                    (true, true) => "FAILS, as higher is better",
+                    (false, true) => "higher is better",
+                    (false, false) => "",
+                }
+                .into(),
             ],
         );
     }
@@ -166,7 +179,7 @@ impl Report for Compared {
         if let Some(threshold) = self.diff.threshold {
             let count =
                 |test: fn(&Change) -> bool| self.diff.changes.iter().filter(|it| test(it)).count();
-            let outcome = match [count(|it| it.fails), count(|it| it.gated)] {
+            let outcome = match [count(|it| it.fails && it.new.is_some()), count(|it| it.gated)] {
                 [0, _] if !self.diff.passes => "the results cannot be compared".into(),
                 [worse, all] => {
                     format!("{worse} of {all} figures are worse by more than {threshold}%")
@@ -184,22 +197,25 @@ impl Report for Compared {
 
     fn csv(&self) -> Vec<Vec<Cell>> {
         let header =
-            ["name", "scope", "figure", "unit", "old", "new", "change", "origin", "gated", "fails"];
+            ["name", "scope", "figure", "unit", "old", "new", "change", "origin", "higher_is_better", "gated", "fails", "cause"];
         let row = |it: &Change| {
             let texts = [&it.name, &it.scope, &it.figure, &it.unit].map(Cell::text);
             let numbers =
                 [it.old, it.new, it.change].map(|value| value.map_or(Cell::Empty, Cell::number));
             let rest = [
-                it.origin.as_ref().map_or(Cell::Empty, Cell::text),
+                Cell::text(it.origin),
+                Cell::number(it.higher_is_better),
                 Cell::number(it.gated),
                 Cell::number(it.fails),
+                Cell::Empty,
             ];
             [&texts[..], &numbers, &rest].concat()
         };
         let note = |kind: &'static str| {
             move |text: &String| {
-                [vec![Cell::text(text), Cell::text(kind)], vec![Cell::Empty; header.len() - 2]]
-                    .concat()
+                let mut row = vec![Cell::Empty; header.len()];
+                (row[2], row[header.len() - 1]) = (Cell::text(kind), Cell::text(text));
+                row
             }
         };
         let notes = self

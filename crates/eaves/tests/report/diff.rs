@@ -72,8 +72,8 @@ fn what_cannot_be_compared_does_not_pass() {
     (partial["complete"], running["exit"]) = (false.into(), json!({"code": null, "signal": null}));
     for (options, old, new, words) in [
         ("", &old, result("b", "flops_dp", json!(5), 0), "\"a\" is missing"),
-        ("", &old, result("a", "flops_dp", Value::Null, 0), "n/a"),
-        ("", &old, result("a", "cycles", json!(5), 0), "n/a"),
+        ("", &old, result("a", "flops_dp", Value::Null, 0), "lacks values of flops_dp"),
+        ("", &old, result("a", "cycles", json!(5), 0), "cannot be compared"),
         ("", &old, result("a", "flops_dp", json!(1), 9), "the new run failed"),
         ("", &result("a", "flops_dp", json!(9), 9), old.clone(), "the old run failed"),
         ("", &result("a", "flops_dp", json!(0), 0), old.clone(), "from 0"),
@@ -98,4 +98,35 @@ fn what_cannot_be_compared_does_not_pass() {
     }
     assert_eq!(diff("--threshold -1", &old, &old).status, 2);
     assert_eq!(diff("", &old, &json!([])).status, 1);
+}
+
+fn whole_run(figure: &str, value: f64, origin: &str) -> Value {
+    let (total, origin) = (json!({"values": {figure: value}}), json!({figure: origin}));
+    json!({"schema": 1, "regions": [{"name": "a", "scope": "program", "total": total, "origin": origin}]})
+}
+
+#[test]
+fn a_figure_of_which_more_is_better_fails_when_it_falls() {
+    for (option, figure, falling_fails) in [
+        ("--figure", "dp_vectorisation", true),
+        ("--figure", "vectorisation", true),
+        ("--figure", "ipc", true),
+        ("--higher", "own", true),
+        ("--figure", "own", false),
+        ("--figure", "cpi", false),
+    ] {
+        let [high, low] = [100.0, 0.0].map(|value| whole_run(figure, value, "exact"));
+        let fails = |old, new| diff(&format!("--threshold 2 {option} {figure}"), old, new).status == 3;
+        assert_eq!([fails(&high, &low), fails(&low, &high)], [falling_fails, !falling_fails], "{figure}");
+    }
+}
+
+#[test]
+fn a_change_is_as_uncertain_as_either_side() {
+    let [slowed, native] = ["perturbed", "measured"].map(|origin| whole_run("seconds", 1.0, origin));
+    for (old, new) in [(&slowed, &native), (&native, &slowed)] {
+        let json = diff("--json", old, new).stdout_json();
+        assert_eq!(json["changes"][0]["origin"], "perturbed");
+        assert!(json["warnings"][0].as_str().unwrap().contains("--replay"));
+    }
 }
