@@ -13,7 +13,7 @@ pub use eaves_output::{Destination, Stream, hold_signals, print_error};
 use crate::UsageError;
 use crate::rank::{self, Ranked};
 use crate::render::{Cell, Look, csv_text, printable};
-use crate::same_file::{program_file, refuse_same_file};
+use crate::same_file::refuse_file_of;
 pub use stream::Streamed;
 
 /// The version of the JSON and CSV forms. Adding a field or a column does not change it.
@@ -97,7 +97,7 @@ impl OutputArgs {
 
     /// For a command that reports to standard error, after the program.
     pub fn open_for(&self, command: &[OsString]) -> anyhow::Result<Output> {
-        refuse_same_file([program_file(command), self.path(Stream::Stderr)?])?;
+        refuse_file_of(command, self.path(Stream::Stderr)?.filter(|path| path.as_os_str() != "-"))?;
         self.open(Stream::Stderr)
     }
 
@@ -112,7 +112,7 @@ impl OutputArgs {
             () if self.csv => Form::Csv,
             () if ends_in("json") => Form::Json,
             () if ends_in("csv") => Form::Csv,
-            () if ends_in("svg") => return Err(UsageError(NO_PICTURE.into()).into()),
+            () if ["svg", "png", "pdf"].into_iter().any(ends_in) => return Err(UsageError(NO_PICTURE.into()).into()),
             () if self.html_path().is_some() => return Err(UsageError(NO_PAGE.into()).into()),
             () => Form::Text,
         };

@@ -1,6 +1,7 @@
 //! Keeps one output from replacing an input, or another output.
 
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::UsageError;
@@ -14,9 +15,31 @@ fn resolved(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// A program that is not looked up in `PATH`, as in `eaves stat -o app ./app`.
-pub fn program_file(command: &[OsString]) -> Option<PathBuf> {
-    command.first().map(PathBuf::from).filter(|it| it.components().count() > 1)
+/// The files that a command's words name. A bare word may be anything, such as a test's name that
+/// the output is called after.
+fn named_files(command: &[OsString]) -> impl Iterator<Item = PathBuf> {
+    let after_equals = |word: &OsString| Some(word.to_str()?.split_once('=')?.1.into());
+    let words = command.iter().map(PathBuf::from).chain(command.iter().filter_map(after_equals));
+    words.filter(|word| {
+        word.is_file() && word.as_os_str().as_bytes().iter().any(|byte| b"./".contains(byte))
+    })
+}
+
+/// For an output that is written once a command has run.
+pub fn refuse_file_of(command: &[OsString], output: Option<PathBuf>) -> Result<(), UsageError> {
+    let Some(file) = output.as_deref().filter(|it| eaves_output::is_replaced(it)).and_then(resolved)
+    else {
+        return Ok(());
+    };
+    let mut streams = ["input", "output", "error"].into_iter().enumerate();
+    let is_it = |number| resolved(format!("/proc/self/fd/{number}").as_ref()).as_ref() == Some(&file);
+    if let Some((_, stream)) = streams.find(|&(number, _)| is_it(number)) {
+        return Err(UsageError(format!(
+            "{} is the program's standard {stream}, so what it holds would be lost\n  fix: write to another file",
+            file.display()
+        )));
+    }
+    named_files(command).try_for_each(|input| refuse_same_file([Some(input), Some(file.clone())]))
 }
 
 pub fn refuse_same_file<const N: usize>(paths: [Option<PathBuf>; N]) -> Result<(), UsageError> {

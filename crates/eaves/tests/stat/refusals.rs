@@ -82,3 +82,30 @@ fn outputs_that_would_replace_each_other_or_block_are_refused() {
         );
     }
 }
+
+#[test]
+fn a_report_replaces_no_file_that_the_program_uses() {
+    let dir = tempfile::tempdir().unwrap();
+    let shell = |line: &str| {
+        let mut shell = std::process::Command::new("sh");
+        run(shell.args(["-c", line, env!("CARGO_BIN_EXE_eaves")]).current_dir(&dir))
+    };
+    for tool in ["stat -g TIME -o", "pin -C 0 -o", "report --save"] {
+        for (command, cause) in [
+            ("sh own.sh", "named twice"),
+            ("env ./own.sh", "named twice"),
+            ("dd if=own.sh", "named twice"),
+            ("cat <own.sh", "standard input"),
+            ("echo >>own.sh", "standard output"),
+        ] {
+            std::fs::write(dir.path().join("own.sh"), "true").unwrap();
+            let ran = shell(&format!(r#""$0" {tool} own.sh -- {command}"#));
+            assert!(ran.status == 125 && ran.stderr.contains(cause), "{tool} {command}: {ran:?}");
+            assert_eq!(std::fs::read_to_string(dir.path().join("own.sh")).unwrap(), "true");
+        }
+    }
+    for _ in 0..2 {
+        shell(r#""$0" stat -g TIME -o triad -- echo triad"#).succeeded();
+        shell(r#""$0" stat -g TIME -o /dev/stdout -- true >log.txt"#).succeeded();
+    }
+}

@@ -20,7 +20,7 @@ use eaves_text::counted;
 use eaves_topo::{Machine, Root};
 
 use crate::output::{Stream, print_warnings};
-use crate::same_file::{program_file, refuse_same_file};
+use crate::same_file::{refuse_file_of, refuse_same_file};
 pub use args::Args;
 use dry_run::DryRun;
 use orders::Template;
@@ -52,8 +52,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let (request, template) = (args.request()?, Template::new(&args)?);
     let output = args.output.open(if args.dry_run { Stream::Stdout } else { Stream::Stderr })?;
     let groups = args.groups.iter().map(|name| Some(name.into()));
+    refuse_file_of(&args.command, output.path().map(Into::into))?;
     for input in
-        groups.chain([program_file(&args.command), args.machine.clone(), args.hostfile.clone()])
+        groups.chain([args.machine.clone(), args.hostfile.clone()])
     {
         refuse_same_file([input.filter(|it| it.exists()), output.path().map(Into::into)])?;
     }

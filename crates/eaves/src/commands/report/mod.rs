@@ -15,7 +15,7 @@ use eaves_report::{Ceilings, Document};
 use crate::output::{Destination, OutputArgs, Report, Stream, print_warnings};
 use crate::placement::PlacementArgs;
 use crate::render::{Cell, Look};
-use crate::same_file::{program_file, refuse_same_file};
+use crate::same_file::{refuse_file_of, refuse_same_file};
 use crate::simulation::CacheArgs;
 
 #[derive(clap::Args)]
@@ -61,11 +61,13 @@ impl Args {
     }
 
     fn refuse_to_replace_inputs(&self) -> anyhow::Result<()> {
-        let input = self.result.clone().or(program_file(&self.command));
         let saved = self.save.as_deref().map(|it| OutputArgs::json_file(it).path(self.stream()));
         let outputs = [self.output.path(self.stream())?, saved.transpose()?.flatten()];
         let [output, saved] = outputs.map(|path| path.filter(|path| path.as_os_str() != "-"));
-        Ok(refuse_same_file([input, self.caches.machine_path(), output, saved])?)
+        if self.result.is_none() {
+            [&output, &saved].into_iter().try_for_each(|it| refuse_file_of(&self.command, it.clone()))?;
+        }
+        Ok(refuse_same_file([self.result.clone(), self.caches.machine_path(), output, saved])?)
     }
 }
 
@@ -123,6 +125,10 @@ fn load(path: &Path, caches: &CacheArgs) -> anyhow::Result<Document> {
                 "{0} is a program, and not a saved result\n  fix: eaves report -- {0}",
                 path.display()
             ),
+            false if is_source(path) => anyhow::anyhow!(
+                "{} is source code, and not a saved result\n  fix: put the command that runs it after --, as in `eaves report -- ./app`",
+                path.display()
+            ),
             false => error.into(),
         }
     })?;
@@ -136,6 +142,11 @@ fn load(path: &Path, caches: &CacheArgs) -> anyhow::Result<Document> {
         );
     }
     Ok(document)
+}
+
+fn is_source(path: &Path) -> bool {
+    let extensions = ["c", "cc", "cpp", "f", "f90", "jl", "py", "rs", "sh"];
+    path.is_file() && extensions.into_iter().any(|it| eaves_text::has_extension(path, it))
 }
 
 impl Report for Shown {

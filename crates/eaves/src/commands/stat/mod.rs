@@ -19,7 +19,7 @@ use crate::arguments::group_names;
 use crate::output::{Report, Stream, print_warnings};
 use crate::placement::{Placement, audit_text};
 use crate::render::{Cell, Look, lossy};
-use crate::same_file::refuse_same_file;
+use crate::same_file::{refuse_file_of, refuse_same_file};
 pub use args::Args;
 use timeline::Timeline;
 
@@ -58,6 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             args.timeline.prometheus.clone(),
         ])?;
     }
+    refuse_file_of(&args.command, args.timeline.prometheus.clone())?;
     let output = args.output.open_for(&args.command)?;
     if args.placement.is_audited() && output.is_csv() {
         bail!("the counts and the audit do not fit one CSV table\n  fix: use --json");
