@@ -83,27 +83,28 @@ pub fn measure_and_tell<C: Companion>(
 ) -> Result<Measurement, C::Error> {
     let (first, second) = plan.passes();
     let first = pass::prepare(first, program, companion)?;
-    if second.is_some() {
+    let is_replayed = second.is_some();
+    if is_replayed {
         // Now, so that a refusal does not come after the first run has been paid for.
         eaves_exact::unpack_for(program).map_err(RunError::from)?;
     }
     let input = Input::note();
     let mut result = first.run(companion, meanwhile)?;
-    let (mut runs, mut interrupted) = (1, result.outcome.interrupted);
+    let (mut runs, mut interruption) = (1, result.outcome.interruption);
     if let Some(second) = second {
         let (mut instrumented, same_input) = (None, input.rewind());
-        if !result.outcome.interrupted {
+        if interruption.is_none() {
             result.warnings.extend((!same_input).then(|| Warning::InputNotRepeated.to_string()));
             instrumented = Some(
                 pass::prepare(second, program, companion)?.run(companion, Meanwhile::default())?,
             );
-            interrupted = instrumented.as_ref().is_some_and(|pass| pass.outcome.interrupted);
+            interruption = instrumented.as_ref().and_then(|pass| pass.outcome.interruption);
             runs += 1;
         }
         replay::merge(
             plan,
             &mut result,
-            instrumented.filter(|pass| !pass.outcome.interrupted),
+            instrumented.filter(|_| interruption.is_none()),
             same_input,
         );
     }
@@ -118,7 +119,8 @@ pub fn measure_and_tell<C: Companion>(
         usage: outcome.usage,
         runs,
         same_work,
-        interrupted,
+        interruption,
+        is_cut_short: is_replayed && interruption.is_some(),
         columns: plan.columns(),
         regions: regions.into_iter().map(|region| with_metrics(plan, region)).collect(),
         warnings,

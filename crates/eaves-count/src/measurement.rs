@@ -21,8 +21,10 @@ pub struct Measurement {
     pub runs: usize,
     /// False if a second run was interrupted, or was seen to differ from the first.
     pub same_work: bool,
-    /// Someone asked eaves to stop, by Ctrl-C for one.
-    pub interrupted: bool,
+    /// The signal by which someone asked eaves to stop.
+    pub interruption: Option<i32>,
+    /// Whether that has cost the counts of a further run.
+    pub is_cut_short: bool,
     /// Each thread's figures are in this order. `calls` and `seconds` come first.
     pub columns: Vec<Column>,
     /// The whole run first.
@@ -30,6 +32,13 @@ pub struct Measurement {
     pub warnings: Vec<String>,
     /// What the instrumented run left beside its counts.
     pub engine: Option<Attachment>,
+}
+
+impl Measurement {
+    /// The first run's, but no success if a signal has cost the counts of another.
+    pub fn status(&self) -> u8 {
+        self.exit.status_or(self.interruption.filter(|_| self.is_cut_short))
+    }
 }
 
 /// A quantity or a metric.

@@ -22,7 +22,7 @@ pub fn measure_separately<C: Companion>(
     let mut all = measure(first, program, companion)?;
     for plan in others {
         let mut next = None;
-        if !all.interrupted {
+        if all.interruption.is_none() {
             all.warnings.extend((!input.rewind()).then(|| Warning::InputNotRepeated.to_string()));
             input = Input::note();
             next = Some(measure(plan, program, companion)?);
@@ -46,8 +46,9 @@ fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
         }
     }
     all.runs += next.as_ref().map_or(0, |next| next.runs);
-    all.interrupted |= next.as_ref().is_some_and(|next| next.interrupted);
-    let Some(next) = next.filter(|next| !next.interrupted) else {
+    all.interruption = all.interruption.or(next.as_ref().and_then(|next| next.interruption));
+    all.is_cut_short = all.interruption.is_some();
+    let Some(next) = next.filter(|_| !all.is_cut_short) else {
         return all
             .regions
             .iter_mut()

@@ -27,8 +27,8 @@ pub struct Outcome {
     pub exit: Exit,
     pub elapsed: Duration,
     pub usage: Usage,
-    /// Someone asked eaves to stop (Ctrl-C, SIGTERM), whatever the program made of it.
-    pub interrupted: bool,
+    /// The signal by which someone asked eaves to stop, whatever the program made of it.
+    pub interruption: Option<i32>,
 }
 
 /// A forked child that waits before `exec`. Dropping it ends the child, and the program never runs.
@@ -164,7 +164,7 @@ impl Running {
     ///
     /// `poll` is called at once, and again after the time that it returns; `None` ends the calls.
     pub fn wait(self, mut poll: impl FnMut() -> Option<Duration>) -> Result<Zombie, LaunchError> {
-        let mut interrupted = false;
+        let mut interruption = None;
         let mut next_poll = Some(Instant::now());
         while !has_ended(self.pid).map_err(system("wait for the program"))? {
             if next_poll.is_some_and(|due| due <= Instant::now()) {
@@ -175,16 +175,18 @@ impl Running {
                 due.saturating_duration_since(Instant::now())
             });
             if let Wake::Signal { number, forward } = signals::wait(pause) {
-                interrupted |=
-                    matches!(number, libc::SIGINT | libc::SIGQUIT | libc::SIGTERM | libc::SIGHUP)
-                        && !signals::is_ignored(number);
+                if matches!(number, libc::SIGINT | libc::SIGQUIT | libc::SIGTERM | libc::SIGHUP)
+                    && !signals::is_ignored(number)
+                {
+                    interruption.get_or_insert(number);
+                }
                 if forward {
                     // SAFETY: no memory is involved, and the pid stays ours until it is reaped.
                     unsafe { libc::kill(self.pid, number) };
                 }
             }
         }
-        Ok(Zombie { pid: self.pid, elapsed: self.started.elapsed(), interrupted })
+        Ok(Zombie { pid: self.pid, elapsed: self.started.elapsed(), interruption })
     }
 }
 
@@ -192,7 +194,7 @@ impl Running {
 pub struct Zombie {
     pid: i32,
     elapsed: Duration,
-    interrupted: bool,
+    interruption: Option<i32>,
 }
 
 impl Zombie {
@@ -211,7 +213,7 @@ impl Zombie {
             exit,
             elapsed: self.elapsed,
             usage,
-            interrupted: self.interrupted,
+            interruption: self.interruption,
         })
     }
 }

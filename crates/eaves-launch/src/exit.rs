@@ -9,6 +9,11 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// As [`Self::status`], but a success gives way to the signal.
+    pub fn status_or(self, signal: Option<i32>) -> u8 {
+        signal.filter(|_| self.status() == 0).map_or(self, Self::Signal).status()
+    }
+
     /// The status to pass on, as a shell reports it.
     pub fn status(self) -> u8 {
         match self {

@@ -27,6 +27,7 @@ static RUNS_DIFFER: Cause = cause(
     "the program behaved differently in its second run, so the counts do not belong to the times",
     "make it repeatable: the same input and files, and no work that depends on the clock",
 );
+static INTERRUPTED: Cause = cause("one of the two runs was interrupted", "let both finish");
 static NO_PROFILE: Cause = cause(
     "the instrumented run gave no profile",
     "see the warnings, and what `eaves stat -g MEM -- true` says",
@@ -67,6 +68,7 @@ pub fn assemble(runs: Runs<'_>) -> Document {
         Some((board, caches)) => {
             pieces.add_profile(board).map(|()| caches.hierarchy).ok_or(&NO_PROFILE)
         }
+        None if measurement.is_cut_short => Err(&INTERRUPTED),
         None => Err(uncounted.unwrap_or(&NO_PROFILE)),
     };
     if hierarchy.is_err() {
@@ -76,14 +78,16 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     let difference = difference(&pieces, runs.second_run_seconds)
         .filter(|_| hierarchy.is_ok() && samples.is_some());
     let same_work = measurement.same_work && difference.is_none();
-    if !same_work {
+    if measurement.is_cut_short {
+        document.warnings.insert(0, "eaves was interrupted, so there are times and no counts".into());
+    } else if !same_work {
         let how = difference.map_or(String::new(), |how| format!(" ({how})"));
         let warning = format!(
-            "the program's second run was cut short or behaved differently{how}, so no rates or verdicts are given"
+            "the program's second run behaved differently{how}, so no rates or verdicts are given"
         );
         document.warnings.insert(0, warning);
     }
-    if let Some(exit) = document.exit.filter(|exit| !exit.is_success()) {
+    if let Some(exit) = document.exit.filter(|exit| !exit.is_success() && !(exit.was_stopped() && measurement.is_cut_short)) {
         document.warnings.insert(
             0,
             format!("the program failed ({exit}); the report covers what it did until then"),
@@ -91,7 +95,7 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     }
     document.same_work = Some(same_work);
 
-    let mismatch = (!same_work).then_some(&RUNS_DIFFER);
+    let mismatch = (!same_work).then_some(if measurement.is_cut_short { &INTERRUPTED } else { &RUNS_DIFFER });
     let sums = |part: fn(&eaves_sample::Hit) -> f64| {
         pieces.pieces.iter().map(|it| part(&it.time.sum)).sum::<f64>()
     };

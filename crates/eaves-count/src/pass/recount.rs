@@ -28,7 +28,7 @@ pub fn recount(
     let remains = Remains {
         pass: &pass,
         ledger,
-        outcome: Outcome { pid, exit, elapsed, usage, interrupted: false },
+        outcome: Outcome { pid, exit, elapsed, usage, interruption: None },
         totals_only: false,
         seconds_per_tick: 1e-9,
         end_ticks: elapsed.as_nanos() as u64,

@@ -21,7 +21,7 @@ pub fn read(
     let remains = Remains {
         pass: live.pass,
         ledger: live.ledger,
-        outcome: Outcome { pid: live.root, exit, elapsed, usage, interrupted: false },
+        outcome: Outcome { pid: live.root, exit, elapsed, usage, interruption: None },
         totals_only: live.totals_only,
         seconds_per_tick,
         end_ticks: now,
@@ -47,7 +47,8 @@ pub fn read(
         usage,
         runs: 1,
         same_work: true,
-        interrupted: false,
+        interruption: None,
+        is_cut_short: false,
         columns: plan.columns(),
         regions: std::iter::once(live.interval()).chain(marked).collect(),
         warnings: warnings.iter().map(Warning::to_string).chain(plan.warnings()).collect(),

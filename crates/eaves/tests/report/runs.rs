@@ -46,6 +46,17 @@ fn a_second_run_that_differs_gives_no_rates() {
 }
 
 #[test]
+fn an_interrupted_report_says_so_and_is_no_success() {
+    for script in ["kill $PPID; exec sleep 9", "[ ! -e ran ] || { kill $PPID; exec sleep 9; }; touch ran"] {
+        let reported = report("sh", &["-c", script]);
+        assert_says(&reported, "eaves was interrupted");
+        assert_eq!(reported.ran.status, 143);
+        let text = reported.json.to_string();
+        assert!(!text.contains("differently") && !text.contains("failed"), "{text}");
+    }
+}
+
+#[test]
 fn a_program_that_mostly_sleeps_gets_a_report_that_says_so() {
     assert_says(&report("sleep", &["1"]), "the program slept");
 }

@@ -66,13 +66,14 @@ fn an_interrupted_run_is_not_replayed() {
 
 #[test]
 fn a_second_run_that_skips_its_work_or_is_interrupted_leaves_no_count() {
-    for (second_run, cause) in
-        [("exit 0", "differed"), ("trap 'exit 0' TERM; kill $PPID; sleep 1", "interrupted")]
+    for (second_run, cause, status) in
+        [("exit 0", "differed", 0), ("trap 'exit 0' TERM; kill $PPID; sleep 1", "interrupted", 143)]
     {
         let dir = tempfile::tempdir().unwrap();
         let script = format!(r#"if [ -e "$0/ran" ]; then {second_run}; fi; touch "$0/ran"; true"#);
         let report =
-            stat("-g FLOPS_DP --replay", "sh", &["-c", &script, dir.path().to_str().unwrap()]);
+            Stat::new("-g FLOPS_DP --replay", "sh", &["-c", &script, dir.path().to_str().unwrap()]).run();
+        assert_eq!(report.ran.status, status);
         assert!(report.cause(PROGRAM, "flops_dp").contains(cause));
     }
 }

@@ -111,12 +111,10 @@ impl<'a> Runs<'a> {
             }
             let outcome = ended.reap()?;
             cpu_seconds += (outcome.usage.user + outcome.usage.system).as_secs_f64();
-            if self.stop.is_none() && (outcome.interrupted || outcome.exit != Exit::Code(0)) {
-                self.stop = Some(outcome.exit.status());
-                self.warnings.push(format!(
-                    "the series ended early, with status {} in {label}",
-                    outcome.exit.status()
-                ));
+            let status = outcome.exit.status_or(outcome.interruption);
+            if self.stop.is_none() && status != 0 {
+                self.stop = Some(status);
+                self.warnings.push(format!("the series ended early, with status {status} in {label}"));
             }
         }
         Ok(self.stop.is_none().then_some(Timed { seconds, cpu_seconds }))

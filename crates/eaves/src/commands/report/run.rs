@@ -77,7 +77,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         with_source: !args.no_source,
     });
     document.warnings.append(&mut warnings);
-    Ok((document, measurement.exit.status()))
+    Ok((document, measurement.status()))
 }
 
 fn say(message: &str) {

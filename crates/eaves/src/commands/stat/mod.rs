@@ -119,7 +119,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         Ok(timeline) => timeline.finish(&report)?,
         Err(output) => output.write(&report)?,
     }
-    Ok(report.measurement.exit.status())
+    Ok(report.measurement.status())
 }
 
 /// One, or with `--separate` one for each group.
