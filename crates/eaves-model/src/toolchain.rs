@@ -73,7 +73,7 @@ impl Toolchain {
         let (name, own_flags): (_, &[&str]) = match self.language {
             // A copying loop is to stay a loop, and not become a call.
             Language::C => ("nest.c", &["-fno-builtin", "-std=gnu11"]),
-            _ if self.compiler[0].contains("gfortran") => (
+            _ if self.is_gfortran() => (
                 "nest.f90",
                 &["-ffree-form", "-ffree-line-length-none", "-fno-tree-loop-distribute-patterns"],
             ),
@@ -83,6 +83,11 @@ impl Toolchain {
         let mut command = self.command(directory);
         command.args(own_flags).arg(directory.join(name));
         Ok((command, name))
+    }
+
+    /// Also behind another name, such as `mpifort`.
+    fn is_gfortran(&self) -> bool {
+        self.compiler[0].contains("gfortran") || self.predefined().contains("__GFORTRAN__")
     }
 
     /// The compiler's own macros, as `#define` lines. Empty if it cannot be asked.

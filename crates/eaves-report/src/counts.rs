@@ -29,6 +29,8 @@ pub struct Counts {
     pub links: f64,
     pub loads: f64,
     pub stores: f64,
+    /// Instructions that access local variables through the frame pointer.
+    pub frame_accesses: f64,
     pub access_bytes: f64,
     pub hides_flops: bool,
     pub hides_accesses: bool,
@@ -69,6 +71,7 @@ impl Counts {
         self.access_bytes += amount(fixed.load_bytes, per_unit.load_bytes)
             + amount(fixed.store_bytes, per_unit.store_bytes);
         self.links += if record.is_link { executions } else { 0.0 };
+        self.frame_accesses += if record.uses_frame { executions } else { 0.0 };
         self.hides_flops |= record.hides_flops;
         self.hides_accesses |= record.hides_accesses;
         let flops = amount(fixed.flops.into(), per_unit.flops.into());

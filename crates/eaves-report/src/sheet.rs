@@ -15,7 +15,7 @@ const MEANINGS: &[(&str, &str, &str)] = &[
     ("time_share", "%", "its part of all timer samples"),
     ("samples", "", "timer samples; n of them give a time to about 100/√n percent"),
     ("cores", "", "threads that worked at once, for which the ceilings are taken"),
-    ("iterations", "", "times that the compiled loop went round; one may do several of the source's"),
+    ("iterations", "", "times that the compiled loop's head was reached; one may do several of the source's, or only test for the end"),
     ("instructions", "", "retired instructions, without waiting"),
     ("flops", "FLOP", "floating-point operations of both precisions"),
     ("flops_dp", "FLOP", "double-precision operations"),

@@ -63,6 +63,7 @@ impl Evidence<'_> {
         }
         let waste = self.conflicts().or_else(|| self.strides()).or_else(|| self.first_touch());
         let limit = (self.memory_roof().filter(|_| waste.is_none()))
+            .or_else(|| self.unoptimised())
             .or_else(|| self.division())
             .or_else(|| self.chain().filter(|_| waste.is_none()))
             .or_else(|| self.scalar().filter(|_| waste.is_none()))
@@ -127,6 +128,17 @@ impl Evidence<'_> {
         };
         let text = format!("Its arithmetic units are {reached:.0}% busy, so {remedy}.");
         verdict("compute-bound", "compute-bound, at the roof", text)
+    }
+
+    fn unoptimised(&self) -> Option<Verdict> {
+        let counts = self.detail.as_ref()?.counts;
+        let share = counts.frame_accesses / (counts.loads + counts.stores);
+        (share >= 0.5 && counts.frame_accesses >= 0.2 * counts.instructions).then_some(())?;
+        let text = format!(
+            "{:.0}% of its loads and stores are of local variables that it keeps on the stack. Build with -O2 or -O3; if it was, the loop needs more registers than there are.",
+            100.0 * share
+        );
+        verdict("unoptimised", "probably built without optimisation", text)
     }
 
     fn division(&self) -> Option<Verdict> {
@@ -264,7 +276,7 @@ impl Evidence<'_> {
         let works = counts.flops() + counts.loaded[0] >= LEAST_WORK * counts.instructions;
         (work >= 1.25 && seconds >= 1.2 && time.by_thread.len() > 1 && works).then_some(())?;
         let text = format!(
-            "The busiest of its {threads} threads does {work:.2} times the mean work. Spread it evenly, with a cyclic or dynamic schedule for one."
+            "The busiest of its {threads} threads does {work:.2} times the mean work. Spread it evenly: within a process by a cyclic or dynamic schedule, and among ranks by dividing the data otherwise."
         );
         verdict("imbalance", "threads out of balance", text)
     }

@@ -56,6 +56,8 @@ pub struct InstructionRecord {
     pub takes_root: bool,
     /// Set for as many of a loop's instructions as each iteration adds to a chain of arithmetic.
     pub is_link: bool,
+    /// It accesses a local variable through the frame pointer.
+    pub uses_frame: bool,
     /// Its FLOPs or its accesses cannot be told.
     pub hides_flops: bool,
     pub hides_accesses: bool,
@@ -129,6 +131,7 @@ impl InstructionRecord {
             self.hides_accesses,
             self.takes_root,
             self.is_link,
+            self.uses_frame,
         ];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
         let first = self.fixed.pack() | u64::from(self.bytes) << 40 | unit << 48 | flags << 56;
@@ -152,6 +155,7 @@ impl InstructionRecord {
             hides_accesses: flag(3),
             takes_root: flag(4),
             is_link: flag(5),
+            uses_frame: flag(6),
             fixed: Work::unpack(first),
             per_unit: Work::unpack(second),
         }

@@ -19,7 +19,7 @@ use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, 
 
 /// Each example with its `ROUNDS`, if it takes fewer, and the milliseconds that its function `kernel`
 /// and its twin's need for those. A twin whose counts alone must clear it gets the example's time.
-const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 11] = [
+const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 12] = [
     ("chain", Some(15_000), [15.0, 1.1]),
     ("conflict", Some(200), [26.5; 2]),
     ("division-bound", Some(30_000), [11.5; 2]),
@@ -30,6 +30,7 @@ const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 11] = [
     ("remainder", Some(250_000), [6.5; 2]),
     ("scalar", Some(10_000), [13.0, 2.5]),
     ("strided", Some(15), [108.0; 2]),
+    ("unoptimised", Some(10_000), [15.0; 2]),
     ("write-allocate", None, [290.0; 2]),
 ];
 const SAMPLES: f64 = 1000.0;

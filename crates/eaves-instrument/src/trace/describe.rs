@@ -4,12 +4,12 @@ use alloc::vec::Vec;
 
 use eaves_ledger::{Counter, Gap, Precision, Width};
 use eaves_trace::{BlockHead, Flow, InstructionRecord, SiteRecord, Unit, Work};
-use iced_x86::FlowControl;
+use iced_x86::{FlowControl, Register, UsedMemory};
 
 use super::Request;
 use super::chain::links_per_iteration;
 use super::layout::Site;
-use crate::effects::{Amounts, Analysed, Spelling};
+use crate::effects::{Amounts, Analysed, Spelling, register_bit};
 
 /// Gives the block's place in the tallies, if the run has a profile and that has room.
 pub fn add_to_profile(request: &Request<'_>, sites: &[Site], is_waiting: bool) -> Option<u64> {
@@ -31,7 +31,11 @@ pub fn add_to_profile(request: &Request<'_>, sites: &[Site], is_waiting: bool) -
         intent: site.intent,
         bytes: if site.shape.has_units() { 0 } else { site.bytes },
     };
-    let mut instructions: Vec<_> = request.block.iter().map(instruction_record).collect();
+    // Optimised code may walk through an array with RBP.
+    let keeps_frame =
+        request.block.iter().all(|it| it.written_registers & register_bit(Register::RBP) == 0);
+    let mut instructions: Vec<_> =
+        request.block.iter().map(|it| instruction_record(it, keeps_frame)).collect();
     let arithmetic = instructions.iter_mut().filter(|record| record.unit.is_some());
     arithmetic.take(links_per_iteration(request.block)).for_each(|record| record.is_link = true);
     request.board.add_block(
@@ -41,7 +45,7 @@ pub fn add_to_profile(request: &Request<'_>, sites: &[Site], is_waiting: bool) -
     )
 }
 
-fn instruction_record(analysed: &Analysed<'_>) -> InstructionRecord {
+fn instruction_record(analysed: &Analysed<'_>, keeps_frame: bool) -> InstructionRecord {
     let (fixed, scaled) = (&analysed.effects.fixed, &analysed.effects.scaled);
     let vector_units = [Precision::Double, Precision::Single]
         .into_iter()
@@ -71,9 +75,15 @@ fn instruction_record(analysed: &Analysed<'_>) -> InstructionRecord {
         divides: says(&["div"]),
         takes_root: says(&["sqrt"]),
         is_link: false,
+        uses_frame: keeps_frame && analysed.memory.iter().any(is_below_rbp),
         hides_flops: leaves(Gap::DoubleFlops) || leaves(Gap::SingleFlops),
         hides_accesses: leaves(Gap::Accesses),
         fixed: work(fixed),
         per_unit: work(scaled),
     }
+}
+
+fn is_below_rbp(memory: &UsedMemory) -> bool {
+    (memory.base(), memory.index()) == (Register::RBP, Register::None)
+        && (memory.displacement() as i64) < 0
 }

@@ -81,7 +81,7 @@ fn in_core(
             Err(anyhow!("cannot analyse the loop at line {}: {why}", nest.inner().line))
         }
         Err(why) => Ok(counted()
-            .map(noted(format!("The in-core time is from operation counts, since {why}.")))
+            .map(noted(format!("The in-core time is from operation counts, since {why}. It is that of ideal code, whatever the compiler and its flags make of the loop.")))
             .map_err(|also| format!("{why}, and {also}"))),
         Ok(in_core) => Ok(Ok(in_core)),
     }

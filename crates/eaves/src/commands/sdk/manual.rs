@@ -32,19 +32,35 @@ fn for_users(eaves: &clap::Command) -> clap::Command {
 
 fn pages(command: &clap::Command, prefix: &Prefix) -> anyhow::Result<()> {
     let source = concat!("eaves ", env!("CARGO_PKG_VERSION"));
-    let bare = command.clone().after_help(None::<&str>);
-    let (man, mut page) = (Man::new(bare).source(source), Vec::new());
-    man.render(&mut page)?;
+    let (man, mut page) = (Man::new(command.clone()).source(source), Vec::new());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    // The library's synopsis lists every option without its value.
+    let usage = command.clone().render_usage().to_string();
+    page.extend(unfilled("SYNOPSIS", usage.trim_start_matches("Usage:").lines().map(str::trim)));
+    man.render_description_section(&mut page)?;
+    man.render_options_section(&mut page)?;
+    if command.has_subcommands() {
+        man.render_subcommands_section(&mut page)?;
+    }
     if let Some(notes) = command.get_after_help() {
-        // Unfilled, so that each example stays a line.
-        let mut roff = Roff::new();
-        roff.control("SH", ["EXAMPLES"]).control("nf", []);
-        for line in notes.to_string().lines().filter(|line| !line.starts_with("Example")) {
-            roff.text([roman(line)]);
+        let notes = notes.to_string();
+        let (remarks, examples) = notes.split_once("Example").unwrap_or((&notes, ""));
+        for (heading, text, skipped) in [("NOTES", remarks.trim(), 0), ("EXAMPLES", examples, 1)] {
+            if !text.is_empty() {
+                page.extend(unfilled(heading, text.lines().skip(skipped)));
+            }
         }
-        page.extend(roff.control("fi", []).render().bytes());
     }
     prefix.write(format!("share/man/man1/{}", man.get_filename()), &page)?;
     let mut shown = command.get_subcommands().filter(|command| !command.is_hide_set());
     shown.try_for_each(|command| pages(command, prefix))
+}
+
+/// A section in which each line stays a line.
+fn unfilled<'a>(heading: &str, lines: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    let mut roff = Roff::new();
+    roff.control("SH", [heading]).control("nf", []);
+    lines.for_each(|line| _ = roff.text([roman(line)]));
+    roff.control("fi", []).render().into_bytes()
 }

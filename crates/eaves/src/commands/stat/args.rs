@@ -14,7 +14,9 @@ use crate::simulation::SimulationArgs;
 #[derive(clap::Args)]
 #[command(
     override_usage = "eaves stat [OPTIONS] -- <CMD>...\n       eaves stat [OPTIONS] <-S <TIME>|--per-cpu|--pid <PID>|--cgroup <DIR>>",
-    after_help = "Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves stat -g FLOPS_DP -t 100ms --plot -- ./app\n  eaves stat -g CPI -e L2_RQSTS:MISS -S 10s",
+    after_help = "The status is the program's: 128 + n after signal n, 127 if it is not found, and 126 if it\n\
+        cannot be run. It is 125 if eaves fails.\n\n\
+        Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves stat -g FLOPS_DP -t 100ms --plot -- ./app\n  eaves stat -g CPI -e L2_RQSTS:MISS -S 10s",
     group = clap::ArgGroup::new("watched").conflicts_with_all(["markers", "replay", "separate", "totals"]),
 )]
 pub struct Args {
