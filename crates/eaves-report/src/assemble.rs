@@ -79,7 +79,9 @@ pub fn assemble(runs: Runs<'_>) -> Document {
         .filter(|_| hierarchy.is_ok() && samples.is_some());
     let same_work = measurement.same_work && difference.is_none();
     if measurement.is_cut_short {
-        document.warnings.insert(0, "eaves was interrupted, so there are times and no counts".into());
+        document
+            .warnings
+            .insert(0, "eaves was interrupted, so there are times and no counts".into());
     } else if !same_work {
         let how = difference.map_or(String::new(), |how| format!(" ({how})"));
         let warning = format!(
@@ -87,7 +89,10 @@ pub fn assemble(runs: Runs<'_>) -> Document {
         );
         document.warnings.insert(0, warning);
     }
-    if let Some(exit) = document.exit.filter(|exit| !exit.is_success() && !(exit.was_stopped() && measurement.is_cut_short)) {
+    if let Some(exit) = document
+        .exit
+        .filter(|exit| !exit.is_success() && !(exit.was_stopped() && measurement.is_cut_short))
+    {
         document.warnings.insert(
             0,
             format!("the program failed ({exit}); the report covers what it did until then"),
@@ -95,7 +100,8 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     }
     document.same_work = Some(same_work);
 
-    let mismatch = (!same_work).then_some(if measurement.is_cut_short { &INTERRUPTED } else { &RUNS_DIFFER });
+    let mismatch =
+        (!same_work).then_some(if measurement.is_cut_short { &INTERRUPTED } else { &RUNS_DIFFER });
     let sums = |part: fn(&eaves_sample::Hit) -> f64| {
         pieces.pieces.iter().map(|it| part(&it.time.sum)).sum::<f64>()
     };

@@ -148,7 +148,8 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
         }
     }
 
-    let lost = diff.changes.iter().filter(|it| it.gated && it.new.is_none()).map(|it| &it.figure[..]);
+    let lost =
+        diff.changes.iter().filter(|it| it.gated && it.new.is_none()).map(|it| &it.figure[..]);
     let lost = Vec::from_iter(lost.collect::<indexmap::IndexSet<_>>());
     if !lost.is_empty() {
         diff.problems.push(format!("the new result lacks values of {}", lost.join(", ")));
@@ -203,11 +204,8 @@ fn change(
     let percent = old
         .zip(new)
         .map(|(old, new)| if old == new { 0.0 } else { 100.0 * (new - old) / old.abs() });
-    let slack = if origin == Origin::Simulated && unit == "B" {
-        SIMULATION_SLACK_BYTES
-    } else {
-        0.0
-    };
+    let slack =
+        if origin == Origin::Simulated && unit == "B" { SIMULATION_SLACK_BYTES } else { 0.0 };
     let higher_is_better = HIGHER_IS_BETTER.contains(&figure)
         || UNITS_OF_GAINS.iter().any(|end| unit.ends_with(end))
         || gate.higher.iter().any(|name| name.eq_ignore_ascii_case(figure));

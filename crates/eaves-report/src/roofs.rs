@@ -16,8 +16,10 @@ const ABOVE_THE_ROOF: f64 = 1.3;
 const LEAST_INTENSITY: f64 = 0.002;
 const LEAST_TRAFFIC: f64 = 0.25;
 
-pub static NO_MACHINE: Cause =
-    cause("there is no machine file for the ceilings", "give a file from `eaves machine` to --machine");
+pub static NO_MACHINE: Cause = cause(
+    "there is no machine file for the ceilings",
+    "give a file from `eaves machine` to --machine",
+);
 static NO_CEILINGS: Cause = cause(
     "the machine file has no ceilings for this work or this many cores",
     "give a file from `eaves machine` to --machine",

@@ -112,7 +112,9 @@ impl OutputArgs {
             () if self.csv => Form::Csv,
             () if ends_in("json") => Form::Json,
             () if ends_in("csv") => Form::Csv,
-            () if ["svg", "png", "pdf"].into_iter().any(ends_in) => return Err(UsageError(NO_PICTURE.into()).into()),
+            () if ["svg", "png", "pdf"].into_iter().any(ends_in) => {
+                return Err(UsageError(NO_PICTURE.into()).into());
+            }
             () if self.html_path().is_some() => return Err(UsageError(NO_PAGE.into()).into()),
             () => Form::Text,
         };

@@ -27,12 +27,14 @@ fn named_files(command: &[OsString]) -> impl Iterator<Item = PathBuf> {
 
 /// For an output that is written once a command has run.
 pub fn refuse_file_of(command: &[OsString], output: Option<PathBuf>) -> Result<(), UsageError> {
-    let Some(file) = output.as_deref().filter(|it| eaves_output::is_replaced(it)).and_then(resolved)
+    let Some(file) =
+        output.as_deref().filter(|it| eaves_output::is_replaced(it)).and_then(resolved)
     else {
         return Ok(());
     };
     let mut streams = ["input", "output", "error"].into_iter().enumerate();
-    let is_it = |number| resolved(format!("/proc/self/fd/{number}").as_ref()).as_ref() == Some(&file);
+    let is_it =
+        |number| resolved(format!("/proc/self/fd/{number}").as_ref()).as_ref() == Some(&file);
     if let Some((_, stream)) = streams.find(|&(number, _)| is_it(number)) {
         return Err(UsageError(format!(
             "{} is the program's standard {stream}, so what it holds would be lost\n  fix: write to another file",

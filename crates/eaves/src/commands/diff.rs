@@ -196,8 +196,20 @@ impl Report for Compared {
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let header =
-            ["name", "scope", "figure", "unit", "old", "new", "change", "origin", "higher_is_better", "gated", "fails", "cause"];
+        let header = [
+            "name",
+            "scope",
+            "figure",
+            "unit",
+            "old",
+            "new",
+            "change",
+            "origin",
+            "higher_is_better",
+            "gated",
+            "fails",
+            "cause",
+        ];
         let row = |it: &Change| {
             let texts = [&it.name, &it.scope, &it.figure, &it.unit].map(Cell::text);
             let numbers =

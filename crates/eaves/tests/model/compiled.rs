@@ -165,3 +165,13 @@ fn validation_counts_the_traffic_that_arithmetic_gives() {
         );
     }
 }
+
+/// The lifted stencil has a line of more than 132 columns.
+#[test]
+fn gfortran_is_known_under_another_name() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("mpifort");
+    let words = "examples/jacobi.f90 -f sweep_in_blocks -D n=401 -D width=100 --fc mpifort";
+    let it = only_loop(&format!("{words} {HASWELL} --validate --time-only"));
+    assert!(it["validation"]["measured"].is_object(), "{it}");
+}

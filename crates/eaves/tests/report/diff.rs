@@ -116,14 +116,20 @@ fn a_figure_of_which_more_is_better_fails_when_it_falls() {
         ("--figure", "cpi", false),
     ] {
         let [high, low] = [100.0, 0.0].map(|value| whole_run(figure, value, "exact"));
-        let fails = |old, new| diff(&format!("--threshold 2 {option} {figure}"), old, new).status == 3;
-        assert_eq!([fails(&high, &low), fails(&low, &high)], [falling_fails, !falling_fails], "{figure}");
+        let fails =
+            |old, new| diff(&format!("--threshold 2 {option} {figure}"), old, new).status == 3;
+        assert_eq!(
+            [fails(&high, &low), fails(&low, &high)],
+            [falling_fails, !falling_fails],
+            "{figure}"
+        );
     }
 }
 
 #[test]
 fn a_change_is_as_uncertain_as_either_side() {
-    let [slowed, native] = ["perturbed", "measured"].map(|origin| whole_run("seconds", 1.0, origin));
+    let [slowed, native] =
+        ["perturbed", "measured"].map(|origin| whole_run("seconds", 1.0, origin));
     for (old, new) in [(&slowed, &native), (&native, &slowed)] {
         let json = diff("--json", old, new).stdout_json();
         assert_eq!(json["changes"][0]["origin"], "perturbed");

@@ -47,7 +47,9 @@ fn a_second_run_that_differs_gives_no_rates() {
 
 #[test]
 fn an_interrupted_report_says_so_and_is_no_success() {
-    for script in ["kill $PPID; exec sleep 9", "[ ! -e ran ] || { kill $PPID; exec sleep 9; }; touch ran"] {
+    for script in
+        ["kill $PPID; exec sleep 9", "[ ! -e ran ] || { kill $PPID; exec sleep 9; }; touch ran"]
+    {
         let reported = report("sh", &["-c", script]);
         assert_says(&reported, "eaves was interrupted");
         assert_eq!(reported.ran.status, 143);

@@ -72,7 +72,8 @@ fn a_second_run_that_skips_its_work_or_is_interrupted_leaves_no_count() {
         let dir = tempfile::tempdir().unwrap();
         let script = format!(r#"if [ -e "$0/ran" ]; then {second_run}; fi; touch "$0/ran"; true"#);
         let report =
-            Stat::new("-g FLOPS_DP --replay", "sh", &["-c", &script, dir.path().to_str().unwrap()]).run();
+            Stat::new("-g FLOPS_DP --replay", "sh", &["-c", &script, dir.path().to_str().unwrap()])
+                .run();
         assert_eq!(report.ran.status, status);
         assert!(report.cause(PROGRAM, "flops_dp").contains(cause));
     }

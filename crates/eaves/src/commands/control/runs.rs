@@ -114,7 +114,8 @@ impl<'a> Runs<'a> {
             let status = outcome.exit.status_or(outcome.interruption);
             if self.stop.is_none() && status != 0 {
                 self.stop = Some(status);
-                self.warnings.push(format!("the series ended early, with status {status} in {label}"));
+                self.warnings
+                    .push(format!("the series ended early, with status {status} in {label}"));
             }
         }
         Ok(self.stop.is_none().then_some(Timed { seconds, cpu_seconds }))

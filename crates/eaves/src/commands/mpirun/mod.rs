@@ -53,9 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let output = args.output.open(if args.dry_run { Stream::Stdout } else { Stream::Stderr })?;
     let groups = args.groups.iter().map(|name| Some(name.into()));
     refuse_file_of(&args.command, output.path().map(Into::into))?;
-    for input in
-        groups.chain([args.machine.clone(), args.hostfile.clone()])
-    {
+    for input in groups.chain([args.machine.clone(), args.hostfile.clone()]) {
         refuse_same_file([input.filter(|it| it.exists()), output.path().map(Into::into)])?;
     }
     ensure!(

@@ -65,7 +65,9 @@ impl Args {
         let outputs = [self.output.path(self.stream())?, saved.transpose()?.flatten()];
         let [output, saved] = outputs.map(|path| path.filter(|path| path.as_os_str() != "-"));
         if self.result.is_none() {
-            [&output, &saved].into_iter().try_for_each(|it| refuse_file_of(&self.command, it.clone()))?;
+            [&output, &saved]
+                .into_iter()
+                .try_for_each(|it| refuse_file_of(&self.command, it.clone()))?;
         }
         Ok(refuse_same_file([self.result.clone(), self.caches.machine_path(), output, saved])?)
     }
