@@ -83,7 +83,7 @@ impl Stamps {
         // SAFETY: the reference ends here.
         let sets = unsafe { first.own_groups() }.chunks_exact(width / GROUP);
         for (set, groups) in sets.enumerate() {
-            for (way, &group) in (0..).step_by(GROUP).zip(&*groups) {
+            for (way, &group) in (0..).step_by(GROUP).zip(groups.iter()) {
                 let (entries, loads) = (L::of(group), 2 * set * width + way);
                 // The newest comes first. Ways beyond the last are never the oldest.
                 let ages = L::counting(way as u32, 1);

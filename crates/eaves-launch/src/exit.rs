@@ -11,7 +11,7 @@ pub enum Exit {
 impl Exit {
     /// As [`Self::status`], but a success gives way to the signal.
     pub fn status_or(self, signal: Option<i32>) -> u8 {
-        signal.filter(|_| self.status() == 0).map_or(self, Self::Signal).status()
+        signal.filter(|_| self.status() == 0).map_or(self, |it| Self::Signal(it as u8)).status()
     }
 
     /// The status to pass on, as a shell reports it.

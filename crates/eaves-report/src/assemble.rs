@@ -91,7 +91,7 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     }
     if let Some(exit) = document
         .exit
-        .filter(|exit| !exit.is_success() && !(exit.was_stopped() && measurement.is_cut_short))
+        .filter(|exit| !(exit.is_success() || exit.was_stopped() && measurement.is_cut_short))
     {
         document.warnings.insert(
             0,
