@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::{Duration, Instant};
 
-use eaves_launch::{Exit, Held, Program};
+use eaves_launch::{Held, Program};
 use eaves_output::print_error;
 use eaves_pin::{Plan, Request};
 use nix::sys::signal::{Signal, kill};
