@@ -28,6 +28,8 @@ pub struct Queue {
     pub length: usize,
     /// Whether the lines come from a [`Filter`], which lets repeated stores through.
     pub has_repeats: bool,
+    /// Whether dropping those has been seen to cost more than it saves.
+    keeps_repeats: bool,
 }
 
 /// What becomes of a set.
@@ -78,6 +80,7 @@ impl Queue {
         found: [EMPTY; SLOTS],
         length: 0,
         has_repeats: false,
+        keeps_repeats: false,
     };
 
     /// # Safety
@@ -127,8 +130,9 @@ impl Queue {
         observer: &mut O,
     ) {
         let mut length = core::mem::take(&mut self.length).min(FULL + SPARE);
-        if core::mem::take(&mut self.has_repeats) {
-            length = self.drop_repeats::<L, O>(core, length);
+        if core::mem::take(&mut self.has_repeats) && !self.keeps_repeats {
+            let kept = self.drop_repeats::<L, O>(core, length);
+            (self.keeps_repeats, length) = (kept > length - length / 4, kept);
         }
         if !core.may_defer_misses() {
             return self.entries[..length].iter().zip(&self.origins).for_each(
