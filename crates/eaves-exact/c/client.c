@@ -9,7 +9,7 @@
 #endif
 
 /* More than the engine's -max_bb_instrs, which src/lib.rs sets. */
-enum { MAX_INSTRUCTIONS = 272, ILLEGAL_INSTRUCTION = 4, SIDE_BYTES = 1 << 16 };
+enum { MAX_INSTRUCTIONS = 272, ILLEGAL_INSTRUCTION = 4 };
 /* See eaves-instrument/src/trace/tracer.rs. */
 enum { TRACER_SLOTS = 4 };
 
@@ -17,7 +17,6 @@ struct engine {
     void (*insert)(void *block, size_t index, const byte *code, size_t bytes);
 #ifdef X86
     bool (*repeat)(void *block, const byte *exit_code, size_t bytes);
-    void (*detour)(void *block, bool is_conditional, const byte *code, size_t bytes);
     bool (*may_loop)(void *block);
     void (*begin_loop)(void *block, const byte *code, size_t bytes);
     void (*end_loop)(void *block, const byte *code, size_t bytes);
@@ -58,7 +57,6 @@ struct block {
     void *context;
     instrlist_t *list;
     size_t count;
-    bool is_repeat;
     instr_t *instructions[MAX_INSTRUCTIONS + 1];
     instr_t *top;     /* the label at the start of a loop that goes round within the block */
     instr_t *closing; /* the label before the branch of an unrolled loop */
@@ -98,38 +96,6 @@ static void locate(app_pc address, char *text, size_t bytes)
 }
 
 #ifdef X86
-/* For code that seldom runs, which would crowd the processor's caches inside a block. */
-static struct {
-    void *lock;
-    byte *start;
-    size_t used;
-} side;
-
-static byte *set_aside(const byte *code, size_t bytes)
-{
-    dr_mutex_lock(side.lock);
-    if (!side.start || side.used + bytes > SIDE_BYTES) {
-        side.start = dr_nonheap_alloc(SIDE_BYTES, DR_MEMPROT_READ | DR_MEMPROT_WRITE | DR_MEMPROT_EXEC);
-        side.used = 0;
-        if (!side.start)
-            eaves_fail("no memory for code");
-    }
-    byte *copy = __builtin_memcpy(side.start + side.used, code, bytes);
-    side.used += bytes;
-    dr_mutex_unlock(side.lock);
-    return copy;
-}
-
-static void detour(void *opaque, bool is_conditional, const byte *code, size_t bytes)
-{
-    struct block *block = opaque;
-    /* For a repeat only the jump's length matters. */
-    opnd_t target = opnd_create_pc(block->is_repeat ? side.start : set_aside(code, bytes));
-    instrlist_meta_preinsert(block->list, block->instructions[0],
-                             is_conditional ? INSTR_CREATE_jcc(block->context, OP_jne, target)
-                                            : INSTR_CREATE_jmp(block->context, target));
-}
-
 /* Not in writable code, which the engine checks for changes in ways that this would confuse. */
 static bool may_loop(void *opaque)
 {
@@ -199,8 +165,8 @@ static void read_safely(app_pc address, byte *copy, size_t bytes)
     dr_safe_read(address, bytes, copy, NULL);
 }
 
-static const struct engine engine = {insert,     repeat,   detour, may_loop,
-                                     begin_loop, end_loop, locate, read_safely};
+static const struct engine engine = {insert,   repeat, may_loop,   begin_loop,
+                                     end_loop, locate, read_safely};
 
 static void *segment(void)
 {
@@ -253,7 +219,6 @@ static bool prepare(const char *board)
         eaves_fail("the engine has no thread-local slots to spare");
     if (!eaves_open_board(board, make_drain_entry(), slots))
         return false;
-    side.lock = dr_mutex_create();
     dr_register_module_load_event(on_load);
     dr_register_module_unload_event(on_unload);
     return true;
@@ -292,7 +257,6 @@ static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, boo
     }
     block.instructions[count] = block.closing = NULL;
     block.count = count;
-    block.is_repeat = translating;
     eaves_instrument(&engine, &block, originals, count, translating);
     return DR_EMIT_DEFAULT;
 }

@@ -15,7 +15,7 @@ use crate::emit::RECORD_OFFSET;
 use crate::original::{Locate, Original, describe};
 use crate::records::{self, ledger};
 use crate::trace::tracer::{self, Own};
-use crate::trace::{self, Guard, Recording};
+use crate::trace::{self, Recording};
 use crate::{block, modules, own_code, waiting};
 
 const PAGE_BYTES: usize = 4096;
@@ -49,9 +49,6 @@ pub struct Engine {
     /// Adds a copy of a loop's body, with the code to run if the loop ends there. False if the
     /// block cannot have copies.
     repeat: unsafe extern "C" fn(block: *mut c_void, exit_code: *const u8, bytes: usize) -> bool,
-    /// Inserts a jump before the block's first instruction, to code that is kept elsewhere: `jne`,
-    /// or else `jmp` in five bytes.
-    detour: unsafe extern "C" fn(block: *mut c_void, is_jne: bool, code: *const u8, bytes: usize),
     /// Whether a loop's body may be copied, or go round within the block.
     may_loop: unsafe extern "C" fn(block: *mut c_void) -> bool,
     /// Makes a loop go round within the block, after this code. It comes before all other changes.
@@ -219,13 +216,6 @@ fn insert(engine: &Engine, block: *mut c_void, pieces: impl IntoIterator<Item = 
     }
 }
 
-fn insert_guard(engine: &Engine, block: *mut c_void, guard: Guard) {
-    insert(engine, block, [(0, guard.test)]);
-    // SAFETY: the engine copies the code.
-    unsafe { (engine.detour)(block, guard.sets_flags, guard.leave.as_ptr(), guard.leave.len()) };
-    insert(engine, block, (!guard.stay.is_empty()).then_some((0, guard.stay)));
-}
-
 impl Original {
     fn decode(&self) -> Instruction {
         Decoder::with_ip(64, self.bytes(), self.address.addr() as u64, DecoderOptions::NONE)
@@ -262,18 +252,14 @@ fn for_program(
         {
             trace::note_waiting(&request);
             if simulates() && instructions.iter().any(|it| it.mnemonic() == Mnemonic::Pause) {
-                insert_guard(engine, block, Guard::unless_empty(start.addr() as u64)?);
+                insert(engine, block, [(0, trace::drain_unless_empty(start.addr() as u64)?)]);
             }
             return Ok(());
         }
         // Before the counting, because a full buffer makes the block start again.
-        let recording = if simulates() { trace::instrument(&request)? } else { None };
-        if recording.is_some() {
-            insert_guard(engine, block, Guard::if_full(&analysed)?);
-        }
-        match recording {
+        match simulates().then(|| trace::instrument(&request)).transpose()? {
             Some(Recording::EachTime(pieces)) => {
-                may_unroll = false;
+                may_unroll = pieces.is_empty();
                 insert(engine, block, pieces);
             }
             Some(Recording::Around([before, after])) => {

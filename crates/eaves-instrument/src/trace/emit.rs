@@ -6,27 +6,30 @@
 use alloc::vec::Vec;
 
 use eaves_cache::Packed;
-use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register};
+use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register, RflagsBits};
 
 use super::layout::{Layout, Point, Span, Sweep, Value};
 use super::packing::Word;
-use super::tracer::{CURSOR, FULL, slots_offset};
+use super::tracer::{CURSOR, DRAIN, FULL, RESUME, slots_offset};
 use crate::effects::{Analysed, register_bit};
-use crate::emit::{Emitted, Emitter, in_segment, least_disturbing};
+use crate::emit::{Emitted, Emitter, in_segment, least_disturbing, spill};
 
 const BYTES_PER_GAP_WORD: u32 = 32;
 
+const JE: u8 = 0x74;
 const JNS: u8 = 0x79;
+const JRCXZ: u8 = 0xe3;
 
 /// A byte of one of the thread's private slots.
-pub fn tracing(slot: usize, byte: usize) -> MemoryOperand {
+fn tracing(slot: usize, byte: usize) -> MemoryOperand {
     in_segment(slots_offset() + 8 * slot + byte)
 }
 
 /// The code for a record in the short form, by the index of the instruction that it comes before.
 pub fn packed(block: &[Analysed<'_>], words: &[Word]) -> Result<Vec<(usize, Vec<u8>)>, IcedError> {
     let mut emitter = Emitter::default();
-    let (mut insertions, mut written) = (Vec::new(), 0);
+    drain_if_full(&mut emitter, block)?;
+    let (mut insertions, mut written) = (alloc::vec![(0, emitter.take())], 0);
     for point in words.chunk_by(|a, b| a.before == b.before) {
         let addresses = || point.iter().filter_map(|word| word.address);
         let read =
@@ -67,7 +70,8 @@ pub fn recording(
     descriptor: u64,
 ) -> Result<Vec<(usize, Vec<u8>)>, IcedError> {
     let mut emitter = Emitter::default();
-    let mut insertions = Vec::new();
+    drain_if_full(&mut emitter, block)?;
+    let mut insertions = alloc::vec![(0, emitter.take())];
     for (number, point) in layout.points.iter().enumerate() {
         let is_last = number + 1 == layout.points.len();
         let completes = (is_last && layout.span.is_none()).then_some((descriptor, layout.words));
@@ -91,6 +95,7 @@ pub fn around_sweep(
     descriptor: u64,
 ) -> Result<[Vec<u8>; 2], IcedError> {
     let mut emitter = Emitter::default();
+    drain_if_full(&mut emitter, block)?;
     record(&mut emitter, &layout.points[0], block, None)?;
     let before = emitter.take();
     let counter = Value::Address { base: sweep.counter, index: Register::None, scale: 1 };
@@ -218,4 +223,62 @@ fn vector_store(vector: Register, is_evex: bool) -> Code {
         (32, true) => Code::EVEX_Vmovdqu64_ymmm256_k1z_ymm,
         _ => Code::EVEX_Vmovdqu64_zmmm512_k1z_zmm,
     }
+}
+
+/// Leaves for the batch, from which the engine goes on at `resume`.
+fn leave(resume: u64, restores_rcx: bool) -> Result<Vec<u8>, IcedError> {
+    let mut emitter = Emitter::default();
+    if restores_rcx {
+        emitter.put(Instruction::with2(Code::Mov_r64_rm64, Register::RCX, spill(0)))?;
+    }
+    emitter.put(Instruction::with2(Code::Mov_rm32_imm32, tracing(RESUME, 0), resume as u32))?;
+    emitter.put(Instruction::with2(
+        Code::Mov_rm32_imm32,
+        tracing(RESUME, 4),
+        (resume >> 32) as u32,
+    ))?;
+    emitter.put(Instruction::with1(Code::Jmp_rm64, tracing(DRAIN, 0)))?;
+    Ok(emitter.take())
+}
+
+fn drain_if_full(emitter: &mut Emitter, block: &[Analysed<'_>]) -> Emitted {
+    let (start, high_byte) =
+        (block[0].instruction.ip(), tracing(CURSOR, FULL.ilog2() as usize / 8));
+    if flags_are_dead(block) {
+        emitter.put(Instruction::with2(Code::Cmp_rm8_imm8, high_byte, 0))?;
+        emitter.skip(JE, &leave(start, false)?);
+        return Ok(());
+    }
+    emitter.borrowing(&[Register::RCX], |this| {
+        this.put(Instruction::with2(Code::Movzx_r32_rm8, Register::ECX, high_byte))?;
+        this.skip(JRCXZ, &leave(start, true)?);
+        Ok(())
+    })
+}
+
+/// For the start of a block that waits, so that others see all that its thread has done.
+pub fn drain_unless_empty(start: u64) -> Result<Vec<u8>, IcedError> {
+    let mut emitter = Emitter::default();
+    emitter.borrowing(&[Register::RCX], |this| {
+        // The low three bytes, at the top of the register.
+        this.put(Instruction::with2(Code::Mov_r32_rm32, Register::ECX, tracing(CURSOR, 0)))?;
+        this.put(Instruction::with1(Code::Bswap_r32, Register::ECX))?;
+        this.put(Instruction::with2(Code::Mov_r8_imm8, Register::CL, 0))?;
+        this.skip(JRCXZ, &leave(start, true)?);
+        Ok(())
+    })?;
+    Ok(emitter.take())
+}
+
+/// In place of a no-op.
+pub fn drain_and_skip(no_op: &Instruction) -> Result<Vec<u8>, IcedError> {
+    leave(no_op.next_ip(), false)
+}
+
+/// Whether the block overwrites the arithmetic flags before it reads any.
+fn flags_are_dead(block: &[Analysed<'_>]) -> bool {
+    use RflagsBits as Flag;
+    let arithmetic = Flag::OF | Flag::SF | Flag::ZF | Flag::AF | Flag::CF | Flag::PF;
+    let mut unread = super::instructions(block).take_while(|it| it.rflags_read() & arithmetic == 0);
+    unread.any(crate::block::overwrites_all_flags)
 }

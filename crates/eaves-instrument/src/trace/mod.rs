@@ -6,7 +6,6 @@ mod chain;
 mod describe;
 mod diagnosis;
 mod emit;
-mod guard;
 mod layout;
 mod packing;
 pub mod tracer;
@@ -18,7 +17,7 @@ use eaves_cache::Packed;
 use eaves_trace::Board;
 use iced_x86::{IcedError, Instruction};
 
-pub use self::guard::{Guard, drain_and_skip};
+pub use self::emit::{drain_and_skip, drain_unless_empty};
 use self::layout::Layout;
 use crate::effects::Analysed;
 use crate::modules::Module;
@@ -64,12 +63,11 @@ pub enum Recording {
     Around([Vec<u8>; 2]),
 }
 
-/// `None` if the block needs no record.
-pub fn instrument(request: &Request<'_>) -> Result<Option<Recording>, IcedError> {
+pub fn instrument(request: &Request<'_>) -> Result<Recording, IcedError> {
     let mut layout = Layout::of(request.block);
     let profiles = request.board.header().profiles.get() != 0;
     if layout.sites.is_empty() && !profiles {
-        return Ok(None);
+        return Ok(Recording::EachTime(Vec::new()));
     }
     let may_sweep = crate::block::is_loop(request.block) && (request.may_loop)();
     let sweep = may_sweep.then(|| layout.make_sweep(request.block)).flatten().zip(layout.span);
@@ -79,7 +77,7 @@ pub fn instrument(request: &Request<'_>) -> Result<Option<Recording>, IcedError>
     if sweep.is_none()
         && let Some(words) = packing::pack(&layout, request.line_bytes, profiles.then_some(place))
     {
-        return emit::packed(request.block, &words).map(Recording::EachTime).map(Some);
+        return emit::packed(request.block, &words).map(Recording::EachTime);
     }
     let mut address = 0;
     if !request.is_repeat {
@@ -96,12 +94,12 @@ pub fn instrument(request: &Request<'_>) -> Result<Option<Recording>, IcedError>
             site.offset = site.offset.wrapping_sub(address);
         }
     }
-    Ok(Some(match sweep {
+    Ok(match sweep {
         Some(sweep) => {
             Recording::Around(emit::around_sweep(request.block, &layout, sweep, address)?)
         }
         None => Recording::EachTime(emit::recording(request.block, &layout, address)?),
-    }))
+    })
 }
 
 /// For a block that gets no record.
