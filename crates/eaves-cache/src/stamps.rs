@@ -32,8 +32,6 @@ const LONGEST_REST: u32 = 63;
 pub struct Stamps {
     /// Without [`DIRTY`] in a row for loads, and with it in one for stores.
     entries: [Entry; PLACES],
-    /// A processor holds up a load that is a whole number of pages from the last store.
-    apart: [Group; 34],
     /// 0 in the row for stores if the line is clean.
     stamps: [u32; PLACES],
     /// By the low bits of an entry: the place that it may have.
@@ -87,10 +85,8 @@ impl Stamps {
                 let (entries, loads) = (L::of(group), 2 * set * width + way);
                 // The newest comes first. Ways beyond the last are never the oldest.
                 let ages = L::counting(way as u32, 1);
-                let stamps = L::counting(
-                    (ways.wrapping_sub(way as u32)).wrapping_mul(TICK),
-                    TICK.wrapping_neg(),
-                );
+                let stamps =
+                    L::counting(ways.wrapping_sub(way as u32), u32::MAX).shifted_up(TICK.ilog2());
                 let stamps = L::all(!(TICK - 1)).replaced(stamps, ages.at_most(L::all(ways - 1)));
                 *group_at(&mut self.entries, loads) = entries.without(L::all(DIRTY)).group();
                 *group_at(&mut self.entries, loads + width) = entries.or(L::all(DIRTY)).group();
