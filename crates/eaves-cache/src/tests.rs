@@ -311,6 +311,8 @@ proptest! {
         (stamps, seed) in (any::<bool>(), any::<u64>()),
     ) {
         const WORDS: u32 = 2000;
+        // A few lines would crowd the sample, which ends it at another access for each method.
+        let samples = samples && sets * u64::from(ways) >= 256;
         // Few sets fill up, but a sample needs many.
         let (set_bytes, further_sets) = (u64::from(line * ways), if samples { 256 } else { sets });
         let levels = [
