@@ -220,6 +220,18 @@ fn a_sweep_sees_streams_that_crowd_one_set() {
     assert_eq!([loads(8, 1 << 20), loads(9, 1 << 20), loads(9, 1 << 20 | 512)], [800, 7200, 900]);
 }
 
+/// With eight ways it is lost once eight other lines come between two of its accesses.
+#[test]
+fn a_line_that_stands_in_a_crowded_set_misses_each_time_or_once() {
+    let own_misses = |others: u64| {
+        let stream = |n, stride| Stream { address: n << 24, bytes: 8, stride, intent: Load };
+        let streams: Vec<_> = (1..=others).map(|n| stream(n, 4096)).chain([stream(0, 0)]).collect();
+        let tallies = ByOrigin(vec![Traffic::default(); streams.len()], 0);
+        storage(|_| (), 1).core(0).work(tallies, Sweep(&streams, 500)).0[others as usize].loaded[0]
+    };
+    assert_eq!([own_misses(7), own_misses(8)], [1, 500]);
+}
+
 proptest! {
     #![proptest_config(eaves_testkit::seeded())]
 
