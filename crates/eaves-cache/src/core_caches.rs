@@ -3,7 +3,7 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched};
-use crate::lanes::{GROUP, Lanes};
+use crate::lanes::Lanes;
 use crate::sampling::Sample;
 use crate::search::{Search, WayByWay};
 use crate::{Hierarchy, MAX_LEVELS, Observer, Packed};
@@ -56,14 +56,16 @@ impl Lines {
     /// From as much of the address as a packed word has.
     #[inline(always)]
     pub fn entry(self, address: u64) -> Entry {
-        let line = Packed(address << Packed::TAG_BITS).address() >> self.shift;
+        let line = Packed(address).address() >> self.shift;
         ((line as u32) << 1).wrapping_add(self.space)
     }
 
-    /// The same for packed words.
+    /// The same for the halves of several.
     #[inline(always)]
-    pub fn entries<L: Lanes>(self, words: [u64; GROUP]) -> L {
-        let doubled = L::of_words(words, Packed::TAG_BITS + self.shift - 1);
+    pub fn entries<L: Lanes>(self, [low, high]: [L; 2]) -> L {
+        let high = high.and(L::all((1 << (Packed::ADDRESS_BITS - u32::BITS)) - 1));
+        let doubled =
+            low.shifted_down(self.shift - 1).or(high.shifted_up(u32::BITS + 1 - self.shift));
         doubled.without(L::all(DIRTY)).plus(L::all(self.space))
     }
 }

@@ -14,8 +14,8 @@ pub trait Lanes: Copy {
     /// the closure `#[inline(always)]`.
     fn apart<T>(function: impl FnOnce() -> T) -> T;
     fn of(group: Group) -> Self;
-    /// The low half of each word, once that is shifted down.
-    fn of_words(words: [u64; GROUP], shift: u32) -> Self;
+    /// The low ones of the words, and the high ones.
+    fn halves(words: [u64; GROUP]) -> [Self; 2];
     fn group(self) -> Group;
     /// Lane by lane as far as other threads can tell, and so is `write`.
     fn read(shared: &[AtomicU32; GROUP]) -> Self;
@@ -106,8 +106,8 @@ impl Lanes for Group {
         group
     }
 
-    fn of_words(words: [u64; GROUP], shift: u32) -> Self {
-        words.map(|word| (word >> shift) as u32)
+    fn halves(words: [u64; GROUP]) -> [Self; 2] {
+        [0, u32::BITS].map(|shift| words.map(|word| (word >> shift) as u32))
     }
 
     fn group(self) -> Group {
@@ -271,13 +271,12 @@ mod avx2 {
 
         methods! {
             of(group: Group) -> Self = Self(transmute::<Group, __m256i>(group));
-            of_words(words: [u64; GROUP], shift: u32) -> Self = {
-                let [low, high] = transmute::<[u64; GROUP], [__m256i; 2]>(words);
-                let shift = _mm256_set1_epi64x(shift.into());
-                let low = _mm256_castsi256_ps(_mm256_srlv_epi64(low, shift));
-                let high = _mm256_castsi256_ps(_mm256_srlv_epi64(high, shift));
-                let pairs = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(low, high));
-                Self(_mm256_permute4x64_epi64::<0b11_01_10_00>(pairs))
+            halves(words: [u64; GROUP]) -> [Self; 2] = {
+                let [first, second] = transmute::<[u64; GROUP], [__m256; 2]>(words);
+                let low = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(first, second));
+                let high = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(first, second));
+                const IN_ORDER: i32 = 0b11_01_10_00;
+                [Self(_mm256_permute4x64_epi64::<IN_ORDER>(low)), Self(_mm256_permute4x64_epi64::<IN_ORDER>(high))]
             };
             group(self) -> Group = transmute::<__m256i, Group>(self.0);
             read(shared: &[AtomicU32; GROUP]) -> Self = Self(read(shared));

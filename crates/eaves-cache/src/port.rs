@@ -175,20 +175,21 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     #[inline(always)]
     fn stage(&mut self, words: &[u64]) -> usize {
         let (lines, mut groups) = (self.core.lines, 0);
-        // The low half of a word ends in eight bits of the address.
-        let granule = 1 << (Packed::TAG_BITS + lines.shift.min(u32::BITS - Packed::TAG_BITS - 1));
-        let flags = Packed::FOREIGN as u32 | if O::FOCUSES { 0 } else { Packed::BLANK };
-        let offset = granule - (1 << Packed::TAG_BITS);
+        let [foreign, blank] =
+            [Packed::FOREIGN, Packed::BLANK].map(|bit| (bit >> u32::BITS) as u32);
+        let (line, stops) = (lines.bytes() as u32, foreign | if O::FOCUSES { 0 } else { blank });
         for (&group, entries) in words.as_chunks::<GROUP>().0.iter().zip(&mut self.staged.0[0]) {
-            let low = L::of_words(group, 0);
-            let further = low.and(L::all((Packed::MOST_BYTES - 1) << Packed::BYTES_SHIFT));
-            let further = further.shifted_up(Packed::TAG_BITS - Packed::BYTES_SHIFT);
-            if low.and(L::all(offset | flags)).plus(further).has_any(granule | flags) {
+            let [low, high] = L::halves(group);
+            let further = high
+                .shifted_down(Packed::BYTES_SHIFT - u32::BITS)
+                .and(L::all(Packed::MOST_BYTES - 1));
+            let last = low.and(L::all(line - 1)).plus(further);
+            if last.or(high.and(L::all(stops))).has_any(line | stops) {
                 break;
             }
-            let accesses = lines.entries::<L>(group).or(low.and(L::all(DIRTY)));
-            *entries =
-                if O::FOCUSES { accesses.and(low.lacks(Packed::BLANK)) } else { accesses }.group();
+            let writes = high.shifted_down(Packed::WRITES_SHIFT - u32::BITS);
+            let accesses = lines.entries([low, high]).or(writes);
+            *entries = if O::FOCUSES { accesses.and(high.lacks(blank)) } else { accesses }.group();
             groups += 1;
         }
         groups

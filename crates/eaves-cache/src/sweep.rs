@@ -6,7 +6,7 @@ use core::mem::MaybeUninit;
 
 use crate::cache::Entry;
 use crate::lanes::{GROUP, Lanes};
-use crate::{Intent, Observer, Packed, Port};
+use crate::{Intent, Observer, Port};
 
 /// A loop with more streams is simulated access by access.
 const MAX_STREAMS: usize = 64;
@@ -312,7 +312,7 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     fn push_next(&mut self, walker: &mut Walker) {
         let Walker { address, step, dirty, origin, .. } = *walker;
         let at = |lane: usize| address.wrapping_add_signed(step.wrapping_mul(lane as i64));
-        let entries = self.core.lines.entries::<L>(from_fn(|lane| at(lane) << Packed::TAG_BITS));
+        let entries = self.core.lines.entries(L::halves(from_fn(at)));
         let count = walker.lines_left.min(GROUP as u64);
         self.push_group(entries.or(L::all(dirty)), L::all(origin), count as usize);
         (walker.address, walker.lines_left) = (at(GROUP), walker.lines_left - count);

@@ -5,7 +5,6 @@
 
 use alloc::vec::Vec;
 
-use eaves_cache::Packed;
 use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register, RflagsBits};
 
 use super::layout::{Layout, Point, Span, Sweep, Value};
@@ -46,15 +45,23 @@ pub fn packed(block: &[Analysed<'_>], words: &[Word]) -> Result<Vec<(usize, Vec<
                     store_constant(this, at(start), word.packed.0)?;
                     continue;
                 };
-                this.put(Instruction::with2(
-                    Code::Mov_rm32_imm32,
-                    at(start),
-                    word.packed.0 as u32,
-                ))?;
-                // The address's high bits land in the next word, which is written later.
-                let (source, after_tag) =
-                    (address(this, operand, scratch)?, start + Packed::TAG_BITS as usize / 8);
-                this.put(Instruction::with2(Code::Mov_rm64_r64, at(after_tag), source))?;
+                let source = address(this, operand, scratch)?;
+                this.put(Instruction::with2(Code::Mov_rm64_r64, at(start), source))?;
+                let from_byte = |byte: usize| (word.packed.0 >> (8 * byte)) as u32;
+                if word.packed.note() == 0 {
+                    this.put(Instruction::with2(Code::Mov_rm8_imm8, at(start + 7), from_byte(7)))?;
+                } else {
+                    this.put(Instruction::with2(
+                        Code::Mov_rm8_imm8,
+                        at(start + 5),
+                        from_byte(5) & 0xff,
+                    ))?;
+                    this.put(Instruction::with2(
+                        Code::Mov_rm16_imm16,
+                        at(start + 6),
+                        from_byte(6),
+                    ))?;
+                }
             }
             if written == words.len() { advance(this, cursor, written) } else { Ok(()) }
         })?;

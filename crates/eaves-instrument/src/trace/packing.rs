@@ -60,7 +60,8 @@ pub fn pack(layout: &Layout, line_bytes: u32, place: Option<u64>) -> Option<Vec<
                 before = at;
             }
             (words.len() >> INDEX_BITS == 0).then_some(())?;
-            let note = (number << INDEX_BITS | words.len()) as u32;
+            // Only a profile reads it, and there it is never 0, as the blank comes first.
+            let note = place.map_or(0, |_| (number << INDEX_BITS | words.len()) as u32);
             let packed = Packed::access(offset, bytes, site.intent != Intent::Load, note);
             words.push(Word { before, packed, address });
         }
