@@ -8,8 +8,12 @@ const MAX_CHARACTERS: usize = 1000;
 pub fn readable(symbol: &str) -> String {
     // A versioned symbol is "name@@VERSION".
     let symbol = symbol.split_once('@').map_or(symbol, |(name, _)| name);
-    let name =
-        fortran(symbol).map_or_else(|| addr2line::demangle_auto(symbol.into(), None), Cow::Owned);
+    let name = match fortran(symbol) {
+        Some(name) => Cow::Owned(name),
+        None if symbol.starts_with('_') => addr2line::demangle_auto(symbol.into(), None),
+        // The library would take a C function called `f` for the type `float`.
+        None => symbol.into(),
+    };
     match name.char_indices().nth(MAX_CHARACTERS) {
         Some((end, _)) => format!("{}…", &name[..end]),
         None => name.into_owned(),
@@ -41,6 +45,8 @@ mod tests {
             ("grid_mp_sweep_", "grid::sweep"),
             ("_QMgridPsweep", "grid::sweep"),
             ("dgemm_", "dgemm_"),
+            ("f", "f"),
+            ("Pi", "Pi"),
             ("exp@@GLIBC_2.29", "exp"),
         ] {
             assert_eq!(super::readable(symbol), name);
