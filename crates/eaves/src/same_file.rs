@@ -1,6 +1,6 @@
 //! Keeps one output from replacing an input, or another output.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -15,14 +15,13 @@ fn resolved(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// The files that a command's words name. A bare word may be anything, such as a test's name that
-/// the output is called after.
+/// The files that a command may name, also in `--in=FILE` or a script for `sh -c`. A bare word may
+/// be anything, such as a test's name that the output is called after.
 fn named_files(command: &[OsString]) -> impl Iterator<Item = PathBuf> {
-    let after_equals = |word: &OsString| Some(word.to_str()?.split_once('=')?.1.into());
-    let words = command.iter().map(PathBuf::from).chain(command.iter().filter_map(after_equals));
-    words.filter(|word| {
-        word.is_file() && word.as_os_str().as_bytes().iter().any(|byte| b"./".contains(byte))
-    })
+    let words = || command.iter().map(|word| word.as_bytes());
+    let parts = words().flat_map(|word| word.split(|byte| b"= \t\n<>|;&'\"".contains(byte)));
+    let paths = words().chain(parts).filter(|word| word.iter().any(|byte| b"./".contains(byte)));
+    paths.map(|path| OsStr::from_bytes(path).into())
 }
 
 /// For an output that is written once a command has run.

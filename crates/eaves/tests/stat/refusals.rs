@@ -95,6 +95,7 @@ fn a_report_replaces_no_file_that_the_program_uses() {
             ("sh own.sh", "named twice"),
             ("env ./own.sh", "named twice"),
             ("dd if=own.sh", "named twice"),
+            ("sh -c 'cat <own.sh; true'", "named twice"),
             ("cat <own.sh", "standard input"),
             ("echo >>own.sh", "standard output"),
         ] {
@@ -104,6 +105,7 @@ fn a_report_replaces_no_file_that_the_program_uses() {
             assert_eq!(std::fs::read_to_string(dir.path().join("own.sh")).unwrap(), "true");
         }
     }
+    assert_eq!(shell(r#""$0" stat -g TIME -o new.csv -- touch new.csv"#).status, 125);
     for _ in 0..2 {
         shell(r#""$0" stat -g TIME -o triad -- echo triad"#).succeeded();
         shell(r#""$0" stat -g TIME -o /dev/stdout -- true >log.txt"#).succeeded();
