@@ -29,7 +29,7 @@ pub struct Counts {
     pub links: f64,
     pub loads: f64,
     pub stores: f64,
-    /// Instructions that access local variables through the frame pointer.
+    /// Instructions that access local integers and pointers through the frame pointer.
     pub frame_accesses: f64,
     pub access_bytes: f64,
     pub hides_flops: bool,
@@ -128,6 +128,11 @@ impl Counts {
         add_each(&mut self.loaded, other.loaded);
         add_each(&mut self.evicted, other.evicted);
         self.streamed_bytes += other.streamed_bytes;
+    }
+
+    /// Of L1.
+    pub fn irregular_misses(&self) -> f64 {
+        self.loaded[0] - self.regular_misses.values().sum::<f64>()
     }
 
     pub fn flops(&self) -> f64 {

@@ -102,6 +102,9 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
     if !same_caches && old.simulation.is_some() && new.simulation.is_some() {
         diff.warnings.push("the two simulated different caches, so by default their traffic cannot fail; give both runs the same --machine".into());
     }
+    if gate.threshold.is_none() && !gate.figures.is_empty() {
+        diff.warnings.push("no figure can fail without --threshold".into());
+    }
     if waiting_differs {
         diff.warnings.push("threads' waiting was counted, so instructions, loads and stores vary; add --skip-waiting to `eaves stat`".into());
     }

@@ -133,9 +133,17 @@ impl Evidence<'_> {
     fn unoptimised(&self) -> Option<Verdict> {
         let counts = self.detail.as_ref()?.counts;
         let share = counts.frame_accesses / (counts.loads + counts.stores);
-        (share >= 0.5 && counts.frame_accesses >= 0.2 * counts.instructions).then_some(())?;
+        let is_scalar = main_width(self.mix).is_none_or(|width| width == Width::Scalar);
+        // Optimising does not shorten the wait for a miss.
+        let waits =
+            self.stalls() && counts.irregular_misses() >= FREQUENT_MISSES * counts.instructions;
+        (share >= 0.4
+            && counts.frame_accesses >= 0.15 * counts.instructions
+            && is_scalar
+            && !waits)
+            .then_some(())?;
         let text = format!(
-            "{:.0}% of its loads and stores are of local variables that it keeps on the stack. Build with -O2 or -O3; if it was, the loop needs more registers than there are.",
+            "{:.0}% of its loads and stores are of counters and pointers that it keeps on the stack. Build with -O2 or -O3; if it was, the loop needs more registers than there are.",
             100.0 * share
         );
         verdict("unoptimised", "probably built without optimisation", text)
@@ -314,7 +322,7 @@ impl Evidence<'_> {
         let Detail { counts, instructions_per_cycle, .. } = *self.detail.as_ref()?;
         let nearest = self.ceilings.first()?.reached;
         self.stalls().then_some(())?;
-        let irregular = counts.loaded[0] - counts.regular_misses.values().sum::<f64>();
+        let irregular = counts.irregular_misses();
         let is_scattered = irregular >= FREQUENT_MISSES * counts.instructions;
         // A stream that the prefetchers follow waits for its level, though that could do more.
         (is_scattered || self.beyond_l1() < MISSES_MATTER || irregular >= 0.5 * counts.loaded[0])

@@ -56,7 +56,7 @@ pub struct InstructionRecord {
     pub takes_root: bool,
     /// Set for as many of a loop's instructions as each iteration adds to a chain of arithmetic.
     pub is_link: bool,
-    /// It accesses a local variable through the frame pointer.
+    /// It accesses a local integer or pointer through the frame pointer.
     pub uses_frame: bool,
     /// Its FLOPs or its accesses cannot be told.
     pub hides_flops: bool,

@@ -67,6 +67,8 @@ fn instruction_record(analysed: &Analysed<'_>, keeps_frame: bool) -> Instruction
     let says = |parts: &[&str]| {
         spelling.as_ref().is_some_and(|name| parts.iter().any(|part| name.as_str().contains(part)))
     };
+    let has_vectors =
+        (0..2).any(|operand| analysed.instruction.op_register(operand).is_vector_register());
     let leaves = |gap| fixed.of(Counter::Unclassified(gap)) != 0;
     InstructionRecord {
         bytes: analysed.instruction.len() as u8,
@@ -75,7 +77,7 @@ fn instruction_record(analysed: &Analysed<'_>, keeps_frame: bool) -> Instruction
         divides: says(&["div"]),
         takes_root: says(&["sqrt"]),
         is_link: false,
-        uses_frame: keeps_frame && analysed.memory.iter().any(is_below_rbp),
+        uses_frame: keeps_frame && !has_vectors && analysed.memory.iter().any(is_below_rbp),
         hides_flops: leaves(Gap::DoubleFlops) || leaves(Gap::SingleFlops),
         hides_accesses: leaves(Gap::Accesses),
         fixed: work(fixed),
