@@ -18,6 +18,7 @@ pub enum Warning {
     MarkersAreOff,
     BadNames(u64),
     Reentered(u64),
+    Faults(u64),
     LedgerFull,
     LedgerDamaged,
     Undecodable(String),
@@ -98,6 +99,10 @@ impl fmt::Display for Warning {
                     "{calls} marker calls were ignored: a signal handler had interrupted a marker on their thread; if it left by longjmp, all later ones there are missing"
                 )
             }
+            Self::Faults(count) => write!(
+                f,
+                "the program had faults such as SIGSEGV, {count} in all; each can put the counts off by a few iterations, and lose the simulated traffic of the loop that it was in"
+            ),
             Self::LedgerFull => {
                 write!(f, "the memory for counts ran out, so later threads and regions are missing")
             }

@@ -9,7 +9,10 @@
 #endif
 
 /* More than the engine's -max_bb_instrs, which src/lib.rs sets. */
-enum { MAX_INSTRUCTIONS = 272, ILLEGAL_INSTRUCTION = 4 };
+enum { MAX_INSTRUCTIONS = 272 };
+/* Signals, and a flag of x86. */
+enum { ILLEGAL_INSTRUCTION = 4, BUS_ERROR = 7, ARITHMETIC_FAULT = 8, SEGMENTATION_FAULT = 11 };
+enum { ALIGNMENT_CHECK = 1 << 18 };
 /* See eaves-instrument/src/trace/tracer.rs. */
 enum { TRACER_SLOTS = 4 };
 
@@ -43,6 +46,7 @@ void eaves_end_thread(void *segment);
 void eaves_end_process(void *segment);
 void eaves_set_in_exec(void *segment, bool in_exec);
 app_pc eaves_drain(void *segment);
+void eaves_fault(void);
 void eaves_undecodable(const struct engine *, app_pc address);
 void eaves_instrument(const struct engine *, void *block, const struct original *, size_t count,
                       bool is_repeat);
@@ -176,6 +180,8 @@ static void *segment(void)
 /* Goes back through the engine's dispatcher, which delivers a signal that came during the batch. */
 static void drain(void)
 {
+    /* The engine has saved the program's flags, and leaves this one as it was. */
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~(uint64)ALIGNMENT_CHECK);
     dr_mcontext_t state;
     state.size = sizeof state;
     state.flags = DR_MC_ALL;
@@ -301,11 +307,13 @@ static void after_call(void *context, int call)
 }
 
 #ifdef X86
-/* The engine raises SIGILL itself for bytes that it cannot decode, even if the processor could. */
 static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
 {
     byte code[32] = {0};
     size_t bytes = 0;
+    if (signal->sig == SEGMENTATION_FAULT || signal->sig == BUS_ERROR || signal->sig == ARITHMETIC_FAULT)
+        eaves_fault();
+    /* The engine raises SIGILL itself for bytes that it cannot decode, even if the processor could. */
     if (signal->sig != ILLEGAL_INSTRUCTION)
         return DR_SIGNAL_DELIVER;
     dr_safe_read(signal->mcontext->pc, sizeof code / 2, code, &bytes);

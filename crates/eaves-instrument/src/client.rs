@@ -181,6 +181,11 @@ pub unsafe extern "C" fn eaves_set_in_exec(segment: *mut u8, in_exec: bool) {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn eaves_fault() {
+    ledger().report(Trouble::Fault);
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn eaves_undecodable(engine: &Engine, address: *const u8) {
     describe(&ledger().header().undecodable, engine.locate, address, "the instruction");
 }

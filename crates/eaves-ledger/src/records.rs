@@ -39,6 +39,8 @@ pub enum Trouble {
     Reentered,
     /// An instrumented thread whose counters could not be shared.
     UncountedThread,
+    /// A signal such as SIGSEGV, which leaves an instrumented block halfway.
+    Fault,
 }
 
 #[repr(C)]
@@ -62,7 +64,7 @@ pub struct Header {
     pub work: Word,
     /// The processes that have a marker library of their own.
     pub marked_processes: Word,
-    troubles: [Word; 4],
+    troubles: [Word; Trouble::Fault as usize + 1],
     unclassified: [Place; Gap::ALL.len()],
     /// An instruction that the engine could not decode, and so could not run.
     pub undecodable: Place,

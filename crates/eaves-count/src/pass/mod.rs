@@ -284,8 +284,8 @@ impl Remains<'_> {
 
     /// `None` if the ledger is damaged.
     fn troubles(&self) -> Option<Vec<Warning>> {
-        use Trouble::{BadName, LedgerFull, Reentered, UncountedThread};
-        let mut counts = [LedgerFull, BadName, Reentered, UncountedThread]
+        use Trouble::{BadName, Fault, LedgerFull, Reentered, UncountedThread};
+        let mut counts = [LedgerFull, BadName, Reentered, UncountedThread, Fault]
             .into_iter()
             .filter_map(|it| self.trouble(it));
         if !counts.all(|count| Possible::since(self.started).count(count)) {
@@ -296,6 +296,7 @@ impl Remains<'_> {
             self.trouble(Trouble::LedgerFull).map(|_| Warning::LedgerFull),
             self.trouble(Trouble::BadName).map(Warning::BadNames),
             self.trouble(Trouble::Reentered).map(Warning::Reentered),
+            self.trouble(Trouble::Fault).map(Warning::Faults),
             undecodable.is_described().then(|| Warning::Undecodable(text(undecodable.text()))),
         ];
         Some(found.into_iter().flatten().collect())

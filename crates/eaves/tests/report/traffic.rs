@@ -210,6 +210,9 @@ fn the_program_is_not_disturbed() {
     );
     // One signal must get through to a loop that only ever leaves its block for the simulation.
     scenario("../cache/interrupted.c", "-O2", &[]);
+    scenario("../cache/aligned.c", "-O2", &[]);
+    let warnings = scenario("../cache/faults.c", "-O2", &[]).json["warnings"].to_string();
+    assert!(warnings.contains("SIGSEGV, 16 in all"), "{warnings}");
 }
 
 #[test]
