@@ -15,12 +15,18 @@ fn resolved(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// The files that a command may name, also in `--in=FILE` or a script for `sh -c`. A bare word may
-/// be anything, such as a test's name that the output is called after.
+/// The files that a command may name, also as `--in=FILE` or in a redirection for `sh -c`. The rest of
+/// a script may well watch the output grow. A bare word may be anything, such as a test's name that
+/// the output is called after.
 fn named_files(command: &[OsString]) -> impl Iterator<Item = PathBuf> {
     let words = || command.iter().map(|word| word.as_bytes());
-    let parts = words().flat_map(|word| word.split(|byte| b"= \t\n<>|;&'\"".contains(byte)));
-    let paths = words().chain(parts).filter(|word| word.iter().any(|byte| b"./".contains(byte)));
+    let values = words().filter_map(|word| word.splitn(2, |&byte| byte == b'=').nth(1));
+    let redirected =
+        words().flat_map(|word| word.split(|byte| b"<>".contains(byte)).skip(1)).filter_map(
+            |rest| rest.split(|byte| b" \t\n|;&)'\"".contains(byte)).find(|it| !it.is_empty()),
+        );
+    let paths = (words().chain(values).chain(redirected))
+        .filter(|word| word.iter().any(|byte| b"./".contains(byte)));
     paths.map(|path| OsStr::from_bytes(path).into())
 }
 

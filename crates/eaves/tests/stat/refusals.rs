@@ -96,6 +96,7 @@ fn a_report_replaces_no_file_that_the_program_uses() {
             ("env ./own.sh", "named twice"),
             ("dd if=own.sh", "named twice"),
             ("sh -c 'cat <own.sh; true'", "named twice"),
+            (r#"sh -c 'echo 2>&1 >> "own.sh"'"#, "named twice"),
             ("cat <own.sh", "standard input"),
             ("echo >>own.sh", "standard output"),
         ] {
@@ -107,6 +108,7 @@ fn a_report_replaces_no_file_that_the_program_uses() {
     }
     assert_eq!(shell(r#""$0" stat -g TIME -o new.csv -- touch new.csv"#).status, 125);
     for _ in 0..2 {
+        shell(r#""$0" stat -g TIME -o seen.csv -- sh -c 'wc seen.csv; true'"#).succeeded();
         shell(r#""$0" stat -g TIME -o triad -- echo triad"#).succeeded();
         shell(r#""$0" stat -g TIME -o /dev/stdout -- true >log.txt"#).succeeded();
     }
