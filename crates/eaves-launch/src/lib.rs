@@ -14,6 +14,6 @@ pub use child::{Held, Outcome, Running, Usage, Zombie};
 pub use executable::Linkage;
 pub use exit::{Ending, Exit};
 pub use program::{LaunchError, Program};
-pub use scratch::scratch;
+pub use scratch::{Scratch, scratch};
 pub use shared::SharedMemory;
 pub use signals::is_ignored;

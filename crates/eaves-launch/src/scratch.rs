@@ -1,23 +1,69 @@
 //! Room for files that are needed for a moment.
 
 use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
 use nix::sys::statvfs::statvfs;
 use tempfile::TempDir;
 
-/// A directory that is removed when it is dropped. A node with no disk, or a full one, may have
-/// only `/dev/shm`.
-pub fn scratch() -> io::Result<TempDir> {
-    const PREFIX: &str = "eaves-scratch-";
-    let is_full = statvfs(&std::env::temp_dir())
-        .is_ok_and(|it| it.blocks() > 0 && it.blocks_available() == 0);
-    let usual =
-        if is_full { Err(io::ErrorKind::StorageFull.into()) } else { TempDir::with_prefix(PREFIX) };
-    usual.or_else(|cause| {
-        TempDir::with_prefix_in(PREFIX, "/dev/shm").map_err(|_| {
+const PREFIX: &str = "eaves-scratch-";
+
+/// A directory that is removed when it is dropped, or when a signal has ended this process.
+pub struct Scratch {
+    directory: TempDir,
+    _sweeper: Option<Sweeper>,
+}
+
+/// A node with no disk, or a full one, may have only `/dev/shm`.
+pub fn scratch() -> io::Result<Scratch> {
+    let usual = std::env::temp_dir();
+    let is_full = statvfs(&usual).is_ok_and(|it| it.blocks() > 0 && it.blocks_available() == 0);
+    let made =
+        if is_full { Err(io::ErrorKind::StorageFull.into()) } else { Scratch::within(&usual) };
+    made.or_else(|cause| {
+        Scratch::within("/dev/shm".as_ref()).map_err(|_| {
             io::Error::other(format!(
                 "cannot make a temporary directory: {cause}\n  fix: set TMPDIR to one that you can write to"
             ))
         })
     })
+}
+
+impl Scratch {
+    pub fn within(parent: &Path) -> io::Result<Self> {
+        let directory = TempDir::with_prefix_in(PREFIX, parent)?;
+        Ok(Self { _sweeper: Sweeper::start(directory.path()).ok(), directory })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.directory.path()
+    }
+}
+
+/// Removes a directory once its input ends, as it does with this process. Unlike a handler, that
+/// also covers SIGKILL.
+struct Sweeper(Child);
+
+impl Sweeper {
+    fn start(directory: &Path) -> io::Result<Self> {
+        Command::new("/bin/sh")
+            .args(["-c", r#"read -r never; command -p rm -rf -- "$1""#, "eaves-sweeper"])
+            .arg(directory)
+            .env_clear()
+            // Out of reach of Ctrl-C.
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map(Self)
+    }
+}
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
 }

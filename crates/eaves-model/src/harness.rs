@@ -16,7 +16,7 @@ const DRIVER: &str = include_str!("../c/driver.c");
 
 /// The program, which is deleted when this is dropped.
 pub struct Harness {
-    directory: tempfile::TempDir,
+    directory: eaves_launch::Scratch,
 }
 
 /// For one run of the nest.

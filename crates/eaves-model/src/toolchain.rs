@@ -41,7 +41,7 @@ pub(crate) fn run(command: &mut Command) -> Result<String, String> {
     ))
 }
 
-pub(crate) fn scratch() -> Result<tempfile::TempDir, String> {
+pub(crate) fn scratch() -> Result<eaves_launch::Scratch, String> {
     eaves_launch::scratch().map_err(|error| error.to_string())
 }
 

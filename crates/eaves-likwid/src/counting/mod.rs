@@ -38,7 +38,7 @@ pub struct Set {
 pub struct Sets {
     pub all: Vec<Set>,
     pub constants: Constants,
-    directory: tempfile::TempDir,
+    directory: eaves_launch::Scratch,
 }
 
 impl Host {

@@ -179,6 +179,25 @@ fn a_signal_between_two_outputs_waits_for_both_and_then_ends_eaves() {
 }
 
 #[test]
+fn a_signal_leaves_no_temporary_directory() {
+    let model = "$EAVES model heat.c -f copy -D N=100 --machine zen2-epyc-7452.toml --validate";
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
+        let desk = Desk::new();
+        // A compiler that signals the whole group, as a terminal does.
+        let compiler = format!(r#"case "$*" in *nest.c*) ls spare >seen; kill -{signal} 0; esac"#);
+        std::fs::write(desk.path("compiler"), compiler).unwrap();
+        let ran = run(&mut desk.shell(&format!("CC='sh compiler' exec {model}")));
+        assert_eq!(ran.status, 128 + signal, "{}", ran.stderr);
+        assert!(desk.read("seen").starts_with("eaves-scratch-"));
+        let is_swept = |_| {
+            std::thread::sleep(Duration::from_millis(10));
+            desk.names_in("spare").is_empty()
+        };
+        assert!((0..6000).any(is_swept), "{:?}", desk.names_in("spare"));
+    }
+}
+
+#[test]
 fn past_the_limit_on_file_size_the_result_is_shown() {
     need_tool!("prlimit");
     for (command, end) in [

@@ -122,9 +122,8 @@ pub fn build(file: &Ptt, assembly: &str, build_in: Option<&Path>) -> anyhow::Res
         }
     }
     let directory = match build_in {
-        Some(parent) => {
-            tempfile::tempdir_in(parent).with_context(|| format!("-f {}", parent.display()))?
-        }
+        Some(parent) => eaves_launch::Scratch::within(parent)
+            .with_context(|| format!("-f {}", parent.display()))?,
         None => eaves_launch::scratch()?,
     };
     let [source, library] = ["kernel.S", "kernel.so"].map(|name| directory.path().join(name));

@@ -99,7 +99,7 @@ fn point(case: &Case, regions: u32) -> anyhow::Result<Point> {
 
 fn time(plan: &Plan, case: &Case, regions: u32) -> anyhow::Result<(f64, f64)> {
     let directory = eaves_launch::scratch()?;
-    let result = tempfile::NamedTempFile::new_in(&directory)?;
+    let result = tempfile::NamedTempFile::new_in(directory.path())?;
     let command = [
         eaves_marker::cost_program()?.into(),
         regions.to_string().into(),

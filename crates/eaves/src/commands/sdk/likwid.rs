@@ -56,7 +56,7 @@ fn fortran_module(source: &Path) -> anyhow::Result<Vec<u8>> {
     let mut words = named.split_whitespace();
     let (compiler, directory) = (words.next().unwrap_or("gfortran"), eaves_launch::scratch()?);
     let mut command = Command::new(compiler);
-    command.args(words).arg("-c").arg(std::path::absolute(source)?).current_dir(&directory);
+    command.args(words).arg("-c").arg(std::path::absolute(source)?).current_dir(directory.path());
     command.output().with_context(|| format!("{compiler} does not run"))?;
     std::fs::read(directory.path().join("likwid.mod"))
         .ok()
