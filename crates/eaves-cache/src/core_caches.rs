@@ -68,6 +68,18 @@ impl Lines {
             low.shifted_down(self.shift - 1).or(high.shifted_up(u32::BITS + 1 - self.shift));
         doubled.without(L::all(DIRTY)).plus(L::all(self.space))
     }
+
+    /// The same for a group of addresses that are `step` apart.
+    #[inline(always)]
+    pub fn entries_along<L: Lanes>(self, address: u64, step: i64) -> L {
+        // Lines and the offsets in them are added apart, so that both fit a lane.
+        let offset = self.bytes() as u32 - 1;
+        let carries = L::counting(address as u32 & offset, step as u32 & offset);
+        let lines = L::counting((address >> self.shift) as u32, (step >> self.shift) as u32)
+            .plus(carries.shifted_down(self.shift));
+        let kept = (Packed(u64::MAX).address() >> self.shift) as u32;
+        lines.and(L::all(kept)).shifted_up(1).plus(L::all(self.space))
+    }
 }
 
 #[derive(Clone)]

@@ -1,7 +1,6 @@
 //! Loops whose addresses advance by constant strides. Most can be simulated line by line,
 //! which is many times less work than access by access.
 
-use core::array::from_fn;
 use core::mem::MaybeUninit;
 
 use crate::cache::Entry;
@@ -311,10 +310,10 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     #[inline(always)]
     fn push_next(&mut self, walker: &mut Walker) {
         let Walker { address, step, dirty, origin, .. } = *walker;
-        let at = |lane: usize| address.wrapping_add_signed(step.wrapping_mul(lane as i64));
-        let entries = self.core.lines.entries(L::halves(from_fn(at)));
+        let entries = self.core.lines.entries_along::<L>(address, step);
         let count = walker.lines_left.min(GROUP as u64);
         self.push_group(entries.or(L::all(dirty)), L::all(origin), count as usize);
-        (walker.address, walker.lines_left) = (at(GROUP), walker.lines_left - count);
+        walker.address = address.wrapping_add_signed(step.wrapping_mul(GROUP as i64));
+        walker.lines_left -= count;
     }
 }
