@@ -235,6 +235,15 @@ fn a_line_that_stands_in_a_crowded_set_misses_each_time_or_once() {
 proptest! {
     #![proptest_config(eaves_testkit::seeded())]
 
+    #[test]
+    fn a_group_has_the_lines_of_its_addresses(shift in 4..=10u32, address: u64, step: i64, smaller in 0..64u32) {
+        let hierarchy = Hierarchy::new(1 << shift, &[Level::new(64 * KIB, 8)]).unwrap();
+        let (lines, step) = (Storage::new(hierarchy, 1).core(0).lines, step >> smaller);
+        let at = |lane: usize| address.wrapping_add_signed(step.wrapping_mul(lane as i64));
+        let expected: lanes::Group = core::array::from_fn(|lane| lines.entry(at(lane)));
+        prop_assert_eq!(lines.entries_along::<lanes::Group>(address, step), expected);
+    }
+
     /// Mattson's rule: a line hits if fewer other lines of its set than there are ways came since.
     #[test]
     fn misses_follow_from_reuse_distances(
