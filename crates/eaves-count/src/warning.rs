@@ -28,6 +28,7 @@ pub enum Warning {
     ExitsDiffer { first: Exit, later: Exit },
     ShortCalls(Names),
     UntriedTable { title: String, is_virtual: bool },
+    IdleName { table: String, name: String, suggestion: String },
     CallsDiffer(Names),
     InputNotRepeated,
     SoFar(Duration),
@@ -140,6 +141,10 @@ impl fmt::Display for Warning {
             Self::ShortCalls(names) => write!(
                 f,
                 "{names}: the sockets' counters ran clearly longer than its slowest thread, because its calls are short or its threads are out of step; their rates use that longer time"
+            ),
+            Self::IdleName { table, name, suggestion } => write!(
+                f,
+                "{name:?} in the event table {table} has no effect, as it is no quantity and no formula uses it{suggestion}"
             ),
             Self::UntriedTable { title, is_virtual } => write!(
                 f,

@@ -62,7 +62,8 @@ impl Plan {
         let is_virtual = self.counting.is_virtual;
         let warning =
             |title: &String| Warning::UntriedTable { title: title.clone(), is_virtual }.to_string();
-        titles.into_iter().map(warning).collect()
+        let misspellings = self.counting.misspellings.iter().map(Warning::to_string);
+        titles.into_iter().map(warning).chain(misspellings).collect()
     }
 
     pub(crate) fn is_time(&self, column: usize) -> bool {

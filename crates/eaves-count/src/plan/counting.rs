@@ -7,7 +7,10 @@ use super::{Choice, Request, Watched};
 use crate::cause::{self, Cause};
 use crate::group::GroupError;
 use crate::pmu::Host;
-use crate::quantity::{FromPmu, Quantity};
+use crate::quantity::{FromPmu, QUANTITIES, Quantity};
+use crate::warning::Warning;
+
+const MOST_MISSPELLINGS: usize = 10;
 
 #[derive(Debug, Default)]
 pub(crate) struct Counting {
@@ -17,6 +20,7 @@ pub(crate) struct Counting {
     /// If there are shared events.
     pub machine: Option<Machine>,
     pub is_virtual: bool,
+    pub misspellings: Vec<Warning>,
 }
 
 pub(super) struct Counters<'a> {
@@ -135,7 +139,23 @@ impl<'a> Counters<'a> {
         let schedule = self.with_probe(|probe| Schedule::new(&self.hardware, &bundles, probe))?;
         let is_shared = methods.iter().flatten().any(Method::is_shared);
         let machine = is_shared.then(|| self.hardware.machine()).flatten();
-        Ok(Counting { methods, schedule, machine, is_virtual: self.hardware.is_virtual })
+        let (is_virtual, misspellings) = (self.hardware.is_virtual, self.misspellings());
+        Ok(Counting { methods, schedule, machine, is_virtual, misspellings })
+    }
+
+    /// A correction under a wrong name would leave the built-in formula in force.
+    fn misspellings(&self) -> Vec<Warning> {
+        let known = Vec::from_iter(QUANTITIES.iter().map(|quantity| quantity.name));
+        let idle = self.hardware.kinds.iter().flat_map(|kind| {
+            kind.table.idle_names(&known).into_iter().take(MOST_MISSPELLINGS).map(|name| {
+                Warning::IdleName {
+                    table: kind.table.name.clone(),
+                    name: name.into(),
+                    suggestion: eaves_text::nearest(name, known.iter().copied()),
+                }
+            })
+        });
+        idle.collect()
     }
 }
 

@@ -119,6 +119,26 @@ fn a_miscount_is_avoided_or_shown_with_its_figure() {
 }
 
 #[test]
+fn a_misspelt_name_in_a_users_table_is_pointed_out() {
+    let text = "[quantities]\nhalf = 'instructions / 2'\nLoads = '2 * HALF'\nl2_evict_byte = 'r1'\n\
+        [caveats.mine]\non = ['flops_*', 'stors']";
+    let (tree, mut tables) = (fake::unknown_cpu(), eaves_pmu::Tables::new(&[]).unwrap());
+    tables.add("generic.toml".into(), text.into());
+    let host = || {
+        let hardware =
+            eaves_pmu::Hardware::read(eaves_topo::Root::open(tree.path()).unwrap(), &tables)?;
+        Ok(crate::pmu::Host { hardware, ..fake::host(&tree, false)? })
+    };
+    let request =
+        Request { groups: vec![Library::new(&[]).load("CPI").unwrap()], ..Request::default() };
+    let warnings =
+        Plan::for_machine(request, host, false, || Err(String::new())).unwrap().warnings();
+    assert_eq!(warnings.len(), 2, "{warnings:?}");
+    assert!(warnings[0].ends_with("did you mean l2_evict_bytes?"), "{warnings:?}");
+    assert!(warnings[1].starts_with("\"stors\" in the event table generic"), "{warnings:?}");
+}
+
+#[test]
 fn a_detail_does_not_slow_the_program_down() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     let tree = PmuTree::of("GenuineIntel", 6, 0x6a, 6, "cpu");

@@ -128,7 +128,7 @@ impl Tables {
             file.like.as_ref().map_or((GENERIC, 0), |like| (like.get_ref(), like.span().start));
         let mistake =
             |problem: String| Mistake::new(&source.place(), &source.text, offset, problem);
-        let base = match self.position(like, Some(index)) {
+        let mut base = match self.position(like, Some(index)) {
             _ if source.name == GENERIC && source.path.is_none() => Table::default(),
             _ if depth == MAX_CHAIN => {
                 return Err(mistake(format!(
@@ -140,6 +140,10 @@ impl Tables {
                 return Err(mistake(format!("there is no table {like:?}{}", self.nearest(like))));
             }
         };
+        if source.path.is_some() {
+            let with_caveats = file.caveats.values().flat_map(|caveat| &caveat.on);
+            base.users_names.extend(file.quantities.keys().chain(with_caveats).cloned());
+        }
         let table = base.extend(file, &source.place(), &source.text)?;
         Ok(Table { name: source.name.clone(), is_built_in: source.path.is_none(), ..table })
     }

@@ -31,6 +31,8 @@ pub struct Table {
     /// The first formula whose events the machine has is used.
     pub(crate) quantities: IndexMap<String, Vec<Formula<String>>>,
     caveats: IndexMap<String, Caveat>,
+    /// The names that users' files give formulas, or caveats.
+    users_names: Vec<String>,
 }
 
 /// Names are the same in any case, and whether `.`, `:` or `_` stands before a mask.
@@ -146,6 +148,18 @@ impl Table {
             whole.insert(name.as_str());
         }
         self.quantities.keys().map(String::as_str).filter(move |name| whole.contains(name))
+    }
+
+    /// Names in users' files that no formula uses and no quantity has, and so are likely misspelt.
+    pub fn idle_names(&self, quantities: &[&str]) -> Vec<&str> {
+        let inputs = self.quantities.values().flatten().flat_map(|it| it.inputs());
+        let known = quantities.iter().copied().chain(inputs.map(String::as_str));
+        let known: std::collections::BTreeSet<_> = known.map(folded).collect();
+        let is_used = |name: &str| {
+            let start = folded(name.trim_end_matches('*'));
+            known.range(start..).next().is_some_and(|nearest| fits(name, nearest))
+        };
+        self.users_names.iter().map(String::as_str).filter(|name| !is_used(name)).collect()
     }
 
     pub fn caveats(&self, quantity: &str) -> impl Iterator<Item = &Caveat> {
