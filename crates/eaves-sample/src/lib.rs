@@ -4,7 +4,7 @@
 //! Neither loads anything into the program.
 
 mod collector;
-mod maps;
+pub mod maps;
 mod ring;
 mod stopping;
 mod timer;

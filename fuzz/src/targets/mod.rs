@@ -42,6 +42,9 @@ pub const TARGETS: &[Target] = &[
     Target { name: "result", run: results::result, files: &[(STORED, "stat.json"), (STORED, "report.json"), (STORED, "job.json"), (STORED, "timeline.json")], texts: &[] },
     Target { name: "rank", run: results::rank, files: &[("tests/data/stored/1/ranks", "")], texts: &[] },
     Target { name: "messages", run: results::messages, files: &[], texts: results::MESSAGES },
+    Target { name: "frames", run: results::frames, files: &[], texts: results::FRAMES },
+    Target { name: "maps", run: results::maps, files: &[], texts: results::MAPS },
+    Target { name: "mca", run: results::mca, files: &[], texts: results::MCA },
     Target { name: "ledger", run: memory::ledger, files: &[], texts: memory::SCRIBBLES },
     Target { name: "board", run: memory::board, files: &[], texts: memory::SCRIBBLES },
 ];

@@ -1,12 +1,14 @@
-//! What programs write: snapshots, saved results and messages.
+//! What programs write: snapshots, saved results, reports and messages.
 
 use std::hint::black_box;
 use std::path::Path;
 
 use eaves_job::{Job, Merger};
 use eaves_likwid::library::{marker_file, wire::Question};
-use eaves_mpi::net::{ToHead, ToRank};
+use eaves_model::incore::mca;
+use eaves_mpi::net::{ToHead, ToRank, take_frame};
 use eaves_report::diff::{Gate, compare};
+use eaves_sample::maps::{Files, Maps};
 use eaves_text::decode;
 use eaves_topo::{Machine, MemoryRoom, Root};
 
@@ -60,4 +62,49 @@ pub fn messages(input: &[u8]) -> Option<()> {
         marker_file::parse(&decode(input)).is_ok(),
     ];
     understood.contains(&true).then_some(())
+}
+
+pub const FRAMES: &[&str] = &["\0\0\0\x07\0\0\0\x02\"SoFar\"{}\0\0\0\x07\0\0\0\0\"SoFar\"\0\0"];
+
+/// What a job's head reads must not depend on how the network has cut it up.
+pub fn frames(input: &[u8]) -> Option<()> {
+    let in_pieces = |bytes: usize| {
+        let (mut waiting, mut payloads) = (Vec::new(), Vec::new());
+        for piece in input.chunks(bytes) {
+            waiting.extend(piece);
+            let whole = std::iter::from_fn(|| take_frame(&mut waiting));
+            payloads.extend(whole.map(|frame| accepted(frame).map(|(_, payload)| payload)));
+        }
+        (payloads, waiting)
+    };
+    let at_once = in_pieces(usize::MAX);
+    assert_eq!(at_once, in_pieces(3));
+    at_once.0.first()?.as_ref().map(drop)
+}
+
+pub const MAPS: &[&str] =
+    &["1000-4000 r-xp 00001000 08:01 7    /bin/a b (deleted)\n5000-6000 rwxp 00000000 00:00 0 \n"];
+
+pub fn maps(input: &[u8]) -> Option<()> {
+    let mut files = Files::default();
+    let maps = Maps::parse(input, &mut files);
+    let spots =
+        Vec::from_iter([0, 0x1000, 0x5fff, u64::MAX].into_iter().filter_map(|it| maps.spot(it)));
+    for spot in &spots {
+        assert!(!matches!(spot, eaves_sample::Spot::InFile { file, .. } if *file >= files.0.len()));
+    }
+    spots.first().map(drop)
+}
+
+pub const MCA: &[&str] = &[
+    "Iterations: 100\nTotal uOps: 300\nDispatch Width: 6\n\n[1] [2] Instructions:\n 1 10 vaddpd\n\n\
+    Resources:\n[0] - P0\n[1.1] - Load\n\nResource pressure per iteration:\n[0] [1.1]\n - 0.25\n",
+];
+
+pub fn mca(input: &[u8]) -> Option<()> {
+    let report = mca::Report::parse(&decode(input))?;
+    let pressure = report.pressure.iter().map(|(_, cycles)| cycles);
+    let mut figures = pressure.chain(&report.latencies).chain([&report.dispatch]);
+    assert!(figures.all(|it| it.is_finite() && *it >= 0.0), "{report:?}");
+    Some(())
 }

@@ -18,6 +18,8 @@ const TRIAD: &str = "double a[n], b[n]; for (int i = 0; i < n; i++) a[i] = a[i] 
 
 pub const C: &[&str] = &[
     TRIAD,
+    "#include <eaves.h>\n#define H \"eaves.h\"\n#include H\n# include \"none.h\"\n\
+     void f(double *a) { for (int i = 0; i < n; i++) a[i] = EAVES_OK; }",
     "#if defined(_OPENMP) && n > 5\n#define AT(r, c, ...) ((r)*n + c ## __VA_ARGS__)\n#else\n#error\n#endif\n\
      void f(float *a, int *b) {\n#pragma omp parallel for schedule(static, 4) collapse(2)\n\
      for (int i = n - 1; i > 0; i -= 3) for (int j = 0; j <= i; j++) a[AT(i, j)] += b[j] << 2; }",
@@ -31,6 +33,7 @@ pub const C: &[&str] = &[
 ];
 
 pub const FORTRAN: &[&str] = &[
+    "include 'eaves.f90'\n#include \"none.h\"\nsubroutine f(a)\nreal(8) a(n)\ndo i = 1, n\na(i) = 0\nend do\nend",
     "module m\nuse iso_fortran_env, only: wp => real64\ntype t\nreal(wp), pointer :: x(:,:)\nend type\ncontains\n\
      subroutine f(g, b, n)\ntype(t) g\nreal(wp) b(0:n, -1:n)\nassociate (a => g%x(2::2, :))\n\
      forall (i = 1:n, j = 1:size(b, 2), i > j) a(i, j) = b(i, j)**2\nwhere (b > 0) b = sum(a(:, 1))\nend associate\nend\nend",
@@ -51,13 +54,16 @@ pub const ASSEMBLY: &[&str] = &[
 ];
 
 fn nests(file: &str, text: &str) -> Option<Vec<Nest>> {
-    // It would read this machine's files.
-    if text.to_lowercase().contains("include") {
+    // It could read any of this machine's files.
+    if text.to_lowercase().contains("include") && text.contains('/') {
         return None;
     }
     let defines = ["n", "N", "M"].map(|name| (name.into(), "100".into()));
     let predefined = &|| "#define _OPENMP 201511".into();
-    let options = Options { defines: &defines, include_directories: &[], flags: &[], predefined };
+    let parents = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    let include_directories =
+        &Vec::from_iter(parents.map(|it| it.join("include")).find(|it| it.is_dir()));
+    let options = Options { defines: &defines, include_directories, flags: &[], predefined };
     let source = accepted(Source::parse(Path::new(file), text, &options))?;
     let found = source.functions().flat_map(|function| source.nests(function, &source.given));
     Some(found.filter_map(|it| accepted(it.nest.map_err(|why| why.obstacle))).collect())

@@ -52,7 +52,8 @@ pub fn run(
             .args([format!("-mtriple={triple}"), format!("-mcpu={cpu}")])
             .arg(input),
     )?;
-    let reports: Option<Vec<Report>> = output.split("Code Region").skip(1).map(parse).collect();
+    let reports: Option<Vec<Report>> =
+        output.split("Code Region").skip(1).map(Report::parse).collect();
     let is_complete = |reports: &Vec<Report>| {
         reports.iter().map(|it| it.latencies.len()).eq(pieces.iter().map(|it| it.len()))
     };
@@ -61,38 +62,46 @@ pub fn run(
         .ok_or_else(|| format!("the report of {} is not as expected", program.display()))
 }
 
-fn parse(text: &str) -> Option<Report> {
-    let figure = |label: &str| {
-        text.lines().find_map(|line| line.strip_prefix(label))?.trim().parse::<f64>().ok()
-    };
-    let after = |heading: &'static str| {
-        text.lines()
-            .skip_while(move |line| !line.contains(heading))
-            .skip(1)
-            .take_while(|line| !line.trim().is_empty())
-    };
-    let name = |line: &str| {
-        let (number, name) = line.split_once("- ")?;
-        // The units of one resource are numbered like `[6.0]` and `[6.1]`.
-        Some(
-            number
-                .trim_end_matches([' ', ']'])
-                .split_once('.')
-                .map_or(name.trim().to_owned(), |(_, unit)| format!("{}.{unit}", name.trim())),
-        )
-    };
-    let names: Vec<String> = after("Resources:").map(name).collect::<Option<_>>()?;
-    let cycles = after("Resource pressure per iteration")
-        .nth(1)?
-        .split_whitespace()
-        .map(|it| it.parse().unwrap_or(0.0));
-    Some(Report {
-        pressure: names.into_iter().zip(cycles).filter(|(_, cycles)| *cycles > 0.0).collect(),
-        dispatch: figure("Total uOps:")? / figure("Iterations:")? / figure("Dispatch Width:")?,
-        latencies: instruction_rows(text)
-            .map(|line| line.split_whitespace().nth(1)?.parse().ok())
-            .collect::<Option<_>>()?,
-    })
+impl Report {
+    /// The text of one region. `None` if any of its figures cannot be read.
+    pub fn parse(text: &str) -> Option<Self> {
+        let figure = |label: &str| amount(text.lines().find_map(|line| line.strip_prefix(label))?);
+        let after = |heading: &'static str| {
+            text.lines()
+                .skip_while(move |line| !line.contains(heading))
+                .skip(1)
+                .take_while(|line| !line.trim().is_empty())
+        };
+        let name = |line: &str| {
+            let (number, name) = line.split_once("- ")?;
+            // The units of one resource are numbered like `[6.0]` and `[6.1]`.
+            Some(
+                number
+                    .trim_end_matches([' ', ']'])
+                    .split_once('.')
+                    .map_or(name.trim().to_owned(), |(_, unit)| format!("{}.{unit}", name.trim())),
+            )
+        };
+        let names: Vec<String> = after("Resources:").map(name).collect::<Option<_>>()?;
+        let cycles: Vec<f64> = after("Resource pressure per iteration")
+            .nth(1)?
+            .split_whitespace()
+            .map(|it| if it == "-" { Some(0.0) } else { amount(it) })
+            .collect::<Option<_>>()?;
+        let dispatch = figure("Total uOps:")? / figure("Iterations:")? / figure("Dispatch Width:")?;
+        (names.len() == cycles.len() && dispatch.is_finite()).then_some(())?;
+        Some(Self {
+            pressure: names.into_iter().zip(cycles).filter(|(_, cycles)| *cycles > 0.0).collect(),
+            dispatch,
+            latencies: instruction_rows(text)
+                .map(|line| amount(line.split_whitespace().nth(1)?))
+                .collect::<Option<_>>()?,
+        })
+    }
+}
+
+fn amount(word: &str) -> Option<f64> {
+    word.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0)
 }
 
 fn instruction_rows(text: &str) -> impl Iterator<Item = &str> {
@@ -101,4 +110,25 @@ fn instruction_rows(text: &str) -> impl Iterator<Item = &str> {
         .skip_while(move |line| !is_header(line))
         .skip(1)
         .take_while(|line| !line.trim().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REGION: &str = "Iterations: 100\nTotal uOps: 300\nDispatch Width: 6\n\n\
+        [1] [2] Instructions:\n 1 10 vaddpd\n\nResources:\n[0] - P0\n[1.1] - Load\n\n\
+        Resource pressure per iteration:\n[0] [1.1]\n - 0.25\n";
+
+    #[test]
+    fn a_figure_that_cannot_be_read_is_not_zero() {
+        let pressure = vec![("Load.1".into(), 0.25)];
+        let expected = Report { pressure, dispatch: 0.5, latencies: vec![10.0] };
+        assert_eq!(Report::parse(REGION), Some(expected));
+        for (good, bad) in
+            [("0.25", "0,25"), ("0.25", "inf"), (" - 0", " 0"), ("100", "0"), (" 10 ", " -1 ")]
+        {
+            assert_eq!(Report::parse(&REGION.replace(good, bad)), None, "{bad}");
+        }
+    }
 }

@@ -3,7 +3,7 @@
 pub mod assembly;
 mod compiled;
 mod counted;
-mod mca;
+pub mod mca;
 mod recurrence;
 mod straddling;
 

@@ -18,7 +18,7 @@ use nix::sys::socket::{Backlog, listen};
 use nix::unistd::Pid;
 
 use super::ticket::{self, TICKET, Ticket, WORD_BYTES};
-use super::{HEADER_BYTES, ToHead, ToRank, frame, lengths};
+use super::{ToHead, ToRank, frame, take_frame};
 use crate::launcher::Invocation;
 
 const LISTENER: Token = Token(0);
@@ -270,7 +270,9 @@ impl Launch {
         // Even if writing fails, what has come is read.
         let _ = connection.flush();
         let mut is_open = is_blocked(connection.fill(&self.ticket.answer));
-        while let Some(frame) = connection.take_frame() {
+        while connection.has_answered
+            && let Some(frame) = take_frame(&mut connection.input)
+        {
             match frame {
                 Ok((message, payload)) => {
                     self.events.push_back(Event::Message(peer, message, payload))
@@ -307,15 +309,6 @@ impl Connection {
         }
         self.stream.read_to_end(&mut self.input)?;
         Err(ErrorKind::UnexpectedEof.into())
-    }
-
-    fn take_frame(&mut self) -> Option<serde_json::Result<(ToHead, Vec<u8>)>> {
-        let [message, payload] = lengths(self.input.first_chunk().filter(|_| self.has_answered)?);
-        let (middle, end) = (HEADER_BYTES + message, HEADER_BYTES + message + payload);
-        let payload = self.input.get(middle..end)?.to_vec();
-        let message = serde_json::from_slice(&self.input[HEADER_BYTES..middle]);
-        self.input = self.input.split_off(end);
-        Some(message.map(|message| (message, payload)))
     }
 }
 

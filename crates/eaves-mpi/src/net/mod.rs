@@ -80,6 +80,16 @@ fn frame(message: &impl Serialize, payload: &[u8]) -> std::io::Result<Vec<u8>> {
     Ok([&length(&message)?[..], &length(payload)?, &message, payload].concat())
 }
 
+/// Removes the first frame from what has come so far, if that is whole. Gives its message and payload.
+pub fn take_frame(input: &mut Vec<u8>) -> Option<serde_json::Result<(ToHead, Vec<u8>)>> {
+    let [message, payload] = lengths(input.first_chunk()?);
+    let (middle, end) = (HEADER_BYTES + message, HEADER_BYTES + message + payload);
+    let payload = input.get(middle..end)?.to_vec();
+    let message = serde_json::from_slice(&input[HEADER_BYTES..middle]);
+    *input = input.split_off(end);
+    Some(message.map(|message| (message, payload)))
+}
+
 /// Of the message and of the payload.
 fn lengths(header: &[u8; HEADER_BYTES]) -> [usize; 2] {
     let halves = header.as_chunks().0;
