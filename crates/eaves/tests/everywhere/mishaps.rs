@@ -186,7 +186,8 @@ fn a_signal_leaves_no_temporary_directory() {
         // A compiler that signals the whole group, as a terminal does.
         let compiler = format!(r#"case "$*" in *nest.c*) ls spare >seen; kill -{signal} 0; esac"#);
         std::fs::write(desk.path("compiler"), compiler).unwrap();
-        let ran = run(&mut desk.shell(&format!("CC='sh compiler' exec {model}")));
+        let ran =
+            run(&mut desk.shell(&format!("exec env --default-signal CC='sh compiler' {model}")));
         assert_eq!(ran.status, 128 + signal, "{}", ran.stderr);
         assert!(desk.read("seen").starts_with("eaves-scratch-"));
         let is_swept = |_| {
