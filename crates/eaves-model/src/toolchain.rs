@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use eaves_loops::Language;
 use eaves_loops::lift::Lifted;
@@ -16,6 +17,8 @@ pub struct Toolchain {
     pub architecture: Architecture,
     /// As llvm-mca names it, or `native`. `None` if the machine file does not say.
     pub cpu: Option<String>,
+    /// What [`Self::predefined`] has been told, which each nest and each size may ask for.
+    pub macros: OnceLock<String>,
 }
 
 /// Gives standard output, or a line on what went wrong.
@@ -91,7 +94,11 @@ impl Toolchain {
     }
 
     /// The compiler's own macros, as `#define` lines. Empty if it cannot be asked.
-    pub fn predefined(&self) -> String {
+    pub fn predefined(&self) -> &str {
+        self.macros.get_or_init(|| self.ask_for_macros())
+    }
+
+    fn ask_for_macros(&self) -> String {
         let language = if self.language == Language::C { "c" } else { "f95-cpp-input" };
         let mut command = Command::new(&self.compiler[0]);
         run(command.args(&self.compiler[1..]).args(&self.flags).args([

@@ -1,7 +1,7 @@
 //! Sources, compilers' listings and machine files, through to the models' numbers.
 
 use std::hint::black_box;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use eaves_loops::{Language, Nest, Options, Source};
@@ -53,6 +53,12 @@ pub const ASSEMBLY: &[&str] = &[
      str q1, [x0, #-16]!\nadd x2, x2, 16\nincd x3\ncmp x2, 800\nbne .L2\nret",
 ];
 
+/// The repository's own. Two packages at different depths compile this file.
+static HEADERS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let parents = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    Vec::from_iter(parents.map(|it| it.join("include")).find(|it| it.is_dir()))
+});
+
 fn nests(file: &str, text: &str) -> Option<Vec<Nest>> {
     // It could read any of this machine's files.
     if text.to_lowercase().contains("include") && text.contains('/') {
@@ -60,10 +66,8 @@ fn nests(file: &str, text: &str) -> Option<Vec<Nest>> {
     }
     let defines = ["n", "N", "M"].map(|name| (name.into(), "100".into()));
     let predefined = &|| "#define _OPENMP 201511".into();
-    let parents = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-    let include_directories =
-        &Vec::from_iter(parents.map(|it| it.join("include")).find(|it| it.is_dir()));
-    let options = Options { defines: &defines, include_directories, flags: &[], predefined };
+    let options =
+        Options { defines: &defines, include_directories: &HEADERS, flags: &[], predefined };
     let source = accepted(Source::parse(Path::new(file), text, &options))?;
     let found = source.functions().flat_map(|function| source.nests(function, &source.given));
     Some(found.filter_map(|it| accepted(it.nest.map_err(|why| why.obstacle))).collect())

@@ -152,6 +152,10 @@ impl Table {
 
     /// Names in users' files that no formula uses and no quantity has, and so are likely misspelt.
     pub fn idle_names(&self, quantities: &[&str]) -> Vec<&str> {
+        // Every run with counters comes here, and few have a table of their own.
+        if self.users_names.is_empty() {
+            return Vec::new();
+        }
         let inputs = self.quantities.values().flatten().flat_map(|it| it.inputs());
         let known = quantities.iter().copied().chain(inputs.map(String::as_str));
         let known: std::collections::BTreeSet<_> = known.map(folded).collect();

@@ -82,7 +82,7 @@ impl<'a> Program<'a> {
             defines: &defines,
             include_directories: &directories,
             flags,
-            predefined: &|| setting.toolchain.predefined(),
+            predefined: &|| setting.toolchain.predefined().into(),
         };
         let source = Source::parse(&args.file, text, &options)?;
         Ok(Self { setting, source, text, defines, listing: OnceCell::new() })

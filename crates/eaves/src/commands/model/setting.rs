@@ -101,5 +101,5 @@ fn toolchain(args: &Args, architecture: Architecture, cpu: Option<String>) -> To
         || ["-O3".into(), "-fopenmp-simd".into()].into_iter().chain(tuning).collect(),
         |words| words.0,
     );
-    Toolchain { language, compiler, flags, architecture, cpu }
+    Toolchain { language, compiler, flags, architecture, cpu, macros: Default::default() }
 }
