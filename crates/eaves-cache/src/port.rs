@@ -52,13 +52,10 @@ pub struct Port<'a, L, O> {
 
 impl Core<'_> {
     /// Gives the observer back, once it has heard of all that the job did.
-    pub fn work<O: Observer>(&self, observer: O, job: impl Job<O>) -> O {
-        self.work_stamping(None, observer, job)
-    }
-
-    /// The same. Stamps speed up [`Port::replay`], and change no result. They may keep L1 when the
-    /// job has ended, so all later work of this core needs them too.
-    pub fn work_stamping<O: Observer>(
+    ///
+    /// Stamps speed up [`Port::replay`], and change no result. They may keep L1 when the job has
+    /// ended, so all later work of this core needs them too.
+    pub fn work<O: Observer>(
         &self,
         stamps: Option<&mut Stamps>,
         observer: O,

@@ -103,7 +103,7 @@ fn sampling_stops_where_misses_crowd_into_few_sets() {
             (storage.core(0), Stream { address: column, bytes: 8, stride, intent: Load });
         core.sample_sets();
         let traffic =
-            (0..100).fold(Traffic::default(), |sum, _| core.work(sum, Sweep(&[walk], 2000)));
+            (0..100).fold(Traffic::default(), |sum, _| core.work(None, sum, Sweep(&[walk], 2000)));
         assert!(core.take_crowding());
         assert!(traffic.loaded.iter().all(|lines| lines.abs_diff(200_000) < 10_000), "{traffic:?}");
     }
@@ -114,10 +114,13 @@ fn the_sets_that_sampling_left_out_are_filled_in() {
     let storage = storage(|_| (), 1);
     let (core, all) = (storage.core(0), Stream { address: 0, bytes: 64, stride: 64, intent: Load });
     core.sample_sets();
-    assert_eq!(core.work(Traffic::default(), Sweep(&[all], 20_000)).loaded, [20_000; 3]);
+    assert_eq!(core.work(None, Traffic::default(), Sweep(&[all], 20_000)).loaded, [20_000; 3]);
     assert!(!core.take_crowding());
     core.simulate_all_sets();
-    assert_eq!(core.work(Traffic::default(), Sweep(&[all], 20_000)).loaded, [20_000, 20_000, 0]);
+    assert_eq!(
+        core.work(None, Traffic::default(), Sweep(&[all], 20_000)).loaded,
+        [20_000, 20_000, 0]
+    );
 }
 
 #[test]
@@ -215,7 +218,7 @@ fn a_sweep_sees_streams_that_crowd_one_set() {
     let loads = |streams: u64, distance: u64| {
         let stream = |n| Stream { address: n * distance, bytes: 8, stride: 8, intent: Load };
         let streams: Vec<_> = (0..streams).map(stream).collect();
-        storage(|_| (), 1).core(0).work(Traffic::default(), Sweep(&streams, 800)).loaded[0]
+        storage(|_| (), 1).core(0).work(None, Traffic::default(), Sweep(&streams, 800)).loaded[0]
     };
     assert_eq!([loads(8, 1 << 20), loads(9, 1 << 20), loads(9, 1 << 20 | 512)], [800, 7200, 900]);
 }
@@ -227,7 +230,8 @@ fn a_line_that_stands_in_a_crowded_set_misses_each_time_or_once() {
         let stream = |n, stride| Stream { address: n << 24, bytes: 8, stride, intent: Load };
         let streams: Vec<_> = (1..=others).map(|n| stream(n, 4096)).chain([stream(0, 0)]).collect();
         let tallies = ByOrigin(vec![Traffic::default(); streams.len()], 0);
-        storage(|_| (), 1).core(0).work(tallies, Sweep(&streams, 500)).0[others as usize].loaded[0]
+        storage(|_| (), 1).core(0).work(None, tallies, Sweep(&streams, 500)).0[others as usize]
+            .loaded[0]
     };
     assert_eq!([own_misses(7), own_misses(8)], [1, 500]);
 }
@@ -276,7 +280,7 @@ proptest! {
         let sweeps = || streams.iter().zip(&loops).map(|(streams, it)| Sweep(streams, it.2)).collect::<Vec<_>>();
         let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
         let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
-        prop_assert_eq!(&swept.core(0).work(tallies(), sweeps()).0, &expected);
+        prop_assert_eq!(&swept.core(0).work(None, tallies(), sweeps()).0, &expected);
         prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(None, tallies(), sweeps()).0, &expected);
     }
 
@@ -291,7 +295,7 @@ proptest! {
         let streams: Vec<_> = (1..).zip(shapes).map(stream).collect();
         let sweep = Sweep(&streams, iterations);
         let expected = sum(&sweep.by_stream(&storage(|_| (), 1).core(0))).loaded;
-        prop_assert_eq!(storage(|_| (), 1).core(0).work(Traffic::default(), sweep).loaded, expected);
+        prop_assert_eq!(storage(|_| (), 1).core(0).work(None, Traffic::default(), sweep).loaded, expected);
     }
 
     /// Leaping streams that may share lines, one that crosses their sets, and some that stand still.
@@ -319,7 +323,7 @@ proptest! {
         for _ in 0..2 {
             let (sweep, tallies) = (Sweep(&streams, iterations), ByOrigin(vec![Traffic::default(); streams.len()], 0));
             let expected = sweep.by_stream(&single.core(0));
-            prop_assert_eq!(swept.core(0).work(tallies, sweep).0, expected);
+            prop_assert_eq!(swept.core(0).work(None, tallies, sweep).0, expected);
         }
     }
 
@@ -376,13 +380,13 @@ proptest! {
         let [mut own, mut portable_own] = [(); 2].map(|()| stamps.then(Stamps::new));
         let (mut found, mut portably_found) = (tallies(), tallies());
         for (start, end) in [(0, 1100), (1100, words.len())] {
-            found = fast.work_stamping(own.as_deref_mut(), found, Replay(&words[..end], start));
+            found = fast.work(own.as_deref_mut(), found, Replay(&words[..end], start));
             portably_found = portable.work_with::<lanes::Group, _>(portable_own.as_deref_mut(), portably_found, Replay(&words[..end], start));
         }
         prop_assert!(found.0 == expected.0 && portably_found.0 == expected.0);
 
         // An observer that wants only the sum lets a store stand for the load before it.
-        let total = |core: &Core<'_>, words| core.work_stamping(stamps.then(Stamps::new).as_deref_mut(), Traffic::default(), Replay(words, 0));
+        let total = |core: &Core<'_>, words| core.work(stamps.then(Stamps::new).as_deref_mut(), Traffic::default(), Replay(words, 0));
         prop_assert_eq!(total(&unfocused, &words), sum(&expected.0));
         let accesses: Vec<_> = words.iter().copied().filter(|&word| !Packed(word).is_blank()).collect();
         prop_assert_eq!(total(&unblanked, &accesses), sum(&expected.0));

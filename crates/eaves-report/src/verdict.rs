@@ -55,6 +55,10 @@ fn verdict(kind: &str, title: &str, text: String) -> Option<Verdict> {
     Some(Verdict { kind: kind.into(), title: title.into(), text })
 }
 
+fn misses_at_random(counts: &Counts) -> bool {
+    counts.irregular_misses() >= FREQUENT_MISSES * counts.instructions
+}
+
 impl Evidence<'_> {
     /// The cause before its effect, and the surest first.
     pub fn verdicts(&self) -> Vec<Verdict> {
@@ -135,8 +139,7 @@ impl Evidence<'_> {
         let share = counts.frame_accesses / (counts.loads + counts.stores);
         let is_scalar = main_width(self.mix).is_none_or(|width| width == Width::Scalar);
         // Optimising does not shorten the wait for a miss.
-        let waits =
-            self.stalls() && counts.irregular_misses() >= FREQUENT_MISSES * counts.instructions;
+        let waits = self.stalls() && misses_at_random(counts);
         (share >= 0.4
             && counts.frame_accesses >= 0.15 * counts.instructions
             && is_scalar
@@ -323,7 +326,7 @@ impl Evidence<'_> {
         let nearest = self.ceilings.first()?.reached;
         self.stalls().then_some(())?;
         let irregular = counts.irregular_misses();
-        let is_scattered = irregular >= FREQUENT_MISSES * counts.instructions;
+        let is_scattered = misses_at_random(counts);
         // A stream that the prefetchers follow waits for its level, though that could do more.
         (is_scattered || self.beyond_l1() < MISSES_MATTER || irregular >= 0.5 * counts.loaded[0])
             .then_some(())?;

@@ -5,6 +5,7 @@
 
 use alloc::vec::Vec;
 
+use eaves_cache::Packed;
 use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register, RflagsBits};
 
 use super::layout::{Layout, Point, Span, Sweep, Value};
@@ -47,21 +48,7 @@ pub fn packed(block: &[Analysed<'_>], words: &[Word]) -> Result<Vec<(usize, Vec<
                 };
                 let source = address(this, operand, scratch)?;
                 this.put(Instruction::with2(Code::Mov_rm64_r64, at(start), source))?;
-                let from_byte = |byte: usize| (word.packed.0 >> (8 * byte)) as u32;
-                if word.packed.note() == 0 {
-                    this.put(Instruction::with2(Code::Mov_rm8_imm8, at(start + 7), from_byte(7)))?;
-                } else {
-                    this.put(Instruction::with2(
-                        Code::Mov_rm8_imm8,
-                        at(start + 5),
-                        from_byte(5) & 0xff,
-                    ))?;
-                    this.put(Instruction::with2(
-                        Code::Mov_rm16_imm16,
-                        at(start + 6),
-                        from_byte(6),
-                    ))?;
-                }
+                store_tag(this, at(start), word.packed)?;
             }
             if written == words.len() { advance(this, cursor, written) } else { Ok(()) }
         })?;
@@ -141,6 +128,17 @@ fn complete_padded(emitter: &mut Emitter, descriptor: u64, words: usize, span: S
         this.put(Instruction::with2(Code::Cmova_r64_rm64, RDX, RCX))?;
         this.put(Instruction::with2(Code::Mov_rm64_r64, tracing(CURSOR, 0), RDX))
     })
+}
+
+/// Over the top of the address that a word holds.
+fn store_tag(emitter: &mut Emitter, target: MemoryOperand, packed: Packed) -> Emitted {
+    let at = |byte: i64| MemoryOperand::with_base_displ(target.base, target.displacement + byte);
+    let from = |byte: i64| (packed.0 >> (8 * byte)) as u32;
+    if packed.note() == 0 {
+        return emitter.put(Instruction::with2(Code::Mov_rm8_imm8, at(7), from(7)));
+    }
+    emitter.put(Instruction::with2(Code::Mov_rm8_imm8, at(5), from(5) & 0xff))?;
+    emitter.put(Instruction::with2(Code::Mov_rm16_imm16, at(6), from(6)))
 }
 
 /// In halves, which needs no register.

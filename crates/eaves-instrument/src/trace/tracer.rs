@@ -172,12 +172,12 @@ impl Tracer {
             let batch = Batch::new(core::slice::from_raw_parts(self.buffer, bytes / 8));
             let stamps = Some(&mut self.stamps);
             match header.profiles.get() {
-                0 => core.work_stamping(stamps, Traffic::default(), batch),
+                0 => core.work(stamps, Traffic::default(), batch),
                 _ => {
                     let history = self.history.assume_init_mut();
                     history.fit(&self.hierarchy);
                     let profile = Profile::new(self.board, self.seat, batch, history);
-                    core.work_stamping(stamps, profile, batch).traffic
+                    core.work(stamps, profile, batch).traffic
                 }
             }
         };
