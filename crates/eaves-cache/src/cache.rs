@@ -7,7 +7,6 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::Hierarchy;
 use crate::lanes::{GROUP, Group};
-use crate::sampling::Sample;
 
 /// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. Lines that are 2³¹ apart
 /// (128 GiB) share a key.
@@ -137,23 +136,6 @@ impl<'a> Cache<'a> {
             carried = found;
         }
         Touched::Miss(carried)
-    }
-
-    /// Not 0 while the sets outside the sample are out of date.
-    pub fn is_partial(&self) -> &'a AtomicU32 {
-        &self.entries[self.sets() * self.pitch + GROUP]
-    }
-
-    /// Gives each set outside the sample the neighbours of the lines that its sampled one has. That
-    /// is what scaling their traffic up has assumed.
-    pub fn fill_in(&self, sample: &Sample) {
-        for index in (0..self.sets).filter(|&index| sample.distance(index) != 0) {
-            let flipped = sample.distance(index) << 1;
-            for (way, model) in self.set(index << 1).iter().zip(self.set(index << 1 ^ flipped)) {
-                let entry = model.load(Relaxed);
-                way.store(if entry == EMPTY { EMPTY } else { entry ^ flipped }, Relaxed);
-            }
-        }
     }
 
     /// Leaves the order of use as it is.

@@ -4,7 +4,6 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched};
 use crate::lanes::Lanes;
-use crate::sampling::Sample;
 use crate::search::{Search, WayByWay};
 use crate::{Hierarchy, MAX_LEVELS, Observer, Packed};
 
@@ -87,7 +86,6 @@ pub struct Core<'a> {
     pub(crate) caches: [Cache<'a>; MAX_LEVELS],
     depth: usize,
     pub(crate) lines: Lines,
-    pub(crate) sample: Sample,
 }
 
 impl<'a> Core<'a> {
@@ -97,57 +95,16 @@ impl<'a> Core<'a> {
         for (index, cache) in caches[..depth].iter_mut().enumerate() {
             *cache = Cache::new(hierarchy, index, entries(index));
         }
-        let index_bits = (1..depth).map(|index| hierarchy.sets(index).trailing_zeros()).min();
         Self {
             caches,
             depth,
             lines: Lines { shift: hierarchy.line_bytes().trailing_zeros(), space: 1 << 31 },
-            sample: Sample::new(index_bits.unwrap_or(0)),
         }
     }
 
     /// Keeps this core's lines apart from those at the same addresses in another process.
     pub fn set_address_space(&mut self, number: u32) {
         self.lines.space = (1u32 << 31).wrapping_add(number << (32 - SPACE_BITS));
-    }
-
-    /// From here on, simulates one in [`crate::SAMPLING`] of the sets beyond L1, and scales their
-    /// traffic up. Those sets see all that they would have seen. Cores that share a cache must all
-    /// do this. False, and no change, if the caches have too few sets.
-    ///
-    /// The core goes back to all sets by itself once it [is crowded](Self::take_crowding).
-    pub fn sample_sets(&self) -> bool {
-        if !self.sample.is_on() {
-            self.sample.switch(true);
-            let partial = u32::from(self.sample.is_on());
-            self.caches[1..self.depth]
-                .iter()
-                .for_each(|it| it.is_partial().store(partial, Relaxed));
-        }
-        self.sample.is_on()
-    }
-
-    /// Ends sampling.
-    pub fn simulate_all_sets(&self) {
-        self.sample.switch(false);
-        for cache in &self.caches[1..self.depth] {
-            if cache.is_partial().load(Relaxed) != 0 && cache.is_partial().swap(0, Relaxed) != 0 {
-                cache.fill_in(&self.sample);
-            }
-        }
-    }
-
-    /// Whether L1's misses have crowded into some sets since the last call, as they do at a stride
-    /// of a large power of two. A sample would then be far off.
-    pub fn take_crowding(&self) -> bool {
-        self.sample.was_crowded.take()
-    }
-
-    #[inline(always)]
-    pub(crate) fn note_misses(&self, misses: u32, in_sample: u32) {
-        if self.sample.note(misses, in_sample) {
-            self.simulate_all_sets();
-        }
     }
 
     /// One access of at least one byte. For millions of them, [`Self::work`] is faster.
@@ -189,16 +146,13 @@ impl<'a> Core<'a> {
     #[inline(never)]
     pub(crate) fn miss_first(&self, entry: Entry, old: Entry, observer: &mut impl Observer) {
         if entry & DIRTY == 0 || self.caches[0].write_allocate {
-            self.note_misses(1, self.sample.holds(entry).into());
             observer.loaded(0, 1);
-            if self.sample.simulates(entry) {
-                self.fetch_into_first::<WayByWay>(entry, observer);
-            }
+            self.fetch_into_first::<WayByWay>(entry, observer);
         }
         self.evict_from_first(old, observer);
     }
 
-    /// Without sampling, L3's sets outgrow the processor's own caches. So it is told early of those that a fetch may need.
+    /// L3's sets outgrow the processor's own caches. So it is told early of those that a fetch may need.
     #[inline(always)]
     pub(crate) fn prepare_fetch(&self, entry: Entry) {
         if let [_, second, third] = &self.caches[..self.depth] {
@@ -210,21 +164,20 @@ impl<'a> Core<'a> {
     /// Takes a line that has missed L1 through the further levels.
     #[inline(always)]
     pub(crate) fn fetch_into_first<S: Search>(&self, entry: Entry, observer: &mut impl Observer) {
-        let weight = self.sample.weight();
         // Level by level, for the compiler.
         const { assert!(MAX_LEVELS == 3) };
         let (mut level, mut displaced) = (1, [EMPTY; MAX_LEVELS]);
         if self.lacks::<S>(1, entry, &mut displaced[1]) {
-            observer.loaded(1, weight);
+            observer.loaded(1, 1);
             level = 2;
             if self.lacks::<S>(2, entry, &mut displaced[2]) {
-                observer.loaded(2, weight);
+                observer.loaded(2, 1);
                 level = 3;
             }
             self.evict::<S>(2, displaced[2], observer);
         }
         self.evict::<S>(1, displaced[1], observer);
-        observer.served(entry >> 1, level, weight);
+        observer.served(entry >> 1, level);
     }
 
     /// Asks a level for a line, and gives whether it has to ask the next.
@@ -253,7 +206,7 @@ impl<'a> Core<'a> {
     #[inline(always)]
     fn evict<S: Search>(&self, level: usize, old: Entry, observer: &mut impl Observer) {
         if self.passes_on(level, old) {
-            observer.evicted(level, self.sample.weight());
+            observer.evicted(level, 1);
             self.accept::<S>(level + 1, old, observer);
         }
     }
@@ -262,9 +215,7 @@ impl<'a> Core<'a> {
     fn evict_from_first(&self, old: Entry, observer: &mut impl Observer) {
         if self.passes_on(0, old) {
             observer.evicted(0, 1);
-            if self.sample.simulates(old) {
-                self.accept::<WayByWay>(1, old, observer);
-            }
+            self.accept::<WayByWay>(1, old, observer);
         }
     }
 
@@ -293,7 +244,7 @@ impl<'a> Core<'a> {
                 Touched::Miss(old) if self.passes_on(level, old) => entry = old,
                 _ => return,
             }
-            observer.evicted(level, self.sample.weight());
+            observer.evicted(level, 1);
             level += 1;
         }
     }
@@ -331,19 +282,14 @@ impl<'a> Core<'a> {
 
     /// Drops a line from every level, and gives the first in which it was dirty.
     fn remove(&self, entry: Entry) -> Option<usize> {
-        let simulated = if self.sample.simulates(entry) { self.depth } else { 1 };
         let was_dirty =
             |&level: &usize| self.caches[level].remove(entry).is_some_and(|old| old & DIRTY != 0);
-        (0..simulated).filter(was_dirty).min()
+        (0..self.depth).filter(was_dirty).min()
     }
 
     fn flush(&self, entry: Entry, observer: &mut impl Observer) {
         for level in self.remove(entry).unwrap_or(self.depth)..self.depth {
-            match level {
-                0 => observer.evicted(0, 1),
-                _ if self.sample.simulates(entry) => observer.evicted(level, self.sample.weight()),
-                _ => {}
-            }
+            observer.evicted(level, 1);
         }
     }
 }

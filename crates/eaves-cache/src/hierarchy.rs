@@ -90,7 +90,8 @@ impl Hierarchy {
         self.sets(index) * self.levels[index].ways as usize
     }
 
-    /// What it takes to simulate that: its sets, a group that vectors may reach into, and one for its state.
+    /// What it takes to simulate that: its sets, and what vectors may reach into. Two groups keep
+    /// the next instance aligned.
     pub fn words(&self, index: usize) -> usize {
         self.sets(index) * self.pitch(index) + 2 * GROUP
     }

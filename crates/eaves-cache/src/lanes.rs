@@ -23,7 +23,6 @@ pub trait Lanes: Copy {
     fn plus(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
-    fn xor(self, other: Self) -> Self;
     fn without(self, other: Self) -> Self;
     fn least(self, other: Self) -> Self;
     fn most(self, other: Self) -> Self;
@@ -90,7 +89,6 @@ impl Lanes for Group {
         plus: |a, b| a.wrapping_add(b);
         and: |a, b| a & b;
         or: |a, b| a | b;
-        xor: |a, b| a ^ b;
         without: |a, b| a & !b;
         least: |a, b| a.min(b);
         most: |a, b| a.max(b);
@@ -284,7 +282,6 @@ mod avx2 {
             plus(self, other: Self) -> Self = Self(_mm256_add_epi32(self.0, other.0));
             and(self, other: Self) -> Self = Self(_mm256_and_si256(self.0, other.0));
             or(self, other: Self) -> Self = Self(_mm256_or_si256(self.0, other.0));
-            xor(self, other: Self) -> Self = Self(_mm256_xor_si256(self.0, other.0));
             without(self, other: Self) -> Self = Self(_mm256_andnot_si256(other.0, self.0));
             least(self, other: Self) -> Self = Self(_mm256_min_epu32(self.0, other.0));
             most(self, other: Self) -> Self = Self(_mm256_max_epu32(self.0, other.0));

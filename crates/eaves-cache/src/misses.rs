@@ -10,8 +10,6 @@ use crate::{Core, Observer};
 pub struct Misses {
     loads: u64,
     write_backs: u64,
-    /// Whether the line is in the sample, and the one that made room.
-    in_sample: [u64; 2],
 }
 
 impl Misses {
@@ -28,8 +26,6 @@ impl Misses {
         let loads = if allocates { missed } else { missed & entries.lacks(DIRTY).bits() };
         self.loads |= u64::from(loads) << lane;
         self.write_backs |= u64::from(missed & !old.lacks(DIRTY).bits()) << lane;
-        self.in_sample[0] |= u64::from(core.sample.holds_lanes(entries)) << lane;
-        self.in_sample[1] |= u64::from(core.sample.holds_lanes(old)) << lane;
     }
 
     #[inline(always)]
@@ -37,7 +33,7 @@ impl Misses {
         self.loads | self.write_backs
     }
 
-    /// Counts those that have a bit in `lanes`, and takes the simulated ones through the further levels.
+    /// Counts those that have a bit in `lanes`, and takes them through the further levels.
     #[inline(always)]
     pub fn pass_on<L: Lanes>(
         &self,
@@ -49,22 +45,19 @@ impl Misses {
         let (loads, write_backs) = (self.loads & lanes, self.write_backs & lanes);
         observer.loaded(0, loads.count_ones().into());
         observer.evicted(0, write_backs.count_ones().into());
-        core.note_misses(loads.count_ones(), (loads & self.in_sample[0]).count_ones());
-        let simulated = if core.sample.is_on() { self.in_sample } else { [u64::MAX; 2] };
-        let (fetches, accepted) = (loads & simulated[0], write_backs & simulated[1]);
-        let mut left = if core.sample.is_on() { 0 } else { fetches };
+        let mut left = loads;
         while left != 0 {
             core.prepare_fetch(entries[left.trailing_zeros() as usize]);
             left &= left - 1;
         }
-        left = fetches | accepted;
+        left = loads | write_backs;
         while left != 0 {
             let lane = left.trailing_zeros() as usize;
             left &= left - 1;
-            if fetches >> lane & 1 != 0 {
+            if loads >> lane & 1 != 0 {
                 core.fetch_into_first::<AllWays<L>>(entries[lane], observer);
             }
-            if accepted >> lane & 1 != 0 {
+            if write_backs >> lane & 1 != 0 {
                 core.accept::<AllWays<L>>(1, old[lane], observer);
             }
         }

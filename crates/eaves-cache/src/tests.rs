@@ -32,15 +32,10 @@ const TRIAD: [Intent; 4] = [Load, Load, Load, Store];
 
 #[test]
 fn a_triad_moves_five_lines_down_to_the_level_that_holds_it() {
-    for sampled in [false, true] {
-        for (kib, boundaries) in [(4, 0), (32, 1), (256, 2), (2048, 3)] {
-            let storage = storage(|_| (), 1);
-            let core = storage.core(0);
-            assert!(!sampled || core.sample_sets());
-            let crossing =
-                |lines| [0, 1, 2].map(|level| if level < boundaries { lines } else { 0.0 });
-            assert_eq!(steady(&core, kib * KIB, &TRIAD), [crossing(4.0), crossing(1.0)], "{kib}");
-        }
+    for (kib, boundaries) in [(4, 0), (32, 1), (256, 2), (2048, 3)] {
+        let crossing = |lines| [0, 1, 2].map(|level| if level < boundaries { lines } else { 0.0 });
+        let found = steady(&storage(|_| (), 1).core(0), kib * KIB, &TRIAD);
+        assert_eq!(found, [crossing(4.0), crossing(1.0)], "{kib}");
     }
 }
 
@@ -81,46 +76,6 @@ fn cores_share_a_level_with_their_neighbours_and_processes_do_not_share_lines() 
         traffic.loaded
     });
     assert_eq!(loads, [[2, 2, 2], [2, 2, 0], [2, 2, 2], [2, 2, 2]]);
-}
-
-#[test]
-fn sampling_is_even_for_power_of_two_strides() {
-    for stride in [64, 128, 512, 1024, 2048] {
-        let (storage, mut traffic) = (storage(|_| (), 1), Traffic::default());
-        let core = storage.core(0);
-        core.sample_sets();
-        (0..4096).for_each(|row| core.access(row * stride + 192, 8, Load, &mut traffic));
-        assert_eq!(traffic.loaded, [4096; 3], "{stride}");
-    }
-}
-
-#[test]
-fn sampling_stops_where_misses_crowd_into_few_sets() {
-    // The first column is in the sample, and the others are not.
-    for (stride, column) in [(8192, 0), (8192, 64), (65536, 0), (65536, 192)] {
-        let storage = storage(|_| (), 1);
-        let (core, walk) =
-            (storage.core(0), Stream { address: column, bytes: 8, stride, intent: Load });
-        core.sample_sets();
-        let traffic =
-            (0..100).fold(Traffic::default(), |sum, _| core.work(None, sum, Sweep(&[walk], 2000)));
-        assert!(core.take_crowding());
-        assert!(traffic.loaded.iter().all(|lines| lines.abs_diff(200_000) < 10_000), "{traffic:?}");
-    }
-}
-
-#[test]
-fn the_sets_that_sampling_left_out_are_filled_in() {
-    let storage = storage(|_| (), 1);
-    let (core, all) = (storage.core(0), Stream { address: 0, bytes: 64, stride: 64, intent: Load });
-    core.sample_sets();
-    assert_eq!(core.work(None, Traffic::default(), Sweep(&[all], 20_000)).loaded, [20_000; 3]);
-    assert!(!core.take_crowding());
-    core.simulate_all_sets();
-    assert_eq!(
-        core.work(None, Traffic::default(), Sweep(&[all], 20_000)).loaded,
-        [20_000, 20_000, 0]
-    );
 }
 
 #[test]
@@ -331,26 +286,19 @@ proptest! {
     #[test]
     fn packed_words_move_what_single_accesses_move(
         (line, sets, ways) in (prop::sample::select(&[16u32, 64, 1024]), prop::sample::select(&[1u64, 4, 8, 16, 64, 128]), prop_oneof![Just(8u32), 1..20u32]),
-        (victim, write_allocate, samples) in (prop::bool::weighted(0.2), prop::bool::weighted(0.8), any::<bool>()),
+        (victim, write_allocate) in (prop::bool::weighted(0.2), prop::bool::weighted(0.8)),
         (second_ways, third_ways, third_is_victim) in (1..20u32, 1..65u32, any::<bool>()),
         (stamps, seed) in (any::<bool>(), any::<u64>()),
     ) {
         const WORDS: u32 = 2000;
-        // A few lines would crowd the sample, which ends it at another access for each method.
-        let samples = samples && sets * u64::from(ways) >= 256;
-        // Few sets fill up, but a sample needs many.
-        let (set_bytes, further_sets) = (u64::from(line * ways), if samples { 256 } else { sets });
+        let set_bytes = u64::from(line * ways);
         let levels = [
             Level { write_allocate, ..Level::new(sets * set_bytes, ways) },
-            Level { victim, ..Level::new(further_sets * u64::from(line * second_ways), second_ways) },
-            Level { victim: third_is_victim, ..Level::new(3 * further_sets * u64::from(line * third_ways), third_ways) },
+            Level { victim, ..Level::new(sets * u64::from(line * second_ways), second_ways) },
+            Level { victim: third_is_victim, ..Level::new(3 * sets * u64::from(line * third_ways), third_ways) },
         ];
         let storages = [(); 5].map(|()| Storage::new(Hierarchy::new(line, &levels).unwrap(), 1));
-        let [single, fast, portable, unfocused, unblanked] = storages.each_ref().map(|storage| {
-            let core = storage.core(0);
-            assert!(!samples || core.sample_sets());
-            core
-        });
+        let [single, fast, portable, unfocused, unblanked] = storages.each_ref().map(|storage| storage.core(0));
         let mut state = seed;
         let mut below = |limit: u64| {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);

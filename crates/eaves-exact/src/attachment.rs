@@ -11,15 +11,10 @@ use crate::Caches;
 /// Address space only: a page takes memory once it is touched.
 const BOARD_BYTES: usize = 1 << 33;
 
-/// The L1 misses, of all threads together, for which every set is simulated.
-const SAMPLING_THRESHOLD: u64 = 1 << 21;
-
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     /// Where a run simulates, these in place of the host's.
     pub caches: Option<Caches>,
-    /// Never sample sets.
-    pub all_sets: bool,
     /// Leave spin loops and the OpenMP runtimes uncounted.
     pub skip_waiting: bool,
     /// Where a run simulates, also count by block of code.
@@ -49,11 +44,6 @@ impl Attachment {
         header.skips_waiting.set(settings.skip_waiting.into());
         if let Some(caches) = &caches {
             header.profiles.set(settings.profile.into());
-            header.sampling_threshold.set(if settings.all_sets {
-                u64::MAX
-            } else {
-                SAMPLING_THRESHOLD
-            });
             board.set_hierarchy(&caches.hierarchy, caches.cores).ok_or_else(too_small)?;
             for (level, instances) in caches.instances.iter().enumerate() {
                 for (instance, cpus) in instances.iter().enumerate() {
@@ -82,11 +72,6 @@ impl Attachment {
                 caches.name
             )
         })
-    }
-
-    /// Whether part of the run simulated only some of the sets beyond L1.
-    pub fn has_sampled(&self) -> bool {
-        self.board().is_some_and(|board| board.header().sampled.get() != 0)
     }
 }
 

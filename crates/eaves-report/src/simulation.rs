@@ -9,6 +9,7 @@ pub struct Simulation {
     pub machine: String,
     pub line_bytes: u32,
     pub caches: Vec<SimulatedCache>,
+    /// True only in a stored result whose traffic beyond L1 was scaled up from one set in 16.
     pub sampled: bool,
 }
 
@@ -33,7 +34,7 @@ impl Simulation {
             machine: caches.name.clone(),
             line_bytes: caches.hierarchy.line_bytes(),
             caches: levels.collect(),
-            sampled: engine.has_sampled(),
+            sampled: false,
         })
     }
 
@@ -48,10 +49,7 @@ impl Simulation {
             format!("L{} {}{victim}", cache.level, format_bytes(cache.bytes))
         };
         let levels = self.caches.iter().map(level).collect::<Vec<_>>().join(", ");
-        let sampling = eaves_cache::SAMPLING;
-        let sampled =
-            format!("; beyond L1 scaled up from 1 set in {sampling}, which --all-sets avoids");
-        let sampled = if self.sampled { &sampled } else { "" };
+        let sampled = if self.sampled { "; beyond L1 scaled up from 1 set in 16" } else { "" };
         format!(
             "from a model of the caches of {} ({levels}), with no prefetchers{sampled}",
             self.machine

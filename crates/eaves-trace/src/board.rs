@@ -34,11 +34,6 @@ pub struct Header {
     pub profiles: Word,
     /// Not 0 once the profile has found no room for something.
     pub overflowed: Word,
-    /// The L1 misses after which sets are sampled, and those so far.
-    pub sampling_threshold: Word,
-    pub misses: Word,
-    /// Not 0 once a thread samples.
-    pub sampled: Word,
     /// Not 0 once the order in which threads started has put them on different shared caches.
     pub split_by_order: Word,
     pub address_spaces: Word,

@@ -13,8 +13,8 @@ pub struct CacheArgs {
     /// Take the caches to simulate, and a report's ceilings, from this machine file or bundled machine
     #[arg(long, value_name = "FILE|NAME")]
     machine: Option<PathBuf>,
-    /// Simulate every cache set throughout; by default a long run samples those beyond L1
-    #[arg(long)]
+    /// Has no effect: every cache set is always simulated
+    #[arg(long, hide = true)]
     all_sets: bool,
 }
 
@@ -44,7 +44,7 @@ impl CacheArgs {
             })
         };
         let caches = self.machine_file()?.zip(self.machine.as_ref()).map(caches).transpose()?;
-        Ok(Settings { caches, all_sets: self.all_sets, ..Settings::default() })
+        Ok(Settings { caches, ..Settings::default() })
     }
 }
 

@@ -28,9 +28,6 @@ const BUFFER_ALIGNMENT: usize = FULL << 8;
 /// Batches between two looks at the CPU that the thread runs on.
 const CPU_CHECK: u64 = 256;
 
-/// Once a thread's misses have crowded into few sets, all threads simulate all sets for so many.
-const MISSES_AFTER_CROWDING: u64 = 1 << 17;
-
 static ADDRESS_SPACE: AtomicU32 = AtomicU32::new(0);
 
 /// Where the engine has put each thread's slots, from its segment base.
@@ -162,11 +159,6 @@ impl Tracer {
         self.batches += 1;
         let Some(core) = &mut self.core else { return };
         let header = self.board.header();
-        if header.misses.get() < header.sampling_threshold.get() {
-            core.simulate_all_sets();
-        } else if core.sample_sets() && header.sampled.get() == 0 {
-            header.sampled.set(1);
-        }
         // SAFETY: the inserted code has filled that much with records. Zeros are a history.
         let traffic = unsafe {
             let batch = Batch::new(core::slice::from_raw_parts(self.buffer, bytes / 8));
@@ -182,16 +174,6 @@ impl Tracer {
             }
         };
         slots[CURSOR].set(self.buffer.expose_provenance() as u64);
-        let threshold = header.sampling_threshold.get();
-        if core.take_crowding() {
-            let until =
-                header.misses.get().saturating_add(traffic.loaded[0] + MISSES_AFTER_CROWDING);
-            header.sampling_threshold.set(threshold.max(until));
-        }
-        // Under sampling nobody looks, and so the threads need not share a count.
-        if threshold != u64::MAX && header.misses.get() < header.sampling_threshold.get() {
-            header.misses.add_shared(traffic.loaded[0]);
-        }
         self.count(&traffic, record);
     }
 

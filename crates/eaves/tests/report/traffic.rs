@@ -158,19 +158,34 @@ fn a_third_process_goes_to_another_shared_cache_with_a_warning() {
     stat(&options(""), "sh", &["-c", "(/bin/true; :); :"]).warning("in the order");
 }
 
+/// Each region follows a sweep of 4 million lines, and is a small part of the run.
 #[test]
-fn a_long_run_samples_sets_and_says_so() {
-    let program = kernels("-O3");
-    for (more, is_sampled) in [("", true), ("--all-sets", false)] {
-        let report = stat(&options(more), &program, &["triad", "2000000"]);
-        assert_eq!(report.json["simulation"]["sampled"], is_sampled);
-        assert_traffic(&report, 2e6, [40.0; 3], 2.0);
+fn small_and_strided_regions_of_a_long_run_have_their_own_traffic() {
+    let program = build("cc", "../cache/regions.c", "-O2");
+    for (more, offset) in [("", "0"), ("", "32"), ("--all-sets", "8")] {
+        let report = stat(&options(more), &program, &[offset]);
+        assert_eq!(report.json["simulation"]["sampled"], false);
+        for (region, figure, lines) in [
+            ("column", "mem_read_bytes", 8000.0),
+            ("column", "mem_write_bytes", 0.0),
+            ("short calls", "mem_read_bytes", 3.0 * 1000.0),
+            ("reuse", "l3_load_bytes", 2000.0),
+            ("reuse", "mem_read_bytes", 0.0),
+            ("written column", "mem_write_bytes", 8000.0),
+            ("one set", "l3_load_bytes", 12.0 * 1000.0),
+            ("one set", "mem_read_bytes", 12.0),
+        ] {
+            // The markers touch a few lines, and a few dirty ones stay behind in the caches.
+            let found = report.total(region, figure) / 64.0;
+            let allowed = 20.0 + 0.03 * lines;
+            assert!((found - lines).abs() <= allowed, "{region}: {found} lines of {figure}");
+        }
     }
 }
 
-/// Each column lies in one set of L2, which the sample either has or lacks.
+/// Each column lies in one set of L2.
 #[test]
-fn a_column_walk_is_not_left_to_the_sample() {
+fn a_column_walk_misses_every_level() {
     let program = kernels("-O2");
     for column in 1..=3 {
         let report = simulate(&program, &format!("column 2000 4096 {column}"));
@@ -242,7 +257,7 @@ fn misses_agree_with_cachegrind() {
     let program = compile("cc", "cache/scalar.c", &["-O1", "-static"]);
     for workload in ["matmul", "sort", "hash"] {
         let ours = stat(
-            &format!("-g CACHE --all-sets --machine {}/two.toml", dir.path().display()),
+            &format!("-g CACHE --machine {}/two.toml", dir.path().display()),
             &program,
             &[workload, "1"],
         );

@@ -92,7 +92,7 @@ fn as_measured(mut caches: Caches, machine: Option<&MachineFile>) -> Caches {
     if let Some((last, seen)) =
         levels.last_mut().zip(seen).filter(|(last, seen)| last.cores > 1 && seen * 2 <= last.bytes)
     {
-        // Whole powers of two of sets, so that they can be sampled.
+        // By whole powers of two, so that noise in the measurement seldom changes the caches.
         last.bytes >>= (last.bytes / seen).ilog2();
         caches.hierarchy =
             Hierarchy::new(caches.hierarchy.line_bytes(), &levels).unwrap_or(caches.hierarchy);
