@@ -1,18 +1,21 @@
 //! One instance of a level. Each set is a row of entries, the most recently used first.
 //!
 //! Threads share an instance without locks. Where two change one set or neighbouring ones at the same
-//! instant, a set may lose or double a line, which is as rare as it is harmless.
+//! instant, those may lose or double a line each, which is as rare as it is harmless.
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::Hierarchy;
 use crate::lanes::{GROUP, Group};
+use crate::stretches::BLOCK;
 
 /// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. Lines that are 2³¹ apart
 /// (128 GiB) share a key.
 pub type Entry = u32;
 pub const DIRTY: Entry = 1;
 pub const EMPTY: Entry = 0;
+/// From the entry of a line to that of the next.
+pub const NEXT_LINE: Entry = 2;
 
 #[inline(always)]
 pub fn same_line(a: Entry, b: Entry) -> bool {
@@ -22,12 +25,14 @@ pub fn same_line(a: Entry, b: Entry) -> bool {
 #[derive(Clone, Copy)]
 pub struct Cache<'a> {
     entries: &'a [AtomicU32],
+    /// A bit for each set. L1 has no stretches, and ignores these.
+    stretch_starts: &'a [AtomicU32],
     ways: usize,
     /// From one set to the next.
     pitch: usize,
     sets: u32,
     /// Where the sets are a power of two.
-    index_mask: Option<u32>,
+    pub index_mask: Option<u32>,
     pub write_allocate: bool,
     pub victim: bool,
 }
@@ -41,6 +46,7 @@ pub enum Touched {
 impl<'a> Cache<'a> {
     pub const ABSENT: Self = Self {
         entries: &[],
+        stretch_starts: &[],
         ways: 0,
         pitch: 0,
         sets: 1,
@@ -51,8 +57,11 @@ impl<'a> Cache<'a> {
 
     pub fn new(hierarchy: &Hierarchy, index: usize, entries: &'a [AtomicU32]) -> Self {
         let (level, sets) = (hierarchy.levels()[index], hierarchy.sets(index));
+        let (entries, stretch_starts) =
+            entries[..hierarchy.words(index)].split_at(sets * hierarchy.pitch(index));
         Self {
-            entries: &entries[..hierarchy.words(index)],
+            entries,
+            stretch_starts,
             ways: level.ways as usize,
             pitch: hierarchy.pitch(index),
             sets: sets as u32,
@@ -60,6 +69,18 @@ impl<'a> Cache<'a> {
             write_allocate: level.write_allocate,
             victim: level.victim,
         }
+    }
+
+    #[inline(always)]
+    pub fn has_shape(&self, groups: usize) -> bool {
+        self.pitch == groups * GROUP && self.write_allocate
+    }
+
+    /// The same cache, of which the compiler knows that it [has this shape](Self::has_shape).
+    #[inline(always)]
+    pub fn of_shape(self, groups: usize) -> Self {
+        assert!(self.has_shape(groups));
+        Self { pitch: groups * GROUP, write_allocate: true, ..self }
     }
 
     pub fn sets(&self) -> usize {
@@ -88,33 +109,51 @@ impl<'a> Cache<'a> {
     }
 
     #[inline(always)]
-    fn start_of_set(&self, entry: Entry) -> usize {
+    pub fn index(&self, entry: Entry) -> usize {
         let line = entry >> 1;
-        self.index_mask.map_or_else(|| line % self.sets, |mask| line & mask) as usize * self.pitch
+        self.index_mask.map_or_else(|| line % self.sets.max(1), |mask| line & mask) as usize
     }
 
     #[inline(always)]
     fn set(&self, entry: Entry) -> &'a [AtomicU32] {
-        &self.entries[self.start_of_set(entry)..][..self.ways]
+        &self.entries[self.index(entry) * self.pitch..][..self.ways]
     }
 
-    /// A set, and as much of what follows it as makes whole groups.
+    /// A line's set, with its padding.
     #[inline(always)]
     pub fn groups(&self, entry: Entry) -> &'a [[AtomicU32; GROUP]] {
-        let (start, count) = (self.start_of_set(entry), self.ways.div_ceil(GROUP));
-        // SAFETY: `new` has checked that there are all sets, and a group more.
+        // SAFETY: the index is that of a set.
+        unsafe { self.groups_at(self.index(entry)) }
+    }
+
+    /// # Safety
+    /// There is a set with this index.
+    #[inline(always)]
+    pub unsafe fn groups_at(&self, index: usize) -> &'a [[AtomicU32; GROUP]] {
+        let (start, count) = (index * self.pitch, self.pitch / GROUP);
+        // SAFETY: `new` has checked that there are all sets.
         unsafe { core::slice::from_raw_parts(self.entries.as_ptr().add(start).cast(), count) }
+    }
+
+    /// The word with the bit of a line's set.
+    #[inline(always)]
+    pub fn stretch_starts(&self, entry: Entry) -> &'a AtomicU32 {
+        // SAFETY: `new` has checked that there is a bit for each set.
+        unsafe { self.stretch_starts.get_unchecked(self.index(entry) / BLOCK) }
     }
 
     /// In a line's set.
     #[inline(always)]
     pub fn oldest(&self, entry: Entry) -> Entry {
-        self.set(entry).last().map_or(EMPTY, |way| way.load(Relaxed))
+        self.groups(entry)
+            .as_flattened()
+            .get(self.ways.wrapping_sub(1))
+            .map_or(EMPTY, |way| way.load(Relaxed))
     }
 
     #[inline(always)]
     pub fn prefetch(&self, entry: Entry) {
-        let _set = self.entries.as_ptr().wrapping_add(self.start_of_set(entry));
+        let _set = self.entries.as_ptr().wrapping_add(self.index(entry) * self.pitch);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a hint never faults.
         unsafe {
@@ -136,6 +175,15 @@ impl<'a> Cache<'a> {
             carried = found;
         }
         Touched::Miss(carried)
+    }
+
+    /// For a line that has just been touched.
+    #[inline(always)]
+    pub fn dirty_newest(&self, line: Entry) {
+        let newest = &self.groups(line)[0][0];
+        if same_line(newest.load(Relaxed), line) {
+            newest.store(line | DIRTY, Relaxed);
+        }
     }
 
     /// Leaves the order of use as it is.

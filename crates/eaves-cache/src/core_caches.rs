@@ -2,9 +2,10 @@
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::cache::{Cache, DIRTY, EMPTY, Entry, Touched};
-use crate::lanes::Lanes;
+use crate::cache::{Cache, DIRTY, EMPTY, Entry, NEXT_LINE, Touched};
+use crate::lanes::{Group, Lanes};
 use crate::search::{Search, WayByWay};
+use crate::stretches::{BLOCK, Position};
 use crate::{Hierarchy, MAX_LEVELS, Observer, Packed};
 
 /// Address spaces differ in these bits of an entry, which lie above every set's index.
@@ -85,6 +86,9 @@ impl Lines {
 pub struct Core<'a> {
     pub(crate) caches: [Cache<'a>; MAX_LEVELS],
     depth: usize,
+    /// A power of two that divides the sets of each level. So many consecutive lines, and all that
+    /// they displace, never meet in a set. It is 1 if there is no L2.
+    pub(crate) longest_run: u32,
     pub(crate) lines: Lines,
 }
 
@@ -95,9 +99,11 @@ impl<'a> Core<'a> {
         for (index, cache) in caches[..depth].iter_mut().enumerate() {
             *cache = Cache::new(hierarchy, index, entries(index));
         }
+        let shared_bits = (0..depth).map(|index| hierarchy.sets(index).trailing_zeros()).min();
         Self {
             caches,
             depth,
+            longest_run: 1 << shared_bits.filter(|_| depth > 1).unwrap_or(0).min(BLOCK.ilog2()),
             lines: Lines { shift: hierarchy.line_bytes().trailing_zeros(), space: 1 << 31 },
         }
     }
@@ -125,6 +131,26 @@ impl<'a> Core<'a> {
         self.caches[0].ways() <= crate::queue::MOST_WAYS && !self.caches[1].victim
     }
 
+    /// Whether the caches have the usual policies, and sets of so many groups in L2 and L3.
+    #[inline(always)]
+    pub(crate) fn has_shape(&self, groups: [usize; 2]) -> bool {
+        let [first, second, third] = &self.caches;
+        (first.write_allocate && !second.victim && second.index_mask.is_some())
+            && (second.has_shape(groups[0]) && third.has_shape(groups[1]))
+    }
+
+    /// A copy of which the compiler knows that it [has this shape](Self::has_shape), and that no
+    /// store to a set changes it.
+    #[inline(always)]
+    pub(crate) fn of_shape(&self, groups: [usize; 2]) -> Self {
+        assert!(self.has_shape(groups));
+        let [mut first, second, third] = self.caches;
+        let (mut second, third) = (second.of_shape(groups[0]), third.of_shape(groups[1]));
+        (first.write_allocate, second.victim) = (true, false);
+        second.index_mask = Some(second.index_mask.unwrap_or(0));
+        Self { caches: [first, second, third], depth: MAX_LEVELS, ..*self }
+    }
+
     /// Whether L1 can also be kept by way, or with stamps.
     pub(crate) fn may_copy_first(&self) -> bool {
         self.may_defer_misses() && crate::by_way::ByWay::fits(&self.caches[0])
@@ -147,7 +173,7 @@ impl<'a> Core<'a> {
     pub(crate) fn miss_first(&self, entry: Entry, old: Entry, observer: &mut impl Observer) {
         if entry & DIRTY == 0 || self.caches[0].write_allocate {
             observer.loaded(0, 1);
-            self.fetch_into_first::<WayByWay>(entry, observer);
+            self.fetch_into_first(WayByWay, entry, observer);
         }
         self.evict_from_first(old, observer);
     }
@@ -155,7 +181,7 @@ impl<'a> Core<'a> {
     /// L3's sets outgrow the processor's own caches. So it is told early of those that a fetch may need.
     #[inline(always)]
     pub(crate) fn prepare_fetch(&self, entry: Entry) {
-        if let [_, second, third] = &self.caches[..self.depth] {
+        if let ([_, second, third], MAX_LEVELS) = (&self.caches, self.depth) {
             third.prefetch(entry);
             third.prefetch(second.oldest(entry));
         }
@@ -163,39 +189,52 @@ impl<'a> Core<'a> {
 
     /// Takes a line that has missed L1 through the further levels.
     #[inline(always)]
-    pub(crate) fn fetch_into_first<S: Search>(&self, entry: Entry, observer: &mut impl Observer) {
+    pub(crate) fn fetch_into_first(
+        &self,
+        search: impl Search,
+        entry: Entry,
+        observer: &mut impl Observer,
+    ) {
         // Level by level, for the compiler.
         const { assert!(MAX_LEVELS == 3) };
         let (mut level, mut displaced) = (1, [EMPTY; MAX_LEVELS]);
-        if self.lacks::<S>(1, entry, &mut displaced[1]) {
-            observer.loaded(1, 1);
+        if self.lacks(search, 1, entry, &mut displaced[1]) {
+            observer.loaded(1, search.lines());
             level = 2;
-            if self.lacks::<S>(2, entry, &mut displaced[2]) {
-                observer.loaded(2, 1);
+            if self.lacks(search, 2, entry, &mut displaced[2]) {
+                observer.loaded(2, search.lines());
                 level = 3;
             }
-            self.evict::<S>(2, displaced[2], observer);
+            self.evict(search, 2, displaced[2], observer);
         }
-        self.evict::<S>(1, displaced[1], observer);
-        observer.served(entry >> 1, level);
+        self.evict(search, 1, displaced[1], observer);
+        observer.served(entry >> 1, search.lines(), level);
     }
 
     /// Asks a level for a line, and gives whether it has to ask the next.
     #[inline(always)]
-    fn lacks<S: Search>(&self, level: usize, entry: Entry, displaced: &mut Entry) -> bool {
+    fn lacks(
+        &self,
+        search: impl Search,
+        level: usize,
+        entry: Entry,
+        displaced: &mut Entry,
+    ) -> bool {
         let (cache, line) = (&self.caches[level], entry & !DIRTY);
         if level >= self.depth {
             return false;
         } else if !cache.victim {
-            let Touched::Miss(old) = S::touch(cache, line) else { return false };
+            let Touched::Miss(old) = search.touch(cache, line) else { return false };
             *displaced = old;
-        } else if let Some(way) = S::find(cache, line) {
+        } else if let Some(way) = search.find(cache, line) {
             // The line stays, for other cores that read it, but ages as if it had left.
             if way.load(Relaxed) & DIRTY != 0 {
                 way.store(line, Relaxed);
                 // The nearest level that has taken it in now owes its write-back.
-                if let Some(taker) = self.caches[..level].iter().rfind(|it| !it.victim) {
-                    taker.touch(line | DIRTY);
+                if level == 1 || self.caches[1].victim {
+                    self.caches[0].dirty_newest(line);
+                } else {
+                    self.caches[1].dirty_newest(line);
                 }
             }
             return false;
@@ -204,10 +243,10 @@ impl<'a> Core<'a> {
     }
 
     #[inline(always)]
-    fn evict<S: Search>(&self, level: usize, old: Entry, observer: &mut impl Observer) {
+    fn evict(&self, search: impl Search, level: usize, old: Entry, observer: &mut impl Observer) {
         if self.passes_on(level, old) {
-            observer.evicted(level, 1);
-            self.accept::<S>(level + 1, old, observer);
+            observer.evicted(level, search.lines());
+            self.accept(search, level + 1, old, observer);
         }
     }
 
@@ -215,7 +254,7 @@ impl<'a> Core<'a> {
     fn evict_from_first(&self, old: Entry, observer: &mut impl Observer) {
         if self.passes_on(0, old) {
             observer.evicted(0, 1);
-            self.accept::<WayByWay>(1, old, observer);
+            self.accept(WayByWay, 1, old, observer);
         }
     }
 
@@ -227,26 +266,48 @@ impl<'a> Core<'a> {
 
     /// Takes in what the level above has evicted.
     #[inline(always)]
-    pub(crate) fn accept<S: Search>(
+    pub(crate) fn accept(
         &self,
-        mut level: usize,
+        search: impl Search,
+        level: usize,
         mut entry: Entry,
         observer: &mut impl Observer,
     ) {
-        while let Some(cache) = self.caches[..self.depth].get(level) {
-            // A write-back is not a use.
-            if !cache.victim
-                && let Some(way) = S::find(cache, entry)
-            {
-                return way.store(entry, Relaxed);
-            }
-            match S::touch(cache, entry) {
-                Touched::Miss(old) if self.passes_on(level, old) => entry = old,
-                _ => return,
-            }
-            observer.evicted(level, 1);
-            level += 1;
+        // Level by level, for the compiler.
+        if level == 1 && !self.displaces(search, 1, &mut entry, observer) {
+            return;
         }
+        if level <= 2 {
+            self.displaces(search, 2, &mut entry, observer);
+        }
+    }
+
+    /// Puts an evicted line into a level. True if another moves on in its place.
+    #[inline(always)]
+    fn displaces(
+        &self,
+        search: impl Search,
+        level: usize,
+        entry: &mut Entry,
+        observer: &mut impl Observer,
+    ) -> bool {
+        let cache = &self.caches[level];
+        if level >= self.depth {
+            return false;
+        }
+        // A write-back is not a use.
+        if !cache.victim
+            && let Some(way) = search.find(cache, *entry)
+        {
+            way.store(*entry, Relaxed);
+            return false;
+        }
+        match search.touch(cache, *entry) {
+            Touched::Miss(old) if self.passes_on(level, old) => *entry = old,
+            _ => return false,
+        }
+        observer.evicted(level, search.lines());
+        true
     }
 
     #[inline(never)]
@@ -282,8 +343,18 @@ impl<'a> Core<'a> {
 
     /// Drops a line from every level, and gives the first in which it was dirty.
     fn remove(&self, entry: Entry) -> Option<usize> {
-        let was_dirty =
-            |&level: &usize| self.caches[level].remove(entry).is_some_and(|old| old & DIRTY != 0);
+        let was_dirty = |&level: &usize| {
+            let cache = &self.caches[level];
+            if level != 0 {
+                // Most lines are absent, and then their stretch can stay whole.
+                let position = Position::of(cache, entry);
+                if cache.find(entry.wrapping_sub(position.offset() as u32 * NEXT_LINE)).is_none() {
+                    return false;
+                }
+                position.isolate::<Group>();
+            }
+            cache.remove(entry).is_some_and(|old| old & DIRTY != 0)
+        };
         (0..self.depth).filter(was_dirty).min()
     }
 

@@ -3,9 +3,10 @@
 use core::fmt;
 
 use crate::lanes::GROUP;
+use crate::stretches::BLOCK;
 
 pub const MAX_LEVELS: usize = 3;
-const MAX_WAYS: u32 = 64;
+pub(crate) const MAX_WAYS: usize = 64;
 const MAX_BYTES: u64 = 2 << 30;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl Hierarchy {
         }
         let mut new = Self { line_bytes, levels: Default::default(), depth: levels.len() };
         for (index, &Level { bytes, ways, cores, .. }) in levels.iter().enumerate() {
-            if !(1..=MAX_WAYS).contains(&ways) {
+            if !(1..=MAX_WAYS).contains(&(ways as usize)) {
                 return Err(HierarchyError::Ways { level: index + 1, ways });
             }
             if !(u64::from(ways * line_bytes)..=MAX_BYTES).contains(&bytes) {
@@ -90,16 +91,15 @@ impl Hierarchy {
         self.sets(index) * self.levels[index].ways as usize
     }
 
-    /// What it takes to simulate that: its sets, and what vectors may reach into. Two groups keep
-    /// the next instance aligned.
+    /// What it takes to simulate that: its sets, and a bit for each, in whole pairs of groups.
     pub fn words(&self, index: usize) -> usize {
-        self.sets(index) * self.pitch(index) + 2 * GROUP
+        let sets = self.sets(index);
+        (sets * self.pitch(index) + sets.div_ceil(BLOCK)).next_multiple_of(2 * GROUP)
     }
 
-    /// The words from one set to the next. Those of L1 are padded to whole vectors.
+    /// The words from one set to the next. Sets are padded to whole vectors.
     pub(crate) fn pitch(&self, index: usize) -> usize {
-        let ways = self.levels[index].ways as usize;
-        ways.next_multiple_of(if index == 0 { GROUP } else { 1 })
+        (self.levels[index].ways as usize).next_multiple_of(GROUP)
     }
 }
 

@@ -23,6 +23,7 @@ pub trait Lanes: Copy {
     fn plus(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
     fn without(self, other: Self) -> Self;
     fn least(self, other: Self) -> Self;
     fn most(self, other: Self) -> Self;
@@ -42,6 +43,12 @@ pub trait Lanes: Copy {
     fn bits(self) -> u32;
     /// The bytes before the first lane for which a comparison holds, or of all lanes.
     fn bytes_before_first(self) -> usize;
+
+    /// The same lanes, which the compiler may not work out anew for each use.
+    #[inline(always)]
+    fn opaque(self) -> Self {
+        self
+    }
 
     #[inline(always)]
     fn all(entry: Entry) -> Self {
@@ -89,6 +96,7 @@ impl Lanes for Group {
         plus: |a, b| a.wrapping_add(b);
         and: |a, b| a & b;
         or: |a, b| a | b;
+        xor: |a, b| a ^ b;
         without: |a, b| a & !b;
         least: |a, b| a.min(b);
         most: |a, b| a.max(b);
@@ -279,9 +287,11 @@ mod avx2 {
             group(self) -> Group = transmute::<__m256i, Group>(self.0);
             read(shared: &[AtomicU32; GROUP]) -> Self = Self(read(shared));
             write(self, shared: &[AtomicU32; GROUP]) -> () = write(self.0, shared);
+            opaque(self) -> Self = Self(opaque(self.0));
             plus(self, other: Self) -> Self = Self(_mm256_add_epi32(self.0, other.0));
             and(self, other: Self) -> Self = Self(_mm256_and_si256(self.0, other.0));
             or(self, other: Self) -> Self = Self(_mm256_or_si256(self.0, other.0));
+            xor(self, other: Self) -> Self = Self(_mm256_xor_si256(self.0, other.0));
             without(self, other: Self) -> Self = Self(_mm256_andnot_si256(other.0, self.0));
             least(self, other: Self) -> Self = Self(_mm256_min_epu32(self.0, other.0));
             most(self, other: Self) -> Self = Self(_mm256_max_epu32(self.0, other.0));

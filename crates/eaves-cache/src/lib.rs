@@ -29,9 +29,11 @@ mod misses;
 mod packed;
 mod port;
 mod queue;
+mod runs;
 mod search;
 mod stamps;
 mod storage;
+mod stretches;
 mod sweep;
 mod traffic;
 

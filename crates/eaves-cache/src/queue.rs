@@ -6,14 +6,13 @@
 use crate::cache::{DIRTY, EMPTY, Entry};
 use crate::filter::{Aligned, Filter, passing};
 use crate::lanes::{GROUP, Group, Lanes};
-use crate::misses::Misses;
 use crate::{Core, Observer};
 
 /// A queue with this many lines has room for [`SPARE`] more.
 pub const FULL: usize = 512;
 pub const SPARE: usize = 256;
-/// With a group of padding.
-const SLOTS: usize = FULL + SPARE + GROUP;
+/// With padding for what is read many at a time.
+const SLOTS: usize = FULL + SPARE + 2 * GROUP;
 /// The widest set that vectors handle.
 pub const MOST_WAYS: usize = 2 * GROUP;
 
@@ -30,6 +29,8 @@ pub struct Queue {
     pub has_repeats: bool,
     /// Whether dropping those has been seen to cost more than it saves.
     keeps_repeats: bool,
+    /// Whether the last lines often missed L2.
+    pub reaches_far: bool,
 }
 
 /// What becomes of a set.
@@ -81,6 +82,7 @@ impl Queue {
         length: 0,
         has_repeats: false,
         keeps_repeats: false,
+        reaches_far: false,
     };
 
     /// # Safety
@@ -148,9 +150,7 @@ impl Queue {
             ..GROUP => self.touch::<L, 1>(core, length),
             _ => self.touch::<L, 2>(core, length),
         }
-        for start in (0..length).step_by(u64::BITS as usize) {
-            self.pass_on::<L, O>(core, start, (length - start).min(u64::BITS as usize), observer);
-        }
+        self.pass_on::<L, O>(core, length, observer);
     }
 
     /// Makes each line the newest of its set, which is `N` groups wide.
@@ -196,39 +196,6 @@ impl Queue {
             let moved = ways.picked(L::of(sources));
             *found = moved.group()[0];
             *set = moved.and(L::of(kept)).or(L::all(0).with_first_of(entry)).group();
-        }
-    }
-
-    /// For up to 64 lines.
-    #[inline(always)]
-    fn pass_on<L: Lanes, O: Observer>(
-        &self,
-        core: &Core<'_>,
-        start: usize,
-        count: usize,
-        observer: &mut O,
-    ) {
-        let (lists, mut misses) =
-            ([&self.entries[start..], &self.found[start..]], Misses::default());
-        let [entries, found] = lists.map(|list| &list.as_chunks().0[..count.div_ceil(GROUP)]);
-        for index in 0..entries.len() {
-            let (entries, found) = (L::of(entries[index]), L::of(found[index]));
-            let missed = found.same_lines(entries).bits() ^ ((1 << GROUP) - 1);
-            misses.add(core, index * GROUP, [entries, found], missed);
-        }
-        let mut left = misses.any() & u64::MAX >> (u64::BITS as usize - count);
-        while left != 0 {
-            let mut lanes = left;
-            if O::FOCUSES {
-                // The neighbours that have the same origin too.
-                let lane = left.trailing_zeros() as usize;
-                let origins = self.origins[start + lane..].first_chunk().expect("a group is spare");
-                let same = L::of(*origins).equals(L::all(origins[0])).bits();
-                lanes &= u64::from(same & !(same + 1)) << lane;
-                observer.focus(origins[0]);
-            }
-            misses.pass_on::<L>(core, lanes, lists, observer);
-            left &= !lanes;
         }
     }
 }

@@ -3,86 +3,121 @@
 use core::marker::PhantomData;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::cache::{Cache, Entry, Touched};
-use crate::lanes::{GROUP, Lanes};
+use crate::cache::{Cache, DIRTY, Entry, Touched};
+use crate::filter::Aligned;
+use crate::hierarchy::MAX_WAYS;
+use crate::lanes::{GROUP, Group, Lanes};
+use crate::stretches::Position;
 
-pub trait Search {
+/// For the levels beyond L1.
+pub trait Search: Copy {
     /// As [`Cache::touch`].
-    fn touch(cache: &Cache<'_>, entry: Entry) -> Touched;
+    fn touch(self, cache: &Cache<'_>, entry: Entry) -> Touched;
     /// As [`Cache::find`].
-    fn find<'a>(cache: &Cache<'a>, entry: Entry) -> Option<&'a AtomicU32>;
+    fn find<'a>(self, cache: &Cache<'a>, entry: Entry) -> Option<&'a AtomicU32>;
+
+    /// How many consecutive lines the one that is searched for stands for.
+    #[inline(always)]
+    fn lines(self) -> u64 {
+        1
+    }
 }
 
+#[derive(Clone, Copy)]
 pub struct WayByWay;
 
 impl Search for WayByWay {
     #[inline(always)]
-    fn touch(cache: &Cache<'_>, entry: Entry) -> Touched {
+    fn touch(self, cache: &Cache<'_>, entry: Entry) -> Touched {
+        Position::of(cache, entry).isolate::<Group>();
         cache.touch(entry)
     }
 
     #[inline(always)]
-    fn find<'a>(cache: &Cache<'a>, entry: Entry) -> Option<&'a AtomicU32> {
+    fn find<'a>(self, cache: &Cache<'a>, entry: Entry) -> Option<&'a AtomicU32> {
+        Position::of(cache, entry).isolate::<Group>();
         cache.find(entry)
     }
 }
 
 /// No branch depends on the way that holds the line, which cannot be predicted.
+#[derive(Clone, Copy)]
 pub struct AllWays<L>(PhantomData<L>);
 
-/// A bit for each way that holds the line. Other sets, into which the groups may reach, never do.
+impl<L> Default for AllWays<L> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// By the last way that moves: a comparison that holds for the ways that take another entry.
+static MOVING: Aligned<[[Group; MAX_WAYS / GROUP]; MAX_WAYS]> = {
+    let (mut table, mut cell) = ([[[0; GROUP]; MAX_WAYS / GROUP]; MAX_WAYS], 0);
+    while cell < MAX_WAYS * MAX_WAYS {
+        let (last, way) = (cell / MAX_WAYS, cell % MAX_WAYS);
+        table[last][way / GROUP][way % GROUP] = if way <= last { u32::MAX } else { 0 };
+        cell += 1;
+    }
+    Aligned(table)
+};
+
+/// The way that holds the line. The padding never does.
 #[inline(always)]
-fn holders<L: Lanes>(groups: &[[AtomicU32; GROUP]], entry: Entry) -> u64 {
-    let mut bits = 0;
+fn holder<L: Lanes>(groups: &[[AtomicU32; GROUP]], entry: Entry) -> Option<usize> {
+    let (mut bits, flag, wanted) = (0, L::all(DIRTY), L::all(entry | DIRTY).opaque());
     for group in groups.iter().rev() {
-        bits = bits << GROUP | u64::from(L::read(group).same_lines(L::all(entry)).bits());
+        bits = bits << GROUP | u64::from(L::read(group).or(flag).equals(wanted).bits());
     }
-    bits
+    (bits != 0).then(|| bits.trailing_zeros() as usize)
 }
 
+/// Moves the ways before `last` on by one, and puts `entry` in the first.
 #[inline(always)]
-fn touch<L: Lanes>(groups: &[[AtomicU32; GROUP]], ways: usize, entry: Entry) -> Touched {
-    let hits = holders::<L>(groups, entry);
-    let last = (hits | 1 << (ways - 1)).trailing_zeros();
-    let found = groups.as_flattened()[last as usize].load(Relaxed);
-    let mut carried = L::all(entry | core::hint::select_unpredictable(hits != 0, found, 0));
-    for (first, group) in (0..).step_by(GROUP).zip(groups) {
+fn shift_in<L: Lanes>(groups: &[[AtomicU32; GROUP]], last: usize, entry: Entry) {
+    // From the back, so that nothing is read after it has been written.
+    for (index, (group, moving)) in groups.iter().zip(&MOVING.0[last % MAX_WAYS]).enumerate().rev()
+    {
         let old = L::read(group);
-        let rotated = old.picked(L::counting(GROUP as u32 - 1, 1));
-        let moved = rotated.with_first_of(core::mem::replace(&mut carried, rotated));
-        old.replaced(moved, L::counting(first, 1).at_most(L::all(last))).write(group);
+        let moved = match groups.as_flattened()[(index * GROUP).saturating_sub(1)..].first_chunk() {
+            Some(earlier) if index != 0 => L::read(earlier),
+            _ => old.picked(L::counting(GROUP as u32 - 1, 1)).with_first_of(L::all(entry)),
+        };
+        old.replaced(moved, L::of(*moving)).write(group);
     }
-    if hits != 0 { Touched::Hit } else { Touched::Miss(found) }
 }
 
-/// The usual shapes get loops that are unrolled.
-macro_rules! unrolled {
-    ($groups:ident, $body:expr) => {
-        match $groups.len() {
-            1 => {
-                let $groups = &$groups[..1];
-                $body
-            }
-            2 => {
-                let $groups = &$groups[..2];
-                $body
-            }
-            _ => $body,
-        }
-    };
+/// As [`Cache::touch`], with vectors.
+#[inline(always)]
+pub fn touch<L: Lanes>(cache: &Cache<'_>, entry: Entry) -> Touched {
+    let groups = cache.groups(entry);
+    // SAFETY: the groups have all ways of the set.
+    let at = |way: usize| unsafe { groups.as_flattened().get_unchecked(way) }.load(Relaxed);
+    if let Some(way) = holder::<L>(groups, entry) {
+        shift_in::<L>(groups, way, entry | at(way));
+        return Touched::Hit;
+    }
+    let oldest = at(cache.ways() - 1);
+    shift_in::<L>(groups, cache.ways() - 1, entry);
+    Touched::Miss(oldest)
+}
+
+/// As [`Cache::find`], with vectors.
+#[inline(always)]
+pub fn find<'a, L: Lanes>(cache: &Cache<'a>, entry: Entry) -> Option<&'a AtomicU32> {
+    let groups = cache.groups(entry);
+    holder::<L>(groups, entry).map(|way| &groups.as_flattened()[way])
 }
 
 impl<L: Lanes> Search for AllWays<L> {
     #[inline(always)]
-    fn touch(cache: &Cache<'_>, entry: Entry) -> Touched {
-        let groups = cache.groups(entry);
-        unrolled!(groups, touch::<L>(groups, cache.ways(), entry))
+    fn touch(self, cache: &Cache<'_>, entry: Entry) -> Touched {
+        Position::of(cache, entry).isolate::<L>();
+        touch::<L>(cache, entry)
     }
 
     #[inline(always)]
-    fn find<'a>(cache: &Cache<'a>, entry: Entry) -> Option<&'a AtomicU32> {
-        let groups = cache.groups(entry);
-        let hits = unrolled!(groups, holders::<L>(groups, entry));
-        groups.as_flattened().get(hits.trailing_zeros() as usize)
+    fn find<'a>(self, cache: &Cache<'a>, entry: Entry) -> Option<&'a AtomicU32> {
+        Position::of(cache, entry).isolate::<L>();
+        find::<L>(cache, entry)
     }
 }

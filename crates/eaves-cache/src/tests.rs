@@ -127,6 +127,7 @@ fn sum(parts: &[Traffic]) -> Traffic {
         sum.loaded(level, part.loaded[level]);
         sum.evicted(level, part.evicted[level]);
     }
+    parts.iter().for_each(|part| sum.streamed(part.streamed_bytes));
     sum
 }
 
@@ -237,6 +238,27 @@ proptest! {
         let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
         prop_assert_eq!(&swept.core(0).work(None, tallies(), sweeps()).0, &expected);
         prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(None, tallies(), sweeps()).0, &expected);
+    }
+
+    /// Long sweeps leave stretches of sets, which short ones, flushes and non-temporal stores cut.
+    #[test]
+    fn runs_of_lines_move_what_single_lines_move(
+        (first_sets, second_sets, third_sets) in (prop::sample::select(&[8u64, 64]), prop::sample::select(&[16u64, 64, 96, 128]), prop::sample::select(&[48u64, 128, 160, 256])),
+        (second_ways, third_ways, victim, depth) in (prop_oneof![2..5u32, 9..17u32], prop_oneof![1..5u32, 9..25u32], any::<bool>(), prop_oneof![1 => Just(2usize), 4 => Just(3)]),
+        loops in prop::collection::vec((0..4000u64, prop_oneof![1..12u64, 12..200u64, 200..3000u64], 0..9usize), 1..25),
+    ) {
+        let level = |sets: u64, ways: u32| Level::new(sets * 64 * u64::from(ways), ways);
+        let levels = [level(first_sets, 2), level(second_sets, second_ways), Level { victim, ..level(third_sets, third_ways) }];
+        let [swept, portable, unfocused, single] = [(); 4].map(|()| Storage::new(Hierarchy::new(64, &levels[..depth]).unwrap(), 1));
+        let kinds = [(64, Load), (64, Load), (64, Store), (64, Store), (-64, Load), (-64, Modify), (192, Store), (64, Intent::Stream), (448, Flush)];
+        let stream = |&(line, _, kind): &(u64, u64, usize)| [Stream { address: (1 << 20) + 64 * line, bytes: 64, stride: kinds[kind].0, intent: kinds[kind].1 }];
+        let streams: Vec<_> = loops.iter().map(stream).collect();
+        let sweeps = || streams.iter().zip(&loops).map(|(streams, it)| Sweep(streams, it.1)).collect::<Vec<_>>();
+        let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
+        let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
+        prop_assert_eq!(&swept.core(0).work(None, tallies(), sweeps()).0, &expected);
+        prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(None, tallies(), sweeps()).0, &expected);
+        prop_assert_eq!(unfocused.core(0).work(None, Traffic::default(), sweeps()), sum(&expected));
     }
 
     #[test]

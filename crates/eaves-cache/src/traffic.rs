@@ -16,8 +16,8 @@ pub trait Observer {
     fn evicted(&mut self, level: usize, lines: u64);
     /// Bytes of non-temporal stores, which go straight to memory.
     fn streamed(&mut self, bytes: u64);
-    /// A line that missed L1 was found in `level`. `line` has the low bits of its number.
-    fn served(&mut self, _line: u32, _level: usize) {}
+    /// Consecutive lines that missed L1 were found in `level`. `first` identifies the first.
+    fn served(&mut self, _first: u32, _lines: u64, _level: usize) {}
 }
 
 /// In lines, by level, as for [`Observer`].

@@ -157,14 +157,15 @@ impl Observer for Profile<'_> {
     }
 
     #[inline(always)]
-    fn served(&mut self, line: u32, level: usize) {
-        let tally = self.tally;
+    fn served(&mut self, first: u32, count: u64, level: usize) {
         let History { clock, too_soon, lines } = self.history;
-        let slot = &mut lines[(line.wrapping_mul(0x9e37_79b9) >> (32 - HISTORY_BITS)) as usize];
-        let (known, then) = core::mem::replace(slot, (line, *clock));
-        if known == line {
-            for (conflicts, &limit) in tally.conflicts.iter().zip(&*too_soon).take(level) {
-                conflicts.add(u64::from(clock.wrapping_sub(then) < limit));
+        for line in (0..count as u32).map(|later| first.wrapping_add(later)) {
+            let slot = &mut lines[(line.wrapping_mul(0x9e37_79b9) >> (32 - HISTORY_BITS)) as usize];
+            let (known, then) = core::mem::replace(slot, (line, *clock));
+            if known == line {
+                for (conflicts, &limit) in self.tally.conflicts.iter().zip(&*too_soon).take(level) {
+                    conflicts.add(u64::from(clock.wrapping_sub(then) < limit));
+                }
             }
         }
     }
