@@ -73,6 +73,10 @@ pub(crate) static LEFT_OPEN: Cause = Cause::fixed(
     "a thread never left the region, so the sockets' counts of the other threads' calls are lost",
     "look for a missing stop",
 );
+pub(crate) static UNKNOWN_OVERLAP: Cause = Cause::fixed(
+    "the sample of its threads' calls does not tell within 10% for how long any thread was in the region",
+    "use the threads' own rates, or mark a region that encloses many of these calls",
+);
 pub(crate) static NOT_WATCHED: Cause = Cause::fixed(
     "eaves can count this only in a program that it starts and follows",
     "use `eaves stat -- CMD`",

@@ -33,7 +33,7 @@ pub use measurement::{Column, Domain, Measurement, Region, Scope, Thread};
 pub use observe::{ObserveError, Observer, Snapshot, Until, observe};
 pub use pass::{RunError, has_fast_clock, recount};
 pub use plan::{Plan, Request, Source, Watched, check_names};
-pub use quantity::{QUANTITIES, Quantity};
+pub use quantity::{ACTIVE_SECONDS, QUANTITIES, Quantity};
 pub use separate::measure_separately;
 pub use timeline::Timeline;
 

@@ -8,7 +8,7 @@ use eaves_launch::{Exit, Usage};
 use crate::cause::{self, Cause};
 use crate::figure::{Figure, Origin};
 use crate::plan::{Plan, Source};
-use crate::quantity::Quantity;
+use crate::quantity::{FromKernel, Quantity};
 
 #[derive(Debug)]
 pub struct Measurement {
@@ -89,6 +89,8 @@ pub struct Region {
     pub domains: Vec<Domain>,
     /// A metric's is computed from the summed quantities, never from the threads' metrics.
     pub total: Vec<Figure>,
+    /// When any thread was in a marked region.
+    pub presence: Option<eaves_overlap::Presence>,
 }
 
 /// A socket. Its `seconds` is the time for which its counters ran.
@@ -112,7 +114,14 @@ pub struct Thread {
 
 impl Region {
     pub(crate) fn whole(scope: Scope, threads: Vec<Thread>, total: Vec<Figure>) -> Self {
-        Self { name: "(program)".into(), scope, threads, domains: Vec::new(), total }
+        Self {
+            name: "(program)".into(),
+            scope,
+            threads,
+            domains: Vec::new(),
+            total,
+            presence: None,
+        }
     }
 
     /// The column's total, and its figures for the threads or sockets that it belongs to.
@@ -150,7 +159,8 @@ pub(crate) fn totals<'f>(
     threads: impl Iterator<Item = &'f Vec<Figure>> + Clone,
 ) -> Vec<Figure> {
     let column_total = |column: usize| {
-        let operation = if column == Plan::SECONDS { f64::max } else { |a, b| a + b };
+        let is_longest = plan.choices[column].quantity.os == Some(FromKernel::Seconds);
+        let operation = if is_longest { f64::max } else { |a, b| a + b };
         let total =
             threads.clone().map(|figures| figures[column]).reduce(|a, b| a.combine(b, operation));
         total.unwrap_or(Figure::Unavailable(&cause::UNSEEN_THREADS))
@@ -163,6 +173,7 @@ pub(crate) fn with_metrics(plan: &Plan, mut region: Region) -> Region {
     let times_mislead = plan.simulates() && !plan.request.replay;
     let column =
         |quantity: &Quantity| plan.position(quantity.name).expect("the plan has every input");
+    let rate_time = plan.rate_time();
     let sockets_time = region.domains.first().map(|domain| domain.figures[Plan::SECONDS]);
     let threads = region.threads.iter_mut().map(|thread| &mut thread.figures);
     let domains = region.domains.iter_mut().map(|domain| &mut domain.figures);
@@ -180,7 +191,7 @@ pub(crate) fn with_metrics(plan: &Plan, mut region: Region) -> Region {
                     _ if times_mislead && quantity.unit == "s" => {
                         Figure::Unavailable(&cause::SIMULATION_SLOWS)
                     }
-                    Plan::SECONDS => time.unwrap_or(figures[Plan::SECONDS]),
+                    Plan::SECONDS => time.unwrap_or(figures[rate_time]),
                     input => figures[input],
                 })
             }));

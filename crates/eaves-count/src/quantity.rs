@@ -6,6 +6,9 @@ use eaves_ledger::Precision::{Double, Single};
 use eaves_ledger::Width::{Bits128, Bits256, Bits512, Scalar};
 use eaves_ledger::{Counter, Gap, Precision, os};
 
+/// The quantity that a region's total rates are divided by.
+pub const ACTIVE_SECONDS: &str = "active_seconds";
+
 #[derive(Debug)]
 pub struct Quantity {
     pub name: &'static str,
@@ -143,6 +146,7 @@ macro_rules! instructions {
 pub static QUANTITIES: &[Quantity] = &[
     Quantity::new("calls", "", "completed calls of the region").os(FromKernel::Calls),
     Quantity::new("seconds", "s", "wall-clock time; a sum has the slowest thread's").os(FromKernel::Seconds),
+    Quantity::new(ACTIVE_SECONDS, "s", "wall-clock time; a sum has the time during which any thread was in the region").os(FromKernel::Seconds),
     Quantity::new("call_seconds", "s", "wall-clock time of all calls; a sum has every thread's").os(FromKernel::CallSeconds),
     Quantity::new("cpu_seconds", "s", "time on a CPU, in user space and in the kernel").software("task-clock").os(FromKernel::Usage(&[os::CPU_NANOSECONDS])),
     Quantity::new("page_faults", "", "minor and major page faults").software("page-faults").os(FromKernel::Usage(&[os::MINOR_FAULTS, os::MAJOR_FAULTS])),

@@ -10,7 +10,6 @@ use eaves_ledger::MAX_NAME_BYTES;
 pub enum Warning {
     NeverStopped(Names),
     StopMissed(Names),
-    TookTurns(Names),
     StopWithoutStart(Names),
     MissesOtherThreads(Names),
     NoMarkerLibrary,
@@ -62,10 +61,6 @@ impl fmt::Display for Warning {
             Self::StopMissed(names) => write!(
                 f,
                 "{names}: still open at the end, so that call is left out, and with it all the later calls that it enclosed; look for a missing stop"
-            ),
-            Self::TookTurns(names) => write!(
-                f,
-                "{names}: its threads lived one after another, so the sum's time, which is the slowest thread's, is too short and its rates too high; use the threads' own rates, or a process-wide region"
             ),
             Self::StopWithoutStart(names) => {
                 write!(
@@ -140,7 +135,7 @@ impl fmt::Display for Warning {
             }
             Self::ShortCalls(names) => write!(
                 f,
-                "{names}: the sockets' counters ran clearly longer than its slowest thread, because its calls are short or its threads are out of step; their rates use that longer time"
+                "{names}: the sockets' counters ran clearly longer than its threads, because its calls are short; their rates use that longer time"
             ),
             Self::IdleName { table, name, suggestion } => write!(
                 f,

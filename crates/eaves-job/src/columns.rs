@@ -8,6 +8,7 @@ use crate::job::Figure;
 
 pub const CALLS: usize = 0;
 pub const SECONDS: usize = 1;
+pub const ACTIVE_SECONDS: &str = "active_seconds";
 pub const MAX_COLUMNS: usize = 1024;
 
 pub struct Columns {
@@ -19,6 +20,8 @@ pub struct Columns {
 pub enum Rule {
     Sum,
     Longest,
+    /// The time during which any rank was in the region.
+    Active,
     /// It belongs to sockets, and so not to ranks.
     Shared {
         is_averaged: bool,
@@ -107,12 +110,14 @@ impl Columns {
             };
             self.figures.iter().position(is_it).ok_or_else(String::new)
         };
+        let active = self.figures.get_index_of(ACTIVE_SECONDS);
         let rule = |(column, figure): (usize, &Figure)| match &figure.formula {
             Some(text) => Formula::parse(text, quantity).map_or(Rule::Unknown, |formula| {
                 let uses_shared = formula.inputs().any(|&input| is_shared(input));
                 Rule::Metric { formula, uses_shared }
             }),
             None if column == SECONDS => Rule::Longest,
+            None if Some(column) == active => Rule::Active,
             None if is_shared(column) => Rule::Shared { is_averaged: figure.averaged },
             None => Rule::Sum,
         };

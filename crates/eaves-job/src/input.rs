@@ -61,6 +61,7 @@ pub struct Region<'a, T> {
     pub domains: Vec<Domain<'a>>,
     pub total: Total<'a>,
     pub origin: Pairs<'a, Origin>,
+    pub presence: Option<Name<'a>>,
 }
 
 #[derive(Deserialize)]

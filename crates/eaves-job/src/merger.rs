@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use eaves_formula::Origin;
 use eaves_launch::Ending;
+use eaves_overlap::Presence;
 use eaves_text::some_of;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::columns::{Columns, MAX_COLUMNS, Rule};
+use crate::columns::{ACTIVE_SECONDS, Columns, MAX_COLUMNS, Rule};
 use crate::input::{self, Document, MaybeThread};
 use crate::job::{Job, Missing, RankInfo, Region};
 use crate::parse::parse;
@@ -146,7 +147,15 @@ impl Merger {
             self.regions.entry((region.name, region.scope)).or_insert((place, Gathered::default()));
         *first = place.min(*first);
         let row = |who, values| Row { host: host.clone(), who, values };
-        gathered.ranks.push(row(Who::Rank { rank }, columns.row(&region.total.values)));
+        let total = row(Who::Rank { rank }, columns.row(&region.total.values));
+        let active = columns.figures.get_index_of(ACTIVE_SECONDS).and_then(|it| total.value(it));
+        let presence = active.zip(region.presence).map(|(seconds, sample)| {
+            // A damaged sample tells nothing, and leaves the overlap unknown.
+            let unsampled = || Presence::new(seconds, [], 0);
+            (rank, Presence::from_sample_text(seconds, &sample.0).unwrap_or_else(unsampled))
+        });
+        gathered.presences.extend(presence);
+        gathered.ranks.push(total);
         gathered.thread_count += region.threads.len();
         for &input::Thread { thread, pid, tid, cpu, ref values } in
             region.threads.iter().filter_map(MaybeThread::thread)
@@ -293,6 +302,10 @@ fn explain_gaps(columns: &mut Columns, rules: &[Rule], regions: &[Region]) {
                 "have each socket's first rank enter the region",
             ),
             _ if figure.cause.is_some() || !lacks_total => continue,
+            Rule::Active => (
+                "not every rank has it, or their samples of calls do not tell it within 10%",
+                "give every rank -m, and mark a region that encloses many of these calls",
+            ),
             _ => (
                 "not every rank counted it, or its formula divides by zero",
                 "give every rank the same groups",

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use eaves_formula::Origin;
+use eaves_overlap::Presence;
 use indexmap::IndexMap;
 
 use crate::columns::{CALLS, Rule, SECONDS};
@@ -17,6 +18,8 @@ const MOST_SLICES: u32 = 200;
 #[derive(Default)]
 pub struct Gathered {
     pub ranks: Vec<Row>,
+    /// By rank.
+    pub presences: HashMap<u32, Presence>,
     pub threads: Vec<Row>,
     pub thread_count: usize,
     /// With the rank that read each.
@@ -53,15 +56,21 @@ impl Gathered {
         let mut by_host: IndexMap<&Arc<str>, [Vec<&Row>; 2]> = IndexMap::new();
         self.ranks.iter().for_each(|row| by_host.entry(&row.host).or_default()[0].push(row));
         domains.iter().for_each(|row| by_host.entry(&row.host).or_default()[1].push(row));
-        let add_up = |host: &Arc<str>, ranks: &[&Row], domains: &[&Row]| Row {
+        let active_column = rules.iter().position(|rule| matches!(rule, Rule::Active));
+        let add_up = |host: &Arc<str>, ranks: &[&Row], domains: &[&Row], active| Row {
             host: host.clone(),
             who: Who::Host { ranks: ranks.len() as u32 },
-            values: context.add_up(ranks, domains),
+            values: context.add_up(ranks, domains, active),
         };
-        let hosts: Vec<Row> =
-            by_host.iter().map(|(host, [ranks, domains])| add_up(host, ranks, domains)).collect();
-        let total =
-            add_up(&Arc::default(), &Vec::from_iter(&self.ranks), &Vec::from_iter(&domains));
+        let mut active_on = |ranks| active_seconds(ranks, active_column, &mut self.presences);
+        let actives: Vec<_> = by_host.values().map(|[ranks, _]| active_on(ranks)).collect();
+        let hosts: Vec<Row> = (by_host.iter().zip(&actives))
+            .map(|((host, [ranks, domains]), &active)| add_up(host, ranks, domains, active))
+            .collect();
+        // Hosts have no common clock, so they are taken to work at the same time.
+        let active = actives.into_iter().reduce(|a, b| Some(a?.max(b?))).flatten();
+        let (ranks, all_domains) = (Vec::from_iter(&self.ranks), Vec::from_iter(&domains));
+        let total = add_up(&Arc::default(), &ranks, &all_domains, active);
 
         let known_origin = |column: usize| self.origins.get(column).copied().flatten();
         let origin = |column: usize| match &rules[column] {
@@ -110,7 +119,7 @@ impl Context<'_> {
     }
 
     /// A sum with a gap in it is missing, never smaller.
-    fn add_up(&self, ranks: &[&Row], domains: &[&Row]) -> Box<[f64]> {
+    fn add_up(&self, ranks: &[&Row], domains: &[&Row], active: Option<f64>) -> Box<[f64]> {
         let of = |rows: &[&Row], column, operation: fn(f64, f64) -> f64| {
             let values = rows.iter().map(|row| row.value(column));
             values
@@ -123,6 +132,7 @@ impl Context<'_> {
         let quantity = |(column, rule): (usize, &Rule)| match rule {
             Rule::Sum => of(ranks, column, |a, b| a + b),
             Rule::Longest => of(ranks, column, f64::max),
+            Rule::Active => active,
             Rule::Shared { is_averaged: true } if is_covered => mean(column),
             Rule::Shared { .. } if is_covered => of(domains, column, |a, b| a + b),
             Rule::Shared { .. } | Rule::Metric { .. } | Rule::Unknown => None,
@@ -141,7 +151,7 @@ impl Context<'_> {
                 };
                 // What sockets counted is divided by the time for which they did.
                 let seconds = match uses_shared {
-                    false => quantities[SECONDS],
+                    false => active,
                     true if formula.inputs().any(is_averaged) => mean(SECONDS),
                     true => of(domains, SECONDS, f64::max),
                 };
@@ -163,6 +173,23 @@ impl Context<'_> {
             .collect();
         let mut infos = ranks.iter().filter_map(|row| self.ranks.get(&row.rank()?));
         infos.all(|info| info.sockets.iter().all(|&socket| read.contains(&(&*info.host, socket))))
+    }
+}
+
+/// The time during which any of one host's ranks was in the region. Where results have no samples
+/// of their calls, as for the whole run, it is the longest.
+fn active_seconds(
+    ranks: &[&Row],
+    column: Option<usize>,
+    presences: &mut HashMap<u32, Presence>,
+) -> Option<f64> {
+    let sampled = ranks.iter().map(|row| presences.remove(&row.rank()?));
+    match sampled.collect() {
+        Some(sampled) => Presence::of_any(sampled).map(|any| any.time),
+        None => {
+            let times = ranks.iter().map(|row| row.value(column.unwrap_or(SECONDS)));
+            times.reduce(|a, b| Some(a?.max(b?)))?
+        }
     }
 }
 

@@ -57,6 +57,25 @@ fn a_rate_is_the_summed_work_over_the_slowest_time() {
 }
 
 #[test]
+fn ranks_of_one_host_that_take_turns_add_their_times() {
+    // On the first host one follows the other. On the second they overlap by half.
+    let samples = ["0 0 1000", "0 1000 1000", "0 7000 1000", "0 7500 1000"];
+    let ranks = samples.into_iter().zip(0..).map(|(sample, number)| {
+        let mut rank = rank(number, 4, 1.0, Some(300.0));
+        rank["figures"]["active_seconds"] = json!({"unit": "s"});
+        rank["regions"][0]["total"]["values"]["active_seconds"] = 1.into();
+        rank["regions"][0]["presence"] = sample.into();
+        rank
+    });
+    let region = &merge(ranks).unwrap()["regions"][0];
+    assert_eq!(
+        region["total"]["values"],
+        json!({"calls": 4, "seconds": 1, "flops": 1200, "rate": 600, "active_seconds": 2})
+    );
+    assert_eq!([0, 1].map(|host| &region["hosts"][host]["values"]["rate"]), [300, 400]);
+}
+
+#[test]
 fn a_gap_spoils_the_total_and_a_missing_rank_is_named() {
     let job = merge([rank(0, 4, 1.0, Some(5.0)), rank(3, 4, 1.0, None)]).unwrap();
     assert_eq!(

@@ -6,7 +6,8 @@ use core::sync::atomic::AtomicU64;
 use crate::events::Layout;
 use crate::records::{Link, Record};
 use crate::{
-    Header, MAX_NAME_BYTES, Process, Region, RegionHead, Slots, Thread, Trouble, Word, sys,
+    Header, MAX_NAME_BYTES, Process, Region, RegionHead, Slots, Thread, Trouble, Word, segments,
+    sys,
 };
 
 /// "eaves" and the layout's version. Both sides come from one build, so this only has to refuse.
@@ -21,7 +22,9 @@ const fn words_of<T>() -> usize {
 
 #[derive(Clone, Copy)]
 pub struct Ledger<'a> {
+    /// All of it for eaves, and the first of its [`segments`] for the program.
     words: &'a [Word],
+    capacity: u64,
     /// Kept here, so that damage to the header cannot change the size of records.
     slots: Slots,
 }
@@ -29,9 +32,19 @@ pub struct Ledger<'a> {
 impl Ledger<'static> {
     /// Maps the ledger at `address`, which is its token in hexadecimal, a colon, and its path.
     pub fn attach(address: &CStr) -> Option<Self> {
-        let mut ledger = Self::over(sys::map_identified(address, MAGIC)?, Slots::default())?;
-        ledger.slots = ledger.header().slots();
-        Some(ledger)
+        let file = sys::open_identified(address, MAGIC)?;
+        let capacity = file.bytes()? / size_of::<Word>();
+        let first = file.map(segments::FIRST_WORDS as usize * size_of::<Word>())?;
+        let first = Self::over(&first[..capacity.min(first.len())], Slots::default())?;
+        segments::adopt(first.words, capacity as u64);
+        Some(Self { capacity: capacity as u64, slots: first.header().slots(), ..first })
+    }
+
+    /// # Safety
+    /// The ledger is from [`Self::attach`], and neither it nor its records are used any more.
+    pub unsafe fn detach(self) {
+        // SAFETY: as promised.
+        unsafe { segments::unmap_all() };
     }
 }
 
@@ -49,7 +62,8 @@ impl<'a> Ledger<'a> {
 
     fn over(memory: &'a [AtomicU64], slots: Slots) -> Option<Self> {
         let words = Word::slice(memory);
-        (words.len() >= words_of::<Header>()).then_some(Self { words, slots })
+        let capacity = words.len() as u64;
+        (words.len() >= words_of::<Header>()).then_some(Self { words, capacity, slots })
     }
 
     pub fn header(&self) -> &'a Header {
@@ -67,10 +81,6 @@ impl<'a> Ledger<'a> {
         self.slots
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(self.words)
-    }
-
     /// Whether the header still says what it was created with.
     pub fn is_intact(&self, token: u64) -> bool {
         let header = self.header();
@@ -81,13 +91,39 @@ impl<'a> Ledger<'a> {
         self.header().trouble(trouble).add_shared(1);
     }
 
-    pub fn offset_of<T>(&self, record: &T) -> u64 {
-        ((core::ptr::from_ref(record).addr() - self.words.as_ptr().addr()) / size_of::<Word>())
-            as u64
+    fn is_in_segments(&self) -> bool {
+        self.capacity > self.words.len() as u64
     }
 
-    fn span(&self, offset: u64, words: usize) -> Option<&'a [Word]> {
-        self.words.get(usize::try_from(offset).ok()?..)?.get(..words)
+    pub fn offset_of<T>(&self, record: &T) -> u64 {
+        let address = core::ptr::from_ref(record).addr();
+        match self.is_in_segments() {
+            true => segments::offset_of(address).unwrap_or(0),
+            false => ((address - self.words.as_ptr().addr()) / size_of::<Word>()) as u64,
+        }
+    }
+
+    pub(crate) fn span(&self, offset: u64, words: usize) -> Option<&'a [Word]> {
+        let mapped = self.words.get(offset as usize..).and_then(|rest| rest.get(..words));
+        mapped.or_else(|| self.is_in_segments().then(|| segments::span(offset, words))?)
+    }
+
+    /// Gives the offset of so many new words, if they end before `limit`.
+    fn allocate(&self, words: usize, align: u64, limit: u64) -> Option<u64> {
+        let (used, size) = (&self.header().used, (words as u64).next_multiple_of(align));
+        loop {
+            let before = used.get();
+            let offset = segments::fit(before.checked_next_multiple_of(align)?, size)?;
+            (offset + size <= limit).then(|| self.span(offset, size as usize))??;
+            if used.replace(before, offset + size) {
+                return Some(offset);
+            }
+        }
+    }
+
+    /// For what a run can do without. Half of the ledger is kept for records.
+    pub(crate) fn allocate_spare(&self, words: usize) -> Option<u64> {
+        self.allocate(words, LINE_WORDS, self.capacity / 2)
     }
 
     fn view<T: Record>(&self, offset: u64) -> Option<(&'a Link, &'a T)> {
@@ -111,18 +147,9 @@ impl<'a> Ledger<'a> {
         align: u64,
         fill: impl FnOnce(&'a T),
     ) -> Option<&'a T> {
-        let (used, words) = (&self.header().used, words_of::<T>() + tail_words);
-        let offset = loop {
-            let before = used.get();
-            let offset = before.checked_next_multiple_of(align)?;
-            let size = (words as u64).next_multiple_of(align);
-            if self.span(offset, size as usize).is_none() {
-                self.report(Trouble::LedgerFull);
-                return None;
-            }
-            if used.replace(before, offset + size) {
-                break offset;
-            }
+        let Some(offset) = self.allocate(words_of::<T>() + tail_words, align, self.capacity) else {
+            self.report(Trouble::LedgerFull);
+            return None;
         };
         let (link, record) = self.view(offset)?;
         fill(record);

@@ -7,6 +7,7 @@
 #![cfg_attr(not(test), no_std)]
 
 pub mod broker;
+mod call_log;
 pub mod clock;
 mod counter;
 pub mod events;
@@ -15,10 +16,12 @@ pub mod os;
 mod recipe;
 mod records;
 mod region;
+mod segments;
 mod slots;
 pub mod sys;
 mod word;
 
+pub use call_log::CallLog;
 pub use counter::{Boundary, Counter, CounterSet, Gap, Precision, Width};
 pub use ledger::Ledger;
 pub use recipe::{EventRecipe, MAX_TERMS, Reading, Recipe};

@@ -209,6 +209,8 @@ pub struct Thread {
     pub pmu_leaders: [Word; MAX_SETS],
     last: [Word; MAX_SLOTS],
     last_read: Word,
+    /// By how many entries the logs of its calls have grown.
+    pub(crate) log_entries: Word,
 }
 
 impl Thread {

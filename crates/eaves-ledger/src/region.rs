@@ -4,7 +4,7 @@ use core::sync::atomic::{Ordering, fence};
 
 use crate::records::Link;
 use crate::word::{store_text, text_of};
-use crate::{MAX_SLOTS, Sample, Word};
+use crate::{CallLog, Ledger, MAX_SLOTS, Sample, Word};
 
 /// Followed by the sample at the open call's start, two copies of the totals, and the name.
 #[repr(C)]
@@ -23,6 +23,7 @@ pub struct RegionHead {
     pub unread: Word,
     /// The watch at the open call's start: own work, others' work, others' marks.
     pub watch: [Word; 3],
+    pub log: CallLog,
     pub(crate) name_words: Word,
     /// How many starts await their stop.
     pub depth: Word,
@@ -102,7 +103,13 @@ impl<'a> Region<'a> {
     /// Adds the counts since the start. One store switches to the new totals, so a kill at any
     /// moment leaves either all of this call or none of it.
     #[inline]
-    pub fn commit(&self, calls: u64, ticks: u64, later_slots: impl Iterator<Item = u64>) {
+    pub fn commit(
+        &self,
+        ledger: &Ledger<'_>,
+        calls: u64,
+        ticks: u64,
+        later_slots: impl Iterator<Item = u64>,
+    ) {
         let version = self.head.version.get();
         let (old, new, start) = (self.copy(version), self.copy(version + 1), self.start());
         let add = |(((new, old), start), now): (((&Word, &Word), &Word), u64)| {
@@ -112,9 +119,11 @@ impl<'a> Region<'a> {
         add((((&new[1], &old[1]), &start[0]), ticks));
         new[2..].iter().zip(&old[2..]).zip(&start[1..]).zip(later_slots).for_each(add);
         self.head.version.publish(version + 1);
+        self.head.log_call(ledger, start[0].get(), ticks);
     }
 
     pub fn clear(&self) {
+        self.head.log.clear();
         let version = self.head.version.get();
         self.copy(version + 1).iter().for_each(|word| word.set(0));
         self.head.version.publish(version + 1);

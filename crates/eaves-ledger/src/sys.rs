@@ -22,12 +22,16 @@ impl Fd {
         unsafe { syscall!(Sysno::pread64, self.0, buffer.as_mut_ptr(), buffer.len(), 0) }.ok()
     }
 
-    /// Maps the file for good.
-    pub fn map_whole(&self) -> Option<&'static [AtomicU64]> {
+    pub fn bytes(&self) -> Option<usize> {
+        // SAFETY: no memory is involved.
+        unsafe { syscall!(Sysno::lseek, self.0, 0, libc::SEEK_END) }.ok()
+    }
+
+    /// Maps the start of the file for good.
+    pub fn map(&self, bytes: usize) -> Option<&'static [AtomicU64]> {
+        let start = map(bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, self.0)?;
         // SAFETY: a new shared mapping that is never unmapped, and is reached only through atomics.
         unsafe {
-            let bytes = syscall!(Sysno::lseek, self.0, 0, libc::SEEK_END).ok()?;
-            let start = map(bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, self.0)?;
             let _ = syscall!(Sysno::madvise, start, bytes, libc::MADV_DONTDUMP);
             Some(core::slice::from_raw_parts(start.cast(), bytes / size_of::<u64>()))
         }
@@ -41,9 +45,15 @@ impl Drop for Fd {
     }
 }
 
-/// Maps the shared memory at `address`, which is its token in hexadecimal, a colon, and its path.
-/// It must begin with `magic` and the token.
+/// Maps all of what [`open_identified`] opens.
 pub fn map_identified(address: &CStr, magic: u64) -> Option<&'static [AtomicU64]> {
+    let file = open_identified(address, magic)?;
+    file.map(file.bytes()?)
+}
+
+/// Opens the shared memory at `address`, which is its token in hexadecimal, a colon, and its path.
+/// It must begin with `magic` and the token.
+pub fn open_identified(address: &CStr, magic: u64) -> Option<Fd> {
     let colon = address.to_bytes().iter().position(|&byte| byte == b':')?;
     let token =
         u64::from_str_radix(core::str::from_utf8(&address.to_bytes()[..colon]).ok()?, 16).ok()?;
@@ -51,8 +61,7 @@ pub fn map_identified(address: &CStr, magic: u64) -> Option<&'static [AtomicU64]
     // A process that outlives eaves may find anything at the path.
     let mut identity = [0; 16];
     file.read_at_start(&mut identity)?;
-    (identity == *[magic.to_ne_bytes(), token.to_ne_bytes()].as_flattened())
-        .then(|| file.map_whole())?
+    (identity == *[magic.to_ne_bytes(), token.to_ne_bytes()].as_flattened()).then_some(file)
 }
 
 pub fn map(bytes: usize, access: i32, flags: i32, fd: i32) -> Option<*mut u8> {

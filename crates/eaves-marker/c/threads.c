@@ -4,6 +4,8 @@
 #include "runtime.h"
 
 #include <errno.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 typedef void *routine_function(void *);
@@ -18,18 +20,41 @@ struct launch {
     void *argument;
 };
 
-static struct launch *box(struct launch launch)
+/* Boxes are reused and never freed. A thread's first `free` would make the C library reserve an
+ * arena of 64 MiB for it, which counts against `ulimit -v` and `ulimit -l`. */
+struct box {
+    struct launch launch;
+    atomic_bool is_taken;
+    struct box *next;
+};
+
+static struct box *_Atomic boxes;
+
+static struct box *box(struct launch launch)
 {
-    struct launch *boxed = malloc(sizeof launch);
+    struct box *boxed = boxes;
+    while (boxed && atomic_exchange(&boxed->is_taken, true))
+        boxed = boxed->next;
+    if (!boxed && (boxed = malloc(sizeof *boxed))) {
+        *boxed = (struct box){.is_taken = true, .next = boxes};
+        while (!atomic_compare_exchange_weak(&boxes, &boxed->next, boxed))
+            ;
+    }
     if (boxed)
-        *boxed = launch;
+        boxed->launch = launch;
     return boxed;
 }
 
-static struct launch begin(struct launch *boxed)
+static void give_back(struct box *boxed)
 {
-    struct launch launch = *boxed;
-    free(boxed);
+    if (boxed)
+        boxed->is_taken = false;
+}
+
+static struct launch begin(struct box *boxed)
+{
+    struct launch launch = boxed->launch;
+    give_back(boxed);
     eaves_load_runtime()->begin_thread();
     return launch;
 }
@@ -45,10 +70,10 @@ static int create(create_function *next, pthread_t *thread, const pthread_attr_t
 {
     if (!eaves_load_runtime())
         return next(thread, attributes, routine, argument);
-    struct launch *launch = box((struct launch){.posix = routine, .argument = argument});
+    struct box *launch = box((struct launch){.posix = routine, .argument = argument});
     int error = launch ? next(thread, attributes, run_posix, launch) : EAGAIN;
     if (error)
-        free(launch);
+        give_back(launch);
     return error;
 }
 
@@ -84,10 +109,10 @@ static int run_c11(void *boxed)
 int thrd_create(pthread_t *thread, c11_routine_function *routine, void *argument)
 {
     __typeof__(thrd_create) *next = (__typeof__(thrd_create) *)dlsym(RTLD_NEXT, "thrd_create");
-    struct launch *launch = eaves_load_runtime() ? box((struct launch){.c11 = routine, .argument = argument}) : NULL;
+    struct box *launch = eaves_load_runtime() ? box((struct launch){.c11 = routine, .argument = argument}) : NULL;
     int error = launch ? next(thread, run_c11, launch) : next(thread, routine, argument);
     if (error)
-        free(launch);
+        give_back(launch);
     return error;
 }
 

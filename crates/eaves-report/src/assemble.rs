@@ -7,6 +7,7 @@ use eaves_machine::MachineFile;
 use eaves_sample::{Method, Samples};
 use eaves_topo::Machine;
 
+use crate::coverage::Coverage;
 use crate::loops::Setting;
 use crate::pieces::Pieces;
 use crate::sheet::{cause, new_cause};
@@ -20,12 +21,18 @@ const DIFFERENT_SECONDS: f64 = 0.02;
 const MOST_SPEEDUP: f64 = 3.0;
 /// Less time than this is not worth a warning, in seconds.
 const NOTABLE_SECONDS: f64 = 0.2;
+/// Where the kernel has dropped more of the samples, the rest may not stand for them.
+const LOST_SHARE: f64 = 0.1;
 /// No core retires more.
 const MOST_INSTRUCTIONS_PER_SECOND: f64 = 5e10;
 
 static RUNS_DIFFER: Cause = cause(
     "the program behaved differently in its second run, so the counts do not belong to the times",
     "make it repeatable: the same input and files, and no work that depends on the clock",
+);
+static SAMPLES_LOST: Cause = cause(
+    "the kernel dropped many samples, because eaves could not collect them in time",
+    "leave some CPU time to eaves, and do not suspend it",
 );
 static INTERRUPTED: Cause = cause("one of the two runs was interrupted", "let both finish");
 static NO_PROFILE: Cause = cause(
@@ -75,8 +82,9 @@ pub fn assemble(runs: Runs<'_>) -> Document {
         pieces = Pieces::new();
     }
     samples.inspect(|samples| pieces.add_samples(samples));
-    let difference = difference(&pieces, runs.second_run_seconds)
-        .filter(|_| hierarchy.is_ok() && samples.is_some());
+    let difference = samples
+        .filter(|_| hierarchy.is_ok())
+        .and_then(|samples| difference(&pieces, samples, runs.second_run_seconds));
     let same_work = measurement.same_work && difference.is_none();
     if measurement.is_cut_short {
         document
@@ -102,21 +110,19 @@ pub fn assemble(runs: Runs<'_>) -> Document {
 
     let mismatch =
         (!same_work).then_some(if measurement.is_cut_short { &INTERRUPTED } else { &RUNS_DIFFER });
-    let sums = |part: fn(&eaves_sample::Hit) -> f64| {
-        pieces.pieces.iter().map(|it| part(&it.time.sum)).sum::<f64>()
-    };
-    let cores =
-        Some(sums(|it| it.cpu_seconds) / sums(|it| it.wall_seconds)).filter(|it| it.is_finite());
+    let running = samples.map(|it| it.busy_seconds);
+    let cores = running.map(|it| pieces.cpu_seconds() / it).filter(|it| it.is_finite());
     regions::add_measured(measurement, cores, mismatch, ceilings.as_ref(), &mut document);
-    let running = samples.map(|_| sums(|it| it.wall_seconds));
-    document.warnings.extend(time_outside_loops(measurement, running));
+    document.warnings.extend(time_outside_loops(measurement, samples));
     let no_samples = runs.samples.as_ref().err().map(|error| {
         let remedy = "allow one: `sudo sysctl kernel.perf_event_paranoid=2`, or `kernel.yama.ptrace_scope=1`";
         new_cause(format!("the kernel refuses both perf_event_open and ptrace: {error}"), remedy.into())
     });
+    let is_lossy = samples.is_some_and(|it| it.lost_seconds > LOST_SHARE * pieces.cpu_seconds());
     let setting = Setting {
         hierarchy,
-        no_samples,
+        no_samples: no_samples.or(is_lossy.then_some(&SAMPLES_LOST)),
+        coverage: samples.map(Coverage::of).unwrap_or_default(),
         mismatch,
         ceilings: ceilings.as_ref(),
         kernel_seconds: measurement.usage.system.as_secs_f64(),
@@ -129,10 +135,10 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     document
 }
 
-/// Says so if much of the run belongs to no loop. `running` is the sampled part of the elapsed time.
+/// Says so if much of the run belongs to no loop.
 fn time_outside_loops(
     measurement: &Measurement,
-    running: Option<f64>,
+    samples: Option<&Samples>,
 ) -> impl Iterator<Item = String> {
     let usage = measurement.usage;
     let (user, kernel) = (usage.user.as_secs_f64(), usage.system.as_secs_f64());
@@ -145,13 +151,20 @@ fn time_outside_loops(
     });
     let column = measurement.columns.iter().position(|column| column.name == "seconds");
     let elapsed = column.and_then(|column| measurement.regions[0].total[column].value());
+    let unplaced = samples.map(|it| it.unplaced_seconds);
+    let unplaced = unplaced.filter(|&it| it >= (NOTABLE_SECONDS / 4.0).max(user / 10.0)).map(|it| {
+        format!(
+            "{it:.2} s of the {user:.2} s in user space went to threads or processes that ended before their first sample; that time belongs to no loop"
+        )
+    });
+    let running = samples.map(|it| it.busy_seconds + it.unplaced_seconds);
     let idle = elapsed.zip(running).and_then(|(elapsed, running)| {
         let idle = Some(elapsed - running - kernel).filter(|&it| it >= NOTABLE_SECONDS.max(elapsed / 3.0))?;
         Some(format!(
             "for about {idle:.1} s of its {elapsed:.1} s the program slept, or waited for input or a CPU; that counts against the rates of regions, but not of loops"
         ))
     });
-    in_kernel.into_iter().chain(idle)
+    in_kernel.into_iter().chain(unplaced).chain(idle)
 }
 
 fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Samples>) -> Document {
@@ -163,18 +176,12 @@ fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Sam
         kernel_seconds: measurement.usage.system.as_secs_f64(),
     };
     // A report always asks for markers, and most programs have none.
-    let mut warnings: Vec<_> = measurement
+    let warnings = measurement
         .warnings
         .iter()
         .filter(|it| !it.starts_with("-m found no markers"))
         .cloned()
         .collect();
-    warnings.extend(samples.filter(|it| it.lost * 100 > timing.samples).map(|it| {
-        format!(
-            "the kernel dropped {} timer samples, so times are too short and rates too high",
-            it.lost
-        )
-    }));
     Document {
         command,
         exit: Some(measurement.exit.into()),
@@ -187,8 +194,12 @@ fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Sam
 }
 
 /// How the code that the two runs went through shows them to differ, if it does.
-fn difference(pieces: &Pieces, second_run_seconds: Option<f64>) -> Option<&'static str> {
-    let sampled: f64 = pieces.pieces.iter().map(|piece| piece.time.sum.cpu_seconds).sum();
+fn difference(
+    pieces: &Pieces,
+    samples: &Samples,
+    second_run_seconds: Option<f64>,
+) -> Option<&'static str> {
+    let sampled: f64 = pieces.cpu_seconds();
     let too_much = (DIFFERENT_SHARE * sampled).max(DIFFERENT_SECONDS);
     let impossible = pieces.pieces.iter().map(|piece| {
         (piece.counts.instructions / MOST_INSTRUCTIONS_PER_SECOND
@@ -196,15 +207,16 @@ fn difference(pieces: &Pieces, second_run_seconds: Option<f64>) -> Option<&'stat
             .max(0.0)
     });
     // Threads that fight for memory or for a line are quicker when the simulation keeps them apart.
-    let is_serial =
-        sampled < 1.2 * pieces.pieces.iter().map(|it| it.time.sum.wall_seconds).sum::<f64>();
+    let is_serial = sampled < 1.2 * samples.busy_seconds;
     let is_too_quick =
         |seconds| pieces.seconds_without_waiting() > MOST_SPEEDUP * (seconds + DIFFERENT_SECONDS);
     match () {
         () if pieces.unreached_seconds > too_much => {
             Some("it never reached code in which the first spent much time")
         }
-        () if impossible.sum::<f64>() > too_much => {
+        () if impossible.sum::<f64>()
+            > too_much + samples.unplaced_seconds + samples.lost_seconds =>
+        {
             Some("it did work for which the first had no time")
         }
         () if is_serial && second_run_seconds.is_some_and(is_too_quick) => {

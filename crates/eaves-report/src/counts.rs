@@ -119,6 +119,9 @@ impl Counts {
     /// Only what a function's row shows.
     pub fn add_totals(&mut self, other: &Self) {
         self.instructions += other.instructions;
+        for (&seat, instructions) in &other.instructions_by_seat {
+            *self.instructions_by_seat.entry(seat).or_default() += instructions;
+        }
         let parts = self.mix.as_flattened_mut().iter_mut().zip(other.mix.as_flattened());
         parts.for_each(|(sum, part)| sum.add(part));
         self.x87_flops += other.x87_flops;

@@ -105,7 +105,12 @@ pub struct Row {
     pub notes: Vec<String>,
     /// Only a result of `eaves stat` has these.
     #[serde(default, skip_serializing)]
-    pub threads: Vec<serde::de::IgnoredAny>,
+    pub threads: Vec<ThreadTime>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ThreadTime {
+    pub seconds: Option<f64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

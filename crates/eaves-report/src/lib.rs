@@ -5,6 +5,7 @@
 
 mod assemble;
 mod counts;
+mod coverage;
 pub mod diff;
 mod document;
 mod load;

@@ -7,6 +7,7 @@ use eaves_count::{Cause, Figure, Origin};
 use eaves_ledger::Width;
 
 use crate::counts::{self, Counts};
+use crate::coverage::Coverage;
 use crate::pieces::{Kind, Piece, Pieces, Time};
 use crate::roofs::{NO_MACHINE, Work};
 use crate::sheet::{Sheet, cause, exact};
@@ -35,6 +36,7 @@ pub struct Setting<'a> {
     /// Or why there are no counts.
     pub hierarchy: Result<Hierarchy, &'static Cause>,
     pub no_samples: Option<&'static Cause>,
+    pub coverage: Coverage,
     /// Why the counts do not belong to the times.
     pub mismatch: Option<&'static Cause>,
     pub ceilings: Option<&'a Ceilings>,
@@ -68,7 +70,7 @@ fn pick<T>(items: Vec<T>, weights: impl Fn(&T) -> [f64; 4], most: usize) -> Vec<
 
 impl Setting<'_> {
     pub fn add_rows(&self, pieces: &Pieces, document: &mut Document) {
-        let all_seconds: f64 = pieces.pieces.iter().map(|piece| piece.time.sum.cpu_seconds).sum();
+        let all_seconds = pieces.cpu_seconds() + self.coverage.unplaced_seconds;
         let mut functions: HashMap<(usize, u64), (Counts, Time)> = HashMap::new();
         for piece in &pieces.pieces {
             let Some(function) = piece.function else { continue };
@@ -94,7 +96,7 @@ impl Setting<'_> {
             let (name, place) = locate::function(&pieces.modules[module], start);
             let mut row =
                 Row { name, scope: "function".into(), place: Some(place), ..Row::default() };
-            let mut sheet = self.times(&time, all_seconds);
+            let mut sheet = self.times(&counts, &time, all_seconds);
             self.add_counts(&counts, &time, &mut sheet, &mut row);
             sheet.finish(&mut row, &mut document.figures);
             document.functions.push(row);
@@ -123,7 +125,7 @@ impl Setting<'_> {
                 locate::piece(&pieces.modules[module], start, piece, self.with_source);
             (row.name, row.place) = (name, Some(place));
         }
-        let mut sheet = self.times(time, all_seconds);
+        let mut sheet = self.times(counts, time, all_seconds);
         if piece.kind == Kind::Waiting {
             return (row, sheet);
         }
@@ -175,8 +177,11 @@ impl Setting<'_> {
         (row, sheet)
     }
 
-    fn times(&self, time: &Time, all_seconds: f64) -> Sheet {
-        let missing = self.no_samples.or((time.sum.cpu_seconds == 0.0).then_some(&FEW_SAMPLES));
+    fn times(&self, counts: &Counts, time: &Time, all_seconds: f64) -> Sheet {
+        let missing =
+            self.no_samples
+                .or(self.coverage.gap(counts, time))
+                .or((time.sum.cpu_seconds == 0.0).then_some(&FEW_SAMPLES));
         let mut sheet = Sheet::default();
         for (name, value) in [
             ("seconds", time.seconds()),
@@ -233,10 +238,11 @@ impl Setting<'_> {
                 figure(bytes, Origin::Simulated, counts.hides_accesses),
             );
         }
-        let unfit = self
-            .mismatch
-            .or(self.no_samples)
-            .or((time.sum.samples < RATE_SAMPLES).then_some(&FEW_SAMPLES));
+        let unfit = self.mismatch.or(self.no_samples).or(self.coverage.gap(counts, time)).or((time
+            .sum
+            .samples
+            < RATE_SAMPLES)
+            .then_some(&FEW_SAMPLES));
         let seconds =
             unfit.map_or(Figure::new(time.seconds(), Origin::Measured), Figure::Unavailable);
         sheet.put_ratios(seconds);

@@ -147,6 +147,11 @@ impl Pieces {
         self.pieces.iter().map(|it| it.counts.evicted[last] + it.counts.streamed_bytes / line).sum()
     }
 
+    /// Of all samples.
+    pub fn cpu_seconds(&self) -> f64 {
+        self.pieces.iter().map(|piece| piece.time.sum.cpu_seconds).sum()
+    }
+
     /// Sampled CPU time.
     pub fn seconds_without_waiting(&self) -> f64 {
         let working = self.pieces.iter().filter(|piece| piece.kind != Kind::Waiting);

@@ -1,6 +1,6 @@
 //! The rows of the whole run and of marked regions, from a measurement or from a saved `eaves stat`.
 
-use eaves_count::{Cause, Figure, Group, Measurement, Origin, Source};
+use eaves_count::{ACTIVE_SECONDS, Cause, Figure, Group, Measurement, Origin, Source};
 use eaves_ledger::Width;
 use indexmap::IndexMap;
 
@@ -77,13 +77,10 @@ pub fn add_measured(
         let work =
             |thread: &eaves_count::Thread| loads.and_then(|column| thread.figures[column].value());
         let most = region.threads.iter().filter_map(work).fold(0.0, f64::max);
-        let working = region
-            .threads
-            .iter()
-            .filter(|it| work(it).is_none_or(|own| own >= most / 20.0))
-            .count();
-        let cores =
-            if index == 0 { whole_run_cores } else { None }.unwrap_or(working.max(1) as f64);
+        let working =
+            region.threads.iter().filter(|it| work(it).is_none_or(|own| own >= most / 20.0));
+        let cores = if index == 0 { whole_run_cores } else { None }
+            .unwrap_or_else(|| threads_at_once(&sheet, working.map(|it| it.figures[1].value())));
         sheet.put("cores", Figure::new(cores, Origin::Measured));
         let mut row =
             Row { name: region.name.clone(), scope: region.scope.name().into(), ..Row::default() };
@@ -123,7 +120,8 @@ impl Document {
                     || Figure::Unavailable(causes.get(name).copied().unwrap_or(unexplained));
                 sheet.put(name, value.map_or_else(missing, |value| Figure::new(value, origin)));
             }
-            sheet.put("cores", Figure::new(row.threads.len().max(1) as f64, Origin::Measured));
+            let cores = threads_at_once(&sheet, row.threads.iter().map(|thread| thread.seconds));
+            sheet.put("cores", Figure::new(cores, Origin::Measured));
             let is_perturbed =
                 sheet.get("seconds").is_some_and(|it| it.origin() == Origin::Perturbed);
             complete(&mut sheet, row, is_perturbed.then_some(&PERTURBED), ceilings);
@@ -131,6 +129,18 @@ impl Document {
         }
         ceilings.inspect(|ceilings| ceilings.describe(self));
     }
+}
+
+/// Not every saved result has it.
+fn active_seconds(sheet: &Sheet) -> Option<Figure> {
+    sheet.get(ACTIVE_SECONDS).or(sheet.get("seconds"))
+}
+
+/// The mean number of threads in a region while any was, from the seconds of each.
+fn threads_at_once(sheet: &Sheet, threads: impl Iterator<Item = Option<f64>>) -> f64 {
+    let active = active_seconds(sheet).and_then(Figure::value);
+    let share = |own: Option<f64>| own.zip(active).map_or(1.0, |(own, all)| (own / all).min(1.0));
+    threads.map(share).sum::<f64>().max(1.0)
 }
 
 /// `mismatch` says why the counts do not belong to the time.
@@ -144,7 +154,7 @@ fn complete(
     if sheet.get("load_bytes").and(sheet.get("store_bytes")).is_some() {
         sheet.put_sum("l1_bytes", ["load_bytes", "store_bytes"]);
     }
-    let Some(seconds) = mismatch.map(Figure::Unavailable).or(sheet.get("seconds")) else { return };
+    let Some(seconds) = mismatch.map(Figure::Unavailable).or(active_seconds(sheet)) else { return };
     sheet.put_ratios(seconds);
     let mix = mix_of(sheet);
     if let Some(width) = mix.as_ref().and_then(counts::main_width) {

@@ -11,6 +11,7 @@ use crate::{FigureNote, LEVELS, Row};
 const MEANINGS: &[(&str, &str, &str)] = &[
     ("calls", "", "completed calls of the region"),
     ("seconds", "s", "wall-clock time in the native run; for a loop or a function, from timer samples"),
+    ("active_seconds", "s", "the time during which any thread was in the region, where seconds are the slowest thread's"),
     ("cpu_seconds", "s", "time in user space, of all threads together"),
     ("time_share", "%", "its part of all timer samples"),
     ("samples", "", "timer samples; n of them give a time to about 100/√n percent"),
@@ -20,7 +21,7 @@ const MEANINGS: &[(&str, &str, &str)] = &[
     ("flops", "FLOP", "floating-point operations of both precisions"),
     ("flops_dp", "FLOP", "double-precision operations"),
     ("flops_sp", "FLOP", "single-precision operations"),
-    ("flop_rate", "FLOP/s", "flops over seconds"),
+    ("flop_rate", "FLOP/s", "flops over seconds, or a region's active_seconds"),
     ("vectorisation", "%", "the part of flops that vector instructions do"),
     ("l1_bytes", "B", "bytes that loads and stores move between registers and L1"),
     ("l2_bytes", "B", "traffic between L1 and L2"),
@@ -33,7 +34,7 @@ const MEANINGS: &[(&str, &str, &str)] = &[
     ("l2_intensity", "FLOP/B", "flops over l2_bytes"),
     ("l3_intensity", "FLOP/B", "flops over l3_bytes"),
     ("mem_intensity", "FLOP/B", "flops over mem_bytes"),
-    ("mem_bandwidth", "B/s", "mem_bytes over seconds"),
+    ("mem_bandwidth", "B/s", "mem_bytes over the same time"),
     ("speedup_left", "×", "its time over the least that its traffic, and its arithmetic on the widest vectors, would take"),
 ];
 

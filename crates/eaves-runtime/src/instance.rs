@@ -63,11 +63,7 @@ impl Instance {
                 let first =
                     core::ptr::with_exposed_provenance::<Runtime>(process.runtime.get() as usize)
                         .as_ref();
-                let _ = syscalls::syscall!(
-                    syscalls::Sysno::munmap,
-                    core::ptr::from_ref(ledger.header()),
-                    ledger.bytes()
-                );
+                ledger.detach();
                 return first;
             }
         }

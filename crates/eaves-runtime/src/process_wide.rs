@@ -192,7 +192,12 @@ impl Shared {
             if let Some(((slot, _), _)) = cpu {
                 seen += sample[slot].saturating_sub(member.region.start()[slot].get());
             }
-            member.region.commit(calls, sample[Slots::TICKS], sample[1..].iter().copied());
+            member.region.commit(
+                &instance.ledger,
+                calls,
+                sample[Slots::TICKS],
+                sample[1..].iter().copied(),
+            );
             member.region.head.depth.set(0);
         }
         // Threads that did not come from `pthread_create` have no record, but do use CPU time.

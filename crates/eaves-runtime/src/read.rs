@@ -19,7 +19,7 @@ pub fn quantity(marks: &Marks, name: Name<'_>, quantity: &[u8]) -> Result<f64, R
         return of_part(instance, region, quantity).ok_or(Refusal::Unavailable);
     }
     // As in the report: calls and time are the largest of the threads', and counts add up.
-    let is_count = !matches!(quantity, b"calls" | b"seconds" | b"call_seconds");
+    let is_count = !matches!(quantity, b"calls" | b"seconds" | b"active_seconds" | b"call_seconds");
     let mut total = (!is_count || instance.process.knows_all_threads.get() != 0).then_some(0.0f64);
     let add = |part: Region<'_>| {
         let both = total
@@ -35,7 +35,7 @@ fn of_part(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f
     let (header, totals) = (instance.ledger.header(), region.totals()?);
     match quantity {
         b"calls" => Some(totals.calls as f64),
-        b"seconds" | b"call_seconds" => {
+        b"seconds" | b"active_seconds" | b"call_seconds" => {
             let tick = clock::seconds_per_tick(
                 header.fast_clock.get() != 0,
                 header.epoch.each_ref().map(|word| word.get()),

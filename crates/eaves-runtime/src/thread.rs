@@ -1,7 +1,6 @@
 //! A thread's own regions: the markers' hot path.
 
 use core::cell::{Cell, UnsafeCell};
-use core::num::NonZeroU32;
 use core::sync::atomic::{Ordering, compiler_fence};
 
 use eaves_ledger::broker::Ask;
@@ -68,8 +67,7 @@ pub struct Marks {
     record: &'static Thread,
     sampler: Sampler,
     slots: usize,
-    /// Offsets into the ledger, which keep the table half the size that pointers would.
-    regions: Table<NonZeroU32>,
+    regions: Table<&'static RegionHead>,
     /// The region that was started last, and so is most likely to be stopped next.
     latest: Option<Region<'static>>,
     at_stop: [Word; MAX_SLOTS],
@@ -93,19 +91,16 @@ impl Marks {
     }
 
     #[inline(always)]
-    fn at(&self, offset: NonZeroU32) -> Region<'static> {
-        let start = core::ptr::from_ref(self.instance.ledger.header()).cast::<Word>();
-        // SAFETY: `create` took the offset from a region of this ledger, into private memory.
-        unsafe {
-            Region::from_head(&*start.add(offset.get() as usize).cast::<RegionHead>(), self.slots)
-        }
+    fn at(&self, head: &'static RegionHead) -> Region<'static> {
+        // SAFETY: `create` took the head from a region of this ledger, into private memory.
+        unsafe { Region::from_head(head, self.slots) }
     }
 
     #[inline(always)]
     pub fn find(&self, name: Name<'_>) -> Option<Region<'static>> {
         self.regions
-            .find(name.hash(), |offset| name.is(self.at(offset).name_words()))
-            .map(|offset| self.at(offset))
+            .find(name.hash(), |head| name.is(self.at(head).name_words()))
+            .map(|head| self.at(head))
     }
 
     #[inline(always)]
@@ -122,10 +117,7 @@ impl Marks {
             return None;
         }
         let region = ledger.add_region(self.record, name.bytes(), false)?;
-        self.regions.insert(
-            name.hash(),
-            NonZeroU32::new(ledger.offset_of(region.head).try_into().ok()?)?,
-        )?;
+        self.regions.insert(name.hash(), region.head)?;
         self.record.seen_on(sys::current_cpu());
         Some(region)
     }
@@ -190,7 +182,12 @@ impl Marks {
             EXACT => &self.record.counters,
             _ => &self.at_stop[1..],
         };
-        region.commit(take_calls(region), ticks, counts.iter().map(Word::get));
+        region.commit(
+            &self.instance.ledger,
+            take_calls(region),
+            ticks,
+            counts.iter().map(Word::get),
+        );
     }
 
     /// Gives the region if this stop ends its outermost call.

@@ -1,68 +1,16 @@
 //! Adds samples up as they come, so that memory follows the code and the threads that ran.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 
-use crate::Method;
 use crate::maps::Files;
+use crate::{Hit, Spot};
 
-/// Over this time, the number of busy threads is taken as constant.
-const WINDOW_SECONDS: f64 = 0.01;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Spot {
-    /// `file` is an index in [`Samples::files`].
-    InFile { file: usize, offset: u64 },
-    /// In memory that is no file's.
-    Generated,
-}
-
-/// The samples of one thread at one spot.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Hit {
-    pub samples: u64,
-    pub cpu_seconds: f64,
-    /// Each sample's time, divided by the number of threads that were busy then.
-    pub wall_seconds: f64,
-}
-
-impl std::ops::AddAssign for Hit {
-    fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.cpu_seconds += other.cpu_seconds;
-        self.wall_seconds += other.wall_seconds;
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct ThreadTime {
-    pub pid: u32,
-    pub seconds_by_cpu: BTreeMap<u32, f64>,
-}
-
-#[derive(Debug)]
-pub struct Samples {
-    pub method: Method,
-    pub files: Vec<PathBuf>,
-    /// By spot and thread id.
-    pub hits: HashMap<(Spot, u32), Hit>,
-    /// By thread id.
-    pub threads: BTreeMap<u32, ThreadTime>,
-    /// Samples that the kernel had to drop.
-    pub lost: u64,
-}
-
-impl Samples {
-    /// The CPU time in code that is no file's. `None` if samples were lost.
-    pub fn generated_seconds(&self) -> Option<f64> {
-        let generated = self.hits.iter().filter(|((spot, _), _)| *spot == Spot::Generated);
-        (self.lost == 0).then(|| generated.map(|(_, hit)| hit.cpu_seconds).sum())
-    }
-}
+/// A thread is taken to stay in one loop once this many samples in a row lie so close together.
+/// Threads that go through the same code in step rarely do that in two different places at once.
+const STAY_SAMPLES: u32 = 3;
+const STAY_BYTES: u64 = 256;
 
 pub struct Sample {
-    /// In seconds from any origin. Samples come in this order.
-    pub time: f64,
     /// The CPU time that it stands for.
     pub seconds: f64,
     pub pid: u32,
@@ -72,83 +20,79 @@ pub struct Sample {
 }
 
 #[derive(Default)]
+pub(crate) struct Account {
+    pub hit: Hit,
+    /// Each sample's time, divided by the number of threads that ran then.
+    pub busy_seconds: f64,
+    /// CPU time right after its samples, during which the kernel took no more.
+    pub throttled_seconds: f64,
+}
+
+#[derive(Default)]
+pub(crate) struct Thread {
+    pub pid: u32,
+    pub seconds_by_cpu: BTreeMap<u32, f64>,
+    /// By this, its samples' times become its CPU time, where the sampler knows that.
+    pub scale: Option<f64>,
+    /// The most CPU time in user space that it can have had after its last sample on each CPU.
+    pub tail_seconds: f64,
+    /// It is so short that threads without a sample may be like it.
+    pub stands_in: bool,
+    /// Where its last samples began to lie close together, and how many have.
+    stay: Option<(Spot, u32)>,
+    samples: u32,
+}
+
+#[derive(Default)]
 pub struct Collector {
     pub files: Files,
-    pub lost: u64,
-    window: Vec<Sample>,
-    hits: HashMap<(Spot, u32), Hit>,
-    threads: BTreeMap<u32, ThreadTime>,
+    /// By spot and thread id.
+    pub(crate) accounts: HashMap<(Spot, u32), Account>,
+    /// Those that have samples.
+    pub(crate) threads: HashMap<u32, Thread>,
+}
+
+fn is_near(a: Spot, b: Spot) -> bool {
+    match (a, b) {
+        (Spot::InFile { file, offset }, Spot::InFile { file: other_file, offset: other }) => {
+            file == other_file && offset.abs_diff(other) <= STAY_BYTES
+        }
+        _ => a == b,
+    }
+}
+
+impl Thread {
+    pub fn seconds(&self) -> f64 {
+        self.seconds_by_cpu.values().sum()
+    }
+
+    fn stays_away_from(&self, spot: Spot) -> bool {
+        self.stay.is_some_and(|(own, samples)| samples >= STAY_SAMPLES && !is_near(own, spot))
+    }
 }
 
 impl Collector {
-    pub fn add(&mut self, sample: Sample) {
-        if self.window.first().is_some_and(|first| sample.time - first.time >= WINDOW_SECONDS) {
-            self.close_window();
-        }
-        self.window.push(sample);
-    }
+    /// `others` are the program's threads that were on other CPUs at that moment. One that stays in
+    /// another loop, as when it spins on a lock, does not shorten this loop's elapsed time.
+    pub fn add(&mut self, sample: Sample, others: impl Iterator<Item = u32>) {
+        let Sample { seconds, pid, tid, cpu, spot } = sample;
+        let thread = self.threads.entry(tid).or_default();
+        (thread.pid, thread.samples) = (pid, thread.samples.saturating_add(1));
+        *thread.seconds_by_cpu.entry(cpu).or_default() += seconds;
+        let stay = thread.stay.filter(|&(since, _)| is_near(since, spot));
+        let (since, samples) = stay.map_or((spot, 1), |(since, n)| (since, n.saturating_add(1)));
+        thread.stay = Some((since, samples));
+        let stays = samples >= STAY_SAMPLES.min(thread.samples);
 
-    /// The window's work took at least as long as its busiest CPU needed.
-    fn close_window(&mut self) {
-        let mut by_cpu: HashMap<u32, f64> = HashMap::new();
-        let mut by_thread: HashMap<u32, f64> = HashMap::new();
-        for sample in &self.window {
-            *by_cpu.entry(sample.cpu).or_default() += sample.seconds;
-            *by_thread.entry(sample.tid).or_default() += sample.seconds;
+        let (mut running, mut beside) = (1.0, 1.0);
+        for other in others {
+            let is_away =
+                stays && self.threads.get(&other).is_some_and(|it| it.stays_away_from(spot));
+            running += 1.0;
+            beside += if is_away { 0.0 } else { 1.0 };
         }
-        let longest =
-            by_cpu.values().chain(by_thread.values()).copied().fold(f64::MIN_POSITIVE, f64::max);
-        let busy = (by_cpu.values().sum::<f64>() / longest).max(1.0);
-        for sample in self.window.drain(..) {
-            let hit = Hit {
-                samples: 1,
-                cpu_seconds: sample.seconds,
-                wall_seconds: sample.seconds / busy,
-            };
-            *self.hits.entry((sample.spot, sample.tid)).or_default() += hit;
-            let thread = self.threads.entry(sample.tid).or_default();
-            thread.pid = sample.pid;
-            *thread.seconds_by_cpu.entry(sample.cpu).or_default() += sample.seconds;
-        }
-    }
-
-    pub fn finish(mut self, method: Method) -> Samples {
-        self.close_window();
-        let Self { files, lost, hits, threads, .. } = self;
-        Samples { method, files: files.0, hits, threads, lost }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Of 100 ms in which each millisecond has these (thread, CPU) pairs.
-    fn wall_seconds(running: impl Fn(u32) -> Vec<(u32, u32)>) -> f64 {
-        let mut collector = Collector::default();
-        for tick in 0..100 {
-            for (tid, cpu) in running(tick) {
-                let time = f64::from(tick) / 1000.0;
-                collector.add(Sample {
-                    time,
-                    seconds: 0.001,
-                    pid: 1,
-                    tid,
-                    cpu,
-                    spot: Spot::Generated,
-                });
-            }
-        }
-        collector.finish(Method::Timer).hits.values().map(|hit| hit.wall_seconds).sum()
-    }
-
-    #[test]
-    fn threads_side_by_side_share_the_wall_clock_and_threads_in_turn_do_not() {
-        let side_by_side = wall_seconds(|_| vec![(1, 0), (2, 1)]);
-        let in_turn = wall_seconds(|tick| vec![(tick, 0)]);
-        let migrating = wall_seconds(|tick| vec![(1, tick % 2)]);
-        for seconds in [side_by_side, in_turn, migrating] {
-            assert!((seconds - 0.1).abs() < 1e-9, "{seconds}");
-        }
+        let account = self.accounts.entry((spot, tid)).or_default();
+        account.hit += Hit { samples: 1, cpu_seconds: seconds, wall_seconds: seconds / beside };
+        account.busy_seconds += seconds / running;
     }
 }

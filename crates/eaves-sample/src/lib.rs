@@ -5,19 +5,15 @@
 
 mod collector;
 pub mod maps;
-mod ring;
+mod reconcile;
+mod samples;
 mod stopping;
 mod timer;
 
 use std::time::Duration;
 
-pub use collector::{Hit, Samples, Spot, ThreadTime};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Method {
-    Timer,
-    Ptrace,
-}
+pub use reconcile::Sampled;
+pub use samples::{Hit, Method, Samples, Spot, ThreadTime};
 
 pub struct Sampler(Way);
 
@@ -49,7 +45,7 @@ impl Sampler {
     }
 
     /// Fails if the kernel refused both ways.
-    pub fn finish(self) -> std::io::Result<Samples> {
+    pub fn finish(self) -> std::io::Result<Sampled> {
         match self.0 {
             Way::Timer(timer) => Ok(timer.finish()),
             Way::Ptrace(stopper) => stopper.finish(),

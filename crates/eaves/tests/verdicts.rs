@@ -14,7 +14,7 @@ use eaves_exact::{Caches, Settings};
 use eaves_launch::Program;
 use eaves_machine::MachineFile;
 use eaves_report::{Document, Row, Runs};
-use eaves_sample::{Hit, Method, Samples, Spot};
+use eaves_sample::{Hit, Samples, Spot};
 use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, run};
 
 /// Each example with its `ROUNDS`, if it takes fewer, and the milliseconds that its function `kernel`
@@ -79,7 +79,8 @@ impl Counted {
     /// The hits lie in that one file.
     fn assemble(&self, file: &str, hits: HashMap<(Spot, u32), Hit>) -> Document {
         let files = vec![file.into()];
-        let samples = Samples { method: Method::Timer, files, hits, threads: [].into(), lost: 0 };
+        let busy_seconds = hits.values().map(|hit| hit.wall_seconds).sum();
+        let samples = Samples { files, hits, busy_seconds, ..Samples::default() };
         eaves_report::assemble(Runs {
             command: Vec::new(),
             measurement: &self.measurement,

@@ -50,7 +50,7 @@ pub fn ledger(input: &[u8]) -> Option<()> {
                 thread.set_last_sample(&[5; _], u64::MAX);
                 for (name, is_wide) in [("solve", false), ("a longer name", true)] {
                     let region = ledger.add_region(thread, name.as_bytes(), is_wide).unwrap();
-                    region.commit(2, 1000, std::iter::repeat(7));
+                    region.commit(&ledger, 2, 1000, std::iter::repeat(7));
                 }
             }
         }

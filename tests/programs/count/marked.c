@@ -230,6 +230,73 @@ static void taking_turns(void)
         in_threads(1, busy_in_a_region);
 }
 
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static void *many_turns(void *unused)
+{
+    pthread_barrier_wait(&barrier);
+    for (int call = 0; call < 20000; call++) {
+        pthread_mutex_lock(&turn);
+        region("locked", 100);
+        pthread_mutex_unlock(&turn);
+    }
+    pthread_barrier_wait(&barrier);
+    return unused;
+}
+
+/* Both threads are in "together" for 20 ms, while one of them is in "enclosing" too. */
+static void *side_by_side(void *number)
+{
+    if (number)
+        eaves_start("enclosing");
+    pthread_barrier_wait(&barrier);
+    eaves_start("together");
+    pthread_barrier_wait(&barrier);
+    usleep(20000);
+    pthread_barrier_wait(&barrier);
+    eaves_stop("together");
+    pthread_barrier_wait(&barrier);
+    if (number)
+        eaves_stop("enclosing");
+    return NULL;
+}
+
+static void overlapping(void)
+{
+    pthread_barrier_init(&barrier, NULL, 4);
+    in_threads(4, many_turns);
+    pthread_barrier_init(&barrier, NULL, 2);
+    in_threads(2, side_by_side);
+    for (int child = 0; child < 3; child++) {
+        if (!fork()) {
+            eaves_start_process("children");
+            region("forked", 1000);
+            eaves_stop_process("children");
+            exit(0);
+        }
+        wait(NULL);
+    }
+}
+
+static void *one_region(void *unused)
+{
+    region("thread", 1);
+    return unused;
+}
+
+/* Prints the address space that it takes, in KiB, after four threads with small stacks. */
+static void address_space(void)
+{
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 18);
+    pthread_setattr_default_np(&small);
+    in_threads(4, one_region);
+    long pages = 0;
+    if (fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) == 1)
+        printf("%ld\n", pages * (getpagesize() / 1024));
+}
+
 static void raw_fork(void)
 {
     region("both", 1);
@@ -386,6 +453,7 @@ int main(int argc, char **argv)
         SCENARIO(plugin),       SCENARIO(migrating),    SCENARIO(ending),     SCENARIO(mistakes),
         SCENARIO(endless),      SCENARIO(interrupted),  SCENARIO(wild_write), SCENARIO(without_system_calls),
         SCENARIO(other_threads), SCENARIO(taking_turns), SCENARIO(raw_fork),  SCENARIO(missed_stop),
+        SCENARIO(overlapping),  SCENARIO(address_space),
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use eaves_ledger::{RegionHead, Slots, os};
+use eaves_ledger::{CallLog, RegionHead, Slots, os};
+use eaves_overlap::Presence;
 use indexmap::IndexMap;
 
 use super::figures::{Maker, Tally};
@@ -13,6 +14,7 @@ use crate::cause;
 use crate::figure::Figure;
 use crate::measurement::{Region, Scope, totals};
 use crate::plan::Plan;
+use crate::quantity::ACTIVE_SECONDS;
 use crate::warning::{Names, Warning};
 
 /// Other threads' work is worth a warning from this share of the region's own, and this amount.
@@ -20,9 +22,6 @@ const MISSED_SHARE: u64 = 10;
 const MISSED_OPERATIONS: u64 = 10_000;
 /// The kernel brings other threads' CPU time up to date only at its ticks.
 const MISSED_NANOSECONDS: u64 = 10_000_000;
-
-/// Below this, threads that only just missed each other are not worth a warning.
-const TURN_SECONDS: f64 = 0.01;
 
 /// How much longer than a region the counters of sockets may run without a warning.
 const OUTLASTING: f64 = 1.1;
@@ -86,7 +85,6 @@ pub fn read(
             .warn(Warning::NeverStopped),
     );
     warnings.extend(names(&swallowed).warn(Warning::StopMissed));
-    warnings.extend(names(&|parts| took_turns(remains, threads, parts)).warn(Warning::TookTurns));
     warnings.extend(
         names(&|parts| any(parts, |head| head.stray_stops.get())).warn(Warning::StopWithoutStart),
     );
@@ -120,8 +118,8 @@ pub fn read(
     };
     let regions: Vec<_> = gathered.iter().filter_map(read).collect();
     let outlasted = regions.iter().filter(|region| {
-        let times = [region.domains.first().map(|it| &it.figures), Some(&region.total)];
-        let [sockets, threads] = times.map(|figures| figures?[Plan::SECONDS].value());
+        let sockets = region.domains.first().and_then(|it| it.figures[Plan::SECONDS].value());
+        let threads = region.total[remains.pass.plan.rate_time()].value();
         sockets.zip(threads).is_some_and(|(sockets, threads)| sockets > OUTLASTING * threads)
     });
     warnings.extend(
@@ -139,7 +137,7 @@ fn region(
     scope: Scope,
     parts: &Parts<'_>,
 ) -> Option<Region> {
-    let mut shown = Vec::new();
+    let (mut shown, mut presences) = (Vec::new(), Vec::new());
     for (&number, records) in parts {
         let mut tally = Tally::new(0);
         for record in records {
@@ -164,6 +162,7 @@ fn region(
         }
         if tally.calls != 0 {
             shown.push(threads.lives[number].with_figures(number, maker.figures(&tally)));
+            presences.push(presence(remains, records, tally.counts[Slots::TICKS]));
         }
     }
     let calls = shown
@@ -179,13 +178,20 @@ fn region(
         let sees_all = parts.keys().all(|&number| threads.lives[number].among_all);
         incomplete = incomplete.or((missed_some || !sees_all).then_some(&cause::UNKNOWN_THREADS));
     }
+    let presence = Presence::of_any(presences);
+    if let Some(column) = remains.pass.plan.position(ACTIVE_SECONDS)
+        && total[column].value().is_some()
+    {
+        let unknown = Figure::Unavailable(&cause::UNKNOWN_OVERLAP);
+        total[column] = presence.as_ref().map_or(unknown, |it| maker.kernel_figure(it.time));
+    }
     if let Some(cause) = incomplete {
         total[Plan::SECONDS + 1..]
             .iter_mut()
             .filter(|figure| figure.value().is_some())
             .for_each(|figure| *figure = Figure::Unavailable(cause));
     }
-    Some(Region { name, scope, threads: shown, domains: Vec::new(), total })
+    Some(Region { name, scope, threads: shown, domains: Vec::new(), total, presence })
 }
 
 /// Whether threads that never entered the region worked during it. `sizes` has the number of
@@ -210,28 +216,12 @@ fn misses_work(
     })
 }
 
-/// Whether the region must have taken clearly longer than its slowest thread, because its threads
-/// were not all alive at once.
-fn took_turns(remains: &Remains<'_>, threads: &Threads, parts: &Parts<'_>) -> bool {
-    let ticks = |record: &eaves_ledger::Region<'_>| {
-        record.totals().map_or(0.0, |totals| totals.counts[Slots::TICKS] as f64)
-    };
-    let mut spans: Vec<_> = parts
-        .iter()
-        .map(|(&number, records)| {
-            (threads.lives[number].span, records.iter().map(ticks).sum::<f64>())
-        })
-        .collect();
-    spans.sort_by_key(|&(span, _)| span);
-    // The longest time in each run of overlapping lives.
-    let (mut longest, mut end) = (Vec::<f64>::new(), 0);
-    for ((born, ended), ticks) in spans {
-        match longest.last_mut() {
-            Some(longest) if born < end => *longest = longest.max(ticks),
-            _ => longest.push(ticks),
-        }
-        end = end.max(ended);
-    }
-    let (least, slowest) = (longest.iter().sum::<f64>(), longest.into_iter().fold(0.0, f64::max));
-    least > 1.25 * slowest && (least - slowest) * remains.seconds_per_tick > TURN_SECONDS
+/// When one thread was in a region, and for how many seconds.
+fn presence(remains: &Remains<'_>, records: &[eaves_ledger::Region<'_>], ticks: u64) -> Presence {
+    let logs = || records.iter().map(|record| &record.head.log);
+    Presence::new(
+        ticks as f64 * remains.seconds_per_tick,
+        logs().flat_map(|log| log.calls(&remains.ledger)),
+        logs().map(CallLog::shift).max().unwrap_or(0),
+    )
 }

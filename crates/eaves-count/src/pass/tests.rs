@@ -44,7 +44,7 @@ fn read(
             ledger
                 .add_region(ledger.add_thread(process, tid, 1).unwrap(), b"solve", false)
                 .unwrap()
-                .commit(1, counts[0], counts[1..].iter().copied());
+                .commit(&ledger, 1, counts[0], counts[1..].iter().copied());
         }
         damage(&memory);
     };

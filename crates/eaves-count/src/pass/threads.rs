@@ -12,8 +12,6 @@ pub struct Life {
     pub pid: u32,
     pub tid: u32,
     pub cpu: Option<u32>,
-    /// The ticks of its birth and end, or 0 and the maximum where they are not known.
-    pub span: (u64, u64),
     /// The offsets of its records: a main thread gets another with each `exec`.
     pub records: Vec<u64>,
     /// Its process had a record for every thread.
@@ -138,10 +136,6 @@ fn life(remains: &Remains<'_>, records: &Records<'_>) -> Life {
     Life {
         pid: last.pid.get() as u32,
         tid: last.tid.get() as u32,
-        span: (
-            first.begin_ticks.get(),
-            nonzero(&last.end_ticks).or(process_end).unwrap_or(u64::MAX),
-        ),
         cpu: last.cpu.get().checked_sub(1).map(|cpu| cpu as u32),
         records: records.iter().map(|(record, ..)| remains.ledger.offset_of(*record)).collect(),
         among_all: records.iter().all(|(_, process, _)| process.knows_all_threads.get() != 0),
@@ -157,15 +151,7 @@ fn complete(remains: &Remains<'_>, threads: &mut Threads) {
         tally.fill(slots.exact_range(), Err(threads.uncounted.unwrap_or(&cause::LEDGER_FULL)));
         threads.lives.insert(
             0,
-            Life {
-                pid: root,
-                tid: root,
-                cpu: None,
-                span: (0, u64::MAX),
-                records: Vec::new(),
-                among_all: false,
-                tally,
-            },
+            Life { pid: root, tid: root, cpu: None, records: Vec::new(), among_all: false, tally },
         );
     }
     let main = &mut threads.lives[0];

@@ -15,7 +15,7 @@ use eaves_topo::IdSet;
 use crate::cause::{self, Cause};
 use crate::group::{Group, GroupError, Metric};
 use crate::pmu::Host;
-use crate::quantity::{QUANTITIES, Quantity};
+use crate::quantity::{ACTIVE_SECONDS, QUANTITIES, Quantity};
 use counting::{Counters, Counting};
 pub(crate) use pass::PassPlan;
 use sources::Candidate;
@@ -110,9 +110,9 @@ impl Plan {
         let always = QUANTITIES[..=Self::SECONDS].iter().map(|quantity| (quantity, true));
         let shown =
             request.groups.iter().flat_map(|group| &group.shown).map(|&quantity| (quantity, true));
-        for (quantity, shown) in always.chain(shown).chain(
-            request.groups.iter().flat_map(Group::quantities).map(|quantity| (quantity, false)),
-        ) {
+        let inputs = request.groups.iter().flat_map(Group::quantities);
+        let hidden = inputs.chain(Quantity::named(ACTIVE_SECONDS).filter(|_| request.markers));
+        for (quantity, shown) in always.chain(shown).chain(hidden.map(|it| (it, false))) {
             if !wanted.iter().any(|(known, _)| known.name == quantity.name) {
                 wanted.push((quantity, shown));
             }
@@ -190,6 +190,11 @@ impl Plan {
 
     pub(crate) fn position(&self, quantity: &str) -> Option<usize> {
         self.choices.iter().position(|choice| choice.quantity.name == quantity)
+    }
+
+    /// The column of the time that a metric's `seconds` stands for.
+    pub(crate) fn rate_time(&self) -> usize {
+        self.position(ACTIVE_SECONDS).unwrap_or(Self::SECONDS)
     }
 
     /// The sets of events that each thread or CPU counts.

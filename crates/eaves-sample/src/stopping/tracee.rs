@@ -52,22 +52,89 @@ pub fn next_event(root: u32) -> Option<Option<Stopped>> {
     }
 }
 
+/// What a stopped thread was doing.
+pub enum Activity {
+    Running {
+        address: u64,
+    },
+    /// It is about to repeat this instruction, as after a page fault.
+    #[cfg_attr(target_arch = "aarch64", expect(dead_code))]
+    Repeating {
+        address: u64,
+    },
+    #[cfg_attr(target_arch = "aarch64", expect(dead_code))]
+    SystemCall,
+}
+
 impl Stopped {
-    /// `None` if it was in a system call.
-    pub fn address_in_user_space(&self) -> Option<u64> {
-        // SAFETY: all-zero bytes are valid registers, and the kernel writes at most their size.
-        let registers = unsafe {
-            let mut registers: libc::user_regs_struct = std::mem::zeroed();
-            let iov_base = (&raw mut registers).cast::<c_void>();
-            let mut buffer = libc::iovec { iov_base, iov_len: size_of_val(&registers) };
-            let general = libc::NT_PRSTATUS as usize;
-            let status = libc::ptrace(libc::PTRACE_GETREGSET, self.tid, general, &raw mut buffer);
-            (status == 0 && buffer.iov_len == size_of_val(&registers)).then_some(registers)?
+    /// Reads or writes its general registers.
+    fn transfer(&self, request: u32, registers: &mut libc::user_regs_struct) -> Option<()> {
+        let bytes = size_of_val(registers);
+        let mut buffer = libc::iovec {
+            iov_base: std::ptr::from_mut(registers).cast::<c_void>(),
+            iov_len: bytes,
         };
-        #[cfg(target_arch = "x86_64")]
-        return ((registers.orig_rax as i64) < 0).then_some(registers.rip);
-        #[cfg(target_arch = "aarch64")]
-        return Some(registers.pc);
+        let general = libc::NT_PRSTATUS as usize;
+        // SAFETY: the kernel touches at most the buffer's length, and any bytes are valid registers.
+        let status = unsafe { libc::ptrace(request as _, self.tid, general, &raw mut buffer) };
+        (status == 0 && buffer.iov_len == bytes).then_some(())
+    }
+
+    /// Also undoes what the stop has done to a system call.
+    pub fn activity(&self) -> Option<Activity> {
+        // SAFETY: all-zero bytes are valid registers.
+        let mut registers: libc::user_regs_struct = unsafe { std::mem::zeroed() };
+        self.transfer(libc::PTRACE_GETREGSET as _, &mut registers)?;
+        Some(self.activity_of(registers))
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    fn activity_of(&self, registers: libc::user_regs_struct) -> Activity {
+        Activity::Running { address: registers.pc }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn activity_of(&self, mut registers: libc::user_regs_struct) -> Activity {
+        /// The processor sets this flag when it leaves an instruction that it will run again.
+        const RESUME: u64 = 1 << 16;
+        /// Makes the kernel repeat a call, unless a signal's handler runs first.
+        const ERESTARTNOHAND: i64 = 514;
+        /// Linux lets these fail with EINTR after a mere stop; see signal(7).
+        const UNRESTARTED: &[i64] = &[
+            libc::SYS_epoll_wait,
+            libc::SYS_epoll_pwait,
+            libc::SYS_epoll_pwait2,
+            libc::SYS_semop,
+            libc::SYS_semtimedop,
+            libc::SYS_rt_sigtimedwait,
+            libc::SYS_io_getevents,
+            libc::SYS_io_uring_enter,
+            libc::SYS_accept,
+            libc::SYS_accept4,
+            libc::SYS_connect,
+            libc::SYS_read,
+            libc::SYS_readv,
+            libc::SYS_recvfrom,
+            libc::SYS_recvmsg,
+            libc::SYS_recvmmsg,
+            libc::SYS_write,
+            libc::SYS_writev,
+            libc::SYS_sendto,
+            libc::SYS_sendmsg,
+            libc::SYS_sendmmsg,
+        ];
+        let (call, address) = (registers.orig_rax as i64, registers.rip);
+        match call {
+            ..0 if registers.eflags & RESUME != 0 => return Activity::Repeating { address },
+            ..0 => return Activity::Running { address },
+            _ => {}
+        }
+        // The thread was running a moment ago, so next to none of a timeout has passed.
+        if registers.rax as i64 == -i64::from(libc::EINTR) && UNRESTARTED.contains(&call) {
+            registers.rax = -ERESTARTNOHAND as u64;
+            self.transfer(libc::PTRACE_SETREGSET as _, &mut registers);
+        }
+        Activity::SystemCall
     }
 }
 

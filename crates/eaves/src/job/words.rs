@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use eaves_count::ACTIVE_SECONDS;
 use eaves_job::{Figure, Job, Member, Region, Spread};
 use eaves_text::{counted, some_of};
 
-use crate::render::{NA, NumberStyle};
+use crate::render::{self, NA, NumberStyle};
 
 const OUTLIERS_SHOWN: usize = 5;
 
@@ -51,12 +52,16 @@ pub struct Line<'a> {
     pub hosts: Option<&'a Spread>,
 }
 
+fn is_out_of_step(region: &Region) -> bool {
+    let active = region.total.values.get(ACTIVE_SECONDS).copied().flatten();
+    render::is_out_of_step(region.total.seconds, active.map(|number| number.0))
+}
+
 pub fn lines<'a>(job: &'a Job, region: &'a Region) -> Vec<Line<'a>> {
     let line = |(column, (name, figure)): (usize, (&'a String, &Figure))| {
-        let spreads = region
-            .spread
-            .get(name)
-            .filter(|_| figure.shown && (name != "calls" || region.scope != "program"))?;
+        let is_shown = figure.shown && (name != "calls" || region.scope != "program")
+            || name == ACTIVE_SECONDS && is_out_of_step(region);
+        let spreads = region.spread.get(name).filter(|_| is_shown)?;
         let total = region.total.values.get(name)?.map(|number| number.0);
         // A ratio may be undefined for some. A gap that spoils the total spoils its spread too.
         let of_all = |spread: &'a Option<Spread>, all: usize| {
@@ -195,10 +200,8 @@ pub fn notes(job: &Job) -> Vec<(&'static str, String)> {
             shown().any(|(name, _)| region.origin.get(name).is_some_and(|found| found == origin))
         })
     };
-    let mut notes = vec![(
-        "total",
-        "seconds are the slowest thread's, and metrics come from the summed counts".to_owned(),
-    )];
+    let mut notes =
+        vec![("total", render::meaning_of_sums(job.regions.iter().any(is_out_of_step)))];
     notes.extend((job.ranks.len() > 1).then(|| {
         ("imbalance", "(max - mean) / max over the ranks; waiting inside MPI counts as time".into())
     }));

@@ -7,6 +7,7 @@ pub mod machine_words;
 mod number;
 mod page;
 mod progress;
+mod sums;
 mod table;
 
 pub use self::csv::{Cell, csv_text, header, optional};
@@ -14,4 +15,5 @@ pub use look::{Look, Tone, lossy, printable, xml_text};
 pub use number::{NA, NumberStyle};
 pub use page::web_page;
 pub use progress::progress_bar;
+pub use sums::{is_out_of_step, meaning_of_sums};
 pub use table::{Align, Table};

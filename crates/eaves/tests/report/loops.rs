@@ -5,8 +5,8 @@ use std::process::Command;
 use eaves_testkit::{Built, compile, in_repository, need_tool, run};
 use serde_json::Value;
 
-use crate::harness::{EAVES, eaves};
-use crate::reporting::{assert_near, report, report_with, value};
+use crate::harness::eaves;
+use crate::reporting::{assert_near, report, value};
 
 const FLAGS: &[&str] = &["-O2", "-g", "-fno-tree-vectorize", "-fno-unroll-loops"];
 const ROUNDS: f64 = 20.0;
@@ -158,30 +158,4 @@ fn a_rust_loop_is_found_in_its_function_and_not_in_its_iterator() {
         (2.0 * 1024.0 * 1000.0, &"128".into())
     );
     assert!(relax["place"]["file"].as_str().unwrap().ends_with("report/loops.rs"));
-}
-
-#[test]
-fn times_come_by_ptrace_where_perf_event_open_is_refused() {
-    let (forbid, program) = (compile("cc", "count/forbid_perf.c", &[]), loops());
-    let mut forbidden = Command::new(&forbid);
-    forbidden.arg(EAVES);
-    for (command, method) in [(forbidden, "ptrace"), (eaves(""), "")] {
-        let reported = report_with(
-            command,
-            "sh",
-            &["-c", "\"$0\" 600; exit 5", program.path.to_str().unwrap()],
-        );
-        assert!(
-            reported.ran.status == 5
-                && reported.json["timing"]["method"].as_str().unwrap().contains(method)
-        );
-        // The kernel's own account of the CPU time is the peer, which a busy host moves too.
-        let sampled: f64 = reported
-            .rows("loops")
-            .iter()
-            .filter_map(|row| row["total"]["values"]["cpu_seconds"].as_f64())
-            .sum();
-        assert_near(sampled, reported.json["timing"]["user_seconds"].as_f64().unwrap(), 40.0);
-        assert!(value(reported.main_loop("triad"), "cpu_seconds") > 0.0);
-    }
 }

@@ -11,4 +11,5 @@ mod loops;
 mod real_programs;
 mod reporting;
 mod runs;
+mod sampling;
 mod traffic;

@@ -130,12 +130,45 @@ fn a_process_wide_region_has_c11_threads_and_no_total_without_the_others() {
 }
 
 #[test]
-fn the_mean_call_is_a_mean_over_threads_and_taking_turns_is_noticed() {
+fn the_mean_call_is_a_mean_over_threads() {
     let report = stat("-g TIME -m", marked(), &["taking_turns"]);
     let mean = report.per_thread("worker", "seconds").iter().sum::<f64>() / 2.0;
     assert!((report.total("worker", "seconds_per_call") / mean - 1.0).abs() < 1e-9);
     assert_eq!(report.total(PROGRAM, "seconds_per_call"), report.total(PROGRAM, "seconds"));
-    assert!(report.warning("one after another").starts_with("region \"worker\":"));
+}
+
+#[test]
+fn a_total_rate_is_over_the_time_during_which_any_thread_was_in_the_region() {
+    let (program, options) = (marked(), "-g FLOPS_DP -m");
+    let one_by_one = stat(options, &program, &["taking_turns"]);
+    let report = stat(options, &program, &["overlapping"]);
+    let close = |a: f64, b: f64| assert!((a / b - 1.0).abs() < 1e-9, "{a} is not {b}");
+    for (report, region) in
+        [(&one_by_one, "worker"), (&report, "locked"), (&report, "forked"), (&report, "children")]
+    {
+        let threads = report.per_thread(region, "seconds");
+        close(report.total(region, "seconds"), threads.iter().copied().fold(0.0, f64::max));
+        close(report.total(region, "active_seconds"), threads.iter().sum());
+        let flops = report.total(region, "flops_dp");
+        close(report.total(region, "dp_rate"), flops / threads.iter().sum::<f64>());
+    }
+    let active = report.total("together", "active_seconds");
+    let sum: f64 = report.per_thread("together", "seconds").iter().sum();
+    assert!(report.total("together", "seconds") <= active && active <= sum - 0.02);
+    assert!(active <= report.total("enclosing", "seconds"));
+}
+
+#[test]
+fn counting_adds_little_to_what_mlockall_must_lock() {
+    let program = marked();
+    let kibibytes = |ran: eaves_testkit::Ran| ran.stdout.trim().parse::<u64>().unwrap();
+    let native = eaves_testkit::run(std::process::Command::new(&program).arg("address_space"));
+    let native = kibibytes(native.succeeded());
+    for options in ["", "-m -g OS"] {
+        let counted = kibibytes(stat(options, &program, &["address_space"]).ran);
+        // A quarter of the usual `ulimit -l`.
+        assert!(counted < native + 2048, "{counted} KiB against {native} with {options:?}");
+    }
 }
 
 #[test]

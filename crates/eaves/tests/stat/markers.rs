@@ -98,10 +98,10 @@ fn more_threads_than_cpus_racing_to_their_first_call_keep_their_own_counts() {
         calls.iter().map(|calls| 1000.0 * calls).collect::<Vec<_>>()
     );
     assert_eq!(report.total(PROGRAM, "flops_dp"), 12_345.0 + 1000.0 * 64.0 * 65.0 / 2.0);
-    // A total's rate comes from the summed count and the slowest thread's time.
-    let slowest = report.per_thread("shared", "seconds").into_iter().fold(0.0, f64::max);
+    // A total's rate comes from the summed count and the time during which any thread worked.
+    let active = report.total("shared", "active_seconds");
     assert!(
-        (report.total("shared", "dp_rate") * slowest / report.total("shared", "flops_dp") - 1.0)
+        (report.total("shared", "dp_rate") * active / report.total("shared", "flops_dp") - 1.0)
             .abs()
             < 1e-9
     );

@@ -9,7 +9,7 @@ use eaves_exact::{Caches, Settings};
 use eaves_launch::{Program, Zombie};
 use eaves_machine::MachineFile;
 use eaves_report::{Document, Runs};
-use eaves_sample::{Sampler, Samples};
+use eaves_sample::{Sampled, Sampler};
 use eaves_topo::{Machine, Root};
 
 use super::Args;
@@ -67,10 +67,13 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         say("the program will run twice: natively for times, then instrumented for counts");
     }
     let measurement = eaves_count::measure(&plan, &program, &mut watcher)?;
+    let (user, kernel) = (measurement.usage.user, measurement.usage.system);
+    let sampled = watcher.samples.unwrap_or(Err(io::ErrorKind::NotFound.into()));
+    let samples = sampled.map(|it| it.reconcile(user.as_secs_f64(), kernel.as_secs_f64()));
     let mut document = eaves_report::assemble(Runs {
         command: lossy(&args.command),
         measurement: &measurement,
-        samples: &watcher.samples.unwrap_or(Err(io::ErrorKind::NotFound.into())),
+        samples: &samples,
         second_run_seconds: watcher.second_run_seconds,
         topology: topology.as_ref(),
         machine,
@@ -107,7 +110,7 @@ struct Watcher {
     cpus: Vec<u32>,
     sampler: Option<Sampler>,
     /// Of the first run.
-    samples: Option<io::Result<Samples>>,
+    samples: Option<io::Result<Sampled>>,
     second_run_seconds: Option<f64>,
 }
 
@@ -142,7 +145,9 @@ impl Companion for Watcher {
         match (self.sampler.take().map(Sampler::finish), &self.samples) {
             (samples, None) => self.samples = samples,
             // The engine runs its own copy of the code, which lies in no file.
-            (Some(Ok(samples)), _) => self.second_run_seconds = samples.generated_seconds(),
+            (Some(Ok(samples)), _) => {
+                self.second_run_seconds = Some(samples.most_generated_seconds())
+            }
             _ => {}
         }
         self.placement.finish(zombie)

@@ -138,6 +138,12 @@ impl<'a> Serialize for RegionJson<'a> {
         object.serialize_entry("domains", &domains.collect::<Vec<_>>())?;
         object.serialize_entry("total", &counts(&region.total))?;
         object.serialize_entry("origin", &origins.collect::<serde_json::Map<_, _>>())?;
+        // Only a merge of ranks has a use for it.
+        if let Some(presence) = &region.presence
+            && crate::rank::among_several().is_some()
+        {
+            object.serialize_entry("presence", &presence.sample_text())?;
+        }
         object.end()
     }
 }

@@ -1,6 +1,6 @@
 //! One region's tables, fitted to the width.
 
-use eaves_count::{Cause, Column, Domain, Figure, Origin, Region, Scope, Thread};
+use eaves_count::{ACTIVE_SECONDS, Cause, Column, Domain, Figure, Origin, Region, Scope, Thread};
 
 use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
 
@@ -49,6 +49,11 @@ fn headings(texts: impl IntoIterator<Item = impl Into<String>>) -> Cells {
     texts.into_iter().map(|text| (Tone::Faint, text.into())).collect()
 }
 
+/// `active` is the column of `active_seconds`.
+pub fn is_out_of_step(region: &Region, active: usize) -> bool {
+    crate::render::is_out_of_step(region.total[1].value(), region.total[active].value())
+}
+
 fn cpu_of(thread: &Thread) -> String {
     thread.cpu.map_or(NA.into(), |cpu| cpu.to_string())
 }
@@ -57,6 +62,7 @@ impl<'a> RegionText<'a> {
     pub fn new(columns: &[Column], region: &'a Region, look: &'a Look) -> Self {
         let is_shown = |&(index, column): &(usize, &Column)| {
             column.shown && (index != 0 || matches!(region.scope, Scope::Thread | Scope::Process))
+                || column.name == ACTIVE_SECONDS && is_out_of_step(region, index)
         };
         let row = |(index, column): (usize, &Column)| {
             let figures = region.figures(index);
@@ -79,7 +85,10 @@ impl<'a> RegionText<'a> {
                 spread: region.spread(index),
             }
         };
-        Self { region, look, rows: columns.iter().enumerate().filter(is_shown).map(row).collect() }
+        let mut rows: Vec<_> = columns.iter().enumerate().filter(is_shown).map(row).collect();
+        // The two times stand together.
+        rows.sort_by_key(|row| row.column > 1 && columns[row.column].name != ACTIVE_SECONDS);
+        Self { region, look, rows }
     }
 
     pub fn render(&self, per_thread: bool) -> String {

@@ -1,11 +1,11 @@
 //! The text form of `eaves stat`: a table per region, and then what the reader should know.
 
-use eaves_count::{Cause, Column, Measurement, Origin, Scope, Watched};
+use eaves_count::{ACTIVE_SECONDS, Cause, Column, Measurement, Origin, Scope, Watched};
 use eaves_launch::Ending;
 
 use super::Counted;
-use super::tables::RegionText;
-use crate::render::{Look, Tone, printable};
+use super::tables::{RegionText, is_out_of_step};
+use crate::render::{Look, Tone, meaning_of_sums, printable};
 use crate::simulation::EngineUse;
 
 pub fn report(counted: &Counted, look: &Look) -> String {
@@ -51,12 +51,10 @@ fn notes(counted: &Counted, look: &Look) -> String {
         .regions
         .iter()
         .any(|region| region.threads.len() > 1 && region.scope != Scope::Cpus);
-    note(
-        sums,
-        Tone::Faint,
-        "sum: ",
-        "seconds are the slowest thread's, and metrics come from the summed counts",
-    );
+    let active = measurement.columns.iter().position(|column| column.name == ACTIVE_SECONDS);
+    let is_out_of_step = active
+        .is_some_and(|active| measurement.regions.iter().any(|it| is_out_of_step(it, active)));
+    note(sums, Tone::Faint, "sum: ", &meaning_of_sums(is_out_of_step));
     if let Some(simulated) = EngineUse::of(measurement).note() {
         note(true, Tone::Faint, "simulated: ", &simulated);
     }

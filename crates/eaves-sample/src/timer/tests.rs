@@ -1,0 +1,146 @@
+//! Made-up runs, from the kernel's records to the samples' times. Times are in microseconds.
+
+use super::records::{Event, Record};
+use super::tracker::Tracker;
+use crate::maps::Mapping;
+use crate::{Samples, Spot};
+
+const PERIOD: u64 = 500;
+const WORK: u64 = 0x1000;
+const ELSEWHERE: u64 = 0x9000;
+
+#[derive(Default)]
+struct Run {
+    records: Vec<Record>,
+    user_microseconds: u64,
+}
+
+impl Run {
+    fn note(&mut self, time: u64, cpu: u32, tid: u32, event: Event) {
+        self.records.push(Record { time: 1000 * time, cpu, pid: 1, tid, event });
+    }
+
+    fn sample(&mut self, time: u64, cpu: u32, tid: u32, address: u64) {
+        self.note(time, cpu, tid, Event::Sample { address, stream: 0, nanoseconds: 1000 * PERIOD });
+    }
+
+    /// A thread's whole life. `address` gives where it is at a time.
+    fn thread(&mut self, tid: u32, cpu: u32, life: std::ops::Range<u64>, address: fn(u64) -> u64) {
+        self.note(life.start, cpu, tid, Event::SwitchIn);
+        for time in life.clone().step_by(PERIOD as usize).skip(1) {
+            self.sample(time, cpu, tid, address(time));
+        }
+        self.note(life.end, cpu, tid, Event::Exit);
+        self.user_microseconds += life.end - life.start;
+    }
+
+    fn finish(mut self) -> Samples {
+        let mut tracker = Tracker::default();
+        let code = Mapping { start: 0, bytes: 1 << 20, offset: 0, file: Some(0) };
+        tracker.apply(Record { time: 0, cpu: 0, pid: 1, tid: 0, event: Event::Map(code) });
+        tracker.apply(Record { time: 0, cpu: 0, pid: 1, tid: 0, event: Event::SwitchOut });
+        self.records.sort_by_key(|record| record.time);
+        self.records.into_iter().for_each(|record| tracker.apply(record));
+        tracker.finish().reconcile(self.user_microseconds as f64 * 1e-6, 0.0)
+    }
+}
+
+/// The CPU time and the elapsed time at an address, in milliseconds.
+fn milliseconds(samples: &Samples, offset: u64) -> [u64; 2] {
+    let hits =
+        samples.hits.iter().filter(|((spot, _), _)| *spot == Spot::InFile { file: 0, offset });
+    let sums =
+        hits.fold([0.0; 2], |[cpu, wall], (_, it)| [cpu + it.cpu_seconds, wall + it.wall_seconds]);
+    sums.map(|seconds| (seconds * 1e3).round() as u64)
+}
+
+#[test]
+fn threads_side_by_side_share_the_elapsed_time() {
+    let mut run = Run::default();
+    (0..2).for_each(|cpu| run.thread(10 + cpu, cpu, 0..100_100, |_| WORK));
+    assert_eq!(milliseconds(&run.finish(), WORK), [200, 100]);
+}
+
+#[test]
+fn short_threads_in_turn_on_two_cpus_get_all_their_time_and_share_none() {
+    let mut run = Run::default();
+    for turn in 0..400 {
+        let start = u64::from(turn) * 1000;
+        run.thread(10 + turn, turn % 2, start..start + 900, |_| WORK);
+    }
+    run.thread(5, 0, 400_000..500_100, |_| ELSEWHERE);
+    let samples = run.finish();
+    assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[360; 2], [100; 2]]);
+    assert!((samples.busy_seconds - 0.4601).abs() < 1e-9);
+}
+
+#[test]
+fn a_thread_that_spins_meanwhile_does_not_shorten_a_loop() {
+    let mut run = Run::default();
+    run.thread(10, 0, 0..400_100, |time| if time <= 200_000 { WORK } else { ELSEWHERE });
+    run.thread(11, 1, 0..400_100, |time| if time <= 200_000 { ELSEWHERE } else { WORK });
+    let [cpu, wall] = milliseconds(&run.finish(), WORK);
+    // It takes three samples to see that a thread stays where it is.
+    assert!(cpu == 400 && wall >= 398, "{cpu} {wall}");
+}
+
+#[test]
+fn the_time_of_threads_without_a_sample_goes_to_no_other() {
+    let mut run = Run::default();
+    run.thread(5, 0, 0..100_100, |_| ELSEWHERE);
+    (0..300).for_each(|n| {
+        run.thread(10 + n, 1, u64::from(n) * 300..u64::from(n) * 300 + 200, |_| WORK)
+    });
+    let samples = run.finish();
+    assert_eq!(milliseconds(&samples, ELSEWHERE)[0], 100);
+    assert!((samples.unplaced_seconds - 0.06).abs() < 1e-9);
+}
+
+#[test]
+fn threads_with_a_short_period_stand_in_for_those_like_them() {
+    let mut run = Run::default();
+    for turn in 0..600 {
+        let (tid, start) = (10 + turn, u64::from(turn) * 300);
+        run.thread(tid, 1, start..start + 200, |_| WORK);
+        for time in [start + 80, start + 160].into_iter().filter(|_| turn % 6 == 0) {
+            run.note(time, 1, tid, Event::Sample { address: WORK, stream: 0, nanoseconds: 80_000 });
+        }
+    }
+    (0..50).for_each(|n| {
+        run.thread(
+            1000 + n,
+            1,
+            (100 + u64::from(n)) * 2000..(101 + u64::from(n)) * 2000 - 400,
+            |_| ELSEWHERE,
+        )
+    });
+    let samples = run.finish();
+    assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[120; 2], [80; 2]]);
+}
+
+#[test]
+fn throttled_time_goes_to_the_code_that_was_throttled() {
+    let mut run = Run::default();
+    run.thread(10, 0, 0..100_100, |_| ELSEWHERE);
+    // The kernel allows one sample in each tick of 4 ms.
+    for tick in (200_000..600_000).step_by(4000) {
+        run.note(tick, 0, 11, Event::Unthrottle);
+        run.note(tick + PERIOD, 0, 11, Event::Throttle);
+        run.sample(tick + PERIOD, 0, 11, WORK);
+    }
+    run.note(600_000, 0, 11, Event::Exit);
+    run.user_microseconds += 400_000;
+    let samples = run.finish();
+    assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[400; 2], [100; 2]]);
+}
+
+#[test]
+fn lost_samples_are_made_up_for() {
+    let mut run = Run::default();
+    run.thread(10, 0, 0..200_100, |_| WORK);
+    run.records.retain(|record| !(50_000_001..100_000_001).contains(&record.time));
+    run.note(100_000, 0, 10, Event::Lost);
+    let samples = run.finish();
+    assert_eq!(milliseconds(&samples, WORK), [200; 2]);
+    assert!((samples.lost_seconds - 0.05).abs() < 1e-9);
+}
