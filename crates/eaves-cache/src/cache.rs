@@ -9,8 +9,8 @@ use crate::Hierarchy;
 use crate::lanes::{GROUP, Group};
 use crate::stretches::BLOCK;
 
-/// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. Lines that are 2³¹ apart
-/// (128 GiB) share a key.
+/// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. The number's bits from the
+/// 32nd on are [hashed](crate::lines) into the others.
 pub type Entry = u32;
 pub const DIRTY: Entry = 1;
 pub const EMPTY: Entry = 0;

@@ -3,13 +3,11 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::cache::{Cache, DIRTY, EMPTY, Entry, NEXT_LINE, Touched};
-use crate::lanes::{Group, Lanes};
+use crate::lanes::Group;
+use crate::lines::Lines;
 use crate::search::{Search, WayByWay};
 use crate::stretches::{BLOCK, Position};
-use crate::{Hierarchy, MAX_LEVELS, Observer, Packed};
-
-/// Address spaces differ in these bits of an entry, which lie above every set's index.
-const SPACE_BITS: u32 = 7;
+use crate::{Hierarchy, MAX_LEVELS, Observer};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
@@ -30,55 +28,6 @@ impl Intent {
     #[inline(always)]
     pub fn is_plain(self) -> bool {
         matches!(self, Self::Load | Self::Store | Self::Modify)
-    }
-}
-
-/// How addresses become entries.
-#[derive(Clone, Copy)]
-pub(crate) struct Lines {
-    pub shift: u32,
-    /// Added to each entry. It also keeps address 0 from looking like an empty way.
-    space: Entry,
-}
-
-impl Lines {
-    #[inline(always)]
-    pub fn bytes(self) -> u64 {
-        1 << self.shift
-    }
-
-    /// How many an access of at least one byte touches.
-    #[inline(always)]
-    pub fn touched(self, address: u64, bytes: u64) -> u64 {
-        1 + (((address & (self.bytes() - 1)) + bytes - 1) >> self.shift)
-    }
-
-    /// From as much of the address as a packed word has.
-    #[inline(always)]
-    pub fn entry(self, address: u64) -> Entry {
-        let line = Packed(address).address() >> self.shift;
-        ((line as u32) << 1).wrapping_add(self.space)
-    }
-
-    /// The same for the halves of several.
-    #[inline(always)]
-    pub fn entries<L: Lanes>(self, [low, high]: [L; 2]) -> L {
-        let high = high.and(L::all((1 << (Packed::ADDRESS_BITS - u32::BITS)) - 1));
-        let doubled =
-            low.shifted_down(self.shift - 1).or(high.shifted_up(u32::BITS + 1 - self.shift));
-        doubled.without(L::all(DIRTY)).plus(L::all(self.space))
-    }
-
-    /// The same for a group of addresses that are `step` apart.
-    #[inline(always)]
-    pub fn entries_along<L: Lanes>(self, address: u64, step: i64) -> L {
-        // Lines and the offsets in them are added apart, so that both fit a lane.
-        let offset = self.bytes() as u32 - 1;
-        let carries = L::counting(address as u32 & offset, step as u32 & offset);
-        let lines = L::counting((address >> self.shift) as u32, (step >> self.shift) as u32)
-            .plus(carries.shifted_down(self.shift));
-        let kept = (Packed(u64::MAX).address() >> self.shift) as u32;
-        lines.and(L::all(kept)).shifted_up(1).plus(L::all(self.space))
     }
 }
 
@@ -104,13 +53,13 @@ impl<'a> Core<'a> {
             caches,
             depth,
             longest_run: 1 << shared_bits.filter(|_| depth > 1).unwrap_or(0).min(BLOCK.ilog2()),
-            lines: Lines { shift: hierarchy.line_bytes().trailing_zeros(), space: 1 << 31 },
+            lines: Lines::new(hierarchy.line_bytes(), 0),
         }
     }
 
     /// Keeps this core's lines apart from those at the same addresses in another process.
     pub fn set_address_space(&mut self, number: u32) {
-        self.lines.space = (1u32 << 31).wrapping_add(number << (32 - SPACE_BITS));
+        self.lines = Lines::new(self.lines.bytes() as u32, number);
     }
 
     /// One access of at least one byte. For millions of them, [`Self::work`] is faster.

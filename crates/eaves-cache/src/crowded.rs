@@ -4,8 +4,8 @@
 //! as the last one did, with every line moved on alike. Further turns then need no search.
 
 use crate::cache::Entry;
-use crate::core_caches::Lines;
 use crate::lanes::{GROUP, Group, Lanes};
+use crate::lines::Lines;
 use crate::port::Miss;
 use crate::{Core, Intent, Observer, Port, Stream};
 

@@ -21,6 +21,7 @@ pub trait Lanes: Copy {
     fn read(shared: &[AtomicU32; GROUP]) -> Self;
     fn write(self, shared: &[AtomicU32; GROUP]);
     fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
@@ -94,6 +95,7 @@ macro_rules! lanewise {
 impl Lanes for Group {
     lanewise! {
         plus: |a, b| a.wrapping_add(b);
+        times: |a, b| a.wrapping_mul(b);
         and: |a, b| a & b;
         or: |a, b| a | b;
         xor: |a, b| a ^ b;
@@ -289,6 +291,7 @@ mod avx2 {
             write(self, shared: &[AtomicU32; GROUP]) -> () = write(self.0, shared);
             opaque(self) -> Self = Self(opaque(self.0));
             plus(self, other: Self) -> Self = Self(_mm256_add_epi32(self.0, other.0));
+            times(self, other: Self) -> Self = Self(_mm256_mullo_epi32(self.0, other.0));
             and(self, other: Self) -> Self = Self(_mm256_and_si256(self.0, other.0));
             or(self, other: Self) -> Self = Self(_mm256_or_si256(self.0, other.0));
             xor(self, other: Self) -> Self = Self(_mm256_xor_si256(self.0, other.0));

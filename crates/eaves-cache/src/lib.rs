@@ -25,6 +25,7 @@ mod crowded;
 mod filter;
 mod hierarchy;
 mod lanes;
+mod lines;
 mod misses;
 mod packed;
 mod port;

@@ -1,13 +1,13 @@
 //! An access in one word, which two stores of instrumented code can write. Those are aligned, as a
 //! program may have the processor check that.
 
-/// From the lowest bit on: 40 bits of the address, the note, the access's bytes less one, whether
+/// From the lowest bit on: 48 bits of the address, the note, the access's bytes less one, whether
 /// it is blank, [`Packed::FOREIGN`], and whether it writes. So the top byte has all but the note.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Packed(pub u64);
 
 impl Packed {
-    pub const ADDRESS_BITS: u32 = 40;
+    pub const ADDRESS_BITS: u32 = 48;
     pub const NOTE_BITS: u32 = Self::BYTES_SHIFT - Self::ADDRESS_BITS;
     pub const MOST_BYTES: u32 = 8;
     pub(crate) const BYTES_SHIFT: u32 = 58;
@@ -25,7 +25,7 @@ impl Packed {
         Self(Self(address).address() | tag)
     }
 
-    /// No access, but 40 bits in the place of the address.
+    /// No access, but 48 bits in the place of the address.
     pub fn blank(content: u64) -> Self {
         Self(Self(content).address() | Self::BLANK)
     }

@@ -42,6 +42,20 @@ impl Stream {
         (low, high.wrapping_sub(low).wrapping_add(self.bytes))
     }
 
+    /// How many of so many iterations keep to the zone in which it starts. At least 1.
+    #[inline(always)]
+    fn iterations_in_zone(&self, iterations: u64, zone_bytes: u64) -> u64 {
+        let (low, bytes) = self.extent(iterations);
+        if (low & (zone_bytes - 1)).saturating_add(bytes) <= zone_bytes {
+            return iterations;
+        }
+        core::hint::cold_path();
+        let below = self.address & (zone_bytes - 1);
+        let Some(above) = zone_bytes.checked_sub(below + self.bytes) else { return 1 };
+        let room = if self.stride < 0 { below } else { above };
+        (room / self.stride.unsigned_abs().max(1) + 1).min(iterations)
+    }
+
     /// Whether it touches every line on its way.
     #[inline(always)]
     pub(crate) fn is_dense(&self, line: u64) -> bool {
@@ -120,6 +134,32 @@ impl<L: Lanes, O: Observer> Port<'_, L, O> {
     /// each is that index plus `origin`.
     #[inline(always)]
     pub fn sweep(
+        &mut self,
+        count: usize,
+        stream: impl Fn(usize) -> Stream,
+        iterations: u64,
+        origin: u32,
+    ) {
+        let (zone_bytes, mut done) = (self.core.lines.zone_bytes(), 0);
+        while done < iterations {
+            let rest = |index| {
+                let whole = stream(index);
+                Stream { address: whole.at(done), ..whole }
+            };
+            let mut part = iterations - done;
+            if part >= LEAST_ITERATIONS {
+                for index in 0..count {
+                    part = rest(index).iterations_in_zone(part, zone_bytes);
+                }
+            }
+            self.sweep_in_zones(count, rest, part, origin);
+            done += part;
+        }
+    }
+
+    /// Each stream keeps to one zone, unless there are too few iterations for that to matter.
+    #[inline(always)]
+    fn sweep_in_zones(
         &mut self,
         count: usize,
         stream: impl Fn(usize) -> Stream,

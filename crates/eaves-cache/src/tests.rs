@@ -79,6 +79,29 @@ fn cores_share_a_level_with_their_neighbours_and_processes_do_not_share_lines() 
 }
 
 #[test]
+fn lines_at_a_round_distance_are_different_lines() {
+    let (storage, mut traffic) = (storage(|_| (), 1), Traffic::default());
+    for multiple in 0..1024 {
+        storage.core(0).access((multiple << 37) + 4096, 8, Load, &mut traffic);
+        storage.core(0).access(4096, 8, Load, &mut traffic);
+    }
+    assert_eq!(traffic.loaded, [1024; 3]);
+}
+
+#[test]
+fn a_sweep_across_a_multiple_of_128_gib_leaves_the_lines_that_it_touched() {
+    for stride in [8, -8, 24, 192, -192] {
+        let address = ((5 << 37) - 50 * stride - 4) as u64;
+        let (storage, walk) =
+            (storage(|_| (), 1), [Stream { address, bytes: 8, stride, intent: Load }]);
+        let swept = storage.core(0).work(None, Traffic::default(), Sweep(&walk, 100)).loaded[0];
+        let touched = (0..100).flat_map(|step| [0, 7].map(|byte| (walk[0].at(step) + byte) / 64));
+        assert_eq!(swept as usize, touched.collect::<std::collections::HashSet<_>>().len());
+        assert_eq!(Sweep(&walk, 100).by_stream(&storage.core(0))[0].loaded, [0; 3]);
+    }
+}
+
+#[test]
 fn shapes_that_cannot_be_simulated_are_refused() {
     let refusal = |line, levels: &[Level]| Hierarchy::new(line, levels).unwrap_err();
     assert_eq!(refusal(64, &[]), HierarchyError::Depth(0));
@@ -200,8 +223,11 @@ proptest! {
         let hierarchy = Hierarchy::new(1 << shift, &[Level::new(64 * KIB, 8)]).unwrap();
         let (lines, step) = (Storage::new(hierarchy, 1).core(0).lines, step >> smaller);
         let at = |lane: usize| address.wrapping_add_signed(step.wrapping_mul(lane as i64));
-        let expected: lanes::Group = core::array::from_fn(|lane| lines.entry(at(lane)));
-        prop_assert_eq!(lines.entries_along::<lanes::Group>(address, step), expected);
+        let found = lines.entries_along::<lanes::Group>(address, step);
+        let is_in_zone = |&lane: &usize| at(lane) ^ address < lines.zone_bytes();
+        for lane in (0..lanes::GROUP).take_while(is_in_zone) {
+            prop_assert_eq!(found[lane], lines.entry(at(lane)));
+        }
     }
 
     /// Mattson's rule: a line hits if fewer other lines of its set than there are ways came since.
@@ -329,12 +355,12 @@ proptest! {
         let tallies = || ByOrigin(vec![Traffic::default(); WORDS as usize], 0);
         let (mut words, mut expected, mut offset) = (Vec::new(), tallies(), 0);
         for origin in 0..WORDS {
-            // Lines that are 2¹⁵ apart share a guess.
-            let far = below(2) * (u64::from(line) << 15);
+            // Lines that are 2¹⁵ apart share a guess, and those 2³² apart their low bits too.
+            let far = below(2) * (u64::from(line) << [15, 32][seed as usize % 2]);
             offset = if below(3) == 0 { offset } else { below(sets * set_bytes) + far };
             let (address, bytes) = (0x7ffd_1234_0000 + offset, 1 + below(8) as u32);
             let intent = match below(300) { 0 => Flush, 1..90 => Store, _ => Load };
-            let word = Packed::access(address, bytes, intent == Store, below(1 << 18) as u32).0;
+            let word = Packed::access(address, bytes, intent == Store, below(1 << Packed::NOTE_BITS) as u32).0;
             expected.focus(origin);
             if below(8) == 0 {
                 words.push(Packed::blank(address).0);

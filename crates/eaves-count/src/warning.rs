@@ -97,7 +97,7 @@ impl fmt::Display for Warning {
             }
             Self::Faults(count) => write!(
                 f,
-                "the program had faults such as SIGSEGV, {count} in all; each can put the counts off by a few iterations, and lose the simulated traffic of the loop that it was in"
+                "the program had faults such as SIGSEGV, {count} in all; each can put the counts off by a few iterations"
             ),
             Self::LedgerFull => {
                 write!(f, "the memory for counts ran out, so later threads and regions are missing")

@@ -14,7 +14,7 @@ enum { MAX_INSTRUCTIONS = 272 };
 enum { ILLEGAL_INSTRUCTION = 4, BUS_ERROR = 7, ARITHMETIC_FAULT = 8, SEGMENTATION_FAULT = 11 };
 enum { ALIGNMENT_CHECK = 1 << 18 };
 /* See eaves-instrument/src/trace/tracer.rs. */
-enum { TRACER_SLOTS = 4 };
+enum { TRACER_SLOTS = 5 };
 
 struct engine {
     void (*insert)(void *block, size_t index, const byte *code, size_t bytes);
@@ -46,6 +46,8 @@ void eaves_end_thread(void *segment);
 void eaves_end_process(void *segment);
 void eaves_set_in_exec(void *segment, bool in_exec);
 app_pc eaves_drain(void *segment);
+void eaves_before_call(void *segment, int call);
+void eaves_before_signal(void *segment, app_pc pc, const reg_t registers[16]);
 void eaves_fault(void);
 void eaves_undecodable(const struct engine *, app_pc address);
 void eaves_instrument(const struct engine *, void *block, const struct original *, size_t count,
@@ -177,11 +179,16 @@ static void *segment(void)
     return dr_get_dr_segment_base(DR_SEG_GS);
 }
 
+/* The engine has saved the program's flags, and leaves this one as it was. */
+static void allow_unaligned(void)
+{
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~(uint64)ALIGNMENT_CHECK);
+}
+
 /* Goes back through the engine's dispatcher, which delivers a signal that came during the batch. */
 static void drain(void)
 {
-    /* The engine has saved the program's flags, and leaves this one as it was. */
-    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~(uint64)ALIGNMENT_CHECK);
+    allow_unaligned();
     dr_mcontext_t state;
     state.size = sizeof state;
     state.flags = DR_MC_ALL;
@@ -238,7 +245,16 @@ static bool watches_call(int call)
 
 static void watch_call(void *context, int call)
 {
-    eaves_drain(segment());
+    eaves_before_call(segment(), call);
+}
+
+static void watch_signal(dr_mcontext_t *state)
+{
+    reg_t registers[16];
+    allow_unaligned();
+    for (int number = 0; number < 16; number++)
+        registers[number] = reg_get_value(DR_REG_RAX + number, state);
+    eaves_before_signal(segment(), state->pc, registers);
 }
 #else
 #include "arm.h"
@@ -311,6 +327,8 @@ static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
 {
     byte code[32] = {0};
     size_t bytes = 0;
+    if (eaves_simulates())
+        watch_signal(signal->mcontext);
     if (signal->sig == SEGMENTATION_FAULT || signal->sig == BUS_ERROR || signal->sig == ARITHMETIC_FAULT)
         eaves_fault();
     /* The engine raises SIGILL itself for bytes that it cannot decode, even if the processor could. */

@@ -62,17 +62,6 @@ impl Attachment {
     pub fn board(&self) -> Option<Board<'_>> {
         Board::over(self.memory.words()).filter(|board| board.is_intact(self.token))
     }
-
-    /// What makes the simulated figures uncertain.
-    pub fn warning(&self) -> Option<String> {
-        let caches = self.caches.as_ref()?;
-        (self.board()?.header().split_by_order.get() != 0).then(|| {
-            format!(
-                "threads were put on the shared caches of {} in the order in which they started, idle ones too, and simulated traffic depends on which of them met\n  fix: for this host's own placement, leave out --machine",
-                caches.name
-            )
-        })
-    }
 }
 
 impl fmt::Debug for Attachment {

@@ -110,6 +110,22 @@ pub unsafe extern "C" fn eaves_drain(segment: *mut u8) -> u64 {
     tracer::drain(unsafe { Own::new(segment) }).unwrap_or(0)
 }
 
+/// # Safety
+/// `segment` is the calling thread's segment base.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eaves_before_call(segment: *mut u8, call: i32) {
+    // SAFETY: as promised.
+    tracer::before_call(unsafe { Own::new(segment) }, call);
+}
+
+/// # Safety
+/// `segment` is the calling thread's segment base.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eaves_before_signal(segment: *mut u8, pc: u64, registers: &[u64; 16]) {
+    // SAFETY: as promised.
+    tracer::before_signal(unsafe { Own::new(segment) }, pc, registers);
+}
+
 /// For every new thread, and for the one thread of a forked child.
 ///
 /// # Safety

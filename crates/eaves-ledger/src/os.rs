@@ -77,6 +77,11 @@ impl Task {
         self.parse("stat", |text| stat_field(text, 39)?.try_into().ok())
     }
 
+    /// Whether it runs, or waits for a CPU.
+    pub fn is_running(self) -> bool {
+        self.parse("stat", |text| Some(Stat::parse(text)?.is_running())).unwrap_or(false)
+    }
+
     pub fn has_ended(self) -> bool {
         self.parse("stat", |text| Some(Stat::parse(text)?.is_zombie())).unwrap_or(true)
     }

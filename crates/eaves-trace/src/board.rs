@@ -6,10 +6,10 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 use eaves_cache::{Hierarchy, Level, MAX_LEVELS};
 use eaves_ledger::{Word, sys};
 
+use crate::seats::{MAX_SEATS, Seat};
+
 const MAGIC: u64 = u64::from_le_bytes(*b"eavesb\0\x01");
 
-/// Threads that are alive at once, each on a simulated core.
-pub const MAX_SEATS: usize = 4096;
 pub const MAX_CPUS: usize = 8192;
 
 #[repr(C)]
@@ -19,8 +19,14 @@ struct LevelRecord {
     /// Where a shared level's instances begin, and how many there are.
     start: Word,
     instances: Word,
-    /// By CPU, its instance plus 1. Without it, neighbouring seats share.
+    /// By CPU, its instance plus 1. Without it, neighbouring cores share.
     of_cpu: [Word; MAX_CPUS],
+}
+
+impl LevelRecord {
+    fn instance_of(&self, cpu: Option<u32>) -> Option<u64> {
+        self.of_cpu.get(cpu? as usize)?.get().checked_sub(1)
+    }
 }
 
 #[repr(C)]
@@ -34,16 +40,13 @@ pub struct Header {
     pub profiles: Word,
     /// Not 0 once the profile has found no room for something.
     pub overflowed: Word,
-    /// Not 0 once the order in which threads started has put them on different shared caches.
-    pub split_by_order: Word,
     pub address_spaces: Word,
     line_bytes: Word,
     depth: Word,
     levels: [LevelRecord; MAX_LEVELS],
     pub(crate) blocks: Word,
     pub(crate) tally_words: Word,
-    /// The pid of the thread on each seat, or 0.
-    seats: [Word; MAX_SEATS],
+    pub(crate) seats: [Seat; MAX_SEATS],
     pub(crate) directories: [Word; MAX_SEATS],
 }
 
@@ -135,44 +138,32 @@ impl<'a> Board<'a> {
         entry.inspect(|entry| entry.set(instance as u64 + 1));
     }
 
+    /// Whether some level has several instances, and this CPU is tied to none of them.
+    pub fn has_unmapped_instances(&self, cpu: Option<u32>) -> bool {
+        self.header()
+            .levels
+            .iter()
+            .any(|it| it.instances.get() > 1 && it.instance_of(cpu).is_none())
+    }
+
     /// The entries of the instance of a shared level that a thread uses.
     pub fn shared_cache(
         &self,
         hierarchy: &Hierarchy,
         level: usize,
-        seat: usize,
+        core: usize,
         cpu: Option<u32>,
     ) -> Option<&'a [AtomicU32]> {
         let record = &self.header().levels[level];
-        let by_cpu = cpu.and_then(|cpu| record.of_cpu.get(cpu as usize)?.get().checked_sub(1));
-        let instance = by_cpu.unwrap_or(seat as u64 / u64::from(hierarchy.levels()[level].cores));
+        let instance = record
+            .instance_of(cpu)
+            .unwrap_or(core as u64 / u64::from(hierarchy.levels()[level].cores));
         let words = words_for(hierarchy, level);
         let instance = instance.checked_rem(record.instances.get())?;
-        if by_cpu.is_none() && instance != 0 {
-            self.header().split_by_order.set(1);
-        }
         let before = instance.checked_mul(words as u64)?;
         let span = self.span(record.start.get().checked_add(before)?, words)?;
         // SAFETY: any bytes are valid atomics, and these are only ever used in halves.
         Some(unsafe { core::slice::from_raw_parts(span.as_ptr().cast(), 2 * words) })
-    }
-
-    /// The lowest free seat. Beyond the last, threads share it and the profile is spoiled.
-    pub fn take_seat(&self, pid: u32) -> usize {
-        let is_taken = |seat: &Word| seat.get() == 0 && seat.replace(0, pid.into());
-        self.header().seats.iter().position(is_taken).unwrap_or_else(|| {
-            self.header().overflowed.set(1);
-            MAX_SEATS - 1
-        })
-    }
-
-    pub fn leave_seat(&self, seat: usize) {
-        self.header().seats[seat].publish(0);
-    }
-
-    pub fn leave_all_seats(&self, pid: u32) {
-        let own = self.header().seats.iter().filter(|seat| seat.get() == pid.into());
-        own.for_each(|seat| seat.publish(0));
     }
 }
 

@@ -8,10 +8,12 @@
 mod board;
 mod profile;
 mod records;
+mod seats;
 
-pub use board::{Board, Header, MAX_CPUS, MAX_SEATS};
+pub use board::{Board, Header, MAX_CPUS};
 pub use profile::{BlockView, CHUNK_WORDS};
 pub use records::{BlockHead, Flow, InstructionRecord, SiteRecord, SiteTally, Unit, Work};
+pub use seats::{Claim, MAX_SEATS};
 
 /// Whether the file is an OpenMP, TBB or MPI library, whose threads spin while they wait.
 pub fn is_thread_runtime(path: &[u8]) -> bool {

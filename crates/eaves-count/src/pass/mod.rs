@@ -236,7 +236,6 @@ impl<'a> Prepared<'a> {
         );
         let mut warnings: Vec<_> = warnings.iter().map(Warning::to_string).collect();
         warnings.append(&mut placement_warnings);
-        warnings.extend(self.engine.as_ref().and_then(Attachment::warning));
         Ok(Pass {
             outcome: remains.outcome,
             regions,

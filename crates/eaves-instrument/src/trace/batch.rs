@@ -45,10 +45,8 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     pub unsafe fn trace_back(self, origin: u32) -> (u64, usize, Position) {
         if origin & LONG_FORM == 0 {
-            let word = Packed(self.0[origin as usize]);
-            let (site, index) = super::packing::site_and_index(word);
-            let place = Packed(self.0[origin as usize - index]).address();
-            return (place, site, Position::At(word.address()));
+            let (place, site) = super::packing::place_and_site(&self.0[..=origin as usize]);
+            return (place, site, Position::At(Packed(self.0[origin as usize]).address()));
         }
         let record = &self.0[((origin & !LONG_FORM) >> SITE_BITS) as usize..];
         // SAFETY: the origin has the index of a record.
@@ -90,7 +88,8 @@ impl Descriptor {
     fn simulate(&self, port: &mut Port<'_, impl Lanes, impl Books>, record: &[u64], origin: u32) {
         if let Some((ends, step)) = self.counter {
             let [start, end] = ends.map(|word| record[usize::from(word)]);
-            let iterations = (end.wrapping_sub(start) as i64 / step) as u64;
+            // At a fault, the counter may be anywhere within an iteration.
+            let iterations = (end.wrapping_sub(start) as i64 / step).max(0) as u64;
             port.observer.add_executions(self.place, iterations);
             let stream = |index: usize| self.sites[index].stream(record);
             return port.sweep(self.sites.len(), stream, iterations, origin);

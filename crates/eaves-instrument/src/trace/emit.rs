@@ -1,7 +1,8 @@
 //! Machine code that appends a block's record to the thread's buffer.
 //!
 //! The block's last point completes the record. So a fault in between leaves none of it, and no
-//! register is ever borrowed across one of the program's instructions.
+//! register is ever borrowed across one of the program's instructions. A loop or a string instruction
+//! may have done much by then, so it marks its record as open, for the tracer to complete.
 
 use alloc::vec::Vec;
 
@@ -10,7 +11,7 @@ use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Regist
 
 use super::layout::{Layout, Point, Span, Sweep, Value};
 use super::packing::Word;
-use super::tracer::{CURSOR, DRAIN, FULL, RESUME, slots_offset};
+use super::tracer::{CURSOR, DRAIN, FULL, OPEN, RESUME, slots_offset};
 use crate::effects::{Analysed, register_bit};
 use crate::emit::{Emitted, Emitter, in_segment, least_disturbing, spill};
 
@@ -57,11 +58,13 @@ pub fn packed(block: &[Analysed<'_>], words: &[Word]) -> Result<Vec<(usize, Vec<
     Ok(insertions)
 }
 
-/// The same for the long form.
+/// The same for the long form. `strings` has the index of each string instruction, and the
+/// descriptor for when that faults.
 pub fn recording(
     block: &[Analysed<'_>],
     layout: &Layout,
     descriptor: u64,
+    strings: &[(usize, u64)],
 ) -> Result<Vec<(usize, Vec<u8>)>, IcedError> {
     let mut emitter = Emitter::default();
     drain_if_full(&mut emitter, block)?;
@@ -77,6 +80,12 @@ pub fn recording(
         }
         insertions.push((point.before, emitter.take()));
     }
+    for &(index, descriptor) in strings {
+        store_in_slot(&mut emitter, OPEN, descriptor)?;
+        insertions.push((index, emitter.take()));
+        close(&mut emitter)?;
+        insertions.push((index + 1, emitter.take()));
+    }
     insertions.retain(|(_, code)| !code.is_empty());
     Ok(insertions)
 }
@@ -91,7 +100,9 @@ pub fn around_sweep(
     let mut emitter = Emitter::default();
     drain_if_full(&mut emitter, block)?;
     record(&mut emitter, &layout.points[0], block, None)?;
+    store_in_slot(&mut emitter, OPEN, descriptor)?;
     let before = emitter.take();
+    close(&mut emitter)?;
     let counter = Value::Address { base: sweep.counter, index: Register::None, scale: 1 };
     record(
         &mut emitter,
@@ -101,6 +112,18 @@ pub fn around_sweep(
     )?;
     complete_padded(&mut emitter, descriptor, layout.words, span)?;
     Ok([before, emitter.take()])
+}
+
+/// Says that no record is open. The high half of a descriptor's word is never 0.
+fn close(emitter: &mut Emitter) -> Emitted {
+    emitter.put(Instruction::with2(Code::Mov_rm32_imm32, tracing(OPEN, 4), 0))
+}
+
+fn store_in_slot(emitter: &mut Emitter, slot: usize, constant: u64) -> Emitted {
+    [0, 4].into_iter().try_for_each(|byte| {
+        let half = (constant >> (8 * byte)) as u32;
+        emitter.put(Instruction::with2(Code::Mov_rm32_imm32, tracing(slot, byte), half))
+    })
 }
 
 /// Completes a record that may stand for much work, and leaves a gap after it in proportion. So the
@@ -137,7 +160,6 @@ fn store_tag(emitter: &mut Emitter, target: MemoryOperand, packed: Packed) -> Em
     if packed.note() == 0 {
         return emitter.put(Instruction::with2(Code::Mov_rm8_imm8, at(7), from(7)));
     }
-    emitter.put(Instruction::with2(Code::Mov_rm8_imm8, at(5), from(5) & 0xff))?;
     emitter.put(Instruction::with2(Code::Mov_rm16_imm16, at(6), from(6)))
 }
 
@@ -236,12 +258,7 @@ fn leave(resume: u64, restores_rcx: bool) -> Result<Vec<u8>, IcedError> {
     if restores_rcx {
         emitter.put(Instruction::with2(Code::Mov_r64_rm64, Register::RCX, spill(0)))?;
     }
-    emitter.put(Instruction::with2(Code::Mov_rm32_imm32, tracing(RESUME, 0), resume as u32))?;
-    emitter.put(Instruction::with2(
-        Code::Mov_rm32_imm32,
-        tracing(RESUME, 4),
-        (resume >> 32) as u32,
-    ))?;
+    store_in_slot(&mut emitter, RESUME, resume)?;
     emitter.put(Instruction::with1(Code::Jmp_rm64, tracing(DRAIN, 0)))?;
     Ok(emitter.take())
 }

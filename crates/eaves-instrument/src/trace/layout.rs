@@ -168,6 +168,21 @@ impl Layout {
         Some(Sweep { counter, step })
     }
 
+    /// The words in which a string instruction's sites end, each with its register. Empty for others.
+    pub fn string_ends(&self, instruction: usize) -> Vec<(Register, u16)> {
+        let own = self.sites.iter().filter(|site| usize::from(site.instruction) == instruction);
+        let recorded = self.points.iter().flat_map(|point| &point.values);
+        let end_of = |site: &Site| {
+            recorded.clone().find_map(|&(value, word)| match value {
+                Value::Address { base, .. } if site.shape == (Shape::Repeated { end: word }) => {
+                    Some((base, word))
+                }
+                _ => None,
+            })
+        };
+        own.filter_map(end_of).collect()
+    }
+
     /// What has been added to an address since the last point, if only constants were.
     fn moved_by(&self, base: Register, index: Register, scale: u32) -> Option<i64> {
         let moved = |register: Register| match register {

@@ -8,14 +8,16 @@ mod diagnosis;
 mod emit;
 mod layout;
 mod packing;
+mod placement;
 pub mod tracer;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
+use core::ops::{Range, RangeInclusive};
 
 use eaves_cache::Packed;
 use eaves_trace::Board;
-use iced_x86::{IcedError, Instruction};
+use iced_x86::{IcedError, Instruction, Register};
 
 pub use self::emit::{drain_and_skip, drain_unless_empty};
 use self::layout::Layout;
@@ -33,9 +35,36 @@ struct Descriptor {
     counter: Option<([u16; 2], i64)>,
     /// In the profile's tallies.
     place: u64,
+    /// The code that runs while the record is open, and the words that it still lacks then, each
+    /// with the register that gives it.
+    open_in: Range<u64>,
+    ends: Vec<(Register, u16)>,
 }
 
 impl Descriptor {
+    /// Gives the first word of its records.
+    fn leak(self) -> u64 {
+        let descriptor = Box::leak(Box::new(self));
+        let word = core::ptr::from_mut(descriptor).expose_provenance() as u64 | Packed::FOREIGN;
+        // A site at a fixed address adds its offset to the record's first word.
+        for site in descriptor.sites.iter_mut().filter(|site| site.word == 0) {
+            site.offset = site.offset.wrapping_sub(word);
+        }
+        word
+    }
+
+    /// Completes an open record as of a fault at `pc`. False if that is not in its code.
+    fn complete(&self, record: &mut [u64], pc: u64, registers: &[u64; 16]) -> bool {
+        for &(register, word) in &self.ends {
+            let unused = u64::BITS as usize - 8 * register.size();
+            record[usize::from(word)] =
+                registers[register.full_register().number()] << unused >> unused;
+        }
+        // There is no gap.
+        record[self.words] = 0;
+        self.open_in.contains(&pc)
+    }
+
     /// # Safety
     /// `word` begins a record in the long form.
     #[inline(always)]
@@ -79,27 +108,36 @@ pub fn instrument(request: &Request<'_>) -> Result<Recording, IcedError> {
     {
         return emit::packed(request.block, &words).map(Recording::EachTime);
     }
-    let mut address = 0;
-    if !request.is_repeat {
-        let descriptor = Box::leak(Box::new(Descriptor {
+    // For the record as far as the last of these instructions.
+    let descriptor = |open_in: RangeInclusive<usize>, ends| {
+        let [first, last] =
+            [open_in.start(), open_in.end()].map(|&at| request.block[at].instruction);
+        let sites =
+            layout.sites.iter().filter(|site| usize::from(site.instruction) <= *open_in.end());
+        let descriptor = Descriptor {
             words: layout.words,
+            sites: sites.copied().collect(),
             is_padded: layout.span.is_some(),
             counter: sweep.map(|(sweep, span)| ([span.start, span.end], sweep.step)),
             place,
-            sites: core::mem::take(&mut layout.sites).into_boxed_slice(),
-        }));
-        address = core::ptr::from_mut(descriptor).expose_provenance() as u64 | Packed::FOREIGN;
-        // A site at a fixed address adds its offset to the record's first word.
-        for site in descriptor.sites.iter_mut().filter(|site| site.word == 0) {
-            site.offset = site.offset.wrapping_sub(address);
+            open_in: first.ip()..last.next_ip(),
+            ends,
+        };
+        if request.is_repeat { 0 } else { descriptor.leak() }
+    };
+    let ends = sweep.map(|(sweep, span)| (sweep.counter, span.end));
+    let whole = descriptor(0..=request.block.len() - 1, Vec::from_iter(ends));
+    if let Some(sweep) = sweep {
+        return emit::around_sweep(request.block, &layout, sweep, whole).map(Recording::Around);
+    }
+    let mut strings = Vec::new();
+    for index in (0..request.block.len()).filter(|_| layout.span.is_some()) {
+        let ends = layout.string_ends(index);
+        if !ends.is_empty() {
+            strings.push((index, descriptor(index..=index, ends)));
         }
     }
-    Ok(match sweep {
-        Some(sweep) => {
-            Recording::Around(emit::around_sweep(request.block, &layout, sweep, address)?)
-        }
-        None => Recording::EachTime(emit::recording(request.block, &layout, address)?),
-    })
+    emit::recording(request.block, &layout, whole, &strings).map(Recording::EachTime)
 }
 
 /// For a block that gets no record.

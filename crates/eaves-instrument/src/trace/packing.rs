@@ -8,8 +8,8 @@ use iced_x86::{MemoryOperand, Register};
 
 use super::layout::{Layout, Shape, Site, Value};
 
-/// A word's note has the number of its site, above its own number in the record.
-const INDEX_BITS: u32 = Packed::NOTE_BITS / 2;
+/// Of one record. Its sites are fewer, so their numbers fit a note.
+const MOST_WORDS: usize = 1 << (Packed::NOTE_BITS - 1);
 /// The place of a block for which the profile has no room.
 pub const NO_PLACE: u64 = u32::MAX as u64;
 
@@ -22,9 +22,13 @@ pub struct Word {
     pub address: Option<MemoryOperand>,
 }
 
-/// The number of a word's site, and how far back its record begins.
-pub fn site_and_index(word: Packed) -> (usize, usize) {
-    ((word.note() >> INDEX_BITS) as usize, word.note() as usize % (1 << INDEX_BITS))
+/// In a profile: the place of the block and the number of the site that the last word comes from.
+#[inline(always)]
+pub fn place_and_site(words: &[u64]) -> (u64, usize) {
+    // The note is the site's number plus 1. Each site has a word, so the blank is at least that far back.
+    let least_back = Packed(words[words.len() - 1]).note() as usize;
+    let mut earlier = words[..words.len() - least_back].iter().rev().map(|&word| Packed(word));
+    (earlier.find(|word| word.is_blank()).map_or(NO_PLACE, Packed::address), least_back - 1)
 }
 
 /// `None` if the block needs the long form. `place` is given in a profile.
@@ -59,9 +63,8 @@ pub fn pack(layout: &Layout, line_bytes: u32, place: Option<u64>) -> Option<Vec<
                 ));
                 before = at;
             }
-            (words.len() >> INDEX_BITS == 0).then_some(())?;
-            // Only a profile reads it, and there it is never 0, as the blank comes first.
-            let note = place.map_or(0, |_| (number << INDEX_BITS | words.len()) as u32);
+            (words.len() < MOST_WORDS).then_some(())?;
+            let note = place.map_or(0, |_| number as u32 + 1);
             let packed = Packed::access(offset, bytes, site.intent != Intent::Load, note);
             words.push(Word { before, packed, address });
         }

@@ -1,23 +1,30 @@
 //! A thread's buffer and its simulated core.
 
-use core::mem::MaybeUninit;
+use alloc::vec::Vec;
+use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use eaves_cache::{Core, Hierarchy, Stamps, Traffic};
+use eaves_ledger::os::Task;
 use eaves_ledger::{Boundary, Counter, CounterSet, Thread, Word, sys};
 use eaves_trace::Board;
+use spin::mutex::SpinMutex;
 use syscalls::{Sysno, syscall};
 
+use super::Descriptor;
 use super::batch::Batch;
 use super::diagnosis::{History, Profile};
+use super::placement::Placement;
 use crate::emit::RECORD_OFFSET;
 
 /// A thread's private slots, which the program cannot reach: the next record's address, the program's next instruction
-/// while a batch runs, the code that starts a batch, and the tracer.
+/// while a batch runs, the code that starts a batch, the first word of a record that is open, and the tracer.
 pub const CURSOR: usize = 0;
 pub const RESUME: usize = 1;
 pub const DRAIN: usize = 2;
-const TRACER: usize = 3;
+pub const OPEN: usize = 3;
+const TRACER: usize = 4;
+type Slots = [Word; 5];
 
 /// The buffer is aligned so that the cursor's third byte is 0 until it is full. The second half takes
 /// the rest of the last record: at most 256 instructions of 10 words.
@@ -29,6 +36,19 @@ const BUFFER_ALIGNMENT: usize = FULL << 8;
 const CPU_CHECK: u64 = 256;
 
 static ADDRESS_SPACE: AtomicU32 = AtomicU32::new(0);
+
+/// The holder may be waiting for this very CPU.
+struct Yield;
+
+impl spin::RelaxStrategy for Yield {
+    fn relax() {
+        // SAFETY: no arguments.
+        let _ = unsafe { syscall!(Sysno::sched_yield) };
+    }
+}
+
+/// The tracers in this memory, each with its pid, as a child of `vfork` has another.
+static TRACERS: SpinMutex<Vec<(u32, &Mapping)>, Yield> = SpinMutex::new(Vec::new());
 
 /// Where the engine has put each thread's slots, from its segment base.
 static SLOTS_OFFSET: AtomicU32 = AtomicU32::new(0);
@@ -46,7 +66,7 @@ pub fn slots_offset() -> usize {
 pub struct Own {
     pub record: &'static Thread,
     /// `None` in a run without a board.
-    slots: Option<&'static [Word; 4]>,
+    slots: Option<&'static Slots>,
 }
 
 impl Own {
@@ -59,26 +79,58 @@ impl Own {
             Self { record: &*segment.add(RECORD_OFFSET).cast(), slots }
         }
     }
+
+    fn mapping(self) -> Option<&'static Mapping> {
+        let address = self.slots?[TRACER].get() as usize;
+        // SAFETY: null, or set by `begin`.
+        unsafe { core::ptr::with_exposed_provenance::<Mapping>(address).as_ref() }
+    }
 }
 
-/// In its own mapping, after the buffer and before the private caches.
+/// After the buffer, and before the private caches.
+struct Mapping {
+    /// Only a thread that ends the process takes another's.
+    tracer: SpinMutex<Tracer, Yield>,
+    large: UnsafeCell<Large>,
+}
+
+// SAFETY: `large` is only used under the tracer's lock, and the pointers are into the mapping.
+unsafe impl Sync for Mapping {}
+
+/// What would not fit the engine's stack. All zeros are a valid value.
+struct Large {
+    stamps: Stamps,
+    history: History,
+}
+
 struct Tracer {
     board: Board<'static>,
     hierarchy: Hierarchy,
     kept: CounterSet,
+    record: &'static Thread,
+    slots: &'static Slots,
     seat: usize,
+    placement: Placement,
+    /// Whether its placement decides which shared caches it uses.
+    has_choice: bool,
     private: &'static [AtomicU32],
-    buffer: *const u64,
+    buffer: *mut u64,
+    /// The words at the start of the buffer that have been simulated.
+    done: usize,
     mapped_bytes: usize,
     batches: u64,
     core: Option<Core<'static>>,
-    stamps: Stamps,
-    history: MaybeUninit<History>,
+    large: *mut Large,
 }
 
 /// For each new process.
 pub fn begin_process(board: Board<'_>) {
     ADDRESS_SPACE.store(board.header().address_spaces.add_shared(1) as u32, Relaxed);
+    // SAFETY: the process has one thread. Another of its parent's may have been changing the list.
+    unsafe {
+        TRACERS.force_unlock();
+        TRACERS.as_mut_ptr().write(Vec::new());
+    }
 }
 
 fn private_levels(hierarchy: &Hierarchy) -> impl Iterator<Item = usize> {
@@ -88,26 +140,36 @@ fn private_levels(hierarchy: &Hierarchy) -> impl Iterator<Item = usize> {
 pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own: Own, drain: u64) {
     let Some(slots) = own.slots else { return };
     let entries: usize = private_levels(&hierarchy).map(|level| hierarchy.words(level)).sum();
-    let before_caches = BUFFER_BYTES + size_of::<Tracer>().next_multiple_of(64);
+    let before_caches = BUFFER_BYTES + size_of::<Mapping>().next_multiple_of(64);
     let mapped_bytes = (before_caches + entries * size_of::<AtomicU32>()).next_multiple_of(FULL);
     let buffer = map_aligned(mapped_bytes).expect("no memory for a thread's caches");
-    let start = buffer.wrapping_add(BUFFER_BYTES);
+    let (mapping, pid) = (buffer.wrapping_add(BUFFER_BYTES).cast::<Mapping>(), sys::pid());
+    let seat = board.take_seat(Task { pid, tid: sys::tid() });
     // SAFETY: all of it lies in the new mapping, which is zeroed and stays until `end`.
     unsafe {
-        let tracer = start.cast::<Tracer>();
-        // Field by field, because the whole would not fit the engine's stack. Zeros are new stamps.
-        (&raw mut (*tracer).board).write(board);
-        (&raw mut (*tracer).hierarchy).write(hierarchy);
-        (&raw mut (*tracer).private)
-            .write(core::slice::from_raw_parts(buffer.add(before_caches).cast(), entries));
-        (&raw mut (*tracer).core).write(None);
-        let tracer = &mut *tracer;
-        (tracer.kept, tracer.buffer, tracer.mapped_bytes) = (kept, buffer.cast(), mapped_bytes);
-        tracer.seat = board.take_seat(sys::pid());
-        slots[CURSOR].set(buffer.expose_provenance() as u64);
+        (&raw mut (*mapping).tracer).write(SpinMutex::new(Tracer {
+            board,
+            hierarchy,
+            kept,
+            record: own.record,
+            slots,
+            seat,
+            placement: Placement::new(seat),
+            has_choice: board.has_unmapped_instances(sys::current_cpu()),
+            private: core::slice::from_raw_parts(buffer.add(before_caches).cast(), entries),
+            buffer: buffer.cast(),
+            done: 0,
+            mapped_bytes,
+            batches: 0,
+            core: None,
+            large: UnsafeCell::raw_get(&raw const (*mapping).large),
+        }));
     }
+    slots[CURSOR].set(buffer.expose_provenance() as u64);
     slots[DRAIN].set(drain);
-    slots[TRACER].set(start.expose_provenance() as u64);
+    slots[OPEN].set(0);
+    slots[TRACER].set(mapping.expose_provenance() as u64);
+    TRACERS.lock().extend(own.mapping().map(|mapping| (pid, mapping)));
 }
 
 /// For a buffer, in whole pages.
@@ -123,58 +185,129 @@ fn map_aligned(bytes: usize) -> Option<*mut u8> {
     Some(wide.wrapping_add(before))
 }
 
-fn tracer_in(slots: &[Word; 4]) -> Option<&'static mut Tracer> {
-    let tracer = core::ptr::with_exposed_provenance_mut::<Tracer>(slots[TRACER].get() as usize);
-    // SAFETY: null, or set by `begin`. Only its own thread uses a tracer, and never twice at once.
-    unsafe { tracer.as_mut() }
+/// Empties the buffer, and gives the address at which the program goes on.
+pub fn drain(own: Own) -> Option<u64> {
+    let mut tracer = own.mapping()?.tracer.lock();
+    if tracer.filled() != 0 {
+        tracer.follow_thread();
+        tracer.catch_up();
+        tracer.done = 0;
+        tracer.slots[CURSOR].set(tracer.buffer.expose_provenance() as u64);
+    }
+    tracer.slots[OPEN].set(0);
+    Some(tracer.slots[RESUME].get())
 }
 
-/// Simulates what the buffer holds, and gives the address at which the program goes on.
-pub fn drain(own: Own) -> Option<u64> {
-    let slots = own.slots?;
-    tracer_in(slots)?.drain(own.record, slots);
-    Some(slots[RESUME].get())
+/// The thread may sleep in any system call, and some end the other threads.
+pub fn before_call(own: Own, call: i32) {
+    drain(own);
+    match Sysno::new(call as usize) {
+        Some(Sysno::exit_group | Sysno::execve | Sysno::execveat) => {
+            let (pid, tracers) = (sys::pid(), TRACERS.lock());
+            for (_, mapping) in tracers.iter().filter(|&&(owner, _)| owner == pid) {
+                mapping.tracer.lock().catch_up();
+            }
+        }
+        Some(Sysno::clone | Sysno::clone3 | Sysno::fork | Sysno::vfork) => {
+            if let Some(Tracer { placement, board, .. }) =
+                own.mapping().map(|it| it.tracer.lock()).as_deref_mut()
+            {
+                placement.release(*board);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A signal may end the thread, and a fault leaves a loop or a string instruction halfway. The cursor
+/// stays, as the interrupted code may go on. `registers` are the program's, at `pc`.
+pub fn before_signal(own: Own, pc: u64, registers: &[u64; 16]) {
+    let Some(mut tracer) = own.mapping().map(|mapping| mapping.tracer.lock()) else { return };
+    tracer.catch_up();
+    let first = tracer.slots[OPEN].get();
+    tracer.slots[OPEN].set(0);
+    if first >> u32::BITS == 0 {
+        return;
+    }
+    // SAFETY: the inserted code has stored the word of a descriptor, and begun its record at the
+    // cursor. It does so only where the buffer has room for the record and the length of a gap.
+    unsafe {
+        let descriptor = Descriptor::of(first);
+        let start = tracer.buffer.add(tracer.filled());
+        let record = core::slice::from_raw_parts_mut(start, descriptor.words + 1);
+        record[0] = first;
+        if descriptor.complete(record, pc, registers) {
+            tracer.simulate(Batch::new(record));
+        }
+    }
 }
 
 /// The thread must run no more of the program, unless [`begin`] comes first.
 pub fn end(own: Own) {
-    let Some((slots, tracer)) = own.slots.zip(own.slots.and_then(tracer_in)) else { return };
-    tracer.board.leave_seat(tracer.seat);
-    let (start, bytes) = (tracer.buffer, tracer.mapped_bytes);
+    let Some(mapping) = own.mapping() else { return };
+    TRACERS.lock().retain(|&(_, other)| !core::ptr::eq(other, mapping));
+    let Tracer { board, seat, slots, buffer, mapped_bytes, .. } = *mapping.tracer.lock();
+    board.leave_seat(seat);
     slots[TRACER].set(0);
     // SAFETY: the tracer's own mapping, to which nothing refers any more.
-    let _ = unsafe { syscall!(Sysno::munmap, start, bytes) };
+    let _ = unsafe { syscall!(Sysno::munmap, buffer, mapped_bytes) };
 }
 
 impl Tracer {
-    fn drain(&mut self, record: &Thread, slots: &[Word; 4]) {
-        let bytes = slots[CURSOR].get() as usize % BUFFER_BYTES;
-        if bytes == 0 {
-            return;
-        }
+    /// The words before the cursor.
+    fn filled(&self) -> usize {
+        self.slots[CURSOR].acquire() as usize % BUFFER_BYTES / size_of::<u64>()
+    }
+
+    /// Picks the shared caches for the next batch. Only its own thread knows where it runs.
+    fn follow_thread(&mut self) {
+        // A record whose gap reaches the end of the buffer stands for many lines.
+        let is_long = (self.filled() + 1) * size_of::<u64>() == BUFFER_BYTES;
         // Often at first, because a new thread may be about to be pinned.
-        if self.batches.is_multiple_of(CPU_CHECK) || self.batches.is_power_of_two() {
+        let looks = self.batches.is_multiple_of(CPU_CHECK) || self.batches.is_power_of_two();
+        let claims = self.has_choice
+            && (self.placement.is_due(is_long) || looks && self.placement.is_tentative());
+        if claims {
+            self.placement.claim(self.board);
+        }
+        if looks || claims {
             self.core = Some(self.core_here());
         }
         self.batches += 1;
-        let Some(core) = &mut self.core else { return };
-        let header = self.board.header();
-        // SAFETY: the inserted code has filled that much with records. Zeros are a history.
-        let traffic = unsafe {
-            let batch = Batch::new(core::slice::from_raw_parts(self.buffer, bytes / 8));
-            let stamps = Some(&mut self.stamps);
-            match header.profiles.get() {
-                0 => core.work(stamps, Traffic::default(), batch),
-                _ => {
-                    let history = self.history.assume_init_mut();
-                    history.fit(&self.hierarchy);
-                    let profile = Profile::new(self.board, self.seat, batch, history);
-                    core.work(stamps, profile, batch).traffic
-                }
+    }
+
+    /// Simulates the records that have not been yet. Their thread may append more meanwhile.
+    fn catch_up(&mut self) {
+        let filled = self.filled();
+        let start = core::mem::replace(&mut self.done, filled);
+        if start < filled {
+            // SAFETY: the inserted code has filled that much with whole records.
+            let misses = self.simulate(unsafe {
+                Batch::new(core::slice::from_raw_parts(self.buffer.add(start), filled - start))
+            });
+            self.placement.note_work(misses, (filled - start) * size_of::<u64>());
+        }
+    }
+
+    /// Gives the misses of L1.
+    fn simulate(&mut self, batch: Batch<'_>) -> u64 {
+        if self.core.is_none() {
+            self.core = Some(self.core_here());
+        }
+        let Some(core) = &self.core else { return 0 };
+        // SAFETY: it lies in the mapping, and only this tracer uses it.
+        let Large { stamps, history } = unsafe { &mut *self.large };
+        let traffic = match self.board.header().profiles.get() {
+            0 => core.work(Some(stamps), Traffic::default(), batch),
+            _ => {
+                history.fit(&self.hierarchy);
+                // SAFETY: it observes that batch.
+                let profile = unsafe { Profile::new(self.board, self.seat, batch, history) };
+                core.work(Some(stamps), profile, batch).traffic
             }
         };
-        slots[CURSOR].set(self.buffer.expose_provenance() as u64);
-        self.count(&traffic, record);
+        self.count(&traffic);
+        traffic.loaded[0]
     }
 
     fn core_here(&self) -> Core<'static> {
@@ -184,16 +317,18 @@ impl Tracer {
                 let before = private_levels(hierarchy).take_while(|&other| other < level);
                 &self.private[before.map(|other| hierarchy.words(other)).sum()..]
             }
-            _ => (self.board.shared_cache(hierarchy, level, self.seat, cpu))
+            _ => (self.board.shared_cache(hierarchy, level, self.placement.core, cpu))
                 .expect("the program has overwritten the simulated caches"),
         });
         core.set_address_space(ADDRESS_SPACE.load(Relaxed));
         core
     }
 
-    fn count(&self, traffic: &Traffic, record: &Thread) {
+    fn count(&self, traffic: &Traffic) {
         let add = |counter, amount| {
-            self.kept.position(counter).inspect(|&position| record.counters[position].add(amount));
+            self.kept
+                .position(counter)
+                .inspect(|&position| self.record.counters[position].add(amount));
         };
         let (depth, line) = (self.hierarchy.levels().len(), u64::from(self.hierarchy.line_bytes()));
         let misses = [Counter::L1Misses, Counter::L2Misses, Counter::L3Misses];

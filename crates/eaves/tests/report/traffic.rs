@@ -9,6 +9,7 @@ use crate::reporting::{assert_near, small_machine};
 
 /// Of the region, in `kernels.c`.
 const REPEATS: f64 = 4.0;
+const MIB: f64 = 1024.0 * 1024.0;
 const LEVELS: [&str; 3] = ["l2_bytes", "l3_bytes", "mem_bytes"];
 
 fn kernels(flags: &str) -> Built {
@@ -150,12 +151,62 @@ fn two_threads_compete_for_the_level_that_they_share() {
         assert_near(bytes, REPEATS * 40.0 * 65e3, 2.0);
     }
     assert!(pair.total("kernel", "mem_bytes") > 0.3 * pair.total("kernel", "l3_bytes"));
-    assert!(!pair.warnings().concat().contains("in the order"));
+}
+
+/// Two cores of the machine share an L3, so the second worker finds the first's lines there.
+#[test]
+fn idle_threads_and_launchers_take_no_place_in_a_shared_cache() {
+    let program = build("cc", "../cache/idle.c", "-O2 -pthread");
+    let path = program.path.to_str().unwrap();
+    for report in [
+        stat(&options(""), &program, &["0"]),
+        stat(&options(""), &program, &["1"]),
+        stat(&options(""), "sh", &["-c", "\"$0\" 2; :", path]),
+    ] {
+        let read = ["first", "second", "third"].map(|it| report.total(it, "mem_read_bytes") / MIB);
+        assert_eq!(
+            read.map(|mib| (100.0 * mib).round()),
+            [100.0, 0.0, 100.0],
+            "{}",
+            report.json["command"]
+        );
+    }
 }
 
 #[test]
-fn a_third_process_goes_to_another_shared_cache_with_a_warning() {
-    stat(&options(""), "sh", &["-c", "(/bin/true; :); :"]).warning("in the order");
+fn arrays_at_a_round_distance_do_not_share_their_lines() {
+    let program = build("cc", "../cache/far_apart.c", "-O2");
+    for bits in ["37", "40", "44"] {
+        let report = stat(&options(""), &program, &[bits]);
+        assert_near(report.total("sweep", "mem_read_bytes"), 2.0 * MIB, 1.0);
+        assert_near(report.total("scattered", "l2_load_bytes"), 2.0 * MIB, 2.0);
+        assert!(report.total("scattered", "mem_read_bytes") < 0.01 * MIB);
+    }
+}
+
+#[test]
+fn a_loop_or_a_string_instruction_that_faults_keeps_its_traffic() {
+    let program = build("cc", "../cache/cut_short.c", "-O2 -pthread");
+    for kind in ["loop", "string"] {
+        let report = stat(&options(""), &program, &[kind, "16777216"]);
+        assert_near(report.total("write", "l2_evict_bytes"), 16.0 * MIB, 1.0);
+    }
+    let arguments = ["loop", "16777216"];
+    let reported = crate::reporting::report(&program, &arguments);
+    let values = &reported.main_loop("write_in_loop")["total"]["values"];
+    assert_near(values["l1_bytes"].as_f64().unwrap(), 16.0 * MIB, 1.0);
+    assert_near(values["l2_bytes"].as_f64().unwrap(), 2.0 * 16.0 * MIB, 1.0);
+}
+
+#[test]
+fn a_thread_that_crashes_or_is_ended_by_another_keeps_its_traffic() {
+    let program = build("cc", "../cache/cut_short.c", "-O2 -pthread");
+    let crashed = Stat::new(&options(""), &program, &["crash", "16777216"]).run();
+    assert_eq!(crashed.json["exit"]["signal"], libc::SIGSEGV);
+    assert_near(crashed.total(PROGRAM, "l2_evict_bytes"), 16.0 * MIB, 2.0);
+    // That is less than one batch.
+    let ended = stat(&options(""), &program, &["spin", "204800"]);
+    assert_near(ended.per_thread(PROGRAM, "l2_load_bytes")[1], 204_800.0, 5.0);
 }
 
 /// Each region follows a sweep of 4 million lines, and is a small part of the run.
