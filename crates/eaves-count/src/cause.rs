@@ -99,6 +99,10 @@ pub(crate) static ENDED_UNSEEN: Cause = Cause::fixed(
     "a thread ended without reporting, by a signal or an exec, or was still running",
     "let the program end by itself, or mark regions: their completed calls are always kept",
 );
+pub(crate) static STILL_RUNNING: Cause = Cause::fixed(
+    "some of the program's processes were still running at its end",
+    "have the program wait for them, start them before eaves, or use the figures of threads and regions",
+);
 pub(crate) static FOUND_LATE: Cause = Cause::fixed(
     "a thread was not seen until its first marker",
     "link a static program with `eaves sdk --libs --static`",

@@ -7,6 +7,7 @@ use eaves_launch::{Program, Zombie};
 use crate::input::Input;
 use crate::interim::Interim;
 use crate::measurement::{Measurement, with_metrics};
+use crate::omission::OmissionKind;
 use crate::pass::{self, RunError};
 use crate::plan::Plan;
 use crate::replay;
@@ -95,6 +96,7 @@ pub fn measure_and_tell<C: Companion>(
         let (mut instrumented, same_input) = (None, input.rewind());
         if interruption.is_none() {
             result.warnings.extend((!same_input).then(|| Warning::InputNotRepeated.to_string()));
+            result.omissions.extend((!same_input).then_some(OmissionKind::RunsDiffer.into()));
             instrumented = Some(
                 pass::prepare(second, program, companion)?.run(companion, Meanwhile::default())?,
             );
@@ -112,7 +114,8 @@ pub fn measure_and_tell<C: Companion>(
     let warnings: indexmap::IndexSet<_> =
         result.warnings.into_iter().chain(plan.warnings()).collect();
     let warnings = warnings.into_iter().collect();
-    let pass::Pass { outcome, regions, engine, same_work, .. } = result;
+    let pass::Pass { outcome, regions, engine, same_work, mut omissions, .. } = result;
+    omissions.extend(interruption.map(|_| OmissionKind::Interrupted.into()));
     Ok(Measurement {
         running_for: None,
         exit: outcome.exit,
@@ -124,6 +127,7 @@ pub fn measure_and_tell<C: Companion>(
         columns: plan.columns(),
         regions: regions.into_iter().map(|region| with_metrics(plan, region)).collect(),
         warnings,
+        omissions,
         engine,
     })
 }

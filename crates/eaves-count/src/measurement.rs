@@ -7,6 +7,7 @@ use eaves_launch::{Exit, Usage};
 
 use crate::cause::{self, Cause};
 use crate::figure::{Figure, Origin};
+use crate::omission::Omissions;
 use crate::plan::{Plan, Source};
 use crate::quantity::{FromKernel, Quantity};
 
@@ -30,6 +31,7 @@ pub struct Measurement {
     /// The whole run first.
     pub regions: Vec<Region>,
     pub warnings: Vec<String>,
+    pub omissions: Omissions,
     /// What the instrumented run left beside its counts.
     pub engine: Option<Attachment>,
 }

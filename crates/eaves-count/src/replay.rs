@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use crate::cause::{self, Cause};
 use crate::figure::Figure;
 use crate::measurement::Region;
+use crate::omission::Omission;
 use crate::pass::Pass;
 use crate::plan::{Plan, Source};
 use crate::warning::{Names, Warning};
@@ -55,6 +56,7 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_in
 
     let exits = (first != second).then_some(Warning::ExitsDiffer { first, later: second });
     native.warnings.extend(instrumented.warnings);
+    native.omissions.extend(instrumented.omissions.into_iter().chain(Omission::all_of(&exits)));
     (native.engine, native.same_work) = (instrumented.engine, same_work);
     native.warnings.extend(
         exits

@@ -7,6 +7,7 @@ use crate::figure::Figure;
 use crate::input::Input;
 use crate::measure::{Companion, measure};
 use crate::measurement::{Column, Domain, Measurement, Region};
+use crate::omission::{Omission, OmissionKind};
 use crate::plan::Plan;
 use crate::replay::calls;
 use crate::warning::{Names, Warning};
@@ -23,7 +24,9 @@ pub fn measure_separately<C: Companion>(
     for plan in others {
         let mut next = None;
         if all.interruption.is_none() {
-            all.warnings.extend((!input.rewind()).then(|| Warning::InputNotRepeated.to_string()));
+            let warning = (!input.rewind()).then_some(Warning::InputNotRepeated);
+            all.warnings.extend(warning.as_ref().map(Warning::to_string));
+            all.omissions.extend(Omission::all_of(&warning));
             input = Input::note();
             next = Some(measure(plan, program, companion)?);
         }
@@ -48,6 +51,7 @@ fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
     all.runs += next.as_ref().map_or(0, |next| next.runs);
     all.interruption = all.interruption.or(next.as_ref().and_then(|next| next.interruption));
     all.is_cut_short = all.interruption.is_some();
+    all.omissions.extend(all.interruption.map(|_| OmissionKind::Interrupted.into()));
     let Some(next) = next.filter(|_| !all.is_cut_short) else {
         return all
             .regions
@@ -70,6 +74,7 @@ fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
     }
     let exits = (all.exit != next.exit)
         .then_some(Warning::ExitsDiffer { first: all.exit, later: next.exit });
+    all.omissions.extend(next.omissions.into_iter().chain(Omission::all_of(&exits)));
     let warnings = exits.into_iter().chain(Names(differing).warn(Warning::CallsDiffer));
     all.warnings
         .extend(next.warnings.into_iter().chain(warnings.map(|warning| warning.to_string())));

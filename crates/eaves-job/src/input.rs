@@ -30,6 +30,7 @@ pub struct Document<'a, T> {
     pub cpus: Option<Vec<u32>>,
     pub exit: Ending,
     pub warnings: Vec<String>,
+    pub incomplete: Option<Vec<serde_json::Value>>,
     #[serde(default)]
     pub skips_waiting: bool,
     #[serde(default)]

@@ -26,6 +26,9 @@ pub struct Job {
     /// That of the lowest rank that failed. Ranks that were merely stopped come last.
     pub exit: Ending,
     pub warnings: Vec<String>,
+    /// What any rank's result lacks. `None` if one of those does not have this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<Vec<serde_json::Value>>,
     /// Whether every rank left spin loops and the OpenMP runtime uncounted.
     #[serde(default)]
     pub skips_waiting: bool,

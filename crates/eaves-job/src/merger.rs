@@ -60,6 +60,9 @@ pub struct Merger {
     /// By name and scope, with the lowest rank that has the region and its place there.
     regions: IndexMap<(String, String), ((u32, usize), Gathered)>,
     warnings: IndexMap<String, Vec<u32>>,
+    /// By their text, so that the order of the ranks does not matter.
+    omissions: BTreeMap<String, serde_json::Value>,
+    has_unknown_omissions: bool,
 }
 
 impl Merger {
@@ -100,6 +103,9 @@ impl Merger {
         for (position, region) in document.regions.into_iter().enumerate() {
             self.gather((rank, position), &host, region);
         }
+        self.has_unknown_omissions |= document.incomplete.is_none();
+        self.omissions
+            .extend(document.incomplete.into_iter().flatten().map(|it| (it.to_string(), it)));
         for warning in document.warnings {
             self.warnings.entry(warning).or_default().push(rank);
         }
@@ -223,6 +229,8 @@ impl Merger {
             missing,
             exit,
             warnings,
+            incomplete: (!self.has_unknown_omissions)
+                .then(|| self.omissions.into_values().collect()),
             skips_waiting: !self.counts_waiting,
             simulation: self.simulation,
             figures,

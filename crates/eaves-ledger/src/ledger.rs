@@ -33,6 +33,8 @@ impl Ledger<'static> {
     /// Maps the ledger at `address`, which is its token in hexadecimal, a colon, and its path.
     pub fn attach(address: &CStr) -> Option<Self> {
         let file = sys::open_identified(address, MAGIC)?;
+        // So eaves can tell that a process is left, even one that has not run since its `fork`.
+        file.lock_shared();
         let capacity = file.bytes()? / size_of::<Word>();
         let first = file.map(segments::FIRST_WORDS as usize * size_of::<Word>())?;
         let first = Self::over(&first[..capacity.min(first.len())], Slots::default())?;

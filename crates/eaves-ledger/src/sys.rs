@@ -27,6 +27,12 @@ impl Fd {
         unsafe { syscall!(Sysno::lseek, self.0, 0, libc::SEEK_END) }.ok()
     }
 
+    /// Takes a shared lock, which lasts as long as any process has a mapping made from this descriptor.
+    pub fn lock_shared(&self) {
+        // SAFETY: no memory is involved.
+        let _ = unsafe { syscall!(Sysno::flock, self.0, libc::LOCK_SH | libc::LOCK_NB) };
+    }
+
     /// Maps the start of the file for good.
     pub fn map(&self, bytes: usize) -> Option<&'static [AtomicU64]> {
         let start = map(bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, self.0)?;

@@ -186,6 +186,7 @@ fn heading(command: Vec<String>, measurement: &Measurement, samples: Option<&Sam
         command,
         exit: Some(measurement.exit.into()),
         warnings,
+        incomplete: Some(measurement.omissions.clone()),
         skips_waiting: eaves_exact::SIMULATES,
         simulation: measurement.engine.as_ref().and_then(Simulation::of),
         timing: Some(timing),

@@ -1,10 +1,10 @@
 //! Compares two results, region by region and function by function.
 
-use eaves_count::Origin;
-use indexmap::IndexMap;
+use eaves_count::{Library, Origin, Quantity};
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use crate::{Document, Row};
+use crate::{Document, Row, completeness};
 
 /// The counts that repeat from run to run, and of which more is worse.
 const STEADY: [&str; 5] = ["flops_dp", "flops_sp", "l2_bytes", "l3_bytes", "mem_bytes"];
@@ -32,10 +32,52 @@ pub struct Gate {
     pub threshold: Option<f64>,
     /// Empty for the steady counts.
     pub figures: Vec<String>,
-    /// Those of them of which more is better, whatever their name and unit.
+    /// Those of them that are the user's own, and of which more is better.
     pub higher: Vec<String>,
     /// Empty for all.
     pub regions: Vec<String>,
+}
+
+impl Gate {
+    /// A figure in `higher` that is eaves's own in this result, and of which more is worse.
+    pub fn reversed_figure<'a>(&self, document: &'a Document) -> Option<&'a str> {
+        let library = Library::new(&[]);
+        let groups = library.names().filter_map(|name| library.load(name).ok());
+        let metrics: Vec<_> = groups.flat_map(|group| group.metrics).collect();
+        let mut figures = document.regions.iter().flat_map(|row| row.total.values.keys());
+        let is_reversed = |&figure: &&String| {
+            let note = document.figures.get(figure);
+            let formula = note.and_then(|note| note.formula.as_ref());
+            let is_metric = |metric: &eaves_count::Metric| {
+                metric.name == *figure && formula.is_none_or(|formula| *formula == metric.text)
+            };
+            self.is_higher(figure)
+                && !is_gain(figure, note.map_or("", |note| &note.unit))
+                && (Quantity::named(figure).is_some()
+                    || note.is_some_and(|note| note.meaning.is_some())
+                    || metrics.iter().any(is_metric))
+        };
+        figures.find(is_reversed).map(String::as_str)
+    }
+
+    fn is_higher(&self, figure: &str) -> bool {
+        self.higher.iter().any(|name| name.eq_ignore_ascii_case(figure))
+    }
+}
+
+fn is_gain(figure: &str, unit: &str) -> bool {
+    HIGHER_IS_BETTER.contains(&figure) || UNITS_OF_GAINS.iter().any(|end| unit.ends_with(end))
+}
+
+/// Whether the run set out to count a steady figure. Its machine may lack the level, or the simulator.
+fn was_counted(document: &Document, figure: &str) -> bool {
+    let is_report = !document.has_counts_only();
+    is_report && (figure.starts_with("flops") || document.simulation.is_some())
+        || document.figures.get(figure).is_some_and(|note| note.source.as_deref() == Some("exact"))
+        || document
+            .regions
+            .iter()
+            .any(|row| matches!(row.origin(figure), Origin::Exact | Origin::Simulated))
 }
 
 #[derive(Debug, Serialize)]
@@ -102,6 +144,9 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
     if !same_caches && old.simulation.is_some() && new.simulation.is_some() {
         diff.warnings.push("the two simulated different caches, so by default their traffic cannot fail; give both runs the same --machine".into());
     }
+    if [old, new].iter().any(|it| it.simulation.as_ref().is_some_and(|it| it.sampled)) {
+        diff.warnings.push("a result scaled its traffic up from a sample of the cache sets, which can be far off in small or strided regions; measure it again".into());
+    }
     if gate.threshold.is_none() && !gate.figures.is_empty() {
         diff.warnings.push("no figure can fail without --threshold".into());
     }
@@ -118,11 +163,13 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
                 || !waiting_differs && STEADY_WITHOUT_WAITING.contains(&figure))
     };
 
-    let is_chosen = |row: &Row| gate.regions.is_empty() || gate.regions.contains(&row.name);
+    let is_chosen =
+        |name: &str| gate.regions.is_empty() || gate.regions.iter().any(|it| it == name);
+    let mut lacking_before = IndexSet::new();
     let functions =
         paired(&old.functions, &new.functions).into_iter().filter(|_| gate.regions.is_empty());
     for pair in paired(&old.regions, &new.regions).into_iter().chain(functions) {
-        let Some(row) = pair[0].or(pair[1]).filter(|row| is_chosen(row)) else { continue };
+        let Some(row) = pair[0].or(pair[1]).filter(|row| is_chosen(&row.name)) else { continue };
         let is_region = row.scope != "function";
         let [Some(before), Some(after)] = pair else {
             match pair[0] {
@@ -142,6 +189,14 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
             } else {
                 is_named
             };
+            // A ratio may be undefined in some region, but a count never is.
+            let is_due = || match is_named {
+                true => Quantity::named(figure).is_some(),
+                false => was_counted(old, figure),
+            };
+            if is_picked && is_region && before.value(figure).is_none() && is_due() {
+                lacking_before.insert(&figure[..]);
+            }
             let unit = old.figures.get(figure).map_or(String::new(), |note| note.unit.clone());
             diff.changes.push(change(figure, unit, [before, after], is_picked && is_region, gate));
         }
@@ -153,9 +208,15 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
 
     let lost =
         diff.changes.iter().filter(|it| it.gated && it.new.is_none()).map(|it| &it.figure[..]);
-    let lost = Vec::from_iter(lost.collect::<indexmap::IndexSet<_>>());
-    if !lost.is_empty() {
-        diff.problems.push(format!("the new result lacks values of {}", lost.join(", ")));
+    for (which, document, figures) in [("old", old, &lacking_before), ("new", new, &lost.collect())]
+    {
+        let Some(&first) = figures.first() else { continue };
+        let cause = document.figures.get(first).and_then(|note| note.cause.as_ref());
+        diff.problems.push(format!(
+            "the {which} result lacks values of {}{}",
+            Vec::from_iter(figures.iter().copied()).join(", "),
+            cause.map_or(String::new(), |cause| format!(": {cause}"))
+        ));
     }
 
     for name in gate
@@ -166,23 +227,14 @@ pub fn compare(old: &Document, new: &Document, gate: &Gate) -> Diff {
         diff.problems.push(format!("neither result has a region {name:?}"));
     }
     for name in gate.figures.iter().filter(|name| {
-        !diff.changes.iter().any(|it| it.gated && it.figure.eq_ignore_ascii_case(name))
+        let gated = diff.changes.iter().filter(|it| it.gated).map(|it| &it.figure[..]);
+        !gated.chain(lacking_before.iter().copied()).any(|figure| figure.eq_ignore_ascii_case(name))
     }) {
         let known = eaves_text::nearest(name, old.figures.keys().map(String::as_str));
         diff.problems
             .push(format!("the old result has no value of {name:?} to compare with{known}"));
     }
-    for (which, Document { exit, complete, .. }) in [("old", old), ("new", new)] {
-        if *complete == Some(false) {
-            diff.problems.push(format!("the {which} result lacks some of its job's ranks"));
-        } else if exit.is_some_and(|exit| exit.code.or(exit.signal).is_none()) {
-            diff.problems.push(format!("the {which} result was saved before its program ended"));
-        } else if let Some(exit) = exit.filter(|exit| old.exit != new.exit && !exit.is_success()) {
-            diff.problems.push(format!(
-                "the {which} run failed ({exit}), so its counts are not those of the same work"
-            ));
-        }
-    }
+    diff.problems.extend(completeness::problems(old, new, is_chosen));
     if gate.threshold.is_some()
         && diff.problems.is_empty()
         && gate.figures.is_empty()
@@ -209,9 +261,7 @@ fn change(
         .map(|(old, new)| if old == new { 0.0 } else { 100.0 * (new - old) / old.abs() });
     let slack =
         if origin == Origin::Simulated && unit == "B" { SIMULATION_SLACK_BYTES } else { 0.0 };
-    let higher_is_better = HIGHER_IS_BETTER.contains(&figure)
-        || UNITS_OF_GAINS.iter().any(|end| unit.ends_with(end))
-        || gate.higher.iter().any(|name| name.eq_ignore_ascii_case(figure));
+    let higher_is_better = is_gain(figure, &unit) || gate.is_higher(figure);
     let sign = if higher_is_better { -1.0 } else { 1.0 };
     let gated = is_picked && old.is_some();
     let is_worse = |threshold: f64| match old.zip(new).zip(percent) {

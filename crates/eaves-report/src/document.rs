@@ -1,6 +1,6 @@
 //! A report as data. A result of `eaves stat` reads as one that has regions only.
 
-use eaves_count::Origin;
+use eaves_count::{Omissions, Origin};
 use eaves_launch::Ending;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,9 @@ pub struct Document {
     pub same_work: Option<bool>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// `None` in a stored result that says this only in its warnings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<Omissions>,
     #[serde(default)]
     pub skips_waiting: bool,
     pub simulation: Option<Simulation>,
@@ -78,6 +81,11 @@ pub struct FigureNote {
     /// If some value of it is `null`.
     pub cause: Option<String>,
     pub remedy: Option<String>,
+    /// Only a result of `eaves stat` has these: a quantity's source, and a metric's formula.
+    #[serde(skip_serializing)]
+    pub source: Option<String>,
+    #[serde(skip_serializing)]
+    pub formula: Option<String>,
 }
 
 /// A region, a loop or a function.

@@ -4,6 +4,7 @@
 //! [`Document`]. That is also what a saved result is read as, and what [`diff`] compares.
 
 mod assemble;
+mod completeness;
 mod counts;
 mod coverage;
 pub mod diff;

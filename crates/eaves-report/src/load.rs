@@ -21,6 +21,8 @@ pub enum LoadError {
         "{file} has schema {schema}, and this eaves reads schema {SCHEMA}\n  fix: use the eaves that wrote it"
     )]
     Schema { file: String, schema: u64 },
+    #[error("{file} is a timeline that breaks off before its totals\n  fix: let the run finish")]
+    Unfinished { file: String },
 }
 
 impl Document {
@@ -45,13 +47,25 @@ impl Document {
         struct Version {
             schema: u64,
         }
+        #[derive(serde::Deserialize)]
+        struct Interval {
+            #[serde(rename = "time")]
+            _time: f64,
+        }
         let invalid = |cause: String| LoadError::Invalid { file: file.into(), cause };
         // A timeline has an object on each line, and the report is the last.
+        let is_interval = |line| serde_json::from_str::<Interval>(line).is_ok();
         let mut lines = text.trim().lines();
-        let is_timeline =
-            lines.next().is_some_and(|it| serde_json::from_str::<Version>(it).is_ok());
-        let text =
-            lines.next_back().filter(|it| is_timeline && it.starts_with('{')).unwrap_or(text);
+        let first = lines.next().unwrap_or_default();
+        let is_timeline = serde_json::from_str::<Version>(first).is_ok();
+        let last = lines.next_back().filter(|it| is_timeline && it.starts_with('{'));
+        let is_cut = |line| {
+            is_interval(line) || serde_json::from_str::<Version>(line).is_err_and(|it| it.is_eof())
+        };
+        if is_interval(first) && last.is_none_or(is_cut) {
+            return Err(LoadError::Unfinished { file: file.into() });
+        }
+        let text = last.unwrap_or(text);
         // First, because a later schema may have any shape.
         let Version { schema } =
             serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
@@ -96,6 +110,15 @@ mod tests {
         let timeline = format!("{{\"schema\": 1, \"time\": 1}}\r\n{LEAST}\r\n");
         for text in [timeline, LEAST.replace("[{", "[\n{")] {
             assert_eq!(Document::parse("f", &text).unwrap().regions[0].name, "a");
+        }
+    }
+
+    #[test]
+    fn a_timeline_without_its_last_line_is_unfinished() {
+        let interval = "{\"schema\": 1, \"time\": 1}\n";
+        for rest in ["", interval, &interval[..9], &LEAST[..40]] {
+            let error = Document::parse("f", &[interval, rest].concat()).unwrap_err();
+            assert!(matches!(error, LoadError::Unfinished { .. }), "{rest}: {error}");
         }
     }
 

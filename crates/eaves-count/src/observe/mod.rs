@@ -12,6 +12,7 @@ use nix::sys::signal::{SigSet, Signal};
 
 use crate::measure::{Companion, poll_beside};
 use crate::measurement::Measurement;
+use crate::omission::OmissionKind;
 use crate::pass::RunError;
 use crate::plan::{Plan, Watched};
 use crate::timeline::{Ticker, Timeline};
@@ -117,23 +118,29 @@ pub fn observe<C: Companion>(
     tick(&mut ticker, last);
 
     warnings.extend(plan.warnings());
+    let interruption = outcome.and_then(|outcome| outcome.interruption);
     Ok(Measurement {
         running_for: None,
         exit: outcome.map_or(Exit::Code(0), |outcome| outcome.exit),
         usage: outcome.map_or(Usage::default(), |outcome| outcome.usage),
         runs: 1,
         same_work: true,
-        interruption: outcome.and_then(|outcome| outcome.interruption),
+        interruption,
         is_cut_short: false,
         columns: plan.columns(),
         regions: vec![whole],
         warnings,
+        omissions: interruption.map(|_| OmissionKind::Interrupted.into()).into_iter().collect(),
         engine: None,
     })
 }
 
-fn has_ended(pid: u32) -> bool {
-    units::threads_of(pid).iter().all(|tid| Task { pid, tid }.has_ended())
+pub(crate) fn tasks_of(pid: u32) -> Vec<Task> {
+    units::threads_of(pid).iter().map(|tid| Task { pid, tid }).collect()
+}
+
+pub(crate) fn has_ended(pid: u32) -> bool {
+    tasks_of(pid).into_iter().all(Task::has_ended)
 }
 
 /// Gets a message at Ctrl-C or SIGTERM, which then no longer end eaves.

@@ -1,6 +1,7 @@
 //! One run of the program: set up the ledger, start it, wait, and read what it left.
 
 mod figures;
+mod leftovers;
 mod live;
 mod possible;
 mod recount;
@@ -23,6 +24,7 @@ use crate::cause::{self, Cause};
 use crate::interim::Saver;
 use crate::measure::{Companion, Meanwhile, poll_beside};
 use crate::measurement::Region;
+use crate::omission::{Omission, Omissions};
 use crate::plan::PassPlan;
 use crate::pmu::{self, Broker, Served};
 use crate::timeline::Ticker;
@@ -58,6 +60,7 @@ pub struct Pass {
     pub outcome: Outcome,
     pub regions: Vec<Region>,
     pub warnings: Vec<String>,
+    pub omissions: Omissions,
     pub engine: Option<Attachment>,
     /// False once a second run has been found to differ, or was interrupted.
     pub same_work: bool,
@@ -204,12 +207,13 @@ impl<'a> Prepared<'a> {
             poll_beside(companion, pid, &mut companion_due, next)
         })?;
         let end_ticks = clock::ticks(fast_clock);
+        let overtime = leftovers::wait(ledger, &self.memory.path());
         ticker.emit(|| live.interval());
         let events = broker.map(Broker::finish).unwrap_or_default();
 
         let mut placement_warnings = companion.finish(&zombie);
         let main = Task { pid, tid: pid };
-        let remains = Remains {
+        let mut remains = Remains {
             pass,
             ledger,
             totals_only: self.totals_only,
@@ -223,6 +227,7 @@ impl<'a> Prepared<'a> {
             events,
             outcome: zombie.reap()?,
         };
+        remains.outcome.elapsed += overtime;
         if pass.is_instrumented()
             && matches!(remains.outcome.exit, Exit::Code(_))
             && ledger.is_intact(self.token)
@@ -234,12 +239,14 @@ impl<'a> Prepared<'a> {
             ledger.is_intact(self.token)
                 && self.engine.as_ref().is_none_or(|it| it.board().is_some()),
         );
+        let omissions = Omission::all_of(&warnings);
         let mut warnings: Vec<_> = warnings.iter().map(Warning::to_string).collect();
         warnings.append(&mut placement_warnings);
         Ok(Pass {
             outcome: remains.outcome,
             regions,
             warnings,
+            omissions,
             engine: self.engine,
             same_work: true,
         })

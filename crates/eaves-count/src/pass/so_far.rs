@@ -7,6 +7,7 @@ use eaves_launch::{Exit, Outcome, Usage};
 use super::live::Live;
 use super::{Remains, figures, regions, threads};
 use crate::measurement::{Measurement, with_metrics};
+use crate::omission::Omission;
 use crate::pmu::Broker;
 use crate::warning::Warning;
 
@@ -52,6 +53,7 @@ pub fn read(
         columns: plan.columns(),
         regions: std::iter::once(live.interval()).chain(marked).collect(),
         warnings: warnings.iter().map(Warning::to_string).chain(plan.warnings()).collect(),
+        omissions: Omission::all_of(&warnings),
         engine: None,
     })
 }

@@ -100,8 +100,7 @@ pub fn without_ledger(remains: &Remains<'_>) -> Threads {
 }
 
 pub fn is_alive(pid: u32) -> bool {
-    let pid = i32::try_from(pid).ok().filter(|&pid| pid > 0);
-    pid.is_some_and(|pid| nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), None).is_ok())
+    !crate::observe::has_ended(pid)
 }
 
 fn life(remains: &Remains<'_>, records: &Records<'_>) -> Life {

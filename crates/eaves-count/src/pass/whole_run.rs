@@ -68,6 +68,7 @@ pub fn region(
         usage.involuntary_switches,
     ];
     kernel.fill(slots.usage_range(), Ok(&counts));
+    let running = (threads.running_processes != 0).then_some(&cause::STILL_RUNNING);
     for (column, figure) in total.iter_mut().enumerate() {
         let is_in = |range| maker.slots_of(column) & Slots::set_of(range) != 0;
         let incomplete = match () {
@@ -76,8 +77,10 @@ pub fn region(
                 None
             }
             () if is_in(slots.migrations_range()) => unseen_usage.map(|_| &cause::UNSEEN_THREADS),
-            () if is_in(slots.pmu_range()) => misses_events.then_some(&cause::UNSEEN_THREADS),
-            () if is_in(slots.exact_range()) => threads.uncounted.or(remains.no_room()),
+            () if is_in(slots.pmu_range()) => {
+                running.or(misses_events.then_some(&cause::UNSEEN_THREADS))
+            }
+            () if is_in(slots.exact_range()) => threads.uncounted.or(remains.no_room()).or(running),
             () => None,
         };
         *figure = incomplete.map_or(*figure, Figure::Unavailable);

@@ -1,9 +1,10 @@
 //! `eaves diff`: compares two saved results, and can fail a CI job.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use eaves_report::Document;
+use eaves_count::{OmissionKind, Omissions};
 use eaves_report::diff::{Change, Diff, Gate, compare};
+use eaves_report::{Document, LoadError};
 
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, printable};
@@ -75,7 +76,21 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let (figures, higher) =
         (trimmed(&[&args.figures[..], &args.higher].concat()), trimmed(&args.higher));
     let gate = Gate { threshold: args.threshold, figures, higher, regions: args.regions };
-    let diff = compare(&Document::load(&args.old)?, &Document::load(&args.new)?, &gate);
+    let load = |path: &Path| match Document::load(path) {
+        Err(LoadError::Unfinished { .. }) if gate.threshold.is_some() => Ok(Document {
+            incomplete: Some(Omissions::from([OmissionKind::SavedEarly.into()])),
+            ..Document::default()
+        }),
+        loaded => loaded,
+    };
+    let (old, new) = (load(&args.old)?, load(&args.new)?);
+    if let Some(figure) = gate.reversed_figure(&old) {
+        let problem = format!(
+            "--higher is for a metric of your own, but {figure} is built in, and more of it is worse\n  fix: use --figure {figure}"
+        );
+        return Err(crate::UsageError(problem).into());
+    }
+    let diff = compare(&old, &new, &gate);
     let [old, new] = [args.old, args.new].map(|path| path.display().to_string());
     let compared = Compared { old, new, diff, shows_all: args.all };
     output.write_or_drop(&compared)?;

@@ -3,7 +3,7 @@
 use eaves_testkit::{Ran, compile, run};
 use serde_json::{Value, json};
 
-use crate::harness::{build, eaves, stat};
+use crate::harness::{PROGRAM, Stat, build, eaves, send, stat};
 use crate::reporting::{assert_near, report, small_machine};
 
 fn diff(options: &str, old: &Value, new: &Value) -> Ran {
@@ -98,6 +98,158 @@ fn what_cannot_be_compared_does_not_pass() {
     }
     assert_eq!(diff("--threshold -1", &old, &old).status, 2);
     assert_eq!(diff("", &old, &json!([])).status, 1);
+}
+
+#[track_caller]
+fn assert_fails(options: &str, old: &Value, new: &Value, words: &str) {
+    let ran = diff(&format!("--threshold 50 --json {options}"), old, new);
+    let problems = ran.stdout_json()["problems"].to_string();
+    assert!(ran.status == 3 && problems.contains(words), "{words}: {ran:#?}");
+}
+
+/// As a release wrote it that had no such field.
+fn without_omissions(result: &Value) -> Value {
+    let mut stored = result.clone();
+    stored.as_object_mut().unwrap().remove("incomplete").unwrap();
+    stored
+}
+
+#[test]
+fn an_incomplete_result_fails_on_either_side() {
+    let program = build("cc", "partial.c", "-O2");
+    let count = |ending| stat("-m -g FLOPS_DP --source exact", &program, &[ending]);
+    let whole = count("whole").json;
+    assert_eq!(whole["incomplete"], json!([]));
+    for (ending, omission, words) in [
+        ("daemon", json!({"kind": "running_processes", "region": null}), "still running"),
+        ("open", json!({"kind": "open_call", "region": "second"}), "still open"),
+        ("stray", json!({"kind": "ignored_markers", "region": "second"}), "were ignored"),
+    ] {
+        let partial = count(ending).json;
+        assert_eq!(partial["incomplete"], json!([omission]));
+        let mut silent = partial.clone();
+        silent["warnings"] = json!([]);
+        for partial in [silent, without_omissions(&partial)] {
+            assert_fails("--region second", &whole, &partial, words);
+            assert_fails("--region second", &partial, &whole, words);
+            assert_fails("", &partial, &partial, words);
+            let other_region = diff("--threshold 0 --region first", &whole, &partial);
+            assert_eq!(other_region.status, if ending == "daemon" { 3 } else { 0 });
+        }
+    }
+    let [whole, open] = ["whole", "open"].map(|ending| report(&program, &[ending]).json);
+    assert_fails("", &whole, &open, "still open");
+    assert_fails("", &whole, &without_omissions(&open), "still open");
+}
+
+#[test]
+fn a_helper_that_ends_with_the_program_is_counted_and_a_daemon_leaves_no_total() {
+    let program = build("cc", "partial.c", "-O2");
+    let helped = stat("-m -g FLOPS_DP --source exact", &program, &["helper"]);
+    assert_eq!(
+        (helped.total(PROGRAM, "flops_dp"), &helped.json["incomplete"]),
+        (3000.0, &json!([]))
+    );
+    let left = stat("-m -g FLOPS_DP --source exact", &program, &["daemon"]);
+    assert!(left.cause(PROGRAM, "flops_dp").contains("still running"));
+    assert_eq!(left.total("first", "flops_dp"), 1000.0);
+}
+
+#[test]
+fn a_run_that_was_interrupted_fails_although_its_program_succeeded() {
+    let script = "trap 'exit 0' TERM; echo ready; while :; do :; done";
+    let mut run = Stat::new("-g FLOPS_DP --source exact", "sh", &["-c", script]);
+    let (child, _) = run.start();
+    send(libc::SIGTERM, child.id() as i32);
+    let interrupted = run.finish(child).json;
+    assert_eq!(interrupted["exit"]["code"], 0);
+    assert_fails("", &interrupted, &interrupted, "interrupted");
+}
+
+#[test]
+fn a_job_is_as_incomplete_as_its_ranks() {
+    let (program, dir) = (build("cc", "partial.c", "-O2"), tempfile::tempdir().unwrap());
+    let [whole, open] =
+        ["whole", "open"].map(|it| stat("-m -g FLOPS_DP --source exact", &program, &[it]).json);
+    let merge = |ranks: [&Value; 2]| {
+        for (rank, result) in ranks.into_iter().enumerate() {
+            let mut result = result.clone();
+            result["rank"] = json!({"rank": rank, "size": 2, "host": "a"});
+            std::fs::write(dir.path().join(format!("{rank}.json")), result.to_string()).unwrap();
+        }
+        run(eaves("merge --json 0.json 1.json").current_dir(&dir)).stdout_json()
+    };
+    let complete = merge([&whole, &whole]);
+    diff("--threshold 0", &complete, &complete).succeeded();
+    assert_fails("", &complete, &merge([&whole, &open]), "still open");
+    assert_fails("", &complete, &merge([&whole, &without_omissions(&open)]), "still open");
+}
+
+#[test]
+fn results_that_are_partial_in_the_same_way_fail_too() {
+    let with = |field: &str, value: Value| {
+        let mut result = whole_run("flops_dp", 5.0, "exact");
+        result[field] = value;
+        result
+    };
+    let of_threads = json!([{"kind": "other_threads", "region": "a"}]);
+    for (result, words) in [
+        (with("exit", json!({"signal": 9})), "run failed"),
+        (with("exit", json!({"code": 124})), "run failed"),
+        (with("exit", json!({"code": 137})), "run failed"),
+        (with("same_work", false.into()), "runs differed"),
+        (
+            with("incomplete", json!([{"kind": "from a later release", "region": null}])),
+            "incomplete",
+        ),
+        (
+            with(
+                "warnings",
+                json!(["the memory for counts ran out, so later threads and regions are missing"]),
+            ),
+            "were lost",
+        ),
+    ] {
+        assert_fails("", &result, &result, words);
+    }
+    for result in [with("exit", json!({"code": 1})), with("incomplete", of_threads.clone())] {
+        diff("--threshold 0", &result, &result).succeeded();
+    }
+    let whole = with("incomplete", json!([]));
+    assert_fails("", &whole, &with("incomplete", of_threads), "other threads");
+    assert_fails("", &json!({"schema": 1, "time": 1.0}), &whole, "before its program ended");
+}
+
+#[test]
+fn a_count_that_is_unavailable_fails_unless_its_machine_cannot_have_it() {
+    let result = |traffic: Value, source: Value| {
+        let origin = if traffic.is_null() { "unavailable" } else { "simulated" };
+        let mut result = whole_run("flops_dp", 5.0, "exact");
+        result["regions"][0]["total"]["values"]["l3_bytes"] = traffic;
+        result["regions"][0]["origin"]["l3_bytes"] = origin.into();
+        result["figures"] = json!({"l3_bytes": {"source": source}});
+        result
+    };
+    let (lost, absent) = (result(Value::Null, "exact".into()), result(Value::Null, Value::Null));
+    for new in [&result(7.into(), "exact".into()), &lost] {
+        assert_fails("", &lost, new, "the old result lacks values of l3_bytes");
+    }
+    diff("--threshold 0", &absent, &absent).succeeded();
+}
+
+#[test]
+fn higher_cannot_reverse_a_built_in_figure() {
+    let status = |figure: &str, note: Value| {
+        let [mut old, new] = [1.0, 2.0].map(|value| whole_run(figure, value, "exact"));
+        old["figures"] = json!({figure: note});
+        diff(&format!("--threshold 2 --higher {}", figure.to_uppercase()), &old, &new).status
+    };
+    for figure in ["flops_dp", "mem_bytes", "seconds", "cpi"] {
+        assert_eq!(status(figure, json!({})), 2, "{figure}");
+    }
+    assert_eq!(status("flops", json!({"meaning": "floating-point operations"})), 2);
+    assert_eq!(status("ipc", json!({})), 0);
+    assert_eq!(status("cpi", json!({"formula": "calls / instructions"})), 0);
 }
 
 fn whole_run(figure: &str, value: f64, origin: &str) -> Value {

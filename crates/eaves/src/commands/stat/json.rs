@@ -35,6 +35,7 @@ impl Serialize for Counted {
         document.serialize_entry("runs", &measurement.runs)?;
         document.serialize_entry("exit", &exit.unwrap_or_default())?;
         document.serialize_entry("warnings", &measurement.warnings)?;
+        document.serialize_entry("incomplete", &measurement.omissions)?;
         let engine = EngineUse::of(measurement);
         document.serialize_entry("skips_waiting", &engine.skips_waiting)?;
         document.serialize_entry("simulation", &engine.simulation)?;
