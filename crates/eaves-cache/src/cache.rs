@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::Hierarchy;
 use crate::lanes::{GROUP, Group};
-use crate::stretches::BLOCK;
+use crate::stretches::{BLOCK, BlockState};
 
 /// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. The number's bits from the
 /// 32nd on are [hashed](crate::lines) into the others.
@@ -25,8 +25,8 @@ pub fn same_line(a: Entry, b: Entry) -> bool {
 #[derive(Clone, Copy)]
 pub struct Cache<'a> {
     entries: &'a [AtomicU32],
-    /// A bit for each set. L1 has no stretches, and ignores these.
-    stretch_starts: &'a [AtomicU32],
+    /// L1 has no stretches, and ignores these.
+    blocks: &'a [BlockState],
     ways: usize,
     /// From one set to the next.
     pitch: usize,
@@ -46,7 +46,7 @@ pub enum Touched {
 impl<'a> Cache<'a> {
     pub const ABSENT: Self = Self {
         entries: &[],
-        stretch_starts: &[],
+        blocks: &[],
         ways: 0,
         pitch: 0,
         sets: 1,
@@ -57,11 +57,11 @@ impl<'a> Cache<'a> {
 
     pub fn new(hierarchy: &Hierarchy, index: usize, entries: &'a [AtomicU32]) -> Self {
         let (level, sets) = (hierarchy.levels()[index], hierarchy.sets(index));
-        let (entries, stretch_starts) =
+        let (entries, blocks) =
             entries[..hierarchy.words(index)].split_at(sets * hierarchy.pitch(index));
         Self {
             entries,
-            stretch_starts,
+            blocks: blocks.as_chunks().0,
             ways: level.ways as usize,
             pitch: hierarchy.pitch(index),
             sets: sets as u32,
@@ -135,11 +135,11 @@ impl<'a> Cache<'a> {
         unsafe { core::slice::from_raw_parts(self.entries.as_ptr().add(start).cast(), count) }
     }
 
-    /// The word with the bit of a line's set.
+    /// Of the block that has a line's set.
     #[inline(always)]
-    pub fn stretch_starts(&self, entry: Entry) -> &'a AtomicU32 {
-        // SAFETY: `new` has checked that there is a bit for each set.
-        unsafe { self.stretch_starts.get_unchecked(self.index(entry) / BLOCK) }
+    pub fn block_state(&self, entry: Entry) -> &'a BlockState {
+        // SAFETY: `new` has checked that there are all blocks.
+        unsafe { self.blocks.get_unchecked(self.index(entry) / BLOCK) }
     }
 
     /// In a line's set.

@@ -297,7 +297,8 @@ impl<'a> Core<'a> {
             if level != 0 {
                 // Most lines are absent, and then their stretch can stay whole.
                 let position = Position::of(cache, entry);
-                if cache.find(entry.wrapping_sub(position.offset() as u32 * NEXT_LINE)).is_none() {
+                let first = entry.wrapping_sub(position.offset() as u32 * NEXT_LINE);
+                if cache.find(first).or_else(|| cache.find(entry)).is_none() {
                     return false;
                 }
                 position.isolate::<Group>();

@@ -91,10 +91,10 @@ impl Hierarchy {
         self.sets(index) * self.levels[index].ways as usize
     }
 
-    /// What it takes to simulate that: its sets, and a bit for each, in whole pairs of groups.
+    /// What it takes to simulate that: its sets and their stretches, in whole pairs of groups.
     pub fn words(&self, index: usize) -> usize {
         let sets = self.sets(index);
-        (sets * self.pitch(index) + sets.div_ceil(BLOCK)).next_multiple_of(2 * GROUP)
+        (sets * self.pitch(index) + 2 * sets.div_ceil(BLOCK)).next_multiple_of(2 * GROUP)
     }
 
     /// The words from one set to the next. Sets are padded to whole vectors.

@@ -3,6 +3,7 @@
 use crate::cache::{DIRTY, Entry, NEXT_LINE};
 use crate::lanes::{GROUP, Lanes};
 use crate::queue::Queue;
+use crate::runs::Payoff;
 use crate::search::AllWays;
 use crate::{Core, MAX_LEVELS, Observer, Traffic};
 
@@ -83,13 +84,16 @@ impl Queue {
         observer: &mut O,
     ) {
         for start in (0..length).step_by(CHUNK) {
-            let misses = self.misses::<L, O>(core, start, (length - start).min(CHUNK));
+            let mut misses = self.misses::<L, O>(core, start, (length - start).min(CHUNK));
             let [entries, old] = [&self.entries, &self.found].map(|it| chunk(it, start));
             // The processor foresees the sets of neighbouring lines by itself.
             let mut left = if self.reaches_far { misses.loads & !misses.continued[0] } else { 0 };
             while left != 0 {
                 core.prepare_fetch(entries[left.trailing_zeros() as usize]);
                 left &= left - 1;
+            }
+            if !self.payoff.is_due(misses.loads.count_ones()) {
+                misses.continued = [0; 2];
             }
             let mut beyond_second = 0;
             left = misses.loads | misses.write_backs;
@@ -100,7 +104,8 @@ impl Queue {
                     lanes &= span(misses.same_origin, lane);
                     observer.focus(self.origins[start + lane as usize]);
                 }
-                beyond_second += misses.pass_on::<L>(core, lanes, [entries, old], observer);
+                beyond_second +=
+                    misses.pass_on::<L>(core, lanes, [entries, old], &mut self.payoff, observer);
                 left &= !lanes;
             }
             self.reaches_far = 4 * beyond_second >= misses.loads.count_ones().into();
@@ -161,6 +166,7 @@ impl Misses {
         core: &Core<'_>,
         lanes: u64,
         [entries, old]: [&[Entry; CHUNK]; 2],
+        payoff: &mut Payoff,
         observer: &mut impl Observer,
     ) -> u64 {
         let (loads, write_backs) = (self.loads & lanes, self.write_backs & lanes);
@@ -194,6 +200,7 @@ impl Misses {
                 entries[lane as usize],
                 run.count_ones() as usize,
                 true,
+                payoff,
                 &mut counting,
             );
             let mut dirty = run & write_backs;
@@ -204,6 +211,7 @@ impl Misses {
                     old[lane as usize],
                     part.count_ones() as usize,
                     false,
+                    payoff,
                     &mut counting,
                 );
                 dirty &= !part;

@@ -6,6 +6,7 @@
 use crate::cache::{DIRTY, EMPTY, Entry};
 use crate::filter::{Aligned, Filter, passing};
 use crate::lanes::{GROUP, Group, Lanes};
+use crate::runs::Payoff;
 use crate::{Core, Observer};
 
 /// A queue with this many lines has room for [`SPARE`] more.
@@ -31,6 +32,7 @@ pub struct Queue {
     keeps_repeats: bool,
     /// Whether the last lines often missed L2.
     pub reaches_far: bool,
+    pub payoff: Payoff,
 }
 
 /// What becomes of a set.
@@ -83,6 +85,7 @@ impl Queue {
         has_repeats: false,
         keeps_repeats: false,
         reaches_far: false,
+        payoff: Payoff::TRIAL,
     };
 
     /// # Safety

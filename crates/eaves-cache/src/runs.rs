@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicU32;
 
 use crate::cache::{Cache, EMPTY, Entry, NEXT_LINE, Touched};
 use crate::lanes::Lanes;
-use crate::search::{Search, find, touch};
+use crate::search::{Search, find, holder, touch};
 use crate::stretches::Position;
 use crate::{Core, Observer};
 
@@ -33,6 +33,61 @@ impl<L: Lanes> Search for Stretch<L> {
     }
 }
 
+/// Whether runs are worth it. Where scattered lines keep the sets apart, single lines are quicker.
+pub struct Payoff {
+    /// In lines. Above 0 it is what runs have saved, and below 0 the lines left of a rest.
+    balance: i32,
+}
+
+impl Payoff {
+    /// What one stretch costs, what a trial may lose, the most that savings count for, and a rest.
+    const STRETCH: i32 = 3;
+    const STAKE: i32 = 128;
+    const MOST_SAVED: i32 = 4096;
+    const REST: i32 = 8192;
+    pub const TRIAL: Self = Self { balance: Self::STAKE };
+
+    /// Whether to look for runs among so many lines.
+    #[inline(always)]
+    pub fn is_due(&mut self, lines: u32) -> bool {
+        if self.balance <= 0 {
+            self.balance += lines as i32;
+            if self.balance > 0 {
+                *self = Self::TRIAL;
+            }
+        }
+        self.balance > 0
+    }
+
+    /// A stretch that has been joined to another costs nothing, as it saves the next time.
+    #[inline(always)]
+    fn note(&mut self, lines: usize, is_joined: bool) {
+        let saved = lines as i32 - if is_joined { 0 } else { Self::STRETCH };
+        let balance = (self.balance + saved).min(Self::MOST_SAVED);
+        self.balance = if balance > 0 { balance } else { -Self::REST };
+    }
+}
+
+/// A set that a run meets, and the oldest way that it looks at there.
+#[derive(Clone, Copy)]
+struct Met<'a> {
+    position: Position<'a>,
+    way: usize,
+}
+
+impl<'a> Met<'a> {
+    /// Also gives whether the set holds the line.
+    #[inline(always)]
+    fn of<L: Lanes>(cache: &Cache<'a>, entry: Entry) -> (Self, bool) {
+        let position = Position::of(cache, entry);
+        position.split::<L>(0);
+        let found = holder::<L>(cache.groups(entry), entry);
+        let way = found.unwrap_or(cache.ways() - 1).min(cache.ways() - 1);
+        position.share_up_to::<L>(way);
+        (Self { position, way }, found.is_some())
+    }
+}
+
 impl Core<'_> {
     /// For lines that have missed L1, or else that it has written back. The number of none but the
     /// first is a multiple of [`Core::longest_run`].
@@ -42,46 +97,43 @@ impl Core<'_> {
         mut entry: Entry,
         mut left: usize,
         is_fetch: bool,
+        payoff: &mut Payoff,
         observer: &mut impl Observer,
     ) {
         let [_, second, third] = &self.caches;
         while left != 0 {
-            let own = Position::of(second, entry);
-            own.split::<L>(0);
-            let mut lines = left.min(own.remaining());
-            if third.ways() == 0 || find::<L>(second, entry).is_some() {
-                self.pass_stretch::<L, 1>([own], entry, lines, is_fetch, observer);
+            let (own, is_hit) = Met::of::<L>(second, entry);
+            let (lines, is_joined) = if is_hit || third.ways() == 0 {
+                self.pass_stretch::<L, 1>([own], entry, left, is_fetch, observer)
             } else {
                 // In L3 it meets its own set, and that of the line which it displaces.
                 let oldest = second.oldest(entry);
-                let displaced = Position::of(third, if oldest == EMPTY { entry } else { oldest });
-                let sought = Position::of(third, entry);
-                lines = lines.min(sought.remaining()).min(displaced.remaining());
-                self.pass_stretch::<L, 3>(
-                    [own, sought, displaced],
-                    entry,
-                    lines,
-                    is_fetch,
-                    observer,
-                );
-            }
+                let (sought, _) = Met::of::<L>(third, entry);
+                let (displaced, _) =
+                    Met::of::<L>(third, if oldest == EMPTY { entry } else { oldest });
+                self.pass_stretch::<L, 3>([own, sought, displaced], entry, left, is_fetch, observer)
+            };
+            payoff.note(lines, is_joined);
             entry = entry.wrapping_add(NEXT_LINE * lines as u32);
             left -= lines;
         }
     }
 
-    /// `met` has all sets that the first line may meet. Each has `lines` remaining.
+    /// For as many of the lines as meet the same stretches as the first. Gives their number, and
+    /// whether all those stretches have been joined to the ones before them.
     #[inline(always)]
     fn pass_stretch<L: Lanes, const N: usize>(
         &self,
-        met: [Position<'_>; N],
+        met: [Met<'_>; N],
         entry: Entry,
-        lines: usize,
+        mut lines: usize,
         is_fetch: bool,
         observer: &mut impl Observer,
-    ) {
-        for position in &met {
-            position.split::<L>(0);
+    ) -> (usize, bool) {
+        for Met { position, .. } in &met {
+            lines = lines.min(position.remaining());
+        }
+        for Met { position, .. } in &met {
             position.split::<L>(lines);
         }
         let search = Stretch::<L> { lines, lanes: PhantomData };
@@ -89,8 +141,10 @@ impl Core<'_> {
             true => self.fetch_into_first(search, entry, observer),
             false => self.accept(search, 1, entry, observer),
         }
-        for position in &met {
-            position.join::<L>();
+        let mut is_joined = true;
+        for Met { position, way } in &met {
+            is_joined &= position.join::<L>(*way);
         }
+        (lines, is_joined)
     }
 }

@@ -50,8 +50,7 @@ impl<L> Default for AllWays<L> {
     }
 }
 
-/// By the last way that moves: a comparison that holds for the ways that take another entry.
-static MOVING: Aligned<[[Group; MAX_WAYS / GROUP]; MAX_WAYS]> = {
+static WAYS_UP_TO: Aligned<[[Group; MAX_WAYS / GROUP]; MAX_WAYS]> = {
     let (mut table, mut cell) = ([[[0; GROUP]; MAX_WAYS / GROUP]; MAX_WAYS], 0);
     while cell < MAX_WAYS * MAX_WAYS {
         let (last, way) = (cell / MAX_WAYS, cell % MAX_WAYS);
@@ -61,9 +60,15 @@ static MOVING: Aligned<[[Group; MAX_WAYS / GROUP]; MAX_WAYS]> = {
     Aligned(table)
 };
 
+/// For each group of a set: a comparison that holds for its ways up to `last`.
+#[inline(always)]
+pub fn ways_up_to(last: usize) -> &'static [Group; MAX_WAYS / GROUP] {
+    &WAYS_UP_TO.0[last % MAX_WAYS]
+}
+
 /// The way that holds the line. The padding never does.
 #[inline(always)]
-fn holder<L: Lanes>(groups: &[[AtomicU32; GROUP]], entry: Entry) -> Option<usize> {
+pub fn holder<L: Lanes>(groups: &[[AtomicU32; GROUP]], entry: Entry) -> Option<usize> {
     let (mut bits, flag, wanted) = (0, L::all(DIRTY), L::all(entry | DIRTY).opaque());
     for group in groups.iter().rev() {
         bits = bits << GROUP | u64::from(L::read(group).or(flag).equals(wanted).bits());
@@ -75,8 +80,7 @@ fn holder<L: Lanes>(groups: &[[AtomicU32; GROUP]], entry: Entry) -> Option<usize
 #[inline(always)]
 fn shift_in<L: Lanes>(groups: &[[AtomicU32; GROUP]], last: usize, entry: Entry) {
     // From the back, so that nothing is read after it has been written.
-    for (index, (group, moving)) in groups.iter().zip(&MOVING.0[last % MAX_WAYS]).enumerate().rev()
-    {
+    for (index, (group, moving)) in groups.iter().zip(ways_up_to(last)).enumerate().rev() {
         let old = L::read(group);
         let moved = match groups.as_flattened()[(index * GROUP).saturating_sub(1)..].first_chunk() {
             Some(earlier) if index != 0 => L::read(earlier),

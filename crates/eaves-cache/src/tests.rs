@@ -271,7 +271,7 @@ proptest! {
     fn runs_of_lines_move_what_single_lines_move(
         (first_sets, second_sets, third_sets) in (prop::sample::select(&[8u64, 64]), prop::sample::select(&[16u64, 64, 96, 128]), prop::sample::select(&[48u64, 128, 160, 256])),
         (second_ways, third_ways, victim, depth) in (prop_oneof![2..5u32, 9..17u32], prop_oneof![1..5u32, 9..25u32], any::<bool>(), prop_oneof![1 => Just(2usize), 4 => Just(3)]),
-        loops in prop::collection::vec((0..4000u64, prop_oneof![1..12u64, 12..200u64, 200..3000u64], 0..9usize), 1..25),
+        loops in prop::collection::vec((prop_oneof![0..40u64, 0..4000u64], prop_oneof![1..12u64, 12..300u64, 300..1500u64], 0..9usize), 1..16),
     ) {
         let level = |sets: u64, ways: u32| Level::new(sets * 64 * u64::from(ways), ways);
         let levels = [level(first_sets, 2), level(second_sets, second_ways), Level { victim, ..level(third_sets, third_ways) }];
