@@ -10,9 +10,6 @@ use crate::{Core, MAX_LEVELS, Observer, Traffic};
 /// The lines that one word has a bit for.
 const CHUNK: usize = u64::BITS as usize;
 
-/// Shorter runs are quicker line by line.
-const SHORTEST_RUN: u32 = 4;
-
 /// Of a chunk of lines that went through L1, a bit for each.
 #[derive(Default)]
 struct Misses {
@@ -84,7 +81,7 @@ impl Queue {
         observer: &mut O,
     ) {
         for start in (0..length).step_by(CHUNK) {
-            let mut misses = self.misses::<L, O>(core, start, (length - start).min(CHUNK));
+            let misses = self.misses::<L, O>(core, start, (length - start).min(CHUNK));
             let [entries, old] = [&self.entries, &self.found].map(|it| chunk(it, start));
             // The processor foresees the sets of neighbouring lines by itself.
             let mut left = if self.reaches_far { misses.loads & !misses.continued[0] } else { 0 };
@@ -92,9 +89,9 @@ impl Queue {
                 core.prepare_fetch(entries[left.trailing_zeros() as usize]);
                 left &= left - 1;
             }
-            if !self.payoff.is_due(misses.loads.count_ones()) {
-                misses.continued = [0; 2];
-            }
+            let [lines, runs] =
+                [misses.loads, misses.loads & !misses.continued[0]].map(u64::count_ones);
+            let takes_runs = self.payoff.is_due(lines, runs);
             let mut beyond_second = 0;
             left = misses.loads | misses.write_backs;
             while left != 0 {
@@ -104,8 +101,13 @@ impl Queue {
                     lanes &= span(misses.same_origin, lane);
                     observer.focus(self.origins[start + lane as usize]);
                 }
-                beyond_second +=
-                    misses.pass_on::<L>(core, lanes, [entries, old], &mut self.payoff, observer);
+                beyond_second += misses.pass_on::<L>(
+                    core,
+                    lanes,
+                    [entries, old],
+                    takes_runs.then_some(&mut self.payoff),
+                    observer,
+                );
                 left &= !lanes;
             }
             self.reaches_far = 4 * beyond_second >= misses.loads.count_ones().into();
@@ -159,62 +161,47 @@ fn chunk(list: &[Entry], start: usize) -> &[Entry; CHUNK] {
 }
 
 impl Misses {
-    /// For those that have a bit in `lanes`. Gives how many lines L2 had to load.
+    /// For those that have a bit in `lanes`. With a `payoff` they go as runs. Gives how many lines L2 had to load.
     #[inline(always)]
     fn pass_on<L: Lanes>(
         &self,
         core: &Core<'_>,
         lanes: u64,
         [entries, old]: [&[Entry; CHUNK]; 2],
-        payoff: &mut Payoff,
+        payoff: Option<&mut Payoff>,
         observer: &mut impl Observer,
     ) -> u64 {
         let (loads, write_backs) = (self.loads & lanes, self.write_backs & lanes);
         observer.loaded(0, loads.count_ones().into());
         observer.evicted(0, write_backs.count_ones().into());
         let (mut counting, mut left) = (Counting { traffic: Traffic::default(), observer }, lanes);
-        let continued = self.continued.map(|bits| bits & lanes >> 1);
-        let long_runs =
-            (0..SHORTEST_RUN - 1).fold(lanes, |bits, later| bits & continued[0] >> later);
-        loop {
-            let lane = (left & long_runs).trailing_zeros();
-            let mut single = left & !u64::MAX.unbounded_shl(lane);
-            left &= !single;
-            while single != 0 {
-                let (lane, search) = (single.trailing_zeros() as usize, AllWays::<L>::default());
-                single &= single - 1;
-                if core.caches[0].write_allocate || loads >> lane & 1 != 0 {
-                    core.fetch_into_first(search, entries[lane], &mut counting);
+        if let Some(payoff) = payoff {
+            let continued = self.continued.map(|bits| bits & lanes >> 1);
+            while left != 0 {
+                // The lines of a run never meet, so all its loads may come before its write-backs.
+                let lane = left.trailing_zeros();
+                let run = span(continued[0], lane);
+                let (first, lines) = (entries[lane as usize], (run & loads).count_ones());
+                core.pass_run::<L>(first, lines as usize, true, payoff, &mut counting);
+                let mut dirty = run & write_backs;
+                while dirty != 0 {
+                    let lane = dirty.trailing_zeros();
+                    let part = span(continued[1], lane);
+                    let (first, lines) = (old[lane as usize], part.count_ones());
+                    core.pass_run::<L>(first, lines as usize, false, payoff, &mut counting);
+                    dirty &= !part;
                 }
-                if write_backs >> lane & 1 != 0 {
-                    core.accept(search, 1, old[lane], &mut counting);
-                }
+                left &= !run;
             }
-            if left == 0 {
-                break;
+        }
+        while left != 0 {
+            let (lane, search) = (left.trailing_zeros() as usize, AllWays::<L>::default());
+            left &= left - 1;
+            if core.caches[0].write_allocate || loads >> lane & 1 != 0 {
+                core.fetch_into_first(search, entries[lane], &mut counting);
             }
-            // The lines of a run never meet, so all its loads may come before its write-backs.
-            let run = span(continued[0], lane);
-            left &= !run;
-            core.pass_run::<L>(
-                entries[lane as usize],
-                run.count_ones() as usize,
-                true,
-                payoff,
-                &mut counting,
-            );
-            let mut dirty = run & write_backs;
-            while dirty != 0 {
-                let lane = dirty.trailing_zeros();
-                let part = span(continued[1], lane);
-                core.pass_run::<L>(
-                    old[lane as usize],
-                    part.count_ones() as usize,
-                    false,
-                    payoff,
-                    &mut counting,
-                );
-                dirty &= !part;
+            if write_backs >> lane & 1 != 0 {
+                core.accept(search, 1, old[lane], &mut counting);
             }
         }
         let Counting { traffic, observer } = counting;

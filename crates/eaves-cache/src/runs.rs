@@ -40,29 +40,40 @@ pub struct Payoff {
 }
 
 impl Payoff {
-    /// What one stretch costs, what a trial may lose, the most that savings count for, and a rest.
-    const STRETCH: i32 = 3;
-    const STAKE: i32 = 128;
+    /// What a stretch costs, what a trial may lose, the most that savings count for, and a rest.
+    const STRETCH: i32 = 6;
+    const STAKE: i32 = 256;
     const MOST_SAVED: i32 = 4096;
-    const REST: i32 = 8192;
+    const REST: i32 = 16384;
+    /// Single lines cut stretches apart, and each such cut costs about as much as a stretch. So even
+    /// runs that are too short to pay are worth keeping.
+    const LEAST_MEAN_RUN: u32 = 4;
     pub const TRIAL: Self = Self { balance: Self::STAKE };
 
-    /// Whether to look for runs among so many lines.
+    /// Whether to take so many lines as runs, which they form so many of.
     #[inline(always)]
-    pub fn is_due(&mut self, lines: u32) -> bool {
+    pub fn is_due(&mut self, lines: u32, runs: u32) -> bool {
+        let are_long = lines >= Self::LEAST_MEAN_RUN * runs;
         if self.balance <= 0 {
             self.balance += lines as i32;
             if self.balance > 0 {
                 *self = Self::TRIAL;
             }
+        } else if !are_long {
+            self.add(-Self::STRETCH * lines as i32);
         }
-        self.balance > 0
+        self.balance > 0 && are_long
     }
 
     /// A stretch that has been joined to another costs nothing, as it saves the next time.
     #[inline(always)]
     fn note(&mut self, lines: usize, is_joined: bool) {
-        let saved = lines as i32 - if is_joined { 0 } else { Self::STRETCH };
+        let saved = lines as i32 - Self::STRETCH;
+        self.add(if is_joined { saved.max(0) } else { saved });
+    }
+
+    #[inline(always)]
+    fn add(&mut self, saved: i32) {
         let balance = (self.balance + saved).min(Self::MOST_SAVED);
         self.balance = if balance > 0 { balance } else { -Self::REST };
     }
@@ -130,21 +141,24 @@ impl Core<'_> {
         is_fetch: bool,
         observer: &mut impl Observer,
     ) -> (usize, bool) {
-        for Met { position, .. } in &met {
-            lines = lines.min(position.remaining());
+        // The compiler leaves a loop rolled, and then no longer knows the shapes of the caches.
+        macro_rules! for_each {
+            (|$met:ident| $body:expr) => {
+                for_each!(|$met| $body, 0, 1, 2)
+            };
+            (|$met:ident| $body:expr, $($index:literal),*) => {
+                $(if let Some($met) = met.get($index) { $body })*
+            };
         }
-        for Met { position, .. } in &met {
-            position.split::<L>(lines);
-        }
+        for_each!(|met| lines = lines.min(met.position.remaining()));
+        for_each!(|met| met.position.split::<L>(lines));
         let search = Stretch::<L> { lines, lanes: PhantomData };
         match is_fetch {
             true => self.fetch_into_first(search, entry, observer),
             false => self.accept(search, 1, entry, observer),
         }
         let mut is_joined = true;
-        for Met { position, way } in &met {
-            is_joined &= position.join::<L>(*way);
-        }
+        for_each!(|met| is_joined &= met.position.join::<L>(met.way));
         (lines, is_joined)
     }
 }
