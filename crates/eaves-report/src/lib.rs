@@ -16,6 +16,7 @@ mod regions;
 mod roofs;
 mod sheet;
 mod simulation;
+mod vector_width;
 mod verdict;
 
 pub use assemble::{Runs, assemble};

@@ -6,6 +6,7 @@ use eaves_machine::{Bandwidth, Instruction, Level, MachineFile, Peak, Precision}
 
 use crate::counts::{Arithmetic, Mix, lanes, main_width};
 use crate::sheet::{NO_REMEDY, Sheet, cause};
+use crate::vector_width::width_of;
 use crate::{Ceiling, Document, LEVELS, MachineNote, Roofs, Simulation};
 
 /// Ceilings are measured, and times sampled. Beyond this, more than noise is wrong.
@@ -59,17 +60,12 @@ pub struct Work<'a> {
     pub seconds: Figure,
 }
 
-fn width_of(isa: &str) -> Width {
-    match isa {
-        _ if isa.starts_with("scalar") => Width::Scalar,
-        _ if isa.contains("512") => Width::Bits512,
-        _ if isa.starts_with("avx") => Width::Bits256,
-        _ => Width::Bits128,
-    }
-}
-
 impl Ceilings {
     pub fn new(mut machine: MachineFile, simulation: Option<&Simulation>) -> Self {
+        // The peaks of the other ISAs would pass for the machine's.
+        if machine.peaks.iter().any(|peak| width_of(&machine, &peak.isa).is_none()) {
+            machine.peaks.clear();
+        }
         let has_victim_l3 = simulation.is_some_and(Simulation::has_victim_l3);
         // A kernel with write-allocates loads a line for each that it reads or writes.
         let loads_all =
@@ -124,7 +120,7 @@ impl Ceilings {
         let fits = move |it: &&Peak| {
             it.cores == 1
                 && it.precision == Precision::BOTH[precision]
-                && width_of(&it.isa) == width
+                && width_of(&self.machine, &it.isa) == Some(width)
         };
         self.machine.peaks.iter().filter(fits)
     }
@@ -170,7 +166,8 @@ impl Ceilings {
         let any = per_second(&[("fma", 2.0), ("fma+add", 1.5), ("mul+add", 1.0)]);
         let fused = per_second(&[("fma", 2.0)]).map_or(0.0, |rate| part.fused / rate);
         let same = |it: &Instruction| {
-            it.precision == Precision::BOTH[precision] && width_of(&it.isa) == width
+            it.precision == Precision::BOTH[precision]
+                && width_of(&self.machine, &it.isa) == Some(width)
         };
         let divider =
             [("div", part.divisions), ("sqrt", part.roots)].into_iter().filter(|it| it.1 > 0.0);

@@ -17,6 +17,14 @@ fn combinations(host: &Host) -> impl Iterator<Item = (Target, Precision)> + Clon
     host.targets.iter().flat_map(|&target| Precision::BOTH.map(|precision| (target, precision)))
 }
 
+/// The kernels that give the peaks, each with its mix of instructions.
+pub(super) fn mixes(target: Target) -> &'static [(&'static str, &'static str)] {
+    match target.isa.has_fma() {
+        true => &[("peakflops", "fma"), ("peakflops_mixed", "fma+add")],
+        false => &[("peakflops", "mul+add")],
+    }
+}
+
 fn repeated<T: Clone>(items: &[T]) -> impl Iterator<Item = (usize, T)> {
     (0..VISITS).flat_map(move |_| items.iter().cloned().enumerate())
 }
@@ -29,7 +37,7 @@ enum Probe {
 }
 
 impl Survey<'_> {
-    fn in_l1(
+    pub(super) fn in_l1(
         &self,
         host: &Host,
         kernel: &str,
@@ -145,10 +153,7 @@ impl Survey<'_> {
         let mut rows = Vec::new();
         for combination @ (target, _) in combinations(host) {
             let counts = if target == host.widest() { &self.counts[..] } else { &[1] };
-            let mixes = match target.isa.has_fma() {
-                true => &[("peakflops", "fma"), ("peakflops_mixed", "fma+add")][..],
-                false => &[("peakflops", "mul+add")],
-            };
+            let mixes = mixes(target);
             rows.extend(
                 counts
                     .iter()

@@ -6,13 +6,14 @@ use eaves_text::units::format_bytes;
 use eaves_topo::CacheKind;
 
 use super::{Survey, steps};
+use crate::estimate::Estimate;
 use crate::latency::Chase;
 use crate::system::pages::PageSize;
-use crate::throughput::{Effort, Request};
+use crate::throughput::{Effort, Point, Request};
 use crate::{BenchError, Budget, Capacity, Host};
 
 /// They differ in how many loads go with a store. Non-temporal stores matter only for memory.
-const KERNELS: [(&str, bool); 7] = [
+pub(super) const KERNELS: [(&str, bool); 7] = [
     ("load", false),
     ("store", false),
     ("copy", false),
@@ -27,23 +28,33 @@ const GLANCE: Budget = Budget { least_seconds: 0.01, most_seconds: 0.01 };
 /// A count of cores, and a working set for them in one level.
 pub(super) type WorkingSet = (usize, Capacity);
 
+/// What the file calls one of [`KERNELS`].
+pub(super) fn row_name((name, non_temporal): (&str, bool)) -> String {
+    format!("{name}{}", if non_temporal { "-nt" } else { "" })
+}
+
 impl Survey<'_> {
-    /// Also gives the host as it would be with the sizes that were seen.
-    pub(super) fn caches(
+    fn claims<'h>(&self, host: &'h Host) -> Vec<&'h eaves_topo::Cache> {
+        let levels = host.caches_of(self.cores[0]).zip(1..);
+        levels.take_while(|(cache, level)| cache.level == *level).map(|(cache, _)| cache).collect()
+    }
+
+    /// The time of a load in a chain of this size, on one core.
+    pub(super) fn glance(&self, host: &Host, bytes: u64) -> Result<Estimate, BenchError> {
+        let chase = Chase { cpus: &self.cores[..1], bytes, page_size: PageSize::Huge, node: None };
+        Ok(chase.measure(host, GLANCE)?.step)
+    }
+
+    /// What each level is seen to hold. Empty if that cannot be measured.
+    pub(super) fn cache_sizes(
         &self,
         host: &Host,
         notes: &mut Vec<String>,
-    ) -> Result<(Vec<Cache>, Host), BenchError> {
+    ) -> Result<Vec<Option<u64>>, BenchError> {
         let cpus = &self.cores[..1];
-        let claims: Vec<_> = host
-            .caches_of(cpus[0])
-            .zip(1..)
-            .take_while(|(cache, level)| cache.level == *level)
-            .map(|(cache, _)| cache)
-            .collect();
         let Ok(largest) = host.size_in_memory(cpus) else {
             notes.push("Too little memory was free to check the caches' sizes.".into());
-            return Ok((self.described(host, &claims, &[]), host.clone()));
+            return Ok(Vec::new());
         };
         // Four to each doubling, which has the usual sizes among them.
         let sizes = (0..)
@@ -56,14 +67,21 @@ impl Survey<'_> {
         let visits =
             (0..2).flat_map(|visit| (0..sizes.len()).filter(move |&n| visit == 0 || n < 52));
         self.each("cache sizes", 0.0..0.15, visits, |n| {
-            let chase = Chase { cpus, bytes: sizes[n], page_size: PageSize::Huge, node: None };
-            curve[n].1 = curve[n].1.min(chase.measure(host, GLANCE)?.step.best);
+            curve[n].1 = curve[n].1.min(self.glance(host, sizes[n])?.best);
             Ok(())
         })?;
+        Ok(steps::find(&curve, self.claims(host).len()))
+    }
 
-        let seen = steps::find(&curve, claims.len());
-        let mut corrected = host.clone();
-        for (claim, &seen) in claims.iter().zip(&seen) {
+    /// The host as it would be with the sizes that were seen.
+    pub(super) fn corrected(
+        &self,
+        host: &Host,
+        seen: &[Option<u64>],
+        notes: &mut Vec<String>,
+    ) -> Host {
+        let (claims, mut corrected) = (self.claims(host), host.clone());
+        for (claim, &seen) in claims.iter().zip(seen) {
             let level = Level::Cache(claim.level);
             let note = match (claim.bytes, seen) {
                 (Some(claimed), Some(seen)) if (claimed / 2 + 1..=claimed * 2).contains(&seen) => {
@@ -93,15 +111,11 @@ impl Survey<'_> {
         if claims.is_empty() {
             notes.push("The machine does not describe its caches, so only memory was measured; see eaves bench latency.".into());
         }
-        Ok((self.described(host, &claims, &seen), corrected))
+        corrected
     }
 
-    fn described(
-        &self,
-        host: &Host,
-        claims: &[&eaves_topo::Cache],
-        seen: &[Option<u64>],
-    ) -> Vec<Cache> {
+    pub(super) fn caches(&self, host: &Host, seen: &[Option<u64>]) -> Vec<Cache> {
+        let claims = self.claims(host);
         let is_x86 = cfg!(target_arch = "x86_64");
         let described = claims.iter().enumerate().map_while(|(index, claim)| {
             let measured_bytes = seen.get(index).copied().flatten();
@@ -156,6 +170,19 @@ impl Survey<'_> {
         sets
     }
 
+    pub(super) fn stream(
+        &self,
+        host: &Host,
+        (name, non_temporal): (&str, bool),
+        (cores, size): WorkingSet,
+        budget: Budget,
+    ) -> Result<Point, BenchError> {
+        let kernel = host.built_in(name, Precision::Double)?;
+        let request = Request::new(kernel, host.widest(), &self.cores[..cores], size.bytes);
+        Request { non_temporal, huge_pages: true, effort: Effort::Timed(budget), ..request }
+            .measure(host)
+    }
+
     pub(super) fn bandwidths(
         &self,
         host: &Host,
@@ -168,22 +195,15 @@ impl Survey<'_> {
             kernels.map(move |kernel| (cores, size, kernel))
         });
         self.each("bandwidths", 0.5..0.85, rows, |(cores, size, (name, non_temporal))| {
-            let kernel = host.built_in(name, Precision::Double)?;
-            let request = Request::new(kernel, host.widest(), &self.cores[..cores], size.bytes);
-            let request = Request {
-                non_temporal,
-                huge_pages: true,
-                effort: Effort::Timed(Budget::USUAL),
-                ..request
-            };
-            let point = self.undisturbed(|| request.measure(host), |point| &point.quality)?;
+            let measure = || self.stream(host, (name, non_temporal), (cores, size), Budget::USUAL);
+            let point = self.undisturbed(measure, |point| &point.quality)?;
             let (rate, traffic_share) = (
                 point.rates.best_bytes_per_second,
                 point.rates.traffic_bytes_per_second / point.rates.bytes_per_second,
             );
             Ok(Bandwidth {
                 level: size.level,
-                kernel: format!("{name}{}", if non_temporal { "-nt" } else { "" }),
+                kernel: row_name((name, non_temporal)),
                 cores: cores as u32,
                 bytes: Some(size.bytes),
                 bytes_per_second: rate,

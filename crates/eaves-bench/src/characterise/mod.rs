@@ -3,7 +3,9 @@
 //! Rates are those of the best sample, since they serve as ceilings. Latencies are medians.
 
 mod arithmetic;
+mod drift;
 mod hierarchy;
+mod refresh;
 mod steps;
 mod transfers;
 
@@ -12,6 +14,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use eaves_machine::{MachineFile, Topology};
 use eaves_topo::{Cpu, IdSet};
 
+pub use self::drift::{Ceiling, Drift, Moved, probe};
+pub use self::refresh::refresh;
 use self::transfers::PlainLoops;
 use crate::{BenchError, Host, Quality};
 
@@ -23,6 +27,8 @@ pub fn busy_note(machine: &MachineFile) -> Option<&String> {
 }
 
 struct Survey<'a> {
+    /// The allowed CPUs of the fastest kind of core.
+    used: IdSet,
     /// One CPU of each core, neighbours first. A count of cores means the first so many.
     cores: Vec<u32>,
     counts: Vec<usize>,
@@ -31,7 +37,27 @@ struct Survey<'a> {
     disturbed: AtomicUsize,
 }
 
-impl Survey<'_> {
+impl<'a> Survey<'a> {
+    fn new(host: &Host, progress: &'a dyn Fn(&str, f64), notes: &mut Vec<String>) -> Self {
+        let machine = &host.machine;
+        let allowed = &machine.limits.allowed;
+        // One file describes one kind of core.
+        let mut kinds = machine.group_by(|cpu| cpu.kind.filter(|_| cpu.allowed));
+        let used: IdSet = match kinds.pop_first() {
+            Some((kind, cpus)) if !kinds.is_empty() => {
+                notes.push(format!("Only the {} cores were measured.", kind.name()));
+                cpus
+            }
+            _ => allowed.clone(),
+        };
+        if *allowed != machine.limits.online {
+            notes.push(format!("Only CPUs {allowed} of {} could be used.", machine.limits.online));
+        }
+        let cores = host.one_per_core(&used);
+        let counts = core_counts(host, &cores);
+        Self { used, cores, counts, progress, measured: 0.into(), disturbed: 0.into() }
+    }
+
     fn note(&self, quality: &Quality) {
         self.measured.fetch_add(1, Relaxed);
         self.disturbed.fetch_add(usize::from(quality.is_preempted()), Relaxed);
@@ -39,6 +65,13 @@ impl Survey<'_> {
 
     fn is_busy(&self) -> bool {
         self.disturbed.load(Relaxed) * 5 > self.measured.load(Relaxed)
+    }
+
+    fn busy_note(&self) -> Option<String> {
+        let (disturbed, measured) = (self.disturbed.load(Relaxed), self.measured.load(Relaxed));
+        self.is_busy().then(|| format!(
+            "{BUSY}: other work took the CPUs in {disturbed} of {measured} measurements, so rates and cache sizes may be far too low. It is measured again when it is found idle."
+        ))
     }
 
     /// Measures once more after a passing disturbance. On a busy machine that would not help.
@@ -90,26 +123,13 @@ fn core_counts(host: &Host, cores: &[u32]) -> Vec<usize> {
 
 /// Measures on the allowed CPUs. `progress` gets the stage, and the share that is done.
 pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile, BenchError> {
-    let machine = &host.machine;
-    let allowed = &machine.limits.allowed;
-    let mut notes = Vec::new();
-    // One file describes one kind of core.
-    let mut kinds = machine.group_by(|cpu| cpu.kind.filter(|_| cpu.allowed));
-    let used: IdSet = match kinds.pop_first() {
-        Some((kind, cpus)) if !kinds.is_empty() => {
-            notes.push(format!("Only the {} cores were measured.", kind.name()));
-            cpus
-        }
-        _ => allowed.clone(),
-    };
-    if *allowed != machine.limits.online {
-        notes.push(format!("Only CPUs {allowed} of {} could be used.", machine.limits.online));
-    }
-    let cores = host.one_per_core(&used);
-    let counts = core_counts(host, &cores);
-    let survey = Survey { cores, counts, progress, measured: 0.into(), disturbed: 0.into() };
+    let (machine, mut notes) = (&host.machine, Vec::new());
+    let survey = Survey::new(host, progress, &mut notes);
+    let used = &survey.used;
 
-    let (caches, corrected) = survey.caches(host, &mut notes)?;
+    let seen = survey.cache_sizes(host, &mut notes)?;
+    let (caches, corrected) =
+        (survey.caches(host, &seen), survey.corrected(host, &seen, &mut notes));
     let sizes = survey.working_sets(host, &corrected, &mut notes);
     let mut plain = PlainLoops::new(host, &sizes);
     let mut visit = |in_memory| survey.visit(&corrected, &mut plain, in_memory);
@@ -125,8 +145,8 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
     let latencies = survey.latencies(&corrected, &sizes)?;
     visit(false)?;
 
-    let count = |key| machine.count(&used, key).unwrap_or(1) as u32;
-    let threads_per_core = machine.cores_in(&used).iter().map(Vec::len).max().unwrap_or(1) as u32;
+    let count = |key| machine.count(used, key).unwrap_or(1) as u32;
+    let threads_per_core = machine.cores_in(used).iter().map(Vec::len).max().unwrap_or(1) as u32;
     let mut file = MachineFile {
         schema: None,
         name: machine.processor.model.clone().unwrap_or("Unknown processor".into()),
@@ -135,7 +155,7 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
         clock_hertz,
         topology: Topology {
             sockets: count(|cpu: &Cpu| cpu.socket),
-            numa_nodes: machine.count(&used, |cpu| cpu.numa).unwrap_or(1) as u32,
+            numa_nodes: machine.count(used, |cpu| cpu.numa).unwrap_or(1) as u32,
             cores: survey.cores.len() as u32,
             threads_per_core,
         },
@@ -149,12 +169,7 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
         power: None,
     };
     file.transfers = plain.transfers(&file);
-    let (disturbed, measured) = (survey.disturbed.load(Relaxed), survey.measured.load(Relaxed));
-    if survey.is_busy() {
-        file.notes.push(format!(
-            "{BUSY}: other work took the CPUs in {disturbed} of {measured} measurements, so rates and cache sizes may be far too low. Run eaves machine again when it is idle."
-        ));
-    }
+    file.notes.extend(survey.busy_note());
     Ok(file)
 }
 

@@ -3,9 +3,9 @@
 use crate::estimate::quantile;
 
 /// Plateaus that differ by less are one level.
-const LEAST_RISE: f64 = 1.5;
+pub const LEAST_RISE: f64 = 1.5;
 /// A cache holds a working set until latency has gone this far towards the next plateau.
-const HELD_UNTIL: f64 = 0.25;
+pub const HELD_UNTIL: f64 = 0.25;
 
 /// For each of so many levels, the largest size that it holds. A level that does not show is `None`,
 /// and as the curve cannot say which is missing, that is taken to be the last.

@@ -1,24 +1,22 @@
 //! `eaves machine`: the file, and its cache.
 
+use std::path::Path;
+
 use eaves_testkit::{allowed_cpus, in_repository, run};
 
 use crate::{eaves, items, number};
 
 #[test]
-fn a_measured_file_is_cached_and_reads_back_the_same() {
+fn a_measured_file_is_cached_reads_back_the_same_and_is_mended_where_it_is_wrong() {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("node.toml");
     // One CPU keeps the time short on a large machine.
-    let machine = |args: &[&str]| {
-        let mut command = std::process::Command::new("taskset");
-        command.args([
-            "-c",
-            &allowed_cpus()[0].to_string(),
-            env!("CARGO_BIN_EXE_eaves"),
-            "machine",
-        ]);
-        run(command.env("EAVES_CACHE", dir.path().join("cache")).args(args))
+    let on_one_cpu = |command: &str, args: &[&str]| {
+        let mut taskset = std::process::Command::new("taskset");
+        taskset.args(["-c", &allowed_cpus()[0].to_string(), env!("CARGO_BIN_EXE_eaves"), command]);
+        run(taskset.env("EAVES_CACHE", dir.path().join("cache")).args(args))
     };
+    let machine = |args: &[&str]| on_one_cpu("machine", args);
     let missing = machine(&["--show"]);
     assert!(missing.status == 1 && missing.stderr.contains("not been measured"), "{missing:?}");
 
@@ -55,6 +53,27 @@ fn a_measured_file_is_cached_and_reads_back_the_same() {
         ["copy", "triad", "copy-nt", "update"].map(in_memory),
         [Some(150.0), Some(125.0), None, None]
     );
+
+    // A thousandth of the memory's bandwidth is less than any host has, however busy it is.
+    let slowed = |line: &str| match line.contains("\"MEM\", kernel") {
+        true => line.replace("MB/s", "kB/s").replace("GB/s", "MB/s") + "\n",
+        false => line.to_owned() + "\n",
+    };
+    let slow = text.lines().map(slowed).collect::<String>() + "# An edit.\n";
+    let in_cache = Path::new(summary.lines().find_map(|it| it.strip_prefix("file: ")).unwrap());
+    [&file, in_cache].iter().for_each(|path| std::fs::write(path, &slow).unwrap());
+    let triad = in_repository("tests/programs/model/triad.c");
+    let model = [triad.to_str().unwrap(), "-D", "N=1000", "--incore", "counts"];
+    on_one_cpu("model", &[&model[..], &["--machine", file.to_str().unwrap()]].concat()).succeeded();
+    on_one_cpu("model", &model).succeeded();
+    let mended = machine(&["--show", "--json"]).succeeded().stdout_json();
+    let last_rate = |file: &serde_json::Value| {
+        number(&items(&file["bandwidths"]).last().unwrap()["bytes_per_second"])
+    };
+    assert!(last_rate(&mended) > last_rate(&cached) / 30.0);
+    for untouched in [file, in_cache.with_extension("toml.before-update")] {
+        assert_eq!(std::fs::read_to_string(untouched).unwrap(), slow);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! `eaves machine`, and this host's machine file for other commands.
+//! `eaves machine`.
 
 mod cache;
+mod current;
 mod report;
 
 use std::path::PathBuf;
@@ -9,9 +10,10 @@ use eaves_bench::Host;
 use eaves_bench::characterise::{self, busy_note};
 use eaves_machine::MachineFile;
 
-use crate::output::{OutputArgs, Report, Stream, hold_signals, print_error, print_warnings};
+use crate::output::{OutputArgs, Report, Stream, hold_signals, print_warnings};
 use crate::render::{Look, progress_bar};
 use crate::same_file::refuse_same_file;
+pub use current::{after_rises, for_this_host};
 use report::Description;
 
 #[derive(clap::Args)]
@@ -60,16 +62,22 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn measure(host: &Host) -> anyhow::Result<MachineFile> {
+fn with_progress<T>(work: impl FnOnce(&dyn Fn(&str, f64)) -> T) -> T {
     const STEPS: usize = 1000;
     let bar = progress_bar("", STEPS);
-    let machine = characterise::measure(host, &|stage, done| {
+    work(&|stage, done| {
         bar.set_message(stage.to_owned());
         bar.set_position((done * STEPS as f64) as u64);
-    })?;
-    drop(bar);
-    // Rounded as in the file, so that this run and later ones work with the same figures.
+    })
+}
+
+/// As in the file, so that this run and later ones work with the same figures.
+fn rounded(machine: &MachineFile) -> anyhow::Result<MachineFile> {
     Ok(MachineFile::parse("the measured machine", &machine.to_toml())?)
+}
+
+fn measure(host: &Host) -> anyhow::Result<MachineFile> {
+    rounded(&with_progress(|progress| characterise::measure(host, progress))?)
 }
 
 /// Gives where it is cached.
@@ -86,22 +94,4 @@ fn keep(host: &Host, machine: &MachineFile) -> Option<PathBuf> {
         print_warnings(&[format!("the machine file is not cached: {error:#}")])
     });
     kept.ok()
-}
-
-/// The cached machine file of the allowed CPUs. If there is none, says so and measures it.
-pub fn for_this_host() -> anyhow::Result<MachineFile> {
-    let host = Host::here()?;
-    let machine = match cache::read(&host)? {
-        Some((cached, _)) => cached,
-        None => {
-            print_error(
-                "eaves: measuring this machine, which is done once and takes up to a minute\n",
-            );
-            let measured = measure(&host)?;
-            keep(&host, &measured);
-            measured
-        }
-    };
-    print_warnings(busy_note(&machine).map_or(&[], std::slice::from_ref));
-    Ok(machine)
 }

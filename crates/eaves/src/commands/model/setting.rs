@@ -9,6 +9,9 @@ use eaves_model::{Processor, Toolchain};
 use super::args::{Args, shell_words};
 use crate::UsageError;
 
+/// Predictions often come in a series, which then agree with each other and take no time.
+const TRUSTED_FOR: std::time::Duration = std::time::Duration::from_secs(60);
+
 pub struct Setting<'a> {
     pub args: &'a Args,
     pub processor: Processor,
@@ -30,20 +33,23 @@ pub fn command_from(variable: &str, default: &str) -> Vec<String> {
 
 impl<'a> Setting<'a> {
     pub fn new(args: &'a Args) -> anyhow::Result<Self> {
-        let file = match &args.machine {
-            Some(path) => MachineFile::load(path)?,
-            None => crate::commands::machine::for_this_host()?,
-        };
-        let name = file.name.clone();
-        let processor = Processor::new(file)
-            .map_err(|why| anyhow!("cannot model with the machine file of {name}: {why}"))?;
         let swept = args
             .sweep
             .iter()
             .filter(|sweep| sweep.names.is_empty())
             .flat_map(|sweep| sweep.values.last().copied());
-        let (cores, most) =
-            (swept.fold(args.cores.into(), i64::max), processor.file.topology.cores);
+        let cores = swept.fold(args.cores.into(), i64::max);
+        let file = match &args.machine {
+            Some(path) => MachineFile::load(path)?,
+            None => crate::commands::machine::for_this_host(
+                cores.try_into().unwrap_or(u32::MAX),
+                TRUSTED_FOR,
+            )?,
+        };
+        let name = file.name.clone();
+        let processor = Processor::new(file)
+            .map_err(|why| anyhow!("cannot model with the machine file of {name}: {why}"))?;
+        let most = processor.file.topology.cores;
         if cores > most.into() {
             return Err(
                 UsageError(format!("{cores} cores are more than the {most} of {name}")).into()

@@ -8,13 +8,17 @@ use eaves_count::{Companion, Plan, Request, pmu};
 use eaves_exact::{Caches, Settings};
 use eaves_launch::{Program, Zombie};
 use eaves_machine::MachineFile;
-use eaves_report::{Document, Runs};
+use eaves_report::{Document, Row, Runs};
 use eaves_sample::{Sampled, Sampler};
 use eaves_topo::{Machine, Root};
 
 use super::Args;
+use crate::commands::machine;
 use crate::placement::Placement;
 use crate::render::lossy;
+
+const HOT_PERCENT: f64 = 5.0;
+const ABOVE_PERCENT: f64 = 115.0;
 
 /// Gives the report, and the status of the first run.
 pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
@@ -23,15 +27,19 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
             "a report shows the placement by itself\n  fix: for the audit, use `eaves pin --audit`"
         );
     }
-    let placement = Placement::new(args.placement.plan()?);
+    let pinning = args.placement.plan()?;
+    let cores = pinning.as_ref().map_or(u32::MAX, |plan| plan.cpus().len() as u32);
+    let placement = Placement::new(pinning);
     let (mut program, given) = (Program::find(&args.command)?, args.caches.settings()?);
     let mut warnings = Vec::new();
-    let machine = match args.caches.machine_file()? {
+    let given_file = args.caches.machine_file()?;
+    let is_of_this_host = given_file.is_none();
+    let machine = match given_file {
         Some(file) => Some(file),
         None if !eaves_exact::SIMULATES => None,
         None => {
             eaves_exact::unpack_for(&program)?;
-            let measured = super::super::machine::for_this_host();
+            let measured = machine::for_this_host(cores, Duration::ZERO);
             measured
                 .inspect_err(|error| warnings.push(format!("there are no ceilings: {error:#}")))
                 .ok()
@@ -70,17 +78,35 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
     let (user, kernel) = (measurement.usage.user, measurement.usage.system);
     let sampled = watcher.samples.unwrap_or(Err(io::ErrorKind::NotFound.into()));
     let samples = sampled.map(|it| it.reconcile(user.as_secs_f64(), kernel.as_secs_f64()));
-    let mut document = eaves_report::assemble(Runs {
-        command: lossy(&args.command),
-        measurement: &measurement,
-        samples: &samples,
-        second_run_seconds: watcher.second_run_seconds,
-        topology: topology.as_ref(),
-        machine,
-        with_source: !args.no_source,
-    });
+    let assemble = |machine| {
+        eaves_report::assemble(Runs {
+            command: lossy(&args.command),
+            measurement: &measurement,
+            samples: &samples,
+            second_run_seconds: watcher.second_run_seconds,
+            topology: topology.as_ref(),
+            machine,
+            with_source: !args.no_source,
+        })
+    };
+    let mut document = assemble(machine);
+    // The probe may have met a worse moment than the program did. Its failure must not cost the report.
+    if is_of_this_host
+        && let Some(cores) = cores_above_a_ceiling(&document)
+        && let Ok(Some(risen)) = machine::after_rises(cores)
+    {
+        document = assemble(Some(risen));
+    }
     document.warnings.append(&mut warnings);
     Ok((document, measurement.status()))
+}
+
+/// The most cores of a hot loop or a region that has clearly beaten a ceiling.
+fn cores_above_a_ceiling(document: &Document) -> Option<u32> {
+    let hot = document.loops.iter().filter(|row| row.value("time_share") >= Some(HOT_PERCENT));
+    let is_above = |row: &&Row| row.ceilings.first().is_some_and(|it| it.reached > ABOVE_PERCENT);
+    let above = document.regions.iter().chain(hot).filter(is_above);
+    above.map(|row| row.value("cores").map_or(1, |cores| cores.round() as u32)).max()
 }
 
 fn say(message: &str) {

@@ -136,7 +136,7 @@ pub fn run(
         let file = if path.exists() {
             MachineFile::load(path)?
         } else {
-            crate::commands::machine::for_this_host()?
+            crate::commands::machine::for_this_host(1, std::time::Duration::ZERO)?
         };
         anyhow::Ok((destination, file))
     });
