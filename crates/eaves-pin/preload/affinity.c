@@ -14,12 +14,23 @@
 /* Code that works out how many workers to start also looks for a cgroup's quota. That finds the
  * runtimes that are linked in, and so have no file name, such as Rust's. */
 static const char SIZER_SIGN[] = "cpu.cfs_quota_us";
+/* Such code also has a fallback for systems without masks. */
+static const char FALLBACK_SIGN[] = "sysconf";
 static const char LLVM_OPENMP_SIGN[] = "KMP_TOPOLOGY_METHOD";
 static const char GCC_OPENMP_SIGN[] = "GOMP_SPINCOUNT";
 
 /* Rust's available_parallelism() opens this just before it asks for the mask. */
 static const char CGROUP_FILE[] = "/proc/self/cgroup";
 static __thread bool has_opened_cgroup_file __attribute__((tls_model("initial-exec")));
+
+/* The last answer that told this thread of one CPU, which it may yet count. */
+static __thread struct {
+    void *address;
+    size_t bytes;
+    unsigned long hash;
+} narrow_answer __attribute__((tls_model("initial-exec")));
+
+extern int omp_in_parallel(void) __attribute__((weak));
 
 enum { NOTES = 32 };
 enum verdict { UNSEARCHED, ABSENT, PRESENT };
@@ -29,7 +40,7 @@ static struct note {
     _Atomic bool has_started_thread;
     /* The thread that counted CPUs for it, and may do so again for its next pool. */
     _Atomic pid_t counter;
-    _Atomic enum verdict sizer, posix_threads, cpp_threads, llvm_openmp, gcc_openmp;
+    _Atomic enum verdict sizer, fallback, posix_threads, cpp_threads, llvm_openmp, gcc_openmp;
 } notes[NOTES];
 
 static struct note *note_on(const struct module *module) {
@@ -74,6 +85,13 @@ static bool is_sizing_a_pool(const struct module *module, bool is_raw_call) {
     return starts_threads || shows(module, SIZER_SIGN, &note->sizer);
 }
 
+static unsigned long hash_of_answer(const void *answer, size_t bytes) {
+    MASK(mask);
+    memset(mask, 0, MASK_BYTES);
+    memcpy(mask, answer, bytes);
+    return mask_hash(mask);
+}
+
 static void widen_answer(void *answer, size_t bytes, const void *caller, bool is_raw_call) {
     MASK(mask);
     if (bytes > MASK_BYTES) bytes = MASK_BYTES;
@@ -81,10 +99,26 @@ static void widen_answer(void *answer, size_t bytes, const void *caller, bool is
         return;
     struct module module = module_at(caller);
     own_placement->was_told_all = is_sizing_a_pool(&module, is_raw_call);
-    if (own_placement->was_told_all)
+    if (own_placement->was_told_all) {
         memcpy(answer, plan.all, bytes);
-    else if (!module.is_library)
-        journal_put(own_placement->record, RECORD_SAW_ONE_CPU, 1);
+        return;
+    }
+    if (!module.is_library) journal_put(own_placement->record, RECORD_SAW_ONE_CPU, 1);
+    narrow_answer.address = answer;
+    narrow_answer.bytes = bytes;
+    narrow_answer.hash = hash_of_answer(answer, bytes);
+}
+
+/* A member of a team that counts its CPUs is checking that it is bound, unless its code is that
+ * of a portable runtime, such as an interpreter. */
+static bool is_counting_for_a_pool(const void *caller) {
+    if (!own_placement || own_placement->cpu == NO_CPU) return false;
+    if (team_has_begun && omp_in_parallel && omp_in_parallel()) return false;
+    struct module module = module_at(caller);
+    if (module.kind == MODULE_HELPER) return false;
+    if (own_placement->tid == getpid()) return true;
+    struct note *note = note_on(&module);
+    return note && shows(&module, FALLBACK_SIGN, &note->fallback);
 }
 
 static long or_errno(long result) {
@@ -96,6 +130,7 @@ static long or_errno(long result) {
 /* Gives the number of bytes that the kernel wrote. */
 static long get_mask(pid_t tid, size_t bytes, void *answer, const void *caller, bool is_raw_call) {
     long result = kernel_call(SYS_sched_getaffinity, tid, bytes, (long)answer, 0, 0, 0);
+    narrow_answer.address = NULL;
     if (result > 0 && process_is_ready() && (!tid || tid == own_tid() || tid == getpid()))
         widen_answer(answer, result, caller, is_raw_call);
     has_opened_cgroup_file = false;
@@ -130,6 +165,7 @@ static bool is_own_thread(pid_t tid) {
 }
 
 static long set_mask(pid_t tid, size_t bytes, const void *mask, const void *caller, bool is_raw_call) {
+    narrow_answer.address = NULL;
     if (!is_own_thread(tid)) return kernel_call(SYS_sched_setaffinity, tid, bytes, (long)mask, 0, 0, 0);
     MASK(before);
     mask_get(0, before);
@@ -172,6 +208,23 @@ EXPORT int pthread_setaffinity_np(pthread_t thread, size_t bytes, const cpu_set_
     return -set_mask(0, bytes, mask, CALLER, false);
 }
 
+/* What CPU_COUNT calls. The mask must grow with its count: Python reads on until it has found that
+ * many CPUs. It is writable, as the kernel has just filled it. */
+EXPORT int __sched_cpucount(size_t bytes, const cpu_set_t *mask) {
+    if (mask == narrow_answer.address) {
+        size_t filled = narrow_answer.bytes;
+        narrow_answer.address = NULL;
+        if (bytes >= filled && hash_of_answer(mask, filled) == narrow_answer.hash && is_counting_for_a_pool(CALLER)) {
+            memcpy((void *)mask, plan.all, filled);
+            own_placement->was_told_all = true;
+            journal_put(own_placement->record, RECORD_SAW_ONE_CPU, 0);
+        }
+    }
+    int count = 0;
+    for (size_t i = 0; i < bytes / sizeof(mask_word); i++) count += __builtin_popcountl(((const mask_word *)mask)[i]);
+    return count;
+}
+
 EXPORT int open64(const char *path, int flags, ...) {
     va_list list;
     va_start(list, flags);
@@ -196,6 +249,8 @@ EXPORT long syscall(long number, ...) {
         return get_mask(a[0], (unsigned)a[1], (void *)a[2], CALLER, true);
     case SYS_sched_setaffinity:
         return or_errno(set_mask(a[0], (unsigned)a[1], (void *)a[2], CALLER, true));
+    case SYS_execve:
+        return execve((const char *)a[0], (char *const *)a[1], (char *const *)a[2]);
     default:
         return or_errno(kernel_call(number, a[0], a[1], a[2], a[3], a[4], a[5]));
     }

@@ -23,7 +23,7 @@ int __libc_start_main(main_function *, int, char **, void *, void *, void *, voi
     X(__libc_start_main) X(pthread_create) X(pthread_join) X(pthread_detach) X(thrd_create)     \
     X(thrd_join) X(thrd_detach) X(pthread_getaffinity_np) X(pthread_setaffinity_np) X(execve)   \
     X(execv) X(execvp) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)  \
-    X(fork) X(_exit) X(open64)
+    X(fork) X(_exit) X(open64) X(pthread_setname_np)
 
 extern struct next {
 #define X(name) __typeof__(name) *name;

@@ -52,9 +52,9 @@ bool plan_init(void) {
     plan.floats_main = getenv(ENV_FLOAT_MAIN);
     plan.is_first_process = getppid() == strtol(parent, NULL, 10);
     plan.has_rival_places = has_rival_places();
-    unsigned listed = plan.slots;
+    plan.listed = plan.slots;
     plan_narrow();
-    plan.was_cut_to_one = plan.slots == 1 && listed > 1;
+    plan.was_cut_to_one = plan.slots == 1 && plan.listed > 1;
     return true;
 }
 

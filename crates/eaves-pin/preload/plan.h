@@ -7,6 +7,8 @@ extern struct plan {
     /* The list of CPUs. An index into it is a slot. Empty if the program has moved elsewhere. */
     unsigned *cpus;
     unsigned slots;
+    /* The length of the list as eaves gave it. */
+    unsigned listed;
     mask_word *all;
     mask_word *for_helpers;
     /* Hexadecimal digits, or NULL. With it, OpenMP runtimes leave their threads to us. */

@@ -5,13 +5,14 @@
 #include "llvm_fork.h"
 #include "next.h"
 #include "plan.h"
+#include "runtimes.h"
 #include "slots.h"
 #include "threads.h"
 
 __thread struct placement *own_placement;
 pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
 _Atomic int main_slot = NO_SLOT;
-_Atomic bool main_has_begun;
+_Atomic bool main_has_begun, team_has_begun, teams_float;
 
 static struct placement main_placement;
 static main_function *program_main;
@@ -36,7 +37,7 @@ static void adopt_main_thread(pid_t creator) {
 
 /* Moves the main thread to its slot, or frees it if it has none. */
 static void move_main(void) {
-    int cpu = main_slot == NO_SLOT || plan.floats_main ? NO_CPU : (int)plan.cpus[main_slot];
+    int cpu = main_slot == NO_SLOT || plan.floats_main || teams_float ? NO_CPU : (int)plan.cpus[main_slot];
     MASK(mask);
     mask_only(mask, cpu);
     if (mask_set(main_placement.tid, cpu == NO_CPU ? plan.all : mask)) placement_assign(&main_placement, cpu);
@@ -60,7 +61,13 @@ void process_settle_main(bool is_for_openmp) {
 }
 
 void process_begin_team(void) {
+    bool is_first_team = !atomic_exchange(&team_has_begun, true);
     if (plan.has_rival_places) return journal_flag(HEADER_RIVAL_PLACES);
+    if (is_first_team && main_slot != 0 && !slots_claim(0)) {
+        teams_float = true;
+        if (main_is_ours()) move_main();
+    }
+    if (teams_float) return;
     process_settle_main(true);
     if (!own_placement || !own_placement->owes_first_place || own_placement->is_chosen) return;
     own_placement->owes_first_place = false;
@@ -75,6 +82,10 @@ void process_review_openmp_binding(void) {
     if (plan.has_rival_places) {
         own_placement->is_chosen = !mask_equal(mask, plan.all);
         return placement_assign(own_placement, NO_CPU);
+    }
+    if (teams_float && own_placement->cpu == NO_CPU) {
+        mask_set(0, plan.all);
+        return;
     }
     /* GCC's runtime moves any thread that enters a parallel region, even one with no team. */
     if (own_placement != &main_placement && own_placement->cpu != NO_CPU && is_first_place) {
@@ -103,7 +114,7 @@ static void start_child(void) {
         mask_set(0, plan.all);
     else if (own_placement)
         plan_narrow();
-    plan.is_first_process = false;
+    plan.is_first_process = team_has_begun = teams_float = false;
     pthread_mutex_init(&process_lock, NULL);
     slots_reset();
     threads_reset();
@@ -114,6 +125,7 @@ static void start_child(void) {
 
 static bool start(void) {
     if (!plan_init() || !slots_init() || !threads_init()) return false;
+    plan.floats_main |= runtime_needs_whole_list();
     journal_init();
     adopt_main_thread(plan.is_first_process ? 0 : getppid());
     if (plan.was_cut_to_one) journal_flag(HEADER_CUT_TO_ONE);
@@ -143,6 +155,7 @@ static int begin(int argc, char **argv, char **envp) {
     main_has_begun = true;
     if (plan.is_first_process) process_settle_main(false);
     pthread_mutex_unlock(&process_lock);
+    runtime_share_thread_counts();
     errno = saved;
     return program_main(argc, argv, envp);
 }

@@ -30,7 +30,10 @@ struct placement {
 extern __thread struct placement *own_placement __attribute__((tls_model("initial-exec")));
 extern pthread_mutex_t process_lock;
 extern _Atomic int main_slot;
-extern _Atomic bool main_has_begun;
+extern _Atomic bool main_has_begun, team_has_begun;
+/* Another process of the run had OpenMP's first place when this one's first team began. The places
+ * are the same for both, so this one's teams are left to the kernel, within the list. */
+extern _Atomic bool teams_float;
 
 /* Whether there is a plan. Every wrapper asks first, since constructors may run before ours. */
 bool process_is_ready(void);

@@ -8,6 +8,7 @@
 #include "next.h"
 #include "plan.h"
 #include "process.h"
+#include "runtimes.h"
 #include "slots.h"
 
 /* A thread keeps its slot until it has ended and has been joined or detached. So which CPU a thread
@@ -21,6 +22,10 @@ struct thread {
     /* Held by the creator until the thread is on its CPU. */
     pthread_mutex_t gate;
     bool has_ended, is_let_go;
+    /* It counts as a helper until its name says that it is a worker. */
+    bool awaits_name;
+    /* The mask in its attributes is a place of OpenMP's that another process has. */
+    bool ignores_own_mask;
     pthread_t handle;
     struct thread *next_joinable;
 };
@@ -74,10 +79,22 @@ void threads_reset(void) {
     pthread_setspecific(ending, NULL);
 }
 
-static int role_of(enum module_kind starter, unsigned long number) {
+static int role_of(const struct module *starter, unsigned long number) {
     if (plan_skips(number)) return ROLE_SKIPPED;
-    if (starter == MODULE_HELPER) return ROLE_HELPER;
-    return starter == MODULE_OPENMP && !plan.skip ? ROLE_OPENMP : ROLE_WORKER;
+    if (starter->kind == MODULE_HELPER || runtime_is_jvm(starter)) return ROLE_HELPER;
+    return starter->kind == MODULE_OPENMP && !plan.skip ? ROLE_OPENMP : ROLE_WORKER;
+}
+
+static int team_of(const struct module *starter, const void *routine) {
+    if (starter->kind == MODULE_POOL || starter->kind == MODULE_OPENMP) return slots_team_of(starter->segments);
+    return runtime_is_node() ? slots_team_of(routine) : PROGRAM_TEAM;
+}
+
+/* The caller holds process_lock, and has settled the main thread. */
+static int take_cpu(struct thread *thread, int team) {
+    thread->team = team;
+    thread->slot = slots_take(team, main_slot);
+    return plan.cpus[thread->slot];
 }
 
 /* Decides where the thread will run. NULL leaves it alone. */
@@ -92,16 +109,21 @@ static struct thread *prepare(void *routine, void *argument, const void *caller)
     thread->creator = own_tid();
     thread->slot = NO_SLOT;
     thread->placement.cpu = NO_CPU;
+    bool is_go = runtime_is_go(&starter);
 
     pthread_mutex_lock(&process_lock);
-    thread->role = role_of(starter.kind, threads_started++);
+    thread->role = role_of(&starter, threads_started++);
+    thread->awaits_name = thread->role == ROLE_HELPER && runtime_is_jvm(&starter);
     if (plan.slots && thread->role == ROLE_OPENMP) process_begin_team();
-    if (plan.slots && thread->role == ROLE_WORKER) {
+    if (thread->role == ROLE_OPENMP && teams_float) {
+        thread->role = ROLE_WORKER;
+        thread->ignores_own_mask = true;
+    } else if (plan.slots && thread->role == ROLE_WORKER && !is_go) {
         process_settle_main(false);
-        bool is_pool = starter.kind == MODULE_POOL || starter.kind == MODULE_OPENMP;
-        thread->team = is_pool ? slots_team_of(starter.segments) : PROGRAM_TEAM;
-        thread->slot = slots_take(thread->team, main_slot);
-        thread->placement.cpu = plan.cpus[thread->slot];
+        if (!runtime_is_java_launcher(&starter))
+            thread->placement.cpu = take_cpu(thread, team_of(&starter, routine));
+        else if (main_slot != NO_SLOT && !plan.floats_main)
+            thread->placement.cpu = plan.cpus[main_slot];
     }
     pthread_mutex_unlock(&process_lock);
     pthread_mutex_init(&thread->gate, NULL);
@@ -117,14 +139,13 @@ static bool holds_mask(const pthread_attr_t *attributes) {
 }
 
 static void move(struct thread *thread, const pthread_attr_t *attributes) {
-    if (holds_mask(attributes)) {
+    if (holds_mask(attributes) && !thread->ignores_own_mask) {
         thread->placement.is_chosen = thread->role != ROLE_OPENMP;
     } else if (plan.slots) {
         MASK(own);
         mask_only(own, thread->placement.cpu);
-        const mask_word *mask = thread->role == ROLE_WORKER   ? own
-                                : thread->role == ROLE_OPENMP ? plan.all
-                                                              : plan.for_helpers;
+        bool is_aside = thread->role == ROLE_HELPER || thread->role == ROLE_SKIPPED;
+        const mask_word *mask = thread->placement.cpu != NO_CPU ? own : is_aside ? plan.for_helpers : plan.all;
         next.pthread_setaffinity_np(thread->handle, MASK_BYTES, (const cpu_set_t *)mask);
     }
 }
@@ -192,6 +213,21 @@ EXPORT int thrd_create(pthread_t *handle, int (*routine)(void *), void *argument
     int error = next.thrd_create(handle, run_c11, thread);
     error ? abandon(thread) : release(thread, *handle, NULL);
     return error;
+}
+
+/* The JVM names each thread from within it, before any Java code runs there. */
+EXPORT int pthread_setname_np(pthread_t handle, const char *name) {
+    struct thread *thread = process_is_ready() && handle == pthread_self() ? pthread_getspecific(ending) : NULL;
+    if (thread && thread->awaits_name && plan.slots && !runtime_is_jvm_service(name)) {
+        pthread_mutex_lock(&process_lock);
+        process_settle_main(false);
+        int cpu = take_cpu(thread, PROGRAM_TEAM);
+        pthread_mutex_unlock(&process_lock);
+        journal_put(thread->placement.record, RECORD_ROLE, ROLE_WORKER);
+        if (mask_bind(cpu)) placement_assign(&thread->placement, cpu);
+    }
+    if (thread) thread->awaits_name = false;
+    return next.pthread_setname_np(handle, name);
 }
 
 EXPORT int pthread_join(pthread_t handle, void **result) {

@@ -78,6 +78,10 @@ impl Census {
                 continue;
             };
             let thread = &mut self.threads[number];
+            // A thread of the JVM learns its role only after it has begun.
+            if let (Some(birth), Some(role)) = (&mut thread.birth, record.role()) {
+                birth.role = role;
+            }
             thread.assigned = record.assigned();
             thread.saw_one_cpu = record.saw_one_cpu();
             thread.moved_to = record.moved_to();

@@ -2,7 +2,7 @@
 
 use eaves_launch::Program;
 
-use crate::protocol::ENV_PLACES;
+use crate::protocol::{ENV_PLACES, ENV_VARIABLES};
 use crate::warning::Warning;
 
 /// Those for runtimes whose question about the affinity mask the preload cannot recognise. OpenBLAS
@@ -14,9 +14,6 @@ const POOL_SIZES: [&str; 5] =
 const RIVALS: [&str; 5] =
     ["OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET", "KMP_PLACE_THREADS"];
 
-/// The variables that eaves set, so that an eaves within the program does not take them for the user's.
-const OURS: &str = "EAVES_PIN_VARIABLES";
-
 pub struct Environment<'a> {
     program: &'a mut Program,
     ours: Vec<&'static str>,
@@ -26,7 +23,7 @@ pub struct Environment<'a> {
 impl<'a> Environment<'a> {
     pub fn of(program: &'a mut Program) -> Self {
         let environment = Self { program, ours: Vec::new(), warnings: Vec::new() };
-        for name in environment.get(OURS).unwrap_or_default().split(',') {
+        for name in environment.get(ENV_VARIABLES).unwrap_or_default().split(',') {
             environment.program.remove_env(name);
         }
         environment
@@ -40,7 +37,7 @@ impl<'a> Environment<'a> {
     pub fn set(&mut self, name: &'static str, value: impl Into<String>) {
         self.program.set_env(name, value.into());
         self.ours.push(name);
-        self.program.set_env(OURS, self.ours.join(","));
+        self.program.set_env(ENV_VARIABLES, self.ours.join(","));
     }
 
     pub fn size_pools(&mut self, workers: usize) {

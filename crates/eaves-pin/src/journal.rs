@@ -144,21 +144,24 @@ impl Record<'_> {
         if !matches!(self.get(RECORD_STATE), STATE_OPEN | STATE_CLOSED) {
             return None;
         }
-        let role = match self.get(RECORD_ROLE) {
-            ROLE_MAIN => Role::Main,
-            ROLE_WORKER => Role::Worker,
-            ROLE_OPENMP => Role::OpenMp,
-            ROLE_HELPER => Role::Helper,
-            ROLE_SKIPPED => Role::Skipped,
-            _ => return None,
-        };
         Some(Birth {
             pid: self.get(RECORD_PID) as u32,
             tid: self.get(RECORD_TID) as u32,
             creator: Some(self.get(RECORD_CREATOR) as u32).filter(|&tid| tid != 0),
-            role,
+            role: self.role()?,
             starter: text(&self.0[RECORD_STARTER..RECORD_NAME]),
         })
+    }
+
+    pub fn role(self) -> Option<Role> {
+        match self.get(RECORD_ROLE) {
+            ROLE_MAIN => Some(Role::Main),
+            ROLE_WORKER => Some(Role::Worker),
+            ROLE_OPENMP => Some(Role::OpenMp),
+            ROLE_HELPER => Some(Role::Helper),
+            ROLE_SKIPPED => Some(Role::Skipped),
+            _ => None,
+        }
     }
 
     pub fn assigned(self) -> Option<u32> {

@@ -24,6 +24,8 @@ shared! {
     ENV_PLACES: &str = "EAVES_PIN_PLACES";
     /// The pid of eaves, whose child is the first process.
     ENV_PARENT: &str = "EAVES_PIN_PARENT";
+    /// The variables that eaves set, so that nothing within the run takes them for the user's.
+    ENV_VARIABLES: &str = "EAVES_PIN_VARIABLES";
     ENV_JOURNAL: &str = "EAVES_PIN_JOURNAL";
     /// A random number that the journal must start with.
     ENV_RUN: &str = "EAVES_PIN_RUN";
@@ -54,7 +56,7 @@ shared! {
     RECORD_WAIT_NS: usize = 7;
     RECORD_ASSIGNED: usize = 8;
     RECORD_LAST_CPU: usize = 9;
-    /// The program asked for the thread's mask, and was told the one CPU that it was bound to.
+    /// The program asked for the thread's mask, was told its one CPU, and did not count it.
     RECORD_SAW_ONE_CPU: usize = 10;
     RECORD_STARTER: usize = 11;
     RECORD_NAME: usize = 17;

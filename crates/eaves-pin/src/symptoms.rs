@@ -47,7 +47,7 @@ pub fn unplaced(threads: &[Thread], run: Duration) -> Option<Warning> {
     (!threads.is_empty()).then_some(Warning::Unplaced { threads })
 }
 
-/// The preload cannot tell a program that counts its CPUs from one that reports them.
+/// The preload cannot tell a loop that counts a mask's CPUs from one that reports them.
 pub fn counted_one(threads: &[Thread], run: Duration) -> Option<Warning> {
     let has_looked = threads.iter().any(|thread| thread.saw_one_cpu && thread.pid == thread.tid);
     let total =

@@ -73,11 +73,11 @@ impl fmt::Display for Warning {
             ),
             Self::CutToOne => f.write_str(
                 "a child process started with only one of the CPUs; \
-                 if its parent is static or starts it by a raw system call, add --float-main",
+                 a static parent passes its own on, so link the parent dynamically",
             ),
             Self::MayHaveCountedOne => f.write_str(
                 "the program looked at its main thread's one CPU, and then kept only one CPU busy; \
-                 if it counts CPUs that way, add --float-main",
+                 if it counts CPUs with a loop of its own, add --float-main",
             ),
             Self::NoJournal(cause) => write!(
                 f,

@@ -27,7 +27,7 @@ pub struct PlacementArgs {
     /// The CPUs for helper and skipped threads [default: any of -C]
     #[arg(long, value_name = "EXPR")]
     helpers: Option<String>,
-    /// Leave the main thread all the CPUs, for a program that counts those in its affinity mask
+    /// Leave the main thread all the CPUs, and bind only the others
     #[arg(long)]
     float_main: bool,
     /// Report who started each thread, where it ran, how busy it was, and where the pages lay

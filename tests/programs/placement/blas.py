@@ -8,6 +8,8 @@ import importlib
 import os
 import sys
 
+from where import cpus_of
+
 
 def threads():
     return {int(tid) for tid in os.listdir("/proc/self/task")}
@@ -21,5 +23,4 @@ for step in sys.argv[1:]:
     matrix = importlib.import_module("numpy").ones((300, 300))
     assert (matrix @ matrix)[0, 0] == 300
     for number, tid in enumerate([os.getpid(), *sorted(threads() - earlier)]):
-        cpus = ",".join(map(str, sorted(os.sched_getaffinity(tid))))
-        print(f"blas{number} {cpus}", flush=True)
+        print(f"blas{number}", cpus_of(f"self/task/{tid}"), flush=True)

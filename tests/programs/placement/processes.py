@@ -8,6 +8,8 @@ import os
 import sys
 import threading
 
+from where import cpus_of
+
 
 def child(number, barrier, starts_thread):
     if starts_thread:
@@ -15,8 +17,7 @@ def child(number, barrier, starts_thread):
         thread.start()
         thread.join()
     barrier.wait()
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))))
-    os.write(1, f"child{number} {cpus}\n".encode())
+    os.write(1, f"child{number} {cpus_of()}\n".encode())
     barrier.wait()
 
 

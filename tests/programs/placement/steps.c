@@ -84,6 +84,19 @@ static void visit(const char *cpu) {
     check(sched_setaffinity(0, sizeof before, &before));
 }
 
+static void count(const char *unused) {
+    cpu_set_t mask;
+    check(sched_getaffinity(0, sizeof mask, &mask));
+    dprintf(1, "count=%d\n", CPU_COUNT(&mask));
+}
+
+static void *counter(void *nothing) {
+    count(NULL);
+    return nothing;
+}
+
+static void count_in_worker(const char *unused) { check(pthread_create(&threads[started++], NULL, counter, NULL)); }
+
 static void say(const char *name) { report(name, 0); }
 static void set_work(const char *seconds) { work_seconds = atof(seconds); }
 static void work(const char *seconds) { spin(atof(seconds)); }
@@ -162,6 +175,11 @@ static void team(const char *unused) {
     report("omp", omp_get_thread_num());
 }
 
+static void count_in_team(const char *unused) {
+#pragma omp parallel
+    count(NULL);
+}
+
 static void *lead_team(void *size) {
 #pragma omp parallel num_threads((long)size)
     report("led", omp_get_thread_num());
@@ -199,8 +217,9 @@ static const struct {
     {"fork", by_fork},  {"system", by_system}, {"popen", by_popen},    {"spawn", by_spawn},
     {"exec", by_exec},  {"vfork", by_vfork},   {"die", die},           {"child", go_on_in_child},
     {"forks", fork_often}, {"lock", lock_memory}, {"raw-exec", by_raw_exec},
+    {"count", count},   {"count-in-worker", count_in_worker},
 #ifdef _OPENMP
-    {"team", team},     {"offload", offload},   {"led", team_in_worker},
+    {"team", team},     {"offload", offload},   {"led", team_in_worker}, {"count-in-team", count_in_team},
 #endif
 #ifdef WITH_MPI
     {"mpi", mpi_init},  {"mpi-end", mpi_end},

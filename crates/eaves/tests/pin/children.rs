@@ -90,11 +90,38 @@ fn a_fork_does_not_inherit_a_lock_from_the_preload() {
 }
 
 #[test]
-fn a_program_started_past_the_preload_with_one_cpu_is_reported() {
+fn a_raw_system_call_passes_on_the_whole_list_too() {
     need_two_cpus!();
     let program = steps();
-    let ran =
-        run(pin(&[], &program).arg(format!("raw-exec:{}", program.path.display()))).succeeded();
+    let child = format!("raw-exec:{}", program.path.display());
+    assert_places(
+        pin(&[], &program).args(["child", "start:1", "join", &child]),
+        "child0=AB worker1=B",
+    );
+}
+
+#[test]
+fn teams_of_processes_that_run_side_by_side_do_not_share_places() {
+    need_two_cpus!();
+    for compiler in ["gcc", "clang"] {
+        let program = try_compile(compiler, "placement/steps.c", &["-fopenmp", "-ldl"]);
+        need_software!(program.is_ok(), "gcc, clang and libomp-dev");
+        // The first stays alive, waiting for the end of its input, until the second has reported.
+        let script = "exec 3>&1; mkfifo go; (read _ <go; \"$0\" team team >&3; true) | \"$0\" team 'system:echo >go; cat'";
+        let program = program.unwrap();
+        let mut command = pin(&[], "sh");
+        command.args(["-c", script]).arg(&program).current_dir(program.path.parent().unwrap());
+        let ran = run(command.env("OMP_WAIT_POLICY", "passive")).succeeded();
+        assert_eq!(reports(&ran), "omp0=A omp0=AB omp0=AB omp1=AB omp1=AB omp1=B", "{compiler}");
+    }
+}
+
+#[test]
+fn a_child_of_a_static_team_that_starts_with_one_cpu_is_reported() {
+    need_two_cpus!();
+    let parent = try_compile("gcc", "placement/steps.c", &["-fopenmp", "-static", "-ldl"]);
+    need_software!(parent.is_ok(), "a static libgomp");
+    let ran = run(pin(&[], &parent.unwrap()).arg("system:true")).succeeded();
     assert!(ran.stderr.contains("only one of the CPUs"), "{}", ran.stderr);
 }
 

@@ -3,6 +3,7 @@
 
 mod audit;
 mod children;
+mod counts;
 mod runtimes;
 mod under_stat;
 mod usage;
@@ -28,6 +29,7 @@ fn list() -> [String; 2] {
 
 fn eaves() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_eaves"));
+    command.env("PYTHONDONTWRITEBYTECODE", "1");
     let is_for_runtimes = |name: &str| {
         ["OMP_", "KMP_", "GOMP_"].iter().any(|p| name.starts_with(p)) || name.ends_with("_THREADS")
     };

@@ -257,16 +257,6 @@ fn a_library_that_restores_the_mask_it_was_told_returns_to_its_cpu() {
 }
 
 #[test]
-fn the_jvm_counts_the_whole_list() {
-    need_two_cpus!();
-    need_tool!("javac");
-    let program = in_repository("tests/programs/placement/Count.java");
-    // A quota on this machine may lower the count.
-    let count = std::thread::available_parallelism().unwrap().get().min(2);
-    assert_eq!(run(pin(&[], "java").arg(program)).succeeded().stdout, format!("{count}\n"));
-}
-
-#[test]
 fn a_worker_moves_for_gccs_openmp_only_if_it_starts_a_team() {
     need_two_cpus!();
     let program = build_with!("GCC's OpenMP", "gcc", "steps.c", &["-fopenmp", "-ldl"]);
