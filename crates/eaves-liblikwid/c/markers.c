@@ -86,6 +86,10 @@ void likwid_markerGetRegion(const char *region, int *length, double *events, dou
         if (eaves_read(region, "calls", &count) || eaves_read(region, "seconds", &time)) {
             char cause[256];
             snprintf(cause, sizeof cause, "this thread has no region \"%.200s\"", region ? region : "");
+            /* The name must not act on a terminal, and only ASCII is sure not to. */
+            for (char *byte = cause; *byte; byte++)
+                if (*byte < ' ' || *byte > '~')
+                    *byte = '?';
             refuse(__func__, ENOENT, cause);
             time = count = 0;
         }

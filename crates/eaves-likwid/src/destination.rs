@@ -53,17 +53,24 @@ impl Destination {
 
     /// For a measurement.
     pub fn write(self, text: &str) -> anyhow::Result<()> {
+        let text = self.shown(text);
         Ok(self.or(Stream::Stdout)?.write(text.as_bytes())?)
     }
 
     /// For what can be had again at no cost.
     pub fn write_or_drop(self, text: &str) -> anyhow::Result<()> {
+        let text = self.shown(text);
         Ok(self.or(Stream::Stdout)?.write_or_drop(text.as_bytes())?)
     }
 
     /// For a timeline, which LIKWID writes to standard error.
     pub fn growing(self) -> anyhow::Result<Growing> {
         Ok(self.or(Stream::Stderr)?.growing())
+    }
+
+    /// JSON keeps the true names.
+    fn shown(&self, text: &str) -> String {
+        if self.form == Form::Json { text.into() } else { eaves_text::printable_lines(text) }
     }
 
     fn or(self, stream: Stream) -> Result<eaves_output::Destination, eaves_output::Error> {

@@ -1,6 +1,8 @@
 //! LIKWID's rules, boxed tables, CSV and numbers.
 
 use eaves_output::{Destination, Stream};
+pub use eaves_text::printable;
+use eaves_text::printable_lines;
 use unicode_width::UnicodeWidthStr;
 
 /// A line of dashes, with its newline.
@@ -13,12 +15,12 @@ pub const MISSING: &str = "-";
 
 /// Writes to standard output. A reader that has seen enough, as with `| head`, is no failure.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    Ok(eaves_output::print(text)?)
+    Ok(eaves_output::print(&printable_lines(text))?)
 }
 
 /// If standard output does not take it, it reaches the user in another way.
 pub fn print_measured(text: &str) -> anyhow::Result<()> {
-    Ok(Destination::stream(Stream::Stdout)?.write(text.as_bytes())?)
+    Ok(Destination::stream(Stream::Stdout)?.write(printable_lines(text).as_bytes())?)
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
@@ -59,11 +61,6 @@ pub fn number(value: Option<f64>) -> String {
         Some(value) if (1e-3..1e7).contains(&value.abs()) => format!("{value:.4}"),
         Some(value) => scientific(value),
     }
-}
-
-/// Users' text with nothing in it that would break a line or move the cursor.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 /// A boxed table whose first row is its heading. Text is centred, and numbers stand at the right.
@@ -124,7 +121,7 @@ mod tests {
 | Event | HWThread 0 |
 +-------+------------+
 |   行  |         12 |
-|  a b  |          - |
+|  a\\nb |          - |
 +-------+------------+
 ";
         let rows = [row!["Event", "HWThread 0"], row!["行", 12], row!["a\nb", MISSING]];

@@ -189,7 +189,7 @@ fn amount(value: f64, unit: &str) -> Option<String> {
 fn quoted(text: impl Display) -> String {
     let escape = |character: char| match character {
         '"' | '\\' => format!("\\{character}"),
-        _ if character.is_control() => format!("\\u{:04x}", u32::from(character)),
+        _ if eaves_text::is_unprintable(character) => format!("\\u{:04x}", u32::from(character)),
         _ => character.into(),
     };
     format!("\"{}\"", text.to_string().chars().map(escape).collect::<String>())

@@ -64,7 +64,7 @@ pub(crate) fn rescue(like: &Path, fill: Fill, may_show: bool, has_stderr: bool) 
 /// Says it wherever it can be said, since it tells where a result is.
 pub(crate) fn tell(message: &str, has_stderr: bool) {
     let stderr = has_stderr.then(|| Stream::Stderr.open().ok()).flatten();
-    let line = format!("eaves: {message}\n");
+    let line = format!("eaves: {}\n", eaves_text::printable_lines(message));
     stderr.into_iter().chain(last_resorts()).any(|mut it| it.write_all(line.as_bytes()).is_ok());
 }
 

@@ -33,6 +33,7 @@ impl Stream {
 
 /// A remark, in one piece since the program and other ranks write there too. It may get lost.
 pub fn print_error(text: &str) {
+    let text = eaves_text::printable_lines(text);
     let _ = Stream::Stderr.open().and_then(|mut stderr| stderr.write_all(text.as_bytes()));
 }
 

@@ -64,5 +64,5 @@ fn label(thread: &Thread) -> String {
         (Some(birth), _) => format!("from {}", birth.starter),
         (None, name) => name.unwrap_or("unnamed").to_owned(),
     };
-    format!("{} ({})", thread.tid, origin.replace(char::is_control, "?"))
+    format!("{} ({origin})", thread.tid)
 }

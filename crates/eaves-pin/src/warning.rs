@@ -54,7 +54,7 @@ impl fmt::Display for Warning {
                 (quota * 1e3).round() / 1e3
             ),
             Self::Overridden { name, value } => {
-                write!(f, "{name}={} conflicts with -C and is ignored", value.escape_debug())
+                write!(f, "{name}={value} conflicts with -C and is ignored")
             }
             Self::OutOfReach { is_static } => write!(
                 f,

@@ -2,6 +2,7 @@
 
 mod file;
 mod place;
+mod printable;
 mod suggest;
 pub mod toml;
 pub mod units;
@@ -9,5 +10,6 @@ mod words;
 
 pub use file::{MAX_FILE_BYTES, config_directories, decode, files_in, has_extension, read, stem};
 pub use place::Mistake;
+pub use printable::{is_unprintable, printable, printable_lines};
 pub use suggest::nearest;
 pub use words::{counted, some_of};

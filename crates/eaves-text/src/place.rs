@@ -21,7 +21,8 @@ impl Mistake {
         let lead: Vec<char> = before.rsplit('\n').next().unwrap_or_default().chars().collect();
         let shown_lead = &lead[lead.len().saturating_sub(CONTEXT)..];
         let rest = after.chars().take_while(|&character| character != '\n').take(CONTEXT);
-        let blanked = |character: char| if character.is_control() { ' ' } else { character };
+        let blanked =
+            |character: char| if crate::is_unprintable(character) { ' ' } else { character };
         let shown: String = shown_lead.iter().copied().chain(rest).map(blanked).collect();
         let problem = match () {
             () if text.trim().is_empty() => format!("it is empty: {}", problem.into()),

@@ -55,7 +55,7 @@ fn main() -> ExitCode {
             cli.command.run()
         }
         Err(mistake) if mistake.use_stderr() => {
-            let _ = mistakes::with_better_tips(mistake, &Cli::command(), words).print();
+            mistakes::print(mistake, &Cli::command(), words);
             Ok(usage_status)
         }
         Err(help) => match help.print() {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use eaves_machine::ReadError;
+use eaves_text::{is_unprintable, printable};
 
 /// A mistake in what the user typed that only a command can find, such as a bad CPU expression.
 #[derive(Debug)]
@@ -23,9 +24,25 @@ pub fn is_usage(error: &anyhow::Error) -> bool {
     error.is::<UsageError>() || matches!(error.downcast_ref(), Some(ReadError::Unknown { .. }))
 }
 
+pub fn print(error: clap::Error, cli: &clap::Command, words: &[OsString]) {
+    let mut error = with_better_tips(error, cli, words);
+    if !words.iter().any(|word| word.to_string_lossy().contains(is_unprintable)) {
+        let _ = error.print();
+        return;
+    }
+    // clap repeats the user's words as they are, so its colours could not be told from theirs.
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(word)) = error.get(kind) {
+            error.insert(kind, ContextValue::String(printable(word)));
+        }
+    }
+    eaves_output::print_error(&error.render().to_string());
+}
+
 /// clap advises `-- -g` for an unknown `-g`, which would run it as a program. And it has no advice
 /// for a program without the `--` that it needs.
-pub fn with_better_tips(
+fn with_better_tips(
     mut error: clap::Error,
     cli: &clap::Command,
     words: &[OsString],

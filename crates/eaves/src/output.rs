@@ -188,7 +188,10 @@ impl Output {
 
     fn render_as_it_is(&self, report: &impl Report) -> anyhow::Result<String> {
         Ok(match self.form {
-            Form::Text => report.text(&self.look()),
+            Form::Text => {
+                let look = self.look();
+                look.printable_report(&report.text(&look))
+            }
             Form::Json => {
                 serde_json::to_string_pretty(&Document { schema: SCHEMA, report })? + "\n"
             }

@@ -183,6 +183,7 @@ fn summary(values: &[Option<f64>], percentiles: &[u32]) -> Option<Vec<f64>> {
 
 pub fn text(blocks: &[Block], style: Style) -> String {
     let block = |Block { region, number, group, info, tables }: &Block| {
+        let group = layout::printable(group);
         let title = match (region.as_deref().map(layout::printable), style) {
             (Some(region), Style::Mpirun) => format!("Region: {region}\nGroup: {number}"),
             (None, Style::Mpirun) => format!("Group: {number}"),

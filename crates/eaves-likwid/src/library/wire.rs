@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 
 use anyhow::Context;
 use eaves_control::Refusal;
+use eaves_text::printable_lines;
 
 const MAX_BYTES: u32 = 1 << 20;
 
@@ -114,14 +115,16 @@ impl std::error::Error for Coded {}
 
 pub fn send(stream: &mut impl Write, outcome: anyhow::Result<Answer>) -> io::Result<()> {
     let mut message = match outcome {
-        Ok(Answer { fields, remark }) => [Answer::of(0).and(remark).fields, fields].concat(),
+        Ok(Answer { fields, remark }) => {
+            [Answer::of(0).and(printable_lines(&remark)).fields, fields].concat()
+        }
         Err(error) => {
             let errno = match error.downcast_ref() {
                 Some(&Coded(errno, _)) => errno,
                 None if error.is::<Refusal>() => libc::ENODEV,
                 None => libc::EINVAL,
             };
-            Answer::of(errno).and(format!("{error:#}")).fields
+            Answer::of(errno).and(printable_lines(&format!("{error:#}"))).fields
         }
     };
     message.splice(..0, (message.len() as u32).to_ne_bytes());

@@ -106,7 +106,7 @@ impl fmt::Display for ExprError {
 
 /// The first few characters, with none that would move the cursor.
 fn shown(mut text: impl Iterator<Item = char>) -> String {
-    let visible = |c: char| if c.is_control() { ' ' } else { c };
+    let visible = |c: char| if eaves_text::is_unprintable(c) { ' ' } else { c };
     let mut shown: String = text.by_ref().take(CONTEXT).map(visible).collect();
     if text.next().is_some() {
         shown += "...";

@@ -33,7 +33,9 @@ impl Streamed {
         rows: impl FnOnce() -> Vec<Vec<Cell>>,
     ) -> anyhow::Result<String> {
         Ok(match self.form {
-            Form::Text => text(&self.look),
+            // A live plot moves the cursor.
+            Form::Text if self.look.is_terminal => text(&self.look),
+            Form::Text => self.look.printable_report(&text(&self.look)),
             Form::Json => serde_json::to_string(&Document { schema: SCHEMA, report: json })? + "\n",
             Form::Csv => {
                 let skipped = usize::from(std::mem::replace(&mut self.has_header, true));

@@ -1,5 +1,7 @@
 //! CSV in which text stays text.
 
+use super::printable;
+
 /// A CSV field.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cell {
@@ -32,10 +34,11 @@ pub fn csv_text(rows: &[Vec<Cell>]) -> anyhow::Result<String> {
     for row in rows {
         writer.write_record(row.iter().map(|cell| match cell {
             // A spreadsheet would run these as formulas. Guarding the guard keeps it reversible.
-            Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\'']) => {
-                format!("'{text}")
+            Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\'']) => {
+                format!("'{}", printable(text))
             }
-            Cell::Text(text) | Cell::Number(text) => text.clone(),
+            Cell::Text(text) => printable(text),
+            Cell::Number(text) => text.clone(),
             Cell::Empty => String::new(),
         }))?;
     }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anstyle::{AnsiColor, Style};
+use eaves_text::{printable, printable_lines};
 
 pub struct Look {
     pub colour: bool,
@@ -40,6 +41,19 @@ impl Look {
         format!("{style}{text}{style:#}")
     }
 
+    /// A whole report in which nothing acts on a terminal but its layout and its colours.
+    pub fn printable_report(&self, report: &str) -> String {
+        let (mut shown, mut rest) = (String::new(), report);
+        while let Some(start) = rest.find("\x1b[").filter(|_| self.colour) {
+            let (before, after) = (&rest[..start], &rest[start + 2..]);
+            let command = after.trim_start_matches(|it: char| it.is_ascii_digit() || it == ';');
+            shown += &printable_lines(before);
+            shown += &if command.starts_with('m') { "\x1b[".into() } else { printable("\x1b[") };
+            rest = after;
+        }
+        shown + &printable_lines(rest)
+    }
+
     /// A labelled paragraph whose later lines hang under its first word.
     pub fn paragraph(&self, tone: Tone, label: &str, text: &str) -> String {
         let indent = " ".repeat(label.chars().count());
@@ -55,18 +69,6 @@ impl Look {
     }
 }
 
-/// Spells out control characters, so that a name cannot move the cursor or break a line.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character.is_control() {
-            true => shown.extend(character.escape_default()),
-            false => shown.push(character),
-        }
-    }
-    shown
-}
-
 /// The words of a command, for a result.
 pub fn lossy(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
@@ -74,10 +76,18 @@ pub fn lossy(command: &[OsString]) -> Vec<String> {
 
 /// Text for between the tags of SVG or HTML.
 pub fn xml_text(text: &str) -> String {
-    // The last two are not characters that XML allows.
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace(['\u{fffe}', '\u{ffff}'], "?")
+    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_keeps_its_colours_and_no_other_command() {
+        let look = Look { colour: true, ..Look::default() };
+        let report = look.paint(Tone::Good, "a\x1b[2J\u{202e}") + "\n";
+        assert_eq!(look.printable_report(&report), "\x1b[32ma\\u{1b}[2J\\u{202e}\x1b[0m\n");
+        assert_eq!(Look::default().printable_report("\x1b[0m"), "\\u{1b}[0m");
+    }
 }

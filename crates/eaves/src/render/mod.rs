@@ -10,7 +10,8 @@ mod progress;
 mod table;
 
 pub use self::csv::{Cell, csv_text, header, optional};
-pub use look::{Look, Tone, lossy, printable, xml_text};
+pub use eaves_text::printable;
+pub use look::{Look, Tone, lossy, xml_text};
 pub use number::{NA, NumberStyle};
 pub use page::web_page;
 pub use progress::progress_bar;

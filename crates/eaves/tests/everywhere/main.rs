@@ -3,6 +3,7 @@
 mod flags;
 mod mishaps;
 mod mistakes;
+mod names;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -60,10 +60,9 @@ fn names_stay_text_in_every_form() {
     assert!(ran.stdout.contains("\\u{1b}[2J") && !ran.stdout.contains('\u{1b}'));
     let page = scene.read("job.html");
     assert!(page.contains("=&lt;script&gt;alert(1)") && !page.contains("<script"));
+    assert!(page.contains("\\u{1b}[2J") && !page.contains('\u{1b}'));
     assert!(
-        scene.read("job.csv").contains(&format!(
-            "\n'{NAME},thread,rank,total,2,n0,flops,1000000000,FLOP,exact,,,1\n"
-        ))
+        scene.read("job.csv").contains("\n'=<script>alert(1)</script>\\u{1b}[2J,thread,rank,total,2,n0,flops,1000000000,FLOP,exact,,,1\n")
     );
 }
 

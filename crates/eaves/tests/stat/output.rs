@@ -36,7 +36,7 @@ fn awkward_names_stay_text_in_every_form() {
         .map(|row| row.unwrap()[0].to_owned())
         .collect();
     names.dedup();
-    assert_eq!(names[1..], NAMES.map(|name| name.replace("=1+1", "'=1+1")));
+    assert_eq!(names[1..], [&NAMES[..3], &["'=1+1", NAMES[4], headings[5]]].concat());
 }
 
 #[test]

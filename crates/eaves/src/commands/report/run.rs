@@ -1,6 +1,6 @@
 //! The two runs: a native one that is sampled, and an instrumented one that is profiled.
 
-use std::io::{self, Write};
+use std::io;
 use std::time::{Duration, Instant};
 
 use eaves_cache::{Hierarchy, Level};
@@ -81,7 +81,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
 }
 
 fn say(message: &str) {
-    let _ = writeln!(io::stderr(), "eaves: {message}");
+    crate::output::print_error(&format!("eaves: {message}\n"));
 }
 
 /// A virtual machine may claim a last level of which other guests take most. Its ceiling was

@@ -53,6 +53,17 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
     }
 }
 
+/// A page spells tabs out, as it does every control character.
+fn without_tabs(line: &str) -> String {
+    const TAB_WIDTH: usize = 4;
+    let mut parts = line.split('\t');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |before, part| {
+        let blanks = TAB_WIDTH - before.chars().count() % TAB_WIDTH;
+        before + &" ".repeat(blanks) + part
+    })
+}
+
 fn source(place: &Place) -> Markup {
     html! {
         p.hint {
@@ -66,7 +77,7 @@ fn source(place: &Place) -> Markup {
                 @for line in &place.source {
                     tr.own[Some(line.line) == place.line] {
                         td.number.bar style=[line.time_share.map(|it| format!("--share:{it:.0}%"))] { (line.time_share.map(|it| amount(it, "%")).unwrap_or_default()) }
-                        td.number.line { (line.line) } td { code { (line.text) } }
+                        td.number.line { (line.line) } td { code { (without_tabs(&line.text)) } }
                     }
                 }
             } }

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use eaves_count::{Column, Region, Scope};
 
 use crate::output::Destination;
+use crate::render::printable;
 
 /// The version of the names and labels.
 const SCHEMA: u32 = 1;
@@ -22,7 +23,7 @@ pub struct TextFile {
 type Families = BTreeMap<String, (String, &'static str, Vec<String>)>;
 
 fn escaped(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('\n', "\\n")
+    printable(text).replace('\\', "\\\\")
 }
 
 fn label(name: &str, value: &str) -> String {
