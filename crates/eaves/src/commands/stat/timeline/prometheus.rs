@@ -22,8 +22,10 @@ pub struct TextFile {
 /// Help, type and samples, by name.
 type Families = BTreeMap<String, (String, &'static str, Vec<String>)>;
 
+/// A line break is the one control character that the format has an escape for.
 fn escaped(text: &str) -> String {
-    printable(text).replace('\\', "\\\\")
+    let lines = text.split('\n').map(|line| printable(line).replace('\\', "\\\\"));
+    lines.collect::<Vec<_>>().join("\\n")
 }
 
 fn label(name: &str, value: &str) -> String {
