@@ -5,6 +5,7 @@
 //! [`observe`] does the same for whole CPUs, a cgroup or a running process.
 
 mod cause;
+mod family;
 mod figure;
 mod formula;
 mod group;

@@ -133,7 +133,7 @@ pub fn observe<C: Companion>(
 }
 
 fn has_ended(pid: u32) -> bool {
-    units::threads_of(pid).iter().all(|tid| Task { pid, tid }.has_ended())
+    crate::family::threads_of(pid).into_iter().all(|tid| Task { pid, tid }.has_ended())
 }
 
 /// Gets a message at Ctrl-C or SIGTERM, which then no longer end eaves.

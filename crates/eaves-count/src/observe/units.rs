@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use eaves_ledger::os::Task;
 use eaves_pmu::{Counters, Start, Target};
-use eaves_topo::{IdSet, Root};
+use eaves_topo::Root;
 
 use super::{ObserveError, busy};
 use crate::cause::{self, Cause};
+use crate::family::threads_below;
 use crate::figure::{Figure, Origin};
 use crate::measurement::{Region, Scope, Thread, totals, with_metrics};
 use crate::plan::{Plan, Watched};
@@ -24,6 +25,8 @@ pub struct Observer<'a> {
     plan: &'a Plan,
     /// With their CPU, or the tid of their thread.
     units: Vec<(u32, Result<Counters, &'static Cause>)>,
+    /// By tid, for a watched process and its descendants.
+    pids: HashMap<u32, u32>,
     sockets: Sockets,
     _descriptors: MoreDescriptors,
 }
@@ -33,10 +36,6 @@ pub struct Snapshot {
     counts: Vec<Result<Vec<u64>, &'static Cause>>,
     busy: HashMap<u32, f64>,
     sockets: Moment,
-}
-
-pub(super) fn threads_of(pid: u32) -> IdSet {
-    Root::live().numbered(&format!("proc/{pid}/task"), "").into_iter().collect()
 }
 
 impl<'a> Observer<'a> {
@@ -52,6 +51,7 @@ impl<'a> Observer<'a> {
         };
         let online = || Root::live().value("sys/devices/system/cpu/online");
         let cpus = plan.request.cpus.clone().or_else(online).unwrap_or_default();
+        let mut pids = HashMap::new();
         let mut units: Vec<_> = match &plan.request.watched {
             None | Some(Watched::Cpus) => {
                 cpus.iter().map(|cpu| open(cpu, Target::Cpu(cpu))).collect()
@@ -63,12 +63,15 @@ impl<'a> Observer<'a> {
             &Some(Watched::Process(pid)) => {
                 // A thread that starts meanwhile may or may not inherit counters, so begin again.
                 let attempt = |_| {
-                    let mut threads: Vec<_> = threads_of(pid).iter().collect();
+                    let threads = threads_below(pid);
+                    pids = threads.iter().map(|&(pid, tid)| (tid, pid)).collect();
                     let mut units: Vec<_> =
-                        threads.iter().map(|&tid| open(tid, Target::Family(tid))).collect();
-                    units.retain(|(tid, _)| !Task { pid, tid: *tid }.has_ended());
-                    threads.sort_unstable();
-                    threads_of(pid).is_subset(&threads.into_iter().collect()).then_some(units)
+                        threads.iter().map(|&(_, tid)| open(tid, Target::Family(tid))).collect();
+                    units.retain(|&(tid, _)| !Task { pid: pids[&tid], tid }.has_ended());
+                    threads_below(pid)
+                        .iter()
+                        .all(|(_, tid)| pids.contains_key(tid))
+                        .then_some(units)
                 };
                 let units =
                     (0..ATTACH_ATTEMPTS).find_map(attempt).ok_or(ObserveError::Restless(pid))?;
@@ -85,6 +88,7 @@ impl<'a> Observer<'a> {
         Ok(Self {
             plan,
             units,
+            pids,
             sockets: Sockets::start(plan, of_sockets),
             _descriptors: descriptors,
         })
@@ -138,11 +142,11 @@ impl<'a> Observer<'a> {
                 (None, _) => seconds,
             };
             let figures = (0..plan.choices.len()).map(figure).collect();
-            match plan.request.watched {
-                Some(Watched::Process(pid)) => {
+            match self.pids.get(&id) {
+                Some(&pid) => {
                     Thread { number, pid, tid: id, cpu: Task { pid, tid: id }.last_cpu(), figures }
                 }
-                _ => Thread { number, pid: 0, tid: 0, cpu: Some(id), figures },
+                None => Thread { number, pid: 0, tid: 0, cpu: Some(id), figures },
             }
         };
         let threads: Vec<_> = self.units.iter().enumerate().map(row).collect();

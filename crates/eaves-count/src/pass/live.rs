@@ -9,6 +9,7 @@ use eaves_ledger::{Ledger, Process, Slots};
 use super::figures::{Maker, Tally};
 use super::possible::{self, Possible};
 use crate::cause;
+use crate::family::threads_below;
 use crate::figure::{Figure, Origin};
 use crate::measurement::{Region, Scope, Thread, totals, with_metrics};
 use crate::plan::PassPlan;
@@ -86,6 +87,12 @@ impl<'a> Live<'a> {
             seen.tally.fill(Slots::TICKS + 1..slots.count(), Err(&cause::LEDGER_DAMAGED));
             return BTreeMap::from([((self.root, self.root), seen)]);
         }
+        // The threads of a static child leave no record, but the kernel knows them while they run.
+        let mut unrecorded = if self.totals_only { Vec::new() } else { threads_below(self.root) };
+        unrecorded.retain(|&(pid, tid)| {
+            !threads.contains_key(&(pid, tid)) && !Task { pid, tid }.has_ended()
+        });
+        threads.extend(unrecorded.iter().map(|&thread| (thread, new())));
         for (&(pid, tid), seen) in threads.iter_mut().filter(|(_, seen)| seen.is_alive) {
             let task = Task { pid, tid };
             seen.is_alive = tid == self.root || !task.has_ended();
@@ -108,6 +115,11 @@ impl<'a> Live<'a> {
             let mut tally = Tally::new(0);
             tally.fill(slots.pmu_range(), counted.counts.as_deref().map_err(|&cause| cause));
             threads.entry((counted.pid, counted.tid)).or_insert_with(new).tally.add(&tally);
+            unrecorded.retain(|&thread| thread != (counted.pid, counted.tid));
+        }
+        for thread in unrecorded {
+            let tally = &mut threads.entry(thread).or_insert_with(new).tally;
+            tally.fill(slots.pmu_range(), Err(&cause::UNSEEN_THREADS));
         }
         threads
     }

@@ -99,3 +99,25 @@ fn prometheus_own_parser_reads_the_file_and_names_stay_text() {
     assert!(families["eaves_never"].is_null() && families["eaves_schema"][1][0][1] == 1.0);
     assert_eq!(dir.path().read_dir().unwrap().count(), 2);
 }
+
+#[test]
+fn a_static_child_counts_while_it_runs() {
+    let program =
+        eaves_testkit::try_compile("cc", "placement/steps.c", &["-static", "-pthread", "-ldl"]);
+    need_software!(program.is_ok(), "a static C library");
+    let (program, mut command) = (program.unwrap(), eaves("stat -g OS -t 10ms --json -o - sh -c"));
+    // It works, and then waits for the end of its input.
+    command.arg("\"$0\" work:0.1 system:cat; true").arg(&program);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut seconds = 0.0;
+    // The kernel may round another process's time down to a tick.
+    let is_found = lines.by_ref().take(3000).any(|line| {
+        let interval: Value = serde_json::from_str(&line.unwrap()).unwrap();
+        seconds += interval["total"]["values"]["cpu_seconds"].as_f64().unwrap();
+        seconds >= 0.08
+    });
+    drop(child.stdin.take());
+    lines.for_each(drop);
+    assert!(child.wait().unwrap().success() && is_found, "{seconds}");
+}

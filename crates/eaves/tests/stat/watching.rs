@@ -81,3 +81,25 @@ fn what_cannot_be_watched_is_refused() {
         assert!(ran.status == 125 && ran.stderr.contains(words), "{options}: {ran:?}");
     }
 }
+
+#[test]
+fn a_child_that_is_already_running_counts_too() {
+    need_hardware!(has_perf(), "perf_event_open");
+    let toucher = build("cc", "toucher.c", "-O2");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "(echo ready; read go; $0 processes); true"]).arg(&toucher);
+    let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(shell.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let options = format!("stat -g OS -p {} -t 10ms --json -o -", shell.id());
+    let mut counting = eaves(&options).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(counting.stdout.take().unwrap());
+    lines.read_line(&mut String::new()).unwrap();
+    writeln!(shell.stdin.as_ref().unwrap()).unwrap();
+
+    let region = &last_line(lines)["regions"][0];
+    let child = &region["threads"][1];
+    let faults = child["values"]["page_faults"].as_f64().unwrap();
+    assert!((10.0 * PAGES..10.5 * PAGES).contains(&faults), "{region:#}");
+    assert!(child["pid"] == child["tid"] && child["pid"] != shell.id(), "{region:#}");
+    assert!(counting.wait().unwrap().success() && shell.wait().unwrap().success());
+}
