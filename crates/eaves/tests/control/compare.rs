@@ -70,3 +70,21 @@ fn mistakes_are_refused_before_anything_runs() {
         );
     }
 }
+
+#[test]
+fn every_run_and_every_copy_reads_the_same_input() {
+    need_hardware!(allowed_cpus().len() >= 2, "two CPUs");
+    let output = |script: &str| {
+        let (directory, mut shell) =
+            (tempfile::tempdir().unwrap(), std::process::Command::new("sh"));
+        let (eaves, cpus) = (env!("CARGO_BIN_EXE_eaves"), allowed_cpus());
+        let compare = format!("{eaves} smt compare --siblings {},{} -r 2", cpus[0], cpus[1]);
+        shell.args(["-c", &script.replace("COMPARE", &compare)]).current_dir(&directory);
+        eaves_testkit::run(&mut shell).succeeded().stdout
+    };
+    // A run to warm up, and two rounds of one copy and of two.
+    assert_eq!(output("seq 50000 | COMPARE --copies -- wc -l"), "50000\n".repeat(7));
+    assert_eq!(output("seq 50000 >in; COMPARE --copies -- wc -l <in"), "50000\n".repeat(7));
+    assert_eq!(output("yes | COMPARE -- head -n 1"), "y\n".repeat(5));
+    assert_eq!(output("echo later | { COMPARE -- true; cat; }"), "later\n");
+}

@@ -3,6 +3,7 @@
 mod change;
 mod checks;
 mod freq;
+mod input;
 mod memsweep;
 mod place;
 mod power;

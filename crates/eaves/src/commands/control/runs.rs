@@ -5,18 +5,21 @@ use std::io::IsTerminal;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use eaves_launch::{Held, Program};
 use eaves_output::print_error;
 use eaves_pin::{Plan, Request};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, Whence, lseek};
+use nix::unistd::Pid;
+
+use super::input::Input;
 
 const THREADS: &[u8] = b"{threads}";
+const NO_INPUT: &str = "cannot give every run the same standard input";
 
 pub struct Runs<'a> {
     command: &'a [OsString],
-    /// Where standard input stood, if it is a file.
-    input_start: Option<i64>,
+    input: Input,
     pub warnings: Vec<String>,
     /// The status that ended the series early.
     pub stop: Option<u8>,
@@ -50,8 +53,8 @@ fn with_threads(word: &OsStr, threads: usize) -> OsString {
 impl<'a> Runs<'a> {
     /// Fails now if the program does not exist.
     pub fn new(command: &'a [OsString]) -> anyhow::Result<Self> {
-        let input_start = lseek(std::io::stdin(), 0, Whence::SeekCur).ok();
-        let runs = Self { command, input_start, warnings: Vec::new(), stop: None };
+        let input = Input::new().context(NO_INPUT)?;
+        let runs = Self { command, input, warnings: Vec::new(), stop: None };
         runs.program(1).map(|_| runs)
     }
 
@@ -71,7 +74,7 @@ impl<'a> Runs<'a> {
     }
 
     /// Starts a copy of the command on each list of CPUs, and waits for all. `None`, with `stop` set,
-    /// if one failed or was interrupted.
+    /// if one failed or was interrupted. The first call must be a run to warm up, as it may start fewer.
     pub fn run(
         &mut self,
         label: &str,
@@ -81,14 +84,13 @@ impl<'a> Runs<'a> {
         if std::io::stderr().is_terminal() {
             print_error(&format!("eaves: {label}\n"));
         }
-        if let Some(start) = self.input_start {
-            let _ = lseek(std::io::stdin(), start, Whence::SeekSet);
-        }
+        let copies = if self.input.is_unread_pipe() { &copies[..1] } else { copies };
         let (mut held, mut watches) = (Vec::new(), Vec::new());
         for cpus in copies {
             let mut program = self.program(cpus.len())?;
             let cpus = cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
             watches.push(Plan::new(Request { cpus, ..Request::default() })?.apply(&mut program)?);
+            self.input.offer().context(NO_INPUT)?;
             held.push(program.hold()?);
         }
         observer.begin(&held.iter().map(Held::pid).collect::<Vec<_>>());
@@ -118,6 +120,7 @@ impl<'a> Runs<'a> {
                     .push(format!("the series ended early, with status {status} in {label}"));
             }
         }
+        self.input.take_back().context(NO_INPUT)?;
         Ok(self.stop.is_none().then_some(Timed { seconds, cpu_seconds }))
     }
 }
