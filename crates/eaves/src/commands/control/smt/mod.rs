@@ -74,10 +74,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         }
     };
     let root = Root::live();
-    let (setting, warnings) = smt::setting(&root, on)?;
-    change.run(|link| {
-        Ok(([link.order(&Request::Set(vec![setting]))?, warnings].concat(), Siblings::read(&root)?))
-    })
+    let setting = smt::setting(&root, on)?;
+    change.run(|link| Ok((link.order(&Request::Set(vec![setting]))?, Siblings::read(&root)?)))
 }
 
 impl Siblings {
