@@ -1,5 +1,6 @@
 //! The map of a machine, live or from a snapshot, and CPU expressions over it.
 
+mod anonymous;
 pub mod cpuid;
 mod domain;
 mod expr;

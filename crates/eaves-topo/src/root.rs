@@ -26,7 +26,7 @@ enum Source {
 }
 
 /// What was read, and no more: a snapshot is meant to be attached to a public bug report.
-#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 struct Snapshot {
     eaves_snapshot: u64,
     directories: BTreeMap<String, BTreeSet<String>>,
@@ -75,7 +75,9 @@ impl Root {
 
     /// The text of a file that [`Self::open`] reads. `None` without [`Self::record`].
     pub fn snapshot(&self) -> Option<String> {
-        Some(serde_json::to_string_pretty(self.recording.as_ref()?).ok()? + "\n")
+        let mut snapshot = self.recording.as_ref()?.borrow().clone();
+        snapshot.files = crate::anonymous::without_group_names(&snapshot.files);
+        Some(serde_json::to_string_pretty(&snapshot).ok()? + "\n")
     }
 
     /// A short file, without the blanks around it.

@@ -209,3 +209,20 @@ fn the_picture_puts_each_cpu_in_its_socket_and_keeps_text_as_text() {
         assert!(is_inside, "CPU {label}");
     }
 }
+
+#[test]
+fn a_snapshot_keeps_a_groups_limits_and_not_its_name() {
+    let tree = SMALL.tree().with_cpuset("0-7").with(&[
+        ("proc/self/cgroup", "1:name=systemd:/alice\n0::/job/uid_4711"),
+        ("sys/fs/cgroup/job/uid_4711/cpu.max", "150000 100000"),
+    ]);
+    let (root, saved) = (tree.directory(), tempfile::NamedTempFile::new().unwrap());
+    eaves(&["topo", "--save", saved.path().to_str().unwrap()], &root).succeeded();
+    let text = std::fs::read_to_string(&saved).unwrap();
+    assert!(!["alice", "job", "4711"].iter().any(|name| text.contains(name)), "{text}");
+    let map = topo(saved.path());
+    assert_eq!(
+        (&map["cpu_quota"], &map["cpuset"]),
+        (&json!(1.5), &json!([0, 1, 2, 3, 4, 5, 6, 7]))
+    );
+}
