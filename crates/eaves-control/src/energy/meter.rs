@@ -13,6 +13,9 @@ use super::{Domain, Place, Sensor, Source, hwmon, powercap};
 use crate::sysfs::{absent, processor};
 use crate::{Gaps, Link, Privileged, Refusal};
 
+/// Counters advance about once a millisecond, which is a tenth of this.
+const SHORTEST_SECONDS: f64 = 0.01;
+
 /// AMD's cores have a PMU of their own.
 const EVENTS: [(Domain, &str); 6] = [
     (Domain::Package, "power/energy-pkg/"),
@@ -256,10 +259,15 @@ impl<'a> Meter<'a> {
                     "measure for a second or more",
                 )
             };
-            let joules = unavailable.note(
-                &place.label(),
-                joules.and_then(|joules| if joules > 0.0 { Ok(joules) } else { Err(still()) }),
-            );
+            let joules = joules.and_then(|joules| match () {
+                () if seconds < SHORTEST_SECONDS => Err(Refusal::new(
+                    "the run took under 10 ms, and its counter advances only once a millisecond",
+                    "measure for a second or more",
+                )),
+                () if joules > 0.0 => Ok(joules),
+                () => Err(still()),
+            });
+            let joules = unavailable.note(&place.label(), joules);
             let origin = if joules.is_some() { origin } else { "unavailable" };
             domains.push(Reading {
                 place,

@@ -210,3 +210,15 @@ fn the_long_term_limits_ceiling_is_the_tdp() {
         (Some(205.0), vec![("long_term", 150.0, Some(0.999424)), ("short_term", 246.0, None)])
     );
 }
+
+#[test]
+fn a_run_of_a_few_steps_of_the_counter_has_no_energy() {
+    let joules = |milliseconds| {
+        let (machine, start) = (with_zones(&[("intel-rapl:0", "package-0")]), Instant::now());
+        let root = machine.root();
+        let mut meter = Meter::open(&root, None, Box::new(Unlinked), &Source::ALL, || start);
+        machine.put(&file("intel-rapl:0", "energy_uj"), 500_000);
+        meter.lap(start + Duration::from_millis(milliseconds)).domains[0].joules
+    };
+    assert_eq!([joules(2), joules(20)], [None, Some(0.5)]);
+}
