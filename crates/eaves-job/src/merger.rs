@@ -276,8 +276,13 @@ fn explain_gaps(columns: &mut Columns, rules: &[Rule], regions: &[Region]) {
         let was_read = || {
             regions
                 .iter()
-                .flat_map(|region| &region.hosts.rows)
-                .any(|row| row.value(column).is_some())
+                .flat_map(|region| region.hosts.rows.iter().chain(&region.domains.rows))
+                .any(|row| match rule {
+                    Rule::Metric { formula, .. } => formula.inputs().any(|&input| {
+                        rules[input].belongs_to_sockets() && row.value(input).is_some()
+                    }),
+                    _ => row.value(column).is_some(),
+                })
         };
         let (cause, remedy) = match rule {
             Rule::Unknown => (
@@ -289,8 +294,8 @@ fn explain_gaps(columns: &mut Columns, rules: &[Rule], regions: &[Region]) {
                 "none is needed: see the hosts and the total",
             ),
             _ if rule.belongs_to_sockets() && was_read() => (
-                "the rank that reads one of the sockets is missing, or did not enter the region",
-                "have each socket's first rank enter the region",
+                "the rank that reads one of the sockets is missing, or was not in the region for as long as the others",
+                "have each socket's first rank enter the region, and end the region with a barrier",
             ),
             _ if figure.cause.is_some() || !lacks_total => continue,
             _ => (

@@ -1,6 +1,6 @@
 //! From one region's rows to its totals, for each host and for the job.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use eaves_formula::Origin;
@@ -12,6 +12,8 @@ use crate::rows::{Number, Row, Rows, Who};
 use crate::spread::Spread;
 
 const MOST_SLICES: u32 = 200;
+/// The part of a rank's time in a region for which its sockets must have counted.
+const LEAST_COVER: f64 = 0.9;
 
 /// What the ranks said of a region.
 #[derive(Default)]
@@ -153,16 +155,28 @@ impl Context<'_> {
         self.rules.iter().enumerate().map(|entry| figure(entry).unwrap_or(f64::NAN)).collect()
     }
 
-    /// Whether every socket that the ranks ran on was read.
+    /// Whether every socket that the ranks ran on was read, and for about as long as they ran. It is
+    /// read only while its first rank is in the region.
     fn covers(&self, ranks: &[&Row], domains: &[&Row]) -> bool {
-        let read: HashSet<(&str, u32)> = (domains.iter())
+        let read: HashMap<(&str, u32), Option<f64>> = (domains.iter())
             .filter_map(|row| match &row.who {
-                Who::Domain { kind, id } if &**kind == "socket" => Some((&*row.host, *id)),
+                Who::Domain { kind, id } if &**kind == "socket" => {
+                    Some(((&*row.host, *id), row.value(SECONDS)))
+                }
                 _ => None,
             })
             .collect();
-        let mut infos = ranks.iter().filter_map(|row| self.ranks.get(&row.rank()?));
-        infos.all(|info| info.sockets.iter().all(|&socket| read.contains(&(&*info.host, socket))))
+        let mut infos = ranks.iter().filter_map(|row| Some((row, self.ranks.get(&row.rank()?)?)));
+        infos.all(|(row, info)| {
+            let is_long_enough = |counted: &Option<f64>| {
+                counted
+                    .zip(row.value(SECONDS))
+                    .is_none_or(|(counted, ran)| counted >= LEAST_COVER * ran)
+            };
+            info.sockets
+                .iter()
+                .all(|&socket| read.get(&(&*info.host, socket)).is_some_and(is_long_enough))
+        })
     }
 }
 

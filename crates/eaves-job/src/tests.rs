@@ -146,7 +146,7 @@ fn a_socket_counts_once_and_only_if_all_were_read() {
 #[test]
 fn sockets_rates_use_their_own_time_and_clocks_are_not_added() {
     let with_socket = |n, seconds: u32| {
-        let mut document = rank(n, 4, 100.0, None);
+        let mut document = rank(n, 4, 1.0, None);
         for (name, figure) in [
             ("joules", json!({"unit": "J"})),
             ("ticks", json!({"unit": "", "averaged": true})),
@@ -162,6 +162,21 @@ fn sockets_rates_use_their_own_time_and_clocks_are_not_added() {
     let job = merge([with_socket(0, 2), with_socket(2, 4)]).unwrap();
     let total = &job["regions"][0]["total"]["values"];
     assert_eq!([&total["power"], &total["clock"]], [(60 + 120) / 4, 7]);
+}
+
+#[test]
+fn a_socket_that_stopped_counting_before_its_ranks_did_gives_no_total() {
+    let job = |slower_seconds| {
+        let mut reader = rank(0, 2, 1.0, Some(100.0));
+        reader["figures"]["bytes"] = json!({"unit": "B"});
+        let values = json!({"seconds": 1, "bytes": 50});
+        reader["regions"][0]["domains"] = json!([{"kind": "socket", "id": 0, "values": values}]);
+        merge([reader, rank(1, 2, slower_seconds, Some(100.0))]).unwrap()
+    };
+    assert_eq!(job(1.05)["regions"][0]["total"]["values"]["bytes"], 50);
+    let uneven = job(2.0);
+    assert!(uneven["regions"][0]["total"]["values"]["bytes"].is_null());
+    assert!(uneven["figures"]["bytes"]["remedy"].as_str().unwrap().contains("barrier"));
 }
 
 #[test]
