@@ -47,6 +47,34 @@ impl Caches {
         })
     }
 
+    /// Cuts each shared level down to the part that the CPUs `own` have among `all`. That is for a
+    /// rank of a job, whose neighbours are simulated apart and taken to use the caches as it does.
+    pub fn keep_share(&mut self, own: &[u32], all: &[u32]) -> Result<(), String> {
+        let mut levels = self.hierarchy.levels().to_vec();
+        let line_bytes = self.hierarchy.line_bytes();
+        for (index, level) in levels.iter_mut().enumerate().filter(|(_, level)| level.cores > 1) {
+            let sharers = match self.instances.get(index) {
+                Some(instances) => {
+                    let is_used = |cpus: &&IdSet| own.iter().any(|&cpu| cpus.contains(cpu));
+                    let used: IdSet =
+                        instances.iter().filter(is_used).flat_map(IdSet::iter).collect();
+                    all.iter().filter(|&&cpu| used.contains(cpu)).count()
+                }
+                None => all.len().min(level.cores as usize),
+            };
+            if sharers > own.len() {
+                let sets = (self.hierarchy.sets(index) * own.len() / sharers).max(1);
+                level.bytes = sets as u64 * u64::from(level.ways * line_bytes);
+            }
+        }
+        if levels != self.hierarchy.levels() {
+            self.hierarchy =
+                Hierarchy::new(line_bytes, &levels).map_err(|error| error.to_string())?;
+            self.name += ", in a rank's share";
+        }
+        Ok(())
+    }
+
     /// `cpu` picks the kind of core, on a processor that has two.
     pub fn of_topology(machine: &Machine, cpu: u32, victim_l3: bool) -> Result<Self, String> {
         let data = || machine.caches.iter().filter(|cache| cache.kind != CacheKind::Instruction);
@@ -81,5 +109,25 @@ impl Caches {
             cores: served.max().unwrap_or(1),
             instances,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_shares_only_with_the_ranks_under_its_own_cache() {
+        let last_level_mebibytes = |own: &[u32], all: &[u32]| {
+            let shared = Level { cores: 4, ..Level::new(32 << 20, 16) };
+            let hierarchy = Hierarchy::new(64, &[Level::new(32 << 10, 8), shared]).unwrap();
+            let instances = vec![Vec::new(), vec![(0..4).collect(), (4..8).collect()]];
+            let mut caches = Caches { name: String::new(), hierarchy, cores: 8, instances };
+            caches.keep_share(own, all).unwrap();
+            caches.hierarchy.levels()[1].bytes >> 20
+        };
+        assert_eq!(last_level_mebibytes(&[0], &[0, 4]), 32);
+        assert_eq!(last_level_mebibytes(&[0], &[0, 1, 2, 3, 4]), 8);
+        assert_eq!(last_level_mebibytes(&[4, 5], &[0, 1, 2, 3, 4, 5, 6, 7]), 16);
     }
 }

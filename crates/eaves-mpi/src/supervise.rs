@@ -42,7 +42,7 @@ pub struct Job<'a> {
     pub hub: &'a Hub,
     pub invocation: &'a Invocation,
     pub hosts: &'a [HostLayout],
-    pub orders: &'a dyn Fn(&Seat) -> Orders,
+    pub orders: &'a dyn Fn(&HostLayout, &Seat) -> Orders,
     pub needs_pmi: bool,
     /// From asking the programs to stop to killing them.
     pub grace: Duration,
@@ -78,8 +78,8 @@ impl Job<'_> {
         let size = self.hosts.iter().map(|host| host.seats.len()).sum();
         let mut launch = self.hub.launch(self.invocation, size, Stdio::inherit())?;
         let ranks = assemble(self.hub, &mut launch, size, self.needs_pmi && size > 1)?;
-        for (member, seat) in ranks.iter().zip(self.seats(&ranks)?) {
-            launch.send(member.peer, &ToRank::Run((self.orders)(seat)))?;
+        for (member, (host, seat)) in ranks.iter().zip(self.seats(&ranks)?) {
+            launch.send(member.peer, &ToRank::Run((self.orders)(host, seat)))?;
         }
         let running =
             ranks.iter().enumerate().map(|(index, member)| (member.peer, index)).collect();
@@ -103,9 +103,12 @@ impl Job<'_> {
     }
 
     /// On each host, in the order of the ranks that the launcher put there.
-    fn seats(&self, ranks: &[Member]) -> Result<Vec<&Seat>, JobError> {
-        let mut free: HashMap<&str, _> =
-            self.hosts.iter().map(|host| (host.own_name.as_str(), host.seats.iter())).collect();
+    fn seats(&self, ranks: &[Member]) -> Result<Vec<(&HostLayout, &Seat)>, JobError> {
+        let mut free: HashMap<&str, _> = self
+            .hosts
+            .iter()
+            .map(|host| (host.own_name.as_str(), std::iter::repeat(host).zip(&host.seats)))
+            .collect();
         let seat = |member: &Member| {
             let Rank { rank, host, .. } = &member.rank;
             free.get_mut(host.as_str()).and_then(Iterator::next).ok_or_else(|| {

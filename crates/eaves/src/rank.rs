@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use anyhow::Context;
+use eaves_exact::Caches;
+use eaves_mpi::net::Orders;
 use eaves_mpi::rank::neighbours::Neighbours;
 use eaves_mpi::rank::shield::{self, Side};
 use eaves_mpi::rank::{FileName, Rank};
@@ -18,6 +20,8 @@ static RANK: LazyLock<Option<Rank>> = LazyLock::new(Rank::of_this_process);
 static MACHINE: LazyLock<Option<Machine>> = LazyLock::new(|| Machine::read(&Root::live()).ok());
 /// The CPUs of `-C`, once they are settled.
 static CPUS: OnceLock<Vec<u32>> = OnceLock::new();
+/// The CPUs of all the ranks on this host, once they are settled.
+static HOST_CPUS: OnceLock<Vec<u32>> = OnceLock::new();
 /// The sockets whose shared counters this rank reads, once that is settled.
 static READS_SOCKETS: OnceLock<IdSet> = OnceLock::new();
 
@@ -47,8 +51,9 @@ pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<
 }
 
 /// Under `eaves mpirun`, which has laid the host out already.
-pub fn take_orders(reads_sockets: &[u32], courier: Courier) {
-    READS_SOCKETS.get_or_init(|| reads_sockets.iter().copied().collect());
+pub fn take_orders(orders: &Orders, courier: Courier) {
+    HOST_CPUS.get_or_init(|| orders.host_cpus.clone());
+    READS_SOCKETS.get_or_init(|| orders.reads_sockets.iter().copied().collect());
     COURIER.get_or_init(|| courier);
 }
 
@@ -89,6 +94,7 @@ pub fn own_part(expression: String) -> anyhow::Result<String> {
         )]);
     }
     READS_SOCKETS.get_or_init(|| sockets_of(neighbours.first_on_socket(machine).iter()));
+    HOST_CPUS.get_or_init(|| neighbours.all());
     let own = CPUS.get_or_init(|| neighbours.own().to_vec());
     Ok(if *own == selected { expression } else { list(own) })
 }
@@ -129,6 +135,24 @@ pub fn shared_cpus() -> Option<IdSet> {
     let sockets =
         READS_SOCKETS.get_or_init(|| sockets_of(meet(rank, &cpus).first_on_socket(machine).iter()));
     Some(cpus.into_iter().filter(|&cpu| sockets_of([cpu].into_iter()).is_subset(sockets)).collect())
+}
+
+/// Leaves a rank its part of the caches that it shares with others. Call it after the placement has
+/// been planned.
+pub fn share_caches(caches: &mut Caches) -> anyhow::Result<()> {
+    let (Some(rank), Some(machine)) = (among_several(), MACHINE.as_ref()) else {
+        return Ok(());
+    };
+    let (own, all) = match HOST_CPUS.get() {
+        Some(all) => (own_cpus(), all.clone()),
+        None => {
+            let neighbours = meet(rank, &own_cpus()).divided(machine);
+            (neighbours.own().to_vec(), neighbours.all())
+        }
+    };
+    caches
+        .keep_share(&own, &all)
+        .map_err(|why| anyhow::anyhow!("cannot simulate a rank's caches: {why}"))
 }
 
 /// For whatever would run the program twice.

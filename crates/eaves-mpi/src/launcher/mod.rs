@@ -1,6 +1,7 @@
 //! Finding the launcher that suits a program, and the command line for it.
 
 mod command;
+mod hidden;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -9,6 +10,7 @@ use eaves_launch::Program;
 use object::{Object, ObjectSection};
 
 pub use command::Invocation;
+pub use hidden::mpi_behind;
 
 /// Debian installs several MPIs side by side, under the longer names.
 const MPI_LAUNCHERS: [&str; 5] =
@@ -93,13 +95,15 @@ impl Kind {
         let file = object::ReadCache::new(std::fs::File::open(program.image()).ok()?);
         let file = object::File::parse(&file).ok()?;
         let names = file.section_by_name(".dynstr")?.data().ok()?;
-        names.split(|&byte| byte == 0).find_map(|name| {
-            match str::from_utf8(name).ok()?.split_once(".so.")? {
-                ("libmpi" | "libmpi_mpifh", "20" | "40") => Some(Self::OpenMpi),
-                ("libmpi" | "libmpich" | "libmpifort" | "libmpichfort", "12") => Some(Self::Mpich),
-                _ => None,
-            }
-        })
+        names.split(|&byte| byte == 0).find_map(|name| Self::of_library(str::from_utf8(name).ok()?))
+    }
+
+    fn of_library(name: &str) -> Option<Self> {
+        match name.split_once(".so.")? {
+            ("libmpi" | "libmpi_mpifh", "20" | "40") => Some(Self::OpenMpi),
+            ("libmpi" | "libmpich" | "libmpifort" | "libmpichfort", "12") => Some(Self::Mpich),
+            _ => None,
+        }
     }
 
     fn starts(self, library: Self) -> bool {

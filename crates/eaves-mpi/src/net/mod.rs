@@ -56,6 +56,8 @@ pub struct Orders {
     /// `None` removes a variable.
     pub variables: Vec<(OsString, Option<OsString>)>,
     pub reads_sockets: Vec<u32>,
+    /// The CPUs of all the ranks on its host.
+    pub host_cpus: Vec<u32>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -53,6 +53,11 @@ impl Neighbours {
         &self.cpus[&self.own]
     }
 
+    /// Those of every rank. A CPU that several have is repeated.
+    pub fn all(&self) -> Vec<u32> {
+        self.cpus.values().flatten().copied().collect()
+    }
+
     /// Those of this rank's CPUs that another has too.
     pub fn contested(&self) -> IdSet {
         let others = self.cpus.iter().filter(|(rank, _)| **rank != self.own);

@@ -203,10 +203,9 @@ pub fn notes(job: &Job) -> Vec<(&'static str, String)> {
         ("imbalance", "(max - mean) / max over the ranks; waiting inside MPI counts as time".into())
     }));
     notes.extend(has("perturbed").then(|| ("perturbed", "taken under instrumentation, which slows the program; run it with -m alone for true times".into())));
-    notes.extend(
-        has("simulated")
-            .then(|| ("simulated", "each rank has a model of the caches to itself".into())),
-    );
+    notes.extend(has("simulated").then(|| {
+        ("simulated", "each rank has a model of its own, with its share of the caches".into())
+    }));
     let share = shown().filter_map(|(_, figure)| figure.share).reduce(f64::min);
     notes.extend(share.map(|share| {
         (

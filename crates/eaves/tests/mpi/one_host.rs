@@ -134,6 +134,64 @@ fn a_wrapper_does_not_hide_the_programs_mpi_unnoticed() {
 }
 
 #[test]
+fn the_mpi_is_found_behind_scripts_and_libraries() {
+    need_mpi!();
+    let scene = Scene::new();
+    let sources = eaves_testkit::in_repository("tests/programs/mpi");
+    scene.write("inner.sh", "# Not ./other\ncd . && exec \"./app\"\n");
+    scene.write("job.sh", "#!/bin/sh\nsh inner.sh\n");
+    // MPICH, because Open MPI's launcher is the first in PATH.
+    let ran = scene.run(&format!(
+        "mpicc.mpich -fopenmp -shared -fPIC -Dmain=hybrid {0}/hybrid.c -o libhybrid.so $(eaves sdk --cflags --libs)
+        cc {0}/indirect.c -o app -Wl,--as-needed ./libhybrid.so; chmod +x job.sh
+        eaves mpirun -n 2 -- ./job.sh",
+        sources.display()
+    ));
+    let ran = ran.succeeded();
+    assert_eq!((masks(&ran.stdout).as_str(), ran.stderr.as_str()), ("0/2.0=A 1/2.0=B", ""));
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn ranks_share_the_simulated_last_level() {
+    need_mpi!();
+    let scene = Scene::new();
+    scene.write(
+        "machine.toml",
+        r#"name = "two cores"
+        clock = "1 GHz"
+        topology = { sockets = 1, numa_nodes = 1, cores = 2, threads_per_core = 1 }
+        caches = [
+          { level = 1, size = "32 KiB", line = "64 B", ways = 8, cores = 1 },
+          { level = 2, size = "64 KiB", line = "64 B", ways = 8, cores = 1 },
+          { level = 3, size = "1 MiB", line = "64 B", ways = 16, cores = 2 },
+        ]"#,
+    );
+    let source = eaves_testkit::in_repository("tests/programs/mpi/sweep.c");
+    scene
+        .run(&format!("cc -O1 {} -o sweep $(eaves sdk --cflags --libs)", source.display()))
+        .succeeded();
+    // Three quarters of the cache fit for one rank. For two, each line is evicted before its next use.
+    let bytes = 768 << 10;
+    let read = |launch: &str| {
+        let count = format!("-g MEM -m --machine machine.toml -- ./sweep {bytes}");
+        scene.run(&launch.replace("COUNT", &count)).succeeded();
+        let job = scene.json("job.json");
+        let mut regions = job["regions"].as_array().unwrap().iter();
+        let again = regions.find(|region| region["name"] == "again").unwrap();
+        again["total"]["values"]["mem_read_bytes"].as_f64().unwrap() / f64::from(bytes)
+    };
+    assert!(read("eaves mpirun --launcher mpich -n 1 -o job.json COUNT") < 0.02);
+    for launch in [
+        "eaves mpirun --launcher mpich -n 2 -o job.json COUNT",
+        "mpirun.mpich -n 2 eaves stat -o ranks/%r.json COUNT && eaves merge ranks -o job.json",
+    ] {
+        let times = read(launch);
+        assert!((1.98..2.02).contains(&times), "{launch}: {times}");
+    }
+}
+
+#[test]
 fn a_signal_ends_even_programs_that_ignore_it_and_keeps_the_results() {
     need_mpi!();
     let scene = Scene::with_programs();

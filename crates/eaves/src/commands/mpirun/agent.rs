@@ -62,7 +62,7 @@ fn run_rank(link: Arc<Link>, orders: Orders) -> anyhow::Result<u8> {
     let report_file = Arc::new(File::from(memfd_create("eaves-report", MFdFlags::MFD_CLOEXEC)?));
     let (head, file) = (Arc::clone(&link), Arc::clone(&report_file));
     let courier = move || head.send(&ToHead::SoFar, &drain(&file)?).context("lost `eaves mpirun`");
-    rank::take_orders(&orders.reads_sockets, Box::new(courier));
+    rank::take_orders(&orders, Box::new(courier));
     let obeying = link.obey()?;
     let (status, error) = match carry_out(orders, &report_file) {
         Ok(status) => (status, None),

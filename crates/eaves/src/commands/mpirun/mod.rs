@@ -10,9 +10,9 @@ mod results;
 use anyhow::{Context, bail, ensure};
 use eaves_launch::Program;
 use eaves_mpi::hosts::{self, Host};
-use eaves_mpi::launcher::{Invocation, Kind, Launcher};
+use eaves_mpi::launcher::{Invocation, Kind, Launcher, mpi_behind};
 use eaves_mpi::layout::{self, HostMap};
-use eaves_mpi::net::Hub;
+use eaves_mpi::net::{Hub, Orders};
 use eaves_mpi::rank::host_name;
 use eaves_mpi::supervise::Job;
 use eaves_mpi::{survey, variable};
@@ -77,7 +77,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         hub: &setup.hub,
         invocation: &invocation,
         hosts: &laid_out,
-        orders: &|seat| template.orders(seat),
+        orders: &|host, seat| Orders {
+            host_cpus: host.seats.iter().flat_map(|seat| seat.cpus.clone()).collect(),
+            ..template.orders(seat)
+        },
         needs_pmi: setup.launcher.may_lack_pmi(setup.library),
         grace: args.grace,
     };
@@ -107,6 +110,9 @@ impl<'a> Setup<'a> {
             let mut later = args.command.chunks(1).skip(1).take(MOST_WRAPPER_WORDS);
             later.find_map(|word| Kind::of_program(&Program::find(word).ok()?))
         });
+        // What a script names may not be what it runs, so that never overrules the user's launcher.
+        let may_look_deeper = args.launcher.is_none();
+        let library = library.or_else(|| may_look_deeper.then(|| mpi_behind(&args.command))?);
         let in_slurm = variable("SLURM_JOB_NODELIST").is_some();
         let launcher = match &args.launcher {
             Some(word) => Launcher::chosen(word, library, !args.dry_run)?,

@@ -69,6 +69,7 @@ impl Template {
             command: args.command.clone(),
             variables: variables(args)?,
             reads_sockets: Vec::new(),
+            host_cpus: Vec::new(),
         });
         crate::Cli::try_parse_from(template.words(&Seat { cpus: vec![0], ..Seat::default() }))
             .map_err(|error| {

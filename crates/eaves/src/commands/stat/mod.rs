@@ -45,6 +45,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if (0..plans[0].choices.len()).any(|column| plans[0].is_shared(column)) {
         plans[0].request.shared_cpus = crate::rank::shared_cpus();
     }
+    let simulates = plans[0].simulates();
+    if let Some(caches) = plans[0].request.engine.caches.as_mut().filter(|_| simulates) {
+        crate::rank::share_caches(caches)?;
+    }
     let mut program =
         (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;
     if let Some(program) = &mut program {
