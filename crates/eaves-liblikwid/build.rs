@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use eaves_build::{c_compiler, out_dir, run, watch, workspace};
+use eaves_build::{c_compiler, link_preload, out_dir, run, watch, workspace};
 
 /// The same in every release.
 const COMMON: [&str; 10] = [
@@ -16,11 +16,16 @@ const COMMON: [&str; 10] = [
     "timer",
 ];
 
-fn compiler() -> Command {
-    let mut compiler = c_compiler();
-    compiler.args(["-pthread", "-fvisibility=hidden", "-DEAVES_LIKWID_OWN_BSTRING", "-Iinclude"]);
+fn with_flags(mut compiler: Command) -> Command {
+    compiler.args(["-fvisibility=hidden", "-DEAVES_LIKWID_OWN_BSTRING", "-Iinclude"]);
     // A marker then finds its thread with one load, and little of it counts in the region.
     compiler.args(["-ftls-model=initial-exec", "-I"]).arg(workspace().join("include"));
+    compiler
+}
+
+fn compiler() -> Command {
+    let mut compiler = with_flags(c_compiler());
+    compiler.arg("-pthread");
     compiler
 }
 
@@ -51,7 +56,7 @@ fn main() {
             .args(["-Os", "-Wl,--version-script=c/exports.map", "c/topology.c", "c/power.c"])
             .arg(&common));
     }
-    run(shared_library("libeaves-likwid.so")
-        .args(["-DWITHOUT_GPUS", "-U_FORTIFY_SOURCE", "-foptimize-sibling-calls"])
-        .args(["c/preload.c", "c/fortran.c", "-ldl"]));
+    run(with_flags(link_preload("libeaves-likwid.so"))
+        .args(["-Wl,-z,nodelete,-z,now,-Bsymbolic-functions", "-foptimize-sibling-calls"])
+        .args(["-DWITHOUT_GPUS", "c/preload.c", "c/fortran.c", "-lgcc"]));
 }

@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use eaves_build::{c_compiler, link_freestanding, out_dir, run, watch, workspace};
+use eaves_build::{c_compiler, link_freestanding, link_preload, out_dir, run, watch, workspace};
 
 fn main() {
     watch(&["crates/eaves-marker/c", "include"]);
@@ -21,13 +21,11 @@ fn main() {
         .args(["-static-pie", "-Wl,-e,eaves_entry", "-Wl,-z,text", "-o"])
         .arg(out.join("runtime")));
 
-    run(compile("libeaves-threads.so").args([
-        "-shared",
-        "-s",
+    run(link_preload("libeaves-threads.so").args([
         "-DEAVES_PRELOAD",
         "c/threads.c",
         "c/load.c",
-        "-ldl",
+        "-lgcc",
     ]));
 
     let library = out.join("libeaves.a");

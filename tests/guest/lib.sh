@@ -17,6 +17,8 @@ add_program() {
             cp --parents --dereference "$library" "$root"
         done
     done
+    # The preloads ask for these by name, whatever eaves itself loads.
+    cp --parents --dereference /lib/x86_64-linux-gnu/lib{dl.so.2,pthread.so.0} "$root"
 }
 
 # build_bench_tests SELECTION...: prints the path of the unit tests of eaves-bench.

@@ -91,6 +91,39 @@ pub fn c_compiler() -> Command {
     command
 }
 
+/// Starts the command that builds a library for `LD_PRELOAD`. Add C sources and flags to it.
+///
+/// A preload goes into every program of a run, and one that cannot be loaded ends the program. So it
+/// is not linked with this machine's C library, and takes each function from the program's own.
+pub fn link_preload(name: &str) -> Command {
+    watch(&["crates/eaves-build/c"]);
+    let shared_library = |output: PathBuf| {
+        let compiler = c_compiler();
+        let mut link = Command::new(compiler.get_program());
+        // A statically linked eaves still needs shared libraries here.
+        link.args(compiler.get_args().filter(|flag| *flag != "-static"));
+        link.args(["-shared", "-s", "-nodefaultlibs", "-o"]).arg(output);
+        link
+    };
+    let mut link = shared_library(out_dir().join(name));
+    // Either would turn functions into inline wrappers or aliases of other names.
+    link.args(["-U_FORTIFY_SOURCE", "-U_FILE_OFFSET_BITS", "-fno-stack-protector"]);
+    let portable = workspace().join("crates/eaves-build/c/any_libc");
+    link.arg("-include").arg(portable.with_extension("h")).arg(portable.with_extension("c"));
+    // Before glibc 2.34, functions lie in these. Empty stand-ins ask for them by name alone.
+    link.arg("-Wl,--no-as-needed");
+    for library in ["libc.so.6", "libpthread.so.0", "libdl.so.2"] {
+        let stand_in = out_dir().join(format!("empty-{library}"));
+        run(shared_library(stand_in.clone()).args([
+            "-xc",
+            "/dev/null",
+            &format!("-Wl,-soname,{library}"),
+        ]));
+        link.arg(stand_in);
+    }
+    link
+}
+
 /// Starts the command that links a `no_std` package of this workspace without a C library. Add C
 /// sources, flags and the output to it.
 pub fn link_freestanding(package: &str, sources: &[PathBuf]) -> Command {

@@ -69,8 +69,9 @@ static int try_module(struct dl_phdr_info *info, size_t size, void *data) {
 /* Takes no lock, which the child of a fork could inherit held. glibc has it since 2.35. */
 static bool find_without_lock(const void *address, struct module *module) {
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
+#pragma weak _dl_find_object
     struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found)) return false;
+    if (!_dl_find_object || _dl_find_object((void *)address, &found)) return false;
     *module = (struct module){.name = found.dlfo_link_map->l_name, .base = found.dlfo_link_map->l_addr,
                               .segments = (const void *)getauxval(AT_PHDR), .segment_count = getauxval(AT_PHNUM)};
     if (!*module->name) return true;
@@ -103,6 +104,9 @@ struct module module_at(const void *address) {
     return module;
 }
 
+/* musl has none. */
+#pragma weak backtrace
+
 struct module module_starting(const void *routine, const void *caller) {
     /* The routine comes first, because a tail call hides the caller. */
     struct module module = module_at(routine);
@@ -111,7 +115,7 @@ struct module module_starting(const void *routine, const void *caller) {
     if (module.kind != MODULE_WRAPPER) return module;
 
     void *frames[12];
-    int count = backtrace(frames, sizeof frames / sizeof *frames), frame = 0;
+    int count = backtrace ? backtrace(frames, sizeof frames / sizeof *frames) : 0, frame = 0;
     while (frame < count && frames[frame] != caller) frame++;
     for (; frame < count; frame++) {
         struct module outer = module_at(frames[frame]);

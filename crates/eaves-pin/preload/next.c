@@ -1,12 +1,14 @@
 #include "next.h"
 
 #include <dlfcn.h>
+#include <stddef.h>
 
 struct next next;
 
 /* Before glibc 2.36, RTLD_NEXT finds the oldest version of a symbol, which takes other arguments. */
 #if defined(__x86_64__)
-#define PREFER(name, version) next.name = dlvsym(RTLD_NEXT, #name, version) ?: (void *)next.name
+#pragma weak dlvsym
+#define PREFER(name, version) next.name = (dlvsym ? dlvsym(RTLD_NEXT, #name, version) : NULL) ?: (void *)next.name
 #else
 #define PREFER(name, version)
 #endif

@@ -131,11 +131,14 @@ static struct thread *prepare(void *routine, void *argument, const void *caller)
     return thread;
 }
 
+/* In musl, attributes cannot hold a mask. */
+#pragma weak pthread_attr_getaffinity_np
+
 /* glibc answers with every bit set for attributes that hold no mask. */
 static bool holds_mask(const pthread_attr_t *attributes) {
     mask_word mask[mask_words + 1];
-    return attributes && (pthread_attr_getaffinity_np(attributes, sizeof mask, (cpu_set_t *)mask) ||
-                          mask[mask_words] != ~0UL);
+    if (!attributes || !pthread_attr_getaffinity_np) return false;
+    return pthread_attr_getaffinity_np(attributes, sizeof mask, (cpu_set_t *)mask) || mask[mask_words] != ~0UL;
 }
 
 static void move(struct thread *thread, const pthread_attr_t *attributes) {

@@ -178,3 +178,14 @@ fn a_program_with_address_sanitizer_starts() {
     eaves_testkit::need_software!(program.is_ok(), "AddressSanitizer");
     assert_eq!(stat("-g OS", program.unwrap(), &["1"]).per_thread(PROGRAM, "calls"), [1.0]);
 }
+
+#[test]
+fn a_program_with_another_c_library_takes_every_preload() {
+    eaves_testkit::need_tool!("musl-gcc");
+    // Its loader ends a program whose preload names a function that it lacks.
+    let program = eaves_testkit::compile("musl-gcc", "report/threads.c", &["-DADDITIONS=1000"]);
+    for scenario in ["pairs", "forked"] {
+        let report = stat("-m -C N:0 -g OS", &program, &[scenario, "2"]);
+        assert_eq!(report.per_thread(PROGRAM, "calls"), [1.0; 3]);
+    }
+}
