@@ -21,7 +21,7 @@ pub struct Transfer {
     /// On top of that, for each changed line that is written back. For L1, what its loads lose by one.
     #[serde(default, rename(deserialize = "store"), deserialize_with = "fields::not_negative")]
     pub store_cycles: f64,
-    /// Whether both directions work at the same time.
+    /// Whether both directions work at the same time, each at the full rate.
     #[serde(default)]
     pub duplex: bool,
     /// Whether its time runs beside the others', and is not added to them.

@@ -115,6 +115,15 @@ fn kerncrafts_form_is_read() {
     assert_eq!(machine.saturated_bandwidth(0.0), Some((18e9, 2)));
     assert_eq!(machine.target.unwrap().cpu, "skylake");
 
+    let memory_link = |kind: &str| {
+        let text = KERNCRAFT.replace("bandwidth, half-duplex", &format!("bandwidth, {kind}"));
+        crate::kerncraft::parse("", &text).ok().map(|it| it.transfers[3].duplex)
+    };
+    assert_eq!(
+        ["half-duplex", "full-duplex", "full"].map(memory_link),
+        [Some(false), Some(true), None]
+    );
+
     let mistake =
         crate::kerncraft::parse("", &KERNCRAFT.replace("64 B/cy", "INFORMATION_REQUIRED"))
             .unwrap_err();

@@ -30,7 +30,8 @@ pub enum Bottleneck {
     Transfer(usize),
 }
 
-/// The bytes per second that one NUMA node's memory gives to all its cores.
+/// The bytes per second that one NUMA node's memory gives to all its cores. A full-duplex link
+/// gives them in each direction.
 pub(crate) fn memory_rate(processor: &Processor, lines: &Lines, clock_hertz: f64) -> Option<f64> {
     let measured = || {
         processor
@@ -61,10 +62,12 @@ fn transfer_cycles(
     // Memory takes its time whatever the core's clock.
     let stretch =
         if row.level == Level::Memory { clock_hertz / processor.file.clock_hertz } else { 1.0 };
-    let inwards = lines.loaded * (per_line + row.load_cycles * stretch);
-    let outwards =
-        (lines.written + lines.victims) * per_line + lines.written * row.store_cycles * stretch;
-    Some(if row.duplex { inwards.max(outwards) } else { inwards + outwards })
+    let loading = lines.loaded * row.load_cycles * stretch;
+    let storing = lines.written * row.store_cycles * stretch;
+    // Beside a rate these cycles are penalties, which the other direction does not hide.
+    let extra =
+        if row.duplex && row.rate.is_none() { loading.max(storing) } else { loading + storing };
+    Some(lines.occupying(row.duplex) * per_line + extra)
 }
 
 impl Ecm {

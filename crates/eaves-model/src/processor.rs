@@ -73,6 +73,11 @@ impl Processor {
         self.file.transfers.iter().find(|row| row.level == self.level(index))
     }
 
+    /// Whether the rate of the link to the level with this index holds in both directions at once.
+    pub fn is_duplex(&self, index: usize) -> bool {
+        self.transfer(index).is_some_and(|row| row.duplex && row.rate.is_some())
+    }
+
     /// How many of some neighbouring cores share one instance of a cache.
     pub fn sharers(&self, index: usize, cores: u32) -> u32 {
         cores.min(self.caches[index].cores)

@@ -64,21 +64,27 @@ pub fn roofs(
             (it.loaded + it.written) * processor.line_bytes as f64 / f64::from(work.unit)
         });
         let nodes = all_cores / f64::from(cores.min(file.node_cores()));
+        // On a full-duplex link, the lines of the lesser direction come on top of the rate.
+        let both_ways = lines.map_or(1.0, |it| {
+            let demanded = Lines { victims: 0.0, ..*it };
+            demanded.total() / demanded.occupying(processor.is_duplex(index))
+        });
+        let link = processor.transfer(index).and_then(|row| row.rate);
         let rate = match (file.bandwidth_roof(level, cores), level) {
+            // This link takes the measured bandwidth for its rate.
+            (Some(measured), Level::Memory) if link == Some(Rate::Saturated) => {
+                measured * both_ways
+            }
             (Some(measured), Level::Memory) => measured,
             (Some(measured), _) => measured * pace,
-            (None, Level::Memory) => memory_rate(processor, lines?, clock_hertz)? * nodes,
-            (None, _) => {
-                let row = processor.transfer(index)?;
-                let directions = if row.duplex { 2.0 } else { 1.0 };
-                directions
-                    * all_cores
-                    * match row.rate? {
-                        Rate::BytesPerCycle(bytes) => bytes * clock_hertz,
-                        Rate::BytesPerSecond(rate) => rate,
-                        Rate::Saturated => return None,
-                    }
+            (None, Level::Memory) => {
+                memory_rate(processor, lines?, clock_hertz)? * nodes * both_ways
             }
+            (None, _) => match link? {
+                Rate::BytesPerCycle(bytes) => bytes * clock_hertz * all_cores * both_ways,
+                Rate::BytesPerSecond(rate) => rate * all_cores * both_ways,
+                Rate::Saturated => return None,
+            },
         };
         (bytes > 0.0).then(|| Roof {
             level: Some(level),

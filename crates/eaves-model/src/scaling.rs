@@ -38,7 +38,8 @@ impl Point {
     ) -> Result<Self, String> {
         let single_cycles = Ecm::new(processor, in_core, traffic, clock_hertz)?.cycles;
         let memory = &traffic[traffic.len() - 1];
-        let bytes = memory.total() * processor.line_bytes as f64;
+        let bytes =
+            memory.occupying(processor.is_duplex(traffic.len())) * processor.line_bytes as f64;
         let memory_cycles =
             memory_rate(processor, memory, clock_hertz).map(|rate| bytes * clock_hertz / rate);
         // The fullest node sets the pace.

@@ -5,6 +5,8 @@ use proptest::prelude::*;
 use crate::ecm::Ecm;
 use crate::energy::Energy;
 use crate::incore::{InCore, estimate};
+use crate::roofline::roofs;
+use crate::scaling::Point;
 use crate::team::{Division, Team};
 use crate::traffic::{Lines, Origin, Shape, simulate};
 use crate::{Processor, Work};
@@ -98,6 +100,41 @@ fn a_victim_cache_takes_every_line_and_overlap_follows_the_machine() {
     let zen = cycles("zen2-epyc-7452");
     assert_eq!(zen[..3], [3.0, 8.0, 8.0 * (64.0 / 24.0)]);
     assert!((zen[3] - (5.0 * 64.0 * 2.35 / 34.65 + 4.0 * 0.585 + 2.57)).abs() < 1e-9);
+}
+
+#[test]
+fn a_full_duplex_memory_link_hides_the_write_backs_in_every_model() {
+    let copy = nest("double a[1<<27], b[1<<27]; for (int i = 0; i < 1<<27; i++) a[i] = b[i];");
+    for (rate, duplex, lines) in [
+        ("saturated", false, 3.0),
+        ("saturated", true, 2.0),
+        ("32 GB/s", false, 3.0),
+        ("32 GB/s", true, 2.0),
+    ] {
+        // At 2 GHz and 32 GB/s, a line takes 4 cycles.
+        let measured = r#"{ level = "MEM", kernel = "load", cores = 8, rate = "32 GB/s" }"#;
+        let text = format!(
+            r#"name = "x"
+            clock = "2 GHz"
+            topology = {{ sockets = 1, numa_nodes = 1, cores = 8, threads_per_core = 1 }}
+            caches = [{{ level = 1, size = "32 KiB", line = "64 B", ways = 8, cores = 1 }}]
+            bandwidths = [{}]
+            transfers = [{{ level = "MEM", rate = "{rate}", duplex = {duplex}, store = 5 }}]"#,
+            if rate == "saturated" { measured } else { "" }
+        );
+        let processor = Processor::new(MachineFile::parse("", &text).unwrap()).unwrap();
+        let traffic = Shape::of(&copy, 64).traffic(&processor, 8, 8);
+        let (in_core, team) = (InCore::given(1.0, 1.0, 4), Division::of(&copy).team(8));
+        let ecm = Ecm::new(&processor, &in_core, &traffic, 2e9).unwrap();
+        let point = Point::new(&processor, &in_core, &traffic, team, 2e9).unwrap();
+        let roof = &roofs(&processor, &Work::of(&copy, 64), &traffic, 8, 2e9)[0];
+        let roof_cycles = (8.0 * 2e9 / roof.iterations_per_second).round();
+        assert_eq!(
+            [ecm.transfers[0], point.cycles, roof_cycles],
+            [4.0 * lines + 5.0, 4.0 * lines, 4.0 * lines],
+            "{rate}, {duplex}"
+        );
+    }
 }
 
 #[test]

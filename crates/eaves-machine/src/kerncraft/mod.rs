@@ -143,8 +143,11 @@ fn transfer(level: Level, node: &Node) -> Result<Transfer, Flaw> {
         rate: Some(if is_measured { Rate::Saturated } else { rate.read(str::parse)? }),
         load_cycles: penalty("load")?,
         store_cycles: penalty("store")?,
-        // A measured bandwidth already has both directions in it.
-        duplex: duplex.text.starts_with("full") && !is_measured,
+        duplex: duplex.read(|text| match text {
+            "full-duplex" => Ok(true),
+            "half-duplex" => Ok(false),
+            _ => Err("expected half-duplex or full-duplex".into()),
+        })?,
         ..plain
     })
 }

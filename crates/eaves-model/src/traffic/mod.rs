@@ -39,4 +39,9 @@ impl Lines {
     pub fn total(&self) -> f64 {
         self.loaded + self.written + self.victims
     }
+
+    /// Those that a link spends time on. A full-duplex link hides the lesser direction.
+    pub fn occupying(&self, is_duplex: bool) -> f64 {
+        if is_duplex { self.loaded.max(self.written + self.victims) } else { self.total() }
+    }
 }
