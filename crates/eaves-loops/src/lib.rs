@@ -13,16 +13,16 @@ mod iterations;
 pub mod lift;
 mod lower;
 mod nest;
+mod scalar;
 mod sharing;
 mod source;
 mod syntax;
 
 pub use affine::{Affine, MAX_DEPTH, gcd};
 pub use excerpt::Excerpt;
-pub use lower::{Found, Obstacle, Refusal};
-pub use nest::{
-    Access, Array, Assignment, Loop, Nest, Node, Operator, Scalar, Target, Term, Unary,
-};
+pub use lower::{Argument, Call, Found, Obstacle, Refusal};
+pub use nest::{Access, Array, Assignment, Loop, Nest, Node, Operator, Target, Term, Unary};
+pub use scalar::Scalar;
 pub use sharing::Sharing;
 pub use source::{Function, Language, Options, Sizes, Source, SourceError};
 

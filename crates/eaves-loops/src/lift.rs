@@ -1,11 +1,13 @@
 //! A nest as a procedure of its own, in C or Fortran, for compiling and timing it.
 //!
 //! `eaves_nest(share, shares, view…, variables)` runs one of `shares` parts of the shared loop.
-//! Each [`View`] is a pointer. `variables` has a double for each variable, and gets the results.
+//! Each [`View`] is a pointer. `variables` has two doubles for each variable, and gets the results.
+//! The second is for an imaginary part.
 
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 
+use crate::scalar::Constant;
 use crate::{
     Access, Affine, Assignment, Language, Nest, Node, Operator, Scalar, Sharing, Target, Term,
     Unary,
@@ -20,7 +22,6 @@ pub struct View {
 
 pub struct Lifted {
     pub text: String,
-    pub views: Vec<View>,
     /// Of the innermost loop.
     pub inner_lines: RangeInclusive<u32>,
 }
@@ -32,27 +33,31 @@ struct Writer<'a> {
     text: String,
 }
 
+/// The pointers that the procedure takes, in order.
+pub fn views(nest: &Nest) -> Vec<View> {
+    let mut views = Vec::new();
+    for &Access { array, scalar, .. } in &nest.accesses {
+        if !views.contains(&View { array, scalar }) {
+            views.push(View { array, scalar });
+        }
+    }
+    views
+}
+
 /// Fortran comes out in free form, with long lines.
 pub fn lift(nest: &Nest, language: Language) -> Lifted {
     let mut writer =
-        Writer { nest, views: Vec::new(), is_c: language == Language::C, text: String::new() };
-    for &Access { array, scalar, .. } in &nest.accesses {
-        if !writer.views.contains(&View { array, scalar }) {
-            writer.views.push(View { array, scalar });
-        }
-    }
+        Writer { nest, views: views(nest), is_c: language == Language::C, text: String::new() };
     if writer.is_c {
         writer.c_head()
     } else {
         writer.fortran_head()
     }
+    writer.load_variables();
     let inner_lines = writer.loops(0);
-    let end = if writer.is_c { ";" } else { "" };
-    for index in 0..nest.variables.len() {
-        writer.line(format!("{} = v{index}{end}", writer.element("variables", &index.to_string())));
-    }
+    writer.store_variables();
     writer.line(if writer.is_c { "}" } else { "end subroutine" });
-    Lifted { text: writer.text, views: writer.views, inner_lines }
+    Lifted { text: writer.text, inner_lines }
 }
 
 /// Whether threads divide the lifted nest as they do the original. Otherwise each gets one equal part.
@@ -65,15 +70,31 @@ pub fn c_type(scalar: Scalar) -> &'static str {
     match scalar {
         Scalar::Real(4) => "float",
         Scalar::Real(_) => "double",
+        Scalar::Complex(4) => "float _Complex",
+        Scalar::Complex(_) => "double _Complex",
         Scalar::Integer(1) => "signed char",
         Scalar::Integer(2) => "short",
         Scalar::Integer(4) => "int",
-        Scalar::Integer(_) => "long",
+        Scalar::Integer(_) => "long long",
+        Scalar::Unsigned(1) => "unsigned char",
+        Scalar::Unsigned(2) => "unsigned short",
+        Scalar::Unsigned(4) => "unsigned",
+        Scalar::Unsigned(_) => "unsigned long long",
+    }
+}
+
+/// The name of the type, and that of the function that converts to it. Fortran has no unsigned
+/// types, so a signed one holds their bits.
+fn fortran_names(scalar: Scalar) -> [&'static str; 2] {
+    match scalar {
+        Scalar::Real(_) => ["real", "real"],
+        Scalar::Complex(_) => ["complex", "cmplx"],
+        Scalar::Integer(_) | Scalar::Unsigned(_) => ["integer", "int"],
     }
 }
 
 fn fortran_type(scalar: Scalar) -> String {
-    format!("{}({})", if scalar.is_real() { "real" } else { "integer" }, scalar.bytes())
+    format!("{}({})", fortran_names(scalar)[0], scalar.part().bytes())
 }
 
 impl Writer<'_> {
@@ -95,7 +116,7 @@ impl Writer<'_> {
         let parameters: String = self.views.iter().enumerate().map(parameter).collect();
         self.line(format!("void eaves_nest(long share, long shares, {parameters}double *variables) {{\nlong trips, first;"));
         for (index, &scalar) in self.nest.variables.iter().enumerate() {
-            self.line(format!("{} v{index} = variables[{index}];", c_type(scalar)));
+            self.line(format!("{} v{index};", c_type(scalar)));
         }
     }
 
@@ -109,8 +130,33 @@ impl Writer<'_> {
         for (index, &scalar) in self.nest.variables.iter().enumerate() {
             self.line(format!("{} :: v{index}", fortran_type(scalar)));
         }
-        for index in 0..self.nest.variables.len() {
-            self.line(format!("v{index} = variables({index})"));
+    }
+
+    fn set(&mut self, target: &str, value: &str) {
+        self.line(format!("{target} = {value}{}", if self.is_c { ";" } else { "" }));
+    }
+
+    /// Where the caller keeps the two parts of a variable.
+    fn slots(&self, variable: usize) -> [String; 2] {
+        [0, 1].map(|part| self.element("variables", &(2 * variable + part).to_string()))
+    }
+
+    fn load_variables(&mut self) {
+        for (index, &scalar) in self.nest.variables.iter().enumerate() {
+            let [real, imaginary] = self.slots(index);
+            let value =
+                if scalar.is_complex() { self.pair(scalar, &real, &imaginary) } else { real };
+            self.set(&format!("v{index}"), &value);
+        }
+    }
+
+    fn store_variables(&mut self) {
+        for (index, scalar) in self.nest.variables.iter().enumerate() {
+            let ([real, imaginary], name) = (self.slots(index), format!("v{index}"));
+            self.set(&real, &name);
+            if scalar.is_complex() {
+                self.set(&imaginary, &self.imaginary(&name));
+            }
         }
     }
 
@@ -119,7 +165,12 @@ impl Writer<'_> {
     }
 
     fn integer(&self, value: i64) -> String {
-        format!("({value}{})", if self.is_c { "L" } else { "_8" })
+        let suffix = if self.is_c { "L" } else { "_8" };
+        match value {
+            // Its magnitude is no literal.
+            i64::MIN => format!("({}{suffix} - 1)", value + 1),
+            _ => format!("({value}{suffix})"),
+        }
     }
 
     fn affine(&self, affine: &Affine, divisor: i64) -> String {
@@ -190,13 +241,18 @@ impl Writer<'_> {
     /// Those of the innermost loop that steer the compiler. OpenMP's clauses name variables, so they are made anew.
     fn pragmas(&mut self) {
         let inner = self.nest.inner();
-        if inner.pragmas.iter().any(|it| it.starts_with("omp") && it.contains("simd")) {
-            let clause = |index: usize| match self.nest.reduction_of(index) {
-                Some(Operator::Min) => format!(" reduction(min: v{index})"),
-                Some(Operator::Max) => format!(" reduction(max: v{index})"),
-                Some(Operator::Multiply) => format!(" reduction(*: v{index})"),
-                Some(_) => format!(" reduction(+: v{index})"),
-                None => format!(" lastprivate(v{index})"),
+        if inner.is_simd() {
+            let clause = |index: usize| {
+                let name = match self.nest.reduction_of(index) {
+                    None => return format!(" private(v{index})"),
+                    Some(Operator::Min) => "min",
+                    Some(Operator::Max) => "max",
+                    Some(Operator::BitAnd) if !self.is_c => "iand",
+                    Some(Operator::BitOr) if !self.is_c => "ior",
+                    Some(Operator::BitXor) if !self.is_c => "ieor",
+                    Some(operator) => sign(operator),
+                };
+                format!(" reduction({name}: v{index})")
             };
             let is_set =
                 |index: &usize| inner.before.iter().any(|it| it.target == Target::Variable(*index));
@@ -230,11 +286,7 @@ impl Writer<'_> {
             Target::Variable(index) => format!("v{index}"),
             Target::Store(index) => self.access(index),
         };
-        self.line(format!(
-            "{guard}{target} = {}{}",
-            self.term(&assignment.value),
-            if self.is_c { ";" } else { "" }
-        ));
+        self.set(&format!("{guard}{target}"), &self.term(&assignment.value));
     }
 
     /// As a condition, which in Fortran is no number.
@@ -264,54 +316,117 @@ impl Writer<'_> {
     fn converted(&self, scalar: Scalar, text: &str) -> String {
         match self.is_c {
             true => format!("(({}){text})", c_type(scalar)),
-            false => format!(
-                "{}({text}, {})",
-                if scalar.is_real() { "real" } else { "int" },
-                scalar.bytes()
-            ),
+            false => {
+                format!("{}({text}, kind={})", fortran_names(scalar)[1], scalar.part().bytes())
+            }
+        }
+    }
+
+    fn pair(&self, scalar: Scalar, real: &str, imaginary: &str) -> String {
+        let [real, imaginary] = [real, imaginary].map(|it| self.converted(scalar.part(), it));
+        match self.is_c {
+            true => format!("__builtin_complex({real}, {imaginary})"),
+            false => self.converted(scalar, &format!("{real}, {imaginary}")),
+        }
+    }
+
+    fn imaginary(&self, text: &str) -> String {
+        if self.is_c { format!("(__imag__ {text})") } else { format!("aimag({text})") }
+    }
+
+    fn real_constant(&self, value: f64, scalar: Scalar) -> String {
+        let sign = if value < 0.0 { "-" } else { "" };
+        match (self.is_c, value.is_finite()) {
+            (true, true) => self.converted(scalar, &format!("{value:e}")),
+            (true, false) => self.converted(scalar, &format!("{sign}__builtin_inf()")),
+            (false, true) => format!("({value:e}_{})", scalar.bytes()),
+            (false, false) => format!("({sign}huge(0.0_{}))", scalar.bytes()),
+        }
+    }
+
+    fn whole_number(&self, affine: &Affine, scalar: Scalar) -> String {
+        let Some(bits) = affine.as_constant() else {
+            return self.converted(scalar, &self.affine(affine, 1));
+        };
+        let bits = match scalar {
+            // A size may be too large for the type that the source gives it.
+            Scalar::Integer(_) if Constant::wrapped(bits.into(), scalar).bits != bits => {
+                return self.integer(bits);
+            }
+            _ => Constant::wrapped(bits.into(), Scalar::Integer(scalar.bytes())).bits,
+        };
+        self.converted(scalar, &self.integer(bits))
+    }
+
+    fn unary(&self, operation: Unary, operand: &Term, scalar: Scalar) -> String {
+        let text = self.term(operand);
+        let suffix = if scalar == Scalar::Real(4) { "f" } else { "" };
+        match (operation, self.is_c) {
+            (Unary::Negate, _) => format!("(-{text})"),
+            (Unary::Absolute, true) if scalar.is_floating() => {
+                format!("__builtin_fabs{suffix}({text})")
+            }
+            (Unary::Absolute, true) if scalar.bytes() == 8 => format!("__builtin_llabs({text})"),
+            (Unary::Absolute, true) => format!("__builtin_abs({text})"),
+            (Unary::Absolute, false) => format!("abs({text})"),
+            (Unary::SquareRoot, true) => format!("__builtin_sqrt{suffix}({text})"),
+            (Unary::SquareRoot, false) => format!("sqrt({text})"),
+            (Unary::Conjugate, true) => format!("(~{text})"),
+            (Unary::Conjugate, false) => format!("conjg({text})"),
+            (Unary::Imaginary, _) => self.imaginary(&text),
+            (Unary::Convert, false) if matches!(operand.scalar, Scalar::Unsigned(own) if own < scalar.bytes()) =>
+            {
+                format!(
+                    "ibits({}, 0, {})",
+                    self.converted(scalar, &text),
+                    8 * operand.scalar.bytes()
+                )
+            }
+            (Unary::Convert, _) => self.converted(scalar, &text),
+        }
+    }
+
+    fn binary(&self, operator: Operator, operands: &[Term; 2], scalar: Scalar) -> String {
+        let [left, right] = operands.each_ref().map(|operand| self.term(operand));
+        let function = match operator {
+            Operator::Pair => return self.pair(scalar, &left, &right),
+            Operator::Min => "MIN",
+            Operator::Max => "MAX",
+            _ if self.is_c => "",
+            Operator::Remainder => "mod",
+            Operator::BitAnd => "iand",
+            Operator::BitOr => "ior",
+            Operator::BitXor => "ieor",
+            Operator::ShiftLeft => "shiftl",
+            Operator::ShiftRight if matches!(scalar, Scalar::Integer(_)) => "shifta",
+            Operator::ShiftRight => "shiftr",
+            _ => "",
+        };
+        match function {
+            "" => format!("({left} {} {right})", sign(operator)),
+            _ => format!("{function}({left}, {right})"),
         }
     }
 
     fn term(&self, term: &Term) -> String {
-        let parts: Vec<String> = match &term.node {
-            Node::Binary(operator, _) if operator.is_logical() && !self.is_c => {
-                return format!("merge(1, 0, {})", self.truth(term));
-            }
-            Node::Select(parts) => {
-                vec![self.truth(&parts[0]), self.term(&parts[1]), self.term(&parts[2])]
-            }
-            _ => term.operands().iter().map(|operand| self.term(operand)).collect(),
-        };
-        let built_in = |name: &str| match (self.is_c, term.scalar) {
-            (false, _) => format!("{}({})", name.trim_start_matches('f'), parts[0]),
-            (true, Scalar::Integer(_)) => format!("__builtin_labs({})", parts[0]),
-            (true, scalar) => format!(
-                "__builtin_{name}{}({})",
-                if scalar.bytes() == 4 { "f" } else { "" },
-                parts[0]
-            ),
-        };
         match &term.node {
-            Node::Real(value) if self.is_c => self.converted(term.scalar, &format!("{value:e}")),
-            Node::Real(value) => format!("({value:e}_{})", term.scalar.bytes()),
-            Node::Integer(affine) => self.converted(term.scalar, &self.affine(affine, 1)),
+            Node::Real(value) => self.real_constant(*value, term.scalar),
+            Node::Integer(affine) => self.whole_number(affine, term.scalar),
             Node::Variable(index) => format!("v{index}"),
             Node::Load(index) => self.access(*index),
-            Node::Unary(Unary::Negate, _) => format!("(-{})", parts[0]),
-            Node::Unary(Unary::Absolute, _) => built_in("fabs"),
-            Node::Unary(Unary::SquareRoot, _) => built_in("sqrt"),
-            Node::Unary(Unary::Convert, _) => self.converted(term.scalar, &parts[0]),
-            Node::Binary(Operator::Min, _) => format!("MIN({})", parts.join(", ")),
-            Node::Binary(Operator::Max, _) => format!("MAX({})", parts.join(", ")),
-            Node::Binary(Operator::Remainder, _) if !self.is_c => {
-                format!("mod({})", parts.join(", "))
+            Node::Unary(operation, operand) => self.unary(*operation, operand, term.scalar),
+            Node::Binary(operator, _) if operator.is_logical() && !self.is_c => {
+                format!("merge(1_4, 0_4, {})", self.truth(term))
             }
-            Node::Binary(Operator::BitAnd, _) if !self.is_c => {
-                format!("iand({})", parts.join(", "))
+            Node::Binary(operator, operands) => self.binary(*operator, operands, term.scalar),
+            Node::Select(parts) => {
+                let (test, [then, otherwise]) =
+                    (self.truth(&parts[0]), [1, 2].map(|at| self.term(&parts[at])));
+                match self.is_c {
+                    true => format!("({test} ? {then} : {otherwise})"),
+                    false => format!("merge({then}, {otherwise}, {test})"),
+                }
             }
-            Node::Binary(operator, _) => format!("({} {} {})", parts[0], sign(*operator), parts[1]),
-            Node::Select(_) if self.is_c => format!("({} ? {} : {})", parts[0], parts[1], parts[2]),
-            Node::Select(_) => format!("merge({}, {}, {})", parts[1], parts[2], parts[0]),
         }
     }
 }

@@ -2,14 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Affine, Sharing};
-
-/// A type, with its bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Scalar {
-    Integer(u8),
-    Real(u8),
-}
+use crate::{Affine, Call, Scalar, Sharing};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operator {
@@ -33,6 +26,8 @@ pub enum Operator {
     BitXor,
     ShiftLeft,
     ShiftRight,
+    /// Makes a complex number of its real and its imaginary part.
+    Pair,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,8 +35,10 @@ pub enum Unary {
     Negate,
     Absolute,
     SquareRoot,
-    /// To the type of the term.
+    /// To the type of the term. A complex number keeps its real part.
     Convert,
+    Imaginary,
+    Conjugate,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -123,23 +120,14 @@ pub struct Nest {
     pub accesses: Vec<Access>,
     pub variables: Vec<Scalar>,
     pub sharing: Sharing,
+    /// Whether the flags let the compiler reorder sums, and multiply by reciprocals.
+    pub has_fast_math: bool,
+    /// How its function runs it once and nothing else, or what the function does instead.
+    pub call: Result<Call, String>,
     /// The named sizes that it depends on.
     pub sizes: Vec<(String, i64)>,
     /// What had to be assumed, as sentences.
     pub notes: Vec<String>,
-}
-
-impl Scalar {
-    pub const INT: Self = Self::Integer(4);
-
-    pub fn bytes(self) -> u8 {
-        let (Self::Integer(bytes) | Self::Real(bytes)) = self;
-        bytes
-    }
-
-    pub fn is_real(self) -> bool {
-        matches!(self, Self::Real(_))
-    }
 }
 
 impl Operator {
@@ -175,8 +163,19 @@ impl Operator {
         Self::IN_C.iter().find(|(known, _)| *known == sign).map(|&(_, operator)| operator)
     }
 
+    /// The types that its operands are converted to. A real operand of a complex operation stays real.
+    pub(crate) fn operand_types(self, left: Scalar, right: Scalar) -> [Scalar; 2] {
+        let common = left.common(right);
+        [left, right].map(|own| match self {
+            Self::And | Self::Or => own,
+            Self::ShiftLeft | Self::ShiftRight => own.promoted(),
+            _ if own.is_complex() => common,
+            _ => common.part(),
+        })
+    }
+
     /// `None` on overflow and division by zero.
-    pub(crate) fn apply(self, left: i64, right: i64) -> Option<i64> {
+    pub(crate) fn apply(self, left: i128, right: i128) -> Option<i128> {
         Some(match self {
             Self::Add => left.checked_add(right)?,
             Self::Subtract => left.checked_sub(right)?,
@@ -196,8 +195,9 @@ impl Operator {
             Self::BitAnd => left & right,
             Self::BitOr => left | right,
             Self::BitXor => left ^ right,
-            Self::ShiftLeft => left.checked_mul(2i64.checked_pow(right.try_into().ok()?)?)?,
+            Self::ShiftLeft => left.checked_mul(2i128.checked_pow(right.try_into().ok()?)?)?,
             Self::ShiftRight => left.checked_shr(right.try_into().ok()?)?,
+            Self::Pair => return None,
         })
     }
 }
@@ -217,13 +217,21 @@ impl Term {
         use Operator::*;
         let (operator, parts) = match &self.node {
             Node::Binary(Subtract, parts) => (Add, &parts[..1]),
-            Node::Binary(operator @ (Add | Multiply | Min | Max), parts) => (*operator, &parts[..]),
-            _ => return None,
+            Node::Binary(operator @ (Add | Multiply | Min | Max), parts)
+            | Node::Binary(operator @ (BitAnd | BitOr | BitXor), parts) => (*operator, &parts[..]),
+            _ => return self.resized()?.accumulates(sum),
         };
+        let is_sum = |part: &Term| part.resized().unwrap_or(part).node == *sum;
         parts
             .iter()
-            .any(|part| part.node == *sum || part.accumulates(sum) == Some(operator))
+            .any(|part| is_sum(part) || part.accumulates(sum) == Some(operator))
             .then_some(operator)
+    }
+
+    /// The operand of a conversion from one integer type to another.
+    pub fn resized(&self) -> Option<&Term> {
+        let Node::Unary(Unary::Convert, operand) = &self.node else { return None };
+        (!self.scalar.is_floating() && !operand.scalar.is_floating()).then_some(operand)
     }
 
     fn occurrences(&self, node: &Node) -> usize {
@@ -278,6 +286,11 @@ impl Loop {
     /// Whether its bounds depend on the variable of the loop at `depth`.
     pub fn depends_on(&self, depth: usize) -> bool {
         self.first.iter().chain(&self.last).any(|bound| bound.factors[depth] != 0)
+    }
+
+    /// Whether an OpenMP directive asks for vectors.
+    pub fn is_simd(&self) -> bool {
+        self.pragmas.iter().any(|it| it.starts_with("omp") && it.contains("simd"))
     }
 
     /// Whether OpenMP shares its iterations among threads.

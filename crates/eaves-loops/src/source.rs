@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::c::literals;
 use crate::c::preprocess::Preprocessor;
-use crate::c::tokens::{self, Token};
+use crate::c::tokens::Token;
 use crate::dialect::Dialect;
 use crate::syntax::{self, Form, Name, Statement, Unit};
 use crate::{Found, c, fortran, lower};
@@ -46,8 +47,9 @@ pub struct Source {
     pub language: Language,
     /// The whole numbers among the defines.
     pub given: Sizes,
-    /// A define that the file sets too. A compiler would take the file's value.
-    pub overridden: Option<Name>,
+    /// Where the file sets a define too. A compiler would take the file's value.
+    overridden: Vec<Token>,
+    file: Name,
     pub(crate) unit: Unit,
     pub(crate) dialect: Dialect,
     /// The variables that some function changes.
@@ -102,7 +104,7 @@ impl Source {
         let (language, file) = (Language::of(path), Name::from(path.to_string_lossy()));
         let (mut preprocessor, dialect) = (Preprocessor::new(options), Dialect::of(options.flags));
         let mut unit = match language {
-            Language::C => c::read(&file, text, &mut preprocessor)?,
+            Language::C => c::read(&file, text, &dialect, &mut preprocessor)?,
             _ => fortran::read(
                 &file,
                 text,
@@ -121,16 +123,15 @@ impl Source {
         let spelt = |name: &str| Name::from(language.spelling(name));
         unit.constants.extend(preprocessor.sizes.iter().map(|(name, &value)| (spelt(name), value)));
         unit.warnings.append(&mut preprocessor.warnings);
-        unit.warnings.extend_from_slice(&dialect.warnings);
 
         let whole = |(name, value): &(String, String)| {
-            let negative = || Some(-tokens::integer(value.strip_prefix('-')?)?);
-            Some((language.spelling(name), negative().or(tokens::integer(value))?))
+            Some((language.spelling(name), literals::signed_integer(value)?.bits))
         };
         let mut source = Self {
             language,
             given: options.defines.iter().filter_map(whole).collect(),
             overridden: preprocessor.overridden.clone(),
+            file,
             outlines: vec![OnceCell::new(); unit.functions.len()],
             unit,
             dialect,
@@ -168,6 +169,22 @@ impl Source {
             });
         }
         self.callers.values_mut().for_each(Vec::dedup);
+    }
+
+    /// Its text without the directives that would make a compiler ignore the defines, or `None` if
+    /// it has none. Fails with the name of a define that a header sets, or a continued line.
+    pub fn obeying_defines(&self, text: &str) -> Result<Option<String>, &str> {
+        let mut lines: Vec<&str> = text.lines().collect();
+        for name in &self.overridden {
+            let is_whole = |line: &&mut &str| {
+                line.trim_start().starts_with('#')
+                    && !line.trim_end().ends_with('\\')
+                    && line.matches("/*").count() == line.matches("*/").count()
+            };
+            let line = lines.get_mut(name.line as usize - 1).filter(|_| name.file == self.file);
+            *line.filter(is_whole).ok_or(&*name.text)? = "";
+        }
+        Ok((!self.overridden.is_empty()).then(|| lines.join("\n") + "\n"))
     }
 
     pub fn warnings(&self) -> &[String] {

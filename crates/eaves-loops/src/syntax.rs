@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use crate::scalar::Constant;
 use crate::{Operator, Scalar};
 
 pub type Name = Rc<str>;
@@ -16,7 +17,7 @@ pub struct Unit {
     pub functions: Vec<Function>,
     pub records: HashMap<Name, Vec<(Name, Type)>>,
     /// Macros and enumerators that stand for a whole number.
-    pub constants: HashMap<Name, i64>,
+    pub constants: HashMap<Name, Constant>,
     /// Fortran's pointers and assumed-shape arrays, which need not be contiguous.
     pub maybe_strided: BTreeSet<Name>,
     pub warnings: Vec<String>,
@@ -27,6 +28,8 @@ pub struct Function {
     pub name: Name,
     pub file: Name,
     pub parameters: Vec<Name>,
+    /// Whether each is passed as C passes it, or in Fortran by its address alone.
+    pub has_plain_arguments: bool,
     /// It starts with the declarations of the parameters.
     pub body: Vec<Statement>,
 }
@@ -56,6 +59,7 @@ pub struct Expr {
 
 #[derive(Debug, Clone)]
 pub enum Form {
+    /// An `int` if that can hold it, and else a `long`.
     Integer(i64),
     Real(f64, Scalar),
     Name(Name),
@@ -123,6 +127,31 @@ pub struct Loop {
     pub pragmas: Vec<String>,
     pub line: u32,
     pub last_line: u32,
+}
+
+impl Form {
+    pub fn constant(constant: Constant, line: u32) -> Self {
+        let plain = Self::Integer(constant.bits);
+        match Constant::signed(constant.bits) == constant {
+            true => plain,
+            false => Self::Cast(Type::Scalar(constant.scalar), Expr::new(plain, line).into()),
+        }
+    }
+
+    /// The part `re` or `im`. Only that of an array's element can be assigned to.
+    pub fn complex_part(number: Expr, part: &str) -> Self {
+        match number.form {
+            Self::Index(..) => Self::Member(number.into(), part.into()),
+            _ => {
+                Self::Call(if part == "im" { "__imag__" } else { "__real__" }.into(), vec![number])
+            }
+        }
+    }
+
+    /// A complex number of these parts.
+    pub fn complex(real: Expr, imaginary: Expr) -> Self {
+        Self::Call("__builtin_complex".into(), vec![real, imaginary])
+    }
 }
 
 impl Expr {

@@ -1,4 +1,4 @@
-// Runs a lifted loop nest on pinned threads.
+// Runs a loop nest on pinned threads.
 //
 //     driver time SECONDS CPU...    prints a line for each sample: seconds per run, and the clock
 //     driver count RUNS CPU...      marks so many runs as the region "nest"
@@ -19,12 +19,20 @@
 
 static char *memory;
 
-// Each thread first touches its own part. The values keep clear of zeros and of easy divisors.
-#define FILL_ARRAY(type, offset, stride, count, share, shares)                          \
+// For a pointer to anything but the arrays. It lies in the middle of a spare huge page after them.
+#define SPARE (memory + (TOTAL_BYTES + HUGE_PAGE / 2) / 4096 * 4096)
+
+// The values keep clear of zeros and of easy divisors. Complex products must not grow to infinity,
+// where C's arithmetic takes a slow path.
+#define NEAR_ONE(i) (1.1 + (double)((i) & 7) / 64)
+#define ON_UNIT_CIRCLE(i) ((i) & 1 ? 0.8 + 0.6i : 0.96 - 0.28i)
+
+// Each thread first touches its own part.
+#define FILL_ARRAY(type, value, offset, stride, count, share, shares)                   \
     for (long i = (count) / (shares) * (share),                                         \
               end = (share) + 1 == (shares) ? (count) : i + (count) / (shares);         \
          i < end; i++)                                                                  \
-        *(type *)(memory + (offset) + i * (stride)) = (type)(1.1 + (double)(i & 7) / 64);
+        *(type *)(memory + (offset) + i * (stride)) = (type)value(i);
 
 #include "nest.h"
 

@@ -2,6 +2,7 @@
 //!
 //! Lines and cycles are per *unit* of work: the iterations that fill one cache line.
 
+pub mod code;
 pub mod ecm;
 pub mod energy;
 pub mod harness;

@@ -12,10 +12,14 @@ use crate::traffic::{Lines, Origin, Shape, simulate};
 use crate::{Processor, Work};
 
 fn nest(text: &str) -> Nest {
+    nest_with(text, &[])
+}
+
+fn nest_with(text: &str, flags: &[String]) -> Nest {
     let source = Source::parse(
         "x.c".as_ref(),
         text,
-        &Options { defines: &[], include_directories: &[], flags: &[], predefined: &String::new },
+        &Options { defines: &[], include_directories: &[], flags, predefined: &String::new },
     )
     .unwrap();
     source.functions().flat_map(|it| source.nests(it, &source.given)).next().unwrap().nest.unwrap()
@@ -138,16 +142,52 @@ fn a_full_duplex_memory_link_hides_the_write_backs_in_every_model() {
 }
 
 #[test]
-fn a_recurrence_costs_its_latencies_and_a_sum_does_not() {
+fn a_recurrence_costs_its_latencies() {
     let in_core = |body: &str| {
         let nest =
             nest(&format!("double a[999], s, c, t, y; for (int i = 1; i < 999; i++) {{ {body} }}"));
         estimate(&nest, &Work::of(&nest, 64), &haswell()).unwrap().overlap
     };
-    // On Haswell an add takes 3 cycles, an FMA 5, and one add of 4 lanes starts in each cycle.
-    assert_eq!(in_core("s += a[i];"), 2.0);
+    // On Haswell an add takes 3 cycles, and an FMA 5.
+    assert_eq!(in_core("s += a[i] * c;"), 8.0 * 3.0);
     assert_eq!(in_core("a[i] += c * a[i-1];"), 8.0 * 5.0);
     assert_eq!(in_core("y = a[i] - c; t = s + y; c = (t - s) - y; s = t;"), 8.0 * 4.0 * 3.0);
+}
+
+#[test]
+fn counts_reorder_the_arithmetic_only_where_a_compiler_may() {
+    for (pragma, statement, flags, cycles) in [
+        // On Haswell one add of 4 lanes starts in each cycle, and so does one store.
+        ("", "s += a[i];", "-O3", 8.0 * 3.0),
+        ("", "s += a[i];", "-ffast-math", 2.0),
+        ("#pragma omp simd reduction(+: s)", "s += a[i];", "-O3", 2.0),
+        ("", "a[i] /= s;", "-ffast-math", 2.0),
+    ] {
+        let text =
+            format!("double a[999], s;\n{pragma}\nfor (int i = 0; i < 999; i++) {statement}");
+        let nest = nest_with(&text, &[flags.into()]);
+        let in_core = estimate(&nest, &Work::of(&nest, 64), &haswell()).unwrap();
+        assert_eq!(in_core.overlap, cycles, "{text} {flags}");
+    }
+}
+
+#[test]
+fn counts_know_integer_chains() {
+    // A product takes 3 cycles, and a shift, a sum or an xor 1.
+    for (statement, cycles) in [
+        ("h = h * 1000003 ^ w[i];", 3.0 + 1.0),
+        ("h = h * 31 + w[i];", 1.0 + 1.0 + 1.0),
+        ("h ^= h << 13; h ^= h >> 7; w[i] = h;", 4.0),
+        ("c = c * 77 + w[i];", 3.0 + 1.0),
+        ("h ^= w[i];", 0.0),
+        ("c += w[i];", 0.0),
+    ] {
+        let nest = nest(&format!(
+            "unsigned long w[999], h; unsigned char c; for (int i = 0; i < 999; i++) {{ {statement} }}"
+        ));
+        let in_core = estimate(&nest, &Work::of(&nest, 64), &haswell()).unwrap();
+        assert_eq!(in_core.dependency, Some(8.0 * cycles), "{statement}");
+    }
 }
 
 #[test]

@@ -78,7 +78,13 @@ impl Toolchain {
             Language::C => ("nest.c", &["-fno-builtin", "-std=gnu11"]),
             _ if self.is_gfortran() => (
                 "nest.f90",
-                &["-ffree-form", "-ffree-line-length-none", "-fno-tree-loop-distribute-patterns"],
+                // The copy has parentheses around every operation, which the source does not.
+                &[
+                    "-ffree-form",
+                    "-ffree-line-length-none",
+                    "-fno-tree-loop-distribute-patterns",
+                    "-fno-protect-parens",
+                ],
             ),
             _ => ("nest.f90", &[]),
         };
@@ -96,6 +102,18 @@ impl Toolchain {
     /// The compiler's own macros, as `#define` lines. Empty if it cannot be asked.
     pub fn predefined(&self) -> &str {
         self.macros.get_or_init(|| self.ask_for_macros())
+    }
+
+    /// The processor that the compiler takes this host for, if it tells.
+    pub(crate) fn host_name(&self) -> Option<String> {
+        let mut command = Command::new(&self.compiler[0]);
+        let options =
+            run(command.args(&self.compiler[1..]).args(["-march=native", "-Q", "--help=target"]));
+        let name = options
+            .ok()?
+            .lines()
+            .find_map(|line| Some(line.trim().strip_prefix("-march=")?.trim().to_owned()));
+        name.filter(|name| !name.is_empty() && !name.starts_with("x86-64"))
     }
 
     fn ask_for_macros(&self) -> String {

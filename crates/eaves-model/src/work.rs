@@ -1,6 +1,6 @@
 //! What one iteration computes, loads and stores.
 
-use eaves_loops::{Access, Nest, Node, Operator, Target, Term, Unary};
+use eaves_loops::{Access, Nest, Node, Operator, Scalar, Target, Term, Unary};
 use eaves_machine::Precision;
 use serde::Serialize;
 
@@ -10,8 +10,11 @@ pub struct Work {
     /// The iterations that fill one cache line.
     #[serde(skip)]
     pub unit: u32,
+    /// Of the usual type among the accesses.
+    #[serde(skip)]
+    pub element_bytes: u32,
     pub precision: Precision,
-    /// With subtractions, minima and maxima.
+    /// With subtractions, minima and maxima. A complex operation counts as its real ones.
     pub adds: u32,
     pub multiplies: u32,
     /// The adds that take a product, and so could be one instruction with it.
@@ -42,13 +45,6 @@ fn varies(nest: &Nest, depth: usize, term: &Term) -> bool {
         }
         _ => term.operands().iter().any(|operand| varies(nest, depth, operand)),
     }
-}
-
-/// Whether the innermost loop divides by something that stays the same.
-pub(crate) fn divides_by_constant(nest: &Nest, term: &Term) -> bool {
-    let changes = |term| varies(nest, nest.loops.len() - 1, term);
-    matches!(&term.node, Node::Binary(Operator::Divide, parts) if term.scalar.is_real() && changes(&parts[0]) && !changes(&parts[1]))
-        || term.operands().iter().any(|operand| divides_by_constant(nest, operand))
 }
 
 pub(crate) fn is_same_place(a: &Access, b: &Access) -> bool {
@@ -85,15 +81,16 @@ impl Work {
             )
         };
         let element =
-            nest.inner_accesses().max_by_key(count).map_or(8, |access| access.scalar.bytes());
+            nest.inner_accesses().max_by_key(count).map_or(Scalar::Real(8), |it| it.scalar);
         let (inner, step) = (nest.loops.len() - 1, nest.inner().step.unsigned_abs());
         let outer = (0..inner).map(|depth| Self::of_outer(nest, depth));
         let mut work = Self {
-            unit: (line_bytes / u64::from(element) / step).max(1) as u32,
+            unit: (line_bytes / u64::from(element.bytes()) / step).max(1) as u32,
+            element_bytes: element.bytes().into(),
             outer_flops: outer.fold(0.0, |sum, (share, own)| sum + share * f64::from(own.flops())),
             ..Self::of_body(nest, inner, moving_accesses(nest))
         };
-        if work.flops() == 0 && element == 8 {
+        if work.flops() == 0 && element.part().bytes() == 8 {
             work.precision = Precision::Double;
         }
         work
@@ -117,6 +114,7 @@ impl Work {
     ) -> Self {
         let mut work = Self {
             unit: 1,
+            element_bytes: 1,
             precision: Precision::Single,
             adds: 0,
             multiplies: 0,
@@ -130,31 +128,86 @@ impl Work {
         };
         for assignment in nest.loops[depth].before.iter().chain(&nest.loops[depth].after) {
             let terms = assignment.guard.iter().chain([&assignment.value]);
-            terms.for_each(|term| work.count(nest, depth, term));
+            terms.for_each(|term| work.count(nest, depth, term, 2));
         }
+        work.fusable = work.fusable.min(work.multiplies);
         work
     }
 
-    fn count(&mut self, nest: &Nest, depth: usize, term: &Term) {
-        let counter = match &term.node {
-            _ if !varies(nest, depth, term) => return,
-            _ if !term.scalar.is_real() => None,
-            Node::Binary(Operator::Add | Operator::Subtract | Operator::Min | Operator::Max, _) => {
-                Some(&mut self.adds)
-            }
-            Node::Binary(Operator::Multiply, _) => Some(&mut self.multiplies),
-            Node::Binary(Operator::Divide, _) => Some(&mut self.divides),
-            Node::Unary(Unary::SquareRoot, _) => Some(&mut self.roots),
-            _ => None,
-        };
-        if let Some(counter) = counter {
-            *counter += 1;
-            self.fusable += u32::from(fused_product(nest, depth, term).is_some());
-            if term.scalar.bytes() == 8 {
-                self.precision = Precision::Double;
-            }
+    /// `parts` is 1 where only the real or the imaginary part of a complex term is used.
+    fn count(&mut self, nest: &Nest, depth: usize, term: &Term, parts: u32) {
+        if !varies(nest, depth, term) {
+            return;
         }
-        term.operands().iter().for_each(|operand| self.count(nest, depth, operand));
+        let (earlier, parts) = (self.flops(), if term.scalar.is_complex() { parts } else { 1 });
+        let needed = match &term.node {
+            _ if !term.scalar.is_floating() => 2,
+            Node::Binary(operator, operands) => {
+                let is_fused = fused_product(nest, depth, term).is_some();
+                let has_fixed_divisor = !varies(nest, depth, &operands[1]);
+                let operator = match operator {
+                    Operator::Divide if has_fixed_divisor && nest.has_fast_math => {
+                        Operator::Multiply
+                    }
+                    other => *other,
+                };
+                let adds = self.adds;
+                let needed = self.count_operation(operator, operands, parts, has_fixed_divisor);
+                self.fusable += if is_fused { self.adds - adds } else { 0 };
+                needed
+            }
+            Node::Unary(Unary::SquareRoot, _) => {
+                self.roots += 1;
+                1
+            }
+            _ => parts,
+        };
+        if self.flops() > earlier && term.scalar.part().bytes() == 8 {
+            self.precision = Precision::Double;
+        }
+        term.operands().iter().for_each(|operand| self.count(nest, depth, operand, needed));
+    }
+
+    /// In real operations. Gives how many parts of its complex operands it uses.
+    fn count_operation(
+        &mut self,
+        operator: Operator,
+        operands: &[Term; 2],
+        parts: u32,
+        has_fixed_divisor: bool,
+    ) -> u32 {
+        // Compilers drop the products with a part that is 1, as in `I * x`.
+        let is_unit = |part: &Term| matches!(part.node, Node::Real(1.0 | -1.0));
+        let pairs = operands.iter().filter(|it| matches!(it.node, Node::Binary(Operator::Pair, _)));
+        let units = u32::from(pairs.flat_map(Term::operands).any(is_unit));
+        match (operator, operands.each_ref().map(|it| it.scalar.is_complex())) {
+            (Operator::Add | Operator::Subtract, [true, true]) => self.adds += parts,
+            (Operator::Add | Operator::Subtract | Operator::Min | Operator::Max, _) => {
+                self.adds += 1
+            }
+            (Operator::Multiply, [true, true]) => {
+                // The two products of a square's imaginary part are the same.
+                let is_square = parts == 2 && operands[0] == operands[1];
+                self.multiplies += (2 - units) * parts - u32::from(is_square);
+                self.adds += parts;
+                self.fusable += parts;
+                return 2;
+            }
+            (Operator::Multiply, _) => self.multiplies += parts - units,
+            // By Smith's method. The ratio of the divisor's parts, and the denominator, may be hoisted.
+            (Operator::Divide, [_, true]) => {
+                let each = parts + u32::from(!has_fixed_divisor);
+                for count in
+                    [&mut self.divides, &mut self.multiplies, &mut self.adds, &mut self.fusable]
+                {
+                    *count += each;
+                }
+                return 2;
+            }
+            (Operator::Divide, _) => self.divides += parts,
+            _ => {}
+        }
+        parts
     }
 
     pub fn flops(&self) -> u32 {

@@ -120,7 +120,13 @@ pub fn assembly(input: &[u8]) -> Option<()> {
     let found =
         incore::assembly::main_loop(&text, architecture, "x.c", &(1..=1), &TRIAD_NEST, &work);
     let found = accepted(found)?;
-    black_box((found.dependency(&vec![4.0; found.instructions.len()], 5.0), found.lanes(8)));
+    let latencies = incore::assembly::Latencies {
+        instructions: &vec![4.0; found.instructions.len()],
+        integer_load: 4.0,
+        vector_load: 5.0,
+        eliminates_moves: true,
+    };
+    black_box((found.dependency(&latencies), found.lanes(8)));
     black_box(found.accesses(true, 32));
     Some(())
 }

@@ -1,18 +1,28 @@
 //! The value of an `#if`, once its macros are expanded.
 
+use super::literals;
 use super::tokens::{self, Token};
-use crate::Operator;
+use crate::scalar::Constant;
 use crate::syntax::MAX_NESTING;
+use crate::{Operator, Scalar};
+
+const ZERO: Constant = Constant { bits: 0, scalar: Scalar::LONG };
+
+/// The preprocessor computes in the widest types.
+fn widened(constant: Constant) -> Constant {
+    let is_unsigned = matches!(constant.scalar, Scalar::Unsigned(_));
+    constant.converted(if is_unsigned { Scalar::Unsigned(8) } else { Scalar::LONG })
+}
 
 /// `None` if it is no expression. `value_of` is asked for the names that are left.
-pub fn evaluate(tokens: &[Token], value_of: &dyn Fn(&str) -> i64) -> Option<i64> {
+pub fn evaluate(tokens: &[Token], value_of: &dyn Fn(&str) -> Option<Constant>) -> Option<i64> {
     let mut reader = Reader { rest: tokens, value_of };
-    reader.expression(0, 0).filter(|_| reader.rest.is_empty())
+    reader.expression(0, 0).filter(|_| reader.rest.is_empty()).map(|it| it.bits)
 }
 
 struct Reader<'a> {
     rest: &'a [Token],
-    value_of: &'a dyn Fn(&str) -> i64,
+    value_of: &'a dyn Fn(&str) -> Option<Constant>,
 }
 
 fn precedence(operator: Operator) -> u8 {
@@ -27,7 +37,7 @@ fn precedence(operator: Operator) -> u8 {
         Less | LessOrEqual | Greater | GreaterOrEqual => 7,
         ShiftLeft | ShiftRight => 8,
         Add | Subtract => 9,
-        Multiply | Divide | Remainder | Min | Max => 10,
+        Multiply | Divide | Remainder | Min | Max | Pair => 10,
     }
 }
 
@@ -38,7 +48,7 @@ impl Reader<'_> {
         Some(())
     }
 
-    fn expression(&mut self, above: u8, depth: usize) -> Option<i64> {
+    fn expression(&mut self, above: u8, depth: usize) -> Option<Constant> {
         let mut value = self.operand(depth)?;
         let next = |rest: &[Token]| {
             Operator::from_c(&rest.first()?.text).filter(|&it| precedence(it) > above)
@@ -46,36 +56,36 @@ impl Reader<'_> {
         while let Some(operator) = next(self.rest) {
             self.rest = &self.rest[1..];
             // Division by zero is fine in a part that `&&` skips.
-            value = operator
-                .apply(value, self.expression(precedence(operator), depth + 1)?)
-                .unwrap_or(0);
+            value = value
+                .apply(operator, self.expression(precedence(operator), depth + 1)?)
+                .map_or(ZERO, widened);
         }
         if above == 0 && self.take("?").is_some() {
             let then = self.expression(0, depth + 1)?;
             self.take(":")?;
             let otherwise = self.expression(0, depth + 1)?;
-            value = if value != 0 { then } else { otherwise };
+            value = if value.bits != 0 { then } else { otherwise };
         }
         Some(value)
     }
 
-    fn operand(&mut self, depth: usize) -> Option<i64> {
+    fn operand(&mut self, depth: usize) -> Option<Constant> {
         let token = self.rest.split_off_first().filter(|_| depth < MAX_NESTING)?;
         match &*token.text {
             "(" => self.expression(0, depth + 1).filter(|_| self.take(")").is_some()),
-            "!" => Some((self.operand(depth + 1)? == 0).into()),
-            "-" => self.operand(depth + 1)?.checked_neg(),
+            "!" => self.operand(depth + 1)?.apply(Operator::Equal, ZERO).map(widened),
+            "-" => self.operand(depth + 1)?.negated(),
             "+" => self.operand(depth + 1),
-            "~" => Some(!self.operand(depth + 1)?),
+            "~" => self.operand(depth + 1).map(|it| Constant { bits: !it.bits, ..it }),
             name if token.is_word() => {
                 // Such as `__has_include(…)`, or a macro of a system header.
                 self.rest = &self.rest[tokens::closing(self.rest).map_or(0, |end| end + 1)..];
-                Some((self.value_of)(name))
+                Some((self.value_of)(name).map_or(ZERO, widened))
             }
             text if text.starts_with('\'') => {
-                text.chars().nth(1).map(|letter| u32::from(letter).into())
+                literals::character(text).map(|bits| Constant { bits, ..ZERO })
             }
-            text => tokens::integer(text),
+            text => literals::integer(text).map(widened),
         }
     }
 }

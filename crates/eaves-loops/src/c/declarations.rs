@@ -6,32 +6,36 @@ use std::rc::Rc;
 use tree_sitter::Node;
 
 use super::{Reader, children};
+use crate::scalar::Constant;
 use crate::syntax::{Declaration, Expr, Form, MAX_NESTING, Name, Type};
 use crate::{Operator, Scalar};
 
 /// How many typedefs may build on each other.
 const MAX_TYPEDEF_CHAIN: usize = 32;
 
-/// The types of the language and of its standard headers, on 64-bit Linux.
-fn built_in(spelt: &str) -> Option<Scalar> {
+/// The types of the language and of its standard headers, on Linux. `word` is the bytes of a `long`.
+fn built_in(spelt: &str, word: u8) -> Option<Scalar> {
     let words: Vec<&str> =
         spelt.split(' ').filter(|word| !matches!(*word, "signed" | "unsigned" | "int")).collect();
-    let fixed = |word: &str| {
-        word.trim_start_matches('u').strip_prefix("int")?.strip_suffix("_t")?.parse::<u8>().ok()
+    let fixed = |name: &str| {
+        let width = name.trim_start_matches('u').strip_prefix("int")?.strip_suffix("_t")?;
+        let bits = width.trim_start_matches("_least").parse::<u8>().ok();
+        Some(bits.filter(|bits| matches!(bits, 8 | 16 | 32 | 64))? / 8)
     };
-    Some(match words[..] {
-        ["double" | "double_t" | "_Float64"] => Scalar::Real(8),
-        ["float" | "float_t" | "_Float32"] => Scalar::Real(4),
-        ["char" | "bool" | "_Bool"] => Scalar::Integer(1),
-        ["short"] => Scalar::Integer(2),
-        [] | ["uint"] => Scalar::INT,
-        ["long"] | ["long", "long"] => Scalar::Integer(8),
-        ["size_t" | "ssize_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t" | "off_t" | "ulong"] => {
-            Scalar::Integer(8)
-        }
-        [word] => Scalar::Integer(fixed(word).filter(|bits| matches!(bits, 8 | 16 | 32 | 64))? / 8),
+    let bytes = match words[..] {
+        ["double" | "double_t" | "_Float64"] => return Some(Scalar::Real(8)),
+        ["float" | "float_t" | "_Float32"] => return Some(Scalar::Real(4)),
+        ["char" | "bool" | "_Bool"] => 1,
+        ["short" | "ushort"] => 2,
+        [] | ["uint"] => 4,
+        ["long", "long"] | ["intmax_t" | "uintmax_t"] => 8,
+        ["long" | "ulong" | "size_t" | "ssize_t" | "off_t"] => word,
+        ["ptrdiff_t" | "intptr_t" | "uintptr_t"] => word,
+        [name] => fixed(name)?,
         _ => return None,
-    })
+    };
+    let is_unsigned = spelt.split(' ').any(|word| word.starts_with('u') || word == "size_t");
+    Some(if is_unsigned { Scalar::Unsigned(bytes) } else { Scalar::Integer(bytes) })
 }
 
 /// `offsets` rise.
@@ -46,7 +50,7 @@ fn declarators(node: Node) -> Vec<Node> {
 impl Reader<'_> {
     pub(super) fn named_type(&self, name: &str) -> Option<Type> {
         let Some((of_type, chain)) = self.type_names.get(name) else {
-            return built_in(name).map(Type::Scalar);
+            return built_in(name, self.dialect.word).map(Type::Scalar);
         };
         if matches!(of_type, Type::Pointer { .. } | Type::Array { .. }) {
             self.typedef_chain.set(self.typedef_chain.get().max(*chain));
@@ -61,7 +65,10 @@ impl Reader<'_> {
             "union_specifier" => Some(Type::Unknown("a union".into())),
             "enum_specifier" => {
                 self.enumerators(node);
-                Some(Type::Scalar(Scalar::INT))
+                Some(match self.dialect.has_short_enums {
+                    true => Type::Unknown("an enum, whose size -fshort-enums changes".into()),
+                    false => Type::Scalar(Scalar::INT),
+                })
             }
             _ => self.named_type(spelt),
         };
@@ -77,12 +84,23 @@ impl Reader<'_> {
             let given = enumerator.child_by_field_name("value").map(|it| self.expression(it));
             let value = given.unwrap_or(next);
             if let Form::Integer(literal) = value.form {
-                self.unit.constants.insert(name.clone(), literal);
+                self.unit.constants.insert(name.clone(), Constant::signed(literal));
             }
             let [own, one] =
                 [Form::Name(name.clone()), Form::Integer(1)].map(|it| Expr::new(it, line));
             next = Expr::binary(Operator::Add, own, one);
-            let (of_type, value) = (Type::Scalar(Scalar::INT), Some(value));
+            // Compilers give an enumerator that is too large for an `int` an unsigned type.
+            let scalar = match value.form {
+                Form::Integer(0x1_0000_0000..) => Scalar::Unsigned(8),
+                Form::Integer(0x8000_0000..) => Scalar::Unsigned(4),
+                Form::Cast(Type::Scalar(scalar), _)
+                    if scalar.bytes() >= 4 && !scalar.is_floating() =>
+                {
+                    scalar
+                }
+                _ => Scalar::INT,
+            };
+            let (of_type, value) = (Type::Scalar(scalar), Some(value));
             self.unit.globals.push(Declaration { name, of_type, value, line });
         }
     }
@@ -114,8 +132,6 @@ impl Reader<'_> {
     }
 
     fn base_type(&mut self, node: Node) -> Type {
-        let is_complex =
-            self.text(node).split(' ').take(5).any(|word| matches!(word, "complex" | "_Complex"));
         // An attribute that ends a parameter or a cast stands where the next token does.
         let end = node.end_byte() + usize::from(!self.text(node).ends_with(';'));
         let has_members = node
@@ -124,8 +140,19 @@ impl Reader<'_> {
         let is_vector = has_any(&self.source.retyped, node.start_byte()..=end);
         match node.child_by_field_name("type") {
             _ if is_vector && !has_members => Type::Unknown("a vector, or has a mode".into()),
-            _ if is_complex => Type::Unknown("complex".into()),
-            Some(specifier) => self.specifier(specifier),
+            Some(specifier) => {
+                let span = specifier.start_byte()..=specifier.end_byte();
+                let is_complex = !has_members && has_any(&self.source.complex, span);
+                match self.specifier(specifier) {
+                    Type::Scalar(Scalar::Real(bytes)) if is_complex => {
+                        Type::Scalar(Scalar::Complex(bytes))
+                    }
+                    _ if is_complex => {
+                        Type::Unknown(format!("complex {}", self.text(specifier)).into())
+                    }
+                    plain => plain,
+                }
+            }
             None => Type::Unknown("that of an unreadable declaration".into()),
         }
     }

@@ -2,18 +2,9 @@
 
 use tree_sitter::Node;
 
-use super::{Reader, children, tokens};
+use super::{Reader, children, literals};
+use crate::Operator;
 use crate::syntax::{Expr, Form, MAX_NESTING};
-use crate::{Operator, Scalar};
-
-fn number(spelt: &str) -> Option<Form> {
-    let real = || {
-        let (digits, bytes) =
-            spelt.strip_suffix(['f', 'F']).map_or((spelt, 8), |digits| (digits, 4));
-        Some(Form::Real(digits.parse().ok()?, Scalar::Real(bytes)))
-    };
-    tokens::integer(spelt).map(Form::Integer).or_else(real)
-}
 
 impl Reader<'_> {
     pub(super) fn expression(&mut self, node: Node) -> Expr {
@@ -41,8 +32,10 @@ impl Reader<'_> {
         let literal = |value| Box::new(Expr::new(Form::Integer(value), 0));
         Some(match node.kind() {
             "identifier" => Form::Name(self.text(node).into()),
-            "number_literal" => number(self.text(node))?,
-            "char_literal" => Form::Integer(u32::from(self.text(node).chars().nth(1)?).into()),
+            "number_literal" => {
+                literals::number(self.source.numbers.get(&node.start_byte())?, self.line(node))?
+            }
+            "char_literal" => Form::Integer(literals::character(self.text(node))?),
             "true" => Form::Integer(1),
             "false" => Form::Integer(0),
             "parenthesized_expression" => self.expression(node.named_child(0)?).form,
@@ -59,6 +52,9 @@ impl Reader<'_> {
             }
             "pointer_expression" | "unary_expression" => {
                 let operand = self.field(node, "argument")?;
+                if let Some(part) = self.source.parts.get(&node.start_byte()) {
+                    return Some(Form::complex_part(*operand, part));
+                }
                 match sign {
                     "*" => Form::Dereference(operand),
                     "&" => Form::Address(operand),

@@ -3,8 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use super::literals;
 use super::tokens::{self, Token};
 use crate::SourceError;
+use crate::scalar::Constant;
 use crate::syntax::{MAX_NESTING, Name};
 
 /// How many tokens all expansions together may handle.
@@ -15,7 +17,7 @@ pub struct Macro {
     pub is_variadic: bool,
     pub body: Vec<Token>,
     /// It is a whole number, and stays a name in the code, so that its value can be varied.
-    pub size: Option<i64>,
+    pub size: Option<Constant>,
 }
 
 #[derive(Default)]
@@ -32,9 +34,9 @@ impl Macro {
         let list_end = tokens::closing(rest).filter(|_| !rest[0].follows_space);
         let Some(end) = list_end else {
             let size = match rest {
-                [value] => tokens::integer(&value.text),
+                [value] => literals::integer(&value.text),
                 [open, value, close] if open.is("(") && close.is(")") => {
-                    tokens::integer(&value.text)
+                    literals::integer(&value.text)
                 }
                 _ => None,
             };

@@ -3,8 +3,10 @@
 mod condition;
 mod declarations;
 mod expressions;
+pub mod literals;
 mod macros;
 pub mod preprocess;
+mod standard;
 mod statements;
 mod text;
 pub mod tokens;
@@ -18,6 +20,7 @@ use tree_sitter::{Node, ParseOptions, Parser};
 use self::preprocess::Preprocessor;
 use self::text::Text;
 use crate::SourceError;
+use crate::dialect::Dialect;
 use crate::syntax::{Function, MAX_NESTING, Name, Statement, Type, Unit};
 
 /// Recovering from errors can take long in text that is not C at all.
@@ -25,6 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 struct Reader<'a> {
     source: &'a Text,
+    dialect: &'a Dialect,
     unit: Unit,
     /// Each with the length of the chain of typedefs behind it.
     type_names: HashMap<Name, (Type, usize)>,
@@ -35,7 +39,12 @@ struct Reader<'a> {
     depth: usize,
 }
 
-pub fn read(file: &Name, text: &str, preprocessor: &mut Preprocessor) -> Result<Unit, SourceError> {
+pub fn read(
+    file: &Name,
+    text: &str,
+    dialect: &Dialect,
+    preprocessor: &mut Preprocessor,
+) -> Result<Unit, SourceError> {
     let source = Text::new(&preprocessor.run(file, text, 0)?)?;
     let (mut parser, started) = (Parser::new(), Instant::now());
     let mut gives_up = |_: &_| started.elapsed() > PATIENCE;
@@ -51,6 +60,7 @@ pub fn read(file: &Name, text: &str, preprocessor: &mut Preprocessor) -> Result<
 
     let mut reader = Reader {
         source: &source,
+        dialect,
         unit: Unit::default(),
         type_names: HashMap::new(),
         typedef_chain: Cell::new(0),
@@ -70,6 +80,7 @@ pub fn read(file: &Name, text: &str, preprocessor: &mut Preprocessor) -> Result<
         name: "".into(),
         file: file.clone(),
         parameters: Vec::new(),
+        has_plain_arguments: false,
         body: loose,
     });
     Ok(unit)
@@ -144,6 +155,12 @@ impl<'a> Reader<'a> {
             body.extend(self.statement(statement));
         }
         let file = self.source.place(node.start_byte()).0;
-        self.unit.functions.push(Function { name, file, parameters, body });
+        self.unit.functions.push(Function {
+            name,
+            file,
+            parameters,
+            has_plain_arguments: true,
+            body,
+        });
     }
 }

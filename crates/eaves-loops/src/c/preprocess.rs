@@ -1,15 +1,16 @@
 //! A preprocessor that leaves sizes as names, where the compiler's would put numbers. So one
 //! reading serves every size, and the model can say at which size a condition breaks.
 //!
-//! It does not read system headers.
+//! It does not read system headers, but knows the constants of the standard ones.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::condition;
 use super::macros::{Macro, Macros};
 use super::tokens::{self, Token};
+use super::{condition, literals, standard};
+use crate::scalar::Constant;
 use crate::syntax::Name;
 use crate::{Options, SourceError};
 
@@ -28,11 +29,11 @@ pub struct Preprocessor<'a> {
     options: &'a Options<'a>,
     pub macros: Macros,
     /// The macros that stay names.
-    pub sizes: HashMap<Name, i64>,
+    pub sizes: HashMap<Name, Constant>,
     /// Those of the command line, which the file's own definitions do not replace.
     given: HashSet<Name>,
-    /// One of those that the file tried to replace.
-    pub overridden: Option<Name>,
+    /// Their names in the directives that tried to replace them.
+    pub overridden: Vec<Token>,
     pub warnings: Vec<String>,
     branches: Vec<Branch>,
     read_once: HashSet<PathBuf>,
@@ -48,7 +49,7 @@ impl<'a> Preprocessor<'a> {
             macros: Macros::default(),
             sizes: HashMap::new(),
             given: HashSet::new(),
-            overridden: None,
+            overridden: Vec::new(),
             warnings: Vec::new(),
             branches: Vec::new(),
             read_once: HashSet::new(),
@@ -60,7 +61,7 @@ impl<'a> Preprocessor<'a> {
             let line = tokens::lines(&"-D".into(), &format!("{name} {value}"), 1).concat();
             new.define(&line);
             // A negative number stays a name too, as it may be meant for a variable.
-            if let Ok(size @ ..0) = value.parse() {
+            if let Some(size) = literals::signed_integer(value).filter(|_| value.starts_with('-')) {
                 new.sizes.insert(name.as_str().into(), size);
                 let body = Macro::new(line.get(1..).unwrap_or_default());
                 new.macros
@@ -153,7 +154,7 @@ impl<'a> Preprocessor<'a> {
             "define" | "undef"
                 if rest.first().is_some_and(|name| self.given.contains(&name.text)) =>
             {
-                self.overridden = Some(rest[0].text.clone())
+                self.overridden.push(rest[0].clone())
             }
             "define" => self.define(rest),
             "undef" => _ = rest.first().map(|name| self.macros.defined.remove(&name.text)),
@@ -181,17 +182,19 @@ impl<'a> Preprocessor<'a> {
         self.macros.defined.insert(name.text.clone(), Rc::new(new));
     }
 
+    /// For a macro of the system, which is no size and replaces none of the user's.
+    fn define_fixed(&mut self, line: &[Token]) {
+        let Some((name, rest)) = line.split_first() else { return };
+        let new = || Rc::new(Macro { size: None, ..Macro::new(rest) });
+        self.macros.defined.entry(name.text.clone()).or_insert_with(new);
+    }
+
     /// Names such as `_OPENMP` and `__AVX2__` are the compiler's, which is asked once.
     fn ask_compiler(&mut self) {
         self.has_asked_compiler = true;
         for line in tokens::lines(&"the compiler".into(), &(self.options.predefined)(), 1) {
-            if let [_, _, name, rest @ ..] = &line[..]
-                && name.text.starts_with('_')
-            {
-                self.macros
-                    .defined
-                    .entry(name.text.clone())
-                    .or_insert_with(|| Rc::new(Macro { size: None, ..Macro::new(rest) }));
+            if line.get(2).is_some_and(|name| name.text.starts_with('_')) {
+                self.define_fixed(&line[2..]);
             }
         }
     }
@@ -227,7 +230,7 @@ impl<'a> Preprocessor<'a> {
         }
         let expanded = self.macros.expand(plain)?;
         let value = condition::evaluate(&expanded, &|name| {
-            self.macros.defined.get(name).and_then(|it| it.size).unwrap_or(0)
+            self.macros.defined.get(name).and_then(|it| it.size)
         });
         Ok(value.ok_or_else(|| SourceError::at(word, "cannot work out this condition"))? != 0)
     }
@@ -246,7 +249,11 @@ impl<'a> Preprocessor<'a> {
         let Some(path) =
             directories.map(|directory| directory.join(name)).find(|path| path.is_file())
         else {
-            if is_own {
+            let known = standard::macros(name);
+            for line in known.iter().flat_map(|text| tokens::lines(&at.file, text, at.line)) {
+                self.define_fixed(&line);
+            }
+            if is_own && known.is_empty() {
                 self.warnings.push(format!(
                     "{}:{}: {name} was not found and is left out; -I names its directory",
                     at.file, at.line

@@ -17,6 +17,12 @@ pub struct Text {
     pub realigned: Vec<usize>,
     /// Those at which one made a vector of a type, or gave it another width.
     pub retyped: Vec<usize>,
+    /// The spelling of each number. The grammar lacks some suffixes, so the text has a 0 for each.
+    pub numbers: HashMap<usize, Name>,
+    /// The offsets of the types that were marked `_Complex`, a word that the grammar lacks.
+    pub complex: Vec<usize>,
+    /// Where a `*` stands for GNU C's `__real__` or `__imag__`, the member that Fortran has for it.
+    pub parts: HashMap<usize, &'static str>,
     /// Where `#pragma pack` first stood.
     pub packed_from: Option<usize>,
 }
@@ -58,6 +64,25 @@ impl Text {
                     continue;
                 }
                 ("__extension__" | "__inline" | "__inline__" | "register", _) => continue,
+                ("_Complex" | "__complex__" | "complex", _)
+                    if spelt != "complex" || new.is_beside_floating_type(rest) =>
+                {
+                    // The mark stands on the word `float` or `double`.
+                    let is_before =
+                        rest.first().is_some_and(|next| TYPE_WORDS.contains(&&*next.text));
+                    let last = new.places.last().map_or(0, |place| place.0);
+                    new.complex.push(if is_before { new.text.len() } else { last });
+                    continue;
+                }
+                ("__real__" | "__real" | "__imag__" | "__imag", _) => {
+                    new.parts
+                        .insert(new.text.len(), if spelt.contains("real") { "re" } else { "im" });
+                    spelt = "*";
+                }
+                _ if token.is_number() => {
+                    new.numbers.insert(new.text.len(), token.text.clone());
+                    spelt = "0";
+                }
                 ("__restrict" | "__restrict__", _) => spelt = "restrict",
                 // Knowing no types, the parser might take the `(i) * n` of a macro for a cast.
                 ("(", [name, close, after @ ..])
@@ -90,6 +115,16 @@ impl Text {
             new.text.extend([spelt, if matches!(spelt, ";" | "{" | "}") { "\n" } else { " " }]);
         }
         Ok(new)
+    }
+
+    /// For a file that gets `complex.h` through a header that is not read.
+    fn is_beside_floating_type(&self, rest: &[Token]) -> bool {
+        let is_floating = |word: &str| matches!(word, "float" | "double");
+        let last = self.text.split_ascii_whitespace().next_back();
+        rest.first().is_some_and(|next| {
+            is_floating(&next.text)
+                || last.is_some_and(is_floating) && (next.is_word() || next.is("*"))
+        })
     }
 
     fn add_pragma(&mut self, pragma: &str) {

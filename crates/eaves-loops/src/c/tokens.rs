@@ -28,10 +28,18 @@ impl Token {
         self.text.starts_with(|first: char| is_in_word(first) && !first.is_ascii_digit())
     }
 
+    pub fn is_number(&self) -> bool {
+        starts_number(&self.text)
+    }
+
     /// Another text at the same place.
     pub fn with_text(&self, text: &str) -> Self {
         Self { text: text.into(), ..self.clone() }
     }
+}
+
+fn starts_number(text: &str) -> bool {
+    text.strip_prefix('.').unwrap_or(text).starts_with(|it: char| it.is_ascii_digit())
 }
 
 fn is_in_word(letter: char) -> bool {
@@ -97,15 +105,13 @@ fn token_length(text: &str, first: char) -> usize {
         }
         // Were each escaped quote after a lone one to open a string, the line would be read again for each.
         '\\' if text[1..].starts_with(['"', '\'']) => Some(2),
-        _ if text.strip_prefix('.').unwrap_or(text).starts_with(|it: char| it.is_ascii_digit()) => {
-            text.find(|letter| {
-                let is_exponent = matches!(
-                    (std::mem::replace(&mut last, letter), letter),
-                    ('e' | 'E' | 'p' | 'P', '+' | '-')
-                );
-                !(is_in_word(letter) || letter == '.' || is_exponent)
-            })
-        }
+        _ if starts_number(text) => text.find(|letter| {
+            let is_exponent = matches!(
+                (std::mem::replace(&mut last, letter), letter),
+                ('e' | 'E' | 'p' | 'P', '+' | '-')
+            );
+            !(is_in_word(letter) || letter == '.' || is_exponent)
+        }),
         _ if is_in_word(first) => text.find(|letter| !is_in_word(letter)),
         _ => Some(
             SIGNS
@@ -115,18 +121,6 @@ fn token_length(text: &str, first: char) -> usize {
         ),
     };
     end.unwrap_or(text.len())
-}
-
-/// A C literal such as `12`, `0x40` or `100UL`.
-pub fn integer(text: &str) -> Option<i64> {
-    let digits = text.trim_end_matches(['u', 'U', 'l', 'L']).to_ascii_lowercase();
-    let (digits, radix) = match digits.as_bytes() {
-        [b'0', b'x', ..] => (&digits[2..], 16),
-        [b'0', b'b', ..] => (&digits[2..], 2),
-        [b'0', ..] => (&digits[..], 8),
-        _ => (&digits[..], 10),
-    };
-    i64::from_str_radix(digits, radix).ok()
 }
 
 /// The index of the `)` that matches the `(` at the start.

@@ -4,21 +4,28 @@ use std::rc::Rc;
 
 use super::Reader;
 use super::lines::{parenthesised, split};
+use super::sections::spelt;
 use crate::syntax::{Declaration, Expr, Form, Statement, Type};
 use crate::{Operator, Scalar};
 
 /// The kinds of the standard's own modules.
-const KINDS: [(&str, u8); 12] = [
+const KINDS: [(&str, u8); 18] = [
     ("real32", 4),
     ("real64", 8),
     ("c_float", 4),
     ("c_double", 8),
+    ("c_float_complex", 4),
+    ("c_double_complex", 8),
     ("int8", 1),
     ("int16", 2),
     ("int32", 4),
     ("int64", 8),
     ("c_int", 4),
+    ("c_int8_t", 1),
+    ("c_int16_t", 2),
+    ("c_int32_t", 4),
     ("c_long", 8),
+    ("c_long_long", 8),
     ("c_int64_t", 8),
     ("c_size_t", 8),
 ];
@@ -67,7 +74,21 @@ impl Reader {
                     16
                 }
             }),
-            ("selected_int_kind", _) => digits().map(|digits| if digits <= 9 { 4 } else { 8 }),
+            ("selected_int_kind", _) => digits().map(|digits| match digits {
+                ..=2 => 1,
+                3..=4 => 2,
+                5..=9 => 4,
+                10..=18 => 8,
+                _ => 16,
+            }),
+            // The kind of a complex literal is that of its parts.
+            ("kind", Some([open, part, ..])) if open == "(" => {
+                self.kind(&spelt("kind $", &[std::slice::from_ref(part)]))
+            }
+            ("kind", Some([name])) if name.starts_with(char::is_alphabetic) => {
+                let Type::Scalar(scalar) = element(self.type_of(name)?) else { return None };
+                Some(scalar.part().bytes())
+            }
             ("kind", Some([literal])) => match literal.split_once('_') {
                 Some((_, kind)) => self.kind(&[kind.to_owned()]),
                 None => literal.starts_with(|it: char| it.is_ascii_digit()).then(|| match literal
@@ -117,8 +138,14 @@ impl Reader {
             "double" if rest.first()? == "precision" => {
                 (self.real_type(self.dialect.double), &rest[1..])
             }
-            "double" => (Type::Unknown("complex".into()), &rest[1..]),
-            "complex" | "character" => (Type::Unknown(first.as_str().into()), after),
+            "doublecomplex" => (self.complex_type(self.dialect.double), rest),
+            "double" => (self.complex_type(self.dialect.double), &rest[1..]),
+            "complex" => {
+                // `complex*16` gives the bytes of both parts.
+                let parts = if rest.first().is_some_and(|it| it == "*") { 2 } else { 1 };
+                (sized(&|size| self.complex_type(size / parts), self.dialect.real), after)
+            }
+            "character" => (Type::Unknown(first.as_str().into()), after),
             "type" | "class" => (Type::Record(selector?.first()?.as_str().into()), after),
             _ => return None,
         })
@@ -128,6 +155,13 @@ impl Reader {
         match self.dialect.promote(kind) {
             bytes @ (4 | 8) => Type::Scalar(Scalar::Real(bytes)),
             bytes => Type::Unknown(format!("real({bytes})").into()),
+        }
+    }
+
+    fn complex_type(&self, kind: u8) -> Type {
+        match self.real_type(kind) {
+            Type::Scalar(part) => Type::Scalar(Scalar::Complex(part.bytes())),
+            _ => Type::Unknown(format!("complex({})", self.dialect.promote(kind)).into()),
         }
     }
 

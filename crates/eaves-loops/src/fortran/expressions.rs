@@ -3,7 +3,8 @@
 use super::Reader;
 use super::declarations::element;
 use super::lines::{parenthesised, split};
-use super::sections::Range;
+use super::sections::{Range, spelt};
+use crate::scalar::Constant;
 use crate::syntax::{Expr, Form, MAX_NESTING, Type};
 use crate::{Operator, Scalar};
 
@@ -74,7 +75,11 @@ impl Reader {
     fn operand(&self, rest: &mut &[String], depth: usize) -> Option<Expr> {
         if let Some((within, after)) = parenthesised(rest).filter(|_| depth < MAX_NESTING) {
             *rest = after;
-            return Some(self.whole_expression(within, depth));
+            let part = |words| self.whole_expression(words, depth);
+            return Some(match split(within, ",")[..] {
+                [real, imaginary] => self.node(Form::complex(part(real), part(imaginary))),
+                _ => part(within),
+            });
         }
         let word = rest.split_off_first().filter(|_| depth < MAX_NESTING)?;
         Some(self.node(match word.as_str() {
@@ -87,6 +92,9 @@ impl Reader {
             ),
             ".true." => Form::Integer(1),
             ".false." => Form::Integer(0),
+            "b" | "o" | "z" if rest.first().is_some_and(|it| it.starts_with(['\'', '"'])) => {
+                Self::bit_literal(word, rest.split_off_first()?)?
+            }
             _ if word.starts_with(char::is_alphabetic) => {
                 return self.designator(word, rest, depth);
             }
@@ -99,17 +107,67 @@ impl Reader {
         Scalar::Real(if self.dialect.promote(kind) <= 4 { 4 } else { 8 })
     }
 
+    /// The type that a conversion to an integer of this kind gives, or of the default one.
+    fn integer(&self, kind: Option<&[String]>) -> Scalar {
+        match kind.map_or(Some(self.dialect.integer), |kind| self.kind(kind)) {
+            Some(bytes @ (1 | 2 | 4)) => Scalar::Integer(bytes),
+            _ => Scalar::LONG,
+        }
+    }
+
     fn literal(&self, word: &str) -> Option<Form> {
         let (digits, kind) = word
             .split_once('_')
-            .map_or((word, None), |(digits, kind)| (digits, self.kind(&[kind.to_owned()])));
+            .map_or((word, None), |(digits, kind)| (digits, Some([kind.to_owned()])));
+        if let Ok(bits) = digits.parse() {
+            let constant = Constant { bits, scalar: self.integer(kind.as_ref().map(|it| &it[..])) };
+            // Some compilers take a literal that is too large for its kind as a wider one.
+            let fits = Constant::wrapped(bits.into(), constant.scalar) == constant;
+            return Some(if fits {
+                Form::constant(constant, self.line)
+            } else {
+                Form::Integer(bits)
+            });
+        }
         let usual = if digits.contains('d') { self.dialect.double } else { self.dialect.real };
-        let scalar = self.real(kind.unwrap_or(usual));
-        digits
-            .parse()
-            .map(Form::Integer)
-            .ok()
-            .or_else(|| Some(Form::Real(digits.replace('d', "e").parse().ok()?, scalar)))
+        let value = digits.replace('d', "e").parse().ok()?;
+        Some(match kind.map(|kind| (self.kind(&kind), kind)) {
+            Some((None, [name])) => Form::Other(
+                format!("a literal of a kind from another file: -D {name}=8 would give its bytes")
+                    .into(),
+            ),
+            Some((Some(bytes), _)) => Form::Real(value, self.real(bytes)),
+            None => Form::Real(value, self.real(usual)),
+        })
+    }
+
+    /// Such as the `z'ff'` of `iand(i, z'ff')`, which gives bits and has no sign.
+    fn bit_literal(letter: &str, quoted: &str) -> Option<Form> {
+        let radix = [("b", 2), ("o", 8), ("z", 16)].into_iter().find(|it| it.0 == letter)?.1;
+        let digits = quoted.strip_prefix(['\'', '"'])?.trim_end_matches(['\'', '"']);
+        Some(Form::Integer(u64::from_str_radix(digits, radix).ok()?.cast_signed()))
+    }
+
+    /// `cmplx(x, y, kind)`, of which only `x` is needed. `usual` is the kind if none is given.
+    fn to_complex(&self, parts: &[&[String]], usual: u8, depth: usize) -> Form {
+        let is_kind =
+            |&(at, part): &(usize, &&[String])| at == 2 || part.starts_with(&spelt("kind =", &[]));
+        let (kinds, values): (Vec<_>, Vec<_>) = parts.iter().enumerate().partition(is_kind);
+        let part = self.real(kinds.first().map_or(usual, |it| self.kind(it.1).unwrap_or(8)));
+        let mut values = values.into_iter().map(|it| self.argument(it.1, depth));
+        let value = match (values.next(), values.next()) {
+            (Some(real), Some(imaginary)) => {
+                let real = self.node(Form::Cast(Type::Scalar(part), real.into()));
+                self.node(Form::complex(real, imaginary))
+            }
+            (whole, _) => whole.unwrap_or(self.node(Form::Integer(0))),
+        };
+        Form::Cast(Type::Scalar(Scalar::Complex(part.bytes())), value.into())
+    }
+
+    /// Without its keyword.
+    fn argument(&self, words: &[String], depth: usize) -> Expr {
+        self.whole_expression(split(words, "=").last().copied().unwrap_or_default(), depth)
     }
 
     /// Such as `grid%cells(i, j)%mass`, or a call.
@@ -135,6 +193,12 @@ impl Reader {
             if sign != "%" {
                 return Some(expr);
             }
+            if let Some(Type::Scalar(Scalar::Complex(_))) =
+                expr.name().and_then(|it| self.type_of(it))
+            {
+                *rest = after;
+                return Some(self.node(Form::complex_part(expr, member)));
+            }
             (*rest, is_array, depth) = (after, true, depth + 1);
             expr = Some(self.node(Form::Member(expr.into(), member.as_str().into())))
                 .filter(|_| depth < MAX_NESTING)?;
@@ -142,19 +206,25 @@ impl Reader {
     }
 
     pub(super) fn call(&self, name: &str, parts: &[&[String]], depth: usize) -> Expr {
-        let value = |part: &[String]| {
-            self.whole_expression(split(part, "=").last().copied().unwrap_or_default(), depth)
-        };
+        let value = |part: &[String]| self.argument(part, depth);
         let cast = |scalar, part| Form::Cast(Type::Scalar(scalar), value(part).into());
-        let binary =
-            |operator, left, right| Form::Binary(operator, value(left).into(), value(right).into());
+        let binary = |operator, left: &[String], right: &[String]| {
+            Form::Binary(operator, value(left).into(), value(right).into())
+        };
         self.node(match (name, parts) {
             ("dble" | "dfloat", [part]) => cast(self.real(self.dialect.double), part),
-            ("real" | "float" | "sngl", [part]) => cast(self.real(self.dialect.real), part),
+            ("real", [part]) => Form::Call("real".into(), vec![value(part)]),
+            ("float" | "sngl", [part]) => cast(self.real(self.dialect.real), part),
+            ("cmplx", _) => self.to_complex(parts, self.dialect.real, depth),
+            ("dcmplx", _) => self.to_complex(parts, self.dialect.double, depth),
             ("real", [part, kind]) => cast(self.real(self.kind(kind).unwrap_or(8)), part),
-            ("int", [part, ..]) => cast(Scalar::INT, part),
+            ("int", [part, kind @ ..]) => cast(self.integer(kind.first().copied()), part),
             ("mod", [left, right]) => binary(Operator::Remainder, left, right),
             ("iand", [left, right]) => binary(Operator::BitAnd, left, right),
+            ("ior", [left, right]) => binary(Operator::BitOr, left, right),
+            ("ieor", [left, right]) => binary(Operator::BitXor, left, right),
+            ("not", [part]) => binary(Operator::BitXor, part, &spelt("- 1", &[])),
+            ("shifta", [left, right]) => binary(Operator::ShiftRight, left, right),
             ("merge", [then, otherwise, condition]) => {
                 Form::Select([value(condition), value(then), value(otherwise)].into())
             }

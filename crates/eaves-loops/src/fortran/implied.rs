@@ -3,7 +3,8 @@
 use super::Reader;
 use super::lines::{parenthesised, split};
 use super::sections::{Designator, Words, counter, spelt};
-use crate::syntax::{Expr, Form, Loop, Statement, Type};
+use crate::Scalar;
+use crate::syntax::{Expr, Form, Loop, MAX_NESTING, Statement, Type};
 
 /// How each joins an element to its result, where that can be modelled.
 const WHOLE_ARRAY_INTRINSICS: [(&str, Option<&str>); 15] = [
@@ -11,7 +12,7 @@ const WHOLE_ARRAY_INTRINSICS: [(&str, Option<&str>); 15] = [
     ("product", Some("$ * $")),
     ("maxval", Some("max ( $ , $ )")),
     ("minval", Some("min ( $ , $ )")),
-    ("dot_product", Some("$ + $ * $")),
+    ("dot_product", Some("$ + conjg $ * $")),
     ("norm2", None),
     ("maxloc", None),
     ("minloc", None),
@@ -64,7 +65,7 @@ impl Reader {
         let pragmas = self.take_directives(true);
         let mut heads = Vec::new();
         for (dimension, length) in lengths.into_iter().enumerate().take(15).rev() {
-            self.entry(&counter(dimension)).of_type = Type::Scalar(crate::Scalar::INT);
+            self.entry(&counter(dimension)).of_type = Type::Scalar(Scalar::INT);
             let range = [vec![counter(dimension)], spelt("= 1 , $", &[&length])].concat();
             heads.push(Loop { is_implied: true, ..self.head(&range, ",") });
         }
@@ -72,6 +73,38 @@ impl Reader {
             outermost.pragmas = pragmas;
         }
         self.emit_nest(heads, vec![statement], self.last_line);
+    }
+
+    /// The type of an expression, as far as its variables and conversions tell it.
+    fn widest(&self, mut words: &[String], depth: usize) -> Option<Scalar> {
+        let mut types = Vec::new();
+        while let Some((word, after)) = words.split_first().filter(|_| depth < MAX_NESTING / 8) {
+            if let Some((found, rest)) = self.designator_at(words) {
+                if let Some(Type::Scalar(scalar)) = found.element {
+                    types.push(scalar);
+                }
+                words = rest;
+                continue;
+            }
+            let call = parenthesised(after).filter(|_| word.starts_with(char::is_alphabetic));
+            let Some((within, rest)) = call else {
+                words = after;
+                continue;
+            };
+            let operands = self.widest(within, depth + 1);
+            types.extend(
+                match (word.as_str(), self.call(word, &split(within, ","), MAX_NESTING).form) {
+                    (_, Form::Cast(Type::Scalar(scalar), _)) => Some(scalar),
+                    ("abs" | "cabs" | "cdabs" | "aimag" | "dimag" | "imag", _) => {
+                        operands.map(Scalar::part)
+                    }
+                    ("real" | "dreal", _) => operands.map(|it| it.part().common(Scalar::Real(4))),
+                    _ => operands,
+                },
+            );
+            words = rest;
+        }
+        types.into_iter().reduce(Scalar::common)
     }
 
     /// Emits a loop for each `sum` and the like, and puts its result in its place.
@@ -102,13 +135,13 @@ impl Reader {
                     if known.is_some_and(|it| it.1.is_some()) { " in this form" } else { "" }
                 );
                 let limit = Some(self.node(Form::Other(what.into())));
-                self.entry(&counter(0)).of_type = Type::Scalar(crate::Scalar::INT);
+                self.entry(&counter(0)).of_type = Type::Scalar(Scalar::INT);
                 let head = self.head(&[vec![counter(0)], spelt("= 1 , 1", &[])].concat(), ",");
                 self.emit_nest(vec![Loop { limit, ..head }], Vec::new(), self.last_line);
                 done.push(word.clone());
                 continue;
             };
-            self.entry(&result[0]).of_type = of_type;
+            self.entry(&result[0]).of_type = self.widest(within, 0).map_or(of_type, Type::Scalar);
             self.emit(self.assignment_of(&result, &spelt("0", &[])));
             let statement = self.assignment_of(&result, &spelt(joining, &operands));
             self.emit_loops(first.ranges().map(|it| it.length()).collect(), statement);

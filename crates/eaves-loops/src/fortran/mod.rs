@@ -28,6 +28,8 @@ struct Scope {
     name: Name,
     is_type: bool,
     parameters: Vec<Name>,
+    /// Whether one of them is passed by value or through a descriptor.
+    has_special_arguments: bool,
     declared: Vec<Declaration>,
     /// Where each name first stands in `declared`.
     positions: HashMap<Name, usize>,
@@ -87,7 +89,7 @@ pub fn read(
         .preprocessor
         .sizes
         .iter()
-        .filter_map(|(name, &value)| Some((name.to_lowercase(), value.try_into().ok()?)));
+        .filter_map(|(name, value)| Some((name.to_lowercase(), value.bits.try_into().ok()?)));
     let mut reader = Reader {
         unit: Unit::default(),
         file: file.clone(),
@@ -160,13 +162,26 @@ impl Reader {
                 self.scope().allocated.clear();
             }
             None => {
-                if self.begin_scope(words).or_else(|| self.specification(words)).is_none() {
-                    self.action(words);
+                let declared = self.begin_scope(words).or_else(|| self.specification(words));
+                match declared {
+                    Some(()) => self.note_special_arguments(words),
+                    None => self.action(words),
                 }
             }
         }
         self.directives.clear();
         self.end_labelled(sentence);
+    }
+
+    /// For a declaration. In doubt, it is taken to be about the arguments that it mentions.
+    fn note_special_arguments(&mut self, words: &[String]) {
+        let is_special = |pair: &[String]| {
+            matches!(pair[0].as_str(), "value" | "pointer" | "allocatable" | "class" | "external")
+                || pair[0] == ":" && matches!(pair[1].as_str(), "," | ")")
+        };
+        let scope = self.scope();
+        scope.has_special_arguments |= words.windows(2).any(is_special)
+            && words.iter().any(|word| scope.parameters.iter().any(|it| **it == **word));
     }
 
     fn directive(&mut self, directive: &str) {
@@ -240,6 +255,7 @@ impl Reader {
         for parameter in self.scope().parameters.clone() {
             self.entry(&parameter);
         }
+        let has_plain_arguments = !self.scope().has_special_arguments;
         let Scope { name, is_type, parameters, mut declared, body, is_host, is_module, .. } =
             std::mem::take(self.scope());
         if is_type {
@@ -254,7 +270,13 @@ impl Reader {
             }
             let body = declared.into_iter().map(Statement::Declare).chain(body).collect();
             let name = if name.is_empty() { "main".into() } else { name };
-            self.unit.functions.push(Function { name, file: self.file.clone(), parameters, body });
+            self.unit.functions.push(Function {
+                name,
+                file: self.file.clone(),
+                parameters,
+                has_plain_arguments,
+                body,
+            });
         }
         // A module stays, since what follows may use it.
         if self.scopes.len() > 1 {

@@ -2,16 +2,19 @@
 
 use super::Reader;
 use super::lines::{parenthesised, split};
+use crate::Scalar;
 use crate::syntax::{MAX_NESTING, Type};
 
 pub type Words = Vec<String>;
 
 /// The intrinsics that work on each element by itself.
-const ELEMENTAL: [&str; 42] = [
+const ELEMENTAL: [&str; 57] = [
     "abs", "dabs", "iabs", "sqrt", "dsqrt", "min", "max", "amin1", "amax1", "dmin1", "dmax1",
     "real", "dble", "float", "sngl", "int", "nint", "floor", "ceiling", "mod", "modulo", "iand",
     "ior", "ieor", "merge", "sign", "dsign", "exp", "log", "log10", "sin", "cos", "tan", "asin",
-    "acos", "atan", "atan2", "sinh", "cosh", "tanh", "erf", "hypot",
+    "acos", "atan", "atan2", "sinh", "cosh", "tanh", "erf", "hypot", "not", "ishft", "shiftl",
+    "shiftr", "shifta", "cmplx", "dcmplx", "conjg", "dconjg", "aimag", "dimag", "imag", "dreal",
+    "cabs", "cdabs",
 ];
 
 /// Words from a pattern in which each `$` stands for the next part, in parentheses.
@@ -152,7 +155,16 @@ impl Reader {
     }
 
     pub(super) fn member_type(&self, record: Option<&Type>, member: &str) -> Option<&Type> {
-        let Type::Record(record) = record? else { return None };
+        let record = match record? {
+            Type::Record(record) => record,
+            Type::Scalar(Scalar::Complex(4)) => {
+                return Some(const { &Type::Scalar(Scalar::Real(4)) });
+            }
+            Type::Scalar(Scalar::Complex(_)) => {
+                return Some(const { &Type::Scalar(Scalar::Real(8)) });
+            }
+            _ => return None,
+        };
         self.unit.records.get(record)?.iter().find(|it| &*it.0 == member).map(|it| &it.1)
     }
 

@@ -240,6 +240,7 @@ impl Reader {
                 self.allocation(list).into_iter().for_each(|statement| self.emit(statement))
             }
             ("continue" | "case" | "else" | "elsewhere", _) => {}
+            ("return", _) => self.emit(Statement::Return { value: None, line: self.line }),
             ("call", _) => self.emit(Statement::Evaluate(self.expression_or_call(rest))),
             ("read", list) => {
                 for name in split(list.map_or(rest, |(_, after)| after), ",")

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::entry::Origin;
 use super::layout::Layout;
 use super::values::Base;
 use super::{Item, LoopItem, Obstacle, Reference, Walk};
@@ -139,7 +140,8 @@ impl Walk<'_> {
                 }
             }
         }
-        let (arrays, accesses) = shape(&loops, &uses, skipped, &mut notes).map_err(at_inner)?;
+        let Shaped { arrays, origins, accesses } =
+            shape(&loops, &uses, skipped, &mut notes).map_err(at_inner)?;
         let named = self.sizes.iter().enumerate().filter(|(bit, _)| sizes >> bit & 1 != 0);
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
@@ -156,6 +158,8 @@ impl Walk<'_> {
         }));
         let nest = Nest {
             sharing: Sharing::default(),
+            has_fast_math: self.source.dialect.is_fast,
+            call: self.entry(around, skipped, &origins),
             loops,
             arrays,
             accesses,
@@ -272,20 +276,25 @@ fn own_part(
     Ok(it)
 }
 
+struct Shaped<'a> {
+    arrays: Vec<Array>,
+    /// By array.
+    origins: Vec<Origin<'a>>,
+    accesses: Vec<Access>,
+}
+
 /// Gives each array its extent, and each access its offset in bytes.
-fn shape(
+fn shape<'a>(
     loops: &[Loop],
-    uses: &[Use],
+    uses: &[Use<'a>],
     skipped: usize,
     notes: &mut Vec<String>,
-) -> Result<(Vec<Array>, Vec<Access>), Obstacle> {
+) -> Result<Shaped<'a>, Obstacle> {
     let mut bases: Vec<(&Base, usize)> = Vec::new();
     let mut accesses = Vec::new();
     for &Use { reference: Reference { place, scalar }, writes, depth } in uses {
-        let is_same = |(base, rows): &(&Base, usize)| {
-            (base.variable, &base.name, *rows)
-                == (place.base.variable, &place.base.name, place.rows.len())
-        };
+        let is_same =
+            |(base, rows): &(&Base, usize)| base.is_same(&place.base) && *rows == place.rows.len();
         let array = bases.iter().position(is_same).unwrap_or_else(|| {
             bases.push((&place.base, place.rows.len()));
             bases.len() - 1
@@ -298,7 +307,7 @@ fn shape(
             depth,
         });
     }
-    let mut arrays = Vec::new();
+    let (mut arrays, mut origins) = (Vec::new(), Vec::new());
     for (array, &(base, rows)) in bases.iter().enumerate() {
         let mut own: Vec<(&mut Access, &Use)> =
             accesses.iter_mut().zip(uses).filter(|(it, _)| it.array == array).collect();
@@ -364,6 +373,7 @@ fn shape(
         if rows > 0 {
             notes.push("Where an array's shape is not declared, its rows are taken to be as long as the loops reach, and to follow each other.".into());
         }
+        origins.push((rows == 0).then_some((base, -low)));
         arrays.push(Array {
             name: base.name.to_string(),
             bytes: bytes as u64,
@@ -371,5 +381,9 @@ fn shape(
         });
     }
     let total = arrays.iter().fold(0u64, |sum, it| sum.saturating_add(it.bytes));
-    if total > MAX_MAGNITUDE as u64 { Err(Obstacle::TooLarge) } else { Ok((arrays, accesses)) }
+    if total > MAX_MAGNITUDE as u64 {
+        Err(Obstacle::TooLarge)
+    } else {
+        Ok(Shaped { arrays, origins, accesses })
+    }
 }

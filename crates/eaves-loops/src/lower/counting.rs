@@ -57,7 +57,7 @@ impl Walk<'_> {
     }
 
     fn hidden(&mut self, key: &str, name: &Name, value: Whole, line: u32) -> Expr {
-        let index = self.declare(&key.into(), Layout::Scalar(Scalar::INT));
+        let index = self.declare(&key.into(), Layout::Scalar(Scalar::LONG));
         (self.variables[index].name, self.variables[index].held) =
             (name.clone(), Held::Whole(Ok(value)));
         Expr::new(Form::Name(key.into()), line)
@@ -83,8 +83,11 @@ impl Walk<'_> {
             (Value::Pointer(left), Value::Pointer(right)) => {
                 (left.beyond(&right).ok_or(Obstacle::Uncounted)?, left.sizes | right.sizes)
             }
-            (Value::Number(left), Value::Number(right)) => {
-                let gap = left.binary(Operator::Subtract, right).whole.map_err(uncounted)?;
+            (Value::Number(left), Value::Number(right))
+                if !left.term.scalar.common(right.term.scalar).is_floating() =>
+            {
+                let gap = left.whole.and_then(|it| it.combine(Operator::Subtract, &right.whole?));
+                let gap = gap.map_err(uncounted)?;
                 (gap.affine().map_err(uncounted)?, gap.sizes)
             }
             _ => return Err(Obstacle::Uncounted),

@@ -5,7 +5,7 @@ use super::places::Location;
 use super::values::{Held, Known, Number, Place, Value, Whole};
 use super::{Item, MAX_STEPS, Obstacle, Walk};
 use crate::syntax::{Expr, Form, MAX_NESTING, Type};
-use crate::{Affine, Operator, Unary};
+use crate::{Affine, Operator, Scalar, Unary};
 
 /// A condition that is not known, with its operands if it compares whole numbers.
 pub struct Condition {
@@ -80,7 +80,7 @@ impl Walk<'_> {
 
     fn value_of(&mut self, expr: &Expr) -> Known<Value> {
         Ok(Value::Number(match &expr.form {
-            Form::Integer(value) => Whole::constant(*value).into(),
+            Form::Integer(value) => Number::literal(*value),
             Form::Real(value, scalar) => Number::real(*value, *scalar),
             Form::Name(_) | Form::Index(..) | Form::Member(..) | Form::Dereference(_) => {
                 let location = self.location(expr)?;
@@ -99,7 +99,10 @@ impl Walk<'_> {
                 let layout = self.layout(of_type);
                 let bytes =
                     layout.bytes().ok_or(Obstacle::Other("the size of an unknown type".into()))?;
-                Whole::new(Affine::constant(bytes), layout.sizes()).into()
+                Number::integer(
+                    Whole::new(Affine::constant(bytes), layout.sizes()),
+                    Scalar::Unsigned(8),
+                )
             }
             Form::Assign { target, operator, value, gives_old } => {
                 return self.assign(target, *operator, value, *gives_old);
@@ -145,7 +148,12 @@ impl Walk<'_> {
 
     fn cast(&mut self, to: &Type, operand: &Expr) -> Known<Value> {
         match (self.value(operand)?, to) {
-            (Value::Number(number), Type::Scalar(scalar)) => {
+            (Value::Number(mut number), Type::Scalar(scalar)) => {
+                // So few bits of a counter wrap around, as in `table[(unsigned char)i]`.
+                let varies = number.whole.as_ref().is_ok_and(|it| it.as_constant().is_none());
+                if varies && scalar.bytes() < number.term.scalar.bytes().min(4) {
+                    number = Number::computed(number.term);
+                }
                 Ok(Value::Number(number.converted(*scalar)))
             }
             (Value::Pointer(place), Type::Pointer { to, .. }) => {
@@ -192,15 +200,20 @@ impl Walk<'_> {
         .as_constant()
     }
 
-    fn combine(&self, left: Value, operator: Operator, right: Value) -> Known<Value> {
+    fn combine(&mut self, left: Value, operator: Operator, right: Value) -> Known<Value> {
         match (left, operator, right) {
             (Value::Number(left), Operator::Divide, Value::Number(right))
                 if self.source.dialect.is_fast
-                    && left.term.scalar.is_real()
+                    && left.term.scalar.is_floating()
                     && right.constant().is_some() =>
             {
-                let reciprocal = Number::real(1.0, left.term.scalar).binary(operator, right);
+                let reciprocal = Number::real(1.0, left.term.scalar.part()).binary(operator, right);
                 Ok(Value::Number(left.binary(Operator::Multiply, reciprocal)))
+            }
+            (Value::Number(left), _, Value::Number(right))
+                if left.term.scalar.is_complex() || right.term.scalar.is_complex() =>
+            {
+                self.complex_operation(left, operator, right).map(Value::Number)
             }
             (Value::Number(left), _, Value::Number(right)) => {
                 Ok(Value::Number(left.binary(operator, right)))

@@ -83,6 +83,7 @@ impl Layout {
         match self {
             Self::Array(array) => array.of.alignment(),
             Self::Record(record) => record.alignment,
+            Self::Scalar(scalar) => scalar.part().bytes().into(),
             _ => self.bytes().unwrap_or(1),
         }
     }
@@ -125,7 +126,10 @@ impl Walk<'_> {
         let Some(fields) = self.source.unit.records.get(name) else {
             return Layout::Unknown(format!("{name}, which is not declared here").into());
         };
-        let (mut members, mut end, mut alignment) = (Vec::new(), Ok(0), 1);
+        let start = self.source.dialect.packing.as_ref().map_or(Ok(0), |flag| {
+            Err(Obstacle::Other(format!("a structure, whose layout {flag} changes").into()))
+        });
+        let (mut members, mut end, mut alignment) = (Vec::new(), start, 1);
         let unnamed = Name::from("an unnamed struct");
         let aligned = |offset: i64, to: i64| (offset + to - 1) / to * to;
         for (member, of_type) in fields {

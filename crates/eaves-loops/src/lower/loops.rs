@@ -134,6 +134,7 @@ impl Walk<'_> {
             }
         }
         self.depth -= 1;
+        let is_conditional = outer_guard.is_some();
         self.guard = outer_guard;
 
         changed.extend(counter.map(|counter| counter.variable));
@@ -157,6 +158,7 @@ impl Walk<'_> {
                 line: it.line,
                 last_line: it.last_line,
                 is_implied: it.is_implied,
+                is_conditional,
                 body,
             }
             .into(),
@@ -320,7 +322,7 @@ impl Walk<'_> {
                 let literal = match bound.map(|bound| &bound.form) {
                     Some(Form::Integer(value)) => Some(*value),
                     Some(Form::Name(name)) if !self.given.contains_key(&**name) => {
-                        self.source.unit.constants.get(name).copied()
+                        self.source.unit.constants.get(name).map(|it| it.bits)
                     }
                     _ => None,
                 };

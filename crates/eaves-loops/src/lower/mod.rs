@@ -6,7 +6,9 @@
 mod arithmetic;
 mod assemble;
 mod calls;
+mod complex;
 mod counting;
+mod entry;
 mod expressions;
 mod layout;
 mod loops;
@@ -19,9 +21,11 @@ mod values;
 use std::collections::HashMap;
 
 pub use self::assemble::{Found, Refusal};
+use self::calls::Passed;
+pub use self::entry::{Argument, Call};
 use self::layout::Layout;
 pub use self::obstacle::Obstacle;
-use self::values::{Held, Place, Whole};
+use self::values::{Held, Place};
 use crate::syntax::{self, Name, Statement};
 use crate::{Assignment, Loop, Scalar, Sizes, Source, Term};
 
@@ -44,9 +48,12 @@ struct LoopItem {
     line: u32,
     last_line: u32,
     is_implied: bool,
+    /// Whether it stands in a branch that may not be taken.
+    is_conditional: bool,
     body: Vec<Item>,
 }
 
+#[derive(Clone)]
 struct Variable {
     name: Name,
     layout: Layout,
@@ -62,9 +69,11 @@ struct Reference {
 struct Walk<'a> {
     source: &'a Source,
     given: &'a Sizes,
-    /// The named sizes that were met. Their positions are the bits in a [`Whole`].
+    /// The named sizes that were met. Their positions are the bits in a [`values::Whole`].
     sizes: Vec<(String, i64)>,
     variables: Vec<Variable>,
+    /// As the function gets them. `None` if they are not all passed as numbers or addresses.
+    parameters: Option<Vec<Variable>>,
     /// The first has the globals.
     scopes: Vec<HashMap<Name, usize>>,
     /// Variables that are reached through a pointer or a member, such as `grid.nx`.
@@ -77,9 +86,7 @@ struct Walk<'a> {
     /// The condition of the `if` statements around, where it is not known.
     guard: Option<Term>,
     /// A function, and the arguments of each call to it so far.
-    watched: Option<(Name, Vec<Vec<Option<Whole>>>)>,
-    /// The line of a call that passes one array twice, by the function that is called.
-    aliasing_calls: HashMap<Name, u32>,
+    watched: Option<(Name, Vec<Vec<Option<Passed>>>)>,
     steps: usize,
     nesting: usize,
 }
@@ -101,6 +108,7 @@ pub(crate) fn nests(
         given,
         sizes: Vec::new(),
         variables: Vec::new(),
+        parameters: None,
         scopes: Vec::new(),
         paths: HashMap::new(),
         records: HashMap::new(),
@@ -109,18 +117,10 @@ pub(crate) fn nests(
         depth: 0,
         guard: None,
         watched: None,
-        aliasing_calls: HashMap::new(),
         steps: 0,
         nesting: 0,
     };
     let arguments = walk.arguments_of(function, 0);
     walk.function(function, body, &arguments);
-    let mut found = walk.found(only);
-    if let Some(line) = walk.aliasing_calls.get(&source.unit.functions[function].name) {
-        let note = format!(
-            "The call at line {line} passes one array twice. Here each parameter is an array of its own, which may overstate the traffic."
-        );
-        found.iter_mut().flat_map(|it| &mut it.nest).for_each(|nest| nest.notes.push(note.clone()));
-    }
-    found
+    walk.found(only)
 }

@@ -21,6 +21,8 @@ pub enum Obstacle {
     Uncounted,
     #[error("{0}, whose type is {1}")]
     Type(Name, Name),
+    #[error("a return statement")]
+    Return,
     #[error("{0}")]
     Other(Name),
     #[error("sizes beyond the limit of 2⁵⁶ bytes or iterations")]

@@ -65,10 +65,9 @@ impl Walk<'_> {
             moves_in: None,
         };
         match &layout {
-            Layout::Scalar(Scalar::Integer(_)) if self.depth == 0 => {
-                Held::Whole(self.sized(&name, Err(why)))
-            }
-            Layout::Scalar(Scalar::Integer(_)) => Held::Whole(Err(why)),
+            Layout::Scalar(scalar) if scalar.is_floating() => Held::Nothing,
+            Layout::Scalar(_) if self.depth == 0 => Held::Whole(self.sized(&name, Err(why))),
+            Layout::Scalar(_) => Held::Whole(Err(why)),
             Layout::Pointer { to, may_alias } => {
                 let is_allocated = matches!(&why, Obstacle::Call(name) if name.contains("alloc"));
                 let moves_in = self.depth.checked_sub(1).map(|depth| (depth, why));
@@ -123,14 +122,14 @@ impl Walk<'_> {
             let is_size = self.given.contains_key(&**name)
                 || self.source.unit.constants.contains_key(name)
                 || name.starts_with("size_");
+            let constant = self.source.unit.constants.get(name);
+            let usual = if is_real && !is_size { Scalar::Real(4) } else { Scalar::INT };
             let depth = std::mem::take(&mut self.depth);
-            let index = self.new_variable(
-                name,
-                Layout::Scalar(if is_real && !is_size { Scalar::Real(4) } else { Scalar::INT }),
-            );
+            let index =
+                self.new_variable(name, Layout::Scalar(constant.map_or(usual, |it| it.scalar)));
             self.depth = depth;
-            if let Some(&value) = self.source.unit.constants.get(name) {
-                self.variables[index].held = Held::Whole(Ok(self.size(name, value)));
+            if let Some(constant) = constant {
+                self.variables[index].held = Held::Whole(Ok(self.size(name, constant.bits)));
             }
             self.scopes[0].insert(name.clone(), index);
             index
@@ -194,6 +193,10 @@ impl Walk<'_> {
             )
         };
         let Location::Memory(mut place) = self.location(record)? else { return Err(no_record()) };
+        // Fortran's `z(i)%re` and `z(i)%im`.
+        if let Some([real, imaginary]) = place.parts() {
+            return Ok(if &**member == "im" { imaginary } else { real });
+        }
         let Layout::Record(record) = place.layout.clone() else {
             return Err(place.layout.check(&place.base.name).err().unwrap_or_else(no_record));
         };
@@ -249,23 +252,25 @@ impl Walk<'_> {
                 let Variable { name, layout, held } = &self.variables[index];
                 let whole = match held {
                     Held::Pointer(place) => return Ok(Value::Pointer(place.clone())),
-                    Held::Whole(Ok(whole)) => return Ok(Value::Number(whole.clone().into())),
-                    Held::Whole(Err(why)) => Err(why.clone()),
+                    Held::Whole(whole) => whole.clone(),
                     Held::Nothing => Err(Obstacle::Changes(name.clone())),
                 };
                 let &Layout::Scalar(scalar) = layout else {
                     return Err(layout.check(name).err().unwrap_or(Obstacle::NotLinear));
                 };
-                return Ok(Value::Number(Number {
-                    term: Term { scalar, node: Node::Variable(index) },
-                    whole,
+                return Ok(Value::Number(match whole {
+                    Ok(whole) => Number::integer(whole, scalar),
+                    whole => Number { term: Term { scalar, node: Node::Variable(index) }, whole },
                 }));
             }
         };
         match place.layout.clone() {
             Layout::Scalar(scalar) => {
+                if let Some(parts) = place.unaligned_parts() {
+                    return self.read_parts(parts, scalar);
+                }
                 let whole = match &place.path {
-                    Some(path) if path.contains('[') && !scalar.is_real() => {
+                    Some(path) if path.contains('[') && !scalar.is_floating() => {
                         Obstacle::MissingSize(path.clone())
                     }
                     _ => Obstacle::Indirect(place.base.name.clone()),
@@ -327,7 +332,7 @@ impl Walk<'_> {
             }
         };
         let target = match *location {
-            Location::Variable(index) if scalar.is_real() => Target::Variable(index),
+            Location::Variable(index) if scalar.is_floating() => Target::Variable(index),
             Location::Variable(index) => {
                 let whole =
                     if self.depth == 0 { self.sized(&name, number.whole) } else { number.whole };
@@ -340,6 +345,9 @@ impl Walk<'_> {
                 Target::Variable(index)
             }
             Location::Memory(ref place) => {
+                if let Some(parts) = place.unaligned_parts() {
+                    return self.write_parts(parts, number, line);
+                }
                 self.references.push(Reference { place: place.clone(), scalar });
                 Target::Store(self.references.len() - 1)
             }

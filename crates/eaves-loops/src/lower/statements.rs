@@ -2,7 +2,7 @@
 
 use super::expressions::Condition;
 use super::places::Location;
-use super::values::{Held, Known, Number, Whole};
+use super::values::{Held, Known, Number};
 use super::{Item, Obstacle, Refusal, Walk};
 use crate::Operator;
 use crate::syntax::{self, Declaration, Expr, Form, Statement};
@@ -30,7 +30,7 @@ impl Walk<'_> {
             Statement::Loop(it) => self.scoped(|walk| walk.any_loop(it)),
             Statement::Return { value, line } => {
                 value.iter().for_each(|value| self.evaluate(value));
-                self.block(*line, Obstacle::Other("a return statement".into()));
+                self.block(*line, Obstacle::Return);
             }
             Statement::Other { what, line, within } => {
                 self.block(*line, Obstacle::Other(what.clone()));
@@ -164,10 +164,9 @@ impl Walk<'_> {
     /// When the first branch runs, and when the second.
     fn guards(&mut self, condition: Number) -> Known<[Number; 2]> {
         let holds = self.kept(condition)?;
-        let fails = holds.clone().binary(Operator::Equal, Whole::constant(0).into());
+        let fails = holds.clone().binary(Operator::Equal, Number::literal(0));
         let mut within = |own: Number| match self.guard.clone() {
-            Some(term) => self
-                .kept(Number { term, whole: Err(Obstacle::NotLinear) }.binary(Operator::And, own)),
+            Some(term) => self.kept(Number::computed(term).binary(Operator::And, own)),
             None => Ok(own),
         };
         Ok([within(holds)?, within(fails)?])

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Obstacle;
 use super::layout::Layout;
 use crate::syntax::Name;
-use crate::{Affine, Node, Operator, Scalar, Term};
+use crate::{Affine, Operator, Term};
 
 pub type Known<T> = Result<T, Obstacle>;
 
@@ -109,7 +109,8 @@ impl Whole {
                 return Err(Obstacle::Other("a division by zero".into()));
             }
             (_, Some(left), Some(right)) => {
-                Self::constant(operator.apply(left, right).ok_or(Obstacle::TooLarge)?)
+                let result = operator.apply(left.into(), right.into());
+                Self::constant(result.and_then(|it| it.try_into().ok()).ok_or(Obstacle::TooLarge)?)
             }
             (Operator::Multiply, Some(factor), _) => other.times(factor)?,
             (Operator::Multiply, _, Some(factor)) => self.times(factor)?,
@@ -183,16 +184,9 @@ impl Whole {
     }
 }
 
-impl From<Whole> for Number {
-    fn from(whole: Whole) -> Self {
-        let operator = if whole.is_least { Operator::Min } else { Operator::Max };
-        let term =
-            |bound: &Affine| Term { scalar: Scalar::INT, node: Node::Integer(Box::new(*bound)) };
-        let joined = whole.bounds[1..].iter().fold(term(&whole.bounds[0]), |left, right| Term {
-            scalar: Scalar::INT,
-            node: Node::Binary(operator, [left, term(right)].into()),
-        });
-        Self { term: joined, whole: Ok(whole) }
+impl Base {
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.variable, &self.name) == (other.variable, &other.name)
     }
 }
 

@@ -4,8 +4,10 @@ use proptest::prelude::*;
 
 use crate::{Found, Nest, Obstacle, Options, Source, SourceError};
 
+mod calls;
 mod fortran;
 mod loops;
+mod numbers;
 mod sharing;
 
 fn found(file: &str, text: &str, defines: &[(&str, &str)]) -> Result<Vec<Found>, SourceError> {

@@ -5,13 +5,16 @@ use eaves_machine::{Instruction, Precision};
 
 use super::recurrence::{is_reduction, recurrence};
 use super::{InCore, Origin, Port};
-use crate::work::{divides_by_constant, moving_accesses};
+use crate::work::moving_accesses;
 use crate::{Processor, Work};
 
 /// Where adds beside FMAs raise the peak by this much, they have units of their own.
 const OWN_ADDERS: f64 = 1.15;
 /// A statement that runs less often than this for each iteration makes no difference.
 const LEAST_OUTER_SHARE: f64 = 1e-3;
+
+/// The core overlaps the sums of successive runs of a loop that is no longer than this.
+const MOST_OVERLAPPED_TRIPS: f64 = 32.0;
 
 /// The instructions of one precision.
 pub(super) struct Table<'a> {
@@ -120,8 +123,14 @@ pub(super) fn outer_ports(
 /// Fails with the cause and its remedy.
 pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCore, String> {
     let (table, unit) = (Table { processor, precision: work.precision }, f64::from(work.unit));
-    let chain = recurrence(nest, &|operation| table.latency(operation));
-    if chain > 0.0 && table.latency("add").is_none() {
+    let has_latencies = table.latency("add").is_some();
+    let inner = nest.loops.len() - 1;
+    let is_ordered = !nest.has_fast_math
+        && !nest.inner().is_simd()
+        && nest.iterations_within(&nest.middle()[..inner]) > MOST_OVERLAPPED_TRIPS;
+    let chain =
+        recurrence(nest, &|operation| table.latency(operation), is_ordered && has_latencies);
+    if chain > 0.0 && !has_latencies && work.flops() > 0 {
         return Err("the iterations depend on each other, and the machine file has no latencies; give --incore OL,NOL".into());
     }
     let most_lanes = if chain > 0.0 { 1 } else { u32::MAX };
@@ -143,6 +152,7 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
                 unit * f64::from(access.scalar.bytes()) / work.precision.bytes() as f64,
                 u32::MAX,
             ),
+            false if access.scalar.is_complex() => table.cycles(operation, 2.0 * unit, 2),
             false => table.cycles(operation, unit, 1),
         }
     };
@@ -163,7 +173,7 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
         0.0
     };
     let mut ports = ports([adders, multipliers, divider, stores, loads.max(shared)], processor);
-    let outer = outer_ports(nest, work, processor, nest.loops.len() - 1)?;
+    let outer = outer_ports(nest, work, processor, inner)?;
     ports.iter_mut().zip(outer).for_each(|(port, outer)| port.cycles += outer.cycles);
     ports.retain(|port| port.cycles > 0.0);
     let row = table.best("add", most_lanes);
@@ -179,13 +189,9 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
         row.map_or(1, |row| row.lanes),
     );
     in_core.reading = Some(loads);
-    if let Some(line) =
-        nest.inner().before.iter().find(|it| divides_by_constant(nest, &it.value)).map(|it| it.line)
-    {
-        in_core.notes.push(format!("The divisor at line {line} does not change. It is charged as a division, which -ffast-math would make a product."));
-    }
-    if nest.inner().before.iter().any(|it| it.value.scalar.is_real() && is_reduction(nest, it)) {
-        in_core.notes.push("The sum is taken to be split into independent parts, which a compiler does only when told that it may.".into());
+    let is_sum = |it| is_reduction(nest, it) && it.value.scalar.is_floating();
+    if is_ordered && !has_latencies && nest.inner().before.iter().any(is_sum) {
+        in_core.notes.push("The machine file has no latencies, so the sum is taken to be split into independent parts, as with -ffast-math.".into());
     }
     Ok(in_core)
 }

@@ -31,6 +31,13 @@ pub fn find() -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
+/// Whether it has a model of this host. For one that is newer than itself, it takes Sandy Bridge's.
+pub fn knows_host(program: &Path) -> bool {
+    let version = toolchain::run(Command::new(program).arg("--version")).unwrap_or_default();
+    let host = version.lines().find_map(|line| line.trim().strip_prefix("Host CPU: "));
+    !matches!(host, Some("(unknown)" | "generic" | "x86-64"))
+}
+
 /// One report for each piece.
 pub fn run(
     program: &Path,

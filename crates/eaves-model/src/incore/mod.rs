@@ -4,12 +4,13 @@ pub mod assembly;
 mod compiled;
 mod counted;
 pub mod mca;
+mod measured;
 mod recurrence;
 mod straddling;
 
 use serde::Serialize;
 
-pub use compiled::{Code, analyse, listing};
+pub use compiled::Analyser;
 pub use counted::estimate;
 
 /// In cycles per unit of work.

@@ -2,12 +2,17 @@
 
 use std::collections::HashMap;
 
-use eaves_loops::{Assignment, Nest, Node, Operator, Target, Term, Unary};
+use eaves_loops::{Assignment, Nest, Node, Operator, Scalar, Target, Term, Unary};
 
 use crate::work::{fused_product, is_same_place};
 
 /// A chain that skips more iterations than this leaves room for vectors.
 const HORIZON: i64 = 12;
+
+/// Machine files have no integer latencies. These cycles are usual on recent x86-64 cores.
+const MULTIPLICATION: f64 = 3.0;
+const DIVISION: f64 = 14.0;
+const CONVERSION: f64 = 4.0;
 
 /// The latency of `add`, `mul`, `fma`, `div` or `sqrt`. Without one for `fma`, nothing is fused.
 pub type Latency<'a> = &'a dyn Fn(&str) -> Option<f64>;
@@ -17,6 +22,8 @@ struct Clock<'a> {
     nest: &'a Nest,
     latency: Latency<'a>,
     iteration: i64,
+    /// Not for a sum, whose products a compiler computes ahead of it.
+    fuses: bool,
     ready: HashMap<(Option<usize>, eaves_loops::Affine), f64>,
 }
 
@@ -37,13 +44,18 @@ pub fn is_reduction(nest: &Nest, assignment: &Assignment) -> bool {
     }
 }
 
-/// In cycles per iteration, with reductions left out. It is 0 if the iterations are independent.
-pub fn recurrence(nest: &Nest, latency: Latency) -> f64 {
-    let mut clock = Clock { nest, latency, iteration: 0, ready: HashMap::new() };
-    let chained: Vec<_> = nest.inner().before.iter().filter(|it| !is_reduction(nest, it)).collect();
+/// In cycles per iteration. It is 0 if the iterations are independent. Reductions are left out, but
+/// for floating-point ones if `sums_in_order`.
+pub fn recurrence(nest: &Nest, latency: Latency, sums_in_order: bool) -> f64 {
+    let mut clock = Clock { nest, latency, iteration: 0, fuses: true, ready: HashMap::new() };
+    let is_chained = |it: &&Assignment| {
+        !is_reduction(nest, it) || sums_in_order && it.value.scalar.is_floating()
+    };
+    let chained: Vec<_> = nest.inner().before.iter().filter(is_chained).collect();
     let [early, late] = [(); 2].map(|()| {
         for _ in 0..HORIZON {
             for assignment in &chained {
+                clock.fuses = !is_reduction(nest, assignment);
                 let ready = assignment
                     .guard
                     .iter()
@@ -82,7 +94,9 @@ impl Clock<'_> {
         let held = |target| self.ready.get(&self.key(target)).copied().unwrap_or(0.0);
         if let Some((product, fused)) = fused_product(self.nest, self.nest.loops.len() - 1, term)
             .zip((self.latency)("fma"))
-            .filter(|_| term.scalar.is_real())
+            .filter(|(product, _)| {
+                self.fuses && term.scalar.is_floating() && !is_complex_product(product)
+            })
         {
             let addend = term
                 .operands()
@@ -91,17 +105,67 @@ impl Clock<'_> {
                 .map(|it| self.time(it));
             return addend.fold(self.latest(product.operands()), f64::max) + fused;
         }
-        let operation = match &term.node {
+        let of = |operation| (self.latency)(operation).unwrap_or(1.0);
+        let product_sum = || (self.latency)("fma").unwrap_or(of("add"));
+        let own = match &term.node {
             &Node::Variable(index) => return held(Target::Variable(index)),
             &Node::Load(index) => return held(Target::Store(index)),
             Node::Real(_) | Node::Integer(_) => return 0.0,
-            _ if !term.scalar.is_real() => "",
-            Node::Binary(Operator::Multiply, _) => "mul",
-            Node::Binary(Operator::Divide, _) => "div",
-            Node::Binary(..) => "add",
-            Node::Unary(Unary::SquareRoot, _) => "sqrt",
-            _ => "",
+            _ if !term.scalar.is_floating() => integer_latency(term),
+            _ if is_complex_product(term) => of("mul") + product_sum(),
+            Node::Binary(Operator::Divide, parts) if parts[1].scalar.is_complex() => {
+                product_sum() + of("div")
+            }
+            Node::Binary(Operator::Pair, _) | Node::Unary(Unary::Imaginary, _) => 0.0,
+            Node::Binary(Operator::Multiply, _) => of("mul"),
+            Node::Binary(Operator::Divide, _) => of("div"),
+            Node::Binary(..) => of("add"),
+            Node::Unary(Unary::SquareRoot, _) => of("sqrt"),
+            Node::Unary(Unary::Convert, from) if from.scalar.part() == term.scalar.part() => 0.0,
+            Node::Unary(Unary::Convert, _) => CONVERSION,
+            _ => 1.0,
         };
-        self.latest(term.operands()) + (self.latency)(operation).unwrap_or(1.0)
+        self.latest(term.operands()) + own
+    }
+}
+
+fn is_complex_product(term: &Term) -> bool {
+    matches!(term.node, Node::Binary(Operator::Multiply, _))
+        && term.operands().iter().all(|it| it.scalar.is_complex())
+}
+
+/// Of an operation that gives an integer, in the instructions that compilers choose for it.
+fn integer_latency(term: &Term) -> f64 {
+    let constant = |operand: &Term| match &operand.node {
+        Node::Integer(affine) => affine.as_constant().map(i64::unsigned_abs),
+        _ => None,
+    };
+    let by_constant = |factor: u64| match factor {
+        // A shift, or one instruction that shifts and adds.
+        _ if factor.is_power_of_two() || matches!(factor, 3 | 5 | 9) => 1.0,
+        _ if [factor.wrapping_sub(1), factor + 1].iter().any(|it| it.is_power_of_two()) => 2.0,
+        _ => MULTIPLICATION,
+    };
+    match &term.node {
+        Node::Unary(Unary::Convert, _) => term.resized().map_or(CONVERSION, |_| 0.0),
+        Node::Binary(Operator::Multiply, parts) => {
+            parts.iter().find_map(constant).map_or(MULTIPLICATION, by_constant)
+        }
+        Node::Binary(operator @ (Operator::Divide | Operator::Remainder), parts) => {
+            let Some(divisor) = constant(&parts[1]) else { return DIVISION };
+            // Rounding a negative number towards zero takes two more steps.
+            let rounding = if matches!(term.scalar, Scalar::Unsigned(_)) { 0.0 } else { 2.0 };
+            // The high half of a product with the reciprocal, and a shift.
+            let quotient = MULTIPLICATION + 2.0;
+            rounding
+                + match operator {
+                    _ if divisor.is_power_of_two() => 1.0,
+                    Operator::Divide => quotient,
+                    _ => quotient + by_constant(divisor) + 1.0,
+                }
+        }
+        // A comparison, and a conditional move.
+        Node::Binary(Operator::Min | Operator::Max, _) | Node::Unary(Unary::Absolute, _) => 2.0,
+        _ => 1.0,
     }
 }

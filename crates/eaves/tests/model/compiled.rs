@@ -1,6 +1,7 @@
 //! What needs a compiler: in-core time through llvm-mca, and validation.
 
 use eaves_testkit::{need_hardware, need_tool, run};
+use eaves_text::counted;
 
 use crate::{HASWELL, LOOPS, SHAPES, assert_near, command, lines, only_loop};
 
@@ -28,7 +29,8 @@ fn the_iterations_of_a_compiled_trip_are_found() {
                 8 * u32::from(it.starts_with("vmovups %ymm"))
                     + u32::from(it.starts_with("vmovss %"))
             };
-            let ending = format!("for {} iterations", stores.map(elements).sum::<u32>());
+            let ending =
+                format!("for {}", counted(stores.map(elements).sum::<u32>() as usize, "iteration"));
             assert!(it["in_core"]["method"].as_str().unwrap().ends_with(&ending), "{it:#}");
         }
         let star = format!("{LOOPS} -f star -D m=999 -D n=999 --cc {compiler}");
@@ -86,6 +88,19 @@ fn a_loop_that_the_compiler_wrote_out_keeps_its_count() {
             it["in_core"]
         );
     }
+}
+
+#[test]
+fn the_scalar_remainder_of_an_unrolled_loop_is_not_taken_for_the_loop() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("llvm-mca");
+    need_tool!("gcc");
+    // A row of 63 points has three whole vectors of 16, which gcc unrolls.
+    let flags =
+        "--cc gcc --cflags '-O3 -fopenmp-simd -march=skylake-avx512 -mprefer-vector-width=512'";
+    let it =
+        only_loop(&format!("examples/himeno.c -f relax -D N=65 --machine skylake-sp-6148 {flags}"));
+    assert!(it["in_core"]["method"].as_str().unwrap().ends_with("for 16 iterations"), "{it:#}");
 }
 
 #[test]
@@ -148,7 +163,7 @@ fn validation_counts_the_traffic_that_arithmetic_gives() {
     for (words, expected) in [
         (format!("{LOOPS} -f star -D m=300 -D n=4001"), 5.0),
         ("examples/jacobi.f90 -f sweep_in_blocks -D n=4001 -D width=500".into(), 3.0),
-        (format!("{LOOPS} -f push -D n=100000"), 14.0),
+        (format!("{LOOPS} -f push -D n=100000 --cflags '-O3 -ffast-math'"), 14.0),
     ] {
         let it = only_loop(&format!("{words} {HASWELL} --validate"));
         assert_eq!(lines(&it)[0], expected);

@@ -1,7 +1,9 @@
 //! `eaves model`, as a user runs it.
 
 mod compiled;
+mod numbers;
 mod published;
+mod timed;
 mod usage;
 
 use std::process::Command;

@@ -1,7 +1,7 @@
 //! What an AArch64 instruction reads and writes.
 
 use super::linear::Linear;
-use super::{Flow, Instruction};
+use super::{FLAGS, Flow, Instruction};
 
 fn lanes_of(digits: &str) -> i64 {
     digits.parse::<u8>().map_or(1, i64::from)
@@ -57,8 +57,9 @@ fn flops(mnemonic: &str, result: &str) -> i64 {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
     let shape = result.split_once('.').map_or("", |(_, shape)| shape);
     let lanes = lanes_of(shape.trim_end_matches(char::is_alphabetic));
-    let single = ["fadd", "fsub", "fabd", "fmul", "fnmul", "fdiv", "fsqrt", "fmin", "fmax"];
-    match starts(&["fmla", "fmls", "fmadd", "fmsub", "fnmadd", "fnmsub"]) {
+    let single =
+        ["fadd", "fcadd", "fsub", "fabd", "fmul", "fnmul", "fdiv", "fsqrt", "fmin", "fmax"];
+    match starts(&["fmla", "fmls", "fcmla", "fmadd", "fmsub", "fnmadd", "fnmsub"]) {
         true => 2 * lanes,
         false => lanes * i64::from(starts(&single)),
     }
@@ -83,12 +84,21 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
     let names = |operands: &[&str]| {
         operands.iter().flat_map(|it| registers(it)).map(|(name, _)| name).collect::<Vec<_>>()
     };
-    if flow != Flow::Next || operands.is_empty() || starts(&["cmp", "cmn", "tst", "fcmp", "prf"]) {
+    if flow != Flow::Next || operands.is_empty() || starts(&["prf"]) {
         return Instruction { flow, ..Instruction::default() };
     }
+    let flags_if = |holds: bool| Vec::from_iter(holds.then(|| FLAGS.to_owned()));
+    let tested =
+        flags_if(starts(&["cs", "cinc", "cinv", "cneg", "fcsel", "adc", "sbc", "ccm", "fccmp"]));
+    if starts(&["cmp", "cmn", "tst", "fcmp", "ccm", "fccmp"]) {
+        let reads = [names(operands), tested].concat();
+        return Instruction { reads, writes: flags_if(true), ..Instruction::default() };
+    }
+    let sets_flags = matches!(mnemonic, "adds" | "subs" | "ands" | "negs" | "adcs" | "sbcs");
     let Some(position) = operands.iter().position(|it| it.starts_with('[')) else {
         let accumulates =
-            starts(&["fmla", "fmls", "mla", "mls", "ins", "bsl", "bit", "bif", "inc"]);
+            starts(&["fmla", "fmls", "mla", "mls", "ins", "bsl", "bit", "bif", "inc"])
+                || starts(&["movk", "bfi", "bfxil", "fcmla", "smlal", "umlal", "usra", "ssra"]);
         let new_value = || match mnemonic {
             "mov" | "sxtw" => value(&operands[1..]),
             "add" | "adds" => Some(value(operands.get(1..2)?)?.plus(&value(&operands[2..])?, 1)),
@@ -104,8 +114,8 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
             .into_iter()
             .collect();
         return Instruction {
-            reads: names(&operands[usize::from(!accumulates)..]),
-            writes,
+            reads: [names(&operands[usize::from(!accumulates)..]), tested].concat(),
+            writes: [writes, flags_if(sets_flags)].concat(),
             sets,
             flops: flops(mnemonic, operands[0]),
             ..Instruction::default()

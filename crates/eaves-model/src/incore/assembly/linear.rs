@@ -54,6 +54,17 @@ impl Registers {
         address
     }
 
+    /// After a whole trip: the registers that only move on by an amount that the loop leaves alone.
+    pub fn counters(&self) -> Vec<&str> {
+        let step = |name: &str| {
+            // A register may carry a copy of the counter into the next trip, so look one trip ahead.
+            let next = self.value(&Linear::register(name))?;
+            Some(self.value(&next)?.plus(&next, -1))
+        };
+        let is_fixed = |step: Linear| step.factors.keys().all(|name| !self.0.contains_key(name));
+        self.0.keys().map(String::as_str).filter(|name| step(name).is_some_and(is_fixed)).collect()
+    }
+
     /// After a whole trip: how far an address moves from trip to trip, if that is a constant.
     pub fn advance(&self, address: &Linear) -> Option<i64> {
         // A register may carry a copy of the counter into the next trip, so look one trip ahead.

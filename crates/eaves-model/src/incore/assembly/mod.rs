@@ -1,6 +1,7 @@
 //! Finds a nest's main loop in a compiler's listing, and how many iterations one trip does.
 
 mod arm;
+mod chain;
 mod linear;
 mod trips;
 mod x86;
@@ -9,17 +10,26 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use eaves_loops::{Access, Nest};
-use eaves_machine::Architecture;
+use eaves_machine::{Architecture, Precision};
 
-use self::linear::{Linear, Registers};
+pub use self::chain::Latencies;
+use self::linear::Linear;
 use self::trips::Trip;
 use crate::Work;
+
+/// The condition flags, which count as a register.
+const FLAGS: &str = "flags";
+
+/// Calls that only handle a negative operand of a root, or a complex product that came out as NaN.
+const RARE_CALLS: [&str; 3] = ["sqrt", "__muldc3", "__mulsc3"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Instruction {
     pub text: String,
     /// The same arithmetic, with a register in place of its operand in memory.
     pub unloaded: Option<String>,
+    /// Only x86-64's are classified.
+    pub arithmetic: Option<Arithmetic>,
     /// Registers, under one name for all their widths, and slots on the stack.
     reads: Vec<String>,
     writes: Vec<String>,
@@ -30,8 +40,18 @@ pub struct Instruction {
     loaded_bytes: i64,
     stored_bytes: i64,
     flops: i64,
+    /// Whether it only copies one register to another.
+    is_move: bool,
     flow: Flow,
     is_own_line: bool,
+}
+
+/// A floating-point instruction, as a machine file names it.
+#[derive(Debug, Clone, Copy)]
+pub struct Arithmetic {
+    pub operation: &'static str,
+    pub precision: Precision,
+    pub lanes: u32,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -49,6 +69,8 @@ pub struct Loop {
     pub iterations: u32,
     /// The loop of the nest that it is. Those within that one were written out.
     pub depth: usize,
+    /// A function that each trip calls.
+    pub callee: Option<String>,
 }
 
 /// Split at the commas that stand outside all brackets.
@@ -132,12 +154,13 @@ pub fn main_loop(
                 (Flow::Jump(_), to) => to.is_some_and(|to| (at + 1..=end).contains(&to)),
                 (_, to) => to.is_none_or(|to| to > at || to <= start),
             });
-        is_plain.then(|| &instructions[start..=end])
+        is_plain
+            .then(|| usual_path(&instructions[start..=end], |it| target(it)?.checked_sub(start)))
     });
     let own: Vec<_> = bodies
         .filter(|body| 4 * body.iter().filter(|it| it.is_own_line).count() >= body.len())
         .collect();
-    let counted = own.iter().filter_map(|&body| Some((trips::trip(body, nest, work)?, body)));
+    let counted = own.iter().filter_map(|body| Some((trips::trip(body, nest, work)?, &body[..])));
     // A version for more iterations than the loop has never runs.
     let runs = |trip: &Trip| {
         let around = trip.depth.checked_sub(1).map_or(1.0, |outer| nest.runs_of(outer));
@@ -152,17 +175,62 @@ pub fn main_loop(
             std::cmp::Reverse(body.len()),
         )
     };
-    match counted.max_by_key(rank) {
-        Some((Trip { iterations, depth }, body)) => {
-            let (calls, rest): (Vec<_>, _) = body.iter().cloned().partition(|it| it.flow == Flow::Call);
-            // A root is an instruction. Its call only reports a negative operand.
-            match calls.iter().find(|it| !it.text.contains("sqrt")) {
-                Some(call) => Err(format!("the compiled loop has a `{}`, whose time is not known", call.text)),
-                None => Ok(Loop { instructions: rest, iterations, depth }),
+    let callee = |body: &[Instruction]| body.iter().find_map(Instruction::callee).map(String::from);
+    let Some((Trip { iterations, depth }, body)) = counted.max_by_key(rank) else {
+        return match own.iter().find_map(|body| Some((callee(body)?, body))) {
+            Some((name, _)) if name.starts_with("mem") => {
+                Err(format!("the compiler made the loop a call to {name}"))
             }
-        }
-        None if own.is_empty() => Err("the compiled code has no loop for these lines: it was removed, written out, or made a call".into()),
-        None => Err("the iterations in one trip of the compiled loop could not be found".into()),
+            // The work of a call is not seen, so such a loop may fit no count of iterations.
+            Some((name, body)) => Ok(Loop {
+                instructions: body.clone(),
+                iterations: 1,
+                depth: nest.loops.len() - 1,
+                callee: Some(name),
+            }),
+            None if own.is_empty() => Err("the compiled code has no loop for these lines: it was removed, fully unrolled, or made a call".into()),
+            None => Err("the iterations in one trip of the compiled loop could not be found".into()),
+        };
+    };
+    if is_only_a_remainder(&instructions, &own, work) {
+        return Err("the compiler fully unrolled the vectorised loop".into());
+    }
+    Ok(Loop { instructions: body.to_vec(), iterations, depth, callee: callee(body) })
+}
+
+/// Whether the source's lines have whole iterations in wider vectors than any of their loops has.
+fn is_only_a_remainder(all: &[Instruction], loops: &[Vec<Instruction>], work: &Work) -> bool {
+    let lanes = |it: &Instruction| it.arithmetic.map_or(0, |it| it.lanes);
+    let in_loops = loops.iter().flatten().map(lanes).max().unwrap_or(0);
+    let wider = all.iter().filter(|it| it.is_own_line && lanes(it) > in_loops);
+    let widest = wider.clone().map(lanes).max().unwrap_or(0);
+    widest * work.flops() > 0
+        && wider.map(|it| it.flops).sum::<i64>() >= 2 * i64::from(widest * work.flops())
+}
+
+/// A loop's body without the parts that it jumps over unless a rare call is needed.
+fn usual_path(
+    body: &[Instruction],
+    target: impl Fn(&Instruction) -> Option<usize>,
+) -> Vec<Instruction> {
+    let is_rare = |it: &Instruction| {
+        it.callee()
+            .is_some_and(|name| RARE_CALLS.iter().any(|rare| name.trim_end_matches('f') == *rare))
+    };
+    let (mut path, mut at) = (Vec::new(), 0);
+    while let Some(instruction) = body.get(at) {
+        let skipped = target(instruction).and_then(|to| body.get(at + 1..to)).unwrap_or_default();
+        let is_short = skipped.iter().filter(|it| it.flow == Flow::Call).count() == 1;
+        at += 1 + if is_short && skipped.iter().any(is_rare) { skipped.len() } else { 0 };
+        path.extend((!is_rare(instruction)).then(|| instruction.clone()));
+    }
+    path
+}
+
+impl Instruction {
+    fn callee(&self) -> Option<&str> {
+        let operand = self.text.split_whitespace().nth(1).filter(|_| self.flow == Flow::Call)?;
+        operand.trim_start_matches('*').split('@').next()
     }
 }
 
@@ -178,59 +246,6 @@ fn overwrites_its_constant(nest: &Nest) -> bool {
 }
 
 impl Loop {
-    /// The cycles by which each trip must follow the last, if there were no limit but latency.
-    /// `latencies` are of the unloaded forms, where there are such.
-    pub fn dependency(&self, latencies: &[f64], load_latency: f64) -> f64 {
-        const TRIPS: u32 = 12;
-        let mut ready: HashMap<&str, f64> = HashMap::new();
-        let mut registers = Registers::default();
-        let addresses: Vec<_> =
-            self.instructions.iter().map(|it| registers.run(it).flatten()).collect();
-        // When each value that was stored can be loaded again.
-        let mut stored: HashMap<Linear, f64> = HashMap::new();
-        let [early, late] = [0, TRIPS].map(|first| {
-            let all = self.instructions.iter().zip(latencies).zip(&addresses);
-            for (trip, ((instruction, &latency), address)) in
-                (first..first + TRIPS).flat_map(|trip| all.clone().map(move |it| (trip, it)))
-            {
-                let place = address.clone().and_then(|it| {
-                    let by = Linear::constant(registers.advance(&it)?);
-                    Some(it.plus(&by, trip.into()))
-                });
-                let forwarded = place
-                    .as_ref()
-                    .filter(|_| instruction.loaded_bytes > 0)
-                    .and_then(|it| stored.get(it));
-                let start = instruction
-                    .reads
-                    .iter()
-                    .filter_map(|it| ready.get(it.as_str()))
-                    .chain(forwarded)
-                    .copied()
-                    .fold(0.0, f64::max);
-                // Its load does not wait for its other operands. Counters and addresses run ahead.
-                let has_load = instruction.loaded_bytes > 0 && instruction.unloaded.is_none();
-                let own = if has_load && latency >= load_latency {
-                    latency - load_latency
-                } else {
-                    latency
-                };
-                let place = place.filter(|_| instruction.stored_bytes > 0);
-                stored.extend(place.map(|it| (it, start + own + load_latency)));
-                let is_step =
-                    |register: &String| instruction.sets.iter().any(|(set, _)| set == register);
-                ready.extend(
-                    instruction
-                        .writes
-                        .iter()
-                        .map(|it| (it.as_str(), if is_step(it) { 0.0 } else { start + own })),
-                );
-            }
-            ready.values().copied().fold(0.0, f64::max)
-        });
-        (late - early) / f64::from(TRIPS)
-    }
-
     /// Its loads, or its stores, outside the stack. One that is wider than a vector counts as several.
     pub fn accesses(&self, writes: bool, vector_bytes: u64) -> f64 {
         let own = self.instructions.iter().filter(|it| it.address.is_some());
@@ -238,14 +253,19 @@ impl Loop {
         bytes.map(|bytes| (bytes as u64).div_ceil(vector_bytes) as f64).sum()
     }
 
-    /// The elements in its widest access.
+    /// The iterations that its widest access serves.
     pub fn lanes(&self, element_bytes: u32) -> u32 {
+        (self.widest_access() / element_bytes).clamp(1, self.iterations)
+    }
+
+    /// In bytes.
+    pub fn widest_access(&self) -> u32 {
         let widest = self
             .instructions
             .iter()
             .filter(|it| it.address.is_some())
             .map(|it| it.loaded_bytes.max(it.stored_bytes))
             .max();
-        (widest.unwrap_or(0) as u32 / element_bytes).clamp(1, self.iterations)
+        widest.unwrap_or(0) as u32
     }
 }

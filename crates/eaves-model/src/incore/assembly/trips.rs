@@ -1,9 +1,11 @@
 //! How many of a nest's iterations one trip of a compiled loop does.
 
+use std::collections::HashSet;
+
 use eaves_loops::{Access, Nest};
 
 use super::Instruction;
-use super::linear::Registers;
+use super::linear::{Linear, Registers};
 use crate::Work;
 use crate::work::moving_accesses;
 
@@ -29,11 +31,19 @@ pub fn trip(body: &[Instruction], nest: &Nest, work: &Work) -> Option<Trip> {
     let advances = addresses
         .iter()
         .map(|address| address.as_ref().map(|it| it.as_ref().and_then(|it| registers.advance(it))));
+    // Where arrays may overlap, an element that is assigned twice is also stored twice.
+    let mut places = HashSet::new();
+    let mut is_repeated = |instruction: &Instruction, address: &Option<Option<Linear>>| {
+        instruction.stored_bytes > 0
+            && matches!(address, Some(Some(place)) if !places.insert(place.clone()))
+    };
     // One that moves by an amount that only the running program knows still moves.
     let moving: Vec<Moving> = body
         .iter()
         .zip(advances)
-        .filter_map(|(it, by)| Some((it, by.filter(|by| *by != Some(0))?)))
+        .zip(&addresses)
+        .filter(|((it, _), address)| !is_repeated(it, address))
+        .filter_map(|((it, by), _)| Some((it, by.filter(|by| *by != Some(0))?)))
         .collect();
     let (flops, bytes) = (
         body.iter().map(|it| it.flops).sum::<i64>(),

@@ -1,7 +1,9 @@
 //! What an x86-64 instruction in AT&T syntax reads and writes.
 
+use eaves_machine::Precision;
+
 use super::linear::Linear;
-use super::{Flow, Instruction};
+use super::{Arithmetic, FLAGS, Flow, Instruction};
 
 /// One name for `%xmm3` and `%ymm3`, and one for `%eax` and `%rax`.
 fn register(text: &str) -> Option<String> {
@@ -40,7 +42,16 @@ fn width(mnemonic: &str, operands: &[&str]) -> i64 {
     let vector = [("%zmm", 64), ("%ymm", 32), ("%xmm", 16)]
         .into_iter()
         .find(|(kind, _)| operands.iter().any(|it| it.starts_with(kind)));
-    match (vector, name.as_bytes().last()) {
+    // Such as `movzbl`, whose first size is that in memory.
+    let extended =
+        name.strip_prefix("movz").or(name.strip_prefix("movs")).filter(|it| it.len() == 2);
+    match (vector, extended.and_then(|it| it.bytes().next()).or(name.bytes().last())) {
+        (Some((_, bytes)), _) if name.starts_with("pmovzx") || name.starts_with("pmovsx") => {
+            let size = |letter| "bwdq".bytes().position(|it| it == letter).unwrap_or(0);
+            let sizes: Vec<usize> = name.bytes().skip(6).map(size).collect();
+            bytes >> sizes.get(1).map_or(0, |wide| wide.saturating_sub(sizes[0]))
+        }
+        (Some((_, 16)), _) if name == "movddup" => 8,
         (Some(_), _) if has(&["128", "32x4", "64x2"]) => 16,
         (Some(_), _) if has(&["32x8", "64x4"]) => 32,
         (Some(_), _)
@@ -65,22 +76,87 @@ fn width(mnemonic: &str, operands: &[&str]) -> i64 {
     }
 }
 
-fn flops(mnemonic: &str, operands: &[&str]) -> i64 {
+fn arithmetic(mnemonic: &str, operands: &[&str]) -> Option<Arithmetic> {
     let name = mnemonic.strip_prefix('v').unwrap_or(mnemonic);
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    let lanes = match name.get(name.len().saturating_sub(2)..) {
-        Some("ss" | "sd") => 1,
-        Some("ps") => width(mnemonic, operands) / 4,
-        Some("pd") => width(mnemonic, operands) / 8,
-        _ => 0,
+    let (precision, is_packed) = match name.get(name.len().saturating_sub(2)..)? {
+        "ss" => (Precision::Single, false),
+        "sd" => (Precision::Double, false),
+        "ps" => (Precision::Single, true),
+        "pd" => (Precision::Double, true),
+        _ => return None,
     };
-    match starts(&["fm", "fnm"]) {
-        true => 2 * lanes,
-        false => lanes * i64::from(starts(&["add", "sub", "mul", "div", "sqrt", "min", "max"])),
+    let kinds: [(&[&str], &str); 5] = [
+        (&["fm", "fnm"], "fma"),
+        (&["add", "sub", "min", "max"], "add"),
+        (&["mul"], "mul"),
+        (&["div"], "div"),
+        (&["sqrt"], "sqrt"),
+    ];
+    let (_, operation) =
+        kinds.into_iter().find(|(starts, _)| starts.iter().any(|it| name.starts_with(it)))?;
+    let lanes =
+        if is_packed { width(mnemonic, operands) as u32 / precision.bytes() as u32 } else { 1 };
+    Some(Arithmetic { operation, precision, lanes })
+}
+
+/// The mnemonic of an integer instruction, without its size.
+fn stem(mnemonic: &str) -> &str {
+    let is_whole = ["mul", "imul", "sub", "sbb", "shl", "sal", "rol"].contains(&mnemonic);
+    mnemonic.strip_suffix(['b', 'w', 'l', 'q']).filter(|_| !is_whole).unwrap_or(mnemonic)
+}
+
+/// The same arithmetic with a register as its first operand.
+fn unloaded(mnemonic: &str, operands: &[&str]) -> Option<String> {
+    let ([_, rest @ ..], Some(&last)) = (operands, operands.last()) else { return None };
+    let name = mnemonic.strip_prefix('v').unwrap_or(mnemonic);
+    let is_floating = ["add", "sub", "mul", "div", "min", "max", "fm", "fnm"]
+        .iter()
+        .any(|it| name.starts_with(it));
+    let same = match stem(mnemonic) {
+        _ if !last.starts_with('%') || last.contains('{') => return None,
+        _ if is_floating && last.contains("mm") => mnemonic.to_owned(),
+        // Of a register with itself, these would give 0 at once.
+        "xor" | "sub" => format!("add{}", &mnemonic[3..]),
+        "add" | "and" | "or" | "imul" | "cmp" | "adc" | "sbb" => mnemonic.to_owned(),
+        _ if mnemonic.starts_with("cmov") => mnemonic.to_owned(),
+        _ => return None,
+    };
+    Some(format!("{same} {last}, {}", rest.join(", ")))
+}
+
+/// The registers that it reads, and those that it writes, although no operand names them.
+fn implicit(mnemonic: &str, operands: usize) -> [&'static [&'static str]; 2] {
+    match (stem(mnemonic), operands) {
+        ("mul" | "imul", 1) => [&["ax"], &["ax", "dx", FLAGS]],
+        ("div" | "idiv", 1) => [&["ax", "dx"], &["ax", "dx", FLAGS]],
+        ("mulx", _) => [&["dx"], &[]],
+        ("cqto" | "cltd" | "cwtd", _) => [&["ax"], &["dx"]],
+        ("clt" | "cwt" | "cbt", 0) => [&["ax"], &["ax"]],
+        ("adc" | "sbb" | "adcx" | "adox", _) => [&[FLAGS], &[FLAGS]],
+        _ if mnemonic.starts_with("cmov") || mnemonic.starts_with("set") => [&[FLAGS], &[]],
+        (
+            "add" | "sub" | "and" | "or" | "xor" | "neg" | "inc" | "dec" | "cmp" | "test" | "bt",
+            _,
+        )
+        | ("sal" | "shl" | "sar" | "shr" | "andn" | "imul", _) => [&[], &[FLAGS]],
+        _ if mnemonic.contains("comis") => [&[], &[FLAGS]],
+        _ => [&[], &[]],
     }
 }
 
 pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
+    let mut decoded = explicit(mnemonic, operands);
+    let [reads, writes] = implicit(mnemonic, operands.len());
+    decoded.reads.extend(reads.iter().map(|it| it.to_string()));
+    decoded.writes.extend(writes.iter().map(|it| it.to_string()));
+    if let ("mulx", [_, low, _]) = (stem(mnemonic), operands) {
+        decoded.writes.extend(register(low));
+    }
+    decoded
+}
+
+/// As far as its operands tell.
+fn explicit(mnemonic: &str, operands: &[&str]) -> Instruction {
     let label = || operands.first().copied().unwrap_or_default().to_owned();
     let starts = |prefixes: &[&str]| {
         prefixes
@@ -98,18 +174,27 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
         return Instruction { flow, ..Instruction::default() };
     };
     let only_tests = starts(&["test", "comis", "ucomis", "ptest", "prefetch", "nop"])
-        || mnemonic.starts_with("cmp") && operands.len() == 2 && mnemonic.len() <= 4;
+        || matches!(
+            (stem(mnemonic), operands.len()),
+            ("cmp" | "bt", 2) | ("mul" | "imul" | "div" | "idiv", 1)
+        );
     let only_writes = match mnemonic.starts_with('v') {
-        true => !starts(&["fm", "fnm", "permt2", "permi2", "pternlog"]),
+        true => !starts(&["fm", "fnm", "permt2", "permi2", "pternlog", "pdp", "pmadd52"]),
         false => {
             starts(&["mov", "lea", "cvt", "sqrt", "pshuf", "pmov", "set"])
                 && !starts(&["movhp", "movlp", "movlh", "movhl"])
+                || starts(&["popcnt", "lzcnt", "tzcnt", "bls", "rorx"])
+                || operands.len() == 3 && !last.contains("mm") && !starts(&["shld", "shrd"])
         }
     };
-    let is_zeroing = starts(&["xor", "pxor"])
+    let is_zeroing = (starts(&["xor", "pxor"]) || stem(mnemonic) == "sub")
         && sources.iter().all(|it| *it == operands[0])
         && (mnemonic.starts_with('v') || last == operands[0]);
-    let read = if only_writes && !only_tests { sources } else { operands };
+    let read = match stem(mnemonic) {
+        "mulx" => &operands[..1],
+        _ if only_writes && !only_tests => sources,
+        _ => operands,
+    };
     let in_memory = |operand: &&str| operand.contains('(') && !starts(&["lea", "prefetch", "nop"]);
 
     let value = |operand: &str| match operand.strip_prefix('$') {
@@ -131,14 +216,26 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
         ),
         _ => None,
     };
-    let is_arithmetic = starts(&["add", "sub", "mul", "div", "min", "max", "fm", "fnm"])
-        && last.contains("mm")
-        && !last.contains('{');
-    let unloaded = (is_arithmetic && in_memory(&operands[0]))
-        .then(|| format!("{mnemonic} {last}, {}", operands[1..].join(", ")));
+    let unloaded = unloaded(mnemonic, operands).filter(|_| in_memory(&operands[0]));
+    let arithmetic = arithmetic(mnemonic, operands);
     let written = holder(last).filter(|_| !only_tests);
+    // A `lea` computes with the registers of its address. Those of a real address run ahead.
+    let summed =
+        operands[0].split(['(', ',', ')']).filter(|_| starts(&["lea"])).filter_map(register);
+    let is_copy = matches!(mnemonic, "movq" | "movl" | "movzbl")
+        && !operands.concat().contains("mm")
+        || starts(&["movap", "movdqa"]) && !last.contains('{');
     Instruction {
-        reads: read.iter().filter(|_| !is_zeroing).filter_map(|it| holder(it)).collect(),
+        reads: read
+            .iter()
+            .filter(|_| !is_zeroing)
+            .filter_map(|it| holder(it))
+            .chain(summed)
+            .collect(),
+        // A move of a register to itself clears its upper half, which takes a cycle.
+        is_move: is_copy
+            && operands.iter().all(|it| it.starts_with('%'))
+            && register(operands[0]) != register(last),
         sets: written
             .clone()
             .filter(|name| !name.starts_with('v'))
@@ -146,7 +243,9 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
             .into_iter()
             .collect(),
         unloaded,
-        flops: flops(mnemonic, operands),
+        arithmetic,
+        flops: arithmetic
+            .map_or(0, |it| i64::from(it.lanes) * if it.operation == "fma" { 2 } else { 1 }),
         writes: written.into_iter().collect(),
         address: operands
             .iter()

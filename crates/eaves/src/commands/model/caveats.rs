@@ -93,15 +93,15 @@ fn barrier(nest: &Nest, predicted: &Predicted) -> Option<String> {
     let cycles = cycles_of(nest, predicted, nest.sharing.depth)?;
     (predicted.team.working > 1 && cycles < SHORT_REGION_CYCLES).then(|| {
         format!(
-            "The cores meet every {cycles:.0} cycles, after the loop at line {}. That barrier is not included; eaves bench barrier measures it.",
+            "The threads reach a barrier every {cycles:.0} cycles, after the loop at line {}. That barrier is not included; eaves bench barrier measures it.",
             nest.loops[nest.sharing.depth].line
         )
     })
 }
 
 fn streaming(nest: &Nest, in_core: &InCore) -> Option<String> {
-    let mut asking = nest.inner().pragmas.iter().chain(&in_core.assembly);
-    asking.any(|it| ["nontemporal", "movnt", "stnp"].iter().any(|word| it.contains(word))).then(|| {
+    let is_streaming = |text: &String| ["movnt", "stnp"].iter().any(|word| text.contains(word));
+    in_core.assembly.iter().any(is_streaming).then(|| {
         format!(
             "The non-temporal stores of the loop at line {} are counted as ordinary ones, with write-allocates.",
             nest.inner().line

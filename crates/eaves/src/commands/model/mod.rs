@@ -9,6 +9,7 @@ mod predict;
 mod program;
 mod result;
 mod setting;
+mod subject;
 mod sweep;
 mod text;
 mod validate;
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut report = Modelled::new(&setting, &program, skipped);
     match (&args.sweep, &nests[..]) {
         (Some(sweep), [only]) => {
-            let predicted = predict::predict(&program, only, args.cores, Depth::Whole)?;
+            let predicted = predict::predict(&program, only, args.cores, Depth::Whole, None)?;
             report.sweep =
                 Some(sweep::run(&setting, &text, sweep, only, predicted.in_core.as_ref())?);
             report.loops.push(predicted);
@@ -68,15 +69,16 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         }
         _ => {
             for chosen in &nests {
-                let mut predicted = predict::predict(&program, chosen, args.cores, Depth::Whole)?;
-                if setting.measures {
-                    predicted.validation =
-                        Some(validate::validate(&program, &chosen.nest, &predicted)?);
-                }
-                report.loops.push(predicted);
+                report.loops.push(match setting.measures {
+                    true => {
+                        validate::predict_and_measure(&program, chosen, args.cores, Depth::Whole)?
+                    }
+                    false => predict::predict(&program, chosen, args.cores, Depth::Whole, None)?,
+                });
             }
         }
     }
+    report.warn_of_differences();
     if !output.is_seen() || output.is_csv() {
         print_warnings(&report.warnings);
         print_warnings(&report.skipped.iter().map(words::skipped).collect::<Vec<_>>());

@@ -1,12 +1,13 @@
 //! Puts the models together for one nest.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::anyhow;
+use eaves_model::code::Code;
 use eaves_model::ecm::Ecm;
 use eaves_model::energy::Energy;
-use eaves_model::incore::{self, Code, InCore};
+use eaves_model::incore::assembly::Loop;
+use eaves_model::incore::{self, Analyser, InCore};
 use eaves_model::scaling::Point;
 use eaves_model::team::{Division, Team};
 use eaves_model::traffic::{self, Lines, Origin, Shape};
@@ -29,69 +30,77 @@ pub enum Depth<'a> {
     Speed(Option<&'a InCore>),
 }
 
+/// The code to analyse, with its loop and perhaps a note. `timed` is the code that will be measured.
+fn compiled(
+    program: &Program,
+    chosen: &Chosen,
+    work: &Work,
+    timed: Option<&Code>,
+) -> Result<(Code, Loop, Option<String>), String> {
+    let nest = &chosen.nest;
+    let with_loop = |code: Code, note| Ok((code.clone(), code.main_loop(nest, work)?, note));
+    let copy = |note| with_loop(Code::copy(nest, work, &program.setting.toolchain)?, note);
+    match timed {
+        Some(code) => with_loop(code.clone(), None),
+        None if chosen.function.name.is_empty() => copy(None),
+        None => match program.compiled_loop(chosen, work) {
+            Ok((code, found)) => Ok((code, found, None)),
+            Err(why) => {
+                copy(Some(format!("The nest was compiled by itself, since in its file {why}.")))
+            }
+        },
+    }
+}
+
 /// The inner error is the cause of a missing figure. The outer one ends the command.
 fn in_core(
     program: &Program,
     chosen: &Chosen,
     work: &Work,
+    timed: Option<&Code>,
 ) -> anyhow::Result<Result<InCore, String>> {
     let (setting, nest) = (program.setting, &chosen.nest);
     let counted = || incore::estimate(nest, work, &setting.processor);
-    let analysed =
-        |code: &Code| incore::analyse(nest, work, &setting.processor, &setting.toolchain, code);
-    let noted = |note: String| {
+    let noted = |note: Option<String>| {
         move |mut it: InCore| {
-            it.notes.push(note);
+            it.notes.extend(note);
             it
         }
     };
-    let compiled = match setting.args.incore {
+    match setting.args.incore {
         Some(InCoreChoice::Given(overlap, non_overlap)) => {
             return Ok(Ok(InCore::given(overlap, non_overlap, counted().map_or(1, |it| it.lanes))));
         }
         Some(InCoreChoice::Counts) => return Ok(counted()),
-        // What is measured is the lifted nest, so that is what is analysed then.
-        _ if setting.measures || chosen.function.name.is_empty() => analysed(&Code::Lifted),
-        _ => {
-            let in_file = program.listing().and_then(|listing| {
-                let found =
-                    analysed(&Code::Source { listing, file: Path::new(chosen.function.file) })?;
-                // A loop that was written out has the trips of the file's own constants.
-                let source = &program.source;
-                match nest
-                    .sizes
-                    .iter()
-                    .find(|(name, _)| source.given.contains_key(name) && source.declares(name))
-                {
-                    Some((name, _)) if found.has_outer_loop => {
-                        Err(format!("{name} has a value of its own"))
-                    }
-                    _ => Ok(found),
-                }
-            });
-            in_file.or_else(|why| {
-                analysed(&Code::Lifted).map(noted(format!(
-                    "The nest was compiled by itself, since in its file {why}."
-                )))
-            })
+        _ => {}
+    }
+    let analysed = Analyser::find(&setting.toolchain).and_then(|analyser| {
+        let (code, found, note) = compiled(program, chosen, work, timed)?;
+        if let Some(callee) = &found.callee {
+            return Ok(Err(format!(
+                "the compiled loop calls {callee}, whose time is not known; build with flags that inline it, such as -ffast-math, or give --incore OL,NOL"
+            )));
         }
-    };
-    match compiled {
-        Err(why) if setting.args.incore.is_some() => {
+        analyser.analyse(nest, work, &setting.processor, &code, &found).map(noted(note)).map(Ok)
+    });
+    match analysed {
+        Err(why) | Ok(Err(why)) if setting.args.incore.is_some() => {
             Err(anyhow!("cannot analyse the loop at line {}: {why}", nest.inner().line))
         }
         Err(why) => Ok(counted()
-            .map(noted(format!("The in-core time is from operation counts, since {why}. It is that of ideal code, whatever the compiler and its flags make of the loop.")))
+            .map(noted(Some(format!("The in-core time is from operation counts, since {why}. It is that of ideal code, whatever the compiler makes of the loop."))))
             .map_err(|also| format!("{why}, and {also}"))),
-        Ok(in_core) => Ok(Ok(in_core)),
+        Ok(in_core) => Ok(in_core),
     }
 }
 
+/// `timed` is the code that will be measured, which is then the one that is analysed.
 pub fn predict(
     program: &Program,
     chosen: &Chosen,
     cores: u32,
     depth: Depth,
+    timed: Option<&Code>,
 ) -> anyhow::Result<Predicted> {
     let (setting, nest) = (program.setting, &chosen.nest);
     let (processor, clock) = (&setting.processor, setting.clock_hertz);
@@ -99,7 +108,7 @@ pub fn predict(
         (Work::of(nest, processor.line_bytes), Shape::of(nest, processor.line_bytes));
     let in_core = match depth {
         Depth::Speed(Some(known)) => Ok(known.clone()),
-        _ => in_core(program, chosen, &work)?,
+        _ => in_core(program, chosen, &work, timed)?,
     };
     let division = Division::of(nest);
     let team = division.team(cores);

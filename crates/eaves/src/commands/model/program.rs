@@ -1,10 +1,13 @@
 //! The user's file at one set of sizes, and the nests that were asked for.
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use eaves_loops::{Found, Function, Nest, Obstacle, Options, Refusal, Source};
+use eaves_model::Work;
+use eaves_model::code::Code;
+use eaves_model::incore::assembly::Loop;
 use eaves_model::team::Division;
 use indexmap::IndexSet;
 
@@ -48,10 +51,12 @@ impl<'a> Program<'a> {
             sweep.names.iter().map(move |name| (name.clone(), value.to_string()))
         });
         let mut defines: Vec<(String, String)> = Vec::new();
-        for new in option_values(flags, "-D")
-            .filter_map(|text| define(text).ok())
-            .chain(args.defines.clone())
-            .chain(sweep)
+        // A compiler reads `-DH=1e3` as a real number, so these are kept as they are typed.
+        let as_typed = |text: &str| {
+            Some((define(text).ok()?.0, text.split_once('=').map_or("1", |it| it.1).to_owned()))
+        };
+        for new in
+            option_values(flags, "-D").filter_map(as_typed).chain(args.defines.clone()).chain(sweep)
         {
             defines.retain(|(name, _)| *name != new.0);
             defines.push(new);
@@ -93,16 +98,15 @@ impl<'a> Program<'a> {
         for (index, (name, value)) in self.defines.iter().enumerate() {
             let is_formula =
                 value.starts_with(|it: char| it.is_ascii_digit() || "-+.(".contains(it));
-            if !is_formula || value.parse::<u64>().is_ok() {
+            let is_whole = self.source.given.contains_key(&self.source.language.spelling(name));
+            if !is_formula || is_whole && !value.starts_with('-') {
                 continue;
             }
             let mut defines = self.defines.clone();
             defines[index].1 = ANY_SIZE.to_string();
             let Ok(other) = Self::with(self.setting, self.text, defines) else { continue };
             let is_variable = other.source.declares(name);
-            if other.usable_nests() > self.usable_nests()
-                || is_variable && value.parse::<i64>().is_err()
-            {
+            if other.usable_nests() > self.usable_nests() || is_variable && !is_whole {
                 let problem = format!(
                     "-D {name}={value} cannot be used: a size or variable takes a whole number, and a size one above 0"
                 );
@@ -139,13 +143,28 @@ impl<'a> Program<'a> {
         all.into_iter().collect()
     }
 
+    /// The loop that the user's build has for a nest, or why it is not known.
+    pub fn compiled_loop(&self, chosen: &Chosen, work: &Work) -> Result<(Code, Loop), String> {
+        let file = Path::new(chosen.function.file);
+        let code = Code::in_file(self.listing()?, file, &chosen.nest, &self.setting.toolchain);
+        let found = code.main_loop(&chosen.nest, work)?;
+        // A loop that was fully unrolled has the trips of the file's own constants.
+        let is_imposed =
+            |name: &str| self.source.given.contains_key(name) && self.source.declares(name);
+        match chosen.nest.sizes.iter().find(|(name, _)| is_imposed(name)) {
+            Some((name, _)) if found.depth + 1 < chosen.nest.loops.len() => {
+                Err(format!("{name} has a value of its own"))
+            }
+            _ => Ok((code, found)),
+        }
+    }
+
     /// The file's assembly, or why there is none.
-    pub fn listing(&self) -> Result<&str, String> {
+    fn listing(&self) -> Result<&str, String> {
         let args = self.setting.args;
         let compile = || {
-            if let Some(name) = &self.source.overridden {
-                return Err(format!("{name} has a value of its own"));
-            }
+            let text = self.source.obeying_defines(self.text);
+            let text = text.map_err(|name| format!("{name} has a value of its own"))?;
             let is_macro = |name: &str| !self.source.declares(name) && !name.contains(['.', '[']);
             let macros = self
                 .defines
@@ -157,9 +176,10 @@ impl<'a> Program<'a> {
                 .iter()
                 .chain(&self.setting.own_headers)
                 .map(|directory| format!("-I{}", directory.display()));
-            eaves_model::incore::listing(
+            eaves_model::code::listing(
                 &self.setting.toolchain,
                 &args.file,
+                text.as_deref(),
                 &macros.chain(directories).collect::<Vec<_>>(),
             )
         };

@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use super::program::Program;
 use super::setting::Setting;
+use super::words;
 
 /// By link, from `L1-L2` on.
 pub type ByLink<T> = IndexMap<String, T>;
@@ -104,6 +105,7 @@ pub struct Speed {
 #[derive(Serialize)]
 pub struct Validation {
     pub cpus: Vec<u32>,
+    pub timed: Timed,
     pub note: Option<&'static str>,
     /// At the measured clock.
     pub predicted: Option<Speed>,
@@ -112,6 +114,25 @@ pub struct Validation {
     pub error: Option<f64>,
     pub timing: Timing,
     pub counted: ByLink<Counted>,
+}
+
+/// The code that was both measured and predicted.
+#[derive(Serialize)]
+pub struct Timed {
+    pub code: TimedCode,
+    /// As a phrase, with the compiler and its flags.
+    pub about: String,
+    /// How it differs from the loop that the user's build has, if it does or may.
+    pub difference: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TimedCode {
+    /// The user's own function.
+    Function,
+    /// The nest as a procedure of its own.
+    Copy,
 }
 
 #[derive(Serialize)]
@@ -157,6 +178,16 @@ impl Modelled {
             warnings,
             shows_assembly: setting.args.asm,
             shows_energy: setting.args.energy,
+        }
+    }
+
+    /// Adds one for each loop whose measurement may not be of the user's build.
+    pub fn warn_of_differences(&mut self) {
+        for predicted in &self.loops {
+            let swept = self.sweep.iter().flat_map(|it| &it.points).map(|it| &it.validation);
+            let mut all = swept.chain([&predicted.validation]).flatten();
+            let difference = all.find_map(|it| it.timed.difference.as_ref());
+            self.warnings.extend(difference.map(|it| format!("{}: {it}", words::title(predicted))));
         }
     }
 }

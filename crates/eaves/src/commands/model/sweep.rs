@@ -8,7 +8,7 @@ use super::predict::{Depth, predict};
 use super::program::{Chosen, Program};
 use super::result::{Swept, SweptPoint};
 use super::setting::Setting;
-use super::validate::validate;
+use super::validate::predict_and_measure;
 use crate::render::progress_bar;
 
 /// `in_core` is that of `sample`. It serves all points, unless each is compiled to be measured.
@@ -37,16 +37,16 @@ pub fn run(
             );
         };
         let cores = if sweep.names.is_empty() { value as u32 } else { setting.args.cores };
-        let predicted =
-            predict(&program, chosen, cores, Depth::Speed(in_core.filter(|_| !setting.measures)))?;
-        let validation =
-            setting.measures.then(|| validate(&program, &chosen.nest, &predicted)).transpose()?;
+        let predicted = match setting.measures {
+            true => predict_and_measure(&program, chosen, cores, Depth::Speed(None))?,
+            false => predict(&program, chosen, cores, Depth::Speed(in_core), None)?,
+        };
         points.push(SweptPoint {
             value,
             prediction: predicted.prediction,
             lines: predicted.lines,
             traffic: predicted.traffic,
-            validation,
+            validation: predicted.validation,
         });
         bar.inc(1);
     }

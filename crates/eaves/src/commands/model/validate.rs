@@ -5,58 +5,66 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, anyhow, bail};
 use eaves_bench::Host;
 use eaves_loops::lift::keeps_sharing;
-use eaves_loops::{Language, Nest};
-use eaves_model::harness::Harness;
+use eaves_loops::{Nest, Sharing};
+use eaves_model::harness::{ENVIRONMENT, Harness};
 use eaves_model::scaling::Point;
+use eaves_model::team::Division;
+use eaves_model::traffic::Shape;
 use serde_json::Value;
 
-use super::program::Program;
+use super::predict::{Depth, predict};
+use super::program::{Chosen, Program};
 use super::result::{Counted, Predicted, Validation};
-use super::setting::command_from;
+use super::subject::Subject;
 
-const SECONDS: f64 = 0.3;
 /// Enough for the markers' own traffic not to show.
 const COUNTED_ITERATIONS: f64 = 4e6;
 
-pub fn validate(
+/// A prediction for the code that is timed, with the measurement beside it.
+pub fn predict_and_measure(
+    program: &Program,
+    chosen: &Chosen,
+    cores: u32,
+    depth: Depth,
+) -> anyhow::Result<Predicted> {
+    let (nest, host) = (&chosen.nest, Host::here()?);
+    let (allowed, working) =
+        (host.one_per_core(&host.machine.limits.allowed), Division::of(nest).team(cores).working);
+    let Some(cpus) = allowed.get(..working as usize) else {
+        bail!("cannot run on {working} cores, as this process may use only {}", allowed.len());
+    };
+    host.afford(nest.arrays.iter().map(|array| array.bytes).sum())?;
+    let subject = Subject::time(program, chosen, cpus)
+        .map_err(|why| anyhow!("cannot run the loop at line {}: {why}", nest.inner().line))?;
+    let mut predicted = predict(program, chosen, cores, depth, Some(&subject.code))?;
+    predicted.validation = Some(validation(program, nest, &predicted, subject, cpus));
+    Ok(predicted)
+}
+
+fn validation(
     program: &Program,
     nest: &Nest,
     predicted: &Predicted,
-) -> anyhow::Result<Validation> {
-    let (setting, host) = (program.setting, Host::here()?);
-    let (processor, toolchain) = (&setting.processor, &setting.toolchain);
-    let cores = host.one_per_core(&host.machine.limits.allowed);
-    let Some(cpus) = cores.get(..predicted.team.working as usize) else {
-        bail!(
-            "cannot run on {} cores, as this process may use only {}",
-            predicted.team.working,
-            cores.len()
-        );
-    };
-    host.afford(nest.arrays.iter().map(|array| array.bytes).sum())?;
-    let failed = |why| anyhow!("cannot run the loop at line {}: {why}", nest.inner().line);
-    let c_compiler = if toolchain.language == Language::C {
-        toolchain.compiler.clone()
-    } else {
-        command_from("CC", "cc")
-    };
-    let harness = Harness::build(
-        nest,
-        toolchain,
-        &c_compiler,
-        &eaves_marker::SDK.unpack()?,
-        processor.line_bytes,
-    )
-    .map_err(failed)?;
-    let timing = harness.time(cpus, SECONDS).map_err(failed)?;
-
+    Subject { harness, timing, timed, .. }: Subject,
+    cpus: &[u32],
+) -> Validation {
+    let (setting, processor) = (program.setting, &program.setting.processor);
     let (units, clock) =
         (predicted.iterations / f64::from(predicted.unit_iterations), timing.clock_hertz);
-    let lines: Vec<_> = predicted.traffic.values().copied().collect();
+    let has_equal_parts = cpus.len() > 1 && !keeps_sharing(nest);
+    let (team, lines) = if has_equal_parts {
+        let sharing = Sharing { depth: nest.sharing.depth, ..Sharing::default() };
+        let as_run = Nest { sharing, ..nest.clone() };
+        let team = Division::of(&as_run).team(predicted.team.working);
+        let shape = Shape::of(&as_run, processor.line_bytes);
+        (team, shape.traffic(processor, team.working, predicted.unit_iterations))
+    } else {
+        (predicted.team, predicted.traffic.values().copied().collect())
+    };
     let point = predicted
         .in_core
         .as_ref()
-        .and_then(|in_core| Point::new(processor, in_core, &lines, predicted.team, clock).ok());
+        .and_then(|in_core| Point::new(processor, in_core, &lines, team, clock).ok());
     let (expected, measured) = (
         point.map(|point| predicted.speed(point.cycles, clock)),
         predicted.speed(timing.seconds * clock / units, clock),
@@ -76,17 +84,18 @@ pub fn validate(
             counted(stat.as_ref()?, &quantity, runs * units * processor.line_bytes as f64),
         ))
     };
-    Ok(Validation {
+    Validation {
         cpus: cpus.to_vec(),
-        note: (cpus.len() > 1 && !keeps_sharing(nest)).then_some(
-            "The run gave each core one equal part of one loop, whatever the directive says.",
+        timed,
+        note: has_equal_parts.then_some(
+            "The run and the prediction beside it give each core one equal part of one loop, whatever the directive says.",
         ),
         error: expected.map(|it| it.cycles / measured.cycles - 1.0),
         predicted: expected,
         measured,
         timing,
         counted: predicted.lines.keys().enumerate().filter_map(link).collect(),
-    })
+    }
 }
 
 /// The JSON of `eaves stat`, which takes hardware counters where there are any, and else simulates.
@@ -94,7 +103,8 @@ fn count(harness: &Harness, cpus: &[u32], runs: u64) -> anyhow::Result<Value> {
     let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["stat", "-g", "L2,L3,MEM", "-m", "--json", "-o", "-", "--"])
-        .args(harness.marked_command(cpus, runs));
+        .args(harness.marked_command(cpus, runs))
+        .envs(ENVIRONMENT);
     let output = command.stdin(Stdio::null()).output().context("cannot run eaves stat")?;
     if !output.status.success() {
         bail!(

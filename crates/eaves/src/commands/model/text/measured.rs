@@ -32,9 +32,10 @@ pub fn validation(validation: &Validation, look: &Look) -> String {
         ["measured".into()].into_iter().chain(speed_cells(validation.measured)).chain([spread]),
     );
     let about = format!(
-        "on CPU {}, at a measured {}",
+        "on CPU {}, at a measured {}, of {}.",
         cpus.join(","),
-        NumberStyle::with_unit("Hz", timing.clock_hertz)
+        NumberStyle::with_unit("Hz", timing.clock_hertz),
+        validation.timed.about
     );
     let note =
         validation.note.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  note: ", it));
@@ -90,4 +91,11 @@ pub fn sweep(sweep: &Swept, predicted: &Predicted, look: &Look) -> String {
     };
     heading(look, "Sweep", &format!("with the traffic in cache lines ({origins}){counted}"))
         + &table.render(look)
+        + &timed_code(sweep, look)
+}
+
+/// What was timed at the first point.
+fn timed_code(sweep: &Swept, look: &Look) -> String {
+    let first = sweep.points.first().and_then(|point| point.validation.as_ref());
+    first.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  timed: ", &it.timed.about))
 }

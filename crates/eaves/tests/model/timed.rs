@@ -1,0 +1,67 @@
+//! Which code `--validate` times, and that it is the code that is predicted.
+
+use eaves_testkit::{need_hardware, need_tool};
+use serde_json::Value;
+
+use crate::{HASWELL, model, only_loop};
+
+const VALIDATE: &str = "--validate --time-only";
+
+fn is_scalar(it: &Value) -> bool {
+    !it["in_core"]["assembly"].to_string().contains("addpd")
+}
+
+#[test]
+fn a_loop_that_the_build_leaves_scalar_is_timed_as_such() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("llvm-mca");
+    need_tool!("gfortran");
+    let words = |function: &str| {
+        format!(
+            "tests/programs/model/overlapping.f90 -f {function} -D n=500 {HASWELL} --fflags '-O3 -fopenmp'"
+        )
+    };
+    let (built, own) =
+        (only_loop(&words("alone")), only_loop(&format!("{} {VALIDATE}", words("alone"))));
+    assert_eq!(own["validation"]["timed"]["code"], "function");
+    assert!(
+        is_scalar(&built) && own["in_core"]["assembly"] == built["in_core"]["assembly"],
+        "{own:#}"
+    );
+    // It stores each element twice, and is still one iteration.
+    assert!(own["in_core"]["method"].as_str().unwrap().ends_with("for 1 iteration"), "{own:#}");
+
+    let copy = only_loop(&format!("{} {VALIDATE}", words("with_a_call")));
+    assert!(copy["validation"]["timed"]["code"] == "copy" && is_scalar(&copy), "{copy:#}");
+}
+
+#[test]
+fn a_copy_that_differs_from_the_build_is_said_to() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("llvm-mca");
+    need_tool!("gcc");
+    let directory = tempfile::tempdir().unwrap();
+    let source = directory.path().join("x.c");
+    let text = "#define N 10\ndouble fmax(double, double), a[N];\n\
+        void f(void) { for (int i = 0; i < N; i++) a[i] = fmax(a[i], 1); }";
+    std::fs::write(&source, text).unwrap();
+    let words =
+        format!("{} -D N=500 {HASWELL} --cc gcc --cflags '-O2 -fno-builtin'", source.display());
+    let cause = only_loop(&words)["unavailable"]["in_core"].to_string();
+    assert!(cause.contains("calls fmax"), "{cause}");
+    let text = model(&format!("{words} {VALIDATE}")).succeeded().stdout;
+    assert!(text.contains("your build differs") && text.contains("a call to fmax"), "{text}");
+}
+
+#[test]
+fn complex_loops_run_as_clang_and_gcc_build_them() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("gcc");
+    need_tool!("clang");
+    for compiler in ["gcc", "clang"] {
+        let it = only_loop(&format!(
+            "tests/programs/model/complex.c -f multiply_add -D n=500 {HASWELL} --cc {compiler} {VALIDATE}"
+        ));
+        assert_eq!(it["validation"]["timed"]["code"], "function", "{:#}", it["validation"]);
+    }
+}
