@@ -9,6 +9,3 @@
 #undef __GLIBC_USE_C23_STRTOL
 #define __GLIBC_USE_C2X_STRTOL 0
 #define __GLIBC_USE_C23_STRTOL 0
-
-/* glibc's headers call it so in constants such as PTHREAD_STACK_MIN. */
-#define __sysconf sysconf

@@ -1,5 +1,6 @@
 #include "runtimes.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
@@ -11,8 +12,9 @@ extern void crosscall2(void) __attribute__((weak));
 extern void node_module_register(void) __attribute__((weak));
 extern void Py_GetVersion(void) __attribute__((weak));
 
-/* glibc's second name for sysconf, which needs no look-up. Allocators ask before we are ready. */
-extern long __sysconf(int name);
+/* glibc's second name for sysconf, which needs no look-up. Allocators ask before we are ready.
+ * musl lacks it. */
+extern long __sysconf(int name) __attribute__((weak));
 
 /* How the names of HotSpot's own threads begin, within the 15 bytes that the kernel keeps. */
 static const char *const JVM_SERVICES[] = {
@@ -71,5 +73,5 @@ EXPORT long sysconf(int name) {
         const char *count = defines(&caller, Py_GetVersion) ? getenv("PYTHON_CPU_COUNT") : NULL;
         if (count && atoi(count) > 0) return atoi(count);
     }
-    return __sysconf(name);
+    return (__sysconf ?: (__typeof__(sysconf) *)dlsym(RTLD_NEXT, "sysconf"))(name);
 }
