@@ -142,14 +142,15 @@ bool process_is_ready(void) {
     has_tried = true;
     if (!has_looked_up) next_init();
     has_looked_up = true;
-    /* Sanitizers start up before libc has an environment. */
-    has_tried = environ;
+    /* Sanitizers start up before libc has an environment, and musl learns the program's name late. */
+    has_tried = environ && program_invocation_short_name;
     is_ready = has_tried && start();
     errno = saved;
     return is_ready;
 }
 
 static int begin(int argc, char **argv, char **envp) {
+    if (!process_is_ready()) return program_main(argc, argv, envp);
     int saved = errno;
     pthread_mutex_lock(&process_lock);
     main_has_begun = true;
@@ -163,8 +164,8 @@ static int begin(int argc, char **argv, char **envp) {
 EXPORT int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
                              void *loader_fini, void *stack_end) {
     program_main = main;
-    if (process_is_ready()) main = begin;
-    return next.__libc_start_main(main, argc, argv, init, fini, loader_fini, stack_end);
+    process_is_ready();
+    return next.__libc_start_main(begin, argc, argv, init, fini, loader_fini, stack_end);
 }
 
 __attribute__((constructor)) static void at_load(void) { process_is_ready(); }

@@ -18,7 +18,8 @@ fn every_field_is_that_of_the_real_likwid() {
     let real = |command: &str| home.run(&format!("PATH=${{PATH#*:}} likwid-{command}"));
     let first = real("topology");
     need_hardware!(first.stdout.contains("NUMA Topology"), "a processor that LIKWID runs on");
-    let knows_processor = !first.stdout.contains("Unknown") && !first.stdout.contains("(null)");
+    let knows_processor =
+        !["Unknown", "(null)", "\tnil"].iter().any(|it| first.stdout.contains(it));
     // LIKWID rounds such a size, and then the drawing's boxes differ too.
     let has_fractions = home
         .output("likwid-topology")
@@ -67,7 +68,10 @@ fn the_topology_file_has_only_lines_that_likwid_writes_too() {
     let real = home.run("PATH=${PATH#*:} likwid-genTopoCfg -o real && cat real").stdout;
     need_hardware!(real.contains("numa_info"), "a processor that LIKWID runs on");
     let ours = home.output("likwid-genTopoCfg -o ours >/dev/null && cat ours");
-    for line in ours.lines() {
+    // LIKWID writes no names for a processor that it does not know.
+    let is_known = real.contains("cpuid_info name");
+    let is_name = |line: &str| ["name", "short_name"].contains(&line.split(' ').nth(1).unwrap());
+    for line in ours.lines().filter(|line| is_known || !is_name(line)) {
         let is_a_count =
             line.contains(" num") || line.contains("total") || line.contains("lineSize");
         let wanted = if is_a_count { line } else { line.split_once('=').unwrap().0 };
