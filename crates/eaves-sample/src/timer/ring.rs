@@ -7,6 +7,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use perf_event_open_sys::{bindings as perf, ioctls};
 
@@ -14,83 +15,78 @@ use perf_event_open_sys::{bindings as perf, ioctls};
 pub const DATA_BYTES: usize = 128 << 10;
 
 pub struct Ring {
+    pub cpu: u32,
+    /// How records name the event.
+    pub id: u64,
     event: File,
-    id: u64,
-    period_nanoseconds: u64,
     start: NonNull<perf::perf_event_mmap_page>,
     page_bytes: usize,
 }
 
-fn software(config: u32) -> perf::perf_event_attr {
+/// A second timer that writes into a ring, and is off until it is switched on.
+pub struct ExtraTimer(File);
+
+/// It follows the process's descendants too.
+fn timer(period_nanoseconds: u64) -> perf::perf_event_attr {
     let mut attributes = perf::perf_event_attr::default();
     attributes.size = size_of_val(&attributes) as u32;
     attributes.type_ = perf::PERF_TYPE_SOFTWARE;
-    attributes.config = config.into();
+    attributes.config = perf::PERF_COUNT_SW_CPU_CLOCK.into();
+    attributes.__bindgen_anon_1.sample_period = period_nanoseconds;
+    attributes.sample_type = super::records::SAMPLE_TYPE.into();
+    attributes.set_sample_id_all(1);
     attributes.set_disabled(1);
+    attributes.set_inherit(1);
     attributes.set_exclude_kernel(1);
     attributes.set_exclude_hv(1);
     attributes
 }
 
-fn open(mut attributes: perf::perf_event_attr, pid: u32, cpu: i32) -> io::Result<File> {
-    let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
+fn open(mut attributes: perf::perf_event_attr, pid: u32, cpu: u32) -> io::Result<File> {
+    let (open, flags) = (perf_event_open_sys::perf_event_open, perf::PERF_FLAG_FD_CLOEXEC.into());
     // SAFETY: the attributes state their own size, and a new descriptor is ours.
     unsafe {
-        match perf_event_open_sys::perf_event_open(&raw mut attributes, pid as i32, cpu, -1, flags)
-        {
-            ..0 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
+        let descriptor =
+            Errno::result(open(&raw mut attributes, pid as i32, cpu as i32, -1, flags))?;
+        Ok(File::from_raw_fd(descriptor))
     }
 }
 
-/// An event that does nothing, and is not inherited. Without one, the kernel may hand the process's
-/// own events to a child at a context switch, and their period is fixed once that child has ended.
-pub fn anchor(pid: u32) -> io::Result<File> {
-    open(software(perf::PERF_COUNT_SW_DUMMY), pid, -1)
+impl ExtraTimer {
+    pub fn open(pid: u32, ring: &Ring, period_nanoseconds: u64) -> io::Result<Self> {
+        let event = open(timer(period_nanoseconds), pid, ring.cpu)?;
+        // SAFETY: no memory is involved.
+        Errno::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), ring.event.as_raw_fd()) })?;
+        Ok(Self(event))
+    }
+
+    /// In every thread at once.
+    pub fn switch(&self, is_on: bool) {
+        let request = if is_on { ioctls::ENABLE } else { ioctls::DISABLE };
+        // SAFETY: no memory is involved.
+        unsafe { request(self.0.as_raw_fd(), 0) };
+    }
 }
 
 impl Ring {
-    /// The event follows the process's descendants too, and starts at its `exec`.
+    /// The event starts at the process's `exec`.
     pub fn open(pid: u32, cpu: u32, period_nanoseconds: u64) -> io::Result<Self> {
-        let mut attributes = software(perf::PERF_COUNT_SW_CPU_CLOCK);
-        attributes.__bindgen_anon_1.sample_period = period_nanoseconds;
-        attributes.sample_type = super::records::SAMPLE_TYPE.into();
+        let mut attributes = timer(period_nanoseconds);
         attributes.set_enable_on_exec(1);
-        attributes.set_inherit(1);
         attributes.set_mmap(1);
         attributes.set_comm(1);
         attributes.set_task(1);
         attributes.set_context_switch(1);
-        attributes.set_sample_id_all(1);
-        let event = open(attributes, pid, cpu as i32)?;
+        let (event, mut id) = (open(attributes, pid, cpu)?, 0);
         // SAFETY: the kernel writes one id, and the mapping is new, at an address of its choice.
         unsafe {
-            let mut id = 0;
-            if ioctls::ID(event.as_raw_fd(), &raw mut id) != 0 {
-                return Err(io::Error::last_os_error());
-            }
+            Errno::result(ioctls::ID(event.as_raw_fd(), &raw mut id))?;
             let page_bytes = libc::sysconf(libc::_SC_PAGESIZE) as usize;
             let bytes = NonZeroUsize::MIN.saturating_add(page_bytes + DATA_BYTES - 1);
             let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
             let start = mmap(None, bytes, access, MapFlags::MAP_SHARED, &event, 0)?.cast();
-            Ok(Self { event, id, period_nanoseconds, start, page_bytes })
+            Ok(Self { cpu, id, event, start, page_bytes })
         }
-    }
-
-    /// For the event itself, and the copies that new threads will get. Other copies keep theirs.
-    pub fn set_period(&mut self, nanoseconds: u64) {
-        // SAFETY: the kernel reads one u64.
-        if unsafe { libc::ioctl(self.event.as_raw_fd(), perf::PERIOD as _, &raw const nanoseconds) }
-            == 0
-        {
-            self.period_nanoseconds = nanoseconds;
-        }
-    }
-
-    /// The kernel goes on stating the first period in the samples of the event itself.
-    pub fn true_period(&self, stream: u64, stated: u64) -> u64 {
-        if stream == self.id { self.period_nanoseconds } else { stated }
     }
 
     /// The whole records that have come since the last call.

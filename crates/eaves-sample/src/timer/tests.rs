@@ -1,5 +1,6 @@
 //! Made-up runs, from the kernel's records to the samples' times. Times are in microseconds.
 
+use super::SHORT_PERIOD_NANOSECONDS;
 use super::records::{Event, Record};
 use super::tracker::Tracker;
 use crate::maps::Mapping;
@@ -21,7 +22,7 @@ impl Run {
     }
 
     fn sample(&mut self, time: u64, cpu: u32, tid: u32, address: u64) {
-        self.note(time, cpu, tid, Event::Sample { address, stream: 0, nanoseconds: 1000 * PERIOD });
+        self.note(time, cpu, tid, Event::Sample { address, nanoseconds: 1000 * PERIOD });
     }
 
     /// A thread's whole life. `address` gives where it is at a time.
@@ -102,8 +103,13 @@ fn threads_with_a_short_period_stand_in_for_those_like_them() {
     for turn in 0..600 {
         let (tid, start) = (10 + turn, u64::from(turn) * 300);
         run.thread(tid, 1, start..start + 200, |_| WORK);
-        for time in [start + 80, start + 160].into_iter().filter(|_| turn % 6 == 0) {
-            run.note(time, 1, tid, Event::Sample { address: WORK, stream: 0, nanoseconds: 80_000 });
+        for time in [start + 71, start + 142].into_iter().filter(|_| turn % 6 == 0) {
+            run.note(
+                time,
+                1,
+                tid,
+                Event::Sample { address: WORK, nanoseconds: SHORT_PERIOD_NANOSECONDS },
+            );
         }
     }
     (0..50).for_each(|n| {

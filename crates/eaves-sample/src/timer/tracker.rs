@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::records::{Event, Record};
-use super::{PERIOD_NANOSECONDS, SHORT_PERIODS};
+use super::{PERIOD_NANOSECONDS, SHORT_PERIOD_NANOSECONDS};
 use crate::collector::{Collector, Sample};
 use crate::maps::Maps;
 use crate::reconcile::{Sampled, Unseen};
@@ -28,25 +28,15 @@ pub struct Tracker {
     /// The threads that have not ended.
     living: HashMap<u32, Life>,
     unseen: Unseen,
-    stand_ins: StandIns,
     lost_seconds: f64,
-}
-
-/// Those that had a short period, which shows how much of such a thread's time is the kernel's.
-#[derive(Default)]
-struct StandIns {
-    on_cpu_seconds: f64,
-    most_user_seconds: f64,
-    /// Their like with the usual period, by thread id.
-    others: Vec<u32>,
 }
 
 #[derive(Default)]
 struct Life {
     /// Without the time during which it was throttled.
     on_cpu_seconds: f64,
-    /// That of its last sample.
-    period_seconds: f64,
+    /// What the short timer has sampled of its first period.
+    early_seconds: f64,
 }
 
 struct Running {
@@ -59,6 +49,20 @@ struct Running {
 
 fn seconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 * 1e-9
+}
+
+impl Life {
+    /// The time that a sample with this period stands for. `None` if it is not needed.
+    fn weigh(&mut self, nanoseconds: u64) -> Option<f64> {
+        let (own, usual) = (seconds(nanoseconds), seconds(PERIOD_NANOSECONDS));
+        if nanoseconds != SHORT_PERIOD_NANOSECONDS {
+            return Some(own - std::mem::take(&mut self.early_seconds)).filter(|&rest| rest > 0.0);
+        }
+        (self.on_cpu_seconds < usual).then(|| {
+            self.early_seconds += own;
+            own
+        })
+    }
 }
 
 impl Tracker {
@@ -85,12 +89,13 @@ impl Tracker {
                 let inherited = self.maps.get(&pid).cloned().unwrap_or_default();
                 self.maps.insert(child, inherited);
             }
-            Event::Sample { address, nanoseconds, .. } => {
-                let spot = self.maps.get(&pid).and_then(|maps| maps.spot(address));
-                let spot = *running.last_spot.insert(spot.unwrap_or(Spot::Generated));
-                let sample = Sample { seconds: seconds(nanoseconds), pid, tid, cpu, spot };
-                self.living.entry(tid).or_default().period_seconds = sample.seconds;
-                self.collector.add(sample, self.running.values().map(|it| it.tid));
+            Event::Sample { address, nanoseconds } => {
+                if let Some(seconds) = self.living.entry(tid).or_default().weigh(nanoseconds) {
+                    let spot = self.maps.get(&pid).and_then(|maps| maps.spot(address));
+                    let spot = *running.last_spot.insert(spot.unwrap_or(Spot::Generated));
+                    let sample = Sample { seconds, pid, tid, cpu, spot };
+                    self.collector.add(sample, self.running.values().map(|it| it.tid));
+                }
             }
             Event::Throttle => running.is_throttled = true,
             Event::Unthrottle => running.is_throttled = false,
@@ -102,41 +107,23 @@ impl Tracker {
     }
 
     fn end(&mut self, tid: u32) {
-        let Life { on_cpu_seconds: on_cpu, period_seconds } =
-            self.living.remove(&tid).unwrap_or_default();
+        let on_cpu = self.living.remove(&tid).unwrap_or_default().on_cpu_seconds;
         self.short_lived_seconds += if on_cpu < FEW_PERIODS_SECONDS { on_cpu } else { 0.0 };
         // Its timer on each CPU has run for a part of a period. More is time in the kernel.
         let period = seconds(PERIOD_NANOSECONDS);
         let Some(thread) = self.collector.threads.get_mut(&tid) else {
             self.unseen.seconds += on_cpu.min(period * self.heard.len() as f64);
-            let is_too_short = SHORT_PERIODS.iter().all(|&short| on_cpu < seconds(short));
+            let is_too_short = on_cpu < STAND_IN_PERIODS * seconds(SHORT_PERIOD_NANOSECONDS);
             self.unseen.out_of_reach_seconds += if is_too_short { on_cpu } else { 0.0 };
             return;
         };
-        let most = period_seconds * thread.seconds_by_cpu.len() as f64;
+        let most = period * thread.seconds_by_cpu.len() as f64;
         thread.tail_seconds += (on_cpu - thread.seconds()).clamp(0.0, most);
         thread.stands_in = on_cpu < STAND_IN_PERIODS * period;
-        if thread.stands_in && period_seconds < period {
-            self.stand_ins.on_cpu_seconds += on_cpu;
-            self.stand_ins.most_user_seconds += thread.seconds() + thread.tail_seconds;
-        } else if thread.stands_in {
-            self.stand_ins.others.push(tid);
-        }
     }
 
     pub fn finish(mut self) -> Sampled {
         self.living.keys().copied().collect::<Vec<_>>().into_iter().for_each(|tid| self.end(tid));
-        // Of no threads, the ratio is NaN, and the minimum 1.
-        let user_share =
-            (self.stand_ins.most_user_seconds / self.stand_ins.on_cpu_seconds).min(1.0);
-        self.unseen.seconds *= user_share;
-        self.unseen.out_of_reach_seconds *= user_share;
-        for tid in self.stand_ins.others {
-            self.collector.threads.entry(tid).and_modify(|thread| {
-                let user = user_share * (thread.seconds() + thread.tail_seconds);
-                thread.tail_seconds = (user - thread.seconds()).max(0.0);
-            });
-        }
         Sampled {
             method: Method::Timer,
             collector: self.collector,
