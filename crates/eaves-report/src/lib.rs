@@ -17,6 +17,7 @@ mod regions;
 mod roofs;
 mod sheet;
 mod simulation;
+mod vector_width;
 mod verdict;
 
 pub use assemble::{Runs, assemble};

@@ -136,7 +136,7 @@ pub fn observe<C: Companion>(
 }
 
 pub(crate) fn tasks_of(pid: u32) -> Vec<Task> {
-    units::threads_of(pid).iter().map(|tid| Task { pid, tid }).collect()
+    crate::family::threads_of(pid).into_iter().map(|tid| Task { pid, tid }).collect()
 }
 
 pub(crate) fn has_ended(pid: u32) -> bool {

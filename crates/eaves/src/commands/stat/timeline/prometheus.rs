@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use eaves_count::{Column, Region, Scope};
 
 use crate::output::Destination;
+use crate::render::printable;
 
 /// The version of the names and labels.
 const SCHEMA: u32 = 1;
@@ -21,8 +22,10 @@ pub struct TextFile {
 /// Help, type and samples, by name.
 type Families = BTreeMap<String, (String, &'static str, Vec<String>)>;
 
+/// A line break is the one control character that the format has an escape for.
 fn escaped(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('\n', "\\n")
+    let lines = text.split('\n').map(|line| printable(line).replace('\\', "\\\\"));
+    lines.collect::<Vec<_>>().join("\\n")
 }
 
 fn label(name: &str, value: &str) -> String {
