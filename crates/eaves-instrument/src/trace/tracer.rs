@@ -8,7 +8,7 @@ use eaves_cache::{Core, Hierarchy, Stamps, Traffic};
 use eaves_ledger::os::Task;
 use eaves_ledger::{Boundary, Counter, CounterSet, Thread, Word, sys};
 use eaves_trace::Board;
-use spin::mutex::SpinMutex;
+use spin::mutex::{SpinMutex, TicketMutex};
 use syscalls::{Sysno, syscall};
 
 use super::Descriptor;
@@ -37,18 +37,19 @@ const CPU_CHECK: u64 = 256;
 
 static ADDRESS_SPACE: AtomicU32 = AtomicU32::new(0);
 
-/// The holder may be waiting for this very CPU.
-struct Yield;
+/// The holder may be waiting for this very CPU. A thread that yields may not run again for seconds.
+struct Nap;
 
-impl spin::RelaxStrategy for Yield {
+impl spin::RelaxStrategy for Nap {
     fn relax() {
-        // SAFETY: no arguments.
-        let _ = unsafe { syscall!(Sysno::sched_yield) };
+        let nap = libc::timespec { tv_sec: 0, tv_nsec: 20_000 };
+        // SAFETY: it only reads that time.
+        let _ = unsafe { syscall!(Sysno::nanosleep, &raw const nap, 0) };
     }
 }
 
 /// The tracers in this memory, each with its pid, as a child of `vfork` has another.
-static TRACERS: SpinMutex<Vec<(u32, &Mapping)>, Yield> = SpinMutex::new(Vec::new());
+static TRACERS: SpinMutex<Vec<(u32, &Mapping)>, Nap> = SpinMutex::new(Vec::new());
 
 /// Where the engine has put each thread's slots, from its segment base.
 static SLOTS_OFFSET: AtomicU32 = AtomicU32::new(0);
@@ -89,8 +90,9 @@ impl Own {
 
 /// After the buffer, and before the private caches.
 struct Mapping {
-    /// Only a thread that ends the process takes another's.
-    tracer: SpinMutex<Tracer, Yield>,
+    /// Only a thread that ends the process takes another's. The lock is fair, because a busy thread
+    /// holds its own nearly all the time.
+    tracer: TicketMutex<Tracer, Nap>,
     large: UnsafeCell<Large>,
 }
 
@@ -147,7 +149,7 @@ pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own:
     let seat = board.take_seat(Task { pid, tid: sys::tid() });
     // SAFETY: all of it lies in the new mapping, which is zeroed and stays until `end`.
     unsafe {
-        (&raw mut (*mapping).tracer).write(SpinMutex::new(Tracer {
+        (&raw mut (*mapping).tracer).write(TicketMutex::new(Tracer {
             board,
             hierarchy,
             kept,
