@@ -327,6 +327,9 @@ static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
 {
     byte code[32] = {0};
     size_t bytes = 0;
+    /* The engine delivers a signal at once to a thread that waits to be suspended, and leaves it
+     * marked as waiting. Later signals would then break into the engine's code, or into ours. */
+    dr_mark_safe_to_suspend(context, false);
     if (eaves_simulates())
         watch_signal(signal->mcontext);
     if (signal->sig == SEGMENTATION_FAULT || signal->sig == BUS_ERROR || signal->sig == ARITHMETIC_FAULT)
