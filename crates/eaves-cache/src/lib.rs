@@ -48,5 +48,9 @@ pub use storage::Storage;
 pub use sweep::Stream;
 pub use traffic::{Observer, Traffic};
 
+/// Tells the compiler that the branch with this call is seldom taken.
+#[cold]
+fn cold_path() {}
+
 #[cfg(test)]
 mod tests;

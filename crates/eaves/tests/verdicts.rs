@@ -57,7 +57,7 @@ impl Counted {
             ["-O3", "-march=haswell", "-g", "-fopenmp", "-fPIE", "-pie", variant, &rounds, "-lm"];
         let program = compile("cc", source.to_str().unwrap(), &flags);
         let caches = Some(Caches::of_file(&machine()).unwrap());
-        let engine = Settings { caches, skip_waiting: true, profile: true, ..Settings::default() };
+        let engine = Settings { caches, skip_waiting: true, profile: true };
         let (groups, source) = (vec![eaves_report::group()], Some(Source::Exact));
         let plan = Plan::new(
             Request { groups, source, engine, ..Request::default() },

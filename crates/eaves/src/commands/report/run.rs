@@ -50,7 +50,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
         .caches
         .clone()
         .or_else(|| Some(as_measured(Caches::of_host().ok()?, machine.as_ref())));
-    let engine = Settings { caches, skip_waiting: eaves_exact::SIMULATES, profile: true, ..given };
+    let engine = Settings { caches, skip_waiting: eaves_exact::SIMULATES, profile: true };
     let request = Request {
         groups: vec![eaves_report::group()],
         markers: true,
