@@ -20,6 +20,8 @@ const fn words_of<T>() -> usize {
     size_of::<T>() / size_of::<Word>()
 }
 
+static SEGMENTS: segments::Segments = segments::Segments::unmapped();
+
 #[derive(Clone, Copy)]
 pub struct Ledger<'a> {
     /// All of it for eaves, and the first of its [`segments`] for the program.
@@ -36,7 +38,7 @@ impl Ledger<'static> {
         let capacity = file.bytes()? / size_of::<Word>();
         let first = file.map(segments::FIRST_WORDS as usize * size_of::<Word>())?;
         let first = Self::over(&first[..capacity.min(first.len())], Slots::default())?;
-        segments::adopt(first.words, capacity as u64);
+        SEGMENTS.adopt(first.words, capacity as u64);
         Some(Self { capacity: capacity as u64, slots: first.header().slots(), ..first })
     }
 
@@ -44,7 +46,7 @@ impl Ledger<'static> {
     /// The ledger is from [`Self::attach`], and neither it nor its records are used any more.
     pub unsafe fn detach(self) {
         // SAFETY: as promised.
-        unsafe { segments::unmap_all() };
+        unsafe { SEGMENTS.unmap_all() };
     }
 }
 
@@ -98,14 +100,14 @@ impl<'a> Ledger<'a> {
     pub fn offset_of<T>(&self, record: &T) -> u64 {
         let address = core::ptr::from_ref(record).addr();
         match self.is_in_segments() {
-            true => segments::offset_of(address).unwrap_or(0),
+            true => SEGMENTS.offset_of(address).unwrap_or(0),
             false => ((address - self.words.as_ptr().addr()) / size_of::<Word>()) as u64,
         }
     }
 
     pub(crate) fn span(&self, offset: u64, words: usize) -> Option<&'a [Word]> {
         let mapped = self.words.get(offset as usize..).and_then(|rest| rest.get(..words));
-        mapped.or_else(|| self.is_in_segments().then(|| segments::span(offset, words))?)
+        mapped.or_else(|| self.is_in_segments().then(|| SEGMENTS.span(offset, words))?)
     }
 
     /// Gives the offset of so many new words, if they end before `limit`.

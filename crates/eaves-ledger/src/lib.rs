@@ -16,7 +16,7 @@ pub mod os;
 mod recipe;
 mod records;
 mod region;
-mod segments;
+pub mod segments;
 mod slots;
 pub mod sys;
 mod word;
