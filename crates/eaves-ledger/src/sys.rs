@@ -45,12 +45,6 @@ impl Drop for Fd {
     }
 }
 
-/// Maps all of what [`open_identified`] opens.
-pub fn map_identified(address: &CStr, magic: u64) -> Option<&'static [AtomicU64]> {
-    let file = open_identified(address, magic)?;
-    file.map(file.bytes()?)
-}
-
 /// Opens the shared memory at `address`, which is its token in hexadecimal, a colon, and its path.
 /// It must begin with `magic` and the token.
 pub fn open_identified(address: &CStr, magic: u64) -> Option<Fd> {

@@ -1,9 +1,11 @@
 //! The header, and what the simulation itself needs.
 
 use core::ffi::CStr;
+use core::mem::offset_of;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use eaves_cache::{Hierarchy, Level, MAX_LEVELS};
+use eaves_ledger::segments::{self, Segments};
 use eaves_ledger::{Word, sys};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"eavesb\0\x01");
@@ -52,15 +54,31 @@ pub struct Header {
     pub(crate) directories: [Word; MAX_SEATS],
 }
 
+/// What a program maps for its profile from the start. Few profiles need more.
+const PROFILE_WORDS: usize = (32 << 20) / size_of::<Word>();
+
+/// The rest, as the profile grows. The whole board would count against `ulimit -v`.
+static SEGMENTS: Segments = Segments::unmapped();
+
 #[derive(Clone, Copy)]
 pub struct Board<'a> {
+    /// All of it for eaves. For the program, at least the header and the shared caches.
     words: &'a [Word],
+    is_in_segments: bool,
 }
 
 impl Board<'static> {
     /// `address` is its token in hexadecimal, a colon, and its path.
     pub fn attach(address: &CStr) -> Option<Self> {
-        Self::over(sys::map_identified(address, MAGIC)?)
+        let file = sys::open_identified(address, MAGIC)?;
+        let mut start = [0; offset_of!(Header, used) + size_of::<Word>()];
+        file.read_at_start(&mut start)?;
+        let used = usize::from_ne_bytes(*start.last_chunk()?);
+        let capacity = file.bytes()? / size_of::<Word>();
+        let words = used.saturating_add(PROFILE_WORDS.min(capacity / 8)).min(capacity);
+        let first = Self::over(file.map(words * size_of::<Word>())?)?;
+        SEGMENTS.adopt(first.words, capacity as u64);
+        Some(Self { is_in_segments: true, ..first })
     }
 }
 
@@ -75,7 +93,8 @@ impl<'a> Board<'a> {
     }
 
     pub fn over(memory: &'a [AtomicU64]) -> Option<Self> {
-        (size_of_val(memory) >= size_of::<Header>()).then(|| Self { words: Word::slice(memory) })
+        (size_of_val(memory) >= size_of::<Header>())
+            .then(|| Self { words: Word::slice(memory), is_in_segments: false })
     }
 
     pub fn header(&self) -> &'a Header {
@@ -89,14 +108,23 @@ impl<'a> Board<'a> {
 
     #[inline]
     pub(crate) fn span(&self, offset: u64, words: usize) -> Option<&'a [Word]> {
-        self.words.get(usize::try_from(offset).ok()?..)?.get(..words)
+        let mapped = self.words.get(offset as usize..).and_then(|rest| rest.get(..words));
+        mapped.or_else(|| self.is_in_segments.then(|| SEGMENTS.span(offset, words))?)
     }
 
     /// Zeroed words and their offset, which is a multiple of 8 if `words` is.
     pub(crate) fn allocate(&self, words: usize) -> Option<(u64, &'a [Word])> {
         let slack = if words.is_multiple_of(8) { 7 } else { 0 };
-        let start = self.header().used.add_shared(words as u64 + slack);
-        let offset = start.wrapping_add(slack) & !slack;
+        let offset = loop {
+            let start = self.header().used.add_shared(words as u64 + slack);
+            let offset = start.wrapping_add(slack) & !slack;
+            // Another process may see any part of the profile in segments.
+            if !self.is_in_segments
+                || segments::fit(offset, words as u64).is_none_or(|fit| fit == offset)
+            {
+                break offset;
+            }
+        };
         let span = self.span(offset, words);
         if span.is_none() {
             self.header().overflowed.set(1);
