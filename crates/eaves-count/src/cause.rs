@@ -124,7 +124,7 @@ pub(crate) static LEDGER_DAMAGED: Cause = Cause::fixed(
     "look for a wild write, with AddressSanitizer for example",
 );
 pub(crate) static LEFT_ENGINE: Cause = Cause::fixed(
-    "part of the program ran outside the instrumentation: a 32-bit or unreadable program, or one started with fexecve",
+    "part of the program ran outside the instrumentation: a 32-bit, unreadable or set-uid program, or one started as another user",
     "give eaves that part's own command",
 );
 pub(crate) static ENGINE_STOPPED: Cause = Cause::fixed(
