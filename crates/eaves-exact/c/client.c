@@ -100,13 +100,18 @@ static void locate(app_pc address, char *text, size_t bytes)
 }
 
 #ifdef X86
+static bool may_change(app_pc code)
+{
+    uint protection;
+    return !dr_query_memory(code, NULL, NULL, &protection) ||
+           protection & (DR_MEMPROT_WRITE | DR_MEMPROT_PRETEND_WRITE);
+}
+
 /* Not in writable code, which the engine checks for changes in ways that this would confuse. */
 static bool may_loop(void *opaque)
 {
     struct block *block = opaque;
-    uint protection;
-    return dr_query_memory(instr_get_app_pc(block->instructions[0]), NULL, NULL, &protection) &&
-           !(protection & (DR_MEMPROT_WRITE | DR_MEMPROT_PRETEND_WRITE));
+    return !may_change(instr_get_app_pc(block->instructions[0]));
 }
 
 /* A jump on the condition of the loop's branch, or on the opposite. */
@@ -264,6 +269,12 @@ static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, boo
     block.instructions[count] = block.closing = NULL;
     block.count = count;
     eaves_instrument(&engine, &block, originals, count, translating);
+#ifdef X86
+    /* The engine finds the place of a fault by translating its block again, but another thread
+     * may have rewritten the block by then. */
+    if (may_change(tag))
+        return DR_EMIT_STORE_TRANSLATIONS;
+#endif
     return DR_EMIT_DEFAULT;
 }
 

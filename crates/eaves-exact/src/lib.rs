@@ -4,10 +4,12 @@ mod attachment;
 mod caches;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use eaves_launch::{Bundle, CacheError, Linkage, Program};
-use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::stat::Mode;
+use nix::unistd::{getegid, geteuid};
 
 pub use attachment::{Attachment, Settings};
 pub use caches::Caches;
@@ -43,6 +45,10 @@ const OPTIONS: &[&str] = &[
     "-no_enable_reset",
     // The engine would keep a pipe open that the program has closed.
     "-no_dup_stdin_on_close -no_dup_stdout_on_close -no_dup_stderr_on_close",
+    // Otherwise the engine raises the program's soft `ulimit -n`, and lowers its hard one.
+    "-steal_fds 0",
+    // The engine's own routines stay writable. Protecting them would parse /proc/self/maps at each flush.
+    "-protect_mask 1",
     // c/client.c relies on this.
     "-max_bb_instrs 256",
     // A signal frame with AMX state takes 12 kB, and the engine's handlers nest.
@@ -57,6 +63,10 @@ pub enum EngineError {
     )]
     Foreign(String),
     #[error(
+        "{0} cannot be instrumented: it would run without its set-uid or set-gid rights\n  fix: measure it natively, with --source os, or measure a copy without those rights"
+    )]
+    Privileged(String),
+    #[error(
         "eaves is itself being instrumented, and that does not nest\n  fix: give one of the two --source os"
     )]
     Nested,
@@ -66,16 +76,17 @@ pub enum EngineError {
     Cache(#[from] CacheError),
 }
 
-/// By itself the engine reserves 9 GiB of address space, which `ulimit -v` on a cluster may not allow.
-fn reservations() -> String {
-    match getrlimit(Resource::RLIMIT_AS) {
-        Ok((limit, _)) if limit < 128 << 30 => format!(
-            "-vm_size {}M -vmheap_size {}M",
-            (limit >> 25).clamp(64, 1024),
-            (limit >> 24).max(64)
-        ),
-        _ => String::new(),
-    }
+/// Whether `exec` would give the image another user or group, which the engine cannot.
+fn changes_rights(image: &Path) -> bool {
+    let Ok(file) = image.metadata() else { return false };
+    let has = |bits: Mode| file.mode() & bits.bits() == bits.bits();
+    has(Mode::S_ISUID) && file.uid() != geteuid().as_raw()
+        || has(Mode::S_ISGID | Mode::S_IXGRP) && file.gid() != getegid().as_raw()
+}
+
+fn is_inside_engine() -> bool {
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(CLIENT.as_bytes()))
 }
 
 /// Checks that the program can be instrumented, and gives the directory of the unpacked engine.
@@ -83,7 +94,10 @@ pub fn unpack_for(program: &Program) -> Result<PathBuf, EngineError> {
     if program.linkage() == Linkage::Foreign {
         return Err(EngineError::Foreign(program.image().display().to_string()));
     }
-    if program.env("DYNAMORIO_EXE_PATH").is_some() {
+    if changes_rights(&program.image()) {
+        return Err(EngineError::Privileged(program.image().display().to_string()));
+    }
+    if is_inside_engine() {
         return Err(EngineError::Nested);
     }
     Ok(Bundle { name: "engine", files: FILES }.unpack()?)
@@ -100,12 +114,13 @@ pub fn instrument(
     let (dir, image) = (unpack_for(program)?, program.image());
     let attachment = Attachment::new(settings, simulates).map_err(EngineError::Board)?;
     let board = attachment.as_ref().map_or(String::new(), |it| format!(" {}", it.address()));
-    let mut options =
-        OsString::from(format!("{} {} -client_lib '", OPTIONS.join(" "), reservations()));
+    let mut options = OsString::from(format!("{} -client_lib '", OPTIONS.join(" ")));
     options.push(dir.join(CLIENT));
     options.push(format!(";0;{ledger_address}{board}'"));
     program.set_env("DYNAMORIO_OPTIONS", options);
-    program.set_env("DYNAMORIO_EXE_PATH", image);
+    // The program is named after the first, which may be a script, and loaded from the second.
+    program.set_env("DYNAMORIO_EXE_PATH", program.path().to_owned());
+    program.set_env("DYNAMORIO_EXE_FILE", image.canonicalize().unwrap_or(image));
     program.load_with(&dir.join(ENGINE));
     Ok(attachment)
 }

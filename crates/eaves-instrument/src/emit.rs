@@ -9,7 +9,7 @@ use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 use crate::effects::{Amounts, Factor, register_bit};
 
 /// Where the thread's record is mapped, from the segment base that the engine keeps in GS. The
-/// engine's own page comes first; see `eaves-exact/patches/thread-page.patch`.
+/// engine's own page comes first; see `eaves-exact/patches/03-thread-page.patch`.
 pub const RECORD_OFFSET: usize = 4096;
 
 pub type Emitted = Result<(), IcedError>;

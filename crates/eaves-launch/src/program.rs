@@ -129,6 +129,11 @@ impl Program {
         executable::linkage(&self.image())
     }
 
+    /// The file that the command names, which may be a script.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Executes `loader` in place of [`Self::image`], with the arguments that the image would get.
     pub fn load_with(&mut self, loader: &Path) {
         self.args = executable::interpreted(&self.path, &self.args).1;

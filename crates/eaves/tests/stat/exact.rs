@@ -183,12 +183,8 @@ fn the_whole_runs_counts_survive_sigkill() {
 }
 
 #[test]
-fn a_program_that_leaves_the_engine_has_no_total() {
-    assert!(
-        stat("-g FLOPS_DP", unmarked(&[]), &["fexecve"])
-            .cause(PROGRAM, "flops_dp")
-            .contains("outside the instrumentation")
-    );
+fn an_exec_by_descriptor_is_followed() {
+    assert_eq!(stat("-g FLOPS_DP", unmarked(&[]), &["fexecve"]).total(PROGRAM, "flops_dp"), 500.0);
 }
 
 #[test]

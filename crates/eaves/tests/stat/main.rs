@@ -20,5 +20,7 @@ mod replay;
 mod sdk;
 mod timeline;
 #[cfg(target_arch = "x86_64")]
+mod transparency;
+#[cfg(target_arch = "x86_64")]
 mod validate;
 mod watching;
