@@ -3,6 +3,8 @@
 mod flags;
 mod mishaps;
 mod mistakes;
+#[cfg(target_arch = "x86_64")]
+mod runtimes;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
