@@ -175,6 +175,25 @@ static void exhausted_descriptors(void)
     IN_CHILD(*(volatile int *)getauxval(AT_PHDR) = 0);
 }
 
+static void *keep_spawning(void *unused)
+{
+    for (pid_t child;;)
+        posix_spawn(&child, "missing", NULL, NULL, (char *[]){"name", NULL}, environ);
+    return unused;
+}
+
+static void fork_and_exit_during_spawns(void)
+{
+    pthread_t thread;
+    for (int index = 0; index < 2; index++)
+        pthread_create(&thread, NULL, keep_spawning, NULL);
+    for (int round = 0; round < 30; round++) {
+        usleep(1000);
+        pid_t child = fork();
+        child ? waitpid(child, NULL, 0) : (_exit(0), 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && !strncmp(argv[1], "inherited", strlen("inherited")))
@@ -186,6 +205,7 @@ int main(int argc, char **argv)
     refused_execs();
     IN_CHILD(execs());
     IN_CHILD(exhausted_descriptors());
+    IN_CHILD(fork_and_exit_during_spawns());
     IN_CHILD(no_more_processes());
     return 0;
 }
