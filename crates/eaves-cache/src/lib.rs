@@ -48,5 +48,10 @@ pub use storage::Storage;
 pub use sweep::Stream;
 pub use traffic::{Observer, Traffic};
 
+/// Tells the compiler that a branch is rare. `core::hint::cold_path` needs Rust 1.95.
+#[cold]
+#[inline]
+fn cold_path() {}
+
 #[cfg(test)]
 mod tests;

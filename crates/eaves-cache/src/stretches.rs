@@ -71,7 +71,7 @@ impl<'a> Position<'a> {
     #[inline(always)]
     pub fn isolate<L: Lanes>(&self) {
         if self.starts() >> (self.set % BLOCK) & 0b11 != 0b11 {
-            core::hint::cold_path();
+            crate::cold_path();
             self.split::<L>(0);
             self.split::<L>(1);
         }
@@ -105,7 +105,7 @@ impl<'a> Position<'a> {
     /// Makes each set of the block a stretch by itself, after which they may share other ways.
     #[inline(always)]
     fn dissolve<L: Lanes>(&self, last_shared_way: usize) {
-        core::hint::cold_path();
+        crate::cold_path();
         let first = Self { set: self.set - self.set % BLOCK, ..*self };
         for ahead in 1..BLOCK {
             first.split::<L>(ahead);

@@ -49,7 +49,7 @@ impl Stream {
         if (low & (zone_bytes - 1)).saturating_add(bytes) <= zone_bytes {
             return iterations;
         }
-        core::hint::cold_path();
+        crate::cold_path();
         let below = self.address & (zone_bytes - 1);
         let Some(above) = zone_bytes.checked_sub(below + self.bytes) else { return 1 };
         let room = if self.stride < 0 { below } else { above };
