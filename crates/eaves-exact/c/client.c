@@ -48,7 +48,7 @@ void eaves_set_in_exec(void *segment, bool in_exec);
 app_pc eaves_drain(void *segment);
 void eaves_before_call(void *segment, int call);
 void eaves_before_signal(void *segment, app_pc pc, const reg_t registers[16]);
-void eaves_fault(void);
+void eaves_fault(const struct engine *, byte *segment, app_pc address, reg_t rcx);
 void eaves_undecodable(const struct engine *, app_pc address);
 void eaves_instrument(const struct engine *, void *block, const struct original *, size_t count,
                       bool is_repeat);
@@ -344,7 +344,7 @@ static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal)
     if (eaves_simulates())
         watch_signal(signal->mcontext);
     if (signal->sig == SEGMENTATION_FAULT || signal->sig == BUS_ERROR || signal->sig == ARITHMETIC_FAULT)
-        eaves_fault();
+        eaves_fault(&engine, segment(), signal->mcontext->pc, signal->mcontext->xcx);
     /* The engine raises SIGILL itself for bytes that it cannot decode, even if the processor could. */
     if (signal->sig != ILLEGAL_INSTRUCTION)
         return DR_SIGNAL_DELIVER;

@@ -7,10 +7,10 @@ use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use eaves_cache::Hierarchy;
 use eaves_ledger::{Trouble, sys};
 use eaves_trace::Board;
-use iced_x86::{Decoder, DecoderOptions, IcedError, Instruction, Mnemonic};
+use iced_x86::{Decoder, DecoderOptions, IcedError, Instruction, Mnemonic, Register};
 use syscalls::{Sysno, syscall};
 
-use crate::effects::{Analysed, Spelling};
+use crate::effects::{Analysed, Factor, Spelling};
 use crate::emit::RECORD_OFFSET;
 use crate::original::{Locate, Original, describe};
 use crate::records::{self, ledger};
@@ -196,9 +196,28 @@ pub unsafe extern "C" fn eaves_set_in_exec(segment: *mut u8, in_exec: bool) {
     records::set_in_exec(in_exec);
 }
 
+/// A string instruction was counted whole. What it has left is taken back, since it either never
+/// runs or is counted again when the program resumes it.
+///
+/// # Safety
+/// `segment` is the calling thread's segment base.
 #[unsafe(no_mangle)]
-pub extern "C" fn eaves_fault() {
+pub unsafe extern "C" fn eaves_fault(engine: &Engine, segment: *mut u8, pc: *const u8, rcx: u64) {
     ledger().report(Trouble::Fault);
+    let mut code = [0; 16];
+    // SAFETY: as promised, and the engine copies only what can be read.
+    let Own { record, .. } = unsafe {
+        (engine.read)(pc, code.as_mut_ptr(), code.len());
+        Own::new(segment)
+    };
+    let instruction = [Decoder::new(64, &code, DecoderOptions::NONE).decode()];
+    let effects = &Analysed::block(&instruction, simulates())[0].effects;
+    let Some(Factor::Repeats { count, .. }) = effects.factor else { return };
+    let left = if count == Register::RCX { rcx } else { rcx & u64::from(u32::MAX) };
+    for (counter, index) in record.counters.iter().zip(ledger().slots().exact.indices()) {
+        let amount = left.wrapping_mul(effects.scaled.all()[index].into());
+        counter.set(counter.get().saturating_sub(amount));
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -194,6 +194,22 @@ static void fork_and_exit_during_spawns(void)
     }
 }
 
+static void *keep_starting_threads(void *unused)
+{
+    for (pthread_t thread;;)
+        if (!pthread_create(&thread, NULL, nothing, NULL))
+            pthread_join(thread, NULL);
+    return unused;
+}
+
+static void exit_while_threads_start(void)
+{
+    pthread_t thread;
+    for (int index = 0; index < 3; index++)
+        pthread_create(&thread, NULL, keep_starting_threads, NULL);
+    usleep(10000);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && !strncmp(argv[1], "inherited", strlen("inherited")))
@@ -206,6 +222,8 @@ int main(int argc, char **argv)
     IN_CHILD(execs());
     IN_CHILD(exhausted_descriptors());
     IN_CHILD(fork_and_exit_during_spawns());
+    for (int round = 0; round < 10; round++)
+        IN_CHILD(exit_while_threads_start());
     IN_CHILD(no_more_processes());
     return 0;
 }

@@ -12,17 +12,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CALLS = 12345, WORDS = 1 << 21 };
+enum { CALLS = 12345 };
 
-static volatile uint64_t *mapping_named(const char *name) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    char line[512];
-    unsigned long start, end;
-    while (fgets(line, sizeof line, maps))
-        if (strstr(line, name) && sscanf(line, "%lx-%lx", &start, &end) == 2 && end - start >= 8 * WORDS)
-            return (uint64_t *)start;
-    /* As in the first run of a report, which has no board. */
-    exit(0);
+/* `is_first` for the segment that has the header. */
+static void scribble(volatile uint64_t *memory, size_t words, int is_first, char how, uint64_t value) {
+    uint64_t state = value;
+    for (size_t at = 0; at < words; at++) {
+        if (how == 'f') {
+            if (is_first && at < 1 << 14) memory[at] = value * 0x0101010101010101;
+        } else if (how == 'r') {
+            if (memory[at] == CALLS) memory[at] = value;
+        } else if (at > 16 && memory[at] != 0) {
+            state = state * 6364136223846793005 + 1442695040888963407;
+            if (state >> 58 == 0) memory[at] = state * 0x9e3779b97f4a7c15;
+        }
+    }
 }
 
 int main(int count, char **words) {
@@ -33,19 +37,12 @@ int main(int count, char **words) {
         sum += 1;
         eaves_stop("add");
     }
-    volatile uint64_t *memory = mapping_named(words[1]);
-    uint64_t value = strtoull(words[3], NULL, 0), state = value;
-    char how = words[2][0];
-    for (int at = 0; at < WORDS; at++) {
-        if (how == 'f') {
-            if (at < 1 << 14) memory[at] = value * 0x0101010101010101;
-        } else if (how == 'r') {
-            if (memory[at] == CALLS) memory[at] = value;
-        } else if (at > 16 && memory[at] != 0) {
-            state = state * 6364136223846793005 + 1442695040888963407;
-            if (state >> 58 == 0) memory[at] = state * 0x9e3779b97f4a7c15;
-        }
-    }
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512];
+    unsigned long start, end, offset;
+    while (fgets(line, sizeof line, maps))
+        if (strstr(line, words[1]) && sscanf(line, "%lx-%lx %*s %lx", &start, &end, &offset) == 3)
+            scribble((uint64_t *)start, (end - start) / 8, !offset, words[2][0], strtoull(words[3], NULL, 0));
     /* Long enough for a timeline to see it. */
     usleep(50000);
     syscall(SYS_exit_group, 0);

@@ -191,6 +191,8 @@ fn a_loop_or_a_string_instruction_that_faults_keeps_its_traffic() {
         let report = stat(&options(""), &program, &[kind, "16777216"]);
         assert_near(report.total("write", "l2_evict_bytes"), 16.0 * MIB, 1.0);
     }
+    let resumed = stat("-g DATA -m --source exact", &program, &["string", "16777216"]);
+    assert_near(resumed.total("write", "store_bytes"), 16.0 * MIB, 0.1);
     let arguments = ["loop", "16777216"];
     let reported = crate::reporting::report(&program, &arguments);
     let values = &reported.main_loop("write_in_loop")["total"]["values"];
