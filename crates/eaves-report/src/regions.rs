@@ -101,6 +101,11 @@ impl Document {
         self.timing.is_none()
     }
 
+    /// The figure that the regions' rates are over.
+    pub fn region_time(&self) -> &'static str {
+        if self.figures.contains_key(ACTIVE_SECONDS) { ACTIVE_SECONDS } else { "seconds" }
+    }
+
     /// Gives the regions of a result of `eaves stat` their rates and intensities, and their ceilings.
     pub fn complete_regions(&mut self, ceilings: Option<&Ceilings>) {
         let cause = |note: &FigureNote| {

@@ -30,7 +30,7 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
     let regions = document.regions.iter().take(MOST_REGIONS).enumerate();
     let regions: Vec<_> = regions.map(|(index, row)| (format!("R{index}"), row)).collect();
     for (heading, time, rows) in
-        [("Hot loops", "time_share", &loops), ("Regions", "seconds", &regions)]
+        [("Hot loops", "time_share", &loops), ("Regions", document.region_time(), &regions)]
     {
         if !rows.is_empty() {
             text += &format!("\n{}\n", look.paint(Tone::Heading, heading));

@@ -20,7 +20,11 @@ pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) 
 }
 
 fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool) -> Markup {
-    let time = if row.total.values.contains_key("time_share") { "time_share" } else { "seconds" };
+    let time = if row.total.values.contains_key("time_share") {
+        "time_share"
+    } else {
+        document.region_time()
+    };
     html! {
         details.card id=(id) data-entry=(id) open[is_open] {
             summary {

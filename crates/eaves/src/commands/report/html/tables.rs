@@ -23,8 +23,13 @@ pub fn loops(document: &Document, loops: &[Entry<'_>]) -> Markup {
 }
 
 pub fn regions(document: &Document, regions: &[Entry<'_>]) -> Markup {
-    let mut columns =
-        vec![("calls", "Calls", None), ("seconds", "Time", None), RATE, BANDWIDTH, INTENSITY];
+    let mut columns = vec![
+        ("calls", "Calls", None),
+        (document.region_time(), "Time", None),
+        RATE,
+        BANDWIDTH,
+        INTENSITY,
+    ];
     if document.figures.contains_key("measured_mem_bytes") {
         columns.extend([
             ("mem_bytes", "Memory, simulated", None),
