@@ -122,7 +122,7 @@ pub fn assemble(runs: Runs<'_>) -> Document {
     let setting = Setting {
         hierarchy,
         no_samples: no_samples.or(is_lossy.then_some(&SAMPLES_LOST)),
-        coverage: samples.map(Coverage::of).unwrap_or_default(),
+        coverage: samples.map(|it| Coverage::of(it, &pieces)).unwrap_or_default(),
         mismatch,
         ceilings: ceilings.as_ref(),
         kernel_seconds: measurement.usage.system.as_secs_f64(),

@@ -72,6 +72,12 @@ impl Thread {
 }
 
 impl Collector {
+    /// Keeps the samples of some threads, by their ids.
+    pub fn retain(&mut self, is_kept: impl Fn(u32) -> bool) {
+        self.accounts.retain(|&(_, tid), _| is_kept(tid));
+        self.threads.retain(|&tid, _| is_kept(tid));
+    }
+
     /// `others` are the program's threads that were on other CPUs at that moment. One that stays in
     /// another loop, as when it spins on a lock, does not shorten this loop's elapsed time.
     pub fn add(&mut self, sample: Sample, others: impl Iterator<Item = u32>) {

@@ -10,10 +10,10 @@ use crate::collector::{Collector, Thread};
 use crate::{Method, Samples, Spot, ThreadTime};
 
 /// A thread with less CPU time is brief.
-const BRIEF_SECONDS: f64 = 0.005;
+pub(crate) const BRIEF_SECONDS: f64 = 0.005;
 /// Threads without samples are taken to do what those that stand in for them did, unless they have
 /// so many times their time, or this share of it all belongs to threads that no sample could reach.
-const MOST_UNSEEN_TIMES: f64 = 20.0;
+const MOST_UNSEEN_TIMES: f64 = 50.0;
 const MOST_OUT_OF_REACH: f64 = 0.2;
 
 /// The most CPU time in user space of the threads that had no sample.
@@ -30,6 +30,7 @@ pub struct Sampled {
     pub(crate) collector: Collector,
     /// `None` if the sampler does not learn of all threads.
     pub(crate) unseen: Option<Unseen>,
+    pub(crate) uneven_seconds: f64,
     /// The most CPU time whose samples were dropped.
     pub(crate) lost_seconds: f64,
     /// Of all threads, in the kernel too, as far as the sampler saw it.
@@ -84,6 +85,7 @@ impl Sampled {
             method: self.method,
             files: files.0,
             unplaced_seconds: if is_placed { 0.0 } else { unseen },
+            uneven_seconds: self.uneven_seconds,
             lost_seconds,
             ..Samples::default()
         };

@@ -55,6 +55,8 @@ pub struct Samples {
     pub busy_seconds: f64,
     /// CPU time in user space of threads that ended before their first sample. No hit has it.
     pub unplaced_seconds: f64,
+    /// CPU time of threads so brief that their samples favour some parts of their work.
+    pub uneven_seconds: f64,
     /// CPU time whose samples the kernel had to drop. The hits share it evenly.
     pub lost_seconds: f64,
 }

@@ -14,14 +14,14 @@ void __attribute__((noipa)) work(void)
 #line 15 __BASE_FILE__
 void __attribute__((noipa)) lighter(void)
 {
-    for (int i = 0; i < 1000; i++) /* </code></script><script>window.hacked=3</script> */
+    for (int i = 0; i < 2500; i++) /* </code></script><script>window.hacked=3</script> */
         a[i] = a[i] * 0.25 + 2;
 }
 
 int main(void)
 {
     eaves_start("=</svg><svg onload=window.hacked=4>");
-    for (int round = 0; round < 100000; round++)
+    for (int round = 0; round < 200000; round++)
         work(), lighter();
     eaves_stop("=</svg><svg onload=window.hacked=4>");
 }

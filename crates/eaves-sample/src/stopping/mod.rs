@@ -27,6 +27,8 @@ const NAP: Duration = Duration::from_micros(10);
 /// A thread may run for a round after its last sample. One that is met only once also stands for
 /// those like it that lived between two rounds, or ended before they could be stopped.
 const TAIL_ROUNDS: f64 = 2.0;
+/// Finding a thread and stopping it takes a part of this, so it is seldom met at its start.
+const YOUNG_SECONDS: f64 = 200e-6;
 
 pub struct Stopper {
     root: u32,
@@ -41,6 +43,8 @@ pub struct Stopper {
     round_seconds: f64,
     /// By CPU, the threads that wanted it in this round.
     runnable: BTreeMap<u32, Vec<u32>>,
+    /// The threads whose only sample came while they were young, with the time that it stands for.
+    young: HashMap<u32, f64>,
     refusal: Option<io::Error>,
     has_stopped_any: bool,
     collector: Collector,
@@ -69,6 +73,7 @@ impl Stopper {
             awaited: 0,
             round_seconds: 0.0,
             runnable: BTreeMap::new(),
+            young: HashMap::new(),
             refusal: None,
             has_stopped_any: false,
             collector: Collector::default(),
@@ -107,6 +112,7 @@ impl Stopper {
                 method: Method::Ptrace,
                 collector: self.collector,
                 unseen: None,
+                uneven_seconds: self.young.values().sum(),
                 lost_seconds: 0.0,
                 on_cpu_seconds: 0.0,
             }),
@@ -152,6 +158,11 @@ impl Stopper {
         drop(stopped);
 
         let seconds = self.round_seconds / self.runnable.get(&cpu).map_or(1, Vec::len) as f64;
+        if thread.sampled_seconds == 0.0 && cpu_seconds.is_some_and(|age| age < YOUNG_SECONDS) {
+            self.young.insert(tid, seconds);
+        } else {
+            self.young.remove(&tid);
+        }
         thread.sampled_seconds += seconds;
         if let Some(spot) = spot {
             let spot = spot.unwrap_or(Spot::Generated);

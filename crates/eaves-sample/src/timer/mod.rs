@@ -14,17 +14,17 @@ use crate::Sampled;
 
 /// Primes, so that they keep in step with nothing.
 const PERIOD_NANOSECONDS: u64 = 499_979;
-/// A thread's first sample comes after a whole period, so threads that live for less need a second timer.
-const SHORT_PERIOD_NANOSECONDS: u64 = 71_011;
-/// That timer runs when short-lived threads have this share of the CPU time, and for a while after.
-const SHORT_LIVED_SHARE: f64 = 0.1;
+/// A thread's timer starts with it, so it would meet brief threads at the same few points of their
+/// work, or never. They get a second timer.
+const SHORT_PERIOD_NANOSECONDS: u64 = 41_011;
+/// That timer runs when brief threads have this share of the CPU time, and for a while after.
+const BRIEF_SHARE: f64 = 0.1;
 const SHORT_PERIOD_LASTS: Duration = Duration::from_millis(200);
 /// It runs for one poll in so many, and the threads that it meets stand for the others. A sample
 /// can cost 10 µs in a virtual machine.
-const POLLS_PER_SHORT_PERIOD: usize = 7;
+const POLLS_PER_SHORT_PERIOD: usize = 8;
 
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const POLL_WITH_SHORT_PERIOD: Duration = Duration::from_millis(2);
 const LONGEST_POLL: Duration = Duration::from_millis(10);
 
 pub struct Timer {
@@ -62,10 +62,10 @@ impl Timer {
 
     pub fn poll(&mut self) -> Duration {
         let settled = self.recent.last().map_or(0, |record| record.time);
-        let (short_lived, all) = (self.tracker.short_lived_seconds, self.tracker.on_cpu_seconds);
+        let (brief, all) = (self.tracker.brief_seconds, self.tracker.on_cpu_seconds);
         self.read(settled);
-        let short_lived = self.tracker.short_lived_seconds - short_lived;
-        if short_lived > SHORT_LIVED_SHARE * (self.tracker.on_cpu_seconds - all) {
+        let brief = self.tracker.brief_seconds - brief;
+        if brief > BRIEF_SHARE * (self.tracker.on_cpu_seconds - all) {
             self.short_period_until = Instant::now() + SHORT_PERIOD_LASTS;
         }
         self.polls += 1;
@@ -74,7 +74,7 @@ impl Timer {
         if std::mem::replace(&mut self.are_short_timers_on, is_on) != is_on {
             self.short_timers.iter().for_each(|timer| timer.switch(is_on));
         }
-        if is_wanted { self.pause.min(POLL_WITH_SHORT_PERIOD) } else { self.pause }
+        if is_wanted { SHORTEST_POLL } else { self.pause }
     }
 
     pub fn finish(mut self) -> Sampled {

@@ -98,30 +98,21 @@ fn the_time_of_threads_without_a_sample_goes_to_no_other() {
 }
 
 #[test]
-fn threads_with_a_short_period_stand_in_for_those_like_them() {
+fn the_short_timer_tells_where_brief_threads_spend_their_time() {
     let mut run = Run::default();
-    for turn in 0..600 {
-        let (tid, start) = (10 + turn, u64::from(turn) * 300);
-        run.thread(tid, 1, start..start + 200, |_| WORK);
-        for time in [start + 71, start + 142].into_iter().filter(|_| turn % 6 == 0) {
-            run.note(
-                time,
-                1,
-                tid,
-                Event::Sample { address: WORK, nanoseconds: SHORT_PERIOD_NANOSECONDS },
-            );
+    // The usual timer meets each thread once, in the second half of its work.
+    let address = |time| if time % 1000 <= 410 { WORK } else { ELSEWHERE };
+    for turn in 0..400 {
+        let (tid, start) = (10 + turn, u64::from(turn) * 1000);
+        run.thread(tid, 1, start..start + 821, address);
+        for time in (start..start + 821).step_by(41).skip(1).filter(|_| turn % 8 == 0) {
+            let nanoseconds = SHORT_PERIOD_NANOSECONDS;
+            run.note(time, 1, tid, Event::Sample { address: address(time), nanoseconds });
         }
     }
-    (0..50).for_each(|n| {
-        run.thread(
-            1000 + n,
-            1,
-            (100 + u64::from(n)) * 2000..(101 + u64::from(n)) * 2000 - 400,
-            |_| ELSEWHERE,
-        )
-    });
     let samples = run.finish();
-    assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[120; 2], [80; 2]]);
+    assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[164; 2]; 2]);
+    assert_eq!(samples.uneven_seconds, 0.0);
 }
 
 #[test]

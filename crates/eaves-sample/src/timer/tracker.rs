@@ -6,37 +6,33 @@ use super::records::{Event, Record};
 use super::{PERIOD_NANOSECONDS, SHORT_PERIOD_NANOSECONDS};
 use crate::collector::{Collector, Sample};
 use crate::maps::Maps;
-use crate::reconcile::{Sampled, Unseen};
+use crate::reconcile::{BRIEF_SECONDS, Sampled, Unseen};
 use crate::{Method, Spot};
 
-/// A thread that ends with less CPU time needs samples more often than usual.
-const FEW_PERIODS_SECONDS: f64 = 4e-9 * PERIOD_NANOSECONDS as f64;
-/// A thread with fewer periods of CPU time may as well have had no sample.
-const STAND_IN_PERIODS: f64 = 1.5;
+/// With this many samples, the short timer's take the place of the usual one's in brief threads.
+const LEAST_SHORT_SAMPLES: u64 = 100;
+/// With fewer periods of CPU time, a thread may have no sample; and with fewer than the second, its
+/// samples favour some parts of its work.
+const PERIODS_TO_REACH: f64 = 2.0;
+const PERIODS_TO_COVER: f64 = 8.0;
 
 #[derive(Default)]
 pub struct Tracker {
     pub collector: Collector,
-    /// CPU time of the threads that ended within a few periods.
-    pub short_lived_seconds: f64,
+    /// The short timer's samples of brief threads.
+    short: Collector,
+    /// The CPU time of each brief thread that has ended, and their sum.
+    brief: HashMap<u32, f64>,
+    pub brief_seconds: f64,
     pub on_cpu_seconds: f64,
     maps: HashMap<u32, Maps>,
     /// By CPU.
     running: BTreeMap<u32, Running>,
     /// By CPU, the time of its last record.
     heard: HashMap<u32, u64>,
-    /// The threads that have not ended.
-    living: HashMap<u32, Life>,
-    unseen: Unseen,
+    /// The unthrottled CPU time of each thread that has not ended.
+    living: HashMap<u32, f64>,
     lost_seconds: f64,
-}
-
-#[derive(Default)]
-struct Life {
-    /// Without the time during which it was throttled.
-    on_cpu_seconds: f64,
-    /// What the short timer has sampled of its first period.
-    early_seconds: f64,
 }
 
 struct Running {
@@ -49,20 +45,6 @@ struct Running {
 
 fn seconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 * 1e-9
-}
-
-impl Life {
-    /// The time that a sample with this period stands for. `None` if it is not needed.
-    fn weigh(&mut self, nanoseconds: u64) -> Option<f64> {
-        let (own, usual) = (seconds(nanoseconds), seconds(PERIOD_NANOSECONDS));
-        if nanoseconds != SHORT_PERIOD_NANOSECONDS {
-            return Some(own - std::mem::take(&mut self.early_seconds)).filter(|&rest| rest > 0.0);
-        }
-        (self.on_cpu_seconds < usual).then(|| {
-            self.early_seconds += own;
-            own
-        })
-    }
 }
 
 impl Tracker {
@@ -80,7 +62,7 @@ impl Tracker {
         let throttled = running.last_spot.filter(|_| running.is_throttled);
         match throttled.and_then(|spot| self.collector.accounts.get_mut(&(spot, tid))) {
             Some(account) => account.throttled_seconds += ran,
-            None => self.living.entry(tid).or_default().on_cpu_seconds += ran,
+            None => *self.living.entry(tid).or_default() += ran,
         }
         match event {
             Event::Map(mapping) => self.maps.entry(pid).or_default().add(mapping),
@@ -90,11 +72,15 @@ impl Tracker {
                 self.maps.insert(child, inherited);
             }
             Event::Sample { address, nanoseconds } => {
-                if let Some(seconds) = self.living.entry(tid).or_default().weigh(nanoseconds) {
-                    let spot = self.maps.get(&pid).and_then(|maps| maps.spot(address));
-                    let spot = *running.last_spot.insert(spot.unwrap_or(Spot::Generated));
-                    let sample = Sample { seconds, pid, tid, cpu, spot };
-                    self.collector.add(sample, self.running.values().map(|it| it.tid));
+                let spot = self.maps.get(&pid).and_then(|maps| maps.spot(address));
+                let spot = spot.unwrap_or(Spot::Generated);
+                let sample = Sample { seconds: seconds(nanoseconds), pid, tid, cpu, spot };
+                let others = self.running.values().map(|it| it.tid);
+                if nanoseconds != SHORT_PERIOD_NANOSECONDS {
+                    running.last_spot = Some(spot);
+                    self.collector.add(sample, others);
+                } else if self.living.get(&tid).is_some_and(|&on_cpu| on_cpu < BRIEF_SECONDS) {
+                    self.short.add(sample, others);
                 }
             }
             Event::Throttle => running.is_throttled = true,
@@ -107,27 +93,47 @@ impl Tracker {
     }
 
     fn end(&mut self, tid: u32) {
-        let on_cpu = self.living.remove(&tid).unwrap_or_default().on_cpu_seconds;
-        self.short_lived_seconds += if on_cpu < FEW_PERIODS_SECONDS { on_cpu } else { 0.0 };
+        let on_cpu = self.living.remove(&tid).unwrap_or(0.0);
+        if on_cpu < BRIEF_SECONDS {
+            *self.brief.entry(tid).or_default() += on_cpu;
+            self.brief_seconds += on_cpu;
+        }
         // Its timer on each CPU has run for a part of a period. More is time in the kernel.
-        let period = seconds(PERIOD_NANOSECONDS);
-        let Some(thread) = self.collector.threads.get_mut(&tid) else {
-            self.unseen.seconds += on_cpu.min(period * self.heard.len() as f64);
-            let is_too_short = on_cpu < STAND_IN_PERIODS * seconds(SHORT_PERIOD_NANOSECONDS);
-            self.unseen.out_of_reach_seconds += if is_too_short { on_cpu } else { 0.0 };
-            return;
-        };
-        let most = period * thread.seconds_by_cpu.len() as f64;
-        thread.tail_seconds += (on_cpu - thread.seconds()).clamp(0.0, most);
-        thread.stands_in = on_cpu < STAND_IN_PERIODS * period;
+        if let Some(thread) = self.collector.threads.get_mut(&tid) {
+            let most = seconds(PERIOD_NANOSECONDS) * thread.seconds_by_cpu.len() as f64;
+            thread.tail_seconds += (on_cpu - thread.seconds()).clamp(0.0, most);
+        }
     }
 
     pub fn finish(mut self) -> Sampled {
         self.living.keys().copied().collect::<Vec<_>>().into_iter().for_each(|tid| self.end(tid));
+        let Self { mut collector, mut short, brief, .. } = self;
+        short.retain(|tid| brief.contains_key(&tid));
+        let samples: u64 = short.accounts.values().map(|account| account.hit.samples).sum();
+        let mut period = seconds(PERIOD_NANOSECONDS);
+        if samples >= LEAST_SHORT_SAMPLES {
+            period = seconds(SHORT_PERIOD_NANOSECONDS);
+            collector.retain(|tid| !brief.contains_key(&tid));
+            collector.accounts.extend(short.accounts);
+            collector.threads.extend(short.threads);
+        }
+        let (mut unseen, mut uneven_seconds) = (Unseen::default(), 0.0);
+        for (tid, &on_cpu) in &brief {
+            let thread = collector.threads.get_mut(tid);
+            let own = thread.map_or(0.0, |thread| {
+                thread.stands_in = true;
+                thread.seconds() + thread.tail_seconds
+            });
+            unseen.seconds += (on_cpu - own).max(0.0);
+            let is_out_of_reach = own == 0.0 && on_cpu < PERIODS_TO_REACH * period;
+            unseen.out_of_reach_seconds += if is_out_of_reach { on_cpu } else { 0.0 };
+            uneven_seconds += if on_cpu < PERIODS_TO_COVER * period { on_cpu } else { 0.0 };
+        }
         Sampled {
             method: Method::Timer,
-            collector: self.collector,
-            unseen: Some(self.unseen),
+            collector,
+            unseen: Some(unseen),
+            uneven_seconds,
             lost_seconds: self.lost_seconds,
             on_cpu_seconds: self.on_cpu_seconds,
         }
