@@ -126,6 +126,8 @@ pub struct Nest {
     pub call: Result<Call, String>,
     /// The named sizes that it depends on.
     pub sizes: Vec<(String, i64)>,
+    /// Those that decide a condition in the innermost body, of which only one branch is left.
+    pub deciding_sizes: Vec<String>,
     /// What had to be assumed, as sentences.
     pub notes: Vec<String>,
 }

@@ -142,7 +142,10 @@ impl Walk<'_> {
         }
         let Shaped { arrays, origins, accesses } =
             shape(&loops, &uses, skipped, &mut notes).map_err(at_inner)?;
-        let named = self.sizes.iter().enumerate().filter(|(bit, _)| sizes >> bit & 1 != 0);
+        let named = |bits: u64| {
+            let all = self.sizes.iter().enumerate();
+            all.filter(move |(bit, _)| bits >> bit & 1 != 0).map(|(_, size)| size.clone())
+        };
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
         let is_strided = |it: &&Use| {
@@ -164,7 +167,8 @@ impl Walk<'_> {
             arrays,
             accesses,
             variables,
-            sizes: named.map(|(_, size)| size.clone()).collect(),
+            sizes: named(sizes).collect(),
+            deciding_sizes: named(inner.deciding).map(|(name, _)| name).collect(),
             notes,
         };
         match nest.iterations() {

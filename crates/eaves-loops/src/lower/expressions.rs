@@ -18,6 +18,11 @@ impl Condition {
         Some(self.number.whole.as_ref().ok()?.as_constant()? != 0)
     }
 
+    /// The named sizes that went into it, as bits.
+    pub fn sizes(&self) -> u64 {
+        self.number.whole.as_ref().map_or(0, |it| it.sizes)
+    }
+
     /// The whole number that it picks from two.
     pub fn pick(&self, then: &Known<Whole>, otherwise: &Known<Whole>) -> Known<Whole> {
         let (then, otherwise) = (then.clone()?, otherwise.clone()?);
@@ -132,6 +137,7 @@ impl Walk<'_> {
     fn select(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Known<Value> {
         let (line, condition) = (condition.line, self.condition(condition)?);
         if let Some(holds) = condition.as_constant() {
+            self.deciding |= condition.sizes();
             return self.value(if holds { then } else { otherwise });
         }
         let (then, otherwise) = (self.number(then)?, self.number(otherwise)?);

@@ -108,6 +108,7 @@ impl Walk<'_> {
 
         // A condition around the loop is no part of its work.
         let (outer_items, outer_guard) = (std::mem::take(&mut self.items), self.guard.take());
+        let outer_deciding = std::mem::take(&mut self.deciding);
         self.depth += 1;
         let mut followers = Vec::new();
         match (&counter, counted) {
@@ -149,12 +150,14 @@ impl Walk<'_> {
             }
         }
         let body = std::mem::replace(&mut self.items, outer_items);
+        let deciding = std::mem::replace(&mut self.deciding, outer_deciding);
         let sizes = header.as_ref().map_or(0, |(_, sizes)| *sizes);
         let header = header.map(|(header, _)| header);
         self.items.push(Item::Loop(
             LoopItem {
                 header,
                 sizes,
+                deciding,
                 line: it.line,
                 last_line: it.last_line,
                 is_implied: it.is_implied,

@@ -45,6 +45,8 @@ struct LoopItem {
     header: Result<Loop, Obstacle>,
     /// The sizes that its bounds depend on, as bits.
     sizes: u64,
+    /// The sizes that decide a condition in its own body, as bits.
+    deciding: u64,
     line: u32,
     last_line: u32,
     is_implied: bool,
@@ -85,6 +87,8 @@ struct Walk<'a> {
     depth: usize,
     /// The condition of the `if` statements around, where it is not known.
     guard: Option<Term>,
+    /// The sizes that have decided a condition in the open loop's body, as bits.
+    deciding: u64,
     /// A function, and the arguments of each call to it so far.
     watched: Option<(Name, Vec<Vec<Option<Passed>>>)>,
     steps: usize,
@@ -116,6 +120,7 @@ pub(crate) fn nests(
         items: Vec::new(),
         depth: 0,
         guard: None,
+        deciding: 0,
         watched: None,
         steps: 0,
         nesting: 0,

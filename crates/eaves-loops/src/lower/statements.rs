@@ -104,6 +104,7 @@ impl Walk<'_> {
         if let Some(holds) =
             is_decided.filter(|&holds| !syntax::has_loops(if holds { otherwise } else { then }))
         {
+            self.deciding |= condition.as_ref().map_or(0, Condition::sizes);
             return self.statements(if holds { then } else { otherwise });
         }
         let (outer, start) = (self.guard.clone(), self.items.len());

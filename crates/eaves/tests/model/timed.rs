@@ -65,3 +65,36 @@ fn complex_loops_run_as_clang_and_gcc_build_them() {
         assert_eq!(it["validation"]["timed"]["code"], "function", "{:#}", it["validation"]);
     }
 }
+
+#[test]
+fn a_version_that_the_sizes_do_not_run_is_not_predicted() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("llvm-mca");
+    need_tool!("gcc");
+    need_tool!("clang");
+    let words = |function: &str, k: u32, compiler: &str| {
+        format!(
+            "tests/programs/model/versions.c -f {function} -D n=500 -D k={k} {HASWELL} --cc {compiler} --cflags -O3"
+        )
+    };
+    // With GCC, each of these instructions is only in the version for another k.
+    for (function, k, foreign) in
+        [("strided", 2, "movups %"), ("switched", 0, "div"), ("recurrent", 1, "addpd")]
+    {
+        for (compiler, more) in [("gcc", VALIDATE), ("clang", "")] {
+            let it = only_loop(&format!("{} {more}", words(function, k, compiler)));
+            let assembly = it["in_core"]["assembly"].to_string();
+            assert!(assembly.contains("add") && !assembly.contains(foreign), "{it:#}");
+            if more.is_empty() {
+                assert!(it["notes"].to_string().contains("compiled by itself"), "{it:#}");
+            } else {
+                let timed = &it["validation"]["timed"];
+                assert_eq!(timed["code"], "copy");
+                assert!(timed["difference"].to_string().contains("value of k"), "{timed}");
+            }
+        }
+    }
+    // Rows that lie apart pass the test for overlap, so the vector loop runs.
+    let it = only_loop(&format!("{} {VALIDATE}", words("by_rows", 9, "gcc")));
+    assert!(it["validation"]["timed"]["code"] == "function" && !is_scalar(&it), "{it:#}");
+}

@@ -71,6 +71,8 @@ pub struct Loop {
     pub depth: usize,
     /// A function that each trip calls.
     pub callee: Option<String>,
+    /// Whether its lines have no other loop, and no call such as `memcpy` in place of one.
+    pub is_alone: bool,
 }
 
 /// Split at the commas that stand outside all brackets.
@@ -160,6 +162,12 @@ pub fn main_loop(
     let own: Vec<_> = bodies
         .filter(|body| 4 * body.iter().filter(|it| it.is_own_line).count() >= body.len())
         .collect();
+    let replaces_loop = |it: &Instruction| match &it.flow {
+        Flow::Jump(name) => name.starts_with("mem"),
+        _ => it.callee().is_some_and(|name| name.starts_with("mem")),
+    };
+    let is_alone =
+        own.len() == 1 && !instructions.iter().any(|it| it.is_own_line && replaces_loop(it));
     let counted = own.iter().filter_map(|body| Some((trips::trip(body, nest, work)?, &body[..])));
     // A version for more iterations than the loop has never runs.
     let runs = |trip: &Trip| {
@@ -187,6 +195,7 @@ pub fn main_loop(
                 iterations: 1,
                 depth: nest.loops.len() - 1,
                 callee: Some(name),
+                is_alone,
             }),
             None if own.is_empty() => Err("the compiled code has no loop for these lines: it was removed, fully unrolled, or made a call".into()),
             None => Err("the iterations in one trip of the compiled loop could not be found".into()),
@@ -195,7 +204,7 @@ pub fn main_loop(
     if is_only_a_remainder(&instructions, &own, work) {
         return Err("the compiler fully unrolled the vectorised loop".into());
     }
-    Ok(Loop { instructions: body.to_vec(), iterations, depth, callee: callee(body) })
+    Ok(Loop { instructions: body.to_vec(), iterations, depth, callee: callee(body), is_alone })
 }
 
 /// Whether the source's lines have whole iterations in wider vectors than any of their loops has.

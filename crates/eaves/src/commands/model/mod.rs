@@ -13,6 +13,7 @@ mod subject;
 mod sweep;
 mod text;
 mod validate;
+mod versions;
 mod words;
 
 use std::path::Path;

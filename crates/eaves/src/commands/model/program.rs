@@ -14,6 +14,7 @@ use indexmap::IndexSet;
 use super::args::define;
 use super::result::Skipped;
 use super::setting::Setting;
+use super::versions;
 use crate::UsageError;
 
 /// What stands in for a missing size while the others are looked for.
@@ -148,6 +149,11 @@ impl<'a> Program<'a> {
         let file = Path::new(chosen.function.file);
         let code = Code::in_file(self.listing()?, file, &chosen.nest, &self.setting.toolchain);
         let found = code.main_loop(&chosen.nest, work)?;
+        if let Some(name) = versions::choosing_size(self, chosen, &found) {
+            return Err(format!(
+                "the value of {name} may choose among versions of the loop at run time"
+            ));
+        }
         // A loop that was fully unrolled has the trips of the file's own constants.
         let is_imposed =
             |name: &str| self.source.given.contains_key(name) && self.source.declares(name);
@@ -159,17 +165,21 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Whether the compiler gets the value of a size by `-D` or `#define`.
+    pub fn is_macro(&self, name: &str) -> bool {
+        !self.source.declares(name) && !name.contains(['.', '['])
+    }
+
     /// The file's assembly, or why there is none.
     fn listing(&self) -> Result<&str, String> {
         let args = self.setting.args;
         let compile = || {
             let text = self.source.obeying_defines(self.text);
             let text = text.map_err(|name| format!("{name} has a value of its own"))?;
-            let is_macro = |name: &str| !self.source.declares(name) && !name.contains(['.', '[']);
             let macros = self
                 .defines
                 .iter()
-                .filter(|(name, _)| is_macro(name))
+                .filter(|(name, _)| self.is_macro(name))
                 .map(|(name, value)| format!("-D{name}={value}"));
             let directories = args
                 .include_directories
