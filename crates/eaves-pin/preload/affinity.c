@@ -103,6 +103,7 @@ static void widen_answer(void *answer, size_t bytes, const void *caller, bool is
         memcpy(answer, plan.all, bytes);
         return;
     }
+    own_placement->was_told_one = true;
     if (!module.is_library) journal_put(own_placement->record, RECORD_SAW_ONE_CPU, 1);
     narrow_answer.address = answer;
     narrow_answer.bytes = bytes;
@@ -142,6 +143,8 @@ static void note_own_change(const mask_word *before) {
     struct placement *own = own_placement;
     MASK(now);
     if (!mask_get(0, now)) return;
+    /* A thread can only restore the mask that it was told. To any other it goes by choice. */
+    bool may_restore = mask_equal(now, plan.all) || own->cpu == NO_CPU || (own->was_told_one && !own->was_told_all);
     /* It restores the mask that we made up, and means the one that it had. */
     if (own->has_moved && own->was_told_all && own->cpu != NO_CPU && mask_equal(now, plan.all)) {
         mask_only(now, own->cpu);
@@ -154,7 +157,7 @@ static void note_own_change(const mask_word *before) {
         own->has_moved = true;
         own->hash_before_move = mask_hash(before);
     }
-    own->is_chosen = own->has_moved || !own->has_come_back;
+    own->is_chosen = own->has_moved || !own->has_come_back || !may_restore;
     journal_moved(own->record, own->has_moved);
 }
 

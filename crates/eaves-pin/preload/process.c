@@ -110,10 +110,12 @@ static void start_child(void) {
     MASK(mask);
     bool is_ours = mask_get(0, mask) && placement_is_ours(own_placement, mask);
     pid_t creator = own_placement ? own_placement->tid : getppid();
-    if (is_ours)
+    if (is_ours) {
         mask_set(0, plan.all);
-    else if (own_placement)
+    } else if (own_placement) {
+        journal_flag(HEADER_PASSED_OWN_MASK);
         plan_narrow();
+    }
     plan.is_first_process = team_has_begun = teams_float = false;
     pthread_mutex_init(&process_lock, NULL);
     slots_reset();

@@ -19,7 +19,7 @@ struct placement {
     _Atomic int cpu;
     /* The program has set the mask, if only to what it was. */
     _Atomic bool is_chosen;
-    bool has_moved, has_come_back, was_told_all;
+    bool has_moved, has_come_back, was_told_all, was_told_one;
     /* OpenMP wants this worker on its first place, which matters only once it starts a team. */
     bool owes_first_place;
     unsigned long hash_before_move;

@@ -13,8 +13,11 @@ static void note_cpu(int cpu) {
 }
 
 static bool widen(mask_word *before) {
-    if (!mask_get(0, before) || !placement_is_ours(own_placement, before) || mask_equal(before, plan.all))
+    if (!own_placement || !mask_get(0, before) || mask_equal(before, plan.all)) return false;
+    if (!placement_is_ours(own_placement, before)) {
+        journal_flag(HEADER_PASSED_OWN_MASK);
         return false;
+    }
     note_cpu(NO_CPU);
     return mask_set(0, plan.all);
 }

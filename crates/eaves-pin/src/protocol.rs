@@ -42,7 +42,9 @@ shared! {
     HEADER_RIVAL_PLACES: usize = 6;
     /// Not 0 once a process has started with just one CPU of a longer list.
     HEADER_CUT_TO_ONE: usize = 7;
-    HEADER_WORDS: usize = 8;
+    /// Not 0 once a thread has passed a mask of the program's own choice on to a child.
+    HEADER_PASSED_OWN_MASK: usize = 8;
+    HEADER_WORDS: usize = 9;
 
     /// Written last, so that the other fields are whole when it changes.
     RECORD_STATE: usize = 0;

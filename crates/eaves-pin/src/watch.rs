@@ -9,7 +9,7 @@ use eaves_topo::IdSet;
 use crate::census::{Census, Thread};
 use crate::journal::Journal;
 use crate::procfs::{self, Pages};
-use crate::protocol::{HEADER_CUT_TO_ONE, HEADER_RIVAL_PLACES};
+use crate::protocol::{HEADER_CUT_TO_ONE, HEADER_PASSED_OWN_MASK, HEADER_RIVAL_PLACES};
 use crate::sharing::Sharing;
 use crate::warning::Warning;
 use crate::{Audit, NodeShare, ProcessMemory, Role, ThreadAudit, symptoms};
@@ -131,12 +131,13 @@ impl Watch {
         };
         let saw_all = self.journal.as_ref().is_some_and(|journal| journal.overflow() == 0);
         let caveat = self.caveat.take().filter(|_| !is_launcher());
-        let flagged = |field, warning| self.journal.as_ref()?.is_flagged(field).then_some(warning);
+        let flagged =
+            |field| self.journal.as_ref().is_some_and(|journal| journal.is_flagged(field));
+        let was_cut = flagged(HEADER_CUT_TO_ONE) && !flagged(HEADER_PASSED_OWN_MASK);
         let found = [
-            flagged(HEADER_RIVAL_PLACES, Warning::RivalPlaces),
+            flagged(HEADER_RIVAL_PLACES).then_some(Warning::RivalPlaces),
             symptoms::shared(threads, std::mem::take(&mut self.sharing), run),
-            symptoms::repinned(threads, &self.permitted)
-                .or_else(|| flagged(HEADER_CUT_TO_ONE, Warning::CutToOne)),
+            symptoms::repinned(threads, &self.permitted).or(was_cut.then_some(Warning::CutToOne)),
             symptoms::counted_one(threads, run),
             caveat.or_else(|| symptoms::unplaced(threads, run).filter(|_| saw_all)),
         ];

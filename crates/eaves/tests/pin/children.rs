@@ -126,6 +126,16 @@ fn a_child_of_a_static_team_that_starts_with_one_cpu_is_reported() {
 }
 
 #[test]
+fn a_child_of_a_program_that_bound_itself_is_not_reported() {
+    need_two_cpus!();
+    let (program, bind) = (steps(), format!("move:{}", crate::list()[0]));
+    for start in [&["system:true"][..], &["vfork:true"], &["exec:true"], &["child", "exec:true"]] {
+        let ran = run(pin(&[], &program).arg(&bind).args(start)).succeeded();
+        assert!(!ran.stderr.contains("only one of the CPUs"), "{start:?}: {}", ran.stderr);
+    }
+}
+
+#[test]
 fn a_program_that_can_lock_its_memory_alone_can_under_pin() {
     need_two_cpus!();
     let program = steps();

@@ -33,6 +33,18 @@ fn cpu_count_finds_the_list_unless_the_program_has_chosen_its_own() {
 }
 
 #[test]
+fn a_program_that_binds_itself_to_its_first_cpu_again_counts_that_one() {
+    need_two_cpus!();
+    let steps = steps();
+    let [first, second] = [0, 1].map(|slot| format!("move:{}", list()[slot]));
+    let count = |these: &[&str]| run(pin(&[], &steps).args(these)).succeeded().stdout;
+    assert_eq!(count(&[&second, &first, "count"]), "count=1\n");
+    assert_eq!(count(&["count", &second, &first, "count"]), "count=2\ncount=1\n");
+    // To restore the mask that it read is no choice.
+    assert_eq!(count(&[&format!("visit:{}", list()[1]), "count"]), "count=2\n");
+}
+
+#[test]
 fn a_team_that_checks_its_binding_counts_one_cpu_each() {
     need_two_cpus!();
     assert_places(pin(&[], &steps()).arg("count-in-worker"), r#""count=1""#);
