@@ -105,6 +105,37 @@ static void write_to_closed_pipe(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static void show_value(int number, siginfo_t *signal, void *context)
+{
+    printf("handled %d\n", signal->si_int);
+}
+
+static void handle_a_queue(void)
+{
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = show_value, .sa_flags = SA_SIGINFO}, NULL);
+    for (int value = 0; value < 30; value++)
+        sigqueue(getpid(), SIGRTMIN, (union sigval){value});
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* A child that misses the signal ends by itself, as the pipe is closed afterwards. */
+static void kill_new_children(void)
+{
+    for (int child = 0; child < 10; child++) {
+        int ends[2], status;
+        if (pipe(ends))
+            abort();
+        pid_t pid = fork();
+        if (!pid)
+            _exit(close(ends[1]) || read(ends[0], &status, 1));
+        kill(pid, SIGTERM);
+        close(ends[0]);
+        close(ends[1]);
+        wait(&status);
+        printf("child's status %#x\n", status);
+    }
+}
+
 int main(void)
 {
     begin();
@@ -117,5 +148,7 @@ int main(void)
     IN_CHILD(unblock_while_waiting());
     IN_CHILD(wait_through());
     IN_CHILD(write_to_closed_pipe());
+    IN_CHILD(handle_a_queue());
+    IN_CHILD(kill_new_children());
     return 0;
 }
