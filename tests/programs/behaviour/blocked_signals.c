@@ -136,6 +136,15 @@ static void kill_new_children(void)
     }
 }
 
+/* It stays pending, whether the exec fails or succeeds. */
+static void exec_with_a_blocked_signal(void)
+{
+    raise(SIGUSR1);
+    SHOW(execl("/dev/null", "null", NULL));
+    show_pending();
+    execlp("grep", "grep", "SigPnd", "/proc/self/status", NULL);
+}
+
 int main(void)
 {
     begin();
@@ -150,5 +159,6 @@ int main(void)
     IN_CHILD(write_to_closed_pipe());
     IN_CHILD(handle_a_queue());
     IN_CHILD(kill_new_children());
+    IN_CHILD(exec_with_a_blocked_signal());
     return 0;
 }
