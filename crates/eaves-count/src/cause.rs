@@ -123,6 +123,10 @@ pub(crate) static LEDGER_FULL: Cause = Cause::fixed(
     "some threads could not share their counts with eaves",
     "use fewer threads or region names, or raise `ulimit -v` and `ulimit -f`",
 );
+pub(crate) static UNSIMULATED_THREAD: Cause = Cause::fixed(
+    "there was no memory for the simulated caches of some threads",
+    "raise `ulimit -v`, or use fewer threads",
+);
 pub(crate) static LEDGER_DAMAGED: Cause = Cause::fixed(
     "the program overwrote the memory that holds its counts",
     "look for a wild write, with AddressSanitizer for example",

@@ -18,7 +18,7 @@ use crate::trace::tracer::{self, Own};
 use crate::trace::{self, Recording};
 use crate::{block, modules, own_code, waiting};
 
-const PAGE_BYTES: usize = 4096;
+pub const PAGE_BYTES: usize = 4096;
 
 /// Set with the ledger, in a run that has a board.
 static EXTRAS: AtomicPtr<Extras> = AtomicPtr::new(core::ptr::null_mut());

@@ -39,6 +39,8 @@ pub enum Trouble {
     Reentered,
     /// An instrumented thread whose counters could not be shared.
     UncountedThread,
+    /// An instrumented thread that found no memory for its simulated caches.
+    UnsimulatedThread,
     /// A signal such as SIGSEGV, which leaves an instrumented block halfway.
     Fault,
 }

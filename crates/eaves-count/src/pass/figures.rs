@@ -1,6 +1,8 @@
 //! Turns raw counts into the plan's quantities.
 
-use eaves_ledger::{Gap, Ledger, MAX_SLOTS, Reading, Recipe, Sample, SlotSet, Slots, Totals};
+use eaves_ledger::{
+    Gap, Ledger, MAX_SLOTS, Reading, Recipe, Sample, SlotSet, Slots, Totals, Trouble,
+};
 
 use super::text;
 use crate::cause::{self, Cause};
@@ -54,6 +56,8 @@ pub struct Maker<'a> {
     recipes: Vec<Option<Recipe>>,
     /// By `Gap`.
     unclassified: [&'static Cause; Gap::ALL.len()],
+    /// Caches are shared, so a thread that was left out spoils the traffic of all.
+    simulated_all: bool,
 }
 
 impl<'a> Maker<'a> {
@@ -64,7 +68,8 @@ impl<'a> Maker<'a> {
             Cause::new(cause, "mark regions that leave those instructions out")
         });
         let recipes = pass.plan.choices.iter().map(|choice| pass.recipe(choice)).collect();
-        Self { pass, seconds_per_tick, recipes, unclassified }
+        let simulated_all = ledger.header().trouble(Trouble::UnsimulatedThread).get() == 0;
+        Self { pass, seconds_per_tick, recipes, unclassified, simulated_all }
     }
 
     /// Times and the kernel's counts include the engine's work.
@@ -110,7 +115,10 @@ impl<'a> Maker<'a> {
         };
         match (recipe.apply(&tally.counts, 0), choice.source) {
             (Reading::Whole(value), Ok(Source::Exact)) if choice.quantity.is_simulated() => {
-                Figure::new(value, Origin::Simulated)
+                match self.simulated_all {
+                    true => Figure::new(value, Origin::Simulated),
+                    false => Figure::Unavailable(&cause::UNSIMULATED_THREAD),
+                }
             }
             (Reading::Whole(value), Ok(Source::Exact)) => Figure::new(value, Origin::Exact),
             (Reading::Whole(value), _) => self.kernel_figure(value),

@@ -290,10 +290,11 @@ impl Remains<'_> {
 
     /// `None` if the ledger is damaged.
     fn troubles(&self) -> Option<Vec<Warning>> {
-        use Trouble::{BadName, Fault, LedgerFull, Reentered, UncountedThread};
-        let mut counts = [LedgerFull, BadName, Reentered, UncountedThread, Fault]
-            .into_iter()
-            .filter_map(|it| self.trouble(it));
+        use Trouble::{BadName, Fault, LedgerFull, Reentered, UncountedThread, UnsimulatedThread};
+        let mut counts =
+            [LedgerFull, BadName, Reentered, UncountedThread, UnsimulatedThread, Fault]
+                .into_iter()
+                .filter_map(|it| self.trouble(it));
         if !counts.all(|count| Possible::since(self.started).count(count)) {
             return None;
         }

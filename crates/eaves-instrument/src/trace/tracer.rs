@@ -1,12 +1,11 @@
 //! A thread's buffer and its simulated core.
 
 use alloc::vec::Vec;
-use core::cell::UnsafeCell;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use eaves_cache::{Core, Hierarchy, Stamps, Traffic};
 use eaves_ledger::os::Task;
-use eaves_ledger::{Boundary, Counter, CounterSet, Thread, Word, sys};
+use eaves_ledger::{Boundary, Counter, CounterSet, Thread, Trouble, Word, sys};
 use eaves_trace::Board;
 use spin::mutex::{SpinMutex, TicketMutex};
 use syscalls::{Sysno, syscall};
@@ -15,7 +14,9 @@ use super::Descriptor;
 use super::batch::Batch;
 use super::diagnosis::{History, Profile};
 use super::placement::Placement;
+use crate::client::PAGE_BYTES;
 use crate::emit::RECORD_OFFSET;
+use crate::records::ledger;
 
 /// A thread's private slots, which the program cannot reach: the next record's address, the program's next instruction
 /// while a batch runs, the code that starts a batch, the first word of a record that is open, and the tracer.
@@ -31,11 +32,15 @@ type Slots = [Word; 5];
 pub const FULL: usize = 1 << 16;
 const BUFFER_BYTES: usize = 2 * FULL;
 const BUFFER_ALIGNMENT: usize = FULL << 8;
+const BEFORE_LARGE: usize = BUFFER_BYTES + size_of::<Mapping>().next_multiple_of(PAGE_BYTES);
 
 /// Batches between two looks at the CPU that the thread runs on.
 const CPU_CHECK: u64 = 256;
 
 static ADDRESS_SPACE: AtomicU32 = AtomicU32::new(0);
+
+/// The buffer of all threads that found no memory for their own. Nothing simulates its records.
+static SPARE_BUFFER: AtomicU64 = AtomicU64::new(0);
 
 /// The holder may be waiting for this very CPU. A thread that yields may not run again for seconds.
 struct Nap;
@@ -88,15 +93,14 @@ impl Own {
     }
 }
 
-/// After the buffer, and before the private caches.
+/// After the buffer. [`Large`] and the private caches follow, in pages of their own.
 struct Mapping {
     /// Only a thread that ends the process takes another's. The lock is fair, because a busy thread
     /// holds its own nearly all the time.
     tracer: TicketMutex<Tracer, Nap>,
-    large: UnsafeCell<Large>,
 }
 
-// SAFETY: `large` is only used under the tracer's lock, and the pointers are into the mapping.
+// SAFETY: the pointers are into the mapping, and only used under the tracer's lock.
 unsafe impl Sync for Mapping {}
 
 /// What would not fit the engine's stack. All zeros are a valid value.
@@ -122,6 +126,7 @@ struct Tracer {
     mapped_bytes: usize,
     batches: u64,
     core: Option<Core<'static>>,
+    /// Null once the simulation has been given up.
     large: *mut Large,
 }
 
@@ -142,9 +147,25 @@ fn private_levels(hierarchy: &Hierarchy) -> impl Iterator<Item = usize> {
 pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own: Own, drain: u64) {
     let Some(slots) = own.slots else { return };
     let entries: usize = private_levels(&hierarchy).map(|level| hierarchy.words(level)).sum();
-    let before_caches = BUFFER_BYTES + size_of::<Mapping>().next_multiple_of(64);
+    let before_caches = BEFORE_LARGE + size_of::<Large>().next_multiple_of(64);
     let mapped_bytes = (before_caches + entries * size_of::<AtomicU32>()).next_multiple_of(FULL);
-    let buffer = map_aligned(mapped_bytes).expect("no memory for a thread's caches");
+    // The first thread maps it, before the program can have used up the address space.
+    if SPARE_BUFFER.load(Relaxed) == 0 {
+        let spare = map_aligned(BUFFER_BYTES).expect("no memory to simulate caches");
+        SPARE_BUFFER.store(spare.expose_provenance() as u64, Relaxed);
+    }
+    slots[DRAIN].set(drain);
+    slots[OPEN].set(0);
+    let is_given_up = ledger().header().trouble(Trouble::UnsimulatedThread).get() != 0;
+    let Some(buffer) = (!is_given_up).then(|| map_aligned(mapped_bytes)).flatten() else {
+        // The figures are lost, and the program may need the memory.
+        TRACERS.lock().iter().for_each(|(_, mapping)| mapping.tracer.lock().give_up());
+        ledger().report(Trouble::UnsimulatedThread);
+        board.header().overflowed.set(1);
+        slots[CURSOR].set(SPARE_BUFFER.load(Relaxed));
+        slots[TRACER].set(0);
+        return;
+    };
     let (mapping, pid) = (buffer.wrapping_add(BUFFER_BYTES).cast::<Mapping>(), sys::pid());
     let seat = board.take_seat(Task { pid, tid: sys::tid() });
     // SAFETY: all of it lies in the new mapping, which is zeroed and stays until `end`.
@@ -164,12 +185,10 @@ pub fn begin(board: Board<'static>, hierarchy: Hierarchy, kept: CounterSet, own:
             mapped_bytes,
             batches: 0,
             core: None,
-            large: UnsafeCell::raw_get(&raw const (*mapping).large),
+            large: buffer.add(BEFORE_LARGE).cast(),
         }));
     }
     slots[CURSOR].set(buffer.expose_provenance() as u64);
-    slots[DRAIN].set(drain);
-    slots[OPEN].set(0);
     slots[TRACER].set(mapping.expose_provenance() as u64);
     TRACERS.lock().extend(own.mapping().map(|mapping| (pid, mapping)));
 }
@@ -189,7 +208,11 @@ fn map_aligned(bytes: usize) -> Option<*mut u8> {
 
 /// Empties the buffer, and gives the address at which the program goes on.
 pub fn drain(own: Own) -> Option<u64> {
-    let mut tracer = own.mapping()?.tracer.lock();
+    let Some(mut tracer) = own.mapping().map(|mapping| mapping.tracer.lock()) else {
+        let slots = own.slots?;
+        slots[CURSOR].set(SPARE_BUFFER.load(Relaxed));
+        return Some(slots[RESUME].get());
+    };
     if tracer.filled() != 0 {
         tracer.follow_thread();
         tracer.catch_up();
@@ -256,6 +279,17 @@ pub fn end(own: Own) {
 }
 
 impl Tracer {
+    /// Frees the caches. The buffer stays, as its thread may be writing to it.
+    fn give_up(&mut self) {
+        let large = core::mem::take(&mut self.large);
+        if !large.is_null() {
+            let bytes = core::mem::replace(&mut self.mapped_bytes, BEFORE_LARGE) - BEFORE_LARGE;
+            (self.core, self.private) = (None, &[]);
+            // SAFETY: the end of the tracer's own mapping, to which nothing refers any more.
+            let _ = unsafe { syscall!(Sysno::munmap, large, bytes) };
+        }
+    }
+
     /// The words before the cursor.
     fn filled(&self) -> usize {
         self.slots[CURSOR].acquire() as usize % BUFFER_BYTES / size_of::<u64>()
@@ -272,7 +306,7 @@ impl Tracer {
         if claims {
             self.placement.claim(self.board);
         }
-        if looks || claims {
+        if (looks || claims) && !self.large.is_null() {
             self.core = Some(self.core_here());
         }
         self.batches += 1;
@@ -293,7 +327,7 @@ impl Tracer {
 
     /// Gives the misses of L1.
     fn simulate(&mut self, batch: Batch<'_>) -> u64 {
-        if self.core.is_none() {
+        if self.core.is_none() && !self.large.is_null() {
             self.core = Some(self.core_here());
         }
         let Some(core) = &self.core else { return 0 };

@@ -73,6 +73,15 @@ fn a_program_may_fill_most_of_a_limit_on_address_space() {
 }
 
 #[test]
+fn a_thread_runs_on_if_its_simulated_caches_do_not_fit() {
+    let program = compile("cc", "behaviour/last_thread.c", &["-O2", "-pthread"]);
+    let script = "ulimit -v 2000000; exec \"$0\" stat -g MEM_DP --source exact -- \"$1\"";
+    let ran = run(Command::new("sh").args(["-c", script, EAVES]).arg(&program)).succeeded();
+    assert_eq!(ran.stdout, "sum 499999500000\n");
+    assert!(ran.stderr.contains("no memory for the simulated caches"), "{}", ran.stderr);
+}
+
+#[test]
 fn the_environment_has_nothing_of_the_engines() {
     let shown = stat("-g FLOPS_DP --source exact", "sh", &["-c", "env"]).ran.stdout;
     assert!(shown.contains("PATH=") && !shown.contains("DYNAMORIO"), "{shown}");
