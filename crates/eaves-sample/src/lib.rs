@@ -18,22 +18,22 @@ pub use samples::{Hit, Method, Samples, Spot, ThreadTime};
 pub struct Sampler(Way);
 
 enum Way {
-    Timer(timer::Timer),
-    Ptrace(stopping::Stopper),
+    Timer(Box<timer::Timer>),
+    Ptrace(Box<stopping::Stopper>),
 }
 
 impl Sampler {
     /// For a child of this thread that has yet to `exec`. `cpus` are those that are online.
     pub fn attach(pid: u32, cpus: impl Iterator<Item = u32>) -> Self {
         Self(match timer::Timer::open(pid, cpus) {
-            Ok(timer) => Way::Timer(timer),
-            Err(_) => Way::Ptrace(stopping::Stopper::new(pid)),
+            Ok(timer) => Way::Timer(timer.into()),
+            Err(_) => Way::Ptrace(stopping::Stopper::new(pid).into()),
         })
     }
 
     /// The same, but never by `ptrace`.
     pub fn attach_timer(pid: u32, cpus: impl Iterator<Item = u32>) -> Option<Self> {
-        Some(Self(Way::Timer(timer::Timer::open(pid, cpus).ok()?)))
+        Some(Self(Way::Timer(timer::Timer::open(pid, cpus).ok()?.into())))
     }
 
     /// Gives the time until it wants to be called again, by the same thread.
