@@ -5,11 +5,12 @@ cd /tmp || exit
 
 # of_the_loop FIGURE
 of_the_loop() {
-    grep -E "^loop,[0-9]*,add,.*,$1," report.csv | sed "s/.*,$1,\([^,]*\),.*/\1/"
+    grep -E "^function,[0-9]*,add,.*,$1," report.csv | head -n 1 | sed "s/.*,$1,\([^,]*\),.*/\1/"
 }
 
 sysctl -q -w kernel.perf_event_paranoid=2 kernel.perf_event_max_sample_rate=250
-su user -c "eaves report --machine /small.toml -o report.csv -- threads serial 1" >seconds
+# The second run does nothing, as instrumentation is slow in an emulator.
+su user -c "eaves report --machine /small.toml -o report.csv -- sh -c '[ -e ran ] || threads serial 1; : >ran'" >seconds
 by_the_kernel=$(head -n 1 seconds)
 check "the kernel allows a sample in each tick only" near "$(of_the_loop samples)" "$(awk "BEGIN {print 250 * $by_the_kernel}")" 50
 check "a throttled loop has all of its time" near "$(of_the_loop cpu_seconds)" "$by_the_kernel" 10
