@@ -26,6 +26,8 @@ pub(crate) struct Account {
     pub busy_seconds: f64,
     /// CPU time right after its samples, during which the kernel took no more.
     pub throttled_seconds: f64,
+    /// The part of that which followed a whole period in user space, and so is likely to be there too.
+    pub throttled_user_seconds: f64,
 }
 
 #[derive(Default)]

@@ -62,7 +62,11 @@ impl Sampled {
         // The kernel's times lack the processes that nobody waited for.
         let user_seconds = user_seconds.max(self.on_cpu_seconds - kernel_seconds);
         let missing = (user_seconds - sampled).max(0.0);
-        let filled = if missing < gaps { missing / gaps } else { 1.0 };
+        // Gaps that are likely to lie in user space are filled before the others.
+        let likely: f64 = accounts.values().map(|account| account.throttled_user_seconds).sum();
+        let share = |time: f64, room: f64| if time < room { time / room } else { 1.0 };
+        let likely_filled = share(missing, likely);
+        let filled = share((missing - likely).max(0.0), gaps - likely);
         let lost_seconds = filled * self.lost_seconds;
 
         let with_tail = |it: &Thread| scaled(it) + filled * it.tail_seconds;
@@ -90,8 +94,9 @@ impl Sampled {
             ..Samples::default()
         };
         for ((spot, tid), mut account) in accounts {
-            let factor =
-                factors[&tid] + filled * account.throttled_seconds / account.hit.cpu_seconds;
+            let throttled = likely_filled * account.throttled_user_seconds
+                + filled * (account.throttled_seconds - account.throttled_user_seconds);
+            let factor = factors[&tid] + throttled / account.hit.cpu_seconds;
             account.hit.cpu_seconds *= factor;
             account.hit.wall_seconds *= factor;
             samples.busy_seconds += account.busy_seconds * factor;

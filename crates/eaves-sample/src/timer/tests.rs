@@ -14,6 +14,7 @@ const ELSEWHERE: u64 = 0x9000;
 struct Run {
     records: Vec<Record>,
     user_microseconds: u64,
+    kernel_microseconds: u64,
 }
 
 impl Run {
@@ -42,7 +43,9 @@ impl Run {
         tracker.apply(Record { time: 0, cpu: 0, pid: 1, tid: 0, event: Event::SwitchOut });
         self.records.sort_by_key(|record| record.time);
         self.records.into_iter().for_each(|record| tracker.apply(record));
-        tracker.finish().reconcile(self.user_microseconds as f64 * 1e-6, 0.0)
+        tracker
+            .finish()
+            .reconcile(self.user_microseconds as f64 * 1e-6, self.kernel_microseconds as f64 * 1e-6)
     }
 }
 
@@ -127,6 +130,15 @@ fn throttled_time_goes_to_the_code_that_was_throttled() {
     }
     run.note(600_000, 0, 11, Event::Exit);
     run.user_microseconds += 400_000;
+    // This thread is nearly always in the kernel, so its first sample of each tick comes late.
+    for tick in (600_000..1_000_000).step_by(4000) {
+        run.note(tick, 0, 12, Event::Unthrottle);
+        run.note(tick + 3 * PERIOD, 0, 12, Event::Throttle);
+        run.sample(tick + 3 * PERIOD, 0, 12, 0);
+        run.user_microseconds += PERIOD;
+        run.kernel_microseconds += 4000 - PERIOD;
+    }
+    run.note(1_000_000, 0, 12, Event::Exit);
     let samples = run.finish();
     assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[400; 2], [100; 2]]);
 }

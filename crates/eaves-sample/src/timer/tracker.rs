@@ -41,6 +41,10 @@ struct Running {
     since: u64,
     is_throttled: bool,
     last_spot: Option<Spot>,
+    /// When the period of its next sample began.
+    period_start: u64,
+    /// Whether its last sample came at the end of the first period. None comes in the kernel.
+    was_prompt: bool,
 }
 
 fn seconds(nanoseconds: u64) -> f64 {
@@ -55,13 +59,23 @@ impl Tracker {
             self.running.remove(&cpu);
         }
         // Every record shows its thread to be running, also where its switch was not seen.
-        let new = Running { tid, since: time, is_throttled: false, last_spot: None };
+        let new = Running {
+            tid,
+            since: time,
+            is_throttled: false,
+            last_spot: None,
+            period_start: time,
+            was_prompt: false,
+        };
         let mut running = self.running.remove(&cpu).filter(|it| it.tid == tid).unwrap_or(new);
         let ran = seconds(time.saturating_sub(std::mem::replace(&mut running.since, time)));
         self.on_cpu_seconds += ran;
         let throttled = running.last_spot.filter(|_| running.is_throttled);
         match throttled.and_then(|spot| self.collector.accounts.get_mut(&(spot, tid))) {
-            Some(account) => account.throttled_seconds += ran,
+            Some(account) => {
+                account.throttled_seconds += ran;
+                account.throttled_user_seconds += if running.was_prompt { ran } else { 0.0 };
+            }
             None => *self.living.entry(tid).or_default() += ran,
         }
         match event {
@@ -77,6 +91,8 @@ impl Tracker {
                 let sample = Sample { seconds: seconds(nanoseconds), pid, tid, cpu, spot };
                 let others = self.running.values().map(|it| it.tid);
                 if nanoseconds != SHORT_PERIOD_NANOSECONDS {
+                    let start = std::mem::replace(&mut running.period_start, time);
+                    running.was_prompt = time.saturating_sub(start) < nanoseconds * 3 / 2;
                     running.last_spot = Some(spot);
                     self.collector.add(sample, others);
                 } else if self.living.get(&tid).is_some_and(|&on_cpu| on_cpu < BRIEF_SECONDS) {
@@ -84,7 +100,7 @@ impl Tracker {
                 }
             }
             Event::Throttle => running.is_throttled = true,
-            Event::Unthrottle => running.is_throttled = false,
+            Event::Unthrottle => (running.is_throttled, running.period_start) = (false, time),
             Event::SwitchIn | Event::Lost => {}
             Event::SwitchOut => return,
             Event::Exit => return self.end(tid),
