@@ -58,9 +58,8 @@ def peak_mib(command: list[str]) -> float:
 
 def memory(work: Path) -> None:
     scalar = build("tests/programs/cache/scalar.c", work, "-O1")
-    # A first report measures the machine, which takes memory of its own.
-    peak_mib([EAVES, "report", "--", "true"])
-    for tool in (["stat", "-g", "MEM"], ["report"]):
+    # Measuring or probing the machine takes memory of its own.
+    for tool in (["stat", "-g", "MEM"], ["report", "--machine", "zen2-epyc-7452"]):
         peaks = [f"{peak_mib([EAVES, *tool, '--', scalar, 'hash', rounds]):.1f}" for rounds in ("3", "300")]
         print(f"{tool[0]}: {peaks[0]} MiB, and {peaks[1]} MiB for a run 100 times as long")
 
