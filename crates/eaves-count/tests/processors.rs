@@ -1,5 +1,5 @@
 //! Every group on every processor: its events fit the counters, and `docs/cpus.md` says what serves
-//! it. `EAVES_REWRITE=1` writes that page anew.
+//! it. `UPDATE_EXPECT=1` writes that page anew.
 
 #![cfg(target_arch = "x86_64")]
 
@@ -194,9 +194,6 @@ fn every_group_fits_or_is_split_and_the_manual_says_which() {
     let path = eaves_testkit::in_repository("docs/cpus.md");
     let page = std::fs::read_to_string(&path).unwrap();
     const RULE: &str = "| --- | --- | --- | --- | --- |\n";
-    let (head, written) = page.split_once(RULE).unwrap();
-    if std::env::var_os("EAVES_REWRITE").is_some() {
-        return std::fs::write(&path, format!("{head}{RULE}{rows}")).unwrap();
-    }
-    assert!(written == rows, "docs/cpus.md is out of date: run this test with EAVES_REWRITE=1");
+    let (head, _) = page.split_once(RULE).unwrap();
+    expect_test::expect_file![path].assert_eq(&format!("{head}{RULE}{rows}"));
 }
