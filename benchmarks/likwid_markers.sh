@@ -2,7 +2,7 @@
 # The nanoseconds of a pair of LIKWID's markers, and of two clock readings, in a program that is
 # built against LIKWID itself and runs under `eaves stat -m`. Then the same for eaves's own markers.
 set -eu
-cost=$(dirname "$0")/../crates/eaves-marker/c/cost.c
+cost=$(dirname "$0")/../crates/measure/marker/c/cost.c
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
 cat >"$work/eaves.h" <<'HEADER'
 #include <likwid.h>

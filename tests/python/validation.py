@@ -1,4 +1,5 @@
 """Checks documents against schemas/, and unlike those refuses a field that they do not name.
+It also checks them against the schemas of the release, so that no field is lost or changes its type.
 
 As a program, it checks the lines `JSON SCHEMA DOCUMENT` of its input and passes on the rest.
 """
@@ -11,40 +12,65 @@ from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
 SUFFIX = ".schema.json"
-PUBLISHED = {
-    path.name.removesuffix(SUFFIX): json.loads(path.read_text())
-    for path in (Path(__file__).resolve().parents[2] / "schemas").glob(f"*{SUFFIX}")
-}
-OUTPUTS = set(PUBLISHED) - {"common"}
+REPOSITORY = Path(__file__).resolve().parents[2]
 CLOSED = {"unevaluatedProperties": False}
+
+
+def schemas_in(directory):
+    paths = (REPOSITORY / directory).glob(f"*{SUFFIX}")
+    return {path.name.removesuffix(SUFFIX): json.loads(path.read_text()) for path in paths}
+
+
+PUBLISHED, RELEASED = schemas_in("schemas"), schemas_in("tests/data/stored/1/schemas")
+OUTPUTS = set(PUBLISHED) - {"common"}
 
 
 def closed_within(schema):
     """A definition stays open itself, since whatever refers to it may add fields."""
     schema = dict(schema)
     for key in {"items", "additionalProperties"} & set(schema):
-        schema[key] = closed_within(schema[key]) | CLOSED
-    for key, added in ("properties", CLOSED), ("$defs", {}):
+        schema[key] = closed(schema[key])
+    for key, change in ("properties", closed), ("$defs", closed_within):
         if key in schema:
-            schema[key] = {name: closed_within(inner) | added for name, inner in schema[key].items()}
+            schema[key] = {name: change(inner) for name, inner in schema[key].items()}
     return schema
 
 
-def registry(change):
-    resources = ((name + SUFFIX, Resource.from_contents(change(schema))) for name, schema in PUBLISHED.items())
+def closed(schema):
+    return schema if isinstance(schema, bool) else closed_within(schema) | CLOSED
+
+
+def without_enums(value):
+    """Later releases may add values to an enum."""
+    if isinstance(value, dict):
+        return {key: without_enums(inner) for key, inner in value.items() if key != "enum"}
+    return [without_enums(inner) for inner in value] if isinstance(value, list) else value
+
+
+def registry(schemas, change):
+    resources = ((name + SUFFIX, Resource.from_contents(change(schema))) for name, schema in schemas.items())
     return Registry().with_resources(resources).crawl()
 
 
-AS_PUBLISHED, STRICT = registry(dict), registry(closed_within)
+AS_PUBLISHED, STRICT = registry(PUBLISHED, dict), registry(PUBLISHED, closed_within)
+AS_RELEASED = registry(RELEASED, without_enums)
 
 
 def faults(name, document, strict=True):
-    schema = {"$ref": name + SUFFIX} | (CLOSED if strict else {})
-    validator = Draft202012Validator(schema, registry=STRICT if strict else AS_PUBLISHED)
+    """A document that eaves writes today, which is `strict`, must also suit a reader of the release."""
+    schema = {"$ref": name + SUFFIX}
+    if not strict:
+        return faults_against("schemas", schema, AS_PUBLISHED, document)
+    found = faults_against("schemas", schema | CLOSED, STRICT, document)
+    return found + (faults_against("the release's", schema, AS_RELEASED, document) if name in RELEASED else [])
+
+
+def faults_against(source, schema, resources, document):
+    validator = Draft202012Validator(schema, registry=resources)
     errors = [leaf for error in validator.iter_errors(document) for leaf in leaves(error)]
     # Each fault also leaves all that is around it unevaluated, so the deepest says the most.
     errors.sort(key=lambda error: (-len(error.absolute_path), error.validator in CLOSED))
-    return [f"schemas/{name}{SUFFIX}: {error.json_path}: {error.message[:300]}" for error in errors[:3]]
+    return [f"{source} {schema['$ref']}: {error.json_path}: {error.message[:300]}" for error in errors[:3]]
 
 
 def leaves(error):

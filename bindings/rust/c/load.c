@@ -1,1 +1,1 @@
-../../../crates/eaves-marker/c/load.c
+../../../crates/measure/marker/c/load.c

@@ -1,1 +1,1 @@
-../../../crates/eaves-marker/c/markers.c
+../../../crates/measure/marker/c/markers.c

@@ -1,1 +1,1 @@
-../../../crates/eaves-marker/c/runtime.h
+../../../crates/measure/marker/c/runtime.h

@@ -3,14 +3,16 @@
 use std::path::Path;
 use std::time::Duration;
 
+use eaves_text::ValueError;
+
 const YEAR_SECONDS: f64 = 366.0 * 86_400.0;
 
 /// From `500ms`, `10s`, `5min` or `2h`, up to a year.
-pub fn time<const LEAST_MS: u64>(text: &str) -> Result<Duration, String> {
+pub fn time<const LEAST_MS: u64>(text: &str) -> Result<Duration, ValueError> {
     let seconds = eaves_text::units::parse(text, "s")?;
     match (LEAST_MS as f64 / 1e3..=YEAR_SECONDS).contains(&seconds) {
         true => Ok(Duration::from_secs_f64(seconds)),
-        false => Err(format!("the time must be between {LEAST_MS} ms and a year")),
+        false => Err(ValueError::new(format!("the time must be between {LEAST_MS} ms and a year"))),
     }
 }
 

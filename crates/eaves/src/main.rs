@@ -7,8 +7,6 @@ mod help_examples;
 mod job;
 mod mistakes;
 mod output;
-mod placement;
-mod rank;
 mod render;
 mod same_file;
 mod simulation;

@@ -1,6 +1,9 @@
 //! `--json`, `--csv` and `-o`: which form a report takes, and where it goes.
 
 mod large;
+mod ranked;
+#[cfg(test)]
+pub mod schema;
 mod stream;
 
 use std::ffi::OsString;
@@ -11,13 +14,12 @@ use std::path::{Path, PathBuf};
 pub use eaves_output::{Destination, Stream, hold_signals, print_error};
 
 use crate::UsageError;
-use crate::rank::{self, Ranked};
 use crate::render::{Cell, Look, csv_text, printable};
 use crate::same_file::refuse_file_of;
+use eaves_result::{SCHEMA, Versioned};
+use eaves_run::rank;
+use ranked::Ranked;
 pub use stream::Streamed;
-
-/// The version of the JSON and CSV forms. Adding a field or a column does not change it.
-const SCHEMA: u32 = 1;
 
 const NO_PICTURE: &str = "-o writes no picture
   fix: end the name in .txt, .json or .csv; topo, bench, model and power draw with --svg FILE";
@@ -50,10 +52,13 @@ pub struct OutputArgs {
 
 /// For warnings that the user would not see in a report.
 pub fn print_warnings(warnings: &[String]) {
+    warnings.iter().for_each(|warning| print_warning(warning));
+}
+
+/// Under a launcher, the warning names the rank.
+pub fn print_warning(warning: &str) {
     let whose = rank::among_several().map_or(String::new(), |rank| format!("rank {}: ", rank.rank));
-    for warning in warnings {
-        print_error(&format!("eaves: warning: {whose}{}\n", printable(warning)));
-    }
+    print_error(&format!("eaves: warning: {whose}{}\n", printable(warning)));
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -133,13 +138,6 @@ impl OutputArgs {
     }
 }
 
-#[derive(serde::Serialize)]
-struct Document<'a, R> {
-    schema: u32,
-    #[serde(flatten)]
-    report: &'a R,
-}
-
 fn with_schema(mut rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
     for (index, row) in rows.iter_mut().enumerate() {
         row.push(if index == 0 { Cell::text("schema") } else { Cell::number(SCHEMA) });
@@ -192,9 +190,7 @@ impl Output {
                 let look = self.look();
                 look.printable_report(&report.text(&look))
             }
-            Form::Json => {
-                serde_json::to_string_pretty(&Document { schema: SCHEMA, report })? + "\n"
-            }
+            Form::Json => serde_json::to_string_pretty(&Versioned::new(report))? + "\n",
             Form::Csv => csv_text(&with_schema(report.csv()))?,
         })
     }

@@ -1,66 +1,7 @@
-//! The options of cache simulation that `stat` and `report` share, and how its use is reported.
-
-use std::path::PathBuf;
+//! How a result describes its use of the instrumentation engine.
 
 use eaves_count::Measurement;
-use eaves_exact::{Caches, Settings};
-use eaves_machine::MachineFile;
-use eaves_report::Simulation;
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Instrumentation")]
-pub struct CacheArgs {
-    /// Take the caches to simulate, and a report's ceilings, from this machine file or bundled machine
-    #[arg(long, value_name = "FILE|NAME")]
-    machine: Option<PathBuf>,
-    /// Has no effect: every cache set is always simulated
-    #[arg(long, hide = true)]
-    all_sets: bool,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Instrumentation")]
-pub struct SimulationArgs {
-    #[command(flatten)]
-    caches: CacheArgs,
-    /// Leave spin loops and the OpenMP runtime uncounted, so that counts repeat from run to run
-    #[arg(long)]
-    skip_waiting: bool,
-}
-
-impl CacheArgs {
-    pub fn machine_path(&self) -> Option<PathBuf> {
-        self.machine.clone()
-    }
-
-    pub fn machine_file(&self) -> anyhow::Result<Option<MachineFile>> {
-        Ok(self.machine.as_deref().map(MachineFile::load).transpose()?)
-    }
-
-    pub fn settings(&self) -> anyhow::Result<Settings> {
-        let caches = |(file, path): (MachineFile, &PathBuf)| {
-            Caches::of_file(&file).map_err(|why| {
-                anyhow::anyhow!("cannot simulate the caches of {}: {why}", path.display())
-            })
-        };
-        let caches = self.machine_file()?.zip(self.machine.as_ref()).map(caches).transpose()?;
-        Ok(Settings { caches, ..Settings::default() })
-    }
-}
-
-impl SimulationArgs {
-    pub fn machine_path(&self) -> Option<PathBuf> {
-        self.caches.machine_path()
-    }
-
-    pub fn settings(&self) -> anyhow::Result<Settings> {
-        anyhow::ensure!(
-            eaves_exact::SIMULATES || !self.skip_waiting,
-            "eaves recognises spin loops on x86-64 only\n  fix: leave out --skip-waiting, and set OMP_WAIT_POLICY=passive so that threads wait without spinning"
-        );
-        Ok(Settings { skip_waiting: self.skip_waiting, ..self.caches.settings()? })
-    }
-}
+use eaves_result::Simulation;
 
 /// What the engine did beyond counting. Its fields stand at the top of a JSON document.
 pub struct EngineUse {
@@ -71,10 +12,10 @@ pub struct EngineUse {
 impl EngineUse {
     pub fn of(measurement: &Measurement) -> Self {
         let engine = measurement.engine.as_ref();
-        let board = engine.and_then(|engine| engine.board());
+        let shared_profile = engine.and_then(|engine| engine.shared_profile());
         Self {
-            skips_waiting: board.is_some_and(|it| it.header().skips_waiting.get() != 0),
-            simulation: engine.and_then(Simulation::of),
+            skips_waiting: shared_profile.is_some_and(|it| it.header().skips_waiting.get() != 0),
+            simulation: engine.and_then(|engine| engine.simulation()),
         }
     }
 

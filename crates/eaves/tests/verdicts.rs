@@ -9,11 +9,12 @@ use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
 
-use eaves_count::{Figure, Measurement, Origin, Plan, Request, Source};
+use eaves_count::{Measurement, Plan, Request, Source};
 use eaves_exact::{Caches, Settings};
 use eaves_launch::Program;
 use eaves_machine::MachineFile;
 use eaves_report::{Document, Row, Runs};
+use eaves_result::{Figure, Origin};
 use eaves_sample::{Hit, Samples, Spot};
 use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, run};
 

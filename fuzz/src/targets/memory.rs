@@ -6,8 +6,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use eaves_count::{Library, Plan, Request, Source};
-use eaves_ledger::Ledger;
-use eaves_trace::{BlockHead, Board, CHUNK_WORDS, Flow, InstructionRecord, SiteTally};
+use eaves_shared_counts::SharedCounts;
+use eaves_shared_profile::{
+    BlockHead, CHUNK_WORDS, Flow, InstructionRecord, SharedProfile, SiteTally,
+};
 
 /// Each store takes 12 bytes. These change a word that is not read.
 pub const SCRIBBLES: &[&str] =
@@ -32,7 +34,7 @@ fn scribble(memory: &[AtomicU64], input: &[u8]) {
     }
 }
 
-pub fn ledger(input: &[u8]) -> Option<()> {
+pub fn shared_counts(input: &[u8]) -> Option<()> {
     thread_local! {
         static PLANNED: [Plan; 2] = [(Source::Os, "OS"), (Source::Exact, "FLOPS_DP")].map(|(source, group)| {
             let groups = vec![Library::new(&[]).load(group).unwrap()];
@@ -41,16 +43,17 @@ pub fn ledger(input: &[u8]) -> Option<()> {
         });
     }
     let memory = zeroed(10_000);
-    let fill = |ledger: Ledger| {
-        ledger.header().marked_processes.set(1);
+    let fill = |shared_counts: SharedCounts| {
+        shared_counts.header().marked_processes.set(1);
         for (pid, threads) in [(PID, 2), (PID, 1), (PID + 9, 1)] {
-            let process = ledger.add_process(pid).unwrap();
+            let process = shared_counts.add_process(pid).unwrap();
             for tid in pid..pid + threads {
-                let thread = ledger.add_thread(process, tid, 1).unwrap();
+                let thread = shared_counts.add_thread(process, tid, 1).unwrap();
                 thread.set_last_sample(&[5; _], u64::MAX);
                 for (name, is_wide) in [("solve", false), ("a longer name", true)] {
-                    let region = ledger.add_region(thread, name.as_bytes(), is_wide).unwrap();
-                    region.commit(&ledger, 2, 1000, std::iter::repeat(7));
+                    let region =
+                        shared_counts.add_region(thread, name.as_bytes(), is_wide).unwrap();
+                    region.commit(&shared_counts, 2, 1000, std::iter::repeat(7));
                 }
             }
         }
@@ -58,30 +61,36 @@ pub fn ledger(input: &[u8]) -> Option<()> {
     };
     let (regions, _) =
         PLANNED.with(|plans| eaves_count::recount(&plans[input.len() % 2], PID, &memory, fill))?;
-    // The run took a second, whatever the ledger says.
+    // The run took a second, whatever the shared counts says.
     assert_eq!(regions[0].total[1].value(), Some(1.0));
     let threads = regions.iter().flat_map(|region| &region.threads);
     assert!(threads.flat_map(|it| it.figures[1].value()).all(|seconds| seconds < 1e4));
     regions.get(1).map(drop)
 }
 
-pub fn board(input: &[u8]) -> Option<()> {
-    let memory = zeroed(size_of::<eaves_trace::Header>() / 8 + 3 * CHUNK_WORDS);
-    let board = Board::create(&memory, 7)?;
-    let module = board.add_module(b"/a/program")?;
+pub fn shared_profile(input: &[u8]) -> Option<()> {
+    let memory = zeroed(size_of::<eaves_shared_profile::Header>() / 8 + 3 * CHUNK_WORDS);
+    let shared_profile = SharedProfile::create(&memory, 7)?;
+    let module = shared_profile.add_module(b"/a/program")?;
     for (address, flow) in [(16, Flow::Next), (24, Flow::Branch), (32, Flow::Return)] {
         let head = BlockHead { module, address, flow, target: 16, is_waiting: false };
-        board.add_block(&head, &[InstructionRecord { bytes: 4, ..Default::default() }; 2], &[])?;
+        shared_profile.add_block(
+            &head,
+            &[InstructionRecord { bytes: 4, ..Default::default() }; 2],
+            &[],
+        )?;
     }
-    board.add_chunk(0, 0)?[0].set(9);
+    shared_profile.add_chunk(0, 0)?[0].set(9);
     scribble(&memory, input);
-    black_box(board.hierarchy());
-    for (count, block) in board.blocks().enumerate() {
+    black_box(shared_profile.hierarchy());
+    for (count, block) in shared_profile.blocks().enumerate() {
         assert!(count < memory.len(), "the list goes round");
         let block = block?;
         black_box((block.instructions().count(), block.sites().count()));
-        black_box(board.module_path(block.head.module)?.count());
-        for chunk in board.used_seats().filter_map(|seat| board.chunk(seat, block.place)) {
+        black_box(shared_profile.module_path(block.head.module)?.count());
+        for chunk in
+            shared_profile.used_seats().filter_map(|seat| shared_profile.chunk(seat, block.place))
+        {
             black_box(SiteTally::over(&chunk[block.place as usize % CHUNK_WORDS..]));
         }
     }

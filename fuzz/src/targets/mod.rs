@@ -45,8 +45,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "frames", run: results::frames, files: &[], texts: results::FRAMES },
     Target { name: "maps", run: results::maps, files: &[], texts: results::MAPS },
     Target { name: "mca", run: results::mca, files: &[], texts: results::MCA },
-    Target { name: "ledger", run: memory::ledger, files: &[], texts: memory::SCRIBBLES },
-    Target { name: "board", run: memory::board, files: &[], texts: memory::SCRIBBLES },
+    Target { name: "shared_counts", run: memory::shared_counts, files: &[], texts: memory::SCRIBBLES },
+    Target { name: "shared_profile", run: memory::shared_profile, files: &[], texts: memory::SCRIBBLES },
 ];
 
 impl Target {

@@ -9,7 +9,7 @@ use eaves_model::incore::mca;
 use eaves_mpi::net::{ToHead, ToRank, take_frame};
 use eaves_report::diff::{Gate, compare};
 use eaves_sample::maps::{Files, Maps};
-use eaves_text::decode;
+use eaves_text::decode_typed;
 use eaves_topo::{Machine, MemoryRoom, Root};
 
 use super::accepted;
@@ -35,7 +35,7 @@ pub fn snapshot(input: &[u8]) -> Option<()> {
 }
 
 pub fn result(input: &[u8]) -> Option<()> {
-    let text = decode(input);
+    let text = decode_typed(input);
     black_box(accepted(Job::read("f", &text)));
     let document = accepted(eaves_report::Document::parse("f", &text))?;
     let gate = Gate { threshold: Some(0.0), ..Gate::default() };
@@ -45,7 +45,7 @@ pub fn result(input: &[u8]) -> Option<()> {
 
 pub fn rank(input: &[u8]) -> Option<()> {
     let mut merger = Merger::new(input.len().is_multiple_of(2));
-    accepted(merger.add("f", &decode(input)))?;
+    accepted(merger.add("f", &decode_typed(input)))?;
     accepted(merger.add("other", include_str!("../../../tests/data/stored/1/ranks/1.json")));
     let written = serde_json::to_string(&merger.finish(|_| None)?).unwrap();
     serde_json::from_str::<Job>(&written).unwrap();
@@ -59,7 +59,7 @@ pub fn messages(input: &[u8]) -> Option<()> {
         serde_json::from_slice::<ToHead>(input).is_ok(),
         serde_json::from_slice::<ToRank>(input).is_ok(),
         Question::receive(&mut &input[..]).is_ok_and(|mut question| question.reals().is_ok()),
-        marker_file::parse(&decode(input)).is_ok(),
+        marker_file::parse(&decode_typed(input)).is_ok(),
     ];
     understood.contains(&true).then_some(())
 }
@@ -102,7 +102,7 @@ pub const MCA: &[&str] = &[
 ];
 
 pub fn mca(input: &[u8]) -> Option<()> {
-    let report = mca::Report::parse(&decode(input))?;
+    let report = mca::Report::parse(&decode_typed(input))?;
     let pressure = report.pressure.iter().map(|(_, cycles)| cycles);
     let mut figures = pressure.chain(&report.latencies).chain([&report.dispatch]);
     assert!(figures.all(|it| it.is_finite() && *it >= 0.0), "{report:?}");

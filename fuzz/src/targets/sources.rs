@@ -4,13 +4,14 @@ use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use eaves_loops::{Language, Nest, Options, Source};
-use eaves_machine::{Architecture, MachineFile};
+use eaves_machine::MachineFile;
 use eaves_model::scaling::Point;
 use eaves_model::team::Division;
 use eaves_model::traffic::Shape;
 use eaves_model::{Processor, Work, incore, roofline};
-use eaves_text::decode;
+use eaves_result::Architecture;
+use eaves_source::{Language, Nest, Options, Source};
+use eaves_text::decode_typed;
 
 use super::accepted;
 
@@ -91,10 +92,10 @@ fn source(file: &str, input: &[u8]) -> Option<()> {
         let text = include_str!("../../../machines/skylake-sp-6148.toml");
         Processor::new(MachineFile::parse("", text).unwrap()).unwrap()
     });
-    let nests = nests(file, &decode(input))?;
+    let nests = nests(file, &decode_typed(input))?;
     for nest in nests.iter().take(4) {
         predict(nest, &PROCESSOR);
-        black_box(eaves_loops::lift::lift(nest, Language::of(Path::new(file))));
+        black_box(eaves_source::lift::lift(nest, Language::of(Path::new(file))));
     }
     nests.first().map(drop)
 }
@@ -114,7 +115,7 @@ pub fn fixed_form(input: &[u8]) -> Option<()> {
 static TRIAD_NEST: LazyLock<Nest> = LazyLock::new(|| nests("x.c", TRIAD).unwrap().remove(0));
 
 pub fn assembly(input: &[u8]) -> Option<()> {
-    let (text, work) = (decode(input), Work::of(&TRIAD_NEST, 64));
+    let (text, work) = (decode_typed(input), Work::of(&TRIAD_NEST, 64));
     let architecture =
         if text.contains('%') { Architecture::X86_64 } else { Architecture::Aarch64 };
     let found =
@@ -132,7 +133,7 @@ pub fn assembly(input: &[u8]) -> Option<()> {
 }
 
 pub fn machine(input: &[u8]) -> Option<()> {
-    let file = accepted(MachineFile::parse("m", &decode(input)))?;
+    let file = accepted(MachineFile::parse("m", &decode_typed(input)))?;
     let written = MachineFile::parse("written", &file.to_toml());
     assert!(written.is_ok(), "{written:?}");
     accepted(Processor::new(file)).inspect(|processor| predict(&TRIAD_NEST, processor));

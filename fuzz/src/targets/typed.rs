@@ -4,10 +4,11 @@ use std::hint::black_box;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use eaves_kernel::{Arch, Build, Isa, Kernel, Precision, Settings, Target};
+use eaves_kernel::{Build, Kernel, Settings, Target};
 use eaves_likwid::commands::bench::{assembly, ptt::Ptt};
 use eaves_likwid::sets::{Constants, EventSet};
-use eaves_text::{decode, units};
+use eaves_result::{Architecture, Isa, Precision};
+use eaves_text::{decode_typed, units};
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::accepted;
@@ -33,7 +34,7 @@ pub const WORDS: &[&str] = &[
 ];
 
 pub fn formula(input: &[u8]) -> Option<()> {
-    let text = decode(input);
+    let text = decode_typed(input);
     let formula = eaves_formula::Formula::parse(&text, |name| Ok(name.len() as f64));
     let formula = formula.inspect_err(|error| assert!(text.is_char_boundary(error.offset)));
     let formula = accepted(formula)?;
@@ -50,7 +51,7 @@ pub fn group(input: &[u8]) -> Option<()> {
 
 pub fn table(input: &[u8]) -> Option<()> {
     let mut tables = eaves_pmu::Tables::new(&[]).unwrap();
-    tables.add("own.toml".into(), decode(input));
+    tables.add("own.toml".into(), decode_typed(input));
     let table = accepted(tables.get("own"))?;
     black_box((table.example(), table.quantities().flat_map(|it| table.caveats(it)).count()));
     Some(())
@@ -59,11 +60,11 @@ pub fn table(input: &[u8]) -> Option<()> {
 pub fn kernel(input: &[u8]) -> Option<()> {
     let precision = Precision::BOTH[input.len() % 2];
     let settings = Settings { precision, line_bytes: 64, defines: Vec::new() };
-    let kernel = accepted(Kernel::parse("k", "k", &decode(input), &settings))?;
+    let kernel = accepted(Kernel::parse("k", "k", &decode_typed(input), &settings))?;
     black_box((kernel.work(), kernel.cached_bytes(1000), kernel.reference(3, 2, |_, _| 1.0)));
     let choice = input.iter().map(|&byte| usize::from(byte)).sum::<usize>();
     let isa = Isa::all().nth(choice % Isa::all().count())?;
-    let arch = isa.arch().unwrap_or([Arch::X86, Arch::Arm][choice / 16 % 2]);
+    let arch = isa.arch().unwrap_or([Architecture::X86_64, Architecture::Aarch64][choice / 16 % 2]);
     let build = Build {
         target: Target { arch, isa, sve_bytes: 32 },
         variant: kernel.plain_variant(),
@@ -76,12 +77,12 @@ pub fn kernel(input: &[u8]) -> Option<()> {
 }
 
 pub fn ptt(input: &[u8]) -> Option<()> {
-    black_box(assembly::text(&accepted(Ptt::parse(Path::new("k.ptt"), &decode(input)))?));
+    black_box(assembly::text(&accepted(Ptt::parse(Path::new("k.ptt"), &decode_typed(input)))?));
     Some(())
 }
 
 pub fn likwid_group(input: &[u8]) -> Option<()> {
-    let text = decode(input);
+    let text = decode_typed(input);
     let set = accepted(EventSet::of_file("G", "G", &text));
     let set = set.or_else(|| accepted(EventSet::of_string(&text)))?;
     let counts = vec![Some(2.0); set.counters.len()];
@@ -92,7 +93,7 @@ pub fn likwid_group(input: &[u8]) -> Option<()> {
 }
 
 pub fn hosts(input: &[u8]) -> Option<()> {
-    let hosts = accepted(eaves_mpi::hosts::parse("hosts", &decode(input)))?;
+    let hosts = accepted(eaves_mpi::hosts::parse("hosts", &decode_typed(input)))?;
     assert!((1..=eaves_mpi::hosts::MAX_HOSTS).contains(&hosts.len()));
     // They become a launcher's arguments.
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
@@ -105,14 +106,14 @@ pub fn cpus(input: &[u8]) -> Option<()> {
         let snapshot = include_bytes!("../../../tests/data/stored/1/snapshot.json");
         Machine::read(&Root::of_snapshot(Path::new(""), snapshot).unwrap()).unwrap()
     });
-    let cpus = accepted(MACHINE.select(&decode(input)))?.cpus;
+    let cpus = accepted(MACHINE.select(&decode_typed(input)))?.cpus;
     assert!(!cpus.is_empty() && cpus.iter().all(|&cpu| MACHINE.limits.allowed.contains(cpu)));
     Some(())
 }
 
 /// Options' values, and lines of `/proc`.
 pub fn words(input: &[u8]) -> Option<()> {
-    let text = decode(input);
+    let text = decode_typed(input);
     let amounts = ["B", "B/s", "FLOP/s", "Hz", "s"].map(|unit| units::parse(&text, unit).ok());
     assert!(amounts.iter().flatten().all(|amount| *amount > 0.0 && amount.is_finite()));
     let ids = accepted(text.parse::<IdSet>());
@@ -127,7 +128,7 @@ pub fn words(input: &[u8]) -> Option<()> {
         text.parse::<eaves_pin::SkipMask>().is_ok(),
         eaves_pmu::split_list(&text).all(|event| eaves_pmu::check_syntax(event).is_ok()),
         !eaves_topo::Ticks::parse(&text).is_empty(),
-        eaves_ledger::os::Stat::parse(input).and_then(|stat| stat.number(4)).is_some(),
+        eaves_sys::os::Stat::parse(input).and_then(|stat| stat.number(4)).is_some(),
     ];
     understood.contains(&true).then_some(())
 }

@@ -436,7 +436,7 @@ static void wild_write(void)
     FILE *maps = fopen("/proc/self/maps", "r");
     region("done", 1);
     while (fgets(line, sizeof line, maps))
-        if (strstr(line, "eaves-ledger") && sscanf(line, "%p", (void **)&start) == 1)
+        if (strstr(line, "eaves-shared-counts") && sscanf(line, "%p", (void **)&start) == 1)
             memset(start, 0xab, 1024);
     syscall(SYS_exit_group, 0);
 }

@@ -41,9 +41,11 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(serde::Serialize)]
+/// The CPUs that an expression selects.
+#[derive(serde::Serialize, schemars::JsonSchema)]
 struct Selected {
     expression: String,
+    /// In the order in which threads get them.
     cpus: Vec<u32>,
     warnings: Vec<String>,
 }
@@ -73,4 +75,9 @@ impl Report for Selected {
         let rows = rows.map(|(thread, cpu)| vec![Cell::number(thread), Cell::number(cpu)]);
         [vec![Cell::text("thread"), Cell::text("cpu")]].into_iter().chain(rows).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Selected>("cpus", "eaves cpus");
 }

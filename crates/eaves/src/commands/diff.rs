@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use eaves_count::{OmissionKind, Omissions};
 use eaves_report::diff::{Change, Diff, Gate, compare};
 use eaves_report::{Document, LoadError};
+use eaves_result::{OmissionKind, Omissions};
 
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, printable};

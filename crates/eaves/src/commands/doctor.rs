@@ -1,8 +1,9 @@
 //! `eaves doctor`: tries each part of eaves on this machine, as this user.
 
-use eaves_count::{Figure, Library, Measurement, Plan, Request, Source, Watched};
+use eaves_count::{Library, Measurement, Plan, Request, Source, Watched};
 use eaves_launch::Program;
 use eaves_pmu::Hardware;
+use eaves_result::Figure;
 
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Cell, Look, Tone};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use eaves_job::MergeError;
 
-use crate::job::{JobOutputArgs, read_json};
+use crate::job::JobOutputArgs;
 use crate::output::Stream;
 
 /// Of one rank's file.
@@ -35,7 +35,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         let is_output = own_file.is_some() && path.canonicalize().ok() == own_file;
         // The result of an earlier merge may lie among the ranks' files.
         let may_be_earlier = is_output || !args.files.contains(&path);
-        match read_json(&path, MAX_FILE_GIB).map(|text| merger.add(&origin, &text)) {
+        match eaves_text::read_bytes(&path, MAX_FILE_GIB << 30)
+            .map(|bytes| merger.add(&origin, &eaves_text::decode(&bytes)))
+        {
             Ok(Err(MergeError::Merged { .. })) if may_be_earlier => {}
             Err(_) if may_be_earlier && starts_as_a_job(&path) => {}
             _ if is_output => {

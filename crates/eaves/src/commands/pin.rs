@@ -3,12 +3,15 @@
 use std::ffi::OsString;
 
 use anyhow::Context;
-use eaves_launch::{Ending, Program};
-use eaves_pin::Audit;
+use eaves_launch::Program;
+use eaves_result::Ending;
+use eaves_result::audit::Audit;
 
 use crate::output::{OutputArgs, Report, print_warnings};
-use crate::placement::{PlacementArgs, audit_rows, audit_text};
+use crate::render::audit_rows;
+use crate::render::audit_text;
 use crate::render::{Cell, Look, lossy};
+use eaves_options::PlacementArgs;
 
 #[derive(clap::Args)]
 #[command(
@@ -37,7 +40,9 @@ struct Pinned {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let placement = args.placement.or_ranks_cpus().with_audit(args.output.is_given());
-    let plan = placement.plan()?.context("pin needs CPUs\n  fix: add -C cores, or -C 0-3")?;
+    let plan = placement
+        .plan(&crate::output::print_warning)?
+        .context("pin needs CPUs\n  fix: add -C cores, or -C 0-3")?;
     let output = args.output.open_for(&args.command)?;
     let mut program = Program::find(&args.command)?;
     let mut watch = plan.apply(&mut program)?;

@@ -1,8 +1,8 @@
 //! `eaves validate`: which of this machine's counts can be trusted.
 
 use eaves_count::{Group, Library, Plan, Request, Source, pmu};
-use eaves_machine::Level;
-use eaves_validate::{Choice, KERNELS, Row, Validation, Verdict, is_checkable};
+use eaves_result::Level;
+use eaves_run::validate::{Choice, KERNELS, Row, Validation, Verdict, is_checkable};
 
 use crate::UsageError;
 use crate::arguments::group_names;
@@ -63,7 +63,7 @@ struct Unavailable {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     if let Some(cases) = &args.cases {
-        return Ok(eaves_validate::run_cases(cases).map(|()| 0)?);
+        return Ok(eaves_run::validate::run_cases(cases).map(|()| 0)?);
     }
     let usage = |error: &dyn std::fmt::Display| UsageError(error.to_string());
     let output = args.output.open(Stream::Stdout)?;
@@ -184,7 +184,7 @@ fn as_objects<S: serde::Serializer>(rows: &[Row], serializer: S) -> Result<S::Ok
 }
 
 impl Validated {
-    fn add_unavailable(&mut self, group: String, cause: &'static eaves_count::Cause) {
+    fn add_unavailable(&mut self, group: String, cause: &'static eaves_result::Problem) {
         match self.unavailable.iter_mut().find(|known| known.cause == cause.cause) {
             Some(known) => known.groups.push(group),
             None => self.unavailable.push(Unavailable {

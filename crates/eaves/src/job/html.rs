@@ -4,8 +4,8 @@ use eaves_job::{Job, Region, Spread};
 use maud::{Markup, html};
 
 use super::words;
-use crate::rank::list;
 use crate::render::{NA, web_page};
+use eaves_run::rank::list;
 
 const STYLES: [&str; 2] =
     [include_str!("../commands/report/html/page.css"), include_str!("page.css")];

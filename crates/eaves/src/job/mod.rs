@@ -5,8 +5,6 @@ mod html;
 mod text;
 mod words;
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use eaves_job::{Job, Merger};
@@ -122,8 +120,9 @@ impl JobOutput {
 /// False if the file is something else than a job's result.
 pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
     // A pipe could not be read a second time.
-    let text =
-        path.is_file().then(|| read_json(path, MAX_JOB_GIB).ok()).flatten().unwrap_or_default();
+    let bytes = path.is_file().then(|| eaves_text::read_bytes(path, MAX_JOB_GIB << 30).ok());
+    let bytes = bytes.flatten().unwrap_or_default();
+    let text = eaves_text::decode(&bytes);
     let Some(job) = Job::read(&path.display().to_string(), &text)? else { return Ok(false) };
     let output = JobOutput::open(args, Stream::Stdout)?;
     anyhow::ensure!(
@@ -131,23 +130,6 @@ pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
         "a saved job is shown as text or as a web page\n  fix: the file is its JSON already; for CSV, give --csv to `eaves merge` or `eaves mpirun`"
     );
     output.write(job).map(|()| true)
-}
-
-/// A saved result, also after an editor or a shell has changed its encoding.
-pub fn read_json(path: &Path, max_gib: u64) -> io::Result<String> {
-    let (file, limit) = (File::open(path)?, max_gib << 30);
-    let too_large = || io::Error::other(format!("it is larger than the limit of {max_gib} GiB"));
-    let size = Some(file.metadata()?.len()).filter(|&size| size <= limit).ok_or_else(too_large)?;
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    if file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(too_large());
-    }
-    // What eaves itself wrote needs no copy.
-    match String::from_utf8(bytes) {
-        Ok(text) if text.starts_with('{') => Ok(text),
-        Ok(text) => Ok(eaves_text::decode(text.as_bytes())),
-        Err(other) => Ok(eaves_text::decode(other.as_bytes())),
-    }
 }
 
 impl Report for Shown {

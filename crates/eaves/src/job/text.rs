@@ -3,8 +3,8 @@
 use eaves_job::{Job, Region};
 
 use super::words::{self, Line};
-use crate::rank::list;
 use crate::render::{Align, Look, NA, Table, Tone, printable};
+use eaves_run::rank::list;
 
 /// Up to this many ranks, their placement is listed unasked.
 const FEW_RANKS: usize = 16;

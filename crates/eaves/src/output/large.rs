@@ -2,7 +2,7 @@
 
 use std::io::{BufWriter, Write};
 
-use super::{Document, Form, Output, Report, SCHEMA};
+use super::{Form, Output, Report, Versioned};
 
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -18,7 +18,7 @@ impl Output {
         }
         Ok(self.destination.write_with(&|file| {
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
-            serde_json::to_writer(&mut writer, &Document { schema: SCHEMA, report })?;
+            serde_json::to_writer(&mut writer, &Versioned::new(report))?;
             writer.write_all(b"\n")?;
             writer.flush()
         })?)

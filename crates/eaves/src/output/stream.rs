@@ -2,7 +2,7 @@
 
 use eaves_output::Growing;
 
-use super::{Document, Form, Output, SCHEMA};
+use super::{Form, Output, Versioned};
 use crate::render::{Cell, Look, csv_text};
 
 pub struct Streamed {
@@ -36,7 +36,7 @@ impl Streamed {
             // A live plot moves the cursor.
             Form::Text if self.look.is_terminal => text(&self.look),
             Form::Text => self.look.printable_report(&text(&self.look)),
-            Form::Json => serde_json::to_string(&Document { schema: SCHEMA, report: json })? + "\n",
+            Form::Json => serde_json::to_string(&Versioned::new(json))? + "\n",
             Form::Csv => {
                 let skipped = usize::from(std::mem::replace(&mut self.has_header, true));
                 csv_text(&super::with_schema(rows())[skipped..])?

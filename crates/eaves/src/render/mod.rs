@@ -1,5 +1,6 @@
 //! The pieces that reports are made of.
 
+mod audit;
 pub mod chart;
 mod csv;
 mod look;
@@ -11,6 +12,7 @@ mod sums;
 mod table;
 
 pub use self::csv::{Cell, csv_text, header, optional};
+pub use audit::{audit_rows, audit_text};
 pub use eaves_text::printable;
 pub use look::{Look, Tone, lossy, xml_text};
 pub use number::{NA, NumberStyle};

@@ -33,15 +33,15 @@ fn is_damaged(result: &Value) -> bool {
 }
 
 #[test]
-fn an_overwritten_ledger_leaves_only_what_the_kernel_knows() {
+fn an_overwritten_shared_counts_leaves_only_what_the_kernel_knows() {
     let program = marked("scribbler.c");
     for options in ["stat -m -g OS", "stat -m -g FLOPS_DP --source exact"] {
-        let sound = &results(options, &program, "eaves-ledger replace 12345")[0];
+        let sound = &results(options, &program, "eaves-shared-counts replace 12345")[0];
         assert!(!is_damaged(sound) && sound["regions"][1]["total"]["calls"] == 12345, "{sound}");
         for harm in
             ["fill 0", "fill 255", &format!("replace {REAL}"), &format!("replace {POINTER}")]
         {
-            let result = &results(options, &program, &format!("eaves-ledger {harm}"))[0];
+            let result = &results(options, &program, &format!("eaves-shared-counts {harm}"))[0];
             let [whole] = &result["regions"].as_array().unwrap()[..] else {
                 panic!("{harm}: {result}")
             };
@@ -59,7 +59,7 @@ fn stray_stores_reach_no_figure_of_a_result_or_a_timeline() {
     let program = marked("scribbler.c");
     let options = "stat -m -g FLOPS_DP --source exact -t 10ms";
     for harm in ["fill 255", &format!("replace {REAL}"), "stray 1", "stray 2", "stray 3"] {
-        for line in results(options, &program, &format!("eaves-ledger {harm}")) {
+        for line in results(options, &program, &format!("eaves-shared-counts {harm}")) {
             // The program adds 12,345 times, and a random word is some 10¹⁹.
             let counts = line.to_string();
             let mut counts = counts
@@ -73,11 +73,11 @@ fn stray_stores_reach_no_figure_of_a_result_or_a_timeline() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn an_overwritten_board_gives_no_counts_of_loops() {
+fn an_overwritten_shared_profile_gives_no_counts_of_loops() {
     let (program, options) =
         (marked("scribbler.c"), "report --machine machines/haswell-ep-2695v3.toml");
     let flops = |harm: &str| {
-        let result = results(options, &program, &format!("eaves-board {harm}")).remove(0);
+        let result = results(options, &program, &format!("eaves-shared-profile {harm}")).remove(0);
         let functions = result["functions"].as_array().cloned().unwrap_or_default();
         functions.iter().filter_map(|it| it["total"]["values"]["flops"].as_f64()).reduce(f64::max)
     };

@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 
-use eaves_control::{Link, Privileged, Refusal, Request};
+use eaves_control::{Link, Privileged, Request};
 use eaves_launch::Program;
+use eaves_result::Problem;
 
 use crate::output::{OutputArgs, Report, Stream, print_error, print_warnings};
 
@@ -60,11 +61,11 @@ impl ChangeArgs {
 }
 
 /// Fails if the change did not last to this moment, or cannot be undone.
-pub fn undo(mut link: Privileged) -> Result<(), Refusal> {
+pub fn undo(mut link: Privileged) -> Result<(), Problem> {
     let undone = link.order(&Request::Undo);
     if link.is_lost() && Privileged::default().order(&Request::Recover).is_ok() {
         let cause = "the process that held the change was ended, so it may not have lasted; all is back as it was";
-        return Err(Refusal::new(cause, "measure again"));
+        return Err(Problem::new(cause, "measure again"));
     }
     undone.map(|warnings| print_warnings(&warnings))
 }

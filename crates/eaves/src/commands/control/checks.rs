@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use eaves_control::energy::{Domain, Reading};
 use eaves_control::freq::Clocks;
-use eaves_control::{Link, Privileged, Refusal, Request, prefetch, recorded, smt};
+use eaves_control::{Link, Privileged, Request, prefetch, recorded, smt};
+use eaves_result::Problem;
 use eaves_topo::{Machine, Root};
 
 /// What was seen, or the cause and the remedy.
@@ -21,11 +22,11 @@ pub fn checks() -> Vec<(&'static str, Finding)> {
     ];
     findings
         .into_iter()
-        .map(|(name, finding)| (name, finding.map_err(|why| (why.cause, why.remedy))))
+        .map(|(name, finding)| (name, finding.map_err(|why| (why.cause.into(), why.remedy.into()))))
         .collect()
 }
 
-fn energy(root: &Root) -> Result<String, Refusal> {
+fn energy(root: &Root) -> Result<String, Problem> {
     let mut meter = super::power::meter(root, None);
     if !meter.is_empty() {
         std::thread::sleep(Duration::from_millis(20));
@@ -51,7 +52,7 @@ fn energy(root: &Root) -> Result<String, Refusal> {
     }
 }
 
-fn clocks(root: &Root) -> Result<String, Refusal> {
+fn clocks(root: &Root) -> Result<String, Problem> {
     let clocks = Clocks::read(root);
     clocks.unavailable.why(Clocks::CORE).cloned().map_or(Ok(()), Err)?;
     let parts = [
@@ -63,9 +64,9 @@ fn clocks(root: &Root) -> Result<String, Refusal> {
     Ok(format!("{driver} offers {}", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")))
 }
 
-fn prefetchers(root: &Root) -> Result<String, Refusal> {
+fn prefetchers(root: &Root) -> Result<String, Problem> {
     let machine =
-        Machine::read(root).map_err(|error| Refusal::new(error.to_string(), "mount /sys"))?;
+        Machine::read(root).map_err(|error| Problem::new(error.to_string(), "mount /sys"))?;
     let states =
         prefetch::read(root, &machine, &machine.limits.online, &mut Privileged::default())?;
     Ok(format!(
@@ -75,9 +76,9 @@ fn prefetchers(root: &Root) -> Result<String, Refusal> {
     ))
 }
 
-fn rights() -> Result<String, Refusal> {
+fn rights() -> Result<String, Problem> {
     if let Some(change) = recorded()?.last() {
-        return Err(Refusal::new(
+        return Err(Problem::new(
             format!("user {} has changed this machine with eaves", change.uid),
             "`eaves restore --show` tells what; `eaves restore` undoes it",
         ));

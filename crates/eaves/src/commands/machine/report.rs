@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use eaves_machine::{MachineFile, Peak, Precision, Rate};
+use eaves_machine::{MachineFile, Peak, Rate};
+use eaves_result::Precision;
 use eaves_text::counted;
 
 use crate::output::Report;

@@ -149,7 +149,7 @@ pub fn define(text: &str) -> Result<(String, String), String> {
 }
 
 fn clock(text: &str) -> Result<f64, String> {
-    Some(eaves_text::units::parse(text, "Hz")?)
+    Some(eaves_text::units::parse(text, "Hz").map_err(|error| error.to_string())?)
         .filter(|hertz| (1e6..=1e11).contains(hertz))
         .ok_or("expected a clock from 1 MHz to 100 GHz".into())
 }

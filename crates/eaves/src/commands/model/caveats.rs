@@ -1,8 +1,8 @@
 //! What the models leave out, where it is not small for the loop at hand.
 
-use eaves_loops::Nest;
 use eaves_model::incore::{InCore, Origin};
 use eaves_model::{Processor, traffic};
+use eaves_source::Nest;
 
 use super::result::Predicted;
 use super::words::percent;

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use eaves_loops::{Found, Function, Nest, Obstacle, Options, Refusal, Source};
 use eaves_model::Work;
 use eaves_model::code::Code;
 use eaves_model::incore::assembly::Loop;
 use eaves_model::team::Division;
+use eaves_source::{Found, Function, Nest, Obstacle, Options, Refusal, Source};
 use indexmap::IndexSet;
 
 use super::args::define;

@@ -2,9 +2,10 @@
 
 use anyhow::anyhow;
 use eaves_bench::Host;
-use eaves_loops::Language;
-use eaves_machine::{Architecture, MachineFile};
+use eaves_machine::MachineFile;
 use eaves_model::{Processor, Toolchain};
+use eaves_result::Architecture;
+use eaves_source::Language;
 
 use super::args::{Args, shell_words};
 use crate::UsageError;

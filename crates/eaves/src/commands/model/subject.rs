@@ -1,10 +1,10 @@
 //! Chooses the code that `--validate` times: the one nearest to what the user's build runs.
 
-use eaves_loops::{Language, Nest};
 use eaves_model::Work;
 use eaves_model::code::Code;
 use eaves_model::harness::{Entry, Harness, Timing};
 use eaves_model::incore::assembly::Loop;
+use eaves_source::{Language, Nest};
 use eaves_text::counted;
 
 use super::program::{Chosen, Program};

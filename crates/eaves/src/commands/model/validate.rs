@@ -4,12 +4,12 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, anyhow, bail};
 use eaves_bench::Host;
-use eaves_loops::lift::keeps_sharing;
-use eaves_loops::{Nest, Sharing};
 use eaves_model::harness::{ENVIRONMENT, Harness};
 use eaves_model::scaling::Point;
 use eaves_model::team::Division;
 use eaves_model::traffic::Shape;
+use eaves_source::lift::keeps_sharing;
+use eaves_source::{Nest, Sharing};
 use serde_json::Value;
 
 use super::predict::{Depth, predict};

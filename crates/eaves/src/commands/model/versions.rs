@@ -3,8 +3,8 @@
 //! A listing does not show which version runs. With Clang, one scalar loop is even both the
 //! remainder of the vector loop and its alternative. So the source is asked what could be tested.
 
-use eaves_loops::{Access, Nest};
 use eaves_model::incore::assembly::Loop;
+use eaves_source::{Access, Nest};
 use indexmap::IndexSet;
 
 use super::program::{Chosen, Program};

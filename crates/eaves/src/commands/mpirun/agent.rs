@@ -15,7 +15,7 @@ use eaves_topo::{Machine, Root};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::output::{print_error, print_warnings};
-use crate::rank;
+use eaves_run::rank;
 
 pub const NAME: &str = "mpirun-rank";
 const OWN_FAILURE: u8 = 125;

@@ -8,8 +8,8 @@ use eaves_text::counted;
 
 use super::orders::Template;
 use crate::output::Report;
-use crate::rank::list;
 use crate::render::{Align, Cell, Look, Table, Tone, printable};
+use eaves_run::rank::list;
 
 /// Beyond this many ranks, a host that is laid out like the one before it is only counted.
 const RANKS_LISTED: usize = 64;

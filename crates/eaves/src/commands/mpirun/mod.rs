@@ -41,7 +41,7 @@ struct Setup<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     ensure!(
-        crate::rank::among_several().is_none(),
+        eaves_run::rank::among_several().is_none(),
         "a launcher has started eaves as one of several ranks, and each would start a job\n  \
          fix: run `eaves mpirun` by itself, or have the launcher start `eaves stat` or `eaves pin`"
     );

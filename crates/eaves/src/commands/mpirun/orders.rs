@@ -13,7 +13,7 @@ use eaves_mpi::net::{Orders, Word};
 use super::args::{Args, openmp_threads, split};
 use crate::arguments::group_names;
 use crate::output::print_warnings;
-use crate::rank::list;
+use eaves_run::rank::list;
 
 /// Open MPI passes hardly any variable to other hosts, where these would then mean something else.
 const PASSED_ON: [&str; 4] = ["OMP_", "GOMP_", "KMP_", "SLURM_CPUS_PER_TASK"];

@@ -13,10 +13,10 @@ use eaves_launch::Linkage;
 use eaves_report::{Ceilings, Document};
 
 use crate::output::{Destination, OutputArgs, Report, Stream, print_warnings};
-use crate::placement::PlacementArgs;
 use crate::render::{Cell, Look};
 use crate::same_file::{refuse_file_of, refuse_same_file};
-use crate::simulation::CacheArgs;
+use eaves_options::CacheArgs;
+use eaves_options::PlacementArgs;
 
 #[derive(clap::Args)]
 #[command(
@@ -82,7 +82,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             path.display()
         ),
         Some(_) => {}
-        None => crate::rank::refuse_second_run("a report")?,
+        None => eaves_run::rank::refuse_second_run("a report")?,
     }
     let stream = args.stream();
     let page = args.output.html_path().map(Path::to_owned);

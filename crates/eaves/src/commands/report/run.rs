@@ -14,8 +14,8 @@ use eaves_topo::{Machine, Root};
 
 use super::Args;
 use crate::commands::machine;
-use crate::placement::Placement;
 use crate::render::lossy;
+use eaves_run::placement::Placement;
 
 const HOT_PERCENT: f64 = 5.0;
 const ABOVE_PERCENT: f64 = 115.0;
@@ -27,7 +27,7 @@ pub fn twice(args: &Args) -> anyhow::Result<(Document, u8)> {
             "a report shows the placement by itself\n  fix: for the audit, use `eaves pin --audit`"
         );
     }
-    let pinning = args.placement.plan()?;
+    let pinning = args.placement.plan(&crate::output::print_warning)?;
     let cores = pinning.as_ref().map_or(u32::MAX, |plan| plan.cpus().len() as u32);
     let placement = Placement::new(pinning);
     let (mut program, given) = (Program::find(&args.command)?, args.caches.settings()?);

@@ -8,8 +8,8 @@ use eaves_count::{Source, Watched};
 
 use crate::arguments::time;
 use crate::output::OutputArgs;
-use crate::placement::PlacementArgs;
-use crate::simulation::SimulationArgs;
+use eaves_options::PlacementArgs;
+use eaves_options::SimulationArgs;
 
 #[derive(clap::Args)]
 #[command(

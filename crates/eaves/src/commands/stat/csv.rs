@@ -1,6 +1,7 @@
 //! The CSV form of `eaves stat`: one figure a row, so the columns are the same for every group.
 
-use eaves_count::{Cause, Column, Figure, Region, Scope, Thread};
+use eaves_count::{Column, Region, Scope, Thread};
+use eaves_result::{Figure, Problem};
 
 use super::json::number;
 use crate::render::Cell;
@@ -15,7 +16,7 @@ pub fn rows(columns: &[Column], regions: &[Region], notes: &[(&str, String)]) ->
     let mut rows = vec![HEADER.map(Cell::text).to_vec()];
     let mut add = |region: &Region, whose: [Cell; 4], index: usize, figure: Figure| {
         let (column, cause) = (&columns[index], figure.cause());
-        if cause.is_some_and(Cause::is_elsewhere) {
+        if cause.is_some_and(Problem::is_elsewhere) {
             return;
         }
         let rest = [

@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::{Args, Counted};
 use crate::output::{Output, Stream, print_warnings};
-use crate::rank;
+use eaves_run::rank;
 
 /// A scheduler's time limit kills eaves along with its rank.
 const FOR_A_RANK: Duration = Duration::from_secs(30);

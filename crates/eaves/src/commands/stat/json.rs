@@ -1,7 +1,8 @@
 //! The JSON form of `eaves stat`. It is written straight from the measurement, which may be large.
 
-use eaves_count::{Column, Figure, Measurement, Region, Scope, Watched};
-use eaves_launch::Ending;
+use eaves_count::{Column, Measurement, Region, Scope, Watched};
+use eaves_result::Ending;
+use eaves_result::Figure;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
@@ -141,7 +142,7 @@ impl<'a> Serialize for RegionJson<'a> {
         object.serialize_entry("origin", &origins.collect::<serde_json::Map<_, _>>())?;
         // Only a merge of ranks has a use for it.
         if let Some(presence) = &region.presence
-            && crate::rank::among_several().is_some()
+            && eaves_run::rank::among_several().is_some()
         {
             object.serialize_entry("presence", &presence.sample_text())?;
         }

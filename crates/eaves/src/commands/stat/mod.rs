@@ -17,10 +17,11 @@ use eaves_launch::Program;
 
 use crate::arguments::group_names;
 use crate::output::{Report, Stream, print_warnings};
-use crate::placement::{Placement, audit_text};
+use crate::render::audit_text;
 use crate::render::{Cell, Look, lossy};
 use crate::same_file::{refuse_file_of, refuse_same_file};
 pub use args::Args;
+use eaves_run::placement::Placement;
 use timeline::Timeline;
 
 struct Counted {
@@ -29,7 +30,7 @@ struct Counted {
     groups: Vec<String>,
     cpus: Option<Vec<u32>>,
     measurement: Measurement,
-    audit: Option<eaves_pin::Audit>,
+    audit: Option<eaves_result::audit::Audit>,
     per_thread: bool,
     chose_groups: bool,
     is_separate: bool,
@@ -37,17 +38,17 @@ struct Counted {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     if args.replay || args.separate {
-        crate::rank::refuse_second_run(if args.replay { "--replay" } else { "--separate" })?;
+        eaves_run::rank::refuse_second_run(if args.replay { "--replay" } else { "--separate" })?;
     }
-    let mut placement = Placement::new(args.placement.plan()?);
+    let mut placement = Placement::new(args.placement.plan(&crate::output::print_warning)?);
     let cpus = placement.plan.as_ref().map(|plan| plan.cpus().to_vec());
     let mut plans = plans(&args, cpus.as_deref())?;
     if (0..plans[0].choices.len()).any(|column| plans[0].is_shared(column)) {
-        plans[0].request.shared_cpus = crate::rank::shared_cpus();
+        plans[0].request.shared_cpus = eaves_run::rank::shared_cpus(&crate::output::print_warning);
     }
     let simulates = plans[0].simulates();
     if let Some(caches) = plans[0].request.engine.caches.as_mut().filter(|_| simulates) {
-        crate::rank::share_caches(caches)?;
+        eaves_run::rank::share_caches(caches, &crate::output::print_warning)?;
     }
     let mut program =
         (!args.command.is_empty()).then(|| Program::find(&args.command)).transpose()?;

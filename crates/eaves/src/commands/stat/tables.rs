@@ -1,6 +1,7 @@
 //! One region's tables, fitted to the width.
 
-use eaves_count::{ACTIVE_SECONDS, Cause, Column, Domain, Figure, Origin, Region, Scope, Thread};
+use eaves_count::{ACTIVE_SECONDS, Column, Domain, Region, Scope, Thread};
+use eaves_result::{Figure, Origin, Problem};
 
 use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
 
@@ -36,7 +37,9 @@ enum Heading<'a> {
 impl Row {
     fn cell(&self, figure: Figure) -> (Tone, String) {
         match figure.value() {
-            None if figure.cause().is_some_and(Cause::is_elsewhere) => (Tone::Plain, String::new()),
+            None if figure.cause().is_some_and(Problem::is_elsewhere) => {
+                (Tone::Plain, String::new())
+            }
             None => (Tone::Warning, NA.into()),
             Some(value) => {
                 (if value == 0.0 { Tone::Faint } else { Tone::Plain }, self.style.format(value))

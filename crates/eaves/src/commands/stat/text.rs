@@ -1,7 +1,8 @@
 //! The text form of `eaves stat`: a table per region, and then what the reader should know.
 
-use eaves_count::{ACTIVE_SECONDS, Cause, Column, Measurement, Origin, Scope, Watched};
-use eaves_launch::Ending;
+use eaves_count::{ACTIVE_SECONDS, Column, Measurement, Scope, Watched};
+use eaves_result::Ending;
+use eaves_result::{Origin, Problem};
 
 use super::Counted;
 use super::tables::{RegionText, is_out_of_step};
@@ -58,7 +59,7 @@ fn notes(counted: &Counted, look: &Look) -> String {
     if let Some(simulated) = EngineUse::of(measurement).note() {
         note(true, Tone::Faint, "simulated: ", &simulated);
     }
-    let is_in_a_job = crate::rank::among_several().is_some();
+    let is_in_a_job = eaves_run::rank::among_several().is_some();
     let true_times =
         if is_in_a_job { "run it with -m alone" } else { "--replay adds a native run" };
     let perturbed = format!(
@@ -128,8 +129,8 @@ pub fn caveats(columns: &[Column]) -> Vec<String> {
 fn causes(
     measurement: &Measurement,
     columns: impl Iterator<Item = usize>,
-) -> Vec<(&'static Cause, Vec<&str>)> {
-    let mut causes: Vec<(&Cause, Vec<&str>)> = Vec::new();
+) -> Vec<(&'static Problem, Vec<&str>)> {
+    let mut causes: Vec<(&Problem, Vec<&str>)> = Vec::new();
     for column in columns {
         for cause in measurement.causes(column) {
             let name = measurement.columns[column].name.as_str();

@@ -1,7 +1,8 @@
 //! `eaves list kernels`.
 
 use eaves_bench::Host;
-use eaves_kernel::{Isa, Library, Precision, Work};
+use eaves_kernel::{Library, Work};
+use eaves_result::{Isa, Precision};
 use serde::Serialize;
 
 use crate::output::Report;

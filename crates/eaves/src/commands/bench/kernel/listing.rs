@@ -1,7 +1,8 @@
 //! `--asm` with nothing to measure: the loop for any ISA, whether or not this CPU has it.
 
 use eaves_bench::{BenchError, Host};
-use eaves_kernel::{Build, Isa, Kernel, Precision, Target, Variant, Work};
+use eaves_kernel::{Build, Kernel, Target, Variant, Work};
+use eaves_result::{Isa, Precision};
 
 use super::CodeArgs;
 use super::text::{variant_in_words, work_in_words};

@@ -10,7 +10,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use eaves_bench::{BenchError, Host, WorkgroupText};
-use eaves_kernel::{Isa, Kernel, Library, Precision, Settings};
+use eaves_kernel::{Kernel, Library, Settings};
+use eaves_result::{Isa, Precision};
 use eaves_text::units;
 
 use super::study::{RangeArgs, StudyArgs};

@@ -226,7 +226,7 @@ impl Report for Throughput {
                 ];
                 let place = [
                     group,
-                    level.map_or(Cell::Empty, |level: eaves_machine::Level| {
+                    level.map_or(Cell::Empty, |level: eaves_result::Level| {
                         Cell::text(level.to_string())
                     }),
                 ];

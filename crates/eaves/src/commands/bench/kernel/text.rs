@@ -3,7 +3,7 @@
 use eaves_bench::Quality;
 use eaves_bench::throughput::{GroupPoint, Rates};
 use eaves_kernel::{Variant, Work};
-use eaves_machine::Level;
+use eaves_result::Level;
 use eaves_text::counted;
 
 use super::report::{Row, Shape, Throughput};

@@ -7,9 +7,10 @@ mod sweep_report;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use eaves_control::Refusal;
 use eaves_control::energy::{Domain, Energy, Meter, Reading, Source};
-use eaves_launch::{Ending, Program};
+use eaves_launch::Program;
+use eaves_result::Ending;
+use eaves_result::Problem;
 use eaves_topo::Root;
 
 use super::place::RootArgs;
@@ -89,10 +90,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let root = Root::live();
     let mut meter = meter(&root, args.source);
     // Before the program has run for hours in vain.
-    if let Some(Refusal { cause, remedy }) =
+    if let Some(Problem { cause, remedy }) =
         meter.lack(Domain::Package).filter(|_| meter.is_empty() || args.sweep.is_wanted())
     {
-        return Err(Refusal::new(format!("cannot measure energy: {cause}"), remedy).into());
+        return Err(Problem::new(format!("cannot measure energy: {cause}"), remedy.clone()).into());
     }
     if args.sweep.is_wanted() {
         return sweep::run(&args.sweep, &args.command, &root, meter, output);

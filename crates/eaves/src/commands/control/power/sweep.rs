@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use eaves_control::energy::sweep::{Point, fit};
 use eaves_control::energy::{Domain, Energy, Meter};
 use eaves_control::freq::{Clocks, Speed, Wish};
-use eaves_control::{Gaps, Link, Privileged, Refusal, Request};
+use eaves_control::{Gaps, Link, Privileged, Request};
 use eaves_machine::MachineFile;
+use eaves_result::Problem;
 use eaves_text::counted;
 use eaves_topo::{IdSet, Machine, Root};
 
@@ -248,7 +249,7 @@ pub fn run(
     // Points from after a change ended early are not at their clocks.
     failure.map_or(Ok(()), Err)?;
     if let Some((destination, file)) = machine_file {
-        let fit = sweep.fit.ok_or(Refusal::new(
+        let fit = sweep.fit.ok_or(Problem::new(
             "the machine file was not written, as there is no fit",
             "sweep more clocks and core counts",
         ))?;
@@ -258,11 +259,11 @@ pub fn run(
     reported.map(|()| runs.stop.unwrap_or(0))
 }
 
-fn point(energy: &Energy, socket: u32, hertz: Option<u64>, cores: usize) -> Result<Point, Refusal> {
+fn point(energy: &Energy, socket: u32, hertz: Option<u64>, cores: usize) -> Result<Point, Problem> {
     let [package, dram_joules] =
         [Domain::Package, Domain::Dram].map(|kind| energy.joules(kind, |id| id == socket));
     let unread =
-        Refusal::new(format!("socket {socket} has no energy counter"), "choose another with -C");
+        Problem::new(format!("socket {socket} has no energy counter"), "choose another with -C");
     let package_joules = package
         .ok_or(energy.unavailable.why(&format!("package {socket}")).cloned().unwrap_or(unread))?;
     Ok(Point { hertz, cores, seconds: energy.seconds, package_joules, dram_joules })

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 
+use eaves_control::Gaps;
 use eaves_control::smt::{self, Comparison, Counting, Layout, Run, Summary, Verdict};
 use eaves_control::statistics::Interval;
-use eaves_control::{Gaps, Refusal};
 use eaves_pmu::{Counters, Hardware};
+use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::super::place::chosen_cpus;
@@ -59,8 +60,8 @@ struct Compared {
 
 /// The counters of one run's processes.
 struct Counted<'a> {
-    counting: &'a Result<Counting, Refusal>,
-    counters: Result<Vec<Counters>, Refusal>,
+    counting: &'a Result<Counting, Problem>,
+    counters: Result<Vec<Counters>, Problem>,
 }
 
 impl Observer for Counted<'_> {
@@ -102,7 +103,7 @@ fn layouts(args: &Args) -> anyhow::Result<Vec<Layout>> {
         Some("on") => "allow whole cores, in -C and in the job's cpuset",
         _ => "if `eaves bench smt` finds hidden siblings, name them with --siblings",
     };
-    Ok(smt::layouts(&cores).ok_or(Refusal::new(
+    Ok(smt::layouts(&cores).ok_or(Problem::new(
         "no two of these CPUs are known to share a core, so there is nothing to compare",
         remedy,
     ))?)

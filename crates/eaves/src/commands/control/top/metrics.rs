@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use eaves_control::{Gaps, Refusal};
-use eaves_count::{Column, Figure, Library, Observer, Plan, Request, Snapshot, Watched, pmu};
+use eaves_control::Gaps;
+use eaves_count::{Column, Library, Observer, Plan, Request, Snapshot, Watched, pmu};
+use eaves_result::Figure;
+use eaves_result::Problem;
 use eaves_topo::IdSet;
 
 use crate::UsageError;
@@ -66,7 +68,7 @@ impl<'a> Counting<'a> {
                 .filter_map(|socket| Some((socket.socket, socket.figures[place].value()?)));
             let sockets = sockets.filter(|_| cpus.is_empty()).collect();
             if let Some(why) = region.figures(place).find_map(Figure::cause) {
-                unavailable.add(&column.name, Refusal::new(&*why.cause, &*why.remedy));
+                unavailable.add(&column.name, Problem::new(&*why.cause, &*why.remedy));
             }
             let origin = region.origin(place).name();
             metrics.push(Metric {

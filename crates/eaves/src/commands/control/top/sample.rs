@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use eaves_control::Gaps;
 use eaves_control::energy::{Domain, Meter, Reading};
 use eaves_control::freq::current_hertz;
 use eaves_control::load::{CoreLoad, Ticks};
-use eaves_control::{Gaps, Refusal};
 use eaves_count::Plan;
+use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::metrics::{Counting, Metric};
@@ -131,7 +132,7 @@ impl<'a> Sampler<'a> {
         if threads().any(|thread| thread.hertz.is_none()) {
             unavailable.add(
                 "clock",
-                Refusal::new(
+                Problem::new(
                     "no cpufreq driver reports it, as is usual in a VM",
                     "`eaves freq --measure` finds it under load",
                 ),
@@ -140,7 +141,7 @@ impl<'a> Sampler<'a> {
         if threads().any(|thread| thread.busy.is_none()) {
             unavailable.add(
                 "load",
-                Refusal::new(
+                Problem::new(
                     "a CPU saw no tick in the interval, or was offline",
                     "choose a longer --interval",
                 ),

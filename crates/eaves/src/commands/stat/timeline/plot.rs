@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use eaves_count::{Column, Figure, Origin, Region};
+use eaves_count::{Column, Region};
+use eaves_result::{Figure, Origin};
 
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
 use crate::render::{Look, printable};

@@ -10,8 +10,7 @@ use eaves_count::{Column, Region, Scope};
 use crate::output::Destination;
 use crate::render::printable;
 
-/// The version of the names and labels.
-const SCHEMA: u32 = 1;
+use eaves_result::SCHEMA;
 
 pub struct TextFile {
     path: PathBuf,
@@ -81,7 +80,7 @@ impl TextFile {
         for (index, column) in columns.iter().enumerate().skip(2) {
             let (name, named) = family(column);
             let is_counter = column.formula.is_none();
-            let is_part = |(_, figure): &(String, eaves_count::Figure)| {
+            let is_part = |(_, figure): &(String, eaves_result::Figure)| {
                 !figure.cause().is_some_and(|it| it.is_elsewhere())
             };
             let cpus = interval.threads.iter().filter(|_| interval.scope == Scope::Cpus);

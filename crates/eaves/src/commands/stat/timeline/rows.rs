@@ -1,6 +1,7 @@
 //! The text form of a timeline: a line for each interval.
 
-use eaves_count::{Cause, Column, Figure, Origin, Region, Scope};
+use eaves_count::{Column, Region, Scope};
+use eaves_result::{Figure, Origin, Problem};
 
 use crate::render::{Look, NA, NumberStyle, Tone, printable};
 
@@ -11,7 +12,7 @@ pub struct Rows {
     /// The index, the name and the unit, and whether it is a plain count.
     shown: Vec<(usize, String, String, bool)>,
     lines: usize,
-    explained: Vec<&'static Cause>,
+    explained: Vec<&'static Problem>,
 }
 
 impl Rows {

@@ -1,0 +1,26 @@
+//! Vectors that lie across two cache lines. Each takes two turns at L1, which llvm-mca cannot know.
+
+use eaves_source::{Access, Nest, gcd};
+
+use crate::work::moving_accesses;
+
+/// Of the vectors that load, or that store, the share that straddles. Arrays start on a line.
+pub fn share(nest: &Nest, writes: bool, vector_bytes: u64, line_bytes: u64) -> f64 {
+    let (middle, inner, vector) = (nest.middle(), nest.loops.len() - 1, vector_bytes as i64);
+    let misaligned = |access: &Access| {
+        let (stride, bytes) = (nest.inner_stride(access), i64::from(access.scalar.bytes()));
+        if stride.abs() != bytes || vector <= bytes {
+            return 0.0;
+        }
+        let offset = nest.by_count(access.offset, &middle, 0);
+        // The rows start at every multiple of this, equally often.
+        let grain = offset.factors[..inner].iter().copied().fold(vector, gcd);
+        let edge = offset.constant + if stride < 0 { bytes } else { 0 };
+        if edge % grain == 0 { 1.0 - grain as f64 / vector as f64 } else { 1.0 }
+    };
+    let own: Vec<f64> =
+        moving_accesses(nest).filter(|it| it.writes == writes).map(misaligned).collect();
+    // A stream that is not aligned straddles once in each line.
+    own.iter().sum::<f64>() / own.len().max(1) as f64
+        * (vector_bytes as f64 / line_bytes as f64).min(1.0)
+}

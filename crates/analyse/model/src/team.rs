@@ -1,0 +1,115 @@
+//! How many of some cores get work from a nest, and how evenly.
+
+use eaves_source::Nest;
+
+/// The work of a loop's trips is sampled at so many places.
+const SAMPLES: i64 = 64;
+/// More chunks than this come out even.
+const MOST_CHUNKS: i64 = 4096;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Team {
+    pub cores: u32,
+    /// Those that get any work.
+    pub working: u32,
+    /// All the work, over that of the busiest.
+    pub speedup: f64,
+}
+
+/// The loop that threads share.
+pub struct Division<'a> {
+    nest: &'a Nest,
+    trips: i64,
+    /// The share of the work in each of some equal parts of the trips.
+    profile: Vec<f64>,
+}
+
+impl<'a> Division<'a> {
+    pub fn of(nest: &'a Nest) -> Self {
+        let (depth, middle) = (nest.sharing.depth, nest.middle());
+        let (it, outer) = (&nest.loops[depth], &middle[..depth]);
+        let own = it.trips(outer).max(1);
+        let within = nest.runs_of(depth + nest.sharing.collapsed) / nest.runs_of(depth);
+        let is_uneven = nest.sharing.collapsed == 0
+            && nest.loops[depth + 1..].iter().any(|inner| inner.depends_on(depth));
+        let parts = if is_uneven { own.min(SAMPLES) } else { 1 };
+        let work = |part: i64| {
+            let trip = (own as f64 * (part as f64 + 0.5) / parts as f64) as i64;
+            nest.iterations_within(&[outer, &[it.start(outer).at(outer) + trip * it.step]].concat())
+        };
+        let mut profile: Vec<f64> = (0..parts).map(work).collect();
+        let all: f64 = profile.iter().sum();
+        profile
+            .iter_mut()
+            .for_each(|it| *it = if all > 0.0 { *it / all } else { 1.0 / parts as f64 });
+        Self { nest, trips: ((own as f64 * within).round() as i64).max(1), profile }
+    }
+
+    /// The share of the work in the trips before this one.
+    fn before(&self, trip: i64) -> f64 {
+        let at = trip.min(self.trips) as f64 / self.trips as f64 * self.profile.len() as f64;
+        let part = |(index, share): (usize, &f64)| share * (at - index as f64).clamp(0.0, 1.0);
+        self.profile.iter().enumerate().map(part).sum()
+    }
+
+    fn chunks(&self) -> i64 {
+        (self.trips - 1) / self.nest.sharing.chunk.unwrap_or(1) + 1
+    }
+
+    pub fn team(&self, cores: u32) -> Team {
+        let sharing = &self.nest.sharing;
+        let allowed = sharing.most_threads.as_ref().map_or(cores, |most| most.0.min(cores));
+        let working = self.chunks().min(allowed.into());
+        let between = |from, to| self.before(to) - self.before(from);
+        let share = |thread: i64| match sharing.chunk {
+            Some(chunk) if self.chunks() <= MOST_CHUNKS => (thread..self.chunks())
+                .step_by(working as usize)
+                .map(|index| between(index * chunk, (index + 1) * chunk))
+                .sum(),
+            None if !sharing.is_dynamic => {
+                let start =
+                    |thread: i64| self.trips / working * thread + thread.min(self.trips % working);
+                between(start(thread), start(thread + 1))
+            }
+            _ => 0.0,
+        };
+        let busiest = (0..working).map(share).fold(1.0 / working as f64, f64::max);
+        Team {
+            cores,
+            working: working as u32,
+            speedup: if working == 1 { 1.0 } else { 1.0 / busiest },
+        }
+    }
+
+    /// Why so many cores do not all work all the time, if they do not.
+    pub fn shortfall(&self, cores: u32) -> Option<String> {
+        let (team, it) = (self.team(cores), &self.nest.loops[self.nest.sharing.depth]);
+        let working = format!("Only {} of {cores} cores can work, since", team.working);
+        let pieces = if self.nest.sharing.chunk.is_some() { "chunks" } else { "trips" };
+        match &self.nest.sharing.most_threads {
+            Some((most, cause)) if *most == team.working && *most < cores => Some(format!("{working} {cause}.")),
+            _ if team.working < cores => {
+                Some(format!("{working} the loop at line {} has no more {pieces}.", it.line))
+            }
+            _ => (team.speedup < 0.95 * f64::from(cores)).then(|| {
+                format!(
+                    "The loop at line {} does not divide evenly: the busiest of {cores} cores gets {:.0}% of the work.",
+                    it.line,
+                    100.0 / team.speedup
+                )
+            }),
+        }
+    }
+
+    /// Where the chunks are so short that threads write to the same lines, the least that are not.
+    pub fn false_sharing(&self, line_bytes: u64) -> Option<u64> {
+        let (nest, sharing) = (self.nest, &self.nest.sharing);
+        let (chunk, depth) = (sharing.chunk?, sharing.depth + sharing.collapsed);
+        let stores =
+            nest.accesses.iter().filter(|it| it.writes && it.depth + 1 == nest.loops.len());
+        let strides =
+            stores.map(|it| nest.by_count(it.offset, &nest.middle(), depth).factors[depth]);
+        let least = line_bytes.div_ceil(strides.map(i64::unsigned_abs).filter(|&it| it > 0).min()?);
+        (least > chunk as u64 && self.team(2).working > 1).then_some(least)
+    }
+}

@@ -1,0 +1,33 @@
+//! How a program ended.
+
+use eaves_result::Ending;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+}
+
+impl Exit {
+    /// As [`Self::status`], but a success gives way to the signal.
+    pub fn status_or(self, signal: Option<i32>) -> u8 {
+        signal.filter(|_| self.status() == 0).map_or(self, |it| Self::Signal(it as u8)).status()
+    }
+
+    /// The status to pass on, as a shell reports it.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => 128 + signal,
+        }
+    }
+}
+
+impl From<Exit> for Ending {
+    fn from(exit: Exit) -> Self {
+        match exit {
+            Exit::Code(code) => Self { code: Some(code), signal: None },
+            Exit::Signal(signal) => Self { code: None, signal: Some(signal) },
+        }
+    }
+}

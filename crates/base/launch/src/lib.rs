@@ -1,0 +1,21 @@
+//! Starts a user's program the way a shell would, and hands it files and shared memory.
+
+mod cache;
+mod child;
+mod executable;
+mod exit;
+mod process_tree;
+mod program;
+mod scratch;
+mod shared;
+mod signals;
+
+pub use cache::{Bundle, CacheError, Embedded, find_in_cache, write_to_cache};
+pub use child::{Held, Outcome, Running, Usage, Zombie};
+pub use executable::Linkage;
+pub use exit::Exit;
+pub use process_tree::{threads_below, threads_of};
+pub use program::{LaunchError, Program};
+pub use scratch::{Scratch, scratch};
+pub use shared::SharedMemory;
+pub use signals::is_ignored;

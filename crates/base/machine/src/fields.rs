@@ -1,0 +1,75 @@
+//! How single values are spelt. Each is checked as it is read, so that an error has its place.
+
+use eaves_text::units;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::Rate;
+
+pub const POSITIVE: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
+
+/// A string that is checked inside the visitor, where the error gets the value's own place.
+
+pub fn word<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(from)?.trim().to_lowercase())
+}
+
+pub fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+    eaves_text::deserialize_text(from, "32 KiB", units::parse_bytes)
+}
+
+pub fn hertz<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    eaves_text::deserialize_text(from, "2.3 GHz", |text| units::parse(text, "Hz"))
+}
+
+pub fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    eaves_text::deserialize_text(from, "80 ns", |text| units::parse(text, "s"))
+}
+
+pub fn bytes_per_second<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    eaves_text::deserialize_text(from, "28 GB/s", |text| units::parse(text, "B/s"))
+}
+
+pub fn flops_per_second<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    eaves_text::deserialize_text(from, "48 GFLOP/s", |text| units::parse(text, "FLOP/s"))
+}
+
+pub fn positive<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    let fit = Some(f64::deserialize(from)?).filter(|value| POSITIVE.contains(value));
+    fit.ok_or(Error::custom("expected a number above 0: from 1e-9 to 1e9"))
+}
+
+pub fn not_negative<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    let fit = Some(f64::deserialize(from)?).filter(|value| (0.0..=1e9).contains(value));
+    fit.ok_or(Error::custom("expected a number from 0 up"))
+}
+
+pub fn polynomial<'de, D: Deserializer<'de>>(from: D) -> Result<[f64; 3], D::Error> {
+    let factors = <[f64; 3]>::try_from(Vec::deserialize(from)?).ok();
+    let fit = factors.filter(|factors| factors.iter().all(|factor| factor.abs() <= 1e9));
+    fit.ok_or(Error::custom("expected three numbers: W, W/GHz and W/GHz²"))
+}
+
+pub fn count<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
+    let count = u32::try_from(i64::deserialize(from)?).ok();
+    let fit = count.filter(|count| (1..=1 << 20).contains(count));
+    fit.ok_or(Error::custom("expected a whole number from 1 to 1,048,576"))
+}
+
+macro_rules! optional {
+    ($($name:ident: $read:ident -> $type:ty),*) => {$(
+        pub fn $name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
+            $read(from).map(Some)
+        }
+    )*};
+}
+
+optional!(
+    some_bytes: bytes -> u64,
+    some_hertz: hertz -> f64,
+    some_bytes_per_second: bytes_per_second -> f64,
+    some_positive: positive -> f64,
+    some_count: count -> u32
+);
+
+eaves_text::stored_as_text!(Rate: "32 B/cy");

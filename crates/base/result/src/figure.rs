@@ -1,0 +1,93 @@
+//! A number that knows where it came from, or why there is none.
+
+use crate::{Origin, Problem};
+
+pub static ZERO_DIVISOR: Problem = Problem::fixed(
+    "its formula divides by zero there",
+    "none is needed: none of what it divides by happened there",
+);
+pub static OVERFLOW: Problem =
+    Problem::fixed("its formula overflows", "check the group's constants");
+pub static OF_SOCKETS: Problem =
+    Problem::fixed("it belongs to a socket, and not to a thread", "see the socket's figure");
+pub static OF_THREADS: Problem =
+    Problem::fixed("it belongs to threads, and not to a socket", "see the sum");
+
+impl Problem {
+    /// Whether the figure does not exist by definition, so that there is nothing to put right.
+    pub fn is_harmless(&self) -> bool {
+        *self == ZERO_DIVISOR || self.is_elsewhere()
+    }
+
+    /// Whether a thread's figure was asked of a socket, or a socket's figure of a thread.
+    pub fn is_elsewhere(&self) -> bool {
+        *self == OF_SOCKETS || *self == OF_THREADS
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Figure {
+    /// `share` is the part of the time for which it was counted; the rest is extrapolated.
+    Known {
+        value: f64,
+        origin: Origin,
+        share: f32,
+    },
+    Unavailable(&'static Problem),
+}
+
+impl Figure {
+    pub fn new(value: f64, origin: Origin) -> Self {
+        Self::Known { value, origin, share: 1.0 }
+    }
+
+    pub fn value(self) -> Option<f64> {
+        match self {
+            Self::Known { value, .. } => Some(value),
+            Self::Unavailable(_) => None,
+        }
+    }
+
+    pub fn origin(self) -> Origin {
+        match self {
+            Self::Known { origin, .. } => origin,
+            Self::Unavailable(_) => Origin::Unavailable,
+        }
+    }
+
+    pub fn cause(self) -> Option<&'static Problem> {
+        match self {
+            Self::Known { .. } => None,
+            Self::Unavailable(cause) => Some(cause),
+        }
+    }
+
+    /// The result is no better than the weaker of the two.
+    pub fn combine(self, other: Self, operation: impl FnOnce(f64, f64) -> f64) -> Self {
+        match (self, other) {
+            (
+                Self::Known { value: a, origin, share },
+                Self::Known { value: b, origin: other_origin, share: other_share },
+            ) => match operation(a, b) {
+                value if value.is_finite() => Self::Known {
+                    value,
+                    origin: origin.max(other_origin),
+                    share: share.min(other_share),
+                },
+                _ => Self::Unavailable(&OVERFLOW),
+            },
+            (unavailable @ Self::Unavailable(_), _) | (_, unavailable) => unavailable,
+        }
+    }
+
+    pub fn divide(self, divisor: Self) -> Self {
+        match (self.value(), divisor.value()) {
+            (Some(_), Some(0.0)) => Self::Unavailable(&ZERO_DIVISOR),
+            _ => self.combine(divisor, |a, b| a / b),
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.combine(other, |a, b| a + b)
+    }
+}

@@ -1,0 +1,37 @@
+//! What a result lacks, for programs that read it. Warnings say the same to people.
+
+use indexmap::IndexSet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Omissions = IndexSet<Omission>;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Omission {
+    pub kind: OmissionKind,
+    /// `None` if any region may be affected.
+    pub region: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OmissionKind {
+    RunningProcesses,
+    SavedEarly,
+    Interrupted,
+    OpenCall,
+    IgnoredMarkers,
+    OtherThreads,
+    LostCounts,
+    Undecodable,
+    RunsDiffer,
+    /// One that a later release has added.
+    #[serde(other)]
+    Unknown,
+}
+
+impl From<OmissionKind> for Omission {
+    fn from(kind: OmissionKind) -> Self {
+        Self { kind, region: None }
+    }
+}

@@ -1,0 +1,31 @@
+//! Where a figure came from. A formula inherits the weakest origin of its inputs.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Where a figure came from, ordered from the strongest origin to the weakest.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Exact,
+    Measured,
+    Scaled,
+    Simulated,
+    Perturbed,
+    Unavailable,
+}
+
+impl Origin {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Measured => "measured",
+            Self::Scaled => "scaled",
+            Self::Simulated => "simulated",
+            Self::Perturbed => "perturbed",
+            Self::Unavailable => "unavailable",
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Clocks, prefetchers and energy under LIKWID's names, for its commands and its library alike.
+
+use anyhow::Context;
+use eaves_control::energy::Domain;
+use eaves_control::freq::{Clocks, Policy, Uncore};
+use eaves_control::{Gaps, Link, Prefetcher, Privileged, Ratings, Request, prefetch};
+use eaves_result::Problem;
+use eaves_topo::{IdSet, Machine, Root};
+
+/// In the order of `PowerType`.
+pub const POWER_DOMAINS: [(&str, Domain); 5] = [
+    ("PKG", Domain::Package),
+    ("PP0", Domain::Cores),
+    ("PP1", Domain::Graphics),
+    ("DRAM", Domain::Dram),
+    ("PLATFORM", Domain::Platform),
+];
+
+/// In the order of `CpuFeature`. The first are [`PREFETCHERS`].
+pub const FEATURES: [&str; 19] = [
+    "HW_PREFETCHER",
+    "CL_PREFETCHER",
+    "DCU_PREFETCHER",
+    "IP_PREFETCHER",
+    "FAST_STRINGS",
+    "THERMAL_CONTROL",
+    "PERF_MON",
+    "FERR_MULTIPLEX",
+    "BRANCH_TRACE_STORAGE",
+    "XTPR_MESSAGE",
+    "PEBS",
+    "SPEEDSTEP",
+    "MONITOR",
+    "SPEEDSTEP_LOCK",
+    "CPUID_MAX_VAL",
+    "XD_BIT",
+    "DYN_ACCEL",
+    "TURBO_MODE",
+    "TM2",
+];
+pub const PREFETCHERS: [Prefetcher; 4] =
+    [Prefetcher::L2Stream, Prefetcher::L2Adjacent, Prefetcher::L1Stream, Prefetcher::L1Stride];
+
+pub fn prefetcher(feature: usize) -> anyhow::Result<Prefetcher> {
+    let name = FEATURES.get(feature).with_context(|| format!("there is no feature {feature}"))?;
+    PREFETCHERS.get(feature).copied().with_context(|| {
+        format!("{name} is no prefetcher\n  fix: choose from {}", FEATURES[..4].join(", "))
+    })
+}
+
+/// `None` where the CPU has no such prefetcher.
+pub fn is_on(states: &[prefetch::State], which: Prefetcher, cpu: u32) -> Option<bool> {
+    let state = states.iter().find(|state| state.name == which)?;
+    (state.on.contains(cpu) || state.off.contains(cpu)).then(|| state.on.contains(cpu))
+}
+
+/// Makes a change that stays, or after any failure none. Gives warnings.
+pub fn change(
+    make: impl FnOnce(&mut dyn Link) -> Result<Vec<String>, Problem>,
+) -> Result<Vec<String>, Problem> {
+    let mut link = Privileged::default();
+    let warnings = make(&mut link)?;
+    Ok([warnings, link.order(&Request::Keep)?].concat())
+}
+
+/// For the cores of these CPUs.
+pub fn switch(
+    machine: &Machine,
+    cpus: &IdSet,
+    states: &[(Prefetcher, bool)],
+) -> Result<Vec<String>, Problem> {
+    let (root, cores) = (Root::live(), prefetch::whole_cores(machine, cpus));
+    let settings = |&(which, on)| prefetch::settings(&root, machine, &cores, &[which], on);
+    let settings = states.iter().map(settings).collect::<Result<Vec<_>, _>>()?.concat();
+    let siblings = cores.difference(cpus);
+    let remark = (!siblings.is_empty())
+        .then(|| format!("CPU {siblings} changes too, as a core's threads share its prefetchers"));
+    change(|link| Ok(link.order(&Request::Set(settings))?.into_iter().chain(remark).collect()))
+}
+
+/// Why the clocks lack a figure.
+pub fn lack(clocks: &Clocks, figure: &str) -> Problem {
+    let none = Problem::new(format!("the kernel shows no {figure} there"), "see `eaves freq`");
+    clocks.unavailable.why(figure).cloned().unwrap_or(none)
+}
+
+pub fn policy(clocks: &Clocks, cpu: u32) -> Result<&Policy, Problem> {
+    let found = clocks.policies.iter().find(|policy| policy.cpus.contains(cpu));
+    found.ok_or_else(|| lack(clocks, Clocks::CORE))
+}
+
+/// Of the socket's first die.
+pub fn uncore(clocks: &Clocks, socket: u32) -> Result<&Uncore, Problem> {
+    let found = clocks.uncores.iter().find(|uncore| uncore.package == Some((socket, 0)));
+    found.ok_or_else(|| lack(clocks, Clocks::UNCORE))
+}
+
+/// The highest clock with one active core, with two, and so on.
+pub fn turbo_hertz(ratings: &Ratings) -> Vec<u64> {
+    let mut clocks = Vec::new();
+    for step in ratings.turbo_tables.iter().take(1).flat_map(|table| &table.steps) {
+        clocks.resize(step.cores as usize, step.hertz);
+    }
+    clocks
+}
+
+/// Of the first socket, whose dies add up.
+pub fn tdp_watts(ratings: &Ratings, kind: Domain) -> Option<f64> {
+    let place = &ratings.zones.iter().find(|zone| zone.place.kind == kind)?.place;
+    ratings.zones.iter().filter(|zone| zone.place == *place).map(|zone| zone.tdp_watts).sum()
+}
+
+/// From 0 for speed to 15 for thrift.
+pub fn energy_bias(root: &Root, cpu: u32) -> Option<u8> {
+    root.value(&format!("sys/devices/system/cpu/cpu{cpu}/power/energy_perf_bias"))
+}
+
+/// The kernel's ids, from a list such as `0,2-3` that counts the known ones from 0.
+pub fn numbered(list: &str, known: &IdSet, noun: &str) -> anyhow::Result<Vec<u32>> {
+    let places: IdSet = list
+        .parse()
+        .ok()
+        .filter(|places: &IdSet| !places.is_empty())
+        .with_context(|| format!("{list:?} is not a list of {noun}s, such as 0,2-3"))?;
+    let id = |place: u32| {
+        let last = known.len().saturating_sub(1);
+        (known.iter().nth(place as usize))
+            .with_context(|| format!("there is no {noun} {place}; the last is {last}"))
+    };
+    places.iter().map(id).collect()
+}
+
+pub fn sockets(machine: &Machine) -> IdSet {
+    machine.cpus.iter().filter_map(|cpu| cpu.socket).collect()
+}
+
+pub fn nodes(machine: &Machine) -> IdSet {
+    machine.nodes.iter().map(|node| node.id).collect()
+}
+
+/// Says on standard error why figures are missing.
+pub fn explain(gaps: &Gaps) {
+    for gap in &gaps.0 {
+        crate::note(&format!("no figure for {}: {}", gap.figures.join(", "), gap.why));
+    }
+}
+
+/// Passes on the warnings of a change that was made.
+pub fn announce(warnings: &[String]) {
+    warnings.iter().for_each(|warning| crate::note(&format!("warning: {warning}")));
+    crate::note("this stays until `eaves restore` or the next boot");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_counts_the_known_ids_and_drops_no_part() {
+        let known = IdSet::from_iter([0, 8, 9]);
+        assert_eq!(numbered("2,0-1", &known, "node").unwrap(), [0, 8, 9]);
+        assert!(["", "0,3", "x", "-1"].iter().all(|list| numbered(list, &known, "node").is_err()));
+    }
+}

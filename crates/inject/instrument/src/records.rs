@@ -1,0 +1,69 @@
+//! Keeps the shared counts' records of the program's processes and threads.
+
+use core::ffi::{CStr, c_char};
+use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
+
+use eaves_shared_counts::{Process, SharedCounts, Thread};
+use eaves_sys::os::Task;
+use eaves_sys::sys;
+
+/// Set once, before the program's first instruction.
+static SHARED_COUNTS: AtomicPtr<SharedCounts<'static>> = AtomicPtr::new(core::ptr::null_mut());
+/// The process that this memory belongs to. A child of `vfork` runs in it under another pid.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+pub fn shared_counts() -> SharedCounts<'static> {
+    // SAFETY: the engine calls nothing else unless `eaves_open_shared_counts` has leaked a shared counts.
+    unsafe { *SHARED_COUNTS.load(Relaxed) }
+}
+
+/// Gives false if the run is over, as it is for a descendant that outlives eaves.
+///
+/// # Safety
+/// `address` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn eaves_open_shared_counts(address: *const c_char) -> bool {
+    // SAFETY: as promised.
+    let Some(shared_counts) = SharedCounts::attach(unsafe { CStr::from_ptr(address) }) else {
+        return false;
+    };
+    SHARED_COUNTS.store(alloc::boxed::Box::leak(shared_counts.into()), Relaxed);
+    true
+}
+
+fn own_process() -> Option<&'static Process> {
+    shared_counts().newest_process(sys::pid())
+}
+
+/// For every new thread, and for the one thread of a forked child. `on_new_memory` is called where
+/// the process has memory of its own. `None` if the shared counts is full.
+pub fn begin_thread(forked: bool, on_new_memory: impl FnOnce()) -> Option<&'static Thread> {
+    let (shared_counts, pid) = (shared_counts(), sys::pid());
+    if forked || OWNER.load(Relaxed) != pid && pid == sys::tid() {
+        if forked || OWNER.load(Relaxed) == 0 {
+            OWNER.store(pid, Relaxed);
+            on_new_memory();
+        }
+        shared_counts.add_process(pid).inspect(|process| process.knows_all_threads.set(1));
+    }
+    shared_counts.add_thread(own_process()?, sys::tid(), shared_counts.header().ticks())
+}
+
+pub fn end_thread(record: &Thread) {
+    record.seen_on(sys::current_cpu());
+    record.end_ticks.publish(shared_counts().header().ticks());
+}
+
+pub fn end_process() {
+    let Some(process) = own_process() else { return };
+    for thread in
+        shared_counts().threads(process).flatten().filter(|thread| thread.end_ticks.get() == 0)
+    {
+        thread.seen_on(Task { pid: sys::pid(), tid: thread.tid.get() as u32 }.last_cpu());
+    }
+    process.end_ticks.publish(shared_counts().header().ticks());
+}
+
+pub fn set_in_exec(in_exec: bool) {
+    own_process().inspect(|process| process.in_exec.set(in_exec.into()));
+}

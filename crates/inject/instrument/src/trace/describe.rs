@@ -1,0 +1,91 @@
+//! Enters a block in the profile.
+
+use alloc::vec::Vec;
+
+use eaves_shared_counts::{Counter, Gap, Precision, Width};
+use eaves_shared_profile::{BlockHead, Flow, InstructionRecord, SiteRecord, Unit, Work};
+use iced_x86::{FlowControl, Register, UsedMemory};
+
+use super::Request;
+use super::chain::links_per_iteration;
+use super::layout::Site;
+use crate::effects::{Amounts, Analysed, Spelling, register_bit};
+
+/// Gives the block's place in the tallies, if the run has a profile and that has room.
+pub fn add_to_profile(request: &Request<'_>, sites: &[Site], is_waiting: bool) -> Option<u64> {
+    if request.shared_profile.header().profiles.get() == 0 {
+        return None;
+    }
+    let (module, start) = request.module.map_or((0, 0), |module| (module.id, module.start));
+    let (first, last) = (request.block.first()?.instruction, request.block.last()?.instruction);
+    let flow = match last.flow_control() {
+        FlowControl::ConditionalBranch => Flow::Branch,
+        FlowControl::UnconditionalBranch => Flow::Jump,
+        FlowControl::IndirectBranch => Flow::IndirectJump,
+        FlowControl::Return | FlowControl::Exception => Flow::Return,
+        _ => Flow::Next,
+    };
+    let (address, target) = (first.ip() - start, last.near_branch_target().wrapping_sub(start));
+    let site_record = |site: &Site| SiteRecord {
+        instruction: site.instruction,
+        intent: site.intent,
+        bytes: if site.shape.has_units() { 0 } else { site.bytes },
+    };
+    // Optimised code may walk through an array with RBP.
+    let keeps_frame =
+        request.block.iter().all(|it| it.written_registers & register_bit(Register::RBP) == 0);
+    let mut instructions: Vec<_> =
+        request.block.iter().map(|it| instruction_record(it, keeps_frame)).collect();
+    let arithmetic = instructions.iter_mut().filter(|record| record.unit.is_some());
+    arithmetic.take(links_per_iteration(request.block)).for_each(|record| record.is_link = true);
+    request.shared_profile.add_block(
+        &BlockHead { module, address, flow, target, is_waiting },
+        &instructions,
+        &sites.iter().map(site_record).collect::<Vec<_>>(),
+    )
+}
+
+fn instruction_record(analysed: &Analysed<'_>, keeps_frame: bool) -> InstructionRecord {
+    let (fixed, scaled) = (&analysed.effects.fixed, &analysed.effects.scaled);
+    let vector_units = [Precision::Double, Precision::Single]
+        .into_iter()
+        .flat_map(|precision| Width::ALL.map(|width| (precision, width)));
+    let vector =
+        { vector_units }.find(|&(p, width)| fixed.of(Counter::FlopInstructions(p, width)) != 0);
+    let (unit, flops) = match vector {
+        Some((precision, width)) => {
+            (Some(Unit::Vector(precision, width)), Counter::Flops(precision, width))
+        }
+        None => ((fixed.of(Counter::X87) != 0).then_some(Unit::X87), Counter::X87),
+    };
+    let work = |amounts: &Amounts| Work {
+        flops: amounts.of(flops) as u8,
+        load_bytes: amounts.of(Counter::LoadBytes) as u16,
+        store_bytes: amounts.of(Counter::StoreBytes) as u16,
+    };
+    let spelling = unit.map(|_| Spelling::of(analysed.instruction));
+    let says = |parts: &[&str]| {
+        spelling.as_ref().is_some_and(|name| parts.iter().any(|part| name.as_str().contains(part)))
+    };
+    let has_vectors =
+        (0..2).any(|operand| analysed.instruction.op_register(operand).is_vector_register());
+    let leaves = |gap| fixed.of(Counter::Unclassified(gap)) != 0;
+    InstructionRecord {
+        bytes: analysed.instruction.len() as u8,
+        unit,
+        is_fused: says(&["madd", "msub"]),
+        divides: says(&["div"]),
+        takes_root: says(&["sqrt"]),
+        is_link: false,
+        uses_frame: keeps_frame && !has_vectors && analysed.memory.iter().any(is_below_rbp),
+        hides_flops: leaves(Gap::DoubleFlops) || leaves(Gap::SingleFlops),
+        hides_accesses: leaves(Gap::Accesses),
+        fixed: work(fixed),
+        per_unit: work(scaled),
+    }
+}
+
+fn is_below_rbp(memory: &UsedMemory) -> bool {
+    (memory.base(), memory.index()) == (Register::RBP, Register::None)
+        && (memory.displacement() as i64) < 0
+}

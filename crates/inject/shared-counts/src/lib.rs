@@ -1,0 +1,28 @@
+//! The shared counts: memory in which a program's threads keep their counts, and from which eaves reads
+//! them however the program ended.
+//!
+//! The marker run-time and the instrumentation client write to it from inside the program, where
+//! there is no standard library. The program may scribble on it, so readers check every offset.
+
+#![cfg_attr(not(test), no_std)]
+
+pub mod broker;
+mod call_log;
+mod counter;
+pub mod events;
+mod recipe;
+mod records;
+mod region;
+pub mod segments;
+mod shared_counts;
+mod slots;
+mod word;
+
+pub use call_log::CallLog;
+pub use counter::{Boundary, Counter, CounterSet, Gap, Precision, Width};
+pub use recipe::{EventRecipe, MAX_TERMS, Reading, Recipe};
+pub use records::{Header, Incident, MAX_NAME_BYTES, Place, Process, Thread};
+pub use region::{Region, RegionHead, Totals};
+pub use shared_counts::SharedCounts;
+pub use slots::{MAX_SLOTS, Sample, SlotSet, Slots};
+pub use word::{Word, store_text, text_of};

@@ -1,0 +1,67 @@
+//! Four kinds of work, each of which is bound by another part of the core.
+
+use eaves_kernel::{Chains, Operation};
+use eaves_result::Precision;
+use serde::Serialize;
+
+use crate::latency::chain::Chain;
+use crate::{BenchError, Host, PageSize, Pages, Routine};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Independent arithmetic on the widest vectors.
+    Fp,
+    /// Independent integer additions.
+    Integer,
+    /// Reading through a large array.
+    Memory,
+    /// Chasing pointers through one.
+    Latency,
+}
+
+/// Does this many steps of its work.
+pub type Work = Box<dyn FnMut(u64)>;
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Fp, Self::Integer, Self::Memory, Self::Latency];
+
+    pub fn name(self) -> &'static str {
+        ["fp", "integer", "memory", "latency"][self as usize]
+    }
+
+    /// Call it on the thread that will do the work, so that its `bytes` are near.
+    pub(super) fn prepare(self, host: &Host, bytes: u64) -> Result<Work, BenchError> {
+        let line = host.line_bytes();
+        Ok(match self {
+            Self::Fp => {
+                let target = host.widest();
+                let operation = if target.isa.has_fma() { Operation::Fma } else { Operation::Mul };
+                let routine = Routine::probe(operation, target, Precision::Double, Chains::Many)?;
+                let routine = routine.expect("the operation was chosen for this ISA");
+                let mut frame = routine.code.frame();
+                Box::new(move |passes| routine.run(&mut frame, None, passes))
+            }
+            Self::Integer => Box::new(super::integer::saturate),
+            Self::Memory => {
+                let mut pages = Pages::new(bytes as usize, PageSize::Huge)
+                    .map_err(BenchError::system("allocate the working set"))?;
+                pages.bytes_mut().fill(1);
+                let mut place = 0;
+                Box::new(move |lines| {
+                    let (bytes, mut seen) = (pages.bytes(), 0);
+                    for _ in 0..lines {
+                        seen ^= bytes[place];
+                        place = if place + line < bytes.len() { place + line } else { 0 };
+                    }
+                    std::hint::black_box(seen);
+                })
+            }
+            Self::Latency => {
+                let mut chain =
+                    Chain::new((bytes / line as u64) as u32, line, PageSize::Huge, None)?;
+                Box::new(move |steps| chain.walk(steps))
+            }
+        })
+    }
+}

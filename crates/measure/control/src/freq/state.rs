@@ -1,0 +1,203 @@
+//! Reads cpufreq's policies, turbo, and Intel's uncore limits.
+
+use eaves_helper::{CPU, UNCORE};
+use eaves_topo::{IdSet, Root};
+use serde::Serialize;
+
+use crate::Gaps;
+use crate::sysfs::{absent, processor};
+use eaves_result::Problem;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Clocks {
+    /// Those with a CPU online.
+    pub policies: Vec<Policy>,
+    pub turbo: Option<bool>,
+    pub uncores: Vec<Uncore>,
+    pub unavailable: Gaps,
+}
+
+/// CPUs that are set together.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Policy {
+    pub id: u32,
+    pub cpus: IdSet,
+    pub driver: String,
+    pub governor: String,
+    pub governors: Vec<String>,
+    pub preference: Option<String>,
+    pub min_hertz: u64,
+    pub max_hertz: u64,
+    pub hardware_min_hertz: u64,
+    pub hardware_max_hertz: u64,
+    pub base_hertz: Option<u64>,
+    /// Ascending. Empty where the driver takes any clock in its range.
+    pub steps_hertz: Vec<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Uncore {
+    /// The kernel's.
+    pub name: String,
+    /// With its die. A part of a package's uncore has none, and follows its package.
+    #[serde(skip)]
+    pub package: Option<(u32, u32)>,
+    pub min_hertz: u64,
+    pub max_hertz: u64,
+    pub hardware_min_hertz: u64,
+    pub hardware_max_hertz: u64,
+    pub current_hertz: Option<u64>,
+}
+
+/// From a file in kHz. No clock is zero.
+fn hertz(root: &Root, path: &str) -> Option<u64> {
+    root.value::<u32>(path)
+        .filter(|&kilohertz| kilohertz > 0)
+        .map(|kilohertz| u64::from(kilohertz) * 1000)
+}
+
+fn garbled(directory: &str) -> Problem {
+    Problem::new(
+        format!("/{directory} lacks a limit, or holds one that is no number"),
+        "`sudo dmesg` may show why",
+    )
+}
+
+impl Clocks {
+    pub const CORE: &str = "core limits";
+    pub const TURBO: &str = "turbo";
+    pub const UNCORE: &str = "uncore limits";
+    pub const BASE: &str = "base clock";
+
+    pub fn read(root: &Root) -> Self {
+        let mut gaps = Gaps::default();
+        let ids = root.numbered(&format!("{CPU}/cpufreq"), "policy");
+        let policies = ids
+            .into_iter()
+            .filter_map(|id| gaps.note(Self::CORE, Policy::read(root, id)).flatten());
+        let policies: Vec<Policy> = policies.collect();
+        let no_driver = absent(
+            root,
+            "control of its clocks",
+            "turn on P-states, HWP or CPPC in the firmware, and load a cpufreq driver",
+        );
+        if policies.is_empty() {
+            gaps.add(Self::CORE, no_driver.clone());
+        } else if policies.iter().any(|policy| policy.base_hertz.is_none()) {
+            gaps.add(
+                Self::BASE,
+                Problem::new("this cpufreq driver does not tell it", "try `eaves power --info`"),
+            );
+        }
+
+        let switch = |name| root.value::<u8>(&format!("{CPU}/{name}"));
+        let turbo = switch("intel_pstate/no_turbo")
+            .map(|off| off == 0)
+            .or(switch("cpufreq/boost").map(|on| on == 1));
+        let no_switch = Problem::new(
+            "this cpufreq driver has no switch for turbo",
+            "allow turbo in the firmware, or set --max base",
+        );
+        let turbo = gaps.note(
+            Self::TURBO,
+            turbo.ok_or(if policies.is_empty() { no_driver.clone() } else { no_switch }),
+        );
+
+        let names =
+            root.list(UNCORE, |name| name.starts_with("package_") || name.starts_with("uncore"));
+        let uncores = names
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|name| gaps.note(Self::UNCORE, Uncore::read(root, name)));
+        let uncores: Vec<Uncore> = uncores.collect();
+        if uncores.is_empty() {
+            let why = match processor(root) {
+                cpu if cpu.is_virtual && policies.is_empty() => no_driver,
+                cpu if cpu.vendor == "GenuineIntel" => {
+                    absent(root, "uncore limits", "sudo modprobe intel-uncore-frequency")
+                }
+                _ => Problem::new(
+                    "Linux can set the uncore clock only on Intel's processors",
+                    "look in the firmware's settings",
+                ),
+            };
+            gaps.add(Self::UNCORE, why);
+        }
+        Self { policies, turbo, uncores, unavailable: gaps }
+    }
+}
+
+impl Policy {
+    /// `None` while all its CPUs are offline.
+    fn read(root: &Root, id: u32) -> Result<Option<Self>, Problem> {
+        let directory = format!("{CPU}/cpufreq/policy{id}");
+        let text = |name: &str| root.text(&format!("{directory}/{name}")).ok();
+        let words = |name| {
+            text(name).unwrap_or_default().split_whitespace().map(String::from).collect::<Vec<_>>()
+        };
+        let numbers = |name| words(name).into_iter().filter_map(|word| word.parse::<u32>().ok());
+        let cpus: IdSet = numbers("affected_cpus").collect();
+        let Some(first) = cpus.first() else { return Ok(None) };
+        let limit =
+            |name| hertz(root, &format!("{directory}/{name}")).ok_or_else(|| garbled(&directory));
+
+        let steps =
+            numbers("scaling_available_frequencies").chain(numbers("scaling_boost_frequencies"));
+        let mut steps_hertz: Vec<u64> =
+            steps.map(|kilohertz| u64::from(kilohertz) * 1000).collect();
+        steps_hertz.sort_unstable();
+        steps_hertz.dedup();
+        let driver = text("scaling_driver").unwrap_or_default();
+        let nominal = || {
+            hertz(root, &format!("{CPU}/cpu{first}/acpi_cppc/nominal_freq"))
+                .map(|hertz| hertz * 1000)
+        };
+        let from_table = match steps_hertz[..] {
+            _ if driver != "acpi-cpufreq" => None,
+            // ACPI's step 1 MHz above base stands for turbo.
+            [.., base, top] if top == base + 1_000_000 => Some(base),
+            _ => steps_hertz.last().copied(),
+        };
+        Ok(Some(Self {
+            id,
+            governor: text("scaling_governor").unwrap_or_default(),
+            governors: words("scaling_available_governors"),
+            preference: text("energy_performance_preference"),
+            min_hertz: limit("scaling_min_freq")?,
+            max_hertz: limit("scaling_max_freq")?,
+            hardware_min_hertz: limit("cpuinfo_min_freq")?,
+            hardware_max_hertz: limit("cpuinfo_max_freq")?,
+            base_hertz: limit("base_frequency").ok().or(from_table).or_else(nominal),
+            cpus,
+            driver,
+            steps_hertz,
+        }))
+    }
+}
+
+impl Uncore {
+    fn read(root: &Root, name: String) -> Result<Self, Problem> {
+        let directory = format!("{UNCORE}/{name}");
+        let limit = |name| {
+            hertz(root, &format!("{directory}/{name}_freq_khz")).ok_or_else(|| garbled(&directory))
+        };
+        let numbers = name.strip_prefix("package_").and_then(|rest| rest.split_once("_die_"));
+        Ok(Self {
+            package: numbers.and_then(|(package, die)| package.parse().ok().zip(die.parse().ok())),
+            min_hertz: limit("min")?,
+            max_hertz: limit("max")?,
+            hardware_min_hertz: limit("initial_min")?,
+            hardware_max_hertz: limit("initial_max")?,
+            current_hertz: limit("current").ok(),
+            name,
+        })
+    }
+}
+
+/// What the kernel reports. On x86 that is an average of the last ticks while the CPU was busy, and
+/// elsewhere, or while it is idle, often the clock that was asked for.
+pub fn current_hertz(root: &Root, cpu: u32) -> Option<u64> {
+    ["cpuinfo_avg_freq", "scaling_cur_freq"]
+        .iter()
+        .find_map(|name| hertz(root, &format!("{CPU}/cpu{cpu}/cpufreq/{name}")))
+}

@@ -1,0 +1,112 @@
+//! Intel's turbo clocks by the number of active cores. Only registers tell them.
+
+use eaves_helper::{Gauge, Processor, Register};
+use eaves_topo::{CoreKind, Machine, Root};
+use serde::Serialize;
+
+use crate::Link;
+use crate::sysfs::processor;
+use eaves_result::Problem;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct TurboTable {
+    /// Only on a hybrid processor.
+    pub kind: Option<CoreKind>,
+    pub steps: Vec<TurboStep>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct TurboStep {
+    /// With up to this many cores of a socket active.
+    pub cores: u32,
+    pub hertz: u64,
+}
+
+/// Each register holds eight bytes, the lowest first.
+enum Layout {
+    /// A ratio for 1 core, for 2, and so on through these registers.
+    EachCount(&'static [Register]),
+    /// One register has ratios, and the next says up to how many cores each holds.
+    Groups,
+}
+
+const BUS_HERTZ: u64 = 100_000_000;
+
+fn layout(processor: &Processor) -> Result<Layout, Problem> {
+    use Register::*;
+    match processor.intel_model() {
+        _ if processor.is_virtual => Err(Problem::new(
+            "this is a virtual machine, and its hypervisor passes on no turbo table",
+            "measure the clock with `eaves freq --measure`",
+        )),
+        Some(0x3e) => Ok(Layout::EachCount(&[TurboRatios, TurboRatios1])),
+        Some(0x3f) => Ok(Layout::EachCount(&[TurboRatios, TurboRatios1, TurboRatios2])),
+        Some(0x55 | 0x6a | 0x6c | 0x8f | 0xcf | 0xad | 0xaf | 0xb6) => Ok(Layout::Groups),
+        Some(
+            0x2a | 0x2d | 0x3a | 0x3c | 0x45 | 0x46 | 0x3d | 0x47 | 0x4f | 0x56 | 0x4e | 0x5e
+            | 0x8e | 0x9e | 0xa5 | 0xa6 | 0x66 | 0x7e | 0xa7 | 0x8c | 0x8d | 0x97 | 0x9a | 0xb7
+            | 0xba | 0xbf | 0xaa | 0xac,
+        ) => Ok(Layout::EachCount(&[TurboRatios])),
+        _ => Err(Problem::new(
+            "eaves knows no table of turbo clocks in this processor",
+            "measure the clock with `eaves freq --measure`",
+        )),
+    }
+}
+
+fn bytes(link: &mut dyn Link, cpu: u32, registers: &[Register]) -> Result<Vec<u8>, Problem> {
+    let gauges: Vec<Gauge> =
+        registers.iter().map(|&register| Gauge::Register { cpu, register }).collect();
+    let values: Vec<u64> = link.read(&gauges).into_iter().collect::<Result<_, _>>()?;
+    Ok(values.into_iter().flat_map(u64::to_le_bytes).collect())
+}
+
+pub fn base_from_register(root: &Root, cpu: u32, link: &mut dyn Link) -> Option<u64> {
+    layout(&processor(root)).ok()?;
+    let ratio = bytes(link, cpu, &[Register::PlatformInfo]).ok()?[1];
+    (ratio > 0).then_some(u64::from(ratio) * BUS_HERTZ)
+}
+
+/// Of the first socket.
+pub fn turbo_tables(
+    root: &Root,
+    machine: &Machine,
+    link: &mut dyn Link,
+) -> Result<Vec<TurboTable>, Problem> {
+    let (layout, first) = (layout(&processor(root))?, &machine.cpus[0]);
+    let mut tables = Vec::new();
+    for (kind, cpus) in machine.group_by(|cpu| (cpu.socket == first.socket).then_some(cpu.kind)) {
+        let (ratios, counts) = match layout {
+            _ if kind == Some(CoreKind::Efficiency) => {
+                (bytes(link, first.id, &[Register::EfficiencyTurboRatios])?, (1..=8).collect())
+            }
+            // The third register's upper bytes hold no ratios.
+            Layout::EachCount(registers) => (bytes(link, first.id, registers)?, (1..=18).collect()),
+            Layout::Groups => (
+                bytes(link, first.id, &[Register::TurboRatios])?,
+                bytes(link, first.id, &[Register::TurboRatios1])?,
+            ),
+        };
+        let present = machine.cores_in(&cpus).len() as u32;
+        let mut steps: Vec<TurboStep> = Vec::new();
+        for (ratio, count) in
+            ratios.into_iter().zip(counts).filter(|&(ratio, count)| ratio > 0 && count > 0)
+        {
+            let step =
+                TurboStep { cores: present.min(count.into()), hertz: u64::from(ratio) * BUS_HERTZ };
+            match steps.last_mut() {
+                Some(last) if last.cores >= step.cores => {}
+                Some(last) if last.hertz == step.hertz => *last = step,
+                _ => steps.push(step),
+            }
+        }
+        if steps.is_empty() {
+            return Err(Problem::new(
+                "the processor's table of turbo clocks is empty",
+                "allow turbo in the firmware's settings",
+            ));
+        }
+        tables.push(TurboTable { kind, steps });
+    }
+    Ok(tables)
+}

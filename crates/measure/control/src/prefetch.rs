@@ -1,0 +1,112 @@
+//! The hardware prefetchers: which are on, and the settings that switch them.
+
+use eaves_helper::{Gauge, Prefetchers};
+use eaves_topo::{CoreKind, IdSet, Machine, Root};
+use serde::Serialize;
+
+use crate::sysfs::processor;
+use crate::{Link, Prefetcher, Setting};
+use eaves_result::Problem;
+
+/// With its name, and what it does.
+pub const PREFETCHERS: [(Prefetcher, &str, &str); 7] = [
+    (Prefetcher::L1Stream, "l1-stream", "the next lines into L1 (Intel: DCU)"),
+    (Prefetcher::L1Stride, "l1-stride", "each instruction's stride into L1 (Intel: DCU IP)"),
+    (Prefetcher::L1Region, "l1-region", "patterns within a region into L1"),
+    (Prefetcher::L2Stream, "l2-stream", "the next lines into L2 (Intel: hardware prefetcher)"),
+    (Prefetcher::L2Adjacent, "l2-adjacent", "the other line of a pair into L2"),
+    (Prefetcher::L2UpDown, "l2-up-down", "the line before or after into L2"),
+    (Prefetcher::L2Adaptive, "l2-adaptive", "learnt patterns into L2 (Intel: AMP)"),
+];
+
+pub fn name(which: Prefetcher) -> &'static str {
+    PREFETCHERS[which as usize].1
+}
+
+pub fn parse(text: &str) -> Result<Prefetcher, String> {
+    let typed = text.trim().to_lowercase().replace('_', "-");
+    let found = PREFETCHERS.into_iter().find(|&(_, name, _)| name == typed);
+    found
+        .map(|(which, ..)| which)
+        .ok_or(format!("expected {}", PREFETCHERS.map(|(_, name, _)| name).join(", ")))
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct State {
+    pub name: Prefetcher,
+    pub meaning: &'static str,
+    /// The CPUs where it is on, and those where it is off.
+    pub on: IdSet,
+    pub off: IdSet,
+}
+
+fn of_each(
+    root: &Root,
+    machine: &Machine,
+    cpus: &IdSet,
+) -> Result<Vec<(u32, Prefetchers)>, Problem> {
+    let processor = processor(root);
+    let is_efficient =
+        |cpu| machine.cpu(cpu).is_some_and(|cpu| cpu.kind == Some(CoreKind::Efficiency));
+    cpus.iter()
+        .map(|cpu| {
+            Ok((cpu, processor.prefetchers(is_efficient(cpu)).map_err(crate::link::from_helper)?))
+        })
+        .collect()
+}
+
+pub fn read(
+    root: &Root,
+    machine: &Machine,
+    cpus: &IdSet,
+    link: &mut dyn Link,
+) -> Result<Vec<State>, Problem> {
+    let cores = of_each(root, machine, cpus)?;
+    let gauges: Vec<Gauge> =
+        cores.iter().map(|&(cpu, core)| Gauge::Register { cpu, register: core.register }).collect();
+    let values: Vec<u64> = link.read(&gauges).into_iter().collect::<Result<_, _>>()?;
+    let states = PREFETCHERS.into_iter().map(|(name, _, meaning)| {
+        let having =
+            cores.iter().zip(&values).filter(|((_, core), _)| core.present.contains(&name));
+        let [on, off] = [true, false].map(|on| {
+            having
+                .clone()
+                .filter(|((_, core), value)| core.is_on(name, **value) == on)
+                .map(|((cpu, _), _)| *cpu)
+                .collect()
+        });
+        State { name, meaning, on, off }
+    });
+    Ok(states.filter(|state| !state.on.is_empty() || !state.off.is_empty()).collect())
+}
+
+/// The siblings of a core share its prefetchers.
+pub fn whole_cores(machine: &Machine, cpus: &IdSet) -> IdSet {
+    let cores = machine.cores_in(&machine.limits.online).into_iter();
+    cores.filter(|core| core.iter().any(|&cpu| cpus.contains(cpu))).flatten().collect()
+}
+
+/// No names mean all that each CPU has.
+pub fn settings(
+    root: &Root,
+    machine: &Machine,
+    cpus: &IdSet,
+    names: &[Prefetcher],
+    on: bool,
+) -> Result<Vec<Setting>, Problem> {
+    let cores = of_each(root, machine, cpus)?;
+    if let Some(&lacking) =
+        names.iter().find(|which| cores.iter().all(|(_, core)| !core.present.contains(which)))
+    {
+        let present: Vec<&str> =
+            cores.iter().take(1).flat_map(|(_, core)| core.present).copied().map(name).collect();
+        return Err(Problem::new(
+            format!("CPU {cpus} has no prefetcher {}", name(lacking)),
+            format!("choose from {}", present.join(", ")),
+        ));
+    }
+    let each =
+        cores.iter().flat_map(|&(cpu, core)| core.present.iter().map(move |&which| (cpu, which)));
+    let chosen = each.filter(|(_, which)| names.is_empty() || names.contains(which));
+    Ok(chosen.map(|(cpu, which)| Setting::Prefetcher { cpu, which, on }).collect())
+}

@@ -1,0 +1,191 @@
+//! Three placements of a program, and what their runs say about SMT.
+
+use serde::Serialize;
+
+use super::Counts;
+use crate::statistics::Interval;
+use eaves_result::Problem;
+
+/// A difference below this is not worth a change of the machine.
+const WORTH: f64 = 0.02;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Layout {
+    pub name: &'static str,
+    pub cpus: Vec<u32>,
+    pub cores: usize,
+}
+
+/// `cores`: one thread on each. `packed`: as many threads, on siblings. `all`: every hardware thread.
+/// One core cannot be packed, so it gets only the first and the last.
+pub fn layouts(cores: &[Vec<u32>]) -> Option<Vec<Layout>> {
+    let mut fullest_first: Vec<&Vec<u32>> = cores.iter().collect();
+    fullest_first.sort_by_key(|core| std::cmp::Reverse(core.len()));
+    fullest_first.first().filter(|core| core.len() > 1)?;
+    let layout = |name, cpus: Vec<u32>| Layout {
+        name,
+        cores: cores.iter().filter(|core| core.iter().any(|cpu| cpus.contains(cpu))).count(),
+        cpus,
+    };
+    let packed = fullest_first.into_iter().flatten().copied().take(cores.len()).collect();
+    let layouts = [
+        Some(layout("cores", cores.iter().map(|core| core[0]).collect())),
+        (cores.len() > 1).then(|| layout("packed", packed)),
+        Some(layout("all", cores.concat())),
+    ];
+    Some(layouts.into_iter().flatten().collect())
+}
+
+/// Each round has every layout once and starts one later than the last, so that neither drift nor
+/// the run before favours one.
+pub fn turns(layouts: usize, rounds: usize) -> impl Iterator<Item = usize> {
+    (0..rounds).flat_map(move |round| (0..layouts).map(move |place| (round + place) % layouts))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Run {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    /// How many times the command ran to its end.
+    pub copies: usize,
+    pub counts: Option<Counts>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    pub layout: Layout,
+    pub seconds: Interval,
+    pub runs_per_second: Interval,
+    /// Throughput over that of `cores` in the same round.
+    pub speedup: Interval,
+    /// CPU time over elapsed time.
+    pub busy_threads: f64,
+    pub cpi_thread: Option<f64>,
+    /// A core's cycles for each instruction of all its threads.
+    pub cpi_core: Option<f64>,
+    pub each_seconds: Vec<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Helps,
+    Hurts,
+    NoDifference,
+    /// The interval holds both no difference and one that matters.
+    Undecided,
+    /// The program did not run more threads on more CPUs.
+    NotExercised,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Comparison {
+    pub rounds: usize,
+    pub placements: Vec<Summary>,
+    pub verdict: Verdict,
+}
+
+impl Comparison {
+    /// `runs` has each layout's runs in order. Only whole rounds count.
+    pub fn new(layouts: &[Layout], runs: &[Vec<Run>]) -> Result<Self, Problem> {
+        let rounds = runs.iter().map(Vec::len).min().unwrap_or(0);
+        let rate = |run: &Run| run.copies as f64 / run.seconds;
+        let summary = |(layout, own): (&Layout, &Vec<Run>)| {
+            let own = &own[..rounds];
+            let total = |of: fn(&Run) -> Option<f64>| own.iter().map(of).sum::<Option<f64>>();
+            let busy_threads =
+                total(|run| Some(run.cpu_seconds))? / total(|run| Some(run.seconds))?;
+            let counts = total(|run| Some(run.counts?.cycles))
+                .zip(total(|run| Some(run.counts?.instructions)));
+            let cpi_thread = counts.map(|(cycles, instructions)| cycles / instructions);
+            Some(Summary {
+                seconds: Interval::of(own.iter().map(|run| run.seconds))?,
+                runs_per_second: Interval::of(own.iter().map(rate))?,
+                speedup: Interval::of(
+                    own.iter().zip(&runs[0]).map(|(run, first)| rate(run) / rate(first)),
+                )?,
+                cpi_core: cpi_thread.map(|cpi| cpi / (busy_threads / layout.cores as f64).max(1.0)),
+                each_seconds: own.iter().map(|run| run.seconds).collect(),
+                layout: layout.clone(),
+                busy_threads,
+                cpi_thread,
+            })
+        };
+        let placements: Option<Vec<Summary>> = layouts.iter().zip(runs).map(summary).collect();
+        let placements = placements
+            .ok_or(Problem::new("fewer than two rounds were finished", "let it run to its end"))?;
+        let (cores, all) = (&placements[0], &placements[placements.len() - 1]);
+        let more_threads = all.layout.cpus.len() as f64 / cores.layout.cpus.len() as f64;
+        let verdict = match all.speedup {
+            _ if all.busy_threads < cores.busy_threads * (1.0 + (more_threads - 1.0) / 5.0) => {
+                Verdict::NotExercised
+            }
+            Interval { low, high, .. } if low >= 1.0 - WORTH && high <= 1.0 + WORTH => {
+                Verdict::NoDifference
+            }
+            Interval { low, .. } if low > 1.0 => Verdict::Helps,
+            Interval { high, .. } if high < 1.0 => Verdict::Hurts,
+            _ => Verdict::Undecided,
+        };
+        Ok(Self { rounds, placements, verdict })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn placed(cores: &[&[u32]]) -> Vec<(Vec<u32>, usize)> {
+        let cores: Vec<Vec<u32>> = cores.iter().map(|core| core.to_vec()).collect();
+        layouts(&cores)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|layout| (layout.cpus, layout.cores))
+            .collect()
+    }
+
+    #[test]
+    fn packing_keeps_the_threads_and_halves_the_cores() {
+        let four = placed(&[&[0, 4], &[1, 5], &[2, 6], &[3, 7]]);
+        assert_eq!(
+            four,
+            [(vec![0, 1, 2, 3], 4), (vec![0, 4, 1, 5], 2), (vec![0, 4, 1, 5, 2, 6, 3, 7], 4)]
+        );
+        assert_eq!(placed(&[&[0], &[1], &[2, 3]])[1], (vec![2, 3, 0], 2));
+        assert_eq!(placed(&[&[0, 1]]), [(vec![0], 1), (vec![0, 1], 1)]);
+        assert_eq!(placed(&[&[0], &[1]]), []);
+        assert_eq!(turns(3, 3).collect::<Vec<_>>(), [0, 1, 2, 1, 2, 0, 2, 0, 1]);
+    }
+
+    /// One core: the times on one thread and on two, of which `busy` work.
+    fn compared(one: &[f64], two: &[f64], busy: f64) -> Comparison {
+        let runs = |times: &[f64], busy: f64| {
+            let run = |&seconds: &f64| {
+                let counts = Some(Counts { instructions: 1e9, cycles: 2e9 * seconds * busy });
+                Run { seconds, cpu_seconds: seconds * busy, copies: 1, counts }
+            };
+            times.iter().map(run).collect()
+        };
+        Comparison::new(&layouts(&[vec![0, 1]]).unwrap(), &[runs(one, 1.0), runs(two, busy)])
+            .unwrap()
+    }
+
+    #[test]
+    fn a_thread_slows_down_while_its_core_speeds_up() {
+        let all = &compared(&[1.0, 1.0], &[0.75, 0.75], 2.0).placements[1];
+        assert_eq!((all.cpi_thread, all.cpi_core), (Some(3.0), Some(1.5)));
+        assert!((all.speedup.value - 4.0 / 3.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn the_verdict_claims_no_more_than_the_runs_show() {
+        let verdict = |two: [f64; 3], busy| compared(&[1.0, 2.0, 3.0], &two, busy).verdict;
+        // The machine drifts threefold, and pairing by round still finds 10%.
+        assert_eq!(verdict([0.9, 1.81, 2.7], 2.0), Verdict::Helps);
+        assert_eq!(verdict([1.1, 2.21, 3.3], 2.0), Verdict::Hurts);
+        assert_eq!(verdict([1.001, 2.0, 2.999], 2.0), Verdict::NoDifference);
+        assert_eq!(verdict([0.7, 2.1, 2.7], 2.0), Verdict::Undecided);
+        assert_eq!(verdict([1.0, 2.0, 3.0], 1.0), Verdict::NotExercised);
+    }
+}

@@ -1,0 +1,63 @@
+//! A program's instructions and cycles, over all its threads.
+
+use eaves_pmu::{Counters, Event, Hardware, Kernel, Probe, Schedule, Start, Target};
+
+use eaves_result::Problem;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Counts {
+    pub instructions: f64,
+    pub cycles: f64,
+}
+
+pub struct Counting {
+    schedule: Schedule,
+    /// Instructions and cycles, each on every kind of core.
+    events: [Vec<Event>; 2],
+}
+
+fn refusal(refusal: eaves_result::Problem) -> Problem {
+    Problem::new(refusal.cause, refusal.remedy)
+}
+
+impl Counting {
+    pub fn new(hardware: &Hardware) -> Result<Self, Problem> {
+        let events = |name| {
+            hardware
+                .quantity(name)
+                .map(|method| method.events().cloned().collect::<Vec<_>>())
+                .map_err(refusal)
+        };
+        let events = [events("instructions")?, events("cycles")?];
+        let probe = Kernel { hardware, machine_wide: false };
+        if let Some(why) = events.iter().flatten().find_map(|event| probe.refusal(event)) {
+            return Err(refusal(why));
+        }
+        let schedule = Schedule::new(hardware, &[events.iter().flatten().collect()], &probe)
+            .map_err(refusal)?;
+        Ok(Self { schedule, events })
+    }
+
+    /// For a process that has yet to `exec`.
+    pub fn attach(&self, pid: u32) -> Result<Counters, Problem> {
+        Counters::open(&self.schedule, Target::Family(pid), Start::AtExec).map_err(refusal)
+    }
+
+    /// Both were counted at the same moments, so their ratio holds even if the counters were shared.
+    pub fn read(&self, counters: &[Counters]) -> Result<Counts, Problem> {
+        let readings: Vec<Vec<u64>> =
+            counters.iter().map(Counters::read).collect::<Result<_, _>>().map_err(refusal)?;
+        let [instructions, cycles] = self.events.each_ref().map(|events| {
+            let slots = events.iter().filter_map(|event| self.schedule.place(event));
+            slots
+                .flat_map(|(_, slot)| readings.iter().map(move |counts| counts[slot] as f64))
+                .sum::<f64>()
+        });
+        match instructions > 0.0 && cycles > 0.0 {
+            true => Ok(Counts { instructions, cycles }),
+            false => {
+                Err(Problem::new("the counters never ran", "sudo sysctl kernel.nmi_watchdog=0"))
+            }
+        }
+    }
+}

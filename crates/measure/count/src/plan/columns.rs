@@ -1,0 +1,87 @@
+//! What a report says about a plan's figures, beside their values.
+
+use indexmap::IndexSet;
+
+use super::Plan;
+use crate::measurement::Column;
+use crate::quantity::{FromKernel, FromPmu, Quantity};
+use crate::warning::Warning;
+use eaves_result::Figure;
+
+impl Plan {
+    /// The quantities, and then the metrics.
+    pub fn columns(&self) -> Vec<Column> {
+        let method =
+            |quantity: &Quantity| self.counting.methods[self.position(quantity.name)?].as_ref();
+        let caveats = |quantities: &mut dyn Iterator<Item = &'static Quantity>| {
+            let all = quantities.filter_map(method).flat_map(|method| &method.caveats);
+            all.map(|caveat| caveat.text.clone()).collect::<IndexSet<_>>().into_iter().collect()
+        };
+        let quantities = self.choices.iter().map(|choice| {
+            let quantity = choice.quantity;
+            let events = || method(quantity).into_iter().flat_map(|method| method.events());
+            let is_event = matches!(quantity.pmu, Some(FromPmu::Event(_)));
+            Column {
+                name: quantity.name.into(),
+                unit: events()
+                    .next()
+                    .filter(|_| is_event)
+                    .map_or(quantity.unit, |it| &it.unit)
+                    .into(),
+                source: choice.source.ok(),
+                formula: None,
+                shown: choice.shown,
+                is_planned: choice.source.is_ok(),
+                events: events()
+                    .map(|event| event.name.clone())
+                    .collect::<IndexSet<_>>()
+                    .into_iter()
+                    .collect(),
+                caveats: caveats(&mut [quantity].into_iter()),
+            }
+        });
+        let metrics = self.metrics.iter().map(|metric| Column {
+            name: metric.name.clone(),
+            unit: metric.unit.clone(),
+            source: None,
+            formula: Some(metric.text.clone()),
+            shown: true,
+            is_planned: metric.formula.inputs().all(|input| {
+                self.position(input.name).is_some_and(|it| self.choices[it].source.is_ok())
+            }),
+            events: Vec::new(),
+            caveats: caveats(&mut metric.quantities()),
+        });
+        quantities.chain(metrics).collect()
+    }
+
+    /// Those that are known before anything is counted.
+    pub fn warnings(&self) -> Vec<String> {
+        let titles: IndexSet<_> =
+            self.counting.methods.iter().flatten().flat_map(|it| &it.tables).collect();
+        let is_virtual = self.counting.is_virtual;
+        let warning =
+            |title: &String| Warning::UntriedTable { title: title.clone(), is_virtual }.to_string();
+        let misspellings = self.counting.misspellings.iter().map(Warning::to_string);
+        titles.into_iter().map(warning).chain(misspellings).collect()
+    }
+
+    pub(crate) fn is_time(&self, column: usize) -> bool {
+        matches!(
+            self.choices[column].quantity.os,
+            Some(FromKernel::Seconds | FromKernel::CallSeconds)
+        )
+    }
+
+    pub fn is_shared(&self, column: usize) -> bool {
+        self.counting.methods[column].as_ref().is_some_and(|method| method.is_shared())
+    }
+
+    /// For a total whose calls are not the threads' added up, but calls that they all shared.
+    pub(crate) fn share_calls(&self, total: &mut [Figure], calls: Figure, seconds: Figure) {
+        for column in (0..self.choices.len()).filter(|&column| self.is_time(column)) {
+            total[column] = seconds;
+        }
+        total[Self::CALLS] = calls;
+    }
+}

@@ -1,0 +1,167 @@
+//! The PMU's part of a plan: how it would count each quantity, and the schedule of those that it gets.
+
+use eaves_pmu::{Caveat, Event, EventError, Hardware, Kernel, Method, Probe, Schedule};
+use eaves_topo::Machine;
+
+use super::{Choice, Request, Watched};
+use crate::cause::{self};
+use crate::group::GroupError;
+use crate::pmu::Host;
+use crate::quantity::{FromPmu, QUANTITIES, Quantity};
+use crate::warning::Warning;
+use eaves_result::Problem;
+
+const MOST_MISSPELLINGS: usize = 10;
+
+#[derive(Debug, Default)]
+pub(crate) struct Counting {
+    /// By column, for those that events count.
+    pub methods: Vec<Option<Method>>,
+    pub schedule: Schedule,
+    /// If there are shared events.
+    pub machine: Option<Machine>,
+    pub is_virtual: bool,
+    pub misspellings: Vec<Warning>,
+}
+
+pub(super) struct Counters<'a> {
+    hardware: Hardware,
+    kernel: Option<Box<dyn Probe>>,
+    request: &'a Request,
+}
+
+/// How the PMU would count a quantity, or why it would not.
+pub(super) type Offer = Result<Method, &'static Problem>;
+
+impl<'a> Counters<'a> {
+    pub fn new(host: Host, request: &'a Request) -> Self {
+        let mut hardware = host.hardware;
+        hardware.with_kernel = request.with_kernel;
+        Self { hardware, kernel: host.kernel, request }
+    }
+
+    fn with_probe<T>(&self, action: impl FnOnce(&dyn Probe) -> T) -> T {
+        let machine_wide = matches!(self.request.watched, Some(Watched::Cpus | Watched::Cgroup(_)));
+        action(self.kernel.as_deref().unwrap_or(&Kernel { hardware: &self.hardware, machine_wide }))
+    }
+
+    fn checked(&self, method: Result<Method, Problem>) -> Offer {
+        let method = method.map_err(|refusal| refusal.clone().intern())?;
+        // A constant has no event, but is no measurement where nothing can be counted.
+        let stand_in =
+            method.events().next().is_none().then(|| self.hardware.event("instructions").ok());
+        let stand_in = stand_in.flatten().unwrap_or_default();
+        let mut events = method.events().chain(stand_in.events());
+        let refusal = self.with_probe(|probe| events.find_map(|event| probe.refusal(event)));
+        drop(events);
+        let used_kinds = (0..self.hardware.kinds.len()).filter(|&kind| self.may_run_on(kind));
+        let lacks = |kind| method.lacking.iter().any(|&(lacking, _)| lacking == kind);
+        match refusal {
+            Some(refusal) => Err(refusal.clone().intern()),
+            None if !method.lacking.is_empty() && used_kinds.into_iter().all(lacks) => {
+                Err(method.lacking[0].1.clone().intern())
+            }
+            None => Ok(method),
+        }
+    }
+
+    fn event(&self, text: &str) -> Result<Offer, GroupError> {
+        Ok(self.checked(match self.hardware.event(text) {
+            Ok(method) => Ok(method),
+            Err(EventError::Absent(refusal)) => Err(refusal),
+            Err(problem) => return Err(GroupError::Event { event: text.into(), problem }),
+        }))
+    }
+
+    /// `None` if no PMU counts it.
+    pub fn offer(&self, quantity: &Quantity) -> Result<Option<Offer>, GroupError> {
+        Ok(Some(match (quantity.pmu, quantity.software_event, &self.request.watched) {
+            (Some(FromPmu::Table), ..) => self.checked(self.hardware.quantity(quantity.name)),
+            (Some(FromPmu::Event(text)), ..) => self.event(text)?,
+            (None, Some(event), Some(watched)) => return self.software(event, watched),
+            (None, ..) => return Ok(None),
+        }))
+    }
+
+    /// For the kernel's counts of what eaves has not started.
+    fn software(&self, event: &str, watched: &Watched) -> Result<Option<Offer>, GroupError> {
+        Ok(Some(match (event, watched) {
+            // It would run on while a CPU is idle.
+            ("task-clock", Watched::Cpus) => return Ok(None),
+            ("task-clock", Watched::Cgroup(_)) => self.event("cpu-clock")?,
+            ("task-clock" | "context-switches" | "cpu-migrations", _) => self.event(event)?,
+            _ => match (self.event(&format!("{event}:uk"))?, self.event(&format!("{event}:u"))?) {
+                (Err(_), Ok(mut method)) => {
+                    let text = "faults that the kernel takes for the process need kernel.perf_event_paranoid=1, and are left out";
+                    method.caveats.push(Caveat {
+                        on: Vec::new(),
+                        text: text.into(),
+                        serious: false,
+                    });
+                    Ok(method)
+                }
+                (offer, _) => offer,
+            },
+        }))
+    }
+
+    fn may_run_on(&self, kind: usize) -> bool {
+        let is_of_kind = |cpu| self.hardware.kinds[kind].has_cpu(cpu);
+        self.request.cpus.as_ref().is_none_or(|cpus| cpus.iter().any(is_of_kind))
+    }
+
+    /// Whether its figure may be far off, or lost on the wrong kind of core.
+    pub fn is_doubtful(&self, method: &Method) -> bool {
+        method.caveats.iter().any(|caveat| caveat.serious)
+            || method.lacking.iter().any(|&(kind, _)| self.may_run_on(kind))
+    }
+
+    pub fn schedule(
+        self,
+        choices: &[Choice],
+        methods: Vec<Option<Method>>,
+    ) -> Result<Counting, GroupError> {
+        let events = |quantities: &mut dyn Iterator<Item = &'static Quantity>| -> Vec<&Event> {
+            let column = |quantity: &Quantity| {
+                choices.iter().position(|it| it.quantity.name == quantity.name)
+            };
+            quantities
+                .filter_map(|it| methods[column(it)?].as_ref())
+                .flat_map(Method::events)
+                .collect()
+        };
+        // A quantity's events belong together most, then a metric's, and then a group's.
+        let mut bundles: Vec<_> =
+            choices.iter().map(|it| events(&mut [it.quantity].into_iter())).collect();
+        let groups = &self.request.groups;
+        let metrics = groups.iter().flat_map(|group| &group.metrics);
+        bundles.extend(metrics.map(|metric| events(&mut metric.quantities())));
+        bundles.extend(groups.iter().map(|group| events(&mut group.quantities())));
+        let schedule = self.with_probe(|probe| Schedule::new(&self.hardware, &bundles, probe))?;
+        let is_shared = methods.iter().flatten().any(Method::is_shared);
+        let machine = is_shared.then(|| self.hardware.machine()).flatten();
+        let (is_virtual, misspellings) = (self.hardware.is_virtual, self.misspellings());
+        Ok(Counting { methods, schedule, machine, is_virtual, misspellings })
+    }
+
+    /// A correction under a wrong name would leave the built-in formula in force.
+    fn misspellings(&self) -> Vec<Warning> {
+        let known = Vec::from_iter(QUANTITIES.iter().map(|quantity| quantity.name));
+        let idle = self.hardware.kinds.iter().flat_map(|kind| {
+            kind.table.idle_names(&known).into_iter().take(MOST_MISSPELLINGS).map(|name| {
+                Warning::IdleName {
+                    table: kind.table.name.clone(),
+                    name: name.into(),
+                    suggestion: eaves_text::nearest(name, known.iter().copied()),
+                }
+            })
+        });
+        idle.collect()
+    }
+}
+
+/// For a quantity that only instrumentation would give, in a run that does without.
+pub(super) fn left_to_exact(refusal: Option<&'static Problem>) -> &'static Problem {
+    Problem::new(refusal.unwrap_or(&cause::NEEDS_EXACT).cause.clone(), "use --source exact")
+        .intern()
+}

@@ -1,0 +1,251 @@
+//! Gives each quantity a source, and so decides whether the program runs natively, instrumented,
+//! or both.
+
+mod columns;
+mod counting;
+mod pass;
+mod sources;
+
+use std::path::PathBuf;
+
+use eaves_exact::{Caches, Settings};
+use eaves_pmu::TableError;
+use eaves_topo::IdSet;
+
+use crate::cause::{self};
+use crate::group::{Group, GroupError, Metric};
+use crate::pmu::Host;
+use crate::quantity::{ACTIVE_SECONDS, QUANTITIES, Quantity};
+use counting::{Counters, Counting};
+use eaves_result::Problem;
+pub(crate) use pass::PassPlan;
+use sources::Candidate;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Os,
+    Pmu,
+    Exact,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Os => "os",
+            Self::Pmu => "pmu",
+            Self::Exact => "exact",
+        }
+    }
+}
+
+/// What eaves counts without having started it.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Watched {
+    /// Whatever runs on them.
+    Cpus,
+    Cgroup(PathBuf),
+    Process(u32),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub groups: Vec<Group>,
+    /// `None` picks for each quantity. What the kernel counts comes with any source.
+    pub source: Option<Source>,
+    pub markers: bool,
+    pub replay: bool,
+    /// Load nothing into the program, and give no figures per thread.
+    pub totals_only: bool,
+    /// For the instrumented run. Another machine's caches are simulated, whatever the PMU counts.
+    pub engine: Settings,
+    /// Events count in the kernel too.
+    pub with_kernel: bool,
+    /// The CPUs that the program runs on, or that are watched. `None` for all.
+    pub cpus: Option<IdSet>,
+    /// Shared units are read only on the sockets of these CPUs. `None` for all.
+    pub shared_cpus: Option<IdSet>,
+    /// For [`crate::observe`].
+    pub watched: Option<Watched>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Choice {
+    pub quantity: &'static Quantity,
+    pub source: Result<Source, &'static Problem>,
+    pub shown: bool,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub request: Request,
+    /// `calls` and `seconds` first.
+    pub choices: Vec<Choice>,
+    pub(crate) metrics: Vec<Metric>,
+    pub(crate) counting: Counting,
+}
+
+impl Plan {
+    pub(crate) const CALLS: usize = 0;
+    pub(crate) const SECONDS: usize = 1;
+
+    /// `probe` is called only if some quantity could come from the PMU.
+    pub fn new(
+        request: Request,
+        probe: impl FnOnce() -> Result<Host, TableError>,
+    ) -> Result<Self, GroupError> {
+        Self::for_machine(request, probe, eaves_exact::SIMULATES, Caches::of_host)
+    }
+
+    /// For a machine with or without the cache simulation, and with these caches.
+    pub fn for_machine(
+        mut request: Request,
+        probe: impl FnOnce() -> Result<Host, TableError>,
+        has_simulator: bool,
+        host_caches: impl FnOnce() -> Result<Caches, String>,
+    ) -> Result<Self, GroupError> {
+        check_names(&request.groups)?;
+        let metrics = request.groups.iter().flat_map(|group| &group.metrics);
+        let metrics: indexmap::IndexMap<_, _> = metrics.map(|it| (&it.name, it.clone())).collect();
+        let metrics = metrics.into_values().collect();
+        let mut wanted: Vec<(&Quantity, bool)> = Vec::new();
+        let always = QUANTITIES[..=Self::SECONDS].iter().map(|quantity| (quantity, true));
+        let shown =
+            request.groups.iter().flat_map(|group| &group.shown).map(|&quantity| (quantity, true));
+        let inputs = request.groups.iter().flat_map(Group::quantities);
+        let hidden = inputs.chain(Quantity::named(ACTIVE_SECONDS).filter(|_| request.markers));
+        for (quantity, shown) in always.chain(shown).chain(hidden.map(|it| (it, false))) {
+            if !wanted.iter().any(|(known, _)| known.name == quantity.name) {
+                wanted.push((quantity, shown));
+            }
+        }
+        if request.source == Some(Source::Exact)
+            && wanted.iter().all(|(quantity, _)| quantity.exact.is_empty())
+        {
+            wanted.extend(Quantity::named("instructions").map(|quantity| (quantity, true)));
+        }
+
+        let foreign_caches =
+            request.engine.caches.as_ref().is_some_and(|it| it.instances.is_empty());
+        let mut no_caches = None;
+        if request.engine.caches.is_none() && wanted.iter().any(|(it, _)| it.is_simulated()) {
+            match host_caches() {
+                Ok(caches) => request.engine.caches = Some(caches),
+                Err(why) => {
+                    let cause = format!("this host's caches cannot be simulated: {why}");
+                    no_caches = Some(
+                        Problem::new(cause, "describe them in a file, for --machine").intern(),
+                    );
+                }
+            }
+        }
+        let depth = request.engine.caches.as_ref().map_or(0, |it| it.hierarchy.levels().len());
+        let unsimulated = |quantity: &Quantity| {
+            let lacks_level = quantity.is_simulated() && quantity.levels_needed() > depth;
+            lacks_level.then(|| no_caches.unwrap_or(&cause::NO_SUCH_LEVEL))
+        };
+
+        let allows = |source| request.source.is_none_or(|only| only == source);
+        let is_of_other_machine = |quantity: &Quantity| foreign_caches && quantity.is_simulated();
+        let asks_pmu = |quantity: &Quantity| match quantity.pmu {
+            Some(_) => allows(Source::Pmu) && !is_of_other_machine(quantity),
+            None => request.watched.is_some() && quantity.software_event.is_some(),
+        };
+        let host = wanted.iter().any(|(quantity, _)| asks_pmu(quantity)).then(probe).transpose()?;
+        let counters = host.map(|host| Counters::new(host, &request));
+        let may_instrument = allows(Source::Exact) && request.watched.is_none();
+        let is_exact =
+            |it: &Quantity| !it.exact.is_empty() && (has_simulator || !it.is_simulated());
+        let mut candidates = Vec::new();
+        for &(quantity, _) in &wanted {
+            let asked = counters.as_ref().filter(|_| asks_pmu(quantity));
+            let pmu = asked.map(|counters| counters.offer(quantity)).transpose()?.flatten();
+            let method = pmu.as_ref().and_then(|offer| offer.as_ref().ok());
+            candidates.push(Candidate {
+                quantity,
+                pmu_is_doubtful: asked
+                    .zip(method)
+                    .is_some_and(|(it, method)| it.is_doubtful(method)),
+                pmu,
+                engine: (may_instrument && is_exact(quantity))
+                    .then(|| unsimulated(quantity).map_or(Ok(()), Err)),
+            });
+        }
+
+        let instrumented = candidates.iter().any(|it| it.calls_for_engine(&request));
+        let (mut choices, mut methods) = (Vec::new(), Vec::new());
+        for (candidate, (quantity, shown)) in candidates.into_iter().zip(wanted) {
+            let source = candidate.source(&request, instrumented, has_simulator);
+            choices.push(Choice { quantity, source, shown });
+            let is_counted = matches!(source, Ok(Source::Pmu | Source::Os));
+            methods.push(candidate.pmu.and_then(Result::ok).filter(|_| is_counted));
+        }
+        let counting = match counters {
+            Some(counters) => counters.schedule(&choices, methods)?,
+            None => Counting { methods, ..Counting::default() },
+        };
+        Ok(Self { request, choices, metrics, counting })
+    }
+
+    /// A group on this machine.
+    pub fn here(group: Group, request: Request) -> Result<Self, GroupError> {
+        Self::new(Request { groups: vec![group], ..request }, crate::pmu::probe)
+    }
+
+    pub(crate) fn position(&self, quantity: &str) -> Option<usize> {
+        self.choices.iter().position(|choice| choice.quantity.name == quantity)
+    }
+
+    /// The column of the time that a metric's `seconds` stands for.
+    pub(crate) fn rate_time(&self) -> usize {
+        self.position(ACTIVE_SECONDS).unwrap_or(Self::SECONDS)
+    }
+
+    /// The sets of events that each thread or CPU counts.
+    pub fn schedule(&self) -> &eaves_pmu::Schedule {
+        &self.counting.schedule
+    }
+
+    pub fn uses(&self, source: Source) -> bool {
+        self.choices.iter().any(|choice| choice.source == Ok(source))
+    }
+
+    pub fn simulates(&self) -> bool {
+        let is_simulated =
+            |it: &Choice| it.source == Ok(Source::Exact) && it.quantity.is_simulated();
+        self.choices.iter().any(is_simulated)
+    }
+
+    /// The run that gives the times, and the one that follows it under `--replay`.
+    pub(crate) fn passes(&self) -> (PassPlan<'_>, Option<PassPlan<'_>>) {
+        match (self.uses(Source::Exact), self.request.replay) {
+            (false, _) => (PassPlan::new(self, &[Source::Os, Source::Pmu]), None),
+            (true, false) => (PassPlan::new(self, &[Source::Os, Source::Exact]), None),
+            (true, true) => (
+                PassPlan::new(self, &[Source::Os, Source::Pmu]),
+                Some(PassPlan::new(self, &[Source::Exact])),
+            ),
+        }
+    }
+}
+
+/// Groups of one report may share a name only if they mean the same by it.
+pub fn check_names(groups: &[Group]) -> Result<(), GroupError> {
+    let mut meanings = std::collections::HashMap::new();
+    for group in groups {
+        let metrics =
+            group.metrics.iter().map(|it| (it.name.as_str(), (it.text.as_str(), it.unit.as_str())));
+        for (name, meaning) in
+            metrics.chain(group.events().map(|(name, event)| (name, (event, ""))))
+        {
+            let (first, known) = *meanings.entry(name).or_insert((group, meaning));
+            if known != meaning {
+                let (first, second) = (first.name.clone(), group.name.clone());
+                return Err(GroupError::Clash { metric: name.into(), first, second });
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

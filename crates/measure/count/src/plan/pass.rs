@@ -1,0 +1,109 @@
+//! What one run of the program counts, and where in a sample each quantity is.
+
+use eaves_pmu::Method;
+use eaves_shared_counts::{Counter, Recipe, SlotSet, Slots};
+use eaves_sys::os;
+
+use super::{Choice, Plan, Source};
+use crate::quantity::{FromKernel, Quantity};
+
+pub(crate) struct PassPlan<'a> {
+    pub plan: &'a Plan,
+    pub slots: Slots,
+    sources: &'static [Source],
+}
+
+impl<'a> PassPlan<'a> {
+    pub fn new(plan: &'a Plan, sources: &'static [Source]) -> Self {
+        let mut pass = Self { plan, slots: Slots::default(), sources };
+        for choice in &plan.choices {
+            let quantity = choice.quantity;
+            match (pass.source_of(choice), quantity.os) {
+                (Some(Source::Os), Some(FromKernel::Usage(_))) => pass.slots.usage = true,
+                // Its total is believed only if the threads' CPU time adds up.
+                (Some(Source::Os), Some(FromKernel::Migrations)) => {
+                    (pass.slots.usage, pass.slots.migrations) = (true, true)
+                }
+                (Some(Source::Pmu), _) => pass.slots.pmu = plan.counting.schedule.layout.slots(),
+                (Some(Source::Exact), _) => {
+                    let counters = quantity
+                        .exact
+                        .iter()
+                        .copied()
+                        .chain(quantity.gap.map(Counter::Unclassified));
+                    counters.for_each(|counter| pass.slots.exact.insert(counter));
+                }
+                _ => {}
+            }
+        }
+        pass
+    }
+
+    pub fn is_instrumented(&self) -> bool {
+        !self.slots.exact.is_empty()
+    }
+
+    /// `None` unless this run counts it.
+    pub fn source_of(&self, choice: &Choice) -> Option<Source> {
+        choice.source.ok().filter(|source| self.sources.contains(source))
+    }
+
+    /// `None` unless this run counts the column by events.
+    pub fn method(&self, column: usize) -> Option<&'a Method> {
+        self.plan.counting.methods[column].as_ref().filter(|_| self.sources.contains(&Source::Pmu))
+    }
+
+    pub fn methods(&self) -> impl Iterator<Item = &'a Method> {
+        (0..self.plan.choices.len()).filter_map(|column| self.method(column))
+    }
+
+    /// `None` for calls, seconds and events, and for what this run does not count.
+    pub fn recipe(&self, choice: &Choice) -> Option<Recipe> {
+        let (slots, quantity) = (&self.slots, choice.quantity);
+        let counts = |sum| Recipe { sum, spoilers: 0, per_unit: 1 };
+        Some(match (self.source_of(choice)?, quantity.os) {
+            (Source::Os, Some(FromKernel::Usage(parts))) => Recipe {
+                per_unit: if parts == [os::CPU_NANOSECONDS] { 1_000_000_000 } else { 1 },
+                ..counts(parts.iter().map(|part| 1 << (slots.usage_range().start + part)).sum())
+            },
+            (Source::Os, Some(FromKernel::Migrations)) => {
+                counts(Slots::set_of(slots.migrations_range()))
+            }
+            (Source::Os | Source::Pmu, _) => return None,
+            (Source::Exact, _) => Recipe {
+                spoilers: self.exact_slots(quantity.gap.map(Counter::Unclassified)),
+                ..counts(self.exact_slots(quantity.exact.iter().copied()))
+            },
+        })
+    }
+
+    fn exact_slots(&self, counters: impl IntoIterator<Item = Counter>) -> SlotSet {
+        self.positions(counters) << self.slots.exact_range().start
+    }
+
+    fn positions(&self, counters: impl IntoIterator<Item = Counter>) -> u64 {
+        counters
+            .into_iter()
+            .filter_map(|counter| self.slots.exact.position(counter))
+            .fold(0, |set, position| set | 1 << position)
+    }
+
+    /// The counters that show a thread's work, by position. FLOPs are best: waiting adds none.
+    pub fn work_counters(&self) -> u64 {
+        let of = |names: &[&str]| {
+            self.positions(
+                names
+                    .iter()
+                    .filter_map(|name| Quantity::named(name))
+                    .flat_map(|found| found.exact)
+                    .copied(),
+            )
+        };
+        let candidates = [
+            of(&["flops_dp", "flops_sp"]),
+            of(&["instructions"]),
+            of(&["loads", "stores", "branches"]),
+        ];
+        candidates.into_iter().find(|&set| set != 0).unwrap_or(u64::MAX)
+    }
+}

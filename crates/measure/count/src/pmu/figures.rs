@@ -1,0 +1,54 @@
+//! From the raw counts of a thread's or a CPU's events to a quantity.
+
+use eaves_pmu::{Event, Method, Schedule};
+use eaves_shared_counts::EventRecipe;
+use eaves_shared_counts::events::Share;
+
+use crate::cause::{self};
+use eaves_result::{Figure, Origin};
+
+/// `value` has been scaled up already.
+pub fn extrapolated(value: f64, share: Share) -> Figure {
+    match share {
+        Share::All => Figure::new(value, Origin::Measured),
+        Share::Part(share) => Figure::Known { value, origin: Origin::Scaled, share: share as f32 },
+        Share::Nothing => Figure::Unavailable(&cause::NEVER_SCHEDULED),
+        Share::Unknown => Figure::Unavailable(&cause::OTHER_CORE_KIND),
+    }
+}
+
+pub fn sum_of_parts(method: &Method, event: impl Fn(&Event) -> Figure) -> Figure {
+    let parts = method.parts.iter().map(|part| part.evaluate(&event));
+    parts.fold(Figure::new(0.0, Origin::Measured), Figure::plus)
+}
+
+/// `counts` are in the schedule's layout.
+pub fn figure(schedule: &Schedule, method: &Method, counts: &[u64]) -> Figure {
+    if method.is_shared() {
+        return Figure::Unavailable(&cause::OF_SOCKETS);
+    }
+    let has_run_on =
+        |kind| schedule.witness(kind).is_some_and(|set| schedule.layout.times(set, counts).1 != 0);
+    if let Some((_, refusal)) = method.lacking.iter().find(|&&(kind, _)| has_run_on(kind)) {
+        return Figure::Unavailable(refusal.clone().intern());
+    }
+    sum_of_parts(method, |event| {
+        let (_, slot) = schedule.place(event).expect("the schedule has every event of its plan");
+        let share = schedule.layout.share(slot, counts);
+        let part = if let Share::Part(part) = share { part } else { 1.0 };
+        extrapolated(event.scale * counts[slot] as f64 / part, share)
+    })
+}
+
+/// The same for `eaves_read`. `None` unless the quantity is a short weighted sum.
+pub fn recipe(schedule: &Schedule, method: &Method) -> Option<EventRecipe> {
+    let barred = method.lacking.iter().filter_map(|&(kind, _)| schedule.witness(kind));
+    let mut recipe =
+        EventRecipe { barred: barred.map(|set| 1 << set).sum(), ..EventRecipe::default() };
+    let terms: Vec<_> = method.parts.iter().map(|part| part.weights()).collect::<Option<_>>()?;
+    for (index, (event, weight)) in terms.into_iter().flatten().enumerate() {
+        let term = (schedule.place(event)?.1, weight * event.scale);
+        *recipe.terms.get_mut(index)? = term;
+    }
+    Some(recipe)
+}

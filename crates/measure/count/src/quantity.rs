@@ -1,0 +1,248 @@
+//! The portable names that groups are written in, and how each source provides them.
+
+use eaves_shared_counts::Boundary::{L2, L3, Memory};
+use eaves_shared_counts::Counter::{BytesIn, BytesOut};
+use eaves_shared_counts::Precision::{Double, Single};
+use eaves_shared_counts::Width::{Bits128, Bits256, Bits512, Scalar};
+use eaves_shared_counts::{Counter, Gap, Precision};
+use eaves_sys::os;
+
+/// The quantity that a region's total rates are divided by.
+pub const ACTIVE_SECONDS: &str = "active_seconds";
+
+#[derive(Debug)]
+pub struct Quantity {
+    pub name: &'static str,
+    /// Empty for a plain count.
+    pub unit: &'static str,
+    pub definition: &'static str,
+    pub(crate) os: Option<FromKernel>,
+    /// What counts the same in a process or on a CPU that eaves only watches.
+    pub(crate) software_event: Option<&'static str>,
+    pub(crate) pmu: Option<FromPmu>,
+    /// Its total is the mean of the sockets', and not their sum.
+    pub is_averaged: bool,
+    /// The counters to add up.
+    pub(crate) exact: &'static [Counter],
+    /// The kind of unclassified instruction that spoils the sum.
+    pub(crate) gap: Option<Gap>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum FromPmu {
+    /// By the formula of the same name in the processor's table.
+    Table,
+    Event(&'static str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum FromKernel {
+    Calls,
+    Seconds,
+    CallSeconds,
+    /// The sum of these positions in an [`os::Usage`].
+    Usage(&'static [usize]),
+    Migrations,
+}
+
+impl Quantity {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        QUANTITIES.iter().find(|quantity| quantity.name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn is_from_kernel(&self) -> bool {
+        self.os.is_some()
+    }
+
+    /// Whether the kernel or instrumentation gives it on this architecture.
+    pub fn needs_no_counters(&self) -> bool {
+        self.is_from_kernel()
+            || !self.exact.is_empty() && (eaves_exact::SIMULATES || !self.is_simulated())
+    }
+
+    /// Whether `exact` gets it from the cache simulation.
+    pub fn is_simulated(&self) -> bool {
+        self.exact.iter().any(|counter| counter.is_simulated())
+    }
+
+    /// The levels of cache that a simulated machine needs for it.
+    pub(crate) fn levels_needed(&self) -> usize {
+        let needed = |counter: &Counter| match counter {
+            BytesIn(L3) | BytesOut(L3) | Counter::L3Misses => 3,
+            BytesIn(L2) | BytesOut(L2) | Counter::L2Misses => 2,
+            _ => 1,
+        };
+        self.exact.iter().map(needed).max().unwrap_or(0)
+    }
+
+    const fn simulated(self, exact: &'static [Counter]) -> Self {
+        self.exact(exact, Some(Gap::Accesses))
+    }
+
+    /// An event that the user names. Leaked, as there are only a few.
+    pub(crate) fn of_event(name: &str, event: &str) -> &'static Self {
+        let (name, event) = (&*name.to_owned().leak(), &*event.to_owned().leak());
+        Box::leak(Box::new(Self { pmu: Some(FromPmu::Event(event)), ..Self::new(name, "", event) }))
+    }
+
+    const fn new(name: &'static str, unit: &'static str, definition: &'static str) -> Self {
+        Self {
+            name,
+            unit,
+            definition,
+            os: None,
+            software_event: None,
+            pmu: None,
+            is_averaged: false,
+            exact: &[],
+            gap: None,
+        }
+    }
+
+    const fn os(self, how: FromKernel) -> Self {
+        Self { os: Some(how), ..self }
+    }
+
+    const fn software(self, event: &'static str) -> Self {
+        Self { software_event: Some(event), ..self }
+    }
+
+    const fn pmu(self) -> Self {
+        Self { pmu: Some(FromPmu::Table), ..self }
+    }
+
+    const fn averaged(self) -> Self {
+        Self { is_averaged: true, ..self }
+    }
+
+    const fn exact(self, exact: &'static [Counter], gap: Option<Gap>) -> Self {
+        Self { exact, gap, ..self }
+    }
+
+    const fn arithmetic(self, precision: Precision, exact: &'static [Counter]) -> Self {
+        self.exact(
+            exact,
+            Some(if matches!(precision, Double) { Gap::DoubleFlops } else { Gap::SingleFlops }),
+        )
+    }
+}
+
+macro_rules! flops {
+    ($name:literal, $precision:ident, $width:ident, $definition:literal) => {
+        Quantity::new($name, "FLOP", $definition)
+            .pmu()
+            .arithmetic($precision, &[Counter::Flops($precision, $width)])
+    };
+}
+
+macro_rules! instructions {
+    ($name:literal, $precision:ident, $width:ident, $definition:literal) => {
+        Quantity::new($name, "", $definition)
+            .pmu()
+            .arithmetic($precision, &[Counter::FlopInstructions($precision, $width)])
+    };
+}
+
+#[rustfmt::skip]
+pub static QUANTITIES: &[Quantity] = &[
+    Quantity::new("calls", "", "completed calls of the region").os(FromKernel::Calls),
+    Quantity::new("seconds", "s", "wall-clock time; a sum has the slowest thread's").os(FromKernel::Seconds),
+    Quantity::new(ACTIVE_SECONDS, "s", "wall-clock time; a sum has the time during which any thread was in the region").os(FromKernel::Seconds),
+    Quantity::new("call_seconds", "s", "wall-clock time of all calls; a sum has every thread's").os(FromKernel::CallSeconds),
+    Quantity::new("cpu_seconds", "s", "time on a CPU, in user space and in the kernel").software("task-clock").os(FromKernel::Usage(&[os::CPU_NANOSECONDS])),
+    Quantity::new("page_faults", "", "minor and major page faults").software("page-faults").os(FromKernel::Usage(&[os::MINOR_FAULTS, os::MAJOR_FAULTS])),
+    Quantity::new("major_faults", "", "page faults that waited for storage").software("major-faults").os(FromKernel::Usage(&[os::MAJOR_FAULTS])),
+    Quantity::new("context_switches", "", "times that the thread gave up its CPU or lost it").software("context-switches")
+        .os(FromKernel::Usage(&[os::VOLUNTARY_SWITCHES, os::INVOLUNTARY_SWITCHES])),
+    Quantity::new("involuntary_switches", "", "times that the thread lost its CPU to another thread").os(FromKernel::Usage(&[os::INVOLUNTARY_SWITCHES])),
+    Quantity::new("migrations", "", "moves to another CPU").software("cpu-migrations").os(FromKernel::Migrations),
+
+    Quantity::new("instructions", "", "retired instructions, in user space").pmu().exact(&[Counter::Instructions], None),
+    Quantity::new("cycles", "", "core cycles, in user space").pmu(),
+    Quantity::new("ref_cycles", "", "cycles of the reference clock, in user space").pmu(),
+    Quantity::new("branches", "", "retired jumps, calls and returns").pmu().exact(&[Counter::Branches], Some(Gap::Branches)),
+    Quantity::new("branch_misses", "", "mispredicted branches").pmu(),
+
+    Quantity::new("loads", "", "reads of data, explicit and implicit").pmu().exact(&[Counter::Loads], Some(Gap::Accesses)),
+    Quantity::new("stores", "", "writes of data, explicit and implicit").pmu().exact(&[Counter::Stores], Some(Gap::Accesses)),
+    Quantity::new("load_bytes", "B", "bytes that loads read").exact(&[Counter::LoadBytes], Some(Gap::Accesses)),
+    Quantity::new("store_bytes", "B", "bytes that stores write").exact(&[Counter::StoreBytes], Some(Gap::Accesses)),
+
+    Quantity::new("l1_misses", "", "lines that the L1 data cache had to load").pmu().simulated(&[Counter::L1Misses]),
+    Quantity::new("l2_requests", "", "lines that L2 was asked for").pmu().simulated(&[Counter::L1Misses]),
+    Quantity::new("l2_misses", "", "lines that L2 had to load").pmu().simulated(&[Counter::L2Misses]),
+    Quantity::new("l3_requests", "", "lines that L3 was asked for").pmu().simulated(&[Counter::L2Misses]),
+    Quantity::new("l3_misses", "", "lines that L3 did not have").pmu().simulated(&[Counter::L3Misses]),
+    Quantity::new("l2_bytes", "B", "traffic between L1 and L2, both ways").pmu().simulated(&[BytesIn(L2), BytesOut(L2)]),
+    Quantity::new("l2_load_bytes", "B", "the part of l2_bytes that L1 loads, write-allocates included").pmu().simulated(&[BytesIn(L2)]),
+    Quantity::new("l2_evict_bytes", "B", "the part of l2_bytes that L1 evicts").pmu().simulated(&[BytesOut(L2)]),
+    Quantity::new("l3_bytes", "B", "traffic between L2 and the levels beyond it, both ways").pmu().simulated(&[BytesIn(L3), BytesOut(L3)]),
+    Quantity::new("l3_load_bytes", "B", "the part of l3_bytes that L2 loads").pmu().simulated(&[BytesIn(L3)]),
+    Quantity::new("l3_evict_bytes", "B", "the part of l3_bytes that L2 evicts; into a victim cache, clean lines too").pmu().simulated(&[BytesOut(L3)]),
+    Quantity::new("mem_bytes", "B", "traffic with memory, both ways").pmu().simulated(&[BytesIn(Memory), BytesOut(Memory)]),
+    Quantity::new("mem_read_bytes", "B", "the part of mem_bytes that is read, write-allocates included").pmu().simulated(&[BytesIn(Memory)]),
+    Quantity::new("mem_write_bytes", "B", "the part of mem_bytes that is written").pmu().simulated(&[BytesOut(Memory)]),
+    Quantity::new("simulated_l2_bytes", "B", "l2_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(L2), BytesOut(L2)]),
+    Quantity::new("simulated_l3_bytes", "B", "l3_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(L3), BytesOut(L3)]),
+    Quantity::new("simulated_mem_bytes", "B", "mem_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(Memory), BytesOut(Memory)]),
+
+    Quantity::new("flops_dp", "FLOP", "double-precision operations of every width, x87 included").pmu().arithmetic(Double, &[
+        Counter::X87, Counter::Flops(Double, Scalar), Counter::Flops(Double, Bits128), Counter::Flops(Double, Bits256), Counter::Flops(Double, Bits512),
+    ]),
+    Quantity::new("flops_x87", "FLOP", "the part of flops_dp from the x87 unit, whatever the type in the source").arithmetic(Double, &[Counter::X87]),
+    flops!("flops_dp_scalar", Double, Scalar, "the part of flops_dp from scalar instructions"),
+    flops!("flops_dp_128", Double, Bits128, "the part of flops_dp from 128-bit instructions"),
+    flops!("flops_dp_256", Double, Bits256, "the part of flops_dp from 256-bit instructions"),
+    flops!("flops_dp_512", Double, Bits512, "the part of flops_dp from 512-bit instructions"),
+    Quantity::new("instructions_dp", "", "double-precision arithmetic instructions of every width, x87 included").pmu().arithmetic(Double, &[
+        Counter::X87, Counter::FlopInstructions(Double, Scalar), Counter::FlopInstructions(Double, Bits128), Counter::FlopInstructions(Double, Bits256), Counter::FlopInstructions(Double, Bits512),
+    ]),
+    instructions!("instructions_dp_scalar", Double, Scalar, "scalar double-precision arithmetic instructions"),
+    instructions!("instructions_dp_128", Double, Bits128, "128-bit double-precision arithmetic instructions"),
+    instructions!("instructions_dp_256", Double, Bits256, "256-bit double-precision arithmetic instructions"),
+    instructions!("instructions_dp_512", Double, Bits512, "512-bit double-precision arithmetic instructions"),
+
+    Quantity::new("flops_sp", "FLOP", "single-precision operations of every width").pmu().arithmetic(Single, &[
+        Counter::Flops(Single, Scalar), Counter::Flops(Single, Bits128), Counter::Flops(Single, Bits256), Counter::Flops(Single, Bits512),
+    ]),
+    flops!("flops_sp_scalar", Single, Scalar, "the part of flops_sp from scalar instructions"),
+    flops!("flops_sp_128", Single, Bits128, "the part of flops_sp from 128-bit instructions"),
+    flops!("flops_sp_256", Single, Bits256, "the part of flops_sp from 256-bit instructions"),
+    flops!("flops_sp_512", Single, Bits512, "the part of flops_sp from 512-bit instructions"),
+    Quantity::new("instructions_sp", "", "single-precision arithmetic instructions of every width").pmu().arithmetic(Single, &[
+        Counter::FlopInstructions(Single, Scalar), Counter::FlopInstructions(Single, Bits128), Counter::FlopInstructions(Single, Bits256), Counter::FlopInstructions(Single, Bits512),
+    ]),
+    instructions!("instructions_sp_scalar", Single, Scalar, "scalar single-precision arithmetic instructions"),
+    instructions!("instructions_sp_128", Single, Bits128, "128-bit single-precision arithmetic instructions"),
+    instructions!("instructions_sp_256", Single, Bits256, "256-bit single-precision arithmetic instructions"),
+    instructions!("instructions_sp_512", Single, Bits512, "512-bit single-precision arithmetic instructions"),
+
+    Quantity::new("icache_accesses", "", "accesses to the L1 instruction cache").pmu(),
+    Quantity::new("icache_misses", "", "misses in the L1 instruction cache").pmu(),
+    Quantity::new("icache_stall_cycles", "", "cycles in which fetching waited for the instruction cache").pmu(),
+    Quantity::new("dtlb_walks", "", "page walks for data, after a miss in every TLB").pmu(),
+    Quantity::new("dtlb_walk_cycles", "", "cycles of page walks for data").pmu(),
+    Quantity::new("itlb_walks", "", "page walks for instructions").pmu(),
+    Quantity::new("itlb_walk_cycles", "", "cycles of page walks for instructions").pmu(),
+    Quantity::new("divides", "", "divisions and square roots").pmu(),
+    Quantity::new("divide_cycles", "", "cycles in which the divider was busy").pmu(),
+    Quantity::new("fp_assists", "", "floating-point operations that needed microcode, as for a denormal").pmu(),
+    Quantity::new("numa_local_bytes", "B", "bytes read from the memory of the thread's own NUMA node").pmu(),
+    Quantity::new("numa_remote_bytes", "B", "bytes read from another node's memory").pmu(),
+
+    Quantity::new("slots", "", "chances to issue an operation: cycles times the width of the core").pmu(),
+    Quantity::new("slots_retiring", "", "the slots whose work retired").pmu(),
+    Quantity::new("slots_bad_speculation", "", "the slots whose work was thrown away").pmu(),
+    Quantity::new("slots_frontend", "", "the slots that the front end left empty").pmu(),
+    Quantity::new("slots_backend", "", "the slots that the back end could not take").pmu(),
+    Quantity::new("slots_heavy", "", "the part of slots_retiring from microcode and other long instructions").pmu(),
+    Quantity::new("slots_mispredicts", "", "the part of slots_bad_speculation after mispredicted branches").pmu(),
+    Quantity::new("slots_fetch_latency", "", "the part of slots_frontend in which nothing was delivered").pmu(),
+    Quantity::new("slots_memory", "", "the part of slots_backend that waited for caches or memory").pmu(),
+
+    Quantity::new("link_bytes", "B", "data that a socket sent to the others").pmu(),
+    Quantity::new("uncore_cycles", "", "cycles of a socket's L3 and interconnect; a sum has their mean").pmu().averaged(),
+    Quantity::new("energy_package", "J", "energy of a socket").pmu(),
+    Quantity::new("energy_cores", "J", "the part of energy_package for its cores").pmu(),
+    Quantity::new("energy_dram", "J", "energy of a socket's memory").pmu(),
+];

@@ -1,0 +1,119 @@
+//! One run for each group, so that none has to share the counters, put together as one measurement.
+
+use eaves_launch::Program;
+
+use crate::cause::{self};
+use crate::input::Input;
+use crate::measure::{Companion, measure};
+use crate::measurement::{Column, Domain, Measurement, Region};
+use crate::plan::Plan;
+use crate::replay::calls;
+use crate::warning::{Names, Warning};
+use eaves_result::Figure;
+use eaves_result::OmissionKind;
+use eaves_result::Problem;
+
+/// A figure that several plans have is the first one's. Each metric keeps the time of its own run.
+pub fn measure_separately<C: Companion>(
+    first: &Plan,
+    others: &[Plan],
+    program: &Program,
+    companion: &mut C,
+) -> Result<Measurement, C::Error> {
+    let mut input = Input::note();
+    let mut all = measure(first, program, companion)?;
+    for plan in others {
+        let mut next = None;
+        if all.interruption.is_none() {
+            let warning = (!input.rewind()).then_some(Warning::InputNotRepeated);
+            all.warnings.extend(warning.as_ref().map(Warning::to_string));
+            all.omissions.extend(crate::omission::omissions_of(&warning));
+            input = Input::note();
+            next = Some(measure(plan, program, companion)?);
+        }
+        add(&mut all, plan.columns(), next);
+    }
+    all.warnings =
+        all.warnings.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
+    Ok(all)
+}
+
+fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
+    let mut new = Vec::new();
+    for (index, column) in columns.into_iter().enumerate() {
+        match all.columns.iter_mut().find(|known| known.name == column.name) {
+            Some(known) => known.shown |= column.shown,
+            None => {
+                new.push(index);
+                all.columns.push(column);
+            }
+        }
+    }
+    all.runs += next.as_ref().map_or(0, |next| next.runs);
+    all.interruption = all.interruption.or(next.as_ref().and_then(|next| next.interruption));
+    all.is_cut_short = all.interruption.is_some();
+    all.omissions.extend(all.interruption.map(|_| OmissionKind::Interrupted.into()));
+    let Some(next) = next.filter(|_| !all.is_cut_short) else {
+        return all
+            .regions
+            .iter_mut()
+            .for_each(|region| extend(region, Err(&cause::NOT_REPLAYED), &new));
+    };
+    let is_same = |a: &Region, b: &Region| (a.scope, &a.name) == (b.scope, &b.name);
+    let extra = next
+        .regions
+        .iter()
+        .filter(|region| !all.regions.iter().any(|known| is_same(known, region)));
+    let mut differing: Vec<_> = extra.map(|region| region.name.clone()).collect();
+    for region in &mut all.regions {
+        let same_calls = |other: &&Region| other.total[Plan::CALLS] == region.total[Plan::CALLS];
+        let other = next.regions.iter().find(|other| is_same(region, other)).filter(same_calls);
+        if other.is_none_or(|other| calls(other) != calls(region)) {
+            differing.push(region.name.clone());
+        }
+        extend(region, other.ok_or(&cause::RUNS_DIFFER), &new);
+    }
+    let exits = (all.exit != next.exit)
+        .then_some(Warning::ExitsDiffer { first: all.exit, later: next.exit });
+    all.omissions.extend(next.omissions.into_iter().chain(crate::omission::omissions_of(&exits)));
+    let warnings = exits.into_iter().chain(Names(differing).warn(Warning::CallsDiffer));
+    all.warnings
+        .extend(next.warnings.into_iter().chain(warnings.map(|warning| warning.to_string())));
+    all.same_work &= next.same_work;
+    all.engine = all.engine.take().or(next.engine);
+}
+
+/// Appends these columns of the other run's region.
+fn extend(region: &mut Region, other: Result<&Region, &'static Problem>, columns: &[usize]) {
+    let append = |figures: &mut Vec<Figure>, from: Result<&Vec<Figure>, &'static Problem>| {
+        figures.extend(
+            columns
+                .iter()
+                .map(|&column| from.map_or_else(Figure::Unavailable, |from| from[column])),
+        );
+    };
+    let width = region.total.len();
+    append(&mut region.total, other.map(|other| &other.total));
+    // Threads correspond by their order of creation.
+    let alike = other.and_then(|other| {
+        if calls(other) == calls(region) { Ok(other) } else { Err(&cause::RUNS_DIFFER) }
+    });
+    for (index, thread) in region.threads.iter_mut().enumerate() {
+        append(&mut thread.figures, alike.map(|other| &other.threads[index].figures));
+    }
+    let domains = other.map_or(&[][..], |other| &other.domains);
+    for domain in domains {
+        if !region.domains.iter().any(|known| known.socket == domain.socket) {
+            let mut figures = vec![Figure::Unavailable(&cause::OF_THREADS); width];
+            figures[Plan::SECONDS] = domain.figures[Plan::SECONDS];
+            region.domains.push(Domain { socket: domain.socket, figures });
+        }
+    }
+    for domain in &mut region.domains {
+        let theirs = domains.iter().find(|theirs| theirs.socket == domain.socket);
+        append(
+            &mut domain.figures,
+            theirs.map(|theirs| &theirs.figures).ok_or(other.err().unwrap_or(&cause::OF_THREADS)),
+        );
+    }
+}

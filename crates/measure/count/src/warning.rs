@@ -1,0 +1,167 @@
+//! What a user should know about a run, in one place.
+
+use std::fmt;
+use std::time::Duration;
+
+use eaves_launch::Exit;
+use eaves_shared_counts::MAX_NAME_BYTES;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Warning {
+    NeverStopped(Names),
+    StopMissed(Names),
+    StopWithoutStart(Names),
+    MissesOtherThreads(Names),
+    NoMarkerLibrary,
+    NoRegions,
+    MarkersAreOff,
+    BadNames(u64),
+    Reentered(u64),
+    Faults(u64),
+    SharedCountsFull,
+    SharedCountsDamaged,
+    Undecodable(String),
+    StillRunning(usize),
+    UnseenCpuTime(f64),
+    TotalsOnly,
+    ExitsDiffer { first: Exit, later: Exit },
+    ShortCalls(Names),
+    UntriedTable { title: String, is_virtual: bool },
+    IdleName { table: String, name: String, suggestion: String },
+    CallsDiffer(Names),
+    InputNotRepeated,
+    SoFar(Duration),
+}
+
+/// Region names, of which a message shows only the first few.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Names(pub Vec<String>);
+
+impl Names {
+    pub fn warn(self, warning: fn(Self) -> Warning) -> Option<Warning> {
+        (!self.0.is_empty()).then(|| warning(self))
+    }
+}
+
+impl fmt::Display for Names {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 8;
+        let quoted = self.0.iter().map(|name| format!("\"{name}\""));
+        let noun = if self.0.len() == 1 { "region" } else { "regions" };
+        write!(f, "{noun} {}", eaves_text::some_of(quoted, self.0.len(), SHOWN))
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NeverStopped(names) => {
+                write!(f, "{names}: still open at the end, so the last call is left out")
+            }
+            Self::StopMissed(names) => write!(
+                f,
+                "{names}: still open at the end, so that call is left out, and with it all the later calls that it enclosed; look for a missing stop"
+            ),
+            Self::StopWithoutStart(names) => {
+                write!(
+                    f,
+                    "{names}: a stop without a start was ignored; check the name, and that one thread makes both calls"
+                )
+            }
+            Self::MissesOtherThreads(names) => write!(
+                f,
+                "{names}: other threads worked meanwhile, outside any region, and are not counted; \
+                 to count them, use eaves_start_process and eaves_stop_process"
+            ),
+            Self::NoMarkerLibrary => {
+                write!(
+                    f,
+                    "-m found no markers; build the program with `eaves sdk --cflags --libs`, or in Python use `eaves.region`, and let it keep the EAVES_* variables"
+                )
+            }
+            Self::NoRegions => {
+                write!(f, "the program has the marker library, but started no region")
+            }
+            Self::MarkersAreOff => write!(f, "the program has markers; add -m to see its regions"),
+            Self::BadNames(calls) => {
+                write!(
+                    f,
+                    "{calls} marker calls were ignored: their name was null or longer than {MAX_NAME_BYTES} bytes"
+                )
+            }
+            Self::Reentered(calls) => {
+                write!(
+                    f,
+                    "{calls} marker calls were ignored: a signal handler had interrupted a marker on their thread; if it left by longjmp, all later ones there are missing"
+                )
+            }
+            Self::Faults(count) => write!(
+                f,
+                "the program had faults such as SIGSEGV, {count} in all; each can put the counts off by a few iterations"
+            ),
+            Self::SharedCountsFull => {
+                write!(f, "the memory for counts ran out, so later threads and regions are missing")
+            }
+            Self::SharedCountsDamaged => write!(
+                f,
+                "the program overwrote the memory that holds its counts, so they are not shown"
+            ),
+            Self::Undecodable(place) => write!(
+                f,
+                "the instrumentation engine cannot decode {place}, and gave the program SIGILL; \
+                 if it runs natively, measure it with --source os or --source pmu"
+            ),
+            Self::StillRunning(processes) => {
+                write!(
+                    f,
+                    "{processes} of the program's processes were still running at its end; their counts are incomplete"
+                )
+            }
+            Self::UnseenCpuTime(seconds) => write!(
+                f,
+                "{seconds:.3} s of CPU time belong to no thread shown, but to static programs or to processes starting and ending"
+            ),
+            Self::TotalsOnly => write!(
+                f,
+                "eaves cannot see the threads of a static program, and shows totals; markers give figures per thread, as does --source exact"
+            ),
+            Self::ExitsDiffer { first, later } => {
+                write!(
+                    f,
+                    "the first run ended with status {}, a later one with {}",
+                    first.status(),
+                    later.status()
+                )
+            }
+            Self::ShortCalls(names) => write!(
+                f,
+                "{names}: the sockets' counters ran clearly longer than its threads, because its calls are short; their rates use that longer time"
+            ),
+            Self::IdleName { table, name, suggestion } => write!(
+                f,
+                "{name:?} in the event table {table} has no effect, as it is no quantity and no formula uses it{suggestion}"
+            ),
+            Self::UntriedTable { title, is_virtual } => write!(
+                f,
+                "the event table for {title} has never run on its hardware{}; `eaves validate` shows which of its counts to trust",
+                if *is_virtual {
+                    ", and a hypervisor may misname the processor or zero its events"
+                } else {
+                    ""
+                }
+            ),
+            Self::CallsDiffer(names) => {
+                write!(f, "{names}: the threads or call counts differ between the runs")
+            }
+            Self::SoFar(elapsed) => write!(
+                f,
+                "this result was saved {:.0} s into the run; later work and the calls that were open then are missing",
+                elapsed.as_secs_f64()
+            ),
+            Self::InputNotRepeated => write!(
+                f,
+                "standard input is a pipe, so the second run got only what the first left in it; redirect it from a file"
+            ),
+        }
+    }
+}

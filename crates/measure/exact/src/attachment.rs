@@ -1,0 +1,88 @@
+//! What a run asks of the engine beyond counting, and the memory that carries it there and back.
+
+use std::hash::{BuildHasher, RandomState};
+use std::{fmt, io};
+
+use eaves_launch::SharedMemory;
+use eaves_result::{SimulatedCache, Simulation};
+use eaves_shared_profile::SharedProfile;
+
+use crate::Caches;
+
+/// Address space only: a page takes memory once it is touched.
+const SHARED_PROFILE_BYTES: usize = 1 << 33;
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Where a run simulates, these in place of the host's.
+    pub caches: Option<Caches>,
+    /// Leave spin loops and the OpenMP runtimes uncounted.
+    pub skip_waiting: bool,
+    /// Where a run simulates, also count by block of code.
+    pub profile: bool,
+}
+
+/// Lives as long as the instrumented program, and then holds what that left.
+pub struct Attachment {
+    memory: SharedMemory,
+    token: u64,
+    /// What was simulated.
+    pub caches: Option<Caches>,
+}
+
+impl Attachment {
+    /// The caches that were simulated, if any.
+    pub fn simulation(&self) -> Option<Simulation> {
+        let caches = self.caches.as_ref()?;
+        let levels = caches.hierarchy.levels().iter().zip(1..).map(|(cache, level)| {
+            let eaves_cache::Level { bytes, ways, cores, write_allocate, victim } = *cache;
+            SimulatedCache { level, bytes, ways, cores, write_allocate, victim }
+        });
+        Some(Simulation {
+            machine: caches.name.clone(),
+            line_bytes: caches.hierarchy.line_bytes(),
+            caches: levels.collect(),
+            sampled: false,
+        })
+    }
+
+    /// `None` if the run needs no more than the shared counts.
+    pub(crate) fn new(settings: &Settings, simulates: bool) -> io::Result<Option<Self>> {
+        let caches = settings.caches.clone().filter(|_| simulates);
+        if caches.is_none() && !settings.skip_waiting {
+            return Ok(None);
+        }
+        let too_small = || io::Error::other("`ulimit -f` or `ulimit -v` is too low");
+        let memory = SharedMemory::new("eaves-shared-profile", SHARED_PROFILE_BYTES)?;
+        let token = RandomState::new().hash_one(std::process::id());
+        let shared_profile = SharedProfile::create(memory.words(), token).ok_or_else(too_small)?;
+        let header = shared_profile.header();
+        header.skips_waiting.set(settings.skip_waiting.into());
+        if let Some(caches) = &caches {
+            header.profiles.set(settings.profile.into());
+            shared_profile.set_hierarchy(&caches.hierarchy, caches.cores).ok_or_else(too_small)?;
+            for (level, instances) in caches.instances.iter().enumerate() {
+                for (instance, cpus) in instances.iter().enumerate() {
+                    cpus.iter().for_each(|cpu| shared_profile.set_instance(level, cpu, instance));
+                }
+            }
+        }
+        Ok(Some(Self { memory, token, caches }))
+    }
+
+    pub(crate) fn address(&self) -> String {
+        format!("{:x}:{}", self.token, self.memory.path())
+    }
+
+    /// `None` if the program has overwritten it.
+    pub fn shared_profile(&self) -> Option<SharedProfile<'_>> {
+        SharedProfile::over(self.memory.words())
+            .filter(|shared_profile| shared_profile.is_intact(self.token))
+    }
+}
+
+impl fmt::Debug for Attachment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Attachment").field("caches", &self.caches).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,29 @@
+//! The kernel language, and the machine code that it is turned into. Nothing here runs that code.
+//!
+//! `language` parses a [`Kernel`], `lower` turns it into a [`program::Program`] of operations on
+//! vector registers, and `x86` or `arm` encodes that.
+
+mod arm;
+mod code;
+mod frame;
+mod kernel;
+mod language;
+mod library;
+mod lower;
+mod probe;
+mod program;
+mod reference;
+mod target;
+mod work;
+mod x86;
+
+pub use code::Code;
+pub use frame::Frame;
+pub use kernel::{Array, Kernel, Layout};
+pub use language::Settings;
+pub use library::{Library, LoadError};
+pub use lower::{Build, BuildError, Variant};
+pub use probe::{Chains, Operation};
+pub use reference::{Bounded, Reference};
+pub use target::Target;
+pub use work::Work;

@@ -1,0 +1,28 @@
+//! Places a program's threads and memory, and audits where they were.
+//!
+//! OpenMP runtimes are told their places through the environment. Every other thread is placed by
+//! the library in `preload/`, which reports back through a journal in shared memory.
+
+mod census;
+mod environment;
+mod image;
+mod journal;
+mod memory;
+mod plan;
+mod procfs;
+mod protocol;
+mod sharing;
+mod skip;
+mod symptoms;
+mod warning;
+mod watch;
+
+pub use memory::{MemoryError, MemoryPolicy};
+pub use plan::{Plan, PlanError, Request};
+pub use skip::{SkipMask, SkipMaskError};
+pub use watch::{Findings, Watch};
+
+/// The CPUs of the `eaves pin` or `eaves stat` that started this process, if one did.
+pub fn cpus_given_to_this_process() -> Option<Vec<u32>> {
+    std::env::var(protocol::ENV_CPUS).ok()?.split(',').map(|cpu| cpu.parse().ok()).collect()
+}

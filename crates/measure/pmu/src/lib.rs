@@ -1,0 +1,37 @@
+//! Hardware events, through `perf_event_open`.
+//!
+//! [`Hardware`] knows a machine's PMUs and its processor's [`Table`]. It turns an event's text or a
+//! quantity's name into a [`Method`]: formulas over encoded [`Event`]s. A [`Schedule`] fits events to
+//! the counters, and [`Counters`] counts them for a thread, a CPU or a cgroup. [`SharedCounters`]
+//! counts those that belong to a socket, such as memory traffic and energy.
+
+mod counters;
+mod event;
+mod generic;
+mod hardware;
+mod identity;
+mod listing;
+mod lookup;
+mod method;
+mod perf;
+mod probe;
+mod refusal;
+mod schedule;
+mod shared;
+mod spec;
+mod sysfs;
+mod table;
+
+pub use counters::{Counters, CpuClock};
+pub use event::{Code, Event, Reach};
+pub use hardware::{CoreKind, Hardware};
+pub use identity::Identity;
+pub use listing::Listed;
+pub use lookup::EventError;
+pub use method::Method;
+pub use perf::{Start, Target};
+pub use probe::{Kernel, Probe};
+pub use schedule::{EventSet, Schedule};
+pub use shared::{SharedCount, SharedCounters, SharedCounts};
+pub use spec::{check_syntax, split_list};
+pub use table::{Caveat, Table, TableError, Tables};

@@ -1,0 +1,175 @@
+//! The system calls. Nothing here decides anything.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
+
+use eaves_shared_counts::events::{MAX_SET_EVENTS, fill_from_read};
+use perf_event_open_sys::bindings as perf;
+
+use crate::event::Code;
+use crate::refusal::{Attempt, paranoid_level};
+use eaves_result::Problem;
+
+/// What is counted.
+#[derive(Debug, Clone, Copy)]
+pub enum Target<'a> {
+    /// One thread; 0 is the calling one.
+    Thread(u32),
+    /// The same, with counters that the thread may read in user space.
+    MarkedThread(u32),
+    /// A thread, and the threads and processes that it starts from now on, in one sum.
+    Family(u32),
+    /// Whatever runs on a CPU.
+    Cpu(u32),
+    /// What a cgroup, given by its directory, runs on a CPU.
+    Cgroup(BorrowedFd<'a>, u32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Start {
+    /// When it is enabled.
+    Later,
+    AtExec,
+}
+
+impl Target<'_> {
+    pub(crate) fn cpu(self) -> Option<u32> {
+        match self {
+            Self::Cpu(cpu) | Self::Cgroup(_, cpu) => Some(cpu),
+            Self::Thread(_) | Self::MarkedThread(_) | Self::Family(_) => None,
+        }
+    }
+}
+
+/// Events that the kernel schedules together. They stay readable after their thread has ended.
+#[derive(Default)]
+pub(crate) struct Group {
+    /// The leader first.
+    members: Vec<File>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
+    pub target: Target<'a>,
+    pub start: Start,
+    pub pinned: bool,
+    pub user_reads: bool,
+}
+
+impl<'a> Options<'a> {
+    pub fn of(target: Target<'a>) -> Self {
+        Self { target, start: Start::Later, pinned: false, user_reads: false }
+    }
+}
+
+impl Group {
+    pub fn open(
+        codes: impl IntoIterator<Item = Code>,
+        options: Options<'_>,
+    ) -> Result<Self, Problem> {
+        let mut group = Self::default();
+        for code in codes {
+            group.add(code, options).map_err(|error| {
+                // The events have been tried on a CPU by now, so what is missing is the cgroup's.
+                if let (Target::Cgroup(..), Some(libc::ENOENT)) =
+                    (options.target, error.raw_os_error())
+                {
+                    return crate::refusal::unseen_cgroup();
+                }
+                let attempt = Attempt {
+                    machine_wide: options.target.cpu().is_some(),
+                    kernel_mode: !code.exclude_kernel,
+                    foreign_task: matches!(
+                        options.target,
+                        Target::Thread(1..) | Target::MarkedThread(1..) | Target::Family(1..)
+                    ),
+                };
+                crate::refusal::explain(&error, attempt, paranoid_level())
+            })?;
+        }
+        Ok(group)
+    }
+
+    fn add(&mut self, code: Code, options: Options<'_>) -> io::Result<()> {
+        let mut attributes = perf::perf_event_attr::default();
+        attributes.size = size_of_val(&attributes) as u32;
+        attributes.type_ = code.pmu_type;
+        [attributes.config, attributes.config1, attributes.config2] = code.config;
+        attributes.read_format = (perf::PERF_FORMAT_GROUP
+            | perf::PERF_FORMAT_TOTAL_TIME_ENABLED
+            | perf::PERF_FORMAT_TOTAL_TIME_RUNNING)
+            .into();
+        attributes.set_exclude_user(code.exclude_user.into());
+        attributes.set_exclude_kernel(code.exclude_kernel.into());
+        // A PMU that cannot exclude anything refuses this bit too.
+        attributes.set_exclude_hv((code.exclude_user || code.exclude_kernel).into());
+        attributes.set_inherit(matches!(options.target, Target::Family(_)).into());
+        if self.members.is_empty() {
+            attributes.set_disabled(1);
+            attributes.set_enable_on_exec((options.start == Start::AtExec).into());
+            attributes.set_pinned(options.pinned.into());
+        }
+        if cfg!(target_arch = "aarch64") && options.user_reads {
+            // See Documentation/arch/arm64/perf.rst.
+            attributes.config1 |= 1 << 1;
+        }
+        let (task, flags) = match options.target {
+            Target::Thread(tid) | Target::MarkedThread(tid) | Target::Family(tid) => {
+                (tid as i32, 0)
+            }
+            Target::Cpu(_) => (-1, 0),
+            Target::Cgroup(directory, _) => (directory.as_raw_fd(), perf::PERF_FLAG_PID_CGROUP),
+        };
+        let cpu = options.target.cpu().map_or(-1, |cpu| cpu as i32);
+        let (leader, flags) = (self.leader(), (flags | perf::PERF_FLAG_FD_CLOEXEC).into());
+        // SAFETY: the attributes are initialised and state their own size. A new descriptor is ours.
+        unsafe {
+            match perf_event_open_sys::perf_event_open(
+                &raw mut attributes,
+                task,
+                cpu,
+                leader,
+                flags,
+            ) {
+                ..0 => return Err(io::Error::last_os_error()),
+                descriptor => self.members.push(File::from_raw_fd(descriptor)),
+            }
+        }
+        Ok(())
+    }
+
+    fn leader(&self) -> RawFd {
+        self.members.first().map_or(-1, File::as_raw_fd)
+    }
+
+    pub fn enable(&self) -> Result<(), Problem> {
+        // SAFETY: an ioctl without a pointer, on a perf descriptor.
+        match unsafe { perf_event_open_sys::ioctls::ENABLE(self.leader(), 0) } {
+            0.. => Ok(()),
+            _ => {
+                Err(crate::refusal::explain(&io::Error::last_os_error(), Attempt::default(), None))
+            }
+        }
+    }
+
+    pub fn descriptors(&self) -> impl Iterator<Item = RawFd> {
+        self.members.iter().map(File::as_raw_fd)
+    }
+
+    /// Fills the slots of its set.
+    pub fn read(&self, slots: &mut [u64]) -> Result<(), Problem> {
+        let mut words = [[0u8; 8]; 3 + MAX_SET_EVENTS];
+        // A group whose inherited copy is being made or taken down can refuse for a moment.
+        let attempt = |_| match self.members.first()?.read(words.as_flattened_mut()) {
+            Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                None
+            }
+            read => Some(read.unwrap_or(0)),
+        };
+        let bytes = (0..100).find_map(attempt).unwrap_or(0);
+        fill_from_read(&words.map(u64::from_ne_bytes)[..bytes / 8], slots)
+            .ok_or_else(crate::refusal::unreadable)
+    }
+}

@@ -1,0 +1,1 @@
+//! The commands for energy, clocks and SMT.

@@ -1,0 +1,1 @@
+//! `eaves doctor`.

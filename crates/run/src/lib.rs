@@ -1,0 +1,18 @@
+//! The commands of eaves as library functions. Each takes a typed request and returns a typed
+//! result. The front ends parse, call one of these, and render.
+
+pub mod bench;
+pub mod control;
+pub mod doctor;
+pub mod machine;
+pub mod model;
+pub mod pin;
+pub mod placement;
+pub mod rank;
+pub mod report;
+pub mod stat;
+pub mod validate;
+
+/// Receives a warning that cannot wait for the result, because the user should see it before a long
+/// run starts.
+pub type Warn<'a> = &'a dyn Fn(&str);

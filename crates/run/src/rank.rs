@@ -1,0 +1,195 @@
+//! What changes when a launcher starts eaves as one rank of a job.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+use anyhow::Context;
+use eaves_exact::Caches;
+use eaves_mpi::net::Orders;
+use eaves_mpi::rank::neighbours::Neighbours;
+use eaves_mpi::rank::shield::{self, Side};
+use eaves_mpi::rank::{FileName, Rank};
+use eaves_text::counted;
+use eaves_topo::{IdSet, Machine, Root};
+
+use crate::Warn;
+
+static RANK: LazyLock<Option<Rank>> = LazyLock::new(Rank::of_this_process);
+static MACHINE: LazyLock<Option<Machine>> = LazyLock::new(|| Machine::read(&Root::live()).ok());
+/// The CPUs of `-C`, once they are settled.
+static CPUS: OnceLock<Vec<u32>> = OnceLock::new();
+/// The CPUs of all the ranks on this host, once they are settled.
+static HOST_CPUS: OnceLock<Vec<u32>> = OnceLock::new();
+/// The sockets whose shared counters this rank reads, once that is settled.
+static READS_SOCKETS: OnceLock<IdSet> = OnceLock::new();
+
+/// Sends on what has been written to `--report-to`.
+type Courier = Box<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
+static COURIER: OnceLock<Courier> = OnceLock::new();
+
+pub fn current() -> Option<&'static Rank> {
+    RANK.as_ref()
+}
+
+/// `None` also in a job of one rank, such as the shell of `srun --pty`.
+pub fn among_several() -> Option<&'static Rank> {
+    current().filter(|rank| rank.size > 1)
+}
+
+/// Runs a command so that it can still report after the launcher has killed the job.
+pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<u8> {
+    static IS_SHIELDED: AtomicBool = AtomicBool::new(false);
+    if among_several().is_some()
+        && !IS_SHIELDED.swap(true, Ordering::Relaxed)
+        && let Side::Waited(status) = shield::enter()?
+    {
+        return Ok(status);
+    }
+    command()
+}
+
+/// Under `eaves mpirun`, which has laid the host out already.
+pub fn take_orders(orders: &Orders, courier: Courier) {
+    HOST_CPUS.get_or_init(|| orders.host_cpus.clone());
+    READS_SOCKETS.get_or_init(|| orders.reads_sockets.iter().copied().collect());
+    COURIER.get_or_init(|| courier);
+}
+
+/// Whether `eaves mpirun` takes this process's reports.
+pub fn has_a_head() -> bool {
+    COURIER.get().is_some()
+}
+
+/// For a report that is not the last.
+pub fn tell_head_of_report() -> anyhow::Result<()> {
+    COURIER.get().map_or(Ok(()), |courier| courier())
+}
+
+/// This rank's part of a CPU expression, if other ranks on the host select the very same CPUs.
+pub fn own_part(expression: String, warn: Warn) -> anyhow::Result<String> {
+    let (Some(rank), Some(machine)) = (current(), current().and_then(|_| MACHINE.as_ref())) else {
+        return Ok(expression);
+    };
+    let selected = machine.select(&expression)?.cpus;
+    if READS_SOCKETS.get().is_some() {
+        CPUS.get_or_init(|| selected);
+        return Ok(expression);
+    }
+    let neighbours = meet(rank, &selected, warn).divided(machine);
+    if !neighbours.contested().is_empty() {
+        warn(&format!(
+            "another rank has CPU {} too; start fewer ranks here, or give each its own CPUs",
+            neighbours.contested()
+        ));
+    }
+    let threads = eaves_mpi::variable("OMP_NUM_THREADS").and_then(|text| text.parse().ok());
+    let cpus = neighbours.own().len();
+    if let Some(threads) = threads.filter(|&threads: &usize| threads > cpus && rank.rank == 0) {
+        warn(&format!(
+            "OMP_NUM_THREADS is {threads}, and this rank has {}; ask the launcher for more, as with \
+             `mpirun --map-by slot:PE={threads}` or `srun -c {threads}`",
+            counted(cpus, "CPU")
+        ));
+    }
+    READS_SOCKETS.get_or_init(|| sockets_of(neighbours.first_on_socket(machine).iter()));
+    HOST_CPUS.get_or_init(|| neighbours.all());
+    let own = CPUS.get_or_init(|| neighbours.own().to_vec());
+    Ok(if *own == selected { expression } else { list(own) })
+}
+
+fn meet(rank: &Rank, cpus: &[u32], warn: Warn) -> Neighbours {
+    let neighbours = Neighbours::meet(rank, cpus);
+    if neighbours.absent > 0 {
+        let absent = counted(neighbours.absent, "other rank");
+        warn(&format!(
+            "eaves did not hear from {absent} on this host, which may use the same CPUs"
+        ));
+    }
+    neighbours
+}
+
+/// As `-C` takes it.
+pub fn list(cpus: &[u32]) -> String {
+    match cpus.is_sorted_by(|a, b| a < b) {
+        true => IdSet::from_iter(cpus.iter().copied()).to_string(),
+        false => cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(","),
+    }
+}
+
+fn own_cpus() -> Vec<u32> {
+    let allowed = || MACHINE.iter().flat_map(|machine| machine.limits.allowed.iter()).collect();
+    CPUS.get().cloned().unwrap_or_else(allowed)
+}
+
+fn sockets_of(cpus: impl Iterator<Item = u32>) -> IdSet {
+    cpus.map(|cpu| MACHINE.as_ref().and_then(|machine| machine.cpu(cpu)?.socket).unwrap_or(0))
+        .collect()
+}
+
+/// The CPUs whose sockets' shared counters this rank reads: those where it is the first rank.
+/// `None` outside a launcher. Call it after the placement has been planned.
+pub fn shared_cpus(warn: Warn) -> Option<IdSet> {
+    let (rank, machine, cpus) = (among_several()?, MACHINE.as_ref()?, own_cpus());
+    let sockets = READS_SOCKETS
+        .get_or_init(|| sockets_of(meet(rank, &cpus, warn).first_on_socket(machine).iter()));
+    Some(cpus.into_iter().filter(|&cpu| sockets_of([cpu].into_iter()).is_subset(sockets)).collect())
+}
+
+/// Leaves a rank its part of the caches that it shares with others. Call it after the placement has
+/// been planned.
+pub fn share_caches(caches: &mut Caches, warn: Warn) -> anyhow::Result<()> {
+    let (Some(rank), Some(machine)) = (among_several(), MACHINE.as_ref()) else {
+        return Ok(());
+    };
+    let (own, all) = match HOST_CPUS.get() {
+        Some(all) => (own_cpus(), all.clone()),
+        None => {
+            let neighbours = meet(rank, &own_cpus(), warn).divided(machine);
+            (neighbours.own().to_vec(), neighbours.all())
+        }
+    };
+    caches
+        .keep_share(&own, &all)
+        .map_err(|why| anyhow::anyhow!("cannot simulate a rank's caches: {why}"))
+}
+
+/// For whatever would run the program twice.
+pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        among_several().is_none(),
+        "{what} runs the program more than once, and a rank can join its job only once\n  \
+         fix: on one host, swap them, as in `eaves report -- mpirun …`; else run the whole job once for each measurement"
+    );
+    Ok(())
+}
+
+/// The file that `-o` names for this process. No two ranks get the same.
+pub fn file_name(pattern: &Path) -> anyhow::Result<PathBuf> {
+    let name = FileName::expand(pattern, current());
+    if let Some(directory) = name.path.parent().filter(|_| name.has_own_directory) {
+        std::fs::create_dir_all(directory)
+            .with_context(|| format!("cannot make {}", directory.display()))?;
+    }
+    Ok(match among_several() {
+        Some(rank) if !name.has_rank && eaves_output::is_replaced(&name.path) => {
+            name.with_rank(rank.rank)
+        }
+        _ => name.path,
+    })
+}
+
+/// Which rank of a job wrote a document.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct RankIdentity {
+    #[serde(flatten)]
+    pub rank: &'static Rank,
+    /// The sockets of the rank's CPUs.
+    pub sockets: IdSet,
+}
+
+impl RankIdentity {
+    pub fn of(rank: &'static Rank) -> Self {
+        Self { rank, sockets: sockets_of(own_cpus().into_iter()) }
+    }
+}
