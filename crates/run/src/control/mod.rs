@@ -1,1 +1,5 @@
 //! The commands for energy, clocks and SMT.
+
+mod checks;
+
+pub use checks::{Check, checks};

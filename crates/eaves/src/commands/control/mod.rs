@@ -1,7 +1,6 @@
 //! The commands for energy, clocks and the machine's state.
 
 mod change;
-mod checks;
 mod freq;
 mod input;
 mod memsweep;
@@ -17,7 +16,15 @@ mod words;
 
 use eaves_control::Privileged;
 
-pub use checks::checks;
+type Finding = Result<String, (String, String)>;
+
+/// The checks of `eaves_run::control`, in the form that `eaves doctor` takes.
+pub fn checks() -> Vec<(&'static str, Finding)> {
+    let checks = eaves_run::control::checks().into_iter();
+    checks
+        .map(|it| (it.name, it.outcome.map_err(|why| (why.cause.into(), why.remedy.into()))))
+        .collect()
+}
 
 /// Whether a command line is one of these, with a program after `--`.
 pub fn runs_a_program(mut words: impl Iterator<Item = std::ffi::OsString>) -> bool {

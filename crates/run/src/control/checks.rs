@@ -2,32 +2,35 @@
 
 use std::time::{Duration, Instant};
 
-use eaves_control::energy::{Domain, Reading};
+use eaves_control::energy::{Domain, Meter, Reading, Source};
 use eaves_control::freq::Clocks;
 use eaves_control::{Link, Privileged, Request, prefetch, recorded, smt};
 use eaves_result::Problem;
 use eaves_topo::{Machine, Root};
 
-/// What was seen, or the cause and the remedy.
-type Finding = Result<String, (String, String)>;
+/// The result of trying one feature on this machine, as this user.
+#[derive(Debug, Clone)]
+pub struct Check {
+    pub name: &'static str,
+    /// What was found to work, or why the feature does not.
+    pub outcome: Result<String, Problem>,
+}
 
-pub fn checks() -> Vec<(&'static str, Finding)> {
+/// Tries energy, clocks, SMT, prefetchers and the permission to change them. It changes nothing.
+pub fn checks() -> Vec<Check> {
     let root = Root::live();
-    let findings = [
-        ("power", energy(&root)),
-        ("freq", clocks(&root)),
-        ("smt", smt::lock(&root).map_or(Ok("the kernel can switch SMT".into()), Err)),
-        ("prefetch", prefetchers(&root)),
-        ("changes", rights()),
-    ];
-    findings
-        .into_iter()
-        .map(|(name, finding)| (name, finding.map_err(|why| (why.cause.into(), why.remedy.into()))))
-        .collect()
+    let check = |name, outcome| Check { name, outcome };
+    vec![
+        check("power", energy(&root)),
+        check("freq", clocks(&root)),
+        check("smt", smt::lock(&root).map_or(Ok("the kernel can switch SMT".into()), Err)),
+        check("prefetch", prefetchers(&root)),
+        check("changes", rights()),
+    ]
 }
 
 fn energy(root: &Root) -> Result<String, Problem> {
-    let mut meter = super::power::meter(root, None);
+    let mut meter = Meter::live(root, &Source::ALL);
     if !meter.is_empty() {
         std::thread::sleep(Duration::from_millis(20));
     }
