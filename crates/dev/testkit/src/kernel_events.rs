@@ -32,7 +32,7 @@ fn entries(dir: &Path) -> Vec<Value> {
     lists.filter_map(|file| read(file.path()).as_array().cloned()).flatten().collect()
 }
 
-/// In capitals, with `_` before each mask.
+/// Normalises an event name to capitals, with `_` before each mask.
 pub fn folded(name: &str) -> String {
     name.to_uppercase().replace(['.', ':'], "_")
 }
@@ -64,7 +64,7 @@ pub fn field(entry: &Value, key: &str) -> u64 {
         .unwrap()
 }
 
-/// The directory for one of eaves's tables. One that Linux lacks takes its nearest neighbour's.
+/// Linux's directory for one of eaves's tables. A processor that Linux lacks gets its nearest relative's.
 pub fn model_of(table: &str) -> String {
     let x86 = match table {
         "a64fx" => return "arm64/fujitsu/a64fx".into(),

@@ -6,7 +6,7 @@ pub mod machine_tree;
 pub mod pmu_tree;
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -46,7 +46,7 @@ pub fn announce_skip(missing: &str) {
     let _ = std::io::stderr().write_all(format!("SKIPPED {test}: needs {missing}\n").as_bytes());
 }
 
-/// For property tests: the same cases in every run, and no files of past failures.
+/// Configures property tests to use the same cases in every run, and to save no failures.
 pub fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
@@ -57,7 +57,7 @@ pub fn has_tool(name: &str) -> bool {
         .any(|dir| dir.join(name).is_file())
 }
 
-/// An interpreter that can import these modules. The path leads past any version manager's scripts.
+/// Finds a Python that can import these modules. The path is the real interpreter's, not a shim's.
 pub fn python_with(modules: &str) -> Option<String> {
     let script = format!("import sys, {modules}; print(sys.executable)");
     ["python3", "/usr/bin/python3"].into_iter().find_map(|python| {
@@ -89,7 +89,7 @@ pub fn in_repository(path: &str) -> PathBuf {
 /// A finished command.
 #[derive(Debug)]
 pub struct Ran {
-    /// As a shell reports it: 128 + the signal, if killed.
+    /// The status as a shell reports it, which is 128 plus the signal for a killed command.
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
@@ -139,16 +139,17 @@ pub fn compile(compiler: &str, source: &str, flags: &[&str]) -> Built {
     try_compile(compiler, source, flags).unwrap_or_else(|messages| panic!("{source}: {messages}"))
 }
 
-/// For a test that skips when a library or its header is missing.
-pub fn try_compile(compiler: &str, source: &str, flags: &[&str]) -> Result<Built, String> {
+/// The same as [`compile`], for a test that skips when a library or its header is missing.
+pub fn try_compile(compiler: &str, source: &str, flags: &[&str]) -> io::Result<Built> {
     let dir = tempfile::tempdir().unwrap();
     let source = in_repository("tests/programs").join(source);
     let path = dir.path().join(source.file_stem().unwrap());
     let mut command = Command::new(compiler);
     command.current_dir(dir.path()).arg(&source).arg("-o").arg(&path).args(flags);
-    let output = command.output().map_err(|error| format!("{compiler}: {error}"))?;
+    let output =
+        command.output().map_err(|error| io::Error::other(format!("{compiler}: {error}")))?;
     match output.status.success() {
         true => Ok(Built { path, _dir: dir }),
-        false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
+        false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr))),
     }
 }

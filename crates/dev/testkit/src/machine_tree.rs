@@ -118,7 +118,7 @@ impl Tree {
         self.with(&[("proc/self/status", &format!("Name:\teaves\nCpus_allowed_list:\t{cpus}"))])
     }
 
-    /// As a batch system sets it up: the job's group has the cpuset, and the process is below it.
+    /// Adds a cpuset as a batch system sets it up: the job's group has the cpuset, and the process is below it.
     pub fn with_cpuset(self, cpus: &str) -> Self {
         self.with(&[
             ("proc/mounts", "/dev/sda /secret ext4 rw 0 0\nnone /sys/fs/cgroup cgroup2 rw 0 0"),
@@ -137,7 +137,7 @@ impl Tree {
         Written { path: dir.path().to_owned(), _dir: dir }
     }
 
-    /// One file in version 1 of the snapshot format, which is far quicker to write.
+    /// Saves the tree as one file in version 1 of the snapshot format, which is far quicker to write.
     pub fn snapshot(&self) -> Written {
         let mut directories: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for mut path in self.0.keys().map(String::as_str) {

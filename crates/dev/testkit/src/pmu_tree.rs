@@ -19,7 +19,7 @@ pub struct PmuTree {
 }
 
 impl PmuTree {
-    /// With no PMU at all.
+    /// Makes a machine with no PMU at all.
     pub fn bare() -> Self {
         let tree = Self { dir: tempfile::tempdir().unwrap(), next_type: 20.into() };
         tree.write("sys/bus/event_source/devices/software/type", "1");
@@ -33,7 +33,7 @@ impl PmuTree {
         tree
     }
 
-    /// With the core's PMU. The vendor `arm` has its implementer for a family.
+    /// Makes a machine with a core PMU. For the vendor `arm`, `family` is the implementer code.
     pub fn of(vendor: &str, family: u64, model: u64, stepping: u64, core: &str) -> Self {
         let tree = Self::bare();
         if vendor == "arm" {
@@ -159,7 +159,7 @@ impl PmuTree {
         }
     }
 
-    /// A shared unit on each socket. Gives its type.
+    /// Adds an uncore PMU on each socket, and returns its perf type number.
     pub fn unit(&self, name: &str, format: &str) -> u32 {
         let pmu_type = self.next_type.replace(self.next_type.get() + 1);
         self.pmu(name, pmu_type, format);
