@@ -26,7 +26,7 @@ use mistakes::UsageError;
     after_help = "Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves report -o app.html -- ./app\n  eaves doctor"
 )]
 struct Cli {
-    /// For a front end that becomes eaves, and owes its own status for a failure.
+    /// The exit status for a failure, for a front end that replaces itself with eaves.
     #[arg(long, hide = true)]
     failure_status: Option<u8>,
     #[command(subcommand)]

@@ -1,10 +1,11 @@
-//! Mistakes on the command line: their status, and better tips than clap's.
+//! Usage errors: their exit status, and better tips than clap's.
 
 use std::ffi::OsString;
 
 use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use eaves_machine::ReadError;
+use eaves_result::Problem;
 use eaves_text::{is_unprintable, printable};
 
 /// A mistake in what the user typed that only a command can find, such as a bad CPU expression.
@@ -19,7 +20,13 @@ impl std::fmt::Display for UsageError {
 
 impl std::error::Error for UsageError {}
 
-/// A name that means nothing is one. A file that cannot be read is a failure.
+impl From<Problem> for UsageError {
+    fn from(problem: Problem) -> Self {
+        Self(problem.to_string())
+    }
+}
+
+/// Whether the error is a usage error. An unknown machine name is one, but an unreadable file is not.
 pub fn is_usage(error: &anyhow::Error) -> bool {
     error.is::<UsageError>() || matches!(error.downcast_ref(), Some(ReadError::Unknown { .. }))
 }

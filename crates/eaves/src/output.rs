@@ -13,18 +13,22 @@ use std::path::{Path, PathBuf};
 
 pub use eaves_output::{Destination, Stream, hold_signals, print_error};
 
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::render::{Cell, Look, csv_text, printable};
 use crate::same_file::refuse_file_of;
-use eaves_result::{SCHEMA, Versioned};
+use eaves_result::{Problem, SCHEMA, Versioned};
 use eaves_run::rank;
 use ranked::Ranked;
 pub use stream::Streamed;
 
-const NO_PICTURE: &str = "-o writes no picture
-  fix: end the name in .txt, .json or .csv; topo, bench, model and power draw with --svg FILE";
-const NO_PAGE: &str = "this command has no web page
-  fix: end the name in .txt, .json or .csv; `eaves report -o FILE.html` shows a program, or the JSON of `eaves stat`";
+const NO_PICTURE: Problem = Problem::fixed(
+    "-o writes no picture",
+    "end the name in .txt, .json or .csv; topo, bench, model and power draw with --svg FILE",
+);
+const NO_PAGE: Problem = Problem::fixed(
+    "this command has no web page",
+    "end the name in .txt, .json or .csv; `eaves report -o FILE.html` shows a program, or the JSON of `eaves stat`",
+);
 
 /// A command's result. Its JSON form is its `Serialize`, with `"schema": 1` put first.
 pub trait Report: serde::Serialize {
@@ -50,7 +54,7 @@ pub struct OutputArgs {
     report_to: Option<u32>,
 }
 
-/// For warnings that the user would not see in a report.
+/// Prints warnings that the user would miss because the report goes to a file.
 pub fn print_warnings(warnings: &[String]) {
     warnings.iter().for_each(|warning| print_warning(warning));
 }
@@ -100,7 +104,7 @@ impl OutputArgs {
         }
     }
 
-    /// For a command that reports to standard error, after the program.
+    /// Opens the output of a command that runs a program, and so reports to standard error.
     pub fn open_for(&self, command: &[OsString]) -> anyhow::Result<Output> {
         refuse_file_of(command, self.path(Stream::Stderr)?.filter(|path| path.as_os_str() != "-"))?;
         self.open(Stream::Stderr)
@@ -118,9 +122,9 @@ impl OutputArgs {
             () if ends_in("json") => Form::Json,
             () if ends_in("csv") => Form::Csv,
             () if ["svg", "png", "pdf"].into_iter().any(ends_in) => {
-                return Err(UsageError(NO_PICTURE.into()).into());
+                return Err(UsageError::from(NO_PICTURE).into());
             }
-            () if self.html_path().is_some() => return Err(UsageError(NO_PAGE.into()).into()),
+            () if self.html_path().is_some() => return Err(UsageError::from(NO_PAGE).into()),
             () => Form::Text,
         };
         let path = self.path(default)?;
@@ -149,7 +153,7 @@ pub struct Output {
     form: Form,
     destination: Destination,
     is_seen: bool,
-    /// Whose report it takes, under a launcher.
+    /// The rank that this process is, under a launcher.
     rank: Option<&'static eaves_mpi::rank::Rank>,
 }
 
@@ -158,20 +162,20 @@ impl Output {
         self.form == Form::Csv
     }
 
-    /// For a report on a whole job.
+    /// Leaves the rank out, for a report on a whole job.
     pub fn of_no_rank(mut self) -> Self {
         self.rank = None;
         self
     }
 
-    /// Writes a measurement. If that fails, it reaches the user in another way.
+    /// Writes a measurement. If that fails, it is saved to a temporary file or shown instead.
     pub fn write(self, report: &impl Report) -> anyhow::Result<()> {
         let _held = hold_signals();
         let rendered = self.render(report)?;
         Ok(self.destination.write(rendered.as_bytes())?)
     }
 
-    /// For a report that can be had again at no cost, or that a later one will replace.
+    /// Writes a report that is cheap to produce again, or that a later one will replace.
     pub fn write_or_drop(self, report: &impl Report) -> anyhow::Result<()> {
         let rendered = self.render(report)?;
         Ok(self.destination.write_or_drop(rendered.as_bytes())?)
@@ -179,12 +183,12 @@ impl Output {
 
     fn render(&self, report: &impl Report) -> anyhow::Result<String> {
         match self.rank {
-            Some(rank) => self.render_as_it_is(&Ranked::new(rank, report)),
-            None => self.render_as_it_is(report),
+            Some(rank) => self.render_unlabelled(&Ranked::new(rank, report)),
+            None => self.render_unlabelled(report),
         }
     }
 
-    fn render_as_it_is(&self, report: &impl Report) -> anyhow::Result<String> {
+    fn render_unlabelled(&self, report: &impl Report) -> anyhow::Result<String> {
         Ok(match self.form {
             Form::Text => {
                 let look = self.look();
@@ -195,7 +199,7 @@ impl Output {
         })
     }
 
-    /// The file in which a second report would take the place of the first, and not follow it.
+    /// The output file, if a second report would replace the first rather than follow it.
     pub fn replaced_file(&self) -> Option<&Path> {
         self.destination.replaced_file()
     }

@@ -4,9 +4,16 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::UsageError;
+use eaves_result::Problem;
 
-/// `None` for a device, a pipe, or a file in a directory that does not exist.
+use crate::mistakes::UsageError;
+
+fn would_overwrite(file: &Path, why: &str) -> UsageError {
+    let cause = format!("{} {why}, so what it holds would be lost", file.display());
+    Problem::new(cause, "write to another file").into()
+}
+
+/// The canonical path, or `None` for a device, a pipe, or a file in a missing directory.
 fn resolved(path: &Path) -> Option<PathBuf> {
     let absolute = std::path::absolute(path).ok()?;
     match absolute.canonicalize() {
@@ -15,9 +22,10 @@ fn resolved(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// The files that a command may name, also as `--in=FILE` or in a redirection for `sh -c`. The rest of
-/// a script may well watch the output grow. A bare word may be anything, such as a test's name that
-/// the output is called after.
+/// The files that a command names: as a word, as `--in=FILE`, or in a redirection for `sh -c`.
+///
+/// Other mentions within a script are allowed, since it may watch the output grow. So is a word
+/// without `.` or `/`, which may be the name of a test after which the output is named.
 fn named_files(command: &[OsString]) -> impl Iterator<Item = PathBuf> {
     let words = || command.iter().map(|word| word.as_bytes());
     let values = words().filter_map(|word| word.splitn(2, |&byte| byte == b'=').nth(1));
@@ -30,7 +38,7 @@ fn named_files(command: &[OsString]) -> impl Iterator<Item = PathBuf> {
     paths.map(|path| OsStr::from_bytes(path).into())
 }
 
-/// For an output that is written once a command has run.
+/// Refuses an output file that the command names, or that is one of its standard streams.
 pub fn refuse_file_of(command: &[OsString], output: Option<PathBuf>) -> Result<(), UsageError> {
     let Some(file) =
         output.as_deref().filter(|it| eaves_output::is_replaced(it)).and_then(resolved)
@@ -41,21 +49,16 @@ pub fn refuse_file_of(command: &[OsString], output: Option<PathBuf>) -> Result<(
     let is_it =
         |number| resolved(format!("/proc/self/fd/{number}").as_ref()).as_ref() == Some(&file);
     if let Some((_, stream)) = streams.find(|&(number, _)| is_it(number)) {
-        return Err(UsageError(format!(
-            "{} is the program's standard {stream}, so what it holds would be lost\n  fix: write to another file",
-            file.display()
-        )));
+        return Err(would_overwrite(&file, &format!("is the program's standard {stream}")));
     }
     named_files(command).try_for_each(|input| refuse_same_file([Some(input), Some(file.clone())]))
 }
 
+/// Refuses two paths that lead to the same file.
 pub fn refuse_same_file<const N: usize>(paths: [Option<PathBuf>; N]) -> Result<(), UsageError> {
     let files: Vec<PathBuf> = paths.iter().flatten().filter_map(|path| resolved(path)).collect();
     match (0..files.len()).find(|&n| files[..n].contains(&files[n])) {
-        Some(n) => Err(UsageError(format!(
-            "{} is named twice, so what it holds would be lost\n  fix: write to another file",
-            files[n].display()
-        ))),
+        Some(n) => Err(would_overwrite(&files[n], "is named twice")),
         None => Ok(()),
     }
 }

@@ -1,17 +1,19 @@
-//! Files that are embedded in eaves and must exist on disk for a program to load them.
+//! The user's cache directory, and the embedded files that eaves unpacks there for programs to load.
 
 use std::fs::DirBuilder;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use eaves_result::Problem;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
+/// A file that is built into eaves.
 pub struct Embedded {
-    /// Relative to the bundle's directory.
+    /// The path relative to the bundle's directory.
     pub path: &'static str,
     pub contents: &'static [u8],
 }
@@ -22,37 +24,38 @@ pub struct Bundle {
     pub files: &'static [Embedded],
 }
 
+/// No directory can serve as the cache.
 #[derive(Debug, thiserror::Error)]
-#[error("found no directory for the {bundle} files\n{}  fix: set EAVES_CACHE to a directory that allows execution, and is your own or root's with mode 1777",
-    .attempts.iter().map(|(dir, cause)| format!("  {}: {cause}\n", dir.display())).collect::<String>())]
-pub struct CacheError {
-    bundle: &'static str,
-    attempts: Vec<(PathBuf, io::Error)>,
-}
+#[error(transparent)]
+pub struct CacheError(pub Problem);
 
-/// Has `write` try each directory that may serve as the cache, until it succeeds.
+/// Calls `write` with each directory that may serve as the cache, until it succeeds. `what` names
+/// the files in the error.
 pub fn write_to_cache<T>(
     what: &'static str,
     write: impl Fn(&Path) -> io::Result<T>,
 ) -> Result<T, CacheError> {
-    let mut attempts = Vec::new();
-    for cache in caches() {
+    let mut cause = format!("found no directory for the {what} files");
+    for cache in candidate_directories() {
         match prepare(&cache).and_then(|()| write(&cache)) {
             Ok(written) => return Ok(written),
-            Err(cause) => attempts.push((cache, cause)),
+            Err(error) => cause += &format!("\n  {}: {error}", cache.display()),
         }
     }
-    Err(CacheError { bundle: what, attempts })
+    let remedy = "set EAVES_CACHE to a directory that allows execution, and is your own or root's with mode 1777";
+    Err(CacheError(Problem::new(cause, remedy)))
 }
 
-/// A file that [`write_to_cache`] has put there.
+/// Finds a file that [`write_to_cache`] has stored.
 pub fn find_in_cache(name: &str) -> Option<PathBuf> {
-    let cache = caches().into_iter().find(|dir| dir.join(name).exists() && prepare(dir).is_ok())?;
+    let cache = candidate_directories()
+        .into_iter()
+        .find(|dir| dir.join(name).exists() && prepare(dir).is_ok())?;
     Some(cache.join(name))
 }
 
 impl Bundle {
-    /// Gives the directory that holds the files, unpacking them if they are not there yet.
+    /// Returns the directory that holds the files, unpacking them if they are not there yet.
     pub fn unpack(&self) -> Result<PathBuf, CacheError> {
         write_to_cache(self.name, |cache| self.unpack_into(cache))
     }
@@ -78,15 +81,16 @@ fn write_whole(path: &Path, contents: &[u8]) -> io::Result<()> {
     eaves_output::put(path, 0o700, contents)
 }
 
-fn caches() -> Vec<PathBuf> {
+fn candidate_directories() -> Vec<PathBuf> {
     let from_env = |name| std::env::var_os(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let own = format!("eaves-{}", geteuid());
     if let Some(chosen) = from_env("EAVES_CACHE") {
         let chosen = std::path::absolute(&chosen).unwrap_or(chosen);
-        return vec![if is_for_many_users(&chosen) { chosen.join(own) } else { chosen }];
+        return vec![if is_shared_and_sticky(&chosen) { chosen.join(own) } else { chosen }];
     }
     // `sudo` may keep a user's variables. That user could swap root's files, and could not remove them.
-    let personal = |name| from_env(name).filter(|dir| !geteuid().is_root() || is_roots(dir));
+    let personal =
+        |name| from_env(name).filter(|dir| !geteuid().is_root() || is_owned_by_root(dir));
     let home_cache = personal("XDG_CACHE_HOME").or_else(|| Some(personal("HOME")?.join(".cache")));
     let mut caches: Vec<_> = [
         home_cache.map(|dir| dir.join("eaves")),
@@ -102,13 +106,13 @@ fn caches() -> Vec<PathBuf> {
     caches
 }
 
-/// Like `/tmp`: only root can move what a user has put there.
-fn is_for_many_users(dir: &Path) -> bool {
+/// Whether the directory is root's and sticky, like `/tmp`, so that no user can replace another's files.
+fn is_shared_and_sticky(dir: &Path) -> bool {
     dir.metadata().is_ok_and(|dir| dir.uid() == 0 && dir.mode() & nix::libc::S_ISVTX != 0)
 }
 
-/// Or would be made in a directory of root's.
-fn is_roots(dir: &Path) -> bool {
+/// Whether root owns the directory, or its nearest existing ancestor.
+fn is_owned_by_root(dir: &Path) -> bool {
     dir.ancestors().find_map(|dir| dir.metadata().ok()).is_some_and(|dir| dir.uid() == 0)
 }
 

@@ -1,4 +1,5 @@
-//! The program's process, from `fork` to its exit status: held, running, zombie, reaped.
+//! The life of the program's process. It is forked and held before `exec`, runs, becomes a zombie,
+//! and is reaped.
 
 use std::ffi::{CString, OsStr, c_char, c_ulong};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
@@ -6,11 +7,12 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
+use crate::error::LaunchError;
 use crate::exit::Exit;
-use crate::program::{LaunchError, Program};
+use crate::program::Program;
 use crate::signals::{self, Wake};
 
-/// The kernel's account of the program and of every descendant that was waited for.
+/// The `rusage` of the program and of every descendant that was waited for.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Usage {
     pub user: Duration,
@@ -21,13 +23,14 @@ pub struct Usage {
     pub involuntary_switches: u64,
 }
 
+/// How a reaped program ended, and what it used.
 #[derive(Debug, Clone, Copy)]
 pub struct Outcome {
     pub pid: u32,
     pub exit: Exit,
     pub elapsed: Duration,
     pub usage: Usage,
-    /// The signal by which someone asked eaves to stop, whatever the program made of it.
+    /// The signal by which someone asked eaves to stop, even if the program survived it.
     pub interruption: Option<i32>,
 }
 
@@ -55,7 +58,7 @@ fn pointers(strings: &[CString]) -> Vec<*const c_char> {
     strings.iter().map(|s| s.as_ptr()).chain([std::ptr::null()]).collect()
 }
 
-/// A mask of any length: `cpu_set_t` ends at CPU 1023.
+/// Builds a bit mask of any length, because `cpu_set_t` ends at CPU 1023.
 fn mask(cpus: &[u32]) -> Vec<c_ulong> {
     let mut words = vec![0; cpus.iter().max().map_or(0, |&cpu| cpu / c_ulong::BITS + 1) as usize];
     for &cpu in cpus {
@@ -64,12 +67,17 @@ fn mask(cpus: &[u32]) -> Vec<c_ulong> {
     words
 }
 
-impl Held {
-    pub(crate) fn fork(program: &Program) -> Result<Self, LaunchError> {
-        Self::try_fork(program).map_err(system("start a process"))
+impl Program {
+    /// Forks, and stops short of `exec` so that counters can be attached first.
+    ///
+    /// From here on this thread, and those it starts, block the signals that are forwarded.
+    pub fn hold(&self) -> Result<Held, LaunchError> {
+        Held::fork(self).map_err(system("start a process"))
     }
+}
 
-    fn try_fork(program: &Program) -> io::Result<Self> {
+impl Held {
+    fn fork(program: &Program) -> io::Result<Self> {
         let path = c_string(program.path.as_os_str())?;
         let args: Vec<_> =
             program.args.iter().map(|arg| c_string(arg)).collect::<Result<_, _>>()?;
@@ -77,7 +85,8 @@ impl Held {
             .map(|(name, value)| c_string(&[name.as_os_str(), value].join(OsStr::new("="))))
             .collect::<Result<_, _>>()?;
         let (argv, envp) = (pointers(&args), pointers(&env));
-        let policy = program.memory_policy.as_ref().map(|(mode, nodes)| (*mode, mask(nodes)));
+        let policy =
+            program.memory_policy.as_ref().map(|policy| (policy.mode, mask(&policy.nodes)));
         let mask = program.cpus.as_deref().map(mask);
         let (wait_for_go, go) = io::pipe()?;
         let (failure, report_failure) = io::pipe()?;
@@ -133,7 +142,7 @@ impl Held {
     /// Lets the child `exec` the program.
     pub fn release(mut self) -> Result<Running, LaunchError> {
         let started = Instant::now();
-        // A child that has already failed is not reading; its report follows.
+        // The write fails if the child has already exited, and then its report says why.
         let _ = self.go.write_all(&[1]);
         let mut report = Vec::new();
         self.failure.read_to_end(&mut report).map_err(system("start a process"))?;
@@ -150,6 +159,7 @@ impl Held {
     }
 }
 
+/// A program that has passed `exec`.
 pub struct Running {
     pid: i32,
     started: Instant,
@@ -170,7 +180,7 @@ impl Running {
             if next_poll.is_some_and(|due| due <= Instant::now()) {
                 next_poll = poll().map(|pause| Instant::now() + pause);
             }
-            // Bounded, because a thread that does not block SIGCHLD may take it.
+            // The wait is bounded, because a thread that does not block SIGCHLD may take it.
             let pause = next_poll.map_or(Duration::from_secs(1), |due| {
                 due.saturating_duration_since(Instant::now())
             });

@@ -22,12 +22,18 @@ pub enum Linkage {
     /// It goes through the dynamic loader, so a preload reaches it.
     Dynamic,
     Static,
-    /// Unreadable, or not a 64-bit ELF file for this processor.
+    /// It is unreadable, or not a 64-bit ELF file for this processor.
     Foreign,
 }
 
-/// Follows `#!` lines, and gives the image with the arguments that it would get.
-pub(crate) fn interpreted(path: &Path, args: &[OsString]) -> (PathBuf, Vec<OsString>) {
+/// The ELF file that the kernel loads for a command, and the arguments that it gets.
+pub(crate) struct Image {
+    pub path: PathBuf,
+    pub args: Vec<OsString>,
+}
+
+/// Follows the `#!` lines of scripts to their interpreter.
+pub(crate) fn image(path: &Path, args: &[OsString]) -> Image {
     let (mut path, mut args) = (path.to_owned(), args.to_vec());
     for _ in 0..MAX_INTERPRETERS {
         let Some(mut words) = head(&path).as_deref().and_then(interpreter_line) else {
@@ -37,7 +43,7 @@ pub(crate) fn interpreted(path: &Path, args: &[OsString]) -> (PathBuf, Vec<OsStr
         words.push(std::mem::replace(&mut path, interpreter).into());
         args.splice(..1, words);
     }
-    (path, args)
+    Image { path, args }
 }
 
 fn head(path: &Path) -> Option<Vec<u8>> {
@@ -47,7 +53,8 @@ fn head(path: &Path) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// The interpreter and its one optional argument. Like a shell, gives plain text to `/bin/sh`.
+/// Returns the interpreter and its one optional argument. As in a shell, `/bin/sh` runs a script
+/// that has no `#!` line.
 fn interpreter_line(head: &[u8]) -> Option<Vec<OsString>> {
     let line = head.split(|&byte| byte == b'\n').next()?;
     let Some(line) = line.strip_prefix(b"#!") else {
@@ -61,7 +68,7 @@ fn interpreter_line(head: &[u8]) -> Option<Vec<OsString>> {
     (!words[0].is_empty()).then_some(words)
 }
 
-// Not `trim_ascii`: to the kernel a carriage return is part of the interpreter's name.
+// `trim_ascii` would remove a carriage return, which the kernel takes as part of the name.
 fn trim(text: &[u8], blank: impl Fn(&u8) -> bool) -> &[u8] {
     let start = text.iter().position(|b| !blank(b)).unwrap_or(text.len());
     let end = text.iter().rposition(|b| !blank(b)).map_or(start, |i| i + 1);
@@ -124,7 +131,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let script = dir.path().join("job");
         std::fs::write(&script, "#!/bin/sh -e\n").unwrap();
-        let (image, args) = interpreted(&script, &["job".into(), "a b".into()]);
+        let Image { path: image, args } = image(&script, &["job".into(), "a b".into()]);
         assert_eq!(image, Path::new("/bin/sh"));
         assert_eq!(args, ["/bin/sh", "-e", script.to_str().unwrap(), "a b"]);
         assert_eq!(linkage(&script), Linkage::Foreign);

@@ -1,4 +1,4 @@
-//! How a program ended.
+//! The exit code or the signal that ended a process, and the status that eaves passes on.
 
 use eaves_result::Ending;
 
@@ -9,7 +9,8 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// As [`Self::status`], but a success gives way to the signal.
+    /// The same as [`Self::status`], but if the program succeeded after `signal` had interrupted
+    /// eaves, the status is that of the signal.
     pub fn status_or(self, signal: Option<i32>) -> u8 {
         signal.filter(|_| self.status() == 0).map_or(self, |it| Self::Signal(it as u8)).status()
     }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod child;
+mod error;
 mod executable;
 mod exit;
 mod process_tree;
@@ -12,10 +13,11 @@ mod signals;
 
 pub use cache::{Bundle, CacheError, Embedded, find_in_cache, write_to_cache};
 pub use child::{Held, Outcome, Running, Usage, Zombie};
+pub use error::LaunchError;
 pub use executable::Linkage;
 pub use exit::Exit;
 pub use process_tree::{threads_below, threads_of};
-pub use program::{LaunchError, Program};
+pub use program::Program;
 pub use scratch::{Scratch, scratch};
 pub use shared::SharedMemory;
 pub use signals::is_ignored;

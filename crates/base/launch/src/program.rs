@@ -1,60 +1,24 @@
-//! A command that has been found, with the environment and CPUs that it will get.
+//! Finds a user's program in `PATH`, and collects the environment and affinity that it will get.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::child::Held;
-use crate::executable::{self, Linkage};
+use crate::error::LaunchError;
+use crate::executable::{self, Image, Linkage};
 
-#[derive(Debug, thiserror::Error)]
-pub enum LaunchError {
-    #[error("{name}: no such program{}", if *.exists_here { how_to_run(.name, format!("write ./{} for the one in this directory", .name)) } else { String::new() })]
-    NotFound { name: String, exists_here: bool },
-    #[error("{name}: its interpreter {interpreter:?} does not exist")]
-    NoInterpreter { name: String, interpreter: PathBuf },
-    #[error("{name}: cannot run it: {cause}{}", if lacks_mode(.name) { how_to_run(.name, format!("chmod +x {}", .name)) } else { String::new() })]
-    NotExecutable { name: String, cause: io::Error },
-    #[error("cannot {action}: {cause}")]
-    System { action: &'static str, cause: io::Error },
+/// A NUMA policy, as `set_mempolicy` takes it.
+#[derive(Debug, Clone)]
+pub(crate) struct MemoryPolicy {
+    pub mode: i32,
+    pub nodes: Vec<u32>,
 }
 
-/// Whether it is a file that nobody may execute.
-fn lacks_mode(name: &str) -> bool {
-    std::fs::metadata(name).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 == 0)
-}
-
-/// The remedy for a source file that was taken for a program, or else the usual one.
-fn how_to_run(name: &str, usual: String) -> String {
-    let extension = Path::new(name).extension().filter(|_| lacks_mode(name));
-    let remedy = match extension.unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("py") => format!("write python3 {name}"),
-        Some("jl") => format!("write julia {name}"),
-        Some("sh") => format!("write bash {name}"),
-        Some("c" | "cc" | "cpp" | "cxx" | "f" | "f90" | "f95" | "f03" | "f08" | "rs") => {
-            "compile it, and name the program that the compiler makes".into()
-        }
-        _ => usual,
-    };
-    format!("\n  fix: {remedy}")
-}
-
-impl LaunchError {
-    /// The status that a shell would give, or 125 where the program is not at fault.
-    pub fn status(&self) -> u8 {
-        match self {
-            Self::NotFound { .. } | Self::NoInterpreter { .. } => 127,
-            Self::NotExecutable { .. } => 126,
-            Self::System { .. } => 125,
-        }
-    }
-}
-
+/// A program that is ready to be started with [`Program::hold`].
 #[derive(Debug, Clone)]
 pub struct Program {
     pub(crate) name: String,
@@ -62,7 +26,7 @@ pub struct Program {
     pub(crate) args: Vec<OsString>,
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) cpus: Option<Vec<u32>>,
-    pub(crate) memory_policy: Option<(i32, Vec<u32>)>,
+    pub(crate) memory_policy: Option<MemoryPolicy>,
 }
 
 impl Program {
@@ -71,7 +35,7 @@ impl Program {
         let word = command.first().map_or(OsStr::new(""), OsString::as_os_str);
         let name = word.to_string_lossy().into_owned();
         let (mut path, mut args) = (locate(word, &name)?, command.to_vec());
-        let (image, image_args) = executable::interpreted(&path, &args);
+        let Image { path: image, args: image_args } = executable::image(&path, &args);
         if !image.exists() {
             return Err(LaunchError::NoInterpreter { name, interpreter: image });
         }
@@ -117,12 +81,12 @@ impl Program {
 
     /// Sets the mode and the nodes that the program starts with, as `set_mempolicy` takes them.
     pub fn set_memory_policy(&mut self, mode: i32, nodes: &[u32]) {
-        self.memory_policy = Some((mode, nodes.to_vec()));
+        self.memory_policy = Some(MemoryPolicy { mode, nodes: nodes.to_vec() });
     }
 
     /// The ELF file that ends up running: the program, or a script's interpreter.
     pub fn image(&self) -> PathBuf {
-        executable::interpreted(&self.path, &self.args).0
+        executable::image(&self.path, &self.args).path
     }
 
     pub fn linkage(&self) -> Linkage {
@@ -136,15 +100,8 @@ impl Program {
 
     /// Executes `loader` in place of [`Self::image`], with the arguments that the image would get.
     pub fn load_with(&mut self, loader: &Path) {
-        self.args = executable::interpreted(&self.path, &self.args).1;
+        self.args = executable::image(&self.path, &self.args).args;
         self.path = loader.to_owned();
-    }
-
-    /// Forks, and stops short of `exec` so that counters can be attached first.
-    ///
-    /// From here on this thread, and those it starts, block the signals that are forwarded.
-    pub fn hold(&self) -> Result<Held, LaunchError> {
-        Held::fork(self)
     }
 }
 
@@ -156,17 +113,17 @@ fn locate(word: &OsStr, name: &str) -> Result<PathBuf, LaunchError> {
     } else {
         vec![word.into()]
     };
-    let mut refusal = None;
+    let mut first_error = None;
     for candidate in candidates {
         match runnable(&candidate) {
             Ok(()) => return Ok(candidate),
             Err(cause) if searched && !candidate.is_file() => drop(cause),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-            Err(cause) => refusal = refusal.or(Some(cause)),
+            Err(cause) => first_error = first_error.or(Some(cause)),
         }
     }
     let name = name.to_owned();
-    Err(match refusal {
+    Err(match first_error {
         Some(cause) => LaunchError::NotExecutable { name, cause },
         None => LaunchError::NotFound { name, exists_here: searched && Path::new(word).is_file() },
     })

@@ -25,11 +25,11 @@ pub struct SharedMemory {
 
 // SAFETY: the mapping is reached only through atomics.
 unsafe impl Send for SharedMemory {}
-// SAFETY: as above.
+// SAFETY: the mapping is reached only through atomics.
 unsafe impl Sync for SharedMemory {}
 
 impl SharedMemory {
-    /// Zeroed memory, of which only touched pages take up room. It is smaller than `bytes` where
+    /// Creates zeroed memory, of which only touched pages take up room. It is smaller than `bytes` where
     /// `ulimit -f` or `ulimit -v` demand it.
     pub fn new(name: &str, bytes: usize) -> io::Result<Self> {
         let limit = |resource| getrlimit(resource).map_or(u64::MAX, |(soft, _)| soft);
@@ -43,7 +43,7 @@ impl SharedMemory {
         // A program that truncated the file would kill eaves with SIGBUS.
         fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
-        // SAFETY: a new mapping at an address of the kernel's choice.
+        // SAFETY: the kernel chooses the address, so the new mapping replaces no other.
         let start = unsafe { mmap(None, bytes, access, MapFlags::MAP_SHARED, &file, 0)? };
         Ok(Self { file, start: start.cast(), bytes: bytes.get() })
     }

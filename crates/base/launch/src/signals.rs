@@ -21,7 +21,7 @@ fn watched() -> SigSet {
     FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect()
 }
 
-/// Blocks the watched signals, and gives the mask that eaves was started with.
+/// Blocks the watched signals, and returns the mask that eaves was started with.
 pub(crate) fn block() -> SigSet {
     static ORIGINAL: OnceLock<SigSet> = OnceLock::new();
     // SAFETY: the default action runs no code. An inherited SIG_IGN would discard the child's status.
@@ -30,7 +30,8 @@ pub(crate) fn block() -> SigSet {
     *ORIGINAL.get_or_init(|| before.unwrap_or_else(|_| SigSet::empty()))
 }
 
-/// As SIGHUP is under `nohup`. The program has inherited that too.
+/// Whether eaves inherited the signal as ignored, as SIGHUP is under `nohup`. The program then
+/// ignores it too.
 pub fn is_ignored(number: i32) -> bool {
     // SAFETY: all-zero bytes are a valid sigaction, and this call only reads the present one.
     unsafe {
@@ -42,7 +43,7 @@ pub fn is_ignored(number: i32) -> bool {
 
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
-/// Rust ignores SIGPIPE before `main`, so this looks earlier.
+/// Rust's start-up code ignores SIGPIPE, so the inherited action is read before it runs.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static NOTE_SIGPIPE: extern "C" fn() = {
@@ -52,7 +53,7 @@ static NOTE_SIGPIPE: extern "C" fn() = {
     note
 };
 
-/// What the program would have inherited without eaves.
+/// The action for SIGPIPE that the program would have inherited without eaves.
 pub(crate) fn inherited_sigpipe() -> libc::sighandler_t {
     if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) { libc::SIG_IGN } else { libc::SIG_DFL }
 }

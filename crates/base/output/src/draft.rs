@@ -1,4 +1,4 @@
-//! A file gets its name only when it is complete.
+//! Atomic writes: a temporary file is renamed to its target only when it is complete.
 
 use std::fs::{File, Permissions};
 use std::io;
@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::{Fill, hold_signals};
 
-/// Before the umask.
+/// The permissions of a new file, before the umask applies.
 pub const USUAL_MODE: u32 = 0o666;
 
 /// Replaces whatever has this name without opening it, so it may be a program that is running.
@@ -18,7 +18,7 @@ pub fn put(target: &Path, mode: u32, contents: &[u8]) -> io::Result<()> {
     complete(beside(target, mode)?, target, &|file| file.write_all(contents))
 }
 
-/// The new file has the permissions of the old one.
+/// Replaces a file atomically, and keeps its permissions.
 pub(crate) fn replace(target: &Path, fill: Fill) -> io::Result<()> {
     complete(like(target)?, target, fill)
 }
@@ -50,7 +50,7 @@ fn complete(draft: NamedTempFile, target: &Path, fill: Fill) -> io::Result<()> {
     Ok(name.persist(target)?)
 }
 
-/// NFS tells of a full disk or quota only now, and dropping a file ignores that.
+/// NFS reports a full disk or quota only on `close`, and dropping a `File` ignores that error.
 pub(crate) fn close(file: File) -> io::Result<()> {
     Ok(nix::unistd::close(file)?)
 }

@@ -1,4 +1,4 @@
-//! Finding a user's file, and turning it into text.
+//! Finds users' files, and reads them as text.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ pub fn config_directories(list_variable: &str, name: &str) -> Vec<PathBuf> {
     listed.into_iter().chain(config.map(|config| config.join("eaves").join(name))).collect()
 }
 
-/// In any letter case.
+/// Compares without regard to letter case.
 pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
@@ -31,7 +31,8 @@ pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Those of the first directory come last, so that they win in a map. A directory may be missing.
+/// Lists the files with an extension. Those of the first directory come last, so that they win in a
+/// map. A directory may be missing.
 pub fn files_in(directories: &[PathBuf], extension: &str) -> impl Iterator<Item = PathBuf> {
     directories.iter().rev().flat_map(std::fs::read_dir).flat_map(move |entries| {
         let paths = entries.flatten().map(|entry| entry.path());

@@ -1,20 +1,20 @@
-//! Text from users and for them: files as editors save them, TOML, units, near misses and lists.
+//! Reads what users type (files, TOML, units), and words the messages about it.
 
 mod file;
-mod place;
+mod mistake;
+mod phrases;
 mod printable;
 mod suggest;
 pub mod toml;
 pub mod units;
 mod value;
-mod words;
 
 pub use file::{
     MAX_FILE_BYTES, config_directories, decode, decode_typed, files_in, has_extension, read,
     read_bytes, stem,
 };
-pub use place::Mistake;
+pub use mistake::Mistake;
+pub use phrases::{counted, some_of};
 pub use printable::{is_unprintable, printable, printable_lines};
 pub use suggest::nearest;
 pub use value::{ValueError, deserialize_text};
-pub use words::{counted, some_of};

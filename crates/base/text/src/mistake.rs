@@ -1,4 +1,4 @@
-//! A mistake in a text, with its line and column.
+//! An error in a user's file, shown with its line, column and an excerpt.
 
 /// How much of a long line is shown on each side of the mistake, in characters.
 const CONTEXT: usize = 60;
@@ -10,7 +10,7 @@ pub struct Mistake {
     pub line: usize,
     pub column: usize,
     pub problem: String,
-    /// The line, and a caret under the place.
+    /// The line, and a caret under the column.
     excerpt: String,
 }
 

@@ -1,14 +1,14 @@
-//! Counts and lists in messages.
+//! Phrases for counts and lists in messages.
 
 use std::fmt::Display;
 
-/// `1 rank`, `2 ranks`.
+/// Joins a count and a noun: `1 rank`, `2 ranks`.
 pub fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
-/// `a, b and 3 more`: the first `shown` of `count` names.
+/// Lists the first `shown` of `count` names: `a, b and 3 more`.
 pub fn some_of(names: impl IntoIterator<Item: Display>, count: usize, shown: usize) -> String {
     let named: Vec<String> = names.into_iter().take(shown).map(|name| name.to_string()).collect();
     match count.saturating_sub(shown) {

@@ -1,11 +1,11 @@
-//! Names as people are shown them. Only JSON and the files that eaves reads back keep the true name.
+//! Escapes control characters in names before they are shown. Only JSON and the files that eaves reads back keep the true name.
 
 /// Whether a character acts on the text around it: it moves the cursor, breaks the line, or changes
 /// the direction of writing. The joiners that some scripts and emoji are spelt with do not count.
 pub fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character,
-            // Marks of direction.
+            // Directional marks.
             '\u{61c}' | '\u{200e}' | '\u{200f}'
             // Separators of lines and paragraphs, then embeddings and overrides.
             | '\u{2028}'..='\u{202e}'
@@ -15,20 +15,20 @@ pub fn is_unprintable(character: char) -> bool {
             | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{fffe}' | '\u{ffff}')
 }
 
-/// One line, in which such characters are spelt out: `\n`, `\u{202e}`.
+/// Returns one line, in which unprintable characters are escaped as `\n` or `\u{202e}`.
 pub fn printable(text: &str) -> String {
-    spelt_out(text, is_unprintable)
+    escaped(text, is_unprintable)
 }
 
-/// The same for a whole report or message, which keeps its line breaks and tabs.
+/// Escapes a whole report or message, which keeps its line breaks and tabs.
 pub fn printable_lines(text: &str) -> String {
-    spelt_out(text, |character| is_unprintable(character) && !matches!(character, '\n' | '\t'))
+    escaped(text, |character| is_unprintable(character) && !matches!(character, '\n' | '\t'))
 }
 
-fn spelt_out(text: &str, is_spelt: impl Fn(char) -> bool) -> String {
+fn escaped(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        match is_spelt(character) {
+        match needs_escape(character) {
             true => shown.extend(character.escape_default()),
             false => shown.push(character),
         }

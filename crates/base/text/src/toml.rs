@@ -7,13 +7,18 @@ pub use toml::Spanned;
 
 use crate::Mistake;
 
+/// A kind of TOML file that users write.
 pub struct Format {
-    /// In the plural, such as "groups".
+    /// What such files are called in messages, in the plural: "groups".
     pub name: &'static str,
     /// A file with no `schema` key is taken to have this one.
     pub schema: u32,
     /// Tables whose keys are names that the user chose, and so keep their case.
     pub named_entries: &'static [&'static str],
+}
+
+struct DuplicateKey {
+    offset: usize,
 }
 
 #[derive(Deserialize)]
@@ -34,9 +39,9 @@ impl Format {
         };
         let mut table = DeTable::parse(text).map_err(not_toml)?;
         self.lower_keys(table.get_mut(), false)
-            .map_err(|offset| Mistake::new(file, text, offset, "duplicate key"))?;
+            .map_err(|DuplicateKey { offset }| Mistake::new(file, text, offset, "duplicate key"))?;
 
-        // First, because a later schema may have keys that this one refuses.
+        // The version is checked first, because a later schema may have keys that this one refuses.
         let version = Version::deserialize(Deserializer::from(table.clone())).map_err(not_toml)?;
         if let Some(found) = version.schema.filter(|found| *found.get_ref() != self.schema) {
             let Self { name, schema, .. } = self;
@@ -47,21 +52,21 @@ impl Format {
         T::deserialize(Deserializer::from(table)).map_err(not_toml)
     }
 
-    /// Fails with the place of a key that is there twice. The parser has limited the depth.
-    fn lower_keys(&self, table: &mut DeTable<'_>, keeps_case: bool) -> Result<(), usize> {
+    /// Converts keys to lower case. The parser has already limited the depth of the recursion.
+    fn lower_keys(&self, table: &mut DeTable<'_>, keeps_case: bool) -> Result<(), DuplicateKey> {
         for (key, mut value) in std::mem::take(table) {
             let name =
                 if keeps_case { key.get_ref().to_string() } else { key.get_ref().to_lowercase() };
             let holds_names = !keeps_case && self.named_entries.contains(&name.as_str());
             self.lower_within(value.get_mut(), holds_names)?;
             if table.insert(Spanned::new(key.span(), name.into()), value).is_some() {
-                return Err(key.span().start);
+                return Err(DuplicateKey { offset: key.span().start });
             }
         }
         Ok(())
     }
 
-    fn lower_within(&self, value: &mut DeValue<'_>, keeps_case: bool) -> Result<(), usize> {
+    fn lower_within(&self, value: &mut DeValue<'_>, keeps_case: bool) -> Result<(), DuplicateKey> {
         match value {
             DeValue::Table(table) => self.lower_keys(table, keeps_case),
             DeValue::Array(items) => {

@@ -15,7 +15,7 @@ const DECIMAL: [(&str, f64); 9] = [
 ];
 const BINARY: [(&str, u32); 5] = [("Pi", 50), ("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10)];
 
-/// Beyond any machine, and such that products and ratios of a few stay finite.
+/// The accepted range exceeds any machine, yet products and ratios of a few values stay finite.
 const AMOUNTS: std::ops::RangeInclusive<f64> = 1e-15..=1e18;
 
 /// Only times take the small prefixes, so letter case never matters: `1mb` is a megabyte.
@@ -24,7 +24,7 @@ fn prefixes(unit: &str) -> impl Iterator<Item = (&'static str, f64)> {
     DECIMAL.into_iter().filter(move |&(_, scale)| if is_time { scale <= 1.0 } else { scale >= 1.0 })
 }
 
-/// A positive amount of `unit`, which is `B`, `B/s`, `FLOP/s`, `Hz` or `s`, with any prefix.
+/// Parses a positive amount of `unit`, which is `B`, `B/s`, `FLOP/s`, `Hz` or `s`, with any prefix.
 /// A time may also be in `min` or `h`.
 pub fn parse(text: &str, unit: &str) -> Result<f64, ValueError> {
     let typed = text.trim().to_lowercase().replace(['µ', 'μ'], "u");
@@ -58,19 +58,19 @@ pub fn parse_bytes(text: &str) -> Result<u64, ValueError> {
     }
 }
 
-/// With four significant digits, in a form that [`parse`] reads.
+/// Formats with four significant digits, in a form that [`parse`] reads.
 pub fn format(value: f64, unit: &str) -> String {
     let fitting = prefixes(unit).find(|&(_, scale)| value >= scale);
     let (prefix, scale) = fitting.or(prefixes(unit).last()).unwrap_or(("", 1.0));
     format!("{} {prefix}{unit}", significant(value / scale))
 }
 
-/// Four significant digits, without trailing zeros.
+/// Rounds to four significant digits.
 pub fn significant(value: f64) -> f64 {
     format!("{value:.3e}").parse().unwrap_or(value)
 }
 
-/// Exactly, in the largest binary unit that needs at most two decimals.
+/// Formats a size exactly, in the largest binary unit that needs at most two decimals.
 pub fn format_bytes(bytes: u64) -> String {
     let fits =
         |&(_, power): &(&str, u32)| bytes >> power > 0 && bytes.trailing_zeros() + 2 >= power;

@@ -1,4 +1,4 @@
-//! JSON that is too large to be held in memory beside what it is made from.
+//! Streams JSON that is too large to be built in memory first.
 
 use std::io::{BufWriter, Write};
 
@@ -11,7 +11,7 @@ impl Output {
         self.form == Form::Json
     }
 
-    /// As [`Self::write`], but JSON has no blanks, and goes out as it is made.
+    /// The same as [`Self::write`], but JSON is compact and is written as it is serialised.
     pub fn write_large(self, report: &impl Report) -> anyhow::Result<()> {
         if !self.is_json() {
             return self.write(report);

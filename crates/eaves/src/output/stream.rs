@@ -24,7 +24,7 @@ impl Streamed {
         self.form == Form::Text
     }
 
-    /// One piece, in the form that was asked for. JSON is one line. `rows` begin with their header,
+    /// Renders one piece in the form that was asked for. JSON is one line. `rows` begin with their header,
     /// which only the first piece has.
     pub fn piece(
         &mut self,
@@ -44,7 +44,7 @@ impl Streamed {
         })
     }
 
-    /// False if the reader has gone, as with `| head`.
+    /// Returns false if the reader has closed the pipe, as with `| head`.
     pub fn append(&mut self, piece: &str) -> bool {
         self.growing.append(piece.as_bytes())
     }

@@ -1,4 +1,4 @@
-//! CSV in which text stays text.
+//! Writes CSV, and keeps spreadsheets from running users' text as formulas.
 
 use super::printable;
 
@@ -6,7 +6,7 @@ use super::printable;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cell {
     Text(String),
-    /// Already formatted, and written as it is.
+    /// A number that is already formatted, and is written as it is.
     Number(String),
     Empty,
 }
@@ -21,6 +21,7 @@ impl Cell {
     }
 }
 
+/// Makes a header row from column names that are separated by blanks.
 pub fn header(names: &str) -> Vec<Cell> {
     names.split_whitespace().map(Cell::text).collect()
 }
@@ -33,7 +34,7 @@ pub fn csv_text(rows: &[Vec<Cell>]) -> anyhow::Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
         writer.write_record(row.iter().map(|cell| match cell {
-            // A spreadsheet would run these as formulas. Guarding the guard keeps it reversible.
+            // A spreadsheet would run these as formulas. A leading quote is escaped too, so the change can be undone.
             Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\'']) => {
                 format!("'{}", printable(text))
             }

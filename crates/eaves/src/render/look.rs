@@ -1,4 +1,4 @@
-//! Colour and width of text reports.
+//! The colour and width of text reports.
 
 use std::ffi::OsString;
 
@@ -8,12 +8,12 @@ use eaves_text::{printable, printable_lines};
 pub struct Look {
     pub colour: bool,
     pub is_terminal: bool,
-    /// Columns to stay within, where the content allows.
+    /// The number of columns to stay within, where the content allows.
     pub width: usize,
 }
 
 impl Default for Look {
-    /// For files and pipes.
+    /// Files and pipes get no colour.
     fn default() -> Self {
         Self { colour: false, is_terminal: false, width: 120 }
     }
@@ -41,7 +41,7 @@ impl Look {
         format!("{style}{text}{style:#}")
     }
 
-    /// A whole report in which nothing acts on a terminal but its layout and its colours.
+    /// Escapes every control sequence in a report except its line breaks, tabs and colours.
     pub fn printable_report(&self, report: &str) -> String {
         let (mut shown, mut rest) = (String::new(), report);
         while let Some(start) = rest.find("\x1b[").filter(|_| self.colour) {
@@ -54,7 +54,7 @@ impl Look {
         shown + &printable_lines(rest)
     }
 
-    /// A labelled paragraph whose later lines hang under its first word.
+    /// Wraps a labelled paragraph with a hanging indent.
     pub fn paragraph(&self, tone: Tone, label: &str, text: &str) -> String {
         let indent = " ".repeat(label.chars().count());
         let options =
@@ -69,7 +69,7 @@ impl Look {
     }
 }
 
-/// The words of a command, for a result.
+/// Converts a command's words to text, replacing bytes that are not UTF-8.
 pub fn lossy(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }

@@ -5,7 +5,7 @@ use eaves_topo::{IdSet, Machine};
 
 use crate::render::NA;
 
-/// In the largest binary unit, with up to two decimals: `48 KiB`, `1.25 MiB`, `62.8 GiB`.
+/// Formats a size in the largest binary unit, with up to two decimals: `48 KiB`, `1.25 MiB`, `62.8 GiB`.
 pub fn size(bytes: Option<u64>) -> String {
     let Some(bytes) = bytes else { return NA.into() };
     let power = (bytes.checked_ilog(1024).unwrap_or(0) as usize).min(4);
@@ -15,11 +15,12 @@ pub fn size(bytes: Option<u64>) -> String {
     format!("{} {unit}", digits.trim_end_matches('0').trim_end_matches('.'))
 }
 
+/// Formats a value, or `n/a` if there is none.
 pub fn known(value: Option<impl ToString>) -> String {
     value.map_or(NA.into(), |value| value.to_string())
 }
 
-/// As the kernel lists them, but a long progression becomes `0,2,..,46`.
+/// Formats CPUs as the kernel does, but a long progression becomes `0,2,..,46`.
 pub fn cpu_list(cpus: &IdSet) -> String {
     let ids: Vec<u32> = cpus.iter().collect();
     let (mut parts, mut plain, mut rest) = (Vec::new(), Vec::new(), &ids[..]);
@@ -52,7 +53,7 @@ pub fn title(machine: &Machine) -> String {
     }
 }
 
-/// `2 sockets, 4 NUMA nodes, 16 cores, 32 CPUs, 128 GiB`
+/// Summarises a machine: `2 sockets, 4 NUMA nodes, 16 cores, 32 CPUs, 128 GiB`
 pub fn totals(machine: &Machine) -> String {
     let online = &machine.limits.online;
     let some = |count: Option<usize>, noun| {

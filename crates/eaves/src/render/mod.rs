@@ -1,4 +1,4 @@
-//! The pieces that reports are made of.
+//! What all commands render with: numbers, tables, CSV, charts and web pages.
 
 mod audit;
 pub mod chart;

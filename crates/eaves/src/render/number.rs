@@ -4,7 +4,7 @@
 pub const NA: &str = "n/a";
 
 pub struct NumberStyle {
-    /// With its prefix.
+    /// The unit, including its SI prefix.
     pub unit: String,
     scale: f64,
     decimals: usize,
@@ -23,12 +23,12 @@ const PREFIXES: [(f64, &str); 9] = [
 ];
 
 impl NumberStyle {
-    /// Every digit, for counts.
+    /// A style for counts, which shows every digit.
     pub fn whole(unit: &str) -> Self {
         Self { unit: unit.into(), scale: 1.0, decimals: 0 }
     }
 
-    /// Four significant digits of the largest value. Times and rates get a prefix.
+    /// A style that shows four significant digits of the largest value. Times and rates get a prefix.
     pub fn rounded(unit: &str, largest: f64) -> Self {
         let allowed = |&(scale, _): &(f64, &str)| match unit {
             "s" => scale <= 1.0,
@@ -48,13 +48,13 @@ impl NumberStyle {
         Self { unit: format!("{prefix}{unit}"), scale, decimals: decimals.clamp(0.0, 9.0) as usize }
     }
 
-    /// One value, with its own prefix and the unit.
+    /// Formats one value with its own prefix and the unit.
     pub fn with_unit(unit: &str, value: f64) -> String {
         let style = Self::rounded(unit, value);
         format!("{} {}", style.format(value), style.unit)
     }
 
-    /// With no zeros after the last significant digit, as on an axis.
+    /// Formats a value without trailing zeros, as on an axis.
     pub fn brief(&self, value: f64) -> String {
         eaves_text::units::significant(value / self.scale).to_string()
     }
@@ -67,7 +67,7 @@ impl NumberStyle {
         if scaled.abs() >= 1e21
             || scaled != 0.0 && !digits.contains(|digit| matches!(digit, '1'..='9'))
         {
-            // What is not zero never looks like it.
+            // A value that is not zero must never be shown as 0.
             return format!("{scaled:.1e}");
         }
         let (whole, fraction) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
@@ -77,7 +77,7 @@ impl NumberStyle {
     }
 }
 
-/// As in a user's "MB/s" or "GFLOP/s".
+/// Whether a user's unit already has a prefix, as "MB/s" and "GFLOP/s" do.
 fn has_prefix(unit: &str) -> bool {
     unit.strip_prefix(['k', 'K', 'M', 'G', 'T'])
         .is_some_and(|rest| rest.starts_with(|letter: char| letter.is_uppercase() || letter == 'i'))

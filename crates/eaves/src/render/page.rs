@@ -1,10 +1,10 @@
-//! What every web page begins with.
+//! The frame of every HTML page: its head, styles and content security policy.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::printable;
 
-/// A whole page that may load nothing, whatever it holds. A script runs only if it is given here.
+/// Builds a page that may load no external resource. A script runs only if it is given here.
 pub fn web_page(title: &str, styles: &[&str], script: Option<&str>, body: Markup) -> String {
     let scripts = if script.is_some() { "; script-src 'unsafe-inline'" } else { "" };
     let page = html! {
@@ -14,12 +14,12 @@ pub fn web_page(title: &str, styles: &[&str], script: Option<&str>, body: Markup
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content={ "default-src 'none'; style-src 'unsafe-inline'" (scripts) };
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="generator" content={ "eaves " (env!("CARGO_PKG_VERSION")) ", schema 1" };
+                meta name="generator" content={ "eaves " (env!("CARGO_PKG_VERSION")) ", schema " (eaves_result::SCHEMA) };
                 title { (printable(title)) }
                 style { @for sheet in styles { (PreEscaped(sheet)) } }
             }
             body {
-                // The templates write no line breaks of their own, so any is a user's.
+                // The templates contain no control characters, so any that occur come from users' names.
                 (PreEscaped(printable(&body.0)))
                 @if let Some(script) = script { script { (PreEscaped(script)) } }
             }

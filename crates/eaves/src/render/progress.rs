@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// It is drawn only when it is moved, so no thread of its own disturbs a measurement. It clears
+/// The bar is drawn only when it advances, so no thread of its own disturbs a measurement. It clears
 /// itself when dropped.
 pub fn progress_bar(label: &str, steps: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg:24!} {wide_bar} {percent:>3}% {elapsed}");

@@ -1,4 +1,4 @@
-//! What a sum over threads or ranks says of its time.
+//! The note that explains which time a total over threads or ranks refers to.
 
 /// Whether the time during which any thread was in a region is visibly more than the slowest one's.
 pub fn is_out_of_step(slowest: Option<f64>, active: Option<f64>) -> bool {

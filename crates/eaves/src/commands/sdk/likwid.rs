@@ -5,11 +5,12 @@ use std::process::Command;
 
 use anyhow::{Context, bail};
 use eaves_liblikwid::{DEFAULT_LIBRARY, FORTRAN_MODULE, LINKS, files};
+use eaves_result::Problem;
 
 use super::prefix::Prefix;
 use crate::output::print_warnings;
 
-/// With where each leads.
+/// Lists the symbolic links to install, each with its target.
 fn links() -> impl Iterator<Item = (String, &'static str)> {
     let commands = eaves_likwid::names().map(|name| (format!("bin/likwid-{name}"), "eaves"));
     commands.chain(LINKS.map(|name| (name.to_owned(), DEFAULT_LIBRARY)))
@@ -18,19 +19,20 @@ fn links() -> impl Iterator<Item = (String, &'static str)> {
 /// Fails if the prefix holds LIKWID itself.
 pub fn check(prefix: &Prefix) -> anyhow::Result<()> {
     let is_foreign_link = |(name, target): &(String, &str)| {
-        let path = prefix.0.join(name);
+        let path = prefix.path.join(name);
         path.symlink_metadata().is_ok()
             && path.read_link().ok().as_deref() != Some(Path::new(target))
     };
     let is_foreign_file = |name: &&str| {
-        std::fs::read(prefix.0.join(name)).is_ok_and(|old| !old.windows(5).any(|it| it == b"eaves"))
+        std::fs::read(prefix.path.join(name))
+            .is_ok_and(|old| !old.windows(5).any(|it| it == b"eaves"))
     };
     let file = files().map(|file| file.path).find(is_foreign_file).map(String::from);
     match links().find(is_foreign_link).map(|(name, _)| name).or(file) {
-        Some(name) => bail!(
-            "{} is not eaves's, and would be replaced\n  fix: choose another prefix, or remove LIKWID from this one",
-            prefix.0.join(name).display()
-        ),
+        Some(name) => bail!(Problem::new(
+            format!("{} is not eaves's, and would be replaced", prefix.path.join(name).display()),
+            "choose another prefix, or remove LIKWID from this one"
+        )),
         None => Ok(()),
     }
 }
@@ -40,7 +42,7 @@ pub fn install(prefix: &Prefix) -> anyhow::Result<()> {
     prefix.write_executable("bin/eaves", &own)?;
     files().try_for_each(|file| prefix.write(file.path, file.contents).map(drop))?;
     links().try_for_each(|(name, target)| prefix.link(&name, target))?;
-    match fortran_module(&prefix.0.join(FORTRAN_MODULE.path)) {
+    match fortran_module(&prefix.path.join(FORTRAN_MODULE.path)) {
         Ok(module) => drop(prefix.write("include/likwid.mod", &module)?),
         Err(why) => print_warnings(&[format!(
             "there is no likwid.mod, as {why:#}; set FC and install again, or compile {}",
@@ -50,7 +52,7 @@ pub fn install(prefix: &Prefix) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Each compiler has a form of its own, so the user's makes it.
+/// Each Fortran compiler has its own module format, so the user's compiler builds the module.
 fn fortran_module(source: &Path) -> anyhow::Result<Vec<u8>> {
     let named = std::env::var("FC").unwrap_or_default();
     let mut words = named.split_whitespace();

@@ -24,7 +24,7 @@ pub fn install(prefix: &Prefix) -> anyhow::Result<()> {
     pages(&eaves, prefix)
 }
 
-/// Completions would offer hidden commands too.
+/// Removes the hidden commands, which completions would otherwise offer.
 fn for_users(eaves: &clap::Command) -> clap::Command {
     let shown = eaves.get_subcommands().filter(|command| !command.is_hide_set());
     clap::Command::new("eaves").version(env!("CARGO_PKG_VERSION")).subcommands(shown.cloned())
@@ -57,7 +57,7 @@ fn pages(command: &clap::Command, prefix: &Prefix) -> anyhow::Result<()> {
     shown.try_for_each(|command| pages(command, prefix))
 }
 
-/// A section in which each line stays a line.
+/// Formats a section of a man page so that its line breaks are kept.
 fn unfilled<'a>(heading: &str, lines: impl Iterator<Item = &'a str>) -> Vec<u8> {
     let mut roff = Roff::new();
     roff.control("SH", [heading]).control("nf", []);

@@ -50,7 +50,7 @@ enum Action {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     if let Some(Action::Install { prefix, likwid }) = args.action {
-        install(&Prefix(prefix), likwid)?;
+        install(&Prefix { path: prefix }, likwid)?;
         return Ok(0);
     }
     let dir = SDK.unpack()?;

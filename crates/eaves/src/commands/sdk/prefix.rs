@@ -1,4 +1,4 @@
-//! Writes files under an installation prefix, and names each.
+//! Writes files under an installation prefix, and prints the path of each.
 
 use std::io;
 use std::os::unix::fs::symlink;
@@ -8,7 +8,9 @@ use anyhow::Context;
 
 use crate::output::Destination;
 
-pub struct Prefix(pub PathBuf);
+pub struct Prefix {
+    pub path: PathBuf,
+}
 
 impl Prefix {
     /// An old file is replaced and not overwritten, so programs that have it mapped go on running.
@@ -28,7 +30,7 @@ impl Prefix {
         })
     }
 
-    /// Without opening the old file, which may be running.
+    /// Replaces a file without opening it, because it may be a running program.
     fn replace(&self, name: &str, put: impl Fn(&Path) -> io::Result<()>) -> anyhow::Result<()> {
         let replace =
             |path: &Path| put(path).with_context(|| format!("cannot write {}", path.display()));
@@ -40,8 +42,8 @@ impl Prefix {
         name: &Path,
         fill: impl Fn(&Path) -> anyhow::Result<()>,
     ) -> anyhow::Result<PathBuf> {
-        let path = self.0.join(name);
-        let directory = path.parent().unwrap_or(&self.0);
+        let path = self.path.join(name);
+        let directory = path.parent().unwrap_or(&self.path);
         std::fs::create_dir_all(directory)
             .with_context(|| format!("cannot create {}", directory.display()))?;
         fill(&path)?;

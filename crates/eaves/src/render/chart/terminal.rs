@@ -1,4 +1,4 @@
-//! Charts in characters. Braille patterns give two by four dots in each.
+//! Draws charts in a terminal. Braille patterns give two by four dots in each character.
 
 use anstyle::AnsiColor;
 
@@ -40,7 +40,7 @@ fn coloured(look: &Look, series: usize, symbol: char) -> String {
     if look.colour { format!("{style}{symbol}{style:#}") } else { symbol.into() }
 }
 
-/// Each text centred on its column, unless it would touch the one before.
+/// Centres each label on its column, and drops one that would touch the label before it.
 fn line_of_labels<'a>(labels: impl Iterator<Item = (usize, &'a str)>) -> String {
     let mut line = String::new();
     for (column, text) in labels {
@@ -152,7 +152,7 @@ fn draw_bars(unit: &str, bars: &[(String, f64)], look: &Look) -> String {
     table.render(look)
 }
 
-/// As numbers if they fit, else as shades.
+/// Draws the cells as numbers if they fit, and otherwise as shades.
 fn draw_matrix(matrix: &Matrix, look: &Look) -> String {
     let range = matrix.range();
     let style = NumberStyle::rounded(matrix.unit, range.1);
