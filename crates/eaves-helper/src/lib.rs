@@ -25,6 +25,6 @@ pub use peer::Caller;
 pub use prefetcher::{Prefetcher, Prefetchers, Processor};
 pub use protocol::{Answer, Gauge, Governor, Register, Request, Setting};
 pub use refusal::Refusal;
-pub use server::{DIRECTORY, SOCKET, keep, serve};
+pub use server::{DIRECTORY, SOCKET, serve, serve_parent};
 pub use session::Session;
 pub use wire::{receive, send};

@@ -53,17 +53,25 @@ pub enum Governor {
 }
 
 impl Governor {
-    pub const ALL: [(Self, &str); 6] = [
-        (Self::Performance, "performance"),
-        (Self::Powersave, "powersave"),
-        (Self::Schedutil, "schedutil"),
-        (Self::Ondemand, "ondemand"),
-        (Self::Conservative, "conservative"),
-        (Self::Userspace, "userspace"),
+    pub const ALL: [Self; 6] = [
+        Self::Performance,
+        Self::Powersave,
+        Self::Schedutil,
+        Self::Ondemand,
+        Self::Conservative,
+        Self::Userspace,
     ];
 
+    /// The kernel's name for the governor.
     pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].1
+        match self {
+            Self::Performance => "performance",
+            Self::Powersave => "powersave",
+            Self::Schedutil => "schedutil",
+            Self::Ondemand => "ondemand",
+            Self::Conservative => "conservative",
+            Self::Userspace => "userspace",
+        }
     }
 }
 

@@ -71,7 +71,7 @@ fn on_signal(end: impl FnOnce() + Send + 'static) -> io::Result<()> {
 }
 
 /// Serves the process that started this one, and outlives it long enough to clean up.
-pub fn keep(stream: UnixStream) -> io::Result<()> {
+pub fn serve_parent(stream: UnixStream) -> io::Result<()> {
     let (caller, _) = Caller::of(&stream)?;
     let ending = stream.try_clone()?;
     on_signal(move || drop(ending.shutdown(Shutdown::Read)))?;

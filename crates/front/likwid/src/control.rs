@@ -1,9 +1,11 @@
 //! Clocks, prefetchers and energy under LIKWID's names, for its commands and its library alike.
 
 use anyhow::Context;
-use eaves_control::energy::Domain;
-use eaves_control::freq::{Clocks, Policy, Uncore};
-use eaves_control::{Gaps, Link, Prefetcher, Privileged, Ratings, Request, prefetch};
+use eaves_control::freq::{Clocks, Die, Policy, Uncore};
+use eaves_control::{
+    Helper, HelperConnection, Prefetcher, Ratings, Request, Unavailable, prefetch,
+};
+use eaves_energy::Domain;
 use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Root};
 
@@ -56,11 +58,11 @@ pub fn is_on(states: &[prefetch::State], which: Prefetcher, cpu: u32) -> Option<
 
 /// Makes a change that stays, or after any failure none. Gives warnings.
 pub fn change(
-    make: impl FnOnce(&mut dyn Link) -> Result<Vec<String>, Problem>,
+    make: impl FnOnce(&mut dyn Helper) -> Result<Vec<String>, Problem>,
 ) -> Result<Vec<String>, Problem> {
-    let mut link = Privileged::default();
-    let warnings = make(&mut link)?;
-    Ok([warnings, link.order(&Request::Keep)?].concat())
+    let mut helper = HelperConnection::default();
+    let warnings = make(&mut helper)?;
+    Ok([warnings, helper.execute(&Request::Keep)?].concat())
 }
 
 /// For the cores of these CPUs.
@@ -75,7 +77,9 @@ pub fn switch(
     let siblings = cores.difference(cpus);
     let remark = (!siblings.is_empty())
         .then(|| format!("CPU {siblings} changes too, as a core's threads share its prefetchers"));
-    change(|link| Ok(link.order(&Request::Set(settings))?.into_iter().chain(remark).collect()))
+    change(|helper| {
+        Ok(helper.execute(&Request::Set(settings))?.into_iter().chain(remark).collect())
+    })
 }
 
 /// Why the clocks lack a figure.
@@ -91,7 +95,8 @@ pub fn policy(clocks: &Clocks, cpu: u32) -> Result<&Policy, Problem> {
 
 /// Of the socket's first die.
 pub fn uncore(clocks: &Clocks, socket: u32) -> Result<&Uncore, Problem> {
-    let found = clocks.uncores.iter().find(|uncore| uncore.package == Some((socket, 0)));
+    let found =
+        clocks.uncores.iter().find(|uncore| uncore.die == Some(Die { package: socket, index: 0 }));
     found.ok_or_else(|| lack(clocks, Clocks::UNCORE))
 }
 
@@ -106,8 +111,8 @@ pub fn turbo_hertz(ratings: &Ratings) -> Vec<u64> {
 
 /// Of the first socket, whose dies add up.
 pub fn tdp_watts(ratings: &Ratings, kind: Domain) -> Option<f64> {
-    let place = &ratings.zones.iter().find(|zone| zone.place.kind == kind)?.place;
-    ratings.zones.iter().filter(|zone| zone.place == *place).map(|zone| zone.tdp_watts).sum()
+    let place = &ratings.zones.iter().find(|zone| zone.scope.kind == kind)?.scope;
+    ratings.zones.iter().filter(|zone| zone.scope == *place).map(|zone| zone.tdp_watts).sum()
 }
 
 /// From 0 for speed to 15 for thrift.
@@ -139,9 +144,9 @@ pub fn nodes(machine: &Machine) -> IdSet {
 }
 
 /// Says on standard error why figures are missing.
-pub fn explain(gaps: &Gaps) {
-    for gap in &gaps.0 {
-        crate::note(&format!("no figure for {}: {}", gap.figures.join(", "), gap.why));
+pub fn explain(unavailable: &Unavailable) {
+    for missing in unavailable.iter() {
+        crate::note(&format!("no figure for {}: {}", missing.figures.join(", "), missing.problem));
     }
 }
 

@@ -1,24 +1,22 @@
-//! Energy, temperatures, clocks, SMT, prefetchers and the page cache.
+//! The machine's clocks, power limits, temperatures, load, SMT, prefetchers and page cache.
 //!
-//! Nothing here needs rights of its own. It reads the machine, works out which settings fulfil a
-//! wish, and hands them over a [`Link`] to the code in `eaves-helper`.
+//! Nothing here needs privileges of its own. It reads the machine, works out which settings make a
+//! requested change, and sends them to a [`Helper`], which runs the code of `eaves-helper` as root.
 
-pub mod energy;
 pub mod freq;
-mod gaps;
-mod link;
+mod interval;
+mod least_squares;
 pub mod load;
 pub mod memsweep;
 pub mod prefetch;
 mod ratings;
 mod recorded;
 pub mod smt;
-pub mod statistics;
-mod sysfs;
+pub mod sweep;
 pub mod temperature;
 
+pub use eaves_access::{Helper, HelperConnection, MissingFigures, NoHelper, Unavailable};
 pub use eaves_helper::{Governor, Prefetcher, Request, Setting};
-pub use gaps::{Gap, Gaps};
-pub use link::{Link, Privileged, Unlinked};
+pub use interval::Interval;
 pub use ratings::Ratings;
-pub use recorded::{OldValue, Recorded, recorded};
+pub use recorded::{OldValue, RecordedChange, recorded};

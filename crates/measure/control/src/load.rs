@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use eaves_topo::Root;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use eaves_result::Problem;
@@ -12,7 +13,7 @@ use eaves_result::Problem;
 pub struct Ticks(BTreeMap<u32, eaves_topo::Ticks>);
 
 /// Shares of an interval.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Load {
     pub busy: f64,
     /// The CPU had work, and the hypervisor ran something else.
@@ -21,7 +22,7 @@ pub struct Load {
 
 /// The share of the time in which any thread of a core was busy. The kernel does not record
 /// whether siblings were busy at the same moments, so only its bounds are known.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct CoreLoad {
     pub at_least: f64,
     pub at_most: f64,

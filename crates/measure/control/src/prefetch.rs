@@ -1,38 +1,58 @@
 //! The hardware prefetchers: which are on, and the settings that switch them.
 
-use eaves_helper::{Gauge, Prefetchers};
+use eaves_access::platform::processor;
+use eaves_access::{Helper, to_problem};
+use eaves_helper::{Gauge, Prefetcher, Prefetchers, Setting};
+use eaves_result::Problem;
+use eaves_text::ValueError;
 use eaves_topo::{CoreKind, IdSet, Machine, Root};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::sysfs::processor;
-use crate::{Link, Prefetcher, Setting};
-use eaves_result::Problem;
-
-/// With its name, and what it does.
-pub const PREFETCHERS: [(Prefetcher, &str, &str); 7] = [
-    (Prefetcher::L1Stream, "l1-stream", "the next lines into L1 (Intel: DCU)"),
-    (Prefetcher::L1Stride, "l1-stride", "each instruction's stride into L1 (Intel: DCU IP)"),
-    (Prefetcher::L1Region, "l1-region", "patterns within a region into L1"),
-    (Prefetcher::L2Stream, "l2-stream", "the next lines into L2 (Intel: hardware prefetcher)"),
-    (Prefetcher::L2Adjacent, "l2-adjacent", "the other line of a pair into L2"),
-    (Prefetcher::L2UpDown, "l2-up-down", "the line before or after into L2"),
-    (Prefetcher::L2Adaptive, "l2-adaptive", "learnt patterns into L2 (Intel: AMP)"),
+const ALL: [Prefetcher; 7] = [
+    Prefetcher::L1Stream,
+    Prefetcher::L1Stride,
+    Prefetcher::L1Region,
+    Prefetcher::L2Stream,
+    Prefetcher::L2Adjacent,
+    Prefetcher::L2UpDown,
+    Prefetcher::L2Adaptive,
 ];
 
+/// The prefetcher's name on the command line and in reports.
 pub fn name(which: Prefetcher) -> &'static str {
-    PREFETCHERS[which as usize].1
+    match which {
+        Prefetcher::L1Stream => "l1-stream",
+        Prefetcher::L1Stride => "l1-stride",
+        Prefetcher::L1Region => "l1-region",
+        Prefetcher::L2Stream => "l2-stream",
+        Prefetcher::L2Adjacent => "l2-adjacent",
+        Prefetcher::L2UpDown => "l2-up-down",
+        Prefetcher::L2Adaptive => "l2-adaptive",
+    }
 }
 
-pub fn parse(text: &str) -> Result<Prefetcher, String> {
+fn meaning(which: Prefetcher) -> &'static str {
+    match which {
+        Prefetcher::L1Stream => "the next lines into L1 (Intel: DCU)",
+        Prefetcher::L1Stride => "each instruction's stride into L1 (Intel: DCU IP)",
+        Prefetcher::L1Region => "patterns within a region into L1",
+        Prefetcher::L2Stream => "the next lines into L2 (Intel: hardware prefetcher)",
+        Prefetcher::L2Adjacent => "the other line of a pair into L2",
+        Prefetcher::L2UpDown => "the line before or after into L2",
+        Prefetcher::L2Adaptive => "learnt patterns into L2 (Intel: AMP)",
+    }
+}
+
+pub fn parse(text: &str) -> Result<Prefetcher, ValueError> {
     let typed = text.trim().to_lowercase().replace('_', "-");
-    let found = PREFETCHERS.into_iter().find(|&(_, name, _)| name == typed);
-    found
-        .map(|(which, ..)| which)
-        .ok_or(format!("expected {}", PREFETCHERS.map(|(_, name, _)| name).join(", ")))
+    let found = ALL.into_iter().find(|&which| name(which) == typed);
+    found.ok_or_else(|| ValueError::new(format!("expected {}", ALL.map(name).join(", "))))
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct State {
+    #[schemars(with = "String", extend("enum" = ALL.map(name)))]
     pub name: Prefetcher,
     pub meaning: &'static str,
     /// The CPUs where it is on, and those where it is off.
@@ -49,9 +69,7 @@ fn of_each(
     let is_efficient =
         |cpu| machine.cpu(cpu).is_some_and(|cpu| cpu.kind == Some(CoreKind::Efficiency));
     cpus.iter()
-        .map(|cpu| {
-            Ok((cpu, processor.prefetchers(is_efficient(cpu)).map_err(crate::link::from_helper)?))
-        })
+        .map(|cpu| Ok((cpu, processor.prefetchers(is_efficient(cpu)).map_err(to_problem)?)))
         .collect()
 }
 
@@ -59,13 +77,13 @@ pub fn read(
     root: &Root,
     machine: &Machine,
     cpus: &IdSet,
-    link: &mut dyn Link,
+    helper: &mut dyn Helper,
 ) -> Result<Vec<State>, Problem> {
     let cores = of_each(root, machine, cpus)?;
     let gauges: Vec<Gauge> =
         cores.iter().map(|&(cpu, core)| Gauge::Register { cpu, register: core.register }).collect();
-    let values: Vec<u64> = link.read(&gauges).into_iter().collect::<Result<_, _>>()?;
-    let states = PREFETCHERS.into_iter().map(|(name, _, meaning)| {
+    let values: Vec<u64> = helper.read(&gauges).into_iter().collect::<Result<_, _>>()?;
+    let states = ALL.into_iter().map(|name| {
         let having =
             cores.iter().zip(&values).filter(|((_, core), _)| core.present.contains(&name));
         let [on, off] = [true, false].map(|on| {
@@ -75,7 +93,7 @@ pub fn read(
                 .map(|((cpu, _), _)| *cpu)
                 .collect()
         });
-        State { name, meaning, on, off }
+        State { name, meaning: meaning(name), on, off }
     });
     Ok(states.filter(|state| !state.on.is_empty() || !state.off.is_empty()).collect())
 }

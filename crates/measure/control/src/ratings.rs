@@ -3,10 +3,10 @@
 use eaves_topo::{Machine, Root};
 use serde::Serialize;
 
-use crate::energy::{Domain, Zone, zones};
 use crate::freq::{self, Clocks, TurboTable, Uncore};
-use crate::sysfs::{absent, processor};
-use crate::{Gaps, Link};
+use eaves_access::platform::{missing_feature, processor};
+use eaves_access::{Helper, Unavailable};
+use eaves_energy::{Domain, Zone, zones};
 use eaves_result::Problem;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -19,34 +19,35 @@ pub struct Ratings {
     pub turbo_tables: Vec<TurboTable>,
     pub zones: Vec<Zone>,
     pub uncores: Vec<Uncore>,
-    pub unavailable: Gaps,
+    pub unavailable: Unavailable,
 }
 
 impl Ratings {
     pub const LIMITS: &str = "TDP, power limits";
 
-    pub fn read(root: &Root, machine: &Machine, link: &mut dyn Link) -> Self {
-        let Clocks { policies, turbo, uncores, unavailable: mut gaps } = Clocks::read(root);
+    pub fn read(root: &Root, machine: &Machine, helper: &mut dyn Helper) -> Self {
+        let Clocks { policies, turbo, uncores, mut unavailable } = Clocks::read(root);
         let base_hertz = policies.first().and_then(|policy| policy.base_hertz);
         let base_hertz =
-            base_hertz.or_else(|| freq::base_from_register(root, machine.cpus[0].id, link));
-        gaps.0.retain(|gap| gap.figures != [Clocks::BASE]);
+            base_hertz.or_else(|| freq::base_from_register(root, machine.cpus[0].id, helper));
+        unavailable.retain(|missing| missing.figures != [Clocks::BASE]);
         let untold = Problem::new(
             "neither a driver nor a register tells it",
             "measure the clock with `eaves freq --measure`",
         );
-        let base_hertz = gaps.note(Clocks::BASE, base_hertz.ok_or(untold));
-        let turbo_tables =
-            gaps.note("turbo clocks", freq::turbo_tables(root, machine, link)).unwrap_or_default();
+        let base_hertz = unavailable.ok_or_add(Clocks::BASE, base_hertz.ok_or(untold));
+        let turbo_tables = unavailable
+            .ok_or_add("turbo clocks", freq::turbo_tables(root, machine, helper))
+            .unwrap_or_default();
         let mut zones = zones(root);
-        zones.retain(|zone| zone.place.kind == Domain::Package || !zone.limits.is_empty());
+        zones.retain(|zone| zone.scope.kind == Domain::Package || !zone.limits.is_empty());
         if zones.iter().all(|zone| zone.limits.is_empty()) {
-            gaps.add(Self::LIMITS, why_no_limits(root));
+            unavailable.add(Self::LIMITS, why_no_limits(root));
         }
         Self {
             min_hertz: policies.iter().map(|policy| policy.hardware_min_hertz).min(),
             max_hertz: policies.iter().map(|policy| policy.hardware_max_hertz).max(),
-            unavailable: gaps,
+            unavailable,
             base_hertz,
             turbo,
             turbo_tables,
@@ -58,7 +59,7 @@ impl Ratings {
 
 fn why_no_limits(root: &Root) -> Problem {
     match processor(root).vendor.as_str() {
-        "GenuineIntel" => absent(root, "power limits", "sudo modprobe intel_rapl_msr"),
+        "GenuineIntel" => missing_feature(root, "power limits", "sudo modprobe intel_rapl_msr"),
         _ => Problem::new(
             "powercap shows none for this maker's processors",
             "look in the processor's data sheet, or the firmware's settings",

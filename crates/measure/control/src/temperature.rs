@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use eaves_helper::CPU;
 use eaves_topo::{Machine, Root};
 
-use crate::sysfs::{HWMON, absent, processor};
+use eaves_access::platform::{HWMON, missing_feature, processor};
 use eaves_result::Problem;
 
 /// Degrees Celsius, for each CPU whose core has a sensor.
@@ -43,7 +43,9 @@ pub fn of_cpus(root: &Root, machine: &Machine) -> Result<BTreeMap<u32, f64>, Pro
     let found: BTreeMap<u32, f64> = machine.cpus.iter().filter_map(of_cpu).collect();
     match processor(root).vendor.as_str() {
         _ if !found.is_empty() => Ok(found),
-        "GenuineIntel" => Err(absent(root, "temperatures of cores", "sudo modprobe coretemp")),
+        "GenuineIntel" => {
+            Err(missing_feature(root, "temperatures of cores", "sudo modprobe coretemp"))
+        }
         _ => Err(Problem::new(
             "Linux shows the temperatures of cores only on Intel's processors",
             "`sensors` shows the package's",

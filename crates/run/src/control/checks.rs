@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use eaves_control::energy::{Domain, Meter, Reading, Source};
 use eaves_control::freq::Clocks;
-use eaves_control::{Link, Privileged, Request, prefetch, recorded, smt};
+use eaves_control::{Helper, HelperConnection, Request, prefetch, recorded, smt};
+use eaves_energy::{Domain, Meter, Reading, Source};
 use eaves_result::Problem;
 use eaves_topo::{Machine, Root};
 
@@ -23,7 +23,10 @@ pub fn checks() -> Vec<Check> {
     vec![
         check("power", energy(&root)),
         check("freq", clocks(&root)),
-        check("smt", smt::lock(&root).map_or(Ok("the kernel can switch SMT".into()), Err)),
+        check(
+            "smt",
+            smt::why_not_switchable(&root).map_or(Ok("the kernel can switch SMT".into()), Err),
+        ),
         check("prefetch", prefetchers(&root)),
         check("changes", rights()),
     ]
@@ -38,7 +41,7 @@ fn energy(root: &Root) -> Result<String, Problem> {
     let named = |reading: &Reading| {
         Some(format!(
             "{} from {}",
-            reading.place.kind.name(),
+            reading.scope.kind.name(),
             reading.joules.and(reading.source)?.name()
         ))
     };
@@ -46,9 +49,9 @@ fn energy(root: &Root) -> Result<String, Problem> {
     working.dedup();
     match energy.unavailable.why(Domain::Package.name()).or(energy
         .unavailable
-        .0
+        .iter()
         .last()
-        .map(|gap| &gap.why))
+        .map(|missing| &missing.problem))
     {
         Some(why) if working.is_empty() => Err(why.clone()),
         _ => Ok(working.join(", ")),
@@ -71,7 +74,7 @@ fn prefetchers(root: &Root) -> Result<String, Problem> {
     let machine =
         Machine::read(root).map_err(|error| Problem::new(error.to_string(), "mount /sys"))?;
     let states =
-        prefetch::read(root, &machine, &machine.limits.online, &mut Privileged::default())?;
+        prefetch::read(root, &machine, &machine.limits.online, &mut HelperConnection::default())?;
     Ok(format!(
         "{} of {} are on everywhere",
         states.iter().filter(|state| state.off.is_empty()).count(),
@@ -87,6 +90,6 @@ fn rights() -> Result<String, Problem> {
         ));
     }
     // Reading nothing proves the way to root's rights.
-    Privileged::default().ask(&Request::Read(Vec::new()))?;
+    HelperConnection::default().request(&Request::Read(Vec::new()))?;
     Ok("this user may change clocks, SMT and prefetchers, where the machine has them".into())
 }

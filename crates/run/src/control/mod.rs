@@ -1,5 +1,19 @@
-//! The commands for energy, clocks and SMT.
+//! The commands that measure energy, and that show or change clocks, SMT, prefetchers and the page cache.
 
+pub mod change;
 mod checks;
+pub mod freq;
+mod input;
+pub mod memsweep;
+pub mod power;
+pub mod prefetch;
+pub mod restore;
+mod series;
+pub mod smt;
+pub mod smt_compare;
+pub mod sweep;
+pub mod top;
+pub mod waiting;
 
 pub use checks::{Check, checks};
+pub use series::OnRun;

@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 
-use eaves_control::{Link, Privileged, Request};
 use eaves_launch::Program;
 use eaves_result::Problem;
+use eaves_run::control::change::{Change, ProgramOutcome};
 
-use crate::output::{OutputArgs, Report, Stream, print_error, print_warnings};
+use crate::output::{OutputArgs, Report, Stream, print_error, print_warning};
 
 #[derive(clap::Args)]
 pub struct ChangeArgs {
@@ -18,54 +18,35 @@ pub struct ChangeArgs {
 }
 
 impl ChangeArgs {
-    /// `change` makes it, and gives warnings and the state that it reads back. After any error the
-    /// link ends, which undoes it.
-    pub fn run<R: Report>(
-        self,
-        change: impl FnOnce(&mut dyn Link) -> anyhow::Result<(Vec<String>, R)>,
-    ) -> anyhow::Result<u8> {
+    /// Makes the change, reports the new state, and then runs the program or keeps the change.
+    pub fn run(self, change: Change<impl Report>) -> anyhow::Result<u8> {
         // `eaves smt off -- $UNSET` must not leave SMT off for good.
         if self.command.is_empty() && std::env::args_os().any(|word| word == "--") {
-            return Err(crate::UsageError(
-                "no program follows --\n  fix: name one, or leave -- out for a change that stays"
-                    .into(),
-            )
-            .into());
+            let problem = Problem::new(
+                "no program follows --",
+                "name one, or leave -- out for a change that stays",
+            );
+            return Err(crate::UsageError(problem.to_string()).into());
         }
         let program =
             (!self.command.is_empty()).then(|| Program::find(&self.command)).transpose()?;
-        let output = if program.is_some() {
-            self.output.open_for(&self.command)
-        } else {
-            self.output.open(Stream::Stdout)
+        let output = match program {
+            Some(_) => self.output.open_for(&self.command),
+            None => self.output.open(Stream::Stdout),
         }?;
-        let mut link = Privileged::default();
-        let (warnings, report) = change(&mut link)?;
-        print_warnings(&warnings);
-        output.write(&report)?;
+        let active = change.apply(&print_warning)?;
+        output.write(&active.state)?;
         let Some(program) = program else {
-            link.order(&Request::Keep)?;
+            active.keep()?;
             print_error("eaves: this stays until `eaves restore` or the next boot\n");
             return Ok(0);
         };
-        let status = program.hold()?.release()?.wait(|| None)?.reap()?.exit.status();
-        match undo(link) {
-            Err(refusal) if status == 0 => Err(refusal.into()),
-            Err(refusal) => {
-                print_error(&format!("eaves: {refusal}\n"));
-                Ok(status)
-            }
-            Ok(()) => Ok(status),
+        let ProgramOutcome { status, undo_failure } = active.run(program, &print_warning)?;
+        match undo_failure {
+            Some(problem) if status == 0 => return Err(problem.into()),
+            Some(problem) => print_error(&format!("eaves: {problem}\n")),
+            None => {}
         }
+        Ok(status)
     }
-}
-
-/// Fails if the change did not last to this moment, or cannot be undone.
-pub fn undo(mut link: Privileged) -> Result<(), Problem> {
-    let undone = link.order(&Request::Undo);
-    if link.is_lost() && Privileged::default().order(&Request::Recover).is_ok() {
-        let cause = "the process that held the change was ended, so it may not have lasted; all is back as it was";
-        return Err(Problem::new(cause, "measure again"));
-    }
-    undone.map(|warnings| print_warnings(&warnings))
 }

@@ -1,11 +1,11 @@
 //! `eaves memsweep`.
 
-use eaves_control::Gaps;
-use eaves_control::memsweep::{Swept, choose_nodes, sweep};
+use eaves_control::memsweep::SweptNode;
+use eaves_run::control::memsweep::{self, SweptNodes};
 use eaves_topo::{IdSet, Machine, Root};
 
-use super::place::chosen_cpus;
-use super::words::{self, gaps_text};
+use super::selection::chosen_cpus;
+use super::text::{self, unavailable_text};
 use crate::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::cpu_list;
@@ -31,36 +31,24 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Sweeps {
-    nodes: Vec<Swept>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
     const STEPS: usize = 1000;
     let (machine, output) = (Machine::read(&Root::live())?, args.output.open(Stream::Stdout)?);
-    let near = chosen_cpus(&machine, args.cpus.as_deref())?
-        .map(|cpus| cpus.iter().filter_map(|cpu| machine.cpu(cpu)?.numa).collect());
-    let chosen =
-        choose_nodes(&machine, args.nodes.or(near)).map_err(|why| UsageError(why.to_string()))?;
-    let sweep_one = |node| {
-        let bar = progress_bar(&format!("sweeping node {node}"), STEPS);
-        sweep(&machine, node, &|done| bar.set_position((done * STEPS as f64) as u64))
-    };
-    let sweeps = Sweeps { nodes: chosen.iter().map(sweep_one).collect::<Result<_, _>>()? };
-    let gaps = sweeps.gaps();
-    words::write(output, &sweeps, &gaps).map(|()| (!gaps.0.is_empty()).into())
+    let of_cpus = chosen_cpus(&machine, args.cpus.as_deref())?
+        .map(|cpus| memsweep::nodes_of(&machine, &cpus));
+    let nodes = memsweep::choose_nodes(&machine, args.nodes.or(of_cpus))
+        .map_err(|problem| UsageError(problem.to_string()))?;
+    let bar = progress_bar("sweeping", STEPS);
+    let swept = memsweep::sweep(&machine, &nodes, &|node, done| {
+        bar.set_message(format!("sweeping node {node}"));
+        bar.set_position((done * STEPS as f64) as u64);
+    })?;
+    drop(bar);
+    let unavailable = swept.unavailable();
+    text::write(output, &swept, &unavailable).map(|()| (!unavailable.is_empty()).into())
 }
 
-impl Sweeps {
-    fn gaps(&self) -> Gaps {
-        let mut gaps = Gaps::default();
-        self.nodes.iter().for_each(|node| gaps.merge(&node.unavailable));
-        gaps
-    }
-}
-
-impl Report for Sweeps {
+impl Report for SweptNodes {
     fn text(&self, look: &Look) -> String {
         let mut table =
             Table::new([Align::Left, Align::Right, Align::Right, Align::Right, Align::Left]);
@@ -81,11 +69,11 @@ impl Report for Sweeps {
                 [node.node.to_string()].into_iter().chain(sizes).chain([flushed]),
             );
         }
-        table.render(look) + &gaps_text(&self.gaps(), look)
+        table.render(look) + &unavailable_text(&self.unavailable(), look)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let row = |node: &Swept| {
+        let row = |node: &SweptNode| {
             let numbers = [
                 node.node.into(),
                 node.cached_bytes_before,
@@ -100,4 +88,9 @@ impl Report for Sweeps {
             .chain(self.nodes.iter().map(row))
             .collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<SweptNodes>("memsweep", "eaves memsweep");
 }

@@ -2,19 +2,18 @@
 
 mod change;
 mod freq;
-mod input;
+
 mod memsweep;
-mod place;
 mod power;
 mod prefetch;
 mod restore;
-mod runs;
-mod smt;
-mod top;
-mod waiting;
-mod words;
+mod selection;
 
-use eaves_control::Privileged;
+mod smt;
+mod text;
+mod top;
+
+use eaves_control::HelperConnection;
 
 type Finding = Result<String, (String, String)>;
 
@@ -50,8 +49,8 @@ pub enum Command {
     Restore(restore::Args),
     /// Watch load, clock and power, by socket, core and thread
     Top(top::Args),
-    #[command(name = Privileged::KEEPER_COMMAND, hide = true)]
-    Keeper,
+    #[command(name = HelperConnection::PRIVATE_HELPER_COMMAND, hide = true)]
+    PrivateHelper,
 }
 
 impl Command {
@@ -64,7 +63,7 @@ impl Command {
             Self::Memsweep(args) => memsweep::run(args),
             Self::Restore(args) => restore::run(args),
             Self::Top(args) => top::run(args),
-            Self::Keeper => Ok(Privileged::keep().map(|()| 0)?),
+            Self::PrivateHelper => Ok(HelperConnection::serve_parent().map(|()| 0)?),
         }
     }
 }

@@ -1,11 +1,12 @@
 //! `eaves prefetch`.
 
+use eaves_control::Prefetcher;
 use eaves_control::prefetch::{self, State};
-use eaves_control::{Prefetcher, Privileged, Request};
+use eaves_run::control::prefetch::{PrefetcherStates, read, switch};
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::change::ChangeArgs;
-use super::place::chosen_cpus;
+use super::selection::chosen_cpus;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::cpu_list;
 use crate::render::{Align, Cell, Look, Table, Tone, header};
@@ -48,14 +49,8 @@ struct SwitchArgs {
     change: ChangeArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Shown {
-    prefetchers: Vec<State>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let root = Root::live();
-    let machine = Machine::read(&root)?;
+    let machine = Machine::read(&Root::live())?;
     let chosen = |cpus: Option<String>| {
         anyhow::Ok(chosen_cpus(&machine, cpus.as_deref())?.unwrap_or(machine.limits.online.clone()))
     };
@@ -64,22 +59,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         Some(Action::Off(args)) => (false, args),
         None => {
             let output = args.output.open(Stream::Stdout)?;
-            let prefetchers =
-                prefetch::read(&root, &machine, &chosen(args.cpus)?, &mut Privileged::default())?;
-            return output.write_or_drop(&Shown { prefetchers }).map(|()| 0);
+            return output.write_or_drop(&read(&machine, &chosen(args.cpus)?)?).map(|()| 0);
         }
     };
-    let cpus = prefetch::whole_cores(&machine, &chosen(cpus)?);
-    let settings = prefetch::settings(&root, &machine, &cpus, &names, on)?;
-    change.run(|link| {
-        Ok((
-            link.order(&Request::Set(settings))?,
-            Shown { prefetchers: prefetch::read(&root, &machine, &cpus, link)? },
-        ))
-    })
+    let cpus = chosen(cpus)?;
+    change.run(switch(machine, &cpus, &names, on)?)
 }
 
-impl Report for Shown {
+impl Report for PrefetcherStates {
     fn text(&self, look: &Look) -> String {
         let list = |cpus: &IdSet| if cpus.is_empty() { "-".into() } else { cpu_list(cpus) };
         let mut table = Table::new([Align::Left; 4]);
@@ -101,4 +88,12 @@ impl Report for Shown {
         };
         [header("prefetcher on off")].into_iter().chain(self.prefetchers.iter().map(row)).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<crate::output::schema::MaybeRanked<PrefetcherStates>>(
+        "prefetch",
+        "eaves prefetch, eaves prefetch on, eaves prefetch off",
+    );
 }

@@ -1,9 +1,10 @@
 //! `eaves restore`.
 
-use eaves_control::{Link, Privileged, Recorded, Request, recorded};
+use eaves_control::RecordedChange;
+use eaves_run::control::restore::{Outcome, RestoreReport, restore};
 
-use super::words::heading;
-use crate::output::{OutputArgs, Report, Stream, print_warnings};
+use super::text::heading;
+use crate::output::{OutputArgs, Report, Stream, print_warning};
 use crate::render::{Align, Cell, Look, Table, Tone, header};
 
 /// Of one change, in the text.
@@ -22,29 +23,19 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Restored {
-    /// `recorded`, `restored` or `forgotten`.
-    outcome: &'static str,
-    changes: Vec<Recorded>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let (output, changes) = (args.output.open(Stream::Stdout)?, recorded()?);
-    let (outcome, request) = match args {
-        Args { show: true, .. } => ("recorded", None),
-        Args { forget: true, .. } => ("forgotten", Some(Request::Forget)),
-        Args { .. } => ("restored", Some(Request::Restore)),
+    let output = args.output.open(Stream::Stdout)?;
+    let outcome = match args {
+        Args { show: true, .. } => Outcome::Recorded,
+        Args { forget: true, .. } => Outcome::Forgotten,
+        Args { .. } => Outcome::Restored,
     };
-    if let Some(request) = request.filter(|_| !changes.is_empty()) {
-        print_warnings(&Privileged::default().order(&request)?);
-    }
-    output.write_or_drop(&Restored { outcome, changes }).map(|()| 0)
+    output.write_or_drop(&restore(outcome, &print_warning)?).map(|()| 0)
 }
 
-impl Report for Restored {
+impl Report for RestoreReport {
     fn text(&self, look: &Look) -> String {
-        let change = |change: &Recorded| {
+        let change = |change: &RecordedChange| {
             let mut table = Table::new([Align::Left, Align::Left]);
             change
                 .old
@@ -54,7 +45,9 @@ impl Report for Restored {
             let more = change.old.len().checked_sub(MOST_ROWS).filter(|&more| more > 0);
             let title = format!(
                 "{}: the values from before the change by process {} of user {}",
-                self.outcome, change.pid, change.uid
+                self.outcome.name(),
+                change.pid,
+                change.uid
             );
             heading(look, &title)
                 + &table.render(look)
@@ -69,12 +62,20 @@ impl Report for Restored {
 
     fn csv(&self) -> Vec<Vec<Cell>> {
         let rows = self.changes.iter().flat_map(|change| {
-            let start =
-                [Cell::text(self.outcome), Cell::number(change.uid), Cell::number(change.pid)];
+            let start = [
+                Cell::text(self.outcome.name()),
+                Cell::number(change.uid),
+                Cell::number(change.pid),
+            ];
             change.old.iter().map(move |old| {
                 [&start[..], &[Cell::text(&old.place), Cell::text(&old.value)]].concat()
             })
         });
         [header("outcome uid pid place value")].into_iter().chain(rows).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<RestoreReport>("restore", "eaves restore");
 }

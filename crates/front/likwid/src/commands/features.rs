@@ -1,7 +1,7 @@
 //! `likwid-features`, on `eaves prefetch`.
 
 use anyhow::{Context, bail};
-use eaves_control::Privileged;
+use eaves_control::HelperConnection;
 use eaves_control::prefetch::{self, State};
 use eaves_topo::{IdSet, Root};
 
@@ -45,7 +45,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
             wishes.iter().map(|&(feature, on)| (PREFETCHERS[feature], on)).collect();
         control::announce(&control::switch(&machine, &set, &states)?);
     }
-    let states = prefetch::read(&Root::live(), &machine, &set, &mut Privileged::default())?;
+    let states = prefetch::read(&Root::live(), &machine, &set, &mut HelperConnection::default())?;
     let mut text = String::new();
     for (feature, on) in wishes {
         // An efficiency core lacks one of them.

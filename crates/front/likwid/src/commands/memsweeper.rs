@@ -31,8 +31,12 @@ fn run(options: &Options) -> anyhow::Result<u8> {
         if !swept.flushed_cpus.is_empty() {
             layout::print(&format!("Cleaning LLC with {flushed} MB\n"))?;
         }
-        for gap in &swept.unavailable.0 {
-            crate::note(&format!("left undone: {}: {}", gap.figures.join(", "), gap.why));
+        for missing in swept.unavailable.iter() {
+            crate::note(&format!(
+                "left undone: {}: {}",
+                missing.figures.join(", "),
+                missing.problem
+            ));
             is_complete = false;
         }
     }

@@ -1,12 +1,13 @@
 //! `likwid-powermeter`, on `eaves power`.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use anyhow::bail;
-use eaves_control::energy::Domain;
-use eaves_control::{Privileged, Ratings, temperature};
+use eaves_control::{HelperConnection, Ratings, temperature};
+use eaves_energy::{Domain, Energy, Reading};
+use eaves_run::control::power::{self, Workload};
 use eaves_topo::{Machine, Root};
-use serde::Deserialize;
 
 use super::Command;
 use crate::control::{self, POWER_DOMAINS};
@@ -39,28 +40,8 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-/// Of `eaves power --json`.
-#[derive(Deserialize)]
-struct Used {
-    seconds: f64,
-    domains: Vec<Reading>,
-    unavailable: Vec<Gap>,
-}
-
-#[derive(Deserialize)]
-struct Reading {
-    kind: String,
-    socket: Option<u32>,
-    source: Option<String>,
-    joules: Option<f64>,
-}
-
-#[derive(Deserialize)]
-struct Gap {
-    figures: Vec<String>,
-    cause: String,
-    remedy: String,
-}
+/// The seconds that `-s` accepts: from 10 ms to a year.
+const DURATIONS: std::ops::RangeInclusive<f64> = 0.01..=366.0 * 86_400.0;
 
 /// Its place among the sockets, the kernel's id, and its CPUs.
 type Socket = (usize, u32, Vec<u32>);
@@ -83,7 +64,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     }
     let mut text = header(&machine);
     if options.has("i") {
-        let ratings = Ratings::read(&root, &machine, &mut Privileged::default());
+        let ratings = Ratings::read(&root, &machine, &mut HelperConnection::default());
         text += &info(&ratings, control::energy_bias(&root, machine.cpus[0].id));
         control::explain(&ratings.unavailable);
     }
@@ -110,11 +91,12 @@ fn measure(options: &Options, machine: &Machine, sockets: &[Socket]) -> anyhow::
         options.refuse(&["s"], "with a program")?;
     }
     let duration = options.parsed("s", seconds)?.unwrap_or(2.0);
-    let duration = program.is_empty().then(|| format!("{duration}s"));
+
     let domains = joined(sockets.iter().map(|(place, ..)| format!("S{place}")), "@");
     if options.has("p") {
         let cpus = if program.is_empty() { "-c" } else { "-C" };
         let perfctr = Eaves::new(["likwid", "perfctr", "-g", "CLOCK", cpus, &domains]);
+        let duration = program.is_empty().then(|| format!("{duration}s"));
         return perfctr.option("-S", duration).program(&program)?.exec();
     }
     if options.has("c") && !program.is_empty() {
@@ -123,29 +105,31 @@ fn measure(options: &Options, machine: &Machine, sockets: &[Socket]) -> anyhow::
         program.splice(..0, [std::env::current_exe()?.into()].into_iter().chain(pin));
     }
     layout::print(&header(machine))?;
-    let power = Eaves::new(["power"]).option("--duration", duration);
-    let (status, used): (u8, Used) = power.report(&program)?;
+    if !DURATIONS.contains(&duration) {
+        bail!("-s: the time must be between 10 ms and a year");
+    }
+    let report = power::measure(Workload::new(&program, Duration::from_secs_f64(duration))?, None)?;
+    let used = report.energy;
     layout::print_measured(&energy(&used, sockets))?;
     // A domain that the machine lacks has no source, no lines, and no number after its name.
-    for gap in used
+    for missing in used
         .unavailable
         .iter()
-        .filter(|gap| gap.figures.iter().any(|it| it.contains(' ') || it == "package"))
+        .filter(|missing| missing.figures.iter().any(|it| it.contains(' ') || it == "package"))
     {
-        let Gap { figures, cause, remedy } = gap;
-        crate::note(&format!("no figure for {}: {cause}\n  fix: {remedy}", figures.join(", ")));
+        crate::note(&format!("no figure for {}: {}", missing.figures.join(", "), missing.problem));
     }
-    Ok(status)
+    Ok(report.status)
 }
 
-fn energy(used: &Used, sockets: &[Socket]) -> String {
+fn energy(used: &Energy, sockets: &[Socket]) -> String {
     let block = |(index, (place, id, cpus)): (usize, &Socket)| {
         let mut text = format!("Measure for socket {place} on CPU {}\n", cpus[0]);
         for (name, kind) in POWER_DOMAINS {
             // What belongs to no socket stands once, so that a sum over the sockets is right.
             let is_here = |reading: &&Reading| {
-                let is_of_socket = reading.socket.map_or(index == 0, |socket| socket == *id);
-                reading.kind == kind.name() && reading.source.is_some() && is_of_socket
+                let is_of_socket = reading.scope.socket.map_or(index == 0, |socket| socket == *id);
+                reading.scope.kind == kind && reading.source.is_some() && is_of_socket
             };
             if let Some(Reading { joules, .. }) = used.domains.iter().find(is_here) {
                 text += &format!(
@@ -217,23 +201,26 @@ fn temperatures(
 
 #[cfg(test)]
 mod tests {
+    use eaves_energy::{EnergyOrigin, Scope, Source};
+
     use super::*;
 
     #[test]
     fn the_platform_stands_once_and_an_unknown_energy_is_no_zero() {
-        let reading = |kind: &str, socket, source: Option<&str>, joules| Reading {
-            kind: kind.into(),
-            socket,
-            source: source.map(String::from),
+        let reading = |kind, socket, source, joules| Reading {
+            scope: Scope { kind, socket, name: None },
+            source,
+            origin: EnergyOrigin::Measured,
             joules,
+            watts: None,
         };
         let domains = vec![
-            reading("package", Some(0), Some("perf"), Some(250.0)),
-            reading("package", Some(8), Some("perf"), None),
-            reading("dram", None, None, None),
-            reading("platform", None, Some("hwmon"), Some(1000.0)),
+            reading(Domain::Package, Some(0), Some(Source::Perf), Some(250.0)),
+            reading(Domain::Package, Some(8), Some(Source::Perf), None),
+            reading(Domain::Dram, None, None, None),
+            reading(Domain::Platform, None, Some(Source::Hwmon), Some(1000.0)),
         ];
-        let used = Used { seconds: 2.5, domains, unavailable: vec![] };
+        let used = Energy { seconds: 2.5, domains, unavailable: Default::default() };
         let expected = "\
 Runtime: 2.5 s
 Measure for socket 0 on CPU 0

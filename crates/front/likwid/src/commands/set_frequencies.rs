@@ -1,8 +1,11 @@
 //! `likwid-setFrequencies`, on `eaves freq`.
 
 use anyhow::bail;
-use eaves_control::freq::{Clocks, Policy, Speed, Wish, current_hertz, parse_governor};
-use eaves_control::{Gaps, Governor};
+use eaves_control::freq::{
+    ClockChange, Clocks, Limits, Policy, Speed, Target, current_hertz, parse_governor,
+};
+use eaves_control::{Governor, Unavailable};
+use eaves_text::ValueError;
 use eaves_topo::{IdSet, Root};
 
 use super::Command;
@@ -41,10 +44,11 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     let cpus = named.clone().unwrap_or(machine.limits.online.iter().collect());
     let sockets: IdSet = cpus.iter().filter_map(|&cpu| machine.socket_of(cpu)).collect();
 
-    let mut wish = wish(options, &Clocks::read(&root), cpus[0])?;
-    if wish != Wish::default() {
-        wish.cpus = named.map(|cpus| (cpus.into_iter().collect(), sockets.clone()));
-        control::announce(&control::change(|link| wish.fulfil(&root, link))?);
+    let mut change = requested_change(options, &Clocks::read(&root), cpus[0])?;
+    if change != ClockChange::default() {
+        change.target =
+            named.map(|cpus| Target { cpus: cpus.into_iter().collect(), sockets: sockets.clone() });
+        control::announce(&control::change(|helper| change.apply(&root, helper))?);
     } else if !["p", "l", "m"].iter().any(|flag| options.has(flag)) {
         bail!("-c needs something to show or to set");
     }
@@ -58,45 +62,52 @@ fn run(options: &Options) -> anyhow::Result<u8> {
         layout::print(&choices(control::policy(&clocks, cpus[0])?))?;
     }
     if options.has("p") {
-        let (text, gaps) = current(&clocks, &cpus, &sockets, |cpu| current_hertz(&root, cpu));
+        let (text, unavailable) =
+            current(&clocks, &cpus, &sockets, |cpu| current_hertz(&root, cpu));
         layout::print(&text)?;
-        control::explain(&gaps);
+        control::explain(&unavailable);
     }
     Ok(0)
 }
 
-fn speed(text: &str) -> Result<Speed, String> {
+fn speed(text: &str) -> Result<Speed, ValueError> {
     let speed = format!("{text}GHz").parse().or_else(|_| text.parse());
-    speed.map_err(|_| "expected a clock in GHz, such as 2.3".into())
+    speed.map_err(|_| ValueError::new("expected a clock in GHz, such as 2.3"))
 }
 
-fn wish(options: &Options, clocks: &Clocks, first_cpu: u32) -> anyhow::Result<Wish> {
+fn requested_change(
+    options: &Options,
+    clocks: &Clocks,
+    first_cpu: u32,
+) -> anyhow::Result<ClockChange> {
     let clock = |flag| options.parsed(flag, speed);
     let switch = |text: &str| match text {
         "0" | "1" => Ok(text == "1"),
         _ => Err("expected 0 or 1"),
     };
-    let mut wish = Wish {
-        cpus: None,
+    let mut change = ClockChange {
+        target: None,
         governor: options.parsed("g", parse_governor)?,
         turbo: options.parsed("t", switch)?,
-        core: [clock("x")?.or(clock("f")?), clock("y")?.or(clock("f")?)],
-        uncore: [clock("umin")?, clock("umax")?],
+        core: Limits { min: clock("x")?.or(clock("f")?), max: clock("y")?.or(clock("f")?) },
+        uncore: Limits { min: clock("umin")?, max: clock("umax")? },
     };
-    let widen =
-        |[min, max]: [Option<Speed>; 2]| [min.or(Some(Speed::Min)), max.or(Some(Speed::Max))];
+    let widen = |Limits { min, max }| Limits {
+        min: min.or(Some(Speed::Min)),
+        max: max.or(Some(Speed::Max)),
+    };
     if options.has("reset") {
         let offered = &control::policy(clocks, first_cpu)?.governors;
         let is_offered = |governor: &Governor| offered.iter().any(|name| name == governor.name());
         let usual = [Governor::Performance, Governor::Conservative].into_iter().find(is_offered);
-        wish.governor = wish.governor.or(usual);
-        wish.turbo = wish.turbo.or(clocks.turbo.map(|_| false));
-        wish.core = widen(wish.core);
+        change.governor = change.governor.or(usual);
+        change.turbo = change.turbo.or(clocks.turbo.map(|_| false));
+        change.core = widen(change.core);
     }
     if options.has("ureset") {
-        wish.uncore = widen(wish.uncore);
+        change.uncore = widen(change.uncore);
     }
-    Ok(wish)
+    Ok(change)
 }
 
 /// With at least one decimal.
@@ -121,11 +132,13 @@ fn current(
     cpus: &[u32],
     sockets: &IdSet,
     now: impl Fn(u32) -> Option<u64>,
-) -> (String, Gaps) {
-    let mut gaps = Gaps::default();
+) -> (String, Unavailable) {
+    let mut unavailable = Unavailable::default();
     let (mut cores, mut uncores) = (String::new(), String::new());
     for &cpu in cpus {
-        let Some(policy) = gaps.note(Clocks::CORE, control::policy(clocks, cpu)) else { continue };
+        let Some(policy) = unavailable.ok_or_add(Clocks::CORE, control::policy(clocks, cpu)) else {
+            continue;
+        };
         let turbo = clocks.turbo.ok_or_else(|| control::lack(clocks, Clocks::TURBO));
         cores += &format!(
             "HWThread {cpu}: governor {:>12} min/cur/max {}/{}/{} GHz Turbo {}\n",
@@ -133,11 +146,16 @@ fn current(
             gigahertz(policy.min_hertz),
             now(cpu).map_or(MISSING.into(), gigahertz),
             gigahertz(policy.max_hertz),
-            gaps.note(Clocks::TURBO, turbo).map_or(MISSING, |on| if on { "1" } else { "0" }),
+            unavailable.ok_or_add(Clocks::TURBO, turbo).map_or(MISSING, |on| if on {
+                "1"
+            } else {
+                "0"
+            }),
         );
     }
     for socket in sockets.iter() {
-        if let Some(uncore) = gaps.note(Clocks::UNCORE, control::uncore(clocks, socket)) {
+        if let Some(uncore) = unavailable.ok_or_add(Clocks::UNCORE, control::uncore(clocks, socket))
+        {
             let [min, max] = [uncore.min_hertz, uncore.max_hertz].map(gigahertz);
             uncores += &format!("Socket {socket}: min/max {min}/{max} GHz\n");
         }
@@ -153,12 +171,12 @@ fn current(
         ),
         section(uncores, "Current Uncore frequencies:", "No support for Uncore frequencies"),
     ];
-    (text.join("\n"), gaps)
+    (text.join("\n"), unavailable)
 }
 
 #[cfg(test)]
 mod tests {
-    use eaves_control::freq::Uncore;
+    use eaves_control::freq::{Die, Uncore};
 
     use super::*;
 
@@ -166,7 +184,7 @@ mod tests {
     fn each_chosen_sockets_uncore_has_a_line() {
         let uncore = |package, max_hertz| Uncore {
             name: String::new(),
-            package: Some((package, 0)),
+            die: Some(Die { package, index: 0 }),
             min_hertz: 1_000_000_000,
             max_hertz,
             hardware_min_hertz: 800_000_000,
@@ -175,9 +193,11 @@ mod tests {
         };
         let uncores = vec![uncore(0, 2_000_000_000), uncore(1, 2_400_000_000)];
         let clocks =
-            Clocks { policies: vec![], turbo: None, uncores, unavailable: Gaps::default() };
-        let (text, gaps) = current(&clocks, &[0], &IdSet::from_iter([1]), |_| None);
+            Clocks { policies: vec![], turbo: None, uncores, unavailable: Unavailable::default() };
+        let (text, unavailable) = current(&clocks, &[0], &IdSet::from_iter([1]), |_| None);
         assert!(text.ends_with("\n\nCurrent Uncore frequencies:\nSocket 1: min/max 1.0/2.4 GHz\n"));
-        assert!(gaps.why(Clocks::CORE).is_some() && gaps.why(Clocks::UNCORE).is_none());
+        assert!(
+            unavailable.why(Clocks::CORE).is_some() && unavailable.why(Clocks::UNCORE).is_none()
+        );
     }
 }

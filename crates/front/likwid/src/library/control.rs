@@ -1,9 +1,11 @@
 //! `freq_*`, `cpuFeatures_*`, `thermal_read` and `memsweep_*`.
 
 use anyhow::Context;
-use eaves_control::freq::{Clocks, Speed, Wish, current_hertz, parse_governor};
+use eaves_control::freq::{
+    ClockChange, Clocks, Limits, Speed, Target, current_hertz, parse_governor,
+};
 use eaves_control::memsweep::{choose_nodes, sweep};
-use eaves_control::{Privileged, prefetch, temperature};
+use eaves_control::{HelperConnection, prefetch, temperature};
 use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Root};
 
@@ -12,15 +14,16 @@ use super::wire::{Answer, Question};
 use crate::control::{self, FEATURES};
 use crate::layout::joined;
 
-fn fulfil(wish: Wish) -> anyhow::Result<Answer> {
-    let warnings = control::change(|link| wish.fulfil(&Root::live(), link))?;
+fn apply(change: ClockChange) -> anyhow::Result<Answer> {
+    let warnings = control::change(|helper| change.apply(&Root::live(), helper))?;
     Ok(Answer::default().remarking(&warnings))
 }
 
 /// The function's end of a range, which is its last three letters.
-fn limits(question: &mut Question, hertz_per_unit: u64) -> anyhow::Result<[Option<Speed>; 2]> {
+fn limits(question: &mut Question, hertz_per_unit: u64) -> anyhow::Result<Limits> {
     let speed = Speed::Hertz(question.number::<u64>()?.saturating_mul(hertz_per_unit));
-    Ok(["Min", "Max"].map(|end| question.function.ends_with(end).then_some(speed)))
+    let [min, max] = ["Min", "Max"].map(|end| question.function.ends_with(end).then_some(speed));
+    Ok(Limits { min, max })
 }
 
 pub fn core_clock(machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
@@ -28,7 +31,8 @@ pub fn core_clock(machine: &Machine, question: &mut Question) -> anyhow::Result<
     let clocks = Clocks::read(&root);
     let policy = control::policy(&clocks, cpu)?;
     let lack = |figure| control::lack(&clocks, figure);
-    let here = Wish { cpus: Some((IdSet::from_iter([cpu]), IdSet::default())), ..Wish::default() };
+    let target = Some(Target { cpus: IdSet::from_iter([cpu]), ..Target::default() });
+    let here = ClockChange { target, ..ClockChange::default() };
     let hertz = match question.function.as_str() {
         "freq_getCpuClockBase" => policy.base_hertz.ok_or_else(|| lack(Clocks::BASE))?,
         "freq_getCpuClockCurrent" => {
@@ -52,18 +56,18 @@ pub fn core_clock(machine: &Machine, question: &mut Question) -> anyhow::Result<
             return Ok(Answer::of(u8::from(clocks.turbo.ok_or_else(|| lack(Clocks::TURBO))?)));
         }
         "freq_setTurbo" => {
-            return fulfil(Wish { turbo: Some(question.number::<i32>()? != 0), ..here });
+            return apply(ClockChange { turbo: Some(question.number::<i32>()? != 0), ..here });
         }
         "freq_setGovernor" => {
-            let governor = parse_governor(&question.text()?).map_err(anyhow::Error::msg)?;
-            return fulfil(Wish { governor: Some(governor), ..here });
+            let governor = parse_governor(&question.text()?)?;
+            return apply(ClockChange { governor: Some(governor), ..here });
         }
         "freq_setCpuClockMin" | "freq_setCpuClockMax" => {
             let core = limits(question, 1000)?;
-            let answer = fulfil(Wish { core, ..here })?;
+            let answer = apply(ClockChange { core, ..here })?;
             let now = Clocks::read(&root);
             let policy = control::policy(&now, cpu)?;
-            let hertz = if core[0].is_some() { policy.min_hertz } else { policy.max_hertz };
+            let hertz = if core.min.is_some() { policy.min_hertz } else { policy.max_hertz };
             return Ok(answer.and(hertz / 1000));
         }
         _ => return Err(super::unknown()),
@@ -81,8 +85,12 @@ pub fn uncore_clock(question: &mut Question) -> anyhow::Result<Answer> {
             uncore.current_hertz.ok_or_else(|| control::lack(&clocks, "current uncore clock"))?
         }
         _ => {
-            let cpus = Some((IdSet::default(), IdSet::from_iter([socket])));
-            return fulfil(Wish { cpus, uncore: limits(question, 1_000_000)?, ..Wish::default() });
+            let target = Some(Target { sockets: IdSet::from_iter([socket]), ..Target::default() });
+            return apply(ClockChange {
+                target,
+                uncore: limits(question, 1_000_000)?,
+                ..ClockChange::default()
+            });
         }
     };
     Ok(Answer::of(hertz / 1_000_000))
@@ -96,7 +104,8 @@ pub fn feature(machine: &Machine, question: &mut Question) -> anyhow::Result<Ans
     let cpu = cpu_of(machine, question)?.id;
     let (cpus, which) = (IdSet::from_iter([cpu]), control::prefetcher(question.number()?)?);
     if question.function == "cpuFeatures_get" {
-        let states = prefetch::read(&Root::live(), machine, &cpus, &mut Privileged::default())?;
+        let states =
+            prefetch::read(&Root::live(), machine, &cpus, &mut HelperConnection::default())?;
         let is_on =
             control::is_on(&states, which, cpu).context("this CPU has no such prefetcher")?;
         return Ok(Answer::of(u8::from(is_on)));
@@ -119,8 +128,9 @@ pub fn memsweep(machine: &Machine, question: &mut Question) -> anyhow::Result<An
     };
     let mut remarks = Vec::new();
     for node in choose_nodes(machine, Some(named))?.iter() {
-        let gaps = sweep(machine, node, &|_| ())?.unavailable.0;
-        remarks.extend(gaps.iter().map(|gap| format!("left undone: {}", gap.why)));
+        let unavailable = sweep(machine, node, &|_| ())?.unavailable;
+        remarks
+            .extend(unavailable.iter().map(|missing| format!("left undone: {}", missing.problem)));
     }
     Ok(Answer::default().remarking(&remarks))
 }

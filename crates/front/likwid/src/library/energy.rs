@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use eaves_control::energy::{Domain, Meter, Place, Source};
-use eaves_control::{Privileged, Ratings};
+use eaves_control::{HelperConnection, Ratings};
+use eaves_energy::{Domain, Meter, Scope, Source};
 use eaves_result::Problem;
 use eaves_topo::{Cpu, Machine, Root};
 
@@ -25,7 +25,7 @@ const HAS_TDP: u32 = 16;
 pub struct Energy<'a> {
     pub meter: Meter<'a>,
     /// Since the start. A hole in a sum cannot be mended.
-    joules: BTreeMap<Place, Result<f64, Problem>>,
+    joules: BTreeMap<Scope, Result<f64, Problem>>,
 }
 
 pub fn domain_of_register(address: u64) -> anyhow::Result<usize> {
@@ -36,7 +36,7 @@ pub fn domain_of_register(address: u64) -> anyhow::Result<usize> {
 impl<'a> Energy<'a> {
     pub fn open(root: &'a Root) -> Result<Self, Problem> {
         let mut meter = Meter::live(root, &Source::ALL);
-        if let Some(why) = meter.lack(Domain::Package).filter(|_| meter.is_empty()) {
+        if let Some(why) = meter.why_missing(Domain::Package).filter(|_| meter.is_empty()) {
             return Err(why.clone());
         }
         std::thread::sleep(TRIAL);
@@ -46,12 +46,12 @@ impl<'a> Energy<'a> {
     }
 
     fn joules(&self, cpu: &Cpu, kind: Domain) -> Result<f64, Problem> {
-        let is_here = |place: &Place| {
+        let is_here = |place: &Scope| {
             place.kind == kind && (place.socket.is_none() || place.socket == cpu.socket)
         };
         match self.joules.iter().find(|(place, _)| is_here(place)) {
             Some((_, joules)) => joules.clone(),
-            None => Err(self.meter.lack(kind).cloned().unwrap_or(Problem::new(
+            None => Err(self.meter.why_missing(kind).cloned().unwrap_or(Problem::new(
                 format!("no counter of the {}'s energy moves here", kind.name()),
                 "`eaves power` shows those that do",
             ))),
@@ -70,7 +70,7 @@ impl<'a> Energy<'a> {
 
     /// In the order in which `power_init` takes them.
     pub fn info(&self, root: &Root, machine: &Machine, cpu: &Cpu) -> Answer {
-        let ratings = Ratings::read(root, machine, &mut Privileged::default());
+        let ratings = Ratings::read(root, machine, &mut HelperConnection::default());
         let megahertz =
             |answer: Answer, hertz: Option<u64>| answer.real(hertz.map(|it| it as f64 / 1e6));
         let has = |kind| self.joules(cpu, kind).is_ok();

@@ -1,9 +1,9 @@
-//! Core and uncore clocks: what they are, and the settings that a wish comes to.
+//! Core and uncore clocks: their current state, and the settings that change them.
 
+mod change;
 mod state;
 mod turbo;
-mod wish;
 
-pub use state::{Clocks, Policy, Uncore, current_hertz};
-pub use turbo::{TurboTable, base_from_register, turbo_tables};
-pub use wish::{Speed, Wish, parse_governor};
+pub use change::{ClockChange, Limits, Planned, Speed, Target, parse_governor};
+pub use state::{Clocks, Die, Policy, Uncore, current_hertz};
+pub use turbo::{TurboStep, TurboTable, base_from_register, turbo_tables};

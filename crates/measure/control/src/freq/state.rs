@@ -2,23 +2,24 @@
 
 use eaves_helper::{CPU, UNCORE};
 use eaves_topo::{IdSet, Root};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Gaps;
-use crate::sysfs::{absent, processor};
+use eaves_access::Unavailable;
+use eaves_access::platform::{missing_feature, processor};
 use eaves_result::Problem;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Clocks {
     /// Those with a CPU online.
     pub policies: Vec<Policy>,
     pub turbo: Option<bool>,
     pub uncores: Vec<Uncore>,
-    pub unavailable: Gaps,
+    pub unavailable: Unavailable,
 }
 
 /// CPUs that are set together.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Policy {
     pub id: u32,
     pub cpus: IdSet,
@@ -35,18 +36,26 @@ pub struct Policy {
     pub steps_hertz: Vec<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Uncore {
     /// The kernel's.
     pub name: String,
     /// With its die. A part of a package's uncore has none, and follows its package.
     #[serde(skip)]
-    pub package: Option<(u32, u32)>,
+    pub die: Option<Die>,
     pub min_hertz: u64,
     pub max_hertz: u64,
     pub hardware_min_hertz: u64,
     pub hardware_max_hertz: u64,
     pub current_hertz: Option<u64>,
+}
+
+/// One die of a package.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Die {
+    pub package: u32,
+    /// The die's number within its package.
+    pub index: u32,
 }
 
 /// From a file in kHz. No clock is zero.
@@ -70,21 +79,21 @@ impl Clocks {
     pub const BASE: &str = "base clock";
 
     pub fn read(root: &Root) -> Self {
-        let mut gaps = Gaps::default();
+        let mut unavailable = Unavailable::default();
         let ids = root.numbered(&format!("{CPU}/cpufreq"), "policy");
         let policies = ids
             .into_iter()
-            .filter_map(|id| gaps.note(Self::CORE, Policy::read(root, id)).flatten());
+            .filter_map(|id| unavailable.ok_or_add(Self::CORE, Policy::read(root, id)).flatten());
         let policies: Vec<Policy> = policies.collect();
-        let no_driver = absent(
+        let no_driver = missing_feature(
             root,
             "control of its clocks",
             "turn on P-states, HWP or CPPC in the firmware, and load a cpufreq driver",
         );
         if policies.is_empty() {
-            gaps.add(Self::CORE, no_driver.clone());
+            unavailable.add(Self::CORE, no_driver.clone());
         } else if policies.iter().any(|policy| policy.base_hertz.is_none()) {
-            gaps.add(
+            unavailable.add(
                 Self::BASE,
                 Problem::new("this cpufreq driver does not tell it", "try `eaves power --info`"),
             );
@@ -98,7 +107,7 @@ impl Clocks {
             "this cpufreq driver has no switch for turbo",
             "allow turbo in the firmware, or set --max base",
         );
-        let turbo = gaps.note(
+        let turbo = unavailable.ok_or_add(
             Self::TURBO,
             turbo.ok_or(if policies.is_empty() { no_driver.clone() } else { no_switch }),
         );
@@ -108,22 +117,22 @@ impl Clocks {
         let uncores = names
             .unwrap_or_default()
             .into_iter()
-            .filter_map(|name| gaps.note(Self::UNCORE, Uncore::read(root, name)));
+            .filter_map(|name| unavailable.ok_or_add(Self::UNCORE, Uncore::read(root, name)));
         let uncores: Vec<Uncore> = uncores.collect();
         if uncores.is_empty() {
             let why = match processor(root) {
                 cpu if cpu.is_virtual && policies.is_empty() => no_driver,
                 cpu if cpu.vendor == "GenuineIntel" => {
-                    absent(root, "uncore limits", "sudo modprobe intel-uncore-frequency")
+                    missing_feature(root, "uncore limits", "sudo modprobe intel-uncore-frequency")
                 }
                 _ => Problem::new(
                     "Linux can set the uncore clock only on Intel's processors",
                     "look in the firmware's settings",
                 ),
             };
-            gaps.add(Self::UNCORE, why);
+            unavailable.add(Self::UNCORE, why);
         }
-        Self { policies, turbo, uncores, unavailable: gaps }
+        Self { policies, turbo, uncores, unavailable }
     }
 }
 
@@ -183,7 +192,9 @@ impl Uncore {
         };
         let numbers = name.strip_prefix("package_").and_then(|rest| rest.split_once("_die_"));
         Ok(Self {
-            package: numbers.and_then(|(package, die)| package.parse().ok().zip(die.parse().ok())),
+            die: numbers.and_then(|(package, die)| {
+                Some(Die { package: package.parse().ok()?, index: die.parse().ok()? })
+            }),
             min_hertz: limit("min")?,
             max_hertz: limit("max")?,
             hardware_min_hertz: limit("initial_min")?,

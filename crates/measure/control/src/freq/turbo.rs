@@ -4,8 +4,8 @@ use eaves_helper::{Gauge, Processor, Register};
 use eaves_topo::{CoreKind, Machine, Root};
 use serde::Serialize;
 
-use crate::Link;
-use crate::sysfs::processor;
+use eaves_access::Helper;
+use eaves_access::platform::processor;
 use eaves_result::Problem;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -54,16 +54,16 @@ fn layout(processor: &Processor) -> Result<Layout, Problem> {
     }
 }
 
-fn bytes(link: &mut dyn Link, cpu: u32, registers: &[Register]) -> Result<Vec<u8>, Problem> {
+fn bytes(helper: &mut dyn Helper, cpu: u32, registers: &[Register]) -> Result<Vec<u8>, Problem> {
     let gauges: Vec<Gauge> =
         registers.iter().map(|&register| Gauge::Register { cpu, register }).collect();
-    let values: Vec<u64> = link.read(&gauges).into_iter().collect::<Result<_, _>>()?;
+    let values: Vec<u64> = helper.read(&gauges).into_iter().collect::<Result<_, _>>()?;
     Ok(values.into_iter().flat_map(u64::to_le_bytes).collect())
 }
 
-pub fn base_from_register(root: &Root, cpu: u32, link: &mut dyn Link) -> Option<u64> {
+pub fn base_from_register(root: &Root, cpu: u32, helper: &mut dyn Helper) -> Option<u64> {
     layout(&processor(root)).ok()?;
-    let ratio = bytes(link, cpu, &[Register::PlatformInfo]).ok()?[1];
+    let ratio = bytes(helper, cpu, &[Register::PlatformInfo]).ok()?[1];
     (ratio > 0).then_some(u64::from(ratio) * BUS_HERTZ)
 }
 
@@ -71,20 +71,22 @@ pub fn base_from_register(root: &Root, cpu: u32, link: &mut dyn Link) -> Option<
 pub fn turbo_tables(
     root: &Root,
     machine: &Machine,
-    link: &mut dyn Link,
+    helper: &mut dyn Helper,
 ) -> Result<Vec<TurboTable>, Problem> {
     let (layout, first) = (layout(&processor(root))?, &machine.cpus[0]);
     let mut tables = Vec::new();
     for (kind, cpus) in machine.group_by(|cpu| (cpu.socket == first.socket).then_some(cpu.kind)) {
         let (ratios, counts) = match layout {
             _ if kind == Some(CoreKind::Efficiency) => {
-                (bytes(link, first.id, &[Register::EfficiencyTurboRatios])?, (1..=8).collect())
+                (bytes(helper, first.id, &[Register::EfficiencyTurboRatios])?, (1..=8).collect())
             }
             // The third register's upper bytes hold no ratios.
-            Layout::EachCount(registers) => (bytes(link, first.id, registers)?, (1..=18).collect()),
+            Layout::EachCount(registers) => {
+                (bytes(helper, first.id, registers)?, (1..=18).collect())
+            }
             Layout::Groups => (
-                bytes(link, first.id, &[Register::TurboRatios])?,
-                bytes(link, first.id, &[Register::TurboRatios1])?,
+                bytes(helper, first.id, &[Register::TurboRatios])?,
+                bytes(helper, first.id, &[Register::TurboRatios1])?,
             ),
         };
         let present = machine.cores_in(&cpus).len() as u32;

@@ -26,8 +26,15 @@ fn readings(machine: &Machine, cores: &[Vec<u32>]) -> Option<Vec<(u32, u64)>> {
     (cores.is_empty() || readings.iter().any(|&(_, bytes)| bytes > 0)).then_some(readings)
 }
 
+#[derive(Default)]
+pub struct Flushed {
+    pub cpus: IdSet,
+    /// The largest amount that one of the CPUs read.
+    pub max_bytes: u64,
+}
+
 /// Gives the CPUs, and the most that one of them read. It moves the calling thread.
-pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<(IdSet, u64), Problem> {
+pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<Flushed, Problem> {
     let cpus: IdSet = machine
         .cpus
         .iter()
@@ -39,14 +46,16 @@ pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<(IdSet, u64), Pr
         "the kernel does not tell the caches' sizes",
         "`eaves topo` shows what is missing",
     ))?;
-    let Some(most) = readings.iter().map(|&(_, bytes)| bytes).max() else { return Ok((cpus, 0)) };
+    let Some(most) = readings.iter().map(|&(_, bytes)| bytes).max() else {
+        return Ok(Flushed { cpus, max_bytes: 0 });
+    };
     if most > room {
         return Err(Problem::new(
             "there is less memory to spare than the caches hold",
             "free some, or run it outside its cgroup",
         ));
     }
-    let pages = super::touched(most)?;
+    let pages = super::pages::touched(most)?;
     for (cpu, bytes) in readings {
         pin_thread(cpu).map_err(|error| {
             Problem::new(format!("cannot run on CPU {cpu}: {error}"), "sweep again")
@@ -54,5 +63,5 @@ pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<(IdSet, u64), Pr
         let lines = pages.bytes()[..bytes as usize].iter().step_by(SHORTEST_LINE);
         std::hint::black_box(lines.fold(0, |all, byte| all | byte));
     }
-    Ok((cpus, most))
+    Ok(Flushed { cpus, max_bytes: most })
 }

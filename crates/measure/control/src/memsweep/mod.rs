@@ -3,21 +3,26 @@
 
 mod flush;
 mod node;
+mod oom;
+mod pages;
 
-use eaves_bench::{PageSize, Pages, bind_memory};
+use eaves_bench::bind_memory;
 use eaves_topo::{IdSet, Machine, MemoryLimit, MemoryRoom, Root};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Gaps;
+use eaves_access::Unavailable;
 use eaves_result::Problem;
+use flush::Flushed;
 use node::NodeMemory;
+use oom::OomVictim;
 
 /// The room is looked at again after each piece.
 const LARGEST_PIECE: u64 = 64 << 20;
 const SMALLEST_PIECE: u64 = 1 << 20;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Swept {
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct SweptNode {
     pub node: u32,
     /// Of cached files. Shared memory and tmpfs cannot be dropped, and are left out.
     pub cached_bytes_before: u64,
@@ -28,7 +33,7 @@ pub struct Swept {
     /// The most that one of them read for it.
     pub flushed_bytes: u64,
     /// What was left undone.
-    pub unavailable: Gaps,
+    pub unavailable: Unavailable,
 }
 
 /// Fails unless this process may use memory of each node. With none named, gives all such nodes.
@@ -52,9 +57,8 @@ pub fn sweep(
     machine: &Machine,
     node: u32,
     progress: &(dyn Fn(f64) + Sync),
-) -> Result<Swept, Problem> {
-    // Should another program take the reserve in the same moment, the kernel must pick this one.
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+) -> Result<SweptNode, Problem> {
+    let _victim = OomVictim::volunteer();
     let before = NodeMemory::read(&Root::live(), node)?;
     if before.dirty > SMALLEST_PIECE {
         nix::unistd::sync();
@@ -68,14 +72,14 @@ pub fn sweep(
                 "run outside the cpuset, or allow set_mempolicy in the container",
             )
         })?;
-        let mut unavailable = Gaps::default();
-        let (filled_bytes, stop) = fill(root, node, progress)?;
-        unavailable.add_any("the rest of the page cache", stop);
+        let mut unavailable = Unavailable::default();
+        let Filled { bytes: filled_bytes, stopped_by } = fill(root, node, progress)?;
+        unavailable.add_if_some("the rest of the page cache", stopped_by);
         let cached_bytes_after = NodeMemory::read(root, node)?.cached;
-        let flushed = flush::flush(machine, node, room(root, &NodeMemory::read(root, node)?).0);
-        let (flushed_cpus, flushed_bytes) =
-            unavailable.note("the flush of the caches", flushed).unwrap_or_default();
-        Ok(Swept {
+        let flushed = flush::flush(machine, node, room(root, &NodeMemory::read(root, node)?).bytes);
+        let Flushed { cpus: flushed_cpus, max_bytes: flushed_bytes } =
+            unavailable.ok_or_add("the flush of the caches", flushed).unwrap_or_default();
+        Ok(SweptNode {
             node,
             cached_bytes_before: before.cached,
             cached_bytes_after,
@@ -90,8 +94,22 @@ pub fn sweep(
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// What may still be taken, and why not more if the node has more.
-fn room(root: &Root, memory: &NodeMemory) -> (u64, Option<Problem>) {
+/// The memory that may still be allocated on a node.
+struct Room {
+    bytes: u64,
+    /// The reason, if that is less than the node has to spare.
+    limited_by: Option<Problem>,
+}
+
+/// The outcome of filling a node.
+struct Filled {
+    /// The largest amount that was held.
+    bytes: u64,
+    /// The reason, if the filling stopped early.
+    stopped_by: Option<Problem>,
+}
+
+fn room(root: &Root, memory: &NodeMemory) -> Room {
     const CGROUP_MARGIN: u64 = 16 << 20;
     match MemoryRoom::read(root) {
         Some(MemoryRoom { bytes, limit: limit @ MemoryLimit::Cgroup(_) })
@@ -101,66 +119,47 @@ fn room(root: &Root, memory: &NodeMemory) -> (u64, Option<Problem>) {
                 format!("{limit} is too small to fill the node"),
                 "run it outside that cgroup",
             );
-            (bytes.saturating_sub(CGROUP_MARGIN), Some(why))
+            Room { bytes: bytes.saturating_sub(CGROUP_MARGIN), limited_by: Some(why) }
         }
-        _ => (memory.room(), None),
+        _ => Room { bytes: memory.room(), limited_by: None },
     }
 }
 
 /// Takes memory until no cached file is left, and frees it. Gives the most that it held, and what
 /// stopped it early.
-fn fill(root: &Root, node: u32, progress: &dyn Fn(f64)) -> Result<(u64, Option<Problem>), Problem> {
+fn fill(root: &Root, node: u32, progress: &dyn Fn(f64)) -> Result<Filled, Problem> {
     let (mut held, mut filled) = (Vec::new(), 0);
     let first = NodeMemory::read(root, node)?;
     loop {
         let memory = NodeMemory::read(root, node)?;
-        let (room, limit) = room(root, &memory);
+        let Room { bytes: room, limited_by } = room(root, &memory);
+        let stop = move |stopped_by| Ok(Filled { bytes: filled, stopped_by });
         if memory.is_swept() {
-            return Ok((filled, None));
+            return stop(None);
         }
         if memory.swap_free.saturating_add(LARGEST_PIECE) < first.swap_free {
             let why = Problem::new(
                 "the kernel began to swap programs out in its place",
                 "sudo sysctl vm.swappiness=1",
             );
-            return Ok((filled, Some(why)));
+            return stop(Some(why));
         }
         if room < SMALLEST_PIECE {
-            return Ok((filled, limit));
+            return stop(limited_by);
         }
         // Never more than there was at first, even if another program keeps filling the cache.
         if filled > first.room() + LARGEST_PIECE {
-            return Ok((
-                filled,
-                Some(Problem::new(
-                    "the node's memory changed during the sweep",
-                    "stop other work, and sweep again",
-                )),
-            ));
+            return stop(Some(Problem::new(
+                "the node's memory changed during the sweep",
+                "stop other work, and sweep again",
+            )));
         }
         progress(filled as f64 / (filled + room) as f64);
         let bytes = (room / 2).clamp(SMALLEST_PIECE, LARGEST_PIECE);
-        match touched(bytes) {
+        match pages::touched(bytes) {
             Ok(pages) => held.push(pages),
-            Err(why) => return Ok((filled, Some(why))),
+            Err(why) => return stop(Some(why)),
         }
         filled += bytes;
     }
-}
-
-/// Each page differs from every other, so that none is merged or stands for zeros.
-fn touched(bytes: u64) -> Result<Pages, Problem> {
-    const SMALLEST_PAGE: usize = 4096;
-    let pages = Pages::new(bytes as usize, PageSize::Default);
-    let mut pages = pages.map_err(|error| {
-        Problem::new(
-            format!("cannot allocate memory: {error}"),
-            "raise `ulimit -v`, or vm.overcommit_ratio",
-        )
-    })?;
-    for page in pages.bytes_mut().chunks_exact_mut(SMALLEST_PAGE) {
-        let address = page.as_ptr().addr().to_ne_bytes();
-        page[..address.len()].copy_from_slice(&address);
-    }
-    Ok(std::hint::black_box(pages))
 }

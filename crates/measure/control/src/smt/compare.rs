@@ -1,16 +1,17 @@
 //! Three placements of a program, and what their runs say about SMT.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Counts;
-use crate::statistics::Interval;
+use super::counts::Counts;
+use crate::interval::Interval;
 use eaves_result::Problem;
 
 /// A difference below this is not worth a change of the machine.
 const WORTH: f64 = 0.02;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Layout {
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Placement {
     pub name: &'static str,
     pub cpus: Vec<u32>,
     pub cores: usize,
@@ -18,28 +19,29 @@ pub struct Layout {
 
 /// `cores`: one thread on each. `packed`: as many threads, on siblings. `all`: every hardware thread.
 /// One core cannot be packed, so it gets only the first and the last.
-pub fn layouts(cores: &[Vec<u32>]) -> Option<Vec<Layout>> {
+pub fn placements(cores: &[Vec<u32>]) -> Option<Vec<Placement>> {
     let mut fullest_first: Vec<&Vec<u32>> = cores.iter().collect();
     fullest_first.sort_by_key(|core| std::cmp::Reverse(core.len()));
     fullest_first.first().filter(|core| core.len() > 1)?;
-    let layout = |name, cpus: Vec<u32>| Layout {
+    let placement = |name, cpus: Vec<u32>| Placement {
         name,
         cores: cores.iter().filter(|core| core.iter().any(|cpu| cpus.contains(cpu))).count(),
         cpus,
     };
     let packed = fullest_first.into_iter().flatten().copied().take(cores.len()).collect();
-    let layouts = [
-        Some(layout("cores", cores.iter().map(|core| core[0]).collect())),
-        (cores.len() > 1).then(|| layout("packed", packed)),
-        Some(layout("all", cores.concat())),
+    let placements = [
+        Some(placement("cores", cores.iter().map(|core| core[0]).collect())),
+        (cores.len() > 1).then(|| placement("packed", packed)),
+        Some(placement("all", cores.concat())),
     ];
-    Some(layouts.into_iter().flatten().collect())
+    Some(placements.into_iter().flatten().collect())
 }
 
-/// Each round has every layout once and starts one later than the last, so that neither drift nor
+/// Each round has every placement once and starts one later than the last, so that neither drift nor
 /// the run before favours one.
-pub fn turns(layouts: usize, rounds: usize) -> impl Iterator<Item = usize> {
-    (0..rounds).flat_map(move |round| (0..layouts).map(move |place| (round + place) % layouts))
+pub fn run_order(placements: usize, rounds: usize) -> impl Iterator<Item = usize> {
+    (0..rounds)
+        .flat_map(move |round| (0..placements).map(move |place| (round + place) % placements))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,10 +53,10 @@ pub struct Run {
     pub counts: Option<Counts>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Summary {
     #[serde(flatten)]
-    pub layout: Layout,
+    pub placement: Placement,
     pub seconds: Interval,
     pub runs_per_second: Interval,
     /// Throughput over that of `cores` in the same round.
@@ -67,7 +69,7 @@ pub struct Summary {
     pub each_seconds: Vec<f64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Helps,
@@ -79,7 +81,20 @@ pub enum Verdict {
     NotExercised,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+impl Verdict {
+    /// The verdict's name in JSON and CSV.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Helps => "helps",
+            Self::Hurts => "hurts",
+            Self::NoDifference => "no_difference",
+            Self::Undecided => "undecided",
+            Self::NotExercised => "not_exercised",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Comparison {
     pub rounds: usize,
     pub placements: Vec<Summary>,
@@ -87,11 +102,11 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// `runs` has each layout's runs in order. Only whole rounds count.
-    pub fn new(layouts: &[Layout], runs: &[Vec<Run>]) -> Result<Self, Problem> {
+    /// `runs` has each placement's runs in order. Only whole rounds count.
+    pub fn new(placements: &[Placement], runs: &[Vec<Run>]) -> Result<Self, Problem> {
         let rounds = runs.iter().map(Vec::len).min().unwrap_or(0);
         let rate = |run: &Run| run.copies as f64 / run.seconds;
-        let summary = |(layout, own): (&Layout, &Vec<Run>)| {
+        let summary = |(placement, own): (&Placement, &Vec<Run>)| {
             let own = &own[..rounds];
             let total = |of: fn(&Run) -> Option<f64>| own.iter().map(of).sum::<Option<f64>>();
             let busy_threads =
@@ -105,18 +120,19 @@ impl Comparison {
                 speedup: Interval::of(
                     own.iter().zip(&runs[0]).map(|(run, first)| rate(run) / rate(first)),
                 )?,
-                cpi_core: cpi_thread.map(|cpi| cpi / (busy_threads / layout.cores as f64).max(1.0)),
+                cpi_core: cpi_thread
+                    .map(|cpi| cpi / (busy_threads / placement.cores as f64).max(1.0)),
                 each_seconds: own.iter().map(|run| run.seconds).collect(),
-                layout: layout.clone(),
+                placement: placement.clone(),
                 busy_threads,
                 cpi_thread,
             })
         };
-        let placements: Option<Vec<Summary>> = layouts.iter().zip(runs).map(summary).collect();
+        let placements: Option<Vec<Summary>> = placements.iter().zip(runs).map(summary).collect();
         let placements = placements
             .ok_or(Problem::new("fewer than two rounds were finished", "let it run to its end"))?;
         let (cores, all) = (&placements[0], &placements[placements.len() - 1]);
-        let more_threads = all.layout.cpus.len() as f64 / cores.layout.cpus.len() as f64;
+        let more_threads = all.placement.cpus.len() as f64 / cores.placement.cpus.len() as f64;
         let verdict = match all.speedup {
             _ if all.busy_threads < cores.busy_threads * (1.0 + (more_threads - 1.0) / 5.0) => {
                 Verdict::NotExercised
@@ -138,10 +154,10 @@ mod tests {
 
     fn placed(cores: &[&[u32]]) -> Vec<(Vec<u32>, usize)> {
         let cores: Vec<Vec<u32>> = cores.iter().map(|core| core.to_vec()).collect();
-        layouts(&cores)
+        placements(&cores)
             .unwrap_or_default()
             .into_iter()
-            .map(|layout| (layout.cpus, layout.cores))
+            .map(|placement| (placement.cpus, placement.cores))
             .collect()
     }
 
@@ -155,7 +171,7 @@ mod tests {
         assert_eq!(placed(&[&[0], &[1], &[2, 3]])[1], (vec![2, 3, 0], 2));
         assert_eq!(placed(&[&[0, 1]]), [(vec![0], 1), (vec![0, 1], 1)]);
         assert_eq!(placed(&[&[0], &[1]]), []);
-        assert_eq!(turns(3, 3).collect::<Vec<_>>(), [0, 1, 2, 1, 2, 0, 2, 0, 1]);
+        assert_eq!(run_order(3, 3).collect::<Vec<_>>(), [0, 1, 2, 1, 2, 0, 2, 0, 1]);
     }
 
     /// One core: the times on one thread and on two, of which `busy` work.
@@ -167,7 +183,7 @@ mod tests {
             };
             times.iter().map(run).collect()
         };
-        Comparison::new(&layouts(&[vec![0, 1]]).unwrap(), &[runs(one, 1.0), runs(two, busy)])
+        Comparison::new(&placements(&[vec![0, 1]]).unwrap(), &[runs(one, 1.0), runs(two, busy)])
             .unwrap()
     }
 

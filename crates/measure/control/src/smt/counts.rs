@@ -10,43 +10,35 @@ pub struct Counts {
     pub cycles: f64,
 }
 
-pub struct Counting {
+pub struct CpiEvents {
     schedule: Schedule,
     /// Instructions and cycles, each on every kind of core.
     events: [Vec<Event>; 2],
 }
 
-fn refusal(refusal: eaves_result::Problem) -> Problem {
-    Problem::new(refusal.cause, refusal.remedy)
-}
-
-impl Counting {
+impl CpiEvents {
     pub fn new(hardware: &Hardware) -> Result<Self, Problem> {
         let events = |name| {
-            hardware
-                .quantity(name)
-                .map(|method| method.events().cloned().collect::<Vec<_>>())
-                .map_err(refusal)
+            hardware.quantity(name).map(|method| method.events().cloned().collect::<Vec<_>>())
         };
         let events = [events("instructions")?, events("cycles")?];
         let probe = Kernel { hardware, machine_wide: false };
         if let Some(why) = events.iter().flatten().find_map(|event| probe.refusal(event)) {
-            return Err(refusal(why));
+            return Err(why);
         }
-        let schedule = Schedule::new(hardware, &[events.iter().flatten().collect()], &probe)
-            .map_err(refusal)?;
+        let schedule = Schedule::new(hardware, &[events.iter().flatten().collect()], &probe)?;
         Ok(Self { schedule, events })
     }
 
     /// For a process that has yet to `exec`.
     pub fn attach(&self, pid: u32) -> Result<Counters, Problem> {
-        Counters::open(&self.schedule, Target::Family(pid), Start::AtExec).map_err(refusal)
+        Counters::open(&self.schedule, Target::Family(pid), Start::AtExec)
     }
 
     /// Both were counted at the same moments, so their ratio holds even if the counters were shared.
     pub fn read(&self, counters: &[Counters]) -> Result<Counts, Problem> {
         let readings: Vec<Vec<u64>> =
-            counters.iter().map(Counters::read).collect::<Result<_, _>>().map_err(refusal)?;
+            counters.iter().map(Counters::read).collect::<Result<_, _>>()?;
         let [instructions, cycles] = self.events.each_ref().map(|events| {
             let slots = events.iter().filter_map(|event| self.schedule.place(event));
             slots

@@ -2,12 +2,12 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use eaves_control::freq::Wish;
-use eaves_control::{Governor, Link, Request, Setting};
+use eaves_control::freq::ClockChange;
+use eaves_control::{Governor, Helper, Request, Setting};
 use eaves_helper::{CPU, Caller, Kernel, Session, Store};
 use eaves_result::Problem;
 
-use crate::clocks::at;
+use crate::clocks::{at, range};
 use crate::machines::{INTEL, machine};
 use crate::pretend::Pretend;
 
@@ -20,13 +20,13 @@ fn prepared() -> Pretend {
 }
 
 fn change_everything(machine: &Pretend) -> Result<Vec<String>, Problem> {
-    let wish = Wish {
+    let change = ClockChange {
         governor: Some(Governor::Performance),
-        core: [at(1500); 2],
-        uncore: [at(1000); 2],
-        ..Wish::default()
+        core: range([at(1500); 2]),
+        uncore: range([at(1000); 2]),
+        ..ClockChange::default()
     };
-    wish.fulfil(&machine.root(), &mut machine.session(1, 1))
+    change.apply(&machine.root(), &mut machine.session(1, 1))
 }
 
 fn writes_of_a_change() -> usize {
@@ -65,14 +65,14 @@ fn after_a_death_at_any_write_restore_finds_the_old_state() {
         machine.dies.set(false);
         machine.failing.set(Some(0));
         // Anyone may clean up after the dead.
-        machine.session(2, 2).order(&Request::Restore).unwrap();
+        machine.session(2, 2).execute(&Request::Restore).unwrap();
         machine.apply_requests();
         assert_eq!(machine.state(), before, "write {last}");
     }
 }
 
 fn turbo(session: &mut Session<'_>, on: bool) -> Result<Vec<String>, Problem> {
-    session.order(&Request::Set(vec![Setting::Turbo { on }]))
+    session.execute(&Request::Set(vec![Setting::Turbo { on }]))
 }
 
 fn is_turbo_on(machine: &Pretend) -> bool {
@@ -97,8 +97,8 @@ fn only_the_command_inside_a_change_may_make_another() {
     }
     turbo(&mut inner, true).unwrap();
     // The outer one ends first, and takes the inner one with it.
-    outer.order(&Request::Undo).unwrap();
-    assert!(inner.order(&Request::Undo).unwrap_err().cause.contains("ended early"));
+    outer.execute(&Request::Undo).unwrap();
+    assert!(inner.execute(&Request::Undo).unwrap_err().cause.contains("ended early"));
     assert!(is_turbo_on(&machine));
 }
 
@@ -108,7 +108,7 @@ fn a_kept_change_is_its_users_and_roots_to_restore() {
     for round in 0..100 {
         let mut session = machine.session(1, round);
         turbo(&mut session, round % 2 == 0).unwrap();
-        session.order(&Request::Keep).unwrap();
+        session.execute(&Request::Keep).unwrap();
     }
     assert!(machine.store.layers().unwrap().len() <= 2 && !is_turbo_on(&machine));
     for request in
@@ -117,13 +117,13 @@ fn a_kept_change_is_its_users_and_roots_to_restore() {
         assert!(
             machine
                 .session(2, 200)
-                .order(&request)
+                .execute(&request)
                 .unwrap_err()
                 .cause
                 .starts_with("user 1 has changed")
         );
     }
-    machine.session(0, 200).order(&Request::Restore).unwrap();
+    machine.session(0, 200).execute(&Request::Restore).unwrap();
     assert!(is_turbo_on(&machine));
 }
 
@@ -134,9 +134,9 @@ fn what_cannot_be_undone_stays_recorded_until_it_is_forgotten() {
     turbo(&mut session, false).unwrap();
     machine.failing.set(Some(0));
     machine.dies.set(true);
-    assert!(session.order(&Request::Undo).unwrap_err().remedy.contains("--forget"));
+    assert!(session.execute(&Request::Undo).unwrap_err().remedy.contains("--forget"));
     assert_eq!(machine.store.layers().unwrap().len(), 1);
-    session.order(&Request::Forget).unwrap();
+    session.execute(&Request::Forget).unwrap();
     assert_eq!((machine.store.layers(), is_turbo_on(&machine)), (Ok(Vec::new()), false));
 }
 
@@ -171,11 +171,11 @@ fn changes_kept_cpu_by_cpu_fill_no_journal_and_are_all_restored() {
                     Setting::Limits { policy, min_khz: 900_000, max_khz: 1_000_000 + 1000 * round }
                 }
             };
-            session.order(&Request::Set(vec![setting])).unwrap();
-            session.order(&Request::Keep).unwrap();
+            session.execute(&Request::Set(vec![setting])).unwrap();
+            session.execute(&Request::Keep).unwrap();
         }
         assert_ne!(machine.state(), before);
-        machine.session(1, 2).order(&Request::Restore).unwrap();
+        machine.session(1, 2).execute(&Request::Restore).unwrap();
         assert_eq!(machine.state(), before);
     }
 }

@@ -1,7 +1,7 @@
 //! Reading, setting and restoring clocks under each driver.
 
-use eaves_control::freq::{Clocks, Speed, Wish};
-use eaves_control::{Governor, Link, Request, Setting};
+use eaves_control::freq::{ClockChange, Clocks, Limits, Speed, Target};
+use eaves_control::{Governor, Helper, Request, Setting};
 use eaves_helper::{CPU, Kernel, UNCORE};
 use proptest::prelude::*;
 
@@ -10,6 +10,10 @@ use crate::pretend::{Driver, Pretend, policy};
 
 pub fn at(megahertz: u64) -> Option<Speed> {
     Some(Speed::Hertz(megahertz * 1_000_000))
+}
+
+pub fn range([min, max]: [Option<Speed>; 2]) -> Limits {
+    Limits { min, max }
 }
 
 fn limits(machine: &Pretend, id: u32) -> [u32; 2] {
@@ -23,8 +27,8 @@ fn switch_turbo(machine: &Pretend, on: bool) {
     let _ = machine.write(&format!("{CPU}/cpufreq/boost"), if on { "1" } else { "0" });
 }
 
-fn refusal(machine: &Pretend, wish: Wish) -> String {
-    wish.settings(&Clocks::read(&machine.root())).unwrap_err().to_string()
+fn refusal(machine: &Pretend, change: ClockChange) -> String {
+    change.settings(&Clocks::read(&machine.root())).unwrap_err().to_string()
 }
 
 #[test]
@@ -48,7 +52,7 @@ fn each_driver_tells_its_base_clock_and_only_acpi_has_steps() {
 fn a_sweep_takes_steps_from_the_lowest_clock_to_base() {
     let ladder = |driver| {
         Clocks::read(&machine(driver).root()).policies[0]
-            .ladder(Some(true), 5)
+            .evenly_spaced(Some(true), 5)
             .iter()
             .map(|hertz| hertz / 1_000_000)
             .collect::<Vec<_>>()
@@ -72,14 +76,18 @@ fn a_garbled_limit_is_unavailable_and_not_zero() {
 #[test]
 fn what_cannot_be_is_refused_with_the_reason() {
     for driver in DRIVERS {
-        let off = Wish { turbo: Some(false), core: [None, at(3000)], ..Wish::default() };
+        let off = ClockChange {
+            turbo: Some(false),
+            core: range([None, at(3000)]),
+            ..ClockChange::default()
+        };
         assert!(
             refusal(&machine(driver), off)
                 .contains("3 GHz is above the 2 GHz that CPU 0 can reach with turbo off"),
             "{driver:?}"
         );
     }
-    let core = |core| Wish { core, ..Wish::default() };
+    let core = |core| ClockChange { core: range(core), ..ClockChange::default() };
     let (intel, acpi) = (machine(INTEL), machine(Driver::Acpi));
     assert!(refusal(&intel, core([at(500), None])).contains("choose from 800 MHz to 3.5 GHz"));
     assert!(refusal(&intel, core([at(2000), at(1000)])).contains("above the maximum"));
@@ -88,14 +96,18 @@ fn what_cannot_be_is_refused_with_the_reason() {
             .contains("800 MHz, 1.2 GHz, 1.5 GHz, 2 GHz, 2.001 GHz")
     );
     assert!(
-        refusal(&intel, Wish { governor: Some(Governor::Ondemand), ..Wish::default() })
-            .contains("performance, powersave")
+        refusal(
+            &intel,
+            ClockChange { governor: Some(Governor::Ondemand), ..ClockChange::default() }
+        )
+        .contains("performance, powersave")
     );
     assert!(
-        refusal(&intel, Wish { uncore: [at(1250), None], ..Wish::default() }).contains("100 MHz")
+        refusal(&intel, ClockChange { uncore: range([at(1250), None]), ..ClockChange::default() })
+            .contains("100 MHz")
     );
     assert!(
-        refusal(&acpi, Wish { uncore: [at(1200), None], ..Wish::default() })
+        refusal(&acpi, ClockChange { uncore: range([at(1200), None]), ..ClockChange::default() })
             .contains("modprobe intel-uncore-frequency")
     );
 }
@@ -113,7 +125,7 @@ fn the_helper_checks_the_range_itself() {
         assert!(
             machine
                 .session(1, 1)
-                .order(&Request::Set(vec![Setting::Turbo { on: false }, setting]))
+                .execute(&Request::Set(vec![Setting::Turbo { on: false }, setting]))
                 .is_err(),
             "{setting:?}"
         );
@@ -125,14 +137,14 @@ fn the_helper_checks_the_range_itself() {
 fn a_limit_gives_way_to_the_other_and_other_cpus_stay() {
     let machine = machine(INTEL);
     let mut session = machine.session(1, 1);
-    let cpus = Some(("1".parse().unwrap(), "0".parse().unwrap()));
+    let target = Some(Target { cpus: "1".parse().unwrap(), sockets: "0".parse().unwrap() });
     for (core, expected) in [
         ([at(1500), None], [1500, 3500]),
         ([None, at(1200)], [1200, 1200]),
         ([Some(Speed::Base), None], [2000, 2000]),
     ] {
-        Wish { cpus: cpus.clone(), core, ..Wish::default() }
-            .fulfil(&machine.root(), &mut session)
+        ClockChange { target: target.clone(), core: range(core), ..ClockChange::default() }
+            .apply(&machine.root(), &mut session)
             .unwrap();
         assert_eq!([limits(&machine, 1), limits(&machine, 0)], [expected, [800, 3500]]);
     }
@@ -143,9 +155,12 @@ fn turbo_and_a_clock_in_its_range_can_be_asked_for_at_once() {
     for driver in DRIVERS.into_iter().filter(|&driver| driver != Driver::Acpi) {
         let machine = machine(driver);
         switch_turbo(&machine, false);
-        let wish =
-            Wish { turbo: Some(true), core: [at(3000), Some(Speed::Max)], ..Wish::default() };
-        wish.fulfil(&machine.root(), &mut machine.session(1, 1)).unwrap();
+        let change = ClockChange {
+            turbo: Some(true),
+            core: range([at(3000), Some(Speed::Max)]),
+            ..ClockChange::default()
+        };
+        change.apply(&machine.root(), &mut machine.session(1, 1)).unwrap();
         assert_eq!(limits(&machine, 2), [3000, 3500], "{driver:?}");
     }
 }
@@ -157,14 +172,14 @@ fn the_cap_of_turbo_off_does_not_outlast_it() {
         machine.requests.borrow_mut()[1] = [0, 3_000_000];
         switch_turbo(&machine, false);
         let mut session = machine.session(1, 1);
-        Wish { core: [at(1000); 2], ..Wish::default() }
-            .fulfil(&machine.root(), &mut session)
+        ClockChange { core: range([at(1000); 2]), ..ClockChange::default() }
+            .apply(&machine.root(), &mut session)
             .unwrap();
         assert_eq!(
             (limits(&machine, 0), Clocks::read(&machine.root()).turbo),
             ([1000; 2], Some(false))
         );
-        assert_eq!(session.order(&Request::Undo), Ok(Vec::new()));
+        assert_eq!(session.execute(&Request::Undo), Ok(Vec::new()));
         switch_turbo(&machine, true);
         assert_eq!(limits(&machine, 0), [800, 3500], "{driver:?}");
         // Only intel_pstate can be made to show a limit that lies in the hidden range.
@@ -182,16 +197,16 @@ fn the_uncore_returns_to_the_administrators_limits_in_each_part() {
     let mut session = machine.session(1, 1);
     // Below the old minimum, and then above the old maximum.
     for megahertz in [1000, 2400] {
-        Wish { uncore: [at(megahertz); 2], ..Wish::default() }
-            .fulfil(&machine.root(), &mut session)
+        ClockChange { uncore: range([at(megahertz); 2]), ..ClockChange::default() }
+            .apply(&machine.root(), &mut session)
             .unwrap();
         assert_eq!(maxima(), [megahertz * 1000; 3].map(|kilohertz| kilohertz.to_string()));
     }
-    session.order(&Request::Undo).unwrap();
+    session.execute(&Request::Undo).unwrap();
     assert_eq!(maxima(), ["2200000", "2200000", "1800000"]);
 }
 
-fn wishes() -> impl Strategy<Value = Wish> {
+fn changes() -> impl Strategy<Value = ClockChange> {
     let speed = || {
         prop::sample::select(vec![
             None,
@@ -205,11 +220,18 @@ fn wishes() -> impl Strategy<Value = Wish> {
     };
     let governor =
         prop::sample::select(vec![None, Some(Governor::Performance), Some(Governor::Powersave)]);
-    let cpus = prop::option::of(
-        (0u32..4).prop_map(|cpu| ([cpu].into_iter().collect(), [0].into_iter().collect())),
-    );
+    let cpus = prop::option::of((0u32..4).prop_map(|cpu| Target {
+        cpus: [cpu].into_iter().collect(),
+        sockets: [0].into_iter().collect(),
+    }));
     (cpus, governor, any::<Option<bool>>(), [speed(), speed()]).prop_map(
-        |(cpus, governor, turbo, core)| Wish { cpus, governor, turbo, core, uncore: [None; 2] },
+        |(target, governor, turbo, core)| ClockChange {
+            target,
+            governor,
+            turbo,
+            core: range(core),
+            uncore: range([None; 2]),
+        },
     )
 }
 
@@ -217,18 +239,18 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 40, ..eaves_testkit::seeded() })]
 
     #[test]
-    fn any_series_of_changes_is_restored(driver in prop::sample::select(&DRIVERS[..]), turbo: bool, wishes in prop::collection::vec(wishes(), 1..5)) {
+    fn any_series_of_changes_is_restored(driver in prop::sample::select(&DRIVERS[..]), turbo: bool, changes in prop::collection::vec(changes(), 1..5)) {
         let machine = machine(driver);
         switch_turbo(&machine, turbo);
         machine.requests.borrow_mut()[2] = [1_200_000, 1_500_000];
         machine.apply_requests();
         let before = machine.state();
-        for wish in wishes {
+        for change in changes {
             let mut session = machine.session(1, 1);
-            let ending = if wish.fulfil(&machine.root(), &mut session).is_ok() { Request::Keep } else { Request::Undo };
-            session.order(&ending).unwrap();
+            let ending = if change.apply(&machine.root(), &mut session).is_ok() { Request::Keep } else { Request::Undo };
+            session.execute(&ending).unwrap();
         }
-        prop_assert_eq!(machine.session(1, 2).order(&Request::Restore), Ok(Vec::new()));
+        prop_assert_eq!(machine.session(1, 2).execute(&Request::Restore), Ok(Vec::new()));
         machine.apply_requests();
         prop_assert_eq!(machine.state(), before);
     }

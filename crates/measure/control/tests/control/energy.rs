@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use eaves_control::Unlinked;
-use eaves_control::energy::{Domain, Energy, Meter, Source, zones};
+use eaves_control::NoHelper;
+use eaves_energy::{Domain, Energy, Meter, Monitor, Source, zones};
 use eaves_topo::Root;
 
 use crate::machines::{INTEL, identify, machine};
@@ -34,7 +34,7 @@ fn with_zones(zones: &[(&str, &str)]) -> Pretend {
 fn measure(root: &Root, seconds: u64, mut advance: impl FnMut(Duration)) -> Energy {
     let (start, length) = (Instant::now(), Duration::from_secs(seconds));
     let (mut meter, mut time) =
-        (Meter::open(root, None, Box::new(Unlinked), &Source::ALL, || start), Duration::ZERO);
+        (Meter::open(root, None, Box::new(NoHelper), &Source::ALL, || start), Duration::ZERO);
     while time < length {
         time = meter.poll(start + time).map_or(length, |pause| length.min(time + pause));
         advance(time);
@@ -47,7 +47,7 @@ fn watts(energy: &Energy) -> Vec<(String, Option<f64>)> {
         .domains
         .iter()
         .map(|reading| {
-            (reading.place.label(), reading.watts.map(|watts| (watts * 1e6).round() / 1e6))
+            (reading.scope.label(), reading.watts.map(|watts| (watts * 1e6).round() / 1e6))
         })
         .collect()
 }
@@ -125,7 +125,7 @@ fn amds_zone_of_a_single_core_does_not_pass_for_all() {
 fn a_gap_or_a_failed_read_spoils_its_lap_and_no_later_one() {
     let machine = with_zones(&[("intel-rapl:0", "package-0")]);
     let (root, start) = (machine.root(), Instant::now());
-    let mut meter = Meter::open(&root, None, Box::new(Unlinked), &Source::ALL, || start);
+    let mut meter = Meter::open(&root, None, Box::new(NoHelper), &Source::ALL, || start);
     let mut lap = |seconds, reading: &str| {
         machine.put(&file("intel-rapl:0", "energy_uj"), reading);
         meter.lap(start + Duration::from_secs(seconds)).domains[0].joules
@@ -182,7 +182,7 @@ fn hwmon_gives_counters_and_integrates_power() {
             (device, Some(3.0))
         ])
     );
-    assert_eq!([0, 3].map(|place| energy.domains[place].origin), ["measured", "sampled"]);
+    assert_eq!([0, 3].map(|place| energy.domains[place].origin.name()), ["measured", "sampled"]);
 }
 
 #[test]
@@ -216,9 +216,24 @@ fn a_run_of_a_few_steps_of_the_counter_has_no_energy() {
     let joules = |milliseconds| {
         let (machine, start) = (with_zones(&[("intel-rapl:0", "package-0")]), Instant::now());
         let root = machine.root();
-        let mut meter = Meter::open(&root, None, Box::new(Unlinked), &Source::ALL, || start);
+        let mut meter = Meter::open(&root, None, Box::new(NoHelper), &Source::ALL, || start);
         machine.put(&file("intel-rapl:0", "energy_uj"), 500_000);
         meter.lap(start + Duration::from_millis(milliseconds)).domains[0].joules
     };
     assert_eq!([joules(2), joules(20)], [None, Some(0.5)]);
+}
+
+#[test]
+fn a_monitor_gives_totals_to_any_thread_and_a_failed_read_spoils_only_the_intervals_around_it() {
+    let machine = with_zones(&[("intel-rapl:0", "package-0")]);
+    let monitor = Monitor::start(machine.root(), &[Source::Powercap]).unwrap();
+    let totals = |reading: &str| {
+        // The monitor may poll at any moment, so the file is replaced in one step.
+        machine.replace(&file("intel-rapl:0", "energy_uj"), reading);
+        std::thread::scope(|scope| scope.spawn(|| monitor.totals()).join().unwrap())
+    };
+    let read = ["1000000", "3000000", "garbled", "7000000", "8000000"].map(totals);
+    let joules = |from: usize, to: usize| read[to].since(&read[from]).pop_first().unwrap().1.ok();
+    assert_eq!([joules(0, 1), joules(0, 4), joules(3, 4)], [Some(2.0), None, Some(1.0)]);
+    assert!(monitor.why_missing(Domain::Dram).is_some());
 }

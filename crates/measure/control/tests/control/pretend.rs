@@ -64,6 +64,12 @@ impl Pretend {
         fs::write(path, text.to_string() + "\n").unwrap();
     }
 
+    /// The same as [`Self::put`], but no reader sees the file half written.
+    pub fn replace(&self, path: &str, text: &str) {
+        self.put("draft", text);
+        fs::rename(self.tree.path().join("draft"), self.tree.path().join(path)).unwrap();
+    }
+
     pub fn get(&self, path: &str) -> String {
         self.read(path).unwrap()
     }

@@ -1,6 +1,6 @@
 //! The processor's ratings and temperatures.
 
-use eaves_control::{Ratings, Unlinked, temperature};
+use eaves_control::{NoHelper, Ratings, temperature};
 use eaves_helper::CPU;
 use eaves_topo::Machine;
 
@@ -12,8 +12,8 @@ fn only_intels_users_are_sent_to_intels_drivers() {
         let pretend = machine(INTEL);
         identify(&pretend, vendor, 25, 1);
         let (root, map) = (pretend.root(), Machine::read(&pretend.root()).unwrap());
-        let gaps = Ratings::read(&root, &map, &mut Unlinked).unavailable;
-        assert_eq!(gaps.why(Ratings::LIMITS).unwrap().remedy.contains("modprobe"), is_intel);
+        let unavailable = Ratings::read(&root, &map, &mut NoHelper).unavailable;
+        assert_eq!(unavailable.why(Ratings::LIMITS).unwrap().remedy.contains("modprobe"), is_intel);
         let remedy = temperature::of_cpus(&root, &map).unwrap_err().remedy;
         assert_eq!(remedy.contains("modprobe"), is_intel);
     }

@@ -1,7 +1,7 @@
 //! Prefetchers and turbo tables, against the bits in Intel's and AMD's manuals.
 
 use eaves_control::freq::{base_from_register, turbo_tables};
-use eaves_control::{Link, Prefetcher, Request, prefetch};
+use eaves_control::{Helper, Prefetcher, Request, prefetch};
 use eaves_topo::Machine;
 
 use crate::machines::{INTEL, identify, machine};
@@ -25,7 +25,7 @@ fn while_off(pretend: &Pretend, address: u32, names: &[&str]) -> [u64; 2] {
     let (machine, mut session) = (Machine::read(&root).unwrap(), pretend.session(1, 1));
     let names: Vec<Prefetcher> = names.iter().map(|name| prefetch::parse(name).unwrap()).collect();
     session
-        .order(&Request::Set(
+        .execute(&Request::Set(
             prefetch::settings(&root, &machine, &"1-3".parse().unwrap(), &names, false).unwrap(),
         ))
         .unwrap();
@@ -36,7 +36,7 @@ fn while_off(pretend: &Pretend, address: u32, names: &[&str]) -> [u64; 2] {
         );
     }
     let values = [1, 3].map(|cpu| pretend.registers.borrow()[&(cpu, address)]);
-    session.order(&Request::Undo).unwrap();
+    session.execute(&Request::Undo).unwrap();
     assert_eq!(pretend.state(), before);
     values
 }
@@ -87,7 +87,7 @@ fn an_unknown_processor_gets_no_write_even_if_asked_directly() {
         assert!(
             machine
                 .session(1, 1)
-                .order(&Request::Set(vec![setting]))
+                .execute(&Request::Set(vec![setting]))
                 .unwrap_err()
                 .cause
                 .contains("no documented")

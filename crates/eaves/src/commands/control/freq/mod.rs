@@ -5,12 +5,13 @@ mod measure;
 use std::collections::BTreeMap;
 
 use eaves_control::Governor;
-use eaves_control::freq::{Clocks, Policy, Speed, Wish, parse_governor};
+use eaves_control::freq::{ClockChange, Clocks, Limits, Policy, Speed, parse_governor};
+use eaves_run::control::freq;
 use eaves_topo::{IdSet, Machine, Root};
 
 use super::change::ChangeArgs;
-use super::place::{RootArgs, chosen_cpus, sockets_of};
-use super::words::{self, gaps_text, gigahertz};
+use super::selection::{RootArgs, chosen_cpus};
+use super::text::{self, gigahertz, unavailable_text};
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::cpu_list;
 use crate::render::{Align, Cell, Look, NA, Table, Tone, header, optional};
@@ -85,53 +86,40 @@ struct Wanted {
     uncore_max: Option<Speed>,
 }
 
-#[derive(serde::Serialize)]
-struct Shown(Clocks);
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
     if let Some(Action::Set(args)) = args.action {
         return set(args);
     }
-    let ((root, _), output) = (args.root.open()?, args.output.open(Stream::Stdout)?);
+    let (root, output) = (args.root.open()?, args.output.open(Stream::Stdout)?);
     let cpus = chosen_cpus(&Machine::read(&root)?, args.cpus.as_deref())?;
     if args.measure {
-        return measure::run(cpus, output);
+        return measure::run(cpus.as_ref(), output);
     }
-    let shown = Shown::read(&root, cpus.as_ref());
-    words::write(output, &shown, &shown.0.unavailable).map(|()| 0)
+    let clocks = freq::read(&root, cpus.as_ref());
+    text::write(output, &clocks, &clocks.unavailable).map(|()| 0)
 }
 
 fn set(SetArgs { cpus, wanted, change }: SetArgs) -> anyhow::Result<u8> {
-    let root = Root::live();
-    let machine = Machine::read(&root)?;
-    let cpus = chosen_cpus(&machine, cpus.as_deref())?;
-    let wish = Wish {
-        cpus: cpus.as_ref().map(|cpus| (cpus.clone(), sockets_of(&machine, cpus))),
+    let machine = Machine::read(&Root::live())?;
+    change.run(freq::set(ClockChange {
+        target: chosen_cpus(&machine, cpus.as_deref())?.map(|cpus| freq::target(&machine, cpus)),
         governor: wanted.governor,
         turbo: wanted.turbo,
-        core: [wanted.min, wanted.max].map(|end| end.or(wanted.clock)),
-        uncore: [wanted.uncore_min, wanted.uncore_max].map(|end| end.or(wanted.uncore)),
-    };
-    change.run(|link| Ok((wish.fulfil(&root, link)?, Shown::read(&root, cpus.as_ref()))))
-}
-
-impl Shown {
-    fn read(root: &Root, cpus: Option<&IdSet>) -> Self {
-        let mut clocks = Clocks::read(root);
-        clocks
-            .policies
-            .retain(|policy| cpus.is_none_or(|cpus| !policy.cpus.intersection(cpus).is_empty()));
-        Self(clocks)
-    }
+        core: Limits { min: wanted.min.or(wanted.clock), max: wanted.max.or(wanted.clock) },
+        uncore: Limits {
+            min: wanted.uncore_min.or(wanted.uncore),
+            max: wanted.uncore_max.or(wanted.uncore),
+        },
+    }))
 }
 
 fn range(least: u64, most: u64) -> String {
     format!("{} to {}", gigahertz(Some(least)), gigahertz(Some(most)))
 }
 
-impl Report for Shown {
+impl Report for Clocks {
     fn text(&self, look: &Look) -> String {
-        let Clocks { policies, turbo, uncores, unavailable } = &self.0;
+        let Clocks { policies, turbo, uncores, unavailable } = self;
         let mut table = Table::new([Align::Left; 6]);
         table.row(Tone::Heading, ["", "governor", "min", "max", "base", "hardware"]);
         let mut alike: BTreeMap<[String; 5], Vec<u32>> = BTreeMap::new();
@@ -161,8 +149,8 @@ impl Report for Shown {
             let [min, max] =
                 [uncore.min_hertz, uncore.max_hertz].map(|hertz| gigahertz(Some(hertz)));
             let name = uncore
-                .package
-                .map_or(uncore.name.clone(), |(package, die)| format!("uncore {package}.{die}"));
+                .die
+                .map_or(uncore.name.clone(), |die| format!("uncore {}.{}", die.package, die.index));
             table.row(
                 Tone::Plain,
                 [
@@ -203,12 +191,12 @@ impl Report for Shown {
         } else {
             ""
         };
-        text + &gaps_text(unavailable, look) + hint
+        text + &unavailable_text(unavailable, look) + hint
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let turbo = self.0.turbo.map_or(Cell::Empty, |on| Cell::text(on.to_string()));
-        let policies = self.0.policies.iter().map(|policy| {
+        let turbo = self.turbo.map_or(Cell::Empty, |on| Cell::text(on.to_string()));
+        let policies = self.policies.iter().map(|policy| {
             let words = [
                 format!("policy{}", policy.id),
                 policy.cpus.to_string(),
@@ -228,7 +216,7 @@ impl Report for Shown {
             ]
             .concat()
         });
-        let uncores = self.0.uncores.iter().map(|uncore| {
+        let uncores = self.uncores.iter().map(|uncore| {
             let limits = [
                 uncore.min_hertz,
                 uncore.max_hertz,
@@ -247,4 +235,12 @@ impl Report for Shown {
         );
         [names].into_iter().chain(policies).chain(uncores).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<crate::output::schema::MaybeRanked<Clocks>>(
+        "freq",
+        "eaves freq, eaves freq set",
+    );
 }

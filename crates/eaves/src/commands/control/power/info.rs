@@ -1,13 +1,13 @@
 //! `eaves power --info`.
 
 use eaves_control::Ratings;
-use eaves_control::energy::Domain;
 use eaves_control::freq::TurboTable;
+use eaves_energy::Domain;
+use eaves_run::control::power::{self, RatedMachine};
 use eaves_text::counted;
-use eaves_topo::Machine;
 
-use super::super::place::RootArgs;
-use super::super::words::{self, amount, gaps_text, gigahertz, heading};
+use super::super::selection::RootArgs;
+use super::super::text::{self, amount, gigahertz, heading, unavailable_text};
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::title;
 use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
@@ -20,39 +20,58 @@ struct Info {
 }
 
 pub fn run(root: &RootArgs, output: &OutputArgs) -> anyhow::Result<u8> {
-    let ((root, mut link), output) = (root.open()?, output.open(Stream::Stdout)?);
-    let machine = Machine::read(&root)?;
-    let info =
-        Info { processor: title(&machine), ratings: Ratings::read(&root, &machine, &mut *link) };
-    words::write(output, &info, &info.ratings.unavailable).map(|()| 0)
+    let output = output.open(Stream::Stdout)?;
+    let RatedMachine { machine, ratings } = power::ratings(root.path())?;
+    let info = Info { processor: title(&machine), ratings };
+    text::write(output, &info, &info.ratings.unavailable).map(|()| 0)
 }
 
-/// A figure's name, its value in a base unit, that unit, and a remark.
-type Row = (String, Option<f64>, &'static str, String);
+struct Row {
+    name: String,
+    /// The value in the base unit `unit`.
+    value: Option<f64>,
+    unit: &'static str,
+    remark: String,
+}
+
+impl Row {
+    fn clock(name: impl Into<String>, hertz: Option<u64>) -> Self {
+        Self {
+            name: name.into(),
+            value: hertz.map(|hertz| hertz as f64),
+            unit: "Hz",
+            remark: String::new(),
+        }
+    }
+
+    fn power(name: String, watts: Option<f64>) -> Self {
+        Self { name, value: watts, unit: "W", remark: String::new() }
+    }
+
+    fn with_remark(self, remark: impl Into<String>) -> Self {
+        Self { remark: remark.into(), ..self }
+    }
+}
 
 impl Info {
     fn rows(&self) -> Vec<Row> {
         let ratings = &self.ratings;
-        let clock = |name: String, hertz: Option<u64>| {
-            (name, hertz.map(|hertz| hertz as f64), "Hz", String::new())
-        };
+        let turbo = ratings.turbo.map_or("", |on| if on { "turbo is on" } else { "turbo is off" });
         let mut rows = vec![
-            clock("lowest clock".into(), ratings.min_hertz),
-            clock("base clock".into(), ratings.base_hertz),
-            clock("highest clock".into(), ratings.max_hertz),
+            Row::clock("lowest clock", ratings.min_hertz),
+            Row::clock("base clock", ratings.base_hertz),
+            Row::clock("highest clock", ratings.max_hertz).with_remark(turbo),
         ];
-        rows[2].3 =
-            ratings.turbo.map_or("", |on| if on { "turbo is on" } else { "turbo is off" }).into();
         for TurboTable { kind, steps } in &ratings.turbo_tables {
             let noun = kind.map_or("core".into(), |kind| format!("{} core", kind.name()));
             rows.extend(steps.iter().map(|step| {
-                clock(
+                Row::clock(
                     format!("turbo, up to {}", counted(step.cores as usize, &noun)),
                     Some(step.hertz),
                 )
             }));
         }
-        for uncore in ratings.uncores.iter().filter(|uncore| uncore.package.is_some()) {
+        for uncore in ratings.uncores.iter().filter(|uncore| uncore.die.is_some()) {
             for (end, hardware, limit) in [
                 ("lowest", uncore.hardware_min_hertz, uncore.min_hertz),
                 ("highest", uncore.hardware_max_hertz, uncore.max_hertz),
@@ -62,20 +81,16 @@ impl Info {
                 } else {
                     format!("now {}", gigahertz(Some(limit)))
                 };
-                rows.push((
-                    format!("{} {end} uncore clock", uncore.name),
-                    Some(hardware as f64),
-                    "Hz",
-                    remark,
-                ));
+                let name = format!("{} {end} uncore clock", uncore.name);
+                rows.push(Row::clock(name, Some(hardware)).with_remark(remark));
             }
         }
         for zone in &ratings.zones {
             let name =
-                zone.place.label() + &zone.die.map_or(String::new(), |die| format!(".{die}"));
+                zone.scope.label() + &zone.die.map_or(String::new(), |die| format!(".{die}"));
             rows.extend(
-                (zone.place.kind == Domain::Package)
-                    .then(|| (format!("{name} TDP"), zone.tdp_watts, "W", String::new())),
+                (zone.scope.kind == Domain::Package)
+                    .then(|| Row::power(format!("{name} TDP"), zone.tdp_watts)),
             );
             for limit in &zone.limits {
                 let window = limit
@@ -85,12 +100,8 @@ impl Info {
                     .into_iter()
                     .chain((zone.is_enforced == Some(false)).then(|| "not enforced".into()))
                     .collect();
-                rows.push((
-                    format!("{name} {} limit", limit.name),
-                    Some(limit.watts),
-                    "W",
-                    remarks.join(", "),
-                ));
+                let row = Row::power(format!("{name} {} limit", limit.name), Some(limit.watts));
+                rows.push(row.with_remark(remarks.join(", ")));
             }
         }
         rows
@@ -100,16 +111,16 @@ impl Info {
 impl Report for Info {
     fn text(&self, look: &Look) -> String {
         let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
-        self.rows().into_iter().for_each(|(name, value, unit, remark)| {
+        self.rows().into_iter().for_each(|Row { name, value, unit, remark }| {
             table.row(Tone::Plain, [name, amount(value, unit), remark])
         });
         heading(look, &self.processor)
             + &table.render(look)
-            + &gaps_text(&self.ratings.unavailable, look)
+            + &unavailable_text(&self.ratings.unavailable, look)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let row = |(name, value, unit, remark): Row| {
+        let row = |Row { name, value, unit, remark }| {
             vec![Cell::Text(name), optional(value), Cell::text(unit), Cell::Text(remark)]
         };
         [header("figure value unit remark")]

@@ -2,80 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use eaves_control::Gaps;
-use eaves_control::energy::sweep::{Fit, Point, best};
+use eaves_control::sweep::SweepPoint;
+use eaves_run::control::sweep::{SweepReport, clock_text};
 use eaves_text::counted;
 
-use super::super::words::{amount, gaps_text, gigahertz, heading};
+use super::super::text::{amount, heading, unavailable_text};
 use crate::commands::bench::study::ending;
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
 use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
 
-#[derive(serde::Serialize)]
-pub struct Sweep {
-    command: Vec<String>,
-    socket: u32,
-    points: Vec<Point>,
-    /// Places in `points`.
-    least_energy: Option<usize>,
-    least_energy_delay: Option<usize>,
-    fastest: Option<usize>,
-    pub fit: Option<Fit>,
-    pub unavailable: Gaps,
-    pub warnings: Vec<String>,
-}
-
-fn clock(point: &Point) -> String {
-    point.hertz.map_or("any clock".into(), |_| gigahertz(point.hertz))
-}
-
-impl Sweep {
-    pub fn new(
-        command: Vec<String>,
-        socket: u32,
-        points: Vec<Point>,
-        fit: Option<Fit>,
-        unavailable: Gaps,
-        warnings: Vec<String>,
-    ) -> Self {
-        let costs = [Point::joules, Point::energy_delay, |point: &Point| point.seconds];
-        let [least_energy, least_energy_delay, fastest] = costs.map(|cost| best(&points, cost));
-        Self {
-            command,
-            socket,
-            points,
-            least_energy,
-            least_energy_delay,
-            fastest,
-            fit,
-            unavailable,
-            warnings,
-        }
+pub fn charts(report: &SweepReport) -> Vec<Chart> {
+    let mut lines: BTreeMap<Option<u64>, Series> = BTreeMap::new();
+    for point in &report.points {
+        let line = lines
+            .entry(point.hertz)
+            .or_insert(Series { name: clock_text(point.hertz), points: Vec::new() });
+        line.points.push((1.0 / point.seconds, point.joules()));
     }
-
-    pub fn charts(&self) -> Vec<Chart> {
-        let mut lines: BTreeMap<Option<u64>, Series> = BTreeMap::new();
-        for point in &self.points {
-            let line = lines
-                .entry(point.hertz)
-                .or_insert(Series { name: clock(point), points: Vec::new() });
-            line.points.push((1.0 / point.seconds, point.joules()));
-        }
-        let lines = Lines {
-            x: Axis::Linear("performance", "runs/s"),
-            y: Axis::Linear("energy", "J"),
-            series: lines.into_values().collect(),
-            marks: Vec::new(),
-        };
-        vec![Chart {
-            title: "Energy against performance; along each line, more cores work".into(),
-            kind: Kind::Lines(lines),
-        }]
-    }
+    let lines = Lines {
+        x: Axis::Linear("performance", "runs/s"),
+        y: Axis::Linear("energy", "J"),
+        series: lines.into_values().collect(),
+        marks: Vec::new(),
+    };
+    vec![Chart {
+        title: "Energy against performance; along each line, more cores work".into(),
+        kind: Kind::Lines(lines),
+    }]
 }
 
-impl Report for Sweep {
+impl Report for SweepReport {
     fn text(&self, look: &Look) -> String {
         let mut table = Table::new([Align::Right; 6]);
         table.row(Tone::Heading, ["clock", "cores", "time", "energy", "power", "energy × delay"]);
@@ -88,7 +45,7 @@ impl Report for Sweep {
             ];
             table.row(
                 Tone::Plain,
-                [clock(point), point.cores.to_string()]
+                [clock_text(point.hertz), point.cores.to_string()]
                     .into_iter()
                     .chain(figures.map(|(value, unit)| amount(Some(value), unit))),
             );
@@ -100,7 +57,8 @@ impl Report for Sweep {
             ("fastest", self.fastest),
         ] {
             let Some(point) = place.map(|place| &self.points[place]) else { continue };
-            let setting = format!("{} at {}", counted(point.cores, "core"), clock(point));
+            let setting =
+                format!("{} at {}", counted(point.cores, "core"), clock_text(point.hertz));
             winners.row(
                 Tone::Good,
                 [
@@ -132,17 +90,17 @@ impl Report for Sweep {
         [
             title,
             table.render(look),
-            ending(&self.charts(), &self.warnings, look),
+            ending(&charts(self), &self.warnings, look),
             "\n".into(),
             winners.render(look),
             fit,
-            gaps_text(&self.unavailable, look),
+            unavailable_text(&self.unavailable, look),
         ]
         .concat()
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let row = |point: &Point| {
+        let row = |point: &SweepPoint| {
             let figures = [
                 Some(point.cores as f64),
                 Some(point.seconds),

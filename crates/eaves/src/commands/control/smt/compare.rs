@@ -2,21 +2,15 @@
 
 use std::ffi::OsString;
 
-use eaves_control::Gaps;
-use eaves_control::smt::{self, Comparison, Counting, Layout, Run, Summary, Verdict};
-use eaves_control::statistics::Interval;
-use eaves_pmu::{Counters, Hardware};
-use eaves_result::Problem;
+use eaves_control::Interval;
+use eaves_control::smt::{Comparison, Summary, Verdict};
+use eaves_run::control::smt_compare::{self, Outcome, Request, SmtReport};
 use eaves_topo::{IdSet, Machine, Root};
 
-use super::super::place::chosen_cpus;
-use super::super::runs::{Observer, Runs};
-use super::super::words::{self, gaps_text, heading};
-use crate::UsageError;
+use super::super::selection::chosen_cpus;
+use super::super::text::{self, heading, unavailable_text};
 use crate::output::{OutputArgs, Report, print_warnings};
-use crate::render::{
-    Align, Cell, Look, NA, NumberStyle, Table, Tone, header, lossy, optional, printable,
-};
+use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, header, optional, printable};
 
 #[derive(clap::Args)]
 #[command(
@@ -48,149 +42,56 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Compared {
-    command: Vec<String>,
-    copies: bool,
-    #[serde(flatten)]
-    comparison: Comparison,
-    unavailable: Gaps,
-    warnings: Vec<String>,
-}
-
-/// The counters of one run's processes.
-struct Counted<'a> {
-    counting: &'a Result<Counting, Problem>,
-    counters: Result<Vec<Counters>, Problem>,
-}
-
-impl Observer for Counted<'_> {
-    fn begin(&mut self, pids: &[u32]) {
-        self.counters = self
-            .counting
-            .as_ref()
-            .map_err(Clone::clone)
-            .and_then(|counting| pids.iter().map(|&pid| counting.attach(pid)).collect());
-    }
-}
-
-fn layouts(args: &Args) -> anyhow::Result<Vec<Layout>> {
-    let machine = Machine::read(&Root::live())?;
-    let allowed = &machine.limits.allowed;
-    let named: Vec<Vec<u32>> = args.siblings.iter().map(|core| core.iter().collect()).collect();
-    let distinct: IdSet = named.concat().into_iter().collect();
-    if distinct.len() < named.concat().len()
-        || !distinct.is_subset(allowed)
-        || named.iter().any(Vec::is_empty)
-    {
-        return Err(UsageError(format!(
-            "--siblings must name CPUs from {allowed}, each at most once"
-        ))
-        .into());
-    }
-    if let Some(lone) = named.first().filter(|_| named.iter().all(|core| core.len() == 1)) {
-        let problem = format!(
-            "--siblings names only CPU {} for a core\n  fix: give the two or more different CPUs that share it, such as 0,1",
-            lone[0]
-        );
-        return Err(UsageError(problem).into());
-    }
-    let cpus = chosen_cpus(&machine, args.cpus.as_deref())?;
-    let cores =
-        if named.is_empty() { machine.cores_in(cpus.as_ref().unwrap_or(allowed)) } else { named };
-    let remedy = match smt::control(&Root::live()).as_deref() {
-        Some("off") => "run it inside `eaves smt on -- eaves smt compare …`",
-        Some("on") => "allow whole cores, in -C and in the job's cpuset",
-        _ => "if `eaves bench smt` finds hidden siblings, name them with --siblings",
-    };
-    Ok(smt::layouts(&cores).ok_or(Problem::new(
-        "no two of these CPUs are known to share a core, so there is nothing to compare",
-        remedy,
-    ))?)
-}
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let (mut runs, output) = (Runs::new(&args.command)?, args.output.open_for(&args.command)?);
-    let layouts = layouts(&args)?;
-    if !args.siblings.is_empty() {
-        runs.warnings
-            .push("the verdict holds only if the CPUs of --siblings do share their cores".into());
-    }
-    let counting = Counting::new(&Hardware::live()?);
-    let (mut results, mut unavailable) = (vec![Vec::new(); layouts.len()], Gaps::default());
-    let turns: Vec<usize> =
-        [0].into_iter().chain(smt::turns(layouts.len(), args.repeat.into())).collect();
-    for (number, &place) in turns.iter().enumerate() {
-        let Layout { name, cpus, .. } = &layouts[place];
-        let copies: Vec<&[u32]> = cpus.chunks(if args.copies { 1 } else { cpus.len() }).collect();
-        let mut counted = Counted { counting: &counting, counters: Ok(Vec::new()) };
-        let Some(timed) = runs.run(
-            &format!("run {} of {} ({name})", number + 1, turns.len()),
-            &copies,
-            &mut counted,
-        )?
-        else {
-            break;
-        };
-        let counts = counted
-            .counters
-            .and_then(|counters| counting.as_ref().map_err(Clone::clone)?.read(&counters));
-        let run = Run {
-            seconds: timed.seconds,
-            cpu_seconds: timed.cpu_seconds,
-            copies: copies.len(),
-            counts: unavailable.note("CPI", counts),
-        };
-        // The first run fills the page cache for the others.
-        results[place].extend((number > 0).then_some(run));
-    }
-
-    let comparison = Comparison::new(&layouts, &results);
-    if !args.output.is_json_on_stream() || comparison.is_err() {
-        print_warnings(&runs.warnings);
-    }
-    let comparison = match (comparison, runs.stop) {
-        (Err(_), Some(status)) if status != 0 => return Ok(status),
-        (comparison, _) => comparison?,
-    };
-    let compared = Compared {
-        command: lossy(&args.command),
+    let output = args.output.open_for(&args.command)?;
+    let cpus = chosen_cpus(&Machine::read(&Root::live())?, args.cpus.as_deref())?;
+    let request = Request {
+        command: args.command,
+        cpus,
+        siblings: args.siblings,
         copies: args.copies,
-        comparison,
-        unavailable,
-        warnings: runs.warnings,
+        repeat: args.repeat.into(),
     };
-    words::write(output, &compared, &compared.unavailable).map(|()| runs.stop.unwrap_or(0))
-}
-
-impl Compared {
-    fn verdict(&self) -> String {
-        let Comparison { placements, verdict, .. } = &self.comparison;
-        let (cores, all) = (&placements[0], &placements[placements.len() - 1]);
-        let [gain, low, high] = [all.speedup.value, all.speedup.low, all.speedup.high]
-            .map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
-        let change = format!(
-            "all hardware threads give {gain} throughput ({low} to {high}) against one for each core"
-        );
-        match verdict {
-            Verdict::Helps => format!("SMT helps: {change}."),
-            Verdict::Hurts => format!("SMT hurts: {change}. Run with `eaves pin -C cores`."),
-            Verdict::NoDifference => format!("SMT makes no difference: {change}."),
-            Verdict::Undecided => {
-                format!("undecided: {change}. Raise --repeat, or stop other work.")
+    match smt_compare::compare(&request, &text::announce_run)? {
+        Outcome::Compared { report, status } => {
+            if !args.output.is_json_on_stream() {
+                print_warnings(&report.warnings);
             }
-            Verdict::NotExercised => format!(
-                "none: the program kept {:.1} threads busy on {}, and {:.1} on {}. Pass it the count with {{threads}}, or use --copies.",
-                cores.busy_threads,
-                eaves_text::counted(cores.layout.cpus.len(), "CPU"),
-                all.busy_threads,
-                all.layout.cpus.len()
-            ),
+            text::write(output, &report, &report.unavailable).map(|()| status)
+        }
+        Outcome::Incomplete { problem, warnings, status } => {
+            print_warnings(&warnings);
+            if status == 0 { Err(problem.into()) } else { Ok(status) }
         }
     }
 }
 
-impl Report for Compared {
+fn verdict_text(comparison: &Comparison) -> String {
+    let Comparison { placements, verdict, .. } = comparison;
+    let (cores, all) = (&placements[0], &placements[placements.len() - 1]);
+    let [gain, low, high] = [all.speedup.value, all.speedup.low, all.speedup.high]
+        .map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
+    let change = format!(
+        "all hardware threads give {gain} throughput ({low} to {high}) against one for each core"
+    );
+    match verdict {
+        Verdict::Helps => format!("SMT helps: {change}."),
+        Verdict::Hurts => format!("SMT hurts: {change}. Run with `eaves pin -C cores`."),
+        Verdict::NoDifference => format!("SMT makes no difference: {change}."),
+        Verdict::Undecided => {
+            format!("undecided: {change}. Raise --repeat, or stop other work.")
+        }
+        Verdict::NotExercised => format!(
+            "none: the program kept {:.1} threads busy on {}, and {:.1} on {}. Pass it the count with {{threads}}, or use --copies.",
+            cores.busy_threads,
+            eaves_text::counted(cores.placement.cpus.len(), "CPU"),
+            all.busy_threads,
+            all.placement.cpus.len()
+        ),
+    }
+}
+
+impl Report for SmtReport {
     fn text(&self, look: &Look) -> String {
         let placements = &self.comparison.placements;
         let mut table =
@@ -198,11 +99,11 @@ impl Report for Compared {
         let mut row = |tone, label: &str, cell: &dyn Fn(&Summary) -> String| {
             table.row(tone, [label.into()].into_iter().chain(placements.iter().map(cell)))
         };
-        row(Tone::Heading, "", &|each| each.layout.name.into());
+        row(Tone::Heading, "", &|each| each.placement.name.into());
         row(Tone::Plain, if self.copies { "copies" } else { "threads" }, &|each| {
-            each.layout.cpus.len().to_string()
+            each.placement.cpus.len().to_string()
         });
-        row(Tone::Plain, "on cores", &|each| each.layout.cores.to_string());
+        row(Tone::Plain, "on cores", &|each| each.placement.cores.to_string());
         row(Tone::Plain, "busy on average", &|each| format!("{:.1}", each.busy_threads));
         type Of = fn(&Summary) -> Interval;
         let figures: [(&str, &str, Of); 3] = [
@@ -237,27 +138,26 @@ impl Report for Compared {
         );
         heading(look, &title)
             + &table.render(look)
-            + &gaps_text(&self.unavailable, look)
+            + &unavailable_text(&self.unavailable, look)
             + "\n"
-            + &look.paragraph(Tone::Heading, "verdict: ", &self.verdict())
+            + &look.paragraph(Tone::Heading, "verdict: ", &verdict_text(&self.comparison))
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let verdict = serde_json::json!(self.comparison.verdict);
         let row = |each: &Summary| {
             let intervals = [each.seconds, each.runs_per_second, each.speedup]
                 .into_iter()
                 .flat_map(|it| [it.value, it.low, it.high]);
             let numbers =
-                [each.layout.cpus.len() as f64, each.layout.cores as f64, each.busy_threads]
+                [each.placement.cpus.len() as f64, each.placement.cores as f64, each.busy_threads]
                     .into_iter()
                     .chain(intervals);
             let ending = [
                 optional(each.cpi_thread),
                 optional(each.cpi_core),
-                Cell::text(verdict.as_str().unwrap_or_default()),
+                Cell::text(self.comparison.verdict.name()),
             ];
-            [Cell::text(each.layout.name)]
+            [Cell::text(each.placement.name)]
                 .into_iter()
                 .chain(numbers.map(Cell::number))
                 .chain(ending)
@@ -269,4 +169,12 @@ impl Report for Compared {
         );
         [names].into_iter().chain(self.comparison.placements.iter().map(row)).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<crate::output::schema::MaybeRanked<SmtReport>>(
+        "smt-compare",
+        "eaves smt compare",
+    );
 }

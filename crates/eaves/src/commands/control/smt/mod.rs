@@ -2,13 +2,12 @@
 
 mod compare;
 
-use eaves_control::{Gaps, Request, smt};
+use eaves_run::control::smt::{self, Core, Siblings};
 use eaves_text::counted;
-use eaves_topo::{IdSet, Machine, Root};
 
 use super::change::ChangeArgs;
-use super::place::RootArgs;
-use super::words::{self, gaps_text};
+use super::selection::RootArgs;
+use super::text::{self, unavailable_text};
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::{cpu_list, known};
 use crate::render::{Cell, Look, Tone, header, optional};
@@ -40,69 +39,16 @@ enum Action {
     Compare(compare::Args),
 }
 
-#[derive(serde::Serialize)]
-struct Siblings {
-    /// The kernel's word for the switch.
-    control: Option<String>,
-    /// Whether any core has two threads online.
-    is_active: Option<bool>,
-    cores: Vec<Core>,
-    offline: IdSet,
-    unavailable: Gaps,
-}
-
-#[derive(serde::Serialize)]
-struct Core {
-    id: Option<u32>,
-    socket: Option<u32>,
-    cpus: Vec<u32>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let (on, change) = match args.action {
-        Some(Action::Compare(args)) => return compare::run(args),
-        Some(Action::On(change)) => (true, change),
-        Some(Action::Off(change)) => (false, change),
+    match args.action {
+        Some(Action::Compare(args)) => compare::run(args),
+        Some(Action::On(change)) => change.run(smt::switch(true)?),
+        Some(Action::Off(change)) => change.run(smt::switch(false)?),
         None => {
-            let siblings = Siblings::read(&args.root.open()?.0)?;
-            return words::write(
-                args.output.open(Stream::Stdout)?,
-                &siblings,
-                &siblings.unavailable,
-            )
-            .map(|()| 0);
+            let siblings = Siblings::read(&args.root.open()?)?;
+            text::write(args.output.open(Stream::Stdout)?, &siblings, &siblings.unavailable)
+                .map(|()| 0)
         }
-    };
-    let root = Root::live();
-    let setting = smt::setting(&root, on)?;
-    change.run(|link| Ok((link.order(&Request::Set(vec![setting]))?, Siblings::read(&root)?)))
-}
-
-impl Siblings {
-    fn read(root: &Root) -> anyhow::Result<Self> {
-        let (machine, mut unavailable) = (Machine::read(root)?, Gaps::default());
-        let core = |cpus: Vec<u32>| {
-            let first = machine.cpu(cpus[0]);
-            Core {
-                id: first.and_then(|cpu| cpu.core),
-                socket: first.and_then(|cpu| cpu.socket),
-                cpus,
-            }
-        };
-        let cores: Vec<Core> =
-            machine.cores_in(&machine.limits.online).into_iter().map(core).collect();
-        unavailable.add_any("the switch", smt::lock(root));
-        let is_active = cores
-            .iter()
-            .all(|core| core.id.is_some())
-            .then(|| cores.iter().any(|core| core.cpus.len() > 1));
-        Ok(Self {
-            control: smt::control(root),
-            is_active,
-            cores,
-            offline: machine.limits.offline,
-            unavailable,
-        })
     }
 }
 
@@ -114,7 +60,7 @@ impl Report for Siblings {
             self.cores.iter().map(|core| core.cpus.len()).sum::<usize>(),
             "hardware thread",
         );
-        let mut text = words::heading(
+        let mut text = text::heading(
             look,
             &format!("SMT is {state}: {}, {threads}", counted(self.cores.len(), "core")),
         );
@@ -132,7 +78,7 @@ impl Report for Siblings {
         if !self.offline.is_empty() {
             text += &look.paragraph(Tone::Faint, "  offline   ", &cpu_list(&self.offline));
         }
-        text + &gaps_text(&self.unavailable, look)
+        text + &unavailable_text(&self.unavailable, look)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
@@ -143,4 +89,12 @@ impl Report for Siblings {
         });
         [header("cpu core socket")].into_iter().chain(rows).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<crate::output::schema::MaybeRanked<Siblings>>(
+        "smt",
+        "eaves smt, eaves smt on, eaves smt off",
+    );
 }

@@ -1,23 +1,24 @@
 //! `eaves top`: load, clock and power, laid out by topology.
 
-mod metrics;
-mod sample;
 mod screen;
 mod terminal;
 
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use eaves_control::Gaps;
-use eaves_topo::{Machine, Root};
+use eaves_count::{Library, Plan};
+use eaves_run::control::top::{self, Sampler, Samples};
+use eaves_run::control::waiting::{TERMINATION_SIGNALS, Waiter, Woken};
+use eaves_topo::{IdSet, Machine, Root};
 use nix::sys::signal::Signal;
 
-use super::place::chosen_cpus;
-use super::waiting::{ENDINGS, Waiter, Woken};
-use super::words::{self, gaps_text};
+use super::selection::chosen_cpus;
+use super::text::{self, unavailable_text};
+use crate::UsageError;
+use crate::arguments::group_names;
 use crate::output::{OutputArgs, Report, Stream};
+use crate::render::machine_words::title;
 use crate::render::{Cell, Look, header, optional};
-use sample::{Sample, Sampler};
 use terminal::{Key, Terminal};
 
 /// The live view shows something this soon, whatever the interval.
@@ -48,60 +49,48 @@ pub struct Args {
 }
 
 #[derive(serde::Serialize)]
-struct Samples {
-    samples: Vec<Sample>,
-    unavailable: Gaps,
+struct TopReport {
+    /// The name of the processor, which only the text shows.
+    #[serde(skip)]
+    title: String,
+    #[serde(flatten)]
+    collected: Samples,
+}
+
+fn plan(words: &[String], cpus: Option<IdSet>) -> anyhow::Result<Plan> {
+    let library = Library::new(&Library::directories());
+    let groups: Result<_, _> = group_names(words).map(|name| library.load(name)).collect();
+    top::plan(groups.map_err(|error| UsageError(error.to_string()))?, cpus)
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let (root, output) = (Root::live(), args.output.open(Stream::Stdout)?);
-    let cpus = chosen_cpus(&Machine::read(&root)?, args.cpus.as_deref())?;
-    let plan =
-        (!args.groups.is_empty()).then(|| metrics::plan(&args.groups, cpus.clone())).transpose()?;
+    let machine = Machine::read(&root)?;
+    let (cpus, title) = (chosen_cpus(&machine, args.cpus.as_deref())?, title(&machine));
+    let plan = (!args.groups.is_empty()).then(|| plan(&args.groups, cpus.clone())).transpose()?;
     let (mut sampler, interval) = (Sampler::start(&root, cpus, plan.as_ref())?, args.interval);
     if args.count.is_none()
         && !args.output.is_given()
         && std::io::stdout().is_terminal()
         && std::io::stdin().is_terminal()
     {
-        return live(&mut sampler, interval).map(|()| 0);
+        return live(&mut sampler, &title, interval).map(|()| 0);
     }
-    let (waiter, start) = (Waiter::new(ENDINGS)?, Instant::now());
-    let mut report = Samples { samples: Vec::new(), unavailable: Gaps::default() };
-    for number in 1..=args.count.unwrap_or(1) {
-        let Woken::Time = wait(&waiter, &mut sampler, start + interval * number, false)? else {
-            break;
-        };
-        let sample = sampler.sample()?;
-        report.unavailable.merge(&sample.unavailable);
-        report.samples.push(sample);
-    }
-    words::write(output, &report, &report.unavailable).map(|()| 0)
+    let report = TopReport {
+        title,
+        collected: top::collect(&mut sampler, interval, args.count.unwrap_or(1))?,
+    };
+    text::write(output, &report, &report.collected.unavailable).map(|()| 0)
 }
 
-/// Keeps the energy counters read meanwhile.
-fn wait(
-    waiter: &Waiter,
-    sampler: &mut Sampler<'_>,
-    until: Instant,
-    on_input: bool,
-) -> std::io::Result<Woken> {
-    loop {
-        let next = sampler.poll().map_or(until, |pause| until.min(Instant::now() + pause));
-        match waiter.wait(next, on_input)? {
-            Woken::Time if next < until => {}
-            woken => return Ok(woken),
-        }
-    }
-}
-
-fn live(sampler: &mut Sampler<'_>, interval: Duration) -> anyhow::Result<()> {
-    let waiter = Waiter::new(ENDINGS.into_iter().chain([Signal::SIGWINCH, Signal::SIGTSTP]))?;
+fn live(sampler: &mut Sampler<'_>, title: &str, interval: Duration) -> anyhow::Result<()> {
+    let waiter =
+        Waiter::new(TERMINATION_SIGNALS.into_iter().chain([Signal::SIGWINCH, Signal::SIGTSTP]))?;
     let mut terminal = Terminal::enter()?;
     let (mut due, mut latest, mut scroll) =
         (Instant::now() + interval.min(FIRST_INTERVAL), None, 0usize);
     loop {
-        match wait(&waiter, sampler, due, true)? {
+        match sampler.wait(&waiter, due, true)? {
             Woken::Time => (latest, due) = (Some(sampler.sample()?), Instant::now() + interval),
             Woken::Signal(Signal::SIGWINCH) => {}
             Woken::Signal(Signal::SIGTSTP) => terminal = terminal.suspend()?,
@@ -113,22 +102,27 @@ fn live(sampler: &mut Sampler<'_>, interval: Duration) -> anyhow::Result<()> {
         }
         if let Some(sample) = &latest {
             let (look, height) = terminal.look();
-            let text = screen::draw(sample, &look, height) + &gaps_text(&sample.unavailable, &look);
+            let text = screen::draw(title, sample, &look, height)
+                + &unavailable_text(&sample.unavailable, &look);
             scroll = terminal.show(&text, scroll)?;
         }
     }
 }
 
-impl Report for Samples {
+impl Report for TopReport {
     fn text(&self, look: &Look) -> String {
-        let screens: Vec<String> =
-            self.samples.iter().map(|sample| screen::draw(sample, look, usize::MAX)).collect();
-        screens.join("\n") + &gaps_text(&self.unavailable, look)
+        let screens: Vec<String> = self
+            .collected
+            .samples
+            .iter()
+            .map(|sample| screen::draw(&self.title, sample, look, usize::MAX))
+            .collect();
+        screens.join("\n") + &unavailable_text(&self.collected.unavailable, look)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
         let mut rows = vec![header("time scope id name value")];
-        for sample in &self.samples {
+        for sample in &self.collected.samples {
             let mut row = |scope: &str, id: Option<u32>, name: &str, value: Option<f64>| {
                 rows.push(vec![
                     Cell::number(sample.time),
@@ -139,8 +133,8 @@ impl Report for Samples {
                 ]);
             };
             for reading in &sample.power {
-                let name = reading.place.name.as_deref().unwrap_or(reading.place.kind.name());
-                row("power", reading.place.socket, &format!("{name}_watts"), reading.watts);
+                let name = reading.scope.name.as_deref().unwrap_or(reading.scope.kind.name());
+                row("power", reading.scope.socket, &format!("{name}_watts"), reading.watts);
             }
             for metric in &sample.metrics {
                 for (scope, values) in [("cpu", &metric.cpus), ("socket", &metric.sockets)] {
@@ -166,4 +160,9 @@ impl Report for Samples {
         }
         rows
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Samples>("top", "eaves top");
 }

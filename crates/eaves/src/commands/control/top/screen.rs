@@ -1,10 +1,11 @@
 //! One sample as text: a table for each NUMA node of each socket, and a row for each core.
 
 use eaves_control::load::CoreLoad;
+use eaves_result::Origin;
+use eaves_run::control::top::{Core, Metric, Sample, Thread};
 
-use super::super::words::{amount, heading};
-use super::metrics::Metric;
-use super::sample::{Core, Sample, Thread};
+use super::super::text::{amount, heading};
+
 use crate::render::machine_words::known;
 use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
 
@@ -94,16 +95,16 @@ fn cells(core: &Core, siblings: usize, metrics: &[(&Metric, NumberStyle)]) -> Ve
 }
 
 fn mark(metric: &Metric) -> &'static str {
-    if metric.origin == "scaled" { " (scaled)" } else { "" }
+    if metric.origin == Origin::Scaled { " (scaled)" } else { "" }
 }
 
 /// Power and metrics of a socket, or of what belongs to none.
 fn shared(sample: &Sample, socket: Option<u32>) -> String {
     let power =
-        sample.power.iter().filter(|reading| reading.place.socket == socket).map(|reading| {
+        sample.power.iter().filter(|reading| reading.scope.socket == socket).map(|reading| {
             format!(
                 "  {} {}",
-                reading.place.name.as_deref().unwrap_or(reading.place.kind.name()),
+                reading.scope.name.as_deref().unwrap_or(reading.scope.kind.name()),
                 amount(reading.watts, "W")
             )
         });
@@ -152,7 +153,7 @@ fn table(cores: &[Core], metrics: &[Metric], columns: usize) -> Table {
 }
 
 /// It takes as few columns as fit `height`, or as many as fit the width.
-pub fn draw(sample: &Sample, look: &Look, height: usize) -> String {
+pub fn draw(title: &str, sample: &Sample, look: &Look, height: usize) -> String {
     let groups: Vec<&[Core]> =
         sample.cores.chunk_by(|a, b| (a.socket, a.numa) == (b.socket, b.numa)).collect();
     let lines = |columns: usize| {
@@ -168,8 +169,7 @@ pub fn draw(sample: &Sample, look: &Look, height: usize) -> String {
         columns += 1;
     }
 
-    let mut text =
-        heading(look, &sample.title) + &summary(&sample.cores) + &shared(sample, None) + "\n";
+    let mut text = heading(look, title) + &summary(&sample.cores) + &shared(sample, None) + "\n";
     for (place, cores) in groups.iter().enumerate() {
         let Core { socket, numa, .. } = cores[0];
         let is_first_of_socket =
@@ -210,7 +210,6 @@ mod tests {
             }
         };
         Sample {
-            title: "t".into(),
             time: 1.0,
             seconds: 1.0,
             cores: (0..cores).map(core).collect(),
@@ -222,14 +221,14 @@ mod tests {
 
     #[test]
     fn half_of_the_threads_show_as_all_of_the_cores() {
-        let text = draw(&half_busy(4), &Look::default(), usize::MAX);
+        let text = draw("t", &half_busy(4), &Look::default(), usize::MAX);
         assert_eq!(text.lines().nth(1), Some("threads 50%  cores 100%  steal 0%"));
         assert!(text.contains("3  ██████████     100%  3:100%  7:  0%     0%  n/a"), "{text}");
     }
 
     #[test]
     fn a_large_machine_goes_into_columns_and_loses_no_cpu() {
-        let text = draw(&half_busy(128), &Look { width: 200, ..Look::default() }, 55);
+        let text = draw("t", &half_busy(128), &Look { width: 200, ..Look::default() }, 55);
         assert!(
             text.lines().count() <= 55 && text.lines().all(|line| line.chars().count() <= 200),
             "{text}"

@@ -2,12 +2,13 @@
 
 use std::str::FromStr;
 
-use eaves_text::units;
+use eaves_access::Helper;
+use eaves_helper::{Governor, Request, Setting};
+use eaves_result::Problem;
+use eaves_text::{ValueError, units};
 use eaves_topo::{IdSet, Root};
 
-use super::{Clocks, Policy, Uncore};
-use crate::{Governor, Link, Request, Setting};
-use eaves_result::Problem;
+use super::state::{Clocks, Die, Policy, Uncore};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Speed {
@@ -18,41 +19,70 @@ pub enum Speed {
 }
 
 impl FromStr for Speed {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         match text.trim().to_lowercase().as_str() {
             "min" => Ok(Self::Min),
             "base" => Ok(Self::Base),
             "max" => Ok(Self::Max),
             _ => match units::parse(text, "Hz") {
                 Ok(hertz @ 1e6..=1e11) => Ok(Self::Hertz((hertz / 1e3).round() as u64 * 1000)),
-                _ => Err(
-                    "expected a clock with its unit, such as 2.3GHz or 800MHz, or min, base or max"
-                        .into(),
-                ),
+                _ => Err(ValueError::new(
+                    "expected a clock with its unit, such as 2.3GHz or 800MHz, or min, base or max",
+                )),
             },
         }
     }
 }
 
-pub fn parse_governor(text: &str) -> Result<Governor, String> {
-    let found = Governor::ALL.into_iter().find(|(_, name)| name.eq_ignore_ascii_case(text.trim()));
-    found
-        .map(|(governor, _)| governor)
-        .ok_or(format!("expected {}", Governor::ALL.map(|(_, name)| name).join(", ")))
+pub fn parse_governor(text: &str) -> Result<Governor, ValueError> {
+    let is_named = |governor: &Governor| governor.name().eq_ignore_ascii_case(text.trim());
+    Governor::ALL.into_iter().find(is_named).ok_or_else(|| {
+        ValueError::new(format!("expected {}", Governor::ALL.map(Governor::name).join(", ")))
+    })
 }
 
-/// What is `None` stays as it is, but a limit gives way when the other one passes it.
+/// A requested change of the clocks. Whatever is `None` stays as it is.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Wish {
-    /// With the sockets that they are on. `None` for all.
-    pub cpus: Option<(IdSet, IdSet)>,
+pub struct ClockChange {
+    /// The part of the machine to change, or `None` for all of it.
+    pub target: Option<Target>,
     pub governor: Option<Governor>,
     pub turbo: Option<bool>,
-    /// The minimum and the maximum.
-    pub core: [Option<Speed>; 2],
-    pub uncore: [Option<Speed>; 2],
+    pub core: Limits,
+    pub uncore: Limits,
+}
+
+/// The CPUs whose core clocks change, and the sockets whose uncore clocks change.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Target {
+    pub cpus: IdSet,
+    pub sockets: IdSet,
+}
+
+/// The requested range of a clock. A limit that is `None` moves only if the other one passes it.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Limits {
+    pub min: Option<Speed>,
+    pub max: Option<Speed>,
+}
+
+impl Limits {
+    pub fn fixed(speed: Speed) -> Self {
+        Self { min: Some(speed), max: Some(speed) }
+    }
+
+    fn is_requested(self) -> bool {
+        self != Self::default()
+    }
+}
+
+/// The settings that make a [`ClockChange`], and warnings about their side effects.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Planned {
+    pub settings: Vec<Setting>,
+    pub warnings: Vec<String>,
 }
 
 fn shown(hertz: u64) -> String {
@@ -113,12 +143,9 @@ impl Choices<'_> {
     }
 
     /// In kHz.
-    fn limits(
-        &self,
-        wished: [Option<Speed>; 2],
-        [now_min, now_max]: [u64; 2],
-    ) -> Result<[u32; 2], Problem> {
-        let [min, max] = wished.map(|speed| speed.map(|speed| self.resolve(speed)).transpose());
+    fn limits(&self, requested: Limits, [now_min, now_max]: [u64; 2]) -> Result<[u32; 2], Problem> {
+        let [min, max] = [requested.min, requested.max]
+            .map(|speed| speed.map(|speed| self.resolve(speed)).transpose());
         let (min, max) = (min?, max?);
         let most = self.resolve(Speed::Max)?;
         let limits = [
@@ -150,7 +177,7 @@ impl Policy {
     }
 
     /// Up to `count` clocks from the lowest to base. Above it the processor picks its own.
-    pub fn ladder(&self, turbo: Option<bool>, count: usize) -> Vec<u64> {
+    pub fn evenly_spaced(&self, turbo: Option<bool>, count: usize) -> Vec<u64> {
         const STEP: u64 = 100_000_000;
         let choices = self.choices(turbo);
         let top =
@@ -179,9 +206,9 @@ impl Uncore {
     }
 }
 
-impl Wish {
+impl ClockChange {
     /// With warnings.
-    pub fn settings(&self, clocks: &Clocks) -> Result<(Vec<Setting>, Vec<String>), Problem> {
+    pub fn settings(&self, clocks: &Clocks) -> Result<Planned, Problem> {
         let lack = |figure| {
             let none = Problem::new(
                 format!("those CPUs have no {figure}"),
@@ -194,20 +221,20 @@ impl Wish {
             clocks.turbo.ok_or_else(|| lack(Clocks::TURBO))?;
             settings.push(Setting::Turbo { on });
             warnings.extend(
-                self.cpus
+                self.target
                     .is_some()
                     .then(|| "turbo is switched for all CPUs, whatever -C says".into()),
             );
         }
-        if self.governor.is_some() || self.core != [None; 2] {
+        if self.governor.is_some() || self.core.is_requested() {
             let is_chosen = |policy: &&Policy| {
-                self.cpus
+                self.target
                     .as_ref()
-                    .is_none_or(|(cpus, _)| !cpus.intersection(&policy.cpus).is_empty())
+                    .is_none_or(|target| !target.cpus.intersection(&policy.cpus).is_empty())
             };
             let policies: Vec<&Policy> = clocks.policies.iter().filter(is_chosen).collect();
             let reached: IdSet = policies.iter().flat_map(|policy| policy.cpus.iter()).collect();
-            let asked = self.cpus.as_ref().map_or(&reached, |(cpus, _)| cpus);
+            let asked = self.target.as_ref().map_or(&reached, |target| &target.cpus);
             if reached.is_empty() || !asked.is_subset(&reached) {
                 return Err(lack(Clocks::CORE));
             }
@@ -221,11 +248,11 @@ impl Wish {
                 settings.extend(self.of_policy(policy, self.turbo.or(clocks.turbo))?);
             }
         }
-        if self.uncore != [None; 2] {
+        if self.uncore.is_requested() {
             let before = settings.len();
             for uncore in &clocks.uncores {
-                if let Some((package, die)) = uncore.package
-                    && self.cpus.as_ref().is_none_or(|(_, sockets)| sockets.contains(package))
+                if let Some(Die { package, index: die }) = uncore.die
+                    && self.target.as_ref().is_none_or(|target| target.sockets.contains(package))
                 {
                     let [min_khz, max_khz] = uncore
                         .choices()
@@ -243,7 +270,7 @@ impl Wish {
                 return Err(lack(Clocks::UNCORE));
             }
         }
-        Ok((settings, warnings))
+        Ok(Planned { settings, warnings })
     }
 
     fn of_policy(&self, policy: &Policy, turbo: Option<bool>) -> Result<Vec<Setting>, Problem> {
@@ -258,7 +285,7 @@ impl Wish {
             }
             settings.push(Setting::Governor { policy: policy.id, governor });
         }
-        if self.core != [None; 2] {
+        if self.core.is_requested() {
             let [min_khz, max_khz] =
                 policy.choices(turbo).limits(self.core, [policy.min_hertz, policy.max_hertz])?;
             settings.push(Setting::Limits { policy: policy.id, min_khz, max_khz });
@@ -266,16 +293,16 @@ impl Wish {
         Ok(settings)
     }
 
-    /// Gives warnings. After an error the caller must end the link, or undo.
-    pub fn fulfil(&self, root: &Root, link: &mut dyn Link) -> Result<Vec<String>, Problem> {
+    /// Gives warnings. After an error the caller must end the helper, or undo.
+    pub fn apply(&self, root: &Root, helper: &mut dyn Helper) -> Result<Vec<String>, Problem> {
         let (mut clocks, mut early) = (Clocks::read(root), Vec::new());
         // Drivers hide their turbo range while turbo is off, so the limits are worked out after the switch.
-        if self.turbo == Some(true) && clocks.turbo == Some(false) && self.core != [None; 2] {
-            Self { core: [None; 2], ..self.clone() }.settings(&clocks)?;
-            early = link.order(&Request::Set(vec![Setting::Turbo { on: true }]))?;
+        if self.turbo == Some(true) && clocks.turbo == Some(false) && self.core.is_requested() {
+            Self { core: Limits::default(), ..self.clone() }.settings(&clocks)?;
+            early = helper.execute(&Request::Set(vec![Setting::Turbo { on: true }]))?;
             clocks = Clocks::read(root);
         }
-        let (settings, warnings) = self.settings(&clocks)?;
-        Ok([early, link.order(&Request::Set(settings))?, warnings].concat())
+        let Planned { settings, warnings } = self.settings(&clocks)?;
+        Ok([early, helper.execute(&Request::Set(settings))?, warnings].concat())
     }
 }

@@ -1,13 +1,13 @@
 //! One command, run again and again on other CPUs.
 
 use std::ffi::{OsStr, OsString};
-use std::io::IsTerminal;
+
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use eaves_launch::{Held, Program};
-use eaves_output::print_error;
+
 use eaves_pin::{Plan, Request};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -17,12 +17,16 @@ use super::input::Input;
 const THREADS: &[u8] = b"{threads}";
 const NO_INPUT: &str = "cannot give every run the same standard input";
 
-pub struct Runs<'a> {
+/// Receives a description of each run of a series, just before it starts.
+pub type OnRun<'a> = &'a dyn Fn(&str);
+
+pub struct Series<'a> {
     command: &'a [OsString],
     input: Input,
+    on_run: OnRun<'a>,
     pub warnings: Vec<String>,
     /// The status that ended the series early.
-    pub stop: Option<u8>,
+    pub stop_status: Option<u8>,
 }
 
 /// Goes along with one run.
@@ -36,9 +40,14 @@ pub trait Observer {
     fn end(&mut self) {}
 }
 
-pub struct Timed {
+pub struct RunTimes {
     pub seconds: f64,
     pub cpu_seconds: f64,
+}
+
+/// A command line as reports give it. Bytes that are not UTF-8 are replaced.
+pub fn command_text(command: &[OsString]) -> Vec<String> {
+    command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
 fn with_threads(word: &OsStr, threads: usize) -> OsString {
@@ -50,12 +59,16 @@ fn with_threads(word: &OsStr, threads: usize) -> OsString {
     OsString::from_vec([&filled, rest].concat())
 }
 
-impl<'a> Runs<'a> {
+impl<'a> Series<'a> {
     /// Fails now if the program does not exist.
-    pub fn new(command: &'a [OsString]) -> anyhow::Result<Self> {
+    pub fn new(command: &'a [OsString], on_run: OnRun<'a>) -> anyhow::Result<Self> {
         let input = Input::new().context(NO_INPUT)?;
-        let runs = Self { command, input, warnings: Vec::new(), stop: None };
-        runs.program(1).map(|_| runs)
+        let series = Self { command, input, on_run, warnings: Vec::new(), stop_status: None };
+        series.program(1).map(|_| series)
+    }
+
+    pub fn command_text(&self) -> Vec<String> {
+        command_text(self.command)
     }
 
     fn program(&self, threads: usize) -> anyhow::Result<Program> {
@@ -73,17 +86,15 @@ impl<'a> Runs<'a> {
         Ok(program)
     }
 
-    /// Starts a copy of the command on each list of CPUs, and waits for all. `None`, with `stop` set,
+    /// Starts a copy of the command on each list of CPUs, and waits for all. `None`, with `stop_status` set,
     /// if one failed or was interrupted. The first call must be a run to warm up, as it may start fewer.
     pub fn run(
         &mut self,
         label: &str,
         copies: &[&[u32]],
         observer: &mut dyn Observer,
-    ) -> anyhow::Result<Option<Timed>> {
-        if std::io::stderr().is_terminal() {
-            print_error(&format!("eaves: {label}\n"));
-        }
+    ) -> anyhow::Result<Option<RunTimes>> {
+        (self.on_run)(label);
         let copies = if self.input.is_unread_pipe() { &copies[..1] } else { copies };
         let (mut held, mut watches) = (Vec::new(), Vec::new());
         for cpus in copies {
@@ -98,7 +109,7 @@ impl<'a> Runs<'a> {
         let running = held.into_iter().map(Held::release).collect::<Result<Vec<_>, _>>()?;
         let (mut cpu_seconds, mut seconds, last) = (0.0, 0.0, running.len() - 1);
         for (copy, (running, watch)) in running.into_iter().zip(watches).enumerate() {
-            if self.stop.is_some() {
+            if self.stop_status.is_some() {
                 let _ = kill(Pid::from_raw(running.pid() as i32), Signal::SIGTERM);
             }
             let ended = running.wait(|| observer.poll())?;
@@ -114,14 +125,14 @@ impl<'a> Runs<'a> {
             let outcome = ended.reap()?;
             cpu_seconds += (outcome.usage.user + outcome.usage.system).as_secs_f64();
             let status = outcome.exit.status_or(outcome.interruption);
-            if self.stop.is_none() && status != 0 {
-                self.stop = Some(status);
+            if self.stop_status.is_none() && status != 0 {
+                self.stop_status = Some(status);
                 self.warnings
                     .push(format!("the series ended early, with status {status} in {label}"));
             }
         }
         self.input.take_back().context(NO_INPUT)?;
-        Ok(self.stop.is_none().then_some(Timed { seconds, cpu_seconds }))
+        Ok(self.stop_status.is_none().then_some(RunTimes { seconds, cpu_seconds }))
     }
 }
 

@@ -7,56 +7,55 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 
-use eaves_helper::{Answer, Gauge, Refusal, SOCKET, Session, receive, send};
+use eaves_helper::{Answer, Gauge, Refusal, Request, SOCKET, Session, receive, send};
 
-use crate::Request;
 use eaves_result::Problem;
 
-pub trait Link {
-    fn ask(&mut self, request: &Request) -> Result<Answer, Problem>;
+pub trait Helper {
+    fn request(&mut self, request: &Request) -> Result<Answer, Problem>;
 
     /// Gives warnings.
-    fn order(&mut self, request: &Request) -> Result<Vec<String>, Problem> {
-        match self.ask(request)? {
+    fn execute(&mut self, request: &Request) -> Result<Vec<String>, Problem> {
+        match self.request(request)? {
             Answer::Done { warnings } => Ok(warnings),
-            Answer::Values(_) => Err(garbled()),
+            Answer::Values(_) => Err(mismatched_answer()),
         }
     }
 
     /// One for each gauge.
     fn read(&mut self, gauges: &[Gauge]) -> Vec<Result<u64, Problem>> {
-        match self.ask(&Request::Read(gauges.to_vec())) {
+        match self.request(&Request::Read(gauges.to_vec())) {
             Ok(Answer::Values(values)) if values.len() == gauges.len() => {
-                values.into_iter().map(|value| value.map_err(from_helper)).collect()
+                values.into_iter().map(|value| value.map_err(to_problem)).collect()
             }
-            other => vec![Err(other.err().unwrap_or_else(garbled)); gauges.len()],
+            other => vec![Err(other.err().unwrap_or_else(mismatched_answer)); gauges.len()],
         }
     }
 }
 
 /// The helper uses no other crate of eaves, so it has its own type for a cause and a remedy.
-pub(crate) fn from_helper(refusal: Refusal) -> Problem {
+pub fn to_problem(refusal: Refusal) -> Problem {
     Problem::new(refusal.cause, refusal.remedy)
 }
 
-fn garbled() -> Problem {
+fn mismatched_answer() -> Problem {
     Problem::new(
         "the helper's answer does not fit the request",
         "install eaves and its helper from one release",
     )
 }
 
-impl Link for Session<'_> {
-    fn ask(&mut self, request: &Request) -> Result<Answer, Problem> {
-        self.answer(request).map_err(from_helper)
+impl Helper for Session<'_> {
+    fn request(&mut self, request: &Request) -> Result<Answer, Problem> {
+        self.answer(request).map_err(to_problem)
     }
 }
 
 /// For a copy of another machine's files.
-pub struct Unlinked;
+pub struct NoHelper;
 
-impl Link for Unlinked {
-    fn ask(&mut self, _: &Request) -> Result<Answer, Problem> {
+impl Helper for NoHelper {
+    fn request(&mut self, _: &Request) -> Result<Answer, Problem> {
         Err(Problem::new(
             "a copy of a machine's files holds nothing that root alone can read",
             "run without --root",
@@ -66,53 +65,53 @@ impl Link for Unlinked {
 
 /// It connects when it is first asked.
 #[derive(Default)]
-pub struct Privileged {
+pub struct HelperConnection {
     connection: Option<Result<Connection, Problem>>,
 }
 
 struct Connection {
     stream: BufReader<UnixStream>,
-    keeper: Option<Child>,
+    private_helper: Option<Child>,
 }
 
-impl Privileged {
-    /// The hidden command that makes this executable call [`Self::keep`].
-    pub const KEEPER_COMMAND: &str = "keeper";
+impl HelperConnection {
+    /// The hidden command that makes this executable call [`Self::serve_parent`].
+    pub const PRIVATE_HELPER_COMMAND: &str = "keeper";
 
     /// Is the keeper, on the connection that is its standard input.
-    pub fn keep() -> io::Result<()> {
+    pub fn serve_parent() -> io::Result<()> {
         use std::os::fd::AsFd;
         // Out of reach of the terminal, and of what is sent to eaves's group or name.
         let _ = nix::unistd::setsid();
         let _ = std::fs::write("/proc/self/comm", "eaves-keeper");
-        eaves_helper::keep(io::stdin().as_fd().try_clone_to_owned()?.into())
+        eaves_helper::serve_parent(io::stdin().as_fd().try_clone_to_owned()?.into())
     }
 
     /// Whether the other side went away. What it had changed may still be in force.
     pub fn is_lost(&self) -> bool {
-        matches!(&self.connection, Some(Err(refusal)) if *refusal == lost())
+        matches!(&self.connection, Some(Err(refusal)) if *refusal == connection_lost())
     }
 }
 
-fn lost() -> Problem {
+fn connection_lost() -> Problem {
     Problem::new(
         "the process that held root's rights for eaves has ended",
         "run `eaves restore`, and measure again",
     )
 }
 
-impl Link for Privileged {
-    fn ask(&mut self, request: &Request) -> Result<Answer, Problem> {
+impl Helper for HelperConnection {
+    fn request(&mut self, request: &Request) -> Result<Answer, Problem> {
         let slot = self.connection.get_or_insert_with(Connection::open);
         let stream = &mut slot.as_mut().map_err(|refusal| refusal.clone())?.stream;
         // A helper that has refused us and hung up has still left its reason.
         let _ = send(stream.get_mut(), request);
         match receive::<Result<Answer, Refusal>>(stream) {
-            Ok(Some(answer)) => answer.map_err(from_helper),
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(garbled()),
+            Ok(Some(answer)) => answer.map_err(to_problem),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(mismatched_answer()),
             Ok(None) | Err(_) => {
-                *slot = Err(lost());
-                Err(lost())
+                *slot = Err(connection_lost());
+                Err(connection_lost())
             }
         }
     }
@@ -121,7 +120,7 @@ impl Link for Privileged {
 impl Connection {
     fn open() -> Result<Self, Problem> {
         if nix::unistd::geteuid().is_root() {
-            return Self::to_keeper().map_err(|error| {
+            return Self::to_private_helper().map_err(|error| {
                 Problem::new(
                     format!("cannot start the process that would undo the change: {error}"),
                     "mount /proc",
@@ -138,19 +137,19 @@ impl Connection {
                 "run eaves with sudo, or have root install eaves-helper; see docs/helper.md",
             ),
         })?;
-        Ok(Self { stream: BufReader::new(stream), keeper: None })
+        Ok(Self { stream: BufReader::new(stream), private_helper: None })
     }
 
-    fn to_keeper() -> io::Result<Self> {
+    fn to_private_helper() -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new("/proc/self/exe");
-        command.arg(Privileged::KEEPER_COMMAND).env_clear().current_dir("/");
-        let keeper = command
+        command.arg(HelperConnection::PRIVATE_HELPER_COMMAND).env_clear().current_dir("/");
+        let child = command
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        Ok(Self { stream: BufReader::new(ours), keeper: Some(keeper) })
+        Ok(Self { stream: BufReader::new(ours), private_helper: Some(child) })
     }
 }
 
@@ -159,6 +158,6 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let _ = self.stream.get_ref().shutdown(Shutdown::Write);
         let _ = io::copy(&mut self.stream, &mut io::sink());
-        let _ = self.keeper.as_mut().map(Child::wait);
+        let _ = self.private_helper.as_mut().map(Child::wait);
     }
 }

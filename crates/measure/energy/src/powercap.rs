@@ -2,30 +2,32 @@
 
 use eaves_helper::Gauge;
 use eaves_topo::Root;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Domain, Place, Sensor};
+use crate::domain::{Domain, Scope};
+use crate::sensor::Sensor;
 
 const POWERCAP: &str = "sys/class/powercap";
 /// With its colon, as `intel-rapl-mmio` shows the same packages again.
 const PREFIX: &str = "intel-rapl:";
 const MAX_LIMITS: usize = 8;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Zone {
     #[serde(flatten)]
-    pub place: Place,
+    pub scope: Scope,
     /// Where a package has a zone for each die.
     pub die: Option<u32>,
     pub tdp_watts: Option<f64>,
     pub is_enforced: Option<bool>,
-    pub limits: Vec<Limit>,
+    pub limits: Vec<PowerLimit>,
     #[serde(skip)]
-    pub(super) sensor: Sensor,
+    pub(crate) sensor: Sensor,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Limit {
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct PowerLimit {
     /// `long_term`, `short_term` or `peak_power`.
     pub name: String,
     pub watts: f64,
@@ -36,7 +38,7 @@ pub fn zones(root: &Root) -> Vec<Zone> {
     let names = root.list(POWERCAP, |name| name.starts_with(PREFIX)).unwrap_or_default();
     let mut zones: Vec<Zone> =
         names.iter().filter_map(|name| zone(root, &name[PREFIX.len()..])).collect();
-    zones.sort_by_key(|zone| (zone.place.clone(), zone.die));
+    zones.sort_by_key(|zone| (zone.scope.clone(), zone.die));
     zones
 }
 
@@ -72,7 +74,7 @@ fn zone(root: &Root, numbers: &str) -> Option<Zone> {
     };
     let limit = |(n, name)| {
         let watts = positive(format!("constraint_{n}_power_limit_uw"))?;
-        Some(Limit {
+        Some(PowerLimit {
             name,
             watts,
             window_seconds: positive(format!("constraint_{n}_time_window_us")),
@@ -81,7 +83,7 @@ fn zone(root: &Root, numbers: &str) -> Option<Zone> {
     // The driver gives the thermal design power as the most that the long-term limit may be.
     let long_term = constraints().find(|(_, name)| name == "long_term");
     Some(Zone {
-        place: Place::of(kind, ids.next()),
+        scope: Scope::of(kind, ids.next()),
         die: ids.next(),
         tdp_watts: long_term.and_then(|(n, _)| positive(format!("constraint_{n}_max_power_uw"))),
         is_enforced: root.value::<u8>(&file("enabled")).map(|enabled| enabled != 0),

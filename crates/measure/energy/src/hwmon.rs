@@ -1,13 +1,14 @@
 //! Energy and power sensors under `/sys/class/hwmon`.
 
+use eaves_access::platform::HWMON;
 use eaves_helper::Gauge;
 use eaves_topo::Root;
 
-use super::{Domain, Place, Sensor};
-use crate::sysfs::HWMON;
+use crate::domain::{Domain, Scope};
+use crate::sensor::Sensor;
 
-pub(super) fn sensors(root: &Root) -> Vec<(Place, Sensor)> {
-    let mut found: Vec<(Place, Sensor)> = Vec::new();
+pub(crate) fn sensors(root: &Root) -> Vec<(Scope, Sensor)> {
+    let mut found: Vec<(Scope, Sensor)> = Vec::new();
     for chip in root.numbered(HWMON, "hwmon") {
         // ACPI's meter keeps its files with its device.
         for directory in [format!("{HWMON}/hwmon{chip}"), format!("{HWMON}/hwmon{chip}/device")] {
@@ -34,22 +35,22 @@ pub(super) fn sensors(root: &Root) -> Vec<(Place, Sensor)> {
                     .find_map(|name| root.text(&format!("{directory}/{stem}_{name}")).ok());
                 let label = label.unwrap_or_default();
                 // A second meter of the platform may see the same watts again.
-                let is_new = |place: &Place| {
-                    place.kind != Domain::Platform
-                        || found[..before].iter().all(|(other, _)| other != place)
+                let is_new = |scope: &Scope| {
+                    scope.kind != Domain::Platform
+                        || found[..before].iter().all(|(other, _)| other != scope)
                 };
-                let place = known(&driver, &label).filter(is_new).unwrap_or_else(|| {
+                let scope = known(&driver, &label).filter(is_new).unwrap_or_else(|| {
                     let label = if label.is_empty() { number.to_string() } else { label.clone() };
-                    Place {
+                    Scope {
                         kind: Domain::Device,
                         socket: None,
                         name: Some(format!("hwmon{chip} {driver} {label}")),
                     }
                 });
                 if label.starts_with("Ecore")
-                    || found[before..].iter().all(|(other, _)| *other != place)
+                    || found[before..].iter().all(|(other, _)| *other != scope)
                 {
-                    found.push((place, sensor));
+                    found.push((scope, sensor));
                 }
             }
             if found.len() > before {
@@ -60,22 +61,22 @@ pub(super) fn sensors(root: &Root) -> Vec<(Place, Sensor)> {
     found
 }
 
-fn known(driver: &str, label: &str) -> Option<Place> {
+fn known(driver: &str, label: &str) -> Option<Scope> {
     let after =
         |prefix| label.strip_prefix(prefix).and_then(|rest: &str| rest.trim().parse::<u32>().ok());
     match driver {
         "amd_energy" | "zenergy" if label.starts_with("Ecore") => {
-            Some(Place::of(Domain::Cores, None))
+            Some(Scope::of(Domain::Cores, None))
         }
         "amd_energy" | "zenergy" => {
-            after("Esocket").map(|socket| Place::of(Domain::Package, Some(socket)))
+            after("Esocket").map(|socket| Scope::of(Domain::Package, Some(socket)))
         }
         // NVIDIA's Grace has a meter for each rail of each socket.
         "power_meter" if label.to_lowercase().contains("socket") => (after("Grace Power Socket")
             .map(|socket| (Domain::Package, socket)))
         .or(after("CPU Power Socket").map(|socket| (Domain::Cores, socket)))
-        .map(|(kind, socket)| Place::of(kind, Some(socket))),
-        "power_meter" => Some(Place::of(Domain::Platform, None)),
+        .map(|(kind, socket)| Scope::of(kind, Some(socket))),
+        "power_meter" => Some(Scope::of(Domain::Platform, None)),
         _ => None,
     }
 }

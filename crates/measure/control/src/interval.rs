@@ -1,9 +1,10 @@
 //! Confidence intervals and least squares.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// An estimate, with its 95% confidence interval.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Interval {
     pub value: f64,
     pub low: f64,
@@ -36,32 +37,6 @@ impl Interval {
     }
 }
 
-/// The weights of the columns that come nearest to `target`, and the sum of the squared errors.
-/// `None` if the other columns can stand in for one.
-pub fn least_squares(columns: &[Vec<f64>], target: &[f64]) -> Option<(Vec<f64>, f64)> {
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    let count = columns.len();
-    // Modified Gram-Schmidt, with the target as a last column.
-    let mut rest: Vec<Vec<f64>> = columns.iter().cloned().chain([target.to_vec()]).collect();
-    let mut triangle = vec![vec![0.0; count + 1]; count];
-    for row in 0..count {
-        let (done, later) = rest.split_at_mut(row + 1);
-        let (pivot, square) = (&done[row], dot(&done[row], &done[row]));
-        if square <= 1e-16 * dot(&columns[row], &columns[row]) {
-            return None;
-        }
-        for (column, factor) in later.iter_mut().zip(&mut triangle[row][row + 1..]) {
-            *factor = dot(pivot, column) / square;
-            column.iter_mut().zip(pivot).for_each(|(value, part)| *value -= *factor * part);
-        }
-    }
-    let mut weights = vec![0.0; count];
-    for row in (0..count).rev() {
-        weights[row] = triangle[row][count] - dot(&triangle[row][..count], &weights);
-    }
-    Some((weights, dot(&rest[count], &rest[count])))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -84,13 +59,5 @@ mod tests {
                 .all(|error| error.abs() < 1e-9)
         );
         assert_eq!((Interval::of([1.0]), Interval::of([1.0, 0.0])), (None, None));
-    }
-
-    #[test]
-    fn a_line_is_fitted_and_a_repeated_column_is_refused() {
-        let (ones, x) = (vec![1.0; 3], vec![0.0, 1.0, 2.0]);
-        let (weights, error) = least_squares(&[ones.clone(), x.clone()], &[6.0, 0.0, 0.0]).unwrap();
-        assert_eq!((weights, error), (vec![5.0, -3.0], 6.0));
-        assert_eq!(least_squares(&[ones, x, vec![1.0, 3.0, 5.0]], &[6.0, 0.0, 0.0]), None);
     }
 }

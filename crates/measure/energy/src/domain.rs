@@ -1,17 +1,9 @@
 //! Energy and power: meters, the processor's limits, and a model fitted to a sweep.
 
-mod hwmon;
-mod meter;
-mod powercap;
-mod sum;
-pub mod sweep;
-
+use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use meter::{Energy, Meter, Reading};
-pub use powercap::{Limit, Zone, zones};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Domain {
     Package,
@@ -33,7 +25,7 @@ impl Domain {
 }
 
 /// In the order of preference.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     Perf,
@@ -49,17 +41,17 @@ impl Source {
     }
 }
 
-/// What a sensor covers. Sensors of one place, such as a socket's dies, add up.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Place {
+/// What a sensor covers. Sensors of one scope, such as a socket's dies, add up.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Scope {
     pub kind: Domain,
     pub socket: Option<u32>,
     /// Only of a device.
     pub name: Option<String>,
 }
 
-impl Place {
-    fn of(kind: Domain, socket: Option<u32>) -> Self {
+impl Scope {
+    pub(crate) fn of(kind: Domain, socket: Option<u32>) -> Self {
         Self { kind, socket: socket.filter(|_| kind != Domain::Platform), name: None }
     }
 
@@ -67,13 +59,4 @@ impl Place {
         let name = self.name.as_deref().unwrap_or(self.kind.name());
         self.socket.map_or(name.into(), |socket| format!("{name} {socket}"))
     }
-}
-
-/// A file that tells energy or power.
-#[derive(Debug, Clone, PartialEq)]
-enum Sensor {
-    /// Microjoules, which wrap round after `range` if there is one.
-    Counter { gauge: eaves_helper::Gauge, range: Option<u64> },
-    /// The path of a file in microwatts.
-    Power(String),
 }

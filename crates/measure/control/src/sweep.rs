@@ -2,17 +2,17 @@
 //! Fey (arXiv:1803.01618) fitted to them.
 
 use eaves_machine::Power;
+use eaves_result::Problem;
 use serde::Serialize;
 
-use crate::statistics::least_squares;
-use eaves_result::Problem;
+use crate::least_squares::least_squares;
 
 /// Above this parallel efficiency, its exponent has too little effect to be found.
 const SCALES_WELL: f64 = 0.9;
 const LARGEST_ALPHA_PERCENT: u32 = 200;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Point {
+pub struct SweepPoint {
     /// `None` where the clock was left alone.
     pub hertz: Option<u64>,
     pub cores: usize,
@@ -21,7 +21,7 @@ pub struct Point {
     pub dram_joules: Option<f64>,
 }
 
-impl Point {
+impl SweepPoint {
     /// With the memory's, where that is known.
     pub fn joules(&self) -> f64 {
         self.package_joules + self.dram_joules.unwrap_or(0.0)
@@ -33,7 +33,7 @@ impl Point {
 }
 
 /// The place of the point with the least of something.
-pub fn best(points: &[Point], cost: fn(&Point) -> f64) -> Option<usize> {
+pub fn best(points: &[SweepPoint], cost: fn(&SweepPoint) -> f64) -> Option<usize> {
     (0..points.len()).min_by(|&a, &b| cost(&points[a]).total_cmp(&cost(&points[b])))
 }
 
@@ -47,53 +47,64 @@ pub struct Fit {
     pub is_alpha_fitted: bool,
 }
 
+/// The inputs of the power model at one point.
+#[derive(Clone, Copy)]
+struct Sample {
+    gigahertz: f64,
+    cores: f64,
+    /// The parallel efficiency, at most 1.
+    efficiency: f64,
+}
+
 /// P = base(f) + n (w0 + (w1 f + w2 f²) ε^α), with ε the parallel efficiency. A pinned uncore makes
 /// the base a constant.
-pub fn fit(points: &[Point], pinned_uncore_hertz: Option<u64>) -> Result<Fit, Problem> {
+pub fn fit(points: &[SweepPoint], pinned_uncore_hertz: Option<u64>) -> Result<Fit, Problem> {
     let too_few = || {
         Problem::new(
             "a fit needs three clocks or more, each on one core and on two other counts",
             "sweep more of them",
         )
     };
-    let sample = |point: &Point| {
+    let sample = |point: &SweepPoint| {
         let alone = points.iter().find(|other| other.hertz == point.hertz && other.cores == 1)?;
         let cores = point.cores as f64;
-        Some([point.hertz? as f64 / 1e9, cores, (alone.seconds / point.seconds / cores).min(1.0)])
+        let efficiency = (alone.seconds / point.seconds / cores).min(1.0);
+        Some(Sample { gigahertz: point.hertz? as f64 / 1e9, cores, efficiency })
     };
-    let samples: Vec<[f64; 3]> =
+    let samples: Vec<Sample> =
         points.iter().map(sample).collect::<Option<_>>().ok_or_else(too_few)?;
     let watts: Vec<f64> = points.iter().map(|point| point.package_joules / point.seconds).collect();
     let base_terms = if pinned_uncore_hertz.is_some() { 1 } else { 3 };
     let with_alpha = |alpha: f64| {
-        let column = |term: &dyn Fn([f64; 3]) -> f64| {
-            samples.iter().copied().map(term).collect::<Vec<f64>>()
-        };
-        let base = (0..base_terms).map(|power| column(&|[clock, ..]| clock.powi(power)));
+        let column =
+            |term: &dyn Fn(Sample) -> f64| samples.iter().copied().map(term).collect::<Vec<f64>>();
+        let base = (0..base_terms).map(|power| column(&|sample| sample.gigahertz.powi(power)));
         let damping =
             |power, efficiency: f64| if power == 0 { 1.0 } else { efficiency.powf(alpha) };
         let core = (0..3).map(|power| {
-            column(&|[clock, cores, efficiency]| {
-                cores * clock.powi(power) * damping(power, efficiency)
+            column(&|Sample { gigahertz, cores, efficiency }| {
+                cores * gigahertz.powi(power) * damping(power, efficiency)
             })
         });
         least_squares(&base.chain(core).collect::<Vec<_>>(), &watts)
-            .map(|(weights, error)| (alpha, weights, error))
+            .map(|solution| (alpha, solution))
     };
     // With nothing to spare, any data would fit.
     with_alpha(0.0)
-        .filter(|(_, weights, _)| points.len() > weights.len() + 1)
+        .filter(|(_, solution)| points.len() > solution.weights.len() + 1)
         .ok_or_else(too_few)?;
 
-    let is_alpha_fitted = samples.iter().any(|&[.., efficiency]| efficiency < SCALES_WELL);
+    let is_alpha_fitted = samples.iter().any(|sample| sample.efficiency < SCALES_WELL);
     let alphas = (0..=if is_alpha_fitted { LARGEST_ALPHA_PERCENT } else { 0 })
         .map(|percent| f64::from(percent) / 100.0);
-    let (alpha, weights, error) =
-        alphas.filter_map(with_alpha).min_by(|a, b| a.2.total_cmp(&b.2)).ok_or_else(too_few)?;
-    let (base, core) = weights.split_at(base_terms as usize);
+    let (alpha, solution) = alphas
+        .filter_map(with_alpha)
+        .min_by(|(_, a), (_, b)| a.squared_error.total_cmp(&b.squared_error))
+        .ok_or_else(too_few)?;
+    let (base, core) = solution.weights.split_at(base_terms as usize);
     let polynomial =
         |weights: &[f64]| std::array::from_fn(|power| weights.get(power).copied().unwrap_or(0.0));
-    let clocks = || samples.iter().map(|[clock, ..]| (clock * 1e9).round());
+    let clocks = || samples.iter().map(|sample| (sample.gigahertz * 1e9).round());
     let count = points.len() as f64;
     Ok(Fit {
         power: Power {
@@ -104,7 +115,7 @@ pub fn fit(points: &[Point], pinned_uncore_hertz: Option<u64>) -> Result<Fit, Pr
             max_clock_hertz: clocks().fold(0.0, f64::max),
             uncore_clock_hertz: pinned_uncore_hertz.map(|hertz| hertz as f64),
         },
-        error: (error / count).sqrt() / (watts.iter().sum::<f64>() / count),
+        error: (solution.squared_error / count).sqrt() / (watts.iter().sum::<f64>() / count),
         is_alpha_fitted,
     })
 }
@@ -117,14 +128,14 @@ mod tests {
     const CORE: [f64; 3] = [1.3, 0.8, 1.2];
 
     /// A program that scales with the clock and up to `saturation` cores.
-    fn sweep(clocks: &[f64], saturation: usize, base: [f64; 3]) -> Vec<Point> {
+    fn sweep(clocks: &[f64], saturation: usize, base: [f64; 3]) -> Vec<SweepPoint> {
         let point = |f: f64, cores: usize| {
             let speedup = cores.min(saturation) as f64;
             let dynamic = (CORE[1] * f + CORE[2] * f * f) * (speedup / cores as f64).powf(0.4);
             let watts =
                 base[0] + base[1] * f + base[2] * f * f + cores as f64 * (CORE[0] + dynamic);
             let seconds = 10.0 / (f * speedup);
-            Point {
+            SweepPoint {
                 hertz: Some((f * 1e9) as u64),
                 cores,
                 seconds,
@@ -174,8 +185,8 @@ mod tests {
     fn energy_is_least_at_saturation_and_a_clock_below_that_of_the_least_product() {
         // On 4 cores E ~ 19.8/f + 4.3 + 5.8 f, least at the root of 19.8/5.8, 1.85 GHz. E·t only falls.
         let points = sweep(&[1.2, 1.8, 2.7], 4, BASE);
-        let [energy, product] =
-            [Point::joules, Point::energy_delay].map(|cost| &points[best(&points, cost).unwrap()]);
+        let [energy, product] = [SweepPoint::joules, SweepPoint::energy_delay]
+            .map(|cost| &points[best(&points, cost).unwrap()]);
         assert_eq!(
             [energy, product].map(|point| (point.hertz, point.cores)),
             [(Some(1_800_000_000), 4), (Some(2_700_000_000), 4)]

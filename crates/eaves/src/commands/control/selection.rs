@@ -1,8 +1,7 @@
 //! Which machine a command looks at, and which of its CPUs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use eaves_control::{Link, Privileged, Unlinked};
 use eaves_topo::{IdSet, Machine, Root};
 
 use crate::UsageError;
@@ -17,15 +16,12 @@ pub struct RootArgs {
 }
 
 impl RootArgs {
-    pub fn is_given(&self) -> bool {
-        self.root.is_some()
+    pub fn path(&self) -> Option<&Path> {
+        self.root.as_deref()
     }
 
-    pub fn open(&self) -> anyhow::Result<(Root, Box<dyn Link>)> {
-        Ok(match &self.root {
-            Some(path) => (Root::open(path)?, Box::new(Unlinked)),
-            None => (Root::live(), Box::new(Privileged::default())),
-        })
+    pub fn open(&self) -> anyhow::Result<Root> {
+        Ok(self.path().map(Root::open).transpose()?.unwrap_or_else(Root::live))
     }
 }
 
@@ -35,8 +31,4 @@ pub fn chosen_cpus(machine: &Machine, expression: Option<&str>) -> anyhow::Resul
     let selection = machine.select(expression).map_err(|error| UsageError(error.to_string()))?;
     print_warnings(&selection.warnings);
     Ok(Some(selection.cpus.into_iter().collect()))
-}
-
-pub fn sockets_of(machine: &Machine, cpus: &IdSet) -> IdSet {
-    cpus.iter().filter_map(|cpu| machine.socket_of(cpu)).collect()
 }

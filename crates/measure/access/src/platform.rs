@@ -12,7 +12,7 @@ pub fn processor(root: &Root) -> Processor {
 }
 
 /// For what a hypervisor withholds, and bare metal has once a driver is loaded.
-pub fn absent(root: &Root, what: &str, remedy: &'static str) -> Problem {
+pub fn missing_feature(root: &Root, what: &str, remedy: &'static str) -> Problem {
     match processor(root).is_virtual {
         true => Problem::new(
             format!("this is a virtual machine, and its hypervisor passes on no {what}"),

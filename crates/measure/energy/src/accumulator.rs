@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::Sensor;
 use eaves_result::Problem;
+
+use crate::sensor::Sensor;
 
 /// More than any one counter sees. It says how soon a counter can wrap round.
 const MOST_WATTS: f64 = 2000.0;
@@ -12,7 +13,7 @@ const POWER_PAUSE: Duration = Duration::from_millis(100);
 /// Power that was not looked at for longer is not known.
 const LONGEST_POWER_GAP: Duration = Duration::from_secs(10);
 
-pub(super) struct Sum {
+pub(crate) struct Accumulator {
     pub sensor: Sensor,
     last: Option<(Instant, u64)>,
     microjoules: Result<f64, Problem>,
@@ -22,13 +23,13 @@ fn shortest_wrap(range: u64) -> Duration {
     Duration::from_secs_f64(range as f64 / 1e6 / MOST_WATTS)
 }
 
-impl Sum {
+impl Accumulator {
     pub fn new(sensor: Sensor) -> Self {
         Self { sensor, last: None, microjoules: Ok(0.0) }
     }
 
     /// How long it may go unread.
-    pub fn pause(&self) -> Duration {
+    pub fn poll_interval(&self) -> Duration {
         match self.sensor {
             Sensor::Counter { range: Some(range), .. } => {
                 (shortest_wrap(range) / 8).clamp(Duration::from_millis(1), USUAL_PAUSE)

@@ -2,49 +2,45 @@
 
 use std::collections::BTreeMap;
 
-use eaves_control::Gaps;
-use eaves_count::{Column, Library, Observer, Plan, Request, Snapshot, Watched, pmu};
-use eaves_result::Figure;
-use eaves_result::Problem;
+use eaves_control::Unavailable;
+use eaves_count::{Column, Group, Observer, Plan, Request, Snapshot, Watched, pmu};
+use eaves_result::{Figure, Origin};
 use eaves_topo::IdSet;
-
-use crate::UsageError;
-use crate::arguments::group_names;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 /// It belongs to CPUs or to sockets, and lists those that have a value.
-#[derive(serde::Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Metric {
     pub name: String,
     pub unit: String,
-    pub origin: &'static str,
+    pub origin: Origin,
     pub cpus: BTreeMap<u32, f64>,
     pub sockets: BTreeMap<u32, f64>,
 }
 
-pub fn plan(words: &[String], cpus: Option<IdSet>) -> anyhow::Result<Plan> {
-    let library = Library::new(&Library::directories());
-    let groups: Result<_, _> = group_names(words).map(|name| library.load(name)).collect();
-    let groups = groups.map_err(|error| UsageError(error.to_string()))?;
+/// Plans the counters of these groups on whole CPUs.
+pub fn plan(groups: Vec<Group>, cpus: Option<IdSet>) -> anyhow::Result<Plan> {
     Ok(Plan::new(
         Request { groups, watched: Some(Watched::Cpus), cpus, ..Request::default() },
         pmu::probe,
     )?)
 }
 
-pub struct Counting<'a> {
+pub struct MetricCounters<'a> {
     observer: Observer<'a>,
     columns: Vec<Column>,
     last: Snapshot,
 }
 
-impl<'a> Counting<'a> {
+impl<'a> MetricCounters<'a> {
     pub fn start(plan: &'a Plan) -> anyhow::Result<Self> {
         let observer = Observer::start(plan)?;
         Ok(Self { last: observer.snapshot(), columns: plan.columns(), observer })
     }
 
     /// Since the last call. A group without metrics gives its quantities.
-    pub fn lap(&mut self, unavailable: &mut Gaps) -> Vec<Metric> {
+    pub fn lap(&mut self, unavailable: &mut Unavailable) -> Vec<Metric> {
         let before = std::mem::replace(&mut self.last, self.observer.snapshot());
         let region = self.observer.between(&before, &self.last);
         let has_metrics = self.columns.iter().any(|column| column.formula.is_some());
@@ -54,23 +50,23 @@ impl<'a> Counting<'a> {
                 && !["calls", "seconds"].contains(&&*column.name)
         };
         let mut metrics = Vec::new();
-        for (place, column) in
+        for (index, column) in
             self.columns.iter().enumerate().filter(|(_, column)| is_wanted(column))
         {
             let cpus: BTreeMap<u32, f64> = region
                 .threads
                 .iter()
-                .filter_map(|cpu| cpu.cpu.zip(cpu.figures[place].value()))
+                .filter_map(|cpu| cpu.cpu.zip(cpu.figures[index].value()))
                 .collect();
             let sockets = region
                 .domains
                 .iter()
-                .filter_map(|socket| Some((socket.socket, socket.figures[place].value()?)));
+                .filter_map(|socket| Some((socket.socket, socket.figures[index].value()?)));
             let sockets = sockets.filter(|_| cpus.is_empty()).collect();
-            if let Some(why) = region.figures(place).find_map(Figure::cause) {
-                unavailable.add(&column.name, Problem::new(&*why.cause, &*why.remedy));
+            if let Some(why) = region.figures(index).find_map(Figure::cause) {
+                unavailable.add(&column.name, why.clone());
             }
-            let origin = region.origin(place).name();
+            let origin = region.origin(index);
             metrics.push(Metric {
                 name: column.name.clone(),
                 unit: column.unit.clone(),

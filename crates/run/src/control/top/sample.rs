@@ -1,22 +1,23 @@
 //! What happened on the machine in one interval.
 
-use std::time::{Duration, Instant};
+use std::io;
+use std::time::Instant;
 
-use eaves_control::Gaps;
-use eaves_control::energy::{Domain, Meter, Reading};
+use eaves_control::Unavailable;
 use eaves_control::freq::current_hertz;
 use eaves_control::load::{CoreLoad, Ticks};
 use eaves_count::Plan;
+use eaves_energy::{Domain, Meter, Reading, Source};
 use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Root};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::metrics::{Counting, Metric};
-use crate::render::machine_words::title;
+use super::metrics::{Metric, MetricCounters};
+use crate::control::waiting::{Waiter, Woken};
 
-#[derive(serde::Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Sample {
-    #[serde(skip)]
-    pub title: String,
     /// From the start to the interval's end.
     pub time: f64,
     pub seconds: f64,
@@ -24,10 +25,10 @@ pub struct Sample {
     pub power: Vec<Reading>,
     pub metrics: Vec<Metric>,
     #[serde(skip)]
-    pub unavailable: Gaps,
+    pub unavailable: Unavailable,
 }
 
-#[derive(serde::Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Core {
     pub id: Option<u32>,
     pub socket: Option<u32>,
@@ -37,7 +38,7 @@ pub struct Core {
     pub threads: Vec<Thread>,
 }
 
-#[derive(serde::Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Thread {
     pub cpu: u32,
     pub busy: Option<f64>,
@@ -50,7 +51,7 @@ pub struct Sampler<'a> {
     machine: Machine,
     cpus: Option<IdSet>,
     meter: Meter<'a>,
-    counting: Option<Counting<'a>>,
+    counters: Option<MetricCounters<'a>>,
     ticks: Ticks,
     start: Instant,
 }
@@ -61,21 +62,29 @@ impl<'a> Sampler<'a> {
         cpus: Option<IdSet>,
         plan: Option<&'a Plan>,
     ) -> anyhow::Result<Self> {
-        let (machine, meter) = (Machine::read(root)?, super::super::power::meter(root, None));
-        let counting = plan.map(Counting::start).transpose()?;
+        let (machine, meter) = (Machine::read(root)?, Meter::live(root, &Source::ALL));
+        let counters = plan.map(MetricCounters::start).transpose()?;
         Ok(Self {
             root,
             machine,
             cpus,
             meter,
-            counting,
+            counters,
             ticks: Ticks::read(root)?,
             start: Instant::now(),
         })
     }
 
-    pub fn poll(&mut self) -> Option<Duration> {
-        self.meter.poll(Instant::now())
+    /// Waits as [`Waiter::wait`] does, and polls the energy counters meanwhile.
+    pub fn wait(&mut self, waiter: &Waiter, until: Instant, on_input: bool) -> io::Result<Woken> {
+        loop {
+            let pause = self.meter.poll(Instant::now());
+            let next = pause.map_or(until, |pause| until.min(Instant::now() + pause));
+            match waiter.wait(next, on_input)? {
+                Woken::Time if next < until => {}
+                woken => return Ok(woken),
+            }
+        }
     }
 
     /// Since the last one.
@@ -90,14 +99,14 @@ impl<'a> Sampler<'a> {
         if online.is_some_and(|online| online != self.machine.limits.online) {
             self.machine = Machine::read(self.root)?;
         }
-        let mut unavailable = Gaps::default();
+        let mut unavailable = Unavailable::default();
         let metrics =
-            self.counting.as_mut().map_or(Vec::new(), |counting| counting.lap(&mut unavailable));
+            self.counters.as_mut().map_or(Vec::new(), |counters| counters.lap(&mut unavailable));
         // Of the domains that have no counter at all, only the package is worth the room.
         energy.domains.retain(|reading| reading.source.is_some());
-        unavailable.add_any("power", self.meter.lack(Domain::Package).cloned());
-        for label in energy.domains.iter().map(|reading| reading.place.label()) {
-            unavailable.add_any(&label, energy.unavailable.why(&label).cloned());
+        unavailable.add_if_some("power", self.meter.why_missing(Domain::Package).cloned());
+        for label in energy.domains.iter().map(|reading| reading.scope.label()) {
+            unavailable.add_if_some(&label, energy.unavailable.why(&label).cloned());
         }
 
         let load = |cpu| self.ticks.since(&before, cpu);
@@ -147,10 +156,9 @@ impl<'a> Sampler<'a> {
                 ),
             );
         }
-        let (title, time) = (title(&self.machine), self.start.elapsed().as_secs_f64());
+
         Ok(Sample {
-            title,
-            time,
+            time: self.start.elapsed().as_secs_f64(),
             seconds: energy.seconds,
             cores,
             power: energy.domains,

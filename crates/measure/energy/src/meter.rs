@@ -1,0 +1,298 @@
+//! Every domain's energy, each from the best source that this user can read.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use eaves_access::platform::{missing_feature, processor};
+use eaves_access::{Helper, HelperConnection, Unavailable};
+use eaves_pmu::{Event, Hardware, SharedCounters, SharedCounts};
+use eaves_result::Problem;
+use eaves_topo::Root;
+
+use crate::accumulator::Accumulator;
+use crate::domain::{Domain, Scope, Source};
+use crate::reading::{Energy, EnergyOrigin, Reading};
+use crate::sensor::{Sensor, read};
+use crate::{hwmon, powercap};
+
+/// Counters advance about once a millisecond, which is a tenth of this.
+const SHORTEST_SECONDS: f64 = 0.01;
+
+/// AMD's cores have a PMU of their own.
+const EVENTS: [(Domain, &str); 6] = [
+    (Domain::Package, "power/energy-pkg/"),
+    (Domain::Cores, "power/energy-cores/"),
+    (Domain::Cores, "power_core/energy-core/"),
+    (Domain::Graphics, "power/energy-gpu/"),
+    (Domain::Dram, "power/energy-ram/"),
+    (Domain::Platform, "power/energy-psys/"),
+];
+/// Those that users look for, so their absence is explained.
+const EXPECTED: [Domain; 4] = [Domain::Package, Domain::Cores, Domain::Dram, Domain::Platform];
+
+/// Where the energy of one scope is read.
+enum Input {
+    Event { event: Event, socket: u32 },
+    Files { source: Source, accumulators: Vec<Accumulator> },
+}
+
+impl Input {
+    fn source(&self) -> Source {
+        match self {
+            Self::Event { .. } => Source::Perf,
+            Self::Files { source, .. } => *source,
+        }
+    }
+
+    fn origin(&self) -> EnergyOrigin {
+        let is_power = |it: &Accumulator| matches!(it.sensor, Sensor::Power(_));
+        match self {
+            Self::Files { accumulators, .. } if accumulators.iter().any(is_power) => {
+                EnergyOrigin::Sampled
+            }
+            _ => EnergyOrigin::Measured,
+        }
+    }
+}
+
+pub struct Meter<'a> {
+    root: &'a Root,
+    helper: Box<dyn Helper + 'a>,
+    inputs: BTreeMap<Scope, Input>,
+    counters: SharedCounters,
+    counted: SharedCounts,
+    started: Instant,
+    missing_domains: Unavailable,
+}
+
+impl<'a> Meter<'a> {
+    /// `hardware` is for the perf power PMU. The first lap starts at what `clock` gives once
+    /// every counter is open.
+    pub fn open(
+        root: &'a Root,
+        hardware: Option<&Hardware>,
+        helper: Box<dyn Helper + 'a>,
+        sources: &[Source],
+        clock: impl Fn() -> Instant,
+    ) -> Self {
+        let (inputs, counters, counted, missing_domains) = Default::default();
+        let mut meter =
+            Self { root, helper, inputs, counters, counted, started: clock(), missing_domains };
+        let mut refusals = BTreeMap::new();
+        if let Some(hardware) = hardware.filter(|_| sources.contains(&Source::Perf)) {
+            meter.open_events(hardware, &mut refusals);
+        }
+        if sources.contains(&Source::Powercap) {
+            let mut zones = powercap::zones(root);
+            if processor(root).vendor != "GenuineIntel"
+                && zones.extract_if(.., |zone| zone.scope.kind == Domain::Cores).count() > 0
+            {
+                let why = Problem::new(
+                    "powercap counts only one core of each of AMD's packages",
+                    "use Linux 6.14 or later, whose perf counts all",
+                );
+                refusals.entry(Domain::Cores).or_insert(why);
+            }
+            meter.open_files(
+                Source::Powercap,
+                zones.into_iter().map(|zone| (zone.scope, zone.sensor)).collect(),
+                &mut refusals,
+            );
+        }
+        if sources.contains(&Source::Hwmon) {
+            meter.open_files(Source::Hwmon, hwmon::sensors(root), &mut refusals);
+        }
+
+        let names: Vec<&str> = sources.iter().map(|source| source.name()).collect();
+        let unknown = match meter.inputs.is_empty() && refusals.is_empty() {
+            true if sources.len() < Source::ALL.len() => Problem::new(
+                format!("{} shows no energy counters", names.join(" and ")),
+                "leave out --source",
+            ),
+            true => missing_feature(
+                root,
+                "energy counters",
+                "sudo modprobe -a rapl intel_rapl_msr acpi_power_meter",
+            ),
+            false => Problem::new(
+                format!("this machine has no counter for it in {}", names.join(", ")),
+                "none, short of a meter outside it",
+            ),
+        };
+        for kind in EXPECTED.into_iter().filter(|&kind| !meter.has(kind)).collect::<Vec<_>>() {
+            meter
+                .missing_domains
+                .add(kind.name(), refusals.remove(&kind).unwrap_or(unknown.clone()));
+        }
+        meter.lap(clock());
+        meter
+    }
+
+    /// Of this machine. It may have no counter at all.
+    pub fn live(root: &'a Root, sources: &[Source]) -> Self {
+        let (hardware, helper) = (Hardware::live().ok(), Box::new(HelperConnection::default()));
+        Self::open(root, hardware.as_ref(), helper, sources, Instant::now)
+    }
+
+    pub fn has(&self, kind: Domain) -> bool {
+        self.inputs.keys().any(|scope| scope.kind == kind)
+    }
+
+    /// Why a domain has no counter.
+    pub fn why_missing(&self, kind: Domain) -> Option<&Problem> {
+        self.missing_domains.why(kind.name())
+    }
+
+    pub(crate) fn missing_domains(&self) -> &Unavailable {
+        &self.missing_domains
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.inputs.is_empty()
+    }
+
+    fn open_events(&mut self, hardware: &Hardware, refusals: &mut BTreeMap<Domain, Problem>) {
+        let find =
+            |&(kind, text)| Some((kind, hardware.event(text).ok()?.events().next()?.clone()));
+        let events: Vec<(Domain, Event)> = EVENTS.iter().filter_map(find).collect();
+        self.counters = SharedCounters::start(
+            events.iter().map(|(_, event)| event),
+            hardware.machine().as_ref(),
+            None,
+        );
+        let counts = self.counters.read();
+        for (kind, event) in events {
+            if let Err(why) = self.counters.count(&event, None, &counts) {
+                let remedy = format!(
+                    "{}, or have root install eaves-helper; see docs/helper.md",
+                    why.remedy
+                );
+                refusals.insert(kind, Problem::new(why.cause, remedy));
+                continue;
+            }
+            // Each socket shows the same platform, and the first one's view is kept.
+            for socket in self.counters.sockets() {
+                self.inputs
+                    .entry(Scope::of(kind, Some(socket)))
+                    .or_insert(Input::Event { event: event.clone(), socket });
+            }
+        }
+    }
+
+    fn open_files(
+        &mut self,
+        source: Source,
+        mut sensors: Vec<(Scope, Sensor)>,
+        refusals: &mut BTreeMap<Domain, Problem>,
+    ) {
+        sensors.retain(|(scope, _)| !self.has(scope.kind));
+        let readings = read(self.root, &mut *self.helper, sensors.iter().map(|(_, sensor)| sensor));
+        let is_readable = |scope: &Scope| {
+            // One that fails among its kind is shown as such, lest a sum pass for the whole.
+            let is_kin = |other: &Scope| {
+                other == scope || other.kind == scope.kind && scope.kind != Domain::Device
+            };
+            sensors
+                .iter()
+                .zip(&readings)
+                .any(|((other, _), reading)| is_kin(other) && reading.is_ok())
+        };
+        for ((scope, sensor), reading) in sensors.iter().zip(&readings) {
+            match reading {
+                Err(why) if !is_readable(scope) => {
+                    refusals.entry(scope.kind).or_insert(why.clone());
+                }
+                _ => {
+                    let empty = Input::Files { source, accumulators: Vec::new() };
+                    if let Input::Files { accumulators, .. } =
+                        self.inputs.entry(scope.clone()).or_insert(empty)
+                    {
+                        accumulators.push(Accumulator::new(sensor.clone()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Must be called again within the time that it gives, or a counter may wrap round unseen.
+    pub fn poll(&mut self, now: Instant) -> Option<Duration> {
+        let files = self.inputs.values_mut().filter_map(|input| match input {
+            Input::Files { accumulators, .. } => Some(accumulators),
+            Input::Event { .. } => None,
+        });
+        let mut accumulators: Vec<&mut Accumulator> = files.flatten().collect();
+        let readings = read(self.root, &mut *self.helper, accumulators.iter().map(|it| &it.sensor));
+        accumulators.iter_mut().zip(readings).for_each(|(it, reading)| it.add(now, reading));
+        self.poll_interval()
+    }
+
+    /// The longest time for which the meter may go unpolled. It is `None` if there is no limit.
+    pub(crate) fn poll_interval(&self) -> Option<Duration> {
+        let shortest = |input: &Input| match input {
+            Input::Files { accumulators, .. } => {
+                accumulators.iter().map(Accumulator::poll_interval).min()
+            }
+            Input::Event { .. } => None,
+        };
+        self.inputs.values().filter_map(shortest).min()
+    }
+
+    /// Ends a lap, and gives each scope's joules in it. A short one may well have none.
+    pub fn lap_joules(&mut self, now: Instant) -> Vec<(Scope, Result<f64, Problem>)> {
+        let counts = self.counters.read();
+        self.poll(now);
+        let counted = counts.since(&std::mem::replace(&mut self.counted, counts.clone()));
+        self.started = now;
+        let joules = |input: &mut Input| match input {
+            Input::Event { event, socket } => {
+                (self.counters.count(event, Some(*socket), &counted)).map(|count| count.value)
+            }
+            Input::Files { accumulators, .. } => {
+                accumulators.iter_mut().map(Accumulator::take).collect::<Vec<_>>().into_iter().sum()
+            }
+        };
+        self.inputs.iter_mut().map(|(scope, input)| (scope.clone(), joules(input))).collect()
+    }
+
+    /// What was used since the last lap.
+    pub fn lap(&mut self, now: Instant) -> Energy {
+        let seconds = (now - self.started).as_secs_f64();
+        let (mut domains, mut unavailable) = (Vec::new(), self.missing_domains.clone());
+        for (scope, joules) in self.lap_joules(now) {
+            let input = &self.inputs[&scope];
+            let still = || {
+                Problem::new(
+                    "its counter did not move, so it is not wired up or the run was too short",
+                    "measure for a second or more",
+                )
+            };
+            let joules = joules.and_then(|joules| match () {
+                () if seconds < SHORTEST_SECONDS => Err(Problem::new(
+                    "the run took under 10 ms, and its counter advances only once a millisecond",
+                    "measure for a second or more",
+                )),
+                () if joules > 0.0 => Ok(joules),
+                () => Err(still()),
+            });
+            let joules = unavailable.ok_or_add(&scope.label(), joules);
+            let origin = if joules.is_some() { input.origin() } else { EnergyOrigin::Unavailable };
+            domains.push(Reading {
+                scope,
+                source: Some(input.source()),
+                origin,
+                joules,
+                watts: joules.map(|joules| joules / seconds),
+            });
+        }
+        let missing = EXPECTED.into_iter().filter(|&kind| !self.has(kind));
+        domains.extend(missing.map(|kind| Reading {
+            scope: Scope::of(kind, None),
+            source: None,
+            origin: EnergyOrigin::Unavailable,
+            joules: None,
+            watts: None,
+        }));
+        domains.sort_by(|a, b| a.scope.cmp(&b.scope));
+        Energy { seconds, domains, unavailable }
+    }
+}
