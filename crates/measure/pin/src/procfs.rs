@@ -5,19 +5,18 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
-use eaves_sys::os::Stat;
+use eaves_sys::os::{Schedstat, Stat, TICK_NS};
 use eaves_topo::Root;
 use nix::time::{ClockId, clock_gettime};
 
 use crate::journal::Sample;
 
-/// The unit of the times in `stat`, on every processor that Linux still supports.
-const TICK_NS: u64 = 10_000_000;
-
 /// Whether the process has reaped a child, whose page faults are then counted in its `stat`.
 pub fn has_had_children(pid: u32) -> bool {
     let stat = Root::live().text(&format!("proc/{pid}/stat")).unwrap_or_default();
-    Stat::parse(stat.as_bytes()).and_then(|stat| stat.number(11)).is_some_and(|faults| faults != 0)
+    Stat::parse(stat.as_bytes())
+        .and_then(Stat::children_minor_faults)
+        .is_some_and(|faults| faults != 0)
 }
 
 /// Also tells whether the thread has ended, so that the sample is its last.
@@ -25,9 +24,7 @@ pub fn sample(root: &Root, pid: u32, tid: u32) -> Option<(Sample, bool)> {
     let path = |name| format!("proc/{pid}/task/{tid}/{name}");
     let (mut sample, has_ended) = parse_stat(&root.text(&path("stat")).ok()?)?;
     let schedstat = root.text(&path("schedstat")).unwrap_or_default();
-    let numbers: Vec<u64> = schedstat.split_whitespace().filter_map(|n| n.parse().ok()).collect();
-    // All three are 0 where the kernel keeps no such account.
-    if let [cpu_ns, wait_ns, 1..=u64::MAX] = numbers[..] {
+    if let Some(Schedstat { cpu_ns, wait_ns }) = Schedstat::parse(schedstat.as_bytes()) {
         (sample.cpu_ns, sample.wait_ns) = (cpu_ns, Some(wait_ns));
     }
     let mask = root.lines(&path("status"), |line| line.starts_with("Cpus_allowed_list:")).ok();
@@ -37,11 +34,10 @@ pub fn sample(root: &Root, pid: u32, tid: u32) -> Option<(Sample, bool)> {
 
 fn parse_stat(stat: &str) -> Option<(Sample, bool)> {
     let stat = Stat::parse(stat.as_bytes())?;
-    let field = |number| stat.number(number);
     let sample = Sample {
         name: Some(String::from_utf8_lossy(stat.name).into_owned()),
-        cpu_ns: field(14)?.checked_add(field(15)?)?.checked_mul(TICK_NS)?,
-        last_cpu: field(39).map(|cpu| cpu as u32),
+        cpu_ns: stat.user_ticks()?.checked_add(stat.system_ticks()?)?.checked_mul(TICK_NS)?,
+        last_cpu: stat.last_cpu(),
         ..Sample::default()
     };
     Some((sample, stat.is_zombie()))
