@@ -52,6 +52,14 @@ impl Visit<'_> for Paths {
         self.add_use(&[], &item.tree, matches!(item.vis, Visibility::Inherited));
     }
 
+    /// An inline module is part of its file, so its `super` is the file itself.
+    fn visit_item_mod(&mut self, module: &syn::ItemMod) {
+        let mut inner = Self::default();
+        visit::visit_item_mod(&mut inner, module);
+        let without_super = |path: Vec<String>| path[usize::from(path[0] == "super")..].to_vec();
+        self.used.extend(inner.used.into_iter().map(without_super));
+    }
+
     fn visit_visibility(&mut self, _: &Visibility) {}
 
     fn visit_path(&mut self, path: &syn::Path) {
