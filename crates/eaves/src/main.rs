@@ -9,7 +9,6 @@ mod mistakes;
 mod output;
 mod render;
 mod same_file;
-mod simulation;
 
 use std::process::ExitCode;
 

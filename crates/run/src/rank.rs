@@ -10,6 +10,8 @@ use eaves_mpi::net::Orders;
 use eaves_mpi::rank::neighbours::Neighbours;
 use eaves_mpi::rank::shield::{self, Side};
 use eaves_mpi::rank::{FileName, Rank};
+use eaves_result::Problem;
+pub use eaves_result::stat::RankIdentity;
 use eaves_text::counted;
 use eaves_topo::{IdSet, Machine, Root};
 
@@ -158,8 +160,12 @@ pub fn share_caches(caches: &mut Caches, warn: Warn) -> anyhow::Result<()> {
 pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
     anyhow::ensure!(
         among_several().is_none(),
-        "{what} runs the program more than once, and a rank can join its job only once\n  \
-         fix: on one host, swap them, as in `eaves report -- mpirun …`; else run the whole job once for each measurement"
+        Problem::new(
+            format!(
+                "{what} runs the program more than once, and a rank can join its job only once"
+            ),
+            "on one host, swap them, as in `eaves report -- mpirun …`; else run the whole job once for each measurement"
+        )
     );
     Ok(())
 }
@@ -179,17 +185,10 @@ pub fn file_name(pattern: &Path) -> anyhow::Result<PathBuf> {
     })
 }
 
-/// Which rank of a job wrote a document.
-#[derive(serde::Serialize, schemars::JsonSchema)]
-pub struct RankIdentity {
-    #[serde(flatten)]
-    pub rank: &'static Rank,
-    /// The sockets of the rank's CPUs.
-    pub sockets: IdSet,
-}
-
-impl RankIdentity {
-    pub fn of(rank: &'static Rank) -> Self {
-        Self { rank, sockets: sockets_of(own_cpus().into_iter()) }
-    }
+/// Describes this process for the `rank` field of a document. Call it after the placement has been
+/// planned.
+pub fn identity(rank: &Rank) -> RankIdentity {
+    let Rank { rank, size, local_rank, local_size, host, job, step } = rank.clone();
+    let sockets = sockets_of(own_cpus().into_iter());
+    RankIdentity { rank, size, local_rank, local_size, host, job, step, sockets }
 }

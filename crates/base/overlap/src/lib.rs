@@ -7,6 +7,9 @@ mod text;
 
 use std::ops::Range;
 
+/// The name of the quantity that holds this time. A region's total rates are divided by it.
+pub const ACTIVE_SECONDS: &str = "active_seconds";
+
 /// The largest error, at two standard deviations, with which a time is still given.
 const TOLERANCE: f64 = 0.1;
 

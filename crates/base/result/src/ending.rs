@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// How a program ended: with an exit code, or by a signal.
+/// How a program ended. One of the two fields is null, and both are while the program runs.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -17,12 +17,12 @@ impl Ending {
         self.code == Some(0)
     }
 
-    /// False in a result that was saved while the program ran.
+    /// This is false in a result that was saved while the program ran.
     pub fn has_ended(self) -> bool {
         self.code.or(self.signal).is_some()
     }
 
-    /// By SIGINT, SIGKILL or SIGTERM, as the other ranks are when one fails.
+    /// Whether SIGINT, SIGKILL or SIGTERM ended it, as happens to the other ranks when one fails.
     pub fn was_stopped(self) -> bool {
         matches!(self.signal, Some(2 | 9 | 15))
     }

@@ -1,4 +1,4 @@
-//! A number that knows where it came from, or why there is none.
+//! A value with its origin, or the reason why there is no value.
 
 use crate::{Origin, Problem};
 
@@ -8,8 +8,10 @@ pub static ZERO_DIVISOR: Problem = Problem::fixed(
 );
 pub static OVERFLOW: Problem =
     Problem::fixed("its formula overflows", "check the group's constants");
+/// The cause for a socket's figure in the row of a thread.
 pub static OF_SOCKETS: Problem =
     Problem::fixed("it belongs to a socket, and not to a thread", "see the socket's figure");
+/// The cause for a thread's figure in the row of a socket.
 pub static OF_THREADS: Problem =
     Problem::fixed("it belongs to threads, and not to a socket", "see the sum");
 
@@ -25,9 +27,11 @@ impl Problem {
     }
 }
 
+/// The value of a quantity or a metric, or the reason why it is unavailable.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Figure {
-    /// `share` is the part of the time for which it was counted; the rest is extrapolated.
+    /// `share` is the fraction of the time for which the value was counted. The rest is
+    /// extrapolated.
     Known {
         value: f64,
         origin: Origin,
@@ -62,7 +66,7 @@ impl Figure {
         }
     }
 
-    /// The result is no better than the weaker of the two.
+    /// Applies an operation to two figures. The result has the weaker origin and the smaller share.
     pub fn combine(self, other: Self, operation: impl FnOnce(f64, f64) -> f64) -> Self {
         match (self, other) {
             (
@@ -89,5 +93,36 @@ impl Figure {
 
     pub fn plus(self, other: Self) -> Self {
         self.combine(other, |a, b| a + b)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn exact(value: f64) -> Figure {
+        Figure::new(value, Origin::Exact)
+    }
+
+    #[test]
+    fn a_result_has_the_weakest_origin_and_the_smallest_share() {
+        let scaled = |value| Figure::Known { value, origin: Origin::Scaled, share: 0.5 };
+        assert_eq!(exact(8.0).divide(scaled(4.0)), scaled(2.0));
+        assert_eq!(
+            Figure::new(8.0, Origin::Perturbed).plus(scaled(4.0)).origin(),
+            Origin::Perturbed
+        );
+    }
+
+    #[test]
+    fn an_unavailable_operand_passes_its_cause_on() {
+        let missing = Figure::Unavailable(&OF_SOCKETS);
+        assert_eq!([missing.divide(exact(0.0)), exact(1.0).plus(missing)], [missing; 2]);
+    }
+
+    #[test]
+    fn nothing_is_infinite() {
+        assert_eq!(exact(0.0).divide(exact(0.0)).cause(), Some(&ZERO_DIVISOR));
+        assert_eq!(exact(f64::MAX).plus(exact(f64::MAX)).cause(), Some(&OVERFLOW));
     }
 }

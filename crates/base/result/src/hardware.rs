@@ -81,7 +81,7 @@ pub enum Architecture {
 }
 
 impl Architecture {
-    /// The one that eaves was built for.
+    /// The architecture that eaves was built for.
     pub const HERE: Self = if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 };
 }
 
@@ -145,7 +145,7 @@ impl Isa {
         self <= Self::ScalarFma
     }
 
-    /// `None` where both architectures have it.
+    /// The architecture that has this instruction set, or `None` if both have it.
     pub fn arch(self) -> Option<Architecture> {
         (!self.is_scalar()).then_some(if self >= Self::Neon {
             Architecture::Aarch64

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// Far above the 8,192 CPUs that a kernel can be built for. It bounds what a garbled range costs.
+/// This is far above the 8,192 CPUs that a kernel can be built for. It limits the memory that a
+/// garbled range can take.
 const ID_LIMIT: u32 = 1 << 18;
 
-/// Serialised as an ascending array, and displayed as the kernel does: `0-3,8`.
+/// A set of CPU or node numbers. It is serialised as an ascending array, and displayed in the
+/// kernel's list format: `0-3,8`.
 #[derive(
     Debug,
     Clone,

@@ -11,6 +11,7 @@ mod origin;
 mod problem;
 pub mod schema;
 mod simulation;
+pub mod stat;
 pub mod statistics;
 
 pub use ending::Ending;

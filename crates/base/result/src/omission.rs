@@ -1,4 +1,4 @@
-//! What a result lacks, for programs that read it. Warnings say the same to people.
+//! What a result lacks, in a form that programs can read. Warnings tell people the same.
 
 use indexmap::IndexSet;
 use schemars::JsonSchema;
@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 pub type Omissions = IndexSet<Omission>;
 
+/// Something that the result lacks.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Omission {
     pub kind: OmissionKind,
-    /// `None` if any region may be affected.
+    /// The affected region, or null if any region may be affected.
     pub region: Option<String>,
 }
 
@@ -25,7 +26,7 @@ pub enum OmissionKind {
     LostCounts,
     Undecodable,
     RunsDiffer,
-    /// One that a later release has added.
+    /// A kind that a later release has added.
     #[serde(other)]
     Unknown,
 }

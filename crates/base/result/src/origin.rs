@@ -29,3 +29,15 @@ impl Origin {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Origin::*;
+
+    #[test]
+    fn origins_are_ordered_by_weakness_and_stored_by_name() {
+        let all = [Exact, Measured, Scaled, Simulated, Perturbed, Unavailable];
+        assert!(all.is_sorted());
+        all.iter().for_each(|origin| assert_eq!(serde_json::json!(origin), origin.name()));
+    }
+}

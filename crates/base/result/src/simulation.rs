@@ -4,12 +4,15 @@ use eaves_text::units::format_bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The caches that were simulated.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Simulation {
+    /// The name of the machine that has these caches.
     pub machine: String,
     pub line_bytes: u32,
     pub caches: Vec<SimulatedCache>,
-    /// True only in a stored result whose traffic beyond L1 was scaled up from one set in 16.
+    /// This is always false, because every cache set is simulated. In an older result, true means
+    /// that the traffic beyond L1 was scaled up from one set in 16.
     pub sampled: bool,
 }
 
@@ -18,8 +21,10 @@ pub struct SimulatedCache {
     pub level: usize,
     pub bytes: u64,
     pub ways: u32,
+    /// The number of cores that share one instance.
     pub cores: u32,
     pub write_allocate: bool,
+    /// Whether the cache is filled only by evictions from the level above.
     pub victim: bool,
 }
 
@@ -28,7 +33,7 @@ impl Simulation {
         self.caches.get(2).is_some_and(|cache| cache.victim)
     }
 
-    /// Where simulated figures come from, as part of a sentence.
+    /// Says where simulated figures come from, as part of a sentence.
     pub fn description(&self) -> String {
         let level = |cache: &SimulatedCache| {
             let victim = if cache.victim { " victim" } else { "" };

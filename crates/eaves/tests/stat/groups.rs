@@ -61,6 +61,16 @@ fn every_built_in_group_is_listed_with_a_description_and_runs() {
 }
 
 #[test]
+fn a_group_in_latin_1_counts_and_gives_a_warning() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("old.toml");
+    std::fs::write(&file, [b"description = \"Gr\xf6\xdfe\"\n", OWN.as_bytes()].concat()).unwrap();
+    let report = stat(&format!("-m -g {}", file.display()), marked(), &["shapes"]).succeeded();
+    assert_eq!(report.total("inner", "twice"), 4.0);
+    assert!(report.warning("iconv -f latin1 -t utf8").contains(file.to_str().unwrap()));
+}
+
+#[test]
 fn an_endless_file_is_refused() {
     assert!(run(&mut eaves("stat -g /dev/zero true")).stderr.contains("limit of 1 MiB"));
 }

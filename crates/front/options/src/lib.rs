@@ -2,6 +2,10 @@
 
 mod placement;
 mod simulation;
+mod stat;
+mod values;
 
 pub use placement::PlacementArgs;
-pub use simulation::{CacheArgs, SimulationArgs};
+pub use simulation::CacheArgs;
+pub use stat::StatArgs;
+pub use values::{group_names, time};

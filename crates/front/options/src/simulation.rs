@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use eaves_exact::{Caches, Settings};
+use eaves_exact::Settings;
 use eaves_machine::MachineFile;
+use eaves_run::stat::Machine;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Instrumentation")]
@@ -16,16 +17,6 @@ pub struct CacheArgs {
     all_sets: bool,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Instrumentation")]
-pub struct SimulationArgs {
-    #[command(flatten)]
-    caches: CacheArgs,
-    /// Leave spin loops and the OpenMP runtime uncounted, so that counts repeat from run to run
-    #[arg(long)]
-    skip_waiting: bool,
-}
-
 impl CacheArgs {
     pub fn machine_path(&self) -> Option<PathBuf> {
         self.machine.clone()
@@ -35,27 +26,13 @@ impl CacheArgs {
         Ok(self.machine.as_deref().map(MachineFile::load).transpose()?)
     }
 
+    /// The settings of the instrumentation engine, with the caches of `--machine` if it was given.
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let caches = |(file, path): (MachineFile, &PathBuf)| {
-            Caches::of_file(&file).map_err(|why| {
-                anyhow::anyhow!("cannot simulate the caches of {}: {why}", path.display())
-            })
-        };
-        let caches = self.machine_file()?.zip(self.machine.as_ref()).map(caches).transpose()?;
+        let caches = self.machine().as_ref().map(Machine::caches).transpose()?;
         Ok(Settings { caches, ..Settings::default() })
     }
-}
 
-impl SimulationArgs {
-    pub fn machine_path(&self) -> Option<PathBuf> {
-        self.caches.machine_path()
-    }
-
-    pub fn settings(&self) -> anyhow::Result<Settings> {
-        anyhow::ensure!(
-            eaves_exact::SIMULATES || !self.skip_waiting,
-            "eaves recognises spin loops on x86-64 only\n  fix: leave out --skip-waiting, and set OMP_WAIT_POLICY=passive so that threads wait without spinning"
-        );
-        Ok(Settings { skip_waiting: self.skip_waiting, ..self.caches.settings()? })
+    pub(crate) fn machine(&self) -> Option<Machine> {
+        self.machine.clone().map(Machine::Path)
     }
 }

@@ -8,9 +8,12 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use crate::cause;
-use crate::formula::Formula;
-use crate::quantity::{FromPmu, QUANTITIES, Quantity};
+use crate::quantity::{QUANTITIES, Quantity};
+use crate::warning::Warning;
 use eaves_result::{Figure, Origin};
+
+/// A formula whose inputs are quantities.
+pub(crate) type Formula = eaves_formula::Formula<&'static Quantity>;
 
 const FORMAT: Format = Format { name: "groups", schema: 1, named_entries: &["metrics", "events"] };
 
@@ -29,6 +32,8 @@ pub struct Group {
     /// Only for these is a program instrumented. `None` for all.
     pub needed: Option<Vec<&'static Quantity>>,
     pub metrics: Vec<Metric>,
+    /// What the user should know about the group's file.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -179,7 +184,15 @@ impl Group {
                     .into(),
             ));
         }
+        let metric_texts = metrics.iter().flat_map(|it| [&it.name, &it.unit, &it.help]);
+        let event_texts = parsed.events.iter().flat_map(|(name, event)| [name, event.get_ref()]);
+        let has_invalid_text = (metric_texts.chain(event_texts))
+            .chain([&parsed.summary, &parsed.description])
+            .any(|value| value.contains(char::REPLACEMENT_CHARACTER));
+        let warning =
+            has_invalid_text.then(|| Warning::GroupNotUtf8 { file: file.clone() }.to_string());
         Ok(Self {
+            warnings: warning.into_iter().collect(),
             name: name.to_owned(),
             summary: parsed.summary,
             description: parsed.description,
@@ -216,10 +229,7 @@ impl Group {
 
     /// The names of its events, and what each stands for.
     pub(crate) fn events(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        self.quantities().filter_map(|quantity| match quantity.pmu {
-            Some(FromPmu::Event(event)) => Some((quantity.name, event)),
-            _ => None,
-        })
+        self.quantities().filter_map(|quantity| Some((quantity.name, quantity.event()?)))
     }
 
     /// What it needs counted, with repeats.

@@ -5,8 +5,8 @@
 //! [`observe`] does the same for whole CPUs, a cgroup or a running process.
 
 mod cause;
-mod formula;
 mod group;
+mod group_serde;
 mod input;
 mod interim;
 mod library;
@@ -23,15 +23,16 @@ mod separate;
 mod timeline;
 mod warning;
 
+pub use eaves_overlap::ACTIVE_SECONDS;
 pub use group::{Group, GroupError, Metric};
 pub use interim::Interim;
 pub use library::Library;
-pub use measure::{Companion, Meanwhile, measure, measure_and_tell};
+pub use measure::{Companion, Sinks, measure, measure_with_sinks};
 pub use measurement::{Column, Domain, Measurement, Region, Scope, Thread};
 pub use observe::{ObserveError, Observer, Snapshot, Until, observe};
 pub use pass::{RunError, has_fast_clock, recount};
 pub use plan::{Plan, Request, Source, Watched, check_names};
-pub use quantity::{ACTIVE_SECONDS, QUANTITIES, Quantity};
+pub use quantity::{QUANTITIES, Quantity};
 pub use separate::measure_separately;
 pub use timeline::Timeline;
 

@@ -66,21 +66,21 @@ pub fn measure<C: Companion>(
     program: &Program,
     companion: &mut C,
 ) -> Result<Measurement, C::Error> {
-    measure_and_tell(plan, program, companion, Meanwhile::default())
+    measure_with_sinks(plan, program, companion, Sinks::default())
 }
 
 /// Who hears of the first run while it goes on.
 #[derive(Default)]
-pub struct Meanwhile<'a> {
+pub struct Sinks<'a> {
     pub timeline: Option<Timeline<'a>>,
     pub interim: Option<Interim<'a>>,
 }
 
-pub fn measure_and_tell<C: Companion>(
+pub fn measure_with_sinks<C: Companion>(
     plan: &Plan,
     program: &Program,
     companion: &mut C,
-    meanwhile: Meanwhile<'_>,
+    sinks: Sinks<'_>,
 ) -> Result<Measurement, C::Error> {
     let (first, second) = plan.passes();
     let first = pass::prepare(first, program, companion)?;
@@ -90,16 +90,15 @@ pub fn measure_and_tell<C: Companion>(
         eaves_exact::unpack_for(program).map_err(RunError::from)?;
     }
     let input = Input::note();
-    let mut result = first.run(companion, meanwhile)?;
+    let mut result = first.run(companion, sinks)?;
     let (mut runs, mut interruption) = (1, result.outcome.interruption);
     if let Some(second) = second {
         let (mut instrumented, same_input) = (None, input.rewind());
         if interruption.is_none() {
             result.warnings.extend((!same_input).then(|| Warning::InputNotRepeated.to_string()));
             result.omissions.extend((!same_input).then_some(OmissionKind::RunsDiffer.into()));
-            instrumented = Some(
-                pass::prepare(second, program, companion)?.run(companion, Meanwhile::default())?,
-            );
+            instrumented =
+                Some(pass::prepare(second, program, companion)?.run(companion, Sinks::default())?);
             interruption = instrumented.as_ref().and_then(|pass| pass.outcome.interruption);
             runs += 1;
         }

@@ -10,7 +10,8 @@ use crate::plan::{Plan, Source};
 use crate::quantity::{FromKernel, Quantity};
 use eaves_result::Omissions;
 use eaves_result::Problem;
-use eaves_result::{Figure, Origin};
+pub use eaves_result::stat::Scope;
+use eaves_result::{Figure, Origin, Simulation};
 
 #[derive(Debug)]
 pub struct Measurement {
@@ -42,6 +43,17 @@ impl Measurement {
     pub fn status(&self) -> u8 {
         self.exit.status_or(self.interruption.filter(|_| self.is_cut_short))
     }
+
+    /// Whether spin loops and the OpenMP runtime were left uncounted.
+    pub fn skips_waiting(&self) -> bool {
+        let shared_profile = self.engine.as_ref().and_then(|engine| engine.shared_profile());
+        shared_profile.is_some_and(|profile| profile.header().skips_waiting.get() != 0)
+    }
+
+    /// The caches that were simulated, if any were.
+    pub fn simulation(&self) -> Option<Simulation> {
+        self.engine.as_ref()?.simulation()
+    }
 }
 
 /// A quantity or a metric.
@@ -63,24 +75,11 @@ pub struct Column {
     pub caveats: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Scope {
-    Program,
-    Thread,
-    Process,
-    /// Its rows are CPUs, and not threads.
-    Cpus,
-}
-
-impl Scope {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Program => "program",
-            Self::Thread => "thread",
-            Self::Process => "process",
-            Self::Cpus => "cpus",
-        }
-    }
+impl Column {
+    /// The index of the column `calls`.
+    pub const CALLS: usize = 0;
+    /// The index of the column `seconds`.
+    pub const SECONDS: usize = 1;
 }
 
 #[derive(Debug, Clone)]

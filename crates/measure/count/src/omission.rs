@@ -35,6 +35,7 @@ fn of(warning: &Warning) -> Vec<Omission> {
         | Warning::ShortCalls(_)
         | Warning::UntriedTable { .. }
         | Warning::IdleName { .. }
+        | Warning::GroupNotUtf8 { .. }
         | Warning::CallsDiffer(_) => return Vec::new(),
     };
     vec![kind.into()]

@@ -1,14 +1,12 @@
 //! The portable names that groups are written in, and how each source provides them.
 
+use eaves_overlap::ACTIVE_SECONDS;
 use eaves_shared_counts::Boundary::{L2, L3, Memory};
 use eaves_shared_counts::Counter::{BytesIn, BytesOut};
 use eaves_shared_counts::Precision::{Double, Single};
 use eaves_shared_counts::Width::{Bits128, Bits256, Bits512, Scalar};
 use eaves_shared_counts::{Counter, Gap, Precision};
 use eaves_sys::os;
-
-/// The quantity that a region's total rates are divided by.
-pub const ACTIVE_SECONDS: &str = "active_seconds";
 
 #[derive(Debug)]
 pub struct Quantity {
@@ -48,6 +46,14 @@ pub(crate) enum FromKernel {
 impl Quantity {
     pub fn named(name: &str) -> Option<&'static Self> {
         QUANTITIES.iter().find(|quantity| quantity.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The event that a user's own quantity stands for.
+    pub(crate) fn event(&self) -> Option<&'static str> {
+        match self.pmu? {
+            FromPmu::Event(event) => Some(event),
+            FromPmu::Table => None,
+        }
     }
 
     pub fn is_from_kernel(&self) -> bool {

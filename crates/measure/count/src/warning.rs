@@ -28,6 +28,7 @@ pub enum Warning {
     ShortCalls(Names),
     UntriedTable { title: String, is_virtual: bool },
     IdleName { table: String, name: String, suggestion: String },
+    GroupNotUtf8 { file: String },
     CallsDiffer(Names),
     InputNotRepeated,
     SoFar(Duration),
@@ -149,6 +150,10 @@ impl fmt::Display for Warning {
                 } else {
                     ""
                 }
+            ),
+            Self::GroupNotUtf8 { file } => write!(
+                f,
+                "the group {file} is not in UTF-8, so some of its letters are shown as \u{fffd}; if it is in Latin-1, convert it with `iconv -f latin1 -t utf8`"
             ),
             Self::CallsDiffer(names) => {
                 write!(f, "{names}: the threads or call counts differ between the runs")

@@ -1,9 +1,9 @@
 //! The CSV form of `eaves stat`: one figure a row, so the columns are the same for every group.
 
 use eaves_count::{Column, Region, Scope, Thread};
+use eaves_result::stat::Number;
 use eaves_result::{Figure, Problem};
 
-use super::json::number;
 use crate::render::Cell;
 
 const HEADER: [&str; 12] = [
@@ -11,8 +11,8 @@ const HEADER: [&str; 12] = [
     "remedy",
 ];
 
-/// Each note is its kind, which stands where a figure's name would, and its text.
-pub fn rows(columns: &[Column], regions: &[Region], notes: &[(&str, String)]) -> Vec<Vec<Cell>> {
+/// The header, and then a row for each figure.
+pub fn rows(columns: &[Column], regions: &[Region]) -> Vec<Vec<Cell>> {
     let mut rows = vec![HEADER.map(Cell::text).to_vec()];
     let mut add = |region: &Region, whose: [Cell; 4], index: usize, figure: Figure| {
         let (column, cause) = (&columns[index], figure.cause());
@@ -57,15 +57,23 @@ pub fn rows(columns: &[Column], regions: &[Region], notes: &[(&str, String)]) ->
             }
         }
     }
-    rows.extend(notes.iter().map(|(kind, text)| {
-        let cell = |name| match name {
-            "figure" => Cell::text(*kind),
-            "cause" => Cell::text(text),
-            _ => Cell::Empty,
-        };
-        HEADER.map(cell).to_vec()
-    }));
     rows
+}
+
+/// The row of a note. Its kind stands in place of a figure's name, and its text in place of a cause.
+pub fn note(kind: &str, text: &str) -> Vec<Cell> {
+    let cell = |name| match name {
+        "figure" => Cell::text(kind),
+        "cause" => Cell::text(text),
+        _ => Cell::Empty,
+    };
+    HEADER.map(cell).to_vec()
+}
+
+/// The value with the same digits as in JSON.
+fn number(figure: Figure) -> Option<serde_json::Number> {
+    let value = figure.value()?;
+    Number(value).as_integer().map(Into::into).or_else(|| serde_json::Number::from_f64(value))
 }
 
 fn identity(region: &Region, thread: &Thread) -> [Cell; 4] {

@@ -57,6 +57,11 @@ pub fn is_out_of_step(region: &Region, active: usize) -> bool {
     crate::render::is_out_of_step(region.total[1].value(), region.total[active].value())
 }
 
+/// Whether the column is a plain count, which is written with every digit.
+pub fn is_count(column: &Column) -> bool {
+    column.formula.is_none() && !matches!(column.unit.as_str(), "s" | "J")
+}
+
 fn cpu_of(thread: &Thread) -> String {
     thread.cpu.map_or(NA.into(), |cpu| cpu.to_string())
 }
@@ -69,7 +74,7 @@ impl<'a> RegionText<'a> {
         };
         let row = |(index, column): (usize, &Column)| {
             let figures = region.figures(index);
-            let style = match super::is_count(column) {
+            let style = match is_count(column) {
                 true => NumberStyle::whole(&column.unit),
                 false => NumberStyle::rounded(
                     &column.unit,

@@ -1,39 +1,37 @@
 //! The text form of `eaves stat`: a table per region, and then what the reader should know.
 
 use eaves_count::{ACTIVE_SECONDS, Column, Measurement, Scope, Watched};
-use eaves_result::Ending;
-use eaves_result::{Origin, Problem};
+use eaves_result::{Ending, Origin, Problem};
+use eaves_run::stat::StatResult;
 
-use super::Counted;
 use super::tables::{RegionText, is_out_of_step};
 use crate::render::{Look, Tone, meaning_of_sums, printable};
-use crate::simulation::EngineUse;
 
-pub fn report(counted: &Counted, look: &Look) -> String {
-    let measurement = &counted.measurement;
+pub fn report(result: &StatResult, per_thread: bool, look: &Look) -> String {
+    let measurement = &result.measurement;
     let ending = Ending::from(measurement.exit);
-    let command = format!("`{}`", counted.command.join(" "));
-    let watched = counted.watched.as_ref().map(|watched| match watched {
+    let command = format!("`{}`", result.command.join(" "));
+    let watched = result.watched.as_ref().map(|watched| match watched {
         Watched::Cpus => "whatever ran".into(),
-        Watched::Cgroup(path) => format!("the cgroup {}", path.display()),
-        Watched::Process(pid) => format!("process {pid}"),
+        Watched::Cgroup { path } => format!("the cgroup {}", path.display()),
+        Watched::Process { pid } => format!("process {pid}"),
     });
     let (subject, ending) = match watched {
         None => (command, format!(": {ending}")),
-        Some(watched) if counted.command.is_empty() => (watched, String::new()),
+        Some(watched) if result.command.is_empty() => (watched, String::new()),
         Some(watched) => (format!("{watched} during {command}"), format!(": {ending}")),
     };
-    let title = format!("{} of {subject}", counted.groups.join(", "));
+    let title = format!("{} of {subject}", result.groups.join(", "));
     let mut text = format!("\n{}{ending}\n", look.paint(Tone::Heading, &printable(&title)));
     for region in &measurement.regions {
-        text += &RegionText::new(&measurement.columns, region, look).render(counted.per_thread);
+        text += &RegionText::new(&measurement.columns, region, look).render(per_thread);
     }
-    let notes = notes(counted, look);
+    let notes = notes(result, look);
     if notes.is_empty() { text } else { text + "\n" + &notes }
 }
 
-fn notes(counted: &Counted, look: &Look) -> String {
-    let measurement = &counted.measurement;
+fn notes(result: &StatResult, look: &Look) -> String {
+    let measurement = &result.measurement;
     let shown =
         || (0..measurement.columns.len()).filter(|&column| measurement.columns[column].shown);
     let has = |origin| {
@@ -56,8 +54,8 @@ fn notes(counted: &Counted, look: &Look) -> String {
     let is_out_of_step = active
         .is_some_and(|active| measurement.regions.iter().any(|it| is_out_of_step(it, active)));
     note(sums, Tone::Faint, "sum: ", &meaning_of_sums(is_out_of_step));
-    if let Some(simulated) = EngineUse::of(measurement).note() {
-        note(true, Tone::Faint, "simulated: ", &simulated);
+    if let Some(simulated) = measurement.simulation() {
+        note(true, Tone::Faint, "simulated: ", &simulated.description());
     }
     let is_in_a_job = eaves_run::rank::among_several().is_some();
     let true_times =
@@ -74,9 +72,9 @@ fn notes(counted: &Counted, look: &Look) -> String {
         "their counts include whatever else ran there meanwhile",
     );
     let separate = "each group is from a run of its own, with that run's times in its rates; seconds are the first run's";
-    note(counted.is_separate, Tone::Faint, "separate: ", separate);
+    note(result.is_separate, Tone::Faint, "separate: ", separate);
     note(
-        measurement.runs > 1 && !counted.is_separate,
+        measurement.runs > 1 && !result.is_separate,
         Tone::Faint,
         "replay: ",
         "times are from a native run, and exact counts from a second, instrumented one",
@@ -98,10 +96,10 @@ fn notes(counted: &Counted, look: &Look) -> String {
         note(!cause.is_harmless(), Tone::Faint, "     fix: ", remedy);
     }
     measurement.warnings.iter().for_each(|warning| note(true, Tone::Warning, "warning: ", warning));
-    let uninstrumented = !counted.chose_groups
+    let uninstrumented = result.has_default_groups
         && !has(Origin::Perturbed)
         && measurement.runs == 1
-        && counted.watched.is_none();
+        && result.watched.is_none();
     note(
         uninstrumented,
         Tone::Faint,

@@ -32,12 +32,25 @@ fn ordinary_variations_read_the_same() {
             .replace("metrics.", "METRICS.")
             .replace("unit", "Unit")
             .into(),
-        TEXT.chars().map(|letter| letter as u8).collect(),
         utf16([0xff, 0xfe], u16::to_le_bytes),
         utf16([0xfe, 0xff], u16::to_be_bytes),
     ] {
         assert_eq!(gist(&variant), "Größe: b = loads / stores [], a = 2 * loads [B]; stores");
     }
+}
+
+#[test]
+fn latin_1_in_a_value_gives_a_warning_and_in_a_comment_none() {
+    let latin_1 = |text: &str| Vec::from_iter(text.chars().map(|letter| letter as u8));
+    let warnings = |bytes: &[u8]| Group::parse("G", Some("g.toml".into()), bytes).unwrap().warnings;
+    assert!(gist(&latin_1(TEXT)).ends_with("e: b = loads / stores [], a = 2 * loads [B]; stores"));
+    let [warning] = &warnings(&latin_1(TEXT))[..] else { panic!("expected one warning") };
+    assert!(
+        warning.contains("g.toml") && warning.contains("`iconv -f latin1 -t utf8`"),
+        "{warning}"
+    );
+    assert!(warnings(&latin_1(&TEXT.replace("summary", "# summary"))).is_empty());
+    assert!(warnings(TEXT.as_bytes()).is_empty());
 }
 
 #[test]

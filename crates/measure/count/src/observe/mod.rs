@@ -89,8 +89,11 @@ pub fn observe<C: Companion>(
         } else {
             None
         };
-        let process =
-            if let Some(Watched::Process(pid)) = plan.request.watched { Some(pid) } else { None };
+        let process = if let Some(Watched::Process { pid }) = plan.request.watched {
+            Some(pid)
+        } else {
+            None
+        };
         loop {
             let glance =
                 Instant::now() + if process.is_some() { GLANCE } else { Duration::from_secs(3600) };

@@ -57,11 +57,11 @@ impl<'a> Observer<'a> {
             None | Some(Watched::Cpus) => {
                 cpus.iter().map(|cpu| open(cpu, Target::Cpu(cpu))).collect()
             }
-            Some(Watched::Cgroup(path)) => {
+            Some(Watched::Cgroup { path }) => {
                 let directory = cgroup(path)?;
                 cpus.iter().map(|cpu| open(cpu, Target::Cgroup(directory.as_fd(), cpu))).collect()
             }
-            &Some(Watched::Process(pid)) => {
+            &Some(Watched::Process { pid }) => {
                 // A thread that starts meanwhile may or may not inherit counters, so begin again.
                 let attempt = |_| {
                     let threads = threads_below([pid]);
@@ -155,7 +155,7 @@ impl<'a> Observer<'a> {
         let threads: Vec<_> = self.units.iter().enumerate().map(row).collect();
         let mut total = totals(plan, threads.iter().map(|thread| &thread.figures));
         plan.share_calls(&mut total, Figure::new(1.0, Origin::Exact), seconds);
-        let scope = if matches!(plan.request.watched, Some(Watched::Process(_))) {
+        let scope = if matches!(plan.request.watched, Some(Watched::Process { .. })) {
             Scope::Program
         } else {
             Scope::Cpus

@@ -23,7 +23,7 @@ use eaves_sys::os::{self, Task};
 use self::possible::Possible;
 use crate::cause::{self};
 use crate::interim::Saver;
-use crate::measure::{Companion, Meanwhile, poll_beside};
+use crate::measure::{Companion, Sinks, poll_beside};
 use crate::measurement::Region;
 use crate::plan::PassPlan;
 use crate::pmu::{self, Broker, Served};
@@ -175,7 +175,7 @@ impl<'a> Prepared<'a> {
     pub fn run(
         self,
         companion: &mut impl Companion,
-        Meanwhile { timeline, interim }: Meanwhile<'_>,
+        Sinks { timeline, interim }: Sinks<'_>,
     ) -> Result<Pass, RunError> {
         let (pass, fast_clock) = (&self.pass, has_fast_clock());
         let (started, epoch) = (Instant::now(), clock::moment(fast_clock));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use eaves_overlap::Presence;
+use eaves_overlap::{ACTIVE_SECONDS, Presence};
 use eaves_shared_counts::{CallLog, RegionHead, Slots};
 use eaves_sys::os;
 use indexmap::IndexMap;
@@ -14,7 +14,6 @@ use super::{Remains, text};
 use crate::cause;
 use crate::measurement::{Region, Scope, totals};
 use crate::plan::Plan;
-use crate::quantity::ACTIVE_SECONDS;
 use crate::warning::{Names, Warning};
 use eaves_result::Figure;
 

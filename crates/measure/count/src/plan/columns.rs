@@ -63,7 +63,8 @@ impl Plan {
         let warning =
             |title: &String| Warning::UntriedTable { title: title.clone(), is_virtual }.to_string();
         let misspellings = self.counting.misspellings.iter().map(Warning::to_string);
-        titles.into_iter().map(warning).chain(misspellings).collect()
+        let of_groups = self.request.groups.iter().flat_map(|group| &group.warnings).cloned();
+        titles.into_iter().map(warning).chain(misspellings).chain(of_groups).collect()
     }
 
     pub(crate) fn is_time(&self, column: usize) -> bool {

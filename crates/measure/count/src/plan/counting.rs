@@ -41,7 +41,8 @@ impl<'a> Counters<'a> {
     }
 
     fn with_probe<T>(&self, action: impl FnOnce(&dyn Probe) -> T) -> T {
-        let machine_wide = matches!(self.request.watched, Some(Watched::Cpus | Watched::Cgroup(_)));
+        let machine_wide =
+            matches!(self.request.watched, Some(Watched::Cpus | Watched::Cgroup { .. }));
         action(self.kernel.as_deref().unwrap_or(&Kernel { hardware: &self.hardware, machine_wide }))
     }
 
@@ -88,7 +89,7 @@ impl<'a> Counters<'a> {
         Ok(Some(match (event, watched) {
             // It would run on while a CPU is idle.
             ("task-clock", Watched::Cpus) => return Ok(None),
-            ("task-clock", Watched::Cgroup(_)) => self.event("cpu-clock")?,
+            ("task-clock", Watched::Cgroup { .. }) => self.event("cpu-clock")?,
             ("task-clock" | "context-switches" | "cpu-migrations", _) => self.event(event)?,
             _ => match (self.event(&format!("{event}:uk"))?, self.event(&format!("{event}:u"))?) {
                 (Err(_), Ok(mut method)) => {

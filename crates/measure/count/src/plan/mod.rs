@@ -6,46 +6,20 @@ mod counting;
 mod pass;
 mod sources;
 
-use std::path::PathBuf;
-
 use eaves_exact::{Caches, Settings};
+use eaves_overlap::ACTIVE_SECONDS;
 use eaves_pmu::TableError;
+pub use eaves_result::stat::{Source, Watched};
 use eaves_topo::IdSet;
 
 use crate::cause::{self};
 use crate::group::{Group, GroupError, Metric};
 use crate::pmu::Host;
-use crate::quantity::{ACTIVE_SECONDS, QUANTITIES, Quantity};
+use crate::quantity::{QUANTITIES, Quantity};
 use counting::{Counters, Counting};
 use eaves_result::Problem;
 pub(crate) use pass::PassPlan;
 use sources::Candidate;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    Os,
-    Pmu,
-    Exact,
-}
-
-impl Source {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Os => "os",
-            Self::Pmu => "pmu",
-            Self::Exact => "exact",
-        }
-    }
-}
-
-/// What eaves counts without having started it.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Watched {
-    /// Whatever runs on them.
-    Cpus,
-    Cgroup(PathBuf),
-    Process(u32),
-}
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {

@@ -4,15 +4,17 @@ mod plot;
 mod prometheus;
 mod rows;
 
-use eaves_count::{Column, Plan, Region};
+use eaves_count::Column;
+use eaves_result::Problem;
+use eaves_run::stat::Interval;
 
-use super::args::TimelineArgs;
-use super::{Counted, csv, json};
+use super::args::{Args, TimelineArgs};
+use super::csv;
+use super::report::StatReport;
 use crate::output::{Output, Report, Streamed};
 use crate::render::Cell;
 
 pub struct Timeline {
-    columns: Vec<Column>,
     stream: Streamed,
     /// False where only the Prometheus file is wanted.
     streams_intervals: bool,
@@ -24,38 +26,38 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(args: &super::Args, plan: &Plan, output: Output) -> anyhow::Result<Self> {
-        let (TimelineArgs { plot, prometheus, .. }, columns) = (&args.timeline, plan.columns());
+    pub fn new(args: &Args, columns: Vec<Column>, output: Output) -> anyhow::Result<Self> {
+        let TimelineArgs { plot, prometheus } = &args.timeline;
         let stream = output.streamed();
         if plot.is_some() && !stream.is_text() {
-            anyhow::bail!(
-                "--plot draws text, and the report is JSON or CSV\n  fix: leave one of them out"
-            );
+            anyhow::bail!(Problem::new(
+                "--plot draws text, and the report is JSON or CSV",
+                "leave one of them out"
+            ));
         }
         Ok(Self {
             streams_intervals: prometheus.is_none() || plot.is_some() || args.output.is_given(),
-            lists_threads: args.per_thread,
+            lists_threads: args.counting.per_thread,
             rows: rows::Rows::new(&columns),
             plot: plot.as_ref().map(|names| plot::Plot::new(&columns, names)).transpose()?,
             prometheus: prometheus.as_deref().map(prometheus::TextFile::new).transpose()?,
-            columns,
             stream,
             failure: None,
         })
     }
 
     /// False if there is no use in going on.
-    pub fn add(&mut self, time: f64, interval: &Region) -> bool {
-        self.try_add(time, interval).unwrap_or_else(|failure| {
+    pub fn add(&mut self, interval: Interval<'_>) -> bool {
+        self.try_add(interval).unwrap_or_else(|failure| {
             self.failure = Some(failure);
             false
         })
     }
 
-    fn try_add(&mut self, time: f64, interval: &Region) -> anyhow::Result<bool> {
-        let Self { columns, rows, plot, lists_threads, .. } = self;
-        let updated =
-            self.prometheus.as_mut().map_or(Ok(()), |file| file.update(columns, interval));
+    fn try_add(&mut self, interval: Interval<'_>) -> anyhow::Result<bool> {
+        let Interval { time, columns, region } = interval;
+        let Self { rows, plot, lists_threads, .. } = self;
+        let updated = self.prometheus.as_mut().map_or(Ok(()), |file| file.update(columns, region));
         if !self.streams_intervals {
             return updated.map(|()| true);
         }
@@ -63,18 +65,17 @@ impl Timeline {
             self.failure = Some(failure);
         }
         let text = |look: &_| match plot {
-            Some(plot) => plot.add(time, interval, look),
-            None => rows.add(time, interval, *lists_threads, look),
+            Some(plot) => plot.add(time, region, look),
+            None => rows.add(time, region, *lists_threads, look),
         };
-        let csv = || {
-            with_time(csv::rows(columns, std::slice::from_ref(interval), &[]), Cell::number(time))
-        };
-        let piece = self.stream.piece(text, &json::Interval { time, columns, interval }, csv)?;
+        let csv =
+            || with_time(csv::rows(columns, std::slice::from_ref(region)), Cell::number(time));
+        let piece = self.stream.piece(text, &interval, csv)?;
         Ok(self.stream.append(&piece))
     }
 
     /// Ends the stream with the report of the whole time.
-    pub fn finish(mut self, report: &Counted) -> anyhow::Result<()> {
+    pub fn finish(mut self, report: &StatReport) -> anyhow::Result<()> {
         let plot = self.plot.as_ref();
         let text =
             |look: &_| plot.map(|plot| plot.finish(look)).unwrap_or_default() + &report.text(look);

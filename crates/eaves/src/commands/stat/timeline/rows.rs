@@ -3,6 +3,7 @@
 use eaves_count::{Column, Region, Scope};
 use eaves_result::{Figure, Origin, Problem};
 
+use crate::commands::stat::tables::is_count;
 use crate::render::{Look, NA, NumberStyle, Tone, printable};
 
 const LEAST_WIDTH: usize = 15;
@@ -19,12 +20,7 @@ impl Rows {
     pub fn new(columns: &[Column]) -> Self {
         let shown = columns.iter().enumerate().skip(2).filter(|(_, column)| column.shown);
         let of_column = |(index, column): (usize, &Column)| {
-            (
-                index,
-                printable(&column.name),
-                printable(&column.unit),
-                super::super::is_count(column),
-            )
+            (index, printable(&column.name), printable(&column.unit), is_count(column))
         };
         Self { shown: shown.map(of_column).collect(), lines: 0, explained: Vec::new() }
     }
