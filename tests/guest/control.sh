@@ -8,7 +8,7 @@ set -euo pipefail
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
 kernel=$guest_cache/amd64
 
-# What builds a module for the guest's kernel, which a first boot fetches.
+# Fetch the headers and tools that build a module for the guest's kernel. The first boot fetches that kernel.
 [ -e "$kernel/vmlinuz" ] || "$guest_dir/boot" x86 "$work" true
 if [ ! -e "$kernel/headers" ]; then
     cd "$kernel"
@@ -16,7 +16,7 @@ if [ ! -e "$kernel/headers" ]; then
     for package in "$headers" $(guest_apt amd64 apt-cache depends "$headers" | awk '/Depends.*(-common|kbuild)/ {print $2}'); do
         guest_apt amd64 apt-get download "$package" && dpkg-deb -x "$package"_*.deb unpacked
     done
-    # It names the common half by the path at which that would be installed.
+    # The Makefile refers to the common headers by the path at which they would be installed.
     sed -i "s| /usr/src/| $kernel/unpacked/usr/src/|" "unpacked/usr/src/$headers/Makefile"
     ln -s "unpacked/usr/src/$headers" headers
 fi

@@ -1,6 +1,7 @@
-//! The record of what the machine was like: a stack of layers, one for each command that changed it.
+//! The record of the machine's earlier state: a stack of layers, one for each command that changed
+//! it.
 //!
-//! It lives in a directory that a reboot empties, as a reboot also resets every knob.
+//! It is kept in a directory that a reboot empties, because a reboot also resets every knob.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
@@ -10,23 +11,26 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::knob::Knob;
-use crate::put::Value;
-use crate::{Caller, Refusal};
+use crate::peer::Caller;
+use crate::refusal::Refusal;
+use crate::write::Value;
 
 const VERSION: u32 = 1;
 const JOURNAL: &str = "changes.json";
 
+/// The old values of everything that one command changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
     pub(crate) id: u32,
     pub owner: Caller,
-    /// It stays until it is restored. Any other lasts while its `Hold` does.
+    /// Whether the change stays until it is restored. Otherwise it lasts while its `LayerLock` is
+    /// held.
     pub is_kept: bool,
     pub(crate) old: Vec<(Knob, Value)>,
 }
 
 impl Layer {
-    /// Each place, with what it read before.
+    /// Each file or register, with the value that it had before.
     pub fn old_values(&self) -> impl Iterator<Item = (String, &str)> {
         self.old.iter().map(|(knob, value)| (knob.to_string(), value.shown.as_str()))
     }
@@ -38,12 +42,13 @@ struct Journal {
     layers: Vec<Layer>,
 }
 
-/// A lock, which the kernel releases however its process ends.
-pub struct Hold {
+/// Marks a layer as belonging to a live session. The kernel releases it however the process ends.
+pub struct LayerLock {
     pub id: u32,
     _lock: File,
 }
 
+/// The directory that holds the journal and its locks.
 pub struct Store {
     directory: PathBuf,
 }
@@ -56,11 +61,11 @@ impl Store {
     fn failure(&self, error: impl std::fmt::Display) -> Refusal {
         Refusal::new(
             format!("cannot keep the record of changes in {}: {error}", self.directory.display()),
-            "give it room and to root alone, or remove it if what it holds is damaged",
+            "free some space there and let only root write to it, or remove it if its contents are damaged",
         )
     }
 
-    /// Makes the directory, and refuses one that another user could have written to.
+    /// Creates the directory, and refuses one that another user could have written to.
     pub(crate) fn prepare(&self) -> Result<(), Refusal> {
         let made = match DirBuilder::new().mode(0o755).create(&self.directory) {
             // Whatever the umask, users must reach the socket and the journal.
@@ -80,14 +85,14 @@ impl Store {
         }
     }
 
-    /// Only its owner can open it, so nobody else can hold the lock.
+    /// Opens a lock file. Only its owner can do so, so no other user can hold the lock.
     fn lock_file(&self, name: &str) -> Result<File, Refusal> {
         let opened =
             File::options().append(true).create(true).mode(0o600).open(self.directory.join(name));
         opened.map_err(|error| self.failure(error))
     }
 
-    /// `None` if another has it.
+    /// Returns `None` if another process or session holds the lock.
     pub(crate) fn try_lock(&self, name: &str) -> Result<Option<File>, Refusal> {
         let file = self.lock_file(name)?;
         match file.try_lock() {
@@ -97,20 +102,20 @@ impl Store {
         }
     }
 
-    /// Waits until nobody else is reading or changing knobs.
-    pub(crate) fn take_turn(&self) -> Result<File, Refusal> {
+    /// Waits until no other session is working on the journal or the knobs.
+    pub(crate) fn lock_journal(&self) -> Result<File, Refusal> {
         self.prepare()?;
         let file = self.lock_file("turn")?;
         file.lock().map_err(|error| self.failure(error))?;
         Ok(file)
     }
 
-    /// `None` while a living session has it.
-    pub(crate) fn hold(&self, id: u32) -> Result<Option<Hold>, Refusal> {
-        Ok(self.try_lock(&format!("hold-{id}"))?.map(|file| Hold { id, _lock: file }))
+    /// Returns `None` while a live session holds the layer's lock.
+    pub(crate) fn lock_layer(&self, id: u32) -> Result<Option<LayerLock>, Refusal> {
+        Ok(self.try_lock(&format!("hold-{id}"))?.map(|file| LayerLock { id, _lock: file }))
     }
 
-    /// The oldest first. Any user may read them.
+    /// Reads the layers, oldest first. Any user may do so.
     pub fn layers(&self) -> Result<Vec<Layer>, Refusal> {
         let bytes = match fs::read(self.directory.join(JOURNAL)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -118,11 +123,11 @@ impl Store {
         };
         match serde_json::from_slice(&bytes).map_err(|error| self.failure(error))? {
             Journal { version: VERSION, layers } => Ok(layers),
-            Journal { version, .. } => Err(self.failure(format!("it is of version {version}"))),
+            Journal { version, .. } => Err(self.failure(format!("it has version {version}"))),
         }
     }
 
-    /// Replaces the journal in one step, so that a kill leaves the old one or the new one.
+    /// Replaces the journal atomically, so that a kill leaves either the old one or the new one.
     pub(crate) fn save(&self, layers: &[Layer]) -> Result<(), Refusal> {
         let (draft, path) = (self.directory.join("draft"), self.directory.join(JOURNAL));
         let replace = || {

@@ -1,4 +1,4 @@
-//! The one way to the kernel's files and the processor's registers.
+//! The helper's only access to the kernel's files and the processor's registers. Tests replace it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,14 +6,16 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::{Gauge, Refusal, Register};
+use crate::protocol::Gauge;
+use crate::refusal::Refusal;
+use crate::register::Register;
 
-/// Paths are relative to `/`.
+/// Access to files and model-specific registers. Paths are relative to `/`.
 pub trait Kernel {
-    /// Without the blanks around it.
+    /// Reads a file, without the white space around its text.
     fn read(&self, path: &str) -> io::Result<String>;
     fn write(&self, path: &str, text: &str) -> io::Result<()>;
-    /// Empty for a directory that does not exist.
+    /// Lists a directory. One that does not exist is empty.
     fn list(&self, path: &str) -> Vec<String>;
     fn read_register(&self, cpu: u32, register: Register) -> io::Result<u64>;
     fn write_register(&self, cpu: u32, register: Register, value: u64) -> io::Result<()>;
@@ -21,6 +23,7 @@ pub trait Kernel {
     fn pause(&self);
 }
 
+/// The kernel of this machine.
 pub struct Live;
 
 fn absolute(path: &str) -> std::path::PathBuf {
@@ -68,11 +71,11 @@ pub(crate) fn read_gauge(kernel: &dyn Kernel, gauge: Gauge) -> Result<u64, Refus
     value.map_err(|error| explain("read", &gauge.path(), &error))
 }
 
-/// `action` is what was tried on the file at `path`.
+/// Adds a remedy to the error that `action` met on the file at `path`.
 pub(crate) fn explain(action: &str, path: &str, error: &io::Error) -> Refusal {
     let is_register = path.starts_with("dev/");
     let remedy = match error.raw_os_error().unwrap_or(0) {
-        libc::ENOENT if is_register => "sudo modprobe msr, and see that the CPU is online",
+        libc::ENOENT if is_register => "sudo modprobe msr, and check that the CPU is online",
         libc::EIO if is_register => "none: this processor lacks the register, or locks it",
         libc::EPERM if is_register => {
             "turn off Secure Boot's lockdown, and do not set msr.allow_writes=off"

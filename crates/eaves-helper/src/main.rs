@@ -1,8 +1,10 @@
 //! The daemon that an administrator may install, so that a group of users can change the machine.
 
-use std::io::Write;
+use std::fmt;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use eaves_helper::{Refusal, SOCKET};
 use nix::unistd::{Group, geteuid, getuid};
 
 const USAGE: &str = "usage: eaves-helper --group NAME
@@ -11,27 +13,48 @@ Lets the members of a group read energy counters, and change clocks, SMT and pre
 Start it as root. It stays in the foreground, and logs each change to standard error.";
 
 fn log(line: String) {
-    let _ = writeln!(std::io::stderr(), "eaves-helper: {line}");
+    let _ = writeln!(io::stderr(), "eaves-helper: {line}");
 }
 
-fn run(name: &str) -> Result<(), String> {
-    // Set-user-ID, it would let any user choose the group.
-    if !getuid().is_root() || !geteuid().is_root() {
-        return Err("only root can start it".into());
+/// The reasons why the daemon ends with a failure.
+enum Failure {
+    NotRoot,
+    GroupLookup(nix::Error),
+    NoSuchGroup(String),
+    Serving(io::Error),
+    Printing(io::Error),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotRoot => f.write_str("only root can start the helper"),
+            Self::GroupLookup(error) => write!(f, "cannot look up the group: {error}"),
+            Self::NoSuchGroup(name) => Refusal::new(
+                format!("there is no group {name:?}"),
+                "create it with groupadd --system",
+            )
+            .fmt(f),
+            Self::Serving(error) => write!(f, "cannot serve {SOCKET}: {error}"),
+            Self::Printing(error) => error.fmt(f),
+        }
     }
-    let group =
-        Group::from_name(name).map_err(|error| format!("cannot look the group up: {error}"))?;
-    let group = group
-        .ok_or(format!("there is no group {name:?}\n  fix: make it with groupadd --system"))?;
-    eaves_helper::serve(group.gid.as_raw(), &log)
-        .map_err(|error| format!("cannot serve {}: {error}", eaves_helper::SOCKET))
+}
+
+fn run(name: &str) -> Result<(), Failure> {
+    // If it ran set-user-ID, any user could choose the group.
+    if !getuid().is_root() || !geteuid().is_root() {
+        return Err(Failure::NotRoot);
+    }
+    let group = Group::from_name(name).map_err(Failure::GroupLookup)?;
+    let group = group.ok_or_else(|| Failure::NoSuchGroup(name.into()))?;
+    eaves_helper::serve(group.gid.as_raw(), &log).map_err(Failure::Serving)
 }
 
 fn main() -> ExitCode {
     let words: Vec<String> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
-    let answer =
-        |text: &str| writeln!(std::io::stdout(), "{text}").map_err(|error| error.to_string());
+    let answer = |text: &str| writeln!(io::stdout(), "{text}").map_err(Failure::Printing);
     let outcome = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--group", name] => run(name),
         ["--help" | "-h"] => answer(USAGE),
@@ -41,5 +64,7 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    outcome.map_err(log).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome
+        .map_err(|failure| log(failure.to_string()))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -1,4 +1,5 @@
-//! Who is calling, as the kernel tells it. Nothing that a caller says is believed.
+//! Identifies the caller from the credentials that the kernel reports. Nothing that a caller says
+//! is trusted.
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -6,16 +7,23 @@ use std::{fmt, io};
 
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 
-use crate::Kernel;
+use crate::kernel::Kernel;
 
 /// The kernel's NGROUPS_MAX.
 const MAX_GROUPS: usize = 65_536;
 const MAX_GENERATIONS: usize = 1000;
 
+/// The process at the other end of a connection.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Caller {
     pub uid: u32,
     pub pid: i32,
+}
+
+/// A caller, with the groups that decide whether it is served.
+pub(crate) struct Peer {
+    pub caller: Caller,
+    pub groups: Vec<u32>,
 }
 
 impl fmt::Display for Caller {
@@ -25,12 +33,13 @@ impl fmt::Display for Caller {
 }
 
 impl Caller {
-    /// The other end of a connection, with the groups that it had when it connected.
-    pub fn of(stream: &UnixStream) -> io::Result<(Self, Vec<u32>)> {
+    /// Identifies the peer of a connection, with the groups that it had when it connected.
+    pub(crate) fn of(stream: &UnixStream) -> io::Result<Peer> {
         let peer = getsockopt(stream, PeerCredentials)?;
         let mut groups = vec![0u32; MAX_GROUPS];
         let mut bytes = size_of_val(&groups[..]) as libc::socklen_t;
-        // SAFETY: the kernel writes at most `bytes` bytes, and says how many.
+        // SAFETY: `buffer` is valid for `bytes` bytes. The kernel writes no more than that, and
+        // stores the length in `bytes`.
         let status = unsafe {
             let buffer = groups.as_mut_ptr().cast();
             libc::getsockopt(
@@ -44,11 +53,12 @@ impl Caller {
         nix::errno::Errno::result(status)?;
         groups.truncate(bytes as usize / size_of::<u32>());
         groups.push(peer.gid());
-        Ok((Self { uid: peer.uid(), pid: peer.pid() }, groups))
+        Ok(Peer { caller: Self { uid: peer.uid(), pid: peer.pid() }, groups })
     }
 
     pub(crate) fn descends_from(self, kernel: &dyn Kernel, ancestor: i32) -> bool {
-        // The name comes before, and may hold anything, so count from the last bracket.
+        // The process name comes first and may contain anything, so fields are counted from the
+        // last parenthesis.
         let parent = |pid: &i32| {
             let stat = kernel.read(&format!("proc/{pid}/stat")).ok()?;
             stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok().filter(|&pid| pid > 0)

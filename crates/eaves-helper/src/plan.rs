@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::kernel::explain;
-use crate::knob::{Clock, End, Knob, policy_file};
-use crate::put::Value;
-use crate::{Kernel, Processor, Refusal, Setting};
+use crate::kernel::{Kernel, explain};
+use crate::knob::{Bound, Clock, Knob, policy_file};
+use crate::prefetcher::Processor;
+use crate::protocol::Setting;
+use crate::refusal::Refusal;
+use crate::write::Value;
 
 pub fn plan(kernel: &dyn Kernel, settings: &[Setting]) -> Result<BTreeMap<Knob, Value>, Refusal> {
     let (mut values, mut processor) = (BTreeMap::new(), None);
@@ -19,7 +21,7 @@ pub fn plan(kernel: &dyn Kernel, settings: &[Setting]) -> Result<BTreeMap<Knob, 
                 Err(_) => set(Knob::Boost, if on { "1" } else { "0" }),
             },
             Setting::Governor { policy, governor } => {
-                // For any other, the kernel would go and load a module.
+                // For any other name, the kernel would try to load a module.
                 let offered = read(kernel, &policy_file(policy, "scaling_available_governors"))?;
                 if !offered.split_whitespace().any(|name| name == governor.name()) {
                     let cause = format!("policy {policy} has no governor {}", governor.name());
@@ -54,7 +56,7 @@ fn read(kernel: &dyn Kernel, path: &str) -> Result<String, Refusal> {
     kernel.read(path).map_err(|error| explain("read", path, &error))
 }
 
-/// Nothing beyond what the hardware offers is ever asked for.
+/// Plans both limits of a clock, and refuses any that lie outside the hardware's range.
 fn limits(
     kernel: &dyn Kernel,
     clock: Clock,
@@ -62,15 +64,17 @@ fn limits(
     max: u32,
     set: &mut impl FnMut(Knob, &str),
 ) -> Result<(), Refusal> {
-    let [least, most] = [End::Min, End::Max].map(|end| read(kernel, &clock.file(end, true)));
-    let (least, most) = (least?, most?);
-    if ![least.parse().unwrap_or(u32::MAX), min, max, most.parse().unwrap_or(0)].is_sorted() {
-        let cause =
-            format!("{min} to {max} kHz is no range within the hardware's {least} to {most} kHz");
+    let [lowest, highest] =
+        [Bound::Min, Bound::Max].map(|bound| read(kernel, &clock.file(bound, true)));
+    let (lowest, highest) = (lowest?, highest?);
+    if ![lowest.parse().unwrap_or(u32::MAX), min, max, highest.parse().unwrap_or(0)].is_sorted() {
+        let cause = format!(
+            "{min} to {max} kHz is not a range within the hardware's {lowest} to {highest} kHz"
+        );
         return Err(Refusal::new(cause, "`eaves freq` shows what can be set"));
     }
-    set(Knob::Limit(clock, End::Min), &min.to_string());
-    set(Knob::Limit(clock, End::Max), &max.to_string());
+    set(Knob::Limit(clock, Bound::Min), &min.to_string());
+    set(Knob::Limit(clock, Bound::Max), &max.to_string());
     Ok(())
 }
 

@@ -1,10 +1,12 @@
-//! Which bit of which register switches which prefetcher. A processor that is not listed here gets
-//! no write.
+//! The register bit that switches each prefetcher. Nothing is written on a processor that is not
+//! listed here.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Refusal, Register};
+use crate::refusal::Refusal;
+use crate::register::Register;
 
+/// A hardware prefetcher. `docs/control.md` gives the vendors' names and bits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Prefetcher {
@@ -20,8 +22,8 @@ pub enum Prefetcher {
 use Prefetcher::*;
 
 impl Prefetcher {
-    /// The bit that turns it off.
-    pub(crate) fn switch(self, register: Register) -> u64 {
+    /// The mask of the bit that turns the prefetcher off when it is set.
+    pub(crate) fn disable_bit(self, register: Register) -> u64 {
         1 << match (register, self) {
             (Register::AmdPrefetch, L1Stream) | (Register::IntelPrefetch, L2Stream) => 0,
             (Register::AmdPrefetch, L1Stride) | (_, L2Adjacent) => 1,
@@ -32,7 +34,7 @@ impl Prefetcher {
     }
 }
 
-/// What `/proc/cpuinfo` says of the first CPU.
+/// The identity of the first CPU in `/proc/cpuinfo`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Processor {
     pub vendor: String,
@@ -54,9 +56,9 @@ const CORE: [u32; 35] = [
     0x47, 0x4f, 0x56, 0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5, 0xa6, 0x66, 0x6a, 0x6c, 0x7d, 0x7e, 0x9d,
     0x8c, 0x8d, 0xa7,
 ];
-/// From Alder Lake and Sapphire Rapids on.
+/// The models from Alder Lake and Sapphire Rapids on.
 const GOLDEN_COVE: [u32; 11] = [0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac, 0x8f, 0xcf, 0xad, 0xae];
-/// Only efficiency cores, from Gracemont on.
+/// The models that have only efficiency cores, from Gracemont on.
 const GRACEMONT: [u32; 3] = [0xbe, 0xaf, 0xb6];
 
 impl Processor {
@@ -73,15 +75,14 @@ impl Processor {
         }
     }
 
-    /// Its model, if it is of Intel's family 6.
+    /// The model number, if the processor belongs to Intel's family 6.
     pub fn intel_model(&self) -> Option<u32> {
         (self.vendor == "GenuineIntel" && self.family == 6).then_some(self.model)
     }
 
     pub fn prefetchers(&self, is_efficiency_core: bool) -> Result<Prefetchers, Refusal> {
         if self.is_virtual {
-            let cause =
-                "this is a virtual machine, and a hypervisor keeps the prefetchers to itself";
+            let cause = "this is a virtual machine, and hypervisors do not expose the prefetchers";
             return Err(Refusal::new(cause, "run on bare metal"));
         }
         let intel = |present| Ok(Prefetchers { register: Register::IntelPrefetch, present });
@@ -95,7 +96,7 @@ impl Processor {
             Some(model) if GOLDEN_COVE.contains(&model) || GRACEMONT.contains(&model) => {
                 intel(&[L1Stream, L1Stride, L2Stream, L2Adaptive])
             }
-            // Zen 3 to Zen 5.
+            // These families are Zen 3 to Zen 5.
             _ if self.vendor == "AuthenticAMD" && matches!(self.family, 0x19 | 0x1a) => {
                 Ok(Prefetchers {
                     register: Register::AmdPrefetch,
@@ -112,6 +113,6 @@ impl Processor {
 
 impl Prefetchers {
     pub fn is_on(self, which: Prefetcher, register_value: u64) -> bool {
-        register_value & which.switch(self.register) == 0
+        register_value & which.disable_bit(self.register) == 0
     }
 }

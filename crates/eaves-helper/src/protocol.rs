@@ -1,23 +1,27 @@
-//! All that a caller can say. A request holds numbers and choices, and never text, so no caller
-//! names a path or a register.
+//! The requests that a caller can make. They hold numbers and fixed choices but never text, so a
+//! caller cannot name a path or a register.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Prefetcher, Refusal};
+use crate::prefetcher::Prefetcher;
+use crate::refusal::Refusal;
+use crate::register::Register;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Request {
+    /// Reads values that only root may read.
     Read(Vec<Gauge>),
-    /// All or none. They last until the connection ends, unless `Keep` follows.
+    /// Applies all of the settings or none. They last until the connection ends, unless `Keep`
+    /// follows.
     Set(Vec<Setting>),
     /// Lets this connection's changes outlast it.
     Keep,
-    /// Takes back this connection's changes.
+    /// Undoes this connection's changes.
     Undo,
-    /// Takes back the changes of connections that have died.
+    /// Undoes the changes of connections whose helper process has died.
     Recover,
-    /// Takes back every recorded change.
+    /// Undoes every recorded change.
     Restore,
     /// Drops the record, and leaves the machine as it is.
     Forget,
@@ -26,10 +30,14 @@ pub enum Request {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
+    /// The answer to `Read`, with one value for each gauge.
     Values(Vec<Result<u64, Refusal>>),
-    Done { warnings: Vec<String> },
+    Done {
+        warnings: Vec<String>,
+    },
 }
 
+/// One change to the machine.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Setting {
@@ -41,6 +49,7 @@ pub enum Setting {
     Prefetcher { cpu: u32, which: Prefetcher, on: bool },
 }
 
+/// A cpufreq governor.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Governor {
@@ -75,16 +84,16 @@ impl Governor {
     }
 }
 
-/// A number that the kernel shows to root alone.
+/// A number that the kernel lets only root read.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Gauge {
-    /// Microjoules of a powercap zone, or of a part of it.
+    /// The microjoules of a powercap zone, or of one of its subzones.
     Powercap {
         zone: u32,
         part: Option<u32>,
     },
-    /// Microjoules.
+    /// The microjoules of an hwmon energy sensor.
     Hwmon {
         chip: u32,
         sensor: u32,
@@ -95,34 +104,8 @@ pub enum Gauge {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Register {
-    PlatformInfo,
-    TurboRatios,
-    TurboRatios1,
-    TurboRatios2,
-    EfficiencyTurboRatios,
-    IntelPrefetch,
-    AmdPrefetch,
-}
-
-impl Register {
-    pub fn address(self) -> u32 {
-        match self {
-            Self::PlatformInfo => 0xce,
-            Self::TurboRatios => 0x1ad,
-            Self::TurboRatios1 => 0x1ae,
-            Self::TurboRatios2 => 0x1af,
-            Self::EfficiencyTurboRatios => 0x650,
-            Self::IntelPrefetch => 0x1a4,
-            Self::AmdPrefetch => 0xc000_0108,
-        }
-    }
-}
-
 impl Gauge {
-    /// Relative to `/`.
+    /// The gauge's file, relative to `/`.
     pub fn path(self) -> String {
         const RAPL: &str = "sys/class/powercap/intel-rapl";
         match self {

@@ -1,7 +1,8 @@
-//! Why something cannot be read or changed.
+//! The helper's error type: a cause and a remedy.
 
 use std::fmt;
 
+/// The reason why something cannot be read or changed, and what to do about it.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Refusal {
     pub cause: String,

@@ -1,4 +1,5 @@
-//! Connections: a daemon's from the members of a group, or the one of a root user's own keeper.
+//! Serves connections: as a daemon for the members of a group, or as the private helper of one
+//! eaves process that root runs.
 
 use std::collections::HashMap;
 use std::fs::{self, Permissions};
@@ -14,18 +15,25 @@ use std::time::Duration;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::socket;
 
-use crate::{Answer, Caller, Live, Refusal, Request, Session, Store, receive, send};
+use crate::journal::Store;
+use crate::kernel::Live;
+use crate::peer::{Caller, Peer};
+use crate::protocol::{Answer, Request};
+use crate::refusal::Refusal;
+use crate::session::Session;
+use crate::wire::{receive, send};
 
+/// The directory of the journal and the socket.
 pub const DIRECTORY: &str = "/run/eaves";
 pub const SOCKET: &str = "/run/eaves/helper.sock";
 const MAX_CONNECTIONS_PER_USER: usize = 16;
-/// For a caller that does not read its answers.
-const WRITE_LIMIT: Duration = Duration::from_secs(10);
+/// The time after which a caller that does not read its answers is disconnected.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Log<'a> = &'a (dyn Fn(String) + Sync);
 
-/// Answers until the connection ends, for whatever reason, and then takes its changes back.
-fn converse(stream: &UnixStream, caller: Caller, log: Log<'_>) {
+/// Answers requests until the connection ends, for whatever reason, and then undoes its changes.
+fn serve_connection(stream: &UnixStream, caller: Caller, log: Log<'_>) {
     let store = Store::new(DIRECTORY);
     let (mut session, mut reader) = (Session::new(&Live, &store, caller), BufReader::new(stream));
     loop {
@@ -36,7 +44,7 @@ fn converse(stream: &UnixStream, caller: Caller, log: Log<'_>) {
                 refuse(
                     stream,
                     caller,
-                    Refusal::new(cause, "install eaves and its helper from one release"),
+                    Refusal::new(cause, "install eaves and its helper from the same release"),
                     log,
                 );
                 break;
@@ -62,7 +70,8 @@ fn refuse(mut stream: &UnixStream, caller: Caller, refusal: Refusal, log: Log<'_
     let _ = send(&mut stream, &Err::<Answer, _>(refusal));
 }
 
-/// From here on no signal but SIGKILL ends the process half-way. One that asks for it calls `end`.
+/// Blocks all signals, so that only SIGKILL can end the process during a change. A termination
+/// signal calls `end`.
 fn on_signal(end: impl FnOnce() + Send + 'static) -> io::Result<()> {
     SigSet::all().thread_block()?;
     let endings =
@@ -70,12 +79,12 @@ fn on_signal(end: impl FnOnce() + Send + 'static) -> io::Result<()> {
     std::thread::Builder::new().spawn(move || endings.wait().map(|_| end())).map(drop)
 }
 
-/// Serves the process that started this one, and outlives it long enough to clean up.
+/// Serves the process that started this one, and outlives it long enough to undo its changes.
 pub fn serve_parent(stream: UnixStream) -> io::Result<()> {
-    let (caller, _) = Caller::of(&stream)?;
+    let Peer { caller, .. } = Caller::of(&stream)?;
     let ending = stream.try_clone()?;
     on_signal(move || drop(ending.shutdown(Shutdown::Read)))?;
-    converse(&stream, caller, &drop);
+    serve_connection(&stream, caller, &drop);
     Ok(())
 }
 
@@ -91,10 +100,10 @@ pub fn serve(group: u32, log: Log<'_>) -> io::Result<()> {
     fs::set_permissions(SOCKET, Permissions::from_mode(0o660))?;
 
     let is_ending = Arc::new(AtomicBool::new(false));
-    let (flag, door) = (is_ending.clone(), listener.try_clone()?);
+    let (flag, socket_to_close) = (is_ending.clone(), listener.try_clone()?);
     on_signal(move || {
         flag.store(true, Ordering::SeqCst);
-        let _ = socket::shutdown(door.as_raw_fd(), socket::Shutdown::Both);
+        let _ = socket::shutdown(socket_to_close.as_raw_fd(), socket::Shutdown::Both);
     })?;
     let own = Caller { uid: 0, pid: std::process::id() as i32 };
     match Session::new(&Live, &store, own).answer(&Request::Recover) {
@@ -107,11 +116,12 @@ pub fn serve(group: u32, log: Log<'_>) -> io::Result<()> {
     let open = || open.lock().unwrap_or_else(PoisonError::into_inner);
     std::thread::scope(|scope| {
         for number in (0..).take_while(|_| !is_ending.load(Ordering::SeqCst)) {
-            let Ok((stream, (caller, groups))) = accept(&listener) else {
+            let Ok((stream, Peer { caller, groups })) = accept(&listener) else {
                 std::thread::sleep(Duration::from_millis(10));
                 continue;
             };
-            // The socket's mode says the same. This holds even if someone loosens it.
+            // The socket's mode enforces the same rule. This check holds even if someone loosens
+            // the mode.
             if caller.uid != 0 && !groups.contains(&group) {
                 let cause = format!("user {} is not in the helper's group ({group})", caller.uid);
                 refuse(
@@ -135,7 +145,7 @@ pub fn serve(group: u32, log: Log<'_>) -> io::Result<()> {
                 let stream = Arc::new(stream);
                 open().insert(number, (caller.uid, stream.clone()));
                 let work = move || {
-                    converse(&stream, caller, log);
+                    serve_connection(&stream, caller, log);
                     open().remove(&number);
                 };
                 if std::thread::Builder::new().spawn_scoped(scope, work).is_err() {
@@ -148,8 +158,8 @@ pub fn serve(group: u32, log: Log<'_>) -> io::Result<()> {
     fs::remove_file(SOCKET)
 }
 
-fn accept(listener: &UnixListener) -> io::Result<(UnixStream, (Caller, Vec<u32>))> {
+fn accept(listener: &UnixListener) -> io::Result<(UnixStream, Peer)> {
     let (stream, _) = listener.accept()?;
-    stream.set_write_timeout(Some(WRITE_LIMIT))?;
+    stream.set_write_timeout(Some(WRITE_TIMEOUT))?;
     Caller::of(&stream).map(|peer| (stream, peer))
 }

@@ -1,33 +1,37 @@
-//! One caller's requests, and the rules that keep callers' changes apart.
+//! Carries out one caller's requests, under the rules that keep different callers' changes apart.
 
 use std::collections::BTreeMap;
 
-use crate::journal::{Hold, Layer, Store};
-use crate::kernel::read_gauge;
+use crate::journal::{Layer, LayerLock, Store};
+use crate::kernel::{Kernel, read_gauge};
 use crate::knob::Knob;
-use crate::put::{Miss, put};
+use crate::peer::Caller;
+use crate::plan::plan;
+use crate::protocol::{Answer, Request, Setting};
 use crate::record::record;
-use crate::{Answer, Caller, Kernel, Refusal, Request, Setting, plan::plan};
+use crate::refusal::Refusal;
+use crate::write::{WriteError, write_all};
 
 const MAX_LAYERS: usize = 64;
 
-/// Dropping it leaves its changes for `Request::Recover`, as a kill would. `Request::Undo` ends it well.
+/// The state of one connection. `Request::Undo` ends it cleanly. Dropping it without that leaves
+/// its changes for `Request::Recover`, as a kill would.
 pub struct Session<'a> {
     kernel: &'a dyn Kernel,
     store: &'a Store,
     caller: Caller,
-    hold: Option<Hold>,
+    lock: Option<LayerLock>,
 }
 
-/// The journal, while it is this session's turn.
-struct Turn {
+/// The journal's contents while this session holds its lock.
+struct Transaction {
     layers: Vec<Layer>,
     warnings: Vec<String>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(kernel: &'a dyn Kernel, store: &'a Store, caller: Caller) -> Self {
-        Self { kernel, store, caller, hold: None }
+        Self { kernel, store, caller, lock: None }
     }
 
     pub fn answer(&mut self, request: &Request) -> Result<Answer, Refusal> {
@@ -35,152 +39,164 @@ impl<'a> Session<'a> {
             Request::Read(gauges) => Ok(Answer::Values(
                 gauges.iter().map(|&gauge| read_gauge(self.kernel, gauge)).collect(),
             )),
-            Request::Keep | Request::Undo if self.hold.is_none() => {
+            Request::Keep | Request::Undo if self.lock.is_none() => {
                 Ok(Answer::Done { warnings: Vec::new() })
             }
-            Request::Set(settings) => self.in_turn(|session, turn| session.set(turn, settings)),
-            Request::Keep => self.in_turn(Self::keep),
-            Request::Undo => self.in_turn(Self::undo),
-            Request::Recover => self.in_turn(|session, turn| session.recover(turn)),
-            Request::Restore => self.in_turn(|session, turn| {
-                // If this fails, so does the whole below, and says why.
-                let _ = session.recover(turn);
-                session.check_ownership(turn)?;
-                session.take_back(turn, 0)
+            Request::Set(settings) => {
+                self.transact(|session, transaction| session.set(transaction, settings))
+            }
+            Request::Keep => self.transact(Self::keep),
+            Request::Undo => self.transact(Self::undo),
+            Request::Recover => self.transact(|session, transaction| session.recover(transaction)),
+            Request::Restore => self.transact(|session, transaction| {
+                // If this fails, undoing everything below fails too, and gives the reason.
+                let _ = session.recover(transaction);
+                session.check_ownership(transaction)?;
+                session.undo_from(transaction, 0)
             }),
-            Request::Forget => self.in_turn(|session, turn| {
-                session.check_ownership(turn)?;
+            Request::Forget => self.transact(|session, transaction| {
+                session.check_ownership(transaction)?;
                 session.store.save(&[])
             }),
         }
     }
 
-    fn in_turn(
+    fn transact(
         &mut self,
-        work: impl FnOnce(&mut Self, &mut Turn) -> Result<(), Refusal>,
+        work: impl FnOnce(&mut Self, &mut Transaction) -> Result<(), Refusal>,
     ) -> Result<Answer, Refusal> {
-        let _lock = self.store.take_turn()?;
-        let mut turn = Turn { layers: self.store.layers()?, warnings: Vec::new() };
-        work(self, &mut turn).map(|()| Answer::Done { warnings: turn.warnings })
+        let _lock = self.store.lock_journal()?;
+        let mut transaction = Transaction { layers: self.store.layers()?, warnings: Vec::new() };
+        work(self, &mut transaction).map(|()| Answer::Done { warnings: transaction.warnings })
     }
 
-    fn own_layer(&self, turn: &Turn) -> Result<usize, Refusal> {
-        let place = turn
+    fn own_layer(&self, transaction: &Transaction) -> Result<usize, Refusal> {
+        let index = transaction
             .layers
             .iter()
-            .position(|layer| self.hold.as_ref().is_some_and(|hold| hold.id == layer.id));
-        place.ok_or(Refusal::new(
-            "the change ended early, by `eaves restore` or with the command around it",
+            .position(|layer| self.lock.as_ref().is_some_and(|lock| lock.id == layer.id));
+        index.ok_or(Refusal::new(
+            "the change ended early, by `eaves restore` or because an enclosing eaves command ended",
             "measure again",
         ))
     }
 
-    fn set(&mut self, turn: &mut Turn, settings: &[Setting]) -> Result<(), Refusal> {
-        if self.hold.is_none() {
-            self.recover(turn)?;
-            self.check_way_is_clear(turn)?;
+    fn set(&mut self, transaction: &mut Transaction, settings: &[Setting]) -> Result<(), Refusal> {
+        if self.lock.is_none() {
+            self.recover(transaction)?;
+            self.check_no_conflict(transaction)?;
         }
         let values = plan(self.kernel, settings)?;
-        if self.hold.is_none() {
-            let mut free = (0..).filter(|&id| turn.layers.iter().all(|layer| layer.id != id));
-            let hold =
-                free.find_map(|id| self.store.hold(id).transpose()).expect("ids do not run out")?;
-            turn.layers.push(Layer {
-                id: hold.id,
+        if self.lock.is_none() {
+            let mut free =
+                (0..).filter(|&id| transaction.layers.iter().all(|layer| layer.id != id));
+            let lock = free
+                .find_map(|id| self.store.lock_layer(id).transpose())
+                .expect("ids do not run out")?;
+            transaction.layers.push(Layer {
+                id: lock.id,
                 owner: self.caller,
                 is_kept: false,
                 old: Vec::new(),
             });
-            self.hold = Some(hold);
+            self.lock = Some(lock);
         }
-        let own = self.own_layer(turn)?;
-        self.take_back(turn, own + 1)?;
+        let own = self.own_layer(transaction)?;
+        self.undo_from(transaction, own + 1)?;
 
-        let mut old: BTreeMap<_, _> = turn.layers[own].old.iter().cloned().collect();
+        let mut old: BTreeMap<_, _> = transaction.layers[own].old.iter().cloned().collect();
         let recorded = record(self.kernel, values.keys().copied(), &mut old, |old| {
-            turn.layers[own].old = old.clone().into_iter().collect();
-            self.store.save(&turn.layers)
+            transaction.layers[own].old = old.clone().into_iter().collect();
+            self.store.save(&transaction.layers)
         });
-        let first_miss = recorded.err().or_else(|| {
-            put(self.kernel, &values)
+        let first_error = recorded.err().or_else(|| {
+            write_all(self.kernel, &values)
                 .into_values()
-                .map(|(Miss::Failed(why) | Miss::Differs(why))| why)
+                .map(|(WriteError::Failed(why) | WriteError::Differs(why))| why)
                 .next()
         });
-        let Some(mut refusal) = first_miss else { return Ok(()) };
-        match self.undo(turn) {
+        let Some(mut refusal) = first_error else { return Ok(()) };
+        match self.undo(transaction) {
             Ok(()) => refusal.cause += "; all is back as it was",
-            Err(stuck) => {
-                refusal =
-                    Refusal::new(format!("{}; then {}", refusal.cause, stuck.cause), stuck.remedy)
+            Err(undo_error) => {
+                refusal = Refusal::new(
+                    format!("{}; then {}", refusal.cause, undo_error.cause),
+                    undo_error.remedy,
+                )
             }
         }
         Err(refusal)
     }
 
-    fn keep(&mut self, turn: &mut Turn) -> Result<(), Refusal> {
-        let own = self.own_layer(turn)?;
-        turn.layers[own].is_kept = true;
-        // Setting things again and again, or CPU by CPU, must not fill the journal. But what was
-        // set on either side of a switch of SMT has to be undone on that side.
+    fn keep(&mut self, transaction: &mut Transaction) -> Result<(), Refusal> {
+        let own = self.own_layer(transaction)?;
+        transaction.layers[own].is_kept = true;
+        // Kept layers are merged, so that repeated changes, or changes CPU by CPU, do not fill the
+        // journal. Changes on different sides of an SMT switch stay apart, because each must be
+        // undone on its own side.
         let switches_smt = |layer: &Layer| layer.old.iter().any(|(knob, _)| *knob == Knob::Smt);
-        if let [.., below, layer] = &turn.layers[..=own]
+        if let [.., below, layer] = &transaction.layers[..=own]
             && below.is_kept
             && switches_smt(below) == switches_smt(layer)
         {
             let oldest: BTreeMap<_, _> = layer.old.iter().chain(&below.old).cloned().collect();
             if !switches_smt(layer) || [&below.old, &layer.old].map(Vec::len) == [oldest.len(); 2] {
-                turn.layers[own - 1].old = oldest.into_iter().collect();
-                turn.layers.remove(own);
+                transaction.layers[own - 1].old = oldest.into_iter().collect();
+                transaction.layers.remove(own);
             }
         }
-        self.store.save(&turn.layers)?;
-        self.hold = None;
+        self.store.save(&transaction.layers)?;
+        self.lock = None;
         Ok(())
     }
 
-    fn undo(&mut self, turn: &mut Turn) -> Result<(), Refusal> {
-        let own = self.own_layer(turn);
-        self.hold = None;
-        self.take_back(turn, own?)
+    fn undo(&mut self, transaction: &mut Transaction) -> Result<(), Refusal> {
+        let own = self.own_layer(transaction);
+        self.lock = None;
+        self.undo_from(transaction, own?)
     }
 
-    fn recover(&self, turn: &mut Turn) -> Result<(), Refusal> {
-        for (place, layer) in turn.layers.iter().enumerate() {
-            if !layer.is_kept && self.store.hold(layer.id)?.is_some() {
-                turn.warnings.push(format!(
-                    "{} died before it put its changes back, so that was done now",
+    fn recover(&self, transaction: &mut Transaction) -> Result<(), Refusal> {
+        for (index, layer) in transaction.layers.iter().enumerate() {
+            if !layer.is_kept && self.store.lock_layer(layer.id)?.is_some() {
+                transaction.warnings.push(format!(
+                    "{} died before it undid its changes, so they were undone now",
                     layer.owner
                 ));
-                return self.take_back(turn, place);
+                return self.undo_from(transaction, index);
             }
         }
         Ok(())
     }
 
-    /// Undoes the layers from this place up, the newest first. What cannot be undone stays recorded.
-    fn take_back(&self, turn: &mut Turn, place: usize) -> Result<(), Refusal> {
+    /// Undoes the layers from this index up, newest first. What cannot be undone stays recorded.
+    fn undo_from(&self, transaction: &mut Transaction, index: usize) -> Result<(), Refusal> {
         let mut first_failure = None;
-        for place in (place..turn.layers.len()).rev() {
-            for (knob, miss) in put(self.kernel, &turn.layers[place].old.iter().cloned().collect())
+        for index in (index..transaction.layers.len()).rev() {
+            for (knob, error) in
+                write_all(self.kernel, &transaction.layers[index].old.iter().cloned().collect())
             {
-                match miss {
-                    // The old request is in again. What else limits the clock is not ours to undo.
-                    Miss::Differs(why) if knob.is_request() => turn.warnings.push(why.cause),
-                    Miss::Differs(why) | Miss::Failed(why) => {
+                match error {
+                    // The old request is in place again. Whatever else limits the clock is not the
+                    // helper's to undo.
+                    WriteError::Differs(why) if knob.is_qos_request() => {
+                        transaction.warnings.push(why.cause)
+                    }
+                    WriteError::Differs(why) | WriteError::Failed(why) => {
                         first_failure = first_failure.or(Some(why))
                     }
                 }
             }
-            // After a failure the older layers stay too, as a later try must end with their values.
+            // After a failure the older layers stay too, because a later attempt must end with
+            // their values.
             if first_failure.is_none() {
-                turn.layers.remove(place);
+                transaction.layers.remove(index);
             }
-            self.store.save(&turn.layers)?;
+            self.store.save(&transaction.layers)?;
         }
         first_failure.map_or(Ok(()), |why| {
             Err(Refusal::new(
-                format!("the machine is not all back as it was: {}", why.cause),
+                format!("the machine could not be fully restored: {}", why.cause),
                 format!(
                     "{}; then run `eaves restore`, or accept it with `eaves restore --forget`",
                     why.remedy
@@ -189,32 +205,33 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// A change may go on top of the caller's own kept ones, and inside the command of a living one.
-    fn check_way_is_clear(&self, turn: &Turn) -> Result<(), Refusal> {
-        if turn.layers.len() >= MAX_LAYERS {
+    /// A change is allowed on top of the same user's kept changes, or from a descendant of the
+    /// process whose change is in force.
+    fn check_no_conflict(&self, transaction: &Transaction) -> Result<(), Refusal> {
+        if transaction.layers.len() >= MAX_LAYERS {
             return Err(Refusal::new(
                 format!("{MAX_LAYERS} changes are recorded, which is the limit"),
                 "eaves restore",
             ));
         }
-        for layer in turn.layers.iter().rev() {
+        for layer in transaction.layers.iter().rev() {
             match layer.is_kept {
                 true if layer.owner.uid == self.caller.uid => {}
                 false if self.caller.descends_from(self.kernel, layer.owner.pid) => return Ok(()),
-                _ => return Err(taken(layer)),
+                _ => return Err(conflict(layer)),
             }
         }
         Ok(())
     }
 
-    fn check_ownership(&self, turn: &Turn) -> Result<(), Refusal> {
+    fn check_ownership(&self, transaction: &Transaction) -> Result<(), Refusal> {
         let is_foreign =
             |layer: &&Layer| self.caller.uid != 0 && layer.owner.uid != self.caller.uid;
-        turn.layers.iter().find(is_foreign).map_or(Ok(()), |layer| Err(taken(layer)))
+        transaction.layers.iter().find(is_foreign).map_or(Ok(()), |layer| Err(conflict(layer)))
     }
 }
 
-fn taken(layer: &Layer) -> Refusal {
+fn conflict(layer: &Layer) -> Refusal {
     match layer.is_kept {
         true => Refusal::new(
             format!("user {} has changed this machine, and has not restored it", layer.owner.uid),

@@ -1,4 +1,4 @@
-//! Messages: one line of JSON each, with the protocol's version.
+//! Sends and receives messages. Each is one line of JSON that includes the protocol's version.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -6,7 +6,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
-/// Enough for every prefetcher of 8,192 CPUs.
+/// This is enough for a request that sets every prefetcher of 8,192 CPUs.
 const MAX_LINE_BYTES: u64 = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -22,7 +22,8 @@ pub fn send(to: &mut impl Write, body: &impl Serialize) -> io::Result<()> {
     to.write_all(&line)
 }
 
-/// `None` once the other side has gone. A malformed message is `InvalidData`.
+/// Returns `None` once the other side has closed the connection. A malformed message gives
+/// `InvalidData`.
 pub fn receive<Body: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<Option<Body>> {
     let invalid = |problem: String| io::Error::new(io::ErrorKind::InvalidData, problem);
     let mut line = Vec::new();
@@ -31,14 +32,16 @@ pub fn receive<Body: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<Op
         _ if line.ends_with(b"\n") => {}
         _ => return Err(invalid("it has no line end within the limit of 4 MiB".into())),
     }
-    // The parser's own message would repeat the caller's text, and carry it into the log.
+    // The parser's own message would quote the caller's text, and so carry it into the log.
     let malformed =
         |error: serde_json::Error| invalid(format!("it is malformed at byte {}", error.column()));
     match serde_json::from_slice::<Envelope<IgnoredAny>>(&line).map_err(malformed)?.version {
         VERSION => {
             Ok(Some(serde_json::from_slice::<Envelope<Body>>(&line).map_err(malformed)?.body))
         }
-        other => Err(invalid(format!("it is of version {other}, and this side speaks {VERSION}"))),
+        other => Err(invalid(format!(
+            "it has protocol version {other}, and this side has version {VERSION}"
+        ))),
     }
 }
 
@@ -47,7 +50,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{Request, Setting};
+    use crate::protocol::{Request, Setting};
 
     fn parse(line: &str) -> io::Result<Option<Request>> {
         receive(&mut line.as_bytes())

@@ -82,7 +82,7 @@ fn every_run_and_every_copy_reads_the_same_input() {
         shell.args(["-c", &script.replace("COMPARE", &compare)]).current_dir(&directory);
         eaves_testkit::run(&mut shell).succeeded().stdout
     };
-    // A run to warm up, and two rounds of one copy and of two.
+    // There is one warm-up run, and then two rounds with one copy and with two.
     assert_eq!(output("seq 50000 | COMPARE --copies -- wc -l"), "50000\n".repeat(7));
     assert_eq!(output("seq 50000 >in; COMPARE --copies -- wc -l <in"), "50000\n".repeat(7));
     assert_eq!(output("yes | COMPARE -- head -n 1"), "y\n".repeat(5));

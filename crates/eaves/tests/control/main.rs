@@ -1,4 +1,5 @@
-//! The commands for energy, clocks and SMT, as far as they change nothing. The rest runs in a guest.
+//! Tests the commands for energy, clocks and SMT that change nothing. The others are tested in a
+//! guest.
 
 mod compare;
 mod showing;
@@ -7,7 +8,8 @@ use std::process::Command;
 
 use eaves_testkit::{Ran, run};
 
-/// Refuses every word that could change this machine, which may have the features and the rights.
+/// Runs eaves. It refuses every argument that could change this machine, in case the test has the
+/// privileges.
 #[track_caller]
 fn eaves(words: &[&str]) -> Ran {
     let changing = ["set", "on", "off", "--sweep", "memsweep", "restore"];

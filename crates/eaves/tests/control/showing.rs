@@ -1,11 +1,11 @@
-//! Reports on this machine, and on copies of others.
+//! Tests the reports on this machine, and on copies of others.
 
 use eaves_testkit::{allowed_cpus, has_cpu_flag};
 use serde_json::json;
 
 use crate::eaves;
 
-/// Two siblings in a VM, with these files added below sys/devices/system/cpu.
+/// A copy of a VM with two SMT siblings. `files` are added below sys/devices/system/cpu.
 fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
     let tree = tempfile::tempdir().unwrap();
     let common = [
@@ -96,7 +96,8 @@ fn a_metric_in_top_has_values_or_a_cause() {
     let report = eaves(&["top", "-g", "CPI", "-t", "50ms", "--json"]).succeeded().stdout_json();
     let metric = &report["samples"][0]["metrics"][0];
     let mut lacking = report["unavailable"].as_array().unwrap().iter();
-    let has_cause = lacking.any(|gap| gap["figures"].as_array().unwrap().contains(&metric["name"]));
+    let has_cause =
+        lacking.any(|entry| entry["figures"].as_array().unwrap().contains(&metric["name"]));
     assert!(metric["name"].is_string() && (has_cause || metric["cpus"] != json!({})), "{report}");
 }
 

@@ -1,5 +1,6 @@
-//! The way to root's rights: the administrator's helper or, for root, a keeper process of its own.
-//! Both undo a connection's changes when it ends, so they survive `kill -9` of eaves.
+//! The connection to a helper that runs as root: the daemon that an administrator installed or,
+//! when root runs eaves, a private helper process. Either one undoes a connection's changes when it
+//! closes, so they are undone even after `kill -9` of eaves.
 
 use std::io::{self, BufReader};
 use std::net::Shutdown;
@@ -11,10 +12,11 @@ use eaves_helper::{Answer, Gauge, Refusal, Request, SOCKET, Session, receive, se
 
 use eaves_result::Problem;
 
+/// Something that carries out requests with root's privileges.
 pub trait Helper {
     fn request(&mut self, request: &Request) -> Result<Answer, Problem>;
 
-    /// Gives warnings.
+    /// Sends a request that changes something, and returns the helper's warnings.
     fn execute(&mut self, request: &Request) -> Result<Vec<String>, Problem> {
         match self.request(request)? {
             Answer::Done { warnings } => Ok(warnings),
@@ -22,7 +24,7 @@ pub trait Helper {
         }
     }
 
-    /// One for each gauge.
+    /// Reads the gauges in one request, and returns one value for each.
     fn read(&mut self, gauges: &[Gauge]) -> Vec<Result<u64, Problem>> {
         match self.request(&Request::Read(gauges.to_vec())) {
             Ok(Answer::Values(values)) if values.len() == gauges.len() => {
@@ -33,15 +35,16 @@ pub trait Helper {
     }
 }
 
-/// The helper uses no other crate of eaves, so it has its own type for a cause and a remedy.
+/// Converts the helper's own error type, which exists because the helper uses no other crate of
+/// eaves.
 pub fn to_problem(refusal: Refusal) -> Problem {
     Problem::new(refusal.cause, refusal.remedy)
 }
 
 fn mismatched_answer() -> Problem {
     Problem::new(
-        "the helper's answer does not fit the request",
-        "install eaves and its helper from one release",
+        "the helper's answer does not match the request",
+        "install eaves and its helper from the same release",
     )
 }
 
@@ -51,19 +54,19 @@ impl Helper for Session<'_> {
     }
 }
 
-/// For a copy of another machine's files.
+/// Refuses every request. It stands in for the helper when eaves reads a copy of a machine's files.
 pub struct NoHelper;
 
 impl Helper for NoHelper {
     fn request(&mut self, _: &Request) -> Result<Answer, Problem> {
         Err(Problem::new(
-            "a copy of a machine's files holds nothing that root alone can read",
+            "a copy of a machine's files lacks the values that only root can read",
             "run without --root",
         ))
     }
 }
 
-/// It connects when it is first asked.
+/// The connection to this machine's helper. It is opened by the first request.
 #[derive(Default)]
 pub struct HelperConnection {
     connection: Option<Result<Connection, Problem>>,
@@ -78,16 +81,18 @@ impl HelperConnection {
     /// The hidden command that makes this executable call [`Self::serve_parent`].
     pub const PRIVATE_HELPER_COMMAND: &str = "keeper";
 
-    /// Is the keeper, on the connection that is its standard input.
+    /// Runs as the private helper, which serves its parent on the socket that is its standard
+    /// input.
     pub fn serve_parent() -> io::Result<()> {
         use std::os::fd::AsFd;
-        // Out of reach of the terminal, and of what is sent to eaves's group or name.
+        // A session and a name of its own keep away the signals of the terminal, and those sent to
+        // eaves's process group or name.
         let _ = nix::unistd::setsid();
         let _ = std::fs::write("/proc/self/comm", "eaves-keeper");
         eaves_helper::serve_parent(io::stdin().as_fd().try_clone_to_owned()?.into())
     }
 
-    /// Whether the other side went away. What it had changed may still be in force.
+    /// Whether the helper has ended. Its changes may still be in force.
     pub fn is_lost(&self) -> bool {
         matches!(&self.connection, Some(Err(refusal)) if *refusal == connection_lost())
     }
@@ -95,7 +100,7 @@ impl HelperConnection {
 
 fn connection_lost() -> Problem {
     Problem::new(
-        "the process that held root's rights for eaves has ended",
+        "the privileged helper process has ended",
         "run `eaves restore`, and measure again",
     )
 }
@@ -104,7 +109,8 @@ impl Helper for HelperConnection {
     fn request(&mut self, request: &Request) -> Result<Answer, Problem> {
         let slot = self.connection.get_or_insert_with(Connection::open);
         let stream = &mut slot.as_mut().map_err(|refusal| refusal.clone())?.stream;
-        // A helper that has refused us and hung up has still left its reason.
+        // Sending may fail because the helper refused us and closed the socket. Its reason can
+        // still be read.
         let _ = send(stream.get_mut(), request);
         match receive::<Result<Answer, Refusal>>(stream) {
             Ok(Some(answer)) => answer.map_err(to_problem),
@@ -129,11 +135,11 @@ impl Connection {
         }
         let stream = UnixStream::connect(SOCKET).map_err(|error| match error.kind() {
             io::ErrorKind::PermissionDenied => Problem::new(
-                "this takes root's rights, and you are not in the helper's group",
+                "this needs root privileges, and you are not in the helper's group",
                 format!("ask root to add you to the group of {SOCKET}, and log in again"),
             ),
             _ => Problem::new(
-                "this takes root's rights, and no helper is running",
+                "this needs root privileges, and no helper is running",
                 "run eaves with sudo, or have root install eaves-helper; see docs/helper.md",
             ),
         })?;
@@ -154,7 +160,8 @@ impl Connection {
 }
 
 impl Drop for Connection {
-    /// Returns once the other side has cleaned up, so that the next command finds the machine free.
+    /// Waits until the helper has undone the changes, so that the next command finds the machine
+    /// free.
     fn drop(&mut self) {
         let _ = self.stream.get_ref().shutdown(Shutdown::Write);
         let _ = io::copy(&mut self.stream, &mut io::sink());

@@ -1,4 +1,4 @@
-//! Confidence intervals and least squares.
+//! Confidence intervals of a geometric mean, from Student's t distribution.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,18 +11,19 @@ pub struct Interval {
     pub high: f64,
 }
 
-/// Student's t at 97.5%.
-fn student(freedom: usize) -> f64 {
+/// The 97.5% quantile of Student's t distribution.
+fn student_t(degrees_of_freedom: usize) -> f64 {
     const FIRST: [f64; 5] = [12.706, 4.303, 3.182, 2.776, 2.571];
-    // Beyond the table, the first terms of Fisher's expansion about the normal quantile.
-    let inverse = 1.0 / freedom as f64;
-    FIRST.get(freedom - 1).copied().unwrap_or(
+    // Beyond the table, this uses the first terms of Fisher's expansion about the normal quantile.
+    let inverse = 1.0 / degrees_of_freedom as f64;
+    FIRST.get(degrees_of_freedom - 1).copied().unwrap_or(
         1.95996 + inverse * (2.37227 + inverse * (2.8225 + inverse * (2.5558 + inverse * 1.5895))),
     )
 }
 
 impl Interval {
-    /// The geometric mean, as times and their ratios scatter by factors. `None` for fewer than two.
+    /// Estimates the geometric mean, because times and their ratios scatter by factors. It returns
+    /// `None` for fewer than two values.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let logarithms: Vec<f64> = values.into_iter().map(f64::ln).collect();
         let count = logarithms.len() as f64;
@@ -32,7 +33,7 @@ impl Interval {
         }
         let variance =
             logarithms.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
-        let margin = student(logarithms.len() - 1) * (variance / count).sqrt();
+        let margin = student_t(logarithms.len() - 1) * (variance / count).sqrt();
         Some(Self { value: mean.exp(), low: (mean - margin).exp(), high: (mean + margin).exp() })
     }
 }
@@ -43,8 +44,14 @@ mod tests {
 
     #[test]
     fn quantiles_match_the_printed_tables() {
-        for (freedom, printed) in [(1, 12.706), (6, 2.447), (9, 2.262), (20, 2.086), (120, 1.980)] {
-            assert!((student(freedom) - printed).abs() < 1e-3, "{freedom}: {}", student(freedom));
+        for (degrees_of_freedom, printed) in
+            [(1, 12.706), (6, 2.447), (9, 2.262), (20, 2.086), (120, 1.980)]
+        {
+            assert!(
+                (student_t(degrees_of_freedom) - printed).abs() < 1e-3,
+                "{degrees_of_freedom}: {}",
+                student_t(degrees_of_freedom)
+            );
         }
     }
 

@@ -9,12 +9,12 @@ pub struct Solution {
     pub squared_error: f64,
 }
 
-/// The weights of the columns that come nearest to `target`, and the sum of the squared errors.
-/// `None` if the other columns can stand in for one.
+/// Finds the linear combination of the columns that comes nearest to `target`. It returns `None` if
+/// the columns are linearly dependent.
 pub fn least_squares(columns: &[Vec<f64>], target: &[f64]) -> Option<Solution> {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let count = columns.len();
-    // Modified Gram-Schmidt, with the target as a last column.
+    // This is modified Gram-Schmidt, with the target as the last column.
     let mut rest: Vec<Vec<f64>> = columns.iter().cloned().chain([target.to_vec()]).collect();
     let mut triangle = vec![vec![0.0; count + 1]; count];
     for row in 0..count {

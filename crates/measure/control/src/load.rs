@@ -8,20 +8,20 @@ use serde::Serialize;
 
 use eaves_result::Problem;
 
-/// For each online CPU.
+/// The time that each online CPU has spent busy, stolen and idle since boot.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ticks(BTreeMap<u32, eaves_topo::Ticks>);
 
-/// Shares of an interval.
+/// The load of one CPU, in fractions of an interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Load {
     pub busy: f64,
-    /// The CPU had work, and the hypervisor ran something else.
+    /// The fraction in which the CPU had work, but the hypervisor ran something else.
     pub steal: f64,
 }
 
-/// The share of the time in which any thread of a core was busy. The kernel does not record
-/// whether siblings were busy at the same moments, so only its bounds are known.
+/// The fraction of the time in which any thread of a core was busy. The kernel does not record
+/// whether siblings were busy at the same moments, so only bounds are known.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct CoreLoad {
     pub at_least: f64,
@@ -29,6 +29,7 @@ pub struct CoreLoad {
 }
 
 impl CoreLoad {
+    /// Returns `None` if the load of any thread is unknown.
     pub fn of(threads: impl IntoIterator<Item = Option<Load>>) -> Option<Self> {
         threads.into_iter().try_fold(Self { at_least: 0.0, at_most: 0.0 }, |core, thread| {
             Some(Self {
@@ -46,7 +47,8 @@ impl Ticks {
         })
     }
 
-    /// `None` for a CPU that was offline at either end, or saw no tick.
+    /// Returns `None` for a CPU that was offline at either reading, or had no timer tick in
+    /// between.
     pub fn since(&self, earlier: &Self, cpu: u32) -> Option<Load> {
         let (now, then) = (self.0.get(&cpu)?, earlier.0.get(&cpu)?);
         let pairs = [(now.busy, then.busy), (now.stolen, then.stolen), (now.idle, then.idle)];

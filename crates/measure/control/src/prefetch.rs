@@ -1,4 +1,4 @@
-//! The hardware prefetchers: which are on, and the settings that switch them.
+//! Reads which hardware prefetchers are on, and works out the settings that switch them.
 
 use eaves_access::platform::processor;
 use eaves_access::{Helper, to_problem};
@@ -50,17 +50,20 @@ pub fn parse(text: &str) -> Result<Prefetcher, ValueError> {
     found.ok_or_else(|| ValueError::new(format!("expected {}", ALL.map(name).join(", "))))
 }
 
+/// The CPUs on which one prefetcher is on and off.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct State {
     #[schemars(with = "String", extend("enum" = ALL.map(name)))]
     pub name: Prefetcher,
+    /// What the prefetcher fetches.
     pub meaning: &'static str,
-    /// The CPUs where it is on, and those where it is off.
+    /// The CPUs where it is on.
     pub on: IdSet,
+    /// The CPUs where it is off.
     pub off: IdSet,
 }
 
-fn of_each(
+fn prefetchers_by_cpu(
     root: &Root,
     machine: &Machine,
     cpus: &IdSet,
@@ -73,13 +76,14 @@ fn of_each(
         .collect()
 }
 
+/// Reads the state of each prefetcher that any of these CPUs has.
 pub fn read(
     root: &Root,
     machine: &Machine,
     cpus: &IdSet,
     helper: &mut dyn Helper,
 ) -> Result<Vec<State>, Problem> {
-    let cores = of_each(root, machine, cpus)?;
+    let cores = prefetchers_by_cpu(root, machine, cpus)?;
     let gauges: Vec<Gauge> =
         cores.iter().map(|&(cpu, core)| Gauge::Register { cpu, register: core.register }).collect();
     let values: Vec<u64> = helper.read(&gauges).into_iter().collect::<Result<_, _>>()?;
@@ -98,13 +102,14 @@ pub fn read(
     Ok(states.filter(|state| !state.on.is_empty() || !state.off.is_empty()).collect())
 }
 
-/// The siblings of a core share its prefetchers.
+/// Adds the SMT siblings of these CPUs, because the threads of a core share its prefetchers.
 pub fn whole_cores(machine: &Machine, cpus: &IdSet) -> IdSet {
     let cores = machine.cores_in(&machine.limits.online).into_iter();
     cores.filter(|core| core.iter().any(|&cpu| cpus.contains(cpu))).flatten().collect()
 }
 
-/// No names mean all that each CPU has.
+/// Works out the settings that switch the named prefetchers. An empty `names` means all that each
+/// CPU has.
 pub fn settings(
     root: &Root,
     machine: &Machine,
@@ -112,14 +117,14 @@ pub fn settings(
     names: &[Prefetcher],
     on: bool,
 ) -> Result<Vec<Setting>, Problem> {
-    let cores = of_each(root, machine, cpus)?;
-    if let Some(&lacking) =
+    let cores = prefetchers_by_cpu(root, machine, cpus)?;
+    if let Some(&missing) =
         names.iter().find(|which| cores.iter().all(|(_, core)| !core.present.contains(which)))
     {
         let present: Vec<&str> =
             cores.iter().take(1).flat_map(|(_, core)| core.present).copied().map(name).collect();
         return Err(Problem::new(
-            format!("CPU {cpus} has no prefetcher {}", name(lacking)),
+            format!("CPU {cpus} has no prefetcher {}", name(missing)),
             format!("choose from {}", present.join(", ")),
         ));
     }

@@ -9,12 +9,16 @@ use eaves_access::{Helper, Unavailable};
 use eaves_energy::{Domain, Zone, zones};
 use eaves_result::Problem;
 
+/// The processor's rated clocks and power limits.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Ratings {
-    /// Of the first CPU.
+    /// The base clock of the first CPU.
     pub base_hertz: Option<u64>,
+    /// The lowest clock that the hardware offers.
     pub min_hertz: Option<u64>,
+    /// The highest clock that the hardware offers.
     pub max_hertz: Option<u64>,
+    /// Whether turbo is on.
     pub turbo: Option<bool>,
     pub turbo_tables: Vec<TurboTable>,
     pub zones: Vec<Zone>,
@@ -23,6 +27,7 @@ pub struct Ratings {
 }
 
 impl Ratings {
+    /// The name under which missing limits are listed in `unavailable`.
     pub const LIMITS: &str = "TDP, power limits";
 
     pub fn read(root: &Root, machine: &Machine, helper: &mut dyn Helper) -> Self {
@@ -31,11 +36,11 @@ impl Ratings {
         let base_hertz =
             base_hertz.or_else(|| freq::base_from_register(root, machine.cpus[0].id, helper));
         unavailable.retain(|missing| missing.figures != [Clocks::BASE]);
-        let untold = Problem::new(
-            "neither a driver nor a register tells it",
+        let unknown = Problem::new(
+            "neither a driver nor a register reports it",
             "measure the clock with `eaves freq --measure`",
         );
-        let base_hertz = unavailable.ok_or_add(Clocks::BASE, base_hertz.ok_or(untold));
+        let base_hertz = unavailable.ok_or_add(Clocks::BASE, base_hertz.ok_or(unknown));
         let turbo_tables = unavailable
             .ok_or_add("turbo clocks", freq::turbo_tables(root, machine, helper))
             .unwrap_or_default();
@@ -61,7 +66,7 @@ fn why_no_limits(root: &Root) -> Problem {
     match processor(root).vendor.as_str() {
         "GenuineIntel" => missing_feature(root, "power limits", "sudo modprobe intel_rapl_msr"),
         _ => Problem::new(
-            "powercap shows none for this maker's processors",
+            "powercap reports none for this vendor's processors",
             "look in the processor's data sheet, or the firmware's settings",
         ),
     }

@@ -1,5 +1,5 @@
-//! Runs over clocks and core counts: the best of them, and the power model of Hofmann, Hager and
-//! Fey (arXiv:1803.01618) fitted to them.
+//! Picks the best points of a sweep over clocks and core counts, and fits the power model of
+//! Hofmann, Hager and Fey (arXiv:1803.01618) to them.
 
 use eaves_machine::Power;
 use eaves_result::Problem;
@@ -7,13 +7,14 @@ use serde::Serialize;
 
 use crate::least_squares::least_squares;
 
-/// Above this parallel efficiency, its exponent has too little effect to be found.
-const SCALES_WELL: f64 = 0.9;
-const LARGEST_ALPHA_PERCENT: u32 = 200;
+/// Above this parallel efficiency, its exponent has too little effect to be fitted.
+const MAX_EFFICIENCY_FOR_ALPHA: f64 = 0.9;
+const MAX_ALPHA_PERCENT: u32 = 200;
 
+/// The time and energy of a run at one clock and core count.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct SweepPoint {
-    /// `None` where the clock was left alone.
+    /// The clock that was set. It is null where the clock was left alone.
     pub hertz: Option<u64>,
     pub cores: usize,
     pub seconds: f64,
@@ -22,28 +23,30 @@ pub struct SweepPoint {
 }
 
 impl SweepPoint {
-    /// With the memory's, where that is known.
+    /// The energy of the package, plus that of DRAM where it is known.
     pub fn joules(&self) -> f64 {
         self.package_joules + self.dram_joules.unwrap_or(0.0)
     }
 
+    /// The energy-delay product, in joule-seconds.
     pub fn energy_delay(&self) -> f64 {
         self.joules() * self.seconds
     }
 }
 
-/// The place of the point with the least of something.
+/// The index of the point with the lowest cost.
 pub fn best(points: &[SweepPoint], cost: fn(&SweepPoint) -> f64) -> Option<usize> {
     (0..points.len()).min_by(|&a, &b| cost(&points[a]).total_cmp(&cost(&points[b])))
 }
 
+/// The fitted parameters of the power model, with the quality of the fit.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Fit {
     #[serde(flatten)]
     pub power: Power,
-    /// The root of the mean squared error, over the mean power.
+    /// The root-mean-square error, divided by the mean power.
     pub error: f64,
-    /// False where the program scaled so well that `alpha` is left at 0.
+    /// Whether `alpha` was fitted. It is left at 0 if the program scaled too well.
     pub is_alpha_fitted: bool,
 }
 
@@ -56,25 +59,25 @@ struct Sample {
     efficiency: f64,
 }
 
-/// P = base(f) + n (w0 + (w1 f + w2 f²) ε^α), with ε the parallel efficiency. A pinned uncore makes
-/// the base a constant.
-pub fn fit(points: &[SweepPoint], pinned_uncore_hertz: Option<u64>) -> Result<Fit, Problem> {
+/// Fits P = base(f) + n (w0 + (w1 f + w2 f²) ε^α), where ε is the parallel efficiency. If the
+/// uncore clock is fixed, the base power is a constant.
+pub fn fit(points: &[SweepPoint], fixed_uncore_hertz: Option<u64>) -> Result<Fit, Problem> {
     let too_few = || {
         Problem::new(
-            "a fit needs three clocks or more, each on one core and on two other counts",
-            "sweep more of them",
+            "a fit needs at least three clocks, each on one core and on two other core counts",
+            "sweep more clocks and core counts",
         )
     };
     let sample = |point: &SweepPoint| {
-        let alone = points.iter().find(|other| other.hertz == point.hertz && other.cores == 1)?;
+        let serial = points.iter().find(|other| other.hertz == point.hertz && other.cores == 1)?;
         let cores = point.cores as f64;
-        let efficiency = (alone.seconds / point.seconds / cores).min(1.0);
+        let efficiency = (serial.seconds / point.seconds / cores).min(1.0);
         Some(Sample { gigahertz: point.hertz? as f64 / 1e9, cores, efficiency })
     };
     let samples: Vec<Sample> =
         points.iter().map(sample).collect::<Option<_>>().ok_or_else(too_few)?;
     let watts: Vec<f64> = points.iter().map(|point| point.package_joules / point.seconds).collect();
-    let base_terms = if pinned_uncore_hertz.is_some() { 1 } else { 3 };
+    let base_terms = if fixed_uncore_hertz.is_some() { 1 } else { 3 };
     let with_alpha = |alpha: f64| {
         let column =
             |term: &dyn Fn(Sample) -> f64| samples.iter().copied().map(term).collect::<Vec<f64>>();
@@ -89,13 +92,13 @@ pub fn fit(points: &[SweepPoint], pinned_uncore_hertz: Option<u64>) -> Result<Fi
         least_squares(&base.chain(core).collect::<Vec<_>>(), &watts)
             .map(|solution| (alpha, solution))
     };
-    // With nothing to spare, any data would fit.
+    // Without more points than parameters, any data would fit.
     with_alpha(0.0)
         .filter(|(_, solution)| points.len() > solution.weights.len() + 1)
         .ok_or_else(too_few)?;
 
-    let is_alpha_fitted = samples.iter().any(|sample| sample.efficiency < SCALES_WELL);
-    let alphas = (0..=if is_alpha_fitted { LARGEST_ALPHA_PERCENT } else { 0 })
+    let is_alpha_fitted = samples.iter().any(|sample| sample.efficiency < MAX_EFFICIENCY_FOR_ALPHA);
+    let alphas = (0..=if is_alpha_fitted { MAX_ALPHA_PERCENT } else { 0 })
         .map(|percent| f64::from(percent) / 100.0);
     let (alpha, solution) = alphas
         .filter_map(with_alpha)
@@ -113,7 +116,7 @@ pub fn fit(points: &[SweepPoint], pinned_uncore_hertz: Option<u64>) -> Result<Fi
             alpha,
             min_clock_hertz: clocks().fold(f64::INFINITY, f64::min),
             max_clock_hertz: clocks().fold(0.0, f64::max),
-            uncore_clock_hertz: pinned_uncore_hertz.map(|hertz| hertz as f64),
+            uncore_clock_hertz: fixed_uncore_hertz.map(|hertz| hertz as f64),
         },
         error: (solution.squared_error / count).sqrt() / (watts.iter().sum::<f64>() / count),
         is_alpha_fitted,

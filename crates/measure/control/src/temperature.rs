@@ -1,4 +1,5 @@
-//! The cores' temperatures, from Intel's `coretemp`. Other makers' sensors belong to no core.
+//! Reads the temperatures of cores from Intel's `coretemp` driver. Other vendors have no sensor for
+//! each core.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,7 @@ use eaves_topo::{Machine, Root};
 use eaves_access::platform::{HWMON, missing_feature, processor};
 use eaves_result::Problem;
 
-/// Degrees Celsius, for each CPU whose core has a sensor.
+/// The temperature in degrees Celsius of each CPU whose core has a sensor.
 pub fn of_cpus(root: &Root, machine: &Machine) -> Result<BTreeMap<u32, f64>, Problem> {
     let mut of_cores = BTreeMap::new();
     for chip in root.numbered(HWMON, "hwmon") {
@@ -35,7 +36,7 @@ pub fn of_cpus(root: &Root, machine: &Machine) -> Result<BTreeMap<u32, f64>, Pro
             of_cores.extend(millidegrees.map(|it| ((package, core), f64::from(it) / 1e3)));
         }
     }
-    // The driver's "package" is a die, counted through the machine.
+    // What the driver calls a package is a die, numbered across the whole machine.
     let of_cpu = |cpu: &eaves_topo::Cpu| {
         let core = root.value(&format!("{CPU}/cpu{}/topology/core_id", cpu.id))?;
         Some((cpu.id, *of_cores.get(&(cpu.die.or(cpu.socket)?, core))?))
@@ -47,8 +48,8 @@ pub fn of_cpus(root: &Root, machine: &Machine) -> Result<BTreeMap<u32, f64>, Pro
             Err(missing_feature(root, "temperatures of cores", "sudo modprobe coretemp"))
         }
         _ => Err(Problem::new(
-            "Linux shows the temperatures of cores only on Intel's processors",
-            "`sensors` shows the package's",
+            "Linux shows the temperatures of cores only on Intel processors",
+            "`sensors` shows the temperature of the package",
         )),
     }
 }

@@ -1,18 +1,21 @@
-//! Energy and power: meters, the processor's limits, and a model fitted to a sweep.
+//! The parts of a machine whose energy is measured, and the kernel interfaces that report it.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+/// A part of the machine that has an energy counter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Domain {
+    /// A processor socket.
     Package,
-    /// A part of the package.
+    /// The cores, which are a part of the package.
     Cores,
-    /// A part of the package.
+    /// The integrated graphics, which are a part of the package.
     Graphics,
+    /// The memory of a socket.
     Dram,
-    /// The whole machine, or as much of it as its maker has wired up.
+    /// The whole machine, or as much of it as its vendor has connected to the sensor.
     Platform,
     /// Any other sensor, under its own name.
     Device,
@@ -24,7 +27,7 @@ impl Domain {
     }
 }
 
-/// In the order of preference.
+/// A kernel interface that reports energy, in the order of preference.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
@@ -41,12 +44,13 @@ impl Source {
     }
 }
 
-/// What a sensor covers. Sensors of one scope, such as a socket's dies, add up.
+/// What a sensor covers. The readings of sensors with the same scope, such as a socket's dies, are
+/// added up.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Scope {
     pub kind: Domain,
     pub socket: Option<u32>,
-    /// Only of a device.
+    /// The sensor's name. Only a device has one.
     pub name: Option<String>,
 }
 
@@ -55,6 +59,7 @@ impl Scope {
         Self { kind, socket: socket.filter(|_| kind != Domain::Platform), name: None }
     }
 
+    /// The name in reports, such as `package 0`.
     pub fn label(&self) -> String {
         let name = self.name.as_deref().unwrap_or(self.kind.name());
         self.socket.map_or(name.into(), |socket| format!("{name} {socket}"))

@@ -1,4 +1,4 @@
-//! Energy and power sensors under `/sys/class/hwmon`.
+//! Finds the energy and power sensors under `/sys/class/hwmon`.
 
 use eaves_access::platform::HWMON;
 use eaves_helper::Gauge;
@@ -10,10 +10,11 @@ use crate::sensor::Sensor;
 pub(crate) fn sensors(root: &Root) -> Vec<(Scope, Sensor)> {
     let mut found: Vec<(Scope, Sensor)> = Vec::new();
     for chip in root.numbered(HWMON, "hwmon") {
-        // ACPI's meter keeps its files with its device.
+        // ACPI's power meter keeps its files in the `device` directory.
         for directory in [format!("{HWMON}/hwmon{chip}"), format!("{HWMON}/hwmon{chip}/device")] {
             let Ok(driver) = root.text(&format!("{directory}/name")) else { continue };
-            // Counters sort first, and an average before a moment's value: the best of a sensor wins.
+            // The files sort so that a counter comes before an average, and an average before an
+            // instantaneous value. The first file of each sensor is kept.
             let files = root
                 .list(&directory, |file| file.ends_with("_input") || file.ends_with("_average"));
             let before = found.len();
@@ -34,12 +35,13 @@ pub(crate) fn sensors(root: &Root) -> Vec<(Scope, Sensor)> {
                     .iter()
                     .find_map(|name| root.text(&format!("{directory}/{stem}_{name}")).ok());
                 let label = label.unwrap_or_default();
-                // A second meter of the platform may see the same watts again.
+                // A second platform meter may measure the same power again, so it is listed as a
+                // device.
                 let is_new = |scope: &Scope| {
                     scope.kind != Domain::Platform
                         || found[..before].iter().all(|(other, _)| other != scope)
                 };
-                let scope = known(&driver, &label).filter(is_new).unwrap_or_else(|| {
+                let scope = known_scope(&driver, &label).filter(is_new).unwrap_or_else(|| {
                     let label = if label.is_empty() { number.to_string() } else { label.clone() };
                     Scope {
                         kind: Domain::Device,
@@ -61,7 +63,8 @@ pub(crate) fn sensors(root: &Root) -> Vec<(Scope, Sensor)> {
     found
 }
 
-fn known(driver: &str, label: &str) -> Option<Scope> {
+/// The scope of a sensor whose driver and label eaves knows.
+fn known_scope(driver: &str, label: &str) -> Option<Scope> {
     let after =
         |prefix| label.strip_prefix(prefix).and_then(|rest: &str| rest.trim().parse::<u32>().ok());
     match driver {

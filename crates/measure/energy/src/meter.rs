@@ -1,4 +1,4 @@
-//! Every domain's energy, each from the best source that this user can read.
+//! Reads the energy of every domain, each from the best source that this user may read.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -16,9 +16,9 @@ use crate::sensor::{Sensor, read};
 use crate::{hwmon, powercap};
 
 /// Counters advance about once a millisecond, which is a tenth of this.
-const SHORTEST_SECONDS: f64 = 0.01;
+const MIN_LAP_SECONDS: f64 = 0.01;
 
-/// AMD's cores have a PMU of their own.
+/// The perf events of each domain. AMD's cores have a PMU of their own.
 const EVENTS: [(Domain, &str); 6] = [
     (Domain::Package, "power/energy-pkg/"),
     (Domain::Cores, "power/energy-cores/"),
@@ -27,8 +27,9 @@ const EVENTS: [(Domain, &str); 6] = [
     (Domain::Dram, "power/energy-ram/"),
     (Domain::Platform, "power/energy-psys/"),
 ];
-/// Those that users look for, so their absence is explained.
-const EXPECTED: [Domain; 4] = [Domain::Package, Domain::Cores, Domain::Dram, Domain::Platform];
+/// The domains that users look for. If one has no counter, the report says why.
+const EXPECTED_DOMAINS: [Domain; 4] =
+    [Domain::Package, Domain::Cores, Domain::Dram, Domain::Platform];
 
 /// Where the energy of one scope is read.
 enum Input {
@@ -55,19 +56,22 @@ impl Input {
     }
 }
 
+/// Measures energy in consecutive intervals, called laps. Its owner must call [`Self::poll`] in
+/// between.
 pub struct Meter<'a> {
     root: &'a Root,
     helper: Box<dyn Helper + 'a>,
     inputs: BTreeMap<Scope, Input>,
     counters: SharedCounters,
+    /// The counts of the perf events at the start of the lap.
     counted: SharedCounts,
-    started: Instant,
+    lap_start: Instant,
     missing_domains: Unavailable,
 }
 
 impl<'a> Meter<'a> {
-    /// `hardware` is for the perf power PMU. The first lap starts at what `clock` gives once
-    /// every counter is open.
+    /// Opens the counters of `sources`. Without `hardware`, the perf power PMU is not used. The
+    /// first lap starts at the time that `clock` gives once every counter is open.
     pub fn open(
         root: &'a Root,
         hardware: Option<&Hardware>,
@@ -77,7 +81,7 @@ impl<'a> Meter<'a> {
     ) -> Self {
         let (inputs, counters, counted, missing_domains) = Default::default();
         let mut meter =
-            Self { root, helper, inputs, counters, counted, started: clock(), missing_domains };
+            Self { root, helper, inputs, counters, counted, lap_start: clock(), missing_domains };
         let mut refusals = BTreeMap::new();
         if let Some(hardware) = hardware.filter(|_| sources.contains(&Source::Perf)) {
             meter.open_events(hardware, &mut refusals);
@@ -88,8 +92,8 @@ impl<'a> Meter<'a> {
                 && zones.extract_if(.., |zone| zone.scope.kind == Domain::Cores).count() > 0
             {
                 let why = Problem::new(
-                    "powercap counts only one core of each of AMD's packages",
-                    "use Linux 6.14 or later, whose perf counts all",
+                    "powercap counts only one core of each AMD package",
+                    "use Linux 6.14 or later, where perf counts all cores",
                 );
                 refusals.entry(Domain::Cores).or_insert(why);
             }
@@ -116,10 +120,12 @@ impl<'a> Meter<'a> {
             ),
             false => Problem::new(
                 format!("this machine has no counter for it in {}", names.join(", ")),
-                "none, short of a meter outside it",
+                "use an external power meter",
             ),
         };
-        for kind in EXPECTED.into_iter().filter(|&kind| !meter.has(kind)).collect::<Vec<_>>() {
+        for kind in
+            EXPECTED_DOMAINS.into_iter().filter(|&kind| !meter.has(kind)).collect::<Vec<_>>()
+        {
             meter
                 .missing_domains
                 .add(kind.name(), refusals.remove(&kind).unwrap_or(unknown.clone()));
@@ -128,7 +134,7 @@ impl<'a> Meter<'a> {
         meter
     }
 
-    /// Of this machine. It may have no counter at all.
+    /// Opens this machine's counters. There may be none: see [`Self::is_empty`].
     pub fn live(root: &'a Root, sources: &[Source]) -> Self {
         let (hardware, helper) = (Hardware::live().ok(), Box::new(HelperConnection::default()));
         Self::open(root, hardware.as_ref(), helper, sources, Instant::now)
@@ -138,7 +144,7 @@ impl<'a> Meter<'a> {
         self.inputs.keys().any(|scope| scope.kind == kind)
     }
 
-    /// Why a domain has no counter.
+    /// The reason why a domain has no counter. Only the package, cores, DRAM and platform get one.
     pub fn why_missing(&self, kind: Domain) -> Option<&Problem> {
         self.missing_domains.why(kind.name())
     }
@@ -170,7 +176,7 @@ impl<'a> Meter<'a> {
                 refusals.insert(kind, Problem::new(why.cause, remedy));
                 continue;
             }
-            // Each socket shows the same platform, and the first one's view is kept.
+            // Every socket reports the same platform energy, so only the first is kept.
             for socket in self.counters.sockets() {
                 self.inputs
                     .entry(Scope::of(kind, Some(socket)))
@@ -188,14 +194,15 @@ impl<'a> Meter<'a> {
         sensors.retain(|(scope, _)| !self.has(scope.kind));
         let readings = read(self.root, &mut *self.helper, sensors.iter().map(|(_, sensor)| sensor));
         let is_readable = |scope: &Scope| {
-            // One that fails among its kind is shown as such, lest a sum pass for the whole.
-            let is_kin = |other: &Scope| {
+            // If other sensors of the domain work, a failing one is kept and shown as failed.
+            // Otherwise a partial sum would look like the total.
+            let is_same_domain = |other: &Scope| {
                 other == scope || other.kind == scope.kind && scope.kind != Domain::Device
             };
             sensors
                 .iter()
                 .zip(&readings)
-                .any(|((other, _), reading)| is_kin(other) && reading.is_ok())
+                .any(|((other, _), reading)| is_same_domain(other) && reading.is_ok())
         };
         for ((scope, sensor), reading) in sensors.iter().zip(&readings) {
             match reading {
@@ -214,7 +221,8 @@ impl<'a> Meter<'a> {
         }
     }
 
-    /// Must be called again within the time that it gives, or a counter may wrap round unseen.
+    /// Reads the sensors. It must be called again within the time that it returns, or a counter may
+    /// wrap around unnoticed.
     pub fn poll(&mut self, now: Instant) -> Option<Duration> {
         let files = self.inputs.values_mut().filter_map(|input| match input {
             Input::Files { accumulators, .. } => Some(accumulators),
@@ -237,12 +245,12 @@ impl<'a> Meter<'a> {
         self.inputs.values().filter_map(shortest).min()
     }
 
-    /// Ends a lap, and gives each scope's joules in it. A short one may well have none.
+    /// Ends the lap, and returns the joules of each scope. After a short lap they may be zero.
     pub fn lap_joules(&mut self, now: Instant) -> Vec<(Scope, Result<f64, Problem>)> {
         let counts = self.counters.read();
         self.poll(now);
         let counted = counts.since(&std::mem::replace(&mut self.counted, counts.clone()));
-        self.started = now;
+        self.lap_start = now;
         let joules = |input: &mut Input| match input {
             Input::Event { event, socket } => {
                 (self.counters.count(event, Some(*socket), &counted)).map(|count| count.value)
@@ -254,25 +262,26 @@ impl<'a> Meter<'a> {
         self.inputs.iter_mut().map(|(scope, input)| (scope.clone(), joules(input))).collect()
     }
 
-    /// What was used since the last lap.
+    /// Ends the lap, and returns its energy and power. Figures that cannot be trusted are
+    /// unavailable.
     pub fn lap(&mut self, now: Instant) -> Energy {
-        let seconds = (now - self.started).as_secs_f64();
+        let seconds = (now - self.lap_start).as_secs_f64();
         let (mut domains, mut unavailable) = (Vec::new(), self.missing_domains.clone());
         for (scope, joules) in self.lap_joules(now) {
             let input = &self.inputs[&scope];
-            let still = || {
+            let stalled = || {
                 Problem::new(
-                    "its counter did not move, so it is not wired up or the run was too short",
+                    "its counter did not move, so it is not connected or the run was too short",
                     "measure for a second or more",
                 )
             };
             let joules = joules.and_then(|joules| match () {
-                () if seconds < SHORTEST_SECONDS => Err(Problem::new(
+                () if seconds < MIN_LAP_SECONDS => Err(Problem::new(
                     "the run took under 10 ms, and its counter advances only once a millisecond",
                     "measure for a second or more",
                 )),
                 () if joules > 0.0 => Ok(joules),
-                () => Err(still()),
+                () => Err(stalled()),
             });
             let joules = unavailable.ok_or_add(&scope.label(), joules);
             let origin = if joules.is_some() { input.origin() } else { EnergyOrigin::Unavailable };
@@ -284,7 +293,7 @@ impl<'a> Meter<'a> {
                 watts: joules.map(|joules| joules / seconds),
             });
         }
-        let missing = EXPECTED.into_iter().filter(|&kind| !self.has(kind));
+        let missing = EXPECTED_DOMAINS.into_iter().filter(|&kind| !self.has(kind));
         domains.extend(missing.map(|kind| Reading {
             scope: Scope::of(kind, None),
             source: None,

@@ -27,7 +27,7 @@ struct Total {
 }
 
 impl Totals {
-    /// The joules that each scope used between two readings. A counter that is not wired up gives
+    /// The joules that each scope used between two readings. A counter that is not connected gives
     /// zero, and so may a very short interval.
     pub fn since(&self, earlier: &Self) -> BTreeMap<Scope, Result<f64, Problem>> {
         let difference = |(scope, now): (&Scope, &Total)| {

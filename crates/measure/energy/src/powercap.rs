@@ -1,4 +1,4 @@
-//! RAPL's zones under `/sys/class/powercap`. AMD's go by Intel's name too.
+//! Reads the RAPL zones under `/sys/class/powercap`. AMD's zones are also named `intel-rapl`.
 
 use eaves_helper::Gauge;
 use eaves_topo::Root;
@@ -9,31 +9,37 @@ use crate::domain::{Domain, Scope};
 use crate::sensor::Sensor;
 
 const POWERCAP: &str = "sys/class/powercap";
-/// With its colon, as `intel-rapl-mmio` shows the same packages again.
+/// The colon excludes `intel-rapl-mmio`, which lists the same packages again.
 const PREFIX: &str = "intel-rapl:";
 const MAX_LIMITS: usize = 8;
 
+/// A RAPL zone, with its power limits.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Zone {
     #[serde(flatten)]
     pub scope: Scope,
-    /// Where a package has a zone for each die.
+    /// The die's number, where a package has a zone for each die.
     pub die: Option<u32>,
+    /// The thermal design power.
     pub tdp_watts: Option<f64>,
+    /// Whether the limits are enabled.
     pub is_enforced: Option<bool>,
     pub limits: Vec<PowerLimit>,
     #[serde(skip)]
     pub(crate) sensor: Sensor,
 }
 
+/// A limit on a zone's average power.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct PowerLimit {
-    /// `long_term`, `short_term` or `peak_power`.
+    /// The kernel's name for the limit: `long_term`, `short_term` or `peak_power`.
     pub name: String,
     pub watts: f64,
+    /// The time over which the power is averaged.
     pub window_seconds: Option<f64>,
 }
 
+/// Reads every zone of a known domain, sorted by scope and die.
 pub fn zones(root: &Root) -> Vec<Zone> {
     let names = root.list(POWERCAP, |name| name.starts_with(PREFIX)).unwrap_or_default();
     let mut zones: Vec<Zone> =
@@ -42,7 +48,8 @@ pub fn zones(root: &Root) -> Vec<Zone> {
     zones
 }
 
-/// `numbers` are the zone's and perhaps its part's, in hexadecimal. They are not the socket's.
+/// `numbers` is the zone's hexadecimal number, and for a subzone also its own after a colon. The
+/// zone's number need not be its socket's.
 fn zone(root: &Root, numbers: &str) -> Option<Zone> {
     let (top, part) =
         numbers.split_once(':').map_or((numbers, None), |(top, part)| (top, Some(part)));
@@ -57,7 +64,7 @@ fn zone(root: &Root, numbers: &str) -> Option<Zone> {
         "core" => Domain::Cores,
         "uncore" => Domain::Graphics,
         "dram" => Domain::Dram,
-        // Further ones, named psys-N, are other sockets' views of the same platform.
+        // Further zones, named psys-N, are other sockets' views of the same platform.
         "psys" => Domain::Platform,
         _ => return None,
     };
@@ -80,7 +87,7 @@ fn zone(root: &Root, numbers: &str) -> Option<Zone> {
             window_seconds: positive(format!("constraint_{n}_time_window_us")),
         })
     };
-    // The driver gives the thermal design power as the most that the long-term limit may be.
+    // The driver reports the thermal design power as the maximum of the long-term limit.
     let long_term = constraints().find(|(_, name)| name == "long_term");
     Some(Zone {
         scope: Scope::of(kind, ids.next()),

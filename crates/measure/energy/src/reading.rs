@@ -27,17 +27,21 @@ impl EnergyOrigin {
     }
 }
 
+/// The energy of every domain in one interval.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Energy {
+    /// The length of the interval.
     pub seconds: f64,
     pub domains: Vec<Reading>,
     pub unavailable: Unavailable,
 }
 
+/// The energy and the average power of one scope.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Reading {
     #[serde(flatten)]
     pub scope: Scope,
+    /// The interface that was read. It is null if the domain has no counter.
     pub source: Option<Source>,
     pub origin: EnergyOrigin,
     pub joules: Option<f64>,
@@ -45,7 +49,7 @@ pub struct Reading {
 }
 
 impl Energy {
-    /// The sum over some sockets, if every one is known.
+    /// The sum of a domain's energy over the wanted sockets, or `None` if any of them is unknown.
     pub fn joules(&self, kind: Domain, is_wanted: impl Fn(u32) -> bool) -> Option<f64> {
         let is_chosen = |reading: &&Reading| {
             reading.scope.kind == kind && reading.scope.socket.is_none_or(&is_wanted)

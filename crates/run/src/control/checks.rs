@@ -1,4 +1,5 @@
-//! What `eaves doctor` says about energy, clocks, SMT, prefetchers and rights. It changes nothing.
+//! The checks of `eaves doctor` for energy, clocks, SMT, prefetchers and privileges. They change
+//! nothing.
 
 use std::time::{Duration, Instant};
 
@@ -28,7 +29,7 @@ pub fn checks() -> Vec<Check> {
             smt::why_not_switchable(&root).map_or(Ok("the kernel can switch SMT".into()), Err),
         ),
         check("prefetch", prefetchers(&root)),
-        check("changes", rights()),
+        check("changes", privileges()),
     ]
 }
 
@@ -82,14 +83,14 @@ fn prefetchers(root: &Root) -> Result<String, Problem> {
     ))
 }
 
-fn rights() -> Result<String, Problem> {
+fn privileges() -> Result<String, Problem> {
     if let Some(change) = recorded()?.last() {
         return Err(Problem::new(
             format!("user {} has changed this machine with eaves", change.uid),
-            "`eaves restore --show` tells what; `eaves restore` undoes it",
+            "`eaves restore --show` lists the change; `eaves restore` undoes it",
         ));
     }
-    // Reading nothing proves the way to root's rights.
+    // An empty request proves that the helper can be reached.
     HelperConnection::default().request(&Request::Read(Vec::new()))?;
     Ok("this user may change clocks, SMT and prefetchers, where the machine has them".into())
 }

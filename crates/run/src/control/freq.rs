@@ -36,6 +36,7 @@ pub fn target(machine: &Machine, cpus: IdSet) -> Target {
     Target { sockets: cpus.iter().filter_map(|cpu| machine.socket_of(cpu)).collect(), cpus }
 }
 
+/// Prepares a change of the clocks. It is checked against the machine when it is applied.
 pub fn set(change: ClockChange) -> Change<Clocks> {
     Change::new(move |helper| {
         let root = Root::live();

@@ -1,4 +1,4 @@
-//! Standard input for a series of runs. Each run, and each copy in it, must read the same.
+//! Gives every run of a series, and every copy within a run, the same standard input.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -11,18 +11,18 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::unistd::{dup2_stdin, pipe2};
 
-pub enum Input {
-    /// With where each run starts to read.
-    File(File, u64),
-    /// No run has read from it yet.
+pub enum RepeatedInput {
+    /// A regular file, which each run reads from the offset `start`.
+    File { file: File, start: u64 },
+    /// A pipe that no run has read yet.
     Pipe(File),
-    /// A run is reading the pipe. Closing the descriptor ends the thread that keeps a copy.
+    /// A pipe that a run is reading while a thread records it. Closing `stop` ends that thread.
     Recording { source: File, recorder: JoinHandle<io::Result<File>>, stop: OwnedFd },
     /// A terminal, or a pipe that the program does not read.
     Inherited,
 }
 
-impl Input {
+impl RepeatedInput {
     pub fn new() -> io::Result<Self> {
         let mut file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let kind = file.metadata()?.file_type();
@@ -30,22 +30,24 @@ impl Input {
             () if kind.is_fifo() => Self::Pipe(file),
             () if kind.is_file() => {
                 let start = file.stream_position()?;
-                Self::File(file, start)
+                Self::File { file, start }
             }
             () => Self::Inherited,
         })
     }
 
-    /// Whether only one copy of the program can read it as yet.
+    /// Whether the input is a pipe that has not been recorded yet. Only one copy of the program can
+    /// read that.
     pub fn is_unread_pipe(&self) -> bool {
         matches!(self, Self::Pipe(_))
     }
 
-    /// Makes it this process's standard input, for the next child to inherit.
-    pub fn offer(&mut self) -> io::Result<()> {
+    /// Makes the input this process's standard input, for the next child to inherit.
+    pub fn prepare_run(&mut self) -> io::Result<()> {
         match self {
-            Self::File(file, start) => {
-                // Opened anew, it has a position of its own. The user may only have been handed it, though.
+            Self::File { file, start } => {
+                // Reopening gives the file an offset of its own. That fails if the user only
+                // inherited the descriptor and may not open the file.
                 let reopened = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()));
                 let mut own = reopened.or_else(|_| file.try_clone())?;
                 own.seek(SeekFrom::Start(*start))?;
@@ -54,12 +56,13 @@ impl Input {
             Self::Pipe(source) => {
                 let ((reader, writer), (stopped, stop)) =
                     (pipe2(OFlag::O_CLOEXEC)?, pipe2(OFlag::O_CLOEXEC)?);
-                // With room for one buffer, the pipe is writable only when the program has read it all.
+                // With a capacity of one buffer, the pipe becomes writable only when the program
+                // has read everything.
                 fcntl(&writer, FcntlArg::F_SETPIPE_SZ(1))?;
                 dup2_stdin(&reader)?;
                 let (source, own, copy) =
                     (source.try_clone()?, source.try_clone()?, tempfile::tempfile()?);
-                // The thread must leave every signal to the one that waits for the program.
+                // The new thread must leave every signal to the thread that waits for the program.
                 let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
                 let recorder = std::thread::Builder::new()
                     .spawn(move || record(&own, [reader, writer], &stopped, copy));
@@ -71,14 +74,18 @@ impl Input {
         Ok(())
     }
 
-    /// The run has ended. Later ones read what it has read.
-    pub fn take_back(&mut self) -> io::Result<()> {
+    /// Ends the recording. Later runs read what this run has read.
+    pub fn finish_run(&mut self) -> io::Result<()> {
         *self = match std::mem::replace(self, Self::Inherited) {
             Self::Recording { source, recorder, stop } => {
                 drop(stop);
                 let copy = recorder.join().map_err(|_| io::Error::other("cannot copy it"))??;
                 dup2_stdin(source)?;
-                if copy.metadata()?.len() == 0 { Self::Inherited } else { Self::File(copy, 0) }
+                if copy.metadata()?.len() == 0 {
+                    Self::Inherited
+                } else {
+                    Self::File { file: copy, start: 0 }
+                }
             }
             other => other,
         };
@@ -86,8 +93,8 @@ impl Input {
     }
 }
 
-/// Passes `source` on to the program's pipe, and moves to `copy` what the program has read. The rest
-/// stays in `source`, which may never end, or be meant for a later command.
+/// Forwards `source` to the program's pipe, and moves to `copy` what the program has read. The rest
+/// stays in `source`, because it may be endless or meant for a later command.
 fn record(
     source: &File,
     [reader, writer]: [OwnedFd; 2],

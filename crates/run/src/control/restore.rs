@@ -37,6 +37,7 @@ pub struct RestoreReport {
     pub changes: Vec<RecordedChange>,
 }
 
+/// Brings about `outcome` for every recorded change.
 pub fn restore(outcome: Outcome, warn: Warn<'_>) -> Result<RestoreReport, Problem> {
     let changes = recorded()?;
     let request = match outcome {

@@ -1,4 +1,4 @@
-//! One command, run again and again on other CPUs.
+//! Runs one command repeatedly, each time pinned to a different set of CPUs.
 
 use std::ffi::{OsStr, OsString};
 
@@ -12,9 +12,9 @@ use eaves_pin::{Plan, Request};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::input::Input;
+use super::input::RepeatedInput;
 
-const THREADS: &[u8] = b"{threads}";
+const THREADS_PLACEHOLDER: &[u8] = b"{threads}";
 const NO_INPUT: &str = "cannot give every run the same standard input";
 
 /// Receives a description of each run of a series, just before it starts.
@@ -22,21 +22,22 @@ pub type OnRun<'a> = &'a dyn Fn(&str);
 
 pub struct Series<'a> {
     command: &'a [OsString],
-    input: Input,
+    input: RepeatedInput,
     on_run: OnRun<'a>,
     pub warnings: Vec<String>,
-    /// The status that ended the series early.
+    /// The exit status that ended the series early.
     pub stop_status: Option<u8>,
 }
 
-/// Goes along with one run.
+/// Measures something during one run.
 pub trait Observer {
-    /// Every process exists, and none has started.
+    /// Is called when every process exists, and none has started its program.
     fn begin(&mut self, pids: &[u32]);
-    /// As for `Running::wait`.
+    /// Is called at once, and again after the time that it returns.
     fn poll(&mut self) -> Option<Duration> {
         None
     }
+    /// Is called as soon as the last process has ended.
     fn end(&mut self) {}
 }
 
@@ -50,11 +51,14 @@ pub fn command_text(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
+/// Replaces each `{threads}` in an argument by the number of threads.
 fn with_threads(word: &OsStr, threads: usize) -> OsString {
     let (mut rest, mut filled) = (word.as_bytes(), Vec::new());
-    while let Some(place) = rest.windows(THREADS.len()).position(|window| window == THREADS) {
-        filled.extend([&rest[..place], threads.to_string().as_bytes()].concat());
-        rest = &rest[place + THREADS.len()..];
+    while let Some(index) =
+        rest.windows(THREADS_PLACEHOLDER.len()).position(|window| window == THREADS_PLACEHOLDER)
+    {
+        filled.extend([&rest[..index], threads.to_string().as_bytes()].concat());
+        rest = &rest[index + THREADS_PLACEHOLDER.len()..];
     }
     OsString::from_vec([&filled, rest].concat())
 }
@@ -62,7 +66,7 @@ fn with_threads(word: &OsStr, threads: usize) -> OsString {
 impl<'a> Series<'a> {
     /// Fails now if the program does not exist.
     pub fn new(command: &'a [OsString], on_run: OnRun<'a>) -> anyhow::Result<Self> {
-        let input = Input::new().context(NO_INPUT)?;
+        let input = RepeatedInput::new().context(NO_INPUT)?;
         let series = Self { command, input, on_run, warnings: Vec::new(), stop_status: None };
         series.program(1).map(|_| series)
     }
@@ -75,7 +79,8 @@ impl<'a> Series<'a> {
         let mut program = Program::find(
             &self.command.iter().map(|word| with_threads(word, threads)).collect::<Vec<_>>(),
         )?;
-        // A count from the user's shell would be the same in every run. Placement sets them anew.
+        // A thread count from the user's shell would be the same in every run. The placement sets
+        // these variables again.
         for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
             if name.ends_with("_NUM_THREADS") || name == "GOMAXPROCS" || name == "PYTHON_CPU_COUNT"
             {
@@ -86,8 +91,11 @@ impl<'a> Series<'a> {
         Ok(program)
     }
 
-    /// Starts a copy of the command on each list of CPUs, and waits for all. `None`, with `stop_status` set,
-    /// if one failed or was interrupted. The first call must be a run to warm up, as it may start fewer.
+    /// Starts a copy of the command on each list of CPUs, and waits for all. If one fails or is
+    /// interrupted, it sets `stop_status` and returns `None`.
+    ///
+    /// The first call must be a warm-up run, because it starts only one copy if standard input is a
+    /// pipe.
     pub fn run(
         &mut self,
         label: &str,
@@ -101,7 +109,7 @@ impl<'a> Series<'a> {
             let mut program = self.program(cpus.len())?;
             let cpus = cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
             watches.push(Plan::new(Request { cpus, ..Request::default() })?.apply(&mut program)?);
-            self.input.offer().context(NO_INPUT)?;
+            self.input.prepare_run().context(NO_INPUT)?;
             held.push(program.hold()?);
         }
         observer.begin(&held.iter().map(Held::pid).collect::<Vec<_>>());
@@ -131,7 +139,7 @@ impl<'a> Series<'a> {
                     .push(format!("the series ended early, with status {status} in {label}"));
             }
         }
-        self.input.take_back().context(NO_INPUT)?;
+        self.input.finish_run().context(NO_INPUT)?;
         Ok(self.stop_status.is_none().then_some(RunTimes { seconds, cpu_seconds }))
     }
 }

@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::series::{Observer, OnRun, Series};
 
+/// What to compare.
 pub struct Request {
     pub command: Vec<OsString>,
     /// The CPUs to use, or `None` for all that are allowed.
@@ -103,6 +104,7 @@ fn placements(request: &Request) -> anyhow::Result<Vec<Placement>> {
     ))?)
 }
 
+/// Runs the program once to warm up, and then in interleaved rounds of each placement.
 pub fn compare(request: &Request, on_run: OnRun<'_>) -> anyhow::Result<Outcome> {
     let mut series = Series::new(&request.command, on_run)?;
     let placements = placements(request)?;

@@ -23,6 +23,7 @@ const DEFAULT_CLOCK_COUNT: usize = 5;
 /// The counters advance about once a millisecond, and the clock takes longer than that to settle.
 const MIN_RELIABLE_SECONDS: f64 = 0.2;
 
+/// What to sweep.
 pub struct Request {
     pub command: Vec<OsString>,
     /// The only source of energy to use, or `None` for the best of each domain.
@@ -54,6 +55,7 @@ pub struct SweepReport {
     pub warnings: Vec<String>,
 }
 
+/// The result of a sweep, and how it ended.
 pub struct Outcome {
     /// The points that were measured. There may be none.
     pub report: SweepReport,
@@ -227,7 +229,7 @@ impl<'a> Sweep<'a> {
                 // The first run only warms up the page cache for the others.
                 if round + step == 0 {
                     let widest = &cpus[..counts.iter().copied().max().unwrap_or(1)];
-                    if self.series.run("a run to warm up", &[widest], &mut self.observer)?.is_none()
+                    if self.series.run("the warm-up run", &[widest], &mut self.observer)?.is_none()
                     {
                         break 'sweep;
                     }
@@ -264,7 +266,7 @@ impl<'a> Sweep<'a> {
     fn report(mut self, points: Vec<SweepPoint>) -> SweepReport {
         if points.iter().any(|point| point.seconds < MIN_RELIABLE_SECONDS) {
             self.series.warnings.push(format!(
-                "runs of under {MIN_RELIABLE_SECONDS} s give rough energies; give the program more work"
+                "runs of under {MIN_RELIABLE_SECONDS} s give imprecise energies; give the program more work"
             ));
         }
         let fit = (!points.is_empty()).then(|| self.fit(&points));

@@ -1,4 +1,4 @@
-//! Waiting for a time, a key or a signal, whichever comes first.
+//! Waits for a deadline, a key press or a signal, whichever comes first.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -8,16 +8,19 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
+/// The signals that ask eaves to end.
 pub const TERMINATION_SIGNALS: [Signal; 4] =
     [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 
+/// What ended a wait.
 pub enum Woken {
     Time,
     Signal(Signal),
     Input,
 }
 
-/// While it exists, these signals do nothing but wake it.
+/// Blocks some signals in the calling thread, so that they only end a wait. They stay blocked
+/// afterwards.
 pub struct Waiter {
     signals: SignalFd,
 }
@@ -34,6 +37,7 @@ impl Waiter {
         })
     }
 
+    /// Waits until `until` or a signal. With `on_input`, input on standard input ends the wait too.
     pub fn wait(&self, until: Instant, on_input: bool) -> io::Result<Woken> {
         let input = io::stdin();
         loop {

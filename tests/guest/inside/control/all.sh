@@ -11,14 +11,14 @@ mkdir /run
 cd /tmp || exit 1
 cpu=/sys/devices/system/cpu
 
-# prints EXPECTED COMMAND: its standard output, on one line.
+# prints EXPECTED COMMAND: passes if the standard output, joined into one line, is EXPECTED.
 prints() {
     found=$(sh -c "$2" | xargs)
     printf '%s\n  expected: %s\n  found:    %s\n' "$2" "$1" "$found"
     [ "$found" = "$1" ]
 }
 
-# refuses STATUS WORDS COMMAND
+# refuses STATUS WORDS COMMAND: passes if the command ends with STATUS and prints WORDS.
 refuses() {
     sh -c "$3" >/tmp/refusal 2>&1
     status=$?
@@ -26,7 +26,7 @@ refuses() {
     [ "$status" = "$1" ] && grep -qF -- "$2" /tmp/refusal
 }
 
-# soon COMMAND: it comes true.
+# soon COMMAND: passes if the command succeeds within a minute.
 soon() {
     for _ in $(seq 600); do
         sh -c "$1" && return
@@ -51,7 +51,7 @@ HOLD
     eaves=$(cat /tmp/held /tmp/hold.log | head -n 1)
 }
 
-# ends STATUS: the held change ends so, and the machine is as it was.
+# ends STATUS: passes if the held change ends with STATUS, and the machine is restored.
 ends() {
     soon '[ -s /tmp/status ]' && cat /tmp/hold.log && prints "$1" 'cat /tmp/status' && soon "$is_untouched"
 }

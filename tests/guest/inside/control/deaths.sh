@@ -1,9 +1,9 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # all.sh sets them
-# Putting SMT back after each kind of death, as root with no helper.
+# Checks that SMT is restored however eaves or its program ends, as root with no helper daemon.
 
 check "the program crashes" prints '139 0-7' "eaves smt off -- sh -c 'kill -SEGV \$\$'; echo \$?; cat $cpu/online"
-# The first are passed on to the program, and the last end eaves on the spot.
+# The first signals are forwarded to the program, and the last ones kill eaves at once.
 for ending in TERM:143 HUP:129 USR1:138 ABRT:134 KILL:137; do
     hold root 'smt off'
     kill "-${ending%:*}" "$eaves"

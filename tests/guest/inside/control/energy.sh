@@ -19,7 +19,7 @@ check "each domain wraps by itself" near "$(watts wraps.csv dram 0 powercap)" 50
 check "a missing domain has no figure" grep -q '^platform,,[0-9.]*,,,,,unavailable' wraps.csv
 # shellcheck disable=SC2016 # the program expands it
 echo 'kill -STOP $PPID; sleep 3; kill -CONT $PPID' >pause.sh
-check "a wrap that may have been missed gives none" refuses 0 "wrapped round unseen" "eaves power -- sh pause.sh"
+check "a wrap that may have been missed gives none" refuses 0 "wrapped around unnoticed" "eaves power -- sh pause.sh"
 check "TDP and limits" prints '[0,165,150] [1,165,150]' \
     "su other -c 'eaves power --info --json' | jq -c '.zones[] | [.socket, .tdp_watts, .limits[0].watts]'"
 rmmod pretend

@@ -1,4 +1,4 @@
-//! A change to the machine: for a command's time, or until `eaves restore`.
+//! The arguments and the output that `freq set`, `smt on|off` and `prefetch on|off` share.
 
 use std::ffi::OsString;
 

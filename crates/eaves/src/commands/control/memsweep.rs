@@ -1,4 +1,4 @@
-//! `eaves memsweep`.
+//! `eaves memsweep`: its arguments and its report.
 
 use eaves_control::memsweep::SweptNode;
 use eaves_run::control::memsweep::{self, SweptNodes};
@@ -13,7 +13,7 @@ use crate::render::{Align, Cell, Look, NA, Table, Tone, header, progress_bar};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It fills the node's memory for a moment, so other users' cached files go too.
+    after_help = "It briefly fills each node's memory, so other users' cached files are dropped too.
 
 Examples:
   eaves memsweep
@@ -21,10 +21,10 @@ Examples:
   eaves memsweep --nodes 0,2"
 )]
 pub struct Args {
-    /// The nodes of these CPUs
+    /// Sweep the NUMA nodes of these CPUs
     #[arg(short = 'C', long, value_name = "EXPR", conflicts_with = "nodes")]
     cpus: Option<String>,
-    /// These nodes, by the kernel's numbers [default: all that this process may use]
+    /// Sweep these nodes, by the kernel's numbers [default: all that this process may use]
     #[arg(long, value_name = "LIST")]
     nodes: Option<IdSet>,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! The commands for energy, clocks and the machine's state.
+//! The commands for energy, clocks, SMT, prefetchers, the page cache and load.
 
 mod change;
 mod freq;
@@ -25,7 +25,7 @@ pub fn checks() -> Vec<(&'static str, Finding)> {
         .collect()
 }
 
-/// Whether a command line is one of these, with a program after `--`.
+/// Whether a command line is one of these commands with a program after `--`.
 pub fn runs_a_program(mut words: impl Iterator<Item = std::ffi::OsString>) -> bool {
     let is_ours = words.next().is_some_and(|first| {
         ["power", "freq", "smt", "prefetch"].iter().any(|name| first == *name)
@@ -35,7 +35,7 @@ pub fn runs_a_program(mut words: impl Iterator<Item = std::ffi::OsString>) -> bo
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Measure energy and power, or find the clock and core count that need the least
+    /// Measure energy and power, or find the most efficient clock and core count
     Power(power::Args),
     /// Show, measure or set the clocks
     Freq(freq::Args),
@@ -45,7 +45,7 @@ pub enum Command {
     Prefetch(prefetch::Args),
     /// Clear the page cache from NUMA nodes, and flush their CPUs' caches
     Memsweep(memsweep::Args),
-    /// Put back what freq, smt and prefetch have changed
+    /// Undo the changes made by freq, smt and prefetch
     Restore(restore::Args),
     /// Watch load, clock and power, by socket, core and thread
     Top(top::Args),

@@ -1,4 +1,4 @@
-//! `eaves prefetch`.
+//! `eaves prefetch`: its arguments and its report.
 
 use eaves_control::Prefetcher;
 use eaves_control::prefetch::{self, State};
@@ -39,7 +39,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct SwitchArgs {
-    /// Those that `eaves prefetch` lists [default: all]
+    /// The prefetchers, as `eaves prefetch` lists them [default: all]
     #[arg(value_name = "NAME", value_delimiter = ',', value_parser = prefetch::parse)]
     names: Vec<Prefetcher>,
     /// Only the cores of these CPUs [default: all]

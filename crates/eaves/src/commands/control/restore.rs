@@ -1,4 +1,4 @@
-//! `eaves restore`.
+//! `eaves restore`: its arguments and its report.
 
 use eaves_control::RecordedChange;
 use eaves_run::control::restore::{Outcome, RestoreReport, restore};
@@ -7,8 +7,8 @@ use super::text::heading;
 use crate::output::{OutputArgs, Report, Stream, print_warning};
 use crate::render::{Align, Cell, Look, Table, Tone, header};
 
-/// Of one change, in the text.
-const MOST_ROWS: usize = 12;
+/// The text report lists at most this many values of each change.
+const MAX_ROWS: usize = 12;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eaves restore\n  eaves restore --show")]
@@ -40,9 +40,9 @@ impl Report for RestoreReport {
             change
                 .old
                 .iter()
-                .take(MOST_ROWS)
+                .take(MAX_ROWS)
                 .for_each(|old| table.row(Tone::Plain, [&old.place, &old.value]));
-            let more = change.old.len().checked_sub(MOST_ROWS).filter(|&more| more > 0);
+            let more = change.old.len().checked_sub(MAX_ROWS).filter(|&more| more > 0);
             let title = format!(
                 "{}: the values from before the change by process {} of user {}",
                 self.outcome.name(),

@@ -1,4 +1,4 @@
-//! Which machine a command looks at, and which of its CPUs.
+//! The arguments that select a machine to inspect, and some of its CPUs.
 
 use std::path::{Path, PathBuf};
 
@@ -7,10 +7,10 @@ use eaves_topo::{IdSet, Machine, Root};
 use crate::UsageError;
 use crate::output::print_warnings;
 
-/// Only for commands that change nothing.
+/// Only commands that change nothing take these arguments.
 #[derive(clap::Args)]
 pub struct RootArgs {
-    /// Look at a directory that holds copies of sys/ and proc/
+    /// Inspect a directory that holds copies of sys/ and proc/
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
 }
@@ -25,7 +25,7 @@ impl RootArgs {
     }
 }
 
-/// Those of `-C`, or `None` without it.
+/// The CPUs that `-C` selects, or `None` without it.
 pub fn chosen_cpus(machine: &Machine, expression: Option<&str>) -> anyhow::Result<Option<IdSet>> {
     let Some(expression) = expression else { return Ok(None) };
     let selection = machine.select(expression).map_err(|error| UsageError(error.to_string()))?;

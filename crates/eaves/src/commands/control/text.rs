@@ -1,4 +1,4 @@
-//! What the reports of these commands share.
+//! Formatting that the reports of the control commands share.
 
 use std::io::IsTerminal;
 
@@ -12,6 +12,7 @@ pub fn gigahertz(hertz: Option<u64>) -> String {
     hertz.map_or(NA.into(), eaves_run::control::freq::gigahertz)
 }
 
+/// A value with a prefixed unit, or `n/a`.
 pub fn amount(value: Option<f64>, unit: &str) -> String {
     value.map_or(NA.into(), |value| NumberStyle::with_unit(unit, value))
 }
@@ -51,7 +52,7 @@ pub fn announce_run(label: &str) {
     }
 }
 
-/// Writes a report, and says what it lacks where the report does not.
+/// Writes a report. For CSV, the missing figures are explained in warnings.
 pub fn write(
     output: Output,
     report: &impl Report,

@@ -1,4 +1,5 @@
-//! From what a user asks for to settings, or to the reason why it cannot be.
+//! Turns a requested change of the clocks into settings for the helper, or explains why it is
+//! impossible.
 
 use std::str::FromStr;
 
@@ -10,6 +11,7 @@ use eaves_topo::{IdSet, Root};
 
 use super::state::{Clocks, Die, Policy, Uncore};
 
+/// A clock as a user gives it: a number, or a point of the hardware's range.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Speed {
     Min,
@@ -85,106 +87,110 @@ pub struct Planned {
     pub warnings: Vec<String>,
 }
 
-fn shown(hertz: u64) -> String {
+fn clock_text(hertz: u64) -> String {
     units::format(hertz as f64, "Hz")
 }
 
-/// What one clock can be set to.
-struct Choices<'a> {
+/// The values to which one clock can be set.
+struct ClockRange<'a> {
+    /// The CPUs or the uncore that the clock belongs to, for messages.
     owner: String,
-    least: u64,
-    most: u64,
+    lowest: u64,
+    highest: u64,
     base: Option<u64>,
     steps: &'a [u64],
     is_turbo_off: bool,
 }
 
-impl Choices<'_> {
+impl ClockRange<'_> {
     fn resolve(&self, speed: Speed) -> Result<u64, Problem> {
-        let Self { owner, least, base, steps, .. } = self;
+        let Self { owner, lowest, base, steps, .. } = self;
         let cap = base.filter(|_| self.is_turbo_off);
-        let most = [Some(self.most), steps.last().copied(), cap]
+        let highest = [Some(self.highest), steps.last().copied(), cap]
             .into_iter()
             .flatten()
             .min()
-            .unwrap_or(self.most);
+            .unwrap_or(self.highest);
         let hertz = match speed {
-            Speed::Min => *least,
-            Speed::Max => most,
+            Speed::Min => *lowest,
+            Speed::Max => highest,
             Speed::Hertz(hertz) => hertz,
             Speed::Base => base.ok_or(Problem::new(
                 format!("the base clock of {owner} is unknown"),
                 "give the clock as a number",
             ))?,
         };
-        if self.is_turbo_off && hertz > most {
+        if self.is_turbo_off && hertz > highest {
             let cause = format!(
                 "{} is above the {} that {owner} can reach with turbo off",
-                shown(hertz),
-                shown(most)
+                clock_text(hertz),
+                clock_text(highest)
             );
             return Err(Problem::new(cause, "add --turbo on, or choose a lower clock"));
         }
-        if !(*least..=most).contains(&hertz) {
-            let range = format!("choose from {} to {}", shown(*least), shown(most));
-            return Err(Problem::new(format!("{owner} cannot be set to {}", shown(hertz)), range));
+        if !(*lowest..=highest).contains(&hertz) {
+            let remedy = format!("choose from {} to {}", clock_text(*lowest), clock_text(highest));
+            return Err(Problem::new(
+                format!("{owner} cannot be set to {}", clock_text(hertz)),
+                remedy,
+            ));
         }
-        // A step is shown with four digits, and what is shown may be typed.
+        // Steps are displayed with four digits, and a user may type what was displayed.
         let nearest =
             steps.iter().copied().min_by_key(|step| step.abs_diff(hertz)).unwrap_or(hertz);
         if nearest.abs_diff(hertz) > 500_000 {
-            let steps: Vec<String> = steps.iter().copied().map(shown).collect();
+            let steps: Vec<String> = steps.iter().copied().map(clock_text).collect();
             return Err(Problem::new(
-                format!("{owner} has no step at {}", shown(hertz)),
+                format!("{owner} has no frequency step at {}", clock_text(hertz)),
                 format!("choose from {}", steps.join(", ")),
             ));
         }
         Ok(nearest)
     }
 
-    /// In kHz.
+    /// Returns the new minimum and maximum in kHz.
     fn limits(&self, requested: Limits, [now_min, now_max]: [u64; 2]) -> Result<[u32; 2], Problem> {
         let [min, max] = [requested.min, requested.max]
             .map(|speed| speed.map(|speed| self.resolve(speed)).transpose());
         let (min, max) = (min?, max?);
-        let most = self.resolve(Speed::Max)?;
-        let limits = [
-            min.unwrap_or(now_min.min(max.unwrap_or(most)).max(self.least)),
-            max.unwrap_or(now_max.min(most).max(min.unwrap_or(0))),
+        let highest = self.resolve(Speed::Max)?;
+        let [min, max] = [
+            min.unwrap_or(now_min.min(max.unwrap_or(highest)).max(self.lowest)),
+            max.unwrap_or(now_max.min(highest).max(min.unwrap_or(0))),
         ];
-        if limits[0] > limits[1] {
+        if min > max {
             let cause = format!(
                 "the minimum, {}, is above the maximum, {}",
-                shown(limits[0]),
-                shown(limits[1])
+                clock_text(min),
+                clock_text(max)
             );
             return Err(Problem::new(cause, "swap them"));
         }
-        Ok(limits.map(|hertz| (hertz / 1000) as u32))
+        Ok([min, max].map(|hertz| (hertz / 1000) as u32))
     }
 }
 
 impl Policy {
-    fn choices(&self, turbo: Option<bool>) -> Choices<'_> {
-        Choices {
+    fn range(&self, turbo: Option<bool>) -> ClockRange<'_> {
+        ClockRange {
             owner: format!("CPU {}", self.cpus),
-            least: self.hardware_min_hertz,
-            most: self.hardware_max_hertz,
+            lowest: self.hardware_min_hertz,
+            highest: self.hardware_max_hertz,
             base: self.base_hertz,
             steps: &self.steps_hertz,
             is_turbo_off: turbo == Some(false),
         }
     }
 
-    /// Up to `count` clocks from the lowest to base. Above it the processor picks its own.
+    /// Up to `count` evenly spaced clocks from the lowest to base. Above base, the processor
+    /// chooses its own.
     pub fn evenly_spaced(&self, turbo: Option<bool>, count: usize) -> Vec<u64> {
         const STEP: u64 = 100_000_000;
-        let choices = self.choices(turbo);
-        let top =
-            choices.resolve(Speed::Base).or(choices.resolve(Speed::Max)).unwrap_or(choices.least);
+        let range = self.range(turbo);
+        let top = range.resolve(Speed::Base).or(range.resolve(Speed::Max)).unwrap_or(range.lowest);
         let mut all = self.steps_hertz.clone();
         if all.is_empty() {
-            all = (choices.least.div_ceil(STEP)..=top / STEP).map(|steps| steps * STEP).collect();
+            all = (range.lowest.div_ceil(STEP)..=top / STEP).map(|steps| steps * STEP).collect();
         }
         all.retain(|&hertz| hertz <= top);
         let count = count.min(all.len());
@@ -193,12 +199,12 @@ impl Policy {
 }
 
 impl Uncore {
-    fn choices(&self) -> Choices<'_> {
-        let (least, most) = (self.hardware_min_hertz, self.hardware_max_hertz);
-        Choices {
+    fn range(&self) -> ClockRange<'_> {
+        let (lowest, highest) = (self.hardware_min_hertz, self.hardware_max_hertz);
+        ClockRange {
             owner: format!("the uncore of {}", self.name),
-            least,
-            most,
+            lowest,
+            highest,
             base: None,
             steps: &[],
             is_turbo_off: false,
@@ -207,18 +213,18 @@ impl Uncore {
 }
 
 impl ClockChange {
-    /// With warnings.
+    /// Works out the settings, and changes nothing.
     pub fn settings(&self, clocks: &Clocks) -> Result<Planned, Problem> {
-        let lack = |figure| {
+        let missing = |figure| {
             let none = Problem::new(
                 format!("those CPUs have no {figure}"),
-                "`eaves freq` shows which have",
+                "`eaves freq` shows which CPUs have them",
             );
             clocks.unavailable.why(figure).cloned().unwrap_or(none)
         };
         let (mut settings, mut warnings) = (Vec::new(), Vec::new());
         if let Some(on) = self.turbo {
-            clocks.turbo.ok_or_else(|| lack(Clocks::TURBO))?;
+            clocks.turbo.ok_or_else(|| missing(Clocks::TURBO))?;
             settings.push(Setting::Turbo { on });
             warnings.extend(
                 self.target
@@ -236,7 +242,7 @@ impl ClockChange {
             let reached: IdSet = policies.iter().flat_map(|policy| policy.cpus.iter()).collect();
             let asked = self.target.as_ref().map_or(&reached, |target| &target.cpus);
             if reached.is_empty() || !asked.is_subset(&reached) {
-                return Err(lack(Clocks::CORE));
+                return Err(missing(Clocks::CORE));
             }
             if reached != *asked {
                 warnings.push(format!(
@@ -245,7 +251,7 @@ impl ClockChange {
                 ));
             }
             for policy in policies {
-                settings.extend(self.of_policy(policy, self.turbo.or(clocks.turbo))?);
+                settings.extend(self.policy_settings(policy, self.turbo.or(clocks.turbo))?);
             }
         }
         if self.uncore.is_requested() {
@@ -254,9 +260,8 @@ impl ClockChange {
                 if let Some(Die { package, index: die }) = uncore.die
                     && self.target.as_ref().is_none_or(|target| target.sockets.contains(package))
                 {
-                    let [min_khz, max_khz] = uncore
-                        .choices()
-                        .limits(self.uncore, [uncore.min_hertz, uncore.max_hertz])?;
+                    let [min_khz, max_khz] =
+                        uncore.range().limits(self.uncore, [uncore.min_hertz, uncore.max_hertz])?;
                     if min_khz % 100_000 != 0 || max_khz % 100_000 != 0 {
                         return Err(Problem::new(
                             "the uncore clock moves in steps of 100 MHz",
@@ -267,13 +272,17 @@ impl ClockChange {
                 }
             }
             if settings.len() == before {
-                return Err(lack(Clocks::UNCORE));
+                return Err(missing(Clocks::UNCORE));
             }
         }
         Ok(Planned { settings, warnings })
     }
 
-    fn of_policy(&self, policy: &Policy, turbo: Option<bool>) -> Result<Vec<Setting>, Problem> {
+    fn policy_settings(
+        &self,
+        policy: &Policy,
+        turbo: Option<bool>,
+    ) -> Result<Vec<Setting>, Problem> {
         let mut settings = Vec::new();
         if let Some(governor) = self.governor {
             if !policy.governors.iter().any(|name| name == governor.name()) {
@@ -287,22 +296,23 @@ impl ClockChange {
         }
         if self.core.is_requested() {
             let [min_khz, max_khz] =
-                policy.choices(turbo).limits(self.core, [policy.min_hertz, policy.max_hertz])?;
+                policy.range(turbo).limits(self.core, [policy.min_hertz, policy.max_hertz])?;
             settings.push(Setting::Limits { policy: policy.id, min_khz, max_khz });
         }
         Ok(settings)
     }
 
-    /// Gives warnings. After an error the caller must end the helper, or undo.
+    /// Makes the change, and returns warnings. After an error, the caller must undo it or close the
+    /// connection.
     pub fn apply(&self, root: &Root, helper: &mut dyn Helper) -> Result<Vec<String>, Problem> {
-        let (mut clocks, mut early) = (Clocks::read(root), Vec::new());
+        let (mut clocks, mut turbo_warnings) = (Clocks::read(root), Vec::new());
         // Drivers hide their turbo range while turbo is off, so the limits are worked out after the switch.
         if self.turbo == Some(true) && clocks.turbo == Some(false) && self.core.is_requested() {
             Self { core: Limits::default(), ..self.clone() }.settings(&clocks)?;
-            early = helper.execute(&Request::Set(vec![Setting::Turbo { on: true }]))?;
+            turbo_warnings = helper.execute(&Request::Set(vec![Setting::Turbo { on: true }]))?;
             clocks = Clocks::read(root);
         }
         let Planned { settings, warnings } = self.settings(&clocks)?;
-        Ok([early, helper.execute(&Request::Set(settings))?, warnings].concat())
+        Ok([turbo_warnings, helper.execute(&Request::Set(settings))?, warnings].concat())
     }
 }

@@ -9,38 +9,46 @@ use eaves_access::Unavailable;
 use eaves_access::platform::{missing_feature, processor};
 use eaves_result::Problem;
 
+/// The clock settings of the cores and the uncore.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Clocks {
-    /// Those with a CPU online.
+    /// The cpufreq policies that have a CPU online.
     pub policies: Vec<Policy>,
+    /// Whether clocks above base are allowed.
     pub turbo: Option<bool>,
     pub uncores: Vec<Uncore>,
     pub unavailable: Unavailable,
 }
 
-/// CPUs that are set together.
+/// A cpufreq policy: CPUs whose clock is set together.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Policy {
     pub id: u32,
     pub cpus: IdSet,
     pub driver: String,
     pub governor: String,
+    /// The governors that the driver offers.
     pub governors: Vec<String>,
+    /// The energy-performance preference.
     pub preference: Option<String>,
+    /// The current lower limit.
     pub min_hertz: u64,
+    /// The current upper limit.
     pub max_hertz: u64,
     pub hardware_min_hertz: u64,
     pub hardware_max_hertz: u64,
     pub base_hertz: Option<u64>,
-    /// Ascending. Empty where the driver takes any clock in its range.
+    /// The available frequencies, in ascending order. It is empty where the driver accepts any
+    /// clock in its range.
     pub steps_hertz: Vec<u64>,
 }
 
+/// The limits of an Intel uncore clock.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Uncore {
-    /// The kernel's.
+    /// The kernel's name for this uncore.
     pub name: String,
-    /// With its die. A part of a package's uncore has none, and follows its package.
+    /// The die. It is `None` for a part of a die's uncore, which follows the settings of the whole.
     #[serde(skip)]
     pub die: Option<Die>,
     pub min_hertz: u64,
@@ -58,21 +66,22 @@ pub struct Die {
     pub index: u32,
 }
 
-/// From a file in kHz. No clock is zero.
+/// Reads a file that gives a clock in kHz. Zero means that the clock is unknown.
 fn hertz(root: &Root, path: &str) -> Option<u64> {
     root.value::<u32>(path)
         .filter(|&kilohertz| kilohertz > 0)
         .map(|kilohertz| u64::from(kilohertz) * 1000)
 }
 
-fn garbled(directory: &str) -> Problem {
+fn bad_limit(directory: &str) -> Problem {
     Problem::new(
-        format!("/{directory} lacks a limit, or holds one that is no number"),
+        format!("/{directory} lacks a limit, or has one that is not a number"),
         "`sudo dmesg` may show why",
     )
 }
 
 impl Clocks {
+    /// The names under which missing figures are listed in `unavailable`.
     pub const CORE: &str = "core limits";
     pub const TURBO: &str = "turbo";
     pub const UNCORE: &str = "uncore limits";
@@ -87,7 +96,7 @@ impl Clocks {
         let policies: Vec<Policy> = policies.collect();
         let no_driver = missing_feature(
             root,
-            "control of its clocks",
+            "frequency control",
             "turn on P-states, HWP or CPPC in the firmware, and load a cpufreq driver",
         );
         if policies.is_empty() {
@@ -95,7 +104,7 @@ impl Clocks {
         } else if policies.iter().any(|policy| policy.base_hertz.is_none()) {
             unavailable.add(
                 Self::BASE,
-                Problem::new("this cpufreq driver does not tell it", "try `eaves power --info`"),
+                Problem::new("this cpufreq driver does not report it", "try `eaves power --info`"),
             );
         }
 
@@ -126,7 +135,7 @@ impl Clocks {
                     missing_feature(root, "uncore limits", "sudo modprobe intel-uncore-frequency")
                 }
                 _ => Problem::new(
-                    "Linux can set the uncore clock only on Intel's processors",
+                    "Linux can set the uncore clock only on Intel processors",
                     "look in the firmware's settings",
                 ),
             };
@@ -137,7 +146,7 @@ impl Clocks {
 }
 
 impl Policy {
-    /// `None` while all its CPUs are offline.
+    /// Returns `None` while all of the policy's CPUs are offline.
     fn read(root: &Root, id: u32) -> Result<Option<Self>, Problem> {
         let directory = format!("{CPU}/cpufreq/policy{id}");
         let text = |name: &str| root.text(&format!("{directory}/{name}")).ok();
@@ -148,7 +157,7 @@ impl Policy {
         let cpus: IdSet = numbers("affected_cpus").collect();
         let Some(first) = cpus.first() else { return Ok(None) };
         let limit =
-            |name| hertz(root, &format!("{directory}/{name}")).ok_or_else(|| garbled(&directory));
+            |name| hertz(root, &format!("{directory}/{name}")).ok_or_else(|| bad_limit(&directory));
 
         let steps =
             numbers("scaling_available_frequencies").chain(numbers("scaling_boost_frequencies"));
@@ -163,7 +172,7 @@ impl Policy {
         };
         let from_table = match steps_hertz[..] {
             _ if driver != "acpi-cpufreq" => None,
-            // ACPI's step 1 MHz above base stands for turbo.
+            // ACPI represents turbo as a step 1 MHz above base.
             [.., base, top] if top == base + 1_000_000 => Some(base),
             _ => steps_hertz.last().copied(),
         };
@@ -188,7 +197,8 @@ impl Uncore {
     fn read(root: &Root, name: String) -> Result<Self, Problem> {
         let directory = format!("{UNCORE}/{name}");
         let limit = |name| {
-            hertz(root, &format!("{directory}/{name}_freq_khz")).ok_or_else(|| garbled(&directory))
+            hertz(root, &format!("{directory}/{name}_freq_khz"))
+                .ok_or_else(|| bad_limit(&directory))
         };
         let numbers = name.strip_prefix("package_").and_then(|rest| rest.split_once("_die_"));
         Ok(Self {
@@ -205,8 +215,8 @@ impl Uncore {
     }
 }
 
-/// What the kernel reports. On x86 that is an average of the last ticks while the CPU was busy, and
-/// elsewhere, or while it is idle, often the clock that was asked for.
+/// The clock that the kernel reports. On x86, that is the average over the last ticks in which the
+/// CPU was busy. On other processors, or on an idle CPU, it is often just the requested clock.
 pub fn current_hertz(root: &Root, cpu: u32) -> Option<u64> {
     ["cpuinfo_avg_freq", "scaling_cur_freq"]
         .iter()

@@ -1,29 +1,35 @@
-//! Pushes everything out of a node's caches, by reading more than they hold from each core.
+//! Flushes the caches of a NUMA node, by reading more than they hold on each core.
 
 use eaves_bench::pin_thread;
 use eaves_topo::{CacheKind, IdSet, Machine};
 
 use eaves_result::Problem;
 
-/// No cache replaces strictly the oldest line, so one capacity is not enough.
-const CAPACITIES: u64 = 3;
-const SHORTEST_LINE: usize = 32;
+/// No cache uses strict LRU replacement, so reading its capacity once is not enough.
+const CAPACITY_FACTOR: u64 = 3;
+const MIN_LINE_BYTES: usize = 32;
 
-/// For one CPU of each core, how much to read. A shared cache is flushed by its last core, once
-/// the others have pushed their lines into it.
-fn readings(machine: &Machine, cores: &[Vec<u32>]) -> Option<Vec<(u32, u64)>> {
-    let bytes = |place: usize| {
+/// The amount that one CPU reads.
+struct Read {
+    cpu: u32,
+    bytes: u64,
+}
+
+/// Plans a read on one CPU of each core. The last core of a shared cache flushes it, after the
+/// others have evicted their lines into it.
+fn plan_reads(machine: &Machine, cores: &[Vec<u32>]) -> Option<Vec<Read>> {
+    let bytes = |index: usize| {
         let caches = machine.caches.iter().filter(|cache| {
-            cache.kind != CacheKind::Instruction && cache.cpus.contains(cores[place][0])
+            cache.kind != CacheKind::Instruction && cache.cpus.contains(cores[index][0])
         });
         let own = caches
-            .filter(|cache| cores[place + 1..].iter().all(|later| !cache.cpus.contains(later[0])));
+            .filter(|cache| cores[index + 1..].iter().all(|later| !cache.cpus.contains(later[0])));
         own.map(|cache| cache.bytes).sum::<Option<u64>>()
     };
-    let readings: Vec<_> = (0..cores.len())
-        .map(|place| Some((cores[place][0], CAPACITIES * bytes(place)?)))
+    let reads: Vec<_> = (0..cores.len())
+        .map(|index| Some(Read { cpu: cores[index][0], bytes: CAPACITY_FACTOR * bytes(index)? }))
         .collect::<Option<_>>()?;
-    (cores.is_empty() || readings.iter().any(|&(_, bytes)| bytes > 0)).then_some(readings)
+    (cores.is_empty() || reads.iter().any(|read| read.bytes > 0)).then_some(reads)
 }
 
 #[derive(Default)]
@@ -33,7 +39,8 @@ pub struct Flushed {
     pub max_bytes: u64,
 }
 
-/// Gives the CPUs, and the most that one of them read. It moves the calling thread.
+/// Flushes the caches with at most `room` bytes of memory. It changes the affinity of the calling
+/// thread.
 pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<Flushed, Problem> {
     let cpus: IdSet = machine
         .cpus
@@ -41,27 +48,27 @@ pub fn flush(machine: &Machine, node: u32, room: u64) -> Result<Flushed, Problem
         .filter(|cpu| cpu.allowed && cpu.numa == Some(node))
         .map(|cpu| cpu.id)
         .collect();
-    let readings = readings(machine, &machine.cores_in(&cpus));
-    let readings = readings.ok_or(Problem::new(
-        "the kernel does not tell the caches' sizes",
+    let reads = plan_reads(machine, &machine.cores_in(&cpus));
+    let reads = reads.ok_or(Problem::new(
+        "the kernel does not report the cache sizes",
         "`eaves topo` shows what is missing",
     ))?;
-    let Some(most) = readings.iter().map(|&(_, bytes)| bytes).max() else {
+    let Some(max_bytes) = reads.iter().map(|read| read.bytes).max() else {
         return Ok(Flushed { cpus, max_bytes: 0 });
     };
-    if most > room {
+    if max_bytes > room {
         return Err(Problem::new(
             "there is less memory to spare than the caches hold",
             "free some, or run it outside its cgroup",
         ));
     }
-    let pages = super::pages::touched(most)?;
-    for (cpu, bytes) in readings {
+    let pages = super::pages::touched(max_bytes)?;
+    for Read { cpu, bytes } in reads {
         pin_thread(cpu).map_err(|error| {
             Problem::new(format!("cannot run on CPU {cpu}: {error}"), "sweep again")
         })?;
-        let lines = pages.bytes()[..bytes as usize].iter().step_by(SHORTEST_LINE);
+        let lines = pages.bytes()[..bytes as usize].iter().step_by(MIN_LINE_BYTES);
         std::hint::black_box(lines.fold(0, |all, byte| all | byte));
     }
-    Ok(Flushed { cpus, max_bytes: most })
+    Ok(Flushed { cpus, max_bytes })
 }

@@ -1,5 +1,5 @@
-//! Empties a NUMA node of cached files, and its CPUs' caches of whatever they held. It takes no rights:
-//! the kernel drops cached files when their node's memory is asked for.
+//! Clears the page cache from a NUMA node, and flushes its CPUs' caches. This needs no privileges,
+//! because the kernel drops cached files when a process allocates their node's memory.
 
 mod flush;
 mod node;
@@ -17,26 +17,31 @@ use flush::Flushed;
 use node::NodeMemory;
 use oom::OomVictim;
 
-/// The room is looked at again after each piece.
-const LARGEST_PIECE: u64 = 64 << 20;
-const SMALLEST_PIECE: u64 = 1 << 20;
+/// Memory is allocated in chunks, and the node is checked again after each.
+const MAX_CHUNK_BYTES: u64 = 64 << 20;
+const MIN_CHUNK_BYTES: u64 = 1 << 20;
 
+/// The outcome of sweeping one NUMA node.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct SweptNode {
     pub node: u32,
-    /// Of cached files. Shared memory and tmpfs cannot be dropped, and are left out.
+    /// The size of the cached files before the sweep. Shared memory and tmpfs cannot be dropped,
+    /// and are left out.
     pub cached_bytes_before: u64,
+    /// The size of the cached files after the sweep.
     pub cached_bytes_after: u64,
+    /// The memory that was allocated to evict them.
     pub filled_bytes: u64,
-    /// Those whose cores were flushed.
+    /// The CPUs whose cores' caches were flushed.
     pub flushed_cpus: IdSet,
-    /// The most that one of them read for it.
+    /// The largest amount that one of those CPUs read to flush its caches.
     pub flushed_bytes: u64,
-    /// What was left undone.
+    /// The parts of the sweep that were left undone.
     pub unavailable: Unavailable,
 }
 
-/// Fails unless this process may use memory of each node. With none named, gives all such nodes.
+/// Checks that this process may use the memory of each named node. If none is named, it returns all
+/// such nodes.
 pub fn choose_nodes(machine: &Machine, named: Option<IdSet>) -> Result<IdSet, Problem> {
     let is_allowed = |id: &u32| {
         machine.limits.allowed_nodes.as_ref().is_none_or(|allowed| allowed.contains(*id))
@@ -52,7 +57,7 @@ pub fn choose_nodes(machine: &Machine, named: Option<IdSet>) -> Result<IdSet, Pr
     Ok(chosen)
 }
 
-/// `progress` is told which share of the filling is done.
+/// Sweeps one node. `progress` is told which fraction of the node is filled.
 pub fn sweep(
     machine: &Machine,
     node: u32,
@@ -60,15 +65,16 @@ pub fn sweep(
 ) -> Result<SweptNode, Problem> {
     let _victim = OomVictim::volunteer();
     let before = NodeMemory::read(&Root::live(), node)?;
-    if before.dirty > SMALLEST_PIECE {
+    if before.dirty > MIN_CHUNK_BYTES {
         nix::unistd::sync();
     }
     let work = || {
         let root = &Root::live();
-        // A mere preference would spill over to other nodes and drop nothing.
+        // The policy must be a strict binding. A preference would fall back to other nodes, and
+        // drop nothing.
         bind_memory(node).map_err(|error| {
             Problem::new(
-                format!("cannot take memory from node {node}: {error}"),
+                format!("cannot allocate memory on node {node}: {error}"),
                 "run outside the cpuset, or allow set_mempolicy in the container",
             )
         })?;
@@ -89,7 +95,7 @@ pub fn sweep(
             unavailable,
         })
     };
-    // The binding and the pinning end with the thread.
+    // The work has a thread of its own, so that its memory policy and affinity end with it.
     std::thread::scope(|scope| scope.spawn(work).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
@@ -125,8 +131,7 @@ fn room(root: &Root, memory: &NodeMemory) -> Room {
     }
 }
 
-/// Takes memory until no cached file is left, and frees it. Gives the most that it held, and what
-/// stopped it early.
+/// Allocates memory until no cached file is left, and then frees it.
 fn fill(root: &Root, node: u32, progress: &dyn Fn(f64)) -> Result<Filled, Problem> {
     let (mut held, mut filled) = (Vec::new(), 0);
     let first = NodeMemory::read(root, node)?;
@@ -137,25 +142,26 @@ fn fill(root: &Root, node: u32, progress: &dyn Fn(f64)) -> Result<Filled, Proble
         if memory.is_swept() {
             return stop(None);
         }
-        if memory.swap_free.saturating_add(LARGEST_PIECE) < first.swap_free {
+        if memory.swap_free.saturating_add(MAX_CHUNK_BYTES) < first.swap_free {
             let why = Problem::new(
-                "the kernel began to swap programs out in its place",
+                "the kernel began to swap out programs instead of dropping cached files",
                 "sudo sysctl vm.swappiness=1",
             );
             return stop(Some(why));
         }
-        if room < SMALLEST_PIECE {
+        if room < MIN_CHUNK_BYTES {
             return stop(limited_by);
         }
-        // Never more than there was at first, even if another program keeps filling the cache.
-        if filled > first.room() + LARGEST_PIECE {
+        // The total never exceeds what was available at first, even if another program keeps
+        // filling the page cache.
+        if filled > first.room() + MAX_CHUNK_BYTES {
             return stop(Some(Problem::new(
                 "the node's memory changed during the sweep",
                 "stop other work, and sweep again",
             )));
         }
         progress(filled as f64 / (filled + room) as f64);
-        let bytes = (room / 2).clamp(SMALLEST_PIECE, LARGEST_PIECE);
+        let bytes = (room / 2).clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
         match pages::touched(bytes) {
             Ok(pages) => held.push(pages),
             Err(why) => return stop(Some(why)),

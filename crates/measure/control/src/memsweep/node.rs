@@ -1,21 +1,24 @@
-//! How much of a node's memory can be taken before the kernel runs out of things to drop.
+//! Works out how much of a NUMA node's memory can be allocated before the kernel has nothing left
+//! to drop.
 
 use eaves_topo::Root;
 
 use eaves_result::Problem;
 
+/// The memory use of one node, in bytes.
 #[derive(Debug, Clone, PartialEq)]
 pub struct NodeMemory {
     pub cached: u64,
     pub dirty: u64,
-    /// Cached files that running programs have mapped. Dropping those would only bring them back.
+    /// The cached files that running programs have mapped. If they were dropped, they would only be
+    /// read again.
     mapped: u64,
     free: u64,
-    /// What the kernel keeps free for itself.
+    /// The memory that the kernel keeps free for itself.
     reserve: u64,
-    /// Kept on top of that, for what others allocate while a piece is being filled.
+    /// A further reserve, for what other programs allocate while a chunk is being filled.
     margin: u64,
-    /// Of the whole machine.
+    /// The free swap space of the whole machine.
     pub swap_free: u64,
 }
 
@@ -26,7 +29,7 @@ impl NodeMemory {
             + "\n"
             + &text("proc/meminfo");
         Self::parse(&meminfo, &text("proc/zoneinfo"), node, eaves_bench::PageSize::Small.granule() as u64).ok_or(Problem::new(
-            format!("the kernel does not tell how node {node}'s memory is used, so filling it would not be safe"),
+            format!("the kernel does not report how node {node}'s memory is used, so filling it would not be safe"),
             "run it on the host, with /sys and /proc mounted",
         ))
     }
@@ -57,10 +60,12 @@ impl NodeMemory {
         self.cached.saturating_sub(self.dirty).saturating_sub(self.mapped)
     }
 
+    /// Whether less than 1 MiB of cached files can still be dropped.
     pub fn is_swept(&self) -> bool {
         self.droppable() < 1 << 20
     }
 
+    /// The memory that can safely be allocated.
     pub fn room(&self) -> u64 {
         self.free
             .saturating_add(self.droppable())
@@ -69,7 +74,8 @@ impl NodeMemory {
     }
 }
 
-/// A zone's high watermark, and what it holds back from allocations that other zones could serve.
+/// A zone's high watermark, plus the pages that it withholds from allocations that other zones
+/// could serve.
 fn reserved_pages(zone: &str) -> Option<u64> {
     let after = |name: &str| zone.lines().find_map(|line| line.trim_start().strip_prefix(name));
     let number = |name| after(name)?.trim().parse::<u64>().ok();

@@ -3,9 +3,10 @@
 use eaves_bench::{PageSize, Pages};
 use eaves_result::Problem;
 
-/// Each page differs from every other, so that none is merged or stands for zeros.
+/// Gives every page different contents, so that the kernel neither merges pages nor maps the zero
+/// page.
 pub fn touched(bytes: u64) -> Result<Pages, Problem> {
-    const SMALLEST_PAGE: usize = 4096;
+    const MIN_PAGE_BYTES: usize = 4096;
     let pages = Pages::new(bytes as usize, PageSize::Default);
     let mut pages = pages.map_err(|error| {
         Problem::new(
@@ -13,7 +14,7 @@ pub fn touched(bytes: u64) -> Result<Pages, Problem> {
             "raise `ulimit -v`, or vm.overcommit_ratio",
         )
     })?;
-    for page in pages.bytes_mut().chunks_exact_mut(SMALLEST_PAGE) {
+    for page in pages.bytes_mut().chunks_exact_mut(MIN_PAGE_BYTES) {
         let address = page.as_ptr().addr().to_ne_bytes();
         page[..address.len()].copy_from_slice(&address);
     }

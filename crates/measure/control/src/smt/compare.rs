@@ -1,4 +1,4 @@
-//! Three placements of a program, and what their runs say about SMT.
+//! Chooses three placements of a program's threads, and judges from their runs whether SMT helps.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -7,18 +7,22 @@ use super::counts::Counts;
 use crate::interval::Interval;
 use eaves_result::Problem;
 
-/// A difference below this is not worth a change of the machine.
-const WORTH: f64 = 0.02;
+/// A relative difference below this is not worth reconfiguring the machine.
+const NEGLIGIBLE: f64 = 0.02;
 
+/// A choice of CPUs, with one thread on each.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Placement {
+    /// The placement's name: `cores`, `packed` or `all`.
     pub name: &'static str,
     pub cpus: Vec<u32>,
+    /// The number of cores that those CPUs belong to.
     pub cores: usize,
 }
 
-/// `cores`: one thread on each. `packed`: as many threads, on siblings. `all`: every hardware thread.
-/// One core cannot be packed, so it gets only the first and the last.
+/// `cores` has one thread on each core, `packed` has as many threads on siblings, and `all` uses
+/// every hardware thread. A single core has no `packed`. It returns `None` if no core has two
+/// threads.
 pub fn placements(cores: &[Vec<u32>]) -> Option<Vec<Placement>> {
     let mut fullest_first: Vec<&Vec<u32>> = cores.iter().collect();
     fullest_first.sort_by_key(|core| std::cmp::Reverse(core.len()));
@@ -37,45 +41,50 @@ pub fn placements(cores: &[Vec<u32>]) -> Option<Vec<Placement>> {
     Some(placements.into_iter().flatten().collect())
 }
 
-/// Each round has every placement once and starts one later than the last, so that neither drift nor
-/// the run before favours one.
+/// The index of each run's placement. Every round has each placement once and starts one further on
+/// than the previous round, so that neither drift nor the preceding run favours a placement.
 pub fn run_order(placements: usize, rounds: usize) -> impl Iterator<Item = usize> {
     (0..rounds)
-        .flat_map(move |round| (0..placements).map(move |place| (round + place) % placements))
+        .flat_map(move |round| (0..placements).map(move |index| (round + index) % placements))
 }
 
+/// The measurements of one run.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Run {
     pub seconds: f64,
     pub cpu_seconds: f64,
-    /// How many times the command ran to its end.
+    /// The number of copies of the program that ran side by side.
     pub copies: usize,
     pub counts: Option<Counts>,
 }
 
+/// The statistics of one placement over all rounds.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Summary {
     #[serde(flatten)]
     pub placement: Placement,
     pub seconds: Interval,
     pub runs_per_second: Interval,
-    /// Throughput over that of `cores` in the same round.
+    /// The throughput relative to that of `cores` in the same round.
     pub speedup: Interval,
-    /// CPU time over elapsed time.
+    /// The CPU time divided by the elapsed time.
     pub busy_threads: f64,
+    /// A thread's cycles for each of its instructions.
     pub cpi_thread: Option<f64>,
     /// A core's cycles for each instruction of all its threads.
     pub cpi_core: Option<f64>,
+    /// The elapsed time in each round.
     pub each_seconds: Vec<f64>,
 }
 
+/// Whether using all hardware threads is faster than using one on each core.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Helps,
     Hurts,
     NoDifference,
-    /// The interval holds both no difference and one that matters.
+    /// The confidence interval includes both no difference and one that matters.
     Undecided,
     /// The program did not run more threads on more CPUs.
     NotExercised,
@@ -102,7 +111,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// `runs` has each placement's runs in order. Only whole rounds count.
+    /// `runs` has each placement's runs in order. Only complete rounds count.
     pub fn new(placements: &[Placement], runs: &[Vec<Run>]) -> Result<Self, Problem> {
         let rounds = runs.iter().map(Vec::len).min().unwrap_or(0);
         let rate = |run: &Run| run.copies as f64 / run.seconds;
@@ -129,15 +138,17 @@ impl Comparison {
             })
         };
         let placements: Option<Vec<Summary>> = placements.iter().zip(runs).map(summary).collect();
-        let placements = placements
-            .ok_or(Problem::new("fewer than two rounds were finished", "let it run to its end"))?;
+        let placements = placements.ok_or(Problem::new(
+            "fewer than two rounds were finished",
+            "let the comparison run to its end",
+        ))?;
         let (cores, all) = (&placements[0], &placements[placements.len() - 1]);
         let more_threads = all.placement.cpus.len() as f64 / cores.placement.cpus.len() as f64;
         let verdict = match all.speedup {
             _ if all.busy_threads < cores.busy_threads * (1.0 + (more_threads - 1.0) / 5.0) => {
                 Verdict::NotExercised
             }
-            Interval { low, high, .. } if low >= 1.0 - WORTH && high <= 1.0 + WORTH => {
+            Interval { low, high, .. } if low >= 1.0 - NEGLIGIBLE && high <= 1.0 + NEGLIGIBLE => {
                 Verdict::NoDifference
             }
             Interval { low, .. } if low > 1.0 => Verdict::Helps,
@@ -174,7 +185,7 @@ mod tests {
         assert_eq!(run_order(3, 3).collect::<Vec<_>>(), [0, 1, 2, 1, 2, 0, 2, 0, 1]);
     }
 
-    /// One core: the times on one thread and on two, of which `busy` work.
+    /// Compares the times of one core on one thread and on two, of which `busy` do work.
     fn compared(one: &[f64], two: &[f64], busy: f64) -> Comparison {
         let runs = |times: &[f64], busy: f64| {
             let run = |&seconds: &f64| {

@@ -1,4 +1,4 @@
-//! A program's instructions and cycles, over all its threads.
+//! Counts a program's instructions and cycles over all its threads, for its CPI.
 
 use eaves_pmu::{Counters, Event, Hardware, Kernel, Probe, Schedule, Start, Target};
 
@@ -10,9 +10,10 @@ pub struct Counts {
     pub cycles: f64,
 }
 
+/// The events that count instructions and cycles, checked and scheduled.
 pub struct CpiEvents {
     schedule: Schedule,
-    /// Instructions and cycles, each on every kind of core.
+    /// The events for instructions and those for cycles, one for each kind of core.
     events: [Vec<Event>; 2],
 }
 
@@ -30,12 +31,13 @@ impl CpiEvents {
         Ok(Self { schedule, events })
     }
 
-    /// For a process that has yet to `exec`.
+    /// Opens counters for a process that has not yet called `exec`. They start when it does.
     pub fn attach(&self, pid: u32) -> Result<Counters, Problem> {
         Counters::open(&self.schedule, Target::Family(pid), Start::AtExec)
     }
 
-    /// Both were counted at the same moments, so their ratio holds even if the counters were shared.
+    /// Sums the counters. Both events count at the same moments, so their ratio holds even under
+    /// multiplexing.
     pub fn read(&self, counters: &[Counters]) -> Result<Counts, Problem> {
         let readings: Vec<Vec<u64>> =
             counters.iter().map(Counters::read).collect::<Result<_, _>>()?;
@@ -47,9 +49,10 @@ impl CpiEvents {
         });
         match instructions > 0.0 && cycles > 0.0 {
             true => Ok(Counts { instructions, cycles }),
-            false => {
-                Err(Problem::new("the counters never ran", "sudo sysctl kernel.nmi_watchdog=0"))
-            }
+            false => Err(Problem::new(
+                "the counters were never scheduled",
+                "sudo sysctl kernel.nmi_watchdog=0",
+            )),
         }
     }
 }

@@ -5,20 +5,21 @@ use eaves_helper::{CPU, Setting};
 use eaves_result::Problem;
 use eaves_topo::{IdSet, Root};
 
-/// `on`, `off`, a number of threads, `forceoff`, `notsupported` or `notimplemented`.
+/// The state of the switch: `on`, `off`, a number of threads, `forceoff`, `notsupported` or
+/// `notimplemented`.
 pub fn control(root: &Root) -> Option<String> {
     root.text(&format!("{CPU}/smt/control")).ok()
 }
 
-/// Why SMT cannot be switched, if so.
+/// Returns `None` if SMT can be switched.
 pub fn why_not_switchable(root: &Root) -> Option<Problem> {
     let (cause, remedy) = match control(root).as_deref() {
         Some("on" | "off") => return None,
         Some(threads) if threads.parse::<u32>().is_ok() => return None,
         Some("forceoff") => ("SMT was forced off until the next boot", "boot without nosmt=force"),
         Some("notsupported") if processor(root).is_virtual => (
-            "the hypervisor shows this virtual machine no siblings",
-            "`eaves bench smt` finds those that it hides",
+            "the hypervisor exposes no SMT siblings to this virtual machine",
+            "`eaves bench smt` finds hidden siblings",
         ),
         Some("notsupported") => (
             "this processor has no SMT, or the firmware has turned it off",
@@ -29,12 +30,13 @@ pub fn why_not_switchable(root: &Root) -> Option<Problem> {
     Some(Problem::new(cause, remedy))
 }
 
+/// The setting that switches SMT, if that is possible and can be undone.
 pub fn setting(root: &Root, on: bool) -> Result<Setting, Problem> {
     why_not_switchable(root).map_or(Ok(()), Err)?;
     match cpuset_with_siblings(root).filter(|_| !on) {
         Some(cpuset) => Err(Problem::new(
             format!(
-                "the cpuset /{cpuset} is of cgroup version 1, and would never get its siblings back"
+                "the cpuset /{cpuset} uses cgroup v1, so the kernel would never give its siblings back"
             ),
             "leave the siblings idle with `eaves pin -C cores`, or mount the cpusets with cpuset_v2_mode",
         )),
@@ -42,8 +44,8 @@ pub fn setting(root: &Root, on: bool) -> Result<Setting, Problem> {
     }
 }
 
-/// A cpuset that would lose CPUs for good. The root cpuset follows the CPUs that are online, and the
-/// deeper ones hold only what their parents do.
+/// Finds a cgroup v1 cpuset that would lose CPUs permanently. Only the children of the root cpuset
+/// are checked: the root follows the online CPUs, and deeper ones hold only CPUs of their parents.
 fn cpuset_with_siblings(root: &Root) -> Option<String> {
     let is_old_cpuset = |line: &str| {
         line.contains(" cgroup ") && line.contains("cpuset") && !line.contains("cpuset_v2_mode")

@@ -1,4 +1,4 @@
-//! Failures half-way, deaths, and callers that get in each other's way.
+//! Tests changes that fail half-way, helpers that are killed, and callers that conflict.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -8,18 +8,18 @@ use eaves_helper::{CPU, Caller, Kernel, Session, Store};
 use eaves_result::Problem;
 
 use crate::clocks::{at, range};
+use crate::fake_kernel::FakeKernel;
 use crate::machines::{INTEL, machine};
-use crate::pretend::Pretend;
 
-/// With turbo off, so that recording has to write as well.
-fn prepared() -> Pretend {
+/// A machine with turbo off, so that recording the old state has to write too.
+fn prepared() -> FakeKernel {
     let machine = machine(INTEL);
     machine.write(&format!("{CPU}/intel_pstate/no_turbo"), "1").unwrap();
     machine.writes.set(0);
     machine
 }
 
-fn change_everything(machine: &Pretend) -> Result<Vec<String>, Problem> {
+fn change_everything(machine: &FakeKernel) -> Result<Vec<String>, Problem> {
     let change = ClockChange {
         governor: Some(Governor::Performance),
         core: range([at(1500); 2]),
@@ -38,7 +38,7 @@ fn writes_of_a_change() -> usize {
 
 #[test]
 fn whichever_write_fails_all_is_rolled_back() {
-    // The first write only looks at the hidden limits, and the change goes on without it.
+    // The first write only reveals the hidden limits, and the change continues if it fails.
     for failing in 1..writes_of_a_change() {
         let machine = prepared();
         let before = machine.state();
@@ -55,7 +55,7 @@ fn whichever_write_fails_all_is_rolled_back() {
 }
 
 #[test]
-fn after_a_death_at_any_write_restore_finds_the_old_state() {
+fn after_a_kill_at_any_write_restore_finds_the_old_state() {
     for last in 0..=writes_of_a_change() {
         let machine = prepared();
         let before = machine.state();
@@ -64,7 +64,7 @@ fn after_a_death_at_any_write_restore_finds_the_old_state() {
         let _ = change_everything(&machine);
         machine.dies.set(false);
         machine.failing.set(Some(0));
-        // Anyone may clean up after the dead.
+        // Any user may undo the changes of a process that has died.
         machine.session(2, 2).execute(&Request::Restore).unwrap();
         machine.apply_requests();
         assert_eq!(machine.state(), before, "write {last}");
@@ -75,7 +75,7 @@ fn turbo(session: &mut Session<'_>, on: bool) -> Result<Vec<String>, Problem> {
     session.execute(&Request::Set(vec![Setting::Turbo { on }]))
 }
 
-fn is_turbo_on(machine: &Pretend) -> bool {
+fn is_turbo_on(machine: &FakeKernel) -> bool {
     machine.get(&format!("{CPU}/intel_pstate/no_turbo")) == "0"
 }
 
@@ -96,14 +96,14 @@ fn only_the_command_inside_a_change_may_make_another() {
         );
     }
     turbo(&mut inner, true).unwrap();
-    // The outer one ends first, and takes the inner one with it.
+    // The outer change ends first, which undoes the inner one too.
     outer.execute(&Request::Undo).unwrap();
     assert!(inner.execute(&Request::Undo).unwrap_err().cause.contains("ended early"));
     assert!(is_turbo_on(&machine));
 }
 
 #[test]
-fn a_kept_change_is_its_users_and_roots_to_restore() {
+fn only_its_user_and_root_may_restore_a_kept_change() {
     let machine = machine(INTEL);
     for round in 0..100 {
         let mut session = machine.session(1, round);
@@ -159,7 +159,7 @@ fn nothing_changes_without_a_record_that_can_be_trusted() {
 }
 
 #[test]
-fn changes_kept_cpu_by_cpu_fill_no_journal_and_are_all_restored() {
+fn changes_kept_cpu_by_cpu_do_not_fill_the_journal_and_are_all_restored() {
     for (is_turbo_off, rounds) in [(false, 70), (true, 7)] {
         let machine = if is_turbo_off { prepared() } else { machine(INTEL) };
         let before = machine.state();

@@ -5,8 +5,8 @@ use eaves_control::{Governor, Helper, Request, Setting};
 use eaves_helper::{CPU, Kernel, UNCORE};
 use proptest::prelude::*;
 
+use crate::fake_kernel::{Driver, FakeKernel, policy};
 use crate::machines::{DRIVERS, INTEL, machine};
-use crate::pretend::{Driver, Pretend, policy};
 
 pub fn at(megahertz: u64) -> Option<Speed> {
     Some(Speed::Hertz(megahertz * 1_000_000))
@@ -16,23 +16,23 @@ pub fn range([min, max]: [Option<Speed>; 2]) -> Limits {
     Limits { min, max }
 }
 
-fn limits(machine: &Pretend, id: u32) -> [u32; 2] {
+fn limits(machine: &FakeKernel, id: u32) -> [u32; 2] {
     ["scaling_min_freq", "scaling_max_freq"]
         .map(|name| machine.get(&policy(id, name)).parse::<u32>().unwrap() / 1000)
 }
 
-/// As an administrator would, by hand.
-fn switch_turbo(machine: &Pretend, on: bool) {
+/// Switches turbo by hand, as an administrator would.
+fn switch_turbo(machine: &FakeKernel, on: bool) {
     let _ = machine.write(&format!("{CPU}/intel_pstate/no_turbo"), if on { "0" } else { "1" });
     let _ = machine.write(&format!("{CPU}/cpufreq/boost"), if on { "1" } else { "0" });
 }
 
-fn refusal(machine: &Pretend, change: ClockChange) -> String {
+fn refusal(machine: &FakeKernel, change: ClockChange) -> String {
     change.settings(&Clocks::read(&machine.root())).unwrap_err().to_string()
 }
 
 #[test]
-fn each_driver_tells_its_base_clock_and_only_acpi_has_steps() {
+fn each_driver_reports_its_base_clock_and_only_acpi_has_steps() {
     for driver in DRIVERS {
         let clocks = Clocks::read(&machine(driver).root());
         let policy = &clocks.policies[3];
@@ -64,7 +64,7 @@ fn a_sweep_takes_steps_from_the_lowest_clock_to_base() {
 }
 
 #[test]
-fn a_garbled_limit_is_unavailable_and_not_zero() {
+fn a_malformed_limit_is_unavailable_and_not_zero() {
     let machine = machine(INTEL);
     machine.put(&policy(1, "scaling_max_freq"), "<unknown>");
     machine.put(&policy(2, "affected_cpus"), "");
@@ -74,7 +74,7 @@ fn a_garbled_limit_is_unavailable_and_not_zero() {
 }
 
 #[test]
-fn what_cannot_be_is_refused_with_the_reason() {
+fn an_impossible_change_is_refused_with_the_reason() {
     for driver in DRIVERS {
         let off = ClockChange {
             turbo: Some(false),
@@ -134,7 +134,7 @@ fn the_helper_checks_the_range_itself() {
 }
 
 #[test]
-fn a_limit_gives_way_to_the_other_and_other_cpus_stay() {
+fn a_limit_moves_when_the_other_passes_it_and_other_cpus_stay() {
     let machine = machine(INTEL);
     let mut session = machine.session(1, 1);
     let target = Some(Target { cpus: "1".parse().unwrap(), sockets: "0".parse().unwrap() });
@@ -195,7 +195,7 @@ fn the_uncore_returns_to_the_administrators_limits_in_each_part() {
             .map(|name| machine.get(&format!("{UNCORE}/{name}/max_freq_khz")))
     };
     let mut session = machine.session(1, 1);
-    // Below the old minimum, and then above the old maximum.
+    // The first clock is below the old minimum, and the second above the old maximum.
     for megahertz in [1000, 2400] {
         ClockChange { uncore: range([at(megahertz); 2]), ..ClockChange::default() }
             .apply(&machine.root(), &mut session)

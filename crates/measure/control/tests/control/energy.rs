@@ -1,4 +1,4 @@
-//! powercap and hwmon, with time passed in.
+//! Tests the powercap and hwmon meters on a simulated clock.
 
 use std::time::{Duration, Instant};
 
@@ -6,10 +6,10 @@ use eaves_control::NoHelper;
 use eaves_energy::{Domain, Energy, Meter, Monitor, Source, zones};
 use eaves_topo::Root;
 
+use crate::fake_kernel::FakeKernel;
 use crate::machines::{INTEL, identify, machine};
-use crate::pretend::Pretend;
 
-/// 2^32 - 1 units of 61 µJ and of 15.3 µJ.
+/// The ranges are 2^32 - 1 units of 61 µJ and of 15.3 µJ.
 const PACKAGE_RANGE: u64 = 262_143_328_850;
 const DRAM_RANGE: u64 = 65_712_999_613;
 
@@ -17,7 +17,7 @@ fn file(zone: &str, name: &str) -> String {
     format!("sys/class/powercap/{zone}/{name}")
 }
 
-fn with_zones(zones: &[(&str, &str)]) -> Pretend {
+fn with_zones(zones: &[(&str, &str)]) -> FakeKernel {
     let machine = machine(INTEL);
     for (zone, name) in zones {
         machine.put(&file(zone, "name"), name);
@@ -30,7 +30,8 @@ fn with_zones(zones: &[(&str, &str)]) -> Pretend {
     machine
 }
 
-/// Polls as the meter asks for `seconds`. `advance` is told the time since the start.
+/// Measures for `seconds`, polling as often as the meter asks. `advance` is told the time since the
+/// start.
 fn measure(root: &Root, seconds: u64, mut advance: impl FnMut(Duration)) -> Energy {
     let (start, length) = (Instant::now(), Duration::from_secs(seconds));
     let (mut meter, mut time) =
@@ -113,7 +114,7 @@ fn dies_add_up_and_a_counter_that_stands_still_is_not_zero() {
 }
 
 #[test]
-fn amds_zone_of_a_single_core_does_not_pass_for_all() {
+fn amds_single_core_zone_is_not_reported_as_all_cores() {
     let machine = with_zones(&[("intel-rapl:0", "package-0"), ("intel-rapl:0:0", "core")]);
     identify(&machine, "AuthenticAMD", 0x19, 1);
     let energy =

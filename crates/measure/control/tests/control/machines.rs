@@ -2,7 +2,7 @@
 
 use eaves_helper::{CPU, UNCORE};
 
-use crate::pretend::{BASE_KHZ, Driver, POLICIES, Pretend, policy};
+use crate::fake_kernel::{BASE_KHZ, Driver, FakeKernel, POLICIES, policy};
 
 pub const INTEL: Driver = Driver::IntelPstate { lowers_ceiling: true };
 pub const DRIVERS: [Driver; 5] = [
@@ -13,13 +13,13 @@ pub const DRIVERS: [Driver; 5] = [
     Driver::Acpi,
 ];
 
-pub fn identify(machine: &Pretend, vendor: &str, family: u32, model: u32) {
+pub fn identify(machine: &FakeKernel, vendor: &str, family: u32, model: u32) {
     machine.put("proc/cpuinfo", format!("processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}\nmodel name\t: Test\nflags\t\t: fpu\n"));
 }
 
-/// With turbo on, and no limit set.
-pub fn machine(driver: Driver) -> Pretend {
-    let machine = Pretend::empty(driver);
+/// A machine with turbo on and no core limit set.
+pub fn machine(driver: Driver) -> FakeKernel {
+    let machine = FakeKernel::empty(driver);
     machine.put(&format!("{CPU}/online"), "0-3");
     identify(&machine, "GenuineIntel", 6, 0x55);
     for id in 0..POLICIES {

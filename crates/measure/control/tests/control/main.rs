@@ -1,9 +1,10 @@
-//! What no guest has, on trees that behave as the kernel's drivers do. Nothing here touches this machine.
+//! Tests drivers and hardware that no guest has, on directory trees that behave as the kernel does.
+//! Nothing here touches this machine.
 
 mod changes;
 mod clocks;
 mod energy;
+mod fake_kernel;
 mod machines;
-mod pretend;
 mod ratings;
 mod registers;

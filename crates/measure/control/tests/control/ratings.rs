@@ -9,9 +9,9 @@ use crate::machines::{INTEL, identify, machine};
 #[test]
 fn only_intels_users_are_sent_to_intels_drivers() {
     for (vendor, is_intel) in [("GenuineIntel", true), ("AuthenticAMD", false)] {
-        let pretend = machine(INTEL);
-        identify(&pretend, vendor, 25, 1);
-        let (root, map) = (pretend.root(), Machine::read(&pretend.root()).unwrap());
+        let fake = machine(INTEL);
+        identify(&fake, vendor, 25, 1);
+        let (root, map) = (fake.root(), Machine::read(&fake.root()).unwrap());
         let unavailable = Ratings::read(&root, &map, &mut NoHelper).unavailable;
         assert_eq!(unavailable.why(Ratings::LIMITS).unwrap().remedy.contains("modprobe"), is_intel);
         let remedy = temperature::of_cpus(&root, &map).unwrap_err().remedy;
@@ -21,10 +21,10 @@ fn only_intels_users_are_sent_to_intels_drivers() {
 
 #[test]
 fn a_cpu_has_the_temperature_of_its_own_sockets_core() {
-    let pretend = machine(INTEL);
+    let fake = machine(INTEL);
     for (cpu, socket, core) in [(0, 0, 0), (1, 0, 8), (2, 1, 0), (3, 1, 8)] {
-        pretend.put(&format!("{CPU}/cpu{cpu}/topology/physical_package_id"), socket);
-        pretend.put(&format!("{CPU}/cpu{cpu}/topology/core_id"), core);
+        fake.put(&format!("{CPU}/cpu{cpu}/topology/physical_package_id"), socket);
+        fake.put(&format!("{CPU}/cpu{cpu}/topology/core_id"), core);
     }
     let sensors = [
         (3, 1, "Package id 1", "70000"),
@@ -35,10 +35,10 @@ fn a_cpu_has_the_temperature_of_its_own_sockets_core() {
         (4, 10, "Core 8", "48500"),
     ];
     for (chip, sensor, label, input) in sensors {
-        pretend.put(&format!("sys/class/hwmon/hwmon{chip}/name"), "coretemp");
-        pretend.put(&format!("sys/class/hwmon/hwmon{chip}/temp{sensor}_label"), label);
-        pretend.put(&format!("sys/class/hwmon/hwmon{chip}/temp{sensor}_input"), input);
+        fake.put(&format!("sys/class/hwmon/hwmon{chip}/name"), "coretemp");
+        fake.put(&format!("sys/class/hwmon/hwmon{chip}/temp{sensor}_label"), label);
+        fake.put(&format!("sys/class/hwmon/hwmon{chip}/temp{sensor}_input"), input);
     }
-    let found = temperature::of_cpus(&pretend.root(), &Machine::read(&pretend.root()).unwrap());
+    let found = temperature::of_cpus(&fake.root(), &Machine::read(&fake.root()).unwrap());
     assert_eq!(found.unwrap(), [(0, 41.0), (1, 48.5), (2, 61.0)].into());
 }

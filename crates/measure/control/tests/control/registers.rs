@@ -4,10 +4,10 @@ use eaves_control::freq::{base_from_register, turbo_tables};
 use eaves_control::{Helper, Prefetcher, Request, prefetch};
 use eaves_topo::Machine;
 
+use crate::fake_kernel::FakeKernel;
 use crate::machines::{INTEL, identify, machine};
-use crate::pretend::Pretend;
 
-fn with_registers(vendor: &str, family: u32, model: u32, registers: &[(u32, u64)]) -> Pretend {
+fn with_registers(vendor: &str, family: u32, model: u32, registers: &[(u32, u64)]) -> FakeKernel {
     let machine = machine(INTEL);
     identify(&machine, vendor, family, model);
     machine
@@ -19,10 +19,11 @@ fn with_registers(vendor: &str, family: u32, model: u32, registers: &[(u32, u64)
     machine
 }
 
-/// The register of CPUs 1 and 3 while these are off on CPUs 1 to 3. It must be as before afterwards.
-fn while_off(pretend: &Pretend, address: u32, names: &[&str]) -> [u64; 2] {
-    let (root, before) = (pretend.root(), pretend.state());
-    let (machine, mut session) = (Machine::read(&root).unwrap(), pretend.session(1, 1));
+/// The register's value on CPUs 1 and 3 while the named prefetchers are off on CPUs 1 to 3. It
+/// checks that the old value returns afterwards.
+fn while_off(fake: &FakeKernel, address: u32, names: &[&str]) -> [u64; 2] {
+    let (root, before) = (fake.root(), fake.state());
+    let (machine, mut session) = (Machine::read(&root).unwrap(), fake.session(1, 1));
     let names: Vec<Prefetcher> = names.iter().map(|name| prefetch::parse(name).unwrap()).collect();
     session
         .execute(&Request::Set(
@@ -35,9 +36,9 @@ fn while_off(pretend: &Pretend, address: u32, names: &[&str]) -> [u64; 2] {
             if names.is_empty() || names.contains(&state.name) { "1" } else { "" }
         );
     }
-    let values = [1, 3].map(|cpu| pretend.registers.borrow()[&(cpu, address)]);
+    let values = [1, 3].map(|cpu| fake.registers.borrow()[&(cpu, address)]);
     session.execute(&Request::Undo).unwrap();
-    assert_eq!(pretend.state(), before);
+    assert_eq!(fake.state(), before);
     values
 }
 
@@ -61,7 +62,7 @@ fn each_name_sets_its_own_bit_and_no_other() {
     assert_eq!(while_off(&amd, 0xc000_0108, &[]), [0x3ef; 2]);
 }
 
-fn hybrid(registers: &[(u32, u64)]) -> Pretend {
+fn hybrid(registers: &[(u32, u64)]) -> FakeKernel {
     let machine = with_registers("GenuineIntel", 6, 0x97, registers);
     machine.put("sys/devices/cpu_core/cpus", "0-1");
     machine.put("sys/devices/cpu_atom/cpus", "2-3");
@@ -96,14 +97,11 @@ fn an_unknown_processor_gets_no_write_even_if_asked_directly() {
     }
 }
 
-/// For each kind of core: up to how many cores, and MHz.
-fn steps(pretend: &Pretend) -> Vec<Vec<(u32, u64)>> {
-    let tables = turbo_tables(
-        &pretend.root(),
-        &Machine::read(&pretend.root()).unwrap(),
-        &mut pretend.session(1, 1),
-    )
-    .unwrap();
+/// The turbo steps of each kind of core, as pairs of the largest core count and MHz.
+fn steps(fake: &FakeKernel) -> Vec<Vec<(u32, u64)>> {
+    let tables =
+        turbo_tables(&fake.root(), &Machine::read(&fake.root()).unwrap(), &mut fake.session(1, 1))
+            .unwrap();
     tables
         .iter()
         .map(|table| table.steps.iter().map(|step| (step.cores, step.hertz / 1_000_000)).collect())
@@ -119,7 +117,7 @@ fn turbo_ratios_are_read_by_each_generations_layout() {
         base_from_register(&haswell.root(), 0, &mut haswell.session(1, 1)),
         Some(3_500_000_000)
     );
-    // Groups of up to 1, 3, 8 and 12 cores, on a socket that has 4.
+    // The groups have up to 1, 3, 8 and 12 cores, on a socket that has 4.
     let skylake =
         with_registers("GenuineIntel", 6, 0x55, &[(0x1ad, 0x1f20_2325), (0x1ae, 0x0c08_0301)]);
     assert_eq!(steps(&skylake), [[(1, 3700), (3, 3500), (4, 3200)]]);

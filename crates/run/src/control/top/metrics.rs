@@ -1,4 +1,4 @@
-//! A group's metrics for each CPU and socket, from the counters of whole CPUs.
+//! Computes the groups' metrics for each CPU and socket, from system-wide counters.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use eaves_topo::IdSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// It belongs to CPUs or to sockets, and lists those that have a value.
+/// A metric of either CPUs or sockets. It lists those that have a value, by their ids.
 #[derive(Serialize, JsonSchema)]
 pub struct Metric {
     pub name: String,
@@ -39,7 +39,7 @@ impl<'a> MetricCounters<'a> {
         Ok(Self { last: observer.snapshot(), columns: plan.columns(), observer })
     }
 
-    /// Since the last call. A group without metrics gives its quantities.
+    /// Returns the metrics since the last call. A group without metrics gives its quantities.
     pub fn lap(&mut self, unavailable: &mut Unavailable) -> Vec<Metric> {
         let before = std::mem::replace(&mut self.last, self.observer.snapshot());
         let region = self.observer.between(&before, &self.last);

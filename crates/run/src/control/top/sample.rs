@@ -1,4 +1,4 @@
-//! What happened on the machine in one interval.
+//! Samples the load, clock, power and metrics of the machine in one interval.
 
 use std::io;
 use std::time::Instant;
@@ -16,10 +16,12 @@ use serde::Serialize;
 use super::metrics::{Metric, MetricCounters};
 use crate::control::waiting::{Waiter, Woken};
 
+/// The state of the machine in one interval.
 #[derive(Serialize, JsonSchema)]
 pub struct Sample {
-    /// From the start to the interval's end.
+    /// The seconds from the start of sampling to the end of the interval.
     pub time: f64,
+    /// The length of the interval.
     pub seconds: f64,
     pub cores: Vec<Core>,
     pub power: Vec<Reading>,
@@ -33,19 +35,24 @@ pub struct Core {
     pub id: Option<u32>,
     pub socket: Option<u32>,
     pub numa: Option<u32>,
-    /// From all its threads, also those that are not shown.
+    /// The load from all of the core's threads, including those that are not listed.
     pub busy: Option<CoreLoad>,
     pub threads: Vec<Thread>,
 }
 
+/// A hardware thread.
 #[derive(Serialize, JsonSchema)]
 pub struct Thread {
     pub cpu: u32,
+    /// The fraction of the interval in which it was busy.
     pub busy: Option<f64>,
+    /// The fraction in which it had work, but the hypervisor ran something else.
     pub steal: Option<f64>,
+    /// The clock that the kernel reports.
     pub hertz: Option<u64>,
 }
 
+/// Takes consecutive samples of the machine.
 pub struct Sampler<'a> {
     root: &'a Root,
     machine: Machine,
@@ -57,6 +64,7 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
+    /// Samples these CPUs, or all that are online. A `plan` adds the metrics of its groups.
     pub fn start(
         root: &'a Root,
         cpus: Option<IdSet>,
@@ -87,7 +95,7 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Since the last one.
+    /// Returns the sample of the interval since the previous call.
     pub fn sample(&mut self) -> anyhow::Result<Sample> {
         let before = std::mem::replace(&mut self.ticks, Ticks::read(self.root)?);
         let mut energy = self.meter.lap(Instant::now());
@@ -102,7 +110,7 @@ impl<'a> Sampler<'a> {
         let mut unavailable = Unavailable::default();
         let metrics =
             self.counters.as_mut().map_or(Vec::new(), |counters| counters.lap(&mut unavailable));
-        // Of the domains that have no counter at all, only the package is worth the room.
+        // To save space, a domain without a counter is mentioned only if it is the package.
         energy.domains.retain(|reading| reading.source.is_some());
         unavailable.add_if_some("power", self.meter.why_missing(Domain::Package).cloned());
         for label in energy.domains.iter().map(|reading| reading.scope.label()) {
@@ -143,7 +151,7 @@ impl<'a> Sampler<'a> {
                 "clock",
                 Problem::new(
                     "no cpufreq driver reports it, as is usual in a VM",
-                    "`eaves freq --measure` finds it under load",
+                    "`eaves freq --measure` measures it under load",
                 ),
             );
         }
@@ -151,7 +159,7 @@ impl<'a> Sampler<'a> {
             unavailable.add(
                 "load",
                 Problem::new(
-                    "a CPU saw no tick in the interval, or was offline",
+                    "a CPU had no timer tick in the interval, or was offline",
                     "choose a longer --interval",
                 ),
             );

@@ -1,4 +1,4 @@
-//! `eaves freq --measure`.
+//! `eaves freq --measure`: reports the real clock under load.
 
 use std::cell::OnceCell;
 

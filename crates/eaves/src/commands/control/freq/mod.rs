@@ -52,15 +52,15 @@ struct SetArgs {
     #[arg(short = 'C', long, value_name = "EXPR")]
     cpus: Option<String>,
     #[command(flatten)]
-    wanted: Wanted,
+    settings: Settings,
     #[command(flatten)]
     change: ChangeArgs,
 }
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
-struct Wanted {
-    /// One of those that `eaves freq` lists
+struct Settings {
+    /// The cpufreq governor; `eaves freq` lists those available
     #[arg(short, long, value_name = "NAME", value_parser = parse_governor)]
     governor: Option<Governor>,
     /// Fix the cores at one clock: both --min and --max
@@ -99,22 +99,22 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     text::write(output, &clocks, &clocks.unavailable).map(|()| 0)
 }
 
-fn set(SetArgs { cpus, wanted, change }: SetArgs) -> anyhow::Result<u8> {
+fn set(SetArgs { cpus, settings, change }: SetArgs) -> anyhow::Result<u8> {
     let machine = Machine::read(&Root::live())?;
     change.run(freq::set(ClockChange {
         target: chosen_cpus(&machine, cpus.as_deref())?.map(|cpus| freq::target(&machine, cpus)),
-        governor: wanted.governor,
-        turbo: wanted.turbo,
-        core: Limits { min: wanted.min.or(wanted.clock), max: wanted.max.or(wanted.clock) },
+        governor: settings.governor,
+        turbo: settings.turbo,
+        core: Limits { min: settings.min.or(settings.clock), max: settings.max.or(settings.clock) },
         uncore: Limits {
-            min: wanted.uncore_min.or(wanted.uncore),
-            max: wanted.uncore_max.or(wanted.uncore),
+            min: settings.uncore_min.or(settings.uncore),
+            max: settings.uncore_max.or(settings.uncore),
         },
     }))
 }
 
-fn range(least: u64, most: u64) -> String {
-    format!("{} to {}", gigahertz(Some(least)), gigahertz(Some(most)))
+fn range(min: u64, max: u64) -> String {
+    format!("{} to {}", gigahertz(Some(min)), gigahertz(Some(max)))
 }
 
 impl Report for Clocks {
@@ -122,7 +122,7 @@ impl Report for Clocks {
         let Clocks { policies, turbo, uncores, unavailable } = self;
         let mut table = Table::new([Align::Left; 6]);
         table.row(Tone::Heading, ["", "governor", "min", "max", "base", "hardware"]);
-        let mut alike: BTreeMap<[String; 5], Vec<u32>> = BTreeMap::new();
+        let mut cpus_by_row: BTreeMap<[String; 5], Vec<u32>> = BTreeMap::new();
         for policy in policies {
             let governor =
                 policy.preference.as_ref().map_or(policy.governor.clone(), |preference| {
@@ -137,10 +137,12 @@ impl Report for Clocks {
                 base,
                 range(policy.hardware_min_hertz, policy.hardware_max_hertz),
             ];
-            alike.entry(cells).or_default().extend(policy.cpus.iter());
+            cpus_by_row.entry(cells).or_default().extend(policy.cpus.iter());
         }
-        let mut rows: Vec<(IdSet, _)> =
-            alike.into_iter().map(|(cells, cpus)| (cpus.into_iter().collect(), cells)).collect();
+        let mut rows: Vec<(IdSet, _)> = cpus_by_row
+            .into_iter()
+            .map(|(cells, cpus)| (cpus.into_iter().collect(), cells))
+            .collect();
         rows.sort();
         for (cpus, cells) in rows {
             table.row(Tone::Plain, [format!("CPU {}", cpu_list(&cpus))].into_iter().chain(cells));
@@ -187,7 +189,7 @@ impl Report for Clocks {
             );
         }
         let hint = if policies.is_empty() {
-            "\n`eaves freq --measure` finds the real clock all the same.\n"
+            "\n`eaves freq --measure` can still measure the real clock.\n"
         } else {
             ""
         };

@@ -1,4 +1,4 @@
-//! `eaves power --info`.
+//! `eaves power --info`: reports the processor's rated clocks and power limits.
 
 use eaves_control::Ratings;
 use eaves_control::freq::TurboTable;
@@ -12,6 +12,7 @@ use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::title;
 use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
 
+/// The processor's name and ratings.
 #[derive(serde::Serialize)]
 struct Info {
     processor: String,
@@ -72,7 +73,7 @@ impl Info {
             }));
         }
         for uncore in ratings.uncores.iter().filter(|uncore| uncore.die.is_some()) {
-            for (end, hardware, limit) in [
+            for (which, hardware, limit) in [
                 ("lowest", uncore.hardware_min_hertz, uncore.min_hertz),
                 ("highest", uncore.hardware_max_hertz, uncore.max_hertz),
             ] {
@@ -81,7 +82,7 @@ impl Info {
                 } else {
                     format!("now {}", gigahertz(Some(limit)))
                 };
-                let name = format!("{} {end} uncore clock", uncore.name);
+                let name = format!("{} {which} uncore clock", uncore.name);
                 rows.push(Row::clock(name, Some(hardware)).with_remark(remark));
             }
         }

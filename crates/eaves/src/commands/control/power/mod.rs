@@ -1,4 +1,4 @@
-//! `eaves power`: energy for a command or a time.
+//! `eaves power`: its arguments, and the report of the energy used by a program or in a given time.
 
 mod info;
 mod sweep;
@@ -18,13 +18,15 @@ use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(mut_arg("root", |root| root.requires("info")))]
-#[command(after_help = "Energy is that of the whole socket or machine, whatever runs on it.
+#[command(
+    after_help = "The energy is that of the whole socket or machine, including everything else that runs on it.
 
 Examples:
   eaves power -- ./app
   eaves power -S 10s
   eaves power --info
-  eaves power --sweep --svg energy.svg -- ./app")]
+  eaves power --sweep --svg energy.svg -- ./app"
+)]
 pub struct Args {
     /// Without a program, measure for this long
     #[arg(short = 'S', long, value_name = "TIME", default_value = "2s", value_parser = crate::arguments::time::<10>, conflicts_with = "command")]
@@ -86,7 +88,8 @@ impl Report for PowerReport {
                 [scope.label(), amount(*joules, "J"), amount(*watts, "W"), origin],
             );
         }
-        // Cores and graphics lie within the package, and a platform holds them all.
+        // The total leaves out cores and graphics, which are parts of the package, and the
+        // platform, which includes everything.
         let total = |kind| self.energy.joules(kind, |_| true);
         if let Some(packages) = total(Domain::Package) {
             let (name, joules) = total(Domain::Dram)

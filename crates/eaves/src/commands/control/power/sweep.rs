@@ -1,4 +1,4 @@
-//! `eaves power --sweep`: a command over clocks and core counts.
+//! `eaves power --sweep`: its arguments, and the files that it writes.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -20,7 +20,8 @@ use crate::same_file::refuse_same_file;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sweep")]
 pub struct SweepArgs {
-    /// Run the program at several clocks and core counts. It is told its threads as in `eaves smt compare`
+    /// Run the program at several clocks and core counts. It gets its thread count as in `eaves smt
+    /// compare`
     #[arg(long, requires = "command")]
     sweep: bool,
     /// The clocks, such as 1.2GHz,2GHz,base [default: five from the lowest to base]

@@ -1,4 +1,4 @@
-//! The result of `eaves power --sweep`.
+//! The report and the chart of `eaves power --sweep`.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ pub fn charts(report: &SweepReport) -> Vec<Chart> {
         marks: Vec::new(),
     };
     vec![Chart {
-        title: "Energy against performance; along each line, more cores work".into(),
+        title: "Energy against performance; the core count rises along each line".into(),
         kind: Kind::Lines(lines),
     }]
 }
@@ -51,12 +51,12 @@ impl Report for SweepReport {
             );
         }
         let mut winners = Table::new([Align::Left, Align::Left, Align::Right, Align::Right]);
-        for (name, place) in [
+        for (name, index) in [
             ("least energy", self.least_energy),
             ("least energy × delay", self.least_energy_delay),
             ("fastest", self.fastest),
         ] {
-            let Some(point) = place.map(|place| &self.points[place]) else { continue };
+            let Some(point) = index.map(|index| &self.points[index]) else { continue };
             let setting =
                 format!("{} at {}", counted(point.cores, "core"), clock_text(point.hertz));
             winners.row(
@@ -73,10 +73,10 @@ impl Report for SweepReport {
             let alpha = if fit.is_alpha_fitted {
                 ""
             } else {
-                "; the program scales too well to tell alpha"
+                "; the program scales too well to fit alpha"
             };
             let title = format!(
-                "For a machine file, fitted to the package's power with an error of {:.1}%{alpha}",
+                "Parameters for a machine file, fitted to the package's power with an error of {:.1}%{alpha}",
                 100.0 * fit.error
             );
             format!("\n{}{}", heading(look, &title), fit.power.to_toml())

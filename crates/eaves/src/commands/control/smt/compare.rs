@@ -1,4 +1,4 @@
-//! `eaves smt compare`.
+//! `eaves smt compare`: its arguments and its report.
 
 use std::ffi::OsString;
 
@@ -14,8 +14,8 @@ use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, header, opt
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The program learns its thread count from OMP_NUM_THREADS and its kin, from its affinity mask, from
-EAVES_THREADS, or from {threads} in its arguments. It must do the same work in every run.
+    after_help = "The program gets its thread count from OMP_NUM_THREADS and similar variables, from its affinity
+mask, from EAVES_THREADS, or from {threads} in its arguments. It must do the same work in every run.
 
 Examples:
   eaves smt compare -- ./openmp-app
@@ -26,13 +26,13 @@ pub struct Args {
     /// Use only these CPUs [default: all]
     #[arg(short = 'C', long, value_name = "EXPR", conflicts_with = "siblings")]
     cpus: Option<String>,
-    /// CPUs that share a core though the kernel does not know it, such as 0,2. Give it for each core
+    /// CPUs that share a core without the kernel knowing, such as 0,2. Repeat it for each core
     #[arg(long, value_name = "LIST")]
     siblings: Vec<IdSet>,
     /// Run one copy of a serial program on each CPU
     #[arg(long)]
     copies: bool,
-    /// How often to run each placement, after one run to warm up
+    /// How often to run each placement, after one warm-up run
     #[arg(short, long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(2..=1000))]
     repeat: u16,
     /// The program and its arguments
@@ -72,7 +72,7 @@ fn verdict_text(comparison: &Comparison) -> String {
     let [gain, low, high] = [all.speedup.value, all.speedup.low, all.speedup.high]
         .map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
     let change = format!(
-        "all hardware threads give {gain} throughput ({low} to {high}) against one for each core"
+        "all hardware threads give {gain} throughput ({low} to {high}) compared with one thread per core"
     );
     match verdict {
         Verdict::Helps => format!("SMT helps: {change}."),
@@ -82,7 +82,7 @@ fn verdict_text(comparison: &Comparison) -> String {
             format!("undecided: {change}. Raise --repeat, or stop other work.")
         }
         Verdict::NotExercised => format!(
-            "none: the program kept {:.1} threads busy on {}, and {:.1} on {}. Pass it the count with {{threads}}, or use --copies.",
+            "none: the program kept {:.1} threads busy on {}, and {:.1} on {}. Pass it the thread count with {{threads}}, or use --copies.",
             cores.busy_threads,
             eaves_text::counted(cores.placement.cpus.len(), "CPU"),
             all.busy_threads,
@@ -99,26 +99,26 @@ impl Report for SmtReport {
         let mut row = |tone, label: &str, cell: &dyn Fn(&Summary) -> String| {
             table.row(tone, [label.into()].into_iter().chain(placements.iter().map(cell)))
         };
-        row(Tone::Heading, "", &|each| each.placement.name.into());
-        row(Tone::Plain, if self.copies { "copies" } else { "threads" }, &|each| {
-            each.placement.cpus.len().to_string()
+        row(Tone::Heading, "", &|summary| summary.placement.name.into());
+        row(Tone::Plain, if self.copies { "copies" } else { "threads" }, &|summary| {
+            summary.placement.cpus.len().to_string()
         });
-        row(Tone::Plain, "on cores", &|each| each.placement.cores.to_string());
-        row(Tone::Plain, "busy on average", &|each| format!("{:.1}", each.busy_threads));
-        type Of = fn(&Summary) -> Interval;
-        let figures: [(&str, &str, Of); 3] = [
-            ("time", "s", |each| each.seconds),
-            ("throughput", "runs/s", |each| each.runs_per_second),
-            ("speed-up", "", |each| each.speedup),
+        row(Tone::Plain, "on cores", &|summary| summary.placement.cores.to_string());
+        row(Tone::Plain, "busy on average", &|summary| format!("{:.1}", summary.busy_threads));
+        type Select = fn(&Summary) -> Interval;
+        let figures: [(&str, &str, Select); 3] = [
+            ("time", "s", |summary| summary.seconds),
+            ("throughput", "runs/s", |summary| summary.runs_per_second),
+            ("speed-up", "", |summary| summary.speedup),
         ];
-        for (name, unit, of) in figures {
+        for (name, unit, select) in figures {
             let style = NumberStyle::rounded(
                 unit,
-                placements.iter().map(|each| of(each).value).fold(0.0, f64::max),
+                placements.iter().map(|summary| select(summary).value).fold(0.0, f64::max),
             );
             let label =
                 if unit.is_empty() { name.into() } else { format!("{name} [{}]", style.unit) };
-            row(Tone::Plain, &label, &|each| style.format(of(each).value));
+            row(Tone::Plain, &label, &|summary| style.format(select(summary).value));
             let bounds = |Interval { low, high, .. }| {
                 if low == high {
                     String::new()
@@ -126,11 +126,11 @@ impl Report for SmtReport {
                     format!("{} to {}", style.format(low), style.format(high))
                 }
             };
-            row(Tone::Faint, "  95% interval", &|each| bounds(of(each)));
+            row(Tone::Faint, "  95% interval", &|summary| bounds(select(summary)));
         }
         let cpi = |cpi: Option<f64>| cpi.map_or(NA.into(), |cpi| format!("{cpi:.3}"));
-        row(Tone::Plain, "CPI per thread", &|each| cpi(each.cpi_thread));
-        row(Tone::Plain, "CPI per core", &|each| cpi(each.cpi_core));
+        row(Tone::Plain, "CPI per thread", &|summary| cpi(summary.cpi_thread));
+        row(Tone::Plain, "CPI per core", &|summary| cpi(summary.cpi_core));
         let title = format!(
             "{}: measured in {} interleaved rounds",
             printable(&self.command.join(" ")),
@@ -144,20 +144,23 @@ impl Report for SmtReport {
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let row = |each: &Summary| {
-            let intervals = [each.seconds, each.runs_per_second, each.speedup]
+        let row = |summary: &Summary| {
+            let intervals = [summary.seconds, summary.runs_per_second, summary.speedup]
                 .into_iter()
                 .flat_map(|it| [it.value, it.low, it.high]);
-            let numbers =
-                [each.placement.cpus.len() as f64, each.placement.cores as f64, each.busy_threads]
-                    .into_iter()
-                    .chain(intervals);
+            let numbers = [
+                summary.placement.cpus.len() as f64,
+                summary.placement.cores as f64,
+                summary.busy_threads,
+            ]
+            .into_iter()
+            .chain(intervals);
             let ending = [
-                optional(each.cpi_thread),
-                optional(each.cpi_core),
+                optional(summary.cpi_thread),
+                optional(summary.cpi_core),
                 Cell::text(self.comparison.verdict.name()),
             ];
-            [Cell::text(each.placement.name)]
+            [Cell::text(summary.placement.name)]
                 .into_iter()
                 .chain(numbers.map(Cell::number))
                 .chain(ending)

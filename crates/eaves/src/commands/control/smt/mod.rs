@@ -1,4 +1,4 @@
-//! `eaves smt`: the sibling map, and the switch.
+//! `eaves smt`: its arguments, and the report of which CPUs share a core.
 
 mod compare;
 
@@ -35,7 +35,7 @@ enum Action {
     /// Take all but one thread of each core offline
     #[command(after_help = "Example:\n  eaves smt off -- ./app")]
     Off(ChangeArgs),
-    /// Find out whether a program gains from SMT, by placement alone
+    /// Find out whether a program gains from SMT, by pinning it, without switching SMT
     Compare(compare::Args),
 }
 

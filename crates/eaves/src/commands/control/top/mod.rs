@@ -1,4 +1,4 @@
-//! `eaves top`: load, clock and power, laid out by topology.
+//! `eaves top`: its arguments, its live view and its report.
 
 mod screen;
 mod terminal;
@@ -21,11 +21,11 @@ use crate::render::machine_words::title;
 use crate::render::{Cell, Look, header, optional};
 use terminal::{Key, Terminal};
 
-/// The live view shows something this soon, whatever the interval.
+/// The live view shows its first sample after at most this time.
 const FIRST_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
-#[command(after_help = "Keys: q ends it; the arrows, Page Up and Page Down scroll.
+#[command(after_help = "Keys: q quits; the arrows, Page Up and Page Down scroll.
 
 Examples:
   eaves top
@@ -101,7 +101,7 @@ fn live(sampler: &mut Sampler<'_>, title: &str, interval: Duration) -> anyhow::R
             },
         }
         if let Some(sample) = &latest {
-            let (look, height) = terminal.look();
+            let (look, height) = (terminal.look(), terminal.height());
             let text = screen::draw(title, sample, &look, height)
                 + &unavailable_text(&sample.unavailable, &look);
             scroll = terminal.show(&text, scroll)?;

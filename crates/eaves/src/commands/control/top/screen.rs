@@ -1,4 +1,5 @@
-//! One sample as text: a table for each NUMA node of each socket, and a row for each core.
+//! Lays out one sample as text: a table for each NUMA node of each socket, with a row for each
+//! core.
 
 use eaves_control::load::CoreLoad;
 use eaves_result::Origin;
@@ -10,15 +11,15 @@ use crate::render::machine_words::known;
 use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
 
 const BAR_CELLS: usize = 10;
-/// A thread counts as busy, or as robbed, from this share on.
-const BUSY: f64 = 0.5;
-const ROBBED: f64 = 0.05;
+/// Load and steal time are highlighted from these fractions on.
+const BUSY_THRESHOLD: f64 = 0.5;
+const STEAL_THRESHOLD: f64 = 0.05;
 
 fn percent(share: Option<f64>) -> String {
     share.map_or(NA.into(), |share| format!("{:.0}%", 100.0 * share))
 }
 
-/// One figure where the bounds are within a few percent.
+/// Shows a range, or a single figure if the bounds are within a few percent.
 fn bounds(load: Option<CoreLoad>) -> String {
     match load {
         Some(CoreLoad { at_least, at_most }) if at_most - at_least >= 0.035 => {
@@ -30,12 +31,13 @@ fn bounds(load: Option<CoreLoad>) -> String {
 
 fn bar(load: Option<CoreLoad>) -> String {
     let cells = |share: f64| (share * BAR_CELLS as f64).round() as usize;
-    let (sure, perhaps) = load.map_or((0, 0), |load| (cells(load.at_least), cells(load.at_most)));
+    let (certain, possible) =
+        load.map_or((0, 0), |load| (cells(load.at_least), cells(load.at_most)));
     (0..BAR_CELLS)
         .map(|cell| {
-            if cell < sure {
+            if cell < certain {
                 '█'
-            } else if cell < perhaps {
+            } else if cell < possible {
                 '▒'
             } else {
                 '·'
@@ -68,21 +70,23 @@ fn cells(core: &Core, siblings: usize, metrics: &[(&Metric, NumberStyle)]) -> Ve
         (Tone::Good, bar(core.busy)),
         (Tone::Plain, format!("{:>7}", bounds(core.busy))),
     ];
-    cells.extend((0..siblings).map(|place| match core.threads.get(place) {
-        Some(Thread { cpu, busy, .. }) => {
-            (tone(*busy >= Some(BUSY), Tone::Heading), format!("{cpu}:{:>4}", percent(*busy)))
-        }
+    cells.extend((0..siblings).map(|index| match core.threads.get(index) {
+        Some(Thread { cpu, busy, .. }) => (
+            tone(*busy >= Some(BUSY_THRESHOLD), Tone::Heading),
+            format!("{cpu}:{:>4}", percent(*busy)),
+        ),
         None => (Tone::Plain, String::new()),
     }));
     let steal = mean(core.threads.iter().map(|thread| thread.steal));
-    // An idle sibling's clock is stale.
+    // The clock that the kernel reports for an idle sibling is stale, so the busiest thread's is
+    // shown.
     let busiest =
         core.threads.iter().max_by(|a, b| a.busy.unwrap_or(0.0).total_cmp(&b.busy.unwrap_or(0.0)));
     let gigahertz = busiest
         .and_then(|thread| thread.hertz)
         .map_or(NA.into(), |hertz| format!("{:.2}", hertz as f64 / 1e9));
     cells.extend([
-        (tone(steal >= Some(ROBBED), Tone::Warning), percent(steal)),
+        (tone(steal >= Some(STEAL_THRESHOLD), Tone::Warning), percent(steal)),
         (Tone::Plain, gigahertz),
     ]);
     cells.extend(metrics.iter().map(|(metric, style)| {
@@ -94,12 +98,12 @@ fn cells(core: &Core, siblings: usize, metrics: &[(&Metric, NumberStyle)]) -> Ve
     cells
 }
 
-fn mark(metric: &Metric) -> &'static str {
+fn origin_note(metric: &Metric) -> &'static str {
     if metric.origin == Origin::Scaled { " (scaled)" } else { "" }
 }
 
-/// Power and metrics of a socket, or of what belongs to none.
-fn shared(sample: &Sample, socket: Option<u32>) -> String {
+/// The power and metrics of a socket. With `None`, it gives the power that belongs to no socket.
+fn socket_figures(sample: &Sample, socket: Option<u32>) -> String {
     let power =
         sample.power.iter().filter(|reading| reading.scope.socket == socket).map(|reading| {
             format!(
@@ -112,13 +116,13 @@ fn shared(sample: &Sample, socket: Option<u32>) -> String {
         sample.metrics.iter().filter(|metric| socket.is_some() && !metric.sockets.is_empty()).map(
             |metric| {
                 let value = socket.and_then(|socket| metric.sockets.get(&socket).copied());
-                format!("  {} {}{}", metric.name, amount(value, &metric.unit), mark(metric))
+                format!("  {} {}{}", metric.name, amount(value, &metric.unit), origin_note(metric))
             },
         );
     printable(&power.chain(metrics).collect::<String>())
 }
 
-/// In this many columns side by side.
+/// Lays the cores out in `columns` blocks side by side.
 fn table(cores: &[Core], metrics: &[Metric], columns: usize) -> Table {
     let style = |metric: &Metric| {
         NumberStyle::rounded(&metric.unit, metric.cpus.values().copied().fold(0.0, f64::max))
@@ -130,7 +134,7 @@ fn table(cores: &[Core], metrics: &[Metric], columns: usize) -> Table {
         .collect();
     let labels: Vec<String> = metrics
         .iter()
-        .map(|(metric, style)| format!("{} {}{}", metric.name, style.unit, mark(metric)))
+        .map(|(metric, style)| format!("{} {}{}", metric.name, style.unit, origin_note(metric)))
         .collect();
     let siblings = cores.iter().map(|core| core.threads.len()).max().unwrap_or(1);
     let names: Vec<&str> = [
@@ -152,7 +156,7 @@ fn table(cores: &[Core], metrics: &[Metric], columns: usize) -> Table {
     table
 }
 
-/// It takes as few columns as fit `height`, or as many as fit the width.
+/// Uses the fewest columns that fit into `height` lines, but no more than fit the width.
 pub fn draw(title: &str, sample: &Sample, look: &Look, height: usize) -> String {
     let groups: Vec<&[Core]> =
         sample.cores.chunk_by(|a, b| (a.socket, a.numa) == (b.socket, b.numa)).collect();
@@ -169,14 +173,15 @@ pub fn draw(title: &str, sample: &Sample, look: &Look, height: usize) -> String 
         columns += 1;
     }
 
-    let mut text = heading(look, title) + &summary(&sample.cores) + &shared(sample, None) + "\n";
-    for (place, cores) in groups.iter().enumerate() {
+    let mut text =
+        heading(look, title) + &summary(&sample.cores) + &socket_figures(sample, None) + "\n";
+    for (index, cores) in groups.iter().enumerate() {
         let Core { socket, numa, .. } = cores[0];
         let is_first_of_socket =
-            socket.is_some() && groups[..place].iter().all(|other| other[0].socket != socket);
+            socket.is_some() && groups[..index].iter().all(|other| other[0].socket != socket);
         let name =
             look.paint(Tone::Heading, &format!("socket {}, node {}", known(socket), known(numa)));
-        let of_socket = Some(shared(sample, socket))
+        let of_socket = Some(socket_figures(sample, socket))
             .filter(|line| is_first_of_socket && !line.is_empty())
             .map_or(String::new(), |line| line + "\n");
         text += &format!(
@@ -192,7 +197,7 @@ pub fn draw(title: &str, sample: &Sample, look: &Look, height: usize) -> String 
 mod tests {
     use super::*;
 
-    /// Cores of two threads, of which the first is always busy.
+    /// A sample whose cores have two threads, of which the first is always busy.
     fn half_busy(cores: u32) -> Sample {
         let core = |id| {
             let threads = [(id, 1.0), (id + cores, 0.0)].map(|(cpu, busy)| Thread {

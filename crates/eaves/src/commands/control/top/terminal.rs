@@ -1,4 +1,5 @@
-//! The terminal's second screen and single keys, given back however the view ends.
+//! Switches the terminal to its alternate screen and unbuffered keys, and restores it however the
+//! view ends.
 
 use std::io::{self, Write};
 
@@ -7,7 +8,8 @@ use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
 use crate::render::{Look, Tone};
 
-/// The second screen, with no cursor, and lines that are cut and do not wrap; and back.
+/// The escape sequences that enter the alternate screen, with no cursor and no line wrapping, and
+/// that leave it.
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE: &str = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
@@ -33,22 +35,28 @@ impl Terminal {
         send(ENTER).map(|()| terminal)
     }
 
-    /// For Ctrl-Z. It returns once the shell has resumed eaves.
+    /// Handles Ctrl-Z. It returns once the shell has resumed eaves.
     pub fn suspend(self) -> io::Result<Self> {
         drop(self);
         raise(Signal::SIGSTOP)?;
         Self::enter()
     }
 
-    /// With the lines that there is room for.
-    pub fn look(&self) -> (Look, usize) {
-        let (height, width) = console::Term::stdout().size();
+    /// The style of the terminal, which may have been resized.
+    pub fn look(&self) -> Look {
+        let (_, width) = console::Term::stdout().size();
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        (Look { colour, is_terminal: true, width: width.into() }, usize::from(height).max(2) - 1)
+        Look { colour, is_terminal: true, width: width.into() }
+    }
+
+    /// The number of lines above the status line.
+    pub fn height(&self) -> usize {
+        let (height, _) = console::Term::stdout().size();
+        usize::from(height).max(2) - 1
     }
 
     pub fn key(&self) -> Key {
-        let (mut bytes, page) = ([0; 64], self.look().1 as isize);
+        let (mut bytes, page) = ([0; 64], self.height() as isize);
         let length = nix::unistd::read(io::stdin(), &mut bytes).unwrap_or(0);
         match &bytes[..length] {
             typed if typed.is_empty() || typed.contains(&b'q') => Key::Quit,
@@ -60,9 +68,11 @@ impl Terminal {
         }
     }
 
-    /// Gives the first line that it has shown.
+    /// Shows the text from line `scroll` on, or from an earlier line if the screen would not be
+    /// full. It returns that line's index.
     pub fn show(&self, text: &str, scroll: usize) -> io::Result<usize> {
-        let (lines, (look, height)): (Vec<&str>, _) = (text.lines().collect(), self.look());
+        let lines: Vec<&str> = text.lines().collect();
+        let (look, height) = (self.look(), self.height());
         let first = scroll.min(lines.len().saturating_sub(height));
         let body: String =
             lines.iter().skip(first).take(height).map(|line| format!("\x1b[2K{line}\n")).collect();

@@ -1,4 +1,4 @@
-//! A kernel made of a directory and the rules of its drivers, as Linux 6.12 has them.
+//! A fake kernel: a directory tree, and the behaviour of the cpufreq drivers in Linux 6.12.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -13,18 +13,18 @@ pub const POLICIES: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Driver {
-    /// Turbo lowers the limits that are shown, and keeps the requests. Older kernels do not lower
-    /// `cpuinfo_max_freq`.
+    /// Turning turbo off lowers the limits that are shown, and keeps the requests. Older kernels do
+    /// not lower `cpuinfo_max_freq`.
     IntelPstate { lowers_ceiling: bool },
-    /// Boost lowers the ceiling, and keeps the requests.
+    /// Turning boost off lowers the ceiling, and keeps the requests.
     AmdPstate,
-    /// Boost overwrites every request for a maximum.
+    /// Switching boost overwrites every requested maximum.
     Cppc,
-    /// A table, whose top step stands for turbo. Boost changes no limit.
+    /// The driver has a frequency table whose top step stands for turbo. Boost changes no limit.
     Acpi,
 }
 
-pub struct Pretend {
+pub struct FakeKernel {
     tree: tempfile::TempDir,
     pub store: Store,
     pub driver: Driver,
@@ -41,7 +41,7 @@ pub fn policy(policy: u32, name: &str) -> String {
     format!("{CPU}/cpufreq/policy{policy}/{name}")
 }
 
-impl Pretend {
+impl FakeKernel {
     pub fn empty(driver: Driver) -> Self {
         let tree = tempfile::tempdir().unwrap();
         let (requests, (registers, writes, failing, dies)) =
@@ -87,7 +87,7 @@ impl Pretend {
         is("intel_pstate/no_turbo", "0") || is("cpufreq/boost", "1")
     }
 
-    /// What the kernel's work queue does.
+    /// Applies the queued requests, as the kernel's work queue does.
     pub fn apply_requests(&self) {
         let ceiling = match self.driver {
             Driver::Acpi => BASE_KHZ + 1000,
@@ -104,7 +104,7 @@ impl Pretend {
         }
     }
 
-    /// Every file, and every register.
+    /// The contents of every file and register.
     pub fn state(&self) -> BTreeMap<String, String> {
         let (mut state, mut paths) = (BTreeMap::new(), vec![CPU.to_owned()]);
         while let Some(path) = paths.pop() {
@@ -131,7 +131,7 @@ impl Pretend {
     }
 }
 
-impl Kernel for Pretend {
+impl Kernel for FakeKernel {
     fn read(&self, path: &str) -> io::Result<String> {
         Ok(fs::read_to_string(self.tree.path().join(path))?.trim().into())
     }
