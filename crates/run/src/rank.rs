@@ -1,4 +1,5 @@
-//! What changes when a launcher starts eaves as one rank of a job.
+//! Adapts a command to running as one rank of an MPI job. The ranks of a host divide its CPUs,
+//! uncore counters and simulated caches, and each writes a file of its own.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,18 +24,19 @@ static MACHINE: LazyLock<Option<Machine>> = LazyLock::new(|| Machine::read(&Root
 static CPUS: OnceLock<Vec<u32>> = OnceLock::new();
 /// The CPUs of all the ranks on this host, once they are settled.
 static HOST_CPUS: OnceLock<Vec<u32>> = OnceLock::new();
-/// The sockets whose shared counters this rank reads, once that is settled.
+/// The sockets whose uncore counters this rank reads, once they are settled.
 static READS_SOCKETS: OnceLock<IdSet> = OnceLock::new();
 
-/// Sends on what has been written to `--report-to`.
-type Courier = Box<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
-static COURIER: OnceLock<Courier> = OnceLock::new();
+/// Sends what has been written to `--report-to` to `eaves mpirun`.
+type ReportSender = Box<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
+static REPORT_SENDER: OnceLock<ReportSender> = OnceLock::new();
 
+/// This process's rank, or `None` if no launcher started it.
 pub fn current() -> Option<&'static Rank> {
     RANK.as_ref()
 }
 
-/// `None` also in a job of one rank, such as the shell of `srun --pty`.
+/// The same as [`current`], but `None` in a job of one rank, such as the shell of `srun --pty`.
 pub fn among_several() -> Option<&'static Rank> {
     current().filter(|rank| rank.size > 1)
 }
@@ -51,24 +53,26 @@ pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<
     command()
 }
 
-/// Under `eaves mpirun`, which has laid the host out already.
-pub fn take_orders(orders: &Orders, courier: Courier) {
+/// Takes the host's layout from `eaves mpirun`, so that the ranks need not negotiate it.
+pub fn take_orders(orders: &Orders, sender: ReportSender) {
     HOST_CPUS.get_or_init(|| orders.host_cpus.clone());
     READS_SOCKETS.get_or_init(|| orders.reads_sockets.iter().copied().collect());
-    COURIER.get_or_init(|| courier);
+    REPORT_SENDER.get_or_init(|| sender);
 }
 
-/// Whether `eaves mpirun` takes this process's reports.
-pub fn has_a_head() -> bool {
-    COURIER.get().is_some()
+/// Whether this process sends its reports to `eaves mpirun`.
+pub fn reports_to_mpirun() -> bool {
+    REPORT_SENDER.get().is_some()
 }
 
-/// For a report that is not the last.
-pub fn tell_head_of_report() -> anyhow::Result<()> {
-    COURIER.get().map_or(Ok(()), |courier| courier())
+/// Sends the interim report that has just been written to `eaves mpirun`, if that started this
+/// rank.
+pub fn send_interim_report() -> anyhow::Result<()> {
+    REPORT_SENDER.get().map_or(Ok(()), |sender| sender())
 }
 
-/// This rank's part of a CPU expression, if other ranks on the host select the very same CPUs.
+/// Returns this rank's part of a CPU expression. It is the whole expression unless other ranks on
+/// the host select exactly the same CPUs.
 pub fn own_part(expression: String, warn: Warn) -> anyhow::Result<String> {
     let (Some(rank), Some(machine)) = (current(), current().and_then(|_| MACHINE.as_ref())) else {
         return Ok(expression);
@@ -78,7 +82,7 @@ pub fn own_part(expression: String, warn: Warn) -> anyhow::Result<String> {
         CPUS.get_or_init(|| selected);
         return Ok(expression);
     }
-    let neighbours = meet(rank, &selected, warn).divided(machine);
+    let neighbours = find_neighbours(rank, &selected, warn).divided(machine);
     if !neighbours.contested().is_empty() {
         warn(&format!(
             "another rank has CPU {} too; start fewer ranks here, or give each its own CPUs",
@@ -100,7 +104,8 @@ pub fn own_part(expression: String, warn: Warn) -> anyhow::Result<String> {
     Ok(if *own == selected { expression } else { list(own) })
 }
 
-fn meet(rank: &Rank, cpus: &[u32], warn: Warn) -> Neighbours {
+/// Exchanges CPU lists with the other ranks on this host.
+fn find_neighbours(rank: &Rank, cpus: &[u32], warn: Warn) -> Neighbours {
     let neighbours = Neighbours::meet(rank, cpus);
     if neighbours.absent > 0 {
         let absent = counted(neighbours.absent, "other rank");
@@ -111,7 +116,7 @@ fn meet(rank: &Rank, cpus: &[u32], warn: Warn) -> Neighbours {
     neighbours
 }
 
-/// As `-C` takes it.
+/// Formats CPUs as `-C` takes them, keeping their order.
 pub fn list(cpus: &[u32]) -> String {
     match cpus.is_sorted_by(|a, b| a < b) {
         true => IdSet::from_iter(cpus.iter().copied()).to_string(),
@@ -129,17 +134,18 @@ fn sockets_of(cpus: impl Iterator<Item = u32>) -> IdSet {
         .collect()
 }
 
-/// The CPUs whose sockets' shared counters this rank reads: those where it is the first rank.
-/// `None` outside a launcher. Call it after the placement has been planned.
+/// The CPUs on whose sockets this rank reads the uncore counters, because it is the first rank
+/// there. Returns `None` outside a launcher. Call it after the placement has been planned.
 pub fn shared_cpus(warn: Warn) -> Option<IdSet> {
     let (rank, machine, cpus) = (among_several()?, MACHINE.as_ref()?, own_cpus());
-    let sockets = READS_SOCKETS
-        .get_or_init(|| sockets_of(meet(rank, &cpus, warn).first_on_socket(machine).iter()));
+    let sockets = READS_SOCKETS.get_or_init(|| {
+        sockets_of(find_neighbours(rank, &cpus, warn).first_on_socket(machine).iter())
+    });
     Some(cpus.into_iter().filter(|&cpu| sockets_of([cpu].into_iter()).is_subset(sockets)).collect())
 }
 
-/// Leaves a rank its part of the caches that it shares with others. Call it after the placement has
-/// been planned.
+/// Shrinks the simulated caches to this rank's part of those that it shares with others. Call it
+/// after the placement has been planned.
 pub fn share_caches(caches: &mut Caches, warn: Warn) -> anyhow::Result<()> {
     let (Some(rank), Some(machine)) = (among_several(), MACHINE.as_ref()) else {
         return Ok(());
@@ -147,7 +153,7 @@ pub fn share_caches(caches: &mut Caches, warn: Warn) -> anyhow::Result<()> {
     let (own, all) = match HOST_CPUS.get() {
         Some(all) => (own_cpus(), all.clone()),
         None => {
-            let neighbours = meet(rank, &own_cpus(), warn).divided(machine);
+            let neighbours = find_neighbours(rank, &own_cpus(), warn).divided(machine);
             (neighbours.own().to_vec(), neighbours.all())
         }
     };
@@ -156,7 +162,8 @@ pub fn share_caches(caches: &mut Caches, warn: Warn) -> anyhow::Result<()> {
         .map_err(|why| anyhow::anyhow!("cannot simulate a rank's caches: {why}"))
 }
 
-/// For whatever would run the program twice.
+/// Fails in a job of several ranks. `what` names the option or command that would run the program
+/// twice.
 pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
     anyhow::ensure!(
         among_several().is_none(),
@@ -170,7 +177,7 @@ pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The file that `-o` names for this process. No two ranks get the same.
+/// Expands the pattern of `-o` for this process, so that no two ranks get the same file.
 pub fn file_name(pattern: &Path) -> anyhow::Result<PathBuf> {
     let name = FileName::expand(pattern, current());
     if let Some(directory) = name.path.parent().filter(|_| name.has_own_directory) {

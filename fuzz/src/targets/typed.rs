@@ -35,7 +35,9 @@ pub const WORDS: &[&str] = &[
 
 pub fn formula(input: &[u8]) -> Option<()> {
     let text = decode_typed(input);
-    let formula = eaves_formula::Formula::parse(&text, |name| Ok(name.len() as f64));
+    let formula = eaves_formula::Formula::parse(&text, |name| {
+        Ok::<_, std::convert::Infallible>(name.len() as f64)
+    });
     let formula = formula.inspect_err(|error| assert!(text.is_char_boundary(error.offset)));
     let formula = accepted(formula)?;
     black_box((formula.evaluate(|&value| value), formula.weights()));

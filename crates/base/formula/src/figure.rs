@@ -13,7 +13,7 @@ impl Value for Figure {
         let both_scaled = [self, right].iter().all(|figure| figure.origin() == Origin::Scaled);
         match operator {
             Operator::Divide => self.divide(right),
-            // Two extrapolated counts can come out in the wrong order.
+            // Errors of extrapolation can make the smaller of two counts appear larger.
             Operator::Subtract if both_scaled => self.combine(right, |a, b| (a - b).max(0.0)),
             _ => self.combine(right, |a, b| a.apply(operator, b)),
         }
@@ -26,9 +26,11 @@ mod tests {
     use crate::Formula;
 
     fn evaluate(text: &str, loads: Figure, stores: Figure) -> Figure {
-        Formula::parse(text, |name| Ok(if name == "loads" { loads } else { stores }))
-            .unwrap()
-            .evaluate(|&figure| figure)
+        Formula::parse(text, |name| {
+            Ok::<_, std::convert::Infallible>(if name == "loads" { loads } else { stores })
+        })
+        .unwrap()
+        .evaluate(|&figure| figure)
     }
 
     fn exact(value: f64) -> Figure {

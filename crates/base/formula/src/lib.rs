@@ -1,56 +1,33 @@
-//! Formulas: numbers, named inputs, `+ - * /`, brackets, `min` and `max`. A name with other
-//! characters than letters, digits and `_ . : =` stands in braces.
+//! Parses and evaluates formulas of numbers, named inputs, `+ - * /`, brackets, `min` and `max`. A
+//! name must be in braces if it has characters other than letters, digits and `_ . : =`.
 
 mod figure;
 mod linear;
 mod parse;
+mod step;
 
+pub use parse::FormulaError;
+use step::Step;
+pub use step::{Operator, Value};
+
+/// A parsed formula whose inputs are of type `V`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Formula<V> {
-    /// In postfix order, so that a long formula needs no deep recursion.
+    /// The steps are in postfix order, so that a long formula needs no deep recursion.
     steps: Vec<Step<V>>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-enum Step<V> {
-    Number(f64),
-    Input(V),
-    Apply(Operator),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Min,
-    Max,
-}
-
-/// What a formula can be evaluated in.
-pub trait Value {
-    fn number(number: f64) -> Self;
-    fn apply(self, operator: Operator, right: Self) -> Self;
-}
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{problem}")]
-pub struct FormulaError {
-    /// In bytes from the formula's start.
-    pub offset: usize,
-    problem: String,
-}
-
 impl<V> Formula<V> {
-    /// `input` gets each name, with its braces if it has any, and may say what is wrong with it.
-    pub fn parse(
+    /// Parses a formula. `input` resolves each name, which it gets with any braces, or says what is
+    /// wrong with it.
+    pub fn parse<E: std::fmt::Display>(
         text: &str,
-        mut input: impl FnMut(&str) -> Result<V, String>,
+        mut input: impl FnMut(&str) -> Result<V, E>,
     ) -> Result<Self, FormulaError> {
         parse::parse(text, &mut input).map(|steps| Self { steps })
     }
 
+    /// The formula that is just this input.
     pub fn of(input: V) -> Self {
         Self { steps: vec![Step::Input(input)] }
     }
@@ -59,7 +36,7 @@ impl<V> Formula<V> {
         Self { steps: vec![Step::Number(number)] }
     }
 
-    /// With repeats.
+    /// The inputs in order of use, with repeats.
     pub fn inputs(&self) -> impl Iterator<Item = &V> + Clone {
         self.steps
             .iter()
@@ -98,37 +75,6 @@ impl<V> Formula<V> {
             stack.push(value);
         }
         pop(&mut stack)
-    }
-}
-
-impl Value for f64 {
-    fn number(number: f64) -> Self {
-        number
-    }
-
-    fn apply(self, operator: Operator, right: Self) -> Self {
-        match operator {
-            Operator::Add => self + right,
-            Operator::Subtract => self - right,
-            Operator::Multiply => self * right,
-            Operator::Divide => self / right,
-            Operator::Min => self.min(right),
-            Operator::Max => self.max(right),
-        }
-    }
-}
-
-/// `None` is a missing input, and NaN an undefined result, as of a zero divisor. Unlike with `f64`,
-/// neither is lost through `min`, `max` or `1 / x`.
-impl Value for Option<f64> {
-    fn number(number: f64) -> Self {
-        Some(number)
-    }
-
-    fn apply(self, operator: Operator, right: Self) -> Self {
-        let (left, right) = (self?, right?);
-        let value = left.apply(operator, right);
-        Some(if value.is_finite() && !left.is_nan() && !right.is_nan() { value } else { f64::NAN })
     }
 }
 

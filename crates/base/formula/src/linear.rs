@@ -38,7 +38,8 @@ impl<V> Value for Shape<'_, V> {
 }
 
 impl<V> Formula<V> {
-    /// Each use of an input with its weight. `None` unless the formula is their sum.
+    /// Returns each use of an input with its weight, or `None` if the formula is not a weighted
+    /// sum.
     pub fn weights(&self) -> Option<Vec<(&V, f64)>> {
         match self.evaluate(|input| Shape::Sum(vec![(input, 1.0)])) {
             Shape::Sum(terms) => Some(terms),

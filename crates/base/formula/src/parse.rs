@@ -1,12 +1,23 @@
-//! From text to steps, by recursive descent.
+//! Parses the text of a formula into postfix steps, by recursive descent.
 
-use crate::{FormulaError, Operator, Step};
+use std::fmt::Display;
+
+use crate::step::{Operator, Step};
+
+/// Why a text is not a formula.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{problem}")]
+pub struct FormulaError {
+    /// The position of the error, in bytes from the start of the formula.
+    pub offset: usize,
+    problem: String,
+}
 
 const MAX_NESTING: usize = 64;
 
-pub fn parse<V>(
+pub fn parse<V, E: Display>(
     text: &str,
-    input: &mut dyn FnMut(&str) -> Result<V, String>,
+    input: &mut dyn FnMut(&str) -> Result<V, E>,
 ) -> Result<Vec<Step<V>>, FormulaError> {
     let mut parser = Parser { text, input, offset: 0, depth: 0, steps: Vec::new() };
     parser.sum()?;
@@ -16,9 +27,9 @@ pub fn parse<V>(
     }
 }
 
-struct Parser<'a, V> {
+struct Parser<'a, V, E> {
     text: &'a str,
-    input: &'a mut dyn FnMut(&str) -> Result<V, String>,
+    input: &'a mut dyn FnMut(&str) -> Result<V, E>,
     offset: usize,
     depth: usize,
     steps: Vec<Step<V>>,
@@ -26,7 +37,7 @@ struct Parser<'a, V> {
 
 type Parsed = Result<(), FormulaError>;
 
-impl<'a, V> Parser<'a, V> {
+impl<'a, V, E: Display> Parser<'a, V, E> {
     fn error(&self, problem: String) -> FormulaError {
         FormulaError { offset: self.offset, problem }
     }
@@ -90,7 +101,7 @@ impl<'a, V> Parser<'a, V> {
         Ok(())
     }
 
-    /// The letters, digits and punctuation of a name ahead, and the sign of an exponent.
+    /// The next name or number, including the sign of a number's exponent.
     fn word(&self) -> &'a str {
         let rest = &self.text[self.offset..];
         let is_number = !rest.starts_with(char::is_alphabetic);
@@ -113,7 +124,7 @@ impl<'a, V> Parser<'a, V> {
     }
 
     fn input(&mut self, name: &str) -> Result<Step<V>, FormulaError> {
-        (self.input)(name).map(Step::Input).map_err(|problem| self.error(problem))
+        (self.input)(name).map(Step::Input).map_err(|problem| self.error(problem.to_string()))
     }
 
     fn name_in_braces(&mut self) -> Parsed {

@@ -1,3 +1,5 @@
+//! Tests of parsing and evaluating formulas.
+
 use proptest::prelude::*;
 
 use super::*;

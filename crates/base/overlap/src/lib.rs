@@ -1,7 +1,9 @@
-//! For how long any thread or rank was in a region, from each one's total and a sample of its calls.
+//! Estimates for how long at least one thread or rank was in a region, from each one's total time
+//! and a sample of its calls.
 //!
-//! That time lies between the slowest one's and the sum of all. The samples tell which share of the
-//! others' time adds to the slowest one's. With every call in them, the result is exact.
+//! That time lies between the time of the slowest and the sum of all. The samples tell which
+//! fraction of the others' time does not overlap with the slowest. If they include every call, the
+//! result is exact.
 
 mod text;
 
@@ -16,14 +18,15 @@ const TOLERANCE: f64 = 0.1;
 /// When one thread, or any of several, was in a region.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Presence {
-    /// In any unit that all share.
+    /// The time in the region, in any unit that all presences share.
     pub time: f64,
-    /// The sampled moments at which it was, in order. They are 2^`shift` ticks of one clock apart.
+    /// The sampled moments inside the region, in order. Moments are 2^`shift` ticks of a common
+    /// clock apart.
     moments: Vec<Range<u64>>,
     shift: u32,
 }
 
-/// Moments at which the same threads were in the region.
+/// A run of moments during which the same threads were in the region.
 struct Interval {
     moments: f64,
     has_slowest: bool,
@@ -47,7 +50,7 @@ impl Presence {
         presence
     }
 
-    /// Also joins the ranges that meet.
+    /// Changes to a coarser sampling period, and joins ranges that touch.
     fn coarsen(&mut self, shift: u32) {
         let by = shift - std::mem::replace(&mut self.shift, shift);
         self.moments.retain_mut(|range| {
@@ -63,7 +66,7 @@ impl Presence {
         });
     }
 
-    /// Of any of them. `None` if the samples leave its time too uncertain.
+    /// The union of the presences. Returns `None` if the samples leave its time too uncertain.
     pub fn of_any(mut parts: Vec<Self>) -> Option<Self> {
         let shift = parts.iter().map(|part| part.shift).max()?;
         parts.iter_mut().for_each(|part| part.coarsen(shift));
@@ -94,7 +97,7 @@ fn added_share(intervals: &[Interval], shift: u32) -> (f64, f64) {
     (share, (2.0 * variance.sqrt() + unsampled) / seen)
 }
 
-/// The slowest part comes first.
+/// Splits the sampled time wherever a thread enters or leaves. The slowest part must come first.
 fn intervals(parts: &[Presence]) -> Vec<Interval> {
     struct Change {
         moment: u64,

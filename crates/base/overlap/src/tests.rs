@@ -1,3 +1,5 @@
+//! Tests of the estimated time against calls whose true overlap is known.
+
 use std::sync::atomic::AtomicU64;
 
 use eaves_shared_counts::{SharedCounts, Slots};
@@ -26,7 +28,7 @@ fn ticks(calls: &[Range<u64>]) -> f64 {
     calls.iter().map(|call| (call.end - call.start) as f64).sum()
 }
 
-/// Each thread makes one call of 1,000 ticks in each round, so much later than the one before it.
+/// Each thread makes one call of 1,000 ticks in each round, `lag` ticks after the previous thread.
 fn rounds(threads: u64, rounds: u64, period: u64, lag: u64) -> Vec<Vec<Range<u64>>> {
     let start = |thread, round| 123_456_789 + round * period + thread * lag;
     let call = |start| start..start + 1000;

@@ -18,6 +18,9 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// What introduces a remedy, for a layout that styles the label separately.
+    pub const REMEDY_LABEL: &str = "fix: ";
+
     pub fn new(cause: impl Into<Cow<'static, str>>, remedy: impl Into<Cow<'static, str>>) -> Self {
         Self { cause: cause.into(), remedy: remedy.into() }
     }
@@ -44,7 +47,7 @@ impl Problem {
 
     /// The remedy with its label, for a layout that gives it a line of its own.
     pub fn labelled_remedy(&self) -> String {
-        format!("fix: {}", self.remedy)
+        format!("{}{}", Self::REMEDY_LABEL, self.remedy)
     }
 
     /// The form for a table cell or a line of a list.

@@ -1,4 +1,5 @@
-//! Each binding's example, built from an installed prefix. All do the same arithmetic.
+//! Builds and runs each language binding's example from an installed prefix. All do the same
+//! arithmetic.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

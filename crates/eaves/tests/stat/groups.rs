@@ -1,4 +1,4 @@
-//! Users' own groups, and `eaves list`.
+//! Tests of users' own groups, and of `eaves list`.
 
 use eaves_testkit::run;
 

@@ -1,3 +1,5 @@
+//! Runs `eaves stat` for the tests, and looks values up in its JSON.
+
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -7,7 +9,7 @@ use serde_json::Value;
 
 pub const EAVES: &str = env!("CARGO_BIN_EXE_eaves");
 
-/// eaves with these blank-separated arguments, and without the developer's own groups.
+/// An eaves command with these space-separated arguments, which ignores the developer's own groups.
 pub fn eaves(arguments: &str) -> Command {
     let mut command = Command::new(EAVES);
     command
@@ -57,7 +59,7 @@ impl Stat {
         self.report(ran)
     }
 
-    /// Starts it, and gives the program's first line of output.
+    /// Starts the run, and returns the program's first line of output.
     pub fn start(&mut self) -> (Child, String) {
         let mut child = self.command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut line = String::new();
@@ -65,7 +67,7 @@ impl Stat {
         (child, line.trim().to_owned())
     }
 
-    /// What its file holds after a short wait.
+    /// The report that is in the file after a short wait.
     pub fn so_far(&self) -> Option<Report> {
         std::thread::sleep(std::time::Duration::from_millis(10));
         let json = serde_json::from_slice(&std::fs::read(&self.report).ok()?).ok()?;
@@ -134,7 +136,7 @@ impl Report {
         self.region(region)["threads"].as_array().unwrap().iter().map(value).collect()
     }
 
-    /// Checks that the total is `null` and has a remedy, and gives its cause.
+    /// Checks that the total is `null` and has a remedy, and returns its cause.
     #[track_caller]
     pub fn cause(&self, region: &str, figure: &str) -> &str {
         assert_eq!(
@@ -155,7 +157,7 @@ impl Report {
             .collect()
     }
 
-    /// The one warning with these words.
+    /// Checks that exactly one warning contains these words, and returns it.
     #[track_caller]
     pub fn warning(&self, words: &str) -> &str {
         let found: Vec<_> =
@@ -166,6 +168,6 @@ impl Report {
 }
 
 pub fn send(signal: i32, pid: i32) {
-    // SAFETY: no memory is involved.
+    // SAFETY: `kill` takes no pointers.
     assert_eq!(unsafe { libc::kill(pid, signal) }, 0);
 }

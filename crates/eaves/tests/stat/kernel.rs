@@ -1,4 +1,4 @@
-//! The `os` source, and what stands in for counters that are not there.
+//! Tests of the `os` source, and of the fallbacks when there are no hardware counters.
 
 use std::process::Command;
 

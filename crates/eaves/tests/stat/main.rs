@@ -1,4 +1,4 @@
-//! `eaves stat` and its companions, run as a user runs them.
+//! Tests of `eaves stat` and related commands, run as a user runs them.
 
 #[cfg(target_arch = "x86_64")]
 mod bindings;

@@ -1,4 +1,4 @@
-//! The three forms of the report.
+//! Tests of the text, JSON and CSV forms of the report.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

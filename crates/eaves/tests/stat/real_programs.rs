@@ -1,4 +1,4 @@
-//! Programs that we did not write, against the counts that their mathematics or their output gives.
+//! Checks the counts of third-party programs against their mathematics or their own output.
 
 use std::process::Command;
 
@@ -110,7 +110,7 @@ fn likwid_bench_executes_the_flops_that_it_prints() {
             .lines()
             .find_map(|line| line.strip_prefix("Number of Flops:"))
             .unwrap();
-        // The rest is its own arithmetic for the lines that it prints.
+        // The excess is its own arithmetic for the lines that it prints.
         let rest = report.total(PROGRAM, &format!("flops_{precision}"))
             - printed.trim().parse::<f64>().unwrap();
         assert!((0.0..200.0).contains(&rest), "{kernel}: {rest} more than {printed}");

@@ -1,10 +1,10 @@
-//! Mistakes get one message, before the program starts.
+//! Checks that a mistake gives one message, before the program starts.
 
 use eaves_testkit::run;
 
 use crate::harness::eaves;
 
-/// Gives the message.
+/// Checks that eaves refuses these options, and returns the message.
 #[track_caller]
 fn refused(options: &str) -> String {
     let ran = run(eaves(&format!("stat {options} --")).args(["echo", "started"]));

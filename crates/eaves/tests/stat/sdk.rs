@@ -1,4 +1,4 @@
-//! Building against eaves, and the commands that try it out.
+//! Tests of building against the marker SDK, and of the commands that try the markers out.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! `-t`, in each of its forms.
+//! Tests of timelines (`-t`) in each output form.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};

@@ -1,4 +1,4 @@
-//! Counting what eaves has not started.
+//! Tests of counting CPUs and processes that eaves has not started.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};

@@ -37,16 +37,16 @@ pub struct StatArgs {
     /// Run twice: natively for true times and rates, then instrumented for counts
     #[arg(long)]
     replay: bool,
-    /// Run once for each group, so that they need not take turns on the counters
+    /// Run once for each group, so that the counters need not be multiplexed
     #[arg(long)]
     separate: bool,
-    /// Count the program as a whole, as `perf stat` does, and load nothing into it to see threads
+    /// Count the program as a whole, as `perf stat` does, without the preloaded library that tracks threads
     #[arg(long, conflicts_with = "markers")]
     totals: bool,
-    /// List every thread or CPU, also where there are too many for a column each
+    /// List every thread or CPU, even if there are too many to give each a column
     #[arg(long, conflicts_with = "totals")]
     pub per_thread: bool,
-    /// Save the result so far to the JSON file after this long, and now and then from there on, in
+    /// Save the result so far to the JSON file after this long, and then at growing intervals, in
     /// case eaves is killed [default: 30s under an MPI launcher, else never]
     #[arg(long, value_name = "TIME", value_parser = time::<1>, conflicts_with_all = ["replay", "separate", "period", "watched", "duration"])]
     save_after: Option<Duration>,

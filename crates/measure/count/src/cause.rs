@@ -1,4 +1,4 @@
-//! Why a figure is not available, and what to do about it.
+//! The fixed reasons why a counted figure can be unavailable, each with its remedy.
 
 use eaves_result::Problem;
 pub(crate) use eaves_result::figure::{OF_SOCKETS, OF_THREADS};
@@ -8,7 +8,7 @@ pub(crate) static NEVER_SCHEDULED: Problem = Problem::fixed(
     "add --separate, or free a counter with `sudo sysctl kernel.nmi_watchdog=0`",
 );
 pub(crate) static OTHER_CORE_KIND: Problem = Problem::fixed(
-    "a thread lost its counters for a while, and on a hybrid processor eaves cannot tell on which kind of core",
+    "a thread's counters were multiplexed, and on a hybrid processor eaves cannot tell on which kind of core it ran meanwhile",
     "end the other users of the counters, or use --source exact",
 );
 pub(crate) static NO_ENERGY: Problem = Problem::fixed(
@@ -22,7 +22,7 @@ pub(crate) static LEFT_OPEN: Problem = Problem::fixed(
     "look for a missing stop",
 );
 pub(crate) static UNKNOWN_OVERLAP: Problem = Problem::fixed(
-    "the sample of its threads' calls does not tell within 10% for how long any thread was in the region",
+    "the time during which any thread was in the region cannot be estimated within 10% from the sampled calls",
     "use the threads' own rates, or mark a region that encloses many of these calls",
 );
 pub(crate) static NOT_WATCHED: Problem = Problem::fixed(
@@ -43,8 +43,8 @@ pub(crate) static UNREAD: Problem = Problem::fixed(
     "a marker could not read a thread's count",
     "mount /proc, raise `ulimit -n`, and keep the program from closing descriptors that it did not open",
 );
-pub(crate) static ENDED_UNSEEN: Problem = Problem::fixed(
-    "a thread ended without reporting, by a signal or an exec, or was still running",
+pub(crate) static NO_FINAL_READING: Problem = Problem::fixed(
+    "a thread was still running, or was ended by a signal or an exec before it could report",
     "let the program end by itself, or mark regions: their completed calls are always kept",
 );
 pub(crate) static STILL_RUNNING: Problem = Problem::fixed(
@@ -77,7 +77,7 @@ pub(crate) static UNSIMULATED_THREAD: Problem = Problem::fixed(
 );
 pub(crate) static SHARED_COUNTS_DAMAGED: Problem = Problem::fixed(
     "the program overwrote the memory that holds its counts",
-    "look for a wild write, with AddressSanitizer for example",
+    "look for an out-of-bounds write, with AddressSanitizer for example",
 );
 pub(crate) static LEFT_ENGINE: Problem = Problem::fixed(
     "part of the program ran outside the instrumentation: a 32-bit, unreadable or set-uid program, or one started as another user",
@@ -88,7 +88,7 @@ pub(crate) static ENGINE_STOPPED: Problem = Problem::fixed(
     "if you did not send it, run `eaves doctor`",
 );
 pub(crate) static NO_SIMULATOR: Problem = Problem::fixed(
-    "this takes the simulation of caches, which eaves has on x86-64 only",
+    "this needs the cache simulation, which eaves has on x86-64 only",
     "count traffic with hardware counters (`eaves list groups` shows which), or measure on x86-64",
 );
 pub(crate) static NEEDS_EXACT: Problem =

@@ -1,47 +1,49 @@
-//! A group's file: a description, and formulas over quantities.
+//! Groups, and the parser of their TOML files.
 
 use std::path::PathBuf;
 
-use eaves_text::Mistake;
+use eaves_result::{Figure, Origin, Problem};
 use eaves_text::toml::{Format, Spanned};
+use eaves_text::{Mistake, ValueError};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use crate::cause;
 use crate::quantity::{QUANTITIES, Quantity};
 use crate::warning::Warning;
-use eaves_result::{Figure, Origin};
 
 /// A formula whose inputs are quantities.
 pub(crate) type Formula = eaves_formula::Formula<&'static Quantity>;
 
 const FORMAT: Format = Format { name: "groups", schema: 1, named_entries: &["metrics", "events"] };
 
-/// Of metrics and events together.
+/// The limit on metrics and events together.
 const MAX_ENTRIES: usize = 1000;
 
+/// A named set of quantities to count, and of metrics to compute from them.
 #[derive(Debug, Clone, Default)]
 pub struct Group {
     pub name: String,
     pub summary: String,
     pub description: String,
-    /// `None` for a built-in group.
+    /// The group's file, or `None` if it has none.
     pub path: Option<PathBuf>,
     /// The quantities that get a row in text reports.
     pub shown: Vec<&'static Quantity>,
-    /// Only for these is a program instrumented. `None` for all.
+    /// The quantities that justify instrumenting the program. `None` means all.
     pub needed: Option<Vec<&'static Quantity>>,
     pub metrics: Vec<Metric>,
     /// What the user should know about the group's file.
     pub warnings: Vec<String>,
 }
 
+/// A figure that a formula computes from quantities.
 #[derive(Debug, Clone)]
 pub struct Metric {
     pub name: String,
     pub unit: String,
     pub help: String,
-    /// On one line.
+    /// The formula's text, on one line.
     pub text: String,
     pub(crate) formula: Formula,
 }
@@ -55,7 +57,7 @@ pub enum GroupError {
     #[error(transparent)]
     Invalid(#[from] Mistake),
     #[error(
-        "the groups {first} and {second} both define {metric:?}, in different ways\n  fix: rename one"
+        "{}", Problem::new(format!("the groups {first} and {second} both define {metric:?}, in different ways"), "rename one")
     )]
     Clash { metric: String, first: String, second: String },
     #[error("the event {event:?}: {problem}")]
@@ -63,7 +65,7 @@ pub enum GroupError {
     #[error(transparent)]
     Table(#[from] eaves_pmu::TableError),
     #[error(transparent)]
-    TooMany(#[from] eaves_result::Problem),
+    TooMany(#[from] Problem),
 }
 
 #[derive(Deserialize)]
@@ -94,11 +96,13 @@ struct MetricEntry {
 }
 
 impl Metric {
+    /// The formula's inputs, with repeats.
     pub fn quantities(&self) -> impl Iterator<Item = &'static Quantity> {
         self.formula.inputs().copied()
     }
 
-    /// For these values of its quantities. `None` if one is missing, or it would divide by zero.
+    /// Evaluates the metric with these values of its quantities. Returns `None` if one is missing,
+    /// or if the formula would divide by zero.
     pub fn value(&self, quantity: impl Fn(&str) -> Option<f64>) -> Option<f64> {
         let figure = |input: &&Quantity| {
             quantity(input.name).map_or(Figure::Unavailable(&cause::UNREAD), |value| {
@@ -110,6 +114,7 @@ impl Metric {
 }
 
 impl Group {
+    /// Parses the text of a group, which need not come from a file.
     pub fn parse(name: &str, path: Option<PathBuf>, bytes: &[u8]) -> Result<Self, GroupError> {
         let file = path.as_ref().map_or(name.to_owned(), |path| path.display().to_string());
         let text = eaves_text::decode_typed(bytes);
@@ -142,7 +147,7 @@ impl Group {
         let quantity = |name: &str| {
             known().find(|known| known.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
                 let nearest = eaves_text::nearest(name, known().map(|known| known.name));
-                format!("there is no quantity {name:?}{nearest}")
+                ValueError::new(format!("there is no quantity {name:?}{nearest}"))
             })
         };
 
@@ -158,7 +163,8 @@ impl Group {
                 ));
             }
             let formula = Formula::parse(source, quantity).map_err(|error| {
-                // Escapes make the formula differ from the file's text. Then point at its start.
+                // Escapes can make the formula differ from the file's text. The error then points
+                // at its start.
                 let within = text[span.clone()]
                     .find(source.as_str())
                     .map_or(0, |start| start + error.offset);
@@ -169,7 +175,8 @@ impl Group {
         }
         let all_named = |names: Vec<Spanned<String>>| -> Result<Vec<_>, _> {
             let named = |name: Spanned<String>| {
-                quantity(name.get_ref()).map_err(|problem| invalid(name.span().start, problem))
+                quantity(name.get_ref())
+                    .map_err(|problem| invalid(name.span().start, problem.to_string()))
             };
             names.into_iter().map(named).collect()
         };
@@ -203,14 +210,14 @@ impl Group {
         })
     }
 
-    /// Events that the user names, each as a quantity. A list is split at its commas.
+    /// Makes a group of the events of `-e`, each as a quantity. A list is split at its commas.
     pub fn of_events(lists: &[String]) -> Result<Self, GroupError> {
         let of_event = |event: &str| match (eaves_pmu::check_syntax(event), Quantity::named(event))
         {
             (Err(problem), _) => {
                 Err(GroupError::Event { event: event.into(), problem: problem.into() })
             }
-            // Such as `cycles`. One name cannot have two meanings.
+            // An event such as `cycles` is also a quantity, and one name cannot have two meanings.
             (Ok(()), Some(quantity)) => Ok(quantity),
             (Ok(()), None) => Ok(Quantity::of_event(event, event)),
         };
@@ -219,7 +226,7 @@ impl Group {
         Ok(Self { name: "EVENTS".into(), shown, needed: Some(Vec::new()), ..Self::default() })
     }
 
-    /// Whether the quantity is what the group is about, and not a detail.
+    /// Whether the quantity is central to the group, and so justifies instrumentation.
     pub fn needs(&self, quantity: &Quantity) -> bool {
         let is_it = |own: &Quantity| own.name == quantity.name;
         self.needed
@@ -227,12 +234,12 @@ impl Group {
             .map_or_else(|| self.quantities().any(is_it), |all| all.iter().copied().any(is_it))
     }
 
-    /// The names of its events, and what each stands for.
+    /// The name that the group gives each of its events, with the event itself.
     pub(crate) fn events(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         self.quantities().filter_map(|quantity| Some((quantity.name, quantity.event()?)))
     }
 
-    /// What it needs counted, with repeats.
+    /// Every quantity that has to be counted for the group, with repeats.
     pub fn quantities(&self) -> impl Iterator<Item = &'static Quantity> {
         self.shown.iter().copied().chain(self.metrics.iter().flat_map(Metric::quantities))
     }

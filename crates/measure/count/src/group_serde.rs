@@ -1,6 +1,8 @@
 //! Serialises a loaded group, so that a process that lacks its file, such as a rank on another host,
 //! can count it. This is a message between copies of eaves, and not a file format.
 
+use std::fmt;
+
 use eaves_result::Problem;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -68,8 +70,7 @@ impl SentGroup {
         };
         let quantities = |names: Vec<String>| names.iter().map(|name| quantity(name)).collect();
         let metric = |SentMetric { name, unit, help, text }| {
-            let formula =
-                Formula::parse(&text, |name| quantity(name).ok_or_else(String::new)).ok()?;
+            let formula = Formula::parse(&text, |name| quantity(name).ok_or(fmt::Error)).ok()?;
             Some(Metric { name, unit, help, text, formula })
         };
         let (shown, needed): (Option<_>, Option<Option<_>>) =

@@ -1,26 +1,28 @@
-//! The result so far, for runs that may be killed together with eaves.
+//! Decides when to pass on the result so far, for runs that may be killed together with eaves.
 
 use std::time::{Duration, Instant};
 
 use crate::measurement::Measurement;
 
-/// Each comes when the run is this much longer, so a day has a few dozen and a kill costs a fifth.
+/// The factor by which the run grows between two saves. A day then has a few dozen saves, and a
+/// kill loses at most a fifth of the run.
 const GROWTH: f64 = 1.25;
 
+/// A receiver of the result so far.
 pub struct Interim<'a> {
-    /// The time of the first, and the least between two.
+    /// The time of the first result, which is also the shortest time between two.
     pub after: Duration,
-    /// It gets no more once it has returned false.
+    /// The callback. It returns false to receive no more results.
     pub sink: &'a mut dyn FnMut(Measurement) -> bool,
 }
 
-pub(crate) struct Saver<'a> {
+pub(crate) struct InterimTimer<'a> {
     interim: Option<Interim<'a>>,
     start: Instant,
     due: Duration,
 }
 
-impl<'a> Saver<'a> {
+impl<'a> InterimTimer<'a> {
     pub fn start(interim: Option<Interim<'a>>) -> Self {
         let due = interim.as_ref().map_or(Duration::ZERO, |interim| interim.after);
         Self { interim, start: Instant::now(), due }
@@ -30,18 +32,19 @@ impl<'a> Saver<'a> {
         self.interim.as_ref().map(|_| self.start + self.due)
     }
 
-    /// `read` gets the time since the start. It gives `None` if the program's threads got in its way.
+    /// `read` gets the time since the start. It returns `None` if the running program kept it from
+    /// reading consistent counts.
     pub fn save_if_due(&mut self, read: impl FnOnce(Duration) -> Option<Measurement>) {
         let elapsed = self.start.elapsed();
         let Some(interim) = self.interim.as_mut().filter(|_| self.due <= elapsed) else { return };
         let goes_on = read(elapsed).is_none_or(&mut *interim.sink);
-        self.due = following(self.start.elapsed(), interim.after);
+        self.due = next_save_time(self.start.elapsed(), interim.after);
         self.interim.take_if(|_| !goes_on);
     }
 }
 
 /// The times do not depend on how long a save takes, so the ranks of a job save together.
-fn following(elapsed: Duration, after: Duration) -> Duration {
+fn next_save_time(elapsed: Duration, after: Duration) -> Duration {
     let mut due = after;
     while due <= elapsed {
         due = due.mul_f64(GROWTH).max(due + after);
@@ -56,7 +59,7 @@ mod tests {
     #[test]
     fn saves_are_evenly_spaced_at_first_and_then_ever_rarer() {
         let after = Duration::from_secs(32);
-        let times = std::iter::successors(Some(after), |&last| Some(following(last, after)));
+        let times = std::iter::successors(Some(after), |&last| Some(next_save_time(last, after)));
         let seconds: Vec<_> =
             times.map(|time| time.as_secs()).take_while(|&it| it < 86_400).collect();
         assert_eq!(seconds[..7], [32, 64, 96, 128, 160, 200, 250]);

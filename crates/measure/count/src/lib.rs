@@ -1,17 +1,21 @@
-//! Counting what a program does.
+//! Counts what a program does, from the kernel, hardware counters or instrumentation.
 //!
-//! A [`Group`] is formulas over [`Quantity`] names. A [`Plan`] gives each quantity a source, and
-//! [`measure`] runs the program and gives a [`Measurement`] in which every figure has an origin.
-//! [`observe`] does the same for whole CPUs, a cgroup or a running process.
+//! A [`Group`] is a set of formulas over [`Quantity`] names. A [`Plan`] gives each quantity a
+//! source. [`measure`] runs the program and returns a [`Measurement`], in which every figure has an
+//! origin. [`observe`] does the same for whole CPUs, a cgroup or a running process.
 
 mod cause;
+mod companion;
+mod error;
 mod group;
 mod group_serde;
+mod host;
 mod input;
 mod interim;
 mod library;
 mod measure;
 mod measurement;
+mod metrics;
 mod observe;
 mod omission;
 mod pass;
@@ -20,20 +24,25 @@ pub mod pmu;
 mod quantity;
 mod replay;
 mod separate;
+mod sinks;
 mod timeline;
 mod warning;
 
+pub use companion::Companion;
 pub use eaves_overlap::ACTIVE_SECONDS;
+pub use eaves_result::stat::{Scope, Source, Watched};
+pub use error::{ObserveError, RunError};
 pub use group::{Group, GroupError, Metric};
 pub use interim::Interim;
 pub use library::Library;
-pub use measure::{Companion, Sinks, measure, measure_with_sinks};
-pub use measurement::{Column, Domain, Measurement, Region, Scope, Thread};
-pub use observe::{ObserveError, Observer, Snapshot, Until, observe};
-pub use pass::{RunError, has_fast_clock, recount};
-pub use plan::{Plan, Request, Source, Watched, check_names};
+pub use measure::{measure, measure_with_sinks};
+pub use measurement::{Column, Domain, Measurement, Region, Spread, Thread};
+pub use observe::{Observer, Snapshot, Until, observe};
+pub use pass::{has_fast_clock, recount};
+pub use plan::{Plan, Request, check_names};
 pub use quantity::{QUANTITIES, Quantity};
 pub use separate::measure_separately;
+pub use sinks::Sinks;
 pub use timeline::Timeline;
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Where groups come from: eaves itself, the user's directories, or a path.
+//! Finds groups: among the built-in ones, in the user's directories, or by path.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,8 +15,9 @@ enum Entry {
     File(PathBuf),
 }
 
+/// All the groups that can be loaded by name.
 pub struct Library {
-    /// By name in upper case.
+    /// The keys are the names in upper case.
     entries: BTreeMap<String, Entry>,
 }
 
@@ -39,7 +40,8 @@ impl Library {
         self.entries.keys().map(String::as_str)
     }
 
-    /// A name in any letter case, or a path: something with a slash or ending in `.toml`.
+    /// Loads a group by its name in any letter case, or by its path. A path has a slash or ends in
+    /// `.toml`.
     pub fn load(&self, name: &str) -> Result<Group, GroupError> {
         if name.contains('/') || eaves_text::has_extension(Path::new(name), EXTENSION) {
             return load_file(Path::new(name));

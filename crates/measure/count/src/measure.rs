@@ -1,66 +1,20 @@
-//! Runs the program once, or twice under `--replay`.
+//! Measures a program by running it once, or twice under `--replay`.
 
-use std::time::{Duration, Instant};
-
-use eaves_launch::{Program, Zombie};
-
-use crate::input::Input;
-use crate::interim::Interim;
-use crate::measurement::{Measurement, with_metrics};
-use crate::pass::{self, RunError};
-use crate::plan::Plan;
-use crate::replay;
-use crate::timeline::Timeline;
-use crate::warning::Warning;
+use eaves_launch::Program;
 use eaves_result::OmissionKind;
 
-/// Something that goes along with each run of the program, such as thread placement.
-pub trait Companion {
-    type Error: From<RunError>;
+use crate::companion::Companion;
+use crate::error::RunError;
+use crate::input::StandardInput;
+use crate::measurement::Measurement;
+use crate::metrics::with_metrics;
+use crate::pass;
+use crate::plan::Plan;
+use crate::replay;
+use crate::sinks::Sinks;
+use crate::warning::Warning;
 
-    fn prepare(&mut self, program: &mut Program) -> Result<(), Self::Error>;
-    /// The process exists, and has yet to `exec`.
-    fn attach(&mut self, _pid: u32) {}
-    /// As for `Running::wait`.
-    fn poll(&mut self, pid: u32) -> Option<Duration>;
-    /// Gives warnings.
-    fn finish(&mut self, zombie: &Zombie) -> Vec<String>;
-}
-
-/// No companion.
-impl Companion for () {
-    type Error = RunError;
-
-    fn prepare(&mut self, _: &mut Program) -> Result<(), RunError> {
-        Ok(())
-    }
-
-    fn poll(&mut self, _: u32) -> Option<Duration> {
-        None
-    }
-
-    fn finish(&mut self, _: &Zombie) -> Vec<String> {
-        Vec::new()
-    }
-}
-
-/// Polls the companion if it is due. Gives the pause until it is due again, or until `other`.
-pub(crate) fn poll_beside(
-    companion: &mut impl Companion,
-    pid: u32,
-    due: &mut Option<Instant>,
-    other: Option<Instant>,
-) -> Option<Duration> {
-    if due.is_some_and(|due| due <= Instant::now()) {
-        *due = companion.poll(pid).map(|pause| Instant::now() + pause);
-    }
-    [*due, other]
-        .into_iter()
-        .flatten()
-        .min()
-        .map(|next| next.saturating_duration_since(Instant::now()))
-}
-
+/// Runs the program as the plan says, and returns its figures.
 pub fn measure<C: Companion>(
     plan: &Plan,
     program: &Program,
@@ -69,13 +23,7 @@ pub fn measure<C: Companion>(
     measure_with_sinks(plan, program, companion, Sinks::default())
 }
 
-/// Who hears of the first run while it goes on.
-#[derive(Default)]
-pub struct Sinks<'a> {
-    pub timeline: Option<Timeline<'a>>,
-    pub interim: Option<Interim<'a>>,
-}
-
+/// Does the same as [`measure`], and passes on intervals and interim results.
 pub fn measure_with_sinks<C: Companion>(
     plan: &Plan,
     program: &Program,
@@ -86,10 +34,10 @@ pub fn measure_with_sinks<C: Companion>(
     let first = pass::prepare(first, program, companion)?;
     let is_replayed = second.is_some();
     if is_replayed {
-        // Now, so that a refusal does not come after the first run has been paid for.
+        // The engine is unpacked now, so that a failure does not waste the first run.
         eaves_exact::unpack_for(program).map_err(RunError::from)?;
     }
-    let input = Input::note();
+    let input = StandardInput::record();
     let mut result = first.run(companion, sinks)?;
     let (mut runs, mut interruption) = (1, result.outcome.interruption);
     if let Some(second) = second {
@@ -109,7 +57,7 @@ pub fn measure_with_sinks<C: Companion>(
             same_input,
         );
     }
-    // Both runs may give the same one.
+    // Both runs may give the same warning.
     let warnings: indexmap::IndexSet<_> =
         result.warnings.into_iter().chain(plan.warnings()).collect();
     let warnings = warnings.into_iter().collect();

@@ -1,8 +1,8 @@
-//! Tells from the warnings of a run what its result lacks.
+//! Derives from the warnings of a run what its result lacks.
 
 use eaves_result::{Omission, OmissionKind, Omissions};
 
-use crate::warning::{Names, Warning};
+use crate::warning::{RegionNames, Warning};
 
 pub(crate) fn omissions_of<'a>(warnings: impl IntoIterator<Item = &'a Warning>) -> Omissions {
     warnings.into_iter().flat_map(of).collect()
@@ -10,7 +10,7 @@ pub(crate) fn omissions_of<'a>(warnings: impl IntoIterator<Item = &'a Warning>) 
 
 fn of(warning: &Warning) -> Vec<Omission> {
     use OmissionKind as Kind;
-    let in_each = |kind, Names(names): &Names| {
+    let in_each = |kind, RegionNames(names): &RegionNames| {
         names.iter().map(|name| Omission { kind, region: Some(name.clone()) }).collect()
     };
     let kind = match warning {
@@ -25,7 +25,7 @@ fn of(warning: &Warning) -> Vec<Omission> {
         Warning::StillRunning(_) => Kind::RunningProcesses,
         Warning::ExitsDiffer { .. } | Warning::InputNotRepeated => Kind::RunsDiffer,
         Warning::SoFar(_) => Kind::SavedEarly,
-        // With these, each total is either whole or unavailable.
+        // With these warnings, each total is either complete or unavailable.
         Warning::NoMarkerLibrary
         | Warning::NoRegions
         | Warning::MarkersAreOff
@@ -34,7 +34,7 @@ fn of(warning: &Warning) -> Vec<Omission> {
         | Warning::TotalsOnly
         | Warning::ShortCalls(_)
         | Warning::UntriedTable { .. }
-        | Warning::IdleName { .. }
+        | Warning::UnusedTableName { .. }
         | Warning::GroupNotUtf8 { .. }
         | Warning::CallsDiffer(_) => return Vec::new(),
     };

@@ -8,27 +8,28 @@ use eaves_shared_counts::Width::{Bits128, Bits256, Bits512, Scalar};
 use eaves_shared_counts::{Counter, Gap, Precision};
 use eaves_sys::os;
 
+/// Something that can be counted, with the same meaning on every processor.
 #[derive(Debug)]
 pub struct Quantity {
     pub name: &'static str,
-    /// Empty for a plain count.
+    /// The base unit, or an empty string for a plain count.
     pub unit: &'static str,
     pub definition: &'static str,
     pub(crate) os: Option<FromKernel>,
-    /// What counts the same in a process or on a CPU that eaves only watches.
+    /// The software event that counts it for a process or a CPU that eaves only watches.
     pub(crate) software_event: Option<&'static str>,
     pub(crate) pmu: Option<FromPmu>,
-    /// Its total is the mean of the sockets', and not their sum.
+    /// Whether its total is the mean of the sockets rather than their sum.
     pub is_averaged: bool,
-    /// The counters to add up.
+    /// The instrumentation counters whose sum it is.
     pub(crate) exact: &'static [Counter],
-    /// The kind of unclassified instruction that spoils the sum.
+    /// The kind of unclassified instruction that makes that sum unavailable.
     pub(crate) gap: Option<Gap>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum FromPmu {
-    /// By the formula of the same name in the processor's table.
+    /// It is computed by the formula of the same name in the processor's event table.
     Table,
     Event(&'static str),
 }
@@ -60,7 +61,7 @@ impl Quantity {
         self.os.is_some()
     }
 
-    /// Whether the kernel or instrumentation gives it on this architecture.
+    /// Whether the kernel or instrumentation can count it on this architecture.
     pub fn needs_no_counters(&self) -> bool {
         self.is_from_kernel()
             || !self.exact.is_empty() && (eaves_exact::SIMULATES || !self.is_simulated())
@@ -85,7 +86,8 @@ impl Quantity {
         self.exact(exact, Some(Gap::Accesses))
     }
 
-    /// An event that the user names. Leaked, as there are only a few.
+    /// Makes a quantity of an event that the user names. It is leaked, because there are only a
+    /// few.
     pub(crate) fn of_event(name: &str, event: &str) -> &'static Self {
         let (name, event) = (&*name.to_owned().leak(), &*event.to_owned().leak());
         Box::leak(Box::new(Self { pmu: Some(FromPmu::Event(event)), ..Self::new(name, "", event) }))
@@ -149,6 +151,7 @@ macro_rules! instructions {
     };
 }
 
+/// Every built-in quantity. `calls` and `seconds` come first.
 #[rustfmt::skip]
 pub static QUANTITIES: &[Quantity] = &[
     Quantity::new("calls", "", "completed calls of the region").os(FromKernel::Calls),

@@ -1,16 +1,17 @@
-//! Puts the counts of an instrumented run beside the times of a native one.
+//! `--replay`: merges the counts of an instrumented run with the times of a native run.
 
+use eaves_result::stat::Source;
+use eaves_result::{Figure, Problem};
 use indexmap::IndexMap;
 
-use crate::cause::{self};
+use crate::cause;
 use crate::measurement::Region;
 use crate::pass::Pass;
-use crate::plan::{Plan, Source};
-use crate::warning::{Names, Warning};
-use eaves_result::Figure;
-use eaves_result::Problem;
+use crate::plan::Plan;
+use crate::warning::{RegionNames, Warning};
 
-/// `instrumented` is `None` if that run was left out or interrupted.
+/// Copies the exact counts into the native run. `instrumented` is `None` if that run was skipped or
+/// interrupted.
 pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_input: bool) {
     let is_exact: Vec<_> =
         plan.choices.iter().map(|choice| choice.source == Ok(Source::Exact)).collect();
@@ -26,14 +27,16 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_in
     let mut counted: IndexMap<_, _> =
         instrumented.regions.iter().map(|region| (key(region), Some(region))).collect();
     let mut differing = Vec::new();
-    // The engine sees every thread, and a native run may miss some: only fewer prove a difference.
-    let threads = [native.regions[0].threads.len(), instrumented.regions[0].threads.len()];
-    let mut same_work = same_input && first == second && threads[1] >= threads[0];
-    if threads[0] != 0 && threads[0] != threads[1] {
+    // The engine sees every thread and a native run may miss some, so only fewer threads in the
+    // second run prove a difference.
+    let native_threads = native.regions[0].threads.len();
+    let instrumented_threads = instrumented.regions[0].threads.len();
+    let mut same_work = same_input && first == second && instrumented_threads >= native_threads;
+    if native_threads != 0 && native_threads != instrumented_threads {
         differing.push(native.regions[0].name.clone());
     }
     for region in &mut native.regions[1..] {
-        // Counts of other calls than those that were timed would give a wrong rate.
+        // Counts from other calls than those that were timed would give a wrong rate.
         let same_calls =
             |other: &&Region| other.total[Plan::CALLS].value() == region.total[Plan::CALLS].value();
         let other = counted.get_mut(&key(region)).and_then(Option::take).filter(same_calls);
@@ -63,11 +66,12 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Option<Pass>, same_in
     native.warnings.extend(
         exits
             .into_iter()
-            .chain(Names(differing).warn(Warning::CallsDiffer))
+            .chain(RegionNames(differing).warn(Warning::CallsDiffer))
             .map(|warning| warning.to_string()),
     );
 }
 
+/// The number of calls of each thread.
 pub fn calls(region: &Region) -> Vec<Option<f64>> {
     region.threads.iter().map(|thread| thread.figures[Plan::CALLS].value()).collect()
 }

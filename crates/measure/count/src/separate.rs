@@ -1,26 +1,26 @@
-//! One run for each group, so that none has to share the counters, put together as one measurement.
+//! `--separate`: runs the program once for each group to avoid multiplexing, and merges the runs.
 
 use eaves_launch::Program;
+use eaves_result::{Figure, OmissionKind, Problem};
 
-use crate::cause::{self};
-use crate::input::Input;
-use crate::measure::{Companion, measure};
+use crate::cause;
+use crate::companion::Companion;
+use crate::input::StandardInput;
+use crate::measure::measure;
 use crate::measurement::{Column, Domain, Measurement, Region};
 use crate::plan::Plan;
 use crate::replay::calls;
-use crate::warning::{Names, Warning};
-use eaves_result::Figure;
-use eaves_result::OmissionKind;
-use eaves_result::Problem;
+use crate::warning::{RegionNames, Warning};
 
-/// A figure that several plans have is the first one's. Each metric keeps the time of its own run.
+/// Runs the program once for each plan. A figure that several plans have comes from the first of
+/// them. Each metric uses the time of its own run.
 pub fn measure_separately<C: Companion>(
     first: &Plan,
     others: &[Plan],
     program: &Program,
     companion: &mut C,
 ) -> Result<Measurement, C::Error> {
-    let mut input = Input::note();
+    let mut input = StandardInput::record();
     let mut all = measure(first, program, companion)?;
     for plan in others {
         let mut next = None;
@@ -28,7 +28,7 @@ pub fn measure_separately<C: Companion>(
             let warning = (!input.rewind()).then_some(Warning::InputNotRepeated);
             all.warnings.extend(warning.as_ref().map(Warning::to_string));
             all.omissions.extend(crate::omission::omissions_of(&warning));
-            input = Input::note();
+            input = StandardInput::record();
             next = Some(measure(plan, program, companion)?);
         }
         add(&mut all, plan.columns(), next);
@@ -76,7 +76,7 @@ fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
     let exits = (all.exit != next.exit)
         .then_some(Warning::ExitsDiffer { first: all.exit, later: next.exit });
     all.omissions.extend(next.omissions.into_iter().chain(crate::omission::omissions_of(&exits)));
-    let warnings = exits.into_iter().chain(Names(differing).warn(Warning::CallsDiffer));
+    let warnings = exits.into_iter().chain(RegionNames(differing).warn(Warning::CallsDiffer));
     all.warnings
         .extend(next.warnings.into_iter().chain(warnings.map(|warning| warning.to_string())));
     all.same_work &= next.same_work;

@@ -1,24 +1,25 @@
-//! Figures at intervals, while counting goes on.
+//! Decides when each interval of a timeline ends, and passes its figures on.
 
 use std::time::{Duration, Instant};
 
 use crate::measurement::Region;
 
+/// A receiver of figures at regular intervals.
 pub struct Timeline<'a> {
     pub period: Duration,
-    /// Gets the seconds from the start to each interval's end, and its figures in the plan's columns.
-    /// It ends the timeline by returning false.
+    /// The callback. It gets the seconds from the start to each interval's end, and the interval's
+    /// figures in the plan's columns. It returns false to end the timeline.
     pub sink: &'a mut dyn FnMut(f64, &Region) -> bool,
 }
 
-/// Keeps to whole periods from the start, however long each reading takes.
-pub(crate) struct Ticker<'a> {
+/// Ends intervals at whole periods from the start, however long each reading takes.
+pub(crate) struct IntervalTimer<'a> {
     timeline: Option<Timeline<'a>>,
     start: Instant,
     next: Instant,
 }
 
-impl<'a> Ticker<'a> {
+impl<'a> IntervalTimer<'a> {
     pub fn start(timeline: Option<Timeline<'a>>) -> Self {
         let start = Instant::now();
         Self {
@@ -28,7 +29,7 @@ impl<'a> Ticker<'a> {
         }
     }
 
-    /// `None` if there is no timeline, or it has ended.
+    /// When the current interval ends, or `None` if there is no timeline or it has ended.
     pub fn next(&self) -> Option<Instant> {
         self.timeline.as_ref().map(|_| self.next)
     }

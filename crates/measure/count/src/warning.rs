@@ -1,4 +1,4 @@
-//! What a user should know about a run, in one place.
+//! The warnings that counting can give, and their wording.
 
 use std::fmt;
 use std::time::Duration;
@@ -8,10 +8,10 @@ use eaves_shared_counts::MAX_NAME_BYTES;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
-    NeverStopped(Names),
-    StopMissed(Names),
-    StopWithoutStart(Names),
-    MissesOtherThreads(Names),
+    NeverStopped(RegionNames),
+    StopMissed(RegionNames),
+    StopWithoutStart(RegionNames),
+    MissesOtherThreads(RegionNames),
     NoMarkerLibrary,
     NoRegions,
     MarkersAreOff,
@@ -25,31 +25,34 @@ pub enum Warning {
     UnseenCpuTime(f64),
     TotalsOnly,
     ExitsDiffer { first: Exit, later: Exit },
-    ShortCalls(Names),
+    ShortCalls(RegionNames),
     UntriedTable { title: String, is_virtual: bool },
-    IdleName { table: String, name: String, suggestion: String },
+    UnusedTableName { table: String, name: String, suggestion: String },
     GroupNotUtf8 { file: String },
-    CallsDiffer(Names),
+    CallsDiffer(RegionNames),
     InputNotRepeated,
     SoFar(Duration),
 }
 
 /// Region names, of which a message shows only the first few.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Names(pub Vec<String>);
+pub struct RegionNames(pub Vec<String>);
 
-impl Names {
+impl RegionNames {
+    /// Returns the warning, unless there are no names.
     pub fn warn(self, warning: fn(Self) -> Warning) -> Option<Warning> {
-        (!self.0.is_empty()).then(|| warning(self))
+        let Self(names) = &self;
+        (!names.is_empty()).then(|| warning(self))
     }
 }
 
-impl fmt::Display for Names {
+impl fmt::Display for RegionNames {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 8;
-        let quoted = self.0.iter().map(|name| format!("\"{name}\""));
-        let noun = if self.0.len() == 1 { "region" } else { "regions" };
-        write!(f, "{noun} {}", eaves_text::some_of(quoted, self.0.len(), SHOWN))
+        let Self(names) = self;
+        let quoted = names.iter().map(|name| format!("\"{name}\""));
+        let noun = if names.len() == 1 { "region" } else { "regions" };
+        write!(f, "{noun} {}", eaves_text::some_of(quoted, names.len(), SHOWN))
     }
 }
 
@@ -120,7 +123,7 @@ impl fmt::Display for Warning {
             }
             Self::UnseenCpuTime(seconds) => write!(
                 f,
-                "{seconds:.3} s of CPU time belong to no thread shown, but to static programs or to processes starting and ending"
+                "{seconds:.3} s of CPU time are in none of the threads shown; they were spent in static programs, or in starting and ending processes"
             ),
             Self::TotalsOnly => write!(
                 f,
@@ -136,9 +139,9 @@ impl fmt::Display for Warning {
             }
             Self::ShortCalls(names) => write!(
                 f,
-                "{names}: the sockets' counters ran clearly longer than its threads, because its calls are short; their rates use that longer time"
+                "{names}: the calls are so short that the sockets' counters ran noticeably longer than the threads; the sockets' rates use that longer time"
             ),
-            Self::IdleName { table, name, suggestion } => write!(
+            Self::UnusedTableName { table, name, suggestion } => write!(
                 f,
                 "{name:?} in the event table {table} has no effect, as it is no quantity and no formula uses it{suggestion}"
             ),

@@ -1,5 +1,5 @@
-//! Every group on every processor: its events fit the counters, and `docs/cpus.md` says what serves
-//! it. `UPDATE_EXPECT=1` writes that page anew.
+//! Checks for every group and processor that the events fit the counters, and that `docs/cpus.md`
+//! names the right source. `UPDATE_EXPECT=1` rewrites that page.
 
 #![cfg(target_arch = "x86_64")]
 
@@ -25,7 +25,7 @@ const AMD_FLOPS: u64 = 0x03;
 struct Counters {
     vendor: String,
     general: u32,
-    /// By event and mask, a bit for each counter that can count it.
+    /// For each event and unit mask, a bit for each counter that can count it.
     allowed: Rc<HashMap<u64, u64>>,
 }
 
@@ -50,7 +50,7 @@ impl Counters {
         Self { vendor: table.example().unwrap().0.vendor, general, allowed: allowed.into() }
     }
 
-    /// The sets of counters that would each do for the event. Fixed counters are from bit 32 on.
+    /// The sets of counters that could each count the event. Fixed counters start at bit 32.
     fn choices(&self, event: &Event) -> Vec<u64> {
         let (all, config) = ((1 << self.general) - 1, event.code.config[0]);
         let bits = match (self.vendor.as_str(), event.code.pmu_type, config) {
@@ -85,7 +85,7 @@ impl Probe for Counters {
     }
 }
 
-fn caches() -> Result<eaves_exact::Caches, String> {
+fn caches() -> Result<eaves_exact::Caches, std::convert::Infallible> {
     let levels = [32 << 10, 1 << 20, 32 << 20].map(|bytes| eaves_cache::Level::new(bytes, 8));
     let hierarchy = eaves_cache::Hierarchy::new(64, &levels).unwrap();
     Ok(eaves_exact::Caches {
@@ -96,7 +96,7 @@ fn caches() -> Result<eaves_exact::Caches, String> {
     })
 }
 
-/// What `--source auto` makes of a group, and how many sets its events take.
+/// The source that `--source auto` gives a group, and the number of multiplexed event sets.
 fn serve(
     table: &Table,
     tree: &PmuTree,
@@ -146,7 +146,7 @@ fn serve(
     (source, plan.schedule().turns())
 }
 
-/// False for what no processor counts.
+/// Returns false for the quantities that no processor counts.
 fn has_table_formula(quantity: &str) -> bool {
     !["flops_x87", "load_bytes", "store_bytes"].contains(&quantity)
 }

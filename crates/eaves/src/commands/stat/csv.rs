@@ -1,9 +1,11 @@
-//! The CSV form of `eaves stat`: one figure a row, so the columns are the same for every group.
+//! The CSV form of `eaves stat`. Each figure has a row, so the columns are the same for every
+//! group.
 
 use eaves_count::{Column, Region, Scope, Thread};
 use eaves_result::stat::Number;
 use eaves_result::{Figure, Problem};
 
+use super::statistic::Statistic;
 use crate::render::Cell;
 
 const HEADER: [&str; 12] = [
@@ -14,7 +16,7 @@ const HEADER: [&str; 12] = [
 /// The header, and then a row for each figure.
 pub fn rows(columns: &[Column], regions: &[Region]) -> Vec<Vec<Cell>> {
     let mut rows = vec![HEADER.map(Cell::text).to_vec()];
-    let mut add = |region: &Region, whose: [Cell; 4], index: usize, figure: Figure| {
+    let mut add = |region: &Region, owner: [Cell; 4], index: usize, figure: Figure| {
         let (column, cause) = (&columns[index], figure.cause());
         if cause.is_some_and(Problem::is_elsewhere) {
             return;
@@ -30,7 +32,7 @@ pub fn rows(columns: &[Column], regions: &[Region]) -> Vec<Vec<Cell>> {
         rows.push(
             [Cell::text(&region.name), Cell::text(region.scope.name())]
                 .into_iter()
-                .chain(whose)
+                .chain(owner)
                 .chain(rest)
                 .collect(),
         );
@@ -50,10 +52,10 @@ pub fn rows(columns: &[Column], regions: &[Region]) -> Vec<Vec<Cell>> {
                 );
             }
             add(region, summary("sum"), index, region.total[index]);
-            for (name, figure) in
-                ["min", "max", "mean"].into_iter().zip(region.spread(index).into_iter().flatten())
-            {
-                add(region, summary(name), index, figure);
+            if let Some(spread) = region.spread(index) {
+                for statistic in Statistic::ALL {
+                    add(region, summary(statistic.name()), index, statistic.of(spread));
+                }
             }
         }
     }

@@ -4,6 +4,7 @@ mod args;
 mod csv;
 mod interim;
 mod report;
+mod statistic;
 mod tables;
 mod text;
 mod timeline;

@@ -1,12 +1,14 @@
-//! One region's tables, fitted to the width.
+//! Lays out one region's figures as tables that fit the terminal's width.
 
-use eaves_count::{ACTIVE_SECONDS, Column, Domain, Region, Scope, Thread};
+use eaves_count::{ACTIVE_SECONDS, Column, Domain, Region, Scope, Spread, Thread};
 use eaves_result::{Figure, Origin, Problem};
 
+use super::statistic::Statistic;
 use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
 
-/// A region with more threads gets only its summary, and with `--per-thread` a line for each.
-const MOST_THREAD_COLUMNS: usize = 16;
+/// A region with more threads shows only its summary, or with `--per-thread` a line for each
+/// thread.
+const MAX_THREAD_COLUMNS: usize = 16;
 
 type Cells = Vec<(Tone, String)>;
 
@@ -16,22 +18,22 @@ pub struct RegionText<'a> {
     rows: Vec<Row>,
 }
 
-/// A quantity or metric that is shown.
+/// The row of a quantity or a metric.
 struct Row {
     column: usize,
     label: String,
     style: NumberStyle,
     origin: Origin,
-    spread: Option<[Figure; 3]>,
+    spread: Option<Spread>,
 }
 
+/// What a column of the table shows.
 #[derive(Clone, Copy)]
 enum Heading<'a> {
     Thread(&'a Thread),
     Socket(&'a Domain),
     Sum,
-    /// An index into `Region::spread`.
-    Spread(usize),
+    Statistic(Statistic),
 }
 
 impl Row {
@@ -52,9 +54,13 @@ fn headings(texts: impl IntoIterator<Item = impl Into<String>>) -> Cells {
     texts.into_iter().map(|text| (Tone::Faint, text.into())).collect()
 }
 
-/// `active` is the column of `active_seconds`.
+/// Whether the threads were in the region at such different times that `active_seconds` needs a
+/// row. `active` is its column.
 pub fn is_out_of_step(region: &Region, active: usize) -> bool {
-    crate::render::is_out_of_step(region.total[1].value(), region.total[active].value())
+    crate::render::is_out_of_step(
+        region.total[Column::SECONDS].value(),
+        region.total[active].value(),
+    )
 }
 
 /// Whether the column is a plain count, which is written with every digit.
@@ -69,7 +75,9 @@ fn cpu_of(thread: &Thread) -> String {
 impl<'a> RegionText<'a> {
     pub fn new(columns: &[Column], region: &'a Region, look: &'a Look) -> Self {
         let is_shown = |&(index, column): &(usize, &Column)| {
-            column.shown && (index != 0 || matches!(region.scope, Scope::Thread | Scope::Process))
+            column.shown
+                && (index != Column::CALLS
+                    || matches!(region.scope, Scope::Thread | Scope::Process))
                 || column.name == ACTIVE_SECONDS && is_out_of_step(region, index)
         };
         let row = |(index, column): (usize, &Column)| {
@@ -94,8 +102,10 @@ impl<'a> RegionText<'a> {
             }
         };
         let mut rows: Vec<_> = columns.iter().enumerate().filter(is_shown).map(row).collect();
-        // The two times stand together.
-        rows.sort_by_key(|row| row.column > 1 && columns[row.column].name != ACTIVE_SECONDS);
+        // `active_seconds` comes directly after `seconds`.
+        rows.sort_by_key(|row| {
+            row.column > Column::SECONDS && columns[row.column].name != ACTIVE_SECONDS
+        });
         Self { region, look, rows }
     }
 
@@ -111,15 +121,16 @@ impl<'a> RegionText<'a> {
         let count = if threads > 1 { format!(" ({threads} {rows})") } else { String::new() };
         let heading = format!("\n{}{count}\n", self.look.paint(Tone::Heading, &name));
 
+        let [min, max, mean] = Statistic::ALL.map(Heading::Statistic);
         let summary = match threads {
             1 if !self.rows.iter().any(|row| self.has_own_total(row)) => &[][..],
             0 | 1 => &[Heading::Sum],
-            _ => &[Heading::Sum, Heading::Spread(0), Heading::Spread(1), Heading::Spread(2)],
+            _ => &[Heading::Sum, min, max, mean],
         };
         let sockets: Vec<_> = self.region.domains.iter().map(Heading::Socket).collect();
         let summary = &[&sockets, summary].concat()[..];
         let fitted = |columns: &[Heading<'_>]| self.in_parts(columns, |part| self.table(part));
-        if threads > MOST_THREAD_COLUMNS {
+        if threads > MAX_THREAD_COLUMNS {
             let detail =
                 if per_thread { format!("\n{}", self.thread_lists()) } else { self.extremes() };
             return heading + &fitted(summary) + &detail;
@@ -128,7 +139,7 @@ impl<'a> RegionText<'a> {
         heading + &fitted(&[&own, summary].concat())
     }
 
-    /// As few tables as fit the width.
+    /// Splits the columns into as few tables as fit the width.
     fn in_parts<T>(&self, mut rest: &[T], table: impl Fn(&[T]) -> Table) -> String {
         let mut parts = Vec::new();
         while !rest.is_empty() {
@@ -153,7 +164,7 @@ impl<'a> RegionText<'a> {
                 [format!("thread {}", thread.number), format!("cpu {}", cpu_of(thread))]
             }
             Heading::Sum => ["sum".into(), String::new()],
-            Heading::Spread(which) => [["min", "max", "mean"][which].into(), String::new()],
+            Heading::Statistic(statistic) => [statistic.name().into(), String::new()],
         });
         let (names, cpus): (Vec<_>, Vec<_>) = titles.map(<(String, String)>::from).unzip();
         table
@@ -166,7 +177,7 @@ impl<'a> RegionText<'a> {
                 Heading::Thread(thread) => Some(thread.figures[row.column]),
                 Heading::Socket(domain) => Some(domain.figures[row.column]),
                 Heading::Sum => Some(self.region.total[row.column]),
-                Heading::Spread(which) => Some(row.spread?[which]),
+                Heading::Statistic(statistic) => Some(statistic.of(row.spread?)),
             });
             let origin = (
                 if row.origin <= Origin::Measured { Tone::Faint } else { Tone::Warning },
@@ -182,7 +193,8 @@ impl<'a> RegionText<'a> {
         table
     }
 
-    /// Whether the whole run has clearly more, or less certain, than its only thread.
+    /// Whether the total of a region with one thread needs its own column, because it is clearly
+    /// larger or only one of the two is available.
     fn has_own_total(&self, row: &Row) -> bool {
         match (
             self.region.threads[0].figures[row.column].value(),
@@ -193,7 +205,8 @@ impl<'a> RegionText<'a> {
         }
     }
 
-    /// A line per thread, in as many tables as the width demands. Rows of zeros are left out.
+    /// Lists one thread on each line, in as many tables as the width demands. Figures that are zero
+    /// for every thread are left out.
     fn thread_lists(&self) -> String {
         let threads = &self.region.threads;
         let list = |rows: &[&Row]| {
@@ -216,15 +229,16 @@ impl<'a> RegionText<'a> {
             }
             table
         };
-        let says_something = |row: &&Row| {
+        let is_nonzero = |row: &&Row| {
             threads
                 .iter()
                 .any(|thread| thread.figures[row.column].value().is_some_and(|value| value != 0.0))
         };
-        let rows: Vec<_> = self.rows.iter().filter(says_something).collect();
+        let rows: Vec<_> = self.rows.iter().filter(is_nonzero).collect();
         self.in_parts(&rows, list)
     }
 
+    /// Names the slowest and the fastest thread, in place of a list of all.
     fn extremes(&self) -> String {
         if self.region.scope == Scope::Cpus {
             return format!("  {}\n", self.look.paint(Tone::Faint, "--per-thread lists each CPU"));
@@ -233,9 +247,9 @@ impl<'a> RegionText<'a> {
             self.region
                 .threads
                 .iter()
-                .filter_map(|thread| Some((thread.figures[1].value()?, thread)))
+                .filter_map(|thread| Some((thread.figures[Column::SECONDS].value()?, thread)))
         };
-        let by_time = |a: &(f64, &Thread), b: &(f64, &Thread)| a.0.total_cmp(&b.0);
+        let by_time = |(a, _): &(f64, &Thread), (b, _): &(f64, &Thread)| a.total_cmp(b);
         let name = |found: Option<(f64, &Thread)>| {
             found.map_or(NA.into(), |(_, thread)| {
                 format!("thread {} on cpu {}", thread.number, cpu_of(thread))

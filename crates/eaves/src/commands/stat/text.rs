@@ -1,4 +1,4 @@
-//! The text form of `eaves stat`: a table per region, and then what the reader should know.
+//! The text form of `eaves stat`: a table for each region, followed by notes and warnings.
 
 use eaves_count::{ACTIVE_SECONDS, Column, Measurement, Scope, Watched};
 use eaves_result::{Ending, Origin, Problem};
@@ -41,7 +41,7 @@ fn notes(result: &StatResult, look: &Look) -> String {
             .any(|region| shown().any(|column| region.origin(column) == origin))
     };
     let mut text = String::new();
-    let mut note = |applies: bool, tone, label, message: &str| {
+    let mut note = |applies: bool, tone, label: &str, message: &str| {
         if applies {
             text += &look.paragraph(tone, label, message);
         }
@@ -71,7 +71,7 @@ fn notes(result: &StatResult, look: &Look) -> String {
         "sockets: ",
         "their counts include whatever else ran there meanwhile",
     );
-    let separate = "each group is from a run of its own, with that run's times in its rates; seconds are the first run's";
+    let separate = "each group was counted in its own run, and its rates use that run's times; seconds are from the first run";
     note(result.is_separate, Tone::Faint, "separate: ", separate);
     note(
         measurement.runs > 1 && !result.is_separate,
@@ -81,7 +81,7 @@ fn notes(result: &StatResult, look: &Look) -> String {
     );
     if let Some(share) = shown().filter_map(|column| measurement.share(column)).reduce(f32::min) {
         let message = format!(
-            "extrapolated from as little as {:.1}% of the time, because counters were shared",
+            "extrapolated from as little as {:.1}% of the time, because the counters were multiplexed",
             100.0 * share
         );
         note(true, Tone::Warning, "scaled: ", &message);
@@ -93,7 +93,7 @@ fn notes(result: &StatResult, look: &Look) -> String {
         note(true, Tone::Warning, "n/a: ", &format!("{}: {}", names.join(", "), cause.cause));
         let remedy =
             if is_in_a_job { eaves_job::remedy_in_a_job(&cause.remedy) } else { &cause.remedy };
-        note(!cause.is_harmless(), Tone::Faint, "     fix: ", remedy);
+        note(!cause.is_harmless(), Tone::Faint, &format!("     {}", Problem::REMEDY_LABEL), remedy);
     }
     measurement.warnings.iter().for_each(|warning| note(true, Tone::Warning, "warning: ", warning));
     let uninstrumented = result.has_default_groups
@@ -109,7 +109,7 @@ fn notes(result: &StatResult, look: &Look) -> String {
     text
 }
 
-/// Each caveat once, after the figures that it applies to.
+/// Lists each caveat once, after the names of the figures that it applies to.
 pub fn caveats(columns: &[Column]) -> Vec<String> {
     let mut names: Vec<(&String, Vec<&str>)> = Vec::new();
     for column in columns.iter().filter(|column| column.shown && column.is_planned) {
@@ -123,7 +123,7 @@ pub fn caveats(columns: &[Column]) -> Vec<String> {
     names.into_iter().map(|(caveat, names)| format!("{}: {caveat}", names.join(", "))).collect()
 }
 
-/// Each cause once, with the figures that it affects.
+/// Lists each cause once, with the figures that it affects.
 fn causes(
     measurement: &Measurement,
     columns: impl Iterator<Item = usize>,

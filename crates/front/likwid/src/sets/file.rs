@@ -79,7 +79,7 @@ impl EventSet {
     pub fn add_metric(&mut self, name: &str, text: &str) -> Result<Option<String>, FormulaError> {
         let mut undefined = None;
         let formula = Formula::parse(text, |word| {
-            Ok(self.input(word).unwrap_or_else(|| {
+            Ok::<_, std::convert::Infallible>(self.input(word).unwrap_or_else(|| {
                 undefined.get_or_insert_with(|| word.to_owned());
                 Input::Undefined
             }))

@@ -114,7 +114,8 @@ fn source_of(counter: &Counter, hardware: &Hardware, kernel: &dyn Probe) -> (Sou
     };
     let name = counter.event.as_str();
     let quantities = |text: Option<&str>| {
-        let formula = Formula::parse(text?, |word| Ok(word.to_owned())).ok();
+        let formula =
+            Formula::parse(text?, |word| Ok::<_, std::convert::Infallible>(word.to_owned())).ok();
         formula.filter(|_| options.is_empty()).map(Source::Quantities)
     };
     let own_quantity = Quantity::named(name).map(|quantity| quantity.name);

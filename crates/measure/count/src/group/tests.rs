@@ -1,3 +1,5 @@
+//! Tests of the parser of group files.
+
 use proptest::prelude::*;
 
 use super::*;

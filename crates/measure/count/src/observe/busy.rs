@@ -2,22 +2,24 @@
 
 use std::collections::HashMap;
 
+use eaves_result::{Figure, Origin};
 use eaves_topo::{Root, Ticks};
 
 use crate::cause;
-use eaves_result::{Figure, Origin};
 
-/// In a shorter span, a tick more or less is over a fifth of it.
-const LEAST_SPAN_SECONDS: f64 = 4.5 * Ticks::SECONDS;
+/// In a shorter span, an error of one tick would be more than a fifth of it.
+const MIN_SPAN_SECONDS: f64 = 4.5 * Ticks::SECONDS;
 
-/// From two readings that lie `span` seconds apart. A tick can straddle the span's start.
+/// The busy time between two readings that are `span` seconds apart. It is clamped, because a tick
+/// can straddle the start of the span.
 pub fn between(before: f64, after: f64, span: f64) -> Figure {
     match span {
-        ..LEAST_SPAN_SECONDS => Figure::Unavailable(&cause::TOO_FEW_TICKS),
+        ..MIN_SPAN_SECONDS => Figure::Unavailable(&cause::TOO_FEW_TICKS),
         _ => Figure::new((after - before).clamp(0.0, span), Origin::Measured),
     }
 }
 
+/// The busy seconds of each CPU since boot.
 pub fn seconds() -> HashMap<u32, f64> {
     let cpus = Ticks::read(&Root::live()).unwrap_or_default();
     cpus.into_iter().map(|(cpu, ticks)| (cpu, ticks.busy as f64 * Ticks::SECONDS)).collect()

@@ -1,40 +1,26 @@
-//! Counting what eaves has not started: whole CPUs, a cgroup, or a process that is running.
+//! Counts what eaves has not started: whole CPUs, a cgroup, or a running process.
 
 mod busy;
-mod units;
+mod observer;
 
-use std::io;
 use std::time::{Duration, Instant};
 
 use eaves_launch::{Exit, Outcome, Program, Usage};
-use eaves_sys::os::Task;
+use eaves_result::OmissionKind;
+use eaves_result::stat::Watched;
 use nix::sys::signal::{SigSet, Signal};
 
-use crate::measure::{Companion, poll_beside};
+use crate::companion::{Companion, poll_companion};
+use crate::error::{ObserveError, RunError};
 use crate::measurement::Measurement;
-use crate::pass::RunError;
-use crate::plan::{Plan, Watched};
-use crate::timeline::{Ticker, Timeline};
-use eaves_result::OmissionKind;
+use crate::pass::is_alive;
+use crate::plan::Plan;
+use crate::timeline::{IntervalTimer, Timeline};
 
-pub use units::{Observer, Snapshot};
+pub use observer::{Observer, Snapshot};
 
-/// How often to look whether a watched process is still there.
-const GLANCE: Duration = Duration::from_millis(20);
-
-#[derive(Debug, thiserror::Error)]
-pub enum ObserveError {
-    #[error("there is no process {0}")]
-    NoProcess(u32),
-    #[error(
-        "process {0} starts threads faster than eaves can attach to them\n  fix: start it under eaves, or use --cgroup"
-    )]
-    Restless(u32),
-    #[error("cannot open the cgroup {}: {cause}\n  fix: name a directory below /sys/fs/cgroup; /proc/PID/cgroup has a process's", .path.display())]
-    NoCgroup { path: std::path::PathBuf, cause: io::Error },
-    #[error("cannot wait for Ctrl-C: {0}")]
-    Signals(io::Error),
-}
+/// How often to check whether a watched process is still running.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// What ends the counting, besides Ctrl-C, SIGTERM and the end of a watched process.
 #[derive(Clone, Copy)]
@@ -61,9 +47,9 @@ pub fn observe<C: Companion>(
     let interruptions = held.is_none().then(interruptions).transpose().map_err(RunError::from)?;
     let observer = Observer::start(plan).map_err(RunError::from)?;
     let first = observer.snapshot();
-    let (mut ticker, mut latest) = (Ticker::start(timeline), None);
-    let mut tick = |ticker: &mut Ticker<'_>, now: Snapshot| {
-        ticker.emit(|| observer.between(latest.as_ref().unwrap_or(&first), &now));
+    let (mut timer, mut latest) = (IntervalTimer::start(timeline), None);
+    let mut tick = |timer: &mut IntervalTimer<'_>, now: Snapshot| {
+        timer.emit(|| observer.between(latest.as_ref().unwrap_or(&first), &now));
         latest = Some(now);
     };
 
@@ -73,10 +59,10 @@ pub fn observe<C: Companion>(
         let (pid, mut companion_due) = (held.pid(), Some(Instant::now()));
         companion.attach(pid);
         let poll = || {
-            if ticker.is_due() {
-                tick(&mut ticker, observer.snapshot());
+            if timer.is_due() {
+                tick(&mut timer, observer.snapshot());
             }
-            poll_beside(companion, pid, &mut companion_due, ticker.next())
+            poll_companion(companion, pid, &mut companion_due, timer.next())
         };
         let zombie =
             held.release().and_then(|running| running.wait(poll)).map_err(RunError::from)?;
@@ -95,22 +81,22 @@ pub fn observe<C: Companion>(
             None
         };
         loop {
-            let glance =
-                Instant::now() + if process.is_some() { GLANCE } else { Duration::from_secs(3600) };
-            let wake = [end, ticker.next()].into_iter().flatten().fold(glance, Instant::min);
+            let next_poll = Instant::now()
+                + if process.is_some() { POLL_INTERVAL } else { Duration::from_secs(3600) };
+            let wake = [end, timer.next()].into_iter().flatten().fold(next_poll, Instant::min);
             let pause = wake.saturating_duration_since(Instant::now());
             let is_interrupted =
                 interruptions.as_ref().is_some_and(|it| it.recv_timeout(pause).is_ok());
             if is_interrupted
                 || end.is_some_and(|end| end <= Instant::now())
-                || process.is_some_and(has_ended)
+                || process.is_some_and(|pid| !is_alive(pid))
             {
                 break;
             }
-            if ticker.is_due() {
-                tick(&mut ticker, observer.snapshot());
-                // With nobody reading the timeline, nothing else would end it.
-                if ticker.next().is_none() {
+            if timer.is_due() {
+                tick(&mut timer, observer.snapshot());
+                // The timeline's reader has gone, and nothing else would end the counting.
+                if timer.next().is_none() {
                     break;
                 }
             }
@@ -118,7 +104,7 @@ pub fn observe<C: Companion>(
         last = observer.snapshot();
     }
     let whole = observer.between(&first, &last);
-    tick(&mut ticker, last);
+    tick(&mut timer, last);
 
     warnings.extend(plan.warnings());
     let interruption = outcome.and_then(|outcome| outcome.interruption);
@@ -138,11 +124,8 @@ pub fn observe<C: Companion>(
     })
 }
 
-pub(crate) fn has_ended(pid: u32) -> bool {
-    eaves_launch::threads_of(pid).into_iter().all(Task::has_ended)
-}
-
-/// Gets a message at Ctrl-C or SIGTERM, which then no longer end eaves.
+/// Returns a channel that gets a message at Ctrl-C or SIGTERM. Those signals then no longer end
+/// eaves.
 fn interruptions() -> Result<std::sync::mpsc::Receiver<()>, ObserveError> {
     let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
     signals.thread_block().map_err(|error| ObserveError::Signals(error.into()))?;

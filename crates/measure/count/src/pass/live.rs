@@ -1,68 +1,81 @@
-//! The timeline of a program that is running.
+//! Reads the counts of a program while it runs, for the intervals of a timeline.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use eaves_launch::threads_below;
+use eaves_result::stat::Scope;
+use eaves_result::{Figure, Origin};
 use eaves_shared_counts::{Process, SharedCounts, Slots};
 use eaves_sys::os::Task;
 
-use super::figures::{Maker, Tally};
-use super::possible::{self, Possible};
+use super::figures::FigureBuilder;
+use super::limits::{self, Limits};
+use super::raw_counts::RawCounts;
 use crate::cause;
-use crate::measurement::{Region, Scope, Thread, totals, with_metrics};
+use crate::measurement::{Region, Thread};
+use crate::metrics::{totals, with_metrics};
 use crate::plan::PassPlan;
-use crate::pmu::{Broker, Moment};
-use eaves_launch::threads_below;
-use eaves_result::{Figure, Origin};
+use crate::pmu::{Broker, SocketReading};
 
-pub struct Live<'a> {
+/// Reads a running program's counts since the previous reading.
+pub struct LiveReader<'a> {
     pub pass: &'a PassPlan<'a>,
     pub shared_counts: SharedCounts<'a>,
     pub broker: Option<&'a Broker>,
+    /// The pid of the program's first process.
     pub root: u32,
     pub started: Instant,
     pub totals_only: bool,
-    pub previous: Previous,
+    pub previous: PreviousReading,
 }
 
 /// What was read at the end of the last interval.
 #[derive(Clone)]
-pub struct Previous {
+pub struct PreviousReading {
     time: Instant,
-    sockets: Option<Moment>,
-    /// By pid and tid, each with its number.
-    threads: BTreeMap<(u32, u32), (usize, Tally)>,
+    sockets: Option<SocketReading>,
+    /// The keys are the pid and the tid.
+    threads: BTreeMap<(u32, u32), PreviousThread>,
 }
 
-impl Previous {
+#[derive(Clone)]
+struct PreviousThread {
+    /// The thread's number in the timeline.
+    number: usize,
+    raw: RawCounts,
+}
+
+impl PreviousReading {
     pub fn at_start(broker: Option<&Broker>) -> Self {
         let sockets = broker.map(|broker| broker.sockets.now());
         Self { time: Instant::now(), sockets, threads: BTreeMap::new() }
     }
 }
 
-/// A thread's counts from its birth.
-struct Seen {
-    tally: Tally,
+/// A thread's counts since it started.
+struct ThreadSoFar {
+    raw: RawCounts,
     is_alive: bool,
 }
 
-impl<'a> Live<'a> {
-    /// `None` if the shared counts is damaged.
+impl<'a> LiveReader<'a> {
+    /// Returns `None` if the shared counts are damaged.
     fn records(&self) -> Option<Vec<(&'a Process, &'a eaves_shared_counts::Thread)>> {
         let mut records = Vec::new();
         for process in self.shared_counts.processes() {
-            let process = process.filter(|it| possible::process(it))?;
+            let process = process.filter(|it| limits::is_plausible_process(it))?;
             for thread in self.shared_counts.threads(process) {
-                records.push((process, thread.filter(|it| possible::thread(it, process))?));
+                records
+                    .push((process, thread.filter(|it| limits::is_plausible_thread(it, process))?));
             }
         }
         Some(records)
     }
 
-    fn threads(&self) -> BTreeMap<(u32, u32), Seen> {
+    fn threads(&self) -> BTreeMap<(u32, u32), ThreadSoFar> {
         let slots = self.pass.slots;
-        let new = || Seen { tally: Tally::new(1), is_alive: true };
+        let new = || ThreadSoFar { raw: RawCounts::new(1), is_alive: true };
         let mut threads = BTreeMap::from([((self.root, self.root), new())]);
         let records = self.records();
         let mut is_damaged = records.is_none();
@@ -70,54 +83,56 @@ impl<'a> Live<'a> {
             let seen = threads
                 .entry((record.pid.get() as u32, record.tid.get() as u32))
                 .or_insert_with(new);
-            let sums = seen.tally.counts[slots.exact_range()].iter_mut();
+            let sums = seen.raw.counts[slots.exact_range()].iter_mut();
             sums.zip(&record.counters)
                 .for_each(|(sum, counter)| *sum = sum.wrapping_add(counter.get()));
             let (last, read) = record.last_sample();
-            let kernels = slots.usage_range().chain(slots.migrations_range());
-            kernels
+            let kernel_slots = slots.usage_range().chain(slots.migrations_range());
+            kernel_slots
                 .filter(|slot| read >> slot & 1 != 0)
-                .for_each(|slot| seen.tally.counts[slot] = last[slot]);
+                .for_each(|slot| seen.raw.counts[slot] = last[slot]);
             seen.is_alive &= record.end_ticks.get() == 0 && process.end_ticks.get() == 0;
-            is_damaged |= !Possible::since(self.started).tally(&seen.tally, slots, 0.0);
+            is_damaged |= !Limits::since(self.started).allow_counts(&seen.raw, slots, 0.0);
         }
         if is_damaged {
-            // The kernel and the broker know only of some threads, so no total would be whole.
+            // The kernel and the broker know only some of the threads, so no total would be
+            // complete.
             let mut seen = new();
-            seen.tally.fill(Slots::TICKS + 1..slots.count(), Err(&cause::SHARED_COUNTS_DAMAGED));
+            seen.raw.fill(Slots::TICKS + 1..slots.count(), Err(&cause::SHARED_COUNTS_DAMAGED));
             return BTreeMap::from([((self.root, self.root), seen)]);
         }
-        // The threads of a static child leave no record, but the kernel knows them while they run.
+        // The threads of a statically linked child leave no record, but the kernel lists them while
+        // they run.
         let mut unrecorded = if self.totals_only { Vec::new() } else { threads_below([self.root]) };
         unrecorded.retain(|task| !threads.contains_key(&(task.pid, task.tid)) && !task.has_ended());
         threads.extend(unrecorded.iter().map(|task| ((task.pid, task.tid), new())));
         for (&(pid, tid), seen) in threads.iter_mut().filter(|(_, seen)| seen.is_alive) {
             let task = Task { pid, tid };
             seen.is_alive = tid == self.root || !task.has_ended();
-            // What a thread did between its last reading and an unseen end is lost.
+            // If a thread ends without reporting, what it did since its last reading is lost.
             if let Some(usage) = slots.usage.then(|| task.usage()).flatten() {
-                seen.tally.fill(slots.usage_range(), Ok(&usage));
+                seen.raw.fill(slots.usage_range(), Ok(&usage));
             }
             if slots.migrations && seen.is_alive {
                 let migrations = task.migrations();
                 let migrations = migrations.as_ref().map(std::slice::from_ref);
-                seen.tally
+                seen.raw
                     .fill(slots.migrations_range(), migrations.ok_or(&cause::NO_SCHEDULER_FILE));
             }
             if self.totals_only {
-                let kernels = slots.usage_range().start..slots.migrations_range().end;
-                seen.tally.fill(kernels, Err(&cause::NO_LIVE_THREADS));
+                let kernel_slots = slots.usage_range().start..slots.migrations_range().end;
+                seen.raw.fill(kernel_slots, Err(&cause::NO_LIVE_THREADS));
             }
         }
         for counted in self.broker.map(Broker::threads).unwrap_or_default() {
-            let mut tally = Tally::new(0);
-            tally.fill(slots.pmu_range(), counted.counts.as_deref().map_err(|&cause| cause));
-            threads.entry((counted.pid, counted.tid)).or_insert_with(new).tally.add(&tally);
+            let mut raw = RawCounts::new(0);
+            raw.fill(slots.pmu_range(), counted.counts.as_deref().map_err(|&cause| cause));
+            threads.entry((counted.pid, counted.tid)).or_insert_with(new).raw.add(&raw);
             unrecorded.retain(|task| (task.pid, task.tid) != (counted.pid, counted.tid));
         }
         for thread in unrecorded {
-            let tally = &mut threads.entry((thread.pid, thread.tid)).or_insert_with(new).tally;
-            tally.fill(slots.pmu_range(), Err(&cause::UNSEEN_THREADS));
+            let raw = &mut threads.entry((thread.pid, thread.tid)).or_insert_with(new).raw;
+            raw.fill(slots.pmu_range(), Err(&cause::UNSEEN_THREADS));
         }
         threads
     }
@@ -126,31 +141,34 @@ impl<'a> Live<'a> {
     pub fn interval(&mut self) -> Region {
         let (time, seen) = (Instant::now(), self.threads());
         let elapsed = time - std::mem::replace(&mut self.previous.time, time);
-        let maker = Maker::new(self.pass, self.shared_counts, 1e-9);
+        let builder = FigureBuilder::new(self.pass, self.shared_counts, 1e-9);
         let mut threads = Vec::new();
-        for ((pid, tid), Seen { mut tally, is_alive }) in seen {
+        for ((pid, tid), ThreadSoFar { mut raw, is_alive }) in seen {
             let next_number = self.previous.threads.len();
-            let (number, before) =
-                self.previous.threads.entry((pid, tid)).or_insert((next_number, Tally::new(1)));
-            for (count, before) in tally.counts.iter_mut().zip(&mut before.counts) {
+            let PreviousThread { number, raw: before } = self
+                .previous
+                .threads
+                .entry((pid, tid))
+                .or_insert(PreviousThread { number: next_number, raw: RawCounts::new(1) });
+            for (count, before) in raw.counts.iter_mut().zip(&mut before.counts) {
                 (*count, *before) = (count.saturating_sub(*before), (*before).max(*count));
             }
-            if is_alive || tid == self.root || tally.counts.iter().any(|&count| count != 0) {
-                tally.counts[Slots::TICKS] = elapsed.as_nanos() as u64;
+            if is_alive || tid == self.root || raw.counts.iter().any(|&count| count != 0) {
+                raw.counts[Slots::TICKS] = elapsed.as_nanos() as u64;
                 let cpu = Task { pid, tid }.last_cpu();
                 threads.push(Thread {
                     number: *number,
                     pid,
                     tid,
                     cpu,
-                    figures: maker.figures(&tally),
+                    figures: builder.figures(&raw),
                 });
             }
         }
         threads.sort_by_key(|thread| thread.number);
         let mut total = totals(self.pass.plan, threads.iter().map(|thread| &thread.figures));
-        let seconds = maker.kernel_figure(elapsed.as_secs_f64());
-        self.pass.plan.share_calls(&mut total, Figure::new(1.0, Origin::Exact), seconds);
+        let seconds = builder.kernel_figure(elapsed.as_secs_f64());
+        self.pass.plan.set_shared_calls(&mut total, Figure::new(1.0, Origin::Exact), seconds);
         threads.retain(|_| !self.totals_only);
 
         let mut region = Region::whole(Scope::Program, threads, total);

@@ -1,4 +1,4 @@
-//! Reads a shared counts that no program has written, for tests and the fuzzer.
+//! Computes figures from shared counts that no program has written, for tests and the fuzzer.
 
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
@@ -6,26 +6,29 @@ use std::time::{Duration, Instant};
 use eaves_launch::{Exit, Outcome, Usage};
 use eaves_shared_counts::SharedCounts;
 
-use super::Remains;
-use crate::measurement::{Region, with_metrics};
+use super::run_data::RunData;
+use crate::measurement::Region;
+use crate::metrics::with_metrics;
 use crate::plan::Plan;
-use crate::pmu::Served;
+use crate::pmu::BrokerCounts;
 
 const TOKEN: u64 = 7;
 
-/// The regions and warnings of process `pid`, had it run for a second and written what `fill` does.
-/// A tick is a nanosecond. `None` if the memory, which must be zeroed, is too small.
+/// Returns the regions and warnings of process `pid`, as if it had run for a second and written
+/// what `fill` writes. A tick is a nanosecond. The memory must be zeroed, and the result is `None`
+/// if it is too small.
 pub fn recount(
     plan: &Plan,
     pid: u32,
     memory: &[AtomicU64],
     fill: impl FnOnce(SharedCounts<'_>),
 ) -> Option<(Vec<Region>, Vec<String>)> {
-    let (pass, elapsed) = (plan.passes().0, Duration::from_secs(1));
+    let (pass, _) = plan.passes();
+    let elapsed = Duration::from_secs(1);
     let shared_counts = SharedCounts::create(memory, TOKEN, pass.slots)?;
     fill(shared_counts);
     let (exit, usage) = (Exit::Code(0), Usage::default());
-    let remains = Remains {
+    let run = RunData {
         pass: &pass,
         shared_counts,
         outcome: Outcome { pid, exit, elapsed, usage, interruption: None },
@@ -37,9 +40,9 @@ pub fn recount(
         main_usage: None,
         main_migrations: None,
         main_cpu: None,
-        events: Served::default(),
+        events: BrokerCounts::default(),
     };
-    let (regions, warnings) = remains.read(shared_counts.is_intact(TOKEN));
+    let (regions, warnings) = run.read(shared_counts.is_intact(TOKEN));
     let regions = regions.into_iter().map(|region| with_metrics(plan, region));
     Some((regions.collect(), warnings.iter().map(ToString::to_string).collect()))
 }

@@ -4,21 +4,24 @@ use std::time::Duration;
 
 use eaves_launch::{Exit, Outcome, Usage};
 
-use super::live::Live;
-use super::{Remains, figures, regions, threads};
-use crate::measurement::{Measurement, with_metrics};
+use super::live::LiveReader;
+use super::run_data::RunData;
+use super::{figures, regions, threads};
+use crate::measurement::Measurement;
+use crate::metrics::with_metrics;
 use crate::pmu::Broker;
 use crate::warning::Warning;
 
-/// `live` has yet to give an interval. `None` if the shared counts changed too much while it was read.
+/// `live` must not have read an interval yet. Returns `None` if the shared counts changed too much
+/// while they were read.
 pub fn read(
-    mut live: Live<'_>,
+    mut live: LiveReader<'_>,
     elapsed: Duration,
     now: u64,
     seconds_per_tick: f64,
 ) -> Option<Measurement> {
     let (exit, usage, plan) = (Exit::Code(0), Usage::default(), live.pass.plan);
-    let remains = Remains {
+    let run = RunData {
         pass: live.pass,
         shared_counts: live.shared_counts,
         outcome: Outcome { pid: live.root, exit, elapsed, usage, interruption: None },
@@ -32,15 +35,15 @@ pub fn read(
         main_cpu: eaves_sys::os::Task { pid: live.root, tid: live.root }.last_cpu(),
         events: live.broker.map(Broker::so_far).unwrap_or_default(),
     };
-    let mut threads = threads::read(&remains)?;
+    let mut threads = threads::read(&run)?;
     threads.running_processes += 1;
-    let (maker, mut warnings) = (
-        figures::Maker::new(live.pass, live.shared_counts, seconds_per_tick),
-        remains.incidents()?,
+    let (builder, mut warnings) = (
+        figures::FigureBuilder::new(live.pass, live.shared_counts, seconds_per_tick),
+        run.incidents()?,
     );
-    let marked = regions::read(&remains, &maker, &threads, &mut warnings)?;
+    let marked = regions::read(&run, &builder, &threads, &mut warnings)?;
     let marked = marked.into_iter().map(|region| with_metrics(plan, region));
-    // Calls are open because the program is in them.
+    // Open calls are normal while the program runs.
     warnings.retain(|it| !matches!(it, Warning::NeverStopped(_) | Warning::NoRegions));
     warnings.insert(0, Warning::SoFar(elapsed));
     Some(Measurement {

@@ -1,14 +1,17 @@
+//! Tests of the figures that come from hand-made shared counts.
+
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use eaves_shared_counts::{MAX_SLOTS, Slots};
+use eaves_result::{Figure, Origin};
+use eaves_shared_counts::{MAX_SLOTS, SharedCounts, Slots};
 use eaves_testkit::pmu_tree::PmuTree;
 use proptest::prelude::*;
 
 use super::*;
 use crate::pmu::fake;
-use crate::{Library, Plan, Request, cause, seeded};
-use eaves_result::{Figure, Origin};
+use crate::warning::Warning;
+use crate::{Library, Plan, Region, Request, cause, seeded};
 
 const PID: u32 = 1000;
 const WORDS: usize = 6200;
@@ -23,9 +26,9 @@ fn plan(hybrid: bool) -> Plan {
     Plan::new(request, || fake::host(&tree, false)).unwrap()
 }
 
-/// Reads a shared counts in which two threads made one call each of "solve", with these nanoseconds enabled
-/// and waiting, after `damage` has had its way. On a hybrid processor, the other kind of core has
-/// counted for as long as the first waited, less 100 ns.
+/// Reads shared counts in which two threads each made one call of "solve", after `damage` has been
+/// applied. `times` has each thread's nanoseconds with its events enabled and waiting. On a hybrid
+/// processor, the other kind of core has counted for as long as the first waited, less 100 ns.
 fn read(
     plan: &Plan,
     times: [[u64; 2]; 2],
@@ -52,9 +55,10 @@ fn read(
     recount(plan, PID, &memory, fill).unwrap()
 }
 
-/// Of each thread, and their total.
+/// The instructions of each thread, and their total.
 fn instructions(plan: &Plan, times: [[u64; 2]; 2]) -> [Figure; 3] {
-    let region = &read(plan, times, |_| ()).0[1];
+    let (regions, _) = read(plan, times, |_| ());
+    let region = &regions[1];
     [region.threads[0].figures[2], region.threads[1].figures[2], region.total[2]]
 }
 

@@ -1,195 +1,208 @@
-//! The threads that the program had, with their counts from birth to end.
+//! Lists the threads that the program had, each with the counts of its whole lifetime.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use eaves_result::{Figure, Problem};
 use eaves_shared_counts::{Process, Slots, Thread};
+use eaves_sys::os::Task;
 
-use super::figures::Tally;
-use super::{Remains, possible};
-use crate::cause::{self};
-use eaves_result::Problem;
+use super::limits;
+use super::raw_counts::RawCounts;
+use super::run_data::RunData;
+use crate::{cause, measurement};
 
-pub struct Life {
+/// One thread from its start to its end.
+pub struct ThreadHistory {
     pub pid: u32,
     pub tid: u32,
     pub cpu: Option<u32>,
-    /// The offsets of its records: a main thread gets another with each `exec`.
+    /// The offsets of its records. A main thread gets a new record at each `exec`.
     pub records: Vec<u64>,
-    /// Its process had a record for every thread.
-    pub among_all: bool,
-    pub tally: Tally,
+    /// Whether its process has a record for every one of its threads.
+    pub has_all_siblings: bool,
+    pub raw: RawCounts,
 }
 
 pub struct Threads {
-    /// By process, and then in order of creation.
-    pub lives: Vec<Life>,
-    /// Why the instrumented counts are not the whole program's.
+    /// They are ordered by process, and then by creation.
+    pub histories: Vec<ThreadHistory>,
+    /// Why the instrumented counts do not cover the whole program.
     pub uncounted: Option<&'static Problem>,
     pub running_processes: usize,
 }
 
-/// A thread's records, oldest first, each with its process and the time at which that ended.
-type Records<'a> = Vec<(&'a Thread, &'a Process, Option<u64>)>;
+/// A thread's record in one program image of its process.
+struct Record<'a> {
+    thread: &'a Thread,
+    process: &'a Process,
+    /// The ticks at which the process ended, if it did so in this image.
+    process_end: Option<u64>,
+}
 
 fn nonzero(word: &eaves_shared_counts::Word) -> Option<u64> {
     Some(word.get()).filter(|&value| value != 0)
 }
 
-/// `None` if the shared counts is damaged.
-pub fn read(remains: &Remains<'_>) -> Option<Threads> {
-    let (shared_counts, root) = (remains.shared_counts, remains.outcome.pid);
+/// Returns `None` if the shared counts are damaged.
+pub fn read(run: &RunData<'_>) -> Option<Threads> {
+    let (shared_counts, root) = (run.shared_counts, run.outcome.pid);
     // Ids rise in the order of creation, from the first process's until they wrap round.
     let age = |id: u64| (id as u32).wrapping_sub(root);
     let mut images: BTreeMap<u32, Vec<&Process>> = BTreeMap::new();
     for process in shared_counts.processes() {
-        let process = process.filter(|it| possible::process(it))?;
+        let process = process.filter(|it| limits::is_plausible_process(it))?;
         images.entry(age(process.pid.get())).or_default().push(process);
     }
-    let mut threads = Threads { lives: Vec::new(), uncounted: None, running_processes: 0 };
-    if remains.pass.is_instrumented() && images.is_empty() {
+    let mut threads = Threads { histories: Vec::new(), uncounted: None, running_processes: 0 };
+    if run.pass.is_instrumented() && images.is_empty() {
         threads.uncounted = Some(&cause::ENGINE_STOPPED);
     }
     for images in images.values_mut() {
         images.sort_by_key(|&image| shared_counts.offset_of(image));
-        let mut found: Vec<Records<'_>> = Vec::new();
+        let mut found: Vec<Vec<Record<'_>>> = Vec::new();
         let mut execing_main: Option<usize> = None;
         for (index, &image) in images.iter().enumerate() {
             let successor = images.get(index + 1);
             let is_root = image.pid.get() == u64::from(root) && successor.is_none();
-            let end = nonzero(&image.end_ticks).or(is_root.then_some(remains.end_ticks));
+            let end = nonzero(&image.end_ticks).or(is_root.then_some(run.end_ticks));
             if successor.is_none() && image.in_exec.get() != 0 {
                 threads.uncounted = Some(&cause::LEFT_ENGINE);
             }
             threads.running_processes += usize::from(
-                successor.is_none() && end.is_none() && (remains.is_alive)(image.pid.get() as u32),
+                successor.is_none() && end.is_none() && (run.is_alive)(image.pid.get() as u32),
             );
-            let records =
-                shared_counts.threads(image).map(|it| it.filter(|it| possible::thread(it, image)));
+            let records = shared_counts
+                .threads(image)
+                .map(|it| it.filter(|it| limits::is_plausible_thread(it, image)));
             let mut records: Vec<&Thread> = records.collect::<Option<_>>()?;
-            // Cached, since a process that still runs may change the keys, and that makes a sort panic.
+            // The keys are cached, because a running process may change them, which would make the
+            // sort panic.
             records.sort_by_cached_key(|&record| {
                 (age(record.tid.get()), shared_counts.offset_of(record))
             });
             for record in records {
                 let is_main = record.tid.get() == image.pid.get();
-                let life = execing_main.take_if(|_| is_main).unwrap_or_else(|| {
+                let history = execing_main.take_if(|_| is_main).unwrap_or_else(|| {
                     found.push(Vec::new());
                     found.len() - 1
                 });
-                found[life].push((record, image, end));
+                found[history].push(Record { thread: record, process: image, process_end: end });
                 if is_main && end.is_none() {
-                    execing_main = Some(life);
+                    execing_main = Some(history);
                 }
             }
         }
-        threads.lives.extend(found.iter().map(|records| life(remains, records)));
+        threads.histories.extend(found.iter().map(|records| history(run, records)));
     }
-    if !threads.lives.iter().all(|life| remains.is_possible(&life.tally)) {
+    if !threads.histories.iter().all(|history| run.is_plausible(&history.raw)) {
         return None;
     }
-    complete(remains, &mut threads);
+    complete(run, &mut threads);
     Some(threads)
 }
 
-/// What the kernel knows by itself.
-pub fn without_shared_counts(remains: &Remains<'_>) -> Threads {
+/// The threads as far as the kernel knows them, for when the shared counts are damaged.
+pub fn without_shared_counts(run: &RunData<'_>) -> Threads {
     let mut threads = Threads {
-        lives: Vec::new(),
+        histories: Vec::new(),
         uncounted: Some(&cause::SHARED_COUNTS_DAMAGED),
         running_processes: 0,
     };
-    complete(remains, &mut threads);
+    complete(run, &mut threads);
     threads
 }
 
 pub fn is_alive(pid: u32) -> bool {
-    !crate::observe::has_ended(pid)
+    !eaves_launch::threads_of(pid).into_iter().all(Task::has_ended)
 }
 
-fn life(remains: &Remains<'_>, records: &Records<'_>) -> Life {
-    let (slots, first, &(last, process, process_end)) =
-        (remains.pass.slots, records[0].0, &records[records.len() - 1]);
-    let mut tally = Tally::new(1);
+/// Joins a thread's records, which are in order from the oldest.
+fn history(run: &RunData<'_>, records: &[Record<'_>]) -> ThreadHistory {
+    let (slots, first) = (run.pass.slots, records[0].thread);
+    let Record { thread: last, process, process_end } = records[records.len() - 1];
+    let mut raw = RawCounts::new(1);
     match (nonzero(&first.begin_ticks), nonzero(&last.end_ticks).or(process_end)) {
-        (Some(begin), Some(end)) => tally.counts[Slots::TICKS] = end.saturating_sub(begin),
-        (None, _) => tally
-            .gaps
+        (Some(begin), Some(end)) => raw.counts[Slots::TICKS] = end.saturating_sub(begin),
+        (None, _) => raw
+            .missing
             .push((1 << Slots::TICKS | Slots::set_of(slots.pmu_range()), &cause::FOUND_LATE)),
-        (_, None) => tally.gaps.push((1 << Slots::TICKS, &cause::ENDED_UNSEEN)),
+        (_, None) => raw.missing.push((1 << Slots::TICKS, &cause::NO_FINAL_READING)),
     }
-    // The kernel's counts run on across `exec`; the engine's start afresh.
+    // The kernel's counts continue across `exec`, and the engine's start again from zero.
     let (sample, read) = last.last_sample();
     for (range, unreadable) in [
         (slots.usage_range(), &cause::UNREAD),
         (slots.migrations_range(), &cause::NO_SCHEDULER_FILE),
     ] {
-        let cause = if read == 0 { &cause::ENDED_UNSEEN } else { unreadable };
+        let cause = if read == 0 { &cause::NO_FINAL_READING } else { unreadable };
         let was_read = !read & Slots::set_of(range.clone()) == 0;
-        tally.fill(range.clone(), if was_read { Ok(&sample[range]) } else { Err(cause) });
+        raw.fill(range.clone(), if was_read { Ok(&sample[range]) } else { Err(cause) });
     }
-    for (record, ..) in records {
-        let sums = tally.counts[slots.exact_range()].iter_mut();
-        sums.zip(&record.counters)
+    for record in records {
+        let sums = raw.counts[slots.exact_range()].iter_mut();
+        sums.zip(&record.thread.counters)
             .for_each(|(sum, counter)| *sum = sum.wrapping_add(counter.get()));
     }
     if process.in_exec.get() != 0 && last.tid.get() == last.pid.get() {
-        tally.gaps.push((Slots::set_of(slots.exact_range()), &cause::LEFT_ENGINE));
+        raw.missing.push((Slots::set_of(slots.exact_range()), &cause::LEFT_ENGINE));
     }
-    Life {
+    ThreadHistory {
         pid: last.pid.get() as u32,
         tid: last.tid.get() as u32,
         cpu: last.cpu.get().checked_sub(1).map(|cpu| cpu as u32),
-        records: records
-            .iter()
-            .map(|(record, ..)| remains.shared_counts.offset_of(*record))
-            .collect(),
-        among_all: records.iter().all(|(_, process, _)| process.knows_all_threads.get() != 0),
-        tally,
+        records: records.iter().map(|record| run.shared_counts.offset_of(record.thread)).collect(),
+        has_all_siblings: records.iter().all(|record| record.process.knows_all_threads.get() != 0),
+        raw,
     }
 }
 
-/// Adds what eaves holds itself: the first thread's zombie, and every thread's PMU events.
-fn complete(remains: &Remains<'_>, threads: &mut Threads) {
-    let (slots, root) = (remains.pass.slots, remains.outcome.pid);
-    if threads.lives.first().is_none_or(|first| first.tid != root) {
-        let mut tally = Tally::new(1);
-        tally.fill(
-            slots.exact_range(),
-            Err(threads.uncounted.unwrap_or(&cause::SHARED_COUNTS_FULL)),
-        );
-        threads.lives.insert(
+/// Adds the readings that eaves took itself: those of the main thread's zombie, and every thread's
+/// PMU events.
+fn complete(run: &RunData<'_>, threads: &mut Threads) {
+    let (slots, root) = (run.pass.slots, run.outcome.pid);
+    if threads.histories.first().is_none_or(|first| first.tid != root) {
+        let mut raw = RawCounts::new(1);
+        raw.fill(slots.exact_range(), Err(threads.uncounted.unwrap_or(&cause::SHARED_COUNTS_FULL)));
+        threads.histories.insert(
             0,
-            Life { pid: root, tid: root, cpu: None, records: Vec::new(), among_all: false, tally },
+            ThreadHistory {
+                pid: root,
+                tid: root,
+                cpu: None,
+                records: Vec::new(),
+                has_all_siblings: false,
+                raw,
+            },
         );
     }
-    let main = &mut threads.lives[0];
-    main.cpu = remains.main_cpu.or(main.cpu);
-    main.tally.gaps.retain(|(gap, _)| gap & Slots::set_of(slots.exact_range()) != 0);
-    main.tally.counts[Slots::TICKS] =
-        (remains.outcome.elapsed.as_secs_f64() / remains.seconds_per_tick) as u64;
-    main.tally.fill(
+    let main = &mut threads.histories[0];
+    main.cpu = run.main_cpu.or(main.cpu);
+    main.raw.missing.retain(|(gap, _)| gap & Slots::set_of(slots.exact_range()) != 0);
+    main.raw.counts[Slots::TICKS] =
+        (run.outcome.elapsed.as_secs_f64() / run.seconds_per_tick) as u64;
+    main.raw.fill(
         slots.usage_range(),
-        remains.main_usage.as_ref().map(|usage| &usage[..]).ok_or(&cause::UNREAD),
+        run.main_usage.as_ref().map(|usage| &usage[..]).ok_or(&cause::UNREAD),
     );
-    main.tally.fill(
+    main.raw.fill(
         slots.migrations_range(),
-        remains.main_migrations.as_ref().map(std::slice::from_ref).ok_or(&cause::NO_SCHEDULER_FILE),
+        run.main_migrations.as_ref().map(std::slice::from_ref).ok_or(&cause::NO_SCHEDULER_FILE),
     );
 
     let mut events: HashMap<_, VecDeque<_>> = HashMap::new();
-    for counted in &remains.events.threads {
+    for counted in &run.events.threads {
         events.entry((counted.pid, counted.tid)).or_default().push_back(&counted.counts);
     }
-    for life in &mut threads.lives {
-        let counts = events.get_mut(&(life.pid, life.tid)).and_then(VecDeque::pop_front);
+    for history in &mut threads.histories {
+        let counts = events.get_mut(&(history.pid, history.tid)).and_then(VecDeque::pop_front);
         let counts =
             counts.map_or(Err(&cause::UNREAD), |counts| counts.as_deref().map_err(|&cause| cause));
-        life.tally.fill(slots.pmu_range(), counts);
+        history.raw.fill(slots.pmu_range(), counts);
     }
 }
 
-impl Life {
-    pub fn with_figures(&self, number: usize, figures: Vec<eaves_result::Figure>) -> crate::Thread {
-        crate::Thread { number, pid: self.pid, tid: self.tid, cpu: self.cpu, figures }
+impl ThreadHistory {
+    pub fn with_figures(&self, number: usize, figures: Vec<Figure>) -> measurement::Thread {
+        measurement::Thread { number, pid: self.pid, tid: self.tid, cpu: self.cpu, figures }
     }
 }

@@ -1,18 +1,18 @@
-//! What a report says about a plan's figures, beside their values.
+//! Describes a plan's figures for reports: their units, events, caveats and warnings.
 
+use eaves_result::Figure;
 use indexmap::IndexSet;
 
 use super::Plan;
 use crate::measurement::Column;
 use crate::quantity::{FromKernel, FromPmu, Quantity};
 use crate::warning::Warning;
-use eaves_result::Figure;
 
 impl Plan {
-    /// The quantities, and then the metrics.
+    /// Describes the quantities, and then the metrics.
     pub fn columns(&self) -> Vec<Column> {
         let method =
-            |quantity: &Quantity| self.counting.methods[self.position(quantity.name)?].as_ref();
+            |quantity: &Quantity| self.events.methods[self.position(quantity.name)?].as_ref();
         let caveats = |quantities: &mut dyn Iterator<Item = &'static Quantity>| {
             let all = quantities.filter_map(method).flat_map(|method| &method.caveats);
             all.map(|caveat| caveat.text.clone()).collect::<IndexSet<_>>().into_iter().collect()
@@ -55,14 +55,14 @@ impl Plan {
         quantities.chain(metrics).collect()
     }
 
-    /// Those that are known before anything is counted.
+    /// The warnings that are known before anything is counted.
     pub fn warnings(&self) -> Vec<String> {
         let titles: IndexSet<_> =
-            self.counting.methods.iter().flatten().flat_map(|it| &it.tables).collect();
-        let is_virtual = self.counting.is_virtual;
+            self.events.methods.iter().flatten().flat_map(|it| &it.tables).collect();
+        let is_virtual = self.events.is_virtual;
         let warning =
             |title: &String| Warning::UntriedTable { title: title.clone(), is_virtual }.to_string();
-        let misspellings = self.counting.misspellings.iter().map(Warning::to_string);
+        let misspellings = self.events.misspellings.iter().map(Warning::to_string);
         let of_groups = self.request.groups.iter().flat_map(|group| &group.warnings).cloned();
         titles.into_iter().map(warning).chain(misspellings).chain(of_groups).collect()
     }
@@ -74,12 +74,14 @@ impl Plan {
         )
     }
 
+    /// Whether the column is counted for each socket, and not for each thread.
     pub fn is_shared(&self, column: usize) -> bool {
-        self.counting.methods[column].as_ref().is_some_and(|method| method.is_shared())
+        self.events.methods[column].as_ref().is_some_and(|method| method.is_shared())
     }
 
-    /// For a total whose calls are not the threads' added up, but calls that they all shared.
-    pub(crate) fn share_calls(&self, total: &mut [Figure], calls: Figure, seconds: Figure) {
+    /// Sets the calls and times of a total whose threads all took part in the same calls, so that
+    /// these must not be added up.
+    pub(crate) fn set_shared_calls(&self, total: &mut [Figure], calls: Figure, seconds: Figure) {
         for column in (0..self.choices.len()).filter(|&column| self.is_time(column)) {
             total[column] = seconds;
         }

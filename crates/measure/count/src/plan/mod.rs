@@ -2,67 +2,42 @@
 //! or both.
 
 mod columns;
-mod counting;
+mod events;
 mod pass;
+mod request;
 mod sources;
 
-use eaves_exact::{Caches, Settings};
+use eaves_exact::Caches;
 use eaves_overlap::ACTIVE_SECONDS;
 use eaves_pmu::TableError;
-pub use eaves_result::stat::{Source, Watched};
-use eaves_topo::IdSet;
-
-use crate::cause::{self};
-use crate::group::{Group, GroupError, Metric};
-use crate::pmu::Host;
-use crate::quantity::{QUANTITIES, Quantity};
-use counting::{Counters, Counting};
 use eaves_result::Problem;
+use eaves_result::stat::Source;
+
+use crate::cause;
+use crate::group::{Group, GroupError, Metric};
+use crate::host::Host;
+use crate::measurement::Column;
+use crate::quantity::{QUANTITIES, Quantity};
+use events::{EventPlan, EventPlanner};
 pub(crate) use pass::PassPlan;
+pub use request::{Choice, Request};
 use sources::Candidate;
 
-#[derive(Debug, Clone, Default)]
-pub struct Request {
-    pub groups: Vec<Group>,
-    /// `None` picks for each quantity. What the kernel counts comes with any source.
-    pub source: Option<Source>,
-    pub markers: bool,
-    pub replay: bool,
-    /// Load nothing into the program, and give no figures per thread.
-    pub totals_only: bool,
-    /// For the instrumented run. Another machine's caches are simulated, whatever the PMU counts.
-    pub engine: Settings,
-    /// Events count in the kernel too.
-    pub with_kernel: bool,
-    /// The CPUs that the program runs on, or that are watched. `None` for all.
-    pub cpus: Option<IdSet>,
-    /// Shared units are read only on the sockets of these CPUs. `None` for all.
-    pub shared_cpus: Option<IdSet>,
-    /// For [`crate::observe`].
-    pub watched: Option<Watched>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Choice {
-    pub quantity: &'static Quantity,
-    pub source: Result<Source, &'static Problem>,
-    pub shown: bool,
-}
-
+/// A request with a source for each of its quantities.
 #[derive(Debug)]
 pub struct Plan {
     pub request: Request,
-    /// `calls` and `seconds` first.
+    /// One entry for each quantity's column. `calls` and `seconds` come first.
     pub choices: Vec<Choice>,
     pub(crate) metrics: Vec<Metric>,
-    pub(crate) counting: Counting,
+    pub(crate) events: EventPlan,
 }
 
 impl Plan {
-    pub(crate) const CALLS: usize = 0;
-    pub(crate) const SECONDS: usize = 1;
+    pub(crate) const CALLS: usize = Column::CALLS;
+    pub(crate) const SECONDS: usize = Column::SECONDS;
 
-    /// `probe` is called only if some quantity could come from the PMU.
+    /// Plans for this machine. `probe` is called only if some quantity could come from the PMU.
     pub fn new(
         request: Request,
         probe: impl FnOnce() -> Result<Host, TableError>,
@@ -70,12 +45,12 @@ impl Plan {
         Self::for_machine(request, probe, eaves_exact::SIMULATES, Caches::of_host)
     }
 
-    /// For a machine with or without the cache simulation, and with these caches.
-    pub fn for_machine(
+    /// Plans for a machine that may lack the cache simulator, and that has these caches.
+    pub fn for_machine<E: std::fmt::Display>(
         mut request: Request,
         probe: impl FnOnce() -> Result<Host, TableError>,
         has_simulator: bool,
-        host_caches: impl FnOnce() -> Result<Caches, String>,
+        host_caches: impl FnOnce() -> Result<Caches, E>,
     ) -> Result<Self, GroupError> {
         check_names(&request.groups)?;
         let metrics = request.groups.iter().flat_map(|group| &group.metrics);
@@ -125,14 +100,14 @@ impl Plan {
             None => request.watched.is_some() && quantity.software_event.is_some(),
         };
         let host = wanted.iter().any(|(quantity, _)| asks_pmu(quantity)).then(probe).transpose()?;
-        let counters = host.map(|host| Counters::new(host, &request));
+        let planner = host.map(|host| EventPlanner::new(host, &request));
         let may_instrument = allows(Source::Exact) && request.watched.is_none();
         let is_exact =
             |it: &Quantity| !it.exact.is_empty() && (has_simulator || !it.is_simulated());
         let mut candidates = Vec::new();
         for &(quantity, _) in &wanted {
-            let asked = counters.as_ref().filter(|_| asks_pmu(quantity));
-            let pmu = asked.map(|counters| counters.offer(quantity)).transpose()?.flatten();
+            let asked = planner.as_ref().filter(|_| asks_pmu(quantity));
+            let pmu = asked.map(|planner| planner.offer(quantity)).transpose()?.flatten();
             let method = pmu.as_ref().and_then(|offer| offer.as_ref().ok());
             candidates.push(Candidate {
                 quantity,
@@ -145,7 +120,7 @@ impl Plan {
             });
         }
 
-        let instrumented = candidates.iter().any(|it| it.calls_for_engine(&request));
+        let instrumented = candidates.iter().any(|it| it.justifies_instrumentation(&request));
         let (mut choices, mut methods) = (Vec::new(), Vec::new());
         for (candidate, (quantity, shown)) in candidates.into_iter().zip(wanted) {
             let source = candidate.source(&request, instrumented, has_simulator);
@@ -153,16 +128,16 @@ impl Plan {
             let is_counted = matches!(source, Ok(Source::Pmu | Source::Os));
             methods.push(candidate.pmu.and_then(Result::ok).filter(|_| is_counted));
         }
-        let counting = match counters {
-            Some(counters) => counters.schedule(&choices, methods)?,
-            None => Counting { methods, ..Counting::default() },
+        let events = match planner {
+            Some(planner) => planner.schedule(&choices, methods)?,
+            None => EventPlan { methods, ..EventPlan::default() },
         };
-        Ok(Self { request, choices, metrics, counting })
+        Ok(Self { request, choices, metrics, events })
     }
 
-    /// A group on this machine.
+    /// Plans one group on this machine.
     pub fn here(group: Group, request: Request) -> Result<Self, GroupError> {
-        Self::new(Request { groups: vec![group], ..request }, crate::pmu::probe)
+        Self::new(Request { groups: vec![group], ..request }, crate::host::probe)
     }
 
     pub(crate) fn position(&self, quantity: &str) -> Option<usize> {
@@ -176,33 +151,22 @@ impl Plan {
 
     /// The sets of events that each thread or CPU counts.
     pub fn schedule(&self) -> &eaves_pmu::Schedule {
-        &self.counting.schedule
+        &self.events.schedule
     }
 
     pub fn uses(&self, source: Source) -> bool {
         self.choices.iter().any(|choice| choice.source == Ok(source))
     }
 
+    /// Whether some quantity comes from the cache simulation.
     pub fn simulates(&self) -> bool {
         let is_simulated =
             |it: &Choice| it.source == Ok(Source::Exact) && it.quantity.is_simulated();
         self.choices.iter().any(is_simulated)
     }
-
-    /// The run that gives the times, and the one that follows it under `--replay`.
-    pub(crate) fn passes(&self) -> (PassPlan<'_>, Option<PassPlan<'_>>) {
-        match (self.uses(Source::Exact), self.request.replay) {
-            (false, _) => (PassPlan::new(self, &[Source::Os, Source::Pmu]), None),
-            (true, false) => (PassPlan::new(self, &[Source::Os, Source::Exact]), None),
-            (true, true) => (
-                PassPlan::new(self, &[Source::Os, Source::Pmu]),
-                Some(PassPlan::new(self, &[Source::Exact])),
-            ),
-        }
-    }
 }
 
-/// Groups of one report may share a name only if they mean the same by it.
+/// Checks that groups share the name of a metric or an event only if they define it alike.
 pub fn check_names(groups: &[Group]) -> Result<(), GroupError> {
     let mut meanings = std::collections::HashMap::new();
     for group in groups {

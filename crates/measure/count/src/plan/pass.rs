@@ -1,16 +1,32 @@
 //! What one run of the program counts, and where in a sample each quantity is.
 
 use eaves_pmu::Method;
+use eaves_result::stat::Source;
 use eaves_shared_counts::{Counter, Recipe, SlotSet, Slots};
 use eaves_sys::os;
 
-use super::{Choice, Plan, Source};
+use super::{Choice, Plan};
 use crate::quantity::{FromKernel, Quantity};
 
+/// The part of a plan that one run counts.
 pub(crate) struct PassPlan<'a> {
     pub plan: &'a Plan,
     pub slots: Slots,
     sources: &'static [Source],
+}
+
+impl Plan {
+    /// The run that gives the times, and the one that follows it under `--replay`.
+    pub(crate) fn passes(&self) -> (PassPlan<'_>, Option<PassPlan<'_>>) {
+        match (self.uses(Source::Exact), self.request.replay) {
+            (false, _) => (PassPlan::new(self, &[Source::Os, Source::Pmu]), None),
+            (true, false) => (PassPlan::new(self, &[Source::Os, Source::Exact]), None),
+            (true, true) => (
+                PassPlan::new(self, &[Source::Os, Source::Pmu]),
+                Some(PassPlan::new(self, &[Source::Exact])),
+            ),
+        }
+    }
 }
 
 impl<'a> PassPlan<'a> {
@@ -20,11 +36,12 @@ impl<'a> PassPlan<'a> {
             let quantity = choice.quantity;
             match (pass.source_of(choice), quantity.os) {
                 (Some(Source::Os), Some(FromKernel::Usage(_))) => pass.slots.usage = true,
-                // Its total is believed only if the threads' CPU time adds up.
+                // The total of migrations is trusted only if the threads' CPU time adds up, so that
+                // is read too.
                 (Some(Source::Os), Some(FromKernel::Migrations)) => {
                     (pass.slots.usage, pass.slots.migrations) = (true, true)
                 }
-                (Some(Source::Pmu), _) => pass.slots.pmu = plan.counting.schedule.layout.slots(),
+                (Some(Source::Pmu), _) => pass.slots.pmu = plan.events.schedule.layout.slots(),
                 (Some(Source::Exact), _) => {
                     let counters = quantity
                         .exact
@@ -43,21 +60,22 @@ impl<'a> PassPlan<'a> {
         !self.slots.exact.is_empty()
     }
 
-    /// `None` unless this run counts it.
+    /// Returns `None` unless this run counts the quantity.
     pub fn source_of(&self, choice: &Choice) -> Option<Source> {
         choice.source.ok().filter(|source| self.sources.contains(source))
     }
 
-    /// `None` unless this run counts the column by events.
+    /// Returns `None` unless this run counts the column with events.
     pub fn method(&self, column: usize) -> Option<&'a Method> {
-        self.plan.counting.methods[column].as_ref().filter(|_| self.sources.contains(&Source::Pmu))
+        self.plan.events.methods[column].as_ref().filter(|_| self.sources.contains(&Source::Pmu))
     }
 
     pub fn methods(&self) -> impl Iterator<Item = &'a Method> {
         (0..self.plan.choices.len()).filter_map(|column| self.method(column))
     }
 
-    /// `None` for calls, seconds and events, and for what this run does not count.
+    /// How to compute the quantity from a sample. Returns `None` for calls, seconds and events, and
+    /// for what this run does not count.
     pub fn recipe(&self, choice: &Choice) -> Option<Recipe> {
         let (slots, quantity) = (&self.slots, choice.quantity);
         let counts = |sum| Recipe { sum, spoilers: 0, per_unit: 1 };
@@ -88,7 +106,8 @@ impl<'a> PassPlan<'a> {
             .fold(0, |set, position| set | 1 << position)
     }
 
-    /// The counters that show a thread's work, by position. FLOPs are best: waiting adds none.
+    /// The counters that measure a thread's work, as a bit for each position. FLOPs are best,
+    /// because spin-waiting adds none.
     pub fn work_counters(&self) -> u64 {
         let of = |names: &[&str]| {
             self.positions(

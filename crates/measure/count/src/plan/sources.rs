@@ -1,18 +1,20 @@
 //! Chooses each quantity's source.
 
-use super::counting::{Offer, left_to_exact};
-use super::{Request, Source};
-use crate::cause::{self};
-use crate::quantity::{FromKernel, FromPmu, Quantity};
 use eaves_result::Problem;
+use eaves_result::stat::Source;
+
+use super::Request;
+use super::events::{Offer, needs_source_exact};
+use crate::cause;
+use crate::quantity::{FromKernel, FromPmu, Quantity};
 
 /// What each source could do for a quantity.
 pub(super) struct Candidate {
     pub quantity: &'static Quantity,
-    /// `None` if no PMU counts it, or none was asked.
+    /// This is `None` if no PMU counts the quantity, or none was asked.
     pub pmu: Option<Offer>,
     pub pmu_is_doubtful: bool,
-    /// `None` if instrumentation does not count it, or may not.
+    /// This is `None` if instrumentation cannot count the quantity, or is not allowed.
     pub engine: Option<Result<(), &'static Problem>>,
 }
 
@@ -25,8 +27,8 @@ impl Candidate {
         self.engine == Some(Ok(())) && (!self.has_pmu() || self.pmu_is_doubtful)
     }
 
-    /// Whether it is worth slowing the program down for.
-    pub fn calls_for_engine(&self, request: &Request) -> bool {
+    /// Whether the quantity justifies slowing the program down with instrumentation.
+    pub fn justifies_instrumentation(&self, request: &Request) -> bool {
         let is_needed = request.groups.iter().any(|group| group.needs(self.quantity));
         self.prefers_engine() && (is_needed || request.source == Some(Source::Exact))
     }
@@ -48,7 +50,8 @@ impl Candidate {
                 .or((!is_known).then_some(&cause::NOT_WATCHED))
                 .map_or(Ok(Source::Os), Err);
         }
-        // Where instrumentation runs anyway, its count is the one that keeps to the definition.
+        // If the run is instrumented anyway, the exact count is better than events that deviate
+        // from the definition.
         let deviates = matches!(&self.pmu, Some(Ok(method)) if !method.caveats.is_empty())
             && !quantity.is_simulated();
         let may_read_pmu = request.replay || !instrumented;
@@ -60,7 +63,7 @@ impl Candidate {
             }
             _ if self.has_pmu() && may_read_pmu => Ok(Source::Pmu),
             _ if self.has_pmu() => Err(&cause::NEEDS_REPLAY),
-            Some(Ok(())) => Err(left_to_exact(refusal)),
+            Some(Ok(())) => Err(needs_source_exact(refusal)),
             Some(Err(unsimulated)) => Err(unsimulated),
             None => Err(refusal.unwrap_or(match request.source {
                 Some(Source::Os | Source::Exact)

@@ -1,4 +1,5 @@
-//! Holds a run's events, and answers its threads as `eaves_shared_counts::broker` describes.
+//! The broker opens the perf events of a run's threads when they ask over a socket.
+//! `eaves_shared_counts::broker` describes the protocol.
 
 use std::collections::HashMap;
 use std::io::{self, IoSlice, Read};
@@ -10,6 +11,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use eaves_pmu::{CpuClock, Start, Target};
+use eaves_result::stat::Scope;
 use eaves_shared_counts::MAX_NAME_BYTES;
 use eaves_shared_counts::broker::{Ask, socket_name};
 use eaves_sys::os::Task;
@@ -17,49 +19,52 @@ use nix::sys::socket::{
     ControlMessage, MsgFlags, Shutdown, getsockopt, sendmsg, shutdown, sockopt,
 };
 
-use super::descriptors::{MoreDescriptors, make_room};
-use super::sockets::{Moment, Sockets, Window};
-use super::threads::{Counted, ThreadCounters};
-use crate::measurement::Scope;
+use super::descriptors::{RaisedFileLimit, raise_file_limit};
+use super::sockets::{SocketCounters, SocketCounts, SocketReading};
+use super::threads::{ThreadCounters, ThreadCounts};
+use crate::measurement::RegionKey;
 use crate::plan::Plan;
 
+/// Everything that the broker has counted.
 #[derive(Default)]
-pub(crate) struct Served {
+pub(crate) struct BrokerCounts {
     /// Threads that had the same tid come in the order in which they lived.
-    pub threads: Vec<Counted>,
-    /// The CPU time of the program and all its descendants, less that in which new threads were
-    /// only getting to their request.
-    pub to_account_for: Option<Duration>,
-    pub sockets: Arc<Sockets>,
-    pub whole_run: Window,
-    pub regions: HashMap<(Vec<u8>, Scope), Occupied>,
+    pub threads: Vec<ThreadCounts>,
+    /// The CPU time of the program and all its descendants, less the time that new threads ran
+    /// before they asked for events.
+    pub expected_cpu_time: Option<Duration>,
+    pub sockets: Arc<SocketCounters>,
+    pub whole_run: SocketCounts,
+    pub regions: HashMap<RegionKey, RegionWindow>,
 }
 
-/// What the shared units counted while a region had any thread in it.
+/// What the uncore units counted while any thread was in a region.
 #[derive(Default, Clone)]
-pub(crate) struct Occupied {
-    pub window: Window,
+pub(crate) struct RegionWindow {
+    pub window: SocketCounts,
     processes: usize,
-    since: Option<Moment>,
+    since: Option<SocketReading>,
 }
 
 pub(crate) struct Broker {
-    /// Inherited by every thread, also by those that never ask.
-    everyone: Option<CpuClock>,
+    /// A CPU clock that every thread inherits, including those that never ask for events.
+    inherited_clock: Option<CpuClock>,
     listener: Arc<UnixListener>,
     server: JoinHandle<()>,
     state: Arc<Mutex<State>>,
-    pub sockets: Arc<Sockets>,
-    start: Moment,
-    _descriptors: MoreDescriptors,
+    pub sockets: Arc<SocketCounters>,
+    start: SocketReading,
+    _descriptors: RaisedFileLimit,
 }
 
 struct State {
     threads: ThreadCounters,
-    lends: bool,
-    head_starts: Duration,
-    sockets: Arc<Sockets>,
-    regions: HashMap<(Vec<u8>, Scope), Occupied>,
+    /// Whether threads get the descriptors of their events, so that markers can read them.
+    sends_descriptors: bool,
+    /// The CPU time that new threads used before they asked for events.
+    time_before_requests: Duration,
+    sockets: Arc<SocketCounters>,
+    regions: HashMap<RegionKey, RegionWindow>,
 }
 
 fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
@@ -69,20 +74,20 @@ fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
 impl Broker {
     /// Counts the held process from its `exec`, and serves its descendants until [`Self::finish`].
     pub fn start(token: u64, plan: &Plan, held_pid: u32, totals_only: bool) -> io::Result<Self> {
-        let descriptors = MoreDescriptors::new();
-        let lends = plan.request.markers;
-        let target = match (totals_only, lends) {
+        let descriptors = RaisedFileLimit::new();
+        let sends_descriptors = plan.request.markers;
+        let target = match (totals_only, sends_descriptors) {
             (true, _) => Target::Family,
             (_, true) => Target::MarkedThread,
             _ => Target::Thread,
         };
-        let mut threads = ThreadCounters::new(plan.counting.schedule.clone(), target);
+        let mut threads = ThreadCounters::new(plan.events.schedule.clone(), target);
         threads.of(Task { pid: held_pid, tid: held_pid }, Start::AtExec);
-        let sockets = Arc::new(Sockets::start(plan, None));
+        let sockets = Arc::new(SocketCounters::start(plan, None));
         let state = Arc::new(Mutex::new(State {
             threads,
-            lends,
-            head_starts: Duration::ZERO,
+            sends_descriptors,
+            time_before_requests: Duration::ZERO,
             sockets: Arc::clone(&sockets),
             regions: HashMap::new(),
         }));
@@ -92,42 +97,50 @@ impl Broker {
         let (connections, served) = (Arc::clone(&listener), Arc::clone(&state));
         let server = std::thread::Builder::new().spawn(move || {
             for connection in connections.incoming().map_while(Result::ok) {
-                // A thread that gets no answer goes without counts, and its figures say so.
+                // A thread that gets no answer has no counts, and its figures say so.
                 let _ = serve(&served, connection);
             }
-            // Turns away whoever is still waiting, should accepting have failed.
+            // If accepting has failed, this releases the threads that are still waiting.
             let _ = shutdown(connections.as_raw_fd(), Shutdown::Both);
         })?;
-        let everyone = CpuClock::open_at_exec(Target::Family(held_pid)).ok();
+        let inherited_clock = CpuClock::open_at_exec(Target::Family(held_pid)).ok();
         let start = sockets.now();
-        Ok(Self { everyone, listener, server, state, sockets, start, _descriptors: descriptors })
+        Ok(Self {
+            inherited_clock,
+            listener,
+            server,
+            state,
+            sockets,
+            start,
+            _descriptors: descriptors,
+        })
     }
 
     /// Every thread's counts so far.
-    pub fn threads(&self) -> Vec<Counted> {
+    pub fn threads(&self) -> Vec<ThreadCounts> {
         locked(&self.state).threads.read()
     }
 
-    pub fn so_far(&self) -> Served {
+    pub fn so_far(&self) -> BrokerCounts {
         let state = locked(&self.state);
-        Served {
+        BrokerCounts {
             threads: state.threads.read(),
-            to_account_for: None,
+            expected_cpu_time: None,
             sockets: Arc::clone(&self.sockets),
             whole_run: self.sockets.now().since(&self.start),
             regions: state.regions.clone(),
         }
     }
 
-    pub fn finish(self) -> Served {
+    pub fn finish(self) -> BrokerCounts {
         let whole_run = self.sockets.now().since(&self.start);
-        let enabled = self.everyone.and_then(|clock| clock.read());
+        let enabled = self.inherited_clock.and_then(|clock| clock.read());
         let _ = shutdown(self.listener.as_raw_fd(), Shutdown::Both);
         self.server.join().expect("serving does not panic");
         let mut state = locked(&self.state);
-        Served {
+        BrokerCounts {
             threads: state.threads.read(),
-            to_account_for: enabled.map(|time| time.saturating_sub(state.head_starts)),
+            expected_cpu_time: enabled.map(|time| time.saturating_sub(state.time_before_requests)),
             sockets: self.sockets,
             whole_run,
             regions: std::mem::take(&mut state.regions),
@@ -144,27 +157,28 @@ fn serve(state: &Mutex<State>, mut connection: UnixStream) -> io::Result<()> {
     connection.set_read_timeout(Some(Duration::from_secs(10)))?;
     connection.read_exact(request.as_flattened_mut())?;
     let [ask, pid, tid, argument] = request.map(u32::from_ne_bytes);
-    // In another pid namespace its numbers mean other threads.
+    // The ids that a process in another pid namespace sends would name other threads here.
     let Some(&ask) = Ask::ALL.get(ask as usize).filter(|_| peer.pid() as u32 == pid) else {
         return Ok(());
     };
     let mut descriptors = Vec::new();
     if ask == Ask::Events {
-        // The descriptors stay open after this: only this thread closes any.
+        // The descriptors stay open after the lock is released, because only this thread closes
+        // any.
         let state = &mut *locked(state);
-        state.head_starts += Duration::from_nanos(argument.into());
+        state.time_before_requests += Duration::from_nanos(argument.into());
         if let Some(counters) =
-            state.threads.of(Task { pid, tid }, Start::Later).filter(|_| state.lends)
+            state.threads.of(Task { pid, tid }, Start::Later).filter(|_| state.sends_descriptors)
         {
             descriptors = counters.descriptors();
-            make_room(pid, state.threads.lent_to(pid));
+            raise_file_limit(pid, state.threads.descriptors_of(pid));
         }
     } else {
         let mut name = vec![0; (argument as usize).clamp(1, 1 + MAX_NAME_BYTES)];
         connection.read_exact(&mut name)?;
         let scope = if name.remove(0) == 0 { Scope::Thread } else { Scope::Process };
         let State { regions, sockets, .. } = &mut *locked(state);
-        regions.entry((name, scope)).or_default().note(ask, || sockets.now());
+        regions.entry(RegionKey { name, scope }).or_default().note(ask, || sockets.now());
     }
     let rights = (!descriptors.is_empty()).then_some(ControlMessage::ScmRights(&descriptors));
     let answer = [IoSlice::new(&[0])];
@@ -178,8 +192,8 @@ fn serve(state: &Mutex<State>, mut connection: UnixStream) -> io::Result<()> {
     Ok(())
 }
 
-impl Occupied {
-    fn note(&mut self, ask: Ask, now: impl FnOnce() -> Moment) {
+impl RegionWindow {
+    fn note(&mut self, ask: Ask, now: impl FnOnce() -> SocketReading) {
         match (ask, self.processes) {
             (Ask::Enter, 0) => (self.processes, self.since) = (1, Some(now())),
             (Ask::Enter, _) => self.processes += 1,
@@ -191,14 +205,14 @@ impl Occupied {
                 }
             }
             (Ask::Reset, _) => {
-                self.window = Window::default();
+                self.window = SocketCounts::default();
                 self.since = self.since.take().map(|_| now());
             }
             (Ask::Events, _) => {}
         }
     }
 
-    /// Some thread never left it.
+    /// Whether some thread never left the region.
     pub fn is_open(&self) -> bool {
         self.processes != 0
     }

@@ -1,4 +1,4 @@
-//! Machines for the unit tests.
+//! Mock machines for the unit tests.
 
 use eaves_pmu::{Event, Hardware, Probe, TableError, Tables};
 use eaves_result::Problem;
@@ -28,7 +28,7 @@ pub fn host(tree: &PmuTree, allows_shared: bool) -> Result<Host, TableError> {
     Ok(Host { hardware, kernel: Some(Box::new(Kernel { allows_shared })) })
 }
 
-/// It has only the generic events.
+/// A processor that has only the generic events.
 pub fn unknown_cpu() -> PmuTree {
     PmuTree::of("GenuineIntel", 6, 1, 0, "cpu")
 }

@@ -1,13 +1,14 @@
-//! From the raw counts of a thread's or a CPU's events to a quantity.
+//! Computes a quantity from the raw event counts of a thread or a CPU.
 
 use eaves_pmu::{Event, Method, Schedule};
+use eaves_result::{Figure, Origin};
 use eaves_shared_counts::EventRecipe;
 use eaves_shared_counts::events::Share;
 
-use crate::cause::{self};
-use eaves_result::{Figure, Origin};
+use crate::cause;
 
-/// `value` has been scaled up already.
+/// Gives a value the origin that its share of the time implies. The value must already be scaled
+/// up.
 pub fn extrapolated(value: f64, share: Share) -> Figure {
     match share {
         Share::All => Figure::new(value, Origin::Measured),
@@ -22,7 +23,7 @@ pub fn sum_of_parts(method: &Method, event: impl Fn(&Event) -> Figure) -> Figure
     parts.fold(Figure::new(0.0, Origin::Measured), Figure::plus)
 }
 
-/// `counts` are in the schedule's layout.
+/// Computes the figure from `counts`, which are in the schedule's layout.
 pub fn figure(schedule: &Schedule, method: &Method, counts: &[u64]) -> Figure {
     if method.is_shared() {
         return Figure::Unavailable(&cause::OF_SOCKETS);
@@ -40,7 +41,8 @@ pub fn figure(schedule: &Schedule, method: &Method, counts: &[u64]) -> Figure {
     })
 }
 
-/// The same for `eaves_read`. `None` unless the quantity is a short weighted sum.
+/// The same computation in the form that `eaves_read` applies inside the program. Returns `None`
+/// unless the quantity is a short weighted sum.
 pub fn recipe(schedule: &Schedule, method: &Method) -> Option<EventRecipe> {
     let barred = method.lacking.iter().filter_map(|&(kind, _)| schedule.witness(kind));
     let mut recipe =

@@ -1,4 +1,4 @@
-//! Hardware counters in a run: who holds them, and how their counts become figures.
+//! Reads hardware counters during a run, and turns their counts into figures.
 
 mod broker;
 mod descriptors;
@@ -8,20 +8,7 @@ pub(crate) mod figures;
 mod sockets;
 mod threads;
 
-use eaves_pmu::{Hardware, Probe, TableError};
-
-pub(crate) use broker::{Broker, Served};
-pub(crate) use descriptors::MoreDescriptors;
-pub(crate) use sockets::{Moment, Sockets};
-
-/// The machine that a plan is made for.
-pub struct Host {
-    pub hardware: Hardware,
-    /// `None` asks the running kernel what it would count.
-    pub kernel: Option<Box<dyn Probe>>,
-}
-
-/// This machine.
-pub fn probe() -> Result<Host, TableError> {
-    Ok(Host { hardware: Hardware::live()?, kernel: None })
-}
+pub use crate::host::{Host, probe};
+pub(crate) use broker::{Broker, BrokerCounts};
+pub(crate) use descriptors::RaisedFileLimit;
+pub(crate) use sockets::{SocketCounters, SocketReading};

@@ -1,55 +1,65 @@
-//! The quantities that belong to a socket, from a plan's shared events.
+//! Counts the quantities that belong to a socket, from a plan's uncore and energy events.
 
 use std::time::Instant;
 
 use eaves_pmu::{Method, SharedCounters, SharedCounts};
+use eaves_result::{Figure, Origin, Problem};
 use eaves_topo::IdSet;
 
 use super::figures::{extrapolated, sum_of_parts};
-use crate::cause::{self};
+use crate::cause;
 use crate::measurement::{Domain, Region};
 use crate::plan::Plan;
-use eaves_result::Problem;
-use eaves_result::{Figure, Origin};
 
 #[derive(Default)]
-pub struct Sockets(SharedCounters);
+pub struct SocketCounters {
+    counters: SharedCounters,
+}
 
+/// The sockets' counts at one time.
 #[derive(Clone)]
-pub struct Moment(Instant, SharedCounts);
+pub struct SocketReading {
+    time: Instant,
+    counts: SharedCounts,
+}
 
-/// What the units counted over some time.
+/// What the sockets counted over some time.
 #[derive(Default, Clone)]
-pub struct Window {
+pub struct SocketCounts {
     pub seconds: f64,
     counts: SharedCounts,
 }
 
-impl Moment {
-    pub fn since(&self, earlier: &Self) -> Window {
-        Window { seconds: (self.0 - earlier.0).as_secs_f64(), counts: self.1.since(&earlier.1) }
+impl SocketReading {
+    pub fn since(&self, earlier: &Self) -> SocketCounts {
+        SocketCounts {
+            seconds: (self.time - earlier.time).as_secs_f64(),
+            counts: self.counts.since(&earlier.counts),
+        }
     }
 }
 
-impl Window {
+impl SocketCounts {
     pub fn plus(&self, earlier: &Self) -> Self {
         Self { seconds: self.seconds + earlier.seconds, counts: self.counts.plus(&earlier.counts) }
     }
 }
 
-impl Sockets {
-    /// On the sockets of these CPUs, or else on those of the request.
+impl SocketCounters {
+    /// Starts counting on the sockets of these CPUs, or else on those of the request.
     pub fn start(plan: &Plan, cpus: Option<&IdSet>) -> Self {
-        let events = plan.counting.methods.iter().flatten().flat_map(Method::events);
-        Self(SharedCounters::start(
-            events,
-            plan.counting.machine.as_ref(),
-            cpus.or(plan.request.shared_cpus.as_ref()),
-        ))
+        let events = plan.events.methods.iter().flatten().flat_map(Method::events);
+        Self {
+            counters: SharedCounters::start(
+                events,
+                plan.events.machine.as_ref(),
+                cpus.or(plan.request.shared_cpus.as_ref()),
+            ),
+        }
     }
 
-    pub fn now(&self) -> Moment {
-        Moment(Instant::now(), self.0.read())
+    pub fn now(&self) -> SocketReading {
+        SocketReading { time: Instant::now(), counts: self.counters.read() }
     }
 
     /// Gives a region its domains, and its totals of the shared quantities.
@@ -57,12 +67,12 @@ impl Sockets {
         &self,
         plan: &Plan,
         region: &mut Region,
-        window: Result<&Window, &'static Problem>,
+        window: Result<&SocketCounts, &'static Problem>,
     ) {
         let is_left_to_others = plan.request.shared_cpus.as_ref().is_some_and(IdSet::is_empty);
         let window = if is_left_to_others { Err(&cause::READ_ELSEWHERE) } else { window };
         let shared =
-            |column: usize| plan.counting.methods[column].as_ref().filter(|it| it.is_shared());
+            |column: usize| plan.events.methods[column].as_ref().filter(|it| it.is_shared());
         let figure = |column: usize, socket| {
             let method = shared(column)?;
             Some(window.map_or_else(Figure::Unavailable, |it| {
@@ -83,7 +93,7 @@ impl Sockets {
             };
             Domain { socket, figures: (0..plan.choices.len()).map(of_column).collect() }
         };
-        region.domains = self.0.sockets().into_iter().map(domain).collect();
+        region.domains = self.counters.sockets().into_iter().map(domain).collect();
     }
 
     fn figure(
@@ -92,12 +102,12 @@ impl Sockets {
         column: usize,
         method: &Method,
         socket: Option<u32>,
-        window: &Window,
+        window: &SocketCounts,
     ) -> Figure {
         let quantity = plan.choices[column].quantity;
-        sum_of_parts(method, |event| match self.0.count(event, socket, &window.counts) {
+        sum_of_parts(method, |event| match self.counters.count(event, socket, &window.counts) {
             Err(refusal) => Figure::Unavailable(refusal.clone().intern()),
-            // No running processor uses no energy.
+            // A running processor always uses energy, so zero means that the counter did not move.
             Ok(count) if count.value == 0.0 && event.unit == "J" => {
                 Figure::Unavailable(&cause::NO_ENERGY)
             }

@@ -1,5 +1,5 @@
-//! The counters of a program's threads. A thread has one set of them, which serves its regions and
-//! its whole run: a second would compete with the first.
+//! Holds the counters of a program's threads. Each thread has one set, which serves both its
+//! regions and its whole run, because a second set would be multiplexed with the first.
 
 use std::collections::HashMap;
 
@@ -9,13 +9,13 @@ use eaves_sys::os::Task;
 
 /// One thread's counts from its start.
 #[derive(Clone)]
-pub struct Counted {
+pub struct ThreadCounts {
     pub pid: u32,
     pub tid: u32,
     pub counts: Result<Vec<u64>, &'static Problem>,
 }
 
-struct Open {
+struct OpenCounters {
     task: Task,
     start_time: Option<u64>,
     counters: Result<Counters, Problem>,
@@ -24,20 +24,21 @@ struct Open {
 pub struct ThreadCounters {
     schedule: Schedule,
     target: fn(u32) -> Target<'static>,
-    /// By tid.
-    open: HashMap<u32, Open>,
-    ended: Vec<Counted>,
+    /// The keys are tids.
+    open: HashMap<u32, OpenCounters>,
+    ended: Vec<ThreadCounts>,
+    /// The number of open entries at which ended threads are next looked for.
     next_sweep: usize,
 }
 
-impl Open {
-    fn read(&self) -> Counted {
+impl OpenCounters {
+    fn read(&self) -> ThreadCounts {
         let counts = self
             .counters
             .as_ref()
             .map_err(|problem| problem.clone().intern())
             .and_then(|it| it.read().map_err(|why| why.clone().intern()));
-        Counted { pid: self.task.pid, tid: self.task.tid, counts }
+        ThreadCounts { pid: self.task.pid, tid: self.task.tid, counts }
     }
 }
 
@@ -46,7 +47,8 @@ impl ThreadCounters {
         Self { schedule, target, open: HashMap::new(), ended: Vec::new(), next_sweep: 0 }
     }
 
-    /// A thread that asks again, after an `exec`, gets the counters that it has.
+    /// Opens a thread's counters. A thread that asks again after an `exec` gets the ones that it
+    /// has.
     pub fn of(&mut self, task: Task, start: Start) -> Option<&Counters> {
         let start_time = task.start_time();
         let reused = self.open.get(&task.tid).is_some_and(|open| open.start_time != start_time);
@@ -60,19 +62,19 @@ impl ThreadCounters {
             let started = |it: Counters| {
                 if start == Start::Later { it.enable().map(|()| it) } else { Ok(it) }
             };
-            Open { task, start_time, counters: counters.and_then(started) }
+            OpenCounters { task, start_time, counters: counters.and_then(started) }
         };
         self.open.entry(task.tid).or_insert_with(open).counters.as_ref().ok()
     }
 
-    /// The most descriptors that a process's threads hold.
-    pub fn lent_to(&self, pid: u32) -> usize {
+    /// An upper bound on the descriptors that a process's threads hold.
+    pub fn descriptors_of(&self, pid: u32) -> usize {
         let threads = self.open.values().filter(|open| open.task.pid == pid).count();
         threads * self.schedule.sets.len() + self.schedule.layout.slots()
     }
 
     /// Threads that had the same tid come in the order in which they lived.
-    pub fn read(&self) -> Vec<Counted> {
-        self.ended.iter().cloned().chain(self.open.values().map(Open::read)).collect()
+    pub fn read(&self) -> Vec<ThreadCounts> {
+        self.ended.iter().cloned().chain(self.open.values().map(OpenCounters::read)).collect()
     }
 }

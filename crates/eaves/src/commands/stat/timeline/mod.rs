@@ -1,4 +1,4 @@
-//! `-t`: each interval goes to the report's stream as it ends, and to a plot or a Prometheus file.
+//! `-t`: writes each interval as it ends, to the report's stream, a plot or a Prometheus file.
 
 mod plot;
 mod prometheus;
@@ -16,12 +16,13 @@ use crate::render::Cell;
 
 pub struct Timeline {
     stream: Streamed,
-    /// False where only the Prometheus file is wanted.
+    /// This is false if only the Prometheus file is wanted.
     streams_intervals: bool,
     lists_threads: bool,
     rows: rows::Rows,
     plot: Option<plot::Plot>,
     prometheus: Option<prometheus::TextFile>,
+    /// A failure to write, which is reported at the end so that the run goes on.
     failure: Option<anyhow::Error>,
 }
 
@@ -46,7 +47,7 @@ impl Timeline {
         })
     }
 
-    /// False if there is no use in going on.
+    /// Returns false if no further interval can be written.
     pub fn add(&mut self, interval: Interval<'_>) -> bool {
         self.try_add(interval).unwrap_or_else(|failure| {
             self.failure = Some(failure);
@@ -74,7 +75,7 @@ impl Timeline {
         Ok(self.stream.append(&piece))
     }
 
-    /// Ends the stream with the report of the whole time.
+    /// Ends the stream with the report of the whole run.
     pub fn finish(mut self, report: &StatReport) -> anyhow::Result<()> {
         let plot = self.plot.as_ref();
         let text =

@@ -1,27 +1,29 @@
-//! The timeline as a plot, drawn over and over on a terminal, and else once at the end.
+//! The timeline as a plot. It is redrawn after each interval on a terminal, and otherwise drawn
+//! once at the end.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use eaves_count::{Column, Region};
-use eaves_result::{Figure, Origin};
+use eaves_result::{Figure, Origin, Problem};
 
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
 use crate::render::{Look, printable};
 
 /// Older intervals scroll out of the plot.
-const MOST_POINTS: usize = 2000;
+const MAX_POINTS: usize = 2000;
 
 pub struct Plot {
-    figures: Vec<Plotted>,
+    figures: Vec<PlottedFigure>,
     lines_drawn: usize,
 }
 
-struct Plotted {
+struct PlottedFigure {
     column: usize,
     name: &'static str,
     unit: &'static str,
     origin: Option<Origin>,
-    /// By socket, with the sum first.
+    /// The time and the value of each point, by socket. The sum has the key `None`, and so comes
+    /// first.
     points: BTreeMap<Option<u32>, VecDeque<(f64, f64)>>,
 }
 
@@ -33,17 +35,17 @@ impl Plot {
                 .position(|column| column.name.eq_ignore_ascii_case(name.trim()))
                 .ok_or_else(|| {
                     let known: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-                    anyhow::anyhow!(
-                        "there is no figure {name:?} to plot\n  fix: choose from {}",
-                        known.join(", ")
+                    Problem::new(
+                        format!("there is no figure {name:?} to plot"),
+                        format!("choose from {}", known.join(", ")),
                     )
                 })
         };
         let mut chosen: Vec<_> = names.iter().map(named).collect::<Result<_, _>>()?;
         if chosen.is_empty() {
-            chosen.push(headline(columns));
+            chosen.push(default_column(columns));
         }
-        let plotted = |column: usize| Plotted {
+        let plotted = |column: usize| PlottedFigure {
             column,
             name: printable(&columns[column].name).leak(),
             unit: printable(&columns[column].unit).leak(),
@@ -62,7 +64,7 @@ impl Plot {
                 let Figure::Known { value, origin, .. } = figures[plotted.column] else { continue };
                 plotted.origin = plotted.origin.max(Some(origin));
                 let points = plotted.points.entry(socket).or_default();
-                points.drain(..(points.len() + 1).saturating_sub(MOST_POINTS));
+                points.drain(..(points.len() + 1).saturating_sub(MAX_POINTS));
                 points.push_back((time, value));
             }
         }
@@ -72,7 +74,8 @@ impl Plot {
         let text = self.draw(look);
         match std::mem::replace(&mut self.lines_drawn, text.lines().count()) {
             0 => text,
-            // Up to where the last one began, and clear from there.
+            // This moves the cursor to the top of the previous plot, and clears the screen from
+            // there.
             lines => format!("\x1b[{lines}F\x1b[J{text}"),
         }
     }
@@ -82,7 +85,7 @@ impl Plot {
     }
 
     fn draw(&self, look: &Look) -> String {
-        let chart = |plotted: &Plotted| {
+        let chart = |plotted: &PlottedFigure| {
             let Some(origin) = plotted.origin else { return format!("{}: n/a\n", plotted.name) };
             let series = plotted.points.iter().map(|(socket, points)| Series {
                 name: socket.map_or("sum".into(), |socket| format!("socket {socket}")),
@@ -104,11 +107,14 @@ impl Plot {
     }
 }
 
-/// The first rate that can be had, or else the first metric, or else the first quantity.
-fn headline(columns: &[Column]) -> usize {
+/// The column to plot by default: the first available rate, or else the first metric, or else the
+/// first quantity.
+fn default_column(columns: &[Column]) -> usize {
     let rank = |column: &Column| {
         let is_rate = column.unit.ends_with("/s") || column.unit == "W";
         (!column.is_planned, !column.shown, column.formula.is_none(), !is_rate)
     };
-    (2..columns.len()).min_by_key(|&index| rank(&columns[index])).unwrap_or(1)
+    (Column::SECONDS + 1..columns.len())
+        .min_by_key(|&index| rank(&columns[index]))
+        .unwrap_or(Column::SECONDS)
 }

@@ -1,4 +1,4 @@
-//! The latest figures in Prometheus's text format. A figure that is not available is left out.
+//! Writes the latest figures in Prometheus's text format. Unavailable figures are left out.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
@@ -6,20 +6,33 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use eaves_count::{Column, Region, Scope};
+use eaves_result::SCHEMA;
 
 use crate::output::Destination;
 use crate::render::printable;
 
-use eaves_result::SCHEMA;
-
 pub struct TextFile {
     path: PathBuf,
-    /// By sample. One that misses an interval starts again from 0, as a counter may.
+    /// The running total of each counter's series. A series that misses an interval restarts from
+    /// 0, which Prometheus allows.
     sums: HashMap<String, f64>,
 }
 
-/// Help, type and samples, by name.
-type Families = BTreeMap<String, (String, &'static str, Vec<String>)>;
+/// The metric families, by name.
+type Families = BTreeMap<String, Family>;
+
+struct Family {
+    help: String,
+    /// The Prometheus type: `counter` or `gauge`.
+    kind: &'static str,
+    samples: Vec<String>,
+}
+
+impl Family {
+    fn gauge(help: &str, samples: Vec<String>) -> Self {
+        Self { help: help.into(), kind: "gauge", samples }
+    }
+}
 
 /// A line break is the one control character that the format has an escape for.
 fn escaped(text: &str) -> String {
@@ -31,7 +44,8 @@ fn label(name: &str, value: &str) -> String {
     format!("{name}=\"{}\"", escaped(value).replace('"', "\\\""))
 }
 
-/// The family's name, with the figure's in a label if it has no place in a name.
+/// Returns the family's name, and a label with the figure's name if that is not valid in a
+/// Prometheus name.
 fn family(column: &Column) -> (String, Option<String>) {
     let is_plain = column.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     match (is_plain, column.formula.is_some()) {
@@ -61,10 +75,10 @@ impl TextFile {
             ("eaves_schema", "The version of these names and labels.", SCHEMA.into()),
             ("eaves_updated_timestamp_seconds", "When the last interval ended.", now),
         ] {
-            families.insert(name.into(), (help.into(), "gauge", vec![format!("{name} {value}")]));
+            families.insert(name.into(), Family::gauge(help, vec![format!("{name} {value}")]));
         }
         let mut text = String::new();
-        for (name, (help, kind, samples)) in families {
+        for (name, Family { help, kind, samples }) in families {
             writeln!(
                 text,
                 "# HELP {name} {}\n# TYPE {name} {kind}\n{}",
@@ -77,7 +91,7 @@ impl TextFile {
 
     fn samples(&mut self, columns: &[Column], interval: &Region) -> Families {
         let (mut families, before) = (Families::new(), std::mem::take(&mut self.sums));
-        for (index, column) in columns.iter().enumerate().skip(2) {
+        for (index, column) in columns.iter().enumerate().skip(Column::SECONDS + 1) {
             let (name, named) = family(column);
             let is_counter = column.formula.is_none();
             let is_part = |(_, figure): &(String, eaves_result::Figure)| {
@@ -91,19 +105,20 @@ impl TextFile {
                 .iter()
                 .map(|it| (label("socket", &it.socket.to_string()), it.figures[index]));
             let mut parts: Vec<_> = cpus.chain(sockets).filter(is_part).collect();
-            // A sum beside its parts would be added to them. A ratio cannot be had from its parts.
+            // Queries would add a sum to its parts, so a counter has none. A ratio has one, because
+            // it cannot be computed from its parts.
             if parts.is_empty() || !is_counter {
                 parts.push((label("scope", "all"), interval.total[index]));
             }
-            for (whose, figure) in parts {
+            for (owner, figure) in parts {
                 let Some(mut value) = figure.value() else { continue };
-                let labels: Vec<_> = named.iter().cloned().chain([whose]).collect();
+                let labels: Vec<_> = named.iter().cloned().chain([owner]).collect();
                 let sample = format!("{name}{{{}}}", labels.join(","));
                 if is_counter {
                     value += before.get(&sample).unwrap_or(&0.0);
                     self.sums.insert(sample.clone(), value);
                 }
-                let entry = || match (&named, &column.formula) {
+                let help = || match (&named, &column.formula) {
                     (Some(_), _) => "The figure that the label names.".into(),
                     (_, Some(formula)) => format!("{formula}, over the last interval."),
                     (_, None) => format!("{}, added up over the intervals.", column.name),
@@ -111,17 +126,17 @@ impl TextFile {
                 let kind = if is_counter { "counter" } else { "gauge" };
                 families
                     .entry(name.clone())
-                    .or_insert_with(|| (entry(), kind, Vec::new()))
-                    .2
+                    .or_insert_with(|| Family { help: help(), kind, samples: Vec::new() })
+                    .samples
                     .push(format!("{sample} {value}"));
             }
             let origin =
                 [label("figure", &column.name), label("origin", interval.origin(index).name())];
             let origins = families.entry("eaves_origin".into());
             let origins = origins.or_insert_with(|| {
-                ("Where each figure of the last interval came from.".into(), "gauge", Vec::new())
+                Family::gauge("Where each figure of the last interval came from.", Vec::new())
             });
-            origins.2.push(format!("eaves_origin{{{}}} 1", origin.join(",")));
+            origins.samples.push(format!("eaves_origin{{{}}} 1", origin.join(",")));
         }
         families
     }

@@ -1,30 +1,32 @@
-//! The PMU's part of a plan: how it would count each quantity, and the schedule of those that it gets.
+//! The PMU's part of a plan: the events for each quantity, and their schedule on the counters.
 
 use eaves_pmu::{Caveat, Event, EventError, Hardware, Kernel, Method, Probe, Schedule};
+use eaves_result::Problem;
+use eaves_result::stat::Watched;
 use eaves_topo::Machine;
 
-use super::{Choice, Request, Watched};
-use crate::cause::{self};
+use super::{Choice, Request};
+use crate::cause;
 use crate::group::GroupError;
-use crate::pmu::Host;
+use crate::host::Host;
 use crate::quantity::{FromPmu, QUANTITIES, Quantity};
 use crate::warning::Warning;
-use eaves_result::Problem;
 
-const MOST_MISSPELLINGS: usize = 10;
+const MAX_MISSPELLINGS: usize = 10;
 
 #[derive(Debug, Default)]
-pub(crate) struct Counting {
-    /// By column, for those that events count.
+pub(crate) struct EventPlan {
+    /// For each column, how events count it, if they do.
     pub methods: Vec<Option<Method>>,
     pub schedule: Schedule,
-    /// If there are shared events.
+    /// The topology, which is read only if there are uncore events.
     pub machine: Option<Machine>,
     pub is_virtual: bool,
     pub misspellings: Vec<Warning>,
 }
 
-pub(super) struct Counters<'a> {
+/// Finds out what the PMU can count for a request.
+pub(super) struct EventPlanner<'a> {
     hardware: Hardware,
     kernel: Option<Box<dyn Probe>>,
     request: &'a Request,
@@ -33,7 +35,7 @@ pub(super) struct Counters<'a> {
 /// How the PMU would count a quantity, or why it would not.
 pub(super) type Offer = Result<Method, &'static Problem>;
 
-impl<'a> Counters<'a> {
+impl<'a> EventPlanner<'a> {
     pub fn new(host: Host, request: &'a Request) -> Self {
         let mut hardware = host.hardware;
         hardware.with_kernel = request.with_kernel;
@@ -48,7 +50,8 @@ impl<'a> Counters<'a> {
 
     fn checked(&self, method: Result<Method, Problem>) -> Offer {
         let method = method.map_err(|refusal| refusal.clone().intern())?;
-        // A constant has no event, but is no measurement where nothing can be counted.
+        // A constant formula has no event. `instructions` is probed instead, so that a machine
+        // without counters gives no figure.
         let stand_in =
             method.events().next().is_none().then(|| self.hardware.event("instructions").ok());
         let stand_in = stand_in.flatten().unwrap_or_default();
@@ -74,7 +77,7 @@ impl<'a> Counters<'a> {
         }))
     }
 
-    /// `None` if no PMU counts it.
+    /// Returns `None` if no PMU counts the quantity.
     pub fn offer(&self, quantity: &Quantity) -> Result<Option<Offer>, GroupError> {
         Ok(Some(match (quantity.pmu, quantity.software_event, &self.request.watched) {
             (Some(FromPmu::Table), ..) => self.checked(self.hardware.quantity(quantity.name)),
@@ -84,10 +87,11 @@ impl<'a> Counters<'a> {
         }))
     }
 
-    /// For the kernel's counts of what eaves has not started.
+    /// Uses a software event for one of the kernel's counts, when eaves has not started the
+    /// program.
     fn software(&self, event: &str, watched: &Watched) -> Result<Option<Offer>, GroupError> {
         Ok(Some(match (event, watched) {
-            // It would run on while a CPU is idle.
+            // This clock would keep running while a CPU is idle.
             ("task-clock", Watched::Cpus) => return Ok(None),
             ("task-clock", Watched::Cgroup { .. }) => self.event("cpu-clock")?,
             ("task-clock" | "context-switches" | "cpu-migrations", _) => self.event(event)?,
@@ -111,7 +115,7 @@ impl<'a> Counters<'a> {
         self.request.cpus.as_ref().is_none_or(|cpus| cpus.iter().any(is_of_kind))
     }
 
-    /// Whether its figure may be far off, or lost on the wrong kind of core.
+    /// Whether the figure may be far off, or may be lost on a kind of core that lacks its events.
     pub fn is_doubtful(&self, method: &Method) -> bool {
         method.caveats.iter().any(|caveat| caveat.serious)
             || method.lacking.iter().any(|&(kind, _)| self.may_run_on(kind))
@@ -121,7 +125,7 @@ impl<'a> Counters<'a> {
         self,
         choices: &[Choice],
         methods: Vec<Option<Method>>,
-    ) -> Result<Counting, GroupError> {
+    ) -> Result<EventPlan, GroupError> {
         let events = |quantities: &mut dyn Iterator<Item = &'static Quantity>| -> Vec<&Event> {
             let column = |quantity: &Quantity| {
                 choices.iter().position(|it| it.quantity.name == quantity.name)
@@ -131,7 +135,8 @@ impl<'a> Counters<'a> {
                 .flat_map(Method::events)
                 .collect()
         };
-        // A quantity's events belong together most, then a metric's, and then a group's.
+        // It matters most that a quantity's events are counted together, then a metric's, and then
+        // a group's.
         let mut bundles: Vec<_> =
             choices.iter().map(|it| events(&mut [it.quantity].into_iter())).collect();
         let groups = &self.request.groups;
@@ -142,15 +147,16 @@ impl<'a> Counters<'a> {
         let is_shared = methods.iter().flatten().any(Method::is_shared);
         let machine = is_shared.then(|| self.hardware.machine()).flatten();
         let (is_virtual, misspellings) = (self.hardware.is_virtual, self.misspellings());
-        Ok(Counting { methods, schedule, machine, is_virtual, misspellings })
+        Ok(EventPlan { methods, schedule, machine, is_virtual, misspellings })
     }
 
-    /// A correction under a wrong name would leave the built-in formula in force.
+    /// Warns of unused names in event tables, because a misspelt correction leaves the built-in
+    /// formula in force.
     fn misspellings(&self) -> Vec<Warning> {
         let known = Vec::from_iter(QUANTITIES.iter().map(|quantity| quantity.name));
         let idle = self.hardware.kinds.iter().flat_map(|kind| {
-            kind.table.idle_names(&known).into_iter().take(MOST_MISSPELLINGS).map(|name| {
-                Warning::IdleName {
+            kind.table.idle_names(&known).into_iter().take(MAX_MISSPELLINGS).map(|name| {
+                Warning::UnusedTableName {
                     table: kind.table.name.clone(),
                     name: name.into(),
                     suggestion: eaves_text::nearest(name, known.iter().copied()),
@@ -161,8 +167,9 @@ impl<'a> Counters<'a> {
     }
 }
 
-/// For a quantity that only instrumentation would give, in a run that does without.
-pub(super) fn left_to_exact(refusal: Option<&'static Problem>) -> &'static Problem {
+/// The cause for a quantity that only instrumentation could count, in a run that is not
+/// instrumented.
+pub(super) fn needs_source_exact(refusal: Option<&'static Problem>) -> &'static Problem {
     Problem::new(refusal.unwrap_or(&cause::NEEDS_EXACT).cause.clone(), "use --source exact")
         .intern()
 }

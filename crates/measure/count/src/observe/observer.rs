@@ -1,59 +1,68 @@
-//! The counters of the CPUs or threads that are watched, and figures between two readings of them.
+//! Holds the counters of watched CPUs or threads, and computes figures between two readings of
+//! them.
 
 use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::Instant;
 
+use eaves_launch::threads_below;
 use eaves_pmu::{Counters, Start, Target};
+use eaves_result::stat::{Scope, Watched};
+use eaves_result::{Figure, Origin, Problem};
 use eaves_sys::os::Task;
 use eaves_topo::Root;
 
-use super::{ObserveError, busy};
-use crate::cause::{self};
-use crate::measurement::{Region, Scope, Thread, totals, with_metrics};
-use crate::plan::{Plan, Watched};
-use crate::pmu::{Moment, MoreDescriptors, Sockets, figures};
-use eaves_launch::threads_below;
-use eaves_result::Problem;
-use eaves_result::{Figure, Origin};
+use super::busy;
+use crate::cause;
+use crate::error::ObserveError;
+use crate::measurement::{Region, Thread};
+use crate::metrics::{totals, with_metrics};
+use crate::plan::Plan;
+use crate::pmu::{RaisedFileLimit, SocketCounters, SocketReading, figures};
 
 const CGROUP_ROOT: &str = "/sys/fs/cgroup";
 const ATTACH_ATTEMPTS: usize = 50;
 
-/// Counts from its start for as long as it lives.
+/// The open counters of what is watched. They count for as long as this value lives.
 pub struct Observer<'a> {
     plan: &'a Plan,
-    /// With their CPU, or the tid of their thread.
-    units: Vec<(u32, Result<Counters, &'static Problem>)>,
-    /// By tid, for a watched process and its descendants.
+    subjects: Vec<Subject>,
+    /// The pid for each tid of a watched process and its descendants.
     pids: HashMap<u32, u32>,
-    sockets: Sockets,
-    _descriptors: MoreDescriptors,
+    sockets: SocketCounters,
+    _descriptors: RaisedFileLimit,
 }
 
+/// A watched CPU or thread.
+struct Subject {
+    /// The CPU's number, or the thread's tid.
+    id: u32,
+    counters: Result<Counters, &'static Problem>,
+}
+
+/// One reading of all of an observer's counters.
 pub struct Snapshot {
     time: Instant,
     counts: Vec<Result<Vec<u64>, &'static Problem>>,
     busy: HashMap<u32, f64>,
-    sockets: Moment,
+    sockets: SocketReading,
 }
 
 impl<'a> Observer<'a> {
-    /// Of what the plan's request watches; by default its CPUs, or all.
+    /// Starts counting what the plan's request watches. The default is the request's CPUs, or all
+    /// CPUs.
     pub fn start(plan: &'a Plan) -> Result<Self, ObserveError> {
-        let descriptors = MoreDescriptors::new();
-        let open = |id: u32, target: Target<'_>| {
-            (
-                id,
-                Counters::open(&plan.counting.schedule, target, Start::Later)
-                    .map_err(|why| why.clone().intern()),
-            )
+        let descriptors = RaisedFileLimit::new();
+        let open = |id: u32, target: Target<'_>| Subject {
+            id,
+            counters: Counters::open(&plan.events.schedule, target, Start::Later)
+                .map_err(|why| why.clone().intern()),
         };
         let online = || Root::live().value("sys/devices/system/cpu/online");
         let cpus = plan.request.cpus.clone().or_else(online).unwrap_or_default();
         let mut pids = HashMap::new();
-        let mut units: Vec<_> = match &plan.request.watched {
+        let mut subjects: Vec<_> = match &plan.request.watched {
             None | Some(Watched::Cpus) => {
                 cpus.iter().map(|cpu| open(cpu, Target::Cpu(cpu))).collect()
             }
@@ -62,26 +71,32 @@ impl<'a> Observer<'a> {
                 cpus.iter().map(|cpu| open(cpu, Target::Cgroup(directory.as_fd(), cpu))).collect()
             }
             &Some(Watched::Process { pid }) => {
-                // A thread that starts meanwhile may or may not inherit counters, so begin again.
+                // A thread that starts during an attempt may or may not inherit counters, so the
+                // attempt is repeated.
                 let attempt = |_| {
                     let threads = threads_below([pid]);
                     pids = threads.iter().map(|task| (task.tid, task.pid)).collect();
-                    let mut units: Vec<_> = threads
+                    let mut subjects: Vec<_> = threads
                         .iter()
                         .map(|&Task { tid, .. }| open(tid, Target::Family(tid)))
                         .collect();
-                    units.retain(|&(tid, _)| !Task { pid: pids[&tid], tid }.has_ended());
+                    subjects.retain(|&Subject { id: tid, .. }| {
+                        !Task { pid: pids[&tid], tid }.has_ended()
+                    });
                     threads_below([pid])
                         .iter()
                         .all(|task| pids.contains_key(&task.tid))
-                        .then_some(units)
+                        .then_some(subjects)
                 };
-                let units =
-                    (0..ATTACH_ATTEMPTS).find_map(attempt).ok_or(ObserveError::Restless(pid))?;
-                Some(units).filter(|units| !units.is_empty()).ok_or(ObserveError::NoProcess(pid))?
+                let subjects = (0..ATTACH_ATTEMPTS)
+                    .find_map(attempt)
+                    .ok_or(ObserveError::ThreadsStartTooFast { pid })?;
+                Some(subjects)
+                    .filter(|subjects| !subjects.is_empty())
+                    .ok_or(ObserveError::NoProcess(pid))?
             }
         };
-        for (_, counters) in &mut units {
+        for Subject { counters, .. } in &mut subjects {
             if let Ok(Err(refusal)) = counters.as_ref().map(Counters::enable) {
                 *counters = Err(refusal.clone().intern());
             }
@@ -90,20 +105,20 @@ impl<'a> Observer<'a> {
             plan.request.cpus.as_ref().filter(|_| plan.request.watched == Some(Watched::Cpus));
         Ok(Self {
             plan,
-            units,
+            subjects,
             pids,
-            sockets: Sockets::start(plan, of_sockets),
+            sockets: SocketCounters::start(plan, of_sockets),
             _descriptors: descriptors,
         })
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let read = |(_, counters): &(u32, Result<Counters, &'static Problem>)| {
+        let read = |Subject { counters, .. }: &Subject| {
             counters.as_ref().map_err(|&cause| cause)?.read().map_err(|why| why.clone().intern())
         };
         Snapshot {
             time: Instant::now(),
-            counts: self.units.iter().map(read).collect(),
+            counts: self.subjects.iter().map(read).collect(),
             sockets: self.sockets.now(),
             busy: if self.plan.position("cpu_seconds").is_some() {
                 busy::seconds()
@@ -115,22 +130,22 @@ impl<'a> Observer<'a> {
 
     /// The figures between two snapshots, in the plan's columns.
     pub fn between(&self, earlier: &Snapshot, later: &Snapshot) -> Region {
-        let (plan, counting) = (self.plan, &self.plan.counting);
+        let (plan, events) = (self.plan, &self.plan.events);
         let seconds = Figure::new((later.time - earlier.time).as_secs_f64(), Origin::Measured);
-        let row = |(number, &(id, _)): (usize, &(u32, _))| {
+        let row = |(number, &Subject { id, .. }): (usize, &Subject)| {
             let both = earlier.counts[number]
                 .as_ref()
                 .and_then(|before| Ok((before, later.counts[number].as_ref()?)));
             let counts: Result<Vec<_>, _> = both.map(|(before, after)| {
                 after.iter().zip(before).map(|(a, b)| a.saturating_sub(*b)).collect()
             });
-            let figure = |column: usize| match (&counting.methods[column], plan.choices[column]) {
+            let figure = |column: usize| match (&events.methods[column], plan.choices[column]) {
                 (_, choice) if choice.source.is_err() => {
                     Figure::Unavailable(choice.source.unwrap_err())
                 }
                 (Some(method), _) if method.is_shared() => Figure::Unavailable(&cause::OF_SOCKETS),
                 (Some(method), _) => match &counts {
-                    Ok(counts) => figures::figure(&counting.schedule, method, counts),
+                    Ok(counts) => figures::figure(&events.schedule, method, counts),
                     Err(cause) => Figure::Unavailable(cause),
                 },
                 _ if column == Plan::CALLS => Figure::new(1.0, Origin::Exact),
@@ -152,9 +167,9 @@ impl<'a> Observer<'a> {
                 None => Thread { number, pid: 0, tid: 0, cpu: Some(id), figures },
             }
         };
-        let threads: Vec<_> = self.units.iter().enumerate().map(row).collect();
+        let threads: Vec<_> = self.subjects.iter().enumerate().map(row).collect();
         let mut total = totals(plan, threads.iter().map(|thread| &thread.figures));
-        plan.share_calls(&mut total, Figure::new(1.0, Origin::Exact), seconds);
+        plan.set_shared_calls(&mut total, Figure::new(1.0, Origin::Exact), seconds);
         let scope = if matches!(plan.request.watched, Some(Watched::Process { .. })) {
             Scope::Program
         } else {
@@ -166,7 +181,7 @@ impl<'a> Observer<'a> {
     }
 }
 
-/// A directory, or a cgroup's name as `/proc/PID/cgroup` has it.
+/// Opens a cgroup, given as a directory or by its name in `/proc/PID/cgroup`.
 fn cgroup(path: &Path) -> Result<std::fs::File, ObserveError> {
     let below_root = Path::new(CGROUP_ROOT).join(path.strip_prefix("/").unwrap_or(path));
     let is_cgroup = |dir: &&Path| dir.join("cgroup.procs").exists();

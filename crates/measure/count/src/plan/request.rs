@@ -1,0 +1,43 @@
+//! What a caller asks to have counted, and the source that each quantity gets.
+
+use eaves_exact::Settings;
+use eaves_result::Problem;
+use eaves_result::stat::{Source, Watched};
+use eaves_topo::IdSet;
+
+use crate::group::Group;
+use crate::quantity::Quantity;
+
+/// What to count, and under which conditions.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub groups: Vec<Group>,
+    /// The only source to use, or `None` to pick one for each quantity. The kernel's counts come
+    /// with any source.
+    pub source: Option<Source>,
+    pub markers: bool,
+    /// Whether instrumentation gets a second run, so that the first gives native times.
+    pub replay: bool,
+    /// Whether to load nothing into the program, and so give no figures per thread.
+    pub totals_only: bool,
+    /// The settings of the instrumented run. If they name another machine's caches, traffic is
+    /// simulated even where the PMU could count it.
+    pub engine: Settings,
+    /// Whether events count in the kernel too.
+    pub with_kernel: bool,
+    /// The CPUs that the program runs on, or that are watched. `None` means all.
+    pub cpus: Option<IdSet>,
+    /// Uncore units are read only on the sockets of these CPUs. `None` means all.
+    pub shared_cpus: Option<IdSet>,
+    /// What [`crate::observe`] counts.
+    pub watched: Option<Watched>,
+}
+
+/// A quantity with the source that was chosen for it, or the reason why it has none.
+#[derive(Debug, Clone, Copy)]
+pub struct Choice {
+    pub quantity: &'static Quantity,
+    pub source: Result<Source, &'static Problem>,
+    /// Whether text reports give it a row.
+    pub shown: bool,
+}
