@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Predicted against measured time of the kernels in model_kernels.c, in each level of this host.
+"""Compares the predicted and measured times of the kernels in model_kernels.c, in each level of this host.
 
     benchmarks/model_accuracy.py target/release/eaves [-- MORE OPTIONS OF eaves model]
 
-A cell is the predicted and the measured cycles per cache line of work, and the error of the first.
+Each cell has the predicted and the measured cycles per cache line of work, and the prediction's error.
 The data has the sizes at which `eaves machine` measured each level.
 """
 
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 SOURCE = Path(__file__).with_name("model_kernels.c")
-# The count of arrays, and of dimensions.
+# The number of arrays and the number of dimensions of each kernel.
 KERNELS = {
     "sum": (1, 1),
     "dot": (2, 1),
@@ -42,7 +42,7 @@ def sizes(kernel: str, total_bytes: int) -> list[str]:
     """Rows are long, so that the start and end of the innermost loop matter little."""
     arrays, dimensions = KERNELS[kernel]
     elements = total_bytes // 8 // arrays
-    # Not a power of two, at which the arrays would compete for the same sets.
+    # The size avoids powers of two, at which the arrays would compete for the same cache sets.
     if dimensions == 1:
         return [f"-Dn={elements * 29 // 32 // 8 * 8}"]
     rows = max(4, round((elements / 1000) ** (1 / (dimensions - 1))))
@@ -53,7 +53,7 @@ def sizes(kernel: str, total_bytes: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("eaves")
-    parser.add_argument("--visits", type=int, default=2, help="the fastest of so many counts")
+    parser.add_argument("--visits", type=int, default=2, help="runs, of which the fastest counts")
     parser.add_argument("more", nargs="*")
     options = parser.parse_args()
     machine = run([options.eaves, "machine", "--show", "--json"])

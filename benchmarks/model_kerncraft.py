@@ -41,7 +41,7 @@ def timed(command: list[str], directory: str) -> tuple[subprocess.CompletedProce
 
 
 def kerncraft(program: str, kernel: Path, machine: Path) -> tuple[Traffic | None, float]:
-    # It keeps results beside the kernel, and would use them again for another machine.
+    # Kerncraft caches results beside the kernel, and would reuse them for another machine.
     with tempfile.TemporaryDirectory() as directory:
         shutil.copy(kernel, directory)
         command = [program, "-p", "ECMData", "-P", "LC", "-m", str(machine), kernel.name]

@@ -1,14 +1,17 @@
-//! Sources, compilers' listings and machine files, through to the models' numbers.
+//! Fuzzes source files, assembly listings and machine files, and runs the models on what is accepted.
 
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use eaves_machine::MachineFile;
-use eaves_model::scaling::Point;
-use eaves_model::team::Division;
-use eaves_model::traffic::Shape;
-use eaves_model::{Processor, Work, incore, roofline};
+use eaves_model::assembly::{Latencies, main_loop};
+use eaves_model::processor::Processor;
+use eaves_model::scaling::ScalingPoint;
+use eaves_model::team::WorkSharing;
+use eaves_model::traffic::AccessPattern;
+use eaves_model::work::Work;
+use eaves_model::{incore, roofline};
 use eaves_result::Architecture;
 use eaves_source::{Language, Nest, Options, Source};
 use eaves_text::decode_typed;
@@ -54,14 +57,15 @@ pub const ASSEMBLY: &[&str] = &[
      str q1, [x0, #-16]!\nadd x2, x2, 16\nincd x3\ncmp x2, 800\nbne .L2\nret",
 ];
 
-/// The repository's own. Two packages at different depths compile this file.
+/// The repository's `include` directory. It is searched for, because two packages at different depths
+/// compile this file.
 static HEADERS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let parents = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
     Vec::from_iter(parents.map(|it| it.join("include")).find(|it| it.is_dir()))
 });
 
 fn nests(file: &str, text: &str) -> Option<Vec<Nest>> {
-    // It could read any of this machine's files.
+    // An include with a path could read any file on this machine.
     if text.to_lowercase().contains("include") && text.contains('/') {
         return None;
     }
@@ -76,14 +80,19 @@ fn nests(file: &str, text: &str) -> Option<Vec<Nest>> {
 
 fn predict(nest: &Nest, processor: &Processor) {
     let (line, clock) = (processor.line_bytes, processor.file.clock_hertz);
-    let (work, shape, division) = (Work::of(nest, line), Shape::of(nest, line), Division::of(nest));
-    black_box((division.false_sharing(line), division.shortfall(3), nest.addresses(line)));
-    let team = division.team(3);
-    let lines = shape.traffic(processor, team.working, work.unit);
+    let (work, pattern, work_sharing) =
+        (Work::of(nest, line), AccessPattern::of(nest, line), WorkSharing::of(nest));
+    black_box((
+        work_sharing.false_sharing(line),
+        work_sharing.imbalance_note(3),
+        nest.addresses(line),
+    ));
+    let team = work_sharing.team(3);
+    let lines = pattern.traffic(processor, team.working, work.unit);
     assert!(lines.iter().all(|it| it.total() >= 0.0 && it.total().is_finite()), "{lines:?}");
     black_box(roofline::roofs(processor, &work, &lines, team.working, clock));
     let point = incore::estimate(nest, &work, processor)
-        .and_then(|in_core| Point::new(processor, &in_core, &lines, team, clock));
+        .and_then(|in_core| ScalingPoint::new(processor, &in_core, &lines, team, clock));
     assert!(point.iter().all(|it| it.cycles >= 0.0 && it.cycles.is_finite()), "{point:?}");
 }
 
@@ -118,10 +127,9 @@ pub fn assembly(input: &[u8]) -> Option<()> {
     let (text, work) = (decode_typed(input), Work::of(&TRIAD_NEST, 64));
     let architecture =
         if text.contains('%') { Architecture::X86_64 } else { Architecture::Aarch64 };
-    let found =
-        incore::assembly::main_loop(&text, architecture, "x.c", &(1..=1), &TRIAD_NEST, &work);
+    let found = main_loop(&text, architecture, "x.c", &(1..=1), &TRIAD_NEST, &work);
     let found = accepted(found)?;
-    let latencies = incore::assembly::Latencies {
+    let latencies = Latencies {
         instructions: &vec![4.0; found.instructions.len()],
         integer_load: 4.0,
         vector_load: 5.0,

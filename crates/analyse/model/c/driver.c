@@ -1,7 +1,7 @@
-// Runs a loop nest on pinned threads.
+// The main program of the benchmark harness. It runs a loop nest on pinned threads.
 //
 //     driver time SECONDS CPU...    prints a line for each sample: seconds per run, and the clock
-//     driver count RUNS CPU...      marks so many runs as the region "nest"
+//     driver count RUNS CPU...      runs the nest RUNS times in the marker region "nest"
 //
 // nest.h gives TOTAL_BYTES, VARIABLES, FILL(share, shares) and RUN(share, shares, variables).
 #define _GNU_SOURCE
@@ -19,15 +19,15 @@
 
 static char *memory;
 
-// For a pointer to anything but the arrays. It lies in the middle of a spare huge page after them.
+// The target of pointer arguments that are not arrays. It lies in a spare huge page after the arrays.
 #define SPARE (memory + (TOTAL_BYTES + HUGE_PAGE / 2) / 4096 * 4096)
 
-// The values keep clear of zeros and of easy divisors. Complex products must not grow to infinity,
+// The values avoid zeros and divisors with a fast path. Complex products must not grow to infinity,
 // where C's arithmetic takes a slow path.
 #define NEAR_ONE(i) (1.1 + (double)((i) & 7) / 64)
 #define ON_UNIT_CIRCLE(i) ((i) & 1 ? 0.8 + 0.6i : 0.96 - 0.28i)
 
-// Each thread first touches its own part.
+// Each thread initialises its own part, so first touch places it in the thread's NUMA node.
 #define FILL_ARRAY(type, value, offset, stride, count, share, shares)                   \
     for (long i = (count) / (shares) * (share),                                         \
               end = (share) + 1 == (shares) ? (count) : i + (count) / (shares);         \
@@ -36,7 +36,7 @@ static char *memory;
 
 #include "nest.h"
 
-enum { HUGE_PAGE = 2 << 20, LEAST_SAMPLES = 5, MOST_SAMPLES = 1000 };
+enum { HUGE_PAGE = 2 << 20, MIN_SAMPLES = 5, MAX_SAMPLES = 1000 };
 static const double SAMPLE_SECONDS = 1e-3;
 
 static int threads, is_counting;
@@ -55,7 +55,7 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static void meet(void) {
+static void barrier(void) {
     if (threads == 1) return;
     long seen = generation;
     if (++arrived == threads) {
@@ -69,7 +69,7 @@ static void meet(void) {
     }
 }
 
-// From a chain of additions, which take one cycle each.
+// Measures the core clock with a chain of dependent additions, which take one cycle each.
 static double clock_hertz(void) {
     double shortest = 1;
     for (int attempt = 0; attempt < 3; attempt++) {
@@ -97,27 +97,28 @@ static void flush_denormals(void) {
 #endif
 }
 
-// Threads wait for each other after each run, as after an OpenMP loop.
+// The threads reach a barrier after each run, as they do after an OpenMP loop.
 static void repeat(long share, long runs, double *variables) {
     for (long run = 0; run < runs; run++) {
         RUN(share, threads, variables);
-        meet();
+        barrier();
     }
 }
 
 static double timed(long runs, double *variables) {
     runs_ordered = runs;
-    meet();
+    barrier();
     double start = now();
     repeat(0, runs, variables);
     return now() - start;
 }
 
-static void lead(double *variables) {
+// Thread 0 sets the number of runs in each sample, and ends the other threads by ordering none.
+static void take_samples(double *variables) {
     long runs = 1;
     while (timed(runs, variables) < SAMPLE_SECONDS) runs *= 2;
     double end = now() + amount;
-    for (int sample = 0; sample < LEAST_SAMPLES || (now() < end && sample < MOST_SAMPLES); sample++) {
+    for (int sample = 0; sample < MIN_SAMPLES || (now() < end && sample < MAX_SAMPLES); sample++) {
         double seconds = timed(runs, variables) / (double)runs;
         printf("%.9g %.9g\n", seconds, clock_hertz());
     }
@@ -134,17 +135,17 @@ static void *work(void *argument) {
     flush_denormals();
     FILL(share, threads)
     double variables[VARIABLES + 1] = {INITIAL_VALUES};
-    meet();
+    barrier();
     if (is_counting) {
         repeat(share, 2, variables);
         eaves_start("nest");
         repeat(share, (long)amount, variables);
         eaves_stop("nest");
     } else if (share == 0) {
-        lead(variables);
+        take_samples(variables);
     } else {
         for (long runs = 1; runs; repeat(share, runs, variables)) {
-            meet();
+            barrier();
             runs = runs_ordered;
         }
     }

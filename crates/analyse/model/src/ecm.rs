@@ -1,39 +1,56 @@
 //! The Execution-Cache-Memory model of one core.
 
 use eaves_machine::{Rate, Transfer};
-use eaves_result::Level;
+use eaves_result::{Level, Problem};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Processor;
 use crate::incore::InCore;
-use crate::traffic::Lines;
+use crate::link::Link;
+use crate::processor::Processor;
+use crate::traffic::LinkTraffic;
 
-/// In cycles per unit of work.
-#[derive(Debug, Clone, Serialize)]
+/// The ECM model of one core, in cycles per unit of work.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Ecm {
+    /// The in-core time that overlaps with data transfers.
     pub overlap: f64,
+    /// The time of the loads from L1.
     pub non_overlap: f64,
-    /// By link, from L1-L2 on.
+    /// The transfer time of each link, starting with L1-L2.
     pub transfers: Vec<f64>,
-    /// For `non_overlap` and then each transfer: whether it runs beside the rest on this machine.
+    /// For `non_overlap` and then each transfer, whether it overlaps with the others on this machine.
     pub overlapping: Vec<bool>,
-    /// If the data came from each level, from L1 to memory.
+    /// The total time if the data came from each level, from L1 to memory.
     pub by_level: Vec<f64>,
+    /// The predicted total time.
     pub cycles: f64,
 }
 
-/// What takes the most time.
+/// A term of the ECM model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Bottleneck {
+pub enum Component {
     Execution,
     Loads,
-    /// With the index of the link.
-    Transfer(usize),
+    Transfer(Link),
 }
 
-/// The bytes per second that one NUMA node's memory gives to all its cores. A full-duplex link
-/// gives them in each direction.
-pub(crate) fn memory_rate(processor: &Processor, lines: &Lines, clock_hertz: f64) -> Option<f64> {
+/// The time of one term, in cycles per unit of work.
+#[derive(Debug, Clone, Copy)]
+pub struct Contribution {
+    pub component: Component,
+    pub cycles: f64,
+    /// Whether it overlaps with the other terms. Those that do not overlap add up.
+    pub overlaps: bool,
+}
+
+/// The saturated memory bandwidth of one NUMA node, in bytes per second. On a full-duplex link it
+/// applies to each direction.
+pub(crate) fn memory_rate(
+    processor: &Processor,
+    lines: &LinkTraffic,
+    clock_hertz: f64,
+) -> Option<f64> {
     let measured = || {
         processor
             .file
@@ -50,7 +67,7 @@ pub(crate) fn memory_rate(processor: &Processor, lines: &Lines, clock_hertz: f64
 fn transfer_cycles(
     processor: &Processor,
     row: &Transfer,
-    lines: &Lines,
+    lines: &LinkTraffic,
     clock_hertz: f64,
 ) -> Option<f64> {
     let bytes_per_cycle = match row.rate {
@@ -60,31 +77,35 @@ fn transfer_cycles(
         None => f64::INFINITY,
     };
     let per_line = processor.line_bytes as f64 / bytes_per_cycle;
-    // Memory takes its time whatever the core's clock.
+    // The time that memory takes does not depend on the core's clock.
     let stretch =
         if row.level == Level::Memory { clock_hertz / processor.file.clock_hertz } else { 1.0 };
     let loading = lines.loaded * row.load_cycles * stretch;
     let storing = lines.written * row.store_cycles * stretch;
-    // Beside a rate these cycles are penalties, which the other direction does not hide.
+    // If the link also has a rate, these cycles are penalties that the other direction cannot hide.
     let extra =
         if row.duplex && row.rate.is_none() { loading.max(storing) } else { loading + storing };
     Some(lines.occupying(row.duplex) * per_line + extra)
 }
 
 impl Ecm {
-    /// Fails with the cause and its remedy.
+    /// Fails if the machine file has no rate for a link that carries traffic.
     pub fn new(
         processor: &Processor,
         in_core: &InCore,
-        traffic: &[Lines],
+        traffic: &[LinkTraffic],
         clock_hertz: f64,
-    ) -> Result<Self, String> {
-        let cycles = |(index, lines): (usize, &Lines)| {
+    ) -> Result<Self, Problem> {
+        let cycles = |(index, lines): (usize, &LinkTraffic)| {
             let known = processor
                 .transfer(index + 1)
                 .and_then(|row| transfer_cycles(processor, row, lines, clock_hertz));
             known.or((lines.total() == 0.0).then_some(0.0)).ok_or_else(|| {
-                format!("the machine file has no transfer or bandwidth for {}; add one, or run eaves machine", processor.level(index + 1))
+                let level = processor.level(index + 1);
+                Problem::new(
+                    format!("the machine file has no transfer or bandwidth for {level}"),
+                    "add one, or run eaves machine",
+                )
             })
         };
         let transfers: Vec<f64> =
@@ -92,7 +113,7 @@ impl Ecm {
         let overlapping: Vec<bool> = (0..=traffic.len())
             .map(|index| processor.transfer(index).is_some_and(|row| row.overlaps))
             .collect();
-        // L1 cannot serve loads while it reads out a changed line.
+        // L1 cannot serve loads while it writes back a dirty line.
         let evicting =
             processor.transfer(0).map_or(0.0, |row| row.store_cycles * traffic[0].written);
         let non_overlap = match in_core.reading {
@@ -100,7 +121,7 @@ impl Ecm {
             _ => in_core.non_overlap,
         };
         let (mut longest, mut sum) = (in_core.overlap, 0.0);
-        let so_far = |(&cycles, &overlaps): (&f64, &bool)| {
+        let running_total = |(&cycles, &overlaps): (&f64, &bool)| {
             if overlaps {
                 longest = longest.max(cycles)
             } else {
@@ -108,8 +129,12 @@ impl Ecm {
             }
             longest.max(sum)
         };
-        let mut by_level: Vec<f64> =
-            [&non_overlap].into_iter().chain(&transfers).zip(&overlapping).map(so_far).collect();
+        let mut by_level: Vec<f64> = [&non_overlap]
+            .into_iter()
+            .chain(&transfers)
+            .zip(&overlapping)
+            .map(running_total)
+            .collect();
         by_level[0] = in_core.overlap.max(in_core.non_overlap);
         Ok(Self {
             overlap: in_core.overlap,
@@ -121,22 +146,26 @@ impl Ecm {
         })
     }
 
-    /// All that makes up the prediction: one part that runs beside the rest, or those that add up.
-    pub fn critical_path(&self) -> Vec<(Bottleneck, f64)> {
-        let transfers = self
-            .transfers
-            .iter()
-            .enumerate()
-            .map(|(index, &cycles)| (Bottleneck::Transfer(index), cycles));
-        let parts = [(Bottleneck::Loads, self.non_overlap)]
+    /// Lists the terms in the order of the ECM notation: execution, loads, and each transfer.
+    pub fn contributions(&self) -> Vec<Contribution> {
+        let links = Link::all(self.transfers.len()).map(Component::Transfer);
+        let transfers = links.zip(self.transfers.iter().copied());
+        let data = [(Component::Loads, self.non_overlap)]
             .into_iter()
             .chain(transfers)
-            .zip(self.overlapping.iter().copied());
-        let beside =
-            [((Bottleneck::Execution, self.overlap), true)].into_iter().chain(parts.clone());
-        match beside.filter(|&((_, cycles), overlaps)| overlaps && cycles >= self.cycles).last() {
-            Some((part, _)) => vec![part],
-            None => parts.filter(|(_, overlaps)| !overlaps).map(|(part, _)| part).collect(),
+            .zip(&self.overlapping)
+            .map(|((component, cycles), &overlaps)| Contribution { component, cycles, overlaps });
+        let execution =
+            Contribution { component: Component::Execution, cycles: self.overlap, overlaps: true };
+        [execution].into_iter().chain(data).collect()
+    }
+
+    /// The terms that determine the prediction: one that overlaps with the rest, or all that add up.
+    pub fn critical_path(&self) -> Vec<Contribution> {
+        let all = self.contributions();
+        match all.iter().rfind(|term| term.overlaps && term.cycles >= self.cycles) {
+            Some(&longest) => vec![longest],
+            None => all.into_iter().filter(|term| !term.overlaps).collect(),
         }
     }
 }

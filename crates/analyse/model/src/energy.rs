@@ -1,17 +1,18 @@
-//! Energy to solution against cores and clock: the machine file's power model on top of ECM.
+//! Predicts the energy to solution for each core count and clock, from the machine file's power
+//! model and the ECM model.
 
+use eaves_result::Problem;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Processor;
 use crate::incore::InCore;
-use crate::scaling::Point;
-use crate::team::Team;
-use crate::traffic::Lines;
+use crate::processor::Processor;
+use crate::scaling::{ScalingPoint, TeamTraffic};
 
 const CLOCK_STEP_HERTZ: f64 = 1e8;
 
-/// For one run of the nest on one socket.
-#[derive(Debug, Clone, Copy, Serialize)]
+/// The cost of one run of the nest on one socket, at one core count and clock.
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct OperatingPoint {
     pub cores: u32,
     pub clock_hertz: f64,
@@ -20,29 +21,29 @@ pub struct OperatingPoint {
     pub joules: f64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+/// The operating points of a socket, and the best ones among them.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Energy {
     pub least_energy: OperatingPoint,
-    /// The least product of energy and time.
+    /// The point with the lowest energy-delay product.
     pub least_energy_delay: OperatingPoint,
-    /// Of the fastest, the one that takes the least energy.
+    /// The point that takes the least energy among the fastest ones.
     pub fastest: OperatingPoint,
     pub points: Vec<OperatingPoint>,
 }
 
 impl Energy {
-    /// `traffic` is by count of cores. `units` is the work of one run. Fails with the cause and its remedy.
+    /// `traffic` has an entry for each core count. `units` is the number of units of work in one run.
     pub fn new(
         processor: &Processor,
         in_core: &InCore,
-        traffic: &[(Team, Vec<Lines>)],
+        traffic: &[TeamTraffic],
         units: f64,
-    ) -> Result<Self, String> {
-        let power = processor
-            .file
-            .power
-            .as_ref()
-            .ok_or("the machine file has no power parameters; eaves power --sweep fits them")?;
+    ) -> Result<Self, Problem> {
+        let power = processor.file.power.as_ref().ok_or(Problem::fixed(
+            "the machine file has no power parameters",
+            "fit them with eaves power --sweep",
+        ))?;
         let steps = ((power.max_clock_hertz - power.min_clock_hertz) / CLOCK_STEP_HERTZ - 1e-6)
             .ceil()
             .max(0.0) as u32;
@@ -50,18 +51,22 @@ impl Energy {
         for step in 0..=steps {
             let clock_hertz = (power.min_clock_hertz + f64::from(step) * CLOCK_STEP_HERTZ)
                 .min(power.max_clock_hertz);
-            for &(team @ Team { cores, .. }, ref lines) in
-                traffic.iter().filter(|(team, _)| team.cores <= processor.socket_cores())
+            for &TeamTraffic { team, ref lines } in
+                traffic.iter().filter(|it| it.team.cores <= processor.socket_cores())
             {
-                let speed = Point::new(processor, in_core, lines, team, clock_hertz)?;
+                let cores = team.cores;
+                let speed = ScalingPoint::new(processor, in_core, lines, team, clock_hertz)?;
                 let (watts, seconds) = (
                     power.watts(cores, clock_hertz, speed.efficiency()),
                     units * speed.cycles / clock_hertz,
                 );
                 if watts <= 0.0 {
-                    return Err(format!(
-                        "the power parameters give {watts:.1} W for {cores} cores at {:.1} GHz; correct them",
-                        clock_hertz / 1e9
+                    let gigahertz = clock_hertz / 1e9;
+                    return Err(Problem::new(
+                        format!(
+                            "the power parameters give {watts:.1} W for {cores} cores at {gigahertz:.1} GHz"
+                        ),
+                        "correct them in the machine file",
                     ));
                 }
                 points.push(OperatingPoint {
@@ -74,11 +79,10 @@ impl Energy {
             }
         }
         let least = |cost: &dyn Fn(&OperatingPoint) -> f64| {
-            points
-                .iter()
-                .copied()
-                .min_by(|a, b| cost(a).total_cmp(&cost(b)))
-                .ok_or("there is no operating point")
+            points.iter().copied().min_by(|a, b| cost(a).total_cmp(&cost(b))).ok_or(Problem::fixed(
+                "there is no operating point",
+                "check the machine file's topology",
+            ))
         };
         let shortest = least(&|it| it.seconds)?.seconds;
         Ok(Self {

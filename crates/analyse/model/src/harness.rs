@@ -1,4 +1,4 @@
-//! Builds a nest into a program of its own, and times it.
+//! Builds a loop nest into a standalone benchmark program, and times it.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -7,42 +7,75 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use eaves_result::statistics::median_by;
 use eaves_source::lift::{View, c_type, views};
 use eaves_source::{Access, Argument, Call, Nest, Scalar, gcd};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::code::Code;
-use crate::toolchain;
+use crate::code::CompiledCode;
+use crate::tool::{self, ToolError};
 
 const DRIVER: &str = include_str!("../c/driver.c");
 
-/// The program starts its own threads, so an OpenMP region in it must start none.
+/// The harness starts its own threads, so these variables keep OpenMP regions in it serial.
 pub const ENVIRONMENT: [(&str, &str); 2] = [("OMP_NUM_THREADS", "1"), ("OMP_THREAD_LIMIT", "1")];
 
-/// The program, which is deleted when this is dropped.
+/// The name of the marker region in which the harness runs the nest for counting.
+pub const REGION: &str = "nest";
+
+/// Why a nest could not be built or timed.
+#[derive(Debug, thiserror::Error)]
+pub enum HarnessError {
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+    #[error("the file has a constructor")]
+    Constructor,
+    #[error("the benchmark program printed no times")]
+    NoSamples,
+}
+
+/// The benchmark program. Its files are deleted when this is dropped.
 pub struct Harness {
     directory: eaves_launch::Scratch,
 }
 
-/// What the program calls.
+/// The code that the harness calls.
 pub enum Entry<'a> {
-    /// The lifted nest.
+    /// The standalone copy of the nest.
     Copy,
     /// The user's own function, on one thread.
     Function { call: &'a Call, symbol: &'a str },
 }
 
-/// For one run of the nest.
-#[derive(Debug, Clone, Copy, Serialize)]
+/// The measured time of one run of the nest.
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 pub struct Timing {
-    /// Of the fastest sample, like the figures of a measured machine file.
+    /// The time of the fastest sample. The figures of a measured machine file are chosen the same way.
     pub seconds: f64,
     pub median_seconds: f64,
     pub samples: usize,
+    /// The median of the core clocks that were measured after each sample.
     pub clock_hertz: f64,
 }
 
-/// The first value of a variable or an argument, as its real and its imaginary part. A complex
+/// The C code that declares the entry point and calls it.
+struct EntryCode {
+    declaration: String,
+    call: String,
+}
+
+/// Equally spaced elements of one type that the harness initialises.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Fill {
+    element: &'static str,
+    is_complex: bool,
+    start: u64,
+    stride: u64,
+    count: u64,
+}
+
+/// The initial value of a variable or an argument, as its real and its imaginary part. A complex
 /// number has a modulus of 1, so that repeated products stay finite.
 fn initial_value(scalar: Scalar) -> [f64; 2] {
     match scalar {
@@ -52,21 +85,22 @@ fn initial_value(scalar: Scalar) -> [f64; 2] {
     }
 }
 
-/// The declaration of the lifted nest, and a call to it.
-fn call_of_copy(nest: &Nest, addresses: &[Range<u64>]) -> [String; 2] {
+fn call_of_copy(nest: &Nest, addresses: &[Range<u64>]) -> EntryCode {
     let views = views(nest);
     let pointer = |view: &View| format!("memory + {}L, ", addresses[view.array].start);
-    [
-        format!("void eaves_nest(long, long, {}double *);", "void *, ".repeat(views.len())),
-        format!(
+    EntryCode {
+        declaration: format!(
+            "void eaves_nest(long, long, {}double *);",
+            "void *, ".repeat(views.len())
+        ),
+        call: format!(
             "eaves_nest(share, shares, {}variables)",
             String::from_iter(views.iter().map(pointer))
         ),
-    ]
+    }
 }
 
-/// The declaration of the user's function, and a call to it.
-fn call_of_function(call: &Call, symbol: &str, addresses: &[Range<u64>]) -> [String; 2] {
+fn call_of_function(call: &Call, symbol: &str, addresses: &[Range<u64>]) -> EntryCode {
     let argument = |argument: &Argument| match *argument {
         Argument::Array { index, offset } => {
             ("void *", format!("memory + {}L + {offset}L", addresses[index].start))
@@ -86,21 +120,22 @@ fn call_of_function(call: &Call, symbol: &str, addresses: &[Range<u64>]) -> [Str
         }
     };
     let (types, values): (Vec<_>, Vec<_>) = call.arguments.iter().map(argument).unzip();
-    [
-        format!("void eaves_function({}) __asm__(\"{symbol}\");", types.join(", ")),
-        format!("eaves_function({})", values.join(", ")),
-    ]
+    EntryCode {
+        declaration: format!("void eaves_function({}) __asm__(\"{symbol}\");", types.join(", ")),
+        call: format!("eaves_function({})", values.join(", ")),
+    }
 }
 
+/// Generates `nest.h`, which tells `driver.c` how to initialise and run this nest.
 fn header(nest: &Nest, entry: &Entry, line_bytes: u64) -> String {
     let (addresses, views) = (nest.addresses(line_bytes), views(nest));
-    let [declaration, call] = match entry {
+    let EntryCode { declaration, call } = match entry {
         Entry::Copy => call_of_copy(nest, &addresses),
         Entry::Function { call, symbol } => call_of_function(call, symbol, &addresses),
     };
     let mut fills = String::new();
-    // Where an array has members of several types, each is filled by itself.
-    let run = |access: &Access| {
+    // If an array has members of several types, each member is filled separately.
+    let fill = |access: &Access| {
         let is_mixed = views.iter().filter(|view| view.array == access.array).count() > 1;
         let (range, bytes) = (&addresses[access.array], u64::from(access.scalar.bytes()));
         let record = access.offset.factors.into_iter().fold(0, gcd) as u64;
@@ -110,10 +145,19 @@ fn header(nest: &Nest, entry: &Entry, line_bytes: u64) -> String {
             _ => record,
         };
         let start = range.start + access.offset.constant.rem_euclid(stride as i64) as u64;
-        (c_type(access.scalar), start, stride, (range.end + stride - start - bytes) / stride)
+        let count = (range.end + stride - start - bytes) / stride;
+        Fill {
+            element: c_type(access.scalar),
+            is_complex: access.scalar.is_complex(),
+            start,
+            stride,
+            count,
+        }
     };
-    for (element, start, stride, count) in nest.accesses.iter().map(run).collect::<BTreeSet<_>>() {
-        let value = if element.contains("Complex") { "ON_UNIT_CIRCLE" } else { "NEAR_ONE" };
+    for Fill { element, is_complex, start, stride, count } in
+        nest.accesses.iter().map(fill).collect::<BTreeSet<_>>()
+    {
+        let value = if is_complex { "ON_UNIT_CIRCLE" } else { "NEAR_ONE" };
         let _ = write!(
             fills,
             " FILL_ARRAY({element}, {value}, {start}L, {stride}L, {count}L, share, shares)"
@@ -129,11 +173,11 @@ fn header(nest: &Nest, entry: &Entry, line_bytes: u64) -> String {
     )
 }
 
-/// A listing whose `main` leaves room for the driver's. Its debugging information is dropped, as
-/// clang cannot always assemble its own.
-fn linkable(listing: &str) -> Result<String, String> {
+/// Makes the listing's `main` local, so that it does not clash with the driver's. It also drops the
+/// debugging information, because clang cannot always assemble its own.
+fn linkable(listing: &str) -> Result<String, HarnessError> {
     if listing.contains(".init_array") {
-        return Err("the file has a constructor".into());
+        return Err(HarnessError::Constructor);
     }
     let mut is_debugging = false;
     let is_kept = |line: &&str| {
@@ -151,32 +195,30 @@ fn linkable(listing: &str) -> Result<String, String> {
 }
 
 impl Harness {
-    /// The very listing of `code` is assembled. `c_compiler` builds the rest, with the marker library
-    /// in `sdk`. Fails with the cause.
+    /// Assembles the listing of `code` unchanged, so the timed code is the analysed code.
+    /// `c_compiler` builds the driver, which is linked with the marker library in `sdk`.
     pub fn build(
         nest: &Nest,
-        code: &Code,
+        code: &CompiledCode,
         entry: &Entry,
         c_compiler: &[String],
         sdk: &Path,
         line_bytes: u64,
-    ) -> Result<Self, String> {
-        let harness = Self { directory: toolchain::scratch()? };
+    ) -> Result<Self, HarnessError> {
+        let harness = Self { directory: tool::scratch()? };
         let directory = harness.directory.path();
         let [listing, object, driver_source, driver] =
             ["nest.s", "nest.o", "driver.c", "driver.o"].map(|name| directory.join(name));
-        toolchain::write(&listing, &linkable(&code.listing)?)?;
-        toolchain::write(&directory.join("nest.h"), &header(nest, entry, line_bytes))?;
-        toolchain::write(&driver_source, DRIVER)?;
+        tool::write(&listing, &linkable(&code.listing)?)?;
+        tool::write(&directory.join("nest.h"), &header(nest, entry, line_bytes))?;
+        tool::write(&driver_source, DRIVER)?;
         let plain = |words: &[String]| {
             let mut command = Command::new(&words[0]);
             command.args(&words[1..]);
             command
         };
-        toolchain::run(
-            plain(&code.toolchain.compiler).arg("-c").arg(listing).arg("-o").arg(&object),
-        )?;
-        toolchain::run(plain(c_compiler).args(["-O2", "-fPIC", "-pthread", "-c", "-I"]).args([
+        tool::run(plain(&code.toolchain.compiler).arg("-c").arg(listing).arg("-o").arg(&object))?;
+        tool::run(plain(c_compiler).args(["-O2", "-fPIC", "-pthread", "-c", "-I"]).args([
             sdk.join("include"),
             driver_source,
             "-o".into(),
@@ -189,7 +231,7 @@ impl Harness {
         };
         link.args([driver, object, sdk.join("lib/libeaves.a")]);
         link.args(["-Wl,--gc-sections", "-pthread", "-lm", "-o"]).arg(harness.program());
-        toolchain::run(&mut link)?;
+        tool::run(&mut link)?;
         Ok(harness)
     }
 
@@ -197,38 +239,32 @@ impl Harness {
         self.directory.path().join("nest")
     }
 
-    fn words(&self, mode: &str, amount: f64, cpus: &[u32]) -> Vec<OsString> {
+    fn command_line(&self, mode: &str, amount: f64, cpus: &[u32]) -> Vec<OsString> {
         let rest = [mode.to_owned(), amount.to_string()]
             .into_iter()
             .chain(cpus.iter().map(u32::to_string));
         [self.program().into()].into_iter().chain(rest.map(OsString::from)).collect()
     }
 
-    /// With one thread on each CPU, for about so many seconds.
-    pub fn time(&self, cpus: &[u32], seconds: f64) -> Result<Timing, String> {
-        let words = self.words("time", seconds, cpus);
-        let output = toolchain::run(Command::new(&words[0]).args(&words[1..]).envs(ENVIRONMENT))?;
-        let column = |index: usize| {
-            let mut values: Vec<f64> = output
-                .lines()
-                .filter_map(|line| line.split(' ').nth(index)?.parse().ok())
-                .collect();
-            values.sort_by(f64::total_cmp);
-            values
+    /// Samples the nest's time for about `seconds`, with one pinned thread on each CPU.
+    pub fn time(&self, cpus: &[u32], seconds: f64) -> Result<Timing, HarnessError> {
+        let words = self.command_line("time", seconds, cpus);
+        let output = tool::run(Command::new(&words[0]).args(&words[1..]).envs(ENVIRONMENT))?;
+        let column = |index: usize| -> Vec<f64> {
+            output.lines().filter_map(|line| line.split(' ').nth(index)?.parse().ok()).collect()
         };
-        match (&column(0)[..], &column(1)[..]) {
-            (times @ [fastest, ..], clocks @ [_, ..]) => Ok(Timing {
-                seconds: *fastest,
-                median_seconds: times[times.len() / 2],
-                samples: times.len(),
-                clock_hertz: clocks[clocks.len() / 2],
-            }),
-            _ => Err("the nest's program gave no times".into()),
-        }
+        let median = |values| median_by(values, |&value| value).ok_or(HarnessError::NoSamples);
+        let (times, clocks) = (column(0), column(1));
+        Ok(Timing {
+            seconds: times.iter().copied().fold(f64::INFINITY, f64::min),
+            samples: times.len(),
+            median_seconds: median(times)?,
+            clock_hertz: median(clocks)?,
+        })
     }
 
-    /// A command that warms the caches, and then runs the nest so often in a region named `nest`.
+    /// A command line that warms the caches, and then runs the nest `runs` times within [`REGION`].
     pub fn marked_command(&self, cpus: &[u32], runs: u64) -> Vec<OsString> {
-        self.words("count", runs as f64, cpus)
+        self.command_line("count", runs as f64, cpus)
     }
 }

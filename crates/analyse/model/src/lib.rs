@@ -1,23 +1,40 @@
-//! Predicts a loop nest's speed and energy: layer conditions, ECM and Roofline.
+//! Predicts the speed and energy of a loop nest with layer conditions, the Execution-Cache-Memory
+//! (ECM) model and the Roofline model.
 //!
-//! Lines and cycles are per *unit* of work: the iterations that fill one cache line.
+//! A [`program::Program`] selects the nests of a source file, and [`predict::predict`] combines the
+//! models for one of them. Cache lines and cycles are per *unit of work*, which is the number of
+//! iterations that fill one cache line.
 
+pub mod assembly;
+mod bottleneck;
+mod caveats;
 pub mod code;
+pub mod define;
 pub mod ecm;
 pub mod energy;
+pub mod error;
+pub mod format;
 pub mod harness;
 pub mod incore;
-mod processor;
+pub mod link;
+pub mod predict;
+pub mod processor;
+pub mod program;
+pub mod report;
 pub mod roofline;
 pub mod scaling;
+mod selection;
+pub mod settings;
+pub mod sweep;
 pub mod team;
-mod toolchain;
+pub mod tool;
+pub mod toolchain;
 pub mod traffic;
-mod work;
+pub mod validation;
+pub mod versions;
+pub mod work;
 
-pub use processor::{Cache, Processor};
-pub use toolchain::Toolchain;
-pub use work::Work;
+pub use selection::{Selection, select};
 
 #[cfg(test)]
 mod tests;

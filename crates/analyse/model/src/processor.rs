@@ -1,51 +1,63 @@
-//! A machine file, with the gaps filled that the models can fill.
+//! The processor as the models see it: a machine file with defaults for what it leaves out.
 
 use eaves_machine::{MachineFile, Transfer};
 use eaves_result::Level;
 
+/// Why a machine file cannot be used for modelling.
+#[derive(Debug, thiserror::Error)]
+pub enum ProcessorError {
+    #[error("it lists no caches")]
+    NoCaches,
+    #[error("its caches must all have the same line size, from 8 B to 4 KiB")]
+    LineSize,
+}
+
+/// One level of the cache hierarchy.
 #[derive(Debug, Clone, Copy)]
 pub struct Cache {
     pub bytes: u64,
     pub ways: Option<u32>,
+    /// The number of cores that share one instance.
     pub cores: u32,
     pub write_allocate: bool,
     pub victim: bool,
 }
 
+/// A machine file, and the cache hierarchy that the models derive from it.
 #[derive(Debug, Clone)]
 pub struct Processor {
     pub file: MachineFile,
     pub line_bytes: u64,
-    /// Never empty.
+    /// The caches from L1 outwards. There is at least one.
     pub caches: Vec<Cache>,
-    /// What had to be assumed, as sentences.
+    /// Sentences that say what had to be assumed.
     pub notes: Vec<String>,
 }
 
 impl Processor {
-    /// Fails with the reason.
-    pub fn new(mut file: MachineFile) -> Result<Self, String> {
-        let line_bytes = file.caches.first().ok_or("it lists no caches")?.line_bytes;
+    pub fn new(mut file: MachineFile) -> Result<Self, ProcessorError> {
+        let line_bytes = file.caches.first().ok_or(ProcessorError::NoCaches)?.line_bytes;
         if file.caches.iter().any(|cache| cache.line_bytes != line_bytes)
             || !(8..=4096).contains(&line_bytes)
         {
-            return Err("its caches must all have one line size, from 8 B to 4 KiB".into());
+            return Err(ProcessorError::LineSize);
         }
         let mut notes = Vec::new();
         if file.transfers.is_empty() {
             file.transfers = file.fitted_transfers(false);
             if file.transfers.len() > 1 {
-                notes.push("The machine file has no transfers. They are fitted to its bandwidths, and taken not to overlap.".into());
+                notes.push("The machine file has no transfer rates. They are fitted to its bandwidths, and assumed not to overlap.".into());
             }
         }
         let cache = |row: &eaves_machine::Cache| {
-            // A measurement is coarse, so it wins only where the claim is far off, as in a virtual machine.
+            // The measured size is coarse, so it is used only if the reported size is far off, as in
+            // a virtual machine.
             let measured = row
                 .measured_bytes
                 .filter(|seen| !(row.bytes / 2 + 1..=row.bytes * 2).contains(seen));
             notes.extend(measured.map(|_| {
                 format!(
-                    "L{} is taken at its measured size, which is far from the claimed one. For data of a size between the two, a prediction may be far off.",
+"The model uses the measured size of L{}, which is far from its reported size. For a working set between the two, a prediction may be far off.",
                     row.level
                 )
             }));
@@ -65,11 +77,7 @@ impl Processor {
         if index < self.caches.len() { Level::Cache(index as u32 + 1) } else { Level::Memory }
     }
 
-    /// Such as `L1-L2`, for the way out of the cache with this index.
-    pub fn link_name(&self, index: usize) -> String {
-        format!("{}-{}", self.level(index), self.level(index + 1))
-    }
-
+    /// The machine file's row for transfers from the level with this index.
     pub fn transfer(&self, index: usize) -> Option<&Transfer> {
         self.file.transfers.iter().find(|row| row.level == self.level(index))
     }
@@ -79,12 +87,13 @@ impl Processor {
         self.transfer(index).is_some_and(|row| row.duplex && row.rate.is_some())
     }
 
-    /// How many of some neighbouring cores share one instance of a cache.
+    /// The number of cores that share one instance of a cache, when `cores` adjacent cores are in use.
     pub fn sharers(&self, index: usize, cores: u32) -> u32 {
         cores.min(self.caches[index].cores)
     }
 
-    /// The bytes that those cores can keep in a level and above. A victim cache adds to the level above it.
+    /// The bytes that the sharers of a cache can keep in it and in the levels above. A victim cache
+    /// adds its size to that of the level above.
     pub fn capacity(&self, index: usize, cores: u32) -> f64 {
         let own = self.caches[index].bytes as f64;
         let Some(above) = index.checked_sub(1) else { return own };

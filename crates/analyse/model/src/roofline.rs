@@ -1,29 +1,33 @@
-//! The Roofline model: the slowest of the arithmetic and of each level's bandwidth, all overlapping.
+//! The Roofline model. Arithmetic and all transfers overlap, so the slowest of them sets the speed.
 
 use eaves_machine::Rate;
 use eaves_result::Level;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ecm::memory_rate;
-use crate::traffic::Lines;
-use crate::{Processor, Work};
+use crate::processor::Processor;
+use crate::traffic::LinkTraffic;
+use crate::work::Work;
 
-#[derive(Debug, Clone, Serialize)]
+/// One ceiling of the Roofline model.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Roof {
-    /// `None` for the arithmetic.
+    /// The level whose bandwidth this is. It is absent for the peak FLOP rate.
     pub level: Option<Level>,
-    /// Of all the cores: bytes per second, or FLOP/s.
+    /// The rate of all cores together, in bytes per second or in FLOP/s.
     pub rate: f64,
-    /// FLOPs per byte.
+    /// The arithmetic intensity at this level, in FLOPs per byte.
     pub intensity: Option<f64>,
+    /// The highest speed that this ceiling allows.
     pub iterations_per_second: f64,
 }
 
-/// The roofs that the machine file knows and the nest can reach, the lowest first.
+/// The ceilings that the machine file has and that apply to the nest, the lowest first.
 pub fn roofs(
     processor: &Processor,
     work: &Work,
-    traffic: &[Lines],
+    traffic: &[LinkTraffic],
     cores: u32,
     clock_hertz: f64,
 ) -> Vec<Roof> {
@@ -65,14 +69,14 @@ pub fn roofs(
             (it.loaded + it.written) * processor.line_bytes as f64 / f64::from(work.unit)
         });
         let nodes = all_cores / f64::from(cores.min(file.node_cores()));
-        // On a full-duplex link, the lines of the lesser direction come on top of the rate.
+        // On a full-duplex link, the lines of the less busy direction come on top of the rate.
         let both_ways = lines.map_or(1.0, |it| {
-            let demanded = Lines { victims: 0.0, ..*it };
+            let demanded = LinkTraffic { victims: 0.0, ..*it };
             demanded.total() / demanded.occupying(processor.is_duplex(index))
         });
         let link = processor.transfer(index).and_then(|row| row.rate);
         let rate = match (file.bandwidth_roof(level, cores), level) {
-            // This link takes the measured bandwidth for its rate.
+            // The rate of this link is the measured bandwidth.
             (Some(measured), Level::Memory) if link == Some(Rate::Saturated) => {
                 measured * both_ways
             }

@@ -1,48 +1,59 @@
-//! ECM on several cores. They speed up in step until their memory is saturated.
+//! Scales the ECM model to several cores. The speed-up is linear until memory bandwidth saturates.
 
+use eaves_result::Problem;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Processor;
 use crate::ecm::{Ecm, memory_rate};
 use crate::incore::InCore;
+use crate::processor::Processor;
 use crate::team::Team;
-use crate::traffic::Lines;
+use crate::traffic::LinkTraffic;
 
-/// Memory that gains this much from each further core was not saturated when it was measured.
-const STILL_SCALING: f64 = 0.85;
+/// If the measured bandwidth scaled with at least this parallel efficiency, it was not saturated.
+const UNSATURATED_EFFICIENCY: f64 = 0.85;
 
-/// With neighbouring cores, one thread on each, and the data in each thread's own NUMA node.
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct Point {
+/// A team of threads, and the traffic that each of them causes on each link.
+pub struct TeamTraffic {
+    pub team: Team,
+    pub lines: Vec<LinkTraffic>,
+}
+
+/// The prediction for one core count. It assumes adjacent cores with one thread each, and data in
+/// each thread's own NUMA node.
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+pub struct ScalingPoint {
     pub cores: u32,
-    /// Those that get any work.
+    /// The number of cores that get any work.
     pub working_cores: u32,
-    /// For one unit of work, by all cores together.
+    /// The cycles per unit of work, with all cores working together.
     pub cycles: f64,
-    /// Of one core that had the memory to itself, with the traffic of this many.
+    /// The cycles of one core that has the memory to itself, with the traffic of this core count.
     pub single_cycles: f64,
+    /// The cache lines to and from memory, per unit of work.
     pub memory_lines: f64,
-    /// What a saturated memory takes for them. `None` if the machine file does not say.
+    /// The cycles that those lines take at the saturated bandwidth, if the machine file has it.
     pub memory_cycles: Option<f64>,
+    /// Whether these cores saturate the memory bandwidth.
     pub is_saturated: bool,
 }
 
-impl Point {
-    /// `traffic` is that of the working cores, as sharing a cache can break a layer condition.
+impl ScalingPoint {
+    /// `traffic` must be for this team, because sharing a cache can break a layer condition.
     pub fn new(
         processor: &Processor,
         in_core: &InCore,
-        traffic: &[Lines],
+        traffic: &[LinkTraffic],
         team: Team,
         clock_hertz: f64,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Problem> {
         let single_cycles = Ecm::new(processor, in_core, traffic, clock_hertz)?.cycles;
         let memory = &traffic[traffic.len() - 1];
         let bytes =
             memory.occupying(processor.is_duplex(traffic.len())) * processor.line_bytes as f64;
         let memory_cycles =
             memory_rate(processor, memory, clock_hertz).map(|rate| bytes * clock_hertz / rate);
-        // The fullest node sets the pace.
+        // The NUMA node with the most threads limits the speed.
         let Team { cores, working, speedup } = team;
         let in_node = f64::from(working.min(processor.file.node_cores())) / f64::from(working);
         let waiting = memory_cycles
@@ -61,7 +72,7 @@ impl Point {
         })
     }
 
-    /// The speed of the cores together, over that of as many that never waited for memory.
+    /// The parallel efficiency: the speed of these cores over their speed without a bandwidth limit.
     pub fn efficiency(&self) -> f64 {
         self.single_cycles / f64::from(self.cores) / self.cycles
     }
@@ -71,12 +82,12 @@ fn has_memory_rate(processor: &Processor) -> bool {
     processor.transfer(processor.caches.len()).is_some_and(|row| row.rate.is_some())
 }
 
-/// Whether the memory's rate is a limit, and not just what the cores that could be measured drew.
+/// Whether the memory bandwidth is a real limit, and not just what the measured cores could draw.
 fn is_ceiling(processor: &Processor) -> bool {
     let roof = |cores| processor.file.bandwidth_roof(eaves_result::Level::Memory, cores);
     let cores = processor.file.node_cores();
     has_memory_rate(processor)
         || roof(1)
             .zip(roof(cores))
-            .is_some_and(|(one, all)| all < STILL_SCALING * one * f64::from(cores))
+            .is_some_and(|(one, all)| all < UNSATURATED_EFFICIENCY * one * f64::from(cores))
 }

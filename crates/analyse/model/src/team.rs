@@ -1,30 +1,34 @@
-//! How many of some cores get work from a nest, and how evenly.
+//! Divides a nest's iterations among threads, and finds the load imbalance.
 
 use eaves_source::Nest;
 
-/// The work of a loop's trips is sampled at so many places.
+/// The work per iteration of the shared loop is sampled at this many places.
 const SAMPLES: i64 = 64;
-/// More chunks than this come out even.
-const MOST_CHUNKS: i64 = 4096;
+/// With more chunks than this, the load is assumed to be balanced.
+const MAX_CHUNKS: i64 = 4096;
 
+/// Why a schedule with false sharing is not modelled.
+pub(crate) const FALSE_SHARING: &str = "the chunks of its schedule are so short that threads write to the same cache lines (false sharing)";
+
+/// The threads that run a nest, one on each core.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Team {
     pub cores: u32,
-    /// Those that get any work.
+    /// The number of threads that get any work.
     pub working: u32,
-    /// All the work, over that of the busiest.
+    /// The total work divided by the work of the busiest thread.
     pub speedup: f64,
 }
 
-/// The loop that threads share.
-pub struct Division<'a> {
+/// The loop whose iterations the threads share, and how the work is distributed over it.
+pub struct WorkSharing<'a> {
     nest: &'a Nest,
     trips: i64,
-    /// The share of the work in each of some equal parts of the trips.
+    /// The fraction of the work in each of several equal parts of the iteration range.
     profile: Vec<f64>,
 }
 
-impl<'a> Division<'a> {
+impl<'a> WorkSharing<'a> {
     pub fn of(nest: &'a Nest) -> Self {
         let (depth, middle) = (nest.sharing.depth, nest.middle());
         let (it, outer) = (&nest.loops[depth], &middle[..depth]);
@@ -45,7 +49,7 @@ impl<'a> Division<'a> {
         Self { nest, trips: ((own as f64 * within).round() as i64).max(1), profile }
     }
 
-    /// The share of the work in the trips before this one.
+    /// The fraction of the work that is done before this iteration of the shared loop.
     fn before(&self, trip: i64) -> f64 {
         let at = trip.min(self.trips) as f64 / self.trips as f64 * self.profile.len() as f64;
         let part = |(index, share): (usize, &f64)| share * (at - index as f64).clamp(0.0, 1.0);
@@ -56,13 +60,14 @@ impl<'a> Division<'a> {
         (self.trips - 1) / self.nest.sharing.chunk.unwrap_or(1) + 1
     }
 
+    /// Applies the loop's schedule to `cores` cores.
     pub fn team(&self, cores: u32) -> Team {
         let sharing = &self.nest.sharing;
-        let allowed = sharing.most_threads.as_ref().map_or(cores, |most| most.0.min(cores));
+        let allowed = sharing.most_threads.as_ref().map_or(cores, |(limit, _)| cores.min(*limit));
         let working = self.chunks().min(allowed.into());
         let between = |from, to| self.before(to) - self.before(from);
         let share = |thread: i64| match sharing.chunk {
-            Some(chunk) if self.chunks() <= MOST_CHUNKS => (thread..self.chunks())
+            Some(chunk) if self.chunks() <= MAX_CHUNKS => (thread..self.chunks())
                 .step_by(working as usize)
                 .map(|index| between(index * chunk, (index + 1) * chunk))
                 .sum(),
@@ -81,19 +86,19 @@ impl<'a> Division<'a> {
         }
     }
 
-    /// Why so many cores do not all work all the time, if they do not.
-    pub fn shortfall(&self, cores: u32) -> Option<String> {
+    /// A sentence that says why some of the cores are idle for part of the time, if any are.
+    pub fn imbalance_note(&self, cores: u32) -> Option<String> {
         let (team, it) = (self.team(cores), &self.nest.loops[self.nest.sharing.depth]);
         let working = format!("Only {} of {cores} cores can work, since", team.working);
-        let pieces = if self.nest.sharing.chunk.is_some() { "chunks" } else { "trips" };
+        let noun = if self.nest.sharing.chunk.is_some() { "chunks" } else { "iterations" };
         match &self.nest.sharing.most_threads {
             Some((most, cause)) if *most == team.working && *most < cores => Some(format!("{working} {cause}.")),
             _ if team.working < cores => {
-                Some(format!("{working} the loop at line {} has no more {pieces}.", it.line))
+                Some(format!("{working} the loop at line {} has no more {noun}.", it.line))
             }
             _ => (team.speedup < 0.95 * f64::from(cores)).then(|| {
                 format!(
-                    "The loop at line {} does not divide evenly: the busiest of {cores} cores gets {:.0}% of the work.",
+"The loop at line {} has a load imbalance: the busiest of {cores} cores gets {:.0}% of the work.",
                     it.line,
                     100.0 / team.speedup
                 )
@@ -101,7 +106,7 @@ impl<'a> Division<'a> {
         }
     }
 
-    /// Where the chunks are so short that threads write to the same lines, the least that are not.
+    /// If the chunks are so short that they cause false sharing, returns the smallest size that does not.
     pub fn false_sharing(&self, line_bytes: u64) -> Option<u64> {
         let (nest, sharing) = (self.nest, &self.nest.sharing);
         let (chunk, depth) = (sharing.chunk?, sharing.depth + sharing.collapsed);

@@ -1,3 +1,5 @@
+//! Checks the models against results that can be worked out on paper.
+
 use eaves_machine::MachineFile;
 use eaves_source::{Nest, Options, Source};
 use proptest::prelude::*;
@@ -5,11 +7,12 @@ use proptest::prelude::*;
 use crate::ecm::Ecm;
 use crate::energy::Energy;
 use crate::incore::{InCore, estimate};
+use crate::processor::Processor;
 use crate::roofline::roofs;
-use crate::scaling::Point;
-use crate::team::{Division, Team};
-use crate::traffic::{Lines, Origin, Shape, simulate};
-use crate::{Processor, Work};
+use crate::scaling::{ScalingPoint, TeamTraffic};
+use crate::team::{Team, WorkSharing};
+use crate::traffic::{AccessPattern, LinkTraffic, TrafficOrigin, simulate};
+use crate::work::Work;
 
 fn nest(text: &str) -> Nest {
     nest_with(text, &[])
@@ -33,12 +36,12 @@ fn haswell() -> Processor {
     bundled("haswell-ep-2695v3")
 }
 
-fn traffic(text: &str, processor: &Processor, cores: u32) -> Vec<Lines> {
+fn traffic(text: &str, processor: &Processor, cores: u32) -> Vec<LinkTraffic> {
     let nest = nest(text);
-    Shape::of(&nest, 64).traffic(processor, cores, Work::of(&nest, 64).unit)
+    AccessPattern::of(&nest, 64).traffic(processor, cores, Work::of(&nest, 64).unit)
 }
 
-fn totals(lines: &[Lines]) -> Vec<f64> {
+fn totals(lines: &[LinkTraffic]) -> Vec<f64> {
     lines.iter().map(|it| (it.total() * 100.0).round() / 100.0).collect()
 }
 
@@ -64,7 +67,7 @@ fn traffic_is_what_counting_streams_gives() {
             "{statement}"
         );
     }
-    // Two lines for each record, of which one is touched.
+    // Each record spans two lines, and only one of them is touched.
     let records = "struct { double x, v, rest[14]; } p[9000000]; for (int i = 0; i < 9000000; i++) p[i].x += p[i].v;";
     assert_eq!(totals(&traffic(records, &haswell(), 1)), [16.0; 3]);
     assert_eq!(
@@ -98,9 +101,9 @@ fn a_victim_cache_takes_every_line_and_overlap_follows_the_machine() {
         assert_eq!(totals(&lines), [5.0, 8.0, 5.0]);
         Ecm::new(&processor, &in_core, &lines, processor.file.clock_hertz).unwrap().by_level
     };
-    // 5 lines at 64 B/cy; then 4 each way at 16 B/cy; all added up.
+    // L1-L2 moves 5 lines at 64 B/cy, and L2-L3 moves 4 each way at 16 B/cy. The times add up.
     assert_eq!(cycles("skylake-sp-6148")[..3], [3.0, 8.0, 24.0]);
-    // 4 loads at 32 B/cy beside the store; then 8 lines at 24 B/cy; the longest counts.
+    // L1-L2 loads 4 lines at 32 B/cy while it stores, and L2-L3 moves 8 at 24 B/cy. They overlap.
     let zen = cycles("zen2-epyc-7452");
     assert_eq!(zen[..3], [3.0, 8.0, 8.0 * (64.0 / 24.0)]);
     assert!((zen[3] - (5.0 * 64.0 * 2.35 / 34.65 + 4.0 * 0.585 + 2.57)).abs() < 1e-9);
@@ -127,10 +130,10 @@ fn a_full_duplex_memory_link_hides_the_write_backs_in_every_model() {
             if rate == "saturated" { measured } else { "" }
         );
         let processor = Processor::new(MachineFile::parse("", &text).unwrap()).unwrap();
-        let traffic = Shape::of(&copy, 64).traffic(&processor, 8, 8);
-        let (in_core, team) = (InCore::given(1.0, 1.0, 4), Division::of(&copy).team(8));
+        let traffic = AccessPattern::of(&copy, 64).traffic(&processor, 8, 8);
+        let (in_core, team) = (InCore::given(1.0, 1.0, 4), WorkSharing::of(&copy).team(8));
         let ecm = Ecm::new(&processor, &in_core, &traffic, 2e9).unwrap();
-        let point = Point::new(&processor, &in_core, &traffic, team, 2e9).unwrap();
+        let point = ScalingPoint::new(&processor, &in_core, &traffic, team, 2e9).unwrap();
         let roof = &roofs(&processor, &Work::of(&copy, 64), &traffic, 8, 2e9)[0];
         let roof_cycles = (8.0 * 2e9 / roof.iterations_per_second).round();
         assert_eq!(
@@ -207,13 +210,13 @@ fn counts_follow_what_a_compiler_makes_of_the_arithmetic() {
     assert_eq!(in_core("b[i] = a[i] / 3.0;"), (55.6, 1.0));
     // A running sum that is stored waits for each add.
     assert_eq!(in_core("s += a[i]; b[i] = s;"), (24.0, 1.0));
-    // A scalar root and a division, of 14 cycles each, for every ten iterations.
+    // Every ten iterations have a scalar square root and a division, of 14 cycles each.
     let filter = "s = 0; for (int k = 0; k < 10; k++) s += c[k] * a[i + k]; b[i] = 1 / sqrt(s);";
     assert_eq!(in_core(filter), (22.5, 2.2));
 }
 
 #[test]
-fn a_column_reaches_only_some_sets() {
+fn a_strided_column_maps_to_only_some_cache_sets() {
     let in_l1 = |length: u32| {
         let text = format!(
             "double a[400][{length}], s; for (int j = 0; j < {length}; j++) for (int i = 0; i < 400; i++) s += a[i][j];"
@@ -250,14 +253,14 @@ fn a_team_is_as_fast_as_its_busiest_thread() {
         ("", triangle.into(), 4, 16.0 / 7.0),
         ("schedule(dynamic)", triangle.into(), 4, 4.0),
     ] {
-        let team = Division::of(&shared(directive, &loops)).team(4);
+        let team = WorkSharing::of(&shared(directive, &loops)).team(4);
         assert!(
             team.working == working && (team.speedup - speedup).abs() < 0.02,
             "{directive} {loops}: {team:?}"
         );
     }
     let column = "for (int j = 0; j < 900; j++) a[0][j] = 0;";
-    let least = |directive| Division::of(&shared(directive, column)).false_sharing(64);
+    let least = |directive| WorkSharing::of(&shared(directive, column)).false_sharing(64);
     assert_eq!(
         ["", "schedule(static, 7)", "schedule(static, 8)"].map(least),
         [None, Some(8), None]
@@ -272,7 +275,7 @@ fn each_chunk_loads_its_own_halo() {
     for (chunk, expected) in [(1.0, 5.0), (4.0, 3.5), (999.0, 3.0)] {
         // A chunk of c rows reads c + 2 rows of a into its own L2.
         let nest = shared(&format!("schedule(static, {chunk})"), loops);
-        let analytic = Shape::of(&nest, 64).traffic(&haswell(), 4, 8)[1].total();
+        let analytic = AccessPattern::of(&nest, 64).traffic(&haswell(), 4, 8)[1].total();
         let simulated = simulate(&nest, &without_l3, 4, 8, 4).unwrap()[1].total();
         assert!(
             [analytic, simulated].iter().all(|it| (it - expected).abs() < 0.06),
@@ -286,8 +289,12 @@ fn a_write_back_takes_time_from_the_loads() {
     let mut zen = bundled("zen2-epyc-7452");
     zen.file.transfers[0].store_cycles = 1.5;
     let in_core = InCore { reading: Some(9.0), ..InCore::given(2.0, 10.0, 4) };
-    let lines =
-        |written| Lines { loaded: written, written, victims: 0.0, origin: Origin::Analytic };
+    let lines = |written| LinkTraffic {
+        loaded: written,
+        written,
+        victims: 0.0,
+        origin: TrafficOrigin::Analytic,
+    };
     let ecm = Ecm::new(&zen, &in_core, &[lines(2.0), lines(0.0), lines(0.0)], 2e9).unwrap();
     assert_eq!(ecm.by_level, [10.0, 12.0, 12.0, 12.0]);
 }
@@ -299,12 +306,19 @@ fn least_energy_is_where_calculus_puts_it() {
     (power.base, power.core) = ([24.0, 0.0, 0.0], [1.0, 0.0, 1.0]);
     let in_core = InCore::given(10.0, 1.0, 4);
     let energy = |loaded| {
-        let lines = vec![Lines { loaded, written: 0.0, victims: 0.0, origin: Origin::Analytic }; 3];
+        let lines =
+            vec![
+                LinkTraffic { loaded, written: 0.0, victims: 0.0, origin: TrafficOrigin::Analytic };
+                3
+            ];
         Energy::new(
             &processor,
             &in_core,
             &(1..=8)
-                .map(|cores| (Team { cores, working: cores, speedup: cores.into() }, lines.clone()))
+                .map(|cores| TeamTraffic {
+                    team: Team { cores, working: cores, speedup: cores.into() },
+                    lines: lines.clone(),
+                })
                 .collect::<Vec<_>>(),
             1e9,
         )
@@ -313,7 +327,7 @@ fn least_energy_is_where_calculus_puts_it() {
     // Without traffic, E ∝ (24 + n + n f²) / (n f), which for 8 cores is least at f = 2.
     let best = energy(0.0).least_energy;
     assert_eq!((best.cores, best.clock_hertz, best.watts, best.joules), (8, 2e9, 64.0, 40.0));
-    // With much, more cores than saturate the memory only cost.
+    // With heavy traffic, cores beyond the saturation point only cost energy.
     let streaming = energy(8.0);
     assert!(streaming.least_energy.cores < 8 && streaming.least_energy.clock_hertz < 2e9);
     assert!((streaming.fastest.seconds - 8.0 * 64.0 / 39.7).abs() < 1e-9);
@@ -340,7 +354,7 @@ proptest! {
         };
         let simulated = simulate(&nest(&text), &with_l1(16384), 1, 8 / step as u32, 8).unwrap()[0];
         let [least, most] = [19000, 13000].map(|bytes| traffic(&text, &with_l1(bytes), 1)[0].total());
-        prop_assert_eq!(simulated.origin, Origin::Simulated);
+        prop_assert_eq!(simulated.origin, TrafficOrigin::Simulated);
         prop_assert!((0.94 * least..=1.06 * most).contains(&simulated.total()), "{least} to {most}, not {simulated:?}: {text}");
     }
 }

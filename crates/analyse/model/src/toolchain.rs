@@ -1,63 +1,36 @@
-//! The user's compiler and flags, and running such tools.
+//! The user's compiler and its flags.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use eaves_result::Architecture;
 use eaves_source::Language;
 use eaves_source::lift::Lifted;
 
+use crate::tool::{ToolError, run, write};
+
+/// A compiler, its flags, and the processor that it compiles for.
 #[derive(Debug, Clone)]
 pub struct Toolchain {
     pub language: Language,
-    /// The program, and any words that belong to it. Never empty.
+    /// The program and its leading arguments, such as `ccache gcc`. It is never empty.
     pub compiler: Vec<String>,
     pub flags: Vec<String>,
     pub architecture: Architecture,
-    /// As llvm-mca names it, or `native`. `None` if the machine file does not say.
+    /// The processor's name in llvm-mca, or `native`. It is `None` if the machine file names none.
     pub cpu: Option<String>,
-    /// What [`Self::predefined`] has been told, which each nest and each size may ask for.
+    /// The cached result of [`Self::predefined`], which may be needed for every nest and size.
     pub macros: OnceLock<String>,
 }
 
-/// Gives standard output, or a line on what went wrong.
-pub(crate) fn run(command: &mut Command) -> Result<String, String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command
-        .stdin(Stdio::null())
-        .env("LC_ALL", "C")
-        .output()
-        .map_err(|error| format!("cannot run {program}: {error}"))?;
-    let messages = String::from_utf8_lossy(&output.stderr);
-    // For an unknown processor, LLVM's tools only warn.
-    let complaint = messages.lines().find(|line| line.contains("not a recognized"));
-    if output.status.success() && complaint.is_none() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-    }
-    let complaint = complaint
-        .or(messages.lines().find(|line| line.to_lowercase().contains("error")))
-        .or(messages.lines().next());
-    Err(format!(
-        "{program} failed: {}",
-        complaint.map_or(output.status.to_string(), |line| line.trim().chars().take(300).collect())
-    ))
-}
-
-pub(crate) fn scratch() -> Result<eaves_launch::Scratch, String> {
-    eaves_launch::scratch().map_err(|error| error.to_string())
-}
-
-pub(crate) fn write(path: &Path, text: &str) -> Result<(), String> {
-    std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
-}
-
 impl Toolchain {
+    /// The compiler and its flags as one line.
     pub fn describe(&self) -> String {
         [&self.compiler[..], &self.flags].concat().join(" ")
     }
 
-    /// What it writes besides its output goes to `directory`.
+    /// The compiler with its flags. Fortran module files go to `directory`.
     pub(crate) fn command(&self, directory: &Path) -> Command {
         let mut command = Command::new(&self.compiler[0]);
         command.args(&self.compiler[1..]).args(&self.flags).args(["-w", "-fno-lto"]);
@@ -67,14 +40,15 @@ impl Toolchain {
         command
     }
 
-    /// A command that compiles a lifted nest, but for its output. Also gives the source file's name.
+    /// Writes a standalone nest to `directory`. Returns the command that compiles it, which still
+    /// lacks the output options, and the name of the source file.
     pub(crate) fn command_for(
         &self,
         lifted: &Lifted,
         directory: &Path,
-    ) -> Result<(Command, &'static str), String> {
+    ) -> Result<(Command, &'static str), ToolError> {
         let (name, own_flags): (_, &[&str]) = match self.language {
-            // A copying loop is to stay a loop, and not become a call.
+            // A loop that copies memory must not be replaced by a call to `memcpy`.
             Language::C => ("nest.c", &["-fno-builtin", "-std=gnu11"]),
             _ if self.is_gfortran() => (
                 "nest.f90",
@@ -94,17 +68,17 @@ impl Toolchain {
         Ok((command, name))
     }
 
-    /// Also behind another name, such as `mpifort`.
+    /// Also recognises gfortran behind a wrapper such as `mpifort`.
     fn is_gfortran(&self) -> bool {
         self.compiler[0].contains("gfortran") || self.predefined().contains("__GFORTRAN__")
     }
 
-    /// The compiler's own macros, as `#define` lines. Empty if it cannot be asked.
+    /// The compiler's predefined macros as `#define` lines. It is empty if the compiler fails.
     pub fn predefined(&self) -> &str {
         self.macros.get_or_init(|| self.ask_for_macros())
     }
 
-    /// The processor that the compiler takes this host for, if it tells.
+    /// The processor that `-march=native` selects, if the compiler reports it.
     pub(crate) fn host_name(&self) -> Option<String> {
         let mut command = Command::new(&self.compiler[0]);
         let options =

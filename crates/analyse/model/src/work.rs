@@ -1,31 +1,34 @@
-//! What one iteration computes, loads and stores.
+//! Counts the operations, loads and stores of one iteration.
 
 use eaves_result::Precision;
 use eaves_source::{Access, Nest, Node, Operator, Scalar, Target, Term, Unary};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-/// Of one iteration. What does not change in the innermost loop is left out, as compilers hoist it.
-#[derive(Debug, Clone, Serialize)]
+/// The operations of one iteration. Those that are invariant in the innermost loop are left out,
+/// because compilers hoist them.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Work {
-    /// The iterations that fill one cache line.
+    /// The unit of work: the number of iterations that fill one cache line.
     #[serde(skip)]
     pub unit: u32,
-    /// Of the usual type among the accesses.
+    /// The size of the most common type among the accesses.
     #[serde(skip)]
     pub element_bytes: u32,
     pub precision: Precision,
-    /// With subtractions, minima and maxima. A complex operation counts as its real ones.
+    /// Additions, subtractions, minima and maxima. A complex operation counts as its real operations.
     pub adds: u32,
     pub multiplies: u32,
-    /// The adds that take a product, and so could be one instruction with it.
+    /// The additions that have a product as an operand, and so could become an FMA.
     pub fusable: u32,
     pub divides: u32,
+    /// Square roots.
     pub roots: u32,
     pub loads: u32,
     pub stores: u32,
-    /// Loaded and stored.
+    /// The bytes that are loaded and stored.
     pub bytes: u32,
-    /// The FLOPs of the loops around, spread over the iterations.
+    /// The FLOPs of the outer loops, divided by the number of innermost iterations.
     pub outer_flops: f64,
 }
 
@@ -73,7 +76,7 @@ pub(crate) fn fused_product<'a>(nest: &Nest, depth: usize, term: &'a Term) -> Op
 
 impl Work {
     pub fn of(nest: &Nest, line_bytes: u64) -> Self {
-        // The usual type among the accesses, and of two the wider.
+        // The most common type among the accesses sets the unit. In a tie, the wider type does.
         let count = |access: &&Access| {
             (
                 nest.inner_accesses().filter(|it| it.scalar == access.scalar).count(),
@@ -96,9 +99,9 @@ impl Work {
         work
     }
 
-    /// How often the own statements of an outer loop run for each iteration, and what they do.
+    /// Returns how often the statements of an outer loop run per innermost iteration, and their work.
     pub(crate) fn of_outer(nest: &Nest, depth: usize) -> (f64, Self) {
-        // What the innermost loop keeps in a register is loaded and stored around it.
+        // A value that the innermost loop keeps in a register is loaded before it and stored after it.
         let is_hoisted = |it: &Access| {
             depth + 2 == nest.loops.len() && it.depth > depth && nest.inner_stride(it) == 0
         };
@@ -168,7 +171,7 @@ impl Work {
         term.operands().iter().for_each(|operand| self.count(nest, depth, operand, needed));
     }
 
-    /// In real operations. Gives how many parts of its complex operands it uses.
+    /// Counts the real operations. Returns how many parts of the complex operands are used.
     fn count_operation(
         &mut self,
         operator: Operator,
@@ -194,7 +197,7 @@ impl Work {
                 return 2;
             }
             (Operator::Multiply, _) => self.multiplies += parts - units,
-            // By Smith's method. The ratio of the divisor's parts, and the denominator, may be hoisted.
+            // This is Smith's method. For an invariant divisor, its ratio and the denominator are hoisted.
             (Operator::Divide, [_, true]) => {
                 let each = parts + u32::from(!has_fixed_divisor);
                 for count in
@@ -210,11 +213,12 @@ impl Work {
         parts
     }
 
+    /// The FLOPs of one iteration of the innermost loop.
     pub fn flops(&self) -> u32 {
         self.adds + self.multiplies + self.divides + self.roots
     }
 
-    /// With those of the loops around.
+    /// The FLOPs of one iteration, including its share of those in the outer loops.
     pub fn all_flops(&self) -> f64 {
         f64::from(self.flops()) + self.outer_flops
     }

@@ -1,4 +1,4 @@
-//! What needs a compiler: in-core time through llvm-mca, and validation.
+//! Tests that need a compiler: the in-core time from llvm-mca, and validation.
 
 use eaves_testkit::{need_hardware, need_tool, run};
 use eaves_text::counted;
@@ -45,7 +45,7 @@ fn the_iterations_of_a_compiled_trip_are_found() {
 }
 
 #[test]
-fn a_plain_sum_waits_for_each_add() {
+fn an_ordered_reduction_waits_for_each_add() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     need_tool!("llvm-mca");
     need_tool!("aarch64-linux-gnu-gcc");
@@ -60,7 +60,7 @@ fn a_plain_sum_waits_for_each_add() {
 }
 
 #[test]
-fn a_loop_that_the_compiler_wrote_out_keeps_its_count() {
+fn a_fully_unrolled_loop_keeps_its_iteration_count() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     need_tool!("llvm-mca");
     need_tool!("clang");
@@ -121,9 +121,9 @@ fn what_llvm_mca_cannot_see_is_added() {
     let in_core = |function: &str| {
         only_loop(&format!("{SHAPES} -f {function} {HASWELL} --incore llvm-mca --cc gcc"))["in_core"].clone()
     };
-    // Six vectors for a line, of which two straddle, at two in a cycle.
+    // A line takes six vector loads. Two of them are split across lines, and two loads run per cycle.
     assert_near(&in_core("smooth")["non_overlap"], 4.0, 1e-9);
-    // Two sums that may alias stay in memory: eight times a store, a load and an add of 3 cycles.
+    // Two reductions that may alias stay in memory. Each of 8 iterations has a store, a load and an add.
     assert!(in_core("aliased_sums")["dependency"].as_f64().unwrap() >= 8.0 * (1.0 + 4.0 + 3.0));
 }
 
@@ -159,7 +159,7 @@ fn without_an_analyser_the_fallback_is_marked() {
 fn validation_counts_the_traffic_that_arithmetic_gives() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     need_tool!("gfortran");
-    // Three rows of 4,001 doubles fit no L1, and three of 200 fit any. A particle has 56 bytes.
+    // Three rows of 4,001 doubles fit in no L1, and three of 200 fit in any. A particle has 56 bytes.
     for (words, expected) in [
         (format!("{LOOPS} -f star -D m=300 -D n=4001"), 5.0),
         ("examples/jacobi.f90 -f sweep_in_blocks -D n=4001 -D width=500".into(), 3.0),
@@ -181,7 +181,7 @@ fn validation_counts_the_traffic_that_arithmetic_gives() {
     }
 }
 
-/// The lifted stencil has a line of more than 132 columns.
+/// The copy of the stencil has a line of more than 132 columns, for which gfortran needs a flag.
 #[test]
 fn gfortran_is_known_under_another_name() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");

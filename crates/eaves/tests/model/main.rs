@@ -1,4 +1,4 @@
-//! `eaves model`, as a user runs it.
+//! Tests of `eaves model` as a user runs it.
 
 mod compiled;
 mod numbers;

@@ -1,4 +1,4 @@
-//! Integer chains and complex numbers.
+//! Tests of integer dependency chains and of complex arithmetic.
 
 use std::process::Command;
 
@@ -17,7 +17,7 @@ fn an_integer_chain_takes_the_latencies_of_its_instructions() {
     let zen_3 = directory.path().join("zen3.toml");
     let zen_2 = std::fs::read_to_string(in_repository("machines/zen2-epyc-7452.toml")).unwrap();
     std::fs::write(&zen_3, zen_2.replace("znver2", "znver3")).unwrap();
-    // On both, a product takes 3 cycles, a shift, a sum or an xor 1, and a move none.
+    // On both machines a multiplication takes 3 cycles, a shift, add or xor takes 1, and a move none.
     for machine in [HASWELL, &format!("--machine {}", zen_3.display())] {
         let words = format!(
             "tests/programs/model/chains.c -D n=999 {machine} --cc gcc --incore llvm-mca --json"
@@ -31,7 +31,7 @@ fn an_integer_chain_takes_the_latencies_of_its_instructions() {
             })
             .collect();
         assert_eq!(chains[..4], [3.0 + 1.0, 1.0 + 1.0 + 1.0, 1.0 + 3.0, 4.0], "{machine}");
-        // At most the vector of the values of i is carried.
+        // The only loop-carried dependency is the vectorised induction variable.
         assert!(chains[4] <= 0.5, "{machine}: {chains:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! The figures of Hager's analysis of the Himeno benchmark, and of the textbook triad.
+//! Reproduces the figures of Hager's analysis of the Himeno benchmark, and of the textbook triad.
 
 use crate::{HASWELL, assert_near, lines, model, only_loop};
 

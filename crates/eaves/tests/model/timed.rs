@@ -1,4 +1,4 @@
-//! Which code `--validate` times, and that it is the code that is predicted.
+//! Tests which code `--validate` times, and that the same code is predicted.
 
 use eaves_testkit::{need_hardware, need_tool};
 use serde_json::Value;
@@ -36,7 +36,7 @@ fn a_loop_that_the_build_leaves_scalar_is_timed_as_such() {
 }
 
 #[test]
-fn a_copy_that_differs_from_the_build_is_said_to() {
+fn a_copy_that_differs_from_the_build_gets_a_warning() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     need_tool!("llvm-mca");
     need_tool!("gcc");
@@ -94,7 +94,7 @@ fn a_version_that_the_sizes_do_not_run_is_not_predicted() {
             }
         }
     }
-    // Rows that lie apart pass the test for overlap, so the vector loop runs.
+    // Rows that are far apart pass the run-time aliasing check, so the vector loop runs.
     let it = only_loop(&format!("{} {VALIDATE}", words("by_rows", 9, "gcc")));
     assert!(it["validation"]["timed"]["code"] == "function" && !is_scalar(&it), "{it:#}");
 }

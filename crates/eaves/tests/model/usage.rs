@@ -1,4 +1,4 @@
-//! Choosing loops, refusals, and the forms of the report.
+//! Tests the selection of loops, the refusals, and the output formats.
 
 use crate::{HASWELL, LOOPS, SHAPES, lines, model, only_loop};
 
@@ -65,7 +65,7 @@ fn cores_help_only_as_far_as_the_loop_allows() {
         assert!(it["notes"].to_string().contains(cause), "{it:#}");
     }
     let cyclic = model(&format!("{SHAPES} -f cyclic {HASWELL} {QUICK} --cores 2"));
-    assert!(cyclic.status == 1 && cyclic.stdout.contains("at least 8 trips"), "{cyclic:?}");
+    assert!(cyclic.status == 1 && cyclic.stdout.contains("at least 8 iterations"), "{cyclic:?}");
     assert_eq!(on("cyclic", 1)["scaling"].as_array().unwrap().len(), 1);
 }
 
@@ -94,7 +94,7 @@ fn mistakes_are_refused_with_their_cause() {
 
 #[test]
 fn write_backs_show_at_every_size_that_leaves_a_cache() {
-    // From just beyond L2 to far beyond any memory: three lines in, and one out.
+    // The sizes go from just beyond L2 to far beyond any memory. Three lines come in, and one goes out.
     let words = format!(
         "tests/programs/model/triad.c {HASWELL} {QUICK} --simulate --sweep N=30001,3000001,1e12 --json"
     );

@@ -1,72 +1,107 @@
-//! In-core time from the loop as the user's compiler builds it, through llvm-mca.
+//! Finds the in-core time by running llvm-mca on the loop that the user's compiler generates.
 
 use std::path::PathBuf;
 
-use eaves_result::Architecture;
+use eaves_result::{Architecture, Problem};
 use eaves_source::Nest;
 use eaves_text::counted;
 
-use super::assembly::{Latencies, Loop};
-use super::counted::{Table, outer_ports};
+use super::counted::outer_cycles;
+use super::mca::{self, McaError};
 use super::recurrence::recurrence;
-use super::{InCore, Origin, Port, mca, measured, straddling};
-use crate::code::Code;
-use crate::toolchain::{self, Toolchain};
-use crate::{Processor, Work};
+use super::table::InstructionTable;
+use super::time::{InCore, InCoreOrigin, Port};
+use super::{line_splits, measured};
+use crate::assembly::{CompiledLoop, Latencies, Operation};
+use crate::code::{CodeError, CompiledCode};
+use crate::processor::Processor;
+use crate::tool;
+use crate::toolchain::Toolchain;
+use crate::work::Work;
 
-/// Later x86-64 cores copy a register by renaming it, which llvm-mca knows only of some.
+/// Later x86-64 cores eliminate register moves by renaming, but llvm-mca models that only for some.
 const WITHOUT_MOVE_ELIMINATION: [&str; 4] = ["core2", "nehalem", "westmere", "sandybridge"];
 
-/// It has every x86-64 instruction that compilers use in loops, and LLVM 11 knows it.
-const LAST_STAND_IN: &str = "icelake-server";
+/// This model has every x86-64 instruction that compilers use in loops, and LLVM 11 knows it.
+const LAST_SUBSTITUTE: &str = "icelake-server";
 
-/// llvm-mca, and the processor that it is asked about.
+/// Why llvm-mca gave no in-core time for a loop.
+#[derive(Debug, thiserror::Error)]
+pub enum AnalysisError {
+    #[error("the machine file names no target")]
+    NoTarget,
+    #[error("llvm-mca is not installed (Debian's package is llvm)")]
+    NotInstalled,
+    #[error(transparent)]
+    Code(#[from] CodeError),
+    #[error(transparent)]
+    Mca(#[from] McaError),
+    /// The loop calls a function. Operation counts would be wrong too, so they are no fallback.
+    #[error(transparent)]
+    OpaqueCall(Problem),
+}
+
+/// The time that L1 spends on a loop's loads, or on its stores.
+#[derive(Clone, Copy)]
+struct AccessTime {
+    cycles: f64,
+    /// The fraction of the accesses that are split across two cache lines.
+    split_fraction: f64,
+}
+
+/// An installed llvm-mca, and the processor that it models.
 pub struct Analyser {
     program: PathBuf,
     cpu: String,
-    /// For a host that it does not know, the processors that may take its place, the nearest first.
-    stand_ins: Vec<String>,
+    /// Substitutes for a host that this llvm-mca does not know, the most similar first.
+    substitutes: Vec<String>,
 }
 
 impl Analyser {
-    /// Fails with why there can be no analysis.
-    pub fn find(toolchain: &Toolchain) -> Result<Self, String> {
-        let cpu = toolchain.cpu.clone().ok_or("the machine file names no target")?;
-        let program = mca::find().ok_or("llvm-mca is not installed (Debian's package is llvm)")?;
+    /// Looks for llvm-mca, and chooses its model of the toolchain's processor.
+    pub fn find(toolchain: &Toolchain) -> Result<Self, AnalysisError> {
+        let cpu = toolchain.cpu.clone().ok_or(AnalysisError::NoTarget)?;
+        let program = mca::find().ok_or(AnalysisError::NotInstalled)?;
         let is_unknown = cpu == "native"
             && toolchain.architecture == Architecture::X86_64
             && !mca::knows_host(&program);
-        let stand_ins = match is_unknown {
-            true => toolchain.host_name().into_iter().chain([LAST_STAND_IN.into()]).collect(),
+        let substitutes = match is_unknown {
+            true => toolchain.host_name().into_iter().chain([LAST_SUBSTITUTE.into()]).collect(),
             false => Vec::new(),
         };
-        Ok(Self { program, cpu, stand_ins })
+        Ok(Self { program, cpu, substitutes })
     }
 
-    /// One report for each piece, from the first processor that has all their instructions.
-    fn run(
+    /// Returns the first processor that has all the instructions, and its report for each region.
+    fn run<const N: usize>(
         &self,
         architecture: Architecture,
-        pieces: &[&[String]],
-    ) -> Result<(&str, Vec<mca::Report>), String> {
-        let scratch = toolchain::scratch()?;
+        regions: [&[String]; N],
+    ) -> Result<(&str, [mca::Report; N]), McaError> {
+        let scratch = tool::scratch()?;
         let on =
-            |cpu| Ok((cpu, mca::run(&self.program, architecture, cpu, pieces, scratch.path())?));
-        self.stand_ins.iter().find_map(|cpu| on(cpu).ok()).map_or_else(|| on(&self.cpu), Ok)
+            |cpu| Ok((cpu, mca::run(&self.program, architecture, cpu, regions, scratch.path())?));
+        self.substitutes.iter().find_map(|cpu| on(cpu).ok()).map_or_else(|| on(&self.cpu), Ok)
     }
 
-    /// `found` is the loop in `code`. Fails with the cause.
+    /// Analyses `found`, which is the main loop of `code`.
     pub fn analyse(
         &self,
         nest: &Nest,
         work: &Work,
         processor: &Processor,
-        code: &Code,
-        found: &Loop,
-    ) -> Result<InCore, String> {
+        code: &CompiledCode,
+        found: &CompiledLoop,
+    ) -> Result<InCore, AnalysisError> {
+        if let Some(callee) = &found.callee {
+            return Err(AnalysisError::OpaqueCall(Problem::new(
+                format!("the compiled loop calls {callee}, whose time is unknown"),
+                "build with flags that inline it, such as -ffast-math, or give --incore OL,NOL",
+            )));
+        }
         let architecture = code.toolchain.architecture;
 
-        // The ports that loads use are those that a lone load uses.
+        // A single load shows which of the ports are load ports.
         let [load, store, integer_load] = match architecture {
             Architecture::X86_64 => {
                 ["movups (%rax), %xmm0", "movups %xmm0, (%rax)", "movq (%rax), %rcx"]
@@ -77,64 +112,66 @@ impl Analyser {
         let probe: Vec<String> =
             [load].into_iter().chain(with_stores.then_some(store)).map(String::from).collect();
         let text: Vec<String> = found.instructions.iter().map(|it| it.text.clone()).collect();
-        // The chain does not wait for loads, so its latencies are those without operands in memory.
-        let unloaded: Vec<String> = found
+        // The dependency chain does not wait for loads, so it needs the latencies of the register forms.
+        let register_form: Vec<String> = found
             .instructions
             .iter()
-            .map(|it| it.unloaded.as_ref().unwrap_or(&it.text).clone())
+            .map(|it| it.register_form.as_ref().unwrap_or(&it.text).clone())
             .collect();
-        let (cpu, reports) =
-            self.run(architecture, &[&text, &probe, &unloaded, &[integer_load.to_owned()]])?;
-        let (report, probed) = (&reports[0], &reports[1]);
+        let (cpu, [report, probed, register_forms, probed_integer]) =
+            self.run(architecture, [&text, &probe, &register_form, &[integer_load.to_owned()]])?;
 
         let per_unit = f64::from(work.unit) / f64::from(found.iterations);
-        let port = |(name, cycles): &(String, f64)| Port {
+        let port = |(name, cycles): (&String, &f64)| Port {
             name: name.clone(),
             cycles: cycles * per_unit,
-            loads: probed.pressure.iter().any(|it| it.0 == *name),
+            loads: probed.pressure.contains_key(name),
         };
         let mut ports: Vec<Port> = report
             .pressure
             .iter()
-            .chain([&("dispatch".to_owned(), report.dispatch)])
+            .chain([(&"dispatch".to_owned(), &report.dispatch)])
             .map(port)
             .collect();
-        let table = Table { processor, precision: work.precision };
-        // What was measured on this host is nearer to it than the figures of a stand-in.
-        let mut own_latencies = reports[2].latencies.clone();
-        let is_stand_in = cpu != self.cpu;
-        if is_stand_in {
-            let measured = measured::Rows { processor, found };
+        let table = InstructionTable { processor, precision: work.precision };
+        // The figures that were measured on this host are more accurate than those of a substitute.
+        let mut own_latencies = register_forms.latencies;
+        let is_substitute = cpu != self.cpu;
+        if is_substitute {
+            let measured = measured::MeasuredInstructions { processor, found };
             measured.replace_latencies(&mut own_latencies);
             measured.replace_divider(&mut ports, per_unit);
         }
         let lanes = found.lanes(work.element_bytes);
         let is_inner = found.depth + 1 == nest.loops.len();
-        let turns = |operation: &str, writes: bool| {
+        let access_time = |operation: Operation| {
+            let writes = operation == Operation::Store;
             let row = table
                 .best(operation, (found.widest_access() / work.precision.bytes() as u32).max(1))?;
             let bytes = u64::from(row.lanes) * work.precision.bytes() as u64;
-            let share = straddling::share(nest, writes, bytes, processor.line_bytes);
-            Some((found.accesses(writes, bytes) * (1.0 + share) * per_unit / row.per_cycle, share))
+            let split_fraction = line_splits::fraction(nest, writes, bytes, processor.line_bytes);
+            let cycles =
+                found.accesses(writes, bytes) * (1.0 + split_fraction) * per_unit / row.per_cycle;
+            Some(AccessTime { cycles, split_fraction })
         };
-        let [reading, writing] = [turns("load", false), turns("store", true)];
-        for (name, turns, loads) in [("loads", reading, true), ("stores", writing, with_stores)] {
-            let straddling = turns.filter(|&(_, share)| share > 0.0 && is_inner);
-            ports.extend(straddling.map(|(cycles, _)| Port {
+        let [reading, writing] = [Operation::Load, Operation::Store].map(access_time);
+        for (name, time, loads) in [("loads", reading, true), ("stores", writing, with_stores)] {
+            let with_splits = time.filter(|it| it.split_fraction > 0.0 && is_inner);
+            ports.extend(with_splits.map(|it| Port {
                 name: format!("unaligned {name}"),
-                cycles,
+                cycles: it.cycles,
                 loads,
             }));
         }
-        // A value that the next iteration loads again is not seen in the registers.
+        // A dependency through a value that the next iteration reloads does not show in the registers.
         let through_memory = recurrence(
             nest,
-            &|operation| table.latency(operation).filter(|_| operation != "fma"),
+            &|operation| table.latency(operation).filter(|_| operation != Operation::Fma),
             false,
         ) * f64::from(work.unit);
         let latencies = Latencies {
             instructions: &own_latencies,
-            integer_load: reports[3].latencies[0],
+            integer_load: probed_integer.latencies[0],
             vector_load: probed.latencies[0],
             eliminates_moves: !WITHOUT_MOVE_ELIMINATION.contains(&cpu),
         };
@@ -149,27 +186,28 @@ impl Analyser {
             counted(found.iterations as usize, "iteration")
         );
         let mut in_core = InCore {
-            reading: reading.map(|(cycles, _)| cycles),
+            reading: reading.map(|it| it.cycles),
             assembly: text,
-            has_outer_loop: !is_inner,
-            ..InCore::from_ports(ports, Some(dependency), Origin::LlvmMca, method, lanes)
+            is_fully_unrolled: !is_inner,
+            ..InCore::from_ports(ports, Some(dependency), InCoreOrigin::LlvmMca, method, lanes)
         };
-        if is_stand_in {
+        if is_substitute {
             in_core.notes.push(format!(
-                "llvm-mca is older than this processor, so the ports are those of {cpu}. Floating-point latencies and the divider are from the machine file."
+"llvm-mca is older than this processor, so the port model is that of {cpu}. Floating-point latencies and the divider's throughput come from the machine file."
             ));
         }
         if !is_inner {
             let line = nest.loops[found.depth + 1].line;
             in_core.notes.push(format!(
-            "The compiler fully unrolled the loop at line {line}, so the one around it was analysed."
+"The compiler fully unrolled the loop at line {line}, so the enclosing loop was analysed."
         ));
         }
-        match outer_ports(nest, work, processor, found.depth) {
-            Ok(outer) => in_core.add_outer(&outer),
-            Err(why) => in_core
-                .notes
-                .push(format!("The arithmetic of the outer loops is left out, since {why}.")),
+        match outer_cycles(nest, work, processor, found.depth) {
+            Ok(outer) => outer.add_to(&mut in_core, processor),
+            Err(problem) => in_core.notes.push(format!(
+                "The arithmetic of the outer loops is left out, since {}.",
+                problem.on_one_line()
+            )),
         }
         if lanes == 1 {
             in_core.notes.push("The compiler did not vectorise this loop.".into());

@@ -1,151 +1,152 @@
-//! In-core time from operation counts and the machine file: the best that any code could do.
+//! Estimates the in-core time of ideal code, from operation counts and the machine file.
 
-use eaves_machine::Instruction;
-use eaves_result::Precision;
+use eaves_result::Problem;
 use eaves_source::{Access, Nest};
 
 use super::recurrence::{is_reduction, recurrence};
-use super::{InCore, Origin, Port};
-use crate::work::moving_accesses;
-use crate::{Processor, Work};
+use super::table::InstructionTable;
+use super::time::{InCore, InCoreOrigin, Port};
+use crate::assembly::Operation;
+use crate::processor::Processor;
+use crate::work::{Work, moving_accesses};
 
-/// Where adds beside FMAs raise the peak by this much, they have units of their own.
-const OWN_ADDERS: f64 = 1.15;
-/// A statement that runs less often than this for each iteration makes no difference.
-const LEAST_OUTER_SHARE: f64 = 1e-3;
+/// A statement of an outer loop is ignored if it runs less often than this per innermost iteration.
+const MIN_OUTER_SHARE: f64 = 1e-3;
 
-/// The core overlaps the sums of successive runs of a loop that is no longer than this.
-const MOST_OVERLAPPED_TRIPS: f64 = 32.0;
+/// Out-of-order execution overlaps the reductions of successive runs of a loop up to this trip count.
+const MAX_OVERLAPPED_TRIPS: f64 = 32.0;
 
-/// The instructions of one precision.
-pub(super) struct Table<'a> {
-    pub processor: &'a Processor,
-    pub precision: Precision,
+/// The cycles for which each kind of execution unit is busy.
+#[derive(Default)]
+pub(super) struct UnitCycles {
+    add: f64,
+    multiply: f64,
+    divide: f64,
+    store: f64,
+    load: f64,
 }
 
-impl Table<'_> {
-    fn rows(&self, operation: &str) -> impl Iterator<Item = &Instruction> {
-        self.processor
-            .file
-            .instructions
-            .iter()
-            .filter(move |row| row.operation == operation && row.precision == self.precision)
+impl UnitCycles {
+    /// The cycles of the arithmetic units when `work` is done `times` times.
+    fn of_arithmetic(
+        table: &InstructionTable,
+        work: &Work,
+        times: f64,
+        max_lanes: u32,
+    ) -> Result<Self, Problem> {
+        let cycles =
+            |operation, count: u32| table.cycles(operation, f64::from(count) * times, max_lanes);
+        let fused = if table.rows(Operation::Fma).next().is_some() { work.fusable } else { 0 };
+        let add = cycles(Operation::Add, work.adds - fused)?;
+        let adds_on_fma_units = if table.has_separate_adders() || add == 0.0 {
+            0.0
+        } else {
+            cycles(Operation::Fma, work.adds - fused)?.min(add)
+        };
+        let multiply = cycles(Operation::Mul, work.multiplies - fused)?
+            + cycles(Operation::Fma, fused)?
+            + adds_on_fma_units;
+        let divide = cycles(Operation::Div, work.divides)? + cycles(Operation::Sqrt, work.roots)?;
+        Ok(Self { add, multiply, divide, ..Self::default() })
     }
 
-    /// The row that does the most elements per cycle with no more than so many lanes.
-    pub fn best(&self, operation: &str, most_lanes: u32) -> Option<&Instruction> {
-        let elements = |row: &Instruction| row.per_cycle * f64::from(row.lanes);
-        self.rows(operation)
-            .filter(|row| row.lanes <= most_lanes)
-            .max_by(|a, b| elements(a).total_cmp(&elements(b)))
-    }
-
-    pub fn latency(&self, operation: &str) -> Option<f64> {
-        self.rows(operation).filter_map(|row| row.latency_cycles).reduce(f64::min)
-    }
-
-    fn cycles(&self, operation: &str, elements: f64, most_lanes: u32) -> Result<f64, String> {
-        match self.best(operation, most_lanes) {
-            _ if elements == 0.0 => Ok(0.0),
-            Some(row) => Ok(elements / row.per_cycle / f64::from(row.lanes)),
-            None => Err(format!(
-                "the machine file has no instruction row for {operation} in {} precision; add one, or give --incore OL,NOL",
-                self.precision
-            )),
+    fn plus(self, other: Self) -> Self {
+        Self {
+            add: self.add + other.add,
+            multiply: self.multiply + other.multiply,
+            divide: self.divide + other.divide,
+            store: self.store + other.store,
+            load: self.load + other.load,
         }
     }
 
-    /// The cycles of the adders, the multipliers and the divider, for some work done so often.
-    fn arithmetic(&self, work: &Work, times: f64, most_lanes: u32) -> Result<[f64; 3], String> {
-        let cycles =
-            |operation, count: u32| self.cycles(operation, f64::from(count) * times, most_lanes);
-        let fused = if self.rows("fma").next().is_some() { work.fusable } else { 0 };
-        let adders = cycles("add", work.adds - fused)?;
-        let sharing_adds = if self.has_own_adders() || adders == 0.0 {
-            0.0
-        } else {
-            cycles("fma", work.adds - fused)?.min(adders)
-        };
-        let multipliers =
-            cycles("mul", work.multiplies - fused)? + cycles("fma", fused)? + sharing_adds;
-        Ok([adders, multipliers, cycles("div", work.divides)? + cycles("sqrt", work.roots)?])
+    /// Lists the units that are busy at all.
+    fn ports(&self, processor: &Processor) -> Vec<Port> {
+        let port = |name: &str, cycles, loads| Port { name: name.into(), cycles, loads };
+        let all = [
+            port("add", self.add, false),
+            port("multiply", self.multiply, false),
+            port("divide", self.divide, false),
+            port("store", self.store, stores_count_as_loads(processor)),
+            port("load", self.load, true),
+        ];
+        all.into_iter().filter(|port| port.cycles > 0.0).collect()
     }
 
-    fn has_own_adders(&self) -> bool {
-        let peak = |mix: &str| {
-            let rows =
-                self.processor.file.peaks.iter().filter(|row| {
-                    row.mix == mix && row.cores == 1 && row.precision == self.precision
-                });
-            rows.map(|row| row.flops_per_second).reduce(f64::max)
-        };
-        self.rows("fma").next().is_none()
-            || peak("fma+add").zip(peak("fma")).is_some_and(|(both, fma)| both > OWN_ADDERS * fma)
+    /// Adds these cycles to a result of llvm-mca. It is unknown which of its ports they use, so they
+    /// are assumed not to overlap with it, except for those of the divider.
+    pub fn add_to(&self, in_core: &mut InCore, processor: &Processor) {
+        let (overlapping_stores, other_stores) =
+            if stores_count_as_loads(processor) { (0.0, self.store) } else { (self.store, 0.0) };
+        in_core.overlap += self.add.max(self.multiply).max(overlapping_stores);
+        in_core.overlap = in_core.overlap.max(self.divide);
+        in_core.non_overlap += self.load.max(other_stores);
     }
 }
 
-/// From the cycles of the adders, the multipliers, the divider, the stores and the loads.
-fn ports(cycles: [f64; 5], processor: &Processor) -> Vec<Port> {
-    let with_stores = processor.transfer(0).is_some_and(|row| row.with_stores);
-    let names = [
-        ("add", false),
-        ("multiply", false),
-        ("divide", false),
-        ("store", with_stores),
-        ("load", true),
-    ];
-    let port =
-        |((name, loads), cycles): ((&str, bool), f64)| Port { name: name.into(), cycles, loads };
-    names.into_iter().zip(cycles).map(port).collect()
+fn stores_count_as_loads(processor: &Processor) -> bool {
+    processor.transfer(0).is_some_and(|row| row.with_stores)
 }
 
-/// For the statements of the loops around the one at `depth`, as scalar code.
-pub(super) fn outer_ports(
+/// The cycles of the statements in the loops that enclose the one at `depth`, as scalar code.
+pub(super) fn outer_cycles(
     nest: &Nest,
     work: &Work,
     processor: &Processor,
     depth: usize,
-) -> Result<Vec<Port>, String> {
-    let mut sums = [0.0; 5];
+) -> Result<UnitCycles, Problem> {
+    let mut sum = UnitCycles::default();
     for (share, own) in (0..depth).map(|outer| Work::of_outer(nest, outer)) {
-        if share < LEAST_OUTER_SHARE {
+        if share < MIN_OUTER_SHARE {
             continue;
         }
         let precision = if own.flops() > 0 { own.precision } else { work.precision };
-        let (table, times) = (Table { processor, precision }, share * f64::from(work.unit));
+        let (table, times) =
+            (InstructionTable { processor, precision }, share * f64::from(work.unit));
         let moves = |operation, count: u32| table.cycles(operation, f64::from(count) * times, 1);
-        let moved = [moves("store", own.stores)?, moves("load", own.loads)?];
-        let all = table.arithmetic(&own, times, 1)?.into_iter().chain(moved);
-        sums.iter_mut().zip(all).for_each(|(sum, cycles)| *sum += cycles);
+        let (store, load) =
+            (moves(Operation::Store, own.stores)?, moves(Operation::Load, own.loads)?);
+        sum = sum.plus(UnitCycles {
+            store,
+            load,
+            ..UnitCycles::of_arithmetic(&table, &own, times, 1)?
+        });
     }
-    Ok(ports(sums, processor))
+    Ok(sum)
 }
 
-/// Fails with the cause and its remedy.
-pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCore, String> {
-    let (table, unit) = (Table { processor, precision: work.precision }, f64::from(work.unit));
-    let has_latencies = table.latency("add").is_some();
+/// Estimates the best in-core time that any code for the nest could reach. Fails if the machine file
+/// lacks an instruction or a latency that the nest needs.
+pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCore, Problem> {
+    let (table, unit) =
+        (InstructionTable { processor, precision: work.precision }, f64::from(work.unit));
+    let has_latencies = table.latency(Operation::Add).is_some();
     let inner = nest.loops.len() - 1;
     let is_ordered = !nest.has_fast_math
         && !nest.inner().is_simd()
-        && nest.iterations_within(&nest.middle()[..inner]) > MOST_OVERLAPPED_TRIPS;
+        && nest.iterations_within(&nest.middle()[..inner]) > MAX_OVERLAPPED_TRIPS;
     let chain =
         recurrence(nest, &|operation| table.latency(operation), is_ordered && has_latencies);
     if chain > 0.0 && !has_latencies && work.flops() > 0 {
-        return Err("the iterations depend on each other, and the machine file has no latencies; give --incore OL,NOL".into());
+        return Err(Problem::fixed(
+            "the loop has a loop-carried dependency, and the machine file has no latencies",
+            "give --incore OL,NOL",
+        ));
     }
-    let most_lanes = if chain > 0.0 { 1 } else { u32::MAX };
-    let [adders, multipliers, divider] = table.arithmetic(work, unit, most_lanes)?;
+    let max_lanes = if chain > 0.0 { 1 } else { u32::MAX };
+    let arithmetic = UnitCycles::of_arithmetic(&table, work, unit, max_lanes)?;
 
     let moving = moving_accesses(nest);
     let access_cycles = |access: &Access| {
-        let (operation, stride) =
-            (if access.writes { "store" } else { "load" }, nest.inner_stride(access));
-        let fellows = moving.clone().filter(|it| {
+        let (operation, stride) = (
+            if access.writes { Operation::Store } else { Operation::Load },
+            nest.inner_stride(access),
+        );
+        let siblings = moving.clone().filter(|it| {
             (it.array, it.writes, nest.inner_stride(it)) == (access.array, access.writes, stride)
         });
-        // Elements that do not lie side by side are moved one at a time.
-        match fellows.map(|it| i64::from(it.scalar.bytes())).sum::<i64>() >= stride.abs()
+        // Elements that are not contiguous are moved one at a time.
+        match siblings.map(|it| i64::from(it.scalar.bytes())).sum::<i64>() >= stride.abs()
             && chain == 0.0
         {
             true => table.cycles(
@@ -162,22 +163,19 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
     });
     let (loads, stores) = (loads?, stores?);
 
-    // Where stores count with the loads, both go through the same units.
-    let with_stores = processor.transfer(0).is_some_and(|row| row.with_stores);
-    let shared = if with_stores {
+    // On a machine where stores count with the loads, both go through the same units.
+    let shared = if stores_count_as_loads(processor) {
         table.cycles(
-            "load",
+            Operation::Load,
             unit * f64::from(work.bytes) / work.precision.bytes() as f64,
-            most_lanes,
+            max_lanes,
         )?
     } else {
         0.0
     };
-    let mut ports = ports([adders, multipliers, divider, stores, loads.max(shared)], processor);
-    let outer = outer_ports(nest, work, processor, inner)?;
-    ports.iter_mut().zip(outer).for_each(|(port, outer)| port.cycles += outer.cycles);
-    ports.retain(|port| port.cycles > 0.0);
-    let row = table.best("add", most_lanes);
+    let own = UnitCycles { store: stores, load: loads.max(shared), ..arithmetic };
+    let ports = own.plus(outer_cycles(nest, work, processor, inner)?).ports(processor);
+    let row = table.best(Operation::Add, max_lanes);
     let method = format!(
         "operation counts, for ideal {} code",
         row.map_or("vector", |row| if row.isa == "any" { "vector" } else { &row.isa })
@@ -185,14 +183,14 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
     let mut in_core = InCore::from_ports(
         ports,
         Some(chain * unit),
-        Origin::Counts,
+        InCoreOrigin::Counts,
         method,
         row.map_or(1, |row| row.lanes),
     );
     in_core.reading = Some(loads);
     let is_sum = |it| is_reduction(nest, it) && it.value.scalar.is_floating();
     if is_ordered && !has_latencies && nest.inner().before.iter().any(is_sum) {
-        in_core.notes.push("The machine file has no latencies, so the sum is taken to be split into independent parts, as with -ffast-math.".into());
+        in_core.notes.push("The machine file has no latencies, so the reduction is assumed to be split into independent partial sums, as with -ffast-math.".into());
     }
     Ok(in_core)
 }

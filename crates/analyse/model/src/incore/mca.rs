@@ -1,24 +1,34 @@
-//! Runs llvm-mca, and reads its report.
+//! Runs llvm-mca, LLVM's machine code analyser, and parses its report.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use eaves_result::Architecture;
+use indexmap::IndexMap;
 
-use crate::toolchain;
+use crate::tool::{self, ToolError};
 
-/// For one trip through a piece of code.
+/// Why llvm-mca gave no usable report.
+#[derive(Debug, thiserror::Error)]
+pub enum McaError {
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+    #[error("cannot parse the report of {}", .0.display())]
+    Unreadable(PathBuf),
+}
+
+/// The figures for one pass through a region of code.
 #[derive(Debug, Default, PartialEq)]
 pub struct Report {
-    /// The cycles that each resource is busy.
-    pub pressure: Vec<(String, f64)>,
-    /// The cycles that dispatching takes.
+    /// The cycles for which each resource is busy, by the resource's name.
+    pub pressure: IndexMap<String, f64>,
+    /// The cycles that the front end needs to dispatch the micro-operations.
     pub dispatch: f64,
-    /// By instruction.
+    /// The latency of each instruction.
     pub latencies: Vec<f64>,
 }
 
-/// `LLVM_MCA` if that is set, or else the newest in `PATH`.
+/// Returns the program that `LLVM_MCA` names, or else the newest llvm-mca in `PATH`.
 pub fn find() -> Option<PathBuf> {
     if let Some(named) = std::env::var_os("LLVM_MCA").filter(|it| !it.is_empty()) {
         return Some(named.into());
@@ -31,30 +41,30 @@ pub fn find() -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
-/// Whether it has a model of this host. For one that is newer than itself, it takes Sandy Bridge's.
+/// Whether llvm-mca has a model of this host. For a newer host it silently uses Sandy Bridge's.
 pub fn knows_host(program: &Path) -> bool {
-    let version = toolchain::run(Command::new(program).arg("--version")).unwrap_or_default();
+    let version = tool::run(Command::new(program).arg("--version")).unwrap_or_default();
     let host = version.lines().find_map(|line| line.trim().strip_prefix("Host CPU: "));
     !matches!(host, Some("(unknown)" | "generic" | "x86-64"))
 }
 
-/// One report for each piece.
-pub fn run(
+/// Analyses several regions of code in one run, and returns a report for each.
+pub fn run<const N: usize>(
     program: &Path,
     architecture: Architecture,
     cpu: &str,
-    pieces: &[&[String]],
+    regions: [&[String]; N],
     directory: &Path,
-) -> Result<Vec<Report>, String> {
+) -> Result<[Report; N], McaError> {
     let triple = match architecture {
         Architecture::X86_64 => "x86_64-linux-gnu",
         Architecture::Aarch64 => "aarch64-linux-gnu",
     };
     let region =
-        |piece: &&[String]| format!("# LLVM-MCA-BEGIN\n{}\n# LLVM-MCA-END\n", piece.join("\n"));
+        |region: &&[String]| format!("# LLVM-MCA-BEGIN\n{}\n# LLVM-MCA-END\n", region.join("\n"));
     let input = directory.join("loop.s");
-    toolchain::write(&input, &pieces.iter().map(region).collect::<String>())?;
-    let output = toolchain::run(
+    tool::write(&input, &regions.iter().map(region).collect::<String>())?;
+    let output = tool::run(
         Command::new(program)
             .args([format!("-mtriple={triple}"), format!("-mcpu={cpu}")])
             .arg(input),
@@ -62,15 +72,16 @@ pub fn run(
     let reports: Option<Vec<Report>> =
         output.split("Code Region").skip(1).map(Report::parse).collect();
     let is_complete = |reports: &Vec<Report>| {
-        reports.iter().map(|it| it.latencies.len()).eq(pieces.iter().map(|it| it.len()))
+        reports.iter().map(|it| it.latencies.len()).eq(regions.iter().map(|it| it.len()))
     };
     reports
         .filter(is_complete)
-        .ok_or_else(|| format!("the report of {} is not as expected", program.display()))
+        .and_then(|reports| reports.try_into().ok())
+        .ok_or_else(|| McaError::Unreadable(program.into()))
 }
 
 impl Report {
-    /// The text of one region. `None` if any of its figures cannot be read.
+    /// Parses the text for one region. Returns `None` if any of its figures is unreadable.
     pub fn parse(text: &str) -> Option<Self> {
         let figure = |label: &str| amount(text.lines().find_map(|line| line.strip_prefix(label))?);
         let after = |heading: &'static str| {
@@ -129,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_figure_that_cannot_be_read_is_not_zero() {
-        let pressure = vec![("Load.1".into(), 0.25)];
+        let pressure = [("Load.1".into(), 0.25)].into();
         let expected = Report { pressure, dispatch: 0.5, latencies: vec![10.0] };
         assert_eq!(Report::parse(REGION), Some(expected));
         for (good, bad) in

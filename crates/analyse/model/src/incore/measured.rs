@@ -1,24 +1,25 @@
-//! The machine file's figures for the instructions of a compiled loop, where llvm-mca has none.
+//! Replaces llvm-mca's figures by those of the machine file, for a host that llvm-mca does not know.
 
-use super::Port;
-use super::assembly::{Instruction, Loop};
-use crate::Processor;
+use super::time::Port;
+use crate::assembly::{CompiledLoop, Instruction, Operation};
+use crate::processor::Processor;
 
-pub(super) struct Rows<'a> {
+/// The machine file's rows for the instructions of one compiled loop.
+pub(super) struct MeasuredInstructions<'a> {
     pub processor: &'a Processor,
-    pub found: &'a Loop,
+    pub found: &'a CompiledLoop,
 }
 
-impl Rows<'_> {
+impl MeasuredInstructions<'_> {
     fn of(&self, instruction: &Instruction) -> Option<&eaves_machine::Instruction> {
         let arithmetic = instruction.arithmetic?;
         self.processor.file.instructions.iter().find(|row| {
             (row.operation.as_str(), row.precision, row.lanes)
-                == (arithmetic.operation, arithmetic.precision, arithmetic.lanes)
+                == (arithmetic.operation.name(), arithmetic.precision, arithmetic.lanes)
         })
     }
 
-    /// `latencies` are by instruction.
+    /// `latencies` has an entry for each instruction of the loop.
     pub fn replace_latencies(&self, latencies: &mut [f64]) {
         for (instruction, latency) in self.found.instructions.iter().zip(latencies) {
             *latency = self.of(instruction).and_then(|row| row.latency_cycles).unwrap_or(*latency);
@@ -27,7 +28,7 @@ impl Rows<'_> {
 
     pub fn replace_divider(&self, ports: &mut Vec<Port>, trips_per_unit: f64) {
         let divides = |it: &&Instruction| {
-            it.arithmetic.is_some_and(|it| matches!(it.operation, "div" | "sqrt"))
+            it.arithmetic.is_some_and(|it| matches!(it.operation, Operation::Div | Operation::Sqrt))
         };
         let each = self.found.instructions.iter().filter(divides);
         let all: Option<f64> = each.map(|it| Some(trips_per_unit / self.of(it)?.per_cycle)).sum();

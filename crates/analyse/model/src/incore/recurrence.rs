@@ -1,12 +1,13 @@
-//! The chain of operations that each iteration hands to the next, as the source has it.
+//! Finds the latency of the loop-carried dependency in a nest's source code.
 
 use std::collections::HashMap;
 
-use eaves_source::{Assignment, Nest, Node, Operator, Scalar, Target, Term, Unary};
+use eaves_source::{Affine, Assignment, Nest, Node, Operator, Scalar, Target, Term, Unary};
 
+use crate::assembly::Operation;
 use crate::work::{fused_product, is_same_place};
 
-/// A chain that skips more iterations than this leaves room for vectors.
+/// A dependency over a longer distance than this many iterations still allows vectorisation.
 const HORIZON: i64 = 12;
 
 /// Machine files have no integer latencies. These cycles are usual on recent x86-64 cores.
@@ -14,20 +15,27 @@ const MULTIPLICATION: f64 = 3.0;
 const DIVISION: f64 = 14.0;
 const CONVERSION: f64 = 4.0;
 
-/// The latency of `add`, `mul`, `fma`, `div` or `sqrt`. Without one for `fma`, nothing is fused.
-pub type Latency<'a> = &'a dyn Fn(&str) -> Option<f64>;
+/// Looks up the latency of an operation. If it has none for FMA, no operations are fused.
+pub type Latency<'a> = &'a dyn Fn(Operation) -> Option<f64>;
 
-/// When each value is ready, if every operation started as soon as its operands were.
-struct Clock<'a> {
+/// A place that holds a value.
+#[derive(PartialEq, Eq, Hash)]
+enum Location {
+    Variable(usize),
+    Element { array: usize, offset: Affine },
+}
+
+/// The time at which each value is ready, if every operation starts as soon as its operands are.
+struct ReadyTimes<'a> {
     nest: &'a Nest,
     latency: Latency<'a>,
     iteration: i64,
-    /// Not for a sum, whose products a compiler computes ahead of it.
+    /// Whether FMAs are formed. A reduction has none, because its products are computed ahead of it.
     fuses: bool,
-    ready: HashMap<(Option<usize>, eaves_source::Affine), f64>,
+    ready: HashMap<Location, f64>,
 }
 
-/// Whether it only adds to a sum or the like, which may be split into independent parts.
+/// Whether an assignment only accumulates into a value, and so may be split into partial results.
 pub fn is_reduction(nest: &Nest, assignment: &Assignment) -> bool {
     match assignment.target {
         Target::Variable(index) => nest.reduction_of(index).is_some(),
@@ -44,10 +52,10 @@ pub fn is_reduction(nest: &Nest, assignment: &Assignment) -> bool {
     }
 }
 
-/// In cycles per iteration. It is 0 if the iterations are independent. Reductions are left out, but
-/// for floating-point ones if `sums_in_order`.
+/// The latency of the loop-carried dependency in cycles per iteration, or 0 if there is none.
+/// Reductions are left out, except for floating-point ones if `sums_in_order` is set.
 pub fn recurrence(nest: &Nest, latency: Latency, sums_in_order: bool) -> f64 {
-    let mut clock = Clock { nest, latency, iteration: 0, fuses: true, ready: HashMap::new() };
+    let mut clock = ReadyTimes { nest, latency, iteration: 0, fuses: true, ready: HashMap::new() };
     let is_chained = |it: &&Assignment| {
         !is_reduction(nest, it) || sums_in_order && it.value.scalar.is_floating()
     };
@@ -71,17 +79,17 @@ pub fn recurrence(nest: &Nest, latency: Latency, sums_in_order: bool) -> f64 {
     (late - early) / HORIZON as f64
 }
 
-impl Clock<'_> {
-    fn key(&self, target: Target) -> (Option<usize>, eaves_source::Affine) {
+impl ReadyTimes<'_> {
+    fn key(&self, target: Target) -> Location {
         match target {
-            Target::Variable(index) => (None, eaves_source::Affine::constant(index as i64)),
+            Target::Variable(index) => Location::Variable(index),
             Target::Store(index) => {
                 let (access, mut offset) =
                     (&self.nest.accesses[index], self.nest.accesses[index].offset);
                 offset.constant = offset
                     .constant
                     .wrapping_add(self.iteration.wrapping_mul(self.nest.inner_stride(access)));
-                (Some(access.array), offset)
+                Location::Element { array: access.array, offset }
             }
         }
     }
@@ -93,7 +101,7 @@ impl Clock<'_> {
     fn time(&self, term: &Term) -> f64 {
         let held = |target| self.ready.get(&self.key(target)).copied().unwrap_or(0.0);
         if let Some((product, fused)) = fused_product(self.nest, self.nest.loops.len() - 1, term)
-            .zip((self.latency)("fma"))
+            .zip((self.latency)(Operation::Fma))
             .filter(|(product, _)| {
                 self.fuses && term.scalar.is_floating() && !is_complex_product(product)
             })
@@ -106,21 +114,21 @@ impl Clock<'_> {
             return addend.fold(self.latest(product.operands()), f64::max) + fused;
         }
         let of = |operation| (self.latency)(operation).unwrap_or(1.0);
-        let product_sum = || (self.latency)("fma").unwrap_or(of("add"));
+        let product_sum = || (self.latency)(Operation::Fma).unwrap_or(of(Operation::Add));
         let own = match &term.node {
             &Node::Variable(index) => return held(Target::Variable(index)),
             &Node::Load(index) => return held(Target::Store(index)),
             Node::Real(_) | Node::Integer(_) => return 0.0,
             _ if !term.scalar.is_floating() => integer_latency(term),
-            _ if is_complex_product(term) => of("mul") + product_sum(),
+            _ if is_complex_product(term) => of(Operation::Mul) + product_sum(),
             Node::Binary(Operator::Divide, parts) if parts[1].scalar.is_complex() => {
-                product_sum() + of("div")
+                product_sum() + of(Operation::Div)
             }
             Node::Binary(Operator::Pair, _) | Node::Unary(Unary::Imaginary, _) => 0.0,
-            Node::Binary(Operator::Multiply, _) => of("mul"),
-            Node::Binary(Operator::Divide, _) => of("div"),
-            Node::Binary(..) => of("add"),
-            Node::Unary(Unary::SquareRoot, _) => of("sqrt"),
+            Node::Binary(Operator::Multiply, _) => of(Operation::Mul),
+            Node::Binary(Operator::Divide, _) => of(Operation::Div),
+            Node::Binary(..) => of(Operation::Add),
+            Node::Unary(Unary::SquareRoot, _) => of(Operation::Sqrt),
             Node::Unary(Unary::Convert, from) if from.scalar.part() == term.scalar.part() => 0.0,
             Node::Unary(Unary::Convert, _) => CONVERSION,
             _ => 1.0,
@@ -134,14 +142,14 @@ fn is_complex_product(term: &Term) -> bool {
         && term.operands().iter().all(|it| it.scalar.is_complex())
 }
 
-/// Of an operation that gives an integer, in the instructions that compilers choose for it.
+/// The latency of an integer operation, for the instructions that compilers choose for it.
 fn integer_latency(term: &Term) -> f64 {
     let constant = |operand: &Term| match &operand.node {
         Node::Integer(affine) => affine.as_constant().map(i64::unsigned_abs),
         _ => None,
     };
     let by_constant = |factor: u64| match factor {
-        // A shift, or one instruction that shifts and adds.
+        // This takes a shift, or one instruction that shifts and adds.
         _ if factor.is_power_of_two() || matches!(factor, 3 | 5 | 9) => 1.0,
         _ if [factor.wrapping_sub(1), factor + 1].iter().any(|it| it.is_power_of_two()) => 2.0,
         _ => MULTIPLICATION,
@@ -155,7 +163,7 @@ fn integer_latency(term: &Term) -> f64 {
             let Some(divisor) = constant(&parts[1]) else { return DIVISION };
             // Rounding a negative number towards zero takes two more steps.
             let rounding = if matches!(term.scalar, Scalar::Unsigned(_)) { 0.0 } else { 2.0 };
-            // The high half of a product with the reciprocal, and a shift.
+            // The quotient is the high half of a product with the reciprocal, followed by a shift.
             let quotient = MULTIPLICATION + 2.0;
             rounding
                 + match operator {
@@ -164,7 +172,7 @@ fn integer_latency(term: &Term) -> f64 {
                     _ => quotient + by_constant(divisor) + 1.0,
                 }
         }
-        // A comparison, and a conditional move.
+        // These take a comparison and a conditional move.
         Node::Binary(Operator::Min | Operator::Max, _) | Node::Unary(Unary::Absolute, _) => 2.0,
         _ => 1.0,
     }

@@ -1,29 +1,45 @@
-//! Traffic from layer conditions.
+//! Derives the traffic from layer conditions.
 //!
-//! A line that is used again after some iterations of a loop is still cached if all that those
+//! A line that is reused after some iterations of a loop is still cached if everything that those
 //! iterations touch fits. Each further iteration then loads only what it adds to their footprint.
 
-use super::crowding::Sets;
-use super::footprint::{Group, Member, Shape, Window};
-use super::{Lines, Origin};
-use crate::Processor;
+use super::conflicts::CacheSets;
+use super::footprint::{AccessGroup, AccessPattern, GroupedAccess, Reuse, Window};
+use super::lines::{LinkTraffic, TrafficOrigin};
+use crate::processor::{Cache, Processor};
 
-/// Halos, partial lines and conflicts count only where they add more than this. So a large domain gets the
-/// whole numbers of the literature, and a small block its true cost.
+/// Halos, partial lines and conflict misses count only if they add more than this fraction. So a
+/// large domain gets the whole numbers of the literature, and a small block gets its true cost.
 const EDGE_SHARE: f64 = 0.05;
-/// How many distances of reuse are tried in one loop.
+/// The number of reuse distances that are tried in one loop.
 const MAX_DISTANCES: usize = 8;
 
-/// That a window's data stays in a cache.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Reuse {
-    Along(Window),
-    /// From one run of the nest to the next.
-    Everything,
+/// The cache lines that one thread moves per iteration of the innermost loop.
+#[derive(Clone, Copy, Default)]
+pub(super) struct LineRates {
+    loaded: f64,
+    written: f64,
 }
 
-impl Shape {
-    /// From the least demanding on. The first is taken for granted.
+impl LineRates {
+    pub fn total(self) -> f64 {
+        self.loaded + self.written
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { loaded: self.loaded + other.loaded, written: self.written + other.written }
+    }
+}
+
+/// The traffic of one group, with and without halos and partial lines.
+#[derive(Default)]
+struct GroupRates {
+    with_edges: LineRates,
+    without_edges: LineRates,
+}
+
+impl AccessPattern {
+    /// Lists the possible reuses, starting with the smallest footprint. The first is assumed to hold.
     pub fn reuses(&self) -> Vec<Reuse> {
         let along = |depth: usize| {
             let mut distances = vec![1];
@@ -47,16 +63,8 @@ impl Shape {
         (0..self.trips.len()).rev().flat_map(along).chain([Reuse::Everything]).collect()
     }
 
-    pub(super) fn window(&self, reuse: Reuse) -> Window {
-        if let Reuse::Along(window) = reuse { window } else { self.whole() }
-    }
-
-    pub fn needs(&self, reuse: Reuse, sharers: u32) -> f64 {
-        self.bytes(self.window(reuse), sharers)
-    }
-
-    /// The lines that some members bring in per iteration of the innermost loop.
-    fn rate(&self, group: &Group, members: &[Member], window: Window) -> f64 {
+    /// The lines that some of a group's accesses bring in per iteration of the innermost loop.
+    fn rate(&self, group: &AccessGroup, members: &[GroupedAccess], window: Window) -> f64 {
         let held = self.lines(group, members, window);
         let added =
             self.lines(group, members, Window { trips: window.trips + 1.0, ..window }) - held;
@@ -67,11 +75,11 @@ impl Shape {
         (held + later) / trips.iter().product::<f64>()
     }
 
-    /// The same for an endless domain: a whole number of streams, each with its share of a line.
+    /// The same rate for an infinite domain: a whole number of streams, each with its share of a line.
     fn rate_without_edges(
         &self,
-        group: &Group,
-        members: &[Member],
+        group: &AccessGroup,
+        members: &[GroupedAccess],
         window: Window,
         rate: f64,
     ) -> f64 {
@@ -84,75 +92,109 @@ impl Shape {
         one.map_or(0.0, |one| (rate / one).round() * finest as f64 / self.line as f64)
     }
 
-    /// Loaded and written back by one group, per iteration and thread: with edges, and without.
-    pub(super) fn moved_by(
+    /// The traffic of one group if `reuse` is the largest that holds.
+    fn moved_by(
         &self,
-        group: &Group,
+        group: &AccessGroup,
         reuse: Reuse,
         sharers: u32,
         write_allocate: bool,
-    ) -> [[f64; 2]; 2] {
-        let Reuse::Along(window) = reuse else { return [[0.0; 2]; 2] };
-        let piece = self.in_one_piece(sharers).filter(|_| !group.is_common);
+    ) -> GroupRates {
+        let Reuse::Along(window) = reuse else { return GroupRates::default() };
+        let piece = self.contiguous_part(sharers).filter(|_| !group.is_common);
         let seen = piece.as_ref().unwrap_or(self);
         let share = if group.is_common { 1.0 / f64::from(sharers) } else { 1.0 };
-        let [inwards, outwards] = [false, true].map(|is_outwards| {
-            let takes_part = |it: &Member| it.writes == is_outwards || it.writes && write_allocate;
-            let members: Vec<Member> = group.members.iter().copied().filter(takes_part).collect();
+        let rates = |is_write_back: bool| {
+            let takes_part =
+                |it: &GroupedAccess| it.writes == is_write_back || it.writes && write_allocate;
+            let members: Vec<GroupedAccess> =
+                group.members.iter().copied().filter(takes_part).collect();
             let rate = seen.rate(group, &members, window);
-            [rate, seen.rate_without_edges(group, &members, window, rate)]
-        });
-        [0, 1].map(|kind| [share * inwards[kind], share * outwards[kind]])
+            (share * rate, share * seen.rate_without_edges(group, &members, window, rate))
+        };
+        let ((loaded, plain_loaded), (written, plain_written)) = (rates(false), rates(true));
+        GroupRates {
+            with_edges: LineRates { loaded, written },
+            without_edges: LineRates { loaded: plain_loaded, written: plain_written },
+        }
     }
 
-    /// Loaded and written back, per iteration and thread, and whether edges were counted.
-    pub fn moved(&self, reuse: Reuse, sharers: u32, write_allocate: bool) -> ([f64; 2], bool) {
-        let all: Vec<_> = self
-            .groups
-            .iter()
-            .map(|it| self.moved_by(it, reuse, sharers, write_allocate))
-            .collect();
-        let [exact, plain] = [0, 1]
-            .map(|kind| [0, 1].map(|way| all.iter().fold(0.0, |sum, it| sum + it[kind][way])));
-        let has_edges =
-            (exact[0] + exact[1] - plain[0] - plain[1]).abs() > EDGE_SHARE * (plain[0] + plain[1]);
-        (if has_edges { exact } else { plain }, has_edges)
+    /// The traffic of all groups if `reuse` is the largest that holds, and whether it includes edges.
+    pub(super) fn moved(
+        &self,
+        reuse: Reuse,
+        sharers: u32,
+        write_allocate: bool,
+    ) -> (LineRates, TrafficOrigin) {
+        let (mut exact, mut plain) = (LineRates::default(), LineRates::default());
+        for group in &self.groups {
+            let rates = self.moved_by(group, reuse, sharers, write_allocate);
+            (exact, plain) = (exact.plus(rates.with_edges), plain.plus(rates.without_edges));
+        }
+        match (exact.total() - plain.loaded - plain.written).abs() > EDGE_SHARE * plain.total() {
+            true => (exact, TrafficOrigin::AnalyticWithEdges),
+            false => (plain, TrafficOrigin::Analytic),
+        }
     }
 
-    /// For each link, when `cores` threads share the work. This is the shape of the whole nest.
-    pub fn traffic(&self, processor: &Processor, cores: u32, unit: u32) -> Vec<Lines> {
+    /// The traffic that conflict misses add, if all of `reuses` would hold by capacity.
+    fn conflict_misses(
+        &self,
+        reuses: &[Reuse],
+        sets: CacheSets,
+        write_allocate: bool,
+    ) -> LineRates {
+        let mut extra = vec![LineRates::default(); self.groups.len()];
+        for (&smaller, &larger) in reuses.iter().zip(&reuses[1..]) {
+            let lost = self.conflict_fractions(larger, sets);
+            for ((group, extra), lost) in self.groups.iter().zip(&mut extra).zip(lost) {
+                let moved =
+                    |reuse| self.moved_by(group, reuse, sets.sharers, write_allocate).with_edges;
+                let [before, now] =
+                    if lost > 0.0 { [smaller, larger].map(moved) } else { Default::default() };
+                *extra = LineRates {
+                    loaded: lost * (before.loaded + extra.loaded - now.loaded).max(0.0),
+                    written: lost * (before.written + extra.written - now.written).max(0.0),
+                };
+            }
+        }
+        extra.into_iter().fold(LineRates::default(), LineRates::plus)
+    }
+
+    /// The traffic on each link when `cores` threads share the nest. `self` must be the whole nest.
+    pub fn traffic(&self, processor: &Processor, cores: u32, unit: u32) -> Vec<LinkTraffic> {
         let part = self.shared_by(cores);
         let reuses = part.reuses();
-        let link = |(index, cache): (usize, &crate::Cache)| {
+        let link = |(index, cache): (usize, &Cache)| {
             let (sharers, capacity) =
                 (processor.sharers(index, cores), processor.capacity(index, cores));
             let held = reuses
                 .iter()
                 .rposition(|&reuse| part.needs(reuse, sharers) <= capacity)
                 .unwrap_or(0);
-            let (moved, has_edges) = part.moved(reuses[held], sharers, cache.write_allocate);
+            let (moved, origin) = part.moved(reuses[held], sharers, cache.write_allocate);
             let conflicts = cache
                 .ways
                 .map(|ways| {
-                    part.conflicts(
+                    part.conflict_misses(
                         &reuses[..=held],
-                        Sets { capacity, ways, sharers },
+                        CacheSets { capacity, ways, sharers },
                         cache.write_allocate,
                     )
                 })
-                .filter(|extra| extra[0] + extra[1] > EDGE_SHARE * (moved[0] + moved[1]));
-            let [loaded, written] = [0, 1]
-                .map(|way| (moved[way] + conflicts.unwrap_or_default()[way]) * f64::from(unit));
+                .filter(|extra| extra.total() > EDGE_SHARE * moved.total());
+            let all = moved.plus(conflicts.unwrap_or_default());
+            let (loaded, written) = (all.loaded * f64::from(unit), all.written * f64::from(unit));
             let feeds_victim = processor.caches.get(index + 1).is_some_and(|next| next.victim);
             let victims = if feeds_victim { (loaded - written).max(0.0) } else { 0.0 };
-            Lines {
+            LinkTraffic {
                 loaded,
                 written,
                 victims,
-                origin: match (conflicts, has_edges) {
-                    (Some(_), _) => Origin::AnalyticWithConflicts,
-                    (_, true) => Origin::AnalyticWithEdges,
-                    _ => Origin::Analytic,
+                origin: if conflicts.is_some() {
+                    TrafficOrigin::AnalyticWithConflicts
+                } else {
+                    origin
                 },
             }
         };

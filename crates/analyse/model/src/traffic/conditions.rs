@@ -1,58 +1,69 @@
-//! The layer conditions that matter: what each needs, where it breaks, and what restores it.
+//! Lists a nest's layer conditions: the cache that each needs, the size at which it breaks, and the
+//! block size that restores it.
 
 use std::collections::HashMap;
 
 use eaves_result::Level;
 use eaves_source::Nest;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::analytic::Reuse;
-use super::crowding::Sets;
-use super::footprint::Shape;
-use crate::Processor;
+use super::conflicts::CacheSets;
+use super::footprint::{AccessPattern, Reuse};
+use crate::processor::Processor;
 
-/// A condition that saves less of the traffic than this is not worth a line.
-const LEAST_GAIN: f64 = 0.03;
+/// A condition that saves a smaller fraction of the traffic than this is not reported.
+const MIN_GAIN: f64 = 0.03;
 const LARGEST_SIZE: i64 = 1 << 40;
-/// How many of a nest's sizes are varied.
+/// The number of a nest's sizes for which a limit is searched.
 const MAX_VARIED: usize = 4;
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Condition {
-    /// The variable of the loop along which data is used again. `None` for the whole data set.
+/// A reuse of data, and whether each cache is large enough for it.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct LayerCondition {
+    /// The variable of the loop along which data is reused. It is absent for the whole data set.
     pub along: Option<String>,
-    /// After how many iterations of that loop.
+    /// The reuse distance, in iterations of that loop.
     pub distance: Option<u64>,
-    /// Loaded and written back where it holds.
+    /// The cache lines that are loaded and written back per unit of work if the condition holds.
     pub lines: f64,
-    pub levels: Vec<InLevel>,
+    pub levels: Vec<ConditionInLevel>,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct InLevel {
+/// The state of a layer condition in one cache.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct ConditionInLevel {
     pub level: Level,
     pub holds: bool,
-    /// It holds by its size, but a stride reaches so few sets that lines are lost.
+    /// Whether the data would fit, but a stride maps it to so few sets that it has conflict misses.
     pub is_crowded: bool,
-    /// Of all the threads that share the cache.
+    /// The bytes that all the threads that share the cache need together.
     pub needed_bytes: f64,
     pub capacity_bytes: f64,
-    /// For each size, the largest value at which it holds while the others stay as they are.
-    pub holds_up_to: Vec<Limit>,
-    /// Where it is broken, the largest block of a loop with which it would hold.
-    pub block: Option<Limit>,
+    /// For each size, the largest value at which the condition holds if the other sizes stay the same.
+    pub holds_up_to: Vec<SizeLimit>,
+    /// If the condition is broken, the largest block size of a loop that would restore it.
+    pub block: Option<SizeLimit>,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Limit {
+/// The largest value of a size, or of the block size of a loop variable.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct SizeLimit {
     pub name: String,
     pub value: i64,
 }
 
-/// Gives the nest with one size changed.
+/// Returns the nest with one size changed.
 pub type Rebuild<'a> = &'a dyn Fn(&str, i64) -> Option<Nest>;
 
-/// `sizes` are those worth varying.
+/// The cache that a reuse needs at one value of a size.
+#[derive(Clone, Copy)]
+struct Requirement {
+    value: i64,
+    bytes: f64,
+}
+
+/// Lists the conditions that change the traffic noticeably. It searches for the limits of `sizes`.
 pub fn conditions(
     nest: &Nest,
     processor: &Processor,
@@ -60,27 +71,30 @@ pub fn conditions(
     unit: u32,
     sizes: &[(String, i64)],
     rebuild: Rebuild,
-) -> Vec<Condition> {
-    let shape_of = |nest: &Nest| Shape::of(nest, processor.line_bytes).shared_by(cores);
-    let (shape, mut rebuilt) = (shape_of(nest), HashMap::new());
-    let lines = |reuse| shape.moved(reuse, 1, true).0.iter().sum::<f64>() * f64::from(unit);
-    let reuses = shape.reuses();
+) -> Vec<LayerCondition> {
+    let pattern_of = |nest: &Nest| AccessPattern::of(nest, processor.line_bytes).shared_by(cores);
+    let (pattern, mut rebuilt) = (pattern_of(nest), HashMap::new());
+    let lines = |reuse| {
+        let (rates, _) = pattern.moved(reuse, 1, true);
+        rates.total() * f64::from(unit)
+    };
+    let reuses = pattern.reuses();
     let (mut found, mut so_far) = (Vec::new(), lines(reuses[0]));
     for &reuse in &reuses[1..] {
-        if lines(reuse) > so_far * (1.0 - LEAST_GAIN) {
+        if lines(reuse) > so_far * (1.0 - MIN_GAIN) {
             continue;
         }
         so_far = lines(reuse);
         let in_level = |index: usize| {
             let (sharers, capacity_bytes) =
                 (processor.sharers(index, cores), processor.capacity(index, cores));
-            let needed_bytes = shape.needs(reuse, sharers);
+            let needed_bytes = pattern.needs(reuse, sharers);
             let limit = |(name, value): &(String, i64)| {
                 let needs = |value: i64| {
                     let build = || {
                         rebuild(name, value)
                             .filter(|it| it.loops.len() == nest.loops.len())
-                            .map(|it| shape_of(&it))
+                            .map(|it| pattern_of(&it))
                     };
                     Some(
                         rebuilt
@@ -90,19 +104,23 @@ pub fn conditions(
                             .needs(reuse, sharers),
                     )
                 };
-                Some(Limit {
+                Some(SizeLimit {
                     name: name.clone(),
-                    value: largest_fitting((*value, needed_bytes), capacity_bytes, needs)?,
+                    value: largest_fitting(
+                        Requirement { value: *value, bytes: needed_bytes },
+                        capacity_bytes,
+                        needs,
+                    )?,
                 })
             };
             let holds = needed_bytes <= capacity_bytes;
-            InLevel {
+            ConditionInLevel {
                 level: processor.level(index),
                 holds,
                 is_crowded: holds
                     && processor.caches[index].ways.is_some_and(|ways| {
-                        let sets = Sets { capacity: capacity_bytes, ways, sharers };
-                        shape.crowding(reuse, sets).iter().any(|&lost| lost > LEAST_GAIN)
+                        let sets = CacheSets { capacity: capacity_bytes, ways, sharers };
+                        pattern.conflict_fractions(reuse, sets).iter().any(|&lost| lost > MIN_GAIN)
                     }),
                 needed_bytes,
                 capacity_bytes,
@@ -110,12 +128,12 @@ pub fn conditions(
                 block: if holds {
                     None
                 } else {
-                    block(nest, &shape, reuse, sharers, capacity_bytes)
+                    block(nest, &pattern, reuse, sharers, capacity_bytes)
                 },
             }
         };
         let window = if let Reuse::Along(window) = reuse { Some(window) } else { None };
-        found.push(Condition {
+        found.push(LayerCondition {
             along: window.map(|window| nest.loops[window.depth].variable.clone()),
             distance: window.map(|window| window.trips as u64),
             lines: so_far,
@@ -125,27 +143,39 @@ pub fn conditions(
     found
 }
 
-/// The outermost loop within the reuse's own that can be cut short enough.
-fn block(nest: &Nest, shape: &Shape, reuse: Reuse, sharers: u32, capacity: f64) -> Option<Limit> {
+/// Finds the outermost loop inside the reuse loop whose blocking restores the condition.
+fn block(
+    nest: &Nest,
+    pattern: &AccessPattern,
+    reuse: Reuse,
+    sharers: u32,
+    capacity: f64,
+) -> Option<SizeLimit> {
     let Reuse::Along(window) = reuse else { return None };
     let is_over_blocks = |depth: usize| {
         nest.loops[depth].step.abs() > 1
             && nest.loops[depth + 1..].iter().any(|it| it.depends_on(depth))
     };
-    (window.depth + 1..shape.trips.len()).filter(|&depth| !is_over_blocks(depth)).find_map(
+    (window.depth + 1..pattern.trips.len()).filter(|&depth| !is_over_blocks(depth)).find_map(
         |depth| {
-            let mut blocked = shape.clone();
+            let mut blocked = pattern.clone();
             // A block may start anywhere in a line, and so reach into one more.
-            let strides =
-                shape.groups.iter().map(|group| group.strides[depth]).filter(|&stride| stride > 0);
-            let spill = (shape.line - 1) / strides.min().unwrap_or(shape.line);
+            let strides = pattern
+                .groups
+                .iter()
+                .map(|group| group.strides[depth])
+                .filter(|&stride| stride > 0);
+            let overhang = (pattern.line - 1) / strides.min().unwrap_or(pattern.line);
             let needs = |trips: i64| {
-                blocked.trips[depth] = (trips + spill) as f64;
+                blocked.trips[depth] = (trips + overhang) as f64;
                 Some(blocked.needs(reuse, sharers))
             };
-            let now = (shape.trips[depth].ceil() as i64, shape.needs(reuse, sharers));
+            let now = Requirement {
+                value: pattern.trips[depth].ceil() as i64,
+                bytes: pattern.needs(reuse, sharers),
+            };
             let trips = largest_fitting(now, capacity, needs).filter(|&trips| trips >= 4)?;
-            Some(Limit {
+            Some(SizeLimit {
                 name: nest.loops[depth].variable.clone(),
                 value: trips.saturating_mul(nest.loops[depth].step.abs()),
             })
@@ -153,41 +183,43 @@ fn block(nest: &Nest, shape: &Shape, reuse: Reuse, sharers: u32, capacity: f64) 
     )
 }
 
-/// The largest value whose need is within the capacity. Needs grow about like a power of the value,
-/// so a few secant steps on their logarithms find it. `None` if the value makes no difference.
+/// Finds the largest value whose footprint fits the capacity. A footprint grows roughly as a power of
+/// the value, so a few secant steps on the logarithms find it. Returns `None` if the value has no effect.
 fn largest_fitting(
-    now: (i64, f64),
+    now: Requirement,
     capacity: f64,
     mut needs: impl FnMut(i64) -> Option<f64>,
 ) -> Option<i64> {
-    let (mut fits, mut fails, mut fits_truly) = (0, LARGEST_SIZE, false);
-    let (mut earlier, mut latest, mut tried) = (now, now, (now.0, Some(now.1)));
+    let (mut fits, mut fails, mut has_fit) = (0, LARGEST_SIZE, false);
+    let (mut earlier, mut latest) = (now, now);
+    let (mut tried, mut needed) = (now.value, Some(now.bytes));
     for round in 0.. {
-        // Where there is no such nest, the value is too small for its loops to run, or too large.
-        match tried {
-            (value, Some(need)) if need <= capacity => (fits, fits_truly) = (value.max(fits), true),
-            (value, None) if value < now.0 => (fits, fits_truly) = (value, false),
+        // If there is no nest for a value, the value is too small for its loops to run, or too large.
+        match (tried, needed) {
+            (value, Some(need)) if need <= capacity => (fits, has_fit) = (value.max(fits), true),
+            (value, None) if value < now.value => (fits, has_fit) = (value, false),
             (value, None) if fails == LARGEST_SIZE && value > 1 << 20 => return None,
             (value, _) => fails = value.min(fails),
         }
         if fails - fits <= 1 {
             break;
         }
-        let power = (latest.1 / earlier.1).ln() / (latest.0 as f64 / earlier.0 as f64).ln();
+        let power =
+            (latest.bytes / earlier.bytes).ln() / (latest.value as f64 / earlier.value as f64).ln();
         let guess = match round {
-            0 if fits_truly => 2.0 * now.0 as f64,
-            0 => now.0 as f64 / 2.0,
-            1 if tried.1.is_some() && power < 0.01 && fits_truly => return None,
-            1..12 if tried.1.is_some() && power > 0.01 => {
-                latest.0 as f64 * (capacity / latest.1).powf(1.0 / power)
+            0 if has_fit => 2.0 * now.value as f64,
+            0 => now.value as f64 / 2.0,
+            1 if needed.is_some() && power < 0.01 && has_fit => return None,
+            1..12 if needed.is_some() && power > 0.01 => {
+                latest.value as f64 * (capacity / latest.bytes).powf(1.0 / power)
             }
             _ => (fits.max(1) as f64 * fails as f64).sqrt(),
         };
-        let value = (guess as i64).clamp(fits + 1, fails - 1);
-        tried = (value, needs(value));
-        if let Some(need) = tried.1 {
-            (earlier, latest) = (latest, (value, need));
+        tried = (guess as i64).clamp(fits + 1, fails - 1);
+        needed = needs(tried);
+        if let Some(bytes) = needed {
+            (earlier, latest) = (latest, Requirement { value: tried, bytes });
         }
     }
-    (fits_truly && fails < LARGEST_SIZE && needs(fails).is_some()).then_some(fits)
+    (has_fit && fails < LARGEST_SIZE && needs(fails).is_some()).then_some(fits)
 }

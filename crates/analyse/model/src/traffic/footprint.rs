@@ -1,56 +1,86 @@
-//! How many cache lines some iterations of a nest touch.
+//! Computes the cache lines that a range of a nest's iterations touches.
 //!
-//! Accesses to one array that move alike form a group. Over some iterations each sweeps a box, and
-//! the group's footprint is the volume of the union of its boxes.
+//! Accesses to one array with the same strides form a group. Over a range of iterations each access
+//! covers a box, and the group's footprint is the volume of the union of these boxes.
+
+use std::ops::Range;
 
 use eaves_source::{Nest, gcd};
 
-/// So many iterations of one loop, each with the whole of the loops within it.
+/// A reuse of data, which hits in a cache if the footprint in between fits.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reuse {
+    /// A reuse after some iterations of one loop.
+    Along(Window),
+    /// The reuse of all data from one run of the nest to the next.
+    Everything,
+}
+
+/// Some iterations of the loop at `depth`, each with all the iterations of the loops inside it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Window {
     pub depth: usize,
     pub trips: f64,
 }
 
+/// One access of a group.
 #[derive(Debug, Clone, Copy)]
-pub struct Member {
-    /// In the first iteration.
+pub struct GroupedAccess {
+    /// The byte offset in the array, in the first iteration.
     pub offset: i64,
     bytes: i64,
     pub writes: bool,
     depth: usize,
 }
 
+/// The accesses to one array that have the same strides.
 #[derive(Debug, Clone)]
-pub struct Group {
+pub struct AccessGroup {
     pub array: usize,
-    /// The bytes by which it moves in one iteration of each loop, without sign.
+    /// The absolute stride along each loop, in bytes.
     pub strides: Vec<i64>,
-    pub members: Vec<Member>,
+    pub members: Vec<GroupedAccess>,
     /// Whether all threads touch the same elements.
     pub is_common: bool,
 }
 
-/// A nest as one thread sees it, with fixed trip counts.
+/// The memory accesses of a nest as one thread makes them, with fixed trip counts.
 #[derive(Debug, Clone)]
-pub struct Shape {
-    /// Where they vary, those in the middle of the loops around. A loop over blocks counts its last
-    /// block by its share.
+pub struct AccessPattern {
+    /// The trip count of each loop. One that varies is taken at the middle of the enclosing loops. A
+    /// loop over blocks counts a partial last block as a fraction.
     pub trips: Vec<f64>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<AccessGroup>,
+    /// The size of each array in cache lines.
     pub array_lines: Vec<f64>,
+    /// The size of a cache line in bytes.
     pub line: i64,
     shared_depth: usize,
     collapsed: usize,
-    /// The trips of the shared loop that a thread gets at a time, if not one part.
+    /// The chunk size of the shared loop, unless each thread gets one contiguous part.
     chunk: Option<f64>,
     threads: u32,
 }
 
-/// From a start to an end, in each dimension.
-type Block = Vec<(f64, f64)>;
+/// The region that one access covers over a window: a contiguous run, repeated in some dimensions.
+pub(super) struct Extent {
+    run_bytes: f64,
+    /// The depths of the loops that make up the run.
+    loops_in_run: Vec<usize>,
+    /// The dimensions, the smallest stride first.
+    pub dimensions: Vec<Dimension>,
+}
 
-impl Shape {
+#[derive(Clone, Copy)]
+pub(super) struct Dimension {
+    pub stride: i64,
+    pub count: f64,
+}
+
+/// A box, as its range in each dimension.
+type Cuboid = Vec<Range<f64>>;
+
+impl AccessPattern {
     pub fn of(nest: &Nest, line_bytes: u64) -> Self {
         let middle = nest.middle();
         let within: Vec<f64> = (0..=middle.len())
@@ -58,7 +88,7 @@ impl Shape {
             .collect();
         let shared_depth = nest.sharing.depth;
 
-        let mut groups: Vec<Group> = Vec::new();
+        let mut groups: Vec<AccessGroup> = Vec::new();
         let mut directions = Vec::new();
         for access in &nest.accesses {
             let by_count = nest.by_count(access.offset, &middle, 0);
@@ -66,7 +96,7 @@ impl Shape {
             let index = directions.iter().position(|known| *known == key).unwrap_or_else(|| {
                 let strides: Vec<i64> =
                     by_count.factors[..middle.len()].iter().map(|factor| factor.abs()).collect();
-                groups.push(Group {
+                groups.push(AccessGroup {
                     array: access.array,
                     is_common: strides[shared_depth] == 0,
                     strides,
@@ -77,7 +107,12 @@ impl Shape {
             });
             let (bytes, writes, depth) =
                 (access.scalar.bytes().into(), access.writes, access.depth);
-            groups[index].members.push(Member { offset: by_count.constant, bytes, writes, depth });
+            groups[index].members.push(GroupedAccess {
+                offset: by_count.constant,
+                bytes,
+                writes,
+                depth,
+            });
         }
         Self {
             trips: within.windows(2).map(|pair| (pair[0] / pair[1]).max(1.0)).collect(),
@@ -95,7 +130,7 @@ impl Shape {
         }
     }
 
-    /// The part of one of several threads.
+    /// The part that one of `cores` threads runs.
     pub fn shared_by(&self, cores: u32) -> Self {
         let (mut part, mut parts) = (Self { threads: cores, ..self.clone() }, f64::from(cores));
         for trips in &mut part.trips[self.shared_depth..=self.shared_depth + self.collapsed] {
@@ -104,8 +139,8 @@ impl Shape {
         part
     }
 
-    /// What a cache sees in one piece, where the chunks in between go to threads that do not share it.
-    pub(super) fn in_one_piece(&self, sharers: u32) -> Option<Self> {
+    /// The contiguous part that a cache sees, if the chunks in between go to threads that do not share it.
+    pub(super) fn contiguous_part(&self, sharers: u32) -> Option<Self> {
         let mut left = self.chunk.filter(|_| sharers < self.threads)? * f64::from(sharers);
         let mut piece = self.clone();
         for trips in
@@ -116,12 +151,16 @@ impl Shape {
         Some(piece)
     }
 
-    pub fn whole(&self) -> Window {
-        Window { depth: 0, trips: self.trips[0] }
+    pub(super) fn window(&self, reuse: Reuse) -> Window {
+        match reuse {
+            Reuse::Along(window) => window,
+            Reuse::Everything => Window { depth: 0, trips: self.trips[0] },
+        }
     }
 
-    /// What some threads that share a cache touch together.
-    pub fn bytes(&self, window: Window, sharers: u32) -> f64 {
+    /// The bytes of cache that a reuse needs, for all the threads that share the cache together.
+    pub fn needs(&self, reuse: Reuse, sharers: u32) -> f64 {
+        let window = self.window(reuse);
         let mut by_array = vec![0.0; self.array_lines.len()];
         for group in &self.groups {
             let copies = if group.is_common { 1.0 } else { sharers.into() };
@@ -131,14 +170,8 @@ impl Shape {
             * self.line as f64
     }
 
-    /// The bytes of the run that a group's elements cover without a gap, the loops that make it, and
-    /// the stride and count of each further dimension.
-    pub(super) fn sweep(
-        &self,
-        group: &Group,
-        widest: i64,
-        window: Window,
-    ) -> (f64, Vec<usize>, Vec<(i64, f64)>) {
+    /// The region that each access of a group covers. `widest` is the size of its widest element.
+    pub(super) fn extent(&self, group: &AccessGroup, widest: i64, window: Window) -> Extent {
         let trips = |depth: usize| {
             if depth == window.depth {
                 window.trips.min(self.trips[depth])
@@ -151,8 +184,8 @@ impl Shape {
             .collect();
         swept.sort_by_key(|&depth| group.strides[depth]);
 
-        // Loops that leave no whole line out make one run of bytes. The others are dimensions.
-        let (mut run, mut in_run, mut dimensions) = (0.0, Vec::new(), Vec::<(i64, f64)>::new());
+        // Loops that skip no whole line form one contiguous run. Each of the others is a dimension.
+        let (mut run, mut in_run, mut dimensions) = (0.0, Vec::new(), Vec::<Dimension>::new());
         for depth in swept {
             let (stride, trips) = (group.strides[depth], trips(depth));
             match dimensions.last_mut() {
@@ -160,22 +193,23 @@ impl Shape {
                     run += (trips - 1.0) * stride as f64;
                     in_run.push(depth);
                 }
-                Some((finer, count))
+                Some(Dimension { stride: finer, count })
                     if stride % *finer == 0 && (stride / *finer) as f64 <= *count =>
                 {
                     *count += (trips - 1.0) * (stride / *finer) as f64
                 }
-                _ => dimensions.push((stride, trips)),
+                _ => dimensions.push(Dimension { stride, count: trips }),
             }
         }
-        (run, in_run, dimensions)
+        Extent { run_bytes: run, loops_in_run: in_run, dimensions }
     }
 
-    /// On average over the places in a line at which the window can start.
-    pub fn lines(&self, group: &Group, members: &[Member], window: Window) -> f64 {
+    /// The lines that some accesses touch, averaged over the alignments at which the window can start.
+    pub fn lines(&self, group: &AccessGroup, members: &[GroupedAccess], window: Window) -> f64 {
         let members = members.iter().filter(|member| member.depth >= window.depth);
         let Some(widest) = members.clone().map(|member| member.bytes).max() else { return 0.0 };
-        let (run, in_run, dimensions) = self.sweep(group, widest, window);
+        let Extent { run_bytes: run, loops_in_run: in_run, dimensions } =
+            self.extent(group, widest, window);
         let moves_start = |depth: &usize| *depth <= window.depth || !in_run.contains(depth);
         let grain = (0..self.trips.len())
             .filter(moves_start)
@@ -183,40 +217,43 @@ impl Shape {
             .fold(self.line, gcd);
 
         let origin = group.members[0].offset;
-        let block = |member: &Member| {
+        let block = |member: &GroupedAccess| {
             let (mut rest, mut block) =
-                (member.offset - origin, Block::with_capacity(dimensions.len() + 1));
-            for &(stride, count) in dimensions.iter().rev() {
+                (member.offset - origin, Cuboid::with_capacity(dimensions.len() + 1));
+            for &Dimension { stride, count } in dimensions.iter().rev() {
                 let steps = (rest + stride / 2).div_euclid(stride);
                 rest -= steps * stride;
-                block.push((steps as f64, steps as f64 + count));
+                block.push(steps as f64..steps as f64 + count);
             }
             let (start, grain) = ((origin + rest) as f64, grain as f64);
             let end = ((start + run + member.bytes as f64) / grain).ceil() * grain;
-            block.push(((start / grain).floor() * grain, end + self.line as f64 - grain));
+            block.push((start / grain).floor() * grain..end + self.line as f64 - grain);
             block
         };
-        let blocks: Vec<Block> = members.map(block).collect();
-        let widest_run = dimensions.first().map_or(f64::INFINITY, |&(stride, _)| stride as f64);
+        let blocks: Vec<Cuboid> = members.map(block).collect();
+        let widest_run = dimensions.first().map_or(f64::INFINITY, |it| it.stride as f64);
         volume(&mut blocks.iter().map(Vec::as_slice).collect::<Vec<_>>(), widest_run)
             / self.line as f64
     }
 }
 
-/// Of a union of blocks. In the last dimension no more than `widest_run` counts.
-fn volume(blocks: &mut [&[(f64, f64)]], widest_run: f64) -> f64 {
+/// The volume of a union of boxes. The last dimension counts for at most `widest_run`.
+fn volume(blocks: &mut [&[Range<f64>]], widest_run: f64) -> f64 {
     if blocks.first().is_none_or(|block| block.len() == 1) {
-        blocks.sort_by(|a, b| a[0].0.total_cmp(&b[0].0));
-        let add = |(sum, reached): (f64, f64), block: &&[(f64, f64)]| {
-            (sum + (block[0].1 - block[0].0.max(reached)).max(0.0), reached.max(block[0].1))
+        blocks.sort_by(|a, b| a[0].start.total_cmp(&b[0].start));
+        let add = |(sum, reached): (f64, f64), block: &&[Range<f64>]| {
+            (sum + (block[0].end - block[0].start.max(reached)).max(0.0), reached.max(block[0].end))
         };
-        return blocks.iter().fold((0.0, f64::NEG_INFINITY), add).0.min(widest_run);
+        let (length, _) = blocks.iter().fold((0.0, f64::NEG_INFINITY), add);
+        return length.min(widest_run);
     }
-    let mut edges: Vec<f64> = blocks.iter().flat_map(|block| [block[0].0, block[0].1]).collect();
+    let mut edges: Vec<f64> =
+        blocks.iter().flat_map(|block| [block[0].start, block[0].end]).collect();
     edges.sort_by(f64::total_cmp);
     edges.dedup();
     let slab = |pair: &[f64]| {
-        let covering = blocks.iter().filter(|block| block[0].0 <= pair[0] && pair[1] <= block[0].1);
+        let covering =
+            blocks.iter().filter(|block| block[0].start <= pair[0] && pair[1] <= block[0].end);
         (pair[1] - pair[0])
             * volume(&mut covering.map(|block| &block[1..]).collect::<Vec<_>>(), widest_run)
     };

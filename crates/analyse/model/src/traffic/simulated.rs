@@ -1,36 +1,51 @@
-//! Traffic from the cache simulator, which also sees conflict misses.
+//! Finds the traffic by running a nest's addresses through the cache simulator, which also sees
+//! conflict misses.
 //!
 //! Only a part of a large nest is run: until the caches are full, and then for whole iterations of
 //! the outermost loop that is short enough. So the time does not grow with the size.
 
-use eaves_cache::{Core, Hierarchy, Intent, Level, Storage, Traffic};
+use eaves_cache::{Core, Hierarchy, HierarchyError, Intent, Level, Storage, Traffic};
 use eaves_source::{Access, Nest};
 
-use super::{Lines, Origin, Shape};
-use crate::Processor;
+use super::footprint::AccessPattern;
+use super::lines::{LinkTraffic, TrafficOrigin};
+use crate::processor::{Cache, Processor};
 
-/// Lines that may be touched while warming up, and again while counting.
-const BUDGET: f64 = 6e7;
-/// Counting goes on for at least so many.
-const LEAST_COUNTED: f64 = 1e6;
-/// A cache is warm once it has taken in this much of its size.
-const FILLS: f64 = 2.0;
-/// How many iterations a thread runs before the next has its turn.
-const TURN: i64 = 256;
+/// The most accesses that are simulated while warming up, and again while counting.
+const ACCESS_BUDGET: f64 = 6e7;
+/// The fewest accesses that are counted.
+const MIN_COUNTED_ACCESSES: f64 = 1e6;
+/// A cache is warm once it has loaded this many times its size.
+const WARMING_FILLS: f64 = 2.0;
+/// The number of iterations that a thread runs before the next thread has its turn.
+const ITERATIONS_PER_TURN: i64 = 256;
 
-/// One thread on its way through the nest, again and again.
+/// Why a machine's caches cannot be simulated.
+#[derive(Debug, thiserror::Error)]
+pub enum SimulationError {
+    #[error("the machine file does not give the associativity (ways) of {0}")]
+    UnknownWays(eaves_result::Level),
+    #[error(transparent)]
+    Hierarchy(#[from] HierarchyError),
+}
+
+/// A simulated thread, which runs its part of the nest repeatedly.
 struct Thread<'a> {
     nest: &'a Nest,
     core: Core<'a>,
+    /// The start address of each array.
     starts: &'a [u64],
-    /// Its number, and how many share the work.
-    share: (i64, i64),
+    number: i64,
+    /// The number of threads that share the work.
+    team_size: i64,
     lanes: i64,
+    /// The value of the variable of each loop that has been entered.
     values: Vec<i64>,
-    /// The trips that each open loop has left.
+    /// The iterations that each of those loops has left.
     left: Vec<i64>,
-    /// The trips of the shared loop that follow the present chunk.
+    /// The iterations of the shared loop that follow the current chunk.
     beyond: i64,
+    /// The completed runs of the nest.
     runs: u32,
 }
 
@@ -44,7 +59,7 @@ impl Thread<'_> {
             u64::from(access.scalar.bytes()),
             if access.writes { Intent::Store } else { Intent::Load },
         );
-        // A vector takes its neighbouring elements at once.
+        // One vector access covers neighbouring elements.
         match stride.unsigned_abs() <= 4 * bytes {
             true => {
                 let span = stride * (iterations - 1);
@@ -73,7 +88,7 @@ impl Thread<'_> {
         }
     }
 
-    /// Passes by some chunks of the shared loop, which is the innermost open one.
+    /// Skips `passed` chunks of the shared loop, which must be the innermost one entered, and takes the next.
     fn take_chunk(&mut self, passed: i64) {
         let (depth, chunk) = (self.nest.sharing.depth, self.chunk().unwrap_or(1));
         self.values[depth] += passed * chunk * self.nest.loops[depth].step;
@@ -81,21 +96,21 @@ impl Thread<'_> {
         self.beyond -= (passed + 1) * chunk;
     }
 
-    /// In trips of the shared loop.
+    /// The chunk size, in iterations of the shared loop.
     fn chunk(&self) -> Option<i64> {
         let sharing = &self.nest.sharing;
-        sharing.chunk.filter(|_| self.share.1 > 1 && sharing.collapsed == 0)
+        sharing.chunk.filter(|_| self.team_size > 1 && sharing.collapsed == 0)
     }
 
-    /// Gives the iterations that it ran, which may be none where loops are empty.
+    /// Runs one turn. Returns its number of iterations, which may be 0 if loops are empty.
     fn turn(&mut self, traffic: &mut Traffic) -> i64 {
         let mut done = 0;
-        for _ in 0..TURN {
+        for _ in 0..ITERATIONS_PER_TURN {
             let depth = self.values.len();
             match self.left.last() {
-                _ if done >= TURN => break,
+                _ if done >= ITERATIONS_PER_TURN => break,
                 Some(..=0) if depth == self.nest.sharing.depth + 1 && self.beyond > 0 => {
-                    self.take_chunk(self.share.1 - 1)
+                    self.take_chunk(self.team_size - 1)
                 }
                 Some(..=0) => {
                     (_, _) = (self.values.pop(), self.left.pop());
@@ -115,7 +130,11 @@ impl Thread<'_> {
                     let it = &self.nest.loops[depth];
                     let is_shared = depth == self.nest.sharing.depth;
                     let is_chunked = is_shared && self.chunk().is_some();
-                    let (own, of) = if is_shared && !is_chunked { self.share } else { (0, 1) };
+                    let (own, of) = if is_shared && !is_chunked {
+                        (self.number, self.team_size)
+                    } else {
+                        (0, 1)
+                    };
                     let [from, to] = [own, own + 1].map(|part| {
                         (i128::from(it.trips(&self.values)) * i128::from(part) / i128::from(of))
                             as i64
@@ -124,7 +143,7 @@ impl Thread<'_> {
                     self.left.push(to - from);
                     if is_chunked {
                         self.beyond = to;
-                        self.take_chunk(self.share.0);
+                        self.take_chunk(self.number);
                     }
                 }
             }
@@ -133,11 +152,9 @@ impl Thread<'_> {
     }
 }
 
-fn hierarchy(processor: &Processor) -> Result<Hierarchy, String> {
-    let level = |(index, cache): (usize, &crate::Cache)| {
-        let ways = cache
-            .ways
-            .ok_or(format!("the machine file does not give the ways of L{}", index + 1))?;
+fn hierarchy(processor: &Processor) -> Result<Hierarchy, SimulationError> {
+    let level = |(index, cache): (usize, &Cache)| {
+        let ways = cache.ways.ok_or(SimulationError::UnknownWays(processor.level(index)))?;
         Ok(Level {
             bytes: cache.bytes,
             ways,
@@ -146,39 +163,42 @@ fn hierarchy(processor: &Processor) -> Result<Hierarchy, String> {
             victim: cache.victim,
         })
     };
-    let levels =
-        processor.caches.iter().enumerate().map(level).collect::<Result<Vec<_>, String>>()?;
-    Hierarchy::new(processor.line_bytes as u32, &levels).map_err(|error| error.to_string())
+    let levels = processor
+        .caches
+        .iter()
+        .enumerate()
+        .map(level)
+        .collect::<Result<Vec<_>, SimulationError>>()?;
+    Ok(Hierarchy::new(processor.line_bytes as u32, &levels)?)
 }
 
-/// `lanes` iterations run as one vector. A level that did not fill in time keeps its analytic figure.
+/// Simulates the traffic on each link, with `lanes` iterations in one vector. A level that does not
+/// fill within the budget keeps its analytic figure.
 pub fn simulate(
     nest: &Nest,
     processor: &Processor,
     cores: u32,
     unit: u32,
     lanes: u32,
-) -> Result<Vec<Lines>, String> {
-    let shape = Shape::of(nest, processor.line_bytes);
+) -> Result<Vec<LinkTraffic>, SimulationError> {
+    let pattern = AccessPattern::of(nest, processor.line_bytes);
     let last = processor.caches.len() - 1;
     let sharers = processor.sharers(last, cores);
     let storage = Storage::new(hierarchy(processor)?, sharers as usize);
     let starts: Vec<u64> =
         nest.addresses(processor.line_bytes).into_iter().map(|range| range.start).collect();
     let lanes = i64::from(lanes.clamp(1, 64));
-    let thread = |number: u32| {
-        let (core, share) = (storage.core(number as usize), (number.into(), cores.into()));
-        Thread {
-            nest,
-            core,
-            starts: &starts,
-            share,
-            lanes,
-            values: Vec::new(),
-            left: Vec::new(),
-            beyond: 0,
-            runs: 0,
-        }
+    let thread = |number: u32| Thread {
+        nest,
+        core: storage.core(number as usize),
+        starts: &starts,
+        number: number.into(),
+        team_size: cores.into(),
+        lanes,
+        values: Vec::new(),
+        left: Vec::new(),
+        beyond: 0,
+        runs: 0,
     };
     let mut threads: Vec<Thread> = (0..sharers).map(thread).collect();
 
@@ -190,8 +210,9 @@ pub fn simulate(
         }
     };
     let per_iteration: f64 = nest.inner_accesses().map(cost).sum();
-    let affordable = BUDGET / per_iteration;
-    // Threads keep in step from run to run, as after a barrier. `goal` gets the iterations and the runs so far.
+    let affordable = ACCESS_BUDGET / per_iteration;
+    // The threads stay in step from run to run, as with a barrier. `goal` gets the traffic, the
+    // iterations and the runs so far.
     let mut run = |goal: &dyn Fn(&Traffic, f64, u32) -> bool| {
         let (mut traffic, mut iterations, mut effort) = (Traffic::default(), 0.0, 0.0);
         loop {
@@ -201,40 +222,46 @@ pub fn simulate(
             }
             for thread in threads.iter_mut().filter(|thread| thread.runs == runs) {
                 let done = thread.turn(&mut traffic) as f64;
-                (iterations, effort) = (iterations + done, effort + done.max(TURN as f64 / 8.0));
+                (iterations, effort) =
+                    (iterations + done, effort + done.max(ITERATIONS_PER_TURN as f64 / 8.0));
             }
         }
     };
     let is_full = |traffic: &Traffic, index: usize| {
         let instances = f64::from(sharers) / f64::from(processor.sharers(index, cores));
         (traffic.loaded[index] * processor.line_bytes) as f64
-            >= FILLS * instances * processor.capacity(index, cores)
+            >= WARMING_FILLS * instances * processor.capacity(index, cores)
     };
     let (warming, _, warm_runs) =
         run(&|traffic, _, runs| runs >= 3 || (0..=last).all(|index| is_full(traffic, index)));
 
-    let part = shape.shared_by(cores);
+    let part = pattern.shared_by(cores);
     let mut periods = (0..=part.trips.len())
         .map(|depth| part.trips[depth..].iter().product::<f64>() * f64::from(sharers));
     let period = periods.find(|&period| period <= affordable / 2.0).unwrap_or(1.0);
     let (counted, iterations, _) = run(&|_, iterations, _| {
-        iterations >= (LEAST_COUNTED / per_iteration / period).ceil() * period
+        iterations >= (MIN_COUNTED_ACCESSES / per_iteration / period).ceil() * period
     });
 
     let lines = |count: u64| count as f64 * f64::from(unit) / iterations;
-    let link = |(index, analytic): (usize, Lines)| {
+    let link = |(index, analytic): (usize, LinkTraffic)| {
         if iterations == 0.0 || warm_runs < 2 && !is_full(&warming, index) {
             return analytic;
         }
         let (loaded, evicted) = (lines(counted.loaded[index]), lines(counted.evicted[index]));
-        // The simulator does not tell clean victims from changed ones.
+        // The simulator does not tell clean victims from dirty ones.
         let feeds_victim = processor.caches.get(index + 1).is_some_and(|next| next.victim);
         let written = if feeds_victim {
             analytic.written.max(lines(counted.evicted[index + 1])).min(evicted)
         } else {
             evicted
         };
-        Lines { loaded, written, victims: evicted - written, origin: Origin::Simulated }
+        LinkTraffic {
+            loaded,
+            written,
+            victims: evicted - written,
+            origin: TrafficOrigin::Simulated,
+        }
     };
-    Ok(shape.traffic(processor, cores, unit).into_iter().enumerate().map(link).collect())
+    Ok(pattern.traffic(processor, cores, unit).into_iter().enumerate().map(link).collect())
 }

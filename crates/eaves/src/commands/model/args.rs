@@ -1,13 +1,18 @@
-//! What `eaves model` takes.
+//! The command-line arguments of `eaves model`, and the parsers of their values.
 
 use std::path::PathBuf;
+
+use eaves_model::define::{Define, size_name, whole_number};
+use eaves_model::settings::{InCoreMethod, Input, Sweep, SweepVariable};
+use eaves_run::model::{Measuring, Request};
+use eaves_text::ValueError;
 
 use crate::UsageError;
 use crate::output::OutputArgs;
 
 /// A range with more values than this is thinned out to half as many, evenly on a logarithmic scale.
-const MOST_BY_DEFAULT: i64 = 48;
-const MOST_POINTS: i64 = 1000;
+const MAX_UNTHINNED: i64 = 48;
+const MAX_POINTS: i64 = 1000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -15,7 +20,7 @@ const MOST_POINTS: i64 = 1000;
     eaves model jacobi.f90 -D n=4000 --machine haswell-ep-2695v3 --cores 7\n  \
     eaves model stencil.c --line 12 --sweep N=100..10000")]
 pub struct Args {
-    /// C or Fortran source, or a kernel file of Kerncraft
+    /// A C or Fortran source file, or a Kerncraft kernel file
     pub file: PathBuf,
     #[arg(hide = true)]
     stray: Vec<String>,
@@ -26,8 +31,8 @@ pub struct Args {
     #[arg(short, long)]
     pub line: Option<u32>,
     /// Set a size, which may be a macro, variable, parameter or member; or define any macro
-    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = define)]
-    pub defines: Vec<(String, String)>,
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE")]
+    pub defines: Vec<Define>,
     /// Look for included files here too
     #[arg(short = 'I', value_name = "DIR")]
     pub include_directories: Vec<PathBuf>,
@@ -37,21 +42,21 @@ pub struct Args {
     /// How many cores share the loop
     #[arg(short, long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub cores: u32,
-    /// Predict for this clock, such as 3GHz, and not the machine file's
+    /// Predict for this clock frequency, such as 3GHz, instead of the machine file's
     #[arg(long, value_parser = clock)]
     pub clock: Option<f64>,
-    /// In-core cycles per cache line of work, or where to get them: counts or llvm-mca [default: llvm-mca if it works]
+    /// In-core cycles per cache line of work, or the method that finds them: counts or llvm-mca [default: llvm-mca if it works]
     #[arg(long, value_name = "OL,NOL", value_parser = in_core)]
-    pub incore: Option<InCoreChoice>,
+    pub incore: Option<InCoreMethod>,
     /// Take the traffic from the cache simulator, which also sees conflict misses
     #[arg(long)]
     pub simulate: bool,
     /// The compiler [default: $CC or cc; for Fortran $FC or gfortran]
     #[arg(long, visible_alias = "fc", value_name = "COMMAND", value_parser = shell_words)]
-    pub cc: Option<Words>,
-    /// Its flags [default: -O3 -fopenmp-simd, for the machine's processor]
+    pub cc: Option<ShellWords>,
+    /// The compiler's flags [default: -O3 -fopenmp-simd, for the machine's processor]
     #[arg(long, visible_alias = "fflags", value_name = "FLAGS", allow_hyphen_values = true, value_parser = shell_words)]
-    pub cflags: Option<Words>,
+    pub cflags: Option<ShellWords>,
     /// Show the compiled loop that was analysed
     #[arg(long)]
     pub asm: bool,
@@ -62,10 +67,10 @@ pub struct Args {
     #[arg(long)]
     pub validate: bool,
     /// Predict over a range and plot it, such as N=500..530, N=100..900:50, N,M=10,100 or cores=1..8.
-    /// For this host it also measures
+    /// Without --machine, each point is also measured
     #[arg(long, value_name = "NAME=RANGE", value_parser = sweep)]
     pub sweep: Option<Sweep>,
-    /// In a sweep, measure nothing
+    /// Do not measure the points of a sweep
     #[arg(long, requires = "sweep", conflicts_with = "validate")]
     pub predict_only: bool,
     /// When measuring, do not count the traffic
@@ -78,112 +83,96 @@ pub struct Args {
     pub output: OutputArgs,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum InCoreChoice {
-    Given(f64, f64),
-    Counts,
-    Analyser,
-}
-
+/// A command line that was split into words as a shell does it.
 #[derive(Clone)]
-pub struct Words(pub Vec<String>);
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Sweep {
-    /// The sizes that take each value together. None for a sweep over cores.
-    pub names: Vec<String>,
-    /// Never empty.
-    pub values: Vec<i64>,
-}
+pub struct ShellWords(Vec<String>);
 
 impl Args {
+    /// Refuses a second positional argument. It is often the value in Kerncraft's `-D N 100`.
     pub(super) fn check(&self) -> Result<(), UsageError> {
         match (self.stray.first(), self.defines.last()) {
             (None, _) => Ok(()),
-            (Some(word), Some((name, _))) if whole(word).is_some() => Err(UsageError(format!(
-                "a size is set with an equals sign, as in -D {name}={word}"
+            (Some(word), Some(Define { name, .. })) if whole_number(word).is_some() => Err(
+                UsageError(format!("a size is set with an equals sign, as in -D {name}={word}")),
+            ),
+            (Some(word), _) => Err(UsageError(format!(
+                "only one file can be modelled at a time, and {word} is a second one"
             ))),
-            (Some(word), _) => {
-                Err(UsageError(format!("one file is modelled at a time, and {word} is a second")))
-            }
+        }
+    }
+
+    /// `text` is the contents of the source file.
+    pub(super) fn into_request(self, text: String) -> Request {
+        Request {
+            input: Input {
+                file: self.file,
+                text,
+                function: self.function,
+                line: self.line,
+                defines: self.defines,
+                include_directories: self.include_directories,
+            },
+            machine: self.machine,
+            cores: self.cores,
+            clock_hertz: self.clock,
+            in_core: self.incore.unwrap_or_default(),
+            simulate: self.simulate,
+            compiler: self.cc.map(|ShellWords(words)| words),
+            flags: self.cflags.map(|ShellWords(words)| words),
+            sweep: self.sweep,
+            measuring: match (self.validate, self.predict_only) {
+                (true, _) => Measuring::Always,
+                (_, true) => Measuring::Never,
+                _ => Measuring::SweepsOnThisHost,
+            },
+            counts_traffic: !self.time_only,
         }
     }
 }
 
-/// Such as `5000`, `5_000` or `5e3`.
-fn whole(text: &str) -> Option<i64> {
-    let digits = Some(text.trim().replace('_', "")).filter(|it| {
-        it.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
-    })?;
-    let exponential = || {
-        digits
-            .parse::<f64>()
-            .ok()
-            .filter(|it| digits.contains(['e', 'E']) && it.fract() == 0.0 && it.abs() < 9e18)
-    };
-    digits.parse().ok().or_else(|| exponential().map(|it| it as i64))
-}
-
-fn name(text: &str) -> Result<String, String> {
-    let name = text.trim().replace("->", ".").replace('%', ".");
-    let is_fit = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && name.chars().all(|it| it.is_alphanumeric() || "_.[](),".contains(it));
-    is_fit.then_some(name).ok_or_else(|| format!("`{text}` is not a name"))
-}
-
-pub fn define(text: &str) -> Result<(String, String), String> {
-    let (named, value) = text.split_once('=').unwrap_or((text, "1"));
-    let is_number_like = value.trim().starts_with(|first: char| first.is_ascii_digit());
-    match whole(value) {
-        None if is_number_like && value.contains(',') && value.contains('=') => {
-            Err(format!("give each its own -D: -D {}", text.replace(',', " -D ")))
-        }
-        Some(number) => Ok((name(named)?, number.to_string())),
-        None if is_number_like
-            && (value.contains(',') || value.trim().ends_with(['k', 'K', 'M', 'G'])) =>
-        {
-            Err("write a size as 5000, 5_000 or 5e3".into())
-        }
-        None => Ok((name(named)?, value.trim().to_owned())),
-    }
-}
-
-fn clock(text: &str) -> Result<f64, String> {
-    Some(eaves_text::units::parse(text, "Hz").map_err(|error| error.to_string())?)
+fn clock(text: &str) -> Result<f64, ValueError> {
+    Some(eaves_text::units::parse(text, "Hz").map_err(|error| ValueError::new(error.to_string()))?)
         .filter(|hertz| (1e6..=1e11).contains(hertz))
-        .ok_or("expected a clock from 1 MHz to 100 GHz".into())
+        .ok_or_else(|| ValueError::new("expected a clock from 1 MHz to 100 GHz"))
 }
 
-fn in_core(text: &str) -> Result<InCoreChoice, String> {
+fn in_core(text: &str) -> Result<InCoreMethod, ValueError> {
     let cycles =
         |text: &str| text.trim().parse::<f64>().ok().filter(|cycles| (0.0..=1e12).contains(cycles));
-    match (text.trim().to_lowercase().as_str(), text.split_once(',').and_then(|(left, right)| cycles(left).zip(cycles(right)))) {
-        ("counts", _) => Ok(InCoreChoice::Counts),
-        ("llvm-mca" | "mca", _) => Ok(InCoreChoice::Analyser),
-        (_, Some((overlap, non_overlap))) if overlap + non_overlap > 1e-3 => Ok(InCoreChoice::Given(overlap, non_overlap)),
-        _ => Err("expected the overlapping and the non-overlapping cycles, such as 43,42; or counts; or llvm-mca".into()),
+    let pair = text.split_once(',').and_then(|(left, right)| cycles(left).zip(cycles(right)));
+    match (text.trim().to_lowercase().as_str(), pair) {
+        ("counts", _) => Ok(InCoreMethod::Counts),
+        ("llvm-mca" | "mca", _) => Ok(InCoreMethod::LlvmMca),
+        (_, Some((overlap, non_overlap))) if overlap + non_overlap > 1e-3 => {
+            Ok(InCoreMethod::Given { overlap, non_overlap })
+        }
+        _ => Err(ValueError::new(
+            "expected the overlapping and the non-overlapping cycles, such as 43,42; or counts; or llvm-mca",
+        )),
     }
 }
 
-pub fn shell_words(text: &str) -> Result<Words, String> {
-    shlex::split(text).map(Words).ok_or("a quote is not closed".into())
+fn shell_words(text: &str) -> Result<ShellWords, ValueError> {
+    shlex::split(text).map(ShellWords).ok_or_else(|| ValueError::new("a quote is not closed"))
 }
 
-fn sweep(text: &str) -> Result<Sweep, String> {
+fn sweep(text: &str) -> Result<Sweep, ValueError> {
     let usage = || {
-        "expected a name and a rising range of whole numbers from 1, such as N=100..1000, N=100..1000:50 or N=10,20,40".to_owned()
+        ValueError::new(
+            "expected a name and a rising range of whole numbers from 1, such as N=100..1000, N=100..1000:50 or N=10,20,40",
+        )
     };
     let (names, range) = text.split_once('=').ok_or_else(usage)?;
     let numbers = |text: &str, separator| {
         text.split(separator)
-            .map(|part| whole(part).filter(|&it| it > 0))
+            .map(|part| whole_number(part).filter(|&it| it > 0))
             .collect::<Option<Vec<_>>>()
             .ok_or_else(usage)
     };
     let spaced = range.replace("..", ":").replace('-', ":");
     let mut values = match numbers(&spaced, ':').as_deref() {
-        Ok(&[first, last]) if last - first >= MOST_BY_DEFAULT => {
-            let (steps, ratio) = (MOST_BY_DEFAULT / 2, last as f64 / first as f64);
+        Ok(&[first, last]) if last - first >= MAX_UNTHINNED => {
+            let (steps, ratio) = (MAX_UNTHINNED / 2, last as f64 / first as f64);
             (0..steps)
                 .map(|step| (first as f64 * ratio.powf(step as f64 / steps as f64)).round() as i64)
                 .chain([last])
@@ -191,7 +180,7 @@ fn sweep(text: &str) -> Result<Sweep, String> {
         }
         Ok(&[first, last]) => (first..=last).collect(),
         Ok(&[first, last, step]) => {
-            (first..=last).step_by(step as usize).take(MOST_POINTS as usize + 1).collect()
+            (first..=last).step_by(step as usize).take(MAX_POINTS as usize + 1).collect()
         }
         _ => numbers(range, ',')?,
     };
@@ -200,11 +189,12 @@ fn sweep(text: &str) -> Result<Sweep, String> {
     let is_cores = ["cores", "threads"].iter().any(|word| names.trim().eq_ignore_ascii_case(word));
     match values.len() as i64 {
         0 => Err(usage()),
-        1..=MOST_POINTS => Ok(Sweep {
-            names: names.split(',').filter(|_| !is_cores).map(name).collect::<Result<_, _>>()?,
-            values,
-        }),
-        _ => Err(format!("a sweep has at most {MOST_POINTS} points")),
+        1..=MAX_POINTS if is_cores => Ok(Sweep { variable: SweepVariable::Cores, values }),
+        1..=MAX_POINTS => {
+            let sizes = names.split(',').map(size_name).collect::<Result<_, _>>()?;
+            Ok(Sweep { variable: SweepVariable::Sizes(sizes), values })
+        }
+        _ => Err(ValueError::new(format!("a sweep has at most {MAX_POINTS} points"))),
     }
 }
 
@@ -223,20 +213,10 @@ mod tests {
             values("N=1..16777216").unwrap(),
             (0..=24).map(|power| 1 << power).collect::<Vec<_>>()
         );
-        assert_eq!(sweep("Cores=1..2").unwrap().names, [""; 0]);
+        assert_eq!(sweep("Cores=1..2").unwrap().variable, SweepVariable::Cores);
         for text in ["N", "N=", "N=5..3", "N=0..3", "=1..3", "N=1..9999:1", "N=1..2:0", "N=1.5..3"]
         {
             assert!(sweep(text).is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn a_size_is_a_whole_number_and_anything_else_a_macro() {
-        let value = |text| define(text).map(|(_, value)| value);
-        assert_eq!(
-            ["N=1e6", "N=1_000", "N", "T=float", "H=1.0"].map(|text| value(text).unwrap()),
-            ["1000000", "1000", "1", "float", "1.0"]
-        );
-        assert!(value("N=1,000").is_err() && value("N=10M").is_err() && value("1=1").is_err());
     }
 }

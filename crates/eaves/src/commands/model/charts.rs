@@ -1,16 +1,17 @@
-//! The plots of `--sweep` and `--energy`.
+//! Builds the plots of `--sweep` and `--energy`.
 
 use eaves_model::energy::Energy;
+use eaves_model::report::{Prediction, SweepPoint, SweepResult};
 
-use super::result::{Modelled, Predicted, Swept, SweptPoint};
-use super::words::title;
+use super::view::View;
 use crate::render::NumberStyle;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
 
 /// A range that spans more than this factor gets a logarithmic axis.
 const WIDE: i64 = 20;
 
-pub fn of(report: &Modelled) -> Vec<Chart> {
+pub fn of(view: &View) -> Vec<Chart> {
+    let report = &view.report;
     let sweeps = report
         .sweep
         .iter()
@@ -19,20 +20,20 @@ pub fn of(report: &Modelled) -> Vec<Chart> {
     let energies = report
         .loops
         .iter()
-        .filter(|_| report.shows_energy)
+        .filter(|_| view.shows_energy)
         .filter_map(|it| Some(of_energy(it.energy.as_ref()?, it)));
     sweeps.chain(energies).collect()
 }
 
-pub fn of_sweep(sweep: &Swept, predicted: &Predicted) -> [Chart; 2] {
+fn of_sweep(sweep: &SweepResult, predicted: &Prediction) -> [Chart; 2] {
     let (first, last) = (sweep.points[0].value, sweep.points[sweep.points.len() - 1].value);
     let x = match () {
-        () if sweep.name == "cores" => Axis::Count("cores"),
+        () if sweep.is_over_cores => Axis::Count("cores"),
         () if last < 2 * first => Axis::Span("size"),
         () if last / first > WIDE => Axis::Logarithmic("size", ""),
         () => Axis::Count("size"),
     };
-    let series = |name: String, of: &dyn Fn(&SweptPoint) -> Option<f64>| {
+    let series = |name: String, of: &dyn Fn(&SweepPoint) -> Option<f64>| {
         let points: Vec<_> = sweep
             .points
             .iter()
@@ -54,14 +55,18 @@ pub fn of_sweep(sweep: &Swept, predicted: &Predicted) -> [Chart; 2] {
     ];
     let traffic = predicted.lines.keys().flat_map(|link| {
         [
-            series(link.clone(), &|point| point.lines.get(link).copied()),
+            series(link.to_string(), &|point| point.lines.get(link).copied()),
             series(format!("{link}, counted"), &|point| {
                 point.validation.as_ref()?.counted.get(link)?.lines
             }),
         ]
     });
     let chart = |what: &str, y, series| Chart {
-        title: format!("{what} of {}, for {} from {first} to {last}", title(predicted), sweep.name),
+        title: format!(
+            "{what} of {}, for {} from {first} to {last}",
+            predicted.title(),
+            sweep.name
+        ),
         kind: Kind::Lines(Lines { x: x.clone(), y, series, marks: Vec::new() }),
     };
     [
@@ -70,8 +75,8 @@ pub fn of_sweep(sweep: &Swept, predicted: &Predicted) -> [Chart; 2] {
     ]
 }
 
-/// For the lowest clock, the highest, and the best ones.
-pub fn of_energy(energy: &Energy, predicted: &Predicted) -> Chart {
+/// Draws a line for the lowest clock, for the highest, and for the clocks of the best operating points.
+fn of_energy(energy: &Energy, predicted: &Prediction) -> Chart {
     let ends = [energy.points.first(), energy.points.last()].into_iter().flatten();
     let mut clocks: Vec<f64> = ends
         .chain([&energy.least_energy, &energy.least_energy_delay])
@@ -95,5 +100,8 @@ pub fn of_energy(energy: &Energy, predicted: &Predicted) -> Chart {
         series: clocks.into_iter().map(series).collect(),
         marks,
     };
-    Chart { title: format!("Energy to solution of {}", title(predicted)), kind: Kind::Lines(lines) }
+    Chart {
+        title: format!("Energy to solution of {}", predicted.title()),
+        kind: Kind::Lines(lines),
+    }
 }

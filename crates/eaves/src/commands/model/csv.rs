@@ -1,15 +1,17 @@
-//! The CSV form: a row for each loop, or for each point of a sweep.
+//! The CSV form of `eaves model`, with a row for each loop or for each point of a sweep.
 
-use super::result::{ByLink, Modelled, Predicted, Speed, Validation};
+use eaves_model::link::{ByLink, Link};
+use eaves_model::report::{ModelReport, Prediction, Speed, Validation};
+
 use crate::render::Cell;
 
 fn number(value: Option<impl ToString>) -> Cell {
     value.map_or(Cell::Empty, Cell::number)
 }
 
-/// Each with its column's name.
+/// The figures of one row, each with the name of its column.
 fn figures(
-    links: &[String],
+    links: &[Link],
     lines: Option<&ByLink<f64>>,
     speed: Option<Speed>,
     validation: Option<&Validation>,
@@ -35,8 +37,13 @@ fn figures(
         .collect()
 }
 
-pub fn rows(report: &Modelled) -> Vec<Vec<Cell>> {
-    let links: Vec<String> = report.machine.levels.windows(2).map(|pair| pair.join("-")).collect();
+pub fn rows(report: &ModelReport) -> Vec<Vec<Cell>> {
+    let links: Vec<Link> = report
+        .machine
+        .levels
+        .windows(2)
+        .map(|pair| Link { inner: pair[0], outer: pair[1] })
+        .collect();
     let about = [
         "file",
         "function",
@@ -49,7 +56,7 @@ pub fn rows(report: &Modelled) -> Vec<Vec<Cell>> {
     ];
     let names = figures(&links, None, None, None).into_iter().map(|(name, _)| Cell::Text(name));
     let mut rows = vec![about.map(Cell::text).into_iter().chain(names).collect()];
-    let row = |it: &Predicted, own: [Cell; 3], figures: Vec<(String, Cell)>| {
+    let row = |it: &Prediction, own: [Cell; 3], figures: Vec<(String, Cell)>| {
         let origin = it
             .in_core
             .as_ref()

@@ -1,40 +1,28 @@
 //! `eaves model`: predicts the speed of the loops in a source file.
 
 mod args;
-mod caveats;
 mod charts;
 mod csv;
 mod picture;
-mod predict;
-mod program;
-mod result;
-mod setting;
-mod subject;
-mod sweep;
 mod text;
-mod validate;
-mod versions;
+mod view;
 mod words;
 
-use std::path::Path;
+use std::cell::OnceCell;
 
-use anyhow::Context;
+use eaves_model::error::ModelError;
+use eaves_run::model::{Hooks, Progress, read_source};
 
 pub use self::args::Args;
-use self::predict::Depth;
-use self::program::Program;
-use self::result::Modelled;
-use self::setting::Setting;
+use self::view::View;
 use crate::UsageError;
 use crate::output::{Destination, Report, Stream, hold_signals, print_warnings};
-use crate::render::{Cell, Look, chart};
+use crate::render::{Cell, Look, chart, progress_bar};
 use crate::same_file::refuse_same_file;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     args.check()?;
-    let text = eaves_text::read(&args.file)
-        .with_context(|| format!("cannot read {}", args.file.display()))?;
-    refuse_other_languages(&args.file, &text)?;
+    let text = read_source(&args.file).map_err(mark_usage_error)?;
     let machine_file = args.machine.clone().filter(|path| path.is_file());
     refuse_same_file([
         Some(args.file.clone()),
@@ -44,85 +32,61 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     ])?;
     let output = args.output.open(Stream::Stdout)?;
     let svg = args.svg.as_deref().map(Destination::file).transpose()?;
-    let setting = Setting::new(&args)?;
-    let program = Program::read(
-        &setting,
-        &text,
-        args.sweep.as_ref().and_then(|sweep| sweep.values.last().copied()),
-    )?;
-    let (nests, skipped) = program.nests()?;
+    let (shows_assembly, shows_energy) = (args.asm, args.energy);
+    let report = model(&args.into_request(text)).map_err(mark_usage_error)?;
 
-    let mut report = Modelled::new(&setting, &program, skipped);
-    match (&args.sweep, &nests[..]) {
-        (Some(sweep), [only]) => {
-            let predicted = predict::predict(&program, only, args.cores, Depth::Whole, None)?;
-            report.sweep =
-                Some(sweep::run(&setting, &text, sweep, only, predicted.in_core.as_ref())?);
-            report.loops.push(predicted);
-        }
-        (Some(_), [_, _, ..]) => {
-            let lines: Vec<String> =
-                nests.iter().map(|it| it.nest.inner().line.to_string()).collect();
-            anyhow::bail!(
-                "a sweep is of one loop, and there are several, at lines {}\n  fix: choose one with --line",
-                lines.join(", ")
-            );
-        }
-        _ => {
-            for chosen in &nests {
-                report.loops.push(match setting.measures {
-                    true => {
-                        validate::predict_and_measure(&program, chosen, args.cores, Depth::Whole)?
-                    }
-                    false => predict::predict(&program, chosen, args.cores, Depth::Whole, None)?,
-                });
-            }
-        }
-    }
-    report.warn_of_differences();
     if !output.is_seen() || output.is_csv() {
         print_warnings(&report.warnings);
         print_warnings(&report.skipped.iter().map(words::skipped).collect::<Vec<_>>());
         for it in report.loops.iter().filter(|_| output.is_csv()) {
-            print_warnings(
-                &it.notes
-                    .iter()
-                    .map(|note| format!("{}: {note}", words::title(it)))
-                    .collect::<Vec<_>>(),
-            );
+            let notes = it.notes.iter().map(|note| format!("{}: {note}", it.title()));
+            print_warnings(&notes.collect::<Vec<_>>());
         }
     }
+    let is_empty = report.loops.is_empty();
+    let view = View { report, shows_assembly, shows_energy };
     let _held = hold_signals();
-    let written = output.write(&report);
-    if let Some(svg) = svg.filter(|_| !report.loops.is_empty()) {
-        let charts = charts::of(&report);
+    let written = output.write(&view);
+    if let Some(svg) = svg.filter(|_| !is_empty) {
+        let charts = charts::of(&view);
         svg.write(
-            if charts.is_empty() { picture::svg(&report) } else { chart::svg(&charts) }.as_bytes(),
+            if charts.is_empty() { picture::svg(&view.report) } else { chart::svg(&charts) }
+                .as_bytes(),
         )?;
     }
-    written.map(|()| report.loops.is_empty().into())
+    written.map(|()| is_empty.into())
 }
 
-/// Before the machine is measured, which takes a minute.
-fn refuse_other_languages(file: &Path, text: &str) -> Result<(), UsageError> {
-    let is_other = ["py", "jl", "rs", "go", "java", "js", "m", "r", "sh"]
-        .iter()
-        .any(|extension| eaves_text::has_extension(file, extension));
-    match is_other || text.starts_with("\x7fELF") {
-        true => Err(UsageError(format!(
-            "{} is no C or Fortran source\n  fix: name a source file; `eaves report -- PROGRAM` measures the loops of any program",
-            file.display()
-        ))),
-        false => Ok(()),
+/// Runs the command, with a progress bar during a sweep.
+fn model(request: &eaves_run::model::Request) -> anyhow::Result<eaves_model::report::ModelReport> {
+    let bar = OnceCell::new();
+    let progress = |Progress { name, done, total }: Progress| {
+        bar.get_or_init(|| progress_bar(name, total)).set_position(done as u64);
+    };
+    let hooks =
+        Hooks { host_machine: &crate::commands::machine::for_this_host, progress: &progress };
+    eaves_run::model::run(request, &hooks)
+}
+
+/// A mistake in the request gets the exit status of a usage error.
+fn mark_usage_error(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().is_some_and(ModelError::is_usage) {
+        true => UsageError(error.to_string()).into(),
+        false => error,
     }
 }
 
-impl Report for Modelled {
+impl Report for View {
     fn text(&self, look: &Look) -> String {
         text::report(self, look)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        csv::rows(self)
+        csv::rows(&self.report)
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<eaves_model::report::ModelReport>("model", "eaves model");
 }

@@ -1,12 +1,13 @@
-//! The stacked picture of ECM: a row for each part, which starts where the part before it ends
-//! unless it overlaps.
+//! Draws the ECM model as stacked bars, in text or SVG. Each term has a row, and starts where the
+//! previous one ends unless it overlaps.
 
 use std::fmt::Write;
 
-use eaves_model::ecm::Ecm;
+use eaves_model::ecm::{Component, Contribution, Ecm};
+use eaves_model::format::amount;
+use eaves_model::report::ModelReport;
 
-use super::result::{Modelled, Predicted};
-use super::words::{amount, notation, title};
+use super::words::notation;
 use crate::render::{Align, Look, Table, Tone, xml_text};
 
 struct Bar {
@@ -16,16 +17,15 @@ struct Bar {
     overlaps: bool,
 }
 
-fn bars(predicted: &Predicted, ecm: &Ecm) -> Vec<Bar> {
-    let names = ["loads"].into_iter().chain(predicted.lines.keys().map(String::as_str));
-    let parts =
-        names.zip([&ecm.non_overlap].into_iter().chain(&ecm.transfers)).zip(&ecm.overlapping);
-    let mut bars =
-        vec![Bar { name: "execution".into(), start: 0.0, cycles: ecm.overlap, overlaps: true }];
-    let mut reached = 0.0;
-    for ((name, &cycles), &overlaps) in parts {
+fn bars(ecm: &Ecm) -> Vec<Bar> {
+    let (mut bars, mut reached) = (Vec::new(), 0.0);
+    for Contribution { component, cycles, overlaps } in ecm.contributions() {
         bars.push(Bar {
-            name: name.into(),
+            name: match component {
+                Component::Execution => "execution".into(),
+                Component::Loads => "loads".into(),
+                Component::Transfer(link) => link.to_string(),
+            },
             start: if overlaps { 0.0 } else { reached },
             cycles,
             overlaps,
@@ -35,21 +35,21 @@ fn bars(predicted: &Predicted, ecm: &Ecm) -> Vec<Bar> {
     bars
 }
 
-pub fn text(predicted: &Predicted, ecm: &Ecm, look: &Look) -> String {
+pub fn text(ecm: &Ecm, look: &Look) -> String {
     let columns = look.width.saturating_sub(30).clamp(10, 60) as f64;
     let column = |cycles: f64| (cycles / ecm.cycles * columns).round() as usize;
     let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
-    for Bar { name, start, cycles, overlaps } in bars(predicted, ecm) {
+    for Bar { name, start, cycles, overlaps } in bars(ecm) {
         let length = (column(start + cycles) - column(start)).max((cycles > 0.0).into());
         let bar = " ".repeat(column(start) * length.min(1))
             + &if overlaps { "░" } else { "█" }.repeat(length);
         table.row(Tone::Plain, [name, amount(cycles), bar]);
     }
-    table.row(Tone::Heading, ["in all".into(), amount(ecm.cycles), "─".repeat(columns as usize)]);
+    table.row(Tone::Heading, ["total".into(), amount(ecm.cycles), "─".repeat(columns as usize)]);
     table.render(look)
 }
 
-pub fn svg(report: &Modelled) -> String {
+pub fn svg(report: &ModelReport) -> String {
     const LEFT: f64 = 110.0;
     const SPAN: f64 = 620.0;
     const ROW: f64 = 26.0;
@@ -59,7 +59,7 @@ pub fn svg(report: &Modelled) -> String {
         format!(r#"<text x="{x:.1}" y="{y:.1}" {more}>{}</text>"#, xml_text(text))
     };
     for predicted in &report.loops {
-        add(label(24.0, y + 30.0, r#"font-weight="bold" font-size="14""#, &title(predicted)));
+        add(label(24.0, y + 30.0, r#"font-weight="bold" font-size="14""#, &predicted.title()));
         let Some(ecm) = &predicted.ecm else {
             add(label(24.0, y + 52.0, "", "ECM: n/a"));
             y += 70.0;
@@ -78,7 +78,7 @@ pub fn svg(report: &Modelled) -> String {
         ));
         let top = y + 66.0;
         y = top;
-        for Bar { name, start, cycles, overlaps } in bars(predicted, ecm) {
+        for Bar { name, start, cycles, overlaps } in bars(ecm) {
             let [x, width] = [start, cycles].map(|cycles| cycles / ecm.cycles * SPAN);
             add(label(LEFT - 10.0, y + 15.0, r#"text-anchor="end""#, &name));
             add(format!(
@@ -96,9 +96,9 @@ pub fn svg(report: &Modelled) -> String {
             LEFT + SPAN,
             y + 18.0,
             r#"text-anchor="end" font-weight="bold""#,
-            &format!("{} cycles in all", amount(ecm.cycles)),
+            &format!("{} cycles in total", amount(ecm.cycles)),
         ));
-        add(label(LEFT, y + 18.0, "", "Blue times add up; orange ones run beside them."));
+        add(label(LEFT, y + 18.0, "", "Blue times add up; orange ones overlap with them."));
         y += 34.0;
     }
     format!(

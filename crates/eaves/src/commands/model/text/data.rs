@@ -1,14 +1,15 @@
-//! Layer conditions and traffic.
+//! Renders the tables of layer conditions and of traffic.
 
+use eaves_model::format::amount;
+use eaves_model::report::Prediction;
 use eaves_text::counted;
 
-use super::super::result::Predicted;
-use super::super::words::{amount, origin, percent};
-use super::heading;
+use super::super::words::{origin, percent};
+use super::heading::heading;
 use crate::render::machine_words::size;
 use crate::render::{Align::*, Look, NA, Table, Tone};
 
-pub fn conditions(predicted: &Predicted, look: &Look) -> String {
+pub fn conditions(predicted: &Prediction, look: &Look) -> String {
     let mut table = Table::new([Left, Right, Left, Left, Right, Right, Left, Left]);
     table.row(
         Tone::Faint,
@@ -32,7 +33,7 @@ pub fn conditions(predicted: &Predicted, look: &Look) -> String {
                 .as_ref()
                 .map_or(String::new(), |block| format!("{} by {}", block.name, block.value));
             let verdict = if it.is_crowded {
-                (Tone::Warning, "crowded".into())
+                (Tone::Warning, "conflicts".into())
             } else if it.holds {
                 (Tone::Good, "holds".into())
             } else {
@@ -56,7 +57,7 @@ pub fn conditions(predicted: &Predicted, look: &Look) -> String {
     ) + &table.render(look)
 }
 
-pub fn traffic(predicted: &Predicted, look: &Look) -> String {
+pub fn traffic(predicted: &Prediction, look: &Look) -> String {
     let counts = predicted.validation.as_ref().map(|it| &it.counted).filter(|it| !it.is_empty());
     let has_victims = predicted.traffic.values().any(|lines| lines.victims > 0.0);
     let mut table = Table::new(
@@ -76,11 +77,14 @@ pub fn traffic(predicted: &Predicted, look: &Look) -> String {
             .chain(has_victims.then_some(lines.victims))
             .map(amount);
         let counted = counts.and_then(|counts| counts.get(link)).into_iter().flat_map(|it| {
-            [it.lines.map_or(NA.into(), amount), it.cause.clone().unwrap_or(it.origin.clone())]
+            [
+                it.lines.map_or(NA.into(), amount),
+                it.cause.as_deref().unwrap_or(it.origin.name()).to_owned(),
+            ]
         });
         table.row(
             Tone::Plain,
-            [link.clone()]
+            [link.to_string()]
                 .into_iter()
                 .chain(figures)
                 .chain([origin(lines.origin).into()])

@@ -1,8 +1,10 @@
-//! Prediction beside measurement, for one point or a sweep.
+//! Renders a prediction beside its measurement, for one point or for a sweep.
 
-use super::super::result::{Predicted, Swept, Validation};
-use super::super::words::{amount, origin, percent};
-use super::heading;
+use eaves_model::format::amount;
+use eaves_model::report::{Prediction, SweepResult, Validation};
+
+use super::super::words::{origin, percent};
+use super::heading::heading;
 use super::times::speed_cells;
 use crate::render::{Align::*, Look, NA, NumberStyle, Table, Tone};
 
@@ -42,14 +44,15 @@ pub fn validation(validation: &Validation, look: &Look) -> String {
     heading(look, "Validation", &about) + &table.render(look) + &note
 }
 
-pub fn sweep(sweep: &Swept, predicted: &Predicted, look: &Look) -> String {
+pub fn sweep(sweep: &SweepResult, predicted: &Prediction, look: &Look) -> String {
     let is_measured = sweep.points.iter().any(|point| point.validation.is_some());
     let mut table = Table::new(std::iter::repeat_n(Right, predicted.lines.len() + 6));
-    let names = [sweep.name.as_str()]
+    let names = [sweep.name.clone()]
         .into_iter()
-        .chain(predicted.lines.keys().map(String::as_str))
-        .chain(["predicted", "", ""]);
-    table.row(Tone::Faint, names.chain(["measured", "error"].into_iter().filter(|_| is_measured)));
+        .chain(predicted.lines.keys().map(ToString::to_string))
+        .chain(["predicted", "", ""].map(String::from));
+    let measured = ["measured", "error"].map(String::from).into_iter().filter(|_| is_measured);
+    table.row(Tone::Faint, names.chain(measured));
     let (mut origins, mut counted_origins) = (Vec::new(), Vec::new());
     for point in &sweep.points {
         let validation = point.validation.as_ref();
@@ -76,7 +79,7 @@ pub fn sweep(sweep: &Swept, predicted: &Predicted, look: &Look) -> String {
             validation
                 .iter()
                 .flat_map(|it| it.counted.values())
-                .map(|it| it.cause.as_deref().unwrap_or(&it.origin)),
+                .map(|it| it.cause.as_deref().unwrap_or(it.origin.name())),
         );
     }
     let [origins, counted_origins] = [origins, counted_origins].map(|mut all| {
@@ -94,8 +97,8 @@ pub fn sweep(sweep: &Swept, predicted: &Predicted, look: &Look) -> String {
         + &timed_code(sweep, look)
 }
 
-/// What was timed at the first point.
-fn timed_code(sweep: &Swept, look: &Look) -> String {
+/// Says which code was timed at the first point.
+fn timed_code(sweep: &SweepResult, look: &Look) -> String {
     let first = sweep.points.first().and_then(|point| point.validation.as_ref());
     first.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  timed: ", &it.timed.about))
 }

@@ -1,20 +1,20 @@
 //! The text form of `eaves model`.
 
 mod data;
+mod heading;
 mod measured;
 mod times;
 
+use eaves_model::format::amount;
+use eaves_model::report::Prediction;
 use eaves_text::counted;
 
-use super::result::{Modelled, Predicted};
+use super::view::View;
 use super::{charts, words};
 use crate::render::{Look, NumberStyle, Tone, printable};
 
-fn heading(look: &Look, label: &str, text: &str) -> String {
-    format!("\n{}", look.paragraph(Tone::Heading, &format!("{label} "), text))
-}
-
-pub fn report(report: &Modelled, look: &Look) -> String {
+pub fn report(view: &View, look: &Look) -> String {
+    let report = &view.report;
     let (machine, mut text) = (&report.machine, String::new());
     if !report.loops.is_empty() {
         let origin = if machine.origin.is_empty() {
@@ -34,12 +34,12 @@ pub fn report(report: &Modelled, look: &Look) -> String {
         text += &introduction(predicted, look);
         match &report.sweep {
             Some(sweep) => {
-                text += &times::in_core(predicted, report.shows_assembly, look);
+                text += &times::in_core(predicted, view.shows_assembly, look);
                 text += &measured::sweep(sweep, predicted, look);
             }
             None => {
                 text += &(data::conditions(predicted, look) + &data::traffic(predicted, look));
-                text += &times::all(predicted, report, look);
+                text += &times::all(predicted, view, look);
                 text.extend(
                     predicted
                         .validation
@@ -52,7 +52,7 @@ pub fn report(report: &Modelled, look: &Look) -> String {
             predicted.notes.iter().map(|note| look.paragraph(Tone::Faint, "  note: ", note)),
         );
     }
-    text.extend(charts::of(report).iter().map(|chart| format!("\n{}", chart.text(look))));
+    text.extend(charts::of(view).iter().map(|chart| format!("\n{}", chart.text(look))));
     let has_remarks = !report.skipped.is_empty() || !report.warnings.is_empty();
     if has_remarks && !text.is_empty() {
         text.push('\n');
@@ -67,18 +67,18 @@ pub fn report(report: &Modelled, look: &Look) -> String {
     text
 }
 
-fn introduction(predicted: &Predicted, look: &Look) -> String {
+fn introduction(predicted: &Prediction, look: &Look) -> String {
     let sizes: Vec<String> =
         predicted.sizes.iter().map(|(name, value)| format!("{name} = {value}")).collect();
     let with =
         if sizes.is_empty() { String::new() } else { format!(", with {}", sizes.join(", ")) };
     let work = &predicted.work;
     let outer = match work.outer_flops > 0.01 * work.all_flops() {
-        true => format!("; the outer loops add {} FLOPs", words::amount(work.outer_flops)),
+        true => format!("; the outer loops add {} FLOPs", amount(work.outer_flops)),
         false => String::new(),
     };
     let about = format!(
-        "{} iterations over {}{with}. Each has {} in {} precision, {} and {}{outer}. Lines and cycles are for a unit of {}, which is one cache line of work.",
+        "{} iterations over {}{with}. Each has {} in {} precision, {} and {}{outer}. Cache lines and cycles are per unit of {}, which is one cache line of work.",
         NumberStyle::whole("").format(predicted.iterations.round()),
         predicted.variables.join(", "),
         counted(predicted.flops_per_iteration as usize, "FLOP"),
@@ -87,6 +87,6 @@ fn introduction(predicted: &Predicted, look: &Look) -> String {
         counted(work.stores as usize, "store"),
         counted(predicted.unit_iterations as usize, "iteration"),
     );
-    let title = look.paint(Tone::Heading, &format!("━━ {}", printable(&words::title(predicted))));
+    let title = look.paint(Tone::Heading, &format!("━━ {}", printable(&predicted.title())));
     format!("\n{title}\n{}", look.paragraph(Tone::Plain, "", &about))
 }

@@ -1,19 +1,21 @@
-//! In-core time, ECM, scaling, Roofline and energy.
+//! Renders the sections on in-core time, ECM, scaling, Roofline and energy.
 
 use eaves_model::ecm::Ecm;
+use eaves_model::format::amount;
+use eaves_model::report::{ModelReport, OptionalField, Prediction, Speed};
 use eaves_text::counted;
 
 use super::super::picture;
-use super::super::result::{Modelled, Predicted, Speed};
-use super::super::words::{amount, notation};
-use super::heading;
+use super::super::view::View;
+use super::super::words::notation;
+use super::heading::heading;
 use crate::render::{Align::*, Look, NA, NumberStyle, Table, Tone, printable};
 
-/// So many of the busiest ports are named.
+/// The number of the busiest ports that are listed.
 const SHOWN_PORTS: usize = 6;
 
-fn missing(predicted: &Predicted, field: &str) -> String {
-    format!("{NA}: {}", predicted.unavailable.get(field).map_or("", String::as_str))
+fn missing(predicted: &Prediction, field: OptionalField) -> String {
+    format!("{NA}: {}", predicted.unavailable.get(&field).map_or("", String::as_str))
 }
 
 pub fn speed_cells(speed: Speed) -> [String; 3] {
@@ -29,14 +31,15 @@ pub fn speed_cells(speed: Speed) -> [String; 3] {
     ]
 }
 
-pub fn all(predicted: &Predicted, report: &Modelled, look: &Look) -> String {
-    let mut text = in_core(predicted, report.shows_assembly, look);
+pub fn all(predicted: &Prediction, view: &View, look: &Look) -> String {
+    let report = &view.report;
+    let mut text = in_core(predicted, view.shows_assembly, look);
     text += &match &predicted.ecm {
         Some(it) => ecm(predicted, it, report, look) + &scaling(predicted, report, look),
-        None => heading(look, "ECM", &missing(predicted, "ecm")),
+        None => heading(look, "ECM", &missing(predicted, OptionalField::Ecm)),
     };
     text += &roofline(predicted, look);
-    if predicted.energy.is_some() || report.shows_energy && predicted.ecm.is_some() {
+    if predicted.energy.is_some() || view.shows_energy && predicted.ecm.is_some() {
         text += &energy(predicted, look);
     }
     if let Some((speed, sentence)) = predicted.prediction.zip(predicted.bottleneck.as_ref()) {
@@ -53,9 +56,9 @@ pub fn all(predicted: &Predicted, report: &Modelled, look: &Look) -> String {
     text
 }
 
-pub fn in_core(predicted: &Predicted, shows_assembly: bool, look: &Look) -> String {
+pub fn in_core(predicted: &Prediction, shows_assembly: bool, look: &Look) -> String {
     let Some(it) = &predicted.in_core else {
-        return heading(look, "In-core", &missing(predicted, "in_core"));
+        return heading(look, "In-core", &missing(predicted, OptionalField::InCore));
     };
     let mut text = heading(
         look,
@@ -91,7 +94,7 @@ pub fn in_core(predicted: &Predicted, shows_assembly: bool, look: &Look) -> Stri
     text
 }
 
-fn ecm(predicted: &Predicted, ecm: &Ecm, report: &Modelled, look: &Look) -> String {
+fn ecm(predicted: &Prediction, ecm: &Ecm, report: &ModelReport, look: &Look) -> String {
     let levels: Vec<String> = ecm.by_level.iter().copied().map(amount).collect();
     let mut table = Table::new([Left, Right, Right, Right]);
     for (level, &cycles) in report.machine.levels.iter().zip(&ecm.by_level) {
@@ -107,23 +110,26 @@ fn ecm(predicted: &Predicted, ecm: &Ecm, report: &Modelled, look: &Look) -> Stri
     format!(
         "{}{}\n{}",
         heading(look, "ECM", &figures),
-        picture::text(predicted, ecm, look),
+        picture::text(ecm, look),
         table.render(look)
     )
 }
 
-fn scaling(predicted: &Predicted, report: &Modelled, look: &Look) -> String {
+fn scaling(predicted: &Prediction, report: &ModelReport, look: &Look) -> String {
     let about = match predicted.saturation_cores {
         Some(cores) => {
-            format!("saturates a NUMA node's memory at {}", counted(cores as usize, "core"))
+            format!(
+                "saturates the memory bandwidth of a NUMA node at {}",
+                counted(cores as usize, "core")
+            )
         }
         None => format!(
             "does not saturate: {}",
-            predicted.unavailable.get("saturation_cores").map_or("", String::as_str)
+            predicted.unavailable.get(&OptionalField::SaturationCores).map_or("", String::as_str)
         ),
     };
     let mut table = Table::new([Right, Right, Right, Right, Right, Right, Left]);
-    table.row(Tone::Faint, ["cores", "", "", "", "memory lines", "their time"]);
+    table.row(Tone::Faint, ["cores", "", "", "", "memory lines", "memory time"]);
     let mut lines_before = f64::NAN;
     for point in &predicted.scaling {
         let is_notable =
@@ -151,7 +157,7 @@ fn scaling(predicted: &Predicted, report: &Modelled, look: &Look) -> String {
     heading(look, "Scaling", &about) + &table.render(look) + &limit
 }
 
-fn roofline(predicted: &Predicted, look: &Look) -> String {
+fn roofline(predicted: &Prediction, look: &Look) -> String {
     let mut table = Table::new([Left, Right, Right, Right, Right]);
     for (position, roof) in predicted.roofline.iter().enumerate() {
         let flops = roof.iterations_per_second * predicted.work.all_flops();
@@ -167,18 +173,18 @@ fn roofline(predicted: &Predicted, look: &Look) -> String {
         table.row(if position == 0 { Tone::Plain } else { Tone::Faint }, cells);
     }
     let about = match predicted.roofline.is_empty() {
-        true => format!("{NA}: the machine file has no roof that this loop can reach"),
+        true => format!("{NA}: the machine file has no ceiling that applies to this loop"),
         false => format!(
-            "on {}, the lowest roof first",
+            "on {}, the lowest ceiling first",
             counted(predicted.team.working as usize, "core")
         ),
     };
     heading(look, "Roofline", &about) + &table.render(look)
 }
 
-fn energy(predicted: &Predicted, look: &Look) -> String {
+fn energy(predicted: &Prediction, look: &Look) -> String {
     let Some(energy) = &predicted.energy else {
-        return heading(look, "Energy", &missing(predicted, "energy"));
+        return heading(look, "Energy", &missing(predicted, OptionalField::Energy));
     };
     let mut table = Table::new([Left, Right, Right, Right, Right, Right]);
     for (name, it) in [

@@ -1,20 +1,22 @@
-//! The longest chain of dependent instructions that runs from trip to trip of a compiled loop.
+//! Finds the longest loop-carried dependency chain in a compiled loop.
 
 use std::collections::HashMap;
 
-use super::linear::{Linear, Registers};
-use super::{Instruction, Loop};
+use super::compiled_loop::CompiledLoop;
+use super::instruction::Instruction;
+use super::linear::LinearForm;
+use super::registers::Registers;
 
-/// The chain grows by the same amount in each trip once this many have run.
+/// After this many trips, the chain grows by the same amount in each trip.
 const TRIPS: u32 = 12;
 
-/// In cycles.
+/// The latencies that the search for the chain needs, in cycles.
 pub struct Latencies<'a> {
-    /// By instruction, of the unloaded forms where there are such.
+    /// The latency of each instruction, in its register form if it has one.
     pub instructions: &'a [f64],
     pub integer_load: f64,
     pub vector_load: f64,
-    /// Whether a copy from register to register takes no time, as the core only renames it.
+    /// Whether the core eliminates moves between registers by renaming, so that they take no time.
     pub eliminates_moves: bool,
 }
 
@@ -24,9 +26,9 @@ impl Latencies<'_> {
         if registers.any(|it| it.starts_with('v')) { self.vector_load } else { self.integer_load }
     }
 
-    /// From its operands in registers to its result. Its load does not wait for those.
+    /// The latency from the register operands to the result. A load does not wait for those operands.
     fn own(&self, instruction: &Instruction, whole: f64) -> f64 {
-        let has_load = instruction.loaded_bytes > 0 && instruction.unloaded.is_none();
+        let has_load = instruction.loaded_bytes > 0 && instruction.register_form.is_none();
         match whole - self.load(instruction) {
             _ if instruction.is_move && self.eliminates_moves => 0.0,
             // Some of llvm-mca's models give an operation no more cycles than its load alone.
@@ -36,23 +38,22 @@ impl Latencies<'_> {
     }
 }
 
-impl Loop {
-    /// The cycles by which each trip must follow the last, if there were no limit but latency.
+impl CompiledLoop {
+    /// The cycles per trip if latency were the only limit.
     pub fn dependency(&self, latencies: &Latencies) -> f64 {
         let mut registers = Registers::default();
-        let addresses: Vec<_> =
-            self.instructions.iter().map(|it| registers.run(it).flatten()).collect();
-        let counters = registers.counters();
+        let addresses: Vec<_> = self.instructions.iter().map(|it| registers.run(it)).collect();
+        let induction_variables = registers.induction_variables();
         let mut ready: HashMap<&str, f64> = HashMap::new();
-        // When each value that was stored can be loaded again.
-        let mut stored: HashMap<Linear, f64> = HashMap::new();
+        // This holds the time at which each stored value can be loaded again.
+        let mut stored: HashMap<LinearForm, f64> = HashMap::new();
         let mut run = |trip: u32| {
-            // Counters and addresses run ahead of the work.
-            ready.retain(|name, _| !counters.contains(name));
+            // Induction variables and addresses are computed ahead of the real work.
+            ready.retain(|name, _| !induction_variables.contains(name));
             let all = self.instructions.iter().zip(latencies.instructions).zip(&addresses);
             for ((instruction, &latency), address) in all {
                 let place = address.clone().and_then(|it| {
-                    let by = Linear::constant(registers.advance(&it)?);
+                    let by = LinearForm::constant(registers.advance(&it)?);
                     Some(it.plus(&by, trip.into()))
                 });
                 let loaded = place.as_ref().filter(|_| instruction.loaded_bytes > 0);

@@ -1,11 +1,12 @@
-//! Vectors that lie across two cache lines. Each takes two turns at L1, which llvm-mca cannot know.
+//! Counts cache-line splits. A vector that spans two lines takes two L1 accesses, which llvm-mca
+//! cannot know.
 
 use eaves_source::{Access, Nest, gcd};
 
 use crate::work::moving_accesses;
 
-/// Of the vectors that load, or that store, the share that straddles. Arrays start on a line.
-pub fn share(nest: &Nest, writes: bool, vector_bytes: u64, line_bytes: u64) -> f64 {
+/// The fraction of the vector loads, or stores, that are split. Arrays are assumed to start on a line.
+pub fn fraction(nest: &Nest, writes: bool, vector_bytes: u64, line_bytes: u64) -> f64 {
     let (middle, inner, vector) = (nest.middle(), nest.loops.len() - 1, vector_bytes as i64);
     let misaligned = |access: &Access| {
         let (stride, bytes) = (nest.inner_stride(access), i64::from(access.scalar.bytes()));
@@ -20,7 +21,7 @@ pub fn share(nest: &Nest, writes: bool, vector_bytes: u64, line_bytes: u64) -> f
     };
     let own: Vec<f64> =
         moving_accesses(nest).filter(|it| it.writes == writes).map(misaligned).collect();
-    // A stream that is not aligned straddles once in each line.
+    // A misaligned stream has one split access in each line.
     own.iter().sum::<f64>() / own.len().max(1) as f64
         * (vector_bytes as f64 / line_bytes as f64).min(1.0)
 }

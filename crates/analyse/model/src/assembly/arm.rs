@@ -1,56 +1,64 @@
-//! What an AArch64 instruction reads and writes.
+//! Decodes what an AArch64 instruction reads and writes.
 
-use super::linear::Linear;
-use super::{FLAGS, Flow, Instruction};
+use super::instruction::{ControlFlow, FLAGS, Instruction};
+use super::linear::LinearForm;
+
+struct Register {
+    /// The name that all widths share: `v3` for `q3`, `d3` and `v3.2d`, and `x3` for `w3`.
+    name: String,
+    /// The width that the operand uses.
+    bytes: i64,
+}
 
 fn lanes_of(digits: &str) -> i64 {
     digits.parse::<u8>().map_or(1, i64::from)
 }
 
-/// One name for `q3`, `d3` and `v3.2d`, and one for `w3` and `x3`, with the bytes that are meant.
-fn register(text: &str) -> Option<(String, i64)> {
+fn register(text: &str) -> Option<Register> {
     let (name, shape) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
     let number: u8 = name.get(1..)?.parse().ok()?;
-    let bytes = |letter| {
-        [('b', 1), ('h', 2), ('s', 4), ('w', 4), ('d', 8), ('x', 8), ('q', 16)]
-            .iter()
-            .find(|it| it.0 == letter)
-            .map(|it| it.1)
+    let bytes = |letter| match letter {
+        'b' => Some(1),
+        'h' => Some(2),
+        's' | 'w' => Some(4),
+        'd' | 'x' => Some(8),
+        'q' => Some(16),
+        _ => None,
     };
     match name.chars().next()? {
-        kind @ ('x' | 'w') => Some((format!("x{number}"), bytes(kind)?)),
+        kind @ ('x' | 'w') => Some(Register { name: format!("x{number}"), bytes: bytes(kind)? }),
         'v' | 'z' => {
             let lanes: String = shape.chars().take_while(char::is_ascii_digit).collect();
-            Some((
-                format!("v{number}"),
-                lanes_of(&lanes) * bytes(shape[lanes.len()..].chars().next()?)?,
-            ))
+            let bytes = lanes_of(&lanes) * bytes(shape[lanes.len()..].chars().next()?)?;
+            Some(Register { name: format!("v{number}"), bytes })
         }
-        kind => Some((format!("v{number}"), bytes(kind)?)),
+        kind => Some(Register { name: format!("v{number}"), bytes: bytes(kind)? }),
     }
 }
 
-/// Those of an operand, which may be a list such as `{v0.4s - v3.4s}`.
-fn registers(text: &str) -> Vec<(String, i64)> {
+/// The registers of an operand, which may be a list such as `{v0.4s - v3.4s}`.
+fn registers(text: &str) -> Vec<Register> {
     let within = text.trim_start_matches('{').split('}').next().unwrap_or_default();
-    let Some(((first, bytes), (last, _))) =
+    let Some((first, last)) =
         within.split_once('-').and_then(|(first, last)| register(first).zip(register(last)))
     else {
         return within.split(',').filter_map(register).collect();
     };
     let number = |name: &str| name[1..].parse::<u8>().unwrap_or(0);
-    (number(&first)..=number(&last)).map(|number| (format!("v{number}"), bytes)).collect()
+    (number(&first.name)..=number(&last.name))
+        .map(|number| Register { name: format!("v{number}"), bytes: first.bytes })
+        .collect()
 }
 
-/// Of operands such as `x1`, `16` or `x2, lsl 3`.
-fn value(parts: &[&str]) -> Option<Linear> {
+/// The value of operands such as `x1`, `16` or `x2, lsl 3`.
+fn value(parts: &[&str]) -> Option<LinearForm> {
     let number = |text: &str| text.trim().trim_start_matches('#').parse::<i64>().ok();
-    let Some((first, rest)) = parts.split_first() else { return Some(Linear::default()) };
+    let Some((first, rest)) = parts.split_first() else { return Some(LinearForm::default()) };
     let plain = number(first)
-        .map(Linear::constant)
-        .or_else(|| Some(Linear::register(&register(first)?.0)))?;
+        .map(LinearForm::constant)
+        .or_else(|| Some(LinearForm::register(&register(first)?.name)))?;
     let shift = rest.first().and_then(|it| number(it.split_whitespace().nth(1)?)).unwrap_or(0);
-    Some(Linear::default().plus(&plain, 1i64.checked_shl(shift.try_into().ok()?)?))
+    Some(LinearForm::default().plus(&plain, 1i64.checked_shl(shift.try_into().ok()?)?))
 }
 
 fn flops(mnemonic: &str, result: &str) -> i64 {
@@ -71,20 +79,20 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
     let conditions =
         ["eq", "ne", "cs", "cc", "hs", "lo", "mi", "pl", "hi", "ls", "ge", "lt", "gt", "le"];
     let flow = match mnemonic {
-        "b" | "br" => Flow::Jump(label()),
-        "bl" | "blr" => Flow::Call,
-        "ret" => Flow::Return,
+        "b" | "br" => ControlFlow::Jump(label()),
+        "bl" | "blr" => ControlFlow::Call,
+        "ret" => ControlFlow::Return,
         _ if starts(&["b.", "cb", "tbz", "tbnz"])
             || mnemonic.strip_prefix('b').is_some_and(|it| conditions.contains(&it)) =>
         {
-            Flow::Branch(label())
+            ControlFlow::Branch(label())
         }
-        _ => Flow::Next,
+        _ => ControlFlow::Next,
     };
     let names = |operands: &[&str]| {
-        operands.iter().flat_map(|it| registers(it)).map(|(name, _)| name).collect::<Vec<_>>()
+        operands.iter().flat_map(|it| registers(it)).map(|it| it.name).collect::<Vec<_>>()
     };
-    if flow != Flow::Next || operands.is_empty() || starts(&["prf"]) {
+    if flow != ControlFlow::Next || operands.is_empty() || starts(&["prf"]) {
         return Instruction { flow, ..Instruction::default() };
     }
     let flags_if = |holds: bool| Vec::from_iter(holds.then(|| FLAGS.to_owned()));
@@ -125,7 +133,7 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
     let (data, place) = (&operands[..position], operands[position]);
     let parts: Vec<&str> = place.trim_matches(['[', ']', '!']).split(',').collect();
     let (bytes, stores) = (
-        data.iter().flat_map(|it| registers(it)).map(|(_, bytes)| bytes).sum(),
+        data.iter().flat_map(|it| registers(it)).map(|it| it.bytes).sum(),
         mnemonic.starts_with("st"),
     );
     let mut new = match stores {
@@ -133,23 +141,23 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
         false => Instruction { writes: names(data), loaded_bytes: bytes, ..Instruction::default() },
     };
     match register(parts[0]) {
-        Some((base, _)) => {
+        Some(Register { name: base, .. }) => {
             new.address =
-                Some(Linear::register(&base).plus(&value(&parts[1..]).unwrap_or_default(), 1));
+                Some(LinearForm::register(&base).plus(&value(&parts[1..]).unwrap_or_default(), 1));
             let step = if place.ends_with('!') { &parts[1..] } else { &operands[position + 1..] };
             new.sets.extend(
                 value(step)
                     .filter(|_| !step.is_empty())
-                    .map(|step| (base.clone(), Linear::register(&base).plus(&step, 1))),
+                    .map(|step| (base.clone(), LinearForm::register(&base).plus(&step, 1))),
             );
         }
-        // A pointer that is kept on the stack does not move.
+        // A pointer that is reloaded from the stack is loop-invariant.
         None if !stores => {
             new.sets = new
                 .writes
                 .iter()
                 .filter(|it| it.starts_with('x'))
-                .map(|it| (it.clone(), Linear::default()))
+                .map(|it| (it.clone(), LinearForm::default()))
                 .collect()
         }
         None => {}

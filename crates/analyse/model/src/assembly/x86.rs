@@ -1,11 +1,11 @@
-//! What an x86-64 instruction in AT&T syntax reads and writes.
+//! Decodes what an x86-64 instruction in AT&T syntax reads and writes.
 
 use eaves_result::Precision;
 
-use super::linear::Linear;
-use super::{Arithmetic, FLAGS, Flow, Instruction};
+use super::instruction::{Arithmetic, ControlFlow, FLAGS, Instruction, Operation};
+use super::linear::LinearForm;
 
-/// One name for `%xmm3` and `%ymm3`, and one for `%eax` and `%rax`.
+/// The name that all widths of a register share: `%xmm3` and `%ymm3` have one, as do `%eax` and `%rax`.
 fn register(text: &str) -> Option<String> {
     let name = text.trim().strip_prefix('%')?.split(['{', ' ']).next()?;
     Some(match name.as_bytes() {
@@ -17,32 +17,35 @@ fn register(text: &str) -> Option<String> {
     })
 }
 
-/// A register, or a slot on the stack or among the globals, which serves as one.
-fn holder(text: &str) -> Option<String> {
+/// A register, or a spill slot or global variable that serves as one.
+fn register_or_slot(text: &str) -> Option<String> {
     register(text).or_else(|| {
         ["(%rsp)", "(%rip)"].iter().any(|end| text.ends_with(end)).then(|| text.to_owned())
     })
 }
 
-/// Of `8(%rax,%rcx,4)`. A symbol's own address makes no difference here.
-fn address(text: &str) -> Option<Linear> {
+/// Parses an address such as `8(%rax,%rcx,4)`. A symbol's own address makes no difference here.
+fn address(text: &str) -> Option<LinearForm> {
     let (displacement, within) = text.split_once('(')?;
     let mut parts = within.split(')').next()?.split(',');
     let [base, index] = [(); 2].map(|()| {
-        parts.next().and_then(register).map_or(Linear::default(), |name| Linear::register(&name))
+        parts
+            .next()
+            .and_then(register)
+            .map_or(LinearForm::default(), |name| LinearForm::register(&name))
     });
     let scale = parts.next().and_then(|scale| scale.trim().parse().ok()).unwrap_or(1);
-    Some(Linear::constant(displacement.parse().unwrap_or(0)).plus(&base, 1).plus(&index, scale))
+    Some(LinearForm::constant(displacement.parse().unwrap_or(0)).plus(&base, 1).plus(&index, scale))
 }
 
-/// The bytes of its operand in memory.
+/// The size of the instruction's memory operand, in bytes.
 fn width(mnemonic: &str, operands: &[&str]) -> i64 {
     let name = mnemonic.strip_prefix('v').unwrap_or(mnemonic);
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let vector = [("%zmm", 64), ("%ymm", 32), ("%xmm", 16)]
         .into_iter()
         .find(|(kind, _)| operands.iter().any(|it| it.starts_with(kind)));
-    // Such as `movzbl`, whose first size is that in memory.
+    // In an extending move such as `movzbl`, the first size is the one in memory.
     let extended =
         name.strip_prefix("movz").or(name.strip_prefix("movs")).filter(|it| it.len() == 2);
     match (vector, extended.and_then(|it| it.bytes().next()).or(name.bytes().last())) {
@@ -85,12 +88,12 @@ fn arithmetic(mnemonic: &str, operands: &[&str]) -> Option<Arithmetic> {
         "pd" => (Precision::Double, true),
         _ => return None,
     };
-    let kinds: [(&[&str], &str); 5] = [
-        (&["fm", "fnm"], "fma"),
-        (&["add", "sub", "min", "max"], "add"),
-        (&["mul"], "mul"),
-        (&["div"], "div"),
-        (&["sqrt"], "sqrt"),
+    let kinds: [(&[&str], Operation); 5] = [
+        (&["fm", "fnm"], Operation::Fma),
+        (&["add", "sub", "min", "max"], Operation::Add),
+        (&["mul"], Operation::Mul),
+        (&["div"], Operation::Div),
+        (&["sqrt"], Operation::Sqrt),
     ];
     let (_, operation) =
         kinds.into_iter().find(|(starts, _)| starts.iter().any(|it| name.starts_with(it)))?;
@@ -106,7 +109,7 @@ fn stem(mnemonic: &str) -> &str {
 }
 
 /// The same arithmetic with a register as its first operand.
-fn unloaded(mnemonic: &str, operands: &[&str]) -> Option<String> {
+fn register_form(mnemonic: &str, operands: &[&str]) -> Option<String> {
     let ([_, rest @ ..], Some(&last)) = (operands, operands.last()) else { return None };
     let name = mnemonic.strip_prefix('v').unwrap_or(mnemonic);
     let is_floating = ["add", "sub", "mul", "div", "min", "max", "fm", "fnm"]
@@ -115,7 +118,7 @@ fn unloaded(mnemonic: &str, operands: &[&str]) -> Option<String> {
     let same = match stem(mnemonic) {
         _ if !last.starts_with('%') || last.contains('{') => return None,
         _ if is_floating && last.contains("mm") => mnemonic.to_owned(),
-        // Of a register with itself, these would give 0 at once.
+        // With the same register twice, these would be zeroing idioms, which have no latency.
         "xor" | "sub" => format!("add{}", &mnemonic[3..]),
         "add" | "and" | "or" | "imul" | "cmp" | "adc" | "sbb" => mnemonic.to_owned(),
         _ if mnemonic.starts_with("cmov") => mnemonic.to_owned(),
@@ -124,7 +127,7 @@ fn unloaded(mnemonic: &str, operands: &[&str]) -> Option<String> {
     Some(format!("{same} {last}, {}", rest.join(", ")))
 }
 
-/// The registers that it reads, and those that it writes, although no operand names them.
+/// The registers that an instruction reads implicitly, and those that it writes implicitly.
 fn implicit(mnemonic: &str, operands: usize) -> [&'static [&'static str]; 2] {
     match (stem(mnemonic), operands) {
         ("mul" | "imul", 1) => [&["ax"], &["ax", "dx", FLAGS]],
@@ -155,7 +158,7 @@ pub fn decode(mnemonic: &str, operands: &[&str]) -> Instruction {
     decoded
 }
 
-/// As far as its operands tell.
+/// Decodes what the explicit operands show.
 fn explicit(mnemonic: &str, operands: &[&str]) -> Instruction {
     let label = || operands.first().copied().unwrap_or_default().to_owned();
     let starts = |prefixes: &[&str]| {
@@ -164,13 +167,13 @@ fn explicit(mnemonic: &str, operands: &[&str]) -> Instruction {
             .any(|prefix| mnemonic.strip_prefix('v').unwrap_or(mnemonic).starts_with(prefix))
     };
     let flow = match mnemonic {
-        _ if starts(&["jmp"]) => Flow::Jump(label()),
-        _ if mnemonic.starts_with('j') => Flow::Branch(label()),
-        _ if starts(&["call"]) => Flow::Call,
-        _ if starts(&["ret"]) => Flow::Return,
-        _ => Flow::Next,
+        _ if starts(&["jmp"]) => ControlFlow::Jump(label()),
+        _ if mnemonic.starts_with('j') => ControlFlow::Branch(label()),
+        _ if starts(&["call"]) => ControlFlow::Call,
+        _ if starts(&["ret"]) => ControlFlow::Return,
+        _ => ControlFlow::Next,
     };
-    let Some((&last, sources)) = operands.split_last().filter(|_| flow == Flow::Next) else {
+    let Some((&last, sources)) = operands.split_last().filter(|_| flow == ControlFlow::Next) else {
         return Instruction { flow, ..Instruction::default() };
     };
     let only_tests = starts(&["test", "comis", "ucomis", "ptest", "prefetch", "nop"])
@@ -198,28 +201,28 @@ fn explicit(mnemonic: &str, operands: &[&str]) -> Instruction {
     let in_memory = |operand: &&str| operand.contains('(') && !starts(&["lea", "prefetch", "nop"]);
 
     let value = |operand: &str| match operand.strip_prefix('$') {
-        Some(number) => number.parse().ok().map(Linear::constant),
-        None => holder(operand)
+        Some(number) => number.parse().ok().map(LinearForm::constant),
+        None => register_or_slot(operand)
             .filter(|name| !name.starts_with('v'))
-            .map(|name| Linear::register(&name)),
+            .map(|name| LinearForm::register(&name)),
     };
     let new_value = || match (mnemonic.strip_suffix(['q', 'l']).unwrap_or(mnemonic), sources) {
         ("mov" | "movsl", [from]) => value(from),
         ("lea", [from]) => address(from),
         ("add", [by]) => Some(value(last)?.plus(&value(by)?, 1)),
         ("sub", [by]) => Some(value(last)?.plus(&value(by)?, -1)),
-        ("inc", []) => Some(value(last)?.plus(&Linear::constant(1), 1)),
-        ("dec", []) => Some(value(last)?.plus(&Linear::constant(1), -1)),
+        ("inc", []) => Some(value(last)?.plus(&LinearForm::constant(1), 1)),
+        ("dec", []) => Some(value(last)?.plus(&LinearForm::constant(1), -1)),
         ("sal" | "shl", [bits]) => Some(
-            Linear::default()
+            LinearForm::default()
                 .plus(&value(last)?, 1i64.checked_shl(bits.strip_prefix('$')?.parse().ok()?)?),
         ),
         _ => None,
     };
-    let unloaded = unloaded(mnemonic, operands).filter(|_| in_memory(&operands[0]));
+    let register_form = register_form(mnemonic, operands).filter(|_| in_memory(&operands[0]));
     let arithmetic = arithmetic(mnemonic, operands);
-    let written = holder(last).filter(|_| !only_tests);
-    // A `lea` computes with the registers of its address. Those of a real address run ahead.
+    let written = register_or_slot(last).filter(|_| !only_tests);
+    // A `lea` depends on the registers of its address. Those of a real access are ready early.
     let summed =
         operands[0].split(['(', ',', ')']).filter(|_| starts(&["lea"])).filter_map(register);
     let is_copy = matches!(mnemonic, "movq" | "movl" | "movzbl")
@@ -229,7 +232,7 @@ fn explicit(mnemonic: &str, operands: &[&str]) -> Instruction {
         reads: read
             .iter()
             .filter(|_| !is_zeroing)
-            .filter_map(|it| holder(it))
+            .filter_map(|it| register_or_slot(it))
             .chain(summed)
             .collect(),
         // A move of a register to itself clears its upper half, which takes a cycle.
@@ -242,16 +245,17 @@ fn explicit(mnemonic: &str, operands: &[&str]) -> Instruction {
             .zip(new_value())
             .into_iter()
             .collect(),
-        unloaded,
+        register_form,
         arithmetic,
-        flops: arithmetic
-            .map_or(0, |it| i64::from(it.lanes) * if it.operation == "fma" { 2 } else { 1 }),
+        flops: arithmetic.map_or(0, |it| {
+            i64::from(it.lanes) * if it.operation == Operation::Fma { 2 } else { 1 }
+        }),
         writes: written.into_iter().collect(),
         address: operands
             .iter()
             .copied()
             .find(in_memory)
-            .filter(|it| holder(it).is_none())
+            .filter(|it| register_or_slot(it).is_none())
             .and_then(address),
         loaded_bytes: if read.iter().any(in_memory) { width(mnemonic, operands) } else { 0 },
         stored_bytes: if in_memory(&last) && !only_tests { width(mnemonic, operands) } else { 0 },

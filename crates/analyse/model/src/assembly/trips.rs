@@ -1,55 +1,66 @@
-//! How many of a nest's iterations one trip of a compiled loop does.
+//! Finds how many source iterations one trip of a compiled loop does, through vectorisation and
+//! unrolling.
 
 use std::collections::HashSet;
 
 use eaves_source::{Access, Nest};
 
-use super::Instruction;
-use super::linear::{Linear, Registers};
-use crate::Work;
-use crate::work::moving_accesses;
+use super::instruction::Instruction;
+use super::linear::LinearForm;
+use super::registers::Registers;
+use crate::work::{Work, moving_accesses};
 
 /// No compiler unrolls further. More would mean that an outer loop was mistaken for the inner one.
 const MAX_ITERATIONS: i64 = 1024;
 /// Compilers save operations and add some, but not by a larger factor than this.
-const MOST_MISFIT: f64 = 4.5;
+const MAX_WORK_RATIO: f64 = 4.5;
 
+/// The part of a nest that one trip does.
 #[derive(Debug, Clone, Copy)]
-pub struct Trip {
+pub struct TripSize {
     pub iterations: u32,
-    /// The loop of the nest that it is. Those within that one were written out.
+    /// The depth of the source loop that it stands for. Deeper loops were fully unrolled.
     pub depth: usize,
 }
 
-/// An instruction whose address moves, with the bytes of a trip where those are known.
-type Moving<'a> = (&'a Instruction, Option<i64>);
+/// An instruction whose address changes from trip to trip.
+struct MovingAccess<'a> {
+    instruction: &'a Instruction,
+    /// The bytes by which the address moves per trip, if that is a constant.
+    advance: Option<i64>,
+}
 
-/// The addresses give the candidates, and the amount of work in the trip decides among them.
-pub fn trip(body: &[Instruction], nest: &Nest, work: &Work) -> Option<Trip> {
+/// The strides of the addresses give the candidates, and the amount of work decides among them.
+pub fn trip(body: &[Instruction], nest: &Nest, work: &Work) -> Option<TripSize> {
     let mut registers = Registers::default();
     let addresses: Vec<_> = body.iter().map(|it| registers.run(it)).collect();
-    let advances = addresses
-        .iter()
-        .map(|address| address.as_ref().map(|it| it.as_ref().and_then(|it| registers.advance(it))));
-    // Where arrays may overlap, an element that is assigned twice is also stored twice.
+    // If arrays may alias, an element that is assigned twice is also stored twice.
     let mut places = HashSet::new();
-    let mut is_repeated = |instruction: &Instruction, address: &Option<Option<Linear>>| {
+    let mut is_repeated = |instruction: &Instruction, address: &Option<LinearForm>| {
         instruction.stored_bytes > 0
-            && matches!(address, Some(Some(place)) if !places.insert(place.clone()))
+            && address.as_ref().is_some_and(|place| !places.insert(place.clone()))
     };
-    // One that moves by an amount that only the running program knows still moves.
-    let moving: Vec<Moving> = body
+    // An address with a stride that is known only at run time counts as moving.
+    let moving: Vec<MovingAccess> = body
         .iter()
-        .zip(advances)
         .zip(&addresses)
-        .filter(|((it, _), address)| !is_repeated(it, address))
-        .filter_map(|((it, by), _)| Some((it, by.filter(|by| *by != Some(0))?)))
+        .filter(|(instruction, address)| {
+            instruction.address.is_some() && !is_repeated(instruction, address)
+        })
+        .map(|(instruction, address)| MovingAccess {
+            instruction,
+            advance: address.as_ref().and_then(|it| registers.advance(it)),
+        })
+        .filter(|access| access.advance != Some(0))
         .collect();
     let (flops, bytes) = (
         body.iter().map(|it| it.flops).sum::<i64>(),
-        moving.iter().map(|(it, _)| it.loaded_bytes + it.stored_bytes).sum::<i64>(),
+        moving
+            .iter()
+            .map(|it| it.instruction.loaded_bytes + it.instruction.stored_bytes)
+            .sum::<i64>(),
     );
-    let misfit = |trip: &Trip| {
+    let log_work_ratio = |trip: &TripSize| {
         let (done, expected) = match work.flops() {
             0 => (bytes, work.bytes),
             own => (flops, own),
@@ -62,32 +73,36 @@ pub fn trip(body: &[Instruction], nest: &Nest, work: &Work) -> Option<Trip> {
             true => of_inner(&moving, nest, work, flops)?,
             false => of_outer(&moving, nest, depth)?,
         };
-        Some(Trip { iterations: u32::try_from(iterations).ok()?, depth })
+        Some(TripSize { iterations: u32::try_from(iterations).ok()?, depth })
     });
-    // With too little arithmetic, it is one of the parts into which the compiler split the loop.
-    // Too few bytes say less, as registers keep values for later iterations.
-    let plausible = |it: &Trip| {
+    // A loop with too little arithmetic is one of the parts that loop fission made. Too few bytes
+    // mean less, because registers keep values for later iterations.
+    let plausible = |it: &TripSize| {
         let least = if it.depth == inner && work.flops() == 0 {
             f64::NEG_INFINITY
         } else {
-            -MOST_MISFIT.ln()
+            -MAX_WORK_RATIO.ln()
         };
-        (least..=MOST_MISFIT.ln()).contains(&misfit(it))
+        (least..=MAX_WORK_RATIO.ln()).contains(&log_work_ratio(it))
     };
-    candidates.filter(plausible).min_by(|a, b| misfit(a).abs().total_cmp(&misfit(b).abs()))
+    candidates
+        .filter(plausible)
+        .min_by(|a, b| log_work_ratio(a).abs().total_cmp(&log_work_ratio(b).abs()))
 }
 
-/// How many trips of a loop with these strides make the addresses move as they do.
-fn along(moving: &[Moving], strides: &[i64]) -> Option<i64> {
-    let known: Vec<i64> = moving.iter().filter_map(|(_, by)| by.map(i64::saturating_abs)).collect();
+/// The number of iterations with these strides that move the addresses as far as one trip does.
+fn along(moving: &[MovingAccess], strides: &[i64]) -> Option<i64> {
+    let known: Vec<i64> =
+        moving.iter().filter_map(|it| it.advance.map(i64::saturating_abs)).collect();
     let (finest, least) = (*strides.iter().min()?, *known.iter().min()?);
     let along = least / finest;
-    // Otherwise the compiler has exchanged the loops, or this is another.
+    // If the strides disagree, the compiler interchanged the loops, or this is another loop.
     let agrees = |by: &i64| by % along == 0 && strides.contains(&(by / along));
     (least % finest == 0 && along <= MAX_ITERATIONS && known.iter().all(agrees)).then_some(along)
 }
 
-fn of_inner(moving: &[Moving], nest: &Nest, work: &Work, flops: i64) -> Option<i64> {
+/// The iterations per trip if the compiled loop is the nest's innermost one.
+fn of_inner(moving: &[MovingAccess], nest: &Nest, work: &Work, flops: i64) -> Option<i64> {
     let accesses = moving_accesses(nest);
     let strides: Vec<i64> = accesses.clone().map(|it| nest.inner_stride(it).abs()).collect();
     let along = along(moving, &strides)?;
@@ -99,12 +114,12 @@ fn of_inner(moving: &[Moving], nest: &Nest, work: &Work, flops: i64) -> Option<i
     };
     let (to_store, stored) = (
         bytes(true).sum::<i64>() * along,
-        moving.iter().map(|(it, _)| it.stored_bytes).sum::<i64>(),
+        moving.iter().map(|it| it.instruction.stored_bytes).sum::<i64>(),
     );
-    let loaded: i64 = moving.iter().map(|(it, _)| it.loaded_bytes).sum();
+    let loaded: i64 = moving.iter().map(|it| it.instruction.loaded_bytes).sum();
     let is_guarded = nest.inner().before.iter().any(|it| it.guard.is_some());
-    // A compiler may jam several trips of the loop around into one. Where the stores stay in
-    // place along that loop, or there are none, only the arithmetic shows it.
+    // A compiler may unroll and jam the enclosing loop. If the stores are invariant in that loop, or
+    // there are none, only the amount of arithmetic shows it.
     let stays = |it: &Access| !it.writes || it.offset.factors[nest.loops.len() - 2] == 0;
     let by_flops = flops.checked_div(i64::from(work.flops()) * along).unwrap_or(1);
     let rows = match to_store {
@@ -123,8 +138,8 @@ fn of_inner(moving: &[Moving], nest: &Nest, work: &Work, flops: i64) -> Option<i
     Some(along * rows)
 }
 
-/// For a loop whose inner loops have fixed trips, and were written out.
-fn of_outer(moving: &[Moving], nest: &Nest, depth: usize) -> Option<i64> {
+/// The iterations per trip if the loops within `depth` have fixed trip counts and were fully unrolled.
+fn of_outer(moving: &[MovingAccess], nest: &Nest, depth: usize) -> Option<i64> {
     let middle = nest.middle();
     let within = nest.iterations_within(&middle[..=depth]);
     if within > MAX_ITERATIONS as f64 || within * nest.runs_of(depth) != nest.iterations() {

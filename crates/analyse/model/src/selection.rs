@@ -1,0 +1,148 @@
+//! Selects the nests that `--function` and `--line` ask for, and explains those that cannot be modelled.
+
+use eaves_result::Problem;
+use eaves_source::{Found, Function, Nest, Obstacle, Refusal, Source};
+
+use crate::error::ModelError;
+use crate::program::{Program, SelectedNest, TRIAL_SIZE};
+use crate::report::SkippedLoop;
+use crate::settings::Settings;
+use crate::team::{FALSE_SHARING, WorkSharing};
+
+/// The most missing sizes that are listed for one loop.
+const MAX_MISSING_SIZES: usize = 16;
+
+/// The loops that were asked for.
+pub struct Selection<'a> {
+    pub nests: Vec<SelectedNest<'a>>,
+    pub skipped: Vec<SkippedLoop>,
+}
+
+/// A loop of the file, which may or may not be fit for modelling.
+struct Candidate<'a> {
+    function: Function<'a>,
+    position: usize,
+    found: Found,
+}
+
+/// Fails if the function or the line does not exist, or if there is no loop at all.
+pub fn select<'a>(program: &'a Program) -> Result<Selection<'a>, ModelError> {
+    let (source, input) = (&program.source, program.settings.input);
+    let file = input.file.to_string_lossy().into_owned();
+    let wanted = input.function.as_ref().map(|name| source.language.spelling(name));
+    let functions: Vec<Function> = source
+        .functions()
+        .filter(|it| wanted.as_ref().is_none_or(|name| it.name == name))
+        .collect();
+    if let Some(name) = wanted.clone().filter(|_| functions.is_empty()) {
+        let suggestion =
+            eaves_text::nearest(&name, source.functions().map(|it| it.name)).to_string();
+        return Err(ModelError::UnknownFunction { file, name, suggestion });
+    }
+    let of_function = |function: Function<'a>| {
+        let found = source.nests(function, &source.given).into_iter().enumerate();
+        found.map(move |(position, found)| Candidate { function, position, found })
+    };
+    let mut candidates: Vec<Candidate> = functions.into_iter().flat_map(of_function).collect();
+    if let Some(line) = input.line {
+        let starts: Vec<u32> = candidates.iter().map(|it| *it.found.inner_lines.start()).collect();
+        keep_closest(&mut candidates, &file, line);
+        if candidates.is_empty() && !starts.is_empty() {
+            return Err(ModelError::LineOutsideLoops { file, line, starts });
+        }
+    }
+    if candidates.is_empty() {
+        let place = wanted.map_or(file.clone(), |name| format!("{name} in {file}"));
+        return Err(ModelError::NoLoop { place, warnings: source.warnings().to_vec() });
+    }
+    let (mut nests, mut skipped) = (Vec::new(), Vec::new());
+    for Candidate { function, position, found } in candidates {
+        match found.nest {
+            Ok(nest) => match false_sharing(program.settings, function, &nest) {
+                Some(refused) => skipped.push(refused),
+                None => nests.push(SelectedNest { function, position, nest }),
+            },
+            Err(refusal) => {
+                let loop_line = *found.inner_lines.start();
+                skipped.push(explain(source, function, position, loop_line, refusal));
+            }
+        }
+    }
+    Ok(Selection { nests, skipped })
+}
+
+/// Keeps the innermost loop that contains the line, or else all the loops in the outer one that does.
+fn keep_closest(candidates: &mut Vec<Candidate>, file: &str, line: u32) {
+    let closeness = |Candidate { found, .. }: &Candidate| {
+        let is_in_nest = found
+            .nest
+            .as_ref()
+            .is_ok_and(|nest| (nest.loops[0].line..=nest.loops[0].last_line).contains(&line));
+        [found.inner_lines.contains(&line), is_in_nest]
+    };
+    candidates.retain(|it| it.function.file == file && it.found.lines.contains(&line));
+    let closest = candidates.iter().map(closeness).max();
+    candidates.retain(|it| Some(closeness(it)) == closest);
+}
+
+/// Refuses a nest whose schedule causes false sharing, if several cores are to run it.
+fn false_sharing(settings: &Settings, function: Function, nest: &Nest) -> Option<SkippedLoop> {
+    let work_sharing = (settings.max_cores > 1).then(|| WorkSharing::of(nest))?;
+    let min_chunk = work_sharing.false_sharing(settings.processor.line_bytes)?;
+    Some(SkippedLoop {
+        file: function.file.into(),
+        function: function.name.into(),
+        loop_line: nest.inner().line,
+        line: nest.loops[nest.sharing.depth].line,
+        problem: Problem::new(
+            FALSE_SHARING,
+            format!("make them at least {min_chunk} iterations long"),
+        ),
+    })
+}
+
+/// Explains a refusal. It finds all the sizes that are missing, and any obstacle that would remain
+/// even with them.
+fn explain(
+    source: &Source,
+    function: Function,
+    position: usize,
+    loop_line: u32,
+    first: Refusal,
+) -> SkippedLoop {
+    let (mut sizes, mut missing, mut refusal) =
+        (source.given.clone(), Vec::new(), Some(first.clone()));
+    while let Some(Refusal { obstacle: Obstacle::MissingSize(name), .. }) = &refusal
+        && missing.len() < MAX_MISSING_SIZES
+        && sizes.insert(name.to_string(), TRIAL_SIZE).is_none()
+    {
+        missing.push(name.to_string());
+        refusal = source.nest(function, position, &sizes).and_then(|found| found.nest.err());
+    }
+    let is_about_sizes = |it: &Refusal| {
+        matches!(it.obstacle, Obstacle::MissingSize(_) | Obstacle::Empty | Obstacle::TooLarge)
+    };
+    let refusal = refusal.filter(|it| !is_about_sizes(it)).unwrap_or(first);
+    let problem = match &refusal.obstacle {
+        Obstacle::MissingSize(_) if !missing.is_empty() => {
+            let options: Vec<String> = missing.iter().map(|name| format!("-D {name}=…")).collect();
+            Problem::new(
+                format!("no value is known for {}", missing.join(", ")),
+                format!("give {}", options.join(" ")),
+            )
+        }
+        obstacle if is_about_sizes(&refusal) => {
+            Problem::new(obstacle.to_string(), "give other sizes with -D")
+        }
+        obstacle => {
+            Problem::new(obstacle.to_string(), "`eaves report -- PROGRAM` measures it in a run")
+        }
+    };
+    SkippedLoop {
+        file: function.file.into(),
+        function: function.name.into(),
+        loop_line,
+        line: refusal.line,
+        problem,
+    }
+}
