@@ -1,11 +1,12 @@
 // The main program of the benchmark harness. It runs a loop nest on pinned threads.
 //
 //     driver time SECONDS CPU...    prints a line for each sample: seconds per run, and the clock
-//     driver count RUNS CPU...      runs the nest RUNS times in the marker region "nest"
+//     driver count RUNS CPU...      runs the nest RUNS times in the marker region "nest", and prints nothing
 //
 // nest.h gives TOTAL_BYTES, VARIABLES, FILL(share, shares) and RUN(share, shares, variables).
 #define _GNU_SOURCE
 #include <eaves.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -16,6 +17,7 @@
 #include <sys/prctl.h>
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 static char *memory;
 
@@ -152,8 +154,21 @@ static void *work(void *argument) {
     return NULL;
 }
 
+// A counting run inherits the streams of eaves, whose report must not be mixed with other output.
+static void silence_counting_run(int count, char **words) {
+    if (count < 2 || strcmp(words[1], "count")) return;
+    int null = open("/dev/null", O_RDWR);
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) dup2(null, stream);
+}
+
+// glibc calls this with the arguments before any library's constructor, such as that of OpenMP.
+#ifdef __GLIBC__
+__attribute__((used, section(".preinit_array"))) static void (*silence_early)(int, char **) = silence_counting_run;
+#endif
+
 int main(int count, char **words) {
     if (count < 4) return 2;
+    silence_counting_run(count, words);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     is_counting = !strcmp(words[1], "count");
     amount = atof(words[2]);

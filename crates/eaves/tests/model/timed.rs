@@ -1,9 +1,9 @@
 //! Tests which code `--validate` times, and that the same code is predicted.
 
-use eaves_testkit::{need_hardware, need_tool};
+use eaves_testkit::{need_hardware, need_tool, run};
 use serde_json::Value;
 
-use crate::{HASWELL, model, only_loop};
+use crate::{HASWELL, command, model, only_loop};
 
 const VALIDATE: &str = "--validate --time-only";
 
@@ -97,4 +97,41 @@ fn a_version_that_the_sizes_do_not_run_is_not_predicted() {
     // Rows that are far apart pass the run-time aliasing check, so the vector loop runs.
     let it = only_loop(&format!("{} {VALIDATE}", words("by_rows", 9, "gcc")));
     assert!(it["validation"]["timed"]["code"] == "function" && !is_scalar(&it), "{it:#}");
+}
+
+#[test]
+fn the_counting_run_prints_nothing() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("gcc");
+    let directory = tempfile::tempdir().unwrap();
+    let source = directory.path().join("x.c");
+    let text = "void f(int n, double *a) {\n#pragma omp parallel for\nfor (int i = 0; i < n; i++) a[i] += 1; }";
+    std::fs::write(&source, text).unwrap();
+    let words = format!(
+        "{} -D n=99999 {HASWELL} --cc gcc --cflags '-O2 -fopenmp' --validate --json",
+        source.display()
+    );
+    // The OpenMP runtime then prints its settings before `main` starts.
+    let ran = run(command(&words).env("OMP_DISPLAY_ENV", "true")).succeeded();
+    assert!(!ran.stderr.contains("OPENMP"), "{ran:?}");
+    let validation = &ran.stdout_json()["loops"][0]["validation"];
+    assert_eq!(validation["timed"]["code"], "function", "{validation:#}");
+    assert!(validation["counted"]["L1-L2"]["lines"].is_f64(), "{validation:#}");
+}
+
+#[test]
+fn a_signal_after_a_counting_run_still_ends_a_sweep() {
+    need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    need_tool!("gcc");
+    let directory = tempfile::tempdir().unwrap();
+    let compiler = directory.path().join("compiler");
+    // It signals eaves while it links the harness of the second point.
+    let script = r#"case "$*" in *libeaves.a*) [ -e "$0.seen" ] && kill -TERM $PPID; : >"$0.seen"; esac
+        exec gcc "$@""#;
+    std::fs::write(&compiler, script).unwrap();
+    let ran = model(&format!(
+        "tests/programs/model/triad.c {HASWELL} --incore counts --sweep N=9000,9001 --validate --cc 'sh {}'",
+        compiler.display()
+    ));
+    assert!(ran.status == 128 + libc::SIGTERM && ran.stdout.is_empty(), "{ran:?}");
 }
