@@ -42,7 +42,7 @@ impl Energy {
     ) -> Result<Self, Problem> {
         let power = processor.file.power.as_ref().ok_or(Problem::fixed(
             "the machine file has no power parameters",
-            "fit them with eaves power --sweep",
+            "run eaves power --sweep to fit them",
         ))?;
         let steps = ((power.max_clock_hertz - power.min_clock_hertz) / CLOCK_STEP_HERTZ - 1e-6)
             .ceil()
