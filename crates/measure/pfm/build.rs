@@ -1,5 +1,5 @@
-//! Builds libpfm4 with `c/catalogue.c` into a shared library, for `src/lib.rs` to embed. Linked into
-//! eaves, its tables would have to be relocated at every start.
+//! Builds libpfm4 and `c/catalogue.c` into a shared library, which `src/lib.rs` embeds. If libpfm4
+//! were linked into eaves, its tables would be relocated at every start.
 
 use eaves_build::{c_compiler, out_dir, package_source, run, watch};
 
@@ -8,7 +8,7 @@ fn main() {
     let source = package_source("pfm-sys").join("libpfm4");
     let mut compiler = c_compiler();
     let mut families = vec!["common", "arm.", "arm_armv8", "arm_armv9"];
-    // Its x86 code has inline assembly. Its Arm code runs anywhere.
+    // libpfm4's x86 code has inline assembly, while its Arm code compiles anywhere.
     if std::env::var("CARGO_CFG_TARGET_ARCH").as_deref() == Ok("x86_64") {
         families.extend(["amd64", "intel"]);
         compiler.args(["-DCONFIG_PFMLIB_ARCH_X86", "-DCONFIG_PFMLIB_ARCH_X86_64"]);
@@ -24,9 +24,9 @@ fn main() {
         .collect();
     files.sort();
     run(compiler
-        // Without `__linux__` it only encodes, and never looks at the machine.
+        // Without `__linux__`, libpfm4 only encodes events and never inspects the machine.
         .args(["-DCONFIG_PFMLIB_ARCH_ARM64", "-U__linux__", "-Dgetenv=catalogue_setting"])
-        // Two models of uncore that eaves never asks for keep their encoders in the files left out.
+        // Two uncore models that eaves never uses have their encoders in the omitted files.
         .args(
             ["kunpeng", "tx2"]
                 .map(|model| format!("-Dpfm_{model}_unc_get_event_encoding=pfm_arm_get_encoding")),

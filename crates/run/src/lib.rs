@@ -4,6 +4,7 @@
 pub mod bench;
 pub mod control;
 pub mod doctor;
+pub mod list;
 pub mod machine;
 pub mod model;
 pub mod pin;

@@ -1,4 +1,4 @@
-//! Small files that users type, and words of the command line.
+//! Fuzz targets for what users type: small files, and the values of command-line options.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -97,7 +97,7 @@ pub fn likwid_group(input: &[u8]) -> Option<()> {
 pub fn hosts(input: &[u8]) -> Option<()> {
     let hosts = accepted(eaves_mpi::hosts::parse("hosts", &decode_typed(input)))?;
     assert!((1..=eaves_mpi::hosts::MAX_HOSTS).contains(&hosts.len()));
-    // They become a launcher's arguments.
+    // The host names become arguments of an MPI launcher.
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     assert!(hosts.iter().all(|it| !it.name.starts_with('-') && it.name.bytes().all(is_plain)));
     Some(())
@@ -113,7 +113,7 @@ pub fn cpus(input: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// Options' values, and lines of `/proc`.
+/// Fuzzes the parsers of option values and of lines of `/proc`.
 pub fn words(input: &[u8]) -> Option<()> {
     let text = decode_typed(input);
     let amounts = ["B", "B/s", "FLOP/s", "Hz", "s"].map(|unit| units::parse(&text, unit).ok());

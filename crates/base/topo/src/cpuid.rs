@@ -1,16 +1,16 @@
-//! What an x86 processor tells of itself and the kernel does not pass on. It is always the
-//! processor that eaves runs on, and never that of a snapshot.
+//! Reads what CPUID reports on x86 and the kernel does not expose. It always describes the
+//! processor that eaves runs on, never that of a snapshot.
 
 const INSTRUCTION_CACHE: u32 = 2;
 const INCLUSIVE: u32 = 2;
-/// Intel's, and then AMD's.
+/// The CPUID leaves that describe the caches: Intel's, then AMD's.
 const CACHE_LEAVES: [u32; 2] = [4, 0x8000_001d];
 
-/// EAX, EBX, ECX and EDX. `None` if the processor has no such leaf.
+/// Returns EAX, EBX, ECX and EDX, or `None` if the processor has no such leaf.
 #[cfg(target_arch = "x86_64")]
 pub fn leaf(number: u32, index: u32) -> Option<[u32; 4]> {
     #[allow(unused_unsafe, reason = "the intrinsic is safe only in newer Rust")]
-    // SAFETY: every x86-64 processor has CPUID.
+    // SAFETY: Every x86-64 processor has the CPUID instruction.
     let ask = |number, index| unsafe { std::arch::x86_64::__cpuid_count(number, index) };
     let highest = ask(number & 0x8000_0000, 0).eax;
     (number <= highest).then(|| ask(number, index)).map(|it| [it.eax, it.ebx, it.ecx, it.edx])
@@ -21,12 +21,12 @@ pub fn leaf(_number: u32, _index: u32) -> Option<[u32; 4]> {
     None
 }
 
-/// Or Hygon, whose cores are AMD's.
+/// Whether the vendor is AMD, or Hygon, whose cores are AMD's design.
 pub fn is_amd() -> bool {
     leaf(0, 0).is_some_and(|[_, name, ..]| matches!(&name.to_le_bytes(), b"Auth" | b"Hygo"))
 }
 
-/// Whether the data cache of a level holds all that those above it hold, if the processor says.
+/// Whether the data cache at this level is inclusive of the inner levels, if CPUID reports it.
 pub fn is_inclusive(level: u32) -> Option<bool> {
     let caches = |number| {
         (0..16).map_while(move |index| leaf(number, index)).take_while(|[eax, ..]| eax & 31 != 0)
@@ -36,8 +36,8 @@ pub fn is_inclusive(level: u32) -> Option<bool> {
     Some(flags & INCLUSIVE != 0)
 }
 
-/// Whether L3 is filled by evictions. AMD's always is, whatever a hypervisor says. Intel's is
-/// where it is not inclusive.
+/// Whether L3 is a victim cache, which is filled by evictions. AMD's always is, whatever a
+/// hypervisor reports. Intel's is when it is not inclusive.
 pub fn has_victim_l3() -> Option<bool> {
     if is_amd() { Some(true) } else { is_inclusive(3).map(|is_inclusive| !is_inclusive) }
 }

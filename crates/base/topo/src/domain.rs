@@ -1,36 +1,45 @@
-//! The named groups of CPUs that expressions count in, and the orders of their CPUs.
+//! Affinity domains, the named groups of CPUs that expressions select from, and the orders in which
+//! their CPUs are numbered.
 
 use std::collections::HashMap;
 
-use crate::{Cpu, IdSet, Machine};
+use eaves_result::IdSet;
 
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+use crate::machine::{Cpu, Machine};
+
+/// A named group of CPUs that a CPU expression can select from.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct Domain {
+    /// The name in a CPU expression, such as `S0`.
     pub name: String,
     pub kind: DomainKind,
-    /// Only those that this process may use, so it can be empty.
+    /// The CPUs of the domain that this process may use. The list can be empty.
     pub cpus: IdSet,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DomainKind {
     Machine,
     Socket,
     Die,
+    /// A last-level cache.
     Cache,
+    /// A NUMA node that has CPUs.
     Memory,
+    /// The performance or the efficiency cores of a hybrid processor.
     Kind,
+    /// The CPUs near a GPU or a network card.
     Device,
     Isolated,
 }
 
 impl DomainKind {
-    /// The kinds that are a letter and a number.
+    /// The kinds whose domains are named by a letter and a number, such as `S0`.
     pub const NUMBERED: [(char, Self); 4] =
         [('S', Self::Socket), ('D', Self::Die), ('C', Self::Cache), ('M', Self::Memory)];
 
-    /// Which domain of this kind a CPU is in.
+    /// The id of the domain of this kind that contains the CPU.
     pub fn of(self, cpu: &Cpu) -> Option<u32> {
         match self {
             Self::Socket => cpu.socket,
@@ -43,8 +52,8 @@ impl DomainKind {
 }
 
 impl Machine {
-    /// `N`, sockets, dies, last-level caches, nodes with CPUs, core kinds, devices, `isolated`.
-    /// A domain keeps its number when a cpuset empties those before it.
+    /// Lists `N`, sockets, dies, last-level caches, nodes with CPUs, core kinds, devices and
+    /// `isolated`, in that order. A domain keeps its number when a cpuset empties earlier ones.
     pub fn domains(&self) -> Vec<Domain> {
         let limits = &self.limits;
         let domain = |name: String, kind, cpus: &IdSet| Domain {
@@ -66,7 +75,7 @@ impl Machine {
             domains.extend(near.map(|cpus| domain(device.name.clone(), DomainKind::Device, cpus)));
         }
         if !limits.isolated.is_empty() {
-            // These are outside everyone's affinity mask by design, so only the cpuset limits them.
+            // Isolated CPUs are outside the default affinity mask, so only the cpuset limits them.
             let cpus =
                 limits.isolated.intersection(limits.cpuset.as_ref().unwrap_or(&limits.online));
             domains.push(Domain { name: "isolated".into(), kind: DomainKind::Isolated, cpus });
@@ -74,7 +83,7 @@ impl Machine {
         domains
     }
 
-    /// The threads of each core, with neighbouring cores next to each other.
+    /// Groups the CPUs by core, with neighbouring cores next to each other.
     pub fn cores_in(&self, cpus: &IdSet) -> Vec<Vec<u32>> {
         let members: Vec<&Cpu> = cpus.iter().filter_map(|id| self.cpu(id)).collect();
         let mut first_of_node = HashMap::new();
@@ -89,13 +98,14 @@ impl Machine {
         cores.map(|core| core.iter().map(|cpu| cpu.id).collect()).collect()
     }
 
-    /// The first thread of every core, then the second of every core that has one, and so on.
+    /// Groups the CPUs by SMT position: the first thread of every core, then the second of every
+    /// core that has one, and so on.
     pub fn smt_layers(&self, cpus: &IdSet) -> Vec<Vec<u32>> {
         transpose(&self.cores_in(cpus))
     }
 }
 
-/// Every list's first item, then every list's second, and so on.
+/// Collects the first item of every list, then the second of every list, and so on.
 pub(crate) fn transpose<T: Clone>(lists: &[Vec<T>]) -> Vec<Vec<T>> {
     let mut layers: Vec<Vec<T>> = vec![Vec::new(); lists.iter().map(Vec::len).max().unwrap_or(0)];
     for list in lists {

@@ -1,41 +1,47 @@
-//! What a machine consists of. `None` always means unknown or not applicable, never zero.
+//! The types that describe a machine's topology. `None` means unknown or not applicable, never
+//! zero.
 
 use std::collections::BTreeMap;
 
+use eaves_result::IdSet;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Gap, IdSet};
+use crate::unknown::UnknownFact;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// The topology of a machine, and the part of it that this process may use.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Machine {
     pub processor: Processor,
     /// The online CPUs, by ascending id.
     pub cpus: Vec<Cpu>,
-    /// By ascending id.
+    /// The NUMA nodes, by ascending id.
     pub nodes: Vec<Node>,
-    /// One per instance, by level, kind and first CPU.
+    /// One entry per cache instance, sorted by level, kind and first CPU.
     pub caches: Vec<Cache>,
+    /// The GPUs and network cards.
     pub devices: Vec<Device>,
     #[serde(flatten)]
     pub limits: Limits,
-    /// Quota of CPU time, in CPUs.
+    /// The cgroup's quota of CPU time, in CPUs.
     pub cpu_quota: Option<f64>,
-    pub unknown: Vec<Gap>,
+    /// The facts that could not be read.
+    pub unknown: Vec<UnknownFact>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Processor {
     pub vendor: Option<String>,
     pub model: Option<String>,
-    /// Vector and matrix extensions, oldest first.
+    /// The vector and matrix extensions, oldest first.
     pub vector_isa: Option<Vec<&'static str>>,
     pub is_virtual: Option<bool>,
     pub hypervisor: Option<String>,
 }
 
-/// A hardware thread. `socket` and `numa` are the kernel's ids; `die`, `cluster`, `core` and `llc`
-/// count from 0 through the whole machine.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// A hardware thread. `socket` and `numa` are the kernel's ids. `die`, `cluster`, `core` and `llc`
+/// are numbered from 0 across the whole machine.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Cpu {
     pub id: u32,
     pub socket: Option<u32>,
@@ -43,13 +49,15 @@ pub struct Cpu {
     pub cluster: Option<u32>,
     pub core: Option<u32>,
     pub numa: Option<u32>,
+    /// The last-level cache.
     pub llc: Option<u32>,
-    /// Only on a hybrid processor.
+    /// The kind of core, which only a hybrid processor has.
     pub kind: Option<CoreKind>,
+    /// Whether this process may run on the CPU.
     pub allowed: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CoreKind {
     Performance,
@@ -65,27 +73,30 @@ impl CoreKind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// A NUMA node.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Node {
     pub id: u32,
-    /// `None` where the list could not be read; empty for a node that is only memory.
+    /// The node's CPUs. The list is empty for a memory-only node, and null if it could not be read.
     pub cpus: Option<IdSet>,
     pub memory_bytes: Option<u64>,
-    /// To each node, in the order of [`Machine::nodes`].
+    /// The distance to each node, in the order of the machine's `nodes`.
     pub distances: Option<Vec<u32>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// One instance of a cache.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Cache {
     pub level: u32,
     pub kind: CacheKind,
     pub bytes: Option<u64>,
     pub line_bytes: Option<u32>,
     pub ways: Option<u32>,
+    /// The CPUs that share the instance.
     pub cpus: IdSet,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CacheKind {
     Data,
@@ -94,7 +105,7 @@ pub enum CacheKind {
 }
 
 impl Cache {
-    /// `L1d`, `L1i`, `L2`.
+    /// The usual name, such as `L1d`, `L1i` or `L2`.
     pub fn name(&self) -> String {
         let suffix = match self.kind {
             CacheKind::Data => "d",
@@ -105,35 +116,39 @@ impl Cache {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// A GPU or a network card.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Device {
-    /// `gpu0` or `nic0`, numbered by PCI address.
+    /// The domain name, such as `gpu0` or `nic0`. Devices are numbered by PCI address.
     pub name: String,
     pub kind: DeviceKind,
+    /// The PCI address.
     pub pci: String,
-    /// The kernel's names for it, such as `eth0`, `mlx5_0` or `card1`.
+    /// The kernel's names for the device, such as `eth0`, `mlx5_0` or `card1`.
     pub interfaces: Vec<String>,
-    /// The CPUs nearest to it.
+    /// The CPUs that are local to the device.
     pub cpus: Option<IdSet>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceKind {
     Gpu,
     Nic,
 }
 
-/// Which CPUs and nodes this process may use.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// The CPUs and NUMA nodes that this process may use.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Limits {
     pub online: IdSet,
     pub offline: IdSet,
-    /// Taken out of the scheduler's hands with `isolcpus`.
+    /// The CPUs that `isolcpus` has removed from the scheduler's load balancing.
     pub isolated: IdSet,
+    /// The online CPUs of the cgroup's cpuset, if there is one.
     pub cpuset: Option<IdSet>,
-    /// Online, in the cpuset, and in the affinity mask.
+    /// The CPUs that are online, in the cpuset, and in the affinity mask.
     pub allowed: IdSet,
+    /// The NUMA nodes on which this process may allocate memory.
     pub allowed_nodes: Option<IdSet>,
 }
 
@@ -146,7 +161,7 @@ impl Machine {
         self.cpu(cpu)?.socket
     }
 
-    /// The CPUs that have each value of a property, such as `|cpu| cpu.socket`.
+    /// Groups the CPUs by a property, such as `|cpu| cpu.socket`.
     pub fn group_by<K: Ord>(&self, key: impl Fn(&Cpu) -> Option<K>) -> BTreeMap<K, IdSet> {
         let mut groups: BTreeMap<K, Vec<u32>> = BTreeMap::new();
         for cpu in &self.cpus {
@@ -157,13 +172,14 @@ impl Machine {
         groups.into_iter().map(|(key, ids)| (key, ids.into_iter().collect())).collect()
     }
 
-    /// How many values a property takes among some CPUs. `None` if it is unknown for any of them.
+    /// Counts the distinct values of a property among some CPUs. Returns `None` if it is unknown
+    /// for any of them.
     pub fn count(&self, among: &IdSet, key: impl Fn(&Cpu) -> Option<u32>) -> Option<usize> {
         let values: Option<IdSet> = among.iter().map(|id| key(self.cpu(id)?)).collect();
         values.map(|values| values.len())
     }
 
-    /// The most NUMA nodes that a socket is split into. Above 1, that is sub-NUMA clustering.
+    /// The largest number of NUMA nodes in one socket. It is above 1 under sub-NUMA clustering.
     pub fn nodes_per_socket(&self) -> Option<usize> {
         self.count(&self.limits.online, |cpu| cpu.socket)?;
         let sockets = self.group_by(|cpu| cpu.socket);

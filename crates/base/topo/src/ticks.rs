@@ -1,24 +1,25 @@
-//! The time that each CPU has spent, from `/proc/stat`, which anyone may read.
+//! Reads each CPU's busy, stolen and idle time from `/proc/stat`, which needs no permissions.
 
 use std::collections::BTreeMap;
 use std::io;
 
-use crate::Root;
+use crate::root::Root;
 
+/// The time that a CPU has spent in each state, in clock ticks.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Ticks {
     pub busy: u64,
-    /// The CPU had work, and the hypervisor ran something else.
+    /// The steal time, in which the CPU had work but the hypervisor ran something else.
     pub stolen: u64,
-    /// Also while waiting for a disk.
+    /// The idle time, including I/O wait.
     pub idle: u64,
 }
 
 impl Ticks {
-    /// On every processor that Linux still supports.
+    /// The length of a tick, which is the same on every architecture that Linux still supports.
     pub const SECONDS: f64 = 0.01;
 
-    /// Of each online CPU.
+    /// Reads the ticks of each online CPU.
     pub fn read(root: &Root) -> io::Result<BTreeMap<u32, Self>> {
         root.lines("proc/stat", |line| line.starts_with("cpu")).map(|text| Self::parse(&text))
     }
@@ -27,7 +28,7 @@ impl Ticks {
         let line = |line: &str| {
             let mut words = line.split_whitespace();
             let cpu = words.next()?.strip_prefix("cpu")?.parse().ok()?;
-            // The two that follow are guests' times, which user and nice already hold.
+            // The remaining two fields are guest times, which `user` and `nice` already include.
             let fields: Vec<u64> =
                 words.take(8).map(|word| word.parse().ok()).collect::<Option<_>>()?;
             let [user, nice, system, idle, iowait, irq, softirq, stolen] = fields[..] else {

@@ -1,4 +1,4 @@
-//! `eaves cpus`: prints the CPUs that an expression selects.
+//! `eaves cpus` prints the CPUs that an expression selects.
 
 use eaves_topo::SelectError;
 
@@ -45,7 +45,7 @@ pub struct Args {
 #[derive(serde::Serialize, schemars::JsonSchema)]
 struct Selected {
     expression: String,
-    /// In the order in which threads get them.
+    /// The CPU numbers, in the order in which threads are pinned to them.
     cpus: Vec<u32>,
     warnings: Vec<String>,
 }
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     crate::same_file::refuse_same_file([args.root.path(), args.output.path(Stream::Stdout)?])?;
     let output = args.output.open(Stream::Stdout)?;
     let selection = match eaves_topo::select(&args.expression, &args.root.open()?) {
-        Err(SelectError::Expression(mistake)) => Err(UsageError(mistake.to_string()))?,
+        Err(SelectError::Expression(error)) => Err(UsageError(error.to_string()))?,
         selection => selection?,
     };
     for warning in &selection.warnings {

@@ -1,12 +1,13 @@
-//! `-e`, events in groups, `--separate` and `eaves list events`, with the kernel's software events.
+//! Tests `-e`, events in groups, `--separate` and `eaves list events` with software events.
 
 use eaves_testkit::pmu_tree::PmuTree;
 use eaves_testkit::{need_hardware, run};
 
 use crate::harness::{PROGRAM, Stat, build, eaves, stat};
 
-/// Those of `toucher.c`: its workers, and the faults of each.
+/// The number of worker threads in `toucher.c`.
 const WORKERS: usize = 8;
+/// The number of page faults that each worker causes.
 pub const PAGES: f64 = 2000.0;
 
 pub fn has_perf() -> bool {
@@ -82,7 +83,7 @@ fn events_are_found_by_words_with_their_codes() {
         .stdout_json();
     let events = found["events"].as_array().unwrap();
     let refill = events.iter().find(|event| event["name"] == "L2D_CACHE_REFILL_WR").unwrap();
-    // From the Arm architecture's list of events.
+    // The code comes from the Arm architecture's list of events.
     assert_eq!(refill["config"], "0x53");
     assert!(events.len() < 10 && refill["description"] != "");
     let ran = run(&mut eaves("list events --cpu zen44"));

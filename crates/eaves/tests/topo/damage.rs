@@ -1,4 +1,4 @@
-//! Damaged snapshots give what can be known, and name what cannot.
+//! A damaged snapshot gives the facts that can still be known, and names those that cannot.
 
 use eaves_testkit::machine_tree::{CPU, NODE, SMALL, Shape, Tree};
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! `eaves cpus`. The expected lists are worked out from the shapes in `machine_tree.rs`.
+//! Tests `eaves cpus`. The expected lists follow from the shapes in `machine_tree.rs`.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ fn assert_selects(root: &Path, cases: &[(&str, &str)]) {
     }
 }
 
-/// Each case is an expression, with the wrong part in square brackets, and words of the message.
+/// Each case has an expression with its wrong part in square brackets, and a phrase of the message.
 #[track_caller]
 fn assert_refuses(root: &Path, cases: &[(&str, &str)]) {
     for (marked, words) in cases {
@@ -86,7 +86,7 @@ fn chunks_count_through_the_threads_of_each_core() {
 }
 
 #[test]
-fn scatter_deals_out_all_cores_before_any_sibling() {
+fn scatter_uses_all_cores_before_any_smt_sibling() {
     assert_selects(
         &SMALL.tree().snapshot(),
         &[("S:scatter", "0,4,1,5,2,6,3,7,8,12,9,13,10,14,11,15"), ("M:scatter:5", "0,2,4,6,1")],
@@ -153,7 +153,7 @@ fn inside_a_cpuset_lists_stay_physical_and_domains_keep_their_names() {
 }
 
 #[test]
-fn a_mistake_is_pointed_at_and_nothing_is_dropped() {
+fn an_error_is_underlined_and_nothing_is_dropped() {
     assert_refuses(
         &SMALL.tree().with(&[(&format!("{CPU}/online"), "0-14")]).snapshot(),
         &[

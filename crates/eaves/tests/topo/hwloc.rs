@@ -1,4 +1,4 @@
-//! eaves against hwloc, on this machine and on the snapshots that hwloc tests itself with.
+//! Compares eaves with hwloc, on this machine and on the snapshots from hwloc's own tests.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -27,7 +27,7 @@ fn cpus_of(object: Node) -> Cpus {
     cpus_in(object.attribute("cpuset").unwrap())
 }
 
-/// hwloc has 0 for what it does not know.
+/// Reads a numeric attribute. hwloc writes 0 for an unknown value.
 fn figure(object: Node, name: &str) -> Option<u64> {
     object.attribute(name)?.parse().ok().filter(|&figure| figure > 0)
 }
@@ -74,7 +74,7 @@ fn assert_agrees(map: &Value, xml: &str, name: &str) {
             figure(theirs, "local_memory"),
             "{name}: node {id}"
         );
-        // To a node without CPUs, hwloc gives those that are near it.
+        // hwloc gives a node without CPUs those that are near it.
         let cpus = numbers(&ours["cpus"]);
         assert!(cpus.is_empty() || cpus == cpus_of(theirs), "{name}: CPUs of node {id}");
     }
@@ -102,8 +102,8 @@ fn assert_same_caches(map: &Value, document: &Document, name: &str) {
             ["cache_size", "cache_linesize"].map(|name| figure(theirs, name)),
             "{name}: {ours}"
         );
-        // hwloc works the ways out from the size. Where the kernel's figures do not multiply up to
-        // the size, its count of ways is the one to believe.
+        // hwloc derives the associativity from the size. If the kernel's values do not multiply to
+        // the size, eaves keeps the kernel's associativity.
         let is_consistent = bytes.zip(ways).is_none_or(|(bytes, ways)| bytes % ways == 0);
         if is_consistent {
             assert_eq!(ways, figure(theirs, "cache_associativity"), "{name}: {ours}");
@@ -140,7 +140,8 @@ fn assert_same_distances(nodes: &[Value], document: &Document, name: &str) {
     }
 }
 
-/// hwloc may tell more kinds apart than two, but its slowest and fastest must be ours.
+/// hwloc may distinguish more than two kinds, but its slowest and fastest must match those of
+/// eaves.
 fn assert_same_kinds(map: &Value, root: &Path, name: &str) {
     let mut command = Command::new(LSTOPO);
     command.args(["--disallowed", "--cpukinds"]).env("HWLOC_COMPONENTS", "linux,stop");

@@ -1,4 +1,4 @@
-//! `eaves topo` and `eaves cpus`, on generated machines, on hwloc's collection, and on this one.
+//! Tests `eaves topo` and `eaves cpus` on generated machines, hwloc's snapshots, and this machine.
 
 mod damage;
 mod expressions;
@@ -30,7 +30,7 @@ fn numbers(array: &Value) -> Cpus {
     items(array).iter().map(|number| number.as_u64().unwrap()).collect()
 }
 
-/// The sets of CPUs that agree in a field, leaving out those for which it is null.
+/// Groups the CPUs by the value of a field, and leaves out those for which it is null.
 fn groups(map: &Value, field: &str) -> BTreeSet<Cpus> {
     let mut groups: BTreeMap<String, Cpus> = BTreeMap::new();
     for cpu in items(&map["cpus"]).iter().filter(|cpu| !cpu[field].is_null()) {

@@ -1,4 +1,4 @@
-//! What `topo` says about machines whose shape is known.
+//! Tests what `eaves topo` reports for machines of a known shape.
 
 use std::process::Command;
 
@@ -32,7 +32,7 @@ fn assert_shape(map: &Value, shape: Shape) {
 }
 
 #[test]
-fn a_directory_gives_every_field_of_the_contract() {
+fn a_directory_gives_every_json_field() {
     let map = topo(&SMALL.tree().directory());
     assert_shape(&map, SMALL);
     assert_eq!(map["schema"], 1);
@@ -49,7 +49,7 @@ fn a_directory_gives_every_field_of_the_contract() {
 }
 
 #[test]
-fn a_machine_of_4096_cpus_is_read_whole() {
+fn a_machine_of_4096_cpus_is_read_completely() {
     let shape = Shape {
         cores: 2048,
         threads: 2,
@@ -123,7 +123,7 @@ fn allowed_follows_a_narrow_mask_inside_a_wide_cpuset() {
 }
 
 #[test]
-fn the_quota_is_the_tightest_of_the_groups_above_in_either_version() {
+fn the_quota_is_the_tightest_of_all_ancestor_cgroups_in_v1_and_v2() {
     let version_2 = SMALL.tree().with_cpuset("0-7").with(&[
         ("sys/fs/cgroup/job/step/cpu.max", "max 100000"),
         ("sys/fs/cgroup/job/cpu.max", "150000 100000"),
@@ -211,7 +211,7 @@ fn the_picture_puts_each_cpu_in_its_socket_and_keeps_text_as_text() {
 }
 
 #[test]
-fn a_snapshot_keeps_a_groups_limits_and_not_its_name() {
+fn a_snapshot_keeps_a_cgroups_limits_and_not_its_name() {
     let tree = SMALL.tree().with_cpuset("0-7").with(&[
         ("proc/self/cgroup", "1:name=systemd:/alice\n0::/job/uid_4711"),
         ("sys/fs/cgroup/job/uid_4711/cpu.max", "150000 100000"),

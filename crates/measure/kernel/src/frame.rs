@@ -1,28 +1,31 @@
-//! The one argument of generated code: its pointers, its scalars, and room for its results.
+//! The argument block of generated code: its array pointers, its scalars, and space for its
+//! results.
 
 use std::mem::offset_of;
 
-use crate::Kernel;
 use eaves_result::Precision;
 
-/// As many as x86-64 has registers to spare.
+use crate::kernel::Kernel;
+
+/// The number of general-purpose registers that x86-64 has free for pointers.
 pub(crate) const MAX_POINTERS: usize = 12;
 pub(crate) const MAX_CONSTANTS: usize = 32;
 pub(crate) const MAX_REDUCTIONS: usize = 8;
 const MAX_ACCUMULATORS: usize = 32;
-/// The longest vector of SVE.
+/// The size of the longest SVE vector.
 const SLOT_BYTES: usize = 256;
 
-/// One vector in the frame.
+/// One vector-sized slot in the frame.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Slot {
-    /// Only the sign bits, and all the others.
+    /// A mask of the sign bits, for negation.
     Sign,
+    /// A mask of all other bits, for the absolute value.
     Magnitude,
-    /// Registers that belong to the caller.
+    /// The save area for callee-saved registers.
     Saved,
     Constant(usize),
-    /// A reduction's part from single iterations.
+    /// A reduction's partial result from the scalar peel and remainder loops.
     Remainder(usize),
     Accumulator(usize),
 }
@@ -50,14 +53,15 @@ impl Slot {
 #[derive(Clone)]
 struct Vector([u8; SLOT_BYTES]);
 
+/// The memory that generated code reads its arguments from and writes its results to.
 #[repr(C)]
 #[derive(Clone)]
 pub struct Frame {
     /// The address of element 0 of each array.
     pub arrays: [usize; MAX_POINTERS],
-    /// At least 1. The code counts it down.
+    /// The number of passes over the arrays, which must be at least 1. The code counts it down.
     pub passes: u64,
-    /// Where the code keeps the caller's floating-point modes.
+    /// The save area for the caller's floating-point control register.
     modes: u64,
     slots: [Vector; SLOTS],
 }
@@ -66,7 +70,7 @@ impl Frame {
     pub(crate) const PASSES: i64 = offset_of!(Frame, passes) as i64;
     pub(crate) const MODES: i64 = offset_of!(Frame, modes) as i64;
 
-    /// `accumulators` gives the reduction that each one serves.
+    /// `accumulators` holds the index of the reduction that each accumulator belongs to.
     pub(crate) fn new(kernel: &Kernel, accumulators: &[usize]) -> Box<Self> {
         let mut frame = Self::blank(kernel.precision);
         let mut fill = |slot, value| frame.fill(slot, kernel.precision, value);

@@ -5,15 +5,16 @@ use eaves_result::Precision;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Kernel {
     pub name: String,
-    /// The comment on the first line.
+    /// The text of the comment on the first line.
     pub summary: String,
-    /// The statements, on one line.
+    /// The statements, joined into one line.
     pub source: String,
     pub precision: Precision,
+    /// The size of a cache line.
     pub line_bytes: usize,
-    /// In order of first appearance.
+    /// The arrays, in order of first appearance.
     pub arrays: Vec<Array>,
-    /// The values of numbers and of scalars that are only read.
+    /// The values of the literals and of the read-only scalars.
     pub(crate) constants: Vec<f64>,
     pub(crate) reductions: Vec<Binary>,
     pub(crate) body: Vec<Statement>,
@@ -23,19 +24,20 @@ pub struct Kernel {
 pub struct Array {
     pub name: String,
     pub layout: Layout,
-    /// It holds 32-bit indices, and not numbers.
+    /// Whether the array holds 32-bit indices instead of floating-point numbers.
     pub holds_indices: bool,
     pub is_read: bool,
     pub is_written: bool,
-    /// The constant parts of its subscripts, ascending.
+    /// The constant offsets in its subscripts, ascending.
     pub offsets: Vec<i64>,
 }
 
+/// The form of an array's subscripts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
-    /// `a[stride * i + offset]`
+    /// The form `a[stride * i + offset]`, with the stride.
     Strided(usize),
-    /// `a[k[i]]`, with the number of the array `k`.
+    /// The form `a[k[i]]`, with the position of `k` in [`Kernel::arrays`].
     Indexed(usize),
 }
 
@@ -65,7 +67,7 @@ pub(crate) enum Unary {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Expr {
     Constant(usize),
-    /// What the statement with this number gave.
+    /// The value of the statement with this index.
     Value(usize),
     Unary(Unary, Box<Expr>),
     Binary(Binary, Box<Expr>, Box<Expr>),
@@ -77,7 +79,8 @@ pub(crate) enum Statement {
     Load(Element),
     Let(Expr),
     Store(Element, Expr),
-    /// The number of the reduction, and how the value joins it: a sum also takes `Sub`.
+    /// The index of the reduction, the operator that adds the value to it, and the value. A sum may
+    /// also use `Sub`.
     Reduce(usize, Binary, Expr),
 }
 
@@ -93,7 +96,7 @@ impl Binary {
         }
     }
 
-    /// What a reduction starts from.
+    /// The identity element, from which a reduction starts.
     pub fn identity(self) -> f64 {
         match self {
             Self::Add | Self::Sub => 0.0,
@@ -105,7 +108,7 @@ impl Binary {
 }
 
 impl Expr {
-    /// Calls `visit` on this and on everything in it.
+    /// Calls `visit` on this expression and on every subexpression.
     pub fn walk(&self, visit: &mut impl FnMut(&Self)) {
         visit(self);
         match self {
@@ -126,7 +129,7 @@ impl Statement {
 }
 
 impl Array {
-    /// Elements from one iteration to the next, on average.
+    /// The average distance between the accesses of consecutive iterations, in elements.
     pub fn stride(&self) -> usize {
         match self.layout {
             Layout::Strided(stride) => stride,
@@ -134,12 +137,12 @@ impl Array {
         }
     }
 
-    /// How many elements lie before element 0.
+    /// The number of elements before element 0, which negative offsets reach.
     pub fn lead(&self) -> usize {
         self.offsets[0].min(0).unsigned_abs() as usize
     }
 
-    /// How many elements it needs in all, the lead included.
+    /// The total number of elements that a loop needs, including [`Self::lead`].
     pub fn length(&self, iterations: usize) -> usize {
         let last = self.offsets[self.offsets.len() - 1].max(0) as usize;
         self.lead() + iterations * self.stride() + (last + 1).saturating_sub(self.stride())
@@ -151,7 +154,7 @@ impl Kernel {
         if array.holds_indices { 4 } else { self.precision.bytes() }
     }
 
-    /// Whether every access is to the element next to the previous iteration's.
+    /// Whether every array is accessed with unit stride.
     pub fn is_contiguous(&self) -> bool {
         self.arrays.iter().all(|array| array.layout == Layout::Strided(1))
     }
@@ -164,7 +167,7 @@ impl Kernel {
         self.arrays.iter().any(|array| array.is_written)
     }
 
-    /// Whether it has an operation whose speed depends on its operands.
+    /// Whether it has a division or a square root, whose speed depends on the operands.
     pub fn divides(&self) -> bool {
         let is_slow = |expr: &Expr| {
             matches!(expr, Expr::Binary(Binary::Div, ..) | Expr::Unary(Unary::Sqrt, _))
@@ -176,7 +179,8 @@ impl Kernel {
         self.count(|expr| matches!(expr, Expr::Binary(Binary::Mul, ..))) > 0
     }
 
-    /// False only where a short calculation on fresh values from 1 to 2 plainly cannot.
+    /// A conservative test. It is false only for a short calculation on the initial values, which
+    /// lie between 1 and 2.
     pub(crate) fn can_underflow(&self) -> bool {
         let is_product = |expr: &Expr| matches!(expr, Expr::Binary(Binary::Mul | Binary::Div, ..));
         let feeds_back = self.arrays.iter().any(|array| array.is_read && array.is_written);
@@ -193,6 +197,7 @@ impl Kernel {
             || self.constants.iter().any(|value| !(1e-3..1e3).contains(&value.abs()))
     }
 
+    /// Counts the subexpressions of all statements that satisfy `wanted`.
     pub(crate) fn count(&self, wanted: impl Fn(&Expr) -> bool) -> usize {
         let mut count = 0;
         let exprs = self.body.iter().filter_map(Statement::expr);

@@ -1,10 +1,11 @@
-//! The kernel language, and the machine code that it is turned into. Nothing here runs that code.
+//! Compiles the language of benchmark kernels to machine code. Nothing here runs that code.
 //!
-//! `language` parses a [`Kernel`], `lower` turns it into a [`program::Program`] of operations on
-//! vector registers, and `x86` or `arm` encodes that.
+//! `language` parses a [`Kernel`], `lower` turns it into a `Program` of operations on vector
+//! registers, and `x86` or `arm` encodes that program as [`Code`].
 
 mod arm;
 mod code;
+mod encode;
 mod frame;
 mod kernel;
 mod language;

@@ -1,4 +1,5 @@
-//! Where kernels come from: eaves itself, the user's directories, a path, or the command line.
+//! Finds a kernel: a built-in one, one in the user's directories, a file, or text from the command
+//! line.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -6,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use eaves_text::Mistake;
 
-use crate::{Kernel, Settings};
+use crate::kernel::Kernel;
+use crate::language::Settings;
 
 /// The name and text of every file in `kernels/`.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
@@ -26,8 +28,9 @@ enum Entry {
     File(PathBuf),
 }
 
+/// The kernels that can be run by name.
 pub struct Library {
-    /// By name in lower case.
+    /// The keys are the names in lower case.
     entries: BTreeMap<String, Entry>,
 }
 
@@ -37,7 +40,8 @@ impl Library {
         Self { entries: entries.collect() }
     }
 
-    /// Adds those in `EAVES_KERNEL_PATH` and the user's configuration, which hide built-in ones.
+    /// Adds the kernels in `EAVES_KERNEL_PATH` and the user's configuration directory, which
+    /// override built-in ones.
     pub fn with_users() -> Self {
         let mut library = Self::built_in();
         let directories = eaves_text::config_directories("EAVES_KERNEL_PATH", "kernels");
@@ -50,7 +54,7 @@ impl Library {
         self.entries.keys().map(String::as_str)
     }
 
-    /// A name in any letter case, a path, or the text of a kernel.
+    /// Loads a kernel from a name in any letter case, from a path, or from its own text.
     pub fn load(&self, typed: &str, settings: &Settings) -> Result<Kernel, LoadError> {
         let path = Path::new(typed);
         let from_file = |path: &Path| {

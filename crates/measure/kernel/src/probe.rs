@@ -1,10 +1,13 @@
-//! Loops of one instruction, for its throughput or its latency.
+//! Generates loops of a single arithmetic instruction, to measure its throughput or its latency.
 
-use crate::frame::Slot;
+use eaves_result::Precision;
+
+use crate::code::Code;
+use crate::encode::encode;
+use crate::frame::{Frame, Slot};
 use crate::kernel::{Binary, Unary};
 use crate::program::{Block, Fused, Memory, Op, Operand, Program, Register};
-use crate::{Code, Frame, Target};
-use eaves_result::Precision;
+use crate::target::Target;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
@@ -15,25 +18,36 @@ pub enum Operation {
     Sqrt,
 }
 
+/// The number of dependency chains in the loop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Chains {
-    /// Each instruction waits for the one before. A square root also waits for a multiplication,
-    /// which keeps it from reaching 1, an easy operand.
+    /// Each instruction depends on the previous one, which measures latency. A square root also
+    /// depends on a multiplication, which keeps its operand from converging to 1, a fast special
+    /// case.
     One,
+    /// There are enough independent chains to measure throughput.
     Many,
 }
 
-/// Used in turn, so that values neither drift nor become round.
-const OPERANDS: [[f64; 2]; 2] = [[1.37, -1.37], [1.37, 1.0 / 1.37]];
+/// Each pair of operands is used alternately, so that values neither drift nor become round.
+const ADDENDS: [f64; 2] = [1.37, -1.37];
+const FACTORS: [f64; 2] = [1.37, 1.0 / 1.37];
 
 impl Operation {
     pub const ALL: [Self; 5] = [Self::Add, Self::Mul, Self::Fma, Self::Div, Self::Sqrt];
 
     pub fn name(self) -> &'static str {
-        ["add", "mul", "fma", "div", "sqrt"][self as usize]
+        match self {
+            Self::Add => "add",
+            Self::Mul => "mul",
+            Self::Fma => "fma",
+            Self::Div => "div",
+            Self::Sqrt => "sqrt",
+        }
     }
 
-    /// One pass executes the operation `block_iterations` times. `None` if the ISA lacks it.
+    /// Generates a loop in which one pass executes the operation `block_iterations` times. Returns
+    /// `None` if the ISA lacks the operation.
     pub fn probe(self, target: Target, precision: Precision, chains: Chains) -> Option<Code> {
         if self == Self::Fma && !target.isa.has_fma() {
             return None;
@@ -41,8 +55,8 @@ impl Operation {
         let count = if chains == Chains::One { 1 } else { target.chains() };
         let [first, second, start] = [0, 1, 2].map(|n| (count + n) as Register);
         let mut frame = Frame::blank(precision);
-        let operands = OPERANDS[usize::from(!matches!(self, Self::Add | Self::Fma))];
-        for (number, value) in [operands[0], operands[1], 1.61].into_iter().enumerate() {
+        let operands = if matches!(self, Self::Add | Self::Fma) { ADDENDS } else { FACTORS };
+        for (number, value) in operands.into_iter().chain([1.61]).enumerate() {
             frame.fill(Slot::Constant(number), precision, value);
         }
         let load = |to, number| Op::Load { to, from: Memory::Slot(Slot::Constant(number)) };
@@ -76,7 +90,7 @@ impl Operation {
             needs_store_fence: false,
             flushes_to_zero: true,
         };
-        let bytes = program.encode(false).bytes;
+        let bytes = encode(&program, false).bytes;
         Some(Code { bytes, program, frame, reductions: Vec::new(), block_iterations })
     }
 }

@@ -1,13 +1,15 @@
-//! What both architectures encode: straight-line operations on numbered registers, in counted loops.
+//! The intermediate representation that both back ends encode: counted loops of straight-line
+//! operations on numbered vector registers.
 
-use crate::Target;
+use eaves_result::Precision;
+
 use crate::frame::Slot;
 use crate::kernel::{Binary, Unary};
-use eaves_result::Precision;
+use crate::target::Target;
 
 pub type Register = u8;
 
-/// Bytes from one of the program's pointers.
+/// A byte offset from one of the program's pointers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Address {
     pub pointer: usize,
@@ -24,22 +26,23 @@ impl Address {
 pub enum Memory {
     Slot(Slot),
     Contiguous(Address),
-    /// Lanes lie this many bytes apart.
+    /// The lanes are this many bytes apart.
     Strided(Address, usize),
-    /// Lanes lie at 32-bit indices from a pointer.
+    /// The lanes are at 32-bit indices from the pointer `base`.
     Indexed {
         base: usize,
         indices: Address,
     },
 }
 
-/// Only x86 gets operands in memory, and only slots and contiguous ones.
+/// Only x86 has memory operands, and they are always frame slots or contiguous.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operand {
     Register(Register),
     Memory(Memory),
 }
 
+/// The form of a fused multiply-add.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fused {
     /// sum + product
@@ -50,7 +53,7 @@ pub enum Fused {
     SubtractSum,
 }
 
-/// `to` never equals the right operand of a `Binary`, unless it is also the left one.
+/// An operation. In a `Binary`, `to` equals the right operand only if it also equals the left one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Op {
     Load { to: Register, from: Memory },
@@ -62,33 +65,42 @@ pub enum Op {
     Prefetch(Address),
 }
 
+/// A counted loop. With one trip, it is straight-line code.
 #[derive(Debug, Clone, Default)]
 pub struct Block {
     /// Whether it works on one element at a time.
     pub is_scalar: bool,
     pub ops: Vec<Op>,
     pub trips: usize,
-    /// Bytes to add to each pointer after each trip.
+    /// The number of bytes that are added to each pointer after each trip.
     pub steps: Vec<i64>,
+}
+
+/// The address at which a pointer starts in each pass.
+#[derive(Debug, Clone, Copy)]
+pub struct PointerStart {
+    pub array: usize,
+    /// The distance from the array's element 0, in bytes.
+    pub offset: i64,
 }
 
 #[derive(Debug, Clone)]
 pub struct Program {
     pub target: Target,
     pub precision: Precision,
-    /// Where each pointer starts in each pass: the number of an array, and bytes into it.
-    pub pointers: Vec<(usize, i64)>,
-    /// Two registers that the encoder may use for lanes that are not contiguous.
+    pub pointers: Vec<PointerStart>,
+    /// Two registers that the encoder may use for strided and indexed accesses.
     pub scratch: [Register; 2],
-    /// Vector operations before the first pass, and after the last.
+    /// The vector operations that run before the first pass.
     pub before: Vec<Op>,
+    /// The vector operations that run after the last pass.
     pub after: Vec<Op>,
     pub pass: Vec<Block>,
-    /// The block that a listing shows.
+    /// The index of the block that a listing shows.
     pub main_block: usize,
     pub needs_store_fence: bool,
-    /// Whether subnormal numbers are read and written as zero, so that they cost no time.
-    /// Changing that mode takes about as long as a short pass.
+    /// Whether subnormal numbers are flushed to zero, so that they cost no time. Switching that
+    /// mode takes about as long as a short pass.
     pub flushes_to_zero: bool,
 }
 
@@ -96,18 +108,11 @@ pub struct Program {
 pub struct Encoded {
     pub bytes: Vec<u8>,
     pub text: Vec<String>,
-    /// The lines of the main block.
+    /// The lines of `text` that belong to the main block.
     pub main_lines: std::ops::Range<usize>,
 }
 
 impl Program {
-    pub fn encode(&self, with_text: bool) -> Encoded {
-        match self.target.arch {
-            eaves_result::Architecture::X86_64 => crate::x86::encode(self, with_text),
-            eaves_result::Architecture::Aarch64 => crate::arm::encode(self, with_text),
-        }
-    }
-
     pub fn lanes(&self, is_scalar: bool) -> usize {
         if is_scalar { 1 } else { self.target.lanes(self.precision) }
     }

@@ -1,12 +1,12 @@
-//! A plain evaluation of a kernel, one iteration at a time, to check generated code against.
+//! A reference interpreter for kernels, against which generated code is checked.
 
 use std::collections::HashMap;
 
-use crate::kernel::{Binary, Element, Expr, Statement, Unary};
-use crate::{Kernel, Layout};
 use eaves_result::Precision;
 
-/// A value, and how far rounding, fusing and the order of a sum can move a correct result from it.
+use crate::kernel::{Binary, Element, Expr, Kernel, Layout, Statement, Unary};
+
+/// An expected value, with a bound on the error that rounding, FMA and reordered sums can cause.
 #[derive(Debug, Clone, Copy)]
 pub struct Bounded {
     pub value: f64,
@@ -18,7 +18,8 @@ impl Bounded {
         Self { value, error: 0.0 }
     }
 
-    /// Past an overflow or a NaN, processors differ, and any result passes.
+    /// Whether a result is correct. Processors differ after an overflow or a NaN, so any result
+    /// passes then.
     pub fn allows(self, found: f64) -> bool {
         !self.error.is_finite()
             || found == self.value
@@ -26,9 +27,11 @@ impl Bounded {
     }
 }
 
+/// The expected results of a kernel.
 pub struct Reference {
-    /// By array and subscript.
+    /// The value of each stored element, by array and subscript.
     pub stored: HashMap<(usize, i64), Bounded>,
+    /// The value of each reduction.
     pub results: Vec<Bounded>,
 }
 
@@ -75,7 +78,7 @@ impl Rounding {
 }
 
 impl Kernel {
-    /// `initial` gives an element's first value, by array and subscript.
+    /// Interprets the kernel. `initial` gives an element's initial value, by array and subscript.
     pub fn reference(
         &self,
         iterations: usize,
@@ -121,7 +124,7 @@ impl Kernel {
             let start = Bounded::exact(operator.identity());
             let total =
                 terms.iter().fold(start, |total, &(join, term)| rounding.binary(join, total, term));
-            // In another order, the partial results can be as large as this.
+            // In another order of evaluation, the partial results can be as large as this.
             let reach = match operator {
                 Binary::Add => terms.iter().map(|(_, term)| term.value.abs()).sum::<f64>(),
                 Binary::Mul => {

@@ -1,4 +1,4 @@
-//! Instruction sets.
+//! The instruction set that code is generated for.
 
 use eaves_result::{Architecture, Isa};
 
@@ -6,7 +6,7 @@ use eaves_result::{Architecture, Isa};
 pub struct Target {
     pub arch: Architecture,
     pub isa: Isa,
-    /// Code for SVE is made for one vector length.
+    /// The SVE vector length, since SVE code is generated for one fixed length.
     pub sve_bytes: usize,
 }
 
@@ -22,7 +22,8 @@ impl Target {
         bytes / precision.bytes()
     }
 
-    /// Independent chains that keep the pipelines full: latencies of up to 6 or 12 cycles on two.
+    /// The number of independent dependency chains that fill two pipelines. It covers a latency of
+    /// 6 cycles with 16 registers, and of 12 with 32.
     pub(crate) fn chains(self) -> usize {
         usize::from(self.registers()) * 3 / 4
     }

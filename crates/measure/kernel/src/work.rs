@@ -1,23 +1,23 @@
-//! What one iteration of a kernel does, derived from its statements.
+//! Derives the FLOPs, accesses and traffic of one iteration from a kernel's statements.
 
 use std::collections::BTreeSet;
 
-use crate::kernel::{Array, Expr, Statement, Unary};
-use crate::{Kernel, Layout};
+use crate::kernel::{Array, Expr, Kernel, Layout, Statement, Unary};
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+/// The work of one iteration.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct Work {
     pub flops: u64,
     pub loads: u64,
     pub stores: u64,
-    /// Each array counts once if read and once if written. A stride counts the whole cache lines
-    /// that it touches, and an indexed access only its element.
+    /// The traffic. Each array counts once if it is read, and once if it is written. A strided
+    /// access counts the whole cache lines that it touches, and an indexed access only its element.
     pub bytes: u64,
-    /// The loads and stores themselves.
+    /// The bytes that the load and store instructions themselves move.
     pub accessed_bytes: u64,
-    /// What a cache first loads for lines that are only written.
+    /// The write-allocate traffic: the bytes that a cache loads for lines that are only written.
     pub write_allocate_bytes: u64,
-    /// How much the working set grows with each iteration.
+    /// The growth of the working set with each iteration.
     pub footprint_bytes: u64,
 }
 
@@ -58,8 +58,8 @@ impl Kernel {
         }
     }
 
-    /// The bytes of all cache lines that one pass touches. A wide stride makes that less than the
-    /// arrays' size, and far offsets make it more.
+    /// The size of all cache lines that one pass touches. It is less than the arrays' size with a
+    /// large stride, and more with large offsets.
     pub fn cached_bytes(&self, iterations: usize) -> u64 {
         let of = |(number, array): (usize, &Array)| {
             let stride = array.stride() as u64;
@@ -73,7 +73,7 @@ impl Kernel {
         self.arrays.iter().enumerate().map(of).sum()
     }
 
-    /// Those at which an array is stored to, or loaded from.
+    /// The offsets at which an array is stored to, or else those at which it is loaded from.
     fn offsets(&self, array: usize, of_stores: bool) -> Vec<i64> {
         let accesses = self.body.iter().filter_map(|statement| match statement {
             Statement::Load(element) if !of_stores => Some(element),

@@ -1,11 +1,11 @@
-/* The two questions that eaves asks of libpfm4, in plain types. Not thread-safe. */
+/* Wraps libpfm4's listing and encoding of events in plain C types. It is not thread-safe. */
 #include <perfmon/pfmlib.h>
 #include <string.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Stands in for getenv: no model is detected, every one encodes, and the user's LIBPFM_* variables
- * have no effect. */
+/* This replaces getenv inside libpfm4, so that it detects no model, encodes events for every model,
+ * and ignores the user's LIBPFM_* variables. */
 char *catalogue_setting(const char *name)
 {
     if (!strcmp(name, "LIBPFM_FORCE_PMU"))
@@ -42,7 +42,7 @@ EXPORTED void catalogue_list(const char *model, visitor *visit, void *context)
     }
 }
 
-/* Fills the values of the event's registers. Gives null, or what is wrong with the event. */
+/* Writes the event's register values to `codes`. Returns null, or what is wrong with the event. */
 EXPORTED const char *catalogue_encode(const char *event, uint64_t *codes, int room, int *is_unknown)
 {
     pfm_initialize();

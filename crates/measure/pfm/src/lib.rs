@@ -1,5 +1,5 @@
-//! libpfm4's catalogues of events. Any model's can be read on any machine, except that those of x86
-//! are built for x86-64 only.
+//! Lists and encodes hardware events with an embedded libpfm4. The catalogue of any model can be
+//! read on any machine, except that the x86 catalogues are built only on x86-64.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -26,14 +26,15 @@ pub enum Error {
     Invalid(String),
 }
 
+/// An event, or one of its unit masks, in a model's catalogue.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
-    /// `EVENT` or `EVENT:MASK`.
+    /// The name, as `EVENT` or `EVENT:MASK`.
     pub name: String,
     pub description: String,
 }
 
-/// The values of an event's registers: the selector, and then any offcore mask or filters.
+/// The values of an event's registers: the event selector, then any offcore mask or filters.
 pub type Codes = [u64; 4];
 
 type Text = *const c_char;
@@ -48,8 +49,9 @@ struct Functions {
 
 fn load() -> Result<Functions, Box<dyn std::error::Error>> {
     let path = Bundle { name: "libpfm", files: &[LIBRARY, LICENCE] }.unpack()?.join(LIBRARY.path);
-    // SAFETY: our own library, which runs nothing on loading. The types are those of its source, and
-    // the pointers are kept beside the library.
+    // SAFETY: The library is the embedded one, which runs no code when it is loaded. The function
+    // types match `c/catalogue.c`, and the pointers are stored with the library that they point
+    // into.
     unsafe {
         let library = libloading::Library::new(path)?;
         let (list, encode) = (*library.get(b"catalogue_list")?, *library.get(b"catalogue_encode")?);
@@ -58,24 +60,27 @@ fn load() -> Result<Functions, Box<dyn std::error::Error>> {
 }
 
 fn with_library<T>(action: impl FnOnce(&Functions) -> T) -> Result<T, Error> {
-    static LOADED: OnceLock<Result<Mutex<Functions>, String>> = OnceLock::new();
-    match LOADED.get_or_init(|| load().map(Mutex::new).map_err(|error| error.to_string())) {
+    static LOADED: OnceLock<Result<Mutex<Functions>, Error>> = OnceLock::new();
+    let unloadable = |error: Box<dyn std::error::Error>| Error::Unloadable(error.to_string());
+    match LOADED.get_or_init(|| load().map(Mutex::new).map_err(unloadable)) {
         Ok(functions) => Ok(action(&functions.lock().unwrap_or_else(PoisonError::into_inner))),
-        Err(cause) => Err(Error::Unloadable(cause.clone())),
+        Err(error) => Err(error.clone()),
     }
 }
 
 /// # Safety
-/// `text` is null or a C string.
+/// `text` must be null or point to a NUL-terminated string.
 unsafe fn owned(text: Text) -> Option<String> {
-    // SAFETY: as the caller promises.
+    // SAFETY: The pointer is not null, so the caller guarantees a NUL-terminated string.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().trim().to_owned())
 }
 
-/// Every event and mask of a model such as `skx`. Empty for a model that this build lacks.
+/// Lists every event and unit mask of a model such as `skx`. The list is empty for a model that
+/// this build lacks.
 pub fn list(model: &str) -> Result<Vec<Entry>, Error> {
     unsafe extern "C" fn visit(to: *mut c_void, event: Text, about: Text, mask: Text, more: Text) {
-        // SAFETY: the context is the vector below, and libpfm4's texts are C strings.
+        // SAFETY: `to` points to the vector that `list` passes, and each text is null or a C
+        // string.
         let (entries, [event, about, mask, more]) = unsafe {
             (&mut *to.cast::<Vec<Entry>>(), [event, about, mask, more].map(|t| owned(t)))
         };
@@ -83,22 +88,22 @@ pub fn list(model: &str) -> Result<Vec<Entry>, Error> {
         entries.push(Entry { name, description: more.or(about).unwrap_or_default() });
     }
     let (model, mut entries) = (CString::new(model).unwrap_or_default(), Vec::<Entry>::new());
-    // SAFETY: both pointers outlive the call.
+    // SAFETY: The model's name and the vector outlive the call, which keeps neither pointer.
     with_library(|library| unsafe {
         (library.list)(model.as_ptr(), visit, (&raw mut entries).cast());
     })?;
     Ok(entries)
 }
 
-/// `event` is a name with any masks and libpfm4's modifiers, such as `L2_RQSTS:MISS`.
+/// Encodes an event, given with any unit masks and libpfm4 modifiers, as in `L2_RQSTS:MISS`.
 pub fn encode(model: &str, event: &str) -> Result<Codes, Error> {
     if event.len() > MAX_EVENT_BYTES {
         return Err(Error::Invalid(format!("it is longer than {MAX_EVENT_BYTES} bytes")));
     }
     let name = CString::new(format!("{model}::{event}")).map_err(|_| Error::Unknown)?;
     let (mut codes, mut is_unknown) = (Codes::default(), 0);
-    // SAFETY: the pointers outlive the call, which is told the room for codes, and gives null or a
-    // C string.
+    // SAFETY: The pointers outlive the call, which writes at most `room` codes and returns null or
+    // a static C string.
     let problem = with_library(|library| unsafe {
         let room = codes.len() as c_int;
         owned((library.encode)(name.as_ptr(), codes.as_mut_ptr(), room, &raw mut is_unknown))

@@ -1,24 +1,31 @@
-//! A schedule's events, opened for one thread, CPU or cgroup.
+//! Opens and reads the events of a schedule for one thread, CPU or cgroup.
 
 use std::os::fd::RawFd;
 use std::time::Duration;
 
+use eaves_result::Problem;
 use perf_event_open_sys::bindings as perf;
 
 use crate::event::{Code, Reach};
 use crate::perf::{Group, Options, Start, Target};
 use crate::schedule::Schedule;
-use eaves_result::Problem;
 
+struct OpenSet {
+    group: Group,
+    /// The set's slots in the schedule's layout.
+    slots: std::ops::Range<usize>,
+}
+
+/// The open events of a schedule, for one target.
 pub struct Counters {
-    /// With their slots. The sets of other kinds of core than a CPU's are left out.
-    groups: Vec<(Group, std::ops::Range<usize>)>,
+    /// For a CPU, the sets of other kinds of core are left out.
+    sets: Vec<OpenSet>,
     slots: usize,
 }
 
 impl Counters {
     pub fn open(schedule: &Schedule, target: Target<'_>, start: Start) -> Result<Self, Problem> {
-        let mut groups = Vec::new();
+        let mut sets = Vec::new();
         for (set, (shape, slots)) in schedule.sets.iter().zip(schedule.layout.sets()) {
             if let (Reach::Core(kind), Some(cpu)) = (&set.events[0].reach, target.cpu())
                 && schedule.kinds.get(*kind).is_some_and(|cpus| !cpus.contains(cpu))
@@ -27,31 +34,32 @@ impl Counters {
             }
             let user_reads = shape.user_reads && matches!(target, Target::MarkedThread(_));
             let options = Options { target, start, pinned: set.pinned, user_reads };
-            groups.push((Group::open(set.events.iter().map(|event| event.code), options)?, slots));
+            let group = Group::open(set.events.iter().map(|event| event.code), options)?;
+            sets.push(OpenSet { group, slots });
         }
-        Ok(Self { groups, slots: schedule.layout.slots() })
+        Ok(Self { sets, slots: schedule.layout.slots() })
     }
 
     pub fn enable(&self) -> Result<(), Problem> {
-        self.groups.iter().try_for_each(|(group, _)| group.enable())
+        self.sets.iter().try_for_each(|set| set.group.enable())
     }
 
-    /// Everything since the start, in the schedule's layout.
+    /// Reads the counts since the start, in the schedule's layout.
     pub fn read(&self) -> Result<Vec<u64>, Problem> {
         let mut counts = vec![0; self.slots];
-        for (group, slots) in &self.groups {
+        for OpenSet { group, slots } in &self.sets {
             group.read(&mut counts[slots.clone()])?;
         }
         Ok(counts)
     }
 
-    /// One for each event, in the order of their slots.
+    /// The file descriptor of each event, in the order of the slots.
     pub fn descriptors(&self) -> Vec<RawFd> {
-        self.groups.iter().flat_map(|(group, _)| group.descriptors()).collect()
+        self.sets.iter().flat_map(|set| set.group.descriptors()).collect()
     }
 }
 
-/// The CPU time of a target, as events see it. It takes no counter.
+/// The CPU time of a target as perf events measure it. It occupies no hardware counter.
 pub struct CpuClock(Group);
 
 impl CpuClock {
@@ -66,7 +74,6 @@ impl CpuClock {
     }
 
     pub fn read(&self) -> Option<Duration> {
-        let mut slots = [0; 3];
-        self.0.read(&mut slots).ok().map(|()| Duration::from_nanos(slots[0]))
+        self.0.read_single().map(|reading| Duration::from_nanos(reading.enabled_ns))
     }
 }

@@ -1,38 +1,46 @@
-//! An event, ready for the kernel.
+//! An event that is encoded for `perf_event_open`.
 
-/// What `perf_event_attr` says about an event.
+/// The fields of `perf_event_attr` that select an event.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Code {
     pub pmu_type: u32,
-    /// `config`, `config1` and `config2`.
+    /// The fields `config`, `config1` and `config2`.
     pub config: [u64; 3],
     pub exclude_user: bool,
     pub exclude_kernel: bool,
 }
 
-/// Whose doings an event counts.
+/// The scope of an event: which part of the machine it counts.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Reach {
-    /// A thread's or a CPU's, on the kind of core with this index in `Hardware::kinds`.
+    /// A core event. It counts a thread or a CPU, on the kind of core with this index in
+    /// `Hardware::kinds`.
     Core(usize),
-    /// The same on any core, with no counter to compete for: the kernel's own events.
+    /// An event that works on any core and needs no hardware counter, such as a software event.
     Anywhere,
-    /// A socket's or a die's. The event is the sum of these counters, each opened on its CPU.
-    Shared(Vec<(Code, u32)>),
+    /// An uncore event of a socket or a die. Its count is the sum of these counters.
+    Shared(Vec<UncoreCounter>),
+}
+
+/// One instance of an uncore event, with the CPU on which it must be opened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct UncoreCounter {
+    pub code: Code,
+    pub cpu: u32,
 }
 
 #[derive(Debug, Clone)]
 pub struct Event {
-    /// As it was asked for.
+    /// The name as the user or the table wrote it.
     pub name: String,
-    /// Of a shared event, its first counter's.
+    /// For an uncore event, this is the code of its first counter.
     pub code: Code,
     pub reach: Reach,
-    /// What one count is worth, in `unit`.
+    /// The value of one count, in `unit`.
     pub scale: f64,
     /// A base unit such as `B` or `J`; empty for a plain count.
     pub unit: String,
-    /// For one of Intel's top-down shares: the `slots` event, which must lead its set.
+    /// The `slots` event, if this is one of Intel's top-down metrics. It must lead their group.
     pub leader: Option<Code>,
 }
 
@@ -41,11 +49,12 @@ impl Event {
         Self { name: name.into(), code, reach, scale: 1.0, unit: String::new(), leader: None }
     }
 
+    /// Whether it is an uncore event, which all cores of a socket or a die share.
     pub fn is_shared(&self) -> bool {
         matches!(self.reach, Reach::Shared(_))
     }
 
-    /// Whether one counter serves both, whatever their names.
+    /// Whether both events are the same counter, whatever their names.
     pub fn counts_like(&self, other: &Self) -> bool {
         (self.code, &self.reach) == (other.code, &other.reach)
     }

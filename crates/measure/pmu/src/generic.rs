@@ -1,10 +1,10 @@
-//! The events that the kernel offers under the same number on every processor.
+//! The kernel's generic hardware and software events, which have the same code on every processor.
 
 use perf_event_open_sys::bindings as perf;
 
 pub struct Generic {
-    /// As `perf` spells it, and then other spellings. On a hybrid Arm processor, the last one is the
-    /// alias to take from sysfs.
+    /// The spelling of `perf`, followed by others. On a hybrid Arm processor, the last one is the
+    /// alias to look up in sysfs.
     pub names: &'static [&'static str],
     pub pmu_type: u32,
     pub config: u32,
@@ -51,7 +51,7 @@ pub static GENERIC: &[Generic] = &[
 
 impl Generic {
     pub fn named(name: &str) -> Option<&'static Self> {
-        // Arm's own names are left to its catalogue and aliases.
+        // Names with an underscore are Arm's own, and are resolved through libpfm4 and sysfs.
         let is_named = |known: &&str| !known.contains('_') && known.eq_ignore_ascii_case(name);
         GENERIC.iter().find(|generic| generic.names.iter().any(is_named))
     }
@@ -60,13 +60,13 @@ impl Generic {
         self.pmu_type == perf::PERF_TYPE_SOFTWARE
     }
 
-    /// It counts nanoseconds.
+    /// Whether the event counts nanoseconds.
     pub fn is_clock(&self) -> bool {
         self.is_software()
             && matches!(self.config, perf::PERF_COUNT_SW_TASK_CLOCK | perf::PERF_COUNT_SW_CPU_CLOCK)
     }
 
-    /// It happens in the kernel, so in user space it would count 0.
+    /// Whether the event happens only in the kernel, and would count 0 in user space.
     pub fn needs_kernel(&self) -> bool {
         self.is_software()
             && matches!(

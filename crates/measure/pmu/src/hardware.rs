@@ -1,4 +1,4 @@
-//! A machine's PMUs, and the table for each kind of core that it has.
+//! Discovers a machine's PMUs, and chooses the event table for each kind of core.
 
 use eaves_topo::{IdSet, Machine, Root};
 
@@ -6,28 +6,40 @@ use crate::identity::Identity;
 use crate::sysfs::{self, Pmu};
 use crate::table::{Table, TableError, Tables};
 
+/// The PMUs of a machine, with their event tables.
 pub struct Hardware {
     pub(crate) root: Root,
     pub(crate) pmus: Vec<Pmu>,
-    /// Several on a hybrid processor, and none on a machine with no counters.
+    /// The kinds of core. A hybrid processor has several, and a machine without counters has none.
     pub kinds: Vec<CoreKind>,
-    /// For shared units where there are no core counters.
+    /// The table that describes uncore events on a machine without core counters.
     pub(crate) generic: Table,
     pub is_virtual: bool,
-    /// Count in the kernel as well, where an event does not say.
+    /// Whether events also count in the kernel, unless they have a `u` or `k` option.
     pub with_kernel: bool,
 }
 
-/// The cores that share a PMU.
+/// The cores that have the same core PMU.
 pub struct CoreKind {
     pub(crate) pmu: Pmu,
-    /// `None` for all.
+    /// The CPUs of this kind, or `None` for all CPUs.
     pub cpus: Option<IdSet>,
     pub identity: Option<Identity>,
-    /// Its own, or else the generic one.
+    /// The processor's own table, or else the generic one.
     pub table: Table,
-    /// Why it has only the generic table.
+    /// The reason why the generic table is used, if it is.
     pub unknown: Option<String>,
+}
+
+/// The reason why a processor gets the generic table.
+#[derive(Debug, thiserror::Error)]
+enum NoTable {
+    #[error("eaves cannot tell which processor this is")]
+    Unidentified,
+    #[error("eaves has no event table for this processor ({0})")]
+    Unsupported(Identity),
+    #[error("this processor claims to be {title} but has {flag}, so no event table can be trusted")]
+    Contradicted { title: String, flag: String },
 }
 
 impl CoreKind {
@@ -51,28 +63,27 @@ impl CoreKind {
     ) -> Result<Self, TableError> {
         let identity = Identity::read(root, cpus.as_ref().and_then(IdSet::first).unwrap_or(0));
         let found = match &identity {
-            None => Err("eaves cannot tell which processor this is".into()),
+            None => Err(NoTable::Unidentified),
             Some(identity) => match tables.find(identity, &pmu.name)? {
-                None => Err(format!("eaves has no event table for this processor ({identity})")),
+                None => Err(NoTable::Unsupported(identity.clone())),
                 Some(table) => match table.contradiction(identity) {
                     None => Ok(table),
-                    Some(flag) => Err(format!(
-                        "this processor claims to be {} but has {flag}, so no event table can be trusted",
-                        table.title
-                    )),
+                    Some(flag) => {
+                        Err(NoTable::Contradicted { title: table.title.clone(), flag: flag.into() })
+                    }
                 },
             },
         };
         let (table, unknown) = match found {
             Ok(table) => (table, None),
-            Err(why) => (tables.generic()?, Some(why)),
+            Err(why) => (tables.generic()?, Some(why.to_string())),
         };
         Ok(Self { pmu, cpus, identity, table, unknown })
     }
 }
 
 impl Hardware {
-    /// This machine, with the user's tables.
+    /// Reads this machine, with the user's tables as well as the built-in ones.
     pub fn live() -> Result<Self, TableError> {
         Self::read(Root::live(), &Tables::new(&Tables::directories())?)
     }
@@ -100,7 +111,7 @@ impl Hardware {
         self.kinds.len() > 1
     }
 
-    /// `None` if sysfs lists no CPUs.
+    /// Reads the topology. Returns `None` if sysfs lists no CPUs.
     pub fn machine(&self) -> Option<Machine> {
         Machine::read(&self.root).ok()
     }
@@ -110,8 +121,8 @@ impl Hardware {
         self.root.text("proc/sys/kernel/nmi_watchdog").is_ok_and(|setting| setting != "0")
     }
 
-    /// Whether markers may read counters without a system call, where the kernel says, and the
-    /// command that allows it.
+    /// Returns whether counters may be read in user space (`rdpmc`), if the kernel reports that,
+    /// and the command that allows it.
     pub fn user_read_setting(&self) -> (Option<bool>, String) {
         let (setting, command) = match self.kinds.first() {
             Some(kind) if !kind.is_arm() => (
@@ -126,7 +137,7 @@ impl Hardware {
         (setting.map(|setting| setting != "0"), command)
     }
 
-    /// The length that SVE programs start with.
+    /// The default SVE vector length of a new process, in bits.
     pub(crate) fn vector_bits(&self) -> f64 {
         let bytes = self.root.text("proc/sys/abi/sve_default_vector_length").ok();
         8.0 * bytes.and_then(|bytes| bytes.parse::<u16>().ok()).map_or(16.0, f64::from)

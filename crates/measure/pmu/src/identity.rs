@@ -1,4 +1,4 @@
-//! What a processor says that it is.
+//! Identifies a processor by vendor, family, model and stepping.
 
 use std::fmt;
 
@@ -6,8 +6,8 @@ use eaves_topo::Root;
 
 use crate::spec::number;
 
-/// On Arm, the vendor is `arm`, the family its implementer, the model its part, and the stepping
-/// 16 × variant + revision.
+/// The identity that a processor reports. On Arm, the vendor is `arm`, the family is the
+/// implementer, the model is the part number, and the stepping is 16 × variant + revision.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Identity {
     pub vendor: String,

@@ -1,9 +1,10 @@
-//! Hardware events, through `perf_event_open`.
+//! Counts hardware events through `perf_event_open`.
 //!
-//! [`Hardware`] knows a machine's PMUs and its processor's [`Table`]. It turns an event's text or a
-//! quantity's name into a [`Method`]: formulas over encoded [`Event`]s. A [`Schedule`] fits events to
-//! the counters, and [`Counters`] counts them for a thread, a CPU or a cgroup. [`SharedCounters`]
-//! counts those that belong to a socket, such as memory traffic and energy.
+//! [`Hardware`] knows a machine's PMUs and its processor's event [`Table`]. It turns an event's
+//! text or a quantity's name into a [`Method`], which holds formulas over encoded [`Event`]s. A
+//! [`Schedule`] packs events into sets that fit the counters, and [`Counters`] counts them for a
+//! thread, a CPU or a cgroup. [`SharedCounters`] counts the uncore events, such as memory traffic
+//! and energy, which belong to a socket.
 
 mod counters;
 mod event;
@@ -23,7 +24,7 @@ mod sysfs;
 mod table;
 
 pub use counters::{Counters, CpuClock};
-pub use event::{Code, Event, Reach};
+pub use event::{Code, Event, Reach, UncoreCounter};
 pub use hardware::{CoreKind, Hardware};
 pub use identity::Identity;
 pub use listing::Listed;

@@ -1,23 +1,24 @@
-//! The events that have a name.
+//! Lists the named events of a machine or a table, and checks names for misspellings.
 
 use crate::generic::GENERIC;
 use crate::hardware::Hardware;
 use crate::lookup::EventError;
-use crate::table::{Table, Tables, folded};
+use crate::table::{Table, Tables, normalised};
 
-/// How the aliases that kernels give a core's PMU begin, beside the generic events.
+/// The prefixes of the sysfs aliases that kernels give a core PMU besides the generic events.
 const ALIASES: [&str; 6] = ["slots", "topdown-", "mem-", "bus-", "tx-", "el-"];
 
+/// A named event.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Listed {
-    /// As `Hardware::event` takes it.
+    /// The name in a form that [`Hardware::event`] accepts.
     pub name: String,
     pub pmu: String,
     pub description: String,
 }
 
 impl Table {
-    /// Its own events and those of its catalogues. `core` is what to call the core's PMU.
+    /// Lists the table's own events and those of its libpfm4 catalogues. `core` names the core PMU.
     pub fn list(&self, core: &str) -> Vec<Listed> {
         let own = self.events.iter().map(|(name, event)| Listed {
             name: name.clone(),
@@ -48,7 +49,7 @@ impl Table {
 }
 
 impl Hardware {
-    /// The kernel's generic events, the tables', and the aliases in sysfs.
+    /// Lists the kernel's generic events, the tables' events, and the aliases in sysfs.
     pub fn list(&self) -> Vec<Listed> {
         let generic = GENERIC.iter().filter(|event| event.is_software() || !self.kinds.is_empty());
         let mut listed: Vec<_> = generic
@@ -78,7 +79,8 @@ impl Hardware {
     }
 }
 
-/// For a machine without counters: fails if no processor at all has an event of this name.
+/// Fails if no known processor has an event of this name. This is the only check that a machine
+/// without counters can make.
 pub(crate) fn check_spelling(name: &str) -> Result<(), EventError> {
     let generic = || GENERIC.iter().flat_map(|event| event.names).copied();
     if generic().any(|known| known.eq_ignore_ascii_case(name))
@@ -91,10 +93,12 @@ pub(crate) fn check_spelling(name: &str) -> Result<(), EventError> {
     };
     let models = tables.iter().flat_map(|table| table.catalogue.iter().chain(table.units.values()));
     let models: std::collections::BTreeSet<&String> = models.collect();
-    let wanted = folded(name);
+    let wanted = normalised(name);
     let has_it = |model: &&String| match eaves_pfm::encode(model, name) {
         Ok(_) | Err(eaves_pfm::Error::Unloadable(_)) => true,
-        Err(_) => eaves_pfm::list(model).into_iter().flatten().any(|it| folded(&it.name) == wanted),
+        Err(_) => {
+            eaves_pfm::list(model).into_iter().flatten().any(|it| normalised(&it.name) == wanted)
+        }
     };
     if tables.iter().any(|table| table.own_event(name).is_some()) || models.iter().any(has_it) {
         return Ok(());

@@ -1,20 +1,21 @@
-//! From an event's text to its code.
+//! Resolves the text of an event to its code, through the event table, sysfs and libpfm4.
 
+use eaves_result::Problem;
 use perf_event_open_sys::bindings as perf;
 
-use crate::event::{Code, Event, Reach};
+use crate::event::{Code, Event, Reach, UncoreCounter};
 use crate::generic::Generic;
 use crate::hardware::{CoreKind, Hardware};
-use crate::spec::Spec;
-use crate::sysfs::{Alias, Pmu};
-use crate::table::{Table, folded};
-use eaves_result::Problem;
+use crate::spec::{Modes, Spec, SpecError};
+use crate::sysfs::{Alias, Pmu, SysfsError};
+use crate::table::{Table, normalised};
 
-/// The bits of an x86 selector that the kernel sets itself: user, kernel, interrupt and enable.
+/// The bits of an x86 event selector that the kernel sets itself: user, kernel, interrupt and
+/// enable.
 const X86_CONTROL_BITS: u64 = 0x53 << 16;
 const ARM_EVENT_BITS: u64 = 0xffff;
 
-/// Intel's top-down shares have event 0 and these masks.
+/// Intel's top-down metrics have event code 0 and these unit masks.
 const TOP_DOWN_CONFIGS: std::ops::RangeInclusive<u64> = 0x8000..=0x8700;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -23,7 +24,7 @@ pub enum EventError {
     Unknown { suggestion: String },
     #[error("{0}")]
     Invalid(String),
-    /// It may be right, but this machine cannot count it.
+    /// The event may be valid, but this machine cannot count it.
     #[error(transparent)]
     Absent(#[from] Problem),
 }
@@ -34,18 +35,30 @@ impl From<String> for EventError {
     }
 }
 
+impl From<SpecError> for EventError {
+    fn from(error: SpecError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<SysfsError> for EventError {
+    fn from(error: SysfsError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
 fn unknown() -> EventError {
     EventError::Unknown { suggestion: String::new() }
 }
 
-/// Looks up events for one kind of core, or for none on a machine that has no core counters.
+/// Resolves events for one kind of core. `kind` is `None` on a machine without core counters.
 #[derive(Clone, Copy)]
 pub(crate) struct Lookup<'a> {
     pub hardware: &'a Hardware,
     pub kind: Option<usize>,
 }
 
-/// An event before its terms and modes are applied.
+/// The encoding that an event's name gives, before its terms and modes are applied.
 #[derive(Default)]
 struct Base {
     config: [u64; 3],
@@ -77,7 +90,7 @@ impl<'a> Lookup<'a> {
             (_, Some(generic)) => self.generic(generic, &spec),
             (Some(_), None) => self.of_core(&spec),
             (None, None) => match self.of_core(&spec) {
-                Err(EventError::Unknown { .. }) => self.of_any_unit(&spec),
+                Err(EventError::Unknown { .. }) => self.of_any_uncore_pmu(&spec),
                 found => found,
             },
         };
@@ -85,15 +98,15 @@ impl<'a> Lookup<'a> {
     }
 
     fn is_core(self, pmu: &str) -> bool {
-        // On Arm, `cpu` saves knowing the PMU's name.
+        // `cpu` also stands for Arm's core PMU, so that users need not know its name.
         pmu == "cpu" && !self.hardware.is_hybrid()
             || self.core().is_some_and(|core| core.pmu() == pmu)
     }
 
-    /// In user space, unless the event or the run asks for the kernel too.
+    /// Counts in user space only, unless the event or the run asks for the kernel too.
     fn with_modes(self, code: Code, spec: &Spec, needs_kernel: bool) -> Code {
-        let (user, kernel) =
-            spec.modes.unwrap_or((true, needs_kernel || self.hardware.with_kernel));
+        let default = Modes { user: true, kernel: needs_kernel || self.hardware.with_kernel };
+        let Modes { user, kernel } = spec.modes.unwrap_or(default);
         Code { exclude_user: !user, exclude_kernel: !kernel, ..code }
     }
 
@@ -106,7 +119,7 @@ impl<'a> Lookup<'a> {
         let mut code = self.with_modes(code, spec, generic.needs_kernel());
         if generic.is_software() {
             if let Some((term, _)) = spec.terms.first() {
-                return Err(format!("the kernel's own events have no {term}").into());
+                return Err(EventError::Invalid(format!("software events have no {term} option")));
             }
             let event = Event::new("", code, Reach::Anywhere);
             return Ok(match generic.is_clock() {
@@ -115,7 +128,7 @@ impl<'a> Lookup<'a> {
             });
         }
         let (kind, core) = self.kind.zip(self.core()).ok_or_else(crate::refusal::no_counters)?;
-        // Options need the real code. So does Arm's hybrid PMU before Linux 6.6.
+        // Options need the PMU's raw code, and so does Arm's hybrid PMU before Linux 6.6.
         if !spec.terms.is_empty() || core.is_arm() && self.hardware.is_hybrid() {
             let aliases = core.pmu.aliases(&self.hardware.root);
             let alias =
@@ -138,7 +151,7 @@ impl<'a> Lookup<'a> {
         let mut event = self.finish(&core.pmu, base, spec, Reach::Core(kind))?;
         event.code = self.with_modes(event.code, spec, false);
 
-        // The PMU lists the common events that it has, and would count 0 for another.
+        // An Arm PMU lists the common events that it implements, and silently counts 0 for others.
         let is_common = (1..0x40).contains(&event.code.config[0]);
         if core.is_arm()
             && is_common
@@ -157,7 +170,8 @@ impl<'a> Lookup<'a> {
         Ok(event)
     }
 
-    fn of_any_unit(self, spec: &Spec) -> Result<Event, EventError> {
+    /// Searches the catalogues of the uncore PMUs for a name that has no PMU prefix.
+    fn of_any_uncore_pmu(self, spec: &Spec) -> Result<Event, EventError> {
         let name = spec.name.as_deref().unwrap_or_default();
         let has_it = |model: &str| self.catalogued(model, name).is_ok_and(|found| found.is_some());
         let (family, _) =
@@ -165,14 +179,16 @@ impl<'a> Lookup<'a> {
         self.of_other_pmu(family, spec)
     }
 
-    /// A name with no number means all instances, added up.
+    /// Resolves an event of a PMU other than the core's. A PMU name without an instance number
+    /// stands for the sum of all instances.
     fn of_other_pmu(self, name: &str, spec: &Spec) -> Result<Event, EventError> {
         let Hardware { root, pmus, kinds, is_virtual, .. } = self.hardware;
         if name == "cpu" || kinds.iter().any(|kind| kind.pmu() == name) {
             let names: Vec<_> = kinds.iter().map(CoreKind::pmu).collect();
-            return Err(
-                format!("on this hybrid processor, name one of {}", names.join(" and ")).into()
-            );
+            let names = names.join(" and ");
+            return Err(EventError::Invalid(format!(
+                "on this hybrid processor, name one of {names}"
+            )));
         }
         let mut instances: Vec<_> = pmus.iter().filter(|pmu| pmu.name == name).collect();
         if instances.is_empty() {
@@ -185,15 +201,16 @@ impl<'a> Lookup<'a> {
             let mut event = self.finish(pmu, base, spec, Reach::Anywhere)?;
             match pmu.cpus(root, "cpumask")? {
                 Some(_) if spec.modes.is_some() => {
-                    return Err("a shared unit cannot tell user space from the kernel"
-                        .to_owned()
-                        .into());
+                    let problem = "an uncore PMU cannot tell user space from the kernel";
+                    return Err(EventError::Invalid(problem.into()));
                 }
-                Some(cpus) => counters.extend(cpus.iter().map(|cpu| (event.code, cpu))),
+                Some(cpus) => {
+                    counters.extend(cpus.iter().map(|cpu| UncoreCounter { code: event.code, cpu }))
+                }
                 None if pmu.name != name => {
-                    return Err(format!("name one of the {name} PMUs").into());
+                    return Err(EventError::Invalid(format!("name one of the {name} PMUs")));
                 }
-                // Most such PMUs refuse to leave the kernel out.
+                // Most PMUs without a `cpumask` refuse to exclude the kernel.
                 None => {
                     event.code = self.with_modes(event.code, spec, true);
                     return Ok(event);
@@ -202,18 +219,18 @@ impl<'a> Lookup<'a> {
             first.get_or_insert(event);
         }
         let first = first.filter(|_| !counters.is_empty());
-        let first = first.ok_or_else(|| crate::refusal::no_unit(name, *is_virtual))?;
+        let first = first.ok_or_else(|| crate::refusal::no_uncore_pmu(name, *is_virtual))?;
         Ok(Event { reach: Reach::Shared(counters), ..first })
     }
 
-    /// What the spec's name stands for: an alias in sysfs, or an entry of the catalogue.
+    /// Looks up the event's name, first among the sysfs aliases and then in libpfm4's catalogue.
     fn base(self, pmu: &Pmu, model: Option<&str>, spec: &Spec) -> Result<Base, EventError> {
         let Some(name) = &spec.name else { return Ok(Base::default()) };
         if let Some(alias) = pmu.alias(&self.hardware.root, name)? {
             return Ok(Base { alias: Some(alias), ..Base::default() });
         }
         let codes = self.catalogued(model.ok_or_else(unknown)?, name)?.ok_or_else(unknown)?;
-        // Two filter registers of a shared unit go into one word.
+        // The two filter registers of an uncore PMU share `config1`.
         Ok(Base { config: [codes[0], codes[1] | codes[2] << 32, 0], alias: None })
     }
 
@@ -230,8 +247,9 @@ impl<'a> Lookup<'a> {
         };
         match encode(name) {
             failure @ (Ok(None) | Err(EventError::Invalid(_))) => {
-                let (entries, name) = (eaves_pfm::list(model).unwrap_or_default(), folded(name));
-                let respelt = entries.iter().find(|entry| folded(&entry.name) == name);
+                let (entries, name) =
+                    (eaves_pfm::list(model).unwrap_or_default(), normalised(name));
+                let respelt = entries.iter().find(|entry| normalised(&entry.name) == name);
                 respelt.map_or(failure, |entry| encode(&entry.name))
             }
             found => found,

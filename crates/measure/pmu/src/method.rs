@@ -1,22 +1,26 @@
-//! How a machine counts a quantity, or an event that the user names.
+//! Derives the formulas over events with which this machine counts a quantity or a named event.
 
 use eaves_formula::Formula;
+use eaves_result::Problem;
 
 use crate::event::{Event, Reach};
 use crate::hardware::Hardware;
 use crate::lookup::{EventError, Lookup};
 use crate::spec::Spec;
 use crate::table::Caveat;
-use eaves_result::Problem;
 
-/// How many names a quantity's formula may come to, with those of the quantities that it uses.
+/// The most names that a quantity's formula may expand to, including those of the quantities that
+/// it uses.
 const MAX_INPUTS: usize = 256;
 
+/// The way in which this machine counts a quantity or an event.
 #[derive(Debug, Clone, Default)]
 pub struct Method {
-    /// To be added up: one for each kind of core. An event stands for its count times its scale.
+    /// One formula per kind of core, whose values are added. In a formula, an event stands for its
+    /// count times its scale.
     pub parts: Vec<Formula<Event>>,
-    /// The kinds of core that cannot count it. Time on one of them leaves it unknown.
+    /// The kinds of core that cannot count it, by index. The result is unknown for a thread that
+    /// runs on one of them.
     pub lacking: Vec<(usize, Problem)>,
     pub caveats: Vec<Caveat>,
     /// The titles of the built-in tables whose codes it relies on.
@@ -28,7 +32,7 @@ impl Method {
         self.parts.iter().flat_map(Formula::inputs)
     }
 
-    /// Whether it belongs to a socket, and not to a thread.
+    /// Whether it uses uncore events, and so belongs to a socket and not to a thread.
     pub fn is_shared(&self) -> bool {
         self.events().any(Event::is_shared)
     }
@@ -40,15 +44,16 @@ impl Hardware {
         kinds.map(|kind| Lookup { hardware: self, kind }).collect()
     }
 
-    /// Puts together what each kind of core can do.
-    fn gather<'a>(
+    /// Combines the formulas that `find` gives for each kind of core.
+    fn combine_kinds<'a>(
         lookups: impl IntoIterator<Item = Lookup<'a>>,
         find: impl Fn(Lookup<'a>) -> Result<Formula<Event>, EventError>,
     ) -> Result<Method, EventError> {
         let (mut method, mut errors) = (Method::default(), Vec::new());
         for lookup in lookups {
             match find(lookup) {
-                // The kinds share it, so a second part would count it twice.
+                // The event is not specific to a kind of core, so a second part would count it
+                // twice.
                 Ok(part) if part.inputs().any(|event| !matches!(event.reach, Reach::Core(_))) => {
                     return Ok(Method { parts: vec![part], ..Method::default() });
                 }
@@ -58,7 +63,8 @@ impl Hardware {
         }
         errors.sort_by_key(|(_, error)| matches!(error, EventError::Unknown { .. }));
         if method.parts.is_empty() && !errors.is_empty() {
-            return Err(errors.swap_remove(0).1);
+            let (_, most_specific) = errors.swap_remove(0);
+            return Err(most_specific);
         }
         for (lookup, _) in errors {
             let (Some(kind), Some(core)) = (lookup.kind, lookup.core()) else { continue };
@@ -72,7 +78,7 @@ impl Hardware {
         Ok(method)
     }
 
-    /// An event in any of the forms of `docs/events.md`.
+    /// Resolves an event in any of the forms that `docs/events.md` describes.
     pub fn event(&self, text: &str) -> Result<Method, EventError> {
         let spec = Spec::parse(text)?;
         match (self.event_as_spelt(text), spec.name) {
@@ -90,7 +96,7 @@ impl Hardware {
         }
     }
 
-    /// The same with no search for what a wrong name may mean, which takes far longer.
+    /// The same as [`Self::event`], without the slow search for what a misspelt name may mean.
     pub fn event_as_spelt(&self, text: &str) -> Result<Method, EventError> {
         let spec = Spec::parse(text)?;
         let mut lookups = self.lookups();
@@ -99,18 +105,18 @@ impl Hardware {
         if lookups.iter().any(is_chosen) {
             lookups.retain(is_chosen);
         }
-        Self::gather(lookups, |lookup| lookup.event(text).map(Formula::of))
+        Self::combine_kinds(lookups, |lookup| lookup.event(text).map(Formula::of))
     }
 
-    /// A quantity of the processor's table.
+    /// Resolves a quantity through the processor's event table.
     pub fn quantity(&self, name: &str) -> Result<Method, Problem> {
         let lookups = self.lookups();
-        let found = Self::gather(lookups.iter().copied(), |lookup| {
+        let found = Self::combine_kinds(lookups.iter().copied(), |lookup| {
             lookup.quantity(name, &mut { MAX_INPUTS }).map_err(EventError::Absent)
         });
         let mut method = found.map_err(|error| refusal(error, name))?;
         if method.is_shared() && !method.events().all(Event::is_shared) {
-            return Err(mistake(format!("{name} mixes events of cores and of shared units")));
+            return Err(table_error(format!("{name} mixes core and uncore events")));
         }
         let is_generic =
             method.events().all(|event| crate::generic::Generic::named(&event.name).is_some());
@@ -132,7 +138,7 @@ impl Hardware {
     }
 }
 
-fn mistake(problem: String) -> Problem {
+fn table_error(problem: String) -> Problem {
     Problem::new(format!("in the event table, {problem}"), "correct the table; see docs/events.md")
 }
 
@@ -159,12 +165,12 @@ impl Lookup<'_> {
                 Err(refusal) => first_refusal.get_or_insert(refusal),
             };
         }
-        Err(first_refusal.unwrap_or_else(|| self.lack_of(name)))
+        Err(first_refusal.unwrap_or_else(|| self.missing_quantity(name)))
     }
 
     fn input(self, word: &str, inputs_left: &mut usize) -> Result<Formula<Event>, Problem> {
         *inputs_left = inputs_left.checked_sub(1).ok_or_else(|| {
-            mistake(format!("{word} is defined by itself, or by more than {MAX_INPUTS} names"))
+            table_error(format!("{word} is defined by itself, or by more than {MAX_INPUTS} names"))
         })?;
         let text = word.trim_matches(['{', '}']);
         match word.to_ascii_lowercase() {
@@ -176,7 +182,8 @@ impl Lookup<'_> {
         }
     }
 
-    fn lack_of(self, quantity: &str) -> Problem {
+    /// Explains why the table has no formula for a quantity.
+    fn missing_quantity(self, quantity: &str) -> Problem {
         let Some(core) = self.core() else { return crate::refusal::no_counters() };
         match (&core.unknown, core.table.caveats(quantity).last()) {
             (Some(why), _) => {

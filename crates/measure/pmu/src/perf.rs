@@ -1,34 +1,35 @@
-//! The system calls. Nothing here decides anything.
+//! A thin wrapper around `perf_event_open` and its file descriptors.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
 
+use eaves_result::Problem;
 use eaves_shared_counts::events::{MAX_SET_EVENTS, fill_from_read};
 use perf_event_open_sys::bindings as perf;
 
 use crate::event::Code;
-use crate::refusal::{Attempt, paranoid_level};
-use eaves_result::Problem;
+use crate::refusal::{OpenAttempt, paranoid_level};
 
-/// What is counted.
+/// What a set of events counts.
 #[derive(Debug, Clone, Copy)]
 pub enum Target<'a> {
-    /// One thread; 0 is the calling one.
+    /// One thread, by id. The id 0 means the calling thread.
     Thread(u32),
-    /// The same, with counters that the thread may read in user space.
+    /// One thread that uses markers, and so may read its counters in user space.
     MarkedThread(u32),
-    /// A thread, and the threads and processes that it starts from now on, in one sum.
+    /// A thread together with the threads and processes that it starts later, as one sum.
     Family(u32),
-    /// Whatever runs on a CPU.
+    /// Everything that runs on a CPU.
     Cpu(u32),
-    /// What a cgroup, given by its directory, runs on a CPU.
+    /// Everything that a cgroup, given by its directory, runs on a CPU.
     Cgroup(BorrowedFd<'a>, u32),
 }
 
+/// The moment at which counting starts.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Start {
-    /// When it is enabled.
+    /// Counting starts when the counters are enabled.
     Later,
     AtExec,
 }
@@ -42,11 +43,21 @@ impl Target<'_> {
     }
 }
 
-/// Events that the kernel schedules together. They stay readable after their thread has ended.
+/// A perf event group, which the kernel schedules as a unit. It stays readable after its thread
+/// ends.
 #[derive(Default)]
 pub(crate) struct Group {
-    /// The leader first.
+    /// The events' descriptors, with the group leader first.
     members: Vec<File>,
+}
+
+/// The reading of a group that has only one event.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Reading {
+    pub enabled_ns: u64,
+    /// The part of the enabled time in which the event had no counter.
+    pub waiting_ns: u64,
+    pub count: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -71,13 +82,13 @@ impl Group {
         let mut group = Self::default();
         for code in codes {
             group.add(code, options).map_err(|error| {
-                // The events have been tried on a CPU by now, so what is missing is the cgroup's.
+                // The events have already opened on a CPU, so ENOENT concerns the cgroup.
                 if let (Target::Cgroup(..), Some(libc::ENOENT)) =
                     (options.target, error.raw_os_error())
                 {
-                    return crate::refusal::unseen_cgroup();
+                    return crate::refusal::no_cgroup_controller();
                 }
-                let attempt = Attempt {
+                let attempt = OpenAttempt {
                     machine_wide: options.target.cpu().is_some(),
                     kernel_mode: !code.exclude_kernel,
                     foreign_task: matches!(
@@ -102,7 +113,7 @@ impl Group {
             .into();
         attributes.set_exclude_user(code.exclude_user.into());
         attributes.set_exclude_kernel(code.exclude_kernel.into());
-        // A PMU that cannot exclude anything refuses this bit too.
+        // A PMU that cannot exclude any privilege level refuses this bit too.
         attributes.set_exclude_hv((code.exclude_user || code.exclude_kernel).into());
         attributes.set_inherit(matches!(options.target, Target::Family(_)).into());
         if self.members.is_empty() {
@@ -111,7 +122,7 @@ impl Group {
             attributes.set_pinned(options.pinned.into());
         }
         if cfg!(target_arch = "aarch64") && options.user_reads {
-            // See Documentation/arch/arm64/perf.rst.
+            // This bit requests user-space access; see Linux's Documentation/arch/arm64/perf.rst.
             attributes.config1 |= 1 << 1;
         }
         let (task, flags) = match options.target {
@@ -123,7 +134,8 @@ impl Group {
         };
         let cpu = options.target.cpu().map_or(-1, |cpu| cpu as i32);
         let (leader, flags) = (self.leader(), (flags | perf::PERF_FLAG_FD_CLOEXEC).into());
-        // SAFETY: the attributes are initialised and state their own size. A new descriptor is ours.
+        // SAFETY: The attributes are initialised and state their own size. The call returns a new
+        // descriptor, which nothing else owns.
         unsafe {
             match perf_event_open_sys::perf_event_open(
                 &raw mut attributes,
@@ -144,12 +156,14 @@ impl Group {
     }
 
     pub fn enable(&self) -> Result<(), Problem> {
-        // SAFETY: an ioctl without a pointer, on a perf descriptor.
+        // SAFETY: This ioctl takes no pointer, and the leader is a perf descriptor.
         match unsafe { perf_event_open_sys::ioctls::ENABLE(self.leader(), 0) } {
             0.. => Ok(()),
-            _ => {
-                Err(crate::refusal::explain(&io::Error::last_os_error(), Attempt::default(), None))
-            }
+            _ => Err(crate::refusal::explain(
+                &io::Error::last_os_error(),
+                OpenAttempt::default(),
+                None,
+            )),
         }
     }
 
@@ -157,10 +171,18 @@ impl Group {
         self.members.iter().map(File::as_raw_fd)
     }
 
-    /// Fills the slots of its set.
+    pub fn read_single(&self) -> Option<Reading> {
+        let mut slots = [0; 3];
+        self.read(&mut slots).ok()?;
+        let [enabled_ns, waiting_ns, count] = slots;
+        Some(Reading { enabled_ns, waiting_ns, count })
+    }
+
+    /// Reads the group into the slots of its set: the time enabled, the time waiting, then the
+    /// counts.
     pub fn read(&self, slots: &mut [u64]) -> Result<(), Problem> {
         let mut words = [[0u8; 8]; 3 + MAX_SET_EVENTS];
-        // A group whose inherited copy is being made or taken down can refuse for a moment.
+        // The read fails with ECHILD while an inherited copy of the group is created or destroyed.
         let attempt = |_| match self.members.first()?.read(words.as_flattened_mut()) {
             Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
                 std::thread::sleep(std::time::Duration::from_millis(1));

@@ -1,20 +1,23 @@
-//! Asks the kernel what it would count, by opening events and closing them again.
+//! Tests which events the kernel accepts, by opening and closing them.
+
+use eaves_result::Problem;
 
 use crate::event::{Event, Reach};
 use crate::hardware::Hardware;
 use crate::perf::{Group, Options, Start, Target};
-use eaves_result::Problem;
 
+/// Tells which events can be counted. Tests implement it for machines that they do not have.
 pub trait Probe {
+    /// The reason why the event cannot be opened, if there is one.
     fn refusal(&self, event: &Event) -> Option<Problem>;
     /// Whether the core's counters hold all these events at once.
     fn fits(&self, events: &[&Event]) -> bool;
 }
 
-/// The running kernel.
+/// The probe that asks the running kernel.
 pub struct Kernel<'a> {
     pub hardware: &'a Hardware,
-    /// The events are for whole CPUs or a cgroup, and not for threads.
+    /// Whether the events will count whole CPUs or a cgroup, and not threads.
     pub machine_wide: bool,
 }
 
@@ -22,7 +25,7 @@ impl Kernel<'_> {
     fn open(&self, events: &[&Event]) -> Result<Group, Problem> {
         let online = || self.hardware.root.value("sys/devices/system/cpu/online");
         let target = match &events[0].reach {
-            Reach::Shared(counters) => Target::Cpu(counters[0].1),
+            Reach::Shared(counters) => Target::Cpu(counters[0].cpu),
             _ if !self.machine_wide => Target::Thread(0),
             reach => {
                 let own = if let Reach::Core(kind) = reach {
@@ -34,8 +37,8 @@ impl Kernel<'_> {
             }
         };
         let codes = events[0].leader.into_iter().chain(events.iter().map(|event| event.code));
-        // Arm's driver leaves a disabled leader out of its check unless it starts at `exec`, and
-        // would accept a set that is one too large ever to run.
+        // Arm's driver skips a disabled leader when it validates a group, unless the leader starts
+        // at `exec`. It would then accept a group with one event too many, which never runs.
         Group::open(codes, Options { start: Start::AtExec, ..Options::of(target) })
     }
 }

@@ -1,13 +1,13 @@
-//! Why an event cannot be counted, and the one command that would change that.
+//! The causes and remedies that explain why an event cannot be counted.
 
 use std::io;
 
 use eaves_result::Problem;
 
-/// What was asked of the kernel, as far as rights depend on it.
+/// The properties of a `perf_event_open` call that decide which permissions it needs.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Attempt {
-    /// Whatever runs on a CPU or a socket, and not one task.
+pub(crate) struct OpenAttempt {
+    /// Whether it counts a whole CPU or socket, and not one task.
     pub machine_wide: bool,
     pub kernel_mode: bool,
     pub foreign_task: bool,
@@ -24,10 +24,10 @@ pub(crate) fn no_counters() -> Problem {
     )
 }
 
-/// For a shared unit that has no directory in sysfs.
-pub(crate) fn no_unit(family: &str, is_virtual: bool) -> Problem {
+/// Explains an uncore PMU that has no directory in sysfs.
+pub(crate) fn no_uncore_pmu(family: &str, is_virtual: bool) -> Problem {
     let remedy = match family {
-        _ if is_virtual => "run on bare metal: hypervisors keep these counters from their guests",
+        _ if is_virtual => "run on bare metal: hypervisors hide these counters from their guests",
         "power" => "sudo modprobe rapl",
         _ if family.starts_with("uncore") => "sudo modprobe intel-uncore",
         _ if family.starts_with("amd") => "sudo modprobe amd-uncore",
@@ -37,12 +37,12 @@ pub(crate) fn no_unit(family: &str, is_virtual: bool) -> Problem {
     Problem::new(format!("the kernel shows no PMU {family:?}"), remedy)
 }
 
-/// For an error of `perf_event_open`.
-pub(crate) fn explain(error: &io::Error, attempt: Attempt, paranoid: Option<i32>) -> Problem {
+/// Explains an error of `perf_event_open`.
+pub(crate) fn explain(error: &io::Error, attempt: OpenAttempt, paranoid: Option<i32>) -> Problem {
     let (allowing, kept) = match attempt {
-        Attempt { machine_wide: true, .. } => (0, "the counters of whole CPUs and sockets"),
-        Attempt { kernel_mode: true, .. } => (1, "counts of what happens in the kernel"),
-        Attempt { .. } => (2, "hardware counters"),
+        OpenAttempt { machine_wide: true, .. } => (0, "the counters of whole CPUs and sockets"),
+        OpenAttempt { kernel_mode: true, .. } => (1, "counts of what happens in the kernel"),
+        OpenAttempt { .. } => (2, "hardware counters"),
     };
     match (error.raw_os_error().unwrap_or(0), paranoid) {
         (libc::EACCES, Some(level)) if level > allowing => Problem::new(
@@ -50,7 +50,7 @@ pub(crate) fn explain(error: &io::Error, attempt: Attempt, paranoid: Option<i32>
             format!("sudo sysctl kernel.perf_event_paranoid={allowing}"),
         ),
         (libc::EACCES, _) if attempt.foreign_task => Problem::new(
-            "the process is another user's, or does not let itself be traced",
+            "the process is another user's, or it has disabled tracing",
             "run eaves with sudo",
         ),
         (libc::ENOSYS, None) => Problem::new(
@@ -70,15 +70,15 @@ pub(crate) fn explain(error: &io::Error, attempt: Attempt, paranoid: Option<i32>
             "`eaves list events` shows those that it has",
         ),
         (libc::EINVAL | libc::ENOSPC | libc::E2BIG, _) => Problem::new(
-            "the kernel finds the event or one of its options invalid for this CPU",
+            "the kernel rejects the event or one of its options for this CPU",
             "`eaves list events` shows those that it has",
         ),
         (libc::EBUSY, _) => Problem::new(
-            "another program holds the counters for itself",
+            "another program has exclusive use of the counters",
             "end it; `sudo ls -l /proc/*/fd | grep -c perf_event` tells whether any are left",
         ),
         (libc::EMFILE, _) => Problem::new(
-            "eaves ran out of descriptors, of which each thread or CPU takes one per event",
+            "eaves ran out of descriptors; each thread or CPU needs one file descriptor per event",
             "sudo prlimit --nofile=1048576 --pid $$",
         ),
         (libc::ENFILE, _) => {
@@ -95,7 +95,7 @@ pub(crate) fn explain(error: &io::Error, attempt: Attempt, paranoid: Option<i32>
     }
 }
 
-pub(crate) fn unseen_cgroup() -> Problem {
+pub(crate) fn no_cgroup_controller() -> Problem {
     Problem::new(
         "the perf_event controller is not active in this cgroup",
         "name one under `findmnt -t cgroup -O perf_event`; with cgroup2 alone, enable any controller in the root's cgroup.subtree_control",
@@ -115,17 +115,17 @@ mod tests {
 
     #[test]
     fn a_refusal_gets_the_remedy_that_would_work() {
-        let own = Attempt::default();
-        let kernel = Attempt { kernel_mode: true, ..own };
-        let cpu = Attempt { machine_wide: true, ..kernel };
-        let foreign = Attempt { foreign_task: true, ..own };
+        let own = OpenAttempt::default();
+        let kernel = OpenAttempt { kernel_mode: true, ..own };
+        let cpu = OpenAttempt { machine_wide: true, ..kernel };
+        let foreign = OpenAttempt { foreign_task: true, ..own };
         for (errno, attempt, level, remedy) in [
             (libc::EACCES, own, Some(3), "paranoid=2"),
             (libc::EACCES, kernel, Some(4), "paranoid=1"),
             (libc::EACCES, cpu, Some(1), "paranoid=0"),
             (libc::EACCES, foreign, Some(2), "with sudo"),
             (libc::EACCES, cpu, Some(-1), "PERFMON"),
-            // The level refuses with EACCES, so lowering it would not help here.
+            // The paranoid level causes EACCES and not EPERM, so lowering it would not help here.
             (libc::EPERM, own, Some(3), "PERFMON"),
             (libc::ENOSYS, own, None, "CONFIG_PERF_EVENTS"),
             (libc::EMFILE, own, Some(2), "--nofile"),

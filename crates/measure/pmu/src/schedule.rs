@@ -1,39 +1,45 @@
-//! Fits events to the counters: as few sets as will do, with the events of one ratio in the same.
+//! Packs events into as few sets as fit the counters, and keeps the events of a ratio in one set.
+//!
+//! The kernel multiplexes the sets. On a hybrid processor, a set also stands still while its thread
+//! runs on another kind of core. To tell the two apart, each kind has a *witness*: a set that is
+//! never multiplexed, so its running time is the time spent on that kind.
 
+use eaves_result::Problem;
 use eaves_shared_counts::events::{Layout, MAX_SET_EVENTS, Set, TIME_SLOTS};
 
 use crate::event::{Event, Reach};
 use crate::hardware::Hardware;
 use crate::lookup::Lookup;
 use crate::probe::Probe;
-use eaves_result::Problem;
 
-/// Events that the kernel schedules as one, the leader first.
+/// Events that the kernel schedules as one group. The first is the leader.
 #[derive(Debug, Clone)]
 pub struct EventSet {
     pub events: Vec<Event>,
-    /// It never waits for its counters.
+    /// Whether the set is pinned, and so is never multiplexed.
     pub pinned: bool,
 }
 
+/// The event sets of a run.
 #[derive(Debug, Clone, Default)]
 pub struct Schedule {
     pub sets: Vec<EventSet>,
-    /// Where the sets' counts go.
+    /// The slots that receive the sets' counts.
     pub layout: Layout,
-    /// The CPUs of each kind of core, where there are several.
+    /// The CPUs of each kind of core. It is empty unless the processor is hybrid.
     pub(crate) kinds: Vec<eaves_topo::IdSet>,
 }
 
 impl Schedule {
-    /// `bundles` are events that should count at the same time, the most important first. Shared
-    /// events among them are passed over.
+    /// Each of the `bundles` lists events that should count at the same time, and the most
+    /// important bundle comes first. Uncore events are ignored.
     pub fn new(
         hardware: &Hardware,
         bundles: &[Vec<&Event>],
         probe: &dyn Probe,
     ) -> Result<Self, Problem> {
-        // These take counters that the kernel does not reckon with when it checks a set.
+        // The watchdog and the witnesses occupy counters that the kernel ignores when it validates
+        // a group.
         let generic = |kind, name| Lookup { hardware, kind: Some(kind) }.event(name).ok();
         let watchdog = |kind| generic(kind, "cycles").filter(|_| hardware.has_watchdog());
         let witness = |kind| generic(kind, "instructions");
@@ -44,18 +50,18 @@ impl Schedule {
         if hardware.is_hybrid() && sets.iter().any(|set| set.events[0].reach != Reach::Anywhere) {
             kinds =
                 hardware.kinds.iter().map(|kind| kind.cpus.clone().unwrap_or_default()).collect();
-            // A kind's only set is its own witness.
-            let needy: Vec<_> = (0..kinds.len())
+            // A kind with exactly one set needs no separate witness.
+            let needing_witness: Vec<_> = (0..kinds.len())
                 .filter(|&kind| sets.iter().filter(|set| on(kind)(set)).count() != 1)
                 .collect();
-            let taken = |kind| {
+            let reserved = |kind| {
                 watchdog(kind)
                     .into_iter()
-                    .chain(witness(kind).filter(|_| needy.contains(&kind)))
+                    .chain(witness(kind).filter(|_| needing_witness.contains(&kind)))
                     .collect()
             };
-            sets = pack(bundles, taken, probe);
-            for &kind in needy.iter().rev() {
+            sets = pack(bundles, reserved, probe);
+            for &kind in needing_witness.iter().rev() {
                 let event = witness(kind).ok_or_else(crate::refusal::no_counters)?;
                 sets.insert(0, EventSet { events: vec![event], pinned: true });
             }
@@ -72,7 +78,8 @@ impl Schedule {
                     .position(on(kind))
                     .filter(|_| !kinds.is_empty())
                     .map(|set| set as u8),
-                // Their register holds shares of the slots, which only the kernel turns into counts.
+                // The register of the top-down metrics holds fractions of the slots, which only the
+                // kernel converts to counts.
                 user_reads: set.events.iter().all(|event| event.leader.is_none()),
             }
         };
@@ -85,9 +92,9 @@ impl Schedule {
         Ok(Self { sets, layout, kinds })
     }
 
-    /// The set that counts an event, and its slot.
+    /// Returns the index of the set that counts an event, and the event's slot.
     pub fn place(&self, event: &Event) -> Option<(usize, usize)> {
-        // From the end, because witnesses come first and are no part of any ratio.
+        // Search from the end, because the witnesses come first and belong to no ratio.
         let sets: Vec<_> = self.sets.iter().zip(self.layout.sets()).enumerate().collect();
         sets.into_iter().rev().find_map(|(index, (set, (_, slots)))| {
             let member = set.events.iter().position(|member| member.counts_like(event))?;
@@ -95,26 +102,26 @@ impl Schedule {
         })
     }
 
-    /// The set whose running time is the time on this kind of core.
+    /// The index of the witness set, whose running time is the time spent on this kind of core.
     pub fn witness(&self, kind: usize) -> Option<usize> {
         self.sets.iter().position(|set| set.events[0].reach == Reach::Core(kind))
     }
 
-    /// The most sets that take turns on one core.
+    /// The largest number of sets that are multiplexed on one core.
     pub fn turns(&self) -> usize {
-        let rivals = |set: &EventSet| {
+        let competitors = |set: &EventSet| {
             let reach = &set.events[0].reach;
-            let is_rival = |other: &&EventSet| !other.pinned && other.events[0].reach == *reach;
-            if *reach == Reach::Anywhere { 1 } else { self.sets.iter().filter(is_rival).count() }
+            let competes = |other: &&EventSet| !other.pinned && other.events[0].reach == *reach;
+            if *reach == Reach::Anywhere { 1 } else { self.sets.iter().filter(competes).count() }
         };
-        self.sets.iter().map(rivals).max().unwrap_or(0)
+        self.sets.iter().map(competitors).max().unwrap_or(0)
     }
 }
 
-/// Starts with a set for each event, and merges sets for as long as they fit beside those `taken`.
+/// Starts with one set per event, and merges sets while they fit beside the `reserved` events.
 fn pack(
     bundles: &[Vec<&Event>],
-    taken: impl Fn(usize) -> Vec<Event>,
+    reserved: impl Fn(usize) -> Vec<Event>,
     probe: &dyn Probe,
 ) -> Vec<EventSet> {
     let mut sets: Vec<Vec<Event>> = Vec::new();
@@ -138,12 +145,13 @@ fn pack(
             && merged.iter().all(is_alike)
             && match first.reach {
                 Reach::Core(kind) => {
-                    probe.fits(&[merged, &taken(kind).iter().collect::<Vec<_>>()].concat())
+                    probe.fits(&[merged, &reserved(kind).iter().collect::<Vec<_>>()].concat())
                 }
                 _ => merged.iter().all(|event| event.code.pmu_type == first.code.pmu_type),
             }
     };
-    // All or nothing: half a bundle would only take room from the next.
+    // A bundle is merged whole or not at all, since half of it would only take counters from the
+    // next.
     let merge = |sets: &mut Vec<Vec<Event>>, chosen: &[usize]| {
         let merged: Vec<_> = chosen.iter().flat_map(|&set| &sets[set]).collect();
         let is_merged = chosen.len() > 1 && fits(&merged);

@@ -1,39 +1,39 @@
-//! Counters that belong to a socket or a die: memory controllers, caches, links and energy.
+//! Counts uncore events, which belong to a socket or a die: memory controllers, caches, links and
+//! energy.
 
 use std::collections::BTreeSet;
 
+use eaves_result::Problem;
 use eaves_shared_counts::events::Share;
 use eaves_topo::{IdSet, Machine};
 
-use crate::event::{Event, Reach};
-use crate::perf::{Group, Options, Target};
-use eaves_result::Problem;
+use crate::event::{Event, Reach, UncoreCounter};
+use crate::perf::{Group, Options, Reading, Target};
 
 struct Counter {
-    /// Its index in `SharedCounters::events`.
+    /// The index of its event in `SharedCounters::events`.
     event: usize,
     socket: u32,
     group: Result<Group, Problem>,
 }
 
-/// Each counter is opened once, by itself: not every driver checks that a group fits.
+/// The open uncore counters. Each is its own group, as not every driver checks that a group fits.
 #[derive(Default)]
 pub struct SharedCounters {
     events: Vec<Event>,
     counters: Vec<Counter>,
 }
 
-/// For each counter: nanoseconds enabled, those of them spent waiting, and the count. `None` where
-/// a read has failed.
+/// A reading of each uncore counter, or `None` where the read failed.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct SharedCounts(Vec<Option<[u64; 3]>>);
+pub struct SharedCounts(Vec<Option<Reading>>);
 
-/// An event's counters, added up.
+/// The sum over the counters of one uncore event.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct SharedCount {
-    /// In the event's unit, with each counter extrapolated to all of the time.
+    /// The value in the event's unit, with each counter scaled up for multiplexing.
     pub value: f64,
-    /// The least of the counters'.
+    /// The smallest share of the time for which one of the counters ran.
     pub share: Share,
     pub counters: usize,
 }
@@ -47,18 +47,22 @@ impl SharedCounts {
         self.with(other, u64::saturating_add)
     }
 
-    /// The default, which is empty, stands for zeros.
+    /// Combines the readings field by field. The empty default value of `other` stands for zeros.
     fn with(&self, other: &Self, operation: fn(u64, u64) -> u64) -> Self {
-        let others = other.0.iter().copied().chain(std::iter::repeat(Some([0; 3])));
-        let both = |(a, b): (&Option<[u64; 3]>, Option<[u64; 3]>)| {
-            a.zip(b).map(|(a, b)| std::array::from_fn(|slot| operation(a[slot], b[slot])))
+        let others = other.0.iter().copied().chain(std::iter::repeat(Some(Reading::default())));
+        let both = |(a, b): (&Option<Reading>, Option<Reading>)| {
+            a.zip(b).map(|(a, b)| Reading {
+                enabled_ns: operation(a.enabled_ns, b.enabled_ns),
+                waiting_ns: operation(a.waiting_ns, b.waiting_ns),
+                count: operation(a.count, b.count),
+            })
         };
         Self(self.0.iter().zip(others).map(both).collect())
     }
 }
 
 impl SharedCounters {
-    /// Starts the shared ones among the events, on the sockets of these CPUs, or on all.
+    /// Starts the uncore events among `events`, on the sockets of `cpus` or else on all sockets.
     pub fn start<'a>(
         events: impl IntoIterator<Item = &'a Event>,
         machine: Option<&Machine>,
@@ -72,7 +76,7 @@ impl SharedCounters {
             if shared.events.iter().any(|known| known.counts_like(event)) {
                 continue;
             }
-            for &(code, cpu) in units {
+            for &UncoreCounter { code, cpu } in units {
                 let socket = socket_of(cpu);
                 if sockets.as_ref().is_none_or(|sockets| sockets.contains(&socket)) {
                     let group = Group::open([code], Options::of(Target::Cpu(cpu)));
@@ -89,16 +93,13 @@ impl SharedCounters {
         self.counters.iter().map(|counter| counter.socket).collect()
     }
 
-    /// Everything since the start. The kernel has dealt with counters that wrap round.
+    /// Reads the counts since the start. The kernel has already handled counter overflow.
     pub fn read(&self) -> SharedCounts {
-        let read = |counter: &Counter| {
-            let mut slots = [0; 3];
-            counter.group.as_ref().ok()?.read(&mut slots).ok().map(|()| slots)
-        };
+        let read = |counter: &Counter| counter.group.as_ref().ok()?.read_single();
         SharedCounts(self.counters.iter().map(read).collect())
     }
 
-    /// An event on one socket, or on all.
+    /// Sums an event's counters on one socket, or on all.
     pub fn count(
         &self,
         event: &Event,
@@ -106,15 +107,16 @@ impl SharedCounters {
         counts: &SharedCounts,
     ) -> Result<SharedCount, Problem> {
         let mut sum = SharedCount { value: 0.0, share: Share::All, counters: 0 };
-        for (counter, slots) in self.counters.iter().zip(&counts.0) {
+        for (counter, reading) in self.counters.iter().zip(&counts.0) {
             if !self.events[counter.event].counts_like(event)
                 || socket.is_some_and(|socket| socket != counter.socket)
             {
                 continue;
             }
             counter.group.as_ref().map_err(Clone::clone)?;
-            let [enabled, waiting, count] = slots.ok_or_else(crate::refusal::unreadable)?;
-            let share = Share::of(enabled.saturating_sub(waiting), enabled);
+            let Reading { enabled_ns, waiting_ns, count } =
+                reading.ok_or_else(crate::refusal::unreadable)?;
+            let share = Share::of(enabled_ns.saturating_sub(waiting_ns), enabled_ns);
             sum.share = match (sum.share, share) {
                 (Share::Part(a), Share::Part(b)) => Share::Part(a.min(b)),
                 (Share::All, least) | (least, Share::All) => least,

@@ -1,8 +1,9 @@
-//! An event as a user writes it: `NAME:MASK:option`, `rC7:option` or `pmu/alias,term=1/option`.
+//! Parses an event as a user writes it: `NAME:MASK:option`, `rC7:option` or
+//! `pmu/alias,term=1/option`.
 
 pub const MAX_SPEC_BYTES: usize = 1000;
 
-/// Other spellings of the terms in sysfs.
+/// Alternative spellings of options, each with its term in sysfs.
 const SYNONYMS: [(&str, &str); 10] = [
     ("e", "edge"),
     ("edge", "edge"),
@@ -16,17 +17,47 @@ const SYNONYMS: [(&str, &str); 10] = [
     ("offcore", "offcore_rsp"),
 ];
 
+/// A syntax error in an event.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum SpecError {
+    #[error("it is longer than {MAX_SPEC_BYTES} bytes")]
+    TooLong,
+    #[error("expected PMU/TERMS/, as in cpu/event=0xc0,umask=1/")]
+    Slashes,
+    #[error("it names no event")]
+    NoEvent,
+    #[error("a part of it is empty")]
+    EmptyPart,
+    #[error("{0:?} is not a name")]
+    NotAName(String),
+    #[error("{0:?} is not an option")]
+    NotAnOption(String),
+    #[error("{0:?} is not a number")]
+    NotANumber(String),
+    #[error("{0} needs a value, as in {0}=1")]
+    MissingValue(String),
+}
+
+/// The privilege levels at which an event counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Modes {
+    pub user: bool,
+    pub kernel: bool,
+}
+
+/// A parsed event, before it is resolved for a machine.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Spec {
     pub pmu: Option<String>,
-    /// With its masks, joined by colons.
+    /// The event's name and its unit masks, joined by colons.
     pub name: Option<String>,
+    /// The terms of the PMU's format, with their values.
     pub terms: Vec<(String, u64)>,
-    /// Whether to count in user space, and in the kernel.
-    pub modes: Option<(bool, bool)>,
+    /// The privilege levels, if the text gives them.
+    pub modes: Option<Modes>,
 }
 
-/// Decimal, or hexadecimal after `0x`.
+/// Parses a decimal number, or a hexadecimal one after `0x`.
 pub fn number(text: &str) -> Option<u64> {
     match text.trim().to_ascii_lowercase() {
         hex if hex.starts_with("0x") => u64::from_str_radix(&hex[2..], 16).ok(),
@@ -34,7 +65,7 @@ pub fn number(text: &str) -> Option<u64> {
     }
 }
 
-/// Splits at the commas that are not between a PMU's slashes.
+/// Splits a list of events at the commas that are not between a PMU's slashes.
 pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
     let mut is_inside = false;
     list.split(move |letter| {
@@ -44,15 +75,15 @@ pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
     .map(str::trim)
 }
 
-/// Says what is wrong with an event's text, whatever the machine.
+/// Checks the syntax of an event, which does not depend on the machine.
 pub fn check_syntax(text: &str) -> Result<(), String> {
-    Spec::parse(text).map(drop)
+    Spec::parse(text).map(drop).map_err(|error| error.to_string())
 }
 
 impl Spec {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, SpecError> {
         if text.len() > MAX_SPEC_BYTES {
-            return Err(format!("it is longer than {MAX_SPEC_BYTES} bytes"));
+            return Err(SpecError::TooLong);
         }
         let (mut spec, text) = (Self::default(), text.trim());
         match *text.split('/').collect::<Vec<_>>() {
@@ -61,7 +92,7 @@ impl Spec {
                 inside.split([',', ':']).try_for_each(|word| spec.add(word))?;
                 for word in after.split(':').filter(|word| !word.is_empty()) {
                     if !spec.add_option(word)? {
-                        return Err(format!("{word:?} is not an option"));
+                        return Err(SpecError::NotAnOption(word.into()));
                     }
                 }
             }
@@ -73,24 +104,24 @@ impl Spec {
                 spec.add_name(words.next().unwrap_or_default().trim())?;
                 words.try_for_each(|word| spec.add(word))?;
             }
-            _ => return Err("expected PMU/TERMS/, as in cpu/event=0xc0,umask=1/".into()),
+            _ => return Err(SpecError::Slashes),
         }
         match (&spec.name, spec.terms.is_empty()) {
-            (None, true) => Err("it names no event".into()),
+            (None, true) => Err(SpecError::NoEvent),
             _ => Ok(spec),
         }
     }
 
-    fn add(&mut self, word: &str) -> Result<(), String> {
+    fn add(&mut self, word: &str) -> Result<(), SpecError> {
         if self.add_option(word)? { Ok(()) } else { self.add_name(word.trim()) }
     }
 
-    fn add_name(&mut self, word: &str) -> Result<(), String> {
+    fn add_name(&mut self, word: &str) -> Result<(), SpecError> {
         let raw = word.strip_prefix('r').map(|digits| digits.trim_start_matches("0x"));
         match (&mut self.name, raw.and_then(|digits| u64::from_str_radix(digits, 16).ok())) {
-            _ if word.is_empty() => return Err("a part of it is empty".into()),
+            _ if word.is_empty() => return Err(SpecError::EmptyPart),
             _ if !word.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) => {
-                return Err(format!("{word:?} is not a name"));
+                return Err(SpecError::NotAName(word.into()));
             }
             (None, Some(config)) => self.terms.push(("config".into(), config)),
             (None, None) => self.name = Some(word.into()),
@@ -99,30 +130,32 @@ impl Spec {
         Ok(())
     }
 
-    /// False if the word is no option.
-    fn add_option(&mut self, word: &str) -> Result<bool, String> {
+    /// Returns false if the word is not an option.
+    fn add_option(&mut self, word: &str) -> Result<bool, SpecError> {
         let (key, value) = word.split_once('=').map_or((word, None), |(k, v)| (k, Some(v)));
-        // In capitals, `I` and `E` are masks of some events: the states of a cache line.
+        // One-letter options are case-sensitive, because `I` and `E` are unit masks for MESI
+        // states.
         let key = match key.trim() {
             letter if letter.len() == 1 && value.is_none() => letter.to_owned(),
             key => key.to_ascii_lowercase(),
         };
         let modes = match key.as_str() {
-            "u" | "user" => Some((true, false)),
-            "k" | "kernel" => Some((false, true)),
-            "uk" | "ku" => Some((true, true)),
+            "u" | "user" => Some(Modes { user: true, kernel: false }),
+            "k" | "kernel" => Some(Modes { user: false, kernel: true }),
+            "uk" | "ku" => Some(Modes { user: true, kernel: true }),
             _ => None,
         };
         let synonym = SYNONYMS.iter().find(|(other, _)| *other == key).map(|&(_, term)| term);
         match (modes, synonym, value) {
-            (Some((user, kernel)), _, None) => {
+            (Some(Modes { user, kernel }), _, None) => {
                 let before = self.modes.unwrap_or_default();
-                self.modes = Some((before.0 || user, before.1 || kernel));
+                self.modes =
+                    Some(Modes { user: before.user || user, kernel: before.kernel || kernel });
             }
             (_, Some(flag @ ("edge" | "inv")), None) => self.terms.push((flag.into(), 1)),
-            (_, Some(_), None) => return Err(format!("{key} needs a value, as in {key}=1")),
+            (_, Some(_), None) => return Err(SpecError::MissingValue(key)),
             (_, _, Some(value)) => {
-                let value = number(value).ok_or_else(|| format!("{value:?} is not a number"))?;
+                let value = number(value).ok_or_else(|| SpecError::NotANumber(value.into()))?;
                 self.terms.push((synonym.map_or(key, Into::into), value));
             }
             (None, None, None) => return Ok(false),
@@ -142,14 +175,14 @@ mod tests {
     }
 
     #[test]
-    fn every_form_is_taken_apart() {
+    fn every_form_is_parsed() {
         assert_eq!(
             Spec::parse(" L2_RQSTS:MISS:Edge:I:threshold=0x10:k:u "),
             Ok(Spec {
                 pmu: None,
                 name: Some("L2_RQSTS:MISS:I".into()),
                 terms: terms(&[("edge", 1), ("cmask", 16)]),
-                modes: Some((true, true)),
+                modes: Some(Modes { user: true, kernel: true }),
             })
         );
         assert_eq!(
@@ -158,7 +191,7 @@ mod tests {
                 pmu: Some("cpu".into()),
                 name: None,
                 terms: terms(&[("event", 0xb7), ("umask", 1), ("inv", 1)]),
-                modes: Some((false, true)),
+                modes: Some(Modes { user: false, kernel: true }),
             })
         );
         assert_eq!(

@@ -1,4 +1,4 @@
-//! The PMUs in `/sys/bus/event_source/devices`: their types, CPUs, terms and aliases.
+//! Reads the PMUs in `/sys/bus/event_source/devices`: their types, CPUs, formats and event aliases.
 
 use eaves_topo::{IdSet, Root};
 
@@ -6,28 +6,39 @@ use crate::spec::{Spec, number};
 
 const DEVICES: &str = "sys/bus/event_source/devices";
 
-/// Files beside an alias that describe it.
+/// The suffixes of the files that hold an alias's attributes.
 const ALIAS_SUFFIXES: [&str; 4] = [".scale", ".unit", ".per-pkg", ".snapshot"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum SysfsError {
+    #[error("/{DEVICES}/{pmu}/{file} is missing or garbled")]
+    Garbled { pmu: String, file: String },
+    #[error("{pmu} has no term {term:?}, only: {}", known.join(", "))]
+    UnknownTerm { pmu: String, term: String, known: Vec<String> },
+    #[error("{term}={value:#x} does not fit its {bits} bits")]
+    TooWide { term: String, value: u64, bits: usize },
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pmu {
     pub name: String,
 }
 
+/// An event that the kernel names in a PMU's `events` directory.
 pub struct Alias {
     pub terms: Vec<(String, u64)>,
-    /// To the base unit.
+    /// The factor that converts a count to the base unit.
     pub scale: f64,
     pub unit: String,
 }
 
-/// `None` where sysfs is not mounted.
+/// Lists the PMUs, or returns `None` if sysfs is not mounted.
 pub fn pmus(root: &Root) -> Option<Vec<Pmu>> {
     Some(root.list(DEVICES, |_| true).ok()?.into_iter().map(|name| Pmu { name }).collect())
 }
 
 impl Pmu {
-    /// Its name without the number of its instance: `uncore_imc` for `uncore_imc_3`.
+    /// The name without the instance number, such as `uncore_imc` for `uncore_imc_3`.
     pub fn family(&self) -> &str {
         match self.name.rsplit_once('_') {
             Some((family, instance)) if instance.parse::<u32>().is_ok() => family,
@@ -43,17 +54,17 @@ impl Pmu {
         root.list(&format!("{DEVICES}/{}/{dir}", self.name), wanted).unwrap_or_default()
     }
 
-    pub fn pmu_type(&self, root: &Root) -> Result<u32, String> {
+    pub fn pmu_type(&self, root: &Root) -> Result<u32, SysfsError> {
         let parsed = self.text(root, "type").and_then(|text| text.parse().ok());
         parsed.ok_or_else(|| self.garbled("type"))
     }
 
-    fn garbled(&self, file: &str) -> String {
-        format!("/{DEVICES}/{}/{file} is missing or garbled", self.name)
+    fn garbled(&self, file: &str) -> SysfsError {
+        SysfsError::Garbled { pmu: self.name.clone(), file: file.into() }
     }
 
-    /// `cpus` of a core's PMU, or `cpumask` of a shared one, which has a CPU for each of its units.
-    pub fn cpus(&self, root: &Root, file: &str) -> Result<Option<IdSet>, String> {
+    /// Reads `cpus` of a core PMU, or `cpumask` of an uncore PMU, which lists one CPU per unit.
+    pub fn cpus(&self, root: &Root, file: &str) -> Result<Option<IdSet>, SysfsError> {
         self.text(root, file).map(|text| text.parse().map_err(|_| self.garbled(file))).transpose()
     }
 
@@ -61,7 +72,7 @@ impl Pmu {
         self.list(root, "events", |name| !ALIAS_SUFFIXES.iter().any(|end| name.ends_with(end)))
     }
 
-    pub fn alias(&self, root: &Root, name: &str) -> Result<Option<Alias>, String> {
+    pub fn alias(&self, root: &Root, name: &str) -> Result<Option<Alias>, SysfsError> {
         let known = self.aliases(root).into_iter().find(|known| known.eq_ignore_ascii_case(name));
         let Some(file) = known.map(|name| format!("events/{name}")) else { return Ok(None) };
         let text = self.text(root, &file).ok_or_else(|| self.garbled(&file))?;
@@ -86,28 +97,32 @@ impl Pmu {
         Ok(Some(Alias { terms, scale: scale * factor, unit }))
     }
 
-    /// Puts a term's value into the bits that the PMU's format gives it.
+    /// Writes a term's value into the config bits that the PMU's format assigns to it.
     pub fn set(
         &self,
         root: &Root,
         config: &mut [u64; 3],
         term: &str,
         value: u64,
-    ) -> Result<(), String> {
-        if let Some(word) = word_of(term) {
+    ) -> Result<(), SysfsError> {
+        if let Some(word) = config_index(term) {
             config[word] = value;
             return Ok(());
         }
         let known = self.list(root, "format", |_| true);
-        // Shared units have their own name for the threshold.
+        // Uncore PMUs call the counter mask `thresh`.
         let is_meant = |known: &&String| *known == term || term == "cmask" && *known == "thresh";
         let Some(file) = known.iter().find(is_meant).map(|name| format!("format/{name}")) else {
-            return Err(format!("{} has no term {term:?}, only: {}", self.name, known.join(", ")));
+            return Err(SysfsError::UnknownTerm {
+                pmu: self.name.clone(),
+                term: term.into(),
+                known,
+            });
         };
         let format = self.text(root, &file).and_then(|text| parse_format(&text));
         let (word, bits) = format.ok_or_else(|| self.garbled(&file))?;
         if value.checked_shr(bits.len() as u32).is_some_and(|rest| rest != 0) {
-            return Err(format!("{term}={value:#x} does not fit its {} bits", bits.len()));
+            return Err(SysfsError::TooWide { term: term.into(), value, bits: bits.len() });
         }
         for (place, bit) in bits.iter().enumerate() {
             config[word] = config[word] & !(1 << bit) | (value >> place & 1) << bit;
@@ -115,7 +130,8 @@ impl Pmu {
         Ok(())
     }
 
-    /// Whether an alias stands for exactly this `event`. `None` if there are no aliases.
+    /// Whether an alias stands for exactly this event code. Returns `None` if the PMU has no
+    /// aliases.
     pub fn has_alias_for(&self, root: &Root, event: u64) -> Option<bool> {
         let aliases = self.aliases(root);
         let is_it = |alias: &String| {
@@ -126,13 +142,14 @@ impl Pmu {
     }
 }
 
-fn word_of(name: &str) -> Option<usize> {
+fn config_index(name: &str) -> Option<usize> {
     ["config", "config1", "config2"].iter().position(|&word| word == name)
 }
 
-/// As in `config:0-7,32-35`.
+/// Parses a format such as `config:0-7,32-35` into the index of the config word and its bits.
 fn parse_format(text: &str) -> Option<(usize, IdSet)> {
     let (word, bits) = text.split_once(':')?;
     let bits: IdSet = bits.parse().ok()?;
-    (!bits.is_empty() && bits.iter().all(|bit| bit < u64::BITS)).then_some((word_of(word)?, bits))
+    (!bits.is_empty() && bits.iter().all(|bit| bit < u64::BITS))
+        .then_some((config_index(word)?, bits))
 }

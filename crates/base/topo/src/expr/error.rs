@@ -1,44 +1,49 @@
-//! What can be wrong with an expression, and the message that points at it.
+//! The errors in a CPU expression, and the message that underlines the wrong part.
 
 use std::fmt;
 use std::ops::Range;
 
+use eaves_result::IdSet;
 use unicode_width::UnicodeWidthStr;
 
-use super::eval::LENGTH_LIMIT;
-use crate::{Domain, IdSet};
+use crate::domain::Domain;
 
-/// Characters of the expression that are shown on each side of the mistake.
+/// The most CPUs that one expression selects. Repeats would otherwise let a short expression select
+/// without bound.
+pub const MAX_SELECTED_CPUS: usize = 1 << 18;
+
+/// The number of characters of the expression that are shown on each side of the error.
 const CONTEXT: usize = 40;
-/// Of a kind with more domains than this, only the first and the last are shown.
+/// If a kind has more domains than this, only the first and the last are shown.
 const DOMAINS_SHOWN: usize = 4;
 
+/// An error with the byte range of the expression that caused it.
 #[derive(Debug)]
-pub struct Mistake {
+pub struct LocatedError {
     pub span: Range<usize>,
-    pub problem: Problem,
+    pub kind: ErrorKind,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Problem {
+pub enum ErrorKind {
     #[error("expected {0}")]
     Expected(&'static str),
     #[error("expected nothing more here; @ joins expressions")]
-    Surplus,
-    #[error("it selects more than {LENGTH_LIMIT} CPUs")]
+    TrailingInput,
+    #[error("it selects more than {MAX_SELECTED_CPUS} CPUs")]
     TooLong,
-    #[error("there is no CPU {0}; choose from {1}")]
-    NoSuchCpu(u32, IdSet),
-    #[error("CPU {0} is offline; choose from {1}")]
-    Offline(u32, IdSet),
+    #[error("there is no CPU {cpu}; choose from {allowed}")]
+    NoSuchCpu { cpu: u32, allowed: IdSet },
+    #[error("CPU {cpu} is offline; choose from {allowed}")]
+    Offline { cpu: u32, allowed: IdSet },
     #[error(
-        "CPU {0} is outside this job's cpuset; choose from {1}, or count within them, as in N:0"
+        "CPU {cpu} is outside this job's cpuset; choose from {allowed}, or count within them, as in N:0"
     )]
-    OutsideCpuset(u32, IdSet),
+    OutsideCpuset { cpu: u32, allowed: IdSet },
     #[error(
-        "CPU {0} is outside this process's affinity mask; choose from {1}, or count within them, as in N:0"
+        "CPU {cpu} is outside this process's affinity mask; choose from {allowed}, or count within them, as in N:0"
     )]
-    OutsideMask(u32, IdSet),
+    OutsideMask { cpu: u32, allowed: IdSet },
     #[error("CPU {0} is isolated; ask for such CPUs by name, as in isolated or isolated:0")]
     Isolated(u32),
     #[error("there is no such domain{}", nearest.map(|word| format!("; did you mean {word}?")).unwrap_or_default())]
@@ -48,31 +53,32 @@ pub enum Problem {
     #[error("there is no such GPU or network card; this machine has {}", if .0.is_empty() { "none".into() } else { .0.join(", ") })]
     NoSuchDevice(Vec<String>),
     #[error("this machine has no {0}")]
-    NoneHere(&'static str),
+    NotOnThisMachine(&'static str),
     #[error("this process may use none of the CPUs of {0}")]
     EmptyDomain(String),
     #[error("the allowed CPUs of {name} count from 0 to {}", size - 1)]
-    BeyondDomain { name: String, size: usize },
+    IndexOutOfRange { name: String, size: usize },
     #[error("{name} has only {size} allowed CPU{}", if *size == 1 { "" } else { "s" })]
     TooFew { name: String, size: usize },
     #[error("the {what} of CPU {cpu} is unknown (eaves topo says why); list the CPUs by number")]
-    UnknownPlace { what: &'static str, cpu: u32 },
+    UnknownTopology { what: &'static str, cpu: u32 },
 }
 
+/// An invalid CPU expression. Its message underlines the wrong part and lists the domains.
 #[derive(Debug)]
 pub struct ExprError {
     expression: String,
-    mistake: Mistake,
+    error: LocatedError,
     domains: Vec<Domain>,
 }
 
 impl ExprError {
-    pub(super) fn new(expression: &str, mistake: Mistake, domains: &[Domain]) -> Self {
-        Self { expression: expression.to_owned(), mistake, domains: domains.to_vec() }
+    pub(super) fn new(expression: &str, error: LocatedError, domains: &[Domain]) -> Self {
+        Self { expression: expression.to_owned(), error, domains: domains.to_vec() }
     }
 
-    fn culprit(&self) -> &str {
-        &self.expression[self.mistake.span.clone()]
+    fn wrong_part(&self) -> &str {
+        &self.expression[self.error.span.clone()]
     }
 }
 
@@ -80,10 +86,11 @@ impl std::error::Error for ExprError {}
 
 impl fmt::Display for ExprError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Range { start, end } = self.mistake.span;
+        let Range { start, end } = self.error.span;
         let before: String = shown(self.expression[..start].chars().rev()).chars().rev().collect();
-        let (wrong, after) = (shown(self.culprit().chars()), shown(self.expression[end..].chars()));
-        writeln!(f, "bad CPU expression: {}", self.mistake.problem)?;
+        let (wrong, after) =
+            (shown(self.wrong_part().chars()), shown(self.expression[end..].chars()));
+        writeln!(f, "bad CPU expression: {}", self.error.kind)?;
         writeln!(f, "    {before}{wrong}{after}")?;
         writeln!(f, "    {}{}", " ".repeat(before.width()), "^".repeat(wrong.width().max(1)))?;
         write!(f, "  domains, with their allowed CPUs:")?;
@@ -104,7 +111,7 @@ impl fmt::Display for ExprError {
     }
 }
 
-/// The first few characters, with none that would move the cursor.
+/// Truncates the text, and blanks out characters that would move the cursor.
 fn shown(mut text: impl Iterator<Item = char>) -> String {
     let visible = |c: char| if eaves_text::is_unprintable(c) { ' ' } else { c };
     let mut shown: String = text.by_ref().take(CONTEXT).map(visible).collect();

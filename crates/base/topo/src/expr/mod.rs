@@ -1,20 +1,16 @@
-//! CPU expressions: from text such as `S0:0-3@S1:0-3` to an ordered list of CPUs.
+//! CPU expressions, which turn text such as `S0:0-3@S1:0-3` into an ordered list of CPUs.
 
 mod error;
 mod eval;
 mod parse;
 
-use crate::{Limits, Machine, NoCpus, Root};
-use error::Mistake;
+use crate::machine::{Limits, Machine};
+use crate::read::NoCpus;
+use crate::root::Root;
+use error::LocatedError;
 
 pub use error::ExprError;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Selection {
-    /// In order, with repeats, and never empty.
-    pub cpus: Vec<u32>,
-    pub warnings: Vec<String>,
-}
+pub use eval::Selection;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SelectError {
@@ -24,7 +20,7 @@ pub enum SelectError {
     NoCpus(#[from] NoCpus),
 }
 
-/// Reads no more of the machine than the expression needs: a plain list needs only the limits.
+/// Evaluates an expression, reading only what it needs: a plain list needs just the [`Limits`].
 pub fn select(expression: &str, root: &Root) -> Result<Selection, SelectError> {
     if let Ok(terms) = parse::terms(expression)
         && let Some(cpus) = eval::plain(&terms, &Limits::read(root)?)
@@ -39,7 +35,7 @@ impl Machine {
         let domains = self.domains();
         parse::terms(expression)
             .and_then(|terms| eval::evaluate(&terms, self, &domains))
-            .map_err(|mistake: Mistake| ExprError::new(expression, mistake, &domains))
+            .map_err(|error: LocatedError| ExprError::new(expression, error, &domains))
     }
 }
 
@@ -50,7 +46,7 @@ mod tests {
     use super::*;
     use crate::{Cpu, IdSet, Processor};
 
-    /// Two sockets of four cores of two threads, of which some are allowed.
+    /// Builds a machine with two sockets, four cores per socket and two threads per core.
     fn machine(allowed: &IdSet) -> Machine {
         let cpus = (0..16).map(|id| {
             let socket = Some(id % 8 / 4);

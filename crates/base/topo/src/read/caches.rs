@@ -1,10 +1,13 @@
-//! Every cache instance. Nothing is inferred from one CPU to another: hybrid cores differ.
+//! Reads every cache instance. Nothing is inferred from one CPU to another, as hybrid cores differ.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::files::{COPIES_TRIED, CPUS, numbered, parsed, sharers};
-use crate::gaps::{Cause, Fault, Gaps};
-use crate::{Cache, CacheKind, IdSet, Root};
+use eaves_result::IdSet;
+
+use super::files::{CPUS, MAX_COPIES_TRIED, numbered, parsed, sharing_cpus};
+use crate::machine::{Cache, CacheKind};
+use crate::root::Root;
+use crate::unknown::{FileError, FileErrorKind, Unknowns};
 
 const WHAT: &str = "a cache of a CPU";
 
@@ -14,27 +17,27 @@ pub struct Caches {
     pub last_levels: Vec<IdSet>,
 }
 
-pub fn read(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Caches {
+pub fn read(root: &Root, online: &IdSet, unknowns: &mut Unknowns) -> Caches {
     let mut all: Vec<Cache> = Vec::new();
     let mut known: HashSet<(u32, u32, CacheKind)> = HashSet::new();
-    // For each CPU: how many caches it lists, how many have been found, and why one was not.
+    // These record, per CPU, how many caches sysfs lists, how many were read, and why one failed.
     let mut listed: HashMap<u32, usize> = HashMap::new();
     let mut found: HashMap<u32, usize> = HashMap::new();
-    let mut faults: Vec<(u32, Fault)> = Vec::new();
+    let mut failures: Vec<(u32, FileError)> = Vec::new();
     for cpu in online.iter() {
         let dir = format!("{CPUS}/cpu{cpu}/cache");
         let indices = numbered(root, &dir, "index").and_then(|indices| match indices.is_empty() {
-            true => Err(Fault::new(&dir, Cause::Empty)),
+            true => Err(FileError::new(&dir, FileErrorKind::Empty)),
             false => Ok(indices),
         });
-        let Some(indices) = gaps.required("the caches of a CPU", indices) else { continue };
+        let Some(indices) = unknowns.required("the caches of a CPU", indices) else { continue };
         listed.insert(cpu, indices.len());
         for index in indices.iter() {
             if found.get(&cpu) >= Some(&indices.len()) {
                 break;
             }
             let is_known = |cpu, level, kind| known.contains(&(cpu, level, kind));
-            match instance(root, (cpu, index), online, is_known, gaps) {
+            match instance(root, cpu, index, online, is_known, unknowns) {
                 Ok(Some(cache)) => {
                     for sharer in cache.cpus.iter() {
                         known.insert((sharer, cache.level, cache.kind));
@@ -43,13 +46,13 @@ pub fn read(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Caches {
                     all.push(cache);
                 }
                 Ok(None) => {}
-                Err(fault) => faults.push((cpu, fault)),
+                Err(failure) => failures.push((cpu, failure)),
             }
         }
     }
-    faults.retain(|(cpu, _)| found.get(cpu) < listed.get(cpu));
-    let doubtful: HashSet<u32> = faults.iter().map(|(cpu, _)| *cpu).collect();
-    faults.into_iter().for_each(|(_, fault)| gaps.add(WHAT, fault));
+    failures.retain(|(cpu, _)| found.get(cpu) < listed.get(cpu));
+    let doubtful: HashSet<u32> = failures.iter().map(|(cpu, _)| *cpu).collect();
+    failures.into_iter().for_each(|(_, failure)| unknowns.add(WHAT, failure));
     all.sort_by_key(|cache| (cache.level, cache.kind, cache.cpus.first()));
     Caches { last_levels: last_levels(&all, &doubtful), all }
 }
@@ -58,39 +61,41 @@ fn directory(cpu: u32, index: u32) -> String {
     format!("{CPUS}/cpu{cpu}/cache/index{index}")
 }
 
-fn identity(root: &Root, dir: &str) -> Result<(u32, CacheKind), Fault> {
+fn identity(root: &Root, dir: &str) -> Result<(u32, CacheKind), FileError> {
     let level = |text: &str| text.parse().ok().filter(|level| (1..10).contains(level));
     Ok((parsed(root, &format!("{dir}/level"), level)?, parsed(root, &format!("{dir}/type"), kind)?))
 }
 
-/// `None` for a cache that another CPU has described already.
+/// Reads one cache of a CPU. Returns `None` if it was already read through another CPU.
 fn instance(
     root: &Root,
-    (cpu, index): (u32, u32),
+    cpu: u32,
+    index: u32,
     online: &IdSet,
     is_known: impl Fn(u32, u32, CacheKind) -> bool,
-    gaps: &mut Gaps,
-) -> Result<Option<Cache>, Fault> {
+    unknowns: &mut Unknowns,
+) -> Result<Option<Cache>, FileError> {
     let dir = directory(cpu, index);
     let (level, kind) = identity(root, &dir)?;
     if is_known(cpu, level, kind) {
         return Ok(None);
     }
-    let cpus = sharers(root, &dir, ["shared_cpu_list", "shared_cpu_map"], cpu, online)?;
+    let cpus = sharing_cpus(root, &dir, ["shared_cpu_list", "shared_cpu_map"], cpu, online)?;
     if cpus.iter().any(|sharer| is_known(sharer, level, kind)) {
-        return Err(Fault::new(&format!("{dir}/shared_cpu_map"), Cause::Contradictory));
+        return Err(FileError::new(&format!("{dir}/shared_cpu_map"), FileErrorKind::Contradictory));
     }
-    // Every sharer has a copy of each figure. The kernel writes 0 for one that it does not know.
+    // Each sharing CPU has a copy of every attribute. The kernel writes 0 for an unknown one.
     let mut figure = |what, name, parse: fn(&str) -> Option<u64>| {
         let read = |dir: &str| match parsed(root, &format!("{dir}/{name}"), parse)? {
-            0 => Err(Fault::new(&format!("{dir}/{name}"), Cause::Zero)),
+            0 => Err(FileError::new(&format!("{dir}/{name}"), FileErrorKind::Zero)),
             figure => Ok(figure),
         };
-        let others = cpus.iter().filter(|&other| other != cpu).take(COPIES_TRIED);
+        let others = cpus.iter().filter(|&other| other != cpu).take(MAX_COPIES_TRIED);
         let mut copies = (others.map(|other| directory(other, index)))
             .filter(|dir| identity(root, dir).is_ok_and(|found| found == (level, kind)));
-        let found = read(&dir).or_else(|fault| copies.find_map(|dir| read(&dir).ok()).ok_or(fault));
-        gaps.required(what, found)
+        let found =
+            read(&dir).or_else(|failure| copies.find_map(|dir| read(&dir).ok()).ok_or(failure));
+        unknowns.required(what, found)
     };
     let count = |text: &str| text.parse::<u32>().ok().map(u64::from);
     Ok(Some(Cache {
@@ -118,8 +123,8 @@ fn bytes(text: &str) -> Option<u64> {
     kibibytes.checked_mul(1024)
 }
 
-/// Each CPU's outermost cache. Where one of its caches could not be read, that may have been the
-/// outermost, unless it has one at the machine's highest level and others bear that level out.
+/// Groups the CPUs by last-level cache. The `doubtful` CPUs have an unreadable cache, which may be
+/// their last level, so they count only if they reach the highest level of the other CPUs.
 fn last_levels(caches: &[Cache], doubtful: &HashSet<u32>) -> Vec<IdSet> {
     let for_data = || caches.iter().filter(|cache| cache.kind != CacheKind::Instruction);
     let mut outermost = HashMap::new();

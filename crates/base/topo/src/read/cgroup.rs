@@ -1,42 +1,49 @@
-//! The cpuset and the CPU quota of this process's control group, in version 1 or 2.
+//! Reads the cpuset and the CPU quota of this process's cgroup, under cgroup v1 or v2.
+
+use eaves_result::IdSet;
 
 use super::files::{parsed, value};
-use crate::gaps::{Cause, Fault, Gaps};
-use crate::{IdSet, Root};
+use crate::root::Root;
+use crate::unknown::{FileError, FileErrorKind, Unknowns};
 
-const DEPTH_LIMIT: usize = 64;
+const MAX_DEPTH: usize = 64;
 
-/// The CPUs and the memory nodes.
-pub fn cpuset(root: &Root, gaps: &mut Gaps) -> (Option<IdSet>, Option<IdSet>) {
-    let lineage = lineage(root, "cpuset");
+pub struct Cpuset {
+    pub cpus: Option<IdSet>,
+    pub nodes: Option<IdSet>,
+}
+
+pub fn cpuset(root: &Root, unknowns: &mut Unknowns) -> Cpuset {
+    let ancestry = ancestry(root, "cpuset");
     let mut nearest = |what, kind| {
-        // Version 1 keeps the plain list effective, and may be mounted without the prefix.
+        // In cgroup v1 the plain list is the effective one, and a mount may drop the prefix.
         let names = [
             format!("cpuset.{kind}.effective"),
             format!("cpuset.{kind}"),
             format!("cpuset.effective_{kind}"),
             String::from(kind),
         ];
-        let paths = lineage.iter().flat_map(|dir| names.iter().map(move |n| format!("{dir}/{n}")));
-        // An empty list means the parent's.
+        let paths = ancestry.iter().flat_map(|dir| names.iter().map(move |n| format!("{dir}/{n}")));
+        // An empty list means that the parent's list applies.
         let found = paths.map(|path| value::<IdSet>(root, &path)).find(|ids| match ids {
             Ok(ids) => !ids.is_empty(),
-            Err(fault) => fault.cause != Cause::Missing,
+            Err(failure) => failure.cause != FileErrorKind::Missing,
         });
-        gaps.required(what, found?)
+        unknowns.required(what, found?)
     };
-    (nearest("the cpuset", "cpus"), nearest("the cpuset's nodes", "mems"))
+    Cpuset { cpus: nearest("the cpuset", "cpus"), nodes: nearest("the cpuset's nodes", "mems") }
 }
 
 /// The tightest quota of the group and its ancestors, in CPUs.
-pub fn quota(root: &Root, gaps: &mut Gaps) -> Option<f64> {
-    let lineage = lineage(root, "cpu");
-    let quotas =
-        lineage.iter().filter_map(|dir| gaps.optional("the CPU quota", own_quota(root, dir))?);
+pub fn quota(root: &Root, unknowns: &mut Unknowns) -> Option<f64> {
+    let ancestry = ancestry(root, "cpu");
+    let quotas = ancestry
+        .iter()
+        .filter_map(|dir| unknowns.optional("the CPU quota", own_quota(root, dir))?);
     quotas.min_by(f64::total_cmp)
 }
 
-fn own_quota(root: &Root, dir: &str) -> Result<Option<f64>, Fault> {
+fn own_quota(root: &Root, dir: &str) -> Result<Option<f64>, FileError> {
     let micros = |word: &str| word.parse::<u64>().ok().filter(|&us| us > 0).map(|us| us as f64);
     let limit = |word: &str| match word {
         "max" | "-1" => Some(None),
@@ -46,7 +53,7 @@ fn own_quota(root: &Root, dir: &str) -> Result<Option<f64>, Fault> {
         let (quota, period) = text.split_once(char::is_whitespace)?;
         Some(limit(quota)?.zip(Some(micros(period.trim())?)))
     });
-    let pair = super::files::either(version_2, || {
+    let pair = super::files::or_else_read(version_2, || {
         match parsed(root, &format!("{dir}/cpu.cfs_quota_us"), limit)? {
             Some(quota) => {
                 Ok(Some((quota, parsed(root, &format!("{dir}/cpu.cfs_period_us"), micros)?)))
@@ -57,9 +64,9 @@ fn own_quota(root: &Root, dir: &str) -> Result<Option<f64>, Fault> {
     Ok(pair.map(|(quota, period)| quota / period))
 }
 
-/// The directory of our group for one controller, then those of its ancestors. In a container the
-/// first few may not exist, because the mount starts further down.
-pub fn lineage(root: &Root, controller: &str) -> Vec<String> {
+/// Lists the directory of this process's cgroup for one controller, then those of its ancestors. In
+/// a container the first few may not exist, because the mount starts lower in the hierarchy.
+pub fn ancestry(root: &Root, controller: &str) -> Vec<String> {
     let is_cgroup = |line: &str| {
         matches!(line.split_whitespace().nth(2), Some("cgroup" | "cgroup2" | "cpuset"))
     };
@@ -86,12 +93,12 @@ pub fn lineage(root: &Root, controller: &str) -> Vec<String> {
 
     let steps = |path| str::split(path, '/').filter(|step| !matches!(*step, "" | "." | ".."));
     let mut dir = steps(&mount).collect::<Vec<_>>().join("/");
-    let mut lineage = vec![dir.clone()];
-    for step in steps(&group).take(DEPTH_LIMIT) {
+    let mut ancestry = vec![dir.clone()];
+    for step in steps(&group).take(MAX_DEPTH) {
         dir = format!("{dir}/{step}");
-        lineage.push(dir.clone());
+        ancestry.push(dir.clone());
     }
-    lineage.reverse();
-    lineage.retain(|dir| !dir.starts_with('/') && !dir.is_empty());
-    lineage
+    ancestry.reverse();
+    ancestry.retain(|dir| !dir.starts_with('/') && !dir.is_empty());
+    ancestry
 }

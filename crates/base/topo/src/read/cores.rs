@@ -1,56 +1,62 @@
-//! How CPUs are grouped into cores, clusters, dies and sockets.
+//! Reads how the CPUs are grouped into cores, clusters, dies and sockets.
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::files::{COPIES_TRIED, CPUS, either, sharers, value};
-use super::{Membership, membership};
-use crate::gaps::{Cause, Fault, Gaps};
-use crate::{IdSet, Root};
+use eaves_result::IdSet;
+
+use super::files::{CPUS, MAX_COPIES_TRIED, or_else_read, sharing_cpus, value};
+use super::membership::{Membership, membership};
+use crate::root::Root;
+use crate::unknown::{FileError, FileErrorKind, Unknowns};
 
 fn topology(cpu: u32) -> String {
     format!("{CPUS}/cpu{cpu}/topology")
 }
 
 /// The kernel writes -1 for an id that the firmware did not give.
-fn id(root: &Root, cpu: u32, name: &str) -> Result<Option<u32>, Fault> {
+fn id(root: &Root, cpu: u32, name: &str) -> Result<Option<u32>, FileError> {
     value::<i64>(root, &format!("{}/{name}", topology(cpu))).map(|id| id.try_into().ok())
 }
 
-/// Splits the CPUs by the sets that the files `names` give, asking one CPU of each set. A CPU whose
-/// own files are damaged still gets its place if a sibling names it.
+/// Partitions the CPUs by the sibling sets in the files `names`, reading one CPU of each set. A CPU
+/// whose own files are damaged is still placed if a sibling lists it.
 fn partition(
     root: &Root,
     online: &IdSet,
     names: &[&str],
-    mut unplaced: impl FnMut(Fault),
+    mut unplaced: impl FnMut(FileError),
 ) -> Vec<IdSet> {
-    let (mut groups, mut placed, mut faults) = (Vec::new(), HashSet::new(), Vec::new());
+    let (mut groups, mut placed, mut failures) = (Vec::new(), HashSet::new(), Vec::new());
     for cpu in online.iter() {
         if placed.contains(&cpu) {
             continue;
         }
         let dir = topology(cpu);
-        let read = |name: &str| sharers(root, &dir, [&format!("{name}_list"), name], cpu, online);
-        let found =
-            names[1..].iter().fold(read(names[0]), |found, name| either(found, || read(name)));
+        let read =
+            |name: &str| sharing_cpus(root, &dir, [&format!("{name}_list"), name], cpu, online);
+        let found = names[1..]
+            .iter()
+            .fold(read(names[0]), |found, name| or_else_read(found, || read(name)));
         match found {
             Ok(group) if group.iter().any(|other| placed.contains(&other)) => {
-                faults
-                    .push((cpu, Fault::new(&format!("{dir}/{}", names[0]), Cause::Contradictory)));
+                failures.push((
+                    cpu,
+                    FileError::new(&format!("{dir}/{}", names[0]), FileErrorKind::Contradictory),
+                ));
             }
             Ok(group) => {
                 placed.extend(group.iter());
                 groups.push(group);
             }
-            Err(fault) => faults.push((cpu, fault)),
+            Err(failure) => failures.push((cpu, failure)),
         }
     }
-    faults.into_iter().filter(|(cpu, _)| !placed.contains(cpu)).for_each(|(_, f)| unplaced(f));
+    failures.into_iter().filter(|(cpu, _)| !placed.contains(cpu)).for_each(|(_, f)| unplaced(f));
     groups
 }
 
-/// The kernel's socket ids, or numbers from 0 where it has none.
-pub fn sockets(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Membership {
+/// Maps each CPU to the kernel's socket id, or to a number from 0 if the kernel has no ids.
+pub fn sockets(root: &Root, online: &IdSet, unknowns: &mut Unknowns) -> Membership {
     const WHAT: &str = "the socket of a CPU";
     let package = |cpu| id(root, cpu, "physical_package_id");
     let groups = partition(root, online, &["core_siblings", "package_cpus"], drop);
@@ -65,49 +71,68 @@ pub fn sockets(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Membership {
         if sockets.contains_key(&cpu) {
             continue;
         }
-        match gaps.required(WHAT, package(cpu)) {
+        match unknowns.required(WHAT, package(cpu)) {
             Some(Some(socket)) if has_kernel_ids => drop(sockets.insert(cpu, socket)),
-            Some(_) => gaps
-                .add(WHAT, Fault::new(&format!("{}/core_siblings", topology(cpu)), Cause::Garbled)),
+            Some(_) => unknowns.add(
+                WHAT,
+                FileError::new(&format!("{}/core_siblings", topology(cpu)), FileErrorKind::Garbled),
+            ),
             None => {}
         }
     }
     sockets
 }
 
-/// A socket that is not divided is one die.
-pub fn dies(root: &Root, online: &IdSet, sockets: &Membership, gaps: &mut Gaps) -> Vec<IdSet> {
+/// A socket that the kernel does not divide into dies counts as one die.
+pub fn dies(
+    root: &Root,
+    online: &IdSet,
+    sockets: &Membership,
+    unknowns: &mut Unknowns,
+) -> Vec<IdSet> {
     if has_level(root, online, "die_id") {
-        return partition(root, online, &["die_cpus"], |fault| gaps.add("the die of a CPU", fault));
+        return partition(root, online, &["die_cpus"], |failure| {
+            unknowns.add("the die of a CPU", failure)
+        });
     }
     let mut dies: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
     sockets.iter().for_each(|(&cpu, &socket)| dies.entry(socket).or_default().push(cpu));
     dies.into_values().map(IdSet::from_iter).collect()
 }
 
-pub fn clusters(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Vec<IdSet> {
+pub fn clusters(root: &Root, online: &IdSet, unknowns: &mut Unknowns) -> Vec<IdSet> {
     if !has_level(root, online, "cluster_id") {
         return Vec::new();
     }
-    partition(root, online, &["cluster_cpus"], |fault| gaps.add("the cluster of a CPU", fault))
+    partition(root, online, &["cluster_cpus"], |failure| {
+        unknowns.add("the cluster of a CPU", failure)
+    })
 }
 
-/// Kernels that do not know a level have no id for it, or -1, beside a set that means nothing.
+/// Whether the kernel knows a topology level. If not, its id is missing or -1, and its CPU set is
+/// meaningless.
 fn has_level(root: &Root, online: &IdSet, id_name: &str) -> bool {
     let mut is_damaged = false;
-    for cpu in online.iter().take(COPIES_TRIED) {
+    for cpu in online.iter().take(MAX_COPIES_TRIED) {
         match id(root, cpu, id_name) {
             Ok(id) => return id.is_some(),
-            Err(fault) => is_damaged |= fault.cause != Cause::Missing,
+            Err(failure) => is_damaged |= failure.cause != FileErrorKind::Missing,
         }
     }
     is_damaged
 }
 
-/// With `has_compute_units`, the kernel lists the two cores of a unit as threads of one core.
-pub fn cores(root: &Root, online: &IdSet, has_compute_units: bool, gaps: &mut Gaps) -> Vec<IdSet> {
+/// With `has_compute_units`, the kernel lists the two cores of an AMD compute unit as SMT threads,
+/// so they are split again.
+pub fn cores(
+    root: &Root,
+    online: &IdSet,
+    has_compute_units: bool,
+    unknowns: &mut Unknowns,
+) -> Vec<IdSet> {
     let names = ["thread_siblings", "core_cpus"];
-    let cores = partition(root, online, &names, |fault| gaps.add("the core of a CPU", fault));
+    let cores =
+        partition(root, online, &names, |failure| unknowns.add("the core of a CPU", failure));
     if !has_compute_units {
         return cores;
     }

@@ -1,15 +1,18 @@
-//! GPUs and network cards, and the CPUs near each.
+//! Finds the GPUs and network cards, and the CPUs that are local to each.
 
-use super::files::{either, filled_list, parsed};
-use crate::gaps::Gaps;
-use crate::{Device, DeviceKind, IdSet, Root};
+use eaves_result::IdSet;
+
+use super::files::{non_empty_list, or_else_read, parsed};
+use crate::machine::{Device, DeviceKind};
+use crate::root::Root;
+use crate::unknown::Unknowns;
 
 const PCI: &str = "sys/bus/pci/devices";
 
-/// ASPEED, Matrox, QEMU, Cirrus, VMware and Red Hat: the displays of service processors and guests.
+/// The vendors of BMC and virtual displays: ASPEED, Matrox, QEMU, Cirrus, VMware and Red Hat.
 const CONSOLE_VENDORS: [u32; 6] = [0x1a03, 0x102b, 0x1234, 0x1013, 0x15ad, 0x1b36];
 
-pub fn read(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Vec<Device> {
+pub fn read(root: &Root, online: &IdSet, unknowns: &mut Unknowns) -> Vec<Device> {
     let mut devices: Vec<Device> = Vec::new();
     let (mut gpus, mut nics) = (0.., 0..);
     for pci in root.list(PCI, |_| true).unwrap_or_default() {
@@ -19,7 +22,7 @@ pub fn read(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Vec<Device> {
             parsed(root, &format!("{dir}/{name}"), parse)
         };
         let is_console = || hex("vendor").is_ok_and(|vendor| CONSOLE_VENDORS.contains(&vendor));
-        let class = gaps.required("the class of a PCI device", hex("class"));
+        let class = unknowns.required("the class of a PCI device", hex("class"));
         let (kind, prefix, number) = match class.map(|class| class >> 8) {
             Some(0x0300..=0x03ff | 0x1200) if !is_console() => {
                 (DeviceKind::Gpu, "gpu", gpus.next())
@@ -27,14 +30,14 @@ pub fn read(root: &Root, online: &IdSet, gaps: &mut Gaps) -> Vec<Device> {
             Some(0x0200..=0x02ff | 0x0c06) => (DeviceKind::Nic, "nic", nics.next()),
             _ => continue,
         };
-        let near = either(filled_list(root, &format!("{dir}/local_cpulist")), || {
+        let near = or_else_read(non_empty_list(root, &format!("{dir}/local_cpulist")), || {
             parsed(root, &format!("{dir}/local_cpus"), IdSet::from_mask)
         });
         devices.push(Device {
             name: format!("{prefix}{}", number.unwrap_or(0)),
             kind,
             interfaces: interfaces(root, &dir),
-            cpus: gaps.required("the CPUs near a device", near).map(|c| c.intersection(online)),
+            cpus: unknowns.required("the CPUs near a device", near).map(|c| c.intersection(online)),
             pci,
         });
     }

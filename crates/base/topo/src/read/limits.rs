@@ -1,9 +1,12 @@
-//! Which CPUs are online, and which of them this process may use.
+//! Reads which CPUs are online, and which of them this process may use.
+
+use eaves_result::IdSet;
 
 use super::cgroup;
-use super::files::{CPUS, field, filled_list, numbered, value};
-use crate::gaps::{Cause, Fault, Gaps};
-use crate::{IdSet, Limits, Root};
+use super::files::{CPUS, field, non_empty_list, numbered, value};
+use crate::machine::Limits;
+use crate::root::Root;
+use crate::unknown::{FileError, FileErrorKind, Unknowns};
 
 const STATUS: &str = "proc/self/status";
 
@@ -11,23 +14,25 @@ const STATUS: &str = "proc/self/status";
 #[error("found no online CPU in {CPUS}")]
 pub struct NoCpus;
 
-pub fn read(root: &Root, gaps: &mut Gaps) -> Result<Limits, NoCpus> {
+pub fn read(root: &Root, unknowns: &mut Unknowns) -> Result<Limits, NoCpus> {
     let directories = numbered(root, CPUS, "cpu").unwrap_or_default();
-    let present = filled_list(root, &format!("{CPUS}/present")).unwrap_or(directories.clone());
-    let online = online(root, &directories, &present, gaps);
+    let present = non_empty_list(root, &format!("{CPUS}/present")).unwrap_or(directories.clone());
+    let online = online(root, &directories, &present, unknowns);
     if online.is_empty() {
         return Err(NoCpus);
     }
-    let isolated = gaps.optional("isolated CPUs", value(root, &format!("{CPUS}/isolated")));
-    let (cpuset, cpuset_nodes) = cgroup::cpuset(root, gaps);
+    let isolated = unknowns.optional("isolated CPUs", value(root, &format!("{CPUS}/isolated")));
+    let cgroup::Cpuset { cpus: cpuset, nodes: cpuset_nodes } = cgroup::cpuset(root, unknowns);
 
     let status = root.lines(STATUS, |line| line.contains("_allowed_list"));
     let mut from_status = |what, key| {
-        let ids = status.as_ref().map_err(|error| Fault::io(STATUS, error)).and_then(|status| {
-            let list = field(status, key).ok_or(Fault::new(STATUS, Cause::Missing))?;
-            list.parse::<IdSet>().map_err(|_| Fault::new(STATUS, Cause::Garbled))
-        });
-        gaps.optional(what, ids)
+        let ids =
+            status.as_ref().map_err(|error| FileError::io(STATUS, error)).and_then(|status| {
+                let list =
+                    field(status, key).ok_or(FileError::new(STATUS, FileErrorKind::Missing))?;
+                list.parse::<IdSet>().map_err(|_| FileError::new(STATUS, FileErrorKind::Garbled))
+            });
+        unknowns.optional(what, ids)
     };
     let mask = from_status("the affinity mask", "Cpus_allowed_list");
     let mask_nodes = from_status("the allowed nodes", "Mems_allowed_list");
@@ -43,20 +48,20 @@ pub fn read(root: &Root, gaps: &mut Gaps) -> Result<Limits, NoCpus> {
     })
 }
 
-fn online(root: &Root, directories: &IdSet, present: &IdSet, gaps: &mut Gaps) -> IdSet {
+fn online(root: &Root, directories: &IdSet, present: &IdSet, unknowns: &mut Unknowns) -> IdSet {
     let path = format!("{CPUS}/online");
-    let listed = filled_list(root, &path).and_then(|cpus| {
+    let listed = non_empty_list(root, &path).and_then(|cpus| {
         let exists = |cpu| present.contains(cpu) || directories.contains(cpu);
         match present.is_empty() || cpus.iter().all(exists) {
             true => Ok(cpus),
-            false => Err(Fault::new(&path, Cause::Contradictory)),
+            false => Err(FileError::new(&path, FileErrorKind::Contradictory)),
         }
     });
-    gaps.optional("the list of online CPUs", listed).unwrap_or_else(|| {
-        // A CPU that cannot be taken offline has no such file.
+    unknowns.optional("the list of online CPUs", listed).unwrap_or_else(|| {
+        // A CPU that cannot be taken offline has no `online` file.
         let mut state = |cpu| {
             let state = value::<u8>(root, &format!("{CPUS}/cpu{cpu}/online"));
-            gaps.optional("whether a CPU is online", state)
+            unknowns.optional("whether a CPU is online", state)
         };
         directories.iter().filter(|&cpu| state(cpu) != Some(0)).collect()
     })

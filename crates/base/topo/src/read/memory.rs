@@ -1,11 +1,13 @@
-//! How much more memory this process can take without swapping, or meeting its cgroup's limit.
+//! Finds how much more memory this process can allocate without swapping or reaching a cgroup
+//! limit.
 
 use std::fmt;
 
-use super::cgroup::lineage;
+use super::cgroup::ancestry;
 use super::files::{field, value};
-use crate::Root;
+use crate::root::Root;
 
+/// The memory that is still available to this process, and the limit that bounds it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct MemoryRoom {
     pub bytes: u64,
@@ -15,7 +17,7 @@ pub struct MemoryRoom {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum MemoryLimit {
     Machine,
-    /// The file that sets it.
+    /// A cgroup's limit, with the path of the file that sets it.
     Cgroup(String),
 }
 
@@ -28,15 +30,28 @@ impl fmt::Display for MemoryLimit {
     }
 }
 
-/// The files of a limit and of the use, and the prefix in `memory.stat`; in version 2, then 1.
-const CGROUP_FILES: [[&str; 3]; 3] = [
-    ["memory.max", "memory.current", ""],
-    ["memory.high", "memory.current", ""],
-    ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_"],
+/// The files that describe one memory limit of a cgroup.
+#[derive(Clone, Copy)]
+struct CgroupFiles {
+    limit: &'static str,
+    usage: &'static str,
+    /// The prefix of the hierarchical entries in `memory.stat`.
+    stat_prefix: &'static str,
+}
+
+/// The two limits of cgroup v2, then that of v1.
+const CGROUP_FILES: [CgroupFiles; 3] = [
+    CgroupFiles { limit: "memory.max", usage: "memory.current", stat_prefix: "" },
+    CgroupFiles { limit: "memory.high", usage: "memory.current", stat_prefix: "" },
+    CgroupFiles {
+        limit: "memory.limit_in_bytes",
+        usage: "memory.usage_in_bytes",
+        stat_prefix: "total_",
+    },
 ];
 
 impl MemoryRoom {
-    /// `None` if nothing tells.
+    /// Returns the tightest limit, or `None` if no file gives one.
     pub fn read(root: &Root) -> Option<Self> {
         let available = root
             .lines("proc/meminfo", |line| line.starts_with("MemAvailable"))
@@ -46,23 +61,23 @@ impl MemoryRoom {
                     field(&line, "MemAvailable")?.strip_suffix("kB")?.trim().parse().ok()?;
                 Some(Self { bytes: kibibytes.saturating_mul(1024), limit: MemoryLimit::Machine })
             });
-        let groups = lineage(root, "memory");
+        let groups = ancestry(root, "memory");
         let limits =
             groups.iter().flat_map(|dir| CGROUP_FILES.map(|files| in_cgroup(root, dir, files)));
         limits.chain([available]).flatten().min_by_key(|room| room.bytes)
     }
 }
 
-fn in_cgroup(root: &Root, dir: &str, [limit, used, prefix]: [&str; 3]) -> Option<MemoryRoom> {
-    let file = format!("{dir}/{limit}");
+fn in_cgroup(root: &Root, dir: &str, files: CgroupFiles) -> Option<MemoryRoom> {
+    let file = format!("{dir}/{}", files.limit);
     let limit: u64 = value(root, &file).ok()?;
-    let used: u64 = value(root, &format!("{dir}/{used}")).unwrap_or(0);
-    // The kernel drops cached files before it kills anything.
+    let used: u64 = value(root, &format!("{dir}/{}", files.usage)).unwrap_or(0);
+    // The kernel reclaims the page cache before it kills a process, so that counts as free.
     let statistics = root
         .lines(&format!("{dir}/memory.stat"), |line| line.contains("active_file"))
         .unwrap_or_default();
     let cached = statistics.lines().filter_map(|line| {
-        let (name, bytes) = line.strip_prefix(prefix)?.split_once(' ')?;
+        let (name, bytes) = line.strip_prefix(files.stat_prefix)?.split_once(' ')?;
         matches!(name, "active_file" | "inactive_file").then(|| bytes.parse::<u64>().ok())?
     });
     let held = cached.fold(used, u64::saturating_sub);

@@ -1,4 +1,4 @@
-//! Builds a [`Machine`] from the files under a [`Root`], naming whatever they do not tell.
+//! Builds a [`Machine`] from the files under a [`Root`], and records what could not be read.
 
 mod caches;
 mod cgroup;
@@ -7,47 +7,50 @@ mod devices;
 mod files;
 mod kinds;
 mod limits;
+mod membership;
 mod memory;
 mod nodes;
 mod processor;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use crate::gaps::Gaps;
-use crate::{Cpu, IdSet, Limits, Machine, Root};
+use eaves_result::IdSet;
+
+use self::membership::{membership, numbered_by_socket};
+use crate::machine::{Cpu, Limits, Machine};
+use crate::root::Root;
+use crate::unknown::Unknowns;
 
 pub use limits::NoCpus;
 pub use memory::{MemoryLimit, MemoryRoom};
 
-/// For each CPU, the number of the group that it is in.
-type Membership = HashMap<u32, u32>;
-
 impl Limits {
-    /// Much quicker than [`Machine::read`] on a large machine.
+    /// Reads only the limits, which is much faster than [`Machine::read`] on a large machine.
     pub fn read(root: &Root) -> Result<Self, NoCpus> {
-        limits::read(root, &mut Gaps::default())
+        limits::read(root, &mut Unknowns::default())
     }
 
     /// The cgroup's quota of CPU time, in CPUs.
     pub fn cpu_quota(root: &Root) -> Option<f64> {
-        cgroup::quota(root, &mut Gaps::default())
+        cgroup::quota(root, &mut Unknowns::default())
     }
 }
 
 impl Machine {
     pub fn read(root: &Root) -> Result<Self, NoCpus> {
-        let gaps = &mut Gaps::default();
-        let limits = limits::read(root, gaps)?;
+        let unknowns = &mut Unknowns::default();
+        let limits = limits::read(root, unknowns)?;
         let online = &limits.online;
-        let (processor, has_compute_units) = processor::read(root, gaps);
-        let sockets = cores::sockets(root, online, gaps);
-        let dies = cores::dies(root, online, &sockets, gaps);
-        let clusters = cores::clusters(root, online, gaps);
-        let cores = cores::cores(root, online, has_compute_units, gaps);
-        let caches = caches::read(root, online, gaps);
-        let kinds = kinds::read(root, online, &cores, gaps);
+        let processor::Description { processor, has_compute_units } =
+            processor::read(root, unknowns);
+        let sockets = cores::sockets(root, online, unknowns);
+        let dies = cores::dies(root, online, &sockets, unknowns);
+        let clusters = cores::clusters(root, online, unknowns);
+        let cores = cores::cores(root, online, has_compute_units, unknowns);
+        let caches = caches::read(root, online, unknowns);
+        let kinds = kinds::read(root, online, &cores, unknowns);
         let is_one_socket = sockets.values().collect::<BTreeSet<_>>().len() == 1;
-        let nodes = nodes::read(root, online, is_one_socket, gaps);
+        let nodes = nodes::read(root, online, is_one_socket, unknowns);
 
         let numa = membership(nodes.iter().filter_map(|node| Some((node.id, node.cpus.as_ref()?))));
         let numbered = |groups: &[IdSet]| numbered_by_socket(groups, &sockets);
@@ -69,20 +72,10 @@ impl Machine {
             cpus: cpus.collect(),
             nodes,
             caches: caches.all,
-            devices: devices::read(root, online, gaps),
-            cpu_quota: cgroup::quota(root, gaps),
+            devices: devices::read(root, online, unknowns),
+            cpu_quota: cgroup::quota(root, unknowns),
             limits,
-            unknown: std::mem::take(&mut gaps.0),
+            unknown: std::mem::take(&mut unknowns.facts),
         })
     }
-}
-
-fn membership<'a>(groups: impl Iterator<Item = (u32, &'a IdSet)>) -> Membership {
-    groups.flat_map(|(number, cpus)| cpus.iter().map(move |cpu| (cpu, number))).collect()
-}
-
-fn numbered_by_socket(groups: &[IdSet], sockets: &Membership) -> Membership {
-    let mut groups: Vec<&IdSet> = groups.iter().collect();
-    groups.sort_by_key(|cpus| cpus.first().map(|first| (sockets.get(&first), first)));
-    membership((0..).zip(groups))
 }

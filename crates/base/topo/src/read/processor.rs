@@ -1,8 +1,9 @@
-//! The processor's name and vector extensions, and the hypervisor.
+//! Reads the processor's name and vector extensions, and detects the hypervisor.
 
 use super::files::field;
-use crate::gaps::{Cause, Fault, Gaps};
-use crate::{Processor, Root};
+use crate::machine::Processor;
+use crate::root::Root;
+use crate::unknown::{FileError, FileErrorKind, Unknowns};
 
 const CPUINFO: &str = "proc/cpuinfo";
 const KEYS: [&str; 8] = [
@@ -16,7 +17,7 @@ const KEYS: [&str; 8] = [
     "cpu",
 ];
 
-/// The kernel's flag, and the name that the manuals use.
+/// Each flag of `/proc/cpuinfo`, with the name that the manuals use.
 const VECTOR_FLAGS: [(&str, &str); 17] = [
     ("sse2", "SSE2"),
     ("sse4_2", "SSE4.2"),
@@ -49,7 +50,8 @@ const ARM_IMPLEMENTERS: [(&str, &str); 9] = [
     ("0xc0", "Ampere"),
 ];
 
-/// A word in the name of the clock source or of the system, and the hypervisor that it betrays.
+/// Words in the name of the clock source or of the system, each with the hypervisor that it
+/// implies.
 const HYPERVISOR_SIGNS: [(&str, &str); 9] = [
     ("kvm", "KVM"),
     ("hyperv", "Hyper-V"),
@@ -62,15 +64,20 @@ const HYPERVISOR_SIGNS: [(&str, &str); 9] = [
     ("virtual machine", "Hyper-V"),
 ];
 
-/// Also tells whether this is AMD's family 15h or 16h, whose cores come in compute units.
-pub fn read(root: &Root, gaps: &mut Gaps) -> (Processor, bool) {
+pub struct Description {
+    pub processor: Processor,
+    /// Whether this is AMD family 15h or 16h, whose cores are paired in compute units.
+    pub has_compute_units: bool,
+}
+
+pub fn read(root: &Root, unknowns: &mut Unknowns) -> Description {
     let is_wanted = |line: &str| KEYS.iter().any(|key| field(line, key).is_some());
-    let info = root.lines(CPUINFO, is_wanted).map_err(|error| Fault::io(CPUINFO, &error));
+    let info = root.lines(CPUINFO, is_wanted).map_err(|error| FileError::io(CPUINFO, &error));
     let info = info.and_then(|info| match info.is_empty() {
-        true => Err(Fault::new(CPUINFO, Cause::Garbled)),
+        true => Err(FileError::new(CPUINFO, FileErrorKind::Garbled)),
         false => Ok(info),
     });
-    let info = gaps.required("the processor's name and features", info).unwrap_or_default();
+    let info = unknowns.required("the processor's name and features", info).unwrap_or_default();
     let get = |key| field(&info, key).filter(|value| !value.is_empty());
 
     let implementer = get("CPU implementer").map(|id| {
@@ -96,7 +103,10 @@ pub fn read(root: &Root, gaps: &mut Gaps) -> (Processor, bool) {
         hypervisor: hypervisor.map(str::to_owned),
     };
     let is_amd = get("vendor_id") == Some("AuthenticAMD");
-    (processor, is_amd && matches!(get("cpu family"), Some("21" | "22")))
+    Description {
+        processor,
+        has_compute_units: is_amd && matches!(get("cpu family"), Some("21" | "22")),
+    }
 }
 
 fn hypervisor(root: &Root) -> Option<&'static str> {

@@ -1,199 +1,81 @@
-//! `eaves list groups` and `eaves list quantities`.
+//! Renders `eaves list groups` and `eaves list quantities`.
 
-use eaves_count::{Group, Library, Plan, QUANTITIES, Request};
+use eaves_result::Problem;
+use eaves_run::list::{GroupEntry, Groups, Quantities, QuantityEntry};
 
 use crate::UsageError;
 use crate::output::Report;
 use crate::render::{Align, Cell, Look, NA, Table, Tone, printable};
 
-/// How many of a group's missing quantities its line names.
-const MOST_MISSING: usize = 3;
+/// The largest number of unavailable quantities that a group's row names one by one.
+const MAX_MISSING_NAMED: usize = 3;
 
 #[derive(serde::Serialize)]
-struct QuantityEntry {
-    name: &'static str,
-    unit: String,
-    definition: &'static str,
-    source: Option<&'static str>,
-    cause: Option<&'static str>,
-    remedy: Option<&'static str>,
-    events: Vec<String>,
-    caveats: Vec<String>,
-}
-
-#[derive(serde::Serialize)]
-struct MetricEntry {
-    name: String,
-    formula: String,
-    unit: String,
-    help: String,
-}
-
-#[derive(serde::Serialize)]
-struct GroupEntry {
-    name: String,
-    summary: String,
-    description: String,
-    path: Option<String>,
-    quantities: Vec<QuantityEntry>,
-    metrics: Vec<MetricEntry>,
-}
-
-#[derive(serde::Serialize)]
-pub struct Groups {
-    groups: Vec<GroupEntry>,
-    /// Users' files that could not be read.
-    warnings: Vec<String>,
-    directories: Vec<String>,
+pub struct GroupListing {
+    #[serde(flatten)]
+    found: Groups,
+    /// Whether the text shows each group's formulas, and not one row per group.
     #[serde(skip)]
     in_full: bool,
 }
 
-#[derive(serde::Serialize)]
-pub struct Quantities {
-    quantities: Vec<QuantityEntry>,
-}
-
-/// The group's quantities, each with the source that it would get here.
-fn sources(group: Group, request: Request) -> anyhow::Result<Vec<QuantityEntry>> {
-    let plan = Plan::here(group.clone(), request)?;
-    let is_own = |name| group.quantities().any(|quantity| quantity.name == name);
-    let own =
-        plan.choices.iter().zip(plan.columns()).filter(|(choice, _)| is_own(choice.quantity.name));
-    let entries = own.map(|(choice, column)| QuantityEntry {
-        name: choice.quantity.name,
-        unit: column.unit,
-        definition: choice.quantity.definition,
-        source: choice.source.ok().map(|source| source.name()),
-        cause: choice.source.err().map(|cause| &*cause.cause),
-        remedy: choice.source.err().map(|cause| &*cause.remedy),
-        events: column.events,
-        caveats: column.caveats,
-    });
-    Ok(entries.collect())
-}
-
-impl Quantities {
-    /// Each with the source that it would get by itself.
-    pub fn find() -> anyhow::Result<Self> {
-        let alone = |quantity| {
-            sources(Group { shown: vec![quantity], ..Group::default() }, Request::default())
-        };
-        let quantities: Vec<_> = QUANTITIES.iter().map(alone).collect::<Result<_, _>>()?;
-        Ok(Self { quantities: quantities.into_iter().flatten().collect() })
+impl GroupListing {
+    /// Lists the named groups in full, or all groups briefly if there are no names.
+    pub fn of(names: &[String]) -> Result<Self, UsageError> {
+        let found =
+            eaves_run::list::groups(names).map_err(|error| UsageError(error.to_string()))?;
+        Ok(Self { found, in_full: !names.is_empty() })
     }
 }
 
-impl Groups {
-    pub fn find(chosen: &[String]) -> anyhow::Result<Self> {
-        let directories = Library::directories();
-        let library = Library::new(&directories);
-        let names: Vec<_> = if chosen.is_empty() {
-            library.names().collect()
-        } else {
-            chosen.iter().map(String::as_str).collect()
-        };
-        let (mut groups, mut warnings) = (Vec::new(), Vec::new());
-        for name in names {
-            match library.load(name).map_err(Into::into).and_then(GroupEntry::new) {
-                Ok(group) => groups.push(group),
-                Err(error) if chosen.is_empty() => warnings.push(error.to_string()),
-                Err(error) => return Err(UsageError(error.to_string()).into()),
-            }
+/// Summarises how well a group works on this machine, as in "exact; no cycles".
+fn availability(group: &GroupEntry) -> String {
+    let sources: Vec<_> = group.sources().map(|source| source.name()).collect();
+    let sources = sources.join(", ");
+    let missing: Vec<_> = group.unavailable().collect();
+    match missing[..] {
+        _ if sources.is_empty() => NA.into(),
+        [] => sources,
+        [first, ..] if missing.len() > MAX_MISSING_NAMED => {
+            format!("{sources}; no {first} and {} more", missing.len() - 1)
         }
-        let directories =
-            directories.iter().map(|directory| directory.display().to_string()).collect();
-        Ok(Self { groups, warnings, directories, in_full: !chosen.is_empty() })
+        _ => format!("{sources}; no {}", missing.join(", ")),
     }
 }
 
-impl GroupEntry {
-    fn new(group: Group) -> anyhow::Result<Self> {
-        let quantities = sources(group.clone(), Request::default())?;
-        let metrics = group.metrics.into_iter().map(|metric| MetricEntry {
-            name: metric.name,
-            formula: metric.text,
-            unit: metric.unit,
-            help: metric.help,
-        });
-        let path = group.path.map(|path| path.display().to_string());
-        Ok(Self {
-            name: group.name,
-            summary: group.summary,
-            description: group.description,
-            path,
-            quantities,
-            metrics: metrics.collect(),
-        })
+fn describe_in_full(group: &GroupEntry, look: &Look) -> String {
+    let mut text = format!(
+        "{}: {}\n",
+        look.paint(Tone::Heading, &printable(&group.name)),
+        printable(&group.summary)
+    );
+    for line in group.path.iter().map(String::as_str).chain(group.description.lines()) {
+        text += &format!("  {}\n", printable(line));
     }
-
-    /// Such as "exact; no cycles".
-    fn here(&self) -> String {
-        let has = |source| {
-            self.quantities.iter().any(|quantity| {
-                quantity.source == Some(source) && (source != "os" || self.is_from_kernel(quantity))
-            })
-        };
-        let found: Vec<_> =
-            ["pmu", "exact", "os"].into_iter().filter(|&source| has(source)).collect();
-        let missing: Vec<_> = self
-            .quantities
-            .iter()
-            .filter(|quantity| quantity.source.is_none())
-            .map(|quantity| quantity.name)
-            .collect();
-        match (found.is_empty(), missing.is_empty()) {
-            (true, _) => NA.into(),
-            (_, true) => found.join(", "),
-            _ if missing.len() > MOST_MISSING => {
-                format!("{}; no {} and {} more", found.join(", "), missing[0], missing.len() - 1)
-            }
-            (_, false) => format!("{}; no {}", found.join(", "), missing.join(", ")),
-        }
-    }
-
-    /// Every group has the time. That makes the kernel a source only of a group with nothing else.
-    fn is_from_kernel(&self, quantity: &QuantityEntry) -> bool {
-        let is_time = |quantity: &QuantityEntry| {
-            matches!(quantity.name, "seconds" | "call_seconds" | "calls")
-        };
-        !is_time(quantity) || self.quantities.iter().all(is_time)
-    }
-
-    fn in_full(&self, look: &Look) -> String {
-        let mut text = format!(
-            "{}: {}\n",
-            look.paint(Tone::Heading, &printable(&self.name)),
-            printable(&self.summary)
+    text += &format!("\n{}", quantity_table(&group.quantities, look));
+    for quantity in group.quantities.iter().filter(|quantity| !quantity.events.is_empty()) {
+        let events = format!("{} from {}", quantity.name, quantity.events.join(", "));
+        text += &look.paragraph(Tone::Faint, "  events: ", &events);
+        text.extend(
+            quantity.caveats.iter().map(|it| look.paragraph(Tone::Warning, "    caveat: ", it)),
         );
-        for line in self.path.iter().map(String::as_str).chain(self.description.lines()) {
-            text += &format!("  {}\n", printable(line));
-        }
-        text += &format!("\n{}", quantity_table(&self.quantities, look));
-        for quantity in self.quantities.iter().filter(|quantity| !quantity.events.is_empty()) {
-            let events = format!("{} from {}", quantity.name, quantity.events.join(", "));
-            text += &look.paragraph(Tone::Faint, "  events: ", &events);
-            text.extend(
-                quantity.caveats.iter().map(|it| look.paragraph(Tone::Warning, "    caveat: ", it)),
-            );
-        }
-        for metric in &self.metrics {
-            let unit =
-                if metric.unit.is_empty() { String::new() } else { format!(" [{}]", metric.unit) };
-            text += &format!(
-                "\n{}",
-                look.paragraph(
-                    Tone::Plain,
-                    "  ",
-                    &format!("{}{unit} = {}", metric.name, metric.formula)
-                )
-            );
-            if !metric.help.is_empty() {
-                text += &look.paragraph(Tone::Plain, "    ", &metric.help);
-            }
-        }
-        text
     }
+    for metric in &group.metrics {
+        let unit =
+            if metric.unit.is_empty() { String::new() } else { format!(" [{}]", metric.unit) };
+        text += &format!(
+            "\n{}",
+            look.paragraph(
+                Tone::Plain,
+                "  ",
+                &format!("{}{unit} = {}", metric.name, metric.formula)
+            )
+        );
+        if !metric.help.is_empty() {
+            text += &look.paragraph(Tone::Plain, "    ", &metric.help);
+        }
+    }
+    text
 }
 
 fn quantity_table(quantities: &[QuantityEntry], look: &Look) -> String {
@@ -202,44 +84,44 @@ fn quantity_table(quantities: &[QuantityEntry], look: &Look) -> String {
     for quantity in quantities {
         table.row(
             Tone::Plain,
-            [quantity.name, &quantity.unit, quantity.source.unwrap_or(NA), quantity.definition],
+            [
+                quantity.name,
+                &quantity.unit,
+                quantity.source.map_or(NA, |source| source.name()),
+                quantity.definition,
+            ],
         );
     }
-    let mut causes: Vec<_> =
-        quantities.iter().filter_map(|quantity| quantity.cause.zip(quantity.remedy)).collect();
-    causes.sort_unstable();
-    causes.dedup();
-    let note = |(cause, remedy)| {
-        look.paragraph(Tone::Warning, "  n/a: ", cause)
-            + &look.paragraph(Tone::Faint, "  fix: ", remedy)
+    let mut problems: Vec<_> = quantities.iter().filter_map(QuantityEntry::problem).collect();
+    problems.sort_unstable_by_key(|&problem| (&problem.cause, &problem.remedy));
+    problems.dedup();
+    let remedy_label = format!("  {}", Problem::fixed("", "").labelled_remedy());
+    let note = |problem: &Problem| {
+        look.paragraph(Tone::Warning, "  n/a: ", &problem.cause)
+            + &look.paragraph(Tone::Faint, &remedy_label, &problem.remedy)
     };
-    table.render(look) + &causes.into_iter().map(note).collect::<String>()
+    table.render(look) + &problems.into_iter().map(note).collect::<String>()
 }
 
-impl Report for Groups {
+impl Report for GroupListing {
     fn text(&self, look: &Look) -> String {
+        let Groups { groups, warnings, directories } = &self.found;
         if self.in_full {
-            return self
-                .groups
-                .iter()
-                .map(|group| group.in_full(look))
-                .collect::<Vec<_>>()
-                .join("\n");
+            let texts: Vec<_> = groups.iter().map(|group| describe_in_full(group, look)).collect();
+            return texts.join("\n");
         }
         let mut table = Table::new([Align::Left; 3]);
         table.row(Tone::Faint, ["group", "what it counts", "source here"]);
-        self.groups
-            .iter()
-            .for_each(|group| table.row(Tone::Plain, [&group.name, &group.summary, &group.here()]));
-        let warnings: String = self
-            .warnings
+        for group in groups {
+            table.row(Tone::Plain, [&group.name, &group.summary, &availability(group)]);
+        }
+        let warnings: String = warnings
             .iter()
             .map(|warning| look.paragraph(Tone::Warning, "warning: ", warning))
             .collect();
-        let own = self
-            .directories
+        let own = directories
             .last()
-            .map_or(String::new(), |directory| format!(" Your own go in {directory}."));
+            .map_or(String::new(), |directory| format!(" Your own groups go in {directory}."));
         format!(
             "{}\n{warnings}{}",
             table.render(look),
@@ -253,13 +135,18 @@ impl Report for Groups {
 
     fn csv(&self) -> Vec<Vec<Cell>> {
         let row = |group: &GroupEntry| {
-            [&group.name, &group.summary, &group.here(), &group.path.clone().unwrap_or_default()]
-                .map(Cell::text)
-                .to_vec()
+            [
+                &group.name,
+                &group.summary,
+                &availability(group),
+                &group.path.clone().unwrap_or_default(),
+            ]
+            .map(Cell::text)
+            .to_vec()
         };
         [["group", "summary", "source", "path"].map(Cell::text).to_vec()]
             .into_iter()
-            .chain(self.groups.iter().map(row))
+            .chain(self.found.groups.iter().map(row))
             .collect()
     }
 }
@@ -275,8 +162,8 @@ impl Report for Quantities {
                 entry.name,
                 &entry.unit,
                 entry.definition,
-                entry.source.unwrap_or(""),
-                entry.cause.unwrap_or(""),
+                entry.source.map_or("", |source| source.name()),
+                entry.problem().map_or("", |problem| &problem.cause),
             ]
             .map(Into::into)
         };
@@ -285,4 +172,10 @@ impl Report for Quantities {
             .chain(self.quantities.iter().map(row));
         rows.map(|row| row.map(Cell::text).to_vec()).collect()
     }
+}
+
+#[test]
+fn the_schemas_are_current() {
+    crate::output::schema::check::<Groups>("list-groups", "eaves list groups");
+    crate::output::schema::check::<Quantities>("list-quantities", "eaves list quantities");
 }

@@ -1,4 +1,5 @@
-//! `eaves list`: what exists, and what works here.
+//! `eaves list` shows the groups, quantities, events, kernels and processors that eaves knows, and
+//! which of them work on this machine.
 
 mod cpus;
 mod events;
@@ -18,44 +19,47 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum What {
-    /// The groups for `eaves stat -g`
+    /// List the performance groups for `eaves stat -g`
     #[command(after_help = "Examples:\n  eaves list groups\n  eaves list groups FLOPS_DP")]
     Groups {
-        /// Show these in full, with their formulas
+        /// Show these groups in full, with their formulas
         #[arg(value_name = "GROUP")]
         names: Vec<String>,
         #[command(flatten)]
         output: OutputArgs,
     },
-    /// The quantities that a group's formulas can use
+    /// List the quantities that a group's formulas can use
     #[command(after_help = "Example:\n  eaves list quantities")]
     Quantities(OutputArgs),
-    /// The events for `eaves stat -e`
+    /// List the events for `eaves stat -e`
     #[command(
         after_help = "Examples:\n  eaves list events tlb walk\n  eaves list events --cpu zen4"
     )]
     Events(events::Args),
-    /// The kernels for `eaves bench`
+    /// List the kernels for `eaves bench`
     #[command(after_help = "Example:\n  eaves list kernels")]
     Kernels(OutputArgs),
-    /// The processors that have an event table
+    /// List the processors that have an event table
     #[command(after_help = "Example:\n  eaves list cpus")]
     Cpus(OutputArgs),
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     match args.what {
-        What::Groups { names, output } => output.open(Stream::Stdout)?.write_or_drop(
-            &groups::Groups::find(&Vec::from_iter(group_names(&names).map(String::from)))?,
-        )?,
+        What::Groups { names, output } => {
+            let names: Vec<_> = group_names(&names).map(String::from).collect();
+            output.open(Stream::Stdout)?.write_or_drop(&groups::GroupListing::of(&names)?)?
+        }
         What::Quantities(output) => {
-            output.open(Stream::Stdout)?.write_or_drop(&groups::Quantities::find()?)?
+            output.open(Stream::Stdout)?.write_or_drop(&eaves_run::list::quantities()?)?
         }
         What::Events(args) => events::run(args)?,
         What::Kernels(output) => {
             output.open(Stream::Stdout)?.write_or_drop(&super::bench::Kernels::here()?)?
         }
-        What::Cpus(output) => output.open(Stream::Stdout)?.write_or_drop(&cpus::Cpus::find()?)?,
+        What::Cpus(output) => {
+            output.open(Stream::Stdout)?.write_or_drop(&eaves_run::list::cpus()?)?
+        }
     }
     Ok(0)
 }

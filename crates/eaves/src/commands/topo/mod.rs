@@ -1,4 +1,4 @@
-//! `eaves topo`: the map of this machine, or of a snapshot.
+//! `eaves topo` shows the topology of this machine, or of a snapshot.
 
 mod svg;
 mod text;
@@ -11,6 +11,7 @@ use crate::output::{Destination, OutputArgs, Report, Stream};
 use crate::render::{Cell, Look};
 use crate::same_file::refuse_same_file;
 
+/// The `--root` option, for commands that can describe another machine.
 #[derive(clap::Args)]
 pub struct RootArgs {
     /// Describe another machine: a file from `eaves topo --save`, or a directory with sys/ and proc/
@@ -32,10 +33,10 @@ impl RootArgs {
 pub struct Args {
     #[command(flatten)]
     root: RootArgs,
-    /// List every node, cache, core and device, however long that gets
+    /// List every node, cache, core and device, without shortening
     #[arg(long)]
     all: bool,
-    /// Draw the machine
+    /// Draw the topology as an SVG file
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     /// Write a snapshot that --root reads
@@ -45,11 +46,14 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Map {
+/// The topology of a machine. Null means unknown or not applicable.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct Topology {
     #[serde(flatten)]
     machine: Machine,
+    /// The largest number of NUMA nodes in one socket. It is above 1 under sub-NUMA clustering.
     nodes_per_socket: Option<usize>,
+    /// The domains that CPU expressions can name.
     domains: Vec<Domain>,
     #[serde(skip)]
     in_full: bool,
@@ -70,7 +74,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         root.record();
     }
     let machine = Machine::read(&root);
-    // Even of a machine that makes no sense: that is the one a bug report needs.
+    // Save the snapshot even if the machine could not be read, since a bug report needs it then.
     if let Some((file, text)) = snapshot.zip(root.snapshot()) {
         file.write_or_drop(text.as_bytes())?;
     }
@@ -79,11 +83,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         file.write_or_drop(svg::draw(&machine).as_bytes())?;
     }
     let (domains, nodes_per_socket) = (machine.domains(), machine.nodes_per_socket());
-    output.write_or_drop(&Map { machine, nodes_per_socket, domains, in_full: args.all })?;
+    output.write_or_drop(&Topology { machine, nodes_per_socket, domains, in_full: args.all })?;
     Ok(0)
 }
 
-impl Report for Map {
+impl Report for Topology {
     fn text(&self, look: &Look) -> String {
         text::describe(&self.machine, self.in_full, look)
     }
@@ -99,4 +103,9 @@ impl Report for Map {
         });
         [header.map(Cell::text).to_vec()].into_iter().chain(rows).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Topology>("topo", "eaves topo");
 }

@@ -1,4 +1,4 @@
-//! The machine as a picture: boxes within boxes, from sockets down to CPUs.
+//! Draws the topology as nested boxes in SVG, from sockets down to CPUs.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -10,9 +10,9 @@ use crate::render::{printable, xml_text};
 
 const PADDING: usize = 5;
 const LINE_HEIGHT: usize = 15;
-/// Of the 11-pixel monospace font, rounded up.
+/// The width of a character of the 11-pixel monospace font, rounded up.
 const CHARACTER_WIDTH: usize = 7;
-/// A box is laid out about this many times as wide as high.
+/// The preferred ratio of a box's width to its height.
 const ASPECT: usize = 3;
 
 const STYLE: &str = "text{font:11px 'DejaVu Sans Mono',Menlo,Consolas,monospace;fill:#1c2430}\
@@ -20,9 +20,9 @@ rect{stroke:#7a8494;stroke-width:.7}.machine{fill:#fff;stroke:none}.socket{fill:
 .die{fill:#d3d9e3}.node{fill:#f8e3c4}.cache{fill:#fafbfc}.core{fill:#cfe2f5}\
 .efficiency{fill:#d9d2f0}.cpu{fill:#b9e3bf}.barred{fill:#fff;stroke-dasharray:2 2}";
 
-/// From the outside in, where two things hold the same CPUs.
+/// The nesting order, outermost first, of components that contain the same CPUs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum NestingOrder {
     Socket,
     Die,
     Node,
@@ -30,25 +30,27 @@ enum Rank {
     Core,
 }
 
-struct Part {
-    rank: Rank,
+/// A socket, die, node, cache or core.
+struct Component {
+    order: NestingOrder,
     class: &'static str,
     label: String,
     cpus: IdSet,
 }
 
+/// A box that has been laid out.
 #[derive(Default)]
 struct Frame {
     class: &'static str,
     lines: Vec<String>,
-    /// Each with its offset from this frame's corner.
+    /// The nested boxes, each with its x and y offset from this box's corner.
     inner: Vec<(usize, usize, Frame)>,
     width: usize,
     height: usize,
 }
 
 pub fn draw(machine: &Machine) -> String {
-    let mut inner = nest(machine, &machine.limits.online, parts(machine));
+    let mut inner = nest(machine, &machine.limits.online, components(machine));
     let without_cpus = machine.nodes.iter().filter(|n| n.cpus.as_ref().is_none_or(IdSet::is_empty));
     let memory: Vec<Frame> =
         without_cpus.map(|node| Frame::new("node", vec![node_label(node)], Vec::new())).collect();
@@ -70,12 +72,12 @@ fn heading(machine: &Machine) -> Vec<String> {
     let limits = &machine.limits;
     let mut lines = vec![title(machine), totals(machine)];
     if limits.allowed != limits.online {
-        lines.push("Dashed CPUs are not allowed to this process.".into());
+        lines.push("This process may not use the dashed CPUs.".into());
     }
     if !limits.offline.is_empty() {
         lines.push(format!("Offline CPUs: {}", cpu_list(&limits.offline)));
     }
-    lines.extend(machine.unknown.iter().map(|gap| format!("Unknown: {}", gap.what)));
+    lines.extend(machine.unknown.iter().map(|fact| format!("Unknown: {}", fact.what)));
     lines
 }
 
@@ -83,28 +85,33 @@ fn node_label(node: &Node) -> String {
     format!("NUMA node {}: {}", node.id, size(node.memory_bytes))
 }
 
-/// Everything that holds CPUs, the largest first.
-fn parts(machine: &Machine) -> Vec<Part> {
-    let mut parts = Vec::new();
-    let mut add = |rank, class, label, cpus: &IdSet| {
-        parts.push(Part { rank, class, label, cpus: cpus.clone() });
+/// Lists every component that contains CPUs, the largest first.
+fn components(machine: &Machine) -> Vec<Component> {
+    let mut components = Vec::new();
+    let mut add = |order, class, label, cpus: &IdSet| {
+        components.push(Component { order, class, label, cpus: cpus.clone() });
     };
     let (sockets, dies) = (machine.group_by(|cpu| cpu.socket), machine.group_by(|cpu| cpu.die));
     for (number, cpus) in sockets.values().enumerate() {
-        add(Rank::Socket, "socket", format!("Socket S{number}"), cpus);
+        add(NestingOrder::Socket, "socket", format!("Socket S{number}"), cpus);
     }
     for (number, cpus) in dies.iter().filter(|_| dies.len() > sockets.len()) {
-        add(Rank::Die, "die", format!("Die D{number}"), cpus);
+        add(NestingOrder::Die, "die", format!("Die D{number}"), cpus);
     }
     for node in &machine.nodes {
         if let Some(cpus) = node.cpus.as_ref().filter(|cpus| !cpus.is_empty()) {
-            add(Rank::Node, "node", node_label(node), cpus);
+            add(NestingOrder::Node, "node", node_label(node), cpus);
         }
     }
     let mut caches: Vec<&Cache> = machine.caches.iter().collect();
     caches.sort_by_key(|cache| (std::cmp::Reverse(cache.level), cache.kind));
     for cache in caches {
-        add(Rank::Cache, "cache", format!("{} {}", cache.name(), size(cache.bytes)), &cache.cpus);
+        add(
+            NestingOrder::Cache,
+            "cache",
+            format!("{} {}", cache.name(), size(cache.bytes)),
+            &cache.cpus,
+        );
     }
     for ((core, kind), cpus) in machine.group_by(|cpu| Some((cpu.core?, cpu.kind))) {
         let (class, name) = match kind {
@@ -112,51 +119,53 @@ fn parts(machine: &Machine) -> Vec<Part> {
             Some(CoreKind::Performance) => ("core", "P-core"),
             None => ("core", "Core"),
         };
-        add(Rank::Core, class, format!("{name} {core}"), &cpus);
+        add(NestingOrder::Core, class, format!("{name} {core}"), &cpus);
     }
-    parts.sort_by_key(|part| (std::cmp::Reverse(part.cpus.len()), part.rank));
-    parts
+    components.sort_by_key(|component| (std::cmp::Reverse(component.cpus.len()), component.order));
+    components
 }
 
-/// Frames for the outermost of `parts`, each with the parts inside it, and for the CPUs left over.
-fn nest(machine: &Machine, cpus: &IdSet, parts: Vec<Part>) -> Vec<Frame> {
-    let mut outermost: Vec<(Part, Vec<Part>)> = Vec::new();
-    let mut holder: HashMap<u32, usize> = HashMap::new();
-    for part in parts {
-        let mut holders = part.cpus.iter().map(|cpu| holder.get(&cpu).copied());
-        let first = holders.next().flatten();
-        let is_within_one = holders.all(|other| other == first);
+/// Makes a box for each outermost component, with the others nested in it, and one for each CPU
+/// that is in none.
+fn nest(machine: &Machine, cpus: &IdSet, components: Vec<Component>) -> Vec<Frame> {
+    let mut outermost: Vec<(Component, Vec<Component>)> = Vec::new();
+    let mut container: HashMap<u32, usize> = HashMap::new();
+    for component in components {
+        let mut containers = component.cpus.iter().map(|cpu| container.get(&cpu).copied());
+        let first = containers.next().flatten();
+        let is_within_one = containers.all(|other| other == first);
         match first {
-            // Boxes cannot show a part that straddles two others.
+            // Nested boxes cannot show a component that overlaps two others.
             _ if !is_within_one => {}
-            Some(index) => outermost[index].1.push(part),
+            Some(index) => outermost[index].1.push(component),
             None => {
-                holder.extend(part.cpus.iter().map(|cpu| (cpu, outermost.len())));
-                outermost.push((part, Vec::new()));
+                container.extend(component.cpus.iter().map(|cpu| (cpu, outermost.len())));
+                outermost.push((component, Vec::new()));
             }
         }
     }
-    outermost.sort_by_key(|(part, _)| {
-        let first = part.cpus.first().and_then(|cpu| machine.cpu(cpu));
+    outermost.sort_by_key(|(component, _)| {
+        let first = component.cpus.first().and_then(|cpu| machine.cpu(cpu));
         first.map(|cpu| (cpu.socket, cpu.id))
     });
     let loose =
-        cpus.iter().filter(|cpu| !holder.contains_key(cpu)).filter_map(|id| machine.cpu(id));
-    let frames = outermost.into_iter().map(|(part, inside)| frame(machine, part, inside));
+        cpus.iter().filter(|cpu| !container.contains_key(cpu)).filter_map(|id| machine.cpu(id));
+    let frames = outermost.into_iter().map(|(component, inside)| frame(machine, component, inside));
     frames.chain(loose.map(cpu_frame)).collect()
 }
 
-/// Caches of the same CPUs share one frame, and a core's own caches go into the core's.
-fn frame(machine: &Machine, outer: Part, inside: Vec<Part>) -> Frame {
-    let merges = |part: &Part| outer.rank == Rank::Cache && part.cpus == outer.cpus;
-    let (merged, inside): (Vec<Part>, Vec<Part>) = inside.into_iter().partition(merges);
+/// Caches of the same CPUs share one box, and a core's private caches go into the core's box.
+fn frame(machine: &Machine, outer: Component, inside: Vec<Component>) -> Frame {
+    let merges =
+        |component: &Component| outer.order == NestingOrder::Cache && component.cpus == outer.cpus;
+    let (merged, inside): (Vec<Component>, Vec<Component>) = inside.into_iter().partition(merges);
     let (mut class, mut lines) = (outer.class, vec![outer.label]);
-    for part in merged {
-        if part.rank == Rank::Core {
-            class = part.class;
-            lines.insert(0, part.label);
+    for component in merged {
+        if component.order == NestingOrder::Core {
+            class = component.class;
+            lines.insert(0, component.label);
         } else {
-            lines.push(part.label);
+            lines.push(component.label);
         }
     }
     Frame::new(class, lines, nest(machine, &outer.cpus, inside))
@@ -201,15 +210,15 @@ impl Frame {
     }
 }
 
-/// Room for the number of columns that comes closest to [`ASPECT`], preferring full rows.
+/// The row width whose number of columns comes closest to [`ASPECT`], preferring full rows.
 fn row_width(frames: &[Frame]) -> usize {
     let width = frames.iter().map(|frame| frame.width + PADDING).max().unwrap_or(0);
     let height = frames.iter().map(|frame| frame.height + PADDING).max().unwrap_or(0);
-    let badness = |columns: usize| {
+    let penalty = |columns: usize| {
         let rows = frames.len().div_ceil(columns);
         let shape = (columns * width) as f64 / (rows * height * ASPECT) as f64;
         shape.ln().abs() + 3.0 * ((rows * columns) as f64 / frames.len() as f64).ln()
     };
-    let columns = (1..=frames.len()).min_by(|a, b| badness(*a).total_cmp(&badness(*b)));
+    let columns = (1..=frames.len()).min_by(|a, b| penalty(*a).total_cmp(&penalty(*b)));
     columns.unwrap_or(0) * width + PADDING
 }

@@ -1,4 +1,5 @@
-//! The machine on one screen. Long lists lose their middle, unless everything is asked for.
+//! Renders the topology as text that fits one screen. Without `--all`, long lists are shortened in
+//! the middle.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +9,10 @@ use eaves_topo::{Cache, Cpu, DomainKind, IdSet, Machine};
 use crate::render::machine_words::{cpu_list, known, size, title, totals};
 use crate::render::{Align, Look, NA, Table, Tone, printable};
 
-const ROWS_SHOWN: usize = 8;
-const DEVICES_SHOWN: usize = 4;
+const MAX_NODE_ROWS: usize = 8;
+const MAX_DEVICE_ROWS: usize = 4;
 const LIST_COLUMNS: usize = 36;
-const LEFT_OUT: &str = "...";
+const ELLIPSIS: &str = "...";
 
 pub fn describe(machine: &Machine, in_full: bool, look: &Look) -> String {
     let mut page = Page { machine, in_full, look, is_shortened: false };
@@ -27,7 +28,10 @@ pub fn describe(machine: &Machine, in_full: bool, look: &Look) -> String {
     ];
     sections.retain(|section| !section.is_empty());
     if page.is_shortened {
-        sections.push(look.paint(Tone::Faint, "--all shows what is left out at the dots.") + "\n");
+        sections.push(
+            look.paint(Tone::Faint, "Lists with ... are shortened; --all shows them in full.")
+                + "\n",
+        );
     }
     sections.join("\n")
 }
@@ -139,10 +143,14 @@ impl Page<'_> {
                 known(distances),
             ]);
         }
-        self.table(&["node", "domain", "socket", "CPUs", "memory", "distances"], rows, ROWS_SHOWN)
+        self.table(
+            &["node", "domain", "socket", "CPUs", "memory", "distances"],
+            rows,
+            MAX_NODE_ROWS,
+        )
     }
 
-    /// One row for each design of cache.
+    /// Makes one row for each set of caches with the same level, kind and geometry.
     fn caches(&mut self) -> String {
         let mut designs: BTreeMap<_, Vec<&Cache>> = BTreeMap::new();
         for cache in &self.machine.caches {
@@ -172,7 +180,7 @@ impl Page<'_> {
         self.table(&header, rows, 12)
     }
 
-    /// One row for the devices that are near the same CPUs.
+    /// Makes one row for each set of devices that are local to the same CPUs.
     fn devices(&mut self) -> String {
         let mut near: BTreeMap<_, Vec<String>> = BTreeMap::new();
         for device in &self.machine.devices {
@@ -192,7 +200,7 @@ impl Page<'_> {
             let cpus = known(cpus.as_ref().map(|cpus| self.list(cpus)));
             rows.push(vec![cpus, self.shortened(names, 4, ", ")]);
         }
-        self.table(&["near CPUs", "devices"], rows, DEVICES_SHOWN)
+        self.table(&["near CPUs", "devices"], rows, MAX_DEVICE_ROWS)
     }
 
     fn cores(&mut self) -> String {
@@ -211,11 +219,11 @@ impl Page<'_> {
 
     fn unknown(&self) -> String {
         let line =
-            |gap| self.look.paint(Tone::Warning, &printable(&format!("unknown: {gap}"))) + "\n";
+            |fact| self.look.paint(Tone::Warning, &printable(&format!("unknown: {fact}"))) + "\n";
         self.machine.unknown.iter().map(line).collect()
     }
 
-    /// The names of the domains that some CPUs lie in: `S0`, or `S0-7`.
+    /// Names the domains that contain the CPUs, as in `S0` or `S0-7`.
     fn domain_names(&self, letter: char, kind: DomainKind, cpus: &IdSet) -> String {
         let all: IdSet = self.machine.cpus.iter().filter_map(|cpu| kind.of(cpu)).collect();
         let number = |cpu| {
@@ -248,24 +256,25 @@ impl Page<'_> {
         format!("{} [{}]", self.shortened(runs, 4, ","), counted(cpus.len(), "CPU"))
     }
 
+    /// Joins as many items as fit in about `columns` characters.
     fn fitted(&mut self, items: Vec<String>, columns: usize) -> String {
         let widest = items.iter().map(String::len).max().unwrap_or(0);
         self.shortened(items, (columns / (widest + 1)).max(3), " ")
     }
 
-    fn shortened(&mut self, items: Vec<String>, most: usize, separator: &str) -> String {
-        self.without_middle(items, most, LEFT_OUT.into()).join(separator)
+    fn shortened(&mut self, items: Vec<String>, max_items: usize, separator: &str) -> String {
+        self.without_middle(items, max_items, ELLIPSIS.into()).join(separator)
     }
 
-    fn without_middle<T>(&mut self, mut items: Vec<T>, most: usize, dots: T) -> Vec<T> {
-        if !self.in_full && items.len() > most {
+    fn without_middle<T>(&mut self, mut items: Vec<T>, max_items: usize, dots: T) -> Vec<T> {
+        if !self.in_full && items.len() > max_items {
             self.is_shortened = true;
-            items.splice(most - 2..items.len() - 1, [dots]);
+            items.splice(max_items - 2..items.len() - 1, [dots]);
         }
         items
     }
 
-    fn table(&mut self, header: &[&str], rows: Vec<Row>, most: usize) -> String {
+    fn table(&mut self, header: &[&str], rows: Vec<Row>, max_items: usize) -> String {
         if rows.is_empty() {
             return String::new();
         }
@@ -274,7 +283,7 @@ impl Page<'_> {
         let align = |name| if is_figure(name) { Align::Right } else { Align::Left };
         let mut table = Table::new(header.iter().map(align));
         table.row(Tone::Heading, header);
-        for row in self.without_middle(rows, most, vec![LEFT_OUT.into()]) {
+        for row in self.without_middle(rows, max_items, vec![ELLIPSIS.into()]) {
             table.row(Tone::Plain, row);
         }
         table.render(self.look)

@@ -1,23 +1,24 @@
-//! Instructions with their text, and the integer ones that loops and addresses need.
-//! The encodings come from Arm's machine-readable specification, through `aarchmrs-instructions`.
+//! A small AArch64 assembler that records each instruction's text, with the integer instructions
+//! that loops and addresses need. The encodings come from Arm's machine-readable specification,
+//! through `aarchmrs-instructions`.
 
 use aarchmrs_instructions::A64::{control, dpimm, dpreg};
 use aarchmrs_types::InstructionCode;
 
-/// An integer register.
+/// The number of a general-purpose register.
 pub type X = u8;
 
-/// Holds an address or a number between two instructions.
+/// The scratch register, which holds an address or a number between two instructions.
 pub const TEMPORARY: X = 16;
 
-/// `emit!(asm, encoder(fields…), "text")` fits each field to its width.
+/// Appends an instruction. `emit!(asm, encoder(fields…), "text")` converts each field to its width.
 macro_rules! emit {
     ($asm:expr, $($encoder:ident)::+($($field:expr),*), $($text:tt)+) => {
         $asm.push($($encoder)::+($(($field).into()),*), || format!($($text)+))
     };
 }
 
-/// One of several encoders of a module, each of which has a module of its own name.
+/// Selects an encoder by a value. Each encoder lies in a submodule of the same name.
 macro_rules! pick {
     ($module:ident, $value:expr, $($pattern:pat => $name:ident),+) => {
         match $value { $($pattern => $module::$name::$name),+ }
@@ -28,7 +29,7 @@ pub(super) use {emit, pick};
 
 pub struct Assembler {
     pub bytes: Vec<u8>,
-    /// One line per instruction, if wanted.
+    /// The listing, with one line per instruction, if it was requested.
     pub text: Option<Vec<String>>,
 }
 
@@ -38,11 +39,12 @@ impl Assembler {
         self.text.iter_mut().zip([text]).for_each(|(lines, text)| lines.push(text()));
     }
 
-    /// The number of the next instruction.
-    pub fn here(&self) -> usize {
+    /// The index of the next instruction.
+    pub fn position(&self) -> usize {
         self.bytes.len() / 4
     }
 
+    /// Loads an immediate into a register.
     pub fn set(&mut self, to: X, number: i64) {
         use dpimm::movewide::{MOVK_64_movewide, MOVN_64_movewide, MOVZ_64_movewide};
         let quarter = |n: u8| (number >> (16 * n)) as u16;
@@ -87,8 +89,10 @@ impl Assembler {
         }
     }
 
-    /// A base and an offset for an instruction that takes multiples of `unit` within `range`.
-    pub fn reach(
+    /// Returns a base register and a scaled offset for an instruction whose offset must be a
+    /// multiple of `unit` within `range`. Any other address is first computed in the scratch
+    /// register.
+    pub fn addressing_mode(
         &mut self,
         base: X,
         offset: i64,
@@ -102,12 +106,12 @@ impl Assembler {
         (TEMPORARY, 0)
     }
 
-    /// Subtracts 1, and jumps back unless that gives 0.
+    /// Decrements the counter, and branches back to `target` unless it is zero.
     pub fn count_down(&mut self, counter: X, target: usize) {
         use control::condbranch::B_only_condbranch::B_only_condbranch as branch;
         use dpimm::addsub_imm::SUBS_64S_addsub_imm::SUBS_64S_addsub_imm as subs;
         emit!(self, subs(false, 1u8, counter, counter), "subs x{counter}, x{counter}, #1");
-        let distance = target as i32 - self.here() as i32;
+        let distance = target as i32 - self.position() as i32;
         emit!(self, branch(distance, 1u8), "b.ne .{}", 4 * distance);
     }
 }

@@ -1,4 +1,4 @@
-//! One operation as scalar or NEON instructions.
+//! Encodes one operation as scalar or NEON instructions.
 
 use aarchmrs_instructions::A64::ldst::{
     asisdlso, ldst_pos, ldst_unscaled, ldstnapair_offs, ldstpair_off,
@@ -6,12 +6,12 @@ use aarchmrs_instructions::A64::ldst::{
 use aarchmrs_instructions::A64::simd_dp::{asimdmisc, asimdsame, floatdp1, floatdp2, floatdp3};
 
 use super::assembler::{Assembler, TEMPORARY, X, emit, pick};
-use super::{FRAME, in_register, place, pointer};
+use super::registers::{FRAME, base_and_offset, in_register, pointer};
 use crate::kernel::{Binary, Unary};
 use crate::program::{Fused, Memory, Op, Program, Register};
 
-/// The low halves of v8 to v15 belong to the caller.
-pub fn keep_callers_registers(asm: &mut Assembler, offset: i64, is_saving: bool) {
+/// Saves or restores the low halves of v8 to v15, which are callee-saved.
+pub fn save_or_restore_registers(asm: &mut Assembler, offset: i64, is_saving: bool) {
     let mut writer = Writer { asm, element_bytes: 8, lanes: 1 };
     (0..8).for_each(|n| writer.transfer(is_saving, 8 + n, (FRAME, offset + 8 * i64::from(n)), 8));
 }
@@ -28,6 +28,14 @@ fn letter(bytes: usize) -> char {
         8 => 'd',
         _ => 'q',
     }
+}
+
+/// The instructions that transfer two registers at once.
+#[derive(Clone, Copy, PartialEq)]
+enum PairKind {
+    Load,
+    Store,
+    NonTemporalStore,
 }
 
 impl<'a> Writer<'a> {
@@ -48,34 +56,47 @@ impl<'a> Writer<'a> {
         registers.map(name).join(", ")
     }
 
-    /// Writes two neighbouring loads or stores as one instruction, if they are such.
+    /// Emits two adjacent loads or stores as one pair instruction. Returns false if they are no
+    /// pair.
     pub fn pair(&mut self, first: Op, second: Op) -> bool {
         let describe = |op| match op {
-            Op::Load { to, from: Memory::Contiguous(at) } => Some(("ldp", to, at)),
-            Op::Store { from, to: Memory::Contiguous(at), non_temporal } => {
-                Some((if non_temporal { "stnp" } else { "stp" }, from, at))
-            }
+            Op::Load { to, from: Memory::Contiguous(at) } => Some((PairKind::Load, to, at)),
+            Op::Store { from, to: Memory::Contiguous(at), non_temporal } => Some((
+                if non_temporal { PairKind::NonTemporalStore } else { PairKind::Store },
+                from,
+                at,
+            )),
             _ => None,
         };
-        let (Some((name, a, at)), Some((other_name, b, next))) =
+        let (Some((kind, a, at)), Some((other_kind, b, next))) =
             (describe(first), describe(second))
         else {
             return false;
         };
         let bytes = self.bytes();
-        // Scalar code stays scalar, unless there is no other non-temporal store.
-        let is_wanted = name == "stnp" || self.lanes > 1;
-        if !is_wanted || name != other_name || next != at.plus(bytes) || name == "ldp" && a == b {
+        // Scalar code is not paired, except that the only non-temporal store is a pair.
+        let is_wanted = kind == PairKind::NonTemporalStore || self.lanes > 1;
+        if !is_wanted
+            || kind != other_kind
+            || next != at.plus(bytes)
+            || kind == PairKind::Load && a == b
+        {
             return false;
         }
-        let encoder = match name {
-            "ldp" => ldstpair_off::LDP_Q_ldstpair_off::LDP_Q_ldstpair_off,
-            "stp" => ldstpair_off::STP_Q_ldstpair_off::STP_Q_ldstpair_off,
-            _ => {
+        let name = match kind {
+            PairKind::Load => "ldp",
+            PairKind::Store => "stp",
+            PairKind::NonTemporalStore => "stnp",
+        };
+        let encoder = match kind {
+            PairKind::Load => ldstpair_off::LDP_Q_ldstpair_off::LDP_Q_ldstpair_off,
+            PairKind::Store => ldstpair_off::STP_Q_ldstpair_off::STP_Q_ldstpair_off,
+            PairKind::NonTemporalStore => {
                 pick!(ldstnapair_offs, bytes, 4 => STNP_S_ldstnapair_offs, 8 => STNP_D_ldstnapair_offs, _ => STNP_Q_ldstnapair_offs)
             }
         };
-        let (base, units) = self.asm.reach(pointer(at.pointer), at.offset, bytes, -64..64);
+        let (base, units) =
+            self.asm.addressing_mode(pointer(at.pointer), at.offset, bytes, -64..64);
         let (size, offset) = (letter(bytes), units * bytes as i32);
         emit!(
             self.asm,
@@ -85,7 +106,7 @@ impl<'a> Writer<'a> {
         true
     }
 
-    /// A non-temporal store that has no partner becomes an ordinary one.
+    /// Emits a single operation. An unpaired non-temporal store becomes an ordinary store.
     pub fn op(&mut self, op: Op) {
         match op {
             Op::Load { to, from } => self.access(false, to, from),
@@ -172,21 +193,21 @@ impl<'a> Writer<'a> {
         );
         for lane in 1..if is_whole { 1 } else { self.lanes as u8 } {
             let (base, offset) = self.lane(memory, lane.into());
-            let (base, _) = self.asm.reach(base, offset, 1, 0..1);
+            let (base, _) = self.asm.addressing_mode(base, offset, 1, 0..1);
             self.transfer_lane(is_store, register, lane, base);
         }
     }
 
-    /// The base and offset of one lane.
+    /// Returns the base register and the byte offset of one lane.
     fn lane(&mut self, memory: Memory, lane: usize) -> (X, i64) {
         match memory {
             Memory::Slot(slot) => (FRAME, slot.offset()),
-            Memory::Contiguous(start) => place(start),
-            Memory::Strided(start, step) => place(start.plus(lane * step)),
+            Memory::Contiguous(start) => base_and_offset(start),
+            Memory::Strided(start, step) => base_and_offset(start.plus(lane * step)),
             Memory::Indexed { base, indices } => {
                 use ldst_pos::LDR_32_ldst_pos::LDR_32_ldst_pos as ldr;
-                let (from, offset) = place(indices.plus(4 * lane));
-                let (from, units) = self.asm.reach(from, offset, 4, 0..4096);
+                let (from, offset) = base_and_offset(indices.plus(4 * lane));
+                let (from, units) = self.asm.addressing_mode(from, offset, 4, 0..4096);
                 emit!(
                     self.asm,
                     ldr(units as u32, from, TEMPORARY),
@@ -225,7 +246,7 @@ impl<'a> Writer<'a> {
         let encoder = pick!(ldst_pos, (is_store, bytes),
             (false, 4) => LDR_S_ldst_pos, (false, 8) => LDR_D_ldst_pos, (false, _) => LDR_Q_ldst_pos,
             (true, 4) => STR_S_ldst_pos, (true, 8) => STR_D_ldst_pos, (true, _) => STR_Q_ldst_pos);
-        let (base, units) = self.asm.reach(base, offset, bytes, 0..4096);
+        let (base, units) = self.asm.addressing_mode(base, offset, bytes, 0..4096);
         let offset = units as usize * bytes;
         emit!(
             self.asm,

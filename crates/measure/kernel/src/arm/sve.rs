@@ -1,4 +1,4 @@
-//! One operation as SVE instructions, on whole vectors of a known length.
+//! Encodes one operation as SVE instructions, on full vectors of a known length.
 
 use aarchmrs_instructions::A64::sve::{
     sve_fp_fma::sve_fp_3op_p_zds_a as fused,
@@ -16,27 +16,47 @@ use aarchmrs_instructions::A64::sve::{
     sve_memst_ss2::sve_mem_sst_sv2::st1d_z_p_bz_d_64_scaled::st1d_z_p_bz_d_64_scaled as scatter_double,
     sve_pred_gen_d::sve_int_ptrue::ptrue_p_s_::ptrue_p_s_ as ptrue,
 };
-
-use super::assembler::{Assembler, TEMPORARY, X, emit, pick};
-use super::{FRAME, in_register, place, pointer};
-use crate::kernel::{Binary, Unary};
-use crate::program::{Fused, Memory, Op, Program, Register};
 use eaves_result::Precision;
 
-/// The predicate that every instruction uses.
+use super::assembler::{Assembler, TEMPORARY, X, emit, pick};
+use super::registers::{FRAME, base_and_offset, in_register, pointer};
+use crate::kernel::{Binary, Unary};
+use crate::program::{Fused, Memory, Op, Program, Register};
+
+/// The all-true predicate register that every instruction uses.
 const P0: u8 = 0;
 
 pub fn enable_all_lanes(asm: &mut Assembler) {
     emit!(asm, ptrue(0u8, 31u8, P0), "ptrue p0.b");
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Transfer {
+    Load,
+    Store,
+    NonTemporalStore,
+}
+
+impl Transfer {
+    /// The mnemonic, without the letter for the element size.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Load => "ld1",
+            Self::Store => "st1",
+            Self::NonTemporalStore => "stnt1",
+        }
+    }
+}
+
 pub struct Writer<'a> {
     asm: &'a mut Assembler,
     program: &'a Program,
     is_double: bool,
-    /// The element size as a field, after a register, and in a mnemonic.
+    /// The element size as the encoding's `size` field.
     size: u8,
+    /// The element size as a register's suffix.
     suffix: char,
+    /// The element size as the last letter of a load's or a store's mnemonic.
     unit: char,
 }
 
@@ -49,10 +69,12 @@ impl<'a> Writer<'a> {
 
     pub fn op(&mut self, op: Op) {
         match op {
-            Op::Load { to, from } => self.access("ld1", to, from),
-            Op::Store { from, to, non_temporal } => {
-                self.access(if non_temporal { "stnt1" } else { "st1" }, from, to)
-            }
+            Op::Load { to, from } => self.access(Transfer::Load, to, from),
+            Op::Store { from, to, non_temporal } => self.access(
+                if non_temporal { Transfer::NonTemporalStore } else { Transfer::Store },
+                from,
+                to,
+            ),
             Op::Move { to, from } => self.copy(to, from),
             Op::Unary { operator, to, from } => self.unary(operator, to, from),
             Op::Binary { operator, to, left, right } => {
@@ -113,13 +135,15 @@ impl<'a> Writer<'a> {
         );
     }
 
-    fn access(&mut self, name: &str, register: Register, memory: Memory) {
+    fn access(&mut self, transfer: Transfer, register: Register, memory: Memory) {
         let (indices, t) = (self.program.scratch[0], self.suffix);
         match memory {
             Memory::Slot(slot) => {
-                self.contiguous(name, self.unit, register, (FRAME, slot.offset()))
+                self.contiguous(transfer, self.unit, register, (FRAME, slot.offset()))
             }
-            Memory::Contiguous(start) => self.contiguous(name, self.unit, register, place(start)),
+            Memory::Contiguous(start) => {
+                self.contiguous(transfer, self.unit, register, base_and_offset(start))
+            }
             Memory::Strided(start, step) => {
                 self.asm.set(TEMPORARY, (step / self.program.precision.bytes()) as i64);
                 let source = if self.is_double { 'x' } else { 'w' };
@@ -128,29 +152,36 @@ impl<'a> Writer<'a> {
                     index(self.size, TEMPORARY, 0u8, indices),
                     "index z{indices}.{t}, #0, {source}{TEMPORARY}"
                 );
-                let (base, _) = self.asm.reach(pointer(start.pointer), start.offset, 1, 0..1);
-                self.scattered(name, register, base);
+                let (base, _) =
+                    self.asm.addressing_mode(pointer(start.pointer), start.offset, 1, 0..1);
+                self.gather_or_scatter(transfer, register, base);
             }
             Memory::Indexed { base, indices: from } => {
-                self.contiguous("ld1", 'w', indices, place(from));
-                self.scattered(name, register, pointer(base));
+                self.contiguous(Transfer::Load, 'w', indices, base_and_offset(from));
+                self.gather_or_scatter(transfer, register, pointer(base));
             }
         }
     }
 
     /// `unit` is the size of an element in memory, which may be less than in the register.
-    fn contiguous(&mut self, name: &str, unit: char, register: Register, (base, offset): (X, i64)) {
+    fn contiguous(
+        &mut self,
+        transfer: Transfer,
+        unit: char,
+        register: Register,
+        (base, offset): (X, i64),
+    ) {
         let bytes = self.program.lanes(false) * if unit == 'd' { 8 } else { 4 };
-        let (base, vectors) = self.asm.reach(base, offset, bytes, -8..8);
-        let zeroing = if name == "ld1" { "/z" } else { "" };
+        let (base, vectors) = self.asm.addressing_mode(base, offset, bytes, -8..8);
+        let (name, zeroing) = (transfer.name(), if transfer == Transfer::Load { "/z" } else { "" });
         let text = format!(
             "{name}{unit} {{z{register}.{}}}, p0{zeroing}, [x{base}, #{vectors}, mul vl]",
             self.suffix
         );
-        let encoder = match (name, unit, self.is_double) {
-            ("ld1", ..) => pick!(loads, (unit, self.is_double),
+        let encoder = match (transfer, unit, self.is_double) {
+            (Transfer::Load, ..) => pick!(loads, (unit, self.is_double),
                 ('d', _) => ld1d_z_p_bi_u64, (_, true) => ld1w_z_p_bi_u64, _ => ld1w_z_p_bi_u32),
-            ("stnt1", ..) => {
+            (Transfer::NonTemporalStore, ..) => {
                 pick!(streams, unit, 'd' => stnt1d_z_p_bi_contiguous, _ => stnt1w_z_p_bi_contiguous)
             }
             (_, 'd', _) => stores::st1d_z_p_bi_::st1d_z_p_bi_,
@@ -165,9 +196,10 @@ impl<'a> Writer<'a> {
         emit!(self.asm, encoder(vectors, P0, base, register), "{text}");
     }
 
-    /// At the indices in the first scratch register.
-    fn scattered(&mut self, name: &str, register: Register, base: X) {
-        let (indices, is_load) = (self.program.scratch[0], name == "ld1");
+    /// Accesses the elements whose indices are in the first scratch register.
+    fn gather_or_scatter(&mut self, transfer: Transfer, register: Register, base: X) {
+        let (name, indices, is_load) =
+            (transfer.name(), self.program.scratch[0], transfer == Transfer::Load);
         let (zeroing, t) = (if is_load { "/z" } else { "" }, self.suffix);
         let scale = if self.is_double { "lsl #3" } else { "uxtw #2" };
         let text = format!(

@@ -1,18 +1,23 @@
+//! Checks the AArch64 encodings against the GNU assembler.
+
 use std::process::Command;
 
+use eaves_result::{Architecture, Isa, Precision};
 use eaves_testkit::{need_tool, run};
 
-use crate::{Build, Library, Settings, Target, Variant};
-use eaves_result::{Architecture, Isa, Precision};
+use crate::language::Settings;
+use crate::library::Library;
+use crate::lower::{Build, Variant};
+use crate::target::Target;
 
-/// Every form of every operation, with near and far offsets.
+/// These kernels cover every form of every operation, with small and large offsets.
 const KERNELS: [&str; 3] = [
     "a[i] = b[i-1] * x - sqrt(abs(-b[i+1])) / min(c[i], 2) + max(b[i+70000], y); s -= a[i] * c[i]; t += c[i] - x",
     "a[3*i] = b[k[i]] * x + c[5*i+1]; d[k[i]] = a[3*i]",
     "t = b[i]; a[i] = t + t * t; c[i] = t",
 ];
 
-/// The listing is written beside the encoding, so it could disagree with it.
+/// The listing is written separately from the encoding, so the two could disagree.
 #[test]
 fn the_gnu_assembler_turns_the_listing_into_the_same_bytes() {
     need_tool!("aarch64-linux-gnu-as");
@@ -37,7 +42,7 @@ fn the_gnu_assembler_turns_the_listing_into_the_same_bytes() {
                 iterations: 10_000_019,
                 shifts: vec![1; kernel.arrays.len()],
             };
-            let encoded = kernel.build(&build).unwrap().program.encode(true);
+            let encoded = crate::encode::encode(&kernel.build(&build).unwrap().program, true);
             bytes.extend(encoded.bytes);
             text += &(encoded.text.join("\n") + "\n");
         }

@@ -1,69 +1,83 @@
-//! Arithmetic that is done before the loop runs: constants, counts and subscripts.
+//! Evaluates the expressions that are fixed before the loop runs: constants, repeat counts and
+//! subscripts.
 
 use std::collections::HashMap;
 
-use super::syntax::{Kind, Node};
-use super::{Flaw, flaw};
+use super::error::{ParseError, error_at};
+use super::syntax::{Node, NodeKind};
 use crate::kernel::{Binary, Unary};
 
 const MAX_STRIDE: f64 = 65_536.0;
 const MAX_OFFSET: f64 = 10_000_000.0;
 
-pub struct Constants(pub HashMap<String, f64>);
+/// The values of the named constants.
+pub struct Constants {
+    pub values: HashMap<String, f64>,
+}
+
+/// The expression `stride * i + offset`.
+struct Affine {
+    stride: f64,
+    offset: f64,
+}
 
 impl Constants {
-    /// The factor of `i`, and the rest.
-    fn linear(&self, node: &Node) -> Result<(f64, f64), Flaw> {
-        let not_linear = || flaw(node.at, "a subscript is stride * i + offset, or k[i]");
+    fn affine(&self, node: &Node) -> Result<Affine, ParseError> {
+        let not_linear = || error_at(node.at, "a subscript is stride * i + offset, or k[i]");
         match &node.kind {
-            Kind::Number(value) => Ok((0.0, *value)),
-            Kind::Name(name) if name == "i" => Ok((1.0, 0.0)),
-            Kind::Name(name) => match self.0.get(name) {
-                Some(value) => Ok((0.0, *value)),
-                None => flaw(
+            NodeKind::Number(value) => Ok(Affine { stride: 0.0, offset: *value }),
+            NodeKind::Name(name) if name == "i" => Ok(Affine { stride: 1.0, offset: 0.0 }),
+            NodeKind::Name(name) => match self.values.get(name) {
+                Some(value) => Ok(Affine { stride: 0.0, offset: *value }),
+                None => error_at(
                     node.at,
                     format!(
                         "{name} has no value; give it one with const {name} = 4, or -D {name}=4"
                     ),
                 ),
             },
-            Kind::Unary(Unary::Negate, operand) => self.linear(operand).map(|(a, b)| (-a, -b)),
-            Kind::Binary(operator, left, right) => {
-                let (left, right) = (self.linear(left)?, self.linear(right)?);
-                let stride = match (operator, left.0, right.0) {
-                    (Binary::Add | Binary::Sub, ..) => operator.apply(left.0, right.0),
+            NodeKind::Unary(Unary::Negate, operand) => {
+                let Affine { stride, offset } = self.affine(operand)?;
+                Ok(Affine { stride: -stride, offset: -offset })
+            }
+            NodeKind::Binary(operator, left, right) => {
+                let (left, right) = (self.affine(left)?, self.affine(right)?);
+                let stride = match (operator, left.stride, right.stride) {
+                    (Binary::Add | Binary::Sub, ..) => operator.apply(left.stride, right.stride),
                     (_, 0.0, 0.0) => 0.0,
-                    (Binary::Mul | Binary::Div, _, 0.0) => operator.apply(left.0, right.1),
-                    (Binary::Mul, 0.0, _) => left.1 * right.0,
+                    (Binary::Mul | Binary::Div, _, 0.0) => {
+                        operator.apply(left.stride, right.offset)
+                    }
+                    (Binary::Mul, 0.0, _) => left.offset * right.stride,
                     _ => return not_linear(),
                 };
-                Ok((stride, operator.apply(left.1, right.1)))
+                Ok(Affine { stride, offset: operator.apply(left.offset, right.offset) })
             }
-            Kind::Unary(..) | Kind::Element(..) => not_linear(),
+            NodeKind::Unary(..) | NodeKind::Element(..) => not_linear(),
         }
     }
 
-    pub fn value(&self, node: &Node) -> Result<f64, Flaw> {
-        match self.linear(node)? {
-            (0.0, value) if value.is_finite() => Ok(value),
-            _ => flaw(node.at, "expected a finite constant"),
+    pub fn value(&self, node: &Node) -> Result<f64, ParseError> {
+        match self.affine(node)? {
+            Affine { stride: 0.0, offset } if offset.is_finite() => Ok(offset),
+            _ => error_at(node.at, "expected a finite constant"),
         }
     }
 
-    /// The stride and the offset.
-    pub fn subscript(&self, node: &Node) -> Result<(usize, i64), Flaw> {
-        let (stride, offset) = self.linear(node)?;
+    /// Evaluates a subscript to its stride and its offset.
+    pub fn subscript(&self, node: &Node) -> Result<(usize, i64), ParseError> {
+        let Affine { stride, offset } = self.affine(node)?;
         if stride == 0.0 {
-            return flaw(node.at, "the subscript must depend on i; use a scalar for one value");
+            return error_at(node.at, "the subscript must depend on i; use a scalar for one value");
         }
         if stride.fract() != 0.0 || !(1.0..=MAX_STRIDE).contains(&stride) {
-            return flaw(
+            return error_at(
                 node.at,
                 format!("the stride is {stride}, and must be whole, from 1 to 65,536"),
             );
         }
         if offset.fract() != 0.0 || offset.abs() > MAX_OFFSET {
-            return flaw(
+            return error_at(
                 node.at,
                 format!("the offset is {offset}, and must be whole, within ±10,000,000"),
             );

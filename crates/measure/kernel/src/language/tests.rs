@@ -1,7 +1,11 @@
+//! Tests of the kernel language: the work that it derives, and the errors that it reports.
+
+use eaves_result::Precision;
 use proptest::prelude::*;
 
-use crate::{Kernel, Library, Settings};
-use eaves_result::Precision;
+use crate::kernel::Kernel;
+use crate::language::Settings;
+use crate::library::Library;
 
 const DOUBLE: Settings =
     Settings { precision: Precision::Double, line_bytes: 64, defines: Vec::new() };
@@ -10,7 +14,7 @@ fn parse(text: &str) -> Result<Kernel, eaves_text::Mistake> {
     Kernel::parse("k", "k", text, &DOUBLE)
 }
 
-/// FLOPs, loads, stores, bytes and write-allocated bytes of one iteration.
+/// Returns the FLOPs, loads, stores, bytes and write-allocate bytes of one iteration.
 fn work(typed: &str, settings: &Settings) -> [u64; 5] {
     let work = Library::built_in().load(typed, settings).unwrap().work();
     [work.flops, work.loads, work.stores, work.bytes, work.write_allocate_bytes]

@@ -1,50 +1,65 @@
-//! Words, numbers and signs.
+//! Splits a kernel's text into tokens: identifiers, numbers and punctuation.
 
-use super::{Flaw, flaw};
+use super::error::{ParseError, error_at};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Token {
-    /// In lower case.
+    /// An identifier or a keyword, in lower case.
     Word(String),
     Number(f64),
-    Sign(char),
+    Punctuation(char),
     End,
+}
+
+pub struct LocatedToken {
+    /// The byte offset in the kernel's text.
+    pub at: usize,
+    pub token: Token,
 }
 
 const MAX_TOKENS: usize = 20_000;
 
-/// A line's code, and its comment.
-pub fn split_comment(line: &str) -> (&str, &str) {
-    let start = [line.find('#'), line.find("//")].into_iter().flatten().min();
-    line.split_at(start.unwrap_or(line.len()))
+pub struct SplitLine<'a> {
+    pub code: &'a str,
+    /// The comment with its `#` or `//`. It is empty if the line has none.
+    pub comment: &'a str,
 }
 
-/// Each token with its offset. Line breaks are blanks: the grammar shows where a statement ends.
-pub fn split(text: &str) -> Result<Vec<(usize, Token)>, Flaw> {
+pub fn split_comment(line: &str) -> SplitLine<'_> {
+    let start = [line.find('#'), line.find("//")].into_iter().flatten().min();
+    let (code, comment) = line.split_at(start.unwrap_or(line.len()));
+    SplitLine { code, comment }
+}
+
+/// Line breaks count as whitespace, because the grammar determines where a statement ends.
+pub fn split(text: &str) -> Result<Vec<LocatedToken>, ParseError> {
     let (mut tokens, mut line_start, mut end) = (Vec::new(), 0, 0);
     for line in text.split_inclusive('\n') {
-        let code = split_comment(line).0;
+        let code = split_comment(line).code;
         let mut rest = code.trim_start();
         while let Some(first) = rest.chars().next() {
             let at = line_start + code.len() - rest.len();
             let (token, length) = match first {
-                '0'..='9' | '.' => number(rest).ok_or((at, "this is not a number".to_owned()))?,
+                '0'..='9' | '.' => match number(rest) {
+                    Some(found) => found,
+                    None => return error_at(at, "this is not a number"),
+                },
                 _ if is_in_word(first) => {
                     let length = rest.find(|next| !is_in_word(next)).unwrap_or(rest.len());
                     (Token::Word(rest[..length].to_lowercase()), length)
                 }
-                _ if "+-*/=()[]{},;".contains(first) => (Token::Sign(first), 1),
-                _ => return flaw(at, format!("unexpected character {first:?}")),
+                _ if "+-*/=()[]{},;".contains(first) => (Token::Punctuation(first), 1),
+                _ => return error_at(at, format!("unexpected character {first:?}")),
             };
             if tokens.len() == MAX_TOKENS {
-                return flaw(at, "a kernel has at most 20,000 words, numbers and signs");
+                return error_at(at, "a kernel has at most 20,000 tokens");
             }
-            tokens.push((at, token));
+            tokens.push(LocatedToken { at, token });
             (rest, end) = (rest[length..].trim_start(), at + length);
         }
         line_start += line.len();
     }
-    tokens.push((end, Token::End));
+    tokens.push(LocatedToken { at: end, token: Token::End });
     Ok(tokens)
 }
 
@@ -52,7 +67,7 @@ fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// As in C, with or without the `f` of single precision.
+/// Reads a number as C writes it, with or without the suffix `f`, and returns its length too.
 fn number(text: &str) -> Option<(Token, usize)> {
     let is_past = |&(at, next): &(usize, char)| {
         !(is_in_word(next)

@@ -1,20 +1,29 @@
-//! A kernel's statements as operations on registers.
+//! Lowers a kernel's statements to operations on registers, and allocates those registers.
 
 use std::ops::Range;
 
-use super::Build;
-use crate::frame::Slot;
-use crate::kernel::{Binary, Element, Expr, Statement};
-use crate::program::{Address, Fused, Memory, Op, Operand, Register};
-use crate::{Kernel, Layout, Target};
 use eaves_result::{Architecture, Isa};
 
-/// What each register is for.
+use super::options::Build;
+use crate::frame::Slot;
+use crate::kernel::{Binary, Element, Expr, Kernel, Layout, Statement};
+use crate::program::{Address, Fused, Memory, Op, Operand, Register};
+use crate::target::Target;
+
+/// A register that holds a partial result of a reduction.
+#[derive(Clone, Copy)]
+pub struct Accumulator {
+    pub register: Register,
+    /// The index of the reduction.
+    pub reduction: usize,
+}
+
+/// The division of the vector registers among constants, accumulators and temporaries.
 pub struct Registers {
-    /// Empty if constants stay in the frame.
+    /// The register of each constant. It is empty if the constants are read from the frame.
     pub constants: Vec<Register>,
-    /// Each with its reduction, and sorted by that.
-    pub accumulators: Vec<(Register, usize)>,
+    /// The accumulators, sorted by reduction.
+    pub accumulators: Vec<Accumulator>,
     pub scratch: [Register; 2],
     temporaries: Range<Register>,
 }
@@ -33,7 +42,8 @@ impl Registers {
             Register::try_from(usize::from(target.registers()).checked_sub(reserved)?).ok()?;
         let temporaries = scratch as Register..scratch as Register + free;
         let mut rest = temporaries.end..target.registers();
-        // Each reduction gets one, and the others go to the longest chains. An FMA outlasts an add.
+        // Each reduction gets one accumulator, and the rest go to the longest dependency chains. An
+        // FMA has a longer latency than an add.
         let mut counts = vec![1; kernel.reductions.len()];
         let chain = |reduction| {
             let cycles = kernel.body.iter().map(|statement| match statement {
@@ -47,55 +57,63 @@ impl Registers {
             let neediest = (0..counts.len()).rev().max_by_key(|&n| chain(n) / counts[n])?;
             counts[neediest] += 1;
         }
-        let served =
+        let reduction_of =
             counts.iter().enumerate().flat_map(|(n, &count)| std::iter::repeat_n(n, count));
         Some(Self {
             constants: rest.by_ref().take(constants).collect(),
-            accumulators: rest.zip(served).collect(),
-            // Low ones have shorter encodings, and Bochs refuses a gather whose indices lie above 15.
+            accumulators: rest
+                .zip(reduction_of)
+                .map(|(register, reduction)| Accumulator { register, reduction })
+                .collect(),
+            // Low registers have shorter encodings, and Bochs rejects a gather whose index register
+            // is above 15.
             scratch: [0, 1],
             temporaries,
         })
     }
 
-    pub fn serving(&self, reduction: usize) -> Range<usize> {
-        let before = |limit| self.accumulators.partition_point(|&(_, of)| of < limit);
+    /// The positions in `accumulators` that belong to a reduction.
+    pub fn accumulators_of(&self, reduction: usize) -> Range<usize> {
+        let before = |limit| self.accumulators.partition_point(|it| it.reduction < limit);
         before(reduction)..before(reduction + 1)
     }
 }
 
-/// Where a vector starts: in which part, and how many iterations from that part's pointers.
+/// The start of a vector: its part of the arrays, and its distance in iterations from that part's
+/// pointers.
 #[derive(Clone, Copy)]
 pub struct Position {
     pub part: usize,
     pub iteration: i64,
 }
 
-/// A value that is at hand, or that can be loaded when it is needed.
+/// A value that is in a register, or that can be loaded when it is needed.
 #[derive(Clone, Copy)]
 enum Value {
     Register(Register),
     Memory { at: Memory, can_be_operand: bool },
 }
 
+/// The code generator for the statements of one block.
 pub struct Body<'a> {
     kernel: &'a Kernel,
     build: &'a Build,
     registers: &'a Registers,
-    /// The iteration at which the pointers start.
-    head: usize,
+    /// The number of peeled iterations, after which the pointers start.
+    peeled: usize,
     is_scalar: bool,
     /// How often each statement's value is used.
     uses: Vec<usize>,
-    /// The uses still to come of what each temporary register holds.
+    /// The number of remaining uses of the value in each temporary register.
     pending: Vec<usize>,
     next_temporary: usize,
     next_accumulator: Vec<usize>,
     ops: Vec<Op>,
 }
 
-/// The values of the statements so far, at one position. Loads wait until their first use.
-struct Lane {
+/// One unrolled copy of the loop body, with the values of its statements so far. A load is deferred
+/// until its first use.
+struct UnrolledCopy {
     position: Position,
     values: Vec<Option<Value>>,
 }
@@ -105,7 +123,7 @@ impl<'a> Body<'a> {
         kernel: &'a Kernel,
         build: &'a Build,
         registers: &'a Registers,
-        head: usize,
+        peeled: usize,
         is_scalar: bool,
     ) -> Self {
         let mut uses = vec![0; kernel.body.len()];
@@ -120,7 +138,7 @@ impl<'a> Body<'a> {
             kernel,
             build,
             registers,
-            head,
+            peeled,
             is_scalar,
             uses,
             pending: (0..registers.temporaries.end)
@@ -132,17 +150,20 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// `None` if the registers run out. A group's stores to one array come together, as cores
-    /// merge neighbouring stores.
+    /// Emits the body at each position, interleaving `group` copies. Returns `None` if the
+    /// registers run out. A group's stores to one array are adjacent, because cores merge
+    /// neighbouring stores.
     pub fn ops(&mut self, positions: &[Position], group: usize) -> Option<Vec<Op>> {
         for positions in positions.chunks(group) {
-            let mut lanes: Vec<Lane> =
-                positions.iter().map(|&position| Lane { position, values: Vec::new() }).collect();
+            let mut copies: Vec<UnrolledCopy> = positions
+                .iter()
+                .map(|&position| UnrolledCopy { position, values: Vec::new() })
+                .collect();
             for (number, statement) in self.kernel.body.iter().enumerate() {
                 let mut stores = Vec::new();
-                for lane in &mut lanes {
-                    let value = self.statement(lane, number, statement, &mut stores)?;
-                    lane.values.push(value);
+                for copy in &mut copies {
+                    let value = self.statement(copy, number, statement, &mut stores)?;
+                    copy.values.push(value);
                 }
                 for (from, to) in stores {
                     let non_temporal = self.build.non_temporal && !self.is_scalar;
@@ -156,7 +177,7 @@ impl<'a> Body<'a> {
 
     fn statement(
         &mut self,
-        lane: &mut Lane,
+        copy: &mut UnrolledCopy,
         number: usize,
         statement: &Statement,
         stores: &mut Vec<(Register, Memory)>,
@@ -164,19 +185,19 @@ impl<'a> Body<'a> {
         let uses = self.uses[number];
         let register = match statement {
             Statement::Load(element) => {
-                let value = self.element(lane.position, *element);
+                let value = self.element(copy.position, *element);
                 if uses > 0 && !self.loads_in_pairs() {
                     return Some(Some(value));
                 }
                 self.in_register(value)?
             }
             Statement::Let(expr) => {
-                self.evaluate(lane, expr).and_then(|value| self.in_register(value))?
+                self.evaluate(copy, expr).and_then(|value| self.in_register(value))?
             }
             Statement::Store(element, expr) => {
                 let register =
-                    self.evaluate(lane, expr).and_then(|value| self.in_register(value))?;
-                let Value::Memory { at, .. } = self.element(lane.position, *element) else {
+                    self.evaluate(copy, expr).and_then(|value| self.in_register(value))?;
+                let Value::Memory { at, .. } = self.element(copy.position, *element) else {
                     return None;
                 };
                 self.retain(register, 1);
@@ -184,7 +205,7 @@ impl<'a> Body<'a> {
                 register
             }
             Statement::Reduce(reduction, join, expr) => {
-                self.reduce(lane, *reduction, *join, expr)?;
+                self.reduce(copy, *reduction, *join, expr)?;
                 return Some(None);
             }
         };
@@ -193,7 +214,7 @@ impl<'a> Body<'a> {
         Some(Some(Value::Register(register)))
     }
 
-    /// NEON loads two neighbouring vectors at once, if their loads come together.
+    /// NEON loads two neighbouring vectors with one instruction, if their loads are adjacent.
     fn loads_in_pairs(&self) -> bool {
         let loads = self.kernel.body.iter().filter(|step| matches!(step, Statement::Load(_)));
         self.build.target.isa == Isa::Neon && loads.count() <= 6
@@ -218,15 +239,16 @@ impl<'a> Body<'a> {
                 Memory::Indexed { base: start.pointer, indices: address(indices, 0) }
             }
         };
-        let first = (self.build.shifts[element.array] + self.head) as i64 + element.offset;
-        // SSE's arithmetic faults on an operand that is not aligned.
-        let is_fit = target.isa != Isa::Sse || first.rem_euclid(lanes as i64) == 0;
-        let can_be_operand =
-            target.arch == Architecture::X86_64 && is_fit && matches!(at, Memory::Contiguous(_));
+        let first = (self.build.shifts[element.array] + self.peeled) as i64 + element.offset;
+        // SSE arithmetic faults on an unaligned memory operand.
+        let is_aligned = target.isa != Isa::Sse || first.rem_euclid(lanes as i64) == 0;
+        let can_be_operand = target.arch == Architecture::X86_64
+            && is_aligned
+            && matches!(at, Memory::Contiguous(_));
         Value::Memory { at, can_be_operand }
     }
 
-    /// Takes registers in turn, so that a core which does not rename them can overlap the work.
+    /// Allocates registers round-robin, so that a core without renaming can overlap the work.
     fn allocate(&mut self) -> Option<Register> {
         let count = self.pending.len();
         let mut candidates = (0..count).map(|n| (self.next_temporary + n) % count);
@@ -275,7 +297,7 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Where a result goes: over its first operand, if nothing else needs that.
+    /// Chooses the register for a result. It reuses the first operand's if this is its last use.
     fn destination(&mut self, first: Register) -> Option<Register> {
         if self.is_last_use(Value::Register(first)) {
             return Some(first);
@@ -285,7 +307,7 @@ impl<'a> Body<'a> {
         Some(to)
     }
 
-    /// The operands of an operation. Where their order is free, memory goes last.
+    /// Prepares the operands of an operation. If they commute, the memory operand goes last.
     fn operands(
         &mut self,
         left: Value,
@@ -298,6 +320,7 @@ impl<'a> Body<'a> {
         Some((self.in_register(left)?, self.operand(right)?))
     }
 
+    /// Returns the factors if the expression is a product that may become part of an FMA.
     fn product<'e>(&self, expr: &'e Expr) -> Option<[&'e Expr; 2]> {
         match expr {
             Expr::Binary(Binary::Mul, left, right)
@@ -311,12 +334,12 @@ impl<'a> Body<'a> {
 
     fn fuse(
         &mut self,
-        lane: &mut Lane,
+        copy: &mut UnrolledCopy,
         form: Fused,
         sum: Register,
         factors: [&Expr; 2],
     ) -> Option<()> {
-        let (left, right) = (self.evaluate(lane, factors[0])?, self.evaluate(lane, factors[1])?);
+        let (left, right) = (self.evaluate(copy, factors[0])?, self.evaluate(copy, factors[1])?);
         let (left, right) = self.operands(left, right, true)?;
         self.ops.push(Op::Fma { form, sum, left, right });
         self.release(left);
@@ -324,7 +347,7 @@ impl<'a> Body<'a> {
         Some(())
     }
 
-    fn evaluate(&mut self, lane: &mut Lane, expr: &Expr) -> Option<Value> {
+    fn evaluate(&mut self, copy: &mut UnrolledCopy, expr: &Expr) -> Option<Value> {
         let register = match expr {
             Expr::Constant(number) => match self.registers.constants.get(*number) {
                 Some(&register) => register,
@@ -336,30 +359,30 @@ impl<'a> Body<'a> {
                     });
                 }
             },
-            Expr::Value(statement) => match (lane.values[*statement]?, self.uses[*statement]) {
+            Expr::Value(statement) => match (copy.values[*statement]?, self.uses[*statement]) {
                 (memory @ Value::Memory { .. }, uses @ 2..) => {
                     let register = self.in_register(memory)?;
                     self.retain(register, uses - 1);
-                    lane.values[*statement] = Some(Value::Register(register));
+                    copy.values[*statement] = Some(Value::Register(register));
                     register
                 }
                 (value, _) => return Some(value),
             },
             Expr::Unary(operator, operand) => {
                 let from =
-                    self.evaluate(lane, operand).and_then(|value| self.in_register(value))?;
+                    self.evaluate(copy, operand).and_then(|value| self.in_register(value))?;
                 let to = self.destination(from)?;
                 self.ops.push(Op::Unary { operator: *operator, to, from });
                 to
             }
-            Expr::Binary(operator, left, right) => self.binary(lane, *operator, left, right)?,
+            Expr::Binary(operator, left, right) => self.binary(copy, *operator, left, right)?,
         };
         Some(Value::Register(register))
     }
 
     fn binary(
         &mut self,
-        lane: &mut Lane,
+        copy: &mut UnrolledCopy,
         operator: Binary,
         left: &Expr,
         right: &Expr,
@@ -372,12 +395,12 @@ impl<'a> Body<'a> {
             _ => None,
         };
         if let Some((form, addend, factors)) = fusion {
-            let from = self.evaluate(lane, addend).and_then(|value| self.in_register(value))?;
+            let from = self.evaluate(copy, addend).and_then(|value| self.in_register(value))?;
             let sum = self.destination(from)?;
             self.ops.extend((sum != from).then_some(Op::Move { to: sum, from }));
-            return self.fuse(lane, form, sum, factors).map(|()| sum);
+            return self.fuse(copy, form, sum, factors).map(|()| sum);
         }
-        let (left, right) = (self.evaluate(lane, left)?, self.evaluate(lane, right)?);
+        let (left, right) = (self.evaluate(copy, left)?, self.evaluate(copy, right)?);
         let commute = !matches!(operator, Binary::Sub | Binary::Div);
         let (left, right) = self.operands(left, right, commute)?;
         let to = self.destination(left)?;
@@ -386,10 +409,11 @@ impl<'a> Body<'a> {
         Some(to)
     }
 
-    /// Single iterations accumulate in the frame, as scalar instructions may clear a vector's rest.
+    /// Scalar iterations accumulate in the frame, because a scalar instruction may clear a vector's
+    /// other lanes.
     fn reduce(
         &mut self,
-        lane: &mut Lane,
+        copy: &mut UnrolledCopy,
         reduction: usize,
         join: Binary,
         expr: &Expr,
@@ -398,18 +422,18 @@ impl<'a> Body<'a> {
         let sum = if self.is_scalar {
             self.in_register(Value::Memory { at: remainder, can_be_operand: false })?
         } else {
-            let serving = self.registers.serving(reduction);
+            let own = self.registers.accumulators_of(reduction);
             let turn = self.next_accumulator[reduction];
             self.next_accumulator[reduction] += 1;
-            self.registers.accumulators[serving.start + turn % serving.len()].0
+            self.registers.accumulators[own.start + turn % own.len()].register
         };
         match (join, self.product(expr)) {
-            (Binary::Add, Some(factors)) => self.fuse(lane, Fused::Add, sum, factors)?,
+            (Binary::Add, Some(factors)) => self.fuse(copy, Fused::Add, sum, factors)?,
             (Binary::Sub, Some(factors)) => {
-                self.fuse(lane, Fused::SubtractProduct, sum, factors)?
+                self.fuse(copy, Fused::SubtractProduct, sum, factors)?
             }
             _ => {
-                let right = self.evaluate(lane, expr).and_then(|value| self.operand(value))?;
+                let right = self.evaluate(copy, expr).and_then(|value| self.operand(value))?;
                 self.ops.push(Op::Binary { operator: join, to: sum, left: sum, right });
                 self.release_operand(right);
             }

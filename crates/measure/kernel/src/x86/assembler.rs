@@ -1,4 +1,4 @@
-//! Instructions by mnemonic and operands, on top of iced-x86's encoder.
+//! A small x86-64 assembler that takes mnemonics and operands, built on iced-x86's encoder.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -10,8 +10,7 @@ use iced_x86::{
 #[derive(Clone, Copy)]
 pub enum Arg {
     Register(Register),
-    /// Base, index, scale, displacement.
-    Memory(Register, Register, u32, i64),
+    Memory { base: Register, index: Register, scale: u32, displacement: i64 },
     Byte(u8),
 }
 
@@ -28,7 +27,7 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    /// For instructions whose registers decide their form.
+    /// Emits an instruction whose operands determine its form.
     pub fn emit(&mut self, mnemonic: Mnemonic, args: &[Arg]) {
         self.emit_masked(mnemonic, args, Register::None);
     }
@@ -42,8 +41,8 @@ impl Assembler {
         assert!(self.encode(code, args, Register::None), "{code:?} got the wrong operands");
     }
 
-    /// For an instruction whose last operand is a number of the given kind.
-    pub fn emit_number(&mut self, code: Code, first: Arg, kind: OpKind, number: i64) {
+    /// Emits an instruction whose second operand is an immediate of the given kind.
+    pub fn emit_immediate(&mut self, code: Code, first: Arg, kind: OpKind, number: i64) {
         let mut instruction = instruction(code, &[first]);
         instruction.set_op1_kind(kind);
         instruction.set_immediate_i64(1, number);
@@ -81,13 +80,13 @@ fn instruction(code: Code, args: &[Arg]) -> Instruction {
     for (number, &arg) in (0..).zip(args) {
         match arg {
             Arg::Register(register) => instruction.set_op_register(number, register),
-            Arg::Memory(base, index, scale, displacement) => {
+            Arg::Memory { base, index, scale, displacement } => {
                 instruction.set_op_kind(number, OpKind::Memory);
                 instruction.set_memory_base(base);
                 instruction.set_memory_index(index);
                 instruction.set_memory_index_scale(scale);
                 instruction.set_memory_displacement64(displacement as u64);
-                // 1 lets the encoder choose the size.
+                // A size of 1 lets the encoder choose the displacement's width.
                 instruction.set_memory_displ_size((displacement != 0).into());
             }
             Arg::Byte(byte) => {
@@ -99,7 +98,7 @@ fn instruction(code: Code, args: &[Arg]) -> Instruction {
     instruction
 }
 
-/// Each instruction's offset and text.
+/// Returns the offset and the text of each instruction.
 pub fn disassemble(bytes: &[u8]) -> Vec<(usize, String)> {
     let mut formatter = IntelFormatter::new();
     let options = formatter.options_mut();

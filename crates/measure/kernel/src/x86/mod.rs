@@ -1,37 +1,28 @@
-//! Programs as x86-64 code: the function and its loops.
+//! Encodes a [`Program`] as an x86-64 function: its prologue, loops and epilogue.
 
 mod assembler;
+mod registers;
 mod vector;
 
-use assembler::{Arg, Assembler};
-use iced_x86::Register::{
-    self, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI,
-};
+use eaves_result::Isa;
+use iced_x86::Register::{self, RAX};
 use iced_x86::{Code, Mnemonic, OpKind};
 
-use crate::frame::{Frame, MAX_POINTERS};
+use crate::frame::Frame;
 use crate::program::{Block, Encoded, Op, Program};
-use eaves_result::Isa;
+use assembler::{Arg, Assembler};
+use registers::{FIRST_CALLEE_SAVED, POINTERS, TRIPS, in_frame};
 
-const POINTERS: [Register; MAX_POINTERS] =
-    [RSI, RDX, R8, R9, R10, R11, RBX, R14, R15, RBP, R13, R12];
-/// The pointers from this one on belong to the caller.
-const FIRST_SAVED: usize = 6;
-const TRIPS: Arg = Arg::Register(RCX);
-/// With all exceptions masked, and for operands as well as results.
+/// The MXCSR value that flushes subnormal operands and results to zero, with all exceptions masked.
 const FLUSH_TO_ZERO: i64 = 0x9fc0;
-
-fn in_frame(offset: i64) -> Arg {
-    Arg::Memory(RDI, Register::None, 1, offset)
-}
 
 pub fn encode(program: &Program, with_text: bool) -> Encoded {
     let mut asm = Assembler::default();
-    let saved = POINTERS[..program.pointers.len()].iter().skip(FIRST_SAVED);
+    let saved = POINTERS[..program.pointers.len()].iter().skip(FIRST_CALLEE_SAVED);
     saved.clone().for_each(|&register| asm.emit_form(Code::Push_r64, &[Arg::Register(register)]));
     if program.flushes_to_zero {
         asm.emit(Mnemonic::Stmxcsr, &[in_frame(Frame::MODES)]);
-        asm.emit_number(
+        asm.emit_immediate(
             Code::Mov_rm32_imm32,
             in_frame(Frame::MODES + 4),
             OpKind::Immediate32,
@@ -43,9 +34,12 @@ pub fn encode(program: &Program, with_text: bool) -> Encoded {
 
     asm.align(64);
     let pass_start = asm.bytes.len();
-    for (&register, &(array, offset)) in POINTERS.iter().zip(&program.pointers) {
-        asm.emit_form(Code::Mov_r64_rm64, &[Arg::Register(register), in_frame(8 * array as i64)]);
-        add(&mut asm, register, offset);
+    for (&register, start) in POINTERS.iter().zip(&program.pointers) {
+        asm.emit_form(
+            Code::Mov_r64_rm64,
+            &[Arg::Register(register), in_frame(8 * start.array as i64)],
+        );
+        add(&mut asm, register, start.offset);
     }
     let blocks: Vec<_> = program.pass.iter().map(|each| block(&mut asm, program, each)).collect();
     asm.emit_form(Code::Dec_rm64, &[in_frame(Frame::PASSES)]);
@@ -75,10 +69,10 @@ pub fn encode(program: &Program, with_text: bool) -> Encoded {
     }
 }
 
-/// Gives the bytes of the loop proper.
+/// Emits a block, and returns the byte range of its loop without the setup.
 fn block(asm: &mut Assembler, program: &Program, block: &Block) -> std::ops::Range<usize> {
     if block.trips > 1 {
-        asm.emit_number(Code::Mov_r64_imm64, TRIPS, OpKind::Immediate64, block.trips as i64);
+        asm.emit_immediate(Code::Mov_r64_imm64, TRIPS, OpKind::Immediate64, block.trips as i64);
         asm.align(32);
     }
     let start = asm.bytes.len();
@@ -87,7 +81,7 @@ fn block(asm: &mut Assembler, program: &Program, block: &Block) -> std::ops::Ran
         POINTERS.iter().zip(&block.steps).for_each(|(&register, &step)| add(asm, register, step));
     }
     if block.trips > 1 {
-        asm.emit_number(Code::Sub_rm64_imm8, TRIPS, OpKind::Immediate8to64, 1);
+        asm.emit_immediate(Code::Sub_rm64_imm8, TRIPS, OpKind::Immediate8to64, 1);
         asm.jump_unless_zero(start);
     }
     start..asm.bytes.len()
@@ -102,9 +96,9 @@ fn add(asm: &mut Assembler, register: Register, bytes: i64) {
     let register = Arg::Register(register);
     match i32::try_from(bytes) {
         Ok(0) => {}
-        Ok(_) => asm.emit_number(Code::Add_rm64_imm32, register, OpKind::Immediate32to64, bytes),
+        Ok(_) => asm.emit_immediate(Code::Add_rm64_imm32, register, OpKind::Immediate32to64, bytes),
         Err(_) => {
-            asm.emit_number(Code::Mov_r64_imm64, Arg::Register(RAX), OpKind::Immediate64, bytes);
+            asm.emit_immediate(Code::Mov_r64_imm64, Arg::Register(RAX), OpKind::Immediate64, bytes);
             asm.emit_form(Code::Add_r64_rm64, &[register, Arg::Register(RAX)]);
         }
     }

@@ -1,17 +1,18 @@
-//! One operation as SSE, AVX or AVX-512 instructions.
+//! Encodes one operation as SSE, AVX or AVX-512 instructions.
 
+use eaves_result::{Isa, Precision};
 use iced_x86::Code;
 use iced_x86::Mnemonic::{self, *};
 use iced_x86::Register::{self as Hardware, EAX, K0, K1, RAX};
 
 use super::assembler::{Arg, Assembler};
-use super::{POINTERS, in_frame};
+use super::registers::{POINTERS, in_frame};
 use crate::frame::Slot;
 use crate::kernel::{Binary, Unary};
 use crate::program::{Address, Fused, Memory, Op, Operand, Program, Register};
-use eaves_result::{Isa, Precision};
 
-/// For double then single precision: SSE scalar, SSE packed, AVX scalar, AVX packed.
+/// The mnemonics of an operation in double and then single precision. Each row has the SSE scalar,
+/// SSE packed, AVX scalar and AVX packed form.
 type Family = [[Mnemonic; 4]; 2];
 
 const MOVE: Family = [[Movsd, Movups, Vmovsd, Vmovupd], [Movss, Movups, Vmovss, Vmovups]];
@@ -28,7 +29,7 @@ fn family(operator: Binary) -> Family {
     }
 }
 
-/// For double then single precision: scalar, packed.
+/// The FMA mnemonics in double and then single precision. Each row has the scalar and packed form.
 fn fused(form: Fused) -> [[Mnemonic; 2]; 2] {
     match form {
         Fused::Add => [[Vfmadd231sd, Vfmadd231pd], [Vfmadd231ss, Vfmadd231ps]],
@@ -51,7 +52,12 @@ fn xmm(register: Register) -> Arg {
 }
 
 fn address(address: Address) -> Arg {
-    Arg::Memory(POINTERS[address.pointer], Hardware::None, 1, address.offset)
+    Arg::Memory {
+        base: POINTERS[address.pointer],
+        index: Hardware::None,
+        scale: 1,
+        displacement: address.offset,
+    }
 }
 
 pub struct Writer<'a> {
@@ -61,7 +67,7 @@ pub struct Writer<'a> {
     is_avx: bool,
     element_bytes: usize,
     lanes: usize,
-    /// Of the ISA's widest register, even in scalar code.
+    /// The size of the ISA's widest register, even in scalar code.
     register_bytes: usize,
     scratch: [Register; 2],
 }
@@ -85,12 +91,12 @@ impl<'a> Writer<'a> {
         match op {
             Op::Load { to, from } => self.load(to, from),
             Op::Store { from, to, non_temporal: false } => self.store(from, to),
-            Op::Store { from, to, non_temporal: true } => self.stream(from, to),
+            Op::Store { from, to, non_temporal: true } => self.non_temporal_store(from, to),
             Op::Move { to, from } => self.copy(to, from),
             Op::Binary { operator, to, left, right } => {
                 let (mnemonic, right) =
                     (self.pick(family(operator), self.lanes), self.operand(right));
-                self.three(mnemonic, to, left, right, self.lanes * self.element_bytes);
+                self.three_operand(mnemonic, to, left, right, self.lanes * self.element_bytes);
             }
             Op::Fma { form, sum, left, right } => {
                 let mnemonic =
@@ -99,7 +105,7 @@ impl<'a> Writer<'a> {
                 self.asm.emit(mnemonic, &args);
             }
             Op::Unary { operator: Unary::Sqrt, to, from } => {
-                // The scalar form of AVX also names the register that the other lanes come from.
+                // The scalar AVX form has a third operand, which supplies the upper lanes.
                 let count = if self.is_avx && self.lanes == 1 { 3 } else { 2 };
                 let args = [to, from, from].map(|register| self.register(register));
                 self.asm.emit(self.pick(SQRT, self.lanes), &args[..count]);
@@ -111,7 +117,13 @@ impl<'a> Writer<'a> {
                 };
                 let mnemonic =
                     mnemonics[usize::from(self.is_avx) + usize::from(self.isa == Isa::Avx512)];
-                self.three(mnemonic, to, from, in_frame(mask.offset()), self.register_bytes);
+                self.three_operand(
+                    mnemonic,
+                    to,
+                    from,
+                    in_frame(mask.offset()),
+                    self.register_bytes,
+                );
             }
             Op::Prefetch(line) => self.asm.emit(Prefetcht0, &[address(line)]),
         }
@@ -121,7 +133,7 @@ impl<'a> Writer<'a> {
         family[usize::from(self.is_single)][2 * usize::from(self.is_avx) + usize::from(lanes > 1)]
     }
 
-    fn either(&self, sse: Mnemonic, avx: Mnemonic) -> Mnemonic {
+    fn sse_or_avx(&self, sse: Mnemonic, avx: Mnemonic) -> Mnemonic {
         if self.is_avx { avx } else { sse }
     }
 
@@ -139,12 +151,12 @@ impl<'a> Writer<'a> {
     fn copy(&mut self, to: Register, from: Register) {
         if to != from {
             let args = [to, from].map(|each| Arg::Register(sized(each, self.register_bytes)));
-            self.asm.emit(self.either(Movaps, Vmovaps), &args);
+            self.asm.emit(self.sse_or_avx(Movaps, Vmovaps), &args);
         }
     }
 
-    /// `to = left op right`, which SSE can do only in place.
-    fn three(
+    /// Emits `to = left op right`. SSE has only two-operand forms, so it may need a copy first.
+    fn three_operand(
         &mut self,
         mnemonic: Mnemonic,
         to: Register,
@@ -160,7 +172,7 @@ impl<'a> Writer<'a> {
         self.asm.emit(mnemonic, &[target, right]);
     }
 
-    /// The address of one lane. An index is first loaded into RAX.
+    /// Returns the address of one lane. For an indexed access, it first loads the index into RAX.
     fn lane(&mut self, memory: Memory, lane: usize) -> Arg {
         match memory {
             Memory::Slot(slot) => in_frame(slot.offset()),
@@ -169,9 +181,14 @@ impl<'a> Writer<'a> {
             Memory::Indexed { base, indices } => {
                 let index = address(indices.plus(4 * lane));
                 self.asm.emit_form(Code::Mov_r32_rm32, &[Arg::Register(EAX), index]);
-                Arg::Memory(POINTERS[base], RAX, self.element_bytes as u32, 0)
+                self.indexed(base, RAX)
             }
         }
+    }
+
+    fn indexed(&self, pointer: usize, index: Hardware) -> Arg {
+        let scale = self.element_bytes as u32;
+        Arg::Memory { base: POINTERS[pointer], index, scale, displacement: 0 }
     }
 
     fn is_one_access(&self, memory: Memory) -> bool {
@@ -210,30 +227,30 @@ impl<'a> Writer<'a> {
         args.push(self.lane(from, from_lane));
         let mnemonic = match (lane, self.is_single) {
             (0, _) => self.pick(MOVE, 1),
-            (_, false) => self.either(Movhpd, Vmovhpd),
+            (_, false) => self.sse_or_avx(Movhpd, Vmovhpd),
             (_, true) => {
                 args.push(Arg::Byte((lane as u8) << 4));
-                self.either(Insertps, Vinsertps)
+                self.sse_or_avx(Insertps, Vinsertps)
             }
         };
         self.asm.emit(mnemonic, &args);
     }
 
-    /// Loads the indices, and gives the address of all lanes.
-    fn lanes_at(&mut self, base: usize, indices: Address) -> Arg {
+    /// Loads a vector of indices, and returns the memory operand of a gather or a scatter.
+    fn vector_address(&mut self, base: usize, indices: Address) -> Arg {
         let register = sized(self.scratch[0], 4 * self.lanes);
         self.asm.emit(Vmovups, &[Arg::Register(register), address(indices)]);
         if self.isa == Isa::Avx512 {
             self.asm.emit(Kxnorw, &[K1, K0, K0].map(Arg::Register));
         }
-        Arg::Memory(POINTERS[base], register, self.element_bytes as u32, 0)
+        self.indexed(base, register)
     }
 
     fn gather(&mut self, to: Register, base: usize, indices: Address) {
         let mnemonic = if self.is_single { Vgatherdps } else { Vgatherdpd };
         let (lanes, to, mask) =
-            (self.lanes_at(base, indices), self.register(to), self.register(self.scratch[1]));
-        // A gather merges into its target, and would wait for whatever last wrote that.
+            (self.vector_address(base, indices), self.register(to), self.register(self.scratch[1]));
+        // A gather merges into its destination, so zeroing that breaks a false dependency.
         if self.isa == Isa::Avx512 {
             self.asm.emit(Vpxord, &[to; 3]);
             self.asm.emit_masked(mnemonic, &[to, lanes], K1);
@@ -253,7 +270,7 @@ impl<'a> Writer<'a> {
             }
             Memory::Indexed { base, indices } if self.isa == Isa::Avx512 => {
                 let mnemonic = if self.is_single { Vscatterdps } else { Vscatterdpd };
-                let lanes = self.lanes_at(base, indices);
+                let lanes = self.vector_address(base, indices);
                 self.asm.emit_masked(mnemonic, &[lanes, whole], K1);
             }
             _ => {
@@ -277,20 +294,20 @@ impl<'a> Writer<'a> {
         let args = [self.lane(to, to_lane), xmm(from), Arg::Byte(lane as u8)];
         match (lane, self.is_single) {
             (0, _) => self.asm.emit(self.pick(MOVE, 1), &args[..2]),
-            (_, false) => self.asm.emit(self.either(Movhpd, Vmovhpd), &args[..2]),
-            (_, true) => self.asm.emit(self.either(Extractps, Vextractps), &args),
+            (_, false) => self.asm.emit(self.sse_or_avx(Movhpd, Vmovhpd), &args[..2]),
+            (_, true) => self.asm.emit(self.sse_or_avx(Extractps, Vextractps), &args),
         }
     }
 
-    fn stream(&mut self, from: Register, to: Memory) {
+    fn non_temporal_store(&mut self, from: Register, to: Memory) {
         let (to, from) = (self.lane(to, 0), self.register(from));
         if self.lanes > 1 {
-            return self.asm.emit(self.either(Movntps, Vmovntps), &[to, from]);
+            return self.asm.emit(self.sse_or_avx(Movntps, Vmovntps), &[to, from]);
         }
         // Only integer registers have a scalar non-temporal store.
         let (mnemonic, integer) = match self.is_single {
-            true => (self.either(Movd, Vmovd), EAX),
-            false => (self.either(Movq, Vmovq), RAX),
+            true => (self.sse_or_avx(Movd, Vmovd), EAX),
+            false => (self.sse_or_avx(Movq, Vmovq), RAX),
         };
         self.asm.emit(mnemonic, &[Arg::Register(integer), from]);
         self.asm.emit(Movnti, &[to, Arg::Register(integer)]);

@@ -1,4 +1,4 @@
-//! A table's file, as written.
+//! The TOML format of an event table.
 
 use eaves_text::toml::{Format, Spanned};
 use indexmap::IndexMap;
@@ -13,9 +13,11 @@ pub struct TableFile {
     _schema: Option<u32>,
     #[serde(default)]
     pub title: String,
+    /// The table that this one inherits from.
     pub like: Option<Spanned<String>>,
+    /// The processors that the table applies to.
     pub cpu: Option<Match>,
-    /// Empty for none, whatever the table that it is like has.
+    /// libpfm4's model of the core. An empty name removes the inherited one.
     pub catalogue: Option<String>,
     #[serde(default)]
     pub withheld: Vec<String>,
@@ -29,7 +31,7 @@ pub struct TableFile {
     pub caveats: IndexMap<String, Caveat>,
 }
 
-/// The processors that a table is for.
+/// The processors that a table applies to.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Match {
@@ -37,9 +39,9 @@ pub struct Match {
     pub family: u64,
     pub models: Vec<Numbers>,
     pub steppings: Option<Vec<Numbers>>,
-    /// For the small cores of a hybrid processor.
+    /// The PMU's name, for the efficiency cores of a hybrid processor.
     pub pmu: Option<String>,
-    /// Feature flags that came only with later processors.
+    /// The feature flags that only later processors have.
     #[serde(default)]
     pub lacks: Vec<String>,
 }
@@ -60,7 +62,7 @@ impl Numbers {
     }
 }
 
-/// An event that the catalogue lacks, or has wrong.
+/// An event that the table defines itself, because libpfm4 lacks it or has a wrong code.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OwnEvent {
@@ -76,15 +78,16 @@ pub enum Formulas {
     Alternatives(Vec<String>),
 }
 
-/// How a processor's events deviate from a quantity's definition, or why it has none.
+/// A note on how a processor's events deviate from a quantity's definition, or why it has none.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Caveat {
-    /// Quantities; a `*` at the end of one stands for anything.
+    /// The quantities that it applies to. A trailing `*` matches any suffix.
     pub on: Vec<String>,
     #[serde(default)]
     pub text: String,
-    /// The figure can be far off, so instrumentation is better where it exists.
+    /// Whether the figure can be far off, so that instrumentation is preferred where it is
+    /// available.
     #[serde(default)]
     pub serious: bool,
 }

@@ -1,20 +1,20 @@
-//! Where tables come from: eaves itself, or the user's directories.
+//! Loads the built-in and the user's event tables, and finds the one for a processor.
 
 use std::path::PathBuf;
 
 use eaves_text::Mistake;
 use indexmap::IndexMap;
 
-use super::Table;
+use super::definition::Table;
 use super::file::{FORMAT, TableFile};
 use crate::identity::Identity;
 
 /// The name and text of every file in `cpus/`.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/cpus.rs"));
 
-/// Every table is like this one, which has the kernel's generic events.
+/// The table that all others inherit from. It has the kernel's generic events.
 const GENERIC: &str = "generic";
-const MAX_CHAIN: usize = 32;
+const MAX_INHERITANCE_DEPTH: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TableError {
@@ -28,12 +28,12 @@ pub enum TableError {
 
 struct Source {
     name: String,
-    /// `None` for a built-in table.
+    /// The file's path, or `None` for a built-in table.
     path: Option<PathBuf>,
     text: String,
 }
 
-/// The built-in tables, and then the user's.
+/// The files of all event tables: the built-in ones, then the user's.
 pub struct Tables {
     sources: Vec<Source>,
 }
@@ -54,7 +54,8 @@ impl Tables {
         eaves_text::config_directories("EAVES_CPU_PATH", "cpus")
     }
 
-    /// An earlier directory's table goes before a later one's, and any of them before a built-in one.
+    /// Loads the tables. An earlier directory overrides a later one, and all override the built-in
+    /// tables.
     pub fn new(directories: &[PathBuf]) -> Result<Self, TableError> {
         let built_in = |&(name, text): &(&str, &str)| Source {
             name: name.into(),
@@ -70,7 +71,7 @@ impl Tables {
         Ok(tables)
     }
 
-    /// A user's table, which goes before all so far. It is named after its file.
+    /// Adds a user's table, which overrides all earlier ones and is named after its file.
     pub fn add(&mut self, path: PathBuf, text: String) {
         let name = eaves_text::stem(&path).to_lowercase();
         self.sources.push(Source { name, path: Some(path), text });
@@ -88,7 +89,7 @@ impl Tables {
         self.get(GENERIC)
     }
 
-    /// Every table that is for some processor.
+    /// Loads every table that applies to a processor, and skips those that are only inherited from.
     pub fn all(&self) -> Result<Vec<Table>, TableError> {
         let mut tables = IndexMap::new();
         for index in 0..self.sources.len() {
@@ -102,19 +103,20 @@ impl Tables {
         let mut best = None;
         for (index, source) in self.sources.iter().enumerate() {
             let is_built_in = source.path.is_none();
-            // Every run comes here, and the built-in tables have `cpu` before their first section.
+            // Every run calls this, so only the header of a built-in table, with `cpu`, is parsed.
             let end = source.text.find("\n[").filter(|_| is_built_in).unwrap_or(source.text.len());
             let file: TableFile = FORMAT.parse(&source.place(), &source.text[..end])?;
             let head = Table { cpu: file.cpu, is_built_in, ..Table::default() };
-            best = best.max(head.likeness(identity, pmu).map(|likeness| (likeness, index)));
+            best =
+                best.max(head.match_score(identity, pmu).map(|match_score| (match_score, index)));
         }
         Ok(best.map(|(_, index)| self.load(index, 0)).transpose()?)
     }
 
-    /// `but` lets a user's table be like the built-in one of its own name.
-    fn position(&self, name: &str, but: Option<usize>) -> Option<usize> {
+    /// `except` lets a user's table inherit from the built-in table of the same name.
+    fn position(&self, name: &str, except: Option<usize>) -> Option<usize> {
         let is_named = |&index: &usize| self.sources[index].name.eq_ignore_ascii_case(name.trim());
-        (0..self.sources.len()).rev().filter(|&index| Some(index) != but).find(is_named)
+        (0..self.sources.len()).rev().filter(|&index| Some(index) != except).find(is_named)
     }
 
     fn nearest(&self, name: &str) -> String {
@@ -130,9 +132,9 @@ impl Tables {
             |problem: String| Mistake::new(&source.place(), &source.text, offset, problem);
         let mut base = match self.position(like, Some(index)) {
             _ if source.name == GENERIC && source.path.is_none() => Table::default(),
-            _ if depth == MAX_CHAIN => {
+            _ if depth == MAX_INHERITANCE_DEPTH => {
                 return Err(mistake(format!(
-                    "`like` goes in a circle, or over {MAX_CHAIN} tables"
+                    "`like` forms a cycle, or a chain of more than {MAX_INHERITANCE_DEPTH} tables"
                 )));
             }
             Some(base) => self.load(base, depth + 1)?,
@@ -142,7 +144,7 @@ impl Tables {
         };
         if source.path.is_some() {
             let with_caveats = file.caveats.values().flat_map(|caveat| &caveat.on);
-            base.users_names.extend(file.quantities.keys().chain(with_caveats).cloned());
+            base.user_defined_names.extend(file.quantities.keys().chain(with_caveats).cloned());
         }
         let table = base.extend(file, &source.place(), &source.text)?;
         Ok(Table { name: source.name.clone(), is_built_in: source.path.is_none(), ..table })

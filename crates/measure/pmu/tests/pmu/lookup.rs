@@ -1,4 +1,5 @@
-//! The forms of an event. Expected codes follow the register layouts in the vendors' manuals.
+//! Tests the forms of an event. The expected codes follow the register layouts in the vendors'
+//! manuals.
 
 use eaves_pmu::{Code, EventError, Reach};
 use eaves_testkit::need_hardware;
@@ -82,7 +83,7 @@ fn a_bad_event_is_refused_with_what_is_wrong() {
 }
 
 #[test]
-fn without_counters_only_the_kernels_own_events_exist() {
+fn without_counters_only_software_events_exist() {
     let tree = PmuTree::bare();
     let hardware = hardware(&tree);
     assert_eq!(only_event(hardware.event("page-faults").unwrap()).reach, Reach::Anywhere);

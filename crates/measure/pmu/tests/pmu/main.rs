@@ -1,4 +1,5 @@
-//! Events, tables and schedules, on trees that stand for other machines' `/sys` and `/proc`.
+//! Tests events, tables and schedules on directory trees that imitate other machines' `/sys` and
+//! `/proc`.
 
 mod lookup;
 mod schedule;
@@ -18,7 +19,7 @@ fn hardware(tree: &PmuTree) -> Hardware {
     Hardware::read(Root::open(tree.path()).unwrap(), &built_in()).unwrap()
 }
 
-/// A machine that the table is for, with every shared unit.
+/// Builds a machine that the table applies to, with every uncore PMU.
 fn tree_for(table: &Table) -> PmuTree {
     let (cpu, small_core) = table.example().unwrap();
     PmuTree::for_table(&table.name, &cpu.vendor, [cpu.family, cpu.model, cpu.stepping], small_core)
@@ -35,7 +36,7 @@ fn only_event(method: Method) -> Event {
     events[0].clone()
 }
 
-/// The catalogues of x86 are built only there.
+/// The tables that can be tested here. libpfm4's x86 catalogues are built only on x86-64.
 fn tables_here() -> Vec<Table> {
     let is_here =
         |table: &Table| cfg!(target_arch = "x86_64") || table.example().unwrap().0.is_arm();

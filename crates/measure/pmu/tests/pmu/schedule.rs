@@ -1,4 +1,4 @@
-//! Fitting events to counters.
+//! Tests how events are packed into sets that fit the counters.
 
 use eaves_pmu::{Event, Hardware, Probe, Schedule};
 use eaves_result::Problem;
@@ -7,9 +7,10 @@ use proptest::prelude::*;
 
 use crate::{hardware, only_event, tree_named};
 
-struct Room(usize);
+/// A PMU with this many counters, each of which can count any event.
+struct FixedCounters(usize);
 
-impl Probe for Room {
+impl Probe for FixedCounters {
     fn refusal(&self, _: &Event) -> Option<Problem> {
         None
     }
@@ -28,7 +29,7 @@ fn schedule(hardware: &Hardware, bundles: &[&str], counters: usize) -> Result<Sc
     };
     let bundles: Vec<_> = bundles.iter().map(events).collect();
     let bundles: Vec<Vec<_>> = bundles.iter().map(|bundle| bundle.iter().collect()).collect();
-    Schedule::new(hardware, &bundles, &Room(counters))
+    Schedule::new(hardware, &bundles, &FixedCounters(counters))
 }
 
 fn names(schedule: &Schedule) -> Vec<String> {
@@ -57,7 +58,7 @@ fn the_watchdogs_counter_is_left_free() {
 }
 
 #[test]
-fn slots_lead_the_top_down_shares_which_only_the_kernel_reads() {
+fn the_slots_event_leads_the_top_down_metrics_which_only_the_kernel_reads() {
     let tree = tree_named("sapphirerapids").with_top_down("cpu");
     let found =
         schedule(&hardware(&tree), &["r1 topdown-retiring slots", "r2 r3", "topdown-fe-bound"], 4)
@@ -87,7 +88,7 @@ fn each_kind_of_core_has_a_set_that_always_counts() {
 }
 
 #[test]
-fn too_many_events_are_refused_with_a_way_out() {
+fn too_many_events_are_refused_with_a_remedy() {
     let (tree, events) =
         (tree_named("zen5"), (1..60).map(|code| format!("r{code}")).collect::<Vec<_>>());
     assert!(

@@ -1,4 +1,5 @@
-//! Every code against Linux's own lists. eaves has its codes from libpfm4 and from the vendors' data.
+//! Compares every event code with Linux's own lists, which are independent of the sources that
+//! eaves uses: libpfm4 and the vendors' data.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,7 @@ use crate::{hardware, only_event, tables_here, tree_for};
 
 const OTHER_NAMES: &str = include_str!("other_names.txt");
 
-/// The selector and the second register, from the layouts in the vendors' manuals.
+/// Builds the event selector and the second register, by the layouts in the vendors' manuals.
 fn code_of(entry: &Value, table: &Table) -> [u64; 2] {
     let get = |key| field(entry, key);
     let (event, mask) = (get("EventCode"), get("UMask"));
@@ -29,7 +30,7 @@ fn code_of(entry: &Value, table: &Table) -> [u64; 2] {
     [selector, get("MSRValue")]
 }
 
-/// The first line of `other_names.txt` for this event and table.
+/// Finds Linux's name for the event, on the first matching line of `other_names.txt`.
 fn other_name(table: &str, event: &str) -> Option<&'static str> {
     OTHER_NAMES.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
         let (tables, rest) = line.split_once(' ')?;

@@ -1,4 +1,4 @@
-//! Finding shared units, and counting each of them once.
+//! Tests that uncore PMUs are found, and that each is counted exactly once.
 
 use eaves_pmu::{Reach, SharedCounters};
 use eaves_testkit::pmu_tree::{PmuTree, UNCORE_FORMAT};
@@ -11,7 +11,7 @@ fn counters(tree: &PmuTree, quantity: &str) -> Vec<(u32, u64, u32)> {
     let of_event = |event: &eaves_pmu::Event| match &event.reach {
         Reach::Shared(counters) => counters
             .iter()
-            .map(|(code, cpu)| (code.pmu_type, code.config[0], *cpu))
+            .map(|counter| (counter.code.pmu_type, counter.code.config[0], counter.cpu))
             .collect::<Vec<_>>(),
         other => panic!("{other:?}"),
     };
@@ -28,7 +28,7 @@ fn every_controller_is_opened_once_on_each_socket() {
     let tree = PmuTree::of("GenuineIntel", 6, 0x6a, 6, "cpu");
     let [first, second] =
         ["uncore_imc_0", "uncore_imc_10"].map(|name| controller(&tree, name, "cas_count_read"));
-    // It sees the same traffic again.
+    // The free-running counter sees the same traffic, so it must not be added.
     controller(&tree, "uncore_imc_free_running_0", "cas_count_read");
     assert_eq!(
         counters(&tree, "mem_read_bytes"),
@@ -80,7 +80,7 @@ fn a_missing_or_garbled_unit_gives_no_partial_sum() {
     }
 }
 
-/// The kernel's clock of a CPU stands in for a unit: it counts a nanosecond for each that passes.
+/// The software CPU clock stands in for an uncore PMU, since it counts elapsed nanoseconds.
 #[test]
 fn units_add_up_by_socket_on_the_real_kernel() {
     need_hardware!(allowed_cpus().starts_with(&[0, 1]), "CPUs 0 and 1");

@@ -1,6 +1,6 @@
-//! Which table a processor gets, and what its formulas make of counts.
+//! Tests which table a processor gets, and what its formulas compute from counts.
 
-use eaves_pmu::{Hardware, Method, Tables};
+use eaves_pmu::{Hardware, Method, TableError, Tables};
 use eaves_testkit::need_hardware;
 use eaves_testkit::pmu_tree::PmuTree;
 use eaves_topo::Root;
@@ -10,7 +10,7 @@ use crate::{hardware, only_event, tables_here, tree_for, tree_named};
 
 const IS_X86: bool = cfg!(target_arch = "x86_64");
 
-/// With these counts for the events whose names hold these words, and 0 for the others.
+/// Evaluates a method. An event whose name contains one of the words has that count, and others 0.
 fn value(method: &Method, counts: &[(&str, f64)]) -> f64 {
     let count = |name: &str| {
         counts.iter().find(|(word, _)| name.contains(word)).map_or(0.0, |found| found.1)
@@ -187,11 +187,10 @@ fn known_miscounts_are_marked() {
     assert!(refusal.cause.contains("Haswell has no events"), "{refusal}");
 }
 
-fn with_own(text: impl AsRef<[u8]>, tree: &PmuTree) -> Result<Hardware, String> {
+fn with_own(text: impl AsRef<[u8]>, tree: &PmuTree) -> Result<Hardware, TableError> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("Mine.TOML"), text).unwrap();
-    let tables = Tables::new(&[dir.path().into()]).map_err(|error| error.to_string())?;
-    Hardware::read(Root::open(tree.path()).unwrap(), &tables).map_err(|error| error.to_string())
+    Hardware::read(Root::open(tree.path()).unwrap(), &Tables::new(&[dir.path().into()])?)
 }
 
 const NEW_CPU: &str = "cpu = { vendor = \"AuthenticAMD\", family = 0x1b, models = [[0, 15]] }\n";
@@ -217,7 +216,7 @@ fn a_mistake_in_a_table_is_named_with_its_place() {
         ("schema = 2", "schema 1, not 2"),
         ("titel = \"\"", "unknown field"),
     ] {
-        let message = with_own(format!("{NEW_CPU}{text}"), &tree).err().unwrap();
+        let message = with_own(format!("{NEW_CPU}{text}"), &tree).err().unwrap().to_string();
         assert!(message.contains(words), "{message}");
     }
     let circle = with_own(
@@ -237,7 +236,7 @@ proptest! {
         text.replace_range(place..=place, &junk);
         match with_own(&text, &PmuTree::of("AuthenticAMD", 0x1b, 3, 0, "cpu")) {
             Ok(hardware) => prop_assert!(hardware.quantity("loads").map_or(true, |it| it.events().count() <= 1)),
-            Err(message) => prop_assert!(message.contains("Mine.TOML:"), "{}", message),
+            Err(error) => prop_assert!(error.to_string().contains("Mine.TOML:"), "{}", error),
         }
     }
 }

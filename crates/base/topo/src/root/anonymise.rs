@@ -1,10 +1,10 @@
-//! Takes the names of control groups out of a snapshot. They tell of users, jobs and containers.
+//! Removes cgroup names from a snapshot, because they reveal users, jobs and containers.
 
 use std::collections::BTreeMap;
 
 const GROUP_LISTS: [&str; 2] = ["proc/self/cgroup", "proc/self/cpuset"];
 
-/// Renames each group to `groupN`, in the lists of the process's groups and in the paths of their files.
+/// Renames each cgroup to `groupN`, both in the process's cgroup lists and in file paths.
 pub fn without_group_names(files: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let mounts = files.get("proc/mounts").map_or("", String::as_str).lines();
     let mounts: Vec<String> = mounts
