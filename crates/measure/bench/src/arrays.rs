@@ -1,4 +1,4 @@
-//! One thread's arrays: where they lie, and what they start with.
+//! Allocates, lays out and initialises the arrays of one benchmark thread.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,23 +7,26 @@ use eaves_kernel::Kernel;
 use eaves_result::Precision;
 use eaves_topo::IdSet;
 
+use crate::BenchError;
 use crate::system::pages::{PageSize, Pages};
-use crate::{BenchError, Placement};
+use crate::workgroup::Placement;
 
-/// A load is held up by an earlier store whose address has the same low 12 bits.
+/// 4K aliasing: a load waits for an earlier store whose address has the same low 12 bits.
 const ALIAS_BYTES: usize = 4096;
-/// So each array starts this much further into its page than the one before, the written ones first.
+/// To avoid 4K aliasing, each array starts this much further into its page than the one before.
+/// The arrays that are written come first.
 const STAGGER_BYTES: usize = 256;
 
-/// What an array of indices holds.
+/// The order of the values in an index array.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Indices {
-    /// Each once, in a random order.
+    /// Each index appears once, in a random order.
     #[default]
     Random,
     Ascending,
 }
 
+/// The options for allocating a kernel's arrays.
 #[derive(Debug, Clone, Default)]
 pub struct Storage {
     pub huge_pages: bool,
@@ -31,11 +34,11 @@ pub struct Storage {
     pub placements: Vec<Placement>,
 }
 
-/// The whole pages that one array has to itself, and where in them its element 0 lies.
+/// The pages that belong to one array, and the offset of its element 0 in the allocation.
 struct Span {
     pages: Range<usize>,
     origin: usize,
-    /// The part of `origin` that may be left out.
+    /// The part of `origin` that is dropped when the arrays are not staggered.
     stagger: usize,
 }
 
@@ -46,6 +49,7 @@ impl Span {
 }
 
 impl Storage {
+    /// The offset of each array from its aligned start, in elements.
     pub fn shifts(&self, kernel: &Kernel) -> Vec<usize> {
         let shift = |array| self.placement(array).map_or(0, |placement| placement.shift);
         (0..kernel.arrays.len()).map(shift).collect()
@@ -76,7 +80,7 @@ impl Storage {
             let origin = start + lead + rank * STAGGER_BYTES + shift * size;
             end = (origin + (array.length(iterations) - array.lead()) * size)
                 .next_multiple_of(granule);
-            // Indices cannot move once they are written.
+            // An index array keeps its origin, because its values are written only once.
             Span {
                 pages: start..end,
                 origin,
@@ -86,13 +90,14 @@ impl Storage {
         spans.collect()
     }
 
-    /// The memory that one thread takes, padding included.
+    /// The memory that one thread needs, including padding.
     pub fn bytes(&self, kernel: &Kernel, iterations: usize) -> usize {
         let end = self.layout(kernel, iterations).last().map_or(0, |span| span.pages.end);
         end.next_multiple_of(self.page_size().granule())
     }
 }
 
+/// The initialised arrays of one thread.
 pub struct Arrays {
     pub(crate) kernel: Arc<Kernel>,
     pub(crate) iterations: usize,
@@ -101,13 +106,26 @@ pub struct Arrays {
     layout: Vec<Span>,
 }
 
-/// From 1 to 2, the same in both precisions, and different from its neighbours.
+/// The contents of an array's pages, including the padding around its elements.
+pub(crate) struct Contents {
+    /// The subscript of `values[0]`, which is negative if padding precedes element 0.
+    pub first_subscript: i64,
+    pub values: Vec<f64>,
+}
+
+impl Contents {
+    pub fn at(&self, subscript: i64) -> f64 {
+        self.values[(subscript - self.first_subscript) as usize]
+    }
+}
+
+/// An initial value between 1 and 2. It is exact in both precisions and differs from its neighbours.
 fn first_value(position: usize) -> f32 {
     f32::from_bits(0x3f80_0000 | (position as u32).wrapping_mul(0x9e37_79b1) >> 9)
 }
 
 impl Arrays {
-    /// The calling thread touches every page first, padding too.
+    /// The calling thread does the first touch of every page, including the padding.
     pub fn new(
         kernel: &Arc<Kernel>,
         iterations: usize,
@@ -158,8 +176,7 @@ impl Arrays {
         self.layout.iter().map(move |span| start + span.origin(is_staggered))
     }
 
-    /// The first subscript of an array's pages, and all the values in them.
-    pub(crate) fn values(&self, number: usize, is_staggered: bool) -> (i64, Vec<f64>) {
+    pub(crate) fn contents(&self, number: usize, is_staggered: bool) -> Contents {
         let (array, span) = (&self.kernel.arrays[number], &self.layout[number].pages);
         let origin = self.layout[number].origin(is_staggered);
         let size = self.kernel.element_bytes(array);
@@ -169,10 +186,13 @@ impl Arrays {
             (_, single) => single.map_or(f64::NAN, |single| f32::from_ne_bytes(single).into()),
         };
         let values = self.pages.bytes()[span.clone()].chunks(size).map(value);
-        (-(((origin - span.start) / size) as i64), values.collect())
+        Contents {
+            first_subscript: -(((origin - span.start) / size) as i64),
+            values: values.collect(),
+        }
     }
 
-    /// Where each array's pages lie, as far as the kernel tells.
+    /// The NUMA nodes of each array's pages, where the operating system reports them.
     pub(crate) fn nodes(&self) -> Vec<Option<IdSet>> {
         self.layout.iter().map(|span| self.pages.nodes(span.pages.clone())).collect()
     }

@@ -1,42 +1,46 @@
-//! The time that a cache line takes from one core to another.
+//! Measures core-to-core latency: the time that a cache line takes from one core to another.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 
-use crate::team::{self, Alone};
+use crate::team::{self, CachePadded};
 use crate::{BenchError, Budget, Quality};
 
-/// A line's home in the shared cache depends on its address, so several take turns.
+/// A line's slice of the shared cache depends on its address, so the test averages over several lines.
 const LINES: usize = 16;
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Point {
+/// The latency between two CPUs.
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+pub struct PairLatency {
+    /// The CPU at one end.
     pub from: u32,
+    /// The CPU at the other end.
     pub to: u32,
-    /// Half of a round trip.
+    /// Half of a round trip, as the median of the samples.
     pub seconds: f64,
+    /// Half of a round trip in the fastest sample.
     pub best_seconds: f64,
     #[serde(flatten)]
     pub quality: Quality,
 }
 
-/// Shorter for each pair where there are many, so that 64 cores take about 15 seconds.
+/// The time for each pair. It shrinks with the number of pairs, so that 64 cores take about 15 seconds.
 pub fn budget(pairs: usize) -> Budget {
-    let most_seconds = (10.0 / pairs as f64).min(Budget::USUAL.most_seconds);
-    Budget { least_seconds: most_seconds / 3.0, most_seconds }
+    let max_seconds = (10.0 / pairs as f64).min(Budget::DEFAULT.max_seconds);
+    Budget { min_seconds: max_seconds / 3.0, max_seconds }
 }
 
-pub fn measure(from: u32, to: u32, budget: Budget) -> Result<Point, BenchError> {
-    let lines: &[Alone<AtomicU64>; LINES] = &Default::default();
-    let hire = |rank: usize| {
+/// Has two threads take turns at a compare-and-swap on the same lines.
+pub fn measure(from: u32, to: u32, budget: Budget) -> Result<PairLatency, BenchError> {
+    let lines: &[CachePadded<AtomicU64>; LINES] = &Default::default();
+    let prepare = |rank: usize| {
         let mut turns = [rank as u64; LINES];
         Ok(move |&trips: &u64| {
             for (line, turn) in lines.iter().zip(&mut turns) {
                 for _ in 0..trips {
-                    // No pause instruction, which would add its own tens of nanoseconds.
+                    // A pause instruction would add tens of nanoseconds of its own.
                     while line
-                        .0
                         .compare_exchange(*turn, *turn + 1, Ordering::Relaxed, Ordering::Relaxed)
                         .is_err()
                     {}
@@ -46,9 +50,9 @@ pub fn measure(from: u32, to: u32, budget: Budget) -> Result<Point, BenchError> 
         })
     };
     let round =
-        team::run(&[from, to], hire, |team| Ok(budget.per_repeat(|trips| team.time(trips))))?;
+        team::run(&[from, to], prepare, |team| Ok(budget.per_repeat(|trips| team.time(trips))))?;
     let one_way = |seconds| seconds / (2 * LINES) as f64;
-    Ok(Point {
+    Ok(PairLatency {
         from,
         to,
         seconds: one_way(round.median),

@@ -1,4 +1,4 @@
-//! Runs generated code beside a plain evaluation of its kernel.
+//! Checks generated code against a reference evaluation of its kernel.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use eaves_kernel::{Build, Kernel};
 
 use crate::{Arrays, BenchError, Placement, Routine, Storage};
 
-/// Two, so that a pass is seen to start afresh.
+/// A second pass shows that the loop resets its pointers and counters.
 const PASSES: usize = 2;
 
 fn small_arrays(kernel: &Arc<Kernel>, build: &Build) -> Result<Arrays, BenchError> {
@@ -16,24 +16,23 @@ fn small_arrays(kernel: &Arc<Kernel>, build: &Build) -> Result<Arrays, BenchErro
     Arrays::new(kernel, build.iterations, &Storage { placements, ..Storage::default() })
 }
 
-/// Every element must be as the reference has it, and all the padding untouched.
+/// Fails unless every element matches the reference and all padding is unchanged.
 pub fn check(kernel: &Arc<Kernel>, build: &Build) -> Result<(), BenchError> {
     let (routine, mut arrays) = (Routine::new(kernel, build)?, small_arrays(kernel, build)?);
     let before: Vec<_> = (0..kernel.arrays.len())
-        .map(|array| arrays.values(array, build.variant.staggered))
+        .map(|array| arrays.contents(array, build.variant.staggered))
         .collect();
-    let initial =
-        |array: usize, subscript: i64| before[array].1[(subscript - before[array].0) as usize];
+    let initial = |array: usize, subscript: i64| before[array].at(subscript);
     let reference = kernel.reference(build.iterations, PASSES, initial);
 
     let mut frame = routine.code.frame();
     routine.run(&mut frame, Some(&mut arrays), PASSES as u64);
     let wrong = |what: String, found: f64, expected: f64| {
-        Err(BenchError::Wrong(format!("{what} is {found}, not {expected}, with {build:?}")))
+        Err(BenchError::WrongResult(format!("{what} is {found}, not {expected}, with {build:?}")))
     };
     for (number, array) in kernel.arrays.iter().enumerate() {
-        let (first, values) = arrays.values(number, build.variant.staggered);
-        for (subscript, found) in (first..).zip(values) {
+        let after = arrays.contents(number, build.variant.staggered);
+        for (subscript, found) in (after.first_subscript..).zip(after.values) {
             let old = initial(number, subscript);
             let expected =
                 array.is_written.then(|| reference.stored.get(&(number, subscript))).flatten();
@@ -57,11 +56,15 @@ pub(crate) fn degenerates(kernel: &Arc<Kernel>, build: &Build) -> Result<bool, B
     routine.run(&mut routine.code.frame(), Some(&mut arrays), 5000);
     let mut written = (0..kernel.arrays.len()).filter(|&array| kernel.arrays[array].is_written);
     Ok(written.any(|array| {
-        arrays.values(array, build.variant.staggered).1.iter().any(|value| !value.is_normal())
+        arrays
+            .contents(array, build.variant.staggered)
+            .values
+            .iter()
+            .any(|value| !value.is_normal())
     }))
 }
 
-/// The same code but for the loop's count, and so quick to check.
+/// Reduces the trip count so that the check is quick. The code is otherwise the same.
 pub(crate) fn shortened(kernel: &Kernel, build: Build) -> Build {
     let block = build.variant.unroll * build.variant.split * build.target.lanes(kernel.precision);
     Build { iterations: build.iterations.min(3 * block + build.iterations % block), ..build }

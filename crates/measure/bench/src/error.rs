@@ -1,12 +1,13 @@
-//! Why a benchmark did not run.
+//! The errors of the benchmarks.
 
 use std::io;
 
 use eaves_kernel::{BuildError, LoadError};
-use eaves_result::Isa;
+use eaves_result::{Isa, Problem};
 use eaves_text::units::format;
 use eaves_topo::{ExprError, MemoryRoom, NoCpus};
 
+/// Why a benchmark did not run.
 #[derive(Debug, thiserror::Error)]
 pub enum BenchError {
     #[error(transparent)]
@@ -17,19 +18,28 @@ pub enum BenchError {
     Expression(#[from] ExprError),
     #[error(transparent)]
     NoCpus(#[from] NoCpus),
-    /// What was asked for contradicts itself or the machine.
+    /// The request contradicts itself or the machine.
     #[error("{0}")]
     Request(String),
-    #[error("this CPU lacks {isa}\n  fix: choose from {available}")]
+    /// The request cannot be met, and there is a remedy.
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    #[error("{}", Problem::new(format!("this CPU lacks {isa}"), format!("choose from {available}")))]
     Isa { isa: Isa, available: String },
-    #[error("this needs {} of memory, and {} allows {} more\n  fix: choose a smaller size", format(*.needed as f64, "B"), .room.limit, format(.room.bytes as f64, "B"))]
+    #[error("{}", out_of_memory(*.needed, .room))]
     Memory { needed: u64, room: MemoryRoom },
     #[error("cannot {what}: {cause}")]
     System { what: String, cause: io::Error },
     #[error(
         "the generated code is wrong, so nothing was measured: {0}\n  this is a fault in eaves; please report it with the kernel and its options"
     )]
-    Wrong(String),
+    WrongResult(String),
+}
+
+fn out_of_memory(needed: u64, room: &MemoryRoom) -> Problem {
+    let [needed, free] = [needed, room.bytes].map(|bytes| format(bytes as f64, "B"));
+    let cause = format!("this needs {needed} of memory, and {} allows {free} more", room.limit);
+    Problem::new(cause, "choose a smaller size")
 }
 
 impl BenchError {
@@ -37,8 +47,8 @@ impl BenchError {
         |cause| Self::System { what: what.into(), cause }
     }
 
-    /// Whether the cause lies in what the user typed.
+    /// Whether this is a usage error, which the user's options caused.
     pub fn is_usage(&self) -> bool {
-        !matches!(self, Self::NoCpus(_) | Self::System { .. } | Self::Wrong(_))
+        !matches!(self, Self::NoCpus(_) | Self::System { .. } | Self::WrongResult(_))
     }
 }

@@ -1,49 +1,56 @@
-//! From repeated samples to one figure, and when to stop taking them.
+//! Takes samples until their median is stable, and summarises them as one estimate.
 
 use std::fmt;
 use std::time::Instant;
 
-use crate::team::{Presence, Timing};
+use eaves_result::statistics::quantile;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// Of the median's 95% confidence interval, on each side.
+use crate::team::{OffCpuTime, Timing};
+
+/// An estimate is stable once the median's 95% confidence interval is within this fraction of it.
 const STABLE_WITHIN: f64 = 0.01;
-const LEAST_SAMPLES: usize = 5;
-/// From these shares on, a run counts as disturbed.
-const MOST_SPREAD: f64 = 0.10;
-const MOST_LOST: f64 = 0.05;
-/// A shorter run is mostly its start, with cold caches and predictors.
-const LEAST_SECONDS: f64 = 0.001;
+const MIN_SAMPLES: usize = 5;
+/// A run counts as disturbed from this relative spread on.
+const MAX_SPREAD: f64 = 0.10;
+/// A run counts as disturbed once a thread is off its CPU for this fraction of the time.
+const MAX_OFF_CPU: f64 = 0.05;
+/// A shorter run is dominated by its start, with cold caches and branch predictors.
+const MIN_SECONDS: f64 = 0.001;
 
-/// Sampling goes on for the least time, and then until the estimate is stable or the most is spent.
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+/// The time for one measurement. Sampling lasts at least the minimum, and then continues until the
+/// estimate is stable or the maximum is reached.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
-    pub least_seconds: f64,
-    pub most_seconds: f64,
+    pub min_seconds: f64,
+    pub max_seconds: f64,
 }
 
 impl Budget {
-    pub const USUAL: Self = Self { least_seconds: 0.06, most_seconds: 0.15 };
-    /// For one of very many points.
-    pub const BRIEF: Self = Self { least_seconds: 0.02, most_seconds: 0.05 };
+    pub const DEFAULT: Self = Self { min_seconds: 0.06, max_seconds: 0.15 };
+    /// A shorter budget for sweeps with very many measurements.
+    pub const BRIEF: Self = Self { min_seconds: 0.02, max_seconds: 0.05 };
 
     pub fn exactly(seconds: f64) -> Self {
-        Self { least_seconds: seconds, most_seconds: seconds }
+        Self { min_seconds: seconds, max_seconds: seconds }
     }
 
-    /// Long against reading the time and starting together, and short against the scheduler's tick.
+    /// The length of one sample. It is long compared with reading the clock and the start barrier, and
+    /// short compared with the scheduler's tick.
     pub(crate) fn sample_seconds(self) -> f64 {
-        (self.most_seconds / 5000.0).max(0.0005)
+        (self.max_seconds / 5000.0).max(0.0005)
     }
 
-    /// `take` gives a sample of each workgroup, and so does the result.
+    /// Calls `take`, which returns one sample per workgroup, repeatedly. Returns each workgroup's samples.
     pub(crate) fn sample(self, mut take: impl FnMut() -> Vec<Sample>) -> Vec<Vec<Sample>> {
         let start = Instant::now();
         let mut groups: Vec<Vec<Sample>> = take().into_iter().map(|sample| vec![sample]).collect();
         loop {
             let (spent, count) = (start.elapsed().as_secs_f64(), groups[0].len());
             let is_stable = || groups.iter().all(|samples| Estimate::of(samples).is_stable());
-            if count >= LEAST_SAMPLES
-                && (spent >= self.most_seconds || spent >= self.least_seconds && is_stable())
+            if count >= MIN_SAMPLES
+                && (spent >= self.max_seconds || spent >= self.min_seconds && is_stable())
             {
                 return groups;
             }
@@ -51,8 +58,8 @@ impl Budget {
         }
     }
 
-    /// Finds how many repeats make a sample, and then samples the time of one. That is the slowest
-    /// thread's own time: one that starts late does not make the others' repeats longer.
+    /// Calibrates the number of repeats in a sample, and then estimates the time of one repeat. It uses
+    /// the slowest thread's own time, so a thread that starts late does not lengthen the result.
     pub(crate) fn per_repeat(self, mut time: impl FnMut(u64) -> Vec<Timing>) -> Estimate {
         let mut sample = |repeats| {
             let threads = time(repeats);
@@ -69,7 +76,8 @@ impl Budget {
     }
 }
 
-/// How many repeats take about `seconds`. An interruption can make one short run look long.
+/// Finds the number of repeats that takes about `seconds`. A run that seems long enough is timed
+/// twice, because an interrupt can make a short run look long.
 pub(crate) fn calibrate(seconds: f64, mut time: impl FnMut(u64) -> f64) -> u64 {
     let mut repeats = 1;
     loop {
@@ -84,10 +92,10 @@ pub(crate) fn calibrate(seconds: f64, mut time: impl FnMut(u64) -> f64) -> u64 {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Sample {
-    /// Of one repeat, from the first thread's start to the last one's end.
+    /// The time of one repeat, from the first thread's start to the last thread's end.
     pub seconds: f64,
-    /// Of the worst-off thread.
-    pub presence: Presence,
+    /// The time off the CPU of the thread that lost the most.
+    pub off_cpu: OffCpuTime,
     pub clock_hertz: f64,
 }
 
@@ -95,10 +103,10 @@ impl Sample {
     pub fn new(threads: &[Timing], repeats: u64) -> Self {
         let start = threads.iter().map(|thread| thread.start).min().unwrap_or_else(Instant::now);
         let end = threads.iter().map(|thread| thread.end).max().unwrap_or(start);
-        let presences = threads.iter().map(|thread| thread.presence);
+        let off_cpu_times = threads.iter().map(|thread| thread.off_cpu);
         Self {
             seconds: (end - start).as_secs_f64() / repeats as f64,
-            presence: presences
+            off_cpu: off_cpu_times
                 .max_by(|a, b| a.lost_seconds.total_cmp(&b.lost_seconds))
                 .unwrap_or_default(),
             clock_hertz: threads.iter().map(|thread| thread.clock_hertz).sum::<f64>()
@@ -107,14 +115,15 @@ impl Sample {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+/// A reason to doubt a measurement.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", content = "share", rename_all = "lowercase")]
 pub enum Disturbance {
-    /// The share of the time that a thread was off its CPU.
+    /// A thread was off its CPU. `share` is the fraction of the time.
     Preempted(f64),
-    /// The spread.
+    /// The samples vary widely. `share` is their spread.
     Unsteady(f64),
-    /// A fixed number of passes was over too soon to be timed.
+    /// A fixed number of passes ended too soon to be timed reliably.
     Brief,
 }
 
@@ -129,10 +138,11 @@ impl fmt::Display for Disturbance {
 }
 
 /// How far a figure can be trusted.
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quality {
+    /// The number of samples.
     pub samples: usize,
-    /// The range of the middle half of the samples, over their median. One sample has none.
+    /// The interquartile range of the samples, divided by their median. It is null for one sample.
     pub spread: Option<f64>,
     pub disturbed: Vec<Disturbance>,
 }
@@ -143,25 +153,16 @@ impl Quality {
     }
 }
 
-/// Times of one repeat.
+/// Statistics of the time for one repeat, in seconds.
 #[derive(Debug, Clone)]
 pub(crate) struct Estimate {
     pub median: f64,
     pub best: f64,
     pub mean: f64,
     pub clock_hertz: f64,
-    /// The best sample is likely to have had this clock.
+    /// The 95th percentile of the clock, which is probably the clock of the best sample.
     pub high_clock_hertz: f64,
     pub quality: Quality,
-}
-
-/// Between the two nearest values.
-pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
-    let mut sorted: Vec<f64> = values.into_iter().collect();
-    sorted.sort_by(f64::total_cmp);
-    let position = share * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
-    below + (above - below) * position.fract()
 }
 
 impl Estimate {
@@ -170,13 +171,14 @@ impl Estimate {
         let [best, low, median, high] =
             [0.0, 0.25, 0.5, 0.75].map(|share| quantile(times(), share));
         let (total, spread) = (times().sum::<f64>(), (high - low) / median);
-        let sum =
-            |of: fn(Presence) -> f64| samples.iter().map(|sample| of(sample.presence)).sum::<f64>();
+        let sum = |of: fn(OffCpuTime) -> f64| {
+            samples.iter().map(|sample| of(sample.off_cpu)).sum::<f64>()
+        };
         let lost = sum(|each| each.lost_seconds) / sum(|each| each.seconds).max(total);
         let clock = |share| quantile(samples.iter().map(|sample| sample.clock_hertz), share);
         let disturbed = [
-            (lost >= MOST_LOST).then_some(Disturbance::Preempted(lost)),
-            (spread >= MOST_SPREAD).then_some(Disturbance::Unsteady(spread)),
+            (lost >= MAX_OFF_CPU).then_some(Disturbance::Preempted(lost)),
+            (spread >= MAX_SPREAD).then_some(Disturbance::Unsteady(spread)),
         ];
         Self {
             median,
@@ -192,14 +194,15 @@ impl Estimate {
         }
     }
 
-    /// For a single sample, whose repeats nobody has calibrated.
-    pub fn note_if_brief(&mut self, repeats: u64) {
-        if self.median * (repeats as f64) < LEAST_SECONDS {
+    /// Flags a single sample that was too short, which can happen if its repeats were not calibrated.
+    pub fn flag_if_brief(&mut self, repeats: u64) {
+        if self.median * (repeats as f64) < MIN_SECONDS {
             self.quality.disturbed.push(Disturbance::Brief);
         }
     }
 
-    /// By the interval that notches a box plot: 1.57 times the spread, over the root of the count.
+    /// Uses the confidence interval of a notched box plot: 1.57 times the spread, divided by the square
+    /// root of the number of samples.
     fn is_stable(&self) -> bool {
         let Quality { samples, spread, .. } = self.quality;
         spread.is_some_and(|spread| 1.57 * spread / (samples as f64).sqrt() <= STABLE_WITHIN)
@@ -211,7 +214,7 @@ mod tests {
     use super::*;
 
     fn sample(seconds: f64, lost_seconds: f64) -> Sample {
-        Sample { seconds, presence: Presence { seconds, lost_seconds }, clock_hertz: 2e9 }
+        Sample { seconds, off_cpu: OffCpuTime { seconds, lost_seconds }, clock_hertz: 2e9 }
     }
 
     #[test]
@@ -232,12 +235,12 @@ mod tests {
 
     #[test]
     fn sampling_goes_on_until_the_estimate_is_stable() {
-        let budget = Budget { least_seconds: 0.0, most_seconds: 1000.0 };
-        assert_eq!(budget.sample(|| vec![sample(1.0, 0.0)])[0].len(), LEAST_SAMPLES);
+        let budget = Budget { min_seconds: 0.0, max_seconds: 1000.0 };
+        assert_eq!(budget.sample(|| vec![sample(1.0, 0.0)])[0].len(), MIN_SAMPLES);
         // A spread of 4% needs (1.57 × 4)² samples.
         let mut times = [0.98, 1.0, 1.02].into_iter().cycle();
         let count = budget.sample(|| vec![sample(times.next().unwrap(), 0.0)])[0].len();
-        assert!((5..=40).contains(&count) && count > LEAST_SAMPLES, "{count}");
+        assert!((5..=40).contains(&count) && count > MIN_SAMPLES, "{count}");
     }
 
     #[test]

@@ -1,27 +1,28 @@
-//! A loop that the user wrote and compiled, and the one place that calls it.
+//! Loads and calls a loop that the user wrote and compiled into a shared library.
 
 use std::path::Path;
 
 use crate::{BenchError, PageSize, Pages, Placement};
 
-/// On both sides of each stream, for loops that read their neighbours.
+/// The padding on both sides of each stream, for loops that read neighbouring elements.
 const MARGIN_BYTES: usize = 4096;
 
-/// It takes the number of elements, and the address of each stream.
+/// The user's function. It takes the number of elements and the address of each stream.
 type Pass = unsafe extern "C" fn(usize, *const *mut u8);
 
+/// A benchmark loop in a user's shared library.
 pub struct Foreign {
     pass: Pass,
     streams: usize,
-    /// What every element starts with.
+    /// The bytes of the initial value of every element.
     element: Vec<u8>,
     _library: libloading::Library,
 }
 
 impl Foreign {
     /// # Safety
-    /// The library's `function` must be of the type `Pass`, and keep to that many streams. It is the
-    /// user's own code, which can do whatever the user can.
+    /// The library's `function` must have the type `Pass` and access no more than `streams` arrays.
+    /// It is the user's own code, and runs with the user's rights.
     pub unsafe fn load(
         library: &Path,
         function: &str,
@@ -29,7 +30,8 @@ impl Foreign {
         element: &[u8],
     ) -> Result<Self, BenchError> {
         let failed = |cause| BenchError::system("load the kernel")(std::io::Error::other(cause));
-        // SAFETY: the caller's promise. The function is kept beside its library.
+        // SAFETY: the caller guarantees the function's type. `Self` keeps the library loaded for as
+        // long as it holds the function.
         unsafe {
             let library = libloading::Library::new(library).map_err(failed)?;
             let pass = *library.get::<Pass>(function.as_bytes()).map_err(failed)?;
@@ -42,15 +44,15 @@ impl Foreign {
     }
 }
 
-/// One thread's.
-pub(crate) struct Streams<'a> {
+/// One thread's arrays for a foreign loop.
+pub(crate) struct ForeignArrays<'a> {
     code: &'a Foreign,
     elements: usize,
     origins: Vec<*mut u8>,
     _pages: Vec<Pages>,
 }
 
-impl<'a> Streams<'a> {
+impl<'a> ForeignArrays<'a> {
     pub fn new(
         code: &'a Foreign,
         elements: usize,
@@ -76,7 +78,8 @@ impl<'a> Streams<'a> {
 
     pub fn run(&mut self, passes: u64) {
         for _ in 0..passes {
-            // SAFETY: as promised to `Foreign::load`; each stream has that many elements.
+            // SAFETY: the caller of `Foreign::load` guaranteed the function's type and number of streams,
+            // and each stream has `elements` elements.
             unsafe { (self.code.pass)(self.elements, self.origins.as_ptr()) };
         }
     }

@@ -1,33 +1,41 @@
-//! The machine that the benchmarks run on, and the sizes and CPUs that suit it.
+//! Describes the machine that benchmarks run on, and chooses CPUs and working-set sizes for it.
 
 use std::sync::Arc;
 
 use eaves_kernel::{Kernel, Library, Settings, Target};
-use eaves_result::Level;
-use eaves_result::{Isa, Precision};
+use eaves_result::{Isa, Level, Precision, Problem};
 use eaves_topo::{Cache, CacheKind, IdSet, Machine, MemoryRoom, Root};
 
 use crate::BenchError;
 use crate::system::cpu;
 
-/// Memory benchmarks use at least this much, and at least `PAST_THE_CACHES` times all caches.
-const LEAST_FOR_MEMORY: u64 = 512 << 20;
-const PAST_THE_CACHES: u64 = 4;
-/// A cache under this many times those above it is of use only if it holds other lines than they do.
-const DISTINCT_BELOW: u64 = 4;
+/// A memory benchmark uses at least this much, and at least `CACHE_MULTIPLE` times all caches.
+const MIN_MEMORY_BYTES: u64 = 512 << 20;
+const CACHE_MULTIPLE: u64 = 4;
+/// A cache that is less than this many times the size of those above it is assumed to be exclusive,
+/// since it would otherwise be of no use.
+const EXCLUSIVE_BELOW: u64 = 4;
 
+/// The machine that this process runs on, with its ISAs and its available memory.
 #[derive(Debug, Clone)]
 pub struct Host {
     pub machine: Machine,
-    /// From narrow to wide.
+    /// The ISAs that the processor supports, from narrow to wide.
     pub targets: Vec<Target>,
+    /// The memory that this process may still allocate, if that is known.
     pub room: Option<MemoryRoom>,
 }
 
-/// What some threads together can keep in one level of cache, with an equal share each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+/// The working set that a set of threads can keep in one cache level, if each has an equal share.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct Capacity {
     pub level: Level,
+    pub bytes: u64,
+}
+
+/// The part of a working set that one thread uses.
+pub(crate) struct ThreadLoad {
+    pub cpu: u32,
     pub bytes: u64,
 }
 
@@ -41,10 +49,13 @@ impl Host {
         })
     }
 
-    /// For a process that was itself pinned, and so has only the first of its CPUs in its mask.
+    /// Widens the affinity mask to `cpus` first. A process that eaves has pinned starts with only the
+    /// first of its CPUs in its mask.
     pub fn on(cpus: Option<Vec<u32>>) -> Result<Self, BenchError> {
         let allowed = cpus.map_or(Ok(()), |cpus| crate::system::thread::allow(&cpus));
-        allowed.map_err(BenchError::system("take the CPUs that this process was given"))?;
+        allowed.map_err(BenchError::system(
+            "set the affinity to the CPUs that this process was given",
+        ))?;
         Self::here()
     }
 
@@ -54,6 +65,7 @@ impl Host {
         caches.filter(move |cache| cache.kind != CacheKind::Instruction && cache.cpus.contains(cpu))
     }
 
+    /// The cache line size, or 64 if the reported size is missing or implausible.
     pub fn line_bytes(&self) -> usize {
         let first = self.machine.limits.allowed.iter().take(1).flat_map(|cpu| self.caches_of(cpu));
         let claimed = first.filter_map(|cache| cache.line_bytes).next();
@@ -61,10 +73,12 @@ impl Host {
             as usize
     }
 
+    /// The settings with which to load a kernel for this machine.
     pub fn settings(&self, precision: Precision) -> Settings {
         Settings { precision, line_bytes: self.line_bytes(), defines: Vec::new() }
     }
 
+    /// Loads a built-in kernel by its name, or a kernel from its statements.
     pub fn built_in(&self, name: &str, precision: Precision) -> Result<Arc<Kernel>, BenchError> {
         Ok(Arc::new(Library::built_in().load(name, &self.settings(precision))?))
     }
@@ -73,8 +87,8 @@ impl Host {
         self.targets[self.targets.len() - 1]
     }
 
-    /// Without a choice, the widest. Strides get scalar code, as vectors of them are put together
-    /// lane by lane, which is slower.
+    /// Looks up an ISA. The default is the widest, but a strided kernel gets scalar code, because
+    /// assembling its vectors lane by lane is slower.
     pub fn target(&self, kernel: &Kernel, isa: Option<Isa>) -> Result<Target, BenchError> {
         let is_wanted = |target: &&Target| match isa {
             Some(isa) => target.isa == isa,
@@ -87,18 +101,18 @@ impl Host {
         })
     }
 
-    /// One allowed CPU of each core among some, neighbours first.
+    /// One allowed CPU of each core in `among`, in topological order.
     pub fn one_per_core(&self, among: &IdSet) -> Vec<u32> {
         let cores = self.machine.cores_in(&among.intersection(&self.machine.limits.allowed));
         cores.iter().map(|threads| threads[0]).collect()
     }
 
-    /// All allowed CPUs: the first of every core, then their siblings.
+    /// All allowed CPUs: the first hardware thread of every core, and then their SMT siblings.
     pub fn cores_first(&self) -> Vec<u32> {
         self.machine.smt_layers(&self.machine.limits.allowed).concat()
     }
 
-    /// For the levels whose size is known on all of these CPUs.
+    /// The capacity of each cache level whose size is known on all of these CPUs.
     pub fn capacities(&self, cpus: &[u32]) -> Vec<Capacity> {
         let used: IdSet = cpus.iter().copied().collect();
         let capacity = |level| {
@@ -116,16 +130,16 @@ impl Host {
         (1..).map_while(capacity).collect()
     }
 
-    /// Where a working set fits, going by the sizes that the machine claims.
+    /// The level that a working set fits into, according to the reported cache sizes.
     pub fn level_of(&self, cpus: &[u32], bytes: u64) -> Option<Level> {
-        let loads: Vec<(u32, u64)> =
-            cpus.iter().map(|&cpu| (cpu, bytes / cpus.len() as u64)).collect();
+        let loads: Vec<_> =
+            cpus.iter().map(|&cpu| ThreadLoad { cpu, bytes: bytes / cpus.len() as u64 }).collect();
         self.level_among(cpus, &loads)
     }
 
-    /// The same for some of the threads, given each thread's CPU and bytes.
-    pub(crate) fn level_among(&self, cpus: &[u32], loads: &[(u32, u64)]) -> Option<Level> {
-        let busy: IdSet = loads.iter().map(|&(cpu, _)| cpu).collect();
+    /// The level that the data of the threads on `cpus` fit into, while all of `loads` use the caches.
+    pub(crate) fn level_among(&self, cpus: &[u32], loads: &[ThreadLoad]) -> Option<Level> {
+        let busy: IdSet = loads.iter().map(|load| load.cpu).collect();
         let data_caches = |level| {
             self.machine
                 .caches
@@ -135,15 +149,15 @@ impl Host {
         let holds = |cache: &Cache| {
             let load: u64 = loads
                 .iter()
-                .filter(|(cpu, _)| cache.cpus.contains(*cpu))
-                .map(|(_, bytes)| bytes)
+                .filter(|load| cache.cpus.contains(load.cpu))
+                .map(|load| load.bytes)
                 .sum();
             let users = cache.cpus.intersection(&busy);
             let above = data_caches(cache.level - 1)
                 .filter(|above| !above.cpus.intersection(&users).is_empty());
             let (own, above) =
                 (cache.bytes.unwrap_or(0), above.filter_map(|above| above.bytes).sum::<u64>());
-            load <= if own < DISTINCT_BELOW * above { own + above } else { own }
+            load <= if own < EXCLUSIVE_BELOW * above { own + above } else { own }
         };
         let known = self.capacities(cpus).len() as u32;
         let fits = |&level: &u32| {
@@ -154,46 +168,49 @@ impl Host {
         (known > 0).then(|| (1..=known).find(fits).map_or(Level::Memory, Level::Cache))
     }
 
-    /// A working set that lies well inside each level. A level is left out where the threads' share
-    /// of it is too small to tell from the level above, and memory where there is too little.
-    pub fn sizes_inside_levels(&self, cpus: &[u32]) -> Vec<Capacity> {
+    /// Chooses a working set that lies well inside each level. It omits a cache if the threads' share
+    /// of it is too small to tell from the level above, and it omits memory if too little is free.
+    pub fn working_set_per_level(&self, cpus: &[u32]) -> Vec<Capacity> {
         let capacities = self.capacities(cpus);
         let mut sizes = Vec::new();
         let mut above = None;
         for &Capacity { level, bytes } in &capacities {
             let size = match above {
                 None => Some(bytes / 2),
-                Some(above) if bytes >= DISTINCT_BELOW * above => Some((bytes / 2).min(8 * above)),
+                Some(above) if bytes >= EXCLUSIVE_BELOW * above => Some((bytes / 2).min(8 * above)),
                 Some(above) => (bytes >= above).then_some(above + bytes / 2),
             };
             sizes.extend(size.map(|bytes| Capacity { level, bytes }));
             above = Some(bytes);
         }
-        let past_caches = self.size_past_caches(cpus);
+        let past_caches = self.size_beyond_caches(cpus);
         let affordable = self.room.as_ref().map_or(u64::MAX, |room| room.bytes / 2);
-        let bytes = past_caches.max(LEAST_FOR_MEMORY).min(affordable);
+        let bytes = past_caches.max(MIN_MEMORY_BYTES).min(affordable);
         sizes.extend((bytes >= past_caches).then_some(Capacity { level: Level::Memory, bytes }));
         sizes
     }
 
-    /// The least that the caches cannot hold a useful part of.
-    pub(crate) fn size_past_caches(&self, cpus: &[u32]) -> u64 {
+    /// The smallest working set of which the caches hold no significant part.
+    pub(crate) fn size_beyond_caches(&self, cpus: &[u32]) -> u64 {
         let cached: u64 = self.capacities(cpus).iter().map(|capacity| capacity.bytes).sum();
-        (PAST_THE_CACHES * cached).max(64 << 20)
+        (CACHE_MULTIPLE * cached).max(64 << 20)
     }
 
-    /// The usual working set for memory.
+    /// The default working set for measuring main memory.
     pub fn size_in_memory(&self, cpus: &[u32]) -> Result<u64, BenchError> {
         let size =
-            self.sizes_inside_levels(cpus).into_iter().find(|size| size.level == Level::Memory);
+            self.working_set_per_level(cpus).into_iter().find(|size| size.level == Level::Memory);
         size.map(|size| size.bytes).ok_or_else(|| {
-            BenchError::Request(
-                "too little memory is free to outgrow the caches\n  fix: give a size".into(),
+            Problem::new(
+                "too little memory is free for a working set beyond the caches",
+                "give a size",
             )
+            .into()
         })
     }
 
-    /// Refuses before anything is allocated. Page tables, stacks and eaves itself need some room too.
+    /// Fails if `bytes` do not fit into the available memory, so call it before allocating. It leaves a
+    /// margin for page tables, stacks and eaves itself.
     pub fn afford(&self, bytes: u64) -> Result<(), BenchError> {
         let needed = bytes.saturating_add(bytes / 256 + (8 << 20));
         match &self.room {
@@ -211,7 +228,7 @@ pub(crate) mod tests {
 
     use super::*;
 
-    /// Two sockets of four cores of two threads; CPUs n and n + 8 share a core.
+    /// A machine with two sockets of four cores with two threads each. CPUs n and n + 8 share a core.
     pub fn two_sockets() -> Host {
         let cpu = |id: u32| {
             let (socket, core) = (Some(id % 8 / 4), Some(id % 8));
@@ -282,25 +299,26 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn each_usual_size_is_in_its_level_unless_another_group_fills_that() {
+    fn each_default_size_is_in_its_level_unless_another_group_fills_that() {
         let host = two_sockets();
         for cpus in [&[0][..], &[0, 8], &[0, 1, 2, 3], &[0, 1, 4]] {
-            let sizes = host.sizes_inside_levels(cpus);
+            let sizes = host.working_set_per_level(cpus);
             assert!(
                 sizes.iter().all(|size| host.level_of(cpus, size.bytes) == Some(size.level)),
                 "{cpus:?}"
             );
         }
-        let beside = |cpu| host.level_among(&[0], &[(0, 5 << 20), (cpu, 5 << 20)]);
+        let beside =
+            |cpu| host.level_among(&[0], &[0, cpu].map(|cpu| ThreadLoad { cpu, bytes: 5 << 20 }));
         assert_eq!([1, 4].map(beside), [Some(Level::Memory), Some(Level::Cache(3))]);
     }
 
     #[test]
     fn sizes_lie_between_the_levels() {
         let host = two_sockets();
-        assert_eq!(kibibytes(host.sizes_inside_levels(&[0])), [16, 256, 3072, 512 << 10]);
+        assert_eq!(kibibytes(host.working_set_per_level(&[0])), [16, 256, 3072, 512 << 10]);
         assert_eq!(
-            kibibytes(host.sizes_inside_levels(&[0, 1, 2, 3])),
+            kibibytes(host.working_set_per_level(&[0, 1, 2, 3])),
             [64, 1024, 4096 + 3072, 512 << 10]
         );
     }

@@ -1,4 +1,4 @@
-//! Microbenchmarks, and the measurement of a whole machine.
+//! Runs microbenchmarks on pinned threads, and combines them to measure a whole machine.
 
 mod arrays;
 pub mod barrier;

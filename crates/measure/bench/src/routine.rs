@@ -1,4 +1,4 @@
-//! Generated code in executable memory, and the one place that calls it.
+//! Maps generated machine code as executable, and calls it.
 
 use std::sync::Arc;
 
@@ -9,9 +9,10 @@ use memmap2::{Mmap, MmapMut};
 use crate::system::cpu;
 use crate::{Arrays, BenchError};
 
+/// Generated code that is ready to run.
 pub struct Routine {
     pub code: Code,
-    /// `None` for a probe, which touches no arrays.
+    /// The kernel and build that the code came from. An instruction probe has none, as it uses no arrays.
     made_for: Option<(Arc<Kernel>, Build)>,
     executable: Mmap,
 }
@@ -21,6 +22,7 @@ impl Routine {
         Self::load(kernel.build(build)?, Some((kernel.clone(), build.clone())))
     }
 
+    /// Generates a loop that repeats one instruction. Returns `None` if the ISA lacks it.
     pub(crate) fn probe(
         operation: Operation,
         target: Target,
@@ -41,7 +43,7 @@ impl Routine {
         Ok(Self { code, made_for, executable })
     }
 
-    /// `frame` is one that `code` gave. It collects the reductions.
+    /// Runs the loop `passes` times. `frame` must come from `self.code`, and collects the reductions.
     pub fn run(&self, frame: &mut Frame, arrays: Option<&mut Arrays>, passes: u64) {
         if let Some((kernel, build)) = &self.made_for {
             let fits = |arrays: &&mut Arrays| {
@@ -57,8 +59,8 @@ impl Routine {
         }
         if passes > 0 {
             frame.passes = passes;
-            // SAFETY: the bytes are a C function for this processor. It touches only the frame, and
-            // the elements of the kernel's iterations, which these arrays were checked to have.
+            // SAFETY: the bytes are a C function for this processor. It accesses only the frame and the
+            // elements of the kernel's iterations, and the arrays were checked above to have those.
             unsafe {
                 let function: unsafe extern "C" fn(*mut Frame) =
                     std::mem::transmute(self.executable.as_ptr());

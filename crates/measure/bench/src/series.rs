@@ -1,6 +1,6 @@
-//! The sizes and thread counts that studies step through, and what their curves show.
+//! Chooses the sizes and thread counts of sweeps, and finds where a scaling curve saturates.
 
-/// `points` sizes at equal ratios, from `first` to `last`.
+/// Returns `points` sizes in a geometric progression from `first` to `last`.
 pub fn sizes(first: u64, last: u64, points: usize) -> Vec<u64> {
     let ratio = last as f64 / first as f64;
     let size =
@@ -10,21 +10,28 @@ pub fn sizes(first: u64, last: u64, points: usize) -> Vec<u64> {
     sizes
 }
 
-/// Every count up to 16, then eight for each doubling, and always the last.
-pub fn thread_counts(most: usize) -> Vec<usize> {
-    (1..=most)
-        .filter(|&count| count == most || count.ilog2() < 3 + 1 + count.trailing_zeros())
+/// Returns every count up to 16, then eight counts per doubling, and always the maximum.
+pub fn thread_counts(max_threads: usize) -> Vec<usize> {
+    (1..=max_threads)
+        .filter(|&count| count == max_threads || count.ilog2() < 3 + 1 + count.trailing_zeros())
         .collect()
 }
 
-/// The fewest threads that reach 95% of the highest rate. `None` if that takes all of them, as the
-/// curve may then still be rising.
-pub fn saturation(points: &[(usize, f64)]) -> Option<usize> {
-    let highest = points.iter().map(|&(_, rate)| rate).reduce(f64::max)?;
-    let &(threads, rate) = points.iter().find(|&&(_, rate)| rate >= 0.95 * highest)?;
-    // With many threads, the last few add under 5% even where they scale perfectly.
-    let most = points.last()?.0;
-    let could_reach = rate * most as f64 / threads as f64;
+/// The throughput with one number of threads.
+#[derive(Debug, Clone, Copy)]
+pub struct ScalingStep {
+    pub threads: usize,
+    pub rate: f64,
+}
+
+/// Finds the fewest threads that reach 95% of the highest rate. Returns `None` if that takes nearly
+/// all threads, because the curve may then still be rising.
+pub fn saturation(curve: &[ScalingStep]) -> Option<usize> {
+    let highest = curve.iter().map(|step| step.rate).reduce(f64::max)?;
+    let &ScalingStep { threads, rate } = curve.iter().find(|step| step.rate >= 0.95 * highest)?;
+    // With many threads, the last few add less than 5% even if they scale perfectly.
+    let max_threads = curve.last()?.threads;
+    let could_reach = rate * max_threads as f64 / threads as f64;
     (could_reach >= 1.1 * highest).then_some(threads)
 }
 
@@ -40,12 +47,13 @@ mod tests {
 
     #[test]
     fn only_a_curve_that_flattens_has_a_saturation_point() {
-        let curve = |limit: f64, most| {
-            (1..=most).map(|n| (n, (10.0 * n as f64).min(limit))).collect::<Vec<_>>()
+        let step = |threads, rate| ScalingStep { threads, rate };
+        let curve = |limit: f64, max_threads| {
+            (1..=max_threads).map(|n| step(n, (10.0 * n as f64).min(limit))).collect::<Vec<_>>()
         };
         assert_eq!(saturation(&curve(31.0, 8)), Some(3));
         assert_eq!(saturation(&curve(1e9, 8)), None);
         assert_eq!(saturation(&curve(1e9, 64)), None);
-        assert_eq!(saturation(&[(1, 10.0), (2, 4.0)]), Some(1));
+        assert_eq!(saturation(&[step(1, 10.0), step(2, 4.0)]), Some(1));
     }
 }

@@ -1,5 +1,5 @@
-//! One long run in which every thread makes the same number of passes, so that the work is known
-//! and one time covers it all.
+//! Times one long run in which every thread makes the same number of passes, as `likwid-bench` does.
+//! The work is then known exactly, and one time covers all of it.
 
 use std::sync::Arc;
 
@@ -7,14 +7,15 @@ use eaves_kernel::{Build, Kernel, Target};
 
 use crate::check::{check, shortened};
 use crate::estimate::{Estimate, Sample, calibrate};
-use crate::foreign::{Foreign, Streams};
+use crate::foreign::{Foreign, ForeignArrays};
 use crate::{Arrays, BenchError, Disturbance, Host, Routine, Storage, Workgroup, team};
 
-/// The trial that finds the number of passes takes about this long.
+/// The calibration run that finds the number of passes takes about this long.
 const TRIAL_SECONDS: f64 = 0.04;
 
+/// The code to run.
 pub enum Loop {
-    /// As a compiler would write it.
+    /// A generated loop without tuning, as a compiler would write it.
     Generated {
         kernel: Arc<Kernel>,
         target: Target,
@@ -24,32 +25,41 @@ pub enum Loop {
     Foreign(Foreign),
 }
 
+/// How long the run lasts.
 #[derive(Debug, Clone, Copy)]
 pub enum Length {
     Passes(u64),
-    Seconds { about: f64, least_passes: u64 },
+    Seconds { about: f64, min_passes: u64 },
 }
 
+/// A workgroup with the length of its loop.
+pub struct SizedGroup {
+    pub group: Workgroup,
+    /// The iterations of one thread in one pass.
+    pub iterations: usize,
+}
+
+/// The request for one run.
 pub struct Run<'a> {
     pub code: &'a Loop,
-    /// Each with the iterations of one thread in one pass.
-    pub groups: &'a [(Workgroup, usize)],
+    pub groups: &'a [SizedGroup],
     pub length: Length,
-    /// Each thread does its timed passes, and no others, through this.
+    /// Each thread runs its timed passes, and no others, inside this wrapper, which can set markers.
     pub around: &'a (dyn Fn(&mut dyn FnMut()) + Sync),
 }
 
+/// The result of a run.
 #[derive(Debug)]
 pub struct Timed {
     pub passes: u64,
-    /// From the first thread's start to the last one's end.
+    /// The time from the first thread's start to the last thread's end.
     pub seconds: f64,
     pub clock_hertz: f64,
     pub disturbed: Vec<Disturbance>,
 }
 
 #[derive(Clone, Copy)]
-struct Order {
+struct Task {
     passes: u64,
     is_trial: bool,
 }
@@ -57,7 +67,7 @@ struct Order {
 type Passes<'a> = Box<dyn FnMut(u64) + 'a>;
 
 impl Loop {
-    /// `None` for foreign code.
+    /// Generates and checks the code for one workgroup. Returns `None` for a foreign loop.
     pub fn routine(
         &self,
         group: &Workgroup,
@@ -81,7 +91,7 @@ impl Loop {
         (each as u64).saturating_mul(group.cpus.len() as u64)
     }
 
-    /// The calling thread touches the arrays first.
+    /// Allocates the arrays, whose first touch is by the calling thread.
     fn prepare<'a>(
         &'a self,
         routine: Option<&'a Routine>,
@@ -96,7 +106,7 @@ impl Loop {
                 Box::new(move |passes| routine.run(&mut frame, Some(&mut arrays), passes))
             }
             Self::Foreign(foreign) => {
-                let mut streams = Streams::new(foreign, iterations, &group.placements)?;
+                let mut streams = ForeignArrays::new(foreign, iterations, &group.placements)?;
                 Box::new(move |passes| streams.run(passes))
             }
         })
@@ -109,8 +119,8 @@ fn storage(group: &Workgroup) -> Storage {
 
 impl Run<'_> {
     pub fn measure(&self, host: &Host) -> Result<Timed, BenchError> {
-        let groups = || self.groups.iter().map(|(group, iterations)| (group, *iterations));
-        // First what was asked for: a size that no machine has would overflow in the layout.
+        let groups = || self.groups.iter().map(|sized| (&sized.group, sized.iterations));
+        // The requested size is checked first, because an absurd one would overflow in the layout.
         host.afford(groups().map(|(group, _)| group.bytes).fold(0, u64::saturating_add))?;
         host.afford(
             groups().map(|(group, n)| self.code.bytes(group, n)).fold(0, u64::saturating_add),
@@ -120,28 +130,27 @@ impl Run<'_> {
         let (cpus, group_of): (Vec<u32>, Vec<usize>) = (groups().enumerate())
             .flat_map(|(number, (group, _))| group.cpus.iter().map(move |&cpu| (cpu, number)))
             .unzip();
-        let hire = |rank: usize| {
-            let (group, iterations) = &self.groups[group_of[rank]];
+        let prepare = |rank: usize| {
+            let SizedGroup { group, iterations } = &self.groups[group_of[rank]];
             let mut run =
                 self.code.prepare(routines[group_of[rank]].as_ref(), group, *iterations)?;
-            Ok(move |&Order { passes, is_trial }: &Order| match is_trial {
+            Ok(move |&Task { passes, is_trial }: &Task| match is_trial {
                 true => run(passes),
                 false => (self.around)(&mut || run(passes)),
             })
         };
-        team::run(&cpus, hire, |team| {
-            let mut time =
-                |passes, is_trial| Sample::new(&team.time(Order { passes, is_trial }), 1);
+        team::run(&cpus, prepare, |team| {
+            let mut time = |passes, is_trial| Sample::new(&team.time(Task { passes, is_trial }), 1);
             let passes = match self.length {
                 Length::Passes(passes) => passes,
-                Length::Seconds { about, least_passes } => {
+                Length::Seconds { about, min_passes } => {
                     let trial = calibrate(TRIAL_SECONDS, |passes| time(passes, true).seconds);
                     let each = time(trial, true).seconds / trial as f64;
-                    ((about / each).ceil() as u64).max(least_passes)
+                    ((about / each).ceil() as u64).max(min_passes)
                 }
             };
             let mut whole = Estimate::of(&[time(passes, false)]);
-            whole.note_if_brief(1);
+            whole.flag_if_brief(1);
             let Estimate { median: seconds, clock_hertz, quality, .. } = whole;
             Ok(Timed { passes, seconds, clock_hertz, disturbed: quality.disturbed })
         })

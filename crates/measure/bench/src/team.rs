@@ -1,7 +1,7 @@
-//! Pinned threads that start each piece of work together, and time it.
+//! Runs a team of pinned threads that start each task together at a barrier, and times them.
 //!
-//! The first thread also leads, and the others spin in between: a sleeping core would lose its
-//! clock and its caches, and a thread more would take a CPU from the measurement.
+//! The first thread also leads the team, because an extra thread would take a CPU from the
+//! measurement. The others spin between tasks, because a sleeping core loses its clock and its caches.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,16 +10,25 @@ use std::time::Instant;
 use crate::BenchError;
 use crate::system::{cpu, thread};
 
-/// Two lines of its own, as some processors fetch lines in pairs.
+/// A value with at least two cache lines to itself, as some processors fetch lines in pairs.
 #[derive(Default)]
 #[repr(align(256))]
-pub struct Alone<T>(pub T);
+pub struct CachePadded<T>(pub T);
 
+impl<T> std::ops::Deref for CachePadded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Locks a mutex, even if another thread has panicked while holding it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Gives way now and then, in case the thread that it waits for needs this CPU.
+/// Spins, but yields occasionally in case the awaited thread needs this CPU.
 #[inline]
 pub fn spin_until(mut is_done: impl FnMut() -> bool) {
     let mut spins = 0u32;
@@ -32,12 +41,12 @@ pub fn spin_until(mut is_done: impl FnMut() -> bool) {
     }
 }
 
-/// One counter, on which all threads spin.
+/// A barrier in which all threads spin on one counter.
 #[derive(Default)]
 pub struct SpinBarrier {
     threads: usize,
-    arrivals: Alone<AtomicUsize>,
-    is_broken: Alone<AtomicBool>,
+    arrivals: CachePadded<AtomicUsize>,
+    is_broken: CachePadded<AtomicBool>,
 }
 
 impl SpinBarrier {
@@ -45,121 +54,133 @@ impl SpinBarrier {
         Self { threads, ..Self::default() }
     }
 
-    /// False once a thread has left for good.
+    /// Returns false if the barrier was broken because a thread has ended.
     pub fn wait(&self) -> bool {
         let full =
-            (self.arrivals.0.fetch_add(1, Ordering::AcqRel) + 1).next_multiple_of(self.threads);
-        let is_full = || self.arrivals.0.load(Ordering::Acquire) >= full;
-        spin_until(|| is_full() || self.is_broken.0.load(Ordering::Relaxed));
+            (self.arrivals.fetch_add(1, Ordering::AcqRel) + 1).next_multiple_of(self.threads);
+        let is_full = || self.arrivals.load(Ordering::Acquire) >= full;
+        spin_until(|| is_full() || self.is_broken.load(Ordering::Relaxed));
         is_full()
     }
 }
 
-/// Frees the others when its thread ends, for whatever reason.
-struct Leaving<'a>(&'a SpinBarrier);
+/// Breaks the barrier when its thread ends for any reason, so that the others do not wait forever.
+struct BreakOnDrop<'a>(&'a SpinBarrier);
 
-impl Drop for Leaving<'_> {
+impl Drop for BreakOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.is_broken.0.store(true, Ordering::Relaxed);
+        self.0.is_broken.store(true, Ordering::Relaxed);
     }
 }
 
-/// A stretch of time, and how much of it a thread spent off its CPU.
+/// The length of an interval, and the part of it that a thread spent off its CPU.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Presence {
+pub struct OffCpuTime {
     pub seconds: f64,
     pub lost_seconds: f64,
 }
 
-struct Watch(Instant, f64);
+/// Measures wall-clock time together with the calling thread's CPU time.
+struct Stopwatch {
+    start: Instant,
+    cpu_seconds: f64,
+}
 
-impl Watch {
+impl Stopwatch {
     fn start() -> Self {
         let cpu_seconds = thread::cpu_seconds();
-        Self(Instant::now(), cpu_seconds)
+        Self { start: Instant::now(), cpu_seconds }
     }
 
-    fn lap(&mut self) -> Presence {
+    fn lap(&mut self) -> OffCpuTime {
         let before = std::mem::replace(self, Self::start());
-        let seconds = (self.0 - before.0).as_secs_f64();
-        Presence { seconds, lost_seconds: seconds - (self.1 - before.1) }
+        let seconds = (self.start - before.start).as_secs_f64();
+        OffCpuTime { seconds, lost_seconds: seconds - (self.cpu_seconds - before.cpu_seconds) }
     }
 }
 
+/// One thread's timing of one task.
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     pub start: Instant,
     pub end: Instant,
-    /// Since the thread's last timing: a scheduler tends to switch between samples, at a system call.
-    pub presence: Presence,
-    /// Right after the work.
+    /// This covers all the time since the thread's previous timing, because the scheduler tends to
+    /// switch at a system call between samples.
+    pub off_cpu: OffCpuTime,
+    /// The core clock right after the task.
     pub clock_hertz: f64,
 }
 
-struct Shared<Order> {
+struct Shared<Task> {
     barrier: SpinBarrier,
-    order: Mutex<Option<Order>>,
-    timings: Vec<Alone<Mutex<Option<Timing>>>>,
+    task: Mutex<Option<Task>>,
+    timings: Vec<CachePadded<Mutex<Option<Timing>>>>,
 }
 
-impl<Order: Clone> Shared<Order> {
-    fn round(&self, rank: usize, work: &mut dyn FnMut(&Order), watch: &mut Watch) -> Option<()> {
+impl<Task: Clone> Shared<Task> {
+    fn round(
+        &self,
+        rank: usize,
+        work: &mut dyn FnMut(&Task),
+        stopwatch: &mut Stopwatch,
+    ) -> Option<()> {
         self.barrier.wait().then_some(())?;
-        let order = lock(&self.order).clone()?;
+        let task = lock(&self.task).clone()?;
         self.barrier.wait().then_some(())?;
         let start = Instant::now();
-        work(&order);
+        work(&task);
         let end = Instant::now();
-        let (clock_hertz, presence) = (cpu::clock_hertz(), watch.lap());
-        *lock(&self.timings[rank].0) = Some(Timing { start, end, presence, clock_hertz });
+        let (clock_hertz, off_cpu) = (cpu::clock_hertz(), stopwatch.lap());
+        *lock(&self.timings[rank]) = Some(Timing { start, end, off_cpu, clock_hertz });
         self.barrier.wait().then_some(())
     }
 }
 
-pub struct Team<'a, Order> {
-    shared: &'a Shared<Order>,
-    own_work: &'a mut dyn FnMut(&Order),
-    watch: Watch,
+/// The leading thread's handle on the team.
+pub struct Team<'a, Task> {
+    shared: &'a Shared<Task>,
+    own_work: &'a mut dyn FnMut(&Task),
+    stopwatch: Stopwatch,
 }
 
-impl<Order: Clone> Team<'_, Order> {
-    /// Each thread's timing.
-    pub fn time(&mut self, order: Order) -> Vec<Timing> {
-        *lock(&self.shared.order) = Some(order);
+impl<Task: Clone> Team<'_, Task> {
+    /// Has all threads run a task, and returns each thread's timing.
+    pub fn time(&mut self, task: Task) -> Vec<Timing> {
+        *lock(&self.shared.task) = Some(task);
         self.shared
-            .round(0, self.own_work, &mut self.watch)
+            .round(0, self.own_work, &mut self.stopwatch)
             .expect("a thread of the benchmark has died");
-        self.shared.timings.iter().filter_map(|timing| *lock(&timing.0)).collect()
+        self.shared.timings.iter().filter_map(|timing| *lock(timing)).collect()
     }
 }
 
-/// On each CPU, `hire` prepares a thread's data, given its rank, and returns what it does with an order.
-pub fn run<Order, Work, Lead, Outcome>(
+/// Starts one pinned thread per CPU. Each calls `prepare` with its rank to set up its data and get the
+/// function that runs a task. The first thread then calls `lead`, which hands out the tasks.
+pub fn run<Task, Work, Lead, Outcome>(
     cpus: &[u32],
-    hire: impl Fn(usize) -> Result<Work, BenchError> + Sync,
+    prepare: impl Fn(usize) -> Result<Work, BenchError> + Sync,
     lead: Lead,
 ) -> Result<Outcome, BenchError>
 where
-    Order: Clone + Send,
-    Work: FnMut(&Order),
-    Lead: FnOnce(&mut Team<Order>) -> Result<Outcome, BenchError> + Send,
+    Task: Clone + Send,
+    Work: FnMut(&Task),
+    Lead: FnOnce(&mut Team<Task>) -> Result<Outcome, BenchError> + Send,
     Outcome: Send,
 {
-    let timings = cpus.iter().map(|_| Alone::default()).collect();
-    let shared =
-        &Shared { barrier: SpinBarrier::new(cpus.len()), order: Mutex::new(None), timings };
+    let timings = cpus.iter().map(|_| CachePadded::default()).collect();
+    let shared = &Shared { barrier: SpinBarrier::new(cpus.len()), task: Mutex::new(None), timings };
     let member = &|rank: usize, lead: Option<Lead>| {
-        let _leaving = Leaving(&shared.barrier);
+        let _guard = BreakOnDrop(&shared.barrier);
         thread::pin(cpus[rank])
             .map_err(BenchError::system(format!("run on CPU {}", cpus[rank])))?;
-        let mut work = hire(rank)?;
+        let mut work = prepare(rank)?;
         let is_complete = shared.barrier.wait();
-        let mut watch = Watch::start();
+        let mut stopwatch = Stopwatch::start();
         match (is_complete, lead) {
             (true, Some(lead)) => {
-                return lead(&mut Team { shared, own_work: &mut work, watch }).map(Some);
+                return lead(&mut Team { shared, own_work: &mut work, stopwatch }).map(Some);
             }
-            (true, None) => while shared.round(rank, &mut work, &mut watch).is_some() {},
+            (true, None) => while shared.round(rank, &mut work, &mut stopwatch).is_some() {},
             (false, _) => {}
         }
         Ok(None)
@@ -172,7 +193,7 @@ where
                 std::thread::Builder::new().spawn_scoped(scope, move || member(rank, lead));
             thread
                 .map_err(BenchError::system("start a thread"))
-                .inspect_err(|_| drop(Leaving(&shared.barrier)))
+                .inspect_err(|_| drop(BreakOnDrop(&shared.barrier)))
         };
         let mut outcome = None;
         for thread in (0..cpus.len()).map(spawn).collect::<Result<Vec<_>, _>>()? {
@@ -188,17 +209,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_thread_obeys_each_order_on_its_cpu() {
+    fn each_thread_runs_each_task_on_its_cpu() {
         let cpus = eaves_testkit::allowed_cpus();
         let seen = &Mutex::new(Vec::new());
-        let hire = |rank| {
-            Ok(move |order: &u8| lock(seen).push((*order, rank, thread::current_cpu().unwrap())))
+        let prepare = |rank| {
+            Ok(move |task: &u8| lock(seen).push((*task, rank, thread::current_cpu().unwrap())))
         };
         let timed =
-            run(&cpus, hire, |team| Ok([1, 2].map(|order| team.time(order).len()))).unwrap();
+            run(&cpus, prepare, |team| Ok([1, 2].map(|task| team.time(task).len()))).unwrap();
         let expected = [1, 2]
             .iter()
-            .flat_map(|&order| cpus.iter().enumerate().map(move |(rank, &cpu)| (order, rank, cpu)));
+            .flat_map(|&task| cpus.iter().enumerate().map(move |(rank, &cpu)| (task, rank, cpu)));
         lock(seen).sort_unstable();
         assert_eq!((timed, &*lock(seen)), ([cpus.len(); 2], &expected.collect()));
     }

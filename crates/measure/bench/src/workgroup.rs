@@ -1,9 +1,11 @@
-//! Workgroups: `DOMAIN:SIZE[:THREADS[:CHUNK:STRIDE]][-ARRAY:DOMAIN[:OFFSET],…]`.
+//! Parses workgroups, `DOMAIN:SIZE[:THREADS[:CHUNK:STRIDE]][-ARRAY:DOMAIN[:OFFSET],…]`, and resolves
+//! them to CPUs and NUMA nodes.
 
 use std::str::FromStr;
 
 use eaves_kernel::Kernel;
-use eaves_text::units;
+use eaves_result::Problem;
+use eaves_text::{ValueError, units};
 use eaves_topo::IdSet;
 
 use crate::{BenchError, Host};
@@ -11,15 +13,30 @@ use crate::{BenchError, Host};
 const FORM: &str = "expected DOMAIN:SIZE[:THREADS[:CHUNK:STRIDE]], such as S0:1GB:4";
 const MAX_SHIFT: usize = 1 << 20;
 
-/// As typed.
+/// A workgroup as the user typed it, before its domains are looked up.
 #[derive(Debug, Clone, PartialEq)]
 pub struct WorkgroupText {
     pub domain: String,
     pub bytes: u64,
     threads: Option<usize>,
-    pub chunk_and_stride: Option<(usize, usize)>,
-    /// An array's name or number, its domain, and its offset.
-    arrays: Vec<(String, String, usize)>,
+    interleaving: Option<Interleaving>,
+    arrays: Vec<ArrayText>,
+}
+
+/// Threads take `chunk` consecutive CPUs out of every `stride`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Interleaving {
+    chunk: usize,
+    stride: usize,
+}
+
+/// The placement of one array, as the user typed it.
+#[derive(Debug, Clone, PartialEq)]
+struct ArrayText {
+    /// The array's name or number.
+    name: String,
+    domain: String,
+    shift: usize,
 }
 
 /// Threads that divide one working set among themselves.
@@ -30,39 +47,44 @@ pub struct Workgroup {
     pub placements: Vec<Placement>,
 }
 
+/// Where one array is allocated.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Placement {
+    /// The array's index in the kernel.
     pub array: usize,
-    /// `None` leaves it to the first touch.
+    /// The NUMA nodes to allocate on. With `None`, first touch decides.
     pub nodes: Option<IdSet>,
-    /// Elements by which it is moved from its aligned start.
+    /// The offset from the array's aligned start, in elements.
     pub shift: usize,
 }
 
 impl FromStr for WorkgroupText {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        // A '-' right after a ':' is the sign of a number, which is then refused as one.
+    fn from_str(text: &str) -> Result<Self, ValueError> {
+        // A '-' right after a ':' is the sign of a number, so the error is then about that number.
         let dash = text
             .match_indices('-')
             .find(|(at, _)| text[..*at].contains(':') && !text[..*at].ends_with(':'));
         let (group, arrays) = text.split_at(dash.map_or(text.len(), |(at, _)| at));
         let count = |what: &str, word: &str| match word.parse::<usize>() {
             Ok(count @ 1..=1_000_000) => Ok(count),
-            _ => Err(format!("{what} must be a whole number from 1 to a million, not '{word}'")),
+            _ => Err(ValueError::new(format!(
+                "{what} must be a whole number from 1 to a million, not '{word}'"
+            ))),
         };
         let words: Vec<&str> = group.split(':').map(str::trim).collect();
-        let (threads, chunk_and_stride) = match words[1..] {
+        let (threads, interleaving) = match words[1..] {
             [_] => (None, None),
             [_, threads] => (Some(threads), None),
             [_, threads, chunk, stride] => {
-                (Some(threads), Some((count("the chunk", chunk)?, count("the stride", stride)?)))
+                let (chunk, stride) = (count("the chunk", chunk)?, count("the stride", stride)?);
+                (Some(threads), Some(Interleaving { chunk, stride }))
             }
-            _ => return Err(FORM.into()),
+            _ => return Err(ValueError::new(FORM)),
         };
-        if chunk_and_stride.is_some_and(|(chunk, stride)| chunk > stride) {
-            return Err("the chunk cannot be larger than the stride".into());
+        if interleaving.is_some_and(|it| it.chunk > it.stride) {
+            return Err(ValueError::new("the chunk cannot be larger than the stride"));
         }
         let placed = |text: &str| {
             let words: Vec<&str> = text.split(':').map(str::trim).collect();
@@ -72,30 +94,27 @@ impl FromStr for WorkgroupText {
                 _ => None,
             };
             let form = "after '-' comes ARRAY:DOMAIN[:OFFSET], such as 0:S0,1:S1, with offsets up to 1,048,576";
-            shift.map(|shift| (words[0].to_lowercase(), words[1].to_owned(), shift)).ok_or(form)
+            let shift = shift.ok_or(ValueError::new(form))?;
+            Ok(ArrayText { name: words[0].to_lowercase(), domain: words[1].to_owned(), shift })
         };
         Ok(Self {
             domain: words[0].to_owned(),
-            bytes: units::parse_bytes(words[1]).map_err(|error| error.to_string())?,
+            bytes: units::parse_bytes(words[1])?,
             threads: threads.map(|word| count("the number of threads", word)).transpose()?,
-            chunk_and_stride,
+            interleaving,
             arrays: arrays
                 .get(1..)
                 .into_iter()
                 .flat_map(|list| list.split(','))
                 .map(placed)
-                .collect::<Result<_, _>>()?,
+                .collect::<Result<_, ValueError>>()?,
         })
     }
 }
 
-fn refuse<T>(problem: String) -> Result<T, BenchError> {
-    Err(BenchError::Request(problem))
-}
-
 impl WorkgroupText {
-    /// A later group takes the CPUs that the earlier ones left. Within a domain, a core's threads are
-    /// next to each other, unless `cores_first`.
+    /// Assigns CPUs and NUMA nodes. A later workgroup takes the CPUs that the earlier ones left. Within a
+    /// domain, a core's SMT siblings are consecutive, unless `cores_first` is set.
     pub fn resolve(
         texts: &[Self],
         host: &Host,
@@ -106,6 +125,7 @@ impl WorkgroupText {
         Self::resolve_for_arrays(texts, host, &arrays, cores_first)
     }
 
+    /// Like [`Self::resolve`], for a loop that is known only by the names of its arrays.
     pub fn resolve_for_arrays(
         texts: &[Self],
         host: &Host,
@@ -129,22 +149,25 @@ impl WorkgroupText {
     fn cpus(&self, host: &Host, taken: &IdSet, cores_first: bool) -> Result<Vec<u32>, BenchError> {
         let whole: IdSet = host.machine.select(&self.domain)?.cpus.into_iter().collect();
         let free = whole.difference(taken);
-        let order = match cores_first && self.chunk_and_stride.is_none() {
+        let order = match cores_first && self.interleaving.is_none() {
             true => host.machine.smt_layers(&free).concat(),
             false => host.machine.cores_in(&free).concat(),
         };
         let threads = self.threads.unwrap_or(order.len());
         if threads > order.len() || order.is_empty() {
             let others = if free == whole { "" } else { " that no earlier workgroup has" };
-            return refuse(format!(
-                "{} has {} allowed CPUs{others}, too few for {} threads\n  fix: each thread needs a CPU of its own; eaves topo shows the domains",
+            let cause = format!(
+                "{} has {} allowed CPUs{others}, too few for {} threads",
                 self.domain,
                 order.len(),
                 threads.max(1),
-            ));
+            );
+            let remedy = "each thread needs a CPU of its own; eaves topo shows the domains";
+            return Err(Problem::new(cause, remedy).into());
         }
-        // A stride that runs off the end starts again, with the CPUs that it passed over.
-        let (chunk, stride) = self.chunk_and_stride.unwrap_or((1, 1));
+        // When the stride runs past the end, it wraps around to the CPUs that it skipped.
+        let Interleaving { chunk, stride } =
+            self.interleaving.unwrap_or(Interleaving { chunk: 1, stride: 1 });
         let mut positions: Vec<usize> = (0..order.len()).collect();
         positions.sort_by_key(|position| position % stride / chunk);
         Ok(positions[..threads].iter().map(|&position| order[position]).collect())
@@ -152,19 +175,21 @@ impl WorkgroupText {
 
     fn placements(&self, host: &Host, arrays: &[&str]) -> Result<Vec<Placement>, BenchError> {
         let mut placements: Vec<Placement> = Vec::new();
-        for (name, domain, shift) in &self.arrays {
+        for ArrayText { name, domain, shift } in &self.arrays {
             let numbered = || arrays.iter().enumerate();
             let Some((array, _)) =
                 numbered().find(|(n, array)| *array == name || n.to_string() == *name)
             else {
                 let known = numbered().map(|(n, array)| format!("{array} or {n}"));
                 let known = known.collect::<Vec<_>>().join(", ");
-                return refuse(format!(
-                    "the kernel has no array '{name}'\n  fix: choose from {known}"
-                ));
+                let cause = format!("the kernel has no array '{name}'");
+                return Err(Problem::new(cause, format!("choose from {known}")).into());
             };
             if placements.iter().any(|placement| placement.array == array) {
-                return refuse(format!("the array {} is placed twice", arrays[array]));
+                return Err(BenchError::Request(format!(
+                    "the array {} is placed twice",
+                    arrays[array]
+                )));
             }
             placements.push(Placement { array, nodes: host.nodes_of(domain)?, shift: *shift });
         }
@@ -173,7 +198,7 @@ impl WorkgroupText {
 }
 
 impl Host {
-    /// The nodes with memory that this process may use.
+    /// The NUMA nodes with memory that this process may use.
     pub fn memory_nodes(&self) -> IdSet {
         let allowed = self.machine.limits.allowed_nodes.as_ref();
         let nodes = self.machine.nodes.iter().filter(|node| node.memory_bytes != Some(0));
@@ -183,7 +208,8 @@ impl Host {
             .collect()
     }
 
-    /// The memory of a domain, or of `nodeN`, which needs no CPUs. `None` if there is no choice.
+    /// The NUMA nodes of a domain, or of `nodeN`, which may have no CPUs. Returns `None` if there is only
+    /// one node to choose from.
     pub fn nodes_of(&self, domain: &str) -> Result<Option<IdSet>, BenchError> {
         let usable = self.memory_nodes();
         let nodes: IdSet =
@@ -197,9 +223,11 @@ impl Host {
         match nodes.intersection(&usable) {
             _ if usable.len() <= 1 && nodes.is_subset(&usable) => Ok(None),
             nodes if !nodes.is_empty() => Ok(Some(nodes)),
-            _ => refuse(format!(
-                "{domain} has no memory that this process may use\n  fix: choose from nodes {usable}, as in node0"
-            )),
+            _ => Err(Problem::new(
+                format!("{domain} has no memory that this process may use"),
+                format!("choose from nodes {usable}, as in node0"),
+            )
+            .into()),
         }
     }
 }
@@ -212,11 +240,11 @@ mod tests {
     use super::*;
     use crate::host::tests::two_sockets;
 
-    fn resolve(texts: &[&str]) -> Result<Vec<Workgroup>, String> {
+    fn resolve(texts: &[&str]) -> Result<Vec<Workgroup>, Box<dyn std::error::Error>> {
         let (host, texts) =
             (two_sockets(), texts.iter().map(|text| text.parse()).collect::<Result<Vec<_>, _>>()?);
         let kernel = host.built_in("copy", Precision::Double).unwrap();
-        WorkgroupText::resolve(&texts, &host, &kernel, false).map_err(|error| error.to_string())
+        Ok(WorkgroupText::resolve(&texts, &host, &kernel, false)?)
     }
 
     #[test]
@@ -260,7 +288,7 @@ mod tests {
             ("S0:1MB-a:node2", "no memory"),
             ("S0:1MB-", "ARRAY:DOMAIN"),
         ] {
-            let refusal = resolve(&[text]).unwrap_err();
+            let refusal = resolve(&[text]).unwrap_err().to_string();
             assert!(refusal.contains(cause), "{text}: {refusal}");
         }
     }

@@ -1,65 +1,69 @@
-//! The kernels and sizes to try, and running them.
+//! Chooses the kernels and sizes to validate with, and runs them in the child process.
 
 use std::sync::Arc;
 
 use eaves_bench::{Arrays, Host, Routine, Storage};
 use eaves_kernel::{Build, Kernel};
-use eaves_result::Level;
-use eaves_result::Precision;
+use eaves_result::{Level, Precision};
 
-use crate::validate::Error;
+use super::error::Error;
 
-/// Between them they read, write, do both to one array, and divide.
+/// Together these kernels read, write, update an array in place, and divide.
 pub const KERNELS: [&str; 5] = ["triad", "load", "copy", "update", "divide"];
 
-/// A multiple of every kernel's iterations in one trip of its loop, so that none are left over.
-const GRAIN: usize = 256;
-const PAST_THE_CACHES: u64 = 4;
-const LEAST_FOR_MEMORY: u64 = 64 << 20;
+/// Every kernel's iterations per trip of its loop divide this number, so no remainder loop runs.
+const ITERATION_MULTIPLE: usize = 256;
+/// The working set for memory is this many times all caches, or `MIN_MEMORY_BYTES` if that is more.
+const CACHE_MULTIPLE: u64 = 4;
+const MIN_MEMORY_BYTES: u64 = 64 << 20;
 
+/// One kernel in one ISA and precision, with one working set.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Case {
     pub kernel: String,
-    pub is_single: bool,
+    pub precision: Precision,
     /// An index into the host's targets.
     pub target: usize,
-    /// Where its arrays fit.
+    /// The level that its arrays fit into.
     pub level: Level,
     pub iterations: usize,
     pub passes: u64,
 }
 
-/// Empty lists stand for all.
+/// Selects cases by kernel and level. An empty list selects all.
 #[derive(Debug, Clone, Default)]
-pub struct Choice {
+pub struct CaseFilter {
     pub kernels: Vec<String>,
     pub levels: Vec<Level>,
 }
 
-impl Choice {
-    /// Each kernel at each level, and the triad in L1 also in every precision and vector width.
+impl CaseFilter {
+    /// Lists each kernel at each level, and the triad in L1 also in every precision and vector width.
+    /// Each case makes enough passes to cover `bytes`.
     pub(crate) fn cases(&self, host: &Host, cpu: u32, bytes: u64) -> Result<Vec<Case>, Error> {
         let cached: u64 = host.capacities(&[cpu]).iter().map(|capacity| capacity.bytes).sum();
         let widest = host.targets.len() - 1;
         let mut cases = Vec::new();
-        for size in host.sizes_inside_levels(&[cpu]) {
-            let set_bytes = size.bytes.min(LEAST_FOR_MEMORY.max(PAST_THE_CACHES * cached));
-            let mut forms: Vec<_> = KERNELS.iter().map(|&kernel| (kernel, false, widest)).collect();
+        for size in host.working_set_per_level(&[cpu]) {
+            let set_bytes = size.bytes.min(MIN_MEMORY_BYTES.max(CACHE_MULTIPLE * cached));
+            let mut forms: Vec<_> =
+                KERNELS.iter().map(|&kernel| (kernel, Precision::Double, widest)).collect();
             if size.level == Level::Cache(1) {
-                forms.extend((0..widest).map(|target| ("triad", false, target)));
-                forms.extend((0..=widest).map(|target| ("triad", true, target)));
+                forms.extend((0..widest).map(|target| ("triad", Precision::Double, target)));
+                forms.extend((0..=widest).map(|target| ("triad", Precision::Single, target)));
             }
-            for (kernel, is_single, target) in forms {
+            for (kernel, precision, target) in forms {
                 let mut case = Case {
                     kernel: kernel.into(),
-                    is_single,
+                    precision,
                     target,
                     level: size.level,
                     iterations: 0,
                     passes: 0,
                 };
                 let footprint = case.kernel(host)?.work().footprint_bytes;
-                case.iterations = ((set_bytes / footprint) as usize / GRAIN).max(1) * GRAIN;
+                case.iterations = ((set_bytes / footprint) as usize / ITERATION_MULTIPLE).max(1)
+                    * ITERATION_MULTIPLE;
                 case.passes = bytes.div_ceil(set_bytes);
                 cases.push(case);
             }
@@ -74,10 +78,7 @@ impl Choice {
 
 impl Case {
     pub(crate) fn kernel(&self, host: &Host) -> Result<Arc<Kernel>, Error> {
-        Ok(host.built_in(
-            &self.kernel,
-            if self.is_single { Precision::Single } else { Precision::Double },
-        )?)
+        Ok(host.built_in(&self.kernel, self.precision)?)
     }
 
     pub(crate) fn routine(&self, host: &Host, kernel: &Arc<Kernel>) -> Result<Routine, Error> {
@@ -92,7 +93,7 @@ impl Case {
     }
 }
 
-/// In the child: runs each case in a region that is named by its number.
+/// Runs in the child process: executes each case in a marked region that is named by its index.
 pub fn run_cases(cases: &str) -> Result<(), Error> {
     let (host, marks) = (Host::here()?, eaves_marker::Marks::load()?);
     for (number, case) in serde_json::from_str::<Vec<Case>>(cases)?.iter().enumerate() {
@@ -101,7 +102,7 @@ pub fn run_cases(cases: &str) -> Result<(), Error> {
         host.afford(Storage::default().bytes(&kernel, case.iterations) as u64)?;
         let mut arrays = Arrays::new(&kernel, case.iterations, &Storage::default())?;
         let mut frame = routine.code.frame();
-        // The first pass leaves the caches as every later one does.
+        // One unmeasured pass brings the caches into their steady state.
         routine.run(&mut frame, Some(&mut arrays), 1);
         marks.around(&number.to_string(), || {
             routine.run(&mut frame, Some(&mut arrays), case.passes)

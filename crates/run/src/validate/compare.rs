@@ -1,89 +1,114 @@
-//! Sets what was counted against what is known.
+//! Compares the measured counts with the expected ones.
 
 use eaves_bench::Host;
 use eaves_count::{Column, Group, Measurement, Plan};
-use eaves_result::Level;
-use eaves_result::{Figure, Origin, Problem};
+use eaves_result::{Figure, Level, Origin, Precision};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::validate::known::{Facts, Known};
-use crate::validate::{Case, Error};
+use super::case::Case;
+use super::error::Error;
+use super::expected::{Expected, KernelFacts};
 
-/// From this many trips on, a pass is as good as all loop.
+/// With at least this many trips of the loop in a pass, the code around the loop is negligible.
 const LONG_TRIPS: usize = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The outcome of one comparison.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub enum Verdict {
+    /// The figure could not be measured.
+    #[serde(rename = "n/a")]
     Unavailable,
+    /// The error is within the tolerance.
+    #[serde(rename = "ok")]
     Right,
+    /// The error exceeds the tolerance.
+    #[serde(rename = "off")]
     Off,
 }
 
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unavailable => "n/a",
+            Self::Right => "ok",
+            Self::Off => "off",
+        }
+    }
+}
+
 /// One figure of one group in one case. A quantity is given for one iteration.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Row {
     pub group: String,
     pub figure: String,
     pub unit: String,
-    /// Such as "triad, avx2, double".
+    /// The kernel with its ISA and precision, such as "triad, avx2, double".
     pub kernel: String,
+    /// The level that the kernel's arrays fit into.
     pub level: Level,
     pub expected: f64,
-    pub measured: Result<f64, &'static Problem>,
-    pub origin: Origin,
-    /// As a share of what was expected, or for a 0 of what could have been.
+    pub measured: Option<f64>,
+    /// The error as a fraction of the expected value. If that is 0, it is a fraction of the value that
+    /// the figure could have had.
     pub error: Option<f64>,
+    /// The largest error that passes.
     pub tolerance: f64,
+    pub verdict: Verdict,
+    pub origin: Origin,
+    /// The reason why the figure could not be measured.
+    pub cause: Option<&'static str>,
+    /// The ways in which the hardware events deviate from the figure's definition.
     pub caveats: Vec<String>,
 }
 
 impl Row {
-    /// `figure` is for this many iterations, and `known` for one.
+    /// `figure` covers `iterations` iterations, and `expected` covers one.
     fn new(
         group: &str,
         kernel: &str,
         level: Level,
         column: &Column,
         figure: Figure,
-        known: Known,
+        expected: Expected,
         iterations: f64,
     ) -> Self {
-        let measured = match figure {
-            Figure::Known { value, .. } => Ok(value / iterations),
-            Figure::Unavailable(cause) => Err(cause),
+        let (measured, cause) = match figure {
+            Figure::Known { value, .. } => (Some(value / iterations), None),
+            Figure::Unavailable(problem) => (None, Some(&*problem.cause)),
         };
+        let error = measured.map(|measured| (measured - expected.value) / expected.scale);
         Self {
             group: group.into(),
             figure: column.name.clone(),
             unit: column.unit.clone(),
             kernel: kernel.into(),
             level,
-            expected: known.value,
+            expected: expected.value,
             measured,
+            error,
+            tolerance: expected.tolerance,
+            verdict: match error {
+                None => Verdict::Unavailable,
+                Some(error) if error.abs() <= expected.tolerance => Verdict::Right,
+                Some(_) => Verdict::Off,
+            },
             origin: figure.origin(),
-            error: measured.ok().map(|measured| (measured - known.value) / known.scale),
-            tolerance: known.tolerance,
+            cause,
             caveats: column.caveats.clone(),
-        }
-    }
-
-    pub fn verdict(&self) -> Verdict {
-        match self.error {
-            None => Verdict::Unavailable,
-            Some(error) if error.abs() <= self.tolerance => Verdict::Right,
-            Some(_) => Verdict::Off,
         }
     }
 }
 
-fn facts(host: &Host, case: &Case, has_victim_l3: bool) -> Result<Facts, Error> {
+fn facts(host: &Host, case: &Case, has_victim_l3: bool) -> Result<KernelFacts, Error> {
     let kernel = case.kernel(host)?;
     let (work, code) = (kernel.work(), case.routine(host, &kernel)?.code);
     let written =
         kernel.arrays.iter().filter(|array| array.is_written).count() * kernel.precision.bytes();
     let instructions = code.listing().iter().filter(|line| !line.ends_with(':')).count();
-    Ok(Facts {
+    Ok(KernelFacts {
         cache: if let Level::Cache(level) = case.level { Some(level) } else { None },
-        is_single: case.is_single,
+        is_single: case.precision == Precision::Single,
         lanes: code.target().lanes(kernel.precision) as f64,
         flops: work.flops as f64,
         divides: if kernel.divides() { work.flops as f64 } else { 0.0 },
@@ -99,31 +124,43 @@ fn facts(host: &Host, case: &Case, has_victim_l3: bool) -> Result<Facts, Error> 
     })
 }
 
-/// The group's rows and metrics whose value is known, each with whether it is a count.
-fn expectations<'a>(group: &'a Group, facts: &Facts) -> Vec<(&'a str, Known, bool)> {
-    let quantities = group
-        .shown
-        .iter()
-        .filter_map(|quantity| Some((quantity.name, facts.of(quantity.name)?, true)));
+/// A figure of a group whose value is known.
+struct Expectation<'a> {
+    name: &'a str,
+    expected: Expected,
+    /// A count grows with the iterations, and a metric does not.
+    is_count: bool,
+}
+
+fn expectations<'a>(group: &'a Group, facts: &KernelFacts) -> Vec<Expectation<'a>> {
+    let quantities = group.shown.iter().filter_map(|quantity| {
+        Some(Expectation {
+            name: quantity.name,
+            expected: facts.of(quantity.name)?,
+            is_count: true,
+        })
+    });
     let metrics = group.metrics.iter().filter_map(|metric| {
         let value = metric.value(|name| Some(facts.of(name)?.value))?;
         let scale =
             if value == 0.0 { metric.value(|name| Some(facts.of(name)?.scale))? } else { value };
         let tolerances = metric.quantities().filter_map(|quantity| facts.of(quantity.name));
-        let tolerance = tolerances.map(|known| known.tolerance).fold(0.0, f64::max);
-        (scale != 0.0).then_some((metric.name.as_str(), Known { value, scale, tolerance }, false))
+        let tolerance = tolerances.map(|expected| expected.tolerance).fold(0.0, f64::max);
+        let expected = Expected { value, scale, tolerance };
+        (scale != 0.0).then_some(Expectation { name: &metric.name, expected, is_count: false })
     });
     let mut all: Vec<_> = quantities.chain(metrics).collect();
     let mut seen = std::collections::HashSet::new();
-    all.retain(|&(name, ..)| seen.insert(name));
+    all.retain(|expectation| seen.insert(expectation.name));
     all
 }
 
 /// Whether any figure that the group needs has a known value in some case.
 pub fn is_checkable(group: &Group) -> bool {
-    group.quantities().any(|quantity| Facts::knows(quantity.name) && group.needs(quantity))
+    group.quantities().any(|quantity| KernelFacts::knows(quantity.name) && group.needs(quantity))
 }
 
+/// Compares every case of one run, for every group of its plan.
 pub fn rows(
     host: &Host,
     plan: &Plan,
@@ -138,10 +175,10 @@ pub fn rows(
         let facts = facts(host, case, has_victim_l3)?;
         let region = measurement.regions.iter().find(|region| region.name == number.to_string());
         let region = region.ok_or(Error::NoRegion)?;
-        let precision = if case.is_single { "single" } else { "double" };
-        let kernel = format!("{}, {}, {precision}", case.kernel, host.targets[case.target].isa);
+        let kernel =
+            format!("{}, {}, {}", case.kernel, host.targets[case.target].isa, case.precision);
         for group in &plan.request.groups {
-            for (name, known, is_count) in expectations(group, &facts) {
+            for Expectation { name, expected, is_count } in expectations(group, &facts) {
                 let mut columns = measurement.columns.iter().zip(&region.total);
                 let (column, &figure) =
                     columns.find(|(it, _)| it.name == name).expect("a run has its groups' figures");
@@ -153,7 +190,7 @@ pub fn rows(
                     case.level,
                     column,
                     figure,
-                    known,
+                    expected,
                     iterations,
                 ));
             }
@@ -167,14 +204,14 @@ mod tests {
     use eaves_count::Library;
 
     use super::*;
-    use crate::validate::known::tests::triad;
+    use crate::validate::expected::tests::triad;
 
     fn verdict(group: &str, figure: &str, cache: Option<u32>, measured: f64) -> Verdict {
         let group = Library::new(&[]).load(group).unwrap();
-        let (_, known, _) =
-            expectations(&group, &triad(cache)).into_iter().find(|it| it.0 == figure).unwrap();
+        let Expectation { expected, .. } =
+            expectations(&group, &triad(cache)).into_iter().find(|it| it.name == figure).unwrap();
         let measured = Figure::new(measured, Origin::Measured);
-        Row::new("", "", Level::Memory, &Column::default(), measured, known, 1.0).verdict()
+        Row::new("", "", Level::Memory, &Column::default(), measured, expected, 1.0).verdict
     }
 
     #[test]

@@ -1,15 +1,15 @@
-//! `eaves bench c2c`.
+//! `eaves bench c2c`: its options, and its result as text, CSV and a heat map.
 
 use std::collections::HashMap;
 
-use eaves_bench::Host;
-use eaves_bench::c2c::{self, Point};
+use eaves_bench::c2c::PairLatency;
+use eaves_run::bench::c2c::{self, CoreToCore};
 
-use super::study::{DISTURBED, Study, StudyArgs, ending, flags, select};
-use crate::UsageError;
+use super::progress::with_progress;
+use super::study::{Study, StudyArgs, ending, flags};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional, progress_bar};
+use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  eaves bench c2c -C S0 --svg c2c.svg")]
@@ -21,51 +21,13 @@ pub struct Args {
     study: StudyArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Transfers {
-    cpus: Vec<u32>,
-    /// Each pair once, as a round trip has no direction.
-    points: Vec<Point>,
-    warnings: Vec<String>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let host = Host::here()?;
-    let cores = host.one_per_core(&host.machine.limits.allowed);
-    let cpus = match &args.cpus {
-        Some(expression) => select(&host, expression)?,
-        None if cores.len() > 1 => cores,
-        None => host.cores_first(),
-    };
-    if cpus.len() < 2 {
-        return Err(UsageError(format!(
-            "c2c needs two CPUs or more, and has only CPU {}",
-            cpus[0]
-        ))
-        .into());
-    }
+    let plan = c2c::Plan::new(&c2c::Request { cpus: args.cpus, budget: args.study.budget() })?;
     let outputs = args.study.open()?;
-    let pairs: Vec<(u32, u32)> = (0..cpus.len())
-        .flat_map(|n| cpus[n + 1..].iter().map(|&to| (cpus[n], to)).collect::<Vec<_>>())
-        .collect();
-    let (budget, bar) =
-        (args.study.budget(c2c::budget(pairs.len())), progress_bar("core to core", pairs.len()));
-    let points: Vec<Point> = bar
-        .wrap_iter(pairs.iter())
-        .map(|&(from, to)| c2c::measure(from, to, budget))
-        .collect::<Result<_, _>>()?;
-    drop(bar);
-    let disturbed = points.iter().filter(|point| !point.quality.disturbed.is_empty()).count();
-    let warning = (disturbed > 0).then(|| {
-        format!(
-            "{disturbed} of {} pairs were disturbed; --csv shows which. {DISTURBED}",
-            points.len()
-        )
-    });
-    outputs.write(&Transfers { cpus, points, warnings: warning.into_iter().collect() })
+    outputs.write(&with_progress(|progress| plan.measure(progress))?)
 }
 
-impl Study for Transfers {
+impl Study for CoreToCore {
     fn charts(&self) -> Vec<Chart> {
         let times: HashMap<_, _> =
             self.points.iter().map(|point| ((point.from, point.to), point.seconds)).collect();
@@ -86,16 +48,16 @@ impl Study for Transfers {
     }
 }
 
-impl Report for Transfers {
+impl Report for CoreToCore {
     fn text(&self, look: &Look) -> String {
-        let mut sorted: Vec<&Point> = self.points.iter().collect();
+        let mut sorted: Vec<&PairLatency> = self.points.iter().collect();
         sorted.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
         table.row(Tone::Heading, ["pair", "latency", "CPUs"]);
         for (name, rank) in
             [("nearest", 0), ("median", sorted.len() / 2), ("farthest", sorted.len() - 1)]
         {
-            let Point { from, to, seconds, .. } = sorted[rank];
+            let PairLatency { from, to, seconds, .. } = sorted[rank];
             table.row(
                 Tone::Plain,
                 [name, &NumberStyle::with_unit("s", *seconds), &format!("{from} and {to}")],
@@ -116,4 +78,9 @@ impl Report for Transfers {
         });
         [header("from to seconds best_seconds spread disturbed")].into_iter().chain(rows).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<CoreToCore>("bench-c2c", "eaves bench c2c");
 }

@@ -1,17 +1,18 @@
-//! `eaves bench`: microbenchmarks.
+//! `eaves bench`: chooses a microbenchmark, and gives its usage errors their exit status.
 
 mod barrier;
 mod c2c;
 mod kernel;
 mod latency;
 mod markers;
+pub(super) mod progress;
 mod smt;
 pub(super) mod study;
 
 use eaves_bench::BenchError;
 
 use crate::UsageError;
-pub use kernel::list::Kernels;
+pub use eaves_run::bench::kernel::Kernels;
 
 #[derive(clap::Args)]
 #[command(
@@ -34,15 +35,15 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Benchmark {
-    /// Latency against working-set size, under load, or between NUMA nodes
+    /// Measure latency against working-set size, under load, or between NUMA nodes
     Latency(latency::Args),
-    /// What barriers and OpenMP constructs cost, by placement
+    /// Measure the cost of barriers and OpenMP constructs, for each placement of threads
     Barrier(barrier::Args),
-    /// The latency between each two cores
+    /// Measure the core-to-core latency of each pair of cores
     C2c(c2c::Args),
-    /// Which CPUs share a core, and how kinds of work slow each other there
+    /// Find the CPUs that share a core, and measure how SMT siblings slow each other
     Smt(smt::Args),
-    /// What a pair of markers costs here, beside the bare reads that it cannot avoid
+    /// Measure the overhead of a pair of markers, compared with the reads that it cannot avoid
     #[command(after_help = "Example:\n  eaves bench markers")]
     Markers(markers::Args),
 }

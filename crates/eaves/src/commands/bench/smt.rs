@@ -1,114 +1,39 @@
-//! `eaves bench smt`.
+//! `eaves bench smt`: its options, and its result as text, CSV and heat maps.
 
-use eaves_bench::smt::{self, Contention, Kind as Work, Pairing};
-use eaves_bench::{Budget, Host};
+use eaves_bench::Budget;
+use eaves_bench::smt::{Contention, Pairing, Workload};
+use eaves_run::bench::smt::{self, Interference, TestedPair};
 use eaves_text::counted;
 
-use super::study::{Study, StudyArgs, ending, select};
-use crate::UsageError;
+use super::progress::with_progress;
+use super::study::{Study, StudyArgs, ending, remedy_line};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
 use crate::render::machine_words::size;
-use crate::render::{Cell, Look, Tone, header, progress_bar};
-
-/// A pairing whose rounds differ by more is unsteady.
-const MOST_SPREAD: f64 = 0.1;
+use crate::render::{Cell, Look, Tone, header};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   eaves bench smt            finds the siblings, and measures the first two
   eaves bench smt -C 0,1     measures these two, siblings or not")]
 pub struct Args {
-    /// The CPUs to search for siblings. Exactly two are measured in any case [default: all]
+    /// The CPUs to search for siblings; exactly two are measured even if they are not siblings [default: all]
     #[arg(short = 'C', long, value_name = "EXPR")]
     cpus: Option<String>,
     #[command(flatten)]
     study: StudyArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Sharing {
-    pairs_tried: usize,
-    /// Those that behave as siblings, those that the kernel calls so, and the slowest of the rest.
-    pairs: Vec<Pair>,
-    /// Where the points were measured. `None`, with no points, if no siblings were found.
-    cpus: Option<[u32; 2]>,
-    bytes: Option<u64>,
-    points: Vec<Pairing>,
-    warnings: Vec<String>,
-}
-
-#[derive(serde::Serialize)]
-struct Pair {
-    #[serde(flatten)]
-    measured: Contention,
-    kernel_calls_siblings: bool,
-}
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    const STEPS: usize = 1000;
-    let host = Host::here()?;
-    let cpus = select(&host, args.cpus.as_deref().unwrap_or("N"))?;
-    if cpus.len() < 2 {
-        return Err(UsageError(format!(
-            "smt needs two CPUs or more, and has only CPU {}",
-            cpus[0]
-        ))
-        .into());
-    }
+    let budget = args.study.budget().unwrap_or(Budget::DEFAULT);
+    let plan = smt::Plan::new(smt::Request { cpus: args.cpus, budget })?;
     let outputs = args.study.open()?;
-    let core = |cpu| host.machine.cpu(cpu).and_then(|cpu| cpu.core);
-    let claimed = |a, b| core(a).is_some() && core(a) == core(b);
-    let bar = progress_bar("looking for siblings", cpus.len());
-    let mut tried = smt::find_siblings(&cpus, claimed, |pair| {
-        bar.set_position(cpus.iter().position(|&cpu| cpu == pair[0]).unwrap_or(0) as u64);
-        smt::contention(&host, pair)
-    })?;
-    drop(bar);
-
-    let pairs_tried = tried.len();
-    let slowest =
-        tried.iter().filter(|pair| !pair.are_siblings).map(|pair| pair.speed).reduce(f64::min);
-    tried.retain(|pair| {
-        pair.are_siblings || claimed(pair.cpus[0], pair.cpus[1]) || Some(pair.speed) == slowest
-    });
-    let pair = |measured: Contention| Pair {
-        kernel_calls_siblings: claimed(measured.cpus[0], measured.cpus[1]),
-        measured,
-    };
-    let pairs: Vec<Pair> = tried.into_iter().map(pair).collect();
-    let found = pairs.iter().find(|pair| pair.measured.are_siblings).map(|pair| pair.measured.cpus);
-    let chosen = found.or(<[u32; 2]>::try_from(&cpus[..]).ok().filter(|_| args.cpus.is_some()));
-
-    let (seconds, bar) =
-        (args.study.budget(Budget::USUAL).most_seconds, progress_bar("kinds of work", STEPS));
-    let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
-    let points = chosen
-        .map(|cpus| smt::matrix(&host, cpus, seconds, &progress))
-        .transpose()?
-        .unwrap_or_default();
-    drop(bar);
-    let unsteady = points.iter().filter(|point| point.spread > MOST_SPREAD).count();
-    let warnings = [
-        (found.is_none() && chosen.is_some()).then(|| "these CPUs are not siblings, so the figures are those of two cores".into()),
-        (host.machine.processor.is_virtual == Some(true))
-            .then(|| "a hypervisor that does not pin its vCPUs can move them at any time, and give their siblings to other guests".into()),
-        (unsteady > 0).then(|| format!("{unsteady} of {} pairings vary by over 10% between rounds; --csv shows which", points.len())),
-    ];
-    let bytes = chosen.map(|cpus| smt::working_set(&host, cpus)).transpose()?;
-    outputs.write(&Sharing {
-        pairs_tried,
-        pairs,
-        cpus: chosen,
-        bytes,
-        points,
-        warnings: warnings.into_iter().flatten().collect(),
-    })
+    outputs.write(&with_progress(|progress| plan.measure(progress))?)
 }
 
-impl Study for Sharing {
+impl Study for Interference {
     fn charts(&self) -> Vec<Chart> {
-        let names: Vec<String> = Work::ALL.map(|kind| kind.name().into()).into();
+        let names: Vec<String> = Workload::ALL.map(|kind| kind.name().into()).into();
         let chart = |title: &str, unit, of: fn(&Pairing) -> f64| {
             let cells = self
                 .points
@@ -117,7 +42,7 @@ impl Study for Sharing {
                 .collect();
             let matrix = Matrix {
                 unit,
-                legend: "the row's work, beside the column's",
+                legend: "the row's workload, beside the column's",
                 rows: names.clone(),
                 columns: names.clone(),
                 cells,
@@ -126,8 +51,8 @@ impl Study for Sharing {
         };
         let charts = self.cpus.map(|_| {
             [
-                chart("Throughput, against running alone", "%", |point| 100.0 * point.speed),
-                chart("99th percentile of a piece of work, against running alone", "%", |point| {
+                chart("Throughput, relative to running alone", "%", |point| 100.0 * point.speed),
+                chart("99th-percentile latency, relative to running alone", "%", |point| {
                     100.0 * point.tail_seconds / point.tail_alone_seconds
                 }),
             ]
@@ -140,13 +65,15 @@ impl Study for Sharing {
     }
 }
 
-impl Report for Sharing {
+impl Report for Interference {
     fn text(&self, look: &Look) -> String {
         let line = |label, measured, claimed| {
             let pairs = self.pairs.iter().filter(|pair| {
                 (pair.measured.are_siblings, pair.kernel_calls_siblings) == (measured, claimed)
             });
-            let words = |Pair { measured: Contention { cpus: [a, b], speed, .. }, .. }: &Pair| {
+            let words = |TestedPair {
+                             measured: Contention { cpus: [a, b], speed, .. }, ..
+                         }: &TestedPair| {
                 format!("{a},{b} ({:.0}%)", 100.0 * speed)
             };
             let pairs: Vec<String> = pairs.map(words).collect();
@@ -172,10 +99,10 @@ impl Report for Sharing {
                         "n/a: ",
                         "how siblings slow each other, as no two of these CPUs share a core",
                     )
-                    + &look.paragraph(
-                        Tone::Faint,
-                        "     fix: ",
-                        "turn SMT on, or measure two cores all the same with -C A,B",
+                    + &remedy_line(
+                        5,
+                        "turn SMT on, or measure two separate cores with -C A,B",
+                        look,
                     )
             }
         };
@@ -202,7 +129,7 @@ impl Report for Sharing {
             ]
             .concat()
         };
-        let pairs = self.pairs.iter().map(|Pair { measured, .. }| {
+        let pairs = self.pairs.iter().map(|TestedPair { measured, .. }| {
             let record = if measured.are_siblings { "siblings" } else { "separate" };
             row(record, measured.cpus, ["integer"; 2], measured.speed, [const { Cell::Empty }; 3])
         });
@@ -217,4 +144,9 @@ impl Report for Sharing {
             .chain(points)
             .collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Interference>("bench-smt", "eaves bench smt");
 }

@@ -15,16 +15,6 @@ mod top;
 
 use eaves_control::HelperConnection;
 
-type Finding = Result<String, (String, String)>;
-
-/// The checks of `eaves_run::control`, in the form that `eaves doctor` takes.
-pub fn checks() -> Vec<(&'static str, Finding)> {
-    let checks = eaves_run::control::checks().into_iter();
-    checks
-        .map(|it| (it.name, it.outcome.map_err(|why| (why.cause.into(), why.remedy.into()))))
-        .collect()
-}
-
 /// Whether a command line is one of these commands with a program after `--`.
 pub fn runs_a_program(mut words: impl Iterator<Item = std::ffi::OsString>) -> bool {
     let is_ours = words.next().is_some_and(|first| {

@@ -1,20 +1,21 @@
-//! `eaves machine`.
+//! `eaves machine`, and the terminal output of other commands that need this host's machine file.
 
-mod cache;
-mod current;
 mod report;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use eaves_bench::Host;
-use eaves_bench::characterise::{self, busy_note};
 use eaves_machine::MachineFile;
-
-use crate::output::{OutputArgs, Report, Stream, hold_signals, print_warnings};
-use crate::render::{Look, progress_bar};
-use crate::same_file::refuse_same_file;
-pub use current::{after_rises, for_this_host};
+use eaves_run::machine::{self, Callbacks, Probing};
 use report::Description;
+
+use super::bench::progress::{LazyBar, with_progress};
+use crate::output::{
+    OutputArgs, Report, Stream, hold_signals, print_error, print_warning, print_warnings,
+};
+use crate::render::Look;
+use crate::same_file::refuse_same_file;
 
 #[derive(clap::Args)]
 #[command(after_help = "-o FILE writes the machine file, unless JSON or CSV is asked for.
@@ -24,7 +25,7 @@ Examples:
   eaves machine -o node.toml
   eaves machine --show node.toml")]
 pub struct Args {
-    /// Measure nothing: show this host's cached machine file, another, or a bundled machine
+    /// Do not measure: show this host's cached machine file, another file, or a bundled machine
     #[arg(long, value_name = "FILE|NAME")]
     show: Option<Option<PathBuf>>,
     #[command(flatten)]
@@ -37,16 +38,16 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let mut _held = None;
     let (machine, path) = match args.show {
         Some(Some(path)) => (MachineFile::load(&path)?, Some(path)),
-        Some(None) => match cache::read(&Host::here()?)? {
-            Some((machine, path)) => (machine, Some(path)),
-            None => anyhow::bail!("these CPUs have not been measured yet\n  fix: eaves machine"),
-        },
+        Some(None) => {
+            let cached = machine::cached(&Host::here()?)?;
+            (cached.machine, Some(cached.path))
+        }
         None => {
             let host = Host::here()?;
-            let machine = measure(&host)?;
+            let measured = with_progress(|progress| machine::measure(&host, progress))?;
             _held = Some(hold_signals());
-            let path = keep(&host, &machine);
-            (machine, path)
+            let path = machine::store(&host, &measured, &print_warning);
+            (measured, path)
         }
     };
     if output.is_csv() {
@@ -62,36 +63,33 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn with_progress<T>(work: impl FnOnce(&dyn Fn(&str, f64)) -> T) -> T {
-    const STEPS: usize = 1000;
-    let bar = progress_bar("", STEPS);
-    work(&|stage, done| {
-        bar.set_message(stage.to_owned());
-        bar.set_position((done * STEPS as f64) as u64);
-    })
-}
-
-/// As in the file, so that this run and later ones work with the same figures.
-fn rounded(machine: &MachineFile) -> anyhow::Result<MachineFile> {
-    Ok(MachineFile::parse("the measured machine", &machine.to_toml())?)
-}
-
-fn measure(host: &Host) -> anyhow::Result<MachineFile> {
-    rounded(&with_progress(|progress| characterise::measure(host, progress))?)
-}
-
-/// Gives where it is cached.
-fn keep(host: &Host, machine: &MachineFile) -> Option<PathBuf> {
-    let is_better =
-        |(old, _): (MachineFile, _)| busy_note(&old).is_none() && busy_note(machine).is_some();
-    let kept = match cache::read(host).ok().flatten().is_some_and(is_better) {
-        true => Err(anyhow::anyhow!(
-            "the machine was busy, and the cached file is from a time when it was not"
-        )),
-        false => cache::write(host, machine),
+/// This host's machine file. Its ceilings for up to `cores` cores are probed, unless a probe has
+/// confirmed them within `trusted_for`.
+pub fn for_this_host(cores: u32, trusted_for: Duration) -> anyhow::Result<MachineFile> {
+    let probing = match trusted_for {
+        Duration::ZERO => Probing::Always,
+        time => Probing::UnlessCheckedWithin(time),
     };
-    let kept = kept.inspect_err(|error| {
-        print_warnings(&[format!("the machine file is not cached: {error:#}")])
-    });
-    kept.ok()
+    on_terminal(|callbacks| machine::for_this_host(cores, probing, callbacks))
+}
+
+/// Calls [`machine::after_rises`] with its progress on the terminal.
+pub fn after_rises(cores: u32) -> anyhow::Result<Option<MachineFile>> {
+    on_terminal(|callbacks| machine::after_rises(cores, callbacks))
+}
+
+/// Runs `work` with callbacks that write to standard error.
+pub fn on_terminal<T>(work: impl FnOnce(Callbacks) -> T) -> T {
+    let bar = LazyBar::default();
+    work(Callbacks {
+        progress: &|stage, fraction_done| bar.show(stage, fraction_done),
+        note: &|note| {
+            bar.clear();
+            print_error(&format!("eaves: {note}\n"));
+        },
+        warn: &|warning| {
+            bar.clear();
+            print_warning(warning);
+        },
+    })
 }

@@ -1,4 +1,4 @@
-//! A machine file as a summary, as JSON, as CSV, or as itself.
+//! Renders a machine file as a summary, as JSON, as CSV, or as its own TOML.
 
 use std::path::PathBuf;
 
@@ -10,17 +10,20 @@ use crate::output::Report;
 use crate::render::machine_words::{known, size};
 use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
 
+/// A machine file as `eaves machine` reports it.
 #[derive(serde::Serialize)]
 pub struct Description {
     #[serde(flatten, serialize_with = "with_rates_as_numbers")]
     pub machine: MachineFile,
     #[serde(skip)]
     pub path: Option<PathBuf>,
+    /// Whether the text form is the TOML file instead of the summary.
     #[serde(skip)]
     pub as_file: bool,
 }
 
-/// A transfer's `rate` is the file's text, which a reader of JSON should not have to parse.
+/// A transfer's `rate` is text in the file. This adds it as numbers, so that JSON readers need not
+/// parse it.
 fn with_rates_as_numbers<S: serde::Serializer>(
     machine: &MachineFile,
     to: S,
@@ -38,7 +41,7 @@ fn with_rates_as_numbers<S: serde::Serializer>(
     serde::Serialize::serialize(&json, to)
 }
 
-/// In the order in which they first come.
+/// Removes duplicates, and keeps the order of first appearance.
 fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.fold(Vec::new(), |mut seen, item| {
         seen.extend((!seen.contains(&item)).then_some(item));
@@ -46,6 +49,7 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
+/// Builds a table whose first `labels` columns are left-aligned. Returns `None` if it has no rows.
 fn table(
     labels: usize,
     heading: Vec<String>,
@@ -103,12 +107,13 @@ fn peaks(machine: &MachineFile) -> Option<Table> {
             .flatten()
             .find_map(|peak| peak.clock_hertz)
             .map_or(String::new(), |clock| format!("{:.2}", clock / 1e9));
-        [[row.0, row.1, row.2.to_string()].as_slice(), &rates, &[clock]].concat()
+        let (isa, mix, cores) = row;
+        [[isa, mix, cores.to_string()].as_slice(), &rates, &[clock]].concat()
     });
     table(2, words(&["ISA", "mix", "cores", "double", "single", "clock [GHz]"]), rows)
 }
 
-/// `sse-fma` only adds one instruction to `sse`.
+/// `sse-fma` only adds one instruction to `sse`, so the two share a row.
 fn family(isa: &str) -> &str {
     isa.strip_suffix("-fma").unwrap_or(isa)
 }
@@ -177,7 +182,7 @@ impl Report for Description {
         let mut text = format!("{}\n", look.paint(Tone::Heading, &printable(&title)));
         for (heading, table) in [
             ("Caches", caches(machine)),
-            ("Peak [GFLOP/s]; a roofline takes those marked *", peaks(machine)),
+            ("Peak [GFLOP/s]; a roofline uses those marked *", peaks(machine)),
             ("Instructions per cycle (and latency in cycles)", instructions(machine)),
             ("Bandwidth without write-allocates [GB/s], and latency", levels(machine)),
         ] {
@@ -199,7 +204,7 @@ impl Report for Description {
         text
     }
 
-    /// One figure in each row, in base units.
+    /// Each row holds one figure, in base units.
     fn csv(&self) -> Vec<Vec<Cell>> {
         let machine = &self.machine;
         let mut rows = vec![

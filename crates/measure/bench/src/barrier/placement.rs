@@ -1,23 +1,37 @@
-//! The sets of CPUs between which synchronisation costs differently.
+//! Chooses sets of CPUs at each level of the topology, since the cost of a barrier depends on it.
 
 use eaves_topo::{Cpu, IdSet};
 
 use crate::Host;
 
+/// The CPUs of one barrier measurement, named after the level of the topology that they span.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Placement {
     pub name: &'static str,
-    /// Or what the machine lacks for it.
-    pub cpus: Result<Vec<u32>, &'static str>,
+    pub cpus: Vec<u32>,
 }
 
-/// For each level, two threads that meet only there, and then all of its cores.
-pub fn placements(host: &Host) -> Vec<Placement> {
+/// A level of the topology that the allowed CPUs do not span.
+#[derive(Debug, Clone, PartialEq)]
+pub struct MissingPlacement {
+    pub name: &'static str,
+    pub cause: &'static str,
+}
+
+#[derive(Debug, Default)]
+pub struct Placements {
+    pub usable: Vec<Placement>,
+    pub missing: Vec<MissingPlacement>,
+}
+
+/// For each level, chooses two CPUs that share only that level, and then one CPU of each of its cores.
+pub fn placements(host: &Host) -> Placements {
     let machine = &host.machine;
     let groups = |key: fn(&Cpu) -> Option<u32>| {
         machine.group_by(|cpu| key(cpu).filter(|_| cpu.allowed)).into_values()
     };
-    // Within the first group that has them, two CPUs of different parts, and one CPU of each core.
+    // Finds the first group that has two different parts, and returns a CPU from each of those, and
+    // then one CPU of each of the group's cores.
     let spanning = |mut groups: Box<dyn Iterator<Item = IdSet>>, part: fn(&Cpu) -> Option<u32>| {
         groups.find_map(|group| {
             let part_of = |id| machine.cpu(id).and_then(part);
@@ -32,7 +46,7 @@ pub fn placements(host: &Host) -> Vec<Placement> {
     let levels = [
         (
             "SMT siblings",
-            "no core shows two allowed CPUs",
+            "no core has two allowed CPUs",
             spanning(Box::new(groups(|cpu| cpu.core)), |cpu| Some(cpu.id)),
         ),
         (
@@ -42,7 +56,7 @@ pub fn placements(host: &Host) -> Vec<Placement> {
         ),
         (
             "socket",
-            "no socket has allowed cores under two last-level caches",
+            "no socket has allowed cores in two different last-level caches",
             spanning(Box::new(groups(|cpu| cpu.socket)), |cpu| cpu.llc.or(cpu.core)),
         ),
         (
@@ -51,14 +65,16 @@ pub fn placements(host: &Host) -> Vec<Placement> {
             spanning(everything, |cpu| cpu.socket),
         ),
     ];
-    let placements = levels.into_iter().flat_map(|(name, lack, found)| match found {
-        None => vec![Placement { name, cpus: Err(lack) }],
-        Some([pair, all]) => {
-            let all = Some(all).filter(|all| all.len() > 2);
-            [pair].into_iter().chain(all).map(|cpus| Placement { name, cpus: Ok(cpus) }).collect()
-        }
-    });
-    placements.collect()
+    let mut placements = Placements::default();
+    for (name, cause, found) in levels {
+        let Some([pair, all]) = found else {
+            placements.missing.push(MissingPlacement { name, cause });
+            continue;
+        };
+        let sets = [pair].into_iter().chain(Some(all).filter(|all| all.len() > 2));
+        placements.usable.extend(sets.map(|cpus| Placement { name, cpus }));
+    }
+    placements
 }
 
 #[cfg(test)]
@@ -68,18 +84,15 @@ mod tests {
 
     #[test]
     fn each_level_has_a_pair_and_all_its_cores() {
-        let found: Vec<_> = placements(&two_sockets())
-            .into_iter()
-            .map(|each| (each.name, each.cpus.ok()))
-            .collect();
+        let Placements { usable, missing } = placements(&two_sockets());
         let expected = [
-            ("SMT siblings", Some(vec![0, 8])),
-            ("shared cache", Some(vec![0, 1])),
-            ("shared cache", Some(vec![0, 1, 2, 3])),
-            ("socket", None),
-            ("across sockets", Some(vec![0, 4])),
-            ("across sockets", Some((0..8).collect())),
+            ("SMT siblings", vec![0, 8]),
+            ("shared cache", vec![0, 1]),
+            ("shared cache", vec![0, 1, 2, 3]),
+            ("across sockets", vec![0, 4]),
+            ("across sockets", (0..8).collect()),
         ];
-        assert_eq!(found, expected);
+        assert_eq!(usable, expected.map(|(name, cpus)| Placement { name, cpus }));
+        assert!(missing.iter().map(|placement| placement.name).eq(["socket"]));
     }
 }

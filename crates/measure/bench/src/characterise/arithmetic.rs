@@ -1,119 +1,153 @@
-//! The core: its clock, its instructions, and its peak FLOP/s.
+//! Measures the core: its clock, the throughput and latency of instructions, and peak FLOP/s.
 
 use eaves_kernel::{Chains, Operation, Target};
 use eaves_machine::{Instruction, Peak};
+use eaves_result::statistics::{median, quantile};
 use eaves_result::{Isa, Precision};
 
-use super::Survey;
-use crate::estimate::{Estimate, quantile};
-use crate::throughput::{Effort, Point, Request};
+use super::survey::Survey;
+use crate::estimate::Estimate;
+use crate::throughput::{Effort, Request, Throughput};
 use crate::{BenchError, Budget, Host, Routine, team};
 
-/// Another tenant on the core can slow it for a second or so. So each figure is the best of some
-/// short visits, far apart.
-const VISITS: usize = 3;
-const VISIT: Budget = Budget { least_seconds: 0.005, most_seconds: 0.005 };
+/// Another tenant of the core can slow it for about a second. Each figure is therefore the best of
+/// several short measurements that lie far apart in time.
+const REPETITIONS: usize = 3;
+const SHORT_BUDGET: Budget = Budget { min_seconds: 0.005, max_seconds: 0.005 };
 
-fn combinations(host: &Host) -> impl Iterator<Item = (Target, Precision)> + Clone {
-    host.targets.iter().flat_map(|&target| Precision::BOTH.map(|precision| (target, precision)))
+/// An ISA together with a precision.
+#[derive(Clone, Copy)]
+pub(super) struct VectorType {
+    pub target: Target,
+    pub precision: Precision,
 }
 
-/// The kernels that give the peaks, each with its mix of instructions.
-pub(super) fn mixes(target: Target) -> &'static [(&'static str, &'static str)] {
+fn vector_types(host: &Host) -> impl Iterator<Item = VectorType> + Clone {
+    let targets = host.targets.iter();
+    targets.flat_map(|&target| Precision::BOTH.map(|precision| VectorType { target, precision }))
+}
+
+/// A built-in kernel that measures peak FLOP/s.
+#[derive(Clone, Copy)]
+pub(super) struct PeakKernel {
+    pub name: &'static str,
+    /// Its instruction mix, as the machine file names it.
+    mix: &'static str,
+}
+
+pub(super) fn peak_kernels(target: Target) -> &'static [PeakKernel] {
     match target.isa.has_fma() {
-        true => &[("peakflops", "fma"), ("peakflops_mixed", "fma+add")],
-        false => &[("peakflops", "mul+add")],
+        true => &[
+            PeakKernel { name: "peakflops", mix: "fma" },
+            PeakKernel { name: "peakflops_mixed", mix: "fma+add" },
+        ],
+        false => &[PeakKernel { name: "peakflops", mix: "mul+add" }],
     }
 }
 
+/// Goes through the items, with their indices, once for each repetition.
 fn repeated<T: Clone>(items: &[T]) -> impl Iterator<Item = (usize, T)> {
-    (0..VISITS).flat_map(move |_| items.iter().cloned().enumerate())
+    (0..REPETITIONS).flat_map(move |_| items.iter().cloned().enumerate())
 }
 
+/// The instruction whose throughput is measured.
 #[derive(Clone, Copy)]
 enum Probe {
     Arithmetic(Operation),
-    /// The built-in kernel of this name, in L1.
+    /// A load or a store, which is measured with the built-in kernel of this name in L1.
     Access(&'static str),
 }
 
+struct InstructionTime {
+    cycles: f64,
+    clock_hertz: f64,
+}
+
+/// The cycles per instruction from each repetition.
+#[derive(Clone, Default)]
+struct Cycles {
+    /// With independent instructions, which gives the throughput.
+    independent: Vec<f64>,
+    /// With one dependency chain, which gives the latency.
+    dependent: Vec<f64>,
+}
+
 impl Survey<'_> {
+    /// Measures a built-in kernel with a working set that fits into L1.
     pub(super) fn in_l1(
         &self,
         host: &Host,
         kernel: &str,
-        (target, precision): (Target, Precision),
+        VectorType { target, precision }: VectorType,
         cores: usize,
-    ) -> Result<Point, BenchError> {
+    ) -> Result<Throughput, BenchError> {
         let cpus = &self.cores[..cores];
         let bytes = host.capacities(cpus).first().map_or(8192 * cores as u64, |l1| l1.bytes / 2);
         let mut request = Request::new(host.built_in(kernel, precision)?, target, cpus, bytes);
-        request.effort = Effort::Timed(VISIT);
-        let point = request.measure(host)?;
-        self.note(&point.quality);
-        Ok(point)
+        request.effort = Effort::Timed(SHORT_BUDGET);
+        let measured = request.measure(host)?;
+        self.record(&measured.quality);
+        Ok(measured)
     }
 
-    /// Cycles per instruction, and the clock.
+    /// Times one arithmetic instruction. Returns `None` if the ISA lacks it.
     fn probe(
         &self,
         operation: Operation,
-        (target, precision): (Target, Precision),
+        VectorType { target, precision }: VectorType,
         chains: Chains,
-    ) -> Result<Option<(f64, f64)>, BenchError> {
+    ) -> Result<Option<InstructionTime>, BenchError> {
         let Some(routine) = &Routine::probe(operation, target, precision, chains)? else {
             return Ok(None);
         };
-        let hire = |_| {
+        let prepare = |_| {
             let mut frame = routine.code.frame();
             Ok(move |&passes: &u64| routine.run(&mut frame, None, passes))
         };
         let Estimate { best, clock_hertz, high_clock_hertz, quality, .. } =
-            team::run(&self.cores[..1], hire, |team| {
-                Ok(VISIT.per_repeat(|passes| team.time(passes)))
+            team::run(&self.cores[..1], prepare, |team| {
+                Ok(SHORT_BUDGET.per_repeat(|passes| team.time(passes)))
             })?;
-        self.note(&quality);
-        Ok(Some((best * high_clock_hertz / routine.code.block_iterations as f64, clock_hertz)))
+        self.record(&quality);
+        let cycles = best * high_clock_hertz / routine.code.block_iterations as f64;
+        Ok(Some(InstructionTime { cycles, clock_hertz }))
     }
 
-    /// Also gives the clock of a core that runs scalar code.
+    /// Returns the clock of a core that runs scalar code, and the table of instructions.
     pub(super) fn instructions(&self, host: &Host) -> Result<(f64, Vec<Instruction>), BenchError> {
-        // An ISA that only adds FMA to another is probed for just that.
+        // An ISA that only adds FMA to another one is measured for FMA alone.
         let has_fma_twin =
             |isa| isa == Isa::Avx && host.targets.iter().any(|target| target.isa == Isa::Avx2);
         let probes = Operation::ALL
             .map(Probe::Arithmetic)
             .into_iter()
             .chain(["load", "store"].map(Probe::Access));
-        let rows = combinations(host)
-            .flat_map(|combination| probes.clone().map(move |probe| (combination, probe)));
+        let rows =
+            vector_types(host).flat_map(|vector| probes.clone().map(move |probe| (vector, probe)));
         let rows: Vec<_> = rows
-            .filter(|((target, _), probe)| match (target.isa, probe) {
+            .filter(|(vector, probe)| match (vector.target.isa, probe) {
                 (isa, Probe::Arithmetic(Operation::Fma)) => isa.has_fma(),
                 (isa, _) => !matches!(isa, Isa::ScalarFma | Isa::SseFma) && !has_fma_twin(isa),
             })
             .collect();
 
-        // Cycles per independent instruction, and per dependent one, from each visit.
-        let (mut cycles, mut clocks) = (vec![(Vec::new(), Vec::new()); rows.len()], Vec::new());
-        self.each("instructions", 0.15..0.35, repeated(&rows), |(row, (combination, probe))| {
-            let (independent, dependent) = &mut cycles[row];
+        let (mut cycles, mut clocks) = (vec![Cycles::default(); rows.len()], Vec::new());
+        self.each("instructions", 0.15..0.35, repeated(&rows), |(row, (vector, probe))| {
+            let Cycles { independent, dependent } = &mut cycles[row];
             match probe {
                 Probe::Access(kernel) => {
-                    let rates = self.in_l1(host, kernel, combination, 1)?.rates;
-                    let bytes = combination.0.lanes(combination.1) * combination.1.bytes();
+                    let rates = self.in_l1(host, kernel, vector, 1)?.rates;
+                    let bytes = vector.target.lanes(vector.precision) * vector.precision.bytes();
                     independent
                         .push(rates.high_clock_hertz * bytes as f64 / rates.best_bytes_per_second);
                 }
                 Probe::Arithmetic(operation) => {
-                    independent.extend(
-                        self.probe(operation, combination, Chains::Many)?.map(|(cycles, _)| cycles),
-                    );
-                    let chained = self.probe(operation, combination, Chains::One)?;
-                    dependent.extend(chained.map(|(cycles, _)| cycles));
-                    clocks.extend(
-                        chained.filter(|_| combination.0.isa.is_scalar()).map(|(_, clock)| clock),
-                    );
+                    let overlapped = self.probe(operation, vector, Chains::Many)?;
+                    independent.extend(overlapped.map(|time| time.cycles));
+                    if let Some(chained) = self.probe(operation, vector, Chains::One)? {
+                        dependent.push(chained.cycles);
+                        clocks.extend(vector.target.isa.is_scalar().then_some(chained.clock_hertz));
+                    }
                 }
             }
             Ok(())
@@ -121,13 +155,14 @@ impl Survey<'_> {
 
         let mut multiply_latency = 0.0;
         let instructions = rows.iter().zip(cycles).map(
-            |(&((target, precision), probe), (independent, dependent))| {
-                let mut latency = (!dependent.is_empty()).then(|| quantile(dependent, 0.5));
+            |(&(VectorType { target, precision }, probe), Cycles { independent, dependent })| {
+                let mut latency = (!dependent.is_empty()).then(|| median(dependent));
                 let operation = match probe {
                     Probe::Access(kernel) => kernel,
                     Probe::Arithmetic(operation) => {
                         match operation {
                             Operation::Mul => multiply_latency = latency.unwrap_or_default(),
+                            // The chain of square roots also has a multiplication in each step.
                             Operation::Sqrt => {
                                 latency = latency.map(|both| both - multiply_latency)
                             }
@@ -146,44 +181,39 @@ impl Survey<'_> {
                 }
             },
         );
-        Ok((quantile(clocks, 0.5), instructions.collect()))
+        Ok((median(clocks), instructions.collect()))
     }
 
-    /// Every ISA on one core, and the widest on each count of cores.
+    /// Measures every ISA on one core, and the widest ISA on each number of cores.
     pub(super) fn peaks(&self, host: &Host) -> Result<Vec<Peak>, BenchError> {
         let mut rows = Vec::new();
-        for combination @ (target, _) in combinations(host) {
-            let counts = if target == host.widest() { &self.counts[..] } else { &[1] };
-            let mixes = mixes(target);
+        for vector in vector_types(host) {
+            let counts = if vector.target == host.widest() { &self.counts[..] } else { &[1] };
+            let kernels = peak_kernels(vector.target);
             rows.extend(
                 counts
                     .iter()
-                    .flat_map(|&cores| mixes.iter().map(move |&mix| (combination, mix, cores))),
+                    .flat_map(|&cores| kernels.iter().map(move |&kernel| (vector, kernel, cores))),
             );
         }
         let mut peaks: Vec<Peak> = Vec::new();
-        self.each(
-            "peak FLOP/s",
-            0.35..0.5,
-            repeated(&rows),
-            |(row, (combination, (kernel, mix), cores))| {
-                let rates = self.in_l1(host, kernel, combination, cores)?.rates;
-                let peak = Peak {
-                    isa: combination.0.isa.to_string(),
-                    precision: combination.1,
-                    mix: mix.into(),
-                    cores: cores as u32,
-                    flops_per_second: rates.best_flops_per_second,
-                    clock_hertz: Some(rates.high_clock_hertz),
-                };
-                match peaks.get_mut(row) {
-                    None => peaks.push(peak),
-                    Some(known) if known.flops_per_second < peak.flops_per_second => *known = peak,
-                    Some(_) => {}
-                }
-                Ok(())
-            },
-        )?;
+        self.each("peak FLOP/s", 0.35..0.5, repeated(&rows), |(row, (vector, kernel, cores))| {
+            let rates = self.in_l1(host, kernel.name, vector, cores)?.rates;
+            let peak = Peak {
+                isa: vector.target.isa.to_string(),
+                precision: vector.precision,
+                mix: kernel.mix.into(),
+                cores: cores as u32,
+                flops_per_second: rates.best_flops_per_second,
+                clock_hertz: Some(rates.high_clock_hertz),
+            };
+            match peaks.get_mut(row) {
+                None => peaks.push(peak),
+                Some(known) if known.flops_per_second < peak.flops_per_second => *known = peak,
+                Some(_) => {}
+            }
+            Ok(())
+        })?;
         Ok(peaks)
     }
 }

@@ -1,30 +1,31 @@
-//! Short probes that tell whether a machine file's ceilings still hold.
+//! Probes briefly whether the ceilings of a machine file are still valid.
 
 use std::fmt;
 use std::time::Duration;
 
 use eaves_machine::MachineFile;
-use eaves_result::Level;
-use eaves_result::Precision;
+use eaves_result::{Level, Precision};
 use eaves_text::units::{format, format_bytes};
 
-use super::Survey;
-use super::hierarchy::{KERNELS, row_name};
-use super::steps::{HELD_UNTIL, LEAST_RISE};
+use super::arithmetic::{VectorType, peak_kernels};
+use super::hierarchy::{KERNELS, WorkingSet};
+use super::steps::{CAPACITY_THRESHOLD, MIN_RISE};
+use super::survey::Survey;
 use crate::{BenchError, Budget, Capacity, Host};
 
-/// A ceiling has moved if a probe differs from it by this factor.
-const MOVED: f64 = 1.15;
-/// The same for the size of a cache, which is measured in steps of a quarter.
-const MOVED_SIZE: f64 = 1.5;
-/// Another tenant can slow a core for a moment, so a fall must show in this many probes.
+/// A ceiling has changed if a probe differs from it by this factor.
+const CHANGE_FACTOR: f64 = 1.15;
+/// The factor for a cache's size is larger, because sizes are measured in steps of about a quarter.
+const SIZE_CHANGE_FACTOR: f64 = 1.5;
+/// Another tenant can slow a core briefly, so a decrease must show in this many probes.
 const TRIES: usize = 3;
 const BETWEEN_TRIES: Duration = Duration::from_millis(150);
-const PROBE: Budget = Budget { least_seconds: 0.015, most_seconds: 0.015 };
+const PROBE: Budget = Budget { min_seconds: 0.015, max_seconds: 0.015 };
 
+/// A figure of the machine file that can be probed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ceiling {
-    /// What the last cache holds.
+    /// The usable size of the last-level cache.
     CacheSize(Level),
     Peak {
         cores: u32,
@@ -35,22 +36,26 @@ pub enum Ceiling {
     },
 }
 
+/// A ceiling that differs from its value in the machine file.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Moved {
+pub struct Change {
     pub ceiling: Ceiling,
-    /// Of a cache's size, the probe tells only a bound.
+    /// The value in the file.
     pub from: f64,
+    /// The probed value. For a cache's size it is only a bound.
     pub to: f64,
 }
 
+/// The result of probing a machine file.
 #[derive(Debug)]
 pub struct Drift {
-    pub moved: Vec<Moved>,
-    /// Other work took the CPUs. The file is to describe an idle machine, so only rises are listed.
+    pub changes: Vec<Change>,
+    /// Whether other work took the CPUs. A file describes an idle machine, so only increases are
+    /// listed then.
     pub is_busy: bool,
 }
 
-/// What a probe has found.
+/// The result of one probe.
 #[derive(Clone, Copy)]
 struct Reading {
     value: f64,
@@ -60,17 +65,17 @@ struct Reading {
 struct Probe {
     ceiling: Ceiling,
     from: f64,
-    /// It is preempted only if every try was.
+    /// The highest reading. It counts as preempted only if every try was.
     best: Reading,
 }
 
-impl Moved {
+impl Change {
     pub fn has_risen(&self) -> bool {
         self.to > self.from
     }
 }
 
-impl fmt::Display for Moved {
+impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (what, cores, unit) = match self.ceiling {
             Ceiling::CacheSize(level) => {
@@ -85,7 +90,7 @@ impl fmt::Display for Moved {
         };
         let (from, to) = (format(self.from, unit), format(self.to, unit));
         let cores = if cores == 1 { "one core".into() } else { format!("{cores} cores") };
-        write!(f, "the {what} of {cores} has gone from {from} to {to}")
+        write!(f, "the {what} of {cores} has changed from {from} to {to}")
     }
 }
 
@@ -93,43 +98,43 @@ impl fmt::Display for Moved {
 pub fn probe(host: &Host, file: &MachineFile, cores: u32) -> Result<Drift, BenchError> {
     let survey = Survey::new(host, &|_, _| (), &mut Vec::new());
     let enough = survey.counts.iter().map(|&count| count as u32).find(|&count| count >= cores);
-    let listed = listed(file, enough.unwrap_or(survey.cores.len() as u32));
+    let ceilings_to_probe = ceilings_to_probe(file, enough.unwrap_or(survey.cores.len() as u32));
     let read = |ceiling| survey.read(host, file, ceiling);
-    compare(listed, read, || std::thread::sleep(BETWEEN_TRIES))
+    compare(ceilings_to_probe, read, || std::thread::sleep(BETWEEN_TRIES))
 }
 
-/// Each ceiling that is to be probed, with the file's figure.
-fn listed(file: &MachineFile, most_cores: u32) -> Vec<(Ceiling, f64)> {
-    let mut listed = Vec::new();
+/// Lists the ceilings to probe, each with its value in the file.
+fn ceilings_to_probe(file: &MachineFile, max_cores: u32) -> Vec<(Ceiling, f64)> {
+    let mut ceilings_to_probe = Vec::new();
     if let Some(last) = file.caches.last().filter(|_| file.caches.len() > 1) {
-        let seen = last.measured_bytes.unwrap_or(file.caches[file.caches.len() - 2].bytes);
-        listed.push((Ceiling::CacheSize(Level::Cache(last.level)), seen as f64));
+        let observed = last.measured_bytes.unwrap_or(file.caches[file.caches.len() - 2].bytes);
+        ceilings_to_probe.push((Ceiling::CacheSize(Level::Cache(last.level)), observed as f64));
     }
-    for cores in [1, most_cores].into_iter().take(most_cores as usize) {
-        let peak = file.peak_roof(eaves_result::Precision::Double, cores);
-        listed.extend(peak.map(|rate| (Ceiling::Peak { cores }, rate)));
-        // A private cache of many cores moves with that of one.
+    for cores in [1, max_cores].into_iter().take(max_cores as usize) {
+        let peak = file.peak_roof(Precision::Double, cores);
+        ceilings_to_probe.extend(peak.map(|rate| (Ceiling::Peak { cores }, rate)));
+        // The bandwidth of a private cache on many cores follows that on one core.
         let shared = file.caches.iter().filter(|cache| cores == 1 || cache.cores > 1);
         for level in shared.map(|cache| Level::Cache(cache.level)).chain([Level::Memory]) {
             let rate = file.bandwidth_roof(level, cores);
-            listed.extend(rate.map(|rate| (Ceiling::Bandwidth { level, cores }, rate)));
+            ceilings_to_probe.extend(rate.map(|rate| (Ceiling::Bandwidth { level, cores }, rate)));
         }
     }
-    listed
+    ceilings_to_probe
 }
 
-/// `read` gives `None` for a ceiling that cannot be probed.
+/// Compares probes with the listed values. `read` returns `None` for a ceiling that it cannot probe.
 fn compare(
-    listed: Vec<(Ceiling, f64)>,
+    ceilings_to_probe: Vec<(Ceiling, f64)>,
     mut read: impl FnMut(Ceiling) -> Result<Option<Reading>, BenchError>,
     pause: impl Fn(),
 ) -> Result<Drift, BenchError> {
     let mut probes = Vec::new();
-    for (ceiling, from) in listed {
+    for (ceiling, from) in ceilings_to_probe {
         probes.extend(read(ceiling)?.map(|best| Probe { ceiling, from, best }));
     }
     let is_busy = 2 * probes.iter().filter(|it| it.best.is_preempted).count() >= probes.len();
-    let has_fallen = |probe: &Probe| !is_busy && MOVED * probe.best.value < probe.from;
+    let has_fallen = |probe: &Probe| !is_busy && CHANGE_FACTOR * probe.best.value < probe.from;
     for _ in 1..TRIES {
         probes.iter().any(has_fallen).then(&pause);
         for probe in probes.iter_mut().filter(|probe| has_fallen(probe)) {
@@ -138,9 +143,11 @@ fn compare(
             probe.best.is_preempted &= again.is_preempted;
         }
     }
-    probes.retain(|it| it.best.value > MOVED * it.from || has_fallen(it) && !it.best.is_preempted);
-    let moved = |Probe { ceiling, from, best }| Moved { ceiling, from, to: best.value };
-    Ok(Drift { moved: probes.into_iter().map(moved).collect(), is_busy })
+    probes.retain(|it| {
+        it.best.value > CHANGE_FACTOR * it.from || has_fallen(it) && !it.best.is_preempted
+    });
+    let change = |Probe { ceiling, from, best }| Change { ceiling, from, to: best.value };
+    Ok(Drift { changes: probes.into_iter().map(change).collect(), is_busy })
 }
 
 impl Survey<'_> {
@@ -163,16 +170,16 @@ impl Survey<'_> {
 
     fn read_peak(&self, host: &Host, cores: u32) -> Result<Option<Reading>, BenchError> {
         let mut best = Reading { value: 0.0, is_preempted: false };
-        for (kernel, _) in super::arithmetic::mixes(host.widest()) {
-            let point =
-                self.in_l1(host, kernel, (host.widest(), Precision::Double), cores as usize)?;
-            best.value = best.value.max(point.rates.best_flops_per_second);
-            best.is_preempted |= point.quality.is_preempted();
+        let vector = VectorType { target: host.widest(), precision: Precision::Double };
+        for kernel in peak_kernels(vector.target) {
+            let measured = self.in_l1(host, kernel.name, vector, cores as usize)?;
+            best.value = best.value.max(measured.rates.best_flops_per_second);
+            best.is_preempted |= measured.quality.is_preempted();
         }
         Ok(Some(best))
     }
 
-    /// With the kernel that has set the ceiling.
+    /// Probes with the kernel that set the ceiling.
     fn read_bandwidth(
         &self,
         host: &Host,
@@ -184,40 +191,42 @@ impl Survey<'_> {
         let Some(row) = rows.max_by(|a, b| a.traffic().total_cmp(&b.traffic())) else {
             return Ok(None);
         };
-        let kernel = KERNELS.into_iter().find(|&kernel| row_name(kernel) == row.kernel);
+        let kernel = KERNELS.into_iter().find(|kernel| kernel.row_name() == row.kernel);
         let Some((kernel, bytes)) = kernel.zip(row.bytes) else { return Ok(None) };
-        let point =
-            self.stream(host, kernel, (cores as usize, Capacity { level, bytes }), PROBE)?;
+        let set = WorkingSet { cores: cores as usize, size: Capacity { level, bytes } };
+        let measured = self.stream(host, kernel, set, PROBE)?;
         Ok(Some(Reading {
-            value: point.rates.best_bytes_per_second * row.traffic() / row.bytes_per_second,
-            is_preempted: point.quality.is_preempted(),
+            value: measured.rates.best_bytes_per_second * row.traffic() / row.bytes_per_second,
+            is_preempted: measured.quality.is_preempted(),
         }))
     }
 
-    /// Gives the file's size unless the last cache holds a larger one, or not even a smaller one.
+    /// Returns the file's size, unless the last-level cache holds a clearly larger working set or
+    /// fails to hold a clearly smaller one.
     fn read_size(&self, host: &Host, file: &MachineFile) -> Result<Option<Reading>, BenchError> {
         let [.., above, last] = &file.caches[..] else { return Ok(None) };
         let memory = file.latencies.iter().find(|it| (it.level, it.cores) == (Level::Memory, 1));
         let Some(memory) = memory.map(|it| it.seconds) else { return Ok(None) };
-        let seen = last.measured_bytes.unwrap_or(above.bytes) as f64;
+        let observed = last.measured_bytes.unwrap_or(above.bytes) as f64;
         let mut is_preempted = false;
         let mut latency = |bytes: f64| {
-            let step = self.glance(host, bytes as u64)?;
+            let step = self.quick_latency(host, bytes as u64)?;
             is_preempted |= step.quality.is_preempted();
             Ok::<_, BenchError>(step.best)
         };
-        // The plateau starts once the cache above has little of the chain.
+        // The latency plateau starts where the cache above holds little of the pointer chain.
         let plateau = 3.0 * above.bytes as f64;
         let inside = latency(plateau)?;
         let mut holds = |bytes: f64| {
-            let limit = inside + HELD_UNTIL * (memory - inside);
-            Ok::<_, BenchError>(LEAST_RISE * inside <= memory && latency(bytes)? <= limit)
+            let limit = inside + CAPACITY_THRESHOLD * (memory - inside);
+            Ok::<_, BenchError>(MIN_RISE * inside <= memory && latency(bytes)? <= limit)
         };
-        let (smaller, larger) = (seen / MOVED_SIZE, (seen * MOVED_SIZE).max(2.0 * plateau));
+        let (smaller, larger) =
+            (observed / SIZE_CHANGE_FACTOR, (observed * SIZE_CHANGE_FACTOR).max(2.0 * plateau));
         let value = match () {
             () if larger <= last.bytes as f64 && holds(larger)? => larger,
             () if smaller > plateau && !holds(smaller)? => smaller,
-            () => seen,
+            () => observed,
         };
         Ok(Some(Reading { value, is_preempted }))
     }
@@ -229,13 +238,13 @@ mod tests {
 
     const MEMORY: Ceiling = Ceiling::Bandwidth { level: Level::Memory, cores: 2 };
 
-    /// The figure that a ceiling of 100 has moved to, by successive probes.
+    /// The value that a ceiling of 100 has changed to, after successive probes gave `values`.
     fn moved_to(values: &[f64], is_preempted: bool) -> Option<f64> {
         let mut values = values.iter();
         let read = |_| Ok(Some(Reading { value: *values.next().unwrap(), is_preempted }));
         let drift = compare(vec![(MEMORY, 100.0)], read, || ()).unwrap();
         assert_eq!((drift.is_busy, values.len()), (is_preempted, 0));
-        drift.moved.first().map(|moved| moved.to)
+        drift.changes.first().map(|change| change.to)
     }
 
     #[test]
@@ -255,7 +264,8 @@ mod tests {
     fn many_cores_are_probed_only_in_what_they_share() {
         let file = eaves_testkit::in_repository("tests/programs/report/zen3.toml");
         let file = MachineFile::load(&file).unwrap();
-        let ceilings = |cores| listed(&file, cores).into_iter().map(|(ceiling, _)| ceiling);
+        let ceilings =
+            |cores| ceilings_to_probe(&file, cores).into_iter().map(|(ceiling, _)| ceiling);
         let l3 = Ceiling::Bandwidth { level: Level::Cache(3), cores: 2 };
         assert_eq!(ceilings(1).count(), 6);
         assert!(ceilings(2).skip(6).eq([Ceiling::Peak { cores: 2 }, l3, MEMORY]));

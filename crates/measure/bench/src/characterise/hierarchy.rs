@@ -1,52 +1,68 @@
-//! Caches and memory: their real sizes, their bandwidths and their latencies.
+//! Measures the memory hierarchy: the usable cache sizes, and each level's bandwidth and latency.
 
 use eaves_machine::{Bandwidth, Cache, Latency};
-use eaves_result::Level;
-use eaves_result::Precision;
+use eaves_result::{Level, Precision};
 use eaves_text::units::format_bytes;
 use eaves_topo::CacheKind;
 
-use super::{Survey, steps};
+use super::steps::{self, LatencyAtSize};
+use super::survey::Survey;
 use crate::estimate::Estimate;
-use crate::latency::Chase;
+use crate::latency::chase::Chase;
 use crate::system::pages::PageSize;
-use crate::throughput::{Effort, Point, Request};
+use crate::throughput::{Effort, Request, Throughput};
 use crate::{BenchError, Budget, Capacity, Host};
 
-/// They differ in how many loads go with a store. Non-temporal stores matter only for memory.
-pub(super) const KERNELS: [(&str, bool); 7] = [
-    ("load", false),
-    ("store", false),
-    ("copy", false),
-    ("update", false),
-    ("triad", false),
-    ("copy", true),
-    ("triad", true),
+/// A built-in kernel that measures bandwidth.
+#[derive(Clone, Copy)]
+pub(super) struct StreamKernel {
+    name: &'static str,
+    non_temporal: bool,
+}
+
+/// The kernels differ in their ratio of loads to stores. Non-temporal stores matter only in memory.
+pub(super) const KERNELS: [StreamKernel; 7] = [
+    StreamKernel { name: "load", non_temporal: false },
+    StreamKernel { name: "store", non_temporal: false },
+    StreamKernel { name: "copy", non_temporal: false },
+    StreamKernel { name: "update", non_temporal: false },
+    StreamKernel { name: "triad", non_temporal: false },
+    StreamKernel { name: "copy", non_temporal: true },
+    StreamKernel { name: "triad", non_temporal: true },
 ];
+/// The number of sizes, which reach up to 32 MiB, whose latency is measured a second time.
+const REPEATED_SIZES: usize = 52;
 const SMALLEST_BYTES: u64 = 4096;
-const GLANCE: Budget = Budget { least_seconds: 0.01, most_seconds: 0.01 };
+const QUICK_BUDGET: Budget = Budget { min_seconds: 0.01, max_seconds: 0.01 };
 
-/// A count of cores, and a working set for them in one level.
-pub(super) type WorkingSet = (usize, Capacity);
+/// A working set that fits into one level, for a number of cores.
+#[derive(Clone, Copy)]
+pub(super) struct WorkingSet {
+    pub cores: usize,
+    pub size: Capacity,
+}
 
-/// What the file calls one of [`KERNELS`].
-pub(super) fn row_name((name, non_temporal): (&str, bool)) -> String {
-    format!("{name}{}", if non_temporal { "-nt" } else { "" })
+impl StreamKernel {
+    /// The kernel's name in the machine file.
+    pub fn row_name(self) -> String {
+        format!("{}{}", self.name, if self.non_temporal { "-nt" } else { "" })
+    }
 }
 
 impl Survey<'_> {
-    fn claims<'h>(&self, host: &'h Host) -> Vec<&'h eaves_topo::Cache> {
+    /// The first core's data caches as the operating system reports them, up to any gap in the levels.
+    fn reported_caches<'h>(&self, host: &'h Host) -> Vec<&'h eaves_topo::Cache> {
         let levels = host.caches_of(self.cores[0]).zip(1..);
         levels.take_while(|(cache, level)| cache.level == *level).map(|(cache, _)| cache).collect()
     }
 
-    /// The time of a load in a chain of this size, on one core.
-    pub(super) fn glance(&self, host: &Host, bytes: u64) -> Result<Estimate, BenchError> {
+    /// Briefly measures the load latency in a pointer chain of this size, on one core.
+    pub(super) fn quick_latency(&self, host: &Host, bytes: u64) -> Result<Estimate, BenchError> {
         let chase = Chase { cpus: &self.cores[..1], bytes, page_size: PageSize::Huge, node: None };
-        Ok(chase.measure(host, GLANCE)?.step)
+        Ok(chase.measure(host, QUICK_BUDGET)?.step)
     }
 
-    /// What each level is seen to hold. Empty if that cannot be measured.
+    /// Measures the usable size of each cache level. The result is empty if memory is too short.
     pub(super) fn cache_sizes(
         &self,
         host: &Host,
@@ -54,83 +70,85 @@ impl Survey<'_> {
     ) -> Result<Vec<Option<u64>>, BenchError> {
         let cpus = &self.cores[..1];
         let Ok(largest) = host.size_in_memory(cpus) else {
-            notes.push("Too little memory was free to check the caches' sizes.".into());
+            notes.push("Too little memory was free to measure the cache sizes.".into());
             return Ok(Vec::new());
         };
-        // Four to each doubling, which has the usual sizes among them.
+        // Four sizes per doubling include the common cache sizes.
         let sizes = (0..)
             .flat_map(|power| (4..8).map(move |quarters| (SMALLEST_BYTES << power) / 4 * quarters));
-        let sizes: Vec<u64> =
-            sizes.take_while(|&bytes| bytes <= largest.min(host.size_past_caches(cpus))).collect();
-        let mut curve: Vec<(u64, f64)> =
-            sizes.iter().map(|&bytes| (bytes, f64::INFINITY)).collect();
-        // Twice, as other work on the core takes some of its caches for a while.
-        let visits =
-            (0..2).flat_map(|visit| (0..sizes.len()).filter(move |&n| visit == 0 || n < 52));
-        self.each("cache sizes", 0.0..0.15, visits, |n| {
-            curve[n].1 = curve[n].1.min(self.glance(host, sizes[n])?.best);
+        let sizes: Vec<u64> = sizes
+            .take_while(|&bytes| bytes <= largest.min(host.size_beyond_caches(cpus)))
+            .collect();
+        let mut curve: Vec<LatencyAtSize> =
+            sizes.iter().map(|&bytes| LatencyAtSize { bytes, seconds: f64::INFINITY }).collect();
+        // Small sizes are measured twice, as other work on the core can occupy its caches for a while.
+        let indices = (0..sizes.len()).chain(0..sizes.len().min(REPEATED_SIZES));
+        self.each("cache sizes", 0.0..0.15, indices, |n| {
+            curve[n].seconds = curve[n].seconds.min(self.quick_latency(host, sizes[n])?.best);
             Ok(())
         })?;
-        Ok(steps::find(&curve, self.claims(host).len()))
+        Ok(steps::find(&curve, self.reported_caches(host).len()))
     }
 
-    /// The host as it would be with the sizes that were seen.
+    /// Returns the host with the measured size in place of each reported size that is far off.
     pub(super) fn corrected(
         &self,
         host: &Host,
-        seen: &[Option<u64>],
+        observed: &[Option<u64>],
         notes: &mut Vec<String>,
     ) -> Host {
-        let (claims, mut corrected) = (self.claims(host), host.clone());
-        for (claim, &seen) in claims.iter().zip(seen) {
-            let level = Level::Cache(claim.level);
-            let note = match (claim.bytes, seen) {
-                (Some(claimed), Some(seen)) if (claimed / 2 + 1..=claimed * 2).contains(&seen) => {
+        let (reported_caches, mut corrected) = (self.reported_caches(host), host.clone());
+        for (reported, &observed) in reported_caches.iter().zip(observed) {
+            let level = Level::Cache(reported.level);
+            let remark = match (reported.bytes, observed) {
+                (Some(reported_bytes), Some(observed))
+                    if (reported_bytes / 2 + 1..=reported_bytes * 2).contains(&observed) =>
+                {
                     continue;
                 }
-                (Some(claimed), Some(seen)) => {
+                (Some(reported_bytes), Some(observed)) => {
                     format!(
                         "The machine claims {} of {level}, but one core could keep {} in it.",
-                        format_bytes(claimed),
-                        format_bytes(seen)
+                        format_bytes(reported_bytes),
+                        format_bytes(observed)
                     )
                 }
                 (None, Some(_)) => format!(
-                    "The machine gives no size for {level}, so its size is the measured one."
+                    "The machine reports no size for {level}, so the measured size is used."
                 ),
                 (_, None) => format!(
-                    "The machine claims an {level}, but latency shows no step where it ends."
+                    "The machine claims an {level}, but the latency curve shows no step at its end."
                 ),
             };
-            notes.push(note);
-            let alike =
-                corrected.machine.caches.iter_mut().filter(|cache| {
-                    cache.level == claim.level && cache.kind != CacheKind::Instruction
-                });
-            alike.for_each(|cache| cache.bytes = seen.or(cache.bytes));
+            notes.push(remark);
+            let alike = corrected.machine.caches.iter_mut().filter(|cache| {
+                cache.level == reported.level && cache.kind != CacheKind::Instruction
+            });
+            alike.for_each(|cache| cache.bytes = observed.or(cache.bytes));
         }
-        if claims.is_empty() {
+        if reported_caches.is_empty() {
             notes.push("The machine does not describe its caches, so only memory was measured; see eaves bench latency.".into());
         }
         corrected
     }
 
-    pub(super) fn caches(&self, host: &Host, seen: &[Option<u64>]) -> Vec<Cache> {
-        let claims = self.claims(host);
+    /// Builds the machine file's table of caches.
+    pub(super) fn caches(&self, host: &Host, observed: &[Option<u64>]) -> Vec<Cache> {
+        let reported_caches = self.reported_caches(host);
         let is_x86 = cfg!(target_arch = "x86_64");
-        let described = claims.iter().enumerate().map_while(|(index, claim)| {
-            let measured_bytes = seen.get(index).copied().flatten();
-            let victim = match claim.level {
+        let described = reported_caches.iter().enumerate().map_while(|(index, reported)| {
+            let measured_bytes = observed.get(index).copied().flatten();
+            let victim = match reported.level {
                 3 => eaves_topo::cpuid::has_victim_l3(),
                 level => (level == 1 || level == 2 && is_x86).then_some(false),
             };
             Some(Cache {
-                level: claim.level,
-                bytes: claim.bytes.or(measured_bytes)?,
+                level: reported.level,
+                bytes: reported.bytes.or(measured_bytes)?,
                 measured_bytes,
                 line_bytes: host.line_bytes() as u64,
-                ways: claim.ways.filter(|&ways| ways > 0),
-                cores: host.machine.cores_in(&claim.cpus).len() as u32,
+                ways: reported.ways.filter(|&ways| ways > 0),
+                cores: host.machine.cores_in(&reported.cpus).len() as u32,
                 write_allocate: is_x86.then_some(true),
                 victim,
             })
@@ -138,7 +156,8 @@ impl Survey<'_> {
         described.collect()
     }
 
-    /// In the caches by their measured sizes, and in memory beyond both those and the claimed ones.
+    /// Chooses a working set for each level and number of cores. Caches go by their measured sizes,
+    /// and the set for memory exceeds both the measured and the reported sizes.
     pub(super) fn working_sets(
         &self,
         host: &Host,
@@ -149,35 +168,38 @@ impl Survey<'_> {
         for &cores in &self.counts {
             let cpus = &self.cores[..cores];
             let in_caches = corrected
-                .sizes_inside_levels(cpus)
+                .working_set_per_level(cpus)
                 .into_iter()
                 .filter(|size| size.level != Level::Memory);
             let in_memory = host.size_in_memory(cpus).ok().zip(corrected.size_in_memory(cpus).ok());
-            let in_memory = in_memory
-                .map(|(claimed, seen)| Capacity { level: Level::Memory, bytes: claimed.max(seen) });
-            let unseen = corrected
+            let in_memory = in_memory.map(|(reported_bytes, observed)| Capacity {
+                level: Level::Memory,
+                bytes: reported_bytes.max(observed),
+            });
+            let without_size = corrected
                 .capacities(cpus)
                 .into_iter()
                 .filter(|all| !in_caches.clone().any(|size| size.level == all.level));
-            notes.extend(unseen.map(|Capacity { level, .. }| {
-                format!("With {cores} cores, {level} is smaller than the caches above it, so it has no figures of its own.")
+            notes.extend(without_size.map(|Capacity { level, .. }| {
+                format!("With {cores} cores, {level} is smaller than the caches above it, so it is not measured separately.")
             }));
             if in_memory.is_none() {
                 notes.push(format!("Too little memory was free to measure it with {cores} cores."));
             }
-            sets.extend(in_caches.chain(in_memory).map(|size| (cores, size)));
+            sets.extend(in_caches.chain(in_memory).map(|size| WorkingSet { cores, size }));
         }
-        sets.sort_by_key(|(_, size)| size.level);
+        sets.sort_by_key(|set| set.size.level);
         sets
     }
 
+    /// Measures one bandwidth kernel on one working set.
     pub(super) fn stream(
         &self,
         host: &Host,
-        (name, non_temporal): (&str, bool),
-        (cores, size): WorkingSet,
+        StreamKernel { name, non_temporal }: StreamKernel,
+        WorkingSet { cores, size }: WorkingSet,
         budget: Budget,
-    ) -> Result<Point, BenchError> {
+    ) -> Result<Throughput, BenchError> {
         let kernel = host.built_in(name, Precision::Double)?;
         let request = Request::new(kernel, host.widest(), &self.cores[..cores], size.bytes);
         Request { non_temporal, huge_pages: true, effort: Effort::Timed(budget), ..request }
@@ -189,22 +211,23 @@ impl Survey<'_> {
         host: &Host,
         sets: &[WorkingSet],
     ) -> Result<Vec<Bandwidth>, BenchError> {
-        let rows = sets.iter().flat_map(|&(cores, size)| {
+        let rows = sets.iter().flat_map(|&set| {
             let kernels = KERNELS
                 .into_iter()
-                .filter(move |&(_, streams)| !streams || size.level == Level::Memory);
-            kernels.map(move |kernel| (cores, size, kernel))
+                .filter(move |kernel| !kernel.non_temporal || set.size.level == Level::Memory);
+            kernels.map(move |kernel| (set, kernel))
         });
-        self.each("bandwidths", 0.5..0.85, rows, |(cores, size, (name, non_temporal))| {
-            let measure = || self.stream(host, (name, non_temporal), (cores, size), Budget::USUAL);
-            let point = self.undisturbed(measure, |point| &point.quality)?;
+        self.each("bandwidths", 0.5..0.85, rows, |(set, kernel)| {
+            let WorkingSet { cores, size } = set;
+            let measure = || self.stream(host, kernel, set, Budget::DEFAULT);
+            let measured = self.retry_if_preempted(measure, |measured| &measured.quality)?;
             let (rate, traffic_share) = (
-                point.rates.best_bytes_per_second,
-                point.rates.traffic_bytes_per_second / point.rates.bytes_per_second,
+                measured.rates.best_bytes_per_second,
+                measured.rates.traffic_bytes_per_second / measured.rates.bytes_per_second,
             );
             Ok(Bandwidth {
                 level: size.level,
-                kernel: row_name((name, non_temporal)),
+                kernel: kernel.row_name(),
                 cores: cores as u32,
                 bytes: Some(size.bytes),
                 bytes_per_second: rate,
@@ -218,11 +241,15 @@ impl Survey<'_> {
         host: &Host,
         sets: &[WorkingSet],
     ) -> Result<Vec<Latency>, BenchError> {
-        self.each("latencies", 0.93..1.0, sets, |&(cores, Capacity { level, bytes })| {
+        self.each("latencies", 0.93..1.0, sets, |set| {
+            let WorkingSet { cores, size: Capacity { level, bytes } } = *set;
             let chase =
                 Chase { cpus: &self.cores[..cores], bytes, page_size: PageSize::Huge, node: None };
             let step = self
-                .undisturbed(|| chase.measure(host, Budget::BRIEF), |chased| &chased.step.quality)?
+                .retry_if_preempted(
+                    || chase.measure(host, Budget::BRIEF),
+                    |chased| &chased.step.quality,
+                )?
                 .step;
             Ok(Latency { level, cores: cores as u32, bytes: Some(bytes), seconds: step.median })
         })

@@ -1,34 +1,39 @@
-//! Finds where each cache ends in a curve of latency against size, without the claimed sizes.
+//! Finds the cache sizes in a curve of latency against working-set size, without the reported sizes.
 
-use crate::estimate::quantile;
+use eaves_result::statistics::median;
 
-/// Plateaus that differ by less are one level.
-pub const LEAST_RISE: f64 = 1.5;
-/// A cache holds a working set until latency has gone this far towards the next plateau.
-pub const HELD_UNTIL: f64 = 0.25;
+/// Two plateaus whose latencies differ by less than this factor belong to one level.
+pub const MIN_RISE: f64 = 1.5;
+/// A working set fits into a cache until its latency has risen by this fraction of the step to the
+/// next plateau.
+pub const CAPACITY_THRESHOLD: f64 = 0.25;
 
-/// For each of so many levels, the largest size that it holds. A level that does not show is `None`,
-/// and as the curve cannot say which is missing, that is taken to be the last.
-pub fn find(curve: &[(u64, f64)], levels: usize) -> Vec<Option<u64>> {
-    let logs: Vec<f64> = curve.iter().map(|(_, seconds)| seconds.ln()).collect();
+#[derive(Clone, Copy)]
+pub struct LatencyAtSize {
+    pub bytes: u64,
+    pub seconds: f64,
+}
+
+/// Returns the largest size that each level holds. A level without a step is `None`. The curve cannot
+/// tell which level is missing, so it is assumed to be the last.
+pub fn find(curve: &[LatencyAtSize], levels: usize) -> Vec<Option<u64>> {
+    let logs: Vec<f64> = curve.iter().map(|it| it.seconds.ln()).collect();
     let sizes = |steps: usize| {
         let starts = plateau_starts(&logs, steps + 1)?;
         let ends = starts[1..].iter().copied().chain([curve.len()]);
         let heights: Vec<f64> = starts
             .iter()
             .zip(ends)
-            .map(|(&start, end)| quantile(logs[start..end].iter().copied(), 0.5).exp())
+            .map(|(&start, end)| median(logs[start..end].iter().copied()).exp())
             .collect();
         let held = |step: usize| {
             let (low, high) = (heights[step], heights[step + 1]);
-            // A slope between two levels is no level: a plateau spans at least a doubling.
-            let flat = curve
-                .iter()
-                .filter(|(_, seconds)| (low / 1.25..low * 1.25).contains(seconds))
-                .count();
+            // A plateau must span a doubling of the size, or it is only the slope between two levels.
+            let flat =
+                curve.iter().filter(|it| (low / 1.25..low * 1.25).contains(&it.seconds)).count();
             let last =
-                curve.iter().rfind(|(_, seconds)| *seconds <= low + HELD_UNTIL * (high - low));
-            last.filter(|_| high >= LEAST_RISE * low && flat >= 4).map(|&(bytes, _)| bytes)
+                curve.iter().rfind(|it| it.seconds <= low + CAPACITY_THRESHOLD * (high - low));
+            last.filter(|_| high >= MIN_RISE * low && flat >= 4).map(|it| it.bytes)
         };
         (0..steps).map(held).collect::<Option<Vec<u64>>>()
     };
@@ -36,34 +41,45 @@ pub fn find(curve: &[(u64, f64)], levels: usize) -> Vec<Option<u64>> {
     (0..levels).map(|level| found.get(level).copied()).collect()
 }
 
-/// Cuts the values into runs so that their squared distances from each run's mean are least.
+/// A division of the values into consecutive runs.
+#[derive(Clone, Default)]
+struct Segmentation {
+    /// The sum of the squared distances from each run's mean.
+    cost: f64,
+    starts: Vec<usize>,
+}
+
+/// Finds the least-squares division of the values into `plateaus` runs, by dynamic programming.
 fn plateau_starts(values: &[f64], plateaus: usize) -> Option<Vec<usize>> {
     let scatter = |run: &[f64]| {
         let mean = run.iter().sum::<f64>() / run.len() as f64;
         run.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
     };
-    // For each length of the front part, the best cuts of it so far and their cost.
-    let mut best: Vec<Option<(f64, Vec<usize>)>> = vec![None; values.len() + 1];
-    best[0] = Some((0.0, Vec::new()));
+    // `best[n]` is the best division so far of the first n values.
+    let mut best: Vec<Option<Segmentation>> = vec![None; values.len() + 1];
+    best[0] = Some(Segmentation::default());
     for _ in 0..plateaus {
         let ending_at = |end: usize| {
             let options = (0..end).filter_map(|start| {
-                let (cost, starts) = best[start].as_ref()?;
-                Some((cost + scatter(&values[start..end]), [&starts[..], &[start]].concat()))
+                let Segmentation { cost, starts } = best[start].as_ref()?;
+                Some(Segmentation {
+                    cost: cost + scatter(&values[start..end]),
+                    starts: [&starts[..], &[start]].concat(),
+                })
             });
-            options.min_by(|a, b| a.0.total_cmp(&b.0))
+            options.min_by(|a, b| a.cost.total_cmp(&b.cost))
         };
         best = (0..=values.len()).map(ending_at).collect();
     }
-    best.pop()?.map(|(_, starts)| starts)
+    best.pop()?.map(|segmentation| segmentation.starts)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Caches with random replacement, which hit in proportion to their size.
-    fn curve(caches: &[(u64, f64)], memory: f64) -> Vec<(u64, f64)> {
+    /// Models caches with random replacement, whose hit rate is proportional to their size.
+    fn curve(caches: &[(u64, f64)], memory: f64) -> Vec<LatencyAtSize> {
         let sizes =
             (12..28).flat_map(|power| (4..8).map(move |quarters| (1u64 << power) / 4 * quarters));
         let latency = |bytes: u64| {
@@ -72,7 +88,7 @@ mod tests {
                 share * hit + (1.0 - share) * miss
             })
         };
-        sizes.map(|bytes| (bytes, latency(bytes))).collect()
+        sizes.map(|bytes| LatencyAtSize { bytes, seconds: latency(bytes) }).collect()
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! These run for every ISA of the processor, so also under emulators for NEON, SVE and AVX-512.
+//! Tests generated code in every ISA of the processor. Under an emulator that includes NEON, SVE and
+//! AVX-512.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::check;
 use crate::host::tests::two_sockets;
 use crate::{Arrays, BenchError, Routine, Storage};
 
-/// A slow emulator need not repeat what the machine itself has run.
+/// `WIDEST_ISA_ONLY` spares a slow emulator the ISAs that the real machine has already tested.
 fn targets() -> Vec<Target> {
     let all = crate::system::cpu::targets();
     let skipped = if std::env::var_os("WIDEST_ISA_ONLY").is_some() { all.len() - 1 } else { 0 };
@@ -49,7 +50,7 @@ fn every_built_in_kernel_is_right_at_awkward_lengths() {
     }
 }
 
-/// Without the reference: a triad by hand, and sums whose value is known.
+/// This test does not rely on the reference: it computes a triad itself, and knows the sums.
 #[test]
 fn results_equal_arithmetic() {
     for (target, precision) in
@@ -65,8 +66,8 @@ fn results_equal_arithmetic() {
         routine.run(&mut frame, Some(&mut arrays), 3);
         assert_eq!(routine.code.results(&frame), [3.0 * 1001.0 * 5.5, -3.0], "{target:?}");
         let [b, c, d, e] = [1, 2, 3, 4].map(|array| {
-            let (first, values) = arrays.values(array, true);
-            values[-first as usize..][..1001].to_vec()
+            let contents = arrays.contents(array, true);
+            (0..1001).map(|subscript| contents.at(subscript)).collect::<Vec<_>>()
         });
         assert!((0..1001).all(|i| (b[i] - (c[i] + d[i] * e[i])).abs() < 1e-6), "{target:?}");
     }
@@ -95,13 +96,13 @@ fn many_arrays_constants_and_far_offsets_fit() {
 
 #[test]
 fn values_that_shrink_become_zero_and_never_subnormal() {
-    // After 140 halvings, values from 1 to 2 lie among the subnormal ones of single precision.
+    // After 140 halvings, values between 1 and 2 would be subnormal in single precision.
     let kernel = kernel("a[i] *= 0.5", Precision::Single);
     for target in targets() {
         let routine = Routine::new(&kernel, &plain(&kernel, target, 100)).unwrap();
         let mut arrays = Arrays::new(&kernel, 100, &Storage::default()).unwrap();
         routine.run(&mut routine.code.frame(), Some(&mut arrays), 140);
-        assert_eq!(arrays.values(0, true).1[..100], [0.0; 100], "{target:?}");
+        assert_eq!(arrays.contents(0, true).values[..100], [0.0; 100], "{target:?}");
     }
 }
 

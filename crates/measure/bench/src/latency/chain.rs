@@ -1,4 +1,4 @@
-//! A ring of pointers through a working set, one in each cache line, in a random order.
+//! Builds and follows a cyclic pointer chain, with one link per cache line in a random order.
 
 use eaves_topo::IdSet;
 
@@ -13,7 +13,7 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// While it is built, it needs 4 more bytes for each line.
+    /// Building the chain temporarily needs 4 more bytes per line.
     pub fn new(
         lines: u32,
         line_bytes: usize,
@@ -32,7 +32,7 @@ impl Chain {
         fastrand::Rng::with_seed(1).shuffle(&mut order);
         let bytes = pages.bytes_mut();
         let start = bytes.as_ptr().expose_provenance();
-        // Written in the order of the walk, which leaves the caches much as a whole lap would.
+        // Writing the links in the order of the walk leaves the caches much as a whole lap would.
         for (&line, &next) in order.iter().zip(order.iter().cycle().skip(1)) {
             let link = start + next as usize * line_bytes;
             bytes[line as usize * line_bytes..][..size_of::<usize>()]
@@ -48,7 +48,8 @@ impl Chain {
     pub fn walk(&mut self, steps: u64) {
         let mut position = self.position;
         for _ in 0..steps {
-            // SAFETY: each link is the aligned address of another in `pages`, which nothing changes.
+            // SAFETY: each link holds the aligned address of another link in `pages`, and nothing
+            // writes to them after `new`.
             position =
                 unsafe { std::ptr::with_exposed_provenance::<usize>(position).read_volatile() };
         }

@@ -1,95 +1,109 @@
-//! Latency of memory while other threads read from it, from idle to as fast as they can.
+//! Measures memory latency while other threads load the memory system, from idle to full bandwidth.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use serde::Serialize;
 
-use super::Chase;
+use super::chase::Chase;
 use crate::estimate::{Estimate, Sample, calibrate};
 use crate::system::pages::{PageSize, Pages};
-use crate::team::{self, Alone, spin_until};
+use crate::team::{self, CachePadded, spin_until};
 use crate::{BenchError, Budget, Host, Quality};
 
-/// The readers pause after each such block.
+/// The readers read in blocks of this size, and pause only between blocks.
 const BLOCK_BYTES: usize = 4096;
-/// How much of the time the readers read.
+/// The fractions of the time in which the readers read.
 pub const DUTIES: [f64; 9] = [0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0];
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Point {
-    /// Of the chain.
+/// The latency of memory under one level of load.
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+pub struct LoadedLatency {
+    /// The size of the pointer chain.
     pub bytes: u64,
+    /// The time of one load.
     pub seconds: f64,
+    /// The fraction of the time in which the readers read.
     pub duty: f64,
+    /// The number of threads that generate the load.
     pub readers: usize,
-    /// What the readers drew meanwhile.
+    /// The bandwidth that the readers reached during the measurement.
     pub bytes_per_second: f64,
     #[serde(flatten)]
     pub quality: Quality,
 }
 
 #[derive(Clone, Copy)]
-struct Order {
+struct Task {
     steps: u64,
     duty: f64,
 }
 
-type Role<'a> = Box<dyn FnMut(&Order) + 'a>;
+/// One sample of the latency, with the readers' work during it.
+struct LoadedSample {
+    step: Sample,
+    bytes_read: u64,
+    /// The time from the first thread's start to the last thread's end.
+    seconds: f64,
+}
 
-/// The first CPU chases pointers, and the others read. Both sides have `bytes` of memory.
+type Worker<'a> = Box<dyn FnMut(&Task) + 'a>;
+
+/// Measures the latency at each of [`DUTIES`]. The first CPU chases pointers in `bytes` of memory, and
+/// the others together read another `bytes`. `progress` receives the fraction done.
 pub fn measure(
     host: &Host,
     cpus: &[u32],
     bytes: u64,
     budget: Budget,
-    progress: &(dyn Fn() + Sync),
-) -> Result<Vec<Point>, BenchError> {
+    progress: &(dyn Fn(f64) + Sync),
+) -> Result<Vec<LoadedLatency>, BenchError> {
     let readers = cpus.len() - 1;
     if readers == 0 {
         return Err(BenchError::Request(
-            "latency under load needs two CPUs or more: one to measure, and others to load".into(),
+            "latency under load needs two CPUs or more: one to measure, and the others to generate the load".into(),
         ));
     }
     host.afford(
         bytes.saturating_mul(2) + bytes / 8 + (cpus.len() * PageSize::Huge.granule()) as u64,
     )?;
     let chase = Chase { cpus: &cpus[..1], bytes, page_size: PageSize::Huge, node: None };
-    let (is_done, bytes_read) = (&Alone(AtomicBool::new(false)), &Alone(AtomicU64::new(0)));
-    let hire = |rank| -> Result<Role, BenchError> {
+    let (is_done, bytes_read) =
+        (&CachePadded(AtomicBool::new(false)), &CachePadded(AtomicU64::new(0)));
+    let prepare = |rank| -> Result<Worker, BenchError> {
         if rank == 0 {
             let mut chain = chase.chain(host)?;
-            return Ok(Box::new(move |order| {
-                chain.walk(order.steps);
-                is_done.0.store(true, Relaxed);
+            return Ok(Box::new(move |task| {
+                chain.walk(task.steps);
+                is_done.store(true, Relaxed);
             }));
         }
         let mut reader =
             Reader::new((bytes as usize / readers).max(BLOCK_BYTES), host.line_bytes())?;
-        Ok(Box::new(move |order| {
-            bytes_read.0.fetch_add(reader.read_until(&is_done.0, order.duty), Relaxed);
+        Ok(Box::new(move |task| {
+            bytes_read.fetch_add(reader.read_until(is_done, task.duty), Relaxed);
         }))
     };
-    team::run(cpus, hire, |team| {
+    team::run(cpus, prepare, |team| {
         let mut sample = |steps, duty| {
-            is_done.0.store(false, Relaxed);
-            let timings = team.time(Order { steps, duty });
-            (
-                Sample::new(&timings[..1], steps),
-                bytes_read.0.swap(0, Relaxed),
-                Sample::new(&timings, 1).seconds,
-            )
+            is_done.store(false, Relaxed);
+            let timings = team.time(Task { steps, duty });
+            LoadedSample {
+                step: Sample::new(&timings[..1], steps),
+                bytes_read: bytes_read.swap(0, Relaxed),
+                seconds: Sample::new(&timings, 1).seconds,
+            }
         };
-        let steps = calibrate(4.0 * budget.sample_seconds(), |steps| sample(steps, 0.0).2);
-        let point = |duty| {
+        let steps = calibrate(4.0 * budget.sample_seconds(), |steps| sample(steps, 0.0).seconds);
+        let measure_at = |(done, duty)| {
+            progress(done as f64 / DUTIES.len() as f64);
             let (mut read, mut seconds) = (0, 0.0);
             let samples = budget.sample(|| {
-                let (step, bytes, span) = sample(steps, duty);
-                (read, seconds) = (read + bytes, seconds + span);
-                vec![step]
+                let taken = sample(steps, duty);
+                (read, seconds) = (read + taken.bytes_read, seconds + taken.seconds);
+                vec![taken.step]
             });
             let Estimate { median, quality, .. } = Estimate::of(&samples[0]);
-            progress();
-            Point {
+            LoadedLatency {
                 bytes,
                 seconds: median,
                 duty,
@@ -98,7 +112,7 @@ pub fn measure(
                 quality,
             }
         };
-        Ok(DUTIES.map(point).into())
+        Ok(DUTIES.into_iter().enumerate().map(measure_at).collect())
     })
 }
 
@@ -116,9 +130,9 @@ impl Reader {
         Ok(Self { pages, line_bytes, position: 0 })
     }
 
-    /// Gives the bytes of the lines that it read.
+    /// Reads until `is_done`, and returns the bytes of the cache lines that it touched.
     fn read_until(&mut self, is_done: &AtomicBool, duty: f64) -> u64 {
-        /// Blocks between two looks at the time.
+        /// The number of blocks between two readings of the clock.
         const BURST: usize = 4;
         let (bytes, mut read) = (self.pages.bytes(), 0);
         while duty > 0.0 && !is_done.load(Relaxed) {

@@ -1,9 +1,9 @@
-//! Independent integer instructions, more than any core can issue at once. A sibling takes half of
-//! the issue slots, so nothing shows one more clearly.
+//! Saturates a core's issue slots with independent integer additions. An SMT sibling takes half of
+//! the slots, so this workload reveals one most clearly.
 
 #[cfg(target_arch = "x86_64")]
 pub fn saturate(trips: u64) {
-    // SAFETY: it touches only the registers that it names.
+    // SAFETY: the loop changes only the flags and the registers that it declares.
     unsafe {
         std::arch::asm!(
             "2:", ".rept 8",
@@ -20,7 +20,7 @@ pub fn saturate(trips: u64) {
 
 #[cfg(target_arch = "aarch64")]
 pub fn saturate(trips: u64) {
-    // SAFETY: it touches only the registers that it names.
+    // SAFETY: the loop changes only the flags and the registers that it declares.
     unsafe {
         std::arch::asm!(
             "2:", ".rept 8",

@@ -1,11 +1,11 @@
-//! How two CPUs slow each other: which share a core, and what that costs each kind of work.
+//! Measures SMT interference: which CPUs share a core, and how much that slows each workload.
 
-mod duel;
 mod integer;
 mod matrix;
+mod pair;
 mod siblings;
 mod work;
 
 pub use matrix::{Pairing, matrix, working_set};
 pub use siblings::{Contention, contention, find_siblings};
-pub use work::Kind;
+pub use work::Workload;

@@ -1,48 +1,52 @@
-//! Finds the CPUs that share a core, whatever the kernel is told.
+//! Finds the CPUs that share a core by measurement, since a VM's reported topology can be wrong.
 
 use std::time::Duration;
 
+use eaves_result::statistics::median;
 use serde::Serialize;
 
-use super::Kind;
-use super::duel::duel;
-use crate::estimate::quantile;
+use super::pair::{Trial, run_pair};
+use super::work::Workload;
 use crate::{BenchError, Host};
 
-/// Siblings keep about half of their speed. A second core that lowers the turbo clock leaves 85% or more.
-const SHARING_BELOW: f64 = 0.75;
-const BOUT: Duration = Duration::from_micros(500);
-/// A first look rules most pairs out.
-const GLANCE: usize = 3;
+/// SMT siblings keep about half of their speed. A separate core that only lowers the turbo clock
+/// leaves 85% or more.
+const SIBLING_SPEED_LIMIT: f64 = 0.75;
+const TRIAL_LENGTH: Duration = Duration::from_micros(500);
+/// A few rounds are enough to rule most pairs out.
+const QUICK_ROUNDS: usize = 3;
 const ROUNDS: usize = 41;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+/// How much one CPU slows another.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Contention {
     pub cpus: [u32; 2],
-    /// The first one's integer throughput while the second works, over that while it sleeps.
+    /// The first CPU's integer throughput while the second works, relative to that while it sleeps.
     pub speed: f64,
+    /// Whether the slowdown shows that the two share a core.
     pub are_siblings: bool,
 }
 
 pub fn contention(host: &Host, cpus: [u32; 2]) -> Result<Contention, BenchError> {
-    let speed = duel(host, cpus, (&[Kind::Integer], 0), |fight| {
-        // Medians, so that two vCPUs that merely take turns on one thread do not pass for siblings.
-        let mut round =
-            |_| quantile(fight(0, None, BOUT), 0.5) / quantile(fight(0, Some(0), BOUT), 0.5);
-        let mut speeds: Vec<f64> = (0..GLANCE).map(&mut round).collect();
-        if speeds.iter().any(|&speed| speed < SHARING_BELOW) {
-            speeds.extend((GLANCE..ROUNDS).map(round));
+    let speed = run_pair(host, cpus, &[Workload::Integer], 0, |run_trial| {
+        // With medians, two vCPUs that are time-sliced on one hardware thread do not look like siblings.
+        let mut time =
+            |neighbour| median(run_trial(Trial { timed: 0, neighbour, length: TRIAL_LENGTH }));
+        let mut round = |_| time(None) / time(Some(0));
+        let mut speeds: Vec<f64> = (0..QUICK_ROUNDS).map(&mut round).collect();
+        if speeds.iter().any(|&speed| speed < SIBLING_SPEED_LIMIT) {
+            speeds.extend((QUICK_ROUNDS..ROUNDS).map(round));
         }
-        quantile(speeds, 0.5)
+        median(speeds)
     })?;
-    Ok(Contention { cpus, speed, are_siblings: speed < SHARING_BELOW })
+    Ok(Contention { cpus, speed, are_siblings: speed < SIBLING_SPEED_LIMIT })
 }
 
-/// Gives every pair that was tried. A CPU's search ends at its first sibling, and starts with the
-/// `claimed` one and where the usual numberings put it.
+/// Searches for SMT siblings, and returns every pair that it tested. For each CPU it first tries the
+/// `reported` sibling and those of the common numberings, and it stops at the first that it finds.
 pub fn find_siblings<E>(
     cpus: &[u32],
-    claimed: impl Fn(u32, u32) -> bool,
+    reported: impl Fn(u32, u32) -> bool,
     mut test: impl FnMut([u32; 2]) -> Result<Contention, E>,
 ) -> Result<Vec<Contention>, E> {
     let (mut tried, mut is_paired) = (Vec::new(), vec![false; cpus.len()]);
@@ -51,7 +55,7 @@ pub fn find_siblings<E>(
             .filter(|&other| !is_paired[first] && !is_paired[other])
             .collect();
         others.sort_by_key(|&other| {
-            (!claimed(cpus[first], cpus[other]), other != first + cpus.len() / 2)
+            (!reported(cpus[first], cpus[other]), other != first + cpus.len() / 2)
         });
         for other in others {
             let found = test([cpus[first], cpus[other]])?;
@@ -69,7 +73,7 @@ pub fn find_siblings<E>(
 mod tests {
     use super::*;
 
-    /// The pairs that are found among 8 CPUs, and how many tests that took.
+    /// Returns the pairs that are found among 8 CPUs, and the number of tests that this took.
     fn search(core_of: [u32; 8]) -> (Vec<[u32; 2]>, usize) {
         let test = |cpus: [u32; 2]| {
             let are_siblings = core_of[cpus[0] as usize] == core_of[cpus[1] as usize];

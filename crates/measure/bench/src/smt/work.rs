@@ -1,4 +1,4 @@
-//! Four kinds of work, each of which is bound by another part of the core.
+//! Defines four workloads, each of which is bound by a different resource of the core.
 
 use eaves_kernel::{Chains, Operation};
 use eaves_result::Precision;
@@ -7,30 +7,36 @@ use serde::Serialize;
 use crate::latency::chain::Chain;
 use crate::{BenchError, Host, PageSize, Pages, Routine};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// A workload that is bound by one resource of the core.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum Workload {
     /// Independent arithmetic on the widest vectors.
     Fp,
     /// Independent integer additions.
     Integer,
-    /// Reading through a large array.
+    /// Sequential reads of a large array.
     Memory,
-    /// Chasing pointers through one.
+    /// Pointer chasing in a large array.
     Latency,
 }
 
-/// Does this many steps of its work.
+/// A prepared workload. It runs the given number of steps.
 pub type Work = Box<dyn FnMut(u64)>;
 
-impl Kind {
+impl Workload {
     pub const ALL: [Self; 4] = [Self::Fp, Self::Integer, Self::Memory, Self::Latency];
 
     pub fn name(self) -> &'static str {
-        ["fp", "integer", "memory", "latency"][self as usize]
+        match self {
+            Self::Fp => "fp",
+            Self::Integer => "integer",
+            Self::Memory => "memory",
+            Self::Latency => "latency",
+        }
     }
 
-    /// Call it on the thread that will do the work, so that its `bytes` are near.
+    /// Call it on the thread that will do the work, so that first touch makes its memory local.
     pub(super) fn prepare(self, host: &Host, bytes: u64) -> Result<Work, BenchError> {
         let line = host.line_bytes();
         Ok(match self {

@@ -1,4 +1,4 @@
-//! What the processor can execute, and how fast it is clocked.
+//! Detects the processor's ISAs, and measures its clock.
 
 use std::time::Instant;
 
@@ -6,7 +6,7 @@ use eaves_kernel::Target;
 
 pub use arch::{ARCH, make_executable};
 
-/// From narrow to wide, by feature flags and never by model.
+/// Lists the supported ISAs from narrow to wide. It uses feature flags, never the model.
 pub fn targets() -> Vec<Target> {
     let sve_bytes = arch::sve_bytes();
     let isas = eaves_result::Isa::all().filter(|&isa| arch::has(isa));
@@ -15,8 +15,8 @@ pub fn targets() -> Vec<Target> {
 
 const ADDS_PER_TRIP: u64 = 100;
 
-/// The calling thread's core clock, from a chain of register additions, which take one cycle each.
-/// It takes about 40 µs: too short for the clock to recover from the load that went before.
+/// Measures the calling thread's core clock with a chain of register additions, which take one cycle
+/// each. It takes about 40 µs, which is too short for the clock to recover from the preceding load.
 pub fn clock_hertz() -> f64 {
     let seconds = |trips| {
         let once = |_| {
@@ -26,7 +26,7 @@ pub fn clock_hertz() -> f64 {
         };
         (0..3).map(once).fold(f64::INFINITY, f64::min)
     };
-    // The difference leaves out the cost of reading the time. A coarse timer needs a longer chain.
+    // Taking the difference removes the cost of reading the time. A coarse timer needs a longer chain.
     let mut trips = 400;
     loop {
         let difference = seconds(trips + 1) - seconds(1);
@@ -60,12 +60,12 @@ mod arch {
         0
     }
 
-    /// Instruction caches follow stores by themselves.
+    /// On x86 the instruction cache is coherent with stores, so there is nothing to do.
     pub fn make_executable(_code: &[u8]) {}
 
     pub fn add_chain(trips: u64) {
-        // SAFETY: it touches only the registers that it names. Some cores fold a chain of
-        // immediates while renaming, so the addend is a register.
+        // Some cores fold a chain of immediates during renaming, so the addend is a register.
+        // SAFETY: the loop changes only the flags and the registers that it declares.
         unsafe {
             std::arch::asm!(
                 "2:", ".rept {adds}", "add {sum}, {step}", ".endr", "dec {trips}", "jnz 2b",
@@ -89,7 +89,7 @@ mod arch {
         isa.is_scalar() || isa == Isa::Neon || isa == Isa::Sve && sve_bytes() > 0
     }
 
-    /// New threads inherit it.
+    /// The SVE vector length, or 0 without SVE. New threads inherit it.
     pub fn sve_bytes() -> usize {
         const PR_SVE_GET_VL: libc::c_int = 51;
         // SAFETY: the request takes no pointers.
@@ -107,7 +107,7 @@ mod arch {
     }
 
     pub fn add_chain(trips: u64) {
-        // SAFETY: it touches only the registers that it names.
+        // SAFETY: the loop changes only the flags and the registers that it declares.
         unsafe {
             std::arch::asm!(
                 "2:", ".rept {adds}", "add {sum}, {sum}, {step}", ".endr",

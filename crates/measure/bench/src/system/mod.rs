@@ -1,4 +1,4 @@
-//! The processor and the kernel. Nothing here decides anything.
+//! Thin wrappers around processor instructions and system calls. They contain no policy.
 
 pub mod cpu;
 pub mod pages;

@@ -1,4 +1,4 @@
-//! Fresh memory, its page size and its NUMA nodes.
+//! Allocates anonymous memory with a chosen page size, and controls and queries its NUMA placement.
 
 use std::ops::Range;
 use std::{fs, io};
@@ -10,7 +10,7 @@ const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum PageSize {
-    /// Whatever a program gets from `malloc`.
+    /// The system's default, as a program gets it from `malloc`.
     #[default]
     Default,
     Small,
@@ -18,11 +18,11 @@ pub enum PageSize {
 }
 
 pub fn small_page_bytes() -> usize {
-    // SAFETY: it takes no pointers.
+    // SAFETY: `sysconf` takes no pointers.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// `None` where the kernel gives none on request.
+/// The size of a transparent huge page, or `None` if the kernel provides none even on request.
 pub fn huge_page_bytes() -> Option<usize> {
     let read = |name| fs::read_to_string(format!("{HUGE_PAGES}/{name}")).ok();
     read("enabled").filter(|modes| !modes.contains("[never]"))?;
@@ -30,13 +30,13 @@ pub fn huge_page_bytes() -> Option<usize> {
 }
 
 impl PageSize {
-    /// What a mapping is aligned and rounded to.
+    /// The size to which a mapping is aligned and rounded up.
     pub fn granule(self) -> usize {
         (self == Self::Huge).then(huge_page_bytes).flatten().unwrap_or_else(small_page_bytes)
     }
 }
 
-/// Untouched, so that each page lands where it is first written.
+/// An anonymous mapping. It starts untouched, so first touch decides each page's NUMA node.
 pub struct Pages {
     mapping: MmapMut,
     used: Range<usize>,
@@ -48,7 +48,7 @@ impl Pages {
         let bytes = bytes.next_multiple_of(granule);
         let mapping = MmapMut::map_anon(bytes + granule)?;
         let start = mapping.as_ptr().align_offset(granule);
-        // A kernel without huge pages refuses both. `huge_bytes` tells what came of it.
+        // A kernel without huge pages rejects both hints. `huge_bytes` shows what was obtained.
         let _ = match size {
             PageSize::Default => Ok(()),
             PageSize::Small => mapping.advise_range(Advice::NoHugePage, start, bytes),
@@ -66,12 +66,13 @@ impl Pages {
     }
 
     /// Asks for untouched pages to come from these nodes. A full node falls back on another, which
-    /// `nodes` shows, where a strict binding would wake the OOM killer.
+    /// `nodes` reveals. A strict binding would trigger the OOM killer instead.
     pub fn place(&mut self, range: Range<usize>, nodes: &IdSet) -> io::Result<()> {
         let (pages, mask) = (&self.bytes()[range], super::thread::mask(nodes.iter()));
         let mode = if nodes.len() == 1 { libc::MPOL_PREFERRED } else { libc::MPOL_INTERLEAVE };
         let bits = 64 * mask.len() + 1;
-        // SAFETY: the range is ours and keeps its contents. The kernel reads one bit less than it is told.
+        // SAFETY: the range lies in this mapping, and its contents do not change. The kernel reads
+        // `bits - 1` bits, which is exactly the mask.
         match unsafe {
             libc::syscall(
                 libc::SYS_mbind,
@@ -88,14 +89,14 @@ impl Pages {
         }
     }
 
-    /// Where a sample of the range's pages lies. `None` if the kernel will not say.
+    /// The NUMA nodes of a sample of the range's pages, or `None` if the kernel refuses the query.
     pub fn nodes(&self, range: Range<usize>) -> Option<IdSet> {
         let (bytes, page) = (&self.bytes()[range], small_page_bytes());
-        let sample = scattered(bytes.len().div_ceil(page));
+        let sample = sample_pages(bytes.len().div_ceil(page));
         let pages: Vec<*const u8> = sample.map(|number| bytes[number * page..].as_ptr()).collect();
         let mut status: Vec<libc::c_int> = vec![-1; pages.len()];
         let no_move = std::ptr::null::<libc::c_int>();
-        // SAFETY: both arrays have as many entries as the kernel is told, and nothing is moved.
+        // SAFETY: both arrays have `pages.len()` entries, and without target nodes no page is moved.
         let answer = unsafe {
             libc::syscall(
                 libc::SYS_move_pages,
@@ -111,11 +112,13 @@ impl Pages {
     }
 }
 
-/// Up to 256 numbers below `count`. Even steps could meet the same node of an interleaved range each time.
-fn scattered(count: usize) -> impl Iterator<Item = usize> {
-    const MOST: usize = 256;
+/// Picks up to 256 page numbers below `count`. They are random, because a fixed stride could hit the
+/// same node of an interleaved range each time.
+fn sample_pages(count: usize) -> impl Iterator<Item = usize> {
+    const MAX_SAMPLES: usize = 256;
     let mut random = fastrand::Rng::with_seed(0);
-    (0..count.min(MOST)).map(move |n| if count <= MOST { n } else { random.usize(..count) })
+    (0..count.min(MAX_SAMPLES))
+        .map(move |n| if count <= MAX_SAMPLES { n } else { random.usize(..count) })
 }
 
 /// How many bytes of this process's memory lie in huge pages.
@@ -134,9 +137,9 @@ mod tests {
         for (pages, nodes, pages_each) in
             [(256, 2, 1), (4096, 8, 1), (1 << 18, 4, 512), (768, 3, 1)]
         {
-            let met: IdSet =
-                scattered(pages).map(|page| (page / pages_each % nodes) as u32).collect();
-            assert_eq!(met.len(), nodes, "{pages} pages");
+            let found: IdSet =
+                sample_pages(pages).map(|page| (page / pages_each % nodes) as u32).collect();
+            assert_eq!(found.len(), nodes, "{pages} pages");
         }
     }
 }

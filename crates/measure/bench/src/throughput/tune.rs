@@ -1,58 +1,40 @@
-//! Picks the fastest way to write the loop, by trying some on the point's own arrays and threads.
+//! Selects the fastest variant of a loop by timing candidates on the measurement's own arrays and threads.
 
-use eaves_kernel::{Build, Kernel, Variant};
+use eaves_kernel::{Build, Variant};
 use eaves_result::Level;
+use eaves_result::statistics::quantile;
 
-use super::{Crew, Effort, Group, Request};
-use crate::estimate::quantile;
+use super::request::{Effort, PlannedGroup, Request};
+use super::timer::GroupTimer;
 use crate::{BenchError, Host};
 
 const TRIAL_SECONDS: f64 = 0.000_25;
 /// A variant must be this much faster to replace the plain loop.
-const LEAST_GAIN: f64 = 1.01;
+const MIN_GAIN: f64 = 1.01;
 
-/// Cache lines of each part in a trip, parts, and bytes of prefetch.
-const FAR_VARIANTS: [(usize, usize, usize); 9] = [
-    (1, 1, 0),
-    (2, 2, 0),
-    (2, 3, 0),
-    (1, 4, 0),
-    (2, 6, 0),
-    (4, 1, 512),
-    (4, 1, 2048),
-    (2, 2, 1024),
-    (2, 4, 256),
+/// A variant of the loop for data beyond L1.
+struct StreamingVariant {
+    /// The cache lines of each part that one trip of the loop covers.
+    lines: usize,
+    split: usize,
+    prefetch_bytes: usize,
+}
+
+const VARIANTS_BEYOND_L1: [StreamingVariant; 9] = [
+    StreamingVariant { lines: 1, split: 1, prefetch_bytes: 0 },
+    StreamingVariant { lines: 2, split: 2, prefetch_bytes: 0 },
+    StreamingVariant { lines: 2, split: 3, prefetch_bytes: 0 },
+    StreamingVariant { lines: 1, split: 4, prefetch_bytes: 0 },
+    StreamingVariant { lines: 2, split: 6, prefetch_bytes: 0 },
+    StreamingVariant { lines: 4, split: 1, prefetch_bytes: 512 },
+    StreamingVariant { lines: 4, split: 1, prefetch_bytes: 2048 },
+    StreamingVariant { lines: 2, split: 2, prefetch_bytes: 1024 },
+    StreamingVariant { lines: 2, split: 4, prefetch_bytes: 256 },
 ];
 
-/// What is not given here is tried out.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tuning {
-    pub unroll: Option<usize>,
-    pub split: Option<usize>,
-    pub prefetch_bytes: Option<usize>,
-    pub fused: Option<bool>,
-    pub staggered: Option<bool>,
-}
-
-impl Tuning {
-    pub fn plain(self, kernel: &Kernel) -> Variant {
-        self.applied_to(kernel.plain_variant())
-    }
-
-    fn applied_to(self, variant: Variant) -> Variant {
-        Variant {
-            unroll: self.unroll.unwrap_or(variant.unroll),
-            split: self.split.unwrap_or(variant.split),
-            prefetch_bytes: self.prefetch_bytes.unwrap_or(variant.prefetch_bytes),
-            fused: self.fused.unwrap_or(variant.fused),
-            staggered: self.staggered.unwrap_or(variant.staggered),
-        }
-    }
-}
-
 impl Request {
-    /// The plain variant comes first. In L1 only the loop's own cost counts. Further out, more misses
-    /// are in flight with prefetches, or with more streams for the hardware's prefetchers.
+    /// Lists the variants to try, with the plain one first. In L1 only the loop overhead matters. Beyond
+    /// L1, software prefetches or more streams for the hardware prefetchers keep more misses in flight.
     fn candidates(&self, level: Option<Level>) -> Vec<Variant> {
         let plain = self.kernel.plain_variant();
         let vector_bytes = self.target.lanes(self.kernel.precision) * self.kernel.precision.bytes();
@@ -62,7 +44,7 @@ impl Request {
             self.kernel.line_bytes.div_ceil(vector_bytes)
         };
         let unrolled = |unroll: usize| Variant { unroll: unroll.max(1), ..plain };
-        let far = |(lines, split, prefetch_bytes)| Variant {
+        let far = |StreamingVariant { lines, split, prefetch_bytes }| Variant {
             unroll: lines * line,
             split,
             prefetch_bytes,
@@ -74,15 +56,15 @@ impl Request {
                 [plain.unroll / 4, plain.unroll * 3 / 2, plain.unroll * 2, plain.unroll * 4]
                     .map(unrolled),
             ),
-            _ => candidates.extend(FAR_VARIANTS.map(far)),
+            _ => candidates.extend(VARIANTS_BEYOND_L1.map(far)),
         }
-        // Some cores pair loads and stores best when the arrays are in step.
+        // Some cores pair loads and stores best when all arrays have the same offset in a page.
         if level == Some(Level::Cache(1)) && self.kernel.stores() && self.kernel.arrays.len() > 1 {
             candidates.extend(
                 [2, 4].map(|times| Variant { staggered: false, ..unrolled(plain.unroll * times) }),
             );
         }
-        // On Zen 3, a loop of FMAs and stores is slower than one that multiplies and adds apart.
+        // On Zen 3, a loop of FMAs and stores is slower than one with separate multiplies and adds.
         if level == Some(Level::Cache(1))
             && self.kernel.stores()
             && self.kernel.multiplies()
@@ -99,73 +81,88 @@ impl Request {
         distinct
     }
 
-    /// Each group gets its own winner.
+    /// Returns the fastest variant for each workgroup.
     pub(super) fn tune(
         &self,
         host: &Host,
-        groups: &[Group],
-        crew: &mut Crew,
+        groups: &[PlannedGroup],
+        timer: &mut GroupTimer,
     ) -> Result<Vec<Variant>, BenchError> {
         if let Effort::Passes(_) = self.effort {
             return Ok(groups.iter().map(|group| group.build.variant).collect());
         }
-        let touched = |group: &Group| {
+        let touched = |group: &PlannedGroup| {
             self.kernel.cached_bytes(1).min(self.kernel.work().footprint_bytes)
                 * group.cpus.len() as u64
         };
-        // Once past the caches, a longer pass would teach nothing more.
-        let trial = |group: &Group| {
-            let enough = host.size_past_caches(group.cpus) / touched(group);
+        // Once the working set exceeds the caches, a longer pass would not change the ranking.
+        let trial = |group: &PlannedGroup| {
+            let enough = host.size_beyond_caches(group.cpus) / touched(group);
             Build {
                 iterations: group.build.iterations.min(enough.max(1) as usize),
                 ..group.build.clone()
             }
         };
         let plain = self.routines(groups.iter().map(trial))?;
-        let passes = crew.calibrate(&plain, TRIAL_SECONDS);
+        let passes = timer.calibrate(&plain, TRIAL_SECONDS);
         let mut winners = Vec::new();
         for (number, group) in groups.iter().enumerate() {
-            let mut field = Vec::new();
+            let mut remaining = Vec::new();
             for variant in self.candidates(group.level) {
                 match self.routines([Build { variant, ..trial(group) }].into_iter()) {
-                    Ok(own) => field
+                    Ok(own) => remaining
                         .push((variant, [&plain[..number], &own, &plain[number + 1..]].concat())),
                     Err(BenchError::Build(_)) => {}
                     Err(error) => return Err(error),
                 }
             }
-            let winner = race(field.len(), |entrant| {
-                let time = crew.sample(&field[entrant].1, &passes)[number].seconds;
-                (time, time * passes[number] as f64)
+            let winner = select_fastest(remaining.len(), |candidate| {
+                let (_, routines) = &remaining[candidate];
+                let score = timer.sample(routines, &passes)[number].seconds;
+                Trial { score, seconds: score * passes[number] as f64 }
             });
-            winners.push(field[winner].0);
+            let (variant, _) = remaining[winner];
+            winners.push(variant);
         }
         Ok(winners)
     }
 }
 
-/// Entrants take turns, so that a change in the machine's load meets them all. The slower half
-/// drops out after each heat. `time` gives an entrant's score and what the trial cost, in seconds.
-fn race(entrants: usize, mut time: impl FnMut(usize) -> (f64, f64)) -> usize {
-    const HEAT_SECONDS: f64 = 0.015;
-    let mut field: Vec<(usize, Vec<f64>)> =
-        (0..entrants).map(|entrant| (entrant, Vec::new())).collect();
-    while field.len() > 1 {
+/// One timing of one candidate.
+struct Trial {
+    /// The time of one pass.
+    score: f64,
+    /// The time that the trial took.
+    seconds: f64,
+}
+
+struct Candidate {
+    index: usize,
+    scores: Vec<f64>,
+}
+
+/// Returns the index of the fastest candidate, by successive halving: the slower half is dropped after
+/// each stage. Candidates take turns, so that a change in the machine's load affects them all.
+fn select_fastest(candidates: usize, mut time: impl FnMut(usize) -> Trial) -> usize {
+    const STAGE_SECONDS: f64 = 0.015;
+    let mut remaining: Vec<Candidate> =
+        (0..candidates).map(|index| Candidate { index, scores: Vec::new() }).collect();
+    while remaining.len() > 1 {
         let (mut spent, mut rounds) = (0.0, 0);
-        while spent < HEAT_SECONDS || rounds < 2 {
-            for (entrant, scores) in &mut field {
-                let (score, cost) = time(*entrant);
-                scores.push(if *entrant == 0 { score / LEAST_GAIN } else { score });
-                spent += cost;
+        while spent < STAGE_SECONDS || rounds < 2 {
+            for Candidate { index, scores } in &mut remaining {
+                let Trial { score, seconds } = time(*index);
+                scores.push(if *index == 0 { score / MIN_GAIN } else { score });
+                spent += seconds;
             }
             rounds += 1;
         }
-        // Disturbances only ever slow a trial down.
+        // Disturbances can only slow a trial down, so the lower quartile is the typical time.
         let typical = |scores: &[f64]| quantile(scores.iter().copied(), 0.25);
-        field.sort_by(|a, b| typical(&a.1).total_cmp(&typical(&b.1)));
-        field.truncate(field.len() / 2);
+        remaining.sort_by(|a, b| typical(&a.scores).total_cmp(&typical(&b.scores)));
+        remaining.truncate(remaining.len() / 2);
     }
-    field[0].0
+    remaining[0].index
 }
 
 #[cfg(test)]
@@ -175,14 +172,17 @@ mod tests {
     #[test]
     fn the_fastest_wins_though_one_of_its_trials_is_interrupted() {
         let mut delay = Some(50.0);
-        let time = |entrant| {
-            (if entrant == 5 { 0.9 + delay.take().unwrap_or(0.0) } else { 1.0 }, 0.000_25)
+        let time = |candidate| {
+            let score = if candidate == 5 { 0.9 + delay.take().unwrap_or(0.0) } else { 1.0 };
+            Trial { score, seconds: 0.000_25 }
         };
-        assert_eq!(race(9, time), 5);
+        assert_eq!(select_fastest(9, time), 5);
     }
 
     #[test]
     fn a_gain_within_the_noise_keeps_the_plain_loop() {
-        assert_eq!(race(4, |entrant| (if entrant == 2 { 0.995 } else { 1.0 }, 0.01)), 0);
+        let time =
+            |candidate| Trial { score: if candidate == 2 { 0.995 } else { 1.0 }, seconds: 0.01 };
+        assert_eq!(select_fastest(4, time), 0);
     }
 }

@@ -1,56 +1,13 @@
-//! `eaves list kernels`.
+//! The result of `eaves list kernels` as text and CSV.
 
-use eaves_bench::Host;
-use eaves_kernel::{Library, Work};
-use eaves_result::{Isa, Precision};
-use serde::Serialize;
+use eaves_result::Isa;
+use eaves_run::bench::kernel::{KernelEntry, Kernels};
 
 use crate::output::Report;
 use crate::render::{Align, Cell, Look, NA, Table, Tone, header, optional};
 
-#[derive(Serialize)]
-pub struct Kernels {
-    kernels: Vec<Entry>,
-    /// What this CPU can run.
-    isas: Vec<Isa>,
-}
-
-#[derive(Default, Serialize)]
-struct Entry {
-    name: String,
-    summary: String,
-    source: String,
-    /// In double precision.
-    per_iteration: Option<Work>,
-    /// Why a user's file cannot be used.
-    error: Option<String>,
-}
-
-impl Kernels {
-    pub fn here() -> anyhow::Result<Self> {
-        let (host, library) = (Host::here()?, Library::with_users());
-        let entry = |name: &str| match library.load(name, &host.settings(Precision::Double)) {
-            Ok(kernel) => Entry {
-                per_iteration: Some(kernel.work()),
-                name: kernel.name,
-                summary: kernel.summary,
-                source: kernel.source,
-                error: None,
-            },
-            Err(error) => Entry {
-                name: name.into(),
-                error: error.to_string().lines().next().map(Into::into),
-                ..Entry::default()
-            },
-        };
-        Ok(Self {
-            kernels: library.names().map(entry).collect(),
-            isas: host.targets.iter().map(|target| target.isa).collect(),
-        })
-    }
-}
-
-fn counts(entry: &Entry) -> [Option<u64>; 4] {
+/// The numeric columns: FLOPs, loads, stores and bytes.
+fn counts(entry: &KernelEntry) -> [Option<u64>; 4] {
     entry
         .per_iteration
         .map_or([None; 4], |work| [work.flops, work.loads, work.stores, work.bytes].map(Some))
@@ -88,4 +45,9 @@ impl Report for Kernels {
             .chain(rows)
             .collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Kernels>("list-kernels", "eaves list kernels");
 }

@@ -1,22 +1,22 @@
-//! `eaves bench KERNEL`: its options, and the run of its points.
+//! `eaves bench KERNEL`: turns its options into a request, and writes the result.
 
-pub mod list;
+mod chart;
+mod list;
 mod listing;
-mod plan;
 mod report;
 mod text;
+mod words;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use eaves_bench::{BenchError, Host, WorkgroupText};
-use eaves_kernel::{Kernel, Library, Settings};
+use eaves_bench::throughput::{Effort, Tuning};
+use eaves_bench::{Budget, Host, Indices, WorkgroupText};
 use eaves_result::{Isa, Precision};
-use eaves_text::units;
+use eaves_run::bench::kernel::{self, CodeRequest, Listing, Mode, Plan, Request};
+use eaves_text::{ValueError, units};
 
+use super::progress::with_progress;
 use super::study::{RangeArgs, StudyArgs};
-use crate::UsageError;
-use crate::render::progress_bar;
 
 #[derive(clap::Args)]
 #[group(id = "kernel_options")]
@@ -30,10 +30,10 @@ pub struct Args {
     /// One thread on each of these CPUs [default: the first CPU; with --scale, all]
     #[arg(short = 'C', long, value_name = "EXPR")]
     cpus: Option<String>,
-    /// The working set of all arrays and threads [default: one in each level; with --scale, memory]
+    /// The working set of all arrays and threads together [default: one size in each level; with --scale, memory]
     #[arg(long, value_parser = units::parse_bytes)]
     size: Option<u64>,
-    /// Exactly this many iterations for each thread, whatever the size
+    /// Run exactly this many iterations in each thread, whatever the size
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..1 << 40), conflicts_with_all = ["size", "sweep"])]
     length: Option<u64>,
     /// Ask for transparent huge pages
@@ -42,18 +42,18 @@ pub struct Args {
     /// The order of the indices in k[i]
     #[arg(long, value_enum, default_value = "random", ignore_case = true)]
     indices: IndexOrder,
-    /// Run exactly this many passes of the plain loop, so that the work is known
+    /// Run exactly this many passes of the untuned loop, so that the work is known
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), conflicts_with = "time")]
     passes: Option<u64>,
     #[command(flatten)]
     code: CodeArgs,
-    /// Throughput against the working set's size
+    /// Measure throughput against the size of the working set
     #[arg(long, help_heading = "Studies")]
     sweep: bool,
-    /// Throughput against the number of threads
+    /// Measure throughput against the number of threads
     #[arg(long, help_heading = "Studies")]
     scale: bool,
-    /// How threads work together; with several, a curve for each
+    /// How threads share the work; each mode in a list gets its own curve
     #[arg(
         long,
         value_enum,
@@ -62,7 +62,7 @@ pub struct Args {
         ignore_case = true,
         help_heading = "Studies"
     )]
-    mode: Vec<Mode>,
+    mode: Vec<ModeArg>,
     #[command(flatten, next_help_heading = "Studies")]
     range: RangeArgs,
     #[command(flatten)]
@@ -84,25 +84,25 @@ struct CodeArgs {
     /// Set one of the kernel's constants or scalars
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = define)]
     defines: Vec<(String, f64)>,
-    /// Do not try prefetches and other ways to write the loop
+    /// Do not tune the loop: use no prefetches and no other variants
     #[arg(long)]
     plain: bool,
-    /// Vectors in one trip of the loop [default: the fastest]
+    /// The unroll factor, in vectors per trip of the loop [default: the fastest]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     unroll: Option<u16>,
-    /// Walk this many parts of the arrays side by side [default: the fastest]
+    /// Split each array into this many concurrent streams [default: the fastest]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=12))]
     split: Option<u16>,
-    /// Prefetch this many bytes ahead, or 0 for not at all [default: the fastest]
+    /// The software prefetch distance in bytes, or 0 for none [default: the fastest]
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(0..=1 << 20))]
     prefetch: Option<u32>,
     /// Whether to use the ISA's FMA instructions [default: the fastest]
     #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     fma: Option<bool>,
-    /// Whether each array starts at another place within 4 KiB [default: the fastest]
+    /// Whether to offset the arrays within a page, to avoid 4K aliasing [default: the fastest]
     #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     stagger: Option<bool>,
-    /// Show the loop that was timed; with no size or study, only show the loop, for any ISA
+    /// Show the assembly code that was timed; with no size or study, only show the code, for any ISA
     #[arg(long)]
     asm: bool,
 }
@@ -113,81 +113,78 @@ enum IndexOrder {
     Ascending,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Mode {
-    /// They divide the working set, and never wait for each other
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ModeArg {
+    /// The threads divide the working set, and never wait for each other
     Split,
-    /// They divide it, with a barrier after each pass, like an OpenMP loop
+    /// The threads divide it, with a barrier after each pass, like an OpenMP loop
     Shared,
-    /// Each has a working set of the given size
+    /// Each thread has a working set of the given size
     Copies,
 }
 
-impl Mode {
-    fn name(self) -> &'static str {
-        ["split", "shared", "copies"][self as usize]
-    }
-}
-
-fn define(text: &str) -> Result<(String, f64), String> {
+fn define(text: &str) -> Result<(String, f64), ValueError> {
     let pair = text
         .split_once('=')
         .and_then(|(name, value)| Some((name.trim().to_lowercase(), value.trim().parse().ok()?)));
     pair.filter(|(_, value): &(_, f64)| value.is_finite())
-        .ok_or("expected a name and a number, as in stride=4".into())
+        .ok_or_else(|| ValueError::new("expected a name and a number, as in stride=4"))
 }
 
-fn load(typed: &str, code: &CodeArgs, host: &Host) -> anyhow::Result<Arc<Kernel>> {
-    let settings = Settings { defines: code.defines.clone(), ..host.settings(code.precision) };
-    let mut kernel = Library::with_users().load(typed, &settings).map_err(BenchError::from)?;
-    let source = kernel.source.to_lowercase();
-    let is_used = |name: &str| {
-        source
-            .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-            .any(|word| word == name)
-    };
-    match code.defines.iter().find(|(name, _)| name == "i" || !is_used(name)) {
-        Some((name, _)) => Err(UsageError(format!(
-            "the kernel has no constant or scalar '{name}' for -D: {}",
-            kernel.source
-        ))
-        .into()),
-        None => {
-            kernel.source.extend(
-                code.defines.iter().map(|(name, value)| format!("  # with -D {name}={value}")),
-            );
-            Ok(Arc::new(kernel))
+impl Args {
+    fn request(&self) -> Request {
+        let code = &self.code;
+        let mode = |mode: &ModeArg| match mode {
+            ModeArg::Split => Mode::Split,
+            ModeArg::Shared => Mode::Shared,
+            ModeArg::Copies => Mode::Copies,
+        };
+        let budget = self.study.budget().unwrap_or(Budget::DEFAULT);
+        Request {
+            code: CodeRequest {
+                kernel: self.kernel.clone().unwrap_or_default(),
+                defines: code.defines.clone(),
+                isa: code.isa,
+                precision: code.precision,
+                non_temporal: code.nt,
+                tuning: Tuning {
+                    unroll: code.unroll.map(usize::from),
+                    split: code.split.map(usize::from),
+                    prefetch_bytes: code.prefetch.map(|bytes| bytes as usize),
+                    fused: code.fma,
+                    staggered: code.stagger,
+                },
+                plain: code.plain,
+            },
+            workgroups: self.workgroups.clone(),
+            cpus: self.cpus.clone(),
+            bytes: self.size,
+            iterations: self.length.map(|length| length as usize),
+            huge_pages: self.huge,
+            indices: match self.indices {
+                IndexOrder::Random => Indices::Random,
+                IndexOrder::Ascending => Indices::Ascending,
+            },
+            effort: self.passes.map_or(Effort::Timed(budget), Effort::Passes),
+            sweep: self.sweep,
+            range: self.range.range(),
+            scale: self.scale,
+            modes: self.mode.iter().map(mode).collect(),
+            with_asm: code.asm,
         }
     }
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let host = Host::on(eaves_pin::cpus_given_to_this_process())?;
-    let kernel = load(args.kernel.as_deref().unwrap_or_default(), &args.code, &host)?;
+    let request = args.request();
+    let kernel = kernel::load(&request.code, &host)?;
     let file = args.kernel.as_ref().map(PathBuf::from).filter(|path| path.is_file());
-    let has_work = !args.workgroups.is_empty()
-        || args.size.is_some()
-        || args.length.is_some()
-        || args.sweep
-        || args.scale;
-    if args.code.asm && !has_work {
-        return args
-            .study
-            .open_beside(file)?
-            .write(&listing::Listing::new(&kernel, &args.code, &host)?);
+    if request.with_asm && !request.names_a_working_set() {
+        let outputs = args.study.open_beside(file)?;
+        return outputs.write(&Listing::new(&kernel, &request.code, &host)?);
     }
-    let planned = plan::points(&args, &kernel, &host)?;
-    // The largest first, so that a refusal is about the size that was typed.
-    planned.iter().rev().try_for_each(|(_, request)| request.validate(&host))?;
+    let plan = Plan::new(&request, kernel, &host)?;
     let outputs = args.study.open_beside(file)?;
-
-    let bar = progress_bar(&kernel.name, planned.len());
-    let mut points = Vec::new();
-    for (mode, request) in &planned {
-        points.push((*mode, request.measure(&host)?));
-        bar.inc(1);
-    }
-    drop(bar);
-    outputs.write(&report::Throughput::new(&args, &kernel, &host, points))
+    outputs.write(&with_progress(|progress| plan.measure(progress))?)
 }

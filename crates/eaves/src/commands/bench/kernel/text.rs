@@ -1,49 +1,36 @@
 //! The result of `eaves bench KERNEL`, as text.
 
 use eaves_bench::Quality;
-use eaves_bench::throughput::{GroupPoint, Rates};
-use eaves_kernel::{Variant, Work};
+use eaves_bench::throughput::{GroupThroughput, Rates};
 use eaves_result::Level;
+use eaves_run::bench::kernel::{KernelResult, Measurement, Shape};
 use eaves_text::counted;
 
-use super::report::{Row, Shape, Throughput};
-use crate::commands::bench::study::{Study, ending, flags, percent};
+use super::words::{has_modes, title, variant_in_words, work_in_words};
+use crate::commands::bench::study::{ending, flags, percent};
 use crate::render::machine_words::{cpu_list, known, size};
 use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
 
-pub fn work_in_words(work: &Work) -> String {
-    let parts =
-        [(work.flops, "FLOP"), (work.loads, "load"), (work.stores, "store"), (work.bytes, "byte")];
-    parts.map(|(count, noun)| counted(count as usize, noun)).join(", ")
-}
-
-/// As the options that would give it.
-pub fn variant_in_words(variant: Variant) -> String {
-    let words = [
-        Some(format!("unroll {}", variant.unroll)),
-        (variant.split > 1).then(|| format!("split {}", variant.split)),
-        (variant.prefetch_bytes > 0).then(|| format!("prefetch {}", variant.prefetch_bytes)),
-        (!variant.fused).then(|| "fma no".into()),
-        (!variant.staggered).then(|| "stagger no".into()),
-    ];
-    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
-}
-
-/// A point, or one of its several workgroups.
+/// One line of the table: a workgroup, or the total of several.
 struct Line<'a> {
-    row: &'a Row,
-    group: Option<&'a GroupPoint>,
+    row: &'a Measurement,
+    group: Option<&'a GroupThroughput>,
     level: Option<Level>,
     rates: &'a Rates,
     quality: &'a Quality,
 }
 
-/// A heading, its unit, and a cell for each line.
-type Column = (&'static str, String, Align, Vec<String>);
+struct Column {
+    heading: &'static str,
+    unit: String,
+    align: Align,
+    /// One cell for each line.
+    cells: Vec<String>,
+}
 
-fn lines(result: &Throughput) -> Vec<Line<'_>> {
+fn lines(result: &KernelResult) -> Vec<Line<'_>> {
     let each = result.points.iter().flat_map(|row| {
-        let point = &row.point;
+        let point = &row.throughput;
         let groups = point.groups.iter().map(move |group| Line {
             row,
             group: Some(group),
@@ -63,26 +50,29 @@ fn lines(result: &Throughput) -> Vec<Line<'_>> {
     each.collect()
 }
 
-fn table(result: &Throughput, look: &Look) -> Table {
+fn table(result: &KernelResult, look: &Look) -> Table {
     let lines = lines(result);
-    let words = |name, align, of: &dyn Fn(&Line) -> String| {
-        (name, String::new(), align, lines.iter().map(of).collect())
+    let words = |heading, align, of: &dyn Fn(&Line) -> String| Column {
+        heading,
+        unit: String::new(),
+        align,
+        cells: lines.iter().map(of).collect(),
     };
-    let figures = |name, unit, of: fn(&Rates) -> f64| -> Column {
+    let figures = |heading, unit, of: fn(&Rates) -> f64| {
         let style =
             NumberStyle::rounded(unit, lines.iter().map(|line| of(line.rates)).fold(0.0, f64::max));
-        (
-            name,
-            style.unit.clone(),
-            Align::Right,
-            lines.iter().map(|line| style.format(of(line.rates))).collect(),
-        )
+        Column {
+            heading,
+            unit: style.unit.clone(),
+            align: Align::Right,
+            cells: lines.iter().map(|line| style.format(of(line.rates))).collect(),
+        }
     };
-    let cpus = |group: &GroupPoint| cpu_list(&group.cpus.iter().copied().collect());
-    let (is_compute, work) = (result.is_compute(), &result.per_iteration);
-    let allocates = work.write_allocate_bytes > 0 && !result.points[0].point.non_temporal;
+    let cpus = |group: &GroupThroughput| cpu_list(&group.cpus.iter().copied().collect());
+    let (is_compute, work) = (result.is_compute_bound(), &result.per_iteration);
+    let allocates = work.write_allocate_bytes > 0 && !result.points[0].throughput.non_temporal;
     let columns: [Option<Column>; 14] = [
-        result.has_modes().then(|| words("mode", Align::Left, &|line| line.row.mode.name().into())),
+        has_modes(result).then(|| words("mode", Align::Left, &|line| line.row.mode.name().into())),
         Some(match result.shape {
             Shape::Points => {
                 words("CPUs", Align::Left, &|line| line.group.map_or("total".into(), cpus))
@@ -107,35 +97,39 @@ fn table(result: &Throughput, look: &Look) -> Table {
         Some(words("", Align::Left, &|line| flags(&line.quality.disturbed))),
     ];
     let mut columns: Vec<Column> = columns.into_iter().flatten().collect();
+    // A narrow terminal loses these columns, in this order.
     for spare in ["loop", "clock", "cycles", "with WA", "best"] {
         if look.is_terminal && laid_out(&columns).width() > look.width {
-            columns.retain(|column| column.0 != spare);
+            columns.retain(|column| column.heading != spare);
         }
     }
     laid_out(&columns)
 }
 
 fn laid_out(columns: &[Column]) -> Table {
-    let mut table = Table::new(columns.iter().map(|column| column.2));
-    table.row(Tone::Heading, columns.iter().map(|column| column.0));
-    table.row(Tone::Faint, columns.iter().map(|column| &column.1));
-    for line in 0..columns[0].3.len() {
+    let mut table = Table::new(columns.iter().map(|column| column.align));
+    table.row(Tone::Heading, columns.iter().map(|column| column.heading));
+    table.row(Tone::Faint, columns.iter().map(|column| &column.unit));
+    for line in 0..columns[0].cells.len() {
         table.toned_row(columns.iter().map(|column| {
-            (if column.0.is_empty() { Tone::Warning } else { Tone::Plain }, &column.3[line])
+            (
+                if column.heading.is_empty() { Tone::Warning } else { Tone::Plain },
+                &column.cells[line],
+            )
         }));
     }
     table
 }
 
-pub fn render(result: &Throughput, look: &Look) -> String {
+pub fn render(result: &KernelResult, look: &Look) -> String {
     let work = &result.per_iteration;
-    let mut text = format!("{}\n", look.paint(Tone::Heading, &printable(&result.title())));
-    if result.source != result.points[0].point.kernel {
+    let mut text = format!("{}\n", look.paint(Tone::Heading, &printable(&title(result))));
+    if result.source != result.points[0].throughput.kernel {
         text += &look.paragraph(Tone::Plain, "  ", &result.source);
     }
     let allocated = match work.write_allocate_bytes {
-        bytes @ 1.. if !result.points[0].point.non_temporal => {
-            format!(", and beyond L1 {bytes} more with write-allocates (WA)")
+        bytes @ 1.. if !result.points[0].throughput.non_temporal => {
+            format!(", plus {bytes} bytes of write-allocates (WA) beyond L1")
         }
         _ => String::new(),
     };
@@ -147,7 +141,7 @@ pub fn render(result: &Throughput, look: &Look) -> String {
     text += &format!("\n{}", table(result, look).render(look));
 
     for saturation in &result.saturation {
-        let mode = if result.has_modes() {
+        let mode = if has_modes(result) {
             format!(" ({})", saturation.mode.name())
         } else {
             String::new()
@@ -163,12 +157,12 @@ pub fn render(result: &Throughput, look: &Look) -> String {
     text += if result.saturation.is_empty() { "" } else { "\n" };
     let mut shown = Vec::new();
     for (row, listing) in result.points.iter().filter_map(|row| Some((row, row.asm.as_ref()?))) {
-        let variant = row.point.groups[0].variant;
+        let variant = row.throughput.groups[0].variant;
         if !shown.contains(&variant) {
             shown.push(variant);
             text += &format!("\n{}", super::listing::in_text(variant, listing, look));
         }
     }
-    let charts = if result.shape == Shape::Points { Vec::new() } else { result.charts() };
-    text + &ending(&charts, result.warnings(), look)
+    let chart = (result.shape != Shape::Points).then(|| super::chart::chart(result));
+    text + &ending(chart.as_slice(), &result.warnings, look)
 }

@@ -1,30 +1,15 @@
-//! `--loaded`: latency against the bandwidth that other threads draw.
+//! The result of `eaves bench latency --loaded` as text, CSV and a chart.
 
-use eaves_bench::latency::loaded::{self, DUTIES, Point};
-use eaves_bench::{Budget, Host};
+use eaves_run::bench::latency::LoadedLatencies;
 use eaves_text::counted;
 
-use crate::commands::bench::study::{Study, disturbance_warning, ending, flags, percent};
+use crate::commands::bench::study::{Study, ending, flags, percent};
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
 use crate::render::machine_words::size;
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional, progress_bar};
+use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional};
 
-#[derive(serde::Serialize)]
-pub struct Loaded {
-    cpus: Vec<u32>,
-    points: Vec<Point>,
-    warnings: Vec<String>,
-}
-
-pub fn measure(host: &Host, cpus: &[u32], bytes: u64, budget: Budget) -> anyhow::Result<Loaded> {
-    let bar = progress_bar("latency under load", DUTIES.len());
-    let points = loaded::measure(host, cpus, bytes, budget, &|| bar.inc(1))?;
-    let warnings = disturbance_warning(points.iter().map(|point| &point.quality.disturbed));
-    Ok(Loaded { cpus: cpus.to_vec(), points, warnings })
-}
-
-impl Study for Loaded {
+impl Study for LoadedLatencies {
     fn charts(&self) -> Vec<Chart> {
         let points =
             self.points.iter().map(|point| (point.bytes_per_second, point.seconds)).collect();
@@ -39,7 +24,7 @@ impl Study for Loaded {
         let (bytes, readers) =
             (size(Some(self.points[0].bytes)), counted(self.cpus.len() - 1, "reader"));
         vec![Chart {
-            title: format!("Latency in {bytes} on CPU {}, beside {readers}", self.cpus[0]),
+            title: format!("Latency in {bytes} on CPU {}, with {readers}", self.cpus[0]),
             kind,
         }]
     }
@@ -49,7 +34,7 @@ impl Study for Loaded {
     }
 }
 
-impl Report for Loaded {
+impl Report for LoadedLatencies {
     fn text(&self, look: &Look) -> String {
         let mut table = Table::new([&[Align::Right; 4][..], &[Align::Left]].concat());
         table.row(Tone::Heading, ["readers busy", "bandwidth", "latency", "spread"]);
@@ -90,4 +75,12 @@ impl Report for Loaded {
             .chain(rows)
             .collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<LoadedLatencies>(
+        "bench-latency-loaded",
+        "eaves bench latency --loaded",
+    );
 }

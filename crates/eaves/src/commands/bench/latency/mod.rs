@@ -1,23 +1,24 @@
-//! `eaves bench latency`.
+//! `eaves bench latency`: its options, and the choice between its three benchmarks.
 
 mod loaded;
 mod numa;
 mod sizes;
 
-use eaves_bench::{Budget, Host};
+use eaves_run::bench::latency::{Plan, Request};
 use eaves_text::units;
 
-use super::study::{RangeArgs, StudyArgs, select};
+use super::progress::with_progress;
+use super::study::{RangeArgs, StudyArgs};
 
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  eaves bench latency --svg latency.svg\n  eaves bench latency --loaded\n  eaves bench latency --numa"
 )]
 pub struct Args {
-    /// Memory latency while the other CPUs read memory, against their bandwidth
+    /// Measure memory latency against the bandwidth that the other CPUs draw
     #[arg(long, conflicts_with_all = ["numa", "RangeArgs"])]
     loaded: bool,
-    /// Latency and bandwidth from the cores of each NUMA node to the memory of each
+    /// Measure latency and bandwidth from each NUMA node's cores to each node's memory
     #[arg(long, conflicts_with = "RangeArgs")]
     numa: bool,
     /// The CPUs to use; the first one chases the pointers [default: one of each core]
@@ -26,7 +27,7 @@ pub struct Args {
     /// Only this working set [default: a sweep; with --loaded and --numa, well past the caches]
     #[arg(long, value_parser = units::parse_bytes, conflicts_with = "RangeArgs")]
     size: Option<u64>,
-    /// What it does anyway
+    /// A sweep is the default, so this has no effect
     #[arg(long, hide = true, conflicts_with_all = ["loaded", "numa", "size"])]
     sweep: bool,
     #[command(flatten)]
@@ -36,32 +37,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let host = Host::here()?;
-    let cpus = match &args.cpus {
-        Some(expression) => select(&host, expression)?,
-        None => host.one_per_core(&host.machine.limits.allowed),
-    };
+    let plan = Plan::new(Request {
+        cpus: args.cpus,
+        bytes: args.size,
+        range: args.range.range(),
+        budget: args.study.budget(),
+    })?;
     let outputs = args.study.open()?;
     if args.numa {
-        return outputs.write(&numa::measure(
-            &host,
-            &cpus,
-            args.size,
-            args.study.budget(Budget::USUAL),
-        )?);
+        outputs.write(&with_progress(|progress| plan.between_nodes(progress))?)
+    } else if args.loaded {
+        outputs.write(&with_progress(|progress| plan.under_load(progress))?)
+    } else {
+        outputs.write(&with_progress(|progress| plan.by_size(progress))?)
     }
-    if args.loaded {
-        let bytes = args.size.map_or_else(|| host.size_in_memory(&cpus), Ok)?;
-        return outputs.write(&loaded::measure(
-            &host,
-            &cpus,
-            bytes,
-            args.study.budget(Budget::USUAL),
-        )?);
-    }
-    let sizes = match args.size {
-        Some(bytes) => vec![bytes],
-        None => args.range.sizes(4096, || host.size_in_memory(&cpus[..1]))?,
-    };
-    outputs.write(&sizes::measure(&host, cpus[0], &sizes, args.study.budget(Budget::BRIEF))?)
 }

@@ -1,59 +1,19 @@
-//! `--numa`: the matrices of latency and bandwidth between nodes.
+//! The result of `eaves bench latency --numa` as CSV and as heat maps.
 
-use eaves_bench::latency::numa::{self, Point};
-use eaves_bench::{Budget, Host};
+use eaves_bench::latency::numa::NodeAccess;
+use eaves_run::bench::latency::NumaMatrix;
 
-use crate::commands::bench::study::{Study, disturbance_warning, ending, flags};
+use crate::commands::bench::study::{Study, ending, flags};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
 use crate::render::machine_words::size;
-use crate::render::{Cell, Look, header, optional, progress_bar};
+use crate::render::{Cell, Look, header, optional};
 
-#[derive(serde::Serialize)]
-pub struct Distances {
-    /// By the node of the CPUs, then by that of the memory.
-    points: Vec<Point>,
-    warnings: Vec<String>,
-}
-
-pub fn measure(
-    host: &Host,
-    cpus: &[u32],
-    bytes: Option<u64>,
-    budget: Budget,
-) -> anyhow::Result<Distances> {
-    let pairs = numa::pairs(host, &cpus.iter().copied().collect());
-    anyhow::ensure!(
-        !pairs.is_empty(),
-        "the kernel shows no NUMA node for these CPUs\n  see: eaves topo"
-    );
-    let bar = progress_bar("NUMA nodes", pairs.len());
-    let points: Vec<Point> = bar
-        .wrap_iter(pairs.iter())
-        .map(|pair| pair.measure(host, bytes, budget))
-        .collect::<Result<_, _>>()?;
-    let mut warnings = Vec::new();
-    for point in &points {
-        let pair = format!("from node {} to node {}", point.cpu_node, point.memory_node);
-        warnings.extend(
-            point
-                .cause
-                .as_ref()
-                .zip(point.remedy)
-                .map(|(cause, remedy)| format!("{pair} is n/a: {cause}; {remedy}")),
-        );
-        warnings.extend(
-            (!point.disturbed.is_empty()).then(|| format!("{pair}: {}", flags(&point.disturbed))),
-        );
-    }
-    warnings.extend(disturbance_warning(points.iter().map(|point| &point.disturbed)));
-    Ok(Distances { points, warnings })
-}
-
-impl Study for Distances {
+impl Study for NumaMatrix {
     fn charts(&self) -> Vec<Chart> {
-        let rows: Vec<&[Point]> = self.points.chunk_by(|a, b| a.cpu_node == b.cpu_node).collect();
-        let chart = |title: &str, unit, of: fn(&Point) -> Option<f64>| Chart {
+        let rows: Vec<&[NodeAccess]> =
+            self.points.chunk_by(|a, b| a.cpu_node == b.cpu_node).collect();
+        let chart = |title: &str, unit, of: fn(&NodeAccess) -> Option<f64>| Chart {
             title: format!(
                 "{title}, in {}",
                 size(self.points.iter().map(|point| point.bytes).min())
@@ -80,7 +40,7 @@ impl Study for Distances {
     }
 }
 
-impl Report for Distances {
+impl Report for NumaMatrix {
     fn text(&self, look: &Look) -> String {
         ending(&self.charts(), &self.warnings, look).trim_start().into()
     }
@@ -109,4 +69,9 @@ impl Report for Distances {
             .chain(rows)
             .collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<NumaMatrix>("bench-latency-numa", "eaves bench latency --numa");
 }

@@ -1,43 +1,17 @@
-//! Latency against the working set's size.
+//! The result of `eaves bench latency`, against working-set size, as text, CSV and a chart.
 
-use eaves_bench::latency::{self, Point};
-use eaves_bench::{Budget, Capacity, Host};
+use eaves_bench::latency::WorkingSetLatency;
+use eaves_run::bench::latency::Latencies;
 
-use crate::commands::bench::study::{
-    Study, cache_marks, disturbance_warning, ending, flags, percent,
-};
+use crate::commands::bench::study::{Study, cache_marks, ending, flags, percent};
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
 use crate::render::machine_words::{known, size};
-use crate::render::{Align, Cell, Look, Table, Tone, header, optional, progress_bar};
-
-const NO_HUGE_PAGES: &str = "The TLB's share is n/a where the kernel gave no huge pages to compare with. An administrator \
-can allow them: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled";
-
-#[derive(serde::Serialize)]
-pub struct Latencies {
-    cpu: u32,
-    points: Vec<Point>,
-    capacities: Vec<Capacity>,
-    warnings: Vec<String>,
-}
-
-pub fn measure(host: &Host, cpu: u32, sizes: &[u64], budget: Budget) -> anyhow::Result<Latencies> {
-    sizes.iter().rev().try_for_each(|&bytes| latency::validate(host, bytes))?;
-    let bar = progress_bar("latency", sizes.len());
-    let points =
-        bar.wrap_iter(sizes.iter()).map(|&bytes| latency::measure(host, cpu, bytes, budget));
-    let points: Vec<Point> = points.collect::<Result<_, _>>()?;
-    let mut warnings = disturbance_warning(points.iter().map(|point| &point.quality.disturbed));
-    warnings.extend(
-        points.iter().any(|point| point.tlb_seconds.is_none()).then(|| NO_HUGE_PAGES.into()),
-    );
-    Ok(Latencies { cpu, points, capacities: host.capacities(&[cpu]), warnings })
-}
+use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
 
 impl Study for Latencies {
     fn charts(&self) -> Vec<Chart> {
-        let curve = |name: &str, of: fn(&Point) -> Option<f64>| Series {
+        let curve = |name: &str, of: fn(&WorkingSetLatency) -> Option<f64>| Series {
             name: name.into(),
             points: self
                 .points
@@ -67,7 +41,7 @@ impl Report for Latencies {
         );
         table.row(
             Tone::Heading,
-            ["size", "in", "median", "best", "spread", "median", "huge pages", "TLB's share"],
+            ["size", "in", "median", "best", "spread", "median", "huge pages", "TLB cost"],
         );
         table.row(Tone::Faint, ["", "", "ns", "ns", "", "cycles", "ns", "ns"]);
         let nanoseconds =
@@ -114,4 +88,9 @@ impl Report for Latencies {
         });
         [header("bytes level seconds best_seconds cycles huge_page_seconds tlb_seconds spread disturbed")].into_iter().chain(rows).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Latencies>("bench-latency", "eaves bench latency");
 }

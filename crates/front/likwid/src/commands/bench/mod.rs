@@ -11,7 +11,7 @@ mod test;
 use std::path::Path;
 
 use anyhow::{bail, ensure};
-use eaves_bench::steady::{Length, Run};
+use eaves_bench::steady::{Length, Run, SizedGroup};
 use eaves_bench::{Host, Placement, Workgroup, WorkgroupText};
 
 use super::Command;
@@ -98,7 +98,7 @@ fn length(options: &Options) -> anyhow::Result<Length> {
         let seconds = text.parse().ok().filter(|&seconds| 0.0 < seconds && seconds <= MOST_SECONDS);
         seconds.ok_or("expected a number of seconds, above 0 and up to a million")
     })?;
-    Ok(Length::Seconds { about: about.unwrap_or(1.0), least_passes: LEAST_PASSES })
+    Ok(Length::Seconds { about: about.unwrap_or(1.0), min_passes: LEAST_PASSES })
 }
 
 /// A workgroup as it was typed, and as it runs.
@@ -162,8 +162,11 @@ fn measure(options: &Options, host: &Host) -> anyhow::Result<String> {
     };
     let test = Test::find(name, host)?;
     let (groups, length) = (groups(options, &test, host)?, length(options)?);
-    let sized: Vec<(Workgroup, usize)> = (groups.iter())
-        .map(|group| (group.threads.clone(), test.iterations(group.elements_each)))
+    let sized: Vec<SizedGroup> = (groups.iter())
+        .map(|group| SizedGroup {
+            group: group.threads.clone(),
+            iterations: test.iterations(group.elements_each),
+        })
         .collect();
     let output = options.value("o").map(Path::new);
     ensure!(!output.is_some_and(ptt::is_ptt), "-o gets assembly, and would replace a .ptt kernel");

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use eaves_bench::steady::Loop;
-use eaves_bench::{Host, Workgroup};
+use eaves_bench::Host;
+use eaves_bench::steady::{Loop, SizedGroup};
 use eaves_kernel::Kernel;
 use eaves_output::Destination;
 use eaves_result::Precision;
@@ -92,7 +92,7 @@ impl Test {
         &self,
         host: &Host,
         build_in: Option<&Path>,
-        (group, iterations): &(Workgroup, usize),
+        SizedGroup { group, iterations }: &SizedGroup,
         output: Option<&Path>,
     ) -> anyhow::Result<Loop> {
         let save =

@@ -1,9 +1,10 @@
-//! libgomp. GCC divides a static loop itself, and ends a reduction with an atomic addition.
+//! Calls libgomp as GCC's code does: it splits a static loop inline, and ends a reduction with an
+//! atomic addition.
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::sync::atomic::AtomicU64;
 
-use super::{Api, OpenMpError, add_atomically, function, open};
+use super::api::{Api, OpenMpError, add_atomically, function, open};
 
 type Body<'a> = &'a (dyn Fn() + Sync);
 
@@ -30,15 +31,15 @@ impl Gcc {
 
     fn region(&self, mut body: Body) {
         unsafe extern "C" fn outlined(body: *mut c_void) {
-            // SAFETY: it is what `region` passed.
+            // SAFETY: the runtime passes on the pointer to a live `Body` that `region` gave it.
             unsafe { (*body.cast::<Body>())() }
         }
         // SAFETY: the call returns only when all threads have left `body`.
         unsafe { (self.parallel)(outlined, (&raw mut body).cast(), 0, 0) }
     }
 
-    /// How many iterations this thread has.
-    fn share(&self, iterations: i32) -> i32 {
+    /// The number of iterations that a static schedule gives this thread.
+    fn own_iterations(&self, iterations: i32) -> i32 {
         let (number, threads) = ((self.thread_number)(), (self.threads)());
         iterations / threads + i32::from(number < iterations % threads)
     }
@@ -54,12 +55,12 @@ impl Api for Gcc {
     }
 
     fn parallel_for(&self, iterations: i32) {
-        self.region(&|| _ = std::hint::black_box(self.share(iterations)));
+        self.region(&|| _ = std::hint::black_box(self.own_iterations(iterations)));
     }
 
     fn reduction(&self, iterations: i32) -> f64 {
         let sum = AtomicU64::new(0);
-        self.region(&|| add_atomically(&sum, self.share(iterations).into()));
+        self.region(&|| add_atomically(&sum, self.own_iterations(iterations).into()));
         f64::from_bits(sum.into_inner())
     }
 }

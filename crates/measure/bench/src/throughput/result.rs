@@ -1,113 +1,120 @@
-//! The figures of one point, from its times and its kernel's work.
+//! Computes the rates of a throughput measurement from its times and its kernel's work.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use eaves_kernel::{Code, Variant};
-use eaves_result::Level;
-use eaves_result::{Isa, Precision};
+use eaves_result::{Isa, Level, Precision};
 use eaves_topo::IdSet;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Effort, Group, Request};
+use super::request::{Effort, PlannedGroup, Request};
 use crate::estimate::Estimate;
 use crate::{Host, Quality};
 
-/// From the median sample, unless the name says otherwise.
-#[derive(Debug, Clone, Default, Serialize)]
+/// The rates of a measurement. They come from the median sample unless their name says otherwise.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Rates {
-    /// The whole working set.
+    /// The size of the whole working set.
     pub bytes: u64,
     pub threads: usize,
+    /// The bandwidth without write-allocates, as STREAM counts it.
     pub bytes_per_second: f64,
     pub flops_per_second: f64,
     pub iterations_per_second: f64,
-    /// With the write-allocates that a cache makes unless it sees whole lines written.
+    /// The bandwidth including write-allocates, which a cache makes unless it detects that whole lines
+    /// are written.
     pub traffic_bytes_per_second: f64,
     pub best_bytes_per_second: f64,
     pub best_flops_per_second: f64,
-    /// All bytes over all time, interruptions included.
+    /// All bytes divided by the total time, including interruptions.
     pub mean_bytes_per_second: f64,
+    /// The median core clock.
     pub clock_hertz: f64,
-    /// The 95th percentile, which goes with the best sample.
+    /// The 95th percentile of the core clock, which corresponds to the best sample.
     pub high_clock_hertz: f64,
-    /// Of one thread, for the iterations that one cache line of an array holds.
+    /// The cycles that one thread takes for the iterations in one cache line of an array.
     pub cycles_per_line: f64,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct GroupPoint {
+/// The throughput of one workgroup.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct GroupThroughput {
     pub cpus: Vec<u32>,
     #[serde(flatten)]
     pub rates: Rates,
-    /// Where the working set fits, going by the claimed sizes.
+    /// The level that the working set fits into, according to the reported cache sizes.
     pub level: Option<Level>,
-    /// Of each thread, in one pass.
+    /// The iterations of each thread in one pass.
     pub iterations: usize,
     #[serde(flatten)]
     pub variant: Variant,
+    /// The number of registers that accumulate reductions.
     pub accumulators: usize,
     /// For each array, the NUMA nodes that its pages were found on.
     pub nodes: BTreeMap<String, Option<IdSet>>,
     #[serde(flatten)]
     pub quality: Quality,
-    /// The loop that was timed.
+    /// The assembly code of the loop that was timed.
     #[serde(skip)]
     pub listing: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Point {
+/// The throughput of a kernel on all its workgroups together.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Throughput {
     pub kernel: String,
     #[serde(flatten)]
     pub rates: Rates,
     pub isa: Isa,
     pub precision: Precision,
     pub non_temporal: bool,
+    /// The fraction of the arrays that lay in huge pages.
     pub huge_page_share: Option<f64>,
-    /// `None` also where the groups differ.
+    /// The level that the working set fits into. It is also null if the workgroups differ.
     pub level: Option<Level>,
-    /// That of the worst group.
+    // This is the quality of the worst workgroup.
     #[serde(flatten)]
     pub quality: Quality,
-    pub groups: Vec<GroupPoint>,
+    pub groups: Vec<GroupThroughput>,
     #[serde(skip)]
     pub caveats: Vec<Caveat>,
 }
 
-/// The point is right, but may not be what the user meant to measure.
+/// A reason why a correct measurement may not be what the user meant to measure.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Caveat {
     FewHugePages,
     Misplaced { array: String, asked: IdSet, found: IdSet },
     SharedCores,
-    EasyOperands,
+    DegenerateOperands,
 }
 
 impl fmt::Display for Caveat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::FewHugePages => f.write_str(
-                "the kernel gave under 90% of the arrays huge pages; see /sys/kernel/mm/transparent_hugepage/enabled",
+                "the kernel backed less than 90% of the arrays with huge pages; see /sys/kernel/mm/transparent_hugepage/enabled",
             ),
             Self::Misplaced { array, asked, found } => {
-                write!(f, "{array} was to lie on node {asked}, which is full: it lies on {found}")
+                write!(f, "{array} was requested on node {asked}, which is full, so it is on {found}")
             }
             Self::SharedCores => f.write_str(
                 "some threads share a core while other cores are idle; for one thread per core, use a stride as in S0:1GB:4:1:2, or the domain cores",
             ),
-            Self::EasyOperands => f.write_str(
-                "the kernel's values become 0, infinite or NaN, with which divisions and roots may be faster than with real data",
+            Self::DegenerateOperands => f.write_str(
+                "the kernel's values become 0, infinite or NaN, so divisions and square roots may be faster than with real data",
             ),
         }
     }
 }
 
-impl GroupPoint {
-    /// `nodes` has each thread's nodes for each array.
+impl GroupThroughput {
+    /// `nodes[thread][array]` holds the NUMA nodes of one thread's part of one array.
     pub(super) fn new(
         request: &Request,
-        group: &Group,
+        group: &PlannedGroup,
         variant: Variant,
         code: &Code,
         mut pass: Estimate,
@@ -118,7 +125,7 @@ impl GroupPoint {
         let total = (threads * iterations) as f64;
         let bytes = (threads * iterations) as u64 * work.footprint_bytes;
         if let Effort::Passes(passes) = request.effort {
-            pass.note_if_brief(passes);
+            pass.flag_if_brief(passes);
         }
         let level = group.level;
         let allocates = !request.non_temporal && level != Some(Level::Cache(1));
@@ -165,11 +172,11 @@ impl GroupPoint {
     }
 }
 
-impl Point {
+impl Throughput {
     pub(super) fn new(
         request: &Request,
         host: &Host,
-        groups: Vec<GroupPoint>,
+        groups: Vec<GroupThroughput>,
         huge_page_share: Option<f64>,
         degenerates: bool,
     ) -> Self {
@@ -188,7 +195,7 @@ impl Point {
             clock_hertz: sum(|rates| rates.clock_hertz * rates.threads as f64) / threads as f64,
             high_clock_hertz: sum(|rates| rates.high_clock_hertz * rates.threads as f64)
                 / threads as f64,
-            // All threads' cycles over all their lines.
+            // This is the cycles of all threads divided by all their cache lines.
             cycles_per_line: sum(|rates| rates.cycles_per_line * rates.iterations_per_second)
                 / sum(|rates| rates.iterations_per_second),
         };
@@ -201,7 +208,7 @@ impl Point {
         let flagged = [
             (few_huge_pages, Caveat::FewHugePages),
             (shares_cores(host, &groups), Caveat::SharedCores),
-            (degenerates, Caveat::EasyOperands),
+            (degenerates, Caveat::DegenerateOperands),
         ];
         let caveats = flagged.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat));
         Self {
@@ -222,7 +229,7 @@ impl Point {
 }
 
 /// Whether threads share a core while a core of the same last-level cache has none.
-fn shares_cores(host: &Host, groups: &[GroupPoint]) -> bool {
+fn shares_cores(host: &Host, groups: &[GroupThroughput]) -> bool {
     let machine = &host.machine;
     let used: IdSet = groups.iter().flat_map(|group| group.cpus.iter().copied()).collect();
     machine.group_by(|cpu| cpu.llc.filter(|_| cpu.allowed)).values().any(|near| {
@@ -233,16 +240,15 @@ fn shares_cores(host: &Host, groups: &[GroupPoint]) -> bool {
 
 fn misplaced<'a>(
     request: &'a Request,
-    groups: &'a [GroupPoint],
+    groups: &'a [GroupThroughput],
 ) -> impl Iterator<Item = Caveat> + 'a {
-    let placements = request
-        .groups
-        .iter()
-        .zip(groups)
-        .flat_map(|(asked, point)| asked.placements.iter().map(move |each| (each, point)));
-    placements.filter_map(|(placement, point)| {
+    let placements =
+        request.groups.iter().zip(groups).flat_map(|(asked, measured)| {
+            asked.placements.iter().map(move |each| (each, measured))
+        });
+    placements.filter_map(|(placement, measured)| {
         let array = request.kernel.arrays[placement.array].name.clone();
-        let (asked, found) = (placement.nodes.clone()?, point.nodes[&array].clone()?);
+        let (asked, found) = (placement.nodes.clone()?, measured.nodes[&array].clone()?);
         (!found.is_subset(&asked)).then_some(Caveat::Misplaced { array, asked, found })
     })
 }

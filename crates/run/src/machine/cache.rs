@@ -1,4 +1,5 @@
-//! One machine file for each host and set of allowed CPUs. Hosts may share a home directory.
+//! Stores one machine file for each host and set of allowed CPUs, since hosts may share a home
+//! directory.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,13 +7,20 @@ use std::time::Duration;
 use eaves_bench::Host;
 use eaves_machine::MachineFile;
 use eaves_output::USUAL_MODE;
+use eaves_result::Problem;
 
-/// FNV-1a, as files must outlast the standard library's hasher.
+/// A machine file, and its path in the cache.
+pub struct Cached {
+    pub machine: MachineFile,
+    pub path: PathBuf,
+}
+
+/// FNV-1a. The standard library's hasher may change between releases, and file names must not.
 fn hash(bytes: &[u8]) -> u32 {
     bytes.iter().fold(0x811c_9dc5, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
-/// It also changes when a virtual machine wakes up on other hardware.
+/// The name depends on the hardware, so it also changes when a VM is moved to another kind of host.
 fn file_name(host: &Host) -> anyhow::Result<String> {
     let machine = &host.machine;
     let caches: Vec<_> = machine.caches.iter().map(|cache| (cache.bytes, &cache.cpus)).collect();
@@ -29,17 +37,20 @@ fn file_name(host: &Host) -> anyhow::Result<String> {
     Ok(format!("machine-{name}-{hash:08x}.toml"))
 }
 
-pub fn read(host: &Host) -> anyhow::Result<Option<(MachineFile, PathBuf)>> {
+pub fn read(host: &Host) -> anyhow::Result<Option<Cached>> {
     let Some(path) = eaves_launch::find_in_cache(&file_name(host)?) else { return Ok(None) };
     match MachineFile::load(&path) {
-        Ok(machine) => Ok(Some((machine, path))),
+        Ok(machine) => Ok(Some(Cached { machine, path })),
         Err(error) => {
-            anyhow::bail!("{error}\n  fix: correct it, or measure again with eaves machine")
+            anyhow::bail!(Problem::new(
+                error.to_string(),
+                "correct it, or measure again with eaves machine"
+            ))
         }
     }
 }
 
-/// The file that it replaces may have been edited, so that is kept beside it.
+/// Writes a newly measured file. The user may have edited the old one, so it is kept as a backup.
 pub fn write(host: &Host, machine: &MachineFile) -> anyhow::Result<PathBuf> {
     let name = file_name(host)?;
     let write = |cache: &Path| {
@@ -56,28 +67,29 @@ pub fn write(host: &Host, machine: &MachineFile) -> anyhow::Result<PathBuf> {
     Ok(eaves_launch::write_to_cache("machine", write)?)
 }
 
-/// Writes a file that nobody has asked for. One that eaves did not write in this way may have been
-/// edited, and is kept beside it.
+/// Replaces the file without the user having asked. A checksum beside it tells whether eaves itself
+/// wrote the old contents in this way. If not, they may have been edited, and are kept as a backup.
 pub fn update(path: &Path, machine: &MachineFile) -> std::io::Result<()> {
     let (old, new) = (std::fs::read(path)?, machine.to_toml());
-    let seal = |text: &[u8]| format!("{:08x}", hash(text));
-    let seal_path = path.with_extension("seal");
-    if std::fs::read_to_string(&seal_path).ok() != Some(seal(&old)) {
+    let checksum = |text: &[u8]| format!("{:08x}", hash(text));
+    let checksum_path = path.with_extension("seal");
+    if std::fs::read_to_string(&checksum_path).ok() != Some(checksum(&old)) {
         eaves_output::put(&path.with_extension("toml.before-update"), USUAL_MODE, &old)?;
     }
     eaves_output::put(path, USUAL_MODE, new.as_bytes())?;
-    eaves_output::put(&seal_path, USUAL_MODE, seal(new.as_bytes()).as_bytes())
+    eaves_output::put(&checksum_path, USUAL_MODE, checksum(new.as_bytes()).as_bytes())
 }
 
-/// Notes that the file's ceilings for so many cores hold now.
-pub fn note_check(path: &Path, cores: u32) -> std::io::Result<()> {
+/// Records that a probe has just confirmed the file's ceilings for up to `cores` cores.
+pub fn record_check(path: &Path, cores: u32) -> std::io::Result<()> {
     eaves_output::put(&path.with_extension("checked"), USUAL_MODE, cores.to_string().as_bytes())
 }
 
-/// Whether that was noted within this time, and the file is the same since.
-pub fn was_checked(path: &Path, cores: u32, within: Duration) -> Option<bool> {
-    let note = path.with_extension("checked");
-    let [written, checked] = [path, &note].map(|file| file.metadata().ok()?.modified().ok());
-    let most: u32 = std::fs::read_to_string(&note).ok()?.parse().ok()?;
-    Some(cores <= most && written? < checked? && checked?.elapsed().ok()? < within)
+/// The time since a probe confirmed the ceilings for at least `cores` cores. It is `None` if no probe
+/// has done so since the file last changed.
+pub fn time_since_check(path: &Path, cores: u32) -> Option<Duration> {
+    let record = path.with_extension("checked");
+    let [written, checked] = [path, &record].map(|file| file.metadata().ok()?.modified().ok());
+    let max_cores: u32 = std::fs::read_to_string(&record).ok()?.parse().ok()?;
+    (cores <= max_cores && written? < checked?).then_some(checked?.elapsed().ok()?)
 }

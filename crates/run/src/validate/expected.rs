@@ -1,57 +1,61 @@
-//! What each quantity must be for one iteration of a kernel, by arithmetic.
+//! Derives the value that each quantity must have for one iteration of a kernel.
 
-/// A case's facts, for one iteration.
+/// The properties of a case that determine its counts. All counts are for one iteration.
 #[derive(Debug, Clone, Default)]
-pub struct Facts {
+pub struct KernelFacts {
     /// The cache that holds the arrays, or `None` for memory.
     pub cache: Option<u32>,
     pub is_single: bool,
     pub lanes: f64,
     pub flops: f64,
     pub divides: f64,
-    /// Elements, of which one instruction moves `lanes`.
+    /// Loads and stores count elements, of which one instruction moves `lanes`.
     pub loads: f64,
     pub stores: f64,
-    /// Those that a cache loads, write-allocates included, and those that it writes back.
+    /// The bytes that a cache loads, including write-allocates.
     pub bytes_in: f64,
+    /// The bytes that a cache writes back.
     pub bytes_out: f64,
     pub line_bytes: f64,
-    /// L2 hands its clean lines to L3 as well.
+    /// Whether L3 is a victim cache, into which L2 also evicts its clean lines.
     pub has_victim_l3: bool,
-    /// Of the main loop.
+    /// The instructions of the main loop.
     pub instructions: f64,
+    /// The trips of the main loop, which is a fraction if the loop is unrolled or vectorised.
     pub trips: f64,
-    /// The loop is so long that the code round it does not matter.
+    /// Whether the loop is so long that the code around it is negligible.
     pub is_long: bool,
 }
 
+/// The value that a figure must have.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Known {
+pub struct Expected {
     pub value: f64,
-    /// What an error is a share of. Where the value is 0, it is what the value could have been.
+    /// The denominator of the relative error. For a value of 0, it is what the value could have been.
     pub scale: f64,
     pub tolerance: f64,
 }
 
-/// The largest errors that pass. Each pass adds a few accesses round its loop, which is short in L1.
-const FOR_INSTRUCTIONS: f64 = 0.05;
-/// Real caches prefetch, and do not keep to least recently used.
-const FOR_TRAFFIC: f64 = 0.15;
+/// Each pass adds a few accesses around its loop, which matters in L1 where the loop is short.
+const INSTRUCTION_TOLERANCE: f64 = 0.05;
+/// Real caches prefetch, and their replacement is not exactly LRU.
+const TRAFFIC_TOLERANCE: f64 = 0.15;
 
+/// Main memory ranks after every cache level, and the last-level cache just before it.
 const MEMORY: u32 = u32::MAX;
 const LAST_CACHE: u32 = MEMORY - 1;
 
-impl Facts {
-    /// Whether some case has a known value for it.
+impl KernelFacts {
+    /// Whether the quantity has a known value in some case.
     pub fn knows(quantity: &str) -> bool {
         Self { cache: Some(1), is_long: true, ..Self::default() }.of(quantity).is_some()
     }
 
-    pub fn of(&self, quantity: &str) -> Option<Known> {
+    pub fn of(&self, quantity: &str) -> Option<Expected> {
         self.in_the_core(quantity).or_else(|| self.traffic(quantity))
     }
 
-    fn in_the_core(&self, quantity: &str) -> Option<Known> {
+    fn in_the_core(&self, quantity: &str) -> Option<Expected> {
         let element_bytes = if self.is_single { 4.0 } else { 8.0 };
         let accesses = (self.loads + self.stores) / self.lanes;
         let (value, scale) = match quantity {
@@ -78,7 +82,7 @@ impl Facts {
                 let share = f64::from(is_own);
                 match (what, precision) {
                     ("flops", "dp" | "sp") => (share * self.flops, self.flops.max(1.0)),
-                    // Only their ratios are checked, which do not depend on fusing.
+                    // Only the ratios of these are checked, which do not depend on the use of FMA.
                     ("instructions", "dp" | "sp") => {
                         (share * self.flops / self.lanes, self.flops.max(1.0) / self.lanes)
                     }
@@ -86,18 +90,18 @@ impl Facts {
                 }
             }
         };
-        Some(Known {
+        Some(Expected {
             value,
             scale: if value == 0.0 { scale } else { value },
-            tolerance: FOR_INSTRUCTIONS,
+            tolerance: INSTRUCTION_TOLERANCE,
         })
     }
 
-    fn traffic(&self, quantity: &str) -> Option<Known> {
+    fn traffic(&self, quantity: &str) -> Option<Expected> {
         let (inward, outward) = (self.bytes_in, self.bytes_out);
         let to_l3 = if self.has_victim_l3 { inward } else { outward };
         let lines = inward / self.line_bytes;
-        // With the last level that does not hold the arrays.
+        // The traffic occurs only if the arrays lie beyond the level `beyond`.
         let (beyond, amount) = match quantity {
             "l1_misses" | "l2_requests" => (1, lines),
             "l2_load_bytes" => (1, inward),
@@ -115,10 +119,10 @@ impl Facts {
             _ => return None,
         };
         let value = if self.cache.unwrap_or(MEMORY) > beyond { amount } else { 0.0 };
-        Some(Known {
+        Some(Expected {
             value,
             scale: if amount == 0.0 { inward } else { amount },
-            tolerance: FOR_TRAFFIC,
+            tolerance: TRAFFIC_TOLERANCE,
         })
     }
 }
@@ -128,8 +132,8 @@ pub mod tests {
     use super::*;
 
     /// `a[i] = b[i] + c[i] * d[i]` on four doubles at a time.
-    pub fn triad(cache: Option<u32>) -> Facts {
-        Facts {
+    pub fn triad(cache: Option<u32>) -> KernelFacts {
+        KernelFacts {
             cache,
             is_single: false,
             lanes: 4.0,

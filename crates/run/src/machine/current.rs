@@ -1,0 +1,123 @@
+//! Provides this host's cached machine file, after probing whether its ceilings are still valid.
+
+use std::path::Path;
+use std::time::Duration;
+
+use eaves_bench::Host;
+use eaves_bench::characterise::{self, Ceiling, Change, busy_note};
+use eaves_machine::MachineFile;
+use eaves_result::Problem;
+
+use super::cache::{self, Cached};
+use super::measure::{measure, rounded, store};
+use crate::Warn;
+use crate::bench::Progress;
+
+/// How the caller learns about measurements that it did not ask for.
+#[derive(Clone, Copy)]
+pub struct Callbacks<'a> {
+    pub progress: Progress<'a>,
+    /// Receives the reason for a measurement, before it starts.
+    pub note: &'a dyn Fn(&str),
+    pub warn: Warn<'a>,
+}
+
+/// When the ceilings of a cached file are probed.
+#[derive(Debug, Clone, Copy)]
+pub enum Probing {
+    Always,
+    /// The probe is skipped if an earlier one confirmed the ceilings within this time.
+    UnlessCheckedWithin(Duration),
+}
+
+/// Reads the cached machine file of the allowed CPUs, without probing or measuring anything.
+pub fn cached(host: &Host) -> anyhow::Result<Cached> {
+    Ok(cache::read(host)?
+        .ok_or(Problem::new("these CPUs have not been measured yet", "eaves machine"))?)
+}
+
+/// Returns the cached machine file of the allowed CPUs, or measures it if there is none. Ceilings for
+/// up to `cores` cores are probed, and those that have changed are measured again.
+pub fn for_this_host(
+    cores: u32,
+    probing: Probing,
+    callbacks: Callbacks,
+) -> anyhow::Result<MachineFile> {
+    let host = Host::here()?;
+    let is_trusted = |cached: &Cached| match probing {
+        Probing::Always => false,
+        Probing::UnlessCheckedWithin(limit) => {
+            cache::time_since_check(&cached.path, cores).is_some_and(|time| time < limit)
+        }
+    };
+    let machine = match cache::read(&host)? {
+        Some(cached) if is_trusted(&cached) => cached.machine,
+        Some(cached) => probed(&host, cached, cores, callbacks)?,
+        None => {
+            (callbacks.note)("measuring this machine, which takes up to a minute");
+            let measured = measure(&host, callbacks.progress)?;
+            store(&host, &measured, callbacks.warn);
+            measured
+        }
+    };
+    if let Some(note) = busy_note(&machine) {
+        (callbacks.warn)(note);
+    }
+    Ok(machine)
+}
+
+/// Probes again after a program has exceeded a ceiling. Returns the updated file if any has risen.
+pub fn after_rises(cores: u32, callbacks: Callbacks) -> anyhow::Result<Option<MachineFile>> {
+    let host = Host::here()?;
+    let Some(cached) = cache::read(&host)? else { return Ok(None) };
+    let mut changes = characterise::probe(&host, &cached.machine, cores)?.changes;
+    // The cache sizes must stay, because the program's traffic has been simulated with them.
+    changes.retain(|it| it.has_risen() && !matches!(it.ceiling, Ceiling::CacheSize(_)));
+    refreshed(&host, &cached, &changes, callbacks)
+}
+
+fn probed(
+    host: &Host,
+    cached: Cached,
+    cores: u32,
+    callbacks: Callbacks,
+) -> anyhow::Result<MachineFile> {
+    let drift = characterise::probe(host, &cached.machine, cores)?;
+    if busy_note(&cached.machine).is_some() && !drift.is_busy {
+        (callbacks.note)("measuring this machine again, as it was busy the last time");
+        let MachineFile { target, power, .. } = cached.machine;
+        let machine = MachineFile { target, power, ..measure(host, callbacks.progress)? };
+        update(&cached.path, &machine, callbacks.warn);
+        return Ok(machine);
+    }
+    if !drift.is_busy && drift.changes.is_empty() {
+        // Even a caller that always probes leaves this record, which spares later commands their
+        // probe. If it cannot be written, they only probe again.
+        let _ = cache::record_check(&cached.path, cores);
+    }
+    Ok(refreshed(host, &cached, &drift.changes, callbacks)?.unwrap_or(cached.machine))
+}
+
+/// Measures the changed ceilings again, and updates the cache. Returns `None` if the file stays as it is.
+fn refreshed(
+    host: &Host,
+    cached: &Cached,
+    changes: &[Change],
+    callbacks: Callbacks,
+) -> anyhow::Result<Option<MachineFile>> {
+    if changes.is_empty() {
+        return Ok(None);
+    }
+    for change in changes {
+        (callbacks.note)(&format!("{change}, so it is measured again"));
+    }
+    let machine = characterise::refresh(host, &cached.machine, changes, callbacks.progress)?;
+    let machine = machine.as_ref().map(rounded).transpose()?;
+    Ok(machine.inspect(|machine| update(&cached.path, machine, callbacks.warn)))
+}
+
+fn update(path: &Path, machine: &MachineFile, warn: Warn) {
+    if let Err(error) = cache::update(path, machine) {
+        warn(&format!("cannot update {}: {error}", path.display()));
+    }
+}
