@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Throughput of `eaves bench` over that of likwid-bench's best variant, in each level.
+"""Compares the throughput of `eaves bench` with that of likwid-bench's best variant, in each level.
 
-Both get the same working set, CPUs and page size, and run for about as long. Each figure is all
-work over all time, as likwid-bench has no other. A first pass picks each side's fastest variant.
-Then the two take short turns, until the median of the rounds' ratios is known within 3% or the
-rounds run out. Intervals are 95% ones, from resampling the rounds.
+Both get the same working set, CPUs and page size, and run for about as long. Each figure is the total
+work divided by the total time, because likwid-bench reports no other. A first pass picks each side's
+fastest variant. The two then alternate in short rounds, until the median of the rounds' ratios is
+known within 3% or the rounds run out. Intervals are 95% bootstrap confidence intervals.
 """
 
 import argparse
@@ -66,7 +66,7 @@ class Likwid:
         return [name for name in self.names if re.fullmatch(rf"{kernel}(?!_sp)(_.*)?", name)]
 
     def rate(self, case: Case, passes: int, variant: str) -> float:
-        """Zero for a variant that crashes, or that this CPU cannot run."""
+        """Returns zero for a variant that crashes, or that this CPU cannot run."""
         command = ["likwid-bench", "-t", variant, "-W", case.workgroup(), "-i", str(passes)]
         text = output_of(command, self.preload)
         work = field(text, "Number of Flops" if case.kernel == "peakflops" else "Data volume (Byte)")
@@ -95,7 +95,7 @@ def resampled(logs: list[float]) -> list[float]:
 
 
 def interval(rows: list[list[float]]) -> tuple[float, float, float]:
-    """The geometric mean of some cases' median ratios, and its bounds."""
+    """Returns the geometric mean of the cases' median ratios, and its confidence bounds."""
     draws = [statistics.fmean(draw) for draw in zip(*map(resampled, rows), strict=True)]
     cuts = statistics.quantiles(draws, n=40)
     return math.exp(statistics.fmean(map(statistics.median, rows))), math.exp(cuts[0]), math.exp(cuts[-1])
@@ -105,14 +105,14 @@ def described(bounded: tuple[float, float, float]) -> str:
     return "{:.2f} ({:.2f}-{:.2f})".format(*bounded)
 
 
-def fastest(names: list[str], rate: Callable[[str], float], visits: int) -> list[str]:
-    """By each one's best visit, as other work only ever slows a run down."""
-    rates = [(rate(name), name) for _ in range(visits if len(names) > 1 else 0) for name in names]
+def fastest(names: list[str], rate: Callable[[str], float], repeats: int) -> list[str]:
+    """Sorts the names by their best run, as other work only ever slows a run down."""
+    rates = [(rate(name), name) for _ in range(repeats if len(names) > 1 else 0) for name in names]
     return list(dict.fromkeys(name for _, name in sorted(rates, reverse=True))) or names
 
 
-def compare(case: Case, likwid: Likwid, most_rounds: int) -> list[float]:
-    """Prints a row, and gives the logarithm of each round's ratio."""
+def compare(case: Case, likwid: Likwid, max_rounds: int) -> list[float]:
+    """Prints a row, and returns the logarithm of each round's ratio."""
     in_memory = case.level == "MEM"
     stores = ["", "--nt"] if case.kernel in STORING and case.level in ("L3", "MEM") else [""]
     options = fastest(stores, lambda each: eaves_point(case, each)["rate"], 1 if in_memory else 3)[0]
@@ -122,7 +122,7 @@ def compare(case: Case, likwid: Likwid, most_rounds: int) -> list[float]:
     variant = fastest(finalists, rate, 1 if in_memory else 3)[0]
 
     ours, theirs, logs = [], [], []
-    for number in range(1, 1 + (6 if in_memory else most_rounds)):
+    for number in range(1, 1 + (6 if in_memory else max_rounds)):
         if number % 2:
             ours.append(eaves_point(case, options))
         theirs.append(rate(variant))
@@ -183,8 +183,8 @@ def main() -> None:
     parser.add_argument("--kernels", nargs="*", default=KERNELS.split())
     parser.add_argument("--levels", nargs="+", default=["L1", "L2", "L3", "MEM"])
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=40, help="the most, in a cache")
-    parser.add_argument("--times", action="store_true", help="also time each kind of answer")
+    parser.add_argument("--rounds", type=int, default=40, help="the maximum number of rounds in a cache level")
+    parser.add_argument("--times", action="store_true", help="also time some whole commands")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as directory:
@@ -194,7 +194,7 @@ def main() -> None:
         chosen = cases(arguments.kernels, arguments.levels, arguments.threads)
         results = {case: compare(case, likwid, arguments.rounds) for case in chosen}
 
-    # LIKWID divides only with scalar code.
+    # LIKWID's divide kernel is only scalar, so it would inflate the mean.
     counted = {case: logs for case, logs in results.items() if case.kernel != "divide"}
     for levels in [[level] for level in arguments.levels] + [arguments.levels]:
         rows = [logs for case, logs in counted.items() if case.level in levels]

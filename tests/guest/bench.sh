@@ -1,5 +1,5 @@
 #!/bin/bash
-# Workgroups, placed arrays and memory limits on a kernel with 2 sockets x 2 cores x 2 threads and 2 nodes.
+# Tests workgroups, array placement and memory limits in a guest with 2 sockets x 2 cores x 2 threads and 2 nodes.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"

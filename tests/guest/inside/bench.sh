@@ -32,7 +32,7 @@ check "a missing OpenMP runtime is named" gives '["socket","GCC OpenMP","LLVM Op
     'barrier --time 1ms' '[.unavailable[].what]'
 
 echo never >/sys/kernel/mm/transparent_hugepage/enabled
-check "without huge pages the TLB's share is n/a" gives '[null,true]' \
+check "without huge pages the TLB cost is n/a" gives '[null,true]' \
     'latency --size 1MB --time 1ms' '[.points[0].tlb_seconds, any(.warnings[]; contains("huge pages"))]'
 check "and asking for them is warned of" gives true \
     'load --size 4MB --huge --passes 1' 'any(.warnings[]; contains("huge pages"))'

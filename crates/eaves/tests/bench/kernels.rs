@@ -1,4 +1,4 @@
-//! Kernels from files and the command line, and their listings.
+//! Tests kernels from files and from the command line, and their assembly listings.
 
 use eaves_testkit::{has_cpu_flag, run};
 
@@ -30,7 +30,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn a_users_directory_adds_kernels_and_a_broken_one_is_listed_with_its_place() {
+fn a_users_directory_adds_kernels_and_a_broken_one_is_listed_with_its_position() {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("norm.kernel"), "s += a[i] * a[i]").unwrap();
     std::fs::write(dir.path().join("broken.kernel"), "\n\na[i] = )").unwrap();
@@ -52,7 +52,7 @@ fn a_users_directory_adds_kernels_and_a_broken_one_is_listed_with_its_place() {
 }
 
 #[test]
-fn a_listing_can_be_had_for_any_isa() {
+fn a_listing_is_available_for_any_isa() {
     for (options, instruction) in [
         ("--isa sse", "mulpd xmm"),
         ("--isa avx --precision single --nt", "vmovntps"),
@@ -94,7 +94,7 @@ fn non_temporal_stores_survive_odd_lengths_and_offsets() {
 }
 
 #[test]
-fn a_kernel_whose_operands_become_easy_is_warned_of() {
+fn a_kernel_whose_operands_degenerate_gets_a_warning() {
     let warns = |kernel| {
         bench(kernel, "--size 4kB --passes 1")
             .succeeded()
@@ -105,7 +105,7 @@ fn a_kernel_whose_operands_become_easy_is_warned_of() {
 }
 
 #[test]
-fn a_report_shows_its_defines_and_that_one_short_pass_is_no_rate() {
+fn a_report_shows_its_defines_and_flags_a_single_short_pass() {
     let text = bench("strided", "-D stride=512 --length 2 --passes 1").succeeded().stdout;
     assert!(
         text.contains("-D stride=512")

@@ -1,4 +1,4 @@
-//! `eaves machine`: the file, and its cache.
+//! Tests the machine file that `eaves machine` writes, and its cache.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use eaves_testkit::{allowed_cpus, in_repository, run};
 use crate::{eaves, items, number};
 
 #[test]
-fn a_measured_file_is_cached_reads_back_the_same_and_is_mended_where_it_is_wrong() {
+fn a_measured_file_is_cached_reads_back_the_same_and_is_corrected_where_it_is_wrong() {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("node.toml");
     // One CPU keeps the time short on a large machine.
@@ -21,7 +21,7 @@ fn a_measured_file_is_cached_reads_back_the_same_and_is_mended_where_it_is_wrong
     assert!(missing.status == 1 && missing.stderr.contains("not been measured"), "{missing:?}");
 
     let summary = machine(&["-o", file.to_str().unwrap()]).succeeded().stdout;
-    assert!(summary.contains("a roofline takes those marked *"), "{summary}");
+    assert!(summary.contains("a roofline uses those marked *"), "{summary}");
     let text = std::fs::read_to_string(&file).unwrap();
     assert!(text.starts_with("# ") && text.contains("\nschema = 1\n"));
     let cached = machine(&["--show", "--json"]).succeeded().stdout_json();
@@ -66,11 +66,11 @@ fn a_measured_file_is_cached_reads_back_the_same_and_is_mended_where_it_is_wrong
     let model = [triad.to_str().unwrap(), "-D", "N=1000", "--incore", "counts"];
     on_one_cpu("model", &[&model[..], &["--machine", file.to_str().unwrap()]].concat()).succeeded();
     on_one_cpu("model", &model).succeeded();
-    let mended = machine(&["--show", "--json"]).succeeded().stdout_json();
+    let corrected = machine(&["--show", "--json"]).succeeded().stdout_json();
     let last_rate = |file: &serde_json::Value| {
         number(&items(&file["bandwidths"]).last().unwrap()["bytes_per_second"])
     };
-    assert!(last_rate(&mended) > last_rate(&cached) / 30.0);
+    assert!(last_rate(&corrected) > last_rate(&cached) / 30.0);
     for untouched in [file, in_cache.with_extension("toml.before-update")] {
         assert_eq!(std::fs::read_to_string(untouched).unwrap(), slow);
     }

@@ -1,4 +1,4 @@
-//! `eaves bench` and `eaves machine`. No test here depends on how fast anything runs.
+//! Tests `eaves bench` and `eaves machine`. No test here depends on how fast anything runs.
 
 mod kernels;
 mod machine;
@@ -17,7 +17,7 @@ fn eaves() -> Command {
     command
 }
 
-/// The first argument may hold blanks, and the others are separated by them.
+/// Runs `eaves bench`. `first` is one argument and may contain spaces; `others` is split at spaces.
 fn bench(first: &str, others: &str) -> Ran {
     run(eaves().args(["bench", first]).args(others.split_whitespace()))
 }

@@ -1,4 +1,4 @@
-//! What cannot run is refused with its cause, as a usage error.
+//! Tests that a request which cannot run is a usage error that names its cause.
 
 use eaves_testkit::{allowed_cpus, run};
 

@@ -1,11 +1,11 @@
-//! Each study gives its points, and a table, a plot and a picture of them.
+//! Tests that each study gives its points as JSON, CSV, a table, a terminal plot and an SVG chart.
 
 use eaves_testkit::{allowed_cpus, need_hardware, need_software, try_compile};
 use serde_json::Value;
 
 use crate::{assert_close, bench, column, items, number};
 
-/// Runs a study in each form. Gives its JSON, its text, and the texts in its picture.
+/// Runs a study in each output format. Returns its JSON, its text, and the labels in its SVG.
 fn study(first: &str, others: &str) -> (Value, String, Vec<String>) {
     let picture = tempfile::NamedTempFile::new().unwrap();
     let in_form = |form: &str| bench(first, &format!("{others} --time 1ms {form}")).succeeded();
@@ -51,7 +51,7 @@ fn scaling_divides_or_copies_the_working_set() {
 }
 
 #[test]
-fn a_kernels_name_stays_text_in_the_picture() {
+fn a_kernels_name_stays_text_in_the_svg() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("<b>&.kernel");
     std::fs::write(&path, "read a[i]").unwrap();
@@ -59,7 +59,7 @@ fn a_kernels_name_stays_text_in_the_picture() {
 }
 
 #[test]
-fn latency_has_the_tlbs_share_or_says_why_not() {
+fn latency_has_the_tlb_cost_or_says_why_not() {
     let (result, text, _) = study("latency", "--from 4KiB --to 4MiB --points 3");
     assert_eq!(column(&result, "bytes"), [4096.0, 131_072.0, 4_194_304.0]);
     for point in items(&result["points"]) {
@@ -73,7 +73,7 @@ fn latency_has_the_tlbs_share_or_says_why_not() {
             ),
         }
     }
-    assert!(text.contains("TLB's share"));
+    assert!(text.contains("TLB cost"));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn c2c_measures_each_pair_once() {
 }
 
 #[test]
-fn barriers_cover_both_runtimes_and_both_ways_of_waiting() {
+fn barriers_cover_both_runtimes_and_both_wait_policies() {
     need_hardware!(two_cpus().is_some(), "two CPUs");
     for compiler in ["gcc", "clang"] {
         need_software!(

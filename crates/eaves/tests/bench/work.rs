@@ -1,10 +1,10 @@
-//! The work that a rate is computed from is the work that was executed.
+//! Tests that rates are computed from the work that was really executed.
 
 use eaves_testkit::{allowed_cpus, need_hardware, need_tool, run};
 
 use crate::{assert_close, bench, column, eaves, items, json, number};
 
-/// FLOPs, and bytes loaded and stored, as instrumentation counts them in a whole run.
+/// Returns the FLOPs, bytes loaded and bytes stored that instrumentation counts in a whole run.
 fn counted(kernel: &str, options: &str, passes: u32) -> [f64; 3] {
     let mut command = eaves();
     command.args([
@@ -129,12 +129,12 @@ fn workgroups_have_their_own_figures_and_a_total() {
 #[test]
 fn a_thread_that_shares_its_cpu_is_flagged() {
     let cpu = allowed_cpus()[0].to_string();
-    let mut rival = eaves()
+    let mut competitor = eaves()
         .args(["bench", "load", "-C", &cpu, "--size", "4kB", "--time", "60s"])
         .spawn()
         .unwrap();
     let result = bench("load", &format!("-C {cpu} --size 4kB --time 1s"));
-    rival.kill().and_then(|()| rival.wait()).unwrap();
+    competitor.kill().and_then(|()| competitor.wait()).unwrap();
     assert!(
         result.stdout.contains("preempted") && result.stdout.contains("warning: A disturbed"),
         "{result:?}"

@@ -1,4 +1,4 @@
-//! `eaves validate`, on the source that every x86-64 machine has.
+//! Tests `eaves validate` with the `exact` source, which every x86-64 machine has.
 
 use eaves_testkit::run;
 use serde_json::Value;
@@ -27,7 +27,7 @@ fn instrumentation_passes_in_the_private_caches() {
     let rows = rows("--level L1,l2");
     assert_eq!(measured(&rows, "flops_dp", "triad", "L2"), 2.0);
     assert_eq!(measured(&rows, "flops_sp_scalar", "triad, scalar, single", "L1"), 2.0);
-    // Three arrays and a write-allocate in, and one array out.
+    // Three arrays and a write-allocate are loaded, and one array is written back.
     assert!((measured(&rows, "l2_bytes", "triad", "L2") - 40.0).abs() < 1.0);
     assert!(measured(&rows, "l2_bytes", "triad", "L1") < 1.0);
 }

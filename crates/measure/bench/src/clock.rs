@@ -22,6 +22,7 @@ pub struct ClockUnderLoad {
     pub quality: Quality,
 }
 
+/// The name by which `eaves freq --measure` uses this type.
 pub type Point = ClockUnderLoad;
 
 /// Chooses one ISA for each vector width. It prefers FMA, which draws the most power.

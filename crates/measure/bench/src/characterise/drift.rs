@@ -98,39 +98,39 @@ impl fmt::Display for Change {
 pub fn probe(host: &Host, file: &MachineFile, cores: u32) -> Result<Drift, BenchError> {
     let survey = Survey::new(host, &|_, _| (), &mut Vec::new());
     let enough = survey.counts.iter().map(|&count| count as u32).find(|&count| count >= cores);
-    let ceilings_to_probe = ceilings_to_probe(file, enough.unwrap_or(survey.cores.len() as u32));
+    let ceilings = ceilings_to_probe(file, enough.unwrap_or(survey.cores.len() as u32));
     let read = |ceiling| survey.read(host, file, ceiling);
-    compare(ceilings_to_probe, read, || std::thread::sleep(BETWEEN_TRIES))
+    compare(ceilings, read, || std::thread::sleep(BETWEEN_TRIES))
 }
 
 /// Lists the ceilings to probe, each with its value in the file.
 fn ceilings_to_probe(file: &MachineFile, max_cores: u32) -> Vec<(Ceiling, f64)> {
-    let mut ceilings_to_probe = Vec::new();
+    let mut ceilings = Vec::new();
     if let Some(last) = file.caches.last().filter(|_| file.caches.len() > 1) {
         let observed = last.measured_bytes.unwrap_or(file.caches[file.caches.len() - 2].bytes);
-        ceilings_to_probe.push((Ceiling::CacheSize(Level::Cache(last.level)), observed as f64));
+        ceilings.push((Ceiling::CacheSize(Level::Cache(last.level)), observed as f64));
     }
     for cores in [1, max_cores].into_iter().take(max_cores as usize) {
         let peak = file.peak_roof(Precision::Double, cores);
-        ceilings_to_probe.extend(peak.map(|rate| (Ceiling::Peak { cores }, rate)));
+        ceilings.extend(peak.map(|rate| (Ceiling::Peak { cores }, rate)));
         // The bandwidth of a private cache on many cores follows that on one core.
         let shared = file.caches.iter().filter(|cache| cores == 1 || cache.cores > 1);
         for level in shared.map(|cache| Level::Cache(cache.level)).chain([Level::Memory]) {
             let rate = file.bandwidth_roof(level, cores);
-            ceilings_to_probe.extend(rate.map(|rate| (Ceiling::Bandwidth { level, cores }, rate)));
+            ceilings.extend(rate.map(|rate| (Ceiling::Bandwidth { level, cores }, rate)));
         }
     }
-    ceilings_to_probe
+    ceilings
 }
 
 /// Compares probes with the listed values. `read` returns `None` for a ceiling that it cannot probe.
 fn compare(
-    ceilings_to_probe: Vec<(Ceiling, f64)>,
+    ceilings: Vec<(Ceiling, f64)>,
     mut read: impl FnMut(Ceiling) -> Result<Option<Reading>, BenchError>,
     pause: impl Fn(),
 ) -> Result<Drift, BenchError> {
     let mut probes = Vec::new();
-    for (ceiling, from) in ceilings_to_probe {
+    for (ceiling, from) in ceilings {
         probes.extend(read(ceiling)?.map(|best| Probe { ceiling, from, best }));
     }
     let is_busy = 2 * probes.iter().filter(|it| it.best.is_preempted).count() >= probes.len();

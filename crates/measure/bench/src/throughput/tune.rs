@@ -107,21 +107,21 @@ impl Request {
         let passes = timer.calibrate(&plain, TRIAL_SECONDS);
         let mut winners = Vec::new();
         for (number, group) in groups.iter().enumerate() {
-            let mut remaining = Vec::new();
+            let mut buildable = Vec::new();
             for variant in self.candidates(group.level) {
                 match self.routines([Build { variant, ..trial(group) }].into_iter()) {
-                    Ok(own) => remaining
+                    Ok(own) => buildable
                         .push((variant, [&plain[..number], &own, &plain[number + 1..]].concat())),
                     Err(BenchError::Build(_)) => {}
                     Err(error) => return Err(error),
                 }
             }
-            let winner = select_fastest(remaining.len(), |candidate| {
-                let (_, routines) = &remaining[candidate];
+            let winner = select_fastest(buildable.len(), |candidate| {
+                let (_, routines) = &buildable[candidate];
                 let score = timer.sample(routines, &passes)[number].seconds;
                 Trial { score, seconds: score * passes[number] as f64 }
             });
-            let (variant, _) = remaining[winner];
+            let (variant, _) = buildable[winner];
             winners.push(variant);
         }
         Ok(winners)
