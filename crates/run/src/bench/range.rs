@@ -2,7 +2,7 @@
 
 use eaves_bench::{BenchError, series};
 use eaves_result::Problem;
-use eaves_text::units::format_bytes;
+use eaves_text::units;
 
 const DEFAULT_POINTS: usize = 40;
 
@@ -28,7 +28,7 @@ impl SizeRange {
     ) -> Result<Vec<u64>, BenchError> {
         let (first, last) = (self.from.unwrap_or(first), self.to.map_or_else(last, Ok)?);
         if first >= last {
-            let [first, last] = [first, last].map(format_bytes);
+            let [first, last] = [first, last].map(|bytes| units::format(bytes as f64, "B"));
             let cause = format!("the sweep would go from {first} to {last}");
             return Err(Problem::new(cause, "set --from below --to").into());
         }
