@@ -49,9 +49,6 @@ pub struct OutputArgs {
     /// Write the report to FILE; a name ending in .json or .csv picks that form
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The descriptor on which `eaves mpirun` takes a rank's report.
-    #[arg(long, hide = true, conflicts_with = "output")]
-    report_to: Option<u32>,
 }
 
 /// Prints warnings that the user would miss because the report goes to a file.
@@ -129,13 +126,10 @@ impl OutputArgs {
         };
         let path = self.path(default)?;
         let is_seen = path.as_ref().is_none_or(|path| path.as_os_str() == "-");
-        let destination = match (path, self.report_to) {
-            (Some(_), _) if is_seen => Destination::stream(Stream::Stdout)?,
-            (Some(path), _) => Destination::file(&path)?,
-            (None, Some(descriptor)) => {
-                Destination::file(format!("/proc/self/fd/{descriptor}").as_ref())?
-            }
-            (None, None) => Destination::stream(default)?,
+        let destination = match path {
+            Some(_) if is_seen => Destination::stream(Stream::Stdout)?,
+            Some(path) => Destination::file(&path)?,
+            None => Destination::stream(default)?,
         };
         let rank = rank::current().filter(|_| default == Stream::Stderr);
         Ok(Output { form, destination, is_seen, rank })

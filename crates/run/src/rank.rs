@@ -2,12 +2,11 @@
 //! uncore counters and simulated caches, and each writes a file of its own.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use anyhow::Context;
 use eaves_exact::Caches;
-use eaves_mpi::net::Orders;
+use eaves_mpi::net::Assignment;
 use eaves_mpi::rank::neighbours::Neighbours;
 use eaves_mpi::rank::shield::{self, Side};
 use eaves_mpi::rank::{FileName, Rank};
@@ -27,10 +26,6 @@ static HOST_CPUS: OnceLock<Vec<u32>> = OnceLock::new();
 /// The sockets whose uncore counters this rank reads, once they are settled.
 static READS_SOCKETS: OnceLock<IdSet> = OnceLock::new();
 
-/// Sends what has been written to `--report-to` to `eaves mpirun`.
-type ReportSender = Box<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
-static REPORT_SENDER: OnceLock<ReportSender> = OnceLock::new();
-
 /// This process's rank, or `None` if no launcher started it.
 pub fn current() -> Option<&'static Rank> {
     RANK.as_ref()
@@ -43,9 +38,7 @@ pub fn among_several() -> Option<&'static Rank> {
 
 /// Runs a command so that it can still report after the launcher has killed the job.
 pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<u8> {
-    static IS_SHIELDED: AtomicBool = AtomicBool::new(false);
     if among_several().is_some()
-        && !IS_SHIELDED.swap(true, Ordering::Relaxed)
         && let Side::Waited(status) = shield::enter()?
     {
         return Ok(status);
@@ -54,21 +47,9 @@ pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<
 }
 
 /// Takes the host's layout from `eaves mpirun`, so that the ranks need not negotiate it.
-pub fn take_orders(orders: &Orders, sender: ReportSender) {
-    HOST_CPUS.get_or_init(|| orders.host_cpus.clone());
-    READS_SOCKETS.get_or_init(|| orders.reads_sockets.iter().copied().collect());
-    REPORT_SENDER.get_or_init(|| sender);
-}
-
-/// Whether this process sends its reports to `eaves mpirun`.
-pub fn reports_to_mpirun() -> bool {
-    REPORT_SENDER.get().is_some()
-}
-
-/// Sends the interim report that has just been written to `eaves mpirun`, if that started this
-/// rank.
-pub fn send_interim_report() -> anyhow::Result<()> {
-    REPORT_SENDER.get().map_or(Ok(()), |sender| sender())
+pub(crate) fn assign(assignment: &Assignment) {
+    HOST_CPUS.get_or_init(|| assignment.host_cpus.clone());
+    READS_SOCKETS.get_or_init(|| assignment.placement.reads_sockets.iter().copied().collect());
 }
 
 /// Returns this rank's part of a CPU expression. It is the whole expression unless other ranks on

@@ -7,7 +7,7 @@ mod words;
 
 use std::path::{Path, PathBuf};
 
-use eaves_job::{Job, Merger};
+use eaves_job::Job;
 
 use crate::output::{
     Destination, Output, OutputArgs, Report, Stream, hold_signals, print_warnings,
@@ -83,8 +83,9 @@ impl JobOutput {
         self.output.is_json()
     }
 
-    pub fn merger(&self) -> Merger {
-        Merger::new(self.is_json() && !self.no_threads)
+    /// Whether the output has a row for each thread.
+    pub fn shows_threads(&self) -> bool {
+        self.is_json() && !self.no_threads
     }
 
     /// For another kind of report.

@@ -11,8 +11,8 @@ use eaves_text::counted;
 use nix::sys::signal::Signal;
 
 use crate::launcher::Invocation;
-use crate::layout::{HostLayout, Seat};
-use crate::net::{Event, Hub, Launch, Orders, Peer, ToHead, ToRank};
+use crate::layout::{HostLayout, RankPlacement};
+use crate::net::{Assignment, Event, Hub, Launch, Peer, ToHead, ToRank};
 use crate::rank::Rank;
 
 /// For the other ranks to end by themselves after one has failed.
@@ -42,7 +42,8 @@ pub struct Job<'a> {
     pub hub: &'a Hub,
     pub invocation: &'a Invocation,
     pub hosts: &'a [HostLayout],
-    pub orders: &'a dyn Fn(&HostLayout, &Seat) -> Orders,
+    /// What every rank is to do, in a form that only the caller and its agents understand.
+    pub work: &'a [u8],
     pub needs_pmi: bool,
     /// From asking the programs to stop to killing them.
     pub grace: Duration,
@@ -79,7 +80,9 @@ impl Job<'_> {
         let mut launch = self.hub.launch(self.invocation, size, Stdio::inherit())?;
         let ranks = assemble(self.hub, &mut launch, size, self.needs_pmi && size > 1)?;
         for (member, (host, seat)) in ranks.iter().zip(self.seats(&ranks)?) {
-            launch.send(member.peer, &ToRank::Run((self.orders)(host, seat)))?;
+            let host_cpus = host.seats.iter().flat_map(|rank| &rank.cpus).copied().collect();
+            let assignment = Assignment { placement: seat.clone(), host_cpus };
+            launch.send_with(member.peer, &ToRank::Run(assignment), self.work)?;
         }
         let running =
             ranks.iter().enumerate().map(|(index, member)| (member.peer, index)).collect();
@@ -103,7 +106,7 @@ impl Job<'_> {
     }
 
     /// On each host, in the order of the ranks that the launcher put there.
-    fn seats(&self, ranks: &[Member]) -> Result<Vec<(&HostLayout, &Seat)>, JobError> {
+    fn seats(&self, ranks: &[Member]) -> Result<Vec<(&HostLayout, &RankPlacement)>, JobError> {
         let mut free: HashMap<&str, _> = self
             .hosts
             .iter()

@@ -1,17 +1,16 @@
-//! The options of `eaves mpirun`, and the layout that they ask for.
+//! The command line of `eaves mpirun`, and the layout and launch that it asks for.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
-use eaves_mpi::layout::{Domain, Expressions, Request};
-use eaves_mpi::{MAX_RANKS, variable};
+use eaves_mpi::MAX_RANKS;
+use eaves_options::time;
+use eaves_run::mpirun::{Domain, Hosts, Launching, Layout, MAX_THREADS, PerDomain, split_words};
+use eaves_text::ValueError;
 
-use crate::arguments::time;
 use crate::job::JobOutputArgs;
 
-const MAX_THREADS: u32 = 1 << 14;
 const LAYOUT: &str = "Ranks and threads";
 const COUNTING: &str = "Counting";
 const LAUNCHING: &str = "Hosts and launcher";
@@ -87,7 +86,7 @@ pub struct Args {
     /// Simulate the caches of this machine file, or of a bundled machine
     #[arg(long, value_name = "FILE|NAME", help_heading = COUNTING)]
     pub machine: Option<PathBuf>,
-    /// Only to say what to do in its place.
+    /// Accepted only so that the error can say what to do instead.
     #[arg(long, hide = true)]
     pub replay: bool,
     /// Further options for each rank's `eaves stat`, split as a shell would: '--totals --skip-waiting'
@@ -126,72 +125,54 @@ pub struct Args {
     pub output: JobOutputArgs,
 }
 
-fn up_to(most: u32) -> clap::builder::RangedI64ValueParser<u32> {
-    clap::value_parser!(u32).range(1..=i64::from(most))
+fn up_to(max: u32) -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=i64::from(max))
 }
 
-fn ranks(text: &str) -> Result<u32, String> {
+fn ranks(text: &str) -> Result<u32, ValueError> {
     let ranks = text.parse().ok().filter(|ranks| (1..=MAX_RANKS).contains(ranks));
     ranks.ok_or_else(|| match text {
-        "p" => "write -n in place of -np".into(),
-        _ => format!("expected a number from 1 to {MAX_RANKS}"),
+        "p" => ValueError::new("write -n in place of -np"),
+        _ => ValueError::new(format!("expected a number from 1 to {MAX_RANKS}")),
     })
 }
 
-/// All levels of a nested list together.
-pub fn openmp_threads() -> Option<u32> {
-    let levels = variable("OMP_NUM_THREADS")?;
-    let threads = levels
-        .split(',')
-        .try_fold(1u32, |threads, level| threads.checked_mul(level.trim().parse().ok()?));
-    threads.filter(|threads| (1..=MAX_THREADS).contains(threads))
-}
-
-pub fn split(option: &str, texts: &[String]) -> anyhow::Result<Vec<String>> {
-    let words = |text: &String| {
-        shlex::split(text).with_context(|| format!("{option} {text:?} ends inside a quotation"))
-    };
-    Ok(texts.iter().map(words).collect::<anyhow::Result<Vec<_>>>()?.concat())
-}
-
 impl Args {
-    pub fn request(&self) -> anyhow::Result<Request> {
-        let each = [
+    pub fn layout(&self) -> Layout {
+        let per = [
             (Domain::Node, self.per_node),
             (Domain::Socket, self.per_socket),
             (Domain::Numa, self.per_numa),
             (Domain::Cache, self.per_cache),
         ];
-        let per = each.into_iter().find_map(|(domain, ranks)| Some((domain, ranks?)));
-        let is_prescribed = per.is_some() || !self.cpus.is_empty();
-        let of_slurm = |name, most| {
-            variable(name)?
-                .parse()
-                .ok()
-                .filter(|count| !is_prescribed && (1..=most).contains(count))
-        };
-        let ranks = self.ranks.or_else(|| of_slurm("SLURM_NTASKS", MAX_RANKS));
-        anyhow::ensure!(
-            ranks.is_some() || is_prescribed,
-            "mpirun needs a number of ranks\n  fix: add -n 4, or --per-socket 1"
-        );
-        let threads = self
-            .threads
-            .or_else(openmp_threads)
-            .or_else(|| of_slurm("SLURM_CPUS_PER_TASK", MAX_THREADS));
-        Ok(Request {
-            ranks,
-            threads: threads.filter(|_| self.cpus.is_empty()),
-            per,
+        Layout {
+            ranks: self.ranks,
+            threads: self.threads,
+            per: per
+                .into_iter()
+                .find_map(|(domain, ranks)| Some(PerDomain { domain, ranks: ranks? })),
+            cpus: self.cpus.clone(),
+            helpers: self.helpers.clone(),
             smt: self.smt,
             oversubscribe: self.oversubscribe,
+        }
+    }
+
+    pub fn launching(&self) -> anyhow::Result<Launching> {
+        let hosts = self.hosts.clone().map(Hosts::List).or(self.hostfile.clone().map(Hosts::File));
+        Ok(Launching {
+            hosts: hosts.unwrap_or_default(),
+            launcher: self.launcher.clone(),
+            launcher_options: split_words("--launcher-options", &self.launcher_options)?,
+            variables: self.variables.clone(),
+            remote_eaves: self.remote_eaves.clone(),
+            address: self.address.clone(),
+            start_timeout: self.start_timeout,
+            grace: self.grace,
         })
     }
 
-    pub fn expressions(&self) -> Expressions {
-        Expressions { ranks: self.cpus.clone(), helpers: self.helpers.clone() }
-    }
-
+    /// Whether the job is counted, and not only placed.
     pub fn counts(&self) -> bool {
         let asks_stat = self.markers
             || !self.events.is_empty()

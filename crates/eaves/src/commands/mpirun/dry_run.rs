@@ -1,140 +1,69 @@
-//! What `eaves mpirun --dry-run` prints.
+//! Renders the plan of `eaves mpirun --dry-run` as text and CSV.
 
-use std::ffi::OsString;
-
-use eaves_mpi::launcher::{Invocation, Kind};
-use eaves_mpi::layout::{HostLayout, Seat};
+use eaves_mpi::launcher::Invocation;
+use eaves_run::mpirun::{DryRun, PlannedRank, shell_line};
+use eaves_run::rank::list;
 use eaves_text::counted;
 
-use super::orders::Template;
 use crate::output::Report;
 use crate::render::{Align, Cell, Look, Table, Tone, printable};
-use eaves_run::rank::list;
 
-/// Beyond this many ranks, a host that is laid out like the one before it is only counted.
-const RANKS_LISTED: usize = 64;
+/// With more ranks than this, hosts that have the same layout as the one before share one row.
+const MAX_LISTED_RANKS: usize = 64;
 
-#[derive(serde::Serialize)]
-pub struct DryRun<'a> {
-    launcher: Kind,
-    launcher_command: Vec<String>,
-    host_file: Option<&'a str>,
-    ranks: Vec<PlannedRank<'a>>,
-    #[serde(skip)]
-    hosts: &'a [HostLayout],
+/// The ranks of each host.
+fn hosts(plan: &DryRun) -> Vec<&[PlannedRank]> {
+    plan.ranks.chunk_by(|a, b| a.host == b.host).collect()
 }
 
-#[derive(serde::Serialize)]
-struct PlannedRank<'a> {
-    rank: usize,
-    host: &'a str,
-    #[serde(flatten)]
-    seat: &'a Seat,
-    command: Vec<String>,
-}
-
-impl<'a> DryRun<'a> {
-    pub fn new(
-        launcher: Kind,
-        invocation: &'a Invocation,
-        hosts: &'a [HostLayout],
-        template: &Template,
-    ) -> Self {
-        let mut words: Vec<String> =
-            invocation.unset.iter().flat_map(|&name| ["-u".into(), name.into()]).collect();
-        words.extend(invocation.set.iter().map(|(name, value)| format!("{name}={value}")));
-        if !words.is_empty() {
-            words.insert(0, "env".into());
+fn table(plan: &DryRun, look: &Look) -> String {
+    let mut table = Table::new([Align::Right, Align::Left, Align::Left, Align::Left, Align::Left]);
+    table.row(Tone::Faint, ["rank", "host", "threads on", "helpers on", "reads socket"]);
+    let is_alike = |a: &&[PlannedRank], b: &&[PlannedRank]| {
+        plan.ranks.len() > MAX_LISTED_RANKS
+            && a.iter().map(|rank| &rank.placement).eq(b.iter().map(|rank| &rank.placement))
+    };
+    for alike in hosts(plan).chunk_by(is_alike) {
+        let (listed, others) = (alike[0], &alike[1..]);
+        for PlannedRank { rank, host, placement, .. } in listed {
+            let helpers = match &placement.helpers[..] {
+                [] => "the same".into(),
+                helpers => list(helpers),
+            };
+            let (cpus, sockets) = (list(&placement.cpus), list(&placement.reads_sockets));
+            table.row(Tone::Plain, [rank.to_string(), host.clone(), cpus, helpers, sockets]);
         }
-        words.extend(invocation.words.iter().cloned());
-        let text = |word: OsString| word.to_string_lossy().into_owned();
-        let seats =
-            hosts.iter().flat_map(|host| host.seats.iter().map(|seat| (host.name.as_str(), seat)));
-        let planned = |(rank, (host, seat))| PlannedRank {
-            rank,
-            host,
-            seat,
-            command: template.words(seat).into_iter().map(text).collect(),
-        };
-        Self {
-            launcher,
-            launcher_command: words,
-            host_file: invocation.host_file.as_deref(),
-            ranks: seats.enumerate().map(planned).collect(),
-            hosts,
+        let ranks = || others.iter().copied().flatten();
+        if let (Some(first), Some(last)) = (ranks().next(), ranks().next_back()) {
+            table.row(
+                Tone::Faint,
+                [
+                    format!("{}-{}", first.rank, last.rank),
+                    format!("{} more", others.len()),
+                    format!("as on {}", listed[0].host),
+                ],
+            );
         }
     }
-
-    fn table(&self, look: &Look) -> String {
-        let mut table =
-            Table::new([Align::Right, Align::Left, Align::Left, Align::Left, Align::Left]);
-        table.row(Tone::Faint, ["rank", "host", "threads on", "helpers on", "reads socket"]);
-        let mut ranks = self.ranks.as_slice();
-        for alike in
-            self.hosts.chunk_by(|a, b| self.ranks.len() > RANKS_LISTED && a.seats == b.seats)
-        {
-            let each = alike[0].seats.len();
-            let (listed, counted_only) = ranks[..each * alike.len()].split_at(each);
-            for PlannedRank { rank, host, seat, .. } in listed {
-                let helpers =
-                    if seat.helpers.is_empty() { "the same".into() } else { list(&seat.helpers) };
-                table.row(
-                    Tone::Plain,
-                    [
-                        rank.to_string(),
-                        host.to_string(),
-                        list(&seat.cpus),
-                        helpers,
-                        list(&seat.reads_sockets),
-                    ],
-                );
-            }
-            if let (Some(first), Some(last)) = (counted_only.first(), counted_only.last()) {
-                let hosts = format!("{} more", alike.len() - 1);
-                table.row(
-                    Tone::Faint,
-                    [
-                        format!("{}-{}", first.rank, last.rank),
-                        hosts,
-                        format!("as on {}", alike[0].name),
-                    ],
-                );
-            }
-            ranks = &ranks[each * alike.len()..];
-        }
-        table.render(look)
-    }
+    table.render(look)
 }
 
-fn for_shell(words: &[String]) -> String {
-    let is_plain = |word: &str| {
-        !word.is_empty()
-            && word
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || "_-./,:=+@%".contains(letter))
-    };
-    let quoted = |word: &String| {
-        if is_plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    };
-    words.iter().map(quoted).collect::<Vec<_>>().join(" ")
-}
-
-impl Report for DryRun<'_> {
+impl Report for DryRun {
     fn text(&self, look: &Look) -> String {
         let heading = |text: &str| look.paint(Tone::Heading, text);
         let title = format!(
             "{} on {}, started by {}",
             counted(self.ranks.len(), "rank"),
-            counted(self.hosts.len(), "host"),
+            counted(hosts(self).len(), "host"),
             self.launcher.name()
         );
-        let mut text = format!("{}\n{}", heading(&title), self.table(look));
+        let mut text = format!("{}\n{}", heading(&title), table(self, look));
         text += &format!(
             "\n{}\n  {}\n",
             heading("The launcher's command"),
-            printable(&for_shell(&self.launcher_command))
+            printable(&shell_line(&self.launcher_command))
         );
-        if let Some(file) = self.host_file {
+        if let Some(file) = &self.host_file {
             text += &format!(
                 "\n{}\n",
                 heading(&format!("{} is a temporary file with", Invocation::HOST_FILE))
@@ -144,18 +73,18 @@ impl Report for DryRun<'_> {
         text + &format!(
             "\n{}\n  {}\n",
             heading("Rank 0 is then told to run"),
-            printable(&for_shell(&self.ranks[0].command))
+            printable(&shell_line(&self.ranks[0].command))
         )
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
-        let row = |PlannedRank { rank, host, seat, command }: &PlannedRank| {
+        let row = |PlannedRank { rank, host, placement, command }: &PlannedRank| {
             let texts = [
                 host.to_string(),
-                list(&seat.cpus),
-                list(&seat.helpers),
-                list(&seat.reads_sockets),
-                for_shell(command),
+                list(&placement.cpus),
+                list(&placement.helpers),
+                list(&placement.reads_sockets),
+                shell_line(command),
             ];
             [Cell::number(rank)].into_iter().chain(texts.map(Cell::Text)).collect()
         };
@@ -164,4 +93,9 @@ impl Report for DryRun<'_> {
             .to_vec();
         [header].into_iter().chain(self.ranks.iter().map(row)).collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<DryRun>("mpirun-dry-run", "eaves mpirun --dry-run");
 }

@@ -16,7 +16,8 @@ pub use hidden::mpi_behind;
 const MPI_LAUNCHERS: [&str; 5] =
     ["mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.hydra", "mpirun.mpich"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+/// A family of launchers, which also names the MPI library that belongs to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     OpenMpi,

@@ -3,7 +3,7 @@
 use eaves_text::counted;
 
 use super::on_host::Room;
-use super::{Domain, Request};
+use super::{Domain, PerDomain, Request};
 use crate::hosts::Host;
 
 const HOSTS_SHOWN: usize = 6;
@@ -77,7 +77,7 @@ pub(super) fn too_many(
             _ if !room.map.chosen.is_empty() => {
                 format!("{} of -C", counted(room.map.chosen.len(), "expression"))
             }
-            Some((kind, each)) => {
+            Some(PerDomain { domain: kind, ranks: each }) => {
                 format!("{} × {}", counted(room.domains.len(), kind.noun()), counted(each, "rank"))
             }
             None => format!(
@@ -108,7 +108,8 @@ pub(super) fn too_many(
 }
 
 pub(super) fn small_domain(request: &Request, room: &Room, units: u32) -> Misfit {
-    let (kind, each) = request.per.unwrap_or((Domain::Node, 1));
+    let PerDomain { domain: kind, ranks: each } =
+        request.per.unwrap_or(PerDomain { domain: Domain::Node, ranks: 1 });
     let place = match kind {
         Domain::Node => room.host.name.clone(),
         _ => format!("a {} of {}", kind.noun(), room.host.name),

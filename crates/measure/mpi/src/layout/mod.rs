@@ -4,7 +4,8 @@ mod map;
 mod misfit;
 mod on_host;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::hosts::Host;
 use on_host::Room;
@@ -20,14 +21,20 @@ pub enum Domain {
     Cache,
 }
 
+/// A fixed number of ranks in each domain of one kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PerDomain {
+    pub domain: Domain,
+    pub ranks: u32,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     /// `None` takes as many as there is room for.
     pub ranks: Option<u32>,
     /// `None` is one, or with `per` an equal part of the domain.
     pub threads: Option<u32>,
-    /// So many ranks in each domain.
-    pub per: Option<(Domain, u32)>,
+    pub per: Option<PerDomain>,
     /// Count hardware threads, and not cores.
     pub smt: bool,
     pub oversubscribe: bool,
@@ -40,18 +47,19 @@ pub struct HostLayout {
     pub name: String,
     /// As it knows itself.
     pub own_name: String,
-    pub seats: Vec<Seat>,
+    pub seats: Vec<RankPlacement>,
 }
 
-/// One rank's place.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-pub struct Seat {
-    /// One for each thread, in order.
+/// Where one rank runs on its host.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RankPlacement {
+    /// The CPU of each thread, in order.
     pub cpus: Vec<u32>,
-    /// Empty if no CPU is spare.
+    /// The CPUs for helper threads. It is empty if no CPU is spare.
     pub helpers: Vec<u32>,
+    /// The sockets on which the rank has CPUs.
     pub sockets: Vec<u32>,
-    /// Those whose shared counters this rank reads.
+    /// The sockets whose uncore counters this rank reads.
     pub reads_sockets: Vec<u32>,
 }
 

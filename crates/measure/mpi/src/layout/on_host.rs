@@ -2,7 +2,10 @@
 
 use eaves_topo::IdSet;
 
-use super::{Core, Domain, HostMap, Misfit, Request, Seat, in_order, in_proportion, misfit};
+use super::{
+    Core, Domain, HostMap, Misfit, PerDomain, RankPlacement, Request, in_order, in_proportion,
+    misfit,
+};
 use crate::hosts::Host;
 
 pub struct Room<'a> {
@@ -17,7 +20,8 @@ pub struct Room<'a> {
 
 impl<'a> Room<'a> {
     pub fn new(request: &'a Request, host: &'a Host, map: &'a HostMap) -> Result<Self, Misfit> {
-        let (kind, each) = request.per.unwrap_or((Domain::Node, 1));
+        let PerDomain { domain: kind, ranks: each } =
+            request.per.unwrap_or(PerDomain { domain: Domain::Node, ranks: 1 });
         let domains = units(map, kind, request.smt).filter(|domains| !domains.is_empty());
         let domains = domains.ok_or_else(|| misfit::unknown_domains(host, kind))?;
         let smallest = domains.iter().map(Vec::len).min().unwrap_or(0) as u32;
@@ -53,7 +57,7 @@ impl<'a> Room<'a> {
     pub fn ranks(&self) -> u32 {
         let by_cpus = match self.request.per {
             _ if !self.map.chosen.is_empty() => self.map.chosen.len() as u32,
-            Some((_, each)) => each.saturating_mul(self.domains.len() as u32),
+            Some(PerDomain { ranks: each, .. }) => each.saturating_mul(self.domains.len() as u32),
             None => self.units() / self.threads,
         };
         if self.request.oversubscribe && (self.request.per.is_some() || !self.map.chosen.is_empty())
@@ -64,7 +68,7 @@ impl<'a> Room<'a> {
         [by_allocation, self.host.slots].into_iter().flatten().fold(by_cpus, u32::min)
     }
 
-    pub fn seats(&self, ranks: u32) -> Vec<Seat> {
+    pub fn seats(&self, ranks: u32) -> Vec<RankPlacement> {
         let lists = self.lists(ranks);
         let busy: IdSet = lists.iter().flatten().copied().collect();
         let mut read = Vec::new();
@@ -80,7 +84,7 @@ impl<'a> Room<'a> {
                 sockets.iter().filter(|socket| !read.contains(socket)).collect();
             read.extend(&reads_sockets);
             let helpers = self.map.helpers.clone().unwrap_or_else(|| self.spare(&own, &busy));
-            Seat { cpus, helpers, sockets: sockets.iter().collect(), reads_sockets }
+            RankPlacement { cpus, helpers, sockets: sockets.iter().collect(), reads_sockets }
         };
         lists.into_iter().map(seat).collect()
     }
@@ -90,7 +94,7 @@ impl<'a> Room<'a> {
             return self.map.chosen[..ranks as usize].to_vec();
         }
         let (domains, counts) = match self.request.per {
-            Some((_, each)) => {
+            Some(PerDomain { ranks: each, .. }) => {
                 (self.domains.clone(), in_order(ranks, &vec![each; self.domains.len()]))
             }
             None => self.finest_fit(ranks),
@@ -99,7 +103,7 @@ impl<'a> Room<'a> {
         let mut lists = Vec::new();
         for (units, count) in domains.iter().zip(counts) {
             // An equal part each, so that ranks with few threads do not crowd into one cache.
-            let parts = self.request.per.map_or(count, |(_, each)| each) as usize;
+            let parts = self.request.per.map_or(count, |per| per.ranks) as usize;
             let has_room = parts * threads <= units.len();
             for rank in 0..count as usize {
                 let first = if has_room { rank * units.len() / parts } else { rank * threads };

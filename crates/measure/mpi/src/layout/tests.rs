@@ -27,7 +27,8 @@ fn laid(request: &Request, hosts: &str, maps: &[HostMap]) -> Result<Vec<HostLayo
 
 /// Hosts apart by `|`, and ranks by blanks.
 fn cpus(request: &Request, hosts: &str, maps: &[HostMap]) -> String {
-    let seat = |seat: &Seat| seat.cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+    let seat =
+        |seat: &RankPlacement| seat.cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
     let host = |host: &HostLayout| host.seats.iter().map(seat).collect::<Vec<_>>().join(" ");
     laid(request, hosts, maps).unwrap().iter().map(host).collect::<Vec<_>>().join(" | ")
 }
@@ -45,7 +46,8 @@ fn ranks_spread_out_and_straddle_no_domain_needlessly() {
 #[test]
 fn each_host_is_laid_out_from_its_own_map() {
     let maps = [map(2, 1), map(1, 3)];
-    let per = |kind, each| Request { per: Some((kind, each)), ..Request::default() };
+    let per =
+        |domain, ranks| Request { per: Some(PerDomain { domain, ranks }), ..Request::default() };
     assert_eq!(cpus(&per(Domain::Socket, 1), "a,b", &maps), "0,1 2,3 | 0,1,2,3,4,5");
     assert_eq!(cpus(&per(Domain::Numa, 1), "a,b", &maps), "0 1 2 3 | 0,1,2 3,4,5");
     assert_eq!(
@@ -82,7 +84,8 @@ fn a_refusal_shows_its_arithmetic() {
          a: 6 cores ÷ 4 threads → 1 rank\n    b: 8 cores ÷ 4 threads, 1 slot → 1 rank\n  \
          fix: ask for fewer ranks or threads, or add --smt to use every hardware thread, or --oversubscribe to share CPUs"
     );
-    let per_numa = Request { per: Some((Domain::Numa, 2)), ..request(2, 2) };
+    let per_numa =
+        Request { per: Some(PerDomain { domain: Domain::Numa, ranks: 2 }), ..request(2, 2) };
     assert!(
         refusal(per_numa)
             .starts_with("2 ranks × 2 threads = 4 cores per NUMA node, but a NUMA node of a has 3")
@@ -100,6 +103,7 @@ proptest! {
         (smt, oversubscribe) in any::<(bool, bool)>(),
     ) {
         let maps = shapes.map(|(sockets, cores)| map(sockets, cores));
+        let per = per.map(|(domain, ranks)| PerDomain { domain, ranks });
         let request = Request { per, smt, oversubscribe, ..request(ranks, threads) };
         let room: u32 = shapes.iter().map(|(sockets, cores)| 2 * sockets * cores * (1 + u32::from(smt)) / threads).sum();
         let Ok(hosts) = laid(&request, "a,b", &maps) else {
@@ -108,7 +112,7 @@ proptest! {
         };
         prop_assert_eq!(hosts.iter().map(|host| host.seats.len()).sum::<usize>(), ranks as usize);
         for HostLayout { seats, .. } in hosts {
-            let all = |of: fn(&Seat) -> &Vec<u32>| seats.iter().flat_map(of).copied().collect::<Vec<_>>();
+            let all = |of: fn(&RankPlacement) -> &Vec<u32>| seats.iter().flat_map(of).copied().collect::<Vec<_>>();
             let workers: eaves_topo::IdSet = all(|seat| &seat.cpus).into_iter().collect();
             prop_assert!(seats.iter().all(|seat| seat.cpus.len() == threads as usize));
             prop_assert!(oversubscribe || workers.len() == seats.len() * threads as usize);

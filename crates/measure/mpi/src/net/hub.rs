@@ -204,8 +204,12 @@ impl Launch {
     }
 
     pub fn send(&mut self, peer: Peer, message: &ToRank) -> io::Result<()> {
+        self.send_with(peer, message, &[])
+    }
+
+    pub fn send_with(&mut self, peer: Peer, message: &ToRank, payload: &[u8]) -> io::Result<()> {
         if let Some(connection) = self.connections.get_mut(&peer) {
-            connection.output.extend(frame(message, &[])?);
+            connection.output.extend(frame(message, payload)?);
             self.serve(peer);
         }
         Ok(())

@@ -68,12 +68,15 @@ impl Link {
         (&self.0).write_all(&frame(message, payload)?)
     }
 
-    pub fn receive(&self) -> io::Result<ToRank> {
+    /// Waits for the next message, and returns it with its payload. A message that this eaves does
+    /// not understand is an error of the kind `InvalidData`.
+    pub fn receive(&self) -> io::Result<(ToRank, Vec<u8>)> {
         let mut header = [0; HEADER_BYTES];
         (&self.0).read_exact(&mut header)?;
-        let mut message = vec![0; lengths(&header)[0]];
+        let [mut message, mut payload] = lengths(&header).map(|length| vec![0; length]);
         (&self.0).read_exact(&mut message)?;
-        Ok(serde_json::from_slice(&message)?)
+        (&self.0).read_exact(&mut payload)?;
+        Ok((serde_json::from_slice(&message)?, payload))
     }
 
     /// Passes the head's signals to the program. The thread gives true once the head lets this rank
@@ -83,7 +86,7 @@ impl Link {
         Ok(spawn_deaf(move || {
             loop {
                 match link.receive() {
-                    Ok(ToRank::Signal(number)) => {
+                    Ok((ToRank::Signal(number), _)) => {
                         Signal::try_from(number).into_iter().for_each(shield::signal_program)
                     }
                     other => return other.is_ok(),

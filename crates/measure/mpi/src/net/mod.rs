@@ -8,11 +8,9 @@ mod hub;
 mod link;
 mod ticket;
 
-use std::ffi::OsString;
-
 use serde::{Deserialize, Serialize};
 
-use crate::layout::{Expressions, HostMap};
+use crate::layout::{Expressions, HostMap, RankPlacement};
 use crate::rank::Rank;
 
 pub use hub::Hub;
@@ -21,7 +19,7 @@ pub use link::{Link, LinkError};
 pub use ticket::TICKET;
 
 /// Messages change freely between versions, so both sides must be the same one.
-const VERSION: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
+const VERSION: &str = concat!("2/", env!("CARGO_PKG_VERSION"));
 const HEADER_BYTES: usize = 8;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,33 +41,18 @@ pub enum ToHead {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToRank {
     Map(Expressions),
-    Run(Orders),
+    /// Starts the rank. The payload describes the work, which is the same for all ranks.
+    Run(Assignment),
     Signal(i32),
     Leave,
 }
 
+/// The part of a job that differs from rank to rank.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Orders {
-    /// For eaves, from the name of its command on.
-    pub options: Vec<Word>,
-    pub command: Vec<OsString>,
-    /// `None` removes a variable.
-    pub variables: Vec<(OsString, Option<OsString>)>,
-    pub reads_sockets: Vec<u32>,
-    /// The CPUs of all the ranks on its host.
+pub struct Assignment {
+    pub placement: RankPlacement,
+    /// The CPUs of all the ranks on the same host.
     pub host_cpus: Vec<u32>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Word {
-    Plain(String),
-    /// The path of a file of the user's, which the rank's host need not have.
-    File {
-        name: String,
-        text: String,
-    },
-    /// The descriptor that the report is written to.
-    Report,
 }
 
 fn frame(message: &impl Serialize, payload: &[u8]) -> std::io::Result<Vec<u8>> {

@@ -1,20 +1,20 @@
-//! The ranks' latest reports, on disk until the job's result is written. If eaves is killed before
-//! that, `eaves merge` joins them.
+//! Keeps each rank's latest report on disk until the job's result is written. If eaves is killed
+//! before that, `eaves merge` can join them.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::output::print_warnings;
+use crate::Warn;
 
-pub struct Partial {
+pub struct PartialResults {
     parent: PathBuf,
     stem: String,
-    /// Made with the first report, and never one that was there before.
+    /// A new directory, which is created when the first report arrives.
     directory: Option<PathBuf>,
     has_warned: bool,
 }
 
-impl Partial {
+impl PartialResults {
     pub fn beside(file: Option<&Path>) -> Self {
         let name = file.and_then(Path::file_name).map(|name| name.to_string_lossy());
         Self {
@@ -29,17 +29,15 @@ impl Partial {
         self.directory.is_some()
     }
 
-    pub fn keep(&mut self, rank: u32, report: &[u8]) {
-        if let Err(cause) = self.try_to_keep(rank, report)
+    pub fn save(&mut self, rank: u32, report: &[u8], warn: Warn) {
+        if let Err(cause) = self.try_to_save(rank, report)
             && !std::mem::replace(&mut self.has_warned, true)
         {
-            print_warnings(&[format!(
-                "cannot save the results so far, so a kill would lose them: {cause}"
-            )]);
+            warn(&format!("cannot save the results so far, so a kill would lose them: {cause}"));
         }
     }
 
-    fn try_to_keep(&mut self, rank: u32, report: &[u8]) -> io::Result<()> {
+    fn try_to_save(&mut self, rank: u32, report: &[u8]) -> io::Result<()> {
         let directory = match &self.directory {
             Some(directory) => directory,
             None => {
@@ -51,7 +49,7 @@ impl Partial {
         eaves_output::put(&directory.join(file_name(rank)), 0o600, report)
     }
 
-    pub fn last_of(&self, rank: u32) -> Option<Vec<u8>> {
+    pub fn latest(&self, rank: u32) -> Option<Vec<u8>> {
         std::fs::read(self.directory.as_ref()?.join(file_name(rank))).ok()
     }
 
