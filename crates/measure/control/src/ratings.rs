@@ -1,6 +1,7 @@
 //! What the processor is rated for: its clocks, its TDP and its power limits.
 
 use eaves_topo::{Machine, Root};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::freq::{self, Clocks, TurboTable, Uncore};
@@ -10,7 +11,7 @@ use eaves_energy::{Domain, Zone, zones};
 use eaves_result::Problem;
 
 /// The processor's rated clocks and power limits.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Ratings {
     /// The base clock of the first CPU.
     pub base_hertz: Option<u64>,

@@ -3,6 +3,7 @@
 use eaves_bench::{Budget, Host, clock};
 use eaves_control::freq::{ClockChange, Clocks, Target};
 use eaves_topo::{IdSet, Machine, Root};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::change::{Change, Made};
@@ -10,7 +11,7 @@ use super::change::{Change, Made};
 const SECONDS_PER_POINT: f64 = 0.2;
 
 /// The real clock under each kind of load, on one core and on all.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct MeasuredClocks {
     /// One CPU of each core. A measurement on one core uses the first.
     pub cpus: Vec<u32>,

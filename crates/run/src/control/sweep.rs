@@ -12,6 +12,7 @@ use eaves_result::Problem;
 use eaves_result::statistics::median_by;
 use eaves_text::counted;
 use eaves_topo::{IdSet, Machine, Root};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::change::undo;
@@ -39,7 +40,7 @@ pub struct Request {
 }
 
 /// The time and energy of a program over clocks and core counts.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct SweepReport {
     pub command: Vec<String>,
     pub socket: u32,

@@ -3,6 +3,7 @@
 
 use eaves_helper::{Gauge, Processor, Register};
 use eaves_topo::{CoreKind, Machine, Root};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use eaves_access::Helper;
@@ -10,14 +11,14 @@ use eaves_access::platform::processor;
 use eaves_result::Problem;
 
 /// The highest clocks of one kind of core, by the number of active cores.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct TurboTable {
     /// The kind of core. It is given only on a hybrid processor.
     pub kind: Option<CoreKind>,
     pub steps: Vec<TurboStep>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct TurboStep {
     /// The largest number of active cores in a socket for which this clock holds.
     pub cores: u32,

@@ -55,3 +55,8 @@ impl Report for MeasuredClocks {
         [header("isa cores hertz disturbed")].into_iter().chain(rows).collect()
     }
 }
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<MeasuredClocks>("freq-measure", "eaves freq --measure");
+}

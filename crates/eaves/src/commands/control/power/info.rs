@@ -13,7 +13,7 @@ use crate::render::machine_words::title;
 use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
 
 /// The processor's name and ratings.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, schemars::JsonSchema)]
 struct Info {
     processor: String,
     #[serde(flatten)]
@@ -129,4 +129,9 @@ impl Report for Info {
             .chain(self.rows().into_iter().map(row))
             .collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Info>("power-info", "eaves power --info");
 }

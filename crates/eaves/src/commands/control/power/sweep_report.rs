@@ -115,3 +115,11 @@ impl Report for SweepReport {
             .collect()
     }
 }
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<crate::output::schema::MaybeRanked<SweepReport>>(
+        "power-sweep",
+        "eaves power --sweep",
+    );
+}
