@@ -1,49 +1,44 @@
-//! One instance of a level. Each set is a row of entries, the most recently used first.
+//! One instance of a cache level. Each set is a row of entries in LRU order, with the most recently
+//! used (MRU) one first.
 //!
-//! Threads share an instance without locks. Where two change one set or neighbouring ones at the same
-//! instant, those may lose or double a line each, which is as rare as it is harmless.
+//! Threads share an instance without locks. If two of them update the same or neighbouring sets at
+//! the same instant, each set may lose or duplicate a line. That is rare and harmless.
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::Hierarchy;
-use crate::lanes::{GROUP, Group};
-use crate::stretches::{BLOCK, BlockState};
+use crate::entry::{DIRTY, EMPTY, Entry, same_line};
+use crate::hierarchy::{Hierarchy, SETS_PER_BLOCK};
+use crate::simd::{Group, LANES};
 
-/// A line's number shifted up by one, with [`DIRTY`] in the lowest bit. The number's bits from the
-/// 32nd on are [hashed](crate::lines) into the others.
-pub type Entry = u32;
-pub const DIRTY: Entry = 1;
-pub const EMPTY: Entry = 0;
-/// From the entry of a line to that of the next.
-pub const NEXT_LINE: Entry = 2;
+/// The state of a block of sets: a bit for each set that starts a range, and the number of least
+/// recently used ways that its ranges do not cover.
+pub type BlockState = [AtomicU32; 2];
 
-#[inline(always)]
-pub fn same_line(a: Entry, b: Entry) -> bool {
-    a ^ b <= DIRTY
-}
-
+/// A view of one cache instance, whose memory belongs to the caller.
 #[derive(Clone, Copy)]
 pub struct Cache<'a> {
     entries: &'a [AtomicU32],
-    /// L1 has no stretches, and ignores these.
+    /// The state of the [set ranges](crate::set_ranges). L1 does not use it.
     blocks: &'a [BlockState],
     ways: usize,
-    /// From one set to the next.
+    /// The number of entries from one set to the next, including padding.
     pitch: usize,
     sets: u32,
-    /// Where the sets are a power of two.
+    /// The mask that gives a line's set, if the number of sets is a power of two.
     pub index_mask: Option<u32>,
     pub write_allocate: bool,
     pub victim: bool,
 }
 
-pub enum Touched {
+/// The outcome of an access to a cache.
+pub enum Lookup {
     Hit,
-    /// With the entry that made room.
+    /// A miss, with the entry that it evicted.
     Miss(Entry),
 }
 
 impl<'a> Cache<'a> {
+    /// The placeholder for a level that the hierarchy lacks.
     pub const ABSENT: Self = Self {
         entries: &[],
         blocks: &[],
@@ -71,36 +66,38 @@ impl<'a> Cache<'a> {
         }
     }
 
+    /// Whether the cache is write-allocate and its sets are this many groups wide.
     #[inline(always)]
     pub fn has_shape(&self, groups: usize) -> bool {
-        self.pitch == groups * GROUP && self.write_allocate
+        self.pitch == groups * LANES && self.write_allocate
     }
 
-    /// The same cache, of which the compiler knows that it [has this shape](Self::has_shape).
+    /// Returns a copy in which [the shape](Self::has_shape) is a compile-time constant.
     #[inline(always)]
-    pub fn of_shape(self, groups: usize) -> Self {
+    pub fn specialised(self, groups: usize) -> Self {
         assert!(self.has_shape(groups));
-        Self { pitch: groups * GROUP, write_allocate: true, ..self }
+        Self { pitch: groups * LANES, write_allocate: true, ..self }
     }
 
     pub fn sets(&self) -> usize {
         self.sets as usize
     }
 
-    /// Of the first set.
+    /// The address of the first set.
     pub fn start(&self) -> *mut Entry {
         self.entries.as_ptr().cast_mut().cast()
     }
 
-    /// All sets of an L1, which are padded to whole groups and are one thread's alone.
+    /// Returns all sets of an L1, which are padded to whole groups and private to one thread.
     ///
     /// # Safety
-    /// This is an L1, and nothing else uses it while the reference lasts.
+    /// The cache must be an L1, and nothing else may use it while the reference lives.
     #[inline(always)]
-    pub unsafe fn own_groups(&self) -> &'a mut [Group] {
-        // SAFETY: as promised.
+    pub unsafe fn private_groups(&self) -> &'a mut [Group] {
+        // SAFETY: the caller has exclusive use of the entries, and `pitch` is a multiple of
+        // `LANES`.
         unsafe {
-            core::slice::from_raw_parts_mut(self.start().cast(), self.sets() * self.pitch / GROUP)
+            core::slice::from_raw_parts_mut(self.start().cast(), self.sets() * self.pitch / LANES)
         }
     }
 
@@ -119,32 +116,32 @@ impl<'a> Cache<'a> {
         &self.entries[self.index(entry) * self.pitch..][..self.ways]
     }
 
-    /// A line's set, with its padding.
+    /// Returns a line's set, including its padding.
     #[inline(always)]
-    pub fn groups(&self, entry: Entry) -> &'a [[AtomicU32; GROUP]] {
-        // SAFETY: the index is that of a set.
+    pub fn groups(&self, entry: Entry) -> &'a [[AtomicU32; LANES]] {
+        // SAFETY: `index` returns a value below the number of sets.
         unsafe { self.groups_at(self.index(entry)) }
     }
 
     /// # Safety
-    /// There is a set with this index.
+    /// `index` must be below the number of sets.
     #[inline(always)]
-    pub unsafe fn groups_at(&self, index: usize) -> &'a [[AtomicU32; GROUP]] {
-        let (start, count) = (index * self.pitch, self.pitch / GROUP);
-        // SAFETY: `new` has checked that there are all sets.
+    pub unsafe fn groups_at(&self, index: usize) -> &'a [[AtomicU32; LANES]] {
+        let (start, count) = (index * self.pitch, self.pitch / LANES);
+        // SAFETY: `new` has checked that `entries` covers every set.
         unsafe { core::slice::from_raw_parts(self.entries.as_ptr().add(start).cast(), count) }
     }
 
-    /// Of the block that has a line's set.
+    /// Returns the state of the block that contains a line's set.
     #[inline(always)]
     pub fn block_state(&self, entry: Entry) -> &'a BlockState {
-        // SAFETY: `new` has checked that there are all blocks.
-        unsafe { self.blocks.get_unchecked(self.index(entry) / BLOCK) }
+        // SAFETY: `new` has checked that `blocks` covers every set.
+        unsafe { self.blocks.get_unchecked(self.index(entry) / SETS_PER_BLOCK) }
     }
 
-    /// In a line's set.
+    /// Returns the least recently used entry of a line's set.
     #[inline(always)]
-    pub fn oldest(&self, entry: Entry) -> Entry {
+    pub fn lru(&self, entry: Entry) -> Entry {
         self.groups(entry)
             .as_flattened()
             .get(self.ways.wrapping_sub(1))
@@ -155,44 +152,44 @@ impl<'a> Cache<'a> {
     pub fn prefetch(&self, entry: Entry) {
         let _set = self.entries.as_ptr().wrapping_add(self.index(entry) * self.pitch);
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: a hint never faults.
+        // SAFETY: a prefetch never faults.
         unsafe {
             core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(_set.cast())
         };
     }
 
-    /// Makes `entry` the newest of its set, searching and shifting in one go.
+    /// Makes `entry` the MRU entry of its set. It searches and shifts the ways in one pass.
     #[inline(always)]
-    pub fn touch(&self, entry: Entry) -> Touched {
+    pub fn touch(&self, entry: Entry) -> Lookup {
         let (set, mut carried) = (self.set(entry), entry);
         for way in set {
             let found = way.load(Relaxed);
             way.store(carried, Relaxed);
             if same_line(found, entry) {
                 set[0].store(found | entry, Relaxed);
-                return Touched::Hit;
+                return Lookup::Hit;
             }
             carried = found;
         }
-        Touched::Miss(carried)
+        Lookup::Miss(carried)
     }
 
-    /// For a line that has just been touched.
+    /// Marks a line that has just been touched as dirty.
     #[inline(always)]
-    pub fn dirty_newest(&self, line: Entry) {
-        let newest = &self.groups(line)[0][0];
-        if same_line(newest.load(Relaxed), line) {
-            newest.store(line | DIRTY, Relaxed);
+    pub fn mark_mru_dirty(&self, line: Entry) {
+        let mru = &self.groups(line)[0][0];
+        if same_line(mru.load(Relaxed), line) {
+            mru.store(line | DIRTY, Relaxed);
         }
     }
 
-    /// Leaves the order of use as it is.
+    /// Looks a line up without changing the LRU order.
     #[inline]
     pub fn find(&self, entry: Entry) -> Option<&'a AtomicU32> {
         self.set(entry).iter().find(|way| same_line(way.load(Relaxed), entry))
     }
 
-    /// Takes a line out of its set, and gives the entry that it had.
+    /// Invalidates a line, and returns the entry that it had.
     pub fn remove(&self, entry: Entry) -> Option<Entry> {
         let mut set = self.set(entry).iter();
         let mut gap = set.find(|way| same_line(way.load(Relaxed), entry))?;

@@ -1,48 +1,33 @@
-//! The caches that one core sees, and how lines move between them.
+//! The cache hierarchy as one core sees it, and the policies that move lines between its levels:
+//! fetches, write-backs, victim caches and flushes.
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::cache::{Cache, DIRTY, EMPTY, Entry, NEXT_LINE, Touched};
-use crate::lanes::Group;
-use crate::lines::Lines;
-use crate::search::{Search, WayByWay};
-use crate::stretches::{BLOCK, Position};
-use crate::{Hierarchy, MAX_LEVELS, Observer};
+use crate::cache::{Cache, Lookup};
+use crate::entry::{DIRTY, EMPTY, Entry, NEXT_LINE};
+use crate::hierarchy::{Hierarchy, MAX_LEVELS, SETS_PER_BLOCK};
+use crate::intent::Intent;
+use crate::line_mapper::LineMapper;
+use crate::search::{ScalarSearch, Search};
+use crate::set_ranges::SetPosition;
+use crate::simd::{Group, MAX_SIMD_WAYS};
+use crate::traffic::Observer;
+use crate::way_major::WayMajorL1;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Intent {
-    Load,
-    Store,
-    /// Reads and writes the same bytes.
-    Modify,
-    /// A string instruction's store, which claims whole lines without loading them.
-    Fill,
-    /// A non-temporal store.
-    Stream,
-    /// Writes the line to memory if it is dirty, and drops it.
-    Flush,
-}
-
-impl Intent {
-    /// An ordinary load or store.
-    #[inline(always)]
-    pub fn is_plain(self) -> bool {
-        matches!(self, Self::Load | Self::Store | Self::Modify)
-    }
-}
-
+/// The caches of one core, both private and shared.
 #[derive(Clone)]
 pub struct Core<'a> {
     pub(crate) caches: [Cache<'a>; MAX_LEVELS],
     depth: usize,
-    /// A power of two that divides the sets of each level. So many consecutive lines, and all that
-    /// they displace, never meet in a set. It is 1 if there is no L2.
-    pub(crate) longest_run: u32,
-    pub(crate) lines: Lines,
+    /// A power of two that divides the number of sets of every level, or 1 if there is no L2. This
+    /// many consecutive lines, and the lines that they evict, never share a set.
+    pub(crate) max_run_lines: u32,
+    pub(crate) lines: LineMapper,
 }
 
 impl<'a> Core<'a> {
-    /// `entries` gives [`Hierarchy::words`] for the level with an index, at first zeros.
+    /// `entries` returns the memory for the level with a given index. That must have
+    /// [`Hierarchy::words`] words, which are zero in an empty cache.
     pub fn new(hierarchy: &Hierarchy, mut entries: impl FnMut(usize) -> &'a [AtomicU32]) -> Self {
         let (mut caches, depth) = ([Cache::ABSENT; MAX_LEVELS], hierarchy.levels().len());
         for (index, cache) in caches[..depth].iter_mut().enumerate() {
@@ -52,57 +37,60 @@ impl<'a> Core<'a> {
         Self {
             caches,
             depth,
-            longest_run: 1 << shared_bits.filter(|_| depth > 1).unwrap_or(0).min(BLOCK.ilog2()),
-            lines: Lines::new(hierarchy.line_bytes(), 0),
+            max_run_lines: 1
+                << shared_bits.filter(|_| depth > 1).unwrap_or(0).min(SETS_PER_BLOCK.ilog2()),
+            lines: LineMapper::new(hierarchy.line_bytes(), 0),
         }
     }
 
     /// Keeps this core's lines apart from those at the same addresses in another process.
     pub fn set_address_space(&mut self, number: u32) {
-        self.lines = Lines::new(self.lines.bytes() as u32, number);
+        self.lines = LineMapper::new(self.lines.bytes() as u32, number);
     }
 
-    /// One access of at least one byte. For millions of them, [`Self::work`] is faster.
+    /// Simulates one access of at least one byte. For millions of them, [`Self::simulate`] is
+    /// faster.
     #[inline]
     pub fn access(&self, address: u64, bytes: u64, intent: Intent, observer: &mut impl Observer) {
         if !intent.is_plain() {
-            return self.unusual_access(address, bytes, intent, observer);
+            return self.special_access(address, bytes, intent, observer);
         }
         for line in 0..self.lines.touched(address, bytes) {
             let entry = self.lines.entry(address.wrapping_add(line << self.lines.shift));
-            self.touch_first(entry | Entry::from(intent != Intent::Load), observer);
+            self.touch_l1(entry | Entry::from(intent != Intent::Load), observer);
         }
     }
 
-    /// Whether L1 can be simulated with vectors, ahead of the other levels. A victim L2 hands dirty
-    /// lines up, and so changes it.
+    /// Whether L1 can be simulated with SIMD code, ahead of the other levels. A victim L2 prevents
+    /// that, because it hands dirty lines back to L1.
     pub(crate) fn may_defer_misses(&self) -> bool {
-        self.caches[0].ways() <= crate::queue::MOST_WAYS && !self.caches[1].victim
+        self.caches[0].ways() <= MAX_SIMD_WAYS && !self.caches[1].victim
     }
 
-    /// Whether the caches have the usual policies, and sets of so many groups in L2 and L3.
+    /// Whether the caches have the common policies, and the sets of L2 and L3 are this many groups
+    /// wide.
     #[inline(always)]
     pub(crate) fn has_shape(&self, groups: [usize; 2]) -> bool {
-        let [first, second, third] = &self.caches;
-        (first.write_allocate && !second.victim && second.index_mask.is_some())
-            && (second.has_shape(groups[0]) && third.has_shape(groups[1]))
+        let [l1, l2, l3] = &self.caches;
+        (l1.write_allocate && !l2.victim && l2.index_mask.is_some())
+            && (l2.has_shape(groups[0]) && l3.has_shape(groups[1]))
     }
 
-    /// A copy of which the compiler knows that it [has this shape](Self::has_shape), and that no
-    /// store to a set changes it.
+    /// Returns a copy in which [the shape](Self::has_shape) is a compile-time constant, and which
+    /// no store to a set can alias.
     #[inline(always)]
-    pub(crate) fn of_shape(&self, groups: [usize; 2]) -> Self {
+    pub(crate) fn specialised(&self, groups: [usize; 2]) -> Self {
         assert!(self.has_shape(groups));
-        let [mut first, second, third] = self.caches;
-        let (mut second, third) = (second.of_shape(groups[0]), third.of_shape(groups[1]));
-        (first.write_allocate, second.victim) = (true, false);
-        second.index_mask = Some(second.index_mask.unwrap_or(0));
-        Self { caches: [first, second, third], depth: MAX_LEVELS, ..*self }
+        let [mut l1, l2, l3] = self.caches;
+        let (mut l2, l3) = (l2.specialised(groups[0]), l3.specialised(groups[1]));
+        (l1.write_allocate, l2.victim) = (true, false);
+        l2.index_mask = Some(l2.index_mask.unwrap_or(0));
+        Self { caches: [l1, l2, l3], depth: MAX_LEVELS, ..*self }
     }
 
-    /// Whether L1 can also be kept by way, or with stamps.
-    pub(crate) fn may_copy_first(&self) -> bool {
-        self.may_defer_misses() && crate::by_way::ByWay::fits(&self.caches[0])
+    /// Whether L1 can also be kept in the way-major or the timestamp layout.
+    pub(crate) fn may_copy_l1(&self) -> bool {
+        self.may_defer_misses() && WayMajorL1::fits(&self.caches[0])
     }
 
     /// Whether a store that misses loads its line as a load would.
@@ -111,46 +99,52 @@ impl<'a> Core<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn touch_first(&self, entry: Entry, observer: &mut impl Observer) {
-        if let Touched::Miss(old) = self.caches[0].touch(entry) {
-            self.miss_first(entry, old, observer);
+    pub(crate) fn touch_l1(&self, entry: Entry, observer: &mut impl Observer) {
+        if let Lookup::Miss(evicted_entry) = self.caches[0].touch(entry) {
+            self.handle_l1_miss(entry, evicted_entry, observer);
         }
     }
 
-    /// For a line that has just taken the place of `old` in L1.
+    /// Handles a line that has just replaced `evicted_entry` in L1.
     #[inline(never)]
-    pub(crate) fn miss_first(&self, entry: Entry, old: Entry, observer: &mut impl Observer) {
+    pub(crate) fn handle_l1_miss(
+        &self,
+        entry: Entry,
+        evicted_entry: Entry,
+        observer: &mut impl Observer,
+    ) {
         if entry & DIRTY == 0 || self.caches[0].write_allocate {
             observer.loaded(0, 1);
-            self.fetch_into_first(WayByWay, entry, observer);
+            self.fetch_into_l1(ScalarSearch, entry, observer);
         }
-        self.evict_from_first(old, observer);
+        self.evict_from_l1(evicted_entry, observer);
     }
 
-    /// L3's sets outgrow the processor's own caches. So it is told early of those that a fetch may need.
+    /// Prefetches the simulated L3 sets that a fetch may need, because they do not fit in the
+    /// host's own caches.
     #[inline(always)]
-    pub(crate) fn prepare_fetch(&self, entry: Entry) {
-        if let ([_, second, third], MAX_LEVELS) = (&self.caches, self.depth) {
-            third.prefetch(entry);
-            third.prefetch(second.oldest(entry));
+    pub(crate) fn prefetch_l3_sets(&self, entry: Entry) {
+        if let ([_, l2, l3], MAX_LEVELS) = (&self.caches, self.depth) {
+            l3.prefetch(entry);
+            l3.prefetch(l2.lru(entry));
         }
     }
 
-    /// Takes a line that has missed L1 through the further levels.
+    /// Fetches a line that has missed L1 through the outer levels.
     #[inline(always)]
-    pub(crate) fn fetch_into_first(
+    pub(crate) fn fetch_into_l1(
         &self,
         search: impl Search,
         entry: Entry,
         observer: &mut impl Observer,
     ) {
-        // Level by level, for the compiler.
+        // The levels are unrolled by hand, so that the compiler specialises each.
         const { assert!(MAX_LEVELS == 3) };
         let (mut level, mut displaced) = (1, [EMPTY; MAX_LEVELS]);
-        if self.lacks(search, 1, entry, &mut displaced[1]) {
+        if self.misses_in(search, 1, entry, &mut displaced[1]) {
             observer.loaded(1, search.lines());
             level = 2;
-            if self.lacks(search, 2, entry, &mut displaced[2]) {
+            if self.misses_in(search, 2, entry, &mut displaced[2]) {
                 observer.loaded(2, search.lines());
                 level = 3;
             }
@@ -160,9 +154,9 @@ impl<'a> Core<'a> {
         observer.served(entry >> 1, search.lines(), level);
     }
 
-    /// Asks a level for a line, and gives whether it has to ask the next.
+    /// Looks a line up in a level, and returns whether the next level has to supply it.
     #[inline(always)]
-    fn lacks(
+    fn misses_in(
         &self,
         search: impl Search,
         level: usize,
@@ -173,17 +167,17 @@ impl<'a> Core<'a> {
         if level >= self.depth {
             return false;
         } else if !cache.victim {
-            let Touched::Miss(old) = search.touch(cache, line) else { return false };
-            *displaced = old;
+            let Lookup::Miss(evicted_entry) = search.touch(cache, line) else { return false };
+            *displaced = evicted_entry;
         } else if let Some(way) = search.find(cache, line) {
-            // The line stays, for other cores that read it, but ages as if it had left.
+            // The line stays for other cores that read it, but it ages as if it had left.
             if way.load(Relaxed) & DIRTY != 0 {
                 way.store(line, Relaxed);
-                // The nearest level that has taken it in now owes its write-back.
+                // The nearest level that has allocated the line now owes its write-back.
                 if level == 1 || self.caches[1].victim {
-                    self.caches[0].dirty_newest(line);
+                    self.caches[0].mark_mru_dirty(line);
                 } else {
-                    self.caches[1].dirty_newest(line);
+                    self.caches[1].mark_mru_dirty(line);
                 }
             }
             return false;
@@ -192,48 +186,56 @@ impl<'a> Core<'a> {
     }
 
     #[inline(always)]
-    fn evict(&self, search: impl Search, level: usize, old: Entry, observer: &mut impl Observer) {
-        if self.passes_on(level, old) {
+    fn evict(
+        &self,
+        search: impl Search,
+        level: usize,
+        evicted_entry: Entry,
+        observer: &mut impl Observer,
+    ) {
+        if self.is_written_out(level, evicted_entry) {
             observer.evicted(level, search.lines());
-            self.accept(search, level + 1, old, observer);
+            self.write_back(search, level + 1, evicted_entry, observer);
         }
     }
 
     #[inline(always)]
-    fn evict_from_first(&self, old: Entry, observer: &mut impl Observer) {
-        if self.passes_on(0, old) {
+    fn evict_from_l1(&self, evicted_entry: Entry, observer: &mut impl Observer) {
+        if self.is_written_out(0, evicted_entry) {
             observer.evicted(0, 1);
-            self.accept(WayByWay, 1, old, observer);
+            self.write_back(ScalarSearch, 1, evicted_entry, observer);
         }
     }
 
-    /// Whether a line that leaves this level moves to the next.
+    /// Whether a line that is evicted from this level moves to the next one.
     #[inline(always)]
-    fn passes_on(&self, level: usize, old: Entry) -> bool {
-        old & DIRTY != 0 || old != EMPTY && level + 1 < self.depth && self.caches[level + 1].victim
+    fn is_written_out(&self, level: usize, evicted_entry: Entry) -> bool {
+        evicted_entry & DIRTY != 0
+            || evicted_entry != EMPTY && level + 1 < self.depth && self.caches[level + 1].victim
     }
 
-    /// Takes in what the level above has evicted.
+    /// Writes a line that the level above has evicted into `level`.
     #[inline(always)]
-    pub(crate) fn accept(
+    pub(crate) fn write_back(
         &self,
         search: impl Search,
         level: usize,
         mut entry: Entry,
         observer: &mut impl Observer,
     ) {
-        // Level by level, for the compiler.
-        if level == 1 && !self.displaces(search, 1, &mut entry, observer) {
+        // The levels are unrolled by hand, so that the compiler specialises each.
+        if level == 1 && !self.insert_evicted(search, 1, &mut entry, observer) {
             return;
         }
         if level <= 2 {
-            self.displaces(search, 2, &mut entry, observer);
+            self.insert_evicted(search, 2, &mut entry, observer);
         }
     }
 
-    /// Puts an evicted line into a level. True if another moves on in its place.
+    /// Inserts an evicted line into a level. Returns true if that evicts another line which must
+    /// move on, and leaves that line in `entry`.
     #[inline(always)]
-    fn displaces(
+    fn insert_evicted(
         &self,
         search: impl Search,
         level: usize,
@@ -244,7 +246,7 @@ impl<'a> Core<'a> {
         if level >= self.depth {
             return false;
         }
-        // A write-back is not a use.
+        // A write-back does not change the LRU order.
         if !cache.victim
             && let Some(way) = search.find(cache, *entry)
         {
@@ -252,7 +254,9 @@ impl<'a> Core<'a> {
             return false;
         }
         match search.touch(cache, *entry) {
-            Touched::Miss(old) if self.passes_on(level, old) => *entry = old,
+            Lookup::Miss(evicted_entry) if self.is_written_out(level, evicted_entry) => {
+                *entry = evicted_entry
+            }
             _ => return false,
         }
         observer.evicted(level, search.lines());
@@ -260,7 +264,7 @@ impl<'a> Core<'a> {
     }
 
     #[inline(never)]
-    fn unusual_access(
+    fn special_access(
         &self,
         address: u64,
         bytes: u64,
@@ -277,33 +281,33 @@ impl<'a> Core<'a> {
             let part = left.min(line - offset);
             match intent {
                 Intent::Fill if part == line => {
-                    if let Touched::Miss(old) = self.caches[0].touch(entry | DIRTY) {
-                        self.evict_from_first(old, observer);
+                    if let Lookup::Miss(evicted_entry) = self.caches[0].touch(entry | DIRTY) {
+                        self.evict_from_l1(evicted_entry, observer);
                     }
                 }
                 Intent::Stream if offset == 0 => _ = self.remove(entry),
                 Intent::Stream => {}
                 Intent::Flush => self.flush(entry, observer),
-                _ => self.touch_first(entry | DIRTY, observer),
+                _ => self.touch_l1(entry | DIRTY, observer),
             }
             (address, left) = (address.wrapping_add(part), left - part);
         }
     }
 
-    /// Drops a line from every level, and gives the first in which it was dirty.
+    /// Invalidates a line in every level, and returns the first level in which it was dirty.
     fn remove(&self, entry: Entry) -> Option<usize> {
         let was_dirty = |&level: &usize| {
             let cache = &self.caches[level];
             if level != 0 {
-                // Most lines are absent, and then their stretch can stay whole.
-                let position = Position::of(cache, entry);
+                // Most lines are absent, and then their set range need not be split.
+                let position = SetPosition::of(cache, entry);
                 let first = entry.wrapping_sub(position.offset() as u32 * NEXT_LINE);
                 if cache.find(first).or_else(|| cache.find(entry)).is_none() {
                     return false;
                 }
                 position.isolate::<Group>();
             }
-            cache.remove(entry).is_some_and(|old| old & DIRTY != 0)
+            cache.remove(entry).is_some_and(|removed| removed & DIRTY != 0)
         };
         (0..self.depth).filter(was_dirty).min()
     }

@@ -1,16 +1,17 @@
-//! Drops the accesses that would change nothing: those to the newest line of a set, unless they
-//! make it dirty.
+//! A filter in front of L1. It drops accesses to the MRU line of a set, which change nothing unless
+//! they make the line dirty.
 
-use crate::cache::{DIRTY, EMPTY, Entry};
-use crate::lanes::{GROUP, Group, Lanes};
+use crate::entry::{DIRTY, EMPTY, Entry};
+use crate::simd::{Aligned, Group, LANES, Simd};
 
-/// Where L1 has more sets, several share a slot.
+/// If L1 has more sets than this, several share a slot.
 const SLOTS: usize = 64;
 
-/// By a bit for each lane: the numbers of the lanes that have none.
-static CLEAR_LANES: Aligned<[Group; 1 << GROUP]> = {
-    let (mut table, mut bits) = ([[0; GROUP]; 1 << GROUP], 0usize);
-    while bits < 1 << GROUP {
+/// For each 8-bit mask, the indices of its clear bits. They serve as a permutation that packs those
+/// lanes.
+static CLEAR_LANES: Aligned<[Group; 1 << LANES]> = {
+    let (mut table, mut bits) = ([[0; LANES]; 1 << LANES], 0usize);
+    while bits < 1 << LANES {
         let (mut left, mut count) = (!bits as u8, 0);
         while left != 0 {
             table[bits][count] = left.trailing_zeros();
@@ -21,54 +22,52 @@ static CLEAR_LANES: Aligned<[Group; 1 << GROUP]> = {
     Aligned(table)
 };
 
-/// Keeps groups from spanning lines.
-#[repr(align(64))]
-pub struct Aligned<T>(pub T);
-
-pub struct Filter {
-    /// The last access to each set, if known. To keep its dirty bit across a load would make each
-    /// access wait for the one before, and so a store after a load always gets through.
-    newest: [Entry; SLOTS],
-    /// For an entry: it leaves twice the number of the slot.
+pub struct MruFilter {
+    /// The last access to each set, if it is known. A load clears the dirty bit here, because
+    /// keeping it would make each access depend on the one before. So a store after a load always
+    /// passes.
+    mru: [Entry; SLOTS],
+    /// The mask that turns an entry into twice the index of its slot.
     mask: u8,
 }
 
-impl Filter {
+impl MruFilter {
     #[inline(always)]
     pub fn new(sets: usize) -> Self {
-        Self { newest: [EMPTY; SLOTS], mask: 2 * (sets.min(SLOTS) - 1) as u8 }
+        Self { mru: [EMPTY; SLOTS], mask: 2 * (sets.min(SLOTS) - 1) as u8 }
     }
 
-    /// For when L1 changes in some other way.
+    /// Must be called when L1 changes without going through the filter.
     #[inline(always)]
-    pub fn forget(&mut self) {
-        self.newest = [EMPTY; SLOTS];
+    pub fn clear(&mut self) {
+        self.mru = [EMPTY; SLOTS];
     }
 
     #[inline(always)]
     pub fn lets_through(&mut self, entry: Entry) -> bool {
         let slot = usize::from(entry as u8 & self.mask) / 2 % SLOTS;
-        core::mem::replace(&mut self.newest[slot], entry) & (entry | !DIRTY) != entry
+        core::mem::replace(&mut self.mru[slot], entry) & (entry | !DIRTY) != entry
     }
 
-    /// Gives for each entry the one before it in its set, or with `BACKWARDS` the one after it.
+    /// Finds for each entry the previous access to its set, or with `BACKWARDS` the next one.
     #[inline(always)]
-    pub fn find_neighbours<const BACKWARDS: bool>(
+    pub fn find_previous_in_set<const BACKWARDS: bool>(
         &mut self,
         entries: &[Group],
         found: &mut [Group],
     ) {
-        let (newest, mask) = (self.newest.as_mut_ptr(), u32::from(self.mask));
+        let (mru, mask) = (self.mru.as_mut_ptr(), u32::from(self.mask));
         let nth = |step: usize, count: usize| if BACKWARDS { count - 1 - step } else { step };
         let found = &mut found[..entries.len()];
         for group in (0..entries.len()).map(|step| nth(step, entries.len())) {
             let (entries, found) = (&entries[group], &mut found[group]);
-            for lane in (0..GROUP).map(|step| nth(step, GROUP)) {
-                // Lane by lane, which the compiler would turn into slower vector code.
-                // SAFETY: both are references, and the mask keeps the slot within the table.
+            for lane in (0..LANES).map(|step| nth(step, LANES)) {
+                // Volatile accesses keep this scalar, because the compiler's vector code is slower.
+                // SAFETY: both pointers come from references, and the mask keeps the slot within
+                // the table.
                 unsafe {
                     let entry = core::ptr::read_volatile(&entries[lane]);
-                    let slot = newest.byte_add(2 * (entry & mask) as usize);
+                    let slot = mru.byte_add(2 * (entry & mask) as usize);
                     core::ptr::write_volatile(&mut found[lane], slot.replace(entry));
                 }
             }
@@ -76,13 +75,14 @@ impl Filter {
     }
 }
 
-/// The numbers of the lanes that add something to their neighbours, and how many those are.
+/// Returns the indices of the lanes that the filter keeps, and their count. `neighbours` has the
+/// adjacent access to each lane's set.
 #[inline(always)]
-pub fn passing<L: Lanes>(entries: L, neighbours: L, drops_empty: bool) -> (L, usize) {
-    let mut dropped = neighbours.and(entries.or(L::all(!DIRTY))).equals(entries);
+pub fn surviving_lanes<V: Simd>(entries: V, neighbours: V, drops_empty: bool) -> (V, usize) {
+    let mut dropped = neighbours.and(entries.or(V::splat(!DIRTY))).equals(entries);
     if drops_empty {
-        dropped = dropped.or(entries.equals(L::all(EMPTY)));
+        dropped = dropped.or(entries.equals(V::splat(EMPTY)));
     }
-    let dropped = dropped.bits() as u8;
-    (L::of(CLEAR_LANES.0[usize::from(dropped)]), dropped.count_zeros() as usize)
+    let dropped = dropped.bitmask() as u8;
+    (V::from_group(CLEAR_LANES.0[usize::from(dropped)]), dropped.count_zeros() as usize)
 }

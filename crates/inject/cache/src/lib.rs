@@ -1,4 +1,4 @@
-//! Simulates data caches: set-associative, least recently used, write-back.
+//! A trace-driven simulator of set-associative, write-back data caches with LRU replacement.
 //!
 //! ```
 //! use eaves_cache::{Hierarchy, Intent, Level, Storage, Traffic};
@@ -12,46 +12,56 @@
 //! assert_eq!(traffic.loaded, [16384, 16384, 0]);
 //! ```
 //!
-//! It needs no standard library, because it also runs inside instrumented programs.
+//! [`Core::access`] simulates one access in the plainest way. [`Core::simulate`] runs many through
+//! a [`Pipeline`], which has these stages:
+//!
+//! - `pipeline` takes accesses in, and `strided` and `set_conflicts` take whole loops.
+//! - L1 is simulated by `filter` and `queue`, by `timestamps` or by `way_major`, whichever is
+//!   fastest for the access pattern.
+//! - `misses` sends L1's misses to L2 and L3, singly (`search`) or as runs of consecutive lines
+//!   (`runs`, `set_ranges`).
+//! - An [`Observer`] receives the resulting traffic.
+//!
+//! The crate is `no_std`, because it also runs inside instrumented programs.
 
 #![cfg_attr(not(test), no_std)]
 
 extern crate alloc;
 
-mod by_way;
 mod cache;
 mod core_caches;
-mod crowded;
+mod entry;
 mod filter;
 mod hierarchy;
-mod lanes;
-mod lines;
+mod hint;
+mod intent;
+mod line_mapper;
 mod misses;
 mod packed;
-mod port;
+mod pipeline;
 mod queue;
 mod runs;
 mod search;
-mod stamps;
+mod set_conflicts;
+mod set_ranges;
+mod simd;
 mod storage;
-mod stretches;
-mod sweep;
+mod stream;
+mod strided;
+mod timestamps;
 mod traffic;
+mod way_major;
 
-pub use core_caches::{Core, Intent};
+pub use core_caches::Core;
 pub use hierarchy::{Hierarchy, HierarchyError, Level, MAX_LEVELS};
-pub use lanes::Lanes;
-pub use packed::Packed;
-pub use port::{Job, Port};
-pub use stamps::Stamps;
+pub use intent::Intent;
+pub use packed::PackedAccess;
+pub use pipeline::{Pipeline, Workload};
+pub use simd::Simd;
 pub use storage::Storage;
-pub use sweep::Stream;
+pub use stream::Stream;
+pub use timestamps::TimestampL1;
 pub use traffic::{Observer, Traffic};
-
-/// Tells the compiler that a branch is rare. `core::hint::cold_path` needs Rust 1.95.
-#[cold]
-#[inline]
-fn cold_path() {}
 
 #[cfg(test)]
 mod tests;

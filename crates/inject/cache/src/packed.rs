@@ -1,43 +1,47 @@
-//! An access in one word, which two stores of instrumented code can write. Those are aligned, as a
-//! program may have the processor check that.
+//! The trace format for simple accesses: one 64-bit word each.
+//!
+//! Instrumented code writes a word with two stores. Both are aligned, because the program may have
+//! turned alignment checking on.
 
-/// From the lowest bit on: 48 bits of the address, the note, the access's bytes less one, whether
-/// it is blank, [`Packed::FOREIGN`], and whether it writes. So the top byte has all but the note.
+/// From bit 0 up, the word has 48 address bits, a payload, the access size minus one, the marker
+/// bit, the [escape bit](Self::ESCAPE) and the write bit. So the top byte holds every field but the
+/// address and the payload.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Packed(pub u64);
+pub struct PackedAccess(pub u64);
 
-impl Packed {
+impl PackedAccess {
     pub const ADDRESS_BITS: u32 = 48;
-    pub const NOTE_BITS: u32 = Self::BYTES_SHIFT - Self::ADDRESS_BITS;
-    pub const MOST_BYTES: u32 = 8;
+    pub const PAYLOAD_BITS: u32 = Self::BYTES_SHIFT - Self::ADDRESS_BITS;
+    pub const MAX_BYTES: u32 = 8;
     pub(crate) const BYTES_SHIFT: u32 = 58;
-    pub(crate) const BLANK: u64 = 1 << 61;
-    /// A word with this bit is not packed, and [`crate::Port::replay`] stops at it.
-    pub const FOREIGN: u64 = 1 << 62;
+    pub(crate) const MARKER: u64 = 1 << 61;
+    /// A word with this bit has another format, and [`crate::Pipeline::replay`] stops at it.
+    pub const ESCAPE: u64 = 1 << 62;
     pub(crate) const WRITES_SHIFT: u32 = 63;
 
-    /// The simulation ignores the note.
-    pub fn access(address: u64, bytes: u32, writes: bool, note: u32) -> Self {
-        assert!((1..=Self::MOST_BYTES).contains(&bytes) && note >> Self::NOTE_BITS == 0);
-        let tag = u64::from(note) << Self::ADDRESS_BITS
+    /// Packs an access. The payload is for the caller, and the simulation ignores it.
+    pub fn access(address: u64, bytes: u32, writes: bool, payload: u32) -> Self {
+        assert!((1..=Self::MAX_BYTES).contains(&bytes) && payload >> Self::PAYLOAD_BITS == 0);
+        let tag = u64::from(payload) << Self::ADDRESS_BITS
             | u64::from(bytes - 1) << Self::BYTES_SHIFT
             | u64::from(writes) << Self::WRITES_SHIFT;
         Self(Self(address).address() | tag)
     }
 
-    /// No access, but 48 bits in the place of the address.
-    pub fn blank(content: u64) -> Self {
-        Self(Self(content).address() | Self::BLANK)
+    /// Returns a marker, which is no access and carries 48 bits of `content` in place of the
+    /// address.
+    pub fn marker(content: u64) -> Self {
+        Self(Self(content).address() | Self::MARKER)
     }
 
     #[inline(always)]
-    pub fn is_foreign(self) -> bool {
-        self.0 & Self::FOREIGN != 0
+    pub fn is_escape(self) -> bool {
+        self.0 & Self::ESCAPE != 0
     }
 
     #[inline(always)]
-    pub fn is_blank(self) -> bool {
-        self.0 & Self::BLANK != 0
+    pub fn is_marker(self) -> bool {
+        self.0 & Self::MARKER != 0
     }
 
     #[inline(always)]
@@ -47,7 +51,7 @@ impl Packed {
 
     #[inline(always)]
     pub fn bytes(self) -> u64 {
-        1 + (self.0 >> Self::BYTES_SHIFT) % u64::from(Self::MOST_BYTES)
+        1 + (self.0 >> Self::BYTES_SHIFT) % u64::from(Self::MAX_BYTES)
     }
 
     #[inline(always)]
@@ -56,7 +60,7 @@ impl Packed {
     }
 
     #[inline(always)]
-    pub fn note(self) -> u32 {
-        (self.0 >> Self::ADDRESS_BITS) as u32 % (1 << Self::NOTE_BITS)
+    pub fn payload(self) -> u32 {
+        (self.0 >> Self::ADDRESS_BITS) as u32 % (1 << Self::PAYLOAD_BITS)
     }
 }

@@ -1,14 +1,15 @@
-//! Caches on the heap, for a user that makes its own stream of addresses.
+//! Heap memory for the simulated caches, for callers that generate their own addresses.
 
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU32;
 
-use crate::{Core, Hierarchy};
+use crate::core_caches::Core;
+use crate::hierarchy::Hierarchy;
 
-/// The contents of all caches of some cores. They start empty.
+/// The contents of all caches of a number of cores. They start empty.
 pub struct Storage {
     hierarchy: Hierarchy,
-    /// By level: its instances, one after another.
+    /// For each level, its instances one after another.
     levels: Vec<Vec<AtomicU32>>,
 }
 
@@ -21,7 +22,7 @@ impl Storage {
         Self { hierarchy, levels: levels.collect() }
     }
 
-    /// Neighbouring numbers share a cache. Panics if there is no such core.
+    /// Returns a core's caches. Neighbouring cores share a cache. Panics if there is no such core.
     pub fn core(&self, number: usize) -> Core<'_> {
         Core::new(&self.hierarchy, |index| {
             let instance = number / self.hierarchy.levels()[index].cores as usize;

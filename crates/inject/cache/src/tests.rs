@@ -1,3 +1,5 @@
+//! Checks the policies against arithmetic, and every fast path against [`Core::access`].
+
 use proptest::prelude::*;
 
 use super::Intent::{Fill, Flush, Load, Modify, Store};
@@ -13,8 +15,8 @@ fn storage(change: impl FnOnce(&mut [Level; 3]), cores: usize) -> Storage {
     Storage::new(Hierarchy::new(64, &levels).unwrap(), cores)
 }
 
-/// Lines loaded and evicted for each line of one array, in the last of four sweeps over arrays of
-/// `bytes` each.
+/// Returns the lines loaded and evicted per line of one array, in the last of four sweeps over
+/// arrays of `bytes` each.
 fn steady(core: &Core<'_>, bytes: u64, arrays: &[Intent]) -> [[f64; 3]; 2] {
     let mut traffic = Traffic::default();
     for _ in 0..4 {
@@ -79,7 +81,7 @@ fn cores_share_a_level_with_their_neighbours_and_processes_do_not_share_lines() 
 }
 
 #[test]
-fn lines_at_a_round_distance_are_different_lines() {
+fn lines_at_a_large_power_of_two_apart_do_not_alias() {
     let (storage, mut traffic) = (storage(|_| (), 1), Traffic::default());
     for multiple in 0..1024 {
         storage.core(0).access((multiple << 37) + 4096, 8, Load, &mut traffic);
@@ -94,10 +96,16 @@ fn a_sweep_across_a_multiple_of_128_gib_leaves_the_lines_that_it_touched() {
         let address = ((5 << 37) - 50 * stride - 4) as u64;
         let (storage, walk) =
             (storage(|_| (), 1), [Stream { address, bytes: 8, stride, intent: Load }]);
-        let swept = storage.core(0).work(None, Traffic::default(), Sweep(&walk, 100)).loaded[0];
+        let swept = storage
+            .core(0)
+            .simulate(None, Traffic::default(), StridedLoop { streams: &walk, iterations: 100 })
+            .loaded[0];
         let touched = (0..100).flat_map(|step| [0, 7].map(|byte| (walk[0].at(step) + byte) / 64));
         assert_eq!(swept as usize, touched.collect::<std::collections::HashSet<_>>().len());
-        assert_eq!(Sweep(&walk, 100).by_stream(&storage.core(0))[0].loaded, [0; 3]);
+        assert_eq!(
+            StridedLoop { streams: &walk, iterations: 100 }.by_stream(&storage.core(0))[0].loaded,
+            [0; 3]
+        );
     }
 }
 
@@ -111,31 +119,34 @@ fn shapes_that_cannot_be_simulated_are_refused() {
     assert_eq!(refusal(64, &[Level::new(48 * KIB, 8)]), HierarchyError::FirstLevel);
 }
 
-struct Sweep<'a>(&'a [Stream], u64);
+struct StridedLoop<'a> {
+    streams: &'a [Stream],
+    iterations: u64,
+}
 
-impl<O: Observer> Job<O> for Sweep<'_> {
+impl<O: Observer> Workload<O> for StridedLoop<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(self, port: &mut Port<'_, L, O>) {
-        port.sweep(self.0.len(), |index| self.0[index], self.1, 0);
+    fn run<V: Simd>(self, pipeline: &mut Pipeline<'_, V, O>) {
+        pipeline.strided_loop(self.streams.len(), |index| self.streams[index], self.iterations, 0);
     }
 }
 
-/// Loops of one stream, each with its index as its origin.
-impl<O: Observer> Job<O> for Vec<Sweep<'_>> {
+/// Loops of one stream each, whose access id is their index.
+impl<O: Observer> Workload<O> for Vec<StridedLoop<'_>> {
     #[inline(always)]
-    fn run<L: Lanes>(self, port: &mut Port<'_, L, O>) {
-        for (origin, Sweep(streams, iterations)) in (0..).zip(self) {
-            port.sweep(1, |_| streams[0], iterations, origin);
+    fn run<V: Simd>(self, pipeline: &mut Pipeline<'_, V, O>) {
+        for (access_id, StridedLoop { streams, iterations }) in (0..).zip(self) {
+            pipeline.strided_loop(1, |_| streams[0], iterations, access_id);
         }
     }
 }
 
-impl Sweep<'_> {
-    /// Access by access.
+impl StridedLoop<'_> {
+    /// Simulates the loop access by access, as the reference.
     fn by_stream(&self, core: &Core<'_>) -> Vec<Traffic> {
-        let mut traffic = vec![Traffic::default(); self.0.len()];
-        for iteration in 0..self.1 as i64 {
-            for (it, traffic) in self.0.iter().zip(&mut traffic) {
+        let mut traffic = vec![Traffic::default(); self.streams.len()];
+        for iteration in 0..self.iterations as i64 {
+            for (it, traffic) in self.streams.iter().zip(&mut traffic) {
                 let address = it.address.wrapping_add_signed(iteration * it.stride);
                 core.access(address, it.bytes, it.intent, traffic);
             }
@@ -154,62 +165,80 @@ fn sum(parts: &[Traffic]) -> Traffic {
     sum
 }
 
-/// Packed words from an index on. A foreign one flushes the line at its address.
-struct Replay<'a>(&'a [u64], usize);
+/// Replays packed words from `start` on. An escape word flushes the line at its address.
+struct Replay<'a> {
+    words: &'a [u64],
+    start: usize,
+}
 
-impl<O: Observer> Job<O> for Replay<'_> {
+impl<O: Observer> Workload<O> for Replay<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(self, port: &mut Port<'_, L, O>) {
-        let mut done = self.1 + port.replay(&self.0[self.1..], self.1 as u32);
-        while let Some(&word) = self.0.get(done) {
-            port.access(Packed(word).address(), 1, Flush, done as u32);
-            done += 1 + port.replay(&self.0[done + 1..], done as u32 + 1);
+    fn run<V: Simd>(self, pipeline: &mut Pipeline<'_, V, O>) {
+        let mut done = self.start + pipeline.replay(&self.words[self.start..], self.start as u32);
+        while let Some(&word) = self.words.get(done) {
+            pipeline.access(PackedAccess(word).address(), 1, Flush, done as u32);
+            done += 1 + pipeline.replay(&self.words[done + 1..], done as u32 + 1);
         }
     }
 }
 
-/// The traffic of each origin.
+/// Keeps the traffic of each access id apart.
 #[derive(Debug, PartialEq)]
-struct ByOrigin(Vec<Traffic>, usize);
+struct ByAccess {
+    traffic: Vec<Traffic>,
+    current: usize,
+}
 
-impl Observer for ByOrigin {
-    const FOCUSES: bool = true;
+impl ByAccess {
+    fn new(accesses: usize) -> Self {
+        Self { traffic: vec![Traffic::default(); accesses], current: 0 }
+    }
+}
 
-    fn focus(&mut self, origin: u32) {
-        self.1 = origin as usize;
+impl Observer for ByAccess {
+    const NEEDS_ACCESS_IDS: bool = true;
+
+    fn attribute_to(&mut self, access_id: u32) {
+        self.current = access_id as usize;
     }
 
     fn loaded(&mut self, level: usize, lines: u64) {
-        self.0[self.1].loaded(level, lines);
+        self.traffic[self.current].loaded(level, lines);
     }
 
     fn evicted(&mut self, level: usize, lines: u64) {
-        self.0[self.1].evicted(level, lines);
+        self.traffic[self.current].evicted(level, lines);
     }
 
     fn streamed(&mut self, bytes: u64) {
-        self.0[self.1].streamed(bytes);
+        self.traffic[self.current].streamed(bytes);
     }
 }
 
 #[test]
-fn a_sweep_sees_streams_that_crowd_one_set() {
+fn a_strided_loop_has_conflict_misses_when_its_streams_share_a_set() {
     let loads = |streams: u64, distance: u64| {
         let stream = |n| Stream { address: n * distance, bytes: 8, stride: 8, intent: Load };
         let streams: Vec<_> = (0..streams).map(stream).collect();
-        storage(|_| (), 1).core(0).work(None, Traffic::default(), Sweep(&streams, 800)).loaded[0]
+        storage(|_| (), 1)
+            .core(0)
+            .simulate(None, Traffic::default(), StridedLoop { streams: &streams, iterations: 800 })
+            .loaded[0]
     };
     assert_eq!([loads(8, 1 << 20), loads(9, 1 << 20), loads(9, 1 << 20 | 512)], [800, 7200, 900]);
 }
 
-/// With eight ways it is lost once eight other lines come between two of its accesses.
+/// With eight ways, the line is evicted once eight other lines come between two of its accesses.
 #[test]
-fn a_line_that_stands_in_a_crowded_set_misses_each_time_or_once() {
+fn a_loop_invariant_line_in_a_contended_set_misses_each_time_or_once() {
     let own_misses = |others: u64| {
         let stream = |n, stride| Stream { address: n << 24, bytes: 8, stride, intent: Load };
         let streams: Vec<_> = (1..=others).map(|n| stream(n, 4096)).chain([stream(0, 0)]).collect();
-        let tallies = ByOrigin(vec![Traffic::default(); streams.len()], 0);
-        storage(|_| (), 1).core(0).work(None, tallies, Sweep(&streams, 500)).0[others as usize]
+        let tallies = ByAccess::new(streams.len());
+        storage(|_| (), 1)
+            .core(0)
+            .simulate(None, tallies, StridedLoop { streams: &streams, iterations: 500 })
+            .traffic[others as usize]
             .loaded[0]
     };
     assert_eq!([own_misses(7), own_misses(8)], [1, 500]);
@@ -223,14 +252,15 @@ proptest! {
         let hierarchy = Hierarchy::new(1 << shift, &[Level::new(64 * KIB, 8)]).unwrap();
         let (lines, step) = (Storage::new(hierarchy, 1).core(0).lines, step >> smaller);
         let at = |lane: usize| address.wrapping_add_signed(step.wrapping_mul(lane as i64));
-        let found = lines.entries_along::<lanes::Group>(address, step);
+        let found = lines.entries_along::<simd::Group>(address, step);
         let is_in_zone = |&lane: &usize| at(lane) ^ address < lines.zone_bytes();
-        for lane in (0..lanes::GROUP).take_while(is_in_zone) {
+        for lane in (0..simd::LANES).take_while(is_in_zone) {
             prop_assert_eq!(found[lane], lines.entry(at(lane)));
         }
     }
 
-    /// Mattson's rule: a line hits if fewer other lines of its set than there are ways came since.
+    /// By Mattson's stack algorithm, a line hits if its reuse distance within its set is below the
+    /// associativity.
     #[test]
     fn misses_follow_from_reuse_distances(
         ways in 1..14u32,
@@ -259,14 +289,14 @@ proptest! {
         let [swept, portable, single] = [(); 3].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
         let stream = |&(address, stride, _, writes)| [Stream { address, bytes: 1, stride, intent: if writes { Store } else { Load } }];
         let streams: Vec<_> = loops.iter().map(stream).collect();
-        let sweeps = || streams.iter().zip(&loops).map(|(streams, it)| Sweep(streams, it.2)).collect::<Vec<_>>();
+        let sweeps = || streams.iter().zip(&loops).map(|(streams, &(_, _, iterations, _))| StridedLoop { streams, iterations }).collect::<Vec<_>>();
         let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
-        let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
-        prop_assert_eq!(&swept.core(0).work(None, tallies(), sweeps()).0, &expected);
-        prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(None, tallies(), sweeps()).0, &expected);
+        let tallies = || ByAccess::new(loops.len());
+        prop_assert_eq!(&swept.core(0).simulate(None, tallies(), sweeps()).traffic, &expected);
+        prop_assert_eq!(&portable.core(0).simulate_with::<simd::Group, _>(None, tallies(), sweeps()).traffic, &expected);
     }
 
-    /// Long sweeps leave stretches of sets, which short ones, flushes and non-temporal stores cut.
+    /// Long loops create set ranges. Short loops, flushes and non-temporal stores split them.
     #[test]
     fn runs_of_lines_move_what_single_lines_move(
         (first_sets, second_sets, third_sets) in (prop::sample::select(&[8u64, 64]), prop::sample::select(&[16u64, 64, 96, 128]), prop::sample::select(&[48u64, 128, 160, 256])),
@@ -275,20 +305,20 @@ proptest! {
     ) {
         let level = |sets: u64, ways: u32| Level::new(sets * 64 * u64::from(ways), ways);
         let levels = [level(first_sets, 2), level(second_sets, second_ways), Level { victim, ..level(third_sets, third_ways) }];
-        let [swept, portable, unfocused, single] = [(); 4].map(|()| Storage::new(Hierarchy::new(64, &levels[..depth]).unwrap(), 1));
+        let [swept, portable, totals_only, single] = [(); 4].map(|()| Storage::new(Hierarchy::new(64, &levels[..depth]).unwrap(), 1));
         let kinds = [(64, Load), (64, Load), (64, Store), (64, Store), (-64, Load), (-64, Modify), (192, Store), (64, Intent::Stream), (448, Flush)];
         let stream = |&(line, _, kind): &(u64, u64, usize)| [Stream { address: (1 << 20) + 64 * line, bytes: 64, stride: kinds[kind].0, intent: kinds[kind].1 }];
         let streams: Vec<_> = loops.iter().map(stream).collect();
-        let sweeps = || streams.iter().zip(&loops).map(|(streams, it)| Sweep(streams, it.1)).collect::<Vec<_>>();
+        let sweeps = || streams.iter().zip(&loops).map(|(streams, &(_, iterations, _))| StridedLoop { streams, iterations }).collect::<Vec<_>>();
         let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
-        let tallies = || ByOrigin(vec![Traffic::default(); loops.len()], 0);
-        prop_assert_eq!(&swept.core(0).work(None, tallies(), sweeps()).0, &expected);
-        prop_assert_eq!(&portable.core(0).work_with::<lanes::Group, _>(None, tallies(), sweeps()).0, &expected);
-        prop_assert_eq!(unfocused.core(0).work(None, Traffic::default(), sweeps()), sum(&expected));
+        let tallies = || ByAccess::new(loops.len());
+        prop_assert_eq!(&swept.core(0).simulate(None, tallies(), sweeps()).traffic, &expected);
+        prop_assert_eq!(&portable.core(0).simulate_with::<simd::Group, _>(None, tallies(), sweeps()).traffic, &expected);
+        prop_assert_eq!(totals_only.core(0).simulate(None, Traffic::default(), sweeps()), sum(&expected));
     }
 
     #[test]
-    fn a_sweep_loads_what_its_accesses_load(
+    fn a_strided_loop_loads_what_its_accesses_load(
         shapes in prop::collection::vec((0..4096u64, 1..100u64, -150..150i64, 0..3usize), 1..7),
         iterations in 0..600u64,
     ) {
@@ -296,47 +326,48 @@ proptest! {
             address: (array << 20) + offset, bytes, stride, intent: [Load, Store, Modify][intent],
         };
         let streams: Vec<_> = (1..).zip(shapes).map(stream).collect();
-        let sweep = Sweep(&streams, iterations);
-        let expected = sum(&sweep.by_stream(&storage(|_| (), 1).core(0))).loaded;
-        prop_assert_eq!(storage(|_| (), 1).core(0).work(None, Traffic::default(), sweep).loaded, expected);
+        let strided_loop = StridedLoop { streams: &streams, iterations };
+        let expected = sum(&strided_loop.by_stream(&storage(|_| (), 1).core(0))).loaded;
+        prop_assert_eq!(storage(|_| (), 1).core(0).simulate(None, Traffic::default(), strided_loop).loaded, expected);
     }
 
-    /// Leaping streams that may share lines, one that crosses their sets, and some that stand still.
+    /// The loop has strided streams that may share lines, a dense one that crosses their sets, and
+    /// loop-invariant ones.
     #[test]
-    fn repeating_a_cycle_moves_what_its_accesses_move(
+    fn repeating_a_period_moves_what_its_accesses_move(
         (sets, ways) in (prop::sample::select(&[8u64, 64]), prop_oneof![Just(8u32), 1..17u32]),
-        leap in prop::sample::select(&[-4096i64, -2048, 1024, 4096, 6144, 65536]),
-        leaping in prop::collection::vec((0..3u64, -6..6i64, 40..80u64, any::<bool>()), 1..6),
-        standing in prop::collection::vec((0..4u64, 0..400i64, 0..200u64, any::<bool>()), 0..3),
+        stride_in_lines in prop::sample::select(&[-4096i64, -2048, 1024, 4096, 6144, 65536]),
+        strided in prop::collection::vec((0..3u64, -6..6i64, 40..80u64, any::<bool>()), 1..6),
+        invariant in prop::collection::vec((0..4u64, 0..400i64, 0..200u64, any::<bool>()), 0..3),
         crossing in prop::option::of((0..4096u64, prop_oneof![-24..0i64, 1..24i64], any::<bool>())),
         iterations in 40..900u64,
     ) {
         let stream = |array: u64, rows: i64, offset: u64, stride, writes| Stream {
-            address: ((array + 1) << 27).wrapping_add_signed(rows * leap) + offset,
+            address: ((array + 1) << 27).wrapping_add_signed(rows * stride_in_lines) + offset,
             bytes: 8,
             stride,
             intent: if writes { Store } else { Load },
         };
-        let mut streams: Vec<_> = leaping.iter().map(|it| stream(it.0, it.1, it.2, leap, it.3)).collect();
-        streams.extend(standing.iter().map(|it| stream(it.0, it.1, it.2, 0, it.3)));
-        streams.extend(crossing.map(|it| stream(5, 0, it.0, it.1, it.2)));
+        let mut streams: Vec<_> = strided.iter().map(|&(array, rows, offset, writes)| stream(array, rows, offset, stride_in_lines, writes)).collect();
+        streams.extend(invariant.iter().map(|&(array, rows, offset, writes)| stream(array, rows, offset, 0, writes)));
+        streams.extend(crossing.map(|(offset, stride, writes)| stream(5, 0, offset, stride, writes)));
         let levels = [Level::new(sets * 64 * u64::from(ways), ways), LEVELS[1], Level { victim: true, ..LEVELS[2] }];
         let [swept, single] = [(); 2].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
         // The second pass starts from what the first has left.
         for _ in 0..2 {
-            let (sweep, tallies) = (Sweep(&streams, iterations), ByOrigin(vec![Traffic::default(); streams.len()], 0));
-            let expected = sweep.by_stream(&single.core(0));
-            prop_assert_eq!(swept.core(0).work(None, tallies, sweep).0, expected);
+            let (strided_loop, tallies) = (StridedLoop { streams: &streams, iterations }, ByAccess::new(streams.len()));
+            let expected = strided_loop.by_stream(&single.core(0));
+            prop_assert_eq!(swept.core(0).simulate(None, tallies, strided_loop).traffic, expected);
         }
     }
 
-    /// Filtering, stamping and queueing may move no line from one access to another.
+    /// The filter, the timestamps and the queue must not attribute any line to another access.
     #[test]
     fn packed_words_move_what_single_accesses_move(
         (line, sets, ways) in (prop::sample::select(&[16u32, 64, 1024]), prop::sample::select(&[1u64, 4, 8, 16, 64, 128]), prop_oneof![Just(8u32), 1..20u32]),
         (victim, write_allocate) in (prop::bool::weighted(0.2), prop::bool::weighted(0.8)),
         (second_ways, third_ways, third_is_victim) in (1..20u32, 1..65u32, any::<bool>()),
-        (stamps, seed) in (any::<bool>(), any::<u64>()),
+        (timestamps, seed) in (any::<bool>(), any::<u64>()),
     ) {
         const WORDS: u32 = 2000;
         let set_bytes = u64::from(line * ways);
@@ -346,45 +377,46 @@ proptest! {
             Level { victim: third_is_victim, ..Level::new(3 * sets * u64::from(line * third_ways), third_ways) },
         ];
         let storages = [(); 5].map(|()| Storage::new(Hierarchy::new(line, &levels).unwrap(), 1));
-        let [single, fast, portable, unfocused, unblanked] = storages.each_ref().map(|storage| storage.core(0));
+        let [single, fast, portable, totals_only, without_markers] = storages.each_ref().map(|storage| storage.core(0));
         let mut state = seed;
         let mut below = |limit: u64| {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             (state >> 33) % limit
         };
-        let tallies = || ByOrigin(vec![Traffic::default(); WORDS as usize], 0);
+        let tallies = || ByAccess::new(WORDS as usize);
         let (mut words, mut expected, mut offset) = (Vec::new(), tallies(), 0);
-        for origin in 0..WORDS {
-            // Lines that are 2¹⁵ apart share a guess, and those 2³² apart their low bits too.
+        for access_id in 0..WORDS {
+            // Lines that are 2¹⁵ apart share a predicted slot, and those 2³² apart share their low
+            // bits too.
             let far = below(2) * (u64::from(line) << [15, 32][seed as usize % 2]);
             offset = if below(3) == 0 { offset } else { below(sets * set_bytes) + far };
             let (address, bytes) = (0x7ffd_1234_0000 + offset, 1 + below(8) as u32);
             let intent = match below(300) { 0 => Flush, 1..90 => Store, _ => Load };
-            let word = Packed::access(address, bytes, intent == Store, below(1 << Packed::NOTE_BITS) as u32).0;
-            expected.focus(origin);
+            let word = PackedAccess::access(address, bytes, intent == Store, below(1 << PackedAccess::PAYLOAD_BITS) as u32).0;
+            expected.attribute_to(access_id);
             if below(8) == 0 {
-                words.push(Packed::blank(address).0);
+                words.push(PackedAccess::marker(address).0);
             } else if intent == Flush {
-                words.push(word | Packed::FOREIGN);
+                words.push(word | PackedAccess::ESCAPE);
                 single.access(address, 1, Flush, &mut expected);
             } else {
                 words.push(word);
                 single.access(address, bytes.into(), intent, &mut expected);
             }
         }
-        // Two jobs, as stamps keep L1 in between.
-        let [mut own, mut portable_own] = [(); 2].map(|()| stamps.then(Stamps::new));
+        // There are two workloads, because the timestamp layout holds L1 between them.
+        let [mut own, mut portable_own] = [(); 2].map(|()| timestamps.then(TimestampL1::new));
         let (mut found, mut portably_found) = (tallies(), tallies());
         for (start, end) in [(0, 1100), (1100, words.len())] {
-            found = fast.work(own.as_deref_mut(), found, Replay(&words[..end], start));
-            portably_found = portable.work_with::<lanes::Group, _>(portable_own.as_deref_mut(), portably_found, Replay(&words[..end], start));
+            found = fast.simulate(own.as_deref_mut(), found, Replay { words: &words[..end], start });
+            portably_found = portable.simulate_with::<simd::Group, _>(portable_own.as_deref_mut(), portably_found, Replay { words: &words[..end], start });
         }
-        prop_assert!(found.0 == expected.0 && portably_found.0 == expected.0);
+        prop_assert!(found.traffic == expected.traffic && portably_found.traffic == expected.traffic);
 
-        // An observer that wants only the sum lets a store stand for the load before it.
-        let total = |core: &Core<'_>, words| core.work(stamps.then(Stamps::new).as_deref_mut(), Traffic::default(), Replay(words, 0));
-        prop_assert_eq!(total(&unfocused, &words), sum(&expected.0));
-        let accesses: Vec<_> = words.iter().copied().filter(|&word| !Packed(word).is_blank()).collect();
-        prop_assert_eq!(total(&unblanked, &accesses), sum(&expected.0));
+        // For an observer that needs only totals, a store may stand for the load before it.
+        let total = |core: &Core<'_>, words| core.simulate(timestamps.then(TimestampL1::new).as_deref_mut(), Traffic::default(), Replay { words, start: 0 });
+        prop_assert_eq!(total(&totals_only, &words), sum(&expected.traffic));
+        let accesses: Vec<_> = words.iter().copied().filter(|&word| !PackedAccess(word).is_marker()).collect();
+        prop_assert_eq!(total(&without_markers, &accesses), sum(&expected.traffic));
     }
 }

@@ -1,26 +1,29 @@
-//! What the simulation tells its user.
+//! The interface through which the simulation reports traffic between the levels.
 
-use crate::MAX_LEVELS;
+use crate::hierarchy::MAX_LEVELS;
 
-/// Levels are given by index: 0 is L1, and the index after the last cache is memory.
+/// Receives the traffic. Levels are indices: 0 is L1, and the index after the last cache is memory.
 pub trait Observer {
-    /// Whether it needs [`Self::focus`], which costs time.
-    const FOCUSES: bool = false;
+    /// Whether the observer needs [`Self::attribute_to`], which costs time.
+    const NEEDS_ACCESS_IDS: bool = false;
 
-    /// In a [`crate::Job`], what follows comes of an access with this origin.
+    /// Says that the following traffic of a [`crate::Workload`] is caused by the access with this
+    /// id.
     #[inline(always)]
-    fn focus(&mut self, _origin: u32) {}
-    /// Lines that a level took in from the levels beyond it.
+    fn attribute_to(&mut self, _access_id: u32) {}
+    /// Reports lines that a level loaded from the levels beyond it.
     fn loaded(&mut self, level: usize, lines: u64);
-    /// Lines that a level passed outwards: dirty ones, and clean ones too for a victim cache.
+    /// Reports lines that a level passed outwards: dirty ones, and clean ones too if the next level
+    /// is a victim cache.
     fn evicted(&mut self, level: usize, lines: u64);
-    /// Bytes of non-temporal stores, which go straight to memory.
+    /// Reports bytes of non-temporal stores, which go straight to memory.
     fn streamed(&mut self, bytes: u64);
-    /// Consecutive lines that missed L1 were found in `level`. `first` identifies the first.
+    /// Reports that consecutive lines which missed L1 were found in `level`. `first` is the first
+    /// one's hashed line number.
     fn served(&mut self, _first: u32, _lines: u64, _level: usize) {}
 }
 
-/// In lines, by level, as for [`Observer`].
+/// An [`Observer`] that sums the lines loaded and evicted by each level.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Traffic {
     pub loaded: [u64; MAX_LEVELS],

@@ -24,7 +24,7 @@ impl Amounts {
         self.0[counter.index()]
     }
 
-    /// In the order of [`Counter::index`].
+    /// Returns all amounts, in the order of [`Counter::index`].
     pub fn all(&self) -> [u32; Counter::COUNT] {
         self.0
     }

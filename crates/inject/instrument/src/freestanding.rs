@@ -1,4 +1,4 @@
-//! What Rust needs where there is no standard library.
+//! The allocator and panic handler for the build that has no C library.
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::ffi::c_char;
@@ -13,18 +13,19 @@ unsafe extern "C" {
 
 struct EngineHeap;
 
-// SAFETY: the engine's heap is thread-safe, and aligns to pointers; more is refused.
+// SAFETY: the engine's heap is thread-safe and aligns to pointers, and `alloc` refuses stricter
+// alignments.
 unsafe impl GlobalAlloc for EngineHeap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if layout.align() > align_of::<usize>() {
             return core::ptr::null_mut();
         }
-        // SAFETY: any size is allowed.
+        // SAFETY: the engine accepts any size.
         unsafe { dr_global_alloc(layout.size()) }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: allocated above, with this size.
+        // SAFETY: `alloc` got this memory from the engine, with the same size.
         unsafe { dr_global_free(memory, layout.size()) }
     }
 }

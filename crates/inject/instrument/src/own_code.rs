@@ -1,29 +1,30 @@
-//! Recognises the marker run-time, whose work is not the program's.
+//! Recognises the code of eaves's marker runtime, which must not be counted as the program's.
 
 use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// The no-op that the run-time's entry point begins with; see `crates/measure/marker/c/entry.c`.
+/// The no-op with which the runtime's entry point begins; see `crates/measure/marker/c/entry.c`.
 #[cfg(target_arch = "x86_64")]
 const SIGNATURE: [u8; 8] = *b"\x0f\x1f\x84\x00EAVS";
 /// `bti c` and `movz xzr, #0xeae5`.
 #[cfg(target_arch = "aarch64")]
 const SIGNATURE: [u8; 8] = 0xd29d_5cbf_d503_245f_u64.to_le_bytes();
-/// After it come a jump, and the offsets of the run-time's start and of its code's end.
+/// The signature is followed by a jump, and then by the offsets of the runtime's start and of its
+/// code's end.
 const BOUNDS_OFFSET: usize = SIGNATURE.len() + if cfg!(target_arch = "x86_64") { 5 } else { 4 };
 
-/// The no-op at which the run-time needs the thread's counters up to date; see its `settle`.
+/// The no-op at which the runtime needs the thread's simulated counters to be up to date.
 #[cfg(target_arch = "x86_64")]
 pub const SETTLE: [u8; 8] = *b"\x0f\x1f\x84\x00EAVF";
 
-/// Only the first run-time of a process stays in use.
+/// The runtime's address range. Only the first runtime that a process loads stays in use.
 static CODE: Range<AtomicUsize> = AtomicUsize::new(0)..AtomicUsize::new(0);
 
-/// Whether the block that begins with this code belongs to the run-time.
+/// Whether the block that begins with the code `first` belongs to the runtime.
 ///
 /// # Safety
 /// `start` is the instruction's address in the program's memory.
-pub unsafe fn holds(start: *const u8, first: &[u8]) -> bool {
+pub unsafe fn contains(start: *const u8, first: &[u8]) -> bool {
     let address = start.addr();
     if first == SIGNATURE && CODE.end.load(Relaxed) == 0 {
         // SAFETY: the bounds follow the signature.

@@ -1,4 +1,4 @@
-//! Keeps the shared counts' records of the program's processes and threads.
+//! Maintains the records of the program's processes and threads in the shared counts.
 
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
@@ -7,23 +7,24 @@ use eaves_shared_counts::{Process, SharedCounts, Thread};
 use eaves_sys::os::Task;
 use eaves_sys::sys;
 
-/// Set once, before the program's first instruction.
+/// This is set once, before the program's first instruction.
 static SHARED_COUNTS: AtomicPtr<SharedCounts<'static>> = AtomicPtr::new(core::ptr::null_mut());
 /// The process that this memory belongs to. A child of `vfork` runs in it under another pid.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 pub fn shared_counts() -> SharedCounts<'static> {
-    // SAFETY: the engine calls nothing else unless `eaves_open_shared_counts` has leaked a shared counts.
+    // SAFETY: the C side calls nothing else until `eaves_open_shared_counts` has set the pointer.
     unsafe { *SHARED_COUNTS.load(Relaxed) }
 }
 
-/// Gives false if the run is over, as it is for a descendant that outlives eaves.
+/// Attaches to the shared counts. Returns false if the run is over, as it is for a descendant that
+/// outlives eaves.
 ///
 /// # Safety
 /// `address` is a C string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn eaves_open_shared_counts(address: *const c_char) -> bool {
-    // SAFETY: as promised.
+    // SAFETY: the caller passes a C string.
     let Some(shared_counts) = SharedCounts::attach(unsafe { CStr::from_ptr(address) }) else {
         return false;
     };
@@ -35,8 +36,9 @@ fn own_process() -> Option<&'static Process> {
     shared_counts().newest_process(sys::pid())
 }
 
-/// For every new thread, and for the one thread of a forked child. `on_new_memory` is called where
-/// the process has memory of its own. `None` if the shared counts is full.
+/// Adds the record of a new thread, or of the one thread of a forked child. It calls
+/// `on_new_memory` if the process has a new address space, and returns `None` if the shared counts
+/// are full.
 pub fn begin_thread(forked: bool, on_new_memory: impl FnOnce()) -> Option<&'static Thread> {
     let (shared_counts, pid) = (shared_counts(), sys::pid());
     if forked || OWNER.load(Relaxed) != pid && pid == sys::tid() {

@@ -1,23 +1,26 @@
-//! The shared profile: memory that eaves shares with the instrumentation client, beside the shared counts. It has
-//! the run's settings, the caches that cores share, and the profile: counts by block of code.
+//! The shared profile: memory that eaves shares with the instrumentation client, in addition to the
+//! shared counts. It holds the settings of the run, the simulated caches that cores share, and
+//! counts for each basic block.
 //!
-//! The program may scribble on it, so readers check every offset.
+//! The measured program may overwrite any of it, so readers check every offset.
 
 #![cfg_attr(not(test), no_std)]
 
-mod profile;
+mod blocks;
 mod records;
-mod seats;
 mod shared_profile;
+mod thread_slot;
+mod threads;
 
-pub use profile::{BlockView, CHUNK_WORDS};
+pub use blocks::{BlockView, CHUNK_WORDS};
 pub use records::{BlockHead, Flow, InstructionRecord, SiteRecord, SiteTally, Unit, Work};
-pub use seats::{Claim, MAX_SEATS};
 pub use shared_profile::{Header, MAX_CPUS, SharedProfile};
+pub use thread_slot::MAX_THREAD_SLOTS;
+pub use threads::CoreClaim;
 
 /// Whether the file is an OpenMP, TBB or MPI library, whose threads spin while they wait.
 pub fn is_thread_runtime(path: &[u8]) -> bool {
-    const STARTS: [&str; 14] = [
+    const PREFIXES: [&str; 14] = [
         "libgomp",
         "libomp.",
         "libomp-",
@@ -34,5 +37,5 @@ pub fn is_thread_runtime(path: &[u8]) -> bool {
         "libpsm",
     ];
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    STARTS.iter().any(|start| name.starts_with(start.as_bytes()))
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }

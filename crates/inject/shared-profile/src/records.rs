@@ -1,4 +1,5 @@
-//! What the profile keeps of a block, and how that is packed into words.
+//! The profile's records of blocks, instructions and access sites, and how they are packed into
+//! words.
 
 use eaves_cache::{Intent, MAX_LEVELS};
 use eaves_shared_counts::{Precision, Width, Word};
@@ -6,9 +7,9 @@ use eaves_shared_counts::{Precision, Width, Word};
 /// Where control goes after a block's last instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
-    /// To the next instruction; a call comes back there.
+    /// Falls through to the next instruction. A call counts as this, because it returns there.
     Next,
-    /// To the target or the next instruction.
+    /// Goes to the target or to the next instruction.
     Branch,
     Jump,
     IndirectJump,
@@ -20,26 +21,29 @@ impl Flow {
         [Self::Next, Self::Branch, Self::Jump, Self::IndirectJump, Self::Return];
 }
 
-/// Straight code that is entered at its start only. Blocks may overlap.
+/// Where a basic block is, and where it leads. A block is entered only at its start, but blocks may
+/// overlap.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct BlockHead {
-    /// What `add_module` gave, or 0 for code that is in no file.
+    /// The id from `add_module`, or 0 for code that is in no file.
     pub module: u64,
-    /// From the start of the module's first segment.
+    /// The offset from the start of the module's first segment.
     pub address: u64,
     pub flow: Flow,
+    /// The target of a direct branch, as an offset like `address`.
     pub target: u64,
-    /// Part of a spin loop, or of a thread runtime.
+    /// Whether the block belongs to a spin loop or a thread runtime.
     pub is_waiting: bool,
 }
 
-/// What does an instruction's floating-point work.
+/// The execution unit of a floating-point instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
     X87,
     Vector(Precision, Width),
 }
 
+/// The FLOPs and bytes of one execution of an instruction.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Work {
     pub flops: u8,
@@ -47,62 +51,70 @@ pub struct Work {
     pub store_bytes: u16,
 }
 
+/// What the profile knows about one instruction.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct InstructionRecord {
+    /// The length of the instruction.
     pub bytes: u8,
     pub unit: Option<Unit>,
     pub is_fused: bool,
     pub divides: bool,
     pub takes_root: bool,
-    /// Set for as many of a loop's instructions as each iteration adds to a chain of arithmetic.
+    /// In a loop, this is set on as many instructions as each iteration adds to the longest
+    /// loop-carried dependency chain of floating-point operations.
     pub is_link: bool,
-    /// It accesses a local integer or pointer through the frame pointer.
+    /// Whether it accesses a local integer or pointer through the frame pointer.
     pub uses_frame: bool,
-    /// Its FLOPs or its accesses cannot be told.
+    /// Whether its FLOPs are unknown.
     pub hides_flops: bool,
+    /// Whether its memory accesses are unknown.
     pub hides_accesses: bool,
+    /// The work of every execution.
     pub fixed: Work,
-    /// For each of the units that its site counts: active lanes, or repeats.
+    /// The further work for each active lane or string iteration, which its access site counts.
     pub per_unit: Work,
 }
 
-/// A place in a block that accesses memory, or whose work is known only when it runs. Accesses to
-/// neighbouring addresses make one site.
+/// An access site: a point in a block that accesses memory, or whose work is known only at run
+/// time. Accesses to neighbouring addresses are merged into one site.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SiteRecord {
-    /// The index of its first instruction.
+    /// The index of the site's first instruction in the block.
     pub instruction: u16,
     pub intent: Intent,
-    /// What it touches each time, if that is fixed, and else 0.
+    /// The size of each access, or 0 if that varies.
     pub bytes: u32,
 }
 
-/// One seat's counts for one site. Levels are by index, and counts in lines.
+/// One thread slot's counts for one access site. The arrays count lines, and are indexed by level.
 #[repr(C)]
 pub struct SiteTally {
     pub loaded: [Word; MAX_LEVELS],
     pub evicted: [Word; MAX_LEVELS],
     pub streamed_bytes: Word,
-    /// Active lanes, or repeats.
+    /// The active lanes or string iterations.
     pub units: Word,
-    /// Misses in L1 and L2 of lines that a fully associative cache would have kept.
+    /// The conflict misses in L1 and L2: those of lines that a fully associative cache would have
+    /// kept.
     pub conflicts: [Word; 2],
-    /// The address of the last L1 miss, its distance from the one before, and how often that
-    /// distance has repeated itself.
+    /// The address of the last L1 miss.
     pub last_miss: Word,
+    /// The distance between the last two L1 misses.
     pub last_step: Word,
+    /// The L1 misses that were as far from their predecessor as that was from its own.
     pub regular_misses: Word,
-    /// The distance that was last repeated.
+    /// The distance that was most recently repeated.
     pub stride: Word,
 }
 
 impl SiteTally {
     pub const WORDS: usize = size_of::<Self>() / size_of::<Word>();
 
-    /// The tallies in these words.
+    /// Views these words as tallies.
     #[inline(always)]
     pub fn over(words: &[Word]) -> &[Self] {
-        // SAFETY: a tally is all words, and that many fit.
+        // SAFETY: `SiteTally` is `repr(C)` and holds only words, and the length is rounded down to
+        // fit.
         unsafe { core::slice::from_raw_parts(words.as_ptr().cast(), words.len() / Self::WORDS) }
     }
 }

@@ -1,4 +1,5 @@
-//! The header, and what the simulation itself needs.
+//! The layout of the shared profile's header, its allocator, and the simulated caches that cores
+//! share.
 
 use core::ffi::CStr;
 use core::mem::offset_of;
@@ -9,20 +10,26 @@ use eaves_shared_counts::Word;
 use eaves_shared_counts::segments::{self, Segments};
 use eaves_sys::sys;
 
-use crate::seats::{MAX_SEATS, Seat};
+use crate::thread_slot::{MAX_THREAD_SLOTS, ThreadSlot};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"eavesb\0\x01");
 
+/// The number of host CPUs that can be tied to instances of a shared cache.
 pub const MAX_CPUS: usize = 8192;
 
 #[repr(C)]
 struct LevelRecord {
     /// The fields of a [`Level`].
-    shape: [Word; 5],
-    /// Where a shared level's instances begin, and how many there are.
+    bytes: Word,
+    ways: Word,
+    cores: Word,
+    write_allocate: Word,
+    victim: Word,
+    /// The offset of a shared level's first instance.
     start: Word,
     instances: Word,
-    /// By CPU, its instance plus 1. Without it, neighbouring cores share.
+    /// For each CPU, its instance plus 1. If that is 0, neighbouring simulated cores share an
+    /// instance.
     of_cpu: [Word; MAX_CPUS],
 }
 
@@ -32,42 +39,49 @@ impl LevelRecord {
     }
 }
 
+/// The start of the shared profile.
 #[repr(C)]
 pub struct Header {
     magic: Word,
     token: Word,
     used: Word,
-    /// Not 0 to leave the waiting of thread runtimes uncounted.
+    /// Nonzero if spin loops and thread runtimes are left uncounted.
     pub skips_waiting: Word,
-    /// Not 0 to count by block.
+    /// Nonzero if the run keeps counts for each basic block.
     pub profiles: Word,
-    /// Not 0 once the profile has found no room for something.
+    /// Nonzero once the profile has run out of room.
     pub overflowed: Word,
+    /// The number of processes so far, from which each takes its address space number.
     pub address_spaces: Word,
     line_bytes: Word,
     depth: Word,
     levels: [LevelRecord; MAX_LEVELS],
+    /// The offset of the newest block's record.
     pub(crate) blocks: Word,
     pub(crate) tally_words: Word,
-    pub(crate) seats: [Seat; MAX_SEATS],
-    pub(crate) directories: [Word; MAX_SEATS],
+    pub(crate) thread_slots: [ThreadSlot; MAX_THREAD_SLOTS],
+    /// For each thread slot, the offset of its table of chunks, or 0.
+    pub(crate) directories: [Word; MAX_THREAD_SLOTS],
 }
 
-/// What a program maps for its profile from the start. Few profiles need more.
+/// The part of the profile that a program maps from the start. Few profiles need more.
 const PROFILE_WORDS: usize = (32 << 20) / size_of::<Word>();
 
-/// The rest, as the profile grows. The whole shared profile would count against `ulimit -v`.
+/// The rest is mapped as the profile grows, because mapping it all would count against `ulimit -v`.
 static SEGMENTS: Segments = Segments::unmapped();
 
+/// A view of the shared profile, in eaves or in the measured program.
 #[derive(Clone, Copy)]
 pub struct SharedProfile<'a> {
-    /// All of it for eaves. For the program, at least the header and the shared caches.
+    /// In eaves this is the whole memory. In the program it covers at least the header and the
+    /// shared caches.
     words: &'a [Word],
     is_in_segments: bool,
 }
 
 impl SharedProfile<'static> {
-    /// `address` is its token in hexadecimal, a colon, and its path.
+    /// Maps the profile into the measured program. `address` is its token in hexadecimal, a colon,
+    /// and its path.
     pub fn attach(address: &CStr) -> Option<Self> {
         let file = sys::open_identified(address, MAGIC)?;
         let mut start = [0; offset_of!(Header, used) + size_of::<Word>()];
@@ -82,7 +96,7 @@ impl SharedProfile<'static> {
 }
 
 impl<'a> SharedProfile<'a> {
-    /// Starts a shared profile in zeroed memory. `None` if that is too small.
+    /// Initialises a shared profile in zeroed memory. Returns `None` if the memory is too small.
     pub fn create(memory: &'a [AtomicU64], token: u64) -> Option<Self> {
         let shared_profile = Self::over(memory)?;
         shared_profile.header().token.set(token);
@@ -91,16 +105,18 @@ impl<'a> SharedProfile<'a> {
         Some(shared_profile)
     }
 
+    /// Views memory that already holds a shared profile. Returns `None` if the memory is too small.
     pub fn over(memory: &'a [AtomicU64]) -> Option<Self> {
         (size_of_val(memory) >= size_of::<Header>())
             .then(|| Self { words: Word::slice(memory), is_in_segments: false })
     }
 
     pub fn header(&self) -> &'a Header {
-        // SAFETY: the header is all words, and `over` checked that it fits.
+        // SAFETY: `Header` holds only words, and `over` has checked that it fits.
         unsafe { &*self.words.as_ptr().cast() }
     }
 
+    /// Whether the header still has its magic number and this token.
     pub fn is_intact(&self, token: u64) -> bool {
         self.header().magic.get() == MAGIC && self.header().token.get() == token
     }
@@ -111,13 +127,14 @@ impl<'a> SharedProfile<'a> {
         mapped.or_else(|| self.is_in_segments.then(|| SEGMENTS.span(offset, words))?)
     }
 
-    /// Zeroed words and their offset, which is a multiple of 8 if `words` is.
+    /// Returns zeroed words and their offset, which is a multiple of 8 if `words` is.
     pub(crate) fn allocate(&self, words: usize) -> Option<(u64, &'a [Word])> {
         let slack = if words.is_multiple_of(8) { 7 } else { 0 };
         let offset = loop {
             let start = self.header().used.add_shared(words as u64 + slack);
             let offset = start.wrapping_add(slack) & !slack;
-            // Another process may see any part of the profile in segments.
+            // Another process may map any part of the profile in segments, so a record must not
+            // span two.
             if !self.is_in_segments
                 || segments::fit(offset, words as u64).is_none_or(|fit| fit == offset)
             {
@@ -131,31 +148,37 @@ impl<'a> SharedProfile<'a> {
         Some((offset, span?))
     }
 
-    /// Makes room for the shared levels of a machine with this many cores. `None` if there is none.
+    /// Stores the hierarchy, and allocates the shared levels of a machine with this many cores.
+    /// Returns `None` if they do not fit.
     pub fn set_hierarchy(&self, hierarchy: &Hierarchy, cores: usize) -> Option<()> {
         let header = self.header();
         header.line_bytes.set(hierarchy.line_bytes().into());
         header.depth.set(hierarchy.levels().len() as u64);
         for (index, (record, level)) in header.levels.iter().zip(hierarchy.levels()).enumerate() {
-            let (ways, sharers) = (level.ways.into(), level.cores.into());
-            let shape =
-                [level.bytes, ways, sharers, level.write_allocate.into(), level.victim.into()];
-            record.shape.iter().zip(shape).for_each(|(word, value)| word.set(value));
+            record.bytes.set(level.bytes);
+            record.ways.set(level.ways.into());
+            record.cores.set(level.cores.into());
+            record.write_allocate.set(level.write_allocate.into());
+            record.victim.set(level.victim.into());
             if level.cores > 1 {
-                let instances = cores.div_ceil(level.cores as usize).clamp(1, MAX_SEATS);
+                let instances = cores.div_ceil(level.cores as usize).clamp(1, MAX_THREAD_SLOTS);
                 record.instances.set(instances as u64);
-                record.start.set(self.allocate(instances * words_for(hierarchy, index))?.0);
+                let (start, _) = self.allocate(instances * words_for(hierarchy, index))?;
+                record.start.set(start);
             }
         }
         Some(())
     }
 
+    /// Returns the hierarchy to simulate, if there is one.
     pub fn hierarchy(&self) -> Option<Hierarchy> {
         let header = self.header();
-        let levels = header.levels.each_ref().map(|record| {
-            let [bytes, ways, cores, allocates, victim] = record.shape.each_ref().map(Word::get);
-            let (ways, cores) = (ways as u32, cores as u32);
-            Level { bytes, ways, cores, write_allocate: allocates != 0, victim: victim != 0 }
+        let levels = header.levels.each_ref().map(|record| Level {
+            bytes: record.bytes.get(),
+            ways: record.ways.get() as u32,
+            cores: record.cores.get() as u32,
+            write_allocate: record.write_allocate.get() != 0,
+            victim: record.victim.get() != 0,
         });
         Hierarchy::new(header.line_bytes.get() as u32, levels.get(..header.depth.get() as usize)?)
             .ok()
@@ -175,7 +198,8 @@ impl<'a> SharedProfile<'a> {
             .any(|it| it.instances.get() > 1 && it.instance_of(cpu).is_none())
     }
 
-    /// The entries of the instance of a shared level that a thread uses.
+    /// Returns the memory of the instance of a shared level that a thread on this simulated core
+    /// and host CPU uses.
     pub fn shared_cache(
         &self,
         hierarchy: &Hierarchy,
@@ -191,7 +215,8 @@ impl<'a> SharedProfile<'a> {
         let instance = instance.checked_rem(record.instances.get())?;
         let before = instance.checked_mul(words as u64)?;
         let span = self.span(record.start.get().checked_add(before)?, words)?;
-        // SAFETY: any bytes are valid atomics, and these are only ever used in halves.
+        // SAFETY: any bytes are valid atomics, and these words are only ever accessed as 32-bit
+        // halves.
         Some(unsafe { core::slice::from_raw_parts(span.as_ptr().cast(), 2 * words) })
     }
 }

@@ -1,4 +1,4 @@
-//! Patches DynamoRIO's source and builds its core, once for all profiles.
+//! Patches DynamoRIO's source and builds its core library. All Cargo profiles share the result.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,14 +8,16 @@ use std::process::Command;
 
 use eaves_build::{c_compiler, package_source, run, shared_dir};
 
+/// The built engine, relative to the build directory.
 pub const LIBRARY: &str = "lib64/release/libdynamorio.so";
 pub const LICENCE: &str = "source/License.txt";
 
-const SETTINGS: &[&str] = &[
+const CMAKE_SETTINGS: &[&str] = &[
     "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
     "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
     "-DDISABLE_WARNINGS=ON",
-    // Annotations would change blocks that look like Valgrind's client requests.
+    // With annotations on, the engine would change blocks that look like Valgrind's client
+    // requests.
     "-DANNOTATIONS=OFF",
     "-DBUILD_CLIENTS=OFF",
     "-DBUILD_DOCS=OFF",
@@ -25,17 +27,20 @@ const SETTINGS: &[&str] = &[
     "-DBUILD_TOOLS=OFF",
 ];
 
-/// Keeps the builder's paths out of messages. `-ffile-prefix-map` would need GCC 8.
-const ANONYMOUS: &str = r#"-Wno-builtin-macro-redefined -D__FILE__='"DynamoRIO"'"#;
+/// Keeps the build machine's paths out of the engine's messages. `-ffile-prefix-map` would need GCC
+/// 8.
+const HIDE_SOURCE_PATHS: &str = r#"-Wno-builtin-macro-redefined -D__FILE__='"DynamoRIO"'"#;
 
-/// Gives the build directory. `architecture` is the target's.
+/// Builds the engine for the target `architecture`, unless an identical build exists, and returns
+/// the build directory.
 pub fn build(architecture: &str) -> PathBuf {
-    let (source, patches) = (package_source("dynamorio-sys").join("dynamorio"), patches());
+    let (source, patches) = (package_source("dynamorio-sys").join("dynamorio"), patch_diffs());
     let mut hasher = DefaultHasher::new();
     let is_arm = architecture == "aarch64";
-    // Debugging information would only be stripped. Arm's generated decoder takes minutes at -O3.
+    // Debugging information would only be stripped. Arm's generated decoder takes minutes to
+    // compile at -O3.
     let flags = if is_arm { "-O2 -g0" } else { "-g0" };
-    (source.parent().and_then(Path::file_name), &patches, SETTINGS, flags, ANONYMOUS)
+    (source.parent().and_then(Path::file_name), &patches, CMAKE_SETTINGS, flags, HIDE_SOURCE_PATHS)
         .hash(&mut hasher);
     let for_target = cross_settings(architecture);
     for_target.iter().for_each(|setting| setting.hash(&mut hasher));
@@ -59,12 +64,12 @@ pub fn build(architecture: &str) -> PathBuf {
     patches.iter().for_each(|patch| apply(patch, &dir.join("source")));
     let cmake = || {
         let mut cmake = Command::new("cmake");
-        // The engine is particular about its flags.
+        // The engine's build is sensitive to compiler flags, so it inherits none.
         cmake.current_dir(&dir).env_remove("CXXFLAGS").env_remove("LDFLAGS");
-        cmake.env("CFLAGS", format!("{flags} {ANONYMOUS}"));
+        cmake.env("CFLAGS", format!("{flags} {HIDE_SOURCE_PATHS}"));
         cmake
     };
-    run(cmake().args(["-G", "Unix Makefiles", "source"]).args(SETTINGS).args(for_target));
+    run(cmake().args(["-G", "Unix Makefiles", "source"]).args(CMAKE_SETTINGS).args(for_target));
     let jobs = std::env::var("NUM_JOBS").unwrap_or_else(|_| "1".into());
     run(cmake().args([
         "--build",
@@ -79,7 +84,8 @@ pub fn build(architecture: &str) -> PathBuf {
     dir
 }
 
-/// Nothing in C++ is built, so the host's compiler passes CMake's check for one.
+/// Returns CMake's settings for a cross build. No C++ is compiled, so the host's compiler serves to
+/// pass CMake's check for one.
 fn cross_settings(architecture: &str) -> Vec<String> {
     if architecture == std::env::consts::ARCH {
         return Vec::new();
@@ -94,14 +100,18 @@ fn cross_settings(architecture: &str) -> Vec<String> {
     ]
 }
 
-fn patches() -> Vec<String> {
+/// Returns the diffs of each patch file, in order. The description on top of a file is left out, so
+/// that rewording it does not rebuild the engine.
+fn patch_diffs() -> Vec<String> {
     let mut paths: Vec<_> =
         fs::read_dir("patches").unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
-    paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+    let diffs =
+        |text: String| text[text.find("\n--- a/").expect("a patch has a diff")..].to_owned();
+    paths.iter().map(|path| diffs(fs::read_to_string(path).unwrap())).collect()
 }
 
-/// A patch file is a description, and then a unified diff for each file.
+/// Applies the diffs of one patch file, which has a unified diff for each source file.
 fn apply(patch: &str, source: &Path) {
     for diff in patch.split("\n--- a/").skip(1) {
         let file = source.join(diff.lines().next().unwrap());
@@ -121,7 +131,7 @@ fn copy_tree(from: &Path, to: &Path) {
         let target = to.join(entry.file_name());
         match entry.path().is_dir() {
             true => copy_tree(&entry.path(), &target),
-            // Not `fs::copy`, which would keep a read-only mode.
+            // `fs::copy` would keep a read-only mode.
             false => fs::write(&target, fs::read(entry.path()).unwrap()).unwrap(),
         }
         if target.extension().is_some_and(|extension| extension == "py") {

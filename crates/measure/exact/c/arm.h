@@ -1,7 +1,11 @@
-/* The part of client.c for AArch64, where the client only counts. */
+/* The AArch64 part of the client, which counts and does not simulate caches. */
+#pragma once
+
+#include "common.h"
+
 #include <linux/prctl.h>
 
-/* See crates/inject/instrument/src/arm/emit.rs. */
+/* The thread-local slots that crates/inject/instrument/src/arm/emit.rs uses. */
 enum { SLOTS = 4 };
 
 void eaves_prepare(uint slots, uint vector_bytes);
@@ -26,13 +30,13 @@ static bool prepare(const char *shared_profile)
     return true;
 }
 
-static bool watches_call(int call)
+static bool watches_syscall(int call)
 {
     return call == SYS_prctl;
 }
 
-/* The engine and the counting code take the length of vectors once. */
-static void watch_call(void *context, int call)
+/* The engine and the counting code read the SVE vector length only once, so it must not change. */
+static void watch_syscall(void *context, int call)
 {
     if (call != SYS_prctl || (int)dr_syscall_get_param(context, 0) != PR_SVE_SET_VL)
         return;

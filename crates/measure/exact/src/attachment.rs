@@ -1,4 +1,5 @@
-//! What a run asks of the engine beyond counting, and the memory that carries it there and back.
+//! The settings of an instrumented run, and the shared memory that carries them to the program and
+//! brings its profile back.
 
 use std::hash::{BuildHasher, RandomState};
 use std::{fmt, io};
@@ -7,31 +8,33 @@ use eaves_launch::SharedMemory;
 use eaves_result::{SimulatedCache, Simulation};
 use eaves_shared_profile::SharedProfile;
 
-use crate::Caches;
+use crate::caches::Caches;
 
-/// Address space only: a page takes memory once it is touched.
+/// This only reserves address space. A page takes memory once it is touched.
 const SHARED_PROFILE_BYTES: usize = 1 << 33;
 
+/// What an instrumented run does beyond counting.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
-    /// Where a run simulates, these in place of the host's.
+    /// The caches to simulate. With `None`, the planner of a run fills in the host's.
     pub caches: Option<Caches>,
-    /// Leave spin loops and the OpenMP runtimes uncounted.
+    /// Whether to leave spin loops and the OpenMP, TBB and MPI runtimes uncounted.
     pub skip_waiting: bool,
-    /// Where a run simulates, also count by block of code.
+    /// Whether a run that simulates caches also keeps counts for each basic block.
     pub profile: bool,
 }
 
-/// Lives as long as the instrumented program, and then holds what that left.
+/// The owner of a run's shared profile. It outlives the instrumented program, so that the profile
+/// can be read afterwards.
 pub struct Attachment {
     memory: SharedMemory,
     token: u64,
-    /// What was simulated.
+    /// The caches that the run simulates.
     pub caches: Option<Caches>,
 }
 
 impl Attachment {
-    /// The caches that were simulated, if any.
+    /// Describes the simulated caches for a result document, if there are any.
     pub fn simulation(&self) -> Option<Simulation> {
         let caches = self.caches.as_ref()?;
         let levels = caches.hierarchy.levels().iter().zip(1..).map(|(cache, level)| {
@@ -46,7 +49,7 @@ impl Attachment {
         })
     }
 
-    /// `None` if the run needs no more than the shared counts.
+    /// Returns `None` if the run needs only the shared counts.
     pub(crate) fn new(settings: &Settings, simulates: bool) -> io::Result<Option<Self>> {
         let caches = settings.caches.clone().filter(|_| simulates);
         if caches.is_none() && !settings.skip_waiting {
@@ -70,11 +73,12 @@ impl Attachment {
         Ok(Some(Self { memory, token, caches }))
     }
 
+    /// The string with which the client finds the shared profile.
     pub(crate) fn address(&self) -> String {
         format!("{:x}:{}", self.token, self.memory.path())
     }
 
-    /// `None` if the program has overwritten it.
+    /// Returns `None` if the program has overwritten the profile's header.
     pub fn shared_profile(&self) -> Option<SharedProfile<'_>> {
         SharedProfile::over(self.memory.words())
             .filter(|shared_profile| shared_profile.is_intact(self.token))

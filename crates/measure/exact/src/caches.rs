@@ -1,34 +1,58 @@
-//! The caches that a run simulates: this host's, or those of a description.
+//! The caches that a run simulates, taken from this host's topology or from a machine file.
 
-use eaves_cache::{Hierarchy, Level};
+use eaves_cache::{Hierarchy, HierarchyError, Level};
 use eaves_machine::MachineFile;
 use eaves_topo::{Cache, CacheKind, IdSet, Machine, Root, cpuid};
 
+/// Why caches cannot be simulated. A message about a machine file follows the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum CachesError {
+    #[error(transparent)]
+    Topology(#[from] eaves_topo::NoCpus),
+    #[error("the kernel lists no caches")]
+    HostHasNoCaches,
+    #[error("the kernel does not give the {property} of {cache}")]
+    HostLacksProperty { property: &'static str, cache: String },
+    #[error("the kernel does not give the size of a cache line")]
+    HostLacksLineSize,
+    #[error("it lists no caches")]
+    FileHasNoCaches,
+    #[error("its levels differ in line size")]
+    FileMixesLineSizes,
+    #[error("it does not give the ways of L{level}")]
+    FileLacksWays { level: u32 },
+    #[error(transparent)]
+    Unsupported(#[from] HierarchyError),
+}
+
+/// A cache hierarchy, with how the cores of its machine share it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Caches {
-    /// Whose they are, for reports.
+    /// The machine's name, for reports.
     pub name: String,
     pub hierarchy: Hierarchy,
-    /// In the whole machine.
+    /// The number of cores in the whole machine.
     pub cores: usize,
-    /// By level, the CPUs of each instance. Empty for another machine than this.
+    /// For each level, the CPUs of each of its instances. It is empty unless the machine is this
+    /// host.
     pub instances: Vec<Vec<IdSet>>,
 }
 
 impl Caches {
-    /// Those of the first CPU that this process may use. Fails with the reason.
-    pub fn of_host() -> Result<Self, String> {
-        let machine = Machine::read(&Root::live()).map_err(|error| error.to_string())?;
+    /// Reads the caches of the first CPU that this process may use.
+    pub fn of_host() -> Result<Self, CachesError> {
+        let machine = Machine::read(&Root::live())?;
         let cpu = machine.limits.allowed.first().unwrap_or(0);
         Self::of_topology(&machine, cpu, cpuid::has_victim_l3().unwrap_or(false))
     }
 
-    /// A policy that the file leaves out is the usual one: write-allocate, and no victim cache.
-    pub fn of_file(file: &MachineFile) -> Result<Self, String> {
-        let line_bytes = file.caches.first().ok_or("it lists no caches")?.line_bytes;
+    /// Takes the caches of a machine file. By default a level is write-allocate and is not a victim
+    /// cache.
+    pub fn of_file(file: &MachineFile) -> Result<Self, CachesError> {
+        let line_bytes = file.caches.first().ok_or(CachesError::FileHasNoCaches)?.line_bytes;
         let level = |cache: &eaves_machine::Cache| match cache.ways {
-            _ if cache.line_bytes != line_bytes => Err("its levels differ in line size".to_owned()),
-            None => Err(format!("it does not give the ways of L{}", cache.level)),
+            _ if cache.line_bytes != line_bytes => Err(CachesError::FileMixesLineSizes),
+            None => Err(CachesError::FileLacksWays { level: cache.level }),
             Some(ways) => Ok(Level {
                 bytes: cache.bytes,
                 ways,
@@ -41,47 +65,48 @@ impl Caches {
         let hierarchy = Hierarchy::new(line_bytes.try_into().unwrap_or(u32::MAX), &levels);
         Ok(Self {
             name: file.name.clone(),
-            hierarchy: hierarchy.map_err(|error| error.to_string())?,
+            hierarchy: hierarchy?,
             cores: file.topology.cores as usize,
             instances: Vec::new(),
         })
     }
 
-    /// Cuts each shared level down to the part that the CPUs `own` have among `all`. That is for a
-    /// rank of a job, whose neighbours are simulated apart and taken to use the caches as it does.
-    pub fn keep_share(&mut self, own: &[u32], all: &[u32]) -> Result<(), String> {
+    /// Shrinks each shared level to one MPI rank's share, which is the fraction that `rank_cpus`
+    /// are of the `job_cpus` that use that cache. The other ranks are simulated separately, and are
+    /// assumed to use the caches as this one does.
+    pub fn keep_share(&mut self, rank_cpus: &[u32], job_cpus: &[u32]) -> Result<(), CachesError> {
         let mut levels = self.hierarchy.levels().to_vec();
         let line_bytes = self.hierarchy.line_bytes();
         for (index, level) in levels.iter_mut().enumerate().filter(|(_, level)| level.cores > 1) {
             let sharers = match self.instances.get(index) {
                 Some(instances) => {
-                    let is_used = |cpus: &&IdSet| own.iter().any(|&cpu| cpus.contains(cpu));
+                    let is_used = |cpus: &&IdSet| rank_cpus.iter().any(|&cpu| cpus.contains(cpu));
                     let used: IdSet =
                         instances.iter().filter(is_used).flat_map(IdSet::iter).collect();
-                    all.iter().filter(|&&cpu| used.contains(cpu)).count()
+                    job_cpus.iter().filter(|&&cpu| used.contains(cpu)).count()
                 }
-                None => all.len().min(level.cores as usize),
+                None => job_cpus.len().min(level.cores as usize),
             };
-            if sharers > own.len() {
-                let sets = (self.hierarchy.sets(index) * own.len() / sharers).max(1);
+            if sharers > rank_cpus.len() {
+                let sets = (self.hierarchy.sets(index) * rank_cpus.len() / sharers).max(1);
                 level.bytes = sets as u64 * u64::from(level.ways * line_bytes);
             }
         }
         if levels != self.hierarchy.levels() {
-            self.hierarchy =
-                Hierarchy::new(line_bytes, &levels).map_err(|error| error.to_string())?;
+            self.hierarchy = Hierarchy::new(line_bytes, &levels)?;
             self.name += ", in a rank's share";
         }
         Ok(())
     }
 
-    /// `cpu` picks the kind of core, on a processor that has two.
-    pub fn of_topology(machine: &Machine, cpu: u32, victim_l3: bool) -> Result<Self, String> {
+    /// Takes the caches of `cpu`, which selects the kind of core on a hybrid processor.
+    pub fn of_topology(machine: &Machine, cpu: u32, victim_l3: bool) -> Result<Self, CachesError> {
         let data = || machine.caches.iter().filter(|cache| cache.kind != CacheKind::Instruction);
-        let own: Vec<&Cache> = data().filter(|cache| cache.cpus.contains(cpu)).collect();
-        let line_bytes = own.first().ok_or("the kernel lists no caches")?.line_bytes;
+        let caches_of_cpu: Vec<&Cache> = data().filter(|cache| cache.cpus.contains(cpu)).collect();
+        let line_bytes = caches_of_cpu.first().ok_or(CachesError::HostHasNoCaches)?.line_bytes;
         let level = |cache: &&Cache| {
-            let unknown = |what| format!("the kernel does not give the {what} of {}", cache.name());
+            let unknown =
+                |property| CachesError::HostLacksProperty { property, cache: cache.name() };
             let cores = machine.count(&cache.cpus, |cpu| cpu.core).unwrap_or(cache.cpus.len());
             Ok(Level {
                 cores: if cache.level == 1 { 1 } else { cores as u32 },
@@ -92,21 +117,21 @@ impl Caches {
                 )
             })
         };
-        let levels = own.iter().map(level).collect::<Result<Vec<_>, String>>()?;
-        let line_bytes = line_bytes.ok_or("the kernel does not give the size of a line")?;
-        let of_level = |own: &&Cache| {
+        let levels = caches_of_cpu.iter().map(level).collect::<Result<Vec<_>, CachesError>>()?;
+        let line_bytes = line_bytes.ok_or(CachesError::HostLacksLineSize)?;
+        let instances_of = |of_cpu: &&Cache| {
             data()
-                .filter(|cache| cache.level == own.level)
+                .filter(|cache| cache.level == of_cpu.level)
                 .map(|cache| cache.cpus.clone())
                 .collect()
         };
-        let instances: Vec<Vec<_>> = own.iter().map(of_level).collect();
-        let served =
+        let instances: Vec<Vec<_>> = caches_of_cpu.iter().map(instances_of).collect();
+        let cores_served =
             levels.iter().zip(&instances).map(|(level, all)| level.cores as usize * all.len());
         Ok(Self {
             name: "this host".into(),
-            hierarchy: Hierarchy::new(line_bytes, &levels).map_err(|error| error.to_string())?,
-            cores: served.max().unwrap_or(1),
+            hierarchy: Hierarchy::new(line_bytes, &levels)?,
+            cores: cores_served.max().unwrap_or(1),
             instances,
         })
     }

@@ -1,4 +1,5 @@
-//! Runs a program under DynamoRIO, with the client from `eaves-instrument`.
+//! The `exact` source: runs a program under the binary instrumentation engine DynamoRIO, with the
+//! client from `eaves-instrument`. Both are embedded in this crate, and unpacked before a run.
 
 mod attachment;
 mod caches;
@@ -8,11 +9,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use eaves_launch::{Bundle, CacheError, Linkage, Program};
+use eaves_result::Problem;
 use nix::sys::stat::Mode;
 use nix::unistd::{getegid, geteuid};
 
 pub use attachment::{Attachment, Settings};
-pub use caches::Caches;
+pub use caches::{Caches, CachesError};
 
 /// Whether this build's client does more than count: it simulates caches, profiles blocks of code
 /// and recognises waiting.
@@ -38,46 +40,55 @@ const FILES: &[eaves_launch::Embedded] = &[
 
 const OPTIONS: &[&str] = &[
     "-code_api",
-    // Traces translate hot code a second time, which costs short runs more than it gains long ones.
+    // Building traces translates hot code a second time. That costs short runs more than it saves
+    // in long ones.
     "-disable_traces",
-    // The engine's support for glibc's restartable sequences is fragile. Refused, glibc does without.
+    // The engine's support for restartable sequences is fragile, and glibc works without them.
     "-disable_rseq",
     "-no_enable_reset",
     // The engine would keep a pipe open that the program has closed.
     "-no_dup_stdin_on_close -no_dup_stdout_on_close -no_dup_stderr_on_close",
     // Otherwise the engine raises the program's soft `ulimit -n`, and lowers its hard one.
     "-steal_fds 0",
-    // The engine's own routines stay writable. Protecting them would parse /proc/self/maps at each flush.
+    // The engine's own routines stay writable, because protecting them would parse /proc/self/maps
+    // at each flush.
     "-protect_mask 1",
-    // c/client.c relies on this.
+    // `MAX_INSTRUCTIONS` in c/common.h relies on this limit.
     "-max_bb_instrs 256",
     // A signal frame with AMX state takes 12 kB, and the engine's handlers nest.
     "-signal_stack_size 96K",
     "-stack_size 96K",
 ];
 
+/// Why a program cannot be started under the engine.
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
+    #[error("{}", Problem::new(
+        format!("{program} cannot be instrumented: it is not a readable 64-bit program for this processor"),
+        "measure it natively, with --source os or --source pmu",
+    ))]
+    Foreign { program: String },
+    #[error("{}", Problem::new(
+        format!("{program} cannot be instrumented: it would run without its set-uid or set-gid privileges"),
+        "measure it natively, with --source os, or measure a copy without those privileges",
+    ))]
+    Privileged { program: String },
     #[error(
-        "{0} cannot be instrumented: it is not a readable 64-bit program for this processor\n  fix: measure it natively, with --source os or --source pmu"
-    )]
-    Foreign(String),
-    #[error(
-        "{0} cannot be instrumented: it would run without its set-uid or set-gid rights\n  fix: measure it natively, with --source os, or measure a copy without those rights"
-    )]
-    Privileged(String),
-    #[error(
-        "eaves is itself being instrumented, and that does not nest\n  fix: give one of the two --source os"
+        "{}",
+        Problem::new(
+            "eaves is itself being instrumented, and instrumentation does not nest",
+            "run one of the two with --source os",
+        )
     )]
     Nested,
-    #[error("cannot make the memory that holds the simulated caches: {0}")]
+    #[error("cannot create the shared memory for the simulated caches: {0}")]
     SharedProfile(std::io::Error),
     #[error(transparent)]
     Cache(#[from] CacheError),
 }
 
-/// Whether `exec` would give the image another user or group, which the engine cannot.
-fn changes_rights(image: &Path) -> bool {
+/// Whether `exec` would switch to another user or group, which the engine cannot do.
+fn changes_privileges(image: &Path) -> bool {
     let Ok(file) = image.metadata() else { return false };
     let has = |bits: Mode| file.mode() & bits.bits() == bits.bits();
     has(Mode::S_ISUID) && file.uid() != geteuid().as_raw()
@@ -89,13 +100,13 @@ fn is_inside_engine() -> bool {
     maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(CLIENT.as_bytes()))
 }
 
-/// Checks that the program can be instrumented, and gives the directory of the unpacked engine.
+/// Checks that the program can be instrumented, and returns the directory of the unpacked engine.
 pub fn unpack_for(program: &Program) -> Result<PathBuf, EngineError> {
     if program.linkage() == Linkage::Foreign {
-        return Err(EngineError::Foreign(program.image().display().to_string()));
+        return Err(EngineError::Foreign { program: program.image().display().to_string() });
     }
-    if changes_rights(&program.image()) {
-        return Err(EngineError::Privileged(program.image().display().to_string()));
+    if changes_privileges(&program.image()) {
+        return Err(EngineError::Privileged { program: program.image().display().to_string() });
     }
     if is_inside_engine() {
         return Err(EngineError::Nested);
@@ -103,8 +114,8 @@ pub fn unpack_for(program: &Program) -> Result<PathBuf, EngineError> {
     Ok(Bundle { name: "engine", files: FILES }.unpack()?)
 }
 
-/// Makes the program start inside the engine, and count into the shared counts at this address.
-/// `simulates` says whether that shared counts has counters for the settings' caches.
+/// Makes the program start inside the engine and count into the shared counts at this address.
+/// `simulates` says whether those include the counters of the cache simulation.
 pub fn instrument(
     program: &mut Program,
     shared_counts_address: &str,
@@ -119,7 +130,8 @@ pub fn instrument(
     options.push(dir.join(CLIENT));
     options.push(format!(";0;{shared_counts_address}{shared_profile}'"));
     program.set_env("DYNAMORIO_OPTIONS", options);
-    // The program is named after the first, which may be a script, and loaded from the second.
+    // The engine names the program after the first variable, which may be a script, and loads it
+    // from the second.
     program.set_env("DYNAMORIO_EXE_PATH", program.path().to_owned());
     program.set_env("DYNAMORIO_EXE_FILE", image.canonicalize().unwrap_or(image));
     program.load_with(&dir.join(ENGINE));

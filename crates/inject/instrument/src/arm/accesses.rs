@@ -1,9 +1,9 @@
-//! Loads, stores and their bytes. An instruction makes one access, however many registers it
-//! moves, except that a gather or scatter makes one for each active lane.
+//! Counts an AArch64 instruction's loads, stores and bytes. An instruction makes one access,
+//! however many registers it moves, except that a gather or scatter makes one for each active lane.
 
 use eaves_shared_counts::{Counter, Gap};
 
-use super::effects::{Effects, Lanes, Processor};
+use super::effects::{ActiveLanes, Effects, Processor};
 use super::word::{Word, is};
 
 /// The counters of accesses and of their bytes.
@@ -15,29 +15,29 @@ const MODIFY: Directions = &[LOAD[0], STORE[0]];
 #[derive(Clone, Copy)]
 enum Extent {
     Whole(usize),
-    /// One access, to so many bytes for each active lane.
-    Masked(Lanes, usize),
-    /// One access of so many bytes for each active lane.
-    Each(Lanes, usize),
+    /// One access, with this many bytes for each active lane.
+    Masked(ActiveLanes, usize),
+    /// One access of this many bytes for each active lane.
+    PerElement(ActiveLanes, usize),
 }
-use Extent::{Each, Masked, Whole};
+use Extent::{Masked, PerElement, Whole};
 
-/// `None` where it is not known.
+/// An instruction's accesses, or `None` if they are unknown.
 type Access = Option<(Directions, Extent)>;
 const NO_ACCESS: Access = Some((&[], Whole(0)));
 
 pub fn count(word: Word, processor: Processor, effects: &mut Effects) {
     let Some((directions, extent)) = access(word, processor) else {
-        return effects.leave(&[Gap::Accesses]);
+        return effects.mark_unknown(&[Gap::Accesses]);
     };
     for &(accesses, bytes) in directions {
         match extent {
-            Each(lanes, _) => effects.add_per(lanes, accesses, 1),
+            PerElement(lanes, _) => effects.add_per(lanes, accesses, 1),
             Whole(_) | Masked(..) => effects.fixed.add(accesses, 1),
         }
         match extent {
             Whole(size) => effects.fixed.add(bytes, size),
-            Masked(lanes, size) | Each(lanes, size) => effects.add_per(lanes, bytes, size),
+            Masked(lanes, size) | PerElement(lanes, size) => effects.add_per(lanes, bytes, size),
         }
     }
 }
@@ -67,18 +67,18 @@ fn access(word: Word, processor: Processor) -> Access {
         () if is!(word, ".. 101.0") => pair(word),
         // The second is ldapur and stlur.
         () if is!(word, ".. 111.0" | ".. 011001 .. 0 ......... 00") => single(word),
-        // Memory tags, `cpy` and `set`, and what is newer.
+        // These are memory tags, `cpy`, `set` and newer extensions.
         () if is!(word, ".... 1.0") => None,
         () => NO_ACCESS,
     }
 }
 
-/// Where bit 22 tells a load from a store.
-fn moving(word: Word, bytes: usize) -> Access {
+/// Classifies an instruction in which bit 22 distinguishes a load from a store.
+fn load_or_store(word: Word, bytes: usize) -> Access {
     Some((if word.bit(22) { LOAD } else { STORE }, Whole(bytes)))
 }
 
-/// `ld1` to `ld4` and `st1` to `st4` of NEON.
+/// Classifies NEON's `ld1` to `ld4` and `st1` to `st4`.
 fn structures(word: Word) -> Access {
     if !word.bit(24) {
         let registers = match word.bits(15, 12) {
@@ -88,21 +88,21 @@ fn structures(word: Word) -> Access {
             0b0000 | 0b0010 => 4,
             _ => return None,
         };
-        return moving(word, registers * (8 << word.bits(30, 30)));
+        return load_or_store(word, registers * (8 << word.bits(30, 30)));
     }
     let element_bytes = match word.bits(15, 14) {
         0b11 => 1 << word.bits(11, 10),
         0b10 => 4 << word.bits(10, 10),
         scale => 1 << scale,
     };
-    moving(word, (2 * word.bits(13, 13) + word.bits(21, 21) + 1) * element_bytes)
+    load_or_store(word, (2 * word.bits(13, 13) + word.bits(21, 21) + 1) * element_bytes)
 }
 
 fn exclusive_or_ordered(word: Word) -> Access {
     let bytes = 1 << word.bits(31, 30);
     match (word.bit(23), word.bit(21)) {
-        (_, false) => moving(word, bytes),
-        (false, true) if word.bit(31) => moving(word, 2 * bytes),
+        (_, false) => load_or_store(word, bytes),
+        (false, true) if word.bit(31) => load_or_store(word, 2 * bytes),
         // casp, cas
         (false, true) => Some((MODIFY, Whole(8 * bytes))),
         (true, true) => Some((MODIFY, Whole(bytes))),
@@ -121,11 +121,11 @@ fn literal(word: Word) -> Access {
 fn pair(word: Word) -> Access {
     match (word.bit(26), word.bits(31, 30)) {
         (_, 0b11) => None,
-        (true, size) => moving(word, 8 << size),
+        (true, size) => load_or_store(word, 8 << size),
         // ldpsw
-        (false, 0b01) if word.bit(22) => moving(word, 8),
-        (false, 0b00) => moving(word, 8),
-        (false, _) => moving(word, 16),
+        (false, 0b01) if word.bit(22) => load_or_store(word, 8),
+        (false, 0b00) => load_or_store(word, 8),
+        (false, _) => load_or_store(word, 16),
     }
 }
 
@@ -141,34 +141,35 @@ fn single(word: Word) -> Access {
             Some((LOAD, Whole(bytes)))
         }
         () if is!(word, ".. 111000 .. 1 ..... .... 00") => None,
-        () if word.bit(26) => moving(word, if word.bit(23) { 16 } else { bytes }),
+        () if word.bit(26) => load_or_store(word, if word.bit(23) { 16 } else { bytes }),
         // prfm
         () if is!(word, "11 ...... 10") => NO_ACCESS,
         // Loads that extend the sign.
         () if word.bit(23) => Some((LOAD, Whole(bytes))),
-        () => moving(word, bytes),
+        () => load_or_store(word, bytes),
     }
 }
 
-/// The bytes of an SVE element in memory, by the usual field.
-fn stored_bytes(word: Word) -> usize {
+/// Decodes the usual field for the size of an SVE element in memory.
+fn element_bytes_in_memory(word: Word) -> usize {
     1 << word.bits(24, 23)
 }
 
-/// The bytes of an element in memory and in the register, by the halves of a load's `dtype`.
+/// Returns the size of an element in memory and in the register, from the halves of a load's
+/// `dtype`.
 fn by_type(high: usize, low: usize) -> (usize, usize) {
     let extends_sign = low < high;
     if extends_sign { (8 >> high, 8 >> low) } else { (1 << high, 1 << low) }
 }
 
 fn scattered(word: Word, directions: Directions, lane_bytes: usize) -> Access {
-    Some((directions, Each(Lanes::of(word, lane_bytes), stored_bytes(word))))
+    Some((directions, PerElement(ActiveLanes::of(word, lane_bytes), element_bytes_in_memory(word))))
 }
 
-/// One to four whole vectors, interleaved.
+/// Classifies an access to between one and four whole vectors, which are interleaved in memory.
 fn sve_structures(word: Word, directions: Directions) -> Access {
-    let bytes = stored_bytes(word);
-    Some((directions, Masked(Lanes::of(word, bytes), (word.bits(22, 21) + 1) * bytes)))
+    let bytes = element_bytes_in_memory(word);
+    Some((directions, Masked(ActiveLanes::of(word, bytes), (word.bits(22, 21) + 1) * bytes)))
 }
 
 fn sve_narrow_gather(word: Word) -> Access {
@@ -181,9 +182,10 @@ fn sve_narrow_gather(word: Word) -> Access {
         {
             NO_ACCESS
         }
-        // One element for all lanes.
+        // One element is broadcast to all lanes.
         () if is!(word, "1000010 .. 1 ...... 1") => {
-            Some((LOAD, Whole(by_type(word.bits(24, 23), word.bits(14, 13)).0)))
+            let (bytes, _) = by_type(word.bits(24, 23), word.bits(14, 13));
+            Some((LOAD, Whole(bytes)))
         }
         () if is!(word, "1000010 11") => None,
         () => scattered(word, LOAD, 4),
@@ -212,7 +214,7 @@ fn sve_contiguous_load(word: Word) -> Access {
         (0b000, _) | (0b001, false) => Some((LOAD, Whole(16 << word.bits(21, 21)))),
         (0b010 | 0b011 | 0b101, _) => {
             let (bytes, lane_bytes) = by_type(word.bits(24, 23), word.bits(22, 21));
-            Some((LOAD, Masked(Lanes::of(word, lane_bytes), bytes)))
+            Some((LOAD, Masked(ActiveLanes::of(word, lane_bytes), bytes)))
         }
         (0b110, _) | (0b111, false) => sve_structures(word, LOAD),
         _ => None,
@@ -220,10 +222,10 @@ fn sve_contiguous_load(word: Word) -> Access {
 }
 
 fn sve_store(word: Word) -> Access {
-    let (bytes, form) = (stored_bytes(word), word.bits(22, 21));
+    let (bytes, form) = (element_bytes_in_memory(word), word.bits(22, 21));
     match (word.bits(15, 13), word.bit(20)) {
         (0b010, _) | (0b111, false) => {
-            (bytes <= 1 << form).then(|| (STORE, Masked(Lanes::of(word, 1 << form), bytes)))
+            (bytes <= 1 << form).then(|| (STORE, Masked(ActiveLanes::of(word, 1 << form), bytes)))
         }
         (0b011, _) | (0b111, true) => sve_structures(word, STORE),
         (0b001, _) if word.bit(21) => None,

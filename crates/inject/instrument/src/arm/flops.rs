@@ -1,23 +1,24 @@
-//! Floating-point operations: add, subtract, multiply, divide, square root, minimum and maximum
-//! count 1 per active lane, and a fused multiply-add counts 2. Half precision has no counter.
+//! Counts an AArch64 instruction's FLOPs. Add, subtract, multiply, divide, square root, minimum and
+//! maximum count 1 per active lane, and a fused multiply-add counts 2. Half precision has no
+//! counter.
 
 use eaves_shared_counts::Precision::{self, Double, Single};
 use eaves_shared_counts::{Counter, Gap, Width};
 
-use super::effects::{Effects, Lanes, Processor};
+use super::effects::{ActiveLanes, Effects, Processor};
 use super::word::{Word, is};
 
-/// Products of narrower inputs that accumulate in single precision have no agreed count in it.
+/// Products of narrower inputs that accumulate in single precision have no agreed FLOP count.
 const MIXED: Work = Work::Unknown(&[Gap::SingleFlops]);
 const UNKNOWN: Work = Work::Unknown(&[Gap::SingleFlops, Gap::DoubleFlops]);
 
 enum Work {
     None,
-    /// So many operations in every lane.
+    /// This many operations in every lane.
     Whole(usize),
-    /// So many in every active lane.
+    /// This many operations in every active lane.
     Predicated(usize),
-    /// Makes one value of all active lanes.
+    /// A reduction of all active lanes to one value.
     Reduction,
     Unknown(&'static [Gap]),
 }
@@ -35,7 +36,7 @@ pub fn count(word: Word, processor: Processor, effects: &mut Effects) {
         return;
     };
     if let Work::Unknown(gaps) = work {
-        return effects.leave(gaps);
+        return effects.mark_unknown(gaps);
     }
     let Some(precision) = precision else { return };
     let element_bytes = if precision == Double { 8 } else { 4 };
@@ -47,13 +48,13 @@ pub fn count(word: Word, processor: Processor, effects: &mut Effects) {
     };
     let flops = Counter::Flops(precision, width);
     let lanes = vector_bytes.map_or(1, |bytes| bytes / element_bytes);
-    let active = Lanes::of(word, element_bytes);
+    let active = ActiveLanes::of(word, element_bytes);
     match work {
         Work::None | Work::Unknown(_) => return,
         Work::Whole(each) => effects.fixed.add(flops, each * lanes),
         Work::Predicated(each) => effects.add_per(active, flops, each),
         Work::Reduction if word.is_sve() => {
-            effects.add_per(Lanes { but_one: true, ..active }, flops, 1)
+            effects.add_per(ActiveLanes { minus_one: true, ..active }, flops, 1)
         }
         // The scalar form reduces a pair.
         Work::Reduction => effects.fixed.add(flops, lanes.max(2) - 1),
@@ -73,12 +74,12 @@ fn scalar(word: Word) -> Work {
     }
 }
 
-/// The usual meaning of bits 23 and 22.
+/// Decodes the usual size field, bits 23 and 22.
 fn by_size(word: Word) -> Option<Precision> {
     [None, None, Some(Single), Some(Double)][word.bits(23, 22)]
 }
 
-/// The patterns begin with 0, Q and U.
+/// Classifies a NEON instruction. The patterns begin with 0 and the Q and U bits.
 fn neon(word: Word) -> (Option<Precision>, Work) {
     let by_sz = Some(if word.bit(22) { Double } else { Single });
     match () {
@@ -123,7 +124,7 @@ fn by_element(word: Word) -> Work {
 }
 
 fn sve(word: Word) -> (Option<Precision>, Work) {
-    // Indexed fcmla has its own meaning of the size.
+    // Indexed fcmla gives the size field another meaning.
     if is!(word, "01100100 1. 1 ..... 0001") {
         return (word.bit(22).then_some(Single), Work::Whole(2));
     }

@@ -1,10 +1,10 @@
-//! An instruction's 32 bits.
+//! An AArch64 instruction's 32 bits, and patterns that match them.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Word(pub u32);
 
 impl Word {
-    /// From bit `high` down to bit `low`.
+    /// Returns the field from bit `high` down to bit `low`.
     pub fn bits(self, high: u32, low: u32) -> usize {
         (self.0 << (31 - high) >> (31 - high + low)) as usize
     }
@@ -18,8 +18,8 @@ impl Word {
     }
 }
 
-/// Whether the word begins, from bit 31, like one of the patterns. A dot is any bit, and spaces
-/// only set fields apart.
+/// Whether the word, read from bit 31 down, begins like one of the patterns. A dot matches any bit,
+/// and spaces only separate fields.
 macro_rules! is {
     ($word:expr, $($pattern:literal)|+) => {
         ($({

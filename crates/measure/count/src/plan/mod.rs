@@ -42,7 +42,9 @@ impl Plan {
         request: Request,
         probe: impl FnOnce() -> Result<Host, TableError>,
     ) -> Result<Self, GroupError> {
-        Self::for_machine(request, probe, eaves_exact::SIMULATES, Caches::of_host)
+        Self::for_machine(request, probe, eaves_exact::SIMULATES, || {
+            Caches::of_host().map_err(|error| error.to_string())
+        })
     }
 
     /// Plans for a machine that may lack the cache simulator, and that has these caches.

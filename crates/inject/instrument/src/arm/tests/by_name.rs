@@ -1,9 +1,11 @@
-//! What an instruction does, told from its disassembly and not from its encoding.
+//! An independent classifier for the tests, which works from an instruction's disassembly and not
+//! its encoding.
 
 use eaves_shared_counts::{Counter, Gap, Precision, Width};
 
-use super::PROCESSOR;
-use crate::arm::effects::{Effects, Lanes};
+use crate::arm::effects::{ActiveLanes, Effects, Processor};
+
+pub const PROCESSOR: Processor = Processor { vector_bytes: 32, zeroed_bytes: 64 };
 
 const ONE_FLOP: &str = "fadd fsub fsubr fmul fmulx fnmul fdiv fdivr fsqrt fabd fmax fmin fmaxnm \
     fminnm faddp fmaxp fminp fmaxnmp fminnmp fcadd fadda ftsmul";
@@ -28,7 +30,8 @@ fn size_of_letter(letter: char) -> Option<usize> {
     "bhsdq".find(letter).map(|position| 1 << position)
 }
 
-/// The lanes, unless the vector is scalable or indexed, and the bytes of an element.
+/// Returns the number of lanes, unless the vector is scalable or indexed, and the size of an
+/// element.
 fn shape(register: &str) -> (Option<usize>, usize) {
     let Some((_, suffix)) = register.split_once('.') else {
         let letter = register.chars().next().unwrap();
@@ -38,9 +41,9 @@ fn shape(register: &str) -> (Option<usize>, usize) {
     (lanes.parse().ok(), size_of_letter(letter.chars().next().unwrap()).unwrap())
 }
 
-fn governed(operands: &str, element_bytes: usize) -> Option<Lanes> {
+fn governed(operands: &str, element_bytes: usize) -> Option<ActiveLanes> {
     let predicate = operands.split_once(", p")?.1[..1].parse().ok()?;
-    Some(Lanes { predicate, element_bytes, but_one: false })
+    Some(ActiveLanes { predicate, element_bytes, minus_one: false })
 }
 
 pub fn effects(name: &str, operands: &str) -> Effects {
@@ -48,13 +51,13 @@ pub fn effects(name: &str, operands: &str) -> Effects {
     effects.fixed.add(Counter::Instructions, 1);
     let is_memory = starts_among("ld st swp cas", name);
     if operands.contains("za") {
-        effects.leave(&Gap::ALL);
+        effects.mark_unknown(&Gap::ALL);
     } else if is_among(BRANCHES, name) || starts_among("b. bc.", name) {
         effects.fixed.add(Counter::Branches, 1);
     } else if starts_among(MIXED, name) {
-        effects.leave(&[Gap::SingleFlops]);
+        effects.mark_unknown(&[Gap::SingleFlops]);
     } else if starts_among(UNKNOWN_ACCESSES, name) && !is_among("cpy stgp", name) {
-        effects.leave(&[Gap::Accesses]);
+        effects.mark_unknown(&[Gap::Accesses]);
     } else if is_memory {
         add_accesses(name, operands, &mut effects);
     } else if name == "sys" && operands.starts_with("#3, C7, C4, #1") {
@@ -85,7 +88,9 @@ fn add_flops(name: &str, operands: &str, effects: &mut Effects) {
     let flops = Counter::Flops(precision, width);
     effects.fixed.add(Counter::FlopInstructions(precision, width), 1);
     match (governed(operands, element_bytes), list == REDUCTIONS) {
-        (Some(active), but_one) => effects.add_per(Lanes { but_one, ..active }, flops, each),
+        (Some(active), minus_one) => {
+            effects.add_per(ActiveLanes { minus_one, ..active }, flops, each)
+        }
         (None, true) => effects.fixed.add(flops, 3),
         (None, false) => {
             effects.fixed.add(flops, each * lanes.unwrap_or(PROCESSOR.vector_bytes / element_bytes))
@@ -141,7 +146,7 @@ fn whole_bytes(name: &str, operands: &str, in_memory: Option<usize>, registers: 
     }
 }
 
-/// The registers in braces, which may be a range.
+/// Counts the registers in braces, which may be given as a range.
 fn listed(operands: &str) -> usize {
     let list = &operands[1..operands.find('}').unwrap()];
     let number =

@@ -1,4 +1,5 @@
-//! Against GNU's assembler and disassembler, which run on any host.
+//! Checks the classifier and the generated code against GNU's assembler and disassembler, on any
+//! host.
 
 mod by_name;
 
@@ -9,12 +10,12 @@ use eaves_shared_counts::Precision::Double;
 use eaves_shared_counts::{Counter, CounterSet, Gap, Thread, Width};
 use eaves_testkit::{need_tool, run};
 
+use self::by_name::PROCESSOR;
 use super::block;
-use super::effects::{Effects, Processor};
+use super::effects::Effects;
 use super::emit::Emitter;
 use super::word::Word;
-
-const PROCESSOR: Processor = Processor { vector_bytes: 32, zeroed_bytes: 64 };
+use crate::plan::{Insertion, Plan, Unclassified};
 
 /// Runs a script that turns the file `in` into the file `out`.
 fn convert(script: &str, input: &[u8]) -> Vec<u8> {
@@ -30,7 +31,7 @@ fn assemble(text: &str) -> Vec<Word> {
     bytes.as_chunks().0.iter().map(|&word| Word(u32::from_le_bytes(word))).collect()
 }
 
-/// Any word, and more of them where the encodings of interest are sparse.
+/// Returns random words, with extra ones where the encodings of interest are sparse.
 fn sample() -> Vec<Word> {
     let mut state = 1u64;
     let mut random = move || {
@@ -70,8 +71,8 @@ fn every_instruction_counts_as_its_name_and_operands_say() {
 }
 
 #[test]
-fn instructions_newer_than_the_tables_spoil_their_figures() {
-    // Of SVE2.1: faddqv and fclamp; ld1q.
+fn instructions_newer_than_the_tables_mark_their_counters_unknown() {
+    // These are SVE2.1's faddqv, fclamp and ld1q.
     let cases = [
         (0x64d0a000, Gap::DoubleFlops),
         (0x64e02400, Gap::DoubleFlops),
@@ -83,10 +84,10 @@ fn instructions_newer_than_the_tables_spoil_their_figures() {
     }
 }
 
-fn plan(text: &str, counters: &[Counter]) -> block::Plan {
-    let mut kept = CounterSet::default();
-    counters.iter().for_each(|&counter| kept.insert(counter));
-    block::plan(&assemble(text), PROCESSOR, Emitter { kept, slots: 800 })
+fn plan(text: &str, counters: &[Counter]) -> Plan<u32> {
+    let mut enabled = CounterSet::default();
+    counters.iter().for_each(|&counter| enabled.insert(counter));
+    block::plan(&assemble(text), PROCESSOR, Emitter { enabled, slots: 800 })
 }
 
 /// The code that adds to the first counter.
@@ -108,7 +109,8 @@ fn counting(on_lanes: bool, before: &str, additions: &str) -> Vec<u32> {
 fn a_constant_is_added_once_however_large() {
     need_tool!("aarch64-linux-gnu-as");
     let plan = plan(".rept 65; dc zva, x0; .endr", &[Counter::StoreBytes]);
-    assert_eq!(plan.insertions, [(0, counting(false, "", "add x17, x17, 64; add x17, x17, 4096"))]);
+    let code = counting(false, "", "add x17, x17, 64; add x17, x17, 4096");
+    assert_eq!(plan.insertions, [Insertion { before: 0, code }]);
 }
 
 #[test]
@@ -117,21 +119,24 @@ fn lanes_are_counted_again_once_their_predicate_may_have_changed() {
     let text = "fmla z0.d, p3/m, z1.d, z2.d; incd x0; fadd z0.d, p3/m, z0.d, z1.d
                 whilelo p3.d, x0, x1; fmul z0.d, p3/m, z0.d, z1.d; faddv d0, p3, z0.d";
     let count = "cntp x18, p3, p3.d";
-    let but_one = format!("{count}; sub x18, x18, 1; add x18, x18, x18, lsr 63");
+    let minus_one = format!("{count}; sub x18, x18, 1; add x18, x18, x18, lsr 63");
     assert_eq!(
         plan(text, &[Counter::Flops(Double, Width::Bits256)]).insertions,
         [
-            (0, counting(true, count, "add x17, x17, x18; add x17, x17, x18, lsl 1")),
-            (4, counting(true, count, "add x17, x17, x18")),
-            (5, counting(true, &but_one, "add x17, x17, x18")),
-            (0, Vec::new()),
+            Insertion {
+                before: 0,
+                code: counting(true, count, "add x17, x17, x18; add x17, x17, x18, lsl 1")
+            },
+            Insertion { before: 4, code: counting(true, count, "add x17, x17, x18") },
+            Insertion { before: 5, code: counting(true, &minus_one, "add x17, x17, x18") },
+            Insertion { before: 0, code: Vec::new() },
         ]
     );
 }
 
 #[test]
-fn only_a_gap_in_a_figure_of_this_run_is_named() {
+fn only_unknown_counters_that_this_run_enables_are_reported() {
     need_tool!("aarch64-linux-gnu-as");
     let plan = plan("nop; smstart; smstop za", &[Counter::Unclassified(Gap::DoubleFlops)]);
-    assert_eq!(plan.gaps, [(1, Gap::DoubleFlops)]);
+    assert_eq!(plan.unclassified, [Unclassified { index: 1, gap: Gap::DoubleFlops }]);
 }

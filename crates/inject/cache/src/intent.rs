@@ -1,0 +1,24 @@
+//! The kinds of memory access.
+
+/// What a memory access does to the caches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    Load,
+    Store,
+    /// A read-modify-write of the same bytes.
+    Modify,
+    /// A string instruction's store, which allocates whole lines without loading them.
+    Fill,
+    /// A non-temporal store.
+    Stream,
+    /// A flush, which writes the line to memory if it is dirty, and invalidates it.
+    Flush,
+}
+
+impl Intent {
+    /// Whether this is an ordinary load or store.
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::Load | Self::Store | Self::Modify)
+    }
+}

@@ -1,0 +1,192 @@
+//! Generates x86-64 code that adds to the running thread's counters, and has no effect that the
+//! program can see.
+
+use alloc::vec::Vec;
+use core::mem::offset_of;
+
+use eaves_shared_counts::{CounterSet, Thread};
+use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+
+use super::effects::{Factor, register_bit};
+use crate::amounts::Amounts;
+
+/// The offset of the thread's record from the segment base that the engine keeps in GS. The
+/// engine's own page comes first; see `crates/measure/exact/patches/03-thread-page.patch`.
+pub const RECORD_OFFSET: usize = 4096;
+pub const PAGE_BYTES: usize = 4096;
+
+pub type EmitResult = Result<(), IcedError>;
+
+fn in_record(offset: usize) -> MemoryOperand {
+    in_segment(RECORD_OFFSET + offset)
+}
+
+pub fn in_segment(offset: usize) -> MemoryOperand {
+    MemoryOperand::new(Register::None, Register::None, 1, offset as i64, 8, false, Register::GS)
+}
+
+/// Returns a register that is not `needed`, and if possible not `used` by the block either. It
+/// prefers high register numbers, which compilers use least.
+pub fn pick_scratch_register(used: u16, needed: u16) -> Register {
+    let outside = |set: u16| (!(set | needed | register_bit(Register::RSP))).checked_ilog2();
+    Register::RAX + outside(used).or(outside(0)).expect("a scratch register is left")
+}
+
+pub fn spill_slot(slot: usize) -> MemoryOperand {
+    in_record(offset_of!(Thread, spills) + 8 * slot)
+}
+
+/// Encodes instructions for a run that has the `enabled` counters.
+pub struct Emitter {
+    encoder: Encoder,
+    enabled: CounterSet,
+}
+
+impl Default for Emitter {
+    fn default() -> Self {
+        Self::new(CounterSet::default())
+    }
+}
+
+impl Emitter {
+    pub fn new(enabled: CounterSet) -> Self {
+        Self { encoder: Encoder::new(64), enabled }
+    }
+
+    /// Returns the code generated so far, and starts afresh.
+    pub fn take(&mut self) -> Vec<u8> {
+        self.encoder.take_buffer()
+    }
+
+    /// Emits a short jump with this opcode over `code`, and then `code` itself.
+    pub fn skip(&mut self, opcode: u8, code: &[u8]) {
+        [opcode, code.len() as u8].iter().chain(code).for_each(|&byte| self.encoder.write_u8(byte));
+    }
+
+    pub fn put(&mut self, instruction: Result<Instruction, IcedError>) -> EmitResult {
+        self.encoder.encode(&instruction?, 0).map(drop)
+    }
+
+    /// Returns the enabled counters that change, with their amounts.
+    fn changes(&self, amounts: &Amounts) -> impl Iterator<Item = (MemoryOperand, i32)> + use<> {
+        let amounts = amounts.all();
+        let changed =
+            self.enabled.indices().enumerate().filter(move |&(_, index)| amounts[index] != 0);
+        changed.map(move |(position, index)| {
+            (in_record(offset_of!(Thread, counters) + 8 * position), amounts[index] as i32)
+        })
+    }
+
+    pub fn changes_any_counter(&self, amounts: &Amounts) -> bool {
+        self.changes(amounts).next().is_some()
+    }
+
+    /// Emits adds that clobber the flags, for a point where those are dead.
+    pub fn add_changing_flags(&mut self, amounts: &Amounts) -> EmitResult {
+        self.changes(amounts).try_for_each(|(counter, amount)| {
+            let code = if amount < 128 { Code::Add_rm64_imm8 } else { Code::Add_rm64_imm32 };
+            self.put(Instruction::with2(code, counter, amount))
+        })
+    }
+
+    /// Emits adds that preserve the flags. Spilling `scratch` delays its next use.
+    pub fn add_keeping_flags(&mut self, amounts: &Amounts, scratch: Register) -> EmitResult {
+        self.with_spilled(&[scratch], |this| {
+            this.changes(amounts).try_for_each(|(counter, amount)| {
+                this.put(Instruction::with2(Code::Mov_r64_rm64, scratch, counter))?;
+                this.put(Instruction::with2(
+                    Code::Lea_r64_m,
+                    scratch,
+                    MemoryOperand::with_base_displ(scratch, amount.into()),
+                ))?;
+                this.put(Instruction::with2(Code::Mov_rm64_r64, counter, scratch))
+            })
+        })
+    }
+
+    /// Emits `body` between code that spills the registers and code that restores them.
+    pub fn with_spilled(
+        &mut self,
+        registers: &[Register],
+        body: impl FnOnce(&mut Self) -> EmitResult,
+    ) -> EmitResult {
+        let slots =
+            || registers.iter().enumerate().map(|(slot, &register)| (spill_slot(slot), register));
+        slots().try_for_each(|(slot, register)| {
+            self.put(Instruction::with2(Code::Mov_rm64_r64, slot, register))
+        })?;
+        body(self)?;
+        slots().try_for_each(|(slot, register)| {
+            self.put(Instruction::with2(Code::Mov_r64_rm64, register, slot))
+        })
+    }
+
+    /// Emits code that adds the amounts times the factor's run-time value, times `sign`.
+    pub fn add_scaled(&mut self, amounts: &Amounts, factor: Factor, sign: i32) -> EmitResult {
+        use Register::{RCX, RDX};
+        self.with_spilled_flags_rcx_and_rdx(|this| {
+            this.load_into_rcx(factor)?;
+            this.changes(amounts).try_for_each(|(counter, amount)| {
+                this.put(Instruction::with3(Code::Imul_r64_rm64_imm32, RDX, RCX, sign * amount))?;
+                this.put(Instruction::with2(Code::Add_rm64_r64, counter, RDX))
+            })
+        })
+    }
+
+    pub fn with_spilled_flags_rcx_and_rdx(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> EmitResult,
+    ) -> EmitResult {
+        use Register::{AL, RAX, RCX, RDX};
+        self.with_spilled(&[RAX, RCX, RDX], |this| {
+            // The flags are saved in AX. PUSHF would write below the stack pointer, into the red
+            // zone.
+            this.put(Ok(Instruction::with(Code::Lahf)))?;
+            this.put(Instruction::with1(Code::Seto_rm8, AL))?;
+            body(this)?;
+            this.put(Instruction::with2(Code::Add_AL_imm8, AL, 0x7f))?;
+            this.put(Ok(Instruction::with(Code::Sahf)))
+        })
+    }
+
+    fn load_into_rcx(&mut self, factor: Factor) -> EmitResult {
+        use Register::{ECX, RCX};
+        let lanes = match factor {
+            Factor::Repeats { count: RCX, .. } => return Ok(()),
+            Factor::Repeats { .. } => {
+                return self.put(Instruction::with2(Code::Mov_r32_rm32, ECX, ECX));
+            }
+            Factor::MaskBits { lanes, .. } | Factor::SignBits { lanes, .. } => lanes,
+        };
+        self.read_mask(factor, RCX)?;
+        if lanes < 64 {
+            self.put(Instruction::with2(Code::Shl_rm64_imm8, RCX, 64 - lanes as u32))?;
+        }
+        self.put(Instruction::with2(Code::Popcnt_r64_rm64, RCX, RCX))
+    }
+
+    /// Emits code that copies a mask to `target`. It preserves the flags, and may set bits beyond
+    /// the mask's lanes.
+    pub fn read_mask(&mut self, factor: Factor, target: Register) -> EmitResult {
+        let (read, source) = match factor {
+            Factor::Repeats { .. } => return Ok(()),
+            // KMOVQ needs AVX512BW, but so does every instruction with more than 16 lanes.
+            Factor::MaskBits { mask, lanes: 17.. } => {
+                return self.put(Instruction::with2(Code::VEX_Kmovq_r64_kr, target, mask));
+            }
+            Factor::MaskBits { mask, .. } => (Code::VEX_Kmovw_r32_kr, mask),
+            Factor::SignBits { vector, element_bytes, .. } => {
+                let read = match (element_bytes, vector.size()) {
+                    (1, 8) => Code::Pmovmskb_r32_mm,
+                    (1, _) => Code::Pmovmskb_r32_xmm,
+                    (4, 16) => Code::VEX_Vmovmskps_r32_xmm,
+                    (4, _) => Code::VEX_Vmovmskps_r32_ymm,
+                    (_, 16) => Code::VEX_Vmovmskpd_r32_xmm,
+                    _ => Code::VEX_Vmovmskpd_r32_ymm,
+                };
+                (read, vector)
+            }
+        };
+        self.put(Instruction::with2(read, target.full_register32(), source))
+    }
+}
