@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times cache simulation against a native run and against Cachegrind, in alternation.
+"""Times cache simulation against a native run and against Cachegrind, with the runs interleaved.
 
 usage: benchmarks/simulation_cost.py [PART OF A CASE'S NAME]
 
@@ -22,12 +22,12 @@ SCRIPT = "d = {}\nfor i in range(500_000): d[i * 7919 % 100_003] = i % 7"
 
 
 def cases(work: Path) -> list[tuple[str, list[str], bool]]:
-    """Each with whether Cachegrind runs it too."""
+    """Returns each case's name and command, and whether to run it under Cachegrind too."""
     sdk = subprocess.check_output([EAVES, "sdk", "--cflags", "--libs"], text=True).split()
     dgemm = build("tests/programs/count/dgemm.c", work, *sdk, "-lopenblas")
     stencil = build("benchmarks/stencil.c", work)
     variants = [["-O1"], ["-O1", "-DN=512"], ["-O0"]]
-    scalar, crowded, unoptimised = (
+    scalar, conflicting, unoptimised = (
         build("tests/programs/cache/scalar.c", Path(tempfile.mkdtemp(dir=work)), *flags) for flags in variants
     )
     return [
@@ -44,12 +44,12 @@ def cases(work: Path) -> list[tuple[str, list[str], bool]]:
         ("scalar: gzip, 16 MB", ["gzip", "-c", write_text(work / "text")], True),
         ("scalar: Python, a dictionary", ["/usr/bin/python3", "-c", SCRIPT], True),
         ("scalar: heap sort at `-O0`", [unoptimised, "sort", "3"], True),
-        ("scalar: matrix product, columns in one set", [crowded, "matmul", "1"], True),
+        ("scalar: matrix product, columns in one set", [conflicting, "matmul", "1"], True),
     ]
 
 
 def peak_mib(command: list[str]) -> float:
-    """Of the largest process."""
+    """Returns the peak resident size of the command's largest process."""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
@@ -58,7 +58,7 @@ def peak_mib(command: list[str]) -> float:
 
 def memory(work: Path) -> None:
     scalar = build("tests/programs/cache/scalar.c", work, "-O1")
-    # Measuring or probing the machine takes memory of its own.
+    # A machine file keeps `report` from measuring the host, which would take memory too.
     for tool in (["stat", "-g", "MEM"], ["report", "--machine", "zen2-epyc-7452"]):
         peaks = [f"{peak_mib([EAVES, *tool, '--', scalar, 'hash', rounds]):.1f}" for rounds in ("3", "300")]
         print(f"{tool[0]}: {peaks[0]} MiB, and {peaks[1]} MiB for a run 100 times as long")
@@ -71,14 +71,14 @@ def main() -> None:
             return memory(Path(work))
     print("| program | native [s] | eaves [s] | ratio | Cachegrind over eaves |\n| --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as work:
-        for name, command, has_peer in cases(Path(work)):
+        for name, command, with_cachegrind in cases(Path(work)):
             if wanted not in name:
                 continue
-            tools = [[], [EAVES, "stat", "-g", "MEM", "--"], *([CACHEGRIND] if has_peer else [])]
+            tools = [[], [EAVES, "stat", "-g", "MEM", "--"], *([CACHEGRIND] if with_cachegrind else [])]
             rounds = [[seconds([*tool, *command]) for tool in tools] for _ in range(ROUNDS)]
             native, simulated = (statistics.median(times[tool] for times in rounds) for tool in (0, 1))
             ratio = statistics.median(times[1] / times[0] for times in rounds)
-            peer = f"{statistics.median(times[2] / times[1] for times in rounds):.1f}" if has_peer else ""
+            peer = f"{statistics.median(times[2] / times[1] for times in rounds):.1f}" if with_cachegrind else ""
             print(f"| {name} | {native:.2f} | {simulated:.2f} | {ratio:.1f} | {peer} |", flush=True)
 
 

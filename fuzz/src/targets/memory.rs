@@ -1,4 +1,5 @@
-//! The memory that a program shares with eaves, after the program has scribbled on it.
+//! Fuzzes the readers of the memory that a program shares with eaves, as if the program had
+//! overwritten parts of it.
 
 use std::hint::black_box;
 
@@ -11,7 +12,7 @@ use eaves_shared_profile::{
     BlockHead, CHUNK_WORDS, Flow, InstructionRecord, SharedProfile, SiteTally,
 };
 
-/// Each store takes 12 bytes. These change a word that is not read.
+/// Seed inputs, which change only a word that is not read. Each store is encoded in 12 bytes.
 pub const SCRIBBLES: &[&str] =
     &["\x02\0\0\0\0\0\0\0\0\0\0\0", "\x02\0\0\0\0\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0\0\0\0\0x"];
 
@@ -21,16 +22,17 @@ fn zeroed(words: usize) -> Vec<AtomicU64> {
     (0..words).map(|_| AtomicU64::new(0)).collect()
 }
 
-/// Aims at the words that are in use and their neighbours, with any value or with another's.
-fn scribble(memory: &[AtomicU64], input: &[u8]) {
+/// Overwrites words that are in use, or their neighbours. The new value is arbitrary, another word's
+/// offset or value, or the old value with bits flipped.
+fn corrupt(memory: &[AtomicU64], input: &[u8]) {
     let used = Vec::from_iter((0..memory.len()).filter(|&at| memory[at].load(Relaxed) != 0));
-    for &[low, high, beside, how, ref value @ ..] in input.as_chunks::<12>().0 {
+    for &[low, high, distance, mode, ref value @ ..] in input.as_chunks::<12>().0 {
         let (at, value) =
             (usize::from(u16::from_le_bytes([low, high])), u64::from_le_bytes(*value));
         let other = used[value as usize % used.len()];
-        let word = &memory[(used[at % used.len()] + usize::from(beside % 16)) % memory.len()];
+        let word = &memory[(used[at % used.len()] + usize::from(distance % 16)) % memory.len()];
         let values = [value, other as u64, memory[other].load(Relaxed), word.load(Relaxed) ^ value];
-        word.store(values[usize::from(how % 4)], Relaxed);
+        word.store(values[usize::from(mode % 4)], Relaxed);
     }
 }
 
@@ -57,11 +59,11 @@ pub fn shared_counts(input: &[u8]) -> Option<()> {
                 }
             }
         }
-        scribble(&memory, input);
+        corrupt(&memory, input);
     };
     let (regions, _) =
         PLANNED.with(|plans| eaves_count::recount(&plans[input.len() % 2], PID, &memory, fill))?;
-    // The run took a second, whatever the shared counts says.
+    // The run took a second, whatever the shared counts say.
     assert_eq!(regions[0].total[1].value(), Some(1.0));
     let threads = regions.iter().flat_map(|region| &region.threads);
     assert!(threads.flat_map(|it| it.figures[1].value()).all(|seconds| seconds < 1e4));
@@ -81,15 +83,15 @@ pub fn shared_profile(input: &[u8]) -> Option<()> {
         )?;
     }
     shared_profile.add_chunk(0, 0)?[0].set(9);
-    scribble(&memory, input);
+    corrupt(&memory, input);
     black_box(shared_profile.hierarchy());
     for (count, block) in shared_profile.blocks().enumerate() {
-        assert!(count < memory.len(), "the list goes round");
+        assert!(count < memory.len(), "the list has a cycle");
         let block = block?;
         black_box((block.instructions().count(), block.sites().count()));
         black_box(shared_profile.module_path(block.head.module)?.count());
         for chunk in
-            shared_profile.used_seats().filter_map(|seat| shared_profile.chunk(seat, block.place))
+            shared_profile.used_seats().filter_map(|slot| shared_profile.chunk(slot, block.place))
         {
             black_box(SiteTally::over(&chunk[block.place as usize % CHUNK_WORDS..]));
         }

@@ -1,4 +1,4 @@
-//! Simulated traffic against arithmetic, and against Cachegrind.
+//! Checks simulated traffic against analytic expectations, and against Cachegrind.
 
 use std::process::Command;
 
@@ -7,7 +7,7 @@ use eaves_testkit::{Built, compile, has_cpu_flag, need_hardware, need_tool, run}
 use crate::harness::{PROGRAM, Report, Stat, build, stat};
 use crate::reporting::{assert_near, small_machine};
 
-/// Of the region, in `kernels.c`.
+/// How often `kernels.c` runs its region.
 const REPEATS: f64 = 4.0;
 const MIB: f64 = 1024.0 * 1024.0;
 const LEVELS: [&str; 3] = ["l2_bytes", "l3_bytes", "mem_bytes"];
@@ -24,8 +24,8 @@ fn simulate(program: &Built, arguments: &str) -> Report {
     stat(&options(""), program, &arguments.split(' ').collect::<Vec<_>>())
 }
 
-/// Checks the bytes for each iteration at each level. Where none are expected, the markers' own
-/// few lines may pass.
+/// Checks the bytes per iteration at each level. Where none are expected, it allows for the few
+/// lines that the markers touch.
 #[track_caller]
 fn assert_traffic(report: &Report, iterations: f64, expected: [f64; 3], percent: f64) {
     let found = LEVELS.map(|level| report.total("kernel", level) / (REPEATS * iterations));
@@ -77,15 +77,16 @@ fn gathers_and_masked_loads_touch_their_active_lanes_only() {
 }
 
 #[test]
-fn so_do_those_of_avx512() {
+fn avx512_scatters_and_masked_loads_touch_their_active_lanes_only() {
     need_hardware!(has_cpu_flag("avx512f"), "AVX-512");
     let program = kernels("-O2");
     assert_traffic(&simulate(&program, "scatter_512 2000000"), 2e6, [12.0; 3], 2.0);
     assert_traffic(&simulate(&program, "masked_512 2000000"), 2e6, [4.0; 3], 2.0);
 }
 
-/// With the layer condition, a point loads one new value and stores one: 24 bytes. Without it, two
-/// more rows come again: 40. It needs room for four rows, the one that is written included.
+/// If the layer condition holds, each point loads one new value and stores one, which moves 24 bytes.
+/// Otherwise two more rows are reloaded, which makes 40. The condition needs room for four rows,
+/// including the one that is written.
 #[test]
 fn a_2d_stencil_follows_each_layer_condition() {
     for flags in ["-O1", "-O3 -march=native"] {
@@ -104,7 +105,7 @@ fn a_2d_stencil_follows_each_layer_condition() {
     }
 }
 
-/// 24 bytes where four planes fit, 40 where only six rows do, and else 56.
+/// A point moves 24 bytes if four planes fit, 40 if only six rows fit, and 56 otherwise.
 #[test]
 fn a_3d_stencil_follows_each_layer_condition() {
     let program = kernels("-O3 -march=native");
@@ -117,7 +118,7 @@ fn a_3d_stencil_follows_each_layer_condition() {
         (9000, 40, 8, [56.0, 56.0, 40.0]),
     ] {
         let report = simulate(&program, &format!("stencil_3d {n} {m} {k}"));
-        // Whole rows move, their two ends too.
+        // Whole rows are transferred, including their two boundary points.
         assert_traffic(&report, f64::from(n * (m - 2) * (k - 2)), expected, 5.0);
     }
 }
@@ -140,7 +141,7 @@ fn a_victim_cache_takes_clean_lines_too() {
 
 #[test]
 fn two_threads_compete_for_the_level_that_they_share() {
-    // Each thread's 2 MiB fit alone. Their accesses interleave by chance, so some hits are left.
+    // Each thread's 2 MiB fit alone. Their accesses interleave by chance, so some hits remain.
     let program = kernels("-O2");
     assert_traffic(&simulate(&program, "triad 65000"), 65e3, [40.0, 40.0, 0.0], 2.0);
     let pair = Stat::new(&options(""), &program, &["triad", "65000"])
@@ -174,7 +175,7 @@ fn idle_threads_and_launchers_take_no_place_in_a_shared_cache() {
 }
 
 #[test]
-fn arrays_at_a_round_distance_do_not_share_their_lines() {
+fn arrays_a_large_power_of_two_apart_do_not_alias() {
     let program = build("cc", "../cache/far_apart.c", "-O2");
     for bits in ["37", "40", "44"] {
         let report = stat(&options(""), &program, &[bits]);
@@ -206,7 +207,7 @@ fn a_thread_that_crashes_or_is_ended_by_another_keeps_its_traffic() {
     let crashed = Stat::new(&options(""), &program, &["crash", "16777216"]).run();
     assert_eq!(crashed.json["exit"]["signal"], libc::SIGSEGV);
     assert_near(crashed.total(PROGRAM, "l2_evict_bytes"), 16.0 * MIB, 2.0);
-    // That is less than one batch.
+    // The thread does less than one batch of work.
     let ended = stat(&options(""), &program, &["spin", "204800"]);
     assert_near(ended.per_thread(PROGRAM, "l2_load_bytes")[1], 204_800.0, 5.0);
 }
@@ -276,7 +277,7 @@ fn the_program_is_not_disturbed() {
         scenario("unmarked.c", "-O2 -pthread", &["family"]).total(PROGRAM, "flops_dp"),
         11_000.0
     );
-    // One signal must get through to a loop that only ever leaves its block for the simulation.
+    // A signal must reach a loop that leaves its block only to run the simulation.
     scenario("../cache/interrupted.c", "-O2", &[]);
     scenario("../cache/aligned.c", "-O2", &[]);
     let warnings = scenario("../cache/faults.c", "-O2", &[]).json["warnings"].to_string();

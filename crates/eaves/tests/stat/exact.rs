@@ -1,4 +1,4 @@
-//! The `exact` source against counts that follow from arithmetic.
+//! Checks the `exact` source against counts that follow from the programs' arithmetic.
 
 use eaves_testkit::{has_cpu_flag, need_hardware, need_tool, run};
 
@@ -8,12 +8,19 @@ use crate::harness::{PROGRAM, Stat, build, stat, unmarked};
 /// instruction, which really executes the other two lanes.
 const ELEMENTS: f64 = 100_013.0;
 
-const SCALAR: (&str, &str) = ("-fno-tree-vectorize", "scalar");
-const SSE: (&str, &str) = ("", "128");
-const AVX2: (&str, &str) = ("-mavx2 -mfma", "256");
-const AVX512: (&str, &str) = ("-march=skylake-avx512 -mprefer-vector-width=512", "512");
+/// Compiler flags, and the vector width under which the FLOPs must then be counted.
+struct Target {
+    flags: &'static str,
+    width: &'static str,
+}
 
-fn triads(compiler: &str, (flags, width): (&str, &str)) {
+const SCALAR: Target = Target { flags: "-fno-tree-vectorize", width: "scalar" };
+const SSE: Target = Target { flags: "", width: "128" };
+const AVX2: Target = Target { flags: "-mavx2 -mfma", width: "256" };
+const AVX512: Target =
+    Target { flags: "-march=skylake-avx512 -mprefer-vector-width=512", width: "512" };
+
+fn triads(compiler: &str, Target { flags, width }: Target) {
     for (real, precision, other) in [("double", "dp", "sp"), ("float", "sp", "dp")] {
         let program = build(compiler, "triad.c", &format!("-O3 -DREAL={real} {flags}"));
         let report = stat("-g FLOPS_DP -g FLOPS_SP -m", &program, &[&ELEMENTS.to_string()]);
@@ -94,7 +101,7 @@ fn instructions(set: &str) -> crate::harness::Report {
     )
 }
 
-/// The program fails if a register changes under it.
+/// The program fails if a signal changes one of its registers.
 fn signals(isa: &str) {
     let report = stat("-g FLOPS_DP -m", build("cc", "signals.c", "-O2 -mno-red-zone"), &[isa]);
     assert_eq!(report.total("sums", "flops_dp"), report.ran.stdout.trim().parse::<f64>().unwrap());
@@ -137,7 +144,7 @@ fn amx_runs_and_is_not_guessed() {
 fn threads_forks_and_execs_are_followed_in_stripped_and_static_programs() {
     for flags in [&["-s"][..], &["-static"], &["-no-pie"]] {
         let report = stat("-g FLOPS_DP", unmarked(flags), &["family"]);
-        // The first thread goes on in a new image.
+        // The first thread continues in a new image after `exec`.
         assert_eq!(
             report.per_thread(PROGRAM, "flops_dp"),
             [1500.0, 2000.0, 3000.0, 4000.0, 500.0],
@@ -159,7 +166,8 @@ fn a_program_with_another_c_library_is_counted() {
 fn a_script_is_followed_even_through_an_emptied_environment() {
     let (program, dir) = (unmarked(&[]), tempfile::tempdir().unwrap());
     let script = dir.path().join("job");
-    // Written by a child: another test's fork would keep this process's descriptor open, and the file busy.
+    // A child process writes the script. If this process did, another test's fork could inherit the
+    // descriptor and keep the file busy.
     let write = r#"printf '#!/bin/sh\n"$1" 100 && env -i "$1" 20\n' >"$0" && chmod +x "$0""#;
     run(std::process::Command::new("sh").args(["-c", write]).arg(&script)).succeeded();
     assert_eq!(
@@ -224,7 +232,7 @@ fn closing_standard_output_ends_the_pipe_at_once() {
 }
 
 #[test]
-fn a_limit_on_address_space_is_lived_within() {
+fn counting_works_under_a_limit_on_address_space() {
     let program = build("cc", "triad.c", "-O2");
     let script = "ulimit -v 1000000; exec \"$0\" stat -g FLOPS_DP -m --json -o - -- \"$1\" 1000";
     let ran = run(std::process::Command::new("sh")

@@ -1,4 +1,4 @@
-//! A program observes the same inside the instrumentation engine as it does natively.
+//! Checks that a program behaves the same inside the instrumentation engine as it does natively.
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -9,7 +9,7 @@ use crate::harness::{EAVES, PROGRAM, Stat, stat};
 
 /// Runs `tests/programs/behaviour/SOURCE` natively, with counting, and with the cache simulation.
 #[track_caller]
-fn observes_the_same(source: &str, flags: &[&str]) {
+fn assert_behaves_natively(source: &str, flags: &[&str]) {
     let flags = [&["-O2", "-pthread"], flags].concat();
     let program = compile("gcc", &format!("behaviour/{source}"), &flags);
     let dir = program.path.parent().unwrap();
@@ -28,28 +28,28 @@ fn observes_the_same(source: &str, flags: &[&str]) {
 
 #[test]
 fn clones_and_execs_fail_and_succeed_as_natively() {
-    observes_the_same("spawning.c", &[]);
+    assert_behaves_natively("spawning.c", &[]);
 }
 
 #[test]
 fn proc_self_exe_is_the_program() {
-    observes_the_same("own_file.c", &[]);
+    assert_behaves_natively("own_file.c", &[]);
 }
 
 #[test]
 fn the_heap_and_limits_on_memory_are_the_programs_own() {
-    observes_the_same("memory.c", &[]);
-    observes_the_same("memory.c", &["-no-pie"]);
+    assert_behaves_natively("memory.c", &[]);
+    assert_behaves_natively("memory.c", &["-no-pie"]);
 }
 
 #[test]
 fn blocked_and_ignored_signals_stay_so() {
-    observes_the_same("blocked_signals.c", &[]);
+    assert_behaves_natively("blocked_signals.c", &[]);
 }
 
 #[test]
 fn code_may_be_written_while_other_threads_run_it() {
-    observes_the_same("generated.c", &[]);
+    assert_behaves_natively("generated.c", &[]);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn a_thread_runs_on_if_its_simulated_caches_do_not_fit() {
 }
 
 #[test]
-fn the_environment_has_nothing_of_the_engines() {
+fn the_engines_variables_are_not_in_the_environment() {
     let shown = stat("-g FLOPS_DP --source exact", "sh", &["-c", "env"]).ran.stdout;
     assert!(shown.contains("PATH=") && !shown.contains("DYNAMORIO"), "{shown}");
 }
@@ -96,7 +96,7 @@ fn a_fortran_backtrace_has_its_lines() {
 }
 
 #[test]
-fn a_set_uid_program_keeps_its_rights_and_is_not_counted() {
+fn a_set_uid_program_keeps_its_privileges_and_is_not_counted() {
     let dir = tempfile::tempdir().unwrap();
     let id = dir.path().join("id");
     run(Command::new("cp").arg("/usr/bin/id").arg(&id)).succeeded();
