@@ -1,4 +1,5 @@
-//! The Execution-Cache-Memory model of one core.
+//! The Execution-Cache-Memory (ECM) model, which combines the in-core time of one core with the times
+//! of its cache-line transfers.
 
 use eaves_machine::{Rate, Transfer};
 use eaves_result::{Level, Problem};

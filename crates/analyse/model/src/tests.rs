@@ -336,7 +336,8 @@ fn least_energy_is_where_calculus_puts_it() {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 8, ..eaves_testkit::seeded() })]
 
-    /// The two share no code. Near a condition's limit the simulator is between the two answers.
+    /// The two methods share no code. Near the limit of a layer condition, the simulated traffic lies
+    /// between the analytic figures for either side.
     #[test]
     fn analysis_and_simulation_agree_on_random_stencils(
         length in 40..900i64, fields in 1..4i64, step in 1..3i64, points in proptest::collection::vec((-2..3i64, -2..3i64), 1..5),

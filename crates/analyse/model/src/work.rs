@@ -179,7 +179,7 @@ impl Work {
         parts: u32,
         has_fixed_divisor: bool,
     ) -> u32 {
-        // Compilers drop the products with a part that is 1, as in `I * x`.
+        // Compilers drop the multiplications by a real or imaginary part of 1, as in `I * x`.
         let is_unit = |part: &Term| matches!(part.node, Node::Real(1.0 | -1.0));
         let pairs = operands.iter().filter(|it| matches!(it.node, Node::Binary(Operator::Pair, _)));
         let units = u32::from(pairs.flat_map(Term::operands).any(is_unit));

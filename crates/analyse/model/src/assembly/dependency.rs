@@ -31,7 +31,7 @@ impl Latencies<'_> {
         let has_load = instruction.loaded_bytes > 0 && instruction.register_form.is_none();
         match whole - self.load(instruction) {
             _ if instruction.is_move && self.eliminates_moves => 0.0,
-            // Some of llvm-mca's models give an operation no more cycles than its load alone.
+            // Some of llvm-mca's models give an instruction only the latency of its load.
             rest if has_load && rest >= 0.0 => rest.max(instruction.reads.len().min(1) as f64),
             _ => whole,
         }

@@ -10,9 +10,10 @@ use super::linear::LinearForm;
 use super::registers::Registers;
 use crate::work::{Work, moving_accesses};
 
-/// No compiler unrolls further. More would mean that an outer loop was mistaken for the inner one.
+/// No compiler unrolls further than this. A larger figure would mean
+/// that an outer loop was mistaken for the inner one.
 const MAX_ITERATIONS: i64 = 1024;
-/// Compilers save operations and add some, but not by a larger factor than this.
+/// Compilers remove some operations and add others, but never change the work by more than this factor.
 const MAX_WORK_RATIO: f64 = 4.5;
 
 /// The part of a nest that one trip does.

@@ -14,10 +14,10 @@ pub fn fraction(nest: &Nest, writes: bool, vector_bytes: u64, line_bytes: u64) -
             return 0.0;
         }
         let offset = nest.by_count(access.offset, &middle, 0);
-        // The rows start at every multiple of this, equally often.
-        let grain = offset.factors[..inner].iter().copied().fold(vector, gcd);
+        // Rows start at each multiple of this alignment equally often.
+        let alignment = offset.factors[..inner].iter().copied().fold(vector, gcd);
         let edge = offset.constant + if stride < 0 { bytes } else { 0 };
-        if edge % grain == 0 { 1.0 - grain as f64 / vector as f64 } else { 1.0 }
+        if edge % alignment == 0 { 1.0 - alignment as f64 / vector as f64 } else { 1.0 }
     };
     let own: Vec<f64> =
         moving_accesses(nest).filter(|it| it.writes == writes).map(misaligned).collect();

@@ -8,12 +8,12 @@ use crate::assembly::Operation;
 use crate::work::{fused_product, is_same_place};
 
 /// A dependency over a longer distance than this many iterations still allows vectorisation.
-const HORIZON: i64 = 12;
+const MAX_DISTANCE: i64 = 12;
 
-/// Machine files have no integer latencies. These cycles are usual on recent x86-64 cores.
-const MULTIPLICATION: f64 = 3.0;
-const DIVISION: f64 = 14.0;
-const CONVERSION: f64 = 4.0;
+/// Machine files have no integer latencies. These are typical of recent x86-64 cores.
+const MULTIPLICATION_CYCLES: f64 = 3.0;
+const DIVISION_CYCLES: f64 = 14.0;
+const CONVERSION_CYCLES: f64 = 4.0;
 
 /// Looks up the latency of an operation. If it has none for FMA, no operations are fused.
 pub type Latency<'a> = &'a dyn Fn(Operation) -> Option<f64>;
@@ -55,28 +55,28 @@ pub fn is_reduction(nest: &Nest, assignment: &Assignment) -> bool {
 /// The latency of the loop-carried dependency in cycles per iteration, or 0 if there is none.
 /// Reductions are left out, except for floating-point ones if `sums_in_order` is set.
 pub fn recurrence(nest: &Nest, latency: Latency, sums_in_order: bool) -> f64 {
-    let mut clock = ReadyTimes { nest, latency, iteration: 0, fuses: true, ready: HashMap::new() };
+    let mut times = ReadyTimes { nest, latency, iteration: 0, fuses: true, ready: HashMap::new() };
     let is_chained = |it: &&Assignment| {
         !is_reduction(nest, it) || sums_in_order && it.value.scalar.is_floating()
     };
     let chained: Vec<_> = nest.inner().before.iter().filter(is_chained).collect();
     let [early, late] = [(); 2].map(|()| {
-        for _ in 0..HORIZON {
+        for _ in 0..MAX_DISTANCE {
             for assignment in &chained {
-                clock.fuses = !is_reduction(nest, assignment);
+                times.fuses = !is_reduction(nest, assignment);
                 let ready = assignment
                     .guard
                     .iter()
                     .chain([&assignment.value])
-                    .map(|term| clock.time(term))
+                    .map(|term| times.time(term))
                     .fold(0.0, f64::max);
-                clock.ready.insert(clock.key(assignment.target), ready);
+                times.ready.insert(times.key(assignment.target), ready);
             }
-            clock.iteration += 1;
+            times.iteration += 1;
         }
-        clock.ready.values().copied().fold(0.0, f64::max)
+        times.ready.values().copied().fold(0.0, f64::max)
     });
-    (late - early) / HORIZON as f64
+    (late - early) / MAX_DISTANCE as f64
 }
 
 impl ReadyTimes<'_> {
@@ -130,7 +130,7 @@ impl ReadyTimes<'_> {
             Node::Binary(..) => of(Operation::Add),
             Node::Unary(Unary::SquareRoot, _) => of(Operation::Sqrt),
             Node::Unary(Unary::Convert, from) if from.scalar.part() == term.scalar.part() => 0.0,
-            Node::Unary(Unary::Convert, _) => CONVERSION,
+            Node::Unary(Unary::Convert, _) => CONVERSION_CYCLES,
             _ => 1.0,
         };
         self.latest(term.operands()) + own
@@ -152,19 +152,19 @@ fn integer_latency(term: &Term) -> f64 {
         // This takes a shift, or one instruction that shifts and adds.
         _ if factor.is_power_of_two() || matches!(factor, 3 | 5 | 9) => 1.0,
         _ if [factor.wrapping_sub(1), factor + 1].iter().any(|it| it.is_power_of_two()) => 2.0,
-        _ => MULTIPLICATION,
+        _ => MULTIPLICATION_CYCLES,
     };
     match &term.node {
-        Node::Unary(Unary::Convert, _) => term.resized().map_or(CONVERSION, |_| 0.0),
+        Node::Unary(Unary::Convert, _) => term.resized().map_or(CONVERSION_CYCLES, |_| 0.0),
         Node::Binary(Operator::Multiply, parts) => {
-            parts.iter().find_map(constant).map_or(MULTIPLICATION, by_constant)
+            parts.iter().find_map(constant).map_or(MULTIPLICATION_CYCLES, by_constant)
         }
         Node::Binary(operator @ (Operator::Divide | Operator::Remainder), parts) => {
-            let Some(divisor) = constant(&parts[1]) else { return DIVISION };
+            let Some(divisor) = constant(&parts[1]) else { return DIVISION_CYCLES };
             // Rounding a negative number towards zero takes two more steps.
             let rounding = if matches!(term.scalar, Scalar::Unsigned(_)) { 0.0 } else { 2.0 };
             // The quotient is the high half of a product with the reciprocal, followed by a shift.
-            let quotient = MULTIPLICATION + 2.0;
+            let quotient = MULTIPLICATION_CYCLES + 2.0;
             rounding
                 + match operator {
                     _ if divisor.is_power_of_two() => 1.0,

@@ -5,7 +5,7 @@ use eaves_source::gcd;
 
 use super::footprint::{AccessGroup, AccessPattern, Reuse};
 
-/// Beyond a page, the set of a line depends on where the kernel put that page.
+/// For strides beyond a page, the set of a line depends on the physical address of that page.
 const PAGE_BYTES: i64 = 4096;
 
 /// A set-associative cache, and the number of threads that share it.

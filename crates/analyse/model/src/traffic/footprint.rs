@@ -211,7 +211,7 @@ impl AccessPattern {
         let Extent { run_bytes: run, loops_in_run: in_run, dimensions } =
             self.extent(group, widest, window);
         let moves_start = |depth: &usize| *depth <= window.depth || !in_run.contains(depth);
-        let grain = (0..self.trips.len())
+        let alignment = (0..self.trips.len())
             .filter(moves_start)
             .map(|depth| group.strides[depth])
             .fold(self.line, gcd);
@@ -225,9 +225,9 @@ impl AccessPattern {
                 rest -= steps * stride;
                 block.push(steps as f64..steps as f64 + count);
             }
-            let (start, grain) = ((origin + rest) as f64, grain as f64);
-            let end = ((start + run + member.bytes as f64) / grain).ceil() * grain;
-            block.push((start / grain).floor() * grain..end + self.line as f64 - grain);
+            let (start, alignment) = ((origin + rest) as f64, alignment as f64);
+            let end = ((start + run + member.bytes as f64) / alignment).ceil() * alignment;
+            block.push((start / alignment).floor() * alignment..end + self.line as f64 - alignment);
             block
         };
         let blocks: Vec<Cuboid> = members.map(block).collect();
