@@ -1,4 +1,5 @@
-/* What glibc links into each program, and so does not export under its own name in every release. */
+/* Defines, for the preloads, the functions that some releases of glibc link statically into each
+ * program and so do not export. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <sys/syscall.h>

@@ -1,4 +1,5 @@
-/* Comes before every source of a preload, so that it names only what every C library has. */
+/* This header comes before every source of a preload, so that it uses only symbols that every C
+ * library has. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

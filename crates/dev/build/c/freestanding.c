@@ -1,4 +1,4 @@
-/* What compiled Rust expects of a C library, for code that runs without one. */
+/* The C library functions that compiled Rust needs, for code that runs without a C library. */
 #include <stddef.h>
 
 #define HIDDEN __attribute__((visibility("hidden")))
@@ -64,8 +64,8 @@ HIDDEN size_t strlen(const char *text)
 HIDDEN void rust_eh_personality(void) {}
 HIDDEN void _Unwind_Resume(void) {}
 
-/* Named by constructors that look for AArch64's newer atomics. They never run, and the older
- * instructions work everywhere. */
+/* The constructors that detect AArch64's LSE atomics refer to this. They never run, and the older
+ * atomic instructions work everywhere. */
 HIDDEN unsigned long getauxval(unsigned long type)
 {
     (void)type;

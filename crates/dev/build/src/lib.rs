@@ -1,4 +1,4 @@
-//! For build scripts: builds the code that runs inside users' programs.
+//! Helps build scripts to compile the code that runs inside users' programs.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -15,22 +15,24 @@ pub fn workspace() -> PathBuf {
     root.expect("the workspace has a lock file").to_owned()
 }
 
-/// A directory that debug, release and Clippy builds share, for what is the same in all of them.
+/// A directory that debug, release and Clippy builds share, for output that is the same in all of
+/// them.
 pub fn shared_dir(name: &str) -> PathBuf {
     let out = out_dir();
     let profile = out.ancestors().find(|dir| dir.ends_with("build")).and_then(Path::parent);
     profile.and_then(Path::parent).unwrap_or(&out).join(name)
 }
 
-/// Builds again when anything at these paths changes. They are relative to the workspace.
+/// Reruns the build script when anything at these paths changes. They are relative to the
+/// workspace.
 pub fn watch(paths: &[&str]) {
     for path in paths {
         println!("cargo::rerun-if-changed={}", workspace().join(path).display());
     }
 }
 
-/// Writes `OUT_DIR/DIRECTORY.rs`: the name and text of each file in a directory of the workspace, so
-/// that adding one takes nothing but the file.
+/// Writes `OUT_DIR/DIRECTORY.rs`, which lists the name and text of each file in a directory of the
+/// workspace. A new file is then embedded without a change to any code.
 pub fn embed_directory(directory: &str, extension: &str) {
     watch(&[directory]);
     let files = workspace().join(directory).read_dir().expect("the workspace has the directory");
@@ -45,9 +47,10 @@ pub fn embed_directory(directory: &str, extension: &str) {
         .expect("the target directory is writable");
 }
 
-/// Gives the command's standard output, or ends the build with all that it printed.
+/// Runs the command and returns its standard output. If it fails, the build ends with all that it
+/// printed.
 pub fn run(command: &mut Command) -> String {
-    // Not the command's `Debug`, which may list the whole environment.
+    // The command's `Debug` form is avoided, because it may list the whole environment.
     let line = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {line}: {error}"));
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -59,7 +62,7 @@ pub fn run(command: &mut Command) -> String {
     stdout
 }
 
-/// Cargo, in this workspace.
+/// Starts a Cargo command in this workspace.
 pub fn cargo(subcommand: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").expect("Cargo sets CARGO"));
     cargo.current_dir(workspace()).args([subcommand, "--locked"]);
@@ -68,14 +71,14 @@ pub fn cargo(subcommand: &str) -> Command {
     cargo
 }
 
-/// The flag that keeps the builder's home out of the messages of panics.
+/// The flag that keeps the builder's home directory out of panic messages.
 fn anonymous_paths() -> String {
     let home = env::var_os("CARGO_HOME").map(PathBuf::from);
     let home = home.or_else(|| Some(env::home_dir()?.join(".cargo"))).unwrap_or_default();
     format!("--remap-path-prefix={}=crates.io", home.join("registry/src").display())
 }
 
-/// Where Cargo has unpacked a dependency.
+/// The directory into which Cargo has unpacked a dependency.
 pub fn package_source(name: &str) -> PathBuf {
     let metadata: serde_json::Value =
         serde_json::from_str(&run(cargo("metadata").arg("--format-version=1"))).unwrap();
@@ -84,7 +87,7 @@ pub fn package_source(name: &str) -> PathBuf {
     Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap().to_owned()
 }
 
-/// The target's C compiler, optimising whatever the profile.
+/// The target's C compiler, with optimisation in every profile.
 pub fn c_compiler() -> Command {
     let mut command =
         cc::Build::new().opt_level(2).debug(false).pic(true).get_compiler().to_command();
@@ -107,11 +110,12 @@ pub fn link_preload(name: &str) -> Command {
         link
     };
     let mut link = shared_library(out_dir().join(name));
-    // Either would turn functions into inline wrappers or aliases of other names.
+    // These options would turn functions into inline wrappers or aliases of other names.
     link.args(["-U_FORTIFY_SOURCE", "-U_FILE_OFFSET_BITS", "-fno-stack-protector"]);
     let portable = workspace().join("crates/dev/build/c/any_libc");
     link.arg("-include").arg(portable.with_extension("h")).arg(portable.with_extension("c"));
-    // Before glibc 2.34, functions lie in these. Empty stand-ins ask for them by name alone.
+    // Before glibc 2.34, the functions are spread over these libraries. Linking with empty
+    // stand-ins records their names, but no symbol versions.
     link.arg("-Wl,--no-as-needed");
     for library in ["libc.so.6", "libpthread.so.0", "libdl.so.2"] {
         let stand_in = out_dir().join(format!("empty-{library}"));

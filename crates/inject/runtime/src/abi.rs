@@ -1,27 +1,18 @@
-//! The C side of the run-time: `crates/measure/marker/c/runtime.h` and the table in `include/eaves.h`.
+//! The run-time's C interface, as `crates/measure/preload/c/runtime.h` and `include/eaves.h`
+//! declare it.
 
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::{CStr, c_char, c_int};
 
 use eaves_shared_counts::Incident;
 
-use crate::instance::{Instance, Origin};
+use crate::context::{FirstSeen, Host};
+use crate::instance::Instance;
+use crate::lifecycle;
 use crate::name::Name;
-use crate::read::{self, Refusal};
-use crate::thread::{ANY, EXACT, Local, Marks, Mode, TIME};
+use crate::read::{self, ReadError};
+use crate::thread_regions::{ANY, EXACT, Mode, TIME, ThreadRegions, ThreadState};
 
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Host {
-    size: usize,
-    pub shared_counts: *const c_char,
-    pub random: *const [u64; 2],
-    pub clock_gettime: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int,
-    pub key_create:
-        unsafe extern "C" fn(*mut libc::pthread_key_t, extern "C" fn(*mut c_void)) -> c_int,
-    pub getspecific: unsafe extern "C" fn(libc::pthread_key_t) -> *mut c_void,
-    pub setspecific: unsafe extern "C" fn(libc::pthread_key_t, *const c_void) -> c_int,
-}
-
+/// `struct eaves_runtime` in `runtime.h`.
 #[repr(C)]
 pub struct Runtime {
     markers: extern "C" fn() -> Option<&'static Functions>,
@@ -32,9 +23,10 @@ pub struct Runtime {
 }
 
 /// The stub's thread-local variable, which caches the thread's state.
-type Cache = *mut Option<&'static Local>;
+type Cache = *mut Option<&'static ThreadState>;
 type Marker = unsafe extern "C" fn(Cache, *const c_char);
 
+/// `struct eaves_functions` in `eaves.h`.
 #[repr(C)]
 pub struct Functions {
     start: Marker,
@@ -46,8 +38,7 @@ pub struct Functions {
     read: unsafe extern "C" fn(Cache, *const c_char, *const c_char, Option<&mut f64>) -> c_int,
 }
 
-pub static RUNTIME: Runtime =
-    Runtime { markers, after_fork, before_exit, watch_threads, begin_thread };
+static RUNTIME: Runtime = Runtime { markers, after_fork, before_exit, watch_threads, begin_thread };
 static FUNCTIONS: [Functions; 3] = [functions::<TIME>(), functions::<EXACT>(), functions::<ANY>()];
 
 const fn functions<const MODE: Mode>() -> Functions {
@@ -62,18 +53,23 @@ const fn functions<const MODE: Mode>() -> Functions {
     }
 }
 
-/// Gives the first run-time that this process loaded, so that all its stubs share one.
+/// Returns the first run-time that this process loaded, so that all its stubs share one.
 ///
 /// # Safety
 /// `host` is filled in as `load.c` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn eaves_attach(host: &Host) -> Option<&'static Runtime> {
-    // SAFETY: passed on.
-    unsafe { Instance::attach(host) }
+    let own_address = core::ptr::from_ref(&RUNTIME).expose_provenance();
+    // SAFETY: the caller vouches for `host`. The address is that of `RUNTIME`, in this or an
+    // earlier copy of the run-time, and no copy is ever unmapped.
+    unsafe {
+        let address = lifecycle::attach(host, own_address)?;
+        core::ptr::with_exposed_provenance::<Runtime>(address).as_ref()
+    }
 }
 
 extern "C" fn markers() -> Option<&'static Functions> {
-    let shared_counts = Instance::get()?.shared_counts;
+    let shared_counts = Instance::get()?.context.shared_counts;
     let header = shared_counts.header();
     header.marked_processes.add_shared(1);
     let mode = match shared_counts.slots() {
@@ -86,7 +82,7 @@ extern "C" fn markers() -> Option<&'static Functions> {
 }
 
 extern "C" fn after_fork() {
-    Instance::restart_in_child();
+    lifecycle::restart_in_child();
 }
 
 extern "C" fn before_exit() {
@@ -97,13 +93,13 @@ extern "C" fn before_exit() {
 
 extern "C" fn watch_threads() {
     if let Some(instance) = Instance::get() {
-        instance.process.knows_all_threads.set(1);
+        instance.context.process.knows_all_threads.set(1);
     }
 }
 
 extern "C" fn begin_thread() {
     if let Some(instance) = Instance::get() {
-        instance.local(Origin::Cloned);
+        lifecycle::thread_state(instance, FirstSeen::Cloned);
     }
 }
 
@@ -115,30 +111,30 @@ extern "C" fn begin_thread() {
 unsafe fn enter<T>(
     cache: Cache,
     name: *const c_char,
-    action: impl FnOnce(&mut Marks, Name<'_>) -> T,
+    action: impl FnOnce(&mut ThreadRegions, Name<'_>) -> T,
 ) -> Option<T> {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller guarantees that only this thread uses `cache`, and that `name` is valid.
     let (cache, name) = unsafe { (&mut *cache, Name::new(name)) };
     if crate::fork::has_happened() {
-        Instance::restart_in_child();
+        lifecycle::restart_in_child();
     }
-    let local = match *cache {
-        Some(local) => local,
-        None => *cache.insert(Instance::get()?.local(Origin::Running)?),
+    let state = match *cache {
+        Some(state) => state,
+        None => *cache.insert(lifecycle::thread_state(Instance::get()?, FirstSeen::Running)?),
     };
     let Some(name) = name else {
-        Instance::get()?.shared_counts.report(Incident::BadName);
+        Instance::get()?.context.shared_counts.report(Incident::BadName);
         return None;
     };
-    crate::sampler::settle();
-    local.with_marks(|marks| action(marks, name))
+    crate::sampler::flush_simulation();
+    state.with_regions(|regions| action(regions, name))
 }
 
 macro_rules! markers {
     ($($function:ident $(<$mode:ident>)?),*) => {$(
         unsafe extern "C" fn $function$(<const $mode: Mode>)?(cache: Cache, name: *const c_char) {
             // SAFETY: eaves.h passes its own variable and the user's string.
-            unsafe { enter(cache, name, |marks, name| marks.$function$(::<$mode>)?(name)) };
+            unsafe { enter(cache, name, |regions, name| regions.$function$(::<$mode>)?(name)) };
         }
     )*};
 }
@@ -153,14 +149,14 @@ unsafe extern "C" fn read(
     // SAFETY: eaves.h passes its own variable and the user's strings.
     let result = unsafe {
         let quantity = if quantity.is_null() { c"" } else { CStr::from_ptr(quantity) };
-        enter(cache, name, |marks, name| read::quantity(marks, name, quantity.to_bytes()))
+        enter(cache, name, |regions, name| read::quantity(regions, name, quantity.to_bytes()))
     };
-    match (result.unwrap_or(Err(Refusal::NoRegion)), value) {
+    match (result.unwrap_or(Err(ReadError::NoRegion)), value) {
         (Ok(found), Some(value)) => {
             *value = found;
             0
         }
         (Ok(_), None) => 0,
-        (Err(refusal), _) => refusal as c_int,
+        (Err(error), _) => error as c_int,
     }
 }

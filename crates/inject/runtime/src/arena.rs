@@ -1,19 +1,19 @@
-//! Private memory that is never given back: a thread's last destructor may still call a marker.
+//! A bump allocator. It never frees, because a thread's last destructor may still call a marker.
 
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 use eaves_sys::sys;
 
 const CHUNK_BYTES: usize = 1 << 18;
-/// Two threads never share a cache line.
+/// Allocations are aligned to cache lines, so that two threads never share one.
 const ALIGN: usize = 64;
 const ADDRESS_BITS: u32 = 48;
 
-/// The next free address, and above it how many aligned units are left. One word needs no lock,
-/// which a `fork` could leave held.
+/// The low bits hold the next free address, and the high bits the number of aligned units left. A
+/// single word needs no lock, which a `fork` could leave held.
 static FREE: AtomicUsize = AtomicUsize::new(0);
 
-fn fresh(bytes: usize) -> Option<usize> {
+fn map_zeroed(bytes: usize) -> Option<usize> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     Some(sys::map(bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1)?.expose_provenance())
 }
@@ -21,13 +21,13 @@ fn fresh(bytes: usize) -> Option<usize> {
 fn zeroed_bytes(bytes: usize) -> Option<*mut u8> {
     let units = bytes.div_ceil(ALIGN);
     if bytes > CHUNK_BYTES / 8 {
-        return fresh(bytes).map(core::ptr::with_exposed_provenance_mut);
+        return map_zeroed(bytes).map(core::ptr::with_exposed_provenance_mut);
     }
     let taken = |free: usize| free + units * ALIGN - (units << ADDRESS_BITS);
     let enough = |free: usize| (free >> ADDRESS_BITS >= units).then(|| taken(free));
     let free =
         FREE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, enough).ok().or_else(|| {
-            let free = fresh(CHUNK_BYTES)? | (CHUNK_BYTES / ALIGN) << ADDRESS_BITS;
+            let free = map_zeroed(CHUNK_BYTES)? | (CHUNK_BYTES / ALIGN) << ADDRESS_BITS;
             FREE.store(taken(free), Ordering::Relaxed);
             Some(free)
         })?;
@@ -45,7 +45,8 @@ pub fn leak<T>(value: T) -> Option<&'static mut T> {
 
 pub fn leak_slice<T: Copy>(len: usize, value: T) -> Option<&'static mut [T]> {
     let start = zeroed_bytes(len * size_of::<T>())?.cast::<T>();
-    // SAFETY: as above.
+    // SAFETY: the memory is new, has room for `len` values, and is aligned for every type in this
+    // crate.
     unsafe {
         (0..len).for_each(|index| start.add(index).write(value));
         Some(core::slice::from_raw_parts_mut(start, len))

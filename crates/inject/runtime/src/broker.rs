@@ -1,4 +1,4 @@
-//! The program's end of `eaves_shared_counts::broker`.
+//! Sends eaves the requests that `eaves_shared_counts::broker` defines.
 
 use eaves_shared_counts::SharedCounts;
 use eaves_shared_counts::broker::{Ask, socket_name};
@@ -6,7 +6,8 @@ use eaves_shared_counts::events::MAX_EVENT_SLOTS;
 use eaves_sys::sys::{self, Fd};
 use syscalls::{Sysno, syscall};
 
-/// Waits for the answer, and gives the descriptors that came with it.
+/// Sends a request followed by `tail`, waits for the answer, and returns the descriptors that came
+/// with it.
 pub fn ask(
     shared_counts: SharedCounts<'_>,
     ask: Ask,

@@ -15,7 +15,7 @@ impl<T> Lock<T> {
 
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
         while self.locked.swap(true, Ordering::Acquire) {
-            // Sleeping, not spinning: the holder may be waiting for this very CPU.
+            // Sleep rather than spin, because the holder may be waiting for this CPU.
             let pause = libc::timespec { tv_sec: 0, tv_nsec: 1000 };
             // SAFETY: the kernel reads one timespec.
             let _ = unsafe { syscalls::syscall!(syscalls::Sysno::nanosleep, &raw const pause, 0) };

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use eaves_shared_counts::Word;
 
-/// No page is smaller, so a load within one such block cannot fault if its first byte does not.
+/// No page is smaller. A load within one such block cannot fault if its first byte is readable.
 const SMALLEST_PAGE: usize = 4096;
 
 #[derive(Clone, Copy)]
@@ -23,11 +23,11 @@ impl<'a> Name<'a> {
     }
 
     pub fn bytes(self) -> &'a [u8] {
-        // SAFETY: as `new` was promised.
+        // SAFETY: `new` requires a C string that lives for `'a`.
         unsafe { CStr::from_ptr(self.start.cast()) }.to_bytes()
     }
 
-    /// Calls `visit` with each word, the last one padded with zeros, for as long as it agrees.
+    /// Calls `visit` with each word, the last one padded with zeros, until it returns false.
     #[inline(always)]
     fn all_words(self, mut visit: impl FnMut(u64) -> bool) -> bool {
         let mut at = self.start;
@@ -57,6 +57,7 @@ impl<'a> Name<'a> {
         (hash ^ hash >> 32) as u32
     }
 
+    /// Whether the name equals one that is stored in the shared counts.
     #[inline(always)]
     pub fn is(self, stored: &[Word]) -> bool {
         let mut stored = stored.iter();
@@ -87,7 +88,7 @@ unsafe fn load(at: *const u8) -> u64 {
 
 #[cold]
 unsafe fn bytewise(at: *const u8) -> u64 {
-    // SAFETY: as for `load`.
+    // SAFETY: `at` points into a C string, and the iterator stops at its terminator.
     let bytes = (0..8).map(|index| unsafe { *at.add(index) }).take_while(|&byte| byte != 0);
     bytes.enumerate().fold(0, |word, (index, byte)| word | u64::from(byte) << (8 * index))
 }
@@ -118,7 +119,7 @@ mod tests {
                 memory.fill(start as u8 | 1);
                 memory[start..start + len].copy_from_slice(text);
                 memory[start + len] = 0;
-                // SAFETY: terminated just above.
+                // SAFETY: the line above wrote the terminator.
                 let name = unsafe { Name::new(memory[start..].as_ptr().cast()) }.unwrap();
                 assert!(name.is(&stored(text)));
                 assert!(!name.is(&stored(&[text, b"x"].concat())));

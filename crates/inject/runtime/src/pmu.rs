@@ -1,7 +1,7 @@
-//! A thread's sets of PMU events.
+//! Reads a thread's groups of PMU events.
 //!
-//! eaves opens the events and lends them to the thread. It keeps its own descriptors, so the
-//! thread's counts outlast an `exec`, a crash or `kill -9`.
+//! eaves opens the events and passes their descriptors to the thread. It keeps its own copies, so
+//! the thread's counts outlast an `exec`, a crash or `kill -9`.
 
 use eaves_shared_counts::broker::{Ask, FIRST_DESCRIPTOR};
 use eaves_shared_counts::events::{
@@ -12,32 +12,33 @@ use eaves_sys::sys::{self, Fd};
 use syscalls::{Sysno, syscall};
 
 use crate::broker;
-use crate::instance::Origin;
+use crate::context::FirstSeen;
 use crate::user_page::UserPage;
 
-/// Rounded up to one page by the kernel.
+/// The length of a mapping, which the kernel rounds up to one page.
 const PAGE: usize = 1;
 
 pub struct Events {
     layout: Layout,
     leaders: [Option<Fd>; MAX_SETS],
-    /// By slot. `None` where the kernel would not map one: then its set is read by a system call.
+    /// Each event's mapped page, by slot. If the kernel refused one, its set is read by a system
+    /// call.
     pages: [Option<*const UserPage>; MAX_EVENT_SLOTS],
 }
 
 impl Events {
-    /// Has eaves count the calling thread. The thread gets the events only if markers need them.
+    /// Asks eaves to count the calling thread. The descriptors come back only if markers need them.
     pub fn request(
         shared_counts: SharedCounts<'_>,
         record: &Thread,
-        origin: Origin,
+        first_seen: FirstSeen,
     ) -> Option<Self> {
         let layout = shared_counts.events()?;
-        let head_start =
-            sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID).filter(|_| origin == Origin::Cloned);
-        let head_start = head_start.and_then(|time| time.try_into().ok()).unwrap_or(0);
+        let startup_ns = sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID)
+            .filter(|_| first_seen == FirstSeen::Cloned);
+        let startup_ns = startup_ns.and_then(|time| time.try_into().ok()).unwrap_or(0);
         let mut received =
-            broker::ask(shared_counts, Ask::Events, head_start, [&[]; 2])?.into_iter().flatten();
+            broker::ask(shared_counts, Ask::Events, startup_ns, [&[]; 2])?.into_iter().flatten();
         let mut events =
             Self { layout, leaders: [const { None }; MAX_SETS], pages: [None; MAX_EVENT_SLOTS] };
         for ((set, slots), leader) in layout.sets().zip(&mut events.leaders) {
@@ -47,7 +48,7 @@ impl Events {
                     *page = sys::map(PAGE, libc::PROT_READ, libc::MAP_SHARED, descriptor.0)
                         .map(|page| page.cast_const().cast());
                 }
-                leader.get_or_insert_with(|| moved_up(descriptor));
+                leader.get_or_insert_with(|| move_to_high_number(descriptor));
             }
         }
         for (word, leader) in record.pmu_leaders.iter().zip(events.leaders.iter().flatten()) {
@@ -56,7 +57,7 @@ impl Events {
         Some(events)
     }
 
-    /// Fills the events' slots. `None` if some could not be read.
+    /// Fills the events' slots, or returns `None` if some could not be read.
     #[inline(always)]
     pub fn read(&self, sample: &[Word]) -> Option<()> {
         for ((_, slots), leader) in self.layout.sets().zip(&self.leaders) {
@@ -71,24 +72,24 @@ impl Events {
 impl Drop for Events {
     fn drop(&mut self) {
         for &page in self.pages.iter().flatten() {
-            // SAFETY: mapped by `request`, and not used again.
+            // SAFETY: `request` mapped the page, and nothing uses it after this.
             let _ = unsafe { syscall!(Sysno::munmap, page, PAGE) };
         }
     }
 }
 
-fn moved_up(descriptor: Fd) -> Fd {
-    // SAFETY: duplicates a descriptor of ours.
+fn move_to_high_number(descriptor: Fd) -> Fd {
+    // SAFETY: the descriptor is open, and the call takes no pointer.
     let moved =
         unsafe { syscall!(Sysno::fcntl, descriptor.0, libc::F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR) };
     moved.map_or(descriptor, |moved| Fd(moved as i32))
 }
 
-/// `None` unless the set has its counters just now.
+/// Returns `None` unless the set is scheduled on the PMU at this moment.
 #[inline(always)]
 fn read_in_user_space(pages: &[Option<*const UserPage>], sample: &[Word]) -> Option<()> {
     for (event, page) in pages.iter().enumerate() {
-        // SAFETY: mapped by `request`, on this thread.
+        // SAFETY: `request` mapped the page on this thread, and it stays mapped until the drop.
         let (count, times) = unsafe { UserPage::read((*page)?, event == 0) }?;
         if event == 0 {
             sample.iter().zip(times).for_each(|(slot, time)| slot.set(time));
@@ -108,12 +109,12 @@ fn read_from_kernel(leader: i32, sample: &[Word]) -> Option<()> {
     Some(())
 }
 
-/// Of each set's leader.
+/// The descriptor of each set's group leader.
 pub fn descriptors(thread: &Thread) -> impl Iterator<Item = i32> {
     thread.pmu_leaders.iter().map_while(|word| Some(word.acquire().checked_sub(1)? as i32))
 }
 
-/// As [`Events::read`], for any thread of this process.
+/// Does what [`Events::read`] does, for any thread of this process.
 pub fn read_other(shared_counts: SharedCounts<'_>, thread: &Thread, sample: &[Word]) -> Option<()> {
     let (layout, mut leaders) = (shared_counts.events()?, descriptors(thread));
     layout.sets().try_for_each(|(_, slots)| read_from_kernel(leaders.next()?, &sample[slots]))

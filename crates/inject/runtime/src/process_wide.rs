@@ -7,37 +7,47 @@ use eaves_shared_counts::broker::Ask;
 use eaves_shared_counts::{Incident, MAX_NAME_BYTES, Region, Slots, Thread};
 use eaves_sys::sys;
 
-use crate::instance::Instance;
+use crate::context::Context;
 use crate::lock::Lock;
 use crate::name::Name;
+use crate::sampler::note_unread;
 use crate::table::Table;
-use crate::thread::note_unread;
 use crate::{arena, sampler, shared_units};
 
-/// The CPU time, beyond a tenth, that a call's threads may leave unexplained.
-const UNSEEN_NANOSECONDS: u64 = 10_000_000;
+/// The process may use this much CPU time, plus a tenth, beyond that of its recorded threads before
+/// a call counts as incomplete.
+const UNEXPLAINED_NANOSECONDS: u64 = 10_000_000;
 
 pub struct ProcessWide {
-    /// The lock also guards the cells of every `Shared` and `Member`.
-    regions: Lock<Table<&'static Shared>>,
+    /// The lock also guards the cells of every `SharedRegion` and `ThreadPart`.
+    regions: Lock<Table<&'static SharedRegion>>,
 }
 
-struct Shared {
+struct SharedRegion {
     name: &'static [u8],
-    /// Starts that await their stop, by any thread. The region counts while there is one.
+    /// The number of starts, by any thread, that have not been stopped. The region counts while it
+    /// is not 0.
     depth: Cell<u64>,
     calls: Cell<u64>,
-    cpu_at_start: Cell<Option<(usize, u64)>>,
+    cpu_at_start: Cell<Option<ProcessCpuTime>>,
     newest_thread: Cell<Option<&'static Thread>>,
-    members: Cell<Option<&'static Member>>,
+    parts: Cell<Option<&'static ThreadPart>>,
 }
 
-struct Member {
+/// One thread's share of a process-wide region.
+struct ThreadPart {
     thread: &'static Thread,
     region: Region<'static>,
-    /// It has ended, and its last counts are in the region.
+    /// Whether the thread has ended and its last counts are in the region.
     done: Cell<bool>,
-    next: Option<&'static Member>,
+    next: Option<&'static ThreadPart>,
+}
+
+#[derive(Clone, Copy)]
+struct ProcessCpuTime {
+    /// The slot of a sample that holds one thread's CPU time, for comparison.
+    slot: usize,
+    nanoseconds: u64,
 }
 
 impl ProcessWide {
@@ -45,39 +55,39 @@ impl ProcessWide {
         Self { regions: Lock::new(Table::new()) }
     }
 
-    /// Runs `action` while no process-wide marker does.
-    pub fn excluded(&self, action: impl FnOnce()) {
+    /// Runs `action` while no process-wide marker is running.
+    pub fn while_locked(&self, action: impl FnOnce()) {
         self.regions.with(|_| action());
     }
 
-    pub fn start(&self, instance: &Instance, name: Name<'_>) {
+    pub fn start(&self, context: &Context, name: Name<'_>) {
         self.regions.with(|regions| {
-            let shared = find_or_create(regions, instance, name)?;
+            let shared = find_or_create(regions, context, name)?;
             if shared.depth.replace(shared.depth.get() + 1) == 0 {
-                shared_units::tell(instance.shared_counts, Ask::Enter, true, name);
-                shared.begin(instance);
+                shared_units::notify(context.shared_counts, Ask::Enter, true, name);
+                shared.begin(context);
             }
             Some(())
         });
     }
 
-    pub fn stop(&self, instance: &Instance, caller: &Thread, name: Name<'_>) {
+    pub fn stop(&self, context: &Context, caller: &Thread, name: Name<'_>) {
         self.regions.with(|regions| {
-            let shared = find_or_create(regions, instance, name)?;
+            let shared = find_or_create(regions, context, name)?;
             match shared.depth.replace(shared.depth.get().saturating_sub(1)) {
                 0 => {
-                    shared.admit_threads(instance, false);
+                    shared.add_new_threads(context, false);
                     shared
-                        .members()
-                        .find(|member| core::ptr::eq(member.thread, caller))?
+                        .parts()
+                        .find(|part| core::ptr::eq(part.thread, caller))?
                         .region
                         .head
                         .stray_stops
                         .add(1);
                 }
                 1 => {
-                    shared.end(instance);
-                    shared_units::tell(instance.shared_counts, Ask::Leave, true, name);
+                    shared.end(context);
+                    shared_units::notify(context.shared_counts, Ask::Leave, true, name);
                 }
                 _ => shared.calls.set(shared.calls.get() + 1),
             }
@@ -85,67 +95,67 @@ impl ProcessWide {
         });
     }
 
-    pub fn reset(&self, instance: &Instance, name: Name<'_>) {
+    pub fn reset(&self, context: &Context, name: Name<'_>) {
         self.regions.with(|regions| {
             let shared = find(regions, name)?;
-            shared.members().for_each(|member| member.region.clear());
+            shared.parts().for_each(|part| part.region.clear());
             shared.calls.set(0);
-            shared_units::tell(instance.shared_counts, Ask::Reset, true, name);
-            (shared.depth.get() != 0).then(|| shared.begin(instance))
+            shared_units::notify(context.shared_counts, Ask::Reset, true, name);
+            (shared.depth.get() != 0).then(|| shared.begin(context))
         });
     }
 
-    /// Calls `visit` with each thread's part of the region. `None` if there is no such region.
+    /// Calls `visit` with each thread's part of the region, or returns `None` if there is no such
+    /// region.
     pub fn for_each_part(&self, name: Name<'_>, visit: impl FnMut(Region<'static>)) -> Option<()> {
         self.regions.with(|regions| {
-            find(regions, name)
-                .map(|shared| shared.members().map(|member| member.region).for_each(visit))
+            find(regions, name).map(|shared| shared.parts().map(|part| part.region).for_each(visit))
         })
     }
 }
 
-fn find(regions: &Table<&'static Shared>, name: Name<'_>) -> Option<&'static Shared> {
+fn find(regions: &Table<&'static SharedRegion>, name: Name<'_>) -> Option<&'static SharedRegion> {
     regions.find(name.hash(), |shared| shared.name == name.bytes())
 }
 
 fn find_or_create(
-    regions: &mut Table<&'static Shared>,
-    instance: &Instance,
+    regions: &mut Table<&'static SharedRegion>,
+    context: &Context,
     name: Name<'_>,
-) -> Option<&'static Shared> {
+) -> Option<&'static SharedRegion> {
     if let Some(known) = find(regions, name) {
         return Some(known);
     }
     if name.bytes().len() > MAX_NAME_BYTES {
-        instance.shared_counts.report(Incident::BadName);
+        context.shared_counts.report(Incident::BadName);
         return None;
     }
-    let shared = &*arena::leak(Shared {
+    let shared = &*arena::leak(SharedRegion {
         name: arena::copy_of(name.bytes())?,
         depth: Cell::new(0),
         calls: Cell::new(0),
         cpu_at_start: Cell::new(None),
         newest_thread: Cell::new(None),
-        members: Cell::new(None),
+        parts: Cell::new(None),
     })?;
     regions.insert(name.hash(), shared)?;
     Some(shared)
 }
 
-impl Shared {
-    fn members(&self) -> impl Iterator<Item = &'static Member> {
-        core::iter::successors(self.members.get(), |member| member.next)
+impl SharedRegion {
+    fn parts(&self) -> impl Iterator<Item = &'static ThreadPart> {
+        core::iter::successors(self.parts.get(), |part| part.next)
     }
 
-    fn running_members(&self) -> impl Iterator<Item = &'static Member> {
-        self.members().filter(|member| !member.done.get())
+    fn running_parts(&self) -> impl Iterator<Item = &'static ThreadPart> {
+        self.parts().filter(|part| !part.done.get())
     }
 
-    /// Adds the threads that are new since the last look. If the region has been open since then,
-    /// all that they did belongs to it.
-    fn admit_threads(&self, instance: &Instance, was_open: bool) {
+    /// Adds the threads that have started since the last call. If the region has been open since
+    /// then, all that they did belongs to it.
+    fn add_new_threads(&self, context: &Context, was_open: bool) {
         let known = self.newest_thread.get().map(core::ptr::from_ref);
-        let threads = instance.shared_counts.threads(instance.process).flatten();
+        let threads = context.shared_counts.threads(context.process).flatten();
         for (index, thread) in
             threads.take_while(|&thread| Some(core::ptr::from_ref(thread)) != known).enumerate()
         {
@@ -155,69 +165,67 @@ impl Shared {
             if !was_open && thread.end_ticks.get() != 0 {
                 continue;
             }
-            let Some(region) = instance.shared_counts.add_region(thread, self.name, true) else {
+            let Some(region) = context.shared_counts.add_region(thread, self.name, true) else {
                 continue;
             };
             match thread.begin_ticks.get() {
                 0 if was_open => note_unread(region, u64::MAX),
-                born => region.start()[Slots::TICKS].set(born),
+                begin_ticks => region.start()[Slots::TICKS].set(begin_ticks),
             }
-            let member =
-                Member { thread, region, done: Cell::new(false), next: self.members.get() };
-            self.members.set(arena::leak(member).map(|member| &*member).or(self.members.get()));
+            let part =
+                ThreadPart { thread, region, done: Cell::new(false), next: self.parts.get() };
+            self.parts.set(arena::leak(part).map(|part| &*part).or(self.parts.get()));
         }
     }
 
-    fn begin(&self, instance: &Instance) {
-        self.admit_threads(instance, false);
-        for member in self.running_members() {
-            member.done.set(member.thread.end_ticks.get() != 0);
-            if !member.done.get() {
-                let (sample, unread) = sampler::any_thread(instance, member.thread);
-                note_unread(member.region, unread);
-                member.region.start().iter().zip(sample).for_each(|(word, count)| word.set(count));
+    fn begin(&self, context: &Context) {
+        self.add_new_threads(context, false);
+        for part in self.running_parts() {
+            part.done.set(part.thread.end_ticks.get() != 0);
+            if !part.done.get() {
+                let (sample, unread) = sampler::sample_thread(context, part.thread);
+                note_unread(part.region, unread);
+                part.region.start().iter().zip(sample).for_each(|(word, count)| word.set(count));
             }
-            member.region.head.depth.set((!member.done.get()).into());
+            part.region.head.depth.set((!part.done.get()).into());
         }
-        self.cpu_at_start.set(process_cpu_time(instance));
+        self.cpu_at_start.set(process_cpu_time(context));
     }
 
-    fn end(&self, instance: &Instance) {
-        let cpu = process_cpu_time(instance).zip(self.cpu_at_start.get());
-        self.admit_threads(instance, true);
+    fn end(&self, context: &Context) {
+        let cpu = process_cpu_time(context).zip(self.cpu_at_start.get());
+        self.add_new_threads(context, true);
         let (calls, mut seen) = (self.calls.take() + 1, 0u64);
-        for member in self.running_members() {
-            member.done.set(member.thread.end_ticks.get() != 0);
-            let (sample, unread) = sampler::any_thread(instance, member.thread);
-            note_unread(member.region, unread);
-            if let Some(((slot, _), _)) = cpu {
-                seen += sample[slot].saturating_sub(member.region.start()[slot].get());
+        for part in self.running_parts() {
+            part.done.set(part.thread.end_ticks.get() != 0);
+            let (sample, unread) = sampler::sample_thread(context, part.thread);
+            note_unread(part.region, unread);
+            if let Some((ProcessCpuTime { slot, .. }, _)) = cpu {
+                seen += sample[slot].saturating_sub(part.region.start()[slot].get());
             }
-            member.region.commit(
-                &instance.shared_counts,
+            part.region.commit(
+                &context.shared_counts,
                 calls,
                 sample[Slots::TICKS],
                 sample[1..].iter().copied(),
             );
-            member.region.head.depth.set(0);
+            part.region.head.depth.set(0);
         }
         // Threads that did not come from `pthread_create` have no record, but do use CPU time.
-        if let (Some(((_, now), (_, before))), Some(member)) = (cpu, self.members.get()) {
-            let used = now.saturating_sub(before);
-            member
-                .region
+        if let (Some((now, before)), Some(part)) = (cpu, self.parts.get()) {
+            let used = now.nanoseconds.saturating_sub(before.nanoseconds);
+            part.region
                 .head
                 .others_work
-                .add(used.saturating_sub(seen + used / 10 + UNSEEN_NANOSECONDS));
+                .add(used.saturating_sub(seen + used / 10 + UNEXPLAINED_NANOSECONDS));
         }
     }
 }
 
-/// The slot that holds a thread's CPU time, and the process's. `None` where the run counts nothing
-/// that a thread without a record would be missing from.
-fn process_cpu_time(instance: &Instance) -> Option<(usize, u64)> {
-    let slots = instance.shared_counts.slots();
+/// Returns `None` if the run counts nothing that would miss a thread without a record.
+fn process_cpu_time(context: &Context) -> Option<ProcessCpuTime> {
+    let slots = context.shared_counts.slots();
     let slot =
         slots.usage_range().chain(slots.pmu_range()).next().filter(|_| slots.exact.is_empty())?;
-    Some((slot, sys::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID)?))
+    Some(ProcessCpuTime { slot, nanoseconds: sys::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID)? })
 }

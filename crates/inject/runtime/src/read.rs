@@ -1,39 +1,44 @@
-//! `eaves_read`: a program's view of its own regions.
+//! Implements `eaves_read`, with which a program reads the totals of its own regions.
 
 use eaves_shared_counts::{Reading, Region, Slots};
 use eaves_sys::clock;
 
 use crate::instance::Instance;
 use crate::name::Name;
-use crate::thread::Marks;
+use crate::thread_regions::ThreadRegions;
 
-/// The codes in `eaves.h`.
+/// The error codes of `eaves.h`.
 #[derive(Clone, Copy)]
-pub enum Refusal {
+pub enum ReadError {
     NoRegion = 2,
     Unavailable = 3,
 }
 
-pub fn quantity(marks: &Marks, name: Name<'_>, quantity: &[u8]) -> Result<f64, Refusal> {
-    let instance = marks.instance;
-    if let Some(region) = marks.find(name) {
-        return of_part(instance, region, quantity).ok_or(Refusal::Unavailable);
+pub fn quantity(
+    regions: &ThreadRegions,
+    name: Name<'_>,
+    quantity: &[u8],
+) -> Result<f64, ReadError> {
+    let instance = regions.instance;
+    if let Some(region) = regions.find(name) {
+        return value_in(instance, region, quantity).ok_or(ReadError::Unavailable);
     }
-    // As in the report: calls and time are the largest of the threads', and counts add up.
+    // As in the report, calls and time are the maximum over the threads, and counts are summed.
     let is_count = !matches!(quantity, b"calls" | b"seconds" | b"active_seconds" | b"call_seconds");
-    let mut total = (!is_count || instance.process.knows_all_threads.get() != 0).then_some(0.0f64);
+    let mut total =
+        (!is_count || instance.context.process.knows_all_threads.get() != 0).then_some(0.0f64);
     let add = |part: Region<'_>| {
         let both = total
             .filter(|_| !is_count || part.head.others_work.get() == 0)
-            .zip(of_part(instance, part, quantity));
+            .zip(value_in(instance, part, quantity));
         total = both.map(|(total, value)| if is_count { total + value } else { total.max(value) });
     };
-    instance.process_wide.for_each_part(name, add).ok_or(Refusal::NoRegion)?;
-    total.ok_or(Refusal::Unavailable)
+    instance.process_wide.for_each_part(name, add).ok_or(ReadError::NoRegion)?;
+    total.ok_or(ReadError::Unavailable)
 }
 
-fn of_part(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f64> {
-    let (header, totals) = (instance.shared_counts.header(), region.totals()?);
+fn value_in(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f64> {
+    let (header, totals) = (instance.context.shared_counts.header(), region.totals()?);
     match quantity {
         b"calls" => Some(totals.calls as f64),
         b"seconds" | b"active_seconds" | b"call_seconds" => {
@@ -45,9 +50,10 @@ fn of_part(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<f
         }
         _ => {
             let (unread, events) =
-                (region.head.unread.get(), instance.shared_counts.slots().pmu_range());
+                (region.head.unread.get(), instance.context.shared_counts.slots().pmu_range());
             if let Some(recipe) = header.event_recipe(quantity) {
                 let layout = instance
+                    .context
                     .shared_counts
                     .events()
                     .filter(|_| unread & Slots::set_of(events.clone()) == 0)?;

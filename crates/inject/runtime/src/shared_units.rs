@@ -1,5 +1,7 @@
-//! Has eaves read the counters of sockets when a region gets its first thread and loses its last.
-//! However many threads are in it, the memory traffic and energy are so counted once.
+//! Asks eaves to read the per-socket counters when the first thread enters a region and when the
+//! last one leaves it.
+//!
+//! Memory traffic and energy are therefore counted once, however many threads are in the region.
 
 use core::cell::Cell;
 
@@ -23,9 +25,10 @@ impl SharedUnits {
         Self(Lock::new(Table::new()))
     }
 
-    /// For a thread's outermost start or stop. The others wait until the counters have been read.
+    /// Records a thread's outermost start or stop. Other threads wait until the counters have been
+    /// read.
     #[cold]
-    pub fn pass(&self, shared_counts: SharedCounts<'_>, name: Name<'_>, ask: Ask) {
+    pub fn enter_or_leave(&self, shared_counts: SharedCounts<'_>, name: Name<'_>, ask: Ask) {
         self.0.with(|regions| {
             let region =
                 regions.find(name.hash(), |region| region.name == name.bytes()).or_else(|| {
@@ -37,13 +40,13 @@ impl SharedUnits {
             let before = region.threads.get();
             let after = if ask == Ask::Enter { before + 1 } else { before.checked_sub(1)? };
             region.threads.set(after);
-            (before == 0 || after == 0).then(|| tell(shared_counts, ask, false, name))
+            (before == 0 || after == 0).then(|| notify(shared_counts, ask, false, name))
         });
     }
 }
 
-/// If eaves does not hear it, it has no counts for the region, and says so.
-pub fn tell(shared_counts: SharedCounts<'_>, ask: Ask, process_wide: bool, name: Name<'_>) {
+/// Sends the request to eaves. If it is lost, eaves reports that the region has no such counts.
+pub fn notify(shared_counts: SharedCounts<'_>, ask: Ask, process_wide: bool, name: Name<'_>) {
     if shared_counts.header().shared_units.get() != 0 {
         let length = 1 + name.bytes().len() as u32;
         broker::ask(shared_counts, ask, length, [&[process_wide.into()], name.bytes()]);

@@ -1,11 +1,11 @@
-//! A hash table from names to regions, with room for small values only.
+//! An open-addressing hash table that finds a region by the hash of its name.
 
 use crate::arena;
 
 const FIRST_CAPACITY: usize = 16;
 
 pub struct Table<T: 'static> {
-    /// A power of two of them, at most half in use.
+    /// The length is a power of two, and at most half of the entries are in use.
     entries: &'static mut [Option<(u32, T)>],
     len: usize,
 }
@@ -16,12 +16,12 @@ impl<T: Copy> Table<T> {
     }
 
     #[inline(always)]
-    pub fn find(&self, hash: u32, mut is_it: impl FnMut(T) -> bool) -> Option<T> {
+    pub fn find(&self, hash: u32, mut is_match: impl FnMut(T) -> bool) -> Option<T> {
         let mut index = hash as usize;
         loop {
             let (found, value) =
                 (*self.entries.get(index & self.entries.len().wrapping_sub(1))?)?;
-            if found == hash && is_it(value) {
+            if found == hash && is_match(value) {
                 return Some(value);
             }
             index += 1;
@@ -42,7 +42,8 @@ impl<T: Copy> Table<T> {
 
     fn place(&mut self, entry: (u32, T)) {
         let mask = self.entries.len() - 1;
-        let mut index = entry.0 as usize & mask;
+        let (hash, _) = entry;
+        let mut index = hash as usize & mask;
         while self.entries[index].is_some() {
             index = (index + 1) & mask;
         }

@@ -1,4 +1,4 @@
-//! Reading a PMU event without a system call, as `include/uapi/linux/perf_event.h` lays down.
+//! Reads a PMU event without a system call, by the protocol in `include/uapi/linux/perf_event.h`.
 
 use core::sync::atomic::{Ordering, compiler_fence};
 
@@ -28,7 +28,8 @@ pub struct UserPage {
 }
 
 impl UserPage {
-    /// The hardware counter to read. `None` while the event has none, or user space may not read it.
+    /// The hardware counter to read, or `None` if the event is not scheduled or user space may not
+    /// read it.
     fn counter(&self) -> Option<u32> {
         self.index.checked_sub(1).filter(|_| self.capabilities & CAN_READ_COUNTER != 0)
     }
@@ -39,7 +40,8 @@ impl UserPage {
             as u64
     }
 
-    /// Nanoseconds enabled, and those of them without a counter, for an event that has one now.
+    /// For an event that is scheduled now, returns the nanoseconds for which it was enabled, and
+    /// how many of those it had no counter.
     fn times(&self, cycles: impl FnOnce() -> u64) -> Option<[u64; 2]> {
         let waiting = self.time_enabled.wrapping_sub(self.time_running);
         if self.capabilities & CAN_READ_TIME == 0 {
@@ -57,7 +59,7 @@ impl UserPage {
         Some([self.time_enabled.wrapping_add(self.time_offset).wrapping_add(scaled), waiting])
     }
 
-    /// Gives the count and, if asked, the times.
+    /// Returns the count and, if `with_times` is set, the times.
     ///
     /// # Safety
     /// `page` is the mapped page of one of the calling thread's own events.
@@ -90,7 +92,7 @@ impl UserPage {
 #[inline(always)]
 unsafe fn hardware_counter(counter: u32) -> u64 {
     let (low, high): (u32, u32);
-    // SAFETY: the caller has checked that the kernel allows it.
+    // SAFETY: the caller has checked that the kernel allows user space to read this counter.
     unsafe {
         core::arch::asm!("rdpmc", in("ecx") counter, out("eax") low, out("edx") high, options(nostack))
     };
@@ -103,7 +105,8 @@ unsafe fn hardware_counter(counter: u32) -> u64 {
     macro_rules! register {
         ($($name:tt)*) => {{
             let value;
-            // SAFETY: the caller has checked that the kernel allows it.
+            // SAFETY: the caller has checked that the kernel allows user space to read this
+            // counter.
             unsafe { core::arch::asm!(concat!("mrs {}, ", $($name)*), out(reg) value, options(nostack)) };
             value
         }};

@@ -1,21 +1,22 @@
-//! When one thread was in one region: all of its calls while they are few, and then a sample.
+//! The times at which one thread was in one region: all calls while there are few, and then a
+//! sample.
 //!
-//! The sample has the calls that were open when the clock passed a multiple of 2^`shift` ticks.
+//! The sample holds the calls that were open when the clock passed a multiple of 2^`shift` ticks.
 //! All threads read one clock, so their samples tell how many were in the region at those moments,
 //! and no marker has to write to memory that another thread uses.
 
 use core::ops::Range;
 
-use crate::{RegionHead, SharedCounts, Thread, Word};
+use crate::{SharedCounts, Thread, Word};
 
-/// A full log keeps about half of them, which tells the region's time to a few percent.
-const MOST_CALLS: usize = 256;
+/// A full log keeps about half of its calls, which gives the region's time to a few percent.
+const MAX_CALLS: usize = 256;
 const GROWTH: usize = 4;
-/// A thread's logs may grow by this many entries, those of 32 full ones, for calls of any length.
-/// Logging every call of thousands of regions would cost more than the markers do.
-const ALLOWANCE: u64 = 11_000;
-/// Beyond the allowance, moments are at least a microsecond or so apart.
-const FRUGAL_SHIFT: u32 = if cfg!(target_arch = "x86_64") { 12 } else { 8 };
+/// A thread's logs may grow by this many entries, enough for 32 full logs, with calls of any
+/// length. Logging every call of thousands of regions would cost more than the markers do.
+const ENTRY_BUDGET: u64 = 11_000;
+/// Beyond the budget, the sampled moments are at least about a microsecond apart.
+const OVER_BUDGET_SHIFT: u32 = if cfg!(target_arch = "x86_64") { 12 } else { 8 };
 
 /// The ticks of a call's start and end.
 type Entry = [Word; 2];
@@ -30,27 +31,19 @@ pub struct CallLog {
 }
 
 /// The largest shift at which the call is in the sample.
-fn last_shift([start, end]: &Entry) -> u32 {
+fn largest_shift([start, end]: &Entry) -> u32 {
     (start.get() ^ end.get()).checked_ilog2().unwrap_or(0)
 }
 
-/// The start comes first. A kill between the two stores then leaves an empty call, as entries are
-/// only overwritten with later ones.
+/// Stores the start first. Entries are only overwritten with later ones, so a kill between the two
+/// stores leaves an empty call.
 fn store(entry: &Entry, start: u64, end: u64) {
     entry[0].publish(start);
     entry[1].publish(end);
 }
 
-impl RegionHead {
-    #[inline(always)]
-    pub fn log_call(&self, shared_counts: &SharedCounts<'_>, start: u64, end: u64) {
-        if (start ^ end) >> self.log.shift() != 0 {
-            self.log.push(shared_counts, self.thread.get(), start, end);
-        }
-    }
-}
-
 impl CallLog {
+    /// The log holds the calls that span a multiple of 2^`shift` ticks.
     #[inline(always)]
     pub fn shift(&self) -> u32 {
         self.shift.get() as u32 % u64::BITS
@@ -61,8 +54,8 @@ impl CallLog {
         self.shift.set(0);
     }
 
-    /// The latest first, so that a reader misses none of those that the thread moves meanwhile.
-    /// It may see one twice.
+    /// Returns the calls, latest first, so that a reader misses none that the thread moves
+    /// meanwhile. It may see one twice.
     pub fn calls<'a>(
         &'a self,
         shared_counts: &SharedCounts<'a>,
@@ -75,12 +68,12 @@ impl CallLog {
         })
     }
 
-    /// `None` if the log is damaged.
+    /// Returns `None` if the log is damaged.
     fn entries<'a>(&'a self, shared_counts: &SharedCounts<'a>) -> Option<&'a [Entry]> {
         match self.grown.acquire() {
             0 => Some(&self.first),
             offset => {
-                let capacity = (shared_counts.span(offset, 1)?[0].get() as usize).min(MOST_CALLS);
+                let capacity = (shared_counts.span(offset, 1)?[0].get() as usize).min(MAX_CALLS);
                 Some(shared_counts.span(offset, 1 + 2 * capacity)?[1..].as_chunks().0)
             }
         }
@@ -88,7 +81,7 @@ impl CallLog {
 
     #[cold]
     #[inline(never)]
-    fn push(
+    pub(crate) fn push(
         &self,
         shared_counts: &SharedCounts<'_>,
         thread: u64,
@@ -99,8 +92,8 @@ impl CallLog {
         let is_full = |entries: &[Entry]| self.len.get() >= entries.len() as u64;
         if is_full(entries) {
             let logged = &shared_counts.get::<Thread>(thread)?.log_entries;
-            if logged.get() > ALLOWANCE && self.shift() < FRUGAL_SHIFT {
-                self.thin(entries, FRUGAL_SHIFT);
+            if logged.get() > ENTRY_BUDGET && self.shift() < OVER_BUDGET_SHIFT {
+                self.thin_out(entries, OVER_BUDGET_SHIFT);
             }
             if is_full(entries) {
                 match self.grow(shared_counts, entries) {
@@ -108,8 +101,8 @@ impl CallLog {
                         logged.add_shared(larger.len() as u64);
                         entries = larger;
                     }
-                    // This is the least shift that drops some calls.
-                    None => self.thin(entries, entries.iter().map(last_shift).min()? + 1),
+                    // This is the smallest shift that drops some calls.
+                    None => self.thin_out(entries, entries.iter().map(largest_shift).min()? + 1),
                 }
             }
         }
@@ -121,7 +114,7 @@ impl CallLog {
     }
 
     fn grow<'a>(&self, shared_counts: &SharedCounts<'a>, old: &[Entry]) -> Option<&'a [Entry]> {
-        let capacity = Some(GROWTH * old.len()).filter(|&capacity| capacity <= MOST_CALLS)?;
+        let capacity = Some(GROWTH * old.len()).filter(|&capacity| capacity <= MAX_CALLS)?;
         let offset = shared_counts.allocate_spare(1 + 2 * capacity)?;
         let (size, words) = shared_counts.span(offset, 1 + 2 * capacity)?.split_first()?;
         size.set(capacity as u64);
@@ -130,10 +123,10 @@ impl CallLog {
         Some(words.as_chunks().0)
     }
 
-    fn thin(&self, entries: &[Entry], shift: u32) {
+    fn thin_out(&self, entries: &[Entry], shift: u32) {
         self.shift.publish(shift.into());
         let mut len = 0;
-        for [start, end] in entries.iter().filter(|entry| last_shift(entry) >= shift) {
+        for [start, end] in entries.iter().filter(|entry| largest_shift(entry) >= shift) {
             store(&entries[len], start.get(), end.get());
             len += 1;
         }

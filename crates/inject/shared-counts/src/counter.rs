@@ -1,4 +1,4 @@
-//! What instrumented code can count.
+//! The counters that instrumented code can keep.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Precision {
@@ -6,6 +6,7 @@ pub enum Precision {
     Single,
 }
 
+/// The SIMD width of a floating-point instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Width {
     Scalar,
@@ -18,7 +19,7 @@ impl Width {
     pub const ALL: [Self; 4] = [Self::Scalar, Self::Bits128, Self::Bits256, Self::Bits512];
 }
 
-/// The figures that an instruction spoils when its effect on them is not known.
+/// The figures that become unavailable when an instruction's effect on them is not known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gap {
     DoubleFlops,
@@ -32,7 +33,7 @@ impl Gap {
         [Self::DoubleFlops, Self::SingleFlops, Self::Accesses, Self::Branches];
 }
 
-/// Where simulated traffic is counted: between this level and the one above.
+/// The place where simulated traffic is counted: between this level and the one nearer to the core.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Boundary {
     L2,
@@ -48,13 +49,15 @@ pub enum Counter {
     LoadBytes,
     Stores,
     StoreBytes,
-    /// Each is one instruction and one FLOP.
+    /// x87 instructions, each of which is one FLOP.
     X87,
     Flops(Precision, Width),
     FlopInstructions(Precision, Width),
+    /// Instructions whose effect on these figures is not known.
     Unclassified(Gap),
-    /// Simulated bytes on their way to the core, and from it.
+    /// Simulated bytes that move towards the core.
     BytesIn(Boundary),
+    /// Simulated bytes that move away from the core.
     BytesOut(Boundary),
     /// Simulated misses of L1, L2 and L3.
     L1Misses,
@@ -87,13 +90,13 @@ impl Counter {
         }
     }
 
-    /// Whether it comes from the cache simulation.
+    /// Whether the counter comes from the cache simulation.
     pub const fn is_simulated(self) -> bool {
         self.index() >= Self::BytesIn(Boundary::L2).index()
     }
 }
 
-/// The counters that a run keeps. Each one that it does without saves work in every block.
+/// The counters that a run keeps. Each one that it omits saves work in every basic block.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct CounterSet(u64);
 
@@ -104,7 +107,7 @@ impl CounterSet {
         self.0 |= 1 << counter.index();
     }
 
-    /// Where the counter is kept, among those of the set.
+    /// The counter's position among the members of the set.
     pub fn position(self, counter: Counter) -> Option<usize> {
         let bit = 1 << counter.index();
         (self.0 & bit != 0).then(|| (self.0 & (bit - 1)).count_ones() as usize)

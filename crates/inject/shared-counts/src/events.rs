@@ -1,8 +1,8 @@
-//! How a thread's hardware events are laid out, and what their raw counts mean.
+//! The layout of a thread's hardware events in a sample, and how multiplexing scales their counts.
 //!
-//! Events come in sets, which the kernel schedules as one. A set takes two slots for its times, the
-//! nanoseconds that it was enabled and those of them that it waited for counters, and then one slot
-//! for each event.
+//! Events come in sets, which the kernel schedules as one group. A set takes two slots for its
+//! times: the nanoseconds for which it was enabled, and how many of those it waited for counters.
+//! One slot for each event follows.
 
 use core::ops::Range;
 
@@ -13,25 +13,30 @@ pub const MAX_SET_EVENTS: usize = 14;
 pub const MAX_EVENT_SLOTS: usize = 56;
 pub const TIME_SLOTS: usize = 2;
 
-/// On a hybrid processor, the part of a thread's time that must have been seen on some kind of core.
-const COVERED: f64 = 0.98;
+/// On a hybrid processor, this fraction of a thread's time must have been seen on some kind of
+/// core.
+const MIN_COVERAGE: f64 = 0.98;
 
+/// A group of events that the kernel schedules together.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Set {
+    /// The number of events.
     pub events: u8,
-    /// On a hybrid processor: the set that always counts on this set's kind of core. Its time tells
-    /// waiting for a counter from running on another kind.
+    /// On a hybrid processor, the set that always counts on this set's kind of core. Its time
+    /// separates waiting for a counter from running on another kind of core.
     pub witness: Option<u8>,
-    /// Whether reading the counters in user space gives their counts.
+    /// Whether the counters can be read in user space.
     pub user_reads: bool,
 }
 
+/// The sets of a run, in the order of their slots.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Layout {
     sets: [Set; MAX_SETS],
 }
 
-/// For how much of the time that it should have a set did count.
+/// The fraction of the time in which a set was counting, out of the time in which it should have
+/// been.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Share {
     All,
@@ -52,21 +57,21 @@ impl Share {
 }
 
 impl Layout {
-    /// `None` past the limits.
+    /// Returns `None` if there are too many sets or events.
     pub fn new(sets: impl IntoIterator<Item = Set>) -> Option<Self> {
         let mut layout = Self::default();
         for (index, set) in sets.into_iter().enumerate() {
             *layout.sets.get_mut(index)? = set;
         }
         let count = layout.sets().count();
-        let is_sound = |(set, _): (Set, _)| {
+        let is_valid = |(set, _): (Set, _)| {
             usize::from(set.events) <= MAX_SET_EVENTS
                 && set.witness.is_none_or(|witness| usize::from(witness) < count)
         };
-        (layout.slots() <= MAX_EVENT_SLOTS && layout.sets().all(is_sound)).then_some(layout)
+        (layout.slots() <= MAX_EVENT_SLOTS && layout.sets().all(is_valid)).then_some(layout)
     }
 
-    /// Each with its slots.
+    /// Returns each set with its slots.
     #[inline]
     pub fn sets(&self) -> impl Iterator<Item = (Set, Range<usize>)> + Clone {
         self.sets.iter().take_while(|set| set.events != 0).scan(0, |end, &set| {
@@ -80,14 +85,20 @@ impl Layout {
         self.sets().last().map_or(0, |(_, slots)| slots.end)
     }
 
-    /// The nanoseconds that a set was enabled, and those in which it counted.
+    /// Returns the nanoseconds for which a set was enabled, and those for which it counted.
     pub fn times(&self, set: usize, counts: &[u64]) -> (u64, u64) {
         self.sets().nth(set).map_or((0, 0), |(_, slots)| {
             (counts[slots.start], counts[slots.start].saturating_sub(counts[slots.start + 1]))
         })
     }
 
-    /// For the event in this slot.
+    /// The nanoseconds for which a set counted.
+    pub(crate) fn running_ns(&self, set: usize, counts: &[u64]) -> u64 {
+        let (_, running) = self.times(set, counts);
+        running
+    }
+
+    /// The share of the time in which the event in this slot was counted.
     pub fn share(&self, slot: usize, counts: &[u64]) -> Share {
         let Some(set) = self.sets().position(|(_, slots)| slots.contains(&slot)) else {
             return Share::Nothing;
@@ -96,7 +107,9 @@ impl Layout {
         match self.sets[set].witness {
             None => Share::of(running, enabled),
             Some(_) if !self.is_covered(counts) => Share::Unknown,
-            Some(witness) => Share::of(running, self.times(witness.into(), counts).1.min(enabled)),
+            Some(witness) => {
+                Share::of(running, self.running_ns(witness.into(), counts).min(enabled))
+            }
         }
     }
 
@@ -106,7 +119,7 @@ impl Layout {
         let seen: f64 = times.clone().map(|(_, running)| running as f64).sum();
         // The sets are read one after another, so in a short region their times differ.
         times.clone().any(|(enabled, running)| enabled != 0 && running == enabled)
-            || times.clone().all(|(enabled, _)| seen >= COVERED * enabled as f64)
+            || times.clone().all(|(enabled, _)| seen >= MIN_COVERAGE * enabled as f64)
     }
 
     pub fn store(&self, words: &[Word; MAX_SETS]) {
@@ -116,7 +129,7 @@ impl Layout {
         }
     }
 
-    /// Empty if the words have been overwritten.
+    /// Reads what [`Self::store`] wrote. The layout is empty if the words have been overwritten.
     pub fn load(words: &[Word; MAX_SETS]) -> Self {
         let set = |word: &Word| {
             let [events, witness, user_reads, ..] = word.get().to_le_bytes();
@@ -126,8 +139,8 @@ impl Layout {
     }
 }
 
-/// Fills a set's slots from what a `read` of its leader gave. The events have `PERF_FORMAT_GROUP`
-/// and both times. `None` if they are not all there, as for a pinned set that lost its counter.
+/// Fills a set's slots from a `read` of its group leader, which has `PERF_FORMAT_GROUP` and both
+/// times. Returns `None` if events are missing, as in a pinned set that lost its counter.
 pub fn fill_from_read(words: &[u64], slots: &mut [u64]) -> Option<()> {
     let &[members, enabled, running, ref values @ ..] = words else { return None };
     if members != values.len() as u64 || TIME_SLOTS + values.len() != slots.len() {

@@ -1,8 +1,8 @@
-//! The shared counts: memory in which a program's threads keep their counts, and from which eaves reads
-//! them however the program ended.
+//! The layout of the shared memory in which a program's threads keep their counts. eaves reads them
+//! from there however the program ended.
 //!
 //! The marker run-time and the instrumentation client write to it from inside the program, where
-//! there is no standard library. The program may scribble on it, so readers check every offset.
+//! there is no standard library. The program may overwrite it, so readers check every offset.
 
 #![cfg_attr(not(test), no_std)]
 

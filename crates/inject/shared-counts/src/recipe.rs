@@ -1,26 +1,29 @@
-//! How a quantity follows from a region's slots, so that `eaves_read` gives a program the figure
-//! that the report shows.
+//! How a quantity is computed from a region's slots, so that `eaves_read` gives a program the
+//! figure that the report shows.
 
 use crate::events::{Layout, Share};
 use crate::{Sample, SlotSet};
 
 pub const MAX_TERMS: usize = 16;
 
-/// For what the kernel or instrumentation counts.
+/// A sum of slots that the kernel or the instrumentation counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Recipe {
     /// The slots to add up.
     pub sum: SlotSet,
-    /// Slots that must be zero: unclassified instructions.
+    /// The slots of unclassified instructions. The quantity is unavailable unless they are zero.
     pub spoilers: SlotSet,
-    /// Counts per unit of the quantity: 10⁹ for seconds that are kept in nanoseconds.
+    /// The counts per unit of the quantity, such as 10⁹ for seconds that are kept in nanoseconds.
     pub per_unit: u64,
 }
 
+/// The result of a [`Recipe`].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reading {
     Whole(f64),
+    /// Unclassified instructions ran, so the sum may be incomplete.
     Spoiled,
+    /// One of the slots could not be read.
     Unread,
 }
 
@@ -45,19 +48,22 @@ impl Recipe {
     }
 }
 
-/// For a weighted sum of hardware events.
+/// A weighted sum of hardware events.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct EventRecipe {
-    /// Slots among the events', and their weights. Unused terms weigh 0.
+    /// Each term's slot, counted from the first event slot, and its weight. Unused terms have
+    /// weight 0.
     pub terms: [(usize, f64); MAX_TERMS],
-    /// A bit for each set that must not have run: the witnesses of kinds of core that cannot count it.
+    /// A bit for each set that must not have run. These are the reference sets of the kinds of core
+    /// that cannot count the quantity.
     pub barred: u64,
 }
 
 impl EventRecipe {
-    /// `counts` are the events' slots.
+    /// Computes the sum from the events' slots, scaled for multiplexing.
     pub fn apply(&self, layout: &Layout, counts: &[u64]) -> Option<f64> {
-        let has_run = |set: usize| self.barred >> set & 1 != 0 && layout.times(set, counts).1 != 0;
+        let has_run =
+            |set: usize| self.barred >> set & 1 != 0 && layout.running_ns(set, counts) != 0;
         if (0..layout.sets().count()).any(has_run) {
             return None;
         }
@@ -69,7 +75,7 @@ impl EventRecipe {
         self.terms
             .iter()
             .filter(|&&(_, weight)| weight != 0.0)
-            .try_fold(0.0, |sum, it| Some(sum + term(it)?))
+            .try_fold(0.0, |sum, next| Some(sum + term(next)?))
     }
 }
 
@@ -79,7 +85,7 @@ mod tests {
     use crate::events::Set;
 
     #[test]
-    fn an_event_is_scaled_by_its_share_and_never_zero_for_want_of_a_counter() {
+    fn a_multiplexed_event_is_scaled_and_an_unscheduled_one_is_unavailable() {
         let layout = Layout::new([Set { events: 1, ..Set::default() }; 2]).unwrap();
         let mut recipe = EventRecipe::default();
         recipe.terms[..2].copy_from_slice(&[(2, 1.0), (5, 4.0)]);

@@ -1,10 +1,10 @@
-//! The records of a shared counts. Offsets count words from its start, and 0 means none.
+//! The header, process and thread records in the shared counts. Offsets count words from the start
+//! of the memory, and 0 means none.
 
 use crate::events::MAX_SETS;
 use crate::word::{packed, store_text, text_of};
 use crate::{
-    Counter, EventRecipe, Gap, MAX_SLOTS, MAX_TERMS, Recipe, RegionHead, Sample, SlotSet, Slots,
-    Word,
+    Counter, EventRecipe, Gap, MAX_SLOTS, MAX_TERMS, Recipe, Sample, SlotSet, Slots, Word,
 };
 
 pub const MAX_NAME_BYTES: usize = 4096;
@@ -13,7 +13,7 @@ const PROCESS_LISTS: usize = 1024;
 const MAX_RECIPES: usize = 128;
 const MAX_EVENT_RECIPES: usize = 64;
 
-/// A struct that any bytes of the shared counts can be viewed as.
+/// A struct for which any bytes of the shared counts are a valid value.
 ///
 /// # Safety
 /// It is `repr(C)`, holds nothing but [`Word`]s, and begins with a [`Link`].
@@ -21,7 +21,7 @@ pub unsafe trait Record {
     const KIND: u64;
 }
 
-/// What puts a record on a list.
+/// The start of each record, which links it into a list.
 #[repr(C)]
 pub struct Link {
     /// The record's kind mixed with its offset, which stray data is unlikely to match.
@@ -29,7 +29,7 @@ pub struct Link {
     pub(crate) next: Word,
 }
 
-/// Something that the program's side could not do. The header counts each.
+/// A failure inside the program. The header counts each kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Incident {
     SharedCountsFull,
@@ -41,30 +41,32 @@ pub enum Incident {
     UncountedThread,
     /// An instrumented thread that found no memory for its simulated caches.
     UnsimulatedThread,
-    /// A signal such as SIGSEGV, which leaves an instrumented block halfway.
+    /// A signal such as SIGSEGV, which interrupts an instrumented basic block halfway.
     Fault,
 }
 
+/// The start of the shared counts: the run's settings, and the heads of the lists of records.
 #[repr(C)]
 pub struct Header {
     pub(crate) magic: Word,
-    /// Random, and repeated in the shared counts' address.
+    /// A random number, which the address in the program's environment repeats.
     pub(crate) token: Word,
+    /// The number of words that have been allocated.
     pub(crate) used: Word,
     pub(crate) slots: Word,
-    /// Not 0 under `-m`.
+    /// Nonzero under `-m`.
     pub markers: Word,
-    /// Not 0 where markers must tell eaves when to read the counters of sockets.
+    /// Nonzero if markers must tell eaves when to read the per-socket counters.
     pub shared_units: Word,
     /// An [`crate::events::Layout`].
     pub events: [Word; MAX_SETS],
-    /// Not 0 where ticks come from the processor's counter, and not from the kernel's clock.
+    /// Nonzero if ticks come from the processor's counter rather than the kernel's clock.
     pub fast_clock: Word,
-    /// Ticks and nanoseconds at the start of the run.
+    /// The ticks and the nanoseconds at the start of the run.
     pub epoch: [Word; 2],
-    /// The instrumented counters that show whether a thread did work that a region should hold.
+    /// A bit for each instrumented counter that shows whether a thread did work outside a region.
     pub work: Word,
-    /// The processes that have a marker library of their own.
+    /// The number of processes that have a marker library of their own.
     pub marked_processes: Word,
     incidents: [Word; Incident::Fault as usize + 1],
     unclassified: [Place; Gap::ALL.len()],
@@ -73,7 +75,8 @@ pub struct Header {
     recipes: [NamedRecipe; MAX_RECIPES],
     event_recipes: [NamedEventRecipe; MAX_EVENT_RECIPES],
     pub(crate) regions: Word,
-    /// Hashed by pid, so that a process finds its record at once among thousands.
+    /// The lists of processes, hashed by pid so that a process finds its record quickly among
+    /// thousands.
     pub(crate) processes: [Word; PROCESS_LISTS],
 }
 
@@ -94,7 +97,7 @@ impl Header {
         &self.incidents[incident as usize]
     }
 
-    /// The first instruction that left this gap.
+    /// The first unclassified instruction that made these figures unavailable.
     pub fn unclassified(&self, gap: Gap) -> &Place {
         &self.unclassified[gap as usize]
     }
@@ -125,9 +128,9 @@ impl Header {
         if let Some(free) = self.event_recipes.iter().find(|entry| entry.name[0].get() == 0) {
             store_text(&free.name, name.as_bytes());
             free.barred.set(recipe.barred);
-            for ([slot, weight], term) in free.terms.iter().zip(recipe.terms) {
-                slot.set(term.0 as u64);
-                weight.set(term.1.to_bits());
+            for ([slot_word, weight_word], (slot, weight)) in free.terms.iter().zip(recipe.terms) {
+                slot_word.set(slot as u64);
+                weight_word.set(weight.to_bits());
             }
         }
     }
@@ -177,45 +180,46 @@ impl Place {
     }
 }
 
-/// One image of one process: `exec` starts another record with the same pid.
+/// One program image of one process. After `exec` there is another record with the same pid.
 #[repr(C)]
 pub struct Process {
     link: Link,
     pub pid: Word,
-    /// Tells this image from an earlier one with the same pid.
+    /// A random number that distinguishes this image from an earlier one with the same pid.
     pub image: Word,
     /// The address of the marker run-time's functions, for further copies of the marker library.
     pub runtime: Word,
     pub(crate) threads: Word,
     pub thread_count: Word,
-    /// Not 0 where every thread gets a record as it starts.
+    /// Nonzero if every thread gets a record as it starts.
     pub knows_all_threads: Word,
-    /// Not 0 from the call of `exec` until it fails.
+    /// Nonzero from the call of `exec` until it fails.
     pub in_exec: Word,
     pub end_ticks: Word,
 }
 
-/// Under instrumentation this is a page of its own, which the thread's code adds to directly.
+/// One thread. Under instrumentation the record has a page of its own, to which the thread's code
+/// adds directly.
 #[repr(C)]
 pub struct Thread {
     link: Link,
     pub pid: Word,
     pub tid: Word,
-    /// The CPU on which it was last seen, plus 1.
+    /// The CPU on which the thread was last seen, plus 1.
     pub cpu: Word,
-    /// 0 if the thread was already running when it was found.
+    /// The time at which the thread started, or 0 if it was already running when it was found.
     pub begin_ticks: Word,
     pub end_ticks: Word,
-    /// The low half counts its open regions, the high half its marker calls.
+    /// The low half counts the thread's open regions, and the high half its marker calls.
     pub marks: Word,
     pub counters: [Word; Counter::COUNT],
-    /// Where instrumented code keeps the registers that it borrows.
+    /// The spill slots for the registers that instrumented code borrows.
     pub spills: [Word; 3],
     /// For each set of its PMU events, the leader's descriptor in its own process, plus 1.
     pub pmu_leaders: [Word; MAX_SETS],
     last: [Word; MAX_SLOTS],
     last_read: Word,
-    /// By how many entries the logs of its calls have grown.
+    /// The number of entries by which the thread's call logs have grown.
     pub(crate) log_entries: Word,
 }
 
@@ -226,7 +230,7 @@ impl Thread {
         }
     }
 
-    /// Keeps the thread's counts at its end. `read` holds the slots that could be read.
+    /// Stores the thread's final counts. `read` holds the slots that could be read.
     pub fn set_last_sample(&self, sample: &Sample, read: SlotSet) {
         self.last.iter().zip(sample).for_each(|(word, &count)| word.set(count));
         self.last_read.publish(read);
@@ -238,15 +242,11 @@ impl Thread {
     }
 }
 
-// SAFETY: `repr(C)`, all words, link first.
+// SAFETY: `Process` is `repr(C)`, holds only words, and begins with its link.
 unsafe impl Record for Process {
     const KIND: u64 = 0x5052_4f43 << 32;
 }
-// SAFETY: as above.
+// SAFETY: `Thread` is `repr(C)`, holds only words, and begins with its link.
 unsafe impl Record for Thread {
     const KIND: u64 = 0x5448_5244 << 32;
-}
-// SAFETY: as above.
-unsafe impl Record for RegionHead {
-    const KIND: u64 = 0x5245_474e << 32;
 }

@@ -1,4 +1,4 @@
-//! The program's view of shared memory, which is mapped in segments as they are needed.
+//! Maps shared memory into the program in segments, as they are needed.
 //!
 //! A mapping counts against `ulimit -v` and `ulimit -l` with its whole size, and `mlockall` fills
 //! it. Each segment is as large as all before it, so a process maps at most twice what is in use.
@@ -11,7 +11,8 @@ use syscalls::{Sysno, syscall};
 use crate::Word;
 
 const WORD: u64 = size_of::<Word>() as u64;
-/// A whole number of pages on every processor.
+/// The part of a segment from which the next one is mapped. It is a whole number of pages on every
+/// processor.
 const OVERLAP_WORDS: u64 = (64 << 10) / WORD;
 pub(crate) const FIRST_WORDS: u64 = 2 * OVERLAP_WORDS;
 const SEGMENTS: usize = 17;
@@ -29,7 +30,7 @@ fn offsets(segment: usize) -> core::ops::Range<u64> {
     if segment == 0 { 0..FIRST_WORDS } else { FIRST_WORDS << (segment - 1)..FIRST_WORDS << segment }
 }
 
-/// The first offset, from this one on, at which so many words lie within one segment.
+/// The first offset at or after `offset` at which `words` words lie within one segment.
 pub fn fit(offset: u64, words: u64) -> Option<u64> {
     let last = segment_of(offset.checked_add(words)?.checked_sub(1)?);
     (last < SEGMENTS).then(|| offset.max(offsets(last).start))
@@ -43,7 +44,7 @@ impl Segments {
         }
     }
 
-    /// `first` maps at least the first segment of a file with so many words.
+    /// Takes over `first`, which maps at least the first segment of a file of `file_words` words.
     pub fn adopt(&self, first: &'static [Word], file_words: u64) {
         self.file_words.store(file_words, Relaxed);
         self.starts[0].store(first.as_ptr().cast_mut(), Release);
@@ -55,13 +56,14 @@ impl Segments {
         for (segment, start) in self.starts.iter().enumerate() {
             let (start, range) = (start.swap(core::ptr::null_mut(), AcqRel), offsets(segment));
             if !start.is_null() {
-                // SAFETY: as promised.
+                // SAFETY: the caller guarantees that nothing refers to the segment.
                 let _ = unsafe { syscall!(Sysno::munmap, start, (range.end - range.start) * WORD) };
             }
         }
     }
 
-    /// `None` beyond the file's end, across a segment's end, or if the address space is used up.
+    /// Returns these words, and maps their segment if necessary. Returns `None` beyond the file's
+    /// end, across a segment's end, or if the address space is used up.
     #[cold]
     pub fn span(&self, offset: u64, words: usize) -> Option<&'static [Word]> {
         if fit(offset, words as u64)? != offset

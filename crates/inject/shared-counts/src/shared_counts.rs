@@ -1,33 +1,34 @@
-//! Allocating, linking and finding records.
+//! Allocates, links and finds the records in the shared counts.
 
 use core::ffi::CStr;
 use core::sync::atomic::AtomicU64;
 
-use crate::events::Layout;
-use crate::records::{Link, Record};
-use crate::{
-    Header, Incident, MAX_NAME_BYTES, Process, Region, RegionHead, Slots, Thread, Word, segments,
-};
 use eaves_sys::sys;
 
-/// "eaves" and the layout's version. Both sides come from one build, so this only has to refuse.
+use crate::events::Layout;
+use crate::records::{Link, Record};
+use crate::{Header, Incident, Process, Slots, Thread, Word, segments};
+
+/// "eaves" and the layout's version. Both sides come from one build, so a mismatch is simply
+/// refused.
 const MAGIC: u64 = u64::from_le_bytes(*b"eaves\0\0\x01");
 
-const LINE_WORDS: u64 = 8;
+pub(crate) const LINE_WORDS: u64 = 8;
 const PAGE_WORDS: u64 = 512;
 
-const fn words_of<T>() -> usize {
+pub(crate) const fn words_of<T>() -> usize {
     size_of::<T>() / size_of::<Word>()
 }
 
 static SEGMENTS: segments::Segments = segments::Segments::unmapped();
 
+/// A handle to the shared memory that holds a run's counts.
 #[derive(Clone, Copy)]
 pub struct SharedCounts<'a> {
-    /// All of it for eaves, and the first of its [`segments`] for the program.
+    /// In eaves this is all of the memory, and in the program the first of its [`segments`].
     words: &'a [Word],
     capacity: u64,
-    /// Kept here, so that damage to the header cannot change the size of records.
+    /// A private copy, so that damage to the header cannot change the size of records.
     slots: Slots,
 }
 
@@ -35,7 +36,8 @@ impl SharedCounts<'static> {
     /// Maps the shared counts at `address`, which is its token in hexadecimal, a colon, and its path.
     pub fn attach(address: &CStr) -> Option<Self> {
         let file = sys::open_identified(address, MAGIC)?;
-        // So eaves can tell that a process is left, even one that has not run since its `fork`.
+        // The lock lets eaves see that a process is left, even one that has not run since its
+        // `fork`.
         file.lock_shared();
         let capacity = file.bytes()? / size_of::<Word>();
         let first = file.map(segments::FIRST_WORDS as usize * size_of::<Word>())?;
@@ -45,15 +47,15 @@ impl SharedCounts<'static> {
     }
 
     /// # Safety
-    /// The shared counts is from [`Self::attach`], and neither it nor its records are used any more.
+    /// This handle is from [`Self::attach`], and neither it nor its records are used any more.
     pub unsafe fn detach(self) {
-        // SAFETY: as promised.
+        // SAFETY: the caller guarantees that nothing refers to the memory.
         unsafe { SEGMENTS.unmap_all() };
     }
 }
 
 impl<'a> SharedCounts<'a> {
-    /// Starts a shared counts in zeroed memory. `None` if that is too small for the header.
+    /// Writes the header into zeroed memory, or returns `None` if that is too small.
     pub fn create(memory: &'a [AtomicU64], token: u64, slots: Slots) -> Option<Self> {
         let shared_counts = Self::over(memory, slots)?;
         let header = shared_counts.header();
@@ -75,7 +77,8 @@ impl<'a> SharedCounts<'a> {
         unsafe { &*self.words.as_ptr().cast() }
     }
 
-    /// `None` if the run counts no events, or the header is damaged.
+    /// The layout of the hardware events, or `None` if the run counts none or the header is
+    /// damaged.
     pub fn events(&self) -> Option<Layout> {
         let layout = (self.slots.pmu != 0).then(|| Layout::load(&self.header().events));
         layout.filter(|layout| layout.slots() == self.slots.pmu)
@@ -112,7 +115,7 @@ impl<'a> SharedCounts<'a> {
         mapped.or_else(|| self.is_in_segments().then(|| SEGMENTS.span(offset, words))?)
     }
 
-    /// Gives the offset of so many new words, if they end before `limit`.
+    /// Allocates `words` words that end before `limit`, and returns their offset.
     fn allocate(&self, words: usize, align: u64, limit: u64) -> Option<u64> {
         let (used, size) = (&self.header().used, (words as u64).next_multiple_of(align));
         loop {
@@ -125,7 +128,8 @@ impl<'a> SharedCounts<'a> {
         }
     }
 
-    /// For what a run can do without. Half of the shared counts is kept for records.
+    /// Allocates optional data, such as call logs. The second half of the memory is kept for
+    /// records.
     pub(crate) fn allocate_spare(&self, words: usize) -> Option<u64> {
         self.allocate(words, LINE_WORDS, self.capacity / 2)
     }
@@ -136,7 +140,7 @@ impl<'a> SharedCounts<'a> {
         Some(unsafe { (&*start.cast(), &*start.cast()) })
     }
 
-    /// `None` unless a record of this kind is there.
+    /// Returns the record at `offset`, or `None` unless one of this kind is there.
     pub fn get<T: Record>(&self, offset: u64) -> Option<&'a T> {
         self.view(offset)
             .filter(|(link, _)| link.tag.get() == T::KIND ^ offset)
@@ -144,7 +148,7 @@ impl<'a> SharedCounts<'a> {
     }
 
     /// Adds a record to a list, once `fill` has completed it.
-    fn append<T: Record>(
+    pub(crate) fn append<T: Record>(
         &self,
         list: &Word,
         tail_words: usize,
@@ -166,13 +170,13 @@ impl<'a> SharedCounts<'a> {
         }
     }
 
-    /// The newest record first. A damaged list ends in one `None`.
-    fn walk<T: Record + 'a>(
+    /// Walks a list from its newest record. A damaged list ends in one `None`.
+    pub(crate) fn walk<T: Record + 'a>(
         &self,
         list: &Word,
     ) -> impl Iterator<Item = Option<&'a T>> + use<'a, T> {
         let (shared_counts, mut offset) = (*self, list.acquire());
-        // Brent's test for a list that bites its own tail.
+        // Brent's algorithm detects a cycle in the list.
         let (mut landmark, mut steps) = (0, 0u64);
         core::iter::from_fn(move || {
             if offset == 0 {
@@ -223,40 +227,5 @@ impl<'a> SharedCounts<'a> {
 
     pub fn threads(&self, process: &Process) -> impl Iterator<Item = Option<&'a Thread>> + use<'a> {
         self.walk(&process.threads)
-    }
-
-    pub fn add_region(
-        &self,
-        thread: &Thread,
-        name: &[u8],
-        process_wide: bool,
-    ) -> Option<Region<'a>> {
-        let (slots, name_words) = (self.slots.count(), name.len() / 8 + 1);
-        // SAFETY: `append` has made room for the tail.
-        let region = |head| unsafe { Region::from_head(head, slots) };
-        let fill = |head: &'a RegionHead| {
-            head.thread.set(self.offset_of(thread));
-            head.process_wide.set(process_wide.into());
-            head.name_words.set(name_words as u64);
-            region(head).set_name(name);
-        };
-        self.append(&self.header().regions, Region::tail_words(slots, name_words), LINE_WORDS, fill)
-            .map(region)
-    }
-
-    /// Each region with its name. A damaged one is `None`.
-    pub fn regions(
-        &self,
-    ) -> impl Iterator<Item = Option<(Region<'a>, impl Iterator<Item = u8> + 'a)>> {
-        self.walk::<RegionHead>(&self.header().regions).map(|head| {
-            let (head, slots) = (head?, self.slots.count());
-            let name_words = usize::try_from(head.name_words.get())
-                .ok()
-                .filter(|&words| words <= MAX_NAME_BYTES / 8 + 1)?;
-            let before_name = words_of::<RegionHead>() + Region::tail_words(slots, 0);
-            let name = &self.span(self.offset_of(head), before_name + name_words)?[before_name..];
-            // SAFETY: `span` checked the tail, and readers take the name from here.
-            Some((unsafe { Region::from_head(head, slots) }, Region::name_in(name)))
-        })
     }
 }

@@ -1,4 +1,5 @@
-//! A sample is one reading of everything that a run counts. This is where each count sits in it.
+//! The position, or slot, of each count in a sample. A sample is one reading of everything that a
+//! run counts.
 
 use core::ops::Range;
 
@@ -9,25 +10,28 @@ pub const MAX_SLOTS: usize = 63;
 
 pub type Sample = [u64; MAX_SLOTS];
 
-/// Slot `n` is bit `n`.
+/// A set of slots, in which slot `n` is bit `n`.
 pub type SlotSet = u64;
 
 /// What a run counts. Samples hold only that, because markers copy and subtract every slot.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Slots {
-    /// CPU time, faults and context switches.
+    /// Whether CPU time, page faults and context switches are counted.
     pub usage: bool,
-    /// Apart from `usage`, because reading it takes a file in `/proc`.
+    /// Whether migrations are counted. This is separate from `usage`, because it takes a file in
+    /// `/proc`.
     pub migrations: bool,
-    /// The slots of the events, of which an instrumented run has none.
+    /// The number of slots for hardware events. An instrumented run has none.
     pub pmu: usize,
+    /// The instrumented counters. A native run has none.
     pub exact: CounterSet,
 }
 
 impl Slots {
+    /// The slot of the clock.
     pub const TICKS: usize = 0;
 
-    /// In the order of [`eaves_sys::os::Usage`].
+    /// The slots of an [`eaves_sys::os::Usage`], in its order.
     pub fn usage_range(&self) -> Range<usize> {
         1..if self.usage { 1 + eaves_sys::os::USAGE_COUNTS } else { 1 }
     }
@@ -37,7 +41,7 @@ impl Slots {
         start..start + usize::from(self.migrations)
     }
 
-    /// Laid out as [`crate::events`] describes.
+    /// The slots of the hardware events, laid out as [`crate::events`] describes.
     pub fn pmu_range(&self) -> Range<usize> {
         let start = self.migrations_range().end;
         start..start + self.pmu

@@ -1,4 +1,4 @@
-//! The one type that the shared counts is made of.
+//! The atomic 64-bit word of which all records in the shared counts consist.
 
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -24,7 +24,7 @@ impl Word {
         self.0.store(value, Relaxed);
     }
 
-    /// For a word with one writer: no locked instruction.
+    /// Adds without a locked instruction, so the word must have only one writer.
     #[inline]
     pub fn add(&self, amount: u64) {
         self.set(self.get().wrapping_add(amount));
@@ -41,7 +41,7 @@ impl Word {
         self.0.load(Acquire)
     }
 
-    /// For a word with many writers. Gives the value before.
+    /// Adds atomically, for a word with several writers, and returns the previous value.
     pub fn add_shared(&self, amount: u64) -> u64 {
         self.0.fetch_add(amount, Relaxed)
     }
@@ -63,6 +63,7 @@ pub fn store_text(words: &[Word], text: &[u8]) {
     words.iter().zip(packed(text)).for_each(|(word, value)| word.set(value));
 }
 
+/// The bytes that [`store_text`] stored.
 pub fn text_of(words: &[Word]) -> impl Iterator<Item = u8> {
     words.iter().flat_map(|word| word.get().to_le_bytes()).take_while(|&byte| byte != 0)
 }

@@ -60,7 +60,8 @@ impl Task {
         let switches = |voluntary: &'static [u8], involuntary: &'static [u8]| {
             move |text: &[u8]| Some((labelled(text, voluntary)?, labelled(text, involuntary)?))
         };
-        // `status` has them last, where long CPU and group lists can push them out of the buffer.
+        // `sched` comes first, because long CPU and group lists can push these lines of `status`
+        // out of the buffer.
         let (voluntary, involuntary) = self
             .parse("sched", switches(b"nr_voluntary_switches", b"nr_involuntary_switches"))
             .or_else(|| {

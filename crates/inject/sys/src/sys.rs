@@ -1,4 +1,4 @@
-//! System calls without a C library, which leaves the program's `errno` and locks alone.
+//! System calls that bypass the C library, and so leave the program's `errno` and locks alone.
 
 use core::ffi::CStr;
 use core::fmt::Write;
@@ -22,21 +22,22 @@ impl Fd {
         unsafe { syscall!(Sysno::pread64, self.0, buffer.as_mut_ptr(), buffer.len(), 0) }.ok()
     }
 
+    /// The length of the file.
     pub fn bytes(&self) -> Option<usize> {
-        // SAFETY: no memory is involved.
+        // SAFETY: the call takes no pointer.
         unsafe { syscall!(Sysno::lseek, self.0, 0, libc::SEEK_END) }.ok()
     }
 
     /// Takes a shared lock, which lasts as long as any process has a mapping made from this descriptor.
     pub fn lock_shared(&self) {
-        // SAFETY: no memory is involved.
+        // SAFETY: the call takes no pointer.
         let _ = unsafe { syscall!(Sysno::flock, self.0, libc::LOCK_SH | libc::LOCK_NB) };
     }
 
-    /// Maps the start of the file for good.
+    /// Maps the start of the file, and never unmaps it.
     pub fn map(&self, bytes: usize) -> Option<&'static [AtomicU64]> {
         let start = map(bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, self.0)?;
-        // SAFETY: a new shared mapping that is never unmapped, and is reached only through atomics.
+        // SAFETY: the mapping is new, is never unmapped, and is reached only through atomics.
         unsafe {
             let _ = syscall!(Sysno::madvise, start, bytes, libc::MADV_DONTDUMP);
             Some(core::slice::from_raw_parts(start.cast(), bytes / size_of::<u64>()))
@@ -46,13 +47,13 @@ impl Fd {
 
 impl Drop for Fd {
     fn drop(&mut self) {
-        // SAFETY: the descriptor is ours.
+        // SAFETY: this value owns the descriptor.
         let _ = unsafe { syscall!(Sysno::close, self.0) };
     }
 }
 
-/// Opens the shared memory at `address`, which is its token in hexadecimal, a colon, and its path.
-/// It must begin with `magic` and the token.
+/// Opens the shared memory at `address`, which is a token in hexadecimal, a colon, and a path. The
+/// memory must begin with `magic` and that token.
 pub fn open_identified(address: &CStr, magic: u64) -> Option<Fd> {
     let colon = address.to_bytes().iter().position(|&byte| byte == b':')?;
     let token =
@@ -64,6 +65,7 @@ pub fn open_identified(address: &CStr, magic: u64) -> Option<Fd> {
     (identity == *[magic.to_ne_bytes(), token.to_ne_bytes()].as_flattened()).then_some(file)
 }
 
+/// Calls `mmap` at offset 0, at an address of the kernel's choice.
 pub fn map(bytes: usize, access: i32, flags: i32, fd: i32) -> Option<*mut u8> {
     // SAFETY: without MAP_FIXED the kernel picks an unused address.
     let start = unsafe { syscall!(Sysno::mmap, 0, bytes, access, flags & !libc::MAP_FIXED, fd, 0) };
@@ -81,12 +83,12 @@ pub fn retrying(mut call: impl FnMut() -> Result<usize, Errno>) -> Option<usize>
 }
 
 pub fn pid() -> u32 {
-    // SAFETY: no arguments.
+    // SAFETY: the call takes no arguments and changes nothing.
     unsafe { syscall!(Sysno::getpid) }.unwrap_or(0) as u32
 }
 
 pub fn tid() -> u32 {
-    // SAFETY: no arguments.
+    // SAFETY: the call takes no arguments and changes nothing.
     unsafe { syscall!(Sysno::gettid) }.unwrap_or(0) as u32
 }
 
@@ -96,11 +98,17 @@ pub fn current_cpu() -> Option<u32> {
     unsafe { syscall!(Sysno::getcpu, &raw mut cpu, 0, 0) }.ok().map(|_| cpu)
 }
 
+/// Reads a clock of the kernel.
 pub fn nanoseconds(clock: libc::clockid_t) -> Option<u64> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the kernel writes one timespec.
     unsafe { syscall!(Sysno::clock_gettime, clock, &raw mut time) }.ok()?;
-    Some(crate::clock::in_nanoseconds(time))
+    Some(in_nanoseconds(time))
+}
+
+#[inline]
+pub fn in_nanoseconds(time: libc::timespec) -> u64 {
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 pub(crate) fn own_usage() -> Option<libc::rusage> {
@@ -111,7 +119,7 @@ pub(crate) fn own_usage() -> Option<libc::rusage> {
     }
 }
 
-/// Text on the stack, cut off at `N - 1` bytes.
+/// Formatted text on the stack, truncated to `N - 1` bytes.
 pub struct Text<const N: usize> {
     bytes: [u8; N],
     len: usize,

@@ -1,4 +1,4 @@
-//! A thread's own regions: the markers' hot path.
+//! Starts and stops the regions of one thread. This is the hot path of the markers.
 
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::{Ordering, compiler_fence};
@@ -7,63 +7,73 @@ use eaves_shared_counts::broker::Ask;
 use eaves_shared_counts::{Incident, MAX_NAME_BYTES, MAX_SLOTS, Region, RegionHead, Thread, Word};
 use eaves_sys::sys;
 
-use crate::instance::{Instance, Origin};
+use crate::context::FirstSeen;
+use crate::instance::Instance;
 use crate::name::Name;
-use crate::sampler::Sampler;
+use crate::sampler::{Sampler, note_unread};
 use crate::table::Table;
-use crate::{shared_units, watch};
+use crate::{shared_units, unmarked_work};
 
-/// What a run counts beside time. Each mode gets its own hot path.
+/// What a run counts besides time. Each mode has its own hot path. It is not an enum, because it is
+/// a const generic parameter.
 pub type Mode = u8;
+/// The run counts only time.
 pub const TIME: Mode = 0;
+/// The run counts time and the instrumented counters.
 pub const EXACT: Mode = 1;
+/// The run counts any other combination.
 pub const ANY: Mode = 2;
 
-/// What a start and a stop add to [`Thread::marks`].
+/// A start adds `OPENED` to [`Thread::marks`], and a stop adds `CLOSED`. Both count as one call.
 const ONE_CALL: u64 = 1 << 32;
 const OPENED: u64 = ONE_CALL + 1;
 const CLOSED: u64 = ONE_CALL - 1;
 
 /// A thread's state, guarded against a signal handler that calls a marker inside a marker.
-pub struct Local {
+pub struct ThreadState {
     busy: Cell<bool>,
-    /// `None` if the shared counts had no room for the thread.
-    marks: UnsafeCell<Option<Marks>>,
+    /// `None` if there was no room for the thread in the shared counts.
+    regions: UnsafeCell<Option<ThreadRegions>>,
 }
 
-impl Local {
-    pub fn new(marks: Option<Marks>) -> Self {
-        Self { busy: Cell::new(false), marks: UnsafeCell::new(marks) }
+impl ThreadState {
+    pub fn new(regions: Option<ThreadRegions>) -> Self {
+        Self { busy: Cell::new(false), regions: UnsafeCell::new(regions) }
     }
 
     #[inline(always)]
-    fn exclusively<T>(&self, action: impl FnOnce(&mut Option<Marks>) -> Option<T>) -> Option<T> {
+    fn exclusively<T>(
+        &self,
+        action: impl FnOnce(&mut Option<ThreadRegions>) -> Option<T>,
+    ) -> Option<T> {
         if self.busy.replace(true) {
-            Instance::get()?.shared_counts.report(Incident::Reentered);
+            Instance::get()?.context.shared_counts.report(Incident::Reentered);
             return None;
         }
         compiler_fence(Ordering::SeqCst);
-        // SAFETY: only this thread comes here, and `busy` keeps its signal handlers out.
-        let result = action(unsafe { &mut *self.marks.get() });
+        // SAFETY: only the owning thread reaches this state, and `busy` keeps its signal handlers
+        // out.
+        let result = action(unsafe { &mut *self.regions.get() });
         compiler_fence(Ordering::SeqCst);
         self.busy.set(false);
         result
     }
 
     #[inline(always)]
-    pub fn with_marks<T>(&self, action: impl FnOnce(&mut Marks) -> T) -> Option<T> {
-        self.exclusively(|marks| marks.as_mut().map(action))
+    pub fn with_regions<T>(&self, action: impl FnOnce(&mut ThreadRegions) -> T) -> Option<T> {
+        self.exclusively(|regions| regions.as_mut().map(action))
     }
 
-    /// After `fork`. The old state is not dropped: what it refers to was the parent's.
-    pub fn replace(&self, new: Option<Marks>) {
-        self.exclusively(|marks| {
-            Some(core::mem::ManuallyDrop::new(core::mem::replace(marks, new)))
+    /// Installs new state after `fork`. The old state is not dropped, because what it refers to is
+    /// the parent's.
+    pub fn replace(&self, new: Option<ThreadRegions>) {
+        self.exclusively(|regions| {
+            Some(core::mem::ManuallyDrop::new(core::mem::replace(regions, new)))
         });
     }
 }
 
-pub struct Marks {
+pub struct ThreadRegions {
     pub instance: &'static Instance,
     record: &'static Thread,
     sampler: Sampler,
@@ -75,10 +85,16 @@ pub struct Marks {
     is_ending: bool,
 }
 
-impl Marks {
-    pub fn new(instance: &'static Instance, record: &'static Thread, origin: Origin) -> Self {
-        let (sampler, slots) =
-            (Sampler::new(instance, record, origin), instance.shared_counts.slots().count());
+impl ThreadRegions {
+    pub fn new(
+        instance: &'static Instance,
+        record: &'static Thread,
+        first_seen: FirstSeen,
+    ) -> Self {
+        let (sampler, slots) = (
+            Sampler::new(&instance.context, record, first_seen),
+            instance.context.shared_counts.slots().count(),
+        );
         Self {
             instance,
             record,
@@ -92,16 +108,16 @@ impl Marks {
     }
 
     #[inline(always)]
-    fn at(&self, head: &'static RegionHead) -> Region<'static> {
-        // SAFETY: `create` took the head from a region of this shared counts, into private memory.
+    fn region_of(&self, head: &'static RegionHead) -> Region<'static> {
+        // SAFETY: the head is one that `create` got from `add_region` and kept in private memory.
         unsafe { Region::from_head(head, self.slots) }
     }
 
     #[inline(always)]
     pub fn find(&self, name: Name<'_>) -> Option<Region<'static>> {
         self.regions
-            .find(name.hash(), |head| name.is(self.at(head).name_words()))
-            .map(|head| self.at(head))
+            .find(name.hash(), |head| name.is(self.region_of(head).name_words()))
+            .map(|head| self.region_of(head))
     }
 
     #[inline(always)]
@@ -112,7 +128,7 @@ impl Marks {
     #[cold]
     #[inline(never)]
     fn create(&mut self, name: Name<'_>) -> Option<Region<'static>> {
-        let shared_counts = self.instance.shared_counts;
+        let shared_counts = self.instance.context.shared_counts;
         if name.bytes().len() > MAX_NAME_BYTES {
             shared_counts.report(Incident::BadName);
             return None;
@@ -135,25 +151,25 @@ impl Marks {
         region.head.depth.set(depth.wrapping_add(1));
         if depth == 0 {
             self.record.marks.add(OPENED);
-            self.pass_shared_units::<MODE>(name, Ask::Enter);
+            self.update_shared_units::<MODE>(name, Ask::Enter);
             self.begin_call::<MODE>(region);
         }
     }
 
     #[inline(always)]
-    fn pass_shared_units<const MODE: Mode>(&self, name: Name<'_>, ask: Ask) {
+    fn update_shared_units<const MODE: Mode>(&self, name: Name<'_>, ask: Ask) {
         if MODE == ANY
             && let Some(units) = &self.instance.shared_units
         {
-            units.pass(self.instance.shared_counts, name, ask);
+            units.enter_or_leave(self.instance.context.shared_counts, name, ask);
         }
     }
 
     #[inline(always)]
     fn begin_call<const MODE: Mode>(&mut self, region: Region<'static>) {
         let start = region.start();
-        if MODE != TIME && watch::is_due(self.instance, region) {
-            watch::begin(self.instance, self.record, region);
+        if MODE != TIME && unmarked_work::is_due(&self.instance.context, region) {
+            unmarked_work::begin(&self.instance.context, self.record, region);
         }
         match MODE {
             TIME => {}
@@ -161,37 +177,38 @@ impl Marks {
                 .iter()
                 .zip(&self.record.counters)
                 .for_each(|(slot, counter)| slot.set(counter.get())),
-            _ => note_unread(region, self.sampler.read_inwards(start)),
+            _ => note_unread(region, self.sampler.read_at_start(start)),
         }
-        // Last here and first in `stop`, so that the time holds none of the marker's work.
+        // The clock is read last here and first in `stop`, so that the time holds none of the
+        // marker's work.
         start[0].set(self.sampler.ticks());
     }
 
     #[inline(always)]
     pub fn stop<const MODE: Mode>(&mut self, name: Name<'_>) {
         let ticks = self.sampler.ticks();
-        let unread = if MODE == ANY { self.sampler.read_outwards(&self.at_stop) } else { 0 };
+        let unread = if MODE == ANY { self.sampler.read_at_stop(&self.at_stop) } else { 0 };
         let Some(region) = self.close(name) else { return };
-        if MODE != TIME && watch::is_due(self.instance, region) {
-            watch::end(self.instance, self.record, region);
+        if MODE != TIME && unmarked_work::is_due(&self.instance.context, region) {
+            unmarked_work::end(&self.instance.context, self.record, region);
         }
-        self.pass_shared_units::<MODE>(name, Ask::Leave);
+        self.update_shared_units::<MODE>(name, Ask::Leave);
         note_unread(region, unread);
         let counts = match MODE {
             TIME => &[][..],
-            // They need no copy, because they stand still while the run-time runs.
+            // The counters need no copy, because they do not advance inside the run-time.
             EXACT => &self.record.counters,
             _ => &self.at_stop[1..],
         };
         region.commit(
-            &self.instance.shared_counts,
+            &self.instance.context.shared_counts,
             take_calls(region),
             ticks,
             counts.iter().map(Word::get),
         );
     }
 
-    /// Gives the region if this stop ends its outermost call.
+    /// Returns the region if this stop ends its outermost call.
     #[inline(always)]
     fn close(&mut self, name: Name<'_>) -> Option<Region<'static>> {
         let latest = self.latest.filter(|latest| name.is(latest.name_words()));
@@ -208,11 +225,11 @@ impl Marks {
 
     pub fn reset(&mut self, name: Name<'_>) {
         let Some(region) = self.find(name) else {
-            return self.instance.process_wide.reset(self.instance, name);
+            return self.instance.process_wide.reset(&self.instance.context, name);
         };
         region.clear();
         region.head.unread.set(0);
-        shared_units::tell(self.instance.shared_counts, Ask::Reset, false, name);
+        shared_units::notify(self.instance.context.shared_counts, Ask::Reset, false, name);
         if region.head.depth.get() != 0 {
             self.begin_call::<ANY>(region);
         }
@@ -220,25 +237,25 @@ impl Marks {
 
     pub fn start_process(&mut self, name: Name<'_>) {
         self.record.marks.add(OPENED);
-        self.instance.process_wide.start(self.instance, name);
+        self.instance.process_wide.start(&self.instance.context, name);
     }
 
     pub fn stop_process(&mut self, name: Name<'_>) {
-        self.instance.process_wide.stop(self.instance, self.record, name);
+        self.instance.process_wide.stop(&self.instance.context, self.record, name);
         self.record.marks.add(CLOSED);
     }
 
-    /// Whether this is the first round of the thread's key destructors.
+    /// Returns whether this is the first round of the thread's key destructors.
     pub fn begin_ending(&mut self) -> bool {
         !core::mem::replace(&mut self.is_ending, true)
     }
 
     pub fn end(&mut self) {
-        // Under the lock, so that no process-wide marker is reading the descriptor that this closes.
-        self.instance.process_wide.excluded(|| {
+        // The lock ensures that no process-wide marker is reading a descriptor that this closes.
+        self.instance.process_wide.while_locked(|| {
             self.instance.keep_last_sample(self.record);
             self.record.seen_on(sys::current_cpu());
-            self.record.end_ticks.publish(self.instance.shared_counts.header().ticks());
+            self.record.end_ticks.publish(self.instance.context.shared_counts.header().ticks());
             self.sampler.close();
         });
     }
@@ -249,11 +266,4 @@ fn take_calls(region: Region<'_>) -> u64 {
     let inner = region.head.inner_calls.get();
     region.head.inner_calls.set(0);
     inner.wrapping_add(1)
-}
-
-#[inline(always)]
-pub fn note_unread(region: Region<'_>, unread: u64) {
-    if unread != 0 {
-        region.head.unread.set(region.head.unread.get() | unread);
-    }
 }
