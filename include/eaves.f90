@@ -8,7 +8,7 @@
 !     call eaves_stop("solve")
 !
 ! It is compiled with the program, because each compiler has module files of its own.
-! The procedures are those of eaves.h. Trailing blanks are no part of a name.
+! The procedures are those of eaves.h. Trailing blanks are not part of a name.
 !
 ! SPDX-License-Identifier: MIT OR Apache-2.0
 module eaves

@@ -35,7 +35,7 @@ EAVES_API void eaves_stop_process(const char *region);
  * it does not fall into an enclosing region. */
 EAVES_API void eaves_register(const char *region);
 
-/* Forgets the calls so far, such as a warm-up. An open region counts on from here. */
+/* Discards the calls so far, such as a warm-up. An open region continues to count from here. */
 EAVES_API void eaves_reset(const char *region);
 
 /* Reads a region's total over its completed calls: "calls", "seconds", or a quantity that the
@@ -64,7 +64,7 @@ struct eaves_functions {
 #ifdef EAVES_DISABLE
 #define EAVES_IF_ON(call) (void)region
 #else
-/* Hidden, so that each shared library has a copy of its own and reaches it directly. */
+/* These are hidden, so that each shared library has its own copy and reaches it directly. */
 extern __attribute__((visibility("hidden"))) const struct eaves_functions *eaves_functions;
 extern __attribute__((visibility("hidden"))) __thread void *eaves_thread;
 #define EAVES_IF_ON(call)                         \

@@ -1,1 +1,1 @@
-../../../crates/measure/marker/c/load.c
+../../../crates/measure/preload/c/load.c

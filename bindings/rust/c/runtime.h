@@ -1,1 +1,1 @@
-../../../crates/measure/marker/c/runtime.h
+../../../crates/measure/preload/c/runtime.h

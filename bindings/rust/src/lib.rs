@@ -37,7 +37,7 @@ impl Name for CStr {
 }
 
 impl Name for str {
-    /// A NUL is spelled out, as eaves shows other bytes that it cannot print.
+    /// A NUL becomes `\x00`, which is how eaves shows other bytes that it cannot print.
     fn terminated(&self) -> Cow<'_, CStr> {
         let spelled = || CString::new(self.replace('\0', "\\x00"));
         Cow::Owned(CString::new(self).or_else(|_| spelled()).unwrap_or_default())
@@ -57,12 +57,12 @@ pub fn is_on() -> bool {
 }
 
 #[derive(Debug)]
-struct Open<'a> {
+struct OpenRegion<'a> {
     name: Cow<'a, CStr>,
     stop: Marker,
 }
 
-impl<'a> Open<'a> {
+impl<'a> OpenRegion<'a> {
     #[inline]
     fn new(name: &'a (impl Name + ?Sized), start: Marker, stop: Marker) -> Option<Self> {
         let name = is_on().then(|| name.terminated())?;
@@ -71,7 +71,7 @@ impl<'a> Open<'a> {
     }
 }
 
-impl Drop for Open<'_> {
+impl Drop for OpenRegion<'_> {
     #[inline]
     fn drop(&mut self) {
         stub::mark(self.stop, &self.name);
@@ -88,7 +88,7 @@ impl Drop for Open<'_> {
 #[derive(Debug)]
 #[must_use = "the region stops when this is dropped; bind it to a name such as `_region`"]
 pub struct Region<'a> {
-    _open: Option<Open<'a>>,
+    _open: Option<OpenRegion<'a>>,
     _thread: PhantomData<*const ()>,
 }
 
@@ -96,19 +96,19 @@ pub struct Region<'a> {
 #[derive(Debug)]
 #[must_use = "the region stops when this is dropped; bind it to a name such as `_region`"]
 pub struct ProcessRegion<'a> {
-    _open: Option<Open<'a>>,
+    _open: Option<OpenRegion<'a>>,
 }
 
 /// Starts a region of the calling thread. Regions may nest, overlap and recurse.
 #[inline]
 pub fn region(name: &(impl Name + ?Sized)) -> Region<'_> {
-    Region { _open: Open::new(name, Marker::Start, Marker::Stop), _thread: PhantomData }
+    Region { _open: OpenRegion::new(name, Marker::Start, Marker::Stop), _thread: PhantomData }
 }
 
 /// Starts a region of every thread in the process, such as one around a call into Rayon.
 #[inline]
 pub fn process_region(name: &(impl Name + ?Sized)) -> ProcessRegion<'_> {
-    ProcessRegion { _open: Open::new(name, Marker::StartProcess, Marker::StopProcess) }
+    ProcessRegion { _open: OpenRegion::new(name, Marker::StartProcess, Marker::StopProcess) }
 }
 
 /// Does the one-time work of this thread's first [`region`] now, outside any enclosing one.
@@ -118,7 +118,7 @@ pub fn register(name: &(impl Name + ?Sized)) {
     }
 }
 
-/// Forgets the region's calls so far, such as a warm-up.
+/// Discards the region's calls so far, such as a warm-up.
 pub fn reset(name: &(impl Name + ?Sized)) {
     if is_on() {
         stub::mark(Marker::Reset, &name.terminated());

@@ -46,13 +46,13 @@ pub fn mark(marker: Marker, region: &CStr) {
         Marker::Register => c::eaves_register,
         Marker::Reset => c::eaves_reset,
     };
-    // SAFETY: each reads the name, and keeps no pointer to it.
+    // SAFETY: each function only reads the C string, and keeps no pointer to it.
     unsafe { function(region.as_ptr()) }
 }
 
 #[cfg(target_os = "linux")]
 pub fn read(region: &CStr, quantity: &CStr, value: &mut f64) -> c_int {
-    // SAFETY: it reads the names and writes one double.
+    // SAFETY: the function reads two C strings, and writes one double to `value`.
     unsafe { c::eaves_read(region.as_ptr(), quantity.as_ptr(), value) }
 }
 

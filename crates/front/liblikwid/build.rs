@@ -42,6 +42,7 @@ fn main() {
         "crates/front/liblikwid/c",
         "crates/front/liblikwid/include",
         "crates/measure/marker/c",
+        "crates/measure/preload/c",
         "include/eaves.h",
     ]);
     let common = out_dir().join("common.o");
@@ -49,7 +50,8 @@ fn main() {
         .args(["-r", "-nostdlib", "-o"])
         .arg(&common)
         .args(COMMON.map(|name| format!("c/{name}.c")))
-        .args(["../../measure/marker/c/markers.c", "../../measure/marker/c/load.c"]));
+        .arg("-I../../measure/preload/c")
+        .args(["../../measure/marker/c/markers.c", "../../measure/preload/c/load.c"]));
     for minor in 0..=4 {
         run(shared_library(&format!("liblikwid.so.5.{minor}"))
             .arg(format!("-DEAVES_LIKWID_LAYOUT=5{minor}"))

@@ -22,7 +22,7 @@ _CAUSES = {
 
 def _open_library() -> ctypes.PyDLL | None:
     try:
-        # PyDLL keeps the interpreter's lock, so no region includes a wait to get it back.
+        # PyDLL keeps the GIL during a call, so no region includes a wait to get it back.
         return ctypes.PyDLL(os.environ["EAVES_LIBRARY"])
     except (KeyError, OSError):
         return None
@@ -112,7 +112,7 @@ def register(name: str) -> None:
 
 
 def reset(name: str) -> None:
-    """Forgets the region's calls so far, such as a warm-up."""
+    """Discards the region's calls so far, such as a warm-up."""
     _marker("eaves_reset")(_encoded(name))
 
 

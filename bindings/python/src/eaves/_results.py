@@ -63,7 +63,7 @@ def _rows(region: Document, per: Per) -> list[Document]:
 
 
 def _documents(path: str | os.PathLike[str]) -> list[Document]:
-    """One, or for a timeline one a line."""
+    """Reads the file's JSON document, or one per line if it is a timeline."""
     with open(path, "rb") as file:
         data = file.read()
     try:

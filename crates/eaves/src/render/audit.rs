@@ -1,4 +1,4 @@
-//! The audit as text and as CSV.
+//! Renders the placement audit as text and as CSV.
 
 use eaves_result::audit::{Audit, ProcessMemory, Role, ThreadAudit};
 use eaves_text::counted;
@@ -7,9 +7,9 @@ use eaves_topo::IdSet;
 use crate::render::machine_words::{known, size};
 use crate::render::{Align, Cell, Look, Table, Tone};
 
-/// Beyond this many more threads than CPUs, the text keeps only the busiest.
-const SPARE_ROWS: usize = 64;
-const PROCESSES_SHOWN: usize = 16;
+/// The text has at limit this many more rows than there are CPUs, and keeps the busiest threads.
+const MAX_EXTRA_ROWS: usize = 64;
+const MAX_PROCESSES: usize = 16;
 
 fn role_name(role: Role) -> &'static str {
     match role {
@@ -30,10 +30,10 @@ pub fn audit_text(audit: &Audit, look: &Look) -> String {
         audit.seconds
     );
     let (threads, quiet_threads) =
-        largest(&audit.threads, audit.cpus.len() + SPARE_ROWS, |thread| {
+        largest(&audit.threads, audit.cpus.len() + MAX_EXTRA_ROWS, |thread| {
             (thread.cpu_seconds.unwrap_or(0.0) * 1e9) as u128
         });
-    let (processes, small_processes) = largest(&audit.memory, PROCESSES_SHOWN, total_bytes);
+    let (processes, small_processes) = largest(&audit.memory, MAX_PROCESSES, total_bytes);
     let notes = [
         (threads.iter().any(|thread| !thread.complete))
             .then(|| "> marks a thread whose end was not seen: it may have run longer.".to_owned()),
@@ -48,7 +48,7 @@ pub fn audit_text(audit: &Audit, look: &Look) -> String {
     ];
     let mut text =
         look.paint(Tone::Heading, &heading) + "\n" + &thread_table(&threads).render(look);
-    text += &format!("\n{}\n", look.paint(Tone::Heading, "Data pages, at their most"));
+    text += &format!("\n{}\n", look.paint(Tone::Heading, "Data pages at peak usage"));
     text += &match processes.is_empty() {
         true => "  n/a: no numa_maps could be read while the program ran\n".into(),
         false => memory_table(&processes).render(look),
@@ -57,11 +57,11 @@ pub fn audit_text(audit: &Audit, look: &Look) -> String {
     text
 }
 
-/// Up to `most` items in their own order, and how many were left out.
-fn largest<T>(items: &[T], most: usize, weight: impl Fn(&T) -> u128) -> (Vec<&T>, usize) {
+/// Returns the `limit` heaviest items in their original order, and how many were left out.
+fn largest<T>(items: &[T], limit: usize, weight: impl Fn(&T) -> u128) -> (Vec<&T>, usize) {
     let mut indices: Vec<usize> = (0..items.len()).collect();
     indices.sort_by_key(|&index| std::cmp::Reverse(weight(&items[index])));
-    indices.truncate(most);
+    indices.truncate(limit);
     indices.sort_unstable();
     (indices.iter().map(|&index| &items[index]).collect(), items.len() - indices.len())
 }
@@ -128,7 +128,7 @@ fn memory_table(processes: &[&ProcessMemory]) -> Table {
     table
 }
 
-/// A row for each thread, then one for each node of each process.
+/// The CSV has a row for each thread, and then one for each node of each process.
 pub fn audit_rows(audit: &Audit) -> Vec<Vec<Cell>> {
     const HEADER: [&str; 16] = [
         "record",

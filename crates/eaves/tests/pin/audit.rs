@@ -1,4 +1,4 @@
-//! `--audit`, and the warnings that come without it.
+//! Tests `--audit`, and the warnings that are printed without it.
 
 use eaves_testkit::{Ran, need_hardware, need_software, run, try_compile};
 use serde_json::{Value, json};
@@ -69,7 +69,7 @@ fn csv_has_a_row_for_each_thread_and_leaves_the_programs_streams_alone() {
 }
 
 #[test]
-fn busy_threads_on_one_cpu_are_warned_of() {
+fn busy_threads_on_one_cpu_get_a_warning() {
     need_two_cpus!();
     let ran = run(pin(&[], &steps()).args(["each:0.2", "start:3"])).succeeded();
     assert!(
@@ -81,7 +81,7 @@ fn busy_threads_on_one_cpu_are_warned_of() {
 }
 
 #[test]
-fn busy_threads_that_take_turns_on_a_cpu_are_not() {
+fn busy_threads_that_take_turns_on_a_cpu_get_no_warning() {
     need_two_cpus!();
     assert_places(
         pin(&[], &steps()).args(["work:0.15", "each:0.15", "start:2"]),
@@ -90,7 +90,7 @@ fn busy_threads_that_take_turns_on_a_cpu_are_not() {
 }
 
 #[test]
-fn a_program_that_pins_itself_has_its_way_and_is_warned_of() {
+fn a_program_that_pins_itself_keeps_its_mask_and_gets_a_warning() {
     need_two_cpus!();
     let (steps, [a, b]) = (steps(), list());
     let cases = [
@@ -109,7 +109,7 @@ fn a_program_that_pins_itself_has_its_way_and_is_warned_of() {
 }
 
 #[test]
-fn a_visit_to_another_cpu_is_no_repinning() {
+fn a_visit_to_another_cpu_is_not_reported_as_repinning() {
     need_two_cpus!();
     let [a, b] = list();
     let visits = [format!("visit:{b}"), format!("visit:{a}")];

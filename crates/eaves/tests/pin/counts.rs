@@ -10,12 +10,12 @@ fn source(name: &str) -> std::path::PathBuf {
     in_repository("tests/programs/placement").join(name)
 }
 
-/// Runtimes also obey a quota on this machine.
-macro_rules! need_time_for_two {
+/// Skips the test under a CPU quota of less than two CPUs, which runtimes would obey.
+macro_rules! need_quota_of_two_cpus {
     () => {
         eaves_testkit::need_hardware!(
             std::thread::available_parallelism().unwrap().get() > 1,
-            "the time of two CPUs"
+            "a CPU quota of two CPUs"
         )
     };
 }
@@ -40,7 +40,7 @@ fn a_program_that_binds_itself_to_its_first_cpu_again_counts_that_one() {
     let count = |these: &[&str]| run(pin(&[], &steps).args(these)).succeeded().stdout;
     assert_eq!(count(&[&second, &first, "count"]), "count=1\n");
     assert_eq!(count(&["count", &second, &first, "count"]), "count=2\ncount=1\n");
-    // To restore the mask that it read is no choice.
+    // Restoring the mask that it read does not count as choosing one.
     assert_eq!(count(&[&format!("visit:{}", list()[1]), "count"]), "count=2\n");
 }
 
@@ -61,7 +61,7 @@ fn nproc_counts_the_list_under_every_command_that_places() {
     need_two_cpus!();
     let cpus = list().join(",");
     for start in [&["pin"][..], &["stat"], &["stat", "-g", "FLOPS_DP"], &["likwid", "pin"]] {
-        // `nproc` would rather believe the variable.
+        // `nproc` prefers the variable to the mask.
         let nproc = ["-C", &cpus, "--", "env", "-u", "OMP_NUM_THREADS", "nproc"];
         assert_eq!(run(eaves().args(start).args(nproc)).succeeded().stdout, "2\n", "{start:?}");
     }
@@ -84,7 +84,7 @@ fn python_counts_the_list_on_every_thread_and_for_its_pools() {
 
 #[test]
 fn joblib_starts_a_worker_for_each_cpu_and_divides_the_threads_among_them() {
-    need_time_for_two!();
+    need_quota_of_two_cpus!();
     let python = python_with("joblib");
     need_software!(python.is_some(), "Python with joblib");
     let jobs = || {
@@ -97,8 +97,8 @@ fn joblib_starts_a_worker_for_each_cpu_and_divides_the_threads_among_them() {
 }
 
 #[test]
-fn the_workers_of_node_start_the_list_afresh() {
-    need_time_for_two!();
+fn the_workers_of_node_restart_at_the_front_of_the_list() {
+    need_quota_of_two_cpus!();
     need_tool!("node");
     let ran = run(pin(&[], "node").arg(source("workers.js"))).succeeded();
     assert_eq!(crate::reports(&ran), "main0-of-2=A worker1-of-2=B worker2-of-2=A");
@@ -106,7 +106,7 @@ fn the_workers_of_node_start_the_list_afresh() {
 
 #[test]
 fn the_services_of_the_jvm_use_up_no_cpu() {
-    need_time_for_two!();
+    need_quota_of_two_cpus!();
     need_tool!("javac");
     let ran = run(pin(&["--json"], "java").arg(source("Count.java"))).succeeded();
     assert_eq!(crate::reports(&ran), "main0-of-2=A worker1-of-2=B");

@@ -1,5 +1,5 @@
-//! `eaves pin`, with programs that report their own affinity. Checks that need more than two CPUs
-//! are in `tests/guest/topology.sh`.
+//! Tests `eaves pin` with programs that report their own affinity. Checks that need more than two
+//! CPUs are in `tests/guest/topology.sh`.
 
 mod audit;
 mod children;
@@ -21,7 +21,8 @@ macro_rules! need_two_cpus {
 }
 use need_two_cpus;
 
-/// The tests' list of CPUs, `A,B`. It descends, so that a runtime's own order cannot pass for it.
+/// The tests' list of CPUs, `A,B`. It is in descending order, so that a runtime's default order
+/// cannot be mistaken for it.
 fn list() -> [String; 2] {
     let allowed = allowed_cpus();
     [allowed[1], allowed[0]].map(|cpu| cpu.to_string())
@@ -41,7 +42,7 @@ fn eaves() -> Command {
     command
 }
 
-/// `eaves pin -C A,B OPTIONS -- PROGRAM`
+/// The command `eaves pin -C A,B OPTIONS -- PROGRAM`.
 fn pin(options: &[&str], program: &(impl AsRef<OsStr> + ?Sized)) -> Command {
     let mut command = eaves();
     command.args(["pin", "-C", &list().join(",")]).args(options).arg("--").arg(program);
@@ -52,6 +53,7 @@ fn build(compiler: &str, source: &str, flags: &[&str]) -> Built {
     compile(compiler, &format!("placement/{source}"), flags)
 }
 
+/// Builds `steps.c`, a program that performs the steps named by its arguments.
 fn steps() -> Built {
     build("cc", "steps.c", &["-pthread", "-ldl"])
 }
@@ -71,7 +73,7 @@ fn reports(ran: &Ran) -> String {
     reports.join(" ")
 }
 
-/// Also demands success, and that eaves has nothing to warn of.
+/// Asserts the threads' masks, that the program succeeded, and that eaves printed no warning.
 #[track_caller]
 fn assert_places(command: &mut Command, expected: &str) {
     let ran = run(command).succeeded();

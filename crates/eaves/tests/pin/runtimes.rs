@@ -8,7 +8,7 @@ use eaves_testkit::{
 
 use crate::{assert_places, build, list, need_two_cpus, pin, reports, steps};
 
-/// Builds a program, or skips the test for want of what that takes.
+/// Builds a program, or skips the test if the compiler or a library is missing.
 macro_rules! build_with {
     ($what:expr, $compiler:expr, $source:expr, $flags:expr) => {{
         let built = try_compile($compiler, concat!("placement/", $source), $flags);
@@ -173,7 +173,8 @@ fn numpy_alone_and_beside_openmp() {
     assert_eq!(blas(&[team, "numpy"]), "blas0=A blas1=B omp0=A omp1=B");
 }
 
-/// The helpers are real, as the audit shows, and the first worker still gets the second CPU.
+/// Checks that the MPI library starts helper threads, and that the first worker still gets the
+/// second CPU.
 fn check_mpi(program: &Built, variables: &[(&str, &str)], library: &str) {
     let mut command = pin(&["--json"], program);
     let ran = run(command
@@ -204,7 +205,7 @@ fn mpich_helpers() {
     check_mpi(&program, &[("MPIR_CVAR_ASYNC_PROGRESS", "1")], "libmpich");
 }
 
-/// Stand-ins with the file names of the real runtimes, which need a GPU.
+/// The libraries are stand-ins with the file names of the real runtimes, which need a GPU.
 #[test]
 fn gpu_helpers_are_known_by_their_library_even_through_std_thread() {
     need_two_cpus!();

@@ -1,5 +1,6 @@
 //! `stat` places threads exactly as `pin` does, whatever it counts with.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use eaves_testkit::{Built, need_hardware, need_software, run, try_compile};
@@ -78,4 +79,37 @@ fn the_audit_is_part_of_the_report() {
     );
     assert!(run(&mut stat(&["--audit"], &steps)).stderr.contains("Placement on CPU"));
     assert_eq!(run(&mut stat(&["--audit", "--csv"], &steps)).status, 125);
+}
+
+#[test]
+fn a_program_loads_one_preload_however_the_commands_are_nested() {
+    need_two_cpus!();
+    let (cpus, steps) = (list().join(","), steps());
+    let (pin, stat) = (["pin", "-C", &cpus, "--"], ["stat", "--json", "--"]);
+    let placing_stat = ["stat", "--json", "-C", &cpus, "--"];
+    let then = [env!("CARGO_BIN_EXE_eaves")];
+    let both = "libeaves-pin-threads.so";
+    let cases = [
+        (pin.to_vec(), "libeaves-pin.so"),
+        (stat.to_vec(), "libeaves-threads.so"),
+        (placing_stat.to_vec(), both),
+        ([&pin[..], &then, &stat].concat(), both),
+        ([&stat[..], &then, &pin].concat(), both),
+        ([&placing_stat[..], &then, &pin].concat(), both),
+    ];
+    for (words, expected) in cases {
+        let maps = run(eaves().args(&words).args(["cat", "/proc/self/maps"])).succeeded().stdout;
+        let files = maps.lines().filter_map(|line| line.rsplit('/').next());
+        let loaded: BTreeSet<_> = files.filter(|name| name.starts_with("libeaves-")).collect();
+        assert_eq!(loaded, [expected].into(), "{words:?}");
+        let has_runtime = maps.lines().any(|line| line.ends_with("/runtime"));
+        assert_eq!(has_runtime, words.contains(&"stat"), "{words:?}");
+        if expected == both {
+            let ran = run(eaves().args(&words).arg(&steps).args(["start:1", "join", "c11"]));
+            assert_eq!(reports(&ran), "worker1=B worker1=B", "{words:?}");
+            let report = crate::audit::parse(&ran);
+            let threads = report["regions"][0]["threads"].as_array().unwrap();
+            assert!(threads.len() >= 3, "{words:?}: {report:#}");
+        }
+    }
 }

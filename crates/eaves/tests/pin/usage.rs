@@ -1,4 +1,4 @@
-//! The command line, the user's environment, and the exit status.
+//! Tests the command line, the handling of the user's environment, and the exit status.
 
 use eaves_testkit::{allowed_cpus, need_hardware, need_software, run, try_compile};
 
@@ -40,7 +40,7 @@ fn a_bad_request_stops_the_program_from_starting() {
 }
 
 #[test]
-fn conflicting_openmp_settings_are_reported_and_give_way() {
+fn conflicting_openmp_settings_are_reported_and_overridden() {
     need_two_cpus!();
     let [_, b] = list();
     for compiler in ["gcc", "clang"] {
@@ -74,7 +74,7 @@ fn the_users_preload_stays_first_and_their_thread_count_stays() {
 }
 
 #[test]
-fn an_eaves_within_the_program_has_the_last_word() {
+fn a_nested_eaves_overrides_the_outer_one() {
     need_two_cpus!();
     let script = "\"$0\" pin -C \"$1\" -- \"$2\" start:1 say:main 'system:test $OMP_NUM_THREADS = 1' 2>&1; true";
     let steps = steps();

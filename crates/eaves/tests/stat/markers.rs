@@ -1,4 +1,4 @@
-//! What markers count. The programs make known numbers of additions.
+//! Tests what markers count, with programs that make known numbers of additions.
 
 use std::process::Command;
 
@@ -38,7 +38,8 @@ fn the_markers_own_work_is_not_in_a_region() {
     let report = stat("-g CPI -m --source exact", marked(), &["shapes"]);
     // What is left is the program's own call sequence.
     assert!(report.total("empty", "instructions") < 20.0);
-    // Nor does the first use of "inner" and "overlapping" reach "outer". An addition takes 5 or 6.
+    // The first use of "inner" and "overlapping" is not counted in "outer" either. An addition
+    // takes 5 or 6 instructions.
     assert!(report.total("outer", "instructions") < 143.0 * 6.0 + 200.0);
 }
 

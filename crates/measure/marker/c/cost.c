@@ -110,7 +110,7 @@ static double nanoseconds_each(void (*run)(long), long pairs)
     return (now() - start) / (double)pairs;
 }
 
-/* Enough pairs to fill a round, and to visit every region. */
+/* Returns enough pairs to fill a round and to visit every region. */
 static long round_pairs(void (*run)(long))
 {
     run(2 * regions);

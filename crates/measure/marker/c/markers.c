@@ -9,7 +9,7 @@
 const struct eaves_functions *eaves_functions;
 __thread void *eaves_thread;
 
-/* Before the program's own constructors, which may mark regions. */
+/* This runs before the program's own constructors, which may mark regions. */
 __attribute__((constructor(101))) static void switch_on(void)
 {
     const struct eaves_runtime *runtime = eaves_load_runtime();
@@ -17,7 +17,8 @@ __attribute__((constructor(101))) static void switch_on(void)
         eaves_functions = runtime->markers();
 }
 
-/* In a dynamic program the preload does this, and this destructor may be a mere dlclose. */
+/* Only a static program is closed here. In a dynamic one the preload does it, and this destructor
+ * may be running for a mere dlclose. */
 __attribute__((destructor(101))) static void close_static_program(void)
 {
     const struct eaves_runtime *runtime = eaves_load_runtime();

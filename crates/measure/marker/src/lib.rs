@@ -1,5 +1,5 @@
-//! What eaves puts into a program: the marker library that it links, the run-time that the library
-//! loads, and the preload that sees threads start.
+//! Embeds the marker library that a program links and the run-time that this library loads, and
+//! connects a program to a run's shared counts.
 
 mod marks;
 
@@ -16,18 +16,17 @@ macro_rules! built {
 }
 
 const RUNTIME: Embedded = Embedded { path: "runtime", contents: built!("runtime") };
-const PRELOAD: Embedded =
-    Embedded { path: "libeaves-threads.so", contents: built!("libeaves-threads.so") };
 const KNOWN: Embedded = Embedded { path: "known", contents: built!("known") };
-/// The stub, for languages that load libraries. As `libeaves.so` the linker would prefer it to the
-/// archive, which the header needs.
+/// The stub as a shared library, for languages that load libraries. Were it named `libeaves.so`,
+/// the linker would prefer it to the archive, which the header needs.
 const SHARED: Embedded =
     Embedded { path: "lib/libeaves-shared.so", contents: built!("libeaves-shared.so") };
 const COST: Embedded = Embedded { path: "cost", contents: built!("cost") };
 
+/// The path of the Fortran module's source within [`SDK`].
 pub const FORTRAN_MODULE: &str = "include/eaves.f90";
 
-/// What a marked program is built with, laid out as under an installation prefix.
+/// The files that a marked program is built with, laid out as under an installation prefix.
 pub const SDK: Bundle = Bundle {
     name: "sdk",
     files: &[
@@ -44,25 +43,25 @@ pub const SDK: Bundle = Bundle {
     ],
 };
 
-/// The variables that `c/load.c` reads.
+/// The variable that names the run-time's file. The preload's `load.c` reads it and the next one.
 pub const RUNTIME_VARIABLE: &str = "EAVES_RUNTIME";
 const SHARED_COUNTS_VARIABLE: &str = "EAVES_LEDGER";
-/// Where bindings find [`SHARED`], so that they need no compiled code of their own.
+/// The variable in which bindings find [`SHARED`], so that they need no compiled code of their own.
 const LIBRARY_VARIABLE: &str = "EAVES_LIBRARY";
 
-/// Makes the program's marker libraries report to the shared counts. With `watch_threads`, every thread of
-/// a dynamic program reports, marked or not.
+/// Makes the program's markers write to the shared counts. With `watch_threads`, the preload also
+/// gives a record to every thread of a dynamic program, whether or not it calls a marker.
 pub fn connect(
     program: &mut Program,
     shared_counts_address: &str,
     watch_threads: bool,
 ) -> Result<(), CacheError> {
-    let dir = Bundle { name: "runtime", files: &[RUNTIME, PRELOAD, SHARED] }.unpack()?;
+    let dir = Bundle { name: "runtime", files: &[RUNTIME, SHARED] }.unpack()?;
     program.set_env(RUNTIME_VARIABLE, dir.join(RUNTIME.path));
     program.set_env(SHARED_COUNTS_VARIABLE, shared_counts_address);
     program.set_env(LIBRARY_VARIABLE, dir.join(SHARED.path));
     if watch_threads {
-        program.preload(&dir.join(PRELOAD.path));
+        eaves_preload::add(program, eaves_preload::Part::Counting)?;
     }
     Ok(())
 }

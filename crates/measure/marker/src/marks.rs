@@ -1,6 +1,8 @@
-//! Markers for code that runs in eaves itself.
+//! Markers for code that runs inside eaves itself, such as the benchmark kernels.
 
 use std::ffi::{CString, c_char};
+
+use crate::{SHARED, unpack_program};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MarksError {
@@ -12,6 +14,7 @@ pub enum MarksError {
 
 type Marker = unsafe extern "C" fn(*const c_char);
 
+/// The marker functions, loaded into this process.
 pub struct Marks {
     start: Marker,
     stop: Marker,
@@ -19,14 +22,16 @@ pub struct Marks {
 
 impl Marks {
     pub fn load() -> Result<Self, MarksError> {
-        let path = crate::unpack_program(&crate::SHARED)?;
-        // SAFETY: our own library, with the types of `eaves.h`. It is never unloaded.
+        let path = unpack_program(&SHARED)?;
+        // SAFETY: this is our own library, whose functions have the types in `eaves.h`. It is
+        // leaked, so they stay valid.
         unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(path)?));
             Ok(Self { start: *library.get(b"eaves_start")?, stop: *library.get(b"eaves_stop")? })
         }
     }
 
+    /// Runs `work` inside a region of the calling thread.
     pub fn around(&self, region: &str, work: impl FnOnce()) {
         let name = CString::new(region).unwrap_or_default();
         // SAFETY: the name outlives the call.

@@ -1,26 +1,28 @@
 //! The variables that tell runtimes how many workers to start, and OpenMP where to put them.
 
 use eaves_launch::Program;
+use eaves_preload::protocol::{ENV_PLACES, ENV_VARIABLES};
 
-use crate::protocol::{ENV_PLACES, ENV_VARIABLES};
 use crate::warning::Warning;
 
-/// Those for runtimes whose question about the affinity mask the preload cannot recognise. OpenBLAS
-/// and MKL follow the first.
+/// The thread counts of the runtimes whose query of the affinity mask the preload cannot recognise.
+/// OpenBLAS and MKL follow the first.
 const POOL_SIZES: [&str; 5] =
     ["OMP_NUM_THREADS", "RAYON_NUM_THREADS", "GOMAXPROCS", "NUMBA_NUM_THREADS", "PYTHON_CPU_COUNT"];
 
-/// Each would move OpenMP threads, or hide CPUs from the runtime.
-const RIVALS: [&str; 5] =
+/// Each of these would move OpenMP threads, or hide CPUs from the runtime.
+const AFFINITY_VARIABLES: [&str; 5] =
     ["OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET", "KMP_PLACE_THREADS"];
 
 pub struct Environment<'a> {
     program: &'a mut Program,
+    /// The names of the variables that eaves has set.
     ours: Vec<&'static str>,
     pub warnings: Vec<Warning>,
 }
 
 impl<'a> Environment<'a> {
+    /// Starts by removing the variables that an enclosing eaves has set.
     pub fn of(program: &'a mut Program) -> Self {
         let environment = Self { program, ours: Vec::new(), warnings: Vec::new() };
         for name in environment.get(ENV_VARIABLES).unwrap_or_default().split(',') {
@@ -48,7 +50,8 @@ impl<'a> Environment<'a> {
         }
     }
 
-    /// Has OpenMP runtimes put thread `i` on `cpus[i]`. `enables_nesting` asks the program's file.
+    /// Makes OpenMP runtimes put thread `i` on `cpus[i]`. `enables_nesting` searches the program's
+    /// file, and is called only if the answer matters.
     pub fn give_openmp_places(&mut self, cpus: &[u32], enables_nesting: impl FnOnce() -> bool) {
         let teams = self.get("OMP_NUM_THREADS").unwrap_or_default();
         let teams: Option<Vec<usize>> = teams.split(',').map(|n| n.trim().parse().ok()).collect();
@@ -57,7 +60,7 @@ impl<'a> Environment<'a> {
         let used = &cpus[..nested_threads.unwrap_or(usize::MAX).min(cpus.len())];
         let places: Vec<String> = used.iter().map(|cpu| format!("{{{cpu}}}")).collect();
         let places = places.join(",");
-        self.remove_rivals(Some(&places));
+        self.remove_conflicting_variables(Some(&places));
         self.set(ENV_PLACES, &places);
         self.set("OMP_PLACES", places);
 
@@ -78,9 +81,9 @@ impl<'a> Environment<'a> {
         self.set("OMP_PROC_BIND", if is_nested { "spread" } else { "close" });
     }
 
-    /// Has OpenMP runtimes leave their threads to the preload.
-    pub fn silence_openmp(&mut self) {
-        self.remove_rivals(None);
+    /// Makes OpenMP runtimes leave their threads to the preload.
+    pub fn disable_openmp_binding(&mut self) {
+        self.remove_conflicting_variables(None);
         if let Some(value) = self.get("OMP_PROC_BIND").filter(|v| !v.eq_ignore_ascii_case("false"))
         {
             self.warnings.push(Warning::Overridden { name: "OMP_PROC_BIND", value });
@@ -95,8 +98,8 @@ impl<'a> Environment<'a> {
         levels > Some(1) || self.get("OMP_NESTED").is_some_and(|on| on.eq_ignore_ascii_case("true"))
     }
 
-    fn remove_rivals(&mut self, places: Option<&str>) {
-        for name in RIVALS {
+    fn remove_conflicting_variables(&mut self, places: Option<&str>) {
+        for name in AFFINITY_VARIABLES {
             let Some(value) = self.get(name) else {
                 self.program.remove_env(name);
                 continue;
@@ -122,7 +125,7 @@ mod tests {
     fn openmp(user: &[(&str, &str)], enables_nesting: bool) -> (String, String, usize) {
         let mut program = Program::find(&["true".into()]).unwrap();
         let inherited = ["OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_NESTED", "OMP_MAX_ACTIVE_LEVELS"];
-        RIVALS.iter().chain(&inherited).for_each(|name| program.remove_env(name));
+        AFFINITY_VARIABLES.iter().chain(&inherited).for_each(|name| program.remove_env(name));
         user.iter().for_each(|(name, value)| program.set_env(name, value));
         let mut environment = Environment::of(&mut program);
         environment.give_openmp_places(&[4, 5, 6, 7, 0, 1], || enables_nesting);

@@ -1,4 +1,4 @@
-//! What a program's file gives away about its use of OpenMP.
+//! Searches a program's executable file for signs of how it uses OpenMP.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,15 +7,16 @@ use std::path::Path;
 use memchr::memmem;
 
 const BLOCK_BYTES: u64 = 1 << 20;
-/// Longer than any word that is searched for.
+/// Blocks overlap by more than the length of any word that is searched for.
 const OVERLAP: usize = 64;
 
-/// Whether it calls for nested parallelism. The names that it imports lie near the file's start.
+/// Whether the program calls a function that enables nested parallelism. The names that it imports
+/// lie near the start of the file.
 pub fn enables_nesting(image: &Path) -> bool {
     mentions(image, &["omp_set_nested", "omp_set_max_active_levels"], 1)
 }
 
-/// For a statically linked program.
+/// Whether a statically linked program contains an OpenMP runtime.
 pub fn holds_openmp_runtime(image: &Path) -> bool {
     mentions(image, &["OMP_PLACES"], usize::MAX)
 }

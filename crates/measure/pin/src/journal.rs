@@ -1,18 +1,22 @@
-//! eaves's side of the journal. The program can write anything into it, so nothing read is trusted.
+//! Reads the journal, the shared memory in which the preload keeps a record of each thread.
+//!
+//! The program can write anything into it, so nothing that is read is trusted.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use eaves_launch::SharedMemory;
+use eaves_preload::protocol::*;
+use eaves_result::audit::Role;
 use eaves_topo::{IdSet, Root};
 
-use crate::protocol::*;
-use eaves_result::audit::Role;
-
-pub const CAPACITY: usize = 1 << 16;
-/// Without an audit. The whole journal counts against `ulimit -l` in a program that calls `mlockall`.
+/// The number of records under an audit.
+const CAPACITY: usize = 1 << 16;
+/// The number of records without an audit. It is small because the whole journal counts against
+/// `ulimit -l` in a program that calls `mlockall`.
 const SMALL_CAPACITY: usize = 1 << 13;
+/// The room for copies of `numa_maps` under an audit.
 const PAGE_WORDS: usize = 4 << 20;
 
 pub struct Journal {
@@ -23,14 +27,14 @@ pub struct Journal {
     page_words: usize,
 }
 
-/// How a thread came to be.
+/// How a thread was started.
 #[derive(Debug, Clone)]
-pub struct Birth {
+pub struct ThreadStart {
     pub pid: u32,
     pub tid: u32,
     pub creator: Option<u32>,
     pub role: Role,
-    /// The file name of the code that asked for it.
+    /// The file name of the program or library that asked for the thread.
     pub starter: String,
 }
 
@@ -39,12 +43,19 @@ pub struct Birth {
 pub struct Sample {
     pub name: Option<String>,
     pub cpu_ns: u64,
-    /// Time spent ready to run, without a CPU.
+    /// The time for which the thread was runnable but had no CPU.
     pub wait_ns: Option<u64>,
     pub last_cpu: Option<u32>,
     pub mask: Option<IdSet>,
 }
 
+/// The text of `numa_maps` that a process copied as it exited.
+pub struct PageMap {
+    pub pid: u32,
+    pub text: String,
+}
+
+/// One thread's entry in the journal.
 #[derive(Clone, Copy)]
 pub struct Record<'a>(&'a [AtomicU64]);
 
@@ -79,25 +90,27 @@ impl Journal {
         self.memory.path()
     }
 
+    /// The random number with which the journal starts.
     pub fn run(&self) -> u64 {
         self.run
     }
 
+    /// Whether the preload has set this word of the header.
     pub fn is_flagged(&self, field: usize) -> bool {
         self.memory.words()[field].load(Ordering::Acquire) != 0
     }
 
-    fn asked_for(&self) -> usize {
+    fn requested_records(&self) -> usize {
         self.memory.words()[HEADER_RECORDS].load(Ordering::Acquire) as usize
     }
 
     pub fn record_count(&self) -> usize {
-        self.asked_for().min(self.capacity)
+        self.requested_records().min(self.capacity)
     }
 
     /// How many threads found the journal full.
     pub fn overflow(&self) -> usize {
-        self.asked_for().saturating_sub(self.capacity)
+        self.requested_records().saturating_sub(self.capacity)
     }
 
     fn record_start(&self, index: usize) -> usize {
@@ -108,8 +121,7 @@ impl Journal {
         Record(&self.memory.words()[self.record_start(index)..self.record_start(index + 1)])
     }
 
-    /// The `numa_maps` that each process left as it ended.
-    pub fn page_maps(&self) -> Vec<(u32, String)> {
+    pub fn page_maps(&self) -> Vec<PageMap> {
         let mut rest = &self.memory.words()[self.record_start(self.capacity)..][..self.page_words];
         let mut maps = Vec::new();
         while rest.len() >= PAGES_TEXT {
@@ -117,7 +129,7 @@ impl Journal {
             let split = rest[PAGES_TEXT..].split_at_checked(bytes.div_ceil(8) as usize);
             let Some((words, after)) = split.filter(|_| pid != 0 || bytes != 0) else { break };
             if pid != 0 {
-                maps.push((pid as u32, text(words)));
+                maps.push(PageMap { pid: pid as u32, text: text(words) });
             }
             rest = after;
         }
@@ -139,12 +151,12 @@ impl Record<'_> {
         self.get(field).checked_sub(1)
     }
 
-    /// `None` until the record is whole.
-    pub fn birth(self) -> Option<Birth> {
+    /// Returns `None` until the record is complete.
+    pub fn start(self) -> Option<ThreadStart> {
         if !matches!(self.get(RECORD_STATE), STATE_OPEN | STATE_CLOSED) {
             return None;
         }
-        Some(Birth {
+        Some(ThreadStart {
             pid: self.get(RECORD_PID) as u32,
             tid: self.get(RECORD_TID) as u32,
             creator: Some(self.get(RECORD_CREATOR) as u32).filter(|&tid| tid != 0),
@@ -177,6 +189,7 @@ impl Record<'_> {
         (self.get(RECORD_MOVED) != 0).then(|| self.mask())?
     }
 
+    /// The sample that the thread wrote as it ended.
     pub fn last_sample(self) -> Option<Sample> {
         (self.get(RECORD_STATE) == STATE_CLOSED).then(|| Sample {
             name: Some(text(&self.0[RECORD_NAME..RECORD_MASK])).filter(|name| !name.is_empty()),

@@ -1,19 +1,18 @@
 //! Places a program's threads and memory, and audits where they were.
 //!
 //! OpenMP runtimes are told their places through the environment. Every other thread is placed by
-//! the library in `preload/`, which reports back through a journal in shared memory.
+//! `eaves-preload`, which reports back through the journal, a table of threads in shared memory.
 
-mod census;
+mod contention;
+mod diagnosis;
 mod environment;
 mod image;
 mod journal;
 mod memory;
 mod plan;
 mod procfs;
-mod protocol;
-mod sharing;
 mod skip;
-mod symptoms;
+mod thread_table;
 mod warning;
 mod watch;
 
@@ -24,5 +23,9 @@ pub use watch::{Findings, Watch};
 
 /// The CPUs of the `eaves pin` or `eaves stat` that started this process, if one did.
 pub fn cpus_given_to_this_process() -> Option<Vec<u32>> {
-    std::env::var(protocol::ENV_CPUS).ok()?.split(',').map(|cpu| cpu.parse().ok()).collect()
+    std::env::var(eaves_preload::protocol::ENV_CPUS)
+        .ok()?
+        .split(',')
+        .map(|cpu| cpu.parse().ok())
+        .collect()
 }

@@ -1,10 +1,11 @@
-//! On which NUMA nodes the program's pages go.
+//! The memory policy, which decides on which NUMA nodes the program's pages go.
 
 use std::str::FromStr;
 
+use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Node};
 
-/// Without a list of nodes, those nearest to the chosen CPUs.
+/// A memory policy. Without a list of nodes, it uses those nearest to the chosen CPUs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum MemoryPolicy {
     FirstTouch,
@@ -18,12 +19,13 @@ pub enum MemoryError {
         "expected first-touch, interleave or bind; the last two may name nodes, as in bind:0-1"
     )]
     Syntax,
-    #[error("this process cannot use memory on node {node}\n  fix: choose from nodes {usable}")]
+    #[error("{}", Problem::new(format!("this process cannot use memory on node {node}"), format!("choose from nodes {usable}")))]
     Unusable { node: u32, usable: IdSet },
-    #[error(
-        "cannot tell which usable memory is nearest to CPU {0}\n  fix: name the nodes, as in --memory bind:0"
-    )]
-    NoNearest(u32),
+    #[error("{}", Problem::new(
+        format!("cannot tell which usable memory is nearest to CPU {cpu}"),
+        "name the nodes, as in --memory bind:0",
+    ))]
+    NoNearest { cpu: u32 },
 }
 
 impl FromStr for MemoryPolicy {
@@ -42,15 +44,22 @@ impl FromStr for MemoryPolicy {
     }
 }
 
+/// A policy as `set_mempolicy` takes it.
+pub(crate) struct KernelPolicy {
+    pub mode: i32,
+    pub nodes: IdSet,
+}
+
 impl MemoryPolicy {
-    /// The mode and the nodes for `set_mempolicy`.
     pub(crate) fn resolve(
         &self,
         cpus: &[u32],
         machine: &Machine,
-    ) -> Result<(i32, IdSet), MemoryError> {
+    ) -> Result<KernelPolicy, MemoryError> {
         let (mode, named) = match self {
-            Self::FirstTouch => return Ok((libc::MPOL_LOCAL, IdSet::default())),
+            Self::FirstTouch => {
+                return Ok(KernelPolicy { mode: libc::MPOL_LOCAL, nodes: IdSet::default() });
+            }
             Self::Interleave(nodes) => (libc::MPOL_INTERLEAVE, nodes),
             Self::Bind(nodes) => (libc::MPOL_BIND, nodes),
         };
@@ -65,14 +74,15 @@ impl MemoryPolicy {
                 None => nodes.clone(),
             },
             None => (cpus.iter())
-                .map(|&cpu| nearest(cpu, &usable, machine).ok_or(MemoryError::NoNearest(cpu)))
+                .map(|&cpu| nearest(cpu, &usable, machine).ok_or(MemoryError::NoNearest { cpu }))
                 .collect::<Result<_, _>>()?,
         };
-        Ok((mode, nodes))
+        Ok(KernelPolicy { mode, nodes })
     }
 }
 
-/// A CPU's own node may have no memory, or lie outside the cpuset.
+/// The usable node that is nearest to a CPU. Its own node may have no memory, or lie outside the
+/// cpuset.
 fn nearest(cpu: u32, usable: &IdSet, machine: &Machine) -> Option<u32> {
     let own = machine.cpu(cpu)?.numa?;
     if usable.contains(own) {

@@ -1,32 +1,25 @@
-//! From what the user asked for to a program that is ready to start.
+//! Checks a request for placement against the machine, and prepares a program to run under it.
 
-use eaves_launch::{Bundle, CacheError, Embedded, Linkage, Program};
+use eaves_launch::{CacheError, Linkage, Program};
+use eaves_preload::protocol::*;
 use eaves_topo::{IdSet, Limits, Machine, NoCpus, Root, SelectError, select};
 
 use crate::environment::Environment;
 use crate::journal::Journal;
-use crate::protocol::*;
+use crate::memory::KernelPolicy;
 use crate::warning::Warning;
 use crate::{MemoryError, MemoryPolicy, SkipMask, Watch, image};
 
-const LIBRARY: &str = "libeaves-pin.so";
-const PRELOAD: Bundle = Bundle {
-    name: "pin",
-    files: &[Embedded {
-        path: LIBRARY,
-        contents: include_bytes!(concat!(env!("OUT_DIR"), "/libeaves-pin.so")),
-    }],
-};
-
+/// The placement that the user asks for.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
-    /// A CPU expression.
+    /// The CPU expression that gives the threads' CPUs, in order.
     pub cpus: String,
     /// A CPU expression for helper threads, which otherwise may run on any of `cpus`.
     pub helpers: Option<String>,
     pub skip: SkipMask,
     pub memory: Option<MemoryPolicy>,
-    /// Leave the main thread's mask at the whole list.
+    /// Whether the main thread keeps the whole list as its mask.
     pub float_main: bool,
     pub audit: bool,
 }
@@ -43,11 +36,12 @@ pub enum PlanError {
     Cache(#[from] CacheError),
 }
 
+/// A request that has been resolved to CPUs and NUMA nodes.
 pub struct Plan {
     request: Request,
     cpus: Vec<u32>,
     helpers: Option<Vec<u32>>,
-    memory: Option<(i32, IdSet)>,
+    memory: Option<KernelPolicy>,
     warnings: Vec<Warning>,
 }
 
@@ -73,31 +67,34 @@ impl Plan {
         Ok(Self { request, cpus, helpers: helpers.map(|helpers| helpers.cpus), memory, warnings })
     }
 
-    /// In order, with repeats.
+    /// The CPUs in order, including repeats.
     pub fn cpus(&self) -> &[u32] {
         &self.cpus
     }
 
-    /// Call it before anything else preloads a library or puts a loader in front of the program.
+    /// Sets the program's affinity, memory policy, variables and preload. Call it before anything
+    /// else preloads a library or puts a loader in front of the program.
     pub fn apply(&self, program: &mut Program) -> Result<Watch, PlanError> {
         let (image, linkage) = (program.image(), program.linkage());
         let list: IdSet = self.cpus.iter().copied().collect();
         let mut warnings = self.warnings.clone();
         program.restrict_to(&self.cpus);
-        if let Some((mode, nodes)) = &self.memory {
+        if let Some(KernelPolicy { mode, nodes }) = &self.memory {
             program.set_memory_policy(*mode, &nodes.iter().collect::<Vec<_>>());
         }
-        // Also for a static program, which may start others. The loader of a foreign one would complain.
+        // A static program gets the preload too, as it may start dynamic ones. The loader of a
+        // foreign program would complain about it.
         if linkage != Linkage::Foreign {
-            program.preload(&PRELOAD.unpack()?.join(LIBRARY));
+            eaves_preload::add(program, eaves_preload::Part::Placement)?;
         }
         let mut skip = self.request.skip.digits();
-        let mut caveat = None;
+        let mut preload_warning = None;
         if linkage != Linkage::Dynamic && list.len() > 1 {
             if !image::holds_openmp_runtime(&image) {
-                caveat = Some(Warning::OutOfReach { is_static: linkage == Linkage::Static });
+                preload_warning =
+                    Some(Warning::NotPreloadable { is_static: linkage == Linkage::Static });
             } else if skip.take().is_some() {
-                warnings.push(Warning::SkipOutOfReach);
+                warnings.push(Warning::SkipMaskIgnored);
             }
         }
 
@@ -106,7 +103,7 @@ impl Plan {
         match skip {
             Some(digits) => {
                 environment.set(ENV_SKIP, digits);
-                environment.silence_openmp();
+                environment.disable_openmp_binding();
             }
             None => environment.give_openmp_places(&self.cpus, || {
                 linkage == Linkage::Dynamic && image::enables_nesting(&image)
@@ -125,7 +122,7 @@ impl Plan {
             journal.ok(),
             self.request.audit,
             warnings,
-            caveat,
+            preload_warning,
         ))
     }
 

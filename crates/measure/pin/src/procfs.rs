@@ -1,4 +1,4 @@
-//! What `/proc` tells about a running program. Anything may vanish while it is being read.
+//! Reads the threads and pages of a running program from `/proc`. Any file may vanish meanwhile.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -19,7 +19,7 @@ pub fn has_had_children(pid: u32) -> bool {
         .is_some_and(|faults| faults != 0)
 }
 
-/// Also tells whether the thread has ended, so that the sample is its last.
+/// Samples a thread, and also returns whether it has ended, so that the sample is its last.
 pub fn sample(root: &Root, pid: u32, tid: u32) -> Option<(Sample, bool)> {
     let path = |name| format!("proc/{pid}/task/{tid}/{name}");
     let (mut sample, has_ended) = parse_stat(&root.text(&path("stat")).ok()?)?;
@@ -43,12 +43,12 @@ fn parse_stat(stat: &str) -> Option<(Sample, bool)> {
     Some((sample, stat.is_zombie()))
 }
 
-/// The calling thread's, or 0 where the kernel will not say.
+/// The calling thread's CPU time, or 0 if the kernel does not report it.
 pub fn own_cpu_time() -> Duration {
     clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default()
 }
 
-/// Bytes on each node.
+/// The bytes on each NUMA node.
 pub type Pages = BTreeMap<u32, u64>;
 
 pub fn pages(pid: u32) -> Option<Pages> {

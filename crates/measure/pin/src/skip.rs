@@ -1,4 +1,5 @@
-//! The skip mask: which threads, in the order in which a process starts them, get no CPU of their own.
+//! The skip mask, which names the threads that get no CPU of their own by the order in which they
+//! start.
 
 use std::str::FromStr;
 
@@ -6,10 +7,10 @@ use std::str::FromStr;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SkipMask(String);
 
-const DIGIT_LIMIT: usize = 4096;
+const MAX_DIGITS: usize = 4096;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected up to {DIGIT_LIMIT} hexadecimal digits, such as 0x3 for the first two threads")]
+#[error("expected up to {MAX_DIGITS} hexadecimal digits, such as 0x3 for the first two threads")]
 pub struct SkipMaskError;
 
 impl SkipMask {
@@ -24,7 +25,7 @@ impl FromStr for SkipMask {
     fn from_str(text: &str) -> Result<Self, SkipMaskError> {
         let text = text.trim().to_ascii_lowercase();
         let digits = text.strip_prefix("0x").unwrap_or(&text);
-        let is_valid = (1..=DIGIT_LIMIT).contains(&digits.len())
+        let is_valid = (1..=MAX_DIGITS).contains(&digits.len())
             && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
         is_valid.then(|| Self(digits.trim_start_matches('0').to_owned())).ok_or(SkipMaskError)
     }

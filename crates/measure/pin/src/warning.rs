@@ -1,4 +1,4 @@
-//! Everything that placement warns of, and its wording.
+//! The warnings about placement, and their wording.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use eaves_text::some_of;
 use eaves_topo::IdSet;
 
-/// Names beyond these are only counted.
+/// Threads beyond this number are counted but not named.
 const NAMES_SHOWN: usize = 3;
 
 #[derive(Debug, Clone)]
@@ -20,16 +20,16 @@ pub enum Warning {
         name: &'static str,
         value: String,
     },
-    OutOfReach {
+    NotPreloadable {
         is_static: bool,
     },
-    SkipOutOfReach,
-    RivalPlaces,
-    CutToOne,
+    SkipMaskIgnored,
+    ForeignPlaces,
+    InheritedOneCpu,
     MayHaveCountedOne,
     NoJournal(String),
-    /// `time` and `threads` are those of `worst`, one of `cpus`.
-    Shared {
+    /// Busy threads competed for each of `cpus`. `time` and `threads` are those of the `worst` one.
+    SharedCpu {
         cpus: IdSet,
         worst: u32,
         time: Duration,
@@ -50,40 +50,40 @@ impl fmt::Display for Warning {
             Self::Expression(text) => f.write_str(text),
             Self::Quota { quota, cpus } => write!(
                 f,
-                "this cgroup's quota is the time of {} CPUs, so {cpus} busy threads will be throttled",
+                "this cgroup's CPU quota is {} CPUs, so {cpus} busy threads will be throttled",
                 (quota * 1e3).round() / 1e3
             ),
             Self::Overridden { name, value } => {
                 write!(f, "{name}={value} conflicts with -C and is ignored")
             }
-            Self::OutOfReach { is_static } => write!(
+            Self::NotPreloadable { is_static } => write!(
                 f,
-                "the program is {}, so its threads were kept within the CPUs but not placed one by one",
+                "the program is {}, so its threads were confined to the CPUs but not pinned individually",
                 match is_static {
                     true => "statically linked and has no OpenMP",
-                    false => "unreadable or not a native 64-bit one",
+                    false => "unreadable or not a native 64-bit executable",
                 }
             ),
-            Self::SkipOutOfReach => {
+            Self::SkipMaskIgnored => {
                 f.write_str("the skip mask is ignored: it needs a dynamically linked program")
             }
-            Self::RivalPlaces => f.write_str(
+            Self::ForeignPlaces => f.write_str(
                 "a script or launcher changed OMP_PLACES, OMP_PROC_BIND, GOMP_CPU_AFFINITY or KMP_AFFINITY, \
                  so OpenMP threads followed that and not -C; remove the setting",
             ),
-            Self::CutToOne => f.write_str(
+            Self::InheritedOneCpu => f.write_str(
                 "a child process started with only one of the CPUs; \
-                 a static parent passes its own on, so link the parent dynamically",
+                 a statically linked parent passes on its own affinity mask, so link the parent dynamically",
             ),
             Self::MayHaveCountedOne => f.write_str(
-                "the program looked at its main thread's one CPU, and then kept only one CPU busy; \
+                "the program read its main thread's affinity mask, which has one CPU, and then kept only one CPU busy; \
                  if it counts CPUs with a loop of its own, add --float-main",
             ),
             Self::NoJournal(cause) => write!(
                 f,
-                "cannot share memory with the program ({cause}), so who started its threads is unknown"
+                "cannot share memory with the program ({cause}), so eaves cannot tell what started its threads"
             ),
-            Self::Shared { cpus, worst, time, run, threads } => {
+            Self::SharedCpu { cpus, worst, time, run, threads } => {
                 write!(
                     f,
                     "busy threads shared CPU {worst} for about {:.2} s of {:.2} s: {}",
@@ -101,7 +101,7 @@ impl fmt::Display for Warning {
             }
             Self::Unplaced { threads } => write!(
                 f,
-                "busy threads were not placed, as they were started statically or without pthread_create: {}",
+                "busy threads were not placed, as they were started by a static program or without pthread_create: {}",
                 some_of(threads, threads.len(), NAMES_SHOWN)
             ),
         }

@@ -1,48 +1,55 @@
-//! Looks at the program now and then while it runs, and draws conclusions when it has ended.
+//! Samples the program's threads while it runs, and produces the warnings and the audit when it has
+//! ended.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use eaves_launch::Zombie;
+use eaves_preload::protocol::{
+    HEADER_FOREIGN_PLACES, HEADER_INHERITED_ONE_CPU, HEADER_PASSED_OWN_MASK,
+};
+use eaves_result::audit::{Audit, NodeShare, ProcessMemory, Role, ThreadAudit};
 use eaves_topo::IdSet;
 
-use crate::census::{Census, Thread};
-use crate::journal::Journal;
+use crate::contention::Contention;
+use crate::diagnosis;
+use crate::journal::{Journal, PageMap};
 use crate::procfs::{self, Pages};
-use crate::protocol::{HEADER_CUT_TO_ONE, HEADER_PASSED_OWN_MASK, HEADER_RIVAL_PLACES};
-use crate::sharing::Sharing;
-use crate::symptoms;
+use crate::thread_table::{Thread, ThreadTable};
 use crate::warning::Warning;
-use eaves_result::audit::{Audit, NodeShare, ProcessMemory, Role, ThreadAudit};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_AUDIT_PAUSE: Duration = Duration::from_millis(100);
-/// Pauses are this many times as long as the looks, which may run on a worker's CPU.
-const REST_FACTOR: u32 = 200;
-const AUDIT_REST_FACTOR: u32 = 20;
-/// However costly a look was, the next comes before the run is this many times longer.
-const GROWTH: u32 = 10;
+const MIN_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_AUDIT_INTERVAL: Duration = Duration::from_millis(100);
+/// The pause after a sample is this many times the sample's cost, because it may run on a worker's
+/// CPU.
+const IDLE_FACTOR: u32 = 200;
+const AUDIT_IDLE_FACTOR: u32 = 20;
+/// However costly a sample was, the pause is at most this many times the run's length so far.
+const MAX_GROWTH: u32 = 10;
 
+/// The monitor of one placed run.
 pub struct Watch {
     cpus: Vec<u32>,
-    /// The list, and the helpers' CPUs.
+    /// The CPUs of the list and those of the helpers.
     permitted: IdSet,
     journal: Option<Journal>,
     is_audit: bool,
     warnings: Vec<Warning>,
-    /// That the preload cannot enter the program. It is dropped if the program only started others.
-    caveat: Option<Warning>,
-    census: Census,
-    sharing: Sharing,
+    /// The warning that the program cannot load the preload. It is dropped if the program only
+    /// started others.
+    preload_warning: Option<Warning>,
+    table: ThreadTable,
+    contention: Contention,
     pages: BTreeMap<u32, Pages>,
     started: Instant,
-    last_look: Option<Instant>,
+    last_sample: Option<Instant>,
 }
 
+/// What a [`Watch`] found in a finished run.
 pub struct Findings {
     pub warnings: Vec<String>,
-    /// If it was asked for.
+    /// The audit, if one was requested.
     pub audit: Option<Audit>,
 }
 
@@ -53,7 +60,7 @@ impl Watch {
         journal: Option<Journal>,
         is_audit: bool,
         warnings: Vec<Warning>,
-        caveat: Option<Warning>,
+        preload_warning: Option<Warning>,
     ) -> Self {
         Self {
             cpus,
@@ -61,12 +68,12 @@ impl Watch {
             journal,
             is_audit,
             warnings,
-            caveat,
-            census: Census::default(),
-            sharing: Sharing::default(),
+            preload_warning,
+            table: ThreadTable::default(),
+            contention: Contention::default(),
             pages: BTreeMap::new(),
             started: Instant::now(),
-            last_look: None,
+            last_sample: None,
         }
     }
 
@@ -75,30 +82,33 @@ impl Watch {
         self.warnings.iter().map(Warning::to_string).collect()
     }
 
-    /// Gives the time until it should be called again.
+    /// Takes a sample, and returns the time until the next call is due.
     pub fn poll(&mut self, pid: u32) -> Option<Duration> {
-        if self.last_look.is_none() {
-            self.last_look = Some(self.started);
-            return Some(FIRST_PAUSE);
+        if self.last_sample.is_none() {
+            self.last_sample = Some(self.started);
+            return Some(MIN_INTERVAL);
         }
         let before = procfs::own_cpu_time();
-        self.look(pid);
-        let (longest, rest_factor) = match self.is_audit {
-            true => (LONGEST_AUDIT_PAUSE, AUDIT_REST_FACTOR),
-            false => (LONGEST_PAUSE, REST_FACTOR),
+        self.sample(pid);
+        let (longest, idle_factor) = match self.is_audit {
+            true => (MAX_AUDIT_INTERVAL, AUDIT_IDLE_FACTOR),
+            false => (MAX_INTERVAL, IDLE_FACTOR),
         };
         let age = self.started.elapsed();
-        let rest = (procfs::own_cpu_time().saturating_sub(before) * rest_factor).min(age * GROWTH);
-        Some((age / 2).clamp(FIRST_PAUSE, longest).max(rest))
+        let idle =
+            (procfs::own_cpu_time().saturating_sub(before) * idle_factor).min(age * MAX_GROWTH);
+        Some((age / 2).clamp(MIN_INTERVAL, longest).max(idle))
     }
 
-    fn look(&mut self, pid: u32) {
+    fn sample(&mut self, pid: u32) {
         let began = Instant::now();
-        let stints = self.census.update(pid, self.journal.as_ref());
-        // From the start of the last look to the end of this one, so no stint is longer.
-        self.sharing.add(self.last_look.replace(began).unwrap_or(self.started).elapsed(), stints);
+        let uses = self.table.update(pid, self.journal.as_ref());
+        // The window runs from the start of the last sample to the end of this one, so it covers
+        // each use.
+        self.contention
+            .add(self.last_sample.replace(began).unwrap_or(self.started).elapsed(), uses);
         if self.is_audit {
-            for pid in self.census.living_processes() {
+            for pid in self.table.living_processes() {
                 self.keep_largest(pid, procfs::pages(pid).unwrap_or_default());
             }
         }
@@ -113,10 +123,12 @@ impl Watch {
 
     pub fn finish(mut self, ended: &Zombie) -> Findings {
         let run = ended.elapsed();
-        self.look(ended.pid());
+        self.sample(ended.pid());
         self.warn(ended.pid(), run);
-        for (pid, map) in self.journal.iter().flat_map(Journal::page_maps).collect::<Vec<_>>() {
-            self.keep_largest(pid, procfs::count_pages(map.lines()));
+        for PageMap { pid, text } in
+            self.journal.iter().flat_map(Journal::page_maps).collect::<Vec<_>>()
+        {
+            self.keep_largest(pid, procfs::count_pages(text.lines()));
         }
         Findings {
             warnings: self.early_warnings(),
@@ -125,29 +137,31 @@ impl Watch {
     }
 
     fn warn(&mut self, first_pid: u32, run: Duration) {
-        let threads = &self.census.threads;
+        let threads = &self.table.threads;
         let is_launcher = || {
-            threads.iter().any(|thread| thread.birth.is_some())
+            threads.iter().any(|thread| thread.start.is_some())
                 || procfs::has_had_children(first_pid)
         };
         let saw_all = self.journal.as_ref().is_some_and(|journal| journal.overflow() == 0);
-        let caveat = self.caveat.take().filter(|_| !is_launcher());
+        let preload_warning = self.preload_warning.take().filter(|_| !is_launcher());
         let flagged =
             |field| self.journal.as_ref().is_some_and(|journal| journal.is_flagged(field));
-        let was_cut = flagged(HEADER_CUT_TO_ONE) && !flagged(HEADER_PASSED_OWN_MASK);
+        let inherited_one_cpu =
+            flagged(HEADER_INHERITED_ONE_CPU) && !flagged(HEADER_PASSED_OWN_MASK);
         let found = [
-            flagged(HEADER_RIVAL_PLACES).then_some(Warning::RivalPlaces),
-            symptoms::shared(threads, std::mem::take(&mut self.sharing), run),
-            symptoms::repinned(threads, &self.permitted).or(was_cut.then_some(Warning::CutToOne)),
-            symptoms::counted_one(threads, run),
-            caveat.or_else(|| symptoms::unplaced(threads, run).filter(|_| saw_all)),
+            flagged(HEADER_FOREIGN_PLACES).then_some(Warning::ForeignPlaces),
+            diagnosis::shared_cpu(threads, std::mem::take(&mut self.contention), run),
+            diagnosis::repinned(threads, &self.permitted)
+                .or(inherited_one_cpu.then_some(Warning::InheritedOneCpu)),
+            diagnosis::counted_one(threads, run),
+            preload_warning.or_else(|| diagnosis::unplaced(threads, run).filter(|_| saw_all)),
         ];
         self.warnings.extend(found.into_iter().flatten());
     }
 
     fn audit(&self, first_pid: u32, run: Duration) -> Audit {
         let mut threads: Vec<ThreadAudit> = self
-            .census
+            .table
             .threads
             .iter()
             .map(|thread| self.audit_thread(thread, first_pid, run))
@@ -172,7 +186,7 @@ impl Watch {
     fn audit_thread(&self, thread: &Thread, first_pid: u32, run: Duration) -> ThreadAudit {
         let seconds = |nanoseconds| Duration::from_nanos(nanoseconds).as_secs_f64();
         let cpu_seconds = thread.cpu_time().map(|time| time.as_secs_f64());
-        let birth = thread.birth.as_ref();
+        let start = thread.start.as_ref();
         ThreadAudit {
             pid: thread.pid,
             tid: thread.tid,
@@ -180,9 +194,9 @@ impl Watch {
             role: thread.role(),
             started_by: match thread.tid == first_pid {
                 true => Some("eaves".into()),
-                false => birth.filter(|b| b.role != Role::Main).map(|birth| birth.starter.clone()),
+                false => start.filter(|b| b.role != Role::Main).map(|start| start.starter.clone()),
             },
-            parent_tid: birth.and_then(|birth| birth.creator),
+            parent_tid: start.and_then(|start| start.creator),
             assigned: thread.assigned,
             affinity: thread.mask().cloned(),
             ran_on: thread.seen_on.iter().copied().collect(),
