@@ -2,16 +2,13 @@
 
 use std::ffi::OsString;
 
-use anyhow::Context;
-use eaves_launch::Program;
-use eaves_result::Ending;
-use eaves_result::audit::Audit;
-
-use crate::output::{OutputArgs, Report, print_warnings};
-use crate::render::audit_rows;
-use crate::render::audit_text;
-use crate::render::{Cell, Look, lossy};
 use eaves_options::PlacementArgs;
+use eaves_result::audit::Audit;
+use eaves_result::{Ending, Problem};
+use eaves_run::pin::{self, Outcome, Request};
+
+use crate::output::{OutputArgs, Report, print_warning};
+use crate::render::{Cell, Look, audit_rows, audit_text, lossy};
 
 #[derive(clap::Args)]
 #[command(
@@ -28,10 +25,14 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(serde::Serialize)]
+/// Where the threads and pages of a pinned program were.
+#[derive(serde::Serialize, schemars::JsonSchema)]
 struct Pinned {
+    /// The program and its arguments.
     command: Vec<String>,
+    /// The program's exit status, or 128 plus the signal that killed it.
     status: u8,
+    #[serde(default)]
     exit: Ending,
     warnings: Vec<String>,
     #[serde(flatten)]
@@ -40,33 +41,25 @@ struct Pinned {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let placement = args.placement.or_ranks_cpus().with_audit(args.output.is_given());
-    let plan = placement
-        .plan(&crate::output::print_warning)?
-        .context("pin needs CPUs\n  fix: add -C cores, or -C 0-3")?;
+    let plan = placement.plan(&print_warning)?;
+    let plan = plan.ok_or(Problem::fixed("pin needs CPUs", "add -C cores, or -C 0-3"))?;
     let output = args.output.open_for(&args.command)?;
-    let mut program = Program::find(&args.command)?;
-    let mut watch = plan.apply(&mut program)?;
-    // Warnings would spoil JSON on the same stream, and it has them anyway.
-    let says_warnings = !args.output.is_json_on_stream();
-    let warn = |warnings: &[String]| {
-        if says_warnings {
-            print_warnings(warnings);
+    // Warnings would corrupt JSON on the same stream, and the JSON includes them anyway.
+    let prints_warnings = !args.output.is_json_on_stream();
+    let warn = |warning: &str| {
+        if prints_warnings {
+            print_warning(warning);
         }
     };
-    let early = watch.early_warnings();
-    warn(&early);
 
-    let running = program.hold()?.release()?;
-    let pid = running.pid();
-    let ended = running.wait(|| watch.poll(pid))?;
-    let findings = watch.finish(&ended);
-    let ending = ended.reap()?.exit;
-    let (status, exit) = (ending.status(), ending.into());
     let command = lossy(&args.command);
-    let written = findings.audit.map_or(Ok(()), |audit| {
-        output.write(&Pinned { command, status, exit, warnings: findings.warnings.clone(), audit })
-    });
-    warn(&findings.warnings[early.len()..]);
+    let request = Request { command: args.command, plan, env: Vec::new() };
+    let Outcome { status, exit, early_warnings, late_warnings, audit } = pin::run(request, &warn)?;
+
+    let warnings = [&early_warnings[..], &late_warnings].concat();
+    let written = audit
+        .map_or(Ok(()), |audit| output.write(&Pinned { command, status, exit, warnings, audit }));
+    late_warnings.iter().for_each(|warning| warn(warning));
     written.map(|()| status)
 }
 
@@ -78,4 +71,10 @@ impl Report for Pinned {
     fn csv(&self) -> Vec<Vec<Cell>> {
         audit_rows(&self.audit)
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    use crate::output::schema::{MaybeRanked, check};
+    check::<MaybeRanked<Pinned>>("pin", "eaves pin");
 }

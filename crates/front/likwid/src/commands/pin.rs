@@ -1,6 +1,11 @@
 //! `likwid-pin`.
 
+use std::ffi::OsString;
+
 use anyhow::{bail, ensure};
+use eaves_launch::Program;
+use eaves_pin::{MemoryPolicy, Plan, SkipMask};
+use eaves_run::{pin, rank};
 
 use super::Command;
 use crate::cpus;
@@ -55,39 +60,61 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     ensure!(!options.program.is_empty(), "name a program to run; -h lists the options");
     let selected = selected.map_or_else(|| cpus::select(&machine, "N"), Ok)?;
     let list = cpus::for_eaves(&machine, &selected);
-    let policy = match (options.has("i"), options.has("m")) {
+    let memory = match (options.has("i"), options.has("m")) {
         (true, true) => bail!("-i and -m exclude each other"),
-        (true, false) => Some("interleave"),
-        (false, binds) => binds.then_some("bind"),
+        (true, false) => Some(MemoryPolicy::Interleave(None)),
+        (false, binds) => binds.then_some(MemoryPolicy::Bind(None)),
     };
-    let mut pin = with_variables(Eaves::new(["pin", "-C", &list]), &selected)
-        .option("--memory", policy)
-        .option("--skip", skip_mask(options)?)
-        .program(&options.program)?;
+    let skip = options.parsed("s", str::parse::<SkipMask>)?.unwrap_or_default();
+    // A program that cannot run is reported before the memory is swept.
+    Program::find(&options.program)?;
     if options.has("S") {
         Eaves::new(["memsweep", "-C", &list]).json::<serde::de::IgnoredAny>()?;
     }
+    let mut env = variables(&selected);
     if options.has("q") {
-        pin = pin.env("LIKWID_SILENT", "true");
+        env.push(("LIKWID_SILENT".into(), "true".into()));
     } else {
         crate::note(&format!("threads go to CPUs {list}"));
     }
-    pin.exec()
+    let pin = || -> anyhow::Result<u8> {
+        let cpus = rank::own_part(list, &warn)?;
+        let plan = Plan::new(eaves_pin::Request { cpus, skip, memory, ..Default::default() })?;
+        let request = pin::Request { command: options.program.clone(), plan, env };
+        let outcome = pin::run(request, &warn)?;
+        outcome.late_warnings.iter().for_each(|warning| warn(warning));
+        Ok(outcome.status)
+    };
+    // These failures are worded as those of `eaves pin`, but have LIKWID's status.
+    Ok(pin().unwrap_or_else(|error| {
+        crate::note(&format!("{error:#}"));
+        1
+    }))
+}
+
+/// Under a launcher, the warning names the rank.
+fn warn(warning: &str) {
+    let whose = rank::among_several().map_or(String::new(), |rank| format!("rank {}: ", rank.rank));
+    crate::note(&format!("warning: {whose}{}", eaves_text::printable(warning)));
 }
 
 pub fn skip_mask(options: &Options) -> anyhow::Result<Option<&str>> {
-    options.parsed("s", str::parse::<eaves_pin::SkipMask>)?;
+    options.parsed("s", str::parse::<SkipMask>)?;
     Ok(options.value("s"))
 }
 
-/// Those that programs written for LIKWID read their CPUs from.
-pub fn with_variables(eaves: Eaves, cpus: &[u32]) -> Eaves {
+/// The variables from which programs written for LIKWID read their CPUs.
+pub fn variables(cpus: &[u32]) -> Vec<(String, OsString)> {
     let mut others_first = cpus.to_vec();
     others_first.rotate_left(1);
-    let eaves = eaves.env("LIKWID_HWTHREADS", joined(cpus, ","));
-    let eaves = eaves.env("LIKWID_PIN", joined(others_first, ","));
-    match std::env::var_os("CILK_NWORKERS") {
-        Some(_) => eaves,
-        None => eaves.env("CILK_NWORKERS", cpus.len().to_string()),
+    let mut variables =
+        vec![("LIKWID_HWTHREADS", joined(cpus, ",")), ("LIKWID_PIN", joined(others_first, ","))];
+    if std::env::var_os("CILK_NWORKERS").is_none() {
+        variables.push(("CILK_NWORKERS", cpus.len().to_string()));
     }
+    variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+pub fn with_variables(eaves: Eaves, cpus: &[u32]) -> Eaves {
+    variables(cpus).into_iter().fold(eaves, |eaves, (name, value)| eaves.env(&name, value))
 }
