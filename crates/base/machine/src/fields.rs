@@ -8,8 +8,6 @@ use crate::Rate;
 
 pub const POSITIVE: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
 
-/// A string that is checked inside the visitor, where the error gets the value's own place.
-
 pub fn word<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     Ok(String::deserialize(from)?.trim().to_lowercase())
 }
