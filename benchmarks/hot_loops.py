@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Sets the hot loops of `eaves report` against `perf record`, which watches the same native run.
+"""Compares the hot loops of `eaves report` with `perf record`, which samples the same native run.
 
 usage: benchmarks/hot_loops.py [himeno|numpy|hpcc]
 
-perf knows no loops. So its samples are summed over the cycles that objdump's listing has through each
-loop's head. Needs a release build, perf, binutils, hpcc and the system's NumPy.
+perf has no notion of loops, so its samples are summed over the control-flow cycles through each loop's
+header, as found in objdump's listing. Needs a release build, perf, binutils, hpcc and the system's NumPy.
 """
 
 import json
@@ -20,9 +20,9 @@ from pathlib import Path
 from stat_cost import EAVES, REPOSITORY, build
 
 HERTZ = 1999
-LEAST_PERCENT = 2
-# No loop of these programs is longer, in bytes.
-REACH = 8192
+MIN_PERCENT = 2
+# No loop of these programs is longer than this.
+MAX_LOOP_BYTES = 8192
 
 
 def output(*command: str) -> str:
@@ -30,7 +30,7 @@ def output(*command: str) -> str:
 
 
 def samples(data: Path) -> Counter[tuple[str, int]]:
-    """By file and offset in it."""
+    """Counts perf's samples by file and offset."""
     maps: dict[tuple[str, str], int] = {}
     found: Counter[tuple[str, int]] = Counter()
     for line in output("perf", "script", "-i", str(data), "-F", "pid,ip,dso", "--show-mmap-events").splitlines():
@@ -54,16 +54,16 @@ def reachable(start: int, edges: set[tuple[int, int]]) -> set[int]:
 
 
 def offsets_of_loop(module: str, head: int) -> set[int]:
-    """With the loops inside it."""
+    """The file offsets of a loop's instructions, including those of its inner loops."""
 
     def listing(start: int) -> list[tuple[int, str, str]]:
-        span = [f"--start-address={start}", f"--stop-address={head + REACH}"]
+        span = [f"--start-address={start}", f"--stop-address={head + MAX_LOOP_BYTES}"]
         lines = re.findall(r"(\w+):\t(\S+) *(?:0x)?(\w*)", output("objdump", "-d", "--no-show-raw-insn", *span, module))
         return [(int(at, 16), name, operand) for at, name, operand in lines]
 
     # A rotated loop is entered in its middle.
     targets = (int(operand, 16) for _, name, operand in listing(head) if name[0] == "j" and operand)
-    code = listing(next(target for target in targets if head - REACH < target <= head))
+    code = listing(next(target for target in targets if head - MAX_LOOP_BYTES < target <= head))
     edges = {(at, int(operand, 16)) for at, name, operand in code if name[0] == "j" and operand}
     edges |= {(at, after[0]) for (at, name, _), after in pairwise(code) if name not in ("jmp", "ret")}
     cycle = reachable(head, edges) & reachable(head, {(target, origin) for origin, target in edges})
@@ -81,11 +81,11 @@ def compare(name: str, command: list[str], work: Path) -> None:
     loops = [row for row in json.loads(saved.read_text())["loops"] if row["scope"] == "loop"]
     for row in loops:
         values, place = row["total"]["values"], row["place"]
-        if (values["time_share"] or 0) >= LEAST_PERCENT:
+        if (values["time_share"] or 0) >= MIN_PERCENT:
             module, head = place["module"], place["address"]
             own = offsets_of_loop(module, head)
             for other in (it["place"] for it in loops):
-                is_near = other["module"] == module and abs(other["address"] - head) < REACH
+                is_near = other["module"] == module and abs(other["address"] - head) < MAX_LOOP_BYTES
                 if is_near and other["depth"] > place["depth"]:
                     inner = offsets_of_loop(module, other["address"])
                     own -= inner if inner < own else set()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Reports on each example in examples/verdicts and on its twin, with this machine's times and ceilings.
+"""Reports on each example in examples/verdicts and its repaired twin, with this machine's times and ceilings.
 
 usage: benchmarks/verdicts.py [PART OF AN EXAMPLE'S NAME]
 
@@ -16,7 +16,7 @@ from stat_cost import EAVES, REPOSITORY, build
 
 
 def verdicts(program: str) -> tuple[list[str], str]:
-    """Those on the function `kernel`, and its times."""
+    """Returns the verdicts on the function `kernel`, and a description of its times."""
     command = [EAVES, "report", "--json", "-o", "-", "--", program]
     report = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
     rows = [row for row in report["loops"] if row["name"] == "kernel"]

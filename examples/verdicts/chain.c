@@ -1,4 +1,4 @@
-/* A dependency chain: each addition waits for the last. REPAIRED keeps 32 sums, which rounds differently. */
+/* A dependency chain: each addition waits for the previous one. REPAIRED uses 32 accumulators, which rounds differently. */
 enum { N = 1024 };
 #ifdef REPAIRED
 enum { SUMS = 32 };

@@ -1,4 +1,4 @@
-/* Page faults: each round fills a buffer that is new. REPAIRED keeps one buffer. */
+/* Page faults: each round fills a newly allocated buffer. REPAIRED reuses one buffer. */
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -12,7 +12,7 @@ __attribute__((noipa)) void kernel(double *a)
 
 int main(void)
 {
-    /* As on a system that gives no huge pages unasked. */
+    /* Behave as on a system without transparent huge pages. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     double *a = malloc(N * sizeof *a);
     for (int round = 0; round < 16; round++) {

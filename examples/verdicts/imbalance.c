@@ -1,5 +1,5 @@
-/* Threads out of balance: the rows of a triangle grow, and each thread takes one block of them.
- * REPAIRED deals them out in turn. Build with -fopenmp. */
+/* Load imbalance: the rows of a triangle grow, and each thread takes one block of them.
+ * REPAIRED uses a cyclic schedule. Build with -fopenmp. */
 enum { N = 2000 };
 #ifdef REPAIRED
 enum { CHUNK = 1 };

@@ -1,5 +1,5 @@
-/* Latency: each load needs the result of the last, as in a linked list. REPAIRED reads the same
- * elements in the order in which they lie, and more often so that it can be timed. */
+/* Latency-bound: each load needs the previous one, as in a linked list. REPAIRED reads the same
+ * elements sequentially, and more often so that it can be timed. */
 #include <stdlib.h>
 
 enum { N = 1 << 22 };

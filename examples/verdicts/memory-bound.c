@@ -1,5 +1,5 @@
-/* Memory-bound at the roof: each pass goes over an array that no cache holds. REPAIRED makes all
- * the passes over one block before it goes on to the next. */
+/* Memory-bound at the roof: each pass goes over an array that no cache holds. REPAIRED uses
+ * cache blocking: it makes all passes over one block before it goes on to the next. */
 #include <stdlib.h>
 
 enum { N = 1 << 26, PASSES = 8 };

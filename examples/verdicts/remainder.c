@@ -1,4 +1,4 @@
-/* A vector loop takes 16 elements at a time, and leaves 15 of the 47 to a scalar one. REPAIRED pads the arrays. */
+/* A vector loop takes 16 elements at a time, and leaves 15 of the 47 to a scalar remainder loop. REPAIRED pads the arrays. */
 #ifdef REPAIRED
 enum { N = 48 };
 #else

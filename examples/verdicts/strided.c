@@ -1,5 +1,5 @@
 /* Strided access: the loop needs one field of each structure, but loads the others with it.
- * REPAIRED keeps each field in an array of its own. */
+ * REPAIRED uses a structure of arrays. */
 enum { N = 1 << 20, FIELDS = 9 };
 
 #ifdef REPAIRED

@@ -1,4 +1,4 @@
-/* Each store first loads the line that it overwrites. REPAIRED uses non-temporal stores. */
+/* Write-allocates: each store first loads the line that it overwrites. REPAIRED uses non-temporal stores. */
 #include <immintrin.h>
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-//! Reports that rest on times, with real counts and with times that the test supplies.
+//! Tests the verdicts of the examples, with real counts and with times that the test supplies.
 //!
 //! The times are those that `benchmarks/verdicts.py` gave on the machine in `zen3.toml`. This process
-//! runs the programs as eaves would, and so it has one test.
+//! runs the programs as eaves would, so it can hold only one test.
 
 #![cfg(target_arch = "x86_64")]
 
@@ -13,13 +13,15 @@ use eaves_count::{Measurement, Plan, Request, Source};
 use eaves_exact::{Caches, Settings};
 use eaves_launch::Program;
 use eaves_machine::MachineFile;
-use eaves_report::{Document, Row, Runs};
-use eaves_result::{Figure, Origin};
-use eaves_sample::{Hit, Samples, Spot};
+use eaves_profile::SampledTime;
+use eaves_report::{Document, OpenEnum, Row};
+use eaves_result::{Figure, Level, Origin};
+use eaves_run::report::{Runs, build_profile};
+use eaves_sample::{Location, Samples};
 use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, run};
 
-/// Each example with its `ROUNDS`, if it takes fewer, and the milliseconds that its function `kernel`
-/// and its twin's need for those. A twin whose counts alone must clear it gets the example's time.
+/// Each example's name, a lower `ROUNDS` if it has one, and the milliseconds that `kernel` takes in the
+/// example and in its repaired twin. A twin that its counts alone must clear gets the example's time.
 const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 12] = [
     ("chain", Some(15_000), [15.0, 1.1]),
     ("conflict", Some(200), [26.5; 2]),
@@ -41,13 +43,13 @@ fn machine() -> MachineFile {
     MachineFile::load(&in_repository("tests/programs/report/zen3.toml")).unwrap()
 }
 
-/// An instrumented run, and what the test says of the native one.
+/// An instrumented run, and the test's assumptions about the native run.
 struct Counted {
     program: Built,
     measurement: Measurement,
     /// The share of the time that each thread took.
     threads: &'static [f64],
-    second_run_seconds: Option<f64>,
+    instrumented_seconds: Option<f64>,
 }
 
 impl Counted {
@@ -59,61 +61,62 @@ impl Counted {
         let program = compile("cc", source.to_str().unwrap(), &flags);
         let caches = Some(Caches::of_file(&machine()).unwrap());
         let engine = Settings { caches, skip_waiting: true, profile: true };
-        let (groups, source) = (vec![eaves_report::group()], Some(Source::Exact));
+        let (groups, source) = (vec![eaves_run::report::group()], Some(Source::Exact));
         let plan = Plan::new(
             Request { groups, source, engine, ..Request::default() },
             eaves_count::pmu::probe,
         );
         let found = Program::find(&[program.path.clone().into()]).unwrap();
         let measurement = eaves_count::measure(&plan.unwrap(), &found, &mut ()).unwrap();
-        let mut new = Self { program, measurement, threads: &[1.0], second_run_seconds: None };
-        new.suffer_page_faults(page_faults);
+        let mut new = Self { program, measurement, threads: &[1.0], instrumented_seconds: None };
+        new.set_page_faults(page_faults);
         new
     }
 
-    fn suffer_page_faults(&mut self, count: u64) {
+    fn set_page_faults(&mut self, count: u64) {
         self.measurement.usage.minor_faults = count;
         self.measurement.usage.system =
             Duration::from_secs_f64(count as f64 * SECONDS_PER_PAGE_FAULT);
     }
 
-    /// The hits lie in that one file.
-    fn assemble(&self, file: &str, hits: HashMap<(Spot, u32), Hit>) -> Document {
+    /// Reports on the run, with samples that all lie in one file.
+    fn analyse(&self, file: &str, times: HashMap<(Location, u32), SampledTime>) -> Document {
         let files = vec![file.into()];
-        let busy_seconds = hits.values().map(|hit| hit.wall_seconds).sum();
-        let samples = Samples { files, hits, busy_seconds, ..Samples::default() };
-        eaves_report::assemble(Runs {
+        let busy_seconds = times.values().map(|time| time.wall_seconds).sum();
+        let samples = Samples { files, times, busy_seconds, ..Samples::default() };
+        let runs = Runs {
             command: Vec::new(),
             measurement: &self.measurement,
             samples: &Ok(samples),
-            second_run_seconds: self.second_run_seconds,
+            instrumented_seconds: self.instrumented_seconds,
             topology: None,
-            machine: Some(machine()),
-            with_source: false,
-        })
+        };
+        eaves_report::analyse(&build_profile(runs, false), Some(&machine()))
     }
 
     fn report(&self, seconds: f64) -> Document {
         self.report_on(is_kernel, seconds)
     }
 
-    /// The hot rows, which are of one file, share the time by their instructions.
+    /// Divides the time among the hot rows in proportion to their instructions. They must be in one file.
     fn report_on(&self, is_hot: fn(&&Row) -> bool, seconds: f64) -> Document {
-        let untimed = self.assemble(self.program.path.to_str().unwrap(), HashMap::new());
+        let untimed = self.analyse(self.program.path.to_str().unwrap(), HashMap::new());
         let hot = || untimed.loops.iter().filter(is_hot);
         let instructions = |row: &Row| row.value("instructions").unwrap();
-        let (all, mut hits) = (hot().map(instructions).sum::<f64>(), HashMap::new());
+        let (all, mut times) = (hot().map(instructions).sum::<f64>(), HashMap::new());
         for row in hot() {
-            // In such a file, code lies at the offset that its address says.
-            let spot = Spot::InFile { file: 0, offset: row.place.as_ref().unwrap().address };
+            // In such a file, an instruction's offset equals its address.
+            let location =
+                Location::InFile { file: 0, offset: row.place.as_ref().unwrap().address };
             for (thread, share) in (0..).zip(self.threads) {
                 let cpu_seconds = seconds * share * instructions(row) / all;
                 let wall_seconds = cpu_seconds * self.threads.iter().copied().fold(0.0, f64::max);
                 let samples = (SAMPLES * cpu_seconds / seconds) as u64;
-                hits.insert((spot, thread), Hit { samples, cpu_seconds, wall_seconds });
+                times
+                    .insert((location, thread), SampledTime { samples, cpu_seconds, wall_seconds });
             }
         }
-        self.assemble(&hot().next().unwrap().place.as_ref().unwrap().module, hits)
+        self.analyse(&hot().next().unwrap().place.as_ref().unwrap().module, times)
     }
 }
 
@@ -126,13 +129,13 @@ fn kernel(document: &Document) -> impl Iterator<Item = &Row> {
 }
 
 fn kinds(document: &Document) -> Vec<&str> {
-    // Else no verdict would prove nothing.
+    // Without these conditions, the absence of a verdict would prove nothing.
     let hottest = kernel(document).next().unwrap();
     assert!(
         hottest.value("samples") >= Some(50.0) && hottest.ceilings[0].reached < 130.0,
         "{hottest:#?}"
     );
-    kernel(document).flat_map(|row| &row.verdicts).map(|verdict| &verdict.kind[..]).collect()
+    kernel(document).flat_map(|row| &row.verdicts).map(|verdict| verdict.kind.name()).collect()
 }
 
 #[test]
@@ -166,7 +169,7 @@ fn reports_with_supplied_times() {
                 }
                 ("latency", "-DREPAIRED") => a_region_has_the_ceiling_of_its_loop(counted, seconds),
                 ("scalar", "-DFLAWED") => {
-                    counted.suffer_page_faults(1 << 20);
+                    counted.set_page_faults(1 << 20);
                     assert_eq!(kinds(&counted.report(seconds)), ["scalar"], "they are not its own");
                 }
                 ("memory-bound", "-DFLAWED") => {
@@ -213,14 +216,14 @@ fn a_region_has_the_ceiling_of_its_loop(mut counted: Counted, seconds: f64) {
     let report = counted.report(seconds);
     let [region, own] = [&report.regions[0], &report.loops[0]].map(|row| &row.ceilings[0]);
     assert_eq!([&region.name, &own.name], ["memory read bandwidth"; 2]);
-    let roofs = &report.roofs[0];
-    assert!(own.is_of_reads() && roofs.read_bandwidths["mem"] < roofs.bandwidths["mem"]);
+    let (roofs, memory) = (&report.roofs[0], OpenEnum::from(Level::Memory));
+    assert!(own.is_read_bandwidth() && roofs.read_bandwidths[&memory] < roofs.bandwidths[&memory]);
     assert!((region.reached / own.reached - 1.0).abs() < 0.1, "{region:?} {own:?}");
 }
 
 fn a_much_quicker_second_run_did_less(mut counted: Counted, seconds: f64) {
     for (share, is_same) in [(1.0, true), (0.15, false)] {
-        counted.second_run_seconds = Some(share * seconds);
+        counted.instrumented_seconds = Some(share * seconds);
         let report = counted.report(seconds);
         assert_eq!(
             (report.same_work, report.loops[0].value("flop_rate").is_some()),

@@ -1,4 +1,4 @@
-//! What programs write: snapshots, saved results, reports and messages.
+//! Fuzz targets for what programs write: snapshots, saved results, reports and messages.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -7,7 +7,7 @@ use eaves_job::{Job, Merger};
 use eaves_likwid::library::{marker_file, wire::Question};
 use eaves_model::incore::mca;
 use eaves_mpi::net::{ToHead, ToRank, take_frame};
-use eaves_report::diff::{Gate, compare};
+use eaves_report::diff::{BuiltInFigures, Gate, compare};
 use eaves_sample::maps::{Files, Maps};
 use eaves_text::decode_typed;
 use eaves_topo::{Machine, MemoryRoom, Root};
@@ -39,7 +39,8 @@ pub fn result(input: &[u8]) -> Option<()> {
     black_box(accepted(Job::read("f", &text)));
     let document = accepted(eaves_report::Document::parse("f", &text))?;
     let gate = Gate { threshold: Some(0.0), ..Gate::default() };
-    assert!(compare(&document, &document, &gate).changes.iter().all(|change| !change.fails));
+    let diff = compare(&document, &document, &gate, &BuiltInFigures::default());
+    assert!(diff.changes.iter().all(|change| !change.fails));
     Some(())
 }
 
@@ -52,7 +53,7 @@ pub fn rank(input: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// Of the helper, of an MPI job, and of LIKWID's library with its marker files.
+/// The messages of the root helper, of an MPI job and of LIKWID's library, and LIKWID's marker files.
 pub fn messages(input: &[u8]) -> Option<()> {
     let understood = [
         eaves_helper::receive::<eaves_helper::Request>(&mut &input[..]).is_ok(),
@@ -66,7 +67,7 @@ pub fn messages(input: &[u8]) -> Option<()> {
 
 pub const FRAMES: &[&str] = &["\0\0\0\x07\0\0\0\x02\"SoFar\"{}\0\0\0\x07\0\0\0\0\"SoFar\"\0\0"];
 
-/// What a job's head reads must not depend on how the network has cut it up.
+/// What a job's head reads must not depend on how the network has fragmented it.
 pub fn frames(input: &[u8]) -> Option<()> {
     let in_pieces = |bytes: usize| {
         let (mut waiting, mut payloads) = (Vec::new(), Vec::new());
@@ -88,12 +89,15 @@ pub const MAPS: &[&str] =
 pub fn maps(input: &[u8]) -> Option<()> {
     let mut files = Files::default();
     let maps = Maps::parse(input, &mut files);
-    let spots =
-        Vec::from_iter([0, 0x1000, 0x5fff, u64::MAX].into_iter().filter_map(|it| maps.spot(it)));
-    for spot in &spots {
-        assert!(!matches!(spot, eaves_sample::Spot::InFile { file, .. } if *file >= files.0.len()));
+    let locations = Vec::from_iter(
+        [0, 0x1000, 0x5fff, u64::MAX].into_iter().filter_map(|it| maps.location(it)),
+    );
+    for location in &locations {
+        assert!(
+            !matches!(location, eaves_sample::Location::InFile { file, .. } if *file >= files.paths.len())
+        );
     }
-    spots.first().map(drop)
+    locations.first().map(drop)
 }
 
 pub const MCA: &[&str] = &[

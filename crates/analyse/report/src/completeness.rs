@@ -1,15 +1,17 @@
-//! Whether a saved result has all of its program's work.
+//! Checks whether a saved result covers all of its program's work.
 
 use eaves_result::OmissionKind as Kind;
 use eaves_result::{Omission, Omissions};
 
-use crate::Document;
+use crate::document::Document;
 
-/// The status of `timeout`, and the least that a shell gives for a signal.
+/// The exit status of `timeout`.
 const TIMED_OUT: u8 = 124;
+/// The lowest exit status by which a shell reports a signal.
 const SIGNALLED: u8 = 129;
 
-/// A result without the field `incomplete` tells what it lacks only by these words in its warnings.
+/// An older result has no field `incomplete`, and tells what it lacks only by these phrases in its
+/// warnings. They are the phrases of stored files, so they must not follow changes of wording.
 const STORED_WARNINGS: [(&str, Kind); 12] = [
     ("processes were still running at its end", Kind::RunningProcesses),
     ("s into the run; later work", Kind::SavedEarly),
@@ -24,6 +26,7 @@ const STORED_WARNINGS: [(&str, Kind); 12] = [
     ("the first run ended with status", Kind::RunsDiffer),
     ("the second run got only what the first left", Kind::RunsDiffer),
 ];
+/// This phrase means lost counts only in a result that simulated caches.
 const STORED_FAULTS: &str = "lose the simulated traffic of the loop";
 
 impl Document {
@@ -61,7 +64,7 @@ impl Document {
     }
 }
 
-/// Of a text such as `regions "a", "b"`. One `None` if the list is cut short.
+/// Extracts the names from a text such as `regions "a", "b"`. A truncated list gives a single `None`.
 fn named_regions(list: &str) -> Vec<Option<String>> {
     match list.split_once('"').and_then(|(_, names)| names.strip_suffix('"')) {
         Some(names) => names.split("\", \"").map(|name| Some(name.into())).collect(),
@@ -69,17 +72,19 @@ fn named_regions(list: &str) -> Vec<Option<String>> {
     }
 }
 
-/// Why the two cannot be taken for whole runs. `is_compared` is asked about regions, by their names.
+/// Lists the reasons why either result is not a whole run. `is_compared` tells by its name whether a
+/// region takes part in the comparison.
 pub fn problems(old: &Document, new: &Document, is_compared: impl Fn(&str) -> bool) -> Vec<String> {
     let mut problems = Vec::new();
     for (which, own, other) in [("old", old, new), ("new", new, old)] {
         let (omissions, others) = (own.omissions(), other.omissions());
-        // A region is one thread's by design, unless the work has moved between the two results.
-        let counts = |omission: &&Omission| {
+        // A thread's region leaves out other threads by design. That matters only if it is so in just
+        // one result, because then the work has moved.
+        let matters = |omission: &&Omission| {
             omission.region.as_deref().is_none_or(&is_compared)
                 && !(omission.kind == Kind::OtherThreads && others.contains(*omission))
         };
-        let mut reasons: Vec<_> = omissions.iter().filter(counts).map(reason).collect();
+        let mut reasons: Vec<_> = omissions.iter().filter(matters).map(reason).collect();
         if own.complete == Some(false) {
             reasons.insert(0, "it lacks some of its job's ranks".into());
         }
@@ -87,7 +92,7 @@ pub fn problems(old: &Document, new: &Document, is_compared: impl Fn(&str) -> bo
             let reasons = eaves_text::some_of(reasons.iter().cloned(), reasons.len(), 4);
             problems.push(format!("the {which} result is incomplete: {reasons}"));
         }
-        // Some programs always end with a small status, as `grep` may.
+        // Some programs, such as `grep`, normally exit with a small non-zero status.
         let is_usual = |code| own.exit == other.exit && code != TIMED_OUT && code < SIGNALLED;
         let failure = own.exit.filter(|exit| {
             exit.has_ended() && !exit.is_success() && !exit.code.is_some_and(is_usual)

@@ -1,73 +1,78 @@
-//! Whether a row's samples have all of its time, in a run with threads too short to be sampled.
+//! Decides whether a row's samples cover its time, in a run with threads too brief to be sampled.
 
 use std::collections::HashSet;
 
+use eaves_profile::{Counts, Profile};
 use eaves_result::Problem;
-use eaves_sample::Samples;
 
-use crate::counts::Counts;
-use crate::pieces::{Pieces, Time};
+use crate::totals::{Time, Totals};
 
 /// The share of a row's time that may be missing from it.
 const TOLERANCE: f64 = 0.1;
-/// Less is what any program loses as it starts.
-const LEAST_SECONDS: f64 = 0.002;
-/// Of the brief threads' time.
-const MOST_UNEVEN: f64 = 0.5;
+/// Any program loses up to this much time as it starts.
+const MIN_SECONDS: f64 = 0.002;
+/// The share of the brief threads' time that may have biased samples.
+const MAX_BIASED_SHARE: f64 = 0.5;
 
-static BRIEF_THREADS: Problem = Problem::fixed(
-    "it may have run in threads or processes that ended before their first sample",
-    "give each thread more work, or mark it as a region, which is timed without samples",
+const REMEDY: &str =
+    "give each thread more work, or mark the code as a region, which is timed without samples";
+static UNSAMPLED: Problem = Problem::fixed(
+    "the code may have run in threads or processes that ended before their first sample",
+    REMEDY,
 );
-
-static UNEVEN: Problem = Problem::fixed(
-    "it shares threads that are too brief for samples to tell their loops apart",
-    "give each thread more work, or mark it as a region, which is timed without samples",
+static BIASED: Problem = Problem::fixed(
+    "the code runs in threads that are too brief for samples to tell their loops apart",
+    REMEDY,
 );
 
 #[derive(Default)]
 pub struct Coverage {
-    /// CPU time that belongs to no row.
-    pub unplaced_seconds: f64,
-    /// The threads that had many samples.
-    lasting: HashSet<u32>,
-    /// The instructions of brief threads, if most of their time is unevenly sampled.
-    uneven_instructions: Option<f64>,
+    /// The CPU time that belongs to no row.
+    pub unattributed_seconds: f64,
+    /// The ids of the threads that are not brief.
+    long_threads: HashSet<u32>,
+    /// The instructions of the brief threads, if most of their time has biased samples.
+    biased_instructions: Option<f64>,
 }
 
 impl Coverage {
-    pub fn of(samples: &Samples, pieces: &Pieces) -> Self {
-        let lasting = samples.threads.iter().filter(|(_, thread)| !thread.is_brief);
-        let mut new = Self {
-            unplaced_seconds: samples.unplaced_seconds,
-            lasting: lasting.map(|(&tid, _)| tid).collect(),
-            uneven_instructions: None,
+    pub fn of(profile: &Profile, totals: &Totals) -> Self {
+        let Ok(sampling) = &profile.sampling else { return Self::default() };
+        let long = sampling.threads.iter().filter(|(_, thread)| !thread.is_brief);
+        let mut coverage = Self {
+            unattributed_seconds: sampling.unattributed_seconds,
+            long_threads: long.map(|(&tid, _)| tid).collect(),
+            biased_instructions: None,
         };
-        let brief = || pieces.pieces.iter().filter(|it| !new.is_lasting(&it.counts, &it.time));
-        let seconds: f64 = brief().map(|piece| piece.time.sum.cpu_seconds).sum();
-        let is_uneven = samples.uneven_seconds > (MOST_UNEVEN * seconds).max(LEAST_SECONDS);
-        new.uneven_instructions = is_uneven.then(|| brief().map(|it| it.counts.instructions).sum());
-        new
-    }
-
-    /// Whether only threads with many samples ran this code.
-    fn is_lasting(&self, counts: &Counts, time: &Time) -> bool {
-        let lasting = time.by_thread.iter().filter(|(tid, _)| self.lasting.contains(tid));
-        // A thread keeps its seat for life, so any further seat that ran the code is a brief thread's.
-        lasting.map(|(_, seconds)| seconds).sum::<f64>() > (1.0 - TOLERANCE) * time.sum.cpu_seconds
-            && counts.instructions_by_seat.len() <= self.lasting.len()
-    }
-
-    /// Why the row's time may be wrong.
-    pub fn gap(&self, counts: &Counts, time: &Time) -> Option<&'static Problem> {
-        // Code that is nearly all that such threads do gets their samples, wherever those fall.
-        let is_a_part = |all: f64| counts.instructions < (1.0 - TOLERANCE) * all;
-        match () {
-            () if self.is_lasting(counts, time) => None,
-            () if self.unplaced_seconds > (TOLERANCE * time.sum.cpu_seconds).max(LEAST_SECONDS) => {
-                Some(&BRIEF_THREADS)
+        let (mut seconds, mut instructions) = (0.0, 0.0);
+        for (code, time) in profile.code.iter().zip(&totals.code) {
+            if !coverage.ran_only_in_long_threads(&code.counts, time) {
+                seconds += time.sum.cpu_seconds;
+                instructions += code.counts.instructions;
             }
-            () => self.uneven_instructions.is_some_and(is_a_part).then_some(&UNEVEN),
         }
+        let is_biased = sampling.biased_seconds > (MAX_BIASED_SHARE * seconds).max(MIN_SECONDS);
+        coverage.biased_instructions = is_biased.then_some(instructions);
+        coverage
+    }
+
+    fn ran_only_in_long_threads(&self, counts: &Counts, time: &Time) -> bool {
+        let long = time.by_thread.iter().filter(|(tid, _)| self.long_threads.contains(tid));
+        // A thread keeps its slot for life, so any further slot that ran the code is a brief thread's.
+        long.map(|(_, seconds)| seconds).sum::<f64>() > (1.0 - TOLERANCE) * time.sum.cpu_seconds
+            && counts.instructions_by_slot.len() <= self.long_threads.len()
+    }
+
+    /// The reason why a row's sampled time may be wrong, if there is one.
+    pub fn problem(&self, counts: &Counts, time: &Time) -> Option<&'static Problem> {
+        if self.ran_only_in_long_threads(counts, time) {
+            return None;
+        }
+        if self.unattributed_seconds > (TOLERANCE * time.sum.cpu_seconds).max(MIN_SECONDS) {
+            return Some(&UNSAMPLED);
+        }
+        // Bias does no harm to code that is nearly all that the brief threads do.
+        let is_only_a_part = |all: f64| counts.instructions < (1.0 - TOLERANCE) * all;
+        self.biased_instructions.is_some_and(is_only_a_part).then_some(&BIASED)
     }
 }

@@ -1,16 +1,25 @@
-//! A report as data. A result of `eaves stat` reads as one that has regions only.
+//! The JSON document of `eaves report`.
+//!
+//! A result of `eaves stat` or of a job reads as a report that has only regions. Reading is lenient
+//! for that reason, and so that files of other releases open. A field marked `!default` may be absent
+//! when it is read, but is always written.
 
-use eaves_result::Ending;
-use eaves_result::Omissions;
-use eaves_result::Origin;
+use eaves_overlap::ACTIVE_SECONDS;
+use eaves_profile::SamplingMethod;
+use eaves_result::{Ending, Level, MaybeProblem, Omissions, Origin, Problem, Simulation, stat};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use eaves_result::Simulation;
+use crate::kinds::{CeilingKind, Scope, VectorWidth, VerdictKind};
+use crate::open_enum::OpenEnum;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// The hot loops, regions and functions of a program, with their ceilings and verdicts.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Document {
+    /// The program and its arguments.
     #[serde(default)]
+    #[schemars(!default)]
     pub command: Vec<String>,
     pub exit: Option<Ending>,
     /// False for an MPI job that lacks some rank's result.
@@ -19,121 +28,146 @@ pub struct Document {
     /// False if the two runs were seen to differ, so that no rate could be given.
     pub same_work: Option<bool>,
     #[serde(default)]
+    #[schemars(!default)]
     pub warnings: Vec<String>,
-    /// `None` in a stored result that says this only in its warnings.
+    /// What the result lacks, or an empty list if it is complete. An older result does not have this
+    /// field, and says so only in its warnings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<Omissions>,
+    /// Whether spin loops and the OpenMP runtime were left uncounted.
     #[serde(default)]
+    #[schemars(!default)]
     pub skips_waiting: bool,
     pub simulation: Option<Simulation>,
     pub timing: Option<Timing>,
-    /// Where the ceilings are from.
     pub machine: Option<MachineNote>,
-    /// For each number of cores that some row ran on.
+    /// The roofline for each number of cores that some row ran on.
     #[serde(default)]
+    #[schemars(!default)]
     pub roofs: Vec<Roofs>,
+    /// The description of each figure.
     #[serde(default)]
+    #[schemars(!default)]
     pub figures: IndexMap<String, FigureNote>,
-    /// The whole run first.
+    /// The whole run, followed by the marked regions.
     pub regions: Vec<Row>,
-    /// The hottest first. Each has what it does outside its inner loops.
+    /// The loops, the hottest first. A loop's figures exclude its inner loops.
     #[serde(default)]
+    #[schemars(!default)]
     pub loops: Vec<Row>,
-    /// Each with its loops, and without the functions that it calls.
+    /// The functions. A function's figures include its loops, and exclude the functions that it calls.
     #[serde(default)]
+    #[schemars(!default)]
     pub functions: Vec<Row>,
     #[serde(default)]
+    #[schemars(!default)]
     pub placement: Vec<CpuUse>,
 }
 
-/// Of the native run.
-#[derive(Debug, Serialize, Deserialize)]
+/// The samples and the CPU time of the native run.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
-    /// `timer` or `ptrace`.
-    pub method: Option<String>,
+    /// How the samples were taken: `timer` or `ptrace`. It is null if there are none.
+    pub method: Option<OpenEnum<SamplingMethod>>,
     pub samples: u64,
     pub user_seconds: f64,
     pub kernel_seconds: f64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// The machine file that the ceilings come from.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MachineNote {
     pub name: String,
+    /// How the machine file was made.
     pub origin: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// The peak rates and bandwidths of some number of cores.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Roofs {
     pub cores: u32,
-    /// In FLOP/s, by a name such as "peak DP".
+    /// The peak rates in FLOP/s, by a name such as "DP peak".
     pub peaks: IndexMap<String, f64>,
-    /// In B/s, by the level's name in figures: `l1`, `l2`, `l3` or `mem`.
-    pub bandwidths: IndexMap<String, f64>,
-    /// The same for traffic towards the core alone.
+    /// The bandwidths in B/s, by level: `l1`, `l2`, `l3` or `mem`.
+    pub bandwidths: IndexMap<OpenEnum<Level>, f64>,
+    /// The bandwidths in B/s for reads alone, by level.
     #[serde(default)]
-    pub read_bandwidths: IndexMap<String, f64>,
+    pub read_bandwidths: IndexMap<OpenEnum<Level>, f64>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// The description of a figure. Its `cause` and `remedy` are set if any of its values is null.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct FigureNote {
+    /// The base unit, or an empty string for a plain count.
     #[serde(default)]
+    #[schemars(!default)]
     pub unit: String,
     pub meaning: Option<String>,
-    /// If some value of it is `null`.
-    pub cause: Option<String>,
-    pub remedy: Option<String>,
-    /// Only a result of `eaves stat` has these: a quantity's source, and a metric's formula.
+    #[serde(flatten)]
+    pub problem: MaybeProblem,
+    /// What counted a quantity. Only a result of `eaves stat` has this.
     #[serde(skip_serializing)]
-    pub source: Option<String>,
+    pub source: Option<OpenEnum<stat::Source>>,
+    /// The formula of a metric. Only a result of `eaves stat` has this.
     #[serde(skip_serializing)]
     pub formula: Option<String>,
 }
 
 /// A region, a loop or a function.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub name: String,
-    /// Of a region: `program`, `thread` or `process`. Else `loop`, `outside loops`, `function`,
-    /// `waiting` or `generated`.
+    /// For a region, `program`, `thread`, `process` or `cpus`. For code, `loop`, `outside loops`,
+    /// `function`, `waiting` or `generated`.
     #[serde(default)]
-    pub scope: String,
+    #[schemars(!default)]
+    pub scope: OpenEnum<Scope>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
     pub total: Total,
+    /// Where each figure came from: the weakest origin among its inputs.
     #[serde(default)]
-    pub origin: IndexMap<String, String>,
+    #[schemars(!default)]
+    pub origin: IndexMap<String, OpenEnum<Origin>>,
     /// The width that does most of its FLOPs: `x87`, `scalar`, `128`, `256` or `512`.
-    pub vector_width: Option<String>,
-    /// The nearest first.
+    pub vector_width: Option<OpenEnum<VectorWidth>>,
+    /// Its ceilings, the nearest first.
     #[serde(default)]
+    #[schemars(!default)]
     pub ceilings: Vec<Ceiling>,
     #[serde(default)]
+    #[schemars(!default)]
     pub verdicts: Vec<Verdict>,
-    /// Why figures are missing.
+    /// Why figures are missing. Each note lists their names, and gives the reason after a colon.
     #[serde(default)]
+    #[schemars(!default)]
     pub notes: Vec<String>,
-    /// Only a result of `eaves stat` has these.
+    /// The threads of a region. Only a result of `eaves stat` has them.
     #[serde(default, skip_serializing)]
-    pub threads: Vec<ThreadTime>,
+    pub threads: Vec<stat::Thread>,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct ThreadTime {
-    pub seconds: Option<f64>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// A row's figures.
+// It is read as `stat::Counts`, but a report writes whole numbers with a fraction too.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "stat::Counts")]
 pub struct Total {
+    /// The number of completed calls of a region.
     pub calls: Option<f64>,
+    /// The elapsed time. For a region of several threads, it is the slowest thread's.
     pub seconds: Option<f64>,
+    /// Each figure, in the unit that `figures` gives. An unavailable one is null.
     pub values: IndexMap<String, Option<f64>>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// Where a loop or a function is, in the binary and in the source.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(!default)]
 pub struct Place {
+    /// The path of the executable or library.
     pub module: String,
-    /// In the module's own terms, as `objdump` shows it.
+    /// The address within the module, as `objdump` shows it.
     pub address: u64,
     /// The compiled function.
     pub function: Option<String>,
@@ -141,64 +175,107 @@ pub struct Place {
     pub line: Option<u32>,
     /// The calls through which the code was inlined, the outermost first.
     pub inlined_from: Vec<String>,
-    /// How many loops of the compiled function are around it.
+    /// The number of loops around it in the compiled function.
     pub depth: usize,
+    /// An excerpt of its source.
     pub source: Vec<SourceLine>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SourceLine {
     pub line: u32,
     pub text: String,
-    /// The part of the row's samples, in percent, if it had any.
+    /// The percentage of the row's samples on this line, if it has any.
     pub time_share: Option<f64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// An upper bound on a row's speed, set by one resource.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ceiling {
     /// `l1`, `l2`, `l3`, `mem`, `accesses`, `arithmetic`, `division` or `chain`.
-    pub kind: String,
+    pub kind: OpenEnum<CeilingKind>,
     pub name: String,
-    /// How much of it the row reaches, in percent.
+    /// The percentage of the ceiling that the row reaches.
     pub reached: f64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// A diagnosis of what limits a row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
-    pub kind: String,
-    /// A few words.
+    /// A fixed name for scripts, such as `memory-bound`, `strided` or `imbalance`.
+    pub kind: OpenEnum<VerdictKind>,
+    /// The diagnosis in a few words.
     pub title: String,
     /// The evidence, and what to try.
     pub text: String,
 }
 
-/// An online CPU, and what ran on it.
-#[derive(Debug, Serialize, Deserialize)]
+/// An online CPU, and the threads that ran on it.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CpuUse {
     pub id: u32,
     pub socket: Option<u32>,
     pub numa: Option<u32>,
+    /// The number of its last-level cache.
     pub llc: Option<u32>,
     pub core: Option<u32>,
+    /// Whether the program was allowed to run on it.
     pub allowed: bool,
-    /// Sampled seconds by thread. Threads count from 0, in the order of their ids.
+    /// The sampled seconds by thread. Threads are numbered from 0, in the order of their ids.
     pub threads: IndexMap<usize, f64>,
 }
 
-/// The levels' names in figures, and for people.
-pub const LEVELS: [(&str, &str); 4] = [("l1", "L1"), ("l2", "L2"), ("l3", "L3"), ("mem", "memory")];
+impl Document {
+    /// Whether it is a result of `eaves stat`, and so has neither loops nor samples.
+    pub fn has_counts_only(&self) -> bool {
+        self.timing.is_none()
+    }
+
+    /// The name of the time that the regions' rates are divided by.
+    pub fn region_time(&self) -> &'static str {
+        if self.figures.contains_key(ACTIVE_SECONDS) { ACTIVE_SECONDS } else { "seconds" }
+    }
+}
+
+impl FigureNote {
+    /// Why some value of the figure is null, if the document says.
+    pub fn problem(&self) -> Option<&Problem> {
+        let MaybeProblem(problem) = &self.problem;
+        problem.as_ref()
+    }
+}
+
+impl From<stat::Counts> for Total {
+    fn from(stat::Counts { calls, seconds, values }: stat::Counts) -> Self {
+        let values = values.iter().map(|(name, value)| (name.into(), value.map(f64::from)));
+        Self { calls: calls.map(f64::from), seconds, values: values.collect() }
+    }
+}
 
 impl Row {
+    /// Returns `None` if the figure is absent or unavailable.
     pub fn value(&self, figure: &str) -> Option<f64> {
         self.total.values.get(figure).copied().flatten()
     }
 
-    /// One that a later release has added counts as the least certain of today's.
+    /// An origin that a later release has added counts as the weakest that a value can have.
     pub fn origin(&self, figure: &str) -> Origin {
-        use Origin::*;
-        let is_named = |it: &Origin| self.origin.get(figure).is_some_and(|name| name == it.name());
-        let known = [Exact, Measured, Scaled, Simulated].into_iter().find(is_named);
-        self.value(figure).map_or(Unavailable, |_| known.unwrap_or(Perturbed))
+        match (self.value(figure), self.origin.get(figure).and_then(OpenEnum::known)) {
+            (None, _) => Origin::Unavailable,
+            (Some(_), None | Some(Origin::Unavailable)) => Origin::Perturbed,
+            (Some(_), Some(origin)) => origin,
+        }
+    }
+
+    /// The reason that its notes give for a missing figure.
+    pub fn reason_for(&self, figure: &str) -> Option<&str> {
+        let mut notes = self.notes.iter().filter_map(|note| note.split_once(": "));
+        notes.find(|(names, _)| names.split(", ").any(|name| name == figure)).map(|(_, why)| why)
+    }
+
+    /// Its notes, without the names of the figures that they concern.
+    pub fn reasons(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().map(|note| note.split_once(": ").map_or(&note[..], |(_, why)| why))
     }
 
     /// The file's name and the line, or else the module's name and the address.
@@ -212,10 +289,10 @@ impl Row {
 }
 
 impl Ceiling {
-    /// How the name of a bandwidth towards the core ends.
-    pub(crate) const OF_READS: &str = "read bandwidth";
+    /// The end of the name of a bandwidth for reads alone. Only the name records that distinction.
+    pub(crate) const READ_BANDWIDTH: &str = "read bandwidth";
 
-    pub fn is_of_reads(&self) -> bool {
-        self.name.ends_with(Self::OF_READS)
+    pub fn is_read_bandwidth(&self) -> bool {
+        self.name.ends_with(Self::READ_BANDWIDTH)
     }
 }

@@ -1,26 +1,35 @@
-//! From two runs of a program to its hot loops: what each does, what limits it, and what to try.
+//! Analyses a profile: what each hot loop does, which ceiling limits it, and what to try.
 //!
-//! [`assemble`] joins a native run's samples with an instrumented run's profile, and gives a
-//! [`Document`]. That is also what a saved result is read as, and what [`diff`] compares.
+//! [`analyse`] turns a profile and a machine file into a [`Document`]. A saved result is parsed into
+//! the same type, and [`diff`] compares two of them. Nothing here opens a file or runs a program.
+//! The rules are in `ceilings.rs` and `verdicts.rs`.
 
-mod assemble;
+mod analysis;
+mod ceilings;
+mod code_rows;
 mod completeness;
-mod counts;
 mod coverage;
 pub mod diff;
 mod document;
-mod load;
-mod locate;
-mod loops;
-mod pieces;
+mod figures;
+mod isa_width;
+mod kinds;
+mod open_enum;
+mod parse;
+mod place;
 mod regions;
 mod roofs;
-mod sheet;
-mod vector_width;
-mod verdict;
+mod totals;
+mod verdicts;
+mod warnings;
 
-pub use assemble::{Runs, assemble};
+pub use analysis::analyse;
 pub use document::*;
-pub use load::LoadError;
-pub use regions::group;
-pub use roofs::Ceilings;
+pub use kinds::{CeilingKind, LEVELS, Scope, VectorWidth, VerdictKind, level_figure, level_label};
+pub use open_enum::{Named, OpenEnum};
+pub use parse::ParseError;
+pub use regions::complete_stat_result;
+pub use totals::{Selection, select};
+
+#[cfg(test)]
+mod tests;

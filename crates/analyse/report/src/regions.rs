@@ -1,21 +1,26 @@
-//! The rows of the whole run and of marked regions, from a measurement or from a saved `eaves stat`.
+//! Computes the rows of the whole run and of marked regions, from a profile or a result of `eaves stat`.
 
-use eaves_count::{ACTIVE_SECONDS, Group, Measurement, Source};
-use eaves_result::{Figure, Origin, Problem};
-use eaves_shared_counts::Width;
+use eaves_machine::MachineFile;
+use eaves_overlap::ACTIVE_SECONDS;
+use eaves_profile::{Arithmetic, InstructionMix, Region, RegionThread, Width, region};
+use eaves_result::{Figure, Level, Origin, Precision, Problem};
 use indexmap::IndexMap;
 
-use crate::counts::{self, Arithmetic, Mix};
-use crate::roofs::{NO_MACHINE, Work};
-use crate::sheet::{Sheet, exact};
-use crate::verdict::Evidence;
-use crate::{Ceilings, Document, FigureNote, Row};
+use crate::ceilings::{Ceilings, NO_MACHINE, Work};
+use crate::document::{Document, FigureNote, Row};
+use crate::figures::{Figures, exact};
+use crate::kinds::{Scope, VectorWidth};
+use crate::roofs;
+use crate::verdicts::Evidence;
 
-const PRECISIONS: [&str; 2] = ["dp", "sp"];
-const TRAFFIC: [&str; 3] = ["l2_bytes", "l3_bytes", "mem_bytes"];
-/// The part of each level's traffic that goes towards the core.
-const INWARDS: [(&str, &str); 3] =
-    [("l2", "l2_load_bytes"), ("l3", "l3_load_bytes"), ("mem", "mem_read_bytes")];
+/// The quantity that has the reads among each level's traffic.
+const READ_BYTES: [(Level, &str); 3] = [
+    (Level::Cache(2), "l2_load_bytes"),
+    (Level::Cache(3), "l3_load_bytes"),
+    (Level::Memory, "mem_read_bytes"),
+];
+/// A thread is idle if the busiest one loads over this many times as much.
+const IDLE_RATIO: f64 = 20.0;
 
 static PERTURBED: Problem = Problem::fixed(
     "the time was taken under instrumentation, so a rate would mislead",
@@ -24,204 +29,172 @@ static PERTURBED: Problem = Problem::fixed(
 static NO_TRAFFIC: Problem =
     Problem::fixed("the result has no memory traffic", "count the group MEM_DP or MEM_SP");
 
-/// The quantities of the FLOPs and the instructions of each precision and width.
-fn by_width() -> impl Iterator<Item = (usize, Width, [String; 2])> {
-    (0..PRECISIONS.len()).flat_map(|precision| {
-        Width::ALL.map(|width| {
-            let name =
-                |stem| format!("{stem}_{}_{}", PRECISIONS[precision], counts::width_name(width));
-            (precision, width, [name("flops"), name("instructions")])
-        })
-    })
-}
-
-/// What a report's runs count.
-pub fn group() -> Group {
-    let fixed =
-        ["flops_dp", "flops_sp", "flops_x87", "load_bytes", "store_bytes"].map(String::from);
-    let traffic = TRAFFIC.iter().flat_map(|&name| [name.into(), format!("simulated_{name}")]);
-    let traffic = traffic.chain(INWARDS.map(|(_, name)| name.into()));
-    let names: Vec<String> =
-        fixed.into_iter().chain(traffic).chain(by_width().flat_map(|(.., names)| names)).collect();
-    Group::parse("REPORT", None, format!("show = {names:?}").as_bytes())
-        .expect("those quantities exist")
-}
-
-/// `whole_run_cores` are the threads that were busy at once.
-pub fn add_measured(
-    measurement: &Measurement,
+/// Adds a row for each region. `whole_run_cores` is the mean number of threads that ran at once, and
+/// `mismatch` says why the counts do not match the times.
+pub fn add_rows(
+    regions: &[Region],
     whole_run_cores: Option<f64>,
     mismatch: Option<&'static Problem>,
     ceilings: Option<&Ceilings>,
     document: &mut Document,
 ) {
-    let depth = document.simulation.as_ref().map_or(0, |simulation| simulation.caches.len());
-    for (index, region) in measurement.regions.iter().enumerate() {
-        let mut sheet = Sheet::default();
-        for (column, &figure) in measurement.columns.iter().zip(&region.total) {
-            // The remedies of `eaves stat` name options that a report does not have.
-            let is_of_replay = figure.cause().is_some_and(|it| it.remedy.contains("--replay"));
-            let figure = mismatch.filter(|_| is_of_replay).map_or(figure, Figure::Unavailable);
-            match column.name.strip_prefix("simulated_") {
-                Some("l2_bytes") if depth == 1 => {}
-                Some("l3_bytes") if (1..3).contains(&depth) => {}
-                Some(name) => sheet.put(name, figure),
-                None if !TRAFFIC.contains(&column.name.as_str()) => sheet.put(&column.name, figure),
-                None if column.source == Some(Source::Pmu) => {
-                    sheet.put(&format!("measured_{}", column.name), figure)
-                }
-                None => {}
-            }
+    for (index, region) in regions.iter().enumerate() {
+        let mut figures = Figures::default();
+        for (name, &figure) in &region.figures {
+            // The remedies of `eaves stat` name an option that a report does not have.
+            let names_replay = figure.cause().is_some_and(|it| it.remedy.contains("--replay"));
+            figures
+                .put(name, mismatch.filter(|_| names_replay).map_or(figure, Figure::Unavailable));
         }
-        // The time of a process-wide region is every thread's, also of one that sleeps throughout.
-        let loads = measurement.columns.iter().position(|column| column.name == "load_bytes");
-        let work =
-            |thread: &eaves_count::Thread| loads.and_then(|column| thread.figures[column].value());
-        let most = region.threads.iter().filter_map(work).fold(0.0, f64::max);
-        let working =
-            region.threads.iter().filter(|it| work(it).is_none_or(|own| own >= most / 20.0));
-        let cores = if index == 0 { whole_run_cores } else { None }
-            .unwrap_or_else(|| threads_at_once(&sheet, working.map(|it| it.figures[1].value())));
-        sheet.put("cores", Figure::new(cores, Origin::Measured));
-        let mut row =
-            Row { name: region.name.clone(), scope: region.scope.name().into(), ..Row::default() };
-        complete(&mut sheet, &mut row, mismatch, ceilings);
-        let parts = by_width()
-            .flat_map(|(.., names)| names)
-            .chain(["flops_x87", "load_bytes", "store_bytes"].map(String::from))
-            .chain(INWARDS.map(|(_, name)| name.into()));
-        parts.for_each(|name| _ = sheet.take(&name));
-        sheet.finish(&mut row, &mut document.figures);
+        let cores = whole_run_cores.filter(|_| index == 0).unwrap_or_else(|| {
+            concurrent_threads(&figures, working(&region.threads).map(|thread| thread.seconds))
+        });
+        figures.put("cores", Figure::new(cores, Origin::Measured));
+        let scope = Scope::Region(region.scope).into();
+        let mut row = Row { name: region.name.clone(), scope, ..Row::default() };
+        derive_figures(&mut figures, &mut row, mismatch, ceilings);
+        // These were counted only as inputs.
+        region::mix_names().for_each(|name| figures.remove(&name));
+        READ_BYTES.into_iter().for_each(|(_, name)| figures.remove(name));
+        ["flops_x87", "load_bytes", "store_bytes"]
+            .into_iter()
+            .for_each(|name| figures.remove(name));
+        figures.finish(&mut row, &mut document.figures);
         document.regions.push(row);
     }
 }
 
-impl Document {
-    /// Whether it is a result of `eaves stat`.
-    pub fn has_counts_only(&self) -> bool {
-        self.timing.is_none()
-    }
-
-    /// The figure that the regions' rates are over.
-    pub fn region_time(&self) -> &'static str {
-        if self.figures.contains_key(ACTIVE_SECONDS) { ACTIVE_SECONDS } else { "seconds" }
-    }
-
-    /// Gives the regions of a result of `eaves stat` their rates and intensities, and their ceilings.
-    pub fn complete_regions(&mut self, ceilings: Option<&Ceilings>) {
-        let cause = |note: &FigureNote| {
-            Problem::new(
-                note.cause.clone().unwrap_or("it is null in the saved result".into()),
-                note.remedy.clone().unwrap_or("count again".into()),
-            )
-            .intern()
-        };
-        let causes: IndexMap<String, _> =
-            self.figures.iter().map(|(name, note)| (name.clone(), cause(note))).collect();
-        let unexplained = cause(&FigureNote::default());
-        for row in &mut self.regions {
-            let mut sheet = Sheet::default();
-            for (name, value) in &row.total.values {
-                let origin = row.origin(name);
-                let missing =
-                    || Figure::Unavailable(causes.get(name).copied().unwrap_or(unexplained));
-                sheet.put(name, value.map_or_else(missing, |value| Figure::new(value, origin)));
-            }
-            let cores = threads_at_once(&sheet, row.threads.iter().map(|thread| thread.seconds));
-            sheet.put("cores", Figure::new(cores, Origin::Measured));
-            let is_perturbed =
-                sheet.get("seconds").is_some_and(|it| it.origin() == Origin::Perturbed);
-            complete(&mut sheet, row, is_perturbed.then_some(&PERTURBED), ceilings);
-            sheet.finish(row, &mut self.figures);
+/// Adds rates, intensities and, with a machine file, ceilings to the regions of a result of `eaves stat`.
+pub fn complete_stat_result(document: &mut Document, machine: Option<&MachineFile>) {
+    let ceilings = machine.map(|machine| Ceilings::new(machine, document.simulation.as_ref()));
+    let problems: IndexMap<String, _> =
+        document.figures.iter().map(|(name, note)| (name.clone(), why_null(note))).collect();
+    let unexplained = why_null(&FigureNote::default());
+    for row in &mut document.regions {
+        let mut figures = Figures::default();
+        for (name, value) in &row.total.values {
+            let missing =
+                || Figure::Unavailable(problems.get(name).copied().unwrap_or(unexplained));
+            figures.put(
+                name,
+                value.map_or_else(missing, |value| Figure::new(value, row.origin(name))),
+            );
         }
-        ceilings.inspect(|ceilings| ceilings.describe(self));
+        let cores = concurrent_threads(&figures, row.threads.iter().map(|thread| thread.seconds));
+        figures.put("cores", Figure::new(cores, Origin::Measured));
+        let is_perturbed =
+            figures.get("seconds").is_some_and(|it| it.origin() == Origin::Perturbed);
+        derive_figures(&mut figures, row, is_perturbed.then_some(&PERTURBED), ceilings.as_ref());
+        figures.finish(row, &mut document.figures);
+    }
+    if let Some(ceilings) = &ceilings {
+        roofs::add(ceilings, document);
     }
 }
 
-/// Not every saved result has it.
-fn active_seconds(sheet: &Sheet) -> Option<Figure> {
-    sheet.get(ACTIVE_SECONDS).or(sheet.get("seconds"))
+fn why_null(note: &FigureNote) -> &'static Problem {
+    let unexplained = Problem::fixed("it is null in the saved result", "");
+    let mut problem = note.problem().cloned().unwrap_or(unexplained);
+    if problem.remedy.is_empty() {
+        problem.remedy = "count again".into();
+    }
+    problem.intern()
 }
 
-/// The mean number of threads in a region while any was, from the seconds of each.
-fn threads_at_once(sheet: &Sheet, threads: impl Iterator<Item = Option<f64>>) -> f64 {
-    let active = active_seconds(sheet).and_then(Figure::value);
+/// Leaves out idle threads, because a process-wide region gives its time to every thread.
+fn working(threads: &[RegionThread]) -> impl Iterator<Item = &RegionThread> {
+    let busiest = threads.iter().filter_map(|thread| thread.load_bytes).fold(0.0, f64::max);
+    threads
+        .iter()
+        .filter(move |thread| thread.load_bytes.is_none_or(|own| own >= busiest / IDLE_RATIO))
+}
+
+/// Falls back to `seconds`, because not every saved result has the active time.
+fn active_seconds(figures: &Figures) -> Option<Figure> {
+    figures.get(ACTIVE_SECONDS).or(figures.get("seconds"))
+}
+
+/// The mean number of threads in a region while any was in it, from each thread's seconds.
+fn concurrent_threads(figures: &Figures, threads: impl Iterator<Item = Option<f64>>) -> f64 {
+    let active = active_seconds(figures).and_then(Figure::value);
     let share = |own: Option<f64>| own.zip(active).map_or(1.0, |(own, all)| (own / all).min(1.0));
     threads.map(share).sum::<f64>().max(1.0)
 }
 
-/// `mismatch` says why the counts do not belong to the time.
-fn complete(
-    sheet: &mut Sheet,
+/// Adds the sums, rates, vector width, ceilings and verdicts that the region's counts allow.
+fn derive_figures(
+    figures: &mut Figures,
     row: &mut Row,
     mismatch: Option<&'static Problem>,
     ceilings: Option<&Ceilings>,
 ) {
-    sheet.put_sum("flops", ["flops_dp", "flops_sp"]);
-    if sheet.get("load_bytes").and(sheet.get("store_bytes")).is_some() {
-        sheet.put_sum("l1_bytes", ["load_bytes", "store_bytes"]);
+    figures.put_sum("flops", ["flops_dp", "flops_sp"]);
+    if figures.get("load_bytes").and(figures.get("store_bytes")).is_some() {
+        figures.put_sum("l1_bytes", ["load_bytes", "store_bytes"]);
     }
-    let Some(seconds) = mismatch.map(Figure::Unavailable).or(active_seconds(sheet)) else { return };
-    sheet.put_ratios(seconds);
-    let mix = mix_of(sheet);
-    if let Some(width) = mix.as_ref().and_then(counts::main_width) {
-        row.vector_width = Some(counts::width_name(width).into());
-        mix.as_ref()
-            .and_then(counts::vectorisation)
-            .inspect(|&share| sheet.put("vectorisation", exact(share)));
+    let Some(seconds) = mismatch.map(Figure::Unavailable).or(active_seconds(figures)) else {
+        return;
+    };
+    figures.put_ratios(seconds);
+    let mix = counted_mix(figures);
+    if let Some(mix) = &mix
+        && let Some(width) = mix.main_width()
+    {
+        row.vector_width = Some(VectorWidth::Simd(width).into());
+        mix.vectorisation().inspect(|&share| figures.put("vectorisation", exact(share)));
     }
-    if sheet.get("flops").is_none() {
+    if figures.get("flops").is_none() {
         return;
     }
-    let ceilings = match (ceilings, sheet.get("mem_bytes")) {
+    let ceilings = match (ceilings, figures.get("mem_bytes")) {
         (Some(ceilings), Some(_)) => ceilings,
-        (None, _) => return sheet.put("speedup_left", Figure::Unavailable(&NO_MACHINE)),
-        (_, None) => return sheet.put("speedup_left", Figure::Unavailable(&NO_TRAFFIC)),
+        (None, _) => return figures.put("speedup_left", Figure::Unavailable(&NO_MACHINE)),
+        (_, None) => return figures.put("speedup_left", Figure::Unavailable(&NO_TRAFFIC)),
     };
-    let mix = &mix.unwrap_or_else(|| best_mix(sheet, ceilings.widest().unwrap_or(Width::Scalar)));
-    let inwards =
-        INWARDS.iter().filter_map(|&(level, name)| Some((level.into(), sheet.value(name)?)));
+    let widest = ceilings.widest();
+    let mix = &mix.unwrap_or_else(|| fastest_mix(figures, widest.unwrap_or(Width::Scalar)));
+    let read_bytes =
+        READ_BYTES.iter().filter_map(|&(level, name)| Some((level, figures.value(name)?)));
     let work = Work {
         mix,
         accesses: None,
-        links: 0.0,
-        inwards: &inwards.collect::<Vec<_>>(),
-        cores: sheet.value("cores").unwrap_or(1.0),
+        chained_instructions: 0.0,
+        read_bytes: read_bytes.collect(),
+        cores: figures.value("cores").unwrap_or(1.0),
         seconds,
     };
-    row.ceilings = ceilings.apply(&work, sheet);
-    let widest = ceilings.widest();
-    row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, detail: None }.verdicts();
+    row.ceilings = ceilings.apply(&work, figures);
+    row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, code: None }.verdicts();
 }
 
-/// `None` unless each precision that was counted was counted by width.
-fn mix_of(sheet: &Sheet) -> Option<Mix> {
-    let mut mix = Mix::default();
-    for (precision, width, [flops, instructions]) in by_width() {
-        if sheet.get(&format!("flops_{}", PRECISIONS[precision])).is_some() {
-            let x87 = sheet
-                .value("flops_x87")
-                .filter(|_| (precision, width) == (0, Width::Scalar))
-                .unwrap_or(0.0);
-            let (flops, instructions) =
-                (sheet.value(&flops)? + x87, sheet.value(&instructions)? + x87);
-            // Only an FMA does more than one FLOP a lane.
-            let fused = (flops / counts::lanes(precision, width) - instructions).max(0.0);
-            mix[precision][width as usize] =
-                Arithmetic { instructions, fused, flops, ..Arithmetic::default() };
+/// Returns `None` unless every precision that was counted was also counted by width.
+fn counted_mix(figures: &Figures) -> Option<InstructionMix> {
+    let mut mix = InstructionMix::default();
+    let is_counted = |&precision: &Precision| figures.get(&region::flops_name(precision)).is_some();
+    for precision in Precision::BOTH.into_iter().filter(is_counted) {
+        for width in Width::ALL {
+            let includes_x87 = (precision, width) == (Precision::Double, Width::Scalar);
+            let x87 = figures.value("flops_x87").filter(|_| includes_x87).unwrap_or(0.0);
+            let flops = figures.value(&region::width_flops_name(precision, width))? + x87;
+            let instructions =
+                figures.value(&region::width_instructions_name(precision, width))? + x87;
+            // Only an FMA does more than one FLOP per lane.
+            let fmas = (flops / width.lanes(precision) - instructions).max(0.0);
+            mix[(precision, width)] =
+                Arithmetic { instructions, fmas, flops, ..Arithmetic::default() };
         }
     }
     Some(mix)
 }
 
-/// The FLOPs as the mix that is fastest on any machine, since nothing more is known of them.
-fn best_mix(sheet: &Sheet, width: Width) -> Mix {
-    let mut mix = Mix::default();
-    for (precision, name) in PRECISIONS.iter().enumerate() {
-        let flops = sheet.value(&format!("flops_{name}")).unwrap_or(0.0);
-        let instructions = flops / (2.0 * counts::lanes(precision, width));
-        mix[precision][width as usize] =
-            Arithmetic { instructions, flops, ..Arithmetic::default() };
+/// Assumes the fastest possible mix for FLOPs of which nothing more is known, so that the ceiling
+/// stays an upper bound.
+fn fastest_mix(figures: &Figures, width: Width) -> InstructionMix {
+    let mut mix = InstructionMix::default();
+    for precision in Precision::BOTH {
+        let flops = figures.value(&region::flops_name(precision)).unwrap_or(0.0);
+        let instructions = flops / (2.0 * width.lanes(precision));
+        mix[(precision, width)] = Arithmetic { instructions, flops, ..Arithmetic::default() };
     }
     mix
 }

@@ -1,1 +1,19 @@
-//! A profile of a run.
+//! The profile of a program: its samples, its code and loops, and their counts, as one plain value.
+//!
+//! `eaves-profiler` builds a [`Profile`] from a program's runs, and `eaves-report` analyses it. The
+//! value holds no handle to a file or a process, so it can be stored, sent, or written by hand in a
+//! test. Its serialised form is not a released format.
+
+mod code;
+mod counts;
+mod mix;
+mod profile;
+pub mod region;
+mod sampling;
+
+pub use code::{Code, CodeKind, Function, Module, SourceLine, SourceLocation, SourceRange};
+pub use counts::{CacheTraffic, Counts, MAX_CACHE_LEVELS};
+pub use mix::{Arithmetic, InstructionMix, MixEntry, Width};
+pub use profile::{Cpu, INTERRUPTED, Profile, Usage};
+pub use region::{Region, RegionThread};
+pub use sampling::{Frame, Sample, SampledThread, SampledTime, Sampling, SamplingMethod};

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The caches that were simulated.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Simulation {
     /// The name of the machine that has these caches.
     pub machine: String,
@@ -16,7 +16,7 @@ pub struct Simulation {
     pub sampled: bool,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SimulatedCache {
     pub level: usize,
     pub bytes: u64,

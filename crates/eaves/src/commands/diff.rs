@@ -1,22 +1,24 @@
 //! `eaves diff`: compares two saved results, and can fail a CI job.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use eaves_report::diff::{Change, Diff, Gate, compare};
-use eaves_report::{Document, LoadError};
-use eaves_result::{OmissionKind, Omissions};
+use eaves_report::Scope;
+use eaves_report::diff::{Change, Diff, Gate};
+use eaves_result::Problem;
+use eaves_run::report::CompareError;
+use eaves_text::ValueError;
 
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, printable};
 use crate::same_file::refuse_same_file;
 
-/// The status for a result that fails the threshold. 1 and 2 are eaves's own failures.
+/// The exit status if a result fails the threshold. The statuses 1 and 2 mean that eaves itself failed.
 const FAILS: u8 = 3;
-/// Beside the figures that the threshold is for.
+/// The figures that are shown in addition to those that the threshold applies to.
 const ALWAYS_SHOWN: [&str; 2] = ["calls", "seconds"];
-/// The functions that are shown are those that changed most, in these figures.
-const OF_FUNCTIONS: [&str; 4] = ["flops", "l1_bytes", "l2_bytes", "mem_bytes"];
-const MOST_FUNCTIONS: usize = 3;
+/// The functions that changed most in these figures are shown.
+const FUNCTION_FIGURES: [&str; 4] = ["flops", "l1_bytes", "l2_bytes", "mem_bytes"];
+const MAX_FUNCTIONS: usize = 3;
 
 #[derive(clap::Args)]
 #[command(after_help = "The status is 3 if the new result fails the threshold.\n\n\
@@ -24,7 +26,7 @@ const MOST_FUNCTIONS: usize = 3;
 pub struct Args {
     /// A JSON result of `eaves report` or `eaves stat`
     old: PathBuf,
-    /// The one to compare it with
+    /// The result to compare it with
     new: PathBuf,
     /// Fail if a region's figure is worse by more than this, such as 2%
     #[arg(long, value_name = "PERCENT", value_parser = percent, allow_hyphen_values = true)]
@@ -32,7 +34,7 @@ pub struct Args {
     /// The figures that may fail [default: FLOPs and bytes that are exact or simulated]
     #[arg(long = "figure", value_name = "NAME", value_delimiter = ',')]
     figures: Vec<String>,
-    /// As --figure, for a metric of your own of which more is better
+    /// As --figure, for a metric of your own for which a higher value is better
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     higher: Vec<String>,
     /// Compare only this region; may be repeated
@@ -45,16 +47,19 @@ pub struct Args {
     output: OutputArgs,
 }
 
-fn percent(text: &str) -> Result<f64, String> {
+fn percent(text: &str) -> Result<f64, ValueError> {
     let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
     number
         .filter(|it| it.is_finite() && *it >= 0.0)
-        .ok_or("expected a percentage that is not negative, such as 2.5%".into())
+        .ok_or_else(|| ValueError::new("expected a percentage that is not negative, such as 2.5%"))
 }
 
-#[derive(serde::Serialize)]
-struct Compared {
+/// The comparison of two saved results.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct Comparison {
+    /// The name of the old result's file.
     old: String,
+    /// The name of the new result's file.
     new: String,
     #[serde(flatten)]
     diff: Diff,
@@ -67,34 +72,25 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         refuse_same_file([Some(input.clone()), args.output.path(Stream::Stdout)?])?;
     }
     if args.output.html_path().is_some() {
-        let problem =
-            "a comparison has no web page\n  fix: write text, or a file that ends in .json or .csv";
-        return Err(crate::UsageError(problem.into()).into());
+        let problem = Problem::new(
+            "a comparison has no web page",
+            "write text, or a file that ends in .json or .csv",
+        );
+        return Err(crate::UsageError::from(problem).into());
     }
     let output = args.output.open(Stream::Stdout)?;
     let trimmed = |names: &[String]| names.iter().map(|name| name.trim().to_owned()).collect();
     let (figures, higher) =
         (trimmed(&[&args.figures[..], &args.higher].concat()), trimmed(&args.higher));
     let gate = Gate { threshold: args.threshold, figures, higher, regions: args.regions };
-    let load = |path: &Path| match Document::load(path) {
-        Err(LoadError::Unfinished { .. }) if gate.threshold.is_some() => Ok(Document {
-            incomplete: Some(Omissions::from([OmissionKind::SavedEarly.into()])),
-            ..Document::default()
-        }),
-        loaded => loaded,
+    let diff = match eaves_run::report::compare(&args.old, &args.new, &gate) {
+        Err(CompareError::Usage(problem)) => return Err(crate::UsageError::from(problem).into()),
+        diff => diff?,
     };
-    let (old, new) = (load(&args.old)?, load(&args.new)?);
-    if let Some(figure) = gate.reversed_figure(&old) {
-        let problem = format!(
-            "--higher is for a metric of your own, but {figure} is built in, and more of it is worse\n  fix: use --figure {figure}"
-        );
-        return Err(crate::UsageError(problem).into());
-    }
-    let diff = compare(&old, &new, &gate);
     let [old, new] = [args.old, args.new].map(|path| path.display().to_string());
-    let compared = Compared { old, new, diff, shows_all: args.all };
-    output.write_or_drop(&compared)?;
-    Ok(if compared.diff.passes { 0 } else { FAILS })
+    let comparison = Comparison { old, new, diff, shows_all: args.all };
+    output.write_or_drop(&comparison)?;
+    Ok(if comparison.diff.passes { 0 } else { FAILS })
 }
 
 fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
@@ -133,7 +129,7 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
                 old,
                 new,
                 percent,
-                change.origin.into(),
+                change.origin.name().into(),
                 match (change.fails, change.gated && change.higher_is_better) {
                     (true, false) => "FAILS",
                     (true, true) => "FAILS, as higher is better",
@@ -147,10 +143,10 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
     table.render(look)
 }
 
-impl Compared {
-    /// For each figure, the functions in which it changed most, if that is by over a percent.
-    fn telling_functions(&self) -> Vec<&Change> {
-        let functions = || self.diff.changes.iter().filter(|it| it.scope == "function");
+impl Comparison {
+    /// For each figure, the functions in which it changed most, and by over 1% of its total.
+    fn most_changed_functions(&self) -> Vec<&Change> {
+        let functions = || self.diff.changes.iter().filter(|it| it.scope == Scope::Function);
         if self.shows_all {
             return functions().collect();
         }
@@ -161,25 +157,26 @@ impl Compared {
             let mut changed: Vec<_> =
                 functions().filter(|it| it.figure == *figure && size(it) > all / 100.0).collect();
             changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
-            changed.into_iter().take(MOST_FUNCTIONS)
+            changed.into_iter().take(MAX_FUNCTIONS)
         };
-        let mut telling: Vec<_> = OF_FUNCTIONS.iter().flat_map(largest).collect();
-        telling.sort_by_key(|it| &it.name);
-        telling
+        let mut changes: Vec<_> = FUNCTION_FIGURES.iter().flat_map(largest).collect();
+        changes.sort_by_key(|it| &it.name);
+        changes
     }
 }
 
-impl Report for Compared {
+impl Report for Comparison {
     fn text(&self, look: &Look) -> String {
         let heading = |text: &str| look.paint(Tone::Heading, &printable(text)) + "\n";
         let none_gated = !self.diff.changes.iter().any(|it| it.gated);
         let is_shown = |it: &&Change| {
             self.shows_all || none_gated || it.gated || ALWAYS_SHOWN.contains(&&it.figure[..])
         };
-        let regions = self.diff.changes.iter().filter(|it| it.scope != "function").filter(is_shown);
+        let regions =
+            self.diff.changes.iter().filter(|it| it.scope != Scope::Function).filter(is_shown);
         let mut text =
             heading(&format!("Regions, from {} to {}", self.old, self.new)) + &table(regions, look);
-        let functions = self.telling_functions();
+        let functions = self.most_changed_functions();
         if !functions.is_empty() {
             text += &format!("\n{}{}", heading("Functions"), table(functions.into_iter(), look));
         }
@@ -226,11 +223,11 @@ impl Report for Compared {
             "cause",
         ];
         let row = |it: &Change| {
-            let texts = [&it.name, &it.scope, &it.figure, &it.unit].map(Cell::text);
+            let texts = [&it.name, it.scope.name(), &it.figure, &it.unit].map(Cell::text);
             let numbers =
                 [it.old, it.new, it.change].map(|value| value.map_or(Cell::Empty, Cell::number));
             let rest = [
-                Cell::text(it.origin),
+                Cell::text(it.origin.name()),
                 Cell::number(it.higher_is_better),
                 Cell::number(it.gated),
                 Cell::number(it.fails),
@@ -240,9 +237,12 @@ impl Report for Compared {
         };
         let note = |kind: &'static str| {
             move |text: &String| {
-                let mut row = vec![Cell::Empty; header.len()];
-                (row[2], row[header.len() - 1]) = (Cell::text(kind), Cell::text(text));
-                row
+                let cell = |column| match column {
+                    "figure" => Cell::text(kind),
+                    "cause" => Cell::text(text),
+                    _ => Cell::Empty,
+                };
+                header.map(cell).to_vec()
             }
         };
         let notes = self
@@ -257,4 +257,9 @@ impl Report for Compared {
             .chain(notes)
             .collect()
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Comparison>("diff", "eaves diff");
 }

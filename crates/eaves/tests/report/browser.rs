@@ -1,4 +1,4 @@
-//! The web page in a real browser, with names that look like markup.
+//! Tests the web page in a real browser, with names that look like markup.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! `eaves diff`, on results of real runs and on edited ones.
+//! Tests `eaves diff` on results of real runs and on edited ones.
 
 use eaves_testkit::{Ran, compile, run};
 use serde_json::{Value, json};
@@ -107,7 +107,7 @@ fn assert_fails(options: &str, old: &Value, new: &Value, words: &str) {
     assert!(ran.status == 3 && problems.contains(words), "{words}: {ran:#?}");
 }
 
-/// As a release wrote it that had no such field.
+/// The result as it was written by a release without the field `incomplete`.
 fn without_omissions(result: &Value) -> Value {
     let mut stored = result.clone();
     stored.as_object_mut().unwrap().remove("incomplete").unwrap();

@@ -1,4 +1,4 @@
-//! Each loop's counts and place, in each language.
+//! Tests each loop's counts and source location, in each language.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! Cache simulation, `eaves report` and `eaves diff`, run as a user runs them.
+//! Tests the cache simulation, `eaves report` and `eaves diff` as a user runs them.
 
 #![cfg(target_arch = "x86_64")]
 

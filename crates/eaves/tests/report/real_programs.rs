@@ -1,4 +1,4 @@
-//! The hot functions of programs that were not written for eaves, against `perf record`.
+//! Compares the hot functions of programs that were not written for eaves with `perf record`.
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -8,8 +8,8 @@ use eaves_testkit::{compile, in_repository, need_software, need_tool, run};
 use crate::harness::EAVES;
 use crate::reporting::report_with;
 
-/// perf watches the same native run, and so its shares differ by sampling alone. Gives how many
-/// functions with 5% of the time were compared.
+/// perf samples the same native run, so its shares differ only by sampling noise. Returns the number
+/// of functions that were compared, which are those with 5% of the time.
 fn compare_with_perf(program: &str, arguments: &[&str]) -> usize {
     let dir = tempfile::tempdir().unwrap();
     let data = dir.path().join("perf.data");

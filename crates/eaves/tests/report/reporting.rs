@@ -25,7 +25,7 @@ pub fn report(program: impl AsRef<OsStr>, arguments: &[&str]) -> Reported {
     report_with(eaves(""), program, arguments)
 }
 
-/// `command` ends in eaves, to which the arguments are added.
+/// Runs a report through `command`, whose last word is eaves.
 #[track_caller]
 pub fn report_with(
     mut command: Command,
@@ -51,7 +51,7 @@ impl Reported {
         self.json[list].as_array().unwrap()
     }
 
-    /// The loop with most iterations among those whose name has this part.
+    /// The loop with the most iterations among those whose name contains `name`.
     #[track_caller]
     pub fn main_loop(&self, name: &str) -> &Value {
         let named = self

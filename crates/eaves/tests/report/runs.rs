@@ -1,4 +1,4 @@
-//! Programs that fail or change, saved results, and refusals.
+//! Tests reports on programs that fail or change between runs, saved results, and refused options.
 
 use eaves_testkit::{compile, run};
 use serde_json::Value;

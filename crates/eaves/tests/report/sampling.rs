@@ -1,4 +1,4 @@
-//! The two samplers. The kernel's own account of the CPU time is the peer, which a busy host moves too.
+//! Tests both samplers against the kernel's CPU time, which a busy host affects in the same way.
 
 use std::process::Command;
 

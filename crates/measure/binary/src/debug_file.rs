@@ -1,4 +1,4 @@
-//! Finds the file that holds the debugging information of a stripped one.
+//! Finds the file that holds the debugging information of a stripped ELF file.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -8,9 +8,19 @@ use object::Object;
 
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
-/// By build id, or by the link in the file if the checksum agrees. Gives its path and contents.
-pub fn find(path: &Path, file: &object::File<'_>) -> Option<(PathBuf, Vec<u8>)> {
-    let read = |path: PathBuf| Some((path.clone(), crate::image::read_regular(&path)?));
+pub struct DebugFile {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+}
+
+/// Reads a regular file. A device or a pipe is refused, because it might never end.
+pub fn read_regular(path: &Path) -> Option<Vec<u8>> {
+    path.is_file().then(|| std::fs::read(path).ok())?
+}
+
+/// Looks by build id first, and then follows `.gnu_debuglink` if the checksum agrees.
+pub fn find(path: &Path, file: &object::File<'_>) -> Option<DebugFile> {
+    let read = |path: PathBuf| Some(DebugFile { bytes: read_regular(&path)?, path });
     let by_id = || {
         let digits: String =
             file.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect();
@@ -23,7 +33,7 @@ pub fn find(path: &Path, file: &object::File<'_>) -> Option<(PathBuf, Vec<u8>)> 
         [home.to_owned(), home.join(".debug"), mirrored]
             .into_iter()
             .filter_map(|directory| read(directory.join(OsStr::from_bytes(name))))
-            .find(|(_, bytes)| crc32fast::hash(bytes) == checksum)
+            .find(|debug| crc32fast::hash(&debug.bytes) == checksum)
     };
     by_id().or_else(by_link)
 }

@@ -1,4 +1,4 @@
-//! What stands at an address of an ELF file: its function, its source line, and its loop.
+//! Finds the function, the source line and the loop that an address in an ELF file belongs to.
 
 mod debug_file;
 mod functions;
@@ -9,4 +9,4 @@ mod source;
 
 pub use functions::Function;
 pub use image::Image;
-pub use source::{Frame, Passage};
+pub use source::SourceSpan;

@@ -1,6 +1,7 @@
-//! The loops of a flow graph, and how they nest. A loop is a strongly connected part. Its inner
-//! loops are what stays connected without the edges back to its entries, so a loop with several
-//! entries is still one.
+//! Finds the loops of a control-flow graph, and how they nest.
+//!
+//! A loop is a strongly connected component. Its inner loops are the components that remain once the
+//! back edges to its entries are removed, so an irreducible loop with several entries is still one.
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -9,26 +10,26 @@ const MAX_DEPTH: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Loop {
-    /// Its first entry.
-    pub head: usize,
-    /// A node that goes back to an entry.
+    /// The header: its entry with the lowest address.
+    pub header: usize,
+    /// The source of a back edge to an entry.
     pub latch: usize,
-    /// An index in [`Nest::loops`].
+    /// The enclosing loop's index in [`Nest::loops`].
     pub parent: Option<usize>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Nest {
-    /// Each after its parent.
+    /// The loops, each after its parent.
     pub loops: Vec<Loop>,
-    /// By node, the innermost loop that has it.
+    /// The innermost loop that contains each node.
     pub innermost: Vec<Option<usize>>,
 }
 
-/// Nodes count from 0, in the order of their addresses.
+/// Nodes are numbered from 0, in address order. Each edge is a pair `(from, to)`.
 pub fn find(nodes: usize, edges: &[(usize, usize)]) -> Nest {
     let mut nest = Nest { loops: Vec::new(), innermost: vec![None; nodes] };
-    // Without an edge that goes back there is no loop.
+    // Without a backward edge there is no loop.
     if edges.iter().any(|(from, to)| to <= from) {
         nest.add_inner(None, 0, &(0..nodes).collect::<Vec<_>>(), edges, edges);
     }
@@ -36,7 +37,8 @@ pub fn find(nodes: usize, edges: &[(usize, usize)]) -> Nest {
 }
 
 impl Nest {
-    /// `members` is sorted. `edges` lie among them, and `all` also has those that were taken out.
+    /// Adds the loops among the sorted nodes `members`. `edges` connect those nodes, and `all` also has
+    /// the edges that enter them from outside and the back edges that were removed.
     fn add_inner(
         &mut self,
         parent: Option<usize>,
@@ -50,30 +52,31 @@ impl Nest {
         let mut graph = DiGraph::<(), ()>::new();
         members.iter().for_each(|_| _ = graph.add_node(()));
         graph.extend_with_edges(edges.iter().map(|&(from, to)| (local(from), local(to))));
-        for part in petgraph::algo::kosaraju_scc(&graph) {
-            if part.len() == 1 && !graph.contains_edge(part[0], part[0]) {
+        for component in petgraph::algo::kosaraju_scc(&graph) {
+            if component.len() == 1 && !graph.contains_edge(component[0], component[0]) {
                 continue;
             }
-            let mut part: Vec<usize> = part.iter().map(|node| members[node.index()]).collect();
-            part.sort_unstable();
-            let has = |node: &usize| part.binary_search(node).is_ok();
+            let mut component: Vec<usize> =
+                component.iter().map(|node| members[node.index()]).collect();
+            component.sort_unstable();
+            let has = |node: &usize| component.binary_search(node).is_ok();
             let mut entries: Vec<usize> =
                 all.iter().filter(|(from, to)| !has(from) && has(to)).map(|&(_, to)| to).collect();
             entries.sort_unstable();
             if entries.is_empty() {
-                entries.push(part[0]);
+                entries.push(component[0]);
             }
             let own = edges.iter().filter(|(from, to)| has(from) && has(to));
             let (back, rest): (Vec<_>, Vec<_>) =
                 own.partition(|(_, to)| entries.binary_search(to).is_ok());
             let latch =
-                back.iter().map(|&(from, _): &(usize, usize)| from).max().unwrap_or(part[0]);
+                back.iter().map(|&(from, _): &(usize, usize)| from).max().unwrap_or(component[0]);
             let index = self.loops.len();
-            self.loops.push(Loop { head: entries[0], latch, parent });
-            part.iter().for_each(|&node| self.innermost[node] = Some(index));
+            self.loops.push(Loop { header: entries[0], latch, parent });
+            component.iter().for_each(|&node| self.innermost[node] = Some(index));
             if depth + 1 < MAX_DEPTH {
                 let touching: Vec<_> = all.iter().copied().filter(|(_, to)| has(to)).collect();
-                self.add_inner(Some(index), depth + 1, &part, &rest, &touching);
+                self.add_inner(Some(index), depth + 1, &component, &rest, &touching);
             }
         }
     }
@@ -83,7 +86,7 @@ impl Nest {
 mod tests {
     use super::*;
 
-    /// A straight line of nodes with these further edges. Gives each node's loops by their heads.
+    /// Lists the headers of each node's loops, in a straight line of nodes with these further edges.
     fn heads(nodes: usize, jumps: &[(usize, usize)]) -> Vec<Vec<usize>> {
         let edges: Vec<_> =
             (1..nodes).map(|node| (node - 1, node)).chain(jumps.iter().copied()).collect();
@@ -92,7 +95,7 @@ mod tests {
             |first| std::iter::successors(first, |&index: &usize| nest.loops[index].parent);
         nest.innermost
             .iter()
-            .map(|&it| outwards(it).map(|index| nest.loops[index].head).collect())
+            .map(|&it| outwards(it).map(|index| nest.loops[index].header).collect())
             .collect()
     }
 

@@ -1,17 +1,17 @@
-//! Symbols as their source spells them.
+//! Demangles the symbols of C++, Rust and Fortran.
 
 use std::borrow::Cow;
 
-/// Longer names are cut. A few bytes of mangling can stand for megabytes of templates.
+/// Longer names are cut. A few bytes of mangling can expand to megabytes of templates.
 const MAX_CHARACTERS: usize = 1000;
 
-pub fn readable(symbol: &str) -> String {
+pub fn demangle(symbol: &str) -> String {
     // A versioned symbol is "name@@VERSION".
     let symbol = symbol.split_once('@').map_or(symbol, |(name, _)| name);
     let name = match fortran(symbol) {
         Some(name) => Cow::Owned(name),
         None if symbol.starts_with('_') => addr2line::demangle_auto(symbol.into(), None),
-        // The library would take a C function called `f` for the type `float`.
+        // The demangler would take a C function called `f` for the type `float`.
         None => symbol.into(),
     };
     match name.char_indices().nth(MAX_CHARACTERS) {
@@ -20,7 +20,7 @@ pub fn readable(symbol: &str) -> String {
     }
 }
 
-/// A module's procedure, as gfortran, Intel's compilers and flang write it. A bare trailing
+/// Demangles a module procedure of gfortran, Intel's compilers or flang. A bare trailing
 /// underscore stays, since C names have it too.
 fn fortran(symbol: &str) -> Option<String> {
     let gnu = || symbol.strip_prefix("__")?.split_once("_MOD_");
@@ -49,7 +49,7 @@ mod tests {
             ("Pi", "Pi"),
             ("exp@@GLIBC_2.29", "exp"),
         ] {
-            assert_eq!(super::readable(symbol), name);
+            assert_eq!(super::demangle(symbol), name);
         }
     }
 }

@@ -1,32 +1,35 @@
-//! Adds samples up as they come, so that memory follows the code and the threads that ran.
+//! Sums samples as they arrive, so that memory grows with the code and the threads, not with time.
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::maps::Files;
-use crate::{Hit, Spot};
+use eaves_profile::SampledTime;
 
-/// A thread is taken to stay in one loop once this many samples in a row lie so close together.
-/// Threads that go through the same code in step rarely do that in two different places at once.
+use crate::maps::Files;
+use crate::samples::Location;
+
+/// A thread counts as staying in one loop once this many consecutive samples lie within `STAY_BYTES`.
+/// Threads that run the same code in step rarely stay in two different places at once.
 const STAY_SAMPLES: u32 = 3;
 const STAY_BYTES: u64 = 256;
 
 pub struct Sample {
-    /// The CPU time that it stands for.
+    /// The CPU time that the sample represents.
     pub seconds: f64,
     pub pid: u32,
     pub tid: u32,
     pub cpu: u32,
-    pub spot: Spot,
+    pub location: Location,
 }
 
+/// The samples of one thread at one location.
 #[derive(Default)]
-pub(crate) struct Account {
-    pub hit: Hit,
+pub(crate) struct SampleSum {
+    pub time: SampledTime,
     /// Each sample's time, divided by the number of threads that ran then.
     pub busy_seconds: f64,
-    /// CPU time right after its samples, during which the kernel took no more.
+    /// The CPU time right after these samples during which the kernel throttled sampling.
     pub throttled_seconds: f64,
-    /// The part of that which followed a whole period in user space, and so is likely to be there too.
+    /// The throttled time that followed a whole period in user space, and so was probably spent there.
     pub throttled_user_seconds: f64,
 }
 
@@ -34,31 +37,38 @@ pub(crate) struct Account {
 pub(crate) struct Thread {
     pub pid: u32,
     pub seconds_by_cpu: BTreeMap<u32, f64>,
-    /// By this, its samples' times become its CPU time, where the sampler knows that.
+    /// The factor from its samples' time to its real CPU time, if the sampler knows the latter.
     pub scale: Option<f64>,
-    /// The most CPU time in user space that it can have had after its last sample on each CPU.
+    /// An upper bound on the user CPU time that it spent after its last sample on each CPU.
     pub tail_seconds: f64,
-    /// It is so short that threads without a sample may be like it.
-    pub stands_in: bool,
-    /// Where its last samples began to lie close together, and how many have.
-    stay: Option<(Spot, u32)>,
+    /// Whether it is so brief that it can represent the threads that have no sample.
+    pub is_representative: bool,
+    stay: Option<Stay>,
+    samples: u32,
+}
+
+/// A thread's latest run of consecutive samples that lie close together.
+#[derive(Clone, Copy)]
+struct Stay {
+    first: Location,
     samples: u32,
 }
 
 #[derive(Default)]
 pub struct Collector {
     pub files: Files,
-    /// By spot and thread id.
-    pub(crate) accounts: HashMap<(Spot, u32), Account>,
-    /// Those that have samples.
+    /// The sums by location and thread id.
+    pub(crate) sums: HashMap<(Location, u32), SampleSum>,
+    /// The threads that have samples, by thread id.
     pub(crate) threads: HashMap<u32, Thread>,
 }
 
-fn is_near(a: Spot, b: Spot) -> bool {
+fn is_near(a: Location, b: Location) -> bool {
     match (a, b) {
-        (Spot::InFile { file, offset }, Spot::InFile { file: other_file, offset: other }) => {
-            file == other_file && offset.abs_diff(other) <= STAY_BYTES
-        }
+        (
+            Location::InFile { file, offset },
+            Location::InFile { file: other_file, offset: other },
+        ) => file == other_file && offset.abs_diff(other) <= STAY_BYTES,
         _ => a == b,
     }
 }
@@ -68,39 +78,42 @@ impl Thread {
         self.seconds_by_cpu.values().sum()
     }
 
-    fn stays_away_from(&self, spot: Spot) -> bool {
-        self.stay.is_some_and(|(own, samples)| samples >= STAY_SAMPLES && !is_near(own, spot))
+    fn stays_away_from(&self, location: Location) -> bool {
+        self.stay.is_some_and(|stay| stay.samples >= STAY_SAMPLES && !is_near(stay.first, location))
     }
 }
 
 impl Collector {
-    /// Keeps the samples of some threads, by their ids.
+    /// Keeps only the samples of the threads whose ids pass the test.
     pub fn retain(&mut self, is_kept: impl Fn(u32) -> bool) {
-        self.accounts.retain(|&(_, tid), _| is_kept(tid));
+        self.sums.retain(|&(_, tid), _| is_kept(tid));
         self.threads.retain(|&tid, _| is_kept(tid));
     }
 
-    /// `others` are the program's threads that were on other CPUs at that moment. One that stays in
-    /// another loop, as when it spins on a lock, does not shorten this loop's elapsed time.
+    /// Adds a sample. `others` are the program's threads that were on other CPUs at that moment. A
+    /// thread that stays in another loop, such as a spin lock, does not shorten this loop's elapsed time.
     pub fn add(&mut self, sample: Sample, others: impl Iterator<Item = u32>) {
-        let Sample { seconds, pid, tid, cpu, spot } = sample;
+        let Sample { seconds, pid, tid, cpu, location } = sample;
         let thread = self.threads.entry(tid).or_default();
         (thread.pid, thread.samples) = (pid, thread.samples.saturating_add(1));
         *thread.seconds_by_cpu.entry(cpu).or_default() += seconds;
-        let stay = thread.stay.filter(|&(since, _)| is_near(since, spot));
-        let (since, samples) = stay.map_or((spot, 1), |(since, n)| (since, n.saturating_add(1)));
-        thread.stay = Some((since, samples));
-        let stays = samples >= STAY_SAMPLES.min(thread.samples);
+        let stay = match thread.stay.filter(|stay| is_near(stay.first, location)) {
+            Some(stay) => Stay { samples: stay.samples.saturating_add(1), ..stay },
+            None => Stay { first: location, samples: 1 },
+        };
+        thread.stay = Some(stay);
+        let stays = stay.samples >= STAY_SAMPLES.min(thread.samples);
 
-        let (mut running, mut beside) = (1.0, 1.0);
+        let (mut running, mut in_parallel) = (1.0, 1.0);
         for other in others {
             let is_away =
-                stays && self.threads.get(&other).is_some_and(|it| it.stays_away_from(spot));
+                stays && self.threads.get(&other).is_some_and(|it| it.stays_away_from(location));
             running += 1.0;
-            beside += if is_away { 0.0 } else { 1.0 };
+            in_parallel += if is_away { 0.0 } else { 1.0 };
         }
-        let account = self.accounts.entry((spot, tid)).or_default();
-        account.hit += Hit { samples: 1, cpu_seconds: seconds, wall_seconds: seconds / beside };
-        account.busy_seconds += seconds / running;
+        let sum = self.sums.entry((location, tid)).or_default();
+        sum.time +=
+            SampledTime { samples: 1, cpu_seconds: seconds, wall_seconds: seconds / in_parallel };
+        sum.busy_seconds += seconds / running;
     }
 }

@@ -1,54 +1,55 @@
 //! Samples where a program and its descendants spend their time in user space.
 //!
-//! The kernel's timer events are used where they are allowed, and `ptrace` where they are not.
-//! Neither loads anything into the program.
+//! The sampler uses the kernel's CPU-clock event where `perf_event_open` is allowed, and `ptrace`
+//! elsewhere. Neither method loads anything into the program.
 
 mod collector;
 pub mod maps;
+mod ptrace;
 mod reconcile;
 mod samples;
-mod stopping;
 mod timer;
 
 use std::time::Duration;
 
-pub use reconcile::Sampled;
-pub use samples::{Hit, Method, Samples, Spot, ThreadTime};
+pub use reconcile::RawSamples;
+pub use samples::{Location, Samples};
 
-pub struct Sampler(Way);
+/// Samples one program while it runs.
+pub struct Sampler(Backend);
 
-enum Way {
+enum Backend {
     Timer(Box<timer::Timer>),
-    Ptrace(Box<stopping::Stopper>),
+    Ptrace(Box<ptrace::PtraceSampler>),
 }
 
 impl Sampler {
-    /// For a child of this thread that has yet to `exec`. `cpus` are those that are online.
+    /// Attaches to a child of this thread that has not called `exec` yet. `cpus` are the online CPUs.
     pub fn attach(pid: u32, cpus: impl Iterator<Item = u32>) -> Self {
         Self(match timer::Timer::open(pid, cpus) {
-            Ok(timer) => Way::Timer(timer.into()),
-            Err(_) => Way::Ptrace(stopping::Stopper::new(pid).into()),
+            Ok(timer) => Backend::Timer(timer.into()),
+            Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid).into()),
         })
     }
 
-    /// The same, but never by `ptrace`.
+    /// Attaches like [`Self::attach`], but returns `None` instead of falling back to `ptrace`.
     pub fn attach_timer(pid: u32, cpus: impl Iterator<Item = u32>) -> Option<Self> {
-        Some(Self(Way::Timer(timer::Timer::open(pid, cpus).ok()?.into())))
+        Some(Self(Backend::Timer(timer::Timer::open(pid, cpus).ok()?.into())))
     }
 
-    /// Gives the time until it wants to be called again, by the same thread.
+    /// Collects samples, and returns the time after which the same thread should call it again.
     pub fn poll(&mut self) -> Duration {
         match &mut self.0 {
-            Way::Timer(timer) => timer.poll(),
-            Way::Ptrace(stopper) => stopper.poll(),
+            Backend::Timer(timer) => timer.poll(),
+            Backend::Ptrace(sampler) => sampler.poll(),
         }
     }
 
-    /// Fails if the kernel refused both ways.
-    pub fn finish(self) -> std::io::Result<Sampled> {
+    /// Stops sampling. It fails if the kernel refused both `perf_event_open` and `ptrace`.
+    pub fn finish(self) -> std::io::Result<RawSamples> {
         match self.0 {
-            Way::Timer(timer) => Ok(timer.finish()),
-            Way::Ptrace(stopper) => stopper.finish(),
+            Backend::Timer(timer) => Ok(timer.finish()),
+            Backend::Ptrace(sampler) => sampler.finish(),
         }
     }
 }

@@ -1,10 +1,10 @@
-//! Which file each address of a process belongs to.
+//! Translates the addresses of a process into files and offsets.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::Spot;
+use crate::samples::Location;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mapping {
@@ -19,26 +19,29 @@ pub struct Mapping {
 #[derive(Default, Clone)]
 pub struct Maps(Vec<Mapping>);
 
+/// The files that any process has mapped as code.
 #[derive(Default)]
-pub struct Files(pub Vec<PathBuf>);
+pub struct Files {
+    pub paths: Vec<PathBuf>,
+}
 
 impl Files {
-    /// `name` is as the kernel gives it.
+    /// Adds a mapping's name, as the kernel spells it, if it is new. Anonymous memory has no index.
     pub fn index_of(&mut self, name: &[u8]) -> Option<usize> {
         let is_file = name.starts_with(b"/") && name != b"//anon" && !name.starts_with(b"/memfd:");
         if !is_file && name != b"[vdso]" {
             return None;
         }
         let path = OsStr::from_bytes(name.strip_suffix(b" (deleted)").unwrap_or(name));
-        self.0.iter().position(|known| known == path).or_else(|| {
-            self.0.push(path.into());
-            Some(self.0.len() - 1)
+        self.paths.iter().position(|known| known == path).or_else(|| {
+            self.paths.push(path.into());
+            Some(self.paths.len() - 1)
         })
     }
 }
 
 impl Maps {
-    /// From the text of `/proc/PID/maps`.
+    /// Parses the text of `/proc/PID/maps`.
     pub fn parse(text: &[u8], files: &mut Files) -> Self {
         let hexadecimal =
             |digits: &[u8]| u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
@@ -59,11 +62,11 @@ impl Maps {
         self.0.push(new);
     }
 
-    /// `None` if no mapping is known there.
-    pub fn spot(&self, address: u64) -> Option<Spot> {
+    /// Returns `None` if no known mapping contains the address.
+    pub fn location(&self, address: u64) -> Option<Location> {
         let mapping = self.0.iter().rfind(|it| address.wrapping_sub(it.start) < it.bytes)?;
         let offset = (address - mapping.start).wrapping_add(mapping.offset);
-        Some(mapping.file.map_or(Spot::Generated, |file| Spot::InFile { file, offset }))
+        Some(mapping.file.map_or(Location::Generated, |file| Location::InFile { file, offset }))
     }
 }
 
@@ -79,10 +82,15 @@ mod tests {
             garbage\n";
         let mut files = Files::default();
         let maps = Maps::parse(text, &mut files);
-        assert_eq!(files.0, [PathBuf::from("/bin/a b")]);
+        assert_eq!(files.paths, [PathBuf::from("/bin/a b")]);
         assert_eq!(
-            [0x1800, 0x2010, 0x4000, 0x5000].map(|address| maps.spot(address)),
-            [None, Some(Spot::InFile { file: 0, offset: 0x1010 }), None, Some(Spot::Generated)]
+            [0x1800, 0x2010, 0x4000, 0x5000].map(|address| maps.location(address)),
+            [
+                None,
+                Some(Location::InFile { file: 0, offset: 0x1010 }),
+                None,
+                Some(Location::Generated)
+            ]
         );
     }
 }

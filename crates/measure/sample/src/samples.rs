@@ -1,62 +1,34 @@
-//! The result of sampling.
+//! The result of sampling: times by instruction and thread.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Method {
-    #[default]
-    Timer,
-    Ptrace,
-}
+use eaves_profile::{SampledThread, SampledTime, SamplingMethod};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Spot {
-    /// `file` is an index in [`Samples::files`].
+/// Where a sampled instruction is, independently of the address at which its file was mapped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Location {
+    /// At an offset in a file. `file` is an index in [`Samples::files`].
     InFile { file: usize, offset: u64 },
-    /// In memory that is no file's.
+    /// In memory that no file backs.
     Generated,
 }
 
-/// The samples of one thread at one spot.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Hit {
-    pub samples: u64,
-    pub cpu_seconds: f64,
-    /// Each sample's time, divided by the number of threads that worked beside each other then.
-    pub wall_seconds: f64,
-}
-
-impl std::ops::AddAssign for Hit {
-    fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.cpu_seconds += other.cpu_seconds;
-        self.wall_seconds += other.wall_seconds;
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct ThreadTime {
-    pub pid: u32,
-    pub seconds_by_cpu: BTreeMap<u32, f64>,
-    /// It ran for only a few samples' time, so threads like it may have had none.
-    pub is_brief: bool,
-}
-
+/// The samples of a run, scaled to the CPU time that the kernel reports.
 #[derive(Debug, Default)]
 pub struct Samples {
-    pub method: Method,
+    pub method: SamplingMethod,
     pub files: Vec<PathBuf>,
-    /// By spot and thread id.
-    pub hits: HashMap<(Spot, u32), Hit>,
-    /// Those that were sampled, by thread id.
-    pub threads: BTreeMap<u32, ThreadTime>,
-    /// The elapsed time during which any thread ran in user space.
+    /// The samples by location and thread id.
+    pub times: HashMap<(Location, u32), SampledTime>,
+    /// The threads that have samples, by thread id.
+    pub threads: BTreeMap<u32, SampledThread>,
+    /// The elapsed time during which at least one thread ran in user space.
     pub busy_seconds: f64,
-    /// CPU time in user space of threads that ended before their first sample. No hit has it.
-    pub unplaced_seconds: f64,
-    /// CPU time of threads so brief that their samples favour some parts of their work.
-    pub uneven_seconds: f64,
-    /// CPU time whose samples the kernel had to drop. The hits share it evenly.
+    /// The user CPU time of threads that ended before their first sample. No sample includes it.
+    pub unattributed_seconds: f64,
+    /// The CPU time of threads so brief that their samples favour some parts of their work.
+    pub biased_seconds: f64,
+    /// The CPU time whose samples the kernel dropped. It is spread evenly over the other samples.
     pub lost_seconds: f64,
 }

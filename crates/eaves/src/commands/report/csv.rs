@@ -1,6 +1,6 @@
-//! The CSV form of `eaves report`: one figure, ceiling or verdict a row.
+//! Renders a report as CSV, with one row for each figure, ceiling and verdict.
 
-use eaves_report::Document;
+use eaves_report::{Document, OpenEnum};
 
 use crate::render::Cell;
 
@@ -19,7 +19,7 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
     {
         let place = row.place.as_ref();
         let start = [
-            Cell::text(&row.scope),
+            Cell::text(row.scope.name()),
             Cell::number(rank),
             Cell::text(&row.name),
             text(place.map(|it| &it.module[..])),
@@ -38,23 +38,18 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
         };
         for (figure, &value) in &row.total.values {
             let note = document.figures.get(figure);
-            let own = row
-                .notes
-                .iter()
-                .filter_map(|note| note.split_once(": "))
-                .find(|(names, _)| names.split(", ").any(|it| it == figure));
-            let cause = own.map(|(_, why)| why).or(value.is_none().then_some("it divides by zero"));
+            let cause = row.reason_for(figure).or(value.is_none().then_some("it divides by zero"));
             add(
                 figure,
                 value,
                 note.map(|it| &it.unit[..]),
-                row.origin.get(figure).map(String::as_str),
+                row.origin.get(figure).map(OpenEnum::name),
                 cause,
             );
         }
         row.vector_width
-            .as_deref()
-            .inspect(|&width| add("(vector width)", None, None, None, Some(width)));
+            .as_ref()
+            .inspect(|&width| add("(vector width)", None, None, None, Some(width.name())));
         row.ceilings
             .iter()
             .for_each(|it| add("(ceiling)", Some(it.reached), Some("%"), None, Some(&it.name)));
@@ -63,9 +58,12 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
         });
     }
     for warning in &document.warnings {
-        let mut row = vec![Cell::Empty; HEADER.len()];
-        (row[7], row[11]) = (Cell::text("(warning)"), Cell::text(warning));
-        rows.push(row);
+        let cell = |column| match column {
+            "figure" => Cell::text("(warning)"),
+            "text" => Cell::text(warning),
+            _ => Cell::Empty,
+        };
+        rows.push(HEADER.map(cell).to_vec());
     }
     rows
 }

@@ -1,19 +1,26 @@
-//! `eaves report`: a program's hot loops on this machine's roofline.
+//! `eaves report`: shows a program's hot loops on the roofline, as text, a web page, JSON or CSV.
 
 mod csv;
+mod format;
 mod html;
-mod run;
 mod text;
-mod words;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use eaves_launch::Linkage;
-use eaves_report::{Ceilings, Document};
+use anyhow::bail;
+use eaves_count::Plan;
+use eaves_launch::Program;
+use eaves_report::Document;
+use eaves_result::Problem;
+use eaves_run::report::{Hooks, Request};
 
-use crate::output::{Destination, OutputArgs, Report, Stream, print_warnings};
-use crate::render::{Cell, Look};
+use crate::commands::machine;
+use crate::output::{
+    Destination, OutputArgs, Report, Stream, print_error, print_warning, print_warnings,
+};
+use crate::render::{Cell, Look, lossy};
 use crate::same_file::{refuse_file_of, refuse_same_file};
 use eaves_options::CacheArgs;
 use eaves_options::PlacementArgs;
@@ -47,10 +54,10 @@ pub struct Args {
 }
 
 #[derive(serde::Serialize)]
-struct Shown {
+struct Rendered {
     #[serde(flatten)]
     document: Document,
-    /// Where the web page went.
+    /// The file that the web page is written to.
     #[serde(skip)]
     page: Option<PathBuf>,
 }
@@ -77,10 +84,13 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     args.refuse_to_replace_inputs()?;
     match &args.result {
         Some(path) if crate::job::show_saved(path, &args.output)? => return Ok(0),
-        Some(path) if path.is_dir() => anyhow::bail!(
-            "{0} is a directory\n  fix: for the results of a job's ranks, `eaves merge {0} -o job.html`",
-            path.display()
-        ),
+        Some(path) if path.is_dir() => bail!(Problem::new(
+            format!("{} is a directory", path.display()),
+            format!(
+                "for the results of a job's ranks, `eaves merge {} -o job.html`",
+                path.display()
+            ),
+        )),
         Some(_) => {}
         None => eaves_run::rank::refuse_second_run("a report")?,
     }
@@ -93,8 +103,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         args.save.as_deref().map(|path| OutputArgs::json_file(path).open(stream)).transpose()?;
 
     let (mut document, status) = match &args.result {
-        Some(path) => (load(path, &args.caches)?, 0),
-        None => run::twice(&args)?,
+        Some(path) => (eaves_run::report::open(path, args.caches.machine_file()?.as_ref())?, 0),
+        None => {
+            let outcome = run_program(&args)?;
+            (outcome.document, outcome.status)
+        }
     };
     if args.no_source {
         document
@@ -103,55 +116,47 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             .filter_map(|row| row.place.as_mut())
             .for_each(|it| it.source.clear());
     }
-    let shown = Shown { document, page };
+    let rendered = Rendered { document, page };
     if !output.is_seen() {
-        print_warnings(&shown.document.warnings);
+        print_warnings(&rendered.document.warnings);
     }
     let _held = crate::output::hold_signals();
-    // Each is tried, so that one failure does not lose the runs.
+    // Every output is attempted, so that one failure does not lose the result of both runs.
     let written = [
-        saved.map_or(Ok(()), |file| file.write(&shown)),
-        page_file.map_or(Ok(()), |file| Ok(file.write(html::page(&shown.document).as_bytes())?)),
-        output.write(&shown),
+        saved.map_or(Ok(()), |file| file.write(&rendered)),
+        page_file.map_or(Ok(()), |file| Ok(file.write(html::page(&rendered.document).as_bytes())?)),
+        output.write(&rendered),
     ];
     written.into_iter().collect::<anyhow::Result<()>>().map(|()| status)
 }
 
-/// This host's ceilings are never assumed, since the result may be another's.
-fn load(path: &Path, caches: &CacheArgs) -> anyhow::Result<Document> {
-    let machine = caches.machine_file()?;
-    let mut document = Document::load(path).map_err(|error| {
-        let program = eaves_launch::Program::find(&[path.into()]);
-        match program.is_ok_and(|program| program.linkage() != Linkage::Foreign) {
-            true => anyhow::anyhow!(
-                "{0} is a program, and not a saved result\n  fix: eaves report -- {0}",
-                path.display()
-            ),
-            false if is_source(path) => anyhow::anyhow!(
-                "{} is source code, and not a saved result\n  fix: put the command that runs it after --, as in `eaves report -- ./app`",
-                path.display()
-            ),
-            false => error.into(),
-        }
-    })?;
-    if document.has_counts_only() {
-        let ceilings = machine.map(|machine| Ceilings::new(machine, document.simulation.as_ref()));
-        document.complete_regions(ceilings.as_ref());
-    } else if machine.is_some() {
-        anyhow::bail!(
-            "{} has its ceilings already\n  fix: leave --machine out, or run the program again with it",
-            path.display()
-        );
+fn run_program(args: &Args) -> anyhow::Result<eaves_run::report::Outcome> {
+    if args.placement.is_audited() {
+        bail!(Problem::new(
+            "a report already shows the placement",
+            "for the audit, use `eaves pin --audit`"
+        ));
     }
-    Ok(document)
+    let request = Request {
+        pinning: args.placement.plan(&print_warning)?,
+        program: Program::find(&args.command)?,
+        command: lossy(&args.command),
+        caches: args.caches.settings()?.caches,
+        machine: args.caches.machine_file()?,
+        with_source: !args.no_source,
+    };
+    let hooks = Hooks {
+        host_machine: &|cores| machine::for_this_host(cores, Duration::ZERO),
+        raised_machine: &machine::after_rises,
+        prepare: &|program: &mut Program, plan: &Plan| {
+            eaves_likwid::library::adopt(program, std::slice::from_ref(plan))
+        },
+        progress: &|message| print_error(&format!("eaves: {message}\n")),
+    };
+    eaves_run::report::run(request, hooks)
 }
 
-fn is_source(path: &Path) -> bool {
-    let extensions = ["c", "cc", "cpp", "f", "f90", "jl", "py", "rs", "sh"];
-    path.is_file() && extensions.into_iter().any(|it| eaves_text::has_extension(path, it))
-}
-
-impl Report for Shown {
+impl Report for Rendered {
     fn text(&self, look: &Look) -> String {
         text::summary(&self.document, self.page.as_deref(), look)
     }
@@ -159,4 +164,10 @@ impl Report for Shown {
     fn csv(&self) -> Vec<Vec<Cell>> {
         csv::rows(&self.document)
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    use crate::output::schema::{MaybeRanked, check};
+    check::<MaybeRanked<Document>>("report", "eaves report");
 }

@@ -1,21 +1,22 @@
-//! The summary in the terminal.
+//! Renders the summary of a report for the terminal.
 
 use std::path::Path;
 
-use eaves_report::{Document, Row};
+use eaves_report::{Document, LEVELS, Row, level_figure, level_label};
+use eaves_result::Level;
 use indexmap::IndexSet;
 
-use super::words::{self, figure, scaled};
+use super::format::{self, OriginNote, figure, scaled};
 use crate::render::{Align, Look, Table, Tone, printable};
 
-const MOST_LOOPS: usize = 10;
-const MOST_REGIONS: usize = 20;
-/// In percent of the time.
-const LEAST_SHARE: f64 = 1.0;
+const MAX_LOOPS: usize = 10;
+const MAX_REGIONS: usize = 20;
+/// The percentage of the time that a loop needs to be listed. The hottest loop always is.
+const MIN_TIME_SHARE: f64 = 1.0;
 const NAME_COLUMNS: usize = 36;
 
 pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String {
-    let title = printable(&format!("Report on `{}`", words::command(document)));
+    let title = printable(&format!("Report on `{}`", format::command(document)));
     let ending = document.exit.map_or(String::new(), |exit| format!(": {exit}"));
     let mut text = format!("\n{}{ending}\n", look.paint(Tone::Heading, &title));
     for warning in &document.warnings {
@@ -23,11 +24,11 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
     }
 
     let is_hot = |&(index, row): &(usize, &Row)| {
-        index == 0 || row.value("time_share").is_some_and(|it| it >= LEAST_SHARE)
+        index == 0 || row.value("time_share").is_some_and(|it| it >= MIN_TIME_SHARE)
     };
-    let loops = document.loops.iter().enumerate().take_while(is_hot).take(MOST_LOOPS);
+    let loops = document.loops.iter().enumerate().take_while(is_hot).take(MAX_LOOPS);
     let loops: Vec<_> = loops.map(|(index, row)| ((index + 1).to_string(), row)).collect();
-    let regions = document.regions.iter().take(MOST_REGIONS).enumerate();
+    let regions = document.regions.iter().take(MAX_REGIONS).enumerate();
     let regions: Vec<_> = regions.map(|(index, row)| (format!("R{index}"), row)).collect();
     for (heading, time, rows) in
         [("Hot loops", "time_share", &loops), ("Regions", document.region_time(), &regions)]
@@ -38,7 +39,7 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
             text += &verdicts(rows, look);
         }
     }
-    if let Some(more) = document.regions.len().checked_sub(MOST_REGIONS).filter(|&more| more != 0) {
+    if let Some(more) = document.regions.len().checked_sub(MAX_REGIONS).filter(|&more| more != 0) {
         text += &format!("  and {more} more\n");
     }
 
@@ -48,22 +49,19 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
             text += &look.paragraph(Tone::Plain, &format!("traffic of {label}: "), &traffic);
         }
     }
-    let modelled = loops.iter().find_map(|(label, row)| Some((label, words::model_command(row)?)));
+    let modelled = loops.iter().find_map(|(label, row)| Some((label, format::model_command(row)?)));
     if let Some((label, command)) = modelled {
         text += &look.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
     }
     let lacks_lines = |row: &Row| row.place.as_ref().is_some_and(|it| it.file.is_none());
     if loops.first().is_some_and(|(_, row)| lacks_lines(row)) {
-        text += &look.paragraph(Tone::Faint, "source of 1: ", words::NO_LINES);
+        text += &look.paragraph(Tone::Faint, "source of 1: ", format::NO_LINES);
     }
-    for (origin, sentence) in words::origins(document) {
-        text += &look.paragraph(Tone::Faint, &format!("{origin}: "), &sentence);
+    for OriginNote { label, text: sentence } in format::origins(document) {
+        text += &look.paragraph(Tone::Faint, &format!("{label}: "), &sentence);
     }
-    let notes = loops.iter().chain(&regions).flat_map(|(_, row)| &row.notes);
-    for note in notes
-        .map(|note| note.split_once(": ").map_or(&note[..], |(_, why)| why))
-        .collect::<IndexSet<_>>()
-    {
+    let reasons = loops.iter().chain(&regions).flat_map(|(_, row)| row.reasons());
+    for note in reasons.collect::<IndexSet<_>>() {
         text += &look.paragraph(Tone::Warning, "n/a: ", note);
     }
     text + &match page {
@@ -84,7 +82,7 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
         ["", "time", "GFLOP/s", "mem GB/s", "width", "nearest ceiling", "left", "where"],
     );
     for (label, row) in rows {
-        let name = short_name(row) + words::title_suffix(row);
+        let name = short_name(row) + format::title_suffix(row);
         let location = row
             .location()
             .filter(|it| *it != row.name)
@@ -96,8 +94,8 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
                 figure(document, row, time),
                 scaled(row, "flop_rate", 1e9),
                 scaled(row, "mem_bandwidth", 1e9),
-                words::width(row),
-                words::nearest_ceiling(row),
+                format::width(row),
+                format::nearest_ceiling(row),
                 figure(document, row, "speedup_left"),
                 name + &location,
             ],
@@ -111,10 +109,10 @@ fn short_name(row: &Row) -> String {
     if !is_function || row.name.chars().count() <= NAME_COLUMNS {
         return row.name.clone();
     }
-    shortened(&words::brief_name(&row.name))
+    shortened(&format::brief_name(&row.name))
 }
 
-/// The outer modules and namespaces go first, and then the end.
+/// Shortens a name by dropping its outer modules and namespaces, or else by cutting off its end.
 fn shortened(name: &str) -> String {
     let inner = name.match_indices("::").map(|(at, separator)| &name[at + separator.len()..]);
     let mut tails = [name].into_iter().chain(inner);
@@ -125,10 +123,11 @@ fn shortened(name: &str) -> String {
     }
 }
 
-/// A region's bytes by level, where hardware has counted them too or no rate shows them.
+/// Lists a region's traffic by level, if hardware counted it too, or if the result is from `eaves stat`.
 fn traffic(document: &Document, row: &Row) -> Option<String> {
-    let level = |&(level, name): &(&str, &str)| {
-        let [measured, own] = ["measured_", ""].map(|it| format!("{it}{level}_bytes"));
+    let level = |level: Level| {
+        let (name, own) = (level_label(level), level_figure(level, "bytes"));
+        let measured = format!("measured_{own}");
         let with_origin = |name: &String| {
             row.value(name).and(Some(format!(
                 "{} {}",
@@ -142,7 +141,8 @@ fn traffic(document: &Document, row: &Row) -> Option<String> {
             (measured, _) => Some(format!("{name} {}", measured?)),
         }
     };
-    let levels: Vec<_> = eaves_report::LEVELS[1..].iter().filter_map(level).collect();
+    let levels: Vec<_> =
+        LEVELS.into_iter().filter(|&level| level != Level::Cache(1)).filter_map(level).collect();
     (!levels.is_empty()).then(|| levels.join("; "))
 }
 

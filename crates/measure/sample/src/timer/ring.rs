@@ -11,12 +11,12 @@ use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use perf_event_open_sys::{bindings as perf, ioctls};
 
-/// Within what the kernel lets any user lock for each CPU.
+/// The size of a ring's data. It is within what the kernel lets any user lock for each CPU.
 pub const DATA_BYTES: usize = 128 << 10;
 
 pub struct Ring {
     pub cpu: u32,
-    /// How records name the event.
+    /// The id by which records refer to the event.
     pub id: u64,
     event: File,
     start: NonNull<perf::perf_event_mmap_page>,
@@ -26,7 +26,7 @@ pub struct Ring {
 /// A second timer that writes into a ring, and is off until it is switched on.
 pub struct ExtraTimer(File);
 
-/// It follows the process's descendants too.
+/// Describes a CPU-clock event that the process's descendants inherit.
 fn timer(period_nanoseconds: u64) -> perf::perf_event_attr {
     let mut attributes = perf::perf_event_attr::default();
     attributes.size = size_of_val(&attributes) as u32;
@@ -44,7 +44,7 @@ fn timer(period_nanoseconds: u64) -> perf::perf_event_attr {
 
 fn open(mut attributes: perf::perf_event_attr, pid: u32, cpu: u32) -> io::Result<File> {
     let (open, flags) = (perf_event_open_sys::perf_event_open, perf::PERF_FLAG_FD_CLOEXEC.into());
-    // SAFETY: the attributes state their own size, and a new descriptor is ours.
+    // SAFETY: The attributes state their own size, and nothing else owns the new descriptor.
     unsafe {
         let descriptor =
             Errno::result(open(&raw mut attributes, pid as i32, cpu as i32, -1, flags))?;
@@ -55,21 +55,21 @@ fn open(mut attributes: perf::perf_event_attr, pid: u32, cpu: u32) -> io::Result
 impl ExtraTimer {
     pub fn open(pid: u32, ring: &Ring, period_nanoseconds: u64) -> io::Result<Self> {
         let event = open(timer(period_nanoseconds), pid, ring.cpu)?;
-        // SAFETY: no memory is involved.
+        // SAFETY: The descriptors are open, and this ioctl takes no pointer.
         Errno::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), ring.event.as_raw_fd()) })?;
         Ok(Self(event))
     }
 
-    /// In every thread at once.
+    /// Enables or disables the timer in every thread at once.
     pub fn switch(&self, is_on: bool) {
         let request = if is_on { ioctls::ENABLE } else { ioctls::DISABLE };
-        // SAFETY: no memory is involved.
+        // SAFETY: The descriptors are open, and this ioctl takes no pointer.
         unsafe { request(self.0.as_raw_fd(), 0) };
     }
 }
 
 impl Ring {
-    /// The event starts at the process's `exec`.
+    /// Opens an event that starts when the process calls `exec`.
     pub fn open(pid: u32, cpu: u32, period_nanoseconds: u64) -> io::Result<Self> {
         let mut attributes = timer(period_nanoseconds);
         attributes.set_enable_on_exec(1);
@@ -78,7 +78,7 @@ impl Ring {
         attributes.set_task(1);
         attributes.set_context_switch(1);
         let (event, mut id) = (open(attributes, pid, cpu)?, 0);
-        // SAFETY: the kernel writes one id, and the mapping is new, at an address of its choice.
+        // SAFETY: The kernel writes one u64 to `id`, and chooses an unused address for the mapping.
         unsafe {
             Errno::result(ioctls::ID(event.as_raw_fd(), &raw mut id))?;
             let page_bytes = libc::sysconf(libc::_SC_PAGESIZE) as usize;
@@ -89,9 +89,9 @@ impl Ring {
         }
     }
 
-    /// The whole records that have come since the last call.
+    /// Removes and returns the records that have arrived since the last call.
     pub fn take(&mut self) -> Vec<u8> {
-        // SAFETY: the first page has the two positions, and the data follow it. The kernel leaves
+        // SAFETY: The first page holds head and tail, and the data follow it. The kernel leaves
         // what lies between tail and head alone until the tail moves.
         unsafe {
             let page = self.start.as_ptr();
@@ -114,7 +114,7 @@ impl Ring {
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        // SAFETY: nothing borrows the mapping.
+        // SAFETY: This is the mapping that `open` made, and nothing borrows it.
         let _ = unsafe { munmap(self.start.cast(), self.page_bytes + DATA_BYTES) };
     }
 }

@@ -1,10 +1,9 @@
-//! Made-up runs, from the kernel's records to the samples' times. Times are in microseconds.
+//! Tests that turn synthetic kernel records into sampled times. Times are in microseconds.
 
-use super::SHORT_PERIOD_NANOSECONDS;
 use super::records::{Event, Record};
-use super::tracker::Tracker;
+use super::tracker::{SHORT_PERIOD_NANOSECONDS, Tracker};
 use crate::maps::Mapping;
-use crate::{Samples, Spot};
+use crate::samples::{Location, Samples};
 
 const PERIOD: u64 = 500;
 const WORK: u64 = 0x1000;
@@ -18,21 +17,21 @@ struct Run {
 }
 
 impl Run {
-    fn note(&mut self, time: u64, cpu: u32, tid: u32, event: Event) {
+    fn record(&mut self, time: u64, cpu: u32, tid: u32, event: Event) {
         self.records.push(Record { time: 1000 * time, cpu, pid: 1, tid, event });
     }
 
     fn sample(&mut self, time: u64, cpu: u32, tid: u32, address: u64) {
-        self.note(time, cpu, tid, Event::Sample { address, nanoseconds: 1000 * PERIOD });
+        self.record(time, cpu, tid, Event::Sample { address, nanoseconds: 1000 * PERIOD });
     }
 
-    /// A thread's whole life. `address` gives where it is at a time.
+    /// Records a thread's whole life. `address` gives its instruction pointer at a time.
     fn thread(&mut self, tid: u32, cpu: u32, life: std::ops::Range<u64>, address: fn(u64) -> u64) {
-        self.note(life.start, cpu, tid, Event::SwitchIn);
+        self.record(life.start, cpu, tid, Event::SwitchIn);
         for time in life.clone().step_by(PERIOD as usize).skip(1) {
             self.sample(time, cpu, tid, address(time));
         }
-        self.note(life.end, cpu, tid, Event::Exit);
+        self.record(life.end, cpu, tid, Event::Exit);
         self.user_microseconds += life.end - life.start;
     }
 
@@ -51,10 +50,12 @@ impl Run {
 
 /// The CPU time and the elapsed time at an address, in milliseconds.
 fn milliseconds(samples: &Samples, offset: u64) -> [u64; 2] {
-    let hits =
-        samples.hits.iter().filter(|((spot, _), _)| *spot == Spot::InFile { file: 0, offset });
+    let times = samples
+        .times
+        .iter()
+        .filter(|((location, _), _)| *location == Location::InFile { file: 0, offset });
     let sums =
-        hits.fold([0.0; 2], |[cpu, wall], (_, it)| [cpu + it.cpu_seconds, wall + it.wall_seconds]);
+        times.fold([0.0; 2], |[cpu, wall], (_, it)| [cpu + it.cpu_seconds, wall + it.wall_seconds]);
     sums.map(|seconds| (seconds * 1e3).round() as u64)
 }
 
@@ -97,25 +98,25 @@ fn the_time_of_threads_without_a_sample_goes_to_no_other() {
     });
     let samples = run.finish();
     assert_eq!(milliseconds(&samples, ELSEWHERE)[0], 100);
-    assert!((samples.unplaced_seconds - 0.06).abs() < 1e-9);
+    assert!((samples.unattributed_seconds - 0.06).abs() < 1e-9);
 }
 
 #[test]
 fn the_short_timer_tells_where_brief_threads_spend_their_time() {
     let mut run = Run::default();
-    // The usual timer meets each thread once, in the second half of its work.
+    // The usual timer samples each thread once, in the second half of its work.
     let address = |time| if time % 1000 <= 410 { WORK } else { ELSEWHERE };
     for turn in 0..400 {
         let (tid, start) = (10 + turn, u64::from(turn) * 1000);
         run.thread(tid, 1, start..start + 821, address);
         for time in (start..start + 821).step_by(41).skip(1).filter(|_| turn % 8 == 0) {
             let nanoseconds = SHORT_PERIOD_NANOSECONDS;
-            run.note(time, 1, tid, Event::Sample { address: address(time), nanoseconds });
+            run.record(time, 1, tid, Event::Sample { address: address(time), nanoseconds });
         }
     }
     let samples = run.finish();
     assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[164; 2]; 2]);
-    assert_eq!(samples.uneven_seconds, 0.0);
+    assert_eq!(samples.biased_seconds, 0.0);
 }
 
 #[test]
@@ -124,21 +125,21 @@ fn throttled_time_goes_to_the_code_that_was_throttled() {
     run.thread(10, 0, 0..100_100, |_| ELSEWHERE);
     // The kernel allows one sample in each tick of 4 ms.
     for tick in (200_000..600_000).step_by(4000) {
-        run.note(tick, 0, 11, Event::Unthrottle);
-        run.note(tick + PERIOD, 0, 11, Event::Throttle);
+        run.record(tick, 0, 11, Event::Unthrottle);
+        run.record(tick + PERIOD, 0, 11, Event::Throttle);
         run.sample(tick + PERIOD, 0, 11, WORK);
     }
-    run.note(600_000, 0, 11, Event::Exit);
+    run.record(600_000, 0, 11, Event::Exit);
     run.user_microseconds += 400_000;
     // This thread is nearly always in the kernel, so its first sample of each tick comes late.
     for tick in (600_000..1_000_000).step_by(4000) {
-        run.note(tick, 0, 12, Event::Unthrottle);
-        run.note(tick + 3 * PERIOD, 0, 12, Event::Throttle);
+        run.record(tick, 0, 12, Event::Unthrottle);
+        run.record(tick + 3 * PERIOD, 0, 12, Event::Throttle);
         run.sample(tick + 3 * PERIOD, 0, 12, 0);
         run.user_microseconds += PERIOD;
         run.kernel_microseconds += 4000 - PERIOD;
     }
-    run.note(1_000_000, 0, 12, Event::Exit);
+    run.record(1_000_000, 0, 12, Event::Exit);
     let samples = run.finish();
     assert_eq!([WORK, ELSEWHERE].map(|it| milliseconds(&samples, it)), [[400; 2], [100; 2]]);
 }
@@ -148,7 +149,7 @@ fn lost_samples_are_made_up_for() {
     let mut run = Run::default();
     run.thread(10, 0, 0..200_100, |_| WORK);
     run.records.retain(|record| !(50_000_001..100_000_001).contains(&record.time));
-    run.note(100_000, 0, 10, Event::Lost);
+    run.record(100_000, 0, 10, Event::Lost);
     let samples = run.finish();
     assert_eq!(milliseconds(&samples, WORK), [200; 2]);
     assert!((samples.lost_seconds - 0.05).abs() < 1e-9);

@@ -1,49 +1,57 @@
-//! Follows the records in order of time: which thread is on which CPU, and what is mapped.
+//! Replays the kernel's records in time order, to track which thread is on each CPU and what is mapped.
 
 use std::collections::{BTreeMap, HashMap};
 
+use eaves_profile::SamplingMethod;
+
 use super::records::{Event, Record};
-use super::{PERIOD_NANOSECONDS, SHORT_PERIOD_NANOSECONDS};
 use crate::collector::{Collector, Sample};
 use crate::maps::Maps;
-use crate::reconcile::{BRIEF_SECONDS, Sampled, Unseen};
-use crate::{Method, Spot};
+use crate::reconcile::{BRIEF_SECONDS, RawSamples, UnsampledThreads};
+use crate::samples::Location;
 
-/// With this many samples, the short timer's take the place of the usual one's in brief threads.
-const LEAST_SHORT_SAMPLES: u64 = 100;
-/// With fewer periods of CPU time, a thread may have no sample; and with fewer than the second, its
-/// samples favour some parts of its work.
-const PERIODS_TO_REACH: f64 = 2.0;
-const PERIODS_TO_COVER: f64 = 8.0;
+/// The sampling period. Both periods are prime, so that they do not alias with the program's own.
+pub const PERIOD_NANOSECONDS: u64 = 499_979;
+/// The period of a second timer, for brief threads. A thread's timer starts with the thread, so the
+/// usual period would sample such threads at the same few points of their work, or never.
+pub const SHORT_PERIOD_NANOSECONDS: u64 = 41_011;
+/// Once the short-period timer has this many samples, they replace the usual ones in brief threads.
+const MIN_SHORT_SAMPLES: u64 = 100;
+/// A thread with fewer periods of CPU time than this may have no sample.
+const PERIODS_FOR_A_SAMPLE: f64 = 2.0;
+/// With fewer periods than this, a thread's samples favour some parts of its work.
+const PERIODS_FOR_NO_BIAS: f64 = 8.0;
 
 #[derive(Default)]
 pub struct Tracker {
     pub collector: Collector,
-    /// The short timer's samples of brief threads.
+    /// The short-period timer's samples of brief threads.
     short: Collector,
-    /// The CPU time of each brief thread that has ended, and their sum.
+    /// The CPU time of each brief thread that has ended.
     brief: HashMap<u32, f64>,
+    /// The total CPU time of those threads.
     pub brief_seconds: f64,
     pub on_cpu_seconds: f64,
     maps: HashMap<u32, Maps>,
-    /// By CPU.
+    /// The thread that is on each CPU.
     running: BTreeMap<u32, Running>,
-    /// By CPU, the time of its last record.
-    heard: HashMap<u32, u64>,
+    /// The time of each CPU's last record.
+    last_record_time: HashMap<u32, u64>,
     /// The unthrottled CPU time of each thread that has not ended.
-    living: HashMap<u32, f64>,
+    live_seconds: HashMap<u32, f64>,
     lost_seconds: f64,
 }
 
 struct Running {
     tid: u32,
-    /// Its time is accounted for until then.
+    /// The moment up to which its CPU time has been added.
     since: u64,
     is_throttled: bool,
-    last_spot: Option<Spot>,
+    last_location: Option<Location>,
     /// When the period of its next sample began.
     period_start: u64,
-    /// Whether its last sample came at the end of the first period. None comes in the kernel.
+    /// Whether its last sample came at the end of the first period. No sample is taken in the
+    /// kernel, so a late one shows that it spent time there.
     was_prompt: bool,
 }
 
@@ -53,30 +61,30 @@ fn seconds(nanoseconds: u64) -> f64 {
 
 impl Tracker {
     pub fn apply(&mut self, Record { time, cpu, pid, tid, event }: Record) {
-        let heard = self.heard.insert(cpu, time).unwrap_or(time);
+        let previous = self.last_record_time.insert(cpu, time).unwrap_or(time);
         if event == Event::Lost {
-            self.lost_seconds += seconds(time.saturating_sub(heard));
+            self.lost_seconds += seconds(time.saturating_sub(previous));
             self.running.remove(&cpu);
         }
-        // Every record shows its thread to be running, also where its switch was not seen.
+        // Every record shows its thread to be running, even if its context switch was not seen.
         let new = Running {
             tid,
             since: time,
             is_throttled: false,
-            last_spot: None,
+            last_location: None,
             period_start: time,
             was_prompt: false,
         };
         let mut running = self.running.remove(&cpu).filter(|it| it.tid == tid).unwrap_or(new);
         let ran = seconds(time.saturating_sub(std::mem::replace(&mut running.since, time)));
         self.on_cpu_seconds += ran;
-        let throttled = running.last_spot.filter(|_| running.is_throttled);
-        match throttled.and_then(|spot| self.collector.accounts.get_mut(&(spot, tid))) {
-            Some(account) => {
-                account.throttled_seconds += ran;
-                account.throttled_user_seconds += if running.was_prompt { ran } else { 0.0 };
+        let throttled = running.last_location.filter(|_| running.is_throttled);
+        match throttled.and_then(|location| self.collector.sums.get_mut(&(location, tid))) {
+            Some(sum) => {
+                sum.throttled_seconds += ran;
+                sum.throttled_user_seconds += if running.was_prompt { ran } else { 0.0 };
             }
-            None => *self.living.entry(tid).or_default() += ran,
+            None => *self.live_seconds.entry(tid).or_default() += ran,
         }
         match event {
             Event::Map(mapping) => self.maps.entry(pid).or_default().add(mapping),
@@ -86,16 +94,17 @@ impl Tracker {
                 self.maps.insert(child, inherited);
             }
             Event::Sample { address, nanoseconds } => {
-                let spot = self.maps.get(&pid).and_then(|maps| maps.spot(address));
-                let spot = spot.unwrap_or(Spot::Generated);
-                let sample = Sample { seconds: seconds(nanoseconds), pid, tid, cpu, spot };
+                let location = self.maps.get(&pid).and_then(|maps| maps.location(address));
+                let location = location.unwrap_or(Location::Generated);
+                let sample = Sample { seconds: seconds(nanoseconds), pid, tid, cpu, location };
                 let others = self.running.values().map(|it| it.tid);
                 if nanoseconds != SHORT_PERIOD_NANOSECONDS {
                     let start = std::mem::replace(&mut running.period_start, time);
                     running.was_prompt = time.saturating_sub(start) < nanoseconds * 3 / 2;
-                    running.last_spot = Some(spot);
+                    running.last_location = Some(location);
                     self.collector.add(sample, others);
-                } else if self.living.get(&tid).is_some_and(|&on_cpu| on_cpu < BRIEF_SECONDS) {
+                } else if self.live_seconds.get(&tid).is_some_and(|&on_cpu| on_cpu < BRIEF_SECONDS)
+                {
                     self.short.add(sample, others);
                 }
             }
@@ -109,47 +118,52 @@ impl Tracker {
     }
 
     fn end(&mut self, tid: u32) {
-        let on_cpu = self.living.remove(&tid).unwrap_or(0.0);
+        let on_cpu = self.live_seconds.remove(&tid).unwrap_or(0.0);
         if on_cpu < BRIEF_SECONDS {
             *self.brief.entry(tid).or_default() += on_cpu;
             self.brief_seconds += on_cpu;
         }
-        // Its timer on each CPU has run for a part of a period. More is time in the kernel.
+        // Its timer on each CPU has run for part of a period. Any further time was spent in the kernel.
         if let Some(thread) = self.collector.threads.get_mut(&tid) {
-            let most = seconds(PERIOD_NANOSECONDS) * thread.seconds_by_cpu.len() as f64;
-            thread.tail_seconds += (on_cpu - thread.seconds()).clamp(0.0, most);
+            let limit = seconds(PERIOD_NANOSECONDS) * thread.seconds_by_cpu.len() as f64;
+            thread.tail_seconds += (on_cpu - thread.seconds()).clamp(0.0, limit);
         }
     }
 
-    pub fn finish(mut self) -> Sampled {
-        self.living.keys().copied().collect::<Vec<_>>().into_iter().for_each(|tid| self.end(tid));
+    pub fn finish(mut self) -> RawSamples {
+        self.live_seconds
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|tid| self.end(tid));
         let Self { mut collector, mut short, brief, .. } = self;
         short.retain(|tid| brief.contains_key(&tid));
-        let samples: u64 = short.accounts.values().map(|account| account.hit.samples).sum();
+        let samples: u64 = short.sums.values().map(|sum| sum.time.samples).sum();
         let mut period = seconds(PERIOD_NANOSECONDS);
-        if samples >= LEAST_SHORT_SAMPLES {
+        if samples >= MIN_SHORT_SAMPLES {
             period = seconds(SHORT_PERIOD_NANOSECONDS);
             collector.retain(|tid| !brief.contains_key(&tid));
-            collector.accounts.extend(short.accounts);
+            collector.sums.extend(short.sums);
             collector.threads.extend(short.threads);
         }
-        let (mut unseen, mut uneven_seconds) = (Unseen::default(), 0.0);
+        let (mut unsampled, mut biased_seconds) = (UnsampledThreads::default(), 0.0);
         for (tid, &on_cpu) in &brief {
             let thread = collector.threads.get_mut(tid);
             let own = thread.map_or(0.0, |thread| {
-                thread.stands_in = true;
+                thread.is_representative = true;
                 thread.seconds() + thread.tail_seconds
             });
-            unseen.seconds += (on_cpu - own).max(0.0);
-            let is_out_of_reach = own == 0.0 && on_cpu < PERIODS_TO_REACH * period;
-            unseen.out_of_reach_seconds += if is_out_of_reach { on_cpu } else { 0.0 };
-            uneven_seconds += if on_cpu < PERIODS_TO_COVER * period { on_cpu } else { 0.0 };
+            unsampled.seconds += (on_cpu - own).max(0.0);
+            let is_too_short = own == 0.0 && on_cpu < PERIODS_FOR_A_SAMPLE * period;
+            unsampled.too_short_seconds += if is_too_short { on_cpu } else { 0.0 };
+            biased_seconds += if on_cpu < PERIODS_FOR_NO_BIAS * period { on_cpu } else { 0.0 };
         }
-        Sampled {
-            method: Method::Timer,
+        RawSamples {
+            method: SamplingMethod::Timer,
             collector,
-            unseen: Some(unseen),
-            uneven_seconds,
+            unsampled: Some(unsampled),
+            biased_seconds,
             lost_seconds: self.lost_seconds,
             on_cpu_seconds: self.on_cpu_seconds,
         }

@@ -1,17 +1,18 @@
-//! A card for each loop and region: its verdicts, its ceilings, all its figures, and its source.
+//! Renders a card for each loop and region, with its verdicts, ceilings, figures and source.
 
-use eaves_report::{Document, Place, Row};
+use eaves_report::{Document, Place, Row, Scope};
 use maud::{Markup, html};
 
-use super::{Entry, origin};
-use crate::commands::report::words::{self, amount, figure};
+use super::entry::{Entry, origin};
+use crate::commands::report::format::{self, amount, figure};
 
-/// Cards with less of the time, in percent, start closed.
-const OPEN_FROM: f64 = 5.0;
+/// The percentage of the time from which a loop's card starts open.
+const MIN_OPEN_SHARE: f64 = 5.0;
 
 pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) -> Markup {
     let is_open = |row: &Row| {
-        row.value("time_share").is_some_and(|it| it >= OPEN_FROM) && row.scope != "waiting"
+        row.value("time_share").is_some_and(|it| it >= MIN_OPEN_SHARE)
+            && row.scope != Scope::Waiting
     };
     html! {
         @for entry in loops { (card(document, entry, is_open(entry.row))) }
@@ -28,19 +29,19 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
     html! {
         details.card id=(id) data-entry=(id) open[is_open] {
             summary {
-                span.label { (label) } span.name { (words::title(row)) }
+                span.label { (label) } span.name { (format::title(row)) }
                 small.where { (row.location().unwrap_or_default()) } span.share { (figure(document, row, time)) }
             }
-            @for verdict in &row.verdicts { p.verdict data-kind=(verdict.kind) { strong { (verdict.title) } " " (verdict.text) } }
+            @for verdict in &row.verdicts { p.verdict data-kind=(verdict.kind.name()) { strong { (verdict.title) } " " (verdict.text) } }
             div.columns {
                 div {
                     @if let Some(place) = &row.place { (source(place)) }
-                    @if let Some(command) = words::model_command(row) { p.hint { "To predict it: " code { (command) } } }
+                    @if let Some(command) = format::model_command(row) { p.hint { "To predict it: " code { (command) } } }
                     @if !row.ceilings.is_empty() {
-                        table.ceilings { caption { "Share of each ceiling that it reaches" }
+                        table.ceilings { caption { "Share of each ceiling reached" }
                             @for ceiling in &row.ceilings { tr {
                                 th scope="row" { (ceiling.name) }
-                                td.number.bar data-level=(ceiling.kind) style={ "--share:" (ceiling.reached.clamp(0.0, 100.0).round()) "%" } { (amount(ceiling.reached, "%")) }
+                                td.number.bar data-level=(ceiling.kind.name()) style={ "--share:" (ceiling.reached.clamp(0.0, 100.0).round()) "%" } { (amount(ceiling.reached, "%")) }
                             } }
                         }
                     }
@@ -57,7 +58,7 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
     }
 }
 
-/// A page spells tabs out, as it does every control character.
+/// Expands tabs, which the page would otherwise show escaped, like every control character.
 fn without_tabs(line: &str) -> String {
     const TAB_WIDTH: usize = 4;
     let mut parts = line.split('\t');
@@ -74,7 +75,7 @@ fn source(place: &Place) -> Markup {
             @if let Some(file) = &place.file { code { (file) } br; }
             @for call in place.inlined_from.iter().rev() { "inlined into " code { (call) } br; }
             code { (place.module) } " at " code { (format!("{:#x}", place.address)) }
-            @if place.file.is_none() { br; (words::NO_LINES) }
+            @if place.file.is_none() { br; (format::NO_LINES) }
         }
         @if !place.source.is_empty() {
             div.scroll tabindex="0" role="group" aria-label="Source" { table.source {

@@ -1,38 +1,24 @@
-//! The report as one web page that needs no network, and no script to be read. The templates escape
-//! every text that they are given.
+//! Renders a report as one web page, which can be read offline and without JavaScript. The templates
+//! escape every text that they are given.
 
 mod cards;
+mod entry;
+mod layout;
 mod placement;
 mod roofline;
-mod spread;
 mod tables;
 
-use eaves_report::{Document, Row};
+use eaves_report::Document;
 use maud::{Markup, html};
 
-use super::words::{self, amount, figure};
+use self::entry::{entries, origin};
+use super::format::{self, amount, figure};
 use crate::render::web_page;
-
-/// A loop or a region, with the names that tie its point, its row and its card together.
-struct Entry<'a> {
-    id: String,
-    label: String,
-    row: &'a Row,
-}
-
-fn entries<'a>(rows: &'a [Row], stem: &str, prefix: &str, first: usize) -> Vec<Entry<'a>> {
-    let entry = |(number, row)| Entry {
-        id: format!("{stem}-{number}"),
-        label: format!("{prefix}{number}"),
-        row,
-    };
-    (first..).zip(rows).map(entry).collect()
-}
 
 pub fn page(document: &Document) -> String {
     let (loops, regions) =
         (entries(&document.loops, "loop", "", 1), entries(&document.regions, "region", "R", 0));
-    let command = words::command(document);
+    let command = format::command(document);
     let sections = [
         ("roofline", "Roofline", Some(roofline::section(document, &loops, &regions))),
         ("loops", "Hot loops", (!loops.is_empty()).then(|| tables::loops(document, &loops))),
@@ -84,9 +70,9 @@ fn key_figures(document: &Document) -> Markup {
     ];
     html! {
         dl.key {
-            @if let Some(exit) = document.exit { div { dt { "ending" } dd.failed[!exit.is_success()] { (exit) } } }
+            @if let Some(exit) = document.exit { div { dt { "exit" } dd.failed[!exit.is_success()] { (exit) } } }
             @if let Some(whole) = document.regions.first() {
-                @for (name, label) in names.iter().filter(|it| whole.total.values.contains_key(it.0)) {
+                @for (name, label) in names.iter().filter(|&&(name, _)| whole.total.values.contains_key(name)) {
                     div { dt { (label) } dd { (figure(document, whole, name)) " " (origin(whole, name)) } }
                 }
             }
@@ -97,14 +83,10 @@ fn key_figures(document: &Document) -> Markup {
     }
 }
 
-fn origin(row: &Row, figure: &str) -> Markup {
-    html! { @if let Some(origin) = row.origin.get(figure) { small.origin { (origin) } } }
-}
-
 fn origins(document: &Document) -> Markup {
     html! {
-        dl.origins { @for (origin, sentence) in words::origins(document) { dt { (origin) } dd { (sentence) } } }
-        p.hint { "A figure that is computed from others has the weakest of their origins. A card says why a figure is n/a." }
+        dl.origins { @for note in format::origins(document) { dt { (note.label) } dd { (note.text) } } }
+        p.hint { "A figure that is computed from others has the weakest of their origins. The details of a loop or region say why a figure is n/a." }
         details {
             summary { "What each figure means" }
             dl.origins {

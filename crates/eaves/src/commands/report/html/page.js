@@ -1,5 +1,5 @@
 "use strict";
-// Everything here is an extra: the page reads without it. It never makes markup from text.
+// This script is optional: the page can be read without it. It never builds markup from text.
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 const theme = document.getElementById("theme");
@@ -15,7 +15,7 @@ for (const choice of all(".charts fieldset")) {
   choice.addEventListener("change", (event) => (choice.parentElement.dataset.view = event.target.value));
 }
 
-// A loop's point, row and card light up together.
+// A loop's point, row and card are highlighted together.
 function highlight(event) {
   const entry = event.target.closest?.("[data-entry]")?.dataset.entry;
   all(".active").forEach((part) => part.classList.remove("active"));

@@ -1,39 +1,56 @@
-//! The sortable tables.
+//! Renders the sortable tables of loops, regions and functions.
 
 use eaves_report::{Document, Row};
+use eaves_result::Origin;
 use maud::{Markup, html};
 
-use super::Entry;
-use crate::commands::report::words::{self, figure, scaled};
+use super::entry::Entry;
+use crate::commands::report::format::{self, figure, scaled};
 
-/// A figure's column. With a scale, the unit is in the heading.
-type Column = (&'static str, &'static str, Option<f64>);
+/// A column that shows one figure.
+#[derive(Clone, Copy)]
+struct Column {
+    figure: &'static str,
+    title: &'static str,
+    /// The divisor of its values if the title names the unit. Otherwise each cell has its own unit.
+    scale: Option<f64>,
+}
 
-const TIME_SHARE: Column = ("time_share", "Time", None);
-const RATE: Column = ("flop_rate", "GFLOP/s", Some(1e9));
-const BANDWIDTH: Column = ("mem_bandwidth", "Memory GB/s", Some(1e9));
-const INTENSITY: Column = ("mem_intensity", "Memory FLOP/B", Some(1.0));
-const SPEEDUP: Column = ("speedup_left", "Speed-up left", None);
+impl Column {
+    const fn new(figure: &'static str, title: &'static str) -> Self {
+        Self { figure, title, scale: None }
+    }
+
+    const fn scaled(figure: &'static str, title: &'static str, scale: f64) -> Self {
+        Self { figure, title, scale: Some(scale) }
+    }
+}
+
+const TIME_SHARE: Column = Column::new("time_share", "Time");
+const RATE: Column = Column::scaled("flop_rate", "GFLOP/s", 1e9);
+const BANDWIDTH: Column = Column::scaled("mem_bandwidth", "Memory GB/s", 1e9);
+const INTENSITY: Column = Column::scaled("mem_intensity", "Memory FLOP/B", 1.0);
+const SPEEDUP: Column = Column::new("speedup_left", "Speed-up left");
 
 pub fn loops(document: &Document, loops: &[Entry<'_>]) -> Markup {
     html! {
-        p.hint { "A loop's figures leave out its inner loops and the functions that it calls. Select a heading to sort, and a name for the source." }
+        p.hint { "A loop's figures exclude its inner loops and the functions that it calls. Select a heading to sort by it, or a name to see the source." }
         (table(document, loops, &[TIME_SHARE, RATE, BANDWIDTH, INTENSITY]))
     }
 }
 
 pub fn regions(document: &Document, regions: &[Entry<'_>]) -> Markup {
     let mut columns = vec![
-        ("calls", "Calls", None),
-        (document.region_time(), "Time", None),
+        Column::new("calls", "Calls"),
+        Column::new(document.region_time(), "Time"),
         RATE,
         BANDWIDTH,
         INTENSITY,
     ];
     if document.figures.contains_key("measured_mem_bytes") {
         columns.extend([
-            ("mem_bytes", "Memory, simulated", None),
-            ("measured_mem_bytes", "Memory, measured", None),
+            Column::new("mem_bytes", "Memory, simulated"),
+            Column::new("measured_mem_bytes", "Memory, measured"),
         ]);
     }
     table(document, regions, &columns)
@@ -42,12 +59,12 @@ pub fn regions(document: &Document, regions: &[Entry<'_>]) -> Markup {
 pub fn functions(document: &Document) -> Markup {
     let columns = [
         TIME_SHARE,
-        ("flops", "Work", None),
+        Column::new("flops", "Work"),
         RATE,
-        ("l1_bytes", "L1", None),
-        ("l2_bytes", "L2", None),
-        ("l3_bytes", "L3", None),
-        ("mem_bytes", "Memory", None),
+        Column::new("l1_bytes", "L1"),
+        Column::new("l2_bytes", "L2"),
+        Column::new("l3_bytes", "L3"),
+        Column::new("mem_bytes", "Memory"),
     ];
     let rows = || document.functions.iter();
     html! {
@@ -72,10 +89,10 @@ fn table(document: &Document, entries: &[Entry<'_>], columns: &[Column]) -> Mark
             tbody { @for (index, Entry { id, label, row }) in entries.iter().enumerate() {
                 tr data-entry=(id) {
                     td.number data-key=(index) { (label) }
-                    th scope="row" data-key=(row.name) { a.name href={ "#" (id) } { (words::title(row)) } (location(row)) }
+                    th scope="row" data-key=(row.name) { a.name href={ "#" (id) } { (format::title(row)) } (location(row)) }
                     @for column in columns { (cell(document, row, column)) }
-                    td.tight { (words::width(row)) }
-                    td data-key=[row.ceilings.first().map(|it| it.reached)] { (words::nearest_ceiling(row)) }
+                    td.tight { (format::width(row)) }
+                    td data-key=[row.ceilings.first().map(|it| it.reached)] { (format::nearest_ceiling(row)) }
                     (cell(document, row, &SPEEDUP))
                     td { @for verdict in &row.verdicts { span.tag { (verdict.title) } " " } }
                 }
@@ -92,19 +109,23 @@ fn heading(title: &str, is_number: bool) -> Markup {
     html! { th.number[is_number] scope="col" { button type="button" { (title) } } }
 }
 
-/// With the origins that its figures have.
-fn figure_heading<'a>(rows: impl Iterator<Item = &'a Row>, &(name, title, _): &Column) -> Markup {
+/// Renders a column's heading, with the origins of its figures.
+fn figure_heading<'a>(
+    rows: impl Iterator<Item = &'a Row>,
+    &Column { figure: name, title, .. }: &Column,
+) -> Markup {
     let origins: indexmap::IndexSet<&str> = rows
-        .filter_map(|row| Some(&row.origin.get(name)?[..]))
-        .filter(|&it| it != "unavailable")
+        .filter_map(|row| row.origin.get(name))
+        .filter(|&origin| *origin != Origin::Unavailable)
+        .map(|origin| origin.name())
         .collect();
     html! { th.number scope="col" { button type="button" { (title) } small.origin { (origins.into_iter().collect::<Vec<_>>().join(", ")) } } }
 }
 
-fn cell(document: &Document, row: &Row, &(name, _, scale): &Column) -> Markup {
+fn cell(document: &Document, row: &Row, &Column { figure: name, scale, .. }: &Column) -> Markup {
     let bar = row
         .value(name)
-        .filter(|_| name == TIME_SHARE.0)
+        .filter(|_| name == TIME_SHARE.figure)
         .map(|share| format!("--share:{share:.1}%"));
     html! {
         td.number.bar[bar.is_some()] data-key=[row.value(name)] style=[bar] {

@@ -1,13 +1,15 @@
-//! Figures and rows in words, for the terminal and the web page alike.
+//! Formats a report's figures, names and explanations, for both the terminal and the web page.
 
-use eaves_report::{Document, Row};
+use eaves_profile::SamplingMethod;
+use eaves_report::{Document, Row, Scope};
+use eaves_result::Origin;
 
 use crate::render::{NA, NumberStyle};
 
 pub const NO_LINES: &str =
-    "It has no line information. Build with -g, or install its debugging symbols.";
+    "The code has no line information. Build with -g, or install its debug symbols.";
 
-/// With three significant digits, and a prefix where the unit takes one.
+/// Formats a value with three significant digits, and with an SI prefix if its unit takes one.
 pub fn amount(value: f64, unit: &str) -> String {
     const PREFIXES: [(f64, &str); 5] =
         [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
@@ -19,14 +21,14 @@ pub fn amount(value: f64, unit: &str) -> String {
         "s" if value != 0.0 && value < 1e-3 => (1e-6, "µ"),
         "s" if value != 0.0 && value < 1.0 => (1e-3, "m"),
         "B" | "B/s" | "FLOP" | "FLOP/s" => {
-            PREFIXES.into_iter().find(|it| value.abs() >= it.0).unwrap_or((1.0, ""))
+            PREFIXES.into_iter().find(|&(scale, _)| value.abs() >= scale).unwrap_or((1.0, ""))
         }
         _ => (1.0, ""),
     };
     format!("{} {prefix}{unit}", digits(value / scale)).trim_end().into()
 }
 
-/// Three significant ones. What is not zero never looks like it.
+/// Formats a number with three significant digits. Only zero is shown as 0.
 pub fn digits(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
@@ -35,7 +37,7 @@ pub fn digits(value: f64) -> String {
     }
 }
 
-/// A figure of a row with its unit. Empty where it does not apply to such a row.
+/// Formats a row's figure with its unit. The text is empty if the row has no such figure.
 pub fn figure(document: &Document, row: &Row, name: &str) -> String {
     let unit = document.figures.get(name).map_or("", |note| &note.unit);
     match row.total.values.get(name) {
@@ -45,7 +47,7 @@ pub fn figure(document: &Document, row: &Row, name: &str) -> String {
     }
 }
 
-/// The same as a bare number, for a column whose heading has the unit.
+/// Formats a row's figure as a bare number, for a column whose heading has the unit.
 pub fn scaled(row: &Row, name: &str, scale: f64) -> String {
     let value = row.total.values.get(name);
     value.map_or(String::new(), |value| value.map_or(NA.into(), |value| digits(value / scale)))
@@ -56,10 +58,10 @@ pub fn title(row: &Row) -> String {
 }
 
 pub fn title_suffix(row: &Row) -> &'static str {
-    if row.scope == "outside loops" { " (outside loops)" } else { "" }
+    if row.scope == Scope::OutsideLoops { " (outside loops)" } else { "" }
 }
 
-/// A function's name without its result, its parameters and the arguments of its templates.
+/// A function's name without its return type, parameters and template arguments.
 pub fn brief_name(name: &str) -> String {
     // These brackets are part of a name.
     if ["operator", "(anonymous", "{lambda"].iter().any(|part| name.contains(part))
@@ -82,10 +84,8 @@ pub fn brief_name(name: &str) -> String {
 }
 
 pub fn width(row: &Row) -> String {
-    match row.vector_width.as_deref() {
-        Some(bits @ ("128" | "256" | "512")) => format!("{bits}-bit"),
-        other => other.unwrap_or_default().into(),
-    }
+    let Some(width) = &row.vector_width else { return String::new() };
+    width.known().map_or(width.name(), |width| width.label()).into()
 }
 
 pub fn nearest_ceiling(row: &Row) -> String {
@@ -96,7 +96,7 @@ pub fn nearest_ceiling(row: &Row) -> String {
     }
 }
 
-/// The command as a shell would take it.
+/// Joins words into a command line, with quotes where a shell needs them.
 fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quoted = |word: &str| {
         let is_plain =
@@ -115,10 +115,12 @@ pub fn command(document: &Document) -> String {
 
 /// The command that would predict a loop's speed, if the loop is in C and does arithmetic.
 pub fn model_command(row: &Row) -> Option<String> {
-    let place =
-        row.place.as_ref().filter(|_| row.scope == "loop" && row.value("flops") > Some(0.0))?;
+    let place = row
+        .place
+        .as_ref()
+        .filter(|_| row.scope == Scope::Loop && row.value("flops") > Some(0.0))?;
     let file = place.file.as_deref().filter(|file| file.ends_with(".c"))?;
-    // A name must not be taken for an option.
+    // The file's name must not look like an option.
     let file = if file.starts_with('-') { format!("./{file}") } else { file.into() };
     let command = command_line(["eaves", "model", &file, "--line", &place.line?.to_string()]);
     Some(match row.value("cores").map(f64::round).filter(|&cores| cores > 1.0) {
@@ -127,13 +129,19 @@ pub fn model_command(row: &Row) -> Option<String> {
     })
 }
 
-/// Where each kind of figure is from: an origin, and a sentence.
-pub fn origins(document: &Document) -> Vec<(&'static str, String)> {
+/// An explanation of where one kind of figure comes from.
+pub struct OriginNote {
+    /// The name of an origin, or `ceilings`.
+    pub label: &'static str,
+    pub text: String,
+}
+
+pub fn origins(document: &Document) -> Vec<OriginNote> {
     let timing = document.timing.as_ref().map(|timing| {
         let samples = amount(timing.samples as f64, "");
         let (user, kernel) = (amount(timing.user_seconds, "s"), amount(timing.kernel_seconds, "s"));
-        let how = match timing.method.as_deref() {
-            Some("ptrace") => format!("{samples} samples by ptrace, as perf_event_open is refused"),
+        let how = match &timing.method {
+            Some(method) if *method == SamplingMethod::Ptrace => format!("{samples} samples by ptrace, as perf_event_open is refused"),
             Some(_) => format!("{samples} timer samples"),
             None => "no samples".into(),
         };
@@ -141,16 +149,17 @@ pub fn origins(document: &Document) -> Vec<(&'static str, String)> {
     });
     let exact = document.timing.as_ref().and(document.simulation.as_ref());
     let machine = document.machine.as_ref().map(|it| format!("{}; {}", it.name, it.origin));
-    let is_perturbed = |row: &Row| row.origin.get("seconds").is_some_and(|it| it == "perturbed");
+    let is_perturbed =
+        |row: &Row| row.origin.get("seconds").is_some_and(|it| *it == Origin::Perturbed);
     let perturbed = document.regions.iter().any(is_perturbed);
     let lines = [
         ("perturbed", perturbed.then(|| "times were taken under instrumentation, and are longer than the program's own".into())),
         ("measured", timing),
-        ("exact", exact.map(|_| "FLOPs, instructions and L1's bytes are counted in the second run, without waiting".into())),
+        ("exact", exact.map(|_| "FLOPs, instructions and L1 traffic are counted in the second run, excluding spin-waiting".into())),
         ("simulated", document.simulation.as_ref().map(|it| format!("traffic beyond L1 is {}", it.description()))),
         ("ceilings", machine.map(|text| text.trim_end_matches([';', ' ']).into())),
     ];
-    lines.into_iter().filter_map(|(origin, text)| Some((origin, text?))).collect()
+    lines.into_iter().filter_map(|(label, text)| Some(OriginNote { label, text: text? })).collect()
 }
 
 #[cfg(test)]

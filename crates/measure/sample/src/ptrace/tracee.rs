@@ -1,25 +1,31 @@
-//! The `ptrace` calls.
+//! The `ptrace` calls that stop a thread, read its instruction pointer and detach from it.
 
 use std::ffi::c_void;
 use std::io;
 
-/// A thread in a trace stop. Dropping this lets it go on, untraced.
+/// A thread in a trace stop. Dropping this detaches from it, and it continues.
 pub struct Stopped {
     pub tid: u32,
-    /// A signal that it was about to get, or 0.
+    /// The signal that was about to be delivered to it, or 0.
     signal: usize,
 }
 
-/// For a request that takes no pointer.
+/// What became of a thread that was interrupted.
+pub enum Event {
+    Stopped(Stopped),
+    Ended,
+}
+
+/// Makes a request that takes no pointer.
 fn request(request: u32, tid: u32, data: usize) -> io::Result<()> {
-    // SAFETY: no memory is involved.
+    // SAFETY: The request takes no pointer, so the kernel touches none of our memory.
     match unsafe { libc::ptrace(request as _, tid, 0usize, data) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }
 }
 
-/// On success, [`next_event`] will tell of the thread once.
+/// Asks a thread to stop. On success, [`next_event`] later returns exactly one event for it.
 pub fn interrupt(tid: u32) -> io::Result<()> {
     request(libc::PTRACE_SEIZE as _, tid, 0)?;
     // If this fails, the thread is ending, and that is its event.
@@ -27,11 +33,10 @@ pub fn interrupt(tid: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// `None` if nothing has happened, and `Some(None)` for a thread that ended instead of stopping.
-/// The end of `root` is left for its parent to collect.
-pub fn next_event(root: u32) -> Option<Option<Stopped>> {
+/// Returns the next event without waiting. The exit of `root` is left for its parent to reap.
+pub fn next_event(root: u32) -> Option<Event> {
     let wait = |kind, id, keep| {
-        // SAFETY: all-zero bytes are a valid siginfo_t, whose pid stays 0 without an event.
+        // SAFETY: All-zero bytes are a valid siginfo_t, whose pid stays 0 without an event.
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
             libc::waitid(kind, id, &mut info, libc::WEXITED | libc::WNOHANG | libc::__WALL | keep);
@@ -42,12 +47,12 @@ pub fn next_event(root: u32) -> Option<Option<Stopped>> {
         (0, ..) => None,
         // The bits above the signal name an event of the tracing itself.
         (tid, libc::CLD_TRAPPED, status) => {
-            Some(Some(Stopped { tid, signal: if status >> 8 == 0 { status } else { 0 } }))
+            Some(Event::Stopped(Stopped { tid, signal: if status >> 8 == 0 { status } else { 0 } }))
         }
         (tid, ..) if tid == root => None,
         (tid, ..) => {
             wait(libc::P_PID, tid, 0);
-            Some(None)
+            Some(Event::Ended)
         }
     }
 }
@@ -75,14 +80,14 @@ impl Stopped {
             iov_len: bytes,
         };
         let general = libc::NT_PRSTATUS as usize;
-        // SAFETY: the kernel touches at most the buffer's length, and any bytes are valid registers.
+        // SAFETY: The kernel touches at most the buffer's length, and any bytes are valid registers.
         let status = unsafe { libc::ptrace(request as _, self.tid, general, &raw mut buffer) };
         (status == 0 && buffer.iov_len == bytes).then_some(())
     }
 
-    /// Also undoes what the stop has done to a system call.
+    /// Reads what the thread was doing. It also restarts a system call that the stop made fail.
     pub fn activity(&self) -> Option<Activity> {
-        // SAFETY: all-zero bytes are valid registers.
+        // SAFETY: All-zero bytes are valid registers.
         let mut registers: libc::user_regs_struct = unsafe { std::mem::zeroed() };
         self.transfer(libc::PTRACE_GETREGSET as _, &mut registers)?;
         Some(self.activity_of(registers))
@@ -100,7 +105,7 @@ impl Stopped {
         /// Makes the kernel repeat a call, unless a signal's handler runs first.
         const ERESTARTNOHAND: i64 = 514;
         /// Linux lets these fail with EINTR after a mere stop; see signal(7).
-        const UNRESTARTED: &[i64] = &[
+        const NOT_RESTARTED: &[i64] = &[
             libc::SYS_epoll_wait,
             libc::SYS_epoll_pwait,
             libc::SYS_epoll_pwait2,
@@ -129,8 +134,8 @@ impl Stopped {
             ..0 => return Activity::Running { address },
             _ => {}
         }
-        // The thread was running a moment ago, so next to none of a timeout has passed.
-        if registers.rax as i64 == -i64::from(libc::EINTR) && UNRESTARTED.contains(&call) {
+        // The thread was running a moment ago, so restarting hardly extends a timeout.
+        if registers.rax as i64 == -i64::from(libc::EINTR) && NOT_RESTARTED.contains(&call) {
             registers.rax = -ERESTARTNOHAND as u64;
             self.transfer(libc::PTRACE_SETREGSET as _, &mut registers);
         }

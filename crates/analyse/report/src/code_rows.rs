@@ -1,0 +1,259 @@
+//! Computes the rows of loops and functions: their times, counts, rates, ceilings and verdicts.
+
+use eaves_profile::{Code, CodeKind, Counts, Profile, Width, region};
+use eaves_result::{Figure, Level, Origin, Precision, Problem};
+
+use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
+use crate::coverage::Coverage;
+use crate::document::{Document, Row};
+use crate::figures::{Figures, exact};
+use crate::kinds::{Scope, VectorWidth, level_figure};
+use crate::place;
+use crate::totals::{FunctionTotal, Time, Totals};
+use crate::verdicts::{CodeEvidence, Evidence};
+
+/// This many samples give a rate to about 20%.
+const MIN_RATE_SAMPLES: u64 = 25;
+/// A row needs this many samples and this share of the time to get a verdict.
+const MIN_VERDICT_SAMPLES: u64 = 50;
+const MIN_VERDICT_SHARE: f64 = 0.01;
+/// If the kernel dropped a larger share of the samples, the rest may not be representative.
+const MAX_LOST_SHARE: f64 = 0.1;
+
+static FEW_SAMPLES: Problem =
+    Problem::fixed("too few timer samples fell in this code", "let the program run for longer");
+static SAMPLES_LOST: Problem = Problem::fixed(
+    "the kernel dropped many samples, because eaves could not collect them in time",
+    "leave some CPU time to eaves, and do not suspend it",
+);
+static UNCLASSIFIED: Problem = Problem::fixed(
+    "the code has instructions whose FLOPs or memory accesses eaves cannot count",
+    "none is known; `eaves stat` names the first such instruction",
+);
+static NOT_SIMULATED: Problem = Problem::fixed(
+    "the profile has no simulated caches",
+    "run `eaves report` on the program again",
+);
+
+/// What the rows of one profile have in common.
+pub struct CodeRows<'a> {
+    profile: &'a Profile,
+    totals: &'a Totals,
+    ceilings: Option<&'a Ceilings>,
+    /// The simulated caches, or why there are no counts.
+    caches: Result<Caches, &'static Problem>,
+    /// Why there are no times.
+    no_samples: Option<&'static Problem>,
+    /// Why the counts do not match the times.
+    mismatch: Option<&'static Problem>,
+    coverage: Coverage,
+}
+
+#[derive(Clone, Copy)]
+struct Caches {
+    levels: usize,
+    line_bytes: f64,
+}
+
+impl Caches {
+    /// The level that each cache loads its lines from, starting with L1's.
+    fn next_levels(self) -> impl Iterator<Item = Level> {
+        (2..=self.levels as u32).map(Level::Cache).chain([Level::Memory])
+    }
+}
+
+impl<'a> CodeRows<'a> {
+    pub fn new(
+        profile: &'a Profile,
+        totals: &'a Totals,
+        mismatch: Option<&'static Problem>,
+        ceilings: Option<&'a Ceilings>,
+    ) -> Self {
+        let caches = match (&profile.missing_counts, &profile.simulation) {
+            (Some(problem), _) => Err(problem.clone().intern()),
+            (None, None) => Err(&NOT_SIMULATED),
+            (None, Some(it)) => {
+                Ok(Caches { levels: it.caches.len(), line_bytes: it.line_bytes.into() })
+            }
+        };
+        let no_samples = match &profile.sampling {
+            Ok(it) => {
+                (it.lost_seconds > MAX_LOST_SHARE * totals.cpu_seconds).then_some(&SAMPLES_LOST)
+            }
+            Err(problem) => Some(problem.clone().intern()),
+        };
+        let coverage = Coverage::of(profile, totals);
+        Self { profile, totals, ceilings, caches, no_samples, mismatch, coverage }
+    }
+
+    pub fn add_to(&self, document: &mut Document) {
+        let selection = self.totals.select(self.profile);
+        for index in selection.code {
+            let (code, time) = (&self.profile.code[index], &self.totals.code[index]);
+            let mut row = place::code_row(self.profile, code, time.sum.cpu_seconds);
+            row.scope = self.scope(code).into();
+            let mut figures = self.times(&code.counts, time);
+            if let CodeKind::Loop { iterations, .. } = code.kind {
+                figures.put("iterations", exact(iterations));
+            }
+            if code.kind != CodeKind::Waiting {
+                self.add_counts(&code.counts, time, &mut figures, &mut row);
+                self.add_ceilings(code, time, &mut figures, &mut row);
+            }
+            figures.finish(&mut row, &mut document.figures);
+            document.loops.push(row);
+        }
+        for index in selection.functions {
+            let FunctionTotal { counts, time } = &self.totals.functions[index];
+            let mut row = place::function_row(self.profile, index);
+            row.scope = Scope::Function.into();
+            let mut figures = self.times(counts, time);
+            self.add_counts(counts, time, &mut figures, &mut row);
+            figures.finish(&mut row, &mut document.figures);
+            document.functions.push(row);
+        }
+    }
+
+    fn scope(&self, code: &Code) -> Scope {
+        let has_known_loops = |function: usize| self.profile.functions[function].was_instrumented;
+        match code.kind {
+            CodeKind::Loop { .. } => Scope::Loop,
+            CodeKind::OutsideLoops if code.function.is_some_and(has_known_loops) => {
+                Scope::OutsideLoops
+            }
+            CodeKind::OutsideLoops => Scope::Function,
+            CodeKind::Waiting => Scope::Waiting,
+            CodeKind::Generated => Scope::Generated,
+        }
+    }
+
+    /// The user CPU time of the whole run, which time shares refer to.
+    fn all_seconds(&self) -> f64 {
+        self.totals.cpu_seconds + self.coverage.unattributed_seconds
+    }
+
+    fn times(&self, counts: &Counts, time: &Time) -> Figures {
+        let missing =
+            self.no_samples
+                .or(self.coverage.problem(counts, time))
+                .or((time.sum.cpu_seconds == 0.0).then_some(&FEW_SAMPLES));
+        let mut figures = Figures::default();
+        for (name, value) in [
+            ("seconds", time.seconds()),
+            ("cpu_seconds", time.sum.cpu_seconds),
+            ("time_share", 100.0 * time.sum.cpu_seconds / self.all_seconds()),
+            ("cores", time.sum.cpu_seconds / time.seconds()),
+        ] {
+            figures.put(
+                name,
+                missing.map_or(Figure::new(value, Origin::Measured), Figure::Unavailable),
+            );
+        }
+        let samples = Figure::new(time.sum.samples as f64, Origin::Measured);
+        figures.put("samples", self.no_samples.map_or(samples, Figure::Unavailable));
+        figures
+    }
+
+    /// The time that rates are divided by. It is unavailable if it is imprecise, or is not that of the counts.
+    fn rate_seconds(&self, counts: &Counts, time: &Time) -> Figure {
+        self.mismatch
+            .or(self.no_samples)
+            .or(self.coverage.problem(counts, time))
+            .or((time.sum.samples < MIN_RATE_SAMPLES).then_some(&FEW_SAMPLES))
+            .map_or(Figure::new(time.seconds(), Origin::Measured), Figure::Unavailable)
+    }
+
+    fn add_counts(&self, counts: &Counts, time: &Time, figures: &mut Figures, row: &mut Row) {
+        let figure = |value: f64, origin, is_incomplete: bool| {
+            let missing = self.caches.err().or(is_incomplete.then_some(&UNCLASSIFIED));
+            missing.map_or(Figure::new(value, origin), Figure::Unavailable)
+        };
+        let mix = &counts.mix;
+        figures.put("instructions", figure(counts.instructions, Origin::Exact, false));
+        for precision in Precision::BOTH {
+            let flops = figure(mix.flops_of(precision), Origin::Exact, counts.has_unknown_flops);
+            figures.put(&region::flops_name(precision), flops);
+        }
+        figures.put_sum("flops", ["flops_dp", "flops_sp"]);
+        if let Some(width) = mix.main_width().filter(|_| !counts.has_unknown_flops) {
+            let is_x87 = width == Width::Scalar && counts.x87_flops > mix.flops() / 2.0;
+            row.vector_width =
+                Some(if is_x87 { VectorWidth::X87 } else { VectorWidth::Simd(width) }.into());
+            mix.vectorisation().inspect(|&share| figures.put("vectorisation", exact(share)));
+        }
+        figures.put(
+            "l1_bytes",
+            figure(counts.access_bytes, Origin::Exact, counts.has_unknown_accesses),
+        );
+        // Without counts, the only traffic beyond L1 that is listed as missing is memory's.
+        let caches = self.caches.unwrap_or(Caches { levels: 1, line_bytes: 0.0 });
+        for (level, traffic) in caches.next_levels().zip(counts.caches) {
+            let streamed = if level == Level::Memory { counts.streamed_bytes } else { 0.0 };
+            let bytes =
+                (traffic.loaded_lines + traffic.evicted_lines) * caches.line_bytes + streamed;
+            let bytes = figure(bytes, Origin::Simulated, counts.has_unknown_accesses);
+            figures.put(&level_figure(level, "bytes"), bytes);
+        }
+        figures.put_ratios(self.rate_seconds(counts, time));
+    }
+
+    /// Adds the ceilings, and the verdicts if the code is hot enough.
+    fn add_ceilings(&self, code: &Code, time: &Time, figures: &mut Figures, row: &mut Row) {
+        let (Some(ceilings), Ok(caches)) = (self.ceilings, self.caches) else {
+            let problem = self.caches.err().unwrap_or(&NO_MACHINE);
+            return figures.put("speedup_left", Figure::Unavailable(problem));
+        };
+        let counts = &code.counts;
+        let traffic = caches.next_levels().zip(counts.caches);
+        let work = Work {
+            mix: &counts.mix,
+            accesses: Some(Accesses { loads: counts.loads, stores: counts.stores }),
+            chained_instructions: counts.chained_instructions,
+            read_bytes: traffic
+                .map(|(level, it)| (level, it.loaded_lines * caches.line_bytes))
+                .collect(),
+            cores: figures.value("cores").unwrap_or(1.0),
+            seconds: self.rate_seconds(counts, time),
+        };
+        row.ceilings = ceilings.apply(&work, figures);
+        let is_hot = time.sum.samples >= MIN_VERDICT_SAMPLES
+            && time.sum.cpu_seconds >= MIN_VERDICT_SHARE * self.all_seconds();
+        if is_hot && code.kind != CodeKind::Generated {
+            let code = Some(self.evidence(code, time, caches, ceilings));
+            let (mix, widest) = (&counts.mix, ceilings.widest());
+            row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, code }.verdicts();
+        }
+    }
+
+    fn evidence<'b>(
+        &self,
+        code: &'b Code,
+        time: &'b Time,
+        Caches { levels, line_bytes }: Caches,
+        ceilings: &Ceilings,
+    ) -> CodeEvidence<'b> {
+        let written_lines = |counts: &Counts| {
+            counts.caches[levels - 1].evicted_lines + counts.streamed_bytes / line_bytes
+        };
+        let vectorisation =
+            code.function.and_then(|index| self.totals.functions[index].counts.mix.vectorisation());
+        let is_in_libm = |function| {
+            let name = place::module_of(self.profile, function).file_name();
+            name.starts_with("libm.so") || name.starts_with("libm-")
+        };
+        let cycles = time.sum.cpu_seconds * ceilings.machine().clock_hertz;
+        CodeEvidence {
+            counts: &code.counts,
+            time,
+            line_bytes,
+            last_cache: code.counts.caches[levels - 1],
+            written_lines: written_lines(&code.counts),
+            instructions_per_cycle: code.counts.instructions / cycles,
+            is_in_vectorised_function: vectorisation > Some(50.0),
+            is_loop: code.kind.is_loop(),
+            is_in_libm: code.function.is_some_and(is_in_libm),
+            run_written_lines: self.profile.code.iter().map(|it| written_lines(&it.counts)).sum(),
+            run_usage: self.profile.usage,
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! The enums of a report, and their names in JSON and CSV.
+
+use eaves_profile::{SamplingMethod, Width};
+use eaves_result::{Level, Origin, stat};
+
+use crate::open_enum::Named;
+
+/// The levels that a report has figures for, from the core outwards.
+pub const LEVELS: [Level; 4] = [Level::Cache(1), Level::Cache(2), Level::Cache(3), Level::Memory];
+
+impl Named for Level {
+    const ALL: &'static [Self] = &LEVELS;
+
+    /// The prefix of the level's figures. At most three caches are simulated.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Cache(1) => "l1",
+            Self::Cache(2) => "l2",
+            Self::Cache(_) => "l3",
+            Self::Memory => "mem",
+        }
+    }
+}
+
+/// The name of one of a level's figures, such as `l2_bytes` or `mem_intensity`.
+pub fn level_figure(level: Level, suffix: &str) -> String {
+    format!("{}_{suffix}", level.name())
+}
+
+/// A level's name in a sentence: `L2`, or `memory`.
+pub fn level_label(level: Level) -> String {
+    if level == Level::Memory { "memory".into() } else { level.to_string() }
+}
+
+/// What a row covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// The whole run, or a marked region.
+    Region(stat::Scope),
+    Loop,
+    /// The part of a function that is in none of its loops.
+    OutsideLoops,
+    Function,
+    Waiting,
+    Generated,
+}
+
+impl Named for Scope {
+    const ALL: &'static [Self] = &[
+        Self::Region(stat::Scope::Program),
+        Self::Region(stat::Scope::Thread),
+        Self::Region(stat::Scope::Process),
+        Self::Region(stat::Scope::Cpus),
+        Self::Loop,
+        Self::OutsideLoops,
+        Self::Function,
+        Self::Waiting,
+        Self::Generated,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Region(scope) => scope.name(),
+            Self::Loop => "loop",
+            Self::OutsideLoops => "outside loops",
+            Self::Function => "function",
+            Self::Waiting => "waiting",
+            Self::Generated => "generated",
+        }
+    }
+}
+
+/// The kind of instruction that does most of a row's FLOPs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum VectorWidth {
+    X87,
+    Simd(Width),
+}
+
+impl VectorWidth {
+    /// Its spelling in text, such as `256-bit`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::X87 => "x87",
+            Self::Simd(width) => width.label(),
+        }
+    }
+}
+
+impl Named for VectorWidth {
+    const ALL: &'static [Self] = &[
+        Self::X87,
+        Self::Simd(Width::Scalar),
+        Self::Simd(Width::Bits128),
+        Self::Simd(Width::Bits256),
+        Self::Simd(Width::Bits512),
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::X87 => "x87",
+            Self::Simd(width) => width.name(),
+        }
+    }
+}
+
+/// The resource that sets a ceiling.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CeilingKind {
+    Bandwidth(Level),
+    LoadStorePorts,
+    /// The throughput of additions, multiplications and FMAs.
+    Arithmetic,
+    /// The throughput of divisions and square roots.
+    Division,
+    /// The latency of a loop-carried dependency chain.
+    Chain,
+}
+
+impl Named for CeilingKind {
+    const ALL: &'static [Self] = &[
+        Self::Bandwidth(Level::Cache(1)),
+        Self::Bandwidth(Level::Cache(2)),
+        Self::Bandwidth(Level::Cache(3)),
+        Self::Bandwidth(Level::Memory),
+        Self::LoadStorePorts,
+        Self::Arithmetic,
+        Self::Division,
+        Self::Chain,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Bandwidth(level) => level.name(),
+            Self::LoadStorePorts => "accesses",
+            Self::Arithmetic => "arithmetic",
+            Self::Division => "division",
+            Self::Chain => "chain",
+        }
+    }
+}
+
+/// The diagnosis that a verdict makes. `docs/report.md` gives the rule for each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum VerdictKind {
+    MemoryBound,
+    MemoryLimited,
+    CacheBound,
+    ComputeBound,
+    Unoptimised,
+    Scalar,
+    Remainder,
+    Chain,
+    WriteAllocate,
+    Strided,
+    Conflict,
+    DivisionBound,
+    Imbalance,
+    Latency,
+    FirstTouch,
+}
+
+impl Named for VerdictKind {
+    const ALL: &'static [Self] = &[
+        Self::MemoryBound,
+        Self::MemoryLimited,
+        Self::CacheBound,
+        Self::ComputeBound,
+        Self::Unoptimised,
+        Self::Scalar,
+        Self::Remainder,
+        Self::Chain,
+        Self::WriteAllocate,
+        Self::Strided,
+        Self::Conflict,
+        Self::DivisionBound,
+        Self::Imbalance,
+        Self::Latency,
+        Self::FirstTouch,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::MemoryBound => "memory-bound",
+            Self::MemoryLimited => "memory-limited",
+            Self::CacheBound => "cache-bound",
+            Self::ComputeBound => "compute-bound",
+            Self::Unoptimised => "unoptimised",
+            Self::Scalar => "scalar",
+            Self::Remainder => "remainder",
+            Self::Chain => "chain",
+            Self::WriteAllocate => "write-allocate",
+            Self::Strided => "strided",
+            Self::Conflict => "conflict",
+            Self::DivisionBound => "division-bound",
+            Self::Imbalance => "imbalance",
+            Self::Latency => "latency",
+            Self::FirstTouch => "first-touch",
+        }
+    }
+}
+
+impl Named for Origin {
+    const ALL: &'static [Self] = &[
+        Self::Exact,
+        Self::Measured,
+        Self::Scaled,
+        Self::Simulated,
+        Self::Perturbed,
+        Self::Unavailable,
+    ];
+
+    fn name(self) -> &'static str {
+        Origin::name(self)
+    }
+}
+
+impl Named for stat::Source {
+    const ALL: &'static [Self] = &[Self::Os, Self::Pmu, Self::Exact];
+
+    fn name(self) -> &'static str {
+        stat::Source::name(self)
+    }
+}
+
+impl Named for SamplingMethod {
+    const ALL: &'static [Self] = &[Self::Timer, Self::Ptrace];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Timer => "timer",
+            Self::Ptrace => "ptrace",
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Where the native run spent its time: samples, their call stacks, and the threads.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The samples of a native run, summed by call stack and thread.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Sampling {
+    pub method: SamplingMethod,
+    /// The frames of all call stacks. Stacks with common callers share those frames.
+    pub frames: Vec<Frame>,
+    pub samples: Vec<Sample>,
+    /// The threads that have samples, by thread id.
+    pub threads: BTreeMap<u32, SampledThread>,
+    /// The elapsed time during which at least one thread ran in user space.
+    pub busy_seconds: f64,
+    /// The user CPU time of threads that ended before their first sample. No sample includes it.
+    pub unattributed_seconds: f64,
+    /// The CPU time of threads so brief that their samples favour some parts of their work.
+    pub biased_seconds: f64,
+    /// The CPU time whose samples the kernel dropped. It is spread evenly over the other samples.
+    pub lost_seconds: f64,
+    /// The sampled CPU time in code that the instrumented run never reached.
+    pub unreached_seconds: f64,
+}
+
+/// How samples were taken.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SamplingMethod {
+    /// By the kernel's CPU-clock event, through `perf_event_open`.
+    #[default]
+    Timer,
+    /// By stopping each running thread briefly with `ptrace`.
+    Ptrace,
+}
+
+/// One frame of a call stack.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Frame {
+    /// The index in `Profile::code` of the code that contains the instruction.
+    pub code: usize,
+    /// The instruction's address in its module. Generated code has none.
+    pub address: Option<u64>,
+    /// The index of the calling frame. The samplers do not unwind, so they leave it `None`.
+    pub caller: Option<usize>,
+}
+
+/// All samples of one thread that have the same call stack.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Sample {
+    /// The index in [`Sampling::frames`] of the stack's innermost frame.
+    pub stack: usize,
+    /// The thread id.
+    pub thread: u32,
+    pub time: SampledTime,
+}
+
+/// A number of samples, and the time that they represent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct SampledTime {
+    pub samples: u64,
+    pub cpu_seconds: f64,
+    /// The elapsed time: each sample's time, divided by the number of threads working in parallel then.
+    pub wall_seconds: f64,
+}
+
+impl std::ops::AddAssign for SampledTime {
+    fn add_assign(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.cpu_seconds += other.cpu_seconds;
+        self.wall_seconds += other.wall_seconds;
+    }
+}
+
+/// A thread that has samples.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SampledThread {
+    pub pid: u32,
+    pub seconds_by_cpu: BTreeMap<u32, f64>,
+    /// Whether it ran for only a few sampling periods, so that similar threads may have no sample.
+    pub is_brief: bool,
+}

@@ -1,0 +1,218 @@
+//! Reads the engine's basic blocks, groups their instructions into loops, and sums their counts.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use eaves_binary::loops;
+use eaves_profile::{Code, CodeKind};
+use eaves_shared_counts::Word;
+use eaves_shared_profile::{BlockView, CHUNK_WORDS, Flow, SharedProfile, SiteTally};
+
+use crate::code_map::{Binary, CodeMap, GENERATED, Instruction, WAITING};
+use crate::counts;
+
+/// An out-of-order core overlaps a dependency chain of fewer instructions with the next one.
+const MIN_CHAIN_LENGTH: f64 = 64.0;
+/// A larger count would be days of work for one thread in one block, so it shows that the program
+/// overwrote the shared profile with a pointer or a floating-point number.
+const MAX_EXECUTIONS: u64 = 1 << 46;
+/// The same limit for the counts of a memory access.
+const MAX_SITE_COUNT: u64 = 1 << 54;
+
+/// A basic block, and the module that it is in.
+struct Block<'a> {
+    view: BlockView<'a>,
+    /// Generated code has no module.
+    module: Option<usize>,
+    /// The address of the module's first page, which the block's addresses are relative to.
+    base: u64,
+}
+
+/// An instruction of a block, and the index of the code that it belongs to.
+struct Member {
+    address: u64,
+    code: usize,
+}
+
+impl Block<'_> {
+    fn addresses(&self) -> impl Iterator<Item = u64> {
+        let first = self.view.head.address.wrapping_add(self.base);
+        self.view.instructions().scan(first, |next, record| {
+            Some(std::mem::replace(next, next.wrapping_add(record.bytes.into())))
+        })
+    }
+}
+
+/// Returns `None` if the shared profile is damaged.
+pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
+    let mut map = CodeMap::new();
+    let blocks = read_blocks(shared, &mut map)?;
+    (0..map.binaries.files.len()).for_each(|module| find_loops(&mut map, module));
+    let slots: Vec<usize> = shared.used_seats().collect();
+    for block in &blocks {
+        let member = |address| {
+            let code = match block.module {
+                // A process that outlives the program may have changed the block since it was read.
+                Some(module) => map.binaries.files[module].instructions.get(&address)?.code,
+                None => GENERATED,
+            };
+            Some(Member { address, code })
+        };
+        let members: Vec<Member> = block.addresses().map(member).collect::<Option<_>>()?;
+        for &slot in &slots {
+            let Some(chunk) = shared.chunk(slot, block.view.place) else { continue };
+            let words = &chunk[block.view.place as usize % CHUNK_WORDS..];
+            add_counts(&mut map.code, &block.view, &members, slot, words)?;
+            if let (Some(module), Some(first)) = (block.module, members.first())
+                && let Some(first) = map.binaries.files[module].instructions.get_mut(&first.address)
+            {
+                first.block_executions += words[0].get() as f64;
+            }
+        }
+    }
+    drop_short_chains(&mut map);
+    Some(map)
+}
+
+/// Lists the blocks, opens their modules and records their instructions.
+fn read_blocks<'a>(shared: SharedProfile<'a>, map: &mut CodeMap) -> Option<Vec<Block<'a>>> {
+    let (mut blocks, mut modules) = (Vec::new(), HashMap::new());
+    for view in shared.blocks() {
+        let view = view?;
+        let module = match (view.head.module, modules.get(&view.head.module)) {
+            (0, _) => None,
+            (_, Some(&known)) => Some(known),
+            (id, None) => {
+                let path = OsString::from_vec(shared.module_path(id)?.collect());
+                Some(*modules.entry(id).or_insert(map.module(Path::new(&path))))
+            }
+        };
+        let base = module.map_or(0, |module| map.binaries.files[module].image.start());
+        let block = Block { view, module, base };
+        if let Some(module) = module {
+            add_instructions(&mut map.binaries.files[module], &block);
+        }
+        blocks.push(block);
+    }
+    Some(blocks)
+}
+
+fn add_instructions(binary: &mut Binary, block: &Block<'_>) {
+    let (head, count) = (block.view.head, block.view.instructions().len());
+    for (index, (address, record)) in block.addresses().zip(block.view.instructions()).enumerate() {
+        let new = Instruction {
+            bytes: record.bytes,
+            flow: if index + 1 == count { head.flow } else { Flow::Next },
+            target: head.target.wrapping_add(block.base),
+            code: GENERATED,
+            block_executions: 0.0,
+        };
+        // A spin loop's first iteration is part of the block before it, which is counted.
+        let known = binary.instructions.entry(address).or_insert(new);
+        known.code = if head.is_waiting { WAITING } else { known.code };
+    }
+}
+
+/// Assigns each of a module's instructions to its innermost loop, or to the rest of its function.
+fn find_loops(map: &mut CodeMap, module: usize) {
+    let mut instructions = std::mem::take(&mut map.binaries.files[module].instructions);
+    let image = &map.binaries.files[module].image;
+    let mut by_function: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
+    for (&address, _) in instructions.iter().filter(|(_, it)| it.code != WAITING) {
+        by_function.entry(image.function_start(address)).or_default().push(address);
+    }
+    for (start, nodes) in by_function {
+        let function = map.function(module, start);
+        map.functions[function].was_instrumented = true;
+        let nest = loops::find(nodes.len(), &edges(&nodes, &instructions));
+        let first_loop = map.code.len();
+        for found in &nest.loops {
+            let depth =
+                std::iter::successors(found.parent, |&outer| nest.loops[outer].parent).count();
+            let code = Code {
+                function: Some(function),
+                address: nodes[found.header],
+                ..Code::new(CodeKind::Loop { depth, iterations: 0.0 })
+            };
+            map.add_code(code, Some(nodes[found.latch]));
+        }
+        for (address, innermost) in nodes.into_iter().zip(nest.innermost) {
+            let code =
+                innermost.map_or_else(|| map.outside_loops(function), |index| first_loop + index);
+            map.binaries.addresses[code].executed.push(address);
+            instructions.entry(address).and_modify(|instruction| instruction.code = code);
+        }
+    }
+    map.binaries.files[module].instructions = instructions;
+}
+
+/// The control-flow edges between one function's instructions. An indirect jump is assumed to reach
+/// every instruction that nothing else leads to.
+fn edges(nodes: &[u64], instructions: &BTreeMap<u64, Instruction>) -> Vec<(usize, usize)> {
+    let (mut edges, mut indirect) = (Vec::new(), Vec::new());
+    for (from, address) in nodes.iter().enumerate() {
+        let Instruction { bytes, flow, target, .. } = instructions[address];
+        let next =
+            matches!(flow, Flow::Next | Flow::Branch).then(|| address.wrapping_add(bytes.into()));
+        let jump = matches!(flow, Flow::Branch | Flow::Jump).then_some(target);
+        let successors = next.into_iter().chain(jump);
+        edges.extend(successors.filter_map(|to| Some((from, nodes.binary_search(&to).ok()?))));
+        indirect.extend((flow == Flow::IndirectJump).then_some(from));
+    }
+    if let Some(&hub) = indirect.first() {
+        let reached: BTreeSet<usize> = edges.iter().map(|&(_, to)| to).collect();
+        // Routing all indirect jumps through one keeps an interpreter's edges linear in its size.
+        edges.extend(indirect[1..].iter().map(|&from| (from, hub)));
+        edges.extend((1..nodes.len()).filter(|node| !reached.contains(node)).map(|to| (hub, to)));
+    }
+    edges
+}
+
+/// Adds one thread slot's counts for a block. `words` start with the block's executions, which are
+/// followed by the counts of its memory accesses. Returns `None` if a count is implausible.
+fn add_counts(
+    code: &mut [Code],
+    block: &BlockView<'_>,
+    members: &[Member],
+    slot: usize,
+    words: &[Word],
+) -> Option<()> {
+    let executions = Some(words[0].get()).filter(|&count| count <= MAX_EXECUTIONS)? as f64;
+    if executions == 0.0 || block.head.is_waiting {
+        return Some(());
+    }
+    let mut units = vec![0.0f64; members.len()];
+    for (site, tally) in block.sites().zip(SiteTally::over(&words[1..])) {
+        let lines = tally.loaded.iter().chain(&tally.evicted).chain(&tally.conflicts);
+        let mut all = lines.chain([&tally.streamed_bytes, &tally.units, &tally.regular_misses]);
+        all.all(|count| count.get() <= MAX_SITE_COUNT).then_some(())?;
+        let instruction = usize::from(site.instruction);
+        counts::add_site(&mut code[members.get(instruction)?.code].counts, &site, tally);
+        units[instruction] = units[instruction].max(tally.units.get() as f64);
+    }
+    for ((record, member), units) in block.instructions().zip(members).zip(units) {
+        let code = &mut code[member.code];
+        counts::add_instruction(&mut code.counts, &record, slot, executions, units);
+        if let CodeKind::Loop { iterations, .. } = &mut code.kind
+            && member.address == code.address
+        {
+            *iterations += executions;
+        }
+    }
+    Some(())
+}
+
+/// Forgets the dependency chains of loops that exit too often for the chain to limit them.
+fn drop_short_chains(map: &mut CodeMap) {
+    for (code, addresses) in map.code.iter_mut().zip(&map.binaries.addresses) {
+        let (Some(latch), Some(function)) = (addresses.latch, code.function) else { continue };
+        let instructions = &map.binaries.files[map.functions[function].module].instructions;
+        let after = instructions.get(&latch.wrapping_add(instructions[&latch].bytes.into()));
+        let exits = after.map_or(0.0, |instruction| instruction.block_executions);
+        if code.counts.chained_instructions < MIN_CHAIN_LENGTH * exits {
+            code.counts.chained_instructions = 0.0;
+        }
+    }
+}

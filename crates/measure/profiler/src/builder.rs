@@ -1,0 +1,128 @@
+//! Combines the results of the two runs into a profile.
+
+use std::io;
+
+use eaves_count::Measurement;
+use eaves_profile::{Cpu, Profile, Usage};
+use eaves_result::Problem;
+use eaves_sample::Samples;
+use eaves_topo::Machine;
+
+use crate::code_map::{Binaries, CodeMap};
+use crate::{blocks, regions, samples, source};
+
+static NO_PROFILE: Problem = Problem::fixed(
+    "the instrumented run gave no profile",
+    "see the warnings, and the output of `eaves stat -g MEM -- true`",
+);
+static OVERFLOW: Problem = Problem::fixed(
+    "the program ran more code, or more threads at once, than the profile has room for",
+    "raise `ulimit -v` and `ulimit -f`, or report on a smaller part of the program",
+);
+
+/// What a native run and an instrumented run of one program left behind.
+pub struct Runs<'a> {
+    pub command: Vec<String>,
+    /// A replayed measurement of [`crate::group`], with the engine's profile switched on.
+    pub measurement: &'a Measurement,
+    /// The samples of the native run.
+    pub samples: &'a io::Result<Samples>,
+    /// An upper bound on the CPU time that the instrumented run spent in its copy of the program's code.
+    pub instrumented_seconds: Option<f64>,
+    pub topology: Option<&'a Machine>,
+}
+
+/// A profile whose ELF files are still open, so that source locations can be added to it.
+///
+/// Reading DWARF is slow, so the caller asks only for the code and the functions that it will show.
+pub struct ProfileBuilder {
+    profile: Profile,
+    binaries: Binaries,
+}
+
+impl ProfileBuilder {
+    pub fn new(runs: Runs<'_>) -> Self {
+        let measurement = runs.measurement;
+        let (mut map, missing_counts) = match counted_code(measurement) {
+            Ok(map) => (map, None),
+            Err(problem) => (CodeMap::new(), Some(problem.clone())),
+        };
+        let sampling = match runs.samples {
+            Ok(samples) => Ok(samples::attribute(samples, &mut map)),
+            Err(error) => Err(Problem::new(
+                format!("the kernel refuses both perf_event_open and ptrace: {error}"),
+                "allow one: `sudo sysctl kernel.perf_event_paranoid=2`, or `kernel.yama.ptrace_scope=1`",
+            )),
+        };
+        let simulation = measurement.engine.as_ref().and_then(|engine| engine.simulation());
+        let cache_levels = simulation.as_ref().map_or(0, |simulation| simulation.caches.len());
+        // A report always asks for markers, and most programs have none.
+        let warnings =
+            measurement.warnings.iter().filter(|it| !it.starts_with("-m found no markers"));
+        let profile = Profile {
+            command: runs.command,
+            exit: measurement.exit.into(),
+            usage: Usage {
+                user_seconds: measurement.usage.user.as_secs_f64(),
+                kernel_seconds: measurement.usage.system.as_secs_f64(),
+                minor_faults: measurement.usage.minor_faults,
+                major_faults: measurement.usage.major_faults,
+            },
+            warnings: warnings.cloned().collect(),
+            omissions: measurement.omissions.clone(),
+            was_interrupted: measurement.is_cut_short,
+            same_work: measurement.same_work,
+            skips_waiting: eaves_exact::SIMULATES,
+            instrumented_seconds: runs.instrumented_seconds,
+            simulation,
+            missing_counts,
+            sampling,
+            modules: map.binaries.modules(),
+            functions: map.functions,
+            code: map.code,
+            regions: regions::of(measurement, cache_levels),
+            cpus: runs.topology.iter().flat_map(|machine| &machine.cpus).map(cpu).collect(),
+        };
+        Self { profile, binaries: map.binaries }
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    /// Looks up where the function with this index starts in the source.
+    pub fn locate_function(&mut self, index: usize) {
+        let function = &mut self.profile.functions[index];
+        let frames = self.binaries.files[function.module].image.frames(function.address);
+        function.source = frames.into_iter().next().unwrap_or_default();
+    }
+
+    /// Looks up the source of the code with this index. With `with_text`, it reads the source file too.
+    pub fn locate_code(&mut self, index: usize, with_text: bool) {
+        let Some(function) = self.profile.code[index].function else { return };
+        self.locate_function(function);
+        let image = &self.binaries.files[self.profile.functions[function].module].image;
+        let code = &mut self.profile.code[index];
+        code.source = source::locate(image, code, &self.binaries.addresses[index], with_text);
+    }
+
+    pub fn finish(self) -> Profile {
+        self.profile
+    }
+}
+
+/// Reads the code that the instrumented run executed, with its counts.
+fn counted_code(measurement: &Measurement) -> Result<CodeMap, &'static Problem> {
+    let engine = measurement.engine.as_ref().filter(|engine| engine.caches.is_some());
+    match engine.and_then(|engine| engine.shared_profile()) {
+        Some(shared) if shared.header().overflowed.get() != 0 => Err(&OVERFLOW),
+        Some(shared) => blocks::read(shared).ok_or(&NO_PROFILE),
+        None if measurement.is_cut_short => Err(&eaves_profile::INTERRUPTED),
+        None => Err(regions::why_uncounted(measurement).unwrap_or(&NO_PROFILE)),
+    }
+}
+
+fn cpu(cpu: &eaves_topo::Cpu) -> Cpu {
+    let eaves_topo::Cpu { id, socket, numa, llc, core, allowed, .. } = *cpu;
+    Cpu { id, socket, numa, llc, core, allowed }
+}

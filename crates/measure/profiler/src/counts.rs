@@ -1,0 +1,87 @@
+//! Turns the engine's records of instructions and memory accesses into a profile's counts.
+
+use eaves_cache::Intent;
+use eaves_profile::{Arithmetic, Counts, MAX_CACHE_LEVELS, Width};
+use eaves_result::Precision;
+use eaves_shared_counts as engine;
+use eaves_shared_profile::{InstructionRecord, SiteRecord, SiteTally, Unit};
+
+const _: () = assert!(MAX_CACHE_LEVELS == eaves_cache::MAX_LEVELS);
+
+/// Adds the executions of one instruction. `units` are its active lanes or string repeats, summed
+/// over those executions.
+pub fn add_instruction(
+    counts: &mut Counts,
+    record: &InstructionRecord,
+    slot: usize,
+    executions: f64,
+    units: f64,
+) {
+    let (fixed, per_unit) = (record.fixed, record.per_unit);
+    let amount =
+        |fixed: u16, per_unit: u16| executions * f64::from(fixed) + units * f64::from(per_unit);
+    let executions_if = |applies: bool| if applies { executions } else { 0.0 };
+    counts.instructions += executions;
+    *counts.instructions_by_slot.entry(slot).or_default() += executions;
+    counts.loads += executions_if(fixed.load_bytes | per_unit.load_bytes != 0);
+    counts.stores += executions_if(fixed.store_bytes | per_unit.store_bytes != 0);
+    counts.access_bytes += amount(fixed.load_bytes, per_unit.load_bytes)
+        + amount(fixed.store_bytes, per_unit.store_bytes);
+    counts.chained_instructions += executions_if(record.is_link);
+    counts.frame_accesses += executions_if(record.uses_frame);
+    counts.has_unknown_flops |= record.hides_flops;
+    counts.has_unknown_accesses |= record.hides_accesses;
+    let flops = amount(fixed.flops.into(), per_unit.flops.into());
+    let kind = match record.unit {
+        None => return,
+        Some(Unit::Vector(precision, width)) => (precision_of(precision), width_of(width)),
+        Some(Unit::X87) => {
+            counts.x87_flops += flops;
+            (Precision::Double, Width::Scalar)
+        }
+    };
+    counts.mix[kind] += Arithmetic {
+        instructions: executions,
+        fmas: executions_if(record.is_fused),
+        divisions: executions_if(record.divides),
+        square_roots: executions_if(record.takes_root),
+        flops,
+    };
+}
+
+/// Adds the simulated traffic of one memory access.
+pub fn add_site(counts: &mut Counts, site: &SiteRecord, tally: &SiteTally) {
+    let strided = tally.regular_misses.get() as f64;
+    let stride = (tally.stride.get() as i64).unsigned_abs();
+    if strided != 0.0 {
+        *counts.strided_misses.entry(stride).or_default() += strided;
+    }
+    // A store overwrites whole lines if most of its misses follow each other without a gap.
+    let overwrites_lines = site.intent == Intent::Store
+        && stride <= u64::from(site.bytes).max(64)
+        && strided > tally.loaded[0].get() as f64 / 2.0;
+    for (level, cache) in counts.caches.iter_mut().enumerate() {
+        let loaded = tally.loaded[level].get() as f64;
+        cache.loaded_lines += loaded;
+        cache.evicted_lines += tally.evicted[level].get() as f64;
+        cache.write_allocated_lines += if overwrites_lines { loaded } else { 0.0 };
+        cache.conflict_misses += tally.conflicts.get(level).map_or(0.0, |it| it.get() as f64);
+    }
+    counts.streamed_bytes += tally.streamed_bytes.get() as f64;
+}
+
+fn precision_of(precision: engine::Precision) -> Precision {
+    match precision {
+        engine::Precision::Double => Precision::Double,
+        engine::Precision::Single => Precision::Single,
+    }
+}
+
+fn width_of(width: engine::Width) -> Width {
+    match width {
+        engine::Width::Scalar => Width::Scalar,
+        engine::Width::Bits128 => Width::Bits128,
+        engine::Width::Bits256 => Width::Bits256,
+        engine::Width::Bits512 => Width::Bits512,
+    }
+}

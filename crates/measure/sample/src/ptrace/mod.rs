@@ -1,0 +1,218 @@
+//! Samples with `ptrace`, where `perf_event_open` is refused. Each running thread is stopped for a
+//! moment and detached at once, so the program is not traced between samples.
+
+mod procfs;
+mod tracee;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::time::{Duration, Instant};
+
+use eaves_profile::SamplingMethod;
+use eaves_sys::os::Task;
+
+use self::procfs::Runnable;
+use self::tracee::{Activity, Event, Stopped};
+use crate::collector::{Collector, Sample};
+use crate::maps::Maps;
+use crate::reconcile::RawSamples;
+use crate::samples::Location;
+
+const MIN_PAUSE: Duration = Duration::from_micros(1500);
+/// The pause between rounds is at least this long per stopped thread, which bounds the overhead.
+const PAUSE_PER_THREAD: Duration = Duration::from_micros(200);
+/// How often the mappings and the list of threads are read again, even if no thread has started.
+const RESCAN_INTERVAL: Duration = Duration::from_millis(30);
+/// How long to wait for a thread to stop. A slower thread is handled in a later round.
+const STOP_TIMEOUT: Duration = Duration::from_micros(500);
+const STOP_POLL: Duration = Duration::from_micros(10);
+/// A thread may run for a round after its last sample. A thread that is sampled only once also
+/// represents similar ones that lived between two rounds, or ended before they could be stopped.
+const TAIL_ROUNDS: f64 = 2.0;
+/// A thread with less CPU time is young. Finding and stopping a thread takes a part of this time, so
+/// samples seldom fall at its start.
+const YOUNG_SECONDS: f64 = 200e-6;
+
+pub struct PtraceSampler {
+    root: u32,
+    last_round: Instant,
+    next_scan: Instant,
+    newest_id: Option<u32>,
+    /// The live threads, by thread id.
+    threads: HashMap<u32, Thread>,
+    maps: HashMap<u32, Maps>,
+    /// The number of threads that were interrupted and have not stopped yet.
+    pending_stops: usize,
+    round_seconds: f64,
+    /// The threads that were runnable in this round, by CPU.
+    runnable: BTreeMap<u32, Vec<u32>>,
+    /// The sum of [`Thread::biased_seconds`] over the threads that have ended.
+    ended_biased_seconds: f64,
+    refusal: Option<io::Error>,
+    has_stopped_any: bool,
+    collector: Collector,
+}
+
+#[derive(Clone, Copy)]
+struct Thread {
+    task: Task,
+    now: Runnable,
+    /// Its count of page faults at its last sample.
+    page_faults: u64,
+    /// The time of all its samples, including those in the kernel.
+    sampled_seconds: f64,
+    /// Whether it has had one sample only, and was young then.
+    was_only_sampled_young: bool,
+}
+
+impl Thread {
+    /// The sampled time that may not be typical of the thread's work.
+    fn biased_seconds(&self) -> f64 {
+        if self.was_only_sampled_young { self.sampled_seconds } else { 0.0 }
+    }
+}
+
+impl PtraceSampler {
+    pub fn new(root: u32) -> Self {
+        let now = Instant::now();
+        Self {
+            root,
+            last_round: now,
+            next_scan: now,
+            newest_id: None,
+            threads: HashMap::new(),
+            maps: HashMap::new(),
+            pending_stops: 0,
+            round_seconds: 0.0,
+            runnable: BTreeMap::new(),
+            ended_biased_seconds: 0.0,
+            refusal: None,
+            has_stopped_any: false,
+            collector: Collector::default(),
+        }
+    }
+
+    pub fn poll(&mut self) -> Duration {
+        self.release(Duration::ZERO);
+        self.scan();
+        let begun = Instant::now();
+        self.round_seconds = (begun - std::mem::replace(&mut self.last_round, begun)).as_secs_f64();
+        // All states are read before any thread is stopped, since a stop changes what the others do.
+        self.runnable.clear();
+        for (&tid, thread) in &mut self.threads {
+            let Some(now) = procfs::runnable(thread.task) else { continue };
+            thread.now = now;
+            self.runnable.entry(now.cpu).or_default().push(tid);
+        }
+        let runnable: Vec<u32> = self.runnable.values().flatten().copied().collect();
+        for &tid in &runnable {
+            match tracee::interrupt(tid) {
+                Ok(()) => self.pending_stops += 1,
+                Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                Err(error) => self.refusal = Some(error),
+            }
+            self.release(STOP_TIMEOUT);
+        }
+        MIN_PAUSE.max(PAUSE_PER_THREAD * runnable.len() as u32).min(RESCAN_INTERVAL)
+    }
+
+    pub fn finish(mut self) -> io::Result<RawSamples> {
+        self.release(RESCAN_INTERVAL);
+        match self.refusal.filter(|_| !self.has_stopped_any) {
+            Some(refusal) => Err(refusal),
+            None => Ok(RawSamples {
+                method: SamplingMethod::Ptrace,
+                collector: self.collector,
+                unsampled: None,
+                biased_seconds: self.ended_biased_seconds
+                    + self.threads.values().map(Thread::biased_seconds).sum::<f64>(),
+                lost_seconds: 0.0,
+                on_cpu_seconds: 0.0,
+            }),
+        }
+    }
+
+    /// Samples the threads that have stopped, and detaches from them.
+    fn release(&mut self, timeout: Duration) {
+        let deadline = Instant::now() + timeout;
+        while self.pending_stops != 0 {
+            match tracee::next_event(self.root) {
+                Some(event) => {
+                    self.pending_stops -= 1;
+                    if let Event::Stopped(stopped) = event {
+                        self.sample(stopped);
+                    }
+                }
+                None if Instant::now() >= deadline => return,
+                // The thread may need this CPU in order to stop. Yielding would give away a whole time slice.
+                None => std::thread::sleep(STOP_POLL),
+            }
+        }
+    }
+
+    fn sample(&mut self, stopped: Stopped) -> Option<()> {
+        self.has_stopped_any = true;
+        let (tid, activity) = (stopped.tid, stopped.activity()?);
+        let thread = self.threads.get_mut(&tid)?;
+        let (task, Runnable { cpu, page_faults, user_share }) = (thread.task, thread.now);
+        let has_faulted = std::mem::replace(&mut thread.page_faults, page_faults) != page_faults;
+        let address = match activity {
+            Activity::Repeating { .. } if has_faulted => None,
+            Activity::Running { address } | Activity::Repeating { address } => Some(address),
+            Activity::SystemCall => None,
+        };
+        // A short-lived thread may be gone as soon as it is detached.
+        let cpu_seconds = procfs::cpu_seconds(task);
+        let location = address.map(|address| {
+            let known = self.maps.get(&task.pid).and_then(|maps| maps.location(address));
+            known.or_else(|| {
+                let maps = Maps::parse(&procfs::maps(task)?, &mut self.collector.files);
+                self.maps.entry(task.pid).insert_entry(maps).get().location(address)
+            })
+        });
+        drop(stopped);
+
+        let seconds = self.round_seconds / self.runnable.get(&cpu).map_or(1, Vec::len) as f64;
+        thread.was_only_sampled_young =
+            thread.sampled_seconds == 0.0 && cpu_seconds.is_some_and(|age| age < YOUNG_SECONDS);
+        thread.sampled_seconds += seconds;
+        if let Some(location) = location {
+            let location = location.unwrap_or(Location::Generated);
+            let others = self.runnable.iter().filter(|&(&other, _)| other != cpu);
+            let sample = Sample { seconds, pid: task.pid, tid, cpu, location };
+            self.collector.add(sample, others.map(|(_, threads)| threads[0]));
+        }
+        let collected = self.collector.threads.get_mut(&tid)?;
+        // A thread that waits for a CPU is mostly found in a system call, so prefer the kernel's split.
+        let user_share = user_share.unwrap_or(collected.seconds() / thread.sampled_seconds);
+        collected.scale = cpu_seconds.map(|seconds| user_share * seconds / collected.seconds());
+        collected.tail_seconds = TAIL_ROUNDS * self.round_seconds;
+        collected.is_representative = thread.sampled_seconds <= collected.tail_seconds;
+        Some(())
+    }
+
+    /// Updates the list of threads, if one may have started or the rescan is due.
+    fn scan(&mut self) {
+        let (newest_id, is_due) = (procfs::newest_id(), self.next_scan <= Instant::now());
+        if is_due {
+            self.maps.clear();
+            self.next_scan = Instant::now() + RESCAN_INTERVAL;
+        }
+        if std::mem::replace(&mut self.newest_id, newest_id) == newest_id && !is_due {
+            return;
+        }
+        let mut old = std::mem::take(&mut self.threads);
+        for task in eaves_launch::threads_below([self.root]) {
+            let new = Thread {
+                task,
+                now: Runnable::default(),
+                page_faults: 0,
+                sampled_seconds: 0.0,
+                was_only_sampled_young: false,
+            };
+            self.threads.insert(task.tid, old.get(&task.tid).copied().unwrap_or(new));
+        }
+        old.retain(|tid, _| !self.threads.contains_key(tid));
+        self.ended_biased_seconds += old.values().map(Thread::biased_seconds).sum::<f64>();
+    }
+}

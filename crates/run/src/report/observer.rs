@@ -1,0 +1,77 @@
+//! Accompanies both runs of a report: it pins the program's threads, and samples them.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use eaves_count::Companion;
+use eaves_launch::{Program, Zombie};
+use eaves_sample::{RawSamples, Sampler};
+
+use crate::placement::Placement;
+
+pub struct Observer<'a> {
+    placement: Placement,
+    /// When the placement next wants to be polled.
+    placement_due: Option<Instant>,
+    online_cpus: Vec<u32>,
+    progress: &'a dyn Fn(&str),
+    sampler: Option<Sampler>,
+    /// The samples of the native run, once that has ended.
+    pub native_samples: Option<io::Result<RawSamples>>,
+    /// An upper bound on the CPU time that the instrumented run spent in its copy of the program's code.
+    pub instrumented_seconds: Option<f64>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(placement: Placement, online_cpus: Vec<u32>, progress: &'a dyn Fn(&str)) -> Self {
+        Self {
+            placement,
+            placement_due: Some(Instant::now()),
+            online_cpus,
+            progress,
+            sampler: None,
+            native_samples: None,
+            instrumented_seconds: None,
+        }
+    }
+}
+
+impl Companion for Observer<'_> {
+    type Error = anyhow::Error;
+
+    fn prepare(&mut self, program: &mut Program) -> anyhow::Result<()> {
+        if self.native_samples.is_some() {
+            (self.progress)("starting the second run, which is several times slower");
+        }
+        self.placement.prepare(program)
+    }
+
+    fn attach(&mut self, pid: u32) {
+        let cpus = self.online_cpus.iter().copied();
+        self.sampler = match self.native_samples {
+            None => Some(Sampler::attach(pid, cpus)),
+            Some(_) => Sampler::attach_timer(pid, cpus),
+        };
+    }
+
+    fn poll(&mut self, pid: u32) -> Option<Duration> {
+        let now = Instant::now();
+        if self.placement_due.is_some_and(|due| due <= now) {
+            self.placement_due = self.placement.poll(pid).map(|pause| now + pause);
+        }
+        let placement = self.placement_due.map(|due| due - now);
+        self.sampler.as_mut().map(Sampler::poll).into_iter().chain(placement).min()
+    }
+
+    fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
+        match (self.sampler.take().map(Sampler::finish), &self.native_samples) {
+            (samples, None) => self.native_samples = samples,
+            // The engine runs its own copy of the code, which no file backs.
+            (Some(Ok(samples)), _) => {
+                self.instrumented_seconds = Some(samples.max_generated_seconds())
+            }
+            _ => {}
+        }
+        self.placement.finish(zombie)
+    }
+}
