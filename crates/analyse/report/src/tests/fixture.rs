@@ -29,13 +29,18 @@ const MACHINE: &str = "
 name = 'round'
 clock = '2 GHz'
 topology = { sockets = 1, numa_nodes = 1, cores = 4, threads_per_core = 1 }
+caches = [
+    { level = 1, size = '64 KiB', line = '64 B', cores = 1 },
+    { level = 2, size = '1 MiB', line = '64 B', cores = 1 },
+    { level = 3, size = '16 MiB', line = '64 B', cores = 1 },
+]
 peaks = [
     { isa = 'scalar', precision = 'double', mix = 'fma', cores = 1, rate = '8 GFLOP/s' },
     { isa = 'avx2', precision = 'double', mix = 'fma', cores = 1, rate = '32 GFLOP/s' },
     { isa = 'avx2', precision = 'double', mix = 'fma', cores = 4, rate = '128 GFLOP/s' },
 ]
 instructions = [
-    { operation = 'add', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 2, latency_cycles = 4 },
+    { operation = 'add', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 2, latency = 4 },
     { operation = 'div', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 0.25 },
     { operation = 'div', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 0.25 },
     { operation = 'load', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 2 },
