@@ -1,68 +1,73 @@
-//! The figures of all ranks in one order, and how each is added up.
+//! The figures of all ranks in one order, and the rule by which each is reduced to a total.
+
+use std::fmt;
+use std::sync::Arc;
 
 use eaves_formula::Formula;
+use eaves_overlap::ACTIVE_SECONDS;
+use eaves_result::stat::{ByFigure, FigureNote, Source, Values};
 use indexmap::IndexMap;
 
-use crate::input::Pairs;
-use crate::job::Figure;
-
+/// The columns that every job has.
 pub const CALLS: usize = 0;
 pub const SECONDS: usize = 1;
-pub const ACTIVE_SECONDS: &str = "active_seconds";
-pub const MAX_COLUMNS: usize = 1024;
 
 pub struct Columns {
-    pub figures: IndexMap<String, Figure>,
-    /// For each column, whether some rank has it under a socket.
-    shared: Vec<bool>,
+    pub figures: IndexMap<String, FigureNote>,
+    /// For each column, whether some rank has a value of it for a socket.
+    is_per_socket: Vec<bool>,
+    /// The column of each name in the latest list. Nearly all rows share that list, so this saves a
+    /// lookup for each number.
+    cached_names: Arc<[String]>,
+    cached_columns: Vec<Option<usize>>,
 }
 
+/// How the values of a column are reduced to the total of a host or of the job.
 pub enum Rule {
     Sum,
-    Longest,
+    Max,
     /// The time during which any rank was in the region.
-    Active,
-    /// It belongs to sockets, and so not to ranks.
-    Shared {
-        is_averaged: bool,
-    },
-    Metric {
-        formula: Formula<usize>,
-        uses_shared: bool,
-    },
-    /// A metric whose formula cannot be read.
+    ActiveTime,
+    /// A quantity that belongs to sockets, and so to no rank.
+    PerSocket { is_averaged: bool },
+    /// A formula over other columns, which is evaluated on their totals.
+    Metric { formula: Formula<usize>, uses_sockets: bool },
+    /// A metric whose formula cannot be parsed.
     Unknown,
 }
 
 impl Default for Columns {
     fn default() -> Self {
-        let figure = |unit: &str| Figure {
+        let figure = |unit: &str| FigureNote {
             unit: unit.into(),
-            source: Some("os".into()),
-            events: serde_json::Value::Array(Vec::new()),
+            source: Some(Source::Os),
             shown: true,
-            ..Figure::default()
+            ..FigureNote::default()
         };
         Self {
             figures: [("calls".into(), figure("")), ("seconds".into(), figure("s"))].into(),
-            shared: vec![false; 2],
+            is_per_socket: vec![false; 2],
+            cached_names: Arc::default(),
+            cached_columns: Vec::new(),
         }
     }
 }
 
 impl Columns {
-    /// The first figure that means something else than it did for earlier ranks.
-    pub fn clash<'a>(&self, theirs: &'a IndexMap<String, Figure>) -> Option<&'a str> {
-        let differs =
-            |known: &Figure, new: &Figure| known.formula != new.formula || known.unit != new.unit;
-        let clashing = theirs
+    /// The first of a rank's figures that an earlier rank defined differently.
+    pub fn conflict<'a>(&self, theirs: &'a IndexMap<String, FigureNote>) -> Option<&'a str> {
+        let differs = |known: &FigureNote, new: &FigureNote| {
+            known.formula != new.formula || known.unit != new.unit
+        };
+        let conflicting = theirs
             .iter()
             .find(|(name, new)| self.figures.get(*name).is_some_and(|known| differs(known, new)));
-        clashing.map(|(name, _)| name.as_str())
+        conflicting.map(|(name, _)| name.as_str())
     }
 
-    /// The lowest rank's cause wins: the others may only say that they leave a socket to it.
-    pub fn learn(&mut self, theirs: IndexMap<String, Figure>, is_lowest: bool) {
+    /// Adds a rank's figures. The lowest rank's cause takes precedence, because the others may only
+    /// say that they leave a socket to that rank.
+    pub fn add(&mut self, theirs: IndexMap<String, FigureNote>, is_lowest: bool) {
         for (name, new) in theirs {
             let known = self.figures.entry(name).or_insert_with(|| new.clone());
             known.share = [known.share, new.share].into_iter().flatten().reduce(f64::min);
@@ -71,54 +76,63 @@ impl Columns {
                     known.caveats.push(caveat);
                 }
             }
-            if new.cause.is_some() && (is_lowest || known.cause.is_none()) {
-                (known.cause, known.remedy) = (new.cause, new.remedy);
+            if new.problem.0.is_some() && (is_lowest || known.problem.0.is_none()) {
+                known.problem = new.problem;
             }
         }
-        self.shared.resize(self.figures.len(), false);
+        self.is_per_socket.resize(self.figures.len(), false);
+        // A name that had no column may have one now.
+        self.cached_names = Arc::default();
+        self.cached_columns.clear();
     }
 
-    /// Entries that name no figure are left out.
-    pub fn indexed<'a, V: Copy>(&'a self, pairs: &'a Pairs<V>) -> impl Iterator<Item = (usize, V)> {
-        pairs.0.iter().enumerate().filter_map(|(position, (name, value))| {
-            // Nearly always the ranks agree on the order, which spares a hash for each number.
-            let is_in_place =
-                self.figures.get_index(position).is_some_and(|(known, _)| *known == name.0);
-            Some((
-                if is_in_place { position } else { self.figures.get_index_of(&*name.0)? },
-                *value,
-            ))
-        })
+    /// Pairs each entry with its column. Entries that name no figure are left out.
+    pub fn indexed<'a, V: Copy>(
+        &'a mut self,
+        entries: &'a ByFigure<V>,
+    ) -> impl Iterator<Item = (usize, V)> {
+        if !Arc::ptr_eq(&self.cached_names, entries.names()) {
+            self.cached_names = Arc::clone(entries.names());
+            self.cached_columns.clear();
+            let columns = entries.names().iter().map(|name| self.figures.get_index_of(name));
+            self.cached_columns.extend(columns);
+        }
+        let pairs = self.cached_columns.iter().zip(entries.entries());
+        pairs.filter_map(|(&column, &value)| Some((column?, value)))
     }
 
-    pub fn row(&self, pairs: &Pairs<Option<f64>>) -> Box<[f64]> {
-        let mut values = vec![f64::NAN; self.figures.len()];
-        self.indexed(pairs).for_each(|(column, value)| values[column] = value.unwrap_or(f64::NAN));
-        values.into()
+    /// The values in the order of the columns, with NaN for those that are missing.
+    pub fn row(&mut self, values: &Values) -> Box<[f64]> {
+        let mut row = vec![f64::NAN; self.figures.len()];
+        for (column, value) in self.indexed(values) {
+            row[column] = value.map_or(f64::NAN, f64::from);
+        }
+        row.into()
     }
 
-    pub fn mark_shared(&mut self, row: &[f64]) {
-        self.shared.iter_mut().zip(row).for_each(|(shared, value)| *shared |= !value.is_nan());
+    /// Notes the columns for which a socket's row has a value.
+    pub fn mark_per_socket(&mut self, row: &[f64]) {
+        self.is_per_socket.iter_mut().zip(row).for_each(|(mark, value)| *mark |= !value.is_nan());
     }
 
     pub fn rules(&self) -> Vec<Rule> {
-        let is_shared = |column: usize| self.shared[column] && column > SECONDS;
+        let is_per_socket = |column: usize| self.is_per_socket[column] && column > SECONDS;
         let quantity = |name: &str| {
             let name = name.trim_start_matches('{').trim_end_matches('}').trim();
-            let is_it = |(known, figure): (&String, &Figure)| {
+            let has_name = |(known, figure): (&String, &FigureNote)| {
                 figure.formula.is_none() && known.eq_ignore_ascii_case(name)
             };
-            self.figures.iter().position(is_it).ok_or_else(String::new)
+            self.figures.iter().position(has_name).ok_or(fmt::Error)
         };
         let active = self.figures.get_index_of(ACTIVE_SECONDS);
-        let rule = |(column, figure): (usize, &Figure)| match &figure.formula {
+        let rule = |(column, figure): (usize, &FigureNote)| match &figure.formula {
             Some(text) => Formula::parse(text, quantity).map_or(Rule::Unknown, |formula| {
-                let uses_shared = formula.inputs().any(|&input| is_shared(input));
-                Rule::Metric { formula, uses_shared }
+                let uses_sockets = formula.inputs().any(|&input| is_per_socket(input));
+                Rule::Metric { formula, uses_sockets }
             }),
-            None if column == SECONDS => Rule::Longest,
-            None if Some(column) == active => Rule::Active,
-            None if is_shared(column) => Rule::Shared { is_averaged: figure.averaged },
+            None if column == SECONDS => Rule::Max,
+            None if Some(column) == active => Rule::ActiveTime,
+            None if is_per_socket(column) => Rule::PerSocket { is_averaged: figure.averaged },
             None => Rule::Sum,
         };
         self.figures.values().enumerate().map(rule).collect()
@@ -127,6 +141,6 @@ impl Columns {
 
 impl Rule {
     pub fn belongs_to_sockets(&self) -> bool {
-        matches!(self, Self::Shared { .. } | Self::Metric { uses_shared: true, .. })
+        matches!(self, Self::PerSocket { .. } | Self::Metric { uses_sockets: true, .. })
     }
 }

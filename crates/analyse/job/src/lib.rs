@@ -1,25 +1,27 @@
-//! One result for a job, from the JSON that `eaves stat` wrote for each rank.
+//! Merges the documents that `eaves stat` wrote for the ranks of a job into one result.
 //!
-//! A [`Merger`] takes the ranks in any order and keeps a row of numbers for each. Totals add the
-//! quantities up and work the metrics out again, as `stat` does over threads.
+//! A [`Merger`] takes the ranks in any order, and keeps a row of numbers for each. A total sums the
+//! quantities and evaluates the metrics on those sums, as `stat` does over threads.
 
+mod causes;
 mod columns;
-mod input;
+mod error;
 mod job;
 mod merger;
-mod parse;
 mod ranges;
+mod read;
 mod region;
 mod rows;
 mod spread;
+mod warnings;
 
-pub use job::{Figure, Job, Missing, RankInfo, Region, Slice, Spreads, Total};
-pub use merger::{MergeError, Merger, remedy_in_a_job};
+pub use causes::remedy_in_a_job;
+pub use error::{Flaw, MergeError};
+pub use job::{Job, Kind, MissingRank, RankInfo, Region, Slice, Spreads};
+pub use merger::Merger;
 pub use ranges::ranges;
-pub use rows::{Number, Row, Rows};
-pub use spread::{Member, Spread};
-
-use eaves_result::SCHEMA;
+pub use rows::{Row, Rows, Subject};
+pub use spread::{Observation, Spread};
 
 #[cfg(test)]
 mod tests;

@@ -1,91 +1,90 @@
-//! How one figure varies over ranks or hosts.
+//! The statistics of one figure over ranks or hosts: its extremes, imbalance and outliers.
 
 use std::sync::Arc;
 
+use eaves_result::statistics::median;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Row;
 
-/// Fewer have no majority to stand out from.
-const FEWEST_FOR_OUTLIERS: usize = 4;
-/// 3.5 standard deviations, were the values normal, in median absolute deviations.
-const DEVIATIONS: f64 = 3.5 / 0.6745;
-/// Among thousands of nearly equal ranks, some are always many deviations away.
-const LEAST_PART_OF_MEDIAN: f64 = 0.1;
-const OUTLIERS_NAMED: usize = 10;
+/// With fewer values there is no majority from which an outlier could stand out.
+const MIN_COUNT_FOR_OUTLIERS: usize = 4;
+/// An outlier's distance from the median, in median absolute deviations. For normally distributed
+/// values it equals 3.5 standard deviations.
+const OUTLIER_DEVIATIONS: f64 = 3.5 / 0.6745;
+/// An outlier must also differ by this fraction of the median, because among thousands of nearly
+/// equal ranks some are always many deviations away.
+const MIN_OUTLIER_FRACTION: f64 = 0.1;
+const MAX_OUTLIERS_LISTED: usize = 10;
 
-#[derive(Debug, Serialize, Deserialize)]
+/// How one figure varies over the ranks, or over the hosts.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Spread {
-    /// How many have the figure.
+    /// The number of ranks or hosts that have the figure.
     pub count: usize,
-    pub min: Member,
+    pub min: Observation,
     pub median: f64,
     pub mean: f64,
-    pub max: Member,
-    /// `(max - mean) / max`: for a time, the part of it that perfect balance would save.
+    pub max: Observation,
+    /// `(max - mean) / max`. For a time, it is the fraction that perfect balance would save.
     pub imbalance: Option<f64>,
     pub outlier_count: usize,
-    /// The farthest first.
-    pub outliers: Vec<Member>,
+    /// Up to ten outliers, with the one farthest from the median first.
+    pub outliers: Vec<Observation>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Member {
+/// The value of one rank, or of one host if there is no `rank`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Observation {
     pub value: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
     pub host: Arc<str>,
 }
 
-impl Spread {
-    /// `None` if there are too few to tell.
-    pub fn outliers_found(&self) -> Option<usize> {
-        (self.count >= FEWEST_FOR_OUTLIERS).then_some(self.outlier_count)
-    }
-
-    /// Over the rows that have the figure. Of equal ones, the first is named.
-    pub(crate) fn of(rows: &[Row], column: usize) -> Option<Self> {
-        let mut found: Vec<(f64, &Row)> =
-            rows.iter().filter_map(|row| Some((row.value(column)?, row))).collect();
-        let member = |&(value, row): &(f64, &Row)| Member {
-            value,
-            rank: row.rank(),
-            host: row.host.clone(),
-        };
-        let min = member(found.iter().min_by(|a, b| a.0.total_cmp(&b.0))?);
-        let max = member(found.iter().min_by(|a, b| b.0.total_cmp(&a.0))?);
-        let count = found.len();
-        // Rounding must not put the mean of equal values beside them.
-        let mean = (found.iter().map(|(value, _)| value).sum::<f64>() / count as f64)
-            .clamp(min.value, max.value);
-        let median = median_of(found.iter().map(|(value, _)| *value).collect());
-        let distance = |(value, _): &(f64, &Row)| (value - median).abs();
-        let usual = median_of(found.iter().map(distance).collect());
-
-        let limit = (DEVIATIONS * usual).max(LEAST_PART_OF_MEDIAN * median.abs());
-        found.retain(|one| count >= FEWEST_FOR_OUTLIERS && distance(one) > limit);
-        found.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
-        let outliers = found.iter().take(OUTLIERS_NAMED).map(member).collect();
-        let imbalance =
-            (min.value >= 0.0 && max.value > 0.0).then(|| (max.value - mean) / max.value);
-        Some(Self {
-            count,
-            min,
-            median,
-            mean,
-            max,
-            imbalance,
-            outlier_count: found.len(),
-            outliers,
-        })
-    }
+struct Cell<'a> {
+    value: f64,
+    row: &'a Row,
 }
 
-fn median_of(mut values: Vec<f64>) -> f64 {
-    let count = values.len();
-    let (below, &mut middle, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
-    match below.iter().copied().reduce(f64::max).filter(|_| count.is_multiple_of(2)) {
-        Some(before) => before.midpoint(middle),
-        None => middle,
+impl Spread {
+    /// The number of outliers, or `None` if there are too few values to have any.
+    pub fn outliers_found(&self) -> Option<usize> {
+        (self.count >= MIN_COUNT_FOR_OUTLIERS).then_some(self.outlier_count)
+    }
+
+    /// Covers the rows that have the figure. Among equal extremes, the first is named.
+    pub(crate) fn of(rows: &[Row], column: usize) -> Option<Self> {
+        let mut cells: Vec<Cell> =
+            rows.iter().filter_map(|row| Some(Cell { value: row.value(column)?, row })).collect();
+        let observation = |cell: &Cell| Observation {
+            value: cell.value,
+            rank: cell.row.rank(),
+            host: cell.row.host.clone(),
+        };
+        let min = observation(cells.iter().min_by(|a, b| a.value.total_cmp(&b.value))?);
+        let max = observation(cells.iter().min_by(|a, b| b.value.total_cmp(&a.value))?);
+        let count = cells.len();
+        // Rounding must not make the mean of equal values differ from them.
+        let mean = (cells.iter().map(|cell| cell.value).sum::<f64>() / count as f64)
+            .clamp(min.value, max.value);
+        let centre = median(cells.iter().map(|cell| cell.value));
+        let distance = |cell: &Cell| (cell.value - centre).abs();
+        let deviation = median(cells.iter().map(distance));
+
+        let limit = (OUTLIER_DEVIATIONS * deviation).max(MIN_OUTLIER_FRACTION * centre.abs());
+        cells.retain(|cell| count >= MIN_COUNT_FOR_OUTLIERS && distance(cell) > limit);
+        cells.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
+        Some(Self {
+            count,
+            median: centre,
+            mean,
+            imbalance: (min.value >= 0.0 && max.value > 0.0).then(|| (max.value - mean) / max.value),
+            min,
+            max,
+            outlier_count: cells.len(),
+            outliers: cells.iter().take(MAX_OUTLIERS_LISTED).map(observation).collect(),
+        })
     }
 }

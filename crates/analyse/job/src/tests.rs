@@ -1,9 +1,11 @@
+//! Tests of merging, on small generated documents of ranks.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{Job, MergeError, Merger};
 
-/// Two ranks a host, all on socket 0. Its one thread does `flops` in `seconds`.
+/// A rank whose one thread does `flops` in `seconds`. Each host has two ranks, both on socket 0.
 fn rank(rank: u32, size: u32, seconds: f64, flops: Option<f64>) -> Value {
     let values = json!({"calls": 1, "seconds": seconds, "flops": flops, "rate": flops.map(|flops| flops / seconds)});
     json!({
@@ -76,7 +78,7 @@ fn ranks_of_one_host_that_take_turns_add_their_times() {
 }
 
 #[test]
-fn a_gap_spoils_the_total_and_a_missing_rank_is_named() {
+fn one_missing_value_leaves_no_total_and_a_missing_rank_is_named() {
     let job = merge([rank(0, 4, 1.0, Some(5.0)), rank(3, 4, 1.0, None)]).unwrap();
     assert_eq!(
         job["regions"][0]["total"]["values"],
@@ -117,7 +119,7 @@ fn a_rank_with_no_regions_or_a_negative_count_is_unreadable() {
 }
 
 #[test]
-fn a_rate_that_no_rank_states_is_not_made_up() {
+fn a_rate_that_no_rank_gives_has_no_total() {
     let mut only = rank(0, 1, 2.0, Some(8.0));
     only["regions"][0]["total"]["values"]["rate"] = Value::Null;
     let region = &merge([only]).unwrap()["regions"][0];
@@ -238,11 +240,44 @@ fn files_of_different_runs_are_refused() {
 }
 
 #[test]
+fn advice_to_replay_is_replaced_and_other_advice_is_kept() {
+    let remedy_for = |remedy: &str| {
+        let mut only = rank(0, 1, 1.0, None);
+        only["figures"]["flops"]["cause"] = "not counted".into();
+        only["figures"]["flops"]["remedy"] = remedy.into();
+        merge([only]).unwrap()["figures"]["flops"]["remedy"].as_str().unwrap().to_owned()
+    };
+    assert!(remedy_for("add --replay, which runs twice").starts_with("a job cannot be replayed"));
+    assert_eq!(remedy_for("use --source auto"), "use --source auto");
+}
+
+#[test]
+fn ranks_may_list_their_figures_in_any_order() {
+    let mut other = rank(1, 2, 1.0, None);
+    other["figures"]["extra"] = json!({"unit": ""});
+    other["regions"][0]["total"]["values"] = json!({"extra": 7, "flops": 2, "unlisted": 9});
+    let region = &merge([rank(0, 2, 1.0, Some(1.0)), other]).unwrap()["regions"][0];
+    assert_eq!(
+        region["ranks"][1]["values"],
+        json!({"calls": null, "seconds": null, "flops": 2, "rate": null, "extra": 7})
+    );
+}
+
+#[test]
+fn a_rank_that_watched_whole_cpus_keeps_its_rows() {
+    let mut only = rank(0, 1, 1.0, Some(1.0));
+    let thread = &mut only["regions"][0]["threads"][0];
+    (thread["pid"], thread["tid"]) = (Value::Null, Value::Null);
+    let thread = &merge([only]).unwrap()["regions"][0]["threads"][0];
+    assert_eq!(json!([thread["pid"], thread["tid"], thread["cpu"]]), json!([null, null, 0]));
+}
+
+#[test]
 fn a_saved_job_reads_back() {
     let mut saved = merge([rank(0, 2, 3.0, Some(6.0))]).unwrap();
     saved["schema"] = 1.into();
     let job = Job::read("f", &saved.to_string()).unwrap().unwrap();
-    assert_eq!((job.missing[0].rank, job.regions[0].total.values["rate"].unwrap().0), (1, 2.0));
+    assert_eq!((job.missing[0].rank, job.regions[0].total.values.value("rate")), (1, Some(2.0)));
     assert!(Job::read("f", &rank(0, 1, 1.0, None).to_string()).unwrap().is_none());
 }
 

@@ -1,8 +1,9 @@
-//! A job in CSV: one figure a row, so the columns are the same for every group.
+//! Renders a job as CSV. Each row has one figure, so the columns are the same for every group.
 
-use eaves_job::{Job, Member, Spread};
+use eaves_job::{Job, Observation, Spread};
+use eaves_result::Origin;
 
-use super::words;
+use super::content::{self, NoteKind};
 use crate::render::Cell;
 
 const HEADER: [&str; 12] = [
@@ -31,21 +32,19 @@ pub fn rows(job: &Job, per_rank: bool) -> Vec<Vec<Cell>> {
                            host: Option<&str>,
                            value: Option<f64>| {
                 let unit = if statistic == "imbalance" { "" } else { &figure.unit };
-                let origin =
-                    value.and(region.origin.get(name)).map_or("unavailable", String::as_str);
+                let origin = value.and(region.origin.get(name)).unwrap_or(&Origin::Unavailable);
                 let mut row =
-                    [&region.name, &region.scope, over, statistic].map(Cell::text).to_vec();
+                    [&region.name, region.scope.name(), over, statistic].map(Cell::text).to_vec();
                 row.extend([
                     rank.map_or(Cell::Empty, Cell::number),
                     text(host),
                     Cell::text(name),
                     value.map_or(Cell::Empty, Cell::number),
                 ]);
-                row.extend([unit, origin].map(Cell::text));
-                row.extend(
-                    [&figure.cause, &figure.remedy]
-                        .map(|words| text(words.as_deref().filter(|_| value.is_none()))),
-                );
+                row.extend([unit, origin.name()].map(Cell::text));
+                let problem = figure.problem.0.as_ref().filter(|_| value.is_none());
+                row.push(text(problem.map(|problem| &*problem.cause)));
+                row.push(text(problem.map(|problem| &*problem.remedy)));
                 rows.push(row);
             };
             add(
@@ -53,7 +52,7 @@ pub fn rows(job: &Job, per_rank: bool) -> Vec<Vec<Cell>> {
                 "total",
                 None,
                 None,
-                region.total.values.get(name).copied().flatten().map(|number| number.0),
+                region.total.values.value(name),
             );
             let spreads = region
                 .spread
@@ -64,7 +63,7 @@ pub fn rows(job: &Job, per_rank: bool) -> Vec<Vec<Cell>> {
                 spreads.filter_map(|(over, spread)| Some((over, spread.as_ref()?)))
             {
                 let Spread { min, max, median, mean, imbalance, outliers, .. } = spread;
-                for (statistic, Member { value, rank, host }) in [("min", min), ("max", max)]
+                for (statistic, Observation { value, rank, host }) in [("min", min), ("max", max)]
                     .into_iter()
                     .chain(outliers.iter().map(|one| ("outlier", one)))
                 {
@@ -89,25 +88,18 @@ pub fn rows(job: &Job, per_rank: bool) -> Vec<Vec<Cell>> {
             }
         }
     }
-    let caveats = words::notes(job)
-        .into_iter()
-        .filter(|(label, _)| *label == "caveat")
-        .map(|(_, caveat)| ("(caveat)", caveat));
-    for (kind, remark) in
-        caveats.chain(job.warnings.iter().cloned().map(|warning| ("(warning)", warning)))
-    {
-        rows.push(
-            HEADER
-                .map(|name| {
-                    text(
-                        [("figure", kind), ("cause", &remark)]
-                            .iter()
-                            .find(|it| it.0 == name)
-                            .map(|it| it.1),
-                    )
-                })
-                .to_vec(),
-        );
-    }
+    let caveats = content::notes(job).into_iter().filter(|note| note.kind == NoteKind::Caveat);
+    rows.extend(caveats.map(|note| remark("(caveat)", &note.text)));
+    rows.extend(job.warnings.iter().map(|warning| remark("(warning)", warning)));
     rows
+}
+
+/// A row that has only its kind in the column `figure`, and its text in the column `cause`.
+fn remark(kind: &str, text: &str) -> Vec<Cell> {
+    let cell = |column| match column {
+        "figure" => Cell::text(kind),
+        "cause" => Cell::text(text),
+        _ => Cell::Empty,
+    };
+    HEADER.map(cell).to_vec()
 }

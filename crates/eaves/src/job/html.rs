@@ -1,16 +1,16 @@
-//! A job as one web page that needs no network and no script. The templates escape every text.
+//! Renders a job as one web page that needs no network and no script. The templates escape all text.
 
 use eaves_job::{Job, Region, Spread};
+use eaves_run::rank::list;
 use maud::{Markup, html};
 
-use super::words;
+use super::content;
 use crate::render::{NA, web_page};
-use eaves_run::rank::list;
 
 const STYLES: [&str; 2] =
     [include_str!("../commands/report/html/page.css"), include_str!("page.css")];
-const RANKS_LISTED: usize = 256;
-/// The plot within the picture: left, top, width and height.
+const MAX_LISTED_RANKS: usize = 256;
+/// The plot area's left edge, top edge, width and height within the picture.
 const PLOT: [f64; 4] = [80.0, 10.0, 1000.0, 120.0];
 
 pub fn page(job: &Job) -> String {
@@ -19,7 +19,7 @@ pub fn page(job: &Job) -> String {
         h1 { code { (job.command.join(" ")) } }
         dl.key {
             div { dt { "ending" } dd.failed[!job.exit.is_success()] { (job.exit) } }
-            div { dt { "results from" } dd.failed[!job.complete] { (words::extent(job)) } }
+            div { dt { "results from" } dd.failed[!job.complete] { (content::extent(job)) } }
             div { dt { "groups" } dd { (job.groups.join(", ")) } }
             @if let Some(id) = &job.job { div { dt { "job" } dd { (id) } } }
         }
@@ -32,22 +32,22 @@ pub fn page(job: &Job) -> String {
                 section id={ "region-" (index) } { (details(job, region)) }
             }
             section { h2 { "Placement" } (placement(job)) }
-            section { h2 { "Notes" } (sentences(words::notes(job))) }
+            section { h2 { "Notes" } (sentences(content::notes(job).into_iter().map(|note| (note.kind.label(), note.text)))) }
         }
     };
     web_page(&format!("{} · eaves job", job.command.join(" ")), &STYLES, None, body)
 }
 
-fn sentences(labelled: Vec<(&str, String)>) -> Markup {
+fn sentences(labelled: impl Iterator<Item = (&'static str, String)>) -> Markup {
     html! { dl.origins { @for (label, text) in labelled { dt { (label) } dd { (text) } } } }
 }
 
-/// The longest first.
+/// A table of the regions, with the longest first.
 fn overview(job: &Job) -> Markup {
     let seconds = |region: &Region| region.total.seconds.unwrap_or(0.0);
     let mut regions: Vec<_> = job.regions.iter().enumerate().collect();
-    regions.sort_by(|a, b| seconds(b.1).total_cmp(&seconds(a.1)));
-    let longest = regions.first().map_or(0.0, |first| seconds(first.1)).max(f64::MIN_POSITIVE);
+    regions.sort_by(|(_, a), (_, b)| seconds(b).total_cmp(&seconds(a)));
+    let longest = regions.first().map_or(0.0, |(_, first)| seconds(first)).max(f64::MIN_POSITIVE);
     html! {
         div.scroll tabindex="0" { table.job {
             thead { tr {
@@ -59,15 +59,15 @@ fn overview(job: &Job) -> Markup {
                 @let spread = region.spread.get("seconds").and_then(|spreads| spreads.ranks.as_ref());
                 tr {
                     th scope="row" { a href={ "#region-" (index) } { (region.name) } }
-                    td.number.bar style={ "--share:" (words::percent(seconds(region) / longest)) } {
-                        (region.total.seconds.map_or(NA.into(), words::seconds))
+                    td.number.bar style={ "--share:" (content::percent(seconds(region) / longest)) } {
+                        (region.total.seconds.map_or(NA.into(), content::seconds))
                     }
-                    td.number { (spread.map_or(NA.into(), |spread| words::seconds(spread.mean))) }
-                    td.number { (spread.and_then(|spread| spread.imbalance).map_or(NA.into(), words::percent)) }
+                    td.number { (spread.map_or(NA.into(), |spread| content::seconds(spread.mean))) }
+                    td.number { (spread.and_then(|spread| spread.imbalance).map_or(NA.into(), content::percent)) }
                     td.number { (region.rank_count) }
                     td.number { (spread.and_then(Spread::outliers_found).map_or(String::new(), |count| count.to_string())) }
                     td { @if let Some(spread) = spread { "rank " (spread.max.rank.unwrap_or_default()) " on " (spread.max.host) } }
-                    td { small { (region.origin.get("seconds").map_or("", String::as_str)) } }
+                    td { small { (region.origin.get("seconds").map_or("", |origin| origin.name())) } }
                 }
             } }
         } }
@@ -76,19 +76,19 @@ fn overview(job: &Job) -> Markup {
 
 fn details(job: &Job, region: &Region) -> Markup {
     html! {
-        h2 { (words::heading(region)) " " small { (words::members(job, region)) } }
+        h2 { (content::heading(region)) " " small { (content::participants(job, region)) } }
         (picture(job, region))
-        (sentences(words::findings(region)))
+        (sentences(content::findings(region).into_iter().map(|finding| (finding.label, finding.text))))
         div.scroll tabindex="0" { table.job {
-            thead { tr { th { "figure" } th { "origin" } @for heading in words::headings(region) { th.number { (heading) } } } }
-            tbody { @for line in words::lines(job, region) {
-                tr { th scope="row" { (line.label) } td { small { (line.origin) } } @for cell in line.cells(region) { td.number { (cell) } } }
+            thead { tr { th { "figure" } th { "origin" } @for heading in content::headings(region) { th.number { (heading) } } } }
+            tbody { @for line in content::lines(job, region) {
+                tr { th scope="row" { (line.label) } td { small { (line.origin.name()) } } @for cell in line.cells(region) { td.number { (cell) } } }
             } }
         } }
     }
 }
 
-/// Seconds by rank. Where a bar stands for several ranks, it is solid up to their mean.
+/// A bar chart of the seconds of each rank. Where a bar stands for several ranks, it is solid up to their mean.
 fn picture(job: &Job, region: &Region) -> Markup {
     let [left, top, width, height] = PLOT;
     let highest = region.slices.iter().map(|slice| slice.max).fold(0.0, f64::max);
@@ -107,13 +107,13 @@ fn picture(job: &Job, region: &Region) -> Markup {
             svg role="img" aria-label="Seconds by rank" viewBox="0 0 1090 152" {
                 @for part in [0.0, 0.5, 1.0] {
                     line.grid.major x1=(left) x2=(left + width) y1=(y(part * highest)) y2=(y(part * highest)) {}
-                    text.tick x=(left - 6.0) y=(y(part * highest) + 4.0) text-anchor="end" { (words::seconds(part * highest)) }
+                    text.tick x=(left - 6.0) y=(y(part * highest) + 4.0) text-anchor="end" { (content::seconds(part * highest)) }
                 }
                 @for slice in &region.slices { g {
                     title {
                         @if slice.first_rank == slice.last_rank { "rank " (slice.first_rank) ": " }
-                        @else { "ranks " (slice.first_rank) "-" (slice.last_rank) ": " (words::seconds(slice.min)) " to " }
-                        (words::seconds(slice.max))
+                        @else { "ranks " (slice.first_rank) "-" (slice.last_rank) ": " (content::seconds(slice.min)) " to " }
+                        (content::seconds(slice.max))
                     }
                     (bar("slowest", slice.first_rank, slice.last_rank, slice.max))
                     (bar("mean", slice.first_rank, slice.last_rank, slice.mean))
@@ -121,7 +121,7 @@ fn picture(job: &Job, region: &Region) -> Markup {
                 text.tick x=(left) y="148" { "rank 0" }
                 text.tick x=(left + width) y="148" text-anchor="end" { "rank " (job.size.saturating_sub(1)) }
             }
-            @if is_grouped { figcaption.hint { "Each bar is a run of ranks: dark up to their mean, light up to the slowest." } }
+            @if is_grouped { figcaption.hint { "Each bar is a range of ranks. It is dark up to their mean, and light up to the slowest." } }
         }
     } }
 }
@@ -129,10 +129,10 @@ fn picture(job: &Job, region: &Region) -> Markup {
 fn placement(job: &Job) -> Markup {
     html! {
         details open[job.ranks.len() <= 16] {
-            summary { (words::extent(job)) @if job.ranks.len() > RANKS_LISTED { "; the first " (RANKS_LISTED) " are listed" } }
+            summary { (content::extent(job)) @if job.ranks.len() > MAX_LISTED_RANKS { "; the first " (MAX_LISTED_RANKS) " are listed" } }
             table.job {
                 thead { tr { th.number { "rank" } th { "host" } th { "CPUs" } th { "ending" } } }
-                tbody { @for rank in job.ranks.iter().take(RANKS_LISTED) { tr {
+                tbody { @for rank in job.ranks.iter().take(MAX_LISTED_RANKS) { tr {
                     td.number { (rank.rank) } td { (rank.host) } td { (rank.cpus.as_deref().map_or("the launcher's".into(), list)) } td { (rank.exit) }
                 } } }
             }

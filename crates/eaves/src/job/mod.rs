@@ -1,13 +1,14 @@
-//! How the result of an MPI job is shown: by `mpirun`, `merge` and `report`.
+//! Writes the result of an MPI job as text, CSV, JSON or a web page, for `mpirun`, `merge` and `report`.
 
+mod content;
 mod csv;
 mod html;
 mod text;
-mod words;
 
 use std::path::{Path, PathBuf};
 
 use eaves_job::Job;
+use eaves_result::Problem;
 
 use crate::output::{
     Destination, Output, OutputArgs, Report, Stream, hold_signals, print_warnings,
@@ -15,8 +16,8 @@ use crate::output::{
 use crate::render::{Cell, Look};
 
 const MAX_JOB_GIB: u64 = 16;
-/// With more rows than this, JSON is written without blanks.
-const MOST_PRETTY_ROWS: usize = 20_000;
+/// With more rows than this, JSON is written without indentation.
+const MAX_PRETTY_ROWS: usize = 20_000;
 
 #[derive(clap::Args)]
 pub struct JobOutputArgs {
@@ -30,6 +31,7 @@ pub struct JobOutputArgs {
     no_threads: bool,
 }
 
+/// The destination of a job's result, which was checked before the job started.
 pub struct JobOutput {
     output: Output,
     /// With a web page, `output` is the stream that gets the text.
@@ -40,7 +42,7 @@ pub struct JobOutput {
 }
 
 #[derive(serde::Serialize)]
-struct Shown {
+struct JobReport {
     #[serde(flatten)]
     job: Job,
     #[serde(skip)]
@@ -74,7 +76,7 @@ impl JobOutput {
         self.path.as_deref()
     }
 
-    /// `None` for a stream, a device or a pipe.
+    /// The file that the result replaces, or `None` for a stream, a device or a pipe.
     pub fn replaced_file(&self) -> Option<&Path> {
         self.page.as_ref().map_or(self.output.replaced_file(), Destination::replaced_file)
     }
@@ -88,11 +90,11 @@ impl JobOutput {
         self.is_json() && !self.no_threads
     }
 
-    /// For another kind of report.
+    /// The output for a report other than a job's result, such as a dry run.
     pub fn plain(self) -> anyhow::Result<Output> {
         anyhow::ensure!(
             self.page.is_none(),
-            "only a job's result can be a web page\n  fix: use text, JSON or CSV"
+            Problem::new("only a job's result can be a web page", "use text, JSON or CSV")
         );
         Ok(self.output)
     }
@@ -109,8 +111,8 @@ impl JobOutput {
             .iter()
             .map(|region| region.ranks.rows.len() + region.threads.rows.len())
             .sum();
-        let shown = Shown { job, per_rank: self.per_rank };
-        page.and(if rows > MOST_PRETTY_ROWS {
+        let shown = JobReport { job, per_rank: self.per_rank };
+        page.and(if rows > MAX_PRETTY_ROWS {
             self.output.write_large(&shown)
         } else {
             self.output.write(&shown)
@@ -118,7 +120,7 @@ impl JobOutput {
     }
 }
 
-/// False if the file is something else than a job's result.
+/// Shows a saved job. Returns false if the file is not a job's result.
 pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
     // A pipe could not be read a second time.
     let bytes = path.is_file().then(|| eaves_text::read_bytes(path, MAX_JOB_GIB << 30).ok());
@@ -128,12 +130,12 @@ pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
     let output = JobOutput::open(args, Stream::Stdout)?;
     anyhow::ensure!(
         !output.is_json() && !output.output.is_csv(),
-        "a saved job is shown as text or as a web page\n  fix: the file is its JSON already; for CSV, give --csv to `eaves merge` or `eaves mpirun`"
+        Problem::new("a saved job is shown as text or as a web page", "the file is its JSON already; for CSV, give --csv to `eaves merge` or `eaves mpirun`")
     );
     output.write(job).map(|()| true)
 }
 
-impl Report for Shown {
+impl Report for JobReport {
     fn text(&self, look: &Look) -> String {
         text::report(&self.job, self.per_rank, look)
     }
@@ -141,4 +143,9 @@ impl Report for Shown {
     fn csv(&self) -> Vec<Vec<Cell>> {
         csv::rows(&self.job, self.per_rank)
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<Job>("job", "eaves mpirun, eaves merge");
 }

@@ -1,35 +1,36 @@
-//! A job in text. Its length depends on the regions, and not on the number of ranks.
+//! Renders a job as text. The length depends on the regions, and not on the number of ranks.
 
-use eaves_job::{Job, Region};
-
-use super::words::{self, Line};
-use crate::render::{Align, Look, NA, Table, Tone, printable};
+use eaves_job::{Job, Region, Slice};
+use eaves_result::Origin;
 use eaves_run::rank::list;
 
-/// Up to this many ranks, their placement is listed unasked.
+use super::content::{self, Finding, Line, Note, NoteKind};
+use crate::render::{Align, Look, NA, Table, Tone, printable};
+
+/// Up to this many ranks, the placement is listed even without `--per-rank`.
 const FEW_RANKS: usize = 16;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const MOST_BARS: usize = 64;
+const MAX_BARS: usize = 64;
 
 pub fn report(job: &Job, per_rank: bool, look: &Look) -> String {
     let mut text = format!(
         "\n{}: {}, {}\n",
-        look.paint(Tone::Heading, &printable(&words::title(job))),
-        words::extent(job),
+        look.paint(Tone::Heading, &printable(&content::title(job))),
+        content::extent(job),
         job.exit
     );
     if per_rank || job.ranks.len() <= FEW_RANKS {
         text += &placement(job, look);
     }
     for region in &job.regions {
-        let lines = words::lines(job, region);
+        let lines = content::lines(job, region);
         text += &format!(
             "\n{} ({})\n",
-            look.paint(Tone::Heading, &printable(&words::heading(region))),
-            words::members(job, region)
+            look.paint(Tone::Heading, &printable(&content::heading(region))),
+            content::participants(job, region)
         );
         text += &summary(region, &lines, look);
-        for (label, finding) in profile(region).into_iter().chain(words::findings(region)) {
+        for Finding { label, text: finding } in bar_chart(region).into_iter().chain(content::findings(region)) {
             text += &look.paragraph(Tone::Faint, &format!("  {label}: "), &finding);
         }
         if per_rank {
@@ -37,17 +38,13 @@ pub fn report(job: &Job, per_rank: bool, look: &Look) -> String {
         }
     }
     text.push('\n');
-    for (label, note) in words::notes(job) {
-        let tone = if ["total", "imbalance", "fix"].contains(&label) {
-            Tone::Faint
-        } else {
-            Tone::Warning
+    for Note { kind, text: note } in content::notes(job) {
+        let (tone, indent) = match kind {
+            NoteKind::Total | NoteKind::Imbalance => (Tone::Faint, ""),
+            NoteKind::Remedy => (Tone::Faint, "     "),
+            NoteKind::Origin(_) | NoteKind::Caveat | NoteKind::Unavailable => (Tone::Warning, ""),
         };
-        text += &look.paragraph(
-            tone,
-            &format!("{}{label}: ", if label == "fix" { "     " } else { "" }),
-            &note,
-        );
+        text += &look.paragraph(tone, &format!("{indent}{}: ", kind.label()), &note);
     }
     text.extend(
         job.warnings.iter().map(|warning| look.paragraph(Tone::Warning, "warning: ", warning)),
@@ -71,9 +68,9 @@ fn placement(job: &Job, look: &Look) -> String {
     table.render(look)
 }
 
-/// The hosts' columns go below if the width demands it.
+/// The hosts' columns become a second table if the line would be too wide.
 fn summary(region: &Region, lines: &[Line], look: &Look) -> String {
-    let headings = words::headings(region);
+    let headings = content::headings(region);
     let table = |columns: std::ops::Range<usize>| {
         let mut table = Table::new(
             [Align::Left]
@@ -87,12 +84,12 @@ fn summary(region: &Region, lines: &[Line], look: &Look) -> String {
             let cells =
                 cells.map(|cell| (if cell == NA { Tone::Warning } else { Tone::Plain }, cell));
             let origin = (
-                if ["exact", "measured"].contains(&line.origin) {
+                if matches!(line.origin, Origin::Exact | Origin::Measured) {
                     Tone::Faint
                 } else {
                     Tone::Warning
                 },
-                line.origin.to_owned(),
+                line.origin.name().to_owned(),
             );
             table.toned_row(
                 [(Tone::Plain, line.label.clone())].into_iter().chain(cells).chain([origin]),
@@ -113,23 +110,23 @@ fn summary(region: &Region, lines: &[Line], look: &Look) -> String {
     }
 }
 
-/// A bar for the slowest of each run of ranks, from zero.
-fn profile(region: &Region) -> Option<(&'static str, String)> {
+/// Each bar shows the slowest of a range of ranks, on a scale that starts at zero.
+fn bar_chart(region: &Region) -> Option<Finding> {
     let slices = &region.slices;
     let highest = slices.iter().map(|slice| slice.max).fold(0.0, f64::max);
-    let bar = |run: &[eaves_job::Slice]| {
+    let bar = |run: &[Slice]| {
         let part = run.iter().map(|slice| slice.max).fold(0.0, f64::max) / highest;
         BARS[((part * BARS.len() as f64).round() as usize).clamp(1, BARS.len()) - 1]
     };
-    let bars = || slices.chunks(slices.len().div_ceil(MOST_BARS)).map(bar).collect();
-    (slices.len() > 3 && highest > 0.0).then(|| ("seconds by rank", bars()))
+    let bars = || slices.chunks(slices.len().div_ceil(MAX_BARS)).map(bar).collect();
+    (slices.len() > 3 && highest > 0.0).then(|| Finding { label: "seconds by rank", text: bars() })
 }
 
 fn ranks(region: &Region, lines: &[Line], look: &Look) -> String {
-    let says_something = |line: &&Line| {
+    let is_nonzero = |line: &&Line| {
         line.ranks.is_some_and(|spread| spread.min.value != 0.0 || spread.max.value != 0.0)
     };
-    let lines: Vec<&Line> = lines.iter().filter(says_something).collect();
+    let lines: Vec<&Line> = lines.iter().filter(is_nonzero).collect();
     let mut table = Table::new(
         [Align::Right, Align::Left].into_iter().chain(lines.iter().map(|_| Align::Right)),
     );

@@ -1,19 +1,22 @@
-//! The sentences and numbers that a job's text and its web page share.
+//! The headings, tables and notes that a job's text report and its web page have in common.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use eaves_count::ACTIVE_SECONDS;
-use eaves_job::{Figure, Job, Member, Region, Spread};
+use eaves_job::{Job, Observation, Region, Spread};
+use eaves_result::Origin;
+use eaves_result::stat::{FigureNote, Scope};
 use eaves_text::{counted, some_of};
 
 use crate::render::{self, NA, NumberStyle};
 
-const OUTLIERS_SHOWN: usize = 5;
+const MAX_OUTLIERS_SHOWN: usize = 5;
 
 pub fn title(job: &Job) -> String {
     format!("{} of `{}`", job.groups.join(", "), job.command.join(" "))
 }
 
+/// Says how many ranks have a result, and on how many hosts.
 pub fn extent(job: &Job) -> String {
     let hosts: BTreeSet<_> = job.ranks.iter().map(|rank| &rank.host).collect();
     format!("{} on {}", ranks_of(job, job.ranks.len()), counted(hosts.len(), "host"))
@@ -28,48 +31,49 @@ fn ranks_of(job: &Job, ranks: usize) -> String {
 }
 
 pub fn heading(region: &Region) -> String {
-    match region.scope.as_str() {
-        "program" => "Whole program".into(),
-        "process" => format!("Process-wide region {}", region.name),
-        _ => format!("Region {}", region.name),
+    match region.scope {
+        Scope::Program => "Whole program".into(),
+        Scope::Process => format!("Process-wide region {}", region.name),
+        Scope::Thread | Scope::Cpus => format!("Region {}", region.name),
     }
 }
 
-pub fn members(job: &Job, region: &Region) -> String {
+/// Says how many ranks and threads entered the region.
+pub fn participants(job: &Job, region: &Region) -> String {
     let threads =
         (region.thread_count > 0).then(|| format!(", {}", counted(region.thread_count, "thread")));
     ranks_of(job, region.rank_count) + &threads.unwrap_or_default()
 }
 
-/// A figure that gets a row.
+/// One figure's row in a region's table.
 pub struct Line<'a> {
     pub column: usize,
     pub label: String,
     pub style: NumberStyle,
     pub total: Option<f64>,
-    pub origin: &'a str,
+    pub origin: Origin,
     pub ranks: Option<&'a Spread>,
     pub hosts: Option<&'a Spread>,
 }
 
 fn is_out_of_step(region: &Region) -> bool {
-    let active = region.total.values.get(ACTIVE_SECONDS).copied().flatten();
-    render::is_out_of_step(region.total.seconds, active.map(|number| number.0))
+    render::is_out_of_step(region.total.seconds, region.total.values.value(ACTIVE_SECONDS))
 }
 
 pub fn lines<'a>(job: &'a Job, region: &'a Region) -> Vec<Line<'a>> {
-    let line = |(column, (name, figure)): (usize, (&'a String, &Figure))| {
-        let is_shown = figure.shown && (name != "calls" || region.scope != "program")
+    let line = |(column, (name, figure)): (usize, (&'a String, &FigureNote))| {
+        let is_shown = figure.shown && (name != "calls" || region.scope != Scope::Program)
             || name == ACTIVE_SECONDS && is_out_of_step(region);
         let spreads = region.spread.get(name).filter(|_| is_shown)?;
-        let total = region.total.values.get(name)?.map(|number| number.0);
-        // A ratio may be undefined for some. A gap that spoils the total spoils its spread too.
+        let total = region.total.values.get(name)?.map(f64::from);
+        // A ratio may be undefined for some ranks. But if a missing value leaves no total, the spread
+        // of the others would mislead.
         let of_all = |spread: &'a Option<Spread>, all: usize| {
             spread.as_ref().filter(|spread| spread.count == all || total.is_some())
         };
         let ranks = of_all(&spreads.ranks, region.rank_count);
         let hosts = of_all(&spreads.hosts, region.host_count);
-        // Scaled for a rank, since the total may be ten thousand times as large.
+        // The unit's prefix suits a rank, because the total may be ten thousand times as large.
         let largest = ranks
             .or(hosts)
             .map(|spread| spread.max.value.abs().max(spread.min.value.abs()))
@@ -83,7 +87,7 @@ pub fn lines<'a>(job: &'a Job, region: &'a Region) -> Vec<Line<'a>> {
         } else {
             format!("{name} [{}]", style.unit)
         };
-        Some(Line { column, label, style, total, origin: region.origin.get(name)?, ranks, hosts })
+        Some(Line { column, label, style, total, origin: *region.origin.get(name)?, ranks, hosts })
     };
     job.figures.iter().enumerate().filter_map(line).collect()
 }
@@ -94,11 +98,11 @@ impl Line<'_> {
     }
 
     fn over_ranks(&self, of: impl Fn(&Spread) -> String) -> String {
-        // A socket's figure is not missing for a rank: it does not apply.
+        // A socket's figure does not apply to a rank, so it is blank and not n/a.
         self.ranks.map_or(if self.hosts.is_some() { "" } else { NA }.into(), of)
     }
 
-    /// Under [`headings`].
+    /// The cells that go under [`headings`].
     pub fn cells(&self, region: &Region) -> Vec<String> {
         let mut cells = vec![self.number(self.total)];
         if region.rank_count > 1 {
@@ -137,7 +141,7 @@ fn has_outliers(region: &Region) -> bool {
     region.spread.values().flat_map(|spreads| &spreads.ranks).any(|spread| spread.outlier_count > 0)
 }
 
-/// With one rank a host they would repeat the ranks', unless sockets have figures of their own.
+/// With one rank on each host they would repeat the ranks' columns, unless sockets have figures.
 fn has_host_columns(region: &Region) -> bool {
     let of_sockets =
         region.spread.values().any(|spreads| spreads.ranks.is_none() && spreads.hosts.is_some());
@@ -151,7 +155,7 @@ pub fn headings(region: &Region) -> Vec<&'static str> {
         (has_outliers(region), &["outliers"]),
         (has_host_columns(region), &["host min", "host max"]),
     ];
-    parts.into_iter().filter(|part| part.0).flat_map(|part| part.1).copied().collect()
+    parts.into_iter().filter(|(is_shown, _)| *is_shown).flat_map(|(_, headings)| headings).copied().collect()
 }
 
 pub fn percent(part: f64) -> String {
@@ -163,15 +167,21 @@ pub fn seconds(value: f64) -> String {
     format!("{} {}", style.format(value), style.unit)
 }
 
-/// Who is slow, as labelled sentences.
-pub fn findings(region: &Region) -> Vec<(&'static str, String)> {
+/// A sentence with a short label in front of it.
+pub struct Finding {
+    pub label: &'static str,
+    pub text: String,
+}
+
+/// Names the ranks and hosts whose times stand out.
+pub fn findings(region: &Region) -> Vec<Finding> {
     let Some(spreads) = region.spread.get("seconds") else { return Vec::new() };
-    let who = |member: &Member| {
+    let who = |member: &Observation| {
         let rank = member.rank.map_or(String::new(), |rank| format!("rank {rank} on "));
         format!("{rank}{} ({})", member.host, seconds(member.value))
     };
     let outliers = |spread: &Spread| {
-        let named = some_of(spread.outliers.iter().map(who), spread.outlier_count, OUTLIERS_SHOWN);
+        let named = some_of(spread.outliers.iter().map(who), spread.outlier_count, MAX_OUTLIERS_SHOWN);
         (spread.outlier_count > 0)
             .then(|| format!("{named}; the median is {}", seconds(spread.median)))
     };
@@ -189,58 +199,105 @@ pub fn findings(region: &Region) -> Vec<(&'static str, String)> {
             }),
         ),
     ];
-    found.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    found.into_iter().filter_map(|(label, text)| Some(Finding { label, text: text? })).collect()
 }
 
-/// What the reader should know about the figures, as labelled sentences.
-pub fn notes(job: &Job) -> Vec<(&'static str, String)> {
+/// Something that the reader should know about the figures.
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NoteKind {
+    Total,
+    Imbalance,
+    /// It explains the figures that have this origin.
+    Origin(Origin),
+    Caveat,
+    /// It gives the cause of missing figures, and a `Remedy` follows.
+    Unavailable,
+    Remedy,
+}
+
+impl NoteKind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Total => "total",
+            Self::Imbalance => "imbalance",
+            Self::Origin(origin) => origin.name(),
+            Self::Caveat => "caveat",
+            Self::Unavailable => NA,
+            Self::Remedy => "fix",
+        }
+    }
+}
+
+pub fn notes(job: &Job) -> Vec<Note> {
     let shown = || job.figures.iter().filter(|(_, figure)| figure.shown);
     let has = |origin| {
-        job.regions.iter().any(|region| {
-            shown().any(|(name, _)| region.origin.get(name).is_some_and(|found| found == origin))
-        })
+        let is_in = |region: &Region| shown().any(|(name, _)| region.origin.get(name) == Some(&origin));
+        job.regions.iter().any(is_in)
     };
-    let mut notes =
-        vec![("total", render::meaning_of_sums(job.regions.iter().any(is_out_of_step)))];
-    notes.extend((job.ranks.len() > 1).then(|| {
-        ("imbalance", "(max - mean) / max over the ranks; waiting inside MPI counts as time".into())
-    }));
-    notes.extend(has("perturbed").then(|| ("perturbed", "taken under instrumentation, which slows the program; run it with -m alone for true times".into())));
-    notes.extend(has("simulated").then(|| {
-        ("simulated", "each rank has a model of its own, with its share of the caches".into())
-    }));
-    let share = shown().filter_map(|(_, figure)| figure.share).reduce(f64::min);
-    notes.extend(share.map(|share| {
-        (
-            "scaled",
-            format!(
-                "extrapolated from as little as {} of the time, because counters were shared",
-                percent(share)
-            ),
-        )
-    }));
+    let mut notes = Vec::new();
+    let mut add = |kind, text: &str| notes.push(Note { kind, text: text.into() });
+    add(NoteKind::Total, &render::meaning_of_sums(job.regions.iter().any(is_out_of_step)));
+    if job.ranks.len() > 1 {
+        add(
+            NoteKind::Imbalance,
+            "(max - mean) / max over the ranks; waiting inside MPI counts as time",
+        );
+    }
+    if has(Origin::Perturbed) {
+        add(
+            NoteKind::Origin(Origin::Perturbed),
+            "taken under instrumentation, which slows the program; run it with -m alone for true times",
+        );
+    }
+    if has(Origin::Simulated) {
+        add(
+            NoteKind::Origin(Origin::Simulated),
+            "each rank's caches are simulated separately, with its part of the shared levels",
+        );
+    }
+    if let Some(share) = shown().filter_map(|(_, figure)| figure.share).reduce(f64::min) {
+        let text = format!(
+            "extrapolated from as little as {} of the time, because the counters were multiplexed",
+            percent(share)
+        );
+        add(NoteKind::Origin(Origin::Scaled), &text);
+    }
+    notes.extend(notes_on_figures(job));
+    notes
+}
 
-    let mut remarks: BTreeMap<(&str, &str, Option<&str>), Vec<&str>> = BTreeMap::new();
-    for (name, figure) in shown() {
-        let lacks_total = job
-            .regions
-            .iter()
-            .any(|region| region.total.values.get(name).is_some_and(Option::is_none));
-        let gap = figure
-            .cause
-            .as_deref()
-            .filter(|_| lacks_total)
-            .map(|cause| (NA, cause, figure.remedy.as_deref()));
-        for remark in gap
-            .into_iter()
-            .chain(figure.caveats.iter().map(|caveat| ("caveat", caveat.as_str(), None)))
-        {
+/// The caveats and the causes of missing totals, each once, with the figures that it concerns.
+fn notes_on_figures(job: &Job) -> Vec<Note> {
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    struct Remark<'a> {
+        kind: NoteKind,
+        text: &'a str,
+        remedy: Option<&'a str>,
+    }
+    let mut remarks: BTreeMap<Remark, Vec<&str>> = BTreeMap::new();
+    for (name, figure) in job.figures.iter().filter(|(_, figure)| figure.shown) {
+        let lacks_total =
+            job.regions.iter().any(|region| region.total.values.get(name) == Some(&None));
+        let cause = figure.problem.0.as_ref().filter(|_| lacks_total).map(|problem| Remark {
+            kind: NoteKind::Unavailable,
+            text: &problem.cause,
+            remedy: Some(&*problem.remedy).filter(|remedy| !remedy.is_empty()),
+        });
+        let caveats =
+            figure.caveats.iter().map(|text| Remark { kind: NoteKind::Caveat, text, remedy: None });
+        for remark in cause.into_iter().chain(caveats) {
             remarks.entry(remark).or_default().push(name);
         }
     }
-    for ((label, text, remedy), names) in remarks {
-        notes.push((label, format!("{}: {text}", names.join(", "))));
-        notes.extend(remedy.map(|remedy| ("fix", remedy.to_owned())));
+    let mut notes = Vec::new();
+    for (Remark { kind, text, remedy }, names) in remarks {
+        notes.push(Note { kind, text: format!("{}: {text}", names.join(", ")) });
+        notes.extend(remedy.map(|remedy| Note { kind: NoteKind::Remedy, text: remedy.into() }));
     }
     notes
 }
