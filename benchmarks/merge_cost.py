@@ -2,7 +2,7 @@
 
 usage: merge_cost.py EAVES [RANKS]...
 
-The files are laid out as `eaves stat` writes them, and take 0.21 MB a rank in $TMPDIR.
+The files are laid out as `eaves stat` writes them, and take 0.21 MB per rank in $TMPDIR.
 """
 
 import json
@@ -40,7 +40,7 @@ def counts(threads: int) -> dict[str, object]:
 
 
 def generate(directory: Path, size: int) -> int:
-    """Gives the bytes written."""
+    """Writes one file for each rank, and returns the number of bytes written."""
     threads = [{"thread": n, "pid": 70000, "tid": 70000 + n, "cpu": n, **counts(1)} for n in range(THREADS)]
     region = {"scope": "thread", "threads": threads, "domains": [], "total": counts(THREADS)}
     document = {

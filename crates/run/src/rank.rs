@@ -8,7 +8,7 @@ use anyhow::Context;
 use eaves_exact::Caches;
 use eaves_mpi::net::Assignment;
 use eaves_mpi::rank::neighbours::Neighbours;
-use eaves_mpi::rank::shield::{self, Side};
+use eaves_mpi::rank::process_group::{self, Role};
 use eaves_mpi::rank::{FileName, Rank};
 use eaves_result::Problem;
 pub use eaves_result::stat::RankIdentity;
@@ -37,9 +37,9 @@ pub fn among_several() -> Option<&'static Rank> {
 }
 
 /// Runs a command so that it can still report after the launcher has killed the job.
-pub fn shielded(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<u8> {
+pub fn outlive_job(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<u8> {
     if among_several().is_some()
-        && let Side::Waited(status) = shield::enter()?
+        && let Role::Waiter { status } = process_group::escape()?
     {
         return Ok(status);
     }
@@ -87,7 +87,7 @@ pub fn own_part(expression: String, warn: Warn) -> anyhow::Result<String> {
 
 /// Exchanges CPU lists with the other ranks on this host.
 fn find_neighbours(rank: &Rank, cpus: &[u32], warn: Warn) -> Neighbours {
-    let neighbours = Neighbours::meet(rank, cpus);
+    let neighbours = Neighbours::exchange(rank, cpus);
     if neighbours.absent > 0 {
         let absent = counted(neighbours.absent, "other rank");
         warn(&format!(

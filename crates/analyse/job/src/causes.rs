@@ -18,9 +18,10 @@ pub fn remedy_in_a_job(remedy: &str) -> &str {
 pub fn explain_missing(columns: &mut Columns, rules: &[Rule], regions: &[Region]) {
     for (column, (figure, rule)) in columns.figures.values_mut().zip(rules).enumerate() {
         if let Some(problem) = &mut figure.problem.0 {
- problem.remedy = remedy_in_a_job(&problem.remedy).to_owned().into();
-}
-        let lacks_total = regions.iter().any(|region| region.total.values.entries()[column].is_none());
+            problem.remedy = remedy_in_a_job(&problem.remedy).to_owned().into();
+        }
+        let lacks_total =
+            regions.iter().any(|region| region.total.values.entries()[column].is_none());
         let was_read = || {
             regions
                 .iter()

@@ -29,9 +29,14 @@ pub enum Rule {
     /// The time during which any rank was in the region.
     ActiveTime,
     /// A quantity that belongs to sockets, and so to no rank.
-    PerSocket { is_averaged: bool },
+    PerSocket {
+        is_averaged: bool,
+    },
     /// A formula over other columns, which is evaluated on their totals.
-    Metric { formula: Formula<usize>, uses_sockets: bool },
+    Metric {
+        formula: Formula<usize>,
+        uses_sockets: bool,
+    },
     /// A metric whose formula cannot be parsed.
     Unknown,
 }

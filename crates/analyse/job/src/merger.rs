@@ -211,7 +211,8 @@ impl Merger {
         for stat::Domain { kind, id, values } in region.domains {
             let values = columns.row(&values);
             columns.mark_per_socket(&values);
-            rows.domains.push(DomainReading { rank, row: row(Subject::Domain { kind, id }, values) });
+            rows.domains
+                .push(DomainReading { rank, row: row(Subject::Domain { kind, id }, values) });
         }
     }
 

@@ -28,12 +28,29 @@ pub struct Row {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
     /// `cpu` is the CPU on which the thread was last seen.
-    Thread { rank: u32, thread: u32, pid: u32, tid: u32, cpu: Option<u32> },
+    Thread {
+        rank: u32,
+        thread: u32,
+        pid: u32,
+        tid: u32,
+        cpu: Option<u32>,
+    },
     /// A whole CPU that a rank watched. It is listed among the threads.
-    Cpu { rank: u32, thread: u32, cpu: Option<u32> },
-    Rank { rank: u32 },
-    Host { rank_count: u32 },
-    Domain { kind: DomainKind, id: u32 },
+    Cpu {
+        rank: u32,
+        thread: u32,
+        cpu: Option<u32>,
+    },
+    Rank {
+        rank: u32,
+    },
+    Host {
+        rank_count: u32,
+    },
+    Domain {
+        kind: DomainKind,
+        id: u32,
+    },
 }
 
 impl Rows {

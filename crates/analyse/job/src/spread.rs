@@ -80,7 +80,8 @@ impl Spread {
             count,
             median: centre,
             mean,
-            imbalance: (min.value >= 0.0 && max.value > 0.0).then(|| (max.value - mean) / max.value),
+            imbalance: (min.value >= 0.0 && max.value > 0.0)
+                .then(|| (max.value - mean) / max.value),
             min,
             max,
             outlier_count: cells.len(),

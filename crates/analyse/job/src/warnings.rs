@@ -42,7 +42,9 @@ pub fn differences(what: &str, ranks_of: BTreeMap<String, Vec<u32>>) -> Option<S
         format!("{name} ({})", ranges(&ranks))
     };
     (count > 1).then(|| {
-        format!("the ranks {what}: {}", some_of(ranks_of.into_iter().map(part), count, MAX_NAMES_SHOWN))
+        format!(
+            "the ranks {what}: {}",
+            some_of(ranks_of.into_iter().map(part), count, MAX_NAMES_SHOWN)
+        )
     })
 }
-

@@ -78,7 +78,7 @@ impl Command {
             Self::Topo(args) => topo::run(args),
             Self::Cpus(args) => cpus::run(args),
             Self::Pin(args) => pin::run(args),
-            Self::Stat(args) => eaves_run::rank::shielded(|| stat::run(*args)),
+            Self::Stat(args) => eaves_run::rank::outlive_job(|| stat::run(*args)),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Mpirun(args) => mpirun::run(*args),

@@ -138,13 +138,21 @@ impl Line<'_> {
 }
 
 fn has_outliers(region: &Region) -> bool {
-    region.spread.values().flat_map(|spreads| &spreads.ranks).any(|spread| spread.outlier_count > 0)
+    region
+        .spread
+        .entries()
+        .iter()
+        .flat_map(|spreads| &spreads.ranks)
+        .any(|spread| spread.outlier_count > 0)
 }
 
 /// With one rank on each host they would repeat the ranks' columns, unless sockets have figures.
 fn has_host_columns(region: &Region) -> bool {
-    let of_sockets =
-        region.spread.values().any(|spreads| spreads.ranks.is_none() && spreads.hosts.is_some());
+    let of_sockets = region
+        .spread
+        .entries()
+        .iter()
+        .any(|spreads| spreads.ranks.is_none() && spreads.hosts.is_some());
     region.host_count > 1 && (region.host_count < region.rank_count || of_sockets)
 }
 
@@ -155,7 +163,12 @@ pub fn headings(region: &Region) -> Vec<&'static str> {
         (has_outliers(region), &["outliers"]),
         (has_host_columns(region), &["host min", "host max"]),
     ];
-    parts.into_iter().filter(|(is_shown, _)| *is_shown).flat_map(|(_, headings)| headings).copied().collect()
+    parts
+        .into_iter()
+        .filter(|(is_shown, _)| *is_shown)
+        .flat_map(|(_, headings)| headings)
+        .copied()
+        .collect()
 }
 
 pub fn percent(part: f64) -> String {
@@ -181,7 +194,8 @@ pub fn findings(region: &Region) -> Vec<Finding> {
         format!("{rank}{} ({})", member.host, seconds(member.value))
     };
     let outliers = |spread: &Spread| {
-        let named = some_of(spread.outliers.iter().map(who), spread.outlier_count, MAX_OUTLIERS_SHOWN);
+        let named =
+            some_of(spread.outliers.iter().map(who), spread.outlier_count, MAX_OUTLIERS_SHOWN);
         (spread.outlier_count > 0)
             .then(|| format!("{named}; the median is {}", seconds(spread.median)))
     };
@@ -236,7 +250,8 @@ impl NoteKind {
 pub fn notes(job: &Job) -> Vec<Note> {
     let shown = || job.figures.iter().filter(|(_, figure)| figure.shown);
     let has = |origin| {
-        let is_in = |region: &Region| shown().any(|(name, _)| region.origin.get(name) == Some(&origin));
+        let is_in =
+            |region: &Region| shown().any(|(name, _)| region.origin.get(name) == Some(&origin));
         job.regions.iter().any(is_in)
     };
     let mut notes = Vec::new();

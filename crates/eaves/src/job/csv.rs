@@ -47,13 +47,7 @@ pub fn rows(job: &Job, per_rank: bool) -> Vec<Vec<Cell>> {
                 row.push(text(problem.map(|problem| &*problem.remedy)));
                 rows.push(row);
             };
-            add(
-                "job",
-                "total",
-                None,
-                None,
-                region.total.values.value(name),
-            );
+            add("job", "total", None, None, region.total.values.value(name));
             let spreads = region
                 .spread
                 .get(name)

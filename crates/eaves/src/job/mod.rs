@@ -130,7 +130,10 @@ pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
     let output = JobOutput::open(args, Stream::Stdout)?;
     anyhow::ensure!(
         !output.is_json() && !output.output.is_csv(),
-        Problem::new("a saved job is shown as text or as a web page", "the file is its JSON already; for CSV, give --csv to `eaves merge` or `eaves mpirun`")
+        Problem::new(
+            "a saved job is shown as text or as a web page",
+            "the file is its JSON already; for CSV, give --csv to `eaves merge` or `eaves mpirun`"
+        )
     );
     output.write(job).map(|()| true)
 }

@@ -30,7 +30,9 @@ pub fn report(job: &Job, per_rank: bool, look: &Look) -> String {
             content::participants(job, region)
         );
         text += &summary(region, &lines, look);
-        for Finding { label, text: finding } in bar_chart(region).into_iter().chain(content::findings(region)) {
+        for Finding { label, text: finding } in
+            bar_chart(region).into_iter().chain(content::findings(region))
+        {
             text += &look.paragraph(Tone::Faint, &format!("  {label}: "), &finding);
         }
         if per_rank {

@@ -1,14 +1,14 @@
-//! Plans for a saved topology, which need no MPI.
+//! Tests dry runs on a saved topology, which need no MPI.
 
 use eaves_testkit::machine_tree::{SMALL, Shape};
 use serde_json::{Value, json};
 
-use crate::{Scene, assert_says, each};
+use crate::{Workdir, assert_says, each};
 
-/// On hosts whose socket 0 has the cores (0,8) to (3,11), in two NUMA nodes.
+/// Plans for hosts whose socket 0 has the cores (0,8) to (3,11), in two NUMA nodes.
 fn dry_run(variables: &str, options: &str) -> eaves_testkit::Ran {
     let tree = SMALL.tree().snapshot();
-    Scene::new().run(&format!(
+    Workdir::new().run(&format!(
         "{variables} eaves mpirun --dry-run --root {} --remote-eaves E {options} -- ./app 'a b'",
         tree.display()
     ))

@@ -1,8 +1,8 @@
-//! Two hosts that share no files, and are reached by a remote shell.
+//! Tests jobs on two hosts that share no files, and are reached by a remote shell.
 
 use serde_json::json;
 
-use crate::{Scene, assert_says, each, masks, need_namespaces, two_cores, work};
+use crate::{Workdir, assert_says, each, masks, need_namespaces, two_cores, work};
 
 /// Each launcher's way to name the remote shell.
 const LAUNCHERS: [(&str, &str); 2] =
@@ -12,15 +12,15 @@ const FOUR_OF_TWO: &str =
     "0/4@n1.0=A 0/4@n1.1=B 1/4@n1.0=A 1/4@n1.1=B 2/4@n2.0=A 2/4@n2.1=B 3/4@n2.0=A 3/4@n2.1=B";
 
 #[test]
-fn four_ranks_of_two_threads_on_two_hosts_are_four_or_none() {
+fn a_job_on_two_hosts_starts_all_its_ranks_or_none() {
     need_namespaces!();
     eaves_testkit::need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     for (mpi, options) in LAUNCHERS {
-        let scene = Scene::with_programs();
-        scene.write("hostfile", "\u{feff}# two hosts\r\nn1\r\n\tn2\r\n");
+        let dir = Workdir::with_programs();
+        dir.write("hostfile", "\u{feff}# two hosts\r\nn1\r\n\tn2\r\n");
         let job = format!("eaves mpirun -n 4 -t 2 -f hostfile -l \"{options}\"");
         // Only n1 has the group's file, and only it can write the result's.
-        let ran = scene.run_on_cluster(
+        let ran = dir.run_on_cluster(
             &[],
             &format!(
                 "{job} -- ./{mpi}
@@ -34,7 +34,7 @@ fn four_ranks_of_two_threads_on_two_hosts_are_four_or_none() {
             "8 cores, but there is room for 2 ranks:\n    n1: 2 cores ÷ 2 threads → 1 rank\n    n2: 2 cores",
         );
         assert_eq!(masks(&ran.stdout), FOUR_OF_TWO);
-        let job = scene.json("job.json");
+        let job = dir.json("job.json");
         assert_eq!(each(&work(&job)["hosts"], "/host"), json!(["n1", "n2"]));
         assert_eq!(
             each(&work(&job)["hosts"], "/values/flops_dp"),
@@ -48,9 +48,9 @@ fn four_ranks_of_two_threads_on_two_hosts_are_four_or_none() {
 fn each_host_places_from_its_own_cpus() {
     need_namespaces!();
     for (mpi, options) in LAUNCHERS {
-        let scene = Scene::with_programs();
+        let dir = Workdir::with_programs();
         let real = eaves_testkit::in_repository("tests/cluster/rsh");
-        scene.write(
+        dir.write(
             "narrow",
             format!(
                 "#!/bin/sh\nexec taskset -c {} {} \"$@\"\n",
@@ -59,7 +59,7 @@ fn each_host_places_from_its_own_cpus() {
             ),
         );
         let job = format!("eaves mpirun -l \"{options}\"");
-        let ran = scene.run_on_cluster(
+        let ran = dir.run_on_cluster(
             &[],
             &format!(
                 "chmod +x narrow; RSH=$PWD/narrow
@@ -68,8 +68,8 @@ fn each_host_places_from_its_own_cpus() {
                 {job} -H n1,n3 -n 2 --start-timeout 5s -- ./{mpi}"
             ),
         );
-        assert_eq!(masks(&scene.read("filled")), "0/2@n1.0=A 0/2@n1.1=B 1/2@n2.0=B", "{ran:#?}");
-        assert_eq!(masks(&scene.read("uneven")), "0/3@n1.0=A 1/3@n1.0=B 2/3@n2.0=B");
+        assert_eq!(masks(&dir.read("filled")), "0/2@n1.0=A 0/2@n1.1=B 1/2@n2.0=B", "{ran:#?}");
+        assert_eq!(masks(&dir.read("uneven")), "0/3@n1.0=A 1/3@n1.0=B 2/3@n2.0=B");
         for words in [
             "no result from rank 2 on n2",
             "Region work (2 of 3 ranks",

@@ -1,4 +1,4 @@
-//! `eaves mpirun`, ranks under a launcher, and `eaves merge`, with the real Open MPI, MPICH and Slurm.
+//! Tests `eaves mpirun`, ranks under a launcher, and `eaves merge`, with the real Open MPI, MPICH and Slurm.
 //! Checks that need several sockets are in `tests/guest/ranks.sh`.
 
 mod as_a_rank;
@@ -16,7 +16,7 @@ use serde_json::Value;
 
 const EAVES: &str = env!("CARGO_BIN_EXE_eaves");
 
-/// By the suffix of Debian's programs.
+/// The MPI libraries, named by the suffixes of Debian's programs.
 const MPIS: [&str; 2] = ["openmpi", "mpich"];
 
 macro_rules! need_mpi {
@@ -51,27 +51,27 @@ fn two_cores() -> Option<[u32; 2]> {
 }
 
 /// A directory to run shell commands in, where `eaves` is this build.
-struct Scene {
+struct Workdir {
     dir: tempfile::TempDir,
     programs: Vec<Built>,
 }
 
-impl Scene {
+impl Workdir {
     fn new() -> Self {
         Self { dir: tempfile::tempdir().unwrap(), programs: Vec::new() }
     }
 
-    /// With `./openmpi` and `./mpich`, both built from `hybrid.c`.
+    /// A directory with `./openmpi` and `./mpich`, both built from `hybrid.c`.
     fn with_programs() -> Self {
-        let mut scene = Self::new();
-        let sdk = scene.run("eaves sdk --cflags --libs").succeeded().stdout;
+        let mut dir = Self::new();
+        let sdk = dir.run("eaves sdk --cflags --libs").succeeded().stdout;
         let flags: Vec<_> = ["-O1", "-fopenmp"].into_iter().chain(sdk.split_whitespace()).collect();
         for mpi in MPIS {
             let built = compile(&format!("mpicc.{mpi}"), "mpi/hybrid.c", &flags);
-            std::os::unix::fs::symlink(&built.path, scene.path(mpi)).unwrap();
-            scene.programs.push(built);
+            std::os::unix::fs::symlink(&built.path, dir.path(mpi)).unwrap();
+            dir.programs.push(built);
         }
-        scene
+        dir
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -127,7 +127,7 @@ impl Scene {
         self.shell(&[], script)
     }
 
-    /// On the first of the hosts `n1` and `n2`. A scene can do that once.
+    /// Runs on `n1`, in a cluster of the hosts `n1` and `n2`. Each directory can do that only once.
     fn run_on_cluster(&self, options: &[&str], script: &str) -> Ran {
         let cluster = in_repository("tests/cluster/run");
         let wrapper =
@@ -144,7 +144,10 @@ fn masks(output: &str) -> String {
     let report = |line: &str| {
         let (who, mask) = line.strip_prefix("rank")?.split_once(' ')?;
         let letter = |cpu: &str| {
-            [(a, "A"), (b, "B")].iter().find(|it| it.0.to_string() == cpu).map_or("?", |it| it.1)
+            [(a, "A"), (b, "B")]
+                .iter()
+                .find(|(own, _)| own.to_string() == cpu)
+                .map_or("?", |(_, name)| name)
         };
         Some(format!(
             "{}={}",
@@ -157,6 +160,7 @@ fn masks(output: &str) -> String {
     reports.join(" ")
 }
 
+/// The region `work`, which `hybrid.c` marks.
 #[track_caller]
 fn work(job: &Value) -> &Value {
     job["regions"]

@@ -1,15 +1,15 @@
-//! `eaves merge` and `eaves report` on generated ranks.
+//! Tests `eaves merge` and `eaves report` on generated ranks.
 
 use serde_json::json;
 
-use crate::{Scene, assert_says};
+use crate::{Workdir, assert_says};
 
 const NAME: &str = "=<script>alert(1)</script>\u{1b}[2J";
 
-/// A hundred ranks a host. Each does 10⁹ FLOPs in one second, but rank 77 takes three.
-fn generate(size: u32) -> Scene {
-    let scene = Scene::new();
-    std::fs::create_dir(scene.path("ranks")).unwrap();
+/// Writes the ranks, a hundred on each host. Each does 10⁹ FLOPs in one second, but rank 77 takes three.
+fn generate(size: u32) -> Workdir {
+    let dir = Workdir::new();
+    std::fs::create_dir(dir.path("ranks")).unwrap();
     for rank in 0..size {
         let seconds = if rank == 77 { 3 } else { 1 };
         let values =
@@ -23,16 +23,15 @@ fn generate(size: u32) -> Scene {
                 "threads": [{"thread": 0, "pid": 1, "tid": 1, "values": values}, {"thread": 1, "pid": 1, "tid": 2, "values": values}],
             }],
         });
-        scene.write(&format!("ranks/{rank}.json"), document.to_string());
+        dir.write(&format!("ranks/{rank}.json"), document.to_string());
     }
-    scene
+    dir
 }
 
 #[test]
 fn ten_thousand_ranks_fit_one_screen() {
-    let scene = generate(10_000);
-    let text =
-        scene.run("eaves merge ranks -o job.json && eaves report job.json").succeeded().stdout;
+    let dir = generate(10_000);
+    let text = dir.run("eaves merge ranks -o job.json && eaves report job.json").succeeded().stdout;
     assert!(
         text.lines().count() <= 24 && text.lines().all(|line| line.chars().count() <= 132),
         "{text}"
@@ -46,7 +45,7 @@ fn ten_thousand_ranks_fit_one_screen() {
     ] {
         assert!(text.contains(words), "{words}: {text}");
     }
-    let region = &scene.json("job.json")["regions"][0];
+    let region = &dir.json("job.json")["regions"][0];
     assert_eq!(
         (region["threads"].as_array().unwrap().len(), &region["total"]["values"]["rate"]),
         (20_000, &json!(1e13 / 3.0))
@@ -55,21 +54,21 @@ fn ten_thousand_ranks_fit_one_screen() {
 
 #[test]
 fn names_stay_text_in_every_form() {
-    let scene = generate(3);
-    let ran = scene.run("eaves merge ranks -o job.json && eaves report job.json -o job.html && eaves merge ranks --per-rank -o job.csv").succeeded();
+    let dir = generate(3);
+    let ran = dir.run("eaves merge ranks -o job.json && eaves report job.json -o job.html && eaves merge ranks --per-rank -o job.csv").succeeded();
     assert!(ran.stdout.contains("\\u{1b}[2J") && !ran.stdout.contains('\u{1b}'));
-    let page = scene.read("job.html");
+    let page = dir.read("job.html");
     assert!(page.contains("=&lt;script&gt;alert(1)") && !page.contains("<script"));
     assert!(page.contains("\\u{1b}[2J") && !page.contains('\u{1b}'));
     assert!(
-        scene.read("job.csv").contains("\n'=<script>alert(1)</script>\\u{1b}[2J,thread,rank,total,2,n0,flops,1000000000,FLOP,exact,,,1\n")
+        dir.read("job.csv").contains("\n'=<script>alert(1)</script>\\u{1b}[2J,thread,rank,total,2,n0,flops,1000000000,FLOP,exact,,,1\n")
     );
 }
 
 #[test]
 fn damaged_and_absent_files_are_named_and_the_rest_kept() {
-    let scene = generate(6);
-    let ran = scene.run(
+    let dir = generate(6);
+    let ran = dir.run(
         "cd ranks; rm 1.json; truncate -s 100 2.json; echo text >3.json; sed -i '1s/^/\\xef\\xbb\\xbf/' 4.json
         eaves merge . -o job.json; eaves merge . -o job.json",
     );
@@ -82,17 +81,17 @@ fn damaged_and_absent_files_are_named_and_the_rest_kept() {
     }
     assert!(!ran.stderr.contains("merged job already"));
     assert_eq!(
-        scene.json("ranks/job.json")["regions"][0]["total"]["values"]["flops"],
+        dir.json("ranks/job.json")["regions"][0]["total"]["values"]["flops"],
         3_000_000_000u64
     );
-    let ran = scene.run("truncate -s 2G ranks/job.json; eaves merge ranks -o ranks/job.json");
-    assert!(!ran.stderr.contains("GiB") && scene.json("ranks/job.json")["size"] == 6, "{ran:?}");
-    assert_says(&scene.run("eaves merge ranks -o ranks/0.json"), 1, "both an input and the output");
-    assert_says(&scene.run("eaves merge ranks/0.json ranks/0.json"), 1, "are both rank 0");
+    let ran = dir.run("truncate -s 2G ranks/job.json; eaves merge ranks -o ranks/job.json");
+    assert!(!ran.stderr.contains("GiB") && dir.json("ranks/job.json")["size"] == 6, "{ran:?}");
+    assert_says(&dir.run("eaves merge ranks -o ranks/0.json"), 1, "both an input and the output");
+    assert_says(&dir.run("eaves merge ranks/0.json ranks/0.json"), 1, "are both rank 0");
     assert_says(
-        &scene.run("eaves stat -o plain.json -- true; eaves merge plain.json"),
+        &dir.run("eaves stat -o plain.json -- true; eaves merge plain.json"),
         1,
         "it names no rank",
     );
-    assert_says(&scene.run("eaves merge absent"), 1, "cannot read absent");
+    assert_says(&dir.run("eaves merge absent"), 1, "cannot read absent");
 }

@@ -1,9 +1,9 @@
-//! A real slurmctld, and a slurmd on each of two hosts.
+//! Tests jobs under a real slurmctld, with a slurmd on each of two hosts.
 
 use eaves_testkit::{need_hardware, need_tool};
 use serde_json::json;
 
-use crate::{Scene, assert_says, each, masks, need_namespaces, work};
+use crate::{Workdir, assert_says, each, masks, need_namespaces, work};
 
 macro_rules! need_slurm {
     () => {
@@ -25,8 +25,8 @@ fn widths(output: &str) -> String {
 fn an_allocation_gives_hosts_ranks_and_threads() {
     need_slurm!();
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
-    let scene = Scene::with_programs();
-    scene.write(
+    let dir = Workdir::with_programs();
+    dir.write(
         "script",
         "eaves mpirun --smt -g FLOPS_DP -m -o job.json -- ./mpich >mpich.out
         eaves mpirun --smt -- ./openmpi >openmpi.out
@@ -39,12 +39,12 @@ fn an_allocation_gives_hosts_ranks_and_threads() {
         eaves merge -o merged.json run-$SLURM_JOB_ID
         eaves mpirun -n 3 -- ./mpich",
     );
-    let ran = scene
+    let ran = dir
         .run_on_cluster(&["--slurm"], "salloc --nodes 2 --ntasks 2 --cpus-per-task 2 bash script");
     assert_says(&ran, 125, "3 ranks × 2 threads = 6 CPUs, but the allocation has 4 on 2 hosts");
     let is_like_this_test = eaves_testkit::allowed_cpus().len() == 2;
     let check = |file: &str, expected: &str| {
-        let output = scene.read(file);
+        let output = dir.read(file);
         assert_eq!(widths(&output), expected.replace(['A', 'B'], "1"), "{file}: {ran:#?}");
         assert!(!is_like_this_test || masks(&output) == expected, "{file}: {output}");
     };
@@ -55,18 +55,18 @@ fn an_allocation_gives_hosts_ranks_and_threads() {
         check(file, "0/3@n1.0=A 1/3@n1.0=B 2/3@n2.0=A");
     }
     check("stat.out", "0/4@n1.0=A 1/4@n1.0=B 2/4@n2.0=A 3/4@n2.0=B");
-    assert_eq!(work(&scene.json("job.json"))["total"]["values"]["flops_dp"], 4000 * (1 + 2));
-    assert_eq!(each(&scene.json("crash.json")["ranks"], "/exit/signal"), json!([15, 15, 11]));
+    assert_eq!(work(&dir.json("job.json"))["total"]["values"]["flops_dp"], 4000 * (1 + 2));
+    assert_eq!(each(&dir.json("crash.json")["ranks"], "/exit/signal"), json!([15, 15, 11]));
     assert_eq!(
-        each(&work(&scene.json("merged.json"))["ranks"], "/host"),
+        each(&work(&dir.json("merged.json"))["ranks"], "/host"),
         json!(["n1", "n1", "n2", "n2"])
     );
     // With no PMI, each rank would be rank 0 of a world of its own.
-    assert_eq!(scene.read("alone.out"), "");
+    assert_eq!(dir.read("alone.out"), "");
     assert!(
-        scene.read("alone.err").contains("srun gave the ranks no PMI"),
+        dir.read("alone.err").contains("srun gave the ranks no PMI"),
         "{}",
-        scene.read("alone.err")
+        dir.read("alone.err")
     );
 }
 
@@ -76,8 +76,8 @@ fn an_allocation_gives_hosts_ranks_and_threads() {
 fn a_job_that_hits_its_time_limit_keeps_its_results() {
     need_slurm!();
     need_tool!("pkill");
-    let scene = Scene::with_programs();
-    scene.write(
+    let dir = Workdir::with_programs();
+    dir.write(
         "script",
         "#!/bin/bash
         export SLURM_OVERLAP=1
@@ -89,7 +89,7 @@ fn a_job_that_hits_its_time_limit_keeps_its_results() {
         wait",
     );
     // Limits are in minutes, but the end of a running job can be brought forward.
-    let ran = scene.run_on_cluster(
+    let ran = dir.run_on_cluster(
         &["--slurm"],
         "sbatch --nodes 2 --ntasks 4 --time 10 --output log script
         until [ $(grep -ls '\"work\"' ?.json.partial-*/?.json | wc -l) = 10 ]; do
@@ -103,7 +103,7 @@ fn a_job_that_hits_its_time_limit_keeps_its_results() {
     );
     assert!(ran.stdout.contains("JobState=TIMEOUT"), "{ran:#?}");
     for ranks in 1..=4 {
-        assert!(scene.path(&format!("{ranks}.json")).exists(), "{ranks}: {ran:#?}");
-        assert_eq!(work(&scene.json(&format!("{ranks}.json")))["rank_count"], ranks, "{ran:#?}");
+        assert!(dir.path(&format!("{ranks}.json")).exists(), "{ranks}: {ran:#?}");
+        assert_eq!(work(&dir.json(&format!("{ranks}.json")))["rank_count"], ranks, "{ran:#?}");
     }
 }

@@ -1,8 +1,9 @@
-//! MPI jobs on the user's own launcher, with no link to MPI.
+//! Starts MPI jobs through the user's own launcher, without linking to MPI.
 //!
-//! The *head* is the process that calls the launcher. It has each host map itself ([`survey`]),
-//! lays the ranks out ([`layout`]), and gives each its orders and takes its report over TCP
-//! ([`supervise`]). [`rank`] is what a process under any launcher can know and do by itself.
+//! The *coordinator* is the process that calls the launcher, and an *agent* is an eaves that the
+//! launcher starts. The coordinator gets each host's topology ([`survey`]), lays the ranks out
+//! ([`layout`]), and then sends each agent its work and receives its report over TCP
+//! ([`supervise`]). [`rank`] holds what a process under any launcher can find out by itself.
 
 pub mod hosts;
 pub mod launcher;
@@ -12,13 +13,13 @@ pub mod rank;
 pub mod supervise;
 pub mod survey;
 
-/// Far beyond any job. It bounds what a mistyped number costs.
+/// This is far beyond any real job. It bounds the memory that a mistyped number can take.
 pub const MAX_RANKS: u32 = 1 << 22;
 
 /// Looks an environment variable up. Tests pass their own.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// This process's variable, unless it is blank.
+/// This process's variable without surrounding blanks, or `None` if it is unset or blank.
 pub fn variable(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())

@@ -1,13 +1,18 @@
-//! Before the job, one process on each host maps it. That also shows that eaves runs there, and
-//! can reach the head.
+//! Gets each host's topology before the job, by starting one agent there. That also shows that eaves
+//! runs on the host, and can reach the coordinator.
 
 use std::collections::HashMap;
 use std::process::Stdio;
 
+use eaves_result::Problem;
+
 use crate::hosts::Host;
 use crate::launcher::Invocation;
-use crate::layout::{Expressions, HostMap};
-use crate::net::{Event, Hub, ToHead, ToRank};
+use crate::layout::{Expressions, HostTopology};
+use crate::net::{Coordinator, Event, ToHead, ToRank};
+use crate::rank::{Rank, host_name};
+
+const MAX_HOSTS_NAMED: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SurveyError {
@@ -15,96 +20,102 @@ pub enum SurveyError {
     System(#[from] std::io::Error),
     #[error("on {host}: {problem}")]
     OnHost { host: String, problem: String },
-    #[error(
-        "{launcher} {ending}, and eaves did not start on {hosts}\n  fix: see its message above; every host needs eaves at the same path, or at that of --remote-eaves"
-    )]
-    Silent { launcher: String, ending: String, hosts: String },
-    #[error("{0} and {1} are the same host, {2}\n  fix: name it once")]
-    SameHost(String, String, String),
+    #[error("{}", Problem::new(format!("{launcher} {ending}, and eaves did not start on {hosts}"), "see its message above; every host needs eaves at the same path, or at that of --remote-eaves"))]
+    NoAnswer { launcher: String, ending: String, hosts: String },
+    #[error("{}", Problem::new(format!("{first} and {second} are the same host, {own_name}"), "name it once"))]
+    SameHost { first: String, second: String, own_name: String },
     #[error("interrupted before the job began")]
     Interrupted,
 }
 
-/// `invocation` starts one process on each host. The maps are in the order of `hosts`.
+/// `invocation` starts one process on each host. The topologies are in the order of `hosts`.
 pub fn survey(
-    hub: &Hub,
+    coordinator: &Coordinator,
     invocation: &Invocation,
     hosts: &[Host],
     expressions: &Expressions,
-) -> Result<Vec<HostMap>, SurveyError> {
-    // The program's input is not for these processes.
-    let mut launch = hub.launch(invocation, hosts.len(), Stdio::null())?;
+) -> Result<Vec<HostTopology>, SurveyError> {
+    // These processes must not consume the program's input.
+    let mut session = coordinator.launch(invocation, hosts.len(), Stdio::null())?;
     let (mut ranks, mut answers) = (HashMap::new(), Vec::new());
-    let mut deadline = hub.deadline();
+    let mut deadline = coordinator.deadline();
     let ending = loop {
-        match launch.next(deadline)? {
+        match session.next(deadline)? {
             Event::Message(peer, ToHead::Hello { rank, .. }, _) => {
                 ranks.insert(peer, rank);
-                deadline = hub.deadline();
-                launch.send(peer, &ToRank::Map(expressions.clone()))?;
+                deadline = coordinator.deadline();
+                session.send(peer, &ToRank::Map(expressions.clone()))?;
             }
-            Event::Message(peer, ToHead::Map(map), _) => {
-                answers.extend(ranks.remove(&peer).flatten().map(|rank| (rank, map)));
-                launch.send(peer, &ToRank::Leave)?;
+            Event::Message(peer, ToHead::Topology(topology), _) => {
+                answers.extend(ranks.remove(&peer).flatten().map(|rank| (rank.rank, Ok(topology))));
+                session.send(peer, &ToRank::Leave)?;
+            }
+            Event::Message(peer, ToHead::SurveyFailed(problem), _) => {
+                let failure =
+                    |rank: Rank| (rank.rank, Err(SurveyError::OnHost { host: rank.host, problem }));
+                answers.extend(ranks.remove(&peer).flatten().map(failure));
+                session.send(peer, &ToRank::Leave)?;
             }
             Event::Signal { .. } => return Err(SurveyError::Interrupted),
             Event::LauncherEnded(status) => break format!("ended with status {status}"),
             Event::Deadline => {
-                break format!("made no progress for {:?} (--start-timeout)", hub.patience);
+                break format!(
+                    "made no progress for {:?} (--start-timeout)",
+                    coordinator.start_timeout
+                );
             }
             _ => {}
         }
     };
-    answers.sort_by_key(|(rank, _)| rank.rank);
-    let maps = answers
-        .into_iter()
-        .map(|(rank, map)| map.map_err(|problem| SurveyError::OnHost { host: rank.host, problem }));
-    let maps = in_order_of(hosts, maps.collect::<Result<_, _>>()?);
+    answers.sort_by_key(|&(rank, _)| rank);
+    let topologies = answers.into_iter().map(|(_, answer)| answer);
+    let topologies = in_order_of(hosts, topologies.collect::<Result<_, _>>()?);
 
     let silent: Vec<&str> = hosts
         .iter()
-        .zip(&maps)
-        .filter(|(_, map)| map.is_none())
+        .zip(&topologies)
+        .filter(|(_, topology)| topology.is_none())
         .map(|(host, _)| host.name.as_str())
         .collect();
     if !silent.is_empty() {
-        let hosts = eaves_text::some_of(&silent, silent.len(), 5);
-        return Err(SurveyError::Silent { launcher: invocation.words[0].clone(), ending, hosts });
+        let hosts = eaves_text::some_of(&silent, silent.len(), MAX_HOSTS_NAMED);
+        return Err(SurveyError::NoAnswer { launcher: invocation.words[0].clone(), ending, hosts });
     }
-    let maps: Vec<HostMap> = maps.into_iter().flatten().collect();
+    let topologies: Vec<HostTopology> = topologies.into_iter().flatten().collect();
     let mut seen = HashMap::new();
-    for (host, map) in hosts.iter().zip(&maps) {
-        if let Some(earlier) = seen.insert(&map.name, &host.name) {
-            return Err(SurveyError::SameHost(
-                earlier.clone(),
-                host.name.clone(),
-                map.name.clone(),
-            ));
+    for (host, topology) in hosts.iter().zip(&topologies) {
+        if let Some(earlier) = seen.insert(&topology.name, &host.name) {
+            return Err(SurveyError::SameHost {
+                first: earlier.clone(),
+                second: host.name.clone(),
+                own_name: topology.name.clone(),
+            });
         }
     }
-    Ok(maps)
+    Ok(topologies)
 }
 
-/// By name, since launchers reorder hosts. Those known by an alias or an address go by rank.
-fn in_order_of(hosts: &[Host], maps: Vec<HostMap>) -> Vec<Option<HostMap>> {
+/// Matches topologies to hosts by name, because launchers reorder hosts. Hosts that are known by an
+/// alias or an address are matched in the order of their ranks.
+fn in_order_of(hosts: &[Host], topologies: Vec<HostTopology>) -> Vec<Option<HostTopology>> {
     let mut ordered = vec![None; hosts.len()];
     let mut unnamed = Vec::new();
-    let own_name = crate::rank::host_name();
-    for (rank, map) in maps.into_iter().enumerate() {
-        let is_it = |index: &usize| {
+    let own_name = host_name();
+    for (rank, topology) in topologies.into_iter().enumerate() {
+        let is_its_host = |index: &usize| {
             let host = &hosts[*index];
             ordered[*index].is_none()
-                && (host.is_named(&map.name) || map.name == own_name && host.is_local())
+                && (host.is_named(&topology.name) || topology.name == own_name && host.is_local())
         };
-        match (rank..hosts.len()).chain(0..rank.min(hosts.len())).find(is_it) {
-            Some(index) => ordered[index] = Some(map),
-            None => unnamed.push(map),
+        match (rank..hosts.len()).chain(0..rank.min(hosts.len())).find(is_its_host) {
+            Some(index) => ordered[index] = Some(topology),
+            None => unnamed.push(topology),
         }
     }
     ordered
         .iter_mut()
-        .filter(|map| map.is_none())
+        .filter(|topology| topology.is_none())
         .zip(unnamed)
-        .for_each(|(gap, map)| *gap = Some(map));
+        .for_each(|(gap, topology)| *gap = Some(topology));
     ordered
 }

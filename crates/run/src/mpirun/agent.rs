@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, bail};
 use eaves_launch::LaunchError;
-use eaves_mpi::net::{Assignment, Link, ToHead, ToRank};
+use eaves_mpi::net::{Assignment, Connection, ToHead, ToRank};
 use eaves_mpi::rank::{has_pmi, host_name};
 use eaves_result::audit::Audit;
 use eaves_result::stat::RankIdentity;
@@ -18,7 +18,7 @@ pub use super::request::AGENT_COMMAND as COMMAND;
 use super::request::{OWN_FAILURE, Task};
 use crate::placement::PlacementRequest;
 use crate::stat::{self, ProgramHook, Sinks, StatResult};
-use crate::{Warn, rank};
+use crate::{Warn, pin, rank};
 
 /// What the agent needs from the front end.
 #[derive(Clone, Copy)]
@@ -33,18 +33,24 @@ pub struct Callbacks<'a> {
 /// Returns the exit status for the launcher. It changes the environment, so the caller must have no
 /// other threads.
 pub fn run(callbacks: Callbacks) -> anyhow::Result<u8> {
-    rank::shielded(|| {
-        let link = Link::connect()?;
-        link.send(&ToHead::Hello { rank: rank::current().cloned(), has_pmi: has_pmi() }, &[])?;
-        match link.receive() {
+    rank::outlive_job(|| {
+        let connection = Connection::connect()?;
+        connection
+            .send(&ToHead::Hello { rank: rank::current().cloned(), has_pmi: has_pmi() }, &[])?;
+        match connection.receive() {
             Ok((ToRank::Map(expressions), _)) => {
-                let topology = read_topology(&Root::live(), &expressions);
-                link.send(&ToHead::Map(topology.map_err(|error| format!("{error:#}"))), &[])?;
+                let answer = match read_topology(&Root::live(), &expressions) {
+                    Ok(topology) => ToHead::Topology(topology),
+                    Err(error) => ToHead::SurveyFailed(format!("{error:#}")),
+                };
+                connection.send(&answer, &[])?;
                 // The answer shows that the topology has arrived, so the launcher may end.
-                let _ = link.receive();
+                let _ = connection.receive();
                 Ok(0)
             }
-            Ok((ToRank::Run(assignment), work)) => run_rank(&link, &assignment, &work, callbacks),
+            Ok((ToRank::Run(assignment), work)) => {
+                run_rank(&connection, &assignment, &work, callbacks)
+            }
             Err(error) if error.kind() == ErrorKind::InvalidData => bail!(other_build(error)),
             // `eaves mpirun` has cancelled the job, and says why.
             _ => Ok(OWN_FAILURE),
@@ -71,7 +77,7 @@ struct Completed {
 }
 
 fn run_rank(
-    link: &Link,
+    connection: &Connection,
     assignment: &Assignment,
     work: &[u8],
     callbacks: Callbacks,
@@ -79,15 +85,15 @@ fn run_rank(
     let work = serde_json::from_slice::<Work>(work).map_err(other_build);
     work.iter().for_each(|work| set_variables(&work.variables));
     rank::assign(assignment);
-    let forwarder = link.obey()?;
+    let forwarder = connection.forward_signals()?;
     let outcome = (work.map_err(anyhow::Error::from))
-        .and_then(|work| run_task(link, work.task, assignment, callbacks));
+        .and_then(|work| run_task(connection, work.task, assignment, callbacks));
     let error = outcome.as_ref().err().map(|error| format!("{error:#}"));
     let Completed { status, report } = outcome.unwrap_or_else(|error| Completed {
         status: error.downcast_ref().map_or(OWN_FAILURE, LaunchError::status),
         report: Vec::new(),
     });
-    let was_sent = link.send(&ToHead::Done { status, error: error.clone() }, &report).is_ok();
+    let was_sent = connection.send(&ToHead::Done { status, error: error.clone() }, &report).is_ok();
     if !(was_sent && forwarder.join().unwrap_or(false)) {
         error.iter().for_each(|error| (callbacks.warn)(error));
         if !report.is_empty() {
@@ -112,7 +118,7 @@ fn set_variables(variables: &[Variable]) {
 }
 
 fn run_task(
-    link: &Link,
+    connection: &Connection,
     task: Task,
     assignment: &Assignment,
     callbacks: Callbacks,
@@ -126,31 +132,29 @@ fn run_task(
     match task {
         Task::Stat(mut request) => {
             request.placement = assigned(request.placement);
-            count(link, *request, callbacks)
+            count(connection, *request, callbacks)
         }
         Task::Pin { command, placement } => {
             let plan = assigned(placement).plan(callbacks.warn)?.context("the rank has no CPUs")?;
-            let mut program = eaves_launch::Program::find(&command)?;
-            let mut watch = plan.apply(&mut program)?;
-            let early = watch.early_warnings();
-            early.iter().for_each(|warning| (callbacks.warn)(warning));
-            let running = program.hold()?.release()?;
-            let pid = running.pid();
-            let ended = running.wait(|| watch.poll(pid))?;
-            let findings = watch.finish(&ended);
-            let status = ended.reap()?.exit.status();
-            let shown = findings.audit.as_ref().map_or(Ok(()), callbacks.show_audit);
-            findings.warnings[early.len()..].iter().for_each(|warning| (callbacks.warn)(warning));
-            shown.map(|()| Completed { status, report: Vec::new() })
+            let outcome =
+                pin::run(pin::Request { command, plan, env: Vec::new() }, callbacks.warn)?;
+            let shown = outcome.audit.as_ref().map_or(Ok(()), callbacks.show_audit);
+            outcome.late_warnings.iter().for_each(|warning| (callbacks.warn)(warning));
+            shown.map(|()| Completed { status: outcome.status, report: Vec::new() })
         }
     }
 }
 
-fn count(link: &Link, request: stat::Request, callbacks: Callbacks) -> anyhow::Result<Completed> {
+fn count(
+    connection: &Connection,
+    request: stat::Request,
+    callbacks: Callbacks,
+) -> anyhow::Result<Completed> {
     let Callbacks { hook, warn, .. } = callbacks;
     let mut send_interim = |so_far: StatResult| {
-        let sent = report(&so_far)
-            .and_then(|report| link.send(&ToHead::SoFar, &report).context("lost `eaves mpirun`"));
+        let sent = report(&so_far).and_then(|report| {
+            connection.send(&ToHead::SoFar, &report).context("lost `eaves mpirun`")
+        });
         sent.inspect_err(|error| warn(&format!("the result so far is no longer saved: {error:#}")))
             .is_ok()
     };

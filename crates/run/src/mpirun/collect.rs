@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use eaves_job::{Job, Merger, ranges};
 use eaves_mpi::rank::Rank;
-use eaves_mpi::supervise::Ended;
+use eaves_mpi::supervise::JobOutcome;
 
 use super::partial::PartialResults;
 use crate::Warn;
@@ -53,10 +53,10 @@ impl<'a> Collector<'a> {
     }
 
     /// A rank without a final report contributes its last interim one.
-    pub fn finish(mut self, ended: &Ended) -> Collected {
-        for member in ended.ranks.iter().filter(|member| member.status.is_none()) {
-            if let Some(report) = self.partial.latest(member.rank.rank) {
-                self.merge(&member.rank, &report);
+    pub fn finish(mut self, ended: &JobOutcome) -> Collected {
+        for outcome in ended.ranks.iter().filter(|outcome| outcome.status.is_none()) {
+            if let Some(report) = self.partial.latest(outcome.rank.rank) {
+                self.merge(&outcome.rank, &report);
             }
         }
         let Self { merger, mut warnings, .. } = self;
@@ -84,21 +84,21 @@ fn group_ranks<K: Ord>(entries: impl Iterator<Item = (K, u32)>) -> BTreeMap<K, V
     ranks
 }
 
-fn errors(ended: &Ended) -> Vec<RankError> {
+fn errors(ended: &JobOutcome) -> Vec<RankError> {
     let errors =
-        ended.ranks.iter().filter_map(|member| Some((member.error.as_ref()?, member.rank.rank)));
+        ended.ranks.iter().filter_map(|outcome| Some((outcome.error.as_ref()?, outcome.rank.rank)));
     let error = |(message, ranks): (&String, _)| RankError { ranks, message: message.clone() };
     group_ranks(errors).into_iter().map(error).collect()
 }
 
 /// Names the ranks that failed, for a job that has no result that would name them.
-fn failures(ended: &Ended) -> Vec<String> {
+fn failures(ended: &JobOutcome) -> Vec<String> {
     let failed =
-        ended.ranks.iter().filter(|member| member.status != Some(0) && member.error.is_none());
+        ended.ranks.iter().filter(|outcome| outcome.status != Some(0) && outcome.error.is_none());
     let line = |(status, ranks): (Option<u8>, Vec<u32>)| match status {
         Some(status) => format!("{} ended with status {status}", ranges(&ranks)),
         None => format!("{} never reported back", ranges(&ranks)),
     };
-    let by_status = group_ranks(failed.map(|member| (member.status, member.rank.rank)));
+    let by_status = group_ranks(failed.map(|outcome| (outcome.status, outcome.rank.rank)));
     by_status.into_iter().map(line).collect()
 }

@@ -58,7 +58,7 @@ impl Plan {
         }
         words.extend(invocation.words.iter().cloned());
         let ranks = (self.hosts.iter())
-            .flat_map(|host| host.seats.iter().map(move |placement| (host, placement)))
+            .flat_map(|host| host.ranks.iter().map(move |placement| (host, placement)))
             .enumerate()
             .map(|(rank, (host, placement))| PlannedRank {
                 rank,

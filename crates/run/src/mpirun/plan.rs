@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use eaves_launch::Program;
 use eaves_mpi::hosts::{self, Host};
-use eaves_mpi::launcher::{Invocation, Kind, Launcher, mpi_behind};
-use eaves_mpi::layout::{self, Expressions, HostLayout, HostMap};
-use eaves_mpi::net::Hub;
+use eaves_mpi::launcher::{HostProcesses, Invocation, Kind, Launcher, indirect_mpi};
+use eaves_mpi::layout::{self, Expressions, HostLayout, HostTopology};
+use eaves_mpi::net::Coordinator;
 use eaves_mpi::rank::host_name;
 use eaves_mpi::{survey, variable};
 use eaves_result::Problem;
@@ -30,7 +30,7 @@ pub struct Plan {
     pub(super) hosts: Vec<HostLayout>,
     pub(super) launcher: Kind,
     pub(super) invocation: Invocation,
-    pub(super) hub: Hub,
+    pub(super) coordinator: Coordinator,
     /// Whether the ranks must show that the launcher gave them PMI.
     pub(super) needs_pmi: bool,
     pub(super) grace: Duration,
@@ -80,10 +80,14 @@ pub(super) fn plan_for(request: Request, purpose: Purpose, warn: Warn) -> anyhow
     let library = mpi_library(work.task.command(), &launching);
     let launcher = choose_launcher(&launching, library, purpose, warn)?;
     let agent = agent_command(&launching)?;
-    let invocation = |processes: Vec<(&str, usize)>| {
+    let invocation = |processes: Vec<HostProcesses>| {
         launcher.invocation(&processes, &agent, layout.oversubscribe, &variable)
     };
-    let hub = Hub { is_local, address: launching.address, patience: launching.start_timeout };
+    let coordinator = Coordinator {
+        is_local,
+        address: launching.address,
+        start_timeout: launching.start_timeout,
+    };
 
     layout::check_allocation(&wanted, &hosts)?;
     let topologies = match (purpose, &hosts[..]) {
@@ -97,18 +101,21 @@ pub(super) fn plan_for(request: Request, purpose: Purpose, warn: Warn) -> anyhow
             vec![read_topology(&Root::live(), &expressions)?]
         }
         _ => {
-            let one_each = invocation(hosts.iter().map(|host| (host.name.as_str(), 1)).collect());
-            survey::survey(&hub, &one_each, &hosts, &expressions)?
+            let one_each = invocation(
+                hosts.iter().map(|host| HostProcesses { host: &host.name, count: 1 }).collect(),
+            );
+            survey::survey(&coordinator, &one_each, &hosts, &expressions)?
         }
     };
     let hosts = layout::lay_out(&wanted, &hosts, &topologies)?;
-    let processes = hosts.iter().map(|host| (host.name.as_str(), host.seats.len()));
+    let processes =
+        hosts.iter().map(|host| HostProcesses { host: &host.name, count: host.ranks.len() });
     Ok(Plan {
         work,
         invocation: invocation(processes.collect()),
         hosts,
         launcher: launcher.kind,
-        hub,
+        coordinator,
         needs_pmi: launcher.may_lack_pmi(library),
         grace: launching.grace,
     })
@@ -129,7 +136,7 @@ fn mpi_library(command: &[OsString], launching: &Launching) -> Option<Kind> {
     // The program may follow a wrapper, as in `env A=1 ./app` or `numactl -l ./app`.
     let behind_wrapper = || command.chunks(1).skip(1).take(MAX_WRAPPER_WORDS).find_map(linked_by);
     // A script may name a program that it does not run, so this never overrules the user's launcher.
-    let behind_script = || launching.launcher.is_none().then(|| mpi_behind(command))?;
+    let behind_script = || launching.launcher.is_none().then(|| indirect_mpi(command))?;
     linked_by(command).or_else(behind_wrapper).or_else(behind_script)
 }
 
@@ -145,7 +152,7 @@ fn choose_launcher(
         None => Launcher::detect(library, in_slurm)?,
     };
     let is_a_guess = launching.launcher.is_none() && library.is_none() && purpose == Purpose::Run;
-    if let Some(other) = is_a_guess.then(|| launcher.rival()).flatten() {
+    if let Some(other) = is_a_guess.then(|| launcher.incompatible_mpi()).flatten() {
         warn(&format!(
             "eaves cannot see which MPI the program uses, and assumes {}; if it is {}, each rank runs alone, so add --launcher",
             launcher.kind.name(),
@@ -174,8 +181,11 @@ fn agent_command(launching: &Launching) -> anyhow::Result<[String; 2]> {
     Ok([eaves, AGENT_COMMAND.into()])
 }
 
-pub(super) fn read_topology(root: &Root, expressions: &Expressions) -> anyhow::Result<HostMap> {
-    Ok(HostMap::new(host_name(), &Machine::read(root)?, expressions)?)
+pub(super) fn read_topology(
+    root: &Root,
+    expressions: &Expressions,
+) -> anyhow::Result<HostTopology> {
+    Ok(HostTopology::new(host_name(), &Machine::read(root)?, expressions)?)
 }
 
 /// Returns one topology for each of `hosts`, from one file for all or from one file each.
@@ -183,7 +193,7 @@ fn saved_topologies(
     paths: &[PathBuf],
     hosts: usize,
     expressions: &Expressions,
-) -> anyhow::Result<Vec<HostMap>> {
+) -> anyhow::Result<Vec<HostTopology>> {
     ensure!(
         paths.len() == 1 || paths.len() == hosts,
         Problem::new(
@@ -195,6 +205,6 @@ fn saved_topologies(
         read_topology(&Root::open(path)?, expressions)
             .with_context(|| format!("on {}", path.display()))
     };
-    let saved: Vec<HostMap> = paths.iter().map(read).collect::<anyhow::Result<_>>()?;
+    let saved: Vec<HostTopology> = paths.iter().map(read).collect::<anyhow::Result<_>>()?;
     Ok(saved.into_iter().cycle().take(hosts).collect())
 }

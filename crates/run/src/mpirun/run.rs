@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use eaves_job::Job;
-use eaves_mpi::supervise::{self, Closing};
+use eaves_mpi::supervise::{FinishedJob, JobSpec};
 
 use super::collect::{Collected, Collector, RankError};
 use super::partial::PartialResults;
@@ -38,7 +38,7 @@ pub struct Outcome {
 /// failed ranks wait so that they can save their own results, and interim results stay on disk.
 #[must_use = "dropping it kills the launcher"]
 pub struct Teardown {
-    closing: Closing,
+    finished: FinishedJob,
     /// The interim results, if the merged result makes them redundant.
     redundant: Option<PartialResults>,
     lacks_results: bool,
@@ -47,8 +47,8 @@ pub struct Teardown {
 impl Plan {
     /// Starts the job, and waits for every rank's result. The programs get the standard streams.
     pub fn run(self, collection: Collection, warn: Warn) -> anyhow::Result<Outcome> {
-        let job = supervise::Job {
-            hub: &self.hub,
+        let job = JobSpec {
+            coordinator: &self.coordinator,
             invocation: &self.invocation,
             hosts: &self.hosts,
             work: &serde_json::to_vec(&self.work)?,
@@ -57,15 +57,15 @@ impl Plan {
         };
         let mut partial = PartialResults::beside(collection.save_beside.as_deref());
         let mut collector = Collector::new(collection.keeps_threads, &mut partial, warn);
-        let mut closing =
+        let mut finished =
             job.run(|rank, status, report| collector.receive(rank, status, report))?;
-        if collection.waits_for_output && !closing.is_urgent() {
-            closing.wait_for_launcher()?;
+        if collection.waits_for_output && !finished.is_urgent() {
+            finished.wait_for_launcher()?;
         }
-        let Collected { job, errors, warnings } = collector.finish(closing.ended());
+        let Collected { job, errors, warnings } = collector.finish(finished.ended());
         let is_complete = job.as_ref().is_some_and(|job| job.complete);
         let teardown = Teardown {
-            closing,
+            finished,
             redundant: job.is_some().then_some(partial),
             lacks_results: matches!(self.work.task, Task::Stat(_)) && !is_complete,
         };
@@ -80,7 +80,7 @@ impl Teardown {
         if let Some(partial) = self.redundant {
             partial.remove();
         }
-        let status = self.closing.wait_for_launcher()?;
+        let status = self.finished.wait_for_launcher()?;
         Ok(if status == 0 && self.lacks_results { OWN_FAILURE } else { status })
     }
 }

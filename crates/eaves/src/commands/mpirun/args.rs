@@ -37,7 +37,7 @@ pub struct Args {
     /// How many ranks [default: what --per-* or -C give, else the Slurm job's tasks]
     #[arg(short = 'n', long, alias = "np", value_name = "RANKS", value_parser = ranks, help_heading = LAYOUT)]
     ranks: Option<u32>,
-    /// Threads of each rank [default: OMP_NUM_THREADS, else a full share under --per-*, else 1]
+    /// Threads of each rank [default: OMP_NUM_THREADS, else an equal part of the domain under --per-*, else 1]
     #[arg(short, long, value_name = "T", value_parser = up_to(MAX_THREADS), conflicts_with = "cpus", help_heading = LAYOUT)]
     pub threads: Option<u32>,
     /// Ranks on each host
@@ -55,7 +55,7 @@ pub struct Args {
     /// The CPUs of one rank on each host; repeat it for the next: -C S0:0-3 -C S1:0-3
     #[arg(short = 'C', long, value_name = "EXPR", help_heading = LAYOUT)]
     cpus: Vec<String>,
-    /// Give threads every hardware thread, and not one of each core
+    /// Use every hardware thread, and not only one of each core
     #[arg(long, conflicts_with = "cpus", help_heading = LAYOUT)]
     smt: bool,
     /// Let ranks share CPUs if there are too few
@@ -93,7 +93,7 @@ pub struct Args {
     #[arg(long, value_name = "WORDS", allow_hyphen_values = true, help_heading = COUNTING)]
     pub stat_options: Vec<String>,
 
-    /// The hosts, each with the most ranks that it takes if you like: a,b:4,n[01-08]
+    /// The hosts, each with an optional limit on its ranks: a,b:4,n[01-08]
     #[arg(short = 'H', long, alias = "host", value_name = "LIST", help_heading = LAUNCHING)]
     pub hosts: Option<String>,
     /// A file of hosts, as for Open MPI, MPICH or PBS
@@ -108,10 +108,10 @@ pub struct Args {
     /// Give every rank this variable; may be repeated
     #[arg(short = 'x', long = "env", value_name = "NAME[=VALUE]", help_heading = LAUNCHING)]
     pub variables: Vec<OsString>,
-    /// Where eaves is on the hosts [default: where it is here]
+    /// The path of eaves on the hosts [default: the same as here]
     #[arg(long, value_name = "PATH", help_heading = LAUNCHING)]
     pub remote_eaves: Option<String>,
-    /// The address of this host that ranks report to [default: any]
+    /// The address of this host to which the ranks connect [default: any]
     #[arg(long, help_heading = LAUNCHING)]
     pub address: Option<String>,
     /// Give up if the launcher starts no further process for this long

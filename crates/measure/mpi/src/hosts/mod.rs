@@ -1,23 +1,25 @@
 //! The hosts of a job: from the command line, a host file, or the scheduler's allocation.
 
 mod file;
-mod list;
+mod pattern;
 
 use std::path::{Path, PathBuf};
 
+use eaves_result::Problem;
 use eaves_text::Mistake;
 use indexmap::IndexMap;
 
 use crate::Variables;
 
-pub(crate) use list::repeated_counts;
-
-pub const MAX_HOSTS: usize = 100_000;
+use file::Entry;
+pub use pattern::MAX_HOSTS;
+use pattern::PatternError;
+pub(crate) use pattern::repeated_counts;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Host {
     pub name: String,
-    /// The most ranks that it takes.
+    /// The maximum number of ranks on the host.
     pub slots: Option<u32>,
     /// How many CPUs the scheduler gave the job there.
     pub allocated_cpus: Option<u32>,
@@ -29,8 +31,8 @@ pub enum HostsError {
     Mistake(#[from] Mistake),
     #[error("cannot read the host file {}: {cause}", .path.display())]
     Unreadable { path: PathBuf, cause: std::io::Error },
-    #[error("{0} is not in this job's allocation\n  fix: choose among {1}")]
-    NotAllocated(String, String),
+    #[error("{}", Problem::new(format!("{host} is not in this job's allocation"), format!("choose among {allocation}")))]
+    NotAllocated { host: String, allocation: String },
 }
 
 impl Host {
@@ -55,13 +57,12 @@ impl Host {
     }
 }
 
-/// `a,b:4,n[01-03]`. `origin` names the text in messages.
+/// Parses a host file, or a list such as `a,b:4,n[01-03]`. `origin` names the text in messages.
 pub fn parse(origin: &str, text: &str) -> Result<Vec<Host>, Mistake> {
-    let entries = file::entries(text)
-        .map_err(|(offset, problem)| Mistake::new(origin, text, offset, problem))?;
-    // A host that stands several times has a slot for each, as in PBS's files.
+    let entries = file::entries(origin, text)?;
+    // A host that is listed several times gets a slot for each, as in PBS's files.
     let mut hosts: IndexMap<String, Host> = IndexMap::new();
-    for (name, slots) in entries {
+    for Entry { name, slots } in entries {
         let add = |host: &mut Host| {
             host.slots = Some(host.slots.unwrap_or(1).saturating_add(slots.unwrap_or(1)))
         };
@@ -73,7 +74,7 @@ pub fn parse(origin: &str, text: &str) -> Result<Vec<Host>, Mistake> {
     }
     match hosts.len() {
         ..=MAX_HOSTS => Ok(hosts.into_values().collect()),
-        _ => Err(Mistake::new(origin, text, 0, list::too_many())),
+        _ => Err(Mistake::new(origin, text, 0, PatternError::TooManyHosts.to_string())),
     }
 }
 
@@ -98,29 +99,30 @@ fn short_name(name: &str) -> String {
     name.split('.').next().unwrap_or_default().to_lowercase()
 }
 
-/// Under its name in lower case, and under that without its domain where no host is called so.
-fn places_by_name(hosts: &[Host]) -> IndexMap<String, usize> {
-    let places = || hosts.iter().enumerate().rev();
-    let short = places().map(|(place, host)| (short_name(&host.name), place));
-    short.chain(places().map(|(place, host)| (host.name.to_lowercase(), place))).collect()
+/// Maps each host's lower-case name to its index. Its name without the domain is a key too, unless
+/// another host has that name.
+fn indices_by_name(hosts: &[Host]) -> IndexMap<String, usize> {
+    let indices = || hosts.iter().enumerate().rev();
+    let short = indices().map(|(index, host)| (short_name(&host.name), index));
+    short.chain(indices().map(|(index, host)| (host.name.to_lowercase(), index))).collect()
 }
 
-/// The hosts that the user named, else the scheduler's, else this one.
+/// Returns the hosts that the user named, or else the scheduler's, or else this one.
 pub fn choose(named: Option<Vec<Host>>, variable: Variables) -> Result<Vec<Host>, HostsError> {
     match (named, of_slurm(variable)?) {
         (Some(named), Some(allocation)) => {
-            let places = places_by_name(&allocation);
+            let indices = indices_by_name(&allocation);
             let find = |name: &str| {
                 let (name, short) = (name.to_lowercase(), short_name(name));
-                let known = places.get(&name).or(places.get(&short)).map(|&at| &allocation[at]);
+                let known = indices.get(&name).or(indices.get(&short)).map(|&at| &allocation[at]);
                 known.filter(|known| known.is_named(&name))
             };
             let allocated = |host: Host| match find(&host.name) {
                 Some(known) => Ok(Host { slots: host.slots, ..known.clone() }),
-                None => Err(HostsError::NotAllocated(
-                    host.name,
-                    variable("SLURM_JOB_NODELIST").unwrap_or_default(),
-                )),
+                None => Err(HostsError::NotAllocated {
+                    host: host.name,
+                    allocation: variable("SLURM_JOB_NODELIST").unwrap_or_default(),
+                }),
             };
             named.into_iter().map(allocated).collect()
         }

@@ -1,3 +1,5 @@
+//! Tests of host lists, host files and allocations.
+
 use proptest::prelude::*;
 
 use super::*;
@@ -41,7 +43,7 @@ fn every_launchers_form_reads_the_same() {
 }
 
 #[test]
-fn mistakes_have_their_place() {
+fn mistakes_name_their_line_and_column() {
     for (text, start) in [
         ("a\nb slots=0", "2:9 expected a number of slots"),
         ("a:", "1:2 expected a number of slots"),
@@ -66,7 +68,7 @@ fn an_allocation_bounds_the_named_hosts() {
     };
     assert_eq!(cpus(choose(None, &job).unwrap()), [72, 72, 36]);
     assert_eq!(cpus(choose(parse("", "n3.cluster,n1").ok(), &job).unwrap()), [36, 72]);
-    assert!(matches!(choose(parse("", "n4").ok(), &job), Err(HostsError::NotAllocated(..))));
+    assert!(matches!(choose(parse("", "n4").ok(), &job), Err(HostsError::NotAllocated { .. })));
     assert_eq!(choose(None, &from_pairs("")).unwrap(), [Host::local()]);
 }
 
@@ -74,7 +76,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, ..eaves_testkit::seeded() })]
 
     #[test]
-    fn any_text_gives_plain_names_or_a_place(text in "(n|slots|0|12|é|\n|[-\\[\\],:= #]){0,12}") {
+    fn any_text_gives_plain_names_or_a_located_mistake(text in "(n|slots|0|12|é|\n|[-\\[\\],:= #]){0,12}") {
         match parse("f", &text) {
             Ok(hosts) => {
                 prop_assert!(hosts.iter().all(|host| !host.name.contains(['[', ']', ',', ':', ' ', '\n'])));

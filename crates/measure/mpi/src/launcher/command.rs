@@ -1,4 +1,4 @@
-//! Has a launcher start so many processes on each host, and bind none of them.
+//! Builds a launcher's command, which starts a given number of unbound processes on each host.
 
 use std::io::{self, Write};
 use std::process::Command;
@@ -7,14 +7,14 @@ use tempfile::NamedTempFile;
 
 use super::{Kind, Launcher};
 use crate::Variables;
-use crate::net::TICKET;
+use crate::net::CONTACT_VARIABLE;
 
 /// Linux allows one argument 128 KiB.
-const LONGEST_LIST: usize = 100_000;
+const MAX_LIST_BYTES: usize = 100_000;
 
-/// Each would have `srun` give a step only part of the allocation, or reshape it. The MPIs' own
-/// launchers start their daemons with `srun` too.
-const SLURM_SHAPES: [&str; 8] = [
+/// Each of these would make `srun` give a step only part of the allocation, or change its layout. They
+/// matter for the MPIs' own launchers too, which start their daemons with `srun`.
+const SLURM_LAYOUT_VARIABLES: [&str; 8] = [
     "SLURM_CPUS_PER_TASK",
     "SRUN_CPUS_PER_TASK",
     "SLURM_TRES_PER_TASK",
@@ -25,29 +25,39 @@ const SLURM_SHAPES: [&str; 8] = [
     "SLURM_CPU_BIND",
 ];
 
+/// The number of processes to start on one host.
+#[derive(Debug, Clone, Copy)]
+pub struct HostProcesses<'a> {
+    pub host: &'a str,
+    pub count: usize,
+}
+
+/// A launcher's command, with the changes to its environment.
 #[derive(Debug)]
 pub struct Invocation {
     pub words: Vec<String>,
+    /// The names and values of the variables to set.
     pub set: Vec<(&'static str, &'static str)>,
+    /// The variables to remove.
     pub unset: Vec<&'static str>,
-    /// The file that [`Self::HOST_FILE`] among the words stands for.
+    /// The text of the file whose path replaces [`Self::HOST_FILE`] among the words.
     pub host_file: Option<String>,
 }
 
 impl Launcher {
-    /// `hosts` has each one's name and number of processes.
+    /// `agent` is the command that the launcher is to start.
     pub fn invocation(
         &self,
-        hosts: &[(&str, usize)],
+        hosts: &[HostProcesses],
         agent: &[String],
         oversubscribe: bool,
         variable: Variables,
     ) -> Invocation {
-        let total = hosts.iter().map(|(_, count)| count).sum::<usize>().to_string();
+        let total = hosts.iter().map(|it| it.count).sum::<usize>().to_string();
         let each =
-            hosts.iter().all(|(_, count)| *count == hosts[0].1).then(|| hosts[0].1.to_string());
+            hosts.iter().all(|it| it.count == hosts[0].count).then(|| hosts[0].count.to_string());
         let joined = |item: &dyn Fn(&str, usize) -> String, between| {
-            hosts.iter().map(|&(name, count)| item(name, count)).collect::<Vec<_>>().join(between)
+            hosts.iter().map(|it| item(it.host, it.count)).collect::<Vec<_>>().join(between)
         };
         let names = joined(&|name, _| name.into(), ",");
         let with_counts = |between| joined(&|name, count| format!("{name}:{count}"), between);
@@ -66,9 +76,9 @@ impl Launcher {
                     "--bind-to",
                     "none",
                     "-x",
-                    TICKET,
+                    CONTACT_VARIABLE,
                 ]);
-                // Slots that Slurm gave count tasks, whereas eaves has counted CPUs.
+                // Slurm's slots count tasks, whereas eaves has laid the ranks out by CPUs.
                 if in_slurm {
                     add(&["--oversubscribe"]);
                 }
@@ -92,16 +102,16 @@ impl Launcher {
             }
             Kind::Slurm => {
                 add(&["--ntasks", &total, "--nodes", &hosts.len().to_string()]);
-                let one_a_task =
+                let host_per_task =
                     |between| joined(&|name, count| vec![name; count].join(between), between);
                 match &each {
                     Some(each) => add(&["--nodelist", &names, "--ntasks-per-node", each]),
-                    None if one_a_task(",").len() < LONGEST_LIST => {
-                        add(&["--nodelist", &one_a_task(",")])
+                    None if host_per_task(",").len() < MAX_LIST_BYTES => {
+                        add(&["--nodelist", &host_per_task(",")])
                     }
                     None => {
                         add(&["--nodelist", Invocation::HOST_FILE]);
-                        host_file = Some(one_a_task("\n") + "\n");
+                        host_file = Some(host_per_task("\n") + "\n");
                     }
                 }
                 add(&[
@@ -114,16 +124,19 @@ impl Launcher {
                     add(&["--overcommit"]);
                 }
                 match variable("SLURM_EXPORT_ENV") {
-                    Some(none) if none.eq_ignore_ascii_case("none") => add(&["--export", TICKET]),
+                    Some(none) if none.eq_ignore_ascii_case("none") => {
+                        add(&["--export", CONTACT_VARIABLE])
+                    }
                     Some(list) if !list.to_uppercase().starts_with("ALL") => {
-                        add(&["--export", &format!("{list},{TICKET}")])
+                        add(&["--export", &format!("{list},{CONTACT_VARIABLE}")])
                     }
                     _ => {}
                 }
             }
         }
         words.extend(self.options.iter().chain(agent).cloned());
-        let unset = SLURM_SHAPES.into_iter().filter(|name| variable(name).is_some()).collect();
+        let unset =
+            SLURM_LAYOUT_VARIABLES.into_iter().filter(|name| variable(name).is_some()).collect();
         Invocation { words, set, unset, host_file }
     }
 }
@@ -131,7 +144,7 @@ impl Launcher {
 impl Invocation {
     pub const HOST_FILE: &str = "HOSTFILE";
 
-    /// The file must outlive the launcher.
+    /// Returns the command and its host file, which must outlive the launcher.
     pub(crate) fn command(&self) -> io::Result<(Command, Option<NamedTempFile>)> {
         let mut words = self.words.clone();
         let mut file = None;

@@ -1,16 +1,17 @@
-//! Finding the launcher that suits a program, and the command line for it.
+//! Finds the launcher that suits a program's MPI library, and checks the user's options for it.
 
 mod command;
-mod hidden;
+mod indirect;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use eaves_launch::Program;
+use eaves_result::Problem;
 use object::{Object, ObjectSection};
 
-pub use command::Invocation;
-pub use hidden::mpi_behind;
+pub use command::{HostProcesses, Invocation};
+pub use indirect::indirect_mpi;
 
 /// Debian installs several MPIs side by side, under the longer names.
 const MPI_LAUNCHERS: [&str; 5] =
@@ -30,28 +31,20 @@ pub enum Kind {
 pub struct Launcher {
     pub kind: Kind,
     pub program: PathBuf,
-    /// The user's own, which follow eaves's.
+    /// The user's own options, which follow those of eaves.
     pub options: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum LauncherError {
-    #[error(
-        "found no {0} in PATH\n  fix: load your MPI's module, or name its launcher with --launcher"
-    )]
-    NoneFound(String),
-    #[error(
-        "{0} is no launcher that eaves knows, or does not answer --version\n  fix: name one of Open MPI, MPICH, Intel MPI or Slurm, or have yours start `eaves stat`"
-    )]
-    Unknown(String),
-    #[error(
-        "the program uses {library}, whose ranks would not find each other under {launcher}\n  fix: leave --launcher out, or name that MPI's own"
-    )]
-    Mismatch { library: &'static str, launcher: String },
-    #[error(
-        "eaves sets the launcher's {0} itself\n  fix: use -n, --per-node, --hosts, --threads or -C; or have your own launcher command start `eaves stat`"
-    )]
-    Reserved(String),
+    #[error("{}", Problem::new(format!("found no {wanted} in PATH"), "load your MPI's module, or name its launcher with --launcher"))]
+    NotFound { wanted: String },
+    #[error("{}", Problem::new(format!("{program} is not a launcher that eaves knows, or does not answer --version"), "name one of Open MPI, MPICH, Intel MPI or Slurm, or have yours start `eaves stat`"))]
+    Unknown { program: String },
+    #[error("{}", Problem::new(format!("the program uses {}, whose ranks would not find each other under {}'s launcher", library.name(), launcher.name()), "leave --launcher out, or name that MPI's own"))]
+    Mismatch { library: Kind, launcher: Kind },
+    #[error("{}", Problem::new(format!("eaves sets the launcher's {option} itself"), "use -n, --per-node, --hosts, --threads or -C; or have your own launcher command start `eaves stat`"))]
+    Reserved { option: String },
 }
 
 impl Kind {
@@ -107,6 +100,7 @@ impl Kind {
         }
     }
 
+    /// Whether this launcher can start programs that use the library.
     fn starts(self, library: Self) -> bool {
         self == library || self == Self::Slurm || (self, library) == (Self::Intel, Self::Mpich)
     }
@@ -116,6 +110,7 @@ impl Kind {
     }
 }
 
+/// The first of these programs that is installed, and whose kind suits.
 fn first(candidates: &[&str], suits: impl Fn(Kind) -> bool) -> Option<Launcher> {
     candidates.iter().find_map(|name| {
         let kind = Kind::of_launcher(name.as_ref()).filter(|&kind| suits(kind))?;
@@ -129,20 +124,21 @@ impl Launcher {
     pub fn detect(library: Option<Kind>, in_slurm: bool) -> Result<Self, LauncherError> {
         first(&MPI_LAUNCHERS, |kind| library.is_none_or(|library| kind.starts(library)))
             .or_else(|| first(Kind::Slurm.candidates(), |_| in_slurm))
-            .ok_or_else(|| {
-                LauncherError::NoneFound(library.map_or("mpirun or mpiexec".into(), |library| {
+            .ok_or_else(|| LauncherError::NotFound {
+                wanted: library.map_or("mpirun or mpiexec".into(), |library| {
                     format!("launcher for the program's {}", library.name())
-                }))
+                }),
             })
     }
 
-    /// Another MPI that is installed, whose programs this launcher would start as worlds of one.
-    pub fn rival(&self) -> Option<Kind> {
+    /// Another installed MPI, whose programs this launcher would start as unconnected single ranks.
+    pub fn incompatible_mpi(&self) -> Option<Kind> {
         let is_foreign = |kind: Kind| !self.kind.starts(kind) && !kind.starts(self.kind);
         first(&MPI_LAUNCHERS, is_foreign).map(|other| other.kind)
     }
 
-    /// A kind such as `openmpi`, or a launcher's file. For a dry run, a kind need not be installed.
+    /// `word` is a kind such as `openmpi`, or a launcher's file. Without `must_exist`, as in a dry
+    /// run, a kind need not be installed.
     pub fn chosen(
         word: &str,
         library: Option<Kind>,
@@ -154,26 +150,28 @@ impl Launcher {
                     Self { kind, program: kind.candidates()[0].into(), options: Vec::new() };
                 (first(kind.candidates(), |found| found == kind)
                     .or((!must_exist).then_some(assumed)))
-                .ok_or_else(|| LauncherError::NoneFound(format!("launcher of {}", kind.name())))?
+                .ok_or_else(|| LauncherError::NotFound {
+                    wanted: format!("launcher of {}", kind.name()),
+                })?
             }
-            None => first(&[word], |_| true).ok_or_else(|| LauncherError::Unknown(word.into()))?,
+            None => first(&[word], |_| true)
+                .ok_or_else(|| LauncherError::Unknown { program: word.into() })?,
         };
         match library.filter(|&library| !launcher.kind.starts(library)) {
-            Some(library) => Err(LauncherError::Mismatch {
-                library: library.name(),
-                launcher: format!("{}'s launcher", launcher.kind.name()),
-            }),
+            Some(library) => Err(LauncherError::Mismatch { library, launcher: launcher.kind }),
             None => Ok(launcher),
         }
     }
 
-    /// Whether the ranks could each become a world of one, unnoticed. A user who names `--mpi` knows.
+    /// Whether each rank could silently become a job of its own, for lack of PMI. A user who gives
+    /// `--mpi` has made that choice.
     pub fn may_lack_pmi(&self, library: Option<Kind>) -> bool {
         self.kind == Kind::Slurm
             && library.is_some()
             && !self.options.iter().any(|option| option.starts_with("--mpi"))
     }
 
+    /// Adds the user's options, and refuses those for counts, hosts and binding.
     pub fn with_options(self, options: Vec<String>) -> Result<Self, LauncherError> {
         let reserved: &[&str] = match self.kind {
             Kind::OpenMpi => &[
@@ -226,7 +224,7 @@ impl Launcher {
             })
         };
         match options.iter().find(is_reserved) {
-            Some(option) => Err(LauncherError::Reserved(option.clone())),
+            Some(option) => Err(LauncherError::Reserved { option: option.clone() }),
             None => Ok(Self { options, ..self }),
         }
     }

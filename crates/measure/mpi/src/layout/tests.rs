@@ -1,9 +1,11 @@
+//! Tests of layouts on made-up topologies.
+
 use proptest::prelude::*;
 
 use super::*;
 
-/// Two NUMA nodes a socket and two threads a core. The sibling of CPU `c` is `100 + c`.
-fn map(sockets: u32, cores_per_node: u32) -> HostMap {
+/// Each socket has two NUMA nodes, and each core two threads. The sibling of CPU `c` is `100 + c`.
+fn topology_of(sockets: u32, cores_per_node: u32) -> HostTopology {
     let core = |core| {
         let node = core / cores_per_node;
         Core {
@@ -14,28 +16,32 @@ fn map(sockets: u32, cores_per_node: u32) -> HostMap {
         }
     };
     let cores = (0..2 * sockets * cores_per_node).map(core).collect();
-    HostMap { name: String::new(), cores, chosen: Vec::new(), helpers: None }
+    HostTopology { name: String::new(), cores, chosen: Vec::new(), helpers: None }
 }
 
 fn request(ranks: u32, threads: u32) -> Request {
     Request { ranks: Some(ranks), threads: Some(threads), ..Request::default() }
 }
 
-fn laid(request: &Request, hosts: &str, maps: &[HostMap]) -> Result<Vec<HostLayout>, Misfit> {
-    lay_out(request, &crate::hosts::parse("", hosts).unwrap(), maps)
+fn lay_out_on(
+    request: &Request,
+    hosts: &str,
+    topologies: &[HostTopology],
+) -> Result<Vec<HostLayout>, Problem> {
+    lay_out(request, &crate::hosts::parse("", hosts).unwrap(), topologies)
 }
 
-/// Hosts apart by `|`, and ranks by blanks.
-fn cpus(request: &Request, hosts: &str, maps: &[HostMap]) -> String {
-    let seat =
-        |seat: &RankPlacement| seat.cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
-    let host = |host: &HostLayout| host.seats.iter().map(seat).collect::<Vec<_>>().join(" ");
-    laid(request, hosts, maps).unwrap().iter().map(host).collect::<Vec<_>>().join(" | ")
+/// The CPUs of the layout, with `|` between hosts and blanks between ranks.
+fn cpus(request: &Request, hosts: &str, topologies: &[HostTopology]) -> String {
+    let placement =
+        |rank: &RankPlacement| rank.cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+    let host = |host: &HostLayout| host.ranks.iter().map(placement).collect::<Vec<_>>().join(" ");
+    lay_out_on(request, hosts, topologies).unwrap().iter().map(host).collect::<Vec<_>>().join(" | ")
 }
 
 #[test]
 fn ranks_spread_out_and_straddle_no_domain_needlessly() {
-    let one = [map(2, 3)];
+    let one = [topology_of(2, 3)];
     assert_eq!(cpus(&request(2, 2), "a", &one), "0,1 6,7");
     assert_eq!(cpus(&request(4, 2), "a", &one), "0,1 3,4 6,7 9,10");
     assert_eq!(cpus(&request(2, 5), "a", &one), "0,1,2,3,4 6,7,8,9,10");
@@ -44,31 +50,36 @@ fn ranks_spread_out_and_straddle_no_domain_needlessly() {
 }
 
 #[test]
-fn each_host_is_laid_out_from_its_own_map() {
-    let maps = [map(2, 1), map(1, 3)];
+fn each_host_is_laid_out_from_its_own_topology() {
+    let topologies = [topology_of(2, 1), topology_of(1, 3)];
     let per =
         |domain, ranks| Request { per: Some(PerDomain { domain, ranks }), ..Request::default() };
-    assert_eq!(cpus(&per(Domain::Socket, 1), "a,b", &maps), "0,1 2,3 | 0,1,2,3,4,5");
-    assert_eq!(cpus(&per(Domain::Numa, 1), "a,b", &maps), "0 1 2 3 | 0,1,2 3,4,5");
+    assert_eq!(cpus(&per(Domain::Socket, 1), "a,b", &topologies), "0,1 2,3 | 0,1,2,3,4,5");
+    assert_eq!(cpus(&per(Domain::Numa, 1), "a,b", &topologies), "0 1 2 3 | 0,1,2 3,4,5");
     assert_eq!(
-        cpus(&Request { threads: Some(1), ..per(Domain::Node, 2) }, "a,b", &maps),
+        cpus(&Request { threads: Some(1), ..per(Domain::Node, 2) }, "a,b", &topologies),
         "0 2 | 0 3"
     );
-    assert_eq!(cpus(&Request { ranks: Some(3), ..per(Domain::Cache, 2) }, "a,b", &maps), "0 1 2");
+    assert_eq!(
+        cpus(&Request { ranks: Some(3), ..per(Domain::Cache, 2) }, "a,b", &topologies),
+        "0 1 2"
+    );
 }
 
 #[test]
 fn slots_are_filled_in_order_and_other_hosts_evenly() {
-    let maps = [map(1, 2), map(1, 2)];
-    assert_eq!(cpus(&request(4, 1), "a:3,b:3", &maps), "0 1 2 | 0");
-    assert_eq!(cpus(&request(4, 1), "a,b", &maps), "0 2 | 0 2");
+    let topologies = [topology_of(1, 2), topology_of(1, 2)];
+    assert_eq!(cpus(&request(4, 1), "a:3,b:3", &topologies), "0 1 2 | 0");
+    assert_eq!(cpus(&request(4, 1), "a,b", &topologies), "0 2 | 0 2");
     let crowded = Request { oversubscribe: true, ..request(6, 2) };
-    assert_eq!(cpus(&crowded, "a,b", &maps), "0,1 2,3 0,1 | 0,1 2,3 0,1");
+    assert_eq!(cpus(&crowded, "a,b", &topologies), "0,1 2,3 0,1 | 0,1 2,3 0,1");
 }
 
 #[test]
 fn helpers_get_idle_cores_then_siblings() {
-    let helpers = |request| laid(&request, "a", &[map(1, 2)]).unwrap()[0].seats[1].helpers.clone();
+    let helpers = |request| {
+        lay_out_on(&request, "a", &[topology_of(1, 2)]).unwrap()[0].ranks[1].helpers.clone()
+    };
     assert_eq!(helpers(request(2, 1)), [3, 103]);
     assert_eq!(helpers(request(2, 2)), [102, 103]);
     assert_eq!(helpers(Request { smt: true, ..request(2, 4) }), [0; 0]);
@@ -76,8 +87,11 @@ fn helpers_get_idle_cores_then_siblings() {
 
 #[test]
 fn a_refusal_shows_its_arithmetic() {
-    let refusal =
-        |request| laid(&request, "a,b:1", &[map(1, 3), map(1, 4)]).unwrap_err().to_string();
+    let refusal = |request| {
+        lay_out_on(&request, "a,b:1", &[topology_of(1, 3), topology_of(1, 4)])
+            .unwrap_err()
+            .to_string()
+    };
     assert_eq!(
         refusal(request(3, 4)),
         "3 ranks × 4 threads = 12 cores, but there is room for 2 ranks:\n    \
@@ -102,25 +116,25 @@ proptest! {
         per in prop::option::of((prop::sample::select(&[Domain::Node, Domain::Socket, Domain::Numa][..]), 1u32..4)),
         (smt, oversubscribe) in any::<(bool, bool)>(),
     ) {
-        let maps = shapes.map(|(sockets, cores)| map(sockets, cores));
+        let topologies = shapes.map(|(sockets, cores)| topology_of(sockets, cores));
         let per = per.map(|(domain, ranks)| PerDomain { domain, ranks });
         let request = Request { per, smt, oversubscribe, ..request(ranks, threads) };
-        let room: u32 = shapes.iter().map(|(sockets, cores)| 2 * sockets * cores * (1 + u32::from(smt)) / threads).sum();
-        let Ok(hosts) = laid(&request, "a,b", &maps) else {
-            prop_assert!(per.is_some() || ranks > room && !oversubscribe);
+        let capacity: u32 = shapes.iter().map(|(sockets, cores)| 2 * sockets * cores * (1 + u32::from(smt)) / threads).sum();
+        let Ok(hosts) = lay_out_on(&request, "a,b", &topologies) else {
+            prop_assert!(per.is_some() || ranks > capacity && !oversubscribe);
             return Ok(());
         };
-        prop_assert_eq!(hosts.iter().map(|host| host.seats.len()).sum::<usize>(), ranks as usize);
-        for HostLayout { seats, .. } in hosts {
-            let all = |of: fn(&RankPlacement) -> &Vec<u32>| seats.iter().flat_map(of).copied().collect::<Vec<_>>();
-            let workers: eaves_topo::IdSet = all(|seat| &seat.cpus).into_iter().collect();
-            prop_assert!(seats.iter().all(|seat| seat.cpus.len() == threads as usize));
-            prop_assert!(oversubscribe || workers.len() == seats.len() * threads as usize);
-            prop_assert!(all(|seat| &seat.helpers).iter().all(|&cpu| !workers.contains(cpu)));
-            let mut sockets = all(|seat| &seat.sockets);
+        prop_assert_eq!(hosts.iter().map(|host| host.ranks.len()).sum::<usize>(), ranks as usize);
+        for HostLayout { ranks: placements, .. } in hosts {
+            let all = |of: fn(&RankPlacement) -> &Vec<u32>| placements.iter().flat_map(of).copied().collect::<Vec<_>>();
+            let workers: eaves_topo::IdSet = all(|placement| &placement.cpus).into_iter().collect();
+            prop_assert!(placements.iter().all(|placement| placement.cpus.len() == threads as usize));
+            prop_assert!(oversubscribe || workers.len() == placements.len() * threads as usize);
+            prop_assert!(all(|placement| &placement.helpers).iter().all(|&cpu| !workers.contains(cpu)));
+            let mut sockets = all(|placement| &placement.sockets);
             sockets.sort_unstable();
             sockets.dedup();
-            prop_assert_eq!(all(|seat| &seat.reads_sockets), sockets);
+            prop_assert_eq!(all(|placement| &placement.reads_sockets), sockets);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The placeholders in the name of a rank's file: `%r`, `%h`, `%j`, `%p` and `%%`.
+//! Expands the placeholders in the name of a rank's file: `%r`, `%h`, `%j`, `%p` and `%%`.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -9,8 +9,9 @@ use super::Rank;
 #[derive(Debug, PartialEq, Eq)]
 pub struct FileName {
     pub path: PathBuf,
+    /// Whether the pattern had `%r`.
     pub has_rank: bool,
-    /// Whether it has a placeholder, so that its directory cannot be expected to exist.
+    /// Whether the pattern had a placeholder, so that its directory cannot be expected to exist.
     pub has_own_directory: bool,
 }
 

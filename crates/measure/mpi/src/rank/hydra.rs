@@ -1,11 +1,11 @@
-//! MPICH's launcher gives a job no name, so eaves finds one.
+//! Derives an id for a launch under Hydra, MPICH's launcher, which does not give one.
 
-/// The launcher's process on this host, which made every rank's PMI socket.
+/// The id of Hydra's proxy process on this host, which created every rank's PMI socket.
 pub fn proxy() -> Option<i32> {
     let descriptor: i32 = crate::variable("PMI_FD")?.parse().ok()?;
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let mut size = size_of_val(&peer) as libc::socklen_t;
-    // SAFETY: the kernel checks the descriptor, and writes at most `size` bytes.
+    // SAFETY: The kernel checks the descriptor, and writes at most `size` bytes.
     let failed = unsafe {
         libc::getsockopt(
             descriptor,
@@ -18,8 +18,8 @@ pub fn proxy() -> Option<i32> {
     (failed == 0).then_some(peer.pid)
 }
 
-/// The host and port that the proxies of all hosts report to.
-pub fn launch() -> Option<String> {
+/// The host and port that the proxies of all hosts report to, which identify the launch.
+pub fn launch_id() -> Option<String> {
     let words = std::fs::read_to_string(format!("/proc/{}/cmdline", proxy()?)).ok()?;
     let address = words.split('\0').skip_while(|word| *word != "--control-port").nth(1)?;
     Some(address.replace(':', "-"))

@@ -1,9 +1,9 @@
-//! What a process that a launcher started knows of its place in the job.
+//! Finds a process's rank and job from the variables that its launcher has set.
 
 mod file_name;
 mod hydra;
 pub mod neighbours;
-pub mod shield;
+pub mod process_group;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,22 +14,25 @@ pub use file_name::FileName;
 /// Slurm numbers its batch, extern and interactive steps from here on. They are not ranks.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+/// A process's place in its job.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rank {
     pub rank: u32,
+    /// The number of ranks in the job.
     pub size: u32,
-    /// Among the ranks on this host.
+    /// The rank's number among the ranks on this host.
     pub local_rank: Option<u32>,
+    /// The number of ranks on this host.
     pub local_size: Option<u32>,
     pub host: String,
-    /// The scheduler's id, else the launcher's.
+    /// The scheduler's id for the job, or else the launcher's.
     pub job: Option<String>,
-    /// Tells two launches within one job apart, where the launcher names them.
+    /// The name that tells two launches within one job apart, if the launcher gives one.
     pub step: Option<String>,
 }
 
-/// Rank, size, local rank and local size. A launcher within a Slurm step comes before Slurm,
-/// whose variables then describe the launcher's daemon.
+/// Each launcher's variables for the rank, size, local rank and local size. They take precedence over
+/// Slurm's, which then describe the launcher's daemon.
 const LAUNCHERS: [[&str; 4]; 4] = [
     [
         "OMPI_COMM_WORLD_RANK",
@@ -43,10 +46,10 @@ const LAUNCHERS: [[&str; 4]; 4] = [
 ];
 
 impl Rank {
-    /// `None` outside a launcher.
+    /// Returns `None` outside a launcher.
     pub fn of_this_process() -> Option<Self> {
         let mut rank = Self::from_variables(&crate::variable, host_name)?;
-        rank.step = rank.step.or_else(hydra::launch);
+        rank.step = rank.step.or_else(hydra::launch_id);
         rank.job = rank.job.or_else(|| rank.step.clone());
         Some(rank)
     }
@@ -83,6 +86,7 @@ impl Rank {
     }
 }
 
+/// The id that Slurm, PBS or LSF has given the job.
 pub fn scheduler_job(variable: Variables) -> Option<String> {
     ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(variable)
 }

@@ -1,6 +1,7 @@
 //! The ranks on one host tell each other their CPUs, since no launcher says who shares them.
 //!
-//! They meet at an abstract socket, which leaves nothing behind. The first to come collects.
+//! They use an abstract Unix socket, which leaves no file behind. The first rank to arrive gathers
+//! the lists and broadcasts them.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
@@ -15,27 +16,30 @@ use nix::unistd::{getppid, getuid};
 
 use super::Rank;
 
-/// How long after the last arrival a rank is given up, as one that does not run under eaves.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait after the latest arrival. A rank that takes longer presumably runs without eaves.
+const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Each rank's CPUs, by local rank.
+/// The CPUs of the ranks on this host.
 pub struct Neighbours {
+    /// This process's local rank.
     own: u32,
+    /// The CPUs of each local rank.
     cpus: BTreeMap<u32, Vec<u32>>,
-    /// How many did not come.
+    /// The number of ranks that did not take part.
     pub absent: u32,
 }
 
 impl Neighbours {
-    pub fn meet(rank: &Rank, cpus: &[u32]) -> Self {
+    /// Exchanges `cpus` with the host's other ranks. If that fails, this rank is alone.
+    pub fn exchange(rank: &Rank, cpus: &[u32]) -> Self {
         let (own, expected) = (rank.local_rank.unwrap_or(0), rank.local_size.unwrap_or(1));
         let alone = BTreeMap::from([(own, cpus.to_vec())]);
-        let met = (expected > 1).then(|| exchange(rank, alone.clone(), expected as usize).ok());
+        let met = (expected > 1).then(|| all_gather(rank, alone.clone(), expected as usize).ok());
         let cpus = met.flatten().filter(|met| met.contains_key(&own)).unwrap_or(alone);
         Self { own, absent: expected.saturating_sub(cpus.len() as u32), cpus }
     }
 
-    /// The CPUs of every rank, once those that have the same list have divided it.
+    /// Divides each list of CPUs among the ranks that have exactly that list.
     pub fn divided(mut self, machine: &Machine) -> Self {
         let mut sharers: BTreeMap<Vec<u32>, Vec<u32>> = BTreeMap::new();
         for (rank, cpus) in std::mem::take(&mut self.cpus) {
@@ -53,12 +57,12 @@ impl Neighbours {
         &self.cpus[&self.own]
     }
 
-    /// Those of every rank. A CPU that several have is repeated.
+    /// The CPUs of every rank. A CPU that several ranks have is repeated.
     pub fn all(&self) -> Vec<u32> {
         self.cpus.values().flatten().copied().collect()
     }
 
-    /// Those of this rank's CPUs that another has too.
+    /// The CPUs of this rank that another rank has too.
     pub fn contested(&self) -> IdSet {
         let others = self.cpus.iter().filter(|(rank, _)| **rank != self.own);
         let theirs: IdSet = others.flat_map(|(_, cpus)| cpus.iter().copied()).collect();
@@ -74,12 +78,13 @@ impl Neighbours {
     }
 }
 
-/// Whole cores while they last, else single CPUs, else one CPU for several. Parts keep the list's order.
+/// Gives each part whole cores if there are enough, or else single CPUs, or else a CPU that it shares.
+/// The parts keep the list's order.
 fn divide(list: &[u32], cores: &[Vec<u32>], parts: usize) -> Vec<Vec<u32>> {
     let singles: Vec<Vec<u32>> = cores.iter().flatten().map(|&cpu| vec![cpu]).collect();
     let units = if cores.len() >= parts { cores } else { &singles };
     let part = |index: usize| {
-        // Equal parts, as the slowest rank sets the pace. A remainder stays idle.
+        // The parts are equal, because the slowest rank sets the pace. A remainder stays idle.
         let own = units.iter().skip(index * units.len() / parts).take((units.len() / parts).max(1));
         let own: IdSet = own.flatten().copied().collect();
         list.iter().copied().filter(|&cpu| own.contains(cpu)).collect()
@@ -89,7 +94,7 @@ fn divide(list: &[u32], cores: &[Vec<u32>], parts: usize) -> Vec<Vec<u32>> {
 
 type Table = BTreeMap<u32, Vec<u32>>;
 
-fn exchange(rank: &Rank, own: Table, expected: usize) -> io::Result<Table> {
+fn all_gather(rank: &Rank, own: Table, expected: usize) -> io::Result<Table> {
     let job = rank.job.as_deref().unwrap_or_default();
     let step = rank
         .step
@@ -104,10 +109,10 @@ fn exchange(rank: &Rank, own: Table, expected: usize) -> io::Result<Table> {
         }
         match UnixStream::connect_addr(&address) {
             Ok(stream) => {
-                trust(&stream, PATIENCE * expected as u32)?;
+                check_peer(&stream, ARRIVAL_TIMEOUT * expected as u32)?;
                 return send(&stream, &own).and_then(|()| receive(&stream));
             }
-            Err(error) if started.elapsed() > PATIENCE => return Err(error),
+            Err(error) if started.elapsed() > ARRIVAL_TIMEOUT => return Err(error),
             // The collector is between `bind` and `listen`.
             Err(_) => std::thread::sleep(Duration::from_millis(2)),
         }
@@ -116,7 +121,8 @@ fn exchange(rank: &Rank, own: Table, expected: usize) -> io::Result<Table> {
 
 fn collect(listener: UnixListener, mut table: Table, expected: usize) -> io::Result<Table> {
     // `accept` obeys the time limit for receiving.
-    UnixStream::from(listener.as_fd().try_clone_to_owned()?).set_read_timeout(Some(PATIENCE))?;
+    UnixStream::from(listener.as_fd().try_clone_to_owned()?)
+        .set_read_timeout(Some(ARRIVAL_TIMEOUT))?;
     let mut waiting = Vec::new();
     while table.len() < expected {
         let stream = match listener.accept() {
@@ -124,12 +130,12 @@ fn collect(listener: UnixListener, mut table: Table, expected: usize) -> io::Res
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             Err(_) => break,
         };
-        if let Ok(theirs) = trust(&stream, PATIENCE).and_then(|()| receive(&stream)) {
+        if let Ok(theirs) = check_peer(&stream, ARRIVAL_TIMEOUT).and_then(|()| receive(&stream)) {
             table.extend(theirs);
             waiting.push(stream);
         }
     }
-    // First, so that the ranks' next commands can meet under the same name.
+    // The name is released first, so that the ranks' next commands can use it again.
     drop(listener);
     for stream in waiting {
         let _ = send(&stream, &table);
@@ -137,9 +143,10 @@ fn collect(listener: UnixListener, mut table: Table, expected: usize) -> io::Res
     Ok(table)
 }
 
-fn trust(stream: &UnixStream, patience: Duration) -> io::Result<()> {
+/// Refuses another user's process, and sets the time limit for reading.
+fn check_peer(stream: &UnixStream, timeout: Duration) -> io::Result<()> {
     match getsockopt(stream, PeerCredentials)?.uid() == getuid().as_raw() {
-        true => stream.set_read_timeout(Some(patience)),
+        true => stream.set_read_timeout(Some(timeout)),
         false => Err(io::ErrorKind::PermissionDenied.into()),
     }
 }

@@ -1,4 +1,5 @@
-//! The MPI of a program that is not itself linked to one: a script, or a user of PETSc or mpi4py.
+//! Finds the MPI library of a program that is not itself linked to one, such as a script or a user of
+//! PETSc or mpi4py.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -9,23 +10,24 @@ use eaves_launch::Program;
 
 use super::Kind;
 
-const MOST_WORDS: usize = 4096;
-const MOST_PROGRAMS: usize = 64;
+const MAX_WORDS: usize = 4096;
+const MAX_PROGRAMS: usize = 64;
 /// Prints the file of mpi4py's extension, and imports nothing that would start MPI.
 const FIND_MPI4PY: &str = "import importlib.util as u; print(u.find_spec('mpi4py.MPI').origin)";
 
-/// The one MPI that the programs named in the command, or in the scripts that it names, would load.
-pub fn mpi_behind(command: &[OsString]) -> Option<Kind> {
+/// The MPI that the programs named in the command, or in its scripts, would load. Returns `None` if
+/// they would load none, or different ones.
+pub fn indirect_mpi(command: &[OsString]) -> Option<Kind> {
     let mut queue: Vec<String> =
         command.iter().flat_map(|word| words(&word.to_string_lossy())).collect();
     let (mut known, mut programs) = (BTreeSet::new(), BTreeSet::new());
     let mut next = 0;
-    while let Some(word) = queue.get(next).filter(|_| known.len() < MOST_WORDS).cloned() {
+    while let Some(word) = queue.get(next).filter(|_| known.len() < MAX_WORDS).cloned() {
         next += 1;
         if !known.insert(word.clone()) {
             continue;
         }
-        if programs.len() < MOST_PROGRAMS {
+        if programs.len() < MAX_PROGRAMS {
             programs.extend(Program::find(&[(&word).into()]).map(|program| program.image()));
         }
         let script = Some(Path::new(&word)).filter(|path| path.is_file()).map(eaves_text::read);
@@ -58,14 +60,14 @@ fn output_of(command: &mut Command) -> Option<String> {
     String::from_utf8(output.stdout).ok()
 }
 
-/// `None` also for a word that names no Python.
+/// The file of mpi4py's extension. Returns `None` also if the word does not name a Python.
 fn mpi4py_of(python: &str) -> Option<PathBuf> {
     let is_version = |rest: &&str| rest.chars().all(|it| it.is_ascii_digit() || it == '.');
     python.rsplit('/').next()?.strip_prefix("python").filter(is_version)?;
     Some(output_of(Command::new(python).args(["-c", FIND_MPI4PY]))?.trim_end().into())
 }
 
-/// Also through the libraries that its libraries need.
+/// The MPI that a file loads, directly or through other libraries.
 fn loaded_by(file: &Path) -> Option<Kind> {
     let libraries = output_of(Command::new("ldd").arg("--").arg(file))?;
     libraries.lines().find_map(|line| Kind::of_library(line.split_whitespace().next()?))

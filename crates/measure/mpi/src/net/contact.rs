@@ -1,4 +1,4 @@
-//! What a rank needs to find its head, and to be believed.
+//! What an agent needs to find the coordinator, and for the two to authenticate each other.
 
 use std::io;
 use std::net::IpAddr;
@@ -6,31 +6,33 @@ use std::net::IpAddr;
 use nix::ifaddrs::getifaddrs;
 use nix::net::if_::InterfaceFlags;
 
-/// A variable, because other users can read a command line.
-pub const TICKET: &str = "EAVES_MPIRUN";
+/// It is passed in the environment, because other users can read a command line.
+pub const CONTACT_VARIABLE: &str = "EAVES_MPIRUN";
 
-pub const WORD_BYTES: usize = 32;
+pub const TOKEN_BYTES: usize = 32;
 
 #[derive(Debug, PartialEq)]
-pub struct Ticket {
+pub struct Contact {
     pub version: String,
+    /// The token that the coordinator sends.
     pub greeting: String,
+    /// The token with which an agent answers.
     pub answer: String,
     pub port: u16,
     pub addresses: Vec<String>,
 }
 
-impl Ticket {
+impl Contact {
     pub fn new(port: u16, addresses: Vec<String>) -> io::Result<Self> {
-        let word = || {
-            let mut bytes = [0; WORD_BYTES / 2];
+        let token = || {
+            let mut bytes = [0; TOKEN_BYTES / 2];
             getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
             io::Result::Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
         };
         Ok(Self {
-            version: super::VERSION.into(),
-            greeting: word()?,
-            answer: word()?,
+            version: super::message::VERSION.into(),
+            greeting: token()?,
+            answer: token()?,
             port,
             addresses,
         })
@@ -54,7 +56,8 @@ impl Ticket {
     }
 }
 
-/// Those of this host's interfaces that are up. A link-local IPv6 address means nothing elsewhere.
+/// The addresses of this host's interfaces that are up. Link-local IPv6 addresses are left out,
+/// because other hosts cannot use them.
 pub fn own_addresses(with_ipv6: bool) -> io::Result<Vec<String>> {
     let up = getifaddrs()?.filter(|interface| interface.flags.contains(InterfaceFlags::IFF_UP));
     let addresses = up.filter_map(|interface| {
@@ -84,10 +87,10 @@ mod tests {
         #![proptest_config(eaves_testkit::seeded())]
 
         #[test]
-        fn a_ticket_survives_the_environment(port: u16, addresses in prop::collection::vec(any::<IpAddr>(), 1..4)) {
-            let ticket = Ticket::new(port, addresses.iter().map(IpAddr::to_string).collect()).unwrap();
-            prop_assert_ne!(&ticket.greeting, &ticket.answer);
-            prop_assert_eq!(Ticket::parse(&ticket.text()), Some(ticket));
+        fn the_contact_survives_the_environment(port: u16, addresses in prop::collection::vec(any::<IpAddr>(), 1..4)) {
+            let contact = Contact::new(port, addresses.iter().map(IpAddr::to_string).collect()).unwrap();
+            prop_assert_ne!(&contact.greeting, &contact.answer);
+            prop_assert_eq!(Contact::parse(&contact.text()), Some(contact));
         }
     }
 }

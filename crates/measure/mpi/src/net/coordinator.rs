@@ -1,4 +1,5 @@
-//! The head's side: one thread watches a launcher, its own signals, and every rank's connection.
+//! The coordinator's event loop: one thread watches the launcher, its own signals, and the connection
+//! of every agent.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, ErrorKind, Read, Write};
@@ -8,6 +9,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
+use eaves_result::Problem;
 use mio::net::{TcpListener, TcpStream};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
@@ -17,16 +19,16 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::socket::{Backlog, listen};
 use nix::unistd::Pid;
 
-use super::ticket::{self, TICKET, Ticket, WORD_BYTES};
-use super::{ToHead, ToRank, frame, take_frame};
+use super::contact::{self, CONTACT_VARIABLE, Contact, TOKEN_BYTES};
+use super::message::{ToHead, ToRank, frame, take_frame};
 use crate::launcher::Invocation;
 
 const LISTENER: Token = Token(0);
 const SIGNALS: Token = Token(1);
-/// For a launcher to clean up after SIGTERM.
-const LAUNCHERS_GRACE: Duration = Duration::from_secs(5);
+/// How long a launcher gets to clean up after SIGTERM.
+const LAUNCHER_GRACE: Duration = Duration::from_secs(5);
 const SPARE_DESCRIPTORS: u64 = 64;
-const WATCHED: [Signal; 7] = [
+const WATCHED_SIGNALS: [Signal; 7] = [
     Signal::SIGCHLD,
     Signal::SIGHUP,
     Signal::SIGINT,
@@ -36,57 +38,62 @@ const WATCHED: [Signal; 7] = [
     Signal::SIGUSR2,
 ];
 
-/// Where ranks may connect from.
-pub struct Hub {
+/// How the coordinator listens for its agents.
+pub struct Coordinator {
+    /// Whether all agents are on this host, so that the loopback interface is enough.
     pub is_local: bool,
-    /// In place of the addresses of all interfaces.
+    /// The only address to listen on. The default is those of all interfaces.
     pub address: Option<String>,
-    /// How long to wait for the next process to turn up. Hydra waits for ever on a host that it cannot reach.
-    pub patience: Duration,
+    /// How long to wait for the next agent to connect. Hydra would wait for ever for a host that it
+    /// cannot reach.
+    pub start_timeout: Duration,
 }
 
+/// Identifies an agent's connection.
 pub type Peer = Token;
 
 pub enum Event {
+    /// A message with its payload.
     Message(Peer, ToHead, Vec<u8>),
     Closed(Peer),
-    /// Its own terminal's has reached the launcher too.
+    /// A signal to eaves. One that comes from the terminal has reached the launcher too.
     Signal {
         signal: Signal,
         from_terminal: bool,
     },
-    /// With its status, as a shell gives it.
+    /// The launcher's status, as a shell would give it.
     LauncherEnded(u8),
     Deadline,
 }
 
-struct Connection {
+struct PeerConnection {
     stream: TcpStream,
     has_answered: bool,
     input: Vec<u8>,
     output: VecDeque<u8>,
 }
 
-/// A running launcher. Dropping it lets every rank go, and ends the launcher if it has not ended.
-pub struct Launch {
+/// A running launcher with the connections of its agents. Dropping it closes those, and ends the
+/// launcher if it is still running.
+pub struct Session {
     poll: Poll,
     listener: TcpListener,
     signals: SignalFd,
     old_mask: SigSet,
-    ticket: Ticket,
+    contact: Contact,
     launcher: Option<Child>,
     _host_file: Option<tempfile::NamedTempFile>,
-    connections: HashMap<Peer, Connection>,
+    connections: HashMap<Peer, PeerConnection>,
     next_token: usize,
     events: VecDeque<Event>,
 }
 
-impl Hub {
+impl Coordinator {
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        Instant::now().checked_add(self.patience)
+        Instant::now().checked_add(self.start_timeout)
     }
 
-    fn listen(&self) -> io::Result<(TcpListener, Ticket)> {
+    fn listen(&self) -> io::Result<(TcpListener, Contact)> {
         let bind = std::net::TcpListener::bind;
         let (listener, addresses) = match &self.address {
             Some(address) => (std::net::TcpListener::bind((address.as_str(), 0))?, Vec::new()),
@@ -95,17 +102,17 @@ impl Hub {
                 let takes_both = std::fs::read("/proc/sys/net/ipv6/bindv6only")
                     .is_ok_and(|flag| flag.starts_with(b"0"));
                 match takes_both.then(|| std::net::TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0))) {
-                    Some(Ok(listener)) => (listener, ticket::own_addresses(true)?),
-                    _ => (bind((Ipv4Addr::UNSPECIFIED, 0))?, ticket::own_addresses(false)?),
+                    Some(Ok(listener)) => (listener, contact::own_addresses(true)?),
+                    _ => (bind((Ipv4Addr::UNSPECIFIED, 0))?, contact::own_addresses(false)?),
                 }
             }
         };
-        // All ranks knock at once.
+        // All ranks connect at once.
         listen(&listener, Backlog::MAXALLOWABLE)?;
         listener.set_nonblocking(true)?;
         let bound = listener.local_addr()?;
         let addresses = if addresses.is_empty() { vec![bound.ip().to_string()] } else { addresses };
-        Ok((TcpListener::from_std(listener), Ticket::new(bound.port(), addresses)?))
+        Ok((TcpListener::from_std(listener), Contact::new(bound.port(), addresses)?))
     }
 
     pub(crate) fn launch(
@@ -113,17 +120,17 @@ impl Hub {
         invocation: &Invocation,
         processes: usize,
         stdin: Stdio,
-    ) -> io::Result<Launch> {
+    ) -> io::Result<Session> {
         let failed = |action: &str| {
             let action = action.to_owned();
             move |cause: io::Error| {
                 io::Error::new(cause.kind(), format!("cannot {action}: {cause}"))
             }
         };
-        let limits = make_room(processes as u64)?;
-        let (mut listener, ticket) = self.listen().map_err(failed("listen for the ranks"))?;
+        let DescriptorLimits { soft, hard } = raise_descriptor_limit(processes as u64)?;
+        let (mut listener, contact) = self.listen().map_err(failed("listen for the ranks"))?;
         let poll = Poll::new()?;
-        let watched: SigSet = WATCHED.into_iter().collect();
+        let watched: SigSet = WATCHED_SIGNALS.into_iter().collect();
         let signals =
             SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
@@ -135,24 +142,25 @@ impl Hub {
 
         let (mut command, host_file) = invocation.command()?;
         let old_mask = watched.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        // SAFETY: the default action runs no code, and an inherited SIG_IGN would discard the
-        // launcher's status. The closure makes two async-signal-safe calls.
+        // An inherited SIG_IGN would discard the launcher's status.
+        // SAFETY: The default action runs no code, and the closure makes only two async-signal-safe
+        // calls.
         unsafe {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             command.pre_exec(move || {
                 old_mask.thread_set_mask()?;
-                Ok(setrlimit(Resource::RLIMIT_NOFILE, limits.0, limits.1)?)
+                Ok(setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?)
             });
         }
-        let launcher = command.env(TICKET, ticket.text()).stdin(stdin).spawn();
+        let launcher = command.env(CONTACT_VARIABLE, contact.text()).stdin(stdin).spawn();
         let launcher = Some(launcher.map_err(failed(&format!("start {}", invocation.words[0])))?);
         let (connections, events) = Default::default();
-        Ok(Launch {
+        Ok(Session {
             poll,
             listener,
             signals,
             old_mask,
-            ticket,
+            contact,
             launcher,
             _host_file: host_file,
             connections,
@@ -162,23 +170,29 @@ impl Hub {
     }
 }
 
-/// Gives the limits on descriptors that eaves was started with.
-fn make_room(connections: u64) -> io::Result<(u64, u64)> {
+struct DescriptorLimits {
+    soft: u64,
+    hard: u64,
+}
+
+/// Returns the limits that eaves was started with, which the launcher should get too.
+fn raise_descriptor_limit(connections: u64) -> io::Result<DescriptorLimits> {
     static ORIGINAL: std::sync::OnceLock<(u64, u64)> = std::sync::OnceLock::new();
     let now = getrlimit(Resource::RLIMIT_NOFILE)?;
     let (soft, hard) = *ORIGINAL.get_or_init(|| now);
     let needed = connections + SPARE_DESCRIPTORS;
     if needed > hard {
-        return Err(io::Error::other(format!(
-            "{connections} ranks need {needed} open files here, and the limit is {hard}\n  \
-             fix: raise `ulimit -Hn`, or have the launcher start `eaves stat -o FILE`"
+        return Err(io::Error::other(Problem::new(
+            format!("{connections} ranks need {needed} open files here, and the limit is {hard}"),
+            "raise `ulimit -Hn`, or have the launcher start `eaves stat -o FILE`",
         )));
     }
     setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
-    Ok((soft, hard))
+    Ok(DescriptorLimits { soft, hard })
 }
 
-impl Launch {
+impl Session {
+    /// Waits for the next event, or until the deadline.
     pub fn next(&mut self, deadline: Option<Instant>) -> io::Result<Event> {
         loop {
             if let Some(event) = self.events.pop_front() {
@@ -226,7 +240,7 @@ impl Launch {
             let mut stream = match self.listener.accept() {
                 Ok((stream, _)) => stream,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
-                // Also when strangers have used up the descriptors, which must not end the job.
+                // Unrelated clients may have used up the descriptors, and that must not end the job.
                 Err(_) => return Ok(()),
             };
             let peer = Token(self.next_token);
@@ -236,10 +250,10 @@ impl Launch {
                 peer,
                 Interest::READABLE | Interest::WRITABLE,
             )?;
-            let output = self.ticket.greeting.bytes().collect();
+            let output = self.contact.greeting.bytes().collect();
             self.connections.insert(
                 peer,
-                Connection { stream, has_answered: false, input: Vec::new(), output },
+                PeerConnection { stream, has_answered: false, input: Vec::new(), output },
             );
         }
     }
@@ -271,9 +285,9 @@ impl Launch {
         let is_blocked = |result: io::Result<()>| {
             result.err().is_none_or(|error| error.kind() == ErrorKind::WouldBlock)
         };
-        // Even if writing fails, what has come is read.
+        // Input that has arrived is read even if writing fails.
         let _ = connection.flush();
-        let mut is_open = is_blocked(connection.fill(&self.ticket.answer));
+        let mut is_open = is_blocked(connection.fill(&self.contact.answer));
         while connection.has_answered
             && let Some(frame) = take_frame(&mut connection.input)
         {
@@ -291,7 +305,7 @@ impl Launch {
     }
 }
 
-impl Connection {
+impl PeerConnection {
     fn flush(&mut self) -> io::Result<()> {
         while !self.output.is_empty() {
             let written = self.stream.write(self.output.as_slices().0)?;
@@ -301,10 +315,11 @@ impl Connection {
         Ok(())
     }
 
-    /// Ends in an error, which is `WouldBlock` while the connection lives.
+    /// Reads all available input. It always returns an error, which is `WouldBlock` while the
+    /// connection is open.
     fn fill(&mut self, answer: &str) -> io::Result<()> {
         if !self.has_answered {
-            let missing = WORD_BYTES - self.input.len();
+            let missing = TOKEN_BYTES - self.input.len();
             (&self.stream).take(missing as u64).read_to_end(&mut self.input)?;
             if std::mem::take(&mut self.input) != answer.as_bytes() {
                 return Err(ErrorKind::PermissionDenied.into());
@@ -316,13 +331,13 @@ impl Connection {
     }
 }
 
-impl Drop for Launch {
+impl Drop for Session {
     fn drop(&mut self) {
         self.connections.clear();
         self.signal_launcher(Signal::SIGTERM);
         if let Some(launcher) = &mut self.launcher {
             let asked = Instant::now();
-            while matches!(launcher.try_wait(), Ok(None)) && asked.elapsed() < LAUNCHERS_GRACE {
+            while matches!(launcher.try_wait(), Ok(None)) && asked.elapsed() < LAUNCHER_GRACE {
                 std::thread::sleep(Duration::from_millis(10));
             }
             let _ = launcher.kill().and_then(|()| launcher.wait());

@@ -1,8 +1,8 @@
 //! Keeps the process that counts alive when a launcher kills its rank.
 //!
-//! Launchers end a failed job by killing each rank's process group, MPICH's with no warning. So the
-//! process that the launcher started only waits for a copy of itself, which leaves the group. The
-//! program goes back into it, and dies as the launcher intends.
+//! Launchers end a failed job by killing each rank's process group, and MPICH's gives no warning.
+//! So the process that the launcher started only waits for a copy of itself, which leaves the group.
+//! The program rejoins the group, and dies as the launcher intends.
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -11,21 +11,24 @@ use eaves_launch::{LaunchError, Program};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgrp, getppid, setpgid};
 
-/// Holds the waiting process's id, so it means nothing to any later descendant.
+/// It holds the waiting process's id, so that it has no effect on any later descendant.
 const WAITER: &str = "EAVES_RANK_WAITER";
 
-static LAUNCHERS_GROUP: AtomicI32 = AtomicI32::new(0);
+static LAUNCHER_GROUP: AtomicI32 = AtomicI32::new(0);
 
-pub enum Side {
-    /// The copy has ended, with this status.
-    Waited(u8),
-    Shielded,
+/// Which of the two processes this one is.
+pub enum Role {
+    /// The original process, whose copy has ended with this status.
+    Waiter { status: u8 },
+    /// The copy, which has left the group and now does the work.
+    Worker,
 }
 
-pub fn enter() -> Result<Side, LaunchError> {
+/// Runs this program again with the same arguments and waits for it, unless this is that copy.
+pub fn escape() -> Result<Role, LaunchError> {
     if crate::variable(WAITER) == Some(getppid().to_string()) {
         leave_group();
-        return Ok(Side::Shielded);
+        return Ok(Role::Worker);
     }
     let own = std::env::current_exe()
         .map_err(|cause| LaunchError::System { action: "find eaves's own file", cause })?;
@@ -33,20 +36,21 @@ pub fn enter() -> Result<Side, LaunchError> {
         [own.into()].into_iter().chain(std::env::args_os().skip(1)).collect();
     let mut copy = Program::find(&command)?;
     copy.set_env(WAITER, std::process::id().to_string());
-    Ok(Side::Waited(copy.hold()?.release()?.wait(|| None)?.reap()?.exit.status()))
+    Ok(Role::Waiter { status: copy.hold()?.release()?.wait(|| None)?.reap()?.exit.status() })
 }
 
-/// If a step fails, the launcher's kill reaches this process too, as it would without them.
+/// Errors are ignored. After one, the launcher's kill merely reaches this process too.
 fn leave_group() {
     extern "C" fn rejoin() {
-        let _ = setpgid(Pid::from_raw(0), Pid::from_raw(LAUNCHERS_GROUP.load(Ordering::Relaxed)));
+        let _ = setpgid(Pid::from_raw(0), Pid::from_raw(LAUNCHER_GROUP.load(Ordering::Relaxed)));
         // Hydra would wait for ever for a program that has outlived its eaves.
         let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
     }
-    LAUNCHERS_GROUP.store(getpgrp().as_raw(), Ordering::Relaxed);
-    // SAFETY: the handler makes two async-signal-safe calls.
+    LAUNCHER_GROUP.store(getpgrp().as_raw(), Ordering::Relaxed);
+    // SAFETY: The handler makes only two async-signal-safe calls.
     if unsafe { libc::pthread_atfork(None, None, Some(rejoin)) } == 0 {
-        // For a launcher that kills only the process that it started. The signal is passed on.
+        // A launcher may kill only the process that it started. This one then gets SIGTERM, and
+        // passes it on.
         let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGTERM);
         let _ = setpgid(Pid::from_raw(0), Pid::from_raw(0));
     }

@@ -1,21 +1,23 @@
-//! What a layout needs to know of one host. The host works it out itself.
+//! The part of a host's topology that a layout needs. An agent on that host works it out.
 
 use eaves_topo::{ExprError, Machine};
 use serde::{Deserialize, Serialize};
 
-use super::Domain;
+use super::request::Domain;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HostMap {
-    /// The name that it gives itself.
+pub struct HostTopology {
+    /// The name that the host gives itself.
     pub name: String,
-    /// Those that the job may use, with neighbours next to each other.
+    /// The cores that the job may use, with neighbouring cores next to each other.
     pub cores: Vec<Core>,
-    /// What each of [`Expressions::ranks`] selects there.
+    /// The CPUs that each of [`Expressions::ranks`] selects on this host.
     pub chosen: Vec<Vec<u32>>,
+    /// The CPUs that [`Expressions::helpers`] selects on this host.
     pub helpers: Option<Vec<u32>>,
 }
 
+/// A core's hardware threads, and the ids of the socket, NUMA node and last-level cache that hold it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Core {
     pub cpus: Vec<u32>,
@@ -27,12 +29,12 @@ pub struct Core {
 /// The user's CPU expressions.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Expressions {
-    /// One for each rank on a host.
+    /// One expression for each rank of a host.
     pub ranks: Vec<String>,
     pub helpers: Option<String>,
 }
 
-impl HostMap {
+impl HostTopology {
     pub fn new(
         name: String,
         machine: &Machine,
@@ -52,7 +54,7 @@ impl HostMap {
         })
     }
 
-    /// The cores of each domain of a kind. `None` if the host does not say which they are.
+    /// The cores of each domain of a kind, or `None` if the host does not report those domains.
     pub(super) fn domains(&self, kind: Domain) -> Option<Vec<Vec<&Core>>> {
         let mut domains: indexmap::IndexMap<u32, Vec<&Core>> = Default::default();
         for core in &self.cores {
