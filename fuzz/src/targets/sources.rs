@@ -75,7 +75,7 @@ fn nests(file: &str, text: &str) -> Option<Vec<Nest>> {
         Options { defines: &defines, include_directories: &HEADERS, flags: &[], predefined };
     let source = accepted(Source::parse(Path::new(file), text, &options))?;
     let found = source.functions().flat_map(|function| source.nests(function, &source.given));
-    Some(found.filter_map(|it| accepted(it.nest.map_err(|why| why.obstacle))).collect())
+    Some(found.filter_map(|it| accepted(it.nest.map_err(|why| why.reason))).collect())
 }
 
 fn predict(nest: &Nest, processor: &Processor) {
@@ -104,7 +104,7 @@ fn source(file: &str, input: &[u8]) -> Option<()> {
     let nests = nests(file, &decode_typed(input))?;
     for nest in nests.iter().take(4) {
         predict(nest, &PROCESSOR);
-        black_box(eaves_source::lift::lift(nest, Language::of(Path::new(file))));
+        black_box(eaves_source::kernel::extract(nest, Language::of(Path::new(file))));
     }
     nests.first().map(drop)
 }

@@ -94,11 +94,11 @@ fn short_loop(nest: &Nest, predicted: &Prediction, in_core: &InCore) -> Option<S
 }
 
 fn barrier(nest: &Nest, predicted: &Prediction) -> Option<String> {
-    let cycles = cycles_of(nest, predicted, nest.sharing.depth)?;
+    let cycles = cycles_of(nest, predicted, nest.schedule.depth)?;
     (predicted.team.working > 1 && cycles < SHORT_REGION_CYCLES).then(|| {
         format!(
 "The threads reach a barrier every {cycles:.0} cycles, after the loop at line {}. The model leaves out its cost, which `eaves bench barrier` measures.",
-            nest.loops[nest.sharing.depth].line
+            nest.loops[nest.schedule.depth].line
         )
     })
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use eaves_source::lift::lift;
+use eaves_source::kernel::extract;
 use eaves_source::{Language, Nest};
 
 use crate::assembly::{self, CompiledLoop, LoopError};
@@ -77,11 +77,11 @@ impl CompiledCode {
     /// Compiles the nest as a standalone procedure. Its sizes are constants, so the compiler may
     /// unroll it fully and leave no loop to analyse. It is then compiled again without unrolling.
     pub fn copy(nest: &Nest, work: &Work, toolchain: &Toolchain) -> Result<Self, ToolError> {
-        let usual = Self::lifted(nest, toolchain, &[])?;
+        let usual = Self::of_kernel(nest, toolchain, &[])?;
         if usual.main_loop(nest, work).is_ok() {
             return Ok(usual);
         }
-        let rolled = Self::lifted(
+        let rolled = Self::of_kernel(
             nest,
             toolchain,
             &["--param=max-completely-peel-times=1", "-fno-unroll-loops"],
@@ -89,15 +89,19 @@ impl CompiledCode {
         Ok(rolled.ok().filter(|it| it.main_loop(nest, work).is_ok()).unwrap_or(usual))
     }
 
-    fn lifted(nest: &Nest, toolchain: &Toolchain, more_flags: &[&str]) -> Result<Self, ToolError> {
+    fn of_kernel(
+        nest: &Nest,
+        toolchain: &Toolchain,
+        more_flags: &[&str],
+    ) -> Result<Self, ToolError> {
         let mut toolchain = toolchain.clone();
         toolchain.flags.extend(more_flags.iter().map(|it| it.to_string()));
-        let (scratch, lifted) = (tool::scratch()?, lift(nest, toolchain.language));
-        let (mut command, file) = toolchain.command_for(&lifted, scratch.path())?;
+        let (scratch, kernel) = (tool::scratch()?, extract(nest, toolchain.language));
+        let (mut command, file) = toolchain.command_for(&kernel, scratch.path())?;
         Ok(Self {
             listing: tool::run(command.arg("-fPIC").args(LISTING_FLAGS))?,
             file: file.into(),
-            lines: lifted.inner_lines,
+            lines: kernel.inner_lines,
             toolchain,
             subject: "a copy of the nest".into(),
         })
@@ -107,7 +111,7 @@ impl CompiledCode {
     pub fn scalar_copy(nest: &Nest, toolchain: &Toolchain) -> Result<Self, ToolError> {
         let mut nest = nest.clone();
         nest.loops.iter_mut().for_each(|it| it.pragmas.retain(|it| it.contains("unroll")));
-        Self::lifted(&nest, toolchain, &["-fno-tree-vectorize", "-fno-tree-slp-vectorize"])
+        Self::of_kernel(&nest, toolchain, &["-fno-tree-vectorize", "-fno-tree-slp-vectorize"])
     }
 
     /// The symbol by which other files call a function.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use eaves_result::statistics::median_by;
-use eaves_source::lift::{View, c_type, views};
+use eaves_source::kernel::{TypedArray, c_type, typed_arrays};
 use eaves_source::{Access, Argument, Call, Nest, Scalar, gcd};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -86,16 +86,16 @@ fn initial_value(scalar: Scalar) -> [f64; 2] {
 }
 
 fn call_of_copy(nest: &Nest, addresses: &[Range<u64>]) -> EntryCode {
-    let views = views(nest);
-    let pointer = |view: &View| format!("memory + {}L, ", addresses[view.array].start);
+    let typed_arrays = typed_arrays(nest);
+    let pointer = |typed: &TypedArray| format!("memory + {}L, ", addresses[typed.array].start);
     EntryCode {
         declaration: format!(
             "void eaves_nest(long, long, {}double *);",
-            "void *, ".repeat(views.len())
+            "void *, ".repeat(typed_arrays.len())
         ),
         call: format!(
             "eaves_nest(share, shares, {}variables)",
-            String::from_iter(views.iter().map(pointer))
+            String::from_iter(typed_arrays.iter().map(pointer))
         ),
     }
 }
@@ -128,7 +128,7 @@ fn call_of_function(call: &Call, symbol: &str, addresses: &[Range<u64>]) -> Entr
 
 /// Generates `nest.h`, which tells `driver.c` how to initialise and run this nest.
 fn header(nest: &Nest, entry: &Entry, line_bytes: u64) -> String {
-    let (addresses, views) = (nest.addresses(line_bytes), views(nest));
+    let (addresses, typed_arrays) = (nest.addresses(line_bytes), typed_arrays(nest));
     let EntryCode { declaration, call } = match entry {
         Entry::Copy => call_of_copy(nest, &addresses),
         Entry::Function { call, symbol } => call_of_function(call, symbol, &addresses),
@@ -136,7 +136,7 @@ fn header(nest: &Nest, entry: &Entry, line_bytes: u64) -> String {
     let mut fills = String::new();
     // If an array has members of several types, each member is filled separately.
     let fill = |access: &Access| {
-        let is_mixed = views.iter().filter(|view| view.array == access.array).count() > 1;
+        let is_mixed = typed_arrays.iter().filter(|typed| typed.array == access.array).count() > 1;
         let (range, bytes) = (&addresses[access.array], u64::from(access.scalar.bytes()));
         let record = access.offset.factors.into_iter().fold(0, gcd) as u64;
         let stride = match record {

@@ -126,10 +126,10 @@ pub fn predict(
         sizes: nest
             .sizes
             .iter()
-            .filter(|(name, value)| {
-                *value >= MIN_REPORTED_SIZE || program.source.given.contains_key(name)
+            .filter(|size| {
+                size.value >= MIN_REPORTED_SIZE || program.source.given.contains_key(&size.name)
             })
-            .cloned()
+            .map(|size| (size.name.clone(), size.value))
             .collect(),
         iterations: nest.iterations(),
         unit_iterations: work.unit,
@@ -159,7 +159,7 @@ pub fn predict(
     if cores > 1 {
         predicted
             .notes
-            .extend(nest.sharing.notes.iter().cloned().chain(work_sharing.imbalance_note(cores)));
+            .extend(nest.schedule.notes.iter().cloned().chain(work_sharing.imbalance_note(cores)));
     }
     if matches!(detail, Detail::Full) {
         let sizes: Vec<_> = predicted.sizes.clone().into_iter().collect();

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
-use eaves_source::{Function, Nest, Obstacle, Options, Source};
+use eaves_source::{Function, Nest, Options, Source, UnsupportedReason};
 use indexmap::IndexSet;
 
 use crate::code::{self, CodeError};
@@ -110,7 +110,9 @@ impl<'a> Program<'a> {
     fn usable_nests(&self) -> usize {
         let all = self.source.functions().flat_map(|it| self.source.nests(it, &self.source.given));
         all.filter(|it| {
-            !it.nest.as_ref().is_err_and(|it| !matches!(it.obstacle, Obstacle::MissingSize(_)))
+            !it.nest
+                .as_ref()
+                .is_err_and(|it| !matches!(it.reason, UnsupportedReason::MissingSize(_)))
         })
         .count()
     }
@@ -143,8 +145,8 @@ impl<'a> Program<'a> {
     pub(crate) fn listing(&self) -> Result<&str, CodeError> {
         let input = self.settings.input;
         let compile = || {
-            let text = self.source.obeying_defines(&input.text);
-            let text = text.map_err(|name| CodeError::FixedSize { size: name.to_string() })?;
+            let text = self.source.without_redefinitions(&input.text);
+            let text = text.map_err(|redefined| CodeError::FixedSize { size: redefined.name })?;
             let macros = self
                 .defines
                 .iter()

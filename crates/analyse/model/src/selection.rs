@@ -1,7 +1,7 @@
 //! Selects the nests that `--function` and `--line` ask for, and explains those that cannot be modelled.
 
 use eaves_result::Problem;
-use eaves_source::{Found, Function, Nest, Obstacle, Refusal, Source};
+use eaves_source::{FoundNest, Function, Nest, Source, UnsupportedLoop, UnsupportedReason};
 
 use crate::error::ModelError;
 use crate::program::{Program, SelectedNest, TRIAL_SIZE};
@@ -22,7 +22,7 @@ pub struct Selection<'a> {
 struct Candidate<'a> {
     function: Function<'a>,
     position: usize,
-    found: Found,
+    found: FoundNest,
 }
 
 /// Fails if the function or the line does not exist, or if there is no loop at all.
@@ -62,9 +62,9 @@ pub fn select<'a>(program: &'a Program) -> Result<Selection<'a>, ModelError> {
                 Some(refused) => skipped.push(refused),
                 None => nests.push(SelectedNest { function, position, nest }),
             },
-            Err(refusal) => {
+            Err(unsupported) => {
                 let loop_line = *found.inner_lines.start();
-                skipped.push(explain(source, function, position, loop_line, refusal));
+                skipped.push(explain(source, function, position, loop_line, unsupported));
             }
         }
     }
@@ -93,7 +93,7 @@ fn false_sharing(settings: &Settings, function: Function, nest: &Nest) -> Option
         file: function.file.into(),
         function: function.name.into(),
         loop_line: nest.inner().line,
-        line: nest.loops[nest.sharing.depth].line,
+        line: nest.loops[nest.schedule.depth].line,
         problem: Problem::new(
             FALSE_SHARING,
             format!("make them at least {min_chunk} iterations long"),
@@ -101,48 +101,54 @@ fn false_sharing(settings: &Settings, function: Function, nest: &Nest) -> Option
     })
 }
 
-/// Explains a refusal. It finds all the sizes that are missing, and any obstacle that would remain
+/// Explains an unsupported loop. It finds all the missing sizes, and any reason that would remain
 /// even with them.
 fn explain(
     source: &Source,
     function: Function,
     position: usize,
     loop_line: u32,
-    first: Refusal,
+    first: UnsupportedLoop,
 ) -> SkippedLoop {
-    let (mut sizes, mut missing, mut refusal) =
+    let (mut sizes, mut missing, mut unsupported) =
         (source.given.clone(), Vec::new(), Some(first.clone()));
-    while let Some(Refusal { obstacle: Obstacle::MissingSize(name), .. }) = &refusal
+    while let Some(UnsupportedLoop { reason: UnsupportedReason::MissingSize(name), .. }) =
+        &unsupported
         && missing.len() < MAX_MISSING_SIZES
         && sizes.insert(name.to_string(), TRIAL_SIZE).is_none()
     {
         missing.push(name.to_string());
-        refusal = source.nest(function, position, &sizes).and_then(|found| found.nest.err());
+        unsupported = source.nest(function, position, &sizes).and_then(|found| found.nest.err());
     }
-    let is_about_sizes = |it: &Refusal| {
-        matches!(it.obstacle, Obstacle::MissingSize(_) | Obstacle::Empty | Obstacle::TooLarge)
+    let is_about_sizes = |it: &UnsupportedLoop| {
+        matches!(
+            it.reason,
+            UnsupportedReason::MissingSize(_)
+                | UnsupportedReason::ZeroTrips
+                | UnsupportedReason::TooLarge
+        )
     };
-    let refusal = refusal.filter(|it| !is_about_sizes(it)).unwrap_or(first);
-    let problem = match &refusal.obstacle {
-        Obstacle::MissingSize(_) if !missing.is_empty() => {
+    let unsupported = unsupported.filter(|it| !is_about_sizes(it)).unwrap_or(first);
+    let problem = match &unsupported.reason {
+        UnsupportedReason::MissingSize(_) if !missing.is_empty() => {
             let options: Vec<String> = missing.iter().map(|name| format!("-D {name}=…")).collect();
             Problem::new(
                 format!("no value is known for {}", missing.join(", ")),
                 format!("give {}", options.join(" ")),
             )
         }
-        obstacle if is_about_sizes(&refusal) => {
-            Problem::new(obstacle.to_string(), "give other sizes with -D")
+        reason if is_about_sizes(&unsupported) => {
+            Problem::new(reason.to_string(), "give other sizes with -D")
         }
-        obstacle => {
-            Problem::new(obstacle.to_string(), "`eaves report -- PROGRAM` measures it in a run")
+        reason => {
+            Problem::new(reason.to_string(), "`eaves report -- PROGRAM` measures it in a run")
         }
     };
     SkippedLoop {
         file: function.file.into(),
         function: function.name.into(),
         loop_line,
-        line: refusal.line,
+        line: unsupported.line,
         problem,
     }
 }

@@ -30,11 +30,11 @@ pub struct WorkSharing<'a> {
 
 impl<'a> WorkSharing<'a> {
     pub fn of(nest: &'a Nest) -> Self {
-        let (depth, middle) = (nest.sharing.depth, nest.middle());
+        let (depth, middle) = (nest.schedule.depth, nest.middle());
         let (it, outer) = (&nest.loops[depth], &middle[..depth]);
         let own = it.trips(outer).max(1);
-        let within = nest.runs_of(depth + nest.sharing.collapsed) / nest.runs_of(depth);
-        let is_uneven = nest.sharing.collapsed == 0
+        let within = nest.runs_of(depth + nest.schedule.collapsed) / nest.runs_of(depth);
+        let is_uneven = nest.schedule.collapsed == 0
             && nest.loops[depth + 1..].iter().any(|inner| inner.depends_on(depth));
         let parts = if is_uneven { own.min(SAMPLES) } else { 1 };
         let work = |part: i64| {
@@ -57,21 +57,22 @@ impl<'a> WorkSharing<'a> {
     }
 
     fn chunks(&self) -> i64 {
-        (self.trips - 1) / self.nest.sharing.chunk.unwrap_or(1) + 1
+        (self.trips - 1) / self.nest.schedule.chunk.unwrap_or(1) + 1
     }
 
     /// Applies the loop's schedule to `cores` cores.
     pub fn team(&self, cores: u32) -> Team {
-        let sharing = &self.nest.sharing;
-        let allowed = sharing.most_threads.as_ref().map_or(cores, |(limit, _)| cores.min(*limit));
+        let schedule = &self.nest.schedule;
+        let allowed =
+            schedule.thread_limit.as_ref().map_or(cores, |limit| cores.min(limit.threads));
         let working = self.chunks().min(allowed.into());
         let between = |from, to| self.before(to) - self.before(from);
-        let share = |thread: i64| match sharing.chunk {
+        let share = |thread: i64| match schedule.chunk {
             Some(chunk) if self.chunks() <= MAX_CHUNKS => (thread..self.chunks())
                 .step_by(working as usize)
                 .map(|index| between(index * chunk, (index + 1) * chunk))
                 .sum(),
-            None if !sharing.is_dynamic => {
+            None if !schedule.is_dynamic => {
                 let start =
                     |thread: i64| self.trips / working * thread + thread.min(self.trips % working);
                 between(start(thread), start(thread + 1))
@@ -88,11 +89,13 @@ impl<'a> WorkSharing<'a> {
 
     /// A sentence that says why some of the cores are idle for part of the time, if any are.
     pub fn imbalance_note(&self, cores: u32) -> Option<String> {
-        let (team, it) = (self.team(cores), &self.nest.loops[self.nest.sharing.depth]);
+        let (team, it) = (self.team(cores), &self.nest.loops[self.nest.schedule.depth]);
         let working = format!("Only {} of {cores} cores can work, since", team.working);
-        let noun = if self.nest.sharing.chunk.is_some() { "chunks" } else { "iterations" };
-        match &self.nest.sharing.most_threads {
-            Some((most, cause)) if *most == team.working && *most < cores => Some(format!("{working} {cause}.")),
+        let noun = if self.nest.schedule.chunk.is_some() { "chunks" } else { "iterations" };
+        match &self.nest.schedule.thread_limit {
+            Some(limit) if limit.threads == team.working && limit.threads < cores => {
+                Some(format!("{working} {}.", limit.cause))
+            }
             _ if team.working < cores => {
                 Some(format!("{working} the loop at line {} has no more {noun}.", it.line))
             }
@@ -108,12 +111,12 @@ impl<'a> WorkSharing<'a> {
 
     /// If the chunks are so short that they cause false sharing, returns the smallest size that does not.
     pub fn false_sharing(&self, line_bytes: u64) -> Option<u64> {
-        let (nest, sharing) = (self.nest, &self.nest.sharing);
-        let (chunk, depth) = (sharing.chunk?, sharing.depth + sharing.collapsed);
+        let (nest, schedule) = (self.nest, &self.nest.schedule);
+        let (chunk, depth) = (schedule.chunk?, schedule.depth + schedule.collapsed);
         let stores =
             nest.accesses.iter().filter(|it| it.writes && it.depth + 1 == nest.loops.len());
-        let strides =
-            stores.map(|it| nest.by_count(it.offset, &nest.middle(), depth).factors[depth]);
+        let strides = stores
+            .map(|it| nest.normalised_offset(it.offset, &nest.middle(), depth).factors[depth]);
         let least = line_bytes.div_ceil(strides.map(i64::unsigned_abs).filter(|&it| it > 0).min()?);
         (least > chunk as u64 && self.team(2).working > 1).then_some(least)
     }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use eaves_result::Architecture;
 use eaves_source::Language;
-use eaves_source::lift::Lifted;
+use eaves_source::kernel::Kernel;
 
 use crate::tool::{ToolError, run, write};
 
@@ -44,7 +44,7 @@ impl Toolchain {
     /// lacks the output options, and the name of the source file.
     pub(crate) fn command_for(
         &self,
-        lifted: &Lifted,
+        kernel: &Kernel,
         directory: &Path,
     ) -> Result<(Command, &'static str), ToolError> {
         let (name, own_flags): (_, &[&str]) = match self.language {
@@ -62,7 +62,7 @@ impl Toolchain {
             ),
             _ => ("nest.f90", &[]),
         };
-        write(&directory.join(name), &lifted.text)?;
+        write(&directory.join(name), &kernel.text)?;
         let mut command = self.command(directory);
         command.args(own_flags).arg(directory.join(name));
         Ok((command, name))

@@ -1,7 +1,7 @@
 //! Compares the measured time of a nest with the prediction for the run that was measured.
 
-use eaves_source::lift::keeps_sharing;
-use eaves_source::{Nest, Sharing};
+use eaves_source::kernel::keeps_schedule;
+use eaves_source::{LoopSchedule, Nest};
 
 use crate::harness::Timing;
 use crate::link::ByLink;
@@ -22,10 +22,10 @@ pub fn compare(
     timing: Timing,
 ) -> Validation {
     let (units, clock) = (predicted.units(), timing.clock_hertz);
-    let has_equal_parts = cpus.len() > 1 && !keeps_sharing(nest);
+    let has_equal_parts = cpus.len() > 1 && !keeps_schedule(nest);
     let (team, lines) = if has_equal_parts {
-        let sharing = Sharing { depth: nest.sharing.depth, ..Sharing::default() };
-        let as_run = Nest { sharing, ..nest.clone() };
+        let schedule = LoopSchedule { depth: nest.schedule.depth, ..LoopSchedule::default() };
+        let as_run = Nest { schedule, ..nest.clone() };
         let team = WorkSharing::of(&as_run).team(predicted.team.working);
         let pattern = AccessPattern::of(&as_run, processor.line_bytes);
         (team, pattern.traffic(processor, team.working, predicted.unit_iterations))

@@ -28,9 +28,9 @@ pub fn loop_in_file(
     }
     // A fully unrolled loop has the trip count of the file's own constants, whatever `-D` says.
     let is_overridden = |name: &str| source.given.contains_key(name) && source.declares(name);
-    match nest.sizes.iter().find(|(name, _)| is_overridden(name)) {
-        Some((name, _)) if found.depth + 1 < nest.loops.len() => {
-            Err(CodeError::FixedSize { size: name.clone() })
+    match nest.sizes.iter().find(|size| is_overridden(&size.name)) {
+        Some(size) if found.depth + 1 < nest.loops.len() => {
+            Err(CodeError::FixedSize { size: size.name.clone() })
         }
         _ => Ok((code, found)),
     }
@@ -51,7 +51,7 @@ fn selecting_size<'a>(
         return None;
     }
     let excerpt = program.source.excerpt(selected.function, selected.position, nest);
-    let own = nest.sizes.iter().map(|(name, value)| (name, value));
+    let own = nest.sizes.iter().map(|size| (&size.name, &size.value));
     let sizes: IndexSet<_> = own.chain(&program.source.given).collect();
     let chooses = |&(name, value): &(&String, &i64)| {
         let mut others = [1, -1].into_iter().map(|by| excerpt.nest(name, value.saturating_add(by)));

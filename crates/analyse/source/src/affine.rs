@@ -1,14 +1,16 @@
-//! Whole numbers that depend linearly on the loop variables.
+//! Affine expressions in the loop variables, which describe subscripts and loop bounds.
 
-/// How many loops may be nested.
+/// The maximum depth of a loop nest.
 pub const MAX_DEPTH: usize = 12;
 
-/// Far enough below the range of `i64` that sums of a few such values are safe.
+/// The largest magnitude allowed. It is far enough below `i64::MAX` that a few values can be added
+/// safely.
 pub(crate) const MAX_MAGNITUDE: i64 = 1 << 56;
 
+/// A constant plus an integer multiple of each loop variable.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Affine {
-    /// By loop, from the outermost.
+    /// The coefficient of each loop variable, outermost first.
     pub factors: [i64; MAX_DEPTH],
     pub constant: i64,
 }
@@ -28,7 +30,7 @@ impl Affine {
         (self.factors == [0; MAX_DEPTH]).then_some(self.constant)
     }
 
-    /// `self + other × factor`, unless that is too large.
+    /// Returns `self + other × factor`, or `None` if that is too large.
     pub fn plus(&self, other: &Self, factor: i64) -> Option<Self> {
         let combine = |own: i64, other: i64| {
             own.checked_add(other.checked_mul(factor)?)
@@ -45,21 +47,21 @@ impl Affine {
         Self::default().plus(self, factor)
     }
 
-    /// With the variable of one loop replaced.
+    /// Substitutes `by` for the variable of the loop at `depth`.
     pub fn substitute(&self, depth: usize, by: &Self) -> Option<Self> {
         let mut rest = *self;
         let factor = std::mem::take(&mut rest.factors[depth]);
         rest.plus(by, factor)
     }
 
-    /// Variables beyond `values` count as 0.
+    /// Evaluates the expression. Variables that `values` does not cover count as 0.
     pub fn at(&self, values: &[i64]) -> i64 {
         let terms =
             self.factors.iter().zip(values).map(|(factor, value)| factor.saturating_mul(*value));
         terms.fold(self.constant, i64::saturating_add)
     }
 
-    /// As seen by a nest that leaves out some outer loops.
+    /// Renumbers the variables for a nest that omits this many outer loops.
     pub(crate) fn without_outer(&self, loops: usize) -> Self {
         let mut new = Self::constant(self.constant);
         new.factors[..MAX_DEPTH - loops].copy_from_slice(&self.factors[loops..]);

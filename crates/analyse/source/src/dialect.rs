@@ -1,24 +1,27 @@
-//! What a compiler's flags change about the meaning of a source.
+//! The compiler flags that change the meaning of source code.
 
 use crate::Language;
 
 #[derive(Debug, Clone)]
 pub struct Dialect {
-    /// The bytes of Fortran's types that name no kind.
+    /// The size in bytes of Fortran's default `real`. The next two fields are the other default
+    /// kinds.
     pub real: u8,
     pub double: u8,
     pub integer: u8,
-    /// What `real(4)` and `real(8)` stand for.
-    promoted: [u8; 2],
-    /// Whether powers may be multiplied out, and divisions by constants become products.
-    pub is_fast: bool,
+    /// The size in bytes of `real(4)`, which `-freal-4-real-N` changes.
+    real_4_bytes: u8,
+    /// The size in bytes of `real(8)`, which `-freal-8-real-N` changes.
+    real_8_bytes: u8,
+    /// Whether powers may be expanded to products, and divisions by constants to multiplications.
+    pub has_fast_math: bool,
     /// Whether a complex division may use the textbook formula, which can overflow.
     pub has_limited_range: bool,
-    /// The form of Fortran, where it does not go by the file's ending.
+    /// The Fortran source form, if a flag overrides the file extension.
     pub form: Option<Language>,
-    /// The bytes of C's `long` and `size_t`.
-    pub word: u8,
-    /// The flag by which structures are laid out in another way than usual.
+    /// The size in bytes of C's `long` and `size_t`.
+    pub long_bytes: u8,
+    /// The flag that changes the layout of structures, if there is one.
     pub packing: Option<String>,
     pub has_short_enums: bool,
 }
@@ -41,8 +44,9 @@ impl Dialect {
             real: gnu("-fdefault-real-").unwrap_or(if is_wide { 8 } else { 4 }),
             double: gnu("-fdefault-double-").or(gnu("-fdefault-real-").map(|_| 16)).unwrap_or(8),
             integer: if has(&["-fdefault-integer-8", "-i8", "-integer-size 64"]) { 8 } else { 4 },
-            promoted: [gnu("-freal-4-real-").unwrap_or(4), gnu("-freal-8-real-").unwrap_or(8)],
-            is_fast: is_after(
+            real_4_bytes: gnu("-freal-4-real-").unwrap_or(4),
+            real_8_bytes: gnu("-freal-8-real-").unwrap_or(8),
+            has_fast_math: is_after(
                 &["-Ofast", "-ffast-math", "-funsafe-math-optimizations"],
                 &["-fno-fast-math"],
             ),
@@ -53,17 +57,17 @@ impl Dialect {
             form: fixed
                 .or(free)
                 .map(|_| if fixed > free { Language::FixedFormFortran } else { Language::Fortran }),
-            word: if is_after(&["-m32", "-mx32"], &["-m64"]) { 4 } else { 8 },
+            long_bytes: if is_after(&["-m32", "-mx32"], &["-m64"]) { 4 } else { 8 },
             packing: flags.iter().find(packs).cloned(),
             has_short_enums: is_after(&["-fshort-enums"], &["-fno-short-enums"]),
         }
     }
 
-    /// The bytes of a real of this kind.
+    /// The size in bytes of a real of this kind.
     pub fn promote(&self, kind: u8) -> u8 {
         match kind {
-            4 => self.promoted[0],
-            8 => self.promoted[1],
+            4 => self.real_4_bytes,
+            8 => self.real_8_bytes,
             _ => kind,
         }
     }

@@ -1,25 +1,26 @@
-//! A function with one of its nests, for trying many sizes at a cost that the others do not add to.
+//! A function reduced to one of its nests, so that trying many sizes does not pay for the others.
 
 use std::ops::RangeInclusive;
 
 use crate::syntax::Statement;
 use crate::{Function, Nest, Sizes, Source, lower};
 
+/// The part of a function that one nest needs.
 pub struct Excerpt<'a> {
     source: &'a Source,
     function: usize,
-    /// `None` for the whole function.
+    /// The reduced body, or `None` if the whole function is needed.
     body: Option<Vec<Statement>>,
     position: usize,
 }
 
 impl Source {
-    /// `nest` is the one at `position` in the function, at the given sizes.
+    /// Reduces a function to `nest`, which must be its nest at `position` for the given sizes.
     pub fn excerpt(&self, function: Function, position: usize, nest: &Nest) -> Excerpt<'_> {
         let (function, outer) = (function.index, &nest.loops[0]);
         let body =
             with_loops_at(&self.unit.functions[function].body, &(outer.line..=outer.last_line));
-        // Another loop may leave something behind that this one needs.
+        // The nest may need a value that another loop computes, so check that it is unchanged.
         let is_same = |it: &Nest| {
             (&it.loops, &it.arrays, &it.accesses) == (&nest.loops, &nest.arrays, &nest.accesses)
         };
@@ -32,7 +33,7 @@ impl Source {
 }
 
 impl Excerpt<'_> {
-    /// With one size changed.
+    /// Rebuilds the nest with one size changed.
     pub fn nest(&self, name: &str, value: i64) -> Option<Nest> {
         let mut sizes: Sizes = self.source.given.clone();
         sizes.insert(name.to_owned(), value);
@@ -41,7 +42,7 @@ impl Excerpt<'_> {
     }
 }
 
-/// Without the loops that have none of these lines.
+/// Removes the loops that lie entirely outside these lines.
 fn with_loops_at(statements: &[Statement], lines: &RangeInclusive<u32>) -> Vec<Statement> {
     let within = |part: &[Statement]| with_loops_at(part, lines);
     let kept = |statement: &Statement| {

@@ -1,36 +1,43 @@
-//! What the C and Fortran readers both produce. Sizes are still names here.
+//! The abstract syntax tree that the C and Fortran front ends share. Sizes are still symbolic here.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use crate::scalar::Constant;
+use crate::constant::Constant;
 use crate::{Operator, Scalar};
 
 pub type Name = Rc<str>;
 
-/// How deep expressions, statements, types and macro arguments may nest.
+/// The maximum nesting depth of expressions, statements, types and macro arguments.
 pub const MAX_NESTING: usize = 250;
 
 #[derive(Default)]
-pub struct Unit {
+pub struct TranslationUnit {
     pub globals: Vec<Declaration>,
     pub functions: Vec<Function>,
-    pub records: HashMap<Name, Vec<(Name, Type)>>,
-    /// Macros and enumerators that stand for a whole number.
+    pub records: HashMap<Name, Vec<Field>>,
+    /// The macros and enumerators whose values are integer constants.
     pub constants: HashMap<Name, Constant>,
     /// Fortran's pointers and assumed-shape arrays, which need not be contiguous.
     pub maybe_strided: BTreeSet<Name>,
     pub warnings: Vec<String>,
 }
 
+/// A member of a C struct or of a Fortran derived type.
+pub struct Field {
+    pub name: Name,
+    pub of_type: Type,
+}
+
 pub struct Function {
-    /// Empty for statements outside any function, as in Kerncraft's kernel files.
+    /// The name, which is empty for statements outside any function, as in Kerncraft's kernel
+    /// files.
     pub name: Name,
     pub file: Name,
     pub parameters: Vec<Name>,
-    /// Whether each is passed as C passes it, or in Fortran by its address alone.
+    /// Whether every argument is passed as C passes it, or in Fortran as a bare address.
     pub has_plain_arguments: bool,
-    /// It starts with the declarations of the parameters.
+    /// The body, which starts with the declarations of the parameters.
     pub body: Vec<Statement>,
 }
 
@@ -53,13 +60,13 @@ pub struct Declaration {
 
 #[derive(Debug, Clone)]
 pub struct Expr {
-    pub form: Form,
+    pub form: ExprKind,
     pub line: u32,
 }
 
 #[derive(Debug, Clone)]
-pub enum Form {
-    /// An `int` if that can hold it, and else a `long`.
+pub enum ExprKind {
+    /// An `int` if the value fits, and otherwise a `long`.
     Integer(i64),
     Real(f64, Scalar),
     Name(Name),
@@ -73,15 +80,16 @@ pub enum Form {
     Call(Name, Vec<Expr>),
     Cast(Type, Box<Expr>),
     SizeOf(Type),
-    /// `gives_old` is for `i++`.
+    /// An assignment, compound assignment or increment. `is_postfix` marks `i++`, which yields the
+    /// old value.
     Assign {
         target: Box<Expr>,
         operator: Option<Operator>,
         value: Box<Expr>,
-        gives_old: bool,
+        is_postfix: bool,
     },
     Sequence(Vec<Expr>),
-    /// Something that cannot be modelled, as a noun.
+    /// An unsupported construct, described by a noun phrase.
     Other(Name),
 }
 
@@ -89,7 +97,7 @@ pub enum Form {
 pub enum Statement {
     Declare(Declaration),
     Evaluate(Expr),
-    /// With a scope of its own.
+    /// A block with its own scope.
     Block(Vec<Statement>),
     If {
         condition: Expr,
@@ -101,9 +109,9 @@ pub enum Statement {
         value: Option<Expr>,
         line: u32,
     },
-    /// Calls that change no variable, by the function that is called. Only an outline has them.
+    /// Consecutive calls that modify no variable, by callee. Only call summaries contain these.
     Calls(HashMap<Name, Vec<Expr>>),
-    /// Something that cannot be modelled, as a noun. There may be loops within it.
+    /// An unsupported statement, described by a noun phrase. It may contain loops.
     Other {
         what: Name,
         line: u32,
@@ -113,23 +121,27 @@ pub enum Statement {
 
 #[derive(Debug, Clone, Default)]
 pub struct Loop {
+    /// The initialisation, such as `int i = 0`.
     pub start: Vec<Statement>,
     pub condition: Option<Expr>,
-    /// Fortran's last value, which holds in either direction, in place of a condition.
+    /// The end value of a Fortran `do` loop, which replaces the condition and works in either
+    /// direction.
     pub limit: Option<Expr>,
-    /// For `do … while`.
+    /// Whether the condition is tested after the body, as in `do … while`.
     pub tests_after: bool,
-    /// For an array assignment or a `forall`, which reads all its operands before it writes any.
+    /// Whether this is an array assignment or a `forall`, which reads all operands before it
+    /// writes.
     pub is_implied: bool,
+    /// The update expressions, such as `i++`.
     pub advance: Vec<Expr>,
     pub body: Vec<Statement>,
-    /// Without `#pragma` or `!$`.
+    /// The loop's directives, without `#pragma` or `!$`.
     pub pragmas: Vec<String>,
     pub line: u32,
     pub last_line: u32,
 }
 
-impl Form {
+impl ExprKind {
     pub fn constant(constant: Constant, line: u32) -> Self {
         let plain = Self::Integer(constant.bits);
         match Constant::signed(constant.bits) == constant {
@@ -138,7 +150,8 @@ impl Form {
         }
     }
 
-    /// The part `re` or `im`. Only that of an array's element can be assigned to.
+    /// Selects the part `re` or `im`. The result is assignable only if `number` is an array
+    /// element.
     pub fn complex_part(number: Expr, part: &str) -> Self {
         match number.form {
             Self::Index(..) => Self::Member(number.into(), part.into()),
@@ -148,44 +161,45 @@ impl Form {
         }
     }
 
-    /// A complex number of these parts.
+    /// Builds a complex number from its parts.
     pub fn complex(real: Expr, imaginary: Expr) -> Self {
         Self::Call("__builtin_complex".into(), vec![real, imaginary])
     }
 }
 
 impl Expr {
-    pub fn new(form: Form, line: u32) -> Self {
+    pub fn new(form: ExprKind, line: u32) -> Self {
         Self { form, line }
     }
 
     pub fn binary(operator: Operator, left: Self, right: Self) -> Self {
         let line = left.line;
-        Self::new(Form::Binary(operator, left.into(), right.into()), line)
+        Self::new(ExprKind::Binary(operator, left.into(), right.into()), line)
     }
 
     pub fn assign(target: Self, operator: Option<Operator>, value: Self) -> Self {
         let (line, target, value) = (target.line, target.into(), value.into());
-        Self::new(Form::Assign { target, operator, value, gives_old: false }, line)
+        Self::new(ExprKind::Assign { target, operator, value, is_postfix: false }, line)
     }
 
     pub fn name(&self) -> Option<&Name> {
         match &self.form {
-            Form::Name(name) => Some(name),
+            ExprKind::Name(name) => Some(name),
             _ => None,
         }
     }
 
-    /// For `i++`, `i -= 2` and `i = i + 2`: the variable, the operator and the amount.
+    /// Matches `i++`, `i -= 2` and `i = i + 2`, and returns the variable, the operator and the
+    /// amount.
     pub fn as_increment(&self) -> Option<(&Name, Operator, &Expr)> {
-        let Form::Assign { target, operator, value, .. } = &self.form else { return None };
+        let ExprKind::Assign { target, operator, value, .. } = &self.form else { return None };
         let name = target.name()?;
         let (operator, amount) = match (operator, &value.form) {
             (Some(operator), _) => (*operator, &**value),
-            (None, Form::Binary(operator, left, right)) if left.name() == Some(name) => {
+            (None, ExprKind::Binary(operator, left, right)) if left.name() == Some(name) => {
                 (*operator, &**right)
             }
-            (None, Form::Binary(Operator::Add, left, right)) if right.name() == Some(name) => {
+            (None, ExprKind::Binary(Operator::Add, left, right)) if right.name() == Some(name) => {
                 (Operator::Add, &**left)
             }
             _ => return None,
@@ -193,44 +207,45 @@ impl Expr {
         matches!(operator, Operator::Add | Operator::Subtract).then_some((name, operator, amount))
     }
 
-    /// This and everything in it.
+    /// Visits this expression and its subexpressions in pre-order.
     pub fn visit<'a>(&'a self, visitor: &mut impl FnMut(&'a Expr)) {
         visitor(self);
         match &self.form {
-            Form::Index(left, right)
-            | Form::Binary(_, left, right)
-            | Form::Assign { target: left, value: right, .. } => {
+            ExprKind::Index(left, right)
+            | ExprKind::Binary(_, left, right)
+            | ExprKind::Assign { target: left, value: right, .. } => {
                 left.visit(visitor);
                 right.visit(visitor);
             }
-            Form::Member(inner, _)
-            | Form::Dereference(inner)
-            | Form::Address(inner)
-            | Form::Negate(inner)
-            | Form::Cast(_, inner) => inner.visit(visitor),
-            Form::Select(parts) => parts.iter().for_each(|part| part.visit(visitor)),
-            Form::Call(_, parts) | Form::Sequence(parts) => {
+            ExprKind::Member(inner, _)
+            | ExprKind::Dereference(inner)
+            | ExprKind::Address(inner)
+            | ExprKind::Negate(inner)
+            | ExprKind::Cast(_, inner) => inner.visit(visitor),
+            ExprKind::Select(parts) => parts.iter().for_each(|part| part.visit(visitor)),
+            ExprKind::Call(_, parts) | ExprKind::Sequence(parts) => {
                 parts.iter().for_each(|part| part.visit(visitor))
             }
-            Form::Integer(_)
-            | Form::Real(..)
-            | Form::Name(_)
-            | Form::SizeOf(_)
-            | Form::Other(_) => {}
+            ExprKind::Integer(_)
+            | ExprKind::Real(..)
+            | ExprKind::Name(_)
+            | ExprKind::SizeOf(_)
+            | ExprKind::Other(_) => {}
         }
     }
 
-    /// The variable that this very node assigns to, or hands out the address of.
+    /// The variable that this node itself assigns to or takes the address of.
     pub fn changed_name(&self) -> Option<&Name> {
         match &self.form {
-            Form::Assign { target, .. } | Form::Address(target) => target.name(),
+            ExprKind::Assign { target, .. } | ExprKind::Address(target) => target.name(),
             _ => None,
         }
     }
 }
 
 impl Statement {
-    /// With the statements of its block, branches or body replaced.
+    /// A copy in which `new` has replaced the statements of the block, the branches or the loop
+    /// body.
     pub fn with_parts(&self, new: impl Fn(&[Self]) -> Vec<Self>) -> Self {
         match self {
             Self::Block(part) => Self::Block(new(part)),
@@ -245,7 +260,7 @@ impl Statement {
     }
 }
 
-/// Every statement, also the nested ones.
+/// Visits every statement, including the nested ones.
 pub fn visit_statements<'a>(statements: &'a [Statement], visitor: &mut impl FnMut(&'a Statement)) {
     for statement in statements {
         visitor(statement);
@@ -265,7 +280,7 @@ pub fn has_loops(statements: &[Statement]) -> bool {
     found
 }
 
-/// Every expression in some statements.
+/// Visits every expression in the statements.
 pub fn visit_expressions<'a>(statements: &'a [Statement], visitor: &mut impl FnMut(&'a Expr)) {
     visit_statements(statements, &mut |statement| match statement {
         Statement::Declare(Declaration { value: Some(it), .. })

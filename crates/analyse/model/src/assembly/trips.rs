@@ -147,6 +147,7 @@ fn of_outer(moving: &[MovingAccess], nest: &Nest, depth: usize) -> Option<i64> {
         return None;
     }
     let accesses = nest.accesses.iter().filter(|it| it.depth >= depth);
-    let strides = accesses.map(|it| nest.by_count(it.offset, &middle, depth).factors[depth].abs());
+    let strides =
+        accesses.map(|it| nest.normalised_offset(it.offset, &middle, depth).factors[depth].abs());
     Some(along(moving, &strides.filter(|&it| it != 0).collect::<Vec<_>>())? * within as i64)
 }

@@ -13,7 +13,7 @@ pub fn fraction(nest: &Nest, writes: bool, vector_bytes: u64, line_bytes: u64) -
         if stride.abs() != bytes || vector <= bytes {
             return 0.0;
         }
-        let offset = nest.by_count(access.offset, &middle, 0);
+        let offset = nest.normalised_offset(access.offset, &middle, 0);
         // Rows start at each multiple of this alignment equally often.
         let alignment = offset.factors[..inner].iter().copied().fold(vector, gcd);
         let edge = offset.constant + if stride < 0 { bytes } else { 0 };

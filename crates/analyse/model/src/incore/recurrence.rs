@@ -155,7 +155,9 @@ fn integer_latency(term: &Term) -> f64 {
         _ => MULTIPLICATION_CYCLES,
     };
     match &term.node {
-        Node::Unary(Unary::Convert, _) => term.resized().map_or(CONVERSION_CYCLES, |_| 0.0),
+        Node::Unary(Unary::Convert, _) => {
+            term.integer_cast_operand().map_or(CONVERSION_CYCLES, |_| 0.0)
+        }
         Node::Binary(Operator::Multiply, parts) => {
             parts.iter().find_map(constant).map_or(MULTIPLICATION_CYCLES, by_constant)
         }

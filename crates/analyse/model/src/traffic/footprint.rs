@@ -86,16 +86,16 @@ impl AccessPattern {
         let within: Vec<f64> = (0..=middle.len())
             .map(|depth| nest.iterations_within(&middle[..depth]).max(1.0))
             .collect();
-        let shared_depth = nest.sharing.depth;
+        let shared_depth = nest.schedule.depth;
 
         let mut groups: Vec<AccessGroup> = Vec::new();
         let mut directions = Vec::new();
         for access in &nest.accesses {
-            let by_count = nest.by_count(access.offset, &middle, 0);
-            let key = (access.array, by_count.factors);
+            let offset = nest.normalised_offset(access.offset, &middle, 0);
+            let key = (access.array, offset.factors);
             let index = directions.iter().position(|known| *known == key).unwrap_or_else(|| {
                 let strides: Vec<i64> =
-                    by_count.factors[..middle.len()].iter().map(|factor| factor.abs()).collect();
+                    offset.factors[..middle.len()].iter().map(|factor| factor.abs()).collect();
                 groups.push(AccessGroup {
                     array: access.array,
                     is_common: strides[shared_depth] == 0,
@@ -108,7 +108,7 @@ impl AccessPattern {
             let (bytes, writes, depth) =
                 (access.scalar.bytes().into(), access.writes, access.depth);
             groups[index].members.push(GroupedAccess {
-                offset: by_count.constant,
+                offset: offset.constant,
                 bytes,
                 writes,
                 depth,
@@ -124,8 +124,8 @@ impl AccessPattern {
                 .collect(),
             line: line_bytes as i64,
             shared_depth,
-            collapsed: nest.sharing.collapsed,
-            chunk: nest.sharing.chunk.map(|trips| trips as f64),
+            collapsed: nest.schedule.collapsed,
+            chunk: nest.schedule.chunk.map(|trips| trips as f64),
             threads: 1,
         }
     }

@@ -90,7 +90,7 @@ impl Thread<'_> {
 
     /// Skips `passed` chunks of the shared loop, which must be the innermost one entered, and takes the next.
     fn take_chunk(&mut self, passed: i64) {
-        let (depth, chunk) = (self.nest.sharing.depth, self.chunk().unwrap_or(1));
+        let (depth, chunk) = (self.nest.schedule.depth, self.chunk().unwrap_or(1));
         self.values[depth] += passed * chunk * self.nest.loops[depth].step;
         self.left[depth] = chunk.min(self.beyond - passed * chunk);
         self.beyond -= (passed + 1) * chunk;
@@ -98,8 +98,8 @@ impl Thread<'_> {
 
     /// The chunk size, in iterations of the shared loop.
     fn chunk(&self) -> Option<i64> {
-        let sharing = &self.nest.sharing;
-        sharing.chunk.filter(|_| self.team_size > 1 && sharing.collapsed == 0)
+        let schedule = &self.nest.schedule;
+        schedule.chunk.filter(|_| self.team_size > 1 && schedule.collapsed == 0)
     }
 
     /// Runs one turn. Returns its number of iterations, which may be 0 if loops are empty.
@@ -109,7 +109,7 @@ impl Thread<'_> {
             let depth = self.values.len();
             match self.left.last() {
                 _ if done >= ITERATIONS_PER_TURN => break,
-                Some(..=0) if depth == self.nest.sharing.depth + 1 && self.beyond > 0 => {
+                Some(..=0) if depth == self.nest.schedule.depth + 1 && self.beyond > 0 => {
                     self.take_chunk(self.team_size - 1)
                 }
                 Some(..=0) => {
@@ -128,7 +128,7 @@ impl Thread<'_> {
                 _ => {
                     self.touch_all(1, traffic);
                     let it = &self.nest.loops[depth];
-                    let is_shared = depth == self.nest.sharing.depth;
+                    let is_shared = depth == self.nest.schedule.depth;
                     let is_chunked = is_shared && self.chunk().is_some();
                     let (own, of) = if is_shared && !is_chunked {
                         (self.number, self.team_size)

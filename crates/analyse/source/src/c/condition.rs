@@ -1,20 +1,21 @@
-//! The value of an `#if`, once its macros are expanded.
+//! Evaluates the condition of an `#if` after macro expansion.
 
 use super::literals;
 use super::tokens::{self, Token};
-use crate::scalar::Constant;
+use crate::constant::Constant;
 use crate::syntax::MAX_NESTING;
 use crate::{Operator, Scalar};
 
 const ZERO: Constant = Constant { bits: 0, scalar: Scalar::LONG };
 
-/// The preprocessor computes in the widest types.
+/// The preprocessor computes in the widest integer types.
 fn widened(constant: Constant) -> Constant {
     let is_unsigned = matches!(constant.scalar, Scalar::Unsigned(_));
     constant.converted(if is_unsigned { Scalar::Unsigned(8) } else { Scalar::LONG })
 }
 
-/// `None` if it is no expression. `value_of` is asked for the names that are left.
+/// Returns `None` if the tokens are not an expression. `value_of` resolves the remaining
+/// identifiers.
 pub fn evaluate(tokens: &[Token], value_of: &dyn Fn(&str) -> Option<Constant>) -> Option<i64> {
     let mut reader = Reader { rest: tokens, value_of };
     reader.expression(0, 0).filter(|_| reader.rest.is_empty()).map(|it| it.bits)
@@ -55,7 +56,7 @@ impl Reader<'_> {
         };
         while let Some(operator) = next(self.rest) {
             self.rest = &self.rest[1..];
-            // Division by zero is fine in a part that `&&` skips.
+            // Division by zero is allowed in an operand that `&&` skips.
             value = value
                 .apply(operator, self.expression(precedence(operator), depth + 1)?)
                 .map_or(ZERO, widened);
@@ -77,8 +78,8 @@ impl Reader<'_> {
             "-" => self.operand(depth + 1)?.negated(),
             "+" => self.operand(depth + 1),
             "~" => self.operand(depth + 1).map(|it| Constant { bits: !it.bits, ..it }),
-            name if token.is_word() => {
-                // Such as `__has_include(…)`, or a macro of a system header.
+            name if token.is_identifier() => {
+                // Skip the arguments of `__has_include(…)`, or of a macro from a system header.
                 self.rest = &self.rest[tokens::closing(self.rest).map_or(0, |end| end + 1)..];
                 Some((self.value_of)(name).map_or(ZERO, widened))
             }

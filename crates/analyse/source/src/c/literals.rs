@@ -1,10 +1,10 @@
-//! C's literals, with the types that the standard gives them on 64-bit Linux.
+//! Parses C literals, with the types that the standard gives them on 64-bit Linux.
 
 use crate::Scalar;
-use crate::scalar::Constant;
-use crate::syntax::{Expr, Form};
+use crate::constant::Constant;
+use crate::syntax::{Expr, ExprKind};
 
-/// Such as `12`, `0x40` or `100UL`.
+/// Parses an integer literal such as `12`, `0x40` or `100UL`.
 pub fn integer(text: &str) -> Option<Constant> {
     let text = text.to_ascii_lowercase();
     let (digits, suffix) = text.split_at(text.trim_end_matches(['u', 'l']).len());
@@ -27,12 +27,12 @@ pub fn integer(text: &str) -> Option<Constant> {
         .find(|constant| constant.value() == value)
 }
 
-/// An [`integer`], which may have a minus before it.
+/// Parses an [`integer`] with an optional minus sign.
 pub fn signed_integer(text: &str) -> Option<Constant> {
     text.strip_prefix('-').map_or_else(|| integer(text), |rest| integer(rest)?.negated())
 }
 
-/// Such as `'a'`, `'\n'` or `'\x7f'`.
+/// Parses a character literal such as `'a'`, `'\n'` or `'\x7f'`.
 pub fn character(text: &str) -> Option<i64> {
     let within = text.split_once('\'')?.1.strip_suffix('\'')?;
     let Some(escaped) = within.strip_prefix('\\') else {
@@ -49,7 +49,7 @@ pub fn character(text: &str) -> Option<i64> {
     Some(byte.cast_signed().into())
 }
 
-/// Such as `1.8p-53`, after its `0x`.
+/// Parses a hexadecimal floating-point literal such as `1.8p-53`, without its `0x`.
 fn hexadecimal(text: &str) -> Option<f64> {
     let (digits, exponent) = text.split_once('p')?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
@@ -57,25 +57,26 @@ fn hexadecimal(text: &str) -> Option<f64> {
     let mantissa =
         all.try_fold(0.0, |sum, digit| Some(16.0 * sum + f64::from(digit.to_digit(16)?)))?;
     let exponent = f64::from(exponent.parse::<i32>().ok()?) - 4.0 * fraction.len() as f64;
-    // In two steps, as the whole power may be too small for a double.
+    // Scale in two steps, because the full power of two may underflow a double.
     let half = (exponent / 2.0).floor();
     Some(mantissa * half.exp2() * (exponent - half).exp2())
 }
 
-/// Any literal number. GNU C marks an imaginary one with `i` or `j`.
-pub fn number(text: &str, line: u32) -> Option<Form> {
+/// Parses any numeric literal. GNU C marks an imaginary one with `i` or `j`.
+pub fn number(text: &str, line: u32) -> Option<ExprKind> {
     if let Some(constant) = integer(text) {
-        return Some(Form::constant(constant, line));
+        return Some(ExprKind::constant(constant, line));
     }
     let text = text.to_ascii_lowercase();
     let (digits, suffix) = text.split_at(text.trim_end_matches(['f', 'l', 'i', 'j']).len());
     if suffix.contains('l') {
-        return Some(Form::Other("a constant of type long double".into()));
+        return Some(ExprKind::Other("a constant of type long double".into()));
     }
     let value = digits.strip_prefix("0x").map_or_else(|| digits.parse().ok(), hexadecimal)?;
-    let real = |value| Form::Real(value, Scalar::Real(if suffix.contains('f') { 4 } else { 8 }));
+    let real =
+        |value| ExprKind::Real(value, Scalar::Real(if suffix.contains('f') { 4 } else { 8 }));
     Some(match suffix.contains(['i', 'j']) {
-        true => Form::complex(Expr::new(real(0.0), line), Expr::new(real(value), line)),
+        true => ExprKind::complex(Expr::new(real(0.0), line), Expr::new(real(value), line)),
         false => real(value),
     })
 }

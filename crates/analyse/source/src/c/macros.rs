@@ -1,4 +1,4 @@
-//! Macros and their expansion.
+//! Macro definitions and macro expansion.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -6,30 +6,31 @@ use std::rc::Rc;
 use super::literals;
 use super::tokens::{self, Token};
 use crate::SourceError;
-use crate::scalar::Constant;
+use crate::constant::Constant;
 use crate::syntax::{MAX_NESTING, Name};
 
-/// How many tokens all expansions together may handle.
+/// The maximum number of tokens that all expansions together may process.
 const MAX_TOKENS: usize = 1_000_000;
 
 pub struct Macro {
     pub parameters: Option<Vec<Name>>,
     pub is_variadic: bool,
     pub body: Vec<Token>,
-    /// It is a whole number, and stays a name in the code, so that its value can be varied.
+    /// The value, if the macro is an integer. Such a macro is not expanded, so that its value can
+    /// be varied.
     pub size: Option<Constant>,
 }
 
 #[derive(Default)]
 pub struct Macros {
     pub defined: HashMap<Name, Rc<Macro>>,
-    /// Those that were expanded or tested.
+    /// The macros that were expanded or tested.
     pub used: HashSet<Name>,
     handled: usize,
 }
 
 impl Macro {
-    /// From what follows the name in `#define`.
+    /// Parses the tokens that follow the name in a `#define`.
     pub fn new(rest: &[Token]) -> Self {
         let list_end = tokens::closing(rest).filter(|_| !rest[0].follows_space);
         let Some(end) = list_end else {
@@ -68,9 +69,9 @@ impl Macros {
         let mut done = Vec::new();
         pending.reverse();
         while let Some(token) = pending.pop() {
-            let hidden = token.hidden.as_deref().unwrap_or_default();
+            let hide_set = token.hide_set.as_deref().unwrap_or_default();
             let called = self.defined.get(&token.text).filter(|it| {
-                !hidden.contains(&token.text)
+                !hide_set.contains(&token.text)
                     && (it.parameters.is_none() || pending.last().is_some_and(|next| next.is("(")))
             });
             let Some(called) = called.cloned() else {
@@ -82,7 +83,7 @@ impl Macros {
                 done.push(token);
                 continue;
             }
-            if depth + hidden.len() > MAX_NESTING {
+            if depth + hide_set.len() > MAX_NESTING {
                 return Err(SourceError::at(
                     &token,
                     format!("macros nest more than {MAX_NESTING} deep"),
@@ -108,21 +109,21 @@ impl Macros {
         arguments: &[Vec<Token>],
         depth: usize,
     ) -> Result<Vec<Token>, SourceError> {
-        let hidden: Rc<[Name]> =
-            call.hidden.iter().flat_map(|it| it.iter()).chain([&call.text]).cloned().collect();
+        let hide_set: Rc<[Name]> =
+            call.hide_set.iter().flat_map(|it| it.iter()).chain([&call.text]).cloned().collect();
         let argument = |token: &Token| {
             let position =
                 called.parameters.as_ref()?.iter().position(|name| *name == token.text)?;
             Some(arguments.get(position).map_or(&[][..], Vec::as_slice))
         };
         let lookups = called.body.len() * called.parameters.as_ref().map_or(0, Vec::len);
-        self.spend(call, 1 + lookups / 64 + arguments.iter().map(Vec::len).sum::<usize>())?;
+        self.count_tokens(call, 1 + lookups / 64 + arguments.iter().map(Vec::len).sum::<usize>())?;
         let (mut result, mut body, mut pastes) =
             (Vec::<Token>::new(), called.body.iter().peekable(), false);
         let mut was_empty = true;
         while let Some(token) = body.next() {
             let is_pasted = pastes || body.peek().is_some_and(|next| next.is("##"));
-            let mut piece = match (&*token.text, argument(token)) {
+            let mut replacement = match (&*token.text, argument(token)) {
                 ("##", _) => {
                     pastes = true;
                     continue;
@@ -140,33 +141,37 @@ impl Macros {
                     ..call.clone()
                 }],
             };
-            let is_empty = piece.is_empty();
+            let is_empty = replacement.is_empty();
             match result.last_mut().filter(|_| pastes && !was_empty) {
-                // GNU C drops the comma of `, ## __VA_ARGS__` where nothing follows.
+                // GNU C drops the comma of `, ## __VA_ARGS__` if there are no variadic arguments.
                 Some(left) if left.is(",") && is_empty => _ = result.pop(),
                 Some(left) if !left.is(",") && !is_empty => {
-                    left.text = format!("{}{}", left.text, piece.remove(0).text).into()
+                    left.text = format!("{}{}", left.text, replacement.remove(0).text).into()
                 }
                 _ => {}
             }
-            self.spend(
+            self.count_tokens(
                 call,
-                piece.iter().chain(result.last()).map(|token| 1 + token.text.len() / 16).sum(),
+                replacement
+                    .iter()
+                    .chain(result.last())
+                    .map(|token| 1 + token.text.len() / 16)
+                    .sum(),
             )?;
             (was_empty, pastes) = (is_empty && (was_empty || !pastes), false);
-            result.extend(piece);
+            result.extend(replacement);
         }
         for token in &mut result {
-            // A name that was left alone within its own expansion stays so.
-            let stays = token.hidden.as_ref().is_some_and(|it| it.contains(&token.text));
+            // A name that was not expanded inside its own expansion is never expanded later.
+            let stays = token.hide_set.as_ref().is_some_and(|it| it.contains(&token.text));
             if !stays {
-                token.hidden = Some(hidden.clone());
+                token.hide_set = Some(hide_set.clone());
             }
         }
         Ok(result)
     }
 
-    fn spend(&mut self, call: &Token, tokens: usize) -> Result<(), SourceError> {
+    fn count_tokens(&mut self, call: &Token, tokens: usize) -> Result<(), SourceError> {
         self.handled += tokens;
         match self.handled > MAX_TOKENS {
             true => Err(SourceError::at(
@@ -178,13 +183,13 @@ impl Macros {
     }
 }
 
-/// `pending` is reversed, and ends with the opening parenthesis.
+/// Collects a macro call's arguments. `pending` is reversed, and ends with the opening parenthesis.
 fn take_arguments(
     call: &Token,
     called: &Macro,
     pending: &mut Vec<Token>,
 ) -> Result<Vec<Vec<Token>>, SourceError> {
-    let most =
+    let max_arguments =
         called.parameters.as_ref().filter(|_| called.is_variadic).map_or(usize::MAX, Vec::len);
     let (mut arguments, mut current, mut depth) = (Vec::new(), Vec::new(), 0);
     pending.pop();
@@ -194,7 +199,7 @@ fn take_arguments(
                 arguments.push(current);
                 return Ok(arguments);
             }
-            "," if depth == 0 && arguments.len() + 1 < most => {
+            "," if depth == 0 && arguments.len() + 1 < max_arguments => {
                 arguments.push(std::mem::take(&mut current))
             }
             text => {
@@ -203,5 +208,8 @@ fn take_arguments(
             }
         }
     }
-    Err(SourceError::at(call, format!("the arguments of the macro {} do not end", call.text)))
+    Err(SourceError::at(
+        call,
+        format!("the arguments of the macro {} have no closing parenthesis", call.text),
+    ))
 }

@@ -1,7 +1,7 @@
-//! A preprocessor that leaves sizes as names, where the compiler's would put numbers. So one
-//! reading serves every size, and the model can say at which size a condition breaks.
+//! A C preprocessor that leaves integer macros unexpanded, so that sizes stay symbolic.
 //!
-//! It does not read system headers, but knows the constants of the standard ones.
+//! One parse then serves every size, and the model can say at which size a layer condition breaks.
+//! System headers are not read, but the constants of the standard ones are built in.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::macros::{Macro, Macros};
 use super::tokens::{self, Token};
 use super::{condition, literals, standard};
-use crate::scalar::Constant;
+use crate::constant::Constant;
 use crate::syntax::Name;
 use crate::{Options, SourceError};
 
@@ -18,8 +18,8 @@ const MAX_INCLUDES: usize = 500;
 const MAX_INCLUDE_DEPTH: usize = 32;
 const MAX_INCLUDED_BYTES: usize = 8 << 20;
 
-/// One open `#if`.
-struct Branch {
+/// An `#if` whose `#endif` has not been reached.
+struct Conditional {
     start: Token,
     is_active: bool,
     was_taken: bool,
@@ -28,18 +28,18 @@ struct Branch {
 pub struct Preprocessor<'a> {
     options: &'a Options<'a>,
     pub macros: Macros,
-    /// The macros that stay names.
+    /// The integer macros, which are not expanded.
     pub sizes: HashMap<Name, Constant>,
-    /// Those of the command line, which the file's own definitions do not replace.
+    /// The macros from the command line, which the file's own definitions do not replace.
     given: HashSet<Name>,
-    /// Their names in the directives that tried to replace them.
+    /// The name tokens of the directives that tried to redefine or undefine those macros.
     pub overridden: Vec<Token>,
     pub warnings: Vec<String>,
-    branches: Vec<Branch>,
+    branches: Vec<Conditional>,
     read_once: HashSet<PathBuf>,
     includes: usize,
     included_bytes: usize,
-    has_asked_compiler: bool,
+    has_predefined_macros: bool,
 }
 
 impl<'a> Preprocessor<'a> {
@@ -55,12 +55,12 @@ impl<'a> Preprocessor<'a> {
             read_once: HashSet::new(),
             includes: 0,
             included_bytes: 0,
-            has_asked_compiler: false,
+            has_predefined_macros: false,
         };
         for (name, value) in options.defines {
             let line = tokens::lines(&"-D".into(), &format!("{name} {value}"), 1).concat();
             new.define(&line);
-            // A negative number stays a name too, as it may be meant for a variable.
+            // A negative number is not expanded either, because the name may be that of a variable.
             if let Some(size) = literals::signed_integer(value).filter(|_| value.starts_with('-')) {
                 new.sizes.insert(name.as_str().into(), size);
                 let body = Macro::new(line.get(1..).unwrap_or_default());
@@ -77,14 +77,15 @@ impl<'a> Preprocessor<'a> {
         self.branches.last().is_none_or(|branch| branch.is_active)
     }
 
-    /// The tokens of a C file and of what it includes. A pragma is one token that starts with `#`.
+    /// Preprocesses a C file and the files that it includes. A pragma becomes one token that starts
+    /// with `#`.
     pub fn run(
         &mut self,
         file: &Name,
         text: &str,
         depth: usize,
     ) -> Result<Vec<Token>, SourceError> {
-        let (mut done, mut waiting) = (Vec::new(), Vec::new());
+        let (mut done, mut unexpanded) = (Vec::new(), Vec::new());
         for line in tokens::lines(file, text, 1) {
             match &line[..] {
                 [hash, name, rest @ ..]
@@ -93,25 +94,26 @@ impl<'a> Preprocessor<'a> {
                     if rest.first().is_some_and(|word| word.is("once")) {
                         self.read_once.extend(Path::new(&**file).canonicalize());
                     }
-                    waiting.push(hash.with_text(&format!("#{}", tokens::spelling(rest))));
+                    unexpanded.push(hash.with_text(&format!("#{}", tokens::spelling(rest))));
                 }
                 [hash, directive @ ..] if hash.is("#") => {
-                    // A condition may stand within a macro's arguments.
+                    // An `#if` may occur inside a macro's arguments, so only these directives force
+                    // expansion.
                     if directive
                         .first()
                         .is_some_and(|it| it.is("define") || it.is("undef") || it.is("include"))
                     {
-                        done.extend(self.macros.expand(std::mem::take(&mut waiting))?);
+                        done.extend(self.macros.expand(std::mem::take(&mut unexpanded))?);
                     }
                     if let Some((header, text)) = self.directive(directive, depth)? {
                         done.extend(self.run(&header, &text, depth + 1)?);
                     }
                 }
-                _ if self.is_active() => waiting.extend(line),
+                _ if self.is_active() => unexpanded.extend(line),
                 _ => {}
             }
         }
-        done.extend(self.macros.expand(waiting)?);
+        done.extend(self.macros.expand(unexpanded)?);
         Ok(done)
     }
 
@@ -121,7 +123,8 @@ impl<'a> Preprocessor<'a> {
             .map_or(Ok(()), |open| Err(SourceError::at(&open.start, "this #if has no #endif")))
     }
 
-    /// Obeys what follows a `#`. Gives the name and the text of a file to include.
+    /// Executes the directive that follows a `#`. For `#include`, it returns the file's name and
+    /// text.
     pub fn directive(
         &mut self,
         line: &[Token],
@@ -131,8 +134,8 @@ impl<'a> Preprocessor<'a> {
         match &*word.text {
             "if" | "ifdef" | "ifndef" => {
                 let is_seen = self.is_active();
-                let is_active = is_seen && self.holds(word, rest)?;
-                self.branches.push(Branch {
+                let is_active = is_seen && self.evaluate_condition(word, rest)?;
+                self.branches.push(Conditional {
                     start: word.clone(),
                     is_active,
                     was_taken: is_active || !is_seen,
@@ -140,10 +143,11 @@ impl<'a> Preprocessor<'a> {
             }
             "elif" | "elifdef" | "elifndef" | "else" | "endif" => {
                 let stray = || SourceError::at(word, format!("#{} has no #if", word.text));
-                let Branch { start, was_taken, .. } = self.branches.pop().ok_or_else(stray)?;
+                let Conditional { start, was_taken, .. } = self.branches.pop().ok_or_else(stray)?;
                 if !word.is("endif") {
-                    let is_active = !was_taken && (word.is("else") || self.holds(word, rest)?);
-                    self.branches.push(Branch {
+                    let is_active =
+                        !was_taken && (word.is("else") || self.evaluate_condition(word, rest)?);
+                    self.branches.push(Conditional {
                         start,
                         is_active,
                         was_taken: was_taken || is_active,
@@ -162,7 +166,7 @@ impl<'a> Preprocessor<'a> {
                 return Err(SourceError::at(word, format!("#error {}", tokens::spelling(rest))));
             }
             "include" => {
-                let named = match rest.first().is_some_and(Token::is_word) {
+                let named = match rest.first().is_some_and(Token::is_identifier) {
                     true => tokens::spelling(&self.macros.expand(rest.to_vec())?),
                     false => tokens::spelling(rest),
                 };
@@ -176,22 +180,22 @@ impl<'a> Preprocessor<'a> {
     fn define(&mut self, line: &[Token]) {
         let Some((name, rest)) = line.split_first() else { return };
         let mut new = Macro::new(rest);
-        // One name stands for one size. A second value is expanded as usual.
+        // A name stands for only one size. A redefinition with another value is expanded as usual.
         new.size =
             new.size.filter(|&size| *self.sizes.entry(name.text.clone()).or_insert(size) == size);
         self.macros.defined.insert(name.text.clone(), Rc::new(new));
     }
 
-    /// For a macro of the system, which is no size and replaces none of the user's.
+    /// Defines a system macro, which is never a size and never replaces one of the user's.
     fn define_fixed(&mut self, line: &[Token]) {
         let Some((name, rest)) = line.split_first() else { return };
         let new = || Rc::new(Macro { size: None, ..Macro::new(rest) });
         self.macros.defined.entry(name.text.clone()).or_insert_with(new);
     }
 
-    /// Names such as `_OPENMP` and `__AVX2__` are the compiler's, which is asked once.
-    fn ask_compiler(&mut self) {
-        self.has_asked_compiler = true;
+    /// Asks the compiler, once, for predefined macros such as `_OPENMP` and `__AVX2__`.
+    fn load_predefined_macros(&mut self) {
+        self.has_predefined_macros = true;
         for line in tokens::lines(&"the compiler".into(), &(self.options.predefined)(), 1) {
             if line.get(2).is_some_and(|name| name.text.starts_with('_')) {
                 self.define_fixed(&line[2..]);
@@ -199,14 +203,14 @@ impl<'a> Preprocessor<'a> {
         }
     }
 
-    fn holds(&mut self, word: &Token, rest: &[Token]) -> Result<bool, SourceError> {
+    fn evaluate_condition(&mut self, word: &Token, rest: &[Token]) -> Result<bool, SourceError> {
         let is_compilers = |name: &str| {
             (name.starts_with("__") || name == "_OPENMP")
                 && name != "__cplusplus"
                 && !name.trim_end_matches('_').ends_with("_H")
         };
-        if !self.has_asked_compiler && rest.iter().any(|token| is_compilers(&token.text)) {
-            self.ask_compiler();
+        if !self.has_predefined_macros && rest.iter().any(|token| is_compilers(&token.text)) {
+            self.load_predefined_macros();
         }
         self.macros.used.extend(rest.iter().map(|token| token.text.clone()));
         let is_defined = |name: Option<&Token>| {
@@ -222,20 +226,20 @@ impl<'a> Preprocessor<'a> {
                 continue;
             }
             let operand = rest.split_off(..=tokens::closing(rest).unwrap_or(0)).unwrap_or_default();
-            plain.push(token.with_text(if is_defined(operand.iter().find(|it| it.is_word())) {
-                "1"
-            } else {
-                "0"
-            }));
+            plain.push(token.with_text(
+                if is_defined(operand.iter().find(|it| it.is_identifier())) { "1" } else { "0" },
+            ));
         }
         let expanded = self.macros.expand(plain)?;
         let value = condition::evaluate(&expanded, &|name| {
             self.macros.defined.get(name).and_then(|it| it.size)
         });
-        Ok(value.ok_or_else(|| SourceError::at(word, "cannot work out this condition"))? != 0)
+        Ok(value
+            .ok_or_else(|| SourceError::at(word, "cannot evaluate this preprocessor condition"))?
+            != 0)
     }
 
-    /// `named` has its quotes or angle brackets.
+    /// Finds and reads an included file. `named` includes its quotes or angle brackets.
     pub fn include(
         &mut self,
         at: &Token,
@@ -255,7 +259,7 @@ impl<'a> Preprocessor<'a> {
             }
             if is_own && known.is_empty() {
                 self.warnings.push(format!(
-                    "{}:{}: {name} was not found and is left out; -I names its directory",
+                    "{}:{}: {name} was not found and is left out; give its directory with -I",
                     at.file, at.line
                 ));
             }
@@ -274,7 +278,7 @@ impl<'a> Preprocessor<'a> {
             || self.included_bytes > MAX_INCLUDED_BYTES
         {
             let limits = format!(
-                "includes pass a limit: {MAX_INCLUDE_DEPTH} deep, {MAX_INCLUDES} files or 8 MiB"
+                "the included files exceed a limit: {MAX_INCLUDE_DEPTH} deep, {MAX_INCLUDES} files or 8 MiB"
             );
             return Err(SourceError::at(at, limits));
         }

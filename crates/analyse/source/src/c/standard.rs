@@ -1,4 +1,4 @@
-//! The macros of the standard headers that numerical loops use, as on 64-bit Linux.
+//! The macros of the standard headers that numerical loops use, with their values on 64-bit Linux.
 
 const LIMITS: &str = "CHAR_BIT 8
 SCHAR_MIN (-128)
@@ -69,7 +69,7 @@ I _Complex_I
 CMPLX(x, y) __builtin_complex((double)(x), (double)(y))
 CMPLXF(x, y) __builtin_complex((float)(x), (float)(y))";
 
-/// Each line is what follows a `#define`.
+/// The macros of a header. Each line is the text that would follow `#define`.
 pub fn macros(header: &str) -> &'static [&'static str] {
     match header {
         "limits.h" => &[LIMITS],

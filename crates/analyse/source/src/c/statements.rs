@@ -1,13 +1,13 @@
-//! C's statements.
+//! Converts C statements to the shared syntax tree.
 
 use tree_sitter::Node;
 
-use super::{Reader, children};
-use crate::syntax::{Expr, Form, Loop, MAX_NESTING, Statement};
+use super::reader::{Reader, children};
+use crate::syntax::{Expr, ExprKind, Loop, MAX_NESTING, Statement};
 
 fn flattened(expr: Expr, into: &mut Vec<Expr>) {
     match expr.form {
-        Form::Sequence(parts) => parts.into_iter().for_each(|part| flattened(part, into)),
+        ExprKind::Sequence(parts) => parts.into_iter().for_each(|part| flattened(part, into)),
         _ => into.push(expr),
     }
 }
@@ -15,7 +15,7 @@ fn flattened(expr: Expr, into: &mut Vec<Expr>) {
 impl Reader<'_> {
     pub(super) fn statement(&mut self, node: Node) -> Vec<Statement> {
         let line = self.line(node);
-        self.deeper(|it| it.statements_of(node)).unwrap_or_else(|| {
+        self.with_nesting_limit(|it| it.statements_of(node)).unwrap_or_else(|| {
             let what = format!("a statement that nests more than {MAX_NESTING} deep").into();
             vec![Statement::Other { what, line, within: Vec::new() }]
         })
@@ -35,7 +35,7 @@ impl Reader<'_> {
     fn statements_of(&mut self, node: Node) -> Vec<Statement> {
         let line = self.line(node);
         let other = |what: &str, within| vec![Statement::Other { what: what.into(), line, within }];
-        let unreadable = "text that cannot be read as C";
+        let unreadable = "text that cannot be parsed as C";
         match node.kind() {
             "declaration" | "expression_statement" if node.has_error() => {
                 other(unreadable, Vec::new())
@@ -71,16 +71,16 @@ impl Reader<'_> {
                 vec![Statement::If { condition: self.expression(condition), then, otherwise }]
             }
             "for_statement" | "while_statement" | "do_statement" => {
-                let mut it = self.any_loop(node);
+                let mut it = self.loop_statement(node);
                 if node
                     .children(&mut node.walk())
                     .any(|child| child.is_error() || child.is_missing())
                 {
                     it.body.extend(other(unreadable, Vec::new()));
                 }
-                // `do … while (0)` is how a macro makes one statement of several.
+                // Macros use `do … while (0)` to group statements, so it is not a loop.
                 match it.condition.as_ref().map(|condition| &condition.form) {
-                    Some(Form::Integer(0)) if node.kind() == "do_statement" => it.body,
+                    Some(ExprKind::Integer(0)) if node.kind() == "do_statement" => it.body,
                     _ => vec![Statement::Loop(it.into())],
                 }
             }
@@ -101,7 +101,7 @@ impl Reader<'_> {
         self.source.pragmas.get(&node.start_byte()).cloned().unwrap_or_default()
     }
 
-    fn any_loop(&mut self, node: Node) -> Loop {
+    fn loop_statement(&mut self, node: Node) -> Loop {
         let mut pragmas = self.pragmas(node);
         pragmas.extend(self.region.clone().filter(|_| !pragmas.is_empty()));
         let (start, mut body) = (self.part(node, "initializer"), self.part(node, "body"));
@@ -109,7 +109,7 @@ impl Reader<'_> {
         if let Some(update) = node.child_by_field_name("update") {
             flattened(self.expression(update), &mut advance);
         }
-        // A while loop that ends by counting is a for loop.
+        // A `while` loop that ends with an increment is treated as a `for` loop.
         if let ("while_statement", [Statement::Block(block)]) = (node.kind(), &mut body[..])
             && let Some(Statement::Evaluate(last)) = block.last()
             && last.as_increment().is_some()
@@ -127,7 +127,7 @@ impl Reader<'_> {
             tests_after: node.kind() == "do_statement",
             is_implied: false,
             line: self.line(node),
-            last_line: self.source.place(node.end_byte().saturating_sub(1)).1,
+            last_line: self.source.line_at(node.end_byte().saturating_sub(1)),
         }
     }
 }

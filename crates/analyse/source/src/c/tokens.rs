@@ -1,4 +1,4 @@
-//! The tokens that the preprocessor works on.
+//! Splits C source into preprocessing tokens.
 
 use std::rc::Rc;
 
@@ -10,11 +10,11 @@ pub struct Token {
     pub file: Name,
     pub line: u32,
     pub follows_space: bool,
-    /// The macros that it came from, which it may not call again.
-    pub hidden: Option<Rc<[Name]>>,
+    /// The macros whose expansion produced the token, and which it may not invoke again.
+    pub hide_set: Option<Rc<[Name]>>,
 }
 
-const SIGNS: [&str; 23] = [
+const PUNCTUATORS: [&str; 23] = [
     "<<=", ">>=", "...", "->", "++", "--", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+=",
     "-=", "*=", "/=", "%=", "&=", "|=", "^=", "##",
 ];
@@ -24,15 +24,15 @@ impl Token {
         &*self.text == text
     }
 
-    pub fn is_word(&self) -> bool {
-        self.text.starts_with(|first: char| is_in_word(first) && !first.is_ascii_digit())
+    pub fn is_identifier(&self) -> bool {
+        self.text.starts_with(|first: char| is_identifier_char(first) && !first.is_ascii_digit())
     }
 
     pub fn is_number(&self) -> bool {
         starts_number(&self.text)
     }
 
-    /// Another text at the same place.
+    /// A token with other text at the same source position.
     pub fn with_text(&self, text: &str) -> Self {
         Self { text: text.into(), ..self.clone() }
     }
@@ -42,18 +42,18 @@ fn starts_number(text: &str) -> bool {
     text.strip_prefix('.').unwrap_or(text).starts_with(|it: char| it.is_ascii_digit())
 }
 
-fn is_in_word(letter: char) -> bool {
+fn is_identifier_char(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_' || letter == '$'
 }
 
-/// As it was typed, but for comments and the amount of space.
+/// The tokens as text, without comments and with whitespace reduced to single spaces.
 pub fn spelling(tokens: &[Token]) -> String {
     let spaced =
         tokens.iter().flat_map(|token| [if token.follows_space { " " } else { "" }, &token.text]);
     spaced.collect::<String>().trim_start().to_owned()
 }
 
-/// The lines that have tokens, with continued lines joined and comments dropped.
+/// Tokenises `text` into its non-empty logical lines. It joins continued lines and drops comments.
 pub fn lines(file: &Name, text: &str, first_line: u32) -> Vec<Vec<Token>> {
     let (mut lines, mut current) = (Vec::new(), Vec::new());
     let (mut rest, mut line, mut follows_space) = (text, first_line, false);
@@ -69,19 +69,19 @@ pub fn lines(file: &Name, text: &str, first_line: u32) -> Vec<Vec<Token>> {
             _ if first.is_whitespace() || first.is_control() => (first.len_utf8(), false),
             _ => (token_length(rest, first), true),
         };
-        let (piece, after) = rest.split_at(length);
+        let (lexeme, after) = rest.split_at(length);
         if is_token {
             current.push(Token {
-                text: piece.into(),
+                text: lexeme.into(),
                 file: file.clone(),
                 line,
                 follows_space,
-                hidden: None,
+                hide_set: None,
             });
-        } else if piece == "\n" && !current.is_empty() {
+        } else if lexeme == "\n" && !current.is_empty() {
             lines.push(std::mem::take(&mut current));
         }
-        line += piece.matches('\n').count() as u32;
+        line += lexeme.matches('\n').count() as u32;
         (rest, follows_space) = (after, !is_token);
     }
     lines.extend((!current.is_empty()).then_some(current));
@@ -97,27 +97,28 @@ fn token_length(text: &str, first: char) -> usize {
                 match letters.next() {
                     Some((_, '\\')) => _ = letters.next(),
                     Some((at, letter)) if letter == first => return at + 1,
-                    // A lone quote, as in the prose of a block that is switched off.
+                    // An unmatched quote can occur in prose inside `#if 0`.
                     Some((_, '\n')) | None => return 1,
                     Some(_) => {}
                 }
             }
         }
-        // Were each escaped quote after a lone one to open a string, the line would be read again for each.
+        // An escaped quote must not open a string: after an unmatched quote, each would rescan the
+        // line.
         '\\' if text[1..].starts_with(['"', '\'']) => Some(2),
         _ if starts_number(text) => text.find(|letter| {
             let is_exponent = matches!(
                 (std::mem::replace(&mut last, letter), letter),
                 ('e' | 'E' | 'p' | 'P', '+' | '-')
             );
-            !(is_in_word(letter) || letter == '.' || is_exponent)
+            !(is_identifier_char(letter) || letter == '.' || is_exponent)
         }),
-        _ if is_in_word(first) => text.find(|letter| !is_in_word(letter)),
+        _ if is_identifier_char(first) => text.find(|letter| !is_identifier_char(letter)),
         _ => Some(
-            SIGNS
+            PUNCTUATORS
                 .iter()
-                .find(|sign| text.starts_with(**sign))
-                .map_or(first.len_utf8(), |sign| sign.len()),
+                .find(|symbol| text.starts_with(**symbol))
+                .map_or(first.len_utf8(), |symbol| symbol.len()),
         ),
     };
     end.unwrap_or(text.len())

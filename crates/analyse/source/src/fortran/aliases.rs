@@ -1,26 +1,27 @@
-//! Names that stand for something else, through `associate` or a pointer assignment.
+//! Resolves the aliases that `associate` constructs and pointer assignments create.
 
-use super::Reader;
 use super::lines::{parenthesised, split};
-use super::sections::{Range, Words, spelt};
+use super::reader::{Alias, Reader};
+use super::sections::{Tokens, Triplet, from_template};
 use crate::syntax::MAX_NESTING;
 
-/// Aliases of aliases could double a statement again and again.
-const MAX_WORDS: usize = 20_000;
+/// This limit is needed because each alias of an alias can double a statement's length.
+const MAX_TOKENS: usize = 20_000;
 
 impl Reader {
-    /// Takes in `name => target`. Gives whether the name now stands for its target.
+    /// Records `name => target`. Returns whether the target is a variable and not an expression.
     pub(super) fn associate(&mut self, name: &str, target: &[String]) -> bool {
         let target = self.resolved(target, 0);
         let is_variable = self.designator_at(&target).is_some_and(|(_, rest)| rest.is_empty());
-        let target = if is_variable || target.len() == 1 { target } else { spelt("$", &[&target]) };
-        self.scope().aliases.push((name.to_owned(), target));
+        let target =
+            if is_variable || target.len() == 1 { target } else { from_template("$", &[&target]) };
+        self.scope().aliases.push(Alias { name: name.to_owned(), target });
         is_variable
     }
 
-    /// Takes in a pointer assignment, if this is one.
-    pub(super) fn pointer_assignment(&mut self, words: &[String]) -> Option<()> {
-        let [pointer, target] = split(words, "=>")[..] else { return None };
+    /// Records a pointer assignment. Returns `None` if the statement is not one.
+    pub(super) fn pointer_assignment(&mut self, tokens: &[String]) -> Option<()> {
+        let [pointer, target] = split(tokens, "=>")[..] else { return None };
         let (name, rest) = pointer.split_first()?;
         self.type_of(name)?;
         let is_followed = rest.is_empty() && self.associate(name, target);
@@ -31,41 +32,43 @@ impl Reader {
     }
 
     pub(super) fn dissociate(&mut self, name: &str) {
-        self.scope().aliases.retain(|(known, _)| known != name);
+        self.scope().aliases.retain(|alias| alias.name != name);
     }
 
-    /// With each alias replaced by what it stands for.
-    pub(super) fn resolved(&self, mut words: &[String], depth: usize) -> Words {
+    /// Replaces each alias by its target.
+    pub(super) fn resolved(&self, mut tokens: &[String], depth: usize) -> Tokens {
         let aliases = &self.scopes[self.scopes.len() - 1].aliases;
-        let mut done = Words::new();
-        while let Some(word) = words.split_off_first() {
-            if done.len() > MAX_WORDS || depth > MAX_NESTING / 8 {
-                return spelt("?", &[]);
+        let mut done = Tokens::new();
+        while let Some(token) = tokens.split_off_first() {
+            if done.len() > MAX_TOKENS || depth > MAX_NESTING / 8 {
+                return from_template("?", &[]);
             }
             let is_member = done.last().is_some_and(|it| it == "%");
-            let Some((_, target)) = aliases.iter().rev().find(|it| it.0 == *word && !is_member)
+            let Some(Alias { target, .. }) =
+                aliases.iter().rev().find(|it| it.name == *token && !is_member)
             else {
-                done.push(word.clone());
+                done.push(token.clone());
                 continue;
             };
             let section = self.designator_at(target).map(|(it, _)| it);
             let section = section.filter(|it| !it.is_whole && it.ranges().next().is_some());
-            let Some((section, (within, after))) = section.zip(parenthesised(words)) else {
+            let Some((section, (within, after))) = section.zip(parenthesised(tokens)) else {
                 done.extend_from_slice(target);
                 continue;
             };
             let within = self.resolved(within, depth + 1);
             let subscripts = split(&within, ",");
-            let composed = |index: usize, range: &Range| {
+            let composed = |index: usize, range: &Triplet| {
                 let own = subscripts.get(index).copied().unwrap_or_default();
-                let Some(part) = Range::read(own, || [spelt("1", &[]), range.length()]) else {
+                let Some(part) = Triplet::read(own, || [from_template("1", &[]), range.length()])
+                else {
                     return range.at(own);
                 };
-                let step = spelt("$ * $", &[&part.step, &range.step]);
-                Range { first: range.at(&part.first), last: range.at(&part.last), step }.words()
+                let step = from_template("$ * $", &[&part.step, &range.step]);
+                Triplet { first: range.at(&part.first), last: range.at(&part.last), step }.tokens()
             };
-            done.extend(section.words(composed, <[String]>::to_vec));
-            words = after;
+            done.extend(section.tokens(composed, <[String]>::to_vec));
+            tokens = after;
         }
         done
     }

@@ -1,14 +1,14 @@
-//! Fortran's types, kinds and shapes.
+//! Parses Fortran declarations: types, kinds and shapes.
 
 use std::rc::Rc;
 
-use super::Reader;
 use super::lines::{parenthesised, split};
-use super::sections::spelt;
-use crate::syntax::{Declaration, Expr, Form, Statement, Type};
+use super::reader::{ImplicitRule, Reader};
+use super::sections::from_template;
+use crate::syntax::{Declaration, Expr, ExprKind, Statement, Type};
 use crate::{Operator, Scalar};
 
-/// The kinds of the standard's own modules.
+/// The kind constants of the intrinsic modules, in bytes.
 const KINDS: [(&str, u8); 18] = [
     ("real32", 4),
     ("real64", 8),
@@ -58,11 +58,11 @@ impl Reader {
         })
     }
 
-    /// In bytes, which is how the usual compilers number them.
-    pub(super) fn kind(&self, words: &[String]) -> Option<u8> {
-        let words = split(words, "=").pop()?;
+    /// Evaluates a kind expression. Kinds are sizes in bytes, as in the common compilers.
+    pub(super) fn kind(&self, tokens: &[String]) -> Option<u8> {
+        let tokens = split(tokens, "=").pop()?;
         let (first, within) =
-            (words.first()?.as_str(), parenthesised(&words[1..]).map(|(within, _)| within));
+            (tokens.first()?.as_str(), parenthesised(&tokens[1..]).map(|(within, _)| within));
         let digits = || split(within?, ",").first()?.last()?.parse::<u32>().ok();
         match (first, within) {
             ("selected_real_kind", _) => digits().map(|digits| {
@@ -83,7 +83,7 @@ impl Reader {
             }),
             // The kind of a complex literal is that of its parts.
             ("kind", Some([open, part, ..])) if open == "(" => {
-                self.kind(&spelt("kind $", &[std::slice::from_ref(part)]))
+                self.kind(&from_template("kind $", &[std::slice::from_ref(part)]))
             }
             ("kind", Some([name])) if name.starts_with(char::is_alphabetic) => {
                 let Type::Scalar(scalar) = element(self.type_of(name)?) else { return None };
@@ -99,18 +99,18 @@ impl Reader {
                     false => self.dialect.integer,
                 }),
             },
-            _ if words.len() > 1 => None,
+            _ if tokens.len() > 1 => None,
             _ => first
                 .parse()
                 .ok()
                 .or(self.kinds.get(first).copied())
-                .or(KINDS.iter().find(|it| it.0 == first).map(|it| it.1)),
+                .or(KINDS.iter().find(|(name, _)| *name == first).map(|&(_, bytes)| bytes)),
         }
     }
 
-    /// The type at the start of a statement, and what follows it.
-    pub(super) fn type_at<'a>(&self, words: &'a [String]) -> Option<(Type, &'a [String])> {
-        let (first, rest) = words.split_first()?;
+    /// Parses the type at the start of a statement, and returns it with the remaining tokens.
+    pub(super) fn type_at<'a>(&self, tokens: &'a [String]) -> Option<(Type, &'a [String])> {
+        let (first, rest) = tokens.split_first()?;
         let (selector, after) = match rest {
             [star, size, after @ ..] if star == "*" && size != "(" => {
                 (Some(std::slice::from_ref(size)), after)
@@ -118,13 +118,13 @@ impl Reader {
             _ => parenthesised(rest).map_or((None, rest), |(within, after)| (Some(within), after)),
         };
         let sized = |make: &dyn Fn(u8) -> Type, usual: u8| match selector
-            .map(|words| (self.kind(words), words))
+            .map(|tokens| (self.kind(tokens), tokens))
         {
             None => make(usual),
             Some((Some(kind), _)) => make(kind),
-            Some((None, words)) => {
-                let kind = words.last().map_or("", String::as_str);
-                Type::Unknown(format!("{first}({kind}), of a kind from another file: -D {kind}=8 would give its bytes").into())
+            Some((None, tokens)) => {
+                let kind = tokens.last().map_or("", String::as_str);
+                Type::Unknown(format!("{first}({kind}), of a kind from another file: -D {kind}=8 would give its size in bytes").into())
             }
         };
         let integer = |bytes| match bytes {
@@ -141,7 +141,7 @@ impl Reader {
             "doublecomplex" => (self.complex_type(self.dialect.double), rest),
             "double" => (self.complex_type(self.dialect.double), &rest[1..]),
             "complex" => {
-                // `complex*16` gives the bytes of both parts.
+                // The 16 in `complex*16` is the size of both parts together.
                 let parts = if rest.first().is_some_and(|it| it == "*") { 2 } else { 1 };
                 (sized(&|size| self.complex_type(size / parts), self.dialect.real), after)
             }
@@ -167,10 +167,10 @@ impl Reader {
 
     fn shaped(&self, element: Type, dimensions: &[String]) -> Type {
         split(dimensions, ",").into_iter().take(15).fold(element, |of, dimension| {
-            let bound = |words: &[String]| {
-                (!words.is_empty() && words != ["*"]).then(|| self.expression(words))
+            let bound = |tokens: &[String]| {
+                (!tokens.is_empty() && tokens != ["*"]).then(|| self.expression(tokens))
             };
-            let one = self.node(Form::Integer(1));
+            let one = self.node(ExprKind::Integer(1));
             let (lower, length) = match split(dimension, ":")[..] {
                 [lower, upper] => {
                     let lower = bound(lower).unwrap_or(one.clone());
@@ -184,7 +184,8 @@ impl Reader {
         })
     }
 
-    /// The declaration of a name in this scope, which is made by the implicit rules if there is none.
+    /// The declaration of a name in this scope. A missing one is created by the implicit typing
+    /// rules.
     pub(super) fn entry(&mut self, name: &str) -> &mut Declaration {
         let line = self.line;
         let implicit = self.implicit_type(name);
@@ -203,16 +204,19 @@ impl Reader {
             _ => self.real_type(self.dialect.real),
         };
         rules
-            .find(|(letters, _)| letters.contains(&first))
-            .map_or(default, |(_, of_type)| of_type.clone())
+            .find(|rule| rule.letters.contains(&first))
+            .map_or(default, |rule| rule.of_type.clone())
     }
 
-    /// Takes in a statement if it declares something.
-    pub(super) fn specification(&mut self, words: &[String]) -> Option<()> {
-        let (first, rest) = words.split_first()?;
+    /// Records a specification statement. Returns `None` if the statement is not one.
+    pub(super) fn specification(&mut self, tokens: &[String]) -> Option<()> {
+        let (first, rest) = tokens.split_first()?;
         match first.as_str() {
             "implicit" => split(rest, ",").into_iter().for_each(|rule| _ = self.implicit(rule)),
-            "parameter" => self.entities(None, None, parenthesised(rest)?.0, true),
+            "parameter" => {
+                let (constants, _) = parenthesised(rest)?;
+                self.entities(None, None, constants, true)
+            }
             "dimension" | "allocatable" | "pointer" | "target" => {
                 self.entities(None, None, split(rest, "::").pop()?, false)
             }
@@ -234,7 +238,7 @@ impl Reader {
             | "private" | "format" | "import" | "procedure" | "sequence" | "intent"
             | "optional" => {}
             _ => {
-                let (of_type, rest) = self.type_at(words)?;
+                let (of_type, rest) = self.type_at(tokens)?;
                 let (attributes, names) = match split(rest, "::")[..] {
                     [attributes, names] => (split(attributes, ","), names),
                     _ => (Vec::new(), rest),
@@ -262,13 +266,14 @@ impl Reader {
         Some(())
     }
 
-    /// Such as `real*8 (a-h, o-z)`.
+    /// Records an implicit typing rule such as `real*8 (a-h, o-z)`.
     fn implicit(&mut self, rule: &[String]) -> Option<()> {
-        let start = rule.iter().rposition(|word| word == "(")?;
-        let of_type = self.type_at(&rule[..start])?.0;
-        for letters in split(parenthesised(&rule[start..])?.0, ",") {
+        let start = rule.iter().rposition(|token| token == "(")?;
+        let (of_type, _) = self.type_at(&rule[..start])?;
+        let (ranges, _) = parenthesised(&rule[start..])?;
+        for letters in split(ranges, ",") {
             let letters = letters.first()?.chars().next()?..=letters.last()?.chars().next()?;
-            self.scope().implicit.push((letters, of_type.clone()));
+            self.scope().implicit.push(ImplicitRule { letters, of_type: of_type.clone() });
         }
         Some(())
     }
@@ -298,7 +303,7 @@ impl Reader {
         }
     }
 
-    /// An `allocate` declares its arrays anew, now with their shapes.
+    /// Treats an `allocate` as a new declaration of its arrays, now with their shapes.
     pub(super) fn allocation(&mut self, list: &[String]) -> Vec<Statement> {
         let declare = |part: &[String]| {
             let (name, rest) = part.split_first()?;

@@ -1,12 +1,13 @@
-//! The loops that assignments to arrays, and intrinsics such as `sum`, imply.
+//! Scalarises array assignments and reduction intrinsics such as `sum` into explicit loops.
 
-use super::Reader;
 use super::lines::{parenthesised, split};
-use super::sections::{Designator, Words, counter, spelt};
+use super::reader::Reader;
+use super::sections::{Designator, Tokens, counter, from_template};
 use crate::Scalar;
-use crate::syntax::{Expr, Form, Loop, MAX_NESTING, Statement, Type};
+use crate::syntax::{Expr, ExprKind, Loop, MAX_NESTING, Statement, Type};
 
-/// How each joins an element to its result, where that can be modelled.
+/// The intrinsics that take whole arrays. Each supported one has the template that accumulates an
+/// element.
 const WHOLE_ARRAY_INTRINSICS: [(&str, Option<&str>); 15] = [
     ("sum", Some("$ + $")),
     ("product", Some("$ * $")),
@@ -26,21 +27,22 @@ const WHOLE_ARRAY_INTRINSICS: [(&str, Option<&str>); 15] = [
 ];
 
 impl Reader {
-    /// `mask` is that of a `where`.
+    /// Emits an assignment, with loops if the target is an array. `mask` comes from a `where`
+    /// statement.
     pub(super) fn assign(&mut self, target: &[String], value: &[String], mask: Option<&[String]>) {
         if target.len() == 1 && self.type_of(&target[0]).is_none() {
             self.entry(&target[0]);
         }
-        let is_listed =
-            value.first().is_some_and(|it| it == "[") || value.starts_with(&spelt("( /", &[]));
+        let is_listed = value.first().is_some_and(|it| it == "[")
+            || value.starts_with(&from_template("( /", &[]));
         let mut arrays = Vec::new();
         let element = self.elementwise(target, &mut arrays, 0);
         if arrays.is_empty() || is_listed {
-            let value = if is_listed { value.to_vec() } else { self.reduced(value) };
+            let value = if is_listed { value.to_vec() } else { self.expand_reductions(value) };
             return self.emit(self.assignment_of(target, &value));
         }
         let is_unshaped = arrays[0].is_whole && !self.has_shape(target);
-        let value = self.reduced(value);
+        let value = self.expand_reductions(value);
         let value = self.elementwise(&value, &mut arrays, 0);
         let mut statement = self.assignment_of(&element, &value);
         if let Some(mask) = mask {
@@ -50,7 +52,8 @@ impl Reader {
         if self.is_within_where() {
             statement = self.other("a where construct");
         }
-        // All have one shape, which another than the target may give.
+        // All the arrays conform, so an operand can supply the shape if the target's is not
+        // declared.
         let is_shaped = |it: &&Designator| !it.is_whole || self.has_shape(&it.name());
         let shaping = arrays.iter().find(is_shaped).filter(|_| is_unshaped).unwrap_or(&arrays[0]);
         let lengths = shaping.ranges().map(|it| it.length()).collect();
@@ -61,40 +64,40 @@ impl Reader {
         Statement::Evaluate(Expr::assign(self.expression(target), None, self.expression(value)))
     }
 
-    fn emit_loops(&mut self, lengths: Vec<Words>, statement: Statement) {
+    fn emit_loops(&mut self, lengths: Vec<Tokens>, statement: Statement) {
         let pragmas = self.take_directives(true);
-        let mut heads = Vec::new();
+        let mut headers = Vec::new();
         for (dimension, length) in lengths.into_iter().enumerate().take(15).rev() {
             self.entry(&counter(dimension)).of_type = Type::Scalar(Scalar::INT);
-            let range = [vec![counter(dimension)], spelt("= 1 , $", &[&length])].concat();
-            heads.push(Loop { is_implied: true, ..self.head(&range, ",") });
+            let range = [vec![counter(dimension)], from_template("= 1 , $", &[&length])].concat();
+            headers.push(Loop { is_implied: true, ..self.header(&range, ",") });
         }
-        if let Some(outermost) = heads.first_mut() {
+        if let Some(outermost) = headers.first_mut() {
             outermost.pragmas = pragmas;
         }
-        self.emit_nest(heads, vec![statement], self.last_line);
+        self.emit_nest(headers, vec![statement], self.last_line);
     }
 
-    /// The type of an expression, as far as its variables and conversions tell it.
-    fn widest(&self, mut words: &[String], depth: usize) -> Option<Scalar> {
+    /// The type of an expression, as far as its variables and conversions determine it.
+    fn result_type(&self, mut tokens: &[String], depth: usize) -> Option<Scalar> {
         let mut types = Vec::new();
-        while let Some((word, after)) = words.split_first().filter(|_| depth < MAX_NESTING / 8) {
-            if let Some((found, rest)) = self.designator_at(words) {
+        while let Some((token, after)) = tokens.split_first().filter(|_| depth < MAX_NESTING / 8) {
+            if let Some((found, rest)) = self.designator_at(tokens) {
                 if let Some(Type::Scalar(scalar)) = found.element {
                     types.push(scalar);
                 }
-                words = rest;
+                tokens = rest;
                 continue;
             }
-            let call = parenthesised(after).filter(|_| word.starts_with(char::is_alphabetic));
+            let call = parenthesised(after).filter(|_| token.starts_with(char::is_alphabetic));
             let Some((within, rest)) = call else {
-                words = after;
+                tokens = after;
                 continue;
             };
-            let operands = self.widest(within, depth + 1);
+            let operands = self.result_type(within, depth + 1);
             types.extend(
-                match (word.as_str(), self.call(word, &split(within, ","), MAX_NESTING).form) {
-                    (_, Form::Cast(Type::Scalar(scalar), _)) => Some(scalar),
+                match (token.as_str(), self.call(token, &split(within, ","), MAX_NESTING).form) {
+                    (_, ExprKind::Cast(Type::Scalar(scalar), _)) => Some(scalar),
                     ("abs" | "cabs" | "cdabs" | "aimag" | "dimag" | "imag", _) => {
                         operands.map(Scalar::part)
                     }
@@ -102,51 +105,57 @@ impl Reader {
                     _ => operands,
                 },
             );
-            words = rest;
+            tokens = rest;
         }
         types.into_iter().reduce(Scalar::common)
     }
 
-    /// Emits a loop for each `sum` and the like, and puts its result in its place.
-    pub(super) fn reduced(&mut self, mut words: &[String]) -> Words {
-        let mut done = Words::new();
-        while let Some(word) = words.split_off_first() {
-            let known = WHOLE_ARRAY_INTRINSICS.iter().find(|it| it.0 == word);
+    /// Emits a loop for each reduction intrinsic, and replaces the call by its result variable.
+    pub(super) fn expand_reductions(&mut self, mut tokens: &[String]) -> Tokens {
+        let mut done = Tokens::new();
+        while let Some(token) = tokens.split_off_first() {
+            let known = WHOLE_ARRAY_INTRINSICS.iter().find(|(name, _)| name == token);
             let is_variable = done.last().is_some_and(|it| it == "%")
-                || matches!(self.type_of(word), Some(Type::Array { .. }));
-            let Some(((name, joining), (within, after))) =
-                known.filter(|_| !is_variable).zip(parenthesised(words))
+                || matches!(self.type_of(token), Some(Type::Array { .. }));
+            let Some(((name, combiner), (within, after))) =
+                known.filter(|_| !is_variable).zip(parenthesised(tokens))
             else {
-                done.push(word.clone());
+                done.push(token.clone());
                 continue;
             };
             let mut arrays = Vec::new();
             let element = self.elementwise(within, &mut arrays, 0);
             let Some(first) = arrays.first() else {
-                done.push(word.clone());
+                done.push(token.clone());
                 continue;
             };
             let result = [format!("{name} {}", self.scope().declared.len())];
             let operands = [vec![&result[..]], split(&element, ",")].concat();
-            let joining = joining.filter(|it| it.matches('$').count() == operands.len());
-            let (Some(joining), Some(of_type)) = (joining, first.element.clone()) else {
+            let combiner = combiner.filter(|it| it.matches('$').count() == operands.len());
+            let (Some(combiner), Some(of_type)) = (combiner, first.element.clone()) else {
                 let what = format!(
                     "the intrinsic {name}{}",
-                    if known.is_some_and(|it| it.1.is_some()) { " in this form" } else { "" }
+                    if known.is_some_and(|(_, pattern)| pattern.is_some()) {
+                        " in this form"
+                    } else {
+                        ""
+                    }
                 );
-                let limit = Some(self.node(Form::Other(what.into())));
+                let limit = Some(self.node(ExprKind::Other(what.into())));
                 self.entry(&counter(0)).of_type = Type::Scalar(Scalar::INT);
-                let head = self.head(&[vec![counter(0)], spelt("= 1 , 1", &[])].concat(), ",");
-                self.emit_nest(vec![Loop { limit, ..head }], Vec::new(), self.last_line);
-                done.push(word.clone());
+                let header =
+                    self.header(&[vec![counter(0)], from_template("= 1 , 1", &[])].concat(), ",");
+                self.emit_nest(vec![Loop { limit, ..header }], Vec::new(), self.last_line);
+                done.push(token.clone());
                 continue;
             };
-            self.entry(&result[0]).of_type = self.widest(within, 0).map_or(of_type, Type::Scalar);
-            self.emit(self.assignment_of(&result, &spelt("0", &[])));
-            let statement = self.assignment_of(&result, &spelt(joining, &operands));
+            self.entry(&result[0]).of_type =
+                self.result_type(within, 0).map_or(of_type, Type::Scalar);
+            self.emit(self.assignment_of(&result, &from_template("0", &[])));
+            let statement = self.assignment_of(&result, &from_template(combiner, &operands));
             self.emit_loops(first.ranges().map(|it| it.length()).collect(), statement);
             done.extend(result);
-            words = after;
+            tokens = after;
         }
         done
     }

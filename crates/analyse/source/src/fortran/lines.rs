@@ -1,4 +1,4 @@
-//! From the lines of a Fortran file to its statements, each as tokens in lower case.
+//! The Fortran lexer: it joins continuation lines, and splits statements into lower-case tokens.
 
 use crate::SourceError;
 use crate::c::preprocess::Preprocessor;
@@ -6,9 +6,9 @@ use crate::c::tokens;
 use crate::syntax::{MAX_NESTING, Name};
 
 /// One statement, or one directive such as `!$omp parallel do`.
-pub struct Sentence {
+pub struct LexedStatement {
     pub label: Option<u32>,
-    pub words: Vec<String>,
+    pub tokens: Vec<String>,
     pub directive: Option<String>,
     pub line: u32,
     pub last_line: u32,
@@ -16,14 +16,18 @@ pub struct Sentence {
 
 const FIXED_COLUMNS: usize = 72;
 
-pub struct Lines<'a, 'b> {
+pub struct Lexer<'a, 'b> {
     pub preprocessor: &'a mut Preprocessor<'b>,
     pub is_fixed: bool,
-    pub sentences: Vec<Sentence>,
+    pub statements: Vec<LexedStatement>,
 }
 
-/// A statement that may yet be continued: its text, and its first and last line.
-type Open = Option<(String, u32, u32)>;
+/// A statement to which continuation lines may still be added.
+struct PendingStatement {
+    text: String,
+    line: u32,
+    last_line: u32,
+}
 
 fn without_comment(line: &str) -> &str {
     let mut quote = None;
@@ -38,9 +42,9 @@ fn without_comment(line: &str) -> &str {
     &line[..end.unwrap_or(line.len())]
 }
 
-impl Lines<'_, '_> {
+impl Lexer<'_, '_> {
     pub fn read(&mut self, file: &Name, text: &str, depth: usize) -> Result<(), SourceError> {
-        let (mut open, mut continues): (Open, bool) = (None, false);
+        let (mut open, mut continues): (Option<PendingStatement>, bool) = (None, false);
         let mut lines = text.lines().zip(1..);
         while let Some((line, number)) = lines.next() {
             let trimmed = line.trim_start();
@@ -70,9 +74,9 @@ impl Lines<'_, '_> {
                 {
                     self.close(file, open.take(), depth)?;
                     let directive = Some(format!("omp {}", directive.trim_matches([' ', '&'])));
-                    self.sentences.push(Sentence {
+                    self.statements.push(LexedStatement {
                         label: None,
-                        words: Vec::new(),
+                        tokens: Vec::new(),
                         directive,
                         line: number,
                         last_line: number,
@@ -90,23 +94,33 @@ impl Lines<'_, '_> {
                 }
             };
             match &mut open {
-                Some((text, _, last)) if is_continuation => {
-                    (*last, _) = (number, text.push_str(&code))
+                Some(pending) if is_continuation => {
+                    pending.text.push_str(&code);
+                    pending.last_line = number;
                 }
-                _ => self.close(file, open.replace((code, number, number)), depth)?,
+                _ => self.close(
+                    file,
+                    open.replace(PendingStatement { text: code, line: number, last_line: number }),
+                    depth,
+                )?,
             }
         }
         self.close(file, open, depth)
     }
 
-    fn close(&mut self, file: &Name, open: Open, depth: usize) -> Result<(), SourceError> {
-        let Some((mut text, line, last_line)) = open else { return Ok(()) };
+    fn close(
+        &mut self,
+        file: &Name,
+        open: Option<PendingStatement>,
+        depth: usize,
+    ) -> Result<(), SourceError> {
+        let Some(PendingStatement { mut text, line, last_line }) = open else { return Ok(()) };
         let macros = &mut self.preprocessor.macros;
         if text
             .split(|it: char| !it.is_alphanumeric() && it != '_')
-            .any(|word| macros.defined.contains_key(word))
+            .any(|token| macros.defined.contains_key(token))
         {
-            // To C, Fortran's `//` would start a comment.
+            // The C tokeniser would read Fortran's `//` as the start of a comment.
             text = tokens::spelling(
                 &macros.expand(tokens::lines(file, &text.replace("//", "+"), line).concat())?,
             );
@@ -122,23 +136,29 @@ impl Lines<'_, '_> {
             let included = self.preprocessor.include(at, named, depth)?;
             return included.map_or(Ok(()), |(header, text)| self.read(&header, &text, depth + 1));
         }
-        for mut words in words(&text.to_lowercase())
-            .split(|word| word == ";")
+        for mut tokens in tokenise(&text.to_lowercase())
+            .split(|token| token == ";")
             .map(<[String]>::to_vec)
             .filter(|it| !it.is_empty())
         {
-            if depth_of(&words) > MAX_NESTING {
+            if depth_of(&tokens) > MAX_NESTING {
                 let problem = format!("brackets nest more than {MAX_NESTING} deep");
                 return Err(SourceError::new(file, line, problem));
             }
-            let label = words[0].parse().ok().inspect(|_| _ = words.remove(0));
-            self.sentences.push(Sentence { label, words, directive: None, line, last_line });
+            let label = tokens[0].parse().ok().inspect(|_| _ = tokens.remove(0));
+            self.statements.push(LexedStatement {
+                label,
+                tokens,
+                directive: None,
+                line,
+                last_line,
+            });
         }
         Ok(())
     }
 }
 
-/// Whether the line continues the last, and its code.
+/// Splits a fixed-form line into whether it is a continuation line, and its code.
 fn fixed_form(line: &str) -> (bool, String) {
     let line = match line.split_once('\t').filter(|(label, _)| label.len() < 6) {
         Some((label, rest)) if rest.starts_with(|it| ('1'..='9').contains(&it)) => {
@@ -148,7 +168,7 @@ fn fixed_form(line: &str) -> (bool, String) {
         None => line.to_owned(),
     };
     let columns: Vec<char> = line.chars().collect();
-    // Beyond column 72 stand sequence numbers, or the code of a file that is meant for long lines.
+    // The columns after 72 hold sequence numbers, or code if the file is meant for long lines.
     let is_numbered = columns.len() <= 80
         && columns.get(FIXED_COLUMNS..).is_some_and(|rest| {
             rest.iter().all(|it| it.is_ascii_alphanumeric() || *it == ' ')
@@ -161,8 +181,8 @@ fn fixed_form(line: &str) -> (bool, String) {
     (is_continuation, format!("{label} {}", without_comment(&code)))
 }
 
-fn words(text: &str) -> Vec<String> {
-    let (mut words, mut rest) = (Vec::new(), text.trim_start());
+fn tokenise(text: &str) -> Vec<String> {
+    let (mut tokens, mut rest) = (Vec::new(), text.trim_start());
     let dotted = |text: &str| {
         let end = text
             .strip_prefix('.')?
@@ -191,40 +211,40 @@ fn words(text: &str) -> Vec<String> {
                 if rest[end..].starts_with('_') { name_end(end) } else { end }
             }
             _ if first.is_alphanumeric() || first == '_' => name_end(0),
-            _ if ["**", "==", "/=", "<=", ">=", "::", "=>", "//"].iter().any(|sign| rest.starts_with(sign)) => 2,
+            _ if ["**", "==", "/=", "<=", ">=", "::", "=>", "//"].iter().any(|symbol| rest.starts_with(symbol)) => 2,
             _ => dotted(rest).unwrap_or(first.len_utf8()),
         };
-        words.push(rest[..length].to_owned());
+        tokens.push(rest[..length].to_owned());
         rest = rest[length..].trim_start();
     }
-    words
+    tokens
 }
 
-fn depth_of(words: &[String]) -> usize {
-    let depths = words.iter().scan(0usize, |depth, word| {
-        *depth = (*depth + usize::from(word == "(")).saturating_sub(usize::from(word == ")"));
+fn depth_of(tokens: &[String]) -> usize {
+    let depths = tokens.iter().scan(0usize, |depth, token| {
+        *depth = (*depth + usize::from(token == "(")).saturating_sub(usize::from(token == ")"));
         Some(*depth)
     });
     depths.max().unwrap_or(0)
 }
 
-/// Split at a sign that stands outside all brackets.
-pub fn split<'a>(words: &'a [String], sign: &str) -> Vec<&'a [String]> {
+/// Splits the tokens at each `symbol` that is outside all brackets.
+pub fn split<'a>(tokens: &'a [String], symbol: &str) -> Vec<&'a [String]> {
     let mut depth = 0;
-    let parts = words.split(|word| {
-        depth += i32::from(word == "(" || word == "[") - i32::from(word == ")" || word == "]");
-        depth == 0 && word == sign
+    let parts = tokens.split(|token| {
+        depth += i32::from(token == "(" || token == "[") - i32::from(token == ")" || token == "]");
+        depth == 0 && token == symbol
     });
     parts.collect()
 }
 
-/// What stands in the parentheses at the start, and what follows them.
-pub fn parenthesised(words: &[String]) -> Option<(&[String], &[String])> {
+/// The tokens inside the leading parentheses, and the tokens after them.
+pub fn parenthesised(tokens: &[String]) -> Option<(&[String], &[String])> {
     let mut depth = 0;
-    words.first().filter(|first| *first == "(")?;
-    let end = words.iter().position(|word| {
-        depth += i32::from(word == "(") - i32::from(word == ")");
+    tokens.first().filter(|first| *first == "(")?;
+    let end = tokens.iter().position(|token| {
+        depth += i32::from(token == "(") - i32::from(token == ")");
         depth == 0
     })?;
-    Some((&words[1..end], &words[end + 1..]))
+    Some((&tokens[1..end], &tokens[end + 1..]))
 }

@@ -1,61 +1,41 @@
-//! Fortran's executable statements.
+//! Parses Fortran's executable statements.
 
-use super::Reader;
-use super::lines::{Sentence, parenthesised, split};
+use super::lines::{LexedStatement, parenthesised, split};
+use super::reader::{ConstructKind, OpenConstruct, Reader};
 use crate::Operator;
-use crate::syntax::{self, Expr, Form, Loop, MAX_NESTING, Statement};
+use crate::syntax::{self, Expr, ExprKind, Loop, MAX_NESTING, Statement};
 
-/// A construct that has not ended yet.
-pub struct Open {
-    kind: Kind,
-    body: Vec<Statement>,
-}
-
-enum Kind {
-    /// Several heads for `do concurrent` and `forall`, from the outermost.
-    Do {
-        heads: Vec<Loop>,
-        mask: Option<Expr>,
-        label: Option<u32>,
-    },
-    /// `is_chained` for an `else if`, which ends together with its `if`.
-    If {
-        condition: Expr,
-        then: Option<Vec<Statement>>,
-        is_chained: bool,
-    },
-    /// With the count of the aliases that were there before it.
-    Associate(usize),
-    Other(Statement),
-}
-
-/// The target and the value.
-pub fn assignment(words: &[String]) -> Option<(&[String], &[String])> {
-    let [target, value] = split(words, "=")[..] else { return None };
+/// Splits an assignment into its target and its value. Returns `None` for other statements.
+pub fn assignment(tokens: &[String]) -> Option<(&[String], &[String])> {
+    let [target, value] = split(tokens, "=")[..] else { return None };
     let mut rest = target.get(1..)?;
     while !rest.is_empty() {
-        rest = if rest[0] == "%" { rest.get(2..)? } else { parenthesised(rest)?.1 };
+        rest = if rest[0] == "%" {
+            rest.get(2..)?
+        } else {
+            parenthesised(rest).map(|(_, after)| after)?
+        };
     }
     (split(value, ",").len() == 1).then_some((target, value))
 }
 
-/// The standard leaves the order of concurrent loops open. Optimising compilers put the one that
-/// runs through the first subscripts innermost.
-fn order_by_strides(heads: &mut [Loop], body: &[Statement]) {
-    let earliness = |head: &Loop| {
-        let (variable, mut sum) = (head.advance.first().and_then(Expr::changed_name), 0);
+/// Orders concurrent loops, whose order the standard leaves open. Optimising compilers make the
+/// loop over the first subscripts the innermost.
+fn order_by_strides(headers: &mut [Loop], body: &[Statement]) {
+    let contiguity = |header: &Loop| {
+        let (variable, mut sum) = (header.advance.first().and_then(Expr::changed_name), 0);
         syntax::visit_expressions(body, &mut |expr| {
-            let Form::Index(array, subscript) = &expr.form else { return };
+            let ExprKind::Index(array, subscript) = &expr.form else { return };
             let mut later = 0;
-            array.visit(&mut |it| later += usize::from(matches!(it.form, Form::Index(..))));
+            array.visit(&mut |it| later += usize::from(matches!(it.form, ExprKind::Index(..))));
             subscript.visit(&mut |it| sum += if it.name() == variable { later } else { 0 });
         });
         sum
     };
-    if let [first, _, ..] = heads {
+    if let [first, _, ..] = headers {
         let pragmas = std::mem::take(&mut first.pragmas);
-        heads.sort_by_cached_key(earliness);
-        heads[0].pragmas = pragmas;
+        headers.sort_by_cached_key(contiguity);
+        headers[0].pragmas = pragmas;
     }
 }
 
@@ -71,29 +51,29 @@ impl Reader {
         Statement::Other { what: what.into(), line: self.line, within: Vec::new() }
     }
 
-    fn begin(&mut self, kind: Kind) {
+    fn begin(&mut self, kind: ConstructKind) {
         self.is_too_deep |= self.open.len() >= MAX_NESTING / 4;
         if !self.is_too_deep {
-            self.open.push(Open { kind, body: Vec::new() });
+            self.open.push(OpenConstruct { kind, body: Vec::new() });
         }
     }
 
     pub(super) fn end_construct(&mut self, last_line: u32) {
-        let Some(Open { kind, body }) = self.open.pop() else { return };
+        let Some(OpenConstruct { kind, body }) = self.open.pop() else { return };
         match kind {
-            Kind::Do { heads, mask, .. } => {
+            ConstructKind::Do { headers, mask, .. } => {
                 // A `forall` finishes each statement before it starts the next.
-                let is_forall = heads.first().is_some_and(|it| it.is_implied);
+                let is_forall = headers.first().is_some_and(|it| it.is_implied);
                 for part in body
                     .chunks(if is_forall { 1 } else { usize::MAX })
                     .chain(body.is_empty().then_some(&[][..]))
                 {
-                    let (mut heads, mut last_line) = (heads.clone(), last_line);
+                    let (mut headers, mut last_line) = (headers.clone(), last_line);
                     if let ([Statement::Evaluate(it)], true) = (part, is_forall && body.len() > 1) {
-                        heads.iter_mut().for_each(|head| head.line = it.line);
+                        headers.iter_mut().for_each(|header| header.line = it.line);
                         last_line = it.line;
                     }
-                    order_by_strides(&mut heads, part);
+                    order_by_strides(&mut headers, part);
                     let then = part.to_vec();
                     let guarded = match mask.clone() {
                         Some(condition) => {
@@ -101,14 +81,14 @@ impl Reader {
                         }
                         None => then,
                     };
-                    self.emit_nest(heads, guarded, last_line);
+                    self.emit_nest(headers, guarded, last_line);
                 }
             }
-            Kind::Associate(earlier) => {
+            ConstructKind::Associate(earlier) => {
                 self.scope().aliases.truncate(earlier);
                 body.into_iter().for_each(|statement| self.emit(statement));
             }
-            Kind::If { condition, then, is_chained } => {
+            ConstructKind::If { condition, then, is_chained } => {
                 let (then, otherwise) = match then {
                     Some(then) => (then, body),
                     None => (body, Vec::new()),
@@ -118,43 +98,48 @@ impl Reader {
                     self.end_construct(last_line);
                 }
             }
-            Kind::Other(Statement::Other { what, line, .. }) => {
+            ConstructKind::Other(Statement::Other { what, line, .. }) => {
                 self.emit(Statement::Other { what, line, within: body })
             }
-            Kind::Other(_) => body.into_iter().for_each(|statement| self.emit(statement)),
+            ConstructKind::Other(_) => body.into_iter().for_each(|statement| self.emit(statement)),
         }
     }
 
-    pub(super) fn emit_nest(&mut self, heads: Vec<Loop>, body: Vec<Statement>, last_line: u32) {
-        let nested = heads.into_iter().rev().fold(body, |body, head| {
-            vec![Statement::Loop(Loop { body, last_line, ..head }.into())]
+    pub(super) fn emit_nest(&mut self, headers: Vec<Loop>, body: Vec<Statement>, last_line: u32) {
+        let nested = headers.into_iter().rev().fold(body, |body, header| {
+            vec![Statement::Loop(Loop { body, last_line, ..header }.into())]
         });
         nested.into_iter().for_each(|statement| self.emit(statement));
     }
 
     pub(super) fn is_within_where(&self) -> bool {
-        let is_where = |open: &Open| matches!(&open.kind, Kind::Other(Statement::Other { what, .. }) if what.contains("where"));
+        let is_where = |open: &OpenConstruct| matches!(&open.kind, ConstructKind::Other(Statement::Other { what, .. }) if what.contains("where"));
         self.open.iter().any(is_where)
     }
 
-    /// Several loops may end at one label.
-    pub(super) fn end_labelled(&mut self, sentence: &Sentence) {
-        while matches!(self.open.last(), Some(Open { kind: Kind::Do { label: Some(label), .. }, .. }) if Some(*label) == sentence.label)
+    /// Ends the `do` loops that terminate at this statement's label. Several may share one label.
+    pub(super) fn end_labelled(&mut self, lexed: &LexedStatement) {
+        while matches!(self.open.last(), Some(OpenConstruct { kind: ConstructKind::Do { label: Some(label), .. }, .. }) if Some(*label) == lexed.label)
         {
-            self.end_construct(sentence.last_line);
+            self.end_construct(lexed.last_line);
         }
     }
 
     fn otherwise(&mut self) {
-        if let Some(Open { kind: Kind::If { then, .. }, body }) = self.open.last_mut() {
+        if let Some(OpenConstruct { kind: ConstructKind::If { then, .. }, body }) =
+            self.open.last_mut()
+        {
             *then = Some(std::mem::take(body));
         }
     }
 
-    /// Each `else if` nests in the last. Far down a chain this ends the last, so that they stand side by side.
+    /// Limits the nesting of `else if` chains. Deep in a chain, it ends the previous branch, so
+    /// that the next becomes its sibling.
     fn cut_long_chain(&mut self) -> bool {
         let is_long = self.open.len() >= MAX_NESTING / 8;
-        let Some(Open { kind: Kind::If { is_chained, .. }, .. }) = self.open.last_mut() else {
+        let Some(OpenConstruct { kind: ConstructKind::If { is_chained, .. }, .. }) =
+            self.open.last_mut()
+        else {
             return false;
         };
         let cuts = is_long && std::mem::take(is_chained);
@@ -164,13 +149,13 @@ impl Reader {
         cuts
     }
 
-    /// An executable statement as it was typed, with its aliases.
-    pub(super) fn action(&mut self, words: &[String]) {
-        let (first, rest) = words.split_first().map_or(("", words), |(it, rest)| (it, rest));
+    /// Parses an executable statement whose aliases have not been resolved yet.
+    pub(super) fn action(&mut self, tokens: &[String]) {
+        let (first, rest) = tokens.split_first().map_or(("", tokens), |(it, rest)| (it, rest));
         match (first, parenthesised(rest)) {
             ("associate", Some((list, []))) => {
                 let earlier = self.scope().aliases.len();
-                self.begin(Kind::Associate(earlier));
+                self.begin(ConstructKind::Associate(earlier));
                 for pair in split(list, ",") {
                     if let [[name], target] = split(pair, "=>")[..] {
                         self.associate(name, target);
@@ -182,23 +167,23 @@ impl Reader {
                 self.emit(Statement::If { condition, then: Vec::new(), otherwise: Vec::new() });
                 self.pointer_assignment(action);
             }
-            _ if self.pointer_assignment(words).is_some() => {}
+            _ if self.pointer_assignment(tokens).is_some() => {}
             ("allocate" | "nullify", Some((list, []))) => {
                 split(list, ",")
                     .into_iter()
                     .flat_map(|it| it.first())
                     .for_each(|it| self.dissociate(it));
-                self.executable(words);
+                self.executable(tokens);
             }
-            _ => self.executable(&self.resolved(words, 0)),
+            _ => self.executable(&self.resolved(tokens, 0)),
         }
     }
 
-    pub(super) fn executable(&mut self, words: &[String]) {
-        if let Some((target, value)) = assignment(words) {
+    pub(super) fn executable(&mut self, tokens: &[String]) {
+        if let Some((target, value)) = assignment(tokens) {
             return self.assign(target, value, None);
         }
-        let Some((first, rest)) = words.split_first() else { return };
+        let Some((first, rest)) = tokens.split_first() else { return };
         let (first, rest) = match (first.as_str(), rest) {
             ("else", [next, rest @ ..]) if next == "if" => ("elseif", rest),
             other => other,
@@ -207,20 +192,20 @@ impl Reader {
             ("do", _) => self.do_loop(rest),
             ("if" | "elseif", Some((test, action))) => {
                 let is_chained = first == "elseif";
-                let test = if is_chained { test.to_vec() } else { self.reduced(test) };
+                let test = if is_chained { test.to_vec() } else { self.expand_reductions(test) };
                 let mut condition = self.expression(&test);
                 if is_chained && self.cut_long_chain() {
-                    condition = self.node(Form::Other("a long chain of else if".into()));
+                    condition = self.node(ExprKind::Other("a long chain of else if".into()));
                 } else if is_chained {
                     self.otherwise();
                 }
-                self.begin(Kind::If { condition, then: None, is_chained });
-                if action.first().is_none_or(|word| word != "then" && !self.is_too_deep) {
+                self.begin(ConstructKind::If { condition, then: None, is_chained });
+                if action.first().is_none_or(|token| token != "then" && !self.is_too_deep) {
                     self.executable(action);
                     self.end_construct(self.line);
                 }
             }
-            ("else", _) if rest.first().is_none_or(|word| word != "where") => self.otherwise(),
+            ("else", _) if rest.first().is_none_or(|token| token != "where") => self.otherwise(),
             ("forall", Some((list, action))) => {
                 self.concurrent(list, None, true);
                 if !action.is_empty() && !self.is_too_deep {
@@ -233,9 +218,9 @@ impl Reader {
                 None => self.emit(self.other("the statement `where`")),
             },
             ("select" | "selectcase" | "where", _) => {
-                self.begin(Kind::Other(self.other(&format!("a {first} construct"))));
+                self.begin(ConstructKind::Other(self.other(&format!("a {first} construct"))));
             }
-            ("block", None) => self.begin(Kind::Other(Statement::Block(Vec::new()))),
+            ("block", None) => self.begin(ConstructKind::Other(Statement::Block(Vec::new()))),
             ("allocate", Some((list, _))) => {
                 self.allocation(list).into_iter().for_each(|statement| self.emit(statement))
             }
@@ -250,7 +235,7 @@ impl Reader {
                     self.emit(Statement::Evaluate(Expr::assign(
                         self.expression(name),
                         None,
-                        self.node(Form::Other("a read statement".into())),
+                        self.node(ExprKind::Other("a read statement".into())),
                     )));
                 }
                 self.emit(self.other("a read statement"));
@@ -259,70 +244,71 @@ impl Reader {
         }
     }
 
-    fn expression_or_call(&self, words: &[String]) -> Expr {
-        let arguments = words
+    fn expression_or_call(&self, tokens: &[String]) -> Expr {
+        let arguments = tokens
             .get(1..)
             .and_then(parenthesised)
             .map_or(Vec::new(), |(within, _)| split(within, ","));
-        // Keywords may change the order of arguments.
+        // Keyword arguments may be in any order, so only the positional ones are used.
         let in_order = arguments.into_iter().take_while(|part| split(part, "=").len() == 1);
-        self.node(Form::Call(
-            words.first().map_or("", String::as_str).into(),
+        self.node(ExprKind::Call(
+            tokens.first().map_or("", String::as_str).into(),
             in_order.map(|part| self.expression(part)).collect(),
         ))
     }
 
-    fn do_loop(&mut self, words: &[String]) {
-        let label = words.first().and_then(|word| word.parse().ok());
-        let words = &words[usize::from(label.is_some())..];
-        let words = words.strip_prefix(&[",".to_owned()]).unwrap_or(words);
-        match words
-            .split_first()
-            .and_then(|(first, rest)| Some((first.as_str(), parenthesised(rest)?.0)))
-        {
+    fn do_loop(&mut self, tokens: &[String]) {
+        let label = tokens.first().and_then(|token| token.parse().ok());
+        let tokens = &tokens[usize::from(label.is_some())..];
+        let tokens = tokens.strip_prefix(&[",".to_owned()]).unwrap_or(tokens);
+        match tokens.split_first().and_then(|(first, rest)| {
+            parenthesised(rest).map(|(within, _)| (first.as_str(), within))
+        }) {
             Some(("concurrent", list)) => self.concurrent(list, label, false),
             other => {
-                let test = other.filter(|it| it.0 == "while").map(|it| self.expression(it.1));
-                let head = Loop { condition: test, ..self.head(words, ",") };
-                self.begin(Kind::Do { heads: vec![head], mask: None, label });
+                let test = other
+                    .filter(|&(keyword, _)| keyword == "while")
+                    .map(|(_, test)| self.expression(test));
+                let header = Loop { condition: test, ..self.header(tokens, ",") };
+                self.begin(ConstructKind::Do { headers: vec![header], mask: None, label });
             }
         }
     }
 
-    /// Begins the loops of `i = 1:n, j = 1:m, mask`.
+    /// Begins the loops of a concurrent header such as `i = 1:n, j = 1:m, mask`.
     fn concurrent(&mut self, list: &[String], label: Option<u32>, is_implied: bool) {
         let mut ranges = split(split(list, "::").pop().unwrap_or(list), ",");
         let mask = ranges.pop_if(|it| split(it, "=").len() == 1).map(|it| self.expression(it));
         self.directives = self.take_directives(is_implied);
-        let heads = ranges
+        let headers = ranges
             .into_iter()
             .take(16)
             .rev()
-            .map(|range| Loop { is_implied, ..self.head(range, ":") });
-        let heads = heads.collect();
-        self.begin(Kind::Do { heads, mask, label });
+            .map(|range| Loop { is_implied, ..self.header(range, ":") });
+        let headers = headers.collect();
+        self.begin(ConstructKind::Do { headers, mask, label });
     }
 
-    /// From `i = first, last, step`. Anything else is a loop that does not count.
-    pub(super) fn head(&mut self, words: &[String], separator: &str) -> Loop {
+    /// Parses `i = first, last, step`. Anything else gives a loop with an unknown trip count.
+    pub(super) fn header(&mut self, tokens: &[String], separator: &str) -> Loop {
         let (line, pragmas) = (self.line, self.take_directives(false));
-        let mut head = Loop { pragmas, line, last_line: line, ..Loop::default() };
-        if let [variable @ [name], bounds] = split(words, "=")[..]
+        let mut header = Loop { pragmas, line, last_line: line, ..Loop::default() };
+        if let [variable @ [name], bounds] = split(tokens, "=")[..]
             && let [first, last, step @ ..] = &split(bounds, separator)[..]
         {
             if self.type_of(name).is_none() {
                 self.entry(name);
             }
             let step =
-                step.first().map_or(self.node(Form::Integer(1)), |step| self.expression(step));
-            head.start.push(Statement::Evaluate(Expr::assign(
+                step.first().map_or(self.node(ExprKind::Integer(1)), |step| self.expression(step));
+            header.start.push(Statement::Evaluate(Expr::assign(
                 self.expression(variable),
                 None,
                 self.expression(first),
             )));
-            head.limit = Some(self.expression(last));
-            head.advance.push(Expr::assign(self.expression(variable), Some(Operator::Add), step));
+            header.limit = Some(self.expression(last));
+            header.advance.push(Expr::assign(self.expression(variable), Some(Operator::Add), step));
         }
-        head
+        header
     }
 }

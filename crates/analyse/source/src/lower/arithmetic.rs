@@ -1,16 +1,17 @@
-//! Operations on numbers, with the usual conversions.
+//! Arithmetic on abstract numbers, with C's usual conversions and constant folding.
 
-use super::Obstacle;
-use super::values::{Known, Number, Whole};
-use crate::scalar::Constant;
-use crate::{Affine, Node, Operator, Scalar, Term, Unary};
+use super::symbolic::{Resolved, SymbolicInt};
+use super::values::Number;
+use crate::constant::Constant;
+use crate::{Affine, Node, Operator, Scalar, Term, Unary, UnsupportedReason};
 
-/// An `unsigned int` that moves by this much wraps around within a few iterations, as a hash does.
+/// An `unsigned int` with a step this large wraps around within a few iterations, as in a hash
+/// function.
 const WRAPPING_STEP: u64 = 1 << 28;
 
 impl From<Constant> for Number {
     fn from(constant: Constant) -> Self {
-        Self::integer(Whole::constant(constant.bits), constant.scalar)
+        Self::integer(SymbolicInt::constant(constant.bits), constant.scalar)
     }
 }
 
@@ -19,37 +20,38 @@ impl Number {
         Constant::signed(value).into()
     }
 
-    pub fn integer(whole: Whole, scalar: Scalar) -> Self {
-        let operator = if whole.is_least { Operator::Min } else { Operator::Max };
+    pub fn integer(symbolic: SymbolicInt, scalar: Scalar) -> Self {
+        let operator = if symbolic.is_min { Operator::Min } else { Operator::Max };
         let term = |bound: &Affine| Term { scalar, node: Node::Integer(Box::new(*bound)) };
-        let joined = whole.bounds[1..].iter().fold(term(&whole.bounds[0]), |left, right| Term {
-            scalar,
-            node: Node::Binary(operator, [left, term(right)].into()),
+        let joined = symbolic.bounds[1..].iter().fold(term(&symbolic.bounds[0]), |left, right| {
+            Term { scalar, node: Node::Binary(operator, [left, term(right)].into()) }
         });
-        Self { term: joined, whole: Ok(whole) }
+        Self { term: joined, symbolic: Ok(symbolic) }
     }
 
     pub fn real(value: f64, scalar: Scalar) -> Self {
         let value = if scalar == Scalar::Real(4) { f64::from(value as f32) } else { value };
-        // Such as the `1e6` of `int n = 1e6`.
+        // A real literal can serve as an integer, like the `1e6` in `int n = 1e6`.
         let is_whole = value.fract() == 0.0 && value.abs() < 1e15;
-        let whole = is_whole.then(|| Whole::constant(value as i64)).ok_or(Obstacle::NotLinear);
-        Self { term: Term { scalar, node: Node::Real(value) }, whole }
+        let symbolic = is_whole
+            .then(|| SymbolicInt::constant(value as i64))
+            .ok_or(UnsupportedReason::NotAffine);
+        Self { term: Term { scalar, node: Node::Real(value) }, symbolic }
     }
 
-    /// Nothing is known of its value.
+    /// A number whose value is known only at run time.
     pub fn computed(term: Term) -> Self {
-        Self { term, whole: Err(Obstacle::NotLinear) }
+        Self { term, symbolic: Err(UnsupportedReason::NotAffine) }
     }
 
-    /// Its value if it is a fixed whole number, with the sizes that went into that.
+    /// The value, if it is a constant integer, and the bit set of the sizes that it depends on.
     fn fixed(&self) -> Option<(Constant, u64)> {
-        let whole = self.whole.as_ref().ok()?;
+        let symbolic = self.symbolic.as_ref().ok()?;
         let scalar = if self.term.scalar.is_floating() { Scalar::LONG } else { self.term.scalar };
-        Some((Constant { bits: whole.as_constant()?, scalar }, whole.sizes))
+        Some((Constant { bits: symbolic.as_constant()?, scalar }, symbolic.sizes))
     }
 
-    /// The value of a literal, or of a whole number that no size went into.
+    /// The value of a literal, or of an integer that depends on no named size.
     pub fn constant(&self) -> Option<f64> {
         match (&self.term.node, self.fixed()) {
             (&Node::Real(value), _) => Some(value),
@@ -68,11 +70,11 @@ impl Number {
                 Self::real(constant.value() as f64, scalar)
             }
             (_, Some((constant, sizes))) => Self::integer(
-                Whole::new(Affine::constant(constant.converted(scalar).bits), sizes),
+                SymbolicInt::new(Affine::constant(constant.converted(scalar).bits), sizes),
                 scalar,
             ),
             _ => Self::known_or(
-                self.whole,
+                self.symbolic,
                 Term { scalar, node: Node::Unary(Unary::Convert, self.term.into()) },
             ),
         }
@@ -80,23 +82,23 @@ impl Number {
 
     pub fn unary(self, operation: Unary) -> Self {
         let scalar = self.term.scalar.promoted();
-        let whole = match (&self.term.node, operation) {
+        let symbolic = match (&self.term.node, operation) {
             (&Node::Real(value), Unary::Negate) => return Self::real(-value, scalar),
             (Node::Binary(Operator::Pair, parts), Unary::Negate) => {
                 let [real, imaginary] = parts.clone().map(|it| Self::computed(it).unary(operation));
                 return real.paired(imaginary, scalar);
             }
-            (_, Unary::Negate) if self.whole.is_ok() && !scalar.is_floating() => {
+            (_, Unary::Negate) if self.symbolic.is_ok() && !scalar.is_floating() => {
                 return Self::literal(0).binary(Operator::Subtract, self);
             }
             (_, Unary::Negate) => self
-                .whole
+                .symbolic
                 .clone()
-                .and_then(|it| Whole::constant(0).combine(Operator::Subtract, &it)),
-            _ => self.whole.clone().and(Err(Obstacle::NotLinear)),
+                .and_then(|it| SymbolicInt::constant(0).combine(Operator::Subtract, &it)),
+            _ => self.symbolic.clone().and(Err(UnsupportedReason::NotAffine)),
         };
         let operand = self.converted(scalar).term.into();
-        Self::known_or(whole, Term { scalar, node: Node::Unary(operation, operand) })
+        Self::known_or(symbolic, Term { scalar, node: Node::Unary(operation, operand) })
     }
 
     pub fn binary(self, operator: Operator, other: Self) -> Self {
@@ -114,7 +116,7 @@ impl Number {
             if let Some(folded) = folded.filter(|&it| (it as f32).is_normal()) {
                 return Self::real(folded, common);
             }
-            // A power of two has an exact reciprocal, which every compiler multiplies by.
+            // A power of two has an exact reciprocal, so every compiler multiplies by that instead.
             if operator == Operator::Divide && right.is_normal() && right.to_bits() << 12 == 0 {
                 return self.binary(Operator::Multiply, Self::real(1.0 / right, common.part()));
             }
@@ -125,51 +127,66 @@ impl Number {
             Operator::ShiftLeft | Operator::ShiftRight => left,
             _ => common,
         };
-        let whole = match (&self.whole, &other.whole) {
+        let symbolic = match (&self.symbolic, &other.symbolic) {
             (Ok(left), Ok(right)) if !common.is_floating() => {
-                let folded = self.fixed().zip(other.fixed()).and_then(|(left, right)| {
-                    let result = left.0.apply(operator, right.0)?;
-                    Some(Whole::new(Affine::constant(result.bits), left.1 | right.1))
-                });
-                folded.map_or_else(|| linear(left, operator, right, scalar), Ok)
+                let folded = self.fixed().zip(other.fixed()).and_then(
+                    |((left, left_sizes), (right, right_sizes))| {
+                        let result = left.apply(operator, right)?;
+                        Some(SymbolicInt::new(
+                            Affine::constant(result.bits),
+                            left_sizes | right_sizes,
+                        ))
+                    },
+                );
+                folded.map_or_else(|| affine_result(left, operator, right, scalar), Ok)
             }
             (Err(why), _) | (_, Err(why)) => Err(why.clone()),
-            _ => Err(Obstacle::NotLinear),
+            _ => Err(UnsupportedReason::NotAffine),
         };
         let operands = [self.converted(left).term, other.converted(right).term];
-        Self::known_or(whole, Term { scalar, node: Node::Binary(operator, operands.into()) })
+        Self::known_or(symbolic, Term { scalar, node: Node::Binary(operator, operands.into()) })
     }
 
-    pub fn select(condition: Term, whole: Known<Whole>, then: Self, otherwise: Self) -> Self {
+    pub fn select(
+        condition: Term,
+        symbolic: Resolved<SymbolicInt>,
+        then: Self,
+        otherwise: Self,
+    ) -> Self {
         let scalar = then.term.scalar.common(otherwise.term.scalar);
         let parts = [condition, then.converted(scalar).term, otherwise.converted(scalar).term];
-        Self::known_or(whole, Term { scalar, node: Node::Select(parts.into()) })
+        Self::known_or(symbolic, Term { scalar, node: Node::Select(parts.into()) })
     }
 
-    fn known_or(whole: Known<Whole>, term: Term) -> Self {
-        match whole {
-            Ok(whole) if !term.scalar.is_floating() => Self::integer(whole, term.scalar),
-            whole => Self { term, whole },
+    fn known_or(symbolic: Resolved<SymbolicInt>, term: Term) -> Self {
+        match symbolic {
+            Ok(symbolic) if !term.scalar.is_floating() => Self::integer(symbolic, term.scalar),
+            symbolic => Self { term, symbolic },
         }
     }
 }
 
-/// The result as an affine form, unless its type makes it wrap around.
-fn linear(left: &Whole, operator: Operator, right: &Whole, scalar: Scalar) -> Known<Whole> {
+/// The result as an affine expression. Fails if the result wraps around in its type.
+fn affine_result(
+    left: &SymbolicInt,
+    operator: Operator,
+    right: &SymbolicInt,
+    scalar: Scalar,
+) -> Resolved<SymbolicInt> {
     if scalar != Scalar::Unsigned(4) {
         return left.combine(operator, right);
     }
-    // Adding a number just below 2³² is how unsigned code steps back.
-    let added = |whole: &Whole| match whole.as_constant() {
+    // Unsigned code subtracts by adding a number just below 2³².
+    let added = |symbolic: &SymbolicInt| match symbolic.as_constant() {
         Some(value) if operator == Operator::Add => {
-            Whole::new(Affine::constant((value as i32).into()), whole.sizes)
+            SymbolicInt::new(Affine::constant((value as i32).into()), symbolic.sizes)
         }
-        _ => whole.clone(),
+        _ => symbolic.clone(),
     };
     let result = added(left).combine(operator, &added(right))?;
     let wraps = |bound: &Affine| {
         bound.constant <= -(WRAPPING_STEP as i64)
             || bound.factors.iter().any(|factor| factor.unsigned_abs() >= WRAPPING_STEP)
     };
-    if result.bounds.iter().any(wraps) { Err(Obstacle::NotLinear) } else { Ok(result) }
+    if result.bounds.iter().any(wraps) { Err(UnsupportedReason::NotAffine) } else { Ok(result) }
 }

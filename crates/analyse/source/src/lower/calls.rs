@@ -1,56 +1,51 @@
-//! Calls: functions that are instructions, one-line functions, and the sizes that callers pass.
+//! Lowers calls: intrinsics, inlining of one-line functions, and propagation of sizes from callers.
 
 use std::collections::HashMap;
 
+use super::interpreter::{Interpreter, KnownArgument, Variable, WatchedCallee};
 use super::layout::Layout;
-use super::places::Location;
-use super::values::{Held, Known, Number, Place, Value, Whole};
-use super::{Obstacle, Variable, Walk};
+use super::locations::Location;
+use super::symbolic::{Resolved, SymbolicInt};
+use super::values::{Address, Contents, Number, Value};
 use crate::syntax::{Expr, Name, Statement};
-use crate::{Affine, Language, Operator, Scalar, Unary};
+use crate::{Affine, Language, Operator, Scalar, Unary, UnsupportedReason};
 
-/// How far up the chain of callers sizes are looked for, and in how many callers of each function.
-const CALLER_LEVELS: usize = 3;
+/// The search for sizes follows the call graph up this many levels, and skips functions with more
+/// than [`MAX_CALLERS`] callers.
+const MAX_CALLER_LEVELS: usize = 3;
 const MAX_CALLERS: usize = 4;
 const MAX_POWER: i64 = 64;
 
-/// What is known of an argument.
-#[derive(Clone, PartialEq)]
-pub(super) enum Passed {
-    Whole(Whole),
-    /// It points so many bytes beyond the earlier argument at a position.
-    Alias {
-        position: usize,
-        offset: i64,
-    },
-}
-
-impl Walk<'_> {
-    /// What all calls in the file agree on, by position.
-    pub(super) fn arguments_of(&mut self, function: usize, level: usize) -> Vec<Option<Passed>> {
+impl Interpreter<'_> {
+    /// The arguments on which all call sites in the file agree, by position.
+    pub(super) fn arguments_of(
+        &mut self,
+        function: usize,
+        level: usize,
+    ) -> Vec<Option<KnownArgument>> {
         let name = &self.source.unit.functions[function].name;
         let callers = self
             .source
             .callers
             .get(name)
-            .filter(|it| level < CALLER_LEVELS && it.len() <= MAX_CALLERS);
+            .filter(|it| level < MAX_CALLER_LEVELS && it.len() <= MAX_CALLERS);
         let mut calls = Vec::new();
         for &caller in callers.into_iter().flatten() {
             let arguments = self.arguments_of(caller, level + 1);
-            self.watched = Some((name.clone(), Vec::new()));
+            self.watched = Some(WatchedCallee { name: name.clone(), calls: Vec::new() });
             let source = self.source;
-            let body = source.outlines[caller].get_or_init(|| {
-                super::outline::outline(source, &source.unit.functions[caller].body)
+            let body = source.call_summaries[caller].get_or_init(|| {
+                super::call_summary::summarise_calls(source, &source.unit.functions[caller].body)
             });
             self.function(caller, body, &arguments);
-            let seen = self.watched.take().map_or_else(Vec::new, |(_, seen)| seen);
-            // A call that was not reached could pass anything.
+            let seen = self.watched.take().map_or_else(Vec::new, |callee| callee.calls);
+            // A call that the interpreter did not reach could pass anything.
             if seen.is_empty() {
                 return Vec::new();
             }
             calls.extend(seen);
         }
-        let agreed = |left: Vec<Option<Passed>>, right: Vec<Option<Passed>>| {
+        let agreed = |left: Vec<Option<KnownArgument>>, right: Vec<Option<KnownArgument>>| {
             left.into_iter()
                 .zip(right)
                 .map(|(left, right)| left.filter(|it| Some(it) == right.as_ref()))
@@ -63,7 +58,7 @@ impl Walk<'_> {
         &mut self,
         index: usize,
         body: &[Statement],
-        arguments: &[Option<Passed>],
+        arguments: &[Option<KnownArgument>],
     ) {
         let (source, function) = (self.source, &self.source.unit.functions[index]);
         self.scopes = vec![HashMap::new()];
@@ -92,47 +87,54 @@ impl Walk<'_> {
             parameters.into_iter().collect::<Option<_>>().filter(|_| function.has_plain_arguments);
     }
 
-    /// Gives a parameter what its callers pass.
-    fn receive(&mut self, variable: usize, passed: &Passed, parameters: &[Option<Variable>]) {
-        let Variable { name, held, .. } = self.variables[variable].clone();
-        self.variables[variable].held = match (passed, held) {
-            (Passed::Whole(whole), Held::Whole(_)) => {
-                Held::Whole(self.sized(&name, Ok(whole.clone())))
+    /// Binds a parameter to the value that its callers pass.
+    fn receive(
+        &mut self,
+        variable: usize,
+        passed: &KnownArgument,
+        parameters: &[Option<Variable>],
+    ) {
+        let Variable { name, contents, .. } = self.variables[variable].clone();
+        self.variables[variable].contents = match (passed, contents) {
+            (KnownArgument::SymbolicInt(symbolic), Contents::SymbolicInt(_)) => {
+                Contents::SymbolicInt(self.as_named_size(&name, Ok(symbolic.clone())))
             }
-            (&Passed::Alias { position, offset }, Held::Pointer(own)) => {
-                let Some(Some(Variable { held: Held::Pointer(other), .. })) =
+            (&KnownArgument::Alias { position, offset }, Contents::Pointer(own)) => {
+                let Some(Some(Variable { contents: Contents::Pointer(other), .. })) =
                     parameters.get(position)
                 else {
                     return;
                 };
                 let offset = Affine::constant(other.offset.constant.saturating_add(offset));
-                Held::Pointer(Place { base: other.base.clone(), offset, ..own })
+                Contents::Pointer(Address { base: other.base.clone(), offset, ..own })
             }
             _ => return,
         };
     }
 
-    pub(super) fn call(&mut self, name: &Name, arguments: &[Expr]) -> Known<Value> {
-        if self.watched.as_ref().is_some_and(|(watched, _)| watched == name) {
-            let (mut passed, mut places) = (Vec::new(), Vec::<(usize, Place)>::new());
+    pub(super) fn call(&mut self, name: &Name, arguments: &[Expr]) -> Resolved<Value> {
+        if self.watched.as_ref().is_some_and(|callee| callee.name == *name) {
+            let (mut passed, mut addresses) = (Vec::new(), Vec::<(usize, Address)>::new());
             for argument in arguments {
                 passed.push(match self.value(argument) {
-                    Ok(Value::Number(it)) => {
-                        it.whole.ok().filter(|it| it.as_constant().is_some()).map(Passed::Whole)
-                    }
-                    Ok(Value::Pointer(place)) => {
-                        let alias = places.iter().find_map(|(position, earlier)| {
-                            let offset = place.beyond(earlier)?.as_constant()?;
-                            Some(Passed::Alias { position: *position, offset })
+                    Ok(Value::Number(it)) => it
+                        .symbolic
+                        .ok()
+                        .filter(|it| it.as_constant().is_some())
+                        .map(KnownArgument::SymbolicInt),
+                    Ok(Value::Pointer(address)) => {
+                        let alias = addresses.iter().find_map(|(position, earlier)| {
+                            let offset = address.offset_from(earlier)?.as_constant()?;
+                            Some(KnownArgument::Alias { position: *position, offset })
                         });
-                        places.push((passed.len(), place));
+                        addresses.push((passed.len(), address));
                         alias
                     }
                     Err(_) => None,
                 });
             }
-            if let Some((_, seen)) = &mut self.watched {
-                seen.push(passed);
+            if let Some(callee) = &mut self.watched {
+                callee.calls.push(passed);
             }
         }
         if let Some(inlined) = self.inline(name, arguments) {
@@ -149,7 +151,7 @@ impl Walk<'_> {
             ("sqrt" | "sqrtf" | "dsqrt", [operand]) => {
                 let operand = self.number(operand)?;
                 if operand.term.scalar.is_complex() {
-                    return Err(Obstacle::Call("csqrt".into()));
+                    return Err(UnsupportedReason::Call("csqrt".into()));
                 }
                 let scalar = if is_c {
                     Scalar::Real(if plain == "sqrtf" { 4 } else { 8 })
@@ -166,7 +168,7 @@ impl Walk<'_> {
                     _ => operand.unary(Unary::Absolute),
                 }))
             }
-            // A complex number keeps its kind, and any other gets the default one.
+            // A complex argument keeps its kind. Any other is converted to the default real.
             ("real", [operand]) if !is_c => {
                 let (operand, dialect) = (self.number(operand)?, &self.source.dialect);
                 let bytes = match operand.term.scalar {
@@ -191,61 +193,61 @@ impl Walk<'_> {
             ("pow" | "powf", [base, exponent]) => self.power(base, exponent),
             ("sign" | "dsign" | "isign" | "copysign" | "copysignf", [size, sign]) => {
                 let size = self.number(size)?.unary(Unary::Absolute);
-                let size = self.kept(size)?;
+                let size = self.store_in_temporary(size)?;
                 let is_negative = self.number(sign)?.binary(Operator::Less, Number::literal(0));
                 let negated = size.clone().unary(Unary::Negate);
                 Ok(Value::Number(Number::select(
                     is_negative.term,
-                    Err(Obstacle::NotLinear),
+                    Err(UnsupportedReason::NotAffine),
                     negated,
                     size,
                 )))
             }
-            _ => Err(Obstacle::Call(name.clone())),
+            _ => Err(UnsupportedReason::Call(name.clone())),
         }
     }
 
-    fn fold(&mut self, operator: Operator, arguments: &[Expr]) -> Known<Value> {
+    fn fold(&mut self, operator: Operator, arguments: &[Expr]) -> Resolved<Value> {
         let first = self.number(&arguments[0])?;
         let next = |left: Number, right| Ok(left.binary(operator, self.number(right)?));
         arguments[1..].iter().take(100).try_fold(first, next).map(Value::Number)
     }
 
-    /// Compilers multiply whole powers out: those that round alike, Fortran's with an exponent of
-    /// integer type, and any where the flags allow it.
-    fn power(&mut self, base: &Expr, exponent: &Expr) -> Known<Value> {
+    /// Expands integer powers to products where compilers do: if the rounding is unchanged, if a
+    /// Fortran exponent has integer type, or if fast math is on.
+    fn power(&mut self, base: &Expr, exponent: &Expr) -> Resolved<Value> {
         let (base, given) = (self.number(base)?, self.number(exponent)?);
-        let exponent = given.whole.as_ref().ok().and_then(Whole::as_constant);
-        if let Some((whole, exponent)) = base
-            .whole
+        let exponent = given.symbolic.as_ref().ok().and_then(SymbolicInt::as_constant);
+        if let Some((symbolic, exponent)) = base
+            .symbolic
             .as_ref()
             .ok()
             .filter(|_| !base.term.scalar.is_floating())
             .zip(exponent.filter(|it| (0..64).contains(it)))
         {
-            let raised = (0..exponent).try_fold(Whole::constant(1), |product, _| {
-                product.combine(Operator::Multiply, whole)
+            let raised = (0..exponent).try_fold(SymbolicInt::constant(1), |product, _| {
+                product.combine(Operator::Multiply, symbolic)
             });
             if let Ok(raised) = raised {
                 return Ok(Value::Number(Number::integer(raised, base.term.scalar.promoted())));
             }
         }
-        let is_fast = self.source.dialect.is_fast;
-        if is_fast && given.constant() == Some(0.5) && !base.term.scalar.is_complex() {
+        let has_fast_math = self.source.dialect.has_fast_math;
+        if has_fast_math && given.constant() == Some(0.5) && !base.term.scalar.is_complex() {
             return Ok(Value::Number(base.unary(Unary::SquareRoot)));
         }
-        let is_free =
-            is_fast || self.source.language != Language::C && !given.term.scalar.is_floating();
-        let multiplied = if is_free { -MAX_POWER..=MAX_POWER } else { -1..=2 };
+        let may_expand = has_fast_math
+            || self.source.language != Language::C && !given.term.scalar.is_floating();
+        let multiplied = if may_expand { -MAX_POWER..=MAX_POWER } else { -1..=2 };
         let Some(exponent) = exponent.filter(|it| multiplied.contains(it)) else {
-            return Err(Obstacle::Other("a power that the compiler makes a call to pow".into()));
+            return Err(UnsupportedReason::Other("a power that compiles to a call to pow".into()));
         };
         let one = Number::literal(1).converted(base.term.scalar);
         let Some(bits) = exponent.abs().checked_ilog2() else { return Ok(Value::Number(one)) };
-        let base = self.kept(base)?;
+        let base = self.store_in_temporary(base)?;
         let mut product = base.clone();
         for bit in (0..bits).rev() {
-            let root = if bit + 1 == bits { product } else { self.kept(product)? };
+            let root = if bit + 1 == bits { product } else { self.store_in_temporary(product)? };
             product = root.clone().binary(Operator::Multiply, root);
             if exponent.abs() >> bit & 1 != 0 {
                 product = product.binary(Operator::Multiply, base.clone());
@@ -258,24 +260,27 @@ impl Walk<'_> {
         }))
     }
 
-    /// Fortran's shifts fill with zeros, and keep the kind. `ishft` goes right by a negative count.
-    fn logical_shift(&mut self, name: &str, value: &Expr, bits: &Expr) -> Known<Number> {
+    /// Fortran's shifts fill with zeros and keep the kind. `ishft` shifts right if the count is
+    /// negative.
+    fn logical_shift(&mut self, name: &str, value: &Expr, bits: &Expr) -> Resolved<Number> {
         let (value, bits) = (self.number(value)?, self.number(bits)?);
         let scalar = value.term.scalar;
-        let count = bits.whole.as_ref().ok().and_then(Whole::as_constant);
+        let count = bits.symbolic.as_ref().ok().and_then(SymbolicInt::as_constant);
         let right_by = match (name, count) {
-            _ if scalar.is_floating() => return Err(Obstacle::Call(name.into())),
+            _ if scalar.is_floating() => return Err(UnsupportedReason::Call(name.into())),
             ("shiftr", _) => bits,
             ("ishft", Some(..0)) => bits.unary(Unary::Negate),
-            ("ishft", None) => return Err(Obstacle::Other("ishft by a count that varies".into())),
+            ("ishft", None) => {
+                return Err(UnsupportedReason::Other("ishft with a variable shift count".into()));
+            }
             _ => return Ok(value.binary(Operator::ShiftLeft, bits).converted(scalar)),
         };
         let unsigned = value.converted(Scalar::Unsigned(scalar.bytes()));
         Ok(unsigned.binary(Operator::ShiftRight, right_by).converted(scalar))
     }
 
-    /// Puts a number into a new variable, so that it is computed once.
-    pub(super) fn kept(&mut self, number: Number) -> Known<Number> {
+    /// Stores a number in a new temporary, so that it is computed only once.
+    pub(super) fn store_in_temporary(&mut self, number: Number) -> Resolved<Number> {
         let location =
             Location::Variable(self.new_variable(
                 &"a part of an expression".into(),
@@ -285,13 +290,13 @@ impl Walk<'_> {
         let written = self.write(&location, Value::Number(number), 0);
         self.guard = guard;
         match written.and_then(|()| self.read(&location))? {
-            Value::Number(kept) => Ok(kept),
-            Value::Pointer(_) => Err(Obstacle::NotLinear),
+            Value::Number(stored) => Ok(stored),
+            Value::Pointer(_) => Err(UnsupportedReason::NotAffine),
         }
     }
 
-    /// For a function of this file that only declares variables and returns a value.
-    fn inline(&mut self, name: &Name, arguments: &[Expr]) -> Option<Known<Value>> {
+    /// Inlines a function of this file that consists only of declarations and a `return`.
+    fn inline(&mut self, name: &Name, arguments: &[Expr]) -> Option<Resolved<Value>> {
         let index = self.source.defined.get(&(name.clone(), arguments.len()))?;
         let function = &self.source.unit.functions[*index];
         let [declarations @ .., Statement::Return { value: Some(result), .. }] = &function.body[..]
@@ -302,23 +307,23 @@ impl Walk<'_> {
             .iter()
             .map(|it| if let Statement::Declare(declared) = it { Some(declared) } else { None });
         let declared: Vec<_> = declared.collect::<Option<_>>()?;
-        let values = arguments.iter().map(|it| self.value(it)).collect::<Known<Vec<_>>>();
+        let values = arguments.iter().map(|it| self.value(it)).collect::<Resolved<Vec<_>>>();
         let callers_scopes = self.scopes.split_off(1);
-        let value = self.scoped(|walk| {
+        let value = self.scoped(|interpreter| {
             let values = values?;
             for declaration in declared {
-                let variable = walk.declaration(declaration, true);
+                let variable = interpreter.declaration(declaration, true);
                 if let Some(position) =
                     function.parameters.iter().position(|name| *name == declaration.name)
                 {
-                    walk.write(
+                    interpreter.write(
                         &Location::Variable(variable),
                         values[position].clone(),
                         declaration.line,
                     )?;
                 }
             }
-            walk.value(result)
+            interpreter.value(result)
         });
         self.scopes.extend(callers_scopes);
         Some(value)

@@ -1,52 +1,74 @@
-//! The values of expressions.
+//! Evaluates expressions to abstract values.
 
+use super::interpreter::{Interpreter, Item};
 use super::layout::Layout;
-use super::places::Location;
-use super::values::{Held, Known, Number, Place, Value, Whole};
-use super::{Item, MAX_STEPS, Obstacle, Walk};
-use crate::syntax::{Expr, Form, MAX_NESTING, Type};
-use crate::{Affine, Operator, Scalar, Unary};
+use super::locations::Location;
+use super::symbolic::{Resolved, SymbolicInt};
+use super::values::{Address, Contents, Number, Value};
+use crate::syntax::{Expr, ExprKind, MAX_NESTING, Type};
+use crate::{Affine, Operator, Scalar, Unary, UnsupportedReason};
 
-/// A condition that is not known, with its operands if it compares whole numbers.
+/// The maximum number of expressions that one run evaluates. Unrolling and inlining could otherwise
+/// multiply them without bound.
+const MAX_STEPS: usize = 2_000_000;
+
+struct Comparison {
+    operator: Operator,
+    left: SymbolicInt,
+    right: SymbolicInt,
+}
+
+/// An evaluated condition, with its operands if it compares integers.
 pub struct Condition {
     pub number: Number,
-    comparison: Option<(Operator, Whole, Whole)>,
+    comparison: Option<Comparison>,
 }
 
 impl Condition {
     pub fn as_constant(&self) -> Option<bool> {
-        Some(self.number.whole.as_ref().ok()?.as_constant()? != 0)
+        Some(self.number.symbolic.as_ref().ok()?.as_constant()? != 0)
     }
 
-    /// The named sizes that went into it, as bits.
+    /// The bit set of the named sizes that the condition depends on.
     pub fn sizes(&self) -> u64 {
-        self.number.whole.as_ref().map_or(0, |it| it.sizes)
+        self.number.symbolic.as_ref().map_or(0, |it| it.sizes)
     }
 
-    /// The whole number that it picks from two.
-    pub fn pick(&self, then: &Known<Whole>, otherwise: &Known<Whole>) -> Known<Whole> {
+    /// The integer that the condition selects from two, if that is a single value, a `min` or a
+    /// `max`.
+    pub fn pick(
+        &self,
+        then: &Resolved<SymbolicInt>,
+        otherwise: &Resolved<SymbolicInt>,
+    ) -> Resolved<SymbolicInt> {
         let (then, otherwise) = (then.clone()?, otherwise.clone()?);
         if then == otherwise {
             return Ok(then);
         }
-        let extreme = self
-            .comparison
-            .as_ref()
-            .and_then(|(it, left, right)| Whole::chosen(*it, [left, right, &then, &otherwise]));
-        extreme.ok_or_else(|| self.number.whole.clone().err().unwrap_or(Obstacle::NotLinear))
+        let extreme = self.comparison.as_ref().and_then(|Comparison { operator, left, right }| {
+            SymbolicInt::select_as_min_or_max(*operator, [left, right, &then, &otherwise])
+        });
+        extreme.ok_or_else(|| {
+            self.number.symbolic.clone().err().unwrap_or(UnsupportedReason::NotAffine)
+        })
     }
 }
 
-fn pointer_as_number() -> Obstacle {
-    Obstacle::Other("a pointer or a whole array, used as a number".into())
+fn pointer_as_number() -> UnsupportedReason {
+    UnsupportedReason::Other("a pointer or a whole array, used as a number".into())
 }
 
-impl Walk<'_> {
-    /// Keeps the work and the recursion within their limits.
-    pub(super) fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> Known<T>) -> Known<T> {
+impl Interpreter<'_> {
+    /// Runs `work` within the limits on steps and recursion depth.
+    pub(super) fn with_limits<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Resolved<T>,
+    ) -> Resolved<T> {
         self.steps += 1;
         if self.steps > MAX_STEPS || self.nesting > 2 * MAX_NESTING {
-            return Err(Obstacle::Other("code beyond the limits on size and nesting".into()));
+            return Err(UnsupportedReason::Other(
+                "code beyond the limits on size and nesting".into(),
+            ));
         }
         self.nesting += 1;
         let result = work(self);
@@ -54,118 +76,128 @@ impl Walk<'_> {
         result
     }
 
-    pub(super) fn number(&mut self, expr: &Expr) -> Known<Number> {
+    pub(super) fn number(&mut self, expr: &Expr) -> Resolved<Number> {
         match self.value(expr)? {
             Value::Number(number) => Ok(number),
             Value::Pointer(_) => Err(pointer_as_number()),
         }
     }
 
-    pub(super) fn whole(&mut self, expr: &Expr) -> Known<Whole> {
-        self.number(expr)?.whole
+    pub(super) fn symbolic(&mut self, expr: &Expr) -> Resolved<SymbolicInt> {
+        self.number(expr)?.symbolic
     }
 
-    pub(super) fn condition(&mut self, expr: &Expr) -> Known<Condition> {
-        let Form::Binary(operator, left, right) = &expr.form else {
+    pub(super) fn condition(&mut self, expr: &Expr) -> Resolved<Condition> {
+        let ExprKind::Binary(operator, left, right) = &expr.form else {
             return Ok(Condition { number: self.number(expr)?, comparison: None });
         };
         let (left, right) = (self.number(left)?, self.number(right)?);
         let comparison = left
-            .whole
+            .symbolic
             .clone()
             .ok()
-            .zip(right.whole.clone().ok())
-            .map(|(left, right)| (*operator, left, right));
+            .zip(right.symbolic.clone().ok())
+            .map(|(left, right)| Comparison { operator: *operator, left, right });
         Ok(Condition { number: left.binary(*operator, right), comparison })
     }
 
-    pub(super) fn value(&mut self, expr: &Expr) -> Known<Value> {
-        self.deeper(|walk| walk.value_of(expr))
+    pub(super) fn value(&mut self, expr: &Expr) -> Resolved<Value> {
+        self.with_limits(|interpreter| interpreter.value_of(expr))
     }
 
-    fn value_of(&mut self, expr: &Expr) -> Known<Value> {
+    fn value_of(&mut self, expr: &Expr) -> Resolved<Value> {
         Ok(Value::Number(match &expr.form {
-            Form::Integer(value) => Number::literal(*value),
-            Form::Real(value, scalar) => Number::real(*value, *scalar),
-            Form::Name(_) | Form::Index(..) | Form::Member(..) | Form::Dereference(_) => {
+            ExprKind::Integer(value) => Number::literal(*value),
+            ExprKind::Real(value, scalar) => Number::real(*value, *scalar),
+            ExprKind::Name(_)
+            | ExprKind::Index(..)
+            | ExprKind::Member(..)
+            | ExprKind::Dereference(_) => {
                 let location = self.location(expr)?;
                 return self.read(&location);
             }
-            Form::Address(target) => return self.address(target),
-            Form::Negate(operand) => self.number(operand)?.unary(Unary::Negate),
-            Form::Binary(operator, left, right) => {
+            ExprKind::Address(target) => return self.address(target),
+            ExprKind::Negate(operand) => self.number(operand)?.unary(Unary::Negate),
+            ExprKind::Binary(operator, left, right) => {
                 let (left, right) = (self.value(left)?, self.value(right)?);
                 return self.combine(left, *operator, right);
             }
-            Form::Select(parts) => return self.select(parts),
-            Form::Call(name, arguments) => return self.call(name, arguments),
-            Form::Cast(to, operand) => return self.cast(to, operand),
-            Form::SizeOf(of_type) => {
+            ExprKind::Select(parts) => return self.select(parts),
+            ExprKind::Call(name, arguments) => return self.call(name, arguments),
+            ExprKind::Cast(to, operand) => return self.cast(to, operand),
+            ExprKind::SizeOf(of_type) => {
                 let layout = self.layout(of_type);
-                let bytes =
-                    layout.bytes().ok_or(Obstacle::Other("the size of an unknown type".into()))?;
+                let bytes = layout
+                    .bytes()
+                    .ok_or(UnsupportedReason::Other("the size of an unknown type".into()))?;
                 Number::integer(
-                    Whole::new(Affine::constant(bytes), layout.sizes()),
+                    SymbolicInt::new(Affine::constant(bytes), layout.sizes()),
                     Scalar::Unsigned(8),
                 )
             }
-            Form::Assign { target, operator, value, gives_old } => {
-                return self.assign(target, *operator, value, *gives_old);
+            ExprKind::Assign { target, operator, value, is_postfix } => {
+                return self.assign(target, *operator, value, *is_postfix);
             }
-            Form::Sequence(parts) => {
+            ExprKind::Sequence(parts) => {
                 let mut values =
-                    parts.iter().map(|part| self.value(part)).collect::<Known<Vec<_>>>()?;
-                return values.pop().ok_or(Obstacle::NotLinear);
+                    parts.iter().map(|part| self.value(part)).collect::<Resolved<Vec<_>>>()?;
+                return values.pop().ok_or(UnsupportedReason::NotAffine);
             }
-            Form::Other(what) => return Err(Obstacle::Other(what.clone())),
+            ExprKind::Other(what) => return Err(UnsupportedReason::Other(what.clone())),
         }))
     }
 
-    fn address(&mut self, target: &Expr) -> Known<Value> {
+    fn address(&mut self, target: &Expr) -> Resolved<Value> {
         match self.location(target)? {
-            Location::Memory(place) => Ok(Value::Pointer(place)),
+            Location::Memory(address) => Ok(Value::Pointer(address)),
             Location::Variable(index) => {
-                // As in `scanf("%d", &n)`.
-                self.forget(index, Obstacle::Changes(self.variables[index].name.clone()));
-                Err(Obstacle::Other(
+                // The callee may modify the variable, as in `scanf("%d", &n)`.
+                self.invalidate(
+                    index,
+                    UnsupportedReason::NonAffineUpdate(self.variables[index].name.clone()),
+                );
+                Err(UnsupportedReason::Other(
                     format!("the address of {}", self.variables[index].name).into(),
                 ))
             }
         }
     }
 
-    fn select(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Known<Value> {
+    fn select(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Resolved<Value> {
         let (line, condition) = (condition.line, self.condition(condition)?);
         if let Some(holds) = condition.as_constant() {
             self.deciding |= condition.sizes();
             return self.value(if holds { then } else { otherwise });
         }
         let (then, otherwise) = (self.number(then)?, self.number(otherwise)?);
-        let whole = condition.pick(&then.whole, &otherwise.whole);
-        if let Err(Obstacle::MissingSize(name)) = &condition.number.whole
-            && whole.is_err()
+        let symbolic = condition.pick(&then.symbolic, &otherwise.symbolic);
+        if let Err(UnsupportedReason::MissingSize(name)) = &condition.number.symbolic
+            && symbolic.is_err()
         {
             self.items.push(Item::Note(format!(
-                "Both choices at line {line} are counted; -D {name}=… would decide between them."
+                "Both branches of the conditional expression at line {line} are counted; -D {name}=… would select one."
             )));
         }
-        Ok(Value::Number(Number::select(condition.number.term, whole, then, otherwise)))
+        Ok(Value::Number(Number::select(condition.number.term, symbolic, then, otherwise)))
     }
 
-    fn cast(&mut self, to: &Type, operand: &Expr) -> Known<Value> {
+    fn cast(&mut self, to: &Type, operand: &Expr) -> Resolved<Value> {
         match (self.value(operand)?, to) {
             (Value::Number(mut number), Type::Scalar(scalar)) => {
-                // So few bits of a counter wrap around, as in `table[(unsigned char)i]`.
-                let varies = number.whole.as_ref().is_ok_and(|it| it.as_constant().is_none());
+                // A loop variable wraps around in such a narrow type, as in
+                // `table[(unsigned char)i]`.
+                let varies = number.symbolic.as_ref().is_ok_and(|it| it.as_constant().is_none());
                 if varies && scalar.bytes() < number.term.scalar.bytes().min(4) {
                     number = Number::computed(number.term);
                 }
                 Ok(Value::Number(number.converted(*scalar)))
             }
-            (Value::Pointer(place), Type::Pointer { to, .. }) => {
-                Ok(Value::Pointer(Place { layout: self.layout(to), ..place }))
+            (Value::Pointer(address), Type::Pointer { to, .. }) => {
+                Ok(Value::Pointer(Address { layout: self.layout(to), ..address }))
             }
-            _ => Err(Obstacle::Other("a cast between a number and something else".into())),
+            _ => Err(UnsupportedReason::Other(
+                "a cast that is neither between numbers nor between pointers".into(),
+            )),
         }
     }
 
@@ -174,8 +206,8 @@ impl Walk<'_> {
         target: &Expr,
         operator: Option<Operator>,
         value: &Expr,
-        gives_old: bool,
-    ) -> Known<Value> {
+        is_postfix: bool,
+    ) -> Resolved<Value> {
         let mut new = self.value(value)?;
         let location = self.location(target)?;
         let old = operator.map(|_| self.read(&location)).transpose()?;
@@ -184,8 +216,8 @@ impl Walk<'_> {
         }
         self.write(&location, new.clone(), target.line)?;
         match (old, &location) {
-            (Some(old), _) if gives_old => Ok(old),
-            (_, Location::Memory(Place { layout: Layout::Scalar(_), .. }))
+            (Some(old), _) if is_postfix => Ok(old),
+            (_, Location::Memory(Address { layout: Layout::Scalar(_), .. }))
                 if operator.is_none() =>
             {
                 Ok(new)
@@ -194,22 +226,22 @@ impl Walk<'_> {
         }
     }
 
-    /// How far a variable has moved since it held `earlier`, if that is a constant.
-    pub(super) fn moved_by(&self, index: usize, earlier: &Held) -> Option<i64> {
-        match (&self.variables[index].held, earlier) {
-            (Held::Whole(Ok(now)), Held::Whole(Ok(then))) => {
+    /// How much a variable has changed since it held `earlier`, if that is a constant.
+    pub(super) fn moved_by(&self, index: usize, earlier: &Contents) -> Option<i64> {
+        match (&self.variables[index].contents, earlier) {
+            (Contents::SymbolicInt(Ok(now)), Contents::SymbolicInt(Ok(then))) => {
                 now.affine().ok()?.plus(&then.affine().ok()?, -1)
             }
-            (Held::Pointer(now), Held::Pointer(then)) => now.beyond(then),
+            (Contents::Pointer(now), Contents::Pointer(then)) => now.offset_from(then),
             _ => None,
         }?
         .as_constant()
     }
 
-    fn combine(&mut self, left: Value, operator: Operator, right: Value) -> Known<Value> {
+    fn combine(&mut self, left: Value, operator: Operator, right: Value) -> Resolved<Value> {
         match (left, operator, right) {
             (Value::Number(left), Operator::Divide, Value::Number(right))
-                if self.source.dialect.is_fast
+                if self.source.dialect.has_fast_math
                     && left.term.scalar.is_floating()
                     && right.constant().is_some() =>
             {
@@ -224,9 +256,9 @@ impl Walk<'_> {
             (Value::Number(left), _, Value::Number(right)) => {
                 Ok(Value::Number(left.binary(operator, right)))
             }
-            (Value::Pointer(place), Operator::Add | Operator::Subtract, Value::Number(by))
-            | (Value::Number(by), Operator::Add, Value::Pointer(place)) => Ok(Value::Pointer(
-                place.shifted(&Whole::constant(0).combine(operator, &by.whole?)?)?,
+            (Value::Pointer(address), Operator::Add | Operator::Subtract, Value::Number(by))
+            | (Value::Number(by), Operator::Add, Value::Pointer(address)) => Ok(Value::Pointer(
+                address.shifted(&SymbolicInt::constant(0).combine(operator, &by.symbolic?)?)?,
             )),
             _ => Err(pointer_as_number()),
         }

@@ -1,113 +1,58 @@
-//! Runs through a function with numbers for its sizes, and notes what each loop does.
+//! Lowers a function to loop nests, by abstract interpretation at concrete problem sizes.
 //!
-//! Whole numbers and pointers are followed as affine forms of the loop variables. So it makes no
-//! difference whether an address comes from subscripts, a flat index, a member or a moving pointer.
+//! Integers and pointers are tracked as affine expressions in the loop variables. It therefore
+//! makes no difference whether an address comes from subscripts, a flat index, a member or an
+//! incremented pointer.
 
 mod arithmetic;
 mod assemble;
+mod call_summary;
 mod calls;
 mod complex;
-mod counting;
-mod entry;
+mod direct_call;
 mod expressions;
+mod interpreter;
 mod layout;
+mod locations;
 mod loops;
-mod obstacle;
-mod outline;
-mod places;
+mod normalise;
 mod statements;
+mod symbolic;
+mod types;
 mod values;
 
 use std::collections::HashMap;
 
-pub use self::assemble::{Found, Refusal};
-use self::calls::Passed;
-pub use self::entry::{Argument, Call};
-use self::layout::Layout;
-pub use self::obstacle::Obstacle;
-use self::values::{Held, Place};
-use crate::syntax::{self, Name, Statement};
-use crate::{Assignment, Loop, Scalar, Sizes, Source, Term};
+pub use self::assemble::FoundNest;
+use self::interpreter::Interpreter;
+use crate::syntax::{self, Statement};
+use crate::{Function, Sizes, Source};
 
-/// How many expressions one run may evaluate. Unrolling and inlining could multiply them.
-const MAX_STEPS: usize = 2_000_000;
+impl Source {
+    /// The nest of each innermost loop, in source order, with `sizes` in place of [`Self::given`].
+    pub fn nests(&self, function: Function, sizes: &Sizes) -> Vec<FoundNest> {
+        nests(self, function.index, None, sizes, None)
+    }
 
-/// What a body does, in order.
-enum Item {
-    Assignment(Assignment),
-    Loop(Box<LoopItem>),
-    Blocked(Refusal),
-    Note(String),
+    /// The element of [`Self::nests`] at `position`, without building the others.
+    pub fn nest(&self, function: Function, position: usize, sizes: &Sizes) -> Option<FoundNest> {
+        nests(self, function.index, None, sizes, Some(position)).pop()
+    }
 }
 
-struct LoopItem {
-    /// With no statements yet.
-    header: Result<Loop, Obstacle>,
-    /// The sizes that its bounds depend on, as bits.
-    sizes: u64,
-    /// The sizes that decide a condition in its own body, as bits.
-    deciding: u64,
-    line: u32,
-    last_line: u32,
-    is_implied: bool,
-    /// Whether it stands in a branch that may not be taken.
-    is_conditional: bool,
-    body: Vec<Item>,
-}
-
-#[derive(Clone)]
-struct Variable {
-    name: Name,
-    layout: Layout,
-    held: Held,
-}
-
-/// A load or a store.
-struct Reference {
-    place: Place,
-    scalar: Scalar,
-}
-
-struct Walk<'a> {
-    source: &'a Source,
-    given: &'a Sizes,
-    /// The named sizes that were met. Their positions are the bits in a [`values::Whole`].
-    sizes: Vec<(String, i64)>,
-    variables: Vec<Variable>,
-    /// As the function gets them. `None` if they are not all passed as numbers or addresses.
-    parameters: Option<Vec<Variable>>,
-    /// The first has the globals.
-    scopes: Vec<HashMap<Name, usize>>,
-    /// Variables that are reached through a pointer or a member, such as `grid.nx`.
-    paths: HashMap<Name, usize>,
-    records: HashMap<Name, Layout>,
-    references: Vec<Reference>,
-    items: Vec<Item>,
-    /// How many loops are open.
-    depth: usize,
-    /// The condition of the `if` statements around, where it is not known.
-    guard: Option<Term>,
-    /// The sizes that have decided a condition in the open loop's body, as bits.
-    deciding: u64,
-    /// A function, and the arguments of each call to it so far.
-    watched: Option<(Name, Vec<Vec<Option<Passed>>>)>,
-    steps: usize,
-    nesting: usize,
-}
-
-/// `body` stands in for the function's own.
+/// Lowers a function. `body` replaces the function's own, and `only` selects one nest by position.
 pub(crate) fn nests(
     source: &Source,
     function: usize,
     body: Option<&[Statement]>,
     given: &Sizes,
     only: Option<usize>,
-) -> Vec<Found> {
+) -> Vec<FoundNest> {
     let body = body.unwrap_or(&source.unit.functions[function].body);
     if !syntax::has_loops(body) {
         return Vec::new();
     }
-    let mut walk = Walk {
+    let mut interpreter = Interpreter {
         source,
         given,
         sizes: Vec::new(),
@@ -125,7 +70,7 @@ pub(crate) fn nests(
         steps: 0,
         nesting: 0,
     };
-    let arguments = walk.arguments_of(function, 0);
-    walk.function(function, body, &arguments);
-    walk.found(only)
+    let arguments = interpreter.arguments_of(function, 0);
+    interpreter.function(function, body, &arguments);
+    interpreter.found(only)
 }

@@ -1,4 +1,5 @@
-//! What callers pass, and whether a function can be called to run one nest alone.
+//! Tests the arguments that callers pass, and whether a function can be called to run one nest
+//! alone.
 
 use super::{nest, trace};
 use crate::{Argument, Scalar};
@@ -72,6 +73,6 @@ fn a_function_that_would_do_anything_else_is_not_called() {
         ),
     ] {
         let call = nest(file, &text).call;
-        assert!(call.as_ref().is_err_and(|it| it.contains(cause)), "{text}: {call:?}");
+        assert!(call.as_ref().is_err_and(|it| it.to_string().contains(cause)), "{text}: {call:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! What Fortran implies: loops in assignments, names for sections, and kinds from flags.
+//! Tests Fortran's implied loops, aliases of sections, and flags that change kinds.
 
 use super::{found, found_with, nest, trace};
 
@@ -57,9 +57,9 @@ fn each_statement_of_a_forall_is_a_loop_and_a_short_assignment_none() {
 }
 
 #[test]
-fn a_pointer_from_elsewhere_is_said_to_be_taken_as_contiguous() {
+fn a_note_says_that_a_pointer_of_unknown_origin_is_assumed_contiguous() {
     let notes = nest("x.f90", &program("do i = 1, n; p(i) = 0; end do")).notes;
-    assert!(notes[0].contains("p at line 9, are taken to be contiguous"), "{notes:?}");
+    assert!(notes[0].contains("p at line 9, are assumed to be contiguous"), "{notes:?}");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn flags_change_the_kinds() {
 }
 
 #[test]
-fn aliases_that_double_end_quickly() {
+fn exponentially_growing_aliases_are_cut_off() {
     let doubling = "p => a(size(p) + size(p), :)\n".repeat(60);
     let all = found("x.f90", &program(&format!("{doubling}p = 0")), &[("n", "100")]).unwrap();
     assert!(all.len() <= 1);

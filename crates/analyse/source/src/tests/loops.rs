@@ -1,9 +1,9 @@
-//! Loops that count in other ways than the usual one, and the arithmetic in them.
+//! Tests loops with unusual headers, and the arithmetic in loops.
 
 use proptest::prelude::*;
 
-use super::{found, found_with, nest, obstacle, trace};
-use crate::{Node, Obstacle, Operator};
+use super::{found, found_with, nest, trace, unsupported_reason};
+use crate::{Node, Operator, UnsupportedReason};
 
 fn stores(code: &str) -> Vec<i64> {
     let text = format!("void f(int n, double *a) {{ double *p = a; int i = 0, j; {code} }}");
@@ -39,19 +39,26 @@ fn any_way_of_counting_gives_the_elements_that_it_reaches() {
 }
 
 #[test]
-fn a_loop_that_does_not_count_says_why() {
-    let why =
-        |code| obstacle("x.c", &format!("void f(int m, double *a) {{ int i = 0; {code} }}")).1;
-    assert_eq!(why("while (m--) *a++ = 0;"), Obstacle::MissingSize("m".into()));
-    assert_eq!(why("while (i < n) { a[0] = 0; i = 2 * i + 1; }"), Obstacle::Uncounted);
+fn a_loop_with_an_unknown_trip_count_gives_the_reason() {
+    let why = |code| {
+        unsupported_reason("x.c", &format!("void f(int m, double *a) {{ int i = 0; {code} }}")).1
+    };
+    assert_eq!(why("while (m--) *a++ = 0;"), UnsupportedReason::MissingSize("m".into()));
+    assert_eq!(
+        why("while (i < n) { a[0] = 0; i = 2 * i + 1; }"),
+        UnsupportedReason::UnknownTripCount
+    );
     for code in [
         "for (; i < n; i++) a[m++] = 0;",
         "for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) a[i++] = 0;",
     ] {
-        assert_eq!(why(code), Obstacle::MissingSize("m".into()), "{code}");
+        assert_eq!(why(code), UnsupportedReason::MissingSize("m".into()), "{code}");
     }
-    assert_eq!(why("while (i < n) a[i--] = 0;"), Obstacle::Uncounted);
-    assert_eq!(why("while (i != n) { a[i] = 0; i += 3; a[i] = 1; }"), Obstacle::Uncounted);
+    assert_eq!(why("while (i < n) a[i--] = 0;"), UnsupportedReason::UnknownTripCount);
+    assert_eq!(
+        why("while (i != n) { a[i] = 0; i += 3; a[i] = 1; }"),
+        UnsupportedReason::UnknownTripCount
+    );
 }
 
 #[test]
@@ -63,8 +70,8 @@ fn an_outer_statement_is_left_out_only_where_it_is_rare() {
         found("x.c", &text, &[("n", "100")]).unwrap().remove(0).nest
     };
     assert_eq!(
-        with(10).map_err(|it| (it.line, it.obstacle)),
-        Err((2, Obstacle::Call("exp".into())))
+        with(10).map_err(|it| (it.line, it.reason)),
+        Err((2, UnsupportedReason::Call("exp".into())))
     );
     assert!(with(500).unwrap().notes[0].starts_with("Line 2 is left out"));
 }

@@ -1,16 +1,18 @@
+//! Tests that source text gives the expected nests, with helpers for the other test files.
+
 use std::path::Path;
 
 use proptest::prelude::*;
 
-use crate::{Found, Nest, Obstacle, Options, Source, SourceError};
+use crate::{FoundNest, Nest, Options, Source, SourceError, UnsupportedReason};
 
 mod calls;
 mod fortran;
 mod loops;
 mod numbers;
-mod sharing;
+mod worksharing;
 
-fn found(file: &str, text: &str, defines: &[(&str, &str)]) -> Result<Vec<Found>, SourceError> {
+fn found(file: &str, text: &str, defines: &[(&str, &str)]) -> Result<Vec<FoundNest>, SourceError> {
     found_with(file, text, defines, "")
 }
 
@@ -19,7 +21,7 @@ fn found_with(
     text: &str,
     defines: &[(&str, &str)],
     flags: &str,
-) -> Result<Vec<Found>, SourceError> {
+) -> Result<Vec<FoundNest>, SourceError> {
     let flags: Vec<String> = flags.split_whitespace().map(String::from).collect();
     let defines: Vec<_> =
         defines.iter().map(|&(name, value)| (name.into(), value.into())).collect();
@@ -39,12 +41,12 @@ fn nest(file: &str, text: &str) -> Nest {
         .unwrap()
         .remove(0)
         .nest
-        .unwrap_or_else(|refusal| panic!("{refusal:?} in {text}"))
+        .unwrap_or_else(|unsupported| panic!("{unsupported:?} in {text}"))
 }
 
-fn obstacle(file: &str, text: &str) -> (u32, Obstacle) {
-    let refusal = found(file, text, &[("n", "100")]).unwrap().remove(0).nest.unwrap_err();
-    (refusal.line, refusal.obstacle)
+fn unsupported_reason(file: &str, text: &str) -> (u32, UnsupportedReason) {
+    let unsupported = found(file, text, &[("n", "100")]).unwrap().remove(0).nest.unwrap_err();
+    (unsupported.line, unsupported.reason)
 }
 
 /// Every access of one run, in order: whether it writes, and its offset in its array.
@@ -114,7 +116,7 @@ fn every_way_to_write_one_loop_gives_the_same_addresses() {
 }
 
 #[test]
-fn undeclared_rows_follow_each_other() {
+fn rows_of_undeclared_length_are_contiguous() {
     for (file, text) in [
         (
             "x.c",
@@ -136,7 +138,7 @@ fn undeclared_rows_follow_each_other() {
 }
 
 #[test]
-fn members_are_aligned_and_a_short_loop_is_written_out() {
+fn members_are_aligned_and_a_short_loop_is_unrolled() {
     // 1 byte, 7 of padding, 24 for the doubles, 4 for the float, and 4 of padding.
     let nest = nest(
         "x.c",
@@ -188,9 +190,12 @@ fn a_size_comes_from_the_command_line_the_file_or_the_caller() {
         .replace("f(rows, a);", "g(rows); for (int t = 0; t < 9; t++) { g(t); f(rows, a); h(); }");
     assert_eq!(nest("x.c", &among_others).iterations(), 600.0);
     let disagreeing = text.replace("f(rows, a);", "f(rows, a); f(5, a);");
-    assert_eq!(obstacle("x.c", &disagreeing).1, Obstacle::MissingSize("m".into()));
+    assert_eq!(
+        unsupported_reason("x.c", &disagreeing).1,
+        UnsupportedReason::MissingSize("m".into())
+    );
     let read = text.replace("f(rows, a);", "scanf(\"%d\", &rows); f(rows, a);");
-    assert_eq!(obstacle("x.c", &read).1, Obstacle::MissingSize("m".into()));
+    assert_eq!(unsupported_reason("x.c", &read).1, UnsupportedReason::MissingSize("m".into()));
 }
 
 #[test]
@@ -218,34 +223,37 @@ fn an_excerpt_keeps_another_loop_only_where_its_nest_needs_that() {
 #[test]
 fn what_cannot_be_modelled_is_named_with_its_line() {
     for (statement, expected) in [
-        ("a[i] = a[index[i]];", Obstacle::Indirect("index".into())),
-        ("a[i] = exp(a[i]);", Obstacle::Call("exp".into())),
-        ("a[i * i] = 0;", Obstacle::NotLinear),
-        ("if (a[i] > 0) a[k++] = 1;", Obstacle::Changes("k".into())),
-        ("if (a[i] > 0) break;", Obstacle::Other("a break statement".into())),
-        ("a[i] = a[i] +* ;", Obstacle::Other("text that cannot be read as C".into())),
-        ("a[i + offset] = 0;", Obstacle::MissingSize("offset".into())),
+        ("a[i] = a[index[i]];", UnsupportedReason::IndirectAccess("index".into())),
+        ("a[i] = exp(a[i]);", UnsupportedReason::Call("exp".into())),
+        ("a[i * i] = 0;", UnsupportedReason::NotAffine),
+        ("if (a[i] > 0) a[k++] = 1;", UnsupportedReason::NonAffineUpdate("k".into())),
+        ("if (a[i] > 0) break;", UnsupportedReason::Other("a break statement".into())),
+        ("a[i] = a[i] +* ;", UnsupportedReason::Other("text that cannot be parsed as C".into())),
+        ("a[i + offset] = 0;", UnsupportedReason::MissingSize("offset".into())),
     ] {
         let text = format!(
             "void f(double *a, int *index, int offset) {{ int k = 0;\nfor (int i = 0; i < n; i++) {{\n{statement}\n}} }}"
         );
-        assert_eq!(obstacle("x.c", &text), (3, expected), "{statement}");
+        assert_eq!(unsupported_reason("x.c", &text), (3, expected), "{statement}");
     }
     let fortran = |statement| {
         format!("subroutine f(a, n)\nreal a(n, n)\ndo i = 1, n\n{statement}\nend do\nend")
     };
-    assert_eq!(obstacle("x.f90", &fortran("call g(a(1, i))")), (4, Obstacle::Call("g".into())));
+    assert_eq!(
+        unsupported_reason("x.f90", &fortran("call g(a(1, i))")),
+        (4, UnsupportedReason::Call("g".into()))
+    );
     for (statement, cause) in [
         ("a(2:, i) = a(:n-1, i)", "two sides overlap"),
         ("a(1, i) = sum(a, dim = 1)", "the intrinsic sum in this form"),
         ("a(:, i) = cshift(a(:, 1), 1)", "a call to cshift"),
         ("a(1, i) = a(2, i)**1.5", "a call to pow"),
     ] {
-        let (line, obstacle) = obstacle("x.f90", &fortran(statement));
-        assert!(line == 4 && obstacle.to_string().contains(cause), "{statement}: {obstacle}");
+        let (line, reason) = unsupported_reason("x.f90", &fortran(statement));
+        assert!(line == 4 && reason.to_string().contains(cause), "{statement}: {reason}");
     }
     let vectors = "typedef double v4 __attribute__((vector_size(32))); v4 a[n]; for (int i = 0; i < n; i++) a[i] += a[i];";
-    assert!(obstacle("x.c", vectors).1.to_string().contains("a vector"));
+    assert!(unsupported_reason("x.c", vectors).1.to_string().contains("a vector"));
 }
 
 #[test]
@@ -256,7 +264,7 @@ fn input_beyond_the_limits_is_refused() {
         (format!("{doubling}M40"), "a million tokens"),
         ("(".repeat(100_000), "nest more than"),
         ("#if 1\n".into(), "no #endif"),
-        ("#define F(x) x\nF(1".into(), "do not end"),
+        ("#define F(x) x\nF(1".into(), "have no closing parenthesis"),
     ] {
         assert!(found("x.c", &text, &[]).unwrap_err().problem.contains(problem), "{problem}");
     }
@@ -267,12 +275,12 @@ fn input_beyond_the_limits_is_refused() {
             .contains("nest more than")
     );
     assert_eq!(
-        obstacle(
+        unsupported_reason(
             "x.c",
             "double a[1L << 40][1L << 40][n]; for (int i = 0; i < n; i++) a[i][i][i] = 0;"
         )
         .1,
-        Obstacle::TooLarge
+        UnsupportedReason::TooLarge
     );
 }
 

@@ -1,16 +1,17 @@
-//! The types and values of numbers. A compiler says what they should be.
+//! Tests the types and values of numbers, with a real compiler as the reference.
 
 use std::process::Command;
 
 use eaves_testkit::{need_tool, run};
 use proptest::prelude::*;
 
-use super::{found, found_with, nest, obstacle, trace};
+use super::{found, found_with, nest, trace, unsupported_reason};
 use crate::c::literals;
-use crate::lift::lift;
-use crate::{Language, Obstacle, Scalar};
+use crate::kernel::extract;
+use crate::{Language, Scalar, UnsupportedReason};
 
-/// Builds a program that prints a line for each result in which the source and its copy differ.
+/// Builds and runs a program that prints each result in which the source and the extracted kernel
+/// differ.
 fn assert_same_results(compiler: &str, file: &str, program: &str, flags: &[&str]) {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join(file), program).unwrap();
@@ -20,7 +21,7 @@ fn assert_same_results(compiler: &str, file: &str, program: &str, flags: &[&str]
 }
 
 #[test]
-fn the_copy_of_a_c_loop_computes_what_the_source_does() {
+fn an_extracted_c_kernel_computes_what_the_source_does() {
     need_tool!("gcc");
     let integers = [
         "x[i] / 4294967296L",
@@ -71,7 +72,8 @@ fn the_copy_of_a_c_loop_computes_what_the_source_does() {
         assigned("z", &floats),
     );
     let defines = [("GIVEN", "0xdeadbeefcafef00d"), ("NEGATIVE", "-5000000000")];
-    let copy = lift(&found("x.c", &source, &defines).unwrap().remove(0).nest.unwrap(), Language::C);
+    let copy =
+        extract(&found("x.c", &source, &defines).unwrap().remove(0).nest.unwrap(), Language::C);
     let main = format!(
         r#"int main() {{
             long x[] = {{0, 1, -1, 77, -12345, 5000000001, -98765432109876, INT64_MAX, INT64_MIN + 1, 1L << 40}};
@@ -90,7 +92,7 @@ fn the_copy_of_a_c_loop_computes_what_the_source_does() {
 }
 
 #[test]
-fn the_copy_of_a_fortran_loop_computes_what_the_source_does() {
+fn an_extracted_fortran_kernel_computes_what_the_source_does() {
     need_tool!("gfortran");
     let source = "subroutine f(x, whole, z)
         use iso_fortran_env
@@ -130,7 +132,7 @@ fn the_copy_of_a_fortran_loop_computes_what_the_source_does() {
         do k = 1, 4; if (any(z(k, :, 1) /= z(k, :, 2))) print *, 'complex', k; end do
         print *, 'compared'
         end\n";
-    let copy = lift(&nest("x.f90", source), Language::Fortran).text;
+    let copy = extract(&nest("x.f90", source), Language::Fortran).text;
     let program = format!("{source}{copy}{main}");
     assert_same_results("gfortran", "x.f90", &program, &["-ffree-line-length-none"]);
 }
@@ -158,7 +160,7 @@ fn every_spelling_of_a_complex_type_has_its_bytes() {
         let expected = (Scalar::Complex(part), 200 * u64::from(part));
         assert_eq!((nest.accesses[0].scalar, nest.arrays[0].bytes), expected, "{text}");
     }
-    let (_, refused) = obstacle("x.c", &in_c("long double _Complex"));
+    let (_, refused) = unsupported_reason("x.c", &in_c("long double _Complex"));
     assert_eq!(refused.to_string(), "a, whose type is complex long double");
     // A complex member is aligned as its parts are.
     let record = "struct { double m; double _Complex z; } p[n]; for (int i = 0; i < n; i++) p[i].z = p[i].m;";
@@ -166,12 +168,16 @@ fn every_spelling_of_a_complex_type_has_its_bytes() {
 }
 
 #[test]
-fn a_subscript_that_wraps_around_is_not_linear_but_one_that_steps_back_is() {
+fn a_subscript_that_wraps_around_is_not_affine_but_one_that_steps_back_is() {
     let text = |subscript: &str| {
         format!("void f(double *a) {{ for (unsigned i = 1; i < n; i++) a[{subscript}] = 0; }}")
     };
     for subscript in ["(unsigned char)i", "i * 2654435761u"] {
-        assert_eq!(obstacle("x.c", &text(subscript)).1, Obstacle::NotLinear, "{subscript}");
+        assert_eq!(
+            unsupported_reason("x.c", &text(subscript)).1,
+            UnsupportedReason::NotAffine,
+            "{subscript}"
+        );
     }
     for subscript in ["i - 1", "i + -1", "i + (0u - 1)", "i + (size_t)-1"] {
         assert_eq!(

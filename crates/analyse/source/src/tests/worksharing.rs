@@ -1,4 +1,4 @@
-//! Which loop threads can split.
+//! Tests the choice of the parallel loop, and the dependence analysis.
 
 use std::collections::HashMap;
 
@@ -21,8 +21,8 @@ fn without_a_directive_the_outermost_independent_loop_is_split() {
         ("for (int k = 0; k < n; k++) for (int i = k+1; i < n; i++) for (int j = k+1; j < n; j++) a[i][j] -= a[i][k] * a[k][j];".into(), Some(1)),
         ("for (int jj = 0; jj < n; jj += 16) for (int i = 1; i < n; i++) for (int j = jj; j < MIN(jj + 16, n); j++) a[i][j] = a[i-1][j];".into(), Some(0)),
     ] {
-        let sharing = nest("x.c", &format!("double a[n][n], b[n][n], s; {code}")).sharing;
-        assert_eq!(sharing.most_threads.is_none().then_some(sharing.depth), expected, "{code}");
+        let schedule = nest("x.c", &format!("double a[n][n], b[n][n], s; {code}")).schedule;
+        assert_eq!(schedule.thread_limit.is_none().then_some(schedule.depth), expected, "{code}");
     }
 }
 
@@ -30,14 +30,17 @@ fn without_a_directive_the_outermost_independent_loop_is_split() {
 fn fortrans_directives_are_read_across_lines_and_regions() {
     let text = "subroutine f(a, n)\ninteger, parameter :: rows = 9\nreal a(n, n)\n!$omp parallel num_threads(3)\n!$omp end do\n\
         do j = 1, n\n!$OMP DO &\n!$OMP& SCHEDULE(DYNAMIC, rows)\ndo i = 1, n\na(i, j) = 0\nend do\nend do\n!$omp end parallel\nend";
-    let sharing = nest("x.f90", text).sharing;
-    assert_eq!((sharing.depth, sharing.chunk, sharing.most_threads.unwrap().0), (1, Some(9), 3));
+    let schedule = nest("x.f90", text).schedule;
+    assert_eq!(
+        (schedule.depth, schedule.chunk, schedule.thread_limit.unwrap().threads),
+        (1, Some(9), 3)
+    );
 }
 
 proptest! {
     #![proptest_config(eaves_testkit::seeded())]
 
-    /// Against every address that each trip of the outer loop touches.
+    /// The reference enumerates every address that each iteration of the outer loop accesses.
     #[test]
     fn no_dependence_is_missed(store in [-12..13i64, -2..3i64], load in [-12..13i64, -2..3i64, -30..30i64]) {
         let nest = nest("x.c", &format!(
@@ -54,7 +57,7 @@ proptest! {
         });
         let found = nest.dependence(0).is_some();
         prop_assert!(found || !depends);
-        // Where both move alike, the answer is exact.
+        // If both accesses have the same strides, the answer is exact.
         prop_assert!(found == depends || store != [load[0], load[1]]);
     }
 }

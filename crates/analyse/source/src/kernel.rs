@@ -1,68 +1,79 @@
-//! A nest as a procedure of its own, in C or Fortran, for compiling and timing it.
+//! Extracts a nest as a standalone C or Fortran kernel, so that it can be compiled and timed.
 //!
-//! `eaves_nest(share, shares, view…, variables)` runs one of `shares` parts of the shared loop.
-//! Each [`View`] is a pointer. `variables` has two doubles for each variable, and gets the results.
-//! The second is for an imaginary part.
+//! `eaves_nest(share, shares, array…, variables)` runs part `share` of `shares` of the parallel
+//! loop. Each [`TypedArray`] is passed as a pointer. `variables` holds two doubles for each scalar
+//! variable, the second for an imaginary part, and receives the results.
 
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 
-use crate::scalar::Constant;
+use crate::constant::Constant;
 use crate::{
-    Access, Affine, Assignment, Language, Nest, Node, Operator, Scalar, Sharing, Target, Term,
+    Access, Affine, Assignment, Language, LoopSchedule, Nest, Node, Operator, Scalar, Target, Term,
     Unary,
 };
 
-/// An array as elements of one type. An array of structures can have several.
+/// An array viewed as elements of one type. An array of structures can have several such views.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct View {
+pub struct TypedArray {
     pub array: usize,
     pub scalar: Scalar,
 }
 
-pub struct Lifted {
+/// The source code of an extracted nest.
+pub struct Kernel {
     pub text: String,
-    /// Of the innermost loop.
+    /// The lines of the innermost loop in `text`.
     pub inner_lines: RangeInclusive<u32>,
+}
+
+struct FortranNames {
+    type_name: &'static str,
+    /// The intrinsic that converts to the type.
+    conversion: &'static str,
 }
 
 struct Writer<'a> {
     nest: &'a Nest,
-    views: Vec<View>,
+    typed_arrays: Vec<TypedArray>,
     is_c: bool,
     text: String,
 }
 
-/// The pointers that the procedure takes, in order.
-pub fn views(nest: &Nest) -> Vec<View> {
-    let mut views = Vec::new();
+/// The pointer parameters of the kernel, in order.
+pub fn typed_arrays(nest: &Nest) -> Vec<TypedArray> {
+    let mut typed_arrays = Vec::new();
     for &Access { array, scalar, .. } in &nest.accesses {
-        if !views.contains(&View { array, scalar }) {
-            views.push(View { array, scalar });
+        if !typed_arrays.contains(&TypedArray { array, scalar }) {
+            typed_arrays.push(TypedArray { array, scalar });
         }
     }
-    views
+    typed_arrays
 }
 
-/// Fortran comes out in free form, with long lines.
-pub fn lift(nest: &Nest, language: Language) -> Lifted {
-    let mut writer =
-        Writer { nest, views: views(nest), is_c: language == Language::C, text: String::new() };
+/// Writes the kernel's source. Fortran is written in free form, with long lines.
+pub fn extract(nest: &Nest, language: Language) -> Kernel {
+    let mut writer = Writer {
+        nest,
+        typed_arrays: typed_arrays(nest),
+        is_c: language == Language::C,
+        text: String::new(),
+    };
     if writer.is_c {
-        writer.c_head()
+        writer.c_prologue()
     } else {
-        writer.fortran_head()
+        writer.fortran_prologue()
     }
     writer.load_variables();
     let inner_lines = writer.loops(0);
     writer.store_variables();
     writer.line(if writer.is_c { "}" } else { "end subroutine" });
-    Lifted { text: writer.text, inner_lines }
+    Kernel { text: writer.text, inner_lines }
 }
 
-/// Whether threads divide the lifted nest as they do the original. Otherwise each gets one equal part.
-pub fn keeps_sharing(nest: &Nest) -> bool {
-    let Sharing { depth, collapsed, chunk, is_dynamic, .. } = nest.sharing;
+/// Whether the kernel keeps the nest's loop schedule. If not, each thread gets one equal part.
+pub fn keeps_schedule(nest: &Nest) -> bool {
+    let LoopSchedule { depth, collapsed, chunk, is_dynamic, .. } = nest.schedule;
     collapsed == 0 && if chunk.is_some() { depth + 1 < nest.loops.len() } else { !is_dynamic }
 }
 
@@ -83,18 +94,18 @@ pub fn c_type(scalar: Scalar) -> &'static str {
     }
 }
 
-/// The name of the type, and that of the function that converts to it. Fortran has no unsigned
-/// types, so a signed one holds their bits.
-fn fortran_names(scalar: Scalar) -> [&'static str; 2] {
-    match scalar {
-        Scalar::Real(_) => ["real", "real"],
-        Scalar::Complex(_) => ["complex", "cmplx"],
-        Scalar::Integer(_) | Scalar::Unsigned(_) => ["integer", "int"],
-    }
+/// Fortran has no unsigned types, so a signed type of the same width holds their bits.
+fn fortran_names(scalar: Scalar) -> FortranNames {
+    let (type_name, conversion) = match scalar {
+        Scalar::Real(_) => ("real", "real"),
+        Scalar::Complex(_) => ("complex", "cmplx"),
+        Scalar::Integer(_) | Scalar::Unsigned(_) => ("integer", "int"),
+    };
+    FortranNames { type_name, conversion }
 }
 
 fn fortran_type(scalar: Scalar) -> String {
-    format!("{}({})", fortran_names(scalar)[0], scalar.part().bytes())
+    format!("{}({})", fortran_names(scalar).type_name, scalar.part().bytes())
 }
 
 impl Writer<'_> {
@@ -102,30 +113,31 @@ impl Writer<'_> {
         let _ = writeln!(self.text, "{}", line.as_ref());
     }
 
-    fn c_head(&mut self) {
+    fn c_prologue(&mut self) {
         self.line(
             "#define MIN(a, b) ((a) < (b) ? (a) : (b))\n#define MAX(a, b) ((a) > (b) ? (a) : (b))",
         );
-        let parameter = |(index, view): (usize, &View)| {
+        let parameter = |(index, typed_array): (usize, &TypedArray)| {
             format!(
                 "{} *{} a{index}, ",
-                c_type(view.scalar),
-                if self.nest.arrays[view.array].may_alias { "" } else { "restrict" }
+                c_type(typed_array.scalar),
+                if self.nest.arrays[typed_array.array].may_alias { "" } else { "restrict" }
             )
         };
-        let parameters: String = self.views.iter().enumerate().map(parameter).collect();
+        let parameters: String = self.typed_arrays.iter().enumerate().map(parameter).collect();
         self.line(format!("void eaves_nest(long share, long shares, {parameters}double *variables) {{\nlong trips, first;"));
         for (index, &scalar) in self.nest.variables.iter().enumerate() {
             self.line(format!("{} v{index};", c_type(scalar)));
         }
     }
 
-    fn fortran_head(&mut self) {
-        let parameters: String = (0..self.views.len()).map(|index| format!("a{index}, ")).collect();
+    fn fortran_prologue(&mut self) {
+        let parameters: String =
+            (0..self.typed_arrays.len()).map(|index| format!("a{index}, ")).collect();
         self.line(format!("subroutine eaves_nest(share, shares, {parameters}variables) bind(c)\nimplicit integer(8) (i)"));
         self.line("integer(8), value :: share, shares\ninteger(8) :: trips, first\nreal(8) :: variables(0:*)");
-        for (index, view) in self.views.clone().into_iter().enumerate() {
-            self.line(format!("{} :: a{index}(0:*)", fortran_type(view.scalar)));
+        for (index, typed_array) in self.typed_arrays.clone().into_iter().enumerate() {
+            self.line(format!("{} :: a{index}(0:*)", fortran_type(typed_array.scalar)));
         }
         for (index, &scalar) in self.nest.variables.iter().enumerate() {
             self.line(format!("{} :: v{index}", fortran_type(scalar)));
@@ -136,7 +148,7 @@ impl Writer<'_> {
         self.line(format!("{target} = {value}{}", if self.is_c { ";" } else { "" }));
     }
 
-    /// Where the caller keeps the two parts of a variable.
+    /// The elements of `variables` that hold a variable's real and imaginary parts.
     fn slots(&self, variable: usize) -> [String; 2] {
         [0, 1].map(|part| self.element("variables", &(2 * variable + part).to_string()))
     }
@@ -167,7 +179,7 @@ impl Writer<'_> {
     fn integer(&self, value: i64) -> String {
         let suffix = if self.is_c { "L" } else { "_8" };
         match value {
-            // Its magnitude is no literal.
+            // The magnitude of this value is too large for a literal.
             i64::MIN => format!("({}{suffix} - 1)", value + 1),
             _ => format!("({value}{suffix})"),
         }
@@ -181,8 +193,8 @@ impl Writer<'_> {
         format!("({terms}{})", self.integer(affine.constant / divisor))
     }
 
-    fn extreme(&self, bounds: &[Affine], is_least: bool) -> String {
-        let name = if is_least { "MIN" } else { "MAX" };
+    fn min_or_max(&self, bounds: &[Affine], is_min: bool) -> String {
+        let name = if is_min { "MIN" } else { "MAX" };
         bounds
             .iter()
             .map(|bound| self.affine(bound, 1))
@@ -193,13 +205,13 @@ impl Writer<'_> {
     fn loops(&mut self, depth: usize) -> RangeInclusive<u32> {
         let (it, end) = (&self.nest.loops[depth], if self.is_c { ";" } else { "" });
         let (mut first, mut last, step) = (
-            self.extreme(&it.first, it.step < 0),
-            self.extreme(&it.last, it.step > 0),
+            self.min_or_max(&it.first, it.step < 0),
+            self.min_or_max(&it.last, it.step > 0),
             self.integer(it.step),
         );
         let is_inner = depth + 1 == self.nest.loops.len();
-        let is_shared = depth == self.nest.sharing.depth;
-        let chunk = self.nest.sharing.chunk.filter(|_| is_shared && keeps_sharing(self.nest));
+        let is_shared = depth == self.nest.schedule.depth;
+        let chunk = self.nest.schedule.chunk.filter(|_| is_shared && keeps_schedule(self.nest));
         if is_shared {
             self.line(format!(
                 "first = {first}{end}\ntrips = ({last} - first + {step}) / {step}{end}"
@@ -238,7 +250,8 @@ impl Writer<'_> {
         inner.unwrap_or(first_line..=self.text.lines().count() as u32)
     }
 
-    /// Those of the innermost loop that steer the compiler. OpenMP's clauses name variables, so they are made anew.
+    /// Writes the innermost loop's compiler directives. OpenMP clauses name the original variables,
+    /// so they are regenerated.
     fn pragmas(&mut self) {
         let inner = self.nest.inner();
         if inner.is_simd() {
@@ -250,7 +263,7 @@ impl Writer<'_> {
                     Some(Operator::BitAnd) if !self.is_c => "iand",
                     Some(Operator::BitOr) if !self.is_c => "ior",
                     Some(Operator::BitXor) if !self.is_c => "ieor",
-                    Some(operator) => sign(operator),
+                    Some(operator) => symbol(operator),
                 };
                 format!(" reduction({name}: v{index})")
             };
@@ -273,15 +286,19 @@ impl Writer<'_> {
 
     fn access(&self, index: usize) -> String {
         let Access { array, scalar, offset, .. } = self.nest.accesses[index];
-        let view = self.views.iter().position(|it| *it == View { array, scalar }).unwrap_or(0);
-        self.element(&format!("a{view}"), &self.affine(&offset, scalar.bytes().into()))
+        let typed_array = self
+            .typed_arrays
+            .iter()
+            .position(|it| *it == TypedArray { array, scalar })
+            .unwrap_or(0);
+        self.element(&format!("a{typed_array}"), &self.affine(&offset, scalar.bytes().into()))
     }
 
     fn assignment(&mut self, assignment: &Assignment) {
         let guard = assignment
             .guard
             .as_ref()
-            .map_or(String::new(), |guard| format!("if ({}) ", self.truth(guard)));
+            .map_or(String::new(), |guard| format!("if ({}) ", self.condition(guard)));
         let target = match assignment.target {
             Target::Variable(index) => format!("v{index}"),
             Target::Store(index) => self.access(index),
@@ -289,23 +306,23 @@ impl Writer<'_> {
         self.set(&format!("{guard}{target}"), &self.term(&assignment.value));
     }
 
-    /// As a condition, which in Fortran is no number.
-    fn truth(&self, term: &Term) -> String {
+    /// Writes a term as a condition, which in Fortran must be logical and not numeric.
+    fn condition(&self, term: &Term) -> String {
         match &term.node {
             _ if self.is_c => self.term(term),
             Node::Binary(operator @ (Operator::And | Operator::Or), parts) => {
                 format!(
                     "({} {} {})",
-                    self.truth(&parts[0]),
+                    self.condition(&parts[0]),
                     if *operator == Operator::And { ".and." } else { ".or." },
-                    self.truth(&parts[1])
+                    self.condition(&parts[1])
                 )
             }
             Node::Binary(operator, parts) if operator.is_logical() => {
                 format!(
                     "({} {} {})",
                     self.term(&parts[0]),
-                    sign(*operator).replace('!', "/"),
+                    symbol(*operator).replace('!', "/"),
                     self.term(&parts[1])
                 )
             }
@@ -317,7 +334,11 @@ impl Writer<'_> {
         match self.is_c {
             true => format!("(({}){text})", c_type(scalar)),
             false => {
-                format!("{}({text}, kind={})", fortran_names(scalar)[1], scalar.part().bytes())
+                format!(
+                    "{}({text}, kind={})",
+                    fortran_names(scalar).conversion,
+                    scalar.part().bytes()
+                )
             }
         }
     }
@@ -335,21 +356,21 @@ impl Writer<'_> {
     }
 
     fn real_constant(&self, value: f64, scalar: Scalar) -> String {
-        let sign = if value < 0.0 { "-" } else { "" };
+        let symbol = if value < 0.0 { "-" } else { "" };
         match (self.is_c, value.is_finite()) {
             (true, true) => self.converted(scalar, &format!("{value:e}")),
-            (true, false) => self.converted(scalar, &format!("{sign}__builtin_inf()")),
+            (true, false) => self.converted(scalar, &format!("{symbol}__builtin_inf()")),
             (false, true) => format!("({value:e}_{})", scalar.bytes()),
-            (false, false) => format!("({sign}huge(0.0_{}))", scalar.bytes()),
+            (false, false) => format!("({symbol}huge(0.0_{}))", scalar.bytes()),
         }
     }
 
-    fn whole_number(&self, affine: &Affine, scalar: Scalar) -> String {
+    fn integer_expression(&self, affine: &Affine, scalar: Scalar) -> String {
         let Some(bits) = affine.as_constant() else {
             return self.converted(scalar, &self.affine(affine, 1));
         };
         let bits = match scalar {
-            // A size may be too large for the type that the source gives it.
+            // A size may be too large for its declared type.
             Scalar::Integer(_) if Constant::wrapped(bits.into(), scalar).bits != bits => {
                 return self.integer(bits);
             }
@@ -403,7 +424,7 @@ impl Writer<'_> {
             _ => "",
         };
         match function {
-            "" => format!("({left} {} {right})", sign(operator)),
+            "" => format!("({left} {} {right})", symbol(operator)),
             _ => format!("{function}({left}, {right})"),
         }
     }
@@ -411,17 +432,17 @@ impl Writer<'_> {
     fn term(&self, term: &Term) -> String {
         match &term.node {
             Node::Real(value) => self.real_constant(*value, term.scalar),
-            Node::Integer(affine) => self.whole_number(affine, term.scalar),
+            Node::Integer(affine) => self.integer_expression(affine, term.scalar),
             Node::Variable(index) => format!("v{index}"),
             Node::Load(index) => self.access(*index),
             Node::Unary(operation, operand) => self.unary(*operation, operand, term.scalar),
             Node::Binary(operator, _) if operator.is_logical() && !self.is_c => {
-                format!("merge(1_4, 0_4, {})", self.truth(term))
+                format!("merge(1_4, 0_4, {})", self.condition(term))
             }
             Node::Binary(operator, operands) => self.binary(*operator, operands, term.scalar),
             Node::Select(parts) => {
                 let (test, [then, otherwise]) =
-                    (self.truth(&parts[0]), [1, 2].map(|at| self.term(&parts[at])));
+                    (self.condition(&parts[0]), [1, 2].map(|at| self.term(&parts[at])));
                 match self.is_c {
                     true => format!("({test} ? {then} : {otherwise})"),
                     false => format!("merge({then}, {otherwise}, {test})"),
@@ -431,6 +452,9 @@ impl Writer<'_> {
     }
 }
 
-fn sign(operator: Operator) -> &'static str {
-    Operator::IN_C.iter().find(|(_, known)| *known == operator).map_or("", |(sign, _)| sign)
+fn symbol(operator: Operator) -> &'static str {
+    Operator::C_SPELLINGS
+        .iter()
+        .find(|(_, known)| *known == operator)
+        .map_or("", |(symbol, _)| symbol)
 }
