@@ -6,7 +6,7 @@ use std::path::Path;
 use eaves_job::{Job, Merger};
 use eaves_likwid::library::{marker_file, wire::Question};
 use eaves_model::incore::mca;
-use eaves_mpi::net::{ToHead, ToRank, take_frame};
+use eaves_mpi::net::{ToAgent, ToCoordinator, take_frame};
 use eaves_report::diff::{BuiltInFigures, Gate, compare};
 use eaves_sample::maps::{Files, Maps};
 use eaves_text::decode_typed;
@@ -18,7 +18,7 @@ pub const MESSAGES: &[&str] = &[
     "{\"version\":1,\"body\":{\"set\":[{\"limits\":{\"policy\":0,\"min_khz\":1,\"max_khz\":2}}]}}\n",
     "{\"version\":1,\"body\":{\"read\":[{\"powercap\":{\"zone\":0,\"part\":1}}]}}\n",
     r#"{"Done":{"status":1,"error":"x"}}"#,
-    r#"{"Map":{"ranks":["N"],"helpers":null}}"#,
+    r#"{"Survey":{"ranks":["N"],"helpers":null}}"#,
     "\x08\0\0\0f\x002\x007\x008\0",
     "2 2 1\n0:a-0\n1:z-0\n0 0 4 3 1.5e-01 2 1e3 nan\n1 0 5 1 2e0 2 7 8\n",
 ];
@@ -57,17 +57,17 @@ pub fn rank(input: &[u8]) -> Option<()> {
 pub fn messages(input: &[u8]) -> Option<()> {
     let understood = [
         eaves_helper::receive::<eaves_helper::Request>(&mut &input[..]).is_ok(),
-        serde_json::from_slice::<ToHead>(input).is_ok(),
-        serde_json::from_slice::<ToRank>(input).is_ok(),
+        serde_json::from_slice::<ToCoordinator>(input).is_ok(),
+        serde_json::from_slice::<ToAgent>(input).is_ok(),
         Question::receive(&mut &input[..]).is_ok_and(|mut question| question.reals().is_ok()),
         marker_file::parse(&decode_typed(input)).is_ok(),
     ];
     understood.contains(&true).then_some(())
 }
 
-pub const FRAMES: &[&str] = &["\0\0\0\x07\0\0\0\x02\"SoFar\"{}\0\0\0\x07\0\0\0\0\"SoFar\"\0\0"];
+pub const FRAMES: &[&str] = &["\0\0\0\x09\0\0\0\x02\"Interim\"{}\0\0\0\x09\0\0\0\0\"Interim\"\0\0"];
 
-/// What a job's head reads must not depend on how the network has fragmented it.
+/// What a job's coordinator reads must not depend on how the network has fragmented it.
 pub fn frames(input: &[u8]) -> Option<()> {
     let in_pieces = |bytes: usize| {
         let (mut waiting, mut payloads) = (Vec::new(), Vec::new());

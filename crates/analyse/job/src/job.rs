@@ -99,19 +99,19 @@ pub struct Region {
     pub slices: Vec<Slice>,
     /// The total of each host.
     #[serde(skip_deserializing)]
-    #[schemars(with = "Vec<HostRow<'static>>")]
+    #[schemars(!skip_deserializing, with = "Vec<HostRow<'static>>")]
     pub hosts: Rows,
     /// The figures of each socket that was read.
     #[serde(skip_deserializing)]
-    #[schemars(with = "Vec<DomainRow<'static>>")]
+    #[schemars(!skip_deserializing, with = "Vec<DomainRow<'static>>")]
     pub domains: Rows,
     /// The total of each rank.
     #[serde(skip_deserializing)]
-    #[schemars(with = "Vec<RankRow<'static>>")]
+    #[schemars(!skip_deserializing, with = "Vec<RankRow<'static>>")]
     pub ranks: Rows,
     /// The figures of each thread. It is empty with `--no-threads`.
     #[serde(skip_deserializing)]
-    #[schemars(with = "Vec<ThreadRow<'static>>")]
+    #[schemars(!skip_deserializing, with = "Vec<ThreadRow<'static>>")]
     pub threads: Rows,
 }
 

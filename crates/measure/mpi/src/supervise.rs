@@ -13,7 +13,7 @@ use nix::sys::signal::Signal;
 
 use crate::launcher::Invocation;
 use crate::layout::{HostLayout, RankPlacement};
-use crate::net::{Assignment, Coordinator, Event, Peer, Session, ToHead, ToRank};
+use crate::net::{Assignment, Coordinator, Event, Peer, Session, ToAgent, ToCoordinator};
 use crate::rank::Rank;
 
 /// How long the other ranks get to end by themselves after one has failed.
@@ -90,7 +90,7 @@ impl JobSpec<'_> {
         for (outcome, (host, placement)) in ranks.iter().zip(self.placements(&ranks)?) {
             let host_cpus = host.ranks.iter().flat_map(|rank| &rank.cpus).copied().collect();
             let assignment = Assignment { placement: placement.clone(), host_cpus };
-            session.send_with(outcome.peer, &ToRank::Run(assignment), self.work)?;
+            session.send_with(outcome.peer, &ToAgent::Run(assignment), self.work)?;
         }
         let running =
             ranks.iter().enumerate().map(|(index, outcome)| (outcome.peer, index)).collect();
@@ -185,17 +185,17 @@ fn wait_for_ranks(
     while ranks.len() < size {
         let so_far = || format!("{} of {}", ranks.len(), counted(size, "rank"));
         let reason = match session.next(deadline)? {
-            Event::Message(_, ToHead::Hello { has_pmi: false, .. }, _) if needs_pmi => {
+            Event::Message(_, ToCoordinator::Hello { has_pmi: false, .. }, _) if needs_pmi => {
                 return Err(JobError::NoPmi);
             }
-            Event::Message(peer, ToHead::Hello { rank: Some(rank), .. }, _)
+            Event::Message(peer, ToCoordinator::Hello { rank: Some(rank), .. }, _)
                 if rank.size as usize == size && !ranks.contains_key(&rank.rank) =>
             {
                 ranks.insert(rank.rank, RankOutcome { rank, status: None, error: None, peer });
                 deadline = coordinator.deadline();
                 continue;
             }
-            Event::Message(_, ToHead::Hello { rank: Some(rank), .. }, _) => {
+            Event::Message(_, ToCoordinator::Hello { rank: Some(rank), .. }, _) => {
                 format!(
                     "the launcher started a rank {} of {} after {}",
                     rank.rank,
@@ -261,7 +261,7 @@ impl Supervisor {
         on_report: &mut impl FnMut(&Rank, Option<u8>, &[u8]),
     ) -> std::io::Result<()> {
         match self.session.next(self.deadline)? {
-            Event::Message(peer, ToHead::Done { status, error }, report) => {
+            Event::Message(peer, ToCoordinator::Done { status, error }, report) => {
                 let Some(index) = self.running.remove(&peer) else { return Ok(()) };
                 let outcome = &mut self.ended.ranks[index];
                 (outcome.status, outcome.error) = (Some(status), error);
@@ -276,13 +276,13 @@ impl Supervisor {
                 }
                 self.record_status(status);
                 if status == 0 {
-                    self.session.send(peer, &ToRank::Leave)?;
+                    self.session.send(peer, &ToAgent::Leave)?;
                 } else {
                     self.held.push(peer);
                     self.hold((status >= FIRST_FATAL_STATUS).then_some(index));
                 }
             }
-            Event::Message(peer, ToHead::SoFar, report) => {
+            Event::Message(peer, ToCoordinator::Interim, report) => {
                 if let Some(&index) = self.running.get(&peer) {
                     on_report(&self.ended.ranks[index].rank, None, &report);
                 }
@@ -325,13 +325,13 @@ impl Supervisor {
     fn release(&mut self) -> std::io::Result<()> {
         std::mem::take(&mut self.held)
             .into_iter()
-            .try_for_each(|peer| self.session.send(peer, &ToRank::Leave))
+            .try_for_each(|peer| self.session.send(peer, &ToAgent::Leave))
     }
 
     fn signal_ranks(&mut self, signal: Signal) -> std::io::Result<()> {
         self.running
             .keys()
-            .try_for_each(|&peer| self.session.send(peer, &ToRank::Signal(signal as i32)))
+            .try_for_each(|&peer| self.session.send(peer, &ToAgent::Signal(signal as i32)))
     }
 
     fn stop(&mut self, signal: Signal, why: String) -> std::io::Result<()> {

@@ -9,7 +9,7 @@ use eaves_result::Problem;
 use crate::hosts::Host;
 use crate::launcher::Invocation;
 use crate::layout::{Expressions, HostTopology};
-use crate::net::{Coordinator, Event, ToHead, ToRank};
+use crate::net::{Coordinator, Event, ToAgent, ToCoordinator};
 use crate::rank::{Rank, host_name};
 
 const MAX_HOSTS_NAMED: usize = 5;
@@ -41,20 +41,20 @@ pub fn survey(
     let mut deadline = coordinator.deadline();
     let ending = loop {
         match session.next(deadline)? {
-            Event::Message(peer, ToHead::Hello { rank, .. }, _) => {
+            Event::Message(peer, ToCoordinator::Hello { rank, .. }, _) => {
                 ranks.insert(peer, rank);
                 deadline = coordinator.deadline();
-                session.send(peer, &ToRank::Map(expressions.clone()))?;
+                session.send(peer, &ToAgent::Survey(expressions.clone()))?;
             }
-            Event::Message(peer, ToHead::Topology(topology), _) => {
+            Event::Message(peer, ToCoordinator::Topology(topology), _) => {
                 answers.extend(ranks.remove(&peer).flatten().map(|rank| (rank.rank, Ok(topology))));
-                session.send(peer, &ToRank::Leave)?;
+                session.send(peer, &ToAgent::Leave)?;
             }
-            Event::Message(peer, ToHead::SurveyFailed(problem), _) => {
+            Event::Message(peer, ToCoordinator::SurveyFailed(problem), _) => {
                 let failure =
                     |rank: Rank| (rank.rank, Err(SurveyError::OnHost { host: rank.host, problem }));
                 answers.extend(ranks.remove(&peer).flatten().map(failure));
-                session.send(peer, &ToRank::Leave)?;
+                session.send(peer, &ToAgent::Leave)?;
             }
             Event::Signal { .. } => return Err(SurveyError::Interrupted),
             Event::LauncherEnded(status) => break format!("ended with status {status}"),

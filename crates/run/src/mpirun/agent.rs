@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, bail};
 use eaves_launch::LaunchError;
-use eaves_mpi::net::{Assignment, Connection, ToHead, ToRank};
+use eaves_mpi::net::{Assignment, Connection, ToAgent, ToCoordinator};
 use eaves_mpi::rank::{has_pmi, host_name};
 use eaves_result::audit::Audit;
 use eaves_result::stat::RankIdentity;
@@ -35,20 +35,22 @@ pub struct Callbacks<'a> {
 pub fn run(callbacks: Callbacks) -> anyhow::Result<u8> {
     rank::outlive_job(|| {
         let connection = Connection::connect()?;
-        connection
-            .send(&ToHead::Hello { rank: rank::current().cloned(), has_pmi: has_pmi() }, &[])?;
+        connection.send(
+            &ToCoordinator::Hello { rank: rank::current().cloned(), has_pmi: has_pmi() },
+            &[],
+        )?;
         match connection.receive() {
-            Ok((ToRank::Map(expressions), _)) => {
+            Ok((ToAgent::Survey(expressions), _)) => {
                 let answer = match read_topology(&Root::live(), &expressions) {
-                    Ok(topology) => ToHead::Topology(topology),
-                    Err(error) => ToHead::SurveyFailed(format!("{error:#}")),
+                    Ok(topology) => ToCoordinator::Topology(topology),
+                    Err(error) => ToCoordinator::SurveyFailed(format!("{error:#}")),
                 };
                 connection.send(&answer, &[])?;
                 // The answer shows that the topology has arrived, so the launcher may end.
                 let _ = connection.receive();
                 Ok(0)
             }
-            Ok((ToRank::Run(assignment), work)) => {
+            Ok((ToAgent::Run(assignment), work)) => {
                 run_rank(&connection, &assignment, &work, callbacks)
             }
             Err(error) if error.kind() == ErrorKind::InvalidData => bail!(other_build(error)),
@@ -93,7 +95,8 @@ fn run_rank(
         status: error.downcast_ref().map_or(OWN_FAILURE, LaunchError::status),
         report: Vec::new(),
     });
-    let was_sent = connection.send(&ToHead::Done { status, error: error.clone() }, &report).is_ok();
+    let was_sent =
+        connection.send(&ToCoordinator::Done { status, error: error.clone() }, &report).is_ok();
     if !(was_sent && forwarder.join().unwrap_or(false)) {
         error.iter().for_each(|error| (callbacks.warn)(error));
         if !report.is_empty() {
@@ -153,7 +156,7 @@ fn count(
     let Callbacks { hook, warn, .. } = callbacks;
     let mut send_interim = |so_far: StatResult| {
         let sent = report(&so_far).and_then(|report| {
-            connection.send(&ToHead::SoFar, &report).context("lost `eaves mpirun`")
+            connection.send(&ToCoordinator::Interim, &report).context("lost `eaves mpirun`")
         });
         sent.inspect_err(|error| warn(&format!("the result so far is no longer saved: {error:#}")))
             .is_ok()

@@ -11,7 +11,7 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::socket::{setsockopt, sockopt};
 
 use super::contact::{CONTACT_VARIABLE, Contact, TOKEN_BYTES};
-use super::message::{HEADER_BYTES, ToHead, ToRank, VERSION, frame, lengths};
+use super::message::{HEADER_BYTES, ToAgent, ToCoordinator, VERSION, frame, lengths};
 use crate::rank::{host_name, process_group};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(45);
@@ -75,13 +75,13 @@ impl Connection {
         })
     }
 
-    pub fn send(&self, message: &ToHead, payload: &[u8]) -> io::Result<()> {
+    pub fn send(&self, message: &ToCoordinator, payload: &[u8]) -> io::Result<()> {
         (&self.stream).write_all(&frame(message, payload)?)
     }
 
     /// Waits for the next message, and returns it with its payload. A message that this eaves does
     /// not understand is an error of the kind `InvalidData`.
-    pub fn receive(&self) -> io::Result<(ToRank, Vec<u8>)> {
+    pub fn receive(&self) -> io::Result<(ToAgent, Vec<u8>)> {
         let mut header = [0; HEADER_BYTES];
         (&self.stream).read_exact(&mut header)?;
         let [mut message, mut payload] = lengths(&header).map(|length| vec![0; length]);
@@ -97,7 +97,7 @@ impl Connection {
         Ok(spawn_with_signals_blocked(move || {
             loop {
                 match connection.receive() {
-                    Ok((ToRank::Signal(number), _)) => {
+                    Ok((ToAgent::Signal(number), _)) => {
                         Signal::try_from(number).into_iter().for_each(process_group::signal_program)
                     }
                     other => return other.is_ok(),

@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use nix::ifaddrs::getifaddrs;
 use nix::net::if_::InterfaceFlags;
 
-/// It is passed in the environment, because other users can read a command line.
+/// The variable that holds the contact. It is not an argument, because other users can read a
+/// command line.
 pub const CONTACT_VARIABLE: &str = "EAVES_MPIRUN";
 
 pub const TOKEN_BYTES: usize = 32;

@@ -20,7 +20,7 @@ use nix::sys::socket::{Backlog, listen};
 use nix::unistd::Pid;
 
 use super::contact::{self, CONTACT_VARIABLE, Contact, TOKEN_BYTES};
-use super::message::{ToHead, ToRank, frame, take_frame};
+use super::message::{ToAgent, ToCoordinator, frame, take_frame};
 use crate::launcher::Invocation;
 
 const LISTENER: Token = Token(0);
@@ -54,7 +54,7 @@ pub type Peer = Token;
 
 pub enum Event {
     /// A message with its payload.
-    Message(Peer, ToHead, Vec<u8>),
+    Message(Peer, ToCoordinator, Vec<u8>),
     Closed(Peer),
     /// A signal to eaves. One that comes from the terminal has reached the launcher too.
     Signal {
@@ -217,11 +217,11 @@ impl Session {
         }
     }
 
-    pub fn send(&mut self, peer: Peer, message: &ToRank) -> io::Result<()> {
+    pub fn send(&mut self, peer: Peer, message: &ToAgent) -> io::Result<()> {
         self.send_with(peer, message, &[])
     }
 
-    pub fn send_with(&mut self, peer: Peer, message: &ToRank, payload: &[u8]) -> io::Result<()> {
+    pub fn send_with(&mut self, peer: Peer, message: &ToAgent, payload: &[u8]) -> io::Result<()> {
         if let Some(connection) = self.connections.get_mut(&peer) {
             connection.output.extend(frame(message, payload)?);
             self.serve(peer);

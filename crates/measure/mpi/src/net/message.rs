@@ -11,7 +11,7 @@ pub(super) const HEADER_BYTES: usize = 8;
 
 /// What an agent sends.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum ToHead {
+pub enum ToCoordinator {
     /// The first message. `has_pmi` says whether the launcher lets an MPI library find other ranks.
     Hello { rank: Option<Rank>, has_pmi: bool },
     /// The answer to a survey.
@@ -19,16 +19,16 @@ pub enum ToHead {
     /// The reason why the agent cannot answer a survey.
     SurveyFailed(String),
     /// The payload is the interim report of a program that is still running.
-    SoFar,
-    /// The payload is the rank's report, if it has one. The agent then waits for [`ToRank::Leave`].
+    Interim,
+    /// The payload is the rank's report, if it has one. The agent then waits for [`ToAgent::Leave`].
     Done { status: u8, error: Option<String> },
 }
 
 /// What the coordinator sends.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum ToRank {
+pub enum ToAgent {
     /// Asks for the host's topology, and for the CPUs that these expressions select there.
-    Map(Expressions),
+    Survey(Expressions),
     /// Starts the rank. The payload describes the work, which is the same for all ranks.
     Run(Assignment),
     /// Passes this signal to the program.
@@ -56,7 +56,7 @@ pub(super) fn frame(message: &impl Serialize, payload: &[u8]) -> std::io::Result
 }
 
 /// Removes the first frame from the input if it is complete, and returns its message and payload.
-pub fn take_frame(input: &mut Vec<u8>) -> Option<serde_json::Result<(ToHead, Vec<u8>)>> {
+pub fn take_frame(input: &mut Vec<u8>) -> Option<serde_json::Result<(ToCoordinator, Vec<u8>)>> {
     let [message, payload] = lengths(input.first_chunk()?);
     let (middle, end) = (HEADER_BYTES + message, HEADER_BYTES + message + payload);
     let payload = input.get(middle..end)?.to_vec();

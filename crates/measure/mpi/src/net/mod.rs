@@ -13,4 +13,4 @@ pub use connection::{ConnectError, Connection};
 pub use contact::CONTACT_VARIABLE;
 pub use coordinator::Coordinator;
 pub(crate) use coordinator::{Event, Peer, Session};
-pub use message::{Assignment, ToHead, ToRank, take_frame};
+pub use message::{Assignment, ToAgent, ToCoordinator, take_frame};

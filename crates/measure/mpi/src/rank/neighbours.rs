@@ -120,7 +120,7 @@ fn all_gather(rank: &Rank, own: Table, expected: usize) -> io::Result<Table> {
 }
 
 fn collect(listener: UnixListener, mut table: Table, expected: usize) -> io::Result<Table> {
-    // `accept` obeys the time limit for receiving.
+    // The time limit for receiving also applies to `accept`.
     UnixStream::from(listener.as_fd().try_clone_to_owned()?)
         .set_read_timeout(Some(ARRIVAL_TIMEOUT))?;
     let mut waiting = Vec::new();
