@@ -25,9 +25,6 @@ use mistakes::UsageError;
     after_help = "Examples:\n  eaves stat -C 0-1 -g FLOPS_DP -m -- ./app\n  eaves report -o app.html -- ./app\n  eaves doctor"
 )]
 struct Cli {
-    /// The exit status for a failure, for a front end that replaces itself with eaves.
-    #[arg(long, hide = true)]
-    failure_status: Option<u8>,
     #[command(subcommand)]
     command: commands::Command,
 }
@@ -35,7 +32,7 @@ struct Cli {
 fn main() -> ExitCode {
     eaves_output::survive_file_size_limit();
     let words: Vec<_> = std::env::args_os().collect();
-    if let Some(status) = eaves_likwid::dispatch(&words) {
+    if let Some(status) = eaves_likwid::dispatch(&words, &commands::likwid::RENDERERS) {
         return ExitCode::from(status);
     }
     let words = words.get(1..).unwrap_or_default();
@@ -45,12 +42,8 @@ fn main() -> ExitCode {
             || commands::control::runs_a_program(words.iter().cloned());
     let (usage_status, failure_status) = if runs_program { (125, 125) } else { (2, 1) };
 
-    let mut owed_status = None;
     let outcome = match Cli::try_parse() {
-        Ok(cli) => {
-            owed_status = cli.failure_status;
-            cli.command.run()
-        }
+        Ok(cli) => cli.command.run(),
         Err(mistake) if mistake.use_stderr() => {
             mistakes::print(mistake, &Cli::command(), words);
             Ok(usage_status)
@@ -66,10 +59,10 @@ fn main() -> ExitCode {
         if !error.downcast_ref().is_some_and(eaves_output::Error::is_told) {
             output::print_error(&format!("eaves: {error:#}\n"));
         }
-        owed_status.unwrap_or(match error.downcast_ref::<LaunchError>() {
+        match error.downcast_ref::<LaunchError>() {
             Some(launch) => launch.status(),
             None if mistakes::is_usage(&error) => usage_status,
             None => failure_status,
-        })
+        }
     }))
 }

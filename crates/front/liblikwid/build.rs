@@ -2,7 +2,7 @@ use std::process::Command;
 
 use eaves_build::{c_compiler, link_preload, out_dir, run, watch, workspace};
 
-/// The same in every release.
+/// The source files that are the same in every release.
 const COMMON: [&str; 10] = [
     "absent",
     "ask",
@@ -31,7 +31,8 @@ fn compiler() -> Command {
 
 fn shared_library(name: &str) -> Command {
     let mut link = compiler();
-    // Never unloaded, as the run-time has handlers in it. LIKWID itself may be loaded beside it.
+    // The library is never unloaded, because the marker runtime has handlers in it. LIKWID itself
+    // may be loaded beside it.
     link.args(["-shared", "-s", "-Wl,-z,nodelete,-z,now,-z,defs,-Bsymbolic-functions", "-o"]);
     link.arg(out_dir().join(name)).arg(format!("-Wl,-soname,{name}"));
     link

@@ -5,6 +5,7 @@ pub mod control;
 mod cpus;
 mod diff;
 mod doctor;
+pub mod likwid;
 mod list;
 mod machine;
 mod merge;
@@ -49,7 +50,8 @@ pub enum Command {
     Bench(Box<bench::Args>),
     /// Measure this machine, and write its machine file
     Machine(machine::Args),
-    /// Predict the speed of the loops in a C or Fortran file: layer conditions, ECM, Roofline, energy
+    /// Predict the speed of the loops in a C or Fortran file: layer conditions, ECM, Roofline,
+    /// energy
     Model(Box<model::Args>),
     /// Check each group against kernels whose counts are known
     Validate(validate::Args),
@@ -91,7 +93,9 @@ impl Command {
             Self::Validate(args) => validate::run(args),
             Self::Control(command) => command.run(),
             Self::Sdk(args) => sdk::run(args),
-            Self::Likwid { name, arguments } => Ok(eaves_likwid::run(name.as_ref(), &arguments)),
+            Self::Likwid { name, arguments } => {
+                Ok(eaves_likwid::run(name.as_ref(), &arguments, &likwid::RENDERERS))
+            }
             Self::Doctor(args) => doctor::run(args),
         }
     }

@@ -1,4 +1,4 @@
-//! `likwid-bench`, against Debian's, Kerncraft's reader, and the counts of `exact`.
+//! Checks `likwid-bench` against Debian's, Kerncraft's parser, and the counts from instrumentation.
 
 use std::collections::BTreeMap;
 
@@ -157,7 +157,7 @@ fn mistakes_and_crashes_are_explained() {
         ("-t copy -w N:1kB:1 -f /absent", "-f names no directory"),
         ("-t copy -w N:1kB:1 -s 0", "above 0"),
         ("-t illegal.ptt -w N:1kB:1", "Illegal instruction"),
-        ("-t wild.ptt -w N:1kB:1", "left its streams"),
+        ("-t wild.ptt -w N:1kB:1", "accessed memory outside its streams"),
     ] {
         let ran = home.run(&format!("likwid-bench {options}"));
         assert!(

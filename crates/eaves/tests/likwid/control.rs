@@ -1,5 +1,5 @@
-//! The commands for energy, clocks and prefetchers, as far as they change nothing. The rest runs in
-//! `tests/guest/control.sh`.
+//! Tests the commands for energy, clocks and prefetchers where they change nothing. The rest is
+//! tested in `tests/guest/control.sh`.
 
 use eaves_testkit::need_software;
 
@@ -45,7 +45,7 @@ fn a_mistake_is_named_before_anything_is_done() {
         ("setFrequencies -t 2", "0 or 1"),
         ("setFrequencies -g fastest", "performance"),
         ("features -l", "-c"),
-        ("features -e TM2", "TM2 is no prefetcher"),
+        ("features -e TM2", "TM2 is not a prefetcher"),
         ("features -e hw_prefetcher -d HW_PREFETCHER", "both"),
         ("memsweeper -c 999", "no NUMA domain 999"),
     ] {

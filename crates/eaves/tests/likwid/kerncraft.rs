@@ -1,4 +1,4 @@
-//! Kerncraft's own parsers read the commands' output.
+//! Tests that Kerncraft's own parsers can read the commands' output.
 #![cfg(target_arch = "x86_64")]
 
 use eaves_testkit::{in_repository, need_software};
@@ -37,7 +37,7 @@ fn kerncraft_reads_the_topology_and_the_counts() {
     let [seconds, gigabytes, rate] =
         ["Runtime (RDTSC) [s]", "Memory data volume [GBytes]", "Memory bandwidth [MBytes/s]"]
             .map(|name| memory[name].as_f64().unwrap());
-    // At the least the 800 kB that are stored to come in, and at most all five streams move.
+    // At least the 800 kB that are written must be loaded, and at most all five streams move.
     assert!((0.0007..0.0041).contains(&gigabytes), "{memory}");
     assert!((rate * seconds / (1000.0 * gigabytes) - 1.0).abs() < 0.1, "{memory}");
 }

@@ -1,4 +1,4 @@
-//! LIKWID's commands, started by their own names, beside the real LIKWID and under Kerncraft.
+//! Tests LIKWID's commands under their own names, also against the real LIKWID and with Kerncraft.
 //! Checks that need several sockets are in `tests/guest/topology.sh`.
 
 #[cfg(target_arch = "x86_64")]
@@ -81,7 +81,8 @@ impl Home {
         self.run(script).succeeded().stdout
     }
 
-    /// It must fail as LIKWID's commands do, say `words`, and not get as far as making `ran`.
+    /// Asserts that the script fails with status 1, prints `words`, and does not create the file
+    /// `ran`.
     #[track_caller]
     fn refuses(&self, script: &str, words: &str) {
         let ran = self.run(script);

@@ -1,4 +1,4 @@
-//! `likwid-mpirun`. In `hybrid`, each thread of rank r does 2,000 × (r + 1) FLOPs in "work".
+//! Tests `likwid-mpirun`. In `hybrid`, each thread of rank r does 2,000 × (r + 1) FLOPs in "work".
 
 use eaves_testkit::{allowed_cpus, need_hardware, need_tool};
 

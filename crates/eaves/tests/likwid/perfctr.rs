@@ -1,4 +1,4 @@
-//! `likwid-perfctr`. `triad N` does 2 N FLOPs in the region "triad".
+//! Tests `likwid-perfctr`. `triad N` does 2 N FLOPs in the region "triad".
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
@@ -159,4 +159,24 @@ fn what_cannot_be_honoured_is_refused_before_the_program_or_the_file_is_touched(
     }
     home.refuses("likwid-perfctr -o new.txt -g MEM --source nowhere touch ran", "nowhere");
     assert_eq!(home.output("cat *.txt"), "old");
+}
+
+/// Under a launcher, eaves starts a second copy of itself, which must run the same command.
+#[test]
+fn a_rank_prints_its_tables_once_under_either_name() {
+    let home = Home::new();
+    let rank = "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_RANK=0 \
+        OMPI_COMM_WORLD_LOCAL_SIZE=1";
+    for command in ["likwid-perfctr", "eaves likwid perfctr"] {
+        let ran = home
+            .run(&format!("{rank} {command} -C N:0 -g PAGE_FAULTS:OS0 --source os sh -c 'exit 3'"));
+        let counts = ["CPU name:", "Group 1: Custom"].map(|it| ran.stdout.matches(it).count());
+        assert_eq!((ran.status, counts), (3, [1, 1]), "{ran:#?}");
+    }
+}
+
+#[test]
+fn an_option_in_the_variable_that_conflicts_with_a_flag_is_refused() {
+    let script = "EAVES_LIKWID_STAT=--replay likwid-perfctr -C N:0 -g CLOCK -t 1s touch ran";
+    Home::new().refuses(script, "'--replay' cannot be used with");
 }

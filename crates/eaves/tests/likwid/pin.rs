@@ -1,4 +1,4 @@
-//! `likwid-pin`, with each of the faults of LIKWID's that it must not have.
+//! Tests `likwid-pin`, including that it has none of the known faults of LIKWID's own.
 
 use eaves_testkit::{allowed_cpus, need_hardware};
 

@@ -1,4 +1,4 @@
-//! `likwid-perfctr -t` and `likwid-perfscope`: the intervals add up to the run's FLOPs.
+//! Tests `likwid-perfctr -t` and `likwid-perfscope`, whose intervals add up to the run's FLOPs.
 #![cfg(target_arch = "x86_64")]
 
 use crate::perfctr::with_triad;

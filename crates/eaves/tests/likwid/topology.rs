@@ -45,7 +45,7 @@ fn every_field_is_that_of_the_real_likwid() {
 }
 
 #[test]
-fn csv_has_commas_in_every_row_and_files_get_their_form_from_their_name() {
+fn csv_has_commas_in_every_row_and_files_get_their_format_from_their_name() {
     let home = Home::new();
     let csv = home.output("likwid-topology -O");
     assert_eq!(fields(&csv, "HWThread"), ["Thread", "Core", "Die", "Socket", "Available"]);

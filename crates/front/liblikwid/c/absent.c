@@ -1,4 +1,5 @@
-/* What eaves has nothing behind. The names exist so that programs which import them still load. */
+/* Stubs for the functions that eaves does not implement, so that programs which import them still
+ * load. */
 #include "ask.h"
 #include "likwid.h"
 
@@ -32,14 +33,14 @@ GPU_MARKERS(rocmon_marker)
 
 static int no_limits(const char *function)
 {
-    return refuse(function, ENOTSUP, "power limits are not served\n  fix: `eaves power --info` shows them");
+    return refuse(function, ENOTSUP, "power limits are not supported\n  fix: `eaves power --info` shows them");
 }
 
 int power_limitGet(int cpu, PowerType domain, double *watts, double *seconds) { return no_limits(__func__); }
 int power_limitSet(int cpu, PowerType domain, double watts, double seconds, int clamp) { return no_limits(__func__); }
 int power_limitState(int cpu, PowerType domain) { return no_limits(__func__); }
 
-/* The editor of groups. The header leaves it out, so that new code learns of that as it is built. */
+/* The functions that edit groups. The header omits them, so that new code fails at compile time. */
 static int no_editor(const char *function)
 {
     return refuse(function, ENOTSUP, "groups cannot be edited in memory\n  fix: write a group file, for perfmon_addEventSet");

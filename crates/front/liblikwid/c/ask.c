@@ -1,5 +1,7 @@
-/* A message is its length in four bytes, and then fields that each end with a zero byte. Numbers
- * are decimal, and a double goes as its bits, which no locale can change. */
+/* Sends a call to the server and decodes its reply.
+ *
+ * A message is its length in four bytes, followed by fields that each end with a zero byte. Integers
+ * are decimal. A double is sent as its bit pattern, so that the locale cannot affect it. */
 #define _GNU_SOURCE
 #include "ask.h"
 
@@ -24,7 +26,7 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static int channel = -1;
 static ino_t channel_inode;
 
-/* The program may have closed the descriptor, and have a file of its own under that number. */
+/* The program may have closed the descriptor and reused its number for a file of its own. */
 static int is_connected(void)
 {
     struct stat found;
@@ -60,7 +62,7 @@ static void *allocate(struct block **list, size_t bytes)
     return block->bytes;
 }
 
-/* One lasting copy of each text. */
+/* Interned strings: each distinct text is copied once and never freed. */
 static char *keep(const char *text, int *is_new)
 {
     static struct block *kept;

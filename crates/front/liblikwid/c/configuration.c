@@ -1,4 +1,4 @@
-/* Access modes, the configuration, and what this library supports. */
+/* The functions for access modes, the configuration, and the list of supported processors. */
 #define _GNU_SOURCE
 #include "ask.h"
 #include "likwid.h"
@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The mode chooses a way to the registers, and the kernel is the only one here. */
+/* The access mode has no effect, because eaves always reaches the counters through the kernel. */
 void HPMmode(int mode) { (void)mode; }
 int HPMinit(void) { return need_topology(); }
 int HPMaddThread(int cpu) { return as_status(ASK("i", cpu)); }

@@ -1,4 +1,5 @@
-/* Finds an eaves to ask: the one that measures this program, or else the prefix's. */
+/* Connects to a server. It is started by the eaves that measures this program, or else from the
+ * eaves in the library's installation prefix. */
 #define _GNU_SOURCE
 #include "ask.h"
 
@@ -16,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Its answers then cost the measured process nothing, and are not instrumented. */
+/* A server that the measuring eaves starts is neither counted with the program nor instrumented. */
 static int connect_to_measurer(void)
 {
     const char *name = secure_getenv("EAVES_LIKWID_SOCKET");
@@ -56,7 +57,7 @@ static int find_executable(char path[PATH_MAX])
     return is_found;
 }
 
-/* Whoever reads from a pipe of the program's would otherwise wait for the server too. */
+/* The server must not inherit the program's pipes, or their readers would wait for it too. */
 static void close_the_programs_files(posix_spawn_file_actions_t *actions)
 {
     DIR *open_files = opendir("/proc/self/fd");
@@ -68,8 +69,8 @@ static void close_the_programs_files(posix_spawn_file_actions_t *actions)
     closedir(open_files);
 }
 
-/* The child starts the server and ends, so that the program's `wait` never meets either. The server
- * ends when the socket closes. */
+/* The child starts the server and exits, so that the program's `wait` never sees either. The server
+ * exits when the socket closes. */
 static int start_server(void)
 {
     char path[PATH_MAX];
@@ -83,7 +84,7 @@ static int start_server(void)
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     close_the_programs_files(&actions);
 
-    /* Nothing else: a preload or a pinning that is meant for the program is not for eaves. */
+    /* Only these variables are passed on, so that the program's preloads and pinning skip eaves. */
     char *environment[8] = {0};
     int passed = 0;
     for (char **entry = environ; entry && *entry && passed < 7; entry++)
@@ -112,7 +113,7 @@ int connect_to_eaves(void)
         channel = start_server();
     if (channel < 0 || channel > STDERR_FILENO)
         return channel;
-    /* The program has closed a standard stream, and what it prints must not become a question. */
+    /* If the program has closed a standard stream, its output must not end up in the socket. */
     int moved = fcntl(channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(channel);
     return moved;

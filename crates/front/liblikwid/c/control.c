@@ -1,4 +1,4 @@
-/* Clocks, prefetchers and sweeping. */
+/* The functions for clock frequencies, prefetchers and memory sweeps. */
 #include "ask.h"
 #include "likwid.h"
 

@@ -1,10 +1,12 @@
-/* The markers as Fortran calls them: in lower case with an underscore, and with a string's length
- * after the other arguments. That is an int or a size_t, whose low half is the same. */
+/* The Fortran entry points of the markers. Their names are in lower case with a trailing underscore,
+ * and a string's length follows the other arguments. The length is an int or a size_t, and only
+ * its low half is read. */
 #include "likwid.h"
 
 #pragma GCC visibility push(default)
 
-/* One byte more than a name may have, so that eaves refuses a longer one and does not cut it. */
+/* This is one byte more than a name may have, so that eaves rejects a longer name in place of
+ * truncating it. */
 enum { ROOM = 4096 + 2 };
 
 static const char *c_string(char copy[ROOM], const char *text, int length)

@@ -1,5 +1,6 @@
-/* The markers. Under `eaves stat -m` they are eaves's own. A program that sets LIKWID_EVENTS and
- * LIKWID_THREADS measures itself instead, by asking for its CPU's counts at each marker. */
+/* The marker functions. Under `eaves stat -m` they call eaves's own markers. A program that sets
+ * LIKWID_EVENTS and LIKWID_THREADS measures itself instead, by asking the server for its CPU's
+ * counts at each marker. */
 #define _GNU_SOURCE
 #include "ask.h"
 #include "eaves.h"
@@ -43,7 +44,7 @@ void describe_marked_run(void)
         pthread_once(&once, describe);
 }
 
-/* Out of line, so that the measured path sets up no frame for it. */
+/* This is not inlined, so that the measured path needs no stack frame for it. */
 static __attribute__((noinline)) int mark_without_eaves(const char *function, const char *region)
 {
     return measures_itself ? as_status(ask(function, "si", region, sched_getcpu())) : -EFAULT;
@@ -62,7 +63,7 @@ MARKER(likwid_markerStartRegion, eaves_start)
 MARKER(likwid_markerStopRegion, eaves_stop)
 MARKER(likwid_markerResetRegion, eaves_reset)
 
-/* Reads the quantities that the active group's events are made from, and has them put together. */
+/* Reads the quantities behind the active group's events, and has the server compute the events. */
 static struct reply events_of_region(const char *region)
 {
     is_initialised = 1;
@@ -86,7 +87,7 @@ void likwid_markerGetRegion(const char *region, int *length, double *events, dou
         if (eaves_read(region, "calls", &count) || eaves_read(region, "seconds", &time)) {
             char cause[256];
             snprintf(cause, sizeof cause, "this thread has no region \"%.200s\"", region ? region : "");
-            /* The name must not act on a terminal, and only ASCII is sure not to. */
+            /* Only printable ASCII is shown, so that the name cannot control the terminal. */
             for (char *byte = cause; *byte; byte++)
                 if (*byte < ' ' || *byte > '~')
                     *byte = '?';
@@ -115,7 +116,7 @@ void likwid_markerGetRegion(const char *region, int *length, double *events, dou
 
 void likwid_markerNextGroup(void)
 {
-    /* eaves counts all groups at once, and with no LIKWID_EVENTS they are one. */
+    /* eaves counts all groups at once. Without LIKWID_EVENTS there is only one group. */
     if (measures_itself || (eaves_functions && getenv("LIKWID_EVENTS"))) {
         describe_marked_run();
         as_status(ASK(""));

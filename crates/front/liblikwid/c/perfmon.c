@@ -1,4 +1,4 @@
-/* Counting, groups and marker files. eaves keeps all the state. */
+/* The perfmon_* functions for counting, groups and marker files. The server keeps all their state. */
 #define _GNU_SOURCE
 #include "ask.h"
 #include "likwid.h"
@@ -10,7 +10,7 @@
 int perfmon_init(int length, const int *cpus) { return need_topology(), as_status(PERFMON("I", length, cpus)); }
 void perfmon_finalize(void) { as_status(PERFMON("")); }
 
-/* There are no maps to prepare, and nothing to say beyond errors. */
+/* These do nothing: there are no counter maps to prepare, and only errors are ever printed. */
 int perfmon_init_maps(void) { return 0; }
 void perfmon_check_counter_map(int cpu) { (void)cpu; }
 void perfmon_setVerbosity(int level) { (void)level; }

@@ -1,4 +1,5 @@
-/* CPU expressions, and what only the program can do for itself: pinning and memory policies. */
+/* The functions for CPU expressions, and those that must run in the program itself: pinning and
+ * memory policies. */
 #define _GNU_SOURCE
 #include "ask.h"
 #include "likwid.h"

@@ -1,4 +1,4 @@
-/* Energy and temperature. PowerInfo differs from release to release. */
+/* The functions for energy and temperature. The layout of PowerInfo depends on the release. */
 #include "ask.h"
 #include "likwid.h"
 
@@ -21,7 +21,7 @@ int power_init(int cpu)
     info.minFrequency = take_real(&held);
     info.uncoreMinFreq = take_real(&held);
     info.uncoreMaxFreq = take_real(&held);
-    /* These scale registers, which are not read. */
+    /* These are the units of registers that eaves does not read. */
     info.powerUnit = info.timeUnit = NAN;
 #if EAVES_LIKWID_LAYOUT >= 53
     info.statusRegWidth = 32;
@@ -59,7 +59,7 @@ static int as_count(struct reply reply, uint32_t *count)
     return reply.error;
 }
 
-/* After a failure the domain is none, so that the energy is NaN for a caller who goes on. */
+/* A failure makes the domain invalid, so that a caller who ignores it gets NaN for the energy. */
 int power_start(PowerData_t data, int cpu, PowerType domain)
 {
     int error = as_count(ASK("ii", cpu, (int)domain), &data->before);

@@ -1,6 +1,7 @@
-/* Reaches the markers of a program whose LIKWID the library path cannot replace: one found by
- * RPATH, or opened by its path. It goes into every process of a run, so it defines no name that
- * another library might mean differently, and loads nothing until a marker is called. */
+/* The preloaded library that intercepts a program's markers when LD_LIBRARY_PATH cannot replace its
+ * LIKWID, because that is found by RPATH or opened by its path. It is loaded into every process of
+ * a run, so it defines no symbol that another library might use differently, and loads nothing
+ * until a marker is called. */
 #define _GNU_SOURCE
 #include "likwid.h"
 
@@ -16,7 +17,7 @@ static open_function *next_dlopen(void)
     return next ? next : (next = (open_function *)dlsym(RTLD_NEXT, "dlopen"));
 }
 
-/* The stand-in for a release from '0' to '4', which lies beside this file. */
+/* The path of eaves's library for a minor release from '0' to '4'. It is beside this library. */
 static void *open_stand_in(char release, int flags)
 {
     static const char name[] = "/liblikwid.so.5.x";
@@ -30,7 +31,7 @@ static void *open_stand_in(char release, int flags)
     return next_dlopen()(path, flags);
 }
 
-/* The release that a path names, or 0. Links tell which an unversioned name stands for. */
+/* The release that a path names, or 0. An unversioned name is resolved through its links. */
 static __attribute__((noinline)) char release_of(const char *path)
 {
     static const char stem[] = "liblikwid.so";
@@ -58,7 +59,7 @@ static __attribute__((noinline)) void *replacement(const char *path, int flags)
 __attribute__((visibility("default"))) void *dlopen(const char *path, int flags)
 {
     void *library = replacement(path, flags);
-    /* A tail call: the C library finds RUNPATH and $ORIGIN by the address that it returns to. */
+    /* This must be a tail call: the C library finds RUNPATH and $ORIGIN from the return address. */
     return library ? library : next_dlopen()(path, flags);
 }
 
@@ -68,8 +69,8 @@ __attribute__((visibility("default"))) void *dlopen(const char *path, int flags)
 #define POINTER(name) static __typeof__(likwid_marker##name) *to_##name;
 MARKERS(POINTER)
 
-/* All at once, so that no search falls into a region. They are those of the stand-in that the
- * program has loaded anyway, or else of the usual one. */
+/* All markers are resolved at once, so that no lookup is counted in a region. They come from the
+ * replacement library that the program has already loaded, or else from the default one. */
 static void find_markers(void)
 {
     void *library = NULL;

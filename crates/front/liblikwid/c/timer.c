@@ -1,4 +1,4 @@
-/* Timers on the processor's counter. */
+/* The timer_* functions, which read the processor's time-stamp counter. */
 #define _GNU_SOURCE
 #include "ask.h"
 #include "likwid.h"
@@ -9,7 +9,7 @@
 
 static uint64_t hertz, baseline;
 
-/* The fences keep the timed work from drifting across the reading. */
+/* The fences keep the timed work from being reordered across the reading. */
 static inline uint64_t ticks(void)
 {
 #if defined(__x86_64__)
@@ -28,7 +28,7 @@ struct moment {
     int64_t nanoseconds;
 };
 
-/* Of several attempts, the one least drawn out by an interruption. */
+/* This keeps the shortest of several attempts, which is the one least affected by interrupts. */
 static struct moment now(void)
 {
     struct moment best = {0};
@@ -51,7 +51,7 @@ static void calibrate(void)
     struct moment first = now();
     timer_sleep(10000);
     struct moment last = now();
-    /* In integers, so that the program's count of FLOPs is its own. */
+    /* This uses integer arithmetic, so that it adds nothing to the program's FLOP count. */
     hertz = (uint64_t)((unsigned __int128)(last.ticks - first.ticks) * 1000000000 /
                        (uint64_t)(last.nanoseconds - first.nanoseconds));
     baseline = UINT64_MAX;
@@ -80,7 +80,7 @@ uint64_t timer_getCpuClock(void)
 #if defined(__x86_64__)
     return timer_getCycleClock();
 #else
-    /* Arm's counter has a clock of its own. */
+    /* Arm's counter does not run at the core's clock. */
     return 1000 * as_clock(ask("freq_getConfCpuClockMax", "i", likwid_getProcessorId()));
 #endif
 }

@@ -1,5 +1,5 @@
-/* The machine's map in LIKWID's structs, which differ from release to release. What a getter gives
- * stays valid until the next init after a finalize. */
+/* Fills LIKWID's topology, NUMA and affinity structs, whose layouts depend on the release. A pointer
+ * from a getter stays valid until the next init that follows a finalize. */
 #define _GNU_SOURCE
 #include "ask.h"
 #include "likwid.h"
@@ -154,7 +154,7 @@ static void fill_domains(struct reply *reply)
     domains.numberOfCacheDomains = take(reply);
     domains.numberOfCoresPerCache = take(reply);
     domains.numberOfProcessorsPerCache = take(reply);
-    /* The tags follow the domains in one piece of memory. */
+    /* The tags follow the domains in a single allocation. */
     uint32_t *length = &domains.numberOfAffinityDomains;
     domains.domains = take_room(reply, length, sizeof(AffinityDomain) + sizeof(struct tagbstring));
     for (uint32_t i = 0; i < *length; i++) {
@@ -180,7 +180,7 @@ void topology_finalize(void) { cpu_part.is_read = 0; }
 void numa_finalize(void) { numa_part.is_read = 0; }
 void affinity_finalize(void) { domain_part.is_read = 0; }
 
-/* Callers do not look for NULL. After a failure the structs are empty. */
+/* Callers do not check for NULL, so after a failure the getters return empty structs. */
 CpuInfo_t get_cpuInfo(void) { return topology_init(), &processor; }
 CpuTopology_t get_cpuTopology(void) { return topology_init(), &topology; }
 NumaTopology_t get_numaTopology(void) { return numa_init(), &numa; }

@@ -1,9 +1,9 @@
-/* LIKWID's marker macros, served by eaves.
+/* LIKWID's marker macros, as implemented by eaves.
  *
  *     cc -DLIKWID_PERFMON app.c -llikwid
  *     eaves stat -g FLOPS_DP -m -- ./a.out
  *
- * Without -DLIKWID_PERFMON they are nothing, and no library is needed.
+ * Without -DLIKWID_PERFMON they expand to nothing, and no library is needed.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
@@ -32,7 +32,7 @@
 #define LIKWID_MARKER_WRITE_FILE(path) EAVES_IF_PERFMON(likwid_markerWriteFile(path))
 #define LIKWID_MARKER_CLOSE EAVES_IF_PERFMON(likwid_markerClose())
 
-/* eaves counts nothing on a GPU. These build, say so once, and measure nothing. */
+/* eaves counts nothing on a GPU. These compile, warn once, and measure nothing. */
 #ifdef LIKWID_NVMON
 #define EAVES_IF_NVMON(call) call
 #else

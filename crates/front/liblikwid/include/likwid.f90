@@ -1,5 +1,5 @@
-! LIKWID's Fortran module, served by eaves. It holds only interfaces, so a compiler of your choice
-! makes likwid.mod from it with -c, and a program needs nothing but -llikwid.
+! LIKWID's Fortran module, as implemented by eaves. It holds only interfaces, so any compiler
+! builds likwid.mod from it with -c, and a program needs nothing but -llikwid.
 !
 ! SPDX-License-Identifier: MIT OR Apache-2.0
 module likwid

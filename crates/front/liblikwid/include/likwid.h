@@ -1,6 +1,6 @@
-/* LIKWID's C interface, served by eaves. Link with -llikwid.
+/* LIKWID's C interface, as implemented by eaves. Link with -llikwid.
  *
- * A call that cannot work here says why on standard error and gives an error: a negative errno,
+ * A call that cannot work here says why on standard error and returns an error: a negative errno,
  * NULL, NaN for a double, and 0 for a clock. The manual's page "Coming from LIKWID" lists what
  * differs.
  *
@@ -57,7 +57,7 @@ int likwid_getSysFeaturesSupport(void);
 int likwid_getMaxSupportedThreads(void);
 int likwid_getMaxSupportedSockets(void);
 
-/* Markers. A region belongs to the calling thread. While markers are off they give -EFAULT. */
+/* Markers. A region belongs to the calling thread. While they are off, markers return -EFAULT. */
 
 void likwid_markerInit(void);
 void likwid_markerThreadInit(void);
@@ -65,14 +65,14 @@ int likwid_markerRegisterRegion(const char *region);
 int likwid_markerStartRegion(const char *region);
 int likwid_markerStopRegion(const char *region);
 int likwid_markerResetRegion(const char *region);
-/* *length is the room in events, and afterwards how many of the active group's were written. */
+/* On entry *length is the capacity of events, and on return the number of counts written. */
 void likwid_markerGetRegion(const char *region, int *length, double *events, double *seconds,
                             int *calls);
 void likwid_markerNextGroup(void);
 int likwid_markerWriteFile(const char *path);
 void likwid_markerClose(void);
 
-/* GPU markers, which measure nothing and give -ENODEV. */
+/* GPU markers, which measure nothing and return -ENODEV. */
 #define EAVES_GPU_MARKERS(prefix)                                                    \
     void prefix##Init(void);                                                         \
     void prefix##ThreadInit(void);                                                   \
@@ -211,7 +211,7 @@ int affinity_init(void);
 AffinityDomains_t get_affinityDomains(void);
 void affinity_finalize(void);
 
-/* Each gives how many ids it has written. */
+/* Each returns the number of ids that it has written. */
 int cpustr_to_cpulist(const char *expression, int *cpus, int room);
 int nodestr_to_nodelist(const char *list, int *nodes, int room);
 int sockstr_to_socklist(const char *list, int *sockets, int room);
@@ -263,7 +263,7 @@ void perfmon_finalize(void);
 int perfmon_getGroups(char ***names, char ***summaries, char ***descriptions);
 void perfmon_returnGroups(int length, char **names, char **summaries, char **descriptions);
 
-int perfmon_addEventSet(const char *group_or_events); /* gives the group's number */
+int perfmon_addEventSet(const char *group_or_events); /* returns the group's number */
 int perfmon_setupCounters(int group);
 int perfmon_switchActiveGroup(int group);
 int perfmon_startCounters(void);
@@ -295,7 +295,7 @@ char *perfmon_getGroupInfoLong(int group);
 
 /* Marker files */
 
-int perfmon_readMarkerFile(const char *path); /* gives the number of regions */
+int perfmon_readMarkerFile(const char *path); /* returns the number of regions */
 int perfmon_getNumberOfRegions(void);
 char *perfmon_getTagOfRegion(int region);
 int perfmon_getGroupOfRegion(int region);

@@ -1,5 +1,5 @@
-//! LIKWID's library and headers. The library is thin: markers go to eaves's own, and all else is a
-//! question to the server in `eaves-likwid`.
+//! Embeds eaves's replacement for LIKWID's C library and headers. The library is thin: it passes
+//! markers to eaves's own, and forwards every other call to the server in `eaves-likwid`.
 
 use std::ffi::OsString;
 
@@ -41,18 +41,19 @@ const SOURCES: &[Embedded] = &[
     source!("share/likwid", "likwid-config.cmake"),
 ];
 
-/// The release whose structs the header has, and the names that lead to it.
+/// The library of the release whose structs the header declares.
 pub const DEFAULT_LIBRARY: &str = "liblikwid.so.5.2";
+/// The symbolic links to [`DEFAULT_LIBRARY`].
 pub const LINKS: [&str; 2] = ["lib/liblikwid.so", "lib/liblikwid.so.5"];
 
-/// As under an installation prefix.
+/// The files to install, with their paths relative to the prefix.
 pub fn files() -> impl Iterator<Item = &'static Embedded> {
     SOURCES.iter().chain(LOADED.iter().filter(|file| file.path != PRELOAD.path))
 }
 
 /// Makes the program and its descendants use this library wherever they would use LIKWID's.
-///
-/// `LD_AUDIT` could redirect every search, but leaves programs too little thread-local storage.
+/// `LD_AUDIT` could redirect every library search, but it leaves programs too little thread-local
+/// storage.
 pub fn substitute(program: &mut Program) -> Result<(), CacheError> {
     let directory = Bundle { name: "likwid", files: LOADED }.unpack()?;
     let mut path = OsString::from(directory.join("lib"));

@@ -1,6 +1,7 @@
-//! Clocks, prefetchers and energy under LIKWID's names, for its commands and its library alike.
+//! Maps clocks, prefetchers and energy domains to LIKWID's names, for both the commands and the C
+//! library.
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use eaves_control::freq::{Clocks, Die, Policy, Uncore};
 use eaves_control::{
     Helper, HelperConnection, Prefetcher, Ratings, Request, Unavailable, prefetch,
@@ -9,7 +10,9 @@ use eaves_energy::Domain;
 use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Root};
 
-/// In the order of `PowerType`.
+use crate::messages::{note, warn};
+
+/// LIKWID's name for each energy domain, in the order of the C enum `PowerType`.
 pub const POWER_DOMAINS: [(&str, Domain); 5] = [
     ("PKG", Domain::Package),
     ("PP0", Domain::Cores),
@@ -18,7 +21,8 @@ pub const POWER_DOMAINS: [(&str, Domain); 5] = [
     ("PLATFORM", Domain::Platform),
 ];
 
-/// In the order of `CpuFeature`. The first are [`PREFETCHERS`].
+/// LIKWID's CPU features, in the order of the C enum `CpuFeature`. The first four are the
+/// [`PREFETCHERS`].
 pub const FEATURES: [&str; 19] = [
     "HW_PREFETCHER",
     "CL_PREFETCHER",
@@ -43,21 +47,30 @@ pub const FEATURES: [&str; 19] = [
 pub const PREFETCHERS: [Prefetcher; 4] =
     [Prefetcher::L2Stream, Prefetcher::L2Adjacent, Prefetcher::L1Stream, Prefetcher::L1Stride];
 
+/// The prefetcher that a feature number stands for.
 pub fn prefetcher(feature: usize) -> anyhow::Result<Prefetcher> {
     let name = FEATURES.get(feature).with_context(|| format!("there is no feature {feature}"))?;
-    PREFETCHERS.get(feature).copied().with_context(|| {
-        format!("{name} is no prefetcher\n  fix: choose from {}", FEATURES[..4].join(", "))
+    // The C library returns ENODEV for a bare `Problem`, and this mistake must give EINVAL.
+    PREFETCHERS.get(feature).copied().ok_or_else(|| {
+        anyhow!(
+            "{}",
+            Problem::new(
+                format!("{name} is not a prefetcher"),
+                format!("choose from {}", FEATURES[..PREFETCHERS.len()].join(", "))
+            )
+        )
     })
 }
 
-/// `None` where the CPU has no such prefetcher.
+/// Returns `None` if the CPU has no such prefetcher.
 pub fn is_on(states: &[prefetch::State], which: Prefetcher, cpu: u32) -> Option<bool> {
     let state = states.iter().find(|state| state.name == which)?;
     (state.on.contains(cpu) || state.off.contains(cpu)).then(|| state.on.contains(cpu))
 }
 
-/// Makes a change that stays, or after any failure none. Gives warnings.
-pub fn change(
+/// Makes a change that lasts until `eaves restore`, and returns its warnings. After any failure,
+/// nothing is changed.
+pub fn change_and_keep(
     make: impl FnOnce(&mut dyn Helper) -> Result<Vec<String>, Problem>,
 ) -> Result<Vec<String>, Problem> {
     let mut helper = HelperConnection::default();
@@ -65,8 +78,8 @@ pub fn change(
     Ok([warnings, helper.execute(&Request::Keep)?].concat())
 }
 
-/// For the cores of these CPUs.
-pub fn switch(
+/// Switches prefetchers on or off for the cores of these CPUs, and returns warnings.
+pub fn switch_prefetchers(
     machine: &Machine,
     cpus: &IdSet,
     states: &[(Prefetcher, bool)],
@@ -75,29 +88,29 @@ pub fn switch(
     let settings = |&(which, on)| prefetch::settings(&root, machine, &cores, &[which], on);
     let settings = states.iter().map(settings).collect::<Result<Vec<_>, _>>()?.concat();
     let siblings = cores.difference(cpus);
-    let remark = (!siblings.is_empty())
+    let warning = (!siblings.is_empty())
         .then(|| format!("CPU {siblings} changes too, as a core's threads share its prefetchers"));
-    change(|helper| {
-        Ok(helper.execute(&Request::Set(settings))?.into_iter().chain(remark).collect())
+    change_and_keep(|helper| {
+        Ok(helper.execute(&Request::Set(settings))?.into_iter().chain(warning).collect())
     })
 }
 
 /// Why the clocks lack a figure.
-pub fn lack(clocks: &Clocks, figure: &str) -> Problem {
+pub fn why_missing(clocks: &Clocks, figure: &str) -> Problem {
     let none = Problem::new(format!("the kernel shows no {figure} there"), "see `eaves freq`");
     clocks.unavailable.why(figure).cloned().unwrap_or(none)
 }
 
 pub fn policy(clocks: &Clocks, cpu: u32) -> Result<&Policy, Problem> {
     let found = clocks.policies.iter().find(|policy| policy.cpus.contains(cpu));
-    found.ok_or_else(|| lack(clocks, Clocks::CORE))
+    found.ok_or_else(|| why_missing(clocks, Clocks::CORE))
 }
 
-/// Of the socket's first die.
+/// The uncore clock of the socket's first die.
 pub fn uncore(clocks: &Clocks, socket: u32) -> Result<&Uncore, Problem> {
     let found =
         clocks.uncores.iter().find(|uncore| uncore.die == Some(Die { package: socket, index: 0 }));
-    found.ok_or_else(|| lack(clocks, Clocks::UNCORE))
+    found.ok_or_else(|| why_missing(clocks, Clocks::UNCORE))
 }
 
 /// The highest clock with one active core, with two, and so on.
@@ -109,30 +122,30 @@ pub fn turbo_hertz(ratings: &Ratings) -> Vec<u64> {
     clocks
 }
 
-/// Of the first socket, whose dies add up.
+/// The TDP of a domain on the first socket, summed over its dies.
 pub fn tdp_watts(ratings: &Ratings, kind: Domain) -> Option<f64> {
-    let place = &ratings.zones.iter().find(|zone| zone.scope.kind == kind)?.scope;
-    ratings.zones.iter().filter(|zone| zone.scope == *place).map(|zone| zone.tdp_watts).sum()
+    let scope = &ratings.zones.iter().find(|zone| zone.scope.kind == kind)?.scope;
+    ratings.zones.iter().filter(|zone| zone.scope == *scope).map(|zone| zone.tdp_watts).sum()
 }
 
-/// From 0 for speed to 15 for thrift.
+/// The energy-performance bias, from 0 for the highest performance to 15 for the lowest energy.
 pub fn energy_bias(root: &Root, cpu: u32) -> Option<u8> {
     root.value(&format!("sys/devices/system/cpu/cpu{cpu}/power/energy_perf_bias"))
 }
 
-/// The kernel's ids, from a list such as `0,2-3` that counts the known ones from 0.
-pub fn numbered(list: &str, known: &IdSet, noun: &str) -> anyhow::Result<Vec<u32>> {
-    let places: IdSet = list
+/// Converts a list such as `0,2-3`, which holds indices into `known`, to the kernel's ids.
+pub fn ids_by_index(list: &str, known: &IdSet, noun: &str) -> anyhow::Result<Vec<u32>> {
+    let indices: IdSet = list
         .parse()
         .ok()
-        .filter(|places: &IdSet| !places.is_empty())
+        .filter(|indices: &IdSet| !indices.is_empty())
         .with_context(|| format!("{list:?} is not a list of {noun}s, such as 0,2-3"))?;
-    let id = |place: u32| {
+    let id = |index: u32| {
         let last = known.len().saturating_sub(1);
-        (known.iter().nth(place as usize))
-            .with_context(|| format!("there is no {noun} {place}; the last is {last}"))
+        (known.iter().nth(index as usize))
+            .with_context(|| format!("there is no {noun} {index}; the last is {last}"))
     };
-    places.iter().map(id).collect()
+    indices.iter().map(id).collect()
 }
 
 pub fn sockets(machine: &Machine) -> IdSet {
@@ -144,16 +157,16 @@ pub fn nodes(machine: &Machine) -> IdSet {
 }
 
 /// Says on standard error why figures are missing.
-pub fn explain(unavailable: &Unavailable) {
+pub fn explain_missing(unavailable: &Unavailable) {
     for missing in unavailable.iter() {
-        crate::note(&format!("no figure for {}: {}", missing.figures.join(", "), missing.problem));
+        note(format!("no figure for {}: {}", missing.figures.join(", "), missing.problem));
     }
 }
 
-/// Passes on the warnings of a change that was made.
-pub fn announce(warnings: &[String]) {
-    warnings.iter().for_each(|warning| crate::note(&format!("warning: {warning}")));
-    crate::note("this stays until `eaves restore` or the next boot");
+/// Prints the warnings of a change that was made, and how long it lasts.
+pub fn announce_change(warnings: &[String]) {
+    warnings.iter().for_each(warn);
+    note("this stays until `eaves restore` or the next boot");
 }
 
 #[cfg(test)]
@@ -163,7 +176,9 @@ mod tests {
     #[test]
     fn a_list_counts_the_known_ids_and_drops_no_part() {
         let known = IdSet::from_iter([0, 8, 9]);
-        assert_eq!(numbered("2,0-1", &known, "node").unwrap(), [0, 8, 9]);
-        assert!(["", "0,3", "x", "-1"].iter().all(|list| numbered(list, &known, "node").is_err()));
+        assert_eq!(ids_by_index("2,0-1", &known, "node").unwrap(), [0, 8, 9]);
+        assert!(
+            ["", "0,3", "x", "-1"].iter().all(|list| ids_by_index(list, &known, "node").is_err())
+        );
     }
 }

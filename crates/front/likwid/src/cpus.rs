@@ -1,12 +1,16 @@
-//! CPU expressions and domains, where LIKWID reads them differently from eaves.
+//! Interprets CPU expressions and thread domains where LIKWID's rules differ from those of eaves.
 
+use eaves_result::Problem;
 use eaves_topo::{DomainKind, Machine, Root};
+
+use crate::messages::{note, warn};
 
 pub fn machine() -> anyhow::Result<Machine> {
     Ok(Machine::read(&Root::live())?)
 }
 
-/// `N`, sockets, dies, last-level caches and NUMA nodes, each with a core's threads side by side.
+/// The name and CPUs of each of LIKWID's domains: `N`, sockets, dies, last-level caches and NUMA
+/// nodes. SMT siblings are adjacent.
 pub fn domains(machine: &Machine) -> Vec<(String, Vec<u32>)> {
     let is_known = |kind| {
         kind == DomainKind::Machine || DomainKind::NUMBERED.iter().any(|&(_, known)| known == kind)
@@ -15,12 +19,19 @@ pub fn domains(machine: &Machine) -> Vec<(String, Vec<u32>)> {
     domains.map(|domain| (domain.name, machine.cores_in(&domain.cpus).concat())).collect()
 }
 
-/// The CPUs of an expression. Where only some CPUs are allowed, a plain list counts within those,
-/// as job scripts written for LIKWID expect. One that cannot be meant so names the CPUs themselves.
+/// Returns the CPUs of an expression. If only some CPUs are allowed, a plain list holds indices
+/// into those, as job scripts written for LIKWID expect. A list that is not valid as indices names
+/// the CPUs themselves.
 pub fn select(machine: &Machine, expression: &str) -> anyhow::Result<Vec<u32>> {
+    // The error is text, because the C library returns ENODEV for a `Problem` and this needs
+    // EINVAL.
     anyhow::ensure!(
         !expression.to_lowercase().contains("balanced"),
-        "{expression}: balanced and cbalanced are not supported\n  fix: give each domain its share, as in S0:0-3@S1:0-3"
+        "{}",
+        Problem::new(
+            format!("{expression}: balanced and cbalanced are not supported"),
+            "list the CPUs of each domain, as in S0:0-3@S1:0-3"
+        )
     );
     let limits = &machine.limits;
     let is_plain = |term: &str| term.trim_start().starts_with(|first: char| first.is_ascii_digit());
@@ -31,8 +42,8 @@ pub fn select(machine: &Machine, expression: &str) -> anyhow::Result<Vec<u32>> {
         if let Ok(within) = machine.select(&terms.join("@"))
             && selection.as_ref().ok() != Some(&within)
         {
-            crate::note(&format!(
-                "only CPUs {} are allowed, and {expression} counts within them: {}",
+            note(format!(
+                "only CPUs {} are allowed, and {expression} is read as indices into them: {}",
                 limits.allowed,
                 crate::layout::joined(&within.cpus, ",")
             ));
@@ -40,12 +51,12 @@ pub fn select(machine: &Machine, expression: &str) -> anyhow::Result<Vec<u32>> {
         }
     }
     let selection = selection?;
-    selection.warnings.iter().for_each(|warning| crate::note(&format!("warning: {warning}")));
+    selection.warnings.iter().for_each(warn);
     Ok(selection.cpus)
 }
 
-/// Some CPUs as an expression for eaves's own commands, which reach isolated CPUs only by name.
-pub fn for_eaves(machine: &Machine, cpus: &[u32]) -> String {
+/// Writes CPUs as an eaves expression, in which an isolated CPU must be given as `isolated:INDEX`.
+pub fn eaves_expression(machine: &Machine, cpus: &[u32]) -> String {
     if cpus.iter().all(|&cpu| machine.limits.allowed.contains(cpu)) {
         return crate::layout::joined(cpus, ",");
     }

@@ -1,4 +1,4 @@
-//! `-o` and `-O`: where a command's tables go, and in which form.
+//! Handles `-o` and `-O`, which say where a command's tables go and in which format.
 
 use std::path::Path;
 
@@ -17,68 +17,68 @@ pub const OUTPUT: Flag = Flag::value(
 );
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum Format {
     Text,
     Csv,
     Json,
 }
 
 pub struct Destination {
-    pub form: Form,
-    /// `None` without `-o`.
+    pub format: Format,
+    /// The file of `-o`, if one was given.
     file: Option<eaves_output::Destination>,
 }
 
 impl Destination {
-    /// Fails now if it could not be written later. A file that is there stays until then.
+    /// Fails now if the file could not be written later. An existing file is untouched until then.
     pub fn of(options: &Options) -> anyhow::Result<Self> {
-        let plain = if options.has("O") { Form::Csv } else { Form::Text };
+        let plain = if options.has("O") { Format::Csv } else { Format::Text };
         let Some(pattern) = options.value("o") else {
-            return Ok(Self { form: plain, file: None });
+            return Ok(Self { format: plain, file: None });
         };
         let suffix = Path::new(pattern).extension().map(|it| it.to_string_lossy().to_lowercase());
-        let form = match suffix.as_deref() {
-            Some("csv") => Form::Csv,
-            Some("json") => Form::Json,
+        let format = match suffix.as_deref() {
+            Some("csv") => Format::Csv,
+            Some("json") => Format::Json,
             Some("xml") => bail!("-o with .xml is not supported: use .json or .csv"),
             _ => plain,
         };
         let name = FileName::expand(pattern.as_ref(), Rank::of_this_process().as_ref());
-        Ok(Self { form, file: Some(eaves_output::Destination::file(&name.path)?) })
+        Ok(Self { format, file: Some(eaves_output::Destination::file(&name.path)?) })
     }
 
     pub fn is_file(&self) -> bool {
         self.file.is_some()
     }
 
-    /// For a measurement.
+    /// Writes a measurement. If that fails, the text is saved elsewhere so that it is not lost.
     pub fn write(self, text: &str) -> anyhow::Result<()> {
-        let text = self.shown(text);
-        Ok(self.or(Stream::Stdout)?.write(text.as_bytes())?)
+        let text = self.printable(text);
+        Ok(self.or_stream(Stream::Stdout)?.write(text.as_bytes())?)
     }
 
-    /// For what can be had again at no cost.
+    /// Writes output that is cheap to produce again, and so is not saved elsewhere after a failure.
     pub fn write_or_drop(self, text: &str) -> anyhow::Result<()> {
-        let text = self.shown(text);
-        Ok(self.or(Stream::Stdout)?.write_or_drop(text.as_bytes())?)
+        let text = self.printable(text);
+        Ok(self.or_stream(Stream::Stdout)?.write_or_drop(text.as_bytes())?)
     }
 
-    /// For a timeline, which LIKWID writes to standard error.
+    /// Opens the destination for a timeline, which by default goes to standard error as in LIKWID.
     pub fn growing(self) -> anyhow::Result<Growing> {
-        Ok(self.or(Stream::Stderr)?.growing())
+        Ok(self.or_stream(Stream::Stderr)?.growing())
     }
 
-    /// JSON keeps the true names.
-    fn shown(&self, text: &str) -> String {
-        if self.form == Form::Json { text.into() } else { eaves_text::printable_lines(text) }
+    /// Escapes control characters, except in JSON, which must keep the true names.
+    fn printable(&self, text: &str) -> String {
+        if self.format == Format::Json { text.into() } else { eaves_text::printable_lines(text) }
     }
 
-    fn or(self, stream: Stream) -> Result<eaves_output::Destination, eaves_output::Error> {
+    fn or_stream(self, stream: Stream) -> Result<eaves_output::Destination, eaves_output::Error> {
         self.file.map_or_else(|| eaves_output::Destination::stream(stream), Ok)
     }
 }
 
-/// A cell as JSON has it: a number if it is one, and null if it is missing.
+/// Converts a table's cell to a JSON number, to null if it is missing, or else to a string.
 pub fn json_cell(cell: &str) -> serde_json::Value {
     match cell.parse::<serde_json::Number>() {
         Ok(number) => number.into(),

@@ -1,4 +1,4 @@
-//! LIKWID's rules, boxed tables, CSV and numbers.
+//! Formats text as LIKWID does: horizontal rules, boxed tables, CSV and numbers.
 
 use eaves_output::{Destination, Stream};
 pub use eaves_text::printable;
@@ -10,15 +10,15 @@ pub const RULE: &str =
     "--------------------------------------------------------------------------------\n";
 pub const STARS: &str =
     "********************************************************************************\n";
-/// What stands for a figure that cannot be had.
+/// The placeholder for an unavailable figure.
 pub const MISSING: &str = "-";
 
-/// Writes to standard output. A reader that has seen enough, as with `| head`, is no failure.
+/// Writes to standard output. A closed pipe, as after `| head`, is not an error.
 pub fn print(text: &str) -> anyhow::Result<()> {
     Ok(eaves_output::print(&printable_lines(text))?)
 }
 
-/// If standard output does not take it, it reaches the user in another way.
+/// Writes a measurement to standard output. If that fails, the text is saved elsewhere.
 pub fn print_measured(text: &str) -> anyhow::Result<()> {
     Ok(Destination::stream(Stream::Stdout)?.write(printable_lines(text).as_bytes())?)
 }
@@ -27,14 +27,14 @@ pub fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-/// As C's `%e` writes it.
+/// Formats a number as C's `%e` does.
 pub fn scientific(value: f64) -> String {
     let written = format!("{value:.6e}");
     let Some((digits, exponent)) = written.split_once('e') else { return written };
     format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
 }
 
-/// As C's `%g` writes it.
+/// Formats a number as C's `%g` does.
 pub fn general(value: Option<f64>) -> String {
     let Some(value) = value.filter(|value| value.is_finite()) else {
         return MISSING.into();
@@ -51,8 +51,8 @@ pub fn general(value: Option<f64>) -> String {
     }
 }
 
-/// A table's cell: whole numbers in full, others with four decimals, or an exponent if that is
-/// shorter or would lose them.
+/// Formats a number for a table. Whole numbers are written in full. Others get four decimals, or an
+/// exponent if they are very large or very small.
 pub fn number(value: Option<f64>) -> String {
     match value.filter(|value| value.is_finite()) {
         None => MISSING.into(),
@@ -63,7 +63,8 @@ pub fn number(value: Option<f64>) -> String {
     }
 }
 
-/// A boxed table whose first row is its heading. Text is centred, and numbers stand at the right.
+/// Draws a boxed table whose first row is its heading. Text is centred, and numbers are
+/// right-aligned.
 pub fn table(rows: &[Vec<String>]) -> String {
     let rows: Vec<Vec<String>> =
         rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
@@ -88,8 +89,8 @@ pub fn table(rows: &[Vec<String>]) -> String {
     text + &rule
 }
 
-/// Rows padded with empty fields to at least `width`. LIKWID's readers split at commas and know no
-/// quotes, so a comma in a field becomes a semicolon.
+/// Writes rows as CSV, padded with empty fields to at least `width`. Scripts for LIKWID split at
+/// commas and ignore quoting, so a comma in a field becomes a semicolon.
 pub fn csv(rows: &[Vec<String>], width: usize) -> String {
     let field = |cell: &String| {
         let cell = printable(cell).replace(',', ";").replace('"', "'");
@@ -104,7 +105,7 @@ pub fn csv(rows: &[Vec<String>], width: usize) -> String {
     rows.iter().map(line).collect()
 }
 
-/// A row of cells of any types.
+/// Builds a row of strings from values of any types.
 #[macro_export]
 macro_rules! row {
     ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
@@ -115,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn text_is_centred_and_numbers_stand_at_the_right() {
+    fn text_is_centred_and_numbers_are_right_aligned() {
         let expected = "\
 +-------+------------+
 | Event | HWThread 0 |

@@ -1,35 +1,36 @@
-//! Options as LIKWID takes them: one dash or two, a word each, and a value in the next word.
+//! Parses options as LIKWID does: each is a word with one dash or two, and its value is the next
+//! word.
 
 use std::ffi::OsString;
 
 use anyhow::{Context, bail};
 
-use crate::commands::Command;
-
 #[derive(Debug, Clone, Copy)]
 pub struct Flag {
-    /// Without dashes. Commands ask for a flag by any of them.
+    /// The flag's names without dashes. A command may ask for it by any of them.
     pub names: &'static [&'static str],
-    takes: Takes,
+    kind: Kind,
     help: &'static str,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Takes {
-    Nothing,
+enum Kind {
+    Switch,
+    /// It takes a value, which the help shows as this placeholder.
     Value(&'static str),
-    Refusal,
+    Unsupported,
 }
 
+/// The flags that every command has.
 pub(crate) const COMMON: [Flag; 3] = [
     Flag::switch(&["h", "help"], "Print this help"),
     Flag::switch(&["v", "version"], "Print the version"),
-    Flag::value(&["V", "verbose"], "<level>", "Above 0, show the commands of eaves that are run"),
+    Flag::value(&["V", "verbose"], "<level>", "Above 0, show the equivalent options of eaves"),
 ];
 
 impl Flag {
     pub const fn switch(names: &'static [&'static str], help: &'static str) -> Self {
-        Self { names, takes: Takes::Nothing, help }
+        Self { names, kind: Kind::Switch, help }
     }
 
     pub const fn value(
@@ -37,12 +38,12 @@ impl Flag {
         placeholder: &'static str,
         help: &'static str,
     ) -> Self {
-        Self { names, takes: Takes::Value(placeholder), help }
+        Self { names, kind: Kind::Value(placeholder), help }
     }
 
-    /// A flag of LIKWID's that cannot be honoured. `why` completes "-X is not supported: ".
+    /// A LIKWID flag that eaves does not support. `why` completes "-X is not supported: ".
     pub const fn refused(names: &'static [&'static str], why: &'static str) -> Self {
-        Self { names, takes: Takes::Refusal, help: why }
+        Self { names, kind: Kind::Unsupported, help: why }
     }
 
     pub(crate) fn is(&self, name: &str) -> bool {
@@ -52,21 +53,30 @@ impl Flag {
     pub(crate) fn help_line(&self) -> String {
         let dashed = |name: &&str| format!("{}{name}", if name.len() > 3 { "--" } else { "-" });
         let names = self.names.iter().map(dashed).collect::<Vec<_>>().join(", ");
-        let (names, prefix) = match self.takes {
-            Takes::Nothing => (names, ""),
-            Takes::Value(placeholder) => (format!("{names} {placeholder}"), ""),
-            Takes::Refusal => (names, "Not supported: "),
+        let (names, prefix) = match self.kind {
+            Kind::Switch => (names, ""),
+            Kind::Value(placeholder) => (format!("{names} {placeholder}"), ""),
+            Kind::Unsupported => (names, "Not supported: "),
         };
         format!("{names:<27} {prefix}{}\n", self.help)
     }
 }
 
-impl Command {
-    /// `likwid-bench` alone uses C's getopt, and so takes `-tcopy`.
+/// What a command accepts.
+pub struct Syntax {
+    pub flags: &'static [Flag],
+    /// Whether a program and its arguments may follow the options.
+    pub takes_program: bool,
+    /// Whether a value may follow its flag directly, as in `-tcopy`.
+    pub allows_attached_values: bool,
+}
+
+impl Syntax {
+    /// Splits a word such as `-tcopy` into the flag and its value.
     fn split_attached<'a>(&self, word: &'a str) -> Option<(&'a str, Option<&'a str>)> {
         let (typed, value) = word.split_at_checked(2).filter(|(_, value)| !value.is_empty())?;
         let flag = self.flags.iter().find(|flag| flag.is(&typed[1..]))?;
-        (self.name == "bench" && matches!(flag.takes, Takes::Value(_)))
+        (self.allows_attached_values && matches!(flag.kind, Kind::Value(_)))
             .then_some((typed, Some(value)))
     }
 }
@@ -79,15 +89,15 @@ pub enum Parsed {
 
 #[derive(Debug, Default)]
 pub struct Options {
-    /// In the order typed. A switch has an empty value.
+    /// The flags and their values, in the order typed. A switch has an empty value.
     given: Vec<(Flag, String)>,
-    /// The words after the options, untouched.
+    /// The program and its arguments, exactly as given.
     pub program: Vec<OsString>,
     is_verbose: bool,
 }
 
 impl Options {
-    pub fn parse(command: &Command, words: &[OsString]) -> anyhow::Result<Parsed> {
+    pub fn parse(syntax: &Syntax, words: &[OsString]) -> anyhow::Result<Parsed> {
         let mut options = Self::default();
         let mut words = words.iter().peekable();
         while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
@@ -97,18 +107,18 @@ impl Options {
             }
             let (typed, attached) =
                 word.split_once('=').map_or((word, None), |(typed, value)| (typed, Some(value)));
-            let (typed, attached) = command.split_attached(word).unwrap_or((typed, attached));
+            let (typed, attached) = syntax.split_attached(word).unwrap_or((typed, attached));
             let name = typed.strip_prefix("--").unwrap_or(&typed[1..]);
-            let own = command.flags.iter().find(|flag| flag.is(name));
+            let own = syntax.flags.iter().find(|flag| flag.is(name));
             let Some(&flag) = own.or(COMMON.iter().find(|flag| flag.is(name))) else {
                 bail!("Invalid commandline option {typed}; -h lists the options");
             };
-            let value = match (flag.takes, attached) {
-                (Takes::Refusal, _) => bail!("{typed} is not supported: {}", flag.help),
-                (Takes::Nothing, Some(_)) => bail!("{typed} takes no value"),
-                (Takes::Nothing, None) => "",
-                (Takes::Value(_), Some(value)) => value,
-                (Takes::Value(placeholder), None) => text(words.next().with_context(|| {
+            let value = match (flag.kind, attached) {
+                (Kind::Unsupported, _) => bail!("{typed} is not supported: {}", flag.help),
+                (Kind::Switch, Some(_)) => bail!("{typed} takes no value"),
+                (Kind::Switch, None) => "",
+                (Kind::Value(_), Some(value)) => value,
+                (Kind::Value(placeholder), None) => text(words.next().with_context(|| {
                     format!("Option requires an argument: {typed} {placeholder}")
                 })?)?,
             };
@@ -121,7 +131,7 @@ impl Options {
             }
         }
         options.program = words.cloned().collect();
-        if let Some(stray) = options.program.first().filter(|_| !command.takes_program) {
+        if let Some(stray) = options.program.first().filter(|_| !syntax.takes_program) {
             bail!("{stray:?} is not an option, and this command runs no program");
         }
         Ok(Parsed::Run(options))
@@ -139,7 +149,7 @@ impl Options {
         self.value(name).is_some()
     }
 
-    /// The last one given.
+    /// The flag's last value.
     pub fn value(&self, name: &str) -> Option<&str> {
         self.values(name).pop()
     }
@@ -149,12 +159,12 @@ impl Options {
         given.map(|(_, value)| value.as_str()).collect()
     }
 
-    /// Every flag by its first name, with its value, in the order typed.
+    /// The first name and the value of every flag, in the order typed.
     pub fn in_order(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.given.iter().map(|(flag, value)| (flag.names[0], value.as_str()))
     }
 
-    /// The value as `read` makes it out, with the flag named in an error.
+    /// Parses the flag's last value with `read`. An error names the flag.
     pub fn parsed<T, E: std::fmt::Display>(
         &self,
         name: &str,
@@ -164,7 +174,7 @@ impl Options {
         self.value(name).map(read).transpose()
     }
 
-    /// A time with its unit, in seconds.
+    /// Parses a time with a unit, and returns it in seconds.
     pub fn seconds(&self, name: &str) -> anyhow::Result<Option<f64>> {
         self.parsed(name, |value| eaves_text::units::parse(value, "s"))
     }
@@ -188,20 +198,18 @@ mod tests {
 
     use super::*;
 
-    const COMMAND: Command = Command {
-        name: "test",
-        about: "",
+    const SYNTAX: Syntax = Syntax {
         flags: &[
             Flag::value(&["g", "group"], "<name>", ""),
             Flag::switch(&["m", "marker"], ""),
             Flag::refused(&["G", "gpus"], "no GPUs"),
         ],
         takes_program: true,
-        run: |_| Ok(0),
+        allows_attached_values: false,
     };
 
     fn parse(words: &[&str]) -> anyhow::Result<Options> {
-        match Options::parse(&COMMAND, &words.iter().map(OsString::from).collect::<Vec<_>>())? {
+        match Options::parse(&SYNTAX, &words.iter().map(OsString::from).collect::<Vec<_>>())? {
             Parsed::Run(options) => Ok(options),
             _ => bail!("help or version"),
         }
@@ -217,7 +225,7 @@ mod tests {
 
     #[test]
     fn only_bench_takes_a_value_in_the_flags_word() {
-        let bench = Command { name: "bench", ..COMMAND };
+        let bench = Syntax { allows_attached_values: true, ..SYNTAX };
         assert_eq!(bench.split_attached("-gA=1"), Some(("-g", Some("A=1"))));
         assert!(parse(&["-gA"]).is_err());
     }

@@ -1,4 +1,4 @@
-//! The processor under LIKWID's names for it, and its nominal clock.
+//! Identifies the processor by LIKWID's names, and measures its nominal clock.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use eaves_sys::clock;
 use eaves_topo::{Machine, Root};
 
 const INTEL: &str = "GenuineIntel";
-/// Long enough for six digits of the clock.
+/// How long the clock is measured, which is enough for six digits.
 const CLOCK_TIME: Duration = Duration::from_millis(10);
 
 /// The flags of `/proc/cpuinfo` that LIKWID lists, where its name is not the flag in capitals.
@@ -21,16 +21,17 @@ const RENAMED_FLAGS: [(&str, &str); 8] = [
     ("sse4_2", "SSE4.2"),
     ("avx512f", "AVX512"),
 ];
+/// The flags that LIKWID lists under their own names in capitals.
 const PLAIN_FLAGS: &str =
     "acpi mmx sse sse2 tm rdtscp monitor vmx tm2 fma aes avx rdrand hle avx2 rtm rdseed";
 
 #[derive(Debug, Clone)]
 pub struct Processor {
-    /// What follows `CPU name:`.
+    /// The value of `CPU name:`.
     pub name: String,
-    /// What follows `CPU type:`.
+    /// The value of `CPU type:`.
     pub kind: &'static str,
-    /// The name of its directory of groups.
+    /// The name of the directory that holds its groups.
     pub short_name: &'static str,
     pub identity: Option<Identity>,
 }
@@ -47,13 +48,13 @@ impl Processor {
         self.identity.as_ref().is_some_and(|identity| identity.vendor == INTEL)
     }
 
-    /// Family, model and stepping.
+    /// The family, model and stepping, formatted for output.
     pub fn numbers(&self) -> [String; 3] {
         let numbers = self.identity.as_ref().map(|it| [it.family, it.model, it.stepping]);
         [0, 1, 2].map(|index| crate::layout::number(numbers.map(|all| all[index] as f64)))
     }
 
-    /// Each with a blank after it.
+    /// The feature flags under LIKWID's names, each followed by a space.
     pub fn features(&self) -> String {
         let flags = self.identity.iter().flat_map(|identity| &identity.flags);
         let name = |flag: &String| match RENAMED_FLAGS.iter().find(|(own, _)| own == flag) {
@@ -65,7 +66,8 @@ impl Processor {
     }
 }
 
-/// The nominal clock in hertz: on x86 that of the time-stamp counter, which takes 10 ms to measure.
+/// The nominal clock in hertz. On x86 it is the rate of the time-stamp counter, which takes 10 ms
+/// to measure.
 pub fn clock() -> Option<f64> {
     if cfg!(target_arch = "x86_64") {
         let start = clock::moment(true);
@@ -77,11 +79,12 @@ pub fn clock() -> Option<f64> {
     Some(1e3 * kilohertz)
 }
 
-/// What follows `CPU clock:`.
+/// Formats the value of `CPU clock:`.
 pub fn clock_text(hertz: Option<f64>) -> String {
     hertz.map_or(crate::layout::MISSING.into(), |hertz| format!("{:.2} GHz", hertz * 1e-9))
 }
 
+/// Returns the processor's type and its short name.
 fn names(cpu: &Identity) -> (&'static str, &'static str) {
     match (cpu.vendor.as_str(), cpu.family, cpu.model) {
         (INTEL, 6, model) => intel_names(model, cpu.stepping),

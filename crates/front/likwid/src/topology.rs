@@ -1,15 +1,15 @@
-//! A machine in LIKWID's terms: its hardware threads, levels of cache and NUMA domains.
+//! Describes a machine in LIKWID's terms: its hardware threads, levels of cache and NUMA domains.
 
 use eaves_topo::{Cache, CacheKind, IdSet, Machine, Root};
 
-/// `None` where the kernel does not say.
+/// A hardware thread. An id is `None` if the kernel does not report it.
 #[derive(Debug, Clone)]
 pub struct HwThread {
     pub id: u32,
-    /// Within its core.
+    /// The thread's index within its core.
     pub thread: Option<u32>,
     pub core: Option<u32>,
-    /// Within its socket.
+    /// The die's index within its socket.
     pub die: Option<u32>,
     pub socket: Option<u32>,
     pub is_available: bool,
@@ -17,10 +17,11 @@ pub struct HwThread {
 
 #[derive(Debug, Clone)]
 pub struct CacheLevel {
-    /// The instance of the first CPU.
+    /// The instance that the first CPU uses.
     pub cache: Cache,
     pub sets: Option<u64>,
     pub is_inclusive: Option<bool>,
+    /// The CPUs that share each instance.
     pub groups: Vec<Vec<u32>>,
 }
 
@@ -33,16 +34,23 @@ pub struct NumaDomain {
     pub total_bytes: Option<u64>,
 }
 
-/// Lists of CPUs have a core's threads side by side.
+#[derive(Debug, Clone)]
+pub struct Socket {
+    pub id: u32,
+    /// The hardware threads of each core.
+    pub cores: Vec<Vec<u32>>,
+}
+
+/// In every list of CPUs, SMT siblings are adjacent.
 #[derive(Debug, Clone)]
 pub struct Topology {
     pub threads: Vec<HwThread>,
-    /// Each with its id, and the threads of each of its cores.
-    pub sockets: Vec<(u32, Vec<Vec<u32>>)>,
-    /// The most, where sockets or cores differ.
+    pub sockets: Vec<Socket>,
+    /// The maximum over the sockets.
     pub cores_per_socket: Option<usize>,
+    /// The maximum over the cores.
     pub threads_per_core: Option<usize>,
-    /// Those for data.
+    /// The data and unified caches.
     pub caches: Vec<CacheLevel>,
     pub numa_domains: Vec<NumaDomain>,
 }
@@ -52,8 +60,10 @@ impl Topology {
         let in_order = |cpus: &IdSet| machine.cores_in(cpus).concat();
         let by_socket = machine.group_by(|cpu| cpu.socket);
         let by_core = machine.group_by(|cpu| cpu.core);
-        let sockets: Vec<_> =
-            by_socket.iter().map(|(&id, cpus)| (id, machine.cores_in(cpus))).collect();
+        let sockets: Vec<_> = by_socket
+            .iter()
+            .map(|(&id, cpus)| Socket { id, cores: machine.cores_in(cpus) })
+            .collect();
         let first_die = |cpus: &IdSet| cpus.iter().filter_map(|id| machine.cpu(id)?.die).min();
         let threads = machine.cpus.iter().map(|cpu| HwThread {
             id: cpu.id,
@@ -90,7 +100,7 @@ impl Topology {
             free_bytes: free_bytes(node.id, machine.nodes.len() == 1),
             total_bytes: node.memory_bytes,
         });
-        let cores = sockets.iter().map(|(_, cores)| cores.len());
+        let cores = sockets.iter().map(|socket| socket.cores.len());
         Self {
             threads: threads.collect(),
             cores_per_socket: cores.max().filter(|_| !by_core.is_empty()),
@@ -102,9 +112,10 @@ impl Topology {
     }
 }
 
-fn free_bytes(node: u32, is_only: bool) -> Option<u64> {
+fn free_bytes(node: u32, is_only_node: bool) -> Option<u64> {
     let root = Root::live();
     let own = root.text(&format!("sys/devices/system/node/node{node}/meminfo")).ok();
-    let text = own.or_else(|| root.text("proc/meminfo").ok().filter(|_| is_only))?;
-    Some(1024 * text.split_once("MemFree:")?.1.split_whitespace().next()?.parse::<u64>().ok()?)
+    let text = own.or_else(|| root.text("proc/meminfo").ok().filter(|_| is_only_node))?;
+    let (_, free) = text.split_once("MemFree:")?;
+    Some(1024 * free.split_whitespace().next()?.parse::<u64>().ok()?)
 }

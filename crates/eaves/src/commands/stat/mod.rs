@@ -10,17 +10,35 @@ mod text;
 mod timeline;
 
 use anyhow::bail;
+use eaves_options::StatArgs;
 use eaves_result::Problem;
-use eaves_run::stat::{self, Interval, Prepared, Sinks, StatResult};
+use eaves_run::stat::{self, Interval, Prepared, Request, Sinks, StatResult};
 
-use crate::output::{Output, Stream, print_warning, print_warnings};
+use crate::output::{Output, OutputArgs, Stream, print_warning, print_warnings};
 use crate::same_file::{refuse_file_of, refuse_same_file};
 pub use args::Args;
+use args::TimelineArgs;
 use report::StatReport;
 use timeline::Timeline;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let request = args.counting.request(args.command.clone())?;
+    run_request(request, args)
+}
+
+/// Runs a request as `--plot` does, for `likwid-perfscope`.
+pub fn plot(counting: StatArgs, request: Request, figures: Vec<String>) -> anyhow::Result<u8> {
+    let timeline = TimelineArgs { plot: Some(figures), prometheus: None };
+    let args = Args {
+        command: request.command.clone(),
+        counting,
+        timeline,
+        output: OutputArgs::default(),
+    };
+    run_request(request, args)
+}
+
+fn run_request(request: Request, args: Args) -> anyhow::Result<u8> {
     let prepared = stat::prepare(request, &eaves_likwid::library::adopt, &print_warning)?;
     let output = open_output(&args, &prepared)?;
     let saves_interim = interim::is_possible(prepared.request(), &output)?;

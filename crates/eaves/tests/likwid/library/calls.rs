@@ -1,4 +1,4 @@
-//! The library's map, timers and counters.
+//! Tests the C library's topology, timer and counter functions.
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -10,7 +10,7 @@ use super::{build, build_with_prefix, in_prefix, real_library};
 const EXPRESSIONS: [&str; 4] = ["N:0", "S0:0@N:0", "E:N:1", "M:scatter"];
 
 #[test]
-fn the_map_is_that_of_likwid_itself_in_every_releases_structs() {
+fn the_topology_is_that_of_likwid_itself_in_every_releases_structs() {
     need_software!(real_library().is_some(), "likwid");
     let shared = |ran: Ran| -> Vec<String> {
         ran.succeeded()
@@ -34,7 +34,7 @@ fn the_map_is_that_of_likwid_itself_in_every_releases_structs() {
 }
 
 #[test]
-fn the_map_follows_the_programs_mask_and_a_bad_expression_selects_nothing() {
+fn the_topology_follows_the_programs_mask_and_a_bad_expression_selects_nothing() {
     let (program, cpu) =
         (build_with_prefix("cc", "map.c", "-llikwid"), allowed_cpus().pop().unwrap());
     // Under eaves, the server is not the program's child and has another mask.
@@ -109,7 +109,7 @@ fn a_program_can_measure_its_own_regions_and_read_their_file() {
 }
 
 #[test]
-fn the_server_is_no_part_of_a_measured_program() {
+fn the_server_is_not_counted_with_a_measured_program() {
     let program = build_with_prefix("cc", "map.c", "-llikwid");
     let ran = run(Command::new(super::EAVES).args(["stat", "--json", "--"]).arg(&program));
     let report: serde_json::Value = serde_json::from_str(&ran.succeeded().stderr).unwrap();

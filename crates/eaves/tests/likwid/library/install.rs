@@ -1,4 +1,4 @@
-//! What `--likwid` installs, and its headers set against Debian's.
+//! Tests what `eaves sdk install --likwid` installs, and compares its headers with Debian's.
 
 use std::collections::BTreeSet;
 use std::process::Command;
@@ -51,7 +51,7 @@ fn structs_constants_and_signatures_are_those_of_debians_header() {
     // Those two serve LIKWID's own commands.
     assert_eq!(Vec::from_iter(theirs.difference(&ours)), ["_loadData", "luaopen_liblikwid"]);
 
-    // These give a status since 5.3 or 5.4, which older callers ignore.
+    // These return a status since 5.3 or 5.4, which older callers ignore.
     let newer = ["affinity_init", "perfmon_init_maps"];
     let is_declared = |name: &&String| !name.ends_with('_') && !name.starts_with("perfgroup_");
     let shared =

@@ -1,4 +1,5 @@
-//! LIKWID's markers under plain `eaves stat -m`. The programs make known numbers of additions.
+//! Tests LIKWID's markers under plain `eaves stat -m`. The programs make known numbers of
+//! additions.
 
 use std::ffi::OsStr;
 use std::process::Command;
@@ -36,7 +37,7 @@ impl Counted {
     }
 }
 
-/// What `marked.c` must give.
+/// Checks the results that `marked.c` must produce.
 #[track_caller]
 fn check_marked(program: &Built) {
     let counted = stat("FLOPS_DP,DATA", program, |it| it);

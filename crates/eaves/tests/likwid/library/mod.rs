@@ -1,4 +1,4 @@
-//! The installed prefix, its library, and programs that were built against LIKWID itself.
+//! Tests the installed prefix, its library, and programs that were built against LIKWID itself.
 
 mod calls;
 mod install;
@@ -13,7 +13,8 @@ use eaves_testkit::{Built, compile, run};
 
 use crate::EAVES;
 
-/// It has been moved since it was installed, so every test shows that it can be.
+/// An installation prefix. It is moved after installing, so every test shows that it is
+/// relocatable.
 static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
     let [first, last] = ["first", "moved"]
         .map(|name| Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("likwid-{name}")));
@@ -39,7 +40,7 @@ fn real_library() -> Option<PathBuf> {
     Some(PathBuf::from(path)).filter(|path| path.exists())
 }
 
-/// With whatever LIKWID the system has.
+/// Builds a program against the system's own LIKWID.
 fn build(compiler: &str, source: &str, flags: &str) -> Built {
     let flags: Vec<&str> =
         ["-O2", "-pthread"].into_iter().chain(flags.split_whitespace()).collect();

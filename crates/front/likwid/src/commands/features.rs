@@ -1,14 +1,15 @@
-//! `likwid-features`, on `eaves prefetch`.
+//! `likwid-features`: shows and switches the hardware prefetchers.
 
 use anyhow::{Context, bail};
 use eaves_control::HelperConnection;
 use eaves_control::prefetch::{self, State};
 use eaves_topo::{IdSet, Root};
 
-use super::Command;
+use crate::command::{Command, Renderers};
 use crate::control::{self, FEATURES, PREFETCHERS};
 use crate::cpus;
 use crate::layout::{self, MISSING};
+use crate::messages::note;
 use crate::options::{Flag, Options};
 
 pub const COMMAND: Command = Command {
@@ -25,7 +26,7 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(options: &Options) -> anyhow::Result<u8> {
+fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
     if options.is_empty() {
         return layout::print(&COMMAND.help()).map(|()| 0);
     }
@@ -33,22 +34,22 @@ fn run(options: &Options) -> anyhow::Result<u8> {
         options.refuse(&["l", "c", "e", "d"], "with -a")?;
         return layout::print(&names()).map(|()| 0);
     }
-    let wishes = wishes(options)?;
-    if wishes.is_empty() && !options.has("l") {
+    let changes = requested_changes(options)?;
+    if changes.is_empty() && !options.has("l") {
         bail!("-c needs -l, -e or -d");
     }
     let machine = cpus::machine()?;
     let cpus = cpus::select(&machine, options.value("c").context("name the CPUs with -c")?)?;
     let set: IdSet = cpus.iter().copied().collect();
-    if !wishes.is_empty() {
+    if !changes.is_empty() {
         let states: Vec<_> =
-            wishes.iter().map(|&(feature, on)| (PREFETCHERS[feature], on)).collect();
-        control::announce(&control::switch(&machine, &set, &states)?);
+            changes.iter().map(|&(feature, on)| (PREFETCHERS[feature], on)).collect();
+        control::announce_change(&control::switch_prefetchers(&machine, &set, &states)?);
     }
     let states = prefetch::read(&Root::live(), &machine, &set, &mut HelperConnection::default())?;
     let mut text = String::new();
-    for (feature, on) in wishes {
-        // An efficiency core lacks one of them.
+    for (feature, on) in changes {
+        // Only the CPUs that changed are listed, since an efficiency core lacks one prefetcher.
         for cpu in cpus
             .iter()
             .filter(|&&cpu| control::is_on(&states, PREFETCHERS[feature], cpu) == Some(on))
@@ -59,27 +60,27 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     }
     if options.has("l") {
         text += &table(&states, &cpus);
-        crate::note("eaves reads no feature but the prefetchers that a CPU has");
+        note("eaves reads only the prefetchers that a CPU has, and shows the other features as -");
     }
     layout::print(&text).map(|()| 0)
 }
 
-/// Features by their number, each with whether it is to be on.
-fn wishes(options: &Options) -> anyhow::Result<Vec<(usize, bool)>> {
-    let mut wishes = Vec::new();
+/// The number of each feature that `-e` or `-d` names, and whether to switch it on.
+fn requested_changes(options: &Options) -> anyhow::Result<Vec<(usize, bool)>> {
+    let mut changes = Vec::new();
     for (flag, on) in [("e", true), ("d", false)] {
         for name in options.values(flag).into_iter().flat_map(|list| list.split(',')) {
             let feature = FEATURES.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
             let feature = feature
                 .with_context(|| format!("-{flag}: there is no feature {name:?}; -a names them"))?;
             control::prefetcher(feature)?;
-            if wishes.contains(&(feature, !on)) {
+            if changes.contains(&(feature, !on)) {
                 bail!("{} is named by both -e and -d", FEATURES[feature]);
             }
-            wishes.push((feature, on));
+            changes.push((feature, on));
         }
     }
-    Ok(wishes)
+    Ok(changes)
 }
 
 fn names() -> String {

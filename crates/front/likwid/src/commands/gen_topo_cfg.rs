@@ -1,9 +1,9 @@
-//! `likwid-genTopoCfg`.
+//! `likwid-genTopoCfg`: writes the topology to a file as keys and values.
 
-use anyhow::Context;
+use eaves_result::Problem;
 use eaves_topo::CacheKind;
 
-use super::Command;
+use crate::command::{Command, Renderers};
 use crate::layout;
 use crate::options::{Flag, Options};
 use crate::processor::{self, Processor};
@@ -18,21 +18,25 @@ pub const COMMAND: Command = Command {
 };
 
 #[derive(Default)]
-struct Lines(String);
+struct Lines {
+    text: String,
+}
 
 impl Lines {
-    /// A value that is unknown gets no line.
+    /// Adds a line for each entry whose value is known.
     fn add<const N: usize>(&mut self, prefix: &str, entries: [(&str, Option<impl ToString>); N]) {
         for (key, value) in entries {
-            self.0.extend(value.map(|value| format!("{prefix} {key} = {}\n", value.to_string())));
+            self.text
+                .extend(value.map(|value| format!("{prefix} {key} = {}\n", value.to_string())));
         }
     }
 }
 
-fn run(options: &Options) -> anyhow::Result<u8> {
-    let path = options.value("o").context(
-        "eaves needs no topology file, and leaves LIKWID's in /etc alone\n  fix: name a file with -o",
-    )?;
+fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
+    let path = options.value("o").ok_or(Problem::fixed(
+        "eaves needs no topology file, and does not touch LIKWID's file in /etc",
+        "name a file with -o",
+    ))?;
     let destination = eaves_output::Destination::file(path.as_ref())?;
     let machine = crate::cpus::machine()?;
     let (topology, mut lines) = (Topology::of(&machine), Lines::default());
@@ -40,7 +44,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     add_threads_and_caches(&mut lines, &topology);
     add_numa_domains(&mut lines, &topology);
     layout::print(&format!("Writing new topology file {path}\n"))?;
-    destination.write_or_drop(lines.0.as_bytes())?;
+    destination.write_or_drop(lines.text.as_bytes())?;
     Ok(0)
 }
 
@@ -102,8 +106,8 @@ fn add_threads_and_caches(lines: &mut Lines, topology: &Topology) {
 
 fn add_numa_domains(lines: &mut Lines, topology: &Topology) {
     lines.add("numa_info", [("numberOfNodes", Some(topology.numa_domains.len()))]);
-    for (place, domain) in (1..).zip(&topology.numa_domains) {
-        let prefix = format!("numa_info nodes {place}");
+    for (number, domain) in (1..).zip(&topology.numa_domains) {
+        let prefix = format!("numa_info nodes {number}");
         let numbers = [
             ("id", Some(domain.id.into())),
             ("totalMemory", domain.total_bytes.map(|bytes| bytes / 1024)),

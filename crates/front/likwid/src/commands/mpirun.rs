@@ -1,44 +1,49 @@
-//! `likwid-mpirun`.
+//! `likwid-mpirun`: runs an MPI job with its threads pinned, and prints its counts in LIKWID's
+//! tables.
 
 use anyhow::{Context, bail, ensure};
+use eaves_launch::Program;
+use eaves_mpi::MAX_RANKS;
+use eaves_run::mpirun::{
+    self, Collection, Domain, Hosts, Launching, Layout, MAX_THREADS, Outcome, PerDomain, Request,
+    Task,
+};
+use eaves_run::placement::PlacementRequest;
+use eaves_text::ValueError;
 use eaves_topo::{DomainKind, Machine};
 
-use super::{Command, pin};
-use crate::counting::columns::{Seat, Span};
-use crate::counting::result::{Counted, Rank};
-use crate::counting::tables::{self, Style};
-use crate::counting::{self, Host, Sets, notes};
-use crate::destination::{self, Destination, Form};
+use crate::command::{Command, Renderers};
+use crate::counting::columns::Coverage;
+use crate::counting::stat_options::StatOptions;
+use crate::counting::tables::{self, TableLayout};
+use crate::counting::{self, Host, TranslatedSets, job, notes};
+use crate::destination::{self, Destination, Format};
 use crate::layout::joined;
+use crate::messages::{note, warn_of_run};
 use crate::options::{Flag, Options};
-use crate::own::Eaves;
+use crate::{executable, placement};
 
+/// LIKWID's name for each launcher, and eaves's.
 const LAUNCHERS: [(&str, &str); 4] =
     [("openmpi", "openmpi"), ("intelmpi", "intel"), ("mvapich2", "mpich"), ("slurm", "srun")];
-const DOMAINS: [(&str, &str, DomainKind); 4] = [
-    ("N", "--per-node", DomainKind::Machine),
-    ("S", "--per-socket", DomainKind::Socket),
-    ("M", "--per-numa", DomainKind::Memory),
-    ("C", "--per-cache", DomainKind::Cache),
-];
-/// Host files that LIKWID looks for, and eaves does not.
+/// The variables that name a host file for LIKWID, and that `eaves mpirun` does not read.
 const HOST_FILES: [&str; 2] = ["LOADL_HOSTFILE", "SLURM_HOSTFILE"];
-/// With one of these, eaves finds other hosts by itself.
+/// The variables from which `eaves mpirun` learns of other hosts.
 const ALLOCATIONS: [&str; 3] = ["SLURM_JOB_ID", "PBS_NODEFILE", "LSB_DJOB_HOSTFILE"];
 
 pub const COMMAND: Command = Command {
     name: "mpirun",
-    about: "Runs an MPI job with every thread on its CPU, and counts it, by `eaves mpirun`.",
+    about: "Runs an MPI job with every thread pinned, and counts it, as `eaves mpirun` does.",
     flags: &[
-        Flag::value(&["np", "n"], "<count>", "How many ranks"),
+        Flag::value(&["np", "n"], "<count>", "The number of ranks"),
         Flag::value(
             &["nperdomain"],
             "<domain>",
             "Ranks in each N, S, M or C, and their threads: S:2, M:1:4",
         ),
         Flag::value(&["pin"], "<list>", "The CPUs of each rank of a host, joined by _"),
-        Flag::value(&["t", "tpp"], "<count>", "Threads of each rank"),
-        pin::SKIP,
+        Flag::value(&["t", "tpp"], "<count>", "The number of threads of each rank"),
+        placement::SKIP,
         Flag::value(
             &["mpi"],
             "<id>",
@@ -63,128 +68,179 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(options: &Options) -> anyhow::Result<u8> {
+fn run(options: &Options, renderers: &Renderers) -> anyhow::Result<u8> {
     ensure!(!options.program.is_empty(), "name a program to run; -h lists the options");
     let host = Host::read()?;
-    let mpirun = launching(layout(&host.machine, options)?, options)?;
+    let request = Request {
+        task: Task::Pin {
+            command: options.program.clone(),
+            placement: PlacementRequest::default(),
+        },
+        layout: layout(&host.machine, options)?,
+        launching: launching(options)?,
+    };
     if !options.has("g") {
         options.refuse(&["m", "O", "o", "s"], "without -g")?;
     }
-    if options.has("d") {
-        let dry_run = mpirun.clone().arg("--dry-run").program(&options.program)?;
-        ensure!(dry_run.wait(|| None)? == 0, crate::own::AlreadySaid);
+    Program::find(&options.program)?;
+    // The launcher starts this executable for each rank.
+    executable::path()?;
+    if options.has("d") || options.is_verbose() {
+        let dry_run = mpirun::dry_run(request.clone(), &[], &[], &warn_of_run)?;
+        match options.has("d") {
+            true => (renderers.dry_run)(&dry_run)?,
+            false => note(format!("running {}", mpirun::shell_line(&dry_run.launcher_command))),
+        }
     }
-    if !options.has("g") {
-        return mpirun.program(&options.program)?.exec();
+    match options.has("g") {
+        true => count(&host, options, request),
+        false => launch(request)?.teardown.finish(),
     }
+}
 
+/// Runs the job, and prints its errors and warnings.
+fn launch(request: Request) -> anyhow::Result<Outcome> {
+    // Interim results go to the temporary directory, so that a killed job leaves nothing in the
+    // user's.
+    let save_beside = Some(std::env::temp_dir().join("likwid-mpirun"));
+    let collection = Collection { keeps_threads: true, save_beside, waits_for_output: true };
+    let outcome = mpirun::plan(request, &warn_of_run)?.run(collection, &warn_of_run)?;
+    outcome.errors.iter().for_each(note);
+    let of_job = outcome.job.iter().flat_map(|job| &job.warnings);
+    outcome.warnings.iter().chain(of_job).for_each(|warning| warn_of_run(warning));
+    Ok(outcome)
+}
+
+/// Runs a request that only pins with the groups of `-g` added, and writes the tables.
+fn count(host: &Host, options: &Options, mut request: Request) -> anyhow::Result<u8> {
     let groups = options.values("g");
-    let sets = Sets::new(&host, host.find(&groups)?)?;
+    let sets = TranslatedSets::new(host, host.find(&groups)?)?;
     let destination = Destination::of(options)?;
-    let mut for_stat = counting::stat_options()?;
-    for_stat.extend(pin::skip_mask(options)?.map(|mask| format!("--skip={mask}")));
-    let for_stat = shlex::try_join(for_stat.iter().map(String::as_str))?;
-    let mpirun = (mpirun.args(sets.arguments()?))
-        .option("--stat-options", Some(for_stat).filter(|words| !words.is_empty()))
-        .option("--env", options.has("m").then(|| format!("LIKWID_EVENTS={}", groups.join("|"))))
-        .args(options.has("m").then_some("-m"));
-    let (status, counted): (u8, Counted) = mpirun.report(&options.program)?;
+    let mut stat_options = StatOptions::from_environment()?;
+    // This stands for the CPUs of the layout, so that a -C in the variable is a conflict.
+    stat_options.add(["-C", "0"]);
+    stat_options.add(placement::skip_option(options)?);
+    if options.has("m") {
+        stat_options.add(["-m"]);
+        request.launching.variables.push(format!("LIKWID_EVENTS={}", groups.join("|")).into());
+    }
+    let mut stat = stat_options.parse()?.request(options.program.clone())?;
+    stat.groups.splice(..0, sets.groups()?);
+    request.task = Task::Stat(Box::new(stat));
 
-    let seats: Vec<Seat> = counted.ranks.iter().flat_map(|it| seats(&host.machine, it)).collect();
-    let span = if options.has("m") { Span::Marked } else { Span::Whole { is_pinned: true } };
-    let regions = tables::regions(&counted, &seats, span);
-    let blocks = tables::blocks(&sets, &counted, &regions, span, Style::Mpirun);
+    let Outcome { job, teardown, .. } = launch(request)?;
+    let Some(job) = job else {
+        bail!("the job ended with status {} and no result", teardown.finish()?);
+    };
+    let (cpus, results) = (job::column_cpus(&host.machine, &job), job::results(job));
+    let coverage = match options.has("m") {
+        true => Coverage::MarkedRegions,
+        false => Coverage::WholeRun { is_pinned: true },
+    };
+    let regions = tables::regions(&results, &cpus, coverage);
+    let blocks = tables::blocks(&sets, &results, &regions, coverage, TableLayout::Mpirun);
     let origin = notes::origin_line(regions.iter().map(|columns| columns.region));
     let info = Vec::from_iter(origin.map(|line| ("Origin", line)));
-    let text = match destination.form {
-        Form::Text => {
+    let text = match destination.format {
+        Format::Text => {
             let origin = joined(info.iter().map(|(label, line)| format!("{label}: {line}\n")), "");
-            origin + &tables::text(&blocks, Style::Mpirun)
+            origin + &tables::text(&blocks, TableLayout::Mpirun)
         }
-        Form::Csv => tables::csv(&blocks, &info),
-        Form::Json => tables::json(&blocks, &info, &seats),
+        Format::Csv => tables::csv(&blocks, &info),
+        Format::Json => tables::json(&blocks, &info, &cpus),
     };
     let written = destination.write(&text);
-    notes::explain(&sets, &counted, &regions, span);
-    written.map(|()| status)
+    notes::explain(&sets, &results, &regions, coverage);
+    let status = teardown.finish();
+    written.and(status)
 }
 
-/// A rank on several sockets is taken to be on a host like this one.
-fn seats(machine: &Machine, rank: &Rank) -> Vec<Seat> {
-    let seat = |seat: Seat| Seat {
-        label: format!("{}:{}:{}", rank.host, rank.rank, seat.cpu),
-        socket: if let [only] = rank.sockets[..] { Some(only) } else { seat.socket },
-        rank: Some(rank.rank),
-        host: Some(rank.host.clone()),
-        ..seat
+fn parse_count(text: &str, max: u32) -> Result<u32, ValueError> {
+    let count = text.trim().parse().ok().filter(|count| (1..=max).contains(count));
+    count.ok_or_else(|| ValueError::new(format!("expected a number from 1 to {max}")))
+}
+
+/// The argument of `-nperdomain`.
+#[derive(Clone, Copy)]
+struct DomainLayout {
+    per: PerDomain,
+    kind: DomainKind,
+    threads: Option<u32>,
+}
+
+fn parse_domain_layout(text: &str) -> Result<DomainLayout, ValueError> {
+    let expected = || {
+        ValueError::new(
+            "expected N, S, M or C, the ranks in each, and optionally their threads: S:2:4",
+        )
     };
-    counting::columns::seats(machine, &rank.cpus).into_iter().map(seat).collect()
-}
-
-fn count(text: &str) -> Result<usize, &'static str> {
-    let count = text.trim().parse::<u32>().ok().filter(|&count| count > 0);
-    count.map(|count| count as usize).ok_or("expected a number above 0")
-}
-
-fn per_domain(
-    text: &str,
-) -> Result<(&'static str, DomainKind, usize, Option<usize>), &'static str> {
-    const EXPECTED: &str =
-        "expected N, S, M or C, the ranks in each, and perhaps their threads: S:2:4";
     let (letter, ranks, threads) = match text.split(':').collect::<Vec<_>>()[..] {
         [letter, ranks] => (letter, ranks, None),
-        [letter, ranks, threads] => (letter, ranks, Some(count(threads)?)),
-        _ => return Err(EXPECTED),
+        [letter, ranks, threads] => (letter, ranks, Some(parse_count(threads, MAX_THREADS)?)),
+        _ => return Err(expected()),
     };
-    let domain = DOMAINS.iter().find(|(own, ..)| own.eq_ignore_ascii_case(letter.trim()));
-    let &(_, flag, kind) = domain.ok_or(EXPECTED)?;
-    Ok((flag, kind, count(ranks)?, threads))
+    let (domain, kind) = match letter.trim().to_ascii_uppercase().as_str() {
+        "N" => (Domain::Node, DomainKind::Machine),
+        "S" => (Domain::Socket, DomainKind::Socket),
+        "M" => (Domain::Numa, DomainKind::Memory),
+        "C" => (Domain::Cache, DomainKind::Cache),
+        _ => return Err(expected()),
+    };
+    let per = PerDomain { domain, ranks: parse_count(ranks, MAX_THREADS)? };
+    Ok(DomainLayout { per, kind, threads })
 }
 
-fn layout(machine: &Machine, options: &Options) -> anyhow::Result<Eaves> {
-    let ranks = options.parsed("np", count)?;
-    let mpirun = Eaves::new(["mpirun"]).option("--ranks", ranks);
+fn layout(machine: &Machine, options: &Options) -> anyhow::Result<Layout> {
+    let ranks = options.parsed("np", |text| parse_count(text, MAX_RANKS))?;
     if let Some(expressions) = options.value("pin") {
         options.refuse(&["nperdomain", "t"], "with -pin")?;
-        return Ok(mpirun.args(expressions.split('_').flat_map(|it| ["-C", it])));
+        let cpus = expressions.split('_').map(String::from).collect();
+        return Ok(Layout { ranks, cpus, ..Layout::default() });
     }
-    let per = options.parsed("nperdomain", per_domain)?;
-    ensure!(ranks.is_some() || per.is_some(), "give the ranks with -np, -nperdomain or -pin");
-    let threads = match (options.parsed("t", count)?, per.and_then(|(.., threads)| threads)) {
+    let domains = options.parsed("nperdomain", parse_domain_layout)?;
+    ensure!(ranks.is_some() || domains.is_some(), "give the ranks with -np, -nperdomain or -pin");
+    let threads = options.parsed("t", |text| parse_count(text, MAX_THREADS))?;
+    let threads = match (threads, domains.and_then(|domains| domains.threads)) {
         (Some(one), Some(other)) if one != other => {
-            bail!("-t and -nperdomain give different threads")
+            bail!("-t and -nperdomain give different numbers of threads")
         }
         (one, other) => {
             one.or(other).or(std::env::var_os("OMP_NUM_THREADS").is_none().then_some(1))
         }
     };
-    // LIKWID goes on to the cores' second threads when the first are used up.
-    let is_local = !options.has("hostfile")
-        && ALLOCATIONS.iter().chain(&HOST_FILES).all(|name| std::env::var_os(name).is_none());
-    let crowd = per.map(|(_, kind, ranks, _)| (kind, ranks));
-    let crowd = crowd.or(ranks.filter(|_| is_local).map(|ranks| (DomainKind::Machine, ranks)));
-    let needs_smt = crowd.is_some_and(|(kind, ranks)| {
+    // LIKWID uses SMT siblings once every core has a thread.
+    let needs_smt = |kind: DomainKind, ranks: u32| {
         let domains = machine.domains().into_iter().filter(|domain| domain.kind == kind);
         let cores = domains.map(|domain| machine.cores_in(&domain.cpus).len()).max();
-        cores.is_some_and(|cores| cores < ranks * threads.unwrap_or(1))
-    });
-    Ok((mpirun.option("--threads", threads))
-        .args(per.map(|(flag, _, ranks, _)| format!("{flag}={ranks}")))
-        .args(needs_smt.then_some("--smt")))
+        cores.is_some_and(|cores| cores < ranks as usize * threads.unwrap_or(1) as usize)
+    };
+    let is_local = !options.has("hostfile")
+        && ALLOCATIONS.iter().chain(&HOST_FILES).all(|name| std::env::var_os(name).is_none());
+    let smt = match domains {
+        Some(domains) => needs_smt(domains.kind, domains.per.ranks),
+        None => is_local && ranks.is_some_and(|ranks| needs_smt(DomainKind::Machine, ranks)),
+    };
+    let per = domains.map(|domains| domains.per);
+    Ok(Layout { ranks, threads, per, smt, ..Layout::default() })
 }
 
-fn launching(mpirun: Eaves, options: &Options) -> anyhow::Result<Eaves> {
+fn launching(options: &Options) -> anyhow::Result<Launching> {
     let launcher = options.parsed("mpi", |name| {
-        let launcher = LAUNCHERS.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
-        launcher.map(|(_, name)| *name).context("expected openmpi, intelmpi, mvapich2 or slurm")
+        let launcher = LAUNCHERS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        launcher
+            .map(|&(_, name)| name.into())
+            .context("expected openmpi, intelmpi, mvapich2 or slurm")
     })?;
     options.parsed("omp", |name| {
         matches!(name, "gnu" | "intel").then_some(()).context("expected gnu or intel")
     })?;
     let of_scheduler = || HOST_FILES.iter().find_map(|name| std::env::var(name).ok());
-    let each = |flag, name| options.values(name).into_iter().map(move |it| format!("{flag}={it}"));
-    Ok((mpirun.option("--launcher", launcher))
-        .option("--hostfile", options.value("hostfile").map(String::from).or_else(of_scheduler))
-        .args(each("--env", "e"))
-        .args(each("--launcher-options", "mpiopts")))
+    let host_file = options.value("hostfile").map(String::from).or_else(of_scheduler);
+    Ok(Launching {
+        hosts: host_file.map(|path| Hosts::File(path.into())).unwrap_or_default(),
+        launcher,
+        launcher_options: mpirun::split_words("--mpiopts", &options.values("mpiopts"))?,
+        variables: options.values("e").into_iter().map(Into::into).collect(),
+        ..Launching::default()
+    })
 }

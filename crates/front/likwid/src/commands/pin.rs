@@ -1,27 +1,22 @@
-//! `likwid-pin`.
-
-use std::ffi::OsString;
+//! `likwid-pin`: runs a program with each thread pinned to its CPU, or lists the thread domains.
 
 use anyhow::{bail, ensure};
 use eaves_launch::Program;
 use eaves_pin::{MemoryPolicy, Plan, SkipMask};
+use eaves_run::control::memsweep;
 use eaves_run::{pin, rank};
+use eaves_topo::Machine;
 
-use super::Command;
+use crate::command::{Command, Renderers};
 use crate::cpus;
 use crate::layout::{self, joined};
+use crate::messages::{note, warn_of_run};
 use crate::options::{Flag, Options};
-use crate::own::Eaves;
-
-pub const SKIP: Flag = Flag::value(
-    &["s", "skip"],
-    "<hex>",
-    "Give no CPU to the threads whose bits are set; runtimes' helpers need no mask",
-);
+use crate::placement::{self, SKIP};
 
 pub const COMMAND: Command = Command {
     name: "pin",
-    about: "Runs a program with each thread on its CPU, by `eaves pin`.",
+    about: "Runs a program with each thread pinned to its CPU, as `eaves pin` does.",
     flags: &[
         Flag::value(
             &["c", "C"],
@@ -33,14 +28,14 @@ pub const COMMAND: Command = Command {
         Flag::switch(&["S", "sweep"], "First clear the page cache and the CPUs' caches there"),
         SKIP,
         Flag::switch(&["p"], "Print the domains, or with -c the CPUs that it selects"),
-        Flag::value(&["d"], "<string>", "What -p puts between CPUs"),
+        Flag::value(&["d"], "<string>", "The delimiter between the CPUs that -p prints"),
         Flag::switch(&["q", "quiet"], "Do not say where the threads go"),
     ],
     takes_program: true,
     run,
 };
 
-fn run(options: &Options) -> anyhow::Result<u8> {
+fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
     let machine = cpus::machine()?;
     let selected = options.value("c").map(|list| cpus::select(&machine, list)).transpose()?;
     if options.has("p") {
@@ -59,7 +54,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     options.refuse(&["d"], "without -p")?;
     ensure!(!options.program.is_empty(), "name a program to run; -h lists the options");
     let selected = selected.map_or_else(|| cpus::select(&machine, "N"), Ok)?;
-    let list = cpus::for_eaves(&machine, &selected);
+    let list = cpus::eaves_expression(&machine, &selected);
     let memory = match (options.has("i"), options.has("m")) {
         (true, true) => bail!("-i and -m exclude each other"),
         (true, false) => Some(MemoryPolicy::Interleave(None)),
@@ -69,52 +64,28 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     // A program that cannot run is reported before the memory is swept.
     Program::find(&options.program)?;
     if options.has("S") {
-        Eaves::new(["memsweep", "-C", &list]).json::<serde::de::IgnoredAny>()?;
+        sweep(&machine, &selected)?;
     }
-    let mut env = variables(&selected);
+    let mut env = placement::variables(&selected);
     if options.has("q") {
         env.push(("LIKWID_SILENT".into(), "true".into()));
     } else {
-        crate::note(&format!("threads go to CPUs {list}"));
+        note(format!("threads go to CPUs {list}"));
     }
-    let pin = || -> anyhow::Result<u8> {
-        let cpus = rank::own_part(list, &warn)?;
-        let plan = Plan::new(eaves_pin::Request { cpus, skip, memory, ..Default::default() })?;
-        let request = pin::Request { command: options.program.clone(), plan, env };
-        let outcome = pin::run(request, &warn)?;
-        outcome.late_warnings.iter().for_each(|warning| warn(warning));
-        Ok(outcome.status)
-    };
-    // These failures are worded as those of `eaves pin`, but have LIKWID's status.
-    Ok(pin().unwrap_or_else(|error| {
-        crate::note(&format!("{error:#}"));
-        1
-    }))
+    let cpus = rank::own_part(list, &warn_of_run)?;
+    let plan = Plan::new(eaves_pin::Request { cpus, skip, memory, ..Default::default() })?;
+    let request = pin::Request { command: options.program.clone(), plan, env };
+    let outcome = pin::run(request, &warn_of_run)?;
+    outcome.late_warnings.iter().for_each(|warning| warn_of_run(warning));
+    Ok(outcome.status)
 }
 
-/// Under a launcher, the warning names the rank.
-fn warn(warning: &str) {
-    let whose = rank::among_several().map_or(String::new(), |rank| format!("rank {}: ", rank.rank));
-    crate::note(&format!("warning: {whose}{}", eaves_text::printable(warning)));
-}
-
-pub fn skip_mask(options: &Options) -> anyhow::Result<Option<&str>> {
-    options.parsed("s", str::parse::<SkipMask>)?;
-    Ok(options.value("s"))
-}
-
-/// The variables from which programs written for LIKWID read their CPUs.
-pub fn variables(cpus: &[u32]) -> Vec<(String, OsString)> {
-    let mut others_first = cpus.to_vec();
-    others_first.rotate_left(1);
-    let mut variables =
-        vec![("LIKWID_HWTHREADS", joined(cpus, ",")), ("LIKWID_PIN", joined(others_first, ","))];
-    if std::env::var_os("CILK_NWORKERS").is_none() {
-        variables.push(("CILK_NWORKERS", cpus.len().to_string()));
-    }
-    variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
-}
-
-pub fn with_variables(eaves: Eaves, cpus: &[u32]) -> Eaves {
-    variables(cpus).into_iter().fold(eaves, |eaves, (name, value)| eaves.env(&name, value))
+/// Sweeps the NUMA nodes of these CPUs. It fails if a part of that could not be done.
+fn sweep(machine: &Machine, cpus: &[u32]) -> anyhow::Result<()> {
+    let nodes = memsweep::nodes_of(machine, &cpus.iter().copied().collect());
+    let nodes = memsweep::choose_nodes(machine, Some(nodes))?;
+    let unavailable = memsweep::sweep(machine, &nodes, &|_, _| ())?.unavailable();
+    crate::control::explain_missing(&unavailable);
+    ensure!(unavailable.is_empty(), "the sweep of -S is incomplete");
+    Ok(())
 }

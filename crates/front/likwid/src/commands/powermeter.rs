@@ -1,4 +1,4 @@
-//! `likwid-powermeter`, on `eaves power`.
+//! `likwid-powermeter`: measures the sockets' energy, and shows their ratings and temperatures.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -6,15 +6,20 @@ use std::time::Duration;
 use anyhow::bail;
 use eaves_control::{HelperConnection, Ratings, temperature};
 use eaves_energy::{Domain, Energy, Reading};
+use eaves_launch::Program;
+use eaves_pin::Watch;
 use eaves_run::control::power::{self, Workload};
+use eaves_run::placement::PlacementRequest;
 use eaves_topo::{Machine, Root};
 
-use super::Command;
+use super::perfctr;
+use crate::command::{Command, Renderers};
 use crate::control::{self, POWER_DOMAINS};
 use crate::cpus;
 use crate::layout::{self, MISSING, RULE, general, joined};
+use crate::messages::{note, warn_of_run};
 use crate::options::{Flag, Options};
-use crate::own::Eaves;
+use crate::placement;
 use crate::processor::{self, Processor};
 
 pub const COMMAND: Command = Command {
@@ -24,7 +29,7 @@ pub const COMMAND: Command = Command {
         Flag::value(
             &["c"],
             "<list>",
-            "The sockets, such as 0,2-3, to which a program is then kept",
+            "The sockets, such as 0,2-3, to which a program is then pinned",
         ),
         Flag::value(&["s"], "<duration>", "Measure for this long: us, ms or s (default: 2s)"),
         Flag::switch(
@@ -34,7 +39,10 @@ pub const COMMAND: Command = Command {
         Flag::switch(&["p"], "Show clocks and CPI instead, by likwid-perfctr -g CLOCK"),
         Flag::switch(&["t"], "Show the cores' temperatures in Celsius"),
         Flag::switch(&["f"], "Show the cores' temperatures in Fahrenheit"),
-        Flag::refused(&["M"], "eaves reads energy from the kernel, and picks the way by itself"),
+        Flag::refused(
+            &["M"],
+            "eaves reads energy from the kernel, and chooses the interface itself",
+        ),
     ],
     takes_program: true,
     run,
@@ -43,20 +51,25 @@ pub const COMMAND: Command = Command {
 /// The seconds that `-s` accepts: from 10 ms to a year.
 const DURATIONS: std::ops::RangeInclusive<f64> = 0.01..=366.0 * 86_400.0;
 
-/// Its place among the sockets, the kernel's id, and its CPUs.
-type Socket = (usize, u32, Vec<u32>);
+struct Socket {
+    /// LIKWID's number for the socket, which counts from 0.
+    index: usize,
+    /// The kernel's id.
+    id: u32,
+    cpus: Vec<u32>,
+}
 
-fn run(options: &Options) -> anyhow::Result<u8> {
+fn run(options: &Options, renderers: &Renderers) -> anyhow::Result<u8> {
     let (root, machine) = (Root::live(), cpus::machine()?);
     let known = control::sockets(&machine);
-    let named = options.parsed("c", |list| control::numbered(list, &known, "socket"))?;
+    let named = options.parsed("c", |list| control::ids_by_index(list, &known, "socket"))?;
     let sockets: Vec<Socket> = (machine.group_by(|cpu| cpu.socket).into_iter().enumerate())
         .filter(|(_, (id, _))| named.as_ref().is_none_or(|named| named.contains(id)))
-        .map(|(place, (id, cpus))| (place, id, machine.cores_in(&cpus).concat()))
+        .map(|(index, (id, cpus))| Socket { index, id, cpus: machine.cores_in(&cpus).concat() })
         .collect();
     let shows_temperatures = options.has("t") || options.has("f");
     if !options.has("i") && !shows_temperatures {
-        return measure(options, &machine, &sockets);
+        return measure(options, &machine, &sockets, renderers);
     }
     options.refuse(&["s", "p"], "with -i, -t or -f")?;
     if !options.program.is_empty() {
@@ -66,7 +79,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     if options.has("i") {
         let ratings = Ratings::read(&root, &machine, &mut HelperConnection::default());
         text += &info(&ratings, control::energy_bias(&root, machine.cpus[0].id));
-        control::explain(&ratings.unavailable);
+        control::explain_missing(&ratings.unavailable);
     }
     if shows_temperatures {
         text += &temperatures(&root, &machine, &sockets, options.has("f"))?;
@@ -80,35 +93,44 @@ fn header(machine: &Machine) -> String {
     format!("{RULE}CPU name:\t{name}\nCPU type:\t{kind}\nCPU clock:\t{clock}\n{RULE}")
 }
 
-fn measure(options: &Options, machine: &Machine, sockets: &[Socket]) -> anyhow::Result<u8> {
-    // LIKWID's manual has `-s 4`.
+fn measure(
+    options: &Options,
+    machine: &Machine,
+    sockets: &[Socket],
+    renderers: &Renderers,
+) -> anyhow::Result<u8> {
+    // The unit is optional, because LIKWID's manual has `-s 4`.
     let seconds = |text: &str| {
         let parse = |text: &str| eaves_text::units::parse(text, "s");
         parse(text).or_else(|why| parse(&format!("{text}s")).map_err(|_| why))
     };
-    let mut program = options.program.clone();
+    let program = &options.program;
     if !program.is_empty() {
         options.refuse(&["s"], "with a program")?;
     }
     let duration = options.parsed("s", seconds)?.unwrap_or(2.0);
 
-    let domains = joined(sockets.iter().map(|(place, ..)| format!("S{place}")), "@");
+    let domains = joined(sockets.iter().map(|socket| format!("S{}", socket.index)), "@");
     if options.has("p") {
-        let cpus = if program.is_empty() { "-c" } else { "-C" };
-        let perfctr = Eaves::new(["likwid", "perfctr", "-g", "CLOCK", cpus, &domains]);
-        let duration = program.is_empty().then(|| format!("{duration}s"));
-        return perfctr.option("-S", duration).program(&program)?.exec();
-    }
-    if options.has("c") && !program.is_empty() {
-        eaves_launch::Program::find(&program)?;
-        let pin = ["likwid", "pin", "-q", "-c", &domains, "--"].map(OsString::from);
-        program.splice(..0, [std::env::current_exe()?.into()].into_iter().chain(pin));
+        let duration = format!("{duration}s");
+        let flags: &[&str] = match program.is_empty() {
+            true => &["-g", "CLOCK", "-c", &domains, "-S", &duration],
+            false => &["-g", "CLOCK", "-C", &domains, "--"],
+        };
+        let arguments: Vec<_> = flags.iter().map(OsString::from).chain(program.clone()).collect();
+        return perfctr::COMMAND.execute(&arguments, renderers);
     }
     layout::print(&header(machine))?;
     if !DURATIONS.contains(&duration) {
         bail!("-s: the time must be between 10 ms and a year");
     }
-    let report = power::measure(Workload::new(&program, Duration::from_secs_f64(duration))?, None)?;
+    let mut workload = Workload::new(program, Duration::from_secs_f64(duration))?;
+    // The watch owns files that the pinned program uses, so it must outlive the run.
+    let _watch = match &mut workload {
+        Workload::Program { program, .. } if options.has("c") => pin(program, machine, &domains)?,
+        _ => None,
+    };
+    let report = power::measure(workload, None)?;
     let used = report.energy;
     layout::print_measured(&energy(&used, sockets))?;
     // A domain that the machine lacks has no source, no lines, and no number after its name.
@@ -117,18 +139,38 @@ fn measure(options: &Options, machine: &Machine, sockets: &[Socket]) -> anyhow::
         .iter()
         .filter(|missing| missing.figures.iter().any(|it| it.contains(' ') || it == "package"))
     {
-        crate::note(&format!("no figure for {}: {}", missing.figures.join(", "), missing.problem));
+        note(format!("no figure for {}: {}", missing.figures.join(", "), missing.problem));
     }
     Ok(report.status)
 }
 
+/// Prepares the program to run as under `likwid-pin -q -c EXPRESSION`.
+fn pin(
+    program: &mut Program,
+    machine: &Machine,
+    expression: &str,
+) -> anyhow::Result<Option<Watch>> {
+    let cpus = cpus::select(machine, expression)?;
+    placement::variables(&cpus).into_iter().for_each(|(name, value)| program.set_env(&name, value));
+    program.set_env("LIKWID_SILENT", "true");
+    let request = PlacementRequest {
+        cpus: Some(cpus::eaves_expression(machine, &cpus)),
+        ..Default::default()
+    };
+    let watch = request.plan(&warn_of_run)?.map(|plan| plan.apply(program)).transpose()?;
+    watch.iter().flat_map(Watch::early_warnings).for_each(|warning| warn_of_run(&warning));
+    Ok(watch)
+}
+
 fn energy(used: &Energy, sockets: &[Socket]) -> String {
-    let block = |(index, (place, id, cpus)): (usize, &Socket)| {
-        let mut text = format!("Measure for socket {place} on CPU {}\n", cpus[0]);
+    let block = |(position, Socket { index, id, cpus }): (usize, &Socket)| {
+        let mut text = format!("Measure for socket {index} on CPU {}\n", cpus[0]);
         for (name, kind) in POWER_DOMAINS {
-            // What belongs to no socket stands once, so that a sum over the sockets is right.
+            // A domain that belongs to no socket is listed only once, so that a sum over the
+            // sockets is right.
             let is_here = |reading: &&Reading| {
-                let is_of_socket = reading.scope.socket.map_or(index == 0, |socket| socket == *id);
+                let is_of_socket =
+                    reading.scope.socket.map_or(position == 0, |socket| socket == *id);
                 reading.scope.kind == kind && reading.source.is_some() && is_of_socket
             };
             if let Some(Reading { joules, .. }) = used.domains.iter().find(is_here) {
@@ -190,10 +232,10 @@ fn temperatures(
 ) -> anyhow::Result<String> {
     let (celsius, mut lines) = (temperature::of_cpus(root, machine)?, String::new());
     let (scale, offset, unit) = if in_fahrenheit { (1.8, 32.0, 'F') } else { (1.0, 0.0, 'C') };
-    for (place, _, cpus) in sockets {
+    for Socket { index, cpus, .. } in sockets {
         for cpu in cpus {
             let degrees = celsius.get(cpu).map(|celsius| (celsius * scale + offset).round());
-            lines += &format!("Socket {place} HWThread {cpu}: {} {unit}\n", general(degrees));
+            lines += &format!("Socket {index} HWThread {cpu}: {} {unit}\n", general(degrees));
         }
     }
     Ok(format!("{RULE}Current HW thread temperatures:\n{lines}{RULE}"))
@@ -206,7 +248,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_platform_stands_once_and_an_unknown_energy_is_no_zero() {
+    fn the_platform_is_listed_once_and_an_unknown_energy_is_not_zero() {
         let reading = |kind, socket, source, joules| Reading {
             scope: Scope { kind, socket, name: None },
             source,
@@ -236,7 +278,13 @@ Domain PKG:
 Energy consumed: - Joules
 Power consumed: - Watt
 ";
-        let text = energy(&used, &[(0, 0, vec![0, 1]), (1, 8, vec![10, 11])]);
+        let text = energy(
+            &used,
+            &[
+                Socket { index: 0, id: 0, cpus: vec![0, 1] },
+                Socket { index: 1, id: 8, cpus: vec![10, 11] },
+            ],
+        );
         assert_eq!(text, format!("{RULE}{expected}{RULE}"));
     }
 }

@@ -1,4 +1,4 @@
-//! `likwid-setFrequencies`, on `eaves freq`.
+//! `likwid-setFrequencies`: shows and sets the clocks of cores and uncores.
 
 use anyhow::bail;
 use eaves_control::freq::{
@@ -8,7 +8,7 @@ use eaves_control::{Governor, Unavailable};
 use eaves_text::ValueError;
 use eaves_topo::{IdSet, Root};
 
-use super::Command;
+use crate::command::{Command, Renderers};
 use crate::layout::{self, MISSING, joined};
 use crate::options::{Flag, Options};
 use crate::{control, cpus};
@@ -28,14 +28,17 @@ pub const COMMAND: Command = Command {
         Flag::value(&["t", "turbo"], "<0|1>", "Forbid or allow turbo, on all CPUs"),
         Flag::value(&["umin"], "<GHz>", "Set the uncore's lowest clock"),
         Flag::value(&["umax"], "<GHz>", "Set the uncore's highest clock"),
-        Flag::switch(&["reset"], "The cores' whole range, the governor performance, and no turbo"),
-        Flag::switch(&["ureset"], "The uncore's whole range"),
+        Flag::switch(
+            &["reset"],
+            "Set the cores' whole range and the performance governor, and forbid turbo",
+        ),
+        Flag::switch(&["ureset"], "Set the uncore's whole range"),
     ],
     takes_program: false,
     run,
 };
 
-fn run(options: &Options) -> anyhow::Result<u8> {
+fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
     if options.is_empty() {
         return layout::print(&COMMAND.help()).map(|()| 0);
     }
@@ -48,7 +51,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
     if change != ClockChange::default() {
         change.target =
             named.map(|cpus| Target { cpus: cpus.into_iter().collect(), sockets: sockets.clone() });
-        control::announce(&control::change(|helper| change.apply(&root, helper))?);
+        control::announce_change(&control::change_and_keep(|helper| change.apply(&root, helper))?);
     } else if !["p", "l", "m"].iter().any(|flag| options.has(flag)) {
         bail!("-c needs something to show or to set");
     }
@@ -65,7 +68,7 @@ fn run(options: &Options) -> anyhow::Result<u8> {
         let (text, unavailable) =
             current(&clocks, &cpus, &sockets, |cpu| current_hertz(&root, cpu));
         layout::print(&text)?;
-        control::explain(&unavailable);
+        control::explain_missing(&unavailable);
     }
     Ok(0)
 }
@@ -83,7 +86,7 @@ fn requested_change(
     let clock = |flag| options.parsed(flag, speed);
     let switch = |text: &str| match text {
         "0" | "1" => Ok(text == "1"),
-        _ => Err("expected 0 or 1"),
+        _ => Err(ValueError::new("expected 0 or 1")),
     };
     let mut change = ClockChange {
         target: None,
@@ -110,7 +113,7 @@ fn requested_change(
     Ok(change)
 }
 
-/// With at least one decimal.
+/// Formats a clock in GHz, with at least one decimal.
 fn gigahertz(hertz: u64) -> String {
     format!("{:?}", hertz as f64 / 1e9)
 }
@@ -127,6 +130,7 @@ fn choices(policy: &Policy) -> String {
     format!("Available frequencies:\n{}\n", joined(steps, " "))
 }
 
+/// Returns the text of `-p`, and the figures that it lacks.
 fn current(
     clocks: &Clocks,
     cpus: &[u32],
@@ -139,7 +143,7 @@ fn current(
         let Some(policy) = unavailable.ok_or_add(Clocks::CORE, control::policy(clocks, cpu)) else {
             continue;
         };
-        let turbo = clocks.turbo.ok_or_else(|| control::lack(clocks, Clocks::TURBO));
+        let turbo = clocks.turbo.ok_or_else(|| control::why_missing(clocks, Clocks::TURBO));
         cores += &format!(
             "HWThread {cpu}: governor {:>12} min/cur/max {}/{}/{} GHz Turbo {}\n",
             policy.governor,

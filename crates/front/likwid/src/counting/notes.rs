@@ -1,128 +1,140 @@
-//! What LIKWID's tables have no room for: where figures come from, and why some are missing.
+//! Explains on standard error what LIKWID's tables have no room for: where figures come from, and
+//! why some are missing.
 
 use std::collections::BTreeMap;
 
-use super::Sets;
-use super::columns::{Columns, Span};
-use super::result::{Counted, Region};
+use eaves_result::{MaybeProblem, Origin, Problem};
+
+use super::TranslatedSets;
+use super::columns::{Columns, Coverage};
+use super::results::{Region, Results};
 use crate::layout::joined;
+use crate::messages::{note, warn};
 use crate::sets::Source;
 
 const REPLAY: &str = "add --replay, or set EAVES_LIKWID_STAT=--replay, for a second, native run";
-const ORIGINS: [(&str, &str); 3] = [
-    ("exact", "counted by instrumentation"),
-    ("simulated", "from a simulation of the caches"),
-    ("scaled", "extrapolated, since the events took turns on the counters"),
+const ORIGINS: [(Origin, &str); 3] = [
+    (Origin::Exact, "counted by instrumentation"),
+    (Origin::Simulated, "from a simulation of the caches"),
+    (Origin::Scaled, "extrapolated, because the counters were multiplexed"),
 ];
+const UNSEEN_THREADS: Problem = Problem::fixed(
+    "eaves did not see all threads, so it cannot split the total by CPU",
+    "use `eaves stat`",
+);
 
-/// The events that each remark is about.
+/// Notes about events. The events that have the same note share one line.
 #[derive(Default)]
-struct Remarks<'a>(BTreeMap<String, Vec<&'a str>>);
+struct EventNotes<'a> {
+    events_by_note: BTreeMap<String, Vec<&'a str>>,
+}
 
-impl<'a> Remarks<'a> {
-    fn add(&mut self, remark: String, event: &'a str) {
-        let events = self.0.entry(remark).or_default();
+impl<'a> EventNotes<'a> {
+    fn add(&mut self, text: String, event: &'a str) {
+        let events = self.events_by_note.entry(text).or_default();
         if !events.contains(&event) {
             events.push(event);
         }
     }
 
-    fn say(self, prefix: &str) {
-        for (remark, events) in self.0 {
-            crate::note(&format!("{prefix}{}: {remark}", events.join(", ")));
+    fn print(self, prefix: &str) {
+        for (text, events) in self.events_by_note {
+            note(format!("{prefix}{}: {text}", events.join(", ")));
         }
     }
 }
 
-/// One line for the report itself, if a figure is not simply measured or counted.
+/// The text of the report's `Origin` line, or `None` if every figure was measured or counted.
 pub fn origin_line<'a>(regions: impl Iterator<Item = &'a Region> + Clone) -> Option<String> {
     let weak = [
-        ("simulated", "simulated caches"),
-        ("perturbed", "perturbed times"),
-        ("scaled", "scaled counts"),
+        (Origin::Simulated, "simulated caches"),
+        (Origin::Perturbed, "perturbed times"),
+        (Origin::Scaled, "scaled counts"),
     ];
-    let present = weak.iter().filter(|(origin, _)| regions.clone().any(|it| it.has_origin(origin)));
+    let present =
+        weak.iter().filter(|&&(origin, _)| regions.clone().any(|it| it.has_origin(origin)));
     Some(joined(present.map(|(_, words)| words), "; ")).filter(|line| !line.is_empty())
 }
 
-/// On standard error.
-pub fn explain(sets: &Sets, counted: &Counted, regions: &[Columns], span: Span) {
-    explain_events(sets, counted, regions);
-    explain_times(counted, regions);
-    explain_columns(regions, span);
+/// Prints all the notes about these regions.
+pub fn explain(sets: &TranslatedSets, results: &Results, regions: &[Columns], coverage: Coverage) {
+    explain_events(sets, results, regions);
+    explain_times(results, regions);
+    explain_columns(regions, coverage);
 }
 
-fn explain_events(sets: &Sets, counted: &Counted, regions: &[Columns]) {
-    let (mut origins, mut missing) = (Remarks::default(), Remarks::default());
+fn explain_events(sets: &TranslatedSets, results: &Results, regions: &[Columns]) {
+    let (mut origins, mut missing) = (EventNotes::default(), EventNotes::default());
     for set in &sets.all {
-        for (counter, source) in set.set.counters.iter().zip(&set.translation.sources) {
+        for (counter, source) in set.events.counters.iter().zip(&set.translation.sources) {
             let event = counter.event.as_str();
             if let Source::Absent(why) | Source::Unknown(why) = source {
                 missing.add(why.clone(), event);
             }
             for name in source.figures() {
-                let has = |origin| {
-                    regions
-                        .iter()
-                        .any(|it| it.region.origin.get(name).is_some_and(|own| own == origin))
-                };
+                let has =
+                    |origin| regions.iter().any(|it| it.region.origins.get(name) == Some(&origin));
                 for (origin, meaning) in ORIGINS.into_iter().filter(|&(origin, _)| has(origin)) {
-                    origins.add(format!("{origin}: {meaning}"), event);
+                    origins.add(format!("{}: {meaning}", origin.name()), event);
                 }
-                let figure = counted.figures.get(name);
+                let figure = results.figures.get(name);
                 for caveat in figure.iter().flat_map(|it| &it.caveats) {
                     origins.add(format!("caveat: {caveat}"), event);
                 }
-                let whole = figure.and_then(|it| {
-                    Some(format!("{}\n  fix: {}", it.cause.as_ref()?, it.remedy.as_ref()?))
+                let of_run = figure.and_then(|it| {
+                    let MaybeProblem(problem) = &it.problem;
+                    problem.as_ref().map(Problem::to_string)
                 });
                 let of_interval =
                     || regions.iter().find_map(|it| it.region.causes.get(name).cloned());
                 let unseen = || {
-                    let why = "eaves did not see all threads, so it cannot split the total by CPU\n  fix: use `eaves stat`";
-                    regions.iter().any(|it| it.has_unseen(name)).then(|| why.to_owned())
+                    regions.iter().any(|it| it.has_unseen(name)).then(|| UNSEEN_THREADS.to_string())
                 };
-                if let Some(why) = whole.or_else(of_interval).or_else(unseen) {
+                if let Some(why) = of_run.or_else(of_interval).or_else(unseen) {
                     missing.add(why, event);
                 }
             }
         }
     }
-    origins.say("");
-    missing.say("no value for ");
+    origins.print("");
+    missing.print("no value for ");
 }
 
-fn explain_times(counted: &Counted, regions: &[Columns]) {
+fn explain_times(results: &Results, regions: &[Columns]) {
     // Neither a job nor a timeline can be replayed.
-    let is_single_run = counted.ranks.is_empty()
-        && eaves_mpi::rank::Rank::of_this_process().is_none_or(|rank| rank.size == 1)
-        && regions.iter().all(|it| it.region.time.is_none());
-    let fix = if is_single_run { REPLAY } else { "for true times, run it again with -g CLOCK" };
+    let is_single_run = !results.is_job
+        && eaves_run::rank::among_several().is_none()
+        && regions.iter().all(|it| it.region.end_time.is_none());
+    let remedy = if is_single_run { REPLAY } else { "for true times, run it again with -g CLOCK" };
     if regions.iter().any(|it| it.region.is_slowed_by_simulation()) {
-        crate::note(&format!(
-            "no times or rates: the simulation slows the program several times\n  fix: {fix}"
+        note(Problem::new(
+            "there are no times or rates, because the simulation slows the program severalfold",
+            remedy,
         ));
-    } else if regions.iter().any(|it| it.region.has_origin("perturbed")) {
-        crate::note(&format!(
-            "times and rates are perturbed: instrumentation slows the program\n  fix: {fix}"
+    } else if regions.iter().any(|it| it.region.has_origin(Origin::Perturbed)) {
+        note(Problem::new(
+            "times and rates are perturbed: instrumentation slows the program",
+            remedy,
         ));
     }
 }
 
-/// What the columns do not show as it was.
-fn explain_columns(regions: &[Columns], span: Span) {
-    if span == Span::Marked && regions.is_empty() {
-        crate::note("warning: the program marked no region; was it built with -DLIKWID_PERFMON?");
+/// Warns about regions and threads that the columns cannot show faithfully.
+fn explain_columns(regions: &[Columns], coverage: Coverage) {
+    if coverage == Coverage::MarkedRegions && regions.is_empty() {
+        warn("the program marked no region; was it built with -DLIKWID_PERFMON?");
     }
     let left_out = regions.iter().map(|it| it.left_out).max().unwrap_or(0);
     if left_out > 0 {
-        crate::note(&format!(
-            "warning: {left_out} of the threads ended on other CPUs, so counts are missing\n  fix: pin with -C, or give -c all CPUs"
+        warn(Problem::new(
+            format!("{left_out} of the threads ended on other CPUs, so counts are missing"),
+            "pin with -C, or list all CPUs in -c",
         ));
     }
-    if span == Span::Marked && regions.iter().any(Columns::has_shared_cpu) {
-        crate::note(
-            "warning: threads shared a CPU, so its column has their sum, and no time or rates\n  fix: `eaves stat -m` has each thread's",
-        );
+    if coverage == Coverage::MarkedRegions && regions.iter().any(Columns::has_shared_cpu) {
+        warn(Problem::new(
+            "threads shared a CPU, so its column has their sum, and no time or rates",
+            "use `eaves stat -m`, which lists each thread",
+        ));
     }
 }

@@ -1,4 +1,4 @@
-//! `freq_*`, `cpuFeatures_*`, `thermal_read` and `memsweep_*`.
+//! Answers the calls `freq_*`, `cpuFeatures_*`, `thermal_read` and `memsweep_*`.
 
 use anyhow::Context;
 use eaves_control::freq::{
@@ -9,17 +9,18 @@ use eaves_control::{HelperConnection, prefetch, temperature};
 use eaves_result::Problem;
 use eaves_topo::{IdSet, Machine, Root};
 
-use super::map::{cpu_of, nodes_of};
-use super::wire::{Answer, Question};
+use super::topology::{cpu_of, nodes_of};
+use super::wire::{Answer, Question, unknown_call};
 use crate::control::{self, FEATURES};
 use crate::layout::joined;
 
 fn apply(change: ClockChange) -> anyhow::Result<Answer> {
-    let warnings = control::change(|helper| change.apply(&Root::live(), helper))?;
-    Ok(Answer::default().remarking(&warnings))
+    let warnings = control::change_and_keep(|helper| change.apply(&Root::live(), helper))?;
+    Ok(Answer::default().with_warnings(&warnings))
 }
 
-/// The function's end of a range, which is its last three letters.
+/// Reads a clock as the lower or upper limit, according to whether the function's name ends in
+/// `Min` or `Max`.
 fn limits(question: &mut Question, hertz_per_unit: u64) -> anyhow::Result<Limits> {
     let speed = Speed::Hertz(question.number::<u64>()?.saturating_mul(hertz_per_unit));
     let [min, max] = ["Min", "Max"].map(|end| question.function.ends_with(end).then_some(speed));
@@ -30,13 +31,13 @@ pub fn core_clock(machine: &Machine, question: &mut Question) -> anyhow::Result<
     let (root, cpu) = (Root::live(), cpu_of(machine, question)?.id);
     let clocks = Clocks::read(&root);
     let policy = control::policy(&clocks, cpu)?;
-    let lack = |figure| control::lack(&clocks, figure);
+    let missing = |figure| control::why_missing(&clocks, figure);
     let target = Some(Target { cpus: IdSet::from_iter([cpu]), ..Target::default() });
     let here = ClockChange { target, ..ClockChange::default() };
     let hertz = match question.function.as_str() {
-        "freq_getCpuClockBase" => policy.base_hertz.ok_or_else(|| lack(Clocks::BASE))?,
+        "freq_getCpuClockBase" => policy.base_hertz.ok_or_else(|| missing(Clocks::BASE))?,
         "freq_getCpuClockCurrent" => {
-            current_hertz(&root, cpu).ok_or_else(|| lack("current clock"))?
+            current_hertz(&root, cpu).ok_or_else(|| missing("current clock"))?
         }
         "freq_getCpuClockMin" => policy.min_hertz,
         "freq_getCpuClockMax" => policy.max_hertz,
@@ -53,7 +54,7 @@ pub fn core_clock(machine: &Machine, question: &mut Question) -> anyhow::Result<
             return Ok(Answer::of(joined(steps, " ")));
         }
         "freq_getTurbo" => {
-            return Ok(Answer::of(u8::from(clocks.turbo.ok_or_else(|| lack(Clocks::TURBO))?)));
+            return Ok(Answer::of(u8::from(clocks.turbo.ok_or_else(|| missing(Clocks::TURBO))?)));
         }
         "freq_setTurbo" => {
             return apply(ClockChange { turbo: Some(question.number::<i32>()? != 0), ..here });
@@ -70,7 +71,7 @@ pub fn core_clock(machine: &Machine, question: &mut Question) -> anyhow::Result<
             let hertz = if core.min.is_some() { policy.min_hertz } else { policy.max_hertz };
             return Ok(answer.and(hertz / 1000));
         }
-        _ => return Err(super::unknown()),
+        _ => return Err(unknown_call()),
     };
     Ok(Answer::of(hertz / 1000))
 }
@@ -81,9 +82,9 @@ pub fn uncore_clock(question: &mut Question) -> anyhow::Result<Answer> {
     let hertz = match question.function.as_str() {
         "freq_getUncoreFreqMin" => uncore.min_hertz,
         "freq_getUncoreFreqMax" => uncore.max_hertz,
-        "freq_getUncoreFreqCur" => {
-            uncore.current_hertz.ok_or_else(|| control::lack(&clocks, "current uncore clock"))?
-        }
+        "freq_getUncoreFreqCur" => uncore
+            .current_hertz
+            .ok_or_else(|| control::why_missing(&clocks, "current uncore clock"))?,
         _ => {
             let target = Some(Target { sockets: IdSet::from_iter([socket]), ..Target::default() });
             return apply(ClockChange {
@@ -111,7 +112,7 @@ pub fn feature(machine: &Machine, question: &mut Question) -> anyhow::Result<Ans
         return Ok(Answer::of(u8::from(is_on)));
     }
     let states = [(which, question.function == "cpuFeatures_enable")];
-    Ok(Answer::default().remarking(&control::switch(machine, &cpus, &states)?))
+    Ok(Answer::default().with_warnings(&control::switch_prefetchers(machine, &cpus, &states)?))
 }
 
 pub fn temperature(machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
@@ -126,11 +127,11 @@ pub fn memsweep(machine: &Machine, question: &mut Question) -> anyhow::Result<An
         "memsweep_domain" => IdSet::from_iter([question.number()?]),
         _ => nodes_of(machine, question)?,
     };
-    let mut remarks = Vec::new();
+    let mut warnings = Vec::new();
     for node in choose_nodes(machine, Some(named))?.iter() {
         let unavailable = sweep(machine, node, &|_| ())?.unavailable;
-        remarks
+        warnings
             .extend(unavailable.iter().map(|missing| format!("left undone: {}", missing.problem)));
     }
-    Ok(Answer::default().remarking(&remarks))
+    Ok(Answer::default().with_warnings(&warnings))
 }

@@ -1,29 +1,31 @@
-//! One event set, and its counters on a list of CPUs.
+//! Counts one event set on a list of CPUs, for the `perfmon_*` calls and for markers.
 
 use anyhow::{Context, bail};
 use eaves_count::{Observer, Plan, Region, Request, Snapshot, Watched};
 use eaves_pmu::{Hardware, Kernel};
 use eaves_topo::Machine;
+use indexmap::IndexMap;
 
-use super::wire::Coded;
+use super::wire::ErrnoError;
 use crate::sets::{Counter, EventSet, Source};
 
-pub struct Set {
+/// An event set that a program has added.
+pub struct CountedSet {
     pub events: EventSet,
-    /// One for each counter.
+    /// The source of each counter.
     pub sources: Vec<Source>,
-    /// `None` for a set that only markers count.
+    /// The plan for counting whole CPUs, or `None` for a set that only markers count.
     plan: Option<&'static Plan>,
 }
 
-/// What one CPU counted in some time.
+/// What one CPU counted over a period of time.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Tally {
+pub struct CpuCounts {
     pub seconds: f64,
     pub counts: Vec<Option<f64>>,
 }
 
-impl Tally {
+impl CpuCounts {
     pub fn add_to(&self, sum: &mut Option<Self>) {
         let Some(sum) = sum else { return *sum = Some(self.clone()) };
         sum.seconds += self.seconds;
@@ -33,8 +35,8 @@ impl Tally {
     }
 }
 
-impl Set {
-    /// The quantities of `eaves stat`, each as an event.
+impl CountedSet {
+    /// Makes a set with an event for each of the quantities that `eaves stat` counts.
     pub fn of_quantities<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         let counter = |(number, name): (usize, &str)| Counter {
             event: name.into(),
@@ -48,13 +50,14 @@ impl Set {
         Self { events, sources, plan: None }
     }
 
-    /// As `likwid-perfctr -m` has eaves count it.
+    /// Translates a set in the same way as `likwid-perfctr -m`, which counts it.
     pub fn of_markers(events: EventSet) -> anyhow::Result<Self> {
         let sources = events.translate(&Hardware::live()?).sources;
         Ok(Self { events, sources, plan: None })
     }
 
-    /// With the causes of the events that will have no value. Fails if that is all that matter.
+    /// Plans to count the set on whole CPUs. It also returns a warning for the events that will
+    /// have no value, and fails if those include all the set's main events.
     pub fn on_cpus(events: EventSet, cpus: &[u32]) -> anyhow::Result<(Self, Vec<String>)> {
         let hardware = &Hardware::live()?;
         let translation = events.translate_for(hardware, &Kernel { hardware, machine_wide: true });
@@ -63,33 +66,37 @@ impl Set {
         let plan = Plan::here(translation.group(&events.name)?, request)?;
         let why_not = |name: &str| {
             let cause = plan.choices.iter().find(|it| it.quantity.name == name)?.source.err()?;
-            Some(format!("{}\n  fix: {}", cause.cause, cause.remedy))
+            Some(cause.to_string())
         };
-        let (mut lacks, mut counts_any) = (Vec::<(String, Vec<&str>)>::new(), false);
+        let (mut missing, mut counts_any) = (IndexMap::<String, Vec<&str>>::new(), false);
         for (counter, source) in events.counters.iter().zip(&translation.sources) {
-            let lack = match source {
+            let reason = match source {
                 Source::Unknown(problem) => bail!("{}: {problem}", counter.event),
                 Source::Absent(why) => Some(why.clone()),
-                Source::NoUnit => continue,
+                Source::EmptyBox => continue,
                 _ => source.figures().into_iter().find_map(why_not),
             };
-            match lack.map(|why| (lacks.iter().position(|(known, _)| *known == why), why)) {
+            match reason {
                 None => counts_any |= !counter.is_incidental,
-                Some((Some(known), _)) => lacks[known].1.push(&counter.event),
-                Some((None, why)) => lacks.push((why, vec![&counter.event])),
+                Some(why) => missing.entry(why).or_default().push(&counter.event),
             }
         }
-        let said = |(why, events): &(String, Vec<&str>)| {
-            format!("no value for {}: {why}", events.join(", "))
-        };
-        let lacks: Vec<String> = lacks.iter().map(said).collect();
-        if !counts_any && !lacks.is_empty() {
+        let warnings: Vec<String> = missing
+            .iter()
+            .map(|(why, events)| format!("no value for {}: {why}", events.join(", ")))
+            .collect();
+        if !counts_any && !warnings.is_empty() {
             let other = "or: mark regions and run under `likwid-perfctr -m`, which needs no counters for FLOPs and traffic";
-            return Err(Coded(libc::ENODEV, format!("{}\n  {other}", lacks.join("\n  "))).into());
+            return Err(ErrnoError::new(
+                libc::ENODEV,
+                format!("{}\n  {other}", warnings.join("\n  ")),
+            )
+            .into());
         }
-        // Counters borrow their plan, and the server lasts no longer than one program.
+        // The counters borrow their plan. Leaking it is harmless, as the server ends with the
+        // program.
         let plan = Some(&*Box::leak(Box::new(plan)));
-        Ok((Self { events, sources: translation.sources, plan }, lacks))
+        Ok((Self { events, sources: translation.sources, plan }, warnings))
     }
 
     pub fn is_on_cpus(&self) -> bool {
@@ -112,6 +119,7 @@ impl Set {
     }
 }
 
+/// The open counters of a set.
 pub struct Counters {
     plan: &'static Plan,
     observer: Observer<'static>,
@@ -122,43 +130,49 @@ impl Counters {
         self.observer.snapshot()
     }
 
-    pub fn between(&self, earlier: &Snapshot, later: &Snapshot) -> Span {
-        Span { plan: self.plan, region: self.observer.between(earlier, later) }
+    pub fn between(&self, earlier: &Snapshot, later: &Snapshot) -> Interval {
+        Interval { plan: self.plan, region: self.observer.between(earlier, later) }
     }
 }
 
 /// The figures of every CPU between two moments.
-pub struct Span {
+pub struct Interval {
     plan: &'static Plan,
     region: Region,
 }
 
-impl Span {
-    /// Of the CPU at a place in the list. As in LIKWID, what belongs to a socket stands at its
-    /// first CPU and is 0 at the others, so that it adds up.
-    pub fn tally(&self, set: &Set, machine: &Machine, cpus: &[u32], place: usize) -> Tally {
+impl Interval {
+    /// The counts of the CPU with this index in `cpus`. As in LIKWID, a socket's count goes to its
+    /// first CPU and the others get 0, so that the sum is right.
+    pub fn of_cpu(
+        &self,
+        set: &CountedSet,
+        machine: &Machine,
+        cpus: &[u32],
+        index: usize,
+    ) -> CpuCounts {
         let socket_of = |cpu: u32| machine.socket_of(cpu);
-        let socket = socket_of(cpus[place]);
+        let socket = socket_of(cpus[index]);
         let figure = |name: &str| {
             let column = self.plan.choices.iter().position(|it| it.quantity.name == name)?;
             if !self.plan.is_shared(column) {
-                let row = self.region.threads.iter().find(|row| row.cpu == Some(cpus[place]))?;
+                let row = self.region.threads.iter().find(|row| row.cpu == Some(cpus[index]))?;
                 return row.figures[column].value();
             }
             let row = self.region.domains.iter().find(|row| Some(row.socket) == socket)?;
-            let is_first = cpus[..place].iter().all(|&earlier| socket_of(earlier) != socket);
+            let is_first = cpus[..index].iter().all(|&earlier| socket_of(earlier) != socket);
             row.figures[column].value().map(|value| if is_first { value } else { 0.0 })
         };
-        Tally { seconds: figure("seconds").unwrap_or(f64::NAN), counts: set.counts(figure) }
+        CpuCounts { seconds: figure("seconds").unwrap_or(f64::NAN), counts: set.counts(figure) }
     }
 
-    /// Why figures that were planned are missing.
-    pub fn surprises(&self) -> Vec<String> {
+    /// Explains each figure that was planned but could not be read.
+    pub fn failures(&self) -> Vec<String> {
         let planned = self.plan.choices.iter().enumerate().filter(|(_, it)| it.source.is_ok());
-        let said = |(column, name): (usize, &str)| {
+        let describe = |(column, name): (usize, &str)| {
             let cause = self.region.figures(column).find_map(|figure| figure.cause())?;
-            Some(format!("no value for {name}: {}\n  fix: {}", cause.cause, cause.remedy))
+            Some(format!("no value for {name}: {cause}"))
         };
-        planned.map(|(column, it)| (column, it.quantity.name)).filter_map(said).collect()
+        planned.map(|(column, it)| (column, it.quantity.name)).filter_map(describe).collect()
     }
 }

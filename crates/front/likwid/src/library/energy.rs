@@ -1,4 +1,5 @@
-//! `power_*`: eaves's meter, shown as counters of 32 bits that wrap round.
+//! Answers the `power_*` calls, presenting eaves's energy meter as 32-bit counters that wrap
+//! around.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -12,10 +13,10 @@ use eaves_topo::{Cpu, Machine, Root};
 use super::wire::Answer;
 use crate::control::{self, POWER_DOMAINS};
 
-/// As on most processors, so a counter wraps after 262 kJ.
+/// The RAPL unit of most processors. With it, a counter wraps after 262 kJ.
 const JOULES_PER_COUNT: f64 = 1.0 / 16384.0;
-/// A counter that stands still for this long is not wired up.
-const TRIAL: Duration = Duration::from_millis(100);
+/// A counter that does not change for this long is taken to be unimplemented.
+const PROBE_TIME: Duration = Duration::from_millis(100);
 
 /// The registers that hold each of [`POWER_DOMAINS`]: Intel's, and AMD's for the package.
 const REGISTERS: [&[u64]; 5] = [&[0x611, 0xc001_029b], &[0x639], &[0x641], &[0x619], &[0x64d]];
@@ -24,7 +25,7 @@ const HAS_TDP: u32 = 16;
 
 pub struct Energy<'a> {
     pub meter: Meter<'a>,
-    /// Since the start. A hole in a sum cannot be mended.
+    /// The energy since the start. After one failed reading, the sum stays unavailable.
     joules: BTreeMap<Scope, Result<f64, Problem>>,
 }
 
@@ -39,17 +40,17 @@ impl<'a> Energy<'a> {
         if let Some(why) = meter.why_missing(Domain::Package).filter(|_| meter.is_empty()) {
             return Err(why.clone());
         }
-        std::thread::sleep(TRIAL);
+        std::thread::sleep(PROBE_TIME);
         let mut trial = meter.lap_joules(Instant::now());
         trial.retain(|(_, joules)| *joules != Ok(0.0));
         Ok(Self { meter, joules: trial.into_iter().collect() })
     }
 
     fn joules(&self, cpu: &Cpu, kind: Domain) -> Result<f64, Problem> {
-        let is_here = |place: &Scope| {
-            place.kind == kind && (place.socket.is_none() || place.socket == cpu.socket)
+        let is_here = |scope: &Scope| {
+            scope.kind == kind && (scope.socket.is_none() || scope.socket == cpu.socket)
         };
-        match self.joules.iter().find(|(place, _)| is_here(place)) {
+        match self.joules.iter().find(|(scope, _)| is_here(scope)) {
             Some((_, joules)) => joules.clone(),
             None => Err(self.meter.why_missing(kind).cloned().unwrap_or(Problem::new(
                 format!("no counter of the {}'s energy moves here", kind.name()),
@@ -58,17 +59,18 @@ impl<'a> Energy<'a> {
         }
     }
 
+    /// The current value of a domain's counter.
     pub fn count(&mut self, cpu: &Cpu, domain: usize) -> anyhow::Result<Answer> {
         let &(_, kind) = POWER_DOMAINS.get(domain).context("there is no such power domain")?;
-        for (place, more) in self.meter.lap_joules(Instant::now()) {
+        for (scope, more) in self.meter.lap_joules(Instant::now()) {
             self.joules
-                .entry(place)
+                .entry(scope)
                 .and_modify(|sum| *sum = sum.clone().and_then(|sum| Ok(sum + more?)));
         }
         Ok(Answer::of((self.joules(cpu, kind)? / JOULES_PER_COUNT) as u64 as u32))
     }
 
-    /// In the order in which `power_init` takes them.
+    /// The fields of `PowerInfo`, in the order in which `power_init` reads them.
     pub fn info(&self, root: &Root, machine: &Machine, cpu: &Cpu) -> Answer {
         let ratings = Ratings::read(root, machine, &mut HelperConnection::default());
         let megahertz =

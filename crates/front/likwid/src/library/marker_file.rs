@@ -1,20 +1,20 @@
-//! LIKWID's marker files, and the `perfmon_*` calls that tell of one.
+//! Reads and writes LIKWID's marker files, and answers the `perfmon_*` calls about their regions.
 //!
-//! A line of three counts comes first: threads, regions and groups. Then each region has a line
-//! `NUMBER:NAME-GROUP`, and each of its threads one of region, group, CPU, calls, seconds, the
-//! number of events, and their counts.
+//! The first line has the numbers of threads, regions and groups. A line `NUMBER:NAME-GROUP`
+//! follows for each region. Then each thread of each region has a line with the region, group, CPU,
+//! calls, seconds, the number of events, and their counts.
 
 use std::io::{self, Read};
 
 use anyhow::{Context, ensure};
 use eaves_topo::Machine;
 
-use super::counting::Tally;
+use super::counting::CpuCounts;
 use super::perfmon::{Perfmon, nth};
-use super::wire::{Answer, Coded, Question};
+use super::wire::{Answer, ErrnoError, Question, unknown_call};
 use crate::layout::printable;
 
-/// Room for a thousand regions on a few hundred CPUs.
+/// This is enough for a thousand regions on a few hundred CPUs.
 const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -28,22 +28,23 @@ pub struct Region {
 pub struct Row {
     pub cpu: u32,
     pub calls: u32,
-    /// `None` before the first call has ended.
-    pub tally: Option<Tally>,
+    /// The counts, or `None` until the first call has ended.
+    pub counted: Option<CpuCounts>,
 }
 
-/// Rows come in the order of `cpus`. Those without a call are left out.
+/// Returns the text of a marker file. Rows are in the order of `cpus`, and those without a call are
+/// left out.
 pub fn write(regions: &[Region], cpus: &[u32], groups: usize) -> String {
     let regions: Vec<_> =
-        regions.iter().filter(|it| it.rows.iter().any(|row| row.tally.is_some())).collect();
+        regions.iter().filter(|it| it.rows.iter().any(|row| row.counted.is_some())).collect();
     let mut names = format!("{} {} {groups}\n", cpus.len(), regions.len());
     let mut rows = String::new();
     for (number, Region { tag, group, rows: own }) in regions.into_iter().enumerate() {
         names += &format!("{number}:{}-{group}\n", printable(tag));
-        for Row { cpu, calls, tally } in
+        for Row { cpu, calls, counted } in
             cpus.iter().filter_map(|&cpu| own.iter().find(|row| row.cpu == cpu))
         {
-            let Some(Tally { seconds, counts }) = tally else { continue };
+            let Some(CpuCounts { seconds, counts }) = counted else { continue };
             rows += &format!("{number} {group} {cpu} {calls} {seconds:e} {}", counts.len());
             rows.extend(
                 counts.iter().map(|count| count.map_or(" nan".into(), |it| format!(" {it:e}"))),
@@ -56,15 +57,15 @@ pub fn write(regions: &[Region], cpus: &[u32], groups: usize) -> String {
 
 fn add_row(regions: &mut [Region], line: &str) -> Option<()> {
     let mut words = line.split_whitespace();
-    let mut whole = || words.next()?.parse::<u32>().ok();
-    let (region, group, cpu, calls) = (whole()?, whole()?, whole()?, whole()?);
+    let mut integer = || words.next()?.parse::<u32>().ok();
+    let (region, group, cpu, calls) = (integer()?, integer()?, integer()?, integer()?);
     let region = regions.get_mut(region as usize).filter(|it| it.group == group as usize)?;
     let seconds = words.next()?.parse().ok()?;
     let events: usize = words.next()?.parse().ok()?;
     let count =
         |word: &str| word.parse::<f64>().ok().map(|count| count.is_finite().then_some(count));
     let counts = words.map(count).collect::<Option<Vec<_>>>().filter(|it| it.len() == events)?;
-    region.rows.push(Row { cpu, calls, tally: Some(Tally { seconds, counts }) });
+    region.rows.push(Row { cpu, calls, counted: Some(CpuCounts { seconds, counts }) });
     Some(())
 }
 
@@ -77,20 +78,23 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Region>> {
         anyhow::bail!("it does not begin with the numbers of threads, regions and groups");
     };
     let mut regions = Vec::new();
-    for (place, line) in lines.by_ref().take(expected) {
+    for (line_number, line) in lines.by_ref().take(expected) {
         let region = line.trim().split_once(':').and_then(|(number, name)| {
             let (tag, group) =
                 name.rsplit_once('-').filter(|_| number.parse() == Ok(regions.len()))?;
             Some(Region { tag: tag.into(), group: group.parse().ok()?, rows: Vec::new() })
         });
         regions.push(
-            region.with_context(|| format!("line {place} is not {}:NAME-GROUP", regions.len()))?,
+            region.with_context(|| {
+                format!("line {line_number} is not {}:NAME-GROUP", regions.len())
+            })?,
         );
     }
     ensure!(regions.len() == expected, "it names {} of its {expected} regions", regions.len());
-    for (place, line) in lines {
-        add_row(&mut regions, line)
-            .with_context(|| format!("line {place} is not a thread's row of a named region"))?;
+    for (line_number, line) in lines {
+        add_row(&mut regions, line).with_context(|| {
+            format!("line {line_number} is not a thread's row of a named region")
+        })?;
     }
     Ok(regions)
 }
@@ -103,7 +107,7 @@ fn text_of(path: &str) -> io::Result<String> {
     }
 }
 
-/// Replaces `regions` with a file's.
+/// Answers `perfmon_readMarkerFile`, replacing `regions` with those of the file.
 pub fn read(regions: &mut Vec<Region>, question: &mut Question) -> anyhow::Result<Answer> {
     let (path, errno) = (question.text()?, question.number()?);
     let text = match errno {
@@ -112,13 +116,17 @@ pub fn read(regions: &mut Vec<Region>, question: &mut Question) -> anyhow::Resul
     };
     regions.clear();
     let text = text.map_err(|error| {
-        Coded(error.raw_os_error().unwrap_or(libc::EINVAL), format!("cannot read {path}: {error}"))
+        ErrnoError::new(
+            error.raw_os_error().unwrap_or(libc::EINVAL),
+            format!("cannot read {path}: {error}"),
+        )
     })?;
-    *regions = parse(&text).with_context(|| format!("{path} is no marker file"))?;
+    *regions = parse(&text).with_context(|| format!("{path} is not a marker file"))?;
     Ok(Answer::of(regions.len()))
 }
 
-pub fn tell(
+/// Answers a call that asks about one region of the file.
+pub fn query(
     regions: &[Region],
     perfmon: &mut Perfmon,
     machine: &Machine,
@@ -126,12 +134,10 @@ pub fn tell(
 ) -> anyhow::Result<Answer> {
     let function = question.function.clone();
     let Region { tag, group, rows } = nth(regions, question.number()?, "region")?;
-    let first = rows.first().and_then(|row| row.tally.as_ref());
+    let first = rows.first().and_then(|row| row.counted.as_ref());
     let item = if function.ends_with("RegionThread") { question.number()? } else { 0 };
-    let mut row = || {
-        let Row { calls, tally, .. } = nth(rows, question.number()?, "thread")?;
-        anyhow::Ok((calls, tally.as_ref().context("that thread made no call")?))
-    };
+    let mut row = || nth(rows, question.number()?, "thread");
+    let counts_of = |row: &Row| row.counted.clone().context("that thread made no call");
     let events = || {
         let known = perfmon.groups.get(*group).map(|group| &group.set.events);
         let fits = |set: &&crate::sets::EventSet| {
@@ -145,19 +151,23 @@ pub fn tell(
         "perfmon_getTagOfRegion" => Answer::of(tag),
         "perfmon_getGroupOfRegion" => Answer::of(group),
         "perfmon_getThreadsOfRegion" => Answer::of(rows.len()),
-        "perfmon_getEventsOfRegion" => Answer::of(first.map_or(0, |tally| tally.counts.len())),
+        "perfmon_getEventsOfRegion" => Answer::of(first.map_or(0, |counted| counted.counts.len())),
         "perfmon_getMetricsOfRegion" => Answer::of(events()?.metrics.len()),
         "perfmon_getCpulistOfRegion" => Answer::default().list(rows.iter().map(|row| row.cpu)),
-        "perfmon_getCountOfRegion" => Answer::of(row()?.0),
-        "perfmon_getTimeOfRegion" => Answer::of_real(Some(row()?.1.seconds)),
+        "perfmon_getCountOfRegion" => {
+            let row = row()?;
+            counts_of(row)?;
+            Answer::of(row.calls)
+        }
+        "perfmon_getTimeOfRegion" => Answer::of_real(Some(counts_of(row()?)?.seconds)),
         "perfmon_getResultOfRegionThread" => {
-            Answer::of_real(*nth(&row()?.1.counts, item, "event")?)
+            Answer::of_real(*nth(&counts_of(row()?)?.counts, item, "event")?)
         }
         "perfmon_getMetricOfRegionThread" => {
             events()?;
-            Answer::of_real(perfmon.metric(machine, *group, item, row()?.1)?)
+            Answer::of_real(perfmon.metric(machine, *group, item, &counts_of(row()?)?)?)
         }
-        _ => return Err(super::unknown()),
+        _ => return Err(unknown_call()),
     })
 }
 
@@ -172,19 +182,19 @@ mod tests {
 
     #[test]
     fn a_name_keeps_its_dashes_and_an_unknown_count_stays_unknown() {
-        let tally = Some(Tally { seconds: 0.15, counts: vec![Some(1000.0), None] });
-        let rows = vec![Row { cpu: 4, calls: 3, tally }];
+        let counted = Some(CpuCounts { seconds: 0.15, counts: vec![Some(1000.0), None] });
+        let rows = vec![Row { cpu: 4, calls: 3, counted }];
         assert_eq!(parse(FILE).unwrap()[0], Region { tag: "a-b:c".into(), group: 0, rows });
         assert_eq!(parse(&FILE.replace('\n', "\r\n\r\n")).unwrap(), parse(FILE).unwrap());
     }
 
     #[test]
     fn a_damaged_line_is_named() {
-        for (old, new, place) in
+        for (old, new, index) in
             [("1:z", "7:z", "line 3"), ("1 0 5", "2 0 5", "line 5"), (" 7 8", " 7", "line 5")]
         {
             let said = parse(&FILE.replace(old, new)).unwrap_err().to_string();
-            assert!(said.starts_with(place), "{said}");
+            assert!(said.starts_with(index), "{said}");
         }
     }
 
@@ -197,7 +207,7 @@ mod tests {
             counts in prop::collection::vec(prop::option::of(0.0..1e18), 0..4),
             cut in 0usize..60,
         ) {
-            let rows = vec![Row { cpu: 9, calls: 2, tally: Some(Tally { seconds: 0.3, counts }) }];
+            let rows = vec![Row { cpu: 9, calls: 2, counted: Some(CpuCounts { seconds: 0.3, counts }) }];
             let regions = vec![Region { tag, group: 1, rows }];
             let text = write(&regions, &[9], 2);
             prop_assert_eq!(parse(&text).unwrap(), regions);

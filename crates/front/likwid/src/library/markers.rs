@@ -1,5 +1,5 @@
-//! What markers need beyond eaves's own: the events of a region, and the regions of a program that
-//! measures itself.
+//! Answers the marker calls that eaves's own markers cannot: those for a region's events, and all
+//! markers of a program that measures itself without eaves.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use eaves_count::Snapshot;
 use eaves_topo::Machine;
 
-use super::counting::Set;
+use super::counting::CountedSet;
 use super::marker_file::{self, Region, Row};
 use super::perfmon::Perfmon;
 use super::wire::{Answer, Question};
@@ -15,29 +15,35 @@ use super::wire::{Answer, Question};
 #[derive(Default)]
 pub struct Markers {
     regions: Vec<Region>,
-    /// By name and CPU.
-    open: HashMap<(String, u32), Snapshot>,
+    /// The counters at the start of each open region.
+    open: HashMap<OpenRegion, Snapshot>,
 }
 
-/// Those of `LIKWID_THREADS`, where several threads may share one.
+#[derive(PartialEq, Eq, Hash)]
+struct OpenRegion {
+    tag: String,
+    cpu: u32,
+}
+
+/// Parses the CPUs of `LIKWID_THREADS`. Repeats are dropped, since threads may share a CPU.
 fn cpus_of(list: &str) -> anyhow::Result<Vec<u32>> {
     let mut cpus = Vec::new();
     for word in list.split(',') {
         let cpu = word
             .trim()
             .parse()
-            .with_context(|| format!("LIKWID_THREADS has {word:?}, which is no CPU"))?;
+            .with_context(|| format!("LIKWID_THREADS has {word:?}, which is not a CPU"))?;
         cpus.extend((!cpus.contains(&cpu)).then_some(cpu));
     }
     Ok(cpus)
 }
 
-fn active(perfmon: &Perfmon) -> anyhow::Result<(usize, &Set)> {
+fn active(perfmon: &Perfmon) -> anyhow::Result<(usize, &CountedSet)> {
     let group = perfmon.active.context("no group is active")?;
     Ok((group, &perfmon.groups[group].set))
 }
 
-/// For a program whose markers report to `eaves stat -m`.
+/// Answers the internal calls of a program whose markers report to `eaves stat -m`.
 pub fn of_marked_run(
     perfmon: &mut Perfmon,
     machine: &Machine,
@@ -50,10 +56,10 @@ pub fn of_marked_run(
         }
         let library = perfmon.library(machine);
         let sets = match events.as_str() {
-            "" => vec![Set::of_quantities(quantities.lines())],
+            "" => vec![CountedSet::of_quantities(quantities.lines())],
             _ => events
                 .split('|')
-                .map(|text| Set::of_markers(library.find(text)?))
+                .map(|text| CountedSet::of_markers(library.find(text)?))
                 .collect::<Result<_, _>>()?,
         };
         for set in sets {
@@ -73,16 +79,16 @@ pub fn of_marked_run(
 impl Markers {
     fn row(&mut self, tag: &str, group: usize, cpu: u32) -> &mut Row {
         let known = self.regions.iter().position(|it| it.tag == tag && it.group == group);
-        let place = known.unwrap_or_else(|| {
+        let index = known.unwrap_or_else(|| {
             self.regions.push(Region { tag: tag.into(), group, rows: Vec::new() });
             self.regions.len() - 1
         });
-        let rows = &mut self.regions[place].rows;
-        let place = rows.iter().position(|row| row.cpu == cpu).unwrap_or_else(|| {
-            rows.push(Row { cpu, calls: 0, tally: None });
+        let rows = &mut self.regions[index].rows;
+        let index = rows.iter().position(|row| row.cpu == cpu).unwrap_or_else(|| {
+            rows.push(Row { cpu, calls: 0, counted: None });
             rows.len() - 1
         });
-        &mut rows[place]
+        &mut rows[index]
     }
 
     pub fn answer(
@@ -97,16 +103,20 @@ impl Markers {
                 *self = Self::default();
                 perfmon.init(machine, cpus)?;
                 let added = events.split('|').map(|text| perfmon.add(machine, text));
-                let (groups, lacks): (Vec<_>, Vec<_>) = added.collect::<anyhow::Result<_>>()?;
+                let (groups, warnings): (Vec<_>, Vec<_>) = added.collect::<anyhow::Result<_>>()?;
                 perfmon.set_up(groups[0])?;
-                Ok(Answer::default().remarking(&lacks.concat()))
+                Ok(Answer::default().with_warnings(&warnings.concat()))
             }
             "likwid_markerNextGroup" => {
-                let next = (active(perfmon)?.0 + 1) % perfmon.groups.len();
+                let (current, _) = active(perfmon)?;
+                let next = (current + 1) % perfmon.groups.len();
                 match perfmon.groups[next].set.is_on_cpus() {
                     _ if perfmon.active == Some(next) => {}
                     true => {
-                        ensure!(self.open.is_empty(), "a region is open, so the group stays");
+                        ensure!(
+                            self.open.is_empty(),
+                            "a region is open, so the group cannot change"
+                        );
                         perfmon.set_up(next)?;
                     }
                     false => perfmon.active = Some(next),
@@ -118,8 +128,8 @@ impl Markers {
                 let open = self
                     .open
                     .keys()
-                    .map(|(tag, cpu)| format!("{tag:?} is still open on CPU {cpu}"));
-                Ok(Answer::of(text).remarking(&open.collect::<Vec<_>>()))
+                    .map(|OpenRegion { tag, cpu }| format!("{tag:?} is still open on CPU {cpu}"));
+                Ok(Answer::of(text).with_warnings(&open.collect::<Vec<_>>()))
             }
             _ => self.mark(perfmon, machine, question),
         }
@@ -131,9 +141,9 @@ impl Markers {
         machine: &Machine,
         question: &mut Question,
     ) -> anyhow::Result<Answer> {
-        let key: (String, u32) = (question.text()?, question.number()?);
-        let (tag, cpu) = (key.0.as_str(), key.1);
-        let (place, (group, set)) = (perfmon.place_of(cpu)?, active(perfmon)?);
+        let (tag, cpu) = (&question.text()?, question.number()?);
+        let key = OpenRegion { tag: tag.clone(), cpu };
+        let (index, (group, set)) = (perfmon.index_of(cpu)?, active(perfmon)?);
         let counters = perfmon.counters.as_ref().context("no group is counting")?;
         match question.function.as_str() {
             "likwid_markerStartRegion" => {
@@ -148,20 +158,20 @@ impl Markers {
                 let start = start.with_context(|| {
                     format!("{tag:?} was not started on CPU {cpu}; pin the thread")
                 })?;
-                let (span, row) =
+                let (interval, row) =
                     (counters.between(&start, &counters.now()), self.row(tag, group, cpu));
-                span.tally(set, machine, &perfmon.cpus, place).add_to(&mut row.tally);
+                interval.of_cpu(set, machine, &perfmon.cpus, index).add_to(&mut row.counted);
                 row.calls += 1;
-                return Ok(Answer::default().remarking(&span.surprises()));
+                return Ok(Answer::default().with_warnings(&interval.failures()));
             }
             "likwid_markerResetRegion" => {
-                *self.row(tag, group, cpu) = Row { cpu, calls: 0, tally: None }
+                *self.row(tag, group, cpu) = Row { cpu, calls: 0, counted: None }
             }
             "likwid_markerGetRegion" => {
-                let Row { calls, tally, .. } = self.row(tag, group, cpu);
-                let seconds = tally.as_ref().map_or(0.0, |tally| tally.seconds);
+                let Row { calls, counted, .. } = self.row(tag, group, cpu);
+                let seconds = counted.as_ref().map_or(0.0, |counted| counted.seconds);
                 let counts =
-                    tally.as_ref().map_or(vec![None; set.sources.len()], |it| it.counts.clone());
+                    counted.as_ref().map_or(vec![None; set.sources.len()], |it| it.counts.clone());
                 return Ok(Answer::of(calls).real(Some(seconds)).each(counts, Answer::real));
             }
             _ => {}

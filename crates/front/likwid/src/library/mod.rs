@@ -4,11 +4,11 @@
 mod control;
 mod counting;
 mod energy;
-mod map;
 pub mod marker_file;
 mod markers;
 mod perfmon;
 mod start;
+mod topology;
 pub mod wire;
 
 use std::io::{self, BufRead, BufReader, ErrorKind};
@@ -21,13 +21,14 @@ use eaves_topo::{Machine, Root};
 
 use energy::Energy;
 pub use start::adopt;
-use wire::{Answer, Coded, Question};
+use wire::{Answer, ErrnoError, Question, unknown_call};
 
 struct Server<'a> {
     root: &'a Root,
     machine: Machine,
     perfmon: perfmon::Perfmon,
     markers: markers::Markers,
+    /// The regions of the marker file that was read last.
     file: Vec<marker_file::Region>,
     energy: Option<Energy<'a>>,
 }
@@ -46,7 +47,8 @@ fn serve() -> anyhow::Result<()> {
     let (root, (perfmon, markers, file, energy)) = (&Root::live(), Default::default());
     let mut server = Server { root, machine: Machine::read(root)?, perfmon, markers, file, energy };
     loop {
-        // Energy counters must be read before they wrap round, however rarely the program asks.
+        // Energy counters must be read before they wrap around, however rarely the program asks for
+        // them.
         let pause = server.energy.as_mut().and_then(|energy| energy.meter.poll(Instant::now()));
         stream.get_ref().set_read_timeout(pause)?;
         match stream.fill_buf() {
@@ -64,31 +66,27 @@ fn serve() -> anyhow::Result<()> {
     }
 }
 
-fn unknown() -> anyhow::Error {
-    let cause = "this eaves does not know the call\n  fix: install the library anew, with `eaves sdk install PREFIX --likwid`";
-    Coded(libc::ENOSYS, cause.into()).into()
-}
-
 impl Server<'_> {
     fn answer(&mut self, question: &mut Question) -> anyhow::Result<Answer> {
         let Self { root, machine, perfmon, markers, file, energy } = self;
         let done = Ok(Answer::default());
         match question.function.clone().as_str() {
             "topology_init" => {
-                // The map then shows what the program may use.
+                // With the program's affinity mask, the topology shows the CPUs that the program
+                // may use.
                 eaves_bench::confine_thread(&question.list()?)?;
                 *machine = Machine::read(root)?;
-                Ok(map::topology(machine))
+                Ok(topology::topology(machine))
             }
-            "numa_init" => Ok(map::nodes(machine)),
-            "affinity_init" => Ok(map::domains(machine)),
+            "numa_init" => Ok(topology::nodes(machine)),
+            "affinity_init" => Ok(topology::domains(machine)),
             "cpustr_to_cpulist" | "nodestr_to_nodelist" | "sockstr_to_socklist" => {
-                map::select(machine, question)
+                topology::select(machine, question)
             }
             "numa_setInterleaved" | "numa_setMembind" => {
-                Ok(Answer::default().list(map::nodes_of(machine, question)?.iter()))
+                Ok(Answer::default().list(topology::nodes_of(machine, question)?.iter()))
             }
-            "HPMaddThread" => map::cpu_of(machine, question).and(done),
+            "HPMaddThread" => topology::cpu_of(machine, question).and(done),
 
             "init_configuration" => {
                 let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
@@ -98,9 +96,11 @@ impl Server<'_> {
             }
             "config_setGroupPath" => match PathBuf::from(question.text()?) {
                 path if path.is_dir() => Ok(Answer::of(perfmon.directory.insert(path).display())),
-                path => {
-                    Err(Coded(libc::ENOTDIR, format!("{} is no directory", path.display())).into())
-                }
+                path => Err(ErrnoError::new(
+                    libc::ENOTDIR,
+                    format!("{} is not a directory", path.display()),
+                )
+                .into()),
             },
             "destroy_configuration" => {
                 perfmon.directory = None;
@@ -118,7 +118,7 @@ impl Server<'_> {
                 done
             }
             name if name.contains("OfRegion") => {
-                marker_file::tell(file, perfmon, machine, question)
+                marker_file::query(file, perfmon, machine, question)
             }
             name if name.starts_with("perfmon_") => perfmon.answer(machine, question),
 
@@ -127,7 +127,7 @@ impl Server<'_> {
                 done
             }
             name if name.starts_with("power_") => {
-                let cpu = map::cpu_of(machine, question)?;
+                let cpu = topology::cpu_of(machine, question)?;
                 let energy = match energy {
                     Some(open) => open,
                     None => energy.insert(Energy::open(root)?),
@@ -145,7 +145,7 @@ impl Server<'_> {
             name if name.starts_with("freq_") => control::core_clock(machine, question),
             name if name.starts_with("cpuFeatures_") => control::feature(machine, question),
             name if name.starts_with("memsweep_") => control::memsweep(machine, question),
-            _ => Err(unknown()),
+            _ => Err(unknown_call()),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! `perfmon_*`: a program's groups, which of them is counting, and their results.
+//! Answers the `perfmon_*` calls, and keeps their state: a program's groups, the active one, and
+//! the results.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -7,38 +8,43 @@ use anyhow::{Context, bail, ensure};
 use eaves_count::Snapshot;
 use eaves_topo::{IdSet, Machine};
 
-use super::counting::{Counters, Set, Span, Tally};
-use super::map::online;
-use super::wire::{Answer, Coded, Question};
+use super::counting::{CountedSet, Counters, CpuCounts, Interval};
+use super::topology::online;
+use super::wire::{Answer, ErrnoError, Question, unknown_call};
 use crate::processor::{self, Processor};
 use crate::sets::{Constants, Library};
 
 #[derive(Default)]
 pub struct Perfmon {
-    /// Searched before the user's groups.
+    /// A directory of groups that is searched before the user's.
     pub directory: Option<PathBuf>,
-    /// Empty before `perfmon_init`.
+    /// The measured CPUs. There are none before `perfmon_init`.
     pub cpus: Vec<u32>,
     pub groups: Vec<Group>,
     pub active: Option<usize>,
-    /// Of the active group.
+    /// The counters of the active group.
     pub counters: Option<Counters>,
-    /// While it counts: when each CPU was last read.
+    /// While the counters are started, the last reading of each CPU.
     since: Option<Vec<Rc<Snapshot>>>,
     constants: Option<Constants>,
 }
 
-/// Its tallies are by place in the list of CPUs.
+/// A set with its results, which are in the order of [`Perfmon::cpus`].
 pub struct Group {
-    pub set: Set,
-    total: Vec<Option<Tally>>,
-    last: Vec<Option<Tally>>,
+    pub set: CountedSet,
+    total: Vec<Option<CpuCounts>>,
+    last: Vec<Option<CpuCounts>>,
 }
 
-pub fn nth<'a, T>(items: &'a [T], place: usize, noun: &str) -> anyhow::Result<&'a T> {
-    let none =
-        || Coded(libc::ENOENT, format!("there is no {noun} {place}, but {} in all", items.len()));
-    Ok(items.get(place).ok_or_else(none)?)
+/// Looks up an index that the program passed. `noun` names the item in the error.
+pub fn nth<'a, T>(items: &'a [T], index: usize, noun: &str) -> anyhow::Result<&'a T> {
+    let none = || {
+        ErrnoError::new(
+            libc::ENOENT,
+            format!("there is no {noun} {index}; there are {} in all", items.len()),
+        )
+    };
+    Ok(items.get(index).ok_or_else(none)?)
 }
 
 impl Perfmon {
@@ -59,22 +65,23 @@ impl Perfmon {
         Ok(())
     }
 
-    pub fn push(&mut self, set: Set) -> usize {
+    pub fn push(&mut self, set: CountedSet) -> usize {
         let [total, last] = [(); 2].map(|()| vec![None; self.cpus.len()]);
         self.groups.push(Group { set, total, last });
         self.groups.len() - 1
     }
 
-    /// With why some events will have no value.
+    /// Adds a group. It returns the group's number, and warnings about events that will have no
+    /// value.
     pub fn add(&mut self, machine: &Machine, text: &str) -> anyhow::Result<(usize, Vec<String>)> {
         ensure!(!self.cpus.is_empty(), "call perfmon_init first");
-        let (set, lacks) = Set::on_cpus(self.library(machine).find(text)?, &self.cpus)?;
-        Ok((self.push(set), lacks))
+        let (set, warnings) = CountedSet::on_cpus(self.library(machine).find(text)?, &self.cpus)?;
+        Ok((self.push(set), warnings))
     }
 
     pub fn set_up(&mut self, group: usize) -> anyhow::Result<()> {
         let set = &nth(&self.groups, group, "group")?.set;
-        // The old counters make way first.
+        // The old counters are closed first, to free their registers.
         (self.counters, self.since) = (None, None);
         (self.counters, self.active) = (Some(set.open()?), Some(group));
         Ok(())
@@ -87,7 +94,7 @@ impl Perfmon {
         Ok(())
     }
 
-    /// The CPU at a place in the list, or all. Gives why figures are missing.
+    /// Reads the CPU with the index `only`, or all CPUs. It returns warnings about missing figures.
     fn read(&mut self, machine: &Machine, only: Option<usize>) -> anyhow::Result<Vec<String>> {
         let (Some(counters), Some(since), Some(active)) =
             (&self.counters, &mut self.since, self.active)
@@ -95,22 +102,22 @@ impl Perfmon {
             bail!("call perfmon_startCounters first");
         };
         let (now, group) = (Rc::new(counters.now()), &mut self.groups[active]);
-        let mut known: Option<(Rc<Snapshot>, Span)> = None;
-        for place in (0..since.len()).filter(|&place| only.is_none_or(|only| only == place)) {
-            let earlier = std::mem::replace(&mut since[place], now.clone());
+        let mut known: Option<(Rc<Snapshot>, Interval)> = None;
+        for index in (0..since.len()).filter(|&index| only.is_none_or(|only| only == index)) {
+            let earlier = std::mem::replace(&mut since[index], now.clone());
             known.take_if(|(from, _)| !Rc::ptr_eq(from, &earlier));
-            let (_, span) =
+            let (_, interval) =
                 known.get_or_insert_with(|| (earlier.clone(), counters.between(&earlier, &now)));
-            let tally = span.tally(&group.set, machine, &self.cpus, place);
-            tally.add_to(&mut group.total[place]);
-            group.last[place] = Some(tally);
+            let counted = interval.of_cpu(&group.set, machine, &self.cpus, index);
+            counted.add_to(&mut group.total[index]);
+            group.last[index] = Some(counted);
         }
-        Ok(known.map(|(_, span)| span.surprises()).unwrap_or_default())
+        Ok(known.map(|(_, interval)| interval.failures()).unwrap_or_default())
     }
 
-    pub fn place_of(&self, cpu: u32) -> anyhow::Result<usize> {
-        let place = self.cpus.iter().position(|&listed| listed == cpu);
-        place.with_context(|| format!("CPU {cpu} is not among those that are measured"))
+    pub fn index_of(&self, cpu: u32) -> anyhow::Result<usize> {
+        let index = self.cpus.iter().position(|&listed| listed == cpu);
+        index.with_context(|| format!("CPU {cpu} is not among those that are measured"))
     }
 
     pub fn metric(
@@ -118,32 +125,33 @@ impl Perfmon {
         machine: &Machine,
         group: usize,
         metric: usize,
-        tally: &Tally,
+        counted: &CpuCounts,
     ) -> anyhow::Result<Option<f64>> {
         let constants =
             *self.constants.get_or_insert_with(|| Constants::of(machine, processor::clock()));
         let metric = nth(&nth(&self.groups, group, "group")?.set.events.metrics, metric, "metric")?;
-        Ok(metric.evaluate(&tally.counts, &Constants { time: Some(tally.seconds), ..constants }))
+        Ok(metric
+            .evaluate(&counted.counts, &Constants { time: Some(counted.seconds), ..constants }))
     }
 
-    /// The calls that change what is counted.
+    /// Answers a `perfmon_*` call.
     pub fn answer(&mut self, machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
-        let mut remarks = Vec::new();
+        let mut warnings = Vec::new();
         match question.function.as_str() {
             "perfmon_init" => self.init(machine, question.list()?)?,
             "perfmon_finalize" => {
                 *self = Self { directory: self.directory.take(), ..Self::default() }
             }
             "perfmon_addEventSet" => {
-                let (group, lacks) = self.add(machine, &question.text()?)?;
-                return Ok(Answer::of(group).remarking(&lacks));
+                let (group, warnings) = self.add(machine, &question.text()?)?;
+                return Ok(Answer::of(group).with_warnings(&warnings));
             }
             "perfmon_setupCounters" => self.set_up(question.number()?)?,
             "perfmon_startCounters" => self.start()?,
-            "perfmon_readCounters" => remarks = self.read(machine, None)?,
-            "perfmon_stopCounters" => (remarks, self.since) = (self.read(machine, None)?, None),
+            "perfmon_readCounters" => warnings = self.read(machine, None)?,
+            "perfmon_stopCounters" => (warnings, self.since) = (self.read(machine, None)?, None),
             "perfmon_readCountersCpu" => {
-                remarks = self.read(machine, Some(self.place_of(question.number()?)?))?;
+                warnings = self.read(machine, Some(self.index_of(question.number()?)?))?;
             }
             "perfmon_readGroupCounters" | "perfmon_readGroupThreadCounters" => {
                 ensure!(
@@ -152,31 +160,33 @@ impl Perfmon {
                 );
                 let only =
                     question.function.contains("Thread").then(|| question.number()).transpose()?;
-                only.map(|place| nth(&self.cpus, place, "thread")).transpose()?;
-                remarks = self.read(machine, only)?;
+                only.map(|index| nth(&self.cpus, index, "thread")).transpose()?;
+                warnings = self.read(machine, only)?;
             }
             "perfmon_switchActiveGroup" => {
                 let group = question.number()?;
                 nth(&self.groups, group, "group")?;
                 if self.since.is_some() {
-                    remarks = self.read(machine, None)?;
+                    warnings = self.read(machine, None)?;
                 }
                 self.set_up(group)?;
                 self.start()?;
             }
-            _ => return self.tell(machine, question),
+            _ => return self.query(machine, question),
         }
-        Ok(Answer::default().remarking(&remarks))
+        Ok(Answer::default().with_warnings(&warnings))
     }
 
-    fn tell(&mut self, machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
+    /// Answers the calls that change nothing.
+    fn query(&mut self, machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
         match question.function.as_str() {
             "perfmon_getNumberOfThreads" => return Ok(Answer::of(self.cpus.len())),
             "perfmon_getNumberOfGroups" => return Ok(Answer::of(self.groups.len())),
             "perfmon_getIdOfActiveGroup" => {
                 return Ok(Answer::of(self.active.map_or(-1, |it| it as i32)));
             }
-            // Callers size an array by it unchecked, also while markers are off.
+            // Callers size an array with the result and do not check it, even while markers are
+            // off.
             "perfmon_getNumberOfEvents" if self.groups.is_empty() => return Ok(Answer::of(0)),
             "perfmon_getGroups" => {
                 let library = self.library(machine);
@@ -187,8 +197,9 @@ impl Perfmon {
             _ => {}
         }
         let (function, number) = (question.function.clone(), question.number()?);
-        let Group { set: Set { events, .. }, total, last } = nth(&self.groups, number, "group")?;
-        let tallies = if function.contains("Last") { last } else { total };
+        let Group { set: CountedSet { events, .. }, total, last } =
+            nth(&self.groups, number, "group")?;
+        let per_cpu = if function.contains("Last") { last } else { total };
         Ok(match function.replace("Last", "").as_str() {
             "perfmon_getNumberOfEvents" => Answer::of(events.counters.len()),
             "perfmon_getNumberOfMetrics" => Answer::of(events.metrics.len()),
@@ -205,20 +216,20 @@ impl Perfmon {
                 Answer::of(&nth(&events.metrics, question.number()?, "metric")?.name)
             }
             "perfmon_getTimeOfGroup" => Answer::of_real(Some(
-                tallies.iter().flatten().map(|it| it.seconds).fold(0.0, f64::max),
+                per_cpu.iter().flatten().map(|it| it.seconds).fold(0.0, f64::max),
             )),
             asked @ ("perfmon_getResult" | "perfmon_getMetric") => {
                 let (item, thread) = (question.number()?, question.number::<usize>()?);
-                let tally = tallies.get(thread).cloned().flatten();
-                let tally = tally.with_context(|| {
+                let counted = per_cpu.get(thread).cloned().flatten();
+                let counted = counted.with_context(|| {
                     format!("group {number} has not been read on thread {thread}")
                 })?;
                 Answer::of_real(match asked {
-                    "perfmon_getResult" => *nth(&tally.counts, item, "event")?,
-                    _ => self.metric(machine, number, item, &tally)?,
+                    "perfmon_getResult" => *nth(&counted.counts, item, "event")?,
+                    _ => self.metric(machine, number, item, &counted)?,
                 })
             }
-            _ => return Err(super::unknown()),
+            _ => return Err(unknown_call()),
         })
     }
 }

@@ -1,4 +1,5 @@
-//! Messages to and from the library, in the form that `crates/front/liblikwid/c/ask.c` describes.
+//! Encodes and decodes the messages between the C library and its server, in the format that
+//! `crates/front/liblikwid/c/ask.c` describes.
 
 use std::io::{self, Read, Write};
 
@@ -8,8 +9,9 @@ use eaves_text::printable_lines;
 
 const MAX_BYTES: u32 = 1 << 20;
 
+/// A call that the library forwards. Its arguments are read in order.
 pub struct Question {
-    /// The C function that asks.
+    /// The name of the C function.
     pub function: String,
     fields: std::vec::IntoIter<String>,
 }
@@ -21,12 +23,16 @@ impl Question {
         let length = u64::from(u32::from_ne_bytes(length));
         let mut bytes = Vec::new();
         stream.take(length.min(MAX_BYTES.into())).read_to_end(&mut bytes)?;
-        // What is too long loses its arguments, and is refused for that.
-        let is_cut = io::copy(&mut stream.take(length - bytes.len() as u64), &mut io::sink())? > 0;
+        // A message that is too long loses all its arguments, so reading the first one fails.
+        let is_truncated =
+            io::copy(&mut stream.take(length - bytes.len() as u64), &mut io::sink())? > 0;
         let text = |field| String::from_utf8_lossy(field).into_owned();
         let mut fields = bytes.split(|&byte| byte == 0).map(text);
         let function = fields.next().unwrap_or_default();
-        Ok(Self { function, fields: fields.filter(|_| !is_cut).collect::<Vec<_>>().into_iter() })
+        Ok(Self {
+            function,
+            fields: fields.filter(|_| !is_truncated).collect::<Vec<_>>().into_iter(),
+        })
     }
 
     pub fn text(&mut self) -> anyhow::Result<String> {
@@ -41,21 +47,24 @@ impl Question {
         })
     }
 
+    /// Reads a length, and then that many numbers.
     pub fn list<T: TryFrom<i64>>(&mut self) -> anyhow::Result<Vec<T>> {
         (0..self.number::<usize>()?).map(|_| self.number()).collect()
     }
 
+    /// Reads a list of doubles. One that is not finite becomes `None`.
     pub fn reals(&mut self) -> anyhow::Result<Vec<Option<f64>>> {
         let real = |bits: i64| Some(f64::from_bits(bits as u64)).filter(|real| real.is_finite());
         Ok(self.list()?.into_iter().map(real).collect())
     }
 }
 
+/// The reply to a call, as a sequence of fields.
 #[derive(Debug, Default)]
 pub struct Answer {
     fields: Vec<u8>,
-    /// For the program's standard error.
-    remark: String,
+    /// The text that the library prints on the program's standard error.
+    warning: String,
 }
 
 impl Answer {
@@ -67,21 +76,23 @@ impl Answer {
         Self::default().real(real)
     }
 
+    /// Appends a field.
     pub fn and(mut self, field: impl ToString) -> Self {
         self.fields.extend(field.to_string().bytes().filter(|&byte| byte != 0).chain([0]));
         self
     }
 
-    /// An unknown one is NaN.
+    /// Appends a double, or NaN for `None`.
     pub fn real(self, real: Option<f64>) -> Self {
         self.and(real.unwrap_or(f64::NAN).to_bits() as i64)
     }
 
+    /// Appends several fields, without their number.
     pub fn all(self, fields: impl IntoIterator<Item = impl ToString>) -> Self {
         fields.into_iter().fold(self, Self::and)
     }
 
-    /// Their number, and then each as `add` writes it.
+    /// Appends the number of items, and then each item as `add` writes it.
     pub fn each<T>(
         self,
         items: impl IntoIterator<Item = T>,
@@ -92,35 +103,49 @@ impl Answer {
         items.into_iter().fold(counted, add)
     }
 
+    /// Appends the number of items, and then a field for each.
     pub fn list(self, items: impl IntoIterator<Item = impl ToString>) -> Self {
         self.each(items, Self::and)
     }
 
-    pub fn remarking(self, remarks: &[String]) -> Self {
-        Self { remark: remarks.join("\n  "), ..self }
+    pub fn with_warnings(self, warnings: &[String]) -> Self {
+        Self { warning: warnings.join("\n  "), ..self }
     }
 }
 
 /// A failure for which LIKWID's manual names the errno.
-#[derive(Debug)]
-pub struct Coded(pub i32, pub String);
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ErrnoError {
+    errno: i32,
+    message: String,
+}
 
-impl std::fmt::Display for Coded {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.1)
+impl ErrnoError {
+    pub fn new(errno: i32, message: impl ToString) -> Self {
+        Self { errno, message: message.to_string() }
     }
 }
 
-impl std::error::Error for Coded {}
+/// The error for a call from a library that is newer or older than this server.
+pub fn unknown_call() -> anyhow::Error {
+    let problem = Problem::fixed(
+        "this eaves does not know the call",
+        "install the library again, with `eaves sdk install PREFIX --likwid`",
+    );
+    ErrnoError::new(libc::ENOSYS, problem).into()
+}
 
+/// Sends an answer, or an error's errno and message. A [`Problem`] means that the machine lacks
+/// something, and gives ENODEV. Any other error without an errno gives EINVAL.
 pub fn send(stream: &mut impl Write, outcome: anyhow::Result<Answer>) -> io::Result<()> {
     let mut message = match outcome {
-        Ok(Answer { fields, remark }) => {
-            [Answer::of(0).and(printable_lines(&remark)).fields, fields].concat()
+        Ok(Answer { fields, warning }) => {
+            [Answer::of(0).and(printable_lines(&warning)).fields, fields].concat()
         }
         Err(error) => {
             let errno = match error.downcast_ref() {
-                Some(&Coded(errno, _)) => errno,
+                Some(&ErrnoError { errno, .. }) => errno,
                 None if error.is::<Problem>() => libc::ENODEV,
                 None => libc::EINVAL,
             };

@@ -1,5 +1,5 @@
-//! LIKWID's usual groups, with the metric names that scripts look for. Each is written once for
-//! all processors, over eaves's quantities.
+//! Defines LIKWID's usual groups, with the metric names that scripts look for. Each is defined once
+//! for all processors, in terms of eaves's quantities.
 
 use super::{Counter, EventSet};
 
@@ -39,7 +39,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     NAMES.into_iter()
 }
 
-/// Those whose counters the set has not taken.
+/// Adds the events of the fixed counters that the set does not use yet.
 pub fn add_fixed_counters(set: &mut EventSet) {
     for (event, counter) in FIXED {
         if !set.counters.iter().any(|it| it.register().eq_ignore_ascii_case(counter)) {
@@ -49,21 +49,32 @@ pub fn add_fixed_counters(set: &mut EventSet) {
     }
 }
 
-struct Builder(EventSet);
+struct Builder {
+    set: EventSet,
+}
+
+struct EnergyDomain {
+    /// The domain's name within its event, `PWR_NAME_ENERGY`.
+    name: &'static str,
+    counter: &'static str,
+    /// What follows `Energy` and `Power` in the names of its metrics.
+    label: &'static str,
+}
 
 impl Builder {
-    /// What the group is about, and so worth instrumenting a program for.
+    /// Adds events that are central to the group, and so justify instrumenting the program.
     fn needs(&mut self, events: &str) -> &mut Self {
         self.events(events, false)
     }
 
+    /// Adds events that are counted only where that needs no further instrumentation.
     fn also(&mut self, events: &str) -> &mut Self {
         self.events(events, true)
     }
 
     fn events(&mut self, events: &str, is_incidental: bool) -> &mut Self {
         let pairs = events.split_whitespace().filter_map(|pair| pair.split_once(':'));
-        self.0.counters.extend(pairs.map(|(event, counter)| Counter {
+        self.set.counters.extend(pairs.map(|(event, counter)| Counter {
             event: event.into(),
             counter: counter.into(),
             is_incidental,
@@ -72,7 +83,7 @@ impl Builder {
     }
 
     fn metric(&mut self, name: &str, formula: &str) -> &mut Self {
-        let undefined = self.0.add_metric(name, formula);
+        let undefined = self.set.add_metric(name, formula);
         assert_eq!(undefined, Ok(None), "a test builds every group");
         self
     }
@@ -86,7 +97,8 @@ impl Builder {
             .metric(&format!("{name} data volume [GBytes]"), &format!("1e-9*({bytes})"))
     }
 
-    /// `precision` is `DP` or `SP`.
+    /// Adds the FLOP events. `precision` is `DP` or `SP`, and `is_alone` adds the metrics that only
+    /// the `FLOPS_` groups have.
     fn flops(&mut self, precision: &str, is_alone: bool) -> &mut Self {
         let (word, lanes) = if precision == "DP" { ("DOUBLE", 4) } else { ("SINGLE", 8) };
         let widths = ["128B_PACKED", "SCALAR", "256B_PACKED", "512B_PACKED"];
@@ -114,8 +126,8 @@ impl Builder {
             .traffic("Memory", "MBOX0C2")
     }
 
-    fn energy(&mut self, domains: &[(&str, &str, &str)]) -> &mut Self {
-        for (event, counter, label) in domains {
+    fn energy(&mut self, domains: &[EnergyDomain]) -> &mut Self {
+        for EnergyDomain { name: event, counter, label } in domains {
             self.also(&format!("PWR_{event}_ENERGY:{counter}"))
                 .metric(&format!("Energy{label} [J]"), counter)
                 .metric(&format!("Power{label} [W]"), &format!("{counter}/time"));
@@ -123,7 +135,7 @@ impl Builder {
         self
     }
 
-    /// Of requests on `PMC0` and misses on `PMC1`.
+    /// Adds a cache's metrics, with its requests on `PMC0` and its misses on `PMC1`.
     fn misses(&mut self, name: &str) -> &mut Self {
         self.metric(&format!("{name} request rate"), "PMC0/FIXC0")
             .metric(&format!("{name} miss rate"), "PMC1/FIXC0")
@@ -139,30 +151,31 @@ impl Builder {
     }
 
     fn about(&mut self, short: &str) -> &mut Self {
-        self.0.short = short.into();
+        self.set.short = short.into();
         self
     }
 }
 
-const PACKAGE: (&str, &str, &str) = ("PKG", "PWR0", "");
-const DRAM: (&str, &str, &str) = ("DRAM", "PWR3", " DRAM");
+const PACKAGE: EnergyDomain = EnergyDomain { name: "PKG", counter: "PWR0", label: "" };
+const CORES: EnergyDomain = EnergyDomain { name: "PP0", counter: "PWR1", label: " PP0" };
+const DRAM: EnergyDomain = EnergyDomain { name: "DRAM", counter: "PWR3", label: " DRAM" };
 
 pub fn find(name: &str) -> Option<EventSet> {
-    let mut group = Builder(EventSet { name: name.into(), ..EventSet::default() });
-    add_fixed_counters(&mut group.0);
+    let mut group = Builder { set: EventSet { name: name.into(), ..EventSet::default() } };
+    add_fixed_counters(&mut group.set);
     group
         .metric("Runtime (RDTSC) [s]", "time")
         .metric("Runtime unhalted [s]", "FIXC1*inverseClock");
     if name == "CLOCK" {
-        // Also for processors that count no reference cycles.
+        // This formula also works on processors that do not count reference cycles.
         group.also("CPU_SECONDS:OS0 UNCORE_CLOCK:UBOXFIX").metric("Clock [MHz]", "1e-6*FIXC1/OS0");
         group.rate("Uncore Clock [MHz]", "UBOXFIX");
     } else {
         group.metric("Clock [MHz]", "1e-6*FIXC1/FIXC2/inverseClock");
     }
     group.metric("CPI", "FIXC1/FIXC0");
-    add_topic(&mut group, name)?;
-    let mut set = group.0;
+    add_specific_events(&mut group, name)?;
+    let mut set = group.set;
     set.counters[0].is_incidental = name != "CPI";
     let events = set.counters.iter().map(|it| format!("{} = {}\n", it.counter, it.event));
     let metrics = set.metrics.iter().map(|it| format!("{} = {}\n", it.name, it.text));
@@ -171,7 +184,7 @@ pub fn find(name: &str) -> Option<EventSet> {
     Some(set)
 }
 
-fn add_topic<'a>(group: &'a mut Builder, name: &str) -> Option<&'a mut Builder> {
+fn add_specific_events<'a>(group: &'a mut Builder, name: &str) -> Option<&'a mut Builder> {
     Some(match name {
         "BRANCH" => group
             .about("Branches and their mispredictions")
@@ -203,7 +216,7 @@ fn add_topic<'a>(group: &'a mut Builder, name: &str) -> Option<&'a mut Builder> 
             .metric("Avg. divide unit usage duration", "PMC1/PMC0"),
         "ENERGY" => group
             .about("Energy and power of each socket, its cores and its memory")
-            .energy(&[PACKAGE, ("PP0", "PWR1", " PP0"), DRAM]),
+            .energy(&[PACKAGE, CORES, DRAM]),
         "FLOPS_AVX" => group
             .about("Floating-point operations on vectors of 256 and 512 bits")
             .needs("FP_ARITH_INST_RETIRED_256B_PACKED_SINGLE:PMC0")

@@ -1,9 +1,26 @@
-//! Event strings: `EVENT:COUNTER[:OPTION]...`, joined by commas.
+//! Parses event strings, which are items of the form `EVENT:COUNTER[:OPTION]...` joined by commas.
 
 use super::{CUSTOM, Counter, EventSet};
 
 const MAX_COUNTERS: usize = 1024;
 const MAX_EVENT_BYTES: usize = 500;
+
+/// Why an event cannot be added to a set.
+#[derive(Debug, thiserror::Error)]
+pub enum CounterError {
+    #[error("a set may have {MAX_COUNTERS} events at most")]
+    TooMany,
+    #[error("it is longer than {MAX_EVENT_BYTES} bytes")]
+    TooLong,
+    #[error("expected an event's name")]
+    BadEvent,
+    #[error("expected a counter, such as PMC0")]
+    BadCounter,
+    #[error("expected options such as :EDGEDETECT or :THRESHOLD=0x2")]
+    BadOptions,
+    #[error("{register} has an event already")]
+    Taken { register: String },
+}
 
 impl EventSet {
     pub fn of_string(text: &str) -> anyhow::Result<Self> {
@@ -17,40 +34,34 @@ impl EventSet {
         Ok(set)
     }
 
-    /// `counter` may have options.
-    pub fn add_counter(&mut self, event: &str, counter: &str) -> Result<(), String> {
+    /// Adds an event on a counter, whose name may be followed by options.
+    pub fn add_counter(&mut self, event: &str, counter: &str) -> Result<(), CounterError> {
         let new = Counter { event: event.into(), counter: counter.into(), is_incidental: false };
         let is_word = |word: &str, others: &str| {
             !word.is_empty()
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
         };
         let register = new.register();
-        match () {
-            () if self.counters.len() == MAX_COUNTERS => {
-                Err(format!("a set may have {MAX_COUNTERS} events at most"))
-            }
-            () if event.len() + counter.len() > MAX_EVENT_BYTES => {
-                Err(format!("it is longer than {MAX_EVENT_BYTES} bytes"))
-            }
-            () if !is_word(event, "_.-") => Err("expected an event's name".into()),
-            () if !is_word(register, "_") || !is_counter(register) => {
-                Err("expected a counter, such as PMC0".into())
-            }
-            () if !counter.split(':').all(|option| is_word(option, "_=")) => {
-                Err("expected options such as :EDGEDETECT or :THRESHOLD=0x2".into())
-            }
-            () if self.counters.iter().any(|old| old.register().eq_ignore_ascii_case(register)) => {
-                Err(format!("{register} has an event already"))
-            }
-            () => {
-                self.counters.push(new);
-                Ok(())
-            }
+        if self.counters.len() == MAX_COUNTERS {
+            Err(CounterError::TooMany)
+        } else if event.len() + counter.len() > MAX_EVENT_BYTES {
+            Err(CounterError::TooLong)
+        } else if !is_word(event, "_.-") {
+            Err(CounterError::BadEvent)
+        } else if !is_word(register, "_") || !is_counter(register) {
+            Err(CounterError::BadCounter)
+        } else if !counter.split(':').all(|option| is_word(option, "_=")) {
+            Err(CounterError::BadOptions)
+        } else if self.counters.iter().any(|old| old.register().eq_ignore_ascii_case(register)) {
+            Err(CounterError::Taken { register: register.into() })
+        } else {
+            self.counters.push(new);
+            Ok(())
         }
     }
 }
 
-/// An option in a counter's place must not pass for one.
+/// Whether a name looks like a counter, so that an option in its position is rejected.
 fn is_counter(name: &str) -> bool {
     let name = name.to_uppercase();
     let is_numbered = name.contains(|c: char| c.is_ascii_digit()) && !name.starts_with("MATCH");

@@ -1,4 +1,4 @@
-//! Group files: `SHORT`, `EVENTSET`, `METRICS` and `LONG`.
+//! Parses LIKWID's group files, which have the sections `SHORT`, `EVENTSET`, `METRICS` and `LONG`.
 
 use eaves_formula::{Formula, FormulaError};
 use eaves_text::Mistake;
@@ -21,10 +21,10 @@ enum Section {
 }
 
 impl EventSet {
-    /// `place` names the file in messages.
-    pub fn of_file(name: &str, place: &str, text: &str) -> Result<Self, Mistake> {
+    /// Parses the text of a group file. `file` names it in messages.
+    pub fn of_file(name: &str, file: &str, text: &str) -> Result<Self, Mistake> {
         let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
-        let mistake = |part: &str, problem: &str| Mistake::new(place, text, offset(part), problem);
+        let mistake = |part: &str, problem: &str| Mistake::new(file, text, offset(part), problem);
         let mut set = Self { name: name.into(), ..Self::default() };
         let (mut section, mut metric_lines) = (Section::Head, Vec::new());
         for line in text.lines().map(str::trim) {
@@ -45,7 +45,8 @@ impl EventSet {
                 }
                 (_, _, Section::Head) => return Err(mistake(line, "expected SHORT or EVENTSET")),
                 (_, _, Section::Events) => {
-                    set.add_counter(rest, first).map_err(|problem| mistake(line, &problem))?;
+                    set.add_counter(rest, first)
+                        .map_err(|problem| mistake(line, &problem.to_string()))?;
                 }
                 _ if metric_lines.len() == MAX_METRICS => {
                     let problem = format!("a group may have {MAX_METRICS} metrics at most");
@@ -75,7 +76,8 @@ impl EventSet {
         Ok(set)
     }
 
-    /// Gives the first name in the formula that the set does not define.
+    /// Adds a metric. It returns the first name in the formula that the set does not define, if
+    /// any.
     pub fn add_metric(&mut self, name: &str, text: &str) -> Result<Option<String>, FormulaError> {
         let mut undefined = None;
         let formula = Formula::parse(text, |word| {
@@ -96,8 +98,9 @@ impl EventSet {
         counter.map(Input::Counter).or_else(constant)
     }
 
-    /// Both a name and a formula may have blanks. The formula is the last word, and those before
-    /// it that an operator or a bracket ties to it.
+    /// Finds where the formula of a metric's line starts. Both the name and the formula may contain
+    /// spaces. The formula is the last word, with any earlier words that an operator or a bracket
+    /// joins to it.
     fn formula_start(&self, line: &str) -> usize {
         let (mut start, mut unopened) = (line.len(), 0);
         for word in line.split_whitespace().rev() {
@@ -106,12 +109,12 @@ impl EventSet {
             let is_operand = word.ends_with(')')
                 || last_name.parse::<f64>().is_ok()
                 || self.input(last_name).is_some();
-            let is_tied = formula.is_empty()
+            let is_joined = formula.is_empty()
                 || unopened > 0
                 || word.ends_with(['+', '-', '*', '/', '(', '^'])
                 || formula.starts_with(['+', '*', '/', '^'])
                 || formula.starts_with('-') && is_operand;
-            if !is_tied {
+            if !is_joined {
                 break;
             }
             start = word.as_ptr().addr() - line.as_ptr().addr();
@@ -121,12 +124,13 @@ impl EventSet {
     }
 }
 
-/// A `#` within a name, as in `Loads [#]`, starts none.
+/// Removes a trailing comment. A `#` within a name, as in `Loads [#]` or `# of loads`, does not
+/// start one.
 fn without_comment(text: &str) -> &str {
-    let starts_one = |&at: &usize| {
+    let starts_comment = |&at: &usize| {
         text[..at].chars().next_back().is_none_or(char::is_whitespace)
             && !text[at + 1..].trim_start().starts_with("of ")
     };
-    let comment = text.match_indices('#').map(|(at, _)| at).find(starts_one);
+    let comment = text.match_indices('#').map(|(at, _)| at).find(starts_comment);
     text[..comment.unwrap_or(text.len())].trim()
 }

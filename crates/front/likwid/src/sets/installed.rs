@@ -1,5 +1,5 @@
-//! Every group file that an installed LIKWID has: it parses, evaluates as in Python, and its events
-//! resolve on a made-up `/sys` of its processor.
+//! Tests every group file of an installed LIKWID: it parses, its formulas evaluate as in Python,
+//! and its events resolve on a synthetic `/sys` of its processor.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use super::tests::{Permissive, hardware};
 use super::{Constants, Counter, EventSet, Source};
 
 const GROUPS: &str = "/usr/share/likwid/perfgroups";
-/// LIKWID's directory, and eaves's table.
+/// Each of LIKWID's directories, with eaves's event table for the same processor.
 const TABLES: [(&str, &str); 20] = [
     ("sandybridge", "sandybridge"),
     ("sandybridgeEP", "sandybridge-ep"),
@@ -41,7 +41,7 @@ fn entries(directory: &Path) -> Vec<PathBuf> {
     directory.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
-/// By `ARCHITECTURE/NAME`.
+/// All the groups, by `ARCHITECTURE/NAME`.
 fn groups() -> BTreeMap<String, EventSet> {
     let read = |path: PathBuf| {
         let name = path.strip_prefix(GROUPS).unwrap().with_extension("").display().to_string();
@@ -104,12 +104,12 @@ fn machine(table: &str) -> PmuTree {
     if table.starts_with("icelake") { tree.with_top_down("cpu") } else { tree }
 }
 
-/// With hardware counters alone.
+/// Whether hardware counters alone can count the event.
 fn resolves(counter: &Counter, hardware: &Hardware) -> bool {
     let set = EventSet { counters: vec![counter.clone()], ..EventSet::default() };
     let source = set.translate_for(hardware, &Permissive).sources.remove(0);
     match &source {
-        Source::Event(_) | Source::NoUnit => true,
+        Source::Event(_) | Source::EmptyBox => true,
         Source::Quantities(_) => source.figures().iter().all(|it| hardware.quantity(it).is_ok()),
         Source::Absent(_) | Source::Unknown(_) => false,
     }
@@ -127,7 +127,7 @@ fn the_published_share_of_events_resolves() {
         let own = groups.iter().filter(|(name, _)| name.starts_with(&format!("{architecture}/")));
         let counters = own.flat_map(|(_, set)| &set.counters).filter(|it| it.event != "MERGE");
         let mut seen = BTreeSet::new();
-        // By whether they are a core's, and then by name.
+        // The first map has the core events and the second the others, each by name.
         let mut resolved: [BTreeMap<&str, bool>; 2] = Default::default();
         for counter in counters {
             let kind: String =
@@ -142,8 +142,11 @@ fn the_published_share_of_events_resolves() {
             format!("{} of {}", names.values().filter(|&&it| it).count(), names.len())
         });
         rows += &format!("| `{architecture}` | {core} | {other} |\n");
-        let lost = resolved
-            .map(|names| Vec::from_iter(names.into_iter().filter(|it| !it.1).map(|it| it.0)));
+        let lost = resolved.map(|names| {
+            Vec::from_iter(
+                names.into_iter().filter_map(|(name, resolves)| (!resolves).then_some(name)),
+            )
+        });
         println!("{architecture} lacks {lost:?}");
     }
     let published = std::fs::read_to_string(in_repository("docs/figures.md")).unwrap();

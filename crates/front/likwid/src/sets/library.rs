@@ -1,4 +1,4 @@
-//! Where groups come from: the user's directories, eaves itself, or a path.
+//! Finds a LIKWID group in the user's directories, among the built-in groups, or by its path.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,13 +12,14 @@ use crate::processor::Processor;
 const EXTENSION: &str = "txt";
 
 pub struct Library {
-    /// By name in upper case.
+    /// The user's group files, by their names in upper case.
     files: BTreeMap<String, PathBuf>,
     has_fixed_counters: bool,
 }
 
 impl Library {
-    /// `~/.likwid/groups`, and before it its directory for this processor.
+    /// Searches this processor's subdirectory of `~/.likwid/groups`, and then that directory
+    /// itself.
     pub fn new(processor: &Processor) -> Self {
         Self::with_directory(processor, None)
     }
@@ -44,7 +45,8 @@ impl Library {
         names
     }
 
-    /// A group's name in any letter case, a group file's path, or an event string.
+    /// Looks up a group's name in any letter case or a group file's path, or parses an event
+    /// string.
     pub fn find(&self, text: &str) -> anyhow::Result<EventSet> {
         let name = text.trim().to_uppercase();
         if let Some(path) = self.files.get(&name) {
@@ -69,7 +71,7 @@ impl Library {
 }
 
 fn read(path: &Path) -> anyhow::Result<EventSet> {
-    let place = path.display().to_string();
-    let text = eaves_text::read(path).with_context(|| format!("cannot read the group {place}"))?;
-    Ok(EventSet::of_file(&stem(path), &place, &text)?)
+    let file = path.display().to_string();
+    let text = eaves_text::read(path).with_context(|| format!("cannot read the group {file}"))?;
+    Ok(EventSet::of_file(&stem(path), &file, &text)?)
 }

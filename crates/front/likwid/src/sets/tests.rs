@@ -1,3 +1,5 @@
+//! Tests the parsers of group files and event strings, and the translation of their events.
+
 use eaves_count::Quantity;
 use eaves_pmu::{Event, Hardware, Probe, Tables};
 use eaves_result::Problem;
@@ -9,6 +11,7 @@ use super::*;
 const FILE: &str = "SHORT Mine\n\nEVENTSET\nFIXC0 INSTR_RETIRED_ANY\nPMC0:THRESHOLD=0x2  L1D_REPLACEMENT\n\n\
     METRICS\nLong waits [%] 100 * (PMC0:THRESHOLD=0x2 -FIXC0 ) / time\nPort 0 PMC0/FIXC0\n\nLONG\nText.\n";
 
+/// A kernel that accepts every event.
 pub struct Permissive;
 
 impl Probe for Permissive {
@@ -36,7 +39,7 @@ fn values(text: &str, counts: [Option<f64>; 2]) -> Vec<Option<f64>> {
 }
 
 #[test]
-fn names_and_formulas_may_both_have_blanks() {
+fn names_and_formulas_may_both_contain_spaces() {
     let set = EventSet::of_file("G", "G.txt", FILE).unwrap();
     let names: Vec<_> = set.metrics.iter().map(|metric| metric.name.as_str()).collect();
     assert_eq!(
@@ -57,7 +60,7 @@ fn neither_a_missing_count_nor_a_zero_divisor_gives_a_number() {
 }
 
 #[test]
-fn an_option_is_no_counter() {
+fn an_option_is_not_accepted_as_a_counter() {
     assert!(
         EventSet::of_string("LOADS:EDGEDETECT").is_err()
             && EventSet::of_string("A:UBOXFIX").is_ok()
@@ -65,7 +68,7 @@ fn an_option_is_no_counter() {
 }
 
 #[test]
-fn a_mistake_in_a_file_has_its_place() {
+fn a_mistake_in_a_file_has_its_line_and_column() {
     let said = |old, new| {
         EventSet::of_file("G", "G.txt", &FILE.replace(old, new)).unwrap_err().to_string()
     };
@@ -83,9 +86,11 @@ fn every_built_in_group_and_every_formula_of_a_name_is_over_quantities() {
         assert!(translation.sources.iter().all(|it| matches!(it, Source::Quantities(_))), "{name}");
         translation.group(name).unwrap();
     }
-    for name in
-        known_names().filter(|it| ["=", "~"].iter().any(|how| names::entry(it, how).is_some()))
-    {
+    for name in known_names().filter(|it| {
+        [names::Relation::Equals, names::Relation::Approximates]
+            .into_iter()
+            .any(|relation| names::lookup(it, relation).is_some())
+    }) {
         let source = &translated(&format!("{name}:PMC0"), &bare).sources[0];
         let figures = source.figures();
         assert!(
@@ -121,7 +126,7 @@ fn the_boxes_of_a_set_add_up_to_the_socket_once() {
     let events = "CAS_COUNT_RD:MBOX0C0,CAS_COUNT_RD:MBOX1C0";
     let with_one_box = PmuTree::of("GenuineIntel", 6, 0x55, 4, "cpu").with_units(false);
     let own = Source::Event("uncore_imc_0/UNC_M_CAS_COUNT_RD/".into());
-    assert_eq!(translated(events, &hardware(&with_one_box)).sources, [own, Source::NoUnit]);
+    assert_eq!(translated(events, &hardware(&with_one_box)).sources, [own, Source::EmptyBox]);
     let simulated = translated(events, &hardware(&PmuTree::bare()));
     let counts = simulated.counts(|name| (name == "mem_read_bytes").then_some(640.0));
     assert_eq!(counts, [Some(10.0), Some(0.0)]);

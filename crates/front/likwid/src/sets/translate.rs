@@ -1,31 +1,35 @@
-//! From a set's events to what eaves counts, and from eaves's figures back to the events.
+//! Translates a set's events into what eaves counts, and eaves's figures back into event counts.
 
 use eaves_count::{Group, Quantity};
 use eaves_formula::Formula;
 use eaves_pmu::{Event, EventError, Hardware, Kernel, Probe, Reach};
 
-use super::{Counter, EventSet, names};
+use super::names::{self, Relation, UncoreBox};
+use super::{Counter, EventSet};
 
-/// Its code is in its options, `CONFIG` and `UMASK`.
+/// The event whose code is given by its options `CONFIG` and `UMASK`.
 const GENERIC_EVENT: &str = "GENERIC_EVENT";
 
+/// Where the count of one of a set's events comes from.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Source {
-    /// A hardware event in eaves's form, which is also its figure's name.
+    /// A hardware event in eaves's syntax, which is also its figure's name.
     Event(String),
     /// A formula over the names of eaves's quantities.
     Quantities(Formula<String>),
-    /// A box that the machine lacks, or whose count an earlier box has. It adds nothing to a sum.
-    NoUnit,
+    /// An uncore box that the machine lacks, or whose count is included in an earlier box. It adds
+    /// nothing to a sum.
+    EmptyBox,
     /// The event is known, and cannot be counted here for this reason.
     Absent(String),
-    /// What is wrong with its name or options.
+    /// The event's name or options are wrong, for this reason.
     Unknown(String),
 }
 
+/// How eaves counts an event set.
 #[derive(Debug, Clone)]
 pub struct Translation {
-    /// One for each counter of the set.
+    /// The source of each counter of the set.
     pub sources: Vec<Source>,
     /// The quantities that are worth instrumenting the program for.
     needs: Vec<String>,
@@ -45,20 +49,20 @@ impl Source {
         match self {
             Self::Event(event) => figure(event),
             Self::Quantities(formula) => formula.evaluate(|name| figure(name)),
-            Self::NoUnit => Some(0.0),
+            Self::EmptyBox => Some(0.0),
             Self::Absent(_) | Self::Unknown(_) => None,
         }
     }
 }
 
 impl Translation {
-    /// Each counter's value, from eaves's figures by name.
+    /// Computes each counter's value from eaves's figures by name.
     pub fn counts(&self, figure: impl Fn(&str) -> Option<f64>) -> Vec<Option<f64>> {
         self.sources.iter().map(|source| source.count(&figure)).collect()
     }
 
-    /// The text of a group for `eaves stat -g`.
-    pub fn group_file(&self) -> String {
+    /// The TOML definition of the eaves group that counts the set. It ends in the `[events]` table.
+    pub fn group_definition(&self) -> String {
         let shown: Vec<&str> =
             ["seconds"].into_iter().chain(self.sources.iter().flat_map(Source::figures)).collect();
         let events = self.sources.iter().filter_map(|source| match source {
@@ -70,13 +74,14 @@ impl Translation {
         format!("schema = 1\nshow = {shown:?}\nneeds = {needs:?}\n[events]\n{events}")
     }
 
+    /// The eaves group that counts the set.
     pub fn group(&self, name: &str) -> anyhow::Result<Group> {
-        Ok(Group::parse(name, None, self.group_file().as_bytes())?)
+        Ok(Group::parse(name, None, self.group_definition().as_bytes())?)
     }
 }
 
 impl EventSet {
-    /// For this machine, and what its kernel lets this user count.
+    /// Translates the set for this machine, given what its kernel lets this user count.
     pub fn translate(&self, hardware: &Hardware) -> Translation {
         self.translate_for(hardware, &Kernel { hardware, machine_wide: false })
     }
@@ -85,19 +90,20 @@ impl EventSet {
         let (mut sources, mut counts_events) = (Vec::new(), false);
         for (index, counter) in self.counters.iter().enumerate() {
             let (mut source, is_counted) = source_of(counter, hardware, kernel);
-            let is_twin = |(other, earlier): (&Counter, &Source)| {
-                let units = names::unit_of(counter).zip(names::unit_of(other));
-                *earlier == source && units.is_some_and(|(own, other)| own != other)
+            let is_same_in_other_box = |(other, earlier): (&Counter, &Source)| {
+                let boxes = names::box_of(counter).zip(names::box_of(other));
+                *earlier == source && boxes.is_some_and(|(own, other)| own != other)
             };
             if matches!(source, Source::Quantities(_))
-                && self.counters[..index].iter().zip(&sources).any(is_twin)
+                && self.counters[..index].iter().zip(&sources).any(is_same_in_other_box)
             {
-                source = Source::NoUnit;
+                source = Source::EmptyBox;
             }
             counts_events |= is_counted && counter.register().to_uppercase().starts_with("PMC");
             sources.push(source);
         }
-        // Instrumentation would cost the user the hardware events that the set asks for.
+        // Instrumentation would spoil the hardware events that the set asks for, so a set that
+        // counts any is not instrumented.
         let needed = self.counters.iter().zip(&sources).filter(|(counter, source)| {
             !counts_events && !counter.is_incidental && matches!(source, Source::Quantities(_))
         });
@@ -106,11 +112,11 @@ impl EventSet {
     }
 }
 
-/// With whether it is an event of the cores that the kernel would count.
+/// Returns the counter's source, and whether it is a core event that the kernel would count.
 fn source_of(counter: &Counter, hardware: &Hardware, kernel: &dyn Probe) -> (Source, bool) {
     let options = match names::options(counter) {
         Ok(options) => options,
-        Err(problem) => return (Source::Unknown(problem), false),
+        Err(problem) => return (Source::Unknown(problem.to_string()), false),
     };
     let name = counter.event.as_str();
     let quantities = |text: Option<&str>| {
@@ -119,9 +125,9 @@ fn source_of(counter: &Counter, hardware: &Hardware, kernel: &dyn Probe) -> (Sou
         formula.filter(|_| options.is_empty()).map(Source::Quantities)
     };
     let own_quantity = Quantity::named(name).map(|quantity| quantity.name);
-    if let Some(same) = quantities(names::entry(name, "=").or(own_quantity)) {
+    if let Some(same) = quantities(names::lookup(name, Relation::Equals).or(own_quantity)) {
         return (same, false);
-    } else if let Some(why) = names::entry(name, "-") {
+    } else if let Some(why) = names::lookup(name, Relation::Unsupported) {
         return (Source::Absent(why.into()), false);
     }
     let found = hardware_event(counter, &options, hardware);
@@ -130,9 +136,9 @@ fn source_of(counter: &Counter, hardware: &Hardware, kernel: &dyn Probe) -> (Sou
         _ => None,
     };
     let counted = method.filter(|it| it.events().all(|event| kernel.refusal(event).is_none()));
-    let stand_in = quantities(names::entry(name, "~"))
-        .filter(|_| counted.is_none() && found != Ok(Source::NoUnit));
-    let source = stand_in.unwrap_or_else(|| {
+    let substitute = quantities(names::lookup(name, Relation::Approximates))
+        .filter(|_| counted.is_none() && found != Ok(Source::EmptyBox));
+    let source = substitute.unwrap_or_else(|| {
         found.unwrap_or_else(|error| failure(counter, error, !options.is_empty(), hardware))
     });
     let is_of_core = |event: &Event| matches!(event.reach, Reach::Core(_));
@@ -150,15 +156,15 @@ fn hardware_event(
 ) -> Result<Source, EventError> {
     let name = counter.event.as_str();
     let tables: Vec<&str> = hardware.kinds.iter().map(|kind| kind.table.name.as_str()).collect();
-    // Each with the same event in all units of its kind.
-    let candidates: Vec<(String, Option<String>)> = match names::unit_of(counter) {
-        Some((kind, number)) => {
+    // Each candidate for one uncore box comes with the same event in all boxes of that kind.
+    let candidates: Vec<(String, Option<String>)> = match names::box_of(counter) {
+        Some(UncoreBox { kind, number }) => {
             let in_unit = |(pmu, event): (&str, String)| {
                 let event = with_options(&event, options);
                 let own = number.map_or(pmu.into(), |number| format!("{pmu}_{number}"));
                 (format!("{own}/{event}/"), Some(format!("{pmu}/{event}/")))
             };
-            names::in_units(&kind, name).into_iter().map(in_unit).collect()
+            names::in_pmus(kind, name).into_iter().map(in_unit).collect()
         }
         None if name.eq_ignore_ascii_case(GENERIC_EVENT) => {
             vec![(format!("cpu/{}/", options.join(",")), None)]
@@ -175,10 +181,10 @@ fn hardware_event(
             Err(error) => errors.push(error),
         }
         if let Some(in_all) = in_all.as_ref().filter(|it| hardware.event_as_spelt(it).is_ok()) {
-            // The kernel gives the only unit of a kind no number.
-            let is_only = names::unit_of(counter).is_some_and(|(_, number)| number == Some(0))
+            // If there is only one box of a kind, the kernel's name for it has no number.
+            let is_only = names::box_of(counter).is_some_and(|it| it.number == Some(0))
                 && hardware.has_pmu(in_all.split('/').next().unwrap_or_default());
-            return Ok(if is_only { Source::Event(in_all.clone()) } else { Source::NoUnit });
+            return Ok(if is_only { Source::Event(in_all.clone()) } else { Source::EmptyBox });
         }
     }
     errors.sort_by_key(|error| match error {
@@ -189,23 +195,22 @@ fn hardware_event(
     Err(errors.into_iter().next().unwrap_or(EventError::Unknown { suggestion: String::new() }))
 }
 
+/// Explains why an event did not resolve.
 fn failure(counter: &Counter, error: EventError, has_options: bool, hardware: &Hardware) -> Source {
     let name = counter.event.as_str();
     let own: Vec<String> = names::known_names().collect();
     let is_likwids = own.iter().any(|known| known.eq_ignore_ascii_case(name));
-    let is_of_unit = names::unit_of(counter).is_some();
+    let is_uncore = names::box_of(counter).is_some();
     let is_misspelt = || {
-        !is_likwids
-            && !is_of_unit
-            && matches!(hardware.event(name), Err(EventError::Unknown { .. }))
+        !is_likwids && !is_uncore && matches!(hardware.event(name), Err(EventError::Unknown { .. }))
     };
     match error {
-        EventError::Absent(refusal) if !is_misspelt() => {
-            Source::Absent(format!("{}\n  fix: {}", refusal.cause, refusal.remedy))
-        }
+        EventError::Absent(refusal) if !is_misspelt() => Source::Absent(refusal.to_string()),
         EventError::Invalid(problem) if has_options => Source::Unknown(problem),
         _ if is_likwids => Source::Absent("this machine has no counter for it".into()),
-        _ if is_of_unit => Source::Unknown("eaves knows no such event in this unit here".into()),
+        _ if is_uncore => {
+            Source::Unknown("eaves knows no such event in this machine's uncore box".into())
+        }
         _ => {
             let listed = hardware.list().into_iter().map(|it| it.name.replace([':', '.'], "_"));
             let known: Vec<String> = listed.chain(own).collect();

@@ -1,13 +1,14 @@
-//! From a `.ptt` kernel to a function in a library.
+//! Assembles a `.ptt` kernel into a function in a shared library.
 //!
-//! Such a kernel is the inside of a C function of the length and the streams, with a frame pointer.
-//! Its placeholders follow from that and from the x86-64 calling convention.
+//! A kernel is the body of a C function with a frame pointer, whose arguments are the length and
+//! the streams. Its placeholders name registers and arguments under the x86-64 calling convention.
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, bail, ensure};
 use eaves_bench::Foreign;
+use eaves_result::Problem;
 
 use super::ptt::{Line, Ptt};
 use crate::layout::{joined, printable};
@@ -17,14 +18,16 @@ const ARGUMENTS: [&str; 6] = ["rdi", "rsi", "rdx", "rcx", "r8", "r9"];
 const GENERAL: [&str; 14] = [
     "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
 ];
-const PRESERVED: [&str; 5] = ["rbx", "r12", "r13", "r14", "r15"];
+const CALLEE_SAVED: [&str; 5] = ["rbx", "r12", "r13", "r14", "r15"];
 
-/// Counted from 0. Later ones lie above the saved frame pointer and the return address.
+/// The operand for an argument, counting from 0. Those on the stack lie above the saved frame
+/// pointer and the return address.
 fn argument(index: usize) -> String {
     let on_stack = || format!("[rbp+{}]", 16 + 8 * (index - ARGUMENTS.len()));
     ARGUMENTS.get(index).map_or_else(on_stack, |&register| register.into())
 }
 
+/// The operand that a word such as `GPR1` or `STR0` stands for.
 fn placeholder(word: &str) -> Option<String> {
     let (kind, number) = (word.get(..3)?, word.get(3..)?.parse::<u8>().ok()?);
     let from_one = usize::from(number).checked_sub(1);
@@ -37,16 +40,16 @@ fn placeholder(word: &str) -> Option<String> {
     }
 }
 
-fn is_border(letter: char) -> bool {
+fn is_delimiter(letter: char) -> bool {
     !letter.is_ascii_alphanumeric() && letter != '_'
 }
 
 fn expanded(line: &str) -> String {
-    let piece = |piece: &str| {
-        let (word, border) = piece.split_at(piece.trim_end_matches(is_border).len());
-        placeholder(word).unwrap_or(word.into()) + border
+    let token = |token: &str| {
+        let (word, delimiter) = token.split_at(token.trim_end_matches(is_delimiter).len());
+        placeholder(word).unwrap_or(word.into()) + delimiter
     };
-    line.split_inclusive(is_border).map(piece).collect()
+    line.split_inclusive(is_delimiter).map(token).collect()
 }
 
 /// The constants that kernels name, each as long as the widest vector.
@@ -65,7 +68,7 @@ fn constants() -> String {
     .concat()
 }
 
-/// Spreads the array of streams over the arguments.
+/// The entry point, which passes each element of an array of streams as an argument of its own.
 fn entry(streams: usize) -> String {
     let in_registers = streams.min(ARGUMENTS.len() - 1);
     let padding = if (streams - in_registers) % 2 == 1 { "push rax\n" } else { "" };
@@ -77,38 +80,45 @@ fn entry(streams: usize) -> String {
     )
 }
 
+/// The complete assembly source for a kernel.
 pub fn text(file: &Ptt) -> String {
     let quoted = printable(&file.path.display().to_string()).replace(['\\', '"'], "_");
-    // So that the assembler names the user's own lines.
+    // The `#line` directives make the assembler's messages name the lines of the user's file.
     let own = |lines: &[Line]| {
-        let line =
-            |(number, text): &Line| format!("#line {number} \"{quoted}\"\n{}\n", expanded(text));
+        let line = |Line { number, text }: &Line| {
+            format!("#line {number} \"{quoted}\"\n{}\n", expanded(text))
+        };
         joined(lines.iter().map(line), "")
     };
-    let saves = joined(PRESERVED.map(|register| format!("push {register}\n")), "");
-    let restores = joined(PRESERVED.iter().rev().map(|register| format!("pop {register}\n")), "");
+    let saves = joined(CALLEE_SAVED.map(|register| format!("push {register}\n")), "");
+    let restores =
+        joined(CALLEE_SAVED.iter().rev().map(|register| format!("pop {register}\n")), "");
     [
         format!(
             ".intel_syntax noprefix\n.data\n{}.text\n{}",
             constants(),
             entry(file.declared.streams)
         ),
-        format!("eaves_kernel:\npush rbp\nmov rbp, rsp\n{saves}{}", own(&file.before)),
+        format!("eaves_kernel:\npush rbp\nmov rbp, rsp\n{saves}{}", own(&file.prologue)),
         format!("xor eax, eax\n.p2align 6\neaves_loop:\n{}", own(&file.body)),
         format!("add rax, {}\ncmp rax, rdi\njl eaves_loop\n", file.declared.stride),
-        format!("lea rsp, [rbp-{}]\n{restores}pop rbp\nret\n", 8 * PRESERVED.len()),
+        format!("lea rsp, [rbp-{}]\n{restores}pop rbp\nret\n", 8 * CALLEE_SAVED.len()),
         ".section .note.GNU-stack,\"\",@progbits\n".into(),
     ]
     .concat()
 }
 
+/// Compiles the assembly in a temporary directory, below `build_in` if that is given, and loads it.
 pub fn build(file: &Ptt, assembly: &str, build_in: Option<&Path>) -> anyhow::Result<Foreign> {
     ensure!(
         cfg!(target_arch = "x86_64"),
-        ".ptt kernels run on x86-64 only\n  fix: write it for `eaves bench`, as in 'a[i] = b[i] * s'"
+        Problem::fixed(
+            ".ptt kernels run on x86-64 only",
+            "write it for `eaves bench`, as in 'a[i] = b[i] * s'"
+        )
     );
-    for (number, line) in file.before.iter().chain(&file.body) {
-        let words = line.split('#').take(1).flat_map(|code| code.split(is_border));
+    for Line { number, text: line } in file.prologue.iter().chain(&file.body) {
+        let words = line.split('#').take(1).flat_map(|code| code.split(is_delimiter));
         let stream =
             |word: &str| word.to_ascii_uppercase().strip_prefix("STR")?.parse::<usize>().ok();
         if let Some(stream) =
@@ -139,12 +149,16 @@ pub fn build(file: &Ptt, assembly: &str, build_in: Option<&Path>) -> anyhow::Res
             .ok()
     };
     let Some(output) = ["gcc", "cc", "clang", "icx", "icc"].into_iter().find_map(compile) else {
-        bail!("a .ptt kernel needs a C compiler, and there is none in PATH\n  fix: install gcc")
+        bail!(Problem::fixed(
+            "a .ptt kernel needs a C compiler, and there is none in PATH",
+            "install gcc"
+        ))
     };
     let messages = String::from_utf8_lossy(&output.stderr);
     let shown = joined(messages.lines().take(20).map(printable), "\n");
     ensure!(output.status.success(), "cannot assemble {}:\n{shown}", file.path.display());
-    // SAFETY: `entry` has that type. The rest is the user's code, which they asked to run.
+    // SAFETY: the function that `entry` generates takes a length and an array of this many streams,
+    // as `load` requires. It calls the user's own code, which they asked to run.
     let loaded = unsafe {
         Foreign::load(&library, ENTRY, file.declared.streams, &file.declared.element.one())
     };

@@ -1,4 +1,4 @@
-//! LIKWID's names for eaves's kernels: `FAMILY[_sp][_mem][_ISA][_fma]`.
+//! Names eaves's built-in kernels as LIKWID does: `FAMILY[_sp][_mem][_ISA][_fma]`.
 
 use eaves_bench::Host;
 use eaves_result::{Architecture, Isa, Precision};
@@ -11,42 +11,61 @@ enum Kind {
     Writes,
 }
 
-/// With whether it has products that are added, and its statement in LIKWID's order of streams.
-const FAMILIES: [(&str, Kind, bool, &str); 14] = [
-    ("clcopy", Kind::Lines, false, "B(i) = A(i) once in each cache line"),
-    ("clload", Kind::Lines, false, "load of A(i) once in each cache line"),
-    ("clstore", Kind::Lines, false, "A(i) = s once in each cache line"),
-    ("copy", Kind::Writes, false, "B(i) = A(i)"),
-    ("daxpy", Kind::Writes, true, "B(i) = B(i) + s * A(i)"),
-    ("ddot", Kind::Reads, true, "s = s + A(i) * B(i)"),
-    ("divide", Kind::Writes, false, "A(i) = s / A(i)"),
-    ("load", Kind::Reads, false, "load of A(i)"),
-    ("peakflops", Kind::Reads, true, "multiplications and additions on one load"),
-    ("store", Kind::Writes, false, "A(i) = s"),
-    ("stream", Kind::Writes, true, "A(i) = B(i) * s + C(i)"),
-    ("sum", Kind::Reads, false, "s = s + A(i)"),
-    ("triad", Kind::Writes, true, "A(i) = B(i) + C(i) * D(i)"),
-    ("update", Kind::Writes, false, "A(i) = A(i)"),
+#[derive(Debug, Clone, Copy)]
+struct Family {
+    name: &'static str,
+    kind: Kind,
+    /// Whether it adds products, and so has variants with FMA.
+    has_products: bool,
+    /// The statement, with the streams in LIKWID's order.
+    statement: &'static str,
+}
+
+const fn family(
+    name: &'static str,
+    kind: Kind,
+    has_products: bool,
+    statement: &'static str,
+) -> Family {
+    Family { name, kind, has_products, statement }
+}
+
+const FAMILIES: [Family; 14] = [
+    family("clcopy", Kind::Lines, false, "B(i) = A(i) once in each cache line"),
+    family("clload", Kind::Lines, false, "load of A(i) once in each cache line"),
+    family("clstore", Kind::Lines, false, "A(i) = s once in each cache line"),
+    family("copy", Kind::Writes, false, "B(i) = A(i)"),
+    family("daxpy", Kind::Writes, true, "B(i) = B(i) + s * A(i)"),
+    family("ddot", Kind::Reads, true, "s = s + A(i) * B(i)"),
+    family("divide", Kind::Writes, false, "A(i) = s / A(i)"),
+    family("load", Kind::Reads, false, "load of A(i)"),
+    family("peakflops", Kind::Reads, true, "multiplications and additions on one load"),
+    family("store", Kind::Writes, false, "A(i) = s"),
+    family("stream", Kind::Writes, true, "A(i) = B(i) * s + C(i)"),
+    family("sum", Kind::Reads, false, "s = s + A(i)"),
+    family("triad", Kind::Writes, true, "A(i) = B(i) + C(i) * D(i)"),
+    family("update", Kind::Writes, false, "A(i) = A(i)"),
 ];
 
 #[derive(Debug, Clone, Copy)]
 pub struct BuiltIn {
-    family: usize,
+    family: Family,
     pub precision: Precision,
     pub non_temporal: bool,
-    /// Without FMA, where that is another one.
+    /// The instruction set that gives the vector width. [`Self::isa`] also accounts for FMA.
     width: Isa,
     pub fused: bool,
 }
 
-/// Of the host's architecture, whether or not this CPU can run them, in order of name.
+/// All kernels for the host's architecture, sorted by name. It includes those that this CPU cannot
+/// run.
 pub fn all(host: &Host) -> Vec<BuiltIn> {
     let widths: &[Isa] = match host.widest().arch {
         Architecture::X86_64 => &[Isa::Scalar, Isa::Sse, Isa::Avx, Isa::Avx512],
         Architecture::Aarch64 => &[Isa::Scalar, Isa::Neon, Isa::Sve],
     };
     let mut all = Vec::new();
-    for (family, &(_, kind, has_products, _)) in FAMILIES.iter().enumerate() {
+    for family @ Family { kind, has_products, .. } in FAMILIES {
         for &width in widths {
             for [is_single, non_temporal, fused] in
                 (0..8).map(|n| [1, 2, 4].map(|bit| n & bit != 0))
@@ -71,7 +90,7 @@ pub fn all(host: &Host) -> Vec<BuiltIn> {
 
 impl BuiltIn {
     pub fn family(&self) -> &'static str {
-        FAMILIES[self.family].0
+        self.family.name
     }
 
     pub fn name(&self) -> String {
@@ -83,13 +102,16 @@ impl BuiltIn {
             (self.width != Isa::Scalar, &width),
             (self.fused, "fma"),
         ];
-        crate::layout::joined(parts.iter().filter(|part| part.0).map(|part| part.1), "_")
+        crate::layout::joined(
+            parts.into_iter().filter_map(|(applies, part)| applies.then_some(part)),
+            "_",
+        )
     }
 
     pub fn description(&self) -> String {
         let fused = if self.fused { " with FMA" } else { "" };
         let stores = if self.non_temporal { ", non-temporal stores" } else { "" };
-        let statement = FAMILIES[self.family].3;
+        let statement = self.family.statement;
         format!("{statement}, {} precision, {}{fused}{stores}", self.precision, self.width)
     }
 
@@ -101,12 +123,12 @@ impl BuiltIn {
         }
     }
 
-    /// Where it may exceed a cache line, and else 0.
+    /// The size of a vector if it may exceed a cache line, as with SVE, or else 0.
     pub fn vector_bytes(&self, host: &Host) -> usize {
         if self.width == Isa::Sve { host.widest().sve_bytes } else { 0 }
     }
 
-    /// eaves numbers the written array first.
+    /// Whether LIKWID numbers the source stream first. eaves always puts the written array first.
     pub fn has_source_first(&self) -> bool {
         ["clcopy", "copy", "daxpy"].contains(&self.family())
     }

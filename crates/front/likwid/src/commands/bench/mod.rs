@@ -1,27 +1,31 @@
-//! `likwid-bench`.
+//! `likwid-bench`: times a streaming kernel, or lists the kernels and thread domains.
 
 pub mod assembly;
+mod benchmark;
 mod built_in;
 mod fault;
 mod properties;
 pub mod ptt;
 mod report;
-mod test;
+mod workgroups;
 
 use std::path::Path;
 
 use anyhow::{bail, ensure};
+use eaves_bench::Host;
 use eaves_bench::steady::{Length, Run, SizedGroup};
-use eaves_bench::{Host, Placement, Workgroup, WorkgroupText};
+use eaves_result::Problem;
 
-use super::Command;
+use crate::command::{Command, Renderers};
 use crate::layout::{joined, print, printable};
+use crate::messages::warn;
 use crate::options::{Flag, Options};
-use test::Test;
+use benchmark::Benchmark;
+use workgroups::groups;
 
-const LEAST_PASSES: u64 = 10;
-const MOST_SECONDS: f64 = 1e6;
-/// What `likwid-perfctr -m` shows.
+const MIN_PASSES: u64 = 10;
+const MAX_SECONDS: f64 = 1e6;
+/// The name of the marked region that covers the timed passes.
 const REGION: &str = "bench";
 
 pub const COMMAND: Command = Command {
@@ -48,18 +52,18 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(options: &Options) -> anyhow::Result<u8> {
-    const OF_A_RUN: [&str; 7] = ["t", "w", "W", "s", "i", "f", "o"];
+fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
+    const RUN_FLAGS: [&str; 7] = ["t", "w", "W", "s", "i", "f", "o"];
     let host = Host::on(eaves_pin::cpus_given_to_this_process())?;
-    let mut listings = options.in_order().filter(|(name, _)| !OF_A_RUN.contains(name));
+    let mut listings = options.in_order().filter(|(name, _)| !RUN_FLAGS.contains(name));
     let text = match listings.next() {
         Some((name, value)) => {
-            let others: Vec<&str> = listings.map(|(name, _)| name).chain(OF_A_RUN).collect();
+            let others: Vec<&str> = listings.map(|(name, _)| name).chain(RUN_FLAGS).collect();
             options.refuse(&others, &format!("with -{name}"))?;
             match name {
                 "a" => list(&host),
                 "p" => domains(&host),
-                _ => report::properties(&Test::find(value, &host)?.properties),
+                _ => report::properties(&Benchmark::find(value, &host)?.properties),
             }
         }
         None if options.is_empty() => COMMAND.help(),
@@ -95,72 +99,17 @@ fn length(options: &Options) -> anyhow::Result<Length> {
         return Ok(Length::Passes(passes));
     }
     let about = options.parsed("s", |text| {
-        let seconds = text.parse().ok().filter(|&seconds| 0.0 < seconds && seconds <= MOST_SECONDS);
+        let seconds = text.parse().ok().filter(|&seconds| 0.0 < seconds && seconds <= MAX_SECONDS);
         seconds.ok_or("expected a number of seconds, above 0 and up to a million")
     })?;
-    Ok(Length::Seconds { about: about.unwrap_or(1.0), min_passes: LEAST_PASSES })
-}
-
-/// A workgroup as it was typed, and as it runs.
-struct Group {
-    domain: String,
-    /// `-W`.
-    is_local: bool,
-    threads: Workgroup,
-    /// Of each stream, over all threads.
-    asked_elements: u64,
-    elements_each: u64,
-}
-
-fn groups(options: &Options, test: &Test, host: &Host) -> anyhow::Result<Vec<Group>> {
-    let typed: Vec<_> = options.in_order().filter(|(name, _)| ["w", "W"].contains(name)).collect();
-    ensure!(!typed.is_empty(), "there is no workgroup\n  fix: add -w S0:1GB, or -W S0:1GB:4");
-    let parse = |&(flag, text): &(&str, &str)| {
-        text.parse().map_err(|why| anyhow::anyhow!("-{flag} {text}: {why}"))
-    };
-    let texts: Vec<WorkgroupText> = typed.iter().map(parse).collect::<Result<_, _>>()?;
-    let names: Vec<String> =
-        (0..test.properties.streams).map(|stream| format!("str{stream}")).collect();
-    let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    let resolved = WorkgroupText::resolve_for_arrays(&texts, host, &names, false)?;
-
-    let group =
-        |((&(flag, typed), text), mut threads): ((&(&str, &str), WorkgroupText), Workgroup)| {
-            let (is_local, count) = (flag == "W", threads.cpus.len() as u64);
-            let bytes_each = (test.properties.streams * test.properties.element.bytes()) as u64;
-            let asked_elements = threads.bytes / bytes_each;
-            let elements_each =
-                asked_elements / count / test.properties.stride * test.properties.stride;
-            let least = test.properties.stride * count * bytes_each;
-            ensure!(
-                elements_each > 0,
-                "-{flag} {typed}: this kernel needs {least} bytes for {count} thread(s)"
-            );
-            let at_first =
-                host.nodes_of(&threads.cpus[0].to_string()).ok().flatten().filter(|_| !is_local);
-            for stream in 0..test.properties.streams {
-                if threads.placements.iter().all(|placed| placed.array != stream) {
-                    threads.placements.push(Placement {
-                        array: stream,
-                        nodes: at_first.clone(),
-                        shift: 0,
-                    });
-                }
-            }
-            threads
-                .placements
-                .iter_mut()
-                .for_each(|placed| placed.array = test.array_of(placed.array));
-            Ok(Group { domain: text.domain, is_local, threads, asked_elements, elements_each })
-        };
-    typed.iter().zip(texts).zip(resolved).map(group).collect()
+    Ok(Length::Seconds { about: about.unwrap_or(1.0), min_passes: MIN_PASSES })
 }
 
 fn measure(options: &Options, host: &Host) -> anyhow::Result<String> {
     let Some(name) = options.value("t") else {
-        bail!("there is no kernel\n  fix: add -t with a name from likwid-bench -a")
+        bail!(Problem::fixed("there is no kernel", "add -t with a name from likwid-bench -a"))
     };
-    let test = Test::find(name, host)?;
+    let test = Benchmark::find(name, host)?;
     let (groups, length) = (groups(options, &test, host)?, length(options)?);
     let sized: Vec<SizedGroup> = (groups.iter())
         .map(|group| SizedGroup {
@@ -169,7 +118,10 @@ fn measure(options: &Options, host: &Host) -> anyhow::Result<String> {
         })
         .collect();
     let output = options.value("o").map(Path::new);
-    ensure!(!output.is_some_and(ptt::is_ptt), "-o gets assembly, and would replace a .ptt kernel");
+    ensure!(
+        !output.is_some_and(ptt::is_ptt),
+        "-o writes assembly, and would replace a .ptt kernel"
+    );
     let code = test.code(host, options.value("f").map(Path::new), &sized[0], output)?;
 
     let is_counted = std::env::var_os(eaves_marker::RUNTIME_VARIABLE).is_some();
@@ -180,7 +132,7 @@ fn measure(options: &Options, host: &Host) -> anyhow::Result<String> {
     };
     let timed = Run { code: &code, groups: &sized, length, around: &around }.measure(host)?;
     if !timed.disturbed.is_empty() {
-        crate::note(&format!("warning: this run is disturbed: {}", joined(&timed.disturbed, ", ")));
+        warn(format!("this run is disturbed: {}", joined(&timed.disturbed, ", ")));
     }
     Ok(report::result(&test, &groups, &timed))
 }

@@ -1,4 +1,5 @@
-//! What `-l` shows of a kernel. Work is counted by the element.
+//! The properties of a kernel that `likwid-bench -l` shows. FLOPs, bytes, loads and stores are per
+//! element.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Element {
@@ -8,7 +9,7 @@ pub enum Element {
 }
 
 impl Element {
-    /// As it lies in memory.
+    /// The bytes of the value 1 in this type.
     pub fn one(self) -> Vec<u8> {
         match self {
             Self::Double => 1f64.to_ne_bytes().into(),
@@ -24,6 +25,7 @@ impl Element {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Instructions {
+    /// The instructions outside the loop.
     pub once: Option<u64>,
     pub in_loop: Option<u64>,
     pub micro_operations: Option<u64>,
@@ -35,12 +37,12 @@ pub struct Properties {
     pub description: String,
     pub streams: usize,
     pub element: Element,
-    /// A thread's length is a multiple of it.
+    /// The loop stride in elements. Each thread's length is a multiple of it.
     pub stride: u64,
     pub flops: u64,
     pub bytes: u64,
     pub loads: Option<u64>,
     pub stores: Option<u64>,
-    /// Only a file declares these.
+    /// The instruction counts, which only a `.ptt` file declares.
     pub instructions: Instructions,
 }

@@ -1,4 +1,5 @@
-//! Users' `.ptt` kernels: some declarations, assembly that runs once, `LOOP STRIDE`, and the loop's body.
+//! Parses a user's `.ptt` kernel, which consists of declarations, assembly that runs once, `LOOP
+//! STRIDE`, and the loop's body.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,17 +11,24 @@ use super::properties::{Element, Instructions, Properties};
 
 const MAX_STREAMS: u64 = 38;
 const MAX_NUMBER: u64 = 1_000_000;
+/// The keywords that declare a number.
 const NUMBERS: [&str; 9] =
     ["STREAMS", "FLOPS", "BYTES", "LOOP", "LOADS", "STORES", "INSTR_CONST", "INSTR_LOOP", "UOPS"];
 
-/// With its number in the file, from 1.
-pub type Line = (usize, String);
+/// A line of assembly.
+#[derive(Debug, PartialEq)]
+pub struct Line {
+    /// Its number in the file, counting from 1.
+    pub number: usize,
+    pub text: String,
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Ptt {
     pub path: PathBuf,
     pub declared: Properties,
-    pub before: Vec<Line>,
+    /// The assembly that runs once, before the loop.
+    pub prologue: Vec<Line>,
     pub body: Vec<Line>,
 }
 
@@ -28,7 +36,7 @@ pub fn is_ptt(path: &Path) -> bool {
     eaves_text::has_extension(path, "ptt")
 }
 
-/// Those in the user's directory for this architecture, by name.
+/// The kernels in the user's directory for this architecture, by name.
 pub fn installed() -> BTreeMap<String, PathBuf> {
     let architecture = if cfg!(target_arch = "x86_64") { "x86-64" } else { "armv8" };
     let directory = std::env::home_dir().map(|home| home.join(".likwid/bench").join(architecture));
@@ -51,7 +59,7 @@ impl Ptt {
         let file = path.display().to_string();
         let mut numbers: BTreeMap<&str, u64> = BTreeMap::new();
         let (mut element, mut description) = (None, None);
-        let (mut before, mut body, mut end) = (Vec::new(), Vec::new(), 0);
+        let (mut prologue, mut body, mut end) = (Vec::new(), Vec::new(), 0);
         for (index, whole) in text.split_inclusive('\n').enumerate() {
             let offset = end + whole.len()
                 - whole.trim_start().len().max(usize::from(whole.ends_with('\n')));
@@ -74,8 +82,8 @@ impl Ptt {
                     };
                     let number = value.parse().ok().filter(|number| range.contains(number));
                     let number = number.ok_or_else(|| {
-                        let (least, most) = range.into_inner();
-                        mistake(format!("{key} takes a whole number from {least} to {most}"))
+                        let (min, max) = range.into_inner();
+                        mistake(format!("{key} takes a whole number from {min} to {max}"))
                     })?;
                     numbers.insert(key, number).is_some()
                 }
@@ -89,13 +97,16 @@ impl Ptt {
                     .is_some(),
                 None if keyword == "DESC" => description.replace(rest.trim().to_owned()).is_some(),
                 None => {
-                    let part = if numbers.contains_key("LOOP") { &mut body } else { &mut before };
-                    part.extend((!line.is_empty()).then(|| (index + 1, line.to_owned())));
+                    let part = if numbers.contains_key("LOOP") { &mut body } else { &mut prologue };
+                    part.extend(
+                        (!line.is_empty())
+                            .then(|| Line { number: index + 1, text: line.to_owned() }),
+                    );
                     false
                 }
             };
             if is_repeated {
-                return Err(mistake(format!("{keyword} is there twice")));
+                return Err(mistake(format!("{keyword} is declared twice")));
             }
         }
         let missing =
@@ -121,7 +132,7 @@ impl Ptt {
         Ok(Self {
             path: path.to_owned(),
             declared,
-            before,
+            prologue,
             body: Some(body).filter(|body| !body.is_empty()).ok_or_else(|| {
                 Mistake::new(&file, text, text.trim_end().len(), "no instruction follows LOOP")
             })?,
@@ -138,8 +149,8 @@ mod tests {
     const TEXT: &str =
         "STREAMS 2\nTYPE SINGLE\nFLOPS 1\nBYTES 8\nDESC a # b\nnop\nLOOP 4\nloop 1b\n";
 
-    fn parse(text: &str) -> Result<Ptt, String> {
-        Ptt::parse("k.ptt".as_ref(), text).map_err(|mistake| mistake.to_string())
+    fn parse(text: &str) -> Result<Ptt, Mistake> {
+        Ptt::parse("k.ptt".as_ref(), text)
     }
 
     #[test]
@@ -148,8 +159,11 @@ mod tests {
         let Properties { streams, stride, description, .. } = &plain.declared;
         assert_eq!((*streams, *stride, description.as_str()), (2, 4, "a # b"));
         assert_eq!(
-            (&plain.before[..], &plain.body[..]),
-            (&[(6, "nop".into())][..], &[(8, "loop 1b".into())][..])
+            (&plain.prologue[..], &plain.body[..]),
+            (
+                &[Line { number: 6, text: "nop".into() }][..],
+                &[Line { number: 8, text: "loop 1b".into() }][..]
+            )
         );
         let typed = TEXT
             .replace("TYPE SINGLE", " type\tsingle // 4 B")
@@ -163,11 +177,11 @@ mod tests {
             ("STREAMS 2", "STREAMS 39", "k.ptt:1:1: STREAMS takes a whole number from 1 to 38"),
             ("SINGLE", "HALF", "k.ptt:2:1: TYPE is"),
             ("LOOP 4", "  LOOP 0", "k.ptt:7:3: LOOP takes"),
-            ("nop", "FLOPS 2", "k.ptt:6:1: FLOPS is there twice"),
+            ("nop", "FLOPS 2", "k.ptt:6:1: FLOPS is declared twice"),
             ("BYTES 8", "", "no BYTES line"),
             ("loop 1b", "", "no instruction follows"),
         ] {
-            let message = parse(&TEXT.replace(from, to)).unwrap_err();
+            let message = parse(&TEXT.replace(from, to)).unwrap_err().to_string();
             assert!(message.contains(said), "{message}");
         }
     }

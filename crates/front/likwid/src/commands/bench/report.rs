@@ -1,10 +1,11 @@
-//! The lines of `likwid-bench`. One whose figure the kernel does not give is left out.
+//! Writes the output of `likwid-bench`. A line is left out if the kernel does not declare its
+//! figure.
 
 use eaves_bench::steady::Timed;
 
-use super::Group;
+use super::benchmark::Benchmark;
 use super::properties::{Element, Properties};
-use super::test::Test;
+use super::workgroups::Group;
 use crate::layout::{RULE, printable, scientific};
 
 const LINE_BYTES: f64 = 64.0;
@@ -19,17 +20,24 @@ fn shown(value: impl ToString) -> Option<String> {
     Some(value.to_string())
 }
 
+/// The bytes per element that are loaded, and those that are stored.
+#[derive(Clone, Copy)]
+struct Traffic {
+    loaded: u64,
+    stored: u64,
+}
+
 impl Properties {
-    /// The bytes that are loaded and those that are stored, in the ratio of the operations.
-    fn split_bytes(&self) -> Option<[u64; 2]> {
+    /// Splits the bytes per element in the ratio of loads to stores.
+    fn traffic(&self) -> Option<Traffic> {
         let (loads, stores) = self.loads.zip(self.stores)?;
         let loaded = (self.bytes * loads).checked_div(loads + stores)?;
-        Some([loaded, self.bytes - loaded])
+        Some(Traffic { loaded, stored: self.bytes - loaded })
     }
 }
 
 pub fn properties(test: &Properties) -> String {
-    let bytes = |side: usize| shown(test.split_bytes().map(|it| it[side]).filter(|&it| it > 0)?);
+    let nonzero = |bytes: u64| shown(bytes).filter(|_| bytes > 0);
     let kind = match test.element {
         Element::Double => "Double precision float",
         Element::Single => "Single precision float",
@@ -43,8 +51,8 @@ pub fn properties(test: &Properties) -> String {
         ("Data Type: ", shown(kind)),
         ("Flops per element: ", shown(test.flops)),
         ("Bytes per element: ", shown(test.bytes)),
-        ("Load bytes per element: ", bytes(0)),
-        ("Store bytes per element: ", bytes(1)),
+        ("Load bytes per element: ", test.traffic().and_then(|it| nonzero(it.loaded))),
+        ("Store bytes per element: ", test.traffic().and_then(|it| nonzero(it.stored))),
         ("Load Ops: ", test.loads.and_then(shown)),
         ("Store Ops: ", test.stores.and_then(shown)),
         ("Constant instructions: ", test.instructions.once.and_then(shown)),
@@ -58,7 +66,7 @@ impl Group {
         self.elements_each * self.threads.cpus.len() as u64
     }
 
-    fn allocation(&self, test: &Test) -> String {
+    fn allocation(&self, test: &Benchmark) -> String {
         let (size, asked, length) =
             (test.properties.element.bytes() as u64, self.asked_elements, self.elements());
         let Self { domain, threads, .. } = self;
@@ -93,7 +101,7 @@ impl Group {
     }
 }
 
-pub fn result(test: &Test, groups: &[Group], timed: &Timed) -> String {
+pub fn result(test: &Benchmark, groups: &[Group], timed: &Timed) -> String {
     let mut text: String = groups.iter().map(|group| group.allocation(test)).collect();
     let threads = groups.iter().enumerate().flat_map(|(number, group)| {
         group
@@ -129,7 +137,7 @@ fn figures(test: &Properties, groups: &[Group], threads: u128, timed: &Timed) ->
     let in_loop = |each: Option<u64>| Some(u128::from(each?) * trips * passes);
     let instructions = (in_loop(test.instructions.in_loop).zip(test.instructions.once))
         .map(|(in_loop, once)| in_loop + u128::from(once) * passes * threads);
-    let ratio = test.split_bytes().filter(|bytes| !bytes.contains(&0));
+    let ratio = test.traffic().filter(|it| it.loaded > 0 && it.stored > 0);
     lines(&[
         ("Cycles:\t\t\t", shown(format!("{cycles:.0}"))),
         ("CPU Clock:\t\t", shown(format!("{:.0}", timed.clock_hertz))),
@@ -151,11 +159,11 @@ fn figures(test: &Properties, groups: &[Group], threads: u128, timed: &Timed) ->
         ),
         ("Loads per update:\t", test.loads.and_then(shown)),
         ("Stores per update:\t", test.stores.and_then(shown)),
-        ("Load bytes per element:\t", test.split_bytes().and_then(|bytes| shown(bytes[0]))),
-        ("Store bytes per elem.:\t", test.split_bytes().and_then(|bytes| shown(bytes[1]))),
+        ("Load bytes per element:\t", test.traffic().and_then(|bytes| shown(bytes.loaded))),
+        ("Store bytes per elem.:\t", test.traffic().and_then(|bytes| shown(bytes.stored))),
         (
             "Load/store ratio:\t",
-            ratio.map(|[loaded, stored]| format!("{:.2}", loaded as f64 / stored as f64)),
+            ratio.map(|Traffic { loaded, stored }| format!("{:.2}", loaded as f64 / stored as f64)),
         ),
         ("Instructions:\t\t", instructions.and_then(shown)),
         ("UOPs:\t\t\t", in_loop(test.instructions.micro_operations).and_then(shown)),

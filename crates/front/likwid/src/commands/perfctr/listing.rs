@@ -7,14 +7,26 @@ use eaves_pmu::{Hardware, Tables};
 
 use crate::counting::Host;
 use crate::layout::{MISSING, RULE, joined, printable};
+use crate::messages::warn;
 use crate::processor::{self, Processor};
 use crate::sets::{self, CUSTOM, EventSet, Source};
 
-/// Any name will do for a counter, since the kernel assigns the real ones.
-const COUNTERS: [(&str, u32, &str); 3] = [
-    ("FIXC", 3, "Fixed counters"),
-    ("PMC", 8, "Core-local general purpose counters, EDGEDETECT|THRESHOLD|INVERT|KERNEL"),
-    ("PWR", 4, "Energy/Power counters (RAPL)"),
+struct CounterKind {
+    name: &'static str,
+    count: u32,
+    about: &'static str,
+}
+
+/// The counters that `-e` lists. Any other name works too, because the kernel assigns the real
+/// ones.
+const COUNTERS: [CounterKind; 3] = [
+    CounterKind { name: "FIXC", count: 3, about: "Fixed counters" },
+    CounterKind {
+        name: "PMC",
+        count: 8,
+        about: "Core-local general purpose counters, EDGEDETECT|THRESHOLD|INVERT|KERNEL",
+    },
+    CounterKind { name: "PWR", count: 4, about: "Energy/Power counters (RAPL)" },
 ];
 
 pub fn groups(host: &Host) -> String {
@@ -23,7 +35,7 @@ pub fn groups(host: &Host) -> String {
     let line = |name: &String| match host.library.find(name) {
         Ok(set) => Some(format!("{:>width$}\t{}\n", printable(name), printable(&set.short))),
         Err(error) => {
-            crate::note(&format!("warning: {error:#}"));
+            warn(format_args!("{error:#}"));
             None
         }
     };
@@ -34,9 +46,7 @@ pub fn help(host: &Host, groups: &[&str]) -> anyhow::Result<String> {
     ensure!(!groups.is_empty(), "-H describes the group of -g");
     let sets = host.find(groups)?;
     ensure!(sets.iter().all(|set| set.name != CUSTOM), "-H describes a group, not an event string");
-    for mistake in sets.iter().flat_map(|set| &set.undefined) {
-        crate::note(&format!("warning: {mistake}"));
-    }
+    sets.iter().flat_map(|set| &set.undefined).for_each(warn);
     let text =
         |set: &EventSet| if set.long.is_empty() { set.short.clone() } else { set.long.clone() };
     Ok(sets.iter().map(|set| format!("Group {}:\n{}\n", set.name, text(set))).collect())
@@ -53,10 +63,11 @@ pub fn events(search: Option<&str>) -> anyhow::Result<String> {
         names.chain(sets::known_names()).filter(|it| it.contains(&wanted)).collect();
     let lines: Vec<String> = names.iter().filter_map(|name| event_line(name, &hardware)).collect();
     let is_usable = |name| search.is_none() || lines.iter().any(|it| it.trim_end().ends_with(name));
-    let counters =
-        COUNTERS.iter().filter(|(name, ..)| is_usable(*name)).flat_map(|&(name, count, about)| {
+    let counters = COUNTERS.iter().filter(|kind| is_usable(kind.name)).flat_map(
+        |&CounterKind { name, count, about }| {
             (0..count).map(move |index| format!("{name}{index}, {about}\n"))
-        });
+        },
+    );
     let counters: Vec<String> = counters.collect();
     let (count, lines) = (lines.len(), lines.concat());
     Ok(match search {
@@ -73,7 +84,7 @@ pub fn events(search: Option<&str>) -> anyhow::Result<String> {
     })
 }
 
-/// `None` for an event that cannot be counted here.
+/// Returns `None` for an event that cannot be counted here.
 fn event_line(name: &str, hardware: &Hardware) -> Option<String> {
     let set = EventSet::of_string(&format!("{name}:PMC0")).ok()?;
     let translation = set.translate(hardware);
@@ -83,11 +94,11 @@ fn event_line(name: &str, hardware: &Hardware) -> Option<String> {
             format!("{:#X}, {:#X}", config & 0xff | config >> 24 & 0xf00, config >> 8 & 0xff)
         }
         source @ Source::Quantities(_) => {
-            let can_be_had = |name: &&str| {
+            let is_available = |name: &&str| {
                 eaves_count::Quantity::named(name).is_some_and(|it| it.needs_no_counters())
                     || hardware.quantity(name).is_ok()
             };
-            source.figures().iter().all(can_be_had).then(|| format!("{MISSING}, {MISSING}"))?
+            source.figures().iter().all(is_available).then(|| format!("{MISSING}, {MISSING}"))?
         }
         _ => return None,
     };

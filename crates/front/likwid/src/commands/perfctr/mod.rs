@@ -1,25 +1,25 @@
-//! `likwid-perfctr`.
+//! `likwid-perfctr`: its flags, and the choice between listing and counting.
 
+mod heading;
 mod listing;
 mod measure;
 mod timeline;
 
 use anyhow::ensure;
 
-use super::{Command, pin};
+use crate::command::{Command, Renderers};
 use crate::counting::{self, Host};
-use crate::destination;
 use crate::options::{Flag, Options};
-pub use measure::Run;
+use crate::{destination, executable, placement};
 
 const NO_GPUS: &str = "eaves does not count on GPUs";
 
 pub const COMMAND: Command = Command {
     name: "perfctr",
-    about: "Counts what a program does, by `eaves stat`. Remarks go to standard error.",
+    about: "Counts what a program does, as `eaves stat` does. Notes go to standard error.",
     flags: &[
         Flag::value(&["C"], "<list>", "Pin the threads to these CPUs, and count there"),
-        Flag::value(&["c"], "<list>", "Count on these CPUs, and pin nothing"),
+        Flag::value(&["c"], "<list>", "Count on these CPUs, without pinning"),
         Flag::value(
             &["g", "group"],
             "<string>",
@@ -28,7 +28,7 @@ pub const COMMAND: Command = Command {
         Flag::switch(&["m", "marker"], "Report the regions that the program marks"),
         Flag::value(&["S"], "<time>", "Count for this long with no program: 2s, 300ms"),
         Flag::value(&["t"], "<time>", "Write a line for each interval, to standard error or -o"),
-        pin::SKIP,
+        placement::SKIP,
         destination::CSV,
         destination::OUTPUT,
         Flag::switch(&["stats"], "Print the STAT tables for a single CPU too"),
@@ -45,7 +45,7 @@ pub const COMMAND: Command = Command {
         Flag::value(&["source"], "<name>", "Where counts come from: auto, pmu, exact or os"),
         Flag::refused(
             &["T"],
-            "all groups are counted throughout, and the kernel times their turns",
+            "all groups are counted for the whole run, and the kernel multiplexes them",
         ),
         Flag::refused(&["M"], "eaves counts through perf_event, with neither MSRs nor a daemon"),
         Flag::refused(&["G", "gpus"], NO_GPUS),
@@ -58,12 +58,12 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(options: &Options) -> anyhow::Result<u8> {
-    let host = Host::read()?;
+fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
     let Some(query) = ["a", "e", "E", "i", "H"].into_iter().find(|flag| options.has(flag)) else {
-        return measure::run(&host, options);
+        return executable::outlive_job(|| measure::run(&Host::read()?, options));
     };
-    // `-g MEM -H` is often added to a whole command line.
+    let host = Host::read()?;
+    // Users often add `-H` to a complete command line, so it tolerates other flags.
     if query != "H" {
         let others: Vec<&str> = options
             .in_order()

@@ -1,35 +1,51 @@
-//! What `likwid-perfscope -g` asks for: a set, the metrics to draw, and titles.
+//! Parses the argument of `likwid-perfscope -g` into an event set, the metrics to draw, and titles.
 
 use anyhow::{Context, bail, ensure};
 
 use crate::counting::Host;
 use crate::sets::EventSet;
 
-/// A plot's name, its group, its title, and the metrics that it draws.
-pub const PREPARED: [(&str, &str, &str, &[&str]); 8] = [
-    ("ENERGY", "ENERGY", "Power", &["Power [W]", "Power DRAM [W]"]),
-    ("FLOPS_DP", "FLOPS_DP", "Double-precision rate", &["DP [MFLOP/s]"]),
-    ("FLOPS_SP", "FLOPS_SP", "Single-precision rate", &["SP [MFLOP/s]"]),
-    (
-        "L2",
+/// A plot that `-a` lists.
+pub struct PredefinedPlot {
+    pub name: &'static str,
+    pub group: &'static str,
+    pub title: &'static str,
+    /// The metrics of the group that it draws.
+    pub metrics: &'static [&'static str],
+}
+
+const fn plot(
+    name: &'static str,
+    title: &'static str,
+    metrics: &'static [&'static str],
+) -> PredefinedPlot {
+    PredefinedPlot { name, group: name, title, metrics }
+}
+
+pub const PREDEFINED: [PredefinedPlot; 8] = [
+    plot("ENERGY", "Power", &["Power [W]", "Power DRAM [W]"]),
+    plot("FLOPS_DP", "Double-precision rate", &["DP [MFLOP/s]"]),
+    plot("FLOPS_SP", "Single-precision rate", &["SP [MFLOP/s]"]),
+    plot(
         "L2",
         "Traffic with L2",
         &["L2D load bandwidth [MBytes/s]", "L2D evict bandwidth [MBytes/s]"],
     ),
-    (
-        "L3",
+    plot(
         "L3",
         "Traffic with L3",
         &["L3 load bandwidth [MBytes/s]", "L3 evict bandwidth [MBytes/s]"],
     ),
-    ("MEM", "MEM", "Traffic with memory", &["Memory bandwidth [MBytes/s]"]),
-    (
-        "NUMA",
+    plot("MEM", "Traffic with memory", &["Memory bandwidth [MBytes/s]"]),
+    plot(
         "NUMA",
         "Reads by node",
         &["Local DRAM bandwidth [MByte/s]", "Remote DRAM bandwidth [MByte/s]"],
     ),
-    ("QPI", "UPI", "Traffic between sockets", &["Sent data bandwidth [MByte/s]"]),
+    PredefinedPlot {
+        group: "UPI",
+        ..plot("QPI", "Traffic between sockets", &["Sent data bandwidth [MByte/s]"])
+    },
 ];
 
 #[derive(Default)]
@@ -39,11 +55,12 @@ pub struct Titles {
     pub y: String,
 }
 
-/// `GROUP`, `GROUP:TITLE=...` or `EVENTS,NAME=FORMULA:YTITLE=...`. The set has only what is drawn.
+/// Parses `GROUP`, `GROUP:TITLE=...` or `EVENTS,NAME=FORMULA:YTITLE=...`. The returned set has only
+/// the metrics that are drawn.
 pub fn parse(host: &Host, text: &str) -> anyhow::Result<(EventSet, Titles)> {
     let (counted, settings) = split(text);
-    let prepared = PREPARED.iter().find(|(name, ..)| name.eq_ignore_ascii_case(counted));
-    let mut set = host.library.find(prepared.map_or(counted, |(_, group, ..)| group))?;
+    let predefined = PREDEFINED.iter().find(|plot| plot.name.eq_ignore_ascii_case(counted));
+    let mut set = host.library.find(predefined.map_or(counted, |plot| plot.group))?;
     let mut titles = Titles { plot: set.short.clone(), x: "Time [s]".into(), y: String::new() };
     let mut drawn = std::mem::take(&mut set.metrics);
     for setting in settings.split(':').filter(|setting| !setting.is_empty()) {
@@ -66,8 +83,8 @@ pub fn parse(host: &Host, text: &str) -> anyhow::Result<(EventSet, Titles)> {
             }
         }
     }
-    match prepared {
-        Some((.., title, names)) => {
+    match predefined {
+        Some(PredefinedPlot { title, metrics: names, .. }) => {
             drawn.retain(|metric| names.contains(&metric.name.as_str()));
             if titles.plot == set.short {
                 titles.plot = (*title).into();
@@ -84,7 +101,8 @@ pub fn parse(host: &Host, text: &str) -> anyhow::Result<(EventSet, Titles)> {
     Ok((set, titles))
 }
 
-/// The settings begin at the first item with a `=` before any `:`, or after a group's name.
+/// Splits the text into what is counted and the settings. The settings begin at the first item with
+/// a `=` before any `:`, or after a group's name.
 fn split(text: &str) -> (&str, &str) {
     let is_setting = |rest: &str| rest.split([':', ',']).next().is_some_and(|it| it.contains('='));
     let commas = text.match_indices(',').map(|(at, _)| at);
@@ -98,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn settings_are_told_from_the_options_of_counters() {
+    fn settings_are_distinguished_from_the_options_of_counters() {
         assert_eq!(split("L2:TITLE=a, b"), ("L2", "TITLE=a, b"));
         assert_eq!(
             split("A:PMC0:THRESHOLD=1,B:PMC1,R=PMC0:TITLE=t"),

@@ -1,11 +1,12 @@
-//! `likwid-topology`.
+//! `likwid-topology`: shows the hardware threads, caches and NUMA domains.
 
 mod drawing;
-mod forms;
+mod formats;
 mod sections;
 
-use super::Command;
-use crate::destination::{self, Destination, Form};
+use crate::command::{Command, Renderers};
+use crate::destination::{self, Destination, Format};
+use crate::messages::note;
 use crate::options::{Flag, Options};
 use crate::processor::{self, Processor};
 use crate::topology::Topology;
@@ -26,27 +27,29 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(options: &Options) -> anyhow::Result<u8> {
+fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
     let destination = Destination::of(options)?;
-    if destination.form != Form::Text {
+    if destination.format != Format::Text {
         options.refuse(&["g"], "on CSV or JSON")?;
     }
     let machine = crate::cpus::machine()?;
     let topology = Topology::of(&machine);
     let clock = options.has("C").then(|| processor::clock_text(processor::clock()));
     let sections = Sections::of(&Processor::of(&machine), clock, &topology, options.has("c"));
-    let text = match destination.form {
-        Form::Text if options.has("g") => sections.text() + &drawing::sockets(&topology),
-        Form::Text => sections.text(),
-        Form::Csv => sections.csv(),
-        Form::Json => sections.json(),
+    let text = match destination.format {
+        Format::Text if options.has("g") => sections.text() + &drawing::sockets(&topology),
+        Format::Text => sections.text(),
+        Format::Csv => sections.csv(),
+        Format::Json => sections.json(),
     };
     destination.write_or_drop(&text)?;
     if !machine.unknown.is_empty() {
-        crate::note("the kernel leaves parts of the topology unknown; `eaves topo` says which");
+        note("the kernel does not report parts of the topology; `eaves topo` says which");
     }
     if machine.cpus.iter().any(|cpu| cpu.kind.is_some()) {
-        crate::note("the cores are of two kinds, and sizes are the first CPU's; see `eaves topo`");
+        note(
+            "there are two kinds of core, and the cache sizes are those of the first CPU; see `eaves topo`",
+        );
     }
     Ok(0)
 }

@@ -1,4 +1,4 @@
-//! The labelled fields of `likwid-topology`, whatever their form.
+//! Collects the labelled fields of `likwid-topology`, independently of the output format.
 
 use eaves_topo::CacheKind;
 
@@ -11,7 +11,7 @@ const MEBIBYTE: u64 = 1 << 20;
 
 pub enum Value {
     One(String),
-    /// In brackets in text.
+    /// A list of CPUs, which text shows in brackets.
     Cpus(Vec<u32>),
     Groups(Vec<Vec<u32>>),
     Numbers(Vec<u32>),
@@ -22,12 +22,12 @@ pub type Fields = Vec<(String, Value)>;
 pub struct Sections {
     pub info: Fields,
     pub counts: Fields,
-    /// With their heading.
+    /// The table of hardware threads, whose first row is the heading.
     pub threads: Vec<Vec<String>>,
     pub sockets: Fields,
-    /// By level.
+    /// The number and the fields of each cache level.
     pub caches: Vec<(u32, Fields)>,
-    /// By id.
+    /// The id and the fields of each NUMA domain.
     pub numa_domains: Vec<(u32, Fields)>,
 }
 
@@ -39,7 +39,7 @@ fn field(label: &str, value: Option<impl ToString>) -> (String, Value) {
     (format!("{label}:"), Value::One(known(value)))
 }
 
-/// `kB` and `MB` are powers of 1024 here.
+/// Formats a cache's size. As in LIKWID, `kB` and `MB` are powers of 1024 here.
 pub fn cache_size(bytes: Option<u64>) -> String {
     known(bytes.map(|bytes| match bytes {
         ..MEBIBYTE => format!("{} kB", bytes as f64 / 1024.0),
@@ -47,7 +47,7 @@ pub fn cache_size(bytes: Option<u64>) -> String {
     }))
 }
 
-/// With six digits.
+/// Formats a memory size with six significant digits.
 fn memory_size(bytes: u64) -> String {
     let size = bytes as f64 / MEBIBYTE as f64;
     let scale = 10f64.powi((5 - size.max(1.0).log10() as i32).max(0));
@@ -114,7 +114,7 @@ impl Sections {
             ],
             threads: [heading].into_iter().chain(threads).collect(),
             sockets: (sockets
-                .map(|(id, cores)| (format!("Socket {id}:"), Value::Cpus(cores.concat()))))
+                .map(|it| (format!("Socket {}:", it.id), Value::Cpus(it.cores.concat()))))
             .collect(),
             caches: caches.map(|it| (it.cache.level, cache_fields(it, with_details))).collect(),
             numa_domains: topology.numa_domains.iter().map(|it| (it.id, numa_fields(it))).collect(),

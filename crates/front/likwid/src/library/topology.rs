@@ -1,4 +1,5 @@
-//! The machine's map, in the order in which `crates/front/liblikwid/c/topology.c` takes its fields.
+//! Answers the calls about the topology, NUMA nodes and CPU expressions. The fields are in the
+//! order in which `crates/front/liblikwid/c/topology.c` reads them.
 
 use anyhow::{Context, ensure};
 use eaves_control::freq::Clocks;
@@ -9,11 +10,11 @@ use crate::processor::Processor;
 use crate::topology::{CacheLevel, Topology};
 use crate::{control, cpus};
 
-/// By their bits in `featureFlags`.
+/// The features, in the order of their bits in `featureFlags`.
 const FEATURES: &str = "SSE3 MMX SSE SSE2 MONITOR ACPI RDTSCP VMX EIST TM TM2 AES RDRAND SSSE \
     SSE4.1 SSE4.2 SSE4A AVX FMA AVX2 RTM HLE HTT RDSEED AVX512 SWP VFP NEON EDSP VFPV3 VFPV4 TLS FP";
 
-/// The question's next argument.
+/// Reads the next argument as the number of an online CPU.
 pub fn cpu_of<'m>(machine: &'m Machine, question: &mut Question) -> anyhow::Result<&'m Cpu> {
     online(machine, question.number()?)
 }
@@ -23,15 +24,16 @@ pub fn online(machine: &Machine, id: u32) -> anyhow::Result<&Cpu> {
     machine.cpu(id).with_context(|| format!("there is no CPU {id}; online are {online}"))
 }
 
-/// Those of the CPUs in the question's list.
+/// Reads a list of CPUs, and returns their NUMA nodes.
 pub fn nodes_of(machine: &Machine, question: &mut Question) -> anyhow::Result<IdSet> {
     let node =
         |id| online(machine, id)?.numa.with_context(|| format!("CPU {id} has no known node"));
     question.list()?.into_iter().map(node).collect()
 }
 
-/// The version of Intel's counters, the general ones, their bits, and the fixed ones.
-fn counter_facts(processor: &Processor) -> [u32; 4] {
+/// The version of Intel's PMU, the number of general-purpose counters, their width, and the number
+/// of fixed counters.
+fn pmu_properties(processor: &Processor) -> [u32; 4] {
     let leaf = eaves_topo::cpuid::leaf(0xa, 0).filter(|_| processor.is_intel());
     leaf.map_or([0; 4], |[eax, .., edx]| [eax & 255, eax >> 8 & 255, eax >> 16 & 255, edx & 31])
 }
@@ -49,14 +51,15 @@ fn with_processor(answer: Answer, machine: &Machine) -> Answer {
         |name: &str| ["uncore_", "amd_l3", "amd_df"].iter().any(|it| name.starts_with(it));
     let shared_units = root.list("sys/bus/event_source/devices", is_shared).unwrap_or_default();
     let has_turbo = Clocks::read(&root).turbo.is_some();
-    (answer.all(numbers).all(counter_facts(&processor)))
+    (answer.all(numbers).all(pmu_properties(&processor)))
         .all([has_turbo, processor.is_intel(), !shared_units.is_empty()].map(u8::from))
         .and(bits.map(|(bit, _)| 1u64 << bit).sum::<u64>())
         .all([&features, &processor.name, processor.kind, processor.short_name])
         .and(std::env::consts::ARCH)
 }
 
-/// The structs have no way to say unknown: that is all bits set for an id, and else 0.
+/// LIKWID's structs cannot say "unknown", so an unknown id has all bits set and any other unknown
+/// value is 0.
 pub fn topology(machine: &Machine) -> Answer {
     let topology = Topology::of(machine);
     let answer = with_processor(Answer::default(), machine).all([
@@ -108,17 +111,17 @@ pub fn domains(machine: &Machine) -> Answer {
     })
 }
 
-/// `cpustr_to_cpulist` and its two kin.
+/// Answers `cpustr_to_cpulist`, `nodestr_to_nodelist` and `sockstr_to_socklist`.
 pub fn select(machine: &Machine, question: &mut Question) -> anyhow::Result<Answer> {
     let (text, room) = (question.text()?, question.number::<usize>()?);
-    let places = |known: IdSet, noun| {
-        let ids = control::numbered(&text, &known, noun)?;
-        let place = |id| known.iter().take_while(|&other| other != id).count() as u32;
-        anyhow::Ok(ids.into_iter().map(place).collect())
+    let indices = |known: IdSet, noun| {
+        let ids = control::ids_by_index(&text, &known, noun)?;
+        let index = |id| known.iter().take_while(|&other| other != id).count() as u32;
+        anyhow::Ok(ids.into_iter().map(index).collect())
     };
     let ids: Vec<u32> = match question.function.as_str() {
-        "nodestr_to_nodelist" => places(control::nodes(machine), "NUMA domain")?,
-        "sockstr_to_socklist" => places(control::sockets(machine), "socket")?,
+        "nodestr_to_nodelist" => indices(control::nodes(machine), "NUMA domain")?,
+        "sockstr_to_socklist" => indices(control::sockets(machine), "socket")?,
         _ => cpus::select(machine, &text)?,
     };
     ensure!(ids.len() <= room, "{text:?} selects {}, and the array has room for {room}", ids.len());

@@ -1,4 +1,5 @@
-//! What `-t` names: a built-in kernel or a user's file.
+//! Finds the kernel that `-t` names, which is built in or a user's `.ptt` file, and generates its
+//! code.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,13 +19,13 @@ enum Source {
     File(Box<Ptt>),
 }
 
-pub struct Test {
+pub struct Benchmark {
     pub properties: Properties,
     source: Source,
 }
 
-impl Test {
-    /// A user's kernel hides a built-in one.
+impl Benchmark {
+    /// Finds a kernel by name or path. A user's kernel takes precedence over a built-in one.
     pub fn find(name: &str, host: &Host) -> anyhow::Result<Self> {
         let mut installed = ptt::installed();
         let typed = Path::new(name);
@@ -71,7 +72,7 @@ impl Test {
         Ok(Self { properties, source: Source::BuiltIn(named, kernel) })
     }
 
-    /// The number that the code has for one of LIKWID's streams.
+    /// The index of the code's array that corresponds to one of LIKWID's streams.
     pub fn array_of(&self, stream: usize) -> usize {
         match &self.source {
             Source::BuiltIn(named, _) if named.has_source_first() => 1 - stream,
@@ -79,7 +80,8 @@ impl Test {
         }
     }
 
-    /// The `cl` kernels step over a cache line at once.
+    /// The loop's trip count for this many elements. The `cl` kernels advance a whole cache line
+    /// each time.
     pub fn iterations(&self, elements: u64) -> usize {
         match &self.source {
             Source::BuiltIn(_, kernel) => elements as usize / kernel.arrays[0].stride(),
@@ -87,7 +89,7 @@ impl Test {
         }
     }
 
-    /// `output` gets the assembly, also if it then fails to compile.
+    /// Builds the code. The assembly is saved to `output`, even if it then fails to compile.
     pub fn code(
         &self,
         host: &Host,
@@ -130,14 +132,14 @@ impl Test {
 mod tests {
     use super::*;
 
-    /// As in the disassembly of LIKWID's kernels.
+    /// The expected numbers come from the disassembly of LIKWID's kernels.
     #[test]
     fn the_written_stream_has_likwids_number() {
         let host = Host::here().unwrap();
         for (name, written) in
             [("copy", 1), ("clcopy", 1), ("daxpy", 1), ("stream", 0), ("triad", 0)]
         {
-            let test = Test::find(name, &host).unwrap();
+            let test = Benchmark::find(name, &host).unwrap();
             let Source::BuiltIn(_, kernel) = &test.source else { panic!("~/.likwid has a {name}") };
             let streams = (0..test.properties.streams)
                 .filter(|&n| kernel.arrays[test.array_of(n)].is_written);

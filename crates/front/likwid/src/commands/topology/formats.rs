@@ -1,4 +1,4 @@
-//! The fields of `likwid-topology` as text, CSV and JSON.
+//! Writes the fields of `likwid-topology` as text, CSV and JSON.
 
 use serde_json::{Map, Value, json};
 
@@ -14,7 +14,7 @@ pub fn heading(title: &str) -> String {
     format!("{STARS}{title}\n{STARS}")
 }
 
-/// With tabs up to `column`.
+/// Writes a line for each field, with tabs that align the values at `column`.
 fn lines(fields: &Fields, column: usize) -> String {
     let line = |(label, value): &(String, super::sections::Value)| {
         let tabs = "\t".repeat(column.saturating_sub(label.len()).div_ceil(TAB).max(1));
@@ -55,6 +55,7 @@ impl Sections {
         .concat()
     }
 
+    /// The titled `STRUCT` blocks in three lists, between which CSV has other rows.
     fn structures(&self) -> [Vec<(String, &Fields)>; 3] {
         let caches = self.caches.iter().map(|(level, it)| (format!("Cache Topology L{level}"), it));
         let domains = self.numa_domains.iter().map(|(id, it)| (format!("NUMA Topology {id}"), it));
