@@ -1,7 +1,7 @@
 //! The Execution-Cache-Memory (ECM) model, which combines the in-core time of one core with the times
 //! of its cache-line transfers.
 
-use eaves_machine::{Rate, Transfer};
+use eaves_machine::{Rate, Roofline, Transfer};
 use eaves_result::{Level, Problem};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -52,17 +52,7 @@ pub(crate) fn memory_rate(
     lines: &LinkTraffic,
     clock_hertz: f64,
 ) -> Option<f64> {
-    let measured = || {
-        processor
-            .file
-            .saturated_bandwidth(lines.written / lines.total().max(f64::MIN_POSITIVE))
-            .map(|(rate, _)| rate)
-    };
-    match processor.transfer(processor.caches.len()).and_then(|row| row.rate) {
-        Some(Rate::BytesPerSecond(rate)) => Some(rate),
-        Some(Rate::BytesPerCycle(bytes)) => Some(bytes * clock_hertz),
-        Some(Rate::Saturated) | None => measured(),
-    }
+    Roofline::new(&processor.file).at_clock(clock_hertz).node_bandwidth(lines.demanded())
 }
 
 fn transfer_cycles(

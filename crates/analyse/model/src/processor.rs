@@ -79,12 +79,12 @@ impl Processor {
 
     /// The machine file's row for transfers from the level with this index.
     pub fn transfer(&self, index: usize) -> Option<&Transfer> {
-        self.file.transfers.iter().find(|row| row.level == self.level(index))
+        self.file.transfer(self.level(index))
     }
 
     /// Whether the rate of the link to the level with this index holds in both directions at once.
     pub fn is_duplex(&self, index: usize) -> bool {
-        self.transfer(index).is_some_and(|row| row.duplex && row.rate.is_some())
+        self.transfer(index).is_some_and(Transfer::has_duplex_rate)
     }
 
     /// The number of cores that share one instance of a cache, when `cores` adjacent cores are in use.

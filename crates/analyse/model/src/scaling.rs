@@ -84,7 +84,8 @@ fn has_memory_rate(processor: &Processor) -> bool {
 
 /// Whether the memory bandwidth is a real limit, and not just what the measured cores could draw.
 fn is_ceiling(processor: &Processor) -> bool {
-    let roof = |cores| processor.file.bandwidth_roof(eaves_result::Level::Memory, cores);
+    let roofline = eaves_machine::Roofline::new(&processor.file);
+    let roof = |cores| roofline.measured_bandwidth(eaves_result::Level::Memory, cores);
     let cores = processor.file.node_cores();
     has_memory_rate(processor)
         || roof(1)

@@ -2,17 +2,16 @@
 //!
 //! A row reaches a ceiling by the ratio of that minimum to its measured time. The resources are each
 //! level's bandwidth, the arithmetic units, the divider, the load and store ports, and the latency of
-//! a dependency chain.
+//! a dependency chain. Their rates come from [`Roofline`].
 
 use std::collections::BTreeMap;
 
-use eaves_machine::{Bandwidth, Instruction, MachineFile, Peak};
+use eaves_machine::{MachineFile, Mix, Operation, Roofline};
 use eaves_profile::{Arithmetic, InstructionMix, MixEntry, Width};
 use eaves_result::{Figure, Level, Origin, Precision, Problem, Simulation};
 
 use crate::document::Ceiling;
 use crate::figures::{Figures, NO_REMEDY};
-use crate::isa_width::width_of;
 use crate::kinds::{CeilingKind, LEVELS, level_figure, level_label};
 
 /// Ceilings are measured and times are sampled, so a row may exceed a ceiling by this factor.
@@ -47,11 +46,8 @@ pub fn is_plausible(ceilings: &[Ceiling]) -> bool {
 }
 
 /// A machine's ceilings, adjusted to the way in which the simulation counts traffic.
-pub struct Ceilings {
-    machine: MachineFile,
-    /// The same machine with its bandwidths for reads alone. A loop that only loads cannot reach what
-    /// other loops move in both directions at once.
-    reading: MachineFile,
+pub struct Ceilings<'a> {
+    pub roofline: Roofline<'a>,
 }
 
 /// What the ceilings need to know about a row, apart from its FLOPs and traffic.
@@ -101,50 +97,23 @@ fn value_of(figure: Figure) -> Result<f64, &'static Problem> {
     figure.value().ok_or_else(|| figure.cause().unwrap_or(&NO_CEILINGS))
 }
 
-/// The mean FLOPs per lane and instruction of the kernel that measured a peak.
-fn flops_per_lane(peak: &Peak) -> Option<f64> {
-    match peak.mix.as_str() {
-        "fma" => Some(2.0),
-        "fma+add" => Some(1.5),
-        "mul+add" => Some(1.0),
-        _ => None,
+impl ArithmeticSeconds {
+    const ZERO: Self = Self { units: Some(0.0), divider: Some(0.0) };
+
+    fn plus(self, other: Self) -> Self {
+        let add = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
+        Self { units: add(self.units, other.units), divider: add(self.divider, other.divider) }
+    }
+
+    fn map(self, scale: impl Fn(f64) -> f64 + Copy) -> Self {
+        Self { units: self.units.map(scale), divider: self.divider.map(scale) }
     }
 }
 
-pub fn is_fma_only(peak: &Peak) -> bool {
-    peak.mix == "fma"
-}
-
-impl Ceilings {
-    pub fn new(machine: &MachineFile, simulation: Option<&Simulation>) -> Self {
-        let mut machine = machine.clone();
-        // If one ISA's width is unknown, the peaks of the others would be mistaken for the machine's.
-        if machine.peaks.iter().any(|peak| width_of(&machine, &peak.isa).is_none()) {
-            machine.peaks.clear();
-        }
+impl<'a> Ceilings<'a> {
+    pub fn new(machine: &'a MachineFile, simulation: Option<&Simulation>) -> Self {
         let has_victim_l3 = simulation.is_some_and(Simulation::has_victim_l3);
-        // A kernel with write-allocates loads every line that it reads or writes.
-        let loads_all =
-            |row: &Bandwidth| row.traffic_bytes_per_second.is_some() || row.kernel == "load";
-        let mut reading = machine.clone();
-        reading.bandwidths.retain(loads_all);
-        reading.bandwidths.iter_mut().for_each(|row| row.traffic_bytes_per_second = None);
-        for row in &mut machine.bandwidths {
-            match row.level {
-                // There is no write-allocate between registers and L1.
-                Level::Cache(1) => row.traffic_bytes_per_second = None,
-                // Each line that L2 loads evicts one into a victim cache, and the simulation counts both.
-                Level::Cache(3) if has_victim_l3 && loads_all(row) => {
-                    row.traffic_bytes_per_second = Some(2.0 * row.bytes_per_second);
-                }
-                _ => {}
-            }
-        }
-        Self { machine, reading }
-    }
-
-    pub fn machine(&self) -> &MachineFile {
-        &self.machine
+        Self { roofline: Roofline::new(machine).counting_l3_victims(has_victim_l3) }
     }
 
     /// Returns a row's ceilings, the nearest first, and adds `speedup_left` to its figures. Those must
@@ -173,7 +142,7 @@ impl Ceilings {
             }
         }
         // The speed-up refers to the same traffic, and to the same arithmetic on the widest vectors.
-        let vectorised = self.mix_seconds(work, self.widest());
+        let vectorised = self.mix_seconds(work, self.roofline.widest());
         let traffic_seconds = bounds.iter().map(|bound| bound.seconds);
         let best =
             traffic_seconds.chain(vectorised.units).chain(vectorised.divider).fold(0.0, f64::max);
@@ -228,39 +197,33 @@ impl Ceilings {
 
     fn port_bound(&self, work: &Work<'_>) -> Option<Bound> {
         let Accesses { loads, stores } = work.accesses?;
-        let seconds = |operation, count: f64| Some(count / self.throughput(operation, |_| true)?);
-        let slower =
-            seconds("load", loads).into_iter().chain(seconds("store", stores)).reduce(f64::max)?;
-        let (name, seconds) = ("load and store ports".into(), slower / self.scaling(work.cores));
+        let seconds = |operation, count: f64| Some(count / self.roofline.throughput(operation)?);
+        let slower = seconds(Operation::Load, loads)
+            .into_iter()
+            .chain(seconds(Operation::Store, stores))
+            .reduce(f64::max)?;
+        let (name, seconds) =
+            ("load and store ports".into(), slower / self.roofline.core_scaling(work.cores));
         Some(Bound { kind: CeilingKind::LoadStorePorts, name, seconds })
     }
 
     /// Assumes that each step of the chain has the lowest latency of any addition, multiplication or FMA.
     fn chain_bound(&self, work: &Work<'_>) -> Option<Bound> {
-        let is_basic = |it: &&Instruction| ["add", "mul", "fma"].contains(&it.operation.as_str());
-        let basic = self.machine.instructions.iter().filter(is_basic);
-        let latency =
-            basic.filter_map(|it| it.latency_cycles).reduce(f64::min)? / self.machine.clock_hertz;
+        let latency = self.roofline.arithmetic_latency()?;
         let seconds = work.chained_instructions * latency / work.cores.max(1.0);
         Some(Bound { kind: CeilingKind::Chain, name: "a dependency chain".into(), seconds })
     }
 
     /// The times of a whole mix on the row's cores: as it is, or with its lanes packed into one width.
     fn mix_seconds(&self, work: &Work<'_>, packed: Option<Width>) -> ArithmeticSeconds {
-        let (mut units, mut divider) = (Some(0.0), Some(0.0));
         let used = work.mix.entries().filter(|entry| entry.arithmetic.instructions > 0.0);
-        for MixEntry { precision, width, arithmetic } in used {
+        let on_one_core = used.map(|MixEntry { precision, width, arithmetic }| {
             let target = packed.unwrap_or(width);
             let packing = width.lanes(precision) / target.lanes(precision);
-            let add = |sum: Option<f64>, seconds: Option<f64>| Some(sum? + packing * seconds?);
-            let seconds = self.arithmetic_seconds(arithmetic, precision, target);
-            (units, divider) = (add(units, seconds.units), add(divider, seconds.divider));
-        }
-        let scaling = self.scaling(work.cores);
-        ArithmeticSeconds {
-            units: units.map(|it| it / scaling),
-            divider: divider.map(|it| it / scaling),
-        }
+            self.arithmetic_seconds(arithmetic, precision, target).map(|it| packing * it)
+        });
+        let scaling = self.roofline.core_scaling(work.cores);
+        on_one_core.fold(ArithmeticSeconds::ZERO, ArithmeticSeconds::plus).map(|it| it / scaling)
     }
 
     /// The times of some instructions of one precision and width, on one core.
@@ -270,110 +233,28 @@ impl Ceilings {
         precision: Precision,
         width: Width,
     ) -> ArithmeticSeconds {
-        let instructions_per_second = |is_wanted: fn(&Peak) -> bool| {
-            let peaks = self.peaks(precision, width).filter(|peak| is_wanted(peak));
-            let lane_rates =
-                peaks.filter_map(|peak| Some(peak.flops_per_second / flops_per_lane(peak)?));
-            Some(lane_rates.reduce(f64::max)? / width.lanes(precision))
-        };
+        let throughput = |mix| self.roofline.arithmetic_throughput(precision, width, mix);
         // Some cores have more units that add than units that do FMAs.
-        let fma_seconds =
-            instructions_per_second(is_fma_only).map_or(0.0, |rate| arithmetic.fmas / rate);
-        let units = instructions_per_second(|_| true)
-            .map(|rate| fma_seconds.max(arithmetic.instructions / rate));
-        let is_same_kind = |it: &Instruction| {
-            it.precision == precision && width_of(&self.machine, &it.isa) == Some(width)
-        };
-        let divider = [("div", arithmetic.divisions), ("sqrt", arithmetic.square_roots)]
-            .into_iter()
-            .filter(|&(_, count)| count > 0.0)
-            .map(|(operation, count)| Some(count / self.throughput(operation, is_same_kind)?));
+        let fma_seconds = throughput(Some(Mix::Fma)).map_or(0.0, |rate| arithmetic.fmas / rate);
+        let units = throughput(None).map(|rate| fma_seconds.max(arithmetic.instructions / rate));
+        let divider =
+            [(Operation::Div, arithmetic.divisions), (Operation::Sqrt, arithmetic.square_roots)]
+                .into_iter()
+                .filter(|&(_, count)| count > 0.0)
+                .map(|(operation, count)| {
+                    Some(count / self.roofline.throughput_at(operation, precision, width)?)
+                });
         ArithmeticSeconds { units, divider: divider.sum() }
-    }
-
-    /// The most instructions per second that one core does of an operation, among the forms that pass a test.
-    fn throughput(&self, operation: &str, is_wanted: impl Fn(&Instruction) -> bool) -> Option<f64> {
-        let rows = self
-            .machine
-            .instructions
-            .iter()
-            .filter(|it| it.operation == operation && is_wanted(it));
-        Some(rows.map(|it| it.per_cycle).reduce(f64::max)? * self.machine.clock_hertz)
     }
 
     /// A level's bandwidth in both directions together, in B/s.
     pub fn bandwidth(&self, level: Level, cores: f64) -> Option<f64> {
-        self.interpolate(cores, |cores| self.machine.bandwidth_roof(level, cores))
+        self.roofline.at_mean_cores(cores, |cores| self.roofline.measured_bandwidth(level, cores))
     }
 
     /// A level's bandwidth towards the core, in B/s.
     pub fn read_bandwidth(&self, level: Level, cores: f64) -> Option<f64> {
-        self.interpolate(cores, |cores| self.reading.bandwidth_roof(level, cores))
-    }
-
-    /// The peak arithmetic rate of these cores, as a multiple of one core's.
-    pub fn scaling(&self, cores: f64) -> f64 {
-        let peak = |cores| {
-            Precision::BOTH.iter().find_map(|&precision| self.machine.peak_roof(precision, cores))
-        };
-        let measured = self.interpolate(cores, peak).zip(peak(1)).map(|(all, one)| all / one);
-        measured.unwrap_or(cores.clamp(1.0, self.machine.topology.cores.into()))
-    }
-
-    /// Evaluates a roof for a fractional number of cores. Threads beyond the machine's cores add nothing.
-    fn interpolate(&self, cores: f64, roof: impl Fn(u32) -> Option<f64>) -> Option<f64> {
-        let cores = cores.clamp(1.0, self.machine.topology.cores.into());
-        let (below, above) = (roof(cores.floor() as u32)?, roof(cores.ceil() as u32)?);
-        Some(below + (above - below) * cores.fract())
-    }
-
-    /// The single-core peaks of one precision and width.
-    pub fn peaks(&self, precision: Precision, width: Width) -> impl Iterator<Item = &Peak> {
-        self.machine.peaks.iter().filter(move |peak| {
-            peak.cores == 1
-                && peak.precision == precision
-                && width_of(&self.machine, &peak.isa) == Some(width)
-        })
-    }
-
-    /// The widest vectors for which the machine file has a peak.
-    pub fn widest(&self) -> Option<Width> {
-        Width::ALL.into_iter().rfind(|&width| {
-            Precision::BOTH
-                .into_iter()
-                .any(|precision| self.peaks(precision, width).next().is_some())
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The widest vectors of a core with NEON and SVE. The file may give SVE's lanes of doubles.
-    fn widest(lanes: Option<u32>) -> Option<Width> {
-        let peak = |isa| {
-            format!(
-                "{{ isa = '{isa}', precision = 'double', mix = 'fma', cores = 1, rate = '40 GFLOP/s' }}"
-            )
-        };
-        let fma = lanes.map_or(String::new(), |lanes| {
-            format!("{{ operation = 'fma', isa = 'sve', precision = 'double', lanes = {lanes}, per_cycle = 2 }}")
-        });
-        let text = format!(
-            "name = 'Arm'\nclock = '2.5 GHz'\npeaks = [{}, {}]\ninstructions = [{fma}]\n\
-             topology = {{ sockets = 1, numa_nodes = 1, cores = 1, threads_per_core = 1 }}",
-            peak("neon"),
-            peak("sve"),
-        );
-        Ceilings::new(&MachineFile::parse("test", &text).unwrap(), None).widest()
-    }
-
-    #[test]
-    fn sve_is_as_wide_as_the_file_says_and_else_there_is_no_peak() {
-        assert_eq!(
-            [Some(2), Some(4), Some(8), None].map(widest),
-            [Some(Width::Bits128), Some(Width::Bits256), Some(Width::Bits512), None]
-        );
+        let roof = |cores| self.roofline.measured_read_bandwidth(level, cores);
+        self.roofline.at_mean_cores(cores, roof)
     }
 }

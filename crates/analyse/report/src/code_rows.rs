@@ -39,7 +39,7 @@ static NOT_SIMULATED: Problem = Problem::fixed(
 pub struct CodeRows<'a> {
     profile: &'a Profile,
     totals: &'a Totals,
-    ceilings: Option<&'a Ceilings>,
+    ceilings: Option<&'a Ceilings<'a>>,
     /// The simulated caches, or why there are no counts.
     caches: Result<Caches, &'static Problem>,
     /// Why there are no times.
@@ -67,7 +67,7 @@ impl<'a> CodeRows<'a> {
         profile: &'a Profile,
         totals: &'a Totals,
         mismatch: Option<&'static Problem>,
-        ceilings: Option<&'a Ceilings>,
+        ceilings: Option<&'a Ceilings<'a>>,
     ) -> Self {
         let caches = match (&profile.missing_counts, &profile.simulation) {
             (Some(problem), _) => Err(problem.clone().intern()),
@@ -220,7 +220,7 @@ impl<'a> CodeRows<'a> {
             && time.sum.cpu_seconds >= MIN_VERDICT_SHARE * self.all_seconds();
         if is_hot && code.kind != CodeKind::Generated {
             let code = Some(self.evidence(code, time, caches, ceilings));
-            let (mix, widest) = (&counts.mix, ceilings.widest());
+            let (mix, widest) = (&counts.mix, ceilings.roofline.widest());
             row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, code }.verdicts();
         }
     }
@@ -241,7 +241,7 @@ impl<'a> CodeRows<'a> {
             let name = place::module_of(self.profile, function).file_name();
             name.starts_with("libm.so") || name.starts_with("libm-")
         };
-        let cycles = time.sum.cpu_seconds * ceilings.machine().clock_hertz;
+        let cycles = time.sum.cpu_seconds * ceilings.roofline.file().clock_hertz;
         CodeEvidence {
             counts: &code.counts,
             time,

@@ -12,7 +12,6 @@ mod coverage;
 pub mod diff;
 mod document;
 mod figures;
-mod isa_width;
 mod kinds;
 mod open_enum;
 mod parse;

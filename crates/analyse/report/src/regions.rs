@@ -151,7 +151,7 @@ fn derive_figures(
         (None, _) => return figures.put("speedup_left", Figure::Unavailable(&NO_MACHINE)),
         (_, None) => return figures.put("speedup_left", Figure::Unavailable(&NO_TRAFFIC)),
     };
-    let widest = ceilings.widest();
+    let widest = ceilings.roofline.widest();
     let mix = &mix.unwrap_or_else(|| fastest_mix(figures, widest.unwrap_or(Width::Scalar)));
     let read_bytes =
         READ_BYTES.iter().filter_map(|&(level, name)| Some((level, figures.value(name)?)));

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use eaves_machine::Peak;
+use eaves_machine::Mix;
 use eaves_profile::Width;
 use eaves_result::{Level, Precision};
 use indexmap::IndexMap;
 
-use crate::ceilings::{Ceilings, is_fma_only};
+use crate::ceilings::Ceilings;
 use crate::document::{Document, MachineNote, Roofs};
 use crate::kinds::LEVELS;
 
@@ -18,7 +18,7 @@ const MIN_PEAK_RATIO: f64 = 1.1;
 
 /// Names the machine, and adds its roofs for each number of cores that one of the rows ran on.
 pub fn add(ceilings: &Ceilings, document: &mut Document) {
-    let machine = ceilings.machine();
+    let machine = ceilings.roofline.file();
     document.machine =
         Some(MachineNote { name: machine.name.clone(), origin: machine.origin.clone() });
     let rows = document.regions.iter().chain(&document.loops);
@@ -42,29 +42,27 @@ pub fn add(ceilings: &Ceilings, document: &mut Document) {
 }
 
 fn roofs(ceilings: &Ceilings, cores: u32, precisions: &[Precision]) -> Roofs {
-    let (mut peaks, scaling) = (IndexMap::new(), ceilings.scaling(cores.into()));
+    let (roofline, mut peaks) = (&ceilings.roofline, IndexMap::new());
+    let scaling = roofline.core_scaling(cores.into());
     for &precision in precisions {
-        let best = |width: Option<Width>, is_wanted: fn(&Peak) -> bool| {
-            let wanted = ceilings.peaks(precision, width?).filter(|peak| is_wanted(peak));
-            wanted.map(|peak| peak.flops_per_second).reduce(f64::max)
-        };
-        let peak = best(ceilings.widest(), |_| true);
+        let best = |width: Option<Width>, mix| roofline.core_peak(precision, width?, mix);
+        let peak = best(roofline.widest(), None);
         let if_lower = |rate: Option<f64>| rate.filter(|&rate| Some(rate * MIN_PEAK_RATIO) < peak);
-        let fma_only = if_lower(best(ceilings.widest(), is_fma_only));
-        let scalar = if_lower(best(Some(Width::Scalar), |_| true));
+        let fma_only = if_lower(best(roofline.widest(), Some(Mix::Fma)));
+        let scalar = if_lower(best(Some(Width::Scalar), None));
         let label = if precision == Precision::Double { "DP" } else { "SP" };
         for (name, rate) in [("peak", peak), ("FMA-only", fma_only), ("scalar", scalar)] {
             peaks.extend(rate.map(|rate| (format!("{label} {name}"), rate * scaling)));
         }
     }
-    let by_level = |bandwidth: fn(&Ceilings, Level, f64) -> Option<f64>| {
-        let entry = |level: Level| Some((level.into(), bandwidth(ceilings, level, cores.into())?));
+    let by_level = |bandwidth: &dyn Fn(Level) -> Option<f64>| {
+        let entry = |level: Level| Some((level.into(), bandwidth(level)?));
         LEVELS.into_iter().filter_map(entry).collect()
     };
     Roofs {
         cores,
         peaks,
-        bandwidths: by_level(Ceilings::bandwidth),
-        read_bandwidths: by_level(Ceilings::read_bandwidth),
+        bandwidths: by_level(&|level| ceilings.bandwidth(level, cores.into())),
+        read_bandwidths: by_level(&|level| ceilings.read_bandwidth(level, cores.into())),
     }
 }

@@ -7,6 +7,7 @@ pub fn bundled_names() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().copied().map(|(name, _)| name)
 }
 
+/// The TOML of a bundled machine, whose name may be in any letter case.
 pub(crate) fn text(name: &str) -> Option<&'static str> {
     BUILT_IN
         .iter()

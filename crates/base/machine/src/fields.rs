@@ -1,13 +1,14 @@
-//! How single values are spelt. Each is checked as it is read, so that an error has its place.
+//! Deserialises the single values of a machine file. Each is checked as it is read, so that an error
+//! has its line and column.
 
 use eaves_text::units;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::Rate;
-
+/// The range of a number that must be above zero.
 pub const POSITIVE: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
 
+/// Reads a name, whose letter case does not matter.
 pub fn word<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     Ok(String::deserialize(from)?.trim().to_lowercase())
 }
@@ -33,27 +34,28 @@ pub fn flops_per_second<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Er
 }
 
 pub fn positive<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
-    let fit = Some(f64::deserialize(from)?).filter(|value| POSITIVE.contains(value));
-    fit.ok_or(Error::custom("expected a number above 0: from 1e-9 to 1e9"))
+    let valid = Some(f64::deserialize(from)?).filter(|value| POSITIVE.contains(value));
+    valid.ok_or(Error::custom("expected a number above 0: from 1e-9 to 1e9"))
 }
 
 pub fn not_negative<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
-    let fit = Some(f64::deserialize(from)?).filter(|value| (0.0..=1e9).contains(value));
-    fit.ok_or(Error::custom("expected a number from 0 up"))
+    let valid = Some(f64::deserialize(from)?).filter(|value| (0.0..=1e9).contains(value));
+    valid.ok_or(Error::custom("expected a number from 0 up"))
 }
 
 pub fn polynomial<'de, D: Deserializer<'de>>(from: D) -> Result<[f64; 3], D::Error> {
     let factors = <[f64; 3]>::try_from(Vec::deserialize(from)?).ok();
-    let fit = factors.filter(|factors| factors.iter().all(|factor| factor.abs() <= 1e9));
-    fit.ok_or(Error::custom("expected three numbers: W, W/GHz and W/GHz²"))
+    let valid = factors.filter(|factors| factors.iter().all(|factor| factor.abs() <= 1e9));
+    valid.ok_or(Error::custom("expected three numbers: W, W/GHz and W/GHz²"))
 }
 
 pub fn count<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
     let count = u32::try_from(i64::deserialize(from)?).ok();
-    let fit = count.filter(|count| (1..=1 << 20).contains(count));
-    fit.ok_or(Error::custom("expected a whole number from 1 to 1,048,576"))
+    let valid = count.filter(|count| (1..=1 << 20).contains(count));
+    valid.ok_or(Error::custom("expected a whole number from 1 to 1,048,576"))
 }
 
+/// Defines a reader of `Option<T>` for each reader of `T`.
 macro_rules! optional {
     ($($name:ident: $read:ident -> $type:ty),*) => {$(
         pub fn $name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
@@ -69,5 +71,3 @@ optional!(
     some_positive: positive -> f64,
     some_count: count -> u32
 );
-
-eaves_text::stored_as_text!(Rate: "32 B/cy");

@@ -1,19 +1,27 @@
-//! The machine file: what a machine can do, as versioned and hand-editable text.
+//! The machine file, which describes a machine's caches, peaks and bandwidths in versioned, editable
+//! text, and the roofline that follows from it.
 
 mod bundled;
-mod ceilings;
+mod check;
 mod fields;
 mod file;
 mod fit;
 mod kerncraft;
-mod model;
+mod names;
+mod power;
 mod read;
+mod roofline;
+mod transfer;
+mod width;
 mod write;
 
 pub use bundled::bundled_names;
-pub use file::{Bandwidth, Cache, Instruction, Latency, MachineFile, Peak, Topology};
-pub use model::{Power, Rate, Target, Transfer};
+pub use file::{Bandwidth, Cache, Instruction, Latency, MachineFile, Peak, Target, Topology};
+pub use names::{IsaName, Kernel, Mix, Name, Operation, Vocabulary};
+pub use power::Power;
 pub use read::ReadError;
+pub use roofline::{LineTraffic, Roofline};
+pub use transfer::{Rate, Transfer};
 
 #[cfg(test)]
 mod tests;

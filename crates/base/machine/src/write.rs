@@ -1,11 +1,12 @@
-//! The commented text of a machine file: one aligned row per figure.
+//! Writes a machine file as commented TOML, with one aligned row per figure.
 
 use std::fmt::{Display, Write};
 
+use eaves_result::SCHEMA;
 use eaves_text::units::{self, format_bytes, significant};
 
-use crate::file::SCHEMA;
-use crate::{MachineFile, Power};
+use crate::file::MachineFile;
+use crate::power::Power;
 
 /// A key, and its value as TOML if it is known.
 type Field = (&'static str, Option<String>);
@@ -17,8 +18,8 @@ impl MachineFile {
             "# An eaves machine file. Any figure may be edited, and any row left out.\n\
              # kB, MB and GB are powers of 1000; KiB, MiB and GiB are powers of 1024.\n\
              schema = {SCHEMA}\nname = {}\norigin = {}\nnotes = [\n{}]\n\n\
-             # Of one busy core.\nclock = {}\n\n\
-             # Of the CPUs that could be used. `cores` counts all sockets.\n\
+             # The clock of one busy core.\nclock = {}\n\n\
+             # The CPUs that eaves was allowed to use. `cores` counts all sockets.\n\
              topology = {{ sockets = {}, numa_nodes = {}, cores = {}, threads_per_core = {} }}\n",
             quoted(&self.name),
             quoted(&self.origin),
@@ -31,8 +32,8 @@ impl MachineFile {
         );
         text += &rows(
             "caches",
-            "Data caches. `size` is what the machine claims for one instance, which `cores` share.\n\
-             `measured_size` is the working set that it held. A `victim` cache is filled by evictions.",
+            "Data caches. `size` is the reported size of one instance, which `cores` share.\n\
+             `measured_size` is the largest working set that fitted. A `victim` cache is filled by evictions.",
             self.caches.iter().map(|row| {
                 [
                     ("level", plain(row.level)),
@@ -48,7 +49,7 @@ impl MachineFile {
         );
         text += &rows(
             "peaks",
-            "Arithmetic, and the clock under that load. A roofline takes the highest rate.",
+            "Peak arithmetic rates, and the clock under that load. A roofline takes the highest rate.",
             self.peaks.iter().map(|row| {
                 [
                     ("isa", word(&row.isa)),
@@ -76,7 +77,7 @@ impl MachineFile {
         );
         text += &rows(
             "bandwidths",
-            "`size` and `rate` are of all the cores together. `traffic` adds write-allocates to the rate.",
+            "`size` and `rate` are for all cores together. `traffic` adds write-allocates to the rate.",
             self.bandwidths.iter().map(|row| {
                 [
                     ("level", word(row.level)),
@@ -90,7 +91,7 @@ impl MachineFile {
         );
         text += &rows(
             "latencies",
-            "Of a load that depends on the one before, while `cores` cores do the same.",
+            "The latency of a dependent load, while `cores` cores chase pointers.",
             self.latencies.iter().map(|row| {
                 [
                     ("level", word(row.level)),
@@ -102,8 +103,8 @@ impl MachineFile {
         );
         text += &rows(
             "transfers",
-            "For the ECM model: what one core pays for a line between a level and the one above, as a `rate`\n\
-             or in cycles to `load` or `store` one. `duplex` ones do both at once. What `overlaps` is not added up.",
+            "For the ECM model: the cost of moving a line between a level and the one above, as a `rate`\n\
+             or as cycles per `load` and `store`. A `duplex` link does both at once. A time that `overlaps` is not added.",
             self.transfers.iter().map(|row| {
                 let cycles = |cycles: f64| number(cycles).filter(|_| cycles > 0.0);
                 let flag = |is_set: bool| plain(true).filter(|_| is_set);
@@ -122,7 +123,7 @@ impl MachineFile {
             let (architecture, cpu) = (quoted(target.architecture), quoted(&target.cpu));
             let _ = write!(
                 text,
-                "\n# What compilers call it.\ntarget = {{ architecture = {architecture}, cpu = {cpu} }}\n"
+                "\n# The compilers' name for the processor.\ntarget = {{ architecture = {architecture}, cpu = {cpu} }}\n"
             );
         }
         text + &self.power.as_ref().map_or(String::new(), |power| format!("\n{}", power.to_toml()))
@@ -130,7 +131,7 @@ impl MachineFile {
 }
 
 impl Power {
-    /// Its lines in a machine file.
+    /// The `power` key of a machine file, with its comment.
     pub fn to_toml(&self) -> String {
         let clock = |hertz| quoted(units::format(hertz, "Hz"));
         format!(
@@ -147,6 +148,7 @@ impl Power {
     }
 }
 
+/// Writes an array of inline tables whose columns are aligned.
 fn rows<const N: usize>(
     key: &str,
     comment: &str,

@@ -1,5 +1,6 @@
 //! A decoded instruction, in a form that does not depend on the architecture.
 
+use eaves_machine::Operation;
 use eaves_result::Precision;
 
 use super::linear::LinearForm;
@@ -38,33 +39,6 @@ pub struct Arithmetic {
     pub operation: Operation,
     pub precision: Precision,
     pub lanes: u32,
-}
-
-/// A kind of instruction for which machine files have rows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Operation {
-    Add,
-    Mul,
-    Fma,
-    Div,
-    Sqrt,
-    Load,
-    Store,
-}
-
-impl Operation {
-    /// The name in machine files.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Add => "add",
-            Self::Mul => "mul",
-            Self::Fma => "fma",
-            Self::Div => "div",
-            Self::Sqrt => "sqrt",
-            Self::Load => "load",
-            Self::Store => "store",
-        }
-    }
 }
 
 /// Where execution continues after an instruction.

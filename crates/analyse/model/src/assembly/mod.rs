@@ -16,5 +16,5 @@ mod x86;
 
 pub use compiled_loop::CompiledLoop;
 pub use dependency::Latencies;
-pub use instruction::{Arithmetic, Instruction, Operation};
+pub use instruction::{Arithmetic, Instruction};
 pub use search::{LoopError, main_loop};

@@ -1,8 +1,9 @@
 //! Decodes what an x86-64 instruction in AT&T syntax reads and writes.
 
+use eaves_machine::Operation;
 use eaves_result::Precision;
 
-use super::instruction::{Arithmetic, ControlFlow, FLAGS, Instruction, Operation};
+use super::instruction::{Arithmetic, ControlFlow, FLAGS, Instruction};
 use super::linear::LinearForm;
 
 /// The name that all widths of a register share: `%xmm3` and `%ymm3` have one, as do `%eax` and `%rax`.

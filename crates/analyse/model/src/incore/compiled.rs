@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use eaves_machine::Operation;
 use eaves_result::{Architecture, Problem};
 use eaves_source::Nest;
 use eaves_text::counted;
@@ -12,7 +13,7 @@ use super::recurrence::recurrence;
 use super::table::InstructionTable;
 use super::time::{InCore, InCoreOrigin, Port};
 use super::{line_splits, measured};
-use crate::assembly::{CompiledLoop, Latencies, Operation};
+use crate::assembly::{CompiledLoop, Latencies};
 use crate::code::{CodeError, CompiledCode};
 use crate::processor::Processor;
 use crate::tool;

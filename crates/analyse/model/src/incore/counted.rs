@@ -1,12 +1,12 @@
 //! Estimates the in-core time of ideal code, from operation counts and the machine file.
 
+use eaves_machine::{IsaName, Operation};
 use eaves_result::Problem;
 use eaves_source::{Access, Nest};
 
 use super::recurrence::{is_reduction, recurrence};
 use super::table::InstructionTable;
 use super::time::{InCore, InCoreOrigin, Port};
-use crate::assembly::Operation;
 use crate::processor::Processor;
 use crate::work::{Work, moving_accesses};
 
@@ -176,9 +176,10 @@ pub fn estimate(nest: &Nest, work: &Work, processor: &Processor) -> Result<InCor
     let own = UnitCycles { store: stores, load: loads.max(shared), ..arithmetic };
     let ports = own.plus(outer_cycles(nest, work, processor, inner)?).ports(processor);
     let row = table.best(Operation::Add, max_lanes);
+    let isa = row.map(|row| &row.isa);
     let method = format!(
         "operation counts, for ideal {} code",
-        row.map_or("vector", |row| if row.isa == "any" { "vector" } else { &row.isa })
+        isa.filter(|&isa| *isa != IsaName::Any).map_or("vector".into(), IsaName::to_string)
     );
     let mut in_core = InCore::from_ports(
         ports,

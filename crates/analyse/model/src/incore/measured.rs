@@ -1,7 +1,9 @@
 //! Replaces llvm-mca's figures by those of the machine file, for a host that llvm-mca does not know.
 
+use eaves_machine::Operation;
+
 use super::time::Port;
-use crate::assembly::{CompiledLoop, Instruction, Operation};
+use crate::assembly::{CompiledLoop, Instruction};
 use crate::processor::Processor;
 
 /// The machine file's rows for the instructions of one compiled loop.
@@ -14,8 +16,8 @@ impl MeasuredInstructions<'_> {
     fn of(&self, instruction: &Instruction) -> Option<&eaves_machine::Instruction> {
         let arithmetic = instruction.arithmetic?;
         self.processor.file.instructions.iter().find(|row| {
-            (row.operation.as_str(), row.precision, row.lanes)
-                == (arithmetic.operation.name(), arithmetic.precision, arithmetic.lanes)
+            (row.operation.known(), row.precision, row.lanes)
+                == (Some(arithmetic.operation), arithmetic.precision, arithmetic.lanes)
         })
     }
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use eaves_machine::Operation;
 use eaves_source::{Affine, Assignment, Nest, Node, Operator, Scalar, Target, Term, Unary};
 
-use crate::assembly::Operation;
 use crate::work::{fused_product, is_same_place};
 
 /// A dependency over a longer distance than this many iterations still allows vectorisation.

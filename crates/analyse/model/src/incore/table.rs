@@ -1,9 +1,8 @@
 //! Looks up the throughput and latency of instructions in the machine file.
 
-use eaves_machine::Instruction;
+use eaves_machine::{Instruction, Mix, Operation};
 use eaves_result::{Precision, Problem};
 
-use crate::assembly::Operation;
 use crate::processor::Processor;
 
 /// If mixing additions with FMAs raises the peak by this factor, the core has separate adders.
@@ -21,7 +20,7 @@ impl InstructionTable<'_> {
             .file
             .instructions
             .iter()
-            .filter(move |row| row.operation == operation.name() && row.precision == self.precision)
+            .filter(move |row| row.operation == operation && row.precision == self.precision)
     }
 
     /// The row with the most elements per cycle, among those with at most `max_lanes` lanes.
@@ -48,8 +47,7 @@ impl InstructionTable<'_> {
             Some(row) => Ok(elements / row.per_cycle / f64::from(row.lanes)),
             None => Err(Problem::new(
                 format!(
-                    "the machine file has no instruction row for {} in {} precision",
-                    operation.name(),
+                    "the machine file has no instruction row for {operation} in {} precision",
                     self.precision
                 ),
                 "add one, or give --incore OL,NOL",
@@ -59,7 +57,7 @@ impl InstructionTable<'_> {
 
     /// Whether additions have their own execution units, and so do not compete with FMAs.
     pub fn has_separate_adders(&self) -> bool {
-        let peak = |mix: &str| {
+        let peak = |mix: Mix| {
             let rows =
                 self.processor.file.peaks.iter().filter(|row| {
                     row.mix == mix && row.cores == 1 && row.precision == self.precision
@@ -67,8 +65,8 @@ impl InstructionTable<'_> {
             rows.map(|row| row.flops_per_second).reduce(f64::max)
         };
         self.rows(Operation::Fma).next().is_none()
-            || peak("fma+add")
-                .zip(peak("fma"))
+            || peak(Mix::FmaAdd)
+                .zip(peak(Mix::Fma))
                 .is_some_and(|(both, fma)| both > SEPARATE_ADDERS_GAIN * fma)
     }
 }

@@ -1,5 +1,6 @@
 //! The traffic on one link as a value, whichever method found it.
 
+use eaves_machine::LineTraffic;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -32,6 +33,11 @@ pub enum TrafficOrigin {
 impl LinkTraffic {
     pub fn total(&self) -> f64 {
         self.loaded + self.written + self.victims
+    }
+
+    /// The loads and write-backs, without the clean victims.
+    pub fn demanded(&self) -> LineTraffic {
+        LineTraffic { loaded: self.loaded, written: self.written }
     }
 
     /// The lines that take time on the link. A full-duplex link hides the less busy direction.

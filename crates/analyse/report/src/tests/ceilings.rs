@@ -1,5 +1,6 @@
 //! Tests of each ceiling, of the speed-up that is left, and of the roofs.
 
+use eaves_machine::Mix;
 use eaves_profile::{Region, RegionThread, Width};
 use eaves_result::{Figure, Level, Origin, stat};
 
@@ -68,7 +69,7 @@ fn fmas_cannot_use_the_units_that_only_add() {
     let mut case = Case::new();
     // Two FMAs and two additions per cycle, on four lanes.
     let mut peak = case.machine.peaks[1].clone();
-    (peak.mix, peak.flops_per_second) = ("fma+add".into(), 6.0 * 4.0 * CLOCK);
+    (peak.mix, peak.flops_per_second) = (Mix::FmaAdd.into(), 6.0 * 4.0 * CLOCK);
     case.machine.peaks.push(peak);
     case.set_additions(Width::Bits256, CLOCK);
     assert_ceilings(&case.row(), &[("256-bit arithmetic", 25.0)]);

@@ -1,14 +1,16 @@
-//! Reads Kerncraft's machine files.
+//! Converts Kerncraft's YAML machine files into eaves's own form.
 
 mod yaml;
 
-use eaves_text::{Mistake, units};
-
-use self::yaml::{Flaw, Node};
-use crate::fit::lines_of;
-use crate::{Bandwidth, Cache, Instruction, MachineFile, Peak, Rate, Target, Topology, Transfer};
 use eaves_result::{Level, Precision};
+use eaves_text::{Mistake, ValueError, units};
 
+use self::yaml::{Node, YamlError};
+use crate::file::{Bandwidth, Cache, Instruction, MachineFile, Peak, Target, Topology};
+use crate::names::{IsaName, Kernel, Mix, Name, Operation};
+use crate::transfer::{Rate, Transfer};
+
+/// Whether a text has one of the top-level keys that mark a Kerncraft file.
 pub(crate) fn is_its_format(text: &str) -> bool {
     text.lines().any(|line| {
         ["kerncraft version", "memory hierarchy"]
@@ -18,39 +20,40 @@ pub(crate) fn is_its_format(text: &str) -> bool {
 }
 
 pub(crate) fn parse(file: &str, text: &str) -> Result<MachineFile, Mistake> {
-    yaml::parse(text).and_then(|root| machine(file, &root)).map_err(|(line, problem)| {
-        let offset = text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
-        Mistake::new(file, text, offset, problem)
+    yaml::parse(text).and_then(|root| machine(file, &root)).map_err(|error| {
+        let offset =
+            text.split_inclusive('\n').take(error.line.saturating_sub(1)).map(str::len).sum();
+        Mistake::new(file, text, offset, error.to_string())
     })
 }
 
-fn number(text: &str) -> Result<f64, String> {
-    let fit = text
+fn number(text: &str) -> Result<f64, ValueError> {
+    let valid = text
         .trim_end_matches([' ', 'B'])
         .parse()
         .ok()
         .filter(|number| *number == 0.0 || (1e-6..=1e6).contains(number));
-    fit.ok_or("expected a number from 0 to a million".into())
+    valid.ok_or(ValueError::new("expected a number from 0 to a million"))
 }
 
-fn count(parent: &Node, key: &str) -> Result<u32, Flaw> {
-    parent.need(key)?.read(|text| {
+fn count(parent: &Node, key: &str) -> Result<u32, YamlError> {
+    parent.require(key)?.read(|text| {
         let whole = Some(number(text)?).filter(|count| *count >= 1.0 && count.fract() == 0.0);
-        whole.map(|count| count as u32).ok_or("expected a whole number, 1 or more".into())
+        whole.map(|count| count as u32).ok_or(ValueError::new("expected a whole number, 1 or more"))
     })
 }
 
-/// `None` where it is left out.
-fn flag(parent: &Node, key: &str) -> Result<Option<bool>, Flaw> {
+/// Returns `None` if the key is left out.
+fn flag(parent: &Node, key: &str) -> Result<Option<bool>, YamlError> {
     let read = |text: &str| match text.to_lowercase().as_str() {
         "true" | "yes" | "on" => Ok(true),
         "false" | "no" | "off" => Ok(false),
-        _ => Err("expected true or false".into()),
+        _ => Err(ValueError::new("expected true or false")),
     };
     parent.get(key).map(|value| value.read(read)).transpose()
 }
 
-fn machine(file: &str, root: &Node) -> Result<MachineFile, Flaw> {
+fn machine(file: &str, root: &Node) -> Result<MachineFile, YamlError> {
     let sockets = count(root, "sockets")?;
     let in_all_sockets = |count: u32| count.saturating_mul(sockets).min(1 << 20);
     let or_one = |key| root.get(key).map_or(Ok(1), |_| count(root, key));
@@ -60,15 +63,15 @@ fn machine(file: &str, root: &Node) -> Result<MachineFile, Flaw> {
         cores: in_all_sockets(count(root, "cores per socket")?),
         threads_per_core: or_one("threads per core")?,
     };
-    let hierarchy = root.need("memory hierarchy")?;
+    let hierarchy = root.require("memory hierarchy")?;
     let split = hierarchy.items.split_last().filter(|(_, caches)| (1..=9).contains(&caches.len()));
     let (_, cache_nodes) =
-        split.ok_or((hierarchy.line, "expected a list of 1 to 9 caches, and memory".into()))?;
+        split.ok_or_else(|| hierarchy.error("expected a list of 1 to 9 caches, and memory"))?;
     let mut caches = Vec::new();
     let mut is_victim = false;
     for (node, level) in cache_nodes.iter().zip(1..) {
         caches.push(cache(node, level, is_victim)?);
-        is_victim = node.need("cache per group")?.get("victims_to").is_some();
+        is_victim = node.require("cache per group")?.get("victims_to").is_some();
     }
     let mut machine = MachineFile {
         schema: None,
@@ -79,9 +82,7 @@ fn machine(file: &str, root: &Node) -> Result<MachineFile, Flaw> {
             .to_owned(),
         origin: "a machine file of Kerncraft".into(),
         notes: Vec::new(),
-        clock_hertz: root
-            .need("clock")?
-            .read(|text| units::parse(text, "Hz").map_err(|error| error.to_string()))?,
+        clock_hertz: root.require("clock")?.read(|text| units::parse(text, "Hz"))?,
         topology,
         caches,
         peaks: Vec::new(),
@@ -100,11 +101,11 @@ fn machine(file: &str, root: &Node) -> Result<MachineFile, Flaw> {
     Ok(machine)
 }
 
-fn cache(node: &Node, level: u32, victim: bool) -> Result<Cache, Flaw> {
-    let shape = node.need("cache per group")?;
+fn cache(node: &Node, level: u32, victim: bool) -> Result<Cache, YamlError> {
+    let shape = node.require("cache per group")?;
     let (ways, line_bytes) = (count(shape, "ways")?, u64::from(count(shape, "cl_size")?));
     if !line_bytes.is_power_of_two() {
-        return Err((shape.line, "cl_size must be a power of two".into()));
+        return Err(shape.error("cl_size must be a power of two"));
     }
     Ok(Cache {
         level,
@@ -113,13 +114,13 @@ fn cache(node: &Node, level: u32, victim: bool) -> Result<Cache, Flaw> {
         line_bytes,
         ways: Some(ways),
         cores: count(node, "cores per group")?,
-        // Of a victim cache, Kerncraft's key says only that a miss does not fill it.
+        // For a victim cache, Kerncraft's key says only that a miss does not fill it.
         write_allocate: flag(shape, "write_allocate")?.filter(|_| !victim),
         victim: Some(victim),
     })
 }
 
-fn transfer(level: Level, node: &Node) -> Result<Transfer, Flaw> {
+fn transfer(level: Level, node: &Node) -> Result<Transfer, YamlError> {
     let plain = Transfer {
         overlaps: flag(node, "transfers overlap")?.unwrap_or(false),
         ..Transfer::new(level)
@@ -127,12 +128,9 @@ fn transfer(level: Level, node: &Node) -> Result<Transfer, Flaw> {
     if level == Level::Cache(1) {
         return Ok(plain);
     }
-    let upstream = node.need("upstream throughput")?;
+    let upstream = node.require("upstream throughput")?;
     let [rate, duplex] = &upstream.items[..] else {
-        return Err((
-            upstream.line,
-            "expected a rate and a kind, such as [32 B/cy, half-duplex]".into(),
-        ));
+        return Err(upstream.error("expected a rate and a kind, such as [32 B/cy, half-duplex]"));
     };
     let is_measured = level == Level::Memory && rate.text.contains("memory bandwidth");
     let penalty = |kind| {
@@ -146,7 +144,7 @@ fn transfer(level: Level, node: &Node) -> Result<Transfer, Flaw> {
         duplex: duplex.read(|text| match text {
             "full-duplex" => Ok(true),
             "half-duplex" => Ok(false),
-            _ => Err("expected half-duplex or full-duplex".into()),
+            _ => Err(ValueError::new("expected half-duplex or full-duplex")),
         })?,
         ..plain
     })
@@ -158,30 +156,31 @@ fn target(root: &Node) -> Option<Target> {
     Some(Target { architecture: root.get("isa")?.text.parse().ok()?, cpu: cpu.to_owned() })
 }
 
-/// Those with one thread on each core.
-fn bandwidths(machine: &MachineFile, root: &Node) -> Result<Vec<Bandwidth>, Flaw> {
+/// Reads the bandwidths that were measured with one thread per core.
+fn bandwidths(machine: &MachineFile, root: &Node) -> Result<Vec<Bandwidth>, YamlError> {
     let mut rows = Vec::new();
     for level in machine.levels() {
         let series =
             || root.get("benchmarks")?.get("measurements")?.get(&level.to_string())?.get("1");
         let Some(series) = series() else { continue };
-        let counts = series.need("cores");
-        for (kernel, rates) in series.need("results")?.entries() {
-            let Some(lines) = lines_of(kernel) else { continue };
-            let share = (lines.loaded + lines.written_back) / lines.counted;
+        let counts = series.require("cores");
+        for (kernel, rates) in series.require("results")?.entries() {
+            let Some(kernel) = Name::<Kernel>::new(kernel).known() else { continue };
+            let lines = kernel.lines();
+            let traffic_ratio = (lines.loaded + lines.written) / lines.counted;
             for (cores, rate) in counts.clone()?.items.iter().zip(&rates.items) {
-                let (cores, rate) = (
-                    cores.read(number)? as u32,
-                    rate.read(|text| units::parse(text, "B/s").map_err(|error| error.to_string()))?,
-                );
-                rows.extend((1..=machine.topology.cores).contains(&cores).then(|| Bandwidth {
-                    level,
-                    kernel: kernel.into(),
-                    cores,
-                    bytes: None,
-                    bytes_per_second: rate,
-                    traffic_bytes_per_second:
-                        (share > 1.0 && level != Level::Cache(1)).then_some(rate * share),
+                let (cores, rate) =
+                    (cores.read(number)? as u32, rate.read(|text| units::parse(text, "B/s"))?);
+                rows.extend((1..=machine.topology.cores).contains(&cores).then(|| {
+                    Bandwidth {
+                        level,
+                        kernel: kernel.into(),
+                        cores,
+                        bytes: None,
+                        bytes_per_second: rate,
+                        traffic_bytes_per_second: (traffic_ratio > 1.0 && level != Level::Cache(1))
+                            .then_some(rate * traffic_ratio),
+                    }
                 }));
             }
         }
@@ -189,7 +188,8 @@ fn bandwidths(machine: &MachineFile, root: &Node) -> Result<Vec<Bandwidth>, Flaw
     Ok(rows)
 }
 
-/// The files give elements per cycle and no vector width, so each row has one lane.
+/// Adds the peaks and instruction throughputs. Kerncraft gives elements per cycle and no vector width,
+/// so each row has one lane.
 fn add_arithmetic(machine: &mut MachineFile, root: &Node) {
     for (precision, key) in [(Precision::Double, "DP"), (Precision::Single, "SP")] {
         let flops = |kind| {
@@ -197,7 +197,7 @@ fn add_arithmetic(machine: &mut MachineFile, root: &Node) {
                 .ok()
                 .filter(|&it| it > 0.0)
         };
-        let in_l1 = |kernel: &str| {
+        let in_l1 = |kernel: Kernel| {
             let row = machine.bandwidths.iter().find(|row| {
                 row.level == Level::Cache(1) && row.kernel == kernel && row.cores == 1
             })?;
@@ -205,18 +205,18 @@ fn add_arithmetic(machine: &mut MachineFile, root: &Node) {
         };
         // Some files count an FMA as one and some as two, but their totals agree.
         let fma = flops("FMA").and(flops("total")).map(|total| total / 2.0);
-        let store = in_l1("update").map(|both| both / 2.0);
+        let store = in_l1(Kernel::Update).map(|both| both / 2.0);
         let rates = [
-            ("add", flops("ADD")),
-            ("mul", flops("MUL")),
-            ("fma", fma),
-            ("load", in_l1("load")),
-            ("store", store),
+            (Operation::Add, flops("ADD")),
+            (Operation::Mul, flops("MUL")),
+            (Operation::Fma, fma),
+            (Operation::Load, in_l1(Kernel::Load)),
+            (Operation::Store, store),
         ];
         machine.instructions.extend(rates.into_iter().filter_map(|(operation, per_cycle)| {
             Some(Instruction {
                 operation: operation.into(),
-                isa: "any".into(),
+                isa: IsaName::Any,
                 precision,
                 lanes: 1,
                 per_cycle: per_cycle?,
@@ -224,9 +224,9 @@ fn add_arithmetic(machine: &mut MachineFile, root: &Node) {
             })
         }));
         machine.peaks.extend(flops("total").map(|total| Peak {
-            isa: "any".into(),
+            isa: IsaName::Any,
             precision,
-            mix: if fma.is_some() { "fma" } else { "mul+add" }.into(),
+            mix: if fma.is_some() { Mix::Fma } else { Mix::MulAdd }.into(),
             cores: 1,
             flops_per_second: total * machine.clock_hertz,
             clock_hertz: None,

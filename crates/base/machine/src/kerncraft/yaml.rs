@@ -1,35 +1,50 @@
-//! YAML as a tree that knows its places. An alias counts towards the limits as all that it stands for.
+//! Parses YAML into a tree whose nodes know their line. The limits on size and depth apply with all
+//! aliases expanded.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use eaves_text::ValueError;
 use yaml_rust2::parser::{Event, Parser};
 
 const MAX_DEPTH: usize = 32;
 const MAX_NODES: usize = 1_000_000;
 
-/// A line, counted from 1, and what is wrong there.
-pub type Flaw = (usize, String);
+/// A problem in a YAML file.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{problem}")]
+pub struct YamlError {
+    /// The line, counted from 1.
+    pub line: usize,
+    problem: ValueError,
+}
 
+impl YamlError {
+    fn new(line: usize, problem: impl Into<String>) -> Self {
+        Self { line, problem: ValueError::new(problem) }
+    }
+}
+
+/// A scalar, a list or a map.
 #[derive(Default)]
 pub struct Node {
     pub line: usize,
     pub text: String,
-    /// Of a list; of a map, keys and values in turn.
+    /// The items of a list, or a map's keys and values in turn.
     pub items: Vec<Rc<Node>>,
     is_map: bool,
-    /// How many nodes lie below it, and how far down.
-    below: usize,
+    descendants: usize,
+    /// The number of levels below this node.
     height: usize,
 }
 
-pub fn parse(text: &str) -> Result<Rc<Node>, Flaw> {
+pub fn parse(text: &str) -> Result<Rc<Node>, YamlError> {
     let mut parser = Parser::new_from_str(text);
     let (mut open, mut anchors) = (Vec::<(Node, usize)>::new(), HashMap::<usize, Rc<Node>>::new());
     loop {
         let (event, marker) = parser
             .next_token()
-            .map_err(|error| (error.marker().line(), error.info().to_owned()))?;
+            .map_err(|error| YamlError::new(error.marker().line(), error.info()))?;
         let new = Node {
             line: marker.line(),
             is_map: matches!(event, Event::MappingStart(..)),
@@ -37,7 +52,7 @@ pub fn parse(text: &str) -> Result<Rc<Node>, Flaw> {
         };
         let (done, anchor) = match event {
             Event::MappingStart(..) | Event::SequenceStart(..) if open.len() == MAX_DEPTH => {
-                return Err((new.line, format!("this nests more than {MAX_DEPTH} deep")));
+                return Err(new.error(format!("this is nested more than {MAX_DEPTH} levels deep")));
             }
             Event::MappingStart(anchor, _) | Event::SequenceStart(anchor, _) => {
                 open.push((new, anchor));
@@ -55,25 +70,29 @@ pub fn parse(text: &str) -> Result<Rc<Node>, Flaw> {
             anchors.insert(anchor, done.clone());
         }
         match open.last_mut() {
-            Some((parent, _)) => parent.adopt(done).map_err(|problem| (marker.line(), problem))?,
+            Some((parent, _)) => parent.add_child(done, marker.line())?,
             None => return Ok(done),
         }
     }
 }
 
 impl Node {
-    fn adopt(&mut self, item: Rc<Node>) -> Result<(), String> {
-        (self.below, self.height) = (self.below + item.below + 1, self.height.max(item.height + 1));
+    fn add_child(&mut self, item: Rc<Node>, line: usize) -> Result<(), YamlError> {
+        (self.descendants, self.height) =
+            (self.descendants + item.descendants + 1, self.height.max(item.height + 1));
         self.items.push(item);
-        match self.below <= MAX_NODES && self.height <= MAX_DEPTH {
+        match self.descendants <= MAX_NODES && self.height <= MAX_DEPTH {
             true => Ok(()),
-            false => Err(format!(
-                "its aliases make this more than a million values, or nest more than {MAX_DEPTH} deep"
+            false => Err(YamlError::new(
+                line,
+                format!(
+                    "with its aliases expanded, this has more than a million values or {MAX_DEPTH} levels"
+                ),
             )),
         }
     }
 
-    /// Of a map, or of an ordered map, which is a list of maps.
+    /// The keys and values of a map, or of an ordered map, which is a list of maps.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
         let maps = std::iter::once(self)
             .chain(self.items.iter().map(|item| &**item).filter(|_| !self.is_map));
@@ -82,7 +101,7 @@ impl Node {
             .map(|[key, value]| (key.text.as_str(), &**value))
     }
 
-    /// `None` also for a null, and for what the file's author has yet to fill in.
+    /// Returns `None` also for a null, and for a placeholder that has yet to be filled in.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let is_blank = |it: &Node| {
             it.items.is_empty()
@@ -95,12 +114,20 @@ impl Node {
             .filter(|it| !is_blank(it))
     }
 
-    pub fn need(&self, key: &str) -> Result<&Node, Flaw> {
+    pub fn require(&self, key: &str) -> Result<&Node, YamlError> {
         self.get(key)
-            .ok_or_else(|| (self.line, format!("`{key}` is missing here, or not filled in")))
+            .ok_or_else(|| self.error(format!("`{key}` is missing here, or not filled in")))
     }
 
-    pub fn read<T>(&self, read: impl FnOnce(&str) -> Result<T, String>) -> Result<T, Flaw> {
-        read(self.text.trim()).map_err(|problem| (self.line, problem))
+    pub fn error(&self, problem: impl Into<String>) -> YamlError {
+        YamlError::new(self.line, problem)
+    }
+
+    /// Parses a scalar, and adds its line to any error.
+    pub fn read<T>(
+        &self,
+        read: impl FnOnce(&str) -> Result<T, ValueError>,
+    ) -> Result<T, YamlError> {
+        read(self.text.trim()).map_err(|problem| YamlError { line: self.line, problem })
     }
 }

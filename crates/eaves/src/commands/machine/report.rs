@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use eaves_machine::{MachineFile, Peak, Rate};
+use eaves_machine::{IsaName, MachineFile, Peak, Roofline};
 use eaves_result::Precision;
 use eaves_text::counted;
 
@@ -13,32 +13,13 @@ use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
 /// A machine file as `eaves machine` reports it.
 #[derive(serde::Serialize)]
 pub struct Description {
-    #[serde(flatten, serialize_with = "with_rates_as_numbers")]
+    #[serde(flatten)]
     pub machine: MachineFile,
     #[serde(skip)]
     pub path: Option<PathBuf>,
     /// Whether the text form is the TOML file instead of the summary.
     #[serde(skip)]
     pub as_file: bool,
-}
-
-/// A transfer's `rate` is text in the file. This adds it as numbers, so that JSON readers need not
-/// parse it.
-fn with_rates_as_numbers<S: serde::Serializer>(
-    machine: &MachineFile,
-    to: S,
-) -> Result<S::Ok, S::Error> {
-    let mut json = serde_json::to_value(machine).map_err(serde::ser::Error::custom)?;
-    for (index, transfer) in machine.transfers.iter().enumerate() {
-        let (per_cycle, per_second) = match transfer.rate {
-            Some(Rate::BytesPerCycle(bytes)) => (Some(bytes), None),
-            Some(Rate::BytesPerSecond(bytes)) => (None, Some(bytes)),
-            Some(Rate::Saturated) | None => (None, None),
-        };
-        json["transfers"][index]["bytes_per_cycle"] = per_cycle.into();
-        json["transfers"][index]["bytes_per_second"] = per_second.into();
-    }
-    serde::Serialize::serialize(&json, to)
 }
 
 /// Removes duplicates, and keeps the order of first appearance.
@@ -87,6 +68,7 @@ fn caches(machine: &MachineFile) -> Option<Table> {
 }
 
 fn peaks(machine: &MachineFile) -> Option<Table> {
+    let roofline = Roofline::new(machine);
     let key = |peak: &Peak| (peak.isa.clone(), peak.mix.clone(), peak.cores);
     let rows = distinct(machine.peaks.iter().map(key)).into_iter().map(|row| {
         let found = Precision::BOTH.map(|precision| {
@@ -94,7 +76,7 @@ fn peaks(machine: &MachineFile) -> Option<Table> {
         });
         let rates = found.map(|peak| {
             let is_roof = peak.is_some_and(|peak| {
-                machine.peak_roof(peak.precision, peak.cores) == Some(peak.flops_per_second)
+                roofline.measured_peak(peak.precision, peak.cores) == Some(peak.flops_per_second)
             });
             format!(
                 "{}{}",
@@ -108,24 +90,27 @@ fn peaks(machine: &MachineFile) -> Option<Table> {
             .find_map(|peak| peak.clock_hertz)
             .map_or(String::new(), |clock| format!("{:.2}", clock / 1e9));
         let (isa, mix, cores) = row;
-        [[isa, mix, cores.to_string()].as_slice(), &rates, &[clock]].concat()
+        [[isa.to_string(), mix.to_string(), cores.to_string()].as_slice(), &rates, &[clock]]
+            .concat()
     });
     table(2, words(&["ISA", "mix", "cores", "double", "single", "clock [GHz]"]), rows)
 }
 
 /// `sse-fma` only adds one instruction to `sse`, so the two share a row.
-fn family(isa: &str) -> &str {
-    isa.strip_suffix("-fma").unwrap_or(isa)
+fn family(isa: &IsaName) -> String {
+    let name = isa.to_string();
+    name.strip_suffix("-fma").unwrap_or(&name).into()
 }
 
 fn instructions(machine: &MachineFile) -> Option<Table> {
     let all = &machine.instructions;
-    let operations = distinct(all.iter().map(|row| row.operation.clone()));
+    let operations = distinct(all.iter().map(|row| row.operation.as_str()));
     let rows = distinct(all.iter().map(|row| (family(&row.isa), row.precision))).into_iter().map(
         |(isa, precision)| {
-            let cells = operations.iter().map(|operation| {
+            let cells = operations.iter().map(|&operation| {
                 let found = all.iter().find(|row| {
-                    (family(&row.isa), row.precision, &row.operation) == (isa, precision, operation)
+                    (row.precision, row.operation.as_str()) == (precision, operation)
+                        && family(&row.isa) == isa
                 });
                 found.map_or(String::new(), |row| {
                     format!(
@@ -138,32 +123,32 @@ fn instructions(machine: &MachineFile) -> Option<Table> {
                     )
                 })
             });
-            [isa.to_owned(), precision.to_string()].into_iter().chain(cells).collect()
+            [isa.clone(), precision.to_string()].into_iter().chain(cells).collect()
         },
     );
-    table(2, [words(&["ISA", ""]), operations.clone()].concat(), rows)
+    table(2, [words(&["ISA", ""]), words(&operations)].concat(), rows)
 }
 
 fn levels(machine: &MachineFile) -> Option<Table> {
-    let kernels = distinct(machine.bandwidths.iter().map(|row| row.kernel.clone()));
+    let kernels = distinct(machine.bandwidths.iter().map(|row| row.kernel.as_str()));
     let places = machine
         .bandwidths
         .iter()
         .map(|row| (row.level, row.cores))
         .chain(machine.latencies.iter().map(|row| (row.level, row.cores)));
     let rows = distinct(places).into_iter().map(|(level, cores)| {
-        let rates = kernels.iter().map(|kernel| {
+        let rates = kernels.iter().map(|&kernel| {
             let found = machine
                 .bandwidths
                 .iter()
-                .find(|row| (row.level, row.cores, &row.kernel) == (level, cores, kernel));
+                .find(|row| (row.level, row.cores, row.kernel.as_str()) == (level, cores, kernel));
             giga(found.map(|row| row.bytes_per_second))
         });
         let latency = machine.latencies.iter().find(|row| (row.level, row.cores) == (level, cores));
         let latency = latency.map_or(String::new(), |row| format!("{:.1}", row.seconds * 1e9));
         [level.to_string(), cores.to_string()].into_iter().chain(rates).chain([latency]).collect()
     });
-    table(1, [words(&["", "cores"]), kernels.clone(), words(&["latency [ns]"])].concat(), rows)
+    table(1, [words(&["", "cores"]), words(&kernels), words(&["latency [ns]"])].concat(), rows)
 }
 
 impl Report for Description {
@@ -231,7 +216,13 @@ impl Report for Description {
         }
         for row in &machine.peaks {
             add(
-                ["flops_per_second", "", &row.isa, &row.precision.to_string(), &row.mix],
+                [
+                    "flops_per_second",
+                    "",
+                    &row.isa.to_string(),
+                    &row.precision.to_string(),
+                    row.mix.as_str(),
+                ],
                 row.cores,
                 Some(row.flops_per_second),
             );
@@ -240,7 +231,17 @@ impl Report for Description {
             for (figure, value) in
                 [("per_cycle", Some(row.per_cycle)), ("latency_cycles", row.latency_cycles)]
             {
-                add([figure, "", &row.isa, &row.precision.to_string(), &row.operation], 1, value);
+                add(
+                    [
+                        figure,
+                        "",
+                        &row.isa.to_string(),
+                        &row.precision.to_string(),
+                        row.operation.as_str(),
+                    ],
+                    1,
+                    value,
+                );
             }
         }
         for row in &machine.bandwidths {
@@ -248,7 +249,11 @@ impl Report for Description {
                 ("bytes_per_second", row.bytes_per_second),
                 ("traffic_bytes_per_second", row.traffic()),
             ] {
-                add([figure, &row.level.to_string(), "", "", &row.kernel], row.cores, Some(rate));
+                add(
+                    [figure, &row.level.to_string(), "", "", row.kernel.as_str()],
+                    row.cores,
+                    Some(rate),
+                );
             }
         }
         for row in &machine.latencies {
@@ -260,4 +265,9 @@ impl Report for Description {
         }
         rows
     }
+}
+
+#[test]
+fn the_schema_is_current() {
+    crate::output::schema::check::<MachineFile>("machine", "eaves machine");
 }

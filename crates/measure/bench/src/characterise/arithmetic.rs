@@ -1,7 +1,7 @@
 //! Measures the core: its clock, the throughput and latency of instructions, and peak FLOP/s.
 
 use eaves_kernel::{Chains, Operation, Target};
-use eaves_machine::{Instruction, Peak};
+use eaves_machine::{Instruction, IsaName, Mix, Name, Peak};
 use eaves_result::statistics::{median, quantile};
 use eaves_result::{Isa, Precision};
 
@@ -31,17 +31,16 @@ fn vector_types(host: &Host) -> impl Iterator<Item = VectorType> + Clone {
 #[derive(Clone, Copy)]
 pub(super) struct PeakKernel {
     pub name: &'static str,
-    /// Its instruction mix, as the machine file names it.
-    mix: &'static str,
+    mix: Mix,
 }
 
 pub(super) fn peak_kernels(target: Target) -> &'static [PeakKernel] {
     match target.isa.has_fma() {
         true => &[
-            PeakKernel { name: "peakflops", mix: "fma" },
-            PeakKernel { name: "peakflops_mixed", mix: "fma+add" },
+            PeakKernel { name: "peakflops", mix: Mix::Fma },
+            PeakKernel { name: "peakflops_mixed", mix: Mix::FmaAdd },
         ],
-        false => &[PeakKernel { name: "peakflops", mix: "mul+add" }],
+        false => &[PeakKernel { name: "peakflops", mix: Mix::MulAdd }],
     }
 }
 
@@ -172,8 +171,8 @@ impl Survey<'_> {
                     }
                 };
                 Instruction {
-                    operation: operation.into(),
-                    isa: target.isa.to_string(),
+                    operation: Name::new(operation),
+                    isa: IsaName::Known(target.isa),
                     precision,
                     lanes: target.lanes(precision) as u32,
                     per_cycle: 1.0 / quantile(independent, 0.0),
@@ -200,7 +199,7 @@ impl Survey<'_> {
         self.each("peak FLOP/s", 0.35..0.5, repeated(&rows), |(row, (vector, kernel, cores))| {
             let rates = self.in_l1(host, kernel.name, vector, cores)?.rates;
             let peak = Peak {
-                isa: vector.target.isa.to_string(),
+                isa: IsaName::Known(vector.target.isa),
                 precision: vector.precision,
                 mix: kernel.mix.into(),
                 cores: cores as u32,

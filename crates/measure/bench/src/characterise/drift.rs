@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use eaves_machine::MachineFile;
+use eaves_machine::{MachineFile, Roofline};
 use eaves_result::{Level, Precision};
 use eaves_text::units::{format, format_bytes};
 
@@ -111,12 +111,13 @@ fn ceilings_to_probe(file: &MachineFile, max_cores: u32) -> Vec<(Ceiling, f64)> 
         ceilings.push((Ceiling::CacheSize(Level::Cache(last.level)), observed as f64));
     }
     for cores in [1, max_cores].into_iter().take(max_cores as usize) {
-        let peak = file.peak_roof(Precision::Double, cores);
+        let roofline = Roofline::new(file);
+        let peak = roofline.measured_peak(Precision::Double, cores);
         ceilings.extend(peak.map(|rate| (Ceiling::Peak { cores }, rate)));
         // The bandwidth of a private cache on many cores follows that on one core.
         let shared = file.caches.iter().filter(|cache| cores == 1 || cache.cores > 1);
         for level in shared.map(|cache| Level::Cache(cache.level)).chain([Level::Memory]) {
-            let rate = file.bandwidth_roof(level, cores);
+            let rate = roofline.measured_bandwidth(level, cores);
             ceilings.extend(rate.map(|rate| (Ceiling::Bandwidth { level, cores }, rate)));
         }
     }

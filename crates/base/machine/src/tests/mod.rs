@@ -1,9 +1,14 @@
+//! Tests the reading and writing of machine files, and the fit of transfer costs.
+
+mod roofline;
+
+use eaves_profile::Width;
+use eaves_result::{Isa, Level, Precision};
 use proptest::prelude::*;
 
-use crate::{MachineFile, Rate};
-use eaves_result::{Level, Precision};
+use crate::{IsaName, Kernel, MachineFile, Mix, Name, Rate, Roofline};
 
-const EXAMPLE: &str = include_str!("../../../../tests/data/machine-schema-1.toml");
+const EXAMPLE: &str = include_str!("../../../../../tests/data/machine-schema-1.toml");
 
 fn example() -> MachineFile {
     MachineFile::parse("example", EXAMPLE).unwrap()
@@ -19,22 +24,50 @@ fn figures_are_read_in_base_units() {
 
 #[test]
 fn letter_case_does_not_matter() {
-    let shouted = EXAMPLE.to_uppercase().replace("TRUE", "true").replace("FALSE", "false");
-    let (loud, quiet) = (MachineFile::parse("", &shouted).unwrap(), example());
+    let upper_case = EXAMPLE.to_uppercase().replace("TRUE", "true").replace("FALSE", "false");
+    let (upper, lower) = (MachineFile::parse("", &upper_case).unwrap(), example());
     assert_eq!(
-        (loud.caches, loud.peaks, loud.bandwidths),
-        (quiet.caches, quiet.peaks, quiet.bandwidths)
+        (upper.caches, upper.peaks, upper.bandwidths),
+        (lower.caches, lower.peaks, lower.bandwidths)
     );
 }
 
 #[test]
 fn roofs_take_the_best_row_and_never_extrapolate() {
     let machine = example();
-    assert_eq!(machine.best_peak(Precision::Double, None).unwrap().mix, "fma+add");
-    assert_eq!(machine.peak_roof(Precision::Double, 2), Some(120e9));
-    assert_eq!(machine.peak_roof(Precision::Single, 1), None);
-    let memory = [1, 2, 4, 8, 9].map(|cores| machine.bandwidth_roof(Level::Memory, cores));
+    let roofline = Roofline::new(&machine);
+    let mixed = machine.peaks.iter().find(|peak| peak.mix == Mix::FmaAdd).unwrap();
+    assert_eq!(roofline.measured_peak(Precision::Double, 1), Some(mixed.flops_per_second));
+    assert_eq!(roofline.measured_peak(Precision::Double, 2), Some(120e9));
+    assert_eq!(roofline.measured_peak(Precision::Single, 1), None);
+    let memory = [1, 2, 4, 8, 9].map(|cores| roofline.measured_bandwidth(Level::Memory, cores));
     assert_eq!(memory, [Some(15e9), Some(30e9), Some(50e9), Some(50e9), None]);
+}
+
+#[test]
+fn unknown_names_are_kept_as_they_are_spelt() {
+    let mut machine = example();
+    assert_eq!(machine.peaks[0].isa, IsaName::Known(Isa::Avx2));
+    machine.peaks[0].isa = IsaName::Other("avx-512".into());
+    machine.peaks[0].mix = Name::Other("fma+mul".into());
+    machine.instructions[0].operation = Name::Other("gather".into());
+    machine.bandwidths[0].kernel = Name::Other("copy-nt".into());
+    assert_eq!(MachineFile::parse("", &machine.to_toml()), Ok(machine));
+}
+
+#[test]
+fn the_width_of_an_unknown_isa_follows_from_its_name() {
+    let width = |name| example().vector_width(&IsaName::new(name));
+    assert_eq!(
+        ["sse4.2", "avx-512", "rvv"].map(width),
+        [Some(Width::Bits128), Some(Width::Bits512), None]
+    );
+}
+
+#[test]
+fn the_width_of_a_kerncraft_file_follows_from_its_peak() {
+    let machine = MachineFile::parse("", KERNCRAFT).unwrap();
+    assert_eq!(machine.vector_width(&IsaName::Any), Some(Width::Bits256));
 }
 
 #[test]
@@ -80,7 +113,7 @@ proptest! {
     }
 }
 
-const KERNCRAFT: &str = include_str!("../../../../tests/data/kerncraft-machine.yml");
+const KERNCRAFT: &str = include_str!("../../../../../tests/data/kerncraft-machine.yml");
 
 #[test]
 fn every_bundled_file_is_read_and_written_back() {
@@ -98,7 +131,7 @@ fn every_bundled_file_is_read_and_written_back() {
 }
 
 #[test]
-fn kerncrafts_form_is_read() {
+fn a_kerncraft_file_is_read() {
     let machine = crate::kerncraft::parse("", KERNCRAFT).unwrap();
     let caches: Vec<_> =
         machine.caches.iter().map(|it| (it.bytes >> 10, it.victim, it.write_allocate)).collect();
@@ -112,8 +145,8 @@ fn kerncrafts_form_is_read() {
         (Some(Rate::Saturated), 1.5)
     );
     // A node has two cores, and a copy moves three lines for the two that it counts.
-    assert_eq!(machine.saturated_bandwidth(0.3), Some((15e9, 2)));
-    assert_eq!(machine.saturated_bandwidth(0.0), Some((18e9, 2)));
+    assert_eq!(Roofline::new(&machine).saturated_bandwidth(0.3), Some(15e9));
+    assert_eq!(Roofline::new(&machine).saturated_bandwidth(0.0), Some(18e9));
     assert_eq!(machine.target.unwrap().cpu, "skylake");
 
     let memory_link = |kind: &str| {
@@ -135,9 +168,9 @@ fn kerncrafts_form_is_read() {
 fn the_fit_finds_the_costs_that_made_the_bandwidths() {
     // Cycles for a line of each array: 1 in L1, plus 2 a load and 3 a write-back, plus 5 a line.
     let kernels = [
-        ("load", 1.0, [1.0, 3.0, 8.0]),
-        ("copy", 2.0, [1.0, 8.0, 23.0]),
-        ("triad", 4.0, [1.0, 12.0, 37.0]),
+        (Kernel::Load, 1.0, [1.0, 3.0, 8.0]),
+        (Kernel::Copy, 2.0, [1.0, 8.0, 23.0]),
+        (Kernel::Triad, 4.0, [1.0, 12.0, 37.0]),
     ];
     let mut machine = example();
     let (levels, row) = (machine.levels().collect::<Vec<_>>(), machine.bandwidths[0].clone());
@@ -174,7 +207,7 @@ proptest! {
     #![proptest_config(eaves_testkit::seeded())]
 
     #[test]
-    fn a_damaged_file_of_kerncraft_is_refused_or_usable(at in 0..KERNCRAFT.len() - 3, cut in 0usize..3, junk in "[-0-9&*\\[\\]{},: \n]{0,3}") {
+    fn a_damaged_kerncraft_file_is_refused_or_usable(at in 0..KERNCRAFT.len() - 3, cut in 0usize..3, junk in "[-0-9&*\\[\\]{},: \n]{0,3}") {
         let text = format!("{}{junk}{}", &KERNCRAFT[..at], &KERNCRAFT[at + cut..]);
         match crate::kerncraft::parse("", &text) {
             Ok(machine) => prop_assert!(machine.caches.iter().all(|it| it.bytes > 0 && it.cores > 0)),
