@@ -2,6 +2,7 @@
 
 mod large;
 mod ranked;
+mod report;
 #[cfg(test)]
 pub mod schema;
 mod stream;
@@ -19,6 +20,7 @@ use crate::same_file::refuse_file_of;
 use eaves_result::{Problem, SCHEMA, Versioned};
 use eaves_run::rank;
 use ranked::Ranked;
+pub use report::Report;
 pub use stream::Streamed;
 
 const NO_PICTURE: Problem = Problem::fixed(
@@ -29,13 +31,6 @@ const NO_PAGE: Problem = Problem::fixed(
     "this command has no web page",
     "end the name in .txt, .json or .csv; `eaves report -o FILE.html` shows a program, or the JSON of `eaves stat`",
 );
-
-/// A command's result. Its JSON form is its `Serialize`, with `"schema": 1` put first.
-pub trait Report: serde::Serialize {
-    fn text(&self, look: &Look) -> String;
-    /// The header row, then the data. A last column, `schema`, is added to them.
-    fn csv(&self) -> Vec<Vec<Cell>>;
-}
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Output")]

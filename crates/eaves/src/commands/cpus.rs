@@ -3,7 +3,7 @@
 use eaves_topo::SelectError;
 
 use super::topo::RootArgs;
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream, print_error};
 use crate::render::{Cell, Look};
 

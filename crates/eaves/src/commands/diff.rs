@@ -76,7 +76,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             "a comparison has no web page",
             "write text, or a file that ends in .json or .csv",
         );
-        return Err(crate::UsageError::from(problem).into());
+        return Err(crate::mistakes::UsageError::from(problem).into());
     }
     let output = args.output.open(Stream::Stdout)?;
     let trimmed = |names: &[String]| names.iter().map(|name| name.trim().to_owned()).collect();
@@ -84,7 +84,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         (trimmed(&[&args.figures[..], &args.higher].concat()), trimmed(&args.higher));
     let gate = Gate { threshold: args.threshold, figures, higher, regions: args.regions };
     let diff = match eaves_run::report::compare(&args.old, &args.new, &gate) {
-        Err(CompareError::Usage(problem)) => return Err(crate::UsageError::from(problem).into()),
+        Err(CompareError::Usage(problem)) => {
+            return Err(crate::mistakes::UsageError::from(problem).into());
+        }
         diff => diff?,
     };
     let [old, new] = [args.old, args.new].map(|path| path.display().to_string());

@@ -2,7 +2,6 @@
 
 use eaves_run::doctor::{self, Check, Checks};
 
-use super::bench::study::remedy_line;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Cell, Look, Tone};
 
@@ -25,7 +24,7 @@ impl Report for Checks {
         let lines = |check: &Check| {
             let (tone, verdict) =
                 if check.works { (Tone::Good, "ok") } else { (Tone::Warning, "no") };
-            let remedy = check.remedy.iter().map(|remedy| remedy_line(width + 6, remedy, look));
+            let remedy = check.remedy.iter().map(|remedy| look.remedy(width + 6, remedy));
             look.paragraph(tone, &format!("{verdict}  {:width$}  ", check.name), &check.finding)
                 + &remedy.collect::<String>()
         };

@@ -6,11 +6,11 @@ use eaves_run::validate::{
 };
 
 use super::bench::progress::with_progress;
-use super::bench::study::{remedy_line, this_program};
-use crate::UsageError;
-use crate::arguments::group_names;
+use super::bench::study::this_program;
+use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, header};
+use eaves_options::group_names;
 
 #[derive(clap::Args)]
 #[command(
@@ -173,7 +173,7 @@ impl Report for Validated {
         for Unavailable { groups, problem } in unavailable {
             let cause = format!("{}: {}", groups.join(", "), problem.cause);
             text += &look.paragraph(Tone::Warning, "n/a: ", &cause);
-            text += &remedy_line(5, &problem.remedy, look);
+            text += &look.remedy(5, &problem.remedy);
         }
         if !unchecked.is_empty() {
             text += &look.paragraph(

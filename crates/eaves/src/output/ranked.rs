@@ -3,7 +3,7 @@
 use eaves_mpi::rank::Rank;
 use eaves_result::stat::RankIdentity;
 
-use super::Report;
+use super::report::Report;
 use crate::render::{Cell, Look, Tone, printable};
 
 /// A report together with the rank that wrote it.

@@ -1,7 +1,7 @@
 //! Checks that each file in `schemas/` is what its type generates. `UPDATE_EXPECT=1` rewrites them.
 
+use eaves_result::stat::RankIdentity;
 use eaves_result::{Versioned, schema};
-use eaves_run::rank::RankIdentity;
 use schemars::JsonSchema;
 
 /// The document of a command that may run as one rank of a job.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anstyle::{AnsiColor, Style};
+use eaves_result::Problem;
 use eaves_text::{printable, printable_lines};
 
 pub struct Look {
@@ -54,6 +55,11 @@ impl Look {
         shown + &printable_lines(rest)
     }
 
+    /// Wraps a remedy with its label, indented to stand under its cause.
+    pub fn remedy(&self, indent: usize, remedy: &str) -> String {
+        self.paragraph(Tone::Faint, &format!("{:indent$}{}", "", Problem::REMEDY_LABEL), remedy)
+    }
+
     /// Wraps a labelled paragraph with a hanging indent.
     pub fn paragraph(&self, tone: Tone, label: &str, text: &str) -> String {
         let indent = " ".repeat(label.chars().count());
@@ -72,11 +78,6 @@ impl Look {
 /// Converts a command's words to text, replacing bytes that are not UTF-8.
 pub fn lossy(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
-}
-
-/// Text for between the tags of SVG or HTML.
-pub fn xml_text(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 #[cfg(test)]

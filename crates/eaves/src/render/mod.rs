@@ -9,12 +9,13 @@ mod number;
 mod page;
 mod progress;
 mod sums;
+pub mod svg;
 mod table;
 
 pub use self::csv::{Cell, csv_text, header, optional};
 pub use audit::{audit_rows, audit_text};
 pub use eaves_text::printable;
-pub use look::{Look, Tone, lossy, xml_text};
+pub use look::{Look, Tone, lossy};
 pub use number::{NA, NumberStyle};
 pub use page::web_page;
 pub use progress::progress_bar;

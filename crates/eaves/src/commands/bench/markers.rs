@@ -2,7 +2,6 @@
 
 use eaves_run::bench::markers::{self, MarkerCost, MarkerCosts};
 
-use super::study::remedy_line;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone};
 
@@ -47,7 +46,7 @@ impl Report for MarkerCosts {
             );
             if let (Some(problem), 1) = (&point.problem.0, point.regions) {
                 notes += &look.paragraph(Tone::Warning, "n/a: ", &problem.cause);
-                notes += &remedy_line(5, &problem.remedy, look);
+                notes += &look.remedy(5, &problem.remedy);
             }
         }
         let method = "The figures are medians of 31 alternating rounds. The regions are used in turn, and the time of a pair includes its loop.";

@@ -11,7 +11,7 @@ pub(super) mod study;
 
 use eaves_bench::BenchError;
 
-use crate::UsageError;
+use crate::mistakes::UsageError;
 pub use eaves_run::bench::kernel::Kernels;
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use eaves_run::bench::smt::{self, Interference, TestedPair};
 use eaves_text::counted;
 
 use super::progress::with_progress;
-use super::study::{Study, StudyArgs, ending, remedy_line};
+use super::study::{Study, StudyArgs, ending};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
 use crate::render::machine_words::size;
@@ -99,11 +99,7 @@ impl Report for Interference {
                         "n/a: ",
                         "how siblings slow each other, as no two of these CPUs share a core",
                     )
-                    + &remedy_line(
-                        5,
-                        "turn SMT on, or measure two separate cores with -C A,B",
-                        look,
-                    )
+                    + &look.remedy(5, "turn SMT on, or measure two separate cores with -C A,B")
             }
         };
         [

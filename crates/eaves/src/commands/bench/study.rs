@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use eaves_bench::{Budget, Capacity};
-use eaves_result::Problem;
 use eaves_run::bench::SizeRange;
 pub use eaves_run::bench::flags;
 use eaves_text::units;
@@ -20,7 +19,7 @@ use crate::same_file::refuse_same_file;
 #[derive(clap::Args)]
 pub struct StudyArgs {
     /// Measure each point for this long, such as 2s, instead of until it is stable
-    #[arg(long, visible_alias = "duration", value_name = "TIME", value_parser = crate::arguments::time::<0>)]
+    #[arg(long, visible_alias = "duration", value_name = "TIME", value_parser = eaves_options::time::<0>)]
     time: Option<std::time::Duration>,
     /// Write the result's charts to FILE
     #[arg(long, value_name = "FILE", help_heading = "Output")]
@@ -95,12 +94,6 @@ impl RangeArgs {
 pub fn this_program(arguments: &[&str]) -> std::io::Result<Vec<OsString>> {
     let program = std::env::current_exe()?.into();
     Ok([program].into_iter().chain(arguments.iter().map(Into::into)).collect())
-}
-
-/// A remedy with its label, indented under its cause.
-pub fn remedy_line(indent: usize, remedy: &str, look: &Look) -> String {
-    let label = Problem::fixed("", "").labelled_remedy();
-    look.paragraph(Tone::Faint, &format!("{:indent$}{label}", ""), remedy)
 }
 
 /// The marks that show the cache sizes on a chart's x axis.

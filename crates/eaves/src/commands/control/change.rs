@@ -26,7 +26,7 @@ impl ChangeArgs {
                 "no program follows --",
                 "name one, or leave -- out for a change that stays",
             );
-            return Err(crate::UsageError(problem.to_string()).into());
+            return Err(crate::mistakes::UsageError(problem.to_string()).into());
         }
         let program =
             (!self.command.is_empty()).then(|| Program::find(&self.command)).transpose()?;

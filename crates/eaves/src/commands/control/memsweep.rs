@@ -6,7 +6,7 @@ use eaves_topo::{IdSet, Machine, Root};
 
 use super::selection::chosen_cpus;
 use super::text::{self, unavailable_text};
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::cpu_list;
 use crate::render::{Align, Cell, Look, NA, Table, Tone, header, progress_bar};

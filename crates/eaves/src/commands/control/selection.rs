@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use eaves_topo::{IdSet, Machine, Root};
 
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::output::print_warnings;
 
 /// Only commands that change nothing take these arguments.

@@ -3,7 +3,6 @@
 use std::io::IsTerminal;
 
 use eaves_control::{MissingFigures, Unavailable};
-use eaves_result::Problem;
 
 use crate::output::{Output, Report, print_error, print_warnings};
 use crate::render::{Look, NA, NumberStyle, Tone};
@@ -25,10 +24,7 @@ pub fn heading(look: &Look, text: &str) -> String {
 pub fn unavailable_text(unavailable: &Unavailable, look: &Look) -> String {
     let entries = unavailable.iter().map(|MissingFigures { figures, problem }| {
         let cause = format!("{}: {}", figures.join(", "), problem.cause);
-        // The bare label, so that a long remedy wraps beside it.
-        let label = format!("     {}", Problem::fixed("", "").labelled_remedy());
-        look.paragraph(Tone::Warning, "n/a: ", &cause)
-            + &look.paragraph(Tone::Faint, &label, &problem.remedy)
+        look.paragraph(Tone::Warning, "n/a: ", &cause) + &look.remedy(5, &problem.remedy)
     });
     if unavailable.is_empty() {
         String::new()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use eaves_pmu::TableError;
 use eaves_run::list::{EventEntry, EventSource, Events};
 
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::{Cell, Look, Tone, printable};
 

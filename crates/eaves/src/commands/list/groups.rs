@@ -3,7 +3,7 @@
 use eaves_result::Problem;
 use eaves_run::list::{GroupEntry, Groups, Quantities, QuantityEntry};
 
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::output::Report;
 use crate::render::{Align, Cell, Look, NA, Table, Tone, printable};
 
@@ -95,10 +95,8 @@ fn quantity_table(quantities: &[QuantityEntry], look: &Look) -> String {
     let mut problems: Vec<_> = quantities.iter().filter_map(QuantityEntry::problem).collect();
     problems.sort_unstable_by_key(|&problem| (&problem.cause, &problem.remedy));
     problems.dedup();
-    let remedy_label = format!("  {}", Problem::fixed("", "").labelled_remedy());
     let note = |problem: &Problem| {
-        look.paragraph(Tone::Warning, "  n/a: ", &problem.cause)
-            + &look.paragraph(Tone::Faint, &remedy_label, &problem.remedy)
+        look.paragraph(Tone::Warning, "  n/a: ", &problem.cause) + &look.remedy(2, &problem.remedy)
     };
     table.render(look) + &problems.into_iter().map(note).collect::<String>()
 }

@@ -5,8 +5,8 @@ mod cpus;
 mod events;
 mod groups;
 
-use crate::arguments::group_names;
 use crate::output::{OutputArgs, Stream};
+use eaves_options::group_names;
 
 #[derive(clap::Args)]
 #[command(

@@ -7,7 +7,7 @@ use eaves_model::settings::{InCoreMethod, Input, Sweep, SweepVariable};
 use eaves_run::model::{Measuring, Request};
 use eaves_text::ValueError;
 
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::output::OutputArgs;
 
 /// A range with more values than this is thinned out to half as many, evenly on a logarithmic scale.

@@ -15,7 +15,7 @@ use eaves_run::model::{Hooks, Progress, read_source};
 
 pub use self::args::Args;
 use self::view::View;
-use crate::UsageError;
+use crate::mistakes::UsageError;
 use crate::output::{Destination, Report, Stream, hold_signals, print_warnings};
 use crate::render::{Cell, Look, chart, progress_bar};
 use crate::same_file::refuse_same_file;

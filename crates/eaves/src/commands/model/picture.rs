@@ -1,14 +1,14 @@
 //! Draws the ECM model as stacked bars, in text or SVG. Each term has a row, and starts where the
 //! previous one ends unless it overlaps.
 
-use std::fmt::Write;
-
 use eaves_model::ecm::{Component, Contribution, Ecm};
 use eaves_model::format::amount;
 use eaves_model::report::ModelReport;
 
 use super::words::notation;
-use crate::render::{Align, Look, Table, Tone, xml_text};
+use crate::render::chart::{Canvas, PALETTE};
+use crate::render::svg::{self, Anchor, at, size};
+use crate::render::{Align, Look, Table, Tone};
 
 struct Bar {
     name: String,
@@ -51,59 +51,36 @@ pub fn text(ecm: &Ecm, look: &Look) -> String {
 
 pub fn svg(report: &ModelReport) -> String {
     const LEFT: f64 = 110.0;
-    const SPAN: f64 = 620.0;
-    const ROW: f64 = 26.0;
-    let (mut body, mut y) = (String::new(), 0.0);
-    let mut add = |element: String| _ = writeln!(body, "{element}");
-    let label = |x: f64, y: f64, more: &str, text: &str| {
-        format!(r#"<text x="{x:.1}" y="{y:.1}" {more}>{}</text>"#, xml_text(text))
-    };
+    const RIGHT: f64 = 730.0;
+    let [blue, _, _, _, orange, ..] = PALETTE;
+    let mut canvas = Canvas::default();
     for predicted in &report.loops {
-        add(label(24.0, y + 30.0, r#"font-weight="bold" font-size="14""#, &predicted.title()));
-        let Some(ecm) = &predicted.ecm else {
-            add(label(24.0, y + 52.0, "", "ECM: n/a"));
-            y += 70.0;
-            continue;
-        };
-        add(label(
-            24.0,
-            y + 50.0,
-            "",
-            &format!(
-                "{} cycles for {} iterations on {}",
-                notation(ecm),
-                predicted.unit_iterations,
-                report.machine.name
-            ),
-        ));
-        let top = y + 66.0;
-        y = top;
+        canvas.title(&predicted.title());
+        let summary = predicted.ecm.as_ref().map_or("ECM: n/a".into(), |ecm| {
+            let (iterations, machine) = (predicted.unit_iterations, &report.machine.name);
+            format!("{} cycles for {iterations} iterations on {machine}", notation(ecm))
+        });
+        canvas.text(at(24.0, canvas.bottom + 6.0), Anchor::Start, &summary);
+        canvas.bottom += 22.0;
+        let Some(ecm) = &predicted.ecm else { continue };
+        let top = canvas.bottom;
         for Bar { name, start, cycles, overlaps } in bars(ecm) {
-            let [x, width] = [start, cycles].map(|cycles| cycles / ecm.cycles * SPAN);
-            add(label(LEFT - 10.0, y + 15.0, r#"text-anchor="end""#, &name));
-            add(format!(
-                r#"<rect x="{:.1}" y="{y:.1}" width="{width:.1}" height="20" fill="{}"/>"#,
-                LEFT + x,
-                if overlaps { "#e69f00" } else { "#0072b2" }
-            ));
-            add(label(LEFT + x + width + 6.0, y + 15.0, "", &amount(cycles)));
-            y += ROW;
+            let [offset, width] =
+                [start, cycles].map(|cycles| cycles / ecm.cycles * (RIGHT - LEFT));
+            let (x, y) = (LEFT + offset, canvas.bottom);
+            canvas.text(at(LEFT - 10.0, y + 15.0), Anchor::End, &name);
+            canvas.bar(at(x, y), size(width, 20.0), if overlaps { orange } else { blue });
+            canvas.text(at(x + width + 6.0, y + 15.0), Anchor::Start, &amount(cycles));
+            canvas.bottom += 26.0;
         }
-        add(format!(
-            r##"<path d="M{LEFT} {top}V{y}h{SPAN}V{top}" fill="none" stroke="#7a8494"/>"##
-        ));
-        add(label(
-            LEFT + SPAN,
-            y + 18.0,
-            r#"text-anchor="end" font-weight="bold""#,
-            &format!("{} cycles in total", amount(ecm.cycles)),
-        ));
-        add(label(LEFT, y + 18.0, "", "Blue times add up; orange ones overlap with them."));
-        y += 34.0;
+        let bottom = canvas.bottom;
+        let frame = [at(LEFT, top), at(LEFT, bottom), at(RIGHT, bottom), at(RIGHT, top)];
+        canvas.add(svg::polyline("frame", &frame));
+        let total = format!("{} cycles in total", amount(ecm.cycles));
+        canvas.add(svg::text("bold", at(RIGHT, bottom + 18.0), Anchor::End, &total));
+        let legend = "Blue times add up; orange ones overlap with them.";
+        canvas.text(at(LEFT, bottom + 18.0), Anchor::Start, legend);
+        canvas.bottom += 34.0;
     }
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"820\" height=\"{y}\" viewBox=\"0 0 820 {y}\" role=\"img\" \
-         font-family=\"DejaVu Sans,Helvetica,Arial,sans-serif\" font-size=\"12\" fill=\"#1c2430\">\n\
-         <title>ECM model</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{body}</svg>\n"
-    )
+    canvas.into_file("ECM model")
 }

@@ -1,12 +1,13 @@
 //! Draws the topology as nested boxes in SVG, from sockets down to CPUs.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
 use eaves_topo::{Cache, CoreKind, Cpu, IdSet, Machine, Node};
+use maud::{Markup, html};
 
 use crate::render::machine_words::{cpu_list, size, title, totals};
-use crate::render::{printable, xml_text};
+use crate::render::printable;
+use crate::render::svg::{self, Anchor, at};
 
 const PADDING: usize = 5;
 const LINE_HEIGHT: usize = 15;
@@ -43,8 +44,10 @@ struct Component {
 struct Frame {
     class: &'static str,
     lines: Vec<String>,
-    /// The nested boxes, each with its x and y offset from this box's corner.
-    inner: Vec<(usize, usize, Frame)>,
+    inner: Vec<Frame>,
+    /// The offset from the corner of the enclosing box.
+    x: usize,
+    y: usize,
     width: usize,
     height: usize,
 }
@@ -58,14 +61,7 @@ pub fn draw(machine: &Machine) -> String {
         inner.push(Frame::new("socket", vec!["Other memory".into()], memory));
     }
     let whole = Frame::new("machine", heading(machine), inner);
-    let (width, height) = (whole.width, whole.height);
-    let mut svg = format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
-         viewBox=\"0 0 {width} {height}\">\n<title>{}</title>\n<style>{STYLE}</style>\n",
-        xml_text(&title(machine))
-    );
-    whole.write(0, 0, &mut svg);
-    svg + "</svg>\n"
+    svg::file(&title(machine), STYLE, whole.size(), whole.shapes(0, 0))
 }
 
 fn heading(machine: &Machine) -> Vec<String> {
@@ -190,23 +186,25 @@ impl Frame {
             }
             let right = x + frame.width + PADDING;
             (width, height) = (width.max(right), height.max(y + frame.height + PADDING));
-            placed.push((x, y, frame));
+            placed.push(Frame { x, y, ..frame });
             x = right;
         }
-        Self { class, lines, inner: placed, width, height }
+        Self { class, lines, inner: placed, x: 0, y: 0, width, height }
     }
 
-    fn write(&self, x: usize, y: usize, svg: &mut String) {
-        let Self { class, width, height, .. } = self;
-        let _ = writeln!(
-            svg,
-            r#"<rect class="{class}" x="{x}" y="{y}" width="{width}" height="{height}" rx="2"/>"#
-        );
-        for (index, line) in self.lines.iter().enumerate() {
-            let (x, y) = (x + PADDING, y + (index + 1) * LINE_HEIGHT - 1);
-            let _ = writeln!(svg, r#"<text x="{x}" y="{y}">{}</text>"#, xml_text(line));
+    fn size(&self) -> svg::Size {
+        svg::size(self.width as f64, self.height as f64)
+    }
+
+    /// Draws this box and those inside it, with its corner at `x` and `y`.
+    fn shapes(&self, x: usize, y: usize) -> Markup {
+        let baseline =
+            |line: usize| at((x + PADDING) as f64, (y + (line + 1) * LINE_HEIGHT - 1) as f64);
+        html! {
+            (svg::rectangle(self.class, at(x as f64, y as f64), self.size()))
+            @for (line, text) in self.lines.iter().enumerate() { (svg::text("", baseline(line), Anchor::Start, text)) }
+            @for frame in &self.inner { (frame.shapes(x + frame.x, y + frame.y)) }
         }
-        self.inner.iter().for_each(|(dx, dy, frame)| frame.write(x + dx, y + dy, svg));
     }
 }
 

@@ -1,49 +1,54 @@
-//! From values to positions and ticks.
+//! Fits a chart's axis to its values, and chooses round ticks.
 
 use crate::render::NumberStyle;
 use crate::render::machine_words::size;
 
-/// The labels of more would run into each other.
-const MOST_TICKS: usize = 8;
+/// With more ticks, their labels would overlap.
+const MAX_TICKS: usize = 8;
 
 #[derive(Clone)]
 pub enum Axis {
-    /// From zero, with a name and a base unit.
+    /// A linear axis from zero, with a name and a base unit.
     Linear(&'static str, &'static str),
     Logarithmic(&'static str, &'static str),
-    /// Logarithmic, with ticks at binary sizes.
+    /// A logarithmic axis with ticks at binary sizes.
     Bytes(&'static str),
-    /// Linear, with whole ticks.
+    /// A linear axis from zero, with integer ticks.
     Count(&'static str),
-    /// The same, for a narrow range that is drawn without zero.
+    /// A linear axis with integer ticks, for a narrow range that is drawn without zero.
     Span(&'static str),
 }
 
+pub struct Tick {
+    pub value: f64,
+    pub label: String,
+}
+
+/// An axis that has been fitted to its values.
 pub struct Scale {
     pub label: String,
-    /// Each with its value.
-    pub ticks: Vec<(f64, String)>,
+    pub ticks: Vec<Tick>,
     is_logarithmic: bool,
     low: f64,
     high: f64,
 }
 
-/// (0, 1) if there are none.
+/// The lowest and the highest finite value, or 0 and 1 if there are none.
 pub fn extremes(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
     let values = values.filter(|value| value.is_finite());
     values.clone().reduce(f64::min).zip(values.reduce(f64::max)).unwrap_or((0.0, 1.0))
 }
 
-/// 1, 2 and 5 times the powers of ten, from below `least` on.
+/// Yields 1, 2 and 5 times the powers of ten, starting at or below `least`.
 fn round_numbers(least: f64) -> impl Iterator<Item = f64> {
     (least.log10().floor() as i32..)
         .flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)))
 }
 
-/// From below `low` to above `high`, with as many left out between as need be.
+/// Powers of ten that enclose the range, thinned out to at most [`MAX_TICKS`].
 fn powers_of_ten(low: f64, high: f64) -> Vec<f64> {
     let (first, last) = (low.log10().floor() as i32, high.log10().ceil() as i32);
-    let step = ((last - first) as usize).div_ceil(MOST_TICKS - 1).max(1);
+    let step = ((last - first) as usize).div_ceil(MAX_TICKS - 1).max(1);
     (first..last + step as i32).step_by(step).map(|power| 10f64.powi(power)).collect()
 }
 
@@ -71,7 +76,7 @@ impl Axis {
                 let first = numbers.iter().rposition(|&tick| tick <= low).unwrap_or(0);
                 let last =
                     numbers.iter().position(|&tick| tick >= high).unwrap_or(numbers.len() - 1);
-                match last - first < MOST_TICKS {
+                match last - first < MAX_TICKS {
                     true => numbers[first..=last].to_vec(),
                     false => powers_of_ten(low, high),
                 }
@@ -95,13 +100,13 @@ impl Axis {
                 (label, Box::new(move |tick| style.brief(tick)))
             }
         };
-        let ticks = ticks.into_iter().map(|tick| (tick, text(tick))).collect();
+        let ticks = ticks.into_iter().map(|value| Tick { value, label: text(value) }).collect();
         Scale { label, ticks, is_logarithmic, low, high: if high > low { high } else { 2.0 * low } }
     }
 }
 
 impl Scale {
-    /// From 0 to 1, if the value lies on the axis.
+    /// The position from 0 to 1, or `None` if the value lies outside the axis.
     pub fn position(&self, value: f64) -> Option<f64> {
         let warp = |value: f64| if self.is_logarithmic { value.ln() } else { value };
         let position = (warp(value) - warp(self.low)) / (warp(self.high) - warp(self.low));
@@ -116,7 +121,7 @@ mod tests {
     fn labels(axis: Axis, values: [f64; 2]) -> String {
         let scale = axis.fit(values.into_iter());
         assert!(values.iter().all(|&value| scale.position(value).is_some()));
-        scale.ticks.iter().fold(scale.label.clone(), |text, (_, tick)| format!("{text}, {tick}"))
+        scale.ticks.iter().fold(scale.label.clone(), |text, tick| format!("{text}, {}", tick.label))
     }
 
     #[test]

@@ -1,72 +1,10 @@
-//! Charts, each drawn both for a terminal and as SVG.
+//! Charts, each of which can be drawn both in a terminal and as SVG.
 
 mod axis;
+mod data;
 mod picture;
 mod terminal;
 
 pub use axis::Axis;
-
-use super::Look;
-
-pub struct Chart {
-    pub title: String,
-    pub kind: Kind,
-}
-
-pub enum Kind {
-    Lines(Lines),
-    Bars { unit: &'static str, bars: Vec<(String, f64)> },
-    Matrix(Matrix),
-}
-
-pub struct Lines {
-    pub x: Axis,
-    pub y: Axis,
-    pub series: Vec<Series>,
-    /// Labelled vertical lines.
-    pub marks: Vec<(f64, String)>,
-}
-
-pub struct Series {
-    pub name: String,
-    pub points: Vec<(f64, f64)>,
-}
-
-pub struct Matrix {
-    pub unit: &'static str,
-    /// What the rows are, and what the columns are.
-    pub legend: &'static str,
-    pub rows: Vec<String>,
-    pub columns: Vec<String>,
-    pub cells: Vec<Vec<Option<f64>>>,
-}
-
-impl Lines {
-    fn scales(&self) -> [axis::Scale; 2] {
-        let points = || self.series.iter().flat_map(|series| &series.points);
-        [self.x.fit(points().map(|point| point.0)), self.y.fit(points().map(|point| point.1))]
-    }
-}
-
-impl Matrix {
-    /// The lowest and the highest value.
-    fn range(&self) -> (f64, f64) {
-        axis::extremes(self.cells.iter().flatten().flatten().copied())
-    }
-
-    /// From 0 to 1. Values within a fifth of each other do not fill the range, as noise would show.
-    fn shade(&self, (low, high): (f64, f64), value: f64) -> f64 {
-        (value - low) / (high - low).max(0.2 * high)
-    }
-}
-
-impl Chart {
-    pub fn text(&self, look: &Look) -> String {
-        terminal::draw(self, look)
-    }
-}
-
-/// The charts one below the other.
-pub fn svg(charts: &[Chart]) -> String {
-    picture::draw(charts)
-}
+pub use data::{Chart, Kind, Lines, Matrix, Series};
+pub use picture::{Canvas, PALETTE, svg};

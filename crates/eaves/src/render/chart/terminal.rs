@@ -2,11 +2,11 @@
 
 use anstyle::AnsiColor;
 
-use super::{Chart, Kind, Lines, Matrix};
+use super::data::{Chart, Kind, Lines, Matrix};
 use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
 
 const ROWS: usize = 14;
-const MOST_COLUMNS: usize = 84;
+const MAX_COLUMNS: usize = 84;
 const MARKERS: [char; 8] = ['●', '×', '▲', '■', '◆', '+', '○', '▽'];
 const COLOURS: [AnsiColor; 6] = [
     AnsiColor::Blue,
@@ -19,7 +19,13 @@ const COLOURS: [AnsiColor; 6] = [
 const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 
-pub fn draw(chart: &Chart, look: &Look) -> String {
+impl Chart {
+    pub fn text(&self, look: &Look) -> String {
+        draw(self, look)
+    }
+}
+
+fn draw(chart: &Chart, look: &Look) -> String {
     let body = match &chart.kind {
         Kind::Lines(lines) => draw_lines(lines, look),
         Kind::Bars { unit, bars } => draw_bars(unit, bars, look),
@@ -54,8 +60,8 @@ fn line_of_labels<'a>(labels: impl Iterator<Item = (usize, &'a str)>) -> String 
 
 fn draw_lines(lines: &Lines, look: &Look) -> String {
     let [x, y] = lines.scales();
-    let margin = y.ticks.iter().map(|(_, text)| text.chars().count()).max().unwrap_or(0) + 2;
-    let columns = look.width.saturating_sub(margin + 6).clamp(20, MOST_COLUMNS);
+    let margin = y.ticks.iter().map(|tick| tick.label.chars().count()).max().unwrap_or(0) + 2;
+    let columns = look.width.saturating_sub(margin + 6).clamp(20, MAX_COLUMNS);
     let across = |value| x.position(value).map(|share| share * (2 * columns - 1) as f64);
     let down = |value| y.position(value).map(|share| (1.0 - share) * (4 * ROWS - 1) as f64);
     let column_of = |value| across(value).map(|dot| dot.round() as usize / 2);
@@ -105,9 +111,9 @@ fn draw_lines(lines: &Lines, look: &Look) -> String {
         let tick = y
             .ticks
             .iter()
-            .find(|(value, _)| down(*value).is_some_and(|dot| dot.round() as usize / 4 == row));
-        text +=
-            &tick.map_or(format!("{:margin$} │", ""), |(_, label)| format!("{label:>margin$} ┤"));
+            .find(|tick| down(tick.value).is_some_and(|dot| dot.round() as usize / 4 == row));
+        text += &tick
+            .map_or(format!("{:margin$} │", ""), |tick| format!("{:>margin$} ┤", tick.label));
         for (column, cell) in cells.iter().enumerate() {
             let dots = char::from_u32(0x2800 + u32::from(cell.dots)).unwrap_or(' ');
             text += &match cell.series {
@@ -120,9 +126,9 @@ fn draw_lines(lines: &Lines, look: &Look) -> String {
         text.push('\n');
     }
     let ticks: Vec<(usize, &str)> =
-        x.ticks.iter().filter_map(|(value, text)| Some((column_of(*value)?, &**text))).collect();
+        x.ticks.iter().filter_map(|tick| Some((column_of(tick.value)?, &*tick.label))).collect();
     let rule: String = (0..columns)
-        .map(|column| if ticks.iter().any(|tick| tick.0 == column) { '┬' } else { '─' })
+        .map(|column| if ticks.iter().any(|&(tick, _)| tick == column) { '┬' } else { '─' })
         .collect();
     let name = shifted(&mut [(columns / 2, &*x.label)].into_iter());
     text += &format!("{:margin$} └{rule}\n{}\n{name}\n", "", shifted(&mut ticks.into_iter()));

@@ -29,7 +29,7 @@ Examples:
 )]
 pub struct Args {
     /// Without a program, measure for this long
-    #[arg(short = 'S', long, value_name = "TIME", default_value = "2s", value_parser = crate::arguments::time::<10>, conflicts_with = "command")]
+    #[arg(short = 'S', long, value_name = "TIME", default_value = "2s", value_parser = eaves_options::time::<10>, conflicts_with = "command")]
     duration: Duration,
     /// Use only perf, powercap or hwmon [default: for each domain the first that has it]
     #[arg(long, value_name = "NAME", value_parser = parse_source)]
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     }
     if args.root.path().is_some() {
         let mistake = "--root works only with --info, because energy cannot be measured on a copy";
-        return Err(crate::UsageError(mistake.into()).into());
+        return Err(crate::mistakes::UsageError(mistake.into()).into());
     }
     let workload = Workload::new(&args.command, args.duration)?;
     let output = match workload {

@@ -14,11 +14,11 @@ use nix::sys::signal::Signal;
 
 use super::selection::chosen_cpus;
 use super::text::{self, unavailable_text};
-use crate::UsageError;
-use crate::arguments::group_names;
+use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
 use crate::render::machine_words::title;
 use crate::render::{Cell, Look, header, optional};
+use eaves_options::group_names;
 use terminal::{Key, Terminal};
 
 /// The live view shows its first sample after at most this time.
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(short, long = "group", value_name = "GROUP")]
     groups: Vec<String>,
     /// The time between updates
-    #[arg(short = 't', long, value_name = "TIME", default_value = "1s", value_parser = crate::arguments::time::<10>)]
+    #[arg(short = 't', long, value_name = "TIME", default_value = "1s", value_parser = eaves_options::time::<10>)]
     interval: Duration,
     /// Report this many intervals, with no live view [default: 1 unless it writes to a terminal]
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]

@@ -9,6 +9,7 @@ use maud::{Markup, html};
 use super::entry::Entry;
 use super::layout::{Bounds, Mark, MarkLayout, Shift};
 use crate::commands::report::format::{self, amount};
+use crate::render::svg::{self, Anchor, at, size};
 
 const WIDTH: f64 = 960.0;
 const HEIGHT: f64 = 480.0;
@@ -58,7 +59,7 @@ impl Axis {
     /// The pixel of a value, to one decimal.
     fn at(&self, value: f64) -> f64 {
         let share = (value / self.values.min).ln() / (self.values.max / self.values.min).ln();
-        (10.0 * (self.start + share * (self.end - self.start))).round() / 10.0
+        svg::rounded(self.start + share * (self.end - self.start))
     }
 
     fn has(&self, value: f64) -> bool {
@@ -192,42 +193,62 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
     let caption = roofs.map(|it| {
         if it.cores == 1 { "On one core".into() } else { format!("On {} cores", it.cores) }
     });
+    let sloped: Vec<_> = (slopes.iter().enumerate())
+        .filter_map(|(index, slope)| sloped_roof(&x, &y, top, index, slope))
+        .collect();
+    let peak_roof = |&Peak { name, rate }: &Peak<'_>| {
+        let start = fastest.map_or(0.0, |bandwidth| rate / bandwidth);
+        let (left, height) = (x.at(start.clamp(x.values.min, x.values.max)), y.at(rate));
+        // Roofs that are close together get their labels on opposite sides.
+        let is_under =
+            peaks.iter().any(|other| other.rate > rate && height - y.at(other.rate) < 18.0);
+        let label_at = at(RIGHT - 6.0, height + if is_under { 15.0 } else { -5.0 });
+        let class = if Some(rate) == top { "peak" } else { "peak lower" };
+        html! {
+            (svg::line(class, at(left, height), at(RIGHT, height)))
+            (svg::text("roof", label_at, Anchor::End, &format!("{name} {}", amount(rate, "FLOP/s"))))
+        }
+    };
+    let shapes = html! {
+        (grid(&x, &y))
+        @for peak in &peaks { (peak_roof(peak)) }
+        @for roof in &sloped { (roof.line) }
+        @for roof in &sloped { (roof.label) }
+        @for entry in points { (point(&x, &y, entry, &mut layout)) }
+    };
     html! {
         figure {
             @if let Some(caption) = &caption { figcaption { (caption) } }
-            svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="group" aria-label="Roofline: rate against intensity" {
-                (grid(&x, &y))
-                @for &Peak { name, rate } in &peaks {
-                    @let start = fastest.map_or(0.0, |bandwidth| rate / bandwidth).clamp(x.values.min, x.values.max);
-                    line.peak.lower[Some(rate) != top] x1=(x.at(start)) x2=(RIGHT) y1=(y.at(rate)) y2=(y.at(rate)) {}
-                    // Roofs that are close together get their labels on opposite sides.
-                    @let is_under = peaks.iter().any(|other| other.rate > rate && y.at(rate) - y.at(other.rate) < 18.0);
-                    text.roof x=(RIGHT - 6.0) y=(y.at(rate) + if is_under { 15.0 } else { -5.0 }) text-anchor="end" { (name) " " (amount(rate, "FLOP/s")) }
-                }
-                @let roofs: Vec<_> = slopes.iter().enumerate().map(|(index, slope)| sloped_roof(&x, &y, top, index, slope)).collect();
-                @for [line, _] in &roofs { (line) }
-                @for [_, label] in &roofs { (label) }
-                @for entry in points { (point(&x, &y, entry, &mut layout)) }
-            }
+            (svg::inline("group", "Roofline: rate against intensity", size(WIDTH, HEIGHT), shapes))
         }
     }
 }
 
 fn grid(x: &Axis, y: &Axis) -> Markup {
-    let label = |value: f64| eaves_text::units::significant(value).to_string();
+    let label = |at, anchor, value: f64| {
+        svg::text("tick", at, anchor, &eaves_text::units::significant(value).to_string())
+    };
+    let class = |is_major| if is_major { "grid major" } else { "grid" };
+    let rate_title = svg::text("", at(0.0, 0.0), Anchor::Middle, "Rate [GFLOP/s]");
     html! {
         @for (value, is_major) in x.ticks() {
-            line.grid.major[is_major] x1=(x.at(value)) x2=(x.at(value)) y1=(TOP) y2=(BOTTOM) {}
-            @if is_major { text.tick x=(x.at(value)) y=(BOTTOM + 17.0) text-anchor="middle" { (label(value)) } }
+            (svg::line(class(is_major), at(x.at(value), TOP), at(x.at(value), BOTTOM)))
+            @if is_major { (label(at(x.at(value), BOTTOM + 17.0), Anchor::Middle, value)) }
         }
         @for (value, is_major) in y.ticks() {
-            line.grid.major[is_major] x1=(LEFT) x2=(RIGHT) y1=(y.at(value)) y2=(y.at(value)) {}
-            @if is_major { text.tick x=(LEFT - 7.0) y=(y.at(value) + 4.0) text-anchor="end" { (label(value / 1e9)) } }
+            (svg::line(class(is_major), at(LEFT, y.at(value)), at(RIGHT, y.at(value))))
+            @if is_major { (label(at(LEFT - 7.0, y.at(value) + 4.0), Anchor::End, value / 1e9)) }
         }
-        rect.frame x=(LEFT) y=(TOP) width=(RIGHT - LEFT) height=(BOTTOM - TOP) {}
-        text x=((LEFT + RIGHT) / 2.0) y=(HEIGHT - 6.0) text-anchor="middle" { "Intensity [FLOP/B]" }
-        text transform={ "translate(14 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)" } text-anchor="middle" { "Rate [GFLOP/s]" }
+        (svg::rectangle("frame", at(LEFT, TOP), size(RIGHT - LEFT, BOTTOM - TOP)))
+        (svg::text("", at((LEFT + RIGHT) / 2.0, HEIGHT - 6.0), Anchor::Middle, "Intensity [FLOP/B]"))
+        (svg::transformed(at(14.0, (TOP + BOTTOM) / 2.0), -90.0, rate_title))
     }
+}
+
+/// The two parts of a sloped roof. All lines are drawn before any label, so none crosses a label.
+struct SlopedRoof {
+    line: Markup,
+    label: Markup,
 }
 
 /// Draws a roof's line and its label. `index` shifts the label along the line, because two levels may
@@ -238,18 +259,19 @@ fn sloped_roof(
     peak: Option<f64>,
     index: usize,
     &Slope { level, bandwidth, is_for_reads }: &Slope,
-) -> [Markup; 2] {
+) -> Option<SlopedRoof> {
     let from = x.values.min.max(y.values.min / bandwidth);
     let to = x.values.max.min(peak.unwrap_or(y.values.max) / bandwidth);
-    let [(x1, y1), (x2, y2)] =
-        [from, to].map(|intensity| (x.at(intensity), y.at(intensity * bandwidth)));
-    let angle = (y2 - y1).atan2(x2 - x1).to_degrees().round();
+    let [start, end] = [from, to].map(|intensity| at(x.at(intensity), y.at(intensity * bandwidth)));
+    let angle = (end.y - start.y).atan2(end.x - start.x).to_degrees().round();
     let along = if is_for_reads { 150.0 } else { [8.0, 110.0, 212.0, 8.0][index % 4] };
-    let position = format!("translate({x1} {y1}) rotate({angle})");
-    [
-        html! { @if from < to { line.slope.lower[is_for_reads] data-level=(level.name()) x1=(x1) y1=(y1) x2=(x2) y2=(y2) {} } },
-        html! { @if from < to { text.roof data-level=(level.name()) transform=(position) x=(along) y="4" { (level_label(level)) @if is_for_reads { " reads" } " " (amount(bandwidth, "B/s")) } } },
-    ]
+    let (class, reads) = if is_for_reads { ("slope lower", " reads") } else { ("slope", "") };
+    let label = format!("{}{reads} {}", level_label(level), amount(bandwidth, "B/s"));
+    let label = svg::text("roof", at(along, 4.0), Anchor::Start, &label);
+    (from < to).then(|| SlopedRoof {
+        line: html! { g data-level=(level.name()) { (svg::line(class, start, end)) } },
+        label: html! { g data-level=(level.name()) { (svg::transformed(start, angle, label)) } },
+    })
 }
 
 fn point(
@@ -270,19 +292,31 @@ fn point(
     let summary = format!("{label} {}: {}", format::title(row), amount(rate, "FLOP/s"));
     html! {
         a.point href={ "#" (id) } data-entry=(id) aria-label=(summary) {
-            line.span x1=(leftmost) x2=(rightmost) y1=(height) y2=(height) {}
+            (svg::line("span", at(leftmost, height), at(rightmost, height)))
             @for (level, intensity) in marks {
                 @let views = 2 << LEVELS.iter().position(|&it| it == level).unwrap_or(0) | u32::from(Some(level) == nearest);
                 @let Shift { across, down } = layout.place(Mark { x: x.at(intensity), y: height, radius: radius.unwrap_or(14.0), views });
-                g.mark.nearest[Some(level) == nearest] data-level=(level.name()) transform={ "translate(" (x.at(intensity)) " " (height) ")" } {
+                @let (exact, shifted) = (at(x.at(intensity), height), at(x.at(intensity) + across, height + down));
+                g.mark.nearest[Some(level) == nearest] data-level=(level.name()) {
                     title { (summary) ", " (amount(intensity, "FLOP/B")) " at " (level_label(level)) }
-                    @if (across, down) != (0.0, 0.0) { path.leader d={ "M-2 -2l4 4m0 -4l-4 4M0 0L" (across) " " (down) } {} }
-                    g transform={ "translate(" (across) " " (down) ")" } {
-                        @if let Some(radius) = radius { circle r=(radius) {} } @else { rect x="-12" y="-10" width="24" height="20" rx="2" {} }
-                        text y="4" text-anchor="middle" { (label) }
+                    @if shifted != exact { (leader(exact, shifted)) }
+                    @match radius {
+                        Some(radius) => (svg::circle("", shifted, radius)),
+                        None => (svg::rectangle("", at(shifted.x - 12.0, shifted.y - 10.0), size(24.0, 20.0))),
                     }
+                    (svg::text("", at(shifted.x, shifted.y + 4.0), Anchor::Middle, label))
                 }
             }
         }
+    }
+}
+
+/// Draws a cross at a point's true position, and a line to where its mark was moved.
+fn leader(exact: svg::Position, shifted: svg::Position) -> Markup {
+    let corner = |dx: f64, dy: f64| at(exact.x + dx, exact.y + dy);
+    html! {
+        (svg::line("leader", corner(-2.0, -2.0), corner(2.0, 2.0)))
+        (svg::line("leader", corner(2.0, -2.0), corner(-2.0, 2.0)))
+        (svg::line("leader", exact, shifted))
     }
 }
