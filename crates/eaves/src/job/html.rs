@@ -5,13 +5,15 @@ use eaves_run::rank::list;
 use maud::{Markup, html};
 
 use super::content;
+use crate::render::svg::{self, Anchor, Position, Size, at, size};
 use crate::render::{NA, web_page};
 
 const STYLES: [&str; 2] =
     [include_str!("../commands/report/html/page.css"), include_str!("page.css")];
 const MAX_LISTED_RANKS: usize = 256;
-/// The plot area's left edge, top edge, width and height within the picture.
-const PLOT: [f64; 4] = [80.0, 10.0, 1000.0, 120.0];
+/// The plot area within the bar chart.
+const PLOT_CORNER: Position = Position { x: 80.0, y: 10.0 };
+const PLOT_SIZE: Size = Size { width: 1000.0, height: 120.0 };
 
 pub fn page(job: &Job) -> String {
     let warnings = &job.warnings;
@@ -90,40 +92,43 @@ fn details(job: &Job, region: &Region) -> Markup {
 
 /// A bar chart of the seconds of each rank. Where a bar stands for several ranks, it is solid up to their mean.
 fn picture(job: &Job, region: &Region) -> Markup {
-    let [left, top, width, height] = PLOT;
+    let (Position { x: left, y: top }, Size { width, height }) = (PLOT_CORNER, PLOT_SIZE);
     let highest = region.slices.iter().map(|slice| slice.max).fold(0.0, f64::max);
+    if region.slices.len() <= 1 || highest <= 0.0 {
+        return html! {};
+    }
     let x = |rank: u32| left + width * f64::from(rank) / f64::from(job.size);
     let y = |seconds: f64| top + height * (1.0 - seconds / highest);
     let bar = |class: &str, first: u32, last: u32, seconds: f64| {
         let (start, span) = (x(first), x(last.saturating_add(1)) - x(first));
-        let [x, y, width, height] =
-            [start + 0.08 * span, y(seconds), (0.84 * span).max(1.0), top + height - y(seconds)]
-                .map(|length| format!("{length:.1}"));
-        html! { rect class=(class) x=(x) y=(y) width=(width) height=(height) {} }
+        let size = size((0.84 * span).max(1.0), top + height - y(seconds));
+        svg::rectangle(class, at(start + 0.08 * span, y(seconds)), size)
+    };
+    let last_rank = format!("rank {}", job.size.saturating_sub(1));
+    let shapes = html! {
+        @for seconds in [0.0, 0.5 * highest, highest] {
+            (svg::line("grid major", at(left, y(seconds)), at(left + width, y(seconds))))
+            (svg::text("tick", at(left - 6.0, y(seconds) + 4.0), Anchor::End, &content::seconds(seconds)))
+        }
+        @for slice in &region.slices { g {
+            title {
+                @if slice.first_rank == slice.last_rank { "rank " (slice.first_rank) ": " }
+                @else { "ranks " (slice.first_rank) "-" (slice.last_rank) ": " (content::seconds(slice.min)) " to " }
+                (content::seconds(slice.max))
+            }
+            (bar("slowest", slice.first_rank, slice.last_rank, slice.max))
+            (bar("mean", slice.first_rank, slice.last_rank, slice.mean))
+        } }
+        (svg::text("tick", at(left, 148.0), Anchor::Start, "rank 0"))
+        (svg::text("tick", at(left + width, 148.0), Anchor::End, &last_rank))
     };
     let is_grouped = region.slices.len() < region.rank_count;
-    html! { @if region.slices.len() > 1 && highest > 0.0 {
+    html! {
         figure {
-            svg role="img" aria-label="Seconds by rank" viewBox="0 0 1090 152" {
-                @for part in [0.0, 0.5, 1.0] {
-                    line.grid.major x1=(left) x2=(left + width) y1=(y(part * highest)) y2=(y(part * highest)) {}
-                    text.tick x=(left - 6.0) y=(y(part * highest) + 4.0) text-anchor="end" { (content::seconds(part * highest)) }
-                }
-                @for slice in &region.slices { g {
-                    title {
-                        @if slice.first_rank == slice.last_rank { "rank " (slice.first_rank) ": " }
-                        @else { "ranks " (slice.first_rank) "-" (slice.last_rank) ": " (content::seconds(slice.min)) " to " }
-                        (content::seconds(slice.max))
-                    }
-                    (bar("slowest", slice.first_rank, slice.last_rank, slice.max))
-                    (bar("mean", slice.first_rank, slice.last_rank, slice.mean))
-                } }
-                text.tick x=(left) y="148" { "rank 0" }
-                text.tick x=(left + width) y="148" text-anchor="end" { "rank " (job.size.saturating_sub(1)) }
-            }
+            (svg::inline("img", "Seconds by rank", size(1090.0, 152.0), shapes))
             @if is_grouped { figcaption.hint { "Each bar is a range of ranks. It is dark up to their mean, and light up to the slowest." } }
         }
-    } }
+    }
 }
 
 fn placement(job: &Job) -> Markup {

@@ -1,4 +1,4 @@
-//! Semantic analysis: resolves each name to its role, and rejects loop-loop_carried_dependence dependences.
+//! Semantic analysis: resolves each name to its role, and rejects loop-carried dependences.
 
 use std::collections::{HashMap, HashSet};
 
