@@ -22,7 +22,7 @@ def schemas_in(directory):
 
 
 PUBLISHED, RELEASED = schemas_in("schemas"), schemas_in("tests/data/stored/1/schemas")
-OUTPUTS = set(PUBLISHED) - {"common"}
+OUTPUTS = set(PUBLISHED)
 
 
 def closed_within(schema):

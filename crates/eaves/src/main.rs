@@ -1,6 +1,5 @@
 //! The command line. Each command parses, computes a serialisable result, and renders it.
 
-mod arguments;
 mod commands;
 #[cfg(test)]
 mod help_examples;
@@ -14,8 +13,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use eaves_launch::LaunchError;
-
-use mistakes::UsageError;
 
 /// Performance engineering on Linux, without root or hardware counters
 #[derive(Parser)]
@@ -43,7 +40,7 @@ fn main() -> ExitCode {
     let (usage_status, failure_status) = if runs_program { (125, 125) } else { (2, 1) };
 
     let outcome = match Cli::try_parse() {
-        Ok(cli) => cli.command.run(),
+        Ok(cli) => cli.command.run(Cli::command),
         Err(mistake) if mistake.use_stderr() => {
             mistakes::print(mistake, &Cli::command(), words);
             Ok(usage_status)

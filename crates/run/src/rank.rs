@@ -36,7 +36,8 @@ pub fn among_several() -> Option<&'static Rank> {
     current().filter(|rank| rank.size > 1)
 }
 
-/// Runs a command so that it can still report after the launcher has killed the job.
+/// Runs a command so that it can still report after the launcher has killed the job. Call it before
+/// printing anything, because under a launcher the process starts again from the beginning.
 pub fn outlive_job(command: impl FnOnce() -> anyhow::Result<u8>) -> anyhow::Result<u8> {
     if among_several().is_some()
         && let Role::Waiter { status } = process_group::escape()?

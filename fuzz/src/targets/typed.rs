@@ -130,7 +130,7 @@ pub fn words(input: &[u8]) -> Option<()> {
         text.parse::<eaves_pin::SkipMask>().is_ok(),
         eaves_pmu::split_list(&text).all(|event| eaves_pmu::check_syntax(event).is_ok()),
         !eaves_topo::Ticks::parse(&text).is_empty(),
-        eaves_sys::os::Stat::parse(input).and_then(|stat| stat.number(4)).is_some(),
+        eaves_sys::os::Stat::parse(input).and_then(|stat| stat.parent()).is_some(),
     ];
     understood.contains(&true).then_some(())
 }

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use eaves_machine::{MachineFile, Mix, Operation, Roofline};
-use eaves_profile::{Arithmetic, InstructionMix, MixEntry, Width};
-use eaves_result::{Figure, Level, Origin, Precision, Problem, Simulation};
+use eaves_profile::{Arithmetic, InstructionMix, MixEntry};
+use eaves_result::{Figure, Level, Origin, Precision, Problem, Simulation, Width};
 
 use crate::document::Ceiling;
 use crate::figures::{Figures, NO_REMEDY};

@@ -1,7 +1,7 @@
 //! Computes the rows of loops and functions: their times, counts, rates, ceilings and verdicts.
 
-use eaves_profile::{Code, CodeKind, Counts, Profile, Width, region};
-use eaves_result::{Figure, Level, Origin, Precision, Problem};
+use eaves_profile::{Code, CodeKind, Counts, Profile, region};
+use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 
 use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
 use crate::coverage::Coverage;

@@ -1,6 +1,6 @@
 //! Compares two results, region by region and function by function.
 
-use eaves_result::{Origin, stat};
+use eaves_result::{OpenEnum, Origin, stat};
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +8,6 @@ use serde::Serialize;
 use crate::completeness;
 use crate::document::{Document, FigureNote, Row};
 use crate::kinds::Scope;
-use crate::open_enum::OpenEnum;
 
 /// The counts that repeat from run to run, and of which more is worse.
 const REPEATABLE: [&str; 5] = ["flops_dp", "flops_sp", "l2_bytes", "l3_bytes", "mem_bytes"];

@@ -6,13 +6,14 @@
 
 use eaves_overlap::ACTIVE_SECONDS;
 use eaves_profile::SamplingMethod;
-use eaves_result::{Ending, Level, MaybeProblem, Omissions, Origin, Problem, Simulation, stat};
+use eaves_result::{
+    Ending, Level, MaybeProblem, Omissions, OpenEnum, Origin, Problem, Simulation, stat,
+};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::{CeilingKind, Scope, VectorWidth, VerdictKind};
-use crate::open_enum::OpenEnum;
 
 /// The hot loops, regions and functions of a program, with their ceilings and verdicts.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]

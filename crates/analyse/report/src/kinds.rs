@@ -1,26 +1,9 @@
 //! The enums of a report, and their names in JSON and CSV.
 
-use eaves_profile::{SamplingMethod, Width};
-use eaves_result::{Level, Origin, stat};
-
-use crate::open_enum::Named;
+use eaves_result::{Level, Named, Width, stat};
 
 /// The levels that a report has figures for, from the core outwards.
 pub const LEVELS: [Level; 4] = [Level::Cache(1), Level::Cache(2), Level::Cache(3), Level::Memory];
-
-impl Named for Level {
-    const ALL: &'static [Self] = &LEVELS;
-
-    /// The prefix of the level's figures. At most three caches are simulated.
-    fn name(self) -> &'static str {
-        match self {
-            Self::Cache(1) => "l1",
-            Self::Cache(2) => "l2",
-            Self::Cache(_) => "l3",
-            Self::Memory => "mem",
-        }
-    }
-}
 
 /// The name of one of a level's figures, such as `l2_bytes` or `mem_intensity`.
 pub fn level_figure(level: Level, suffix: &str) -> String {
@@ -196,40 +179,6 @@ impl Named for VerdictKind {
             Self::Imbalance => "imbalance",
             Self::Latency => "latency",
             Self::FirstTouch => "first-touch",
-        }
-    }
-}
-
-impl Named for Origin {
-    const ALL: &'static [Self] = &[
-        Self::Exact,
-        Self::Measured,
-        Self::Scaled,
-        Self::Simulated,
-        Self::Perturbed,
-        Self::Unavailable,
-    ];
-
-    fn name(self) -> &'static str {
-        Origin::name(self)
-    }
-}
-
-impl Named for stat::Source {
-    const ALL: &'static [Self] = &[Self::Os, Self::Pmu, Self::Exact];
-
-    fn name(self) -> &'static str {
-        stat::Source::name(self)
-    }
-}
-
-impl Named for SamplingMethod {
-    const ALL: &'static [Self] = &[Self::Timer, Self::Ptrace];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Timer => "timer",
-            Self::Ptrace => "ptrace",
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use eaves_machine::MachineFile;
 use eaves_overlap::ACTIVE_SECONDS;
-use eaves_profile::{Arithmetic, InstructionMix, Region, RegionThread, Width, region};
-use eaves_result::{Figure, Level, Origin, Precision, Problem};
+use eaves_profile::{Arithmetic, InstructionMix, Region, RegionThread, region};
+use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 use indexmap::IndexMap;
 
 use crate::ceilings::{Ceilings, NO_MACHINE, Work};

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use eaves_machine::Mix;
-use eaves_profile::Width;
-use eaves_result::{Level, Precision};
+use eaves_result::{Level, Precision, Width};
 use indexmap::IndexMap;
 
 use crate::ceilings::Ceilings;

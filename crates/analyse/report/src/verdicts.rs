@@ -3,8 +3,8 @@
 //! Each rule needs its own evidence, and a row without any gets no verdict. `docs/report.md` lists
 //! the thresholds.
 
-use eaves_profile::{CacheTraffic, Counts, InstructionMix, Usage, Width};
-use eaves_result::Level;
+use eaves_profile::{CacheTraffic, Counts, InstructionMix, Usage};
+use eaves_result::{Level, Width};
 use eaves_text::units::format_bytes;
 
 use crate::ceilings::is_plausible;

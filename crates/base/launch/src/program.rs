@@ -74,6 +74,11 @@ impl Program {
         }
     }
 
+    /// Sets the name that the program sees as its first argument.
+    pub fn set_argv0(&mut self, name: OsString) {
+        self.args[0] = name;
+    }
+
     /// Sets the affinity mask that the program starts with.
     pub fn restrict_to(&mut self, cpus: &[u32]) {
         self.cpus = Some(cpus.to_vec());

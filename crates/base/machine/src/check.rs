@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use eaves_result::Level;
+use eaves_result::{Level, OpenEnum};
 use eaves_text::toml::Spanned;
 use eaves_text::{ValueError, units};
 use serde::Deserialize;
@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 
 use crate::fields;
 use crate::file::{Cache, MachineFile};
-use crate::names::{Name, Operation};
+use crate::names::Operation;
 use crate::power::Power;
 use crate::transfer::{Rate, Transfer};
 
@@ -33,7 +33,7 @@ pub enum Inconsistency {
     #[error("there is no cache {0} in this file")]
     UnknownCache(Level),
     #[error("no core does {per_cycle:e} of {operation} in a cycle")]
-    Throughput { per_cycle: f64, operation: Name<Operation> },
+    Throughput { per_cycle: f64, operation: OpenEnum<Operation> },
     #[error("the traffic includes the rate, so it cannot be lower")]
     TrafficBelowRate,
     #[error(transparent)]

@@ -1,6 +1,7 @@
 //! Deserialises the single values of a machine file. Each is checked as it is read, so that an error
 //! has its line and column.
 
+use eaves_result::{Named, OpenEnum};
 use eaves_text::units;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -11,6 +12,11 @@ pub const POSITIVE: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
 /// Reads a name, whose letter case does not matter.
 pub fn word<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     Ok(String::deserialize(from)?.trim().to_lowercase())
+}
+
+/// Reads a name without regard to letter case.
+pub fn name<'de, D: Deserializer<'de>, T: Named>(from: D) -> Result<OpenEnum<T>, D::Error> {
+    Ok(OpenEnum::new(&word(from)?))
 }
 
 pub fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {

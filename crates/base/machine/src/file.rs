@@ -1,11 +1,11 @@
 //! The contents of a machine file, in base units. A figure that is unknown is left out, never zero.
 
-use eaves_result::{Architecture, Level, Precision};
+use eaves_result::{Architecture, Level, OpenEnum, Precision};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fields;
-use crate::names::{IsaName, Kernel, Mix, Name, Operation};
+use crate::names::{IsaName, Kernel, Mix, Operation};
 use crate::power::Power;
 use crate::transfer::{Transfer, TransferWithNumbers, serialize_with_numbers};
 
@@ -108,8 +108,9 @@ pub struct Peak {
     pub precision: Precision,
     /// The instruction mix: `fma`, `mul+add`, or `fma+add` for cores that issue additions beside
     /// their FMAs.
+    #[serde(deserialize_with = "fields::name")]
     #[schemars(with = "String")]
-    pub mix: Name<Mix>,
+    pub mix: OpenEnum<Mix>,
     #[serde(deserialize_with = "fields::count")]
     pub cores: u32,
     #[serde(rename(deserialize = "rate"), deserialize_with = "fields::flops_per_second")]
@@ -125,8 +126,9 @@ pub struct Peak {
 #[serde(deny_unknown_fields)]
 pub struct Instruction {
     /// The operation: `add`, `mul`, `fma`, `div`, `sqrt`, `load` or `store`.
+    #[serde(deserialize_with = "fields::name")]
     #[schemars(with = "String")]
-    pub operation: Name<Operation>,
+    pub operation: OpenEnum<Operation>,
     /// The instruction set, such as `avx2`. It is `any` for a Kerncraft machine file.
     #[schemars(with = "String")]
     pub isa: IsaName,
@@ -148,8 +150,9 @@ pub struct Instruction {
 pub struct Bandwidth {
     pub level: Level,
     /// The name of a built-in kernel. The suffix `-nt` stands for non-temporal stores.
+    #[serde(deserialize_with = "fields::name")]
     #[schemars(with = "String")]
-    pub kernel: Name<Kernel>,
+    pub kernel: OpenEnum<Kernel>,
     #[serde(deserialize_with = "fields::count")]
     pub cores: u32,
     /// The working set of all cores together.

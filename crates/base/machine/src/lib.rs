@@ -17,7 +17,7 @@ mod write;
 
 pub use bundled::bundled_names;
 pub use file::{Bandwidth, Cache, Instruction, Latency, MachineFile, Peak, Target, Topology};
-pub use names::{IsaName, Kernel, Mix, Name, Operation, Vocabulary};
+pub use names::{IsaName, Kernel, Mix, Operation};
 pub use power::Power;
 pub use read::ReadError;
 pub use roofline::{LineTraffic, Roofline};

@@ -4,19 +4,12 @@
 
 use std::fmt::{self, Display};
 
-use eaves_result::Isa;
+use eaves_result::{Isa, Named};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::fields;
 
-/// An enum whose values have fixed names in machine files.
-pub trait Vocabulary: Copy + PartialEq + 'static {
-    const ALL: &'static [Self];
-
-    fn name(self) -> &'static str;
-}
-
-macro_rules! vocabulary {
+macro_rules! named_enum {
     ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,7 +17,7 @@ macro_rules! vocabulary {
             $($(#[$variant_doc])* $variant,)*
         }
 
-        impl Vocabulary for $type {
+        impl Named for $type {
             const ALL: &'static [Self] = &[$(Self::$variant),*];
 
             fn name(self) -> &'static str {
@@ -42,7 +35,7 @@ macro_rules! vocabulary {
     };
 }
 
-vocabulary! {
+named_enum! {
     /// The arithmetic instructions with which a peak was measured.
     Mix {
         Fma = "fma",
@@ -53,7 +46,7 @@ vocabulary! {
     }
 }
 
-vocabulary! {
+named_enum! {
     /// A kind of instruction whose throughput and latency a machine file lists.
     Operation {
         Add = "add",
@@ -66,7 +59,7 @@ vocabulary! {
     }
 }
 
-vocabulary! {
+named_enum! {
     /// A streaming kernel with ordinary stores, whose cache-line traffic is known.
     Kernel {
         Load = "load",
@@ -113,64 +106,6 @@ impl Kernel {
             Self::Triad => (4.0, 1.0, 4.0),
         };
         KernelLines { loaded, written, counted }
-    }
-}
-
-/// A value of `T`, or any other name.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Name<T> {
-    Known(T),
-    Other(String),
-}
-
-impl<T: Vocabulary> Name<T> {
-    pub fn new(name: &str) -> Self {
-        let known = T::ALL.iter().copied().find(|value| value.name() == name);
-        known.map_or_else(|| Self::Other(name.into()), Self::Known)
-    }
-
-    pub fn known(&self) -> Option<T> {
-        match *self {
-            Self::Known(value) => Some(value),
-            Self::Other(_) => None,
-        }
-    }
-
-    pub fn as_str(&self) -> &str {
-        match self {
-            Self::Known(value) => value.name(),
-            Self::Other(name) => name,
-        }
-    }
-}
-
-impl<T> From<T> for Name<T> {
-    fn from(value: T) -> Self {
-        Self::Known(value)
-    }
-}
-
-impl<T: Vocabulary> PartialEq<T> for Name<T> {
-    fn eq(&self, other: &T) -> bool {
-        self.known() == Some(*other)
-    }
-}
-
-impl<T: Vocabulary> Display for Name<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl<T: Vocabulary> Serialize for Name<T> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de, T: Vocabulary> Deserialize<'de> for Name<T> {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(Self::new(&fields::word(from)?))
     }
 }
 

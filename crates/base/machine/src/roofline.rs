@@ -4,8 +4,7 @@
 //! know. The model may set the clock, and knows the direction of each cache line. A report knows the
 //! vector width of each instruction, counts evictions into a victim cache, and has a mean core count.
 
-use eaves_profile::Width;
-use eaves_result::{Level, Precision};
+use eaves_result::{Level, Precision, Width};
 
 use crate::file::{Bandwidth, Instruction, MachineFile, Peak};
 use crate::names::{Kernel, Mix, Operation};

@@ -1,7 +1,6 @@
 //! Finds the vector width of each ISA in a machine file.
 
-use eaves_profile::Width;
-use eaves_result::{Isa, Precision};
+use eaves_result::{Isa, Precision, Width};
 
 use crate::file::MachineFile;
 use crate::names::{IsaName, Mix};

@@ -13,7 +13,7 @@ mod sampling;
 
 pub use code::{Code, CodeKind, Function, Module, SourceLine, SourceLocation, SourceRange};
 pub use counts::{CacheTraffic, Counts, MAX_CACHE_LEVELS};
-pub use mix::{Arithmetic, InstructionMix, MixEntry, Width};
+pub use mix::{Arithmetic, InstructionMix, MixEntry};
 pub use profile::{Cpu, INTERRUPTED, Profile, Usage};
 pub use region::{Region, RegionThread};
 pub use sampling::{Frame, Sample, SampledThread, SampledTime, Sampling, SamplingMethod};

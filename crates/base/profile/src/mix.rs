@@ -2,43 +2,8 @@
 
 use std::ops::{AddAssign, Index, IndexMut};
 
-use eaves_result::Precision;
+use eaves_result::{Precision, Width};
 use serde::{Deserialize, Serialize};
-
-/// The width of a floating-point instruction's operands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Width {
-    Scalar,
-    Bits128,
-    Bits256,
-    Bits512,
-}
-
-impl Width {
-    /// All widths, the narrowest first.
-    pub const ALL: [Self; 4] = [Self::Scalar, Self::Bits128, Self::Bits256, Self::Bits512];
-
-    /// Its spelling in the names of quantities and in JSON.
-    pub fn name(self) -> &'static str {
-        ["scalar", "128", "256", "512"][self as usize]
-    }
-
-    /// Its spelling in text, such as `256-bit`.
-    pub fn label(self) -> &'static str {
-        ["scalar", "128-bit", "256-bit", "512-bit"][self as usize]
-    }
-
-    /// The number of elements in one operand.
-    pub fn lanes(self, precision: Precision) -> f64 {
-        let bytes = match self {
-            Self::Scalar => precision.bytes(),
-            Self::Bits128 => 16,
-            Self::Bits256 => 32,
-            Self::Bits512 => 64,
-        };
-        (bytes / precision.bytes()) as f64
-    }
-}
 
 /// The executed arithmetic of one precision and width.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

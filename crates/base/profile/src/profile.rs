@@ -81,7 +81,7 @@ mod tests {
 
     fn example() -> Profile {
         let mut counts = Counts { instructions: 900.0, loads: 200.0, ..Counts::default() };
-        counts.mix[(Precision::Single, Width::Bits256)].flops = 1600.0;
+        counts.mix[(Precision::Single, eaves_result::Width::Bits256)].flops = 1600.0;
         counts.caches[0].loaded_lines = 0.1 + 0.2;
         counts.strided_misses.insert(4096, 25.0);
         counts.instructions_by_slot.insert(3, 900.0);

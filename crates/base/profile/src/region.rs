@@ -1,11 +1,9 @@
 //! The figures of the whole run and of marked regions, and the names of those figures.
 
 use eaves_result::stat::Scope;
-use eaves_result::{Figure, Origin, Precision, Problem};
+use eaves_result::{Figure, Origin, Precision, Problem, Width};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::mix::Width;
 
 /// The whole run, or a region that the program marked.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -82,3 +82,14 @@ pub struct SampledThread {
     /// Whether it ran for only a few sampling periods, so that similar threads may have no sample.
     pub is_brief: bool,
 }
+
+impl eaves_result::Named for SamplingMethod {
+    const ALL: &'static [Self] = &[Self::Timer, Self::Ptrace];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Timer => "timer",
+            Self::Ptrace => "ptrace",
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! The names that documents use for memory levels, precisions, architectures and instruction sets.
+//! The names that documents use for memory levels, precisions, vector widths, architectures and instruction sets.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
@@ -7,11 +7,27 @@ use std::str::FromStr;
 use eaves_text::{ValueError, stored_as_text};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
+use crate::open_enum::Named;
+
 /// A level of the memory hierarchy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Level {
     Cache(u32),
     Memory,
+}
+
+impl Named for Level {
+    const ALL: &'static [Self] = &[Self::Cache(1), Self::Cache(2), Self::Cache(3), Self::Memory];
+
+    /// The prefix of the level's figures in a report. At most three caches are simulated.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Cache(1) => "l1",
+            Self::Cache(2) => "l2",
+            Self::Cache(_) => "l3",
+            Self::Memory => "mem",
+        }
+    }
 }
 
 impl Display for Level {
@@ -176,6 +192,41 @@ impl FromStr for Isa {
         found.map(|(isa, _)| isa).ok_or_else(|| {
             ValueError::new(format!("expected {}", ISA_NAMES.map(|(_, name)| name).join(", ")))
         })
+    }
+}
+
+/// The width of a floating-point instruction's operands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Width {
+    Scalar,
+    Bits128,
+    Bits256,
+    Bits512,
+}
+
+impl Width {
+    /// All widths, the narrowest first.
+    pub const ALL: [Self; 4] = [Self::Scalar, Self::Bits128, Self::Bits256, Self::Bits512];
+
+    /// Its spelling in the names of quantities and in JSON.
+    pub fn name(self) -> &'static str {
+        ["scalar", "128", "256", "512"][self as usize]
+    }
+
+    /// Its spelling in text, such as `256-bit`.
+    pub fn label(self) -> &'static str {
+        ["scalar", "128-bit", "256-bit", "512-bit"][self as usize]
+    }
+
+    /// The number of elements in one operand.
+    pub fn lanes(self, precision: Precision) -> f64 {
+        let bytes = match self {
+            Self::Scalar => precision.bytes(),
+            Self::Bits128 => 16,
+            Self::Bits256 => 32,
+            Self::Bits512 => 64,
+        };
+        (bytes / precision.bytes()) as f64
     }
 }
 

@@ -30,6 +30,21 @@ impl Origin {
     }
 }
 
+impl crate::Named for Origin {
+    const ALL: &'static [Self] = &[
+        Self::Exact,
+        Self::Measured,
+        Self::Scaled,
+        Self::Simulated,
+        Self::Perturbed,
+        Self::Unavailable,
+    ];
+
+    fn name(self) -> &'static str {
+        Origin::name(self)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Origin::*;

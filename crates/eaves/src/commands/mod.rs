@@ -75,7 +75,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<u8> {
+    /// `cli` builds the whole command line, from which `sdk` generates man pages and completions.
+    pub fn run(self, cli: fn() -> clap::Command) -> anyhow::Result<u8> {
         match self {
             Self::Topo(args) => topo::run(args),
             Self::Cpus(args) => cpus::run(args),
@@ -92,7 +93,7 @@ impl Command {
             Self::Model(args) => model::run(*args),
             Self::Validate(args) => validate::run(args),
             Self::Control(command) => command.run(),
-            Self::Sdk(args) => sdk::run(args),
+            Self::Sdk(args) => sdk::run(args, cli),
             Self::Likwid { name, arguments } => {
                 Ok(eaves_likwid::run(name.as_ref(), &arguments, &likwid::RENDERERS))
             }

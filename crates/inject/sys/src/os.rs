@@ -136,7 +136,7 @@ impl<'a> Stat<'a> {
     }
 
     /// The numeric field with this number in proc(5). Prefer the named accessors.
-    pub fn number(self, field: usize) -> Option<u64> {
+    fn number(self, field: usize) -> Option<u64> {
         number(self.word(field)?)
     }
 

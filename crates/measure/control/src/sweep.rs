@@ -44,28 +44,11 @@ pub fn best(points: &[SweepPoint], cost: fn(&SweepPoint) -> f64) -> Option<usize
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Fit {
     #[serde(flatten)]
-    #[schemars(with = "PowerSchema")]
     pub power: Power,
     /// The root-mean-square error, divided by the mean power.
     pub error: f64,
     /// Whether `alpha` was fitted. It is left at 0 if the program scaled too well.
     pub is_alpha_fitted: bool,
-}
-
-/// The model of Hofmann, Hager and Fey, for one socket. Each polynomial is in GHz and gives watts.
-#[derive(JsonSchema)]
-#[expect(dead_code, reason = "it only describes how `Power` is serialised")]
-struct PowerSchema {
-    /// The power with no core active, as a polynomial in the uncore clock.
-    base: [f64; 3],
-    /// The power of one active core, as a polynomial in its clock.
-    core: [f64; 3],
-    /// The exponent of the parallel efficiency, which damps the part that depends on the clock.
-    alpha: f64,
-    min_clock_hertz: f64,
-    max_clock_hertz: f64,
-    /// The uncore clock. It is null where the uncore follows the cores.
-    uncore_clock_hertz: Option<f64>,
 }
 
 /// The inputs of the power model at one point.

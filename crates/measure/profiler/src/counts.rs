@@ -1,8 +1,8 @@
 //! Turns the engine's records of instructions and memory accesses into a profile's counts.
 
 use eaves_cache::Intent;
-use eaves_profile::{Arithmetic, Counts, MAX_CACHE_LEVELS, Width};
-use eaves_result::Precision;
+use eaves_profile::{Arithmetic, Counts, MAX_CACHE_LEVELS};
+use eaves_result::{Precision, Width};
 use eaves_shared_counts as engine;
 use eaves_shared_profile::{InstructionRecord, SiteRecord, SiteTally, Unit};
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use eaves_control::{HelperConnection, NoHelper, Ratings};
 use eaves_energy::{Domain, Energy, Meter, Source};
 use eaves_launch::Program;
+use eaves_pin::Watch;
 use eaves_result::{Ending, Problem};
 use eaves_topo::{Machine, Root};
 use schemars::JsonSchema;
@@ -17,8 +18,9 @@ use super::waiting::{TERMINATION_SIGNALS, Waiter, Woken};
 
 /// What decides how long the measurement lasts.
 pub enum Workload {
-    /// A program runs. `command` is its command line, for the report.
-    Program { program: Program, command: Vec<String> },
+    /// A program runs. `command` is its command line, for the report. `pinning` watches its threads if
+    /// a placement has been applied to it.
+    Program { program: Program, command: Vec<String>, pinning: Option<Box<Watch>> },
     /// The time passes, unless a signal such as Ctrl-C ends it early.
     Duration(Duration),
 }
@@ -28,7 +30,11 @@ impl Workload {
     pub fn new(command: &[OsString], duration: Duration) -> anyhow::Result<Self> {
         Ok(match command {
             [] => Self::Duration(duration),
-            _ => Self::Program { program: Program::find(command)?, command: command_text(command) },
+            _ => Self::Program {
+                program: Program::find(command)?,
+                command: command_text(command),
+                pinning: None,
+            },
         })
     }
 }
@@ -44,6 +50,9 @@ pub struct PowerReport {
     /// The program's exit status as a shell would give it, or 0 without a program.
     #[serde(skip)]
     pub status: u8,
+    /// The warnings about the placement that arose while a pinned program ran.
+    #[serde(skip)]
+    pub pinning_warnings: Vec<String>,
 }
 
 /// A machine, and what its processor is rated for.
@@ -61,17 +70,37 @@ pub fn measure(workload: Workload, source: Option<Source>) -> anyhow::Result<Pow
         require_package(&meter)?;
     }
     Ok(match workload {
-        Workload::Program { program, command } => {
+        Workload::Program { program, command, mut pinning } => {
             let held = program.hold()?;
             meter.lap(Instant::now());
-            let ended = held.release()?.wait(|| meter.poll(Instant::now()))?;
+            let pid = held.pid();
+            let ended = held.release()?.wait(|| {
+                let pinning_pause = pinning.as_mut().and_then(|watch| watch.poll(pid));
+                meter.poll(Instant::now()).into_iter().chain(pinning_pause).min()
+            })?;
             let energy = meter.lap(Instant::now());
+            let pinning_warnings = pinning.map_or_else(Vec::new, |watch| {
+                let early = watch.early_warnings().len();
+                watch.finish(&ended).warnings.split_off(early)
+            });
             let exit = ended.reap()?.exit;
-            PowerReport { command, exit: Some(exit.into()), energy, status: exit.status() }
+            PowerReport {
+                command,
+                exit: Some(exit.into()),
+                energy,
+                status: exit.status(),
+                pinning_warnings,
+            }
         }
         Workload::Duration(duration) => {
             let energy = measure_for(&mut meter, duration)?;
-            PowerReport { command: Vec::new(), exit: None, energy, status: 0 }
+            PowerReport {
+                command: Vec::new(),
+                exit: None,
+                energy,
+                status: 0,
+                pinning_warnings: Vec::new(),
+            }
         }
     })
 }

@@ -1,11 +1,11 @@
 //! Tests of each ceiling, of the speed-up that is left, and of the roofs.
 
 use eaves_machine::Mix;
-use eaves_profile::{Region, RegionThread, Width};
-use eaves_result::{Figure, Level, Origin, stat};
+use eaves_profile::{Region, RegionThread};
+use eaves_result::{Figure, Level, OpenEnum, Origin, Width, stat};
 
 use super::fixture::*;
-use crate::{OpenEnum, Row, VerdictKind, analyse};
+use crate::{Row, VerdictKind, analyse};
 
 /// Checks a row's ceilings, by name and percentage, the nearest first.
 #[track_caller]

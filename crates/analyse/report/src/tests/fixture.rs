@@ -3,9 +3,9 @@
 use eaves_machine::MachineFile;
 use eaves_profile::{
     Arithmetic, Code, CodeKind, Counts, Frame, Function, Module, Profile, Sample, SampledTime,
-    Sampling, Usage, Width,
+    Sampling, Usage,
 };
-use eaves_result::{Ending, Precision, SimulatedCache, Simulation};
+use eaves_result::{Ending, Precision, SimulatedCache, Simulation, Width};
 
 use crate::{Document, Row, analyse};
 

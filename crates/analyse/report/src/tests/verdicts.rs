@@ -1,7 +1,7 @@
 //! Tests of each verdict, with a case that gets it and a twin just on the other side of its rule.
 
-use eaves_profile::{CodeKind, Width};
-use eaves_result::Precision;
+use eaves_profile::CodeKind;
+use eaves_result::{Precision, Width};
 
 use super::fixture::*;
 use crate::VerdictKind::{self, *};

@@ -2,12 +2,12 @@
 
 mod yaml;
 
-use eaves_result::{Level, Precision};
+use eaves_result::{Level, OpenEnum, Precision};
 use eaves_text::{Mistake, ValueError, units};
 
 use self::yaml::{Node, YamlError};
 use crate::file::{Bandwidth, Cache, Instruction, MachineFile, Peak, Target, Topology};
-use crate::names::{IsaName, Kernel, Mix, Name, Operation};
+use crate::names::{IsaName, Kernel, Mix, Operation};
 use crate::transfer::{Rate, Transfer};
 
 /// Whether a text has one of the top-level keys that mark a Kerncraft file.
@@ -165,7 +165,7 @@ fn bandwidths(machine: &MachineFile, root: &Node) -> Result<Vec<Bandwidth>, Yaml
         let Some(series) = series() else { continue };
         let counts = series.require("cores");
         for (kernel, rates) in series.require("results")?.entries() {
-            let Some(kernel) = Name::<Kernel>::new(kernel).known() else { continue };
+            let Some(kernel) = OpenEnum::<Kernel>::new(kernel).known() else { continue };
             let lines = kernel.lines();
             let traffic_ratio = (lines.loaded + lines.written) / lines.counted;
             for (cores, rate) in counts.clone()?.items.iter().zip(&rates.items) {

@@ -2,11 +2,10 @@
 
 mod roofline;
 
-use eaves_profile::Width;
-use eaves_result::{Isa, Level, Precision};
+use eaves_result::{Isa, Level, OpenEnum, Precision, Width};
 use proptest::prelude::*;
 
-use crate::{IsaName, Kernel, MachineFile, Mix, Name, Rate, Roofline};
+use crate::{IsaName, Kernel, MachineFile, Mix, Rate, Roofline};
 
 const EXAMPLE: &str = include_str!("../../../../../tests/data/machine-schema-1.toml");
 
@@ -49,9 +48,9 @@ fn unknown_names_are_kept_as_they_are_spelt() {
     let mut machine = example();
     assert_eq!(machine.peaks[0].isa, IsaName::Known(Isa::Avx2));
     machine.peaks[0].isa = IsaName::Other("avx-512".into());
-    machine.peaks[0].mix = Name::Other("fma+mul".into());
-    machine.instructions[0].operation = Name::Other("gather".into());
-    machine.bandwidths[0].kernel = Name::Other("copy-nt".into());
+    machine.peaks[0].mix = OpenEnum::Unknown("fma+mul".into());
+    machine.instructions[0].operation = OpenEnum::Unknown("gather".into());
+    machine.bandwidths[0].kernel = OpenEnum::Unknown("copy-nt".into());
     assert_eq!(MachineFile::parse("", &machine.to_toml()), Ok(machine));
 }
 

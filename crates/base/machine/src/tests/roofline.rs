@@ -1,8 +1,8 @@
 //! Checks the roofs against values that can be worked out on paper.
 
-use eaves_profile::Width;
 use eaves_result::Level::{Cache, Memory};
 use eaves_result::Precision::{Double, Single};
+use eaves_result::Width;
 
 use crate::{LineTraffic, MachineFile, Mix, Operation, Roofline};
 

@@ -24,6 +24,14 @@ impl Source {
     }
 }
 
+impl crate::Named for Source {
+    const ALL: &'static [Self] = &[Self::Os, Self::Pmu, Self::Exact];
+
+    fn name(self) -> &'static str {
+        Source::name(self)
+    }
+}
+
 /// The description of a quantity or a metric. Its `cause` and `remedy` are set if any of its values
 /// is null.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

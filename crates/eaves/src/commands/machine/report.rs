@@ -104,12 +104,12 @@ fn family(isa: &IsaName) -> String {
 
 fn instructions(machine: &MachineFile) -> Option<Table> {
     let all = &machine.instructions;
-    let operations = distinct(all.iter().map(|row| row.operation.as_str()));
+    let operations = distinct(all.iter().map(|row| row.operation.name()));
     let rows = distinct(all.iter().map(|row| (family(&row.isa), row.precision))).into_iter().map(
         |(isa, precision)| {
             let cells = operations.iter().map(|&operation| {
                 let found = all.iter().find(|row| {
-                    (row.precision, row.operation.as_str()) == (precision, operation)
+                    (row.precision, row.operation.name()) == (precision, operation)
                         && family(&row.isa) == isa
                 });
                 found.map_or(String::new(), |row| {
@@ -130,7 +130,7 @@ fn instructions(machine: &MachineFile) -> Option<Table> {
 }
 
 fn levels(machine: &MachineFile) -> Option<Table> {
-    let kernels = distinct(machine.bandwidths.iter().map(|row| row.kernel.as_str()));
+    let kernels = distinct(machine.bandwidths.iter().map(|row| row.kernel.name()));
     let places = machine
         .bandwidths
         .iter()
@@ -141,7 +141,7 @@ fn levels(machine: &MachineFile) -> Option<Table> {
             let found = machine
                 .bandwidths
                 .iter()
-                .find(|row| (row.level, row.cores, row.kernel.as_str()) == (level, cores, kernel));
+                .find(|row| (row.level, row.cores, row.kernel.name()) == (level, cores, kernel));
             giga(found.map(|row| row.bytes_per_second))
         });
         let latency = machine.latencies.iter().find(|row| (row.level, row.cores) == (level, cores));
@@ -221,7 +221,7 @@ impl Report for Description {
                     "",
                     &row.isa.to_string(),
                     &row.precision.to_string(),
-                    row.mix.as_str(),
+                    row.mix.name(),
                 ],
                 row.cores,
                 Some(row.flops_per_second),
@@ -237,7 +237,7 @@ impl Report for Description {
                         "",
                         &row.isa.to_string(),
                         &row.precision.to_string(),
-                        row.operation.as_str(),
+                        row.operation.name(),
                     ],
                     1,
                     value,
@@ -250,7 +250,7 @@ impl Report for Description {
                 ("traffic_bytes_per_second", row.traffic()),
             ] {
                 add(
-                    [figure, &row.level.to_string(), "", "", row.kernel.as_str()],
+                    [figure, &row.level.to_string(), "", "", row.kernel.name()],
                     row.cores,
                     Some(rate),
                 );

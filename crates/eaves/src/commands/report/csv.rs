@@ -1,6 +1,7 @@
 //! Renders a report as CSV, with one row for each figure, ceiling and verdict.
 
-use eaves_report::{Document, OpenEnum};
+use eaves_report::Document;
+use eaves_result::OpenEnum;
 
 use crate::render::Cell;
 

@@ -1,6 +1,5 @@
 //! Man pages and shell completions, both made from the definition of the command line.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
@@ -13,8 +12,8 @@ const COMPLETIONS: [(Shell, &str); 3] = [
     (Shell::Fish, "share/fish/vendor_completions.d/eaves.fish"),
 ];
 
-pub fn install(prefix: &Prefix) -> anyhow::Result<()> {
-    let mut eaves = crate::Cli::command().disable_help_subcommand(true);
+pub fn install(prefix: &Prefix, cli: clap::Command) -> anyhow::Result<()> {
+    let mut eaves = cli.disable_help_subcommand(true);
     for (shell, path) in COMPLETIONS {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut for_users(&eaves), "eaves", &mut script);

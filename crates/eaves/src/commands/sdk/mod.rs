@@ -48,9 +48,9 @@ enum Action {
     },
 }
 
-pub fn run(args: Args) -> anyhow::Result<u8> {
+pub fn run(args: Args, cli: fn() -> clap::Command) -> anyhow::Result<u8> {
     if let Some(Action::Install { prefix, likwid }) = args.action {
-        install(&Prefix { path: prefix }, likwid)?;
+        install(&Prefix { path: prefix }, cli(), likwid)?;
         return Ok(0);
     }
     let dir = SDK.unpack()?;
@@ -73,7 +73,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn install(prefix: &Prefix, with_likwid: bool) -> anyhow::Result<()> {
+fn install(prefix: &Prefix, cli: clap::Command, with_likwid: bool) -> anyhow::Result<()> {
     if with_likwid {
         likwid::check(prefix)?;
     }
@@ -81,6 +81,6 @@ fn install(prefix: &Prefix, with_likwid: bool) -> anyhow::Result<()> {
         prefix.write(file.path, file.contents)?;
     }
     bindings::install(prefix)?;
-    manual::install(prefix)?;
+    manual::install(prefix, cli)?;
     if with_likwid { likwid::install(prefix) } else { Ok(()) }
 }

@@ -125,12 +125,13 @@ fn measure(
         bail!("-s: the time must be between 10 ms and a year");
     }
     let mut workload = Workload::new(program, Duration::from_secs_f64(duration))?;
-    // The watch owns files that the pinned program uses, so it must outlive the run.
-    let _watch = match &mut workload {
-        Workload::Program { program, .. } if options.has("c") => pin(program, machine, &domains)?,
-        _ => None,
-    };
+    if let Workload::Program { program, pinning, .. } = &mut workload
+        && options.has("c")
+    {
+        *pinning = pin(program, machine, &domains)?.map(Box::new);
+    }
     let report = power::measure(workload, None)?;
+    report.pinning_warnings.iter().for_each(|warning| warn_of_run(warning));
     let used = report.energy;
     layout::print_measured(&energy(&used, sockets))?;
     // A domain that the machine lacks has no source, no lines, and no number after its name.

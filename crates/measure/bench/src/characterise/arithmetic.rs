@@ -1,9 +1,9 @@
 //! Measures the core: its clock, the throughput and latency of instructions, and peak FLOP/s.
 
 use eaves_kernel::{Chains, Operation, Target};
-use eaves_machine::{Instruction, IsaName, Mix, Name, Peak};
+use eaves_machine::{Instruction, IsaName, Mix, Peak};
 use eaves_result::statistics::{median, quantile};
-use eaves_result::{Isa, Precision};
+use eaves_result::{Isa, OpenEnum, Precision};
 
 use super::survey::Survey;
 use crate::estimate::Estimate;
@@ -171,7 +171,7 @@ impl Survey<'_> {
                     }
                 };
                 Instruction {
-                    operation: Name::new(operation),
+                    operation: OpenEnum::new(operation),
                     isa: IsaName::Known(target.isa),
                     precision,
                     lanes: target.lanes(precision) as u32,

@@ -1,7 +1,7 @@
 //! Measures the memory hierarchy: the usable cache sizes, and each level's bandwidth and latency.
 
-use eaves_machine::{Bandwidth, Cache, Kernel, Latency, Name};
-use eaves_result::{Level, Precision};
+use eaves_machine::{Bandwidth, Cache, Kernel, Latency};
+use eaves_result::{Level, OpenEnum, Precision};
 use eaves_text::units::format_bytes;
 use eaves_topo::CacheKind;
 
@@ -44,8 +44,8 @@ pub(super) struct WorkingSet {
 
 impl StreamKernel {
     /// The kernel's name in the machine file.
-    pub fn row_name(self) -> Name<Kernel> {
-        Name::new(&format!("{}{}", self.name, if self.non_temporal { "-nt" } else { "" }))
+    pub fn row_name(self) -> OpenEnum<Kernel> {
+        OpenEnum::new(&format!("{}{}", self.name, if self.non_temporal { "-nt" } else { "" }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Measures the cost of moving a cache line between levels, which the ECM model needs.
 
-use eaves_machine::{Bandwidth, MachineFile, Name, Transfer};
-use eaves_result::{Level, Precision};
+use eaves_machine::{Bandwidth, MachineFile, Transfer};
+use eaves_result::{Level, OpenEnum, Precision};
 
 use super::hierarchy::WorkingSet;
 use super::survey::Survey;
@@ -51,7 +51,7 @@ impl PlainLoops {
     pub fn transfers(&self, machine: &MachineFile) -> Vec<Transfer> {
         let bandwidths = self.rows.iter().map(|&PlainLoop { size, kernel, rate }| Bandwidth {
             level: size.level,
-            kernel: Name::new(kernel),
+            kernel: OpenEnum::new(kernel),
             cores: 1,
             bytes: Some(size.bytes),
             bytes_per_second: if size.level == Level::Memory {

@@ -35,6 +35,8 @@ pub fn escape() -> Result<Role, LaunchError> {
     let command: Vec<OsString> =
         [own.into()].into_iter().chain(std::env::args_os().skip(1)).collect();
     let mut copy = Program::find(&command)?;
+    // The name selects the front end, as in `likwid-perfctr`.
+    copy.set_argv0(std::env::args_os().next().unwrap_or_default());
     copy.set_env(WAITER, std::process::id().to_string());
     Ok(Role::Waiter { status: copy.hold()?.release()?.wait(|| None)?.reap()?.exit.status() })
 }

@@ -1,9 +1,7 @@
 //! Draws the roofline plot: a roof for each level of the hierarchy, and a point for each loop and region.
 
-use eaves_report::{
-    CeilingKind, Document, LEVELS, Named, OpenEnum, Roofs, Row, level_figure, level_label,
-};
-use eaves_result::Level;
+use eaves_report::{CeilingKind, Document, LEVELS, Roofs, Row, level_figure, level_label};
+use eaves_result::{Level, Named, OpenEnum};
 use maud::{Markup, html};
 
 use super::entry::Entry;

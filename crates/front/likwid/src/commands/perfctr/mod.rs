@@ -10,7 +10,7 @@ use anyhow::ensure;
 use crate::command::{Command, Renderers};
 use crate::counting::{self, Host};
 use crate::options::{Flag, Options};
-use crate::{destination, executable, placement};
+use crate::{destination, placement};
 
 const NO_GPUS: &str = "eaves does not count on GPUs";
 
@@ -60,7 +60,7 @@ pub const COMMAND: Command = Command {
 
 fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
     let Some(query) = ["a", "e", "E", "i", "H"].into_iter().find(|flag| options.has(flag)) else {
-        return executable::outlive_job(|| measure::run(&Host::read()?, options));
+        return eaves_run::rank::outlive_job(|| measure::run(&Host::read()?, options));
     };
     let host = Host::read()?;
     // Users often add `-H` to a complete command line, so it tolerates other flags.

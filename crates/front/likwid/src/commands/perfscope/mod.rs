@@ -12,7 +12,6 @@ use crate::counting::columns::{self, ColumnCpu, Columns};
 use crate::counting::run::Run;
 use crate::counting::timeline::{cell, series};
 use crate::counting::{self, Host, TranslatedSet, TranslatedSets, notes};
-use crate::executable;
 use crate::layout::{self, joined, printable};
 use crate::messages::{note, print_failure};
 use crate::options::{Flag, Options};
@@ -58,7 +57,7 @@ fn run(options: &Options, renderers: &Renderers) -> anyhow::Result<u8> {
         options.refuse(&["r"], "without -p")?;
     }
     options.seconds("t")?;
-    executable::outlive_job(|| measure(options, renderers))
+    eaves_run::rank::outlive_job(|| measure(options, renderers))
 }
 
 fn measure(options: &Options, renderers: &Renderers) -> anyhow::Result<u8> {

@@ -1,4 +1,4 @@
-//! Enums in stored documents, to which a later release may add values.
+//! Enums in stored files, to which a later release or a user may add values.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// An enum whose values have fixed names in JSON and CSV.
+/// An enum whose values have fixed names in stored files.
 pub trait Named: Copy + PartialEq + 'static {
     const ALL: &'static [Self];
 
@@ -22,6 +22,11 @@ pub enum OpenEnum<T> {
 }
 
 impl<T: Named> OpenEnum<T> {
+    pub fn new(name: &str) -> Self {
+        let known = T::ALL.iter().copied().find(|value| value.name() == name);
+        known.map_or_else(|| Self::Unknown(name.into()), Self::Known)
+    }
+
     pub fn known(&self) -> Option<T> {
         match *self {
             Self::Known(value) => Some(value),
@@ -70,9 +75,7 @@ impl<T: Named> Serialize for OpenEnum<T> {
 
 impl<'de, T: Named> Deserialize<'de> for OpenEnum<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        let known = T::ALL.iter().copied().find(|value| value.name() == name);
-        Ok(known.map_or(Self::Unknown(name), Self::Known))
+        Ok(Self::new(&String::deserialize(deserializer)?))
     }
 }
 
