@@ -44,7 +44,7 @@ fn what_nests_too_deep_or_has_too_many_parts_is_refused() {
             ":1001:25: a group may have 1000",
         ),
         ("bench f.kernel".into(), format!("a[i] = {brackets}"), "100"),
-        ("bench f.kernel".into(), "a[i] = b[i]\n".repeat(9000), "20,000 words"),
+        ("bench f.kernel".into(), "a[i] = b[i]\n".repeat(9000), "20,000 tokens"),
         (
             "machine --show f.yml".into(),
             yaml.to_owned() + &numbered(30_000, "k$: &k$ [*k@]\n"),
