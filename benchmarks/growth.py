@@ -54,7 +54,7 @@ def metrics(count: int) -> list[str]:
 
 
 def sweeps(count: int, size: str) -> str:
-    """Functions of ten lines, which `main` calls."""
+    """Generates C functions of ten lines each, which `main` calls."""
     function = """void f{0}(int n, double *a, double *b)
 {{
     for (int j = 1; j < n - 1; j++) {{
@@ -96,7 +96,7 @@ end subroutine
 
 
 def snapshot(cpus: int) -> str:
-    """Sockets of 32 cores with two threads each."""
+    """Generates a snapshot whose sockets have 32 cores with two threads each."""
     top = "sys/devices/system/cpu"
     files, directories = {f"{top}/online": f"0-{cpus - 1}"}, {top: [f"cpu{cpu}" for cpu in range(cpus)]}
     for cpu in range(cpus):
@@ -132,7 +132,7 @@ CASES: dict[str, tuple[int, Callable[[int], list[str]]]] = {
 
 
 def cost(arguments: list[str]) -> tuple[float, float]:
-    """Seconds and MB. A child of this process would start with Python's memory to its name, so GNU time runs it."""
+    """Returns seconds and MB. GNU time starts the command, as a direct child would be charged Python's memory."""
     command = ["time", "--format=%M", "--output=peak", EAVES, *arguments]
     before = cpu_seconds_of_children()
     ran = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)

@@ -54,7 +54,7 @@ def reachable(start: int, edges: set[tuple[int, int]]) -> set[int]:
 
 
 def offsets_of_loop(module: str, head: int) -> set[int]:
-    """The file offsets of a loop's instructions, including those of its inner loops."""
+    """Returns the file offsets of a loop's instructions, including those of its inner loops."""
 
     def listing(start: int) -> list[tuple[int, str, str]]:
         span = [f"--start-address={start}", f"--stop-address={head + MAX_LOOP_BYTES}"]

@@ -1,6 +1,6 @@
 #!/bin/sh
-# The nanoseconds of a pair of LIKWID's markers, and of two clock readings, in a program that is
-# built against LIKWID itself and runs under `eaves stat -m`. Then the same for eaves's own markers.
+# Times a pair of LIKWID's markers and two clock readings, in nanoseconds, in a program that is
+# built against LIKWID itself and runs under `eaves stat -m`. Then it times eaves's own markers.
 set -eu
 cost=$(dirname "$0")/../crates/measure/marker/c/cost.c
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT

@@ -39,7 +39,7 @@ def run(command: list[str]) -> Any:
 
 
 def sizes(kernel: str, total_bytes: int) -> list[str]:
-    """Rows are long, so that the start and end of the innermost loop matter little."""
+    """Chooses long rows, so that the prologue and epilogue of the innermost loop matter little."""
     arrays, dimensions = KERNELS[kernel]
     elements = total_bytes // 8 // arrays
     # The size avoids powers of two, at which the arrays would compete for the same cache sets.

@@ -26,7 +26,7 @@ Traffic = list[tuple[float, float]]
 
 
 def sizes(kernel: Path) -> dict[str, int]:
-    """Large enough for memory, and away from the sizes at which a layer condition breaks."""
+    """Chooses sizes that exceed the caches and are far from those at which a layer condition breaks."""
     text = kernel.read_text()
     size = {1: 100_000_000, 2: 10_000, 3: 500}[len(re.findall(r"for ?\(", text))]
     if kernel.stem == "matsq":

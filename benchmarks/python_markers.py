@@ -1,4 +1,4 @@
-"""Nanoseconds for one region in Python. Run it alone, and under `eaves stat -m`."""
+"""Prints the cost of one Python region in nanoseconds. Run it alone, and under `eaves stat -m`."""
 
 import timeit
 

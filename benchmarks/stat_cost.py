@@ -43,7 +43,7 @@ def build(source: str, work: Path, *flags: str) -> str:
 
 
 def write_text(path: Path) -> str:
-    """About 16 MB that compress like prose."""
+    """Generates about 16 MB of text that compresses like prose."""
     chance = random.Random(1)
     words = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(2, 9))) for _ in range(20_000)]
     path.write_text(" ".join(chance.choices(words, [1 / rank for rank in range(1, 20_001)], k=2_500_000)))

@@ -1,4 +1,4 @@
-"""Prints the licences of all that is compiled into eaves and is not its own."""
+"""Prints the licences of all third-party code that is compiled into eaves."""
 
 import json
 import re
@@ -8,9 +8,9 @@ from typing import Any
 
 Package = dict[str, Any]
 
-# The last two are built apart, and embedded.
+# The last two are built separately and embedded.
 ROOTS = {"eaves", "eaves-helper", "eaves-runtime", "eaves-instrument"}
-# Cargo only fetches these, for the C sources in them.
+# Cargo fetches these only for the C sources in them.
 C_SOURCES = {
     "dynamorio-sys": ("DynamoRIO, patched: only its core, and none of the LGPL extensions", "dynamorio/License.txt"),
     "pfm-sys": ("libpfm4", "libpfm4/COPYING"),
@@ -60,7 +60,7 @@ def reconstructed(package: Package, root: Path) -> str:
     if "MIT" in choices:
         terms = "Permission" + (HERE.parent / "LICENSE-MIT").read_text().split("Permission", 1)[1]
     else:
-        # Fails for a licence that nobody has looked at yet.
+        # This fails for a licence that has not been reviewed yet.
         terms = (HERE / f"{choices[0]}.txt").read_text()
     return "\n".join([f"By {authors}, under {package['license']}.", *sorted(lines), "", terms])
 

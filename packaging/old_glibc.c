@@ -1,4 +1,4 @@
-/* What eaves and its dependencies call, and glibc 2.17 lacks. It is linked into the program. */
+/* Functions that eaves and its dependencies call and glibc 2.17 lacks. They are linked into eaves. */
 #include <stdint.h>
 
 long syscall(long number, ...);
@@ -12,7 +12,7 @@ int memfd_create(const char *name, unsigned flags)
 #endif
 }
 
-/* tree-sitter asks for these macros in a way that only later headers know. */
+/* tree-sitter uses these macros in a way that only later headers support. */
 uint16_t le16toh(uint16_t value)
 {
     return value;

@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(init: plant_seeds(), |input: &[u8]| {
     (CHOSEN.run)(input);
 });
 
-/// Where arithmetic breaks. Changing single bytes rarely leads from an ordinary number to one of these.
+/// Boundary values at which arithmetic breaks. Byte mutations rarely turn an ordinary number into one.
 const EDGES: &str = "0 1 -1 255 65536 2147483647 4294967295 72057594037927936 4611686018427387904 \
     9223372036854775807 18446744073709551615 1e18 1e308 1e-15 1e-308";
 

@@ -1,4 +1,4 @@
-"""Runs the manual's commands as a user with no rights, each page in a directory of its own.
+"""Runs the manual's commands as an unprivileged user, each page in a directory of its own.
 
 A command must end with status 0, unless exceptions.toml says otherwise.
 """
@@ -18,9 +18,9 @@ from pages import PAGES, REPOSITORY, commands, prose
 HERE = Path(__file__).resolve().parent
 KEYS = {"skip", "replace", "status", "says", "may_refuse", "then"}
 NOBODY = 65534
-# Only against a hang: a loaded machine may take many times as long as an idle one.
+# The timeout only catches hangs, as a loaded machine may take many times as long as an idle one.
 MOST_SECONDS = 600
-# These could change the machine or reach another, some even without rights. None is ever run.
+# These could change the machine or reach another, some even without privileges. None is ever run.
 FORBIDDEN = re.compile(
     r"""memsweep | \bfreq\b.*\bset\b | \b(smt|prefetch)\b.*\b(on|off)\b | \brestore\b | \bpower\b.*--sweep
       | setFrequencies | likwid[- ]features | likwid[- ]pin\b.*\s(-\w*S|--sweep)
@@ -31,7 +31,7 @@ FORBIDDEN = re.compile(
 
 
 class User:
-    """Has a home of its own, and of this environment only the eaves under test."""
+    """A user with a separate home directory, who inherits only the eaves under test from this environment."""
 
     def __init__(self, home):
         self.home = home
@@ -46,12 +46,12 @@ class User:
             self.rights += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
     def run(self, script, directory):
-        """Its status, and all that it printed."""
+        """Returns the command's exit status and all of its output."""
         prefix = self.home / ".local"
         path = f"{self.home}/bin:{prefix}/bin:/usr/bin:/bin"
         environment = {"HOME": self.home, "TMPDIR": self.home, "PREFIX": prefix, "PATH": path, "LANG": "C.UTF-8"}
         limit = ["timeout", "--verbose", "--kill-after=10", str(MOST_SECONDS)]
-        # Not a pipe, which a process in the background would hold open.
+        # The output goes to a file, because a background process would hold a pipe open.
         with tempfile.TemporaryFile() as output:
             done = subprocess.run(
                 [*self.rights, *limit, "bash", "-e", "-o", "pipefail", "-c", script],
@@ -113,7 +113,7 @@ def is_expected(status, output, exception):
 
 
 def faults_of_commands(page, exceptions, user):
-    """Ends at the first, as later commands may need its files."""
+    """Stops at the first failure, because later commands may need the failed command's files."""
     user.must(f"cp -r prepared {page.name}")
     exports = ""
     for shown in commands(page):
@@ -142,7 +142,7 @@ def main(names):
     faults += [f"there is no page {name}" for name in set(names) - {page.name for page in PAGES}]
     if faults:
         sys.exit("\n".join(faults))
-    # The tutorial measures the machine, which spares the other pages that.
+    # The tutorial measures the machine, so the other pages need not measure it again.
     pages = sorted((page for page in PAGES if page.name in names or not names), key=lambda it: it.stem != "tutorial")
     with tempfile.TemporaryDirectory() as home:
         user = User(Path(home))

@@ -9,7 +9,7 @@ LINKED = sorted({*PAGES, *REPOSITORY.glob("*.md")})
 
 
 def anchors(page):
-    """As Git hosts derive them from the headings."""
+    """Returns the anchors that Git hosts derive from a page's headings."""
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 

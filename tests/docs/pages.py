@@ -1,4 +1,4 @@
-"""The manual's pages, and the parts of their Markdown."""
+"""Lists the manual's pages and extracts parts of their Markdown."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ def prose(page):
 
 
 def commands(page):
-    """The lines of its shell blocks, and those after a prompt, without their remarks."""
+    """Returns the lines of a page's shell blocks, and those after a prompt, without their comments."""
     for language, text in BLOCK.findall(page.read_text()):
         for line in map(str.strip, text.replace("\\\n", "").splitlines()):
             if language in ("sh", "bash", "shell") or line.startswith("$ "):

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The exact source on an emulated processor with AVX-512, whatever this machine has.
+# Tests the exact source on an emulated processor with AVX-512, whatever this machine has.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"

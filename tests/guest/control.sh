@@ -1,5 +1,5 @@
 #!/bin/bash
-# Changes to the machine and their undoing, the helper, memsweep, clocks and energy, on a real kernel.
+# Tests changing and restoring the machine, the helper, memsweep, clocks and energy, on a real kernel.
 # The checks themselves are in inside/control/. Name some of them to run only those.
 # The JSON that they print is checked against its schemas.
 set -euo pipefail

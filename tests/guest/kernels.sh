@@ -1,5 +1,5 @@
 #!/bin/bash
-# Generated kernels against their reference, on the ISAs that this machine may lack:
+# Checks generated kernels against their reference results, on the ISAs that this machine may lack:
 # NEON, SVE at several lengths, x86 without AVX or FMA, and AVX-512.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
@@ -7,7 +7,7 @@ set -euo pipefail
 root=$(mktemp -d) && trap 'rm -rf "$root"' EXIT
 cd "$repository"
 
-# expect_isas 'ISA, ISA' COMMAND...: the tests pass, and the list of ISAs that they ran ends so.
+# expect_isas 'ISA, ISA' COMMAND...: the tests must pass, and the list of ISAs that ran must end with these.
 expect_isas() {
     local isas=$1
     shift
@@ -26,7 +26,7 @@ for bytes in 16 48 256; do
 done
 unset QEMU_LD_PREFIX
 
-# The whole workspace, as scripts/test has built that already, and less would change the features.
+# scripts/test has already built the whole workspace. Selecting less would change the features and rebuild.
 x86=$(build_bench_tests --workspace)
 expect_isas 'Scalar, Sse' qemu-x86_64 -cpu Nehalem "$x86" check:: --nocapture
 expect_isas 'Scalar, Sse, Avx' qemu-x86_64 -cpu SandyBridge "$x86" check:: --nocapture

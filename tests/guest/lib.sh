@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the guest tests share. Each test is a script that fills a directory, boots a guest on it
+# Functions that the guest tests share. Each test is a script that fills a directory, boots a guest on it
 # once, and checks what the guest printed.
 
 guest_dir=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
@@ -29,7 +29,7 @@ build_bench_tests() {
 
 guest_cache=${XDG_CACHE_HOME:-$HOME/.cache}/eaves-guest
 
-# guest_apt ARCHITECTURE apt-get|apt-cache ARGUMENT...: with a private state, which leaves the host's alone.
+# guest_apt ARCHITECTURE apt-get|apt-cache ARGUMENT...: runs apt with a private state, apart from the host's.
 guest_apt() {
     local debian=$1 tool=$2 state=$guest_cache/$1
     shift 2
@@ -38,7 +38,7 @@ guest_apt() {
         -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" -o Dir::State::status="$state/status" "$@"
 }
 
-# add_arm_perf ROOT: Debian's perf for AArch64, with the libraries that it loads.
+# add_arm_perf ROOT: adds Debian's perf for AArch64, with the libraries that it loads.
 add_arm_perf() {
     local tree=$guest_cache/arm64/perf
     if [ ! -e "$tree/complete" ]; then

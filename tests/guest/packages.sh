@@ -1,5 +1,5 @@
 #!/bin/bash
-# The main job from each package for AArch64, in a guest that has glibc 2.17 and nothing newer.
+# Counts a triad with each AArch64 package, in a guest that has glibc 2.17 and nothing newer.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -8,7 +8,7 @@ root=$work/root
 umask 022
 mkdir -p "$root"/{bin,tarball,deb/var/lib/dpkg}
 
-# The guest has neither dpkg nor pip. This machine's install for it, and refuse another architecture.
+# The guest has neither dpkg nor pip, so the host's install the packages. They refuse another architecture.
 tar --extract --file "$ARM_BUILD"/eaves-*.tar.gz --strip-components 1 --directory "$root/tarball"
 dpkg=(dpkg --root "$root/deb" --log /dev/null --force-not-root --force-depends)
 "${dpkg[@]}" --add-architecture arm64
@@ -16,7 +16,7 @@ dpkg=(dpkg --root "$root/deb" --log /dev/null --force-not-root --force-depends)
 python3 -m pip install --quiet --disable-pip-version-check --no-index --platform manylinux2014_aarch64 \
     --only-binary :all: --target "$root/wheel" "$ARM_BUILD"/eaves-*.whl 2>"$work/log" || { cat "$work/log" && false; }
 
-# A hundredth of the example's elements, for the emulator's sake.
+# The triad gets a hundredth of the example's elements, because the emulator is slow.
 sed 's/ELEMENTS = 1000000/ELEMENTS = 10000/' "$repository/examples/triad.c" >"$work/triad.c"
 # shellcheck disable=SC2016 # the inner shell expands these
 "$repository/packaging/portable" --arch aarch64 sh -ec 'cp -r "$EAVES_PORTABLE_LIBS" "$0/lib64" && ln -s lib64 "$0/lib"

@@ -1,6 +1,6 @@
 #!/bin/bash
-# The pmu source on an emulated Arm PMU, which counts instructions and cycles, and on one that
-# poses as a hybrid processor. And the exact source on AArch64.
+# Tests the pmu source on an emulated Arm PMU, which counts instructions and cycles, and on one that
+# imitates a hybrid processor. It also tests the exact source on AArch64.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"

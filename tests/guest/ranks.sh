@@ -1,5 +1,5 @@
 #!/bin/bash
-# MPICH's launcher and hybrid ranks on a kernel with 2 sockets x 2 cores x 2 threads and 2 nodes.
+# Tests MPICH's launcher and hybrid ranks in a guest with 2 sockets x 2 cores x 2 threads and 2 nodes.
 # The checks themselves are in inside/ranks.sh, which runs in the guest.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh

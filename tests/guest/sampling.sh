@@ -1,5 +1,5 @@
 #!/bin/bash
-# A report's times where the kernel has lowered its rate of samples, which takes a sysctl.
+# Tests a report's times when the kernel throttles sampling. Forcing that needs a sysctl, and so a guest.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"

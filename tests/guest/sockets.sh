@@ -1,5 +1,5 @@
 #!/bin/bash
-# Shared units on two sockets. No emulator has any, so the kernel's software events pose as them.
+# Tests uncore PMUs on two sockets. No emulator has any, so the kernel's software events stand in for them.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"

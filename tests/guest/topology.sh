@@ -1,5 +1,5 @@
 #!/bin/bash
-# Topology, expressions and placement on a kernel with 2 sockets x 2 cores x 2 threads and 2 nodes.
+# Tests topology, CPU expressions and pinning in a guest with 2 sockets x 2 cores x 2 threads and 2 nodes.
 # The checks themselves are in inside/topology.sh, which runs in the guest.
 set -euo pipefail
 # shellcheck source=tests/guest/lib.sh

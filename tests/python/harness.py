@@ -1,4 +1,4 @@
-"""What the tests of formats share: the eaves that $EAVES names, run in a directory of its own."""
+"""The shared harness of the format tests. It runs the eaves that $EAVES names in a temporary directory."""
 
 import json
 import os
@@ -23,7 +23,7 @@ class InDirectory(unittest.TestCase):
 
     @classmethod
     def shell(cls, script):
-        """Its standard output. It has `eaves` in its path, and $repository and $stored."""
+        """Returns a script's standard output. The script has `eaves` in its PATH, and $repository and $stored."""
         variables = {
             "PATH": f"{cls.directory}/bin:{os.environ['PATH']}",
             "repository": str(REPOSITORY),

@@ -1,4 +1,4 @@
-"""What programs that were built with an earlier eaves rely on."""
+"""Tests the binary interface on which programs built with an earlier eaves rely."""
 
 import json
 
@@ -37,7 +37,7 @@ class Abi(InDirectory):
         self.shell("cc -std=c11 -fsyntax-only -Iprefix/include $stored/layout.c")
 
     def assert_reports(self, link):
-        """`link` has the rest of the command that makes a program of the old object."""
+        """`link` is the rest of the command that links the old object into a program."""
         self.shell(f"{OLD_HEADER} marked.o {link} -o marked")
         self.assertEqual(self.shell("./marked"), "1 nan 1\n")
         for options in "-g OS", "-g FLOPS_DP --source exact":

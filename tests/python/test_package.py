@@ -1,4 +1,4 @@
-"""The Python package, against the eaves that $EAVES names."""
+"""Tests the Python package against the eaves that $EAVES names."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""Every JSON document that eaves writes, against schemas/."""
+"""Validates every JSON document that eaves writes against schemas/."""
 
 import json
 import re
@@ -13,7 +13,7 @@ TRIAD = "$repository/tests/programs/model/triad.c"
 BRIEFLY = "--time 2ms --json"
 TO_STDOUT = "--json -o /dev/fd/3 3>&1 >/dev/null"
 
-# By schema, scripts that each print a document. What needs root or hardware is in the guest's json.sh.
+# For each schema, scripts that print one document each. Those that need root or hardware are in the guest's json.sh.
 ANYWHERE = {
     "stat": [
         f"eaves stat {TO_STDOUT} -m -C N -g FLOPS_DP -g L2 -g CPI -g ENERGY --audit {HASWELL} -- ./marked",
@@ -83,7 +83,7 @@ WITH_MPI = {
     "pin": ["mpirun.mpich -n 1 eaves pin -C N -o pin-%r.json -- true; cat pin-0.json"],
 }
 
-# A machine with clocks to set, below sys/devices/system/cpu.
+# The files below sys/devices/system/cpu of a machine whose clocks can be set.
 POLICY, UNCORE = "cpufreq/policy0", "intel_uncore_frequency/package_00_die_00"
 CLOCKS = {
     "online": "0",
@@ -117,14 +117,14 @@ class Outputs(InDirectory):
                 with self.subTest(script):
                     self.assert_fits(name, self.json(script))
 
-    def test_what_runs_anywhere(self):
+    def test_commands_that_run_anywhere(self):
         self.assert_all_fit(ANYWHERE)
 
-    def test_what_takes_two_cpus(self):
+    def test_commands_that_need_two_cpus(self):
         self.need_two_cpus()
         self.assert_all_fit(ON_TWO_CPUS)
 
-    def test_what_takes_a_launcher(self):
+    def test_commands_that_need_an_mpi_launcher(self):
         self.need_tool("mpirun.mpich")
         self.assert_all_fit(WITH_MPI)
 
@@ -151,26 +151,26 @@ class Outputs(InDirectory):
 
 
 class Schemas(unittest.TestCase):
-    def test_each_is_a_schema(self):
+    def test_each_schema_is_valid(self):
         for schema in PUBLISHED.values():
             Draft202012Validator.check_schema(schema)
 
-    def test_each_is_tried_here_or_in_the_guest(self):
+    def test_each_schema_is_tested_here_or_in_the_guest(self):
         guest = (REPOSITORY / "tests/guest/inside/control/json.sh").read_text()
         in_guest = re.findall(r"^document (\S+)", guest, re.MULTILINE)
         self.assertEqual({*ANYWHERE, *ON_TWO_CPUS, *WITH_MPI, "timeline", *in_guest}, OUTPUTS)
 
-    def test_the_manual_lists_each(self):
+    def test_the_manual_lists_each_schema(self):
         manual = (REPOSITORY / "docs/formats.md").read_text()
         self.assertEqual(set(re.findall(r"schemas/(\S+)\.schema\.json", manual)), set(PUBLISHED))
 
-    def test_none_is_closed_to_later_fields(self):
+    def test_every_schema_allows_additional_fields(self):
         for name, schema in PUBLISHED.items():
             self.assertNotRegex(json.dumps(schema), r'Properties": false', name)
 
     def test_a_new_field_passes_as_published_and_fails_these_tests(self):
         text = (STORED / "stat.json").read_text()
-        # In the root, behind a reference, in a map's value, and beside a shared part.
+        # The field is added to the root, behind a reference, in a map's value, and beside a shared part.
         for neighbour in "runs", "signal", "formula", "tid":
             document = json.loads(text.replace(f'"{neighbour}":', f'"later": 1, "{neighbour}":'))
             self.assertEqual(faults("stat", document, strict=False), [])

@@ -1,4 +1,4 @@
-"""Files of each stored format, which every later eaves must open. Expected values stand in the files."""
+"""Tests that eaves opens the release's file of each stored format. The expected values are in the files."""
 
 import json
 import re
@@ -7,7 +7,7 @@ import eaves
 from harness import STORED, InDirectory, named
 from validation import faults
 
-# Of marked.c: 150 calls after the reset, and 7 before it.
+# marked.c makes 150 calls after the reset, and 7 before it.
 FLOPS_PER_CALL = 2 * 4096
 
 
@@ -16,7 +16,7 @@ def total(document, region):
 
 
 class Results(InDirectory):
-    def test_they_fit_todays_schemas(self):
+    def test_stored_files_match_todays_schemas(self):
         files = {"stat": "stat", "ranks/0": "stat", "job": "job", "report": "report", "snapshot": "snapshot"}
         for file, schema in files.items():
             self.assertEqual(faults(schema, json.loads((STORED / f"{file}.json").read_text())), [])
@@ -57,7 +57,7 @@ class Results(InDirectory):
         self.assertTrue(job["complete"])
         self.assertEqual(total(job, "triad")["values"]["flops_dp"], 2 * 150 * FLOPS_PER_CALL)
 
-    def test_python_loads_them(self):
+    def test_python_loads_stored_results(self):
         for file, per, calls in ("stat", "thread", [100, 50]), ("job", "rank", [150, 150]):
             frame = eaves.load(STORED / f"{file}.json", per)
             self.assertEqual(list(frame[frame.region == "triad"].calls), calls)
@@ -96,7 +96,7 @@ class Descriptions(InDirectory):
 
 
 class LaterVersions(InDirectory):
-    def test_each_reader_refuses_them_for_their_version(self):
+    def test_each_reader_refuses_a_later_version(self):
         readers = {
             "stat.json": "report",
             "report.json": "diff $stored/report.json",

@@ -1,4 +1,4 @@
-"""Checks documents against schemas/, and unlike those refuses a field that they do not name.
+"""Validates documents against schemas/ strictly: a field that a schema does not name is an error.
 It also checks them against the schemas of the release, so that no field is lost or changes its type.
 
 As a program, it checks the lines `JSON SCHEMA DOCUMENT` of its input and passes on the rest.
@@ -26,7 +26,7 @@ OUTPUTS = set(PUBLISHED)
 
 
 def closed_within(schema):
-    """A definition stays open itself, since whatever refers to it may add fields."""
+    """Closes the schemas within a definition. The definition stays open, as its users may add fields."""
     schema = dict(schema)
     for key in {"items", "additionalProperties"} & set(schema):
         schema[key] = closed(schema[key])
@@ -57,7 +57,7 @@ AS_RELEASED = registry(RELEASED, without_enums)
 
 
 def faults(name, document, strict=True):
-    """A document that eaves writes today, which is `strict`, must also suit a reader of the release."""
+    """With `strict`, for a document that eaves writes today, the release's schema must accept it too."""
     schema = {"$ref": name + SUFFIX}
     if not strict:
         return faults_against("schemas", schema, AS_PUBLISHED, document)
@@ -68,7 +68,7 @@ def faults(name, document, strict=True):
 def faults_against(source, schema, resources, document):
     validator = Draft202012Validator(schema, registry=resources)
     errors = [leaf for error in validator.iter_errors(document) for leaf in leaves(error)]
-    # Each fault also leaves all that is around it unevaluated, so the deepest says the most.
+    # An error also leaves the enclosing objects unevaluated, so the deepest error is the most useful.
     errors.sort(key=lambda error: (-len(error.absolute_path), error.validator in CLOSED))
     return [f"{source} {schema['$ref']}: {error.json_path}: {error.message[:300]}" for error in errors[:3]]
 

@@ -1,6 +1,6 @@
-//! Every parser, and what works on its result. None starts a program, connects or writes a file.
+//! Fuzz targets for every parser and its consumers. None starts a program, connects or writes a file.
 //!
-//! `crates/eaves/tests/trust` runs the same targets on seeded damage to their seeds.
+//! `crates/eaves/tests/trust` runs the same targets on reproducible mutations of their seeds.
 
 mod memory;
 mod results;
@@ -11,9 +11,9 @@ use std::path::Path;
 
 pub struct Target {
     pub name: &'static str,
-    /// `None` if the input was refused. A panic is a finding.
+    /// Returns `None` if the input was refused. A panic is a bug.
     pub run: fn(&[u8]) -> Option<()>,
-    /// Seeds in the repository: a directory, and how the names in it end.
+    /// The seed files in the repository, as a directory and a file name suffix.
     files: &'static [(&'static str, &'static str)],
     texts: &'static [&'static str],
 }
@@ -65,7 +65,7 @@ impl Target {
     }
 }
 
-/// A refusal must say something.
+/// Checks that an error has a message.
 fn accepted<T>(outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
     outcome.inspect_err(|error| assert!(!error.to_string().is_empty())).ok()
 }

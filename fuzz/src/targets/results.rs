@@ -53,7 +53,7 @@ pub fn rank(input: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// The messages of the root helper, of an MPI job and of LIKWID's library, and LIKWID's marker files.
+/// Fuzzes the messages of the root helper, MPI jobs and LIKWID's library, and LIKWID's marker files.
 pub fn messages(input: &[u8]) -> Option<()> {
     let understood = [
         eaves_helper::receive::<eaves_helper::Request>(&mut &input[..]).is_ok(),

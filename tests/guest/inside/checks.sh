@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# For scripts that run inside a guest, in busybox's shell. They end with `finish`.
+# Assertions for the scripts that run in a guest's busybox shell. Each script ends with `finish`.
 
 failures=0
 

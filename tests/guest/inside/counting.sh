@@ -1,10 +1,10 @@
 # shellcheck shell=dash
-# What the tests of counters share.
+# Functions that the tests of hardware counters share.
 # shellcheck source=tests/guest/inside/checks.sh
 . /checks.sh
 cd /tmp || exit
 
-# count OPTIONS COMMAND: as $who, by default a normal user, into report.csv. There may be no command.
+# count OPTIONS [COMMAND]: runs `eaves stat` as $who, by default a normal user, and writes report.csv.
 count() {
     rm -f report.csv
     su "${who:-user}" -c "eaves stat $1 -o report.csv ${2:+-- $2}"

@@ -1,5 +1,5 @@
 # shellcheck shell=dash disable=SC2317 # `check` calls the functions
-# The exact source on AArch64. The kernels are in tests/programs/count/arm.c, and have n = 1002.
+# Tests the exact source on AArch64. The kernels are in tests/programs/count/arm.c, and have n = 1002.
 # shellcheck source=tests/guest/inside/counting.sh
 . /counting.sh
 echo 1 >/sys/devices/system/cpu/cpu1/online
@@ -24,7 +24,7 @@ says() {
     "$@" 2>&1 | tee /dev/stderr | grep -q "$words"
 }
 
-# Each program with another length of SVE vectors.
+# Each program runs with a different SVE vector length.
 for run in arm:512 arm-static:256; do
     program=${run%:*} bits=${run#*:}
     sysctl -qw abi.sve_default_vector_length=$((bits / 8))

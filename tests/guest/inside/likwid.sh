@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Part of inside/topology.sh: LIKWID's commands beside the real ones, which are in /usr/bin.
+# Compares eaves's LIKWID commands with the real ones in /usr/bin. It is part of inside/topology.sh.
 
 # shellcheck disable=SC2317 # check calls it
 same_as_likwid() {

@@ -33,7 +33,7 @@ check "paranoid 1: the kernel's part and the user's add up" reads '(program)' su
 count "-g CPI -S 10ms"
 check "paranoid 1: a whole CPU is n/a with the remedy" is_missing '\(program\)' cycles paranoid=0
 
-# Eleven events, for six counters and one for cycles.
+# Eleven events are multiplexed on six general counters and the cycle counter.
 crowd="-g CPI -e r8,r11,r8:uk,r11:uk,instructions:uk,cycles:uk,r23,r24,r3c"
 for user_reads in 0 1; do
     sysctl -qw kernel.perf_user_access=$user_reads

@@ -26,7 +26,7 @@ expect "unbound ranks divide the host" "0:0=0 0:1=2 1:0=4 1:1=6" "mpiexec.hydra 
 expect "ranks bound to one socket divide it" "0:0=0 0:1=1 1:0=4 1:1=5 2:0=2 2:1=3 3:0=6 3:1=7" \
     "mpiexec.hydra -n 4 -bind-to user:0+1+2+3,4+5+6+7,0+1+2+3,4+5+6+7 eaves pin -- team"
 
-# No emulator has a socket's counters, so the clock of one of its CPUs poses as 100 W.
+# No emulator has uncore counters, so one CPU's clock event stands in for a socket that draws 100 W.
 mkdir -p pmus/power/format pmus/power/events && cd pmus/power || exit
 echo 1 >./type && echo 0,4 >cpumask && echo config:0-7 >format/event
 echo event=0 >events/energy-pkg && echo 1e-7 >events/energy-pkg.scale && echo Joules >events/energy-pkg.unit

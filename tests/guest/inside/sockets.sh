@@ -9,7 +9,7 @@ unit() {
     echo "event=$4" >"events/$3" && echo "$5" >"events/$3.scale" && echo "$6" >"events/$3.unit"
     cd ../..
 }
-# A page for each fault on a socket's four CPUs, between two controllers. 100 W for each socket.
+# Each page fault on a socket's four CPUs counts as a page of traffic, on two controllers. A socket draws 100 W.
 unit uncore_imc_0 0,1,4,5 reads 2 0.00390625 MiB
 unit uncore_imc_1 2,3,6,7 reads 2 0.00390625 MiB
 unit uncore_imc_free_running_0 0-7 reads 2 0.00390625 MiB

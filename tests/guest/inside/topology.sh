@@ -15,7 +15,7 @@ check_against_hwloc() {
     done
 }
 
-# The share of a program's pages on each node, in tenths.
+# Prints the share of a program's pages on each node, in tenths.
 pages() {
     echo "eaves pin $1 --json -- steps touch:32 2>&1 | jq -r '.memory[0].nodes | (map(.bytes) | add) as \$all |
         .[] | select(.bytes > \$all / 20) | \"node\\(.node)=\\(10 * .bytes / \$all | round)\"'"

@@ -1,4 +1,4 @@
-/* Takes signals that came while they were blocked, in every way. */
+/* Receives signals that arrived while they were blocked, through every interface for that. */
 #include "scenario.h"
 
 #include <poll.h>
@@ -136,7 +136,7 @@ static void kill_new_children(void)
     }
 }
 
-/* It stays pending, whether the exec fails or succeeds. */
+/* A blocked signal stays pending, whether the exec fails or succeeds. */
 static void exec_with_a_blocked_signal(void)
 {
     raise(SIGUSR1);

@@ -73,7 +73,7 @@ static __attribute__((noipa)) long integrate(long (*function)(long), long steps)
     return sum;
 }
 
-/* Its trampoline is on the stack, like that of a contained Fortran procedure. */
+/* A nested function's trampoline is on the stack, like that of a contained Fortran procedure. */
 static void pass_nested_function(long factor)
 {
     long scale(long value)

@@ -1,4 +1,4 @@
-/* Reaches its own file through /proc in every way. It writes files into the current directory. */
+/* Opens its own executable through /proc in every way. It writes files into the current directory. */
 #include "scenario.h"
 
 #include <linux/openat2.h>

@@ -1,4 +1,4 @@
-/* These programs print what they observe, which must be the same in the engine as natively. */
+/* These programs print what they observe, which must be the same under instrumentation as natively. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +18,7 @@
 /* Prints a call and its error, if any. */
 #define SHOW(call) printf("%s: %s\n", #call, (long)(call) == -1 ? strerror(errno) : "done")
 
-/* Runs a statement in a child, which keeps its effects to itself. */
+/* Runs a statement in a child process, so that it has no effect on this one. */
 #define IN_CHILD(statement)                                                                       \
     do {                                                                                          \
         int status;                                                                               \

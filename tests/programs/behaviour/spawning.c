@@ -71,7 +71,7 @@ static void write_file(const char *name, mode_t mode, const char *text)
     close(file);
 }
 
-/* A copy of this program with one byte changed. */
+/* Makes a copy of this program with one byte changed. */
 static void write_variant(const char *name, off_t offset)
 {
     write_file(name, 0755, NULL);

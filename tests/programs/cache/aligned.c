@@ -1,4 +1,4 @@
-/* Has the processor check alignment while it walks a list, as the JVM does to tell a 486 from a 386. */
+/* Enables alignment checking, as the JVM does to tell a 486 from a 386, and walks a list. */
 #include <x86intrin.h>
 
 enum { ALIGNMENT_CHECK = 1 << 18, NODES = 50000 };

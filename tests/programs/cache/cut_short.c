@@ -1,5 +1,5 @@
 /* usage: cut_short loop|string|crash|spin BYTES
- * Writes to so many bytes, in a way that is cut short. */
+ * Writes to BYTES bytes, in a way that is interrupted. */
 #include <eaves.h>
 #include <pthread.h>
 #include <signal.h>
@@ -57,7 +57,7 @@ int main(int argc, char **argv)
         return 0;
     }
 
-    /* The handler opens each of these pages, and the writing goes on. */
+    /* The signal handler unprotects each of these pages, and the writing continues. */
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = open_page, .sa_flags = SA_SIGINFO}, 0);
     for (int guard = 1; guard <= GUARDS; guard++)
         mprotect(memory + bytes / GUARDS * guard - PAGE, PAGE, PROT_NONE);

@@ -1,4 +1,4 @@
-/* Writes to each of 16 protected pages, which its handler then opens. */
+/* Writes to each of 16 protected pages, which its signal handler then unprotects. */
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>

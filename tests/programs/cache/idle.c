@@ -43,7 +43,7 @@ static void *work(void *argument)
     static const char *const names[WORKERS] = {"first", "second", "third"};
     long number = (long)argument;
     sem_wait(&turns[number]);
-    /* So that the test does not depend on the scheduler. */
+    /* This keeps the test independent of the scheduler. */
     while (running_threads() > 1)
         usleep(10000);
     eaves_start(names[number]);

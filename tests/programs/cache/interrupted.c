@@ -1,4 +1,4 @@
-/* Walks through memory until one signal has come, 20 times over. A lost one ends it after 60 s. */
+/* Walks through memory until a signal arrives, 20 times over. If one is lost, it ends after 60 s. */
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/time.h>

@@ -57,7 +57,7 @@ KERNEL string_search(void)
     __asm__ volatile("repne scasb" : "+D"(in), "+c"(count) : "a"(*(char *)b) : "memory", "cc");
 }
 
-/* Of each four lines, the first three. */
+/* Touches the first three of every four cache lines. */
 __attribute__((target("avx2"))) KERNEL gather(void)
 {
     __m128i indices = _mm_setr_epi32(-8, 0, 8, 16);
@@ -77,7 +77,7 @@ __attribute__((target("avx2"))) KERNEL masked(void)
     }
 }
 
-/* The same two with AVX-512's masks, and a scatter in place of the gather. */
+/* These are the same two kernels with AVX-512 masks, and a scatter in place of the gather. */
 __attribute__((target("avx512f"))) KERNEL scatter_512(void)
 {
     __m256i indices = _mm256_setr_epi32(0, 8, 16, 24, 32, 40, 48, 56);
@@ -94,7 +94,7 @@ __attribute__((target("avx512f"))) KERNEL masked_512(void)
     }
 }
 
-/* Down one column of n rows, which are m elements long. */
+/* Walks down one column of n rows, which are m elements long. */
 KERNEL column(void)
 {
     for (int pass = 0; pass < 500; pass++)
@@ -160,7 +160,7 @@ int main(int argc, char **argv)
     m = argc > 3 ? atol(argv[3]) : 1;
     k = argc > 4 ? atol(argv[4]) : 1;
 
-    /* With TWO_THREADS set, each has arrays of its own. */
+    /* With TWO_THREADS set, each thread has its own arrays. */
     int pair = getenv("TWO_THREADS") != NULL;
     pthread_t other;
     pthread_barrier_init(&all_threads, NULL, 1 + pair);

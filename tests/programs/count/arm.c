@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* N fills no whole number of SVE vectors beyond 128 bits. */
+/* N is not a multiple of any SVE vector length above 128 bits. */
 enum { N = 1002, INCREMENTS = 5000, SIGNALS = 20, STEPS = 2000 };
 
 /* a[i] += b[i] * c[i], for i below n. */
@@ -22,7 +22,7 @@ typedef void kernel(double *a, const double *b, const double *c, long n);
 kernel none, scalar, neon, sve;
 __asm__(".text; .globl none, scalar, neon, sve\n"
         "none: ret\n"
-        /* It counts in the register that the engine takes, and holds values in those that eaves borrows. */
+        /* The loop counts in the register that the engine reserves, and holds values in eaves's scratch registers. */
         "scalar: mov x9, x28; mov x16, x0; mov x17, x1; mov x28, 0\n"
         "1:  ldr d0, [x16, x28, lsl 3]; ldr d1, [x17, x28, lsl 3]; ldr d2, [x2, x28, lsl 3]\n"
         "    fmul d1, d1, d2; fadd d0, d0, d1; str d0, [x16, x28, lsl 3]\n"
@@ -34,7 +34,7 @@ __asm__(".text; .globl none, scalar, neon, sve\n"
         "    ld1d z2.d, p1/z, [x2, x18, lsl 3]; fmla z0.d, p1/m, z1.d, z2.d\n"
         "    st1d z0.d, p1, [x0, x18, lsl 3]; incd x18; whilelo p1.d, x18, x3; b.first 1b; ret\n");
 
-/* Not inlined, so that all regions have the same instructions around their kernel. */
+/* This is not inlined, so that all regions have the same instructions around their kernel. */
 __attribute__((noipa)) static void triad(const char *name, kernel *run)
 {
     double a[N], b[N], c[N];
@@ -49,7 +49,7 @@ __attribute__((noipa)) static void triad(const char *name, kernel *run)
 
 static long total;
 
-/* One addition between each exclusive load and its store, which are in different blocks. */
+/* Adds once between each exclusive load and its store, which are in different basic blocks. */
 static void increment(void)
 {
     for (int i = 0; i < INCREMENTS; i++)

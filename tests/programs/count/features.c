@@ -1,4 +1,4 @@
-/* Prints what a BLAS picks its kernels by. */
+/* Prints the CPU features by which a BLAS selects its kernels. */
 #include <cpuid.h>
 #include <stdio.h>
 

@@ -18,7 +18,7 @@ static const char *const QUANTITIES[] = {"instructions", "flops_dp", "flops_sp",
                                          "load_bytes",   "stores",   "store_bytes", "branches"};
 
 _Alignas(64) char data[4096];
-/* Lanes 0, 1 and 3 are on, as 64-bit lanes. */
+/* This mask enables the 64-bit lanes 0, 1 and 3. */
 _Alignas(64) const long signs[4] = {-1, -1, 0, -1};
 _Alignas(64) const double ones[8] = {1, 1, 1, 1, 1, 1, 1, 1};
 _Alignas(64) const unsigned short half_twos[32] = {0x4000, 0x4000, 0x4000, 0x4000};
@@ -33,7 +33,7 @@ static __attribute__((noinline)) void mark(const char *region, void (*piece)(lon
     eaves_stop(region);
 }
 
-/* The piece runs in a loop, so the difference of two lengths is free of everything else. */
+/* The code runs in a loop, so the difference between two trip counts cancels all overhead. */
 static void check(const char *name, void (*piece)(long), struct counts each)
 {
     const long fewer = 3, more = 3 + 37, *expected = &each.instructions;
@@ -82,7 +82,7 @@ PIECE(update, "", "add dword ptr [rbx+64], 0; lock inc qword ptr [rbx+72]", 2, L
 PIECE(copy_string, "", "mov rsi, rbx; lea rdi, [rbx+2048]; mov ecx, 100; rep movsq", 4, LOADS(100, 800), STORES(100, 800))
 PIECE(empty_string, "", "mov rdi, rbx; xor ecx, ecx; rep stosb", 3)
 PIECE(scan_string, "mov byte ptr [rbx+1030], 7", "lea rdi, [rbx+1024]; mov al, 7; mov rcx, -1; repne scasb", 4, LOADS(7, 7))
-/* Each trap goes off if counting has changed a flag or a register. */
+/* Each trap fires if the instrumentation has changed a flag or a register. */
 PIECE(flags_survive, "", "stc; jmp 1f; 1: mov ecx, 1; mov rdi, rbx; mov eax, 0; rep stosb; jc 2f; ud2; 2: lea rcx, [rax+rcx]; jrcxz 3f; ud2; 3:", 9, STORES(1, 1), .branches = 3)
 PIECE(overflow_survives, "", "mov al, 127; add al, 1; mov ecx, 0; rep stosb; jo 1f; ud2; 1: js 2f; ud2; 2:", 6, .branches = 2)
 
@@ -92,7 +92,7 @@ PIECE(mask_move, "vmovdqa ymm3, [rip+signs]", "vmaskmovpd ymm0, ymm3, [rbx]; vma
 PIECE(gather, "vpxor ymm1, ymm1, ymm1; vmovdqa ymm3, [rip+signs]", "vmovdqa ymm2, ymm3; vgatherdpd ymm0, [rbx+xmm1*8], ymm2", 2, LOADS(3, 24))
 PIECE(narrow_gather, "vpxor ymm1, ymm1, ymm1", "vpcmpeqd ymm2, ymm2, ymm2; vgatherqps xmm0, [rbx+xmm1*4], xmm2", 2, LOADS(2, 8))
 
-/* Five of the lowest 8 bits, nine of 16, and ten of 64. */
+/* The mask sets five of the lowest 8 bits, nine of 16, and ten of 64. */
 #define MASK "mov rax, 0x8000000000000f1f; kmovq k1, rax; vpxord zmm1, zmm1, zmm1"
 PIECE(fma512, "", "vfmadd231pd zmm0, zmm1, [rbx]; vaddps zmm17, zmm18, zmm19", 2, 16, 16, LOADS(1, 64))
 PIECE(masked, MASK, "vfmadd231pd zmm0%{k1%}, zmm1, [rbx]; vaddps zmm2%{k1%}%{z%}, zmm1, zmm1; vmulpd ymm3%{k1%}, ymm1, ymm1", 3, 14, 9, LOADS(1, 40))
@@ -101,7 +101,7 @@ PIECE(broadcast, MASK, "vmulpd zmm0%{k1%}, zmm1, qword ptr [rip+ones]%{1to8%}", 
 PIECE(masked_bytes, MASK, "vmovdqu8 zmm0%{k1%}, [rbx]; vmovupd [rbx+256]%{k1%}, zmm1; vcompressps [rbx+256]%{k1%}, zmm1", 3, LOADS(1, 10), STORES(2, 76))
 PIECE(scatter, MASK, "kmovq k2, k1; vscatterdpd [rbx+ymm1*8]%{k2%}, zmm1; kmovq k2, k1; vgatherdps zmm0%{k2%}, [rbx+zmm1*4]", 4, LOADS(9, 36), STORES(5, 40))
 
-/* The engine's own tables lack the rest. The trap goes off unless 2 + 2 is 4. */
+/* The engine's decoder tables lack the remaining instructions. The trap fires unless 2 + 2 is 4. */
 PIECE(half, "", "vmovdqa64 zmm0, [rip+half_twos]; vaddph zmm0, zmm0, [rip+half_twos]; vmovw eax, xmm0; cmp eax, 0x4400; je 1f; ud2; 1:", 5, LOADS(2, 128), .branches = 1)
 PIECE(bfloat, "", "vdpbf16ps zmm0, zmm1, zmm1; vaddpd zmm2, zmm1, zmm1", 2, 8, UNAVAILABLE)
 PIECE(tiles, "ldtilecfg [rip+tile_shapes]", "tilezero tmm0; tdpbssd tmm0, tmm1, tmm2", 2)

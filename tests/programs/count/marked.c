@@ -142,7 +142,7 @@ static void *visitor(void *unused)
     return unused;
 }
 
-/* Two calls, each with 1 here, 20,000 in a waiting worker, and 300 in a thread that comes and goes. */
+/* Makes two calls. Each adds once here, 20,000 times in a waiting worker, and 300 in a short-lived thread. */
 static void process_wide(void)
 {
     pthread_t worker;
@@ -206,7 +206,7 @@ static int busy_c11(void *unused)
     return busy(unused) != NULL;
 }
 
-/* 50 ms of CPU time in a C11 thread, and as much in one that the C library starts by itself. */
+/* Spends 50 ms of CPU time in a C11 thread, and as much in one that the C library starts by itself. */
 static void other_threads(void)
 {
     thrd_t thread;

@@ -14,7 +14,7 @@
 
 enum { CALLS = 12345 };
 
-/* `is_first` for the segment that has the header. */
+/* `is_first` is true for the segment that has the header. */
 static void scribble(volatile uint64_t *memory, size_t words, int is_first, char how, uint64_t value) {
     uint64_t state = value;
     for (size_t at = 0; at < words; at++) {
@@ -43,7 +43,7 @@ int main(int count, char **words) {
     while (fgets(line, sizeof line, maps))
         if (strstr(line, words[1]) && sscanf(line, "%lx-%lx %*s %lx", &start, &end, &offset) == 3)
             scribble((uint64_t *)start, (end - start) / 8, !offset, words[2][0], strtoull(words[3], NULL, 0));
-    /* Long enough for a timeline to see it. */
+    /* The program waits long enough for a timeline to see the damage. */
     usleep(50000);
     syscall(SYS_exit_group, 0);
 }

@@ -35,7 +35,7 @@ static void on_timer(int number)
     signals++;
 }
 
-/* Gives the lanes that it added to. */
+/* Returns the number of lanes that it added to. */
 static int add_up(void)
 {
     if (isa == SSE)

@@ -22,7 +22,7 @@ static void *add_in_thread(void *additions)
     return NULL;
 }
 
-/* 1,000 here, 2,000 and 3,000 in threads, 4,000 in a child, and 500 in each of two new images. */
+/* Adds 1,000 times here, 2,000 and 3,000 in threads, 4,000 in a child, and 500 after each of two execs. */
 static int family(char *self)
 {
     pthread_t thread;
@@ -44,7 +44,7 @@ static int family(char *self)
 }
 
 #ifdef __x86_64__
-/* 100 calls of one addsd, and after rewriting it in place, 100 of one addpd: 300. */
+/* Calls one addsd 100 times, rewrites it in place as an addpd, and calls that 100 times: 300 FLOPs. */
 static int generated(void)
 {
     unsigned char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -65,7 +65,7 @@ static double cpu_seconds(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-/* At least 0.1 s of CPU time, 1,000 page faults and 20 sleeps. */
+/* Causes at least 0.1 s of CPU time, 1,000 page faults and 20 sleeps. */
 static void *use_the_kernel(void *unused)
 {
     long page = sysconf(_SC_PAGESIZE);
@@ -93,7 +93,7 @@ static void *leave_it_to_a_destructor(void *unused)
     return unused;
 }
 
-/* With SIGCHLD ignored, the child's use is not added to its parent's. */
+/* With SIGCHLD ignored, the child's resource usage is not added to its parent's. */
 static int unwaited(void)
 {
     signal(SIGCHLD, SIG_IGN);

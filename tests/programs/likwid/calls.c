@@ -1,5 +1,5 @@
-/* Counts a spin of 0.2 s on the caller's CPU, in the way that the first argument names, with the
- * group that the second does. Each line is a label and a number. */
+/* Counts a 0.2 s busy loop on the caller's CPU. The first argument selects the calls to use, and the
+ * second selects the group. Each line of output is a label and a number. */
 #define _GNU_SOURCE
 #include <likwid.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-/* The calls that read or change clocks, energy, prefetchers and memory policies.
- * For a guest, never for a host. */
+/* Calls the LIKWID functions that read or change clocks, energy, prefetchers and memory policies.
+ * Run it only in a guest, never on a host. */
 #include <likwid.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,7 +52,7 @@ static void features(void)
            cpuFeatures_disable(2, FEAT_DCU_PREFETCHER, 1) < 0);
 }
 
-/* The kernel's words for the policies of this process and of one page. */
+/* Prints the kernel's names for the memory policies of this process and of one page. */
 static void policies(void)
 {
     static char page[4096] __attribute__((aligned(4096)));

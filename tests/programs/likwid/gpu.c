@@ -1,4 +1,4 @@
-/* Every release's GPU markers, around a region of the CPU. */
+/* Uses the GPU markers of every LIKWID release, around a CPU region. */
 #include <likwid-marker.h>
 
 #define USE(prefix)                                                          \

@@ -1,5 +1,5 @@
-/* Prints the machine's map, and the CPUs of each argument. Lines that begin with "own" are those on
- * which LIKWID is no guide. */
+/* Prints the machine's topology, and the CPUs of each argument. Lines that begin with "own" cannot be
+ * compared with LIKWID's. */
 #include <likwid.h>
 #include <stdio.h>
 #include <sys/wait.h>

@@ -14,7 +14,7 @@
 static void fail(const char *how) {
     if (!strcmp(how, "abort")) MPI_Abort(MPI_COMM_WORLD, 7);
     if (!strcmp(how, "exit")) exit(3);
-    /* As when the kernel or a dying host takes eaves along. */
+    /* This imitates the kernel or a failing host killing eaves together with the rank. */
     if (!strcmp(how, "vanish")) kill(getppid(), SIGKILL), raise(SIGKILL);
     signal(SIGSEGV, SIG_DFL);
     raise(SIGSEGV);

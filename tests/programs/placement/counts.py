@@ -1,4 +1,4 @@
-"""Prints how many CPUs each of Python's ways finds, and where the threads that asked really are."""
+"""Prints the CPU count from each of Python's interfaces, and the real affinity of the threads that asked."""
 
 import multiprocessing
 import os

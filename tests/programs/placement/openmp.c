@@ -1,4 +1,4 @@
-/* Each thread of a team reports. Also built as a library, whose user calls team(). */
+/* Each thread of a team reports its affinity. This is also built as a library, whose user calls team(). */
 #include "report.h"
 
 #include <omp.h>

@@ -1,4 +1,4 @@
-/* A library that can start threads, visits another CPU, and restores the mask that it was told. */
+/* A library that can start threads. It moves to another CPU, and restores the affinity mask that it read. */
 #include "report.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* How the placement test programs tell where they are: a line such as "worker1 2,3". */
+/* Lets the placement test programs print their affinity, in a line such as "worker1 2,3". */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -18,7 +18,7 @@ static inline void report(const char *name, int number) {
         length += sprintf(line + length, "%c%d", separator, cpu);
         separator = ',';
     }
-    /* Not through stdout's buffer, which a fork would copy. */
+    /* This bypasses stdout's buffer, which a fork would copy. */
     line[length++] = '\n';
     if (write(1, line, length) != length) abort();
 }

@@ -1,4 +1,4 @@
-// Holds every thread that TBB chooses to use in one task each, and has it report.
+// Occupies each of TBB's threads with one task, which reports the thread's affinity.
 #include "report.h"
 
 #include <tbb/parallel_for.h>

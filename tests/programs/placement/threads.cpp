@@ -6,7 +6,7 @@
 
 extern "C" void team() {
     static std::atomic<bool> has_reported;
-    // Never joined, so a CPU that it was given stays taken.
+    // The thread is never joined, so the CPU that it was given stays in use.
     new std::thread([] {
         report("thread", 1);
         has_reported = true;

@@ -1,4 +1,4 @@
-"""A thread's real CPUs. os.sched_getaffinity counts them, and so is told the whole list."""
+"""Reads a thread's real affinity. eaves gives os.sched_getaffinity the whole CPU list, as it is used to count."""
 
 import re
 from pathlib import Path

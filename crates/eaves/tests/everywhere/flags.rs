@@ -1,4 +1,4 @@
-//! A flag that several commands have takes the same values in all.
+//! Tests that a flag which several commands share takes the same values in all of them.
 
 use eaves_testkit::{need_tool, run};
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ fn a_machines_rates_are_numbers_in_json() {
 }
 
 #[test]
-fn how_long_to_measure_is_a_duration_everywhere() {
+fn every_command_takes_the_measuring_time_as_a_duration() {
     for command in ["stat --per-cpu -o -", "bench load --size 16kB --plain"] {
         assert_eq!(json_of(&format!("{command} --duration 20ms --json"))["schema"], 1);
     }

@@ -1,4 +1,4 @@
-//! What holds for every command alike.
+//! Tests of the behaviour that all commands share.
 
 mod flags;
 mod mishaps;
@@ -14,7 +14,7 @@ use eaves_testkit::in_repository;
 
 const EAVES: &str = env!("CARGO_BIN_EXE_eaves");
 
-/// A directory to work in, with `disk` for the outputs and `spare` for temporary files.
+/// A working directory, with `disk` for the outputs and `spare` for temporary files.
 struct Desk(tempfile::TempDir);
 
 impl Desk {
@@ -46,13 +46,13 @@ impl Desk {
         names
     }
 
-    /// A script in which `$EAVES` is the binary.
+    /// Builds a shell script in which `$EAVES` is the binary under test.
     fn shell(&self, script: &str) -> Command {
         self.within(&[], script)
     }
 
     fn within(&self, wrapper: &[&str], script: &str) -> Command {
-        // With no terminal, on which eaves would write as a last resort.
+        // The script gets no terminal, because eaves would write to it as a last resort.
         let mut command = Command::new("setsid");
         command.args(wrapper).args(["sh", "-c", script]).current_dir(self.0.path());
         command.env("EAVES", EAVES).env("TMPDIR", self.path("spare"));

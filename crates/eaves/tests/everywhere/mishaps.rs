@@ -1,4 +1,4 @@
-//! A full disk, a closed pipe or a signal during output destroys no file and loses no measurement.
+//! Tests that a full disk, a closed pipe or a signal during output loses no file or measurement.
 
 use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -15,7 +15,7 @@ use crate::Desk;
 const OLD: &str = "the old result\n";
 const BENCH: &str = "bench load --size 16kB --passes 1";
 
-/// The arguments before a file's name, those after it, the name, and words from the end of its contents.
+/// The arguments before and after an output file's name, the name, and text from the file's end.
 type Writer = (&'static str, &'static str, &'static str, &'static str);
 
 #[rustfmt::skip]
@@ -37,7 +37,7 @@ const MEASURING: &[Writer] = &[
     ("likwid perfctr -C N:0 -g CLOCK -t 1h -o", "true", "timeline.txt", "# GID"),
 ];
 
-/// What these write can be had again at once.
+/// Commands that measure nothing, so that their output is cheap to produce again.
 #[rustfmt::skip]
 const SHOWING: &[Writer] = &[
     ("topo -o", "", "a.json", "\n}\n"),
@@ -101,7 +101,7 @@ fn has_own_mounts() -> bool {
 }
 
 #[test]
-fn a_full_disk_keeps_the_old_file_and_the_measurement_goes_elsewhere() {
+fn a_full_disk_keeps_the_old_file_and_saves_the_measurement_elsewhere() {
     need_tool!("mpirun");
     need_software!(has_own_mounts(), "user namespaces");
     each_writer(|desk, command, file, end, is_measuring| {
@@ -114,7 +114,7 @@ fn a_full_disk_keeps_the_old_file_and_the_measurement_goes_elsewhere() {
 }
 
 #[test]
-fn with_one_full_disk_for_everything_the_measurement_goes_to_memory() {
+fn the_measurement_goes_to_dev_shm_if_tmpdir_is_full_too() {
     need_software!(has_own_mounts(), "user namespaces");
     for arguments in
         ["stat -g TIME -o disk/a.json true", "likwid perfctr -C N:0 -g CLOCK -o disk/a.json true"]
@@ -147,7 +147,7 @@ fn a_quota_that_shows_only_on_closing_is_a_full_disk() {
 }
 
 #[test]
-fn a_signal_in_the_middle_of_a_file_waits_for_its_end() {
+fn a_signal_is_deferred_until_the_file_is_complete() {
     need_tool!("mpirun");
     let preload = compile("cc", "mishap.c", &["-shared", "-fPIC"]);
     let signals = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGXCPU];
@@ -168,7 +168,7 @@ fn a_signal_in_the_middle_of_a_file_waits_for_its_end() {
 }
 
 #[test]
-fn a_signal_between_two_outputs_waits_for_both_and_then_ends_eaves() {
+fn a_signal_between_two_outputs_is_deferred_until_both_are_written() {
     let (desk, preload) = (Desk::new(), compile("cc", "mishap.c", &["-shared", "-fPIC"]));
     let mut command = desk.shell(&format!("exec $EAVES {BENCH} -o disk/a.json --svg disk/a.svg"));
     command.env("LD_PRELOAD", &preload.path).env("MISHAP", "15").env("MISHAP_IN", "/disk/");
@@ -229,7 +229,7 @@ fn the_program_is_still_killed_past_the_limit_on_file_size() {
     assert_eq!(run(&mut Desk::new().shell(script)).status, 128 + Signal::SIGXFSZ as i32);
 }
 
-/// They write to standard output, and these words are in the result.
+/// Commands that write to standard output, each with text that its result contains.
 const ON_A_STREAM: [(&str, &str); 4] = [
     (BENCH, "load"),
     ("stat -g TIME -o - true", "seconds_per_call"),
@@ -239,7 +239,7 @@ const ON_A_STREAM: [(&str, &str); 4] = [
 
 fn closed_pipe() -> std::io::PipeWriter {
     let (_, mut writer) = std::io::pipe().unwrap();
-    // Another test's child has the reading end from its fork to its exec.
+    // Another test's child process may hold the read end between its fork and its exec.
     while writer.write(b" ").is_ok() {
         std::thread::sleep(Duration::from_millis(10));
     }
@@ -302,7 +302,7 @@ fn a_full_stream_is_a_failure() {
     assert!(ran.status == 125 && copy_in(&ran.stdout).contains("seconds_per_call"), "{ran:?}");
 }
 
-/// Starts eaves on a full pipe that an earlier program has left non-blocking, and sees it wait.
+/// Starts eaves on a full pipe that an earlier program left non-blocking, and checks that it waits.
 fn waiting_for_a_reader(desk: &Desk, arguments: &str) -> (Child, std::io::PipeReader) {
     let (reader, mut writer) = std::io::pipe().unwrap();
     fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).unwrap();
@@ -346,11 +346,11 @@ fn a_signal_ends_the_wait_for_a_stuck_reader() {
     assert!(copy_in(&String::from_utf8_lossy(&ended.stderr)).ends_with("\n}\n"));
 }
 
-/// Until the timeline's file has its first line.
+/// Waits until the timeline's file has its first line.
 const UNTIL_BEGUN: &str = "until grep -qs time disk/a.json; do sleep 0.01; done";
 
 #[test]
-fn a_timeline_that_fills_the_disk_goes_on_elsewhere() {
+fn a_timeline_that_fills_the_disk_continues_in_another_file() {
     need_software!(has_own_mounts(), "user namespaces");
     let desk = Desk::new();
     std::fs::write(desk.path("disk/a.json"), OLD).unwrap();

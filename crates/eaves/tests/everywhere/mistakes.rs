@@ -1,13 +1,13 @@
-//! A mistake gets its remedy, and a status that is the same in every command.
+//! Tests that a usage error comes with a remedy, and with the same exit status in every command.
 
 use eaves_testkit::{need_tool, run};
 
 use crate::Desk;
 
-/// The arguments, the status, and words of the message.
+/// The arguments, the expected exit status, and text that the message must contain.
 #[rustfmt::skip]
 const MISTAKES: &[(&str, i32, &str)] = &[
-    // A name or a number that means nothing.
+    // These have an unknown name or an invalid number.
     ("cpus 99999", 2, "99999"),
     ("list groups NOPE", 2, "no group"),
     ("top -g TIME,NOPE", 2, "no group \"NOPE\""),
@@ -18,7 +18,7 @@ const MISTAKES: &[(&str, i32, &str)] = &[
     ("machine --show nope", 2, "bundled:"),
     ("model script.py", 2, "no C or Fortran source"),
     ("model app", 2, "no C or Fortran source"),
-    // A file that cannot be read.
+    // These name a file that cannot be read.
     ("topo --root nope", 1, "cannot read"),
     ("freq --root nope", 1, "cannot read"),
     ("smt --root nope", 1, "cannot read"),
@@ -27,7 +27,7 @@ const MISTAKES: &[(&str, i32, &str)] = &[
     ("model heat.c --machine nope.toml", 1, "cannot read"),
     ("machine --show nope.toml", 1, "cannot read"),
     ("merge nope", 1, "cannot read"),
-    // A program that is not given as it must be.
+    // These give the program in a form that cannot be run.
     ("stat script.py", 127, "fix: write python3 script.py"),
     ("stat ./script.py", 126, "fix: write python3 ./script.py"),
     ("stat app", 127, "fix: write ./app"),
@@ -39,11 +39,11 @@ const MISTAKES: &[(&str, i32, &str)] = &[
     ("power ./app", 2, "before the program: eaves power -- ./app"),
     ("smt compare ./app", 2, "before the program: eaves smt compare -- ./app"),
     ("smt compare --siblings $CPU,$CPU -- true", 125, "two or more different CPUs"),
-    // What looks as if it should work.
+    // These look valid, but are not supported.
     ("model heat.c -D n=1,m=2", 2, "-D n=1 -D m=2"),
     ("mpirun -n 1 --replay true", 125, "again with -m alone"),
     ("report disk", 125, "eaves merge disk"),
-    // A name that promises another form.
+    // The extension of these output files implies another format.
     ("stat -o a.html true", 125, "no web page"),
     ("bench load -o a.HTML", 2, "no web page"),
     ("topo -o a.svg", 2, "--svg FILE"),
@@ -58,7 +58,7 @@ fn with_programs() -> Desk {
 }
 
 #[test]
-fn each_has_its_status_and_remedy() {
+fn each_mistake_has_its_status_and_remedy() {
     let (desk, cpu) = (with_programs(), eaves_testkit::allowed_cpus()[0].to_string());
     for (arguments, status, words) in MISTAKES {
         let ran = run(desk.shell(&format!("$EAVES {arguments}")).env("CPU", &cpu));
@@ -76,7 +76,7 @@ fn an_unknown_flag_is_not_offered_as_a_program() {
 }
 
 #[test]
-fn no_output_takes_the_place_of_an_input() {
+fn no_output_overwrites_an_input() {
     let desk = with_programs();
     for (file, arguments) in [
         ("app", "stat -o app ./app"),

@@ -1,10 +1,10 @@
-//! No name reaches a terminal, a spreadsheet or a browser with characters that act on it.
+//! Tests that control characters and markup in names are escaped in every output format.
 
 use eaves_testkit::{in_repository, run};
 
 use crate::Desk;
 
-/// It fits the 15 bytes of a thread's name.
+/// This name fits into the 15 bytes of a thread's name.
 const NAME: &str = "a\u{1b}[2J\u{7}\u{9b}\u{202e}\u{2067}z";
 const SHOWN: &str = r"a\u{1b}[2J\u{7}\u{9b}\u{202e}\u{2067}z";
 
@@ -27,7 +27,7 @@ fn desk() -> Desk {
     desk
 }
 
-/// Each line runs by itself. What it prints, and the file `out.*` if it writes one, must show the name.
+/// Separate commands. Their output, and the file `out.*` if they write one, must show the name.
 fn check(lines: &str) {
     let desk = desk();
     for line in lines.lines().map(str::trim).filter(|line| !line.is_empty()) {
@@ -40,7 +40,7 @@ fn check(lines: &str) {
 }
 
 #[test]
-fn in_reports_of_every_form() {
+fn names_are_escaped_in_every_output_format() {
     check(
         r#"
         stat -g "./$N.toml" -m -- "./$N" names "$N"

@@ -1,4 +1,4 @@
-//! Real runtimes print the same and end the same under every way of measuring them.
+//! Tests that language runtimes keep their output and exit status under every kind of measurement.
 
 use std::ffi::OsStr;
 use std::process::Command;

@@ -1,4 +1,4 @@
-//! The limits of docs/limits.md, under a cap on memory and CPU time.
+//! Tests the input limits in docs/limits.md, with memory and CPU time capped.
 
 use crate::{MODEL, assert_refused, capped, marked};
 
@@ -6,7 +6,7 @@ const HOSTS: &str = "mpirun -n 1 --dry-run --root $STORED/snapshot.json -f";
 const LOOP_IN_C: &str = "void f(double *a) { for (int i = 0; i < n; i++) a[i] = 2 * a[i]; }\n";
 const LOOP_IN_FORTRAN: &str = "real(8) a(n)\ndo i = 1, n\na(i) = 2 * a(i)\nend do\n";
 
-/// `pattern` for each number below `count`: `@` is that number, and `$` the next.
+/// Repeats `pattern` for each number below `count`, with `@` as that number and `$` as the next.
 fn numbered(count: usize, pattern: &str) -> String {
     let line = |n: usize| pattern.replace('@', &n.to_string()).replace('$', &(n + 1).to_string());
     (0..count).map(line).collect()
@@ -87,7 +87,7 @@ fn what_nests_too_deep_or_has_too_many_parts_is_refused() {
     }
 }
 
-/// Each would take time or memory that grows with the square of its length, or faster, or a stack as deep.
+/// A naive parser would need quadratic time or memory, or a very deep stack, for each of these inputs.
 #[test]
 fn a_loop_is_found_beside_long_and_repetitive_text() {
     let chain = numbered(300, "else if (k == @) then\nk = 0\n");
@@ -139,7 +139,7 @@ fn a_loop_is_found_beside_long_and_repetitive_text() {
 }
 
 #[test]
-fn regions_beyond_the_room_are_left_out_and_no_total_pretends_otherwise() {
+fn regions_beyond_the_capacity_are_omitted_and_no_total_hides_that() {
     // The cap leaves the counts 32 MiB, and each of these pairs of a thread and a region takes over 4,000 bytes.
     let program = marked("crowd.c");
     let command = format!("stat -m -g OS --json -o - -- {} 1000 10 4000", program.path.display());

@@ -1,4 +1,4 @@
-//! Bad input: damaged, oddly saved or too large, and memory that the program has overwritten.
+//! Tests of bad input: files that are corrupt, oddly encoded or too large, and overwritten counts.
 
 mod limits;
 mod parsers;

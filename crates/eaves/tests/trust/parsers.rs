@@ -1,4 +1,4 @@
-//! The fuzzer's targets, on their seeds and on seeded damage to them.
+//! Runs the fuzz targets on their seed inputs, and on reproducible mutations of those.
 
 use eaves_testkit::{in_repository, seeded};
 use proptest::prelude::*;
@@ -27,7 +27,7 @@ fn a_vector_of_impossibly_many_lanes_is_no_overflow() {
 }
 
 #[test]
-fn damaged_seeds_are_refused_or_keep_their_targets_promises() {
+fn mutated_seeds_are_refused_or_keep_their_targets_invariants() {
     for target in TARGETS {
         let seeds = target.seeds(&in_repository(""));
         let edits = prop::collection::vec((any::<Index>(), 0..4usize, JUNK), 1..4);

@@ -1,4 +1,4 @@
-//! Saved files with odd values, through to the text, CSV and pictures that are made of them.
+//! Tests that saved files with extreme values are either refused or rendered as text, CSV and plots.
 
 use eaves_testkit::seeded;
 use proptest::prelude::*;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{capped, stored};
 
-/// The numbers and lists in a document.
+/// Finds the numbers and lists in a document.
 fn places(value: &Value, path: &str) -> Vec<String> {
     let within = |(key, part): (String, &Value)| places(part, &format!("{path}/{key}"));
     match value {

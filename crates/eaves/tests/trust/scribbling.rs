@@ -1,4 +1,4 @@
-//! A program that overwrites the memory which holds its counts.
+//! Tests programs that overwrite the shared memory which holds their counts.
 
 use std::process::Command;
 
@@ -10,7 +10,7 @@ use crate::{EAVES, marked};
 const REAL: &str = "0x3ff0000000000000";
 const POINTER: &str = "0x7ffd12345678";
 
-/// Each document that eaves wrote.
+/// Returns each document that eaves wrote.
 fn results(options: &str, program: &Built, harm: &str) -> Vec<Value> {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut command = Command::new(EAVES);
@@ -33,7 +33,7 @@ fn is_damaged(result: &Value) -> bool {
 }
 
 #[test]
-fn an_overwritten_shared_counts_leaves_only_what_the_kernel_knows() {
+fn overwritten_shared_counts_leave_only_the_kernels_figures() {
     let program = marked("scribbler.c");
     for options in ["stat -m -g OS", "stat -m -g FLOPS_DP --source exact"] {
         let sound = &results(options, &program, "eaves-shared-counts replace 12345")[0];
@@ -73,7 +73,7 @@ fn stray_stores_reach_no_figure_of_a_result_or_a_timeline() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn an_overwritten_shared_profile_gives_no_counts_of_loops() {
+fn an_overwritten_shared_profile_gives_no_loop_counts() {
     let (program, options) =
         (marked("scribbler.c"), "report --machine machines/haswell-ep-2695v3.toml");
     let flops = |harm: &str| {

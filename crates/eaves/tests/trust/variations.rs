@@ -1,4 +1,4 @@
-//! Each kind of file that users type, as other editors save it and as it gets mistyped.
+//! Tests each kind of hand-written file with other line endings and encodings, and with typos.
 
 use eaves_testkit::in_repository;
 
@@ -9,7 +9,7 @@ fn kerncraft() -> String {
 }
 
 #[test]
-fn line_ends_marks_and_encodings_read_the_same() {
+fn line_endings_byte_order_marks_and_encodings_read_the_same() {
     let ptt = std::fs::read_to_string(in_repository("tests/programs/likwid/seven.ptt")).unwrap();
     let hosts = "mpirun -n 3 --dry-run --json --launcher srun --root $STORED/snapshot.json -f";
     for (command, name, text) in [
@@ -50,7 +50,7 @@ fn line_ends_marks_and_encodings_read_the_same() {
 }
 
 #[test]
-fn a_slip_is_named_and_never_read_as_something_else() {
+fn a_typo_is_reported_and_never_read_as_something_else() {
     let yaml = |old: &str, new: &str| ("machine --show", kerncraft().replacen(old, new, 1));
     for ((command, text), cause) in [
         (

@@ -38,7 +38,7 @@ soon() {
 is_untouched="[ \$(cat $cpu/online) = 0-7 ] && grep -q '\"layers\":\\[\\]' /run/eaves/changes.json"
 
 # hold USER CHANGE: makes the change for a program that runs until it is killed or /tmp/held goes.
-# Sets $eaves to the process that waits for it. Its status ends up in /tmp/status.
+# Sets $eaves to the eaves process that waits for the program. Its exit status goes to /tmp/status.
 hold() {
     rm -f /tmp/held /tmp/status /tmp/hold.log
     cat >/tmp/hold.sh <<HOLD

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # all.sh sets them
-# Clocks on the kernel's cpufreq core, with driver/pretend.c below it; and the prefetchers' register.
+# Tests clocks through the kernel's cpufreq core on top of driver/pretend.c, and the prefetcher register.
 
 limits="cat $cpu/cpu0/cpufreq/scaling_m??_freq $cpu/cpu6/cpufreq/scaling_m??_freq"
 check "no driver: the cause" refuses 125 "virtual machine" "eaves freq set --clock 2GHz -- true"

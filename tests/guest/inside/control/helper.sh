@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # all.sh sets them
-# The helper: whom it serves, what it refuses, and how it ends.
+# Tests which users the helper serves, which requests it refuses, and how it shuts down.
 
 check "only root starts the helper" refuses 1 "only root" "su user -c 'eaves-helper --group eaves'"
 start_helper

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # all.sh sets them
-# LIKWID's commands and library for clocks, energy, prefetchers and sweeping, on driver/pretend.c.
+# Tests LIKWID's commands and library for clocks, energy, prefetchers and memsweep, on driver/pretend.c.
 
 state="cat $cpu/cpufreq/policy[06]/scaling_m??_freq $cpu/cpufreq/policy[06]/scaling_governor"
 start_helper
@@ -37,7 +37,7 @@ check "and not again at the next" prints 0 "cut -d' ' -f2 counters.txt"
 check "the other socket has its own" near "$(cut -d' ' -f3 counters.txt)" 100 5
 rmmod pretend
 
-# QEMU reads the register as 0, which is all on, and drops writes to it.
+# QEMU reads the register as 0, which means that all prefetchers are on, and drops writes to it.
 sed 's/ hypervisor//; s/^cpu family.*/cpu family : 6/; s/^model\t.*/model : 85/' /proc/cpuinfo >cpuinfo
 mount --bind cpuinfo /proc/cpuinfo
 insmod /msr.ko 2>/dev/null

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # all.sh sets them
-# SMT off and on, as root with no helper.
+# Tests switching SMT off and on, as root with no helper.
 
 check "the sibling map" prints '[[0,1],[2,3],[4,5],[6,7]]' "eaves smt --json | jq -c '[.cores[].cpus]'"
 check "a user is told what is missing" refuses 125 "no helper is running" "su user -c 'eaves smt off -- true'"
