@@ -31,7 +31,7 @@ FORBIDDEN = re.compile(
 
 
 class User:
-    """A user with a separate home directory, who inherits only the eaves under test from this environment."""
+    """A user with a separate home directory, who gets only the eaves under test from this environment."""
 
     def __init__(self, home):
         self.home = home

@@ -65,7 +65,7 @@ impl Target {
     }
 }
 
-/// Checks that an error has a message.
+/// Returns the value if the input was accepted. An error must have a message.
 fn accepted<T>(outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
     outcome.inspect_err(|error| assert!(!error.to_string().is_empty())).ok()
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{capped, stored};
 
-/// Finds the numbers and lists in a document.
+/// Returns the JSON pointers of the numbers and lists in a document.
 fn places(value: &Value, path: &str) -> Vec<String> {
     let within = |(key, part): (String, &Value)| places(part, &format!("{path}/{key}"));
     match value {
