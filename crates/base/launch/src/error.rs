@@ -1,25 +1,69 @@
 //! Why a program could not be started, and the exit status that a shell gives for it.
 
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use eaves_result::Problem;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum LaunchError {
     /// `exists_here` is true if the working directory has a file of that name, but `PATH` has none.
-    #[error("{}", describe(.name, "no such program", .exists_here.then(|| format!("write ./{} for the one in this directory", .name))))]
-    NotFound { name: String, exists_here: bool },
-    #[error("{name}: its interpreter {interpreter:?} does not exist")]
-    NoInterpreter { name: String, interpreter: PathBuf },
-    #[error("{}", describe(.name, &format!("cannot run it: {}", .cause), lacks_execute_bit(.name).then(|| format!("chmod +x {}", .name))))]
-    NotExecutable { name: String, cause: io::Error },
-    #[error("cannot {action}: {cause}")]
-    System { action: &'static str, cause: io::Error },
+    NotFound {
+        name: String,
+        exists_here: bool,
+    },
+    NoInterpreter {
+        name: String,
+        interpreter: PathBuf,
+    },
+    NotExecutable {
+        name: String,
+        cause: io::Error,
+    },
+    System {
+        action: &'static str,
+        cause: io::Error,
+    },
+}
+
+impl std::error::Error for LaunchError {}
+
+impl fmt::Display for LaunchError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.problem() {
+            Some(problem) => problem.fmt(f),
+            None => f.write_str(&self.cause()),
+        }
+    }
 }
 
 impl LaunchError {
+    /// The cause and the remedy, if there is a known remedy.
+    pub fn problem(&self) -> Option<Problem> {
+        let (name, remedy) = match self {
+            Self::NotFound { name, exists_here: true } => {
+                (name, format!("write ./{name} for the one in this directory"))
+            }
+            Self::NotExecutable { name, .. } if lacks_execute_bit(name) => {
+                (name, format!("chmod +x {name}"))
+            }
+            _ => return None,
+        };
+        Some(Problem::new(self.cause(), remedy_for_source(name).unwrap_or(remedy)))
+    }
+
+    fn cause(&self) -> String {
+        match self {
+            Self::NotFound { name, .. } => format!("{name}: no such program"),
+            Self::NoInterpreter { name, interpreter } => {
+                format!("{name}: its interpreter {interpreter:?} does not exist")
+            }
+            Self::NotExecutable { name, cause } => format!("{name}: cannot run it: {cause}"),
+            Self::System { action, cause } => format!("cannot {action}: {cause}"),
+        }
+    }
+
     /// The status that a shell would give, or 125 where the program is not at fault.
     pub fn status(&self) -> u8 {
         match self {
@@ -27,14 +71,6 @@ impl LaunchError {
             Self::NotExecutable { .. } => 126,
             Self::System { .. } => 125,
         }
-    }
-}
-
-fn describe(name: &str, cause: &str, remedy: Option<String>) -> String {
-    let cause = format!("{name}: {cause}");
-    match remedy {
-        Some(remedy) => Problem::new(cause, remedy_for_source(name).unwrap_or(remedy)).to_string(),
-        None => cause,
     }
 }
 

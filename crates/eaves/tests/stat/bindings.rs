@@ -48,7 +48,7 @@ fn assert_marked(program: &Path) {
 }
 
 #[test]
-fn cmake_serves_cpp_and_fortran() {
+fn the_cmake_package_builds_cpp_and_fortran_programs() {
     need_tool!("cmake");
     need_tool!("gfortran");
     let sdk = Installed::new();
@@ -84,7 +84,7 @@ fn pkg_config_and_eaves_sdk_give_working_flags() {
 }
 
 #[test]
-fn a_scope_refuses_a_name_that_would_not_outlive_it() {
+fn a_scope_guard_rejects_a_name_that_does_not_outlive_it() {
     let sdk = Installed::new();
     let compiles = |body: &str| {
         let source = format!("#include <eaves.h>\n#include <string>\nvoid f() {{ {body} }}");
@@ -121,7 +121,7 @@ fn python_has(module: &str) -> bool {
 }
 
 #[test]
-fn the_python_package_installs_and_marks() {
+fn the_python_package_installs_and_marks_regions() {
     need_tool!("python3");
     need_software!(python_has("flit_core, pip"), "the Python packages flit_core and pip");
     let sdk = Installed::new();

@@ -26,7 +26,7 @@ fn assert_ended(report: &Report, status: i32) {
 }
 
 #[test]
-fn an_exit_a_crash_and_a_kill_inside_an_open_region() {
+fn an_exit_crash_or_kill_inside_an_open_region_is_reported() {
     let program = marked();
     for options in OPTIONS {
         for (how, status) in [("exit", 43), ("_exit", 5), ("crash", 139), ("kill", 137)] {
@@ -59,7 +59,7 @@ fn a_saved_result_has_the_completed_calls_until_the_final_one_replaces_it() {
 }
 
 #[test]
-fn ctrl_c_and_a_signal_for_eaves_alone() {
+fn ctrl_c_and_a_signal_sent_only_to_eaves_are_handled() {
     let program = marked();
     for options in OPTIONS {
         // A terminal signals the whole process group.
@@ -80,7 +80,7 @@ fn ctrl_c_and_a_signal_for_eaves_alone() {
 }
 
 #[test]
-fn concurrent_runs_keep_apart_and_leave_nothing_behind() {
+fn concurrent_runs_do_not_interfere_and_leave_no_files() {
     let (program, scratch) = (marked(), tempfile::tempdir().unwrap());
     let start = |options| {
         let mut stat =
@@ -103,7 +103,7 @@ fn concurrent_runs_keep_apart_and_leave_nothing_behind() {
 }
 
 #[test]
-fn first_runs_may_unpack_into_one_cache_at_once() {
+fn concurrent_first_runs_can_unpack_into_the_same_cache() {
     let (program, home) = (marked(), tempfile::tempdir().unwrap());
     let run = |options| {
         Stat::new(options, &program, &["ending", "exit"])
@@ -118,7 +118,7 @@ fn first_runs_may_unpack_into_one_cache_at_once() {
 }
 
 #[test]
-fn a_process_that_outlives_the_program_is_mentioned() {
+fn a_process_that_outlives_the_program_gives_a_warning() {
     let ready = tempfile::tempdir().unwrap();
     let script = "cd \"$0\"; mkfifo up; (echo >up; exec sleep 1) >/dev/null 2>&1 & read line <up";
     Stat::new("-g TIME", "sh", &["-c", script, ready.path().to_str().unwrap()])

@@ -15,7 +15,7 @@ pub fn has_perf() -> bool {
 }
 
 #[test]
-fn a_groups_own_event_counts_each_threads_region() {
+fn an_event_defined_in_a_group_is_counted_per_thread_and_region() {
     need_hardware!(has_perf(), "perf_event_open");
     let dir = tempfile::tempdir().unwrap();
     let group = dir.path().join("own.toml");
@@ -49,7 +49,7 @@ fn a_malformed_or_unknown_event_stops_eaves_before_the_program() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn each_group_can_have_a_run_and_a_source_of_its_own() {
+fn separate_gives_each_group_its_own_run_and_source() {
     let program = build("cc", "toucher.c", "-O2");
     let report = stat("-m --separate -g OS,DATA", &program, &[]);
     assert_eq!(report.json["runs"], 2);
@@ -76,7 +76,7 @@ fn an_interrupted_run_is_not_followed_by_another() {
 }
 
 #[test]
-fn events_are_found_by_words_with_their_codes() {
+fn searching_events_by_keyword_lists_them_with_their_codes() {
     let tree = PmuTree::of("arm", 0x41, 0xd4f, 0, "armv8_pmuv3_0");
     let found = run(eaves("list events --json l2d_cache.refill WR --root").arg(tree.path()))
         .succeeded()

@@ -108,33 +108,33 @@ fn signals(isa: &str) {
 }
 
 #[test]
-fn integer_x87_and_sse_instructions() {
+fn integer_x87_and_sse_instructions_are_counted_exactly() {
     instructions("base");
     signals("sse");
 }
 
 #[test]
-fn avx2_instructions() {
+fn avx2_instructions_are_counted_exactly() {
     need_hardware!(has_cpu_flag("avx2"), "AVX2");
     instructions("avx2");
     signals("avx2");
 }
 
 #[test]
-fn avx512_instructions() {
+fn avx512_instructions_are_counted_exactly() {
     need_hardware!(has_cpu_flag("avx512bw"), "AVX-512");
     instructions("avx512");
     signals("avx512");
 }
 
 #[test]
-fn half_precision_runs_and_bfloat_is_not_guessed() {
+fn half_precision_code_runs_and_bfloat_flops_are_unavailable() {
     need_hardware!(has_cpu_flag("avx512_fp16") && has_cpu_flag("avx512_bf16"), "AVX512-FP16");
     assert!(instructions("fp16").cause(PROGRAM, "flops_sp").contains("vdpbf16ps at 0x"));
 }
 
 #[test]
-fn amx_runs_and_is_not_guessed() {
+fn amx_code_runs_and_its_unknown_counts_are_unavailable() {
     need_hardware!(has_cpu_flag("amx_bf16"), "AMX");
     assert!(instructions("amx").cause(PROGRAM, "loads").contains("tileloadd at 0x"));
     signals("amx");
@@ -191,7 +191,7 @@ fn the_whole_runs_counts_survive_sigkill() {
 }
 
 #[test]
-fn an_exec_by_descriptor_is_followed() {
+fn an_exec_through_a_file_descriptor_is_followed() {
     assert_eq!(stat("-g FLOPS_DP", unmarked(&[]), &["fexecve"]).total(PROGRAM, "flops_dp"), 500.0);
 }
 

@@ -33,7 +33,7 @@ fn each_thread_has_its_own_time_faults_and_switches() {
 }
 
 #[test]
-fn they_are_counted_where_perf_event_open_is_forbidden() {
+fn kernel_counts_work_where_perf_event_open_is_forbidden() {
     let (sandbox, program) = (compile("cc", "count/forbid_perf.c", &[]), unmarked(&[]));
     let ran = run(Command::new(&sandbox)
         .args([EAVES, "stat", "-g", "OS,CPI", "--source", "pmu", "--json", "-o", "-"])
@@ -69,7 +69,7 @@ fn a_thread_in_a_short_region_keeps_at_most_one_cpu_busy() {
 }
 
 #[test]
-fn the_children_of_a_shell_are_threads_of_the_run() {
+fn the_children_of_a_shell_are_reported_as_threads() {
     let program = unmarked(&[]);
     let report = stat(
         "-g OS",
@@ -82,7 +82,7 @@ fn the_children_of_a_shell_are_threads_of_the_run() {
 }
 
 #[test]
-fn a_static_program_gets_totals_and_the_reason() {
+fn a_static_program_gets_only_totals_and_a_warning() {
     let report = stat("-g OS", unmarked(&["-static"]), &["kernel"]);
     assert!(report.total(PROGRAM, "page_faults") >= 1000.0);
     assert_eq!(report.per_thread(PROGRAM, "page_faults"), [0.0; 0]);
@@ -105,7 +105,7 @@ fn a_static_programs_process_wide_region_needs_the_static_flags() {
 }
 
 #[test]
-fn a_source_that_lacks_a_quantity_gives_no_zero() {
+fn a_quantity_that_the_source_lacks_is_unavailable_and_not_zero() {
     let report = stat("-g FLOPS_DP --source os", "true", &[]);
     assert_eq!(report.cause(PROGRAM, "dp_rate"), report.cause(PROGRAM, "flops_dp"));
     assert_eq!(report.region(PROGRAM)["origin"]["seconds"], "measured");
@@ -123,14 +123,14 @@ fn hardware_counters_agree_with_the_known_count() {
 }
 
 #[test]
-fn a_process_wide_region_has_c11_threads_and_no_total_without_the_others() {
+fn a_process_wide_region_counts_c11_threads_and_has_no_total_if_threads_are_missed() {
     let report = stat("-g OS -m", marked(), &["other_threads"]);
     assert!(report.total("c11", "cpu_seconds") >= 0.05);
     assert!(report.cause("timer", "cpu_seconds").contains("did not see"));
 }
 
 #[test]
-fn the_mean_call_is_a_mean_over_threads() {
+fn seconds_per_call_is_averaged_over_threads() {
     let report = stat("-g TIME -m", marked(), &["taking_turns"]);
     let mean = report.per_thread("worker", "seconds").iter().sum::<f64>() / 2.0;
     assert!((report.total("worker", "seconds_per_call") / mean - 1.0).abs() < 1e-9);
@@ -180,7 +180,7 @@ fn a_program_with_address_sanitizer_starts() {
 }
 
 #[test]
-fn a_program_with_another_c_library_takes_every_preload() {
+fn every_preloaded_library_works_with_another_c_library() {
     eaves_testkit::need_tool!("musl-gcc");
     // Its loader ends a program whose preload names a function that it lacks.
     let program = eaves_testkit::compile("musl-gcc", "report/threads.c", &["-DADDITIONS=1000"]);

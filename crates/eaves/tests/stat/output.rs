@@ -12,7 +12,7 @@ const NAMES: [&str; 6] =
     ["two words", "a,b", "say \"hi\"", "=1+1", "größe 行列", "line\nbreak \u{1b}[31m"];
 
 #[test]
-fn awkward_names_stay_text_in_every_form() {
+fn special_characters_in_names_are_escaped_in_every_format() {
     let program = marked();
     let report = |form: &str| {
         run(eaves(&format!("stat -g TIME -m {form} --")).arg(&program).arg("names").args(NAMES))
@@ -40,7 +40,7 @@ fn awkward_names_stay_text_in_every_form() {
 }
 
 #[test]
-fn names_that_are_not_utf8_stay_different() {
+fn names_that_are_not_utf8_stay_distinct() {
     let program = marked();
     let mut stat = Stat::new("-g TIME -m", &program, &["names"]);
     stat.command.args([b"caf\xe9", b"caf\xe8"].map(|name| OsStr::from_bytes(name)));
@@ -48,7 +48,7 @@ fn names_that_are_not_utf8_stay_different() {
 }
 
 #[test]
-fn the_json_has_the_contracts_fields() {
+fn the_json_has_the_documented_fields() {
     let json = stat("-g TIME", "true", &["an argument"]).json;
     assert_eq!(
         (&json["schema"], &json["command"]),

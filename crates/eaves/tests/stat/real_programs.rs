@@ -41,12 +41,12 @@ fn dgemm(threads: usize) {
 }
 
 #[test]
-fn openblas_dgemm_on_one_thread() {
+fn openblas_dgemm_is_counted_on_one_thread() {
     dgemm(1);
 }
 
 #[test]
-fn openblas_dgemm_on_two_threads() {
+fn openblas_dgemm_is_counted_on_two_threads() {
     dgemm(2);
 }
 
@@ -75,12 +75,12 @@ fn numpy(threads: usize) {
 }
 
 #[test]
-fn numpy_on_one_thread() {
+fn numpy_is_counted_on_one_thread() {
     numpy(1);
 }
 
 #[test]
-fn numpy_on_two_threads() {
+fn numpy_is_counted_on_two_threads() {
     numpy(2);
 }
 

@@ -22,19 +22,19 @@ fn refused(options: &str) -> String {
 }
 
 #[test]
-fn an_unknown_group_gets_the_nearest_name() {
+fn an_unknown_group_is_refused_with_a_suggestion() {
     assert!(refused("-g FLOP_DP").contains("did you mean FLOPS_DP?"));
     assert!(refused("-g flopssp").contains("did you mean FLOPS_SP?"));
     assert!(!refused("-g zzzzzz").contains("did you mean"));
 }
 
 #[test]
-fn a_cpu_outside_the_allowed_set() {
+fn a_cpu_outside_the_allowed_set_is_refused() {
     assert!(refused("-C 99999").contains("99999"));
 }
 
 #[test]
-fn an_unwritable_report() {
+fn an_unwritable_report_file_is_refused() {
     for path in ["/nonexistent/report.json", "/proc/version/x", "/"] {
         assert!(
             refused(&format!("-o {path}")).starts_with(&format!("eaves: cannot write {path}:"))

@@ -4,10 +4,10 @@ use std::process::Command;
 
 use eaves_testkit::{compile, in_repository, need_tool, run};
 
-use crate::harness::{build, eaves, stat};
+use crate::harness::{EAVES, Stat, build, eaves, stat};
 
 #[test]
-fn a_marked_program_needs_nothing_of_the_eaves_that_built_it() {
+fn a_marked_program_does_not_depend_on_the_sdk_that_built_it() {
     let home = tempfile::tempdir().unwrap();
     let flags = run(eaves("sdk --cflags --libs").env("EAVES_CACHE", home.path().join("cache")))
         .succeeded()
@@ -24,7 +24,7 @@ fn a_marked_program_needs_nothing_of_the_eaves_that_built_it() {
 }
 
 #[test]
-fn an_installed_sdk_serves_any_build() {
+fn an_installed_sdk_works_for_any_build() {
     let prefix = tempfile::tempdir().unwrap();
     run(eaves("sdk install").arg(prefix.path())).succeeded();
     let [include, library] = [("-I", "include"), ("-L", "lib")]
@@ -37,7 +37,7 @@ fn an_installed_sdk_serves_any_build() {
 }
 
 #[test]
-fn the_header_is_clean_in_old_and_new_c_and_cpp() {
+fn the_header_compiles_without_warnings_in_old_and_new_c_and_cpp() {
     need_tool!("clang");
     for (compiler, language, standard) in [
         ("cc", "c", "c89"),
@@ -83,6 +83,20 @@ fn doctor_tries_each_source_and_has_a_remedy_for_what_fails() {
 
     let broken = run(eaves("doctor").env("EAVES_CACHE", "/proc/none")).succeeded().stdout;
     assert!(broken.contains("no  cache") && broken.contains("fix: set EAVES_CACHE"), "{broken}");
+}
+
+#[test]
+fn doctor_gives_the_remedy_of_an_engine_error() {
+    eaves_testkit::need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
+    let nested = Stat::new("-g FLOPS_DP", EAVES, &["doctor", "--json"]).run().ran;
+    let report = nested.succeeded().stdout_json();
+    let exact =
+        report["checks"].as_array().unwrap().iter().find(|check| check["name"] == "exact").unwrap();
+    assert_eq!(
+        exact["finding"],
+        "eaves is itself being instrumented, and instrumentation does not nest"
+    );
+    assert_eq!(exact["remedy"], "run one of the two with --source os");
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn csv_rows_arrive_while_the_program_runs() {
 }
 
 #[test]
-fn watching_ends_when_nobody_reads_any_more() {
+fn watching_ends_when_the_timelines_reader_has_gone() {
     let (spare, mut stat) = (tempfile::tempdir().unwrap(), eaves("stat --per-cpu -t 5ms -o -"));
     let mut child = stat.env("TMPDIR", spare.path()).stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
@@ -62,7 +62,7 @@ fn a_plot_in_a_pipe_is_drawn_once() {
 }
 
 #[test]
-fn prometheus_own_parser_reads_the_file_and_names_stay_text() {
+fn the_prometheus_parser_accepts_the_file_and_names_are_escaped() {
     const PYTHON: &str = "/usr/bin/python3";
     let has_parser = Command::new(PYTHON)
         .args(["-c", "import prometheus_client"])
@@ -101,7 +101,7 @@ fn prometheus_own_parser_reads_the_file_and_names_stay_text() {
 }
 
 #[test]
-fn a_static_child_counts_while_it_runs() {
+fn a_static_child_is_counted_while_it_runs() {
     let program =
         eaves_testkit::try_compile("cc", "placement/steps.c", &["-static", "-pthread", "-ldl"]);
     need_software!(program.is_ok(), "a static C library");

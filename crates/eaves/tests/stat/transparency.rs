@@ -43,7 +43,7 @@ fn the_heap_and_limits_on_memory_are_the_programs_own() {
 }
 
 #[test]
-fn blocked_and_ignored_signals_stay_so() {
+fn blocked_and_ignored_signals_stay_blocked_and_ignored() {
     assert_behaves_natively("blocked_signals.c", &[]);
 }
 
@@ -73,7 +73,7 @@ fn a_program_may_fill_most_of_a_limit_on_address_space() {
 }
 
 #[test]
-fn a_thread_runs_on_if_its_simulated_caches_do_not_fit() {
+fn a_thread_keeps_running_if_its_simulated_caches_do_not_fit() {
     let program = compile("cc", "behaviour/last_thread.c", &["-O2", "-pthread"]);
     let script = "ulimit -v 2000000; exec \"$0\" stat -g MEM_DP --source exact -- \"$1\"";
     let ran = run(Command::new("sh").args(["-c", script, EAVES]).arg(&program)).succeeded();
@@ -88,7 +88,7 @@ fn the_engines_variables_are_not_in_the_environment() {
 }
 
 #[test]
-fn a_fortran_backtrace_has_its_lines() {
+fn a_fortran_backtrace_keeps_its_line_numbers() {
     need_tool!("gfortran");
     let program = compile("gfortran", "behaviour/bounds.f90", &["-g", "-fcheck=bounds"]);
     let ran = Stat::new("-g FLOPS_DP --source exact", &program, &[]).run().ran;

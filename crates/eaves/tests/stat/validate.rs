@@ -23,7 +23,7 @@ fn measured(rows: &[Value], figure: &str, kernel: &str, level: &str) -> f64 {
 }
 
 #[test]
-fn instrumentation_passes_in_the_private_caches() {
+fn instrumentation_passes_validation_in_the_private_caches() {
     let rows = rows("--level L1,l2");
     assert_eq!(measured(&rows, "flops_dp", "triad", "L2"), 2.0);
     assert_eq!(measured(&rows, "flops_sp_scalar", "triad, scalar, single", "L1"), 2.0);
@@ -33,13 +33,13 @@ fn instrumentation_passes_in_the_private_caches() {
 }
 
 #[test]
-fn the_simulation_passes_in_memory() {
+fn the_simulation_passes_validation_for_memory_traffic() {
     let rows = rows("-g mem --kernel update --level MEM");
     assert!((measured(&rows, "mem_bytes", "update", "MEM") - 16.0).abs() < 0.5);
 }
 
 #[test]
-fn checking_nothing_is_no_success() {
+fn a_validation_that_checks_nothing_fails() {
     let ran = run(&mut eaves("validate -g TMA"));
     assert!(ran.status == 1 && ran.stdout.contains("TMA: no kernel has a known count"), "{ran:?}");
     assert_eq!(run(&mut eaves("validate -g NO_SUCH")).status, 2);

@@ -59,7 +59,7 @@ fn cpus_are_watched_until_a_signal() {
 }
 
 #[test]
-fn a_fixed_time_needs_no_program() {
+fn watching_for_a_fixed_time_needs_no_program() {
     let report = run(&mut eaves("stat -S 50ms --json -o -")).succeeded().stdout_json();
     assert!(report["regions"][0]["total"]["seconds"].as_f64().unwrap() >= 0.05);
     assert!(report["regions"][0]["total"]["values"]["cpu_seconds"].is_number());
@@ -83,7 +83,7 @@ fn what_cannot_be_watched_is_refused() {
 }
 
 #[test]
-fn a_child_that_is_already_running_counts_too() {
+fn a_child_that_is_already_running_is_counted_too() {
     need_hardware!(has_perf(), "perf_event_open");
     let toucher = build("cc", "toucher.c", "-O2");
     let mut shell = Command::new("sh");

@@ -56,9 +56,7 @@ pub enum GroupError {
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error(transparent)]
     Invalid(#[from] Mistake),
-    #[error(
-        "{}", Problem::new(format!("the groups {first} and {second} both define {metric:?}, in different ways"), "rename one")
-    )]
+    #[error("{}", clash(.metric, .first, .second))]
     Clash { metric: String, first: String, second: String },
     #[error("the event {event:?}: {problem}")]
     Event { event: String, problem: eaves_pmu::EventError },
@@ -66,6 +64,26 @@ pub enum GroupError {
     Table(#[from] eaves_pmu::TableError),
     #[error(transparent)]
     TooMany(#[from] Problem),
+}
+
+impl GroupError {
+    /// The cause and the remedy, if there is a known remedy.
+    pub fn problem(&self) -> Option<Problem> {
+        match self {
+            Self::Clash { metric, first, second } => Some(clash(metric, first, second)),
+            Self::Event { event, problem: eaves_pmu::EventError::Absent(problem) } => {
+                Some(problem.clone().about(format_args!("the event {event:?}")))
+            }
+            Self::TooMany(problem) => Some(problem.clone()),
+            _ => None,
+        }
+    }
+}
+
+fn clash(metric: &str, first: &str, second: &str) -> Problem {
+    let cause =
+        format!("the groups {first} and {second} both define {metric:?}, in different ways");
+    Problem::new(cause, "rename one")
 }
 
 #[derive(Deserialize)]
@@ -133,7 +151,9 @@ impl Group {
         for (name, event) in &parsed.events {
             let problem = match Quantity::named(name) {
                 Some(_) => Some("it has a quantity's name".into()),
-                None => eaves_pmu::check_syntax(event.get_ref()).err(),
+                None => {
+                    eaves_pmu::check_syntax(event.get_ref()).err().map(|error| error.to_string())
+                }
             };
             if let Some(problem) = problem {
                 return Err(invalid(

@@ -1,6 +1,8 @@
 //! The portable names that groups are written in, and how each source provides them.
 
+use eaves_energy::Domain;
 use eaves_overlap::ACTIVE_SECONDS;
+use eaves_pmu::Hardware;
 use eaves_shared_counts::Boundary::{L2, L3, Memory};
 use eaves_shared_counts::Counter::{BytesIn, BytesOut};
 use eaves_shared_counts::Precision::{Double, Single};
@@ -32,6 +34,8 @@ pub(crate) enum FromPmu {
     /// It is computed by the formula of the same name in the processor's event table.
     Table,
     Event(&'static str),
+    /// It is read from the energy meter.
+    Energy(Domain),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,12 +57,18 @@ impl Quantity {
     pub(crate) fn event(&self) -> Option<&'static str> {
         match self.pmu? {
             FromPmu::Event(event) => Some(event),
-            FromPmu::Table => None,
+            FromPmu::Table | FromPmu::Energy(_) => None,
         }
     }
 
     pub fn is_from_kernel(&self) -> bool {
         self.os.is_some()
+    }
+
+    /// Whether the processor has events for it, whether or not this user may count them.
+    pub fn has_events_on(&self, hardware: &Hardware) -> bool {
+        hardware.quantity(self.name).is_ok()
+            || matches!(self.pmu, Some(FromPmu::Energy(domain)) if domain.has_event_on(hardware))
     }
 
     /// Whether the kernel or instrumentation can count it on this architecture.
@@ -119,6 +129,10 @@ impl Quantity {
         Self { pmu: Some(FromPmu::Table), ..self }
     }
 
+    const fn energy(self, domain: Domain) -> Self {
+        Self { pmu: Some(FromPmu::Energy(domain)), ..self }
+    }
+
     const fn averaged(self) -> Self {
         Self { is_averaged: true, ..self }
     }
@@ -155,16 +169,16 @@ macro_rules! instructions {
 #[rustfmt::skip]
 pub static QUANTITIES: &[Quantity] = &[
     Quantity::new("calls", "", "completed calls of the region").os(FromKernel::Calls),
-    Quantity::new("seconds", "s", "wall-clock time; a sum has the slowest thread's").os(FromKernel::Seconds),
-    Quantity::new(ACTIVE_SECONDS, "s", "wall-clock time; a sum has the time during which any thread was in the region").os(FromKernel::Seconds),
-    Quantity::new("call_seconds", "s", "wall-clock time of all calls; a sum has every thread's").os(FromKernel::CallSeconds),
+    Quantity::new("seconds", "s", "wall-clock time; the total is that of the slowest thread").os(FromKernel::Seconds),
+    Quantity::new(ACTIVE_SECONDS, "s", "wall-clock time; the total is the time during which any thread was in the region").os(FromKernel::Seconds),
+    Quantity::new("call_seconds", "s", "wall-clock time of all calls; the total is the sum over the threads").os(FromKernel::CallSeconds),
     Quantity::new("cpu_seconds", "s", "time on a CPU, in user space and in the kernel").software("task-clock").os(FromKernel::Usage(&[os::CPU_NANOSECONDS])),
     Quantity::new("page_faults", "", "minor and major page faults").software("page-faults").os(FromKernel::Usage(&[os::MINOR_FAULTS, os::MAJOR_FAULTS])),
-    Quantity::new("major_faults", "", "page faults that waited for storage").software("major-faults").os(FromKernel::Usage(&[os::MAJOR_FAULTS])),
-    Quantity::new("context_switches", "", "times that the thread gave up its CPU or lost it").software("context-switches")
+    Quantity::new("major_faults", "", "page faults that required I/O").software("major-faults").os(FromKernel::Usage(&[os::MAJOR_FAULTS])),
+    Quantity::new("context_switches", "", "voluntary and involuntary context switches").software("context-switches")
         .os(FromKernel::Usage(&[os::VOLUNTARY_SWITCHES, os::INVOLUNTARY_SWITCHES])),
-    Quantity::new("involuntary_switches", "", "times that the thread lost its CPU to another thread").os(FromKernel::Usage(&[os::INVOLUNTARY_SWITCHES])),
-    Quantity::new("migrations", "", "moves to another CPU").software("cpu-migrations").os(FromKernel::Migrations),
+    Quantity::new("involuntary_switches", "", "context switches in which the thread was preempted").os(FromKernel::Usage(&[os::INVOLUNTARY_SWITCHES])),
+    Quantity::new("migrations", "", "migrations of the thread to another CPU").software("cpu-migrations").os(FromKernel::Migrations),
 
     Quantity::new("instructions", "", "retired instructions, in user space").pmu().exact(&[Counter::Instructions], None),
     Quantity::new("cycles", "", "core cycles, in user space").pmu(),
@@ -172,28 +186,28 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new("branches", "", "retired jumps, calls and returns").pmu().exact(&[Counter::Branches], Some(Gap::Branches)),
     Quantity::new("branch_misses", "", "mispredicted branches").pmu(),
 
-    Quantity::new("loads", "", "reads of data, explicit and implicit").pmu().exact(&[Counter::Loads], Some(Gap::Accesses)),
-    Quantity::new("stores", "", "writes of data, explicit and implicit").pmu().exact(&[Counter::Stores], Some(Gap::Accesses)),
-    Quantity::new("load_bytes", "B", "bytes that loads read").exact(&[Counter::LoadBytes], Some(Gap::Accesses)),
-    Quantity::new("store_bytes", "B", "bytes that stores write").exact(&[Counter::StoreBytes], Some(Gap::Accesses)),
+    Quantity::new("loads", "", "data loads, including implicit ones such as those from the stack").pmu().exact(&[Counter::Loads], Some(Gap::Accesses)),
+    Quantity::new("stores", "", "data stores, including implicit ones such as those to the stack").pmu().exact(&[Counter::Stores], Some(Gap::Accesses)),
+    Quantity::new("load_bytes", "B", "bytes read by loads").exact(&[Counter::LoadBytes], Some(Gap::Accesses)),
+    Quantity::new("store_bytes", "B", "bytes written by stores").exact(&[Counter::StoreBytes], Some(Gap::Accesses)),
 
-    Quantity::new("l1_misses", "", "lines that the L1 data cache had to load").pmu().simulated(&[Counter::L1Misses]),
-    Quantity::new("l2_requests", "", "lines that L2 was asked for").pmu().simulated(&[Counter::L1Misses]),
-    Quantity::new("l2_misses", "", "lines that L2 had to load").pmu().simulated(&[Counter::L2Misses]),
-    Quantity::new("l3_requests", "", "lines that L3 was asked for").pmu().simulated(&[Counter::L2Misses]),
-    Quantity::new("l3_misses", "", "lines that L3 did not have").pmu().simulated(&[Counter::L3Misses]),
-    Quantity::new("l2_bytes", "B", "traffic between L1 and L2, both ways").pmu().simulated(&[BytesIn(L2), BytesOut(L2)]),
+    Quantity::new("l1_misses", "", "cache lines loaded into the L1 data cache").pmu().simulated(&[Counter::L1Misses]),
+    Quantity::new("l2_requests", "", "cache lines requested from L2").pmu().simulated(&[Counter::L1Misses]),
+    Quantity::new("l2_misses", "", "cache lines loaded into L2").pmu().simulated(&[Counter::L2Misses]),
+    Quantity::new("l3_requests", "", "cache lines requested from L3").pmu().simulated(&[Counter::L2Misses]),
+    Quantity::new("l3_misses", "", "cache lines requested from L3 that missed").pmu().simulated(&[Counter::L3Misses]),
+    Quantity::new("l2_bytes", "B", "traffic between L1 and L2, in both directions").pmu().simulated(&[BytesIn(L2), BytesOut(L2)]),
     Quantity::new("l2_load_bytes", "B", "the part of l2_bytes that L1 loads, write-allocates included").pmu().simulated(&[BytesIn(L2)]),
     Quantity::new("l2_evict_bytes", "B", "the part of l2_bytes that L1 evicts").pmu().simulated(&[BytesOut(L2)]),
-    Quantity::new("l3_bytes", "B", "traffic between L2 and the levels beyond it, both ways").pmu().simulated(&[BytesIn(L3), BytesOut(L3)]),
+    Quantity::new("l3_bytes", "B", "traffic between L2 and the levels beyond it, in both directions").pmu().simulated(&[BytesIn(L3), BytesOut(L3)]),
     Quantity::new("l3_load_bytes", "B", "the part of l3_bytes that L2 loads").pmu().simulated(&[BytesIn(L3)]),
-    Quantity::new("l3_evict_bytes", "B", "the part of l3_bytes that L2 evicts; into a victim cache, clean lines too").pmu().simulated(&[BytesOut(L3)]),
-    Quantity::new("mem_bytes", "B", "traffic with memory, both ways").pmu().simulated(&[BytesIn(Memory), BytesOut(Memory)]),
+    Quantity::new("l3_evict_bytes", "B", "the part of l3_bytes that L2 evicts, including clean lines if L3 is a victim cache").pmu().simulated(&[BytesOut(L3)]),
+    Quantity::new("mem_bytes", "B", "traffic with memory, in both directions").pmu().simulated(&[BytesIn(Memory), BytesOut(Memory)]),
     Quantity::new("mem_read_bytes", "B", "the part of mem_bytes that is read, write-allocates included").pmu().simulated(&[BytesIn(Memory)]),
     Quantity::new("mem_write_bytes", "B", "the part of mem_bytes that is written").pmu().simulated(&[BytesOut(Memory)]),
-    Quantity::new("simulated_l2_bytes", "B", "l2_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(L2), BytesOut(L2)]),
-    Quantity::new("simulated_l3_bytes", "B", "l3_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(L3), BytesOut(L3)]),
-    Quantity::new("simulated_mem_bytes", "B", "mem_bytes from the simulation, also where hardware counts it").simulated(&[BytesIn(Memory), BytesOut(Memory)]),
+    Quantity::new("simulated_l2_bytes", "B", "l2_bytes from the cache simulation, even where hardware counters are available").simulated(&[BytesIn(L2), BytesOut(L2)]),
+    Quantity::new("simulated_l3_bytes", "B", "l3_bytes from the cache simulation, even where hardware counters are available").simulated(&[BytesIn(L3), BytesOut(L3)]),
+    Quantity::new("simulated_mem_bytes", "B", "mem_bytes from the cache simulation, even where hardware counters are available").simulated(&[BytesIn(Memory), BytesOut(Memory)]),
 
     Quantity::new("flops_dp", "FLOP", "double-precision operations of every width, x87 included").pmu().arithmetic(Double, &[
         Counter::X87, Counter::Flops(Double, Scalar), Counter::Flops(Double, Bits128), Counter::Flops(Double, Bits256), Counter::Flops(Double, Bits512),
@@ -228,30 +242,30 @@ pub static QUANTITIES: &[Quantity] = &[
 
     Quantity::new("icache_accesses", "", "accesses to the L1 instruction cache").pmu(),
     Quantity::new("icache_misses", "", "misses in the L1 instruction cache").pmu(),
-    Quantity::new("icache_stall_cycles", "", "cycles in which fetching waited for the instruction cache").pmu(),
+    Quantity::new("icache_stall_cycles", "", "cycles in which instruction fetch stalled on the instruction cache").pmu(),
     Quantity::new("dtlb_walks", "", "page walks for data, after a miss in every TLB").pmu(),
-    Quantity::new("dtlb_walk_cycles", "", "cycles of page walks for data").pmu(),
+    Quantity::new("dtlb_walk_cycles", "", "cycles spent in page walks for data").pmu(),
     Quantity::new("itlb_walks", "", "page walks for instructions").pmu(),
-    Quantity::new("itlb_walk_cycles", "", "cycles of page walks for instructions").pmu(),
+    Quantity::new("itlb_walk_cycles", "", "cycles spent in page walks for instructions").pmu(),
     Quantity::new("divides", "", "divisions and square roots").pmu(),
     Quantity::new("divide_cycles", "", "cycles in which the divider was busy").pmu(),
-    Quantity::new("fp_assists", "", "floating-point operations that needed microcode, as for a denormal").pmu(),
+    Quantity::new("fp_assists", "", "floating-point operations that needed a microcode assist, for example for a denormal number").pmu(),
     Quantity::new("numa_local_bytes", "B", "bytes read from the memory of the thread's own NUMA node").pmu(),
     Quantity::new("numa_remote_bytes", "B", "bytes read from another node's memory").pmu(),
 
-    Quantity::new("slots", "", "chances to issue an operation: cycles times the width of the core").pmu(),
-    Quantity::new("slots_retiring", "", "the slots whose work retired").pmu(),
-    Quantity::new("slots_bad_speculation", "", "the slots whose work was thrown away").pmu(),
+    Quantity::new("slots", "", "pipeline slots: cycles times the core's issue width").pmu(),
+    Quantity::new("slots_retiring", "", "the slots whose operations retired").pmu(),
+    Quantity::new("slots_bad_speculation", "", "the slots wasted on mis-speculated operations").pmu(),
     Quantity::new("slots_frontend", "", "the slots that the front end left empty").pmu(),
-    Quantity::new("slots_backend", "", "the slots that the back end could not take").pmu(),
+    Quantity::new("slots_backend", "", "the slots in which the back end could not accept an operation").pmu(),
     Quantity::new("slots_heavy", "", "the part of slots_retiring from microcode and other long instructions").pmu(),
-    Quantity::new("slots_mispredicts", "", "the part of slots_bad_speculation after mispredicted branches").pmu(),
-    Quantity::new("slots_fetch_latency", "", "the part of slots_frontend in which nothing was delivered").pmu(),
+    Quantity::new("slots_mispredicts", "", "the part of slots_bad_speculation due to mispredicted branches").pmu(),
+    Quantity::new("slots_fetch_latency", "", "the part of slots_frontend in which the front end delivered no operations").pmu(),
     Quantity::new("slots_memory", "", "the part of slots_backend that waited for caches or memory").pmu(),
 
-    Quantity::new("link_bytes", "B", "data that a socket sent to the others").pmu(),
-    Quantity::new("uncore_cycles", "", "cycles of a socket's L3 and interconnect; a sum has their mean").pmu().averaged(),
-    Quantity::new("energy_package", "J", "energy of a socket").pmu(),
-    Quantity::new("energy_cores", "J", "the part of energy_package for its cores").pmu(),
-    Quantity::new("energy_dram", "J", "energy of a socket's memory").pmu(),
+    Quantity::new("link_bytes", "B", "data that a socket sent to other sockets").pmu(),
+    Quantity::new("uncore_cycles", "", "cycles of a socket's L3 and interconnect; the total is the mean over the sockets").pmu().averaged(),
+    Quantity::new("energy_package", "J", "energy used by a processor socket").energy(Domain::Package),
+    Quantity::new("energy_cores", "J", "the part of energy_package that the cores used").energy(Domain::Cores),
+    Quantity::new("energy_dram", "J", "energy used by a socket's memory").energy(Domain::Dram),
 ];

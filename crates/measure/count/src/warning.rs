@@ -60,48 +60,48 @@ impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NeverStopped(names) => {
-                write!(f, "{names}: still open at the end, so the last call is left out")
+                write!(f, "{names}: still open at the end of the run, so the last call is left out")
             }
             Self::StopMissed(names) => write!(
                 f,
-                "{names}: still open at the end, so that call is left out, and with it all the later calls that it enclosed; look for a missing stop"
+                "{names}: still open at the end, so that call is left out, and so are all later calls, which were nested in it; look for a missing stop"
             ),
             Self::StopWithoutStart(names) => {
                 write!(
                     f,
-                    "{names}: a stop without a start was ignored; check the name, and that one thread makes both calls"
+                    "{names}: a stop without a start was ignored; check that the names match and that the same thread makes both calls"
                 )
             }
             Self::MissesOtherThreads(names) => write!(
                 f,
-                "{names}: other threads worked meanwhile, outside any region, and are not counted; \
+                "{names}: other threads worked meanwhile outside any region, and their work is not counted; \
                  to count them, use eaves_start_process and eaves_stop_process"
             ),
             Self::NoMarkerLibrary => {
                 write!(
                     f,
-                    "-m found no markers; build the program with `eaves sdk --cflags --libs`, or in Python use `eaves.region`, and let it keep the EAVES_* variables"
+                    "-m found no markers; build the program with `eaves sdk --cflags --libs`, or in Python use `eaves.region`, and do not remove the EAVES_* variables from its environment"
                 )
             }
             Self::NoRegions => {
-                write!(f, "the program has the marker library, but started no region")
+                write!(f, "the program is linked with the marker library, but started no region")
             }
             Self::MarkersAreOff => write!(f, "the program has markers; add -m to see its regions"),
             Self::BadNames(calls) => {
                 write!(
                     f,
-                    "{calls} marker calls were ignored: their name was null or longer than {MAX_NAME_BYTES} bytes"
+                    "{calls} marker calls were ignored: their region name was null or longer than {MAX_NAME_BYTES} bytes"
                 )
             }
             Self::Reentered(calls) => {
                 write!(
                     f,
-                    "{calls} marker calls were ignored: a signal handler had interrupted a marker on their thread; if it left by longjmp, all later ones there are missing"
+                    "{calls} marker calls were ignored: they were made while a signal handler had interrupted another marker call; if the handler left by longjmp, all later calls of that thread are missing"
                 )
             }
             Self::Faults(count) => write!(
                 f,
-                "the program had faults such as SIGSEGV, {count} in all; each can put the counts off by a few iterations"
+                "the program had faults such as SIGSEGV, {count} in all; each one can make the counts wrong by a few loop iterations"
             ),
             Self::SharedCountsFull => {
                 write!(f, "the memory for counts ran out, so later threads and regions are missing")
@@ -123,11 +123,11 @@ impl fmt::Display for Warning {
             }
             Self::UnseenCpuTime(seconds) => write!(
                 f,
-                "{seconds:.3} s of CPU time are in none of the threads shown; they were spent in static programs, or in starting and ending processes"
+                "{seconds:.3} s of CPU time are in none of the threads shown; they were spent in statically linked programs, or in starting and ending processes"
             ),
             Self::TotalsOnly => write!(
                 f,
-                "eaves cannot see the threads of a static program, and shows totals; markers give figures per thread, as does --source exact"
+                "eaves cannot see the threads of a static program, so it shows only totals; for figures per thread, use markers or --source exact"
             ),
             Self::ExitsDiffer { first, later } => {
                 write!(
@@ -139,17 +139,17 @@ impl fmt::Display for Warning {
             }
             Self::ShortCalls(names) => write!(
                 f,
-                "{names}: the calls are so short that the sockets' counters ran noticeably longer than the threads; the sockets' rates use that longer time"
+                "{names}: the calls are so short that the per-socket counters ran noticeably longer than the calls; per-socket rates are computed over that longer time"
             ),
             Self::UnusedTableName { table, name, suggestion } => write!(
                 f,
-                "{name:?} in the event table {table} has no effect, as it is no quantity and no formula uses it{suggestion}"
+                "{name:?} in the event table {table} has no effect, because it is not a quantity and no formula uses it{suggestion}"
             ),
             Self::UntriedTable { title, is_virtual } => write!(
                 f,
                 "the event table for {title} has never run on its hardware{}; `eaves validate` shows which of its counts to trust",
                 if *is_virtual {
-                    ", and a hypervisor may misname the processor or zero its events"
+                    ", and a hypervisor may report the wrong processor model or count zero for its events"
                 } else {
                     ""
                 }

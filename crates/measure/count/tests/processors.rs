@@ -47,7 +47,7 @@ impl Counters {
         }
         let listed = allowed.values().map(|bits: &u64| bits.ilog2() + 1).max();
         let general = listed.unwrap_or(if table.name == "a64fx" { 8 } else { 6 });
-        Self { vendor: table.example().unwrap().0.vendor, general, allowed: allowed.into() }
+        Self { vendor: table.example().unwrap().identity.vendor, general, allowed: allowed.into() }
     }
 
     /// The sets of counters that could each count the event. Fixed counters start at bit 32.
@@ -85,7 +85,7 @@ impl Probe for Counters {
     }
 }
 
-fn caches() -> Result<eaves_exact::Caches, std::convert::Infallible> {
+fn caches() -> Result<eaves_exact::Caches, eaves_exact::CachesError> {
     let levels = [32 << 10, 1 << 20, 32 << 20].map(|bytes| eaves_cache::Level::new(bytes, 8));
     let hierarchy = eaves_cache::Hierarchy::new(64, &levels).unwrap();
     Ok(eaves_exact::Caches {
@@ -111,7 +111,7 @@ fn serve(
 
     let cycles = Event {
         name: String::new(),
-        code: eaves_pmu::Code::default(),
+        code: eaves_pmu::EventCode::default(),
         reach: eaves_pmu::Reach::Core(0),
         scale: 1.0,
         unit: String::new(),
@@ -143,7 +143,7 @@ fn serve(
         () if has_pmu || group.name == "CLOCK" => "part",
         () => "none",
     };
-    (source, plan.schedule().turns())
+    (source, plan.schedule().multiplexed_sets())
 }
 
 /// Returns false for the quantities that no processor counts.
@@ -160,7 +160,7 @@ fn every_group_fits_or_is_split_and_the_manual_says_which() {
     let groups: Vec<_> = names.map(|name| library.load(name).unwrap()).collect();
     let mut rows = String::new();
     for table in Tables::new(&[]).unwrap().all().unwrap() {
-        let (cpu, small_core) = table.example().unwrap();
+        let eaves_pmu::ExampleCpu { identity: cpu, small_core } = table.example().unwrap();
         let mut tree = PmuTree::for_table(
             &table.name,
             &cpu.vendor,
@@ -174,6 +174,17 @@ fn every_group_fits_or_is_split_and_the_manual_says_which() {
         }
         if cpu.vendor != "arm" {
             tree.write("proc/sys/kernel/nmi_watchdog", "1");
+        }
+        // AMD's power PMU counts only the package, and Arm has none.
+        let power = tree.path().join("sys/bus/event_source/devices/power");
+        match cpu.vendor.as_str() {
+            "GenuineIntel" => {}
+            "arm" => std::fs::remove_dir_all(power).unwrap(),
+            _ => {
+                for event in ["energy-cores", "energy-ram"] {
+                    std::fs::remove_file(power.join("events").join(event)).unwrap();
+                }
+            }
         }
         let counters = Counters::of(&table, core, arch.as_ref().unwrap());
         let served: Vec<_> = groups

@@ -2,19 +2,25 @@
 //! PMU, powercap or hwmon, directly or through the root helper.
 //!
 //! A [`Meter`] gives the energy of consecutive intervals, and its owner must poll it. A [`Monitor`]
-//! polls a meter in the background, and gives running totals to any thread.
+//! gives running totals to any thread, for the [`Channel`]s that a [`Survey`] has chosen.
 
 mod accumulator;
 mod domain;
 mod hwmon;
 mod meter;
 mod monitor;
+mod perf;
+mod poller;
 mod powercap;
 mod reading;
 mod sensor;
+mod survey;
+mod totals;
 
 pub use domain::{Domain, Scope, Source};
 pub use meter::Meter;
-pub use monitor::{Monitor, Totals};
+pub use monitor::{Joules, Monitor};
 pub use powercap::{PowerLimit, Zone, zones};
 pub use reading::{Energy, EnergyOrigin, Reading};
+pub use survey::{Channel, Survey};
+pub use totals::Totals;

@@ -1,11 +1,11 @@
 //! Reads the energy of every domain, each from the best source that this user may read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use eaves_access::platform::{missing_feature, processor};
 use eaves_access::{Helper, HelperConnection, Unavailable};
-use eaves_pmu::{Event, Hardware, SharedCounters, SharedCounts};
+use eaves_pmu::{Event, Hardware, UncoreCounters, UncoreReadings};
 use eaves_result::Problem;
 use eaves_topo::Root;
 
@@ -13,20 +13,11 @@ use crate::accumulator::Accumulator;
 use crate::domain::{Domain, Scope, Source};
 use crate::reading::{Energy, EnergyOrigin, Reading};
 use crate::sensor::{Sensor, read};
-use crate::{hwmon, powercap};
+use crate::{hwmon, perf, powercap};
 
 /// Counters advance about once a millisecond, which is a tenth of this.
 const MIN_LAP_SECONDS: f64 = 0.01;
 
-/// The perf events of each domain. AMD's cores have a PMU of their own.
-const EVENTS: [(Domain, &str); 6] = [
-    (Domain::Package, "power/energy-pkg/"),
-    (Domain::Cores, "power/energy-cores/"),
-    (Domain::Cores, "power_core/energy-core/"),
-    (Domain::Graphics, "power/energy-gpu/"),
-    (Domain::Dram, "power/energy-ram/"),
-    (Domain::Platform, "power/energy-psys/"),
-];
 /// The domains that users look for. If one has no counter, the report says why.
 const EXPECTED_DOMAINS: [Domain; 4] =
     [Domain::Package, Domain::Cores, Domain::Dram, Domain::Platform];
@@ -62,9 +53,9 @@ pub struct Meter<'a> {
     root: &'a Root,
     helper: Box<dyn Helper + 'a>,
     inputs: BTreeMap<Scope, Input>,
-    counters: SharedCounters,
+    counters: UncoreCounters,
     /// The counts of the perf events at the start of the lap.
-    counted: SharedCounts,
+    counted: UncoreReadings,
     lap_start: Instant,
     missing_domains: Unavailable,
 }
@@ -79,13 +70,42 @@ impl<'a> Meter<'a> {
         sources: &[Source],
         clock: impl Fn() -> Instant,
     ) -> Self {
-        let (inputs, counters, counted, missing_domains) = Default::default();
-        let mut meter =
-            Self { root, helper, inputs, counters, counted, lap_start: clock(), missing_domains };
-        let mut refusals = BTreeMap::new();
+        let (mut meter, mut refusals) = (Self::empty(root, helper, clock()), BTreeMap::new());
         if let Some(hardware) = hardware.filter(|_| sources.contains(&Source::Perf)) {
             meter.open_events(hardware, &mut refusals);
         }
+        meter.open_sensors(sources, &|_| true, refusals);
+        meter.lap(clock());
+        meter
+    }
+
+    /// Opens the powercap and hwmon sensors of the wanted domains. `refusals` says why perf does
+    /// not count them.
+    pub(crate) fn of_files(
+        root: &'a Root,
+        helper: Box<dyn Helper + 'a>,
+        is_wanted: &dyn Fn(Domain) -> bool,
+        refusals: BTreeMap<Domain, Problem>,
+    ) -> Self {
+        let mut meter = Self::empty(root, helper, Instant::now());
+        meter.open_sensors(&Source::ALL, is_wanted, refusals);
+        meter.lap(Instant::now());
+        meter
+    }
+
+    fn empty(root: &'a Root, helper: Box<dyn Helper + 'a>, lap_start: Instant) -> Self {
+        let (inputs, counters, counted, missing_domains) = Default::default();
+        Self { root, helper, inputs, counters, counted, lap_start, missing_domains }
+    }
+
+    /// Opens sensors for the wanted domains that have no input yet, and records why any are missing.
+    fn open_sensors(
+        &mut self,
+        sources: &[Source],
+        is_wanted: &dyn Fn(Domain) -> bool,
+        mut refusals: BTreeMap<Domain, Problem>,
+    ) {
+        let root = self.root;
         if sources.contains(&Source::Powercap) {
             let mut zones = powercap::zones(root);
             if processor(root).vendor != "GenuineIntel"
@@ -97,18 +117,19 @@ impl<'a> Meter<'a> {
                 );
                 refusals.entry(Domain::Cores).or_insert(why);
             }
-            meter.open_files(
+            self.open_files(
                 Source::Powercap,
                 zones.into_iter().map(|zone| (zone.scope, zone.sensor)).collect(),
+                is_wanted,
                 &mut refusals,
             );
         }
         if sources.contains(&Source::Hwmon) {
-            meter.open_files(Source::Hwmon, hwmon::sensors(root), &mut refusals);
+            self.open_files(Source::Hwmon, hwmon::sensors(root), is_wanted, &mut refusals);
         }
 
         let names: Vec<&str> = sources.iter().map(|source| source.name()).collect();
-        let unknown = match meter.inputs.is_empty() && refusals.is_empty() {
+        let unknown = match self.inputs.is_empty() && refusals.is_empty() {
             true if sources.len() < Source::ALL.len() => Problem::new(
                 format!("{} shows no energy counters", names.join(" and ")),
                 "leave out --source",
@@ -123,15 +144,11 @@ impl<'a> Meter<'a> {
                 "use an external power meter",
             ),
         };
-        for kind in
-            EXPECTED_DOMAINS.into_iter().filter(|&kind| !meter.has(kind)).collect::<Vec<_>>()
+        for kind in EXPECTED_DOMAINS.into_iter().filter(|&kind| !self.has(kind)).collect::<Vec<_>>()
         {
-            meter
-                .missing_domains
+            self.missing_domains
                 .add(kind.name(), refusals.remove(&kind).unwrap_or(unknown.clone()));
         }
-        meter.lap(clock());
-        meter
     }
 
     /// Opens this machine's counters. There may be none: see [`Self::is_empty`].
@@ -149,8 +166,18 @@ impl<'a> Meter<'a> {
         self.missing_domains.why(kind.name())
     }
 
-    pub(crate) fn missing_domains(&self) -> &Unavailable {
-        &self.missing_domains
+    pub(crate) fn source_of(&self, kind: Domain) -> Option<Source> {
+        self.inputs.iter().find(|(scope, _)| scope.kind == kind).map(|(_, input)| input.source())
+    }
+
+    /// Whether a domain's energy is integrated from samples of its power.
+    pub(crate) fn samples(&self, kind: Domain) -> bool {
+        let mut inputs = self.inputs.iter().filter(|(scope, _)| scope.kind == kind);
+        inputs.any(|(_, input)| input.origin() == EnergyOrigin::Sampled)
+    }
+
+    pub(crate) fn scopes(&self) -> BTreeSet<Scope> {
+        self.inputs.keys().cloned().collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -158,10 +185,9 @@ impl<'a> Meter<'a> {
     }
 
     fn open_events(&mut self, hardware: &Hardware, refusals: &mut BTreeMap<Domain, Problem>) {
-        let find =
-            |&(kind, text)| Some((kind, hardware.event(text).ok()?.events().next()?.clone()));
-        let events: Vec<(Domain, Event)> = EVENTS.iter().filter_map(find).collect();
-        self.counters = SharedCounters::start(
+        let events: Vec<(Domain, Event)> =
+            perf::events(hardware).filter_map(|(kind, event)| Some((kind, event.ok()?))).collect();
+        self.counters = UncoreCounters::start(
             events.iter().map(|(_, event)| event),
             hardware.machine().as_ref(),
             None,
@@ -169,11 +195,7 @@ impl<'a> Meter<'a> {
         let counts = self.counters.read();
         for (kind, event) in events {
             if let Err(why) = self.counters.count(&event, None, &counts) {
-                let remedy = format!(
-                    "{}, or have root install eaves-helper; see docs/helper.md",
-                    why.remedy
-                );
-                refusals.insert(kind, Problem::new(why.cause, remedy));
+                refusals.insert(kind, perf::or_install_helper(why));
                 continue;
             }
             // Every socket reports the same platform energy, so only the first is kept.
@@ -189,9 +211,10 @@ impl<'a> Meter<'a> {
         &mut self,
         source: Source,
         mut sensors: Vec<(Scope, Sensor)>,
+        is_wanted: &dyn Fn(Domain) -> bool,
         refusals: &mut BTreeMap<Domain, Problem>,
     ) {
-        sensors.retain(|(scope, _)| !self.has(scope.kind));
+        sensors.retain(|(scope, _)| is_wanted(scope.kind) && !self.has(scope.kind));
         let readings = read(self.root, &mut *self.helper, sensors.iter().map(|(_, sensor)| sensor));
         let is_readable = |scope: &Scope| {
             // If other sensors of the domain work, a failing one is kept and shown as failed.

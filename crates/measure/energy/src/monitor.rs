@@ -1,118 +1,124 @@
-//! Running totals of energy, which a background thread keeps up to date and any thread may read.
+//! Running totals of the sockets' energy, which any thread may read at any time.
 
-use std::collections::BTreeMap;
-use std::io;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
 
-use eaves_access::Unavailable;
+use eaves_pmu::UncoreCounters;
 use eaves_result::Problem;
-use eaves_topo::Root;
-use nix::sys::signal::{SigSet, SigmaskHow};
+use eaves_shared_counts::events::Share;
+use eaves_topo::{IdSet, Machine, Root};
 
-use crate::domain::{Domain, Scope, Source};
-use crate::meter::Meter;
+use crate::domain::{Domain, Scope};
+use crate::poller::Poller;
+use crate::survey::Channel;
+use crate::totals::{Total, Totals};
 
-/// The energy that each scope has used since a [`Monitor`] started.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Totals(BTreeMap<Scope, Total>);
-
-#[derive(Debug, Clone, Default, PartialEq)]
-struct Total {
-    joules: f64,
-    /// The number of intervals that `joules` lacks. A difference is valid only if none lies within it.
-    failures: u64,
-    last_failure: Option<Problem>,
-}
-
-impl Totals {
-    /// The joules that each scope used between two readings. A counter that is not connected gives
-    /// zero, and so may a very short interval.
-    pub fn since(&self, earlier: &Self) -> BTreeMap<Scope, Result<f64, Problem>> {
-        let difference = |(scope, now): (&Scope, &Total)| {
-            let before = earlier.0.get(scope).cloned().unwrap_or_default();
-            let joules = match &now.last_failure {
-                Some(problem) if now.failures != before.failures => Err(problem.clone()),
-                _ => Ok(now.joules - before.joules),
-            };
-            (scope.clone(), joules)
-        };
-        self.0.iter().map(difference).collect()
-    }
-
-    fn add_lap(&mut self, meter: &mut Meter<'_>) {
-        for (scope, joules) in meter.lap_joules(Instant::now()) {
-            let total = self.0.entry(scope).or_default();
-            match joules {
-                Ok(joules) => total.joules += joules,
-                Err(problem) => {
-                    total.failures += 1;
-                    total.last_failure = Some(problem);
-                }
-            }
-        }
-    }
-}
-
-/// A [`Meter`] on a thread of its own, which polls it often enough that no wrap-around is missed.
+/// The open counters of some channels. The calling thread reads perf's events itself, because the
+/// kernel handles their overflow. Only powercap and hwmon need a background thread.
+#[derive(Default)]
 pub struct Monitor {
-    /// Each query is the channel for its answer. Closing this ends the thread.
-    queries: Option<Sender<Sender<Totals>>>,
-    thread: Option<JoinHandle<()>>,
-    missing_domains: Unavailable,
+    channels: Vec<Channel>,
+    events: UncoreCounters,
+    poller: Option<Result<Poller, Problem>>,
+    /// The sockets that are measured.
+    sockets: BTreeSet<u32>,
+    /// Whether those are all the sockets of the machine.
+    has_every_socket: bool,
+}
+
+/// The energy of a domain over some time.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Joules {
+    /// This is zero for a counter that is not connected, and may be zero for a very short time.
+    pub value: f64,
+    /// The share of the time for which a perf event ran. The value is already scaled up.
+    pub share: Share,
 }
 
 impl Monitor {
-    /// Returns once every counter is open.
-    pub fn start(root: Root, sources: &[Source]) -> io::Result<Self> {
-        let sources = sources.to_vec();
-        let (queries, received) = mpsc::channel();
-        let (opened, on_opened) = mpsc::channel();
-        let work = move || {
-            let meter = Meter::live(&root, &sources);
-            let _ = opened.send(meter.missing_domains().clone());
-            serve(meter, &received);
+    /// Starts measuring on the sockets of `cpus`, or else on all sockets.
+    pub fn start(
+        root: &Root,
+        channels: Vec<Channel>,
+        machine: Option<&Machine>,
+        cpus: Option<&IdSet>,
+    ) -> Self {
+        let events = channels.iter().filter_map(|channel| channel.event.as_ref());
+        let events = UncoreCounters::start(events, machine, cpus);
+        let socket_of = |cpu| machine.and_then(|machine| machine.socket_of(cpu)).unwrap_or(0);
+        let all: BTreeSet<u32> = match machine {
+            Some(machine) => machine.cpus.iter().map(|cpu| socket_of(cpu.id)).collect(),
+            None => BTreeSet::from([0]),
         };
-        // The new thread must leave every signal to the thread that waits for the program.
-        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let thread = std::thread::Builder::new().spawn(work);
-        mask.thread_set_mask()?;
-        let thread = Some(thread?);
-        let missing_domains = on_opened.recv().map_err(io::Error::other)?;
-        Ok(Self { queries: Some(queries), thread, missing_domains })
+        let sockets: BTreeSet<u32> =
+            cpus.map_or_else(|| all.clone(), |cpus| cpus.iter().map(socket_of).collect());
+        let polled = channels.iter().filter(|channel| channel.event.is_none());
+        let polled: Vec<Domain> = polled.map(|channel| channel.domain).collect();
+        let poller = (!polled.is_empty() && !sockets.is_empty()).then(|| {
+            Poller::start(root.clone(), polled).map_err(|error| {
+                let cause = format!("cannot start the thread that reads the energy: {error}");
+                Problem::new(cause, "raise `ulimit -u`")
+            })
+        });
+        Self { channels, events, poller, has_every_socket: sockets.is_superset(&all), sockets }
     }
 
-    /// Reads every sensor now.
+    /// The sockets for which there are counters.
+    pub fn sockets(&self) -> BTreeSet<u32> {
+        if self.poller.is_some() { self.sockets.clone() } else { self.events.sockets() }
+    }
+
+    /// Reads every counter now.
     pub fn totals(&self) -> Totals {
-        let (answer, on_answer) = mpsc::channel();
-        let asked = self.queries.as_ref().and_then(|queries| queries.send(answer).ok());
-        asked.and_then(|()| on_answer.recv().ok()).expect("the thread lives as long as the monitor")
+        let events = self.events.read();
+        Totals { events, files: self.poller.iter().flatten().flat_map(Poller::totals).collect() }
     }
 
-    /// See [`Meter::why_missing`].
-    pub fn why_missing(&self, kind: Domain) -> Option<&Problem> {
-        self.missing_domains.why(kind.name())
-    }
-}
-
-impl Drop for Monitor {
-    fn drop(&mut self) {
-        self.queries = None;
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-fn serve(mut meter: Meter<'_>, queries: &Receiver<Sender<Totals>>) {
-    let mut totals = Totals::default();
-    loop {
-        match queries.recv_timeout(meter.poll_interval().unwrap_or(Duration::MAX)) {
-            Ok(answer) => {
-                totals.add_lap(&mut meter);
-                let _ = answer.send(totals.clone());
+    /// The energy in `interval` of one socket's domain, or else the sum over the measured sockets.
+    pub fn joules(
+        &self,
+        domain: Domain,
+        socket: Option<u32>,
+        interval: &Totals,
+    ) -> Result<Joules, Problem> {
+        let channel = self.channels.iter().find(|channel| channel.domain == domain);
+        if let Some(event) = channel.and_then(|channel| channel.event.as_ref()) {
+            let count = self.events.count(event, socket, &interval.events)?;
+            return Ok(Joules { value: count.value, share: count.share });
+        }
+        let poller = self.poller.as_ref().ok_or_else(no_sensor)?.as_ref().map_err(Clone::clone)?;
+        let sockets = socket.map_or_else(|| self.sockets.clone(), |socket| [socket].into());
+        let mut sum = Joules { value: 0.0, share: Share::All };
+        for scope in self.scopes(poller, domain, sockets)? {
+            if !poller.scopes.contains(&scope) {
+                return Err(no_sensor());
             }
-            Err(RecvTimeoutError::Timeout) => drop(meter.poll(Instant::now())),
-            Err(RecvTimeoutError::Disconnected) => return,
+            sum.value += interval.files.get(&scope).map_or(Ok(0.0), Total::joules)?;
+        }
+        Ok(sum)
+    }
+
+    /// The scopes whose sum is the energy of a domain on these sockets.
+    fn scopes(
+        &self,
+        poller: &Poller,
+        domain: Domain,
+        sockets: BTreeSet<u32>,
+    ) -> Result<Vec<Scope>, Problem> {
+        let of_machine = Scope::of(domain, None);
+        match poller.scopes.contains(&of_machine) {
+            false => Ok(sockets.into_iter().map(|id| Scope::of(domain, Some(id))).collect()),
+            true if self.has_every_socket && sockets == self.sockets => Ok(vec![of_machine]),
+            true => Err(Problem::new(
+                "the kernel does not say to which socket each of these sensors belongs",
+                "use the sum of a run that measures all sockets",
+            )),
         }
     }
+}
+
+fn no_sensor() -> Problem {
+    Problem::new(
+        "a socket has no readable energy sensor for it",
+        "`eaves power` shows the sensors that can be read",
+    )
 }

@@ -63,28 +63,52 @@ const OPTIONS: &[&str] = &[
 /// Why a program cannot be started under the engine.
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
-    #[error("{}", Problem::new(
-        format!("{program} cannot be instrumented: it is not a readable 64-bit program for this processor"),
-        "measure it natively, with --source os or --source pmu",
-    ))]
+    #[error("{}", foreign_program(.program))]
     Foreign { program: String },
-    #[error("{}", Problem::new(
-        format!("{program} cannot be instrumented: it would run without its set-uid or set-gid privileges"),
-        "measure it natively, with --source os, or measure a copy without those privileges",
-    ))]
+    #[error("{}", privileged_program(.program))]
     Privileged { program: String },
-    #[error(
-        "{}",
-        Problem::new(
-            "eaves is itself being instrumented, and instrumentation does not nest",
-            "run one of the two with --source os",
-        )
-    )]
+    #[error("{NESTED}")]
     Nested,
     #[error("cannot create the shared memory for the simulated caches: {0}")]
     SharedProfile(std::io::Error),
     #[error(transparent)]
     Cache(#[from] CacheError),
+}
+
+impl EngineError {
+    /// The cause and the remedy, if there is a known remedy.
+    pub fn problem(&self) -> Option<Problem> {
+        match self {
+            Self::Foreign { program } => Some(foreign_program(program)),
+            Self::Privileged { program } => Some(privileged_program(program)),
+            Self::Nested => Some(NESTED.clone()),
+            Self::SharedProfile(_) => None,
+            Self::Cache(CacheError(problem)) => Some(problem.clone()),
+        }
+    }
+}
+
+static NESTED: Problem = Problem::fixed(
+    "eaves is itself being instrumented, and instrumentation does not nest",
+    "run one of the two with --source os",
+);
+
+fn foreign_program(program: &str) -> Problem {
+    Problem::new(
+        format!(
+            "{program} cannot be instrumented: it is not a readable 64-bit program for this processor"
+        ),
+        "measure it natively, with --source os or --source pmu",
+    )
+}
+
+fn privileged_program(program: &str) -> Problem {
+    Problem::new(
+        format!(
+            "{program} cannot be instrumented: it would run without its set-uid or set-gid privileges"
+        ),
+        "measure it natively, with --source os, or measure a copy without those privileges",
+    )
 }
 
 /// Whether `exec` would switch to another user or group, which the engine cannot do.

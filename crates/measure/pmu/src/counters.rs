@@ -6,7 +6,7 @@ use std::time::Duration;
 use eaves_result::Problem;
 use perf_event_open_sys::bindings as perf;
 
-use crate::event::{Code, Reach};
+use crate::event::{EventCode, Reach};
 use crate::perf::{Group, Options, Start, Target};
 use crate::schedule::Schedule;
 
@@ -64,11 +64,11 @@ pub struct CpuClock(Group);
 
 impl CpuClock {
     pub fn open_at_exec(target: Target<'_>) -> Result<Self, Problem> {
-        let code = Code {
+        let code = EventCode {
             pmu_type: perf::PERF_TYPE_SOFTWARE,
             config: [perf::PERF_COUNT_SW_DUMMY.into(), 0, 0],
             exclude_kernel: true,
-            ..Code::default()
+            ..EventCode::default()
         };
         Group::open([code], Options { start: Start::AtExec, ..Options::of(target) }).map(Self)
     }

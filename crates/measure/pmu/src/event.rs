@@ -2,7 +2,7 @@
 
 /// The fields of `perf_event_attr` that select an event.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Code {
+pub struct EventCode {
     pub pmu_type: u32,
     /// The fields `config`, `config1` and `config2`.
     pub config: [u64; 3],
@@ -17,15 +17,15 @@ pub enum Reach {
     /// `Hardware::kinds`.
     Core(usize),
     /// An event that works on any core and needs no hardware counter, such as a software event.
-    Anywhere,
+    AnyCore,
     /// An uncore event of a socket or a die. Its count is the sum of these counters.
-    Shared(Vec<UncoreCounter>),
+    Uncore(Vec<UncoreCounter>),
 }
 
 /// One instance of an uncore event, with the CPU on which it must be opened.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct UncoreCounter {
-    pub code: Code,
+    pub code: EventCode,
     pub cpu: u32,
 }
 
@@ -34,24 +34,24 @@ pub struct Event {
     /// The name as the user or the table wrote it.
     pub name: String,
     /// For an uncore event, this is the code of its first counter.
-    pub code: Code,
+    pub code: EventCode,
     pub reach: Reach,
     /// The value of one count, in `unit`.
     pub scale: f64,
     /// A base unit such as `B` or `J`; empty for a plain count.
     pub unit: String,
     /// The `slots` event, if this is one of Intel's top-down metrics. It must lead their group.
-    pub leader: Option<Code>,
+    pub leader: Option<EventCode>,
 }
 
 impl Event {
-    pub(crate) fn new(name: &str, code: Code, reach: Reach) -> Self {
+    pub(crate) fn new(name: &str, code: EventCode, reach: Reach) -> Self {
         Self { name: name.into(), code, reach, scale: 1.0, unit: String::new(), leader: None }
     }
 
     /// Whether it is an uncore event, which all cores of a socket or a die share.
-    pub fn is_shared(&self) -> bool {
-        matches!(self.reach, Reach::Shared(_))
+    pub fn is_uncore(&self) -> bool {
+        matches!(self.reach, Reach::Uncore(_))
     }
 
     /// Whether both events are the same counter, whatever their names.

@@ -28,7 +28,14 @@ pub struct CoreKind {
     /// The processor's own table, or else the generic one.
     pub table: Table,
     /// The reason why the generic table is used, if it is.
-    pub unknown: Option<String>,
+    pub generic_table_reason: Option<String>,
+}
+
+/// The kernel's setting for reading counters in user space (`rdpmc`).
+pub struct UserReadSetting {
+    /// This is `None` if the kernel does not report the setting.
+    pub is_allowed: Option<bool>,
+    pub enabling_command: String,
 }
 
 /// The reason why a processor gets the generic table.
@@ -74,11 +81,11 @@ impl CoreKind {
                 },
             },
         };
-        let (table, unknown) = match found {
+        let (table, generic_table_reason) = match found {
             Ok(table) => (table, None),
             Err(why) => (tables.generic()?, Some(why.to_string())),
         };
-        Ok(Self { pmu, cpus, identity, table, unknown })
+        Ok(Self { pmu, cpus, identity, table, generic_table_reason })
     }
 }
 
@@ -103,6 +110,10 @@ impl Hardware {
         Ok(Self { generic: tables.generic()?, root, pmus, kinds, is_virtual, with_kernel: false })
     }
 
+    pub fn root(&self) -> &Root {
+        &self.root
+    }
+
     pub fn has_pmu(&self, name: &str) -> bool {
         self.pmus.iter().any(|pmu| pmu.name == name)
     }
@@ -121,9 +132,7 @@ impl Hardware {
         self.root.text("proc/sys/kernel/nmi_watchdog").is_ok_and(|setting| setting != "0")
     }
 
-    /// Returns whether counters may be read in user space (`rdpmc`), if the kernel reports that,
-    /// and the command that allows it.
-    pub fn user_read_setting(&self) -> (Option<bool>, String) {
+    pub fn user_read_setting(&self) -> UserReadSetting {
         let (setting, command) = match self.kinds.first() {
             Some(kind) if !kind.is_arm() => (
                 kind.pmu.text(&self.root, "rdpmc"),
@@ -134,7 +143,10 @@ impl Hardware {
                 "sudo sysctl kernel.perf_user_access=1".into(),
             ),
         };
-        (setting.map(|setting| setting != "0"), command)
+        UserReadSetting {
+            is_allowed: setting.map(|setting| setting != "0"),
+            enabling_command: command,
+        }
     }
 
     /// The default SVE vector length of a new process, in bits.

@@ -10,7 +10,7 @@ const ALIASES: [&str; 6] = ["slots", "topdown-", "mem-", "bus-", "tx-", "el-"];
 
 /// A named event.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Listed {
+pub struct NamedEvent {
     /// The name in a form that [`Hardware::event`] accepts.
     pub name: String,
     pub pmu: String,
@@ -19,8 +19,8 @@ pub struct Listed {
 
 impl Table {
     /// Lists the table's own events and those of its libpfm4 catalogues. `core` names the core PMU.
-    pub fn list(&self, core: &str) -> Vec<Listed> {
-        let own = self.events.iter().map(|(name, event)| Listed {
+    pub fn list(&self, core: &str) -> Vec<NamedEvent> {
+        let own = self.events.iter().map(|(name, event)| NamedEvent {
             name: name.clone(),
             pmu: event.code.split_once('/').map_or(core, |(pmu, _)| pmu).into(),
             description: event.about.clone(),
@@ -34,7 +34,7 @@ impl Table {
                     && eaves_pfm::encode(model, name).is_ok()
             };
             let entries = eaves_pfm::list(model).unwrap_or_default().into_iter();
-            entries.filter(move |entry| is_usable(&entry.name)).map(move |entry| Listed {
+            entries.filter(move |entry| is_usable(&entry.name)).map(move |entry| NamedEvent {
                 name: entry.name,
                 pmu: pmu.into(),
                 description: entry.description,
@@ -50,16 +50,16 @@ impl Table {
 
 impl Hardware {
     /// Lists the kernel's generic events, the tables' events, and the aliases in sysfs.
-    pub fn list(&self) -> Vec<Listed> {
+    pub fn list(&self) -> Vec<NamedEvent> {
         let generic = GENERIC.iter().filter(|event| event.is_software() || !self.kinds.is_empty());
         let mut listed: Vec<_> = generic
-            .map(|event| Listed {
+            .map(|event| NamedEvent {
                 name: event.names[0].into(),
                 pmu: if event.is_software() { "software" } else { "hardware" }.into(),
                 description: event.description.into(),
             })
             .collect();
-        let is_here = |event: &Listed| {
+        let is_here = |event: &NamedEvent| {
             self.pmus.iter().any(|pmu| [pmu.family(), &pmu.name].contains(&&*event.pmu))
         };
         listed
@@ -67,7 +67,7 @@ impl Hardware {
         for pmu in &self.pmus {
             let is_core = self.kinds.iter().any(|kind| kind.pmu == *pmu);
             let family = if is_core { &pmu.name } else { pmu.family() };
-            listed.extend(pmu.aliases(&self.root).into_iter().map(|alias| Listed {
+            listed.extend(pmu.aliases(&self.root).into_iter().map(|alias| NamedEvent {
                 name: format!("{family}/{alias}/"),
                 pmu: family.into(),
                 description: pmu.text(&self.root, &format!("events/{alias}")).unwrap_or_default(),

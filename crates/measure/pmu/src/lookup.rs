@@ -3,7 +3,7 @@
 use eaves_result::Problem;
 use perf_event_open_sys::bindings as perf;
 
-use crate::event::{Code, Event, Reach, UncoreCounter};
+use crate::event::{Event, EventCode, Reach, UncoreCounter};
 use crate::generic::Generic;
 use crate::hardware::{CoreKind, Hardware};
 use crate::spec::{Modes, Spec, SpecError};
@@ -104,24 +104,24 @@ impl<'a> Lookup<'a> {
     }
 
     /// Counts in user space only, unless the event or the run asks for the kernel too.
-    fn with_modes(self, code: Code, spec: &Spec, needs_kernel: bool) -> Code {
+    fn with_modes(self, code: EventCode, spec: &Spec, needs_kernel: bool) -> EventCode {
         let default = Modes { user: true, kernel: needs_kernel || self.hardware.with_kernel };
         let Modes { user, kernel } = spec.modes.unwrap_or(default);
-        Code { exclude_user: !user, exclude_kernel: !kernel, ..code }
+        EventCode { exclude_user: !user, exclude_kernel: !kernel, ..code }
     }
 
     fn generic(self, generic: &Generic, spec: &Spec) -> Result<Event, EventError> {
-        let code = Code {
+        let code = EventCode {
             pmu_type: generic.pmu_type,
             config: [generic.config.into(), 0, 0],
-            ..Code::default()
+            ..EventCode::default()
         };
         let mut code = self.with_modes(code, spec, generic.needs_kernel());
         if generic.is_software() {
             if let Some((term, _)) = spec.terms.first() {
                 return Err(EventError::Invalid(format!("software events have no {term} option")));
             }
-            let event = Event::new("", code, Reach::Anywhere);
+            let event = Event::new("", code, Reach::AnyCore);
             return Ok(match generic.is_clock() {
                 true => Event { scale: 1e-9, unit: "s".into(), ..event },
                 false => event,
@@ -198,7 +198,7 @@ impl<'a> Lookup<'a> {
         for pmu in instances {
             let model = self.table().units.get(pmu.family());
             let base = self.base(pmu, model.map(String::as_str), spec)?;
-            let mut event = self.finish(pmu, base, spec, Reach::Anywhere)?;
+            let mut event = self.finish(pmu, base, spec, Reach::AnyCore)?;
             match pmu.cpus(root, "cpumask")? {
                 Some(_) if spec.modes.is_some() => {
                     let problem = "an uncore PMU cannot tell user space from the kernel";
@@ -220,7 +220,7 @@ impl<'a> Lookup<'a> {
         }
         let first = first.filter(|_| !counters.is_empty());
         let first = first.ok_or_else(|| crate::refusal::no_uncore_pmu(name, *is_virtual))?;
-        Ok(Event { reach: Reach::Shared(counters), ..first })
+        Ok(Event { reach: Reach::Uncore(counters), ..first })
     }
 
     /// Looks up the event's name, first among the sysfs aliases and then in libpfm4's catalogue.
@@ -258,7 +258,11 @@ impl<'a> Lookup<'a> {
 
     fn finish(self, pmu: &Pmu, base: Base, spec: &Spec, reach: Reach) -> Result<Event, EventError> {
         let root = &self.hardware.root;
-        let code = Code { pmu_type: pmu.pmu_type(root)?, config: base.config, ..Code::default() };
+        let code = EventCode {
+            pmu_type: pmu.pmu_type(root)?,
+            config: base.config,
+            ..EventCode::default()
+        };
         let mut event = Event::new("", code, reach);
         for (term, value) in base.alias.iter().flat_map(|alias| &alias.terms).chain(&spec.terms) {
             pmu.set(root, &mut event.code.config, term, *value)?;

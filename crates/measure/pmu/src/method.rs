@@ -19,12 +19,20 @@ pub struct Method {
     /// One formula per kind of core, whose values are added. In a formula, an event stands for its
     /// count times its scale.
     pub parts: Vec<Formula<Event>>,
-    /// The kinds of core that cannot count it, by index. The result is unknown for a thread that
-    /// runs on one of them.
-    pub lacking: Vec<(usize, Problem)>,
+    /// The kinds of core that cannot count it. The result is unknown for a thread that runs on one
+    /// of them.
+    pub lacking: Vec<LackingKind>,
     pub caveats: Vec<Caveat>,
     /// The titles of the built-in tables whose codes it relies on.
     pub tables: Vec<String>,
+}
+
+/// A kind of core that cannot count a quantity or an event.
+#[derive(Debug, Clone)]
+pub struct LackingKind {
+    /// The index in `Hardware::kinds`.
+    pub kind: usize,
+    pub problem: Problem,
 }
 
 impl Method {
@@ -33,8 +41,8 @@ impl Method {
     }
 
     /// Whether it uses uncore events, and so belongs to a socket and not to a thread.
-    pub fn is_shared(&self) -> bool {
-        self.events().any(Event::is_shared)
+    pub fn is_uncore(&self) -> bool {
+        self.events().any(Event::is_uncore)
     }
 }
 
@@ -73,7 +81,8 @@ impl Hardware {
                 "a thread ran on the cores of {} ({cpus}), which cannot count it",
                 core.pmu()
             );
-            method.lacking.push((kind, Problem::new(cause, "keep it off those CPUs with -C")));
+            let problem = Problem::new(cause, "keep it off those CPUs with -C");
+            method.lacking.push(LackingKind { kind, problem });
         }
         Ok(method)
     }
@@ -108,6 +117,13 @@ impl Hardware {
         Self::combine_kinds(lookups, |lookup| lookup.event(text).map(Formula::of))
     }
 
+    /// Resolves an uncore event that eaves itself names, so that no spelling is suggested.
+    pub fn uncore_event(&self, text: &str) -> Result<Event, Problem> {
+        let method = self.event_as_spelt(text).map_err(|error| refusal(error, text))?;
+        let event = method.events().next().cloned();
+        Ok(event.expect("a resolved event has a formula with one input"))
+    }
+
     /// Resolves a quantity through the processor's event table.
     pub fn quantity(&self, name: &str) -> Result<Method, Problem> {
         let lookups = self.lookups();
@@ -115,13 +131,13 @@ impl Hardware {
             lookup.quantity(name, &mut { MAX_INPUTS }).map_err(EventError::Absent)
         });
         let mut method = found.map_err(|error| refusal(error, name))?;
-        if method.is_shared() && !method.events().all(Event::is_shared) {
+        if method.is_uncore() && !method.events().all(Event::is_uncore) {
             return Err(table_error(format!("{name} mixes core and uncore events")));
         }
         let is_generic =
             method.events().all(|event| crate::generic::Generic::named(&event.name).is_some());
         for lookup in lookups {
-            if method.lacking.iter().any(|&(kind, _)| Some(kind) == lookup.kind) {
+            if method.lacking.iter().any(|lacking| Some(lacking.kind) == lookup.kind) {
                 continue;
             }
             let table = lookup.table();
@@ -185,7 +201,7 @@ impl Lookup<'_> {
     /// Explains why the table has no formula for a quantity.
     fn missing_quantity(self, quantity: &str) -> Problem {
         let Some(core) = self.core() else { return crate::refusal::no_counters() };
-        match (&core.unknown, core.table.caveats(quantity).last()) {
+        match (&core.generic_table_reason, core.table.caveats(quantity).last()) {
             (Some(why), _) => {
                 Problem::new(why.clone(), "name events with -e, or add a table; see docs/events.md")
             }

@@ -8,7 +8,7 @@ use eaves_result::Problem;
 use eaves_shared_counts::events::{MAX_SET_EVENTS, fill_from_read};
 use perf_event_open_sys::bindings as perf;
 
-use crate::event::Code;
+use crate::event::EventCode;
 use crate::refusal::{OpenAttempt, paranoid_level};
 
 /// What a set of events counts.
@@ -19,7 +19,7 @@ pub enum Target<'a> {
     /// One thread that uses markers, and so may read its counters in user space.
     MarkedThread(u32),
     /// A thread together with the threads and processes that it starts later, as one sum.
-    Family(u32),
+    ProcessTree(u32),
     /// Everything that runs on a CPU.
     Cpu(u32),
     /// Everything that a cgroup, given by its directory, runs on a CPU.
@@ -38,7 +38,7 @@ impl Target<'_> {
     pub(crate) fn cpu(self) -> Option<u32> {
         match self {
             Self::Cpu(cpu) | Self::Cgroup(_, cpu) => Some(cpu),
-            Self::Thread(_) | Self::MarkedThread(_) | Self::Family(_) => None,
+            Self::Thread(_) | Self::MarkedThread(_) | Self::ProcessTree(_) => None,
         }
     }
 }
@@ -76,7 +76,7 @@ impl<'a> Options<'a> {
 
 impl Group {
     pub fn open(
-        codes: impl IntoIterator<Item = Code>,
+        codes: impl IntoIterator<Item = EventCode>,
         options: Options<'_>,
     ) -> Result<Self, Problem> {
         let mut group = Self::default();
@@ -93,7 +93,7 @@ impl Group {
                     kernel_mode: !code.exclude_kernel,
                     foreign_task: matches!(
                         options.target,
-                        Target::Thread(1..) | Target::MarkedThread(1..) | Target::Family(1..)
+                        Target::Thread(1..) | Target::MarkedThread(1..) | Target::ProcessTree(1..)
                     ),
                 };
                 crate::refusal::explain(&error, attempt, paranoid_level())
@@ -102,7 +102,7 @@ impl Group {
         Ok(group)
     }
 
-    fn add(&mut self, code: Code, options: Options<'_>) -> io::Result<()> {
+    fn add(&mut self, code: EventCode, options: Options<'_>) -> io::Result<()> {
         let mut attributes = perf::perf_event_attr::default();
         attributes.size = size_of_val(&attributes) as u32;
         attributes.type_ = code.pmu_type;
@@ -115,7 +115,7 @@ impl Group {
         attributes.set_exclude_kernel(code.exclude_kernel.into());
         // A PMU that cannot exclude any privilege level refuses this bit too.
         attributes.set_exclude_hv((code.exclude_user || code.exclude_kernel).into());
-        attributes.set_inherit(matches!(options.target, Target::Family(_)).into());
+        attributes.set_inherit(matches!(options.target, Target::ProcessTree(_)).into());
         if self.members.is_empty() {
             attributes.set_disabled(1);
             attributes.set_enable_on_exec((options.start == Start::AtExec).into());
@@ -126,7 +126,7 @@ impl Group {
             attributes.config1 |= 1 << 1;
         }
         let (task, flags) = match options.target {
-            Target::Thread(tid) | Target::MarkedThread(tid) | Target::Family(tid) => {
+            Target::Thread(tid) | Target::MarkedThread(tid) | Target::ProcessTree(tid) => {
                 (tid as i32, 0)
             }
             Target::Cpu(_) => (-1, 0),

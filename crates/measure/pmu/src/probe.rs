@@ -25,7 +25,7 @@ impl Kernel<'_> {
     fn open(&self, events: &[&Event]) -> Result<Group, Problem> {
         let online = || self.hardware.root.value("sys/devices/system/cpu/online");
         let target = match &events[0].reach {
-            Reach::Shared(counters) => Target::Cpu(counters[0].cpu),
+            Reach::Uncore(counters) => Target::Cpu(counters[0].cpu),
             _ if !self.machine_wide => Target::Thread(0),
             reach => {
                 let own = if let Reach::Core(kind) = reach {

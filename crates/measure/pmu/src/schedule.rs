@@ -30,6 +30,15 @@ pub struct Schedule {
     pub(crate) kinds: Vec<eaves_topo::IdSet>,
 }
 
+/// Where a schedule counts an event.
+#[derive(Debug, Clone, Copy)]
+pub struct EventPlace {
+    /// The index of the event's set.
+    pub set: usize,
+    /// The index of the event's count in a reading.
+    pub slot: usize,
+}
+
 impl Schedule {
     /// Each of the `bundles` lists events that should count at the same time, and the most
     /// important bundle comes first. Uncore events are ignored.
@@ -47,7 +56,7 @@ impl Schedule {
         let mut sets = pack(bundles, |kind| watchdog(kind).into_iter().collect(), probe);
         let on = |kind: usize| move |set: &EventSet| set.events[0].reach == Reach::Core(kind);
         let mut kinds = Vec::new();
-        if hardware.is_hybrid() && sets.iter().any(|set| set.events[0].reach != Reach::Anywhere) {
+        if hardware.is_hybrid() && sets.iter().any(|set| set.events[0].reach != Reach::AnyCore) {
             kinds =
                 hardware.kinds.iter().map(|kind| kind.cpus.clone().unwrap_or_default()).collect();
             // A kind with exactly one set needs no separate witness.
@@ -92,13 +101,13 @@ impl Schedule {
         Ok(Self { sets, layout, kinds })
     }
 
-    /// Returns the index of the set that counts an event, and the event's slot.
-    pub fn place(&self, event: &Event) -> Option<(usize, usize)> {
+    /// Returns `None` if no set counts the event.
+    pub fn place(&self, event: &Event) -> Option<EventPlace> {
         // Search from the end, because the witnesses come first and belong to no ratio.
         let sets: Vec<_> = self.sets.iter().zip(self.layout.sets()).enumerate().collect();
         sets.into_iter().rev().find_map(|(index, (set, (_, slots)))| {
             let member = set.events.iter().position(|member| member.counts_like(event))?;
-            Some((index, slots.start + TIME_SLOTS + member))
+            Some(EventPlace { set: index, slot: slots.start + TIME_SLOTS + member })
         })
     }
 
@@ -108,11 +117,11 @@ impl Schedule {
     }
 
     /// The largest number of sets that are multiplexed on one core.
-    pub fn turns(&self) -> usize {
+    pub fn multiplexed_sets(&self) -> usize {
         let competitors = |set: &EventSet| {
             let reach = &set.events[0].reach;
             let competes = |other: &&EventSet| !other.pinned && other.events[0].reach == *reach;
-            if *reach == Reach::Anywhere { 1 } else { self.sets.iter().filter(competes).count() }
+            if *reach == Reach::AnyCore { 1 } else { self.sets.iter().filter(competes).count() }
         };
         self.sets.iter().map(competitors).max().unwrap_or(0)
     }
@@ -128,7 +137,7 @@ fn pack(
     let set_of = |sets: &[Vec<Event>], event: &Event| {
         sets.iter().position(|set| set.iter().any(|member| member.counts_like(event)))
     };
-    let events = || bundles.iter().flatten().copied().filter(|event| !event.is_shared());
+    let events = || bundles.iter().flatten().copied().filter(|event| !event.is_uncore());
     for event in events().filter(|event| event.leader.is_some()).chain(events()) {
         let leader = event.leader.map(|code| Event::new("slots", code, event.reach.clone()));
         let led = leader.as_ref().and_then(|leader| set_of(&sets, leader));

@@ -76,8 +76,8 @@ pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Checks the syntax of an event, which does not depend on the machine.
-pub fn check_syntax(text: &str) -> Result<(), String> {
-    Spec::parse(text).map(drop).map_err(|error| error.to_string())
+pub fn check_syntax(text: &str) -> Result<(), SpecError> {
+    Spec::parse(text).map(drop)
 }
 
 impl Spec {

@@ -1,9 +1,8 @@
 //! `eaves doctor`: tries each part of eaves on this machine, as this user.
 
-use eaves_count::{Library, Measurement, Plan, Request, RunError, Source, Watched};
-use eaves_exact::EngineError;
+use eaves_count::{GroupError, Library, Measurement, Plan, Request, Source, Watched};
 use eaves_launch::{CacheError, Program};
-use eaves_pmu::Hardware;
+use eaves_pmu::{Hardware, UserReadSetting};
 use eaves_result::{Figure, Problem};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -77,6 +76,22 @@ fn no_cache(CacheError(problem): CacheError) -> Problem {
     Problem::new(joined(&problem.cause), problem.remedy)
 }
 
+/// Describes an error by its own problem, if it has one.
+fn explained(problem: Option<Problem>, error: impl std::fmt::Display) -> Problem {
+    match problem {
+        Some(Problem { cause, remedy }) => Problem::new(joined(&cause), remedy),
+        None => unexpected(error),
+    }
+}
+
+fn not_planned(error: GroupError) -> Problem {
+    match error {
+        // The built-in tables are valid, so this is one of the user's.
+        GroupError::Table(error) => broken_file(error),
+        error => explained(error.problem(), error),
+    }
+}
+
 /// Describes an error that has no remedy of its own.
 fn unexpected(error: impl std::fmt::Display) -> Problem {
     Problem::new(joined(&error.to_string()), REPORT_A_BUG)
@@ -89,15 +104,13 @@ fn broken_file(error: impl std::fmt::Display) -> Problem {
 /// Runs a marked program that does a known number of additions, and counts one group.
 fn trial(group: &str, source: Source) -> Result<Measurement, Problem> {
     let request = Request { source: Some(source), markers: true, ..Request::default() };
-    let group = Library::new(&[]).load(group).map_err(unexpected)?;
-    let plan = Plan::here(group, request).map_err(unexpected)?;
+    let group = Library::new(&[]).load(group).map_err(not_planned)?;
+    let plan = Plan::here(group, request).map_err(not_planned)?;
     let command =
         [eaves_marker::known_program().map_err(no_cache)?.into(), ADDITIONS.to_string().into()];
-    let program = Program::find(&command).map_err(unexpected)?;
-    eaves_count::measure(&plan, &program, &mut ()).map_err(|error| match error {
-        RunError::Cache(error) | RunError::Engine(EngineError::Cache(error)) => no_cache(error),
-        error => unexpected(error),
-    })
+    let program = Program::find(&command).map_err(|error| explained(error.problem(), error))?;
+    eaves_count::measure(&plan, &program, &mut ())
+        .map_err(|error| explained(error.problem(), error))
 }
 
 /// The value of a quantity in the trial's marked region.
@@ -180,20 +193,21 @@ fn hardware_counters() -> Finding {
 }
 
 fn user_reads() -> Finding {
-    match Hardware::live().map_err(unexpected)?.user_read_setting() {
-        (Some(true) | None, _) => {
+    match Hardware::live().map_err(broken_file)?.user_read_setting() {
+        UserReadSetting { is_allowed: Some(true) | None, .. } => {
             Ok("counters are read in user space where the kernel allows it, else by a system call"
                 .into())
         }
-        (Some(false), command) => {
-            Err(Problem::new("each marker makes a system call to read the counters", command))
-        }
+        UserReadSetting { is_allowed: Some(false), enabling_command } => Err(Problem::new(
+            "each marker makes a system call to read the counters",
+            enabling_command,
+        )),
     }
 }
 
 fn event_table() -> Finding {
     let hardware = Hardware::live().map_err(broken_file)?;
-    if let Some(why) = hardware.kinds.iter().find_map(|kind| kind.unknown.clone()) {
+    if let Some(why) = hardware.kinds.iter().find_map(|kind| kind.generic_table_reason.clone()) {
         return Err(Problem::new(why, "name events with -e, or add a table; see docs/events.md"));
     }
     let titles: Vec<_> = hardware.kinds.iter().map(|kind| kind.table.title.as_str()).collect();
@@ -206,7 +220,7 @@ fn planned(group: &str, quantity: &str, watched: Option<Watched>) -> Finding {
     let plan = Library::new(&[])
         .load(group)
         .and_then(|group| Plan::here(group, request))
-        .map_err(unexpected)?;
+        .map_err(not_planned)?;
     let mut found = plan.choices.iter().zip(plan.columns());
     let (choice, column) =
         found.find(|(_, column)| column.name == quantity).expect("the group has the quantity");

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use eaves_pmu::{Code, Hardware, Listed, Tables};
+use eaves_pmu::{EventCode, Hardware, NamedEvent, Tables};
 use eaves_topo::Root;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -51,7 +51,7 @@ pub fn events(source: EventSource<'_>, words: &[String]) -> anyhow::Result<Event
     };
     let hardware = Hardware::read(root, &tables)?;
     let mut warnings: Vec<_> =
-        hardware.kinds.iter().filter_map(|kind| kind.unknown.clone()).collect();
+        hardware.kinds.iter().filter_map(|kind| kind.generic_table_reason.clone()).collect();
     if hardware.kinds.is_empty() {
         let warning =
             "this machine shows no hardware counters; --cpu can still list a processor's events";
@@ -60,14 +60,18 @@ pub fn events(source: EventSource<'_>, words: &[String]) -> anyhow::Result<Event
     Ok(Events { events: search(hardware.list(), words, Some(&hardware)), warnings })
 }
 
-fn search(listed: Vec<Listed>, words: &[String], hardware: Option<&Hardware>) -> Vec<EventEntry> {
+fn search(
+    listed: Vec<NamedEvent>,
+    words: &[String],
+    hardware: Option<&Hardware>,
+) -> Vec<EventEntry> {
     // As in an event's name, `.`, `:` and `_` are equivalent.
     let normalised = |text: &str| text.to_lowercase().replace(['.', ':'], "_");
-    let is_wanted = |event: &Listed| {
+    let is_wanted = |event: &NamedEvent| {
         let text = normalised(&format!("{} {} {}", event.name, event.pmu, event.description));
         words.iter().all(|word| text.contains(&normalised(word)))
     };
-    let entry = |event: Listed| {
+    let entry = |event: NamedEvent| {
         let code = hardware.and_then(|hardware| encode(hardware, &event));
         let config = |word: usize| code.map(|code| format!("{:#x}", code.config[word]));
         EventEntry {
@@ -82,7 +86,7 @@ fn search(listed: Vec<Listed>, words: &[String], hardware: Option<&Hardware>) ->
     listed.into_iter().filter(is_wanted).map(entry).collect()
 }
 
-fn encode(hardware: &Hardware, Listed { name, pmu, .. }: &Listed) -> Option<Code> {
+fn encode(hardware: &Hardware, NamedEvent { name, pmu, .. }: &NamedEvent) -> Option<EventCode> {
     // On a hybrid processor, one name can have a different code on each core PMU.
     let needs_pmu = hardware.kinds.iter().any(|kind| kind.pmu() == pmu) && !name.contains('/');
     let text = if needs_pmu { format!("{pmu}/{name}/") } else { name.clone() };

@@ -17,6 +17,10 @@ su user -c 'eaves power --csv -- sleep 7' 2>wraps.csv
 check "a counter that wraps three times, through the helper" near "$(watts wraps.csv package 1 powercap)" 1900 3
 check "each domain wraps by itself" near "$(watts wraps.csv dram 0 powercap)" 50 3
 check "a missing domain has no figure" grep -q '^platform,,[0-9.]*,,,,,unavailable' wraps.csv
+su user -c 'eaves stat -g ENERGY --json -- sleep 7' 2>stat.json
+check "stat reads both sockets through the helper, across wraps" near "$(jq '.regions[0].total.values.power_package' stat.json)" 3800 3
+check "and their memory" near "$(jq '.regions[0].total.values.power_dram' stat.json)" 100 3
+check "stat tells another user about the helper" refuses 0 "helper" "su other -c 'eaves stat -g ENERGY -- true'"
 # shellcheck disable=SC2016 # the program expands it
 echo 'kill -STOP $PPID; sleep 3; kill -CONT $PPID' >pause.sh
 check "a wrap that may have been missed gives none" refuses 0 "wrapped around unnoticed" "eaves power -- sh pause.sh"

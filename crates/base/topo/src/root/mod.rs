@@ -20,11 +20,13 @@ const MAX_FILE_BYTES: u64 = 64 << 10;
 const MAX_LONG_FILE_BYTES: u64 = 16 << 20;
 
 /// A source of `/sys` and `/proc`. Paths are relative, as in `sys/devices/system/cpu/online`.
+#[derive(Clone)]
 pub struct Root {
     source: Source,
     recording: Option<RefCell<Snapshot>>,
 }
 
+#[derive(Clone)]
 enum Source {
     Directory(PathBuf),
     Snapshot(Snapshot),

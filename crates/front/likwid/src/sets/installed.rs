@@ -87,7 +87,7 @@ fn every_formula_has_the_value_that_python_gives_it() {
 
 fn machine(table: &str) -> PmuTree {
     let own = Tables::new(&[]).unwrap().get(table).unwrap();
-    let (cpu, _) = own.example().unwrap();
+    let cpu = own.example().unwrap().identity;
     let tree = PmuTree::for_table(table, &cpu.vendor, [cpu.family, cpu.model, cpu.stepping], None);
     tree.pmu("msr", 9, "event=config:0-63");
     let with_filter = format!("{UNCORE_FORMAT} filter_state=config1:17-22");
@@ -110,7 +110,9 @@ fn resolves(counter: &Counter, hardware: &Hardware) -> bool {
     let source = set.translate_for(hardware, &Permissive).sources.remove(0);
     match &source {
         Source::Event(_) | Source::EmptyBox => true,
-        Source::Quantities(_) => source.figures().iter().all(|it| hardware.quantity(it).is_ok()),
+        Source::Quantities(_) => source.figures().iter().all(|it| {
+            eaves_count::Quantity::named(it).is_some_and(|it| it.has_events_on(hardware))
+        }),
         Source::Absent(_) | Source::Unknown(_) => false,
     }
 }

@@ -33,7 +33,7 @@ impl CpiEvents {
 
     /// Opens counters for a process that has not yet called `exec`. They start when it does.
     pub fn attach(&self, pid: u32) -> Result<Counters, Problem> {
-        Counters::open(&self.schedule, Target::Family(pid), Start::AtExec)
+        Counters::open(&self.schedule, Target::ProcessTree(pid), Start::AtExec)
     }
 
     /// Sums the counters. Both events count at the same moments, so their ratio holds even under
@@ -44,7 +44,7 @@ impl CpiEvents {
         let [instructions, cycles] = self.events.each_ref().map(|events| {
             let slots = events.iter().filter_map(|event| self.schedule.place(event));
             slots
-                .flat_map(|(_, slot)| readings.iter().map(move |counts| counts[slot] as f64))
+                .flat_map(|place| readings.iter().map(move |counts| counts[place.slot] as f64))
                 .sum::<f64>()
         });
         match instructions > 0.0 && cycles > 0.0 {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use eaves_control::NoHelper;
-use eaves_energy::{Domain, Energy, Meter, Monitor, Source, zones};
+use eaves_energy::{Channel, Domain, Energy, Meter, Monitor, Source, zones};
 use eaves_topo::Root;
 
 use crate::fake_kernel::FakeKernel;
@@ -227,14 +227,18 @@ fn a_run_of_a_few_steps_of_the_counter_has_no_energy() {
 #[test]
 fn a_monitor_gives_totals_to_any_thread_and_a_failed_read_spoils_only_the_intervals_around_it() {
     let machine = with_zones(&[("intel-rapl:0", "package-0")]);
-    let monitor = Monitor::start(machine.root(), &[Source::Powercap]).unwrap();
+    let channels = vec![Channel::of_files(Domain::Package, Source::Powercap)];
+    let monitor = Monitor::start(&machine.root(), channels, None, None);
     let totals = |reading: &str| {
         // The monitor may poll at any moment, so the file is replaced in one step.
         machine.replace(&file("intel-rapl:0", "energy_uj"), reading);
         std::thread::scope(|scope| scope.spawn(|| monitor.totals()).join().unwrap())
     };
     let read = ["1000000", "3000000", "garbled", "7000000", "8000000"].map(totals);
-    let joules = |from: usize, to: usize| read[to].since(&read[from]).pop_first().unwrap().1.ok();
+    let joules = |from: usize, to: usize| {
+        let interval = read[to].since(&read[from]);
+        monitor.joules(Domain::Package, None, &interval).ok().map(|joules| joules.value)
+    };
     assert_eq!([joules(0, 1), joules(0, 4), joules(3, 4)], [Some(2.0), None, Some(1.0)]);
-    assert!(monitor.why_missing(Domain::Dram).is_some());
+    assert!(monitor.joules(Domain::Dram, None, &read[0]).is_err());
 }

@@ -78,7 +78,7 @@ impl<'a> Observer<'a> {
                     pids = threads.iter().map(|task| (task.tid, task.pid)).collect();
                     let mut subjects: Vec<_> = threads
                         .iter()
-                        .map(|&Task { tid, .. }| open(tid, Target::Family(tid)))
+                        .map(|&Task { tid, .. }| open(tid, Target::ProcessTree(tid)))
                         .collect();
                     subjects.retain(|&Subject { id: tid, .. }| {
                         !Task { pid: pids[&tid], tid }.has_ended()
@@ -143,7 +143,7 @@ impl<'a> Observer<'a> {
                 (_, choice) if choice.source.is_err() => {
                     Figure::Unavailable(choice.source.unwrap_err())
                 }
-                (Some(method), _) if method.is_shared() => Figure::Unavailable(&cause::OF_SOCKETS),
+                _ if plan.is_shared(column) => Figure::Unavailable(&cause::OF_SOCKETS),
                 (Some(method), _) => match &counts {
                     Ok(counts) => figures::figure(&events.schedule, method, counts),
                     Err(cause) => Figure::Unavailable(cause),

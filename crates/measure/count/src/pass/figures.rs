@@ -48,7 +48,7 @@ impl<'a> FigureBuilder<'a> {
 
     /// The slots that a column is made from.
     pub fn slots_of(&self, column: usize) -> SlotSet {
-        let events = self.pass.method(column).filter(|method| !method.is_shared());
+        let events = self.pass.method(column).filter(|method| !method.is_uncore());
         let events = events.map_or(0, |_| Slots::set_of(self.pass.slots.pmu_range()));
         self.recipes[column].map_or(events, |recipe| recipe.sum)
     }
@@ -61,6 +61,9 @@ impl<'a> FigureBuilder<'a> {
         let choice = &self.pass.plan.choices[column];
         if let Some(cause) = raw.why_missing(self.slots_of(column)) {
             return Figure::Unavailable(cause);
+        }
+        if self.pass.is_per_socket(column) {
+            return Figure::Unavailable(&cause::OF_SOCKETS);
         }
         if let Some(method) = self.pass.method(column) {
             let counts = &raw.counts[self.pass.slots.pmu_range()];

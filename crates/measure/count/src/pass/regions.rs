@@ -117,7 +117,7 @@ pub fn read(
             key.scope,
             parts,
         )?;
-        if run.pass.methods().any(|method| method.is_shared()) {
+        if run.pass.reads_sockets() {
             let window = match run.events.regions.get(key) {
                 // A single thread's open call is left out entirely, as it is from the thread's own
                 // counts.

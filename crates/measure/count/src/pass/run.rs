@@ -112,7 +112,7 @@ impl<'a> Prepared<'a> {
         header.work.set(self.pass.work_counters());
         let schedule = self.pass.plan.schedule();
         schedule.layout.store(&header.events);
-        header.shared_units.set(self.pass.methods().any(|method| method.is_shared()).into());
+        header.shared_units.set(self.pass.reads_sockets().into());
         for (column, choice) in self.pass.plan.choices.iter().enumerate() {
             if let Some(recipe) = self.pass.recipe(choice) {
                 header.add_recipe(choice.quantity.name, recipe);
@@ -137,7 +137,7 @@ impl<'a> Prepared<'a> {
 
         let held = self.program.hold()?;
         let pid = held.pid();
-        let counts_events = pass.methods().next().is_some();
+        let counts_events = pass.methods().next().is_some() || pass.reads_sockets();
         let broker =
             counts_events.then(|| Broker::start(self.token, pass.plan, pid, self.totals_only));
         let broker = broker.transpose().map_err(RunError::Broker)?;

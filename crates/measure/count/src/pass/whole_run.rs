@@ -109,7 +109,7 @@ pub fn region(
             .then_some(Warning::StillRunning(threads.running_processes)),
     );
     let mut region = Region::whole(Scope::Program, shown, total);
-    if run.pass.methods().any(|method| method.is_shared()) {
+    if run.pass.reads_sockets() {
         run.events.sockets.fill(run.pass.plan, &mut region, Ok(&run.events.whole_run));
     }
     region

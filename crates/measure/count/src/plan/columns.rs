@@ -1,5 +1,6 @@
 //! Describes a plan's figures for reports: their units, events, caveats and warnings.
 
+use eaves_energy::Channel;
 use eaves_result::Figure;
 use indexmap::IndexSet;
 
@@ -8,16 +9,26 @@ use crate::measurement::Column;
 use crate::quantity::{FromKernel, FromPmu, Quantity};
 use crate::warning::Warning;
 
+const SAMPLED_POWER: &str =
+    "the energy is integrated from a power sensor that is read ten times a second";
+
 impl Plan {
     /// Describes the quantities, and then the metrics.
     pub fn columns(&self) -> Vec<Column> {
         let method =
             |quantity: &Quantity| self.events.methods[self.position(quantity.name)?].as_ref();
-        let caveats = |quantities: &mut dyn Iterator<Item = &'static Quantity>| {
-            let all = quantities.filter_map(method).flat_map(|method| &method.caveats);
-            all.map(|caveat| caveat.text.clone()).collect::<IndexSet<_>>().into_iter().collect()
+        let caveats_of = |quantity: &'static Quantity| {
+            let channel =
+                self.position(quantity.name).and_then(|it| self.events.energy.channel(it));
+            let of_events = method(quantity).into_iter().flat_map(|method| &method.caveats);
+            let of_meter =
+                channel.filter(|channel| channel.is_sampled).map(|_| SAMPLED_POWER.into());
+            of_events.map(|caveat| caveat.text.clone()).chain(of_meter)
         };
-        let quantities = self.choices.iter().map(|choice| {
+        let caveats = |quantities: &mut dyn Iterator<Item = &'static Quantity>| {
+            quantities.flat_map(caveats_of).collect::<IndexSet<_>>().into_iter().collect()
+        };
+        let quantities = self.choices.iter().enumerate().map(|(column, choice)| {
             let quantity = choice.quantity;
             let events = || method(quantity).into_iter().flat_map(|method| method.events());
             let is_event = matches!(quantity.pmu, Some(FromPmu::Event(_)));
@@ -34,6 +45,7 @@ impl Plan {
                 is_planned: choice.source.is_ok(),
                 events: events()
                     .map(|event| event.name.clone())
+                    .chain(self.events.energy.channel(column).map(Channel::counter_name))
                     .collect::<IndexSet<_>>()
                     .into_iter()
                     .collect(),
@@ -76,7 +88,8 @@ impl Plan {
 
     /// Whether the column is counted for each socket, and not for each thread.
     pub fn is_shared(&self, column: usize) -> bool {
-        self.events.methods[column].as_ref().is_some_and(|method| method.is_shared())
+        self.events.methods[column].as_ref().is_some_and(|method| method.is_uncore())
+            || self.events.energy.channel(column).is_some()
     }
 
     /// Sets the calls and times of a total whose threads all took part in the same calls, so that

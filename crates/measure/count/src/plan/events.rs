@@ -1,10 +1,12 @@
 //! The PMU's part of a plan: the events for each quantity, and their schedule on the counters.
 
+use eaves_energy::{Channel, Survey};
 use eaves_pmu::{Caveat, Event, EventError, Hardware, Kernel, Method, Probe, Schedule};
 use eaves_result::Problem;
 use eaves_result::stat::Watched;
 use eaves_topo::Machine;
 
+use super::energy::EnergyPlan;
 use super::{Choice, Request};
 use crate::cause;
 use crate::group::GroupError;
@@ -19,7 +21,8 @@ pub(crate) struct EventPlan {
     /// For each column, how events count it, if they do.
     pub methods: Vec<Option<Method>>,
     pub schedule: Schedule,
-    /// The topology, which is read only if there are uncore events.
+    pub energy: EnergyPlan,
+    /// The topology, which is read only if some quantity belongs to a socket.
     pub machine: Option<Machine>,
     pub is_virtual: bool,
     pub misspellings: Vec<Warning>,
@@ -33,7 +36,22 @@ pub(super) struct EventPlanner<'a> {
 }
 
 /// How the PMU would count a quantity, or why it would not.
-pub(super) type Offer = Result<Method, &'static Problem>;
+pub(super) type Offer = Result<Counting, &'static Problem>;
+
+/// The two ways in which the source `pmu` counts.
+pub(super) enum Counting {
+    Events(Method),
+    Energy(Channel),
+}
+
+impl Counting {
+    pub fn method(&self) -> Option<&Method> {
+        match self {
+            Self::Events(method) => Some(method),
+            Self::Energy(_) => None,
+        }
+    }
+}
 
 impl<'a> EventPlanner<'a> {
     pub fn new(host: Host, request: &'a Request) -> Self {
@@ -59,13 +77,13 @@ impl<'a> EventPlanner<'a> {
         let refusal = self.with_probe(|probe| events.find_map(|event| probe.refusal(event)));
         drop(events);
         let used_kinds = (0..self.hardware.kinds.len()).filter(|&kind| self.may_run_on(kind));
-        let lacks = |kind| method.lacking.iter().any(|&(lacking, _)| lacking == kind);
+        let lacks = |kind| method.lacking.iter().any(|lacking| lacking.kind == kind);
         match refusal {
             Some(refusal) => Err(refusal.clone().intern()),
             None if !method.lacking.is_empty() && used_kinds.into_iter().all(lacks) => {
-                Err(method.lacking[0].1.clone().intern())
+                Err(method.lacking[0].problem.clone().intern())
             }
-            None => Ok(method),
+            None => Ok(Counting::Events(method)),
         }
     }
 
@@ -77,10 +95,26 @@ impl<'a> EventPlanner<'a> {
         }))
     }
 
-    /// Returns `None` if no PMU counts the quantity.
-    pub fn offer(&self, quantity: &Quantity) -> Result<Option<Offer>, GroupError> {
+    /// Looks for the machine's energy counters.
+    fn survey(&self) -> Survey<'_> {
+        self.with_probe(|probe| Survey::new(&self.hardware, probe))
+    }
+
+    /// Returns `None` if no PMU counts the quantity. `survey` is filled by the first energy quantity.
+    pub fn offer<'s>(
+        &'s self,
+        quantity: &Quantity,
+        survey: &mut Option<Survey<'s>>,
+    ) -> Result<Option<Offer>, GroupError> {
         Ok(Some(match (quantity.pmu, quantity.software_event, &self.request.watched) {
             (Some(FromPmu::Table), ..) => self.checked(self.hardware.quantity(quantity.name)),
+            // No built-in table has a formula for energy, but a user's table may.
+            (Some(FromPmu::Energy(domain)), ..) => {
+                self.checked(self.hardware.quantity(quantity.name)).or_else(|_| {
+                    let channel = survey.get_or_insert_with(|| self.survey()).channel(domain);
+                    channel.map(Counting::Energy).map_err(Problem::intern)
+                })
+            }
             (Some(FromPmu::Event(text)), ..) => self.event(text)?,
             (None, Some(event), Some(watched)) => return self.software(event, watched),
             (None, ..) => return Ok(None),
@@ -96,14 +130,14 @@ impl<'a> EventPlanner<'a> {
             ("task-clock", Watched::Cgroup { .. }) => self.event("cpu-clock")?,
             ("task-clock" | "context-switches" | "cpu-migrations", _) => self.event(event)?,
             _ => match (self.event(&format!("{event}:uk"))?, self.event(&format!("{event}:u"))?) {
-                (Err(_), Ok(mut method)) => {
+                (Err(_), Ok(Counting::Events(mut method))) => {
                     let text = "faults that the kernel takes for the process need kernel.perf_event_paranoid=1, and are left out";
                     method.caveats.push(Caveat {
                         on: Vec::new(),
                         text: text.into(),
                         serious: false,
                     });
-                    Ok(method)
+                    Ok(Counting::Events(method))
                 }
                 (offer, _) => offer,
             },
@@ -118,14 +152,21 @@ impl<'a> EventPlanner<'a> {
     /// Whether the figure may be far off, or may be lost on a kind of core that lacks its events.
     pub fn is_doubtful(&self, method: &Method) -> bool {
         method.caveats.iter().any(|caveat| caveat.serious)
-            || method.lacking.iter().any(|&(kind, _)| self.may_run_on(kind))
+            || method.lacking.iter().any(|lacking| self.may_run_on(lacking.kind))
     }
 
     pub fn schedule(
         self,
         choices: &[Choice],
-        methods: Vec<Option<Method>>,
+        countings: Vec<Option<Counting>>,
     ) -> Result<EventPlan, GroupError> {
+        let split = |counting| match counting {
+            Some(Counting::Events(method)) => (Some(method), None),
+            Some(Counting::Energy(channel)) => (None, Some(channel)),
+            None => (None, None),
+        };
+        let (methods, channels): (Vec<_>, Vec<_>) = countings.into_iter().map(split).unzip();
+        let energy = EnergyPlan::new(channels, self.hardware.root());
         let events = |quantities: &mut dyn Iterator<Item = &'static Quantity>| -> Vec<&Event> {
             let column = |quantity: &Quantity| {
                 choices.iter().position(|it| it.quantity.name == quantity.name)
@@ -144,18 +185,18 @@ impl<'a> EventPlanner<'a> {
         bundles.extend(metrics.map(|metric| events(&mut metric.quantities())));
         bundles.extend(groups.iter().map(|group| events(&mut group.quantities())));
         let schedule = self.with_probe(|probe| Schedule::new(&self.hardware, &bundles, probe))?;
-        let is_shared = methods.iter().flatten().any(Method::is_shared);
-        let machine = is_shared.then(|| self.hardware.machine()).flatten();
+        let reads_sockets = !energy.is_empty() || methods.iter().flatten().any(Method::is_uncore);
+        let machine = reads_sockets.then(|| self.hardware.machine()).flatten();
         let (is_virtual, misspellings) = (self.hardware.is_virtual, self.misspellings());
-        Ok(EventPlan { methods, schedule, machine, is_virtual, misspellings })
+        Ok(EventPlan { methods, schedule, energy, machine, is_virtual, misspellings })
     }
 
     /// Warns of unused names in event tables, because a misspelt correction leaves the built-in
     /// formula in force.
     fn misspellings(&self) -> Vec<Warning> {
         let known = Vec::from_iter(QUANTITIES.iter().map(|quantity| quantity.name));
-        let idle = self.hardware.kinds.iter().flat_map(|kind| {
-            kind.table.idle_names(&known).into_iter().take(MAX_MISSPELLINGS).map(|name| {
+        let unused = self.hardware.kinds.iter().flat_map(|kind| {
+            kind.table.unused_names(&known).into_iter().take(MAX_MISSPELLINGS).map(|name| {
                 Warning::UnusedTableName {
                     table: kind.table.name.clone(),
                     name: name.into(),
@@ -163,7 +204,7 @@ impl<'a> EventPlanner<'a> {
                 }
             })
         });
-        idle.collect()
+        unused.collect()
     }
 }
 

@@ -2,12 +2,13 @@
 //! or both.
 
 mod columns;
+mod energy;
 mod events;
 mod pass;
 mod request;
 mod sources;
 
-use eaves_exact::Caches;
+use eaves_exact::{Caches, CachesError};
 use eaves_overlap::ACTIVE_SECONDS;
 use eaves_pmu::TableError;
 use eaves_result::Problem;
@@ -18,7 +19,7 @@ use crate::group::{Group, GroupError, Metric};
 use crate::host::Host;
 use crate::measurement::Column;
 use crate::quantity::{QUANTITIES, Quantity};
-use events::{EventPlan, EventPlanner};
+use events::{Counting, EventPlan, EventPlanner};
 pub(crate) use pass::PassPlan;
 pub use request::{Choice, Request};
 use sources::Candidate;
@@ -42,17 +43,15 @@ impl Plan {
         request: Request,
         probe: impl FnOnce() -> Result<Host, TableError>,
     ) -> Result<Self, GroupError> {
-        Self::for_machine(request, probe, eaves_exact::SIMULATES, || {
-            Caches::of_host().map_err(|error| error.to_string())
-        })
+        Self::for_machine(request, probe, eaves_exact::SIMULATES, Caches::of_host)
     }
 
     /// Plans for a machine that may lack the cache simulator, and that has these caches.
-    pub fn for_machine<E: std::fmt::Display>(
+    pub fn for_machine(
         mut request: Request,
         probe: impl FnOnce() -> Result<Host, TableError>,
         has_simulator: bool,
-        host_caches: impl FnOnce() -> Result<Caches, E>,
+        host_caches: impl FnOnce() -> Result<Caches, CachesError>,
     ) -> Result<Self, GroupError> {
         check_names(&request.groups)?;
         let metrics = request.groups.iter().flat_map(|group| &group.metrics);
@@ -106,11 +105,13 @@ impl Plan {
         let may_instrument = allows(Source::Exact) && request.watched.is_none();
         let is_exact =
             |it: &Quantity| !it.exact.is_empty() && (has_simulator || !it.is_simulated());
-        let mut candidates = Vec::new();
+        let (mut candidates, mut survey) = (Vec::new(), None);
         for &(quantity, _) in &wanted {
             let asked = planner.as_ref().filter(|_| asks_pmu(quantity));
-            let pmu = asked.map(|planner| planner.offer(quantity)).transpose()?.flatten();
-            let method = pmu.as_ref().and_then(|offer| offer.as_ref().ok());
+            let pmu =
+                asked.map(|planner| planner.offer(quantity, &mut survey)).transpose()?.flatten();
+            let method =
+                pmu.as_ref().and_then(|offer| offer.as_ref().ok()).and_then(Counting::method);
             candidates.push(Candidate {
                 quantity,
                 pmu_is_doubtful: asked
@@ -121,18 +122,20 @@ impl Plan {
                     .then(|| unsimulated(quantity).map_or(Ok(()), Err)),
             });
         }
+        // This closes the survey's connection to the helper, if it made one.
+        drop(survey);
 
         let instrumented = candidates.iter().any(|it| it.justifies_instrumentation(&request));
-        let (mut choices, mut methods) = (Vec::new(), Vec::new());
+        let (mut choices, mut countings) = (Vec::new(), Vec::new());
         for (candidate, (quantity, shown)) in candidates.into_iter().zip(wanted) {
             let source = candidate.source(&request, instrumented, has_simulator);
             choices.push(Choice { quantity, source, shown });
             let is_counted = matches!(source, Ok(Source::Pmu | Source::Os));
-            methods.push(candidate.pmu.and_then(Result::ok).filter(|_| is_counted));
+            countings.push(candidate.pmu.and_then(Result::ok).filter(|_| is_counted));
         }
         let events = match planner {
-            Some(planner) => planner.schedule(&choices, methods)?,
-            None => EventPlan { methods, ..EventPlan::default() },
+            Some(planner) => planner.schedule(&choices, countings)?,
+            None => EventPlan { methods: vec![None; choices.len()], ..EventPlan::default() },
         };
         Ok(Self { request, choices, metrics, events })
     }

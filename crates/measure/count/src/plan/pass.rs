@@ -74,6 +74,16 @@ impl<'a> PassPlan<'a> {
         (0..self.plan.choices.len()).filter_map(|column| self.method(column))
     }
 
+    /// Whether this run counts the column for each socket, and not for each thread.
+    pub fn is_per_socket(&self, column: usize) -> bool {
+        self.sources.contains(&Source::Pmu) && self.plan.is_shared(column)
+    }
+
+    /// Whether this run reads uncore events or energy.
+    pub fn reads_sockets(&self) -> bool {
+        (0..self.plan.choices.len()).any(|column| self.is_per_socket(column))
+    }
+
     /// How to compute the quantity from a sample. Returns `None` for calls, seconds and events, and
     /// for what this run does not count.
     pub fn recipe(&self, choice: &Choice) -> Option<Recipe> {

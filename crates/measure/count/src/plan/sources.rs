@@ -4,7 +4,7 @@ use eaves_result::Problem;
 use eaves_result::stat::Source;
 
 use super::Request;
-use super::events::{Offer, needs_source_exact};
+use super::events::{Counting, Offer, needs_source_exact};
 use crate::cause;
 use crate::quantity::{FromKernel, FromPmu, Quantity};
 
@@ -52,7 +52,7 @@ impl Candidate {
         }
         // If the run is instrumented anyway, the exact count is better than events that deviate
         // from the definition.
-        let deviates = matches!(&self.pmu, Some(Ok(method)) if !method.caveats.is_empty())
+        let deviates = matches!(&self.pmu, Some(Ok(Counting::Events(method))) if !method.caveats.is_empty())
             && !quantity.is_simulated();
         let may_read_pmu = request.replay || !instrumented;
         match self.engine {

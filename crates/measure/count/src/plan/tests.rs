@@ -12,7 +12,7 @@ const NO_PMU: bool = false;
 
 fn plan_on(tree: &PmuTree, groups: &[&str], request: Request, simulator: bool) -> Plan {
     let groups = groups.iter().map(|name| Library::new(&[]).load(name).unwrap()).collect();
-    let no_caches = || Err(eaves_text::ValueError::new("the kernel lists no caches"));
+    let no_caches = || Err(CachesError::HostHasNoCaches);
     Plan::for_machine(
         Request { groups, ..request },
         || fake::host(tree, false),
@@ -133,8 +133,9 @@ fn a_misspelt_name_in_a_users_table_is_pointed_out() {
     };
     let request =
         Request { groups: vec![Library::new(&[]).load("CPI").unwrap()], ..Request::default() };
-    let warnings =
-        Plan::for_machine(request, host, false, || Err(std::fmt::Error)).unwrap().warnings();
+    let warnings = Plan::for_machine(request, host, false, || Err(CachesError::HostHasNoCaches))
+        .unwrap()
+        .warnings();
     assert_eq!(warnings.len(), 2, "{warnings:?}");
     assert!(warnings[0].ends_with("did you mean l2_evict_bytes?"), "{warnings:?}");
     assert!(warnings[1].starts_with("\"stors\" in the event table generic"), "{warnings:?}");

@@ -77,7 +77,7 @@ impl Broker {
         let descriptors = RaisedFileLimit::new();
         let sends_descriptors = plan.request.markers;
         let target = match (totals_only, sends_descriptors) {
-            (true, _) => Target::Family,
+            (true, _) => Target::ProcessTree,
             (_, true) => Target::MarkedThread,
             _ => Target::Thread,
         };
@@ -103,7 +103,7 @@ impl Broker {
             // If accepting has failed, this releases the threads that are still waiting.
             let _ = shutdown(connections.as_raw_fd(), Shutdown::Both);
         })?;
-        let inherited_clock = CpuClock::open_at_exec(Target::Family(held_pid)).ok();
+        let inherited_clock = CpuClock::open_at_exec(Target::ProcessTree(held_pid)).ok();
         let start = sockets.now();
         Ok(Self {
             inherited_clock,

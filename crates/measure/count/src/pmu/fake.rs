@@ -14,7 +14,7 @@ struct Kernel {
 impl Probe for Kernel {
     fn refusal(&self, event: &Event) -> Option<Problem> {
         let refusal = Problem { cause: "paranoid".into(), remedy: "sysctl".into() };
-        (event.is_shared() && !self.allows_shared).then_some(refusal)
+        (event.is_uncore() && !self.allows_shared).then_some(refusal)
     }
 
     fn fits(&self, events: &[&Event]) -> bool {

@@ -23,18 +23,16 @@ pub fn sum_of_parts(method: &Method, event: impl Fn(&Event) -> Figure) -> Figure
     parts.fold(Figure::new(0.0, Origin::Measured), Figure::plus)
 }
 
-/// Computes the figure from `counts`, which are in the schedule's layout.
+/// Computes the figure from `counts`, which are in the schedule's layout. The method must have no
+/// uncore events.
 pub fn figure(schedule: &Schedule, method: &Method, counts: &[u64]) -> Figure {
-    if method.is_shared() {
-        return Figure::Unavailable(&cause::OF_SOCKETS);
-    }
     let has_run_on =
         |kind| schedule.witness(kind).is_some_and(|set| schedule.layout.times(set, counts).1 != 0);
-    if let Some((_, refusal)) = method.lacking.iter().find(|&&(kind, _)| has_run_on(kind)) {
-        return Figure::Unavailable(refusal.clone().intern());
+    if let Some(lacking) = method.lacking.iter().find(|lacking| has_run_on(lacking.kind)) {
+        return Figure::Unavailable(lacking.problem.clone().intern());
     }
     sum_of_parts(method, |event| {
-        let (_, slot) = schedule.place(event).expect("the schedule has every event of its plan");
+        let slot = schedule.place(event).expect("the schedule has every event of its plan").slot;
         let share = schedule.layout.share(slot, counts);
         let part = if let Share::Part(part) = share { part } else { 1.0 };
         extrapolated(event.scale * counts[slot] as f64 / part, share)
@@ -44,12 +42,12 @@ pub fn figure(schedule: &Schedule, method: &Method, counts: &[u64]) -> Figure {
 /// The same computation in the form that `eaves_read` applies inside the program. Returns `None`
 /// unless the quantity is a short weighted sum.
 pub fn recipe(schedule: &Schedule, method: &Method) -> Option<EventRecipe> {
-    let barred = method.lacking.iter().filter_map(|&(kind, _)| schedule.witness(kind));
+    let barred = method.lacking.iter().filter_map(|lacking| schedule.witness(lacking.kind));
     let mut recipe =
         EventRecipe { barred: barred.map(|set| 1 << set).sum(), ..EventRecipe::default() };
     let terms: Vec<_> = method.parts.iter().map(|part| part.weights()).collect::<Option<_>>()?;
     for (index, (event, weight)) in terms.into_iter().flatten().enumerate() {
-        let term = (schedule.place(event)?.1, weight * event.scale);
+        let term = (schedule.place(event)?.slot, weight * event.scale);
         *recipe.terms.get_mut(index)? = term;
     }
     Some(recipe)

@@ -3,6 +3,8 @@
 mod broker;
 mod descriptors;
 #[cfg(test)]
+mod energy_tests;
+#[cfg(test)]
 pub(crate) mod fake;
 pub(crate) mod figures;
 mod sockets;

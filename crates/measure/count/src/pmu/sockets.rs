@@ -1,8 +1,9 @@
-//! Counts the quantities that belong to a socket, from a plan's uncore and energy events.
+//! Counts the quantities that belong to a socket, from uncore events and the energy meter.
 
 use std::time::Instant;
 
-use eaves_pmu::{Method, SharedCounters, SharedCounts};
+use eaves_energy::{Channel, Monitor, Totals};
+use eaves_pmu::{Method, UncoreCounters, UncoreReadings};
 use eaves_result::{Figure, Origin, Problem};
 use eaves_topo::IdSet;
 
@@ -13,21 +14,24 @@ use crate::plan::Plan;
 
 #[derive(Default)]
 pub struct SocketCounters {
-    counters: SharedCounters,
+    counters: UncoreCounters,
+    energy: Monitor,
 }
 
 /// The sockets' counts at one time.
 #[derive(Clone)]
 pub struct SocketReading {
     time: Instant,
-    counts: SharedCounts,
+    counts: UncoreReadings,
+    energy: Totals,
 }
 
 /// What the sockets counted over some time.
 #[derive(Default, Clone)]
 pub struct SocketCounts {
     pub seconds: f64,
-    counts: SharedCounts,
+    counts: UncoreReadings,
+    energy: Totals,
 }
 
 impl SocketReading {
@@ -35,13 +39,18 @@ impl SocketReading {
         SocketCounts {
             seconds: (self.time - earlier.time).as_secs_f64(),
             counts: self.counts.since(&earlier.counts),
+            energy: self.energy.since(&earlier.energy),
         }
     }
 }
 
 impl SocketCounts {
     pub fn plus(&self, earlier: &Self) -> Self {
-        Self { seconds: self.seconds + earlier.seconds, counts: self.counts.plus(&earlier.counts) }
+        Self {
+            seconds: self.seconds + earlier.seconds,
+            counts: self.counts.plus(&earlier.counts),
+            energy: self.energy.plus(&earlier.energy),
+        }
     }
 }
 
@@ -49,17 +58,20 @@ impl SocketCounters {
     /// Starts counting on the sockets of these CPUs, or else on those of the request.
     pub fn start(plan: &Plan, cpus: Option<&IdSet>) -> Self {
         let events = plan.events.methods.iter().flatten().flat_map(Method::events);
+        let (machine, cpus) =
+            (plan.events.machine.as_ref(), cpus.or(plan.request.shared_cpus.as_ref()));
         Self {
-            counters: SharedCounters::start(
-                events,
-                plan.events.machine.as_ref(),
-                cpus.or(plan.request.shared_cpus.as_ref()),
-            ),
+            counters: UncoreCounters::start(events, machine, cpus),
+            energy: plan.events.energy.start(machine, cpus),
         }
     }
 
     pub fn now(&self) -> SocketReading {
-        SocketReading { time: Instant::now(), counts: self.counters.read() }
+        SocketReading {
+            time: Instant::now(),
+            counts: self.counters.read(),
+            energy: self.energy.totals(),
+        }
     }
 
     /// Gives a region its domains, and its totals of the shared quantities.
@@ -72,11 +84,16 @@ impl SocketCounters {
         let is_left_to_others = plan.request.shared_cpus.as_ref().is_some_and(IdSet::is_empty);
         let window = if is_left_to_others { Err(&cause::READ_ELSEWHERE) } else { window };
         let shared =
-            |column: usize| plan.events.methods[column].as_ref().filter(|it| it.is_shared());
+            |column: usize| plan.events.methods[column].as_ref().filter(|it| it.is_uncore());
         let figure = |column: usize, socket| {
+            if let Some(channel) = plan.events.energy.channel(column) {
+                return Some(window.map_or_else(Figure::Unavailable, |it| {
+                    self.energy_figure(channel, socket, it)
+                }));
+            }
             let method = shared(column)?;
             Some(window.map_or_else(Figure::Unavailable, |it| {
-                self.figure(plan, column, method, socket, it)
+                self.event_figure(plan, column, method, socket, it)
             }))
         };
         for column in 0..plan.choices.len() {
@@ -93,10 +110,25 @@ impl SocketCounters {
             };
             Domain { socket, figures: (0..plan.choices.len()).map(of_column).collect() }
         };
-        region.domains = self.counters.sockets().into_iter().map(domain).collect();
+        let sockets = &self.counters.sockets() | &self.energy.sockets();
+        region.domains = sockets.into_iter().map(domain).collect();
     }
 
-    fn figure(
+    fn energy_figure(
+        &self,
+        channel: &Channel,
+        socket: Option<u32>,
+        window: &SocketCounts,
+    ) -> Figure {
+        match self.energy.joules(channel.domain, socket, &window.energy) {
+            Err(problem) => Figure::Unavailable(problem.intern()),
+            // A running processor always uses energy, so zero means that the counter did not move.
+            Ok(joules) if joules.value == 0.0 => Figure::Unavailable(&cause::NO_ENERGY),
+            Ok(joules) => extrapolated(joules.value, joules.share),
+        }
+    }
+
+    fn event_figure(
         &self,
         plan: &Plan,
         column: usize,
@@ -107,7 +139,7 @@ impl SocketCounters {
         let quantity = plan.choices[column].quantity;
         sum_of_parts(method, |event| match self.counters.count(event, socket, &window.counts) {
             Err(refusal) => Figure::Unavailable(refusal.clone().intern()),
-            // A running processor always uses energy, so zero means that the counter did not move.
+            // An energy event that the user names can stand still too.
             Ok(count) if count.value == 0.0 && event.unit == "J" => {
                 Figure::Unavailable(&cause::NO_ENERGY)
             }

@@ -30,6 +30,14 @@ pub struct Table {
     pub(super) user_defined_names: Vec<String>,
 }
 
+/// A processor that a table applies to.
+#[derive(Debug, Clone)]
+pub struct ExampleCpu<'a> {
+    pub identity: Identity,
+    /// The PMU's name, if the table is for efficiency cores.
+    pub small_core: Option<&'a str>,
+}
+
 /// Normalises an event's name, in which case does not matter and `.`, `:` and `_` are equivalent.
 pub(crate) fn normalised(name: &str) -> String {
     name.to_ascii_uppercase().replace(['.', ':'], "_")
@@ -104,8 +112,8 @@ impl Table {
         self.cpu.as_ref()?.lacks.iter().map(String::as_str).find(|flag| identity.has_flag(flag))
     }
 
-    /// Returns a processor that the table applies to, with the PMU's name for an efficiency core.
-    pub fn example(&self) -> Option<(Identity, Option<&str>)> {
+    /// Returns a processor that the table applies to.
+    pub fn example(&self) -> Option<ExampleCpu<'_>> {
         let cpu = self.cpu.as_ref()?;
         let first = |all: &[Numbers]| all.first().map(|numbers| *numbers.range().start());
         let identity = Identity {
@@ -115,7 +123,7 @@ impl Table {
             stepping: cpu.steppings.as_deref().and_then(first).unwrap_or(0),
             flags: Vec::new(),
         };
-        Some((identity, cpu.pmu.as_deref()))
+        Some(ExampleCpu { identity, small_core: cpu.pmu.as_deref() })
     }
 
     /// Whether a catalogue entry, or one of its unit masks, must not be used.
@@ -156,7 +164,7 @@ impl Table {
 
     /// Finds the names in the user's files that are neither a quantity nor used by a formula, and
     /// so are probably misspelt.
-    pub fn idle_names(&self, quantities: &[&str]) -> Vec<&str> {
+    pub fn unused_names(&self, quantities: &[&str]) -> Vec<&str> {
         // Every run with counters calls this, and few users have a table of their own.
         if self.user_defined_names.is_empty() {
             return Vec::new();

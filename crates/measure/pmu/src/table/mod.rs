@@ -5,7 +5,7 @@ mod definition;
 mod file;
 mod library;
 
-pub use definition::Table;
 pub(crate) use definition::normalised;
+pub use definition::{ExampleCpu, Table};
 pub use file::Caveat;
 pub use library::{TableError, Tables};

@@ -1,7 +1,7 @@
 //! Tests the forms of an event. The expected codes follow the register layouts in the vendors'
 //! manuals.
 
-use eaves_pmu::{Code, EventError, Reach};
+use eaves_pmu::{EventCode, EventError, Reach};
 use eaves_testkit::need_hardware;
 use eaves_testkit::pmu_tree::{ATOM_TYPE, CORE_TYPE, PmuTree};
 
@@ -15,7 +15,7 @@ fn every_spelling_of_an_event_gives_the_same_code() {
     let tree = tree_named("skylake-sp");
     let hardware = hardware(&tree);
     // Event 0x24, mask 0x3f, edge at bit 18, invert at bit 23, and a threshold of 2 from bit 24.
-    let expected = Code {
+    let expected = EventCode {
         pmu_type: CORE_TYPE,
         config: [0x0284_3f24, 0, 0],
         exclude_user: false,
@@ -86,7 +86,7 @@ fn a_bad_event_is_refused_with_what_is_wrong() {
 fn without_counters_only_software_events_exist() {
     let tree = PmuTree::bare();
     let hardware = hardware(&tree);
-    assert_eq!(only_event(hardware.event("page-faults").unwrap()).reach, Reach::Anywhere);
+    assert_eq!(only_event(hardware.event("page-faults").unwrap()).reach, Reach::AnyCore);
     assert!(hardware.event("cycels").unwrap_err().to_string().contains("did you mean cycles?"));
     assert!(matches!(hardware.event("L2_RQSTS:MIS"), Err(EventError::Unknown { .. })));
     for text in ["cycles", "r1c7", "cpu/event=1/", "L2_RQSTS:MISS", "l2_rqsts_miss"] {
@@ -118,7 +118,9 @@ fn a_hybrid_processor_counts_on_each_kind_with_its_own_code() {
     );
 
     let flops = hardware.quantity("flops_dp").unwrap();
-    assert!(matches!(&flops.lacking[..], [(1, why)] if why.cause.contains("cpu_atom (2-3)")));
+    assert!(
+        matches!(&flops.lacking[..], [eaves_pmu::LackingKind { kind: 1, problem }] if problem.cause.contains("cpu_atom (2-3)"))
+    );
     let chosen = hardware.event("cpu_atom/event=0x71/").unwrap();
     assert!(chosen.lacking.is_empty());
     assert_eq!(codes(chosen), [(ATOM_TYPE, 0x71)]);

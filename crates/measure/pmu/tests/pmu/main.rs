@@ -21,7 +21,7 @@ fn hardware(tree: &PmuTree) -> Hardware {
 
 /// Builds a machine that the table applies to, with every uncore PMU.
 fn tree_for(table: &Table) -> PmuTree {
-    let (cpu, small_core) = table.example().unwrap();
+    let eaves_pmu::ExampleCpu { identity: cpu, small_core } = table.example().unwrap();
     PmuTree::for_table(&table.name, &cpu.vendor, [cpu.family, cpu.model, cpu.stepping], small_core)
 }
 
@@ -39,6 +39,6 @@ fn only_event(method: Method) -> Event {
 /// The tables that can be tested here. libpfm4's x86 catalogues are built only on x86-64.
 fn tables_here() -> Vec<Table> {
     let is_here =
-        |table: &Table| cfg!(target_arch = "x86_64") || table.example().unwrap().0.is_arm();
+        |table: &Table| cfg!(target_arch = "x86_64") || table.example().unwrap().identity.is_arm();
     built_in().all().unwrap().into_iter().filter(is_here).collect()
 }

@@ -52,7 +52,7 @@ fn the_events_of_a_ratio_stay_together() {
 #[test]
 fn the_watchdogs_counter_is_left_free() {
     let tree = tree_named("zen5");
-    assert_eq!(schedule(&hardware(&tree), &["r1 r2 r3"], 3).unwrap().turns(), 1);
+    assert_eq!(schedule(&hardware(&tree), &["r1 r2 r3"], 3).unwrap().multiplexed_sets(), 1);
     tree.write("proc/sys/kernel/nmi_watchdog", "1");
     assert_eq!(names(&schedule(&hardware(&tree), &["r1 r2 r3"], 3).unwrap()), ["r1 r2", "r3"]);
 }
@@ -115,10 +115,10 @@ proptest! {
         let place = |code: &u8| found.place(&only_event(hardware.event(&format!("r{code}")).unwrap())).unwrap();
 
         let all: std::collections::BTreeSet<_> = bundles.iter().flatten().collect();
-        let slots: std::collections::BTreeSet<_> = all.iter().map(|code| place(code).1).collect();
+        let slots: std::collections::BTreeSet<_> = all.iter().map(|code| place(code).slot).collect();
         prop_assert_eq!((slots.len(), found.layout.slots()), (all.len(), all.len() + 2 * found.sets.len()));
         prop_assert!(found.sets.iter().all(|set| set.events.len() <= counters));
-        let first_sets: std::collections::BTreeSet<_> = bundles[0].iter().map(|code| place(code).0).collect();
+        let first_sets: std::collections::BTreeSet<_> = bundles[0].iter().map(|code| place(code).set).collect();
         prop_assert!(bundles[0].len() > counters || first_sets.len() == 1);
     }
 }

@@ -16,7 +16,7 @@ const OTHER_NAMES: &str = include_str!("other_names.txt");
 fn code_of(entry: &Value, table: &Table) -> [u64; 2] {
     let get = |key| field(entry, key);
     let (event, mask) = (get("EventCode"), get("UMask"));
-    if table.example().unwrap().0.is_arm() {
+    if table.example().unwrap().identity.is_arm() {
         return [event, 0];
     }
     let selector = event & 0xff

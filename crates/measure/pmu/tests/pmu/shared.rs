@@ -1,6 +1,6 @@
 //! Tests that uncore PMUs are found, and that each is counted exactly once.
 
-use eaves_pmu::{Reach, SharedCounters};
+use eaves_pmu::{Reach, UncoreCounters};
 use eaves_testkit::pmu_tree::{PmuTree, UNCORE_FORMAT};
 use eaves_testkit::{allowed_cpus, need_hardware};
 
@@ -9,7 +9,7 @@ use crate::{hardware, only_event};
 fn counters(tree: &PmuTree, quantity: &str) -> Vec<(u32, u64, u32)> {
     let method = hardware(tree).quantity(quantity).unwrap();
     let of_event = |event: &eaves_pmu::Event| match &event.reach {
-        Reach::Shared(counters) => counters
+        Reach::Uncore(counters) => counters
             .iter()
             .map(|counter| (counter.code.pmu_type, counter.code.config[0], counter.cpu))
             .collect::<Vec<_>>(),
@@ -97,7 +97,7 @@ fn units_add_up_by_socket_on_the_real_kernel() {
     }
     let hardware = hardware(&tree);
     let event = only_event(hardware.event("clock/time/").unwrap());
-    let shared = SharedCounters::start([&event, &event], hardware.machine().as_ref(), None);
+    let shared = UncoreCounters::start([&event, &event], hardware.machine().as_ref(), None);
     let outer = std::time::Instant::now();
     let before = shared.read();
     need_hardware!(shared.count(&event, None, &before).is_ok(), "the right to count whole CPUs");

@@ -64,7 +64,7 @@ fn every_formula_of_every_table_can_be_encoded() {
     for table in tables_here() {
         let tree = tree_for(&table);
         let core = hardware(&tree).kinds[0].pmu().to_owned();
-        let tree = if table.example().unwrap().0.vendor == "GenuineIntel" {
+        let tree = if table.example().unwrap().identity.vendor == "GenuineIntel" {
             tree.with_top_down(&core)
         } else {
             tree

@@ -95,8 +95,8 @@ fn event_line(name: &str, hardware: &Hardware) -> Option<String> {
         }
         source @ Source::Quantities(_) => {
             let is_available = |name: &&str| {
-                eaves_count::Quantity::named(name).is_some_and(|it| it.needs_no_counters())
-                    || hardware.quantity(name).is_ok()
+                eaves_count::Quantity::named(name)
+                    .is_some_and(|it| it.needs_no_counters() || it.has_events_on(hardware))
             };
             source.figures().iter().all(is_available).then(|| format!("{MISSING}, {MISSING}"))?
         }

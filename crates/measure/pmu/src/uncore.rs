@@ -11,7 +11,7 @@ use crate::event::{Event, Reach, UncoreCounter};
 use crate::perf::{Group, Options, Reading, Target};
 
 struct Counter {
-    /// The index of its event in `SharedCounters::events`.
+    /// The index of its event in `UncoreCounters::events`.
     event: usize,
     socket: u32,
     group: Result<Group, Problem>,
@@ -19,18 +19,18 @@ struct Counter {
 
 /// The open uncore counters. Each is its own group, as not every driver checks that a group fits.
 #[derive(Default)]
-pub struct SharedCounters {
+pub struct UncoreCounters {
     events: Vec<Event>,
     counters: Vec<Counter>,
 }
 
 /// A reading of each uncore counter, or `None` where the read failed.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct SharedCounts(Vec<Option<Reading>>);
+pub struct UncoreReadings(Vec<Option<Reading>>);
 
 /// The sum over the counters of one uncore event.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct SharedCount {
+pub struct UncoreCount {
     /// The value in the event's unit, with each counter scaled up for multiplexing.
     pub value: f64,
     /// The smallest share of the time for which one of the counters ran.
@@ -38,7 +38,7 @@ pub struct SharedCount {
     pub counters: usize,
 }
 
-impl SharedCounts {
+impl UncoreReadings {
     pub fn since(&self, earlier: &Self) -> Self {
         self.with(earlier, u64::saturating_sub)
     }
@@ -61,7 +61,7 @@ impl SharedCounts {
     }
 }
 
-impl SharedCounters {
+impl UncoreCounters {
     /// Starts the uncore events among `events`, on the sockets of `cpus` or else on all sockets.
     pub fn start<'a>(
         events: impl IntoIterator<Item = &'a Event>,
@@ -70,10 +70,10 @@ impl SharedCounters {
     ) -> Self {
         let socket_of = |cpu| machine.and_then(|machine| machine.socket_of(cpu)).unwrap_or(0);
         let sockets: Option<BTreeSet<_>> = cpus.map(|cpus| cpus.iter().map(socket_of).collect());
-        let mut shared = Self::default();
+        let mut uncore = Self::default();
         for event in events {
-            let Reach::Shared(units) = &event.reach else { continue };
-            if shared.events.iter().any(|known| known.counts_like(event)) {
+            let Reach::Uncore(units) = &event.reach else { continue };
+            if uncore.events.iter().any(|known| known.counts_like(event)) {
                 continue;
             }
             for &UncoreCounter { code, cpu } in units {
@@ -81,12 +81,12 @@ impl SharedCounters {
                 if sockets.as_ref().is_none_or(|sockets| sockets.contains(&socket)) {
                     let group = Group::open([code], Options::of(Target::Cpu(cpu)));
                     let group = group.and_then(|group| group.enable().map(|()| group));
-                    shared.counters.push(Counter { event: shared.events.len(), socket, group });
+                    uncore.counters.push(Counter { event: uncore.events.len(), socket, group });
                 }
             }
-            shared.events.push(event.clone());
+            uncore.events.push(event.clone());
         }
-        shared
+        uncore
     }
 
     pub fn sockets(&self) -> BTreeSet<u32> {
@@ -94,9 +94,9 @@ impl SharedCounters {
     }
 
     /// Reads the counts since the start. The kernel has already handled counter overflow.
-    pub fn read(&self) -> SharedCounts {
+    pub fn read(&self) -> UncoreReadings {
         let read = |counter: &Counter| counter.group.as_ref().ok()?.read_single();
-        SharedCounts(self.counters.iter().map(read).collect())
+        UncoreReadings(self.counters.iter().map(read).collect())
     }
 
     /// Sums an event's counters on one socket, or on all.
@@ -104,9 +104,9 @@ impl SharedCounters {
         &self,
         event: &Event,
         socket: Option<u32>,
-        counts: &SharedCounts,
-    ) -> Result<SharedCount, Problem> {
-        let mut sum = SharedCount { value: 0.0, share: Share::All, counters: 0 };
+        counts: &UncoreReadings,
+    ) -> Result<UncoreCount, Problem> {
+        let mut sum = UncoreCount { value: 0.0, share: Share::All, counters: 0 };
         for (counter, reading) in self.counters.iter().zip(&counts.0) {
             if !self.events[counter.event].counts_like(event)
                 || socket.is_some_and(|socket| socket != counter.socket)
