@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 pub use eaves_output::{Destination, Stream, hold_signals, print_error};
 
 use crate::mistakes::UsageError;
-use crate::render::{Cell, Look, csv_text, printable};
+use crate::render::{Cell, TextStyle, csv_text, printable};
 use crate::same_file::refuse_file_of;
 use eaves_result::{Problem, SCHEMA, Versioned};
 use eaves_run::rank;
@@ -180,8 +180,8 @@ impl Output {
     fn render_unlabelled(&self, report: &impl Report) -> anyhow::Result<String> {
         Ok(match self.form {
             Form::Text => {
-                let look = self.look();
-                look.printable_report(&report.text(&look))
+                let text_style = self.text_style();
+                text_style.printable_report(&report.text(&text_style))
             }
             Form::Json => serde_json::to_string_pretty(&Versioned::new(report))? + "\n",
             Form::Csv => csv_text(&with_schema(report.csv()))?,
@@ -198,8 +198,8 @@ impl Output {
         self.is_seen
     }
 
-    fn look(&self) -> Look {
-        let plain = Look::default();
+    fn text_style(&self) -> TextStyle {
+        let plain = TextStyle::default();
         let Some(file) = self.destination.open_file().filter(|file| file.is_terminal()) else {
             return plain;
         };
@@ -208,7 +208,7 @@ impl Output {
         unsafe { libc::ioctl(file.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
         let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Look {
+        TextStyle {
             colour: !refused,
             is_terminal: true,
             width: if size.ws_col == 0 { plain.width } else { size.ws_col.into() },

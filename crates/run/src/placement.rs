@@ -92,7 +92,7 @@ impl<'de, T: FromStr<Err: std::fmt::Display>> Deserialize<'de> for Parsed<T> {
 /// Applies a placement to each run of a measurement.
 pub struct Placement {
     pub plan: Option<eaves_pin::Plan>,
-    watch: Option<eaves_pin::Watch>,
+    watch: Option<eaves_pin::PlacementMonitor>,
     /// What was observed in the first run, which under `--replay` is the native one.
     pub findings: Option<eaves_pin::Findings>,
 }

@@ -140,7 +140,7 @@ pub fn share_caches(caches: &mut Caches, warn: Warn) -> anyhow::Result<()> {
         }
     };
     caches
-        .keep_share(&own, &all)
+        .shrink_to_rank_share(&own, &all)
         .map_err(|why| anyhow::anyhow!("cannot simulate a rank's caches: {why}"))
 }
 
@@ -162,7 +162,7 @@ pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
 /// Expands the pattern of `-o` for this process, so that no two ranks get the same file.
 pub fn file_name(pattern: &Path) -> anyhow::Result<PathBuf> {
     let name = FileName::expand(pattern, current());
-    if let Some(directory) = name.path.parent().filter(|_| name.has_own_directory) {
+    if let Some(directory) = name.path.parent().filter(|_| name.had_placeholder) {
         std::fs::create_dir_all(directory)
             .with_context(|| format!("cannot make {}", directory.display()))?;
     }

@@ -90,8 +90,9 @@ pub fn shared_profile(input: &[u8]) -> Option<()> {
         let block = block?;
         black_box((block.instructions().count(), block.sites().count()));
         black_box(shared_profile.module_path(block.head.module)?.count());
-        for chunk in
-            shared_profile.used_seats().filter_map(|slot| shared_profile.chunk(slot, block.place))
+        for chunk in shared_profile
+            .used_thread_slots()
+            .filter_map(|slot| shared_profile.chunk(slot, block.place))
         {
             black_box(SiteTally::over(&chunk[block.place as usize % CHUNK_WORDS..]));
         }

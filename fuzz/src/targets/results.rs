@@ -10,7 +10,7 @@ use eaves_mpi::net::{ToAgent, ToCoordinator, take_frame};
 use eaves_report::diff::{BuiltInFigures, Gate, compare};
 use eaves_sample::maps::{Files, Maps};
 use eaves_text::decode_typed;
-use eaves_topo::{Machine, MemoryRoom, Root};
+use eaves_topo::{AvailableMemory, Machine, Root};
 
 use super::accepted;
 
@@ -25,7 +25,7 @@ pub const MESSAGES: &[&str] = &[
 
 pub fn snapshot(input: &[u8]) -> Option<()> {
     let root = accepted(Root::of_snapshot(Path::new("s"), input))?;
-    black_box(MemoryRoom::read(&root));
+    black_box(AvailableMemory::read(&root));
     let machine = accepted(Machine::read(&root))?;
     for expression in ["N", "S:scatter", "E:M0:2:1:2", "C0:cores", "near:nic0"] {
         let cpus = accepted(machine.select(expression)).map_or(Vec::new(), |it| it.cpus);

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use eaves_kernel::{Build, Kernel, Settings, Target};
+use eaves_kernel::{BuildOptions, Kernel, Settings, Target};
 use eaves_likwid::commands::bench::{assembly, ptt::Ptt};
 use eaves_likwid::sets::{Constants, EventSet};
 use eaves_result::{Architecture, Isa, Precision};
@@ -67,9 +67,9 @@ pub fn kernel(input: &[u8]) -> Option<()> {
     let choice = input.iter().map(|&byte| usize::from(byte)).sum::<usize>();
     let isa = Isa::all().nth(choice % Isa::all().count())?;
     let arch = isa.arch().unwrap_or([Architecture::X86_64, Architecture::Aarch64][choice / 16 % 2]);
-    let build = Build {
+    let build = BuildOptions {
         target: Target { arch, isa, sve_bytes: 32 },
-        variant: kernel.plain_variant(),
+        variant: kernel.default_variant(),
         non_temporal: choice % 7 == 0,
         iterations: 1003,
         shifts: vec![0; kernel.arrays.len()],

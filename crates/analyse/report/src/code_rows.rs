@@ -188,7 +188,7 @@ impl<'a> CodeRows<'a> {
         // Without counts, the only traffic beyond L1 that is listed as missing is memory's.
         let caches = self.caches.unwrap_or(Caches { levels: 1, line_bytes: 0.0 });
         for (level, traffic) in caches.next_levels().zip(counts.caches) {
-            let streamed = if level == Level::Memory { counts.streamed_bytes } else { 0.0 };
+            let streamed = if level == Level::Memory { counts.non_temporal_bytes } else { 0.0 };
             let bytes =
                 (traffic.loaded_lines + traffic.evicted_lines) * caches.line_bytes + streamed;
             let bytes = figure(bytes, Origin::Simulated, counts.has_unknown_accesses);
@@ -233,7 +233,7 @@ impl<'a> CodeRows<'a> {
         ceilings: &Ceilings,
     ) -> CodeEvidence<'b> {
         let written_lines = |counts: &Counts| {
-            counts.caches[levels - 1].evicted_lines + counts.streamed_bytes / line_bytes
+            counts.caches[levels - 1].evicted_lines + counts.non_temporal_bytes / line_bytes
         };
         let vectorisation =
             code.function.and_then(|index| self.totals.functions[index].counts.mix.vectorisation());

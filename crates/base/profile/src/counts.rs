@@ -34,7 +34,7 @@ pub struct Counts {
     /// The traffic of each cache with the level beyond it, from L1 outwards.
     pub caches: [CacheTraffic; MAX_CACHE_LEVELS],
     /// The bytes that non-temporal stores wrote to memory.
-    pub streamed_bytes: f64,
+    pub non_temporal_bytes: f64,
     /// The L1 misses at a constant stride from the previous miss, by that stride in bytes.
     pub strided_misses: BTreeMap<u64, f64>,
 }
@@ -74,7 +74,7 @@ impl Counts {
             sum.write_allocated_lines += traffic.write_allocated_lines;
             sum.conflict_misses += traffic.conflict_misses;
         }
-        self.streamed_bytes += other.streamed_bytes;
+        self.non_temporal_bytes += other.non_temporal_bytes;
         for (&stride, misses) in &other.strided_misses {
             *self.strided_misses.entry(stride).or_default() += misses;
         }

@@ -16,7 +16,7 @@ pub use expr::{ExprError, SelectError, Selection, select};
 pub use machine::{
     Cache, CacheKind, CoreKind, Cpu, Device, DeviceKind, Limits, Machine, Node, Processor,
 };
-pub use read::{MemoryLimit, MemoryRoom, NoCpus};
+pub use read::{AvailableMemory, MemoryLimit, NoCpus};
 pub use root::{Root, RootError};
 pub use ticks::Ticks;
 pub use unknown::UnknownFact;

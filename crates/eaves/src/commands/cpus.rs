@@ -5,7 +5,7 @@ use eaves_topo::SelectError;
 use super::topo::RootArgs;
 use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream, print_error};
-use crate::render::{Cell, Look};
+use crate::render::{Cell, TextStyle};
 
 const FORMS: &str = "\
 Forms:
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for Selected {
-    fn text(&self, _: &Look) -> String {
+    fn text(&self, _: &TextStyle) -> String {
         self.cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",") + "\n"
     }
 

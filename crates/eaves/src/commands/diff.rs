@@ -9,7 +9,7 @@ use eaves_run::report::CompareError;
 use eaves_text::ValueError;
 
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, printable};
+use crate::render::{Align, Cell, NA, NumberStyle, Table, TextStyle, Tone, printable};
 use crate::same_file::refuse_same_file;
 
 /// The exit status if a result fails the threshold. The statuses 1 and 2 mean that eaves itself failed.
@@ -95,7 +95,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     Ok(if comparison.diff.passes { 0 } else { FAILS })
 }
 
-fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
+fn table<'a>(changes: impl Iterator<Item = &'a Change>, text_style: &TextStyle) -> String {
     use Align::{Left, Right};
     let mut table = Table::new([Left, Left, Right, Right, Right, Left, Left]);
     table.row(Tone::Faint, ["", "", "old", "new", "change", "origin", ""]);
@@ -142,7 +142,7 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, look: &Look) -> String {
             ],
         );
     }
-    table.render(look)
+    table.render(text_style)
 }
 
 impl Comparison {
@@ -168,19 +168,20 @@ impl Comparison {
 }
 
 impl Report for Comparison {
-    fn text(&self, look: &Look) -> String {
-        let heading = |text: &str| look.paint(Tone::Heading, &printable(text)) + "\n";
+    fn text(&self, text_style: &TextStyle) -> String {
+        let heading = |text: &str| text_style.paint(Tone::Heading, &printable(text)) + "\n";
         let none_gated = !self.diff.changes.iter().any(|it| it.gated);
         let is_shown = |it: &&Change| {
             self.shows_all || none_gated || it.gated || ALWAYS_SHOWN.contains(&&it.figure[..])
         };
         let regions =
             self.diff.changes.iter().filter(|it| it.scope != Scope::Function).filter(is_shown);
-        let mut text =
-            heading(&format!("Regions, from {} to {}", self.old, self.new)) + &table(regions, look);
+        let mut text = heading(&format!("Regions, from {} to {}", self.old, self.new))
+            + &table(regions, text_style);
         let functions = self.most_changed_functions();
         if !functions.is_empty() {
-            text += &format!("\n{}{}", heading("Functions"), table(functions.into_iter(), look));
+            text +=
+                &format!("\n{}{}", heading("Functions"), table(functions.into_iter(), text_style));
         }
         let label = if self.diff.threshold.is_some() { "FAILS: " } else { "warning: " };
         let notes = self
@@ -189,7 +190,7 @@ impl Report for Comparison {
             .iter()
             .map(|it| ("warning: ", it))
             .chain(self.diff.problems.iter().map(|it| (label, it)));
-        text.extend(notes.map(|(label, note)| look.paragraph(Tone::Warning, label, note)));
+        text.extend(notes.map(|(label, note)| text_style.paragraph(Tone::Warning, label, note)));
         if let Some(threshold) = self.diff.threshold {
             let count =
                 |test: fn(&Change) -> bool| self.diff.changes.iter().filter(|it| test(it)).count();
@@ -204,7 +205,7 @@ impl Report for Comparison {
             } else {
                 (Tone::Warning, "fails: ")
             };
-            text += &format!("\n{}", look.paragraph(tone, label, &outcome));
+            text += &format!("\n{}", text_style.paragraph(tone, label, &outcome));
         }
         text
     }

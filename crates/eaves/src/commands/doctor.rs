@@ -3,7 +3,7 @@
 use eaves_run::doctor::{self, Check, Checks};
 
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Cell, Look, Tone};
+use crate::render::{Cell, TextStyle, Tone};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  eaves doctor")]
@@ -19,14 +19,17 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for Checks {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let width = self.checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
         let lines = |check: &Check| {
             let (tone, verdict) =
                 if check.works { (Tone::Good, "ok") } else { (Tone::Warning, "no") };
-            let remedy = check.remedy.iter().map(|remedy| look.remedy(width + 6, remedy));
-            look.paragraph(tone, &format!("{verdict}  {:width$}  ", check.name), &check.finding)
-                + &remedy.collect::<String>()
+            let remedy = check.remedy.iter().map(|remedy| text_style.remedy(width + 6, remedy));
+            text_style.paragraph(
+                tone,
+                &format!("{verdict}  {:width$}  ", check.name),
+                &check.finding,
+            ) + &remedy.collect::<String>()
         };
         self.checks.iter().map(lines).collect()
     }

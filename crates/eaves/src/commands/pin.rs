@@ -8,7 +8,7 @@ use eaves_result::{Ending, Problem};
 use eaves_run::pin::{self, Outcome, Request};
 
 use crate::output::{OutputArgs, Report, print_warning};
-use crate::render::{Cell, Look, audit_rows, audit_text, lossy};
+use crate::render::{Cell, TextStyle, audit_rows, audit_text, lossy};
 
 #[derive(clap::Args)]
 #[command(
@@ -64,8 +64,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for Pinned {
-    fn text(&self, look: &Look) -> String {
-        audit_text(&self.audit, look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        audit_text(&self.audit, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -9,12 +9,12 @@ use super::bench::progress::with_progress;
 use super::bench::study::this_program;
 use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, header};
+use crate::render::{Align, Cell, NA, NumberStyle, Table, TextStyle, Tone, header};
 use eaves_options::group_names;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  eaves validate\n  eaves validate -g MEM --level MEM --all\n\nThe status is 1 if a figure is off."
+    after_help = "Examples:\n  eaves validate\n  eaves validate -g MEM --level MEM --all\n\nThe status is 1 if a figure is outside its tolerance."
 )]
 pub struct Args {
     /// The groups to check [default: all]
@@ -112,7 +112,7 @@ impl Validated {
             .collect()
     }
 
-    fn group_text(&self, rows: &[Row], look: &Look) -> String {
+    fn group_text(&self, rows: &[Row], text_style: &TextStyle) -> String {
         use Align::{Left, Right};
         let mut table = Table::new([Left, Left, Left, Right, Right, Right, Left, Left]);
         table.row(
@@ -152,14 +152,17 @@ impl Validated {
         notes.dedup();
         let notes = notes
             .into_iter()
-            .map(|(label, text)| look.paragraph(Tone::Warning, &format!("  {label}"), text));
-        format!("\n{}\n{}", look.paint(Tone::Heading, &rows[0].group), table.render(look))
-            + &notes.collect::<String>()
+            .map(|(label, text)| text_style.paragraph(Tone::Warning, &format!("  {label}"), text));
+        format!(
+            "\n{}\n{}",
+            text_style.paint(Tone::Heading, &rows[0].group),
+            table.render(text_style)
+        ) + &notes.collect::<String>()
     }
 }
 
 impl Report for Validated {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let Validation { source, cpu, rows, unchecked, unavailable, warnings } = &self.result;
         let which = if self.lists_all { "" } else { "; each line is the worst of its cases" };
         let mut text = format!(
@@ -167,23 +170,25 @@ impl Report for Validated {
             source.name()
         );
         text.extend(
-            rows.chunk_by(|a, b| a.group == b.group).map(|rows| self.group_text(rows, look)),
+            rows.chunk_by(|a, b| a.group == b.group).map(|rows| self.group_text(rows, text_style)),
         );
         text.push('\n');
         for Unavailable { groups, problem } in unavailable {
             let cause = format!("{}: {}", groups.join(", "), problem.cause);
-            text += &look.paragraph(Tone::Warning, "n/a: ", &cause);
-            text += &look.remedy(5, &problem.remedy);
+            text += &text_style.paragraph(Tone::Warning, "n/a: ", &cause);
+            text += &text_style.remedy(5, &problem.remedy);
         }
         if !unchecked.is_empty() {
-            text += &look.paragraph(
+            text += &text_style.paragraph(
                 Tone::Faint,
                 "unchecked: ",
-                &format!("{}: no kernel has a known count", unchecked.join(", ")),
+                &format!("{}: no benchmark kernel has a known count", unchecked.join(", ")),
             );
         }
         text.extend(
-            warnings.iter().map(|warning| look.paragraph(Tone::Warning, "warning: ", warning)),
+            warnings
+                .iter()
+                .map(|warning| text_style.paragraph(Tone::Warning, "warning: ", warning)),
         );
         let count = |verdict| rows.iter().filter(|row| row.verdict == verdict).count();
         let mut off: Vec<_> = rows
@@ -204,7 +209,7 @@ impl Report for Validated {
         } else {
             format!(". Do not trust: {}", off.join(", "))
         };
-        text + &look.paragraph(Tone::Plain, "", &(summary + &distrust))
+        text + &text_style.paragraph(Tone::Plain, "", &(summary + &distrust))
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -13,7 +13,7 @@ use eaves_result::Problem;
 use crate::output::{
     Destination, Output, OutputArgs, Report, Stream, hold_signals, print_warnings,
 };
-use crate::render::{Cell, Look};
+use crate::render::{Cell, TextStyle};
 
 const MAX_JOB_GIB: u64 = 16;
 /// With more rows than this, JSON is written without indentation.
@@ -139,8 +139,8 @@ pub fn show_saved(path: &Path, args: &OutputArgs) -> anyhow::Result<bool> {
 }
 
 impl Report for JobReport {
-    fn text(&self, look: &Look) -> String {
-        text::report(&self.job, self.per_rank, look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        text::report(&self.job, self.per_rank, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

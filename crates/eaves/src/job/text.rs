@@ -5,38 +5,38 @@ use eaves_result::Origin;
 use eaves_run::rank::list;
 
 use super::content::{self, Finding, Line, Note, NoteKind};
-use crate::render::{Align, Look, NA, Table, Tone, printable};
+use crate::render::{Align, NA, Table, TextStyle, Tone, printable};
 
 /// Up to this many ranks, the placement is listed even without `--per-rank`.
 const FEW_RANKS: usize = 16;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MAX_BARS: usize = 64;
 
-pub fn report(job: &Job, per_rank: bool, look: &Look) -> String {
+pub fn report(job: &Job, per_rank: bool, text_style: &TextStyle) -> String {
     let mut text = format!(
         "\n{}: {}, {}\n",
-        look.paint(Tone::Heading, &printable(&content::title(job))),
+        text_style.paint(Tone::Heading, &printable(&content::title(job))),
         content::extent(job),
         job.exit
     );
     if per_rank || job.ranks.len() <= FEW_RANKS {
-        text += &placement(job, look);
+        text += &placement(job, text_style);
     }
     for region in &job.regions {
         let lines = content::lines(job, region);
         text += &format!(
             "\n{} ({})\n",
-            look.paint(Tone::Heading, &printable(&content::heading(region))),
+            text_style.paint(Tone::Heading, &printable(&content::heading(region))),
             content::participants(job, region)
         );
-        text += &summary(region, &lines, look);
+        text += &summary(region, &lines, text_style);
         for Finding { label, text: finding } in
             bar_chart(region).into_iter().chain(content::findings(region))
         {
-            text += &look.paragraph(Tone::Faint, &format!("  {label}: "), &finding);
+            text += &text_style.paragraph(Tone::Faint, &format!("  {label}: "), &finding);
         }
         if per_rank {
-            text += &format!("\n{}", ranks(region, &lines, look));
+            text += &format!("\n{}", ranks(region, &lines, text_style));
         }
     }
     text.push('\n');
@@ -46,15 +46,17 @@ pub fn report(job: &Job, per_rank: bool, look: &Look) -> String {
             NoteKind::Remedy => (Tone::Faint, "     "),
             NoteKind::Origin(_) | NoteKind::Caveat | NoteKind::Unavailable => (Tone::Warning, ""),
         };
-        text += &look.paragraph(tone, &format!("{indent}{}: ", kind.label()), &note);
+        text += &text_style.paragraph(tone, &format!("{indent}{}: ", kind.label()), &note);
     }
     text.extend(
-        job.warnings.iter().map(|warning| look.paragraph(Tone::Warning, "warning: ", warning)),
+        job.warnings
+            .iter()
+            .map(|warning| text_style.paragraph(Tone::Warning, "warning: ", warning)),
     );
     text
 }
 
-fn placement(job: &Job, look: &Look) -> String {
+fn placement(job: &Job, text_style: &TextStyle) -> String {
     let mut table = Table::new([Align::Right, Align::Left, Align::Left]);
     table.row(Tone::Faint, ["rank", "host", "CPUs"]);
     for rank in &job.ranks {
@@ -67,11 +69,11 @@ fn placement(job: &Job, look: &Look) -> String {
             ],
         );
     }
-    table.render(look)
+    table.render(text_style)
 }
 
 /// The hosts' columns become a second table if the line would be too wide.
-fn summary(region: &Region, lines: &[Line], look: &Look) -> String {
+fn summary(region: &Region, lines: &[Line], text_style: &TextStyle) -> String {
     let headings = content::headings(region);
     let table = |columns: std::ops::Range<usize>| {
         let mut table = Table::new(
@@ -103,12 +105,14 @@ fn summary(region: &Region, lines: &[Line], look: &Look) -> String {
     match headings
         .iter()
         .position(|heading| heading.starts_with("host"))
-        .filter(|_| whole.width() > look.width)
+        .filter(|_| whole.width() > text_style.width)
     {
         Some(hosts) => {
-            table(0..hosts).render(look) + "\n" + &table(hosts..headings.len()).render(look)
+            table(0..hosts).render(text_style)
+                + "\n"
+                + &table(hosts..headings.len()).render(text_style)
         }
-        None => whole.render(look),
+        None => whole.render(text_style),
     }
 }
 
@@ -124,7 +128,7 @@ fn bar_chart(region: &Region) -> Option<Finding> {
     (slices.len() > 3 && highest > 0.0).then(|| Finding { label: "seconds by rank", text: bars() })
 }
 
-fn ranks(region: &Region, lines: &[Line], look: &Look) -> String {
+fn ranks(region: &Region, lines: &[Line], text_style: &TextStyle) -> String {
     let is_nonzero = |line: &&Line| {
         line.ranks.is_some_and(|spread| spread.min.value != 0.0 || spread.max.value != 0.0)
     };
@@ -143,5 +147,5 @@ fn ranks(region: &Region, lines: &[Line], look: &Look) -> String {
             who.into_iter().chain(lines.iter().map(|line| line.number(row.value(line.column)))),
         );
     }
-    table.render(look)
+    table.render(text_style)
 }

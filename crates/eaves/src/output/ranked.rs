@@ -4,7 +4,7 @@ use eaves_mpi::rank::Rank;
 use eaves_result::stat::RankIdentity;
 
 use super::report::Report;
-use crate::render::{Cell, Look, Tone, printable};
+use crate::render::{Cell, TextStyle, Tone, printable};
 
 /// A report together with the rank that wrote it.
 #[derive(serde::Serialize)]
@@ -21,11 +21,11 @@ impl<'a, R> Ranked<'a, R> {
 }
 
 impl<R: Report> Report for Ranked<'_, R> {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let RankIdentity { rank, size, host, .. } = &self.rank;
-        let heading =
-            look.paint(Tone::Heading, &format!("Rank {rank} of {size}, on {}", printable(host)));
-        format!("\n{heading}\n{}", self.report.text(look).trim_start_matches('\n'))
+        let heading = text_style
+            .paint(Tone::Heading, &format!("Rank {rank} of {size}, on {}", printable(host)));
+        format!("\n{heading}\n{}", self.report.text(text_style).trim_start_matches('\n'))
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

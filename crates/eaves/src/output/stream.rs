@@ -3,10 +3,10 @@
 use eaves_output::Growing;
 
 use super::{Form, Output, Versioned};
-use crate::render::{Cell, Look, csv_text};
+use crate::render::{Cell, TextStyle, csv_text};
 
 pub struct Streamed {
-    look: Look,
+    text_style: TextStyle,
     form: Form,
     growing: Growing,
     has_header: bool,
@@ -14,8 +14,8 @@ pub struct Streamed {
 
 impl Output {
     pub fn streamed(self) -> Streamed {
-        let (look, form) = (self.look(), self.form);
-        Streamed { look, form, growing: self.destination.growing(), has_header: false }
+        let (text_style, form) = (self.text_style(), self.form);
+        Streamed { text_style, form, growing: self.destination.growing(), has_header: false }
     }
 }
 
@@ -28,14 +28,14 @@ impl Streamed {
     /// which only the first piece has.
     pub fn piece(
         &mut self,
-        text: impl FnOnce(&Look) -> String,
+        text: impl FnOnce(&TextStyle) -> String,
         json: &impl serde::Serialize,
         rows: impl FnOnce() -> Vec<Vec<Cell>>,
     ) -> anyhow::Result<String> {
         Ok(match self.form {
             // A live plot moves the cursor.
-            Form::Text if self.look.is_terminal => text(&self.look),
-            Form::Text => self.look.printable_report(&text(&self.look)),
+            Form::Text if self.text_style.is_terminal => text(&self.text_style),
+            Form::Text => self.text_style.printable_report(&text(&self.text_style)),
             Form::Json => serde_json::to_string(&Versioned::new(json))? + "\n",
             Form::Csv => {
                 let skipped = usize::from(std::mem::replace(&mut self.has_header, true));

@@ -4,8 +4,8 @@ use eaves_result::audit::{Audit, ProcessMemory, Role, ThreadAudit};
 use eaves_text::counted;
 use eaves_topo::IdSet;
 
-use crate::render::machine_words::{known, size};
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::machine::{known, size};
+use crate::render::{Align, Cell, Table, TextStyle, Tone};
 
 /// The text has at limit this many more rows than there are CPUs, and keeps the busiest threads.
 const MAX_EXTRA_ROWS: usize = 64;
@@ -22,7 +22,7 @@ fn role_name(role: Role) -> &'static str {
     }
 }
 
-pub fn audit_text(audit: &Audit, look: &Look) -> String {
+pub fn audit_text(audit: &Audit, text_style: &TextStyle) -> String {
     let cpus: IdSet = audit.cpus.iter().copied().collect();
     let heading = format!(
         "Placement on CPU {cpus}: {} in {:.3} s",
@@ -46,14 +46,17 @@ pub fn audit_text(audit: &Audit, look: &Look) -> String {
         (audit.threads_not_recorded > 0)
             .then(|| format!("{} later threads were not recorded.", audit.threads_not_recorded)),
     ];
-    let mut text =
-        look.paint(Tone::Heading, &heading) + "\n" + &thread_table(&threads).render(look);
-    text += &format!("\n{}\n", look.paint(Tone::Heading, "Data pages at peak usage"));
+    let mut text = text_style.paint(Tone::Heading, &heading)
+        + "\n"
+        + &thread_table(&threads).render(text_style);
+    text += &format!("\n{}\n", text_style.paint(Tone::Heading, "Data pages at peak usage"));
     text += &match processes.is_empty() {
         true => "  n/a: no numa_maps could be read while the program ran\n".into(),
-        false => memory_table(&processes).render(look),
+        false => memory_table(&processes).render(text_style),
     };
-    text.extend(notes.into_iter().flatten().map(|note| look.paint(Tone::Faint, &note) + "\n"));
+    text.extend(
+        notes.into_iter().flatten().map(|note| text_style.paint(Tone::Faint, &note) + "\n"),
+    );
     text
 }
 

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Look, Tone, printable};
+use super::{TextStyle, Tone, printable};
 
 const GAP: &str = "  ";
 
@@ -47,13 +47,14 @@ impl Table {
     }
 
     /// Every line is indented by one gap, and ends in a newline.
-    pub fn render(&self, look: &Look) -> String {
+    pub fn render(&self, text_style: &TextStyle) -> String {
         let widths = self.column_widths();
         let mut text = String::new();
         for row in &self.rows {
             for (((tone, cell), align), width) in row.iter().zip(&self.columns).zip(&widths) {
                 let padding = " ".repeat(width - cell.width());
-                let cell = if cell.is_empty() { String::new() } else { look.paint(*tone, cell) };
+                let cell =
+                    if cell.is_empty() { String::new() } else { text_style.paint(*tone, cell) };
                 text.extend(match align {
                     Align::Left => [GAP, &cell, &padding],
                     Align::Right => [GAP, &padding, &cell],
@@ -75,7 +76,7 @@ mod tests {
         let mut table = Table::new([Align::Left, Align::Right]);
         table.row(Tone::Heading, ["行列", "1"]);
         table.row(Tone::Plain, ["a\n", "100"]);
-        assert_eq!(table.render(&Look::default()), "  行列    1\n  a\\n   100\n");
+        assert_eq!(table.render(&TextStyle::default()), "  行列    1\n  a\\n   100\n");
         assert_eq!(table.width(), 11);
     }
 }

@@ -3,10 +3,10 @@
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crate::access_type::AccessType;
 use crate::cache::{Cache, Lookup};
 use crate::entry::{DIRTY, EMPTY, Entry, NEXT_LINE};
 use crate::hierarchy::{Hierarchy, MAX_LEVELS, SETS_PER_BLOCK};
-use crate::intent::Intent;
 use crate::line_mapper::LineMapper;
 use crate::search::{ScalarSearch, Search};
 use crate::set_ranges::SetPosition;
@@ -51,13 +51,19 @@ impl<'a> Core<'a> {
     /// Simulates one access of at least one byte. For millions of them, [`Self::simulate`] is
     /// faster.
     #[inline]
-    pub fn access(&self, address: u64, bytes: u64, intent: Intent, observer: &mut impl Observer) {
-        if !intent.is_plain() {
-            return self.special_access(address, bytes, intent, observer);
+    pub fn access(
+        &self,
+        address: u64,
+        bytes: u64,
+        access_type: AccessType,
+        observer: &mut impl Observer,
+    ) {
+        if !access_type.is_plain() {
+            return self.special_access(address, bytes, access_type, observer);
         }
         for line in 0..self.lines.touched(address, bytes) {
             let entry = self.lines.entry(address.wrapping_add(line << self.lines.shift));
-            self.touch_l1(entry | Entry::from(intent != Intent::Load), observer);
+            self.touch_l1(entry | Entry::from(access_type != AccessType::Load), observer);
         }
     }
 
@@ -268,26 +274,26 @@ impl<'a> Core<'a> {
         &self,
         address: u64,
         bytes: u64,
-        intent: Intent,
+        access_type: AccessType,
         observer: &mut impl Observer,
     ) {
         let line = 1 << self.lines.shift;
-        if intent == Intent::Stream {
+        if access_type == AccessType::NonTemporalStore {
             observer.streamed(bytes);
         }
         let (mut address, mut left) = (address, bytes);
         while left != 0 {
             let (entry, offset) = (self.lines.entry(address), address & (line - 1));
             let part = left.min(line - offset);
-            match intent {
-                Intent::Fill if part == line => {
+            match access_type {
+                AccessType::Fill if part == line => {
                     if let Lookup::Miss(evicted_entry) = self.caches[0].touch(entry | DIRTY) {
                         self.evict_from_l1(evicted_entry, observer);
                     }
                 }
-                Intent::Stream if offset == 0 => _ = self.remove(entry),
-                Intent::Stream => {}
-                Intent::Flush => self.flush(entry, observer),
+                AccessType::NonTemporalStore if offset == 0 => _ = self.remove(entry),
+                AccessType::NonTemporalStore => {}
+                AccessType::Flush => self.flush(entry, observer),
                 _ => self.touch_l1(entry | DIRTY, observer),
             }
             (address, left) = (address.wrapping_add(part), left - part);

@@ -28,13 +28,13 @@
 
 extern crate alloc;
 
+mod access_type;
 mod cache;
 mod core_caches;
 mod entry;
 mod filter;
 mod hierarchy;
 mod hint;
-mod intent;
 mod line_mapper;
 mod misses;
 mod packed;
@@ -52,9 +52,9 @@ mod timestamps;
 mod traffic;
 mod way_major;
 
+pub use access_type::AccessType;
 pub use core_caches::Core;
 pub use hierarchy::{Hierarchy, HierarchyError, Level, MAX_LEVELS};
-pub use intent::Intent;
 pub use packed::PackedAccess;
 pub use pipeline::{Pipeline, Workload};
 pub use simd::Simd;

@@ -7,11 +7,11 @@
 
 use core::marker::PhantomData;
 
+use crate::access_type::AccessType;
 use crate::cache::Lookup;
 use crate::core_caches::Core;
 use crate::entry::{DIRTY, EMPTY, Entry};
 use crate::filter::{MruFilter, surviving_lanes};
-use crate::intent::Intent;
 use crate::packed::PackedAccess;
 use crate::queue::{FLUSH_LENGTH, Queue, SPARE};
 use crate::simd::{Group, LANES, Simd};
@@ -261,13 +261,13 @@ impl<V: Simd, O: Observer> Pipeline<'_, V, O> {
 
     /// Simulates one access. `bytes` must not be 0.
     #[inline(always)]
-    pub fn access(&mut self, address: u64, bytes: u64, intent: Intent, access_id: u32) {
-        if intent.is_plain() {
-            return self.load_or_store(address, bytes, intent != Intent::Load, access_id);
+    pub fn access(&mut self, address: u64, bytes: u64, access_type: AccessType, access_id: u32) {
+        if access_type.is_plain() {
+            return self.load_or_store(address, bytes, access_type != AccessType::Load, access_id);
         }
         self.sync_core();
         self.observer.attribute_to(access_id);
-        self.core.access(address, bytes, intent, &mut self.observer);
+        self.core.access(address, bytes, access_type, &mut self.observer);
     }
 
     #[inline(always)]

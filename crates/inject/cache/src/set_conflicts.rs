@@ -5,9 +5,9 @@
 //! leaves them as the one before did, with every line advanced by the same amount. The misses of
 //! further periods are then repeated without any lookup.
 
+use crate::access_type::AccessType;
 use crate::core_caches::Core;
 use crate::entry::Entry;
-use crate::intent::Intent;
 use crate::line_mapper::LineMapper;
 use crate::pipeline::{Miss, Pipeline};
 use crate::simd::{Group, LANES, Simd};
@@ -128,7 +128,7 @@ impl<V: Simd, O: Observer> Pipeline<'_, V, O> {
         let lines = self.core.lines;
         for _ in 0..iterations {
             for (access_id, it) in (access_id..).zip(&mut *streams) {
-                let dirty = Entry::from(it.intent != Intent::Load);
+                let dirty = Entry::from(it.access_type != AccessType::Load);
                 let (mut address, mut left) = (it.address, lines.touched(it.address, it.bytes));
                 while left != 0 {
                     if let Some(miss) =

@@ -1,6 +1,6 @@
 //! A memory reference of a loop, whose address advances by a constant stride.
 
-use crate::intent::Intent;
+use crate::access_type::AccessType;
 use crate::line_mapper::LineMapper;
 use crate::simd::LANES;
 
@@ -12,7 +12,7 @@ pub struct Stream {
     /// The size of each access, which must not be 0.
     pub bytes: u64,
     pub stride: i64,
-    pub intent: Intent,
+    pub access_type: AccessType,
 }
 
 impl Stream {
@@ -46,9 +46,9 @@ impl Stream {
     /// Whether the stream skips no line.
     #[inline(always)]
     pub(crate) fn is_dense(&self, line: u64) -> bool {
-        match self.intent {
-            Intent::Stream => self.stride.unsigned_abs() == self.bytes,
-            intent => intent.is_plain() && self.stride.unsigned_abs() < self.bytes + line,
+        match self.access_type {
+            AccessType::NonTemporalStore => self.stride.unsigned_abs() == self.bytes,
+            access_type => access_type.is_plain() && self.stride.unsigned_abs() < self.bytes + line,
         }
     }
 
@@ -60,7 +60,7 @@ impl Stream {
         let is_apart = |steps: u64| {
             (line..=span - line).contains(&(steps.wrapping_mul(self.stride as u64) & (span - 1)))
         };
-        self.intent.is_plain()
+        self.access_type.is_plain()
             && unit <= line
             && (self.address | self.stride as u64) & (unit - 1) == 0
             && (1..LANES as u64).all(is_apart)

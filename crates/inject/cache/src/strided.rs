@@ -3,8 +3,8 @@
 
 use core::mem::MaybeUninit;
 
+use crate::access_type::AccessType;
 use crate::entry::Entry;
-use crate::intent::Intent;
 use crate::pipeline::Pipeline;
 use crate::simd::{LANES, Simd};
 use crate::stream::Stream;
@@ -115,7 +115,7 @@ impl<V: Simd, O: Observer> Pipeline<'_, V, O> {
         }
         if iterations >= MIN_LINES_FOR_WAY_MAJOR
             && count <= MAX_STREAMS
-            && (0..count).all(|index| stream(index).intent.is_plain())
+            && (0..count).all(|index| stream(index).access_type.is_plain())
             && self.use_way_major()
         {
             return V::outlined(
@@ -132,7 +132,7 @@ impl<V: Simd, O: Observer> Pipeline<'_, V, O> {
         for iteration in 0..iterations {
             for index in 0..count {
                 let it = stream(index);
-                self.access(it.at(iteration), it.bytes, it.intent, access_id + index as u32);
+                self.access(it.at(iteration), it.bytes, it.access_type, access_id + index as u32);
             }
         }
     }
@@ -181,13 +181,13 @@ impl<V: Simd, O: Observer> Pipeline<'_, V, O> {
         let mut cursors = [const { MaybeUninit::<LineCursor>::uninit() }; MAX_STREAMS];
         let (mut cursor_count, mut all_lines, mut all_dense) = (0, 0, true);
         for index in 0..count {
-            let it @ Stream { address, stride, intent, .. } = stream(index);
+            let it @ Stream { address, stride, access_type, .. } = stream(index);
             let ((low, bytes), access_id) = (it.extent(iterations), access_id + index as u32);
-            if intent == Intent::Stream {
-                self.access(low, bytes, intent, access_id);
+            if access_type == AccessType::NonTemporalStore {
+                self.access(low, bytes, access_type, access_id);
                 continue;
             }
-            let (dirty, lines_left) = ((intent != Intent::Load).into(), iterations);
+            let (dirty, lines_left) = ((access_type != AccessType::Load).into(), iterations);
             let mut new = LineCursor {
                 address,
                 step: stride,

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::Intent::{Fill, Flush, Load, Modify, Store};
+use super::AccessType::{Fill, Flush, Load, Modify, Store};
 use super::*;
 
 const KIB: u64 = 1024;
@@ -17,20 +17,20 @@ fn storage(change: impl FnOnce(&mut [Level; 3]), cores: usize) -> Storage {
 
 /// Returns the lines loaded and evicted per line of one array, in the last of four sweeps over
 /// arrays of `bytes` each.
-fn steady(core: &Core<'_>, bytes: u64, arrays: &[Intent]) -> [[f64; 3]; 2] {
+fn steady(core: &Core<'_>, bytes: u64, arrays: &[AccessType]) -> [[f64; 3]; 2] {
     let mut traffic = Traffic::default();
     for _ in 0..4 {
         traffic = Traffic::default();
         for offset in (0..bytes).step_by(64) {
-            for (array, &intent) in arrays.iter().enumerate() {
-                core.access(array as u64 * bytes + offset, 64, intent, &mut traffic);
+            for (array, &access_type) in arrays.iter().enumerate() {
+                core.access(array as u64 * bytes + offset, 64, access_type, &mut traffic);
             }
         }
     }
     [traffic.loaded, traffic.evicted].map(|lines| lines.map(|n| n as f64 * 64.0 / bytes as f64))
 }
 
-const TRIAD: [Intent; 4] = [Load, Load, Load, Store];
+const TRIAD: [AccessType; 4] = [Load, Load, Load, Store];
 
 #[test]
 fn a_triad_moves_five_lines_down_to_the_level_that_holds_it() {
@@ -52,10 +52,10 @@ fn stores_that_do_not_allocate_load_nothing() {
 #[test]
 fn a_non_temporal_store_bypasses_the_caches_and_a_flush_writes_back() {
     let (storage, mut traffic) = (storage(|_| (), 1), Traffic::default());
-    for intent in [Load, Intent::Stream, Store, Flush, Flush, Load] {
-        storage.core(0).access(0, 64, intent, &mut traffic);
+    for access_type in [Load, AccessType::NonTemporalStore, Store, Flush, Flush, Load] {
+        storage.core(0).access(0, 64, access_type, &mut traffic);
     }
-    assert_eq!(traffic, Traffic { loaded: [3; 3], evicted: [1; 3], streamed_bytes: 64 });
+    assert_eq!(traffic, Traffic { loaded: [3; 3], evicted: [1; 3], non_temporal_bytes: 64 });
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_sweep_across_a_multiple_of_128_gib_leaves_the_lines_that_it_touched() {
     for stride in [8, -8, 24, 192, -192] {
         let address = ((5 << 37) - 50 * stride - 4) as u64;
         let (storage, walk) =
-            (storage(|_| (), 1), [Stream { address, bytes: 8, stride, intent: Load }]);
+            (storage(|_| (), 1), [Stream { address, bytes: 8, stride, access_type: Load }]);
         let swept = storage
             .core(0)
             .simulate(None, Traffic::default(), StridedLoop { streams: &walk, iterations: 100 })
@@ -148,7 +148,7 @@ impl StridedLoop<'_> {
         for iteration in 0..self.iterations as i64 {
             for (it, traffic) in self.streams.iter().zip(&mut traffic) {
                 let address = it.address.wrapping_add_signed(iteration * it.stride);
-                core.access(address, it.bytes, it.intent, traffic);
+                core.access(address, it.bytes, it.access_type, traffic);
             }
         }
         traffic
@@ -161,7 +161,7 @@ fn sum(parts: &[Traffic]) -> Traffic {
         sum.loaded(level, part.loaded[level]);
         sum.evicted(level, part.evicted[level]);
     }
-    parts.iter().for_each(|part| sum.streamed(part.streamed_bytes));
+    parts.iter().for_each(|part| sum.streamed(part.non_temporal_bytes));
     sum
 }
 
@@ -218,7 +218,7 @@ impl Observer for ByAccess {
 #[test]
 fn a_strided_loop_has_conflict_misses_when_its_streams_share_a_set() {
     let loads = |streams: u64, distance: u64| {
-        let stream = |n| Stream { address: n * distance, bytes: 8, stride: 8, intent: Load };
+        let stream = |n| Stream { address: n * distance, bytes: 8, stride: 8, access_type: Load };
         let streams: Vec<_> = (0..streams).map(stream).collect();
         storage(|_| (), 1)
             .core(0)
@@ -232,7 +232,7 @@ fn a_strided_loop_has_conflict_misses_when_its_streams_share_a_set() {
 #[test]
 fn a_loop_invariant_line_in_a_contended_set_misses_each_time_or_once() {
     let own_misses = |others: u64| {
-        let stream = |n, stride| Stream { address: n << 24, bytes: 8, stride, intent: Load };
+        let stream = |n, stride| Stream { address: n << 24, bytes: 8, stride, access_type: Load };
         let streams: Vec<_> = (1..=others).map(|n| stream(n, 4096)).chain([stream(0, 0)]).collect();
         let tallies = ByAccess::new(streams.len());
         storage(|_| (), 1)
@@ -287,7 +287,7 @@ proptest! {
     ) {
         let levels = [Level::new(16 * 64 * u64::from(ways), ways), LEVELS[1]];
         let [swept, portable, single] = [(); 3].map(|()| Storage::new(Hierarchy::new(64, &levels).unwrap(), 1));
-        let stream = |&(address, stride, _, writes)| [Stream { address, bytes: 1, stride, intent: if writes { Store } else { Load } }];
+        let stream = |&(address, stride, _, writes)| [Stream { address, bytes: 1, stride, access_type: if writes { Store } else { Load } }];
         let streams: Vec<_> = loops.iter().map(stream).collect();
         let sweeps = || streams.iter().zip(&loops).map(|(streams, &(_, _, iterations, _))| StridedLoop { streams, iterations }).collect::<Vec<_>>();
         let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
@@ -306,8 +306,8 @@ proptest! {
         let level = |sets: u64, ways: u32| Level::new(sets * 64 * u64::from(ways), ways);
         let levels = [level(first_sets, 2), level(second_sets, second_ways), Level { victim, ..level(third_sets, third_ways) }];
         let [swept, portable, totals_only, single] = [(); 4].map(|()| Storage::new(Hierarchy::new(64, &levels[..depth]).unwrap(), 1));
-        let kinds = [(64, Load), (64, Load), (64, Store), (64, Store), (-64, Load), (-64, Modify), (192, Store), (64, Intent::Stream), (448, Flush)];
-        let stream = |&(line, _, kind): &(u64, u64, usize)| [Stream { address: (1 << 20) + 64 * line, bytes: 64, stride: kinds[kind].0, intent: kinds[kind].1 }];
+        let kinds = [(64, Load), (64, Load), (64, Store), (64, Store), (-64, Load), (-64, Modify), (192, Store), (64, AccessType::NonTemporalStore), (448, Flush)];
+        let stream = |&(line, _, kind): &(u64, u64, usize)| [Stream { address: (1 << 20) + 64 * line, bytes: 64, stride: kinds[kind].0, access_type: kinds[kind].1 }];
         let streams: Vec<_> = loops.iter().map(stream).collect();
         let sweeps = || streams.iter().zip(&loops).map(|(streams, &(_, iterations, _))| StridedLoop { streams, iterations }).collect::<Vec<_>>();
         let expected: Vec<_> = sweeps().iter().map(|it| it.by_stream(&single.core(0))[0]).collect();
@@ -322,8 +322,8 @@ proptest! {
         shapes in prop::collection::vec((0..4096u64, 1..100u64, -150..150i64, 0..3usize), 1..7),
         iterations in 0..600u64,
     ) {
-        let stream = |(array, (offset, bytes, stride, intent)): (u64, (u64, _, _, usize))| Stream {
-            address: (array << 20) + offset, bytes, stride, intent: [Load, Store, Modify][intent],
+        let stream = |(array, (offset, bytes, stride, access_type)): (u64, (u64, _, _, usize))| Stream {
+            address: (array << 20) + offset, bytes, stride, access_type: [Load, Store, Modify][access_type],
         };
         let streams: Vec<_> = (1..).zip(shapes).map(stream).collect();
         let strided_loop = StridedLoop { streams: &streams, iterations };
@@ -346,7 +346,7 @@ proptest! {
             address: ((array + 1) << 27).wrapping_add_signed(rows * stride_in_lines) + offset,
             bytes: 8,
             stride,
-            intent: if writes { Store } else { Load },
+            access_type: if writes { Store } else { Load },
         };
         let mut streams: Vec<_> = strided.iter().map(|&(array, rows, offset, writes)| stream(array, rows, offset, stride_in_lines, writes)).collect();
         streams.extend(invariant.iter().map(|&(array, rows, offset, writes)| stream(array, rows, offset, 0, writes)));
@@ -391,17 +391,17 @@ proptest! {
             let far = below(2) * (u64::from(line) << [15, 32][seed as usize % 2]);
             offset = if below(3) == 0 { offset } else { below(sets * set_bytes) + far };
             let (address, bytes) = (0x7ffd_1234_0000 + offset, 1 + below(8) as u32);
-            let intent = match below(300) { 0 => Flush, 1..90 => Store, _ => Load };
-            let word = PackedAccess::access(address, bytes, intent == Store, below(1 << PackedAccess::PAYLOAD_BITS) as u32).0;
+            let access_type = match below(300) { 0 => Flush, 1..90 => Store, _ => Load };
+            let word = PackedAccess::access(address, bytes, access_type == Store, below(1 << PackedAccess::PAYLOAD_BITS) as u32).0;
             expected.attribute_to(access_id);
             if below(8) == 0 {
                 words.push(PackedAccess::marker(address).0);
-            } else if intent == Flush {
+            } else if access_type == Flush {
                 words.push(word | PackedAccess::ESCAPE);
                 single.access(address, 1, Flush, &mut expected);
             } else {
                 words.push(word);
-                single.access(address, bytes.into(), intent, &mut expected);
+                single.access(address, bytes.into(), access_type, &mut expected);
             }
         }
         // There are two workloads, because the timestamp layout holds L1 between them.

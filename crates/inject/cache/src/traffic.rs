@@ -28,7 +28,7 @@ pub trait Observer {
 pub struct Traffic {
     pub loaded: [u64; MAX_LEVELS],
     pub evicted: [u64; MAX_LEVELS],
-    pub streamed_bytes: u64,
+    pub non_temporal_bytes: u64,
 }
 
 impl Observer for Traffic {
@@ -44,6 +44,6 @@ impl Observer for Traffic {
 
     #[inline(always)]
     fn streamed(&mut self, bytes: u64) {
-        self.streamed_bytes += bytes;
+        self.non_temporal_bytes += bytes;
     }
 }

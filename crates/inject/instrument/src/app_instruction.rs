@@ -2,7 +2,7 @@
 
 use core::ffi::CStr;
 
-use eaves_shared_counts::Place;
+use eaves_shared_counts::InstructionDescription;
 use eaves_sys::sys::Text;
 
 #[repr(C)]
@@ -24,7 +24,7 @@ impl AppInstruction {
 pub type Locate = unsafe extern "C" fn(address: *const u8, text: *mut u8, bytes: usize);
 
 /// Records `what` and its location in `place`, unless an earlier instruction is recorded there.
-pub fn describe(place: &Place, locate: Locate, address: *const u8, what: &str) {
+pub fn describe(place: &InstructionDescription, locate: Locate, address: *const u8, what: &str) {
     if place.is_described() {
         return;
     }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use eaves_shared_counts::Gap;
+use eaves_shared_counts::UnclassifiedKind;
 
 /// Machine code to insert. `T` is a byte on x86-64, and an instruction word on AArch64.
 #[derive(Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub struct Insertion<T = u8> {
 pub struct Unclassified {
     /// The instruction's index in its block.
     pub index: usize,
-    pub gap: Gap,
+    pub gap: UnclassifiedKind,
 }
 
 /// The counting code for one block.

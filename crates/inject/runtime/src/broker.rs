@@ -1,7 +1,7 @@
 //! Sends eaves the requests that `eaves_shared_counts::broker` defines.
 
 use eaves_shared_counts::SharedCounts;
-use eaves_shared_counts::broker::{Ask, socket_name};
+use eaves_shared_counts::broker::{BrokerRequest, socket_name};
 use eaves_shared_counts::events::MAX_EVENT_SLOTS;
 use eaves_sys::sys::{self, Fd};
 use syscalls::{Sysno, syscall};
@@ -10,7 +10,7 @@ use syscalls::{Sysno, syscall};
 /// with it.
 pub fn ask(
     shared_counts: SharedCounts<'_>,
-    ask: Ask,
+    ask: BrokerRequest,
     argument: u32,
     tail: [&[u8]; 2],
 ) -> Option<[Option<Fd>; MAX_EVENT_SLOTS]> {

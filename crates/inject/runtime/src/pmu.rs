@@ -3,7 +3,7 @@
 //! eaves opens the events and passes their descriptors to the thread. It keeps its own copies, so
 //! the thread's counts outlast an `exec`, a crash or `kill -9`.
 
-use eaves_shared_counts::broker::{Ask, FIRST_DESCRIPTOR};
+use eaves_shared_counts::broker::{BrokerRequest, FIRST_DESCRIPTOR};
 use eaves_shared_counts::events::{
     Layout, MAX_EVENT_SLOTS, MAX_SET_EVENTS, MAX_SETS, TIME_SLOTS, fill_from_read,
 };
@@ -37,8 +37,9 @@ impl Events {
         let startup_ns = sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID)
             .filter(|_| first_seen == FirstSeen::Cloned);
         let startup_ns = startup_ns.and_then(|time| time.try_into().ok()).unwrap_or(0);
-        let mut received =
-            broker::ask(shared_counts, Ask::Events, startup_ns, [&[]; 2])?.into_iter().flatten();
+        let mut received = broker::ask(shared_counts, BrokerRequest::Events, startup_ns, [&[]; 2])?
+            .into_iter()
+            .flatten();
         let mut events =
             Self { layout, leaders: [const { None }; MAX_SETS], pages: [None; MAX_EVENT_SLOTS] };
         for ((set, slots), leader) in layout.sets().zip(&mut events.leaders) {

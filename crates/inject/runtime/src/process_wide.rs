@@ -3,7 +3,7 @@
 
 use core::cell::Cell;
 
-use eaves_shared_counts::broker::Ask;
+use eaves_shared_counts::broker::BrokerRequest;
 use eaves_shared_counts::{Incident, MAX_NAME_BYTES, Region, Slots, Thread};
 use eaves_sys::sys;
 
@@ -64,7 +64,7 @@ impl ProcessWide {
         self.regions.with(|regions| {
             let shared = find_or_create(regions, context, name)?;
             if shared.depth.replace(shared.depth.get() + 1) == 0 {
-                shared_units::notify(context.shared_counts, Ask::Enter, true, name);
+                shared_units::notify(context.shared_counts, BrokerRequest::Enter, true, name);
                 shared.begin(context);
             }
             Some(())
@@ -87,7 +87,7 @@ impl ProcessWide {
                 }
                 1 => {
                     shared.end(context);
-                    shared_units::notify(context.shared_counts, Ask::Leave, true, name);
+                    shared_units::notify(context.shared_counts, BrokerRequest::Leave, true, name);
                 }
                 _ => shared.calls.set(shared.calls.get() + 1),
             }
@@ -100,7 +100,7 @@ impl ProcessWide {
             let shared = find(regions, name)?;
             shared.parts().for_each(|part| part.region.clear());
             shared.calls.set(0);
-            shared_units::notify(context.shared_counts, Ask::Reset, true, name);
+            shared_units::notify(context.shared_counts, BrokerRequest::Reset, true, name);
             (shared.depth.get() != 0).then(|| shared.begin(context))
         });
     }

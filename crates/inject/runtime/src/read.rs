@@ -60,8 +60,8 @@ fn value_in(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<
                 return recipe.apply(&layout, &totals.counts[events]);
             }
             match header.recipe(quantity)?.apply(&totals.counts, unread) {
-                Reading::Whole(value) => Some(value),
-                Reading::Spoiled | Reading::Unread => None,
+                Reading::Complete(value) => Some(value),
+                Reading::Incomplete | Reading::Unread => None,
             }
         }
     }

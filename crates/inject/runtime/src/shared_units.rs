@@ -6,7 +6,7 @@
 use core::cell::Cell;
 
 use eaves_shared_counts::SharedCounts;
-use eaves_shared_counts::broker::Ask;
+use eaves_shared_counts::broker::BrokerRequest;
 
 use crate::lock::Lock;
 use crate::name::Name;
@@ -28,7 +28,12 @@ impl SharedUnits {
     /// Records a thread's outermost start or stop. Other threads wait until the counters have been
     /// read.
     #[cold]
-    pub fn enter_or_leave(&self, shared_counts: SharedCounts<'_>, name: Name<'_>, ask: Ask) {
+    pub fn enter_or_leave(
+        &self,
+        shared_counts: SharedCounts<'_>,
+        name: Name<'_>,
+        ask: BrokerRequest,
+    ) {
         self.0.with(|regions| {
             let region =
                 regions.find(name.hash(), |region| region.name == name.bytes()).or_else(|| {
@@ -38,7 +43,8 @@ impl SharedUnits {
                     regions.insert(name.hash(), region).map(|_| region)
                 })?;
             let before = region.threads.get();
-            let after = if ask == Ask::Enter { before + 1 } else { before.checked_sub(1)? };
+            let after =
+                if ask == BrokerRequest::Enter { before + 1 } else { before.checked_sub(1)? };
             region.threads.set(after);
             (before == 0 || after == 0).then(|| notify(shared_counts, ask, false, name))
         });
@@ -46,7 +52,12 @@ impl SharedUnits {
 }
 
 /// Sends the request to eaves. If it is lost, eaves reports that the region has no such counts.
-pub fn notify(shared_counts: SharedCounts<'_>, ask: Ask, process_wide: bool, name: Name<'_>) {
+pub fn notify(
+    shared_counts: SharedCounts<'_>,
+    ask: BrokerRequest,
+    process_wide: bool,
+    name: Name<'_>,
+) {
     if shared_counts.header().shared_units.get() != 0 {
         let length = 1 + name.bytes().len() as u32;
         broker::ask(shared_counts, ask, length, [&[process_wide.into()], name.bytes()]);

@@ -3,7 +3,7 @@
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::{Ordering, compiler_fence};
 
-use eaves_shared_counts::broker::Ask;
+use eaves_shared_counts::broker::BrokerRequest;
 use eaves_shared_counts::{Incident, MAX_NAME_BYTES, MAX_SLOTS, Region, RegionHead, Thread, Word};
 use eaves_sys::sys;
 
@@ -151,13 +151,13 @@ impl ThreadRegions {
         region.head.depth.set(depth.wrapping_add(1));
         if depth == 0 {
             self.record.marks.add(OPENED);
-            self.update_shared_units::<MODE>(name, Ask::Enter);
+            self.update_shared_units::<MODE>(name, BrokerRequest::Enter);
             self.begin_call::<MODE>(region);
         }
     }
 
     #[inline(always)]
-    fn update_shared_units<const MODE: Mode>(&self, name: Name<'_>, ask: Ask) {
+    fn update_shared_units<const MODE: Mode>(&self, name: Name<'_>, ask: BrokerRequest) {
         if MODE == ANY
             && let Some(units) = &self.instance.shared_units
         {
@@ -192,7 +192,7 @@ impl ThreadRegions {
         if MODE != TIME && unmarked_work::is_due(&self.instance.context, region) {
             unmarked_work::end(&self.instance.context, self.record, region);
         }
-        self.update_shared_units::<MODE>(name, Ask::Leave);
+        self.update_shared_units::<MODE>(name, BrokerRequest::Leave);
         note_unread(region, unread);
         let counts = match MODE {
             TIME => &[][..],
@@ -229,7 +229,12 @@ impl ThreadRegions {
         };
         region.clear();
         region.head.unread.set(0);
-        shared_units::notify(self.instance.context.shared_counts, Ask::Reset, false, name);
+        shared_units::notify(
+            self.instance.context.shared_counts,
+            BrokerRequest::Reset,
+            false,
+            name,
+        );
         if region.head.depth.get() != 0 {
             self.begin_call::<ANY>(region);
         }

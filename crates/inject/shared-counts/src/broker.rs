@@ -1,13 +1,13 @@
 //! The requests that a program's threads send to eaves, which owns all PMU events.
 //!
-//! A thread connects to an abstract socket and sends four 32-bit numbers: an [`Ask`], its pid, its
+//! A thread connects to an abstract socket and sends four 32-bit numbers: an [`BrokerRequest`], its pid, its
 //! tid and an argument. eaves answers with one byte once it has done what was asked.
 
 use eaves_sys::sys::Text;
 
 /// The kind of a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ask {
+pub enum BrokerRequest {
     /// Start counting this thread. The argument is the CPU time in nanoseconds that it has used, if
     /// none of that was the program's code. Under `-m` the answer carries a descriptor for each
     /// event.
@@ -22,7 +22,7 @@ pub enum Ask {
     Reset,
 }
 
-impl Ask {
+impl BrokerRequest {
     pub const ALL: [Self; 4] = [Self::Events, Self::Enter, Self::Leave, Self::Reset];
 }
 

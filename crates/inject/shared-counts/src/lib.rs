@@ -8,8 +8,8 @@
 
 pub mod broker;
 mod call_log;
-mod counter;
 pub mod events;
+mod exact_counter;
 mod recipe;
 mod records;
 mod region;
@@ -19,9 +19,9 @@ mod slots;
 mod word;
 
 pub use call_log::CallLog;
-pub use counter::{Boundary, Counter, CounterSet, Gap, Precision, Width};
+pub use exact_counter::{Boundary, Counter, CounterSet, Precision, UnclassifiedKind, Width};
 pub use recipe::{EventRecipe, MAX_TERMS, Reading, Recipe};
-pub use records::{Header, Incident, MAX_NAME_BYTES, Place, Process, Thread};
+pub use records::{Header, Incident, InstructionDescription, MAX_NAME_BYTES, Process, Thread};
 pub use region::{Region, RegionHead, Totals};
 pub use shared_counts::SharedCounts;
 pub use slots::{MAX_SLOTS, Sample, SlotSet, Slots};

@@ -12,7 +12,7 @@ pub struct Recipe {
     /// The slots to add up.
     pub sum: SlotSet,
     /// The slots of unclassified instructions. The quantity is unavailable unless they are zero.
-    pub spoilers: SlotSet,
+    pub unclassified: SlotSet,
     /// The counts per unit of the quantity, such as 10⁹ for seconds that are kept in nanoseconds.
     pub per_unit: u64,
 }
@@ -20,9 +20,9 @@ pub struct Recipe {
 /// The result of a [`Recipe`].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reading {
-    Whole(f64),
+    Complete(f64),
     /// Unclassified instructions ran, so the sum may be incomplete.
-    Spoiled,
+    Incomplete,
     /// One of the slots could not be read.
     Unread,
 }
@@ -38,13 +38,13 @@ impl Recipe {
                 .map(|(_, &count)| u128::from(count))
                 .sum()
         };
-        if (self.sum | self.spoilers) & unread != 0 {
+        if (self.sum | self.unclassified) & unread != 0 {
             return Reading::Unread;
         }
-        if sum(self.spoilers) != 0 {
-            return Reading::Spoiled;
+        if sum(self.unclassified) != 0 {
+            return Reading::Incomplete;
         }
-        Reading::Whole(sum(self.sum) as f64 / self.per_unit as f64)
+        Reading::Complete(sum(self.sum) as f64 / self.per_unit as f64)
     }
 }
 
@@ -56,14 +56,14 @@ pub struct EventRecipe {
     pub terms: [(usize, f64); MAX_TERMS],
     /// A bit for each set that must not have run. These are the reference sets of the kinds of core
     /// that cannot count the quantity.
-    pub barred: u64,
+    pub forbidden_sets: u64,
 }
 
 impl EventRecipe {
     /// Computes the sum from the events' slots, scaled for multiplexing.
     pub fn apply(&self, layout: &Layout, counts: &[u64]) -> Option<f64> {
         let has_run =
-            |set: usize| self.barred >> set & 1 != 0 && layout.running_ns(set, counts) != 0;
+            |set: usize| self.forbidden_sets >> set & 1 != 0 && layout.running_ns(set, counts) != 0;
         if (0..layout.sets().count()).any(has_run) {
             return None;
         }
@@ -95,6 +95,6 @@ mod tests {
             [0, 750, 1000].map(|waiting| value(recipe, waiting)),
             [Some(207.0), Some(807.0), None]
         );
-        assert_eq!(value(EventRecipe { barred: 0b10, ..recipe }, 0), None);
+        assert_eq!(value(EventRecipe { forbidden_sets: 0b10, ..recipe }, 0), None);
     }
 }

@@ -4,7 +4,8 @@
 use crate::events::MAX_SETS;
 use crate::word::{packed, store_text, text_of};
 use crate::{
-    Counter, EventRecipe, Gap, MAX_SLOTS, MAX_TERMS, Recipe, Sample, SlotSet, Slots, Word,
+    Counter, EventRecipe, MAX_SLOTS, MAX_TERMS, Recipe, Sample, SlotSet, Slots, UnclassifiedKind,
+    Word,
 };
 
 pub const MAX_NAME_BYTES: usize = 4096;
@@ -69,9 +70,9 @@ pub struct Header {
     /// The number of processes that have a marker library of their own.
     pub marked_processes: Word,
     incidents: [Word; Incident::Fault as usize + 1],
-    unclassified: [Place; Gap::ALL.len()],
+    unclassified: [InstructionDescription; UnclassifiedKind::ALL.len()],
     /// An instruction that the engine could not decode, and so could not run.
-    pub undecodable: Place,
+    pub undecodable: InstructionDescription,
     recipes: [NamedRecipe; MAX_RECIPES],
     event_recipes: [NamedEventRecipe; MAX_EVENT_RECIPES],
     pub(crate) regions: Word,
@@ -98,7 +99,7 @@ impl Header {
     }
 
     /// The first unclassified instruction that made these figures unavailable.
-    pub fn unclassified(&self, gap: Gap) -> &Place {
+    pub fn unclassified(&self, gap: UnclassifiedKind) -> &InstructionDescription {
         &self.unclassified[gap as usize]
     }
 
@@ -107,7 +108,7 @@ impl Header {
         if let Some(free) = self.recipes.iter().find(|entry| entry.per_unit.get() == 0) {
             store_text(&free.name, name.as_bytes());
             free.sum.set(recipe.sum);
-            free.spoilers.set(recipe.spoilers);
+            free.unclassified.set(recipe.unclassified);
             free.per_unit.set(recipe.per_unit);
         }
     }
@@ -118,7 +119,7 @@ impl Header {
         })?;
         Some(Recipe {
             sum: entry.sum.get(),
-            spoilers: entry.spoilers.get(),
+            unclassified: entry.unclassified.get(),
             per_unit: entry.per_unit.get(),
         })
     }
@@ -127,7 +128,7 @@ impl Header {
     pub fn add_event_recipe(&self, name: &str, recipe: EventRecipe) {
         if let Some(free) = self.event_recipes.iter().find(|entry| entry.name[0].get() == 0) {
             store_text(&free.name, name.as_bytes());
-            free.barred.set(recipe.barred);
+            free.forbidden_sets.set(recipe.forbidden_sets);
             for ([slot_word, weight_word], (slot, weight)) in free.terms.iter().zip(recipe.terms) {
                 slot_word.set(slot as u64);
                 weight_word.set(weight.to_bits());
@@ -139,7 +140,10 @@ impl Header {
         let is_named = |entry: &&NamedEventRecipe| text_of(&entry.name).eq(name.iter().copied());
         let entry = self.event_recipes.iter().find(is_named).filter(|_| !name.is_empty())?;
         let term = |[slot, weight]: &[Word; 2]| (slot.get() as usize, f64::from_bits(weight.get()));
-        Some(EventRecipe { terms: entry.terms.each_ref().map(term), barred: entry.barred.get() })
+        Some(EventRecipe {
+            terms: entry.terms.each_ref().map(term),
+            forbidden_sets: entry.forbidden_sets.get(),
+        })
     }
 }
 
@@ -147,24 +151,24 @@ impl Header {
 struct NamedRecipe {
     name: [Word; 5],
     sum: Word,
-    spoilers: Word,
+    unclassified: Word,
     per_unit: Word,
 }
 
 #[repr(C)]
 struct NamedEventRecipe {
     name: [Word; 15],
-    barred: Word,
+    forbidden_sets: Word,
     terms: [[Word; 2]; MAX_TERMS],
 }
 
 /// A description of one instruction, written once.
 #[repr(C)]
-pub struct Place {
+pub struct InstructionDescription {
     text: [Word; 24],
 }
 
-impl Place {
+impl InstructionDescription {
     pub fn describe(&self, text: &[u8]) {
         if self.text[0].replace(0, packed(text).next().unwrap_or(0)) {
             store_text(&self.text, text);

@@ -125,7 +125,7 @@ impl<'a> SharedProfile<'a> {
     }
 
     /// Returns the thread slots that have tallies.
-    pub fn used_seats(&self) -> impl Iterator<Item = usize> + use<'a> {
+    pub fn used_thread_slots(&self) -> impl Iterator<Item = usize> + use<'a> {
         let directories = self.header().directories.iter().enumerate();
         directories
             .filter(|(_, directory)| directory.get() != 0)

@@ -1,7 +1,7 @@
 //! The profile's records of blocks, instructions and access sites, and how they are packed into
 //! words.
 
-use eaves_cache::{Intent, MAX_LEVELS};
+use eaves_cache::{AccessType, MAX_LEVELS};
 use eaves_shared_counts::{Precision, Width, Word};
 
 /// Where control goes after a block's last instruction.
@@ -62,13 +62,13 @@ pub struct InstructionRecord {
     pub takes_root: bool,
     /// In a loop, this is set on as many instructions as each iteration adds to the longest
     /// loop-carried dependency chain of floating-point operations.
-    pub is_link: bool,
+    pub is_in_dependency_chain: bool,
     /// Whether it accesses a local integer or pointer through the frame pointer.
     pub uses_frame: bool,
     /// Whether its FLOPs are unknown.
-    pub hides_flops: bool,
+    pub has_unknown_flops: bool,
     /// Whether its memory accesses are unknown.
-    pub hides_accesses: bool,
+    pub has_unknown_accesses: bool,
     /// The work of every execution.
     pub fixed: Work,
     /// The further work for each active lane or string iteration, which its access site counts.
@@ -81,7 +81,7 @@ pub struct InstructionRecord {
 pub struct SiteRecord {
     /// The index of the site's first instruction in the block.
     pub instruction: u16,
-    pub intent: Intent,
+    pub access_type: AccessType,
     /// The size of each access, or 0 if that varies.
     pub bytes: u32,
 }
@@ -91,7 +91,7 @@ pub struct SiteRecord {
 pub struct SiteTally {
     pub loaded: [Word; MAX_LEVELS],
     pub evicted: [Word; MAX_LEVELS],
-    pub streamed_bytes: Word,
+    pub non_temporal_bytes: Word,
     /// The active lanes or string iterations.
     pub units: Word,
     /// The conflict misses in L1 and L2: those of lines that a fully associative cache would have
@@ -139,10 +139,10 @@ impl InstructionRecord {
         let flags = [
             self.is_fused,
             self.divides,
-            self.hides_flops,
-            self.hides_accesses,
+            self.has_unknown_flops,
+            self.has_unknown_accesses,
             self.takes_root,
-            self.is_link,
+            self.is_in_dependency_chain,
             self.uses_frame,
         ];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
@@ -163,10 +163,10 @@ impl InstructionRecord {
             unit,
             is_fused: flag(0),
             divides: flag(1),
-            hides_flops: flag(2),
-            hides_accesses: flag(3),
+            has_unknown_flops: flag(2),
+            has_unknown_accesses: flag(3),
             takes_root: flag(4),
-            is_link: flag(5),
+            is_in_dependency_chain: flag(5),
             uses_frame: flag(6),
             fixed: Work::unpack(first),
             per_unit: Work::unpack(second),
@@ -176,16 +176,17 @@ impl InstructionRecord {
 
 impl SiteRecord {
     pub(crate) fn pack(&self) -> u64 {
-        u64::from(self.instruction) | (self.intent as u64) << 16 | u64::from(self.bytes) << 32
+        u64::from(self.instruction) | (self.access_type as u64) << 16 | u64::from(self.bytes) << 32
     }
 
     pub(crate) fn unpack(word: u64) -> Self {
-        use Intent::*;
-        let intents = [Load, Store, Modify, Fill, Stream, Flush];
-        let intent = intents.into_iter().find(|&intent| intent as u8 == (word >> 16) as u8);
+        use AccessType::*;
+        let intents = [Load, Store, Modify, Fill, NonTemporalStore, Flush];
+        let access_type =
+            intents.into_iter().find(|&access_type| access_type as u8 == (word >> 16) as u8);
         Self {
             instruction: word as u16,
-            intent: intent.unwrap_or(Load),
+            access_type: access_type.unwrap_or(Load),
             bytes: (word >> 32) as u32,
         }
     }

@@ -206,7 +206,7 @@ mod tests {
     #[test]
     fn no_load_trails_a_store_within_4_kib() {
         let kernel = two_sockets()
-            .built_in("t = a[i] + b[i-3]; c[i] = t; d[i] = e[i]", Precision::Double)
+            .load_kernel("t = a[i] + b[i-3]; c[i] = t; d[i] = e[i]", Precision::Double)
             .unwrap();
         let layout = Storage::default().layout(&kernel, 512);
         let in_page: Vec<usize> = layout.iter().map(|span| span.origin % 4096).collect();

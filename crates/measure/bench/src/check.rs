@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use eaves_kernel::{Build, Kernel};
+use eaves_kernel::{BuildOptions, Kernel};
 
 use crate::{Arrays, BenchError, Placement, Routine, Storage};
 
 /// A second pass shows that the loop resets its pointers and counters.
 const PASSES: usize = 2;
 
-fn small_arrays(kernel: &Arc<Kernel>, build: &Build) -> Result<Arrays, BenchError> {
+fn small_arrays(kernel: &Arc<Kernel>, build: &BuildOptions) -> Result<Arrays, BenchError> {
     let shifts = build.shifts.iter().enumerate();
     let placements =
         shifts.map(|(array, &shift)| Placement { array, nodes: None, shift }).collect();
@@ -17,7 +17,7 @@ fn small_arrays(kernel: &Arc<Kernel>, build: &Build) -> Result<Arrays, BenchErro
 }
 
 /// Fails unless every element matches the reference and all padding is unchanged.
-pub fn check(kernel: &Arc<Kernel>, build: &Build) -> Result<(), BenchError> {
+pub fn check(kernel: &Arc<Kernel>, build: &BuildOptions) -> Result<(), BenchError> {
     let (routine, mut arrays) = (Routine::new(kernel, build)?, small_arrays(kernel, build)?);
     let before: Vec<_> = (0..kernel.arrays.len())
         .map(|array| arrays.contents(array, build.variant.staggered))
@@ -50,8 +50,8 @@ pub fn check(kernel: &Arc<Kernel>, build: &Build) -> Result<(), BenchError> {
 }
 
 /// Whether repeated passes drive stored values to zero, infinity or NaN.
-pub(crate) fn degenerates(kernel: &Arc<Kernel>, build: &Build) -> Result<bool, BenchError> {
-    let build = Build { iterations: build.iterations.min(16), ..build.clone() };
+pub(crate) fn degenerates(kernel: &Arc<Kernel>, build: &BuildOptions) -> Result<bool, BenchError> {
+    let build = BuildOptions { iterations: build.iterations.min(16), ..build.clone() };
     let (routine, mut arrays) = (Routine::new(kernel, &build)?, small_arrays(kernel, &build)?);
     routine.run(&mut routine.code.frame(), Some(&mut arrays), 5000);
     let mut written = (0..kernel.arrays.len()).filter(|&array| kernel.arrays[array].is_written);
@@ -65,9 +65,9 @@ pub(crate) fn degenerates(kernel: &Arc<Kernel>, build: &Build) -> Result<bool, B
 }
 
 /// Reduces the trip count so that the check is quick. The code is otherwise the same.
-pub(crate) fn shortened(kernel: &Kernel, build: Build) -> Build {
+pub(crate) fn shortened(kernel: &Kernel, build: BuildOptions) -> BuildOptions {
     let block = build.variant.unroll * build.variant.split * build.target.lanes(kernel.precision);
-    Build { iterations: build.iterations.min(3 * block + build.iterations % block), ..build }
+    BuildOptions { iterations: build.iterations.min(3 * block + build.iterations % block), ..build }
 }
 
 #[cfg(test)]

@@ -22,9 +22,6 @@ pub struct ClockUnderLoad {
     pub quality: Quality,
 }
 
-/// The name by which `eaves freq --measure` uses this type.
-pub type Point = ClockUnderLoad;
-
 /// Chooses one ISA for each vector width. It prefers FMA, which draws the most power.
 pub fn loads(host: &Host) -> Vec<Target> {
     let lanes = |target: &Target| target.lanes(Precision::Double);

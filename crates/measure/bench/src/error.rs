@@ -5,7 +5,7 @@ use std::io;
 use eaves_kernel::{BuildError, LoadError};
 use eaves_result::{Isa, Problem};
 use eaves_text::units::format;
-use eaves_topo::{ExprError, MemoryRoom, NoCpus};
+use eaves_topo::{AvailableMemory, ExprError, NoCpus};
 
 /// Why a benchmark did not run.
 #[derive(Debug, thiserror::Error)]
@@ -13,7 +13,7 @@ pub enum BenchError {
     #[error(transparent)]
     Kernel(#[from] LoadError),
     #[error(transparent)]
-    Build(#[from] BuildError),
+    BuildOptions(#[from] BuildError),
     #[error(transparent)]
     Expression(#[from] ExprError),
     #[error(transparent)]
@@ -27,7 +27,7 @@ pub enum BenchError {
     #[error("{}", Problem::new(format!("this CPU lacks {isa}"), format!("choose from {available}")))]
     Isa { isa: Isa, available: String },
     #[error("{}", out_of_memory(*.needed, .room))]
-    Memory { needed: u64, room: MemoryRoom },
+    Memory { needed: u64, room: AvailableMemory },
     #[error("cannot {what}: {cause}")]
     System { what: String, cause: io::Error },
     #[error(
@@ -36,7 +36,7 @@ pub enum BenchError {
     WrongResult(String),
 }
 
-fn out_of_memory(needed: u64, room: &MemoryRoom) -> Problem {
+fn out_of_memory(needed: u64, room: &AvailableMemory) -> Problem {
     let [needed, free] = [needed, room.bytes].map(|bytes| format(bytes as f64, "B"));
     let cause = format!("this needs {needed} of memory, and {} allows {free} more", room.limit);
     Problem::new(cause, "choose a smaller size")

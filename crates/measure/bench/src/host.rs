@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eaves_kernel::{Kernel, Library, Settings, Target};
 use eaves_result::{Isa, Level, Precision, Problem};
-use eaves_topo::{Cache, CacheKind, IdSet, Machine, MemoryRoom, Root};
+use eaves_topo::{AvailableMemory, Cache, CacheKind, IdSet, Machine, Root};
 
 use crate::BenchError;
 use crate::system::cpu;
@@ -23,7 +23,7 @@ pub struct Host {
     /// The ISAs that the processor supports, from narrow to wide.
     pub targets: Vec<Target>,
     /// The memory that this process may still allocate, if that is known.
-    pub room: Option<MemoryRoom>,
+    pub room: Option<AvailableMemory>,
 }
 
 /// The working set that a set of threads can keep in one cache level, if each has an equal share.
@@ -45,13 +45,13 @@ impl Host {
         Ok(Self {
             machine: Machine::read(&root)?,
             targets: cpu::targets(),
-            room: MemoryRoom::read(&root),
+            room: AvailableMemory::read(&root),
         })
     }
 
     /// Widens the affinity mask to `cpus` first. A process that eaves has pinned starts with only the
     /// first of its CPUs in its mask.
-    pub fn on(cpus: Option<Vec<u32>>) -> Result<Self, BenchError> {
+    pub fn with_affinity(cpus: Option<Vec<u32>>) -> Result<Self, BenchError> {
         let allowed = cpus.map_or(Ok(()), |cpus| crate::system::thread::allow(&cpus));
         allowed.map_err(BenchError::system(
             "set the affinity to the CPUs that this process was given",
@@ -79,7 +79,7 @@ impl Host {
     }
 
     /// Loads a built-in kernel by its name, or a kernel from its statements.
-    pub fn built_in(&self, name: &str, precision: Precision) -> Result<Arc<Kernel>, BenchError> {
+    pub fn load_kernel(&self, name: &str, precision: Precision) -> Result<Arc<Kernel>, BenchError> {
         Ok(Arc::new(Library::built_in().load(name, &self.settings(precision))?))
     }
 
@@ -211,7 +211,7 @@ impl Host {
 
     /// Fails if `bytes` do not fit into the available memory, so call it before allocating. It leaves a
     /// margin for page tables, stacks and eaves itself.
-    pub fn afford(&self, bytes: u64) -> Result<(), BenchError> {
+    pub fn check_memory(&self, bytes: u64) -> Result<(), BenchError> {
         let needed = bytes.saturating_add(bytes / 256 + (8 << 20));
         match &self.room {
             Some(room) if needed > room.bytes => {

@@ -28,5 +28,5 @@ pub use foreign::Foreign;
 pub use host::{Capacity, Host};
 pub use routine::Routine;
 pub use system::pages::{PageSize, Pages};
-pub use system::thread::{allow as confine_thread, bind_memory, pin as pin_thread};
+pub use system::thread::{allow as set_thread_affinity, bind_memory, pin as pin_thread};
 pub use workgroup::{Placement, Workgroup, WorkgroupText};

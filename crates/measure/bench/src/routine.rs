@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eaves_kernel::{Build, Chains, Code, Frame, Kernel, Operation, Target};
+use eaves_kernel::{BuildOptions, Chains, Code, Frame, Kernel, Operation, Target};
 use eaves_result::Precision;
 use memmap2::{Mmap, MmapMut};
 
@@ -13,12 +13,12 @@ use crate::{Arrays, BenchError};
 pub struct Routine {
     pub code: Code,
     /// The kernel and build that the code came from. An instruction probe has none, as it uses no arrays.
-    made_for: Option<(Arc<Kernel>, Build)>,
+    made_for: Option<(Arc<Kernel>, BuildOptions)>,
     executable: Mmap,
 }
 
 impl Routine {
-    pub fn new(kernel: &Arc<Kernel>, build: &Build) -> Result<Self, BenchError> {
+    pub fn new(kernel: &Arc<Kernel>, build: &BuildOptions) -> Result<Self, BenchError> {
         Self::load(kernel.build(build)?, Some((kernel.clone(), build.clone())))
     }
 
@@ -32,7 +32,7 @@ impl Routine {
         operation.probe(target, precision, chains).map(|code| Self::load(code, None)).transpose()
     }
 
-    fn load(code: Code, made_for: Option<(Arc<Kernel>, Build)>) -> Result<Self, BenchError> {
+    fn load(code: Code, made_for: Option<(Arc<Kernel>, BuildOptions)>) -> Result<Self, BenchError> {
         assert!(cpu::targets().contains(&code.target()), "code for another processor");
         let mapped = MmapMut::map_anon(code.bytes.len()).and_then(|mut memory| {
             memory.copy_from_slice(&code.bytes);

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use eaves_kernel::{Build, Kernel, Target};
+use eaves_kernel::{BuildOptions, Kernel, Target};
 
 use crate::check::{check, shortened};
 use crate::estimate::{Estimate, Sample, calibrate};
@@ -50,7 +50,7 @@ pub struct Run<'a> {
 
 /// The result of a run.
 #[derive(Debug)]
-pub struct Timed {
+pub struct RunResult {
     pub passes: u64,
     /// The time from the first thread's start to the last thread's end.
     pub seconds: f64,
@@ -76,9 +76,9 @@ impl Loop {
         let &Self::Generated { ref kernel, target, non_temporal, fused } = self else {
             return Ok(None);
         };
-        let variant = eaves_kernel::Variant { fused, ..kernel.plain_variant() };
+        let variant = eaves_kernel::Variant { fused, ..kernel.default_variant() };
         let shifts = storage(group).shifts(kernel);
-        let build = Build { target, variant, non_temporal, iterations, shifts };
+        let build = BuildOptions { target, variant, non_temporal, iterations, shifts };
         check(kernel, &shortened(kernel, build.clone()))?;
         Routine::new(kernel, &build).map(Some)
     }
@@ -118,11 +118,11 @@ fn storage(group: &Workgroup) -> Storage {
 }
 
 impl Run<'_> {
-    pub fn measure(&self, host: &Host) -> Result<Timed, BenchError> {
+    pub fn measure(&self, host: &Host) -> Result<RunResult, BenchError> {
         let groups = || self.groups.iter().map(|sized| (&sized.group, sized.iterations));
         // The requested size is checked first, because an absurd one would overflow in the layout.
-        host.afford(groups().map(|(group, _)| group.bytes).fold(0, u64::saturating_add))?;
-        host.afford(
+        host.check_memory(groups().map(|(group, _)| group.bytes).fold(0, u64::saturating_add))?;
+        host.check_memory(
             groups().map(|(group, n)| self.code.bytes(group, n)).fold(0, u64::saturating_add),
         )?;
         let routines = groups().map(|(group, iterations)| self.code.routine(group, iterations));
@@ -152,7 +152,7 @@ impl Run<'_> {
             let mut whole = Estimate::of(&[time(passes, false)]);
             whole.flag_if_brief(1);
             let Estimate { median: seconds, clock_hertz, quality, .. } = whole;
-            Ok(Timed { passes, seconds, clock_hertz, disturbed: quality.disturbed })
+            Ok(RunResult { passes, seconds, clock_hertz, disturbed: quality.disturbed })
         })
     }
 }

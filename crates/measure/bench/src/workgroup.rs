@@ -243,7 +243,7 @@ mod tests {
     fn resolve(texts: &[&str]) -> Result<Vec<Workgroup>, Box<dyn std::error::Error>> {
         let (host, texts) =
             (two_sockets(), texts.iter().map(|text| text.parse()).collect::<Result<Vec<_>, _>>()?);
-        let kernel = host.built_in("copy", Precision::Double).unwrap();
+        let kernel = host.load_kernel("copy", Precision::Double).unwrap();
         Ok(WorkgroupText::resolve(&texts, &host, &kernel, false)?)
     }
 

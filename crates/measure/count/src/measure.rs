@@ -70,7 +70,7 @@ pub fn measure_with_sinks<C: Companion>(
         runs,
         same_work,
         interruption,
-        is_cut_short: is_replayed && interruption.is_some(),
+        was_interrupted: is_replayed && interruption.is_some(),
         columns: plan.columns(),
         regions: regions.into_iter().map(|region| with_metrics(plan, region)).collect(),
         warnings,

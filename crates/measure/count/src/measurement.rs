@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use eaves_exact::Attachment;
+use eaves_exact::ProfileMemory;
 use eaves_launch::{Exit, Usage};
 use eaves_result::stat::{Scope, Source};
 use eaves_result::{Figure, Omissions, Origin, Problem, Simulation};
@@ -22,7 +22,7 @@ pub struct Measurement {
     /// The signal by which someone asked eaves to stop.
     pub interruption: Option<i32>,
     /// Whether the interruption lost the counts of a further run.
-    pub is_cut_short: bool,
+    pub was_interrupted: bool,
     /// The figures of every thread and total are in this order. `calls` and `seconds` come first.
     pub columns: Vec<Column>,
     /// The whole run comes first, and then the marked regions.
@@ -30,14 +30,20 @@ pub struct Measurement {
     pub warnings: Vec<String>,
     pub omissions: Omissions,
     /// The profile and the simulated caches of the instrumented run.
-    pub engine: Option<Attachment>,
+    pub engine: Option<ProfileMemory>,
 }
 
 impl Measurement {
+    /// The warnings, without the one that the program has no markers.
+    pub fn warnings_with_optional_markers(&self) -> impl Iterator<Item = &String> {
+        let no_markers = crate::warning::Warning::NoMarkerLibrary.to_string();
+        self.warnings.iter().filter(move |warning| **warning != no_markers)
+    }
+
     /// The exit status of the first run, except that it is not 0 if a signal lost the counts of a
     /// further run.
     pub fn status(&self) -> u8 {
-        self.exit.status_or(self.interruption.filter(|_| self.is_cut_short))
+        self.exit.status_or(self.interruption.filter(|_| self.was_interrupted))
     }
 
     /// Whether spin loops and the OpenMP runtime were left uncounted.

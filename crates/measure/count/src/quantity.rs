@@ -7,7 +7,7 @@ use eaves_shared_counts::Boundary::{L2, L3, Memory};
 use eaves_shared_counts::Counter::{BytesIn, BytesOut};
 use eaves_shared_counts::Precision::{Double, Single};
 use eaves_shared_counts::Width::{Bits128, Bits256, Bits512, Scalar};
-use eaves_shared_counts::{Counter, Gap, Precision};
+use eaves_shared_counts::{Counter, Precision, UnclassifiedKind};
 use eaves_sys::os;
 
 /// Something that can be counted, with the same meaning on every processor.
@@ -26,7 +26,7 @@ pub struct Quantity {
     /// The instrumentation counters whose sum it is.
     pub(crate) exact: &'static [Counter],
     /// The kind of unclassified instruction that makes that sum unavailable.
-    pub(crate) gap: Option<Gap>,
+    pub(crate) gap: Option<UnclassifiedKind>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -93,7 +93,7 @@ impl Quantity {
     }
 
     const fn simulated(self, exact: &'static [Counter]) -> Self {
-        self.exact(exact, Some(Gap::Accesses))
+        self.exact(exact, Some(UnclassifiedKind::Accesses))
     }
 
     /// Makes a quantity of an event that the user names. It is leaked, because there are only a
@@ -137,14 +137,18 @@ impl Quantity {
         Self { is_averaged: true, ..self }
     }
 
-    const fn exact(self, exact: &'static [Counter], gap: Option<Gap>) -> Self {
+    const fn exact(self, exact: &'static [Counter], gap: Option<UnclassifiedKind>) -> Self {
         Self { exact, gap, ..self }
     }
 
     const fn arithmetic(self, precision: Precision, exact: &'static [Counter]) -> Self {
         self.exact(
             exact,
-            Some(if matches!(precision, Double) { Gap::DoubleFlops } else { Gap::SingleFlops }),
+            Some(if matches!(precision, Double) {
+                UnclassifiedKind::DoubleFlops
+            } else {
+                UnclassifiedKind::SingleFlops
+            }),
         )
     }
 }
@@ -183,13 +187,13 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new("instructions", "", "retired instructions, in user space").pmu().exact(&[Counter::Instructions], None),
     Quantity::new("cycles", "", "core cycles, in user space").pmu(),
     Quantity::new("ref_cycles", "", "cycles of the reference clock, in user space").pmu(),
-    Quantity::new("branches", "", "retired jumps, calls and returns").pmu().exact(&[Counter::Branches], Some(Gap::Branches)),
+    Quantity::new("branches", "", "retired jumps, calls and returns").pmu().exact(&[Counter::Branches], Some(UnclassifiedKind::Branches)),
     Quantity::new("branch_misses", "", "mispredicted branches").pmu(),
 
-    Quantity::new("loads", "", "data loads, including implicit ones such as those from the stack").pmu().exact(&[Counter::Loads], Some(Gap::Accesses)),
-    Quantity::new("stores", "", "data stores, including implicit ones such as those to the stack").pmu().exact(&[Counter::Stores], Some(Gap::Accesses)),
-    Quantity::new("load_bytes", "B", "bytes read by loads").exact(&[Counter::LoadBytes], Some(Gap::Accesses)),
-    Quantity::new("store_bytes", "B", "bytes written by stores").exact(&[Counter::StoreBytes], Some(Gap::Accesses)),
+    Quantity::new("loads", "", "data loads, including implicit ones such as those from the stack").pmu().exact(&[Counter::Loads], Some(UnclassifiedKind::Accesses)),
+    Quantity::new("stores", "", "data stores, including implicit ones such as those to the stack").pmu().exact(&[Counter::Stores], Some(UnclassifiedKind::Accesses)),
+    Quantity::new("load_bytes", "B", "bytes read by loads").exact(&[Counter::LoadBytes], Some(UnclassifiedKind::Accesses)),
+    Quantity::new("store_bytes", "B", "bytes written by stores").exact(&[Counter::StoreBytes], Some(UnclassifiedKind::Accesses)),
 
     Quantity::new("l1_misses", "", "cache lines loaded into the L1 data cache").pmu().simulated(&[Counter::L1Misses]),
     Quantity::new("l2_requests", "", "cache lines requested from L2").pmu().simulated(&[Counter::L1Misses]),

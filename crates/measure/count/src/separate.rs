@@ -51,9 +51,9 @@ fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
     }
     all.runs += next.as_ref().map_or(0, |next| next.runs);
     all.interruption = all.interruption.or(next.as_ref().and_then(|next| next.interruption));
-    all.is_cut_short = all.interruption.is_some();
+    all.was_interrupted = all.interruption.is_some();
     all.omissions.extend(all.interruption.map(|_| OmissionKind::Interrupted.into()));
-    let Some(next) = next.filter(|_| !all.is_cut_short) else {
+    let Some(next) = next.filter(|_| !all.was_interrupted) else {
         return all
             .regions
             .iter_mut()

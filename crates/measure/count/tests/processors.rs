@@ -112,7 +112,7 @@ fn serve(
     let cycles = Event {
         name: String::new(),
         code: eaves_pmu::EventCode::default(),
-        reach: eaves_pmu::Reach::Core(0),
+        reach: eaves_pmu::EventScope::Core(0),
         scale: 1.0,
         unit: String::new(),
         leader: None,

@@ -74,7 +74,11 @@ impl Caches {
     /// Shrinks each shared level to one MPI rank's share, which is the fraction that `rank_cpus`
     /// are of the `job_cpus` that use that cache. The other ranks are simulated separately, and are
     /// assumed to use the caches as this one does.
-    pub fn keep_share(&mut self, rank_cpus: &[u32], job_cpus: &[u32]) -> Result<(), CachesError> {
+    pub fn shrink_to_rank_share(
+        &mut self,
+        rank_cpus: &[u32],
+        job_cpus: &[u32],
+    ) -> Result<(), CachesError> {
         let mut levels = self.hierarchy.levels().to_vec();
         let line_bytes = self.hierarchy.line_bytes();
         for (index, level) in levels.iter_mut().enumerate().filter(|(_, level)| level.cores > 1) {
@@ -148,7 +152,7 @@ mod tests {
             let hierarchy = Hierarchy::new(64, &[Level::new(32 << 10, 8), shared]).unwrap();
             let instances = vec![Vec::new(), vec![(0..4).collect(), (4..8).collect()]];
             let mut caches = Caches { name: String::new(), hierarchy, cores: 8, instances };
-            caches.keep_share(own, all).unwrap();
+            caches.shrink_to_rank_share(own, all).unwrap();
             caches.hierarchy.levels()[1].bytes >> 20
         };
         assert_eq!(last_level_mebibytes(&[0], &[0, 4]), 32);

@@ -1,8 +1,8 @@
 //! The `exact` source: runs a program under the binary instrumentation engine DynamoRIO, with the
 //! client from `eaves-instrument`. Both are embedded in this crate, and unpacked before a run.
 
-mod attachment;
 mod caches;
+mod profile_memory;
 
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
@@ -13,8 +13,8 @@ use eaves_result::Problem;
 use nix::sys::stat::Mode;
 use nix::unistd::{getegid, geteuid};
 
-pub use attachment::{Attachment, Settings};
 pub use caches::{Caches, CachesError};
+pub use profile_memory::{ProfileMemory, Settings};
 
 /// Whether this build's client does more than count: it simulates caches, profiles blocks of code
 /// and recognises waiting.
@@ -145,9 +145,9 @@ pub fn instrument(
     shared_counts_address: &str,
     settings: &Settings,
     simulates: bool,
-) -> Result<Option<Attachment>, EngineError> {
+) -> Result<Option<ProfileMemory>, EngineError> {
     let (dir, image) = (unpack_for(program)?, program.image());
-    let attachment = Attachment::new(settings, simulates).map_err(EngineError::SharedProfile)?;
+    let attachment = ProfileMemory::new(settings, simulates).map_err(EngineError::SharedProfile)?;
     let shared_profile =
         attachment.as_ref().map_or(String::new(), |it| format!(" {}", it.address()));
     let mut options = OsString::from(format!("{} -client_lib '", OPTIONS.join(" ")));

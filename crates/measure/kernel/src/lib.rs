@@ -23,7 +23,7 @@ pub use frame::Frame;
 pub use kernel::{Array, Kernel, Layout};
 pub use language::Settings;
 pub use library::{Library, LoadError};
-pub use lower::{Build, BuildError, Variant};
+pub use lower::{BuildError, BuildOptions, Variant};
 pub use probe::{Chains, Operation};
 pub use reference::{Bounded, Reference};
 pub use target::Target;

@@ -1,13 +1,13 @@
 //! Embeds the marker library that a program links and the run-time that this library loads, and
 //! connects a program to a run's shared counts.
 
-mod marks;
+mod markers;
 
 use std::path::PathBuf;
 
 use eaves_launch::{Bundle, CacheError, Embedded, Program};
 
-pub use marks::{Marks, MarksError};
+pub use markers::{Markers, MarksError};
 
 macro_rules! built {
     ($name:literal) => {

@@ -19,7 +19,7 @@ mod watch;
 pub use memory::{MemoryError, MemoryPolicy};
 pub use plan::{Plan, PlanError, Request};
 pub use skip::{SkipMask, SkipMaskError};
-pub use watch::{Findings, Watch};
+pub use watch::{Findings, PlacementMonitor};
 
 /// The CPUs of the `eaves pin` or `eaves stat` that started this process, if one did.
 pub fn cpus_given_to_this_process() -> Option<Vec<u32>> {

@@ -8,7 +8,7 @@ use crate::environment::Environment;
 use crate::journal::Journal;
 use crate::memory::KernelPolicy;
 use crate::warning::Warning;
-use crate::{MemoryError, MemoryPolicy, SkipMask, Watch, image};
+use crate::{MemoryError, MemoryPolicy, PlacementMonitor, SkipMask, image};
 
 /// The placement that the user asks for.
 #[derive(Debug, Clone, Default)]
@@ -74,7 +74,7 @@ impl Plan {
 
     /// Sets the program's affinity, memory policy, variables and preload. Call it before anything
     /// else preloads a library or puts a loader in front of the program.
-    pub fn apply(&self, program: &mut Program) -> Result<Watch, PlanError> {
+    pub fn apply(&self, program: &mut Program) -> Result<PlacementMonitor, PlanError> {
         let (image, linkage) = (program.image(), program.linkage());
         let list: IdSet = self.cpus.iter().copied().collect();
         let mut warnings = self.warnings.clone();
@@ -116,7 +116,7 @@ impl Plan {
         warnings.append(&mut environment.warnings);
 
         let permitted = self.cpus.iter().chain(self.helpers.iter().flatten()).copied().collect();
-        Ok(Watch::new(
+        Ok(PlacementMonitor::new(
             self.cpus.clone(),
             permitted,
             journal.ok(),

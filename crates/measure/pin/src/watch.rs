@@ -29,7 +29,7 @@ const AUDIT_IDLE_FACTOR: u32 = 20;
 const MAX_GROWTH: u32 = 10;
 
 /// The monitor of one placed run.
-pub struct Watch {
+pub struct PlacementMonitor {
     cpus: Vec<u32>,
     /// The CPUs of the list and those of the helpers.
     permitted: IdSet,
@@ -46,14 +46,14 @@ pub struct Watch {
     last_sample: Option<Instant>,
 }
 
-/// What a [`Watch`] found in a finished run.
+/// What a [`PlacementMonitor`] found in a finished run.
 pub struct Findings {
     pub warnings: Vec<String>,
     /// The audit, if one was requested.
     pub audit: Option<Audit>,
 }
 
-impl Watch {
+impl PlacementMonitor {
     pub(crate) fn new(
         cpus: Vec<u32>,
         permitted: IdSet,

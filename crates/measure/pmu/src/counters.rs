@@ -6,7 +6,7 @@ use std::time::Duration;
 use eaves_result::Problem;
 use perf_event_open_sys::bindings as perf;
 
-use crate::event::{EventCode, Reach};
+use crate::event::{EventCode, EventScope};
 use crate::perf::{Group, Options, Start, Target};
 use crate::schedule::Schedule;
 
@@ -27,7 +27,7 @@ impl Counters {
     pub fn open(schedule: &Schedule, target: Target<'_>, start: Start) -> Result<Self, Problem> {
         let mut sets = Vec::new();
         for (set, (shape, slots)) in schedule.sets.iter().zip(schedule.layout.sets()) {
-            if let (Reach::Core(kind), Some(cpu)) = (&set.events[0].reach, target.cpu())
+            if let (EventScope::Core(kind), Some(cpu)) = (&set.events[0].reach, target.cpu())
                 && schedule.kinds.get(*kind).is_some_and(|cpus| !cpus.contains(cpu))
             {
                 continue;

@@ -12,7 +12,7 @@ pub struct EventCode {
 
 /// The scope of an event: which part of the machine it counts.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Reach {
+pub enum EventScope {
     /// A core event. It counts a thread or a CPU, on the kind of core with this index in
     /// `Hardware::kinds`.
     Core(usize),
@@ -35,7 +35,7 @@ pub struct Event {
     pub name: String,
     /// For an uncore event, this is the code of its first counter.
     pub code: EventCode,
-    pub reach: Reach,
+    pub reach: EventScope,
     /// The value of one count, in `unit`.
     pub scale: f64,
     /// A base unit such as `B` or `J`; empty for a plain count.
@@ -45,13 +45,13 @@ pub struct Event {
 }
 
 impl Event {
-    pub(crate) fn new(name: &str, code: EventCode, reach: Reach) -> Self {
+    pub(crate) fn new(name: &str, code: EventCode, reach: EventScope) -> Self {
         Self { name: name.into(), code, reach, scale: 1.0, unit: String::new(), leader: None }
     }
 
     /// Whether it is an uncore event, which all cores of a socket or a die share.
     pub fn is_uncore(&self) -> bool {
-        matches!(self.reach, Reach::Uncore(_))
+        matches!(self.reach, EventScope::Uncore(_))
     }
 
     /// Whether both events are the same counter, whatever their names.

@@ -24,14 +24,14 @@ mod table;
 mod uncore;
 
 pub use counters::{Counters, CpuClock};
-pub use event::{Event, EventCode, Reach, UncoreCounter};
+pub use event::{Event, EventCode, EventScope, UncoreCounter};
 pub use hardware::{CoreKind, Hardware, UserReadSetting};
 pub use identity::Identity;
 pub use listing::NamedEvent;
 pub use lookup::EventError;
 pub use method::{LackingKind, Method};
 pub use perf::{Start, Target};
-pub use probe::{Kernel, Probe};
+pub use probe::{KernelProbe, Probe};
 pub use schedule::{EventPlace, EventSet, Schedule};
 pub use spec::{SpecError, check_syntax, split_list};
 pub use table::{Caveat, ExampleCpu, Table, TableError, Tables};

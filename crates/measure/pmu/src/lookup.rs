@@ -3,7 +3,7 @@
 use eaves_result::Problem;
 use perf_event_open_sys::bindings as perf;
 
-use crate::event::{Event, EventCode, Reach, UncoreCounter};
+use crate::event::{Event, EventCode, EventScope, UncoreCounter};
 use crate::generic::Generic;
 use crate::hardware::{CoreKind, Hardware};
 use crate::spec::{Modes, Spec, SpecError};
@@ -121,7 +121,7 @@ impl<'a> Lookup<'a> {
             if let Some((term, _)) = spec.terms.first() {
                 return Err(EventError::Invalid(format!("software events have no {term} option")));
             }
-            let event = Event::new("", code, Reach::AnyCore);
+            let event = Event::new("", code, EventScope::AnyCore);
             return Ok(match generic.is_clock() {
                 true => Event { scale: 1e-9, unit: "s".into(), ..event },
                 false => event,
@@ -140,7 +140,7 @@ impl<'a> Lookup<'a> {
             code.config[0] |=
                 u64::from(core.pmu.pmu_type(&self.hardware.root)?) << perf::PERF_PMU_TYPE_SHIFT;
         }
-        Ok(Event::new("", code, Reach::Core(kind)))
+        Ok(Event::new("", code, EventScope::Core(kind)))
     }
 
     fn of_core(self, spec: &Spec) -> Result<Event, EventError> {
@@ -148,7 +148,7 @@ impl<'a> Lookup<'a> {
         let (kind, core) = self.kind.zip(self.core()).ok_or_else(crate::refusal::no_counters)?;
         let mut base = self.base(&core.pmu, core.table.catalogue.as_deref(), spec)?;
         base.config[0] &= if core.is_arm() { ARM_EVENT_BITS } else { !X86_CONTROL_BITS };
-        let mut event = self.finish(&core.pmu, base, spec, Reach::Core(kind))?;
+        let mut event = self.finish(&core.pmu, base, spec, EventScope::Core(kind))?;
         event.code = self.with_modes(event.code, spec, false);
 
         // An Arm PMU lists the common events that it implements, and silently counts 0 for others.
@@ -198,7 +198,7 @@ impl<'a> Lookup<'a> {
         for pmu in instances {
             let model = self.table().units.get(pmu.family());
             let base = self.base(pmu, model.map(String::as_str), spec)?;
-            let mut event = self.finish(pmu, base, spec, Reach::AnyCore)?;
+            let mut event = self.finish(pmu, base, spec, EventScope::AnyCore)?;
             match pmu.cpus(root, "cpumask")? {
                 Some(_) if spec.modes.is_some() => {
                     let problem = "an uncore PMU cannot tell user space from the kernel";
@@ -220,7 +220,7 @@ impl<'a> Lookup<'a> {
         }
         let first = first.filter(|_| !counters.is_empty());
         let first = first.ok_or_else(|| crate::refusal::no_uncore_pmu(name, *is_virtual))?;
-        Ok(Event { reach: Reach::Uncore(counters), ..first })
+        Ok(Event { reach: EventScope::Uncore(counters), ..first })
     }
 
     /// Looks up the event's name, first among the sysfs aliases and then in libpfm4's catalogue.
@@ -256,7 +256,13 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    fn finish(self, pmu: &Pmu, base: Base, spec: &Spec, reach: Reach) -> Result<Event, EventError> {
+    fn finish(
+        self,
+        pmu: &Pmu,
+        base: Base,
+        spec: &Spec,
+        reach: EventScope,
+    ) -> Result<Event, EventError> {
         let root = &self.hardware.root;
         let code = EventCode {
             pmu_type: pmu.pmu_type(root)?,

@@ -3,7 +3,7 @@
 use eaves_formula::Formula;
 use eaves_result::Problem;
 
-use crate::event::{Event, Reach};
+use crate::event::{Event, EventScope};
 use crate::hardware::Hardware;
 use crate::lookup::{EventError, Lookup};
 use crate::spec::Spec;
@@ -62,7 +62,9 @@ impl Hardware {
             match find(lookup) {
                 // The event is not specific to a kind of core, so a second part would count it
                 // twice.
-                Ok(part) if part.inputs().any(|event| !matches!(event.reach, Reach::Core(_))) => {
+                Ok(part)
+                    if part.inputs().any(|event| !matches!(event.reach, EventScope::Core(_))) =>
+                {
                     return Ok(Method { parts: vec![part], ..Method::default() });
                 }
                 Ok(part) => method.parts.push(part),

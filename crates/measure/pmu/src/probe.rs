@@ -2,7 +2,7 @@
 
 use eaves_result::Problem;
 
-use crate::event::{Event, Reach};
+use crate::event::{Event, EventScope};
 use crate::hardware::Hardware;
 use crate::perf::{Group, Options, Start, Target};
 
@@ -15,20 +15,20 @@ pub trait Probe {
 }
 
 /// The probe that asks the running kernel.
-pub struct Kernel<'a> {
+pub struct KernelProbe<'a> {
     pub hardware: &'a Hardware,
     /// Whether the events will count whole CPUs or a cgroup, and not threads.
     pub machine_wide: bool,
 }
 
-impl Kernel<'_> {
+impl KernelProbe<'_> {
     fn open(&self, events: &[&Event]) -> Result<Group, Problem> {
         let online = || self.hardware.root.value("sys/devices/system/cpu/online");
         let target = match &events[0].reach {
-            Reach::Uncore(counters) => Target::Cpu(counters[0].cpu),
+            EventScope::Uncore(counters) => Target::Cpu(counters[0].cpu),
             _ if !self.machine_wide => Target::Thread(0),
             reach => {
-                let own = if let Reach::Core(kind) = reach {
+                let own = if let EventScope::Core(kind) = reach {
                     self.hardware.kinds[*kind].cpus.clone()
                 } else {
                     None
@@ -43,7 +43,7 @@ impl Kernel<'_> {
     }
 }
 
-impl Probe for Kernel<'_> {
+impl Probe for KernelProbe<'_> {
     fn refusal(&self, event: &Event) -> Option<Problem> {
         self.open(&[event]).err()
     }

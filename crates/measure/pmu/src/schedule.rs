@@ -7,7 +7,7 @@
 use eaves_result::Problem;
 use eaves_shared_counts::events::{Layout, MAX_SET_EVENTS, Set, TIME_SLOTS};
 
-use crate::event::{Event, Reach};
+use crate::event::{Event, EventScope};
 use crate::hardware::Hardware;
 use crate::lookup::Lookup;
 use crate::probe::Probe;
@@ -54,9 +54,10 @@ impl Schedule {
         let witness = |kind| generic(kind, "instructions");
 
         let mut sets = pack(bundles, |kind| watchdog(kind).into_iter().collect(), probe);
-        let on = |kind: usize| move |set: &EventSet| set.events[0].reach == Reach::Core(kind);
+        let on = |kind: usize| move |set: &EventSet| set.events[0].reach == EventScope::Core(kind);
         let mut kinds = Vec::new();
-        if hardware.is_hybrid() && sets.iter().any(|set| set.events[0].reach != Reach::AnyCore) {
+        if hardware.is_hybrid() && sets.iter().any(|set| set.events[0].reach != EventScope::AnyCore)
+        {
             kinds =
                 hardware.kinds.iter().map(|kind| kind.cpus.clone().unwrap_or_default()).collect();
             // A kind with exactly one set needs no separate witness.
@@ -77,7 +78,7 @@ impl Schedule {
         }
 
         let shape = |set: &EventSet| {
-            let Reach::Core(kind) = set.events[0].reach else {
+            let EventScope::Core(kind) = set.events[0].reach else {
                 return Set { events: set.events.len() as u8, ..Set::default() };
             };
             Set {
@@ -113,7 +114,7 @@ impl Schedule {
 
     /// The index of the witness set, whose running time is the time spent on this kind of core.
     pub fn witness(&self, kind: usize) -> Option<usize> {
-        self.sets.iter().position(|set| set.events[0].reach == Reach::Core(kind))
+        self.sets.iter().position(|set| set.events[0].reach == EventScope::Core(kind))
     }
 
     /// The largest number of sets that are multiplexed on one core.
@@ -121,7 +122,11 @@ impl Schedule {
         let competitors = |set: &EventSet| {
             let reach = &set.events[0].reach;
             let competes = |other: &&EventSet| !other.pinned && other.events[0].reach == *reach;
-            if *reach == Reach::AnyCore { 1 } else { self.sets.iter().filter(competes).count() }
+            if *reach == EventScope::AnyCore {
+                1
+            } else {
+                self.sets.iter().filter(competes).count()
+            }
         };
         self.sets.iter().map(competitors).max().unwrap_or(0)
     }
@@ -153,7 +158,7 @@ fn pack(
         merged.len() <= MAX_SET_EVENTS
             && merged.iter().all(is_alike)
             && match first.reach {
-                Reach::Core(kind) => {
+                EventScope::Core(kind) => {
                     probe.fits(&[merged, &reserved(kind).iter().collect::<Vec<_>>()].concat())
                 }
                 _ => merged.iter().all(|event| event.code.pmu_type == first.code.pmu_type),

@@ -7,7 +7,7 @@ use eaves_result::Problem;
 use eaves_shared_counts::events::Share;
 use eaves_topo::{IdSet, Machine};
 
-use crate::event::{Event, Reach, UncoreCounter};
+use crate::event::{Event, EventScope, UncoreCounter};
 use crate::perf::{Group, Options, Reading, Target};
 
 struct Counter {
@@ -72,7 +72,7 @@ impl UncoreCounters {
         let sockets: Option<BTreeSet<_>> = cpus.map(|cpus| cpus.iter().map(socket_of).collect());
         let mut uncore = Self::default();
         for event in events {
-            let Reach::Uncore(units) = &event.reach else { continue };
+            let EventScope::Uncore(units) = &event.reach else { continue };
             if uncore.events.iter().any(|known| known.counts_like(event)) {
                 continue;
             }

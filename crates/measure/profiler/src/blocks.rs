@@ -50,7 +50,7 @@ pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
     let mut map = CodeMap::new();
     let blocks = read_blocks(shared, &mut map)?;
     (0..map.binaries.files.len()).for_each(|module| find_loops(&mut map, module));
-    let slots: Vec<usize> = shared.used_seats().collect();
+    let slots: Vec<usize> = shared.used_thread_slots().collect();
     for block in &blocks {
         let member = |address| {
             let code = match block.module {
@@ -186,7 +186,7 @@ fn add_counts(
     let mut units = vec![0.0f64; members.len()];
     for (site, tally) in block.sites().zip(SiteTally::over(&words[1..])) {
         let lines = tally.loaded.iter().chain(&tally.evicted).chain(&tally.conflicts);
-        let mut all = lines.chain([&tally.streamed_bytes, &tally.units, &tally.regular_misses]);
+        let mut all = lines.chain([&tally.non_temporal_bytes, &tally.units, &tally.regular_misses]);
         all.all(|count| count.get() <= MAX_SITE_COUNT).then_some(())?;
         let instruction = usize::from(site.instruction);
         counts::add_site(&mut code[members.get(instruction)?.code].counts, &site, tally);

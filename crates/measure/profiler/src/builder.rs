@@ -57,8 +57,7 @@ impl ProfileBuilder {
         let simulation = measurement.engine.as_ref().and_then(|engine| engine.simulation());
         let cache_levels = simulation.as_ref().map_or(0, |simulation| simulation.caches.len());
         // A report always asks for markers, and most programs have none.
-        let warnings =
-            measurement.warnings.iter().filter(|it| !it.starts_with("-m found no markers"));
+        let warnings = measurement.warnings_with_optional_markers();
         let profile = Profile {
             command: runs.command,
             exit: measurement.exit.into(),
@@ -70,7 +69,7 @@ impl ProfileBuilder {
             },
             warnings: warnings.cloned().collect(),
             omissions: measurement.omissions.clone(),
-            was_interrupted: measurement.is_cut_short,
+            was_interrupted: measurement.was_interrupted,
             same_work: measurement.same_work,
             skips_waiting: eaves_exact::SIMULATES,
             instrumented_seconds: runs.instrumented_seconds,
@@ -117,7 +116,7 @@ fn counted_code(measurement: &Measurement) -> Result<CodeMap, &'static Problem> 
     match engine.and_then(|engine| engine.shared_profile()) {
         Some(shared) if shared.header().overflowed.get() != 0 => Err(&OVERFLOW),
         Some(shared) => blocks::read(shared).ok_or(&NO_PROFILE),
-        None if measurement.is_cut_short => Err(&eaves_profile::INTERRUPTED),
+        None if measurement.was_interrupted => Err(&eaves_profile::INTERRUPTED),
         None => Err(regions::why_uncounted(measurement).unwrap_or(&NO_PROFILE)),
     }
 }

@@ -1,6 +1,6 @@
 //! Turns the engine's records of instructions and memory accesses into a profile's counts.
 
-use eaves_cache::Intent;
+use eaves_cache::AccessType;
 use eaves_profile::{Arithmetic, Counts, MAX_CACHE_LEVELS};
 use eaves_result::{Precision, Width};
 use eaves_shared_counts as engine;
@@ -27,10 +27,10 @@ pub fn add_instruction(
     counts.stores += executions_if(fixed.store_bytes | per_unit.store_bytes != 0);
     counts.access_bytes += amount(fixed.load_bytes, per_unit.load_bytes)
         + amount(fixed.store_bytes, per_unit.store_bytes);
-    counts.chained_instructions += executions_if(record.is_link);
+    counts.chained_instructions += executions_if(record.is_in_dependency_chain);
     counts.frame_accesses += executions_if(record.uses_frame);
-    counts.has_unknown_flops |= record.hides_flops;
-    counts.has_unknown_accesses |= record.hides_accesses;
+    counts.has_unknown_flops |= record.has_unknown_flops;
+    counts.has_unknown_accesses |= record.has_unknown_accesses;
     let flops = amount(fixed.flops.into(), per_unit.flops.into());
     let kind = match record.unit {
         None => return,
@@ -57,7 +57,7 @@ pub fn add_site(counts: &mut Counts, site: &SiteRecord, tally: &SiteTally) {
         *counts.strided_misses.entry(stride).or_default() += strided;
     }
     // A store overwrites whole lines if most of its misses follow each other without a gap.
-    let overwrites_lines = site.intent == Intent::Store
+    let overwrites_lines = site.access_type == AccessType::Store
         && stride <= u64::from(site.bytes).max(64)
         && strided > tally.loaded[0].get() as f64 / 2.0;
     for (level, cache) in counts.caches.iter_mut().enumerate() {
@@ -67,7 +67,7 @@ pub fn add_site(counts: &mut Counts, site: &SiteRecord, tally: &SiteTally) {
         cache.write_allocated_lines += if overwrites_lines { loaded } else { 0.0 };
         cache.conflict_misses += tally.conflicts.get(level).map_or(0.0, |it| it.get() as f64);
     }
-    counts.streamed_bytes += tally.streamed_bytes.get() as f64;
+    counts.non_temporal_bytes += tally.non_temporal_bytes.get() as f64;
 }
 
 fn precision_of(precision: engine::Precision) -> Precision {

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::cpus::select_cpus;
 use super::progress::{Progress, measure_each};
 use super::range::SizeRange;
-use super::warnings::{disturbance_warning, flags};
+use super::warnings::{describe_disturbances, disturbance_warning};
 
 const NO_HUGE_PAGES: &str = "The TLB cost is n/a where the kernel gave no huge pages to compare with. \
 An administrator can allow them: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled";
@@ -119,7 +119,7 @@ impl Plan {
                 warnings.push(format!("{pair} is n/a: {cause}; {remedy}"));
             }
             if !point.disturbed.is_empty() {
-                warnings.push(format!("{pair}: {}", flags(&point.disturbed)));
+                warnings.push(format!("{pair}: {}", describe_disturbances(&point.disturbed)));
             }
         }
         warnings.extend(disturbance_warning(points.iter().map(|point| &point.disturbed)));

@@ -16,4 +16,4 @@ mod warnings;
 
 pub use progress::Progress;
 pub use range::SizeRange;
-pub use warnings::flags;
+pub use warnings::describe_disturbances;

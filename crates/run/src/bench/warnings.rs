@@ -7,7 +7,7 @@ pub const DISTURBED: &str = "A disturbed figure had a thread off its CPU for at 
 work, or measure for longer.";
 
 /// Lists a measurement's disturbances, as in "preempted 7%, unsteady".
-pub fn flags(disturbed: &[Disturbance]) -> String {
+pub fn describe_disturbances(disturbed: &[Disturbance]) -> String {
     let mut words: Vec<String> = disturbed.iter().map(Disturbance::to_string).collect();
     words.dedup();
     words.join(", ")

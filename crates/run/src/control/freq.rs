@@ -15,7 +15,7 @@ const SECONDS_PER_POINT: f64 = 0.2;
 pub struct MeasuredClocks {
     /// One CPU of each core. A measurement on one core uses the first.
     pub cpus: Vec<u32>,
-    pub points: Vec<clock::Point>,
+    pub points: Vec<clock::ClockUnderLoad>,
 }
 
 /// Reads the clock settings. With `cpus`, only the policies of those CPUs are kept.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use eaves_control::{HelperConnection, NoHelper, Ratings};
 use eaves_energy::{Domain, Energy, Meter, Source};
 use eaves_launch::Program;
-use eaves_pin::Watch;
+use eaves_pin::PlacementMonitor;
 use eaves_result::{Ending, Problem};
 use eaves_topo::{Machine, Root};
 use schemars::JsonSchema;
@@ -20,7 +20,7 @@ use super::waiting::{TERMINATION_SIGNALS, Waiter, Woken};
 pub enum Workload {
     /// A program runs. `command` is its command line, for the report. `pinning` watches its threads if
     /// a placement has been applied to it.
-    Program { program: Program, command: Vec<String>, pinning: Option<Box<Watch>> },
+    Program { program: Program, command: Vec<String>, pinning: Option<Box<PlacementMonitor>> },
     /// The time passes, unless a signal such as Ctrl-C ends it early.
     Duration(Duration),
 }

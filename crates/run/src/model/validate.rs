@@ -25,7 +25,7 @@ pub fn predict_and_measure(
     let Some(cpus) = allowed.get(..working as usize) else {
         bail!("cannot run on {working} cores, as this process may use only {}", allowed.len());
     };
-    host.afford(nest.arrays.iter().map(|array| array.bytes).sum())?;
+    host.check_memory(nest.arrays.iter().map(|array| array.bytes).sum())?;
     let TimedRun { code, harness, timing, timed } = TimedRun::time(program, selected, cpus)
         .map_err(|why| anyhow!("cannot run the loop at line {}: {why}", nest.inner().line))?;
     let mut predicted = predict(program, selected, cores, detail, Some(&code))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eaves_bench::{Arrays, Host, Routine, Storage};
-use eaves_kernel::{Build, Kernel};
+use eaves_kernel::{BuildOptions, Kernel};
 use eaves_result::{Level, Precision};
 
 use super::error::Error;
@@ -78,13 +78,13 @@ impl CaseFilter {
 
 impl Case {
     pub(crate) fn kernel(&self, host: &Host) -> Result<Arc<Kernel>, Error> {
-        Ok(host.built_in(&self.kernel, self.precision)?)
+        Ok(host.load_kernel(&self.kernel, self.precision)?)
     }
 
     pub(crate) fn routine(&self, host: &Host, kernel: &Arc<Kernel>) -> Result<Routine, Error> {
-        let build = Build {
+        let build = BuildOptions {
             target: host.targets.get(self.target).copied().unwrap_or(host.widest()),
-            variant: kernel.plain_variant(),
+            variant: kernel.default_variant(),
             non_temporal: false,
             iterations: self.iterations,
             shifts: vec![0; kernel.arrays.len()],
@@ -95,11 +95,11 @@ impl Case {
 
 /// Runs in the child process: executes each case in a marked region that is named by its index.
 pub fn run_cases(cases: &str) -> Result<(), Error> {
-    let (host, marks) = (Host::here()?, eaves_marker::Marks::load()?);
+    let (host, marks) = (Host::here()?, eaves_marker::Markers::load()?);
     for (number, case) in serde_json::from_str::<Vec<Case>>(cases)?.iter().enumerate() {
         let kernel = case.kernel(&host)?;
         let routine = case.routine(&host, &kernel)?;
-        host.afford(Storage::default().bytes(&kernel, case.iterations) as u64)?;
+        host.check_memory(Storage::default().bytes(&kernel, case.iterations) as u64)?;
         let mut arrays = Arrays::new(&kernel, case.iterations, &Storage::default())?;
         let mut frame = routine.code.frame();
         // One unmeasured pass brings the caches into their steady state.

@@ -5,8 +5,8 @@ use eaves_result::Problem;
 use eaves_source::{Access, Nest};
 
 use super::recurrence::{is_reduction, recurrence};
+use super::result::{InCore, InCoreOrigin, Port};
 use super::table::InstructionTable;
-use super::time::{InCore, InCoreOrigin, Port};
 use crate::processor::Processor;
 use crate::work::{Work, moving_accesses};
 

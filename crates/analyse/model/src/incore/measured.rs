@@ -2,7 +2,7 @@
 
 use eaves_machine::Operation;
 
-use super::time::Port;
+use super::result::Port;
 use crate::assembly::{CompiledLoop, Instruction};
 use crate::processor::Processor;
 

@@ -6,9 +6,9 @@ mod line_splits;
 pub mod mca;
 mod measured;
 mod recurrence;
+mod result;
 mod table;
-mod time;
 
 pub use compiled::{Analyser, AnalysisError};
 pub use counted::estimate;
-pub use time::{InCore, InCoreOrigin, Port};
+pub use result::{InCore, InCoreOrigin, Port};

@@ -4,7 +4,7 @@
 //! Only a part of a large nest is run: until the caches are full, and then for whole iterations of
 //! the outermost loop that is short enough. So the time does not grow with the size.
 
-use eaves_cache::{Core, Hierarchy, HierarchyError, Intent, Level, Storage, Traffic};
+use eaves_cache::{AccessType, Core, Hierarchy, HierarchyError, Level, Storage, Traffic};
 use eaves_source::{Access, Nest};
 
 use super::footprint::AccessPattern;
@@ -57,7 +57,7 @@ impl Thread<'_> {
         );
         let (bytes, intent) = (
             u64::from(access.scalar.bytes()),
-            if access.writes { Intent::Store } else { Intent::Load },
+            if access.writes { AccessType::Store } else { AccessType::Load },
         );
         // One vector access covers neighbouring elements.
         match stride.unsigned_abs() <= 4 * bytes {

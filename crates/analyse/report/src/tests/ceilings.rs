@@ -42,7 +42,7 @@ fn a_loop_that_only_reads_has_the_read_bandwidth() {
     case.counts().caches[2].loaded_lines = 0.5 * MEMORY_READ_BANDWIDTH / LINE_BYTES;
     assert_ceilings(&case.row(), &[("memory read bandwidth", 50.0)]);
     // With 1.6 GB written beside the 6.4 GB read, both directions together take just as long.
-    case.counts().streamed_bytes = 1.6e9;
+    case.counts().non_temporal_bytes = 1.6e9;
     assert_ceilings(&case.row(), &[("memory bandwidth", 50.0)]);
 }
 

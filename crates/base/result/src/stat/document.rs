@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::note::FigureNote;
+use super::figure_note::FigureNote;
 use super::region::{Region, Thread};
 use crate::audit::Audit;
 use crate::{Ending, IdSet, Omissions, Simulation};

@@ -5,12 +5,12 @@
 
 mod by_figure;
 mod document;
-mod note;
+mod figure_note;
 mod region;
 
 pub use by_figure::{ByFigure, Number, Origins, Values};
 pub use document::{Document, Interval, RankIdentity, TimelineLine, Watched};
-pub use note::{FigureNote, Source};
+pub use figure_note::{FigureNote, Source};
 pub use region::{Counts, Domain, DomainKind, Region, Scope, Thread};
 
 #[cfg(test)]

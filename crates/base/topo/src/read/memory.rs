@@ -9,7 +9,7 @@ use crate::root::Root;
 
 /// The memory that is still available to this process, and the limit that bounds it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct MemoryRoom {
+pub struct AvailableMemory {
     pub bytes: u64,
     pub limit: MemoryLimit,
 }
@@ -50,7 +50,7 @@ const CGROUP_FILES: [CgroupFiles; 3] = [
     },
 ];
 
-impl MemoryRoom {
+impl AvailableMemory {
     /// Returns the tightest limit, or `None` if no file gives one.
     pub fn read(root: &Root) -> Option<Self> {
         let available = root
@@ -68,7 +68,7 @@ impl MemoryRoom {
     }
 }
 
-fn in_cgroup(root: &Root, dir: &str, files: CgroupFiles) -> Option<MemoryRoom> {
+fn in_cgroup(root: &Root, dir: &str, files: CgroupFiles) -> Option<AvailableMemory> {
     let file = format!("{dir}/{}", files.limit);
     let limit: u64 = value(root, &file).ok()?;
     let used: u64 = value(root, &format!("{dir}/{}", files.usage)).unwrap_or(0);
@@ -81,14 +81,14 @@ fn in_cgroup(root: &Root, dir: &str, files: CgroupFiles) -> Option<MemoryRoom> {
         matches!(name, "active_file" | "inactive_file").then(|| bytes.parse::<u64>().ok())?
     });
     let held = cached.fold(used, u64::saturating_sub);
-    Some(MemoryRoom { bytes: limit.saturating_sub(held), limit: MemoryLimit::Cgroup(file) })
+    Some(AvailableMemory { bytes: limit.saturating_sub(held), limit: MemoryLimit::Cgroup(file) })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn room(files: &[(&str, &str)]) -> MemoryRoom {
+    fn room(files: &[(&str, &str)]) -> AvailableMemory {
         let tree = tempfile::tempdir().unwrap();
         let common =
             [("sys/devices/system/cpu/online", "0"), ("proc/meminfo", "MemAvailable:   1000 kB\n")];
@@ -97,12 +97,12 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        MemoryRoom::read(&Root::open(tree.path()).unwrap()).unwrap()
+        AvailableMemory::read(&Root::open(tree.path()).unwrap()).unwrap()
     }
 
     #[test]
     fn the_tightest_limit_counts_and_cached_files_do_not() {
-        assert_eq!(room(&[]), MemoryRoom { bytes: 1_024_000, limit: MemoryLimit::Machine });
+        assert_eq!(room(&[]), AvailableMemory { bytes: 1_024_000, limit: MemoryLimit::Machine });
         let version_2 = room(&[
             ("proc/mounts", "cgroup2 /cg cgroup2 rw 0 0\n"),
             ("proc/self/cgroup", "0::/job/step\n"),
@@ -113,7 +113,7 @@ mod tests {
         ]);
         assert_eq!(
             version_2,
-            MemoryRoom { bytes: 3000, limit: MemoryLimit::Cgroup("cg/job/memory.max".into()) }
+            AvailableMemory { bytes: 3000, limit: MemoryLimit::Cgroup("cg/job/memory.max".into()) }
         );
         let version_1 = room(&[
             ("proc/mounts", "cgroup /cg/memory cgroup rw,memory 0 0\n"),

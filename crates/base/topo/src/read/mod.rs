@@ -22,7 +22,7 @@ use crate::root::Root;
 use crate::unknown::Unknowns;
 
 pub use limits::NoCpus;
-pub use memory::{MemoryLimit, MemoryRoom};
+pub use memory::{AvailableMemory, MemoryLimit};
 
 impl Limits {
     /// Reads only the limits, which is much faster than [`Machine::read`] on a large machine.

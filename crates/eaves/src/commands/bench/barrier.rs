@@ -5,11 +5,13 @@ use eaves_bench::barrier::openmp::WaitPolicy;
 use eaves_run::bench::barrier::{self, BarrierCost, BarrierCosts, Unavailable};
 
 use super::progress::with_progress;
-use super::study::{Study, StudyArgs, ending, flags, percent, this_program};
+use super::study::{
+    Study, StudyArgs, charts_and_warnings, describe_disturbances, percent, this_program,
+};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind};
-use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional};
+use crate::render::machine::cpu_list;
+use crate::render::{Align, Cell, NumberStyle, Table, TextStyle, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  eaves bench barrier --svg barrier.svg")]
@@ -70,7 +72,7 @@ impl Study for BarrierCosts {
 }
 
 impl Report for BarrierCosts {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut text = String::new();
         for points in by_placement(self) {
             let mut table =
@@ -83,7 +85,7 @@ impl Report for BarrierCosts {
                 let [median, best] = [cost.seconds, cost.best_seconds]
                     .map(|seconds| NumberStyle::with_unit("s", seconds));
                 let (spread, flags) =
-                    (percent(cost.quality.spread), flags(&cost.quality.disturbed));
+                    (percent(cost.quality.spread), describe_disturbances(&cost.quality.disturbed));
                 let cells =
                     [*implementation, construct.name(), waiting.name(), &median, &best, &spread]
                         .map(|cell| (Tone::Plain, cell));
@@ -91,15 +93,18 @@ impl Report for BarrierCosts {
             }
             text += &format!(
                 "{}\n{}\n",
-                look.paint(Tone::Heading, &heading(&points[0])),
-                table.render(look)
+                text_style.paint(Tone::Heading, &heading(&points[0])),
+                table.render(text_style)
             );
         }
         for Unavailable { what, cause, remedy } in &self.unavailable {
             let remedy = remedy.map_or(String::new(), |remedy| format!("; {remedy}"));
-            text += &look.paragraph(Tone::Faint, "n/a: ", &format!("{what}: {cause}{remedy}"));
+            text +=
+                &text_style.paragraph(Tone::Faint, "n/a: ", &format!("{what}: {cause}{remedy}"));
         }
-        text.trim_end().to_owned() + "\n" + &ending(&self.charts(), &self.warnings, look)
+        text.trim_end().to_owned()
+            + "\n"
+            + &charts_and_warnings(&self.charts(), &self.warnings, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
@@ -117,7 +122,10 @@ impl Report for BarrierCosts {
             [
                 &words[..],
                 &figures,
-                &[optional(cost.quality.spread), Cell::text(flags(&cost.quality.disturbed))],
+                &[
+                    optional(cost.quality.spread),
+                    Cell::text(describe_disturbances(&cost.quality.disturbed)),
+                ],
             ]
             .concat()
         });

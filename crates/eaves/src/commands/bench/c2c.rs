@@ -6,10 +6,10 @@ use eaves_bench::c2c::PairLatency;
 use eaves_run::bench::c2c::{self, CoreToCore};
 
 use super::progress::with_progress;
-use super::study::{Study, StudyArgs, ending, flags};
+use super::study::{Study, StudyArgs, charts_and_warnings, describe_disturbances};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional};
+use crate::render::{Align, Cell, NumberStyle, Table, TextStyle, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  eaves bench c2c -C S0 --svg c2c.svg")]
@@ -49,7 +49,7 @@ impl Study for CoreToCore {
 }
 
 impl Report for CoreToCore {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut sorted: Vec<&PairLatency> = self.points.iter().collect();
         sorted.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
@@ -63,7 +63,7 @@ impl Report for CoreToCore {
                 [name, &NumberStyle::with_unit("s", *seconds), &format!("{from} and {to}")],
             );
         }
-        table.render(look) + &ending(&self.charts(), &self.warnings, look)
+        table.render(text_style) + &charts_and_warnings(&self.charts(), &self.warnings, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
@@ -72,7 +72,10 @@ impl Report for CoreToCore {
                 .map(Cell::number);
             [
                 &figures[..],
-                &[optional(point.quality.spread), Cell::text(flags(&point.quality.disturbed))],
+                &[
+                    optional(point.quality.spread),
+                    Cell::text(describe_disturbances(&point.quality.disturbed)),
+                ],
             ]
             .concat()
         });

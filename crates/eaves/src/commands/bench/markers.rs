@@ -3,7 +3,7 @@
 use eaves_run::bench::markers::{self, MarkerCost, MarkerCosts};
 
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone};
+use crate::render::{Align, Cell, NA, NumberStyle, Table, TextStyle, Tone};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +18,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for MarkerCosts {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let shown = |value: Option<f64>, decimals| {
             value.map_or(NA.into(), |value| format!("{value:.decimals$}"))
         };
@@ -45,12 +45,16 @@ impl Report for MarkerCosts {
                 [point.case.into(), regions].into_iter().chain(times).chain([point.bare.into()]),
             );
             if let (Some(problem), 1) = (&point.problem.0, point.regions) {
-                notes += &look.paragraph(Tone::Warning, "n/a: ", &problem.cause);
-                notes += &look.remedy(5, &problem.remedy);
+                notes += &text_style.paragraph(Tone::Warning, "n/a: ", &problem.cause);
+                notes += &text_style.remedy(5, &problem.remedy);
             }
         }
         let method = "The figures are medians of 31 alternating rounds. The regions are used in turn, and the time of a pair includes its loop.";
-        format!("{}\n{}{notes}", table.render(look), look.paragraph(Tone::Plain, "", method))
+        format!(
+            "{}\n{}{notes}",
+            table.render(text_style),
+            text_style.paragraph(Tone::Plain, "", method)
+        )
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

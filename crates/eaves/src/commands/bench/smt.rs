@@ -6,11 +6,11 @@ use eaves_run::bench::smt::{self, Interference, TestedPair};
 use eaves_text::counted;
 
 use super::progress::with_progress;
-use super::study::{Study, StudyArgs, ending};
+use super::study::{Study, StudyArgs, charts_and_warnings};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
-use crate::render::machine_words::size;
-use crate::render::{Cell, Look, Tone, header};
+use crate::render::machine::size;
+use crate::render::{Cell, TextStyle, Tone, header};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -66,7 +66,7 @@ impl Study for Interference {
 }
 
 impl Report for Interference {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let line = |label, measured, claimed| {
             let pairs = self.pairs.iter().filter(|pair| {
                 (pair.measured.are_siblings, pair.kernel_calls_siblings) == (measured, claimed)
@@ -80,7 +80,7 @@ impl Report for Interference {
             if pairs.is_empty() {
                 String::new()
             } else {
-                look.paragraph(Tone::Plain, label, &pairs.join("  "))
+                text_style.paragraph(Tone::Plain, label, &pairs.join("  "))
             }
         };
         let title = format!(
@@ -94,22 +94,23 @@ impl Report for Interference {
             ),
             None => {
                 "\n".to_owned()
-                    + &look.paragraph(
+                    + &text_style.paragraph(
                         Tone::Warning,
                         "n/a: ",
                         "how siblings slow each other, as no two of these CPUs share a core",
                     )
-                    + &look.remedy(5, "turn SMT on, or measure two separate cores with -C A,B")
+                    + &text_style
+                        .remedy(5, "turn SMT on, or measure two separate cores with -C A,B")
             }
         };
         [
-            look.paint(Tone::Heading, &title) + "\n",
+            text_style.paint(Tone::Heading, &title) + "\n",
             line("  siblings                   ", true, true),
             line("  hidden siblings            ", true, false),
             line("  siblings in name only      ", false, true),
             line("  slowest of separate cores  ", false, false),
             measured,
-            ending(&self.charts(), &self.warnings, look),
+            charts_and_warnings(&self.charts(), &self.warnings, text_style),
         ]
         .concat()
     }

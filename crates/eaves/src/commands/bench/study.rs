@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use eaves_bench::{Budget, Capacity};
 use eaves_run::bench::SizeRange;
-pub use eaves_run::bench::flags;
+pub use eaves_run::bench::describe_disturbances;
 use eaves_text::units;
 
 use crate::output::{
     Destination, Output, OutputArgs, Report, Stream, hold_signals, print_warnings,
 };
 use crate::render::chart::{self, Chart};
-use crate::render::machine_words::size;
-use crate::render::{Look, NA, Tone};
+use crate::render::machine::size;
+use crate::render::{NA, TextStyle, Tone};
 use crate::same_file::refuse_same_file;
 
 #[derive(clap::Args)]
@@ -109,11 +109,19 @@ pub fn percent(share: Option<f64>) -> String {
 }
 
 /// Renders what follows a benchmark's table: its charts, and then its warnings.
-pub fn ending(charts: &[Chart], warnings: &[String], look: &Look) -> String {
-    let charts = charts.iter().map(|chart| format!("\n{}", chart.text(look)));
+pub fn charts_and_warnings(
+    charts: &[Chart],
+    warnings: &[String],
+    text_style: &TextStyle,
+) -> String {
+    let charts = charts.iter().map(|chart| format!("\n{}", chart.text(text_style)));
     let gap = (!warnings.is_empty()).then(|| "\n".to_owned());
     charts
         .chain(gap)
-        .chain(warnings.iter().map(|warning| look.paragraph(Tone::Warning, "warning: ", warning)))
+        .chain(
+            warnings
+                .iter()
+                .map(|warning| text_style.paragraph(Tone::Warning, "warning: ", warning)),
+        )
         .collect()
 }

@@ -8,8 +8,8 @@ use super::selection::chosen_cpus;
 use super::text::{self, unavailable_text};
 use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, NA, Table, Tone, header, progress_bar};
+use crate::render::machine::cpu_list;
+use crate::render::{Align, Cell, NA, Table, TextStyle, Tone, header, progress_bar};
 
 #[derive(clap::Args)]
 #[command(
@@ -49,7 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for SweptNodes {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table =
             Table::new([Align::Left, Align::Right, Align::Right, Align::Right, Align::Left]);
         table.row(
@@ -69,7 +69,7 @@ impl Report for SweptNodes {
                 [node.node.to_string()].into_iter().chain(sizes).chain([flushed]),
             );
         }
-        table.render(look) + &unavailable_text(&self.unavailable(), look)
+        table.render(text_style) + &unavailable_text(&self.unavailable(), text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

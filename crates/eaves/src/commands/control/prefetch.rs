@@ -8,8 +8,8 @@ use eaves_topo::{IdSet, Machine, Root};
 use super::change::ChangeArgs;
 use super::selection::chosen_cpus;
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, Table, Tone, header};
+use crate::render::machine::cpu_list;
+use crate::render::{Align, Cell, Table, TextStyle, Tone, header};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
@@ -67,7 +67,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for PrefetcherStates {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let list = |cpus: &IdSet| if cpus.is_empty() { "-".into() } else { cpu_list(cpus) };
         let mut table = Table::new([Align::Left; 4]);
         table.row(Tone::Heading, ["prefetcher", "on", "off", "it fetches"]);
@@ -77,7 +77,7 @@ impl Report for PrefetcherStates {
                 [prefetch::name(state.name), &list(&state.on), &list(&state.off), state.meaning],
             );
         }
-        table.render(look)
+        table.render(text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -5,7 +5,7 @@ use eaves_run::control::restore::{Outcome, RestoreReport, restore};
 
 use super::text::heading;
 use crate::output::{OutputArgs, Report, Stream, print_warning};
-use crate::render::{Align, Cell, Look, Table, Tone, header};
+use crate::render::{Align, Cell, Table, TextStyle, Tone, header};
 
 /// The text report lists at most this many values of each change.
 const MAX_ROWS: usize = 12;
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for RestoreReport {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let change = |change: &RecordedChange| {
             let mut table = Table::new([Align::Left, Align::Left]);
             change
@@ -49,8 +49,8 @@ impl Report for RestoreReport {
                 change.pid,
                 change.uid
             );
-            heading(look, &title)
-                + &table.render(look)
+            heading(text_style, &title)
+                + &table.render(text_style)
                 + &more
                     .map_or(String::new(), |more| format!("  and {more} more, which --csv lists\n"))
         };

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use eaves_control::{MissingFigures, Unavailable};
 
 use crate::output::{Output, Report, print_error, print_warnings};
-use crate::render::{Look, NA, NumberStyle, Tone};
+use crate::render::{NA, NumberStyle, TextStyle, Tone};
 
 pub fn gigahertz(hertz: Option<u64>) -> String {
     hertz.map_or(NA.into(), eaves_run::control::freq::gigahertz)
@@ -16,15 +16,16 @@ pub fn amount(value: Option<f64>, unit: &str) -> String {
     value.map_or(NA.into(), |value| NumberStyle::with_unit(unit, value))
 }
 
-pub fn heading(look: &Look, text: &str) -> String {
-    look.paint(Tone::Heading, text) + "\n"
+pub fn heading(text_style: &TextStyle, text: &str) -> String {
+    text_style.paint(Tone::Heading, text) + "\n"
 }
 
 /// Lists the missing figures with their causes and remedies, after an empty line.
-pub fn unavailable_text(unavailable: &Unavailable, look: &Look) -> String {
+pub fn unavailable_text(unavailable: &Unavailable, text_style: &TextStyle) -> String {
     let entries = unavailable.iter().map(|MissingFigures { figures, problem }| {
         let cause = format!("{}: {}", figures.join(", "), problem.cause);
-        look.paragraph(Tone::Warning, "n/a: ", &cause) + &look.remedy(5, &problem.remedy)
+        text_style.paragraph(Tone::Warning, "n/a: ", &cause)
+            + &text_style.remedy(5, &problem.remedy)
     });
     if unavailable.is_empty() {
         String::new()

@@ -3,7 +3,7 @@
 use eaves_run::list::{EventTable, EventTables};
 
 use crate::output::Report;
-use crate::render::{Align, Cell, Look, Table, Tone};
+use crate::render::{Align, Cell, Table, TextStyle, Tone};
 
 /// The header, followed by a row for each event table.
 fn rows(listing: &EventTables) -> impl Iterator<Item = [String; 4]> {
@@ -23,13 +23,13 @@ fn rows(listing: &EventTables) -> impl Iterator<Item = [String; 4]> {
 }
 
 impl Report for EventTables {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table = Table::new([Align::Left, Align::Left, Align::Right, Align::Left]);
         for (index, row) in rows(self).enumerate() {
             table.row(if index == 0 { Tone::Faint } else { Tone::Plain }, row);
         }
         let untried = "None of the built-in tables has run on its hardware. `eaves validate` checks this machine's.";
-        format!("{}\n{}", table.render(look), look.paragraph(Tone::Plain, "", untried))
+        format!("{}\n{}", table.render(text_style), text_style.paragraph(Tone::Plain, "", untried))
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

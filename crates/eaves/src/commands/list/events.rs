@@ -7,7 +7,7 @@ use eaves_run::list::{EventEntry, EventSource, Events};
 
 use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Cell, Look, Tone, printable};
+use crate::render::{Cell, TextStyle, Tone, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,17 +41,21 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl Report for Events {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let event = |event: &EventEntry| {
             let code = event.config.as_ref().map_or(String::new(), |config| format!(", {config}"));
-            let place = look.paint(Tone::Faint, &printable(&format!("({}{code})", event.pmu)));
-            let name = look.paint(Tone::Heading, &printable(&event.name));
-            format!("{name}  {place}\n{}", look.paragraph(Tone::Plain, "    ", &event.description))
+            let place =
+                text_style.paint(Tone::Faint, &printable(&format!("({}{code})", event.pmu)));
+            let name = text_style.paint(Tone::Heading, &printable(&event.name));
+            format!(
+                "{name}  {place}\n{}",
+                text_style.paragraph(Tone::Plain, "    ", &event.description)
+            )
         };
         let nothing = (self.events.is_empty() && self.warnings.is_empty())
             .then(|| "No event matches those words.\n".to_owned());
         let warnings =
-            self.warnings.iter().map(|it| look.paragraph(Tone::Warning, "warning: ", it));
+            self.warnings.iter().map(|it| text_style.paragraph(Tone::Warning, "warning: ", it));
         self.events.iter().map(event).chain(nothing).chain(warnings).collect()
     }
 

@@ -5,7 +5,7 @@ use eaves_run::list::{GroupEntry, Groups, Quantities, QuantityEntry};
 
 use crate::mistakes::UsageError;
 use crate::output::Report;
-use crate::render::{Align, Cell, Look, NA, Table, Tone, printable};
+use crate::render::{Align, Cell, NA, Table, TextStyle, Tone, printable};
 
 /// The largest number of unavailable quantities that a group's row names one by one.
 const MAX_MISSING_NAMED: usize = 3;
@@ -43,21 +43,24 @@ fn availability(group: &GroupEntry) -> String {
     }
 }
 
-fn describe_in_full(group: &GroupEntry, look: &Look) -> String {
+fn describe_in_full(group: &GroupEntry, text_style: &TextStyle) -> String {
     let mut text = format!(
         "{}: {}\n",
-        look.paint(Tone::Heading, &printable(&group.name)),
+        text_style.paint(Tone::Heading, &printable(&group.name)),
         printable(&group.summary)
     );
     for line in group.path.iter().map(String::as_str).chain(group.description.lines()) {
         text += &format!("  {}\n", printable(line));
     }
-    text += &format!("\n{}", quantity_table(&group.quantities, look));
+    text += &format!("\n{}", quantity_table(&group.quantities, text_style));
     for quantity in group.quantities.iter().filter(|quantity| !quantity.events.is_empty()) {
         let events = format!("{} from {}", quantity.name, quantity.events.join(", "));
-        text += &look.paragraph(Tone::Faint, "  events: ", &events);
+        text += &text_style.paragraph(Tone::Faint, "  events: ", &events);
         text.extend(
-            quantity.caveats.iter().map(|it| look.paragraph(Tone::Warning, "    caveat: ", it)),
+            quantity
+                .caveats
+                .iter()
+                .map(|it| text_style.paragraph(Tone::Warning, "    caveat: ", it)),
         );
     }
     for metric in &group.metrics {
@@ -65,20 +68,20 @@ fn describe_in_full(group: &GroupEntry, look: &Look) -> String {
             if metric.unit.is_empty() { String::new() } else { format!(" [{}]", metric.unit) };
         text += &format!(
             "\n{}",
-            look.paragraph(
+            text_style.paragraph(
                 Tone::Plain,
                 "  ",
                 &format!("{}{unit} = {}", metric.name, metric.formula)
             )
         );
         if !metric.help.is_empty() {
-            text += &look.paragraph(Tone::Plain, "    ", &metric.help);
+            text += &text_style.paragraph(Tone::Plain, "    ", &metric.help);
         }
     }
     text
 }
 
-fn quantity_table(quantities: &[QuantityEntry], look: &Look) -> String {
+fn quantity_table(quantities: &[QuantityEntry], text_style: &TextStyle) -> String {
     let mut table = Table::new([Align::Left; 4]);
     table.row(Tone::Faint, ["quantity", "unit", "here", "definition"]);
     for quantity in quantities {
@@ -96,16 +99,18 @@ fn quantity_table(quantities: &[QuantityEntry], look: &Look) -> String {
     problems.sort_unstable_by_key(|&problem| (&problem.cause, &problem.remedy));
     problems.dedup();
     let note = |problem: &Problem| {
-        look.paragraph(Tone::Warning, "  n/a: ", &problem.cause) + &look.remedy(2, &problem.remedy)
+        text_style.paragraph(Tone::Warning, "  n/a: ", &problem.cause)
+            + &text_style.remedy(2, &problem.remedy)
     };
-    table.render(look) + &problems.into_iter().map(note).collect::<String>()
+    table.render(text_style) + &problems.into_iter().map(note).collect::<String>()
 }
 
 impl Report for GroupListing {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let Groups { groups, warnings, directories } = &self.found;
         if self.in_full {
-            let texts: Vec<_> = groups.iter().map(|group| describe_in_full(group, look)).collect();
+            let texts: Vec<_> =
+                groups.iter().map(|group| describe_in_full(group, text_style)).collect();
             return texts.join("\n");
         }
         let mut table = Table::new([Align::Left; 3]);
@@ -115,15 +120,15 @@ impl Report for GroupListing {
         }
         let warnings: String = warnings
             .iter()
-            .map(|warning| look.paragraph(Tone::Warning, "warning: ", warning))
+            .map(|warning| text_style.paragraph(Tone::Warning, "warning: ", warning))
             .collect();
         let own = directories
             .last()
             .map_or(String::new(), |directory| format!(" Your own groups go in {directory}."));
         format!(
             "{}\n{warnings}{}",
-            table.render(look),
-            look.paragraph(
+            table.render(text_style),
+            text_style.paragraph(
                 Tone::Plain,
                 "",
                 &format!("`eaves list groups NAME` shows one in full.{own}")
@@ -150,8 +155,8 @@ impl Report for GroupListing {
 }
 
 impl Report for Quantities {
-    fn text(&self, look: &Look) -> String {
-        quantity_table(&self.quantities, look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        quantity_table(&self.quantities, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

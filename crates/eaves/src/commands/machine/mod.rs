@@ -14,7 +14,7 @@ use super::bench::progress::{LazyBar, with_progress};
 use crate::output::{
     OutputArgs, Report, Stream, hold_signals, print_error, print_warning, print_warnings,
 };
-use crate::render::Look;
+use crate::render::TextStyle;
 use crate::same_file::refuse_same_file;
 
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let description = Description { machine, path, as_file: args.output.is_given() };
     output.write(&description)?;
     if !is_seen {
-        let summary = Description { as_file: false, ..description }.text(&Look::default());
+        let summary = Description { as_file: false, ..description }.text(&TextStyle::default());
         eaves_output::print(&summary)?;
     }
     Ok(0)

@@ -7,8 +7,8 @@ use eaves_result::Precision;
 use eaves_text::counted;
 
 use crate::output::Report;
-use crate::render::machine_words::{known, size};
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, printable};
+use crate::render::machine::{known, size};
+use crate::render::{Align, Cell, NumberStyle, Table, TextStyle, Tone, printable};
 
 /// A machine file as `eaves machine` reports it.
 #[derive(serde::Serialize)]
@@ -152,7 +152,7 @@ fn levels(machine: &MachineFile) -> Option<Table> {
 }
 
 impl Report for Description {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let machine = &self.machine;
         if self.as_file {
             return machine.to_toml();
@@ -164,7 +164,7 @@ impl Report for Description {
             counted(machine.topology.cores as usize, "core"),
             NumberStyle::with_unit("Hz", machine.clock_hertz),
         );
-        let mut text = format!("{}\n", look.paint(Tone::Heading, &printable(&title)));
+        let mut text = format!("{}\n", text_style.paint(Tone::Heading, &printable(&title)));
         for (heading, table) in [
             ("Caches", caches(machine)),
             ("Peak [GFLOP/s]; a roofline uses those marked *", peaks(machine)),
@@ -172,19 +172,25 @@ impl Report for Description {
             ("Bandwidth without write-allocates [GB/s], and latency", levels(machine)),
         ] {
             text.extend(table.map(|table| {
-                format!("\n{}\n{}", look.paint(Tone::Heading, heading), table.render(look))
+                format!(
+                    "\n{}\n{}",
+                    text_style.paint(Tone::Heading, heading),
+                    table.render(text_style)
+                )
             }));
         }
         text.push('\n');
-        text.extend(machine.notes.iter().map(|note| look.paragraph(Tone::Warning, "note: ", note)));
         text.extend(
-            (!machine.origin.is_empty())
-                .then(|| look.paragraph(Tone::Faint, "origin: ", &machine.origin)),
+            machine.notes.iter().map(|note| text_style.paragraph(Tone::Warning, "note: ", note)),
         );
         text.extend(
-            self.path
-                .as_ref()
-                .map(|path| look.paragraph(Tone::Faint, "file: ", &path.display().to_string())),
+            (!machine.origin.is_empty())
+                .then(|| text_style.paragraph(Tone::Faint, "origin: ", &machine.origin)),
+        );
+        text.extend(
+            self.path.as_ref().map(|path| {
+                text_style.paragraph(Tone::Faint, "file: ", &path.display().to_string())
+            }),
         );
         text
     }

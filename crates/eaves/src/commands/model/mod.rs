@@ -17,7 +17,7 @@ pub use self::args::Args;
 use self::view::View;
 use crate::mistakes::UsageError;
 use crate::output::{Destination, Report, Stream, hold_signals, print_warnings};
-use crate::render::{Cell, Look, chart, progress_bar};
+use crate::render::{Cell, TextStyle, chart, progress_bar};
 use crate::same_file::refuse_same_file;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
@@ -77,8 +77,8 @@ fn mark_usage_error(error: anyhow::Error) -> anyhow::Error {
 }
 
 impl Report for View {
-    fn text(&self, look: &Look) -> String {
-        text::report(self, look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        text::report(self, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -8,7 +8,7 @@ use eaves_model::report::ModelReport;
 use super::words::notation;
 use crate::render::chart::{Canvas, PALETTE};
 use crate::render::svg::{self, Anchor, at, size};
-use crate::render::{Align, Look, Table, Tone};
+use crate::render::{Align, Table, TextStyle, Tone};
 
 struct Bar {
     name: String,
@@ -35,8 +35,8 @@ fn bars(ecm: &Ecm) -> Vec<Bar> {
     bars
 }
 
-pub fn text(ecm: &Ecm, look: &Look) -> String {
-    let columns = look.width.saturating_sub(30).clamp(10, 60) as f64;
+pub fn text(ecm: &Ecm, text_style: &TextStyle) -> String {
+    let columns = text_style.width.saturating_sub(30).clamp(10, 60) as f64;
     let column = |cycles: f64| (cycles / ecm.cycles * columns).round() as usize;
     let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
     for Bar { name, start, cycles, overlaps } in bars(ecm) {
@@ -46,7 +46,7 @@ pub fn text(ecm: &Ecm, look: &Look) -> String {
         table.row(Tone::Plain, [name, amount(cycles), bar]);
     }
     table.row(Tone::Heading, ["total".into(), amount(ecm.cycles), "─".repeat(columns as usize)]);
-    table.render(look)
+    table.render(text_style)
 }
 
 pub fn svg(report: &ModelReport) -> String {

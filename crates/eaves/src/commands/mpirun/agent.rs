@@ -4,7 +4,7 @@ use eaves_result::audit::Audit;
 use eaves_run::mpirun::agent::{self, Callbacks};
 
 use crate::output::{OutputArgs, Report, Stream, print_warning};
-use crate::render::{Cell, Look, audit_rows, audit_text};
+use crate::render::{Cell, TextStyle, audit_rows, audit_text};
 
 pub const NAME: &str = agent::COMMAND;
 
@@ -20,8 +20,8 @@ pub fn run() -> anyhow::Result<u8> {
 struct RankAudit<'a>(&'a Audit);
 
 impl Report for RankAudit<'_> {
-    fn text(&self, look: &Look) -> String {
-        audit_text(self.0, look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        audit_text(self.0, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

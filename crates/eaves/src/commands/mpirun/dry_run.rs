@@ -6,7 +6,7 @@ use eaves_run::rank::list;
 use eaves_text::counted;
 
 use crate::output::Report;
-use crate::render::{Align, Cell, Look, Table, Tone, printable};
+use crate::render::{Align, Cell, Table, TextStyle, Tone, printable};
 
 /// With more ranks than this, hosts that have the same layout as the one before share one row.
 const MAX_LISTED_RANKS: usize = 64;
@@ -16,7 +16,7 @@ fn hosts(plan: &DryRun) -> Vec<&[PlannedRank]> {
     plan.ranks.chunk_by(|a, b| a.host == b.host).collect()
 }
 
-fn table(plan: &DryRun, look: &Look) -> String {
+fn table(plan: &DryRun, text_style: &TextStyle) -> String {
     let mut table = Table::new([Align::Right, Align::Left, Align::Left, Align::Left, Align::Left]);
     table.row(Tone::Faint, ["rank", "host", "threads on", "helpers on", "reads socket"]);
     let is_alike = |a: &&[PlannedRank], b: &&[PlannedRank]| {
@@ -45,19 +45,19 @@ fn table(plan: &DryRun, look: &Look) -> String {
             );
         }
     }
-    table.render(look)
+    table.render(text_style)
 }
 
 impl Report for DryRun {
-    fn text(&self, look: &Look) -> String {
-        let heading = |text: &str| look.paint(Tone::Heading, text);
+    fn text(&self, text_style: &TextStyle) -> String {
+        let heading = |text: &str| text_style.paint(Tone::Heading, text);
         let title = format!(
             "{} on {}, started by {}",
             counted(self.ranks.len(), "rank"),
             counted(hosts(self).len(), "host"),
             self.launcher.name()
         );
-        let mut text = format!("{}\n{}", heading(&title), table(self, look));
+        let mut text = format!("{}\n{}", heading(&title), table(self, text_style));
         text += &format!(
             "\n{}\n  {}\n",
             heading("The launcher's command"),

@@ -20,7 +20,7 @@ use crate::commands::machine;
 use crate::output::{
     Destination, OutputArgs, Report, Stream, print_error, print_warning, print_warnings,
 };
-use crate::render::{Cell, Look, lossy};
+use crate::render::{Cell, TextStyle, lossy};
 use crate::same_file::{refuse_file_of, refuse_same_file};
 use eaves_options::CacheArgs;
 use eaves_options::PlacementArgs;
@@ -157,8 +157,8 @@ fn run_program(args: &Args) -> anyhow::Result<eaves_run::report::Outcome> {
 }
 
 impl Report for Rendered {
-    fn text(&self, look: &Look) -> String {
-        text::summary(&self.document, self.page.as_deref(), look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        text::summary(&self.document, self.page.as_deref(), text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -7,7 +7,7 @@ use eaves_result::Level;
 use indexmap::IndexSet;
 
 use super::format::{self, OriginNote, figure, scaled};
-use crate::render::{Align, Look, Table, Tone, printable};
+use crate::render::{Align, Table, TextStyle, Tone, printable};
 
 const MAX_LOOPS: usize = 10;
 const MAX_REGIONS: usize = 20;
@@ -15,12 +15,12 @@ const MAX_REGIONS: usize = 20;
 const MIN_TIME_SHARE: f64 = 1.0;
 const NAME_COLUMNS: usize = 36;
 
-pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String {
+pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle) -> String {
     let title = printable(&format!("Report on `{}`", format::command(document)));
     let ending = document.exit.map_or(String::new(), |exit| format!(": {exit}"));
-    let mut text = format!("\n{}{ending}\n", look.paint(Tone::Heading, &title));
+    let mut text = format!("\n{}{ending}\n", text_style.paint(Tone::Heading, &title));
     for warning in &document.warnings {
-        text += &look.paragraph(Tone::Warning, "warning: ", warning);
+        text += &text_style.paragraph(Tone::Warning, "warning: ", warning);
     }
 
     let is_hot = |&(index, row): &(usize, &Row)| {
@@ -34,9 +34,9 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
         [("Hot loops", "time_share", &loops), ("Regions", document.region_time(), &regions)]
     {
         if !rows.is_empty() {
-            text += &format!("\n{}\n", look.paint(Tone::Heading, heading));
-            text += &table(document, rows, time).render(look);
-            text += &verdicts(rows, look);
+            text += &format!("\n{}\n", text_style.paint(Tone::Heading, heading));
+            text += &table(document, rows, time).render(text_style);
+            text += &verdicts(rows, text_style);
         }
     }
     if let Some(more) = document.regions.len().checked_sub(MAX_REGIONS).filter(|&more| more != 0) {
@@ -46,27 +46,27 @@ pub fn summary(document: &Document, page: Option<&Path>, look: &Look) -> String 
     text.push('\n');
     for (label, row) in &regions {
         if let Some(traffic) = traffic(document, row) {
-            text += &look.paragraph(Tone::Plain, &format!("traffic of {label}: "), &traffic);
+            text += &text_style.paragraph(Tone::Plain, &format!("traffic of {label}: "), &traffic);
         }
     }
     let modelled = loops.iter().find_map(|(label, row)| Some((label, format::model_command(row)?)));
     if let Some((label, command)) = modelled {
-        text += &look.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
+        text += &text_style.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
     }
     let lacks_lines = |row: &Row| row.place.as_ref().is_some_and(|it| it.file.is_none());
     if loops.first().is_some_and(|(_, row)| lacks_lines(row)) {
-        text += &look.paragraph(Tone::Faint, "source of 1: ", format::NO_LINES);
+        text += &text_style.paragraph(Tone::Faint, "source of 1: ", format::NO_LINES);
     }
     for OriginNote { label, text: sentence } in format::origins(document) {
-        text += &look.paragraph(Tone::Faint, &format!("{label}: "), &sentence);
+        text += &text_style.paragraph(Tone::Faint, &format!("{label}: "), &sentence);
     }
     let reasons = loops.iter().chain(&regions).flat_map(|(_, row)| row.reasons());
     for note in reasons.collect::<IndexSet<_>>() {
-        text += &look.paragraph(Tone::Warning, "n/a: ", note);
+        text += &text_style.paragraph(Tone::Warning, "n/a: ", note);
     }
     text + &match page {
-        Some(path) => look.paragraph(Tone::Good, "page: ", &path.display().to_string()),
-        None => look.paragraph(
+        Some(path) => text_style.paragraph(Tone::Good, "page: ", &path.display().to_string()),
+        None => text_style.paragraph(
             Tone::Faint,
             "more: ",
             "-o FILE.html writes the roofline, every figure and the source",
@@ -146,12 +146,12 @@ fn traffic(document: &Document, row: &Row) -> Option<String> {
     (!levels.is_empty()).then(|| levels.join("; "))
 }
 
-fn verdicts(rows: &[(String, &Row)], look: &Look) -> String {
+fn verdicts(rows: &[(String, &Row)], text_style: &TextStyle) -> String {
     let all = rows
         .iter()
         .flat_map(|(label, row)| row.verdicts.iter().map(move |verdict| (label, verdict)));
     let paragraphs = all.map(|(label, verdict)| {
-        look.paragraph(
+        text_style.paragraph(
             Tone::Good,
             &format!("  {label:>2}  "),
             &format!("{}. {}", capitalised(&verdict.title), verdict.text),

@@ -6,7 +6,7 @@ use eaves_run::stat::StatResult;
 use super::args::Args;
 use super::{csv, text};
 use crate::output::Report;
-use crate::render::{Cell, Look, audit_text};
+use crate::render::{Cell, TextStyle, audit_text};
 
 #[derive(serde::Serialize)]
 #[serde(transparent)]
@@ -24,10 +24,10 @@ impl StatReport {
 }
 
 impl Report for StatReport {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let audit =
-            self.result.audit.as_ref().map(|audit| format!("\n{}", audit_text(audit, look)));
-        text::report(&self.result, self.per_thread, look) + &audit.unwrap_or_default()
+            self.result.audit.as_ref().map(|audit| format!("\n{}", audit_text(audit, text_style)));
+        text::report(&self.result, self.per_thread, text_style) + &audit.unwrap_or_default()
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -4,7 +4,7 @@ use eaves_count::{ACTIVE_SECONDS, Column, Domain, Region, Scope, Spread, Thread}
 use eaves_result::{Figure, Origin, Problem};
 
 use super::statistic::Statistic;
-use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
+use crate::render::{Align, NA, NumberStyle, Table, TextStyle, Tone, printable};
 
 /// A region with more threads shows only its summary, or with `--per-thread` a line for each
 /// thread.
@@ -14,7 +14,7 @@ type Cells = Vec<(Tone, String)>;
 
 pub struct RegionText<'a> {
     region: &'a Region,
-    look: &'a Look,
+    text_style: &'a TextStyle,
     rows: Vec<Row>,
 }
 
@@ -73,7 +73,7 @@ fn cpu_of(thread: &Thread) -> String {
 }
 
 impl<'a> RegionText<'a> {
-    pub fn new(columns: &[Column], region: &'a Region, look: &'a Look) -> Self {
+    pub fn new(columns: &[Column], region: &'a Region, text_style: &'a TextStyle) -> Self {
         let is_shown = |&(index, column): &(usize, &Column)| {
             column.shown
                 && (index != Column::CALLS
@@ -106,7 +106,7 @@ impl<'a> RegionText<'a> {
         rows.sort_by_key(|row| {
             row.column > Column::SECONDS && columns[row.column].name != ACTIVE_SECONDS
         });
-        Self { region, look, rows }
+        Self { region, text_style, rows }
     }
 
     pub fn render(&self, per_thread: bool) -> String {
@@ -119,7 +119,7 @@ impl<'a> RegionText<'a> {
         };
         let rows = if self.region.scope == Scope::Cpus { "CPUs" } else { "threads" };
         let count = if threads > 1 { format!(" ({threads} {rows})") } else { String::new() };
-        let heading = format!("\n{}{count}\n", self.look.paint(Tone::Heading, &name));
+        let heading = format!("\n{}{count}\n", self.text_style.paint(Tone::Heading, &name));
 
         let [min, max, mean] = Statistic::ALL.map(Heading::Statistic);
         let summary = match threads {
@@ -143,10 +143,10 @@ impl<'a> RegionText<'a> {
     fn in_parts<T>(&self, mut rest: &[T], table: impl Fn(&[T]) -> Table) -> String {
         let mut parts = Vec::new();
         while !rest.is_empty() {
-            let fits = |&count: &usize| table(&rest[..count]).width() <= self.look.width;
+            let fits = |&count: &usize| table(&rest[..count]).width() <= self.text_style.width;
             let (part, later) =
                 rest.split_at((2..=rest.len()).take_while(fits).last().unwrap_or(1));
-            parts.push(table(part).render(self.look));
+            parts.push(table(part).render(self.text_style));
             rest = later;
         }
         parts.join("\n")
@@ -241,7 +241,10 @@ impl<'a> RegionText<'a> {
     /// Names the slowest and the fastest thread, in place of a list of all.
     fn extremes(&self) -> String {
         if self.region.scope == Scope::Cpus {
-            return format!("  {}\n", self.look.paint(Tone::Faint, "--per-thread lists each CPU"));
+            return format!(
+                "  {}\n",
+                self.text_style.paint(Tone::Faint, "--per-thread lists each CPU")
+            );
         }
         let timed = || {
             self.region
@@ -260,6 +263,6 @@ impl<'a> RegionText<'a> {
             name(timed().max_by(by_time)),
             name(timed().min_by(by_time))
         );
-        format!("  {}\n", self.look.paint(Tone::Faint, &line))
+        format!("  {}\n", self.text_style.paint(Tone::Faint, &line))
     }
 }

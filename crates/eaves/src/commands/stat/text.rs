@@ -5,9 +5,9 @@ use eaves_result::{Ending, Origin, Problem};
 use eaves_run::stat::StatResult;
 
 use super::tables::{RegionText, is_out_of_step};
-use crate::render::{Look, Tone, meaning_of_sums, printable};
+use crate::render::{TextStyle, Tone, meaning_of_sums, printable};
 
-pub fn report(result: &StatResult, per_thread: bool, look: &Look) -> String {
+pub fn report(result: &StatResult, per_thread: bool, text_style: &TextStyle) -> String {
     let measurement = &result.measurement;
     let ending = Ending::from(measurement.exit);
     let command = format!("`{}`", result.command.join(" "));
@@ -22,15 +22,15 @@ pub fn report(result: &StatResult, per_thread: bool, look: &Look) -> String {
         Some(watched) => (format!("{watched} during {command}"), format!(": {ending}")),
     };
     let title = format!("{} of {subject}", result.groups.join(", "));
-    let mut text = format!("\n{}{ending}\n", look.paint(Tone::Heading, &printable(&title)));
+    let mut text = format!("\n{}{ending}\n", text_style.paint(Tone::Heading, &printable(&title)));
     for region in &measurement.regions {
-        text += &RegionText::new(&measurement.columns, region, look).render(per_thread);
+        text += &RegionText::new(&measurement.columns, region, text_style).render(per_thread);
     }
-    let notes = notes(result, look);
+    let notes = notes(result, text_style);
     if notes.is_empty() { text } else { text + "\n" + &notes }
 }
 
-fn notes(result: &StatResult, look: &Look) -> String {
+fn notes(result: &StatResult, text_style: &TextStyle) -> String {
     let measurement = &result.measurement;
     let shown =
         || (0..measurement.columns.len()).filter(|&column| measurement.columns[column].shown);
@@ -43,7 +43,7 @@ fn notes(result: &StatResult, look: &Look) -> String {
     let mut text = String::new();
     let mut note = |applies: bool, tone, label: &str, message: &str| {
         if applies {
-            text += &look.paragraph(tone, label, message);
+            text += &text_style.paragraph(tone, label, message);
         }
     };
     let sums = measurement

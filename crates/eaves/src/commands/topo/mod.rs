@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use eaves_topo::{Domain, Machine, Root};
 
 use crate::output::{Destination, OutputArgs, Report, Stream};
-use crate::render::{Cell, Look};
+use crate::render::{Cell, TextStyle};
 use crate::same_file::refuse_same_file;
 
 /// The `--root` option, for commands that can describe another machine.
@@ -88,8 +88,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for Topology {
-    fn text(&self, look: &Look) -> String {
-        text::describe(&self.machine, self.in_full, look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        text::describe(&self.machine, self.in_full, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

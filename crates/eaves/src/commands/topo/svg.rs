@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use eaves_topo::{Cache, CoreKind, Cpu, IdSet, Machine, Node};
 use maud::{Markup, html};
 
-use crate::render::machine_words::{cpu_list, size, title, totals};
+use crate::render::machine::{cpu_list, size, title, totals};
 use crate::render::printable;
 use crate::render::svg::{self, Anchor, at};
 

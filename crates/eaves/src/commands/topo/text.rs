@@ -6,17 +6,17 @@ use std::collections::BTreeMap;
 use eaves_text::counted;
 use eaves_topo::{Cache, Cpu, DomainKind, IdSet, Machine};
 
-use crate::render::machine_words::{cpu_list, known, size, title, totals};
-use crate::render::{Align, Look, NA, Table, Tone, printable};
+use crate::render::machine::{cpu_list, known, size, title, totals};
+use crate::render::{Align, NA, Table, TextStyle, Tone, printable};
 
 const MAX_NODE_ROWS: usize = 8;
 const MAX_DEVICE_ROWS: usize = 4;
 const LIST_COLUMNS: usize = 36;
 const ELLIPSIS: &str = "...";
 
-pub fn describe(machine: &Machine, in_full: bool, look: &Look) -> String {
-    let mut page = Page { machine, in_full, look, is_shortened: false };
-    let head = look.paint(Tone::Heading, &printable(&title(machine)));
+pub fn describe(machine: &Machine, in_full: bool, text_style: &TextStyle) -> String {
+    let mut page = Page { machine, in_full, text_style, is_shortened: false };
+    let head = text_style.paint(Tone::Heading, &printable(&title(machine)));
     let mut sections = vec![
         format!("{head}\n{}\n", totals(machine)),
         page.facts(),
@@ -29,7 +29,8 @@ pub fn describe(machine: &Machine, in_full: bool, look: &Look) -> String {
     sections.retain(|section| !section.is_empty());
     if page.is_shortened {
         sections.push(
-            look.paint(Tone::Faint, "Lists with ... are shortened; --all shows them in full.")
+            text_style
+                .paint(Tone::Faint, "Lists with ... are shortened; --all shows them in full.")
                 + "\n",
         );
     }
@@ -39,7 +40,7 @@ pub fn describe(machine: &Machine, in_full: bool, look: &Look) -> String {
 struct Page<'a> {
     machine: &'a Machine,
     in_full: bool,
-    look: &'a Look,
+    text_style: &'a TextStyle,
     is_shortened: bool,
 }
 
@@ -83,7 +84,7 @@ impl Page<'_> {
         for (name, value) in &facts {
             table.toned_row([(Tone::Heading, *name), (Tone::Plain, value)]);
         }
-        table.render(self.look)
+        table.render(self.text_style)
     }
 
     fn limits(&mut self, facts: &mut Vec<(&str, String)>) {
@@ -218,8 +219,9 @@ impl Page<'_> {
     }
 
     fn unknown(&self) -> String {
-        let line =
-            |fact| self.look.paint(Tone::Warning, &printable(&format!("unknown: {fact}"))) + "\n";
+        let line = |fact| {
+            self.text_style.paint(Tone::Warning, &printable(&format!("unknown: {fact}"))) + "\n"
+        };
         self.machine.unknown.iter().map(line).collect()
     }
 
@@ -286,6 +288,6 @@ impl Page<'_> {
         for row in self.without_middle(rows, max_items, vec![ELLIPSIS.into()]) {
             table.row(Tone::Plain, row);
         }
-        table.render(self.look)
+        table.render(self.text_style)
     }
 }

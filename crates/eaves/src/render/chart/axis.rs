@@ -1,7 +1,7 @@
 //! Fits a chart's axis to its values, and chooses round ticks.
 
 use crate::render::NumberStyle;
-use crate::render::machine_words::size;
+use crate::render::machine::size;
 
 /// With more ticks, their labels would overlap.
 const MAX_TICKS: usize = 8;

@@ -3,7 +3,7 @@
 use anstyle::AnsiColor;
 
 use super::data::{Chart, Kind, Lines, Matrix};
-use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
+use crate::render::{Align, NumberStyle, Table, TextStyle, Tone, printable};
 
 const ROWS: usize = 14;
 const MAX_COLUMNS: usize = 84;
@@ -20,18 +20,18 @@ const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x8
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 
 impl Chart {
-    pub fn text(&self, look: &Look) -> String {
-        draw(self, look)
+    pub fn text(&self, text_style: &TextStyle) -> String {
+        draw(self, text_style)
     }
 }
 
-fn draw(chart: &Chart, look: &Look) -> String {
+fn draw(chart: &Chart, text_style: &TextStyle) -> String {
     let body = match &chart.kind {
-        Kind::Lines(lines) => draw_lines(lines, look),
-        Kind::Bars { unit, bars } => draw_bars(unit, bars, look),
-        Kind::Matrix(matrix) => draw_matrix(matrix, look),
+        Kind::Lines(lines) => draw_lines(lines, text_style),
+        Kind::Bars { unit, bars } => draw_bars(unit, bars, text_style),
+        Kind::Matrix(matrix) => draw_matrix(matrix, text_style),
     };
-    format!("{}\n{body}", look.paint(Tone::Heading, &printable(&chart.title)))
+    format!("{}\n{body}", text_style.paint(Tone::Heading, &printable(&chart.title)))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,9 +41,9 @@ struct Cell {
     series: Option<usize>,
 }
 
-fn coloured(look: &Look, series: usize, symbol: char) -> String {
+fn coloured(text_style: &TextStyle, series: usize, symbol: char) -> String {
     let style = COLOURS[series % COLOURS.len()].on_default();
-    if look.colour { format!("{style}{symbol}{style:#}") } else { symbol.into() }
+    if text_style.colour { format!("{style}{symbol}{style:#}") } else { symbol.into() }
 }
 
 /// Centres each label on its column, and drops one that would touch the label before it.
@@ -58,10 +58,10 @@ fn line_of_labels<'a>(labels: impl Iterator<Item = (usize, &'a str)>) -> String 
     line
 }
 
-fn draw_lines(lines: &Lines, look: &Look) -> String {
+fn draw_lines(lines: &Lines, text_style: &TextStyle) -> String {
     let [x, y] = lines.scales();
     let margin = y.ticks.iter().map(|tick| tick.label.chars().count()).max().unwrap_or(0) + 2;
-    let columns = look.width.saturating_sub(margin + 6).clamp(20, MAX_COLUMNS);
+    let columns = text_style.width.saturating_sub(margin + 6).clamp(20, MAX_COLUMNS);
     let across = |value| x.position(value).map(|share| share * (2 * columns - 1) as f64);
     let down = |value| y.position(value).map(|share| (1.0 - share) * (4 * ROWS - 1) as f64);
     let column_of = |value| across(value).map(|dot| dot.round() as usize / 2);
@@ -117,8 +117,10 @@ fn draw_lines(lines: &Lines, look: &Look) -> String {
         for (column, cell) in cells.iter().enumerate() {
             let dots = char::from_u32(0x2800 + u32::from(cell.dots)).unwrap_or(' ');
             text += &match cell.series {
-                Some(series) => coloured(look, series, cell.symbol.unwrap_or(dots)),
-                None if marks.iter().any(|mark| mark.0 == column) => look.paint(Tone::Faint, "┊"),
+                Some(series) => coloured(text_style, series, cell.symbol.unwrap_or(dots)),
+                None if marks.iter().any(|mark| mark.0 == column) => {
+                    text_style.paint(Tone::Faint, "┊")
+                }
                 None => " ".into(),
             };
         }
@@ -135,17 +137,17 @@ fn draw_lines(lines: &Lines, look: &Look) -> String {
     for (number, series) in lines.series.iter().enumerate().filter(|_| lines.series.len() > 1) {
         text += &format!(
             "  {} {}\n",
-            coloured(look, number, MARKERS[number % MARKERS.len()]),
+            coloured(text_style, number, MARKERS[number % MARKERS.len()]),
             printable(&series.name)
         );
     }
     text
 }
 
-fn draw_bars(unit: &str, bars: &[(String, f64)], look: &Look) -> String {
+fn draw_bars(unit: &str, bars: &[(String, f64)], text_style: &TextStyle) -> String {
     let longest = bars.iter().map(|bar| bar.1).fold(0.0, f64::max);
     let label_width = bars.iter().map(|bar| bar.0.chars().count()).max().unwrap_or(0);
-    let eighths = 8 * look.width.saturating_sub(label_width + 22).clamp(10, 50);
+    let eighths = 8 * text_style.width.saturating_sub(label_width + 22).clamp(10, 50);
     let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
     for (label, value) in bars {
         let length = ((value / longest * eighths as f64).round() as usize).max(1);
@@ -155,11 +157,11 @@ fn draw_bars(unit: &str, bars: &[(String, f64)], look: &Look) -> String {
             [label, &NumberStyle::with_unit(unit, *value), &("█".repeat(length / 8) + end)],
         );
     }
-    table.render(look)
+    table.render(text_style)
 }
 
 /// Draws the cells as numbers if they fit, and otherwise as shades.
-fn draw_matrix(matrix: &Matrix, look: &Look) -> String {
+fn draw_matrix(matrix: &Matrix, text_style: &TextStyle) -> String {
     let range = matrix.range();
     let style = NumberStyle::rounded(matrix.unit, range.1);
     let mut table = Table::new(vec![Align::Right; matrix.columns.len() + 1]);
@@ -170,8 +172,8 @@ fn draw_matrix(matrix: &Matrix, look: &Look) -> String {
             .map(|cell| (Tone::Plain, cell.map_or("-".into(), |value| style.format(value))));
         table.toned_row([(Tone::Heading, name.clone())].into_iter().chain(cells));
     }
-    if table.width() <= look.width {
-        return format!("  {}, in {}\n{}", matrix.legend, style.unit, table.render(look));
+    if table.width() <= text_style.width {
+        return format!("  {}, in {}\n{}", matrix.legend, style.unit, table.render(text_style));
     }
     let mut shaded = Table::new([Align::Right, Align::Left]);
     for (name, cells) in matrix.rows.iter().zip(&matrix.cells) {
@@ -191,6 +193,6 @@ fn draw_matrix(matrix: &Matrix, look: &Look) -> String {
         SHADES[0],
         SHADES[4],
         style.unit,
-        shaded.render(look)
+        shaded.render(text_style)
     )
 }

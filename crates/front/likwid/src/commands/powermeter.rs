@@ -7,7 +7,7 @@ use anyhow::bail;
 use eaves_control::{HelperConnection, Ratings, temperature};
 use eaves_energy::{Domain, Energy, Reading};
 use eaves_launch::Program;
-use eaves_pin::Watch;
+use eaves_pin::PlacementMonitor;
 use eaves_run::control::power::{self, Workload};
 use eaves_run::placement::PlacementRequest;
 use eaves_topo::{Machine, Root};
@@ -150,7 +150,7 @@ fn pin(
     program: &mut Program,
     machine: &Machine,
     expression: &str,
-) -> anyhow::Result<Option<Watch>> {
+) -> anyhow::Result<Option<PlacementMonitor>> {
     let cpus = cpus::select(machine, expression)?;
     placement::variables(&cpus).into_iter().for_each(|(name, value)| program.set_env(&name, value));
     program.set_env("LIKWID_SILENT", "true");
@@ -159,7 +159,10 @@ fn pin(
         ..Default::default()
     };
     let watch = request.plan(&warn_of_run)?.map(|plan| plan.apply(program)).transpose()?;
-    watch.iter().flat_map(Watch::early_warnings).for_each(|warning| warn_of_run(&warning));
+    watch
+        .iter()
+        .flat_map(PlacementMonitor::early_warnings)
+        .for_each(|warning| warn_of_run(&warning));
     Ok(watch)
 }
 

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use anyhow::bail;
 use eaves_count::Group;
 use eaves_options::StatArgs;
-use eaves_pmu::{Hardware, Kernel, Probe};
+use eaves_pmu::{Hardware, KernelProbe, Probe};
 use eaves_run::stat::{self, Interval, Prepared, Sinks};
 
 use super::columns::Coverage;
@@ -127,7 +127,7 @@ fn finish(prepared: Prepared, sinks: Sinks<'_>) -> anyhow::Result<Finished> {
 
 fn may_count_whole_cpus() -> anyhow::Result<bool> {
     let hardware = Hardware::live()?;
-    let kernel = Kernel { hardware: &hardware, machine_wide: true };
+    let kernel = KernelProbe { hardware: &hardware, machine_wide: true };
     let method = hardware.event("instructions");
     Ok(method.is_ok_and(|method| method.events().all(|event| kernel.refusal(event).is_none())))
 }

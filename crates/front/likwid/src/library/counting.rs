@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail};
 use eaves_count::{Observer, Plan, Region, Request, Snapshot, Watched};
-use eaves_pmu::{Hardware, Kernel};
+use eaves_pmu::{Hardware, KernelProbe};
 use eaves_topo::Machine;
 use indexmap::IndexMap;
 
@@ -60,7 +60,8 @@ impl CountedSet {
     /// have no value, and fails if those include all the set's main events.
     pub fn on_cpus(events: EventSet, cpus: &[u32]) -> anyhow::Result<(Self, Vec<String>)> {
         let hardware = &Hardware::live()?;
-        let translation = events.translate_for(hardware, &Kernel { hardware, machine_wide: true });
+        let translation =
+            events.translate_for(hardware, &KernelProbe { hardware, machine_wide: true });
         let cpus = Some(cpus.iter().copied().collect());
         let request = Request { cpus, watched: Some(Watched::Cpus), ..Request::default() };
         let plan = Plan::here(translation.group(&events.name)?, request)?;

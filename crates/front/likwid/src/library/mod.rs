@@ -74,7 +74,7 @@ impl Server<'_> {
             "topology_init" => {
                 // With the program's affinity mask, the topology shows the CPUs that the program
                 // may use.
-                eaves_bench::confine_thread(&question.list()?)?;
+                eaves_bench::set_thread_affinity(&question.list()?)?;
                 *machine = Machine::read(root)?;
                 Ok(topology::topology(machine))
             }

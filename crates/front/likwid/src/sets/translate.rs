@@ -2,7 +2,7 @@
 
 use eaves_count::{Group, Quantity};
 use eaves_formula::Formula;
-use eaves_pmu::{Event, EventError, Hardware, Kernel, Probe, Reach};
+use eaves_pmu::{Event, EventError, EventScope, Hardware, KernelProbe, Probe};
 
 use super::names::{self, Relation, UncoreBox};
 use super::{Counter, EventSet};
@@ -83,7 +83,7 @@ impl Translation {
 impl EventSet {
     /// Translates the set for this machine, given what its kernel lets this user count.
     pub fn translate(&self, hardware: &Hardware) -> Translation {
-        self.translate_for(hardware, &Kernel { hardware, machine_wide: false })
+        self.translate_for(hardware, &KernelProbe { hardware, machine_wide: false })
     }
 
     pub fn translate_for(&self, hardware: &Hardware, kernel: &dyn Probe) -> Translation {
@@ -141,7 +141,7 @@ fn source_of(counter: &Counter, hardware: &Hardware, kernel: &dyn Probe) -> (Sou
     let source = substitute.unwrap_or_else(|| {
         found.unwrap_or_else(|error| failure(counter, error, !options.is_empty(), hardware))
     });
-    let is_of_core = |event: &Event| matches!(event.reach, Reach::Core(_));
+    let is_of_core = |event: &Event| matches!(event.reach, EventScope::Core(_));
     (source, counted.is_some_and(|method| method.events().any(is_of_core)))
 }
 

@@ -1,7 +1,7 @@
 //! Counts an AArch64 instruction's loads, stores and bytes. An instruction makes one access,
 //! however many registers it moves, except that a gather or scatter makes one for each active lane.
 
-use eaves_shared_counts::{Counter, Gap};
+use eaves_shared_counts::{Counter, UnclassifiedKind};
 
 use super::effects::{ActiveLanes, Effects, Processor};
 use super::word::{Word, is};
@@ -28,7 +28,7 @@ const NO_ACCESS: Access = Some((&[], Whole(0)));
 
 pub fn count(word: Word, processor: Processor, effects: &mut Effects) {
     let Some((directions, extent)) = access(word, processor) else {
-        return effects.mark_unknown(&[Gap::Accesses]);
+        return effects.mark_unknown(&[UnclassifiedKind::Accesses]);
     };
     for &(accesses, bytes) in directions {
         match extent {

@@ -8,7 +8,7 @@
 
 use alloc::vec::Vec;
 
-use eaves_shared_counts::{Counter, Gap};
+use eaves_shared_counts::{Counter, UnclassifiedKind};
 
 use super::effects::{ActiveLanes, Effects, Processor};
 use super::emit::Emitter;
@@ -32,12 +32,16 @@ pub fn plan(block: &[Word], processor: Processor, emitter: Emitter) -> Plan<u32>
     for (index, &word) in block.iter().enumerate() {
         let effects = Effects::of(word, processor);
         fixed.add_all(&effects.fixed);
-        let is_unknown = |&gap: &Gap| {
+        let is_unknown = |&gap: &UnclassifiedKind| {
             let counter = Counter::Unclassified(gap);
             effects.fixed.of(counter) != 0 && emitter.enabled.position(counter).is_some()
         };
-        plan.unclassified
-            .extend(Gap::ALL.into_iter().filter(is_unknown).map(|gap| Unclassified { index, gap }));
+        plan.unclassified.extend(
+            UnclassifiedKind::ALL
+                .into_iter()
+                .filter(is_unknown)
+                .map(|gap| Unclassified { index, gap }),
+        );
         match effects.lanes {
             Some(lanes) => match scaled[current..].iter_mut().find(|entry| entry.lanes == lanes) {
                 Some(entry) => entry.amounts.add_all(&effects.scaled),

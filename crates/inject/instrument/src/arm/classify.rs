@@ -1,6 +1,6 @@
 //! Classifies an AArch64 instruction: what it adds to the counters.
 
-use eaves_shared_counts::{Counter, Gap};
+use eaves_shared_counts::{Counter, UnclassifiedKind};
 
 use super::effects::{Effects, Processor};
 use super::word::{Word, is};
@@ -11,7 +11,7 @@ impl Effects {
         let mut effects = Self::default();
         effects.fixed.add(Counter::Instructions, 1);
         if is_unclassifiable(word) {
-            effects.mark_unknown(&Gap::ALL);
+            effects.mark_unknown(&UnclassifiedKind::ALL);
             return effects;
         }
         effects.fixed.add(Counter::Branches, is_branch(word).into());

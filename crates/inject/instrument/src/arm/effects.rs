@@ -1,6 +1,6 @@
 //! The types that describe what one AArch64 instruction adds to the counters.
 
-use eaves_shared_counts::{Counter, Gap};
+use eaves_shared_counts::{Counter, UnclassifiedKind};
 
 use super::word::Word;
 use crate::amounts::Amounts;
@@ -40,7 +40,7 @@ pub struct Effects {
 }
 
 impl Effects {
-    pub fn mark_unknown(&mut self, gaps: &[Gap]) {
+    pub fn mark_unknown(&mut self, gaps: &[UnclassifiedKind]) {
         gaps.iter().for_each(|&gap| self.fixed.add(Counter::Unclassified(gap), 1));
     }
 

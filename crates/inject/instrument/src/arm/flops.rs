@@ -3,14 +3,15 @@
 //! counter.
 
 use eaves_shared_counts::Precision::{self, Double, Single};
-use eaves_shared_counts::{Counter, Gap, Width};
+use eaves_shared_counts::{Counter, UnclassifiedKind, Width};
 
 use super::effects::{ActiveLanes, Effects, Processor};
 use super::word::{Word, is};
 
 /// Products of narrower inputs that accumulate in single precision have no agreed FLOP count.
-const MIXED: Work = Work::Unknown(&[Gap::SingleFlops]);
-const UNKNOWN: Work = Work::Unknown(&[Gap::SingleFlops, Gap::DoubleFlops]);
+const MIXED: Work = Work::Unknown(&[UnclassifiedKind::SingleFlops]);
+const UNKNOWN: Work =
+    Work::Unknown(&[UnclassifiedKind::SingleFlops, UnclassifiedKind::DoubleFlops]);
 
 enum Work {
     None,
@@ -20,7 +21,7 @@ enum Work {
     Predicated(usize),
     /// A reduction of all active lanes to one value.
     Reduction,
-    Unknown(&'static [Gap]),
+    Unknown(&'static [UnclassifiedKind]),
 }
 
 pub fn count(word: Word, processor: Processor, effects: &mut Effects) {

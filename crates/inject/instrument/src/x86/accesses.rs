@@ -1,8 +1,8 @@
 //! Counts an x86-64 instruction's loads, stores and bytes, including the implicit ones of the stack
 //! and of string instructions.
 
-use eaves_cache::Intent;
-use eaves_shared_counts::{Counter, Gap};
+use eaves_cache::AccessType;
+use eaves_shared_counts::{Counter, UnclassifiedKind};
 use iced_x86::{
     CodeSize, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register, UsedMemory,
 };
@@ -32,11 +32,11 @@ pub fn count(
     effects: &mut Effects,
 ) {
     for memory in info.used_memory() {
-        let directions: &[_] = match intent(instruction, memory) {
-            None | Some(Intent::Flush) => &[],
-            Some(Intent::Load) => &[LOAD],
-            Some(Intent::Store | Intent::Fill | Intent::Stream) => &[STORE],
-            Some(Intent::Modify) => &[LOAD, STORE],
+        let directions: &[_] = match access_type(instruction, memory) {
+            None | Some(AccessType::Flush) => &[],
+            Some(AccessType::Load) => &[LOAD],
+            Some(AccessType::Store | AccessType::Fill | AccessType::NonTemporalStore) => &[STORE],
+            Some(AccessType::Modify) => &[LOAD, STORE],
         };
         for &(accesses, bytes) in directions {
             match extent(instruction, memory, is_arithmetic, eax) {
@@ -52,7 +52,7 @@ pub fn count(
                     effects.add_per(times, accesses, 1);
                     effects.add_per(times, bytes, size);
                 }
-                Extent::Unknown => effects.mark_unknown(Gap::Accesses),
+                Extent::Unknown => effects.mark_unknown(UnclassifiedKind::Accesses),
             }
         }
     }
@@ -60,21 +60,23 @@ pub fn count(
 
 /// Returns what an operand does to the caches, or `None` for a hint or an address that is only
 /// computed.
-pub fn intent(instruction: &Instruction, memory: &UsedMemory) -> Option<Intent> {
+pub fn access_type(instruction: &Instruction, memory: &UsedMemory) -> Option<AccessType> {
     use Mnemonic::*;
     let access = match instruction.mnemonic() {
         Cldemote => return None,
-        Clflush | Clflushopt | Clwb => return Some(Intent::Flush),
+        Clflush | Clflushopt | Clwb => return Some(AccessType::Flush),
         Movnti | Movntq | Movntdq | Movntpd | Movntps | Movntsd | Movntss | Vmovntdq | Vmovntpd
-        | Vmovntps | Maskmovq | Maskmovdqu | Vmaskmovdqu | Movdiri => return Some(Intent::Stream),
+        | Vmovntps | Maskmovq | Maskmovdqu | Vmaskmovdqu | Movdiri => {
+            return Some(AccessType::NonTemporalStore);
+        }
         mnemonic if is_state_save(mnemonic) => OpAccess::Write,
         _ => memory.access(),
     };
     match access {
-        OpAccess::Read | OpAccess::CondRead => Some(Intent::Load),
-        OpAccess::Write | OpAccess::CondWrite if is_repeated(instruction) => Some(Intent::Fill),
-        OpAccess::Write | OpAccess::CondWrite => Some(Intent::Store),
-        OpAccess::ReadWrite | OpAccess::ReadCondWrite => Some(Intent::Modify),
+        OpAccess::Read | OpAccess::CondRead => Some(AccessType::Load),
+        OpAccess::Write | OpAccess::CondWrite if is_repeated(instruction) => Some(AccessType::Fill),
+        OpAccess::Write | OpAccess::CondWrite => Some(AccessType::Store),
+        OpAccess::ReadWrite | OpAccess::ReadCondWrite => Some(AccessType::Modify),
         _ => None,
     }
 }

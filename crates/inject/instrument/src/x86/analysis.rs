@@ -3,7 +3,7 @@
 
 use alloc::vec::Vec;
 
-use eaves_shared_counts::{Counter, Gap};
+use eaves_shared_counts::{Counter, UnclassifiedKind};
 use iced_x86::{
     Code, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess,
     Register, UsedMemory,
@@ -19,7 +19,7 @@ impl Effects {
         let mut effects = Self::default();
         effects.fixed.add(Counter::Instructions, 1);
         if instruction.is_invalid() {
-            Gap::ALL.into_iter().for_each(|gap| effects.mark_unknown(gap));
+            UnclassifiedKind::ALL.into_iter().for_each(|gap| effects.mark_unknown(gap));
             return effects;
         }
         effects.fixed.add(Counter::Branches, is_branch(instruction).into());

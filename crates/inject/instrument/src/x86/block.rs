@@ -3,7 +3,7 @@
 //! Constant amounts are added once for the whole block. Only masks and the counts of string
 //! instructions are read instruction by instruction.
 
-use eaves_shared_counts::{Counter, CounterSet, Gap};
+use eaves_shared_counts::{Counter, CounterSet, UnclassifiedKind};
 use iced_x86::{IcedError, Instruction, Mnemonic};
 
 use super::analysis::AnalysedInstruction;
@@ -30,12 +30,16 @@ pub fn plan(
     for (index, AnalysedInstruction { effects, .. }) in block.iter().enumerate() {
         fixed.add_all(&effects.fixed);
 
-        let is_unknown = |&gap: &Gap| {
+        let is_unknown = |&gap: &UnclassifiedKind| {
             effects.fixed.of(Counter::Unclassified(gap)) != 0
                 && enabled.position(Counter::Unclassified(gap)).is_some()
         };
-        plan.unclassified
-            .extend(Gap::ALL.into_iter().filter(is_unknown).map(|gap| Unclassified { index, gap }));
+        plan.unclassified.extend(
+            UnclassifiedKind::ALL
+                .into_iter()
+                .filter(is_unknown)
+                .map(|gap| Unclassified { index, gap }),
+        );
         if let Some(factor) =
             effects.factor.filter(|_| emitter.changes_any_counter(&effects.scaled))
         {

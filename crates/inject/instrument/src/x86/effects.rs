@@ -1,6 +1,6 @@
 //! The types that describe what one x86-64 instruction adds to the counters.
 
-use eaves_shared_counts::{Counter, Gap};
+use eaves_shared_counts::{Counter, UnclassifiedKind};
 use iced_x86::{Instruction, Register};
 
 use crate::amounts::Amounts;
@@ -30,11 +30,12 @@ pub struct Effects {
 impl Effects {
     /// Whether the instruction has FLOPs, even if their number is unknown.
     pub fn has_flops(&self) -> bool {
-        let counters = Counter::X87.index()..=Counter::Unclassified(Gap::SingleFlops).index();
+        let counters =
+            Counter::X87.index()..=Counter::Unclassified(UnclassifiedKind::SingleFlops).index();
         self.fixed.all()[counters].iter().any(|&amount| amount != 0)
     }
 
-    pub fn mark_unknown(&mut self, gap: Gap) {
+    pub fn mark_unknown(&mut self, gap: UnclassifiedKind) {
         self.fixed.add(Counter::Unclassified(gap), 1);
     }
 

@@ -1,7 +1,7 @@
 //! Counts an x86-64 instruction's FLOPs. Add, subtract, multiply, divide, square root, minimum and
 //! maximum count 1 per active lane, and a fused multiply-add counts 2.
 
-use eaves_shared_counts::{Counter, Gap, Precision, Width};
+use eaves_shared_counts::{Counter, Precision, UnclassifiedKind, Width};
 use iced_x86::{EncodingKind, Instruction, Mnemonic};
 
 use super::effects::{Effects, mask_bits};
@@ -42,7 +42,7 @@ pub fn count(instruction: &Instruction, effects: &mut Effects) -> bool {
     let flops = Counter::Flops(precision, width);
 
     if is_mixed_product(stem) && precision == Precision::Single {
-        effects.mark_unknown(Gap::SingleFlops);
+        effects.mark_unknown(UnclassifiedKind::SingleFlops);
         return false;
     } else if stem == "dp" {
         // The immediate selects the products that are summed in each 128 bits.

@@ -82,7 +82,7 @@ impl Survey<'_> {
     ) -> Result<Throughput, BenchError> {
         let cpus = &self.cores[..cores];
         let bytes = host.capacities(cpus).first().map_or(8192 * cores as u64, |l1| l1.bytes / 2);
-        let mut request = Request::new(host.built_in(kernel, precision)?, target, cpus, bytes);
+        let mut request = Request::new(host.load_kernel(kernel, precision)?, target, cpus, bytes);
         request.effort = Effort::Timed(SHORT_BUDGET);
         let measured = request.measure(host)?;
         self.record(&measured.quality);

@@ -200,7 +200,7 @@ impl Survey<'_> {
         WorkingSet { cores, size }: WorkingSet,
         budget: Budget,
     ) -> Result<Throughput, BenchError> {
-        let kernel = host.built_in(name, Precision::Double)?;
+        let kernel = host.load_kernel(name, Precision::Double)?;
         let request = Request::new(kernel, host.widest(), &self.cores[..cores], size.bytes);
         Request { non_temporal, huge_pages: true, effort: Effort::Timed(budget), ..request }
             .measure(host)

@@ -95,7 +95,7 @@ impl Survey<'_> {
     }
 
     fn untuned(&self, host: &Host, kernel: &str, size: Capacity) -> Result<Rates, BenchError> {
-        let kernel = host.built_in(kernel, Precision::Double)?;
+        let kernel = host.load_kernel(kernel, Precision::Double)?;
         let in_line = (host.line_bytes() / 8).div_ceil(host.widest().lanes(Precision::Double));
         let request = Request {
             huge_pages: true,

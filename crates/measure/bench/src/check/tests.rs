@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use eaves_kernel::{Build, BuildError, Chains, Kernel, Library, Operation, Target, Variant};
+use eaves_kernel::{BuildError, BuildOptions, Chains, Kernel, Library, Operation, Target, Variant};
 use eaves_result::Precision;
 use proptest::prelude::*;
 
@@ -19,12 +19,18 @@ fn targets() -> Vec<Target> {
 }
 
 fn kernel(text: &str, precision: Precision) -> Arc<Kernel> {
-    two_sockets().built_in(text, precision).unwrap()
+    two_sockets().load_kernel(text, precision).unwrap()
 }
 
-fn plain(kernel: &Kernel, target: Target, iterations: usize) -> Build {
+fn plain(kernel: &Kernel, target: Target, iterations: usize) -> BuildOptions {
     let shifts = vec![0; kernel.arrays.len()];
-    Build { target, variant: kernel.plain_variant(), non_temporal: false, iterations, shifts }
+    BuildOptions {
+        target,
+        variant: kernel.default_variant(),
+        non_temporal: false,
+        iterations,
+        shifts,
+    }
 }
 
 #[test]
@@ -35,14 +41,14 @@ fn every_built_in_kernel_is_right_at_awkward_lengths() {
     {
         let kernel = kernel(name, precision);
         for target in targets() {
-            let block = kernel.plain_variant().unroll * target.lanes(precision);
+            let block = kernel.default_variant().unroll * target.lanes(precision);
             for iterations in [1, block - 1, 2 * block + target.lanes(precision) + 1] {
                 let build = plain(&kernel, target, iterations);
                 check(&kernel, &build).unwrap_or_else(|error| panic!("{name}: {error}"));
                 if kernel.stores() && !kernel.is_strided() {
                     let shifts =
                         (0..kernel.arrays.len()).map(|array| array + iterations % 4).collect();
-                    let build = Build { non_temporal: true, shifts, ..build };
+                    let build = BuildOptions { non_temporal: true, shifts, ..build };
                     check(&kernel, &build).unwrap_or_else(|error| panic!("{name}: {error}"));
                 }
             }
@@ -111,7 +117,7 @@ fn too_many_live_values_are_refused() {
     let sum = (0..40).map(|n| format!("b[i+{n}]")).collect::<Vec<_>>().join(" + ");
     let kernel = kernel(&format!("a[i] = {sum}; c[i] = {sum}"), Precision::Double);
     let refusal = check(&kernel, &plain(&kernel, targets()[0], 8));
-    assert!(matches!(refusal, Err(BenchError::Build(BuildError::Registers(_)))));
+    assert!(matches!(refusal, Err(BenchError::BuildOptions(BuildError::Registers(_)))));
 }
 
 #[test]
@@ -164,7 +170,7 @@ proptest! {
         let variant = Variant { unroll, split, prefetch_bytes: if prefetches { 700 } else { 0 }, fused: shift != 4, staggered };
         for target in targets() {
             let shifts = (0..kernel.arrays.len()).map(|array| shift * array % 7).collect();
-            let outcome = check(&kernel, &Build { target, variant, non_temporal, iterations, shifts });
+            let outcome = check(&kernel, &BuildOptions { target, variant, non_temporal, iterations, shifts });
             prop_assert!(outcome.is_ok(), "{outcome:?}");
         }
     }

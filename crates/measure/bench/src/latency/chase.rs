@@ -35,7 +35,7 @@ impl Chase<'_> {
     /// Returns the number of cache lines in one thread's chain, or fails if memory is too short.
     pub fn lines(&self, host: &Host) -> Result<u32, BenchError> {
         let threads = self.cpus.len() as u64;
-        host.afford(self.bytes + self.bytes / 8 + threads * self.page_size.granule() as u64)?;
+        host.check_memory(self.bytes + self.bytes / 8 + threads * self.page_size.granule() as u64)?;
         let lines = u32::try_from(self.bytes / threads / host.line_bytes() as u64).ok();
         let limits = || {
             BenchError::Request(

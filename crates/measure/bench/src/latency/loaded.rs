@@ -63,7 +63,7 @@ pub fn measure(
             "latency under load needs two CPUs or more: one to measure, and the others to generate the load".into(),
         ));
     }
-    host.afford(
+    host.check_memory(
         bytes.saturating_mul(2) + bytes / 8 + (cpus.len() * PageSize::Huge.granule()) as u64,
     )?;
     let chase = Chase { cpus: &cpus[..1], bytes, page_size: PageSize::Huge, node: None };

@@ -67,7 +67,7 @@ impl NodePair {
             .measure(host, budget)?;
 
         let mut request =
-            Request::new(host.built_in("load", Precision::Double)?, host.widest(), cpus, bytes);
+            Request::new(host.load_kernel("load", Precision::Double)?, host.widest(), cpus, bytes);
         (request.huge_pages, request.effort) = (true, Effort::Timed(budget));
         request.groups[0].placements.push(Placement { array: 0, nodes: asked.cloned(), shift: 0 });
         let streamed = request.measure(host)?;

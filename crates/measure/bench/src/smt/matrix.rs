@@ -34,7 +34,7 @@ pub struct Pairing {
 /// The size of each of the four arrays: each CPU has one to read and one for a pointer chain.
 pub fn working_set(host: &Host, cpus: [u32; 2]) -> Result<u64, BenchError> {
     let bytes = host.size_in_memory(&cpus[..1])?.min(MAX_BYTES);
-    host.afford(5 * bytes).map(|()| bytes)
+    host.check_memory(5 * bytes).map(|()| bytes)
 }
 
 /// Measures every pairing for `seconds`. `progress` receives the fraction done.

@@ -7,7 +7,7 @@ mod tune;
 
 use std::sync::{Arc, Mutex};
 
-use eaves_kernel::{Build, Frame};
+use eaves_kernel::{BuildOptions, Frame};
 use eaves_topo::IdSet;
 pub use request::{Effort, Request, Tuning};
 pub use result::{Caveat, GroupThroughput, Rates, Throughput};
@@ -64,7 +64,7 @@ impl Request {
             let builds = groups
                 .iter()
                 .zip(&variants)
-                .map(|(group, &variant)| Build { variant, ..group.build.clone() });
+                .map(|(group, &variant)| BuildOptions { variant, ..group.build.clone() });
             builds
                 .clone()
                 .try_for_each(|build| check(&self.kernel, &shortened(&self.kernel, build)))?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eaves_kernel::{Build, Kernel, Target, Variant};
+use eaves_kernel::{BuildOptions, Kernel, Target, Variant};
 use eaves_result::{Level, Problem};
 use eaves_text::{counted, units};
 
@@ -50,7 +50,7 @@ pub struct Tuning {
 impl Tuning {
     /// The untuned loop with the fixed choices applied.
     pub fn plain(self, kernel: &Kernel) -> Variant {
-        self.applied_to(kernel.plain_variant())
+        self.applied_to(kernel.default_variant())
     }
 
     pub(super) fn applied_to(self, variant: Variant) -> Variant {
@@ -69,7 +69,7 @@ pub(super) struct PlannedGroup<'a> {
     pub cpus: &'a [u32],
     pub storage: Storage,
     /// The build of the untuned loop.
-    pub build: Build,
+    pub build: BuildOptions,
     pub level: Option<Level>,
 }
 
@@ -138,7 +138,7 @@ impl Request {
             .iter()
             .map(|group| self.plan_group(host, group))
             .collect::<Result<Vec<_>, _>>()?;
-        host.afford(self.allocated_bytes(&groups))?;
+        host.check_memory(self.allocated_bytes(&groups))?;
         let loads = groups.iter().flat_map(|group| {
             let bytes = self.kernel.cached_bytes(group.build.iterations);
             group.cpus.iter().map(move |&cpu| ThreadLoad { cpu, bytes })
@@ -174,7 +174,7 @@ impl Request {
         let bytes = (iterations as u64)
             .saturating_mul(kernel.work().footprint_bytes)
             .saturating_mul(threads);
-        host.afford(bytes)?;
+        host.check_memory(bytes)?;
         if iterations > MAX_INDEXED && kernel.arrays.iter().any(|array| array.holds_indices) {
             return Err(Problem::new(
                 "indices have 31 bits, which is too few for this size",
@@ -188,7 +188,7 @@ impl Request {
             placements: group.placements.clone(),
         };
         let (variant, shifts) = (self.tuning.plain(kernel), storage.shifts(kernel));
-        let build = Build {
+        let build = BuildOptions {
             target: self.target,
             variant,
             non_temporal: self.non_temporal,
@@ -201,7 +201,7 @@ impl Request {
 
     pub(super) fn routines(
         &self,
-        builds: impl Iterator<Item = Build>,
+        builds: impl Iterator<Item = BuildOptions>,
     ) -> Result<Vec<Arc<Routine>>, BenchError> {
         builds.map(|build| Routine::new(&self.kernel, &build).map(Arc::new)).collect()
     }

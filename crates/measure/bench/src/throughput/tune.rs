@@ -1,6 +1,6 @@
 //! Selects the fastest variant of a loop by timing candidates on the measurement's own arrays and threads.
 
-use eaves_kernel::{Build, Variant};
+use eaves_kernel::{BuildOptions, Variant};
 use eaves_result::Level;
 use eaves_result::statistics::quantile;
 
@@ -36,7 +36,7 @@ impl Request {
     /// Lists the variants to try, with the plain one first. In L1 only the loop overhead matters. Beyond
     /// L1, software prefetches or more streams for the hardware prefetchers keep more misses in flight.
     fn candidates(&self, level: Option<Level>) -> Vec<Variant> {
-        let plain = self.kernel.plain_variant();
+        let plain = self.kernel.default_variant();
         let vector_bytes = self.target.lanes(self.kernel.precision) * self.kernel.precision.bytes();
         let line = if self.kernel.is_strided() {
             1
@@ -98,7 +98,7 @@ impl Request {
         // Once the working set exceeds the caches, a longer pass would not change the ranking.
         let trial = |group: &PlannedGroup| {
             let enough = host.size_beyond_caches(group.cpus) / touched(group);
-            Build {
+            BuildOptions {
                 iterations: group.build.iterations.min(enough.max(1) as usize),
                 ..group.build.clone()
             }
@@ -109,10 +109,10 @@ impl Request {
         for (number, group) in groups.iter().enumerate() {
             let mut buildable = Vec::new();
             for variant in self.candidates(group.level) {
-                match self.routines([Build { variant, ..trial(group) }].into_iter()) {
+                match self.routines([BuildOptions { variant, ..trial(group) }].into_iter()) {
                     Ok(own) => buildable
                         .push((variant, [&plain[..number], &own, &plain[number + 1..]].concat())),
-                    Err(BenchError::Build(_)) => {}
+                    Err(BenchError::BuildOptions(_)) => {}
                     Err(error) => return Err(error),
                 }
             }

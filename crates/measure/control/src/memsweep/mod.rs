@@ -7,7 +7,7 @@ mod oom;
 mod pages;
 
 use eaves_bench::bind_memory;
-use eaves_topo::{IdSet, Machine, MemoryLimit, MemoryRoom, Root};
+use eaves_topo::{AvailableMemory, IdSet, Machine, MemoryLimit, Root};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -117,8 +117,8 @@ struct Filled {
 
 fn room(root: &Root, memory: &NodeMemory) -> Room {
     const CGROUP_MARGIN: u64 = 16 << 20;
-    match MemoryRoom::read(root) {
-        Some(MemoryRoom { bytes, limit: limit @ MemoryLimit::Cgroup(_) })
+    match AvailableMemory::read(root) {
+        Some(AvailableMemory { bytes, limit: limit @ MemoryLimit::Cgroup(_) })
             if bytes.saturating_sub(CGROUP_MARGIN) < memory.room() =>
         {
             let why = Problem::new(

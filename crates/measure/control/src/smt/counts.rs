@@ -1,6 +1,6 @@
 //! Counts a program's instructions and cycles over all its threads, for its CPI.
 
-use eaves_pmu::{Counters, Event, Hardware, Kernel, Probe, Schedule, Start, Target};
+use eaves_pmu::{Counters, Event, Hardware, KernelProbe, Probe, Schedule, Start, Target};
 
 use eaves_result::Problem;
 
@@ -23,7 +23,7 @@ impl CpiEvents {
             hardware.quantity(name).map(|method| method.events().cloned().collect::<Vec<_>>())
         };
         let events = [events("instructions")?, events("cycles")?];
-        let probe = Kernel { hardware, machine_wide: false };
+        let probe = KernelProbe { hardware, machine_wide: false };
         if let Some(why) = events.iter().flatten().find_map(|event| probe.refusal(event)) {
             return Err(why);
         }

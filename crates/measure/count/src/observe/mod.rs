@@ -115,7 +115,7 @@ pub fn observe<C: Companion>(
         runs: 1,
         same_work: true,
         interruption,
-        is_cut_short: false,
+        was_interrupted: false,
         columns: plan.columns(),
         regions: vec![whole],
         warnings,

@@ -2,7 +2,9 @@
 
 use eaves_result::stat::Source;
 use eaves_result::{Figure, Origin, Problem};
-use eaves_shared_counts::{Gap, Incident, Reading, Recipe, SharedCounts, SlotSet, Slots};
+use eaves_shared_counts::{
+    Incident, Reading, Recipe, SharedCounts, SlotSet, Slots, UnclassifiedKind,
+};
 
 use super::escape::escaped_text;
 use super::raw_counts::RawCounts;
@@ -16,7 +18,7 @@ pub struct FigureBuilder<'a> {
     seconds_per_tick: f64,
     recipes: Vec<Option<Recipe>>,
     /// The cause for each kind of unclassified instruction.
-    unclassified: [&'static Problem; Gap::ALL.len()],
+    unclassified: [&'static Problem; UnclassifiedKind::ALL.len()],
     /// Caches are shared, so one thread that was not simulated invalidates the traffic of all.
     simulated_all: bool,
 }
@@ -27,7 +29,7 @@ impl<'a> FigureBuilder<'a> {
         shared_counts: SharedCounts<'_>,
         seconds_per_tick: f64,
     ) -> Self {
-        let unclassified = Gap::ALL.map(|gap| {
+        let unclassified = UnclassifiedKind::ALL.map(|gap| {
             let place = escaped_text(shared_counts.header().unclassified(gap).text());
             let cause = format!("the program ran instructions whose share in it eaves cannot tell, the first being {place}");
             Problem::new(cause, "mark regions that leave those instructions out").intern()
@@ -83,16 +85,16 @@ impl<'a> FigureBuilder<'a> {
             }
         };
         match (recipe.apply(&raw.counts, 0), choice.source) {
-            (Reading::Whole(value), Ok(Source::Exact)) if choice.quantity.is_simulated() => {
+            (Reading::Complete(value), Ok(Source::Exact)) if choice.quantity.is_simulated() => {
                 match self.simulated_all {
                     true => Figure::new(value, Origin::Simulated),
                     false => Figure::Unavailable(&cause::UNSIMULATED_THREAD),
                 }
             }
-            (Reading::Whole(value), Ok(Source::Exact)) => Figure::new(value, Origin::Exact),
-            (Reading::Whole(value), _) => self.kernel_figure(value),
+            (Reading::Complete(value), Ok(Source::Exact)) => Figure::new(value, Origin::Exact),
+            (Reading::Complete(value), _) => self.kernel_figure(value),
             (Reading::Unread, _) => Figure::Unavailable(&cause::UNREAD),
-            (Reading::Spoiled, _) => Figure::Unavailable(
+            (Reading::Incomplete, _) => Figure::Unavailable(
                 self.unclassified[choice.quantity.gap.map_or(0, |gap| gap as usize)],
             ),
         }

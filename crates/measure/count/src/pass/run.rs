@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::Instant;
 
-use eaves_exact::Attachment;
+use eaves_exact::ProfileMemory;
 use eaves_launch::{Exit, Linkage, Outcome, Program, SharedMemory};
 use eaves_result::Omissions;
 use eaves_shared_counts::SharedCounts;
@@ -32,7 +32,7 @@ pub struct Pass {
     pub regions: Vec<Region>,
     pub warnings: Vec<String>,
     pub omissions: Omissions,
-    pub engine: Option<Attachment>,
+    pub engine: Option<ProfileMemory>,
     /// This becomes false if a second run differs or is interrupted.
     pub same_work: bool,
 }
@@ -51,7 +51,7 @@ pub struct Prepared<'a> {
     memory: SharedMemory,
     token: u64,
     totals_only: bool,
-    engine: Option<Attachment>,
+    engine: Option<ProfileMemory>,
 }
 
 /// Sets up a copy of the program for one pass.

@@ -53,7 +53,7 @@ pub fn read(
         runs: 1,
         same_work: true,
         interruption: None,
-        is_cut_short: false,
+        was_interrupted: false,
         columns: plan.columns(),
         regions: std::iter::once(live.interval()).chain(marked).collect(),
         warnings: warnings.iter().map(Warning::to_string).chain(plan.warnings()).collect(),

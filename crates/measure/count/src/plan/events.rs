@@ -1,7 +1,7 @@
 //! The PMU's part of a plan: the events for each quantity, and their schedule on the counters.
 
 use eaves_energy::{Channel, Survey};
-use eaves_pmu::{Caveat, Event, EventError, Hardware, Kernel, Method, Probe, Schedule};
+use eaves_pmu::{Caveat, Event, EventError, Hardware, KernelProbe, Method, Probe, Schedule};
 use eaves_result::Problem;
 use eaves_result::stat::Watched;
 use eaves_topo::Machine;
@@ -63,7 +63,11 @@ impl<'a> EventPlanner<'a> {
     fn with_probe<T>(&self, action: impl FnOnce(&dyn Probe) -> T) -> T {
         let machine_wide =
             matches!(self.request.watched, Some(Watched::Cpus | Watched::Cgroup { .. }));
-        action(self.kernel.as_deref().unwrap_or(&Kernel { hardware: &self.hardware, machine_wide }))
+        action(
+            self.kernel
+                .as_deref()
+                .unwrap_or(&KernelProbe { hardware: &self.hardware, machine_wide }),
+        )
     }
 
     fn checked(&self, method: Result<Method, Problem>) -> Offer {

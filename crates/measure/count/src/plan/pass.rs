@@ -88,7 +88,7 @@ impl<'a> PassPlan<'a> {
     /// for what this run does not count.
     pub fn recipe(&self, choice: &Choice) -> Option<Recipe> {
         let (slots, quantity) = (&self.slots, choice.quantity);
-        let counts = |sum| Recipe { sum, spoilers: 0, per_unit: 1 };
+        let counts = |sum| Recipe { sum, unclassified: 0, per_unit: 1 };
         Some(match (self.source_of(choice)?, quantity.os) {
             (Source::Os, Some(FromKernel::Usage(parts))) => Recipe {
                 per_unit: if parts == [os::CPU_NANOSECONDS] { 1_000_000_000 } else { 1 },
@@ -99,7 +99,7 @@ impl<'a> PassPlan<'a> {
             }
             (Source::Os | Source::Pmu, _) => return None,
             (Source::Exact, _) => Recipe {
-                spoilers: self.exact_slots(quantity.gap.map(Counter::Unclassified)),
+                unclassified: self.exact_slots(quantity.gap.map(Counter::Unclassified)),
                 ..counts(self.exact_slots(quantity.exact.iter().copied()))
             },
         })

@@ -13,7 +13,7 @@ use std::time::Duration;
 use eaves_pmu::{CpuClock, Start, Target};
 use eaves_result::stat::Scope;
 use eaves_shared_counts::MAX_NAME_BYTES;
-use eaves_shared_counts::broker::{Ask, socket_name};
+use eaves_shared_counts::broker::{BrokerRequest, socket_name};
 use eaves_sys::os::Task;
 use nix::sys::socket::{
     ControlMessage, MsgFlags, Shutdown, getsockopt, sendmsg, shutdown, sockopt,
@@ -158,11 +158,12 @@ fn serve(state: &Mutex<State>, mut connection: UnixStream) -> io::Result<()> {
     connection.read_exact(request.as_flattened_mut())?;
     let [ask, pid, tid, argument] = request.map(u32::from_ne_bytes);
     // The ids that a process in another pid namespace sends would name other threads here.
-    let Some(&ask) = Ask::ALL.get(ask as usize).filter(|_| peer.pid() as u32 == pid) else {
+    let Some(&ask) = BrokerRequest::ALL.get(ask as usize).filter(|_| peer.pid() as u32 == pid)
+    else {
         return Ok(());
     };
     let mut descriptors = Vec::new();
-    if ask == Ask::Events {
+    if ask == BrokerRequest::Events {
         // The descriptors stay open after the lock is released, because only this thread closes
         // any.
         let state = &mut *locked(state);
@@ -193,22 +194,22 @@ fn serve(state: &Mutex<State>, mut connection: UnixStream) -> io::Result<()> {
 }
 
 impl RegionWindow {
-    fn note(&mut self, ask: Ask, now: impl FnOnce() -> SocketReading) {
+    fn note(&mut self, ask: BrokerRequest, now: impl FnOnce() -> SocketReading) {
         match (ask, self.processes) {
-            (Ask::Enter, 0) => (self.processes, self.since) = (1, Some(now())),
-            (Ask::Enter, _) => self.processes += 1,
-            (Ask::Leave, 2..) => self.processes -= 1,
-            (Ask::Leave, _) => {
+            (BrokerRequest::Enter, 0) => (self.processes, self.since) = (1, Some(now())),
+            (BrokerRequest::Enter, _) => self.processes += 1,
+            (BrokerRequest::Leave, 2..) => self.processes -= 1,
+            (BrokerRequest::Leave, _) => {
                 self.processes = 0;
                 if let Some(since) = self.since.take() {
                     self.window = now().since(&since).plus(&self.window);
                 }
             }
-            (Ask::Reset, _) => {
+            (BrokerRequest::Reset, _) => {
                 self.window = SocketCounts::default();
                 self.since = self.since.take().map(|_| now());
             }
-            (Ask::Events, _) => {}
+            (BrokerRequest::Events, _) => {}
         }
     }
 

@@ -42,9 +42,11 @@ pub fn figure(schedule: &Schedule, method: &Method, counts: &[u64]) -> Figure {
 /// The same computation in the form that `eaves_read` applies inside the program. Returns `None`
 /// unless the quantity is a short weighted sum.
 pub fn recipe(schedule: &Schedule, method: &Method) -> Option<EventRecipe> {
-    let barred = method.lacking.iter().filter_map(|lacking| schedule.witness(lacking.kind));
-    let mut recipe =
-        EventRecipe { barred: barred.map(|set| 1 << set).sum(), ..EventRecipe::default() };
+    let forbidden_sets = method.lacking.iter().filter_map(|lacking| schedule.witness(lacking.kind));
+    let mut recipe = EventRecipe {
+        forbidden_sets: forbidden_sets.map(|set| 1 << set).sum(),
+        ..EventRecipe::default()
+    };
     let terms: Vec<_> = method.parts.iter().map(|part| part.weights()).collect::<Option<_>>()?;
     for (index, (event, weight)) in terms.into_iter().flatten().enumerate() {
         let term = (schedule.place(event)?.slot, weight * event.scale);

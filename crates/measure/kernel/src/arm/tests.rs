@@ -7,7 +7,7 @@ use eaves_testkit::{need_tool, run};
 
 use crate::language::Settings;
 use crate::library::Library;
-use crate::lower::{Build, Variant};
+use crate::lower::{BuildOptions, Variant};
 use crate::target::Target;
 
 /// These kernels cover every form of every operation, with small and large offsets.
@@ -29,7 +29,7 @@ fn the_gnu_assembler_turns_the_listing_into_the_same_bytes() {
             .load(source, &Settings { precision, line_bytes: 64, defines: Vec::new() })
             .unwrap();
         for isa in [Isa::Scalar, Isa::ScalarFma, Isa::Neon, Isa::Sve] {
-            let build = Build {
+            let build = BuildOptions {
                 target: Target { arch: Architecture::Aarch64, isa, sve_bytes: 64 },
                 variant: Variant {
                     unroll: 10,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use eaves_result::{Architecture, Isa};
 
-use super::options::Build;
+use super::options::BuildOptions;
 use crate::frame::Slot;
 use crate::kernel::{Binary, Element, Expr, Kernel, Layout, Statement};
 use crate::program::{Address, Fused, Memory, Op, Operand, Register};
@@ -97,7 +97,7 @@ enum Value {
 /// The code generator for the statements of one block.
 pub struct Body<'a> {
     kernel: &'a Kernel,
-    build: &'a Build,
+    build: &'a BuildOptions,
     registers: &'a Registers,
     /// The number of peeled iterations, after which the pointers start.
     peeled: usize,
@@ -121,7 +121,7 @@ struct UnrolledCopy {
 impl<'a> Body<'a> {
     pub fn new(
         kernel: &'a Kernel,
-        build: &'a Build,
+        build: &'a BuildOptions,
         registers: &'a Registers,
         peeled: usize,
         is_scalar: bool,

@@ -10,7 +10,7 @@ use crate::kernel::{Expr, Kernel, Layout, Statement};
 use crate::program::{Address, Block, Memory, Op, PointerStart, Program};
 use body::{Body, Position, Registers};
 
-pub use options::{Build, BuildError, Variant};
+pub use options::{BuildError, BuildOptions, Variant};
 
 /// The number of dependency chains that saturates two pipelines with a latency of five cycles.
 const INTERLEAVED_CHAINS: usize = 10;
@@ -19,7 +19,7 @@ const MAX_LOOP_STATEMENTS: usize = 20_000;
 impl Kernel {
     /// The default variant. It unrolls until the loop overhead is small, but still fits a µop
     /// cache.
-    pub fn plain_variant(&self) -> Variant {
+    pub fn default_variant(&self) -> Variant {
         let unroll = 1 << (48 / self.body.len()).clamp(1, 16).ilog2();
         let unroll = if self.has_long_chain() { unroll.max(INTERLEAVED_CHAINS) } else { unroll };
         Variant { unroll, split: 1, prefetch_bytes: 0, fused: true, staggered: true }
@@ -44,7 +44,7 @@ impl Kernel {
     }
 
     /// Generates the machine code.
-    pub fn build(&self, build: &Build) -> Result<Code, BuildError> {
+    pub fn build(&self, build: &BuildOptions) -> Result<Code, BuildError> {
         let Variant { unroll, split, .. } = build.variant;
         if self.arrays.len() * split > MAX_POINTERS {
             return Err(BuildError::Pointers { arrays: self.arrays.len(), split });
@@ -78,7 +78,7 @@ impl Kernel {
     }
 
     /// The number of scalar iterations to peel so that non-temporal stores are aligned to a vector.
-    fn peeled_iterations(&self, build: &Build) -> Result<usize, BuildError> {
+    fn peeled_iterations(&self, build: &BuildOptions) -> Result<usize, BuildError> {
         if !build.non_temporal {
             return Ok(0);
         }
@@ -100,7 +100,7 @@ impl Kernel {
 
 struct Lowering<'a> {
     kernel: &'a Kernel,
-    build: &'a Build,
+    build: &'a BuildOptions,
     registers: Registers,
     /// The number of unrolled copies whose statements are interleaved.
     group: usize,

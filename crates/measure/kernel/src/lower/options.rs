@@ -24,7 +24,7 @@ pub struct Variant {
 
 /// Everything besides the kernel that determines the generated code.
 #[derive(Debug, Clone)]
-pub struct Build {
+pub struct BuildOptions {
     pub target: Target,
     pub variant: Variant,
     pub non_temporal: bool,

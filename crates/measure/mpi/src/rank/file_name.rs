@@ -12,7 +12,7 @@ pub struct FileName {
     /// Whether the pattern had `%r`.
     pub has_rank: bool,
     /// Whether the pattern had a placeholder, so that its directory cannot be expected to exist.
-    pub has_own_directory: bool,
+    pub had_placeholder: bool,
 }
 
 impl FileName {
@@ -44,7 +44,7 @@ impl FileName {
             path.extend(value.map_or(vec![*first], |value| value.replace('/', "_").into_bytes()));
         }
         let path = PathBuf::from(OsString::from_vec(path));
-        Self { has_own_directory: path != pattern, path, has_rank }
+        Self { had_placeholder: path != pattern, path, has_rank }
     }
 
     /// `out.json` becomes `out.3.json`.
@@ -74,7 +74,7 @@ mod tests {
     #[test]
     fn values_are_neither_expanded_again_nor_directories() {
         let expected =
-            FileName { path: "a_b/n%r.3.%r.5%x%".into(), has_rank: true, has_own_directory: true };
+            FileName { path: "a_b/n%r.3.%r.5%x%".into(), has_rank: true, had_placeholder: true };
         assert_eq!(expand("%j/%h.%r.%%r.5%x%"), expected);
         assert!(!expand("%%r").has_rank);
         assert_eq!(expand("d.e/out.json").with_rank(3), Path::new("d.e/out.3.json"));

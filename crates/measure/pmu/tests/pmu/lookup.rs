@@ -1,7 +1,7 @@
 //! Tests the forms of an event. The expected codes follow the register layouts in the vendors'
 //! manuals.
 
-use eaves_pmu::{EventCode, EventError, Reach};
+use eaves_pmu::{EventCode, EventError, EventScope};
 use eaves_testkit::need_hardware;
 use eaves_testkit::pmu_tree::{ATOM_TYPE, CORE_TYPE, PmuTree};
 
@@ -86,7 +86,7 @@ fn a_bad_event_is_refused_with_what_is_wrong() {
 fn without_counters_only_software_events_exist() {
     let tree = PmuTree::bare();
     let hardware = hardware(&tree);
-    assert_eq!(only_event(hardware.event("page-faults").unwrap()).reach, Reach::AnyCore);
+    assert_eq!(only_event(hardware.event("page-faults").unwrap()).reach, EventScope::AnyCore);
     assert!(hardware.event("cycels").unwrap_err().to_string().contains("did you mean cycles?"));
     assert!(matches!(hardware.event("L2_RQSTS:MIS"), Err(EventError::Unknown { .. })));
     for text in ["cycles", "r1c7", "cpu/event=1/", "L2_RQSTS:MISS", "l2_rqsts_miss"] {

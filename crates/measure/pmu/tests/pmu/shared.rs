@@ -1,6 +1,6 @@
 //! Tests that uncore PMUs are found, and that each is counted exactly once.
 
-use eaves_pmu::{Reach, UncoreCounters};
+use eaves_pmu::{EventScope, UncoreCounters};
 use eaves_testkit::pmu_tree::{PmuTree, UNCORE_FORMAT};
 use eaves_testkit::{allowed_cpus, need_hardware};
 
@@ -9,7 +9,7 @@ use crate::{hardware, only_event};
 fn counters(tree: &PmuTree, quantity: &str) -> Vec<(u32, u64, u32)> {
     let method = hardware(tree).quantity(quantity).unwrap();
     let of_event = |event: &eaves_pmu::Event| match &event.reach {
-        Reach::Uncore(counters) => counters
+        EventScope::Uncore(counters) => counters
             .iter()
             .map(|counter| (counter.code.pmu_type, counter.code.config[0], counter.cpu))
             .collect::<Vec<_>>(),

@@ -1,7 +1,7 @@
 //! Generates a kernel's loop for any ISA without running it, so this CPU need not support the ISA.
 
 use eaves_bench::{BenchError, Host};
-use eaves_kernel::{Build, Kernel, Target, Variant, Work};
+use eaves_kernel::{BuildOptions, Kernel, Target, Variant, Work};
 use eaves_result::{Isa, Precision};
 
 use super::request::CodeRequest;
@@ -31,7 +31,7 @@ impl Listing {
         let sve_bytes = if here.sve_bytes == 0 { DEFAULT_SVE_BYTES } else { here.sve_bytes };
         let target = Target { arch: isa.arch().unwrap_or(here.arch), isa, sve_bytes };
         let variant = code.fixed_choices(kernel).plain(kernel);
-        let built = kernel.build(&Build {
+        let built = kernel.build(&BuildOptions {
             target,
             variant,
             non_temporal: code.non_temporal,

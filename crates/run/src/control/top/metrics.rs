@@ -39,7 +39,7 @@ impl<'a> MetricCounters<'a> {
         Ok(Self { last: observer.snapshot(), columns: plan.columns(), observer })
     }
 
-    /// Returns the metrics since the last call. A group without metrics gives its quantities.
+    /// Returns the metrics since the last call. If no group has metrics, it returns the quantities.
     pub fn lap(&mut self, unavailable: &mut Unavailable) -> Vec<Metric> {
         let before = std::mem::replace(&mut self.last, self.observer.snapshot());
         let region = self.observer.between(&before, &self.last);

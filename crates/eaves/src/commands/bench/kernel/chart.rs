@@ -7,7 +7,7 @@ use eaves_text::counted;
 use super::words::{has_modes, title};
 use crate::commands::bench::study::cache_marks;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::machine_words::{cpu_list, size};
+use crate::render::machine::{cpu_list, size};
 
 /// The rate that the chart shows.
 fn rate(result: &KernelResult, rates: &Rates) -> f64 {

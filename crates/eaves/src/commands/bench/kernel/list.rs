@@ -4,7 +4,7 @@ use eaves_result::Isa;
 use eaves_run::bench::kernel::{KernelEntry, Kernels};
 
 use crate::output::Report;
-use crate::render::{Align, Cell, Look, NA, Table, Tone, header, optional};
+use crate::render::{Align, Cell, NA, Table, TextStyle, Tone, header, optional};
 
 /// The numeric columns: FLOPs, loads, stores and bytes.
 fn counts(entry: &KernelEntry) -> [Option<u64>; 4] {
@@ -14,7 +14,7 @@ fn counts(entry: &KernelEntry) -> [Option<u64>; 4] {
 }
 
 impl Report for Kernels {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table =
             Table::new([&[Align::Left][..], &[Align::Right; 4], &[Align::Left]].concat());
         table.row(
@@ -31,7 +31,11 @@ impl Report for Kernels {
             table.row(tone, [&entry.name].into_iter().chain(&counts).chain([last]));
         }
         let isas: Vec<String> = self.isas.iter().map(Isa::to_string).collect();
-        format!("{}\nThis CPU runs them with --isa {}.\n", table.render(look), isas.join(", "))
+        format!(
+            "{}\nThis CPU runs them with --isa {}.\n",
+            table.render(text_style),
+            isas.join(", ")
+        )
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

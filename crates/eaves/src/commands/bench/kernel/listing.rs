@@ -7,25 +7,26 @@ use super::words::{variant_in_words, work_in_words};
 use crate::commands::bench::study::Study;
 use crate::output::Report;
 use crate::render::chart::Chart;
-use crate::render::{Cell, Look, Tone, header, printable};
+use crate::render::{Cell, TextStyle, Tone, header, printable};
 
 /// The loop under a heading that names its variant.
-pub fn in_text(variant: Variant, listing: &[String], look: &Look) -> String {
-    let heading = look.paint(Tone::Heading, &format!("The loop ({})", variant_in_words(variant)));
+pub fn in_text(variant: Variant, listing: &[String], text_style: &TextStyle) -> String {
+    let heading =
+        text_style.paint(Tone::Heading, &format!("The loop ({})", variant_in_words(variant)));
     listing.iter().fold(format!("{heading}\n1:\n"), |text, line| text + "    " + line + "\n")
 }
 
 impl Report for Listing {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let Self { kernel, isa, precision, lanes, .. } = self;
-        let title = look.paint(
+        let title = text_style.paint(
             Tone::Heading,
             &format!("{}: {precision} precision, {isa}, {lanes} per vector", printable(kernel)),
         );
         format!(
             "{title}\n  Each iteration: {}\n\n{}",
             work_in_words(&self.per_iteration),
-            in_text(self.variant, &self.asm, look)
+            in_text(self.variant, &self.asm, text_style)
         )
     }
 

@@ -176,7 +176,7 @@ impl Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let host = Host::on(eaves_pin::cpus_given_to_this_process())?;
+    let host = Host::with_affinity(eaves_pin::cpus_given_to_this_process())?;
     let request = args.request();
     let kernel = kernel::load(&request.code, &host)?;
     let file = args.kernel.as_ref().map(PathBuf::from).filter(|path| path.is_file());

@@ -4,10 +4,10 @@ use eaves_bench::Quality;
 use eaves_bench::throughput::Rates;
 use eaves_run::bench::kernel::{KernelResult, Measurement};
 
-use crate::commands::bench::study::{Study, flags};
+use crate::commands::bench::study::{Study, describe_disturbances};
 use crate::output::Report;
 use crate::render::chart::Chart;
-use crate::render::{Cell, Look, header, optional};
+use crate::render::{Cell, TextStyle, header, optional};
 
 impl Study for KernelResult {
     fn charts(&self) -> Vec<Chart> {
@@ -20,8 +20,8 @@ impl Study for KernelResult {
 }
 
 impl Report for KernelResult {
-    fn text(&self, look: &Look) -> String {
-        super::text::render(self, look)
+    fn text(&self, text_style: &TextStyle) -> String {
+        super::text::render(self, text_style)
     }
 
     /// Each measurement has a row for its total. If it has several workgroups, their rows come first.
@@ -60,7 +60,7 @@ impl Report for KernelResult {
                 let trust = [
                     optional(quality.spread),
                     Cell::number(quality.samples),
-                    Cell::text(flags(&quality.disturbed)),
+                    Cell::text(describe_disturbances(&quality.disturbed)),
                 ];
                 [&words.map(Cell::text)[..], &place, &figures.map(Cell::number), &trust].concat()
             };

@@ -7,9 +7,9 @@ use eaves_run::bench::kernel::{KernelResult, Measurement, Shape};
 use eaves_text::counted;
 
 use super::words::{has_modes, title, variant_in_words, work_in_words};
-use crate::commands::bench::study::{ending, flags, percent};
-use crate::render::machine_words::{cpu_list, known, size};
-use crate::render::{Align, Look, NumberStyle, Table, Tone, printable};
+use crate::commands::bench::study::{charts_and_warnings, describe_disturbances, percent};
+use crate::render::machine::{cpu_list, known, size};
+use crate::render::{Align, NumberStyle, Table, TextStyle, Tone, printable};
 
 /// One line of the table: a workgroup, or the total of several.
 struct Line<'a> {
@@ -50,7 +50,7 @@ fn lines(result: &KernelResult) -> Vec<Line<'_>> {
     each.collect()
 }
 
-fn table(result: &KernelResult, look: &Look) -> Table {
+fn table(result: &KernelResult, text_style: &TextStyle) -> Table {
     let lines = lines(result);
     let words = |heading, align, of: &dyn Fn(&Line) -> String| Column {
         heading,
@@ -94,12 +94,12 @@ fn table(result: &KernelResult, look: &Look) -> Table {
         Some(words("loop", Align::Left, &|line| {
             line.group.map_or(String::new(), |group| variant_in_words(group.variant))
         })),
-        Some(words("", Align::Left, &|line| flags(&line.quality.disturbed))),
+        Some(words("", Align::Left, &|line| describe_disturbances(&line.quality.disturbed))),
     ];
     let mut columns: Vec<Column> = columns.into_iter().flatten().collect();
     // A narrow terminal loses these columns, in this order.
     for spare in ["loop", "clock", "cycles", "with WA", "best"] {
-        if look.is_terminal && laid_out(&columns).width() > look.width {
+        if text_style.is_terminal && laid_out(&columns).width() > text_style.width {
             columns.retain(|column| column.heading != spare);
         }
     }
@@ -121,11 +121,11 @@ fn laid_out(columns: &[Column]) -> Table {
     table
 }
 
-pub fn render(result: &KernelResult, look: &Look) -> String {
+pub fn render(result: &KernelResult, text_style: &TextStyle) -> String {
     let work = &result.per_iteration;
-    let mut text = format!("{}\n", look.paint(Tone::Heading, &printable(&title(result))));
+    let mut text = format!("{}\n", text_style.paint(Tone::Heading, &printable(&title(result))));
     if result.source != result.points[0].throughput.kernel {
-        text += &look.paragraph(Tone::Plain, "  ", &result.source);
+        text += &text_style.paragraph(Tone::Plain, "  ", &result.source);
     }
     let allocated = match work.write_allocate_bytes {
         bytes @ 1.. if !result.points[0].throughput.non_temporal => {
@@ -133,12 +133,12 @@ pub fn render(result: &KernelResult, look: &Look) -> String {
         }
         _ => String::new(),
     };
-    text += &look.paragraph(
+    text += &text_style.paragraph(
         Tone::Plain,
         "  ",
         &format!("Each iteration: {}{allocated}", work_in_words(work)),
     );
-    text += &format!("\n{}", table(result, look).render(look));
+    text += &format!("\n{}", table(result, text_style).render(text_style));
 
     for saturation in &result.saturation {
         let mode = if has_modes(result) {
@@ -160,9 +160,9 @@ pub fn render(result: &KernelResult, look: &Look) -> String {
         let variant = row.throughput.groups[0].variant;
         if !shown.contains(&variant) {
             shown.push(variant);
-            text += &format!("\n{}", super::listing::in_text(variant, listing, look));
+            text += &format!("\n{}", super::listing::in_text(variant, listing, text_style));
         }
     }
     let chart = (result.shape != Shape::Points).then(|| super::chart::chart(result));
-    text + &ending(chart.as_slice(), &result.warnings, look)
+    text + &charts_and_warnings(chart.as_slice(), &result.warnings, text_style)
 }

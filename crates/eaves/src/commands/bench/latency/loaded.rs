@@ -3,11 +3,11 @@
 use eaves_run::bench::latency::LoadedLatencies;
 use eaves_text::counted;
 
-use crate::commands::bench::study::{Study, ending, flags, percent};
+use crate::commands::bench::study::{Study, charts_and_warnings, describe_disturbances, percent};
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::machine_words::size;
-use crate::render::{Align, Cell, Look, NumberStyle, Table, Tone, header, optional};
+use crate::render::machine::size;
+use crate::render::{Align, Cell, NumberStyle, Table, TextStyle, Tone, header, optional};
 
 impl Study for LoadedLatencies {
     fn charts(&self) -> Vec<Chart> {
@@ -35,7 +35,7 @@ impl Study for LoadedLatencies {
 }
 
 impl Report for LoadedLatencies {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table = Table::new([&[Align::Right; 4][..], &[Align::Left]].concat());
         table.row(Tone::Heading, ["readers busy", "bandwidth", "latency", "spread"]);
         for point in &self.points {
@@ -49,10 +49,10 @@ impl Report for LoadedLatencies {
                 cells
                     .map(|cell| (Tone::Plain, cell))
                     .into_iter()
-                    .chain([(Tone::Warning, flags(&point.quality.disturbed))]),
+                    .chain([(Tone::Warning, describe_disturbances(&point.quality.disturbed))]),
             );
         }
-        table.render(look) + &ending(&self.charts(), &self.warnings, look)
+        table.render(text_style) + &charts_and_warnings(&self.charts(), &self.warnings, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
@@ -66,7 +66,10 @@ impl Report for LoadedLatencies {
             ];
             [
                 &figures.map(Cell::number)[..],
-                &[optional(point.quality.spread), Cell::text(flags(&point.quality.disturbed))],
+                &[
+                    optional(point.quality.spread),
+                    Cell::text(describe_disturbances(&point.quality.disturbed)),
+                ],
             ]
             .concat()
         });

@@ -3,11 +3,11 @@
 use eaves_bench::latency::numa::NodeAccess;
 use eaves_run::bench::latency::NumaMatrix;
 
-use crate::commands::bench::study::{Study, ending, flags};
+use crate::commands::bench::study::{Study, charts_and_warnings, describe_disturbances};
 use crate::output::Report;
 use crate::render::chart::{Chart, Kind, Matrix};
-use crate::render::machine_words::size;
-use crate::render::{Cell, Look, header, optional};
+use crate::render::machine::size;
+use crate::render::{Cell, TextStyle, header, optional};
 
 impl Study for NumaMatrix {
     fn charts(&self) -> Vec<Chart> {
@@ -41,8 +41,8 @@ impl Study for NumaMatrix {
 }
 
 impl Report for NumaMatrix {
-    fn text(&self, look: &Look) -> String {
-        ending(&self.charts(), &self.warnings, look).trim_start().into()
+    fn text(&self, text_style: &TextStyle) -> String {
+        charts_and_warnings(&self.charts(), &self.warnings, text_style).trim_start().into()
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
@@ -59,7 +59,7 @@ impl Report for NumaMatrix {
                 &[
                     optional(point.seconds),
                     optional(point.bytes_per_second),
-                    Cell::text(flags(&point.disturbed)),
+                    Cell::text(describe_disturbances(&point.disturbed)),
                 ],
             ]
             .concat()

@@ -3,11 +3,13 @@
 use eaves_bench::latency::WorkingSetLatency;
 use eaves_run::bench::latency::Latencies;
 
-use crate::commands::bench::study::{Study, cache_marks, ending, flags, percent};
+use crate::commands::bench::study::{
+    Study, cache_marks, charts_and_warnings, describe_disturbances, percent,
+};
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::machine_words::{known, size};
-use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
+use crate::render::machine::{known, size};
+use crate::render::{Align, Cell, Table, TextStyle, Tone, header, optional};
 
 impl Study for Latencies {
     fn charts(&self) -> Vec<Chart> {
@@ -35,7 +37,7 @@ impl Study for Latencies {
 }
 
 impl Report for Latencies {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table = Table::new(
             [&[Align::Right, Align::Left][..], &[Align::Right; 6], &[Align::Left]].concat(),
         );
@@ -61,11 +63,11 @@ impl Report for Latencies {
                 cells
                     .map(|cell| (Tone::Plain, cell))
                     .into_iter()
-                    .chain([(Tone::Warning, flags(&point.quality.disturbed))]),
+                    .chain([(Tone::Warning, describe_disturbances(&point.quality.disturbed))]),
             );
         }
         let charts = if self.points.len() > 1 { self.charts() } else { Vec::new() };
-        table.render(look) + &ending(&charts, &self.warnings, look)
+        table.render(text_style) + &charts_and_warnings(&charts, &self.warnings, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
@@ -82,7 +84,7 @@ impl Report for Latencies {
             [
                 &[Cell::number(point.bytes), level][..],
                 &figures.map(optional),
-                &[Cell::text(flags(&point.quality.disturbed))],
+                &[Cell::text(describe_disturbances(&point.quality.disturbed))],
             ]
             .concat()
         });

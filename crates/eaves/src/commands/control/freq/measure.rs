@@ -6,10 +6,10 @@ use eaves_run::control::freq::{self, MeasuredClocks};
 use eaves_topo::IdSet;
 
 use super::super::text::{amount, heading};
-use crate::commands::bench::study::flags;
+use crate::commands::bench::study::describe_disturbances;
 use crate::output::{Output, Report};
-use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, Table, Tone, header, progress_bar};
+use crate::render::machine::cpu_list;
+use crate::render::{Align, Cell, Table, TextStyle, Tone, header, progress_bar};
 
 pub fn run(cpus: Option<&IdSet>, output: Output) -> anyhow::Result<u8> {
     let bar = OnceCell::new();
@@ -21,11 +21,12 @@ pub fn run(cpus: Option<&IdSet>, output: Output) -> anyhow::Result<u8> {
 }
 
 impl Report for MeasuredClocks {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table = Table::new([Align::Left, Align::Right, Align::Right, Align::Left]);
         table.row(Tone::Heading, ["load", "cores", "clock", "origin"]);
         for point in &self.points {
-            let origin = ["measured".into(), flags(&point.quality.disturbed)].join(", ");
+            let origin =
+                ["measured".into(), describe_disturbances(&point.quality.disturbed)].join(", ");
             table.row(
                 Tone::Plain,
                 [
@@ -40,7 +41,7 @@ impl Report for MeasuredClocks {
             "The clock of CPU {}, timed by a chain of one-cycle additions",
             cpu_list(&self.cpus.iter().copied().collect())
         );
-        heading(look, &title) + &table.render(look)
+        heading(text_style, &title) + &table.render(text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {
@@ -49,7 +50,7 @@ impl Report for MeasuredClocks {
                 Cell::text(point.isa.to_string()),
                 Cell::number(point.cores),
                 Cell::number(point.hertz),
-                Cell::text(flags(&point.quality.disturbed)),
+                Cell::text(describe_disturbances(&point.quality.disturbed)),
             ]
         });
         [header("isa cores hertz disturbed")].into_iter().chain(rows).collect()

@@ -13,8 +13,8 @@ use super::change::ChangeArgs;
 use super::selection::{RootArgs, chosen_cpus};
 use super::text::{self, gigahertz, unavailable_text};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::cpu_list;
-use crate::render::{Align, Cell, Look, NA, Table, Tone, header, optional};
+use crate::render::machine::cpu_list;
+use crate::render::{Align, Cell, NA, Table, TextStyle, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
@@ -118,7 +118,7 @@ fn range(min: u64, max: u64) -> String {
 }
 
 impl Report for Clocks {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let Clocks { policies, turbo, uncores, unavailable } = self;
         let mut table = Table::new([Align::Left; 6]);
         table.row(Tone::Heading, ["", "governor", "min", "max", "base", "hardware"]);
@@ -166,12 +166,13 @@ impl Report for Clocks {
             );
         }
 
-        let line =
-            |label: &str, text: &str| look.paragraph(Tone::Faint, &format!("  {label:11}"), text);
+        let line = |label: &str, text: &str| {
+            text_style.paragraph(Tone::Faint, &format!("  {label:11}"), text)
+        };
         let mut text = if policies.is_empty() && uncores.is_empty() {
             String::new()
         } else {
-            table.render(look) + "\n"
+            table.render(text_style) + "\n"
         };
         text += &line("driver", policies.first().map_or(NA, |policy| &policy.driver));
         text += &line("turbo", turbo.map_or(NA, |on| if on { "on" } else { "off" }));
@@ -193,7 +194,7 @@ impl Report for Clocks {
         } else {
             ""
         };
-        text + &unavailable_text(unavailable, look) + hint
+        text + &unavailable_text(unavailable, text_style) + hint
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -9,8 +9,8 @@ use eaves_text::counted;
 use super::super::selection::RootArgs;
 use super::super::text::{self, amount, gigahertz, heading, unavailable_text};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::title;
-use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
+use crate::render::machine::title;
+use crate::render::{Align, Cell, Table, TextStyle, Tone, header, optional};
 
 /// The processor's name and ratings.
 #[derive(serde::Serialize, schemars::JsonSchema)]
@@ -110,14 +110,14 @@ impl Info {
 }
 
 impl Report for Info {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
         self.rows().into_iter().for_each(|Row { name, value, unit, remark }| {
             table.row(Tone::Plain, [name, amount(value, unit), remark])
         });
-        heading(look, &self.processor)
-            + &table.render(look)
-            + &unavailable_text(&self.ratings.unavailable, look)
+        heading(text_style, &self.processor)
+            + &table.render(text_style)
+            + &unavailable_text(&self.ratings.unavailable, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -14,7 +14,7 @@ use eaves_text::ValueError;
 use super::selection::RootArgs;
 use super::text::{self, amount, heading, unavailable_text};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
+use crate::render::{Align, Cell, Table, TextStyle, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(mut_arg("root", |root| root.requires("info")))]
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for PowerReport {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let Energy { seconds, domains, unavailable } = &self.energy;
         let mut table = Table::new([Align::Left, Align::Right, Align::Right, Align::Left]);
         table.row(Tone::Heading, ["domain", "energy", "power", "origin"]);
@@ -99,9 +99,11 @@ impl Report for PowerReport {
                 [name, &amount(Some(joules), "J"), &amount(Some(joules / seconds), "W")],
             );
         }
-        heading(look, &format!("Energy of the whole machine in {}", amount(Some(*seconds), "s")))
-            + &table.render(look)
-            + &unavailable_text(unavailable, look)
+        heading(
+            text_style,
+            &format!("Energy of the whole machine in {}", amount(Some(*seconds), "s")),
+        ) + &table.render(text_style)
+            + &unavailable_text(unavailable, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

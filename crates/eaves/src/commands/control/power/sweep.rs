@@ -20,8 +20,8 @@ use crate::same_file::refuse_same_file;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sweep")]
 pub struct SweepArgs {
-    /// Run the program at several clocks and core counts. It gets its thread count as in `eaves smt
-    /// compare`
+    /// Run the program at several clocks and core counts. It gets its thread count from OMP_NUM_THREADS,
+    /// EAVES_THREADS, or {threads} in its arguments
     #[arg(long, requires = "command")]
     sweep: bool,
     /// The clocks, such as 1.2GHz,2GHz,base [default: five from the lowest to base]
@@ -39,7 +39,7 @@ pub struct SweepArgs {
     /// Draw energy against performance into FILE
     #[arg(long, value_name = "FILE", requires = "sweep")]
     svg: Option<PathBuf>,
-    /// Write this host's machine file to FILE, with the fitted parameters; an existing FILE is updated
+    /// Write this host's machine file to FILE, with the fitted power model; an existing FILE is updated
     #[arg(long, value_name = "FILE", requires = "sweep")]
     machine: Option<PathBuf>,
 }

@@ -7,10 +7,10 @@ use eaves_run::control::sweep::{SweepReport, clock_text};
 use eaves_text::counted;
 
 use super::super::text::{amount, heading, unavailable_text};
-use crate::commands::bench::study::ending;
+use crate::commands::bench::study::charts_and_warnings;
 use crate::output::Report;
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::{Align, Cell, Look, Table, Tone, header, optional};
+use crate::render::{Align, Cell, Table, TextStyle, Tone, header, optional};
 
 pub fn charts(report: &SweepReport) -> Vec<Chart> {
     let mut lines: BTreeMap<Option<u64>, Series> = BTreeMap::new();
@@ -33,7 +33,7 @@ pub fn charts(report: &SweepReport) -> Vec<Chart> {
 }
 
 impl Report for SweepReport {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let mut table = Table::new([Align::Right; 6]);
         table.row(Tone::Heading, ["clock", "cores", "time", "energy", "power", "energy × delay"]);
         for point in &self.points {
@@ -79,22 +79,23 @@ impl Report for SweepReport {
                 "Parameters for a machine file, fitted to the package's power with an error of {:.1}%{alpha}",
                 100.0 * fit.error
             );
-            format!("\n{}{}", heading(look, &title), fit.power.to_toml())
+            format!("\n{}{}", heading(text_style, &title), fit.power.to_toml())
         });
         let what = if self.points.iter().all(|point| point.dram_joules.is_some()) {
             "package and DRAM"
         } else {
             "package"
         };
-        let title = heading(look, &format!("Measured energy of socket {}'s {what}", self.socket));
+        let title =
+            heading(text_style, &format!("Measured energy of socket {}'s {what}", self.socket));
         [
             title,
-            table.render(look),
-            ending(&charts(self), &self.warnings, look),
+            table.render(text_style),
+            charts_and_warnings(&charts(self), &self.warnings, text_style),
             "\n".into(),
-            winners.render(look),
+            winners.render(text_style),
             fit,
-            unavailable_text(&self.unavailable, look),
+            unavailable_text(&self.unavailable, text_style),
         ]
         .concat()
     }

@@ -10,7 +10,9 @@ use eaves_topo::{IdSet, Machine, Root};
 use super::super::selection::chosen_cpus;
 use super::super::text::{self, heading, unavailable_text};
 use crate::output::{OutputArgs, Report, print_warnings};
-use crate::render::{Align, Cell, Look, NA, NumberStyle, Table, Tone, header, optional, printable};
+use crate::render::{
+    Align, Cell, NA, NumberStyle, Table, TextStyle, Tone, header, optional, printable,
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -92,7 +94,7 @@ fn verdict_text(comparison: &Comparison) -> String {
 }
 
 impl Report for SmtReport {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let placements = &self.comparison.placements;
         let mut table =
             Table::new([Align::Left].into_iter().chain(placements.iter().map(|_| Align::Right)));
@@ -136,11 +138,11 @@ impl Report for SmtReport {
             printable(&self.command.join(" ")),
             self.comparison.rounds
         );
-        heading(look, &title)
-            + &table.render(look)
-            + &unavailable_text(&self.unavailable, look)
+        heading(text_style, &title)
+            + &table.render(text_style)
+            + &unavailable_text(&self.unavailable, text_style)
             + "\n"
-            + &look.paragraph(Tone::Heading, "verdict: ", &verdict_text(&self.comparison))
+            + &text_style.paragraph(Tone::Heading, "verdict: ", &verdict_text(&self.comparison))
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

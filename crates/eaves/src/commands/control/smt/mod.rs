@@ -9,8 +9,8 @@ use super::change::ChangeArgs;
 use super::selection::RootArgs;
 use super::text::{self, unavailable_text};
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::{cpu_list, known};
-use crate::render::{Cell, Look, Tone, header, optional};
+use crate::render::machine::{cpu_list, known};
+use crate::render::{Cell, TextStyle, Tone, header, optional};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 }
 
 impl Report for Siblings {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let state =
             self.is_active.map_or("unknown", |active| if active { "in use" } else { "not in use" });
         let threads = counted(
@@ -61,7 +61,7 @@ impl Report for Siblings {
             "hardware thread",
         );
         let mut text = text::heading(
-            look,
+            text_style,
             &format!("SMT is {state}: {}, {threads}", counted(self.cores.len(), "core")),
         );
         for socket in self.cores.chunk_by(|a, b| a.socket == b.socket) {
@@ -69,16 +69,16 @@ impl Report for Siblings {
                 format!("({})", core.cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
             };
             let label = format!("  socket {}  ", known(socket[0].socket));
-            text += &look.paragraph(
+            text += &text_style.paragraph(
                 Tone::Faint,
                 &label,
                 &socket.iter().map(core).collect::<Vec<_>>().join(" "),
             );
         }
         if !self.offline.is_empty() {
-            text += &look.paragraph(Tone::Faint, "  offline   ", &cpu_list(&self.offline));
+            text += &text_style.paragraph(Tone::Faint, "  offline   ", &cpu_list(&self.offline));
         }
-        text + &unavailable_text(&self.unavailable, look)
+        text + &unavailable_text(&self.unavailable, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

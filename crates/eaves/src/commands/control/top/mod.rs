@@ -16,8 +16,8 @@ use super::selection::chosen_cpus;
 use super::text::{self, unavailable_text};
 use crate::mistakes::UsageError;
 use crate::output::{OutputArgs, Report, Stream};
-use crate::render::machine_words::title;
-use crate::render::{Cell, Look, header, optional};
+use crate::render::machine::title;
+use crate::render::{Cell, TextStyle, header, optional};
 use eaves_options::group_names;
 use terminal::{Key, Terminal};
 
@@ -101,23 +101,23 @@ fn live(sampler: &mut Sampler<'_>, title: &str, interval: Duration) -> anyhow::R
             },
         }
         if let Some(sample) = &latest {
-            let (look, height) = (terminal.look(), terminal.height());
-            let text = screen::draw(title, sample, &look, height)
-                + &unavailable_text(&sample.unavailable, &look);
+            let (text_style, height) = (terminal.text_style(), terminal.height());
+            let text = screen::draw(title, sample, &text_style, height)
+                + &unavailable_text(&sample.unavailable, &text_style);
             scroll = terminal.show(&text, scroll)?;
         }
     }
 }
 
 impl Report for TopReport {
-    fn text(&self, look: &Look) -> String {
+    fn text(&self, text_style: &TextStyle) -> String {
         let screens: Vec<String> = self
             .collected
             .samples
             .iter()
-            .map(|sample| screen::draw(&self.title, sample, look, usize::MAX))
+            .map(|sample| screen::draw(&self.title, sample, text_style, usize::MAX))
             .collect();
-        screens.join("\n") + &unavailable_text(&self.collected.unavailable, look)
+        screens.join("\n") + &unavailable_text(&self.collected.unavailable, text_style)
     }
 
     fn csv(&self) -> Vec<Vec<Cell>> {

@@ -7,8 +7,8 @@ use eaves_run::control::top::{Core, Metric, Sample, Thread};
 
 use super::super::text::{amount, heading};
 
-use crate::render::machine_words::known;
-use crate::render::{Align, Look, NA, NumberStyle, Table, Tone, printable};
+use crate::render::machine::known;
+use crate::render::{Align, NA, NumberStyle, Table, TextStyle, Tone, printable};
 
 const BAR_CELLS: usize = 10;
 /// Load and steal time are highlighted from these fractions on.
@@ -157,7 +157,7 @@ fn table(cores: &[Core], metrics: &[Metric], columns: usize) -> Table {
 }
 
 /// Uses the fewest columns that fit into `height` lines, but no more than fit the width.
-pub fn draw(title: &str, sample: &Sample, look: &Look, height: usize) -> String {
+pub fn draw(title: &str, sample: &Sample, text_style: &TextStyle, height: usize) -> String {
     let groups: Vec<&[Core]> =
         sample.cores.chunk_by(|a, b| (a.socket, a.numa) == (b.socket, b.numa)).collect();
     let lines = |columns: usize| {
@@ -168,26 +168,26 @@ pub fn draw(title: &str, sample: &Sample, look: &Look, height: usize) -> String 
         && columns < sample.cores.len()
         && groups
             .iter()
-            .all(|cores| table(cores, &sample.metrics, columns + 1).width() <= look.width)
+            .all(|cores| table(cores, &sample.metrics, columns + 1).width() <= text_style.width)
     {
         columns += 1;
     }
 
     let mut text =
-        heading(look, title) + &summary(&sample.cores) + &socket_figures(sample, None) + "\n";
+        heading(text_style, title) + &summary(&sample.cores) + &socket_figures(sample, None) + "\n";
     for (index, cores) in groups.iter().enumerate() {
         let Core { socket, numa, .. } = cores[0];
         let is_first_of_socket =
             socket.is_some() && groups[..index].iter().all(|other| other[0].socket != socket);
-        let name =
-            look.paint(Tone::Heading, &format!("socket {}, node {}", known(socket), known(numa)));
+        let name = text_style
+            .paint(Tone::Heading, &format!("socket {}, node {}", known(socket), known(numa)));
         let of_socket = Some(socket_figures(sample, socket))
             .filter(|line| is_first_of_socket && !line.is_empty())
             .map_or(String::new(), |line| line + "\n");
         text += &format!(
             "\n{name}  {}\n{of_socket}{}",
             summary(cores),
-            table(cores, &sample.metrics, columns).render(look)
+            table(cores, &sample.metrics, columns).render(text_style)
         );
     }
     text
@@ -226,14 +226,15 @@ mod tests {
 
     #[test]
     fn half_of_the_threads_show_as_all_of_the_cores() {
-        let text = draw("t", &half_busy(4), &Look::default(), usize::MAX);
+        let text = draw("t", &half_busy(4), &TextStyle::default(), usize::MAX);
         assert_eq!(text.lines().nth(1), Some("threads 50%  cores 100%  steal 0%"));
         assert!(text.contains("3  ██████████     100%  3:100%  7:  0%     0%  n/a"), "{text}");
     }
 
     #[test]
     fn a_large_machine_goes_into_columns_and_loses_no_cpu() {
-        let text = draw("t", &half_busy(128), &Look { width: 200, ..Look::default() }, 55);
+        let text =
+            draw("t", &half_busy(128), &TextStyle { width: 200, ..TextStyle::default() }, 55);
         assert!(
             text.lines().count() <= 55 && text.lines().all(|line| line.chars().count() <= 200),
             "{text}"

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use nix::sys::signal::{Signal, raise};
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
-use crate::render::{Look, Tone};
+use crate::render::{TextStyle, Tone};
 
 /// The escape sequences that enter the alternate screen, with no cursor and no line wrapping, and
 /// that leave it.
@@ -43,10 +43,10 @@ impl Terminal {
     }
 
     /// The style of the terminal, which may have been resized.
-    pub fn look(&self) -> Look {
+    pub fn text_style(&self) -> TextStyle {
         let (_, width) = console::Term::stdout().size();
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Look { colour, is_terminal: true, width: width.into() }
+        TextStyle { colour, is_terminal: true, width: width.into() }
     }
 
     /// The number of lines above the status line.
@@ -72,13 +72,17 @@ impl Terminal {
     /// full. It returns that line's index.
     pub fn show(&self, text: &str, scroll: usize) -> io::Result<usize> {
         let lines: Vec<&str> = text.lines().collect();
-        let (look, height) = (self.look(), self.height());
+        let (text_style, height) = (self.text_style(), self.height());
         let first = scroll.min(lines.len().saturating_sub(height));
         let body: String =
             lines.iter().skip(first).take(height).map(|line| format!("\x1b[2K{line}\n")).collect();
         let keys = if lines.len() > height { "q quits; the arrows scroll" } else { "q quits" };
-        send(&format!("\x1b[H{body}\x1b[J\x1b[{};1H{}", height + 1, look.paint(Tone::Faint, keys)))
-            .map(|()| first)
+        send(&format!(
+            "\x1b[H{body}\x1b[J\x1b[{};1H{}",
+            height + 1,
+            text_style.paint(Tone::Faint, keys)
+        ))
+        .map(|()| first)
     }
 }
 

@@ -6,10 +6,10 @@ use eaves_text::counted;
 
 use super::super::words::{origin, percent};
 use super::heading::heading;
-use crate::render::machine_words::size;
-use crate::render::{Align::*, Look, NA, Table, Tone};
+use crate::render::machine::size;
+use crate::render::{Align::*, NA, Table, TextStyle, Tone};
 
-pub fn conditions(predicted: &Prediction, look: &Look) -> String {
+pub fn conditions(predicted: &Prediction, text_style: &TextStyle) -> String {
     let mut table = Table::new([Left, Right, Left, Left, Right, Right, Left, Left]);
     table.row(
         Tone::Faint,
@@ -51,13 +51,13 @@ pub fn conditions(predicted: &Prediction, look: &Look) -> String {
         }
     }
     heading(
-        look,
+        text_style,
         "Layer conditions",
         &format!("on {}", counted(predicted.team.working as usize, "core")),
-    ) + &table.render(look)
+    ) + &table.render(text_style)
 }
 
-pub fn traffic(predicted: &Prediction, look: &Look) -> String {
+pub fn traffic(predicted: &Prediction, text_style: &TextStyle) -> String {
     let counts = predicted.validation.as_ref().map(|it| &it.counted).filter(|it| !it.is_empty());
     let has_victims = predicted.traffic.values().any(|lines| lines.victims > 0.0);
     let mut table = Table::new(
@@ -91,5 +91,5 @@ pub fn traffic(predicted: &Prediction, look: &Look) -> String {
                 .chain(counted),
         );
     }
-    heading(look, "Traffic", "in cache lines") + &table.render(look)
+    heading(text_style, "Traffic", "in cache lines") + &table.render(text_style)
 }

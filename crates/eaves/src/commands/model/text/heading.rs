@@ -1,7 +1,7 @@
 //! The heading that starts each section of the text.
 
-use crate::render::{Look, Tone};
+use crate::render::{TextStyle, Tone};
 
-pub fn heading(look: &Look, label: &str, text: &str) -> String {
-    format!("\n{}", look.paragraph(Tone::Heading, &format!("{label} "), text))
+pub fn heading(text_style: &TextStyle, label: &str, text: &str) -> String {
+    format!("\n{}", text_style.paragraph(Tone::Heading, &format!("{label} "), text))
 }

@@ -6,13 +6,13 @@ use eaves_model::report::{Prediction, SweepResult, Validation};
 use super::super::words::{origin, percent};
 use super::heading::heading;
 use super::times::speed_cells;
-use crate::render::{Align::*, Look, NA, NumberStyle, Table, Tone};
+use crate::render::{Align::*, NA, NumberStyle, Table, TextStyle, Tone};
 
 fn error(validation: &Validation) -> String {
     validation.error.map_or(NA.into(), |error| format!("{:+.1}%", 100.0 * error))
 }
 
-pub fn validation(validation: &Validation, look: &Look) -> String {
+pub fn validation(validation: &Validation, text_style: &TextStyle) -> String {
     let (timing, cpus) =
         (validation.timing, validation.cpus.iter().map(u32::to_string).collect::<Vec<_>>());
     let mut table = Table::new([Left, Right, Right, Right, Left]);
@@ -39,12 +39,13 @@ pub fn validation(validation: &Validation, look: &Look) -> String {
         NumberStyle::with_unit("Hz", timing.clock_hertz),
         validation.timed.about
     );
-    let note =
-        validation.note.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  note: ", it));
-    heading(look, "Validation", &about) + &table.render(look) + &note
+    let note = validation
+        .note
+        .map_or(String::new(), |it| text_style.paragraph(Tone::Faint, "  note: ", it));
+    heading(text_style, "Validation", &about) + &table.render(text_style) + &note
 }
 
-pub fn sweep(sweep: &SweepResult, predicted: &Prediction, look: &Look) -> String {
+pub fn sweep(sweep: &SweepResult, predicted: &Prediction, text_style: &TextStyle) -> String {
     let is_measured = sweep.points.iter().any(|point| point.validation.is_some());
     let mut table = Table::new(std::iter::repeat_n(Right, predicted.lines.len() + 6));
     let names = [sweep.name.clone()]
@@ -92,13 +93,14 @@ pub fn sweep(sweep: &SweepResult, predicted: &Prediction, look: &Look) -> String
     } else {
         format!(", and in brackets as counted in a run ({counted_origins})")
     };
-    heading(look, "Sweep", &format!("with the traffic in cache lines ({origins}){counted}"))
-        + &table.render(look)
-        + &timed_code(sweep, look)
+    heading(text_style, "Sweep", &format!("with the traffic in cache lines ({origins}){counted}"))
+        + &table.render(text_style)
+        + &timed_code(sweep, text_style)
 }
 
 /// Says which code was timed at the first point.
-fn timed_code(sweep: &SweepResult, look: &Look) -> String {
+fn timed_code(sweep: &SweepResult, text_style: &TextStyle) -> String {
     let first = sweep.points.first().and_then(|point| point.validation.as_ref());
-    first.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  timed: ", &it.timed.about))
+    first
+        .map_or(String::new(), |it| text_style.paragraph(Tone::Faint, "  timed: ", &it.timed.about))
 }

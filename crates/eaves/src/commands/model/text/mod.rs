@@ -11,9 +11,9 @@ use eaves_text::counted;
 
 use super::view::View;
 use super::{charts, words};
-use crate::render::{Look, NumberStyle, Tone, printable};
+use crate::render::{NumberStyle, TextStyle, Tone, printable};
 
-pub fn report(view: &View, look: &Look) -> String {
+pub fn report(view: &View, text_style: &TextStyle) -> String {
     let report = &view.report;
     let (machine, mut text) = (&report.machine, String::new());
     if !report.loops.is_empty() {
@@ -27,32 +27,35 @@ pub fn report(view: &View, look: &Look) -> String {
             machine.name,
             NumberStyle::with_unit("Hz", machine.clock_hertz)
         );
-        text += &look.paragraph(Tone::Heading, "Machine: ", &about);
-        text.extend(machine.notes.iter().map(|note| look.paragraph(Tone::Faint, "  note: ", note)));
+        text += &text_style.paragraph(Tone::Heading, "Machine: ", &about);
+        text.extend(
+            machine.notes.iter().map(|note| text_style.paragraph(Tone::Faint, "  note: ", note)),
+        );
     }
     for predicted in &report.loops {
-        text += &introduction(predicted, look);
+        text += &introduction(predicted, text_style);
         match &report.sweep {
             Some(sweep) => {
-                text += &times::in_core(predicted, view.shows_assembly, look);
-                text += &measured::sweep(sweep, predicted, look);
+                text += &times::in_core(predicted, view.shows_assembly, text_style);
+                text += &measured::sweep(sweep, predicted, text_style);
             }
             None => {
-                text += &(data::conditions(predicted, look) + &data::traffic(predicted, look));
-                text += &times::all(predicted, view, look);
+                text += &(data::conditions(predicted, text_style)
+                    + &data::traffic(predicted, text_style));
+                text += &times::all(predicted, view, text_style);
                 text.extend(
                     predicted
                         .validation
                         .iter()
-                        .map(|validation| measured::validation(validation, look)),
+                        .map(|validation| measured::validation(validation, text_style)),
                 );
             }
         }
         text.extend(
-            predicted.notes.iter().map(|note| look.paragraph(Tone::Faint, "  note: ", note)),
+            predicted.notes.iter().map(|note| text_style.paragraph(Tone::Faint, "  note: ", note)),
         );
     }
-    text.extend(charts::of(view).iter().map(|chart| format!("\n{}", chart.text(look))));
+    text.extend(charts::of(view).iter().map(|chart| format!("\n{}", chart.text(text_style))));
     let has_remarks = !report.skipped.is_empty() || !report.warnings.is_empty();
     if has_remarks && !text.is_empty() {
         text.push('\n');
@@ -61,13 +64,15 @@ pub fn report(view: &View, look: &Look) -> String {
         report
             .skipped
             .iter()
-            .map(|it| look.paragraph(Tone::Warning, "skipped: ", &words::skipped(it))),
+            .map(|it| text_style.paragraph(Tone::Warning, "skipped: ", &words::skipped(it))),
     );
-    text.extend(report.warnings.iter().map(|it| look.paragraph(Tone::Warning, "warning: ", it)));
+    text.extend(
+        report.warnings.iter().map(|it| text_style.paragraph(Tone::Warning, "warning: ", it)),
+    );
     text
 }
 
-fn introduction(predicted: &Prediction, look: &Look) -> String {
+fn introduction(predicted: &Prediction, text_style: &TextStyle) -> String {
     let sizes: Vec<String> =
         predicted.sizes.iter().map(|(name, value)| format!("{name} = {value}")).collect();
     let with =
@@ -87,6 +92,6 @@ fn introduction(predicted: &Prediction, look: &Look) -> String {
         counted(work.stores as usize, "store"),
         counted(predicted.unit_iterations as usize, "iteration"),
     );
-    let title = look.paint(Tone::Heading, &format!("━━ {}", printable(&predicted.title())));
-    format!("\n{title}\n{}", look.paragraph(Tone::Plain, "", &about))
+    let title = text_style.paint(Tone::Heading, &format!("━━ {}", printable(&predicted.title())));
+    format!("\n{title}\n{}", text_style.paragraph(Tone::Plain, "", &about))
 }

@@ -9,7 +9,7 @@ use super::super::picture;
 use super::super::view::View;
 use super::super::words::notation;
 use super::heading::heading;
-use crate::render::{Align::*, Look, NA, NumberStyle, Table, Tone, printable};
+use crate::render::{Align::*, NA, NumberStyle, Table, TextStyle, Tone, printable};
 
 /// The number of the busiest ports that are listed.
 const SHOWN_PORTS: usize = 6;
@@ -31,16 +31,18 @@ pub fn speed_cells(speed: Speed) -> [String; 3] {
     ]
 }
 
-pub fn all(predicted: &Prediction, view: &View, look: &Look) -> String {
+pub fn all(predicted: &Prediction, view: &View, text_style: &TextStyle) -> String {
     let report = &view.report;
-    let mut text = in_core(predicted, view.shows_assembly, look);
+    let mut text = in_core(predicted, view.shows_assembly, text_style);
     text += &match &predicted.ecm {
-        Some(it) => ecm(predicted, it, report, look) + &scaling(predicted, report, look),
-        None => heading(look, "ECM", &missing(predicted, OptionalField::Ecm)),
+        Some(it) => {
+            ecm(predicted, it, report, text_style) + &scaling(predicted, report, text_style)
+        }
+        None => heading(text_style, "ECM", &missing(predicted, OptionalField::Ecm)),
     };
-    text += &roofline(predicted, look);
+    text += &roofline(predicted, text_style);
     if predicted.energy.is_some() || view.shows_energy && predicted.ecm.is_some() {
-        text += &energy(predicted, look);
+        text += &energy(predicted, text_style);
     }
     if let Some((speed, sentence)) = predicted.prediction.zip(predicted.bottleneck.as_ref()) {
         let figures: Vec<String> =
@@ -48,7 +50,7 @@ pub fn all(predicted: &Prediction, view: &View, look: &Look) -> String {
         let (cores, time) =
             (counted(predicted.cores as usize, "core"), NumberStyle::with_unit("s", speed.seconds));
         text += &heading(
-            look,
+            text_style,
             "Prediction",
             &format!("on {cores}: {}, {time} a run. {sentence}", figures.join(", ")),
         );
@@ -56,12 +58,12 @@ pub fn all(predicted: &Prediction, view: &View, look: &Look) -> String {
     text
 }
 
-pub fn in_core(predicted: &Prediction, shows_assembly: bool, look: &Look) -> String {
+pub fn in_core(predicted: &Prediction, shows_assembly: bool, text_style: &TextStyle) -> String {
     let Some(it) = &predicted.in_core else {
-        return heading(look, "In-core", &missing(predicted, OptionalField::InCore));
+        return heading(text_style, "In-core", &missing(predicted, OptionalField::InCore));
     };
     let mut text = heading(
-        look,
+        text_style,
         "In-core",
         &format!(
             "{} cy overlapping and {} cy of loads, from {}",
@@ -78,8 +80,8 @@ pub fn in_core(predicted: &Prediction, shows_assembly: bool, look: &Look) -> Str
         .map(|port| format!("{} {}", port.name, amount(port.cycles)))
         .collect();
     if let Some(dependency) = it.dependency {
-        text += &look.paragraph(Tone::Faint, "  port pressure: ", &busiest.join(", "));
-        text += &look.paragraph(
+        text += &text_style.paragraph(Tone::Faint, "  port pressure: ", &busiest.join(", "));
+        text += &text_style.paragraph(
             Tone::Faint,
             "  loop-carried dependency: ",
             &if dependency > 0.0 { format!("{} cy", amount(dependency)) } else { "none".into() },
@@ -94,7 +96,7 @@ pub fn in_core(predicted: &Prediction, shows_assembly: bool, look: &Look) -> Str
     text
 }
 
-fn ecm(predicted: &Prediction, ecm: &Ecm, report: &ModelReport, look: &Look) -> String {
+fn ecm(predicted: &Prediction, ecm: &Ecm, report: &ModelReport, text_style: &TextStyle) -> String {
     let levels: Vec<String> = ecm.by_level.iter().copied().map(amount).collect();
     let mut table = Table::new([Left, Right, Right, Right]);
     for (level, &cycles) in report.machine.levels.iter().zip(&ecm.by_level) {
@@ -109,13 +111,13 @@ fn ecm(predicted: &Prediction, ecm: &Ecm, report: &ModelReport, look: &Look) -> 
         format!("{} cy, which gives {{{}}} cy for one core", notation(ecm), levels.join(" ⌉ "));
     format!(
         "{}{}\n{}",
-        heading(look, "ECM", &figures),
-        picture::text(ecm, look),
-        table.render(look)
+        heading(text_style, "ECM", &figures),
+        picture::text(ecm, text_style),
+        table.render(text_style)
     )
 }
 
-fn scaling(predicted: &Prediction, report: &ModelReport, look: &Look) -> String {
+fn scaling(predicted: &Prediction, report: &ModelReport, text_style: &TextStyle) -> String {
     let about = match predicted.saturation_cores {
         Some(cores) => {
             format!(
@@ -153,11 +155,11 @@ fn scaling(predicted: &Prediction, report: &ModelReport, look: &Look) -> String 
         }
     }
     let limit = predicted.scaling_limit.as_ref().filter(|it| !predicted.notes.contains(it));
-    let limit = limit.map_or(String::new(), |it| look.paragraph(Tone::Faint, "  note: ", it));
-    heading(look, "Scaling", &about) + &table.render(look) + &limit
+    let limit = limit.map_or(String::new(), |it| text_style.paragraph(Tone::Faint, "  note: ", it));
+    heading(text_style, "Scaling", &about) + &table.render(text_style) + &limit
 }
 
-fn roofline(predicted: &Prediction, look: &Look) -> String {
+fn roofline(predicted: &Prediction, text_style: &TextStyle) -> String {
     let mut table = Table::new([Left, Right, Right, Right, Right]);
     for (position, roof) in predicted.roofline.iter().enumerate() {
         let flops = roof.iterations_per_second * predicted.work.all_flops();
@@ -179,12 +181,12 @@ fn roofline(predicted: &Prediction, look: &Look) -> String {
             counted(predicted.team.working as usize, "core")
         ),
     };
-    heading(look, "Roofline", &about) + &table.render(look)
+    heading(text_style, "Roofline", &about) + &table.render(text_style)
 }
 
-fn energy(predicted: &Prediction, look: &Look) -> String {
+fn energy(predicted: &Prediction, text_style: &TextStyle) -> String {
     let Some(energy) = &predicted.energy else {
-        return heading(look, "Energy", &missing(predicted, OptionalField::Energy));
+        return heading(text_style, "Energy", &missing(predicted, OptionalField::Energy));
     };
     let mut table = Table::new([Left, Right, Right, Right, Right, Right]);
     for (name, it) in [
@@ -200,5 +202,6 @@ fn energy(predicted: &Prediction, look: &Look) -> String {
             [name.into(), counted(it.cores as usize, "core")].into_iter().chain(figures),
         );
     }
-    heading(look, "Energy", "of one socket for one run, without its memory") + &table.render(look)
+    heading(text_style, "Energy", "of one socket for one run, without its memory")
+        + &table.render(text_style)
 }

@@ -65,9 +65,9 @@ impl Timeline {
         if let Err(failure) = updated {
             self.failure = Some(failure);
         }
-        let text = |look: &_| match plot {
-            Some(plot) => plot.add(time, region, look),
-            None => rows.add(time, region, *lists_threads, look),
+        let text = |text_style: &_| match plot {
+            Some(plot) => plot.add(time, region, text_style),
+            None => rows.add(time, region, *lists_threads, text_style),
         };
         let csv =
             || with_time(csv::rows(columns, std::slice::from_ref(region)), Cell::number(time));
@@ -78,8 +78,9 @@ impl Timeline {
     /// Ends the stream with the report of the whole run.
     pub fn finish(mut self, report: &StatReport) -> anyhow::Result<()> {
         let plot = self.plot.as_ref();
-        let text =
-            |look: &_| plot.map(|plot| plot.finish(look)).unwrap_or_default() + &report.text(look);
+        let text = |text_style: &_| {
+            plot.map(|plot| plot.finish(text_style)).unwrap_or_default() + &report.text(text_style)
+        };
         let piece = self.stream.piece(text, report, || with_time(report.csv(), Cell::Empty))?;
         let written = self.stream.finish(&piece);
         self.failure.map_or(written, Err)

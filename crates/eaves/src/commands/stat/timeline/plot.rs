@@ -7,7 +7,7 @@ use eaves_count::{Column, Region};
 use eaves_result::{Figure, Origin, Problem};
 
 use crate::render::chart::{Axis, Chart, Kind, Lines, Series};
-use crate::render::{Look, printable};
+use crate::render::{TextStyle, printable};
 
 /// Older intervals scroll out of the plot.
 const MAX_POINTS: usize = 2000;
@@ -55,7 +55,7 @@ impl Plot {
         Ok(Self { figures: chosen.into_iter().map(plotted).collect(), lines_drawn: 0 })
     }
 
-    pub fn add(&mut self, time: f64, interval: &Region, look: &Look) -> String {
+    pub fn add(&mut self, time: f64, interval: &Region, text_style: &TextStyle) -> String {
         let sockets = interval.domains.iter().filter(|_| interval.domains.len() > 1);
         for (socket, figures) in
             sockets.map(|it| (Some(it.socket), &it.figures)).chain([(None, &interval.total)])
@@ -68,10 +68,10 @@ impl Plot {
                 points.push_back((time, value));
             }
         }
-        if !look.is_terminal {
+        if !text_style.is_terminal {
             return String::new();
         }
-        let text = self.draw(look);
+        let text = self.draw(text_style);
         match std::mem::replace(&mut self.lines_drawn, text.lines().count()) {
             0 => text,
             // This moves the cursor to the top of the previous plot, and clears the screen from
@@ -80,11 +80,11 @@ impl Plot {
         }
     }
 
-    pub fn finish(&self, look: &Look) -> String {
-        if look.is_terminal { String::new() } else { self.draw(look) }
+    pub fn finish(&self, text_style: &TextStyle) -> String {
+        if text_style.is_terminal { String::new() } else { self.draw(text_style) }
     }
 
-    fn draw(&self, look: &Look) -> String {
+    fn draw(&self, text_style: &TextStyle) -> String {
         let chart = |plotted: &PlottedFigure| {
             let Some(origin) = plotted.origin else { return format!("{}: n/a\n", plotted.name) };
             let series = plotted.points.iter().map(|(socket, points)| Series {
@@ -101,7 +101,7 @@ impl Plot {
                 title: format!("{} ({})", plotted.name, origin.name()),
                 kind: Kind::Lines(lines),
             }
-            .text(look)
+            .text(text_style)
         };
         self.figures.iter().map(chart).collect()
     }

@@ -4,7 +4,7 @@ use eaves_count::{Column, Region, Scope};
 use eaves_result::{Figure, Origin, Problem};
 
 use crate::commands::stat::tables::is_count;
-use crate::render::{Look, NA, NumberStyle, Tone, printable};
+use crate::render::{NA, NumberStyle, TextStyle, Tone, printable};
 
 const MIN_WIDTH: usize = 15;
 const LINES_PER_HEADER: usize = 40;
@@ -54,7 +54,7 @@ impl Rows {
         time: f64,
         interval: &Region,
         lists_threads: bool,
-        look: &Look,
+        text_style: &TextStyle,
     ) -> String {
         let threads = interval.threads.iter().filter(|_| lists_threads).map(|thread| match thread
             .cpu
@@ -66,10 +66,13 @@ impl Rows {
         let sockets = sockets.map(|domain| (format!("socket {}", domain.socket), &domain.figures));
         let mut text = String::new();
         for (owner, figures) in threads.chain(sockets).chain([("sum".into(), &interval.total)]) {
-            if self.lines == 0 || look.is_terminal && self.lines.is_multiple_of(LINES_PER_HEADER) {
+            if self.lines == 0
+                || text_style.is_terminal && self.lines.is_multiple_of(LINES_PER_HEADER)
+            {
                 let names = self.shown.iter().map(|column| column.name.clone());
-                text +=
-                    &(look.paint(Tone::Faint, &self.line("time [s]", "", names, "origin")) + "\n");
+                text += &(text_style
+                    .paint(Tone::Faint, &self.line("time [s]", "", names, "origin"))
+                    + "\n");
             }
             let cells = self.shown.iter().map(|ShownColumn { index, unit, is_count, .. }| {
                 match figures[*index] {
@@ -93,12 +96,12 @@ impl Rows {
             text.push('\n');
             self.lines += 1;
         }
-        text + &self.new_causes(interval, look)
+        text + &self.new_causes(interval, text_style)
     }
 
     /// Prints each cause the first time that it occurs. The final report will not have it if only
     /// the intervals lack the figure.
-    fn new_causes(&mut self, interval: &Region, look: &Look) -> String {
+    fn new_causes(&mut self, interval: &Region, text_style: &TextStyle) -> String {
         let cause_of = |column: &ShownColumn| interval.total[column.index].cause();
         let mut text = String::new();
         for cause in self.shown.iter().filter_map(cause_of) {
@@ -109,7 +112,7 @@ impl Rows {
             let affected = self.shown.iter().filter(|column| cause_of(column) == Some(cause));
             let names: Vec<&str> = affected.map(|column| column.name.as_str()).collect();
             let note = format!("n/a: {}: {}; {}", names.join(", "), cause.cause, cause.remedy);
-            text += &(look.paint(Tone::Warning, &note) + "\n");
+            text += &(text_style.paint(Tone::Warning, &note) + "\n");
         }
         text
     }

@@ -51,7 +51,7 @@ impl Benchmark {
     }
 
     fn built_in(named: BuiltIn, host: &Host) -> anyhow::Result<Self> {
-        let kernel = host.built_in(named.family(), named.precision)?;
+        let kernel = host.load_kernel(named.family(), named.precision)?;
         let (work, step) = (kernel.work(), kernel.arrays[0].stride() as u64);
         let line_bytes = host.line_bytes().max(named.vector_bytes(host));
         let properties = Properties {
@@ -110,7 +110,7 @@ impl Benchmark {
                     fused: named.fused,
                 };
                 if let Some(path) = output {
-                    host.afford(group.bytes)?;
+                    host.check_memory(group.bytes)?;
                     let lines =
                         code.routine(group, *iterations)?.map(|routine| routine.code.listing());
                     save(path, &(lines.unwrap_or_default().join("\n") + "\n"))?;

@@ -54,7 +54,7 @@ pub const COMMAND: Command = Command {
 
 fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
     const RUN_FLAGS: [&str; 7] = ["t", "w", "W", "s", "i", "f", "o"];
-    let host = Host::on(eaves_pin::cpus_given_to_this_process())?;
+    let host = Host::with_affinity(eaves_pin::cpus_given_to_this_process())?;
     let mut listings = options.in_order().filter(|(name, _)| !RUN_FLAGS.contains(name));
     let text = match listings.next() {
         Some((name, value)) => {
@@ -125,7 +125,7 @@ fn measure(options: &Options, host: &Host) -> anyhow::Result<String> {
     let code = test.code(host, options.value("f").map(Path::new), &sized[0], output)?;
 
     let is_counted = std::env::var_os(eaves_marker::RUNTIME_VARIABLE).is_some();
-    let marks = is_counted.then(eaves_marker::Marks::load).transpose()?;
+    let marks = is_counted.then(eaves_marker::Markers::load).transpose()?;
     let around = |work: &mut dyn FnMut()| match &marks {
         Some(marks) => marks.around(REGION, work),
         None => work(),

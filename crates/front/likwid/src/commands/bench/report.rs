@@ -1,7 +1,7 @@
 //! Writes the output of `likwid-bench`. A line is left out if the kernel does not declare its
 //! figure.
 
-use eaves_bench::steady::Timed;
+use eaves_bench::steady::RunResult;
 
 use super::benchmark::Benchmark;
 use super::properties::{Element, Properties};
@@ -101,7 +101,7 @@ impl Group {
     }
 }
 
-pub fn result(test: &Benchmark, groups: &[Group], timed: &Timed) -> String {
+pub fn result(test: &Benchmark, groups: &[Group], timed: &RunResult) -> String {
     let mut text: String = groups.iter().map(|group| group.allocation(test)).collect();
     let threads = groups.iter().enumerate().flat_map(|(number, group)| {
         group
@@ -126,7 +126,7 @@ pub fn result(test: &Benchmark, groups: &[Group], timed: &Timed) -> String {
     format!("{text}{RULE}{}{RULE}", figures(&test.properties, groups, count as u128, timed))
 }
 
-fn figures(test: &Properties, groups: &[Group], threads: u128, timed: &Timed) -> String {
+fn figures(test: &Properties, groups: &[Group], threads: u128, timed: &RunResult) -> String {
     let (passes, cycles) = (u128::from(timed.passes), timed.seconds * timed.clock_hertz);
     let elements: u128 = groups.iter().map(|group| u128::from(group.elements())).sum();
     let (updates, trips) = (elements * passes, elements / u128::from(test.stride));

@@ -1,7 +1,7 @@
 //! An independent classifier for the tests, which works from an instruction's disassembly and not
 //! its encoding.
 
-use eaves_shared_counts::{Counter, Gap, Precision, Width};
+use eaves_shared_counts::{Counter, Precision, UnclassifiedKind, Width};
 
 use crate::arm::effects::{ActiveLanes, Effects, Processor};
 
@@ -51,13 +51,13 @@ pub fn effects(name: &str, operands: &str) -> Effects {
     effects.fixed.add(Counter::Instructions, 1);
     let is_memory = starts_among("ld st swp cas", name);
     if operands.contains("za") {
-        effects.mark_unknown(&Gap::ALL);
+        effects.mark_unknown(&UnclassifiedKind::ALL);
     } else if is_among(BRANCHES, name) || starts_among("b. bc.", name) {
         effects.fixed.add(Counter::Branches, 1);
     } else if starts_among(MIXED, name) {
-        effects.mark_unknown(&[Gap::SingleFlops]);
+        effects.mark_unknown(&[UnclassifiedKind::SingleFlops]);
     } else if starts_among(UNKNOWN_ACCESSES, name) && !is_among("cpy stgp", name) {
-        effects.mark_unknown(&[Gap::Accesses]);
+        effects.mark_unknown(&[UnclassifiedKind::Accesses]);
     } else if is_memory {
         add_accesses(name, operands, &mut effects);
     } else if name == "sys" && operands.starts_with("#3, C7, C4, #1") {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use eaves_shared_counts::Precision::Double;
-use eaves_shared_counts::{Counter, CounterSet, Gap, Thread, Width};
+use eaves_shared_counts::{Counter, CounterSet, Thread, UnclassifiedKind, Width};
 use eaves_testkit::{need_tool, run};
 
 use self::by_name::PROCESSOR;
@@ -74,9 +74,9 @@ fn every_instruction_counts_as_its_name_and_operands_say() {
 fn instructions_newer_than_the_tables_mark_their_counters_unknown() {
     // These are SVE2.1's faddqv, fclamp and ld1q.
     let cases = [
-        (0x64d0a000, Gap::DoubleFlops),
-        (0x64e02400, Gap::DoubleFlops),
-        (0xc400a000, Gap::Accesses),
+        (0x64d0a000, UnclassifiedKind::DoubleFlops),
+        (0x64e02400, UnclassifiedKind::DoubleFlops),
+        (0xc400a000, UnclassifiedKind::Accesses),
     ];
     for (word, gap) in cases {
         let effects = Effects::of(Word(word), PROCESSOR);
@@ -137,6 +137,7 @@ fn lanes_are_counted_again_once_their_predicate_may_have_changed() {
 #[test]
 fn only_unknown_counters_that_this_run_enables_are_reported() {
     need_tool!("aarch64-linux-gnu-as");
-    let plan = plan("nop; smstart; smstop za", &[Counter::Unclassified(Gap::DoubleFlops)]);
-    assert_eq!(plan.unclassified, [Unclassified { index: 1, gap: Gap::DoubleFlops }]);
+    let plan =
+        plan("nop; smstart; smstop za", &[Counter::Unclassified(UnclassifiedKind::DoubleFlops)]);
+    assert_eq!(plan.unclassified, [Unclassified { index: 1, gap: UnclassifiedKind::DoubleFlops }]);
 }

@@ -105,18 +105,18 @@ fn a_mask_makes_flops_and_bytes_depend_on_its_bits() {
 #[test]
 fn an_unclassifiable_instruction_marks_its_counters_unknown() {
     let gaps = |instruction| {
-        Gap::ALL
+        UnclassifiedKind::ALL
             .into_iter()
             .filter(|&gap| effects(&instruction).fixed.of(Counter::Unclassified(gap)) != 0)
             .collect::<Vec<_>>()
     };
-    assert_eq!(gaps(Instruction::default()), Gap::ALL);
+    assert_eq!(gaps(Instruction::default()), UnclassifiedKind::ALL);
     assert_eq!(
         gaps(Instruction::with3(Code::VEX_Tdpbf16ps_tmm_tmm_tmm, TMM0, TMM1, TMM2).unwrap()),
-        [Gap::SingleFlops]
+        [UnclassifiedKind::SingleFlops]
     );
     assert_eq!(
         gaps(Instruction::with1(Code::Xsavec_mem, MemoryOperand::with_base(RSP)).unwrap()),
-        [Gap::Accesses]
+        [UnclassifiedKind::Accesses]
     );
 }

@@ -131,7 +131,7 @@ impl AccessSite {
     #[inline(always)]
     fn stream(&self, record: &[u64]) -> Stream {
         let (bytes, stride) = (self.bytes.into(), self.stride.into());
-        Stream { address: self.address(record), bytes, stride, intent: self.intent }
+        Stream { address: self.address(record), bytes, stride, access_type: self.access_type }
     }
 
     /// Simulates the site's accesses, and returns its active lanes or string iterations.
@@ -186,7 +186,7 @@ impl AccessSite {
                 }
                 _ => 0,
             };
-            pipeline.access(start.wrapping_add(offset), length, self.intent, access_id);
+            pipeline.access(start.wrapping_add(offset), length, self.access_type, access_id);
         }
         units
     }

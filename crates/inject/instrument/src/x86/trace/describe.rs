@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use eaves_shared_counts::{Counter, Gap, Precision, Width};
+use eaves_shared_counts::{Counter, Precision, UnclassifiedKind, Width};
 use eaves_shared_profile::{BlockHead, Flow, InstructionRecord, SiteRecord, Unit, Work};
 use iced_x86::{FlowControl, Register, UsedMemory};
 
@@ -35,7 +35,7 @@ pub fn add_to_profile(
     let (address, target) = (first.ip() - start, last.near_branch_target().wrapping_sub(start));
     let site_record = |site: &AccessSite| SiteRecord {
         instruction: site.instruction,
-        intent: site.intent,
+        access_type: site.access_type,
         bytes: if site.kind.has_units() { 0 } else { site.bytes },
     };
     // Optimised code may walk through an array with RBP.
@@ -46,7 +46,7 @@ pub fn add_to_profile(
     let arithmetic = instructions.iter_mut().filter(|record| record.unit.is_some());
     arithmetic
         .take(chain_growth_per_iteration(request.block))
-        .for_each(|record| record.is_link = true);
+        .for_each(|record| record.is_in_dependency_chain = true);
     request.shared_profile.add_block(
         &BlockHead { module, address, flow, target, is_waiting },
         &instructions,
@@ -85,10 +85,11 @@ fn instruction_record(analysed: &AnalysedInstruction<'_>, keeps_frame: bool) -> 
         is_fused: name_contains(&["madd", "msub"]),
         divides: name_contains(&["div"]),
         takes_root: name_contains(&["sqrt"]),
-        is_link: false,
+        is_in_dependency_chain: false,
         uses_frame: keeps_frame && !has_vectors && analysed.memory.iter().any(is_below_rbp),
-        hides_flops: is_unknown(Gap::DoubleFlops) || is_unknown(Gap::SingleFlops),
-        hides_accesses: is_unknown(Gap::Accesses),
+        has_unknown_flops: is_unknown(UnclassifiedKind::DoubleFlops)
+            || is_unknown(UnclassifiedKind::SingleFlops),
+        has_unknown_accesses: is_unknown(UnclassifiedKind::Accesses),
         fixed: work(fixed),
         per_unit: work(scaled),
     }

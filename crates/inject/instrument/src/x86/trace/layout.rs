@@ -5,7 +5,7 @@
 
 use alloc::vec::Vec;
 
-use eaves_cache::Intent;
+use eaves_cache::AccessType;
 use iced_x86::{Instruction, Mnemonic, OpKind, Register, UsedMemory};
 
 use crate::x86::accesses::{self, Extent};
@@ -72,7 +72,7 @@ pub struct AccessSite {
     pub bytes: u32,
     pub word: u16,
     pub instruction: u16,
-    pub intent: Intent,
+    pub access_type: AccessType,
     pub kind: AccessKind,
 }
 
@@ -153,7 +153,7 @@ impl Layout {
                 .filter(|_| !is_counted)
                 .and_then(|it| layout.mask(index, it))
             {
-                layout.push(index, 0, 0, 0, Intent::Load, AccessKind::Lanes { mask, lanes });
+                layout.push(index, 0, 0, 0, AccessType::Load, AccessKind::Lanes { mask, lanes });
             }
             layout.follow_registers(analysed);
             layout.record_ends(index, analysed, first_site);
@@ -308,13 +308,14 @@ impl Layout {
         analysed: &AnalysedInstruction<'_>,
         memory: &UsedMemory,
     ) {
-        let Some(intent) = accesses::intent(analysed.instruction, memory) else { return };
+        let Some(access_type) = accesses::access_type(analysed.instruction, memory) else { return };
         let (bytes, kind) = match analysed.extent(memory) {
-            _ if intent == Intent::Flush => (1, AccessKind::Special),
+            _ if access_type == AccessType::Flush => (1, AccessKind::Special),
             Extent::Unknown => return,
-            Extent::Whole(bytes) => {
-                (bytes, if intent.is_plain() { AccessKind::Plain } else { AccessKind::Special })
-            }
+            Extent::Whole(bytes) => (
+                bytes,
+                if access_type.is_plain() { AccessKind::Plain } else { AccessKind::Special },
+            ),
             Extent::PerElement(Factor::Repeats { .. }, bytes) => {
                 (bytes, AccessKind::Repeated { end: 0 })
             }
@@ -329,9 +330,9 @@ impl Layout {
                 (bytes, AccessKind::Gather { mask, lanes, indices, index_bytes, scale })
             }
         };
-        if kind != AccessKind::Plain || !self.merge(memory, bytes as i64, intent) {
+        if kind != AccessKind::Plain || !self.merge(memory, bytes as i64, access_type) {
             let (word, offset) = self.address(index, memory);
-            self.push(index, word, offset, bytes, intent, kind);
+            self.push(index, word, offset, bytes, access_type, kind);
         }
     }
 
@@ -341,15 +342,23 @@ impl Layout {
         word: u16,
         offset: u64,
         bytes: usize,
-        intent: Intent,
+        access_type: AccessType,
         kind: AccessKind,
     ) {
         let (bytes, instruction) = (bytes as u32, index as u16);
-        self.sites.push(AccessSite { offset, stride: 0, bytes, word, instruction, intent, kind });
+        self.sites.push(AccessSite {
+            offset,
+            stride: 0,
+            bytes,
+            word,
+            instruction,
+            access_type,
+            kind,
+        });
     }
 
     /// Merges a plain access into a recent site, and returns whether that was possible.
-    fn merge(&mut self, memory: &UsedMemory, bytes: i64, intent: Intent) -> bool {
+    fn merge(&mut self, memory: &UsedMemory, bytes: i64, access_type: AccessType) -> bool {
         let words: Vec<(u16, i64)> = match registers_of(memory) {
             None => alloc::vec![(0, 0)],
             Some(own) => (self.known_addresses().filter(|it| it.value == own))
@@ -359,7 +368,7 @@ impl Layout {
         let recent = self.sites.iter_mut().rev().take(MERGING_WINDOW);
         recent.take_while(|site| site.kind == AccessKind::Plain).any(|site| {
             words.iter().find(|&&(word, _)| word == site.word).is_some_and(|&(_, moved)| {
-                site.absorbs(memory.displacement().wrapping_add_signed(moved), bytes, intent)
+                site.absorbs(memory.displacement().wrapping_add_signed(moved), bytes, access_type)
             })
         })
     }
@@ -391,21 +400,22 @@ impl Layout {
 impl AccessSite {
     /// Tries to cover a later access through the same word as well. The result must not touch or
     /// dirty any line that neither access would have.
-    fn absorbs(&mut self, offset: u64, bytes: i64, intent: Intent) -> bool {
+    fn absorbs(&mut self, offset: u64, bytes: i64, access_type: AccessType) -> bool {
         let (from, known) = (offset.wrapping_sub(self.offset) as i64, i64::from(self.bytes));
         if !(-bytes - MAX_MERGE_GAP..=known + MAX_MERGE_GAP).contains(&from) {
             return false;
         }
         let (start, end) = (from.min(0), known.max(from + bytes));
-        if self.intent == intent && end - start <= MAX_MERGED_BYTES {
+        if self.access_type == access_type && end - start <= MAX_MERGED_BYTES {
             (self.offset, self.bytes) =
                 (self.offset.wrapping_add_signed(start), (end - start) as u32);
             return true;
         }
-        if self.intent == Intent::Load && (from, bytes) == (0, known) {
-            self.intent = Intent::Modify;
+        if self.access_type == AccessType::Load && (from, bytes) == (0, known) {
+            self.access_type = AccessType::Modify;
         }
-        (start, end) == (0, known) && (intent == Intent::Load || self.intent != Intent::Load)
+        (start, end) == (0, known)
+            && (access_type == AccessType::Load || self.access_type != AccessType::Load)
     }
 }
 
@@ -488,8 +498,8 @@ mod tests {
 
     /// Returns the offset, size and intent of each site. The numbered accesses go through RBP, and
     /// load RAX.
-    fn sites(code: &[&[u8]]) -> Vec<(u64, u32, Intent)> {
-        layout(code).sites.iter().map(|site| (site.offset, site.bytes, site.intent)).collect()
+    fn sites(code: &[&[u8]]) -> Vec<(u64, u32, AccessType)> {
+        layout(code).sites.iter().map(|site| (site.offset, site.bytes, site.access_type)).collect()
     }
 
     #[test]
@@ -501,7 +511,7 @@ mod tests {
 
     #[test]
     fn a_load_and_a_store_become_one_site_only_where_no_other_line_gets_dirty() {
-        use Intent::{Load, Modify, Store};
+        use AccessType::{Load, Modify, Store};
         assert_eq!(sites(&[LOAD_8, STORE_8]), [(8, 8, Modify)]);
         assert_eq!(sites(&[STORE_8, LOAD_8]), [(8, 8, Store)]);
         assert_eq!(sites(&[STORE_8, LOAD_16]), [(8, 8, Store), (16, 8, Load)]);
@@ -510,7 +520,7 @@ mod tests {
 
     #[test]
     fn neighbours_merge_across_points_while_their_registers_are_known() {
-        use Intent::Load;
+        use AccessType::Load;
         let (add_8_to_rbp, rax_to_rbp): (&[u8], &[u8]) = (b"\x48\x83\xc5\x08", b"\x48\x89\xc5");
         let merged = [(8, 16, Load), (0, 8, Load)];
         assert_eq!(sites(&[LOAD_8, LOAD_THROUGH_RAX, LOAD_16]), merged);

@@ -4,7 +4,7 @@
 
 use alloc::vec::Vec;
 
-use eaves_cache::{Intent, PackedAccess};
+use eaves_cache::{AccessType, PackedAccess};
 use iced_x86::{MemoryOperand, Register};
 
 use super::layout::{AccessKind, AccessSite, Layout, Value};
@@ -77,7 +77,8 @@ pub fn pack(layout: &Layout, line_bytes: u32, tally_offset: Option<u64>) -> Opti
             }
             (words.len() < MAX_WORDS).then_some(())?;
             let payload = tally_offset.map_or(0, |_| number as u32 + 1);
-            let packed = PackedAccess::access(offset, bytes, site.intent != Intent::Load, payload);
+            let packed =
+                PackedAccess::access(offset, bytes, site.access_type != AccessType::Load, payload);
             words.push(Word { before, packed, address });
         }
     }

@@ -179,7 +179,7 @@ impl Observer for SiteProfiler<'_> {
 
     fn streamed(&mut self, bytes: u64) {
         self.traffic.streamed(bytes);
-        self.tally.streamed_bytes.add(bytes);
+        self.tally.non_temporal_bytes.add(bytes);
     }
 
     #[inline(always)]

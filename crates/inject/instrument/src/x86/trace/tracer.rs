@@ -386,6 +386,6 @@ impl Tracer {
             add(Counter::BytesIn(beyond), traffic.loaded[level] * line);
             add(Counter::BytesOut(beyond), traffic.evicted[level] * line);
         }
-        add(Counter::BytesOut(Boundary::Memory), traffic.streamed_bytes);
+        add(Counter::BytesOut(Boundary::Memory), traffic.non_temporal_bytes);
     }
 }

@@ -2,7 +2,7 @@
 
 /// What a memory access does to the caches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Intent {
+pub enum AccessType {
     Load,
     Store,
     /// A read-modify-write of the same bytes.
@@ -10,12 +10,12 @@ pub enum Intent {
     /// A string instruction's store, which allocates whole lines without loading them.
     Fill,
     /// A non-temporal store.
-    Stream,
+    NonTemporalStore,
     /// A flush, which writes the line to memory if it is dirty, and invalidates it.
     Flush,
 }
 
-impl Intent {
+impl AccessType {
     /// Whether this is an ordinary load or store.
     #[inline(always)]
     pub fn is_plain(self) -> bool {

@@ -6,14 +6,14 @@ use anstyle::{AnsiColor, Style};
 use eaves_result::Problem;
 use eaves_text::{printable, printable_lines};
 
-pub struct Look {
+pub struct TextStyle {
     pub colour: bool,
     pub is_terminal: bool,
     /// The number of columns to stay within, where the content allows.
     pub width: usize,
 }
 
-impl Default for Look {
+impl Default for TextStyle {
     /// Files and pipes get no colour.
     fn default() -> Self {
         Self { colour: false, is_terminal: false, width: 120 }
@@ -29,7 +29,7 @@ pub enum Tone {
     Warning,
 }
 
-impl Look {
+impl TextStyle {
     pub fn paint(&self, tone: Tone, text: &str) -> String {
         let style = match tone {
             _ if !self.colour => Style::new(),
@@ -86,9 +86,9 @@ mod tests {
 
     #[test]
     fn a_report_keeps_its_colours_and_no_other_command() {
-        let look = Look { colour: true, ..Look::default() };
-        let report = look.paint(Tone::Good, "a\x1b[2J\u{202e}") + "\n";
-        assert_eq!(look.printable_report(&report), "\x1b[32ma\\u{1b}[2J\\u{202e}\x1b[0m\n");
-        assert_eq!(Look::default().printable_report("\x1b[0m"), "\\u{1b}[0m");
+        let text_style = TextStyle { colour: true, ..TextStyle::default() };
+        let report = text_style.paint(Tone::Good, "a\x1b[2J\u{202e}") + "\n";
+        assert_eq!(text_style.printable_report(&report), "\x1b[32ma\\u{1b}[2J\\u{202e}\x1b[0m\n");
+        assert_eq!(TextStyle::default().printable_report("\x1b[0m"), "\\u{1b}[0m");
     }
 }

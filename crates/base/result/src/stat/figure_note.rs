@@ -48,7 +48,7 @@ pub struct FigureNote {
     pub shown: bool,
     /// The hardware events that a quantity is computed from.
     #[serde(default, deserialize_with = "list_or_null")]
-    #[schemars(!default)]
+    #[schemars(!default, with = "Option<Vec<String>>")]
     pub events: Vec<String>,
     /// How those events deviate from the figure's definition.
     #[serde(default)]
@@ -58,7 +58,7 @@ pub struct FigureNote {
     #[serde(default)]
     #[schemars(!default)]
     pub averaged: bool,
-    /// The smallest fraction of the time for which a scaled value was counted.
+    /// Under multiplexing, the smallest fraction of the time for which a scaled value was counted.
     pub share: Option<f64>,
     #[serde(flatten)]
     pub problem: MaybeProblem,

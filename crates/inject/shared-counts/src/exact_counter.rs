@@ -21,14 +21,14 @@ impl Width {
 
 /// The figures that become unavailable when an instruction's effect on them is not known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Gap {
+pub enum UnclassifiedKind {
     DoubleFlops,
     SingleFlops,
     Accesses,
     Branches,
 }
 
-impl Gap {
+impl UnclassifiedKind {
     pub const ALL: [Self; 4] =
         [Self::DoubleFlops, Self::SingleFlops, Self::Accesses, Self::Branches];
 }
@@ -54,7 +54,7 @@ pub enum Counter {
     Flops(Precision, Width),
     FlopInstructions(Precision, Width),
     /// Instructions whose effect on these figures is not known.
-    Unclassified(Gap),
+    Unclassified(UnclassifiedKind),
     /// Simulated bytes that move towards the core.
     BytesIn(Boundary),
     /// Simulated bytes that move away from the core.

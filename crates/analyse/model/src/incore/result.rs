@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// The time with all data in L1, in cycles per unit of work.
+/// The time with all data in L1, in cycles per unit of work, which is one cache line of iterations.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct InCore {
     /// The time that overlaps with cache-line transfers: arithmetic, the loop-carried dependency, and
     /// on most machines the stores.
     pub overlap: f64,
-    /// The time of the loads.
+    /// The time that does not overlap with them: the loads, and on some machines the stores.
     pub non_overlap: f64,
     /// The part of `non_overlap` in which L1 serves loads, if it is known.
     #[serde(skip)]

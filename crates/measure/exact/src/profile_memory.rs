@@ -26,14 +26,14 @@ pub struct Settings {
 
 /// The owner of a run's shared profile. It outlives the instrumented program, so that the profile
 /// can be read afterwards.
-pub struct Attachment {
+pub struct ProfileMemory {
     memory: SharedMemory,
     token: u64,
     /// The caches that the run simulates.
     pub caches: Option<Caches>,
 }
 
-impl Attachment {
+impl ProfileMemory {
     /// Describes the simulated caches for a result document, if there are any.
     pub fn simulation(&self) -> Option<Simulation> {
         let caches = self.caches.as_ref()?;
@@ -85,7 +85,7 @@ impl Attachment {
     }
 }
 
-impl fmt::Debug for Attachment {
+impl fmt::Debug for ProfileMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Attachment").field("caches", &self.caches).finish_non_exhaustive()
     }

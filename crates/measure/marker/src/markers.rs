@@ -15,12 +15,12 @@ pub enum MarksError {
 type Marker = unsafe extern "C" fn(*const c_char);
 
 /// The marker functions, loaded into this process.
-pub struct Marks {
+pub struct Markers {
     start: Marker,
     stop: Marker,
 }
 
-impl Marks {
+impl Markers {
     pub fn load() -> Result<Self, MarksError> {
         let path = unpack_program(&SHARED)?;
         // SAFETY: this is our own library, whose functions have the types in `eaves.h`. It is
