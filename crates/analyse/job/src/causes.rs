@@ -46,7 +46,7 @@ pub fn explain_missing(columns: &mut Columns, rules: &[Rule], regions: &[Region]
                 "the rank that reads one of the sockets is missing, or was not in the region for as long as the others",
                 "have each socket's first rank enter the region, and end the region with a barrier",
             ),
-            _ if figure.problem.0.is_some() || !lacks_total => continue,
+            _ if figure.problem.get().is_some() || !lacks_total => continue,
             Rule::ActiveTime => Problem::fixed(
                 "not every rank has it, or the samples of their calls do not determine it to within 10%",
                 "give every rank -m, and mark a region that encloses many of these calls",

@@ -81,7 +81,7 @@ impl Columns {
                     known.caveats.push(caveat);
                 }
             }
-            if new.problem.0.is_some() && (is_lowest || known.problem.0.is_none()) {
+            if new.problem.get().is_some() && (is_lowest || known.problem.get().is_none()) {
                 known.problem = new.problem;
             }
         }

@@ -77,6 +77,12 @@ struct NullableFields {
     remedy: Option<Cow<'static, str>>,
 }
 
+impl MaybeProblem {
+    pub fn get(&self) -> Option<&Problem> {
+        self.0.as_ref()
+    }
+}
+
 impl From<Option<Problem>> for MaybeProblem {
     fn from(problem: Option<Problem>) -> Self {
         Self(problem)

@@ -1,4 +1,4 @@
-//! Gives LIKWID's commands the two outputs that they share with eaves's own.
+//! Gives LIKWID's commands the outputs that they share with eaves's own.
 
 use eaves_likwid::Renderers;
 
@@ -7,5 +7,6 @@ use crate::output::{OutputArgs, Stream};
 
 pub const RENDERERS: Renderers = Renderers {
     plot: stat::plot,
+    prometheus: stat::prometheus_sink,
     dry_run: |dry_run| OutputArgs::default().open(Stream::Stdout)?.write_or_drop(dry_run),
 };

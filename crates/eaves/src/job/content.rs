@@ -298,7 +298,7 @@ fn notes_on_figures(job: &Job) -> Vec<Note> {
     for (name, figure) in job.figures.iter().filter(|(_, figure)| figure.shown) {
         let lacks_total =
             job.regions.iter().any(|region| region.total.values.get(name) == Some(&None));
-        let cause = figure.problem.0.as_ref().filter(|_| lacks_total).map(|problem| Remark {
+        let cause = figure.problem.get().filter(|_| lacks_total).map(|problem| Remark {
             kind: NoteKind::Unavailable,
             text: &problem.cause,
             remedy: Some(&*problem.remedy).filter(|remedy| !remedy.is_empty()),

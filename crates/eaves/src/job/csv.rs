@@ -42,7 +42,7 @@ pub fn rows(job: &Job, per_rank: bool) -> Vec<Vec<Cell>> {
                     value.map_or(Cell::Empty, Cell::number),
                 ]);
                 row.extend([unit, origin.name()].map(Cell::text));
-                let problem = figure.problem.0.as_ref().filter(|_| value.is_none());
+                let problem = figure.problem.get().filter(|_| value.is_none());
                 row.push(text(problem.map(|problem| &*problem.cause)));
                 row.push(text(problem.map(|problem| &*problem.remedy)));
                 rows.push(row);

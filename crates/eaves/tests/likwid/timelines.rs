@@ -52,3 +52,13 @@ fn perfscope_draws_or_dumps_a_formula() {
         home.output("likwid-perfscope -a").contains("Group FLOPS_DP\n\tPerfctr group: FLOPS_DP\n")
     );
 }
+
+#[test]
+fn a_timeline_can_also_feed_prometheus() {
+    let perfctr = format!("likwid-perfctr -C N:0 -g {EVENT} --source exact -t 30ms {PROGRAM}");
+    let script = format!("EAVES_LIKWID_STAT=--prometheus=x.prom {perfctr} >/dev/null; cat x.prom");
+    let ran = with_triad().run(&script).succeeded();
+    let counter = ran.stdout.lines().find(|line| line.starts_with("eaves_flops_dp_scalar_total"));
+    let flops: f64 = counter.unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+    assert!((2000.0..2040.0).contains(&flops), "{}", ran.stdout);
+}

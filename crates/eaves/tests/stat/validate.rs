@@ -41,6 +41,9 @@ fn the_simulation_passes_validation_for_memory_traffic() {
 #[test]
 fn a_validation_that_checks_nothing_fails() {
     let ran = run(&mut eaves("validate -g TMA"));
-    assert!(ran.status == 1 && ran.stdout.contains("TMA: no benchmark kernel has a known count"), "{ran:?}");
+    assert!(
+        ran.status == 1 && ran.stdout.contains("TMA: no benchmark kernel has a known count"),
+        "{ran:?}"
+    );
     assert_eq!(run(&mut eaves("validate -g NO_SUCH")).status, 2);
 }

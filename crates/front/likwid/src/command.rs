@@ -1,6 +1,7 @@
 //! The description of a LIKWID command: its name, flags, help text and entry point.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use eaves_options::StatArgs;
 use eaves_run::mpirun::DryRun;
@@ -12,11 +13,16 @@ use crate::options::{COMMON, Flag, Options, Parsed, Syntax};
 /// The LIKWID release whose flags and layouts the commands follow.
 const LIKWID_VERSION: &str = "5.2.2";
 
+/// Receives each interval of a timeline.
+pub type IntervalSink = Box<dyn FnMut(stat::Interval<'_>) -> anyhow::Result<()> + Send>;
+
 /// The two outputs that are in eaves's own layout. The `eaves` program supplies them.
 pub struct Renderers {
     /// Runs a request as `eaves stat --plot` does, plotting the named figures. It returns the
     /// program's exit status.
     pub plot: fn(StatArgs, stat::Request, Vec<String>) -> anyhow::Result<u8>,
+    /// Opens the file of `eaves stat --prometheus`, given its path and the measured command.
+    pub prometheus: fn(&Path, &[OsString]) -> anyhow::Result<IntervalSink>,
     /// Prints a job's plan as `eaves mpirun --dry-run` does.
     pub dry_run: fn(&DryRun) -> anyhow::Result<()>,
 }

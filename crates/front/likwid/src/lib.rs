@@ -18,5 +18,5 @@ mod processor;
 pub mod sets;
 mod topology;
 
-pub use command::Renderers;
+pub use command::{IntervalSink, Renderers};
 pub use dispatch::{dispatch, names, run};

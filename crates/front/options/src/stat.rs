@@ -67,6 +67,9 @@ pub struct StatArgs {
     /// Also report every interval of this length as it ends: 100ms, 1s
     #[arg(short = 't', long = "interval", value_name = "TIME", value_parser = time::<1>, conflicts_with_all = ["replay", "separate"], help_heading = "Timeline")]
     period: Option<Duration>,
+    /// Keep the latest figures in this file, for the textfile collector of Prometheus's node exporter
+    #[arg(long, value_name = "FILE", requires = "period", help_heading = "Timeline")]
+    pub prometheus: Option<PathBuf>,
 
     #[command(flatten)]
     placement: PlacementArgs,

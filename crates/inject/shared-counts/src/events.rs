@@ -86,14 +86,14 @@ impl Layout {
     }
 
     /// Returns the nanoseconds for which a set was enabled, and those for which it counted.
-    pub fn times(&self, set: usize, counts: &[u64]) -> (u64, u64) {
+    fn times(&self, set: usize, counts: &[u64]) -> (u64, u64) {
         self.sets().nth(set).map_or((0, 0), |(_, slots)| {
             (counts[slots.start], counts[slots.start].saturating_sub(counts[slots.start + 1]))
         })
     }
 
     /// The nanoseconds for which a set counted.
-    pub(crate) fn running_ns(&self, set: usize, counts: &[u64]) -> u64 {
+    pub fn running_ns(&self, set: usize, counts: &[u64]) -> u64 {
         let (_, running) = self.times(set, counts);
         running
     }

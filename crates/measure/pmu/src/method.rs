@@ -126,6 +126,11 @@ impl Hardware {
         Ok(event.expect("a resolved event has a formula with one input"))
     }
 
+    /// Whether an event table gives the quantity a formula, or removes it.
+    pub fn defines(&self, quantity: &str) -> bool {
+        self.lookups().iter().any(|lookup| lookup.table().quantities.contains_key(quantity))
+    }
+
     /// Resolves a quantity through the processor's event table.
     pub fn quantity(&self, name: &str) -> Result<Method, Problem> {
         let lookups = self.lookups();
@@ -174,6 +179,14 @@ fn refusal(error: EventError, event: &str) -> Problem {
     }
 }
 
+/// The built-in tables leave energy to the energy meter. Where a user's formula names one of these
+/// quantities, it means perf's counter.
+const ENERGY_EVENTS: [(&str, &str); 3] = [
+    ("energy_package", "power/energy-pkg/"),
+    ("energy_cores", "power/energy-cores/"),
+    ("energy_dram", "power/energy-ram/"),
+];
+
 impl Lookup<'_> {
     fn quantity(self, name: &str, inputs_left: &mut usize) -> Result<Formula<Event>, Problem> {
         let mut first_refusal = None;
@@ -196,7 +209,11 @@ impl Lookup<'_> {
             name if self.table().quantities.contains_key(&name) => {
                 self.quantity(&name, inputs_left)
             }
-            _ => self.event(text).map(Formula::of).map_err(|error| refusal(error, text)),
+            name => {
+                let energy = ENERGY_EVENTS.iter().find(|&&(quantity, _)| quantity == name);
+                let text = energy.map_or(text, |&(_, event)| event);
+                self.event(text).map(Formula::of).map_err(|error| refusal(error, text))
+            }
         }
     }
 

@@ -6,9 +6,10 @@ use anyhow::ensure;
 use eaves_count::{Column, Interim, Measurement, Plan, Region, Timeline, Until};
 use eaves_launch::Program;
 
+use super::delivery::{Delivery, IntervalSink};
 use super::plan::plans;
 use super::request::Request;
-use super::result::{Interval, StatResult};
+use super::result::StatResult;
 use crate::placement::Placement;
 use crate::{Warn, rank};
 
@@ -21,8 +22,8 @@ pub type ProgramHook<'a> = &'a dyn Fn(&mut Program, &[Plan]) -> anyhow::Result<(
 /// The callbacks that receive results during a run. Each returns false to receive no more.
 #[derive(Default)]
 pub struct Sinks<'a> {
-    /// Receives each interval as it ends, if the request has an `interval`.
-    pub interval: Option<&'a mut dyn FnMut(Interval<'_>) -> bool>,
+    /// Receives each interval on another thread, if the request has an `interval`.
+    pub interval: Option<IntervalSink<'a>>,
     /// Receives the result so far, at the times that the request's `save_after` sets.
     pub interim: Option<&'a mut dyn FnMut(StatResult) -> bool>,
 }
@@ -97,34 +98,41 @@ impl Prepared {
             is_separate: !later_plans.is_empty(),
         };
 
-        let mut on_interval = sinks.interval.map(|sink| {
-            let columns = plan.columns();
-            move |time, region: &Region| sink(Interval { time, columns: &columns, region })
-        });
-        let timeline = request
-            .interval
-            .zip(on_interval.as_mut())
-            .map(|(period, sink)| Timeline { period, sink });
         let mut on_interim = sinks.interim.map(|sink| |so_far| sink(result(so_far)));
         let save_after = (request.save_after.or(rank::current().map(|_| RANK_SAVE_AFTER)))
             .filter(|_| request.allows_interim_results());
-        let interim =
-            save_after.zip(on_interim.as_mut()).map(|(after, sink)| Interim { after, sink });
 
-        let measurement = match program.as_ref().filter(|_| request.watched.is_none()) {
-            Some(program) if later_plans.is_empty() => {
-                let sinks = eaves_count::Sinks { timeline, interim };
-                eaves_count::measure_with_sinks(plan, program, &mut placement, sinks)?
-            }
-            Some(program) => {
-                eaves_count::measure_separately(plan, later_plans, program, &mut placement)?
-            }
-            None => {
-                let until =
-                    program.as_ref().map(Until::Ended).or(request.duration.map(Until::Elapsed));
-                let until = until.unwrap_or(Until::Interrupted);
-                eaves_count::observe(plan, until, &mut placement, timeline)?
-            }
+        let mut count = |timeline: Option<Timeline<'_>>| {
+            anyhow::Ok(match program.as_ref().filter(|_| request.watched.is_none()) {
+                Some(program) if later_plans.is_empty() => {
+                    let interim = save_after.zip(on_interim.as_mut());
+                    let interim = interim.map(|(after, sink)| Interim { after, sink });
+                    // Rebuilding the timeline shortens its lifetime to that of `interim`.
+                    let timeline =
+                        timeline.map(|Timeline { period, sink }| Timeline { period, sink });
+                    let sinks = eaves_count::Sinks { timeline, interim };
+                    eaves_count::measure_with_sinks(plan, program, &mut placement, sinks)?
+                }
+                Some(program) => {
+                    eaves_count::measure_separately(plan, later_plans, program, &mut placement)?
+                }
+                None => {
+                    let until =
+                        program.as_ref().map(Until::Ended).or(request.duration.map(Until::Elapsed));
+                    let until = until.unwrap_or(Until::Interrupted);
+                    eaves_count::observe(plan, until, &mut placement, timeline)?
+                }
+            })
+        };
+        let measurement = match request.interval.zip(sinks.interval) {
+            None => count(None)?,
+            Some((period, sink)) => std::thread::scope(|scope| {
+                let delivery = Delivery::start(scope, plan.columns(), sink)?;
+                let sink = &mut |time, region: &Region| delivery.send(time, region);
+                let measurement = count(Some(Timeline { period, sink }))?;
+                delivery.finish(measurement.interruption);
+                anyhow::Ok(measurement)
+            })?,
         };
         let audit = placement.findings.and_then(|findings| findings.audit);
         Ok(StatResult { audit, ..result(measurement) })

@@ -54,3 +54,25 @@ fn a_request_can_be_sent_to_another_process() {
     let received: Request = serde_json::from_str(&serde_json::to_string(&sent).unwrap()).unwrap();
     assert_eq!(format!("{received:?}"), format!("{sent:?}"));
 }
+
+/// The sink blocks until the program has ended and has been reaped. Only the counting thread can reap it.
+#[test]
+fn a_blocked_sink_does_not_hold_up_the_counting() {
+    let directory = tempfile::tempdir().unwrap();
+    let pid_file = directory.path().join("pid");
+    let script = format!("echo $$ >{}; sleep 0.05", pid_file.display());
+    let request = Request { interval: Some(Duration::from_millis(5)), ..request(&script) };
+    let is_reaped = || {
+        let pid = std::fs::read_to_string(&pid_file).unwrap_or_default();
+        pid.ends_with('\n') && !std::fs::exists(format!("/proc/{}", pid.trim())).unwrap()
+    };
+    let mut was_reaped = None;
+    let mut block = |_: Interval<'_>| {
+        let mut tries = (0..2000).inspect(|_| std::thread::sleep(Duration::from_millis(10)));
+        was_reaped.get_or_insert_with(|| tries.any(|_| is_reaped()));
+        true
+    };
+    let sinks = Sinks { interval: Some(&mut block), interim: None };
+    prepare(request, &|_, _| Ok(()), &|_| ()).unwrap().run(sinks).unwrap();
+    assert_eq!(was_reaped, Some(true));
+}

@@ -44,7 +44,7 @@ impl Report for MarkerCosts {
                 Tone::Plain,
                 [point.case.into(), regions].into_iter().chain(times).chain([point.bare.into()]),
             );
-            if let (Some(problem), 1) = (&point.problem.0, point.regions) {
+            if let (Some(problem), 1) = (point.problem.get(), point.regions) {
                 notes += &text_style.paragraph(Tone::Warning, "n/a: ", &problem.cause);
                 notes += &text_style.remedy(5, &problem.remedy);
             }
@@ -59,7 +59,7 @@ impl Report for MarkerCosts {
 
     fn csv(&self) -> Vec<Vec<Cell>> {
         let row = |point: &MarkerCost| {
-            let cause = point.problem.0.as_ref().map_or("", |problem| &problem.cause);
+            let cause = point.problem.get().map_or("", |problem| &problem.cause);
             let numbers =
                 [Some(point.regions.into()), point.seconds, point.bare_seconds, point.ratio];
             let numbers = numbers.map(|value| value.map_or(Cell::Empty, Cell::number));

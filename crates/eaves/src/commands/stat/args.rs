@@ -1,7 +1,6 @@
 //! The command line of `eaves stat`: the program, what to count, and where the results go.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use eaves_options::StatArgs;
 
@@ -32,7 +31,4 @@ pub struct TimelineArgs {
     /// Draw the intervals as a live plot: of these figures, or of the first rate
     #[arg(long, value_name = "FIGURE", num_args = 0..=1, require_equals = true, value_delimiter = ',', requires = "period", conflicts_with_all = ["json", "csv"])]
     pub plot: Option<Vec<String>>,
-    /// Keep the latest figures in this file, for the textfile collector of Prometheus's node exporter
-    #[arg(long, value_name = "FILE", requires = "period")]
-    pub prometheus: Option<PathBuf>,
 }

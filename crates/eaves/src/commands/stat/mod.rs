@@ -9,7 +9,11 @@ mod tables;
 mod text;
 mod timeline;
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use anyhow::bail;
+use eaves_likwid::IntervalSink;
 use eaves_options::StatArgs;
 use eaves_result::Problem;
 use eaves_run::stat::{self, Interval, Prepared, Request, Sinks, StatResult};
@@ -28,7 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 
 /// Runs a request as `--plot` does, for `likwid-perfscope`.
 pub fn plot(counting: StatArgs, request: Request, figures: Vec<String>) -> anyhow::Result<u8> {
-    let timeline = TimelineArgs { plot: Some(figures), prometheus: None };
+    let timeline = TimelineArgs { plot: Some(figures) };
     let args = Args {
         command: request.command.clone(),
         counting,
@@ -36,6 +40,13 @@ pub fn plot(counting: StatArgs, request: Request, figures: Vec<String>) -> anyho
         output: OutputArgs::default(),
     };
     run_request(request, args)
+}
+
+/// Returns a sink that keeps the figures of the latest interval in a file for Prometheus.
+pub fn prometheus_sink(path: &Path, command: &[OsString]) -> anyhow::Result<IntervalSink> {
+    refuse_file_of(command, Some(path.into()))?;
+    let mut file = timeline::prometheus::TextFile::new(path)?;
+    Ok(Box::new(move |interval| file.update(interval.columns, interval.region)))
 }
 
 fn run_request(request: Request, args: Args) -> anyhow::Result<u8> {
@@ -66,7 +77,7 @@ fn run_request(request: Request, args: Args) -> anyhow::Result<u8> {
 
 /// Fails now if an output would replace an input, or could not be written later.
 fn open_output(args: &Args, prepared: &Prepared) -> anyhow::Result<Output> {
-    let (request, prometheus) = (prepared.request(), &args.timeline.prometheus);
+    let (request, prometheus) = (prepared.request(), &args.counting.prometheus);
     let groups = prepared.plans().iter().flat_map(|plan| &plan.request.groups);
     let machine = request.machine.as_ref().and_then(|machine| machine.path());
     for input in groups.map(|group| group.path.as_deref()).chain([machine]) {

@@ -38,7 +38,7 @@ pub struct Matrix {
 impl Lines {
     pub(super) fn scales(&self) -> [axis::Scale; 2] {
         let points = || self.series.iter().flat_map(|series| &series.points);
-        [self.x.fit(points().map(|point| point.0)), self.y.fit(points().map(|point| point.1))]
+        [self.x.fit(points().map(|&(x, _)| x)), self.y.fit(points().map(|&(_, y)| y))]
     }
 }
 

@@ -71,11 +71,11 @@ fn draw_lines(lines: &Lines, text_style: &TextStyle) -> String {
         let points: Vec<(f64, f64)> =
             series.points.iter().filter_map(|&(a, b)| across(a).zip(down(b))).collect();
         let joints = points.windows(2).flat_map(|pair| {
-            let (from, to, steps) = (pair[0], pair[1], 2 * columns);
+            let ((x0, y0), (x1, y1), steps) = (pair[0], pair[1], 2 * columns);
             let between = move |step| step as f64 / steps as f64;
-            (0..steps).map(between).map(move |share| {
-                ((from.0 + (to.0 - from.0) * share, from.1 + (to.1 - from.1) * share), false)
-            })
+            (0..steps)
+                .map(between)
+                .map(move |share| ((x0 + (x1 - x0) * share, y0 + (y1 - y0) * share), false))
         });
         // Markers tell curves apart without colour, and show where a few points lie.
         let is_marked = lines.series.len() > 1 || points.len() < 20;
@@ -118,7 +118,7 @@ fn draw_lines(lines: &Lines, text_style: &TextStyle) -> String {
             let dots = char::from_u32(0x2800 + u32::from(cell.dots)).unwrap_or(' ');
             text += &match cell.series {
                 Some(series) => coloured(text_style, series, cell.symbol.unwrap_or(dots)),
-                None if marks.iter().any(|mark| mark.0 == column) => {
+                None if marks.iter().any(|&(mark, _)| mark == column) => {
                     text_style.paint(Tone::Faint, "┊")
                 }
                 None => " ".into(),
@@ -145,8 +145,8 @@ fn draw_lines(lines: &Lines, text_style: &TextStyle) -> String {
 }
 
 fn draw_bars(unit: &str, bars: &[(String, f64)], text_style: &TextStyle) -> String {
-    let longest = bars.iter().map(|bar| bar.1).fold(0.0, f64::max);
-    let label_width = bars.iter().map(|bar| bar.0.chars().count()).max().unwrap_or(0);
+    let longest = bars.iter().map(|&(_, value)| value).fold(0.0, f64::max);
+    let label_width = bars.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
     let eighths = 8 * text_style.width.saturating_sub(label_width + 22).clamp(10, 50);
     let mut table = Table::new([Align::Left, Align::Right, Align::Left]);
     for (label, value) in bars {
@@ -162,8 +162,8 @@ fn draw_bars(unit: &str, bars: &[(String, f64)], text_style: &TextStyle) -> Stri
 
 /// Draws the cells as numbers if they fit, and otherwise as shades.
 fn draw_matrix(matrix: &Matrix, text_style: &TextStyle) -> String {
-    let range = matrix.range();
-    let style = NumberStyle::rounded(matrix.unit, range.1);
+    let range @ (low, high) = matrix.range();
+    let style = NumberStyle::rounded(matrix.unit, high);
     let mut table = Table::new(vec![Align::Right; matrix.columns.len() + 1]);
     table.row(Tone::Heading, [""].into_iter().chain(matrix.columns.iter().map(String::as_str)));
     for (name, cells) in matrix.rows.iter().zip(&matrix.cells) {
@@ -185,8 +185,7 @@ fn draw_matrix(matrix: &Matrix, text_style: &TextStyle) -> String {
             [name.clone(), cells.iter().map(|cell| cell.map_or(' ', shade)).collect()],
         );
     }
-    let [low, high] =
-        [range.0, range.1.max(range.0 + 0.2 * range.1)].map(|value| style.format(value));
+    let [low, high] = [low, high.max(low + 0.2 * high)].map(|value| style.format(value));
     format!(
         "  {}, from {} {low} to {} {high} {}\n{}",
         matrix.legend,

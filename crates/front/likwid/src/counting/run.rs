@@ -2,17 +2,19 @@
 //! runs it.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::bail;
 use eaves_count::Group;
 use eaves_options::StatArgs;
 use eaves_pmu::{Hardware, KernelProbe, Probe};
-use eaves_run::stat::{self, Interval, Prepared, Sinks};
+use eaves_run::stat::{self, Interval, Sinks};
 
 use super::columns::Coverage;
 use super::results::{Region, Results};
 use super::setup::Host;
 use super::stat_options::StatOptions;
+use crate::command::Renderers;
 use crate::layout::joined;
 use crate::messages::{note, warn_of_run};
 use crate::options::Options;
@@ -89,13 +91,9 @@ impl Run {
         Ok((args, request))
     }
 
-    fn prepare(&self, groups: Vec<Group>) -> anyhow::Result<Prepared> {
-        let (_, request) = self.request(groups)?;
-        stat::prepare(request, &library::adopt, &warn_of_run)
-    }
-
     pub fn count(&self, groups: Vec<Group>) -> anyhow::Result<Finished> {
-        finish(self.prepare(groups)?, Sinks::default())
+        let (_, request) = self.request(groups)?;
+        finish(request, Sinks::default())
     }
 
     /// Counts, and passes each interval to `on_interval` as it ends. If that fails, the program
@@ -103,23 +101,28 @@ impl Run {
     pub fn count_intervals(
         &self,
         groups: Vec<Group>,
-        mut on_interval: impl FnMut(&Region) -> anyhow::Result<()>,
+        renderers: &Renderers,
+        mut on_interval: impl FnMut(&Region) -> anyhow::Result<()> + Send,
     ) -> anyhow::Result<Finished> {
+        let (args, request) = self.request(groups)?;
+        let open = |path: &Path| (renderers.prometheus)(path, &self.program);
+        let mut prometheus = args.prometheus.as_deref().map(open).transpose()?;
         let (mut first_interval, mut delivery) = (None, Ok(()));
         let mut sink = |interval: Interval<'_>| {
             let region = Region::from(interval.document());
-            delivery = on_interval(&region);
+            delivery = on_interval(&region)
+                .and(prometheus.as_mut().map_or(Ok(()), |update| update(interval)));
             first_interval.get_or_insert(region);
             delivery.is_ok()
         };
         let sinks = Sinks { interval: Some(&mut sink), interim: None };
-        let finished = finish(self.prepare(groups)?, sinks)?;
+        let finished = finish(request, sinks)?;
         delivery.map(|()| Finished { first_interval, ..finished })
     }
 }
 
-fn finish(prepared: Prepared, sinks: Sinks<'_>) -> anyhow::Result<Finished> {
-    let result = prepared.run(sinks)?;
+fn finish(request: stat::Request, sinks: Sinks<'_>) -> anyhow::Result<Finished> {
+    let result = stat::prepare(request, &library::adopt, &warn_of_run)?.run(sinks)?;
     let document = result.document();
     document.warnings.iter().for_each(|warning| warn_of_run(warning));
     Ok(Finished { status: result.status(), results: document.into(), first_interval: None })

@@ -111,13 +111,13 @@ impl<'a> EventPlanner<'a> {
         survey: &mut Option<Survey<'s>>,
     ) -> Result<Option<Offer>, GroupError> {
         Ok(Some(match (quantity.pmu, quantity.software_event, &self.request.watched) {
-            (Some(FromPmu::Table), ..) => self.checked(self.hardware.quantity(quantity.name)),
             // No built-in table has a formula for energy, but a user's table may.
-            (Some(FromPmu::Energy(domain)), ..) => {
-                self.checked(self.hardware.quantity(quantity.name)).or_else(|_| {
-                    let channel = survey.get_or_insert_with(|| self.survey()).channel(domain);
-                    channel.map(Counting::Energy).map_err(Problem::intern)
-                })
+            (Some(FromPmu::Energy(domain)), ..) if !self.hardware.defines(quantity.name) => {
+                let channel = survey.get_or_insert_with(|| self.survey()).channel(domain);
+                channel.map(Counting::Energy).map_err(Problem::intern)
+            }
+            (Some(FromPmu::Table | FromPmu::Energy(_)), ..) => {
+                self.checked(self.hardware.quantity(quantity.name))
             }
             (Some(FromPmu::Event(text)), ..) => self.event(text)?,
             (None, Some(event), Some(watched)) => return self.software(event, watched),

@@ -211,11 +211,12 @@ fn a_missing_domain_has_the_most_specific_cause() {
 }
 
 #[test]
-fn a_users_formula_for_energy_still_applies() {
+fn a_users_table_can_define_or_remove_an_energy_quantity() {
     let (tree, mut tables) =
         (fake::unknown_cpu().with_units(false), eaves_pmu::Tables::new(&[]).unwrap());
-    let text = "[quantities]\nenergy_package = '{power/energy-cores/}'\nenergy_dram = []";
-    tables.add("generic.toml".into(), text.into());
+    let built_in = std::fs::read_to_string(eaves_testkit::in_repository("cpus/generic.toml"));
+    let own = "energy_dram = 'energy_package - {power/energy-cores/}'\nenergy_cores = []";
+    tables.add("generic.toml".into(), built_in.unwrap() + own);
     let host = || {
         let hardware =
             eaves_pmu::Hardware::read(eaves_topo::Root::open(tree.path()).unwrap(), &tables)?;
@@ -223,7 +224,9 @@ fn a_users_formula_for_energy_still_applies() {
     };
     let groups = vec![Library::new(&[]).load("ENERGY").unwrap()];
     let plan = Plan::new(Request { groups, ..Request::default() }, host).unwrap();
-    assert_eq!(counter_names(&plan, "energy_package"), ["power/energy-cores/"]);
+    assert_eq!(counter_names(&plan, "energy_package"), ["power/energy-pkg/"]);
+    assert_eq!(counter_names(&plan, "energy_dram"), ["power/energy-pkg/", "power/energy-cores/"]);
+    assert!(plan.choices[plan.position("energy_cores").unwrap()].source.is_err());
     assert!(plan.warnings().iter().all(|warning| !warning.contains("no effect")));
 }
 

@@ -26,8 +26,9 @@ pub fn sum_of_parts(method: &Method, event: impl Fn(&Event) -> Figure) -> Figure
 /// Computes the figure from `counts`, which are in the schedule's layout. The method must have no
 /// uncore events.
 pub fn figure(schedule: &Schedule, method: &Method, counts: &[u64]) -> Figure {
-    let has_run_on =
-        |kind| schedule.witness(kind).is_some_and(|set| schedule.layout.times(set, counts).1 != 0);
+    let has_run_on = |kind| {
+        schedule.witness(kind).is_some_and(|set| schedule.layout.running_ns(set, counts) != 0)
+    };
     if let Some(lacking) = method.lacking.iter().find(|lacking| has_run_on(lacking.kind)) {
         return Figure::Unavailable(lacking.problem.clone().intern());
     }

@@ -1,14 +1,14 @@
 //! `-t`: writes each interval as it ends, to the report's stream, a plot or a Prometheus file.
 
 mod plot;
-mod prometheus;
+pub mod prometheus;
 mod rows;
 
 use eaves_count::Column;
 use eaves_result::Problem;
 use eaves_run::stat::Interval;
 
-use super::args::{Args, TimelineArgs};
+use super::args::Args;
 use super::csv;
 use super::report::StatReport;
 use crate::output::{Output, Report, Streamed};
@@ -28,7 +28,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(args: &Args, columns: Vec<Column>, output: Output) -> anyhow::Result<Self> {
-        let TimelineArgs { plot, prometheus } = &args.timeline;
+        let (plot, prometheus) = (&args.timeline.plot, &args.counting.prometheus);
         let stream = output.streamed();
         if plot.is_some() && !stream.is_text() {
             anyhow::bail!(Problem::new(

@@ -3,6 +3,7 @@
 use anyhow::ensure;
 
 use super::{heading, timeline};
+use crate::command::Renderers;
 use crate::counting::columns;
 use crate::counting::run::{Finished, Run};
 use crate::counting::tables::{self, TableLayout};
@@ -12,7 +13,7 @@ use crate::layout::{MISSING, RULE, joined};
 use crate::messages;
 use crate::options::Options;
 
-pub fn run(host: &Host, options: &Options) -> anyhow::Result<u8> {
+pub fn run(host: &Host, options: &Options, renderers: &Renderers) -> anyhow::Result<u8> {
     ensure!(options.has("g"), "name a group with -g; -a lists the groups, and -h the options");
     if options.has("t") && !options.has("o") {
         messages::write_notes_as_comments();
@@ -40,7 +41,7 @@ pub fn run(host: &Host, options: &Options) -> anyhow::Result<u8> {
     }
     let destination = Destination::of(options)?;
     if options.has("t") {
-        return timeline::run(host, options, &sets, run, destination);
+        return timeline::run(host, options, &sets, run, destination, renderers);
     }
 
     let on_screen = !destination.is_file();

@@ -58,9 +58,9 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(options: &Options, _: &Renderers) -> anyhow::Result<u8> {
+fn run(options: &Options, renderers: &Renderers) -> anyhow::Result<u8> {
     let Some(query) = ["a", "e", "E", "i", "H"].into_iter().find(|flag| options.has(flag)) else {
-        return eaves_run::rank::outlive_job(|| measure::run(&Host::read()?, options));
+        return eaves_run::rank::outlive_job(|| measure::run(&Host::read()?, options, renderers));
     };
     let host = Host::read()?;
     // Users often add `-H` to a complete command line, so it tolerates other flags.

@@ -3,6 +3,7 @@
 use anyhow::ensure;
 
 use super::heading;
+use crate::command::Renderers;
 use crate::counting::columns::{self, Columns};
 use crate::counting::run::Run;
 use crate::counting::timeline::{cell, series};
@@ -26,6 +27,7 @@ pub fn run(
     sets: &TranslatedSets,
     mut run: Run,
     destination: Destination,
+    renderers: &Renderers,
 ) -> anyhow::Result<u8> {
     options.refuse(&["m", "stats", "replay"], "with -t")?;
     ensure!(destination.format != Format::Json, "-t writes text or CSV, not .json");
@@ -48,7 +50,7 @@ pub fn run(
     let mut lines = destination.growing()?;
 
     run.stat_options.add_value("--interval", options.value("t"));
-    let finished = run.count_intervals(sets.groups()?, |interval| {
+    let finished = run.count_intervals(sets.groups()?, renderers, |interval| {
         let mut text = std::mem::take(&mut pending);
         let columns = Columns::new(interval, &cpus, run.coverage);
         for (number, set) in (1..).zip(&sets.all) {

@@ -78,7 +78,7 @@ fn measure(options: &Options, renderers: &Renderers) -> anyhow::Result<u8> {
     if draws {
         draw(&sets, &titles, &run, renderers)
     } else {
-        dump(&host, &sets, &titles, &run, options)
+        dump(&host, &sets, &titles, &run, options, renderers)
     }
 }
 
@@ -120,11 +120,12 @@ fn dump(
     titles: &[Titles],
     run: &Run,
     options: &Options,
+    renderers: &Renderers,
 ) -> anyhow::Result<u8> {
     let range = options.parsed("r", str::parse::<std::num::NonZeroUsize>)?;
     let cpus = columns::column_cpus(&host.machine, &run.cpus);
     let mut lines = vec![Vec::new(); sets.all.len()];
-    let finished = run.count_intervals(sets.groups()?, |interval| {
+    let finished = run.count_intervals(sets.groups()?, renderers, |interval| {
         let columns = Columns::new(interval, &cpus, run.coverage);
         for (number, (set, lines)) in (1..).zip(sets.all.iter().zip(&mut lines)) {
             let values = [interval.end_time]
