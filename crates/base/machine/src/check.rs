@@ -32,13 +32,13 @@ pub enum Inconsistency {
     LineSize,
     #[error("there is no cache {0} in this file")]
     UnknownCache(Level),
-    #[error("no core does {per_cycle:e} of {operation} in a cycle")]
+    #[error("a throughput of {per_cycle:e} {operation} instructions per cycle is impossible")]
     Throughput { per_cycle: f64, operation: OpenEnum<Operation> },
-    #[error("the traffic includes the rate, so it cannot be lower")]
+    #[error("`traffic` is `rate` plus the write-allocates, so it cannot be lower than `rate`")]
     TrafficBelowRate,
     #[error(transparent)]
     OutOfRange(#[from] ValueError),
-    #[error("the cost of L1 comes from the instructions, so its row cannot have a rate or a load")]
+    #[error("the cost of L1 comes from the instructions, so its row cannot set `rate` or `load`")]
     CostOfL1,
     #[error("a transfer needs a rate, or the cycles of a load")]
     NoCost,
@@ -46,7 +46,7 @@ pub enum Inconsistency {
     StoresBeyondL1,
     #[error("only memory's rate can be \"saturated\"")]
     SaturatedCache,
-    #[error("the clocks must rise from min_clock to max_clock, and stay below 20 GHz")]
+    #[error("min_clock must not exceed max_clock, and max_clock must not exceed 20 GHz")]
     ClockRange,
 }
 

@@ -104,7 +104,7 @@ impl Growing {
         let rest = match &self.target {
             Target::File(partial) => format!("is in {}", partial.path.display()),
             Target::Open(_) => "goes to standard error".into(),
-            Target::Pending(_) | Target::Nowhere => "has no other place either".into(),
+            Target::Pending(_) | Target::Nowhere => "could not be saved anywhere else".into(),
         };
         let words = match start {
             Some(start) => {

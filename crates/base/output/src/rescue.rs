@@ -57,7 +57,7 @@ pub(crate) fn rescue(like: &Path, fill: Fill, may_show: bool, has_stderr: bool) 
         (Some(copy), true) => format!("the result is above, and in {}", copy.display()),
         (Some(copy), false) => format!("the result is in {}", copy.display()),
         (None, true) => "the result is above".into(),
-        (None, false) => "no other place takes the result either".into(),
+        (None, false) => "the result could not be saved anywhere else either".into(),
     }
 }
 

@@ -62,7 +62,7 @@ impl OpenStream {
         let signal = PollFd::new(signals.as_fd(), PollFlags::POLLIN);
         let ready = poll(&mut [room(), signal], PollTimeout::NONE);
         match ready.and_then(|_| poll(&mut [room()], STALL_TIMEOUT_MS)) {
-            Ok(0) => Err(io::Error::other("a signal came, and the reader takes no more")),
+            Ok(0) => Err(io::Error::other("a signal arrived while the pipe's reader was stalled")),
             Ok(_) | Err(Errno::EINTR) => Ok(()),
             Err(error) => Err(error.into()),
         }

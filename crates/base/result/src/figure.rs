@@ -4,7 +4,7 @@ use crate::{Origin, Problem};
 
 pub static ZERO_DIVISOR: Problem = Problem::fixed(
     "its formula divides by zero there",
-    "none is needed: none of what it divides by happened there",
+    "none is needed: the event in its denominator did not occur there",
 );
 pub static OVERFLOW: Problem =
     Problem::fixed("its formula overflows", "check the group's constants");

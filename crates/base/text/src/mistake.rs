@@ -26,7 +26,9 @@ impl Mistake {
         let shown: String = shown_lead.iter().copied().chain(rest).map(blanked).collect();
         let problem = match () {
             () if text.trim().is_empty() => format!("it is empty: {}", problem.into()),
-            () if shown.starts_with("```") => "this is a fence from Markdown; remove both".into(),
+            () if shown.starts_with("```") => {
+                "this is a Markdown code fence; remove it and the closing one".into()
+            }
             () => problem.into(),
         };
         Self {

@@ -55,7 +55,7 @@ fn a_typo_is_reported_and_never_read_as_something_else() {
     for ((command, text), cause) in [
         (
             ("list groups", format!("```toml\n{}```", stored("group.toml"))),
-            "1:8: this is a fence from Markdown",
+            "1:8: this is a Markdown code fence",
         ),
         (("list groups", "schema = '1'".into()), "expected a whole number"),
         (("machine --show", "\n".into()), "it is empty"),
@@ -67,7 +67,7 @@ fn a_typo_is_reported_and_never_read_as_something_else() {
             "from 1e-9",
         ),
         (yaml("overlap: true", "overlap: ture"), "expected true or false"),
-        (yaml("clock: 2.0 GHz", "clock: 0.001 Hz"), "no core does"),
+        (yaml("clock: 2.0 GHz", "clock: 0.001 Hz"), "per cycle is impossible"),
         (yaml("ways: 8", "ways: 8.5"), "expected a whole number"),
         (yaml("NUMA domains per socket: ", "NUMA domains per socket: x"), "expected a number"),
         (

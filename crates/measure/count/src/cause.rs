@@ -4,7 +4,7 @@ use eaves_result::Problem;
 pub(crate) use eaves_result::figure::{OF_SOCKETS, OF_THREADS};
 
 pub(crate) static NEVER_SCHEDULED: Problem = Problem::fixed(
-    "its events never had a hardware counter while the region ran",
+    "under multiplexing, its events were never scheduled on a counter while the region ran",
     "add --separate, or free a counter with `sudo sysctl kernel.nmi_watchdog=0`",
 );
 pub(crate) static OTHER_CORE_KIND: Problem = Problem::fixed(
@@ -12,7 +12,7 @@ pub(crate) static OTHER_CORE_KIND: Problem = Problem::fixed(
     "end the other users of the counters, or use --source exact",
 );
 pub(crate) static NO_ENERGY: Problem = Problem::fixed(
-    "the energy counter did not move: it does so only every millisecond, and not at all for parts that the board does not meter",
+    "the energy counter did not move: it updates only once a millisecond, and never for parts that the mainboard does not meter",
     "measure for longer",
 );
 pub(crate) static READ_ELSEWHERE: Problem =
@@ -96,7 +96,7 @@ pub(crate) static NEEDS_EXACT: Problem =
 pub(crate) static NEEDS_PMU: Problem =
     Problem::fixed("only hardware counters count this", "use --source auto or --source pmu");
 pub(crate) static EVENT_NEEDS_PMU: Problem = Problem::fixed(
-    "single events, the kernel's own too, belong to the source pmu",
+    "only the source pmu counts single events, including the kernel's software events",
     "use --source auto or --source pmu; -g OS has faults and switches with any source",
 );
 pub(crate) static NOT_FROM_OS: Problem =

@@ -21,7 +21,7 @@ pub struct Thread {
     pub start: Option<ThreadStart>,
     /// The CPU that the preload bound the thread to.
     pub assigned: Option<u32>,
-    /// Whether the program read the thread's mask and was told its one CPU.
+    /// Whether the program queried the thread's affinity and saw a single CPU.
     pub saw_one_cpu: bool,
     /// The mask that the thread gave itself.
     pub moved_to: Option<IdSet>,
@@ -59,7 +59,7 @@ impl ThreadTable {
             journal.map(|journal| self.read_journal(journal, &mut uses)).unwrap_or_default();
         self.read_proc(first_pid, &closed, &mut uses);
         let living: HashSet<usize> = self.living.values().copied().collect();
-        // A record that closed while `/proc` was being read must stay for one more reading.
+        // A record that closed while `/proc` was being read must stay until the next update.
         self.open_records.retain(|&OpenRecord { index, thread }| {
             let is_closed = || journal.is_some_and(|j| j.record(index).last_sample().is_some());
             thread.is_none_or(|thread| living.contains(&thread)) || is_closed()

@@ -50,7 +50,7 @@ impl InstructionTable<'_> {
                     "the machine file has no instruction row for {operation} in {} precision",
                     self.precision
                 ),
-                "add one, or give --incore OL,NOL",
+                "add one, or give the overlapping and non-overlapping cycles with --incore OL,NOL",
             )),
         }
     }

@@ -72,7 +72,7 @@ impl Report for DryRun {
         }
         text + &format!(
             "\n{}\n  {}\n",
-            heading("Rank 0 is then told to run"),
+            heading("Rank 0 then runs the equivalent of"),
             printable(&shell_line(&self.ranks[0].command))
         )
     }

@@ -31,7 +31,7 @@ impl<'a> FigureBuilder<'a> {
     ) -> Self {
         let unclassified = UnclassifiedKind::ALL.map(|gap| {
             let place = escaped_text(shared_counts.header().unclassified(gap).text());
-            let cause = format!("the program ran instructions whose share in it eaves cannot tell, the first being {place}");
+            let cause = format!("the program ran instructions that eaves cannot classify for this figure, the first being {place}");
             Problem::new(cause, "mark regions that leave those instructions out").intern()
         });
         let recipes = pass.plan.choices.iter().map(|choice| pass.recipe(choice)).collect();

@@ -1,7 +1,7 @@
 //! Finds the launcher that suits a program's MPI library, and checks the user's options for it.
 
 mod command;
-mod indirect;
+mod indirect_mpi;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -11,7 +11,7 @@ use eaves_result::Problem;
 use object::{Object, ObjectSection};
 
 pub use command::{HostProcesses, Invocation};
-pub use indirect::indirect_mpi;
+pub use indirect_mpi::indirect_mpi;
 
 /// Debian installs several MPIs side by side, under the longer names.
 const MPI_LAUNCHERS: [&str; 5] =

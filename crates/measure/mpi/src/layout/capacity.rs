@@ -44,12 +44,12 @@ impl<'a> Capacity<'a> {
     /// The number of ranks that fit.
     pub fn ranks(&self) -> u32 {
         let by_cpus = match self.request.per {
-            _ if !self.topology.chosen.is_empty() => self.topology.chosen.len() as u32,
+            _ if !self.topology.rank_cpus.is_empty() => self.topology.rank_cpus.len() as u32,
             Some(PerDomain { ranks: each, .. }) => each.saturating_mul(self.domains.len() as u32),
             None => self.units() / self.threads,
         };
         if self.request.oversubscribe
-            && (self.request.per.is_some() || !self.topology.chosen.is_empty())
+            && (self.request.per.is_some() || !self.topology.rank_cpus.is_empty())
         {
             return by_cpus;
         }
@@ -81,8 +81,8 @@ impl<'a> Capacity<'a> {
 
     /// The CPUs of each rank.
     fn lists(&self, ranks: u32) -> Vec<Vec<u32>> {
-        if !self.topology.chosen.is_empty() {
-            return self.topology.chosen[..ranks as usize].to_vec();
+        if !self.topology.rank_cpus.is_empty() {
+            return self.topology.rank_cpus[..ranks as usize].to_vec();
         }
         let (domains, counts) = match self.request.per {
             Some(PerDomain { ranks: each, .. }) => {

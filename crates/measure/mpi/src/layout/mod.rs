@@ -33,7 +33,7 @@ pub fn lay_out(
     let total: u64 = limits.iter().map(|&limit| u64::from(limit)).sum();
     let ranks = request.ranks.unwrap_or(total.min(crate::MAX_RANKS.into()) as u32);
     let is_prescribed =
-        request.per.is_some() || topologies.iter().any(|topology| !topology.chosen.is_empty());
+        request.per.is_some() || topologies.iter().any(|topology| !topology.rank_cpus.is_empty());
 
     let counts = if ranks > 0 && u64::from(ranks) <= total {
         match is_prescribed || hosts.iter().all(|host| host.slots.is_some()) {

@@ -73,8 +73,8 @@ pub(super) fn too_many(
     problem += &format!(", but there is room for {}:", counted(total, "rank"));
     for capacity in capacities.iter().take(MAX_HOSTS_SHOWN) {
         let mut facts = vec![match request.per {
-            _ if !capacity.topology.chosen.is_empty() => {
-                format!("{} of -C", counted(capacity.topology.chosen.len(), "expression"))
+            _ if !capacity.topology.rank_cpus.is_empty() => {
+                format!("{} of -C", counted(capacity.topology.rank_cpus.len(), "expression"))
             }
             Some(PerDomain { domain: kind, ranks: each }) => {
                 format!(
@@ -126,8 +126,8 @@ pub(super) fn checked_capacity<'a>(
     if request.per.is_some() && u64::from(ranks) * u64::from(capacity.threads) > smallest {
         return Err(small_domain(request, &capacity, smallest));
     }
-    for (later, cpus) in topology.chosen.iter().enumerate() {
-        for (earlier, taken) in topology.chosen[..later].iter().enumerate() {
+    for (later, cpus) in topology.rank_cpus.iter().enumerate() {
+        for (earlier, taken) in topology.rank_cpus[..later].iter().enumerate() {
             if let Some(&cpu) = cpus.iter().find(|cpu| taken.contains(cpu)) {
                 return Err(overlap(host, [earlier, later], cpu));
             }

@@ -16,7 +16,7 @@ fn topology_of(sockets: u32, cores_per_node: u32) -> HostTopology {
         }
     };
     let cores = (0..2 * sockets * cores_per_node).map(core).collect();
-    HostTopology { name: String::new(), cores, chosen: Vec::new(), helpers: None }
+    HostTopology { name: String::new(), cores, rank_cpus: Vec::new(), helpers: None }
 }
 
 fn request(ranks: u32, threads: u32) -> Request {

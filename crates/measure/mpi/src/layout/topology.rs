@@ -12,7 +12,7 @@ pub struct HostTopology {
     /// The cores that the job may use, with neighbouring cores next to each other.
     pub cores: Vec<Core>,
     /// The CPUs that each of [`Expressions::ranks`] selects on this host.
-    pub chosen: Vec<Vec<u32>>,
+    pub rank_cpus: Vec<Vec<u32>>,
     /// The CPUs that [`Expressions::helpers`] selects on this host.
     pub helpers: Option<Vec<u32>>,
 }
@@ -49,7 +49,7 @@ impl HostTopology {
         Ok(Self {
             name,
             cores: machine.cores_in(&machine.limits.allowed).into_iter().filter_map(core).collect(),
-            chosen: expressions.ranks.iter().map(select).collect::<Result<_, _>>()?,
+            rank_cpus: expressions.ranks.iter().map(select).collect::<Result<_, _>>()?,
             helpers: expressions.helpers.as_ref().map(select).transpose()?,
         })
     }
