@@ -56,7 +56,7 @@ impl RegionRows {
         let Context { names, rules, .. } = context;
         // Sorting keeps the sums from depending on the order in which the ranks reported.
         self.ranks.sort_by_key(Row::rank);
-        self.threads.sort_by_key(Row::rank);
+        self.threads.sort_by_cached_key(Row::rank);
         self.domains.sort_by(|a, b| {
             (&a.row.host, a.row.subject, a.rank).cmp(&(&b.row.host, b.row.subject, b.rank))
         });

@@ -5,6 +5,7 @@ mod csv;
 mod html;
 mod text;
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use eaves_job::Job;
@@ -111,11 +112,12 @@ impl JobOutput {
             .iter()
             .map(|region| region.ranks.rows.len() + region.threads.rows.len())
             .sum();
-        let shown = JobReport { job, per_rank: self.per_rank };
+        // The command ends next, and freeing millions of rows one by one would only delay that.
+        let shown = ManuallyDrop::new(JobReport { job, per_rank: self.per_rank });
         page.and(if rows > MAX_PRETTY_ROWS {
-            self.output.write_large(&shown)
+            self.output.write_large(&*shown)
         } else {
-            self.output.write(&shown)
+            self.output.write(&*shown)
         })
     }
 }
