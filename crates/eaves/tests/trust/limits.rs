@@ -48,7 +48,7 @@ fn what_nests_too_deep_or_has_too_many_parts_is_refused() {
         (
             "machine --show f.yml".into(),
             yaml.to_owned() + &numbered(30_000, "k$: &k$ [*k@]\n"),
-            "32 deep",
+            "32 levels",
         ),
         (
             "machine --show f.yml".into(),

@@ -1,13 +1,13 @@
 //! A trace-driven simulator of set-associative, write-back data caches with LRU replacement.
 //!
 //! ```
-//! use eaves_cache::{Hierarchy, Intent, Level, Storage, Traffic};
+//! use eaves_cache::{AccessType, Hierarchy, Level, Storage, Traffic};
 //!
 //! let levels = [Level::new(32 << 10, 8), Level::new(256 << 10, 8)];
 //! let storage = Storage::new(Hierarchy::new(64, &levels).unwrap(), 1);
 //! let (core, mut traffic) = (storage.core(0), Traffic::default());
 //! for address in (0..1 << 20).step_by(8) {
-//!     core.access(address, 8, Intent::Load, &mut traffic);
+//!     core.access(address, 8, AccessType::Load, &mut traffic);
 //! }
 //! assert_eq!(traffic.loaded, [16384, 16384, 0]);
 //! ```

@@ -6,11 +6,11 @@ use std::process::Stdio;
 
 use eaves_result::Problem;
 
-use crate::hosts::Host;
+use crate::hosts::{Host, host_name};
 use crate::launcher::Invocation;
 use crate::layout::{Expressions, HostTopology};
 use crate::net::{Coordinator, Event, ToAgent, ToCoordinator};
-use crate::rank::{Rank, host_name};
+use crate::rank::Rank;
 
 const MAX_HOSTS_NAMED: usize = 5;
 

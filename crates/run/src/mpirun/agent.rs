@@ -5,8 +5,9 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, bail};
 use eaves_launch::LaunchError;
+use eaves_mpi::hosts::host_name;
 use eaves_mpi::net::{Assignment, Connection, ToAgent, ToCoordinator};
-use eaves_mpi::rank::{has_pmi, host_name};
+use eaves_mpi::rank::has_pmi;
 use eaves_result::audit::Audit;
 use eaves_result::stat::RankIdentity;
 use eaves_result::{Problem, Versioned};

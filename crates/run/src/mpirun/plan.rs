@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use eaves_launch::Program;
-use eaves_mpi::hosts::{self, Host};
+use eaves_mpi::hosts::{self, Host, host_name};
 use eaves_mpi::launcher::{HostProcesses, Invocation, Kind, Launcher, indirect_mpi};
 use eaves_mpi::layout::{self, Expressions, HostLayout, HostTopology};
 use eaves_mpi::net::Coordinator;
-use eaves_mpi::rank::host_name;
 use eaves_mpi::{survey, variable};
 use eaves_result::Problem;
 use eaves_text::counted;

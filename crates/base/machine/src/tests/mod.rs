@@ -198,7 +198,9 @@ fn power_follows_the_formula() {
     let parse = |line: &str| MachineFile::parse("", &format!("{EXAMPLE}{line}"));
     // 10 + 2 + 8, and 4 × (1 + (1 + 1) × √0.25).
     assert_eq!(parse(line).unwrap().power.unwrap().watts(4, 2e9, 0.25), 28.0);
-    assert!(parse(&line.replace("3 GHz", "0.5 GHz")).unwrap_err().problem.contains("must rise"));
+    assert!(
+        parse(&line.replace("3 GHz", "0.5 GHz")).unwrap_err().problem.contains("must not exceed")
+    );
     assert!(parse(&line.replace("10, ", "")).unwrap_err().problem.contains("three numbers"));
 }
 

@@ -51,9 +51,7 @@ impl Host {
     }
 
     pub fn is_local(&self) -> bool {
-        self.is_named("localhost")
-            || self.name == "127.0.0.1"
-            || self.is_named(&crate::rank::host_name())
+        self.is_named("localhost") || self.name == "127.0.0.1" || self.is_named(&host_name())
     }
 }
 
@@ -134,6 +132,12 @@ pub fn choose(named: Option<Vec<Host>>, variable: Variables) -> Result<Vec<Host>
             }
         }
     }
+}
+
+/// The name of the host that this process runs on.
+pub fn host_name() -> String {
+    nix::unistd::gethostname()
+        .map_or("localhost".into(), |name| name.to_string_lossy().into_owned())
 }
 
 #[cfg(test)]

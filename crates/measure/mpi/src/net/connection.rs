@@ -12,7 +12,8 @@ use nix::sys::socket::{setsockopt, sockopt};
 
 use super::contact::{CONTACT_VARIABLE, Contact, TOKEN_BYTES};
 use super::message::{HEADER_BYTES, ToAgent, ToCoordinator, VERSION, frame, lengths};
-use crate::rank::{host_name, process_group};
+use crate::hosts::host_name;
+use crate::rank::process_group;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(45);
 /// How long to wait for one address before the next is tried in parallel.

@@ -27,7 +27,7 @@ impl FileName {
                     Some(rank.map_or(0, |rank| rank.rank).to_string())
                 }
                 [b'%', b'h', ..] => {
-                    Some(rank.map_or_else(super::host_name, |rank| rank.host.clone()))
+                    Some(rank.map_or_else(crate::hosts::host_name, |rank| rank.host.clone()))
                 }
                 [b'%', b'j', ..] => {
                     let job = rank.map_or_else(

@@ -8,6 +8,7 @@ pub mod process_group;
 use serde::{Deserialize, Serialize};
 
 use crate::Variables;
+use crate::hosts::host_name;
 
 pub use file_name::FileName;
 
@@ -96,11 +97,6 @@ pub fn has_pmi() -> bool {
     let signs =
         ["PMI_FD", "PMI_PORT", "PMI_RANK", "PMIX_RANK", "PMI_CONTROL_PORT", "I_MPI_PMI_LIBRARY"];
     signs.into_iter().any(|name| crate::variable(name).is_some())
-}
-
-pub fn host_name() -> String {
-    nix::unistd::gethostname()
-        .map_or("localhost".into(), |name| name.to_string_lossy().into_owned())
 }
 
 #[cfg(test)]
