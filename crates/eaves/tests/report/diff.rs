@@ -4,7 +4,7 @@ use eaves_testkit::{Ran, compile, run};
 use serde_json::{Value, json};
 
 use crate::harness::{PROGRAM, Stat, build, eaves, send, stat};
-use crate::reporting::{assert_near, report, small_machine};
+use crate::reporting::{assert_near, report, report_with, small_machine};
 
 fn diff(options: &str, old: &Value, new: &Value) -> Ran {
     let dir = tempfile::tempdir().unwrap();
@@ -47,12 +47,13 @@ fn a_region_that_moves_more_fails_and_one_that_moves_less_passes() {
 #[test]
 fn waiting_does_not_move_a_report_and_more_work_names_its_function() {
     let waiting = compile("cc", "cache/waiting.c", &["-O2", "-fopenmp"]);
-    diff(
-        "--threshold 1%",
-        &report(&waiting, &["100001"]).json,
-        &report(&waiting, &["300000"]).json,
-    )
-    .succeeded();
+    let report_of_wait = |microseconds| {
+        // With lazy binding, a race decides whether one thread or both resolve the same symbol.
+        let mut command = eaves("");
+        command.env("LD_BIND_NOW", "1");
+        report_with(command, &waiting, &[microseconds]).json
+    };
+    diff("--threshold 1%", &report_of_wait("100001"), &report_of_wait("300000")).succeeded();
     let loops = compile("cc", "report/loops.c", &["-O2"]);
     let more = diff("--threshold 1%", &report(&loops, &["10"]).json, &report(&loops, &["11"]).json);
     let names_caller =
