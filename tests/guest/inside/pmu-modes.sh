@@ -44,7 +44,7 @@ for user_reads in 0 1; do
     done
     check "user reads $user_reads: a ratio's events count together" reads long sum cpi 1 0.01
     check "user reads $user_reads: the program reads the same" reads long sum instructions "$seen" 0.001
-    check "user reads $user_reads: events that never ran in a region are n/a" is_missing short '[a-z0-9:]*' "never had"
+    check "user reads $user_reads: events that never ran in a region are n/a" is_missing short '[a-z0-9:]*' "never scheduled"
 done
 count "$crowd --separate -m" "counted long 20" >/dev/null
 check "--separate needs no scaling" has_origin long instructions measured
@@ -54,7 +54,7 @@ perf stat -o /dev/null -a -e r8:D,r8:D,r8:D,r8:D,r8:D,r8:D,r11:D sh -c 'touch ta
 until [ -e taken ]; do sleep 0.1; done
 count "-g CPI -m" counted
 check "counters that another holds are n/a" is_missing loop cycles nmi_watchdog
-check "for the whole run too" is_missing '\(program\)' instructions "never had"
+check "for the whole run too" is_missing '\(program\)' instructions "never scheduled"
 killall sleep
 wait
 
