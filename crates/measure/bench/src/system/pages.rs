@@ -1,10 +1,9 @@
 //! Allocates anonymous memory with a chosen page size, and controls and queries its NUMA placement.
 
 use std::ops::Range;
-use std::{fs, io};
+use std::{fs, io, ptr};
 
 use eaves_topo::IdSet;
-use memmap2::{Advice, MmapMut};
 
 const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage";
 
@@ -37,32 +36,59 @@ impl PageSize {
 }
 
 /// An anonymous mapping. It starts untouched, so first touch decides each page's NUMA node.
+///
+/// Inaccessible guard pages surround it. Without them the kernel merges adjacent mappings, and one
+/// transparent huge page can span the memory of several threads, on the node of the first to touch it.
 pub struct Pages {
-    mapping: MmapMut,
-    used: Range<usize>,
+    /// The mapping, with its guard pages.
+    reserved: *mut [u8],
+    used: *mut [u8],
 }
+
+// SAFETY: a `Pages` owns its memory as a `Box` does, and lends it only through `&self` and `&mut self`.
+unsafe impl Send for Pages {}
+// SAFETY: a shared reference only allows reading.
+unsafe impl Sync for Pages {}
 
 impl Pages {
     pub fn new(bytes: usize, size: PageSize) -> io::Result<Self> {
-        let granule = size.granule();
+        let (granule, guard) = (size.granule(), small_page_bytes());
         let bytes = bytes.next_multiple_of(granule);
-        let mapping = MmapMut::map_anon(bytes + granule)?;
-        let start = mapping.as_ptr().align_offset(granule);
-        // A kernel without huge pages rejects both hints. `huge_bytes` shows what was obtained.
-        let _ = match size {
-            PageSize::Default => Ok(()),
-            PageSize::Small => mapping.advise_range(Advice::NoHugePage, start, bytes),
-            PageSize::Huge => mapping.advise_range(Advice::HugePage, start, bytes),
+        let (length, flags) = (granule + bytes + guard, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // The mapping starts inaccessible, so that it is never merged with another thread's.
+        // SAFETY: the kernel chooses an unused address, so no existing memory changes.
+        let base = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) };
+        if base == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let start = base.map_addr(|address| (address + guard).next_multiple_of(granule));
+        let pages = Self {
+            reserved: ptr::slice_from_raw_parts_mut(base.cast(), length),
+            used: ptr::slice_from_raw_parts_mut(start.cast(), bytes),
         };
-        Ok(Self { mapping, used: start..start + bytes })
+        // SAFETY: the range lies in the new mapping.
+        if unsafe { libc::mprotect(start, bytes, libc::PROT_READ | libc::PROT_WRITE) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let advice = match size {
+            PageSize::Default => libc::MADV_NORMAL,
+            PageSize::Small => libc::MADV_NOHUGEPAGE,
+            PageSize::Huge => libc::MADV_HUGEPAGE,
+        };
+        // A kernel without huge pages rejects both hints. `huge_bytes` shows what was obtained.
+        // SAFETY: the range lies in the new mapping, and these hints do not change its contents.
+        unsafe { libc::madvise(start, bytes, advice) };
+        Ok(pages)
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.mapping[self.used.clone()]
+        // SAFETY: the range is readable, and stays mapped for as long as `self` lives.
+        unsafe { &*self.used }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.mapping[self.used.clone()]
+        // SAFETY: the range is writable, and `&mut self` excludes all other references to it.
+        unsafe { &mut *self.used }
     }
 
     /// Asks for untouched pages to come from these nodes. A full node falls back on another, which
@@ -95,7 +121,7 @@ impl Pages {
         let sample = sample_pages(bytes.len().div_ceil(page));
         let pages: Vec<*const u8> = sample.map(|number| bytes[number * page..].as_ptr()).collect();
         let mut status: Vec<libc::c_int> = vec![-1; pages.len()];
-        let no_move = std::ptr::null::<libc::c_int>();
+        let no_move = ptr::null::<libc::c_int>();
         // SAFETY: both arrays have `pages.len()` entries, and without target nodes no page is moved.
         let answer = unsafe {
             libc::syscall(
@@ -109,6 +135,13 @@ impl Pages {
             )
         };
         (answer == 0).then(|| status.iter().filter_map(|&node| node.try_into().ok()).collect())
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and no reference to it outlives `self`.
+        unsafe { libc::munmap(self.reserved.cast(), self.reserved.len()) };
     }
 }
 
@@ -131,6 +164,18 @@ pub fn huge_bytes() -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_kernel_merges_no_mapping_with_its_neighbours() {
+        let sizes = [PageSize::Default, PageSize::Small, PageSize::Huge];
+        let all = sizes.map(|size| [(); 4].map(|()| Pages::new(500_000, size).unwrap()));
+        let maps = fs::read_to_string("/proc/self/maps").unwrap();
+        for pages in all.as_flattened() {
+            let Range { start, end } = pages.bytes().as_ptr_range();
+            let own_line = format!("{:08x}-{:08x} rw-p", start.addr(), end.addr());
+            assert!(maps.contains(&own_line), "{own_line} is not in\n{maps}");
+        }
+    }
 
     #[test]
     fn a_sample_meets_every_node_of_an_interleaved_range() {
