@@ -49,7 +49,6 @@ struct Counted {
     measurement: Measurement,
     /// The share of the time that each thread took.
     threads: &'static [f64],
-    instrumented_seconds: Option<f64>,
 }
 
 impl Counted {
@@ -68,7 +67,7 @@ impl Counted {
         );
         let found = Program::find(&[program.path.clone().into()]).unwrap();
         let measurement = eaves_count::measure(&plan.unwrap(), &found, &mut ()).unwrap();
-        let mut new = Self { program, measurement, threads: &[1.0], instrumented_seconds: None };
+        let mut new = Self { program, measurement, threads: &[1.0] };
         new.set_page_faults(page_faults);
         new
     }
@@ -88,7 +87,7 @@ impl Counted {
             command: Vec::new(),
             measurement: &self.measurement,
             samples: &Ok(samples),
-            instrumented_seconds: self.instrumented_seconds,
+            instrumented_seconds: None,
             topology: None,
         };
         eaves_report::analyse(&build_profile(runs, false), Some(&machine()))
@@ -174,7 +173,6 @@ fn reports_with_supplied_times() {
                 }
                 ("memory-bound", "-DFLAWED") => {
                     assert_eq!(kinds(&counted.report(0.45)), ["memory-limited"]);
-                    a_much_quicker_second_run_did_less(counted, seconds);
                 }
                 ("write-allocate", "-DFLAWED") => {
                     hardware_traffic_stands_beside_the_simulated(counted)
@@ -219,17 +217,6 @@ fn a_region_has_the_ceiling_of_its_loop(mut counted: Counted, seconds: f64) {
     let (roofs, memory) = (&report.roofs[0], OpenEnum::from(Level::Memory));
     assert!(own.is_read_bandwidth() && roofs.read_bandwidths[&memory] < roofs.bandwidths[&memory]);
     assert!((region.reached / own.reached - 1.0).abs() < 0.1, "{region:?} {own:?}");
-}
-
-fn a_much_quicker_second_run_did_less(mut counted: Counted, seconds: f64) {
-    for (share, is_same) in [(1.0, true), (0.15, false)] {
-        counted.instrumented_seconds = Some(share * seconds);
-        let report = counted.report(seconds);
-        assert_eq!(
-            (report.same_work, report.loops[0].value("flop_rate").is_some()),
-            (Some(is_same), is_same)
-        );
-    }
 }
 
 fn hardware_traffic_stands_beside_the_simulated(mut counted: Counted) {

@@ -1,7 +1,7 @@
 //! Turns a profile into a report, after checking that its two runs did the same work.
 
 use eaves_machine::MachineFile;
-use eaves_profile::{CodeKind, Cpu, INTERRUPTED, Profile, Sampling};
+use eaves_profile::{Cpu, INTERRUPTED, Profile, Sampling};
 use eaves_result::Problem;
 
 use crate::ceilings::Ceilings;
@@ -14,12 +14,8 @@ use crate::{regions, roofs, warnings};
 const MAX_UNMATCHED_SHARE: f64 = 0.1;
 /// Less unmatched time than this is noise.
 const MAX_UNMATCHED_SECONDS: f64 = 0.02;
-/// Instrumented code is never this many times faster than native code, even on a busy host.
-const MAX_SPEEDUP: f64 = 3.0;
 /// No core retires instructions faster than this.
 const MAX_INSTRUCTIONS_PER_SECOND: f64 = 5e10;
-/// A run is serial if fewer threads than this ran at once, on average.
-const MAX_SERIAL_THREADS: f64 = 1.2;
 
 static RUNS_DIFFER: Problem = Problem::fixed(
     "the program behaved differently in its second run, so the counts do not match the times",
@@ -67,20 +63,13 @@ fn difference_between_runs(profile: &Profile, totals: &Totals) -> Option<&'stati
     if sampling.unreached_seconds > tolerance {
         return Some("it never reached code in which the first run spent much time");
     }
-    let (mut impossible_seconds, mut working_seconds) = (0.0, 0.0);
+    let mut impossible_seconds = 0.0;
     for (code, time) in profile.code.iter().zip(&totals.code) {
         let min_seconds = code.counts.instructions / MAX_INSTRUCTIONS_PER_SECOND;
         impossible_seconds += (min_seconds - 2.0 * time.sum.cpu_seconds).max(0.0);
-        working_seconds += if code.kind == CodeKind::Waiting { 0.0 } else { time.sum.cpu_seconds };
     }
-    if impossible_seconds > tolerance + sampling.unattributed_seconds + sampling.lost_seconds {
-        return Some("it did more work than the first run had time for");
-    }
-    // Threads that contend for memory or for a cache line can be faster under simulation.
-    let is_serial = totals.cpu_seconds < MAX_SERIAL_THREADS * sampling.busy_seconds;
-    let is_too_fast = |seconds| working_seconds > MAX_SPEEDUP * (seconds + MAX_UNMATCHED_SECONDS);
-    (is_serial && profile.instrumented_seconds.is_some_and(is_too_fast))
-        .then_some("it spent far less time in the program's code, although it was instrumented")
+    (impossible_seconds > tolerance + sampling.unattributed_seconds + sampling.lost_seconds)
+        .then_some("it did more work than the first run had time for")
 }
 
 fn placement(cpus: &[Cpu], sampling: &Sampling) -> Vec<CpuUse> {

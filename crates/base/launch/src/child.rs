@@ -45,6 +45,7 @@ pub struct Held {
 const FAILED_AFFINITY: u8 = 0;
 const FAILED_EXEC: u8 = 1;
 const FAILED_MEMORY_POLICY: u8 = 2;
+const FAILED_INPUT: u8 = 3;
 
 fn system(action: &'static str) -> impl Fn(io::Error) -> LaunchError {
     move |cause| LaunchError::System { action, cause }
@@ -103,6 +104,11 @@ impl Held {
                     libc::_exit(125)
                 };
                 libc::close(go.as_raw_fd());
+                if let Some(input) = &program.input
+                    && libc::dup2(input.as_raw_fd(), libc::STDIN_FILENO) < 0
+                {
+                    fail(FAILED_INPUT);
+                }
                 if let Some(mask) = &mask
                     && libc::sched_setaffinity(0, size_of_val(&mask[..]), mask.as_ptr().cast()) != 0
                 {
@@ -154,6 +160,7 @@ impl Held {
         Err(match step {
             FAILED_AFFINITY => system("move the program to its CPUs")(cause),
             FAILED_MEMORY_POLICY => system("set the program's memory policy")(cause),
+            FAILED_INPUT => system("give the program its standard input")(cause),
             _ => LaunchError::NotExecutable { name: self.name, cause },
         })
     }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nix::unistd::{AccessFlags, access};
 
@@ -27,6 +29,8 @@ pub struct Program {
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) cpus: Option<Vec<u32>>,
     pub(crate) memory_policy: Option<MemoryPolicy>,
+    /// Its standard input, if that is not this process's.
+    pub(crate) input: Option<Arc<OwnedFd>>,
 }
 
 impl Program {
@@ -43,7 +47,7 @@ impl Program {
             (path, args) = (image, image_args);
         }
         let env = std::env::vars_os().collect();
-        Ok(Self { name, path, args, env, cpus: None, memory_policy: None })
+        Ok(Self { name, path, args, env, cpus: None, memory_policy: None, input: None })
     }
 
     pub fn env(&self, name: &str) -> Option<&OsStr> {

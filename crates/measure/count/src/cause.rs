@@ -118,6 +118,18 @@ pub(crate) static NOT_REPLAYED: Problem = Problem::fixed(
     "let the program finish, or leave --replay and --separate out",
 );
 pub(crate) static RUNS_DIFFER: Problem = Problem::fixed(
-    "the runs differed in their calls, threads, input or exit status",
+    "the runs differed in their calls, threads, processes or exit status",
     "make the program repeatable, or leave --replay and --separate out",
+);
+pub(crate) static LESS_WORK: Problem = Problem::fixed(
+    "the second run did less work than the first",
+    "make the program repeatable: restore its files before each run, and let no work depend on the clock",
+);
+pub(crate) static THREADS_DIFFER: Problem = Problem::fixed(
+    "the threads that were timed cannot be matched with those that were counted",
+    "use the total, or leave --replay out",
+);
+pub(crate) static INPUT_NOT_KEPT: Problem = Problem::fixed(
+    "the program was not run again, because its standard input could not be repeated",
+    "redirect standard input from a file",
 );

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use eaves_launch::{CacheError, LaunchError};
+use eaves_launch::{CacheError, InputError, LaunchError};
 use eaves_result::Problem;
 
 /// Why a program could not be run or counted.
@@ -11,6 +11,8 @@ use eaves_result::Problem;
 pub enum RunError {
     #[error(transparent)]
     Launch(#[from] LaunchError),
+    #[error(transparent)]
+    Input(#[from] InputError),
     #[error(transparent)]
     Cache(#[from] CacheError),
     #[error(transparent)]
@@ -39,7 +41,7 @@ impl RunError {
             Self::Engine(error) => error.problem(),
             Self::EngineFailed => Some(ENGINE_FAILED.clone()),
             Self::Observe(error) => error.problem(),
-            Self::SharedCounts(_) | Self::Broker(_) => None,
+            Self::Input(_) | Self::SharedCounts(_) | Self::Broker(_) => None,
         }
     }
 }

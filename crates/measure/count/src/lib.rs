@@ -6,11 +6,11 @@
 
 mod cause;
 mod companion;
+mod effort;
 mod error;
 mod group;
 mod group_serde;
 mod host;
-mod input;
 mod interim;
 mod library;
 mod measure;

@@ -1,11 +1,12 @@
 //! Measures a program by running it once, or twice under `--replay`.
 
-use eaves_launch::Program;
+use eaves_launch::{Program, RepeatedInput};
 use eaves_result::OmissionKind;
 
+use crate::cause;
 use crate::companion::Companion;
+use crate::effort::CodeTimer;
 use crate::error::RunError;
-use crate::input::StandardInput;
 use crate::measurement::Measurement;
 use crate::metrics::with_metrics;
 use crate::pass;
@@ -30,32 +31,50 @@ pub fn measure_with_sinks<C: Companion>(
     companion: &mut C,
     sinks: Sinks<'_>,
 ) -> Result<Measurement, C::Error> {
+    let is_replayed = plan.passes().1.is_some();
+    let mut input = if is_replayed { RepeatedInput::of_this_process() } else { Default::default() };
+    let first = input.give_to(program).map_err(RunError::from)?;
+    measure_with_input(plan, first, &mut input, companion, sinks)
+}
+
+/// Measures a program that has already been given `input` for its first run.
+pub(crate) fn measure_with_input<C: Companion>(
+    plan: &Plan,
+    program: Program,
+    input: &mut RepeatedInput,
+    companion: &mut C,
+    sinks: Sinks<'_>,
+) -> Result<Measurement, C::Error> {
     let (first, second) = plan.passes();
-    let first = pass::prepare(first, program, companion)?;
+    let first = pass::prepare(first, &program, companion)?;
     let is_replayed = second.is_some();
     if is_replayed {
         // The engine is unpacked now, so that a failure does not waste the first run.
-        eaves_exact::unpack_for(program).map_err(RunError::from)?;
+        eaves_exact::unpack_for(&program).map_err(RunError::from)?;
     }
-    let input = StandardInput::record();
     let mut result = first.run(companion, sinks)?;
+    input.finish_run();
     let (mut runs, mut interruption) = (1, result.outcome.interruption);
-    if let Some(second) = second {
-        let (mut instrumented, same_input) = (None, input.rewind());
-        if interruption.is_none() {
-            result.warnings.extend((!same_input).then(|| Warning::InputNotRepeated.to_string()));
-            result.omissions.extend((!same_input).then_some(OmissionKind::RunsDiffer.into()));
-            instrumented =
-                Some(pass::prepare(second, program, companion)?.run(companion, Sinks::default())?);
-            interruption = instrumented.as_ref().and_then(|pass| pass.outcome.interruption);
-            runs += 1;
+    match second.map(|pass| (pass, input.give_to(&program))) {
+        None => {}
+        Some(_) if interruption.is_some() => {
+            replay::leave_out(plan, &mut result, &cause::NOT_REPLAYED);
         }
-        replay::merge(
-            plan,
-            &mut result,
-            instrumented.filter(|_| interruption.is_none()),
-            same_input,
-        );
+        Some((_, Err(error))) => {
+            result.warnings.push(Warning::InputNotKept(error.to_string()).to_string());
+            result.omissions.insert(OmissionKind::RunsDiffer.into());
+            replay::leave_out(plan, &mut result, &cause::INPUT_NOT_KEPT);
+        }
+        Some((pass, Ok(program))) => {
+            let mut timer = CodeTimer::beside(companion);
+            let second =
+                pass::prepare(pass, &program, &mut timer)?.run(&mut timer, Sinks::default())?;
+            (runs, interruption) = (2, second.outcome.interruption);
+            match interruption {
+                None => replay::merge(plan, &mut result, second, timer.code_seconds()),
+                Some(_) => replay::leave_out(plan, &mut result, &cause::NOT_REPLAYED),
+            }
+        }
     }
     // Both runs may give the same warning.
     let warnings: indexmap::IndexSet<_> =

@@ -23,7 +23,10 @@ fn of(warning: &Warning) -> Vec<Omission> {
         Warning::SharedCountsFull | Warning::SharedCountsDamaged => Kind::LostCounts,
         Warning::Undecodable(_) => Kind::Undecodable,
         Warning::StillRunning(_) => Kind::RunningProcesses,
-        Warning::ExitsDiffer { .. } | Warning::InputNotRepeated => Kind::RunsDiffer,
+        Warning::ExitsDiffer { .. }
+        | Warning::LessWork(_)
+        | Warning::FewerProcesses
+        | Warning::InputNotKept(_) => Kind::RunsDiffer,
         Warning::SoFar(_) => Kind::SavedEarly,
         // With these warnings, each total is either complete or unavailable.
         Warning::NoMarkerLibrary

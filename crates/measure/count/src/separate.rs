@@ -1,15 +1,16 @@
 //! `--separate`: runs the program once for each group to avoid multiplexing, and merges the runs.
 
-use eaves_launch::Program;
+use eaves_launch::{Program, RepeatedInput};
 use eaves_result::{Figure, OmissionKind, Problem};
 
 use crate::cause;
 use crate::companion::Companion;
-use crate::input::StandardInput;
-use crate::measure::measure;
+use crate::error::RunError;
+use crate::measure::measure_with_input;
 use crate::measurement::{Column, Domain, Measurement, Region};
 use crate::plan::Plan;
 use crate::replay::calls;
+use crate::sinks::Sinks;
 use crate::warning::{RegionNames, Warning};
 
 /// Runs the program once for each plan. A figure that several plans have comes from the first of
@@ -20,17 +21,21 @@ pub fn measure_separately<C: Companion>(
     program: &Program,
     companion: &mut C,
 ) -> Result<Measurement, C::Error> {
-    let mut input = StandardInput::record();
-    let mut all = measure(first, program, companion)?;
+    let mut input = RepeatedInput::of_this_process();
+    let with_input = input.give_to(program).map_err(RunError::from)?;
+    let mut all = measure_with_input(first, with_input, &mut input, companion, Sinks::default())?;
     for plan in others {
-        let mut next = None;
-        if all.interruption.is_none() {
-            let warning = (!input.rewind()).then_some(Warning::InputNotRepeated);
-            all.warnings.extend(warning.as_ref().map(Warning::to_string));
-            all.omissions.extend(crate::omission::omissions_of(&warning));
-            input = StandardInput::record();
-            next = Some(measure(plan, program, companion)?);
-        }
+        let next = match input.give_to(program) {
+            _ if all.interruption.is_some() => Err(&cause::NOT_REPLAYED),
+            Ok(program) => {
+                Ok(measure_with_input(plan, program, &mut input, companion, Sinks::default())?)
+            }
+            Err(error) => {
+                all.warnings.push(Warning::InputNotKept(error.to_string()).to_string());
+                all.omissions.insert(OmissionKind::RunsDiffer.into());
+                Err(&cause::INPUT_NOT_KEPT)
+            }
+        };
         add(&mut all, plan.columns(), next);
     }
     all.warnings =
@@ -38,7 +43,7 @@ pub fn measure_separately<C: Companion>(
     Ok(all)
 }
 
-fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
+fn add(all: &mut Measurement, columns: Vec<Column>, next: Result<Measurement, &'static Problem>) {
     let mut new = Vec::new();
     for (index, column) in columns.into_iter().enumerate() {
         match all.columns.iter_mut().find(|known| known.name == column.name) {
@@ -50,14 +55,14 @@ fn add(all: &mut Measurement, columns: Vec<Column>, next: Option<Measurement>) {
         }
     }
     all.runs += next.as_ref().map_or(0, |next| next.runs);
-    all.interruption = all.interruption.or(next.as_ref().and_then(|next| next.interruption));
+    all.interruption = all.interruption.or(next.as_ref().ok().and_then(|next| next.interruption));
     all.was_interrupted = all.interruption.is_some();
     all.omissions.extend(all.interruption.map(|_| OmissionKind::Interrupted.into()));
-    let Some(next) = next.filter(|_| !all.was_interrupted) else {
-        return all
-            .regions
-            .iter_mut()
-            .for_each(|region| extend(region, Err(&cause::NOT_REPLAYED), &new));
+    let next = match if all.was_interrupted { Err(&cause::NOT_REPLAYED) } else { next } {
+        Ok(next) => next,
+        Err(cause) => {
+            return all.regions.iter_mut().for_each(|region| extend(region, Err(cause), &new));
+        }
     };
     let is_same = |a: &Region, b: &Region| (a.scope, &a.name) == (b.scope, &b.name);
     let extra = next

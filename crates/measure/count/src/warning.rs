@@ -6,6 +6,8 @@ use std::time::Duration;
 use eaves_launch::Exit;
 use eaves_shared_counts::MAX_NAME_BYTES;
 
+use crate::effort::LessWork;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
     NeverStopped(RegionNames),
@@ -30,7 +32,9 @@ pub enum Warning {
     UnusedTableName { table: String, name: String, suggestion: String },
     GroupNotUtf8 { file: String },
     CallsDiffer(RegionNames),
-    InputNotRepeated,
+    LessWork(LessWork),
+    FewerProcesses,
+    InputNotKept(String),
     SoFar(Duration),
 }
 
@@ -166,10 +170,13 @@ impl fmt::Display for Warning {
                 "this result was saved {:.0} s into the run; later work and the calls that were open then are missing",
                 elapsed.as_secs_f64()
             ),
-            Self::InputNotRepeated => write!(
+            Self::LessWork(LessWork { native_seconds, instrumented_seconds }) => write!(
                 f,
-                "standard input is a pipe, so the second run got only what the first left in it; redirect it from a file"
+                "the second run did less work: the program's code took {native_seconds:.2} s of CPU time natively, and only {instrumented_seconds:.2} s when instrumented; \
+                 it may work for a fixed time, or resume from a file that the first run wrote"
             ),
+            Self::FewerProcesses => write!(f, "the second run had fewer processes than the first"),
+            Self::InputNotKept(cause) => write!(f, "{cause}; the program was not run again"),
         }
     }
 }

@@ -3,7 +3,6 @@
 pub mod change;
 mod checks;
 pub mod freq;
-mod input;
 pub mod memsweep;
 pub mod power;
 pub mod prefetch;

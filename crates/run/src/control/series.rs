@@ -5,17 +5,14 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
-use eaves_launch::{Held, Program};
+use eaves_launch::{Held, Program, RepeatedInput};
 
 use eaves_pin::{Plan, Request};
+use eaves_result::Problem;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::input::RepeatedInput;
-
 const THREADS_PLACEHOLDER: &[u8] = b"{threads}";
-const NO_INPUT: &str = "cannot give every run the same standard input";
 
 /// Receives a description of each run of a series, just before it starts.
 pub type OnRun<'a> = &'a dyn Fn(&str);
@@ -66,7 +63,7 @@ fn with_threads(word: &OsStr, threads: usize) -> OsString {
 impl<'a> Series<'a> {
     /// Fails now if the program does not exist.
     pub fn new(command: &'a [OsString], on_run: OnRun<'a>) -> anyhow::Result<Self> {
-        let input = RepeatedInput::new().context(NO_INPUT)?;
+        let input = RepeatedInput::of_this_process();
         let series = Self { command, input, on_run, warnings: Vec::new(), stop_status: None };
         series.program(1).map(|_| series)
     }
@@ -109,7 +106,9 @@ impl<'a> Series<'a> {
             let mut program = self.program(cpus.len())?;
             let cpus = cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
             watches.push(Plan::new(Request { cpus, ..Request::default() })?.apply(&mut program)?);
-            self.input.prepare_run().context(NO_INPUT)?;
+            let program = self.input.give_to(&program).map_err(|error| {
+                Problem::new(error.to_string(), "redirect standard input from a file")
+            })?;
             held.push(program.hold()?);
         }
         observer.begin(&held.iter().map(Held::pid).collect::<Vec<_>>());
@@ -139,7 +138,7 @@ impl<'a> Series<'a> {
                     .push(format!("the series ended early, with status {status} in {label}"));
             }
         }
-        self.input.finish_run().context(NO_INPUT)?;
+        self.input.finish_run();
         Ok(self.stop_status.is_none().then_some(RunTimes { seconds, cpu_seconds }))
     }
 }
