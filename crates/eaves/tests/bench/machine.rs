@@ -2,20 +2,68 @@
 
 use std::path::Path;
 
-use eaves_testkit::{allowed_cpus, in_repository, run};
+use eaves_testkit::{Ran, allowed_cpus, in_repository, run};
 
 use crate::{eaves, items, number};
+
+/// Runs a command on one CPU, which keeps the time short on a large machine, with a cache in `dir`.
+fn on_one_cpu_in(dir: &Path, command: &str, args: &[&str]) -> Ran {
+    let mut taskset = std::process::Command::new("taskset");
+    taskset.args(["-c", &allowed_cpus()[0].to_string(), env!("CARGO_BIN_EXE_eaves"), command]);
+    run(taskset.env("EAVES_CACHE", dir.join("cache")).current_dir(dir).args(args))
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_first_report_measures_its_roofs_only_and_a_model_measures_the_rest() {
+    use eaves_machine::{MachineFile, Operation, Roofline};
+    use eaves_result::{Level, Precision, Width};
+
+    let dir = tempfile::tempdir().unwrap();
+    let eaves = |command, args: &[&str]| on_one_cpu_in(dir.path(), command, args).succeeded();
+    let cached = || {
+        eaves("machine", &["--show", "-o", "shown.toml"]);
+        MachineFile::load(&dir.path().join("shown.toml")).unwrap()
+    };
+    let roofs_of_a_report = |file: &MachineFile| {
+        let roofline = Roofline::new(file);
+        let mut roofs = vec![roofline.arithmetic_latency()];
+        roofs.extend([Operation::Load, Operation::Store].map(|it| roofline.throughput(it)));
+        for precision in Precision::BOTH {
+            for width in [Width::Scalar, roofline.widest().unwrap()] {
+                roofs.push(roofline.arithmetic_throughput(precision, width, None));
+                let divider = [Operation::Div, Operation::Sqrt];
+                roofs.extend(divider.map(|it| roofline.throughput_at(it, precision, width)));
+            }
+        }
+        for level in [Level::Cache(1), Level::Memory] {
+            roofs.push(roofline.measured_bandwidth(level, 1));
+            roofs.push(roofline.measured_read_bandwidth(level, 1));
+        }
+        roofs
+    };
+
+    const FIRST_TIME: &str = "measuring this machine's ceilings";
+    assert!(eaves("report", &["--", "true"]).stderr.contains(FIRST_TIME));
+    assert!(!eaves("report", &["--", "true"]).stderr.contains(FIRST_TIME));
+    let roofs = cached();
+    assert!(!roofs_of_a_report(&roofs).contains(&None), "{:?}", roofs_of_a_report(&roofs));
+    assert!(roofs.transfers.is_empty() && roofs.notes.concat().contains("Only the ceilings"));
+
+    let triad = in_repository("tests/programs/model/triad.c");
+    eaves("model", &[triad.to_str().unwrap(), "-D", "N=1000", "--incore", "counts"]);
+    let complete = cached();
+    assert!(
+        !complete.transfers.is_empty() && complete.instructions.len() > roofs.instructions.len()
+    );
+    assert!(!complete.notes.concat().contains("Only the ceilings"));
+}
 
 #[test]
 fn a_measured_file_is_cached_reads_back_the_same_and_is_corrected_where_it_is_wrong() {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("node.toml");
-    // One CPU keeps the time short on a large machine.
-    let on_one_cpu = |command: &str, args: &[&str]| {
-        let mut taskset = std::process::Command::new("taskset");
-        taskset.args(["-c", &allowed_cpus()[0].to_string(), env!("CARGO_BIN_EXE_eaves"), command]);
-        run(taskset.env("EAVES_CACHE", dir.path().join("cache")).args(args))
-    };
+    let on_one_cpu = |command, args: &[&str]| on_one_cpu_in(dir.path(), command, args);
     let machine = |args: &[&str]| on_one_cpu("machine", args);
     let missing = machine(&["--show"]);
     assert!(missing.status == 1 && missing.stderr.contains("not been measured"), "{missing:?}");

@@ -1,10 +1,11 @@
-//! Stores one machine file for each host and set of allowed CPUs, since hosts may share a home
-//! directory.
+//! Stores a machine file for each host and set of allowed CPUs, since hosts may share a home
+//! directory. A file with only a report's roofs has a name of its own, so no other command takes it.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use eaves_bench::Host;
+use eaves_bench::characterise::Extent;
 use eaves_machine::MachineFile;
 use eaves_output::USUAL_MODE;
 use eaves_result::Problem;
@@ -13,6 +14,7 @@ use eaves_result::Problem;
 pub struct Cached {
     pub machine: MachineFile,
     pub path: PathBuf,
+    pub(super) extent: Extent,
 }
 
 /// FNV-1a. The standard library's hasher may change between releases, and file names must not.
@@ -21,7 +23,7 @@ fn hash(bytes: &[u8]) -> u32 {
 }
 
 /// The name depends on the hardware, so it also changes when a VM is moved to another kind of host.
-fn file_name(host: &Host) -> anyhow::Result<String> {
+fn file_name(host: &Host, extent: Extent) -> anyhow::Result<String> {
     let machine = &host.machine;
     let caches: Vec<_> = machine.caches.iter().map(|cache| (cache.bytes, &cache.cpus)).collect();
     let identity = serde_json::to_vec(&(
@@ -34,13 +36,24 @@ fn file_name(host: &Host) -> anyhow::Result<String> {
     let name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
     let name =
         name.trim().replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
-    Ok(format!("machine-{name}-{hash:08x}.toml"))
+    let kind = if extent == Extent::Everything { "machine" } else { "roofs" };
+    Ok(format!("{kind}-{name}-{hash:08x}.toml"))
 }
 
-pub fn read(host: &Host) -> anyhow::Result<Option<Cached>> {
-    let Some(path) = eaves_launch::find_in_cache(&file_name(host)?) else { return Ok(None) };
+/// Reads the complete file, or else one that has what is `needed`.
+pub fn read(host: &Host, needed: Extent) -> anyhow::Result<Option<Cached>> {
+    match read_exactly(host, Extent::Everything)? {
+        None if needed != Extent::Everything => read_exactly(host, needed),
+        complete => Ok(complete),
+    }
+}
+
+fn read_exactly(host: &Host, extent: Extent) -> anyhow::Result<Option<Cached>> {
+    let Some(path) = eaves_launch::find_in_cache(&file_name(host, extent)?) else {
+        return Ok(None);
+    };
     match MachineFile::load(&path) {
-        Ok(machine) => Ok(Some(Cached { machine, path })),
+        Ok(machine) => Ok(Some(Cached { machine, path, extent })),
         Err(error) => {
             anyhow::bail!(Problem::new(
                 error.to_string(),
@@ -51,8 +64,8 @@ pub fn read(host: &Host) -> anyhow::Result<Option<Cached>> {
 }
 
 /// Writes a newly measured file. The user may have edited the old one, so it is kept as a backup.
-pub fn write(host: &Host, machine: &MachineFile) -> anyhow::Result<PathBuf> {
-    let name = file_name(host)?;
+pub fn write(host: &Host, extent: Extent, machine: &MachineFile) -> anyhow::Result<PathBuf> {
+    let name = file_name(host, extent)?;
     let write = |cache: &Path| {
         let path = cache.join(&name);
         if path.exists() {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use eaves_bench::Host;
-use eaves_bench::characterise::{self, Ceiling, Change, busy_note};
+use eaves_bench::characterise::{self, Ceiling, Change, Extent, busy_note};
 use eaves_machine::MachineFile;
 use eaves_result::Problem;
 
@@ -32,13 +32,14 @@ pub enum Probing {
 
 /// Reads the cached machine file of the allowed CPUs, without probing or measuring anything.
 pub fn cached(host: &Host) -> anyhow::Result<Cached> {
-    Ok(cache::read(host)?
+    Ok(cache::read(host, Extent::Roofs { cores: 1 })?
         .ok_or(Problem::new("these CPUs have not been measured yet", "eaves machine"))?)
 }
 
-/// Returns the cached machine file of the allowed CPUs, or measures it if there is none. Ceilings for
-/// up to `cores` cores are probed, and those that have changed are measured again.
+/// Returns the cached machine file of the allowed CPUs, or measures what is `needed` if there is none.
+/// Ceilings for up to `cores` cores are probed, and those that have changed are measured again.
 pub fn for_this_host(
+    needed: Extent,
     cores: u32,
     probing: Probing,
     callbacks: Callbacks,
@@ -50,13 +51,23 @@ pub fn for_this_host(
             cache::time_since_check(&cached.path, cores).is_some_and(|time| time < limit)
         }
     };
-    let machine = match cache::read(&host)? {
+    let machine = match cache::read(&host, needed)? {
+        Some(cached) if characterise::lacks_cores(&host, &cached.machine, cached.extent) => {
+            (callbacks.note)("measuring the ceilings of this number of cores");
+            let machine = refresh(&host, &cached, &[], callbacks)?.unwrap_or(cached.machine);
+            probed(&host, Cached { machine, ..cached }, cores, callbacks)?
+        }
         Some(cached) if is_trusted(&cached) => cached.machine,
         Some(cached) => probed(&host, cached, cores, callbacks)?,
         None => {
-            (callbacks.note)("measuring this machine, which takes up to a minute");
-            let measured = measure(&host, callbacks.progress)?;
-            store(&host, &measured, callbacks.warn);
+            (callbacks.note)(match needed {
+                Extent::Everything => "measuring this machine, which takes up to a minute",
+                Extent::Roofs { .. } => {
+                    "measuring this machine's ceilings, which takes a few seconds"
+                }
+            });
+            let measured = measure(&host, needed, callbacks.progress)?;
+            store(&host, needed, &measured, callbacks.warn);
             measured
         }
     };
@@ -69,7 +80,7 @@ pub fn for_this_host(
 /// Probes again after a program has exceeded a ceiling. Returns the updated file if any has risen.
 pub fn after_rises(cores: u32, callbacks: Callbacks) -> anyhow::Result<Option<MachineFile>> {
     let host = Host::here()?;
-    let Some(cached) = cache::read(&host)? else { return Ok(None) };
+    let Some(cached) = cache::read(&host, Extent::Roofs { cores })? else { return Ok(None) };
     let mut changes = characterise::probe(&host, &cached.machine, cores)?.changes;
     // The cache sizes must stay, because the program's traffic has been simulated with them.
     changes.retain(|it| it.has_risen() && !matches!(it.ceiling, Ceiling::CacheSize(_)));
@@ -86,7 +97,8 @@ fn probed(
     if busy_note(&cached.machine).is_some() && !drift.is_busy {
         (callbacks.note)("measuring this machine again, as it was busy the last time");
         let MachineFile { target, power, .. } = cached.machine;
-        let machine = MachineFile { target, power, ..measure(host, callbacks.progress)? };
+        let machine =
+            MachineFile { target, power, ..measure(host, cached.extent, callbacks.progress)? };
         update(&cached.path, &machine, callbacks.warn);
         return Ok(machine);
     }
@@ -111,7 +123,17 @@ fn refreshed(
     for change in changes {
         (callbacks.note)(&format!("{change}, so it is measured again"));
     }
-    let machine = characterise::refresh(host, &cached.machine, changes, callbacks.progress)?;
+    refresh(host, cached, changes, callbacks)
+}
+
+fn refresh(
+    host: &Host,
+    cached: &Cached,
+    changes: &[Change],
+    callbacks: Callbacks,
+) -> anyhow::Result<Option<MachineFile>> {
+    let Cached { machine, extent, .. } = cached;
+    let machine = characterise::refresh(host, machine, *extent, changes, callbacks.progress)?;
     let machine = machine.as_ref().map(rounded).transpose()?;
     Ok(machine.inspect(|machine| update(&cached.path, machine, callbacks.warn)))
 }

@@ -6,4 +6,5 @@ mod measure;
 
 pub use cache::Cached;
 pub use current::{Callbacks, Probing, after_rises, cached, for_this_host};
+pub use eaves_bench::characterise::Extent;
 pub use measure::{measure, store};

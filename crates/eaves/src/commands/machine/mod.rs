@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use eaves_bench::Host;
 use eaves_machine::MachineFile;
-use eaves_run::machine::{self, Callbacks, Probing};
+use eaves_run::machine::{self, Callbacks, Extent, Probing};
 use report::Description;
 
 use super::bench::progress::{LazyBar, with_progress};
@@ -44,9 +44,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         }
         None => {
             let host = Host::here()?;
-            let measured = with_progress(|progress| machine::measure(&host, progress))?;
+            let measured =
+                with_progress(|progress| machine::measure(&host, Extent::Everything, progress))?;
             _held = Some(hold_signals());
-            let path = machine::store(&host, &measured, &print_warning);
+            let path = machine::store(&host, Extent::Everything, &measured, &print_warning);
             (measured, path)
         }
     };
@@ -70,7 +71,13 @@ pub fn for_this_host(cores: u32, trusted_for: Duration) -> anyhow::Result<Machin
         Duration::ZERO => Probing::Always,
         time => Probing::UnlessCheckedWithin(time),
     };
-    on_terminal(|callbacks| machine::for_this_host(cores, probing, callbacks))
+    on_terminal(|callbacks| machine::for_this_host(Extent::Everything, cores, probing, callbacks))
+}
+
+/// A machine file with this host's current roofs for up to `cores` cores. It may lack everything else.
+pub fn roofs_of_this_host(cores: u32) -> anyhow::Result<MachineFile> {
+    let needed = Extent::Roofs { cores };
+    on_terminal(|callbacks| machine::for_this_host(needed, cores, Probing::Always, callbacks))
 }
 
 /// Calls [`machine::after_rises`] with its progress on the terminal.

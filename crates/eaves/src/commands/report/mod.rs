@@ -7,7 +7,6 @@ mod text;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::bail;
 use eaves_count::Plan;
@@ -146,7 +145,7 @@ fn run_program(args: &Args) -> anyhow::Result<eaves_run::report::Outcome> {
         with_source: !args.no_source,
     };
     let hooks = Hooks {
-        host_machine: &|cores| machine::for_this_host(cores, Duration::ZERO),
+        host_machine: &machine::roofs_of_this_host,
         raised_machine: &machine::after_rises,
         prepare: &|program: &mut Program, plan: &Plan| {
             eaves_likwid::library::adopt(program, std::slice::from_ref(plan))

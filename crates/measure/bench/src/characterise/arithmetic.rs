@@ -44,17 +44,24 @@ pub(super) fn peak_kernels(target: Target) -> &'static [PeakKernel] {
     }
 }
 
-/// Goes through the items, with their indices, once for each repetition.
-fn repeated<T: Clone>(items: &[T]) -> impl Iterator<Item = (usize, T)> {
-    (0..REPETITIONS).flat_map(move |_| items.iter().cloned().enumerate())
-}
-
 /// The instruction whose throughput is measured.
 #[derive(Clone, Copy)]
 enum Probe {
     Arithmetic(Operation),
     /// A load or a store, which is measured with the built-in kernel of this name in L1.
     Access(&'static str),
+}
+
+impl Probe {
+    /// A report needs the divider's throughput in every form. Of the other instructions it needs the
+    /// highest throughput or the lowest latency, and no form beats the scalar one.
+    fn is_a_roof(self, vector: VectorType) -> bool {
+        self.uses_the_divider() || vector.target.isa.is_scalar()
+    }
+
+    fn uses_the_divider(self) -> bool {
+        matches!(self, Self::Arithmetic(Operation::Div | Operation::Sqrt))
+    }
 }
 
 struct InstructionTime {
@@ -72,6 +79,13 @@ struct Cycles {
 }
 
 impl Survey<'_> {
+    /// Goes through the items, with their indices, once for each repetition. The roofs are too quickly
+    /// measured for that to help, so their stages are repeated as a whole.
+    fn repeated<T: Clone>(&self, items: &[T]) -> impl Iterator<Item = (usize, T)> {
+        let repetitions = if self.is_for_roofs { 1 } else { REPETITIONS };
+        (0..repetitions).flat_map(move |_| items.iter().cloned().enumerate())
+    }
+
     /// Measures a built-in kernel with a working set that fits into L1.
     pub(super) fn in_l1(
         &self,
@@ -83,7 +97,8 @@ impl Survey<'_> {
         let cpus = &self.cores[..cores];
         let bytes = host.capacities(cpus).first().map_or(8192 * cores as u64, |l1| l1.bytes / 2);
         let mut request = Request::new(host.load_kernel(kernel, precision)?, target, cpus, bytes);
-        request.effort = Effort::Timed(SHORT_BUDGET);
+        request.effort = Effort::Timed(self.budget(SHORT_BUDGET));
+        request.tunes_briefly = self.is_for_roofs;
         let measured = request.measure(host)?;
         self.record(&measured.quality);
         Ok(measured)
@@ -99,13 +114,14 @@ impl Survey<'_> {
         let Some(routine) = &Routine::probe(operation, target, precision, chains)? else {
             return Ok(None);
         };
+        let budget = self.budget(SHORT_BUDGET);
         let prepare = |_| {
             let mut frame = routine.code.frame();
             Ok(move |&passes: &u64| routine.run(&mut frame, None, passes))
         };
         let Estimate { best, clock_hertz, high_clock_hertz, quality, .. } =
             team::run(&self.cores[..1], prepare, |team| {
-                Ok(SHORT_BUDGET.per_repeat(|passes| team.time(passes)))
+                Ok(budget.per_repeat(|passes| team.time(passes)))
             })?;
         self.record(&quality);
         let cycles = best * high_clock_hertz / routine.code.block_iterations as f64;
@@ -128,10 +144,11 @@ impl Survey<'_> {
                 (isa, Probe::Arithmetic(Operation::Fma)) => isa.has_fma(),
                 (isa, _) => !matches!(isa, Isa::ScalarFma | Isa::SseFma) && !has_fma_twin(isa),
             })
+            .filter(|&(vector, probe)| !self.is_for_roofs || probe.is_a_roof(vector))
             .collect();
 
         let (mut cycles, mut clocks) = (vec![Cycles::default(); rows.len()], Vec::new());
-        self.each("instructions", 0.15..0.35, repeated(&rows), |(row, (vector, probe))| {
+        self.each("instructions", 0.15..0.35, self.repeated(&rows), |(row, (vector, probe))| {
             let Cycles { independent, dependent } = &mut cycles[row];
             match probe {
                 Probe::Access(kernel) => {
@@ -143,7 +160,9 @@ impl Survey<'_> {
                 Probe::Arithmetic(operation) => {
                     let overlapped = self.probe(operation, vector, Chains::Many)?;
                     independent.extend(overlapped.map(|time| time.cycles));
-                    if let Some(chained) = self.probe(operation, vector, Chains::One)? {
+                    if !(self.is_for_roofs && probe.uses_the_divider())
+                        && let Some(chained) = self.probe(operation, vector, Chains::One)?
+                    {
                         dependent.push(chained.cycles);
                         clocks.extend(vector.target.isa.is_scalar().then_some(chained.clock_hertz));
                     }
@@ -196,23 +215,28 @@ impl Survey<'_> {
             );
         }
         let mut peaks: Vec<Peak> = Vec::new();
-        self.each("peak FLOP/s", 0.35..0.5, repeated(&rows), |(row, (vector, kernel, cores))| {
-            let rates = self.in_l1(host, kernel.name, vector, cores)?.rates;
-            let peak = Peak {
-                isa: IsaName::Known(vector.target.isa),
-                precision: vector.precision,
-                mix: kernel.mix.into(),
-                cores: cores as u32,
-                flops_per_second: rates.best_flops_per_second,
-                clock_hertz: Some(rates.high_clock_hertz),
-            };
-            match peaks.get_mut(row) {
-                None => peaks.push(peak),
-                Some(known) if known.flops_per_second < peak.flops_per_second => *known = peak,
-                Some(_) => {}
-            }
-            Ok(())
-        })?;
+        self.each(
+            "peak FLOP/s",
+            0.35..0.5,
+            self.repeated(&rows),
+            |(row, (vector, kernel, cores))| {
+                let rates = self.in_l1(host, kernel.name, vector, cores)?.rates;
+                let peak = Peak {
+                    isa: IsaName::Known(vector.target.isa),
+                    precision: vector.precision,
+                    mix: kernel.mix.into(),
+                    cores: cores as u32,
+                    flops_per_second: rates.best_flops_per_second,
+                    clock_hertz: Some(rates.high_clock_hertz),
+                };
+                match peaks.get_mut(row) {
+                    None => peaks.push(peak),
+                    Some(known) if known.flops_per_second < peak.flops_per_second => *known = peak,
+                    Some(_) => {}
+                }
+                Ok(())
+            },
+        )?;
         Ok(peaks)
     }
 }

@@ -8,9 +8,9 @@ use eaves_result::{Level, Precision};
 use eaves_text::units::{format, format_bytes};
 
 use super::arithmetic::{VectorType, peak_kernels};
-use super::hierarchy::{KERNELS, WorkingSet};
+use super::hierarchy::{StreamKernel, WorkingSet};
 use super::steps::{CAPACITY_THRESHOLD, MIN_RISE};
-use super::survey::Survey;
+use super::survey::{Extent, Survey, covering};
 use crate::{BenchError, Budget, Capacity, Host};
 
 /// A ceiling has changed if a probe differs from it by this factor.
@@ -96,9 +96,8 @@ impl fmt::Display for Change {
 
 /// Probes the ceilings of one core, and those that up to `cores` cores share.
 pub fn probe(host: &Host, file: &MachineFile, cores: u32) -> Result<Drift, BenchError> {
-    let survey = Survey::new(host, &|_, _| (), &mut Vec::new());
-    let enough = survey.counts.iter().map(|&count| count as u32).find(|&count| count >= cores);
-    let ceilings = ceilings_to_probe(file, enough.unwrap_or(survey.cores.len() as u32));
+    let survey = Survey::new(host, Extent::Everything, &|_, _| (), &mut Vec::new());
+    let ceilings = ceilings_to_probe(file, covering(&survey.counts, cores) as u32);
     let read = |ceiling| survey.read(host, file, ceiling);
     compare(ceilings, read, || std::thread::sleep(BETWEEN_TRIES))
 }
@@ -192,8 +191,7 @@ impl Survey<'_> {
         let Some(row) = rows.max_by(|a, b| a.traffic().total_cmp(&b.traffic())) else {
             return Ok(None);
         };
-        let kernel = KERNELS.into_iter().find(|kernel| kernel.row_name() == row.kernel);
-        let Some((kernel, bytes)) = kernel.zip(row.bytes) else { return Ok(None) };
+        let Some((kernel, bytes)) = StreamKernel::of(row).zip(row.bytes) else { return Ok(None) };
         let set = WorkingSet { cores: cores as usize, size: Capacity { level, bytes } };
         let measured = self.stream(host, kernel, set, PROBE)?;
         Ok(Some(Reading {

@@ -21,7 +21,7 @@ pub(super) struct StreamKernel {
 }
 
 /// The kernels differ in their ratio of loads to stores. Non-temporal stores matter only in memory.
-pub(super) const KERNELS: [StreamKernel; 7] = [
+const KERNELS: [StreamKernel; 7] = [
     StreamKernel { name: "load", non_temporal: false },
     StreamKernel { name: "store", non_temporal: false },
     StreamKernel { name: "copy", non_temporal: false },
@@ -30,8 +30,8 @@ pub(super) const KERNELS: [StreamKernel; 7] = [
     StreamKernel { name: "copy", non_temporal: true },
     StreamKernel { name: "triad", non_temporal: true },
 ];
-/// The number of sizes, which reach up to 32 MiB, whose latency is measured a second time.
-const REPEATED_SIZES: usize = 52;
+/// The latency of smaller sizes is measured a second time.
+const REPEATED_BELOW_BYTES: u64 = 32 << 20;
 const SMALLEST_BYTES: u64 = 4096;
 const QUICK_BUDGET: Budget = Budget { min_seconds: 0.01, max_seconds: 0.01 };
 
@@ -43,6 +43,16 @@ pub(super) struct WorkingSet {
 }
 
 impl StreamKernel {
+    pub fn of(row: &Bandwidth) -> Option<Self> {
+        KERNELS.into_iter().find(|kernel| kernel.row_name() == row.kernel)
+    }
+
+    /// Filling memory takes long, so its roofs come from one kernel for each way to use it: reads,
+    /// reads with write-backs, and reads with non-temporal stores.
+    fn is_a_memory_roof(self) -> bool {
+        matches!((self.name, self.non_temporal), ("load" | "update", false) | ("copy", true))
+    }
+
     /// The kernel's name in the machine file.
     pub fn row_name(self) -> OpenEnum<Kernel> {
         OpenEnum::new(&format!("{}{}", self.name, if self.non_temporal { "-nt" } else { "" }))
@@ -59,15 +69,24 @@ impl Survey<'_> {
     /// Briefly measures the load latency in a pointer chain of this size, on one core.
     pub(super) fn quick_latency(&self, host: &Host, bytes: u64) -> Result<Estimate, BenchError> {
         let chase = Chase { cpus: &self.cores[..1], bytes, page_size: PageSize::Huge, node: None };
-        Ok(chase.measure(host, QUICK_BUDGET)?.step)
+        Ok(chase.measure(host, self.budget(QUICK_BUDGET))?.step)
     }
 
-    /// Measures the usable size of each cache level. The result is empty if memory is too short.
-    pub(super) fn cache_sizes(
+    /// Finds the usable size of each cache level. The result is empty if the curve is.
+    pub(super) fn cache_sizes(&self, host: &Host, curve: &[LatencyAtSize]) -> Vec<Option<u64>> {
+        if curve.is_empty() {
+            Vec::new()
+        } else {
+            steps::find(curve, self.reported_caches(host).len())
+        }
+    }
+
+    /// Measures the latency from within L1 to beyond the caches. The result is empty if memory is too short.
+    pub(super) fn latency_curve(
         &self,
         host: &Host,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<Option<u64>>, BenchError> {
+    ) -> Result<Vec<LatencyAtSize>, BenchError> {
         let cpus = &self.cores[..1];
         let Ok(largest) = host.size_in_memory(cpus) else {
             notes.push("Too little memory was free to measure the cache sizes.".into());
@@ -76,18 +95,22 @@ impl Survey<'_> {
         // Four sizes per doubling include the common cache sizes.
         let sizes = (0..)
             .flat_map(|power| (4..8).map(move |quarters| (SMALLEST_BYTES << power) / 4 * quarters));
+        let cached: u64 = host.capacities(cpus).iter().map(|capacity| capacity.bytes).sum();
+        // Long chains are slow to build, and for the roofs a few of them mark the last plateau well enough.
         let sizes: Vec<u64> = sizes
             .take_while(|&bytes| bytes <= largest.min(host.size_beyond_caches(cpus)))
+            .filter(|&bytes| !self.is_for_roofs || bytes <= cached || bytes.is_power_of_two())
             .collect();
         let mut curve: Vec<LatencyAtSize> =
             sizes.iter().map(|&bytes| LatencyAtSize { bytes, seconds: f64::INFINITY }).collect();
         // Small sizes are measured twice, as other work on the core can occupy its caches for a while.
-        let indices = (0..sizes.len()).chain(0..sizes.len().min(REPEATED_SIZES));
+        let indices =
+            (0..sizes.len()).chain(0..sizes.partition_point(|&bytes| bytes < REPEATED_BELOW_BYTES));
         self.each("cache sizes", 0.0..0.15, indices, |n| {
             curve[n].seconds = curve[n].seconds.min(self.quick_latency(host, sizes[n])?.best);
             Ok(())
         })?;
-        Ok(steps::find(&curve, self.reported_caches(host).len()))
+        Ok(curve)
     }
 
     /// Returns the host with the measured size in place of each reported size that is far off.
@@ -202,8 +225,8 @@ impl Survey<'_> {
     ) -> Result<Throughput, BenchError> {
         let kernel = host.load_kernel(name, Precision::Double)?;
         let request = Request::new(kernel, host.widest(), &self.cores[..cores], size.bytes);
-        Request { non_temporal, huge_pages: true, effort: Effort::Timed(budget), ..request }
-            .measure(host)
+        let (effort, tunes_briefly) = (Effort::Timed(self.budget(budget)), self.is_for_roofs);
+        Request { non_temporal, huge_pages: true, effort, tunes_briefly, ..request }.measure(host)
     }
 
     pub(super) fn bandwidths(
@@ -212,27 +235,35 @@ impl Survey<'_> {
         sets: &[WorkingSet],
     ) -> Result<Vec<Bandwidth>, BenchError> {
         let rows = sets.iter().flat_map(|&set| {
-            let kernels = KERNELS
-                .into_iter()
-                .filter(move |kernel| !kernel.non_temporal || set.size.level == Level::Memory);
+            let kernels = KERNELS.into_iter().filter(move |kernel| match set.size.level {
+                Level::Memory => !self.is_for_roofs || kernel.is_a_memory_roof(),
+                _ => !kernel.non_temporal,
+            });
             kernels.map(move |kernel| (set, kernel))
         });
-        self.each("bandwidths", 0.5..0.85, rows, |(set, kernel)| {
-            let WorkingSet { cores, size } = set;
-            let measure = || self.stream(host, kernel, set, Budget::DEFAULT);
-            let measured = self.retry_if_preempted(measure, |measured| &measured.quality)?;
-            let (rate, traffic_share) = (
-                measured.rates.best_bytes_per_second,
-                measured.rates.traffic_bytes_per_second / measured.rates.bytes_per_second,
-            );
-            Ok(Bandwidth {
-                level: size.level,
-                kernel: kernel.row_name(),
-                cores: cores as u32,
-                bytes: Some(size.bytes),
-                bytes_per_second: rate,
-                traffic_bytes_per_second: (traffic_share > 1.0).then_some(rate * traffic_share),
-            })
+        self.each("bandwidths", 0.5..0.85, rows, |(set, kernel)| self.bandwidth(host, set, kernel))
+    }
+
+    pub(super) fn bandwidth(
+        &self,
+        host: &Host,
+        set: WorkingSet,
+        kernel: StreamKernel,
+    ) -> Result<Bandwidth, BenchError> {
+        let WorkingSet { cores, size } = set;
+        let measure = || self.stream(host, kernel, set, Budget::DEFAULT);
+        let measured = self.retry_if_preempted(measure, |measured| &measured.quality)?;
+        let (rate, traffic_share) = (
+            measured.rates.best_bytes_per_second,
+            measured.rates.traffic_bytes_per_second / measured.rates.bytes_per_second,
+        );
+        Ok(Bandwidth {
+            level: size.level,
+            kernel: kernel.row_name(),
+            cores: cores as u32,
+            bytes: Some(size.bytes),
+            bytes_per_second: rate,
+            traffic_bytes_per_second: (traffic_share > 1.0).then_some(rate * traffic_share),
         })
     }
 

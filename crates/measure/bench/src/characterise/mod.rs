@@ -6,27 +6,38 @@ mod arithmetic;
 mod drift;
 mod hierarchy;
 mod refresh;
+mod roofs;
 mod steps;
 mod survey;
 mod transfers;
 
-use eaves_machine::{MachineFile, Topology};
-use eaves_topo::Cpu;
+use eaves_machine::MachineFile;
 
 pub use self::drift::{Ceiling, Change, Drift, probe};
-pub use self::refresh::refresh;
+pub use self::refresh::{lacks_cores, refresh};
 use self::survey::Survey;
-pub use self::survey::busy_note;
+pub use self::survey::{Extent, busy_note};
 use self::transfers::{Levels, PlainLoops};
 use crate::{BenchError, Host};
 
-/// Measures the machine on the allowed CPUs. `progress` receives the stage and the fraction done.
-pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile, BenchError> {
-    let (machine, mut notes) = (&host.machine, Vec::new());
-    let survey = Survey::new(host, progress, &mut notes);
-    let used = &survey.used;
+/// Measures the machine on the allowed CPUs. `progress` receives the stage and the fraction done,
+/// unless only the roofs are measured, which is quick.
+pub fn measure(
+    host: &Host,
+    extent: Extent,
+    progress: &dyn Fn(&str, f64),
+) -> Result<MachineFile, BenchError> {
+    match extent {
+        Extent::Everything => everything(host, progress),
+        Extent::Roofs { cores } => roofs::measure(host, cores),
+    }
+}
 
-    let observed = survey.cache_sizes(host, &mut notes)?;
+fn everything(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile, BenchError> {
+    let mut notes = Vec::new();
+    let survey = Survey::new(host, Extent::Everything, progress, &mut notes);
+
+    let observed = survey.cache_sizes(host, &survey.latency_curve(host, &mut notes)?);
     let (caches, corrected) =
         (survey.caches(host, &observed), survey.corrected(host, &observed, &mut notes));
     let sizes = survey.working_sets(host, &corrected, &mut notes);
@@ -44,29 +55,9 @@ pub fn measure(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile,
     let latencies = survey.latencies(&corrected, &sizes)?;
     time_plain_loops(Levels::Caches)?;
 
-    let count = |key| machine.count(used, key).unwrap_or(1) as u32;
-    let threads_per_core = machine.cores_in(used).iter().map(Vec::len).max().unwrap_or(1) as u32;
-    let mut file = MachineFile {
-        schema: None,
-        name: machine.processor.model.clone().unwrap_or("Unknown processor".into()),
-        origin: format!("measured by eaves {}", env!("CARGO_PKG_VERSION")),
-        notes,
-        clock_hertz,
-        topology: Topology {
-            sockets: count(|cpu: &Cpu| cpu.socket),
-            numa_nodes: machine.count(used, |cpu| cpu.numa).unwrap_or(1) as u32,
-            cores: survey.cores.len() as u32,
-            threads_per_core,
-        },
-        caches,
-        peaks,
-        instructions,
-        bandwidths,
-        latencies,
-        transfers: Vec::new(),
-        target: None,
-        power: None,
-    };
+    let blank = survey.blank_file(host, clock_hertz);
+    let mut file =
+        MachineFile { notes, caches, peaks, instructions, bandwidths, latencies, ..blank };
     file.transfers = plain.transfers(&file);
     file.notes.extend(survey.busy_note());
     Ok(file)

@@ -27,6 +27,8 @@ pub struct Request {
     pub iterations: Option<usize>,
     pub tuning: Tuning,
     pub effort: Effort,
+    /// Whether the variants of the loop get only the shortest of trials.
+    pub tunes_briefly: bool,
 }
 
 /// How long a measurement runs.
@@ -86,6 +88,7 @@ impl Request {
             barrier_each_pass: false,
             iterations: None,
             tuning: Tuning::default(),
+            tunes_briefly: false,
             effort: Effort::Timed(Budget::DEFAULT),
         }
     }

@@ -12,6 +12,16 @@ const TRIAL_SECONDS: f64 = 0.000_25;
 /// A variant must be this much faster to replace the plain loop.
 const MIN_GAIN: f64 = 1.01;
 
+/// The least that one stage of the selection takes.
+#[derive(Clone, Copy)]
+struct Stage {
+    seconds: f64,
+    rounds: usize,
+}
+
+const STAGE: Stage = Stage { seconds: 0.015, rounds: 2 };
+const BRIEF_STAGE: Stage = Stage { seconds: 0.002, rounds: 1 };
+
 /// A variant of the loop for data beyond L1.
 struct StreamingVariant {
     /// The cache lines of each part that one trip of the loop covers.
@@ -105,6 +115,7 @@ impl Request {
         };
         let plain = self.routines(groups.iter().map(trial))?;
         let passes = timer.calibrate(&plain, TRIAL_SECONDS);
+        let stage = if self.tunes_briefly { BRIEF_STAGE } else { STAGE };
         let mut winners = Vec::new();
         for (number, group) in groups.iter().enumerate() {
             let mut buildable = Vec::new();
@@ -116,7 +127,7 @@ impl Request {
                     Err(error) => return Err(error),
                 }
             }
-            let winner = select_fastest(buildable.len(), |candidate| {
+            let winner = select_fastest(buildable.len(), stage, |candidate| {
                 let (_, routines) = &buildable[candidate];
                 let score = timer.sample(routines, &passes)[number].seconds;
                 Trial { score, seconds: score * passes[number] as f64 }
@@ -143,13 +154,12 @@ struct Candidate {
 
 /// Returns the index of the fastest candidate, by successive halving: the slower half is dropped after
 /// each stage. Candidates take turns, so that a change in the machine's load affects them all.
-fn select_fastest(candidates: usize, mut time: impl FnMut(usize) -> Trial) -> usize {
-    const STAGE_SECONDS: f64 = 0.015;
+fn select_fastest(candidates: usize, stage: Stage, mut time: impl FnMut(usize) -> Trial) -> usize {
     let mut remaining: Vec<Candidate> =
         (0..candidates).map(|index| Candidate { index, scores: Vec::new() }).collect();
     while remaining.len() > 1 {
         let (mut spent, mut rounds) = (0.0, 0);
-        while spent < STAGE_SECONDS || rounds < 2 {
+        while spent < stage.seconds || rounds < stage.rounds {
             for Candidate { index, scores } in &mut remaining {
                 let Trial { score, seconds } = time(*index);
                 scores.push(if *index == 0 { score / MIN_GAIN } else { score });
@@ -176,13 +186,13 @@ mod tests {
             let score = if candidate == 5 { 0.9 + delay.take().unwrap_or(0.0) } else { 1.0 };
             Trial { score, seconds: 0.000_25 }
         };
-        assert_eq!(select_fastest(9, time), 5);
+        assert_eq!(select_fastest(9, STAGE, time), 5);
     }
 
     #[test]
     fn a_gain_within_the_noise_keeps_the_plain_loop() {
         let time =
             |candidate| Trial { score: if candidate == 2 { 0.995 } else { 1.0 }, seconds: 0.01 };
-        assert_eq!(select_fastest(4, time), 0);
+        assert_eq!(select_fastest(4, STAGE, time), 0);
     }
 }
