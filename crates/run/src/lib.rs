@@ -12,6 +12,7 @@ pub mod mpirun;
 pub mod pin;
 pub mod placement;
 pub mod rank;
+mod recorded;
 pub mod report;
 pub mod stat;
 pub mod validate;

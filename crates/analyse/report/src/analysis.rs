@@ -1,4 +1,4 @@
-//! Turns a profile into a report, after checking that its two runs did the same work.
+//! Turns a profile into a report, after checking that a second run did the same work.
 
 use eaves_machine::MachineFile;
 use eaves_profile::{Cpu, INTERRUPTED, Profile, Sampling};
@@ -6,7 +6,7 @@ use eaves_result::Problem;
 
 use crate::ceilings::Ceilings;
 use crate::code_rows::CodeRows;
-use crate::document::{CpuUse, Document, Timing};
+use crate::document::{CpuUse, Document, Timing, WindowTotal};
 use crate::totals::Totals;
 use crate::{regions, roofs, warnings};
 
@@ -26,13 +26,15 @@ static RUNS_DIFFER: Problem = Problem::fixed(
 pub fn analyse(profile: &Profile, machine: Option<&MachineFile>) -> Document {
     let (totals, sampling) = (Totals::of(profile), profile.sampling.as_ref().ok());
     let ceilings = machine.map(|machine| Ceilings::new(machine, profile.simulation.as_ref()));
-    let difference = difference_between_runs(profile, &totals);
+    let difference =
+        profile.windows.is_none().then(|| difference_between_runs(profile, &totals)).flatten();
     let same_work = profile.same_work && difference.is_none();
     let mismatch =
         (!same_work).then_some(if profile.was_interrupted { &INTERRUPTED } else { &RUNS_DIFFER });
     let mut document = Document {
         command: profile.command.clone(),
-        exit: Some(profile.exit),
+        runs: Some(profile.runs),
+        exit: Some(profile.exit).filter(|exit| exit.has_ended()),
         same_work: Some(same_work),
         warnings: warnings::of(profile, difference),
         incomplete: Some(profile.omissions.clone()),
@@ -43,6 +45,7 @@ pub fn analyse(profile: &Profile, machine: Option<&MachineFile>) -> Document {
             samples: totals.code.iter().map(|time| time.sum.samples).sum(),
             user_seconds: profile.usage.user_seconds,
             kernel_seconds: profile.usage.kernel_seconds,
+            windows: profile.windows.map(|it| WindowTotal { count: it.count, seconds: it.seconds }),
         }),
         placement: sampling.map(|sampling| placement(&profile.cpus, sampling)).unwrap_or_default(),
         ..Document::default()

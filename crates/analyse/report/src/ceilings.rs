@@ -32,8 +32,8 @@ static NO_CEILINGS: Problem = Problem::fixed(
     GIVE_A_MACHINE,
 );
 static ABOVE_A_CEILING: Problem = Problem::fixed(
-    "the code ran faster than a ceiling allows, so the simulated traffic, the ceiling or the second run's work does not match the timed run",
-    "check that both runs do the same work, and measure the machine again while it is idle",
+    "the code ran faster than a ceiling allows, so its counts or the ceiling do not match its time",
+    "measure the machine again while it is idle; under --replay, check that both runs do the same work",
 );
 static OUTSIDE_THE_MODEL: Problem = Problem::fixed(
     "the code does almost no floating-point arithmetic and is far from every bandwidth, so the roofline does not bound its speed",
@@ -159,12 +159,17 @@ impl<'a> Ceilings<'a> {
         let nearest = bounds.first().filter(|_| seconds > 0.0).ok_or(&OUTSIDE_THE_MODEL)?;
         let computes =
             figures.value("flops") > Some(MIN_INTENSITY * figures.value("l1_bytes").unwrap_or(0.0));
+        let limiting = match nearest.kind {
+            CeilingKind::Bandwidth(level) => figures.get(&level_figure(level, "bytes")),
+            _ => figures.get("flops"),
+        };
+        let error = limiting.and_then(|count| count.divide(work.seconds).error()).unwrap_or(0.0);
         let speedup_left = if nearest.seconds > MAX_EXCESS * seconds {
             Figure::Unavailable(&ABOVE_A_CEILING)
         } else if !computes && best < MIN_BANDWIDTH_SHARE * seconds {
             Figure::Unavailable(&OUTSIDE_THE_MODEL)
         } else {
-            Figure::new((seconds / best).max(1.0), origin)
+            Figure::new((seconds / best).max(1.0), origin).with_error(error)
         };
         let ceiling = |bound: Bound| Ceiling {
             kind: bound.kind.into(),

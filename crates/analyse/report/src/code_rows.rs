@@ -1,12 +1,12 @@
 //! Computes the rows of loops and functions: their times, counts, rates, ceilings and verdicts.
 
-use eaves_profile::{Code, CodeKind, Counts, Profile, region};
+use eaves_profile::{Code, CodeKind, Counts, Measure, Profile, region};
 use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 
 use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
 use crate::coverage::Coverage;
 use crate::document::{Document, Row};
-use crate::figures::{Figures, exact};
+use crate::figures::Figures;
 use crate::kinds::{Scope, VectorWidth, level_figure};
 use crate::place;
 use crate::totals::{FunctionTotal, Time, Totals};
@@ -94,7 +94,7 @@ impl<'a> CodeRows<'a> {
             row.scope = self.scope(code).into();
             let mut figures = self.times(&code.counts, time);
             if let CodeKind::Loop { iterations, .. } = code.kind {
-                figures.put("iterations", exact(iterations));
+                figures.put("iterations", code.counts.figure(iterations, Measure::Instructions));
             }
             if code.kind != CodeKind::Waiting {
                 self.add_counts(&code.counts, time, &mut figures, &mut row);
@@ -160,18 +160,24 @@ impl<'a> CodeRows<'a> {
             .or(self.no_samples)
             .or(self.coverage.problem(counts, time))
             .or((time.sum.samples < MIN_RATE_SAMPLES).then_some(&FEW_SAMPLES))
-            .map_or(Figure::new(time.seconds(), Origin::Measured), Figure::Unavailable)
+            .map_or(
+                Figure::new(time.seconds(), Origin::Measured).with_error(counts.time_error),
+                Figure::Unavailable,
+            )
     }
 
     fn add_counts(&self, counts: &Counts, time: &Time, figures: &mut Figures, row: &mut Row) {
-        let figure = |value: f64, origin, is_incomplete: bool| {
+        let or_missing = |figure: Figure, is_incomplete: bool| {
             let missing = self.caches.err().or(is_incomplete.then_some(&UNCLASSIFIED));
-            missing.map_or(Figure::new(value, origin), Figure::Unavailable)
+            missing.map_or(figure, Figure::Unavailable)
+        };
+        let figure = |value, measure, is_incomplete| {
+            or_missing(counts.figure(value, measure), is_incomplete)
         };
         let mix = &counts.mix;
-        figures.put("instructions", figure(counts.instructions, Origin::Exact, false));
+        figures.put("instructions", figure(counts.instructions, Measure::Instructions, false));
         for precision in Precision::BOTH {
-            let flops = figure(mix.flops_of(precision), Origin::Exact, counts.has_unknown_flops);
+            let flops = figure(mix.flops_of(precision), Measure::Flops, counts.has_unknown_flops);
             figures.put(&region::flops_name(precision), flops);
         }
         figures.put_sum("flops", ["flops_dp", "flops_sp"]);
@@ -179,22 +185,40 @@ impl<'a> CodeRows<'a> {
             let is_x87 = width == Width::Scalar && counts.x87_flops > mix.flops() / 2.0;
             row.vector_width =
                 Some(if is_x87 { VectorWidth::X87 } else { VectorWidth::Simd(width) }.into());
-            mix.vectorisation().inspect(|&share| figures.put("vectorisation", exact(share)));
+            mix.vectorisation().inspect(|&share| {
+                figures.put("vectorisation", counts.figure_per_instruction(share, Measure::Flops))
+            });
         }
-        figures.put(
-            "l1_bytes",
-            figure(counts.access_bytes, Origin::Exact, counts.has_unknown_accesses),
-        );
         // Without counts, the only traffic beyond L1 that is listed as missing is memory's.
         let caches = self.caches.unwrap_or(Caches { levels: 1, line_bytes: 0.0 });
-        for (level, traffic) in caches.next_levels().zip(counts.caches) {
+        let beyond_l1 = caches.next_levels().enumerate().map(|(index, level)| {
             let streamed = if level == Level::Memory { counts.non_temporal_bytes } else { 0.0 };
-            let bytes =
-                (traffic.loaded_lines + traffic.evicted_lines) * caches.line_bytes + streamed;
-            let bytes = figure(bytes, Origin::Simulated, counts.has_unknown_accesses);
-            figures.put(&level_figure(level, "bytes"), bytes);
+            let measure = Measure::Lines(index);
+            (level, measure, counts.amount(measure) * caches.line_bytes + streamed)
+        });
+        let traffic: Vec<_> = [(Level::Cache(1), Measure::Accesses, counts.access_bytes)]
+            .into_iter()
+            .chain(beyond_l1)
+            .collect();
+        for &(level, measure, bytes) in &traffic {
+            figures.put(
+                &level_figure(level, "bytes"),
+                figure(bytes, measure, counts.has_unknown_accesses),
+            );
         }
         figures.put_ratios(self.rate_seconds(counts, time));
+        // An intensity does not depend on how often the code ran, so it may be known where its counts are not.
+        let flops = or_missing(
+            counts.figure_per_instruction(mix.flops(), Measure::Flops),
+            counts.has_unknown_flops,
+        );
+        for (level, measure, bytes) in traffic {
+            let bytes = or_missing(
+                counts.figure_per_instruction(bytes, measure),
+                counts.has_unknown_accesses,
+            );
+            figures.put(&level_figure(level, "intensity"), flops.divide(bytes));
+        }
     }
 
     /// Adds the ceilings, and the verdicts if the code is hot enough.

@@ -60,7 +60,8 @@ impl Coverage {
         let long = time.by_thread.iter().filter(|(tid, _)| self.long_threads.contains(tid));
         // A thread keeps its slot for life, so any further slot that ran the code is a brief thread's.
         long.map(|(_, seconds)| seconds).sum::<f64>() > (1.0 - TOLERANCE) * time.sum.cpu_seconds
-            && counts.instructions_by_slot.len() <= self.long_threads.len()
+            && (counts.errors.is_some()
+                || counts.instructions_by_slot.len() <= self.long_threads.len())
     }
 
     /// The reason why a row's sampled time may be wrong, if there is one.

@@ -199,6 +199,13 @@ impl<'a> Comparison<'a> {
                 "a result scaled its traffic up from a sample of the cache sets, which can be far off in small or strided regions; measure it again",
             ),
             (
+                [self.old, self.new]
+                    .iter()
+                    .flat_map(|it| &it.regions)
+                    .any(|row| !row.error.is_empty()),
+                "a result has estimates, so only a change beyond their errors can fail; for exact counts, use `report --replay` or `stat --source exact`",
+            ),
+            (
                 self.gate.threshold.is_none() && !self.gate.figures.is_empty(),
                 "no figure can fail without --threshold",
             ),
@@ -254,6 +261,7 @@ impl<'a> Comparison<'a> {
         let repeats = |row: &Row| match row.origin.get(figure).and_then(OpenEnum::known) {
             Some(Origin::Exact | Origin::Unavailable) => true,
             Some(Origin::Simulated) => self.has_same_caches(),
+            Some(Origin::Estimated) => !figure.ends_with("bytes") || self.has_same_caches(),
             _ => false,
         };
         let both_repeat = repeats(old) && repeats(new);
@@ -280,12 +288,18 @@ impl<'a> Comparison<'a> {
             .map(|(old, new)| if old == new { 0.0 } else { 100.0 * (new - old) / old.abs() });
         let slack =
             if origin == Origin::Simulated && unit == "B" { SIMULATION_SLACK_BYTES } else { 0.0 };
+        let error = |row: &Row| {
+            row.value(figure).zip(row.error(figure)).map_or(0.0, |(value, error)| value * error)
+        };
+        let errors = error(before).hypot(error(after));
         let higher_is_better = is_higher_better(figure, &unit) || self.gate.is_higher(figure);
         let sign = if higher_is_better { -1.0 } else { 1.0 };
         let gated = is_selected && old.is_some();
         let is_worse = |threshold: f64| match (old, new, percent) {
             (Some(old), Some(new), Some(percent)) => {
-                sign * percent > threshold && (new - old).abs() > slack
+                sign * percent > threshold
+                    && (new - old).abs() > slack
+                    && sign * (new - old) - errors > threshold / 100.0 * old.abs()
             }
             // A figure that has gone cannot be shown to pass.
             _ => true,
@@ -364,9 +378,13 @@ fn is_higher_better(figure: &str, unit: &str) -> bool {
 fn was_counted(document: &Document, figure: &str) -> bool {
     let is_report = !document.has_counts_only();
     let source = document.figures.get(figure).and_then(|note| note.source.as_ref());
-    let is_counted = |row: &Row| matches!(row.origin(figure), Origin::Exact | Origin::Simulated);
+    let is_counted = |row: &Row| {
+        matches!(row.origin(figure), Origin::Exact | Origin::Simulated | Origin::Estimated)
+    };
     is_report && (figure.starts_with("flops") || document.simulation.is_some())
-        || source.is_some_and(|source| *source == stat::Source::Exact)
+        || source.is_some_and(|source| {
+            *source == stat::Source::Exact || *source == stat::Source::Windows
+        })
         || document.regions.iter().any(is_counted)
 }
 

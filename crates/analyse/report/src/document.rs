@@ -22,6 +22,10 @@ pub struct Document {
     #[serde(default)]
     #[schemars(!default)]
     pub command: Vec<String>,
+    /// How often the program ran. An older report does not have this field, and ran it twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<usize>,
+    /// It is null for a process that eaves has not started.
     pub exit: Option<Ending>,
     /// False for an MPI job that lacks some rank's result.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,6 +77,17 @@ pub struct Timing {
     pub samples: u64,
     pub user_seconds: f64,
     pub kernel_seconds: f64,
+    /// The windows that the counts are estimated from. It is absent if they come from a second run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<WindowTotal>,
+}
+
+/// The short periods in which the program was instrumented.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct WindowTotal {
+    pub count: usize,
+    /// The time that they took, which is in no other time.
+    pub seconds: f64,
 }
 
 /// The machine file that the ceilings come from.
@@ -130,6 +145,9 @@ pub struct Row {
     #[serde(default)]
     #[schemars(!default)]
     pub origin: IndexMap<String, OpenEnum<Origin>>,
+    /// For each figure that is estimated, half of its 95% interval, as a fraction.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub error: IndexMap<String, f64>,
     /// The width that does most of its FLOPs: `x87`, `scalar`, `128`, `256` or `512`.
     pub vector_width: Option<OpenEnum<VectorWidth>>,
     /// Its ceilings, the nearest first.
@@ -266,6 +284,11 @@ impl Row {
             (Some(_), None | Some(Origin::Unavailable)) => Origin::Perturbed,
             (Some(_), Some(origin)) => origin,
         }
+    }
+
+    /// The relative error of a figure that is estimated.
+    pub fn error(&self, figure: &str) -> Option<f64> {
+        self.value(figure).and(self.error.get(figure).copied())
     }
 
     /// The reason that its notes give for a missing figure.

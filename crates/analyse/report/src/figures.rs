@@ -115,6 +115,11 @@ impl Figures {
             .iter()
             .map(|(name, figure)| (name.clone(), figure.origin().into()))
             .collect();
+        row.error = self
+            .by_name
+            .iter()
+            .filter_map(|(name, figure)| Some((name.clone(), figure.error()?)))
+            .collect();
         let mut missing: IndexMap<&Problem, Vec<&str>> = IndexMap::new();
         for (name, figure) in &self.by_name {
             let note = notes.entry(name.clone()).or_default();

@@ -77,7 +77,9 @@ pub fn complete_stat_result(document: &mut Document, machine: Option<&MachineFil
                 || Figure::Unavailable(problems.get(name).copied().unwrap_or(unexplained));
             figures.put(
                 name,
-                value.map_or_else(missing, |value| Figure::new(value, row.origin(name))),
+                value.map_or_else(missing, |value| {
+                    Figure::new(value, row.origin(name)).with_error(row.error(name).unwrap_or(0.0))
+                }),
             );
         }
         let cores = concurrent_threads(&figures, row.threads.iter().map(|thread| thread.seconds));
@@ -136,12 +138,14 @@ fn derive_figures(
         return;
     };
     figures.put_ratios(seconds);
-    let mix = counted_mix(figures);
+    let (mix, flops) = (counted_mix(figures), figures.get("flops"));
     if let Some(mix) = &mix
         && let Some(width) = mix.main_width()
     {
         row.vector_width = Some(VectorWidth::Simd(width).into());
-        mix.vectorisation().inspect(|&share| figures.put("vectorisation", exact(share)));
+        mix.vectorisation().inspect(|&share| {
+            figures.put("vectorisation", flops.map_or(exact(share), |it| it.map(|_| share)))
+        });
     }
     if figures.get("flops").is_none() {
         return;

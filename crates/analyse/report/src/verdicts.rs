@@ -319,6 +319,11 @@ impl Evidence<'_> {
         let work = max_over_mean(counts.instructions_by_slot.values().copied().collect());
         let seconds = max_over_mean(time.by_thread.values().copied().collect());
         require(work >= 1.25 && seconds >= 1.2 && time.by_thread.len() > 1)?;
+        // Estimated work comes from the samples, so their noise must not explain it.
+        require(
+            counts.errors.is_none()
+                || seconds - 1.0 > 3.0 * (threads as f64 / time.sum.samples as f64).sqrt(),
+        )?;
         require(counts.mix.flops() + counts.l1_misses() >= MIN_WORK * counts.instructions)?;
         let text = format!(
             "The busiest of its {threads} threads does {work:.2} times the mean work. Between threads, use a cyclic or dynamic schedule. Between ranks, change the domain decomposition."

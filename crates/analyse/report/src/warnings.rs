@@ -18,7 +18,8 @@ pub fn of(profile: &Profile, difference: Option<&str>) -> Vec<String> {
 }
 
 fn failure(&Profile { exit, was_interrupted, .. }: &Profile) -> Option<String> {
-    let is_expected = exit.is_success() || exit.was_stopped() && was_interrupted;
+    let is_expected =
+        !exit.has_ended() || exit.is_success() || exit.was_stopped() && was_interrupted;
     (!is_expected)
         .then(|| format!("the program failed ({exit}); the report covers what it did until then"))
 }

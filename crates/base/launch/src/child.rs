@@ -11,17 +11,7 @@ use crate::error::LaunchError;
 use crate::exit::Exit;
 use crate::program::Program;
 use crate::signals::{self, Wake};
-
-/// The `rusage` of the program and of every descendant that was waited for.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Usage {
-    pub user: Duration,
-    pub system: Duration,
-    pub minor_faults: u64,
-    pub major_faults: u64,
-    pub voluntary_switches: u64,
-    pub involuntary_switches: u64,
-}
+use crate::usage::Usage;
 
 /// How a reaped program ended, and what it used.
 #[derive(Debug, Clone, Copy)]
@@ -192,9 +182,7 @@ impl Running {
                 due.saturating_duration_since(Instant::now())
             });
             if let Wake::Signal { number, forward } = signals::wait(pause) {
-                if matches!(number, libc::SIGINT | libc::SIGQUIT | libc::SIGTERM | libc::SIGHUP)
-                    && !signals::is_ignored(number)
-                {
+                if signals::is_interruption(number) {
                     interruption.get_or_insert(number);
                 }
                 if forward {

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::time::Duration;
 
-use eaves_sys::os::Task;
+use eaves_sys::os::{Stat, TICK_NS, Task};
+
+use crate::usage::Usage;
 
 /// The ids in a directory of `/proc`, in ascending order. A process that has ended has none.
 fn ids_in(directory: &str) -> BTreeSet<u32> {
@@ -23,6 +26,27 @@ pub fn threads_below(roots: impl IntoIterator<Item = u32>) -> Vec<Task> {
         _ => Children::from_parent_ids(),
     };
     walk(roots.into_iter().collect(), &children)
+}
+
+/// The CPU time and the page faults of a running process and all its descendants so far, to the kernel's
+/// tick. It has no context switches.
+pub fn usage_below(root: u32) -> Usage {
+    let pids: BTreeSet<u32> = threads_below([root]).iter().map(|task| task.pid).collect();
+    let mut usage = Usage::default();
+    for pid in pids {
+        let text = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+        let Some(stat) = Stat::parse(&text) else { continue };
+        let [user, kernel] = stat.children_ticks().unwrap_or_default();
+        let time = |ticks: Option<u64>, of_children| {
+            Duration::from_nanos((ticks.unwrap_or(0) + of_children) * TICK_NS)
+        };
+        usage.user += time(stat.user_ticks(), user);
+        usage.system += time(stat.system_ticks(), kernel);
+        usage.minor_faults +=
+            stat.minor_faults().unwrap_or(0) + stat.children_minor_faults().unwrap_or(0);
+        usage.major_faults += stat.major_faults().unwrap_or(0);
+    }
+    usage
 }
 
 fn walk(mut queue: Vec<u32>, children: &Children) -> Vec<Task> {

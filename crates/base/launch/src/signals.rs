@@ -87,3 +87,24 @@ pub(crate) fn wait(timeout: Duration) -> Wake {
         _ => Wake::Signal { number, forward: true },
     }
 }
+
+/// The signals that ask eaves to stop, while it watches something that it has not started.
+pub struct Interruptions(());
+
+impl Interruptions {
+    /// From here on this thread, and those it starts, block them.
+    pub fn catch() -> Self {
+        block();
+        Self(())
+    }
+
+    /// Waits for at most this long, and returns whether one has arrived.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        matches!(wait(timeout), Wake::Signal { number, .. } if is_interruption(number))
+    }
+}
+
+pub(crate) fn is_interruption(number: i32) -> bool {
+    matches!(number, libc::SIGINT | libc::SIGQUIT | libc::SIGTERM | libc::SIGHUP)
+        && !is_ignored(number)
+}

@@ -6,14 +6,16 @@
 
 mod code;
 mod counts;
+mod errors;
 mod mix;
 mod profile;
 pub mod region;
 mod sampling;
 
 pub use code::{Code, CodeKind, Function, Module, SourceLine, SourceLocation, SourceRange};
-pub use counts::{CacheTraffic, Counts, MAX_CACHE_LEVELS};
+pub use counts::{CacheTraffic, Counts};
+pub use errors::{Errors, MAX_CACHE_LEVELS, Measure};
 pub use mix::{Arithmetic, InstructionMix, MixEntry};
-pub use profile::{Cpu, INTERRUPTED, Profile, Usage};
+pub use profile::{Cpu, INTERRUPTED, Profile, Usage, Windows};
 pub use region::{Region, RegionThread};
 pub use sampling::{Frame, Sample, SampledThread, SampledTime, Sampling, SamplingMethod};

@@ -16,6 +16,18 @@ pub struct Arithmetic {
     pub flops: f64,
 }
 
+impl Arithmetic {
+    pub fn scaled(self, factor: f64) -> Self {
+        Self {
+            instructions: factor * self.instructions,
+            fmas: factor * self.fmas,
+            divisions: factor * self.divisions,
+            square_roots: factor * self.square_roots,
+            flops: factor * self.flops,
+        }
+    }
+}
+
 impl AddAssign for Arithmetic {
     fn add_assign(&mut self, other: Self) {
         self.instructions += other.instructions;

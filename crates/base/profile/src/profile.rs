@@ -11,13 +11,17 @@ use crate::sampling::Sampling;
 pub static INTERRUPTED: Problem =
     Problem::fixed("one of the two runs was interrupted", "let both finish");
 
-/// What a native run and an instrumented run of one program showed.
+/// What one run with windows showed, or a native run and an instrumented one.
 ///
 /// Its tables refer to each other by index: a sample to a frame, a frame to its code, code to its
 /// function, and a function to its module. Every index must be in range.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Profile {
     pub command: Vec<String>,
+    /// How often the program ran.
+    pub runs: usize,
+    /// The windows, if the counts are estimated from them.
+    pub windows: Option<Windows>,
     /// How the native run ended.
     pub exit: Ending,
     /// The resources that the native run used.
@@ -46,6 +50,14 @@ pub struct Profile {
     pub regions: Vec<Region>,
     /// The online CPUs. The list is empty if the topology could not be read.
     pub cpus: Vec<Cpu>,
+}
+
+/// The short periods in which every instruction was traced.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Windows {
+    pub count: usize,
+    /// The time that they took, which is in no other time.
+    pub seconds: f64,
 }
 
 /// CPU time and page faults, as `getrusage` reports them.
@@ -105,13 +117,15 @@ mod tests {
             threads: [(10, thread)].into(),
             ..Sampling::default()
         };
-        let scaled = Figure::Known { value: 0.25, origin: Origin::Scaled, share: 0.5 };
+        let scaled = Figure::Known { value: 0.25, origin: Origin::Scaled, share: 0.5, error: 0.0 };
         let figures = [("seconds".into(), scaled), ("a".into(), Figure::Unavailable(&MISSING))];
         let (write_allocate, victim) = (true, false);
         let cache =
             SimulatedCache { level: 1, bytes: 32768, ways: 8, cores: 1, write_allocate, victim };
         Profile {
             command: vec!["./a".into()],
+            runs: 2,
+            windows: None,
             exit: Ending { code: Some(0), signal: None },
             usage: Usage { user_seconds: 0.5, ..Usage::default() },
             warnings: vec!["a warning".into()],

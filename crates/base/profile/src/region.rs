@@ -60,7 +60,7 @@ fn suffix(precision: Precision) -> &'static str {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum OwnedFigure {
-    Known { value: f64, origin: Origin, share: f32 },
+    Known { value: f64, origin: Origin, share: f32, error: f32 },
     Unavailable(Problem),
 }
 
@@ -69,7 +69,9 @@ fn serialize_figures<S: Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     let owned = |figure: Figure| match figure {
-        Figure::Known { value, origin, share } => OwnedFigure::Known { value, origin, share },
+        Figure::Known { value, origin, share, error } => {
+            OwnedFigure::Known { value, origin, share, error }
+        }
         Figure::Unavailable(problem) => OwnedFigure::Unavailable(problem.clone()),
     };
     serializer.collect_map(figures.iter().map(|(name, &figure)| (name, owned(figure))))
@@ -79,7 +81,9 @@ fn deserialize_figures<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<IndexMap<String, Figure>, D::Error> {
     let interned = |figure: OwnedFigure| match figure {
-        OwnedFigure::Known { value, origin, share } => Figure::Known { value, origin, share },
+        OwnedFigure::Known { value, origin, share, error } => {
+            Figure::Known { value, origin, share, error }
+        }
         OwnedFigure::Unavailable(problem) => Figure::Unavailable(problem.intern()),
     };
     let owned = IndexMap::<String, OwnedFigure>::deserialize(deserializer)?;

@@ -31,18 +31,42 @@ impl Problem {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Figure {
     /// `share` is the fraction of the time for which the value was counted. The rest is
-    /// extrapolated.
+    /// extrapolated. `error` is half of an estimate's 95% interval, as a fraction of the value.
     Known {
         value: f64,
         origin: Origin,
         share: f32,
+        error: f32,
     },
     Unavailable(&'static Problem),
 }
 
 impl Figure {
     pub fn new(value: f64, origin: Origin) -> Self {
-        Self::Known { value, origin, share: 1.0 }
+        Self::Known { value, origin, share: 1.0, error: 0.0 }
+    }
+
+    pub fn with_error(mut self, fraction: f64) -> Self {
+        if let Self::Known { error, .. } = &mut self {
+            *error = fraction as f32;
+        }
+        self
+    }
+
+    /// Changes the value, and keeps its origin and its relative error.
+    pub fn map(mut self, change: impl FnOnce(f64) -> f64) -> Self {
+        if let Self::Known { value, .. } = &mut self {
+            *value = change(*value);
+        }
+        self
+    }
+
+    /// The relative error of an estimate. Other figures have none.
+    pub fn error(self) -> Option<f64> {
+        match self {
+            Self::Known { origin: Origin::Estimated, error, .. } => Some(error.into()),
+            _ => None,
+        }
     }
 
     pub fn value(self) -> Option<f64> {
@@ -66,27 +90,45 @@ impl Figure {
         }
     }
 
-    /// Applies an operation to two figures. The result has the weaker origin and the smaller share.
-    pub fn combine(self, other: Self, operation: impl FnOnce(f64, f64) -> f64) -> Self {
+    /// Applies an operation to two figures. The result has the weaker origin and the smaller share. The
+    /// effects of their errors add up, as estimates of one run are not independent.
+    pub fn combine(self, other: Self, operation: impl Fn(f64, f64) -> f64) -> Self {
         match (self, other) {
             (
-                Self::Known { value: a, origin, share },
-                Self::Known { value: b, origin: other_origin, share: other_share },
+                Self::Known { value: a, origin, share, error: error_a },
+                Self::Known { value: b, origin: other_origin, share: other_share, error: error_b },
             ) => match operation(a, b) {
-                value if value.is_finite() => Self::Known {
-                    value,
-                    origin: origin.max(other_origin),
-                    share: share.min(other_share),
-                },
+                value if value.is_finite() => {
+                    let mut error = 0.0;
+                    if error_a + error_b != 0.0 && value != 0.0 {
+                        let (high_a, high_b) =
+                            (a * (1.0 + f64::from(error_a)), b * (1.0 + f64::from(error_b)));
+                        let shift = (operation(high_a, b) - value).abs()
+                            + (operation(a, high_b) - value).abs();
+                        error = (shift / value.abs()) as f32;
+                    }
+                    Self::Known {
+                        value,
+                        origin: origin.max(other_origin),
+                        share: share.min(other_share),
+                        error,
+                    }
+                }
                 _ => Self::Unavailable(&OVERFLOW),
             },
             (unavailable @ Self::Unavailable(_), _) | (_, unavailable) => unavailable,
         }
     }
 
+    /// A count and its time have independent errors.
     pub fn divide(self, divisor: Self) -> Self {
-        match (self.value(), divisor.value()) {
-            (Some(_), Some(0.0)) => Self::Unavailable(&ZERO_DIVISOR),
+        match (self, divisor) {
+            (Self::Known { .. }, Self::Known { value: 0.0, .. }) => {
+                Self::Unavailable(&ZERO_DIVISOR)
+            }
+            (Self::Known { error: a, .. }, Self::Known { error: b, .. }) => {
+                self.combine(divisor, |a, b| a / b).with_error(a.hypot(b).into())
+            }
             _ => self.combine(divisor, |a, b| a / b),
         }
     }
@@ -106,7 +148,8 @@ mod tests {
 
     #[test]
     fn a_result_has_the_weakest_origin_and_the_smallest_share() {
-        let scaled = |value| Figure::Known { value, origin: Origin::Scaled, share: 0.5 };
+        let scaled =
+            |value| Figure::Known { value, origin: Origin::Scaled, share: 0.5, error: 0.0 };
         assert_eq!(exact(8.0).divide(scaled(4.0)), scaled(2.0));
         assert_eq!(
             Figure::new(8.0, Origin::Perturbed).plus(scaled(4.0)).origin(),
@@ -118,6 +161,15 @@ mod tests {
     fn an_unavailable_operand_passes_its_cause_on() {
         let missing = Figure::Unavailable(&OF_SOCKETS);
         assert_eq!([missing.divide(exact(0.0)), exact(1.0).plus(missing)], [missing; 2]);
+    }
+
+    #[test]
+    fn errors_add_up_in_a_sum_and_are_independent_in_a_ratio() {
+        let estimate = |value, error| Figure::new(value, Origin::Estimated).with_error(error);
+        assert_eq!(estimate(8.0, 0.25).plus(estimate(24.0, 0.125)).error(), Some(5.0 / 32.0));
+        assert_eq!(estimate(8.0, 0.375).divide(estimate(2.0, 0.5)).error(), Some(0.625));
+        assert_eq!(estimate(8.0, 0.25).combine(exact(-3.0), |a, b| a * b).error(), Some(0.25));
+        assert_eq!(exact(8.0).divide(exact(2.0)).error(), None);
     }
 
     #[test]

@@ -13,6 +13,7 @@ pub enum Origin {
     Measured,
     Scaled,
     Simulated,
+    Estimated,
     Perturbed,
     Unavailable,
 }
@@ -24,6 +25,7 @@ impl Origin {
             Self::Measured => "measured",
             Self::Scaled => "scaled",
             Self::Simulated => "simulated",
+            Self::Estimated => "estimated",
             Self::Perturbed => "perturbed",
             Self::Unavailable => "unavailable",
         }
@@ -36,6 +38,7 @@ impl crate::Named for Origin {
         Self::Measured,
         Self::Scaled,
         Self::Simulated,
+        Self::Estimated,
         Self::Perturbed,
         Self::Unavailable,
     ];
@@ -51,7 +54,7 @@ mod tests {
 
     #[test]
     fn origins_are_ordered_by_weakness_and_stored_by_name() {
-        let all = [Exact, Measured, Scaled, Simulated, Perturbed, Unavailable];
+        let all = [Exact, Measured, Scaled, Simulated, Estimated, Perturbed, Unavailable];
         assert!(all.is_sorted());
         all.iter().for_each(|origin| assert_eq!(serde_json::json!(origin), origin.name()));
     }

@@ -83,6 +83,17 @@ fn has_prefix(unit: &str) -> bool {
         .is_some_and(|rest| rest.starts_with(|letter: char| letter.is_uppercase() || letter == 'i'))
 }
 
+/// What the origin `estimated` means for the figures of `stat`.
+pub const ESTIMATED: &str = "scaled up from short instrumented windows, whose delay is in no time; ± is half of a 95% interval; --source exact counts the whole run";
+
+/// Formats an estimate's relative error. It is rounded up, so that it promises no more than it should.
+pub fn plus_minus(error: f64) -> String {
+    match (100.0 * error).ceil().max(1.0) {
+        percent @ ..1000.0 => format!("±{percent}%"),
+        _ => "±>999%".into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
-use eaves_count::{Group, Library, Source, Watched};
+use eaves_count::{Estimating, Group, Library, Source, Watched};
 use eaves_run::stat::Request;
 
 use crate::placement::PlacementArgs;
@@ -82,12 +82,14 @@ pub struct StatArgs {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum SourceArg {
-    /// Hardware counters where they have the quantity, else instrumentation
+    /// Hardware counters where they have the quantity, else windows for traffic and exact for the rest
     Auto,
     /// Hardware counters, and never instrumentation
     Pmu,
-    /// Instrumentation, which needs no counters
+    /// Instrumentation of the whole run, which needs no counters
     Exact,
+    /// Estimates from short instrumented windows, with true times and rates
+    Windows,
     /// Only what the kernel counts
     Os,
 }
@@ -111,6 +113,7 @@ impl StatArgs {
             markers: self.markers,
             with_kernel: self.kernel,
             replay: self.replay,
+            estimate: Estimating::Traffic,
             separate: self.separate,
             totals_only: self.totals,
             watched: self.watched(),
@@ -135,6 +138,7 @@ impl StatArgs {
             SourceArg::Auto => None,
             SourceArg::Pmu => Some(Source::Pmu),
             SourceArg::Exact => Some(Source::Exact),
+            SourceArg::Windows => Some(Source::Windows),
             SourceArg::Os => Some(Source::Os),
         }
     }

@@ -3,6 +3,8 @@
 //! inserts code that counts them. On x86-64 it can also trace memory accesses for the cache
 //! simulation.
 //!
+//! eaves itself uses the same tracing for windows, through `remote`.
+//!
 //! Only the C code in `crates/measure/exact/c/` knows the engine's interface.
 
 #![cfg_attr(not(test), no_std)]
@@ -20,3 +22,6 @@ mod plan;
 mod records;
 #[cfg(target_arch = "x86_64")]
 mod x86;
+
+#[cfg(all(target_arch = "x86_64", not(feature = "freestanding")))]
+pub use x86::trace::remote;

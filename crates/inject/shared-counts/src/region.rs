@@ -188,6 +188,14 @@ impl<'a> SharedCounts<'a> {
             .map(region)
     }
 
+    /// Returns the region at an offset. Its name must not be read.
+    pub fn region_at(&self, offset: u64) -> Option<Region<'a>> {
+        let (head, slots) = (self.get::<RegionHead>(offset)?, self.slots().count());
+        self.span(offset, words_of::<RegionHead>() + Region::tail_words(slots, 0))?;
+        // SAFETY: `span` checked the tail up to the name.
+        Some(unsafe { Region::from_head(head, slots) })
+    }
+
     /// Returns each region with its name, or `None` for a damaged one.
     pub fn regions(
         &self,

@@ -66,7 +66,8 @@ impl<'a> SharedCounts<'a> {
         Some(shared_counts)
     }
 
-    fn over(memory: &'a [AtomicU64], slots: Slots) -> Option<Self> {
+    /// Views memory that already holds shared counts, or returns `None` if it is too small.
+    pub fn over(memory: &'a [AtomicU64], slots: Slots) -> Option<Self> {
         let words = Word::slice(memory);
         let capacity = words.len() as u64;
         (words.len() >= words_of::<Header>()).then_some(Self { words, capacity, slots })

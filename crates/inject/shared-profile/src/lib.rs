@@ -39,3 +39,9 @@ pub fn is_thread_runtime(path: &[u8]) -> bool {
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }
+
+/// Whether the file is the library behind eaves's markers, whose work is not the program's.
+pub fn is_marker_runtime(path: &[u8]) -> bool {
+    let mut names = path.rsplit(|&byte| byte == b'/');
+    names.next() == Some(b"runtime") && names.next().is_some_and(|it| it.starts_with(b"runtime-"))
+}

@@ -49,6 +49,9 @@ pub struct Work {
     pub flops: u8,
     pub load_bytes: u16,
     pub store_bytes: u16,
+    /// The single accesses, at most 15 of each kind.
+    pub loads: u8,
+    pub stores: u8,
 }
 
 /// What the profile knows about one instruction.
@@ -58,6 +61,7 @@ pub struct InstructionRecord {
     pub bytes: u8,
     pub unit: Option<Unit>,
     pub is_fused: bool,
+    pub is_branch: bool,
     pub divides: bool,
     pub takes_root: bool,
     /// In a loop, this is set on as many instructions as each iteration adds to the longest
@@ -110,6 +114,23 @@ pub struct SiteTally {
 impl SiteTally {
     pub const WORDS: usize = size_of::<Self>() / size_of::<Word>();
 
+    /// Adds these counts to `sum`, and zeroes them. The stride is that of the more regular of the two.
+    pub fn move_to(&self, sum: &Self) {
+        if self.regular_misses.get() > sum.regular_misses.get() {
+            sum.stride.set(self.stride.get());
+        }
+        for (own, sum) in self.counts().zip(sum.counts()) {
+            sum.add(own.get());
+            own.set(0);
+        }
+    }
+
+    /// The words that are counts.
+    pub fn counts(&self) -> impl Iterator<Item = &Word> {
+        let lines = self.loaded.iter().chain(&self.evicted).chain(&self.conflicts);
+        lines.chain([&self.non_temporal_bytes, &self.units, &self.regular_misses])
+    }
+
     /// Views these words as tallies.
     #[inline(always)]
     pub fn over(words: &[Word]) -> &[Self] {
@@ -121,11 +142,21 @@ impl SiteTally {
 
 impl Work {
     fn pack(self) -> u64 {
-        u64::from(self.flops) | u64::from(self.load_bytes) << 8 | u64::from(self.store_bytes) << 24
+        u64::from(self.flops)
+            | u64::from(self.load_bytes) << 8
+            | u64::from(self.store_bytes) << 24
+            | u64::from(self.loads.min(15)) << 40
+            | u64::from(self.stores.min(15)) << 44
     }
 
     fn unpack(word: u64) -> Self {
-        Self { flops: word as u8, load_bytes: (word >> 8) as u16, store_bytes: (word >> 24) as u16 }
+        Self {
+            flops: word as u8,
+            load_bytes: (word >> 8) as u16,
+            store_bytes: (word >> 24) as u16,
+            loads: (word >> 40) as u8 & 15,
+            stores: (word >> 44) as u8 & 15,
+        }
     }
 }
 
@@ -144,10 +175,11 @@ impl InstructionRecord {
             self.takes_root,
             self.is_in_dependency_chain,
             self.uses_frame,
+            self.is_branch,
         ];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
-        let first = self.fixed.pack() | u64::from(self.bytes) << 40 | unit << 48 | flags << 56;
-        [first, self.per_unit.pack()]
+        let first = self.fixed.pack() | unit << 48 | flags << 56;
+        [first, self.per_unit.pack() | u64::from(self.bytes) << 48]
     }
 
     pub(crate) fn unpack([first, second]: [u64; 2]) -> Self {
@@ -159,7 +191,7 @@ impl InstructionRecord {
             code => Some(Unit::Vector(Precision::Single, Width::ALL[code % 4])),
         };
         Self {
-            bytes: (first >> 40) as u8,
+            bytes: (second >> 48) as u8,
             unit,
             is_fused: flag(0),
             divides: flag(1),
@@ -168,6 +200,7 @@ impl InstructionRecord {
             takes_root: flag(4),
             is_in_dependency_chain: flag(5),
             uses_frame: flag(6),
+            is_branch: flag(7),
             fixed: Work::unpack(first),
             per_unit: Work::unpack(second),
         }

@@ -85,6 +85,10 @@ impl Task {
         self.parse("sched", |text| labelled(text, b"se.nr_migrations"))
     }
 
+    pub fn page_faults(self) -> Option<u64> {
+        self.stat(|stat| Some(stat.minor_faults()? + stat.major_faults()?))
+    }
+
     pub fn last_cpu(self) -> Option<u32> {
         self.stat(|stat| stat.last_cpu())
     }
@@ -166,6 +170,16 @@ impl<'a> Stat<'a> {
     /// The CPU time in the kernel, in ticks of [`TICK_NS`].
     pub fn system_ticks(self) -> Option<u64> {
         self.number(15)
+    }
+
+    /// The user and the kernel ticks of the children that the process has waited for.
+    pub fn children_ticks(self) -> Option<[u64; 2]> {
+        Some([self.number(16)?, self.number(17)?])
+    }
+
+    /// The address above which `brk` grows the heap.
+    pub fn heap_start(self) -> Option<u64> {
+        self.number(47)
     }
 
     /// The start time since boot, in ticks of [`TICK_NS`].

@@ -133,3 +133,15 @@ pub(crate) static INPUT_NOT_KEPT: Problem = Problem::fixed(
     "the program was not run again, because its standard input could not be repeated",
     "redirect standard input from a file",
 );
+pub(crate) static WINDOWS_DISTURB: Problem = Problem::fixed(
+    "the kernel's counts include the windows from which other figures are estimated",
+    "count them in a run of their own, or add --replay",
+);
+pub(crate) static MOSTLY_IN_WINDOWS: Problem = Problem::fixed(
+    "most of this time lay in windows, in which the program is slowed",
+    "let the program run for longer, or add --replay",
+);
+pub(crate) static NOT_ESTIMATED_YET: Problem = Problem::fixed(
+    "estimates from windows are made only at the end of a run",
+    "let the program finish, or use --source exact",
+);

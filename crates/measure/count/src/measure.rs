@@ -45,6 +45,7 @@ pub(crate) fn measure_with_input<C: Companion>(
     companion: &mut C,
     sinks: Sinks<'_>,
 ) -> Result<Measurement, C::Error> {
+    companion.begin(plan);
     let (first, second) = plan.passes();
     let first = pass::prepare(first, &program, companion)?;
     let is_replayed = second.is_some();
@@ -82,7 +83,7 @@ pub(crate) fn measure_with_input<C: Companion>(
     let warnings = warnings.into_iter().collect();
     let pass::Pass { outcome, regions, engine, same_work, mut omissions, .. } = result;
     omissions.extend(interruption.map(|_| OmissionKind::Interrupted.into()));
-    Ok(Measurement {
+    let mut measurement = Measurement {
         running_for: None,
         exit: outcome.exit,
         usage: outcome.usage,
@@ -95,5 +96,8 @@ pub(crate) fn measure_with_input<C: Companion>(
         warnings,
         omissions,
         engine,
-    })
+        window_simulation: None,
+    };
+    companion.complete(plan, &mut measurement);
+    Ok(measurement)
 }

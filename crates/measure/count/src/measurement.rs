@@ -31,6 +31,8 @@ pub struct Measurement {
     pub omissions: Omissions,
     /// The profile and the simulated caches of the instrumented run.
     pub engine: Option<ProfileMemory>,
+    /// The caches that windows simulated.
+    pub window_simulation: Option<Simulation>,
 }
 
 impl Measurement {
@@ -50,11 +52,12 @@ impl Measurement {
     pub fn skips_waiting(&self) -> bool {
         let shared_profile = self.engine.as_ref().and_then(|engine| engine.shared_profile());
         shared_profile.is_some_and(|profile| profile.header().skips_waiting.get() != 0)
+            || self.columns.iter().any(|column| column.source == Some(Source::Windows))
     }
 
     /// The caches that were simulated, if any were.
     pub fn simulation(&self) -> Option<Simulation> {
-        self.engine.as_ref()?.simulation()
+        self.engine.as_ref().and_then(ProfileMemory::simulation).or(self.window_simulation.clone())
     }
 
     /// Why some of the column's figures are missing. Causes that the user can act on come first.
@@ -181,6 +184,13 @@ impl Region {
     pub fn origin(&self, column: usize) -> Origin {
         let origins = self.figures(column).map(Figure::origin);
         origins.filter(|&origin| origin != Origin::Unavailable).max().unwrap_or(Origin::Unavailable)
+    }
+
+    /// The relative error of the column's total, or else the largest of its threads', if they are estimates.
+    pub fn error(&self, column: usize) -> Option<f64> {
+        self.total[column]
+            .error()
+            .or_else(|| self.figures(column).filter_map(Figure::error).reduce(f64::max))
     }
 
     /// Summarises the threads' figures. Threads for which a ratio is undefined are left out, and

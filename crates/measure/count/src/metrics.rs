@@ -1,5 +1,6 @@
 //! Computes a region's totals and metrics from the quantities of its threads.
 
+use eaves_result::stat::Source;
 use eaves_result::{Figure, Problem};
 
 use crate::cause;
@@ -24,7 +25,7 @@ pub(crate) fn totals<'f>(
 
 /// Completes a region that holds the plan's quantities with its metrics.
 pub(crate) fn with_metrics(plan: &Plan, mut region: Region) -> Region {
-    let times_mislead = plan.simulates() && !plan.request.replay;
+    let times_mislead = plan.simulates() && plan.uses(Source::Exact) && !plan.request.replay;
     let column =
         |quantity: &Quantity| plan.position(quantity.name).expect("the plan has every input");
     let rate_time = plan.rate_time();

@@ -85,6 +85,7 @@ fn add(all: &mut Measurement, columns: Vec<Column>, next: Result<Measurement, &'
     all.warnings
         .extend(next.warnings.into_iter().chain(warnings.map(|warning| warning.to_string())));
     all.same_work &= next.same_work;
+    all.window_simulation = all.window_simulation.take().or(next.window_simulation);
     all.engine = all.engine.take().or(next.engine);
 }
 

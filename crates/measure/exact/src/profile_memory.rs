@@ -50,7 +50,7 @@ impl ProfileMemory {
     }
 
     /// Returns `None` if the run needs only the shared counts.
-    pub(crate) fn new(settings: &Settings, simulates: bool) -> io::Result<Option<Self>> {
+    pub fn new(settings: &Settings, simulates: bool) -> io::Result<Option<Self>> {
         let caches = settings.caches.clone().filter(|_| simulates);
         if caches.is_none() && !settings.skip_waiting {
             return Ok(None);

@@ -6,12 +6,14 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use eaves_binary::loops;
-use eaves_profile::{Code, CodeKind};
+use eaves_profile::{Code, CodeKind, Counts};
 use eaves_shared_counts::Word;
 use eaves_shared_profile::{BlockView, CHUNK_WORDS, Flow, SharedProfile, SiteTally};
+use eaves_window::Traced;
 
 use crate::code_map::{Binary, CodeMap, GENERATED, Instruction, WAITING};
 use crate::counts;
+use crate::estimate::Observed;
 
 /// An out-of-order core overlaps a dependency chain of fewer instructions with the next one.
 const MIN_CHAIN_LENGTH: f64 = 64.0;
@@ -43,37 +45,119 @@ impl Block<'_> {
             Some(std::mem::replace(next, next.wrapping_add(record.bytes.into())))
         })
     }
-}
 
-/// Returns `None` if the shared profile is damaged.
-pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
-    let mut map = CodeMap::new();
-    let blocks = read_blocks(shared, &mut map)?;
-    (0..map.binaries.files.len()).for_each(|module| find_loops(&mut map, module));
-    let slots: Vec<usize> = shared.used_thread_slots().collect();
-    for block in &blocks {
+    fn members(&self, map: &CodeMap) -> Option<Vec<Member>> {
         let member = |address| {
-            let code = match block.module {
+            let code = match self.module {
                 // A process that outlives the program may have changed the block since it was read.
                 Some(module) => map.binaries.files[module].instructions.get(&address)?.code,
                 None => GENERATED,
             };
             Some(Member { address, code })
         };
-        let members: Vec<Member> = block.addresses().map(member).collect::<Option<_>>()?;
+        self.addresses().map(member).collect()
+    }
+
+    /// Adds one set of its tallies to the code that its instructions belong to.
+    fn add_to(
+        &self,
+        map: &mut CodeMap,
+        members: &[Member],
+        slot: Option<usize>,
+        words: &[Word],
+    ) -> Option<()> {
+        add_counts(
+            |code, change| change(&mut map.code[code].counts),
+            &self.view,
+            members,
+            slot,
+            words,
+        )?;
+        let executions = words[0].get() as f64;
+        for member in members.iter().filter(|_| !self.view.head.is_waiting) {
+            let code = &mut map.code[member.code];
+            if let CodeKind::Loop { iterations, .. } = &mut code.kind
+                && member.address == code.address
+            {
+                *iterations += executions;
+            }
+        }
+        if let (Some(module), Some(first)) = (self.module, members.first())
+            && let Some(first) = map.binaries.files[module].instructions.get_mut(&first.address)
+        {
+            first.block_executions += executions;
+        }
+        Some(())
+    }
+}
+
+/// Reads the blocks, and finds their loops. Returns `None` if the shared profile is damaged.
+fn read_code(shared: SharedProfile<'_>) -> Option<(CodeMap, Vec<Block<'_>>)> {
+    let mut map = CodeMap::new();
+    let blocks = read_blocks(shared, &mut map)?;
+    (0..map.binaries.files.len()).for_each(|module| find_loops(&mut map, module));
+    Some((map, blocks))
+}
+
+/// Reads the code of an instrumented run, with its counts. Returns `None` if the profile is damaged.
+pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
+    let (mut map, blocks) = read_code(shared)?;
+    let slots: Vec<usize> = shared.used_thread_slots().collect();
+    for block in &blocks {
+        let members = block.members(&map)?;
         for &slot in &slots {
             let Some(chunk) = shared.chunk(slot, block.view.place) else { continue };
             let words = &chunk[block.view.place as usize % CHUNK_WORDS..];
-            add_counts(&mut map.code, &block.view, &members, slot, words)?;
-            if let (Some(module), Some(first)) = (block.module, members.first())
-                && let Some(first) = map.binaries.files[module].instructions.get_mut(&first.address)
-            {
-                first.block_executions += words[0].get() as f64;
-            }
+            block.add_to(&mut map, &members, Some(slot), words)?;
         }
     }
     drop_short_chains(&mut map);
     Some(map)
+}
+
+/// Reads the code that windows have seen, with the sum of their counts. It also returns what they saw of
+/// each code, by the indices of the process and the code.
+pub fn read_windows(
+    shared: SharedProfile<'_>,
+    processes: &[Traced],
+) -> Option<(CodeMap, BTreeMap<(usize, usize), Observed>)> {
+    let (mut map, blocks) = read_code(shared)?;
+    let mut observed: BTreeMap<(usize, usize), Observed> = BTreeMap::new();
+    let blocks: HashMap<u64, (&Block<'_>, Vec<Member>)> = blocks
+        .iter()
+        .map(|block| Some((block.view.place, (block, block.members(&map)?))))
+        .collect::<Option<_>>()?;
+    for (process, traced) in processes.iter().enumerate() {
+        for (circumstances, tallies) in &traced.observations {
+            let mut counts: HashMap<usize, Counts> = HashMap::new();
+            for (place, words) in tallies {
+                let (block, members) = blocks.get(place)?;
+                block.add_to(&mut map, members, None, words)?;
+                let add =
+                    |code, change: &dyn Fn(&mut Counts)| change(counts.entry(code).or_default());
+                add_counts(add, &block.view, members, None, words)?;
+            }
+            for (code, counts) in counts.into_iter().filter(|&(code, _)| code != WAITING) {
+                observed
+                    .entry((process, code))
+                    .or_default()
+                    .parts
+                    .push((circumstances.clone(), counts));
+            }
+        }
+        for (place, active) in traced.activity.blocks.iter().filter(|(_, it)| !it.is_waiting) {
+            for own in blocks.get(place)?.1.chunk_by(|a, b| a.code == b.code) {
+                let Some(observed) = observed.get_mut(&(process, own[0].code)) else { continue };
+                let instructions = own.len() as f64 * active.executions.total();
+                observed.instructions.add_scaled(&active.executions, own.len() as f64);
+                if instructions > observed.busiest.1 {
+                    observed.busiest = (active.range.start, instructions);
+                }
+            }
+        }
+    }
+    drop_short_chains(&mut map);
+    Some((map, observed))
 }
 
 /// Lists the blocks, opens their modules and records their instructions.
@@ -173,10 +257,10 @@ fn edges(nodes: &[u64], instructions: &BTreeMap<u64, Instruction>) -> Vec<(usize
 /// Adds one thread slot's counts for a block. `words` start with the block's executions, which are
 /// followed by the counts of its memory accesses. Returns `None` if a count is implausible.
 fn add_counts(
-    code: &mut [Code],
+    mut add: impl FnMut(usize, &dyn Fn(&mut Counts)),
     block: &BlockView<'_>,
     members: &[Member],
-    slot: usize,
+    slot: Option<usize>,
     words: &[Word],
 ) -> Option<()> {
     let executions = Some(words[0].get()).filter(|&count| count <= MAX_EXECUTIONS)? as f64;
@@ -185,21 +269,15 @@ fn add_counts(
     }
     let mut units = vec![0.0f64; members.len()];
     for (site, tally) in block.sites().zip(SiteTally::over(&words[1..])) {
-        let lines = tally.loaded.iter().chain(&tally.evicted).chain(&tally.conflicts);
-        let mut all = lines.chain([&tally.non_temporal_bytes, &tally.units, &tally.regular_misses]);
-        all.all(|count| count.get() <= MAX_SITE_COUNT).then_some(())?;
+        tally.counts().all(|count| count.get() <= MAX_SITE_COUNT).then_some(())?;
         let instruction = usize::from(site.instruction);
-        counts::add_site(&mut code[members.get(instruction)?.code].counts, &site, tally);
+        add(members.get(instruction)?.code, &|counts| counts::add_site(counts, &site, tally));
         units[instruction] = units[instruction].max(tally.units.get() as f64);
     }
     for ((record, member), units) in block.instructions().zip(members).zip(units) {
-        let code = &mut code[member.code];
-        counts::add_instruction(&mut code.counts, &record, slot, executions, units);
-        if let CodeKind::Loop { iterations, .. } = &mut code.kind
-            && member.address == code.address
-        {
-            *iterations += executions;
-        }
+        add(member.code, &|counts| {
+            counts::add_instruction(counts, &record, slot, executions, units)
+        });
     }
     Some(())
 }

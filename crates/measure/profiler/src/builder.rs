@@ -1,33 +1,19 @@
-//! Combines the results of the two runs into a profile.
-
-use std::io;
+//! Combines the code and the measurement of a program into a profile.
 
 use eaves_count::Measurement;
 use eaves_profile::{Cpu, Profile, Usage};
-use eaves_result::Problem;
-use eaves_sample::Samples;
 use eaves_topo::Machine;
 
-use crate::code_map::{Binaries, CodeMap};
-use crate::{blocks, regions, samples, source};
+use crate::code_map::Binaries;
+use crate::sampled_code::SampledCode;
+use crate::{regions, source};
 
-static NO_PROFILE: Problem = Problem::fixed(
-    "the instrumented run gave no profile",
-    "see the warnings, and the output of `eaves stat -g MEM -- true`",
-);
-static OVERFLOW: Problem = Problem::fixed(
-    "the program ran more code, or more threads at once, than the profile has room for",
-    "raise `ulimit -v` and `ulimit -f`, or report on a smaller part of the program",
-);
-
-/// What a native run and an instrumented run of one program left behind.
+/// What the program's runs left behind.
 pub struct Runs<'a> {
     pub command: Vec<String>,
-    /// A replayed measurement of [`crate::group`], with the engine's profile switched on.
+    /// A measurement of [`crate::group`].
     pub measurement: &'a Measurement,
-    /// The samples of the native run.
-    pub samples: &'a io::Result<Samples>,
-    /// An upper bound on the CPU time that the instrumented run spent in its copy of the program's code.
+    /// An upper bound on the CPU time that an instrumented run spent in its copy of the program's code.
     pub instrumented_seconds: Option<f64>,
     pub topology: Option<&'a Machine>,
 }
@@ -41,25 +27,17 @@ pub struct ProfileBuilder {
 }
 
 impl ProfileBuilder {
-    pub fn new(runs: Runs<'_>) -> Self {
-        let measurement = runs.measurement;
-        let (mut map, missing_counts) = match counted_code(measurement) {
-            Ok(map) => (map, None),
-            Err(problem) => (CodeMap::new(), Some(problem.clone())),
-        };
-        let sampling = match runs.samples {
-            Ok(samples) => Ok(samples::attribute(samples, &mut map)),
-            Err(error) => Err(Problem::new(
-                format!("the kernel refuses both perf_event_open and ptrace: {error}"),
-                "allow one: `sudo sysctl kernel.perf_event_paranoid=2`, or `kernel.yama.ptrace_scope=1`",
-            )),
-        };
-        let simulation = measurement.engine.as_ref().and_then(|engine| engine.simulation());
+    pub fn new(runs: Runs<'_>, code: SampledCode) -> Self {
+        let (measurement, SampledCode { map, missing_counts, sampling, windows }) =
+            (runs.measurement, code);
+        let simulation = measurement.simulation();
         let cache_levels = simulation.as_ref().map_or(0, |simulation| simulation.caches.len());
         // A report always asks for markers, and most programs have none.
         let warnings = measurement.warnings_with_optional_markers();
         let profile = Profile {
             command: runs.command,
+            runs: measurement.runs,
+            windows,
             exit: measurement.exit.into(),
             usage: Usage {
                 user_seconds: measurement.usage.user.as_secs_f64(),
@@ -107,17 +85,6 @@ impl ProfileBuilder {
 
     pub fn finish(self) -> Profile {
         self.profile
-    }
-}
-
-/// Reads the code that the instrumented run executed, with its counts.
-fn counted_code(measurement: &Measurement) -> Result<CodeMap, &'static Problem> {
-    let engine = measurement.engine.as_ref().filter(|engine| engine.caches.is_some());
-    match engine.and_then(|engine| engine.shared_profile()) {
-        Some(shared) if shared.header().overflowed.get() != 0 => Err(&OVERFLOW),
-        Some(shared) => blocks::read(shared).ok_or(&NO_PROFILE),
-        None if measurement.was_interrupted => Err(&eaves_profile::INTERRUPTED),
-        None => Err(regions::why_uncounted(measurement).unwrap_or(&NO_PROFILE)),
     }
 }
 

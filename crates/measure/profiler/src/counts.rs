@@ -1,8 +1,8 @@
 //! Turns the engine's records of instructions and memory accesses into a profile's counts.
 
 use eaves_cache::AccessType;
-use eaves_profile::{Arithmetic, Counts, MAX_CACHE_LEVELS};
-use eaves_result::{Precision, Width};
+use eaves_profile::{Arithmetic, Counts, MAX_CACHE_LEVELS, Measure};
+use eaves_result::{Figure, Precision, Simulation, Width};
 use eaves_shared_counts as engine;
 use eaves_shared_profile::{InstructionRecord, SiteRecord, SiteTally, Unit};
 
@@ -13,7 +13,7 @@ const _: () = assert!(MAX_CACHE_LEVELS == eaves_cache::MAX_LEVELS);
 pub fn add_instruction(
     counts: &mut Counts,
     record: &InstructionRecord,
-    slot: usize,
+    slot: Option<usize>,
     executions: f64,
     units: f64,
 ) {
@@ -22,11 +22,17 @@ pub fn add_instruction(
         |fixed: u16, per_unit: u16| executions * f64::from(fixed) + units * f64::from(per_unit);
     let executions_if = |applies: bool| if applies { executions } else { 0.0 };
     counts.instructions += executions;
-    *counts.instructions_by_slot.entry(slot).or_default() += executions;
+    if let Some(slot) = slot {
+        *counts.instructions_by_slot.entry(slot).or_default() += executions;
+    }
     counts.loads += executions_if(fixed.load_bytes | per_unit.load_bytes != 0);
     counts.stores += executions_if(fixed.store_bytes | per_unit.store_bytes != 0);
     counts.access_bytes += amount(fixed.load_bytes, per_unit.load_bytes)
         + amount(fixed.store_bytes, per_unit.store_bytes);
+    counts.store_bytes += amount(fixed.store_bytes, per_unit.store_bytes);
+    counts.data_loads += amount(fixed.loads.into(), per_unit.loads.into());
+    counts.data_stores += amount(fixed.stores.into(), per_unit.stores.into());
+    counts.branches += executions_if(record.is_branch);
     counts.chained_instructions += executions_if(record.is_in_dependency_chain);
     counts.frame_accesses += executions_if(record.uses_frame);
     counts.has_unknown_flops |= record.has_unknown_flops;
@@ -68,6 +74,57 @@ pub fn add_site(counts: &mut Counts, site: &SiteRecord, tally: &SiteTally) {
         cache.conflict_misses += tally.conflicts.get(level).map_or(0.0, |it| it.get() as f64);
     }
     counts.non_temporal_bytes += tally.non_temporal_bytes.get() as f64;
+}
+
+/// What one of the engine's counters would have counted.
+pub fn of_counter(counts: &Counts, counter: engine::Counter, simulation: &Simulation) -> Figure {
+    use engine::{Boundary, Counter};
+    let (line, last) = (f64::from(simulation.line_bytes), simulation.caches.len() - 1);
+    let below = |boundary| match boundary {
+        Boundary::L2 => 0,
+        Boundary::L3 => 1,
+        Boundary::Memory => last,
+    };
+    let loaded =
+        |level: usize, unit: f64| (counts.caches[level].loaded_lines * unit, Measure::Lines(level));
+    let arithmetic = |precision, width| {
+        let kind = (precision_of(precision), width_of(width));
+        (
+            counts.mix[kind],
+            if kind == (Precision::Double, Width::Scalar) { counts.x87_flops } else { 0.0 },
+        )
+    };
+    let (value, measure) = match counter {
+        Counter::Instructions => (counts.instructions, Measure::Instructions),
+        Counter::Branches => (counts.branches, Measure::Instructions),
+        Counter::Loads => (counts.data_loads, Measure::Accesses),
+        Counter::Stores => (counts.data_stores, Measure::Accesses),
+        Counter::LoadBytes => (counts.access_bytes - counts.store_bytes, Measure::Accesses),
+        Counter::StoreBytes => (counts.store_bytes, Measure::Accesses),
+        Counter::X87 => (counts.x87_flops, Measure::Flops),
+        Counter::Flops(precision, width) => {
+            let (all, x87) = arithmetic(precision, width);
+            (all.flops - x87, Measure::Flops)
+        }
+        Counter::FlopInstructions(precision, width) => {
+            let (all, x87) = arithmetic(precision, width);
+            (all.instructions - x87, Measure::Flops)
+        }
+        Counter::Unclassified(_) => (0.0, Measure::Instructions),
+        Counter::BytesIn(boundary) => loaded(below(boundary), line),
+        Counter::BytesOut(boundary) => {
+            let streamed =
+                if boundary == Boundary::Memory { counts.non_temporal_bytes } else { 0.0 };
+            (
+                counts.caches[below(boundary)].evicted_lines * line + streamed,
+                Measure::Lines(below(boundary)),
+            )
+        }
+        Counter::L1Misses => loaded(0, 1.0),
+        Counter::L2Misses => loaded(1, 1.0),
+        Counter::L3Misses => loaded(2, 1.0),
+    };
+    counts.figure(value.max(0.0).round(), measure)
 }
 
 fn precision_of(precision: engine::Precision) -> Precision {

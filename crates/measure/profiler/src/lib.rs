@@ -1,15 +1,16 @@
-//! Builds an [`eaves_profile::Profile`] from a program's two runs.
-//!
-//! The inputs are the samples of the native run, the engine's counts by basic block from the
-//! instrumented run, and the ELF files that both runs executed.
+//! Builds an [`eaves_profile::Profile`] from the samples of a native run, the counts of basic blocks, and
+//! the ELF files. The counts come from windows in the same run, or from a second, instrumented run.
 
 mod blocks;
 mod builder;
 mod code_map;
 mod counts;
+mod estimate;
 mod regions;
+mod sampled_code;
 mod samples;
 mod source;
 
 pub use builder::{ProfileBuilder, Runs};
 pub use regions::group;
+pub use sampled_code::SampledCode;

@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use eaves_profile::{Frame, Sample, Sampling};
 use eaves_sample::{Location, Samples};
-use eaves_shared_profile::is_thread_runtime;
+use eaves_shared_profile::{is_marker_runtime, is_thread_runtime};
 
 use crate::code_map::{CodeMap, GENERATED, WAITING};
 
 /// `map` must already hold the instrumented run's code, if there is any. Functions that only the
-/// native run reached are added to it.
-pub fn attribute(samples: &Samples, map: &mut CodeMap) -> Sampling {
+/// native run reached are added to it. It also returns the code of each location.
+pub fn attribute(samples: &Samples, map: &mut CodeMap) -> (Sampling, HashMap<Location, usize>) {
     let mut sampling = Sampling {
         method: samples.method,
         threads: samples.threads.clone(),
@@ -25,7 +24,7 @@ pub fn attribute(samples: &Samples, map: &mut CodeMap) -> Sampling {
     // Sorting brings the threads of one location together, so that they share a frame.
     let mut times: Vec<_> = samples.times.iter().map(|(&key, &time)| (key, time)).collect();
     times.sort_unstable_by_key(|&(key, _)| key);
-    let mut modules = HashMap::new();
+    let (mut modules, mut codes) = (HashMap::new(), HashMap::new());
     for threads in times.chunk_by(|((a, _), _), ((b, _), _)| a == b) {
         let ((location, _), _) = threads[0];
         let seconds: f64 = threads.iter().map(|(_, time)| time.cpu_seconds).sum();
@@ -40,7 +39,7 @@ pub fn attribute(samples: &Samples, map: &mut CodeMap) -> Sampling {
                     Some(instruction) => instruction.code,
                     None if is_thread_runtime(binary.path.as_os_str().as_bytes()) => WAITING,
                     None => {
-                        if !is_marker_runtime(&binary.path) {
+                        if !is_marker_runtime(binary.path.as_os_str().as_bytes()) {
                             sampling.unreached_seconds += seconds;
                         }
                         let function = map.function(module, binary.image.function_start(address));
@@ -54,18 +53,12 @@ pub fn attribute(samples: &Samples, map: &mut CodeMap) -> Sampling {
         };
         let stack = sampling.frames.len();
         sampling.frames.push(frame);
+        codes.insert(location, frame.code);
         sampling.samples.extend(threads.iter().map(|&((_, thread), time)| Sample {
             stack,
             thread,
             time,
         }));
     }
-    sampling
-}
-
-/// Whether the file is the library behind eaves's markers, which is never instrumented.
-fn is_marker_runtime(path: &Path) -> bool {
-    let directory = path.parent().and_then(Path::file_name);
-    path.ends_with("runtime")
-        && directory.is_some_and(|name| name.as_bytes().starts_with(b"runtime-"))
+    (sampling, codes)
 }

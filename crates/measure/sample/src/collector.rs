@@ -4,22 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use eaves_profile::SampledTime;
 
+use crate::history::{History, TimedSample};
+use crate::location::Location;
 use crate::maps::Files;
-use crate::samples::Location;
 
 /// A thread counts as staying in one loop once this many consecutive samples lie within `STAY_BYTES`.
 /// Threads that run the same code in step rarely stay in two different places at once.
 const STAY_SAMPLES: u32 = 3;
 const STAY_BYTES: u64 = 256;
-
-pub struct Sample {
-    /// The CPU time that the sample represents.
-    pub seconds: f64,
-    pub pid: u32,
-    pub tid: u32,
-    pub cpu: u32,
-    pub location: Location,
-}
 
 /// The samples of one thread at one location.
 #[derive(Default)]
@@ -57,6 +49,7 @@ struct Stay {
 #[derive(Default)]
 pub struct Collector {
     pub files: Files,
+    pub history: History,
     /// The sums by location and thread id.
     pub(crate) sums: HashMap<(Location, u32), SampleSum>,
     /// The threads that have samples, by thread id.
@@ -92,8 +85,9 @@ impl Collector {
 
     /// Adds a sample. `others` are the program's threads that were on other CPUs at that moment. A
     /// thread that stays in another loop, such as a spin lock, does not shorten this loop's elapsed time.
-    pub fn add(&mut self, sample: Sample, others: impl Iterator<Item = u32>) {
-        let Sample { seconds, pid, tid, cpu, location } = sample;
+    pub fn add(&mut self, sample: TimedSample, cpu: u32, others: impl Iterator<Item = u32>) {
+        let TimedSample { seconds, pid, tid, location, .. } = sample;
+        self.history.add(sample);
         let thread = self.threads.entry(tid).or_default();
         (thread.pid, thread.samples) = (pid, thread.samples.saturating_add(1));
         *thread.seconds_by_cpu.entry(cpu).or_default() += seconds;

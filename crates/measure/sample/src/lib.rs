@@ -4,16 +4,23 @@
 //! elsewhere. Neither method loads anything into the program.
 
 mod collector;
+mod history;
+mod location;
 pub mod maps;
 mod ptrace;
 mod reconcile;
 mod samples;
 mod timer;
+pub mod tracee;
 
+use std::ops::Range;
 use std::time::Duration;
 
+pub use history::{TimedSample, now};
+pub use location::Location;
 pub use reconcile::RawSamples;
-pub use samples::{Location, Samples};
+pub use samples::Samples;
+use timer::Start;
 
 /// Samples one program while it runs.
 pub struct Sampler(Backend);
@@ -26,7 +33,16 @@ enum Backend {
 impl Sampler {
     /// Attaches to a child of this thread that has not called `exec` yet. `cpus` are the online CPUs.
     pub fn attach(pid: u32, cpus: impl Iterator<Item = u32>) -> Self {
-        Self(match timer::Timer::open(pid, cpus) {
+        Self(match timer::Timer::open(pid, cpus, Start::AtExec) {
+            Ok(timer) => Backend::Timer(timer.into()),
+            Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid).into()),
+        })
+    }
+
+    /// Attaches to a process that is running already, and to its descendants.
+    pub fn attach_running(pid: u32, cpus: impl Iterator<Item = u32>) -> Self {
+        let timer = timer::Timer::open(pid, cpus, Start::Now);
+        Self(match timer.and_then(|timer| timer.with_running_threads(pid)) {
             Ok(timer) => Backend::Timer(timer.into()),
             Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid).into()),
         })
@@ -34,7 +50,7 @@ impl Sampler {
 
     /// Attaches like [`Self::attach`], but returns `None` instead of falling back to `ptrace`.
     pub fn attach_timer(pid: u32, cpus: impl Iterator<Item = u32>) -> Option<Self> {
-        Some(Self(Backend::Timer(timer::Timer::open(pid, cpus).ok()?.into())))
+        Some(Self(Backend::Timer(timer::Timer::open(pid, cpus, Start::AtExec).ok()?.into())))
     }
 
     /// Collects samples, and returns the time after which the same thread should call it again.
@@ -43,6 +59,33 @@ impl Sampler {
             Backend::Timer(timer) => timer.poll(),
             Backend::Ptrace(sampler) => sampler.poll(),
         }
+    }
+
+    /// Pauses sampling, or resumes it. The time in between is in no result, and no thread is stopped
+    /// meanwhile. Polling must go on, because the program may still map code.
+    pub fn toggle_pause(&mut self) {
+        match &mut self.0 {
+            Backend::Timer(timer) => timer.toggle(),
+            Backend::Ptrace(sampler) => sampler.toggle(),
+        }
+    }
+
+    fn history(&mut self) -> &mut history::History {
+        match &mut self.0 {
+            Backend::Timer(timer) => timer.history(),
+            Backend::Ptrace(sampler) => sampler.history(),
+        }
+    }
+
+    /// The samples that have been collected since this time.
+    pub fn samples_since(&mut self, time: f64) -> &[TimedSample] {
+        let samples = &self.history().samples;
+        &samples[samples.partition_point(|sample| sample.time < time)..]
+    }
+
+    /// Counts the samples in some code of eaves for the instruction that it stands in for.
+    pub fn add_detour(&mut self, code: Range<u64>, instruction: u64) {
+        self.history().add_detour(code, instruction);
     }
 
     /// Stops sampling. It fails if the kernel refused both `perf_event_open` and `ptrace`.

@@ -1,10 +1,11 @@
 //! Translates the addresses of a process into files and offsets.
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::samples::Location;
+use crate::location::Location;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mapping {
@@ -25,14 +26,41 @@ pub struct Files {
     pub paths: Vec<PathBuf>,
 }
 
+/// A line of `/proc/PID/maps`.
+pub struct Line<'a> {
+    pub range: Range<u64>,
+    /// Letters such as `r-xp`.
+    pub access: &'a [u8],
+    pub offset: u64,
+    pub name: &'a [u8],
+}
+
+pub fn lines(text: &[u8]) -> impl Iterator<Item = Line<'_>> {
+    let hexadecimal = |digits: &[u8]| u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+    text.split(|&byte| byte == b'\n').filter_map(move |line| {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut ends = fields.next()?.split(|&byte| byte == b'-').map(hexadecimal);
+        let range = Some(ends.next()??..ends.next()??).filter(|range| !range.is_empty())?;
+        let (access, offset) = (fields.next()?, hexadecimal(fields.next()?)?);
+        Some(Line {
+            range,
+            access,
+            offset,
+            name: fields.nth(2).unwrap_or_default().trim_ascii_start(),
+        })
+    })
+}
+
+/// The path in a mapping's name, as the kernel spells it. Anonymous memory has none.
+pub fn file_name(name: &[u8]) -> Option<&[u8]> {
+    let is_file = name.starts_with(b"/") && name != b"//anon" && !name.starts_with(b"/memfd:");
+    (is_file || name == b"[vdso]").then(|| name.strip_suffix(b" (deleted)").unwrap_or(name))
+}
+
 impl Files {
-    /// Adds a mapping's name, as the kernel spells it, if it is new. Anonymous memory has no index.
+    /// Adds a mapping's file if it is new. Anonymous memory has no index.
     pub fn index_of(&mut self, name: &[u8]) -> Option<usize> {
-        let is_file = name.starts_with(b"/") && name != b"//anon" && !name.starts_with(b"/memfd:");
-        if !is_file && name != b"[vdso]" {
-            return None;
-        }
-        let path = OsStr::from_bytes(name.strip_suffix(b" (deleted)").unwrap_or(name));
+        let path = OsStr::from_bytes(file_name(name)?);
         self.paths.iter().position(|known| known == path).or_else(|| {
             self.paths.push(path.into());
             Some(self.paths.len() - 1)
@@ -43,18 +71,13 @@ impl Files {
 impl Maps {
     /// Parses the text of `/proc/PID/maps`.
     pub fn parse(text: &[u8], files: &mut Files) -> Self {
-        let hexadecimal =
-            |digits: &[u8]| u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-        let mapping = |line: &[u8]| {
-            let mut fields = line.splitn(6, |&byte| byte == b' ');
-            let mut range = fields.next()?.split(|&byte| byte == b'-').map(hexadecimal);
-            let (start, end) = (range.next()??, range.next()??);
-            fields.next().filter(|access| access.contains(&b'x'))?;
-            let offset = hexadecimal(fields.next()?)?;
-            let file = files.index_of(fields.nth(2).unwrap_or_default().trim_ascii_start());
-            Some(Mapping { start, bytes: end.checked_sub(start)?, offset, file })
+        let mapping = |Line { range, offset, name, .. }| Mapping {
+            start: range.start,
+            bytes: range.end - range.start,
+            offset,
+            file: files.index_of(name),
         };
-        Self(text.split(|&byte| byte == b'\n').filter_map(mapping).collect())
+        Self(lines(text).filter(|line| line.access.contains(&b'x')).map(mapping).collect())
     }
 
     pub fn add(&mut self, new: Mapping) {

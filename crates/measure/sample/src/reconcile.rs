@@ -9,7 +9,8 @@ use std::collections::HashMap;
 use eaves_profile::{SampledThread, SamplingMethod};
 
 use crate::collector::{Collector, SampleSum, Thread};
-use crate::samples::{Location, Samples};
+use crate::location::Location;
+use crate::samples::Samples;
 
 /// A thread with less CPU time than this is brief.
 pub(crate) const BRIEF_SECONDS: f64 = 0.005;
@@ -144,10 +145,11 @@ impl RawSamples {
     }
 
     fn into_samples(self, fill: &GapFill, scaling: &ThreadScaling) -> Samples {
-        let Collector { files, sums, threads } = self.collector;
+        let Collector { files, history, sums, threads } = self.collector;
         let mut samples = Samples {
             method: self.method,
             files: files.paths,
+            history: history.samples,
             unattributed_seconds: scaling.unattributed_seconds,
             biased_seconds: self.biased_seconds,
             lost_seconds: fill.lost_seconds,

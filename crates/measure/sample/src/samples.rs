@@ -5,14 +5,8 @@ use std::path::PathBuf;
 
 use eaves_profile::{SampledThread, SampledTime, SamplingMethod};
 
-/// Where a sampled instruction is, independently of the address at which its file was mapped.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Location {
-    /// At an offset in a file. `file` is an index in [`Samples::files`].
-    InFile { file: usize, offset: u64 },
-    /// In memory that no file backs.
-    Generated,
-}
+use crate::history::TimedSample;
+use crate::location::Location;
 
 /// The samples of a run, scaled to the CPU time that the kernel reports.
 #[derive(Debug, Default)]
@@ -21,6 +15,8 @@ pub struct Samples {
     pub files: Vec<PathBuf>,
     /// The samples by location and thread id.
     pub times: HashMap<(Location, u32), SampledTime>,
+    /// Single samples in the order of their times. They are not scaled.
+    pub history: Vec<TimedSample>,
     /// The threads that have samples, by thread id.
     pub threads: BTreeMap<u32, SampledThread>,
     /// The elapsed time during which at least one thread ran in user space.

@@ -3,10 +3,12 @@
 //! [`run`] profiles a program and analyses the profile. [`open`] reads a saved result, and [`compare`]
 //! compares two.
 
-mod observer;
+mod attach;
 mod profiling;
+mod replay;
 mod saved;
 
-pub use eaves_profiler::{Runs, group};
-pub use profiling::{Hooks, Outcome, Request, build_profile, run};
+pub use eaves_profiler::{Runs, SampledCode, group};
+pub use eaves_window::Excerpt;
+pub use profiling::{Hooks, Method, Outcome, Request, Subject, build_profile, run};
 pub use saved::{CompareError, LoadError, compare, open};

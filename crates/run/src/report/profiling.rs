@@ -1,31 +1,55 @@
-//! Runs a program twice for a report: natively with sampling, and then under instrumentation.
+//! Profiles a program for a report, and analyses the profile.
 
 use std::io;
 
 use eaves_cache::{Hierarchy, Level};
-use eaves_count::{Plan, Source, pmu};
+use eaves_count::{Estimating, Measurement, Plan, Source, pmu};
 use eaves_exact::{Caches, Settings};
 use eaves_launch::Program;
 use eaves_machine::MachineFile;
 use eaves_profile::Profile;
-use eaves_profiler::{ProfileBuilder, Runs};
+use eaves_profiler::{ProfileBuilder, Runs, SampledCode};
 use eaves_report::{Document, Row};
 use eaves_topo::{Machine, Root};
+use eaves_window::Excerpt;
 
-use super::observer::Observer;
+use super::attach;
+use super::replay::Observer;
 use crate::placement::Placement;
+use crate::rank;
+use crate::recorded::{Purpose, Recorded, online_cpus};
 
 /// The machine is probed again if a region, or a loop with this percentage of the time, reaches over
 /// `ABOVE_CEILING_PERCENT` of a ceiling.
 const HOT_PERCENT: f64 = 5.0;
 const ABOVE_CEILING_PERCENT: f64 = 115.0;
 
-/// The program to report on, and how to run it.
+/// What to report on.
+pub enum Subject {
+    Program {
+        program: Program,
+        /// The command line as the report shows it.
+        command: Vec<String>,
+        pinning: Option<eaves_pin::Plan>,
+    },
+    /// A process that is running already.
+    Process(u32),
+}
+
+/// Where the counts come from.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub enum Method {
+    /// Windows in the one native run.
+    Windows(Excerpt),
+    /// There are no counts.
+    TimesOnly(Excerpt),
+    /// A second, instrumented run.
+    Replay,
+}
+
 pub struct Request {
-    pub program: Program,
-    /// The command line as the report shows it.
-    pub command: Vec<String>,
-    pub pinning: Option<eaves_pin::Plan>,
+    pub subject: Subject,
+    pub method: Method,
     /// The machine file for the ceilings. Without one, this host's is used.
     pub machine: Option<MachineFile>,
     /// The caches to simulate. Without them, this host's are used.
@@ -57,40 +81,46 @@ pub struct Outcome {
 
 /// Profiles a program, and analyses the profile.
 pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
-    let Request { mut program, command, pinning, mut machine, caches, with_source } = request;
-    let (uses_host_machine, mut warnings) = (machine.is_none(), Vec::new());
-    if uses_host_machine && eaves_exact::SIMULATES {
+    let Request { subject, method, mut machine, caches, with_source } = request;
+    let (command, cores) = match &subject {
+        Subject::Program { command, pinning, .. } => {
+            (command.clone(), pinning.as_ref().map(|it| it.cpus().len() as u32))
+        }
+        Subject::Process(pid) => (attach::command_of(*pid)?, None),
+    };
+    if let (Subject::Program { program, .. }, Method::Replay) = (&subject, &method) {
+        rank::refuse_second_run("--replay")?;
         // A program that the engine cannot run is refused before the machine is measured.
-        eaves_exact::unpack_for(&program)?;
-        let cores = pinning.as_ref().map_or(u32::MAX, |plan| plan.cpus().len() as u32);
-        match (hooks.host_machine)(cores) {
+        eaves_exact::unpack_for(program)?;
+    }
+    let has_counts = eaves_exact::SIMULATES && !matches!(method, Method::TimesOnly(_));
+    let (uses_host_machine, mut warnings) = (machine.is_none() && has_counts, Vec::new());
+    if uses_host_machine {
+        match (hooks.host_machine)(cores.unwrap_or(u32::MAX)) {
             Ok(file) => machine = Some(file),
             Err(error) => warnings.push(format!("there are no ceilings: {error:#}")),
         }
     }
     warnings.extend(machine.as_ref().and_then(eaves_bench::characterise::busy_note).cloned());
-    let plan = plan(caches.or_else(|| host_caches(machine.as_ref())))?;
-    (hooks.prepare)(&mut program, &plan)?;
-
-    let topology = Machine::read(&Root::live()).ok();
-    let online_cpus = topology.iter().flat_map(|it| it.limits.online.iter()).collect();
-    let mut observer = Observer::new(Placement::new(pinning), online_cpus, hooks.progress);
-    if plan.uses(Source::Exact) {
-        (hooks.progress)(
-            "the program will run twice: natively for times, then instrumented for counts",
-        );
+    let mut caches = caches.or_else(|| host_caches(machine.as_ref()));
+    if let Some(caches) = &mut caches {
+        rank::share_caches(caches, hooks.progress)?;
     }
-    let measurement = eaves_count::measure(&plan, &program, &mut observer)?;
-    let (user, kernel) = (measurement.usage.user, measurement.usage.system);
-    let raw = observer.native_samples.unwrap_or(Err(io::ErrorKind::NotFound.into()));
+    let plan = plan(caches, &method)?;
+    let is_attached = matches!(subject, Subject::Process(_));
+    let Profiled { measurement, code, instrumented_seconds } =
+        profile(subject, method, &plan, hooks)?;
+    let topology = Machine::read(&Root::live()).ok();
     let runs = Runs {
         command,
         measurement: &measurement,
-        samples: &raw.map(|raw| raw.reconcile(user.as_secs_f64(), kernel.as_secs_f64())),
-        instrumented_seconds: observer.instrumented_seconds,
+        instrumented_seconds,
         topology: topology.as_ref(),
     };
-    let profile = build_profile(runs, with_source);
+    let mut profile = build_profile(runs, code, with_source);
+    if is_attached {
+        profile.exit = Default::default();
+    }
 
     let mut document = eaves_report::analyse(&profile, machine.as_ref());
     // The host may have been busier during the probe than during the run. If probing again fails,
@@ -105,20 +135,77 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     Ok(Outcome { document, profile, status: measurement.status() })
 }
 
-/// Builds the profile of two runs, with source locations for all that a report lists.
-pub fn build_profile(runs: Runs<'_>, with_source: bool) -> Profile {
-    let mut builder = ProfileBuilder::new(runs);
+struct Profiled {
+    measurement: Measurement,
+    code: SampledCode,
+    instrumented_seconds: Option<f64>,
+}
+
+fn profile(
+    subject: Subject,
+    method: Method,
+    plan: &Plan,
+    hooks: Hooks<'_>,
+) -> anyhow::Result<Profiled> {
+    let purpose = match method {
+        Method::Windows(excerpt) => Some(Purpose::Report { excerpt, times_only: false }),
+        Method::TimesOnly(excerpt) => Some(Purpose::Report { excerpt, times_only: true }),
+        Method::Replay => None,
+    };
+    let (mut program, placement) = match (subject, &purpose) {
+        (Subject::Program { program, pinning, .. }, _) => (program, Placement::new(pinning)),
+        (Subject::Process(pid), Some(purpose)) => {
+            let (measurement, code) = attach::record(pid, plan, purpose);
+            return Ok(Profiled { measurement, code, instrumented_seconds: None });
+        }
+        (Subject::Process(_), None) => {
+            anyhow::bail!("a running process cannot be run a second time")
+        }
+    };
+    (hooks.prepare)(&mut program, plan)?;
+    let Some(purpose) = purpose else { return replay(&program, placement, plan, hooks.progress) };
+    let mut recorded = Recorded::new(placement, purpose);
+    let measurement = eaves_count::measure(plan, &program, &mut recorded)?;
+    let code = recorded.code.expect("a report is always recorded");
+    Ok(Profiled { measurement, code, instrumented_seconds: None })
+}
+
+fn replay(
+    program: &Program,
+    placement: Placement,
+    plan: &Plan,
+    progress: &dyn Fn(&str),
+) -> anyhow::Result<Profiled> {
+    let mut observer = Observer::new(placement, online_cpus(), progress);
+    if plan.uses(Source::Exact) {
+        progress("the program will run twice: natively for times, then instrumented for counts");
+    }
+    let measurement = eaves_count::measure(plan, program, &mut observer)?;
+    let (user, kernel) = (measurement.usage.user, measurement.usage.system);
+    let raw = observer.native_samples.unwrap_or(Err(io::ErrorKind::NotFound.into()));
+    let samples = raw.map(|raw| raw.reconcile(user.as_secs_f64(), kernel.as_secs_f64()));
+    let code = SampledCode::replayed(&measurement, &samples);
+    Ok(Profiled { measurement, code, instrumented_seconds: observer.instrumented_seconds })
+}
+
+/// Builds a profile, with source locations for all that a report lists.
+pub fn build_profile(runs: Runs<'_>, code: SampledCode, with_source: bool) -> Profile {
+    let mut builder = ProfileBuilder::new(runs, code);
     let selection = eaves_report::select(builder.profile());
     selection.code.into_iter().for_each(|index| builder.locate_code(index, with_source));
     selection.functions.into_iter().for_each(|index| builder.locate_function(index));
     builder.finish()
 }
 
-fn plan(caches: Option<Caches>) -> anyhow::Result<Plan> {
+fn plan(caches: Option<Caches>, method: &Method) -> anyhow::Result<Plan> {
     let request = eaves_count::Request {
         groups: vec![eaves_profiler::group()],
         markers: true,
-        replay: true,
+        replay: matches!(method, Method::Replay),
+        estimate: Estimating::Always,
+        // Without windows, nothing may instrument the one run.
+        source: (!eaves_exact::SIMULATES && !matches!(method, Method::Replay))
+            .then_some(Source::Pmu),
         engine: Settings { caches, skip_waiting: eaves_exact::SIMULATES, profile: true },
         ..eaves_count::Request::default()
     };

@@ -133,6 +133,10 @@ fn region<'a, T>(
         domains: region.domains.iter().map(|socket| domain(names, socket)).collect(),
         total: counts(names, &region.total),
         origin: ByFigure::new(Arc::clone(names), (0..names.len()).map(|it| region.origin(it))),
+        error: (0..)
+            .zip(names.iter())
+            .filter_map(|(it, name)| Some((name.clone(), region.error(it)?)))
+            .collect(),
         presence: presence.map(|presence| presence.sample_text()),
     }
 }

@@ -1,7 +1,7 @@
 //! Turns a request into counting plans: the default groups, and a rank's share of its host.
 
 use anyhow::ensure;
-use eaves_count::{Group, Library, Plan, Source, pmu};
+use eaves_count::{Estimating, Group, Library, Plan, Source, pmu};
 use eaves_exact::Settings;
 use eaves_result::Problem;
 
@@ -34,7 +34,8 @@ fn counting_request(
     cpus: Option<&[u32]>,
 ) -> anyhow::Result<eaves_count::Request> {
     ensure!(
-        request.watched.is_none() || request.source != Some(Source::Exact),
+        request.watched.is_none()
+            || !matches!(request.source, Some(Source::Exact | Source::Windows)),
         Problem::new(
             "instrumentation works only in a program that eaves starts and follows",
             "use `eaves stat -- CMD`, or leave --source out"
@@ -47,6 +48,16 @@ fn counting_request(
             "leave out --skip-waiting, and set OMP_WAIT_POLICY=passive so that threads wait without spinning"
         )
     );
+    if request.source == Some(Source::Windows) {
+        ensure!(eaves_exact::SIMULATES, eaves_window::refusal::OTHER_ARCHITECTURE.clone());
+        ensure!(
+            request.interval.is_none() && !request.replay,
+            Problem::new(
+                "windows give one estimate at the end of one run",
+                "leave out -t and --replay, or use --source exact"
+            )
+        );
+    }
     let caches = request.machine.as_ref().map(Machine::caches).transpose()?;
     // A program inherits the affinity of eaves.
     let inherited =
@@ -57,6 +68,8 @@ fn counting_request(
         source: request.source,
         markers: request.markers,
         replay: request.replay,
+        // Estimates are made at the end of a run, and a timeline needs its counts all along.
+        estimate: if request.interval.is_some() { Estimating::Never } else { request.estimate },
         totals_only: request.totals_only,
         engine: Settings { caches, skip_waiting: request.skip_waiting, ..Settings::default() },
         with_kernel: request.with_kernel,
@@ -76,7 +89,7 @@ fn default_groups(request: &eaves_count::Request) -> anyhow::Result<Vec<Group>> 
         Ok(plan.choices.iter().all(|choice| choice.source.is_ok()))
     };
     let names = match request.source {
-        Some(Source::Exact) => vec!["FLOPS_DP", "FLOPS_SP", "DATA"],
+        Some(Source::Exact | Source::Windows) => vec!["FLOPS_DP", "FLOPS_SP", "DATA"],
         Some(Source::Pmu) => vec![base, "CPI"],
         None if has_counters()? => vec![base, "CPI"],
         None | Some(Source::Os) => vec![base],

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use eaves_count::{Group, Source, Watched};
+use eaves_count::{Estimating, Group, Source, Watched};
 use eaves_exact::Caches;
 use eaves_machine::MachineFile;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,8 @@ pub struct Request {
     pub with_kernel: bool,
     /// Whether to run natively for times, and then instrumented for counts.
     pub replay: bool,
+    /// When counts are estimated from windows, unless a source is chosen.
+    pub estimate: Estimating,
     /// Whether to run once for each group.
     pub separate: bool,
     /// Whether to load nothing into the program, and so give no figures per thread.

@@ -11,6 +11,7 @@ use super::plan::plans;
 use super::request::Request;
 use super::result::StatResult;
 use crate::placement::Placement;
+use crate::recorded::{Purpose, Recorded};
 use crate::{Warn, rank};
 
 /// A rank saves early by default, because a scheduler's time limit kills eaves along with the rank.
@@ -83,9 +84,10 @@ impl Prepared {
     /// Counts. The program keeps the standard streams, and signals are forwarded to it. Those
     /// signals stay blocked in the calling thread afterwards.
     pub fn run(self, sinks: Sinks<'_>) -> anyhow::Result<StatResult> {
-        let Self { request, plans, program, mut placement } = self;
+        let Self { request, plans, program, placement } = self;
         let (plan, later_plans) = (&plans[0], &plans[1..]);
         let cpus = placement.plan.as_ref().map(|plan| plan.cpus().to_vec());
+        let mut companion = Recorded::new(placement, Purpose::Counts);
         let groups = || plans.iter().flat_map(|plan| &plan.request.groups);
         let result = |measurement: Measurement| StatResult {
             command: request.command.iter().map(|word| word.to_string_lossy().into()).collect(),
@@ -111,16 +113,16 @@ impl Prepared {
                     let timeline =
                         timeline.map(|Timeline { period, sink }| Timeline { period, sink });
                     let sinks = eaves_count::Sinks { timeline, interim };
-                    eaves_count::measure_with_sinks(plan, program, &mut placement, sinks)?
+                    eaves_count::measure_with_sinks(plan, program, &mut companion, sinks)?
                 }
                 Some(program) => {
-                    eaves_count::measure_separately(plan, later_plans, program, &mut placement)?
+                    eaves_count::measure_separately(plan, later_plans, program, &mut companion)?
                 }
                 None => {
                     let until =
                         program.as_ref().map(Until::Ended).or(request.duration.map(Until::Elapsed));
                     let until = until.unwrap_or(Until::Interrupted);
-                    eaves_count::observe(plan, until, &mut placement, timeline)?
+                    eaves_count::observe(plan, until, &mut companion.placement, timeline)?
                 }
             })
         };
@@ -134,7 +136,7 @@ impl Prepared {
                 anyhow::Ok(measurement)
             })?,
         };
-        let audit = placement.findings.and_then(|findings| findings.audit);
+        let audit = companion.placement.findings.and_then(|findings| findings.audit);
         Ok(StatResult { audit, ..result(measurement) })
     }
 }

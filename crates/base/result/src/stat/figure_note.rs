@@ -5,13 +5,15 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::MaybeProblem;
 
-/// What counts a quantity: the kernel (`os`), hardware counters (`pmu`) or instrumentation (`exact`).
+/// What counts a quantity: the kernel (`os`), hardware counters (`pmu`), instrumentation of the
+/// whole run (`exact`), or short instrumented windows in a native run (`windows`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     Os,
     Pmu,
     Exact,
+    Windows,
 }
 
 impl Source {
@@ -20,12 +22,13 @@ impl Source {
             Self::Os => "os",
             Self::Pmu => "pmu",
             Self::Exact => "exact",
+            Self::Windows => "windows",
         }
     }
 }
 
 impl crate::Named for Source {
-    const ALL: &'static [Self] = &[Self::Os, Self::Pmu, Self::Exact];
+    const ALL: &'static [Self] = &[Self::Os, Self::Pmu, Self::Exact, Self::Windows];
 
     fn name(self) -> &'static str {
         Source::name(self)

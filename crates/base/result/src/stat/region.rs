@@ -1,5 +1,7 @@
 //! A region in a document, with the values of its threads, its sockets and its total.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +39,9 @@ pub struct Region<Threads = Vec<Thread>> {
     pub total: Counts,
     /// For each quantity and metric, the weakest origin among its values that are not null.
     pub origin: Origins,
+    /// For each figure that is estimated, half of its total's 95% interval, as a fraction.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub error: BTreeMap<String, f64>,
     /// In a rank's result, a sample of the moments at which the rank was in the region, for
     /// `eaves merge`. The moments are 2^n ticks of the host's clock apart. The first number is n, and
     /// the others alternately count the moments outside the region and inside it.

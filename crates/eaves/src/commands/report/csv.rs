@@ -3,7 +3,7 @@
 use eaves_report::Document;
 use eaves_result::OpenEnum;
 
-use crate::render::Cell;
+use crate::render::{Cell, plus_minus};
 
 const HEADER: [&str; 12] = [
     "scope", "rank", "name", "module", "address", "file", "line", "figure", "value", "unit",
@@ -28,7 +28,7 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
             text(place.and_then(|it| it.file.as_deref())),
             number(place.and_then(|it| it.line).map(f64::from)),
         ];
-        let mut add = |figure: &str, value, unit, origin, remark| {
+        let mut add = |figure: &str, value, unit, origin, remark: Option<&str>| {
             rows.push(
                 [
                     &start[..],
@@ -39,13 +39,14 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
         };
         for (figure, &value) in &row.total.values {
             let note = document.figures.get(figure);
+            let error = row.error(figure).map(plus_minus);
             let cause = row.reason_for(figure).or(value.is_none().then_some("it divides by zero"));
             add(
                 figure,
                 value,
                 note.map(|it| &it.unit[..]),
                 row.origin.get(figure).map(OpenEnum::name),
-                cause,
+                cause.or(error.as_deref()),
             );
         }
         row.vector_width

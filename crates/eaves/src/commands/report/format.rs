@@ -4,7 +4,7 @@ use eaves_profile::SamplingMethod;
 use eaves_report::{Document, Row, Scope};
 use eaves_result::Origin;
 
-use crate::render::{NA, NumberStyle};
+use crate::render::{NA, NumberStyle, plus_minus};
 
 pub const NO_LINES: &str =
     "The code has no line information. Build with -g, or install its debug symbols.";
@@ -51,6 +51,14 @@ pub fn figure(document: &Document, row: &Row, name: &str) -> String {
 pub fn scaled(row: &Row, name: &str, scale: f64) -> String {
     let value = row.total.values.get(name);
     value.map_or(String::new(), |value| value.map_or(NA.into(), |value| digits(value / scale)))
+}
+
+/// Formats the error of an estimated figure, with a blank before it. Other figures give no text.
+pub fn error(row: &Row, name: &str) -> String {
+    let is_shown = row.value(name) != Some(0.0);
+    row.error(name)
+        .filter(|_| is_shown)
+        .map_or(String::new(), |error| format!(" {}", plus_minus(error)))
 }
 
 pub fn title(row: &Row) -> String {
@@ -147,7 +155,13 @@ pub fn origins(document: &Document) -> Vec<OriginNote> {
         };
         format!("times are from the native run ({how}); it spent {user} of CPU time in user space, and {kernel} in the kernel")
     });
-    let exact = document.timing.as_ref().and(document.simulation.as_ref());
+    let windows = document.timing.as_ref().and_then(|timing| timing.windows);
+    let exact =
+        document.timing.as_ref().and(document.simulation.as_ref()).filter(|_| windows.is_none());
+    let estimated = windows.filter(|it| it.count != 0).map(|it| {
+        let (windows, seconds) = (eaves_text::counted(it.count, "instrumented window"), amount(it.seconds, "s"));
+        format!("counts are scaled up from {windows}, whose {seconds} are in no time above; ± is half of a 95% interval")
+    });
     let machine = document.machine.as_ref().map(|it| format!("{}; {}", it.name, it.origin));
     let is_perturbed =
         |row: &Row| row.origin.get("seconds").is_some_and(|it| *it == Origin::Perturbed);
@@ -156,6 +170,7 @@ pub fn origins(document: &Document) -> Vec<OriginNote> {
         ("perturbed", perturbed.then(|| "times were taken under instrumentation, and are longer than the program's own".into())),
         ("measured", timing),
         ("exact", exact.map(|_| "FLOPs, instructions and L1 traffic are counted in the second run, excluding spin-waiting".into())),
+        ("estimated", estimated),
         ("simulated", document.simulation.as_ref().map(|it| format!("traffic beyond L1 is {}", it.description()))),
         ("ceilings", machine.map(|text| text.trim_end_matches([';', ' ']).into())),
     ];

@@ -13,7 +13,7 @@ use eaves_count::Plan;
 use eaves_launch::Program;
 use eaves_report::Document;
 use eaves_result::Problem;
-use eaves_run::report::{Hooks, Request};
+use eaves_run::report::{Hooks, Request, Subject};
 
 use crate::commands::machine;
 use crate::output::{
@@ -22,22 +22,27 @@ use crate::output::{
 use crate::render::{Cell, TextStyle, lossy};
 use crate::same_file::{refuse_file_of, refuse_same_file};
 use eaves_options::CacheArgs;
-use eaves_options::PlacementArgs;
+use eaves_options::{PlacementArgs, ReportArgs};
 
 #[derive(clap::Args)]
 #[command(
-    override_usage = "eaves report [OPTIONS] -- <CMD>...\n       eaves report [OPTIONS] <RESULT>",
-    after_help = "The program runs twice: natively for times, and instrumented for counts.\n\
+    override_usage = "eaves report [OPTIONS] -- <CMD>...\n       eaves report [OPTIONS] --pid <PID>\n       eaves report [OPTIONS] <RESULT>",
+    after_help = "The program runs once. Its times are sampled, and its counts are estimated from short windows.\n\
         With -o FILE.html, the report is a web page, and a summary goes to the terminal.\n\n\
-        Examples:\n  eaves report -o app.html -- ./app\n  eaves report -o app.html saved.json"
+        Examples:\n  eaves report -o app.html -- ./app\n  eaves report --pid 1234 --duration 30s\n  eaves report -o app.html saved.json"
 )]
 pub struct Args {
     /// A saved JSON result of `eaves report` or `eaves stat`, to show in place of running a program
-    #[arg(value_name = "RESULT", required_unless_present = "command", conflicts_with_all = ["command", "cpus", "all_sets"])]
+    #[arg(value_name = "RESULT", required_unless_present_any = ["command", "pid"], conflicts_with_all = ["command", "pid", "cpus", "all_sets", "replay", "times_only", "delay", "duration", "region"])]
     result: Option<PathBuf>,
     /// The program and its arguments
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
+    /// Report on a process that is running already, until it ends, Ctrl-C or --duration; it runs on
+    #[arg(short, long, conflicts_with_all = ["command", "cpus", "replay", "region"], value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
+    pid: Option<u32>,
+    #[command(flatten)]
+    method: ReportArgs,
     /// Also write the result as JSON, for `eaves diff` and for showing it again
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
@@ -63,7 +68,7 @@ struct Rendered {
 
 impl Args {
     fn stream(&self) -> Stream {
-        if self.result.is_some() { Stream::Stdout } else { Stream::Stderr }
+        if self.command.is_empty() { Stream::Stdout } else { Stream::Stderr }
     }
 
     fn refuse_to_replace_inputs(&self) -> anyhow::Result<()> {
@@ -90,8 +95,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
                 path.display()
             ),
         )),
-        Some(_) => {}
-        None => eaves_run::rank::refuse_second_run("a report")?,
+        _ => {}
     }
     let stream = args.stream();
     let page = args.output.html_path().map(Path::to_owned);
@@ -120,7 +124,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         print_warnings(&rendered.document.warnings);
     }
     let _held = crate::output::hold_signals();
-    // Every output is attempted, so that one failure does not lose the result of both runs.
+    // Every output is attempted, so that one failure does not lose the result of the run.
     let written = [
         saved.map_or(Ok(()), |file| file.write(&rendered)),
         page_file.map_or(Ok(()), |file| Ok(file.write(html::page(&rendered.document).as_bytes())?)),
@@ -136,10 +140,17 @@ fn run_program(args: &Args) -> anyhow::Result<eaves_run::report::Outcome> {
             "for the audit, use `eaves pin --audit`"
         ));
     }
+    let subject = match args.pid {
+        Some(pid) => Subject::Process(pid),
+        None => Subject::Program {
+            pinning: args.placement.plan(&print_warning)?,
+            program: Program::find(&args.command)?,
+            command: lossy(&args.command),
+        },
+    };
     let request = Request {
-        pinning: args.placement.plan(&print_warning)?,
-        program: Program::find(&args.command)?,
-        command: lossy(&args.command),
+        subject,
+        method: args.method.method(),
         caches: args.caches.settings()?.caches,
         machine: args.caches.machine_file()?,
         with_source: !args.no_source,

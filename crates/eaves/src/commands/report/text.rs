@@ -92,8 +92,8 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
             [
                 label.clone(),
                 figure(document, row, time),
-                scaled(row, "flop_rate", 1e9),
-                scaled(row, "mem_bandwidth", 1e9),
+                scaled(row, "flop_rate", 1e9) + &format::error(row, "flop_rate"),
+                scaled(row, "mem_bandwidth", 1e9) + &format::error(row, "mem_bandwidth"),
                 format::width(row),
                 format::nearest_ceiling(row),
                 figure(document, row, "speedup_left"),

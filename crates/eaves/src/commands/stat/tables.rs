@@ -4,7 +4,7 @@ use eaves_count::{ACTIVE_SECONDS, Column, Domain, Region, Scope, Spread, Thread}
 use eaves_result::{Figure, Origin, Problem};
 
 use super::statistic::Statistic;
-use crate::render::{Align, NA, NumberStyle, Table, TextStyle, Tone, printable};
+use crate::render::{Align, NA, NumberStyle, Table, TextStyle, Tone, plus_minus, printable};
 
 /// A region with more threads shows only its summary, or with `--per-thread` a line for each
 /// thread.
@@ -24,6 +24,8 @@ struct Row {
     label: String,
     style: NumberStyle,
     origin: Origin,
+    /// The relative error of an estimate.
+    error: Option<f64>,
     spread: Option<Spread>,
 }
 
@@ -98,6 +100,7 @@ impl<'a> RegionText<'a> {
                 label,
                 style,
                 origin: region.origin(index),
+                error: region.error(index).filter(|_| region.total[index].value() != Some(0.0)),
                 spread: region.spread(index),
             }
         };
@@ -181,7 +184,9 @@ impl<'a> RegionText<'a> {
             });
             let origin = (
                 if row.origin <= Origin::Measured { Tone::Faint } else { Tone::Warning },
-                row.origin.name().to_owned(),
+                row.error.map_or(row.origin.name().into(), |error| {
+                    format!("{} {}", row.origin.name(), plus_minus(error))
+                }),
             );
             table.toned_row(
                 [(Tone::Plain, row.label.clone())]

@@ -5,7 +5,7 @@ use eaves_result::{Ending, Origin, Problem};
 use eaves_run::stat::StatResult;
 
 use super::tables::{RegionText, is_out_of_step};
-use crate::render::{TextStyle, Tone, meaning_of_sums, printable};
+use crate::render::{ESTIMATED, TextStyle, Tone, meaning_of_sums, printable};
 
 pub fn report(result: &StatResult, per_thread: bool, text_style: &TextStyle) -> String {
     let measurement = &result.measurement;
@@ -57,9 +57,13 @@ fn notes(result: &StatResult, text_style: &TextStyle) -> String {
     if let Some(simulated) = measurement.simulation() {
         note(true, Tone::Faint, "simulated: ", &simulated.description());
     }
+    note(has(Origin::Estimated), Tone::Faint, "estimated: ", ESTIMATED);
     let is_in_a_job = eaves_run::rank::among_several().is_some();
-    let true_times =
-        if is_in_a_job { "run it with -m alone" } else { "--replay adds a native run" };
+    let true_times = match (eaves_exact::SIMULATES, is_in_a_job) {
+        (true, _) => "--source windows estimates the counts in a native run,",
+        (false, true) => "run it with -m alone",
+        (false, false) => "--replay adds a native run",
+    };
     let perturbed = format!(
         "taken under instrumentation, which slows the program; {true_times} for true times"
     );

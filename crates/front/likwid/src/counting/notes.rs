@@ -13,7 +13,11 @@ use crate::messages::{note, warn};
 use crate::sets::Source;
 
 const REPLAY: &str = "add --replay, or set EAVES_LIKWID_STAT=--replay, for a second, native run";
-const ORIGINS: [(Origin, &str); 3] = [
+const ORIGINS: [(Origin, &str); 4] = [
+    (
+        Origin::Estimated,
+        "scaled up from short instrumented windows; `eaves stat` shows their errors",
+    ),
     (Origin::Exact, "counted by instrumentation"),
     (Origin::Simulated, "from a simulation of the caches"),
     (Origin::Scaled, "extrapolated, because the counters were multiplexed"),
@@ -48,6 +52,7 @@ impl<'a> EventNotes<'a> {
 pub fn origin_line<'a>(regions: impl Iterator<Item = &'a Region> + Clone) -> Option<String> {
     let weak = [
         (Origin::Simulated, "simulated caches"),
+        (Origin::Estimated, "estimated from windows"),
         (Origin::Perturbed, "perturbed times"),
         (Origin::Scaled, "scaled counts"),
     ];

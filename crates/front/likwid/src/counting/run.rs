@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::bail;
-use eaves_count::Group;
+use eaves_count::{Estimating, Group};
 use eaves_options::StatArgs;
 use eaves_pmu::{Hardware, KernelProbe, Probe};
 use eaves_run::stat::{self, Interval, Sinks};
@@ -85,6 +85,8 @@ impl Run {
         }
         let args = self.stat_options.parse()?;
         let mut request = args.request(self.program.clone())?;
+        // LIKWID's scripts need true rates more than exact counts.
+        request.estimate = Estimating::Always;
         request.groups.extend(groups);
         let variables = self.variables.iter().cloned();
         request.environment.extend(variables.map(|(name, value)| (name, Some(value))));

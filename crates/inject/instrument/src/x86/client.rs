@@ -316,6 +316,7 @@ fn instrument_program_code(
             block: &analysed,
             is_retranslation,
             may_loop,
+            on_descriptor: &|_| {},
         };
         let in_runtime = module.is_some_and(|module| module.is_thread_runtime);
         if settings.skips_waiting
@@ -329,7 +330,7 @@ fn instrument_program_code(
             return Ok(());
         }
         // Tracing comes before counting, because a full buffer restarts the block.
-        match simulates().then(|| trace::instrument(&request)).transpose()? {
+        match simulates().then(|| trace::instrument(&request)).transpose()?.map(|it| it.recording) {
             Some(Recording::PerExecution(insertions)) => {
                 may_unroll = insertions.is_empty();
                 insert(engine, block, insertions);

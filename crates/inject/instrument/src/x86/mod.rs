@@ -13,5 +13,5 @@ mod emit;
 mod flops;
 mod mnemonic;
 mod modules;
-mod trace;
+pub mod trace;
 mod waiting;

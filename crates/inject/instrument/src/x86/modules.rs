@@ -15,6 +15,13 @@ pub struct Module {
     older: Option<&'static Module>,
 }
 
+impl Module {
+    /// Describes a module that is not in the list.
+    pub fn unlisted(start: u64, id: u64, is_thread_runtime: bool) -> Self {
+        Self { start, end: 0.into(), id, is_thread_runtime, older: None }
+    }
+}
+
 static NEWEST: AtomicPtr<Module> = AtomicPtr::new(core::ptr::null_mut());
 
 fn newest() -> Option<&'static Module> {
@@ -28,7 +35,7 @@ pub fn add(shared_profile: SharedProfile<'_>, start: u64, end: u64, path: &[u8])
         .flatten();
     let is_thread_runtime = eaves_shared_profile::is_thread_runtime(path);
     let module =
-        Module { start, end: end.into(), id: id.unwrap_or(0), is_thread_runtime, older: None };
+        Module { end: end.into(), ..Module::unlisted(start, id.unwrap_or(0), is_thread_runtime) };
     let module = Box::into_raw(Box::new(module));
     let _ = NEWEST.fetch_update(Ordering::AcqRel, Ordering::Acquire, |older| {
         // SAFETY: no other thread has the new module yet, and the older one is null or leaked.

@@ -121,6 +121,7 @@ pub fn observe<C: Companion>(
         warnings,
         omissions: interruption.map(|_| OmissionKind::Interrupted.into()).into_iter().collect(),
         engine: None,
+        window_simulation: None,
     })
 }
 

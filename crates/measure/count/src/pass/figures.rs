@@ -6,9 +6,9 @@ use eaves_shared_counts::{
     Incident, Reading, Recipe, SharedCounts, SlotSet, Slots, UnclassifiedKind,
 };
 
-use super::escape::escaped_text;
 use super::raw_counts::RawCounts;
 use crate::cause;
+use crate::escape::escaped_text;
 use crate::plan::{PassPlan, Plan};
 use crate::pmu;
 
@@ -80,6 +80,9 @@ impl<'a> FigureBuilder<'a> {
             }
             (_, Some(recipe)) => recipe,
             // A quantity that the other run of a replay counts is filled in from that run later.
+            (_, None) if choice.source == Ok(Source::Windows) => {
+                return Figure::Unavailable(&cause::NOT_ESTIMATED_YET);
+            }
             (_, None) => {
                 return Figure::Unavailable(choice.source.err().unwrap_or(&cause::NOT_REPLAYED));
             }

@@ -1,7 +1,6 @@
 //! A pass is one run of the program, either native or instrumented. `run` carries it out, and the
 //! other files turn its raw counts into figures.
 
-mod escape;
 mod figures;
 mod limits;
 mod live;

@@ -9,13 +9,13 @@ use eaves_shared_counts::{CallLog, RegionHead, Slots};
 use eaves_sys::os;
 use indexmap::IndexMap;
 
-use super::escape::escaped_text;
 use super::figures::FigureBuilder;
 use super::limits::Limits;
 use super::raw_counts::RawCounts;
 use super::run_data::RunData;
 use super::threads::Threads;
 use crate::cause;
+use crate::escape::escaped_text;
 use crate::measurement::{Region, RegionKey};
 use crate::metrics::totals;
 use crate::plan::Plan;

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
 use eaves_exact::ProfileMemory;
@@ -19,6 +20,7 @@ use crate::interim::InterimTimer;
 use crate::measurement::Region;
 use crate::plan::PassPlan;
 use crate::pmu::{self, Broker};
+use crate::region_watch::RegionWatch;
 use crate::sinks::Sinks;
 use crate::timeline::IntervalTimer;
 use crate::warning::Warning;
@@ -48,7 +50,7 @@ pub fn has_fast_clock() -> bool {
 pub struct Prepared<'a> {
     pass: PassPlan<'a>,
     program: Program,
-    memory: SharedMemory,
+    memory: Arc<SharedMemory>,
     token: u64,
     totals_only: bool,
     engine: Option<ProfileMemory>,
@@ -93,7 +95,7 @@ impl<'a> Prepared<'a> {
             let simulates = pass.plan.simulates();
             engine = eaves_exact::instrument(&mut program, &address, &request.engine, simulates)?;
         }
-        Ok(Self { pass, program, memory, token, totals_only, engine })
+        Ok(Self { pass, program, memory: memory.into(), token, totals_only, engine })
     }
 
     fn start_shared_counts(
@@ -141,6 +143,12 @@ impl<'a> Prepared<'a> {
         let broker =
             counts_events.then(|| Broker::start(self.token, pass.plan, pid, self.totals_only));
         let broker = broker.transpose().map_err(RunError::Broker)?;
+        companion.watch_regions(RegionWatch::new(
+            self.memory.clone(),
+            pass.slots,
+            fast_clock,
+            epoch,
+        ));
         companion.attach(pid);
         let has_sinks = timeline.is_some() || interim.is_some();
         let start = live::PreviousReading::at_start(broker.as_ref().filter(|_| has_sinks));

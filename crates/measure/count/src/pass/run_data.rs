@@ -7,10 +7,10 @@ use eaves_result::Problem;
 use eaves_shared_counts::{Incident, SharedCounts};
 use eaves_sys::os;
 
-use super::escape::escaped_text;
 use super::limits::Limits;
 use super::raw_counts::RawCounts;
 use crate::cause;
+use crate::escape::escaped_text;
 use crate::plan::PassPlan;
 use crate::pmu::BrokerCounts;
 use crate::warning::Warning;

@@ -59,5 +59,6 @@ pub fn read(
         warnings: warnings.iter().map(Warning::to_string).chain(plan.warnings()).collect(),
         omissions: crate::omission::omissions_of(&warnings),
         engine: None,
+        window_simulation: None,
     })
 }

@@ -64,7 +64,7 @@ fn instructions(plan: &Plan, times: [[u64; 2]; 2]) -> [Figure; 3] {
 
 #[test]
 fn each_thread_is_scaled_by_its_own_share() {
-    let scaled = |value| Figure::Known { value, origin: Origin::Scaled, share: 0.25 };
+    let scaled = |value| Figure::Known { value, origin: Origin::Scaled, share: 0.25, error: 0.0 };
     assert_eq!(
         instructions(&plan(false), [[800, 0], [800, 600]]),
         [Figure::new(300.0, Origin::Measured), scaled(1200.0), scaled(1500.0)]

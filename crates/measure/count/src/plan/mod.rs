@@ -21,7 +21,7 @@ use crate::measurement::Column;
 use crate::quantity::{QUANTITIES, Quantity};
 use events::{Counting, EventPlan, EventPlanner};
 pub(crate) use pass::PassPlan;
-pub use request::{Choice, Request};
+pub use request::{Choice, Estimating, Request};
 use sources::Candidate;
 
 /// A request with a source for each of its quantities.
@@ -54,6 +54,10 @@ impl Plan {
         host_caches: impl FnOnce() -> Result<Caches, CachesError>,
     ) -> Result<Self, GroupError> {
         check_names(&request.groups)?;
+        // Windows can give what the engine can, so the plan is made for the engine first.
+        let asked_source = request.source;
+        request.source =
+            asked_source.map(|it| if it == Source::Windows { Source::Exact } else { it });
         let metrics = request.groups.iter().flat_map(|group| &group.metrics);
         let metrics: indexmap::IndexMap<_, _> = metrics.map(|it| (&it.name, it.clone())).collect();
         let metrics = metrics.into_values().collect();
@@ -137,6 +141,11 @@ impl Plan {
             Some(planner) => planner.schedule(&choices, countings)?,
             None => EventPlan { methods: vec![None; choices.len()], ..EventPlan::default() },
         };
+        request.source = asked_source;
+        if has_simulator && request.wants_windows(&choices) {
+            let exact = choices.iter_mut().filter(|choice| choice.source == Ok(Source::Exact));
+            exact.for_each(|choice| choice.source = Ok(Source::Windows));
+        }
         Ok(Self { request, choices, metrics, events })
     }
 
@@ -165,8 +174,9 @@ impl Plan {
 
     /// Whether some quantity comes from the cache simulation.
     pub fn simulates(&self) -> bool {
-        let is_simulated =
-            |it: &Choice| it.source == Ok(Source::Exact) && it.quantity.is_simulated();
+        let is_simulated = |it: &Choice| {
+            matches!(it.source, Ok(Source::Exact | Source::Windows)) && it.quantity.is_simulated()
+        };
         self.choices.iter().any(is_simulated)
     }
 }

@@ -97,7 +97,7 @@ impl<'a> PassPlan<'a> {
             (Source::Os, Some(FromKernel::Migrations)) => {
                 counts(Slots::set_of(slots.migrations_range()))
             }
-            (Source::Os | Source::Pmu, _) => return None,
+            (Source::Os | Source::Pmu | Source::Windows, _) => return None,
             (Source::Exact, _) => Recipe {
                 unclassified: self.exact_slots(quantity.gap.map(Counter::Unclassified)),
                 ..counts(self.exact_slots(quantity.exact.iter().copied()))

@@ -18,6 +18,7 @@ pub struct Request {
     pub markers: bool,
     /// Whether instrumentation gets a second run, so that the first gives native times.
     pub replay: bool,
+    pub estimate: Estimating,
     /// Whether to load nothing into the program, and so give no figures per thread.
     pub totals_only: bool,
     /// The settings of the instrumented run. If they name another machine's caches, traffic is
@@ -31,6 +32,31 @@ pub struct Request {
     pub shared_cpus: Option<IdSet>,
     /// What [`crate::observe`] counts.
     pub watched: Option<Watched>,
+}
+
+/// When windows take the place of instrumenting the whole run, if no source was chosen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Estimating {
+    #[default]
+    Never,
+    /// When traffic must be simulated, which would slow a whole run several times.
+    Traffic,
+    Always,
+}
+
+impl Request {
+    pub(super) fn wants_windows(&self, choices: &[Choice]) -> bool {
+        let simulates = || {
+            choices.iter().any(|it| it.source == Ok(Source::Exact) && it.quantity.is_simulated())
+        };
+        match (self.source, self.estimate) {
+            (Some(source), _) => source == Source::Windows,
+            (None, _) if self.replay => false,
+            (None, Estimating::Never) => false,
+            (None, Estimating::Traffic) => simulates(),
+            (None, Estimating::Always) => true,
+        }
+    }
 }
 
 /// A quantity with the source that was chosen for it, or the reason why it has none.

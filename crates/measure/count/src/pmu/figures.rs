@@ -12,7 +12,9 @@ use crate::cause;
 pub fn extrapolated(value: f64, share: Share) -> Figure {
     match share {
         Share::All => Figure::new(value, Origin::Measured),
-        Share::Part(share) => Figure::Known { value, origin: Origin::Scaled, share: share as f32 },
+        Share::Part(share) => {
+            Figure::Known { value, origin: Origin::Scaled, share: share as f32, error: 0.0 }
+        }
         Share::Nothing => Figure::Unavailable(&cause::NEVER_SCHEDULED),
         Share::Unknown => Figure::Unavailable(&cause::OTHER_CORE_KIND),
     }

@@ -2,7 +2,6 @@
 //! moment and detached at once, so the program is not traced between samples.
 
 mod procfs;
-mod tracee;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -11,12 +10,13 @@ use std::time::{Duration, Instant};
 use eaves_profile::SamplingMethod;
 use eaves_sys::os::Task;
 
-use self::procfs::Runnable;
-use self::tracee::{Activity, Event, Stopped};
-use crate::collector::{Collector, Sample};
+use self::procfs::{CpuTime, Runnable};
+use crate::collector::Collector;
+use crate::history::{self, History, TimedSample};
+use crate::location::Location;
 use crate::maps::Maps;
 use crate::reconcile::RawSamples;
-use crate::samples::Location;
+use crate::tracee::{self, Activity, Event, Stopped};
 
 const MIN_PAUSE: Duration = Duration::from_micros(1500);
 /// The pause between rounds is at least this long per stopped thread, which bounds the overhead.
@@ -50,6 +50,7 @@ pub struct PtraceSampler {
     ended_biased_seconds: f64,
     refusal: Option<io::Error>,
     has_stopped_any: bool,
+    is_paused: bool,
     collector: Collector,
 }
 
@@ -63,6 +64,8 @@ struct Thread {
     sampled_seconds: f64,
     /// Whether it has had one sample only, and was young then.
     was_only_sampled_young: bool,
+    /// Its CPU time while sampling was paused. During a pause, this is all its other CPU time.
+    paused: CpuTime,
 }
 
 impl Thread {
@@ -88,12 +91,31 @@ impl PtraceSampler {
             ended_biased_seconds: 0.0,
             refusal: None,
             has_stopped_any: false,
+            is_paused: false,
             collector: Collector::default(),
         }
     }
 
+    /// Pauses sampling, or resumes it.
+    pub fn toggle(&mut self) {
+        self.release(RESCAN_INTERVAL);
+        self.next_scan = Instant::now();
+        self.scan();
+        for thread in self.threads.values_mut() {
+            thread.paused = CpuTime::of(thread.task).unwrap_or_default().without(thread.paused);
+        }
+        (self.is_paused, self.last_round) = (!self.is_paused, Instant::now());
+    }
+
+    pub fn history(&mut self) -> &mut History {
+        &mut self.collector.history
+    }
+
     pub fn poll(&mut self) -> Duration {
         self.release(Duration::ZERO);
+        if self.is_paused {
+            return RESCAN_INTERVAL;
+        }
         self.scan();
         let begun = Instant::now();
         self.round_seconds = (begun - std::mem::replace(&mut self.last_round, begun)).as_secs_f64();
@@ -154,7 +176,7 @@ impl PtraceSampler {
         self.has_stopped_any = true;
         let (tid, activity) = (stopped.tid, stopped.activity()?);
         let thread = self.threads.get_mut(&tid)?;
-        let (task, Runnable { cpu, page_faults, user_share }) = (thread.task, thread.now);
+        let (task, Runnable { cpu, page_faults }) = (thread.task, thread.now);
         let has_faulted = std::mem::replace(&mut thread.page_faults, page_faults) != page_faults;
         let address = match activity {
             Activity::Repeating { .. } if has_faulted => None,
@@ -162,29 +184,41 @@ impl PtraceSampler {
             Activity::SystemCall => None,
         };
         // A short-lived thread may be gone as soon as it is detached.
-        let cpu_seconds = procfs::cpu_seconds(task);
-        let location = address.map(|address| {
+        let cpu_time = CpuTime::of(task).map(|time| time.without(thread.paused));
+        let cpu_seconds = cpu_time.and_then(CpuTime::seconds);
+        let Collector { files, history, .. } = &mut self.collector;
+        let mut locate = |address| {
             let known = self.maps.get(&task.pid).and_then(|maps| maps.location(address));
-            known.or_else(|| {
-                let maps = Maps::parse(&procfs::maps(task)?, &mut self.collector.files);
+            let location = known.or_else(|| {
+                let maps = Maps::parse(&procfs::maps(task)?, files);
                 self.maps.entry(task.pid).insert_entry(maps).get().location(address)
-            })
-        });
+            });
+            location.unwrap_or(Location::Generated)
+        };
+        let place = address.map(|address| history.place(address, &mut locate));
         drop(stopped);
 
         let seconds = self.round_seconds / self.runnable.get(&cpu).map_or(1, Vec::len) as f64;
         thread.was_only_sampled_young =
             thread.sampled_seconds == 0.0 && cpu_seconds.is_some_and(|age| age < YOUNG_SECONDS);
         thread.sampled_seconds += seconds;
-        if let Some(location) = location {
-            let location = location.unwrap_or(Location::Generated);
+        if let Some((address, location)) = place.filter(|_| !self.is_paused) {
             let others = self.runnable.iter().filter(|&(&other, _)| other != cpu);
-            let sample = Sample { seconds, pid: task.pid, tid, cpu, location };
-            self.collector.add(sample, others.map(|(_, threads)| threads[0]));
+            let sample = TimedSample {
+                time: history::now(),
+                seconds,
+                pid: task.pid,
+                tid,
+                address,
+                location,
+            };
+            self.collector.add(sample, cpu, others.map(|(_, threads)| threads[0]));
         }
         let collected = self.collector.threads.get_mut(&tid)?;
         // A thread that waits for a CPU is mostly found in a system call, so prefer the kernel's split.
-        let user_share = user_share.unwrap_or(collected.seconds() / thread.sampled_seconds);
+        let user_share = cpu_time
+            .and_then(CpuTime::user_share)
+            .unwrap_or(collected.seconds() / thread.sampled_seconds);
         collected.scale = cpu_seconds.map(|seconds| user_share * seconds / collected.seconds());
         collected.tail_seconds = TAIL_ROUNDS * self.round_seconds;
         collected.is_representative = thread.sampled_seconds <= collected.tail_seconds;
@@ -209,6 +243,7 @@ impl PtraceSampler {
                 page_faults: 0,
                 sampled_seconds: 0.0,
                 was_only_sampled_young: false,
+                paused: CpuTime::default(),
             };
             self.threads.insert(task.tid, old.get(&task.tid).copied().unwrap_or(new));
         }

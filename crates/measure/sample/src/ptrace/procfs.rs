@@ -12,8 +12,45 @@ const MIN_TICKS: u64 = 5;
 pub struct Runnable {
     pub cpu: u32,
     pub page_faults: u64,
-    /// The fraction of its CPU time in user space, once the kernel has counted enough ticks to tell.
-    pub user_share: Option<f64>,
+}
+
+/// A thread's CPU time.
+#[derive(Clone, Copy, Default)]
+pub struct CpuTime {
+    /// This is 0 if the kernel does not keep it.
+    nanoseconds: u64,
+    user_ticks: u64,
+    kernel_ticks: u64,
+}
+
+impl CpuTime {
+    pub fn of(task: Task) -> Option<Self> {
+        let text = read(task, "stat")?;
+        let (stat, nanoseconds) = (Stat::parse(&text)?, task.schedstat().map_or(0, |it| it.cpu_ns));
+        Some(Self {
+            nanoseconds,
+            user_ticks: stat.user_ticks()?,
+            kernel_ticks: stat.system_ticks()?,
+        })
+    }
+
+    pub fn without(self, part: Self) -> Self {
+        Self {
+            nanoseconds: self.nanoseconds.saturating_sub(part.nanoseconds),
+            user_ticks: self.user_ticks.saturating_sub(part.user_ticks),
+            kernel_ticks: self.kernel_ticks.saturating_sub(part.kernel_ticks),
+        }
+    }
+
+    pub fn seconds(self) -> Option<f64> {
+        (self.nanoseconds != 0).then_some(self.nanoseconds as f64 * 1e-9)
+    }
+
+    /// The fraction in user space, once the kernel has counted enough ticks to tell.
+    pub fn user_share(self) -> Option<f64> {
+        let ticks = self.user_ticks + self.kernel_ticks;
+        (ticks >= MIN_TICKS).then(|| self.user_ticks as f64 / ticks as f64)
+    }
 }
 
 fn read(Task { pid, tid }: Task, file: &str) -> Option<Vec<u8>> {
@@ -29,17 +66,7 @@ pub fn runnable(task: Task) -> Option<Runnable> {
     let text = read(task, "stat")?;
     let stat = Stat::parse(&text).filter(|stat| stat.is_running())?;
     let (minor, major) = (stat.minor_faults()?, stat.major_faults()?);
-    let (user, kernel) = (stat.user_ticks()?, stat.system_ticks()?);
-    Some(Runnable {
-        cpu: stat.last_cpu()?,
-        page_faults: minor + major,
-        user_share: (user + kernel >= MIN_TICKS).then(|| user as f64 / (user + kernel) as f64),
-    })
-}
-
-pub fn cpu_seconds(task: Task) -> Option<f64> {
-    let nanoseconds = task.schedstat()?.cpu_ns;
-    (nanoseconds != 0).then_some(nanoseconds as f64 * 1e-9)
+    Some(Runnable { cpu: stat.last_cpu()?, page_faults: minor + major })
 }
 
 pub fn maps(task: Task) -> Option<Vec<u8>> {

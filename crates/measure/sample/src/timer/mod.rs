@@ -8,8 +8,11 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use self::records::Record;
+pub use self::ring::Start;
 use self::ring::{ExtraTimer, Ring};
 use self::tracker::{PERIOD_NANOSECONDS, SHORT_PERIOD_NANOSECONDS, Tracker};
+use crate::history::History;
+use crate::maps::Maps;
 use crate::reconcile::RawSamples;
 
 /// The short-period timer is used while brief threads have this share of the CPU time, and for
@@ -27,6 +30,8 @@ pub struct Timer {
     rings: Vec<Ring>,
     /// The short-period timer of each CPU. There are none if file descriptors ran out.
     short_timers: Vec<ExtraTimer>,
+    /// The timers of the other threads that were running when sampling began.
+    thread_timers: Vec<ExtraTimer>,
     are_short_timers_on: bool,
     short_period_until: Instant,
     /// Records that are held back for one poll, because another CPU's ring may still deliver an
@@ -38,8 +43,8 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn open(pid: u32, cpus: impl Iterator<Item = u32>) -> io::Result<Self> {
-        let rings = cpus.map(|cpu| Ring::open(pid, cpu, PERIOD_NANOSECONDS));
+    pub fn open(pid: u32, cpus: impl Iterator<Item = u32>, start: Start) -> io::Result<Self> {
+        let rings = cpus.map(|cpu| Ring::open(pid, cpu, PERIOD_NANOSECONDS, start));
         let rings: Vec<_> = rings.collect::<io::Result<_>>()?;
         if rings.is_empty() {
             return Err(io::ErrorKind::NotFound.into());
@@ -47,6 +52,7 @@ impl Timer {
         let short = rings.iter().map(|ring| ExtraTimer::open(pid, ring, SHORT_PERIOD_NANOSECONDS));
         Ok(Self {
             short_timers: short.collect::<io::Result<_>>().unwrap_or_default(),
+            thread_timers: Vec::new(),
             are_short_timers_on: false,
             short_period_until: Instant::now(),
             rings,
@@ -55,6 +61,32 @@ impl Timer {
             pause: MIN_POLL_INTERVAL,
             polls: 0,
         })
+    }
+
+    /// Also follows the threads and descendants that the process has already, and reads their mappings.
+    pub fn with_running_threads(mut self, pid: u32) -> io::Result<Self> {
+        for task in eaves_launch::threads_below([pid]) {
+            for ring in self.rings.iter().filter(|_| task.tid != pid) {
+                match ExtraTimer::for_thread(task.tid, ring, PERIOD_NANOSECONDS) {
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                    timer => self.thread_timers.push(timer?),
+                }
+            }
+            self.tracker.maps.entry(task.pid).or_insert_with(|| {
+                let text = std::fs::read(format!("/proc/{}/maps", task.pid)).unwrap_or_default();
+                Maps::parse(&text, &mut self.tracker.collector.files)
+            });
+        }
+        Ok(self)
+    }
+
+    /// Pauses sampling, or resumes it.
+    pub fn toggle(&mut self) {
+        self.tracker.pauses.push(eaves_sys::clock::ticks(false));
+    }
+
+    pub fn history(&mut self) -> &mut History {
+        &mut self.tracker.collector.history
     }
 
     pub fn poll(&mut self) -> Duration {

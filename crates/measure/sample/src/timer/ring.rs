@@ -23,7 +23,7 @@ pub struct Ring {
     page_bytes: usize,
 }
 
-/// A second timer that writes into a ring, and is off until it is switched on.
+/// A further timer that writes into a ring.
 pub struct ExtraTimer(File);
 
 /// Describes a CPU-clock event that the process's descendants inherit.
@@ -35,10 +35,30 @@ fn timer(period_nanoseconds: u64) -> perf::perf_event_attr {
     attributes.__bindgen_anon_1.sample_period = period_nanoseconds;
     attributes.sample_type = super::records::SAMPLE_TYPE.into();
     attributes.set_sample_id_all(1);
+    attributes.set_use_clockid(1);
+    attributes.clockid = eaves_sys::clock::REFERENCE;
     attributes.set_disabled(1);
     attributes.set_inherit(1);
     attributes.set_exclude_kernel(1);
     attributes.set_exclude_hv(1);
+    attributes
+}
+
+/// When a timer that also follows mappings and threads starts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    AtExec,
+    Now,
+}
+
+fn tracking_timer(period_nanoseconds: u64, start: Start) -> perf::perf_event_attr {
+    let mut attributes = timer(period_nanoseconds);
+    attributes.set_disabled((start == Start::AtExec).into());
+    attributes.set_enable_on_exec((start == Start::AtExec).into());
+    attributes.set_mmap(1);
+    attributes.set_comm(1);
+    attributes.set_task(1);
+    attributes.set_context_switch(1);
     attributes
 }
 
@@ -53,8 +73,17 @@ fn open(mut attributes: perf::perf_event_attr, pid: u32, cpu: u32) -> io::Result
 }
 
 impl ExtraTimer {
+    /// Opens a timer that is off until it is switched on.
     pub fn open(pid: u32, ring: &Ring, period_nanoseconds: u64) -> io::Result<Self> {
-        let event = open(timer(period_nanoseconds), pid, ring.cpu)?;
+        Self::writing_to(ring, open(timer(period_nanoseconds), pid, ring.cpu)?)
+    }
+
+    /// Follows a running thread as the ring's own event does.
+    pub fn for_thread(tid: u32, ring: &Ring, period_nanoseconds: u64) -> io::Result<Self> {
+        Self::writing_to(ring, open(tracking_timer(period_nanoseconds, Start::Now), tid, ring.cpu)?)
+    }
+
+    fn writing_to(ring: &Ring, event: File) -> io::Result<Self> {
         // SAFETY: The descriptors are open, and this ioctl takes no pointer.
         Errno::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), ring.event.as_raw_fd()) })?;
         Ok(Self(event))
@@ -69,15 +98,8 @@ impl ExtraTimer {
 }
 
 impl Ring {
-    /// Opens an event that starts when the process calls `exec`.
-    pub fn open(pid: u32, cpu: u32, period_nanoseconds: u64) -> io::Result<Self> {
-        let mut attributes = timer(period_nanoseconds);
-        attributes.set_enable_on_exec(1);
-        attributes.set_mmap(1);
-        attributes.set_comm(1);
-        attributes.set_task(1);
-        attributes.set_context_switch(1);
-        let (event, mut id) = (open(attributes, pid, cpu)?, 0);
+    pub fn open(tid: u32, cpu: u32, period_nanoseconds: u64, start: Start) -> io::Result<Self> {
+        let (event, mut id) = (open(tracking_timer(period_nanoseconds, start), tid, cpu)?, 0);
         // SAFETY: The kernel writes one u64 to `id`, and chooses an unused address for the mapping.
         unsafe {
             Errno::result(ioctls::ID(event.as_raw_fd(), &raw mut id))?;

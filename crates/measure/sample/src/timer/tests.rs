@@ -2,8 +2,9 @@
 
 use super::records::{Event, Record};
 use super::tracker::{SHORT_PERIOD_NANOSECONDS, Tracker};
+use crate::location::Location;
 use crate::maps::Mapping;
-use crate::samples::{Location, Samples};
+use crate::samples::Samples;
 
 const PERIOD: u64 = 500;
 const WORK: u64 = 0x1000;

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use eaves_profile::SamplingMethod;
 
 use super::records::{Event, Record};
-use crate::collector::{Collector, Sample};
+use crate::collector::Collector;
+use crate::history::TimedSample;
+use crate::location::Location;
 use crate::maps::Maps;
 use crate::reconcile::{BRIEF_SECONDS, RawSamples, UnsampledThreads};
-use crate::samples::Location;
 
 /// The sampling period. Both periods are prime, so that they do not alias with the program's own.
 pub const PERIOD_NANOSECONDS: u64 = 499_979;
@@ -32,7 +33,7 @@ pub struct Tracker {
     /// The total CPU time of those threads.
     pub brief_seconds: f64,
     pub on_cpu_seconds: f64,
-    maps: HashMap<u32, Maps>,
+    pub maps: HashMap<u32, Maps>,
     /// The thread that is on each CPU.
     running: BTreeMap<u32, Running>,
     /// The time of each CPU's last record.
@@ -40,6 +41,8 @@ pub struct Tracker {
     /// The unthrottled CPU time of each thread that has not ended.
     live_seconds: HashMap<u32, f64>,
     lost_seconds: f64,
+    /// The times at which sampling was paused and resumed, in turn.
+    pub pauses: Vec<u64>,
 }
 
 struct Running {
@@ -63,7 +66,7 @@ impl Tracker {
     pub fn apply(&mut self, Record { time, cpu, pid, tid, event }: Record) {
         let previous = self.last_record_time.insert(cpu, time).unwrap_or(time);
         if event == Event::Lost {
-            self.lost_seconds += seconds(time.saturating_sub(previous));
+            self.lost_seconds += self.unpaused_seconds(previous, time);
             self.running.remove(&cpu);
         }
         // Every record shows its thread to be running, even if its context switch was not seen.
@@ -76,7 +79,7 @@ impl Tracker {
             was_prompt: false,
         };
         let mut running = self.running.remove(&cpu).filter(|it| it.tid == tid).unwrap_or(new);
-        let ran = seconds(time.saturating_sub(std::mem::replace(&mut running.since, time)));
+        let ran = self.unpaused_seconds(std::mem::replace(&mut running.since, time), time);
         self.on_cpu_seconds += ran;
         let throttled = running.last_location.filter(|_| running.is_throttled);
         match throttled.and_then(|location| self.collector.sums.get_mut(&(location, tid))) {
@@ -93,19 +96,29 @@ impl Tracker {
                 let inherited = self.maps.get(&pid).cloned().unwrap_or_default();
                 self.maps.insert(child, inherited);
             }
+            Event::Sample { .. } if self.pauses.partition_point(|&it| it <= time) % 2 == 1 => {}
             Event::Sample { address, nanoseconds } => {
-                let location = self.maps.get(&pid).and_then(|maps| maps.location(address));
-                let location = location.unwrap_or(Location::Generated);
-                let sample = Sample { seconds: seconds(nanoseconds), pid, tid, cpu, location };
+                let (address, location) = self.collector.history.place(address, |address| {
+                    let location = self.maps.get(&pid).and_then(|maps| maps.location(address));
+                    location.unwrap_or(Location::Generated)
+                });
+                let sample = TimedSample {
+                    time: seconds(time),
+                    seconds: seconds(nanoseconds),
+                    pid,
+                    tid,
+                    address,
+                    location,
+                };
                 let others = self.running.values().map(|it| it.tid);
                 if nanoseconds != SHORT_PERIOD_NANOSECONDS {
                     let start = std::mem::replace(&mut running.period_start, time);
                     running.was_prompt = time.saturating_sub(start) < nanoseconds * 3 / 2;
                     running.last_location = Some(location);
-                    self.collector.add(sample, others);
+                    self.collector.add(sample, cpu, others);
                 } else if self.live_seconds.get(&tid).is_some_and(|&on_cpu| on_cpu < BRIEF_SECONDS)
                 {
-                    self.short.add(sample, others);
+                    self.short.add(sample, cpu, others);
                 }
             }
             Event::Throttle => running.is_throttled = true,
@@ -115,6 +128,18 @@ impl Tracker {
             Event::Exit => return self.end(tid),
         }
         self.running.insert(cpu, running);
+    }
+
+    fn unpaused_seconds(&self, start: u64, end: u64) -> f64 {
+        let first = self.pauses.partition_point(|&it| it <= start) / 2 * 2;
+        let paused =
+            self.pauses[first..].chunks(2).take_while(|pause| pause[0] < end).map(|pause| {
+                pause
+                    .get(1)
+                    .map_or(end, |&resumed| resumed.min(end))
+                    .saturating_sub(pause[0].max(start))
+            });
+        seconds(end.saturating_sub(start).saturating_sub(paused.sum()))
     }
 
     fn end(&mut self, tid: u32) {

@@ -3,7 +3,7 @@
 use eaves_report::{Document, Place, Row, Scope};
 use maud::{Markup, html};
 
-use super::entry::{Entry, origin};
+use super::entry::{Entry, error, origin};
 use crate::commands::report::format::{self, amount, figure};
 
 /// The percentage of the time from which a loop's card starts open.
@@ -50,7 +50,7 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
                 table.figures {
                     @for name in row.total.values.keys() { tr {
                         th scope="row" title=[document.figures.get(name).and_then(|it| it.meaning.as_ref())] { (name) }
-                        td.number { (figure(document, row, name)) } td { (origin(row, name)) }
+                        td.number { (figure(document, row, name)) (error(row, name)) } td { (origin(row, name)) }
                     } }
                 }
             }

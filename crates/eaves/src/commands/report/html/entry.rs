@@ -26,3 +26,9 @@ pub fn entries<'a>(rows: &'a [Row], stem: &str, prefix: &str, first: usize) -> V
 pub fn origin(row: &Row, figure: &str) -> Markup {
     html! { @if let Some(origin) = row.origin.get(figure) { small.origin { (origin.name()) } } }
 }
+
+/// Renders the error of a figure that is estimated.
+pub fn error(row: &Row, name: &str) -> Markup {
+    let text = crate::commands::report::format::error(row, name);
+    html! { @if !text.is_empty() { small.error { (text) } } }
+}

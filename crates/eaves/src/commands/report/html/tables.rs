@@ -4,7 +4,7 @@ use eaves_report::{Document, Row};
 use eaves_result::Origin;
 use maud::{Markup, html};
 
-use super::entry::Entry;
+use super::entry::{Entry, error};
 use crate::commands::report::format::{self, figure, scaled};
 
 /// A column that shows one figure.
@@ -130,6 +130,7 @@ fn cell(document: &Document, row: &Row, &Column { figure: name, scale, .. }: &Co
     html! {
         td.number.bar[bar.is_some()] data-key=[row.value(name)] style=[bar] {
             (scale.map_or_else(|| figure(document, row, name), |scale| scaled(row, name, scale)))
+            (error(row, name))
         }
     }
 }

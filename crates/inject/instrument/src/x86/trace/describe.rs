@@ -71,6 +71,8 @@ fn instruction_record(analysed: &AnalysedInstruction<'_>, keeps_frame: bool) -> 
         flops: amounts.of(flops) as u8,
         load_bytes: amounts.of(Counter::LoadBytes) as u16,
         store_bytes: amounts.of(Counter::StoreBytes) as u16,
+        loads: amounts.of(Counter::Loads) as u8,
+        stores: amounts.of(Counter::Stores) as u8,
     };
     let name = unit.map(|_| MnemonicName::of(analysed.instruction));
     let name_contains = |parts: &[&str]| {
@@ -83,6 +85,7 @@ fn instruction_record(analysed: &AnalysedInstruction<'_>, keeps_frame: bool) -> 
         bytes: analysed.instruction.len() as u8,
         unit,
         is_fused: name_contains(&["madd", "msub"]),
+        is_branch: fixed.of(Counter::Branches) != 0,
         divides: name_contains(&["div"]),
         takes_root: name_contains(&["sqrt"]),
         is_in_dependency_chain: false,

@@ -14,6 +14,8 @@ mod emit;
 mod layout;
 mod packing;
 mod placement;
+#[cfg(not(feature = "freestanding"))]
+pub mod remote;
 mod request;
 mod site_profiler;
 pub mod tls;
@@ -38,23 +40,37 @@ pub enum Recording {
     AroundLoop { before: Vec<u8>, after: Vec<u8> },
 }
 
-pub fn instrument(request: &BlockRequest<'_>) -> Result<Recording, IcedError> {
+#[cfg_attr(feature = "freestanding", expect(dead_code, reason = "only windows read the tallies"))]
+pub struct Instrumented {
+    pub recording: Recording,
+    /// The offset of the block's tallies, if it has been added to the profile.
+    pub place: Option<u64>,
+    pub sites: usize,
+}
+
+pub fn instrument(request: &BlockRequest<'_>) -> Result<Instrumented, IcedError> {
     let mut layout = Layout::of(request.block);
     let profiles = request.shared_profile.header().profiles.get() != 0;
     if layout.sites.is_empty() && !profiles {
-        return Ok(Recording::PerExecution(Vec::new()));
+        return Ok(Instrumented {
+            recording: Recording::PerExecution(Vec::new()),
+            place: None,
+            sites: 0,
+        });
     }
     let may_be_strided = crate::x86::block::is_loop(request.block) && (request.may_loop)();
     let strided_loop =
         may_be_strided.then(|| layout.make_strided_loop(request.block)).flatten().zip(layout.span);
-    let tally_offset = (!request.is_retranslation)
-        .then(|| describe::add_to_profile(request, &layout.sites, false));
-    let tally_offset = tally_offset.flatten().unwrap_or(packing::NO_TALLIES);
+    let place = (!request.is_retranslation)
+        .then(|| describe::add_to_profile(request, &layout.sites, false))
+        .flatten();
+    let tally_offset = place.unwrap_or(packing::NO_TALLIES);
+    let instrumented = |recording| Instrumented { recording, place, sites: layout.sites.len() };
     if strided_loop.is_none()
         && let Some(words) =
             packing::pack(&layout, request.line_bytes, profiles.then_some(tally_offset))
     {
-        return emit::packed(request.block, &words).map(Recording::PerExecution);
+        return emit::packed(request.block, &words).map(Recording::PerExecution).map(instrumented);
     }
     // This makes a descriptor for the sites up to the last of these instructions.
     let descriptor = |open_in: RangeInclusive<usize>, ends| {
@@ -75,7 +91,9 @@ pub fn instrument(request: &BlockRequest<'_>) -> Result<Recording, IcedError> {
             open_in: first.ip()..last.next_ip(),
             ends,
         };
-        if request.is_retranslation { 0 } else { descriptor.leak() }
+        let word = if request.is_retranslation { 0 } else { descriptor.leak() };
+        (request.on_descriptor)(word);
+        word
     };
     let ends = strided_loop
         .map(|(strided_loop, span)| EndWord { register: strided_loop.counter, word: span.end });
@@ -83,7 +101,7 @@ pub fn instrument(request: &BlockRequest<'_>) -> Result<Recording, IcedError> {
     if let Some(strided_loop) = strided_loop {
         let [before, after] =
             emit::around_strided_loop(request.block, &layout, strided_loop, whole)?;
-        return Ok(Recording::AroundLoop { before, after });
+        return Ok(instrumented(Recording::AroundLoop { before, after }));
     }
     let mut strings = Vec::new();
     for index in (0..request.block.len()).filter(|_| layout.span.is_some()) {
@@ -92,7 +110,9 @@ pub fn instrument(request: &BlockRequest<'_>) -> Result<Recording, IcedError> {
             strings.push((index, descriptor(index..=index, ends)));
         }
     }
-    emit::long_form(request.block, &layout, whole, &strings).map(Recording::PerExecution)
+    emit::long_form(request.block, &layout, whole, &strings)
+        .map(Recording::PerExecution)
+        .map(instrumented)
 }
 
 /// Adds a spin-waiting block, which is not traced, to the profile.

@@ -27,6 +27,12 @@ pub struct MissHistory {
 }
 
 impl MissHistory {
+    #[cfg(not(feature = "freestanding"))]
+    pub fn new() -> alloc::boxed::Box<Self> {
+        // SAFETY: the type holds only integers, so all-zero bytes are a valid value.
+        unsafe { alloc::boxed::Box::new_zeroed().assume_init() }
+    }
+
     pub fn fit(&mut self, hierarchy: &Hierarchy) {
         for (level, limit) in
             self.conflict_distance.iter_mut().enumerate().take(hierarchy.levels().len())
@@ -38,16 +44,16 @@ impl MissHistory {
 
 /// The observer of a batch in a run that has a profile.
 pub struct SiteProfiler<'a> {
-    shared_profile: SharedProfile<'static>,
+    shared_profile: SharedProfile<'a>,
     thread_slot: usize,
     batch: Batch<'a>,
     history: &'a mut MissHistory,
     pub traffic: Traffic,
     /// The chunk of tallies that was used last.
-    chunk: &'static [Word],
+    chunk: &'a [Word],
     chunk_number: usize,
     /// The tally of the site to which traffic is being attributed.
-    tally: &'static SiteTally,
+    tally: &'a SiteTally,
     pattern: AddressPattern,
 }
 
@@ -58,7 +64,7 @@ impl<'a> SiteProfiler<'a> {
     /// # Safety
     /// The result may observe only this `batch`.
     pub unsafe fn new(
-        shared_profile: SharedProfile<'static>,
+        shared_profile: SharedProfile<'a>,
         thread_slot: usize,
         batch: Batch<'a>,
         history: &'a mut MissHistory,
@@ -80,7 +86,7 @@ impl<'a> SiteProfiler<'a> {
 
     /// Returns a block's tallies: its executions, and then its sites.
     #[inline(always)]
-    fn tallies(&mut self, tally_offset: u64) -> &'static [Word] {
+    fn tallies(&mut self, tally_offset: u64) -> &'a [Word] {
         let (number, offset) =
             (tally_offset as usize / CHUNK_WORDS, tally_offset as usize % CHUNK_WORDS);
         if number != self.chunk_number {
@@ -94,7 +100,7 @@ impl<'a> SiteProfiler<'a> {
     }
 
     #[inline(always)]
-    fn site_tally(&mut self, tally_offset: u64, site: usize) -> &'static SiteTally {
+    fn site_tally(&mut self, tally_offset: u64, site: usize) -> &'a SiteTally {
         let words = self.tallies(tally_offset).get(1 + site * SiteTally::WORDS..);
         let words = words.and_then(|words| words.get(..SiteTally::WORDS));
         &SiteTally::over(words.unwrap_or(Word::slice(&DISCARDED)))[0]

@@ -24,8 +24,8 @@ use crate::x86::emit::{PAGE_BYTES, RECORD_OFFSET};
 /// until then. Its second half takes the rest of the last record, which is at most 256 instructions
 /// of 10 words.
 pub const FULL_BYTES: usize = 1 << 16;
-const BUFFER_BYTES: usize = 2 * FULL_BYTES;
-const BUFFER_ALIGNMENT: usize = FULL_BYTES << 8;
+pub const BUFFER_BYTES: usize = 2 * FULL_BYTES;
+pub const BUFFER_ALIGNMENT: usize = FULL_BYTES << 8;
 const BEFORE_LARGE: usize = BUFFER_BYTES + size_of::<Mapping>().next_multiple_of(PAGE_BYTES);
 
 const BATCHES_PER_CPU_CHECK: u64 = 256;
@@ -131,6 +131,29 @@ fn private_levels(hierarchy: &Hierarchy) -> impl Iterator<Item = usize> {
     (0..hierarchy.levels().len()).filter(|&level| hierarchy.levels()[level].cores == 1)
 }
 
+/// The size of all of a core's private caches.
+pub fn private_words(hierarchy: &Hierarchy) -> usize {
+    private_levels(hierarchy).map(|level| hierarchy.words(level)).sum()
+}
+
+/// Joins a thread's private caches to the shared ones of this simulated core and host CPU.
+pub fn core_of<'a>(
+    shared_profile: SharedProfile<'a>,
+    hierarchy: &Hierarchy,
+    private: &'a [AtomicU32],
+    core: usize,
+    cpu: Option<u32>,
+) -> Core<'a> {
+    Core::new(hierarchy, |level| match hierarchy.levels()[level].cores {
+        1 => {
+            let before = private_levels(hierarchy).take_while(|&other| other < level);
+            &private[before.map(|other| hierarchy.words(other)).sum()..]
+        }
+        _ => (shared_profile.shared_cache(hierarchy, level, core, cpu))
+            .expect("the program has overwritten the simulated caches"),
+    })
+}
+
 /// Starts tracing the calling thread. `drain` is the address of the code that simulates a full
 /// buffer.
 pub fn begin(
@@ -141,7 +164,7 @@ pub fn begin(
     drain: u64,
 ) {
     let Some(slots) = thread.slots else { return };
-    let entries: usize = private_levels(&hierarchy).map(|level| hierarchy.words(level)).sum();
+    let entries = private_words(&hierarchy);
     let before_caches = BEFORE_LARGE + size_of::<LargeState>().next_multiple_of(64);
     let mapped_bytes =
         (before_caches + entries * size_of::<AtomicU32>()).next_multiple_of(FULL_BYTES);
@@ -355,15 +378,9 @@ impl Tracer {
     }
 
     fn current_core(&self) -> Core<'static> {
-        let (hierarchy, cpu) = (&self.hierarchy, sys::current_cpu());
-        let mut core = Core::new(hierarchy, |level| match hierarchy.levels()[level].cores {
-            1 => {
-                let before = private_levels(hierarchy).take_while(|&other| other < level);
-                &self.private[before.map(|other| hierarchy.words(other)).sum()..]
-            }
-            _ => (self.shared_profile.shared_cache(hierarchy, level, self.placement.core, cpu))
-                .expect("the program has overwritten the simulated caches"),
-        });
+        let Self { shared_profile, hierarchy, private, placement, .. } = self;
+        let mut core =
+            core_of(*shared_profile, hierarchy, private, placement.core, sys::current_cpu());
         core.set_address_space(ADDRESS_SPACE.load(Relaxed));
         core
     }

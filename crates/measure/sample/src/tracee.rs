@@ -1,4 +1,4 @@
-//! The `ptrace` calls that stop a thread, read its instruction pointer and detach from it.
+//! The `ptrace` calls that stop a thread, read and change its registers, and detach from it.
 
 use std::ffi::c_void;
 use std::io;
@@ -6,8 +6,34 @@ use std::io;
 /// A thread in a trace stop. Dropping this detaches from it, and it continues.
 pub struct Stopped {
     pub tid: u32,
-    /// The signal that was about to be delivered to it, or 0.
-    signal: usize,
+    pub reason: Reason,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    Interrupt,
+    /// Its whole process is being stopped, as by Ctrl-Z.
+    GroupStop,
+    /// It is entering or leaving a system call.
+    SystemCall,
+    /// This signal is about to be delivered, and will be when the thread continues.
+    Signal(i32),
+}
+
+impl Reason {
+    /// The bits above the signal name an event of the tracing itself.
+    fn of(status: i32) -> Self {
+        match (status >> 8, status & 0xff) {
+            (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::SystemCall,
+            (0, signal) => Self::Signal(signal),
+            (_, libc::SIGTRAP) => Self::Interrupt,
+            _ => Self::GroupStop,
+        }
+    }
+
+    fn signal(self) -> usize {
+        if let Self::Signal(signal) = self { signal as usize } else { 0 }
+    }
 }
 
 /// What became of a thread that was interrupted.
@@ -27,34 +53,43 @@ fn request(request: u32, tid: u32, data: usize) -> io::Result<()> {
 
 /// Asks a thread to stop. On success, [`next_event`] later returns exactly one event for it.
 pub fn interrupt(tid: u32) -> io::Result<()> {
-    request(libc::PTRACE_SEIZE as _, tid, 0)?;
+    request(libc::PTRACE_SEIZE as _, tid, libc::PTRACE_O_TRACESYSGOOD as usize)?;
     // If this fails, the thread is ending, and that is its event.
     let _ = request(libc::PTRACE_INTERRUPT as _, tid, 0);
     Ok(())
 }
 
+/// Calls `waitid` for the calling thread's own tracees and children, and returns the id, the code and
+/// the status. The id is 0 without an event.
+fn wait(kind: libc::idtype_t, id: u32, flags: i32) -> (u32, i32, i32) {
+    // SAFETY: All-zero bytes are a valid siginfo_t, whose pid stays 0 without an event.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(kind, id, &mut info, libc::WEXITED | libc::__WALL | libc::__WNOTHREAD | flags);
+        (info.si_pid() as u32, info.si_code, info.si_status())
+    }
+}
+
 /// Returns the next event without waiting. The exit of `root` is left for its parent to reap.
 pub fn next_event(root: u32) -> Option<Event> {
-    let wait = |kind, id, keep| {
-        // SAFETY: All-zero bytes are a valid siginfo_t, whose pid stays 0 without an event.
-        unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            libc::waitid(kind, id, &mut info, libc::WEXITED | libc::WNOHANG | libc::__WALL | keep);
-            (info.si_pid() as u32, info.si_code, info.si_status() as usize)
-        }
-    };
-    match wait(libc::P_ALL, 0, libc::WNOWAIT) {
+    match wait(libc::P_ALL, 0, libc::WNOHANG | libc::WNOWAIT) {
         (0, ..) => None,
-        // The bits above the signal name an event of the tracing itself.
         (tid, libc::CLD_TRAPPED, status) => {
-            Some(Event::Stopped(Stopped { tid, signal: if status >> 8 == 0 { status } else { 0 } }))
+            Some(Event::Stopped(Stopped { tid, reason: Reason::of(status) }))
         }
         (tid, ..) if tid == root => None,
         (tid, ..) => {
-            wait(libc::P_PID, tid, 0);
+            wait(libc::P_PID, tid, libc::WNOHANG);
             Some(Event::Ended)
         }
     }
+}
+
+/// Waits until a traced thread stops. Returns `None` if it ends instead. Its parent then sees that
+/// end once the calling thread has ended too.
+pub fn wait_for(tid: u32) -> Option<Stopped> {
+    let (_, code, status) = wait(libc::P_PID, tid, libc::WNOWAIT);
+    (code == libc::CLD_TRAPPED).then(|| Stopped { tid, reason: Reason::of(status) })
 }
 
 /// What a stopped thread was doing.
@@ -63,11 +98,9 @@ pub enum Activity {
         address: u64,
     },
     /// It is about to repeat this instruction, as after a page fault.
-    #[cfg_attr(target_arch = "aarch64", expect(dead_code))]
     Repeating {
         address: u64,
     },
-    #[cfg_attr(target_arch = "aarch64", expect(dead_code))]
     SystemCall,
 }
 
@@ -85,12 +118,29 @@ impl Stopped {
         (status == 0 && buffer.iov_len == bytes).then_some(())
     }
 
-    /// Reads what the thread was doing. It also restarts a system call that the stop made fail.
-    pub fn activity(&self) -> Option<Activity> {
+    /// Returns `None` if the thread has been killed, or runs 32-bit code.
+    pub fn registers(&self) -> Option<libc::user_regs_struct> {
         // SAFETY: All-zero bytes are valid registers.
         let mut registers: libc::user_regs_struct = unsafe { std::mem::zeroed() };
         self.transfer(libc::PTRACE_GETREGSET as _, &mut registers)?;
-        Some(self.activity_of(registers))
+        Some(registers)
+    }
+
+    pub fn set_registers(&self, mut registers: libc::user_regs_struct) -> Option<()> {
+        self.transfer(libc::PTRACE_SETREGSET as _, &mut registers)
+    }
+
+    /// Lets the thread continue with this request, such as `PTRACE_SYSCALL`, and stays attached.
+    pub fn resume(self, how: u32) -> u32 {
+        let this = std::mem::ManuallyDrop::new(self);
+        // If this fails, the thread has been killed, and waiting for it tells that.
+        let _ = request(how, this.tid, this.reason.signal());
+        this.tid
+    }
+
+    /// Reads what the thread was doing. It also restarts a system call that the stop made fail.
+    pub fn activity(&self) -> Option<Activity> {
+        Some(self.activity_of(self.registers()?))
     }
 
     #[cfg(target_arch = "aarch64")]
@@ -137,7 +187,7 @@ impl Stopped {
         // The thread was running a moment ago, so restarting hardly extends a timeout.
         if registers.rax as i64 == -i64::from(libc::EINTR) && NOT_RESTARTED.contains(&call) {
             registers.rax = -ERESTARTNOHAND as u64;
-            self.transfer(libc::PTRACE_SETREGSET as _, &mut registers);
+            self.set_registers(registers);
         }
         Activity::SystemCall
     }
@@ -145,6 +195,6 @@ impl Stopped {
 
 impl Drop for Stopped {
     fn drop(&mut self) {
-        let _ = request(libc::PTRACE_DETACH as _, self.tid, self.signal);
+        let _ = request(libc::PTRACE_DETACH as _, self.tid, self.reason.signal());
     }
 }

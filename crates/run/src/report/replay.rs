@@ -1,4 +1,4 @@
-//! Accompanies both runs of a report: it pins the program's threads, and samples them.
+//! Accompanies both runs of `report --replay`: it pins the program's threads, and samples them.
 
 use std::io;
 use std::time::{Duration, Instant};

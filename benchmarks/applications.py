@@ -1,0 +1,147 @@
+#!/usr/bin/env python3
+"""Compares the estimates of `eaves report` on real programs with the exact counts of `report --replay`.
+
+usage: benchmarks/applications.py [--runs N] [--keep DIRECTORY] [NAME... | -- COMMAND...]
+
+The replays take minutes, and --keep saves them for the next call. Needs a release build, or $EAVES. The programs
+need Debian's lammps, hpcc, quantum-espresso and quantum-espresso-data, a python3 with NumPy and SciPy, java, go
+and node. A loop counts if it has 5% of the time. Its rate also differs by the noise between two native runs.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from stat_cost import EAVES, REPOSITORY
+
+INPUTS = REPOSITORY / "benchmarks/applications"
+COMMANDS = {
+    "lammps": ["lmp", "-in", str(INPUTS / "melt.in")],
+    "hpcc": ["hpcc"],
+    "espresso": ["pw.x", "-in", str(INPUTS / "silicon.in")],
+    "scipy": ["python3", str(INPUTS / "solvers.py")],
+    "java": ["java", "Heat"],
+    "go": ["./bodies"],
+    "node": ["node", str(INPUTS / "product.js")],
+}
+BUILDS = {"java": ["javac", "-d", ".", str(INPUTS / "Heat.java")], "go": ["go", "build", str(INPUTS / "bodies.go")]}
+HOT_PERCENT = 5
+LEVELS = ["l1_bytes", "l2_bytes", "l3_bytes", "mem_bytes"]
+# Less traffic than this share of the loads and stores limits nothing, and is not compared.
+MIN_TRAFFIC_SHARE = 0.02
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Deviations:
+    """The relative deviations of one figure, and how often it was missing or within its error bound."""
+
+    found: list[float] = field(default_factory=list)
+    bounds: list[float] = field(default_factory=list)
+    missing: int = 0
+
+    def add(self, estimate: float | None, truth: float, bound: float) -> str:
+        if estimate is None:
+            self.missing += 1
+            return "n/a"
+        self.found.append(abs(estimate / truth - 1))
+        self.bounds.append(bound * estimate / truth)
+        return f"{estimate / truth - 1:+.1%} ±{bound:.0%}"
+
+    def __str__(self) -> str:
+        if not self.found:
+            return f"{self.missing} n/a"
+        within = sum(found <= 0.1 for found in self.found)
+        held = sum(found <= bound for found, bound in zip(self.found, self.bounds, strict=True))
+        return (
+            f"median {statistics.median(self.found):.1%}, worst {max(self.found):.1%}; of {len(self.found)}, {within} "
+            f"within 10% and {held} within their bounds (median {statistics.median(self.bounds):.1%}); {self.missing} n/a"
+        )
+
+
+def timed(command: list[str], directory: Path) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, cwd=directory, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def report(options: list[str], command: list[str], result: Path) -> float:
+    eaves = os.environ.get("EAVES", str(EAVES))
+    return timed([eaves, "report", *options, "-o", str(result), "--", *command], result.parent)
+
+
+def value(row: Row, name: str) -> float | None:
+    found: float | None = row.get("total", {}).get("values", {}).get(name)
+    return found
+
+
+def key(row: Row) -> tuple[object, ...]:
+    return row["scope"] == "loop", row.get("place", {}).get("module"), row.get("place", {}).get("address")
+
+
+def compare(truth: Row, row: Row, totals: dict[str, Deviations], kind: str) -> str:
+    """Adds one row's deviations to the totals. Traffic is compared for each instruction, and so for each iteration."""
+    cells = []
+    for name in ["flops", "flop_rate", *LEVELS]:
+        exact, estimate, bound = value(truth, name), value(row, name), row.get("error", {}).get(name, 0)
+        scale = value(truth, "l1_bytes") or 0
+        if not exact or exact < MIN_TRAFFIC_SHARE * scale * (name != "flop_rate"):
+            continue
+        own, others = value(row, "instructions"), value(truth, "instructions")
+        if name in LEVELS and estimate is not None and own and others:
+            estimate *= others / own
+        cells.append(f"{name} {totals.setdefault(f'{kind} {name}', Deviations()).add(estimate, exact, bound)}")
+    return ", ".join(cells)
+
+
+def run_case(name: str, command: list[str], directory: Path, runs: int, totals: dict[str, Deviations]) -> None:
+    shutil.copy(REPOSITORY / "tests/programs/report/hpccinf.txt", directory)
+    if name in BUILDS:
+        subprocess.run(BUILDS[name], cwd=directory, check=True)
+    exact_file, file = directory / f"{name}-exact.json", directory / f"{name}.json"
+    if not exact_file.exists():
+        print(f"{name}: the replay took {report(['--replay'], command, exact_file):.1f} s")
+    exact = json.loads(exact_file.read_text())
+    for _ in range(runs):
+        native, seconds = timed(command, directory), report([], command, file)
+        estimated = json.loads(file.read_text())
+        shown, windows = estimated["regions"][0], estimated["timing"]["windows"]["count"]
+        print(f"{name}: {native:.2f} s natively, {seconds:.2f} s with {windows} windows, {value(shown, 'seconds') or 0:.2f} s shown")
+        print(f"    program: {compare(exact['regions'][0], shown, totals, 'program')}")
+        rows = {key(row): row for row in estimated["loops"]}
+        for truth in exact["loops"]:
+            share, row = value(truth, "time_share") or 0, rows.get(key(truth), {})
+            if share >= HOT_PERCENT and truth["scope"] != "waiting":
+                shares = f"{share:4.1f}% as {value(row, 'time_share') or 0:4.1f}%"
+                print(f"    {shares} {truth['name'][:28]:28} {compare(truth, row, totals, 'loop')}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--keep", type=Path)
+    parser.add_argument("words", nargs="*", default=list(COMMANDS))
+    arguments = parser.parse_args()
+    is_named = all(word in COMMANDS for word in arguments.words)
+    cases = {name: COMMANDS[name] for name in arguments.words} if is_named else {Path(arguments.words[0]).name: arguments.words}
+    totals: dict[str, Deviations] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        directory = (arguments.keep or Path(scratch)).resolve()
+        directory.mkdir(exist_ok=True)
+        for name, command in cases.items():
+            run_case(name, command, directory, arguments.runs, totals)
+    for name, deviations in sorted(totals.items()):
+        print(f"{name}: {deviations}")
+
+
+if __name__ == "__main__":
+    main()

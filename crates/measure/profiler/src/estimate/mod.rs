@@ -1,0 +1,414 @@
+//! Estimates what a program did from its samples, its anchors and its windows.
+//!
+//! Each sample stands for some CPU time in some code. `segments` gives that code's instructions per second
+//! at that time, and `observed` gives what each instruction does. So any set of samples has its counts: a
+//! loop's, a thread's, or those inside a region.
+
+mod observed;
+mod regions;
+mod segments;
+mod statistics;
+mod threads;
+
+use std::collections::{BTreeMap, HashMap};
+
+use eaves_profile::{Counts, Errors, Measure};
+use eaves_result::Simulation;
+use eaves_sample::TimedSample;
+use eaves_window::{AnchorCounts, Recording};
+
+pub use self::observed::Observed;
+use self::segments::Rates;
+use self::statistics::{Pair, ratio_error, sampling_error};
+use crate::code_map::WAITING;
+
+/// The error of a rate that is taken from another time, from another process, and from other code.
+const OTHER_TIME_ERROR: f64 = 0.25;
+const OTHER_PROCESS_ERROR: f64 = 0.3;
+const OTHER_CODE_ERROR: f64 = 0.8;
+/// Time that the kernel or the hypervisor takes from a thread is not all told apart from its own.
+const TIMING_ERROR: f64 = 0.01;
+
+/// One loop or function in one process.
+pub struct Row {
+    pub code: usize,
+    /// The index of the process in the recording.
+    pub process: usize,
+    pub observed: Observed,
+    rates: Rates,
+    /// Its sampled CPU time.
+    seconds: f64,
+}
+
+pub struct Estimator<'a> {
+    recording: &'a Recording,
+    history: &'a [TimedSample],
+    pub simulation: Option<Simulation>,
+    rows: Vec<Row>,
+    /// Where each sample's rate comes from.
+    sources: Vec<Source>,
+    by_code: HashMap<usize, Vec<usize>>,
+    by_thread: HashMap<u32, Vec<usize>>,
+    /// The mean rate of instructions of all code that has one.
+    mean_rate: Option<f64>,
+    /// The time that each code's work in windows would have taken natively.
+    window_seconds: HashMap<usize, f64>,
+    /// The factor from each code's sampled time to its whole time.
+    factors: HashMap<usize, f64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Source {
+    code: usize,
+    /// The row that gives its mixture. There is none if no window saw the code.
+    row: Option<usize>,
+    /// The segment of that row that gives its rate.
+    segment: Option<usize>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Own,
+    OtherTime,
+    OtherProcess,
+}
+
+/// Some samples, each with the seconds that it stands for.
+#[derive(Default)]
+struct Selection {
+    seconds: BTreeMap<Source, f64>,
+    /// A further relative error of the instructions.
+    error: f64,
+    region: Option<usize>,
+}
+
+impl<'a> Estimator<'a> {
+    /// `codes` has each sample's code, and `observed` what the windows saw, by process and code.
+    pub fn new(
+        recording: &'a Recording,
+        history: &'a [TimedSample],
+        codes: &[usize],
+        observed: BTreeMap<(usize, usize), Observed>,
+    ) -> Self {
+        let process_of = |sample: &TimedSample| {
+            let own =
+                || recording.processes.iter().enumerate().filter(|(_, it)| it.pid == sample.pid);
+            let earlier = own()
+                .filter(|(_, it)| it.since <= sample.time)
+                .max_by(|(_, a), (_, b)| a.since.total_cmp(&b.since));
+            earlier.or(own().next()).map(|(index, _)| index)
+        };
+        let (mut by_code, mut by_thread) =
+            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let mut by_row: HashMap<(usize, usize), Vec<usize>> = HashMap::new();
+        for (index, (sample, &code)) in history.iter().zip(codes).enumerate() {
+            by_code.entry(code).or_default().push(index);
+            by_thread.entry(sample.tid).or_default().push(index);
+            process_of(sample)
+                .inspect(|&process| by_row.entry((process, code)).or_default().push(index));
+        }
+        let window_times: Vec<f64> =
+            recording.pauses.iter().map(|pause| pause.span.start).collect();
+        let row = |((process, code), observed): ((usize, usize), Observed)| {
+            let own = by_row.remove(&(process, code)).unwrap_or_default();
+            let seconds = own.iter().map(|&index| history[index].seconds).sum();
+            let rates =
+                Rates::new(&recording.processes[process], &observed, history, own, &window_times);
+            Row { code, process, observed, rates, seconds }
+        };
+        let rows: Vec<Row> = observed.into_iter().map(row).collect();
+        let mut estimator = Self {
+            recording,
+            history,
+            simulation: recording.blocks.as_ref().ok().and_then(|blocks| blocks.simulation()),
+            sources: sources(&rows, history, codes),
+            rows,
+            by_code,
+            by_thread,
+            mean_rate: None,
+            window_seconds: HashMap::new(),
+            factors: HashMap::new(),
+        };
+        estimator.find_mean_rate();
+        estimator.add_work_in_windows();
+        estimator
+    }
+
+    fn find_mean_rate(&mut self) {
+        let (mut instructions, mut seconds) = (0.0, 0.0);
+        for (row, segment) in
+            self.rows.iter().flat_map(|row| row.rates.segments.iter().map(move |it| (row, it)))
+        {
+            let own: f64 = segment.samples.iter().map(|&index| self.history[index].seconds).sum();
+            instructions += own * segment.executions_per_second * row.rates.ratio(segment);
+            seconds += own;
+        }
+        self.mean_rate = Some(instructions / seconds).filter(|&rate| rate > 0.0);
+    }
+
+    /// The time that some of a row's instructions take natively, and its error.
+    fn native_seconds(&self, row: &Row, instructions: f64, window: usize) -> [f64; 2] {
+        /// Without any anchor, a core is taken to retire this many instructions a second.
+        const TYPICAL_RATE: f64 = 5e9;
+        let (rate, error) = match row.rates.rate_at(self.recording.pauses[window].span.start) {
+            Some(rate) => (rate, OTHER_TIME_ERROR / 2.0),
+            None => (self.mean_rate.unwrap_or(TYPICAL_RATE), OTHER_CODE_ERROR),
+        };
+        [instructions / rate, error * instructions / rate]
+    }
+
+    /// A row's instructions by window, including those of threads that ran natively meanwhile.
+    fn instructions_in_windows(&self, row: &Row) -> BTreeMap<usize, f64> {
+        let mut instructions = row.observed.instructions.by_window();
+        let Some(best) = row.rates.anchors.first() else { return instructions };
+        if let AnchorCounts::Probe { in_windows, .. } =
+            &self.recording.processes[row.process].anchors[best.index].counts
+        {
+            for (&window, &executions) in in_windows {
+                let segment = row
+                    .rates
+                    .nearest(self.recording.pauses[window].span.start)
+                    .map(|it| &row.rates.segments[it]);
+                let ratio =
+                    segment.filter(|it| it.anchor == 0).map_or(0.0, |it| row.rates.ratio(it));
+                *instructions.entry(window).or_default() += ratio * executions as f64;
+            }
+        }
+        instructions
+    }
+
+    /// Each code's samples also stand for the work that it did in windows.
+    fn add_work_in_windows(&mut self) {
+        let mut window_seconds: HashMap<usize, f64> = HashMap::new();
+        for row in &self.rows {
+            let seconds = self
+                .instructions_in_windows(row)
+                .into_iter()
+                .map(|(window, it)| self.native_seconds(row, it, window)[0]);
+            *window_seconds.entry(row.code).or_default() += seconds.sum::<f64>();
+        }
+        let sampled = |samples: &[usize]| {
+            samples.iter().map(|&index| self.history[index].seconds).sum::<f64>()
+        };
+        self.factors = (self.by_code.iter())
+            .map(|(&code, samples)| {
+                (code, 1.0 + window_seconds.get(&code).unwrap_or(&0.0) / sampled(samples))
+            })
+            .collect();
+        // Threads wait for each other in windows as they do outside.
+        let working: f64 = self
+            .by_code
+            .iter()
+            .filter(|(code, _)| **code != WAITING)
+            .map(|(_, it)| sampled(it))
+            .sum();
+        self.factors.insert(
+            WAITING,
+            1.0 + if working > 0.0 { window_seconds.values().sum::<f64>() / working } else { 0.0 },
+        );
+        self.window_seconds = window_seconds;
+    }
+
+    /// The factor from some code's sampled time to its whole time.
+    pub fn factor(&self, code: usize) -> f64 {
+        self.factors.get(&code).copied().unwrap_or(1.0)
+    }
+
+    /// Selects samples, with the work in windows that they stand for.
+    fn select(&self, samples: impl Iterator<Item = usize>) -> Selection {
+        let mut selection = Selection::default();
+        for index in samples {
+            let source = self.sources[index];
+            *selection.seconds.entry(source).or_default() +=
+                self.history[index].seconds * self.factor(source.code);
+        }
+        selection
+    }
+
+    /// The counts of one loop or function. Code that has no sample has only what the windows saw.
+    pub fn of_code(&self, code: usize) -> Counts {
+        let Some(samples) = self.by_code.get(&code) else {
+            return self.seen_only_in_windows(|row| row.code == code);
+        };
+        let mut counts = self.counts(&self.select(samples.iter().copied()));
+        let (mut runs, mut seconds) = (0, BTreeMap::<usize, f64>::new());
+        for &index in samples {
+            let (tid, own) = (self.history[index].tid, &self.by_thread[&self.history[index].tid]);
+            let before =
+                own.binary_search(&index).ok().and_then(|position| position.checked_sub(1));
+            runs +=
+                usize::from(before.is_none_or(|position| self.sources[own[position]].code != code));
+            *seconds.entry(tid as usize).or_default() += self.history[index].seconds;
+        }
+        let per_second = counts.instructions / seconds.values().sum::<f64>();
+        counts.instructions_by_slot =
+            seconds.into_iter().map(|(tid, it)| (tid, it * per_second)).collect();
+        let anchors =
+            self.rows.iter().filter(|row| row.code == code).flat_map(|row| &row.rates.anchors);
+        let distortion = anchors.map(|it| it.distortion).next().unwrap_or(0.0);
+        counts.time_error =
+            sampling_error(samples.len(), runs).hypot(distortion).hypot(TIMING_ERROR);
+        counts
+    }
+
+    fn seen_only_in_windows(&self, is_wanted: impl Fn(&Row) -> bool) -> Counts {
+        let mut counts = Counts { errors: Some(Errors::default()), ..Counts::default() };
+        for row in
+            self.rows.iter().filter(|row| !self.by_code.contains_key(&row.code) && is_wanted(row))
+        {
+            let mut seen = row.observed.total();
+            // It may have run natively for up to a few sampling periods as well.
+            let native =
+                self.mean_rate.unwrap_or(0.0) * self.history.first().map_or(0.0, |it| it.seconds);
+            let error = (native / seen.instructions).min(1.0);
+            seen.errors = Some(Errors(Measure::ALL.map(|it| {
+                error.max(if let Measure::Lines(_) = it { 0.5 } else { 0.0 }) * seen.amount(it)
+            })));
+            counts.add(&seen);
+        }
+        counts
+    }
+
+    /// The counts of some samples. Code that no window saw is taken to be like the rest.
+    fn counts(&self, selection: &Selection) -> Counts {
+        let entries: Vec<(Source, f64)> =
+            selection.seconds.iter().map(|(&source, &seconds)| (source, seconds)).collect();
+        let (mut total, mut squares) = (Counts::default(), Errors::default());
+        let (mut known_seconds, mut unknown_seconds) = (0.0, 0.0);
+        for own in entries
+            .chunk_by(|(a, _), (b, _)| (a.code, a.row) == (b.code, b.row))
+            .filter(|own| own[0].0.code != WAITING)
+        {
+            let seconds: f64 = own.iter().map(|(_, seconds)| seconds).sum();
+            match own[0].0.row.and_then(|row| self.counts_of_row(&self.rows[row], own, selection)) {
+                Some(counts) => {
+                    squares = squares.with(counts.errors.unwrap_or_default(), f64::hypot);
+                    total.add(&counts);
+                    known_seconds += seconds;
+                }
+                None => unknown_seconds += seconds,
+            }
+        }
+        // The rows' errors are partly independent, and partly those of a common anchor or window.
+        let errors = total.errors.unwrap_or_default().with(squares, f64::midpoint);
+        let unknown = if known_seconds > 0.0 { unknown_seconds / known_seconds } else { 0.0 };
+        let guessed = Errors(Measure::ALL.map(|measure| unknown * total.amount(measure)));
+        let mut counts = Counts::default();
+        counts.add_scaled(&total, 1.0 + unknown);
+        counts.errors = Some(errors.with(guessed, |a, b| a + b));
+        counts.is_unobserved = known_seconds == 0.0 && unknown_seconds > 0.0;
+        counts
+    }
+
+    /// The counts of one row's part of a selection.
+    fn counts_of_row(
+        &self,
+        row: &Row,
+        entries: &[(Source, f64)],
+        selection: &Selection,
+    ) -> Option<Counts> {
+        let mut by_window: BTreeMap<usize, f64> = BTreeMap::new();
+        let mut pairs: Vec<Vec<Pair>> = row
+            .rates
+            .anchors
+            .iter()
+            .map(|it| it.windows.iter().map(|&(_, pair)| pair).collect())
+            .collect();
+        let (mut total, mut borrowed_error, mut pace_error) = (0.0, 0.0, 0.0f64);
+        for &(source, seconds) in entries {
+            let Some(segment) = source.segment.map(|index| &row.rates.segments[index]) else {
+                // Only the sum of all code can use so rough a guess.
+                let (instructions, seen) =
+                    (seconds * self.mean_rate.unwrap_or(1.0), &row.observed.instructions);
+                seen.by_window().into_iter().for_each(|(window, it)| {
+                    *by_window.entry(window).or_default() += instructions * it / seen.total()
+                });
+                (total, borrowed_error) =
+                    (total + instructions, borrowed_error + OTHER_CODE_ERROR * instructions);
+                continue;
+            };
+            let [amount, base] = row.rates.sums(segment);
+            let weight = seconds * segment.executions_per_second / base;
+            for &index in &segment.windows {
+                let (window, pair) = row.rates.anchors[segment.anchor].windows[index];
+                *by_window.entry(window).or_default() += weight * pair.amount;
+                pairs[segment.anchor][index].weight += weight;
+            }
+            total += weight * amount;
+            pace_error = pace_error.hypot(weight * amount * segment.pace_error.unwrap_or(0.0));
+            borrowed_error += weight
+                * amount
+                * match source.kind {
+                    Kind::Own => 0.0,
+                    Kind::OtherTime => OTHER_TIME_ERROR,
+                    Kind::OtherProcess => OTHER_PROCESS_ERROR,
+                };
+        }
+        let anchor_error = |(fitted, pairs): (&segments::Fitted, &Vec<Pair>)| {
+            let instructions: f64 = pairs.iter().map(|it| it.weight * it.amount).sum();
+            // A window may end just before or just after an execution of the anchor.
+            let edges = pairs.iter().map(|it| it.weight.powi(2)).sum::<f64>().sqrt()
+                / pairs.iter().map(|it| it.weight * it.base).sum::<f64>().max(1.0);
+            let is_paced = row.rates.segments.iter().any(|it| it.pace_error.is_some());
+            let bias = if pairs.len() < 3 { fitted.misfit } else { 0.0 }
+                + if is_paced { fitted.distortion } else { 0.0 };
+            instructions * ratio_error(pairs).max(edges).hypot(bias)
+        };
+        let ratio_error: f64 = row.rates.anchors.iter().zip(&pairs).map(anchor_error).sum();
+        let error = (ratio_error.hypot(pace_error).hypot(borrowed_error) / total)
+            .hypot(selection.error)
+            .hypot(TIMING_ERROR);
+        self.mixed(row, &by_window, selection.region, error).filter(|_| total > 0.0)
+    }
+
+    /// The counts of a row's instructions, whose number has this relative error.
+    fn mixed(
+        &self,
+        row: &Row,
+        instructions: &BTreeMap<usize, f64>,
+        region: Option<usize>,
+        error: f64,
+    ) -> Option<Counts> {
+        let last_level = self.simulation.as_ref()?.caches.len() - 1;
+        let observed::Mixture { mut counts, errors } =
+            row.observed.mixture(instructions, region, last_level);
+        counts.errors = Some(Errors(
+            Measure::ALL.map(|it| counts.amount(it) * error.hypot(errors[it.index()])),
+        ));
+        Some(counts)
+    }
+}
+
+fn sources(rows: &[Row], history: &[TimedSample], codes: &[usize]) -> Vec<Source> {
+    // A process without a window of its own borrows from the one that has spent most time in the code.
+    let mut lenders: HashMap<usize, usize> = HashMap::new();
+    let rank = |row: &Row| (!row.rates.segments.is_empty(), row.seconds);
+    for (index, row) in rows.iter().enumerate() {
+        let lender = lenders.entry(row.code).or_insert(index);
+        *lender = if rank(row) > rank(&rows[*lender]) { index } else { *lender };
+    }
+    let borrowed = |(sample, &code): (&TimedSample, &usize)| {
+        let row = lenders.get(&code).copied();
+        Source {
+            code,
+            row,
+            segment: row.and_then(|it| rows[it].rates.nearest(sample.time)),
+            kind: Kind::OtherProcess,
+        }
+    };
+    let mut sources: Vec<Source> = history.iter().zip(codes).map(borrowed).collect();
+    for (index, row) in rows.iter().enumerate().filter(|(_, row)| !row.rates.segments.is_empty()) {
+        let source = |segment, kind| Source { code: row.code, row: Some(index), segment, kind };
+        for (number, segment) in row.rates.segments.iter().enumerate() {
+            segment
+                .samples
+                .iter()
+                .for_each(|&sample| sources[sample] = source(Some(number), Kind::Own));
+        }
+        for &sample in &row.rates.uncovered {
+            sources[sample] = source(row.rates.nearest(history[sample].time), Kind::OtherTime);
+        }
+    }
+    sources
+}

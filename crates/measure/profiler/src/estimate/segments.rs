@@ -1,0 +1,320 @@
+//! Divides the samples of one loop or function in one process into segments, each with its own rate of
+//! instructions.
+//!
+//! An anchor gives its executions during a segment. The nearest windows give the code's instructions for
+//! each of those.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use eaves_sample::TimedSample;
+use eaves_window::{Anchor, AnchorCounts, Pulse, Reading, Traced, anchor_cost};
+
+use super::observed::Observed;
+use super::statistics::{Pair, mean_error};
+
+/// A segment has at least this many samples and executions of its anchor, and this many pulses.
+const MIN_SAMPLES: usize = 20;
+const MIN_EXECUTIONS: f64 = 10.0;
+const MIN_PULSES: usize = 4;
+/// If more of a segment's pulses fail, the loop's runs have become too short for the others too.
+const MAX_FAILED_PULSES: f64 = 0.4;
+/// Code has gone on without its anchor once it has this many times the usual samples for one execution.
+const SILENCE_FACTOR: f64 = 5.0;
+const MAX_COST: f64 = 0.45;
+/// A segment's ratio comes from at least this many windows and executions of the anchor, if there are any.
+const MIN_WINDOWS: usize = 2;
+const MIN_WINDOW_EXECUTIONS: f64 = 300.0;
+/// A window at which the code ran twice as fast counts as if it were this many windows further away.
+const WINDOWS_PER_DOUBLING: f64 = 4.0;
+
+pub struct Segment {
+    /// The indices of its samples.
+    pub samples: Vec<usize>,
+    pub time: f64,
+    /// The index of its anchor in [`Rates::anchors`].
+    pub anchor: usize,
+    /// The anchor's executions for each second of the code's CPU time.
+    pub executions_per_second: f64,
+    /// The relative error of that, where it was not counted.
+    pub pace_error: Option<f64>,
+    /// The windows that give its ratio, as indices into its anchor's.
+    pub windows: Vec<usize>,
+}
+
+/// An anchor that some segments use.
+pub struct Fitted {
+    /// Its index in the process's anchors.
+    pub index: usize,
+    pub distortion: f64,
+    pub misfit: f64,
+    /// For each window that saw either, the code's instructions and the anchor's executions.
+    pub windows: Vec<(usize, Pair)>,
+}
+
+#[derive(Default)]
+pub struct Rates {
+    pub anchors: Vec<Fitted>,
+    /// The segments, in the order of their times.
+    pub segments: Vec<Segment>,
+    /// The samples that no anchor covers.
+    pub uncovered: Vec<usize>,
+}
+
+impl Rates {
+    /// `own` are the indices of the code's samples in `history`, and `window_times` are by pause.
+    pub fn new(
+        traced: &Traced,
+        observed: &Observed,
+        history: &[TimedSample],
+        own: Vec<usize>,
+        window_times: &[f64],
+    ) -> Self {
+        let mut ranked = Vec::new();
+        for (index, anchor) in traced.anchors.iter().enumerate() {
+            let executions = traced.activity.executions(anchor.address);
+            let misfit = observed.instructions.misfit(&executions);
+            let cost = anchor_cost(misfit, anchor.distortion, observed.busiest.0, anchor.address);
+            if cost <= MAX_COST {
+                let windows = pairs(&observed.instructions.by_window(), &executions.by_window());
+                ranked
+                    .push((cost, Fitted { index, distortion: anchor.distortion, misfit, windows }));
+            }
+        }
+        ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        let mut rates = Self { uncovered: own, ..Self::default() };
+        for (_, fitted) in ranked {
+            let first = rates.segments.len();
+            rates.claim(&traced.anchors[fitted.index], traced.pid, history);
+            if rates.segments.len() > first {
+                choose_windows(&mut rates.segments[first..], &fitted, window_times);
+                rates.anchors.push(fitted);
+            }
+        }
+        rates.segments.sort_by(|a, b| a.time.total_cmp(&b.time));
+        rates
+    }
+
+    /// Makes segments of the uncovered samples that an anchor covers.
+    fn claim(&mut self, anchor: &Anchor, pid: u32, history: &[TimedSample]) {
+        let mut claim = Claim {
+            history,
+            free: &self.uncovered,
+            covered: self.covered(history),
+            anchor: self.anchors.len(),
+            segments: Vec::new(),
+        };
+        match &anchor.counts {
+            AnchorCounts::Probe { readings, .. } => claim.by_probe(readings),
+            AnchorCounts::Pace { code, pulses } => {
+                claim.by_pace(pulses, |it| it.pid == pid && code.contains(&it.address))
+            }
+        }
+        let mut segments = claim.segments;
+        let mut taken: Vec<usize> =
+            segments.iter().flat_map(|it| it.samples.iter().copied()).collect();
+        taken.sort_unstable();
+        self.uncovered.retain(|sample| taken.binary_search(sample).is_err());
+        self.segments.append(&mut segments);
+    }
+
+    fn covered(&self, history: &[TimedSample]) -> Vec<Range<f64>> {
+        let span = |it: &Segment| {
+            history[it.samples[0]].time..history[it.samples[it.samples.len() - 1]].time
+        };
+        let mut spans: Vec<_> = self.segments.iter().map(span).collect();
+        spans.sort_by(|a, b| a.start.total_cmp(&b.start));
+        // The executions between two segments are in one of them, unless the gap has free samples.
+        let has_free = |start, end| {
+            let first = self.uncovered.partition_point(|&index| history[index].time < start);
+            self.uncovered.get(first).is_some_and(|&index| history[index].time < end)
+        };
+        spans.dedup_by(|next, last| {
+            let joins = !has_free(last.end, next.start);
+            last.end = if joins { last.end.max(next.end) } else { last.end };
+            joins
+        });
+        spans
+    }
+
+    /// The code's instructions for each execution of a segment's anchor.
+    pub fn ratio(&self, segment: &Segment) -> f64 {
+        let [instructions, executions] = self.sums(segment);
+        instructions / executions
+    }
+
+    /// The instructions and the executions in a segment's windows.
+    pub fn sums(&self, segment: &Segment) -> [f64; 2] {
+        let pairs =
+            segment.windows.iter().map(|&index| self.anchors[segment.anchor].windows[index].1);
+        pairs.fold([0.0; 2], |[amount, base], it| [amount + it.amount, base + it.base])
+    }
+
+    /// The index of the segment that is nearest in time.
+    pub fn nearest(&self, time: f64) -> Option<usize> {
+        let after = self.segments.partition_point(|segment| segment.time < time);
+        let around = after.saturating_sub(1)..self.segments.len().min(after + 1);
+        around.min_by(|&a, &b| {
+            (self.segments[a].time - time).abs().total_cmp(&(self.segments[b].time - time).abs())
+        })
+    }
+
+    /// The instructions for each second of CPU time, around some time.
+    pub fn rate_at(&self, time: f64) -> Option<f64> {
+        let segment = &self.segments[self.nearest(time)?];
+        Some(segment.executions_per_second * self.ratio(segment)).filter(|&rate| rate > 0.0)
+    }
+}
+
+fn pairs(
+    instructions: &BTreeMap<usize, f64>,
+    executions: &BTreeMap<usize, f64>,
+) -> Vec<(usize, Pair)> {
+    let windows: std::collections::BTreeSet<usize> =
+        instructions.keys().chain(executions.keys()).copied().collect();
+    let of = |amounts: &BTreeMap<usize, f64>, window| amounts.get(&window).copied().unwrap_or(0.0);
+    windows
+        .into_iter()
+        .map(|it| {
+            (it, Pair { amount: of(instructions, it), base: of(executions, it), weight: 0.0 })
+        })
+        .collect()
+}
+
+/// Gives each segment the windows that are nearest to it, in time and in the speed of the code.
+fn choose_windows(segments: &mut [Segment], fitted: &Fitted, window_times: &[f64]) {
+    let times: Vec<f64> = fitted.windows.iter().map(|&(window, _)| window_times[window]).collect();
+    let speed_at = |time: f64| {
+        let nearest =
+            segments.iter().min_by(|a, b| (a.time - time).abs().total_cmp(&(b.time - time).abs()));
+        nearest.map_or(1.0, |segment| segment.executions_per_second)
+    };
+    let speeds: Vec<f64> = times.iter().map(|&time| speed_at(time)).collect();
+    for segment in segments {
+        let position = times.partition_point(|&time| time < segment.time) as f64 - 0.5;
+        let distance = |index: usize| {
+            (index as f64 - position).abs()
+                + WINDOWS_PER_DOUBLING
+                    * (speeds[index] / segment.executions_per_second).log2().abs()
+        };
+        let mut order: Vec<usize> = (0..times.len()).collect();
+        order.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));
+        let mut executions = 0.0;
+        for index in order {
+            if segment.windows.len() >= MIN_WINDOWS && executions >= MIN_WINDOW_EXECUTIONS {
+                break;
+            }
+            executions += fitted.windows[index].1.base;
+            segment.windows.push(index);
+        }
+    }
+}
+
+/// One anchor's claim on the samples that are still free.
+struct Claim<'a> {
+    history: &'a [TimedSample],
+    free: &'a [usize],
+    /// The times from the first to the last sample of each earlier segment, in order.
+    covered: Vec<Range<f64>>,
+    anchor: usize,
+    segments: Vec<Segment>,
+}
+
+impl<'a> Claim<'a> {
+    fn between(&self, start: f64, end: f64) -> &'a [usize] {
+        let position =
+            |time: f64| self.free.partition_point(|&index| self.history[index].time < time);
+        &self.free[position(start)..position(end).max(position(start))]
+    }
+
+    /// Whether a better anchor has counted some of a reading's time already.
+    fn is_covered(&self, reading: &Reading) -> bool {
+        let next = self.covered.partition_point(|it| it.end < reading.span.start);
+        self.covered.get(next).is_some_and(|it| it.start <= reading.span.end)
+    }
+
+    fn seconds(&self, samples: &[usize]) -> f64 {
+        samples.iter().map(|&index| self.history[index].seconds).sum()
+    }
+
+    fn add(&mut self, samples: Vec<usize>, executions: f64, pace_error: Option<f64>) {
+        let (time, seconds) =
+            (self.history[samples[samples.len() / 2]].time, self.seconds(&samples));
+        let (anchor, executions_per_second) = (self.anchor, executions / seconds);
+        self.segments.push(Segment {
+            samples,
+            time,
+            anchor,
+            executions_per_second,
+            pace_error,
+            windows: Vec::new(),
+        });
+    }
+
+    fn by_probe(&mut self, readings: &[Reading]) {
+        let samples_of = |reading: &Reading| self.between(reading.span.start, reading.span.end);
+        let executions: f64 = readings.iter().map(|it| it.executions as f64).sum();
+        let usual =
+            readings.iter().map(|it| samples_of(it).len()).sum::<usize>() as f64 / executions;
+        let mut groups: Vec<(Vec<usize>, f64)> = Vec::new();
+        let is_whole = |(samples, executions): &(Vec<usize>, f64)| {
+            samples.len() >= MIN_SAMPLES && *executions >= MIN_EXECUTIONS
+        };
+        for reading in readings.iter().filter(|it| !self.is_covered(it)) {
+            let samples = samples_of(reading);
+            if reading.executions == 0
+                && samples.len() as f64 > (SILENCE_FACTOR * usual).max(MIN_SAMPLES as f64 / 2.0)
+            {
+                continue;
+            }
+            if groups.last().is_none_or(is_whole) {
+                groups.push(Default::default());
+            }
+            let (all, sum) = groups.last_mut().expect("there is a group");
+            all.extend_from_slice(samples);
+            *sum += reading.executions as f64;
+        }
+        if groups.len() > 1
+            && let Some((samples, executions)) = groups.pop_if(|it| !is_whole(it))
+        {
+            let (all, sum) = groups.last_mut().expect("there were several");
+            all.extend(samples);
+            *sum += executions;
+        }
+        for (samples, executions) in
+            groups.into_iter().filter(|(samples, sum)| !samples.is_empty() && *sum > 0.0)
+        {
+            self.add(samples, executions, None);
+        }
+    }
+
+    fn by_pace(&mut self, pulses: &[Pulse], is_paced: impl Fn(&TimedSample) -> bool) {
+        let count = (pulses.len() / MIN_PULSES).max(1);
+        let group = |index: usize| {
+            &pulses[index * pulses.len() / count..(index + 1) * pulses.len() / count]
+        };
+        for (index, own) in (0..count).map(group).enumerate().filter(|(_, own)| !own.is_empty()) {
+            let rates: Vec<f64> = own.iter().filter_map(|pulse| pulse.rate).collect();
+            let end =
+                if index + 1 == count { own[own.len() - 1].time } else { group(index + 1)[0].time };
+            // A lone pulse still stands for the samples around it.
+            let (start, end) = (
+                own[0].time - if index == 0 { PULSE_REACH } else { 0.0 },
+                end + if index + 1 == count { PULSE_REACH } else { 0.0 },
+            );
+            let position = |time: f64| self.history.partition_point(|it| it.time < time);
+            let in_loop =
+                self.history[position(start)..position(end)].iter().filter(|it| is_paced(it));
+            let (paced_seconds, samples) =
+                (in_loop.map(|it| it.seconds).sum::<f64>(), self.between(start, end));
+            let is_steady = rates.len() as f64 >= (1.0 - MAX_FAILED_PULSES) * own.len() as f64;
+            if is_steady && !samples.is_empty() && paced_seconds > 0.0 {
+                let rate = rates.iter().sum::<f64>() / rates.len() as f64;
+                self.add(samples.to_vec(), rate * paced_seconds, Some(mean_error(&rates)));
+            }
+        }
+    }
+}
+
+/// How long before the first pulse and after the last the pace is taken to be the same, in seconds.
+const PULSE_REACH: f64 = 0.005;

@@ -1,0 +1,151 @@
+//! The estimates for the whole program and for its threads, in the terms of `eaves stat`.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use eaves_count::{Estimate, Estimates, RegionName};
+use eaves_launch::Usage;
+use eaves_profile::Counts;
+use eaves_result::{Figure, Simulation};
+use eaves_shared_counts::UnclassifiedKind;
+use eaves_window::Pause;
+
+use super::Estimator;
+use crate::code_map::WAITING;
+
+/// The time by which pauses have lengthened something, and its error.
+#[derive(Default, Clone, Copy)]
+pub struct Excess {
+    pub seconds: f64,
+    pub error: f64,
+    pub calls: f64,
+}
+
+/// The share of a pause that is not the program's own time, before its work in the pause is counted.
+pub fn held_share(pause: &Pause) -> f64 {
+    pause.window.map_or(1.0, |window| (window.held_seconds / pause.seconds()).min(1.0))
+}
+
+impl Estimator<'_> {
+    /// The CPU time that all work in windows would have taken natively, with the waiting that goes with it.
+    fn window_cpu_seconds(&self) -> f64 {
+        let waiting = self
+            .by_code
+            .get(&WAITING)
+            .into_iter()
+            .flatten()
+            .map(|&index| self.history[index].seconds);
+        self.window_seconds.values().sum::<f64>()
+            + waiting.sum::<f64>() * (self.factor(WAITING) - 1.0)
+    }
+
+    /// The elapsed time for each second of sampled time, while the program is at work.
+    pub(super) fn elapsed_per_cpu_second(&self) -> f64 {
+        let sampled: f64 = self.history.iter().map(|sample| sample.seconds).sum();
+        let span = &self.recording.span;
+        let elapsed =
+            span.end - span.start - self.recording.pauses.iter().map(Pause::seconds).sum::<f64>();
+        // A program that mostly sleeps does not sleep more for working in a window.
+        (elapsed / sampled).min(MAX_ELAPSED_PER_CPU_SECOND)
+    }
+
+    fn excess_within(&self, life: &Range<f64>) -> Excess {
+        let overlap = |pause: &Pause| {
+            (pause.span.end.min(life.end) - pause.span.start.max(life.start)).max(0.0)
+        };
+        let held = |pause: &Pause| held_share(pause) * overlap(pause);
+        let all_windows: f64 =
+            self.recording.windows().map(|(_, window)| window.held_seconds).sum();
+        let own_windows: f64 = self.recording.windows().map(|(pause, _)| held(pause)).sum();
+        let share = if all_windows > 0.0 { own_windows / all_windows } else { 0.0 };
+        let errors = self.rows.iter().flat_map(|row| {
+            row.observed.instructions.by_window().into_iter().map(move |it| (row, it))
+        });
+        let error: f64 =
+            errors.map(|(row, (window, it))| self.native_seconds(row, it, window)[1]).sum();
+        let scale = share * self.elapsed_per_cpu_second();
+        let paused: f64 = self.recording.pauses.iter().map(held).sum();
+        Excess {
+            seconds: paused - scale * self.window_cpu_seconds(),
+            error: scale * error,
+            calls: 0.0,
+        }
+    }
+
+    pub(super) fn estimate(&self, counts: Counts, excess: Excess) -> Estimate {
+        let (missing, simulation) =
+            (self.recording.blocks.as_ref().err().copied(), self.simulation.clone());
+        let (flops, accesses) = (counts.has_unknown_flops, counts.has_unknown_accesses);
+        Estimate {
+            excess_seconds: excess.seconds,
+            error_seconds: excess.error,
+            excess_calls: excess.calls,
+            counter: Box::new(move |counter| match (&simulation, missing) {
+                (Some(simulation), None) => crate::counts::of_counter(&counts, counter, simulation),
+                (_, problem) => {
+                    Figure::Unavailable(problem.unwrap_or(&eaves_window::refusal::TOO_SHORT))
+                }
+            }),
+            is_unclassified: Box::new(move |kind| match kind {
+                UnclassifiedKind::DoubleFlops | UnclassifiedKind::SingleFlops => flops,
+                UnclassifiedKind::Accesses => accesses,
+                UnclassifiedKind::Branches => false,
+            }),
+        }
+    }
+}
+
+const MAX_ELAPSED_PER_CPU_SECOND: f64 = 1.5;
+
+impl Estimates for Estimator<'_> {
+    fn of_program(&self) -> Estimate {
+        let mut counts = self.counts(&self.select(0..self.history.len()));
+        counts.add(&self.seen_only_in_windows(|_| true));
+        self.estimate(counts, self.excess_within(&self.recording.span))
+    }
+
+    fn of_thread(&self, tid: u32) -> Estimate {
+        let samples = self.by_thread.get(&tid).map_or(&[][..], Vec::as_slice);
+        let mut selection = self.select(samples.iter().copied());
+        if self.by_thread.len() > 1 {
+            // Each thread is given the mean rate of all in the same code.
+            selection.error = THREAD_ERROR.hypot(super::sampling_error(samples.len(), 1));
+        }
+        let mut counts = self.counts(&selection);
+        if self.by_thread.len() == 1 && !samples.is_empty() {
+            counts.add(&self.seen_only_in_windows(|_| true));
+        }
+        let life = self.recording.thread_lives.get(&tid).unwrap_or(&self.recording.span);
+        self.estimate(counts, self.excess_within(life))
+    }
+
+    fn of_region(&self, region: &RegionName, tid: u32) -> Estimate {
+        let (mut counts, mut excess) = (Counts::default(), Excess::default());
+        let is_own = |it: &&eaves_count::PartState| {
+            it.part.tid == tid && self.recording.region_names[it.part.region] == *region
+        };
+        for state in self.recording.parts.iter().filter(is_own) {
+            let (own_counts, own) = self.of_part(state);
+            counts.add(&own_counts);
+            excess = Excess {
+                seconds: excess.seconds + own.seconds,
+                error: excess.error + own.error,
+                calls: excess.calls + own.calls,
+            };
+        }
+        counts.is_unobserved |= counts.errors.is_none();
+        self.estimate(counts, excess)
+    }
+
+    fn usage(&self, measured: Usage) -> Usage {
+        let mut usage = measured.without(self.recording.paused_usage);
+        usage.user += Duration::try_from_secs_f64(self.window_cpu_seconds()).unwrap_or_default();
+        usage
+    }
+
+    fn simulation(&self) -> Option<Simulation> {
+        self.simulation.clone()
+    }
+}
+
+pub const THREAD_ERROR: f64 = 0.05;

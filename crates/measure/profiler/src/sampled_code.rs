@@ -1,0 +1,146 @@
+//! Gives the code that ran its samples, and its counts from windows or from an instrumented run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+
+use eaves_count::{Measurement, Plan};
+use eaves_exact::ProfileMemory;
+use eaves_profile::{CodeKind, Sampling, Windows};
+use eaves_result::Problem;
+use eaves_sample::{Location, Samples};
+use eaves_window::Recording;
+
+use crate::code_map::{CodeMap, WAITING};
+use crate::estimate::Estimator;
+use crate::{blocks, regions, samples};
+
+static NO_PROFILE: Problem = Problem::fixed(
+    "the instrumented run gave no profile",
+    "see the warnings, and the output of `eaves stat -g MEM -- true`",
+);
+static OVERFLOW: Problem = Problem::fixed(
+    "the program ran more code, or more threads at once, than the profile has room for",
+    "raise `ulimit -v` and `ulimit -f`, or report on a smaller part of the program",
+);
+
+/// The code that ran, with its samples and its counts.
+pub struct SampledCode {
+    pub(crate) map: CodeMap,
+    pub(crate) missing_counts: Option<Problem>,
+    pub(crate) sampling: Result<Sampling, Problem>,
+    pub(crate) windows: Option<Windows>,
+}
+
+impl SampledCode {
+    /// Joins the samples of a native run and the counts of an instrumented one, which had the engine's
+    /// profile switched on.
+    pub fn replayed(measurement: &Measurement, samples: &io::Result<Samples>) -> Self {
+        Self::new(counted_code(measurement), samples).0
+    }
+
+    /// Estimates the code's counts from windows, and completes the measurement of the same run.
+    pub fn estimated(
+        recording: &Recording,
+        samples: &io::Result<Samples>,
+        plan: &Plan,
+        measurement: &mut Measurement,
+    ) -> Self {
+        let (mut this, estimator) = Self::with_estimator(recording, samples);
+        measurement.apply(plan, &estimator);
+        if this.missing_counts.is_none() {
+            for (index, code) in
+                this.map.code.iter_mut().enumerate().filter(|&(index, _)| index != WAITING)
+            {
+                let seen = std::mem::replace(&mut code.counts, estimator.of_code(index));
+                if seen.chained_instructions == 0.0 {
+                    code.counts.chained_instructions = 0.0;
+                }
+                if let CodeKind::Loop { iterations, .. } = &mut code.kind {
+                    *iterations *= code.counts.instructions / seen.instructions.max(1.0);
+                }
+            }
+        }
+        if let Ok(sampling) = &mut this.sampling {
+            let sum = |sampling: &Sampling| {
+                sampling.samples.iter().map(|it| it.time.cpu_seconds).sum::<f64>()
+            };
+            let before = sum(sampling);
+            for sample in &mut sampling.samples {
+                let factor = estimator.factor(sampling.frames[sample.stack].code);
+                sample.time.cpu_seconds *= factor;
+                sample.time.wall_seconds *= factor;
+            }
+            sampling.busy_seconds *= sum(sampling) / before.max(f64::MIN_POSITIVE);
+        }
+        let windows = || recording.windows().filter(|(_, window)| window.held_seconds > 0.0);
+        this.windows = Some(Windows {
+            count: windows().count(),
+            seconds: windows().map(|(_, it)| it.held_seconds).sum(),
+        });
+        this
+    }
+
+    /// Only completes the measurement.
+    pub fn estimate_only(
+        recording: &Recording,
+        samples: &io::Result<Samples>,
+        plan: &Plan,
+        measurement: &mut Measurement,
+    ) {
+        measurement.apply(plan, &Self::with_estimator(recording, samples).1);
+    }
+
+    fn with_estimator<'a>(
+        recording: &'a Recording,
+        samples: &'a io::Result<Samples>,
+    ) -> (Self, Estimator<'a>) {
+        let read = |blocks: &ProfileMemory| {
+            blocks::read_windows(blocks.shared_profile()?, &recording.processes)
+        };
+        let (map, observed) = match recording.blocks.as_ref().map(read) {
+            Ok(Some((map, observed))) => (Ok(map), observed),
+            Ok(None) => (Err(&NO_PROFILE), BTreeMap::new()),
+            Err(&problem) => (Err(problem), BTreeMap::new()),
+        };
+        let (this, by_location) = Self::new(map, samples);
+        let history = samples.as_ref().map_or(&[][..], |samples| &samples.history);
+        let codes: Vec<usize> = history
+            .iter()
+            .map(|it| by_location.get(&it.location).copied().unwrap_or(WAITING))
+            .collect();
+        (this, Estimator::new(recording, history, &codes, observed))
+    }
+
+    /// Also returns the code at each sampled location.
+    fn new(
+        counted: Result<CodeMap, &'static Problem>,
+        samples: &io::Result<Samples>,
+    ) -> (Self, HashMap<Location, usize>) {
+        let missing_counts = counted.as_ref().err().map(|&problem| problem.clone());
+        let mut map = counted.unwrap_or_else(|_| CodeMap::new());
+        let (sampling, codes) =
+            match samples.as_ref().map(|samples| samples::attribute(samples, &mut map)) {
+                Ok((sampling, codes)) => (Ok(sampling), codes),
+                Err(error) => (Err(no_samples(error)), HashMap::new()),
+            };
+        (Self { map, missing_counts, sampling, windows: None }, codes)
+    }
+}
+
+fn no_samples(error: &io::Error) -> Problem {
+    Problem::new(
+        format!("the kernel refuses both perf_event_open and ptrace: {error}"),
+        "allow one: `sudo sysctl kernel.perf_event_paranoid=2`, or `kernel.yama.ptrace_scope=1`",
+    )
+}
+
+/// Reads the code that the instrumented run executed, with its counts.
+fn counted_code(measurement: &Measurement) -> Result<CodeMap, &'static Problem> {
+    let engine = measurement.engine.as_ref().filter(|engine| engine.caches.is_some());
+    match engine.and_then(|engine| engine.shared_profile()) {
+        Some(shared) if shared.header().overflowed.get() != 0 => Err(&OVERFLOW),
+        Some(shared) => blocks::read(shared).ok_or(&NO_PROFILE),
+        None if measurement.was_interrupted => Err(&eaves_profile::INTERRUPTED),
+        None => Err(regions::why_uncounted(measurement).unwrap_or(&NO_PROFILE)),
+    }
+}

@@ -1,0 +1,169 @@
+//! When each block ran during the windows, and how well one instruction's executions follow another's.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+/// Each window is divided into this many bins of time.
+pub const BINS_PER_WINDOW: u32 = 16;
+/// No block is longer.
+const MAX_BLOCK_BYTES: u64 = 1024;
+
+/// Amounts by bin, in the order of the bins.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Series {
+    amounts: Vec<(u32, f32)>,
+    total: f64,
+}
+
+#[derive(Debug, Clone)]
+pub struct ActiveBlock {
+    pub range: Range<u64>,
+    pub instructions: usize,
+    pub is_waiting: bool,
+    pub executions: Series,
+}
+
+/// The blocks of one process that have run in a window.
+#[derive(Default)]
+pub struct Activity {
+    /// The blocks, by the offset of their tallies.
+    pub blocks: HashMap<u64, ActiveBlock>,
+    /// Those offsets, by the blocks' addresses.
+    places: BTreeMap<u64, Vec<u64>>,
+}
+
+impl Series {
+    pub fn add(&mut self, bin: u32, amount: f64) {
+        self.total += amount;
+        match self.amounts.binary_search_by_key(&bin, |&(bin, _)| bin) {
+            Ok(index) => self.amounts[index].1 += amount as f32,
+            Err(index) => self.amounts.insert(index, (bin, amount as f32)),
+        }
+    }
+
+    pub fn add_scaled(&mut self, other: &Self, factor: f64) {
+        other.amounts.iter().for_each(|&(bin, amount)| self.add(bin, factor * f64::from(amount)));
+    }
+
+    pub fn total(&self) -> f64 {
+        self.total
+    }
+
+    /// The part from this window on.
+    pub fn since_window(&self, window: usize) -> Self {
+        let first = self.amounts.partition_point(|&(bin, _)| bin < window as u32 * BINS_PER_WINDOW);
+        let amounts = self.amounts[first..].to_vec();
+        Self { total: amounts.iter().map(|&(_, amount)| f64::from(amount)).sum(), amounts }
+    }
+
+    pub fn by_window(&self) -> BTreeMap<usize, f64> {
+        let mut sums = BTreeMap::new();
+        for &(bin, amount) in &self.amounts {
+            *sums.entry((bin / BINS_PER_WINDOW) as usize).or_default() += f64::from(amount);
+        }
+        sums
+    }
+
+    /// How far two series are from being proportional, from 0 to about 1.
+    ///
+    /// It is mainly the Kolmogorov-Smirnov distance, which is small for an anchor that is rare but
+    /// regular. A little of the total variation prefers an anchor that runs at the very same times.
+    pub fn misfit(&self, other: &Self) -> f64 {
+        const VARIATION_WEIGHT: f64 = 0.05;
+        if self.total <= 0.0 || other.total <= 0.0 {
+            return 1.0;
+        }
+        let (mut own, mut others) =
+            (self.amounts.iter().peekable(), other.amounts.iter().peekable());
+        let (mut lead, mut largest_lead, mut variation) = (0.0f64, 0.0f64, 0.0);
+        while let Some(bin) = own.peek().into_iter().chain(others.peek()).map(|it| it.0).min() {
+            let share =
+                |next: Option<&(u32, f32)>, total| next.map_or(0.0, |it| f64::from(it.1) / total);
+            let difference = share(own.next_if(|it| it.0 == bin), self.total)
+                - share(others.next_if(|it| it.0 == bin), other.total);
+            lead += difference;
+            (largest_lead, variation) =
+                (largest_lead.max(lead.abs()), variation + difference.abs() / 2.0);
+        }
+        largest_lead + VARIATION_WEIGHT * variation
+    }
+}
+
+impl Activity {
+    /// Returns the block with these tallies, and adds it if it is new.
+    pub fn block(&mut self, place: u64, new: impl FnOnce() -> ActiveBlock) -> &mut ActiveBlock {
+        self.blocks.entry(place).or_insert_with(|| {
+            let block = new();
+            self.places.entry(block.range.start).or_default().push(place);
+            block
+        })
+    }
+
+    /// The blocks that start in a range of addresses, in order.
+    pub fn starting_in(&self, range: Range<u64>) -> impl Iterator<Item = &ActiveBlock> {
+        self.places.range(range).flat_map(|(_, places)| places).map(|place| &self.blocks[place])
+    }
+
+    /// Blocks overlap, because each runs on to the next branch.
+    pub fn containing(&self, address: u64) -> impl Iterator<Item = &ActiveBlock> {
+        let before =
+            self.starting_in(address.saturating_sub(MAX_BLOCK_BYTES)..address.saturating_add(1));
+        before.filter(move |block| block.range.contains(&address))
+    }
+
+    /// The executions of one instruction.
+    pub fn executions(&self, address: u64) -> Series {
+        let mut series = Series::default();
+        self.containing(address).for_each(|block| series.add_scaled(&block.executions, 1.0));
+        series
+    }
+}
+
+/// What it costs to take `anchor` as the measure of some code, as a likely relative error. Code nearby is
+/// preferred, because in a steady phase everything is proportional to everything else.
+pub fn anchor_cost(misfit: f64, distortion: f64, code: u64, anchor: u64) -> f64 {
+    const NEAR_BYTES: f64 = 256.0;
+    const COST_PER_DOUBLING: f64 = 0.005;
+    const MAX_DOUBLINGS: f64 = 10.0;
+    let doublings = (code.abs_diff(anchor) as f64 / NEAR_BYTES).max(1.0).log2().min(MAX_DOUBLINGS);
+    misfit + distortion + COST_PER_DOUBLING * doublings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn series(amounts: impl IntoIterator<Item = f64>) -> Series {
+        let mut series = Series::default();
+        (0..).zip(amounts).filter(|&(_, it)| it != 0.0).for_each(|(bin, it)| series.add(bin, it));
+        series
+    }
+
+    #[test]
+    fn a_rare_regular_anchor_fits_and_one_from_another_phase_does_not() {
+        let work = series([1000.0; 100]);
+        assert!(work.misfit(&series([3.0; 100])) < 1e-9);
+        // It lags by at most 4 of 100 bins, and 80% of the work is in bins without it.
+        let every_fifth = series((0..100).map(|bin| f64::from(bin % 5 == 4)));
+        assert!((work.misfit(&every_fifth) - (0.04 + 0.05 * 0.8)).abs() < 1e-9);
+        let first_half = series((0..100).map(|bin| f64::from(bin < 50)));
+        assert!((work.misfit(&first_half) - (0.5 + 0.05 * 0.5)).abs() < 1e-9);
+    }
+
+    #[test]
+    fn an_instruction_counts_in_every_block_that_has_it() {
+        let mut activity = Activity::default();
+        for (place, range, executions) in
+            [(0, 100..140, 2.0), (1, 120..140, 50.0), (2, 140..150, 2.0)]
+        {
+            let new = || ActiveBlock {
+                range,
+                instructions: 1,
+                is_waiting: false,
+                executions: series([]),
+            };
+            activity.block(place, new).executions.add(0, executions);
+        }
+        assert_eq!([110, 130, 140].map(|at| activity.executions(at).total()), [2.0, 52.0, 2.0]);
+    }
+}

@@ -1,0 +1,183 @@
+//! Measures how fast a long loop advances, from its own counter in a register.
+//!
+//! A probe would slow a tight loop, and cannot be put into generated code. So a window finds a register
+//! that counts the iterations, and later the native thread is stopped twice to read it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use eaves_sys::os::Task;
+use libc::user_regs_struct as Registers;
+
+use crate::engine::catch::catch;
+use crate::engine::code_cache::CodeCache;
+use crate::engine::decode::Step;
+use crate::engine::process::Process;
+use crate::recording::Pulse;
+
+/// A loop's blocks lie within this distance of each other.
+const REACH: u64 = 1024;
+/// The native time of the work that fills a trace buffer is at least this.
+const BUFFER_SECONDS: f64 = 2e-6;
+/// The two stops add a few microseconds of CPU time.
+const MIN_PULSE: f64 = 300e-6;
+const MAX_PULSE: f64 = 2e-3;
+/// A loop must run for this many pulses before it starts again.
+const MIN_PULSES_PER_RUN: f64 = 1.5;
+/// The counter must advance at least this much for each buffer.
+const MIN_EXECUTIONS_PER_BUFFER: f64 = 0.5;
+/// No loop iterates faster.
+const MAX_RATE: f64 = 2e10;
+
+/// How well a register has counted a loop's iterations.
+#[derive(Debug, Clone, Default)]
+pub struct Evidence {
+    /// The buffers over which it changed exactly as the step's executions say.
+    buffers: u64,
+    executions: u64,
+    breaks: u64,
+    /// The code that ran in those buffers.
+    code: Option<Range<u64>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Pacer {
+    pub step: Step,
+    pub code: Range<u64>,
+    pulse: Duration,
+}
+
+impl Evidence {
+    pub fn add(&mut self, other: Self) {
+        self.buffers += other.buffers;
+        self.executions += other.executions;
+        self.breaks += other.breaks;
+        self.code = hull(self.code.take().into_iter().chain(other.code));
+    }
+
+    pub fn pacer(&self, step: Step) -> Option<Pacer> {
+        let run_seconds = BUFFER_SECONDS * self.buffers as f64 / (self.breaks + 1) as f64;
+        let is_fine = self.executions as f64 >= MIN_EXECUTIONS_PER_BUFFER * self.buffers as f64;
+        let pulse = Duration::from_secs_f64((run_seconds / 4.0).clamp(MIN_PULSE, MAX_PULSE));
+        let code = self
+            .code
+            .clone()
+            .filter(|_| is_fine && run_seconds >= MIN_PULSES_PER_RUN * MIN_PULSE)?;
+        Some(Pacer { step, code, pulse })
+    }
+}
+
+impl Pacer {
+    /// Takes over what a later window has found out about the same step.
+    pub fn renew(&mut self, later: Self) {
+        self.code = self.code.start.min(later.code.start)..self.code.end.max(later.code.end);
+        self.pulse = later.pulse;
+    }
+}
+
+fn hull(ranges: impl Iterator<Item = Range<u64>>) -> Option<Range<u64>> {
+    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}
+
+/// Compares a thread's registers with its blocks' executions, from one buffer to the next.
+#[derive(Default)]
+pub struct Search {
+    previous: Option<Registers>,
+    /// The steps that matched in the last buffer.
+    matched: Vec<Step>,
+    pub evidence: HashMap<Step, Evidence>,
+}
+
+/// A block near the thread.
+pub struct Nearby {
+    pub place: u64,
+    /// Its executions in the current buffer.
+    pub executions: u64,
+    range: Range<u64>,
+    steps: Vec<Step>,
+}
+
+impl Search {
+    /// Forgets the last state, because the thread has run natively since.
+    pub fn restart(&mut self) {
+        (self.previous, self.matched) = (None, Vec::new());
+    }
+
+    /// The blocks whose executions [`Self::compare`] needs. There are none if the thread has moved on.
+    pub fn nearby(&self, cache: &CodeCache, state: &Registers) -> Vec<Nearby> {
+        let stays = self
+            .previous
+            .is_some_and(|it| it.rip.abs_diff(state.rip) <= REACH && it.rsp == state.rsp);
+        let blocks =
+            cache.blocks_in(state.rip.saturating_sub(REACH)..state.rip.saturating_add(REACH));
+        let blocks =
+            stays.then_some(blocks).into_iter().flatten().filter(|block| !block.is_waiting);
+        blocks
+            .map(|it| Nearby {
+                place: it.place,
+                executions: 0,
+                range: it.range.clone(),
+                steps: it.steps.clone(),
+            })
+            .collect()
+    }
+
+    pub fn compare(&mut self, mut nearby: Vec<Nearby>, state: &Registers) {
+        nearby.retain(|block| block.executions != 0);
+        let mut executions: HashMap<Step, u64> =
+            self.matched.iter().map(|&step| (step, 0)).collect();
+        for block in &nearby {
+            block
+                .steps
+                .iter()
+                .for_each(|&step| *executions.entry(step).or_default() += block.executions);
+        }
+        let code = hull(nearby.iter().map(|block| block.range.clone()));
+        let previous = self.previous.replace(*state).filter(|_| code.is_some());
+        self.matched.clear();
+        for (step, executions) in executions {
+            let evidence = self.evidence.entry(step).or_default();
+            match previous.and_then(|it| step.executions(&it, state)) == Some(executions) {
+                true => {
+                    evidence.add(Evidence {
+                        buffers: 1,
+                        executions,
+                        breaks: 0,
+                        code: code.clone(),
+                    });
+                    self.matched.push(step);
+                }
+                false => evidence.breaks += 1,
+            }
+        }
+    }
+}
+
+/// Takes one pulse of a thread, and returns it with the index of its pacer. Returns `None` unless the
+/// thread is in one of the loops at both stops, and has stayed in user space.
+pub fn pulse(process: &Process, task: Task, pacers: &[&Pacer]) -> Option<(usize, Pulse)> {
+    let read = || {
+        let (thread, registers) = catch(process, task).ok()?;
+        let usage = (task.schedstat()?.cpu_ns, task.page_faults()?);
+        drop(thread);
+        Some((registers, usage))
+    };
+    let (before, (start, faults_before)) = read()?;
+    let index = pacers.iter().position(|pacer| pacer.code.contains(&before.rip))?;
+    std::thread::sleep(pacers[index].pulse);
+    let (after, (end, faults)) = read()?;
+    let seconds = end.checked_sub(start)? as f64 * 1e-9;
+    if !pacers[index].code.contains(&after.rip)
+        || faults != faults_before
+        || seconds < MIN_PULSE / 2.0
+    {
+        return None;
+    }
+    let executions = pacers[index]
+        .step
+        .executions(&before, &after)
+        .filter(|&it| it != 0 && before.rsp == after.rsp);
+    let rate = executions.map(|it| it as f64 / seconds).filter(|&rate| rate < MAX_RATE);
+    Some((index, Pulse { time: eaves_sample::now(), rate }))
+}

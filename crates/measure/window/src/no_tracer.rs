@@ -1,0 +1,48 @@
+//! Stands in for the tracer on an architecture that has no windows. No value of it can exist.
+
+use std::time::Duration;
+
+use eaves_count::RegionWatch;
+use eaves_exact::{Caches, ProfileMemory};
+use eaves_result::Problem;
+use eaves_sample::{Sampler, TimedSample};
+use eaves_sys::os::Task;
+
+use crate::recording::{Period, Traced, Window};
+
+pub enum Tracer {}
+
+impl Tracer {
+    pub fn new(_: Caches) -> Result<Self, &'static Problem> {
+        Err(&crate::refusal::OTHER_ARCHITECTURE)
+    }
+
+    pub fn window(
+        &mut self,
+        _: u32,
+        _: usize,
+        _: Duration,
+        _: Option<&RegionWatch>,
+        _: &mut dyn FnMut(),
+    ) -> Window {
+        match *self {}
+    }
+
+    pub fn place_anchors(&mut self, _: usize, _: &mut Sampler) {}
+
+    pub fn read_probes(&mut self, _: impl Fn(usize) -> Period) {}
+
+    pub fn pulse(&mut self, _: &[TimedSample]) {}
+
+    pub fn knows(&self, _: u32, _: u64) -> bool {
+        match *self {}
+    }
+
+    pub fn hunt(&self, _: Task) {}
+
+    pub fn release(&mut self, _: u32) {}
+
+    pub fn finish(self) -> (Result<ProfileMemory, &'static Problem>, Vec<Traced>) {
+        match self {}
+    }
+}

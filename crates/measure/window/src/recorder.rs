@@ -1,0 +1,262 @@
+//! Samples a program, and opens windows when they are due.
+
+use std::time::Duration;
+
+use eaves_count::{PartState, RegionWatch};
+use eaves_exact::Caches;
+use eaves_launch::Usage;
+use eaves_result::Problem;
+use eaves_sample::{RawSamples, Sampler, TimedSample, now};
+use eaves_sys::os::Task;
+
+use crate::recording::{Pause, Period, Recording, Window};
+use crate::schedule::{self, Occasion, Schedule};
+use crate::tracer::Tracer;
+
+/// Probes are read this often at first, and ever less often in a long run.
+const MIN_READING_INTERVAL: f64 = 0.003;
+const READINGS_PER_DOUBLING: f64 = 400.0;
+const GATE_INTERVAL: Duration = Duration::from_micros(500);
+/// A window is opened for code that has this share of at least so many samples since the last one.
+const NEW_CODE_SHARE: f64 = 0.05;
+const NEW_CODE_SAMPLES: usize = 8;
+const MAX_SAMPLES_TO_CHECK: usize = 256;
+
+/// What to record.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// The caches that windows simulate, or why there are to be no windows.
+    pub caches: Result<Caches, &'static Problem>,
+    pub part: Excerpt,
+    /// Whether windows must coincide with those of other ranks.
+    pub is_in_step: bool,
+}
+
+/// The part of a run that is recorded. By default it is all.
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Excerpt {
+    pub delay: Duration,
+    pub duration: Option<Duration>,
+    /// The name of a region. Only the time in which some thread is in it is recorded.
+    pub region: Option<String>,
+}
+
+pub struct Recorder {
+    root: u32,
+    sampler: Sampler,
+    tracer: Result<Tracer, &'static Problem>,
+    regions: Option<RegionWatch>,
+    part: Excerpt,
+    schedule: Schedule,
+    start: f64,
+    pauses: Vec<Pause>,
+    paused_seconds: f64,
+    /// The state at the start of the current pause.
+    pause: Option<(f64, Vec<PartState>)>,
+    /// The usage during pauses. During one, it is all the other usage.
+    paused_usage: Usage,
+    last_reading: f64,
+    last_window: f64,
+    is_released: bool,
+}
+
+impl Recorder {
+    /// `sampler` must be attached to `root`.
+    pub fn new(
+        root: u32,
+        sampler: Sampler,
+        request: Request,
+        regions: Option<RegionWatch>,
+    ) -> Self {
+        let start = now();
+        let mut recorder = Self {
+            root,
+            sampler,
+            tracer: request.caches.and_then(Tracer::new),
+            regions,
+            part: request.part,
+            schedule: Schedule::default(),
+            start,
+            pauses: Vec::new(),
+            paused_seconds: 0.0,
+            pause: None,
+            paused_usage: Usage::default(),
+            last_reading: start,
+            last_window: start,
+            is_released: false,
+        };
+        recorder.follow_gate();
+        recorder
+    }
+
+    /// Whether the time that was asked for has passed.
+    pub fn is_done(&self) -> bool {
+        self.part
+            .duration
+            .is_some_and(|it| now() - self.start >= (self.part.delay + it).as_secs_f64())
+    }
+
+    /// Does what is due, and returns the time after which the same thread should call it again.
+    pub fn poll(&mut self) -> Duration {
+        let pause = self.sampler.poll();
+        self.follow_gate();
+        if self.is_done() {
+            self.release();
+        }
+        let has_gate = self.part.region.is_some() && !self.is_released;
+        let pause = if has_gate { pause.min(GATE_INTERVAL) } else { pause };
+        if self.pause.is_some() || self.tracer.is_err() {
+            return pause;
+        }
+        let time = now() - self.start - self.paused_seconds;
+        let interval = (time / READINGS_PER_DOUBLING).max(MIN_READING_INTERVAL);
+        if now() >= self.last_reading + interval {
+            self.read_probes(|threads| Period::Native { threads });
+            // The latest samples are still on their way.
+            let recent = self.sampler.samples_since(now() - interval - 3.0 * pause.as_secs_f64());
+            self.tracer.iter_mut().for_each(|tracer| tracer.pulse(recent));
+            if let Some(occasion) = self.occasion(time) {
+                self.window(occasion, time);
+            }
+        }
+        pause.min(Duration::from_secs_f64(interval))
+    }
+
+    fn is_wanted(&self) -> bool {
+        let is_open = |name: &String| {
+            self.regions.as_ref().is_some_and(|regions| {
+                let (states, names) = (regions.states(), regions.names());
+                states
+                    .iter()
+                    .any(|it| it.open_seconds.is_some() && names[it.part.region].name == *name)
+            })
+        };
+        now() - self.start >= self.part.delay.as_secs_f64()
+            && !self.is_done()
+            && self.part.region.as_ref().is_none_or(is_open)
+    }
+
+    fn follow_gate(&mut self) {
+        match (self.is_wanted(), &self.pause) {
+            (false, None) => self.begin_pause(),
+            (true, Some(_)) => self.end_pause(None),
+            _ => {}
+        }
+    }
+
+    fn occasion(&mut self, time: f64) -> Option<Occasion> {
+        let (tracer, samples) =
+            (self.tracer.as_ref().ok()?, self.sampler.samples_since(self.last_window));
+        let occasions = [Occasion::Regular, Occasion::NewCode].into_iter();
+        let occasion = { occasions }
+            .find(|&it| self.schedule.allows(it, time))
+            .filter(|_| !samples.is_empty())?;
+        let latest = &samples[samples.len().saturating_sub(MAX_SAMPLES_TO_CHECK)..];
+        let unknown: Vec<&TimedSample> =
+            latest.iter().filter(|it| !tracer.knows(it.pid, it.address)).collect();
+        let has_new_code =
+            unknown.len() >= NEW_CODE_SAMPLES.max((NEW_CODE_SHARE * latest.len() as f64) as usize);
+        if let Some(&&TimedSample { pid, tid, .. }) = unknown.last().filter(|_| has_new_code) {
+            tracer.hunt(Task { pid, tid });
+        }
+        (occasion == Occasion::Regular || has_new_code).then_some(occasion)
+    }
+
+    fn window(&mut self, occasion: Occasion, time: f64) {
+        let (index, length) = (self.pauses.len(), schedule::length(time));
+        if !eaves_launch::threads_below([self.root]).into_iter().any(Task::is_running) {
+            return;
+        }
+        self.begin_pause();
+        let Self { tracer: Ok(tracer), sampler, regions, root, .. } = self else { return };
+        let window = tracer.window(
+            *root,
+            index,
+            Duration::from_secs_f64(length),
+            regions.as_ref(),
+            &mut || _ = sampler.poll(),
+        );
+        self.end_pause(Some(window));
+        // A window in which nothing could be traced costs little, but must not be repeated at once.
+        self.schedule.add(occasion, time, self.pauses[index].seconds().max(length / 8.0));
+        self.last_window = now();
+        self.tracer.iter_mut().for_each(|tracer| tracer.place_anchors(index, &mut self.sampler));
+    }
+
+    fn read_probes(&mut self, period: impl Fn(usize) -> Period) {
+        self.tracer.iter_mut().for_each(|tracer| tracer.read_probes(&period));
+        self.last_reading = now();
+    }
+
+    fn part_states(&self) -> Vec<PartState> {
+        self.regions.as_ref().map(RegionWatch::states).unwrap_or_default()
+    }
+
+    fn toggle(&mut self) {
+        self.paused_usage = eaves_launch::usage_below(self.root).without(self.paused_usage);
+        self.sampler.toggle_pause();
+    }
+
+    fn begin_pause(&mut self) {
+        self.toggle();
+        self.read_probes(|threads| Period::Native { threads });
+        self.pause = Some((now(), self.part_states()));
+    }
+
+    fn end_pause(&mut self, window: Option<Window>) {
+        let Some((start, before)) = self.pause.take() else { return };
+        let index = self.pauses.len();
+        self.toggle();
+        self.read_probes(
+            |_| if window.is_some() { Period::Window(index) } else { Period::LeftOut },
+        );
+        let (after, span) = (self.part_states(), start..now());
+        let seconds = |it: &PartState| it.completed_seconds + it.open_seconds.unwrap_or(0.0);
+        let before = |number| before.get(number);
+        let parts = || after.iter().map(|it| (before(it.part.number), it));
+        self.paused_seconds += span.end - span.start;
+        self.pauses.push(Pause {
+            window,
+            part_seconds: parts()
+                .map(|(old, new)| {
+                    (seconds(new) - old.map_or(0.0, seconds)).clamp(0.0, span.end - span.start)
+                })
+                .collect(),
+            part_calls: parts()
+                .map(|(old, new)| new.calls.saturating_sub(old.map_or(0, |it| it.calls)))
+                .collect(),
+            span,
+        });
+    }
+
+    /// Leaves the program as it was.
+    fn release(&mut self) {
+        if !std::mem::replace(&mut self.is_released, true) {
+            self.tracer.iter_mut().for_each(|tracer| tracer.release(self.root));
+        }
+    }
+
+    /// Ends the recording, and returns it with the samples of the time outside its pauses. A program
+    /// that has ended must not have been reaped yet.
+    pub fn finish(mut self) -> (Recording, std::io::Result<RawSamples>) {
+        self.end_pause(None);
+        self.read_probes(|threads| Period::Native { threads });
+        let (span, parts) = (self.start..now(), self.part_states());
+        self.sampler.toggle_pause();
+        self.release();
+        let (blocks, processes) =
+            self.tracer.map_or_else(|problem| (Err(problem), Vec::new()), Tracer::finish);
+        let recording = Recording {
+            span,
+            pauses: self.pauses,
+            paused_usage: self.paused_usage,
+            blocks,
+            processes,
+            parts,
+            logged_calls: self.regions.as_ref().map(RegionWatch::logged_calls).unwrap_or_default(),
+            thread_lives: self.regions.as_ref().map(RegionWatch::thread_lives).unwrap_or_default(),
+            region_names: self.regions.as_ref().map(RegionWatch::names).unwrap_or_default(),
+        };
+        (recording, self.sampler.finish())
+    }
+}

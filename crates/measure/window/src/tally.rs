@@ -1,0 +1,189 @@
+//! Simulates one thread's trace during a window, and collects what its blocks did.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use eaves_count::{Part, RegionWatch};
+use eaves_shared_counts::Word;
+use eaves_shared_profile::{CHUNK_WORDS, SharedProfile, SiteTally};
+use eaves_sys::os::Task;
+use libc::user_regs_struct as Registers;
+
+use crate::activity::ActiveBlock;
+use crate::anchor::pace::{Evidence, Search};
+use crate::engine::code_cache::Block;
+use crate::engine::decode::Step;
+use crate::engine::process::{Area, Process};
+use crate::engine::visit::Sink;
+use crate::phase::{Phase, Progress};
+use crate::recording::{Circumstances, PartWork, Traced};
+
+/// A thread that is in more combinations of regions than this hands in its tallies early.
+const MAX_SLOTS: usize = 16;
+
+/// What the threads of one process hand in.
+#[derive(Default)]
+pub struct Findings {
+    pub traced: Traced,
+    /// The evidence of the current window.
+    pub evidence: HashMap<Step, Evidence>,
+}
+
+pub struct Tally<'a> {
+    pub progress: &'a Progress,
+    pub shared_profile: SharedProfile<'a>,
+    pub process: &'a Process,
+    pub findings: &'a Mutex<Findings>,
+    pub regions: Option<&'a RegionWatch>,
+    pub task: Task,
+    pub cpu: Option<u32>,
+    /// The simulated core, which matters only for another machine's caches.
+    pub core: usize,
+    pub state: State,
+}
+
+#[derive(Default)]
+pub struct State {
+    phase: Phase,
+    /// The thread slot that has the tallies for each combination of open parts.
+    slots: Vec<(Vec<Part>, usize)>,
+    /// The parts that were open during the last buffer, each with its completed calls.
+    open: Vec<(Part, u64)>,
+    is_in_visit: bool,
+    part_work: HashMap<usize, PartWork>,
+    search: Search,
+}
+
+impl Sink for Tally<'_> {
+    fn look(&mut self) {
+        let Some(regions) = self.regions else { return };
+        let (open, state) = (regions.open_parts(self.task.tid), &mut self.state);
+        for call @ (part, _) in &open {
+            let work = state.part_work.entry(part.number).or_default();
+            work.calls += u64::from(!state.is_in_visit || !state.open.contains(call));
+            work.cuts += u64::from(!state.is_in_visit);
+        }
+        (state.open, state.is_in_visit) = (open, true);
+    }
+
+    fn take(&mut self, area: &mut Area, words: &[u64], state: &Registers) -> bool {
+        let phase = self.progress.phase();
+        if phase != self.state.phase {
+            self.hand_in();
+            self.state.phase = phase;
+        }
+        (words.is_empty() || self.simulate(area, words, state).is_some())
+            && !self.progress.is_over()
+    }
+}
+
+impl Tally<'_> {
+    /// Returns `None` if the program has overwritten its trace.
+    fn simulate(&mut self, area: &mut Area, words: &[u64], state: &Registers) -> Option<()> {
+        let (slot, shared_profile) = (self.slot(), self.shared_profile);
+        let (records, mut nearby) = {
+            let cache = self.process.cache()?;
+            (cache.descriptors.check(words)?, self.state.search.nearby(&cache, state))
+        };
+        let executions =
+            |place| tallies(shared_profile, slot, place).map_or(0, |words| words[0].get());
+        nearby.iter_mut().for_each(|block| block.executions = executions(block.place));
+        let traffic = area.core.simulate(shared_profile, slot, self.core, self.cpu, records);
+        nearby
+            .iter_mut()
+            .for_each(|block| block.executions = executions(block.place) - block.executions);
+        self.state.search.compare(nearby, state);
+        self.progress.add(&traffic);
+        Some(())
+    }
+
+    fn slot(&mut self) -> usize {
+        let parts = |state: &State| state.open.iter().map(|&(part, _)| part).collect::<Vec<_>>();
+        let open = parts(&self.state);
+        if let Some((_, slot)) = self.state.slots.iter().find(|(parts, _)| *parts == open) {
+            return *slot;
+        }
+        if self.state.slots.len() == MAX_SLOTS {
+            self.hand_in();
+        }
+        let slot = self.shared_profile.claim_thread_slot(self.task);
+        self.state.slots.push((open, slot));
+        slot
+    }
+
+    /// Notes that the thread has left the code cache.
+    pub fn end_visit(&mut self) {
+        let State { open, part_work, is_in_visit, search, .. } = &mut self.state;
+        for (part, _) in open.drain(..) {
+            part_work.entry(part.number).or_default().cuts += 1;
+        }
+        *is_in_visit = false;
+        search.restart();
+    }
+
+    /// Moves the tallies into the process's findings, and frees their slots.
+    fn hand_in(&mut self) {
+        let (Some(cache), Ok(mut findings)) = (self.process.cache(), self.findings.lock()) else {
+            return;
+        };
+        let Phase { bin, is_cold, is_filling } = self.state.phase;
+        let Traced { observations, activity, .. } = &mut findings.traced;
+        for (parts, slot) in self.state.slots.drain(..) {
+            let regions = parts.iter().map(|part| part.region).collect();
+            let circumstances =
+                Circumstances { window: self.progress.window, is_cold, is_filling, regions };
+            let (sums, mut instructions) = (observations.entry(circumstances).or_default(), 0.0);
+            for block in &cache.blocks {
+                let Some(words) =
+                    tallies(self.shared_profile, slot, block.place).filter(|it| it[0].get() != 0)
+                else {
+                    continue;
+                };
+                let executions = words[0].get() as f64;
+                let words = &words[..1 + block.sites * SiteTally::WORDS];
+                move_tallies(
+                    words,
+                    sums.entry(block.place)
+                        .or_insert_with(|| words.iter().map(|_| Word::default()).collect()),
+                );
+                activity.block(block.place, || active(block)).executions.add(bin, executions);
+                instructions +=
+                    if block.is_waiting { 0.0 } else { executions * block.instructions as f64 };
+            }
+            for part in parts {
+                self.state.part_work.entry(part.number).or_default().instructions += instructions;
+            }
+            self.shared_profile.release_thread_slot(slot);
+        }
+    }
+
+    pub fn finish(mut self) {
+        self.hand_in();
+        let Ok(mut findings) = self.findings.lock() else { return };
+        let window = self.progress.window;
+        let work =
+            self.state.part_work.into_iter().map(|(part, work)| PartWork { window, part, ..work });
+        findings.traced.part_work.extend(work);
+        for (step, evidence) in self.state.search.evidence {
+            findings.evidence.entry(step).or_default().add(evidence);
+        }
+    }
+}
+
+fn tallies(shared_profile: SharedProfile<'_>, slot: usize, place: u64) -> Option<&[Word]> {
+    Some(&shared_profile.chunk(slot, place)?[place as usize % CHUNK_WORDS..])
+}
+
+fn move_tallies(from: &[Word], to: &[Word]) {
+    to[0].add(from[0].get());
+    from[0].set(0);
+    SiteTally::over(&from[1..])
+        .iter()
+        .zip(SiteTally::over(&to[1..]))
+        .for_each(|(from, to)| from.move_to(to));
+}
+
+fn active(block: &Block) -> ActiveBlock {
+    let Block { ref range, instructions, is_waiting, .. } = *block;
+    ActiveBlock { range: range.clone(), instructions, is_waiting, executions: Default::default() }
+}
