@@ -11,7 +11,6 @@ and node. A loop counts if it has 5% of the time. Its rate also differs by the n
 import argparse
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import tempfile
@@ -26,7 +25,7 @@ INPUTS = REPOSITORY / "benchmarks/applications"
 COMMANDS = {
     "lammps": ["lmp", "-in", str(INPUTS / "melt.in")],
     "hpcc": ["hpcc"],
-    "espresso": ["pw.x", "-in", str(INPUTS / "silicon.in")],
+    "espresso": ["env", "OMP_NUM_THREADS=1", "pw.x", "-in", str(INPUTS / "silicon.in")],
     "scipy": ["python3", str(INPUTS / "solvers.py")],
     "java": ["java", "Heat"],
     "go": ["./bodies"],
@@ -104,7 +103,8 @@ def compare(truth: Row, row: Row, totals: dict[str, Deviations], kind: str) -> s
 
 
 def run_case(name: str, command: list[str], directory: Path, runs: int, totals: dict[str, Deviations]) -> None:
-    shutil.copy(REPOSITORY / "tests/programs/report/hpccinf.txt", directory)
+    settings = (REPOSITORY / "tests/programs/report/hpccinf.txt").read_text()
+    (directory / "hpccinf.txt").write_text(settings.replace("1000      N", "3000      N"))
     if name in BUILDS:
         subprocess.run(BUILDS[name], cwd=directory, check=True)
     exact_file, file = directory / f"{name}-exact.json", directory / f"{name}.json"

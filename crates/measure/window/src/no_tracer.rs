@@ -8,7 +8,7 @@ use eaves_result::Problem;
 use eaves_sample::{Sampler, TimedSample};
 use eaves_sys::os::Task;
 
-use crate::recording::{Period, Traced, Window};
+use crate::recording::{Traced, Window};
 
 pub enum Tracer {}
 
@@ -30,7 +30,7 @@ impl Tracer {
 
     pub fn place_anchors(&mut self, _: usize, _: &mut Sampler) {}
 
-    pub fn read_probes(&mut self, _: impl Fn(usize) -> Period) {}
+    pub fn read_probes(&mut self, _: bool) {}
 
     pub fn pulse(&mut self, _: &[TimedSample]) {}
 

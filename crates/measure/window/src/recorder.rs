@@ -9,7 +9,7 @@ use eaves_result::Problem;
 use eaves_sample::{RawSamples, Sampler, TimedSample, now};
 use eaves_sys::os::Task;
 
-use crate::recording::{Pause, Period, Recording, Window};
+use crate::recording::{Pause, Recording, Window};
 use crate::schedule::{self, Occasion, Schedule};
 use crate::tracer::Tracer;
 
@@ -111,7 +111,7 @@ impl Recorder {
         let time = now() - self.start - self.paused_seconds;
         let interval = (time / READINGS_PER_DOUBLING).max(MIN_READING_INTERVAL);
         if now() >= self.last_reading + interval {
-            self.read_probes(|threads| Period::Native { threads });
+            self.read_probes(true);
             // The latest samples are still on their way.
             let recent = self.sampler.samples_since(now() - interval - 3.0 * pause.as_secs_f64());
             self.tracer.iter_mut().for_each(|tracer| tracer.pulse(recent));
@@ -183,8 +183,8 @@ impl Recorder {
         self.tracer.iter_mut().for_each(|tracer| tracer.place_anchors(index, &mut self.sampler));
     }
 
-    fn read_probes(&mut self, period: impl Fn(usize) -> Period) {
-        self.tracer.iter_mut().for_each(|tracer| tracer.read_probes(&period));
+    fn read_probes(&mut self, was_sampled: bool) {
+        self.tracer.iter_mut().for_each(|tracer| tracer.read_probes(was_sampled));
         self.last_reading = now();
     }
 
@@ -199,17 +199,14 @@ impl Recorder {
 
     fn begin_pause(&mut self) {
         self.toggle();
-        self.read_probes(|threads| Period::Native { threads });
+        self.read_probes(true);
         self.pause = Some((now(), self.part_states()));
     }
 
     fn end_pause(&mut self, window: Option<Window>) {
         let Some((start, before)) = self.pause.take() else { return };
-        let index = self.pauses.len();
         self.toggle();
-        self.read_probes(
-            |_| if window.is_some() { Period::Window(index) } else { Period::LeftOut },
-        );
+        self.read_probes(false);
         let (after, span) = (self.part_states(), start..now());
         let seconds = |it: &PartState| it.completed_seconds + it.open_seconds.unwrap_or(0.0);
         let before = |number| before.get(number);
@@ -240,7 +237,7 @@ impl Recorder {
     /// that has ended must not have been reaped yet.
     pub fn finish(mut self) -> (Recording, std::io::Result<RawSamples>) {
         self.end_pause(None);
-        self.read_probes(|threads| Period::Native { threads });
+        self.read_probes(true);
         let (span, parts) = (self.start..now(), self.part_states());
         self.sampler.toggle_pause();
         self.release();

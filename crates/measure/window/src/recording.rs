@@ -41,7 +41,7 @@ pub struct Pause {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Window {
-    /// The time for which at least one thread was in the code cache.
+    /// The time for which at least one thread was in the code cache. The rest passed natively.
     pub held_seconds: f64,
 }
 
@@ -95,11 +95,7 @@ pub struct Anchor {
 
 pub enum AnchorCounts {
     /// A probe counts every execution.
-    Probe {
-        readings: Vec<Reading>,
-        /// The executions by threads that ran natively during a window, by that window.
-        in_windows: HashMap<usize, u64>,
-    },
+    Probe(Vec<Reading>),
     /// A loop's own counter shows how fast it advances while a thread is in `code`.
     Pace { code: Range<u64>, pulses: Vec<Pulse> },
 }
@@ -108,17 +104,6 @@ pub enum AnchorCounts {
 pub struct Reading {
     pub span: Range<f64>,
     pub executions: u64,
-}
-
-/// What the time since the last reading of a probe was.
-#[derive(Clone, Copy)]
-pub enum Period {
-    /// The program ran natively, on at most this many threads.
-    Native {
-        threads: usize,
-    },
-    Window(usize),
-    LeftOut,
 }
 
 /// One measurement of a loop's pace.

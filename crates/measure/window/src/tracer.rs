@@ -20,7 +20,7 @@ use crate::engine::modules::Modules;
 use crate::engine::process::Process;
 use crate::escort::{Escort, Outcome};
 use crate::phase::Progress;
-use crate::recording::{Period, Traced, Window};
+use crate::recording::{Traced, Window};
 use crate::refusal;
 use crate::tally::{Findings, Tally};
 
@@ -53,8 +53,6 @@ pub struct Tracer {
 struct Subject {
     shared: Arc<Shared>,
     anchors: Anchors,
-    /// The most threads that one window has found running in it.
-    threads: usize,
 }
 
 struct Shared {
@@ -157,8 +155,8 @@ impl Tracer {
                     }
                     let shared = match subject_of(subjects, ended, old_sites, task) {
                         Ok(subject) => {
-                            subject.threads = subject
-                                .threads
+                            subject.anchors.threads = subject
+                                .anchors.threads
                                 .max(1 + escorts.keys().filter(|it| it.pid == task.pid).count());
                             subject.shared.clone()
                         }
@@ -205,14 +203,14 @@ impl Tracer {
             Some(all) => {
                 all.iter().filter(|it| self.cpus.iter().any(|&cpu| it.contains(cpu))).count()
             }
-            None => self.subjects.values().map(|it| it.threads).sum::<usize>().div_ceil(cores),
+            None => self.subjects.values().map(|it| it.anchors.threads).sum::<usize>().div_ceil(cores),
         };
         used.max(1)
     }
 
     /// Gives each process the anchors that the last window's hot code needs.
     pub fn place_anchors(&mut self, window: usize, sampler: &mut Sampler) {
-        for Subject { shared, anchors, .. } in self.subjects.values_mut() {
+        for Subject { shared, anchors } in self.subjects.values_mut() {
             let (findings, known) = (shared.findings(), anchors.sites.len());
             let plan = anchors.plan(
                 &shared.process,
@@ -229,10 +227,9 @@ impl Tracer {
         }
     }
 
-    /// Reads every probe. `period` is given the number of a process's threads.
-    pub fn read_probes(&mut self, period: impl Fn(usize) -> Period) {
-        for Subject { shared, anchors, threads } in self.subjects.values_mut() {
-            anchors.read(&shared.process, period(*threads));
+    pub fn read_probes(&mut self, was_sampled: bool) {
+        for Subject { shared, anchors } in self.subjects.values_mut() {
+            anchors.read(&shared.process, was_sampled);
         }
     }
 
@@ -243,7 +240,7 @@ impl Tracer {
         };
         let paced: Vec<_> = samples.iter().filter(is_paced).collect();
         let Some(&TimedSample { pid, tid, .. }) = fastrand::choice(paced) else { return };
-        if let Some(Subject { shared, anchors, .. }) = self.subjects.get_mut(&pid) {
+        if let Some(Subject { shared, anchors }) = self.subjects.get_mut(&pid) {
             on_own_thread(|| anchors.pulse(&shared.process, Task { pid, tid }));
         }
     }
@@ -340,8 +337,7 @@ fn subject_of<'a>(
             task.pid,
             Subject {
                 shared: Shared { process, findings }.into(),
-                anchors: Anchors::default(),
-                threads: 1,
+                anchors: Anchors::default()
             },
         );
     }

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, HashMap};
 use eaves_profile::{Counts, Errors, Measure};
 use eaves_result::Simulation;
 use eaves_sample::TimedSample;
-use eaves_window::{AnchorCounts, Recording};
+use eaves_window::Recording;
 
 pub use self::observed::Observed;
 use self::segments::Rates;
@@ -158,32 +158,12 @@ impl<'a> Estimator<'a> {
         [instructions / rate, error * instructions / rate]
     }
 
-    /// A row's instructions by window, including those of threads that ran natively meanwhile.
-    fn instructions_in_windows(&self, row: &Row) -> BTreeMap<usize, f64> {
-        let mut instructions = row.observed.instructions.by_window();
-        let Some(best) = row.rates.anchors.first() else { return instructions };
-        if let AnchorCounts::Probe { in_windows, .. } =
-            &self.recording.processes[row.process].anchors[best.index].counts
-        {
-            for (&window, &executions) in in_windows {
-                let segment = row
-                    .rates
-                    .nearest(self.recording.pauses[window].span.start)
-                    .map(|it| &row.rates.segments[it]);
-                let ratio =
-                    segment.filter(|it| it.anchor == 0).map_or(0.0, |it| row.rates.ratio(it));
-                *instructions.entry(window).or_default() += ratio * executions as f64;
-            }
-        }
-        instructions
-    }
-
-    /// Each code's samples also stand for the work that it did in windows.
+    /// Each code's samples also stand for the work that it did in windows, and for its share of the moments
+    /// in them that passed natively.
     fn add_work_in_windows(&mut self) {
         let mut window_seconds: HashMap<usize, f64> = HashMap::new();
         for row in &self.rows {
-            let seconds = self
-                .instructions_in_windows(row)
+            let seconds = row.observed.instructions.by_window()
                 .into_iter()
                 .map(|(window, it)| self.native_seconds(row, it, window)[0]);
             *window_seconds.entry(row.code).or_default() += seconds.sum::<f64>();
@@ -207,7 +187,15 @@ impl<'a> Estimator<'a> {
             WAITING,
             1.0 + if working > 0.0 { window_seconds.values().sum::<f64>() / working } else { 0.0 },
         );
+        let native: f64 = self.recording.windows().map(|(pause, it)| pause.seconds() - it.held_seconds).sum();
+        let share = native.max(0.0) / self.sampled_elapsed_seconds();
+        self.factors.values_mut().for_each(|factor| *factor += share);
         self.window_seconds = window_seconds;
+    }
+
+    fn sampled_elapsed_seconds(&self) -> f64 {
+        let Recording { span, pauses, .. } = self.recording;
+        span.end - span.start - pauses.iter().map(|pause| pause.seconds()).sum::<f64>()
     }
 
     /// The factor from some code's sampled time to its whole time.

@@ -47,7 +47,7 @@ impl Estimator<'_> {
                 .map_or(0.0, |&it| it as f64);
         }
         let native_seconds = state.completed_seconds - paused_seconds;
-        let mut by_time = self.by_time(state, native_seconds);
+        let mut by_time = self.by_time(state, state.completed_seconds - excess.seconds);
         let seen = self.as_seen_in(state.part.region, &in_windows, 0.0);
         let by_call = self.by_call(state, &work, state.calls as f64 - excess.calls);
         let paused_calls: f64 = self
@@ -144,7 +144,7 @@ impl Estimator<'_> {
         (seen >= 1.0).then(|| self.as_seen_in(state.part.region, &instructions, error))
     }
 
-    /// The counts of the time outside pauses, from the samples in the calls that were logged.
+    /// The counts of the time that passed natively, from the samples in the calls that were logged.
     fn by_time(&self, state: &PartState, native_seconds: f64) -> Counts {
         let LoggedCalls { calls, period } = &self.recording.logged_calls[state.part.number];
         // A call that is shorter than the period of the log stands for those that were not logged.

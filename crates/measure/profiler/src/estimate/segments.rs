@@ -105,7 +105,7 @@ impl Rates {
             segments: Vec::new(),
         };
         match &anchor.counts {
-            AnchorCounts::Probe { readings, .. } => claim.by_probe(readings),
+            AnchorCounts::Probe(readings) => claim.by_probe(readings),
             AnchorCounts::Pace { code, pulses } => {
                 claim.by_pace(pulses, |it| it.pid == pid && code.contains(&it.address))
             }

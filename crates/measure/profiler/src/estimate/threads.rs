@@ -27,26 +27,15 @@ pub fn held_share(pause: &Pause) -> f64 {
 }
 
 impl Estimator<'_> {
-    /// The CPU time that all work in windows would have taken natively, with the waiting that goes with it.
-    fn window_cpu_seconds(&self) -> f64 {
-        let waiting = self
-            .by_code
-            .get(&WAITING)
-            .into_iter()
-            .flatten()
-            .map(|&index| self.history[index].seconds);
-        self.window_seconds.values().sum::<f64>()
-            + waiting.sum::<f64>() * (self.factor(WAITING) - 1.0)
+    fn sampled_seconds(&self, is_wanted: impl Fn(usize) -> bool) -> f64 {
+        let codes = self.by_code.iter().filter(|&(&code, _)| is_wanted(code));
+        codes.flat_map(|(_, samples)| samples).map(|&index| self.history[index].seconds).sum()
     }
 
-    /// The elapsed time for each second of sampled time, while the program is at work.
-    pub(super) fn elapsed_per_cpu_second(&self) -> f64 {
-        let sampled: f64 = self.history.iter().map(|sample| sample.seconds).sum();
-        let span = &self.recording.span;
-        let elapsed =
-            span.end - span.start - self.recording.pauses.iter().map(Pause::seconds).sum::<f64>();
+    /// The elapsed time for each second of work in user space.
+    fn elapsed_per_working_second(&self) -> f64 {
         // A program that mostly sleeps does not sleep more for working in a window.
-        (elapsed / sampled).min(MAX_ELAPSED_PER_CPU_SECOND)
+        (self.sampled_elapsed_seconds() / self.sampled_seconds(|code| code != WAITING)).min(MAX_ELAPSED_PER_CPU_SECOND)
     }
 
     fn excess_within(&self, life: &Range<f64>) -> Excess {
@@ -63,10 +52,10 @@ impl Estimator<'_> {
         });
         let error: f64 =
             errors.map(|(row, (window, it))| self.native_seconds(row, it, window)[1]).sum();
-        let scale = share * self.elapsed_per_cpu_second();
+        let scale = share * self.elapsed_per_working_second();
         let paused: f64 = self.recording.pauses.iter().map(held).sum();
         Excess {
-            seconds: paused - scale * self.window_cpu_seconds(),
+            seconds: paused - scale * self.window_seconds.values().sum::<f64>(),
             error: scale * error,
             calls: 0.0,
         }
@@ -139,7 +128,9 @@ impl Estimates for Estimator<'_> {
 
     fn usage(&self, measured: Usage) -> Usage {
         let mut usage = measured.without(self.recording.paused_usage);
-        usage.user += Duration::try_from_secs_f64(self.window_cpu_seconds()).unwrap_or_default();
+        let samples = self.history.iter().zip(&self.sources);
+        let in_windows = samples.map(|(sample, source)| sample.seconds * (self.factor(source.code) - 1.0));
+        usage.user += Duration::try_from_secs_f64(in_windows.sum()).unwrap_or_default();
         usage
     }
 

@@ -19,7 +19,7 @@ use crate::engine::assembler::JUMP_BYTES;
 use crate::engine::decode::Step;
 use crate::engine::memory::mapping_at;
 use crate::engine::process::{Access, Process};
-use crate::recording::{Anchor, AnchorCounts, Period, Reading};
+use crate::recording::{Anchor, AnchorCounts, Reading};
 
 /// Each probe keeps a page of the program's address space for good.
 const MAX_PROBES_EVER: usize = 1024;
@@ -48,6 +48,8 @@ pub struct Anchors {
     /// Each pacer, by its index in `all`.
     pacers: HashMap<usize, Pacer>,
     last_reading: f64,
+    /// The most threads that one window has found running in the process.
+    pub threads: usize,
 }
 
 /// Probes that have been chosen, and wait for a thread to map their code.
@@ -140,7 +142,7 @@ impl Anchors {
             mapped.extend(start_found.map(|_| (site, distortion)));
         }
         drop(thread);
-        let sums = self.read(process, Period::Native { threads: usize::MAX })?;
+        let sums = self.read(process, true)?;
         for (site, distortion) in mapped {
             let column = self.free_column(process)?;
             let code = site.code(table + (column * size_of::<u64>()) as u64).ok()?;
@@ -151,7 +153,7 @@ impl Anchors {
                 continue;
             }
             cache.patches.insert(site.address(), site.first_byte());
-            let counts = AnchorCounts::Probe { readings: Vec::new(), in_windows: HashMap::new() };
+            let counts = AnchorCounts::Probe(Vec::new());
             self.all.push(Anchor { address: site.address(), distortion, counts });
             self.sites.push(site.clone());
             let (anchor, last_used) = (self.all.len() - 1, self.last_reading);
@@ -181,8 +183,9 @@ impl Anchors {
         self.pacers.clear();
     }
 
-    /// Reads the probes, and removes those that have become too costly.
-    pub fn read(&mut self, process: &Process, period: Period) -> Option<[u64; MAX_PROBES]> {
+    /// Reads the probes, and removes those that have become too costly. The counts of a time that was not
+    /// sampled are dropped.
+    pub fn read(&mut self, process: &Process, was_sampled: bool) -> Option<[u64; MAX_PROBES]> {
         let sums = probe::read_table(&process.memory, self.table?)?;
         let now = eaves_sample::now();
         let (span, mut costly) = (std::mem::replace(&mut self.last_reading, now)..now, Vec::new());
@@ -190,25 +193,15 @@ impl Anchors {
             let executions =
                 sums[column].wrapping_sub(std::mem::replace(&mut probe.sum, sums[column]));
             let anchor = &mut self.all[probe.anchor];
-            let AnchorCounts::Probe { readings, in_windows } = &mut anchor.counts else { continue };
+            let AnchorCounts::Probe(readings) = &mut anchor.counts else { continue };
             probe.last_used = if executions == 0 { probe.last_used } else { now };
-            match period {
-                Period::Native { threads } => {
-                    let rate = executions as f64 / (span.end - span.start) / threads as f64;
-                    // A probe that was known to be costly was the only way to a count.
-                    costly.extend(
-                        (rate > MAX_RATE && anchor.distortion < choice::PACE_DISTORTION)
-                            .then_some(column),
-                    );
-                    match readings.last_mut() {
-                        Some(last) if last.executions == 0 && executions == 0 => {
-                            last.span.end = now
-                        }
-                        _ => readings.push(Reading { span: span.clone(), executions }),
-                    }
-                }
-                Period::Window(window) => *in_windows.entry(window).or_default() += executions,
-                Period::LeftOut => {}
+            let rate = executions as f64 / (span.end - span.start) / self.threads.max(1) as f64;
+            // A probe that was known to be costly was the only way to a count.
+            costly.extend((rate > MAX_RATE && anchor.distortion < choice::PACE_DISTORTION).then_some(column));
+            match readings.last_mut() {
+                _ if !was_sampled => {}
+                Some(last) if last.executions == 0 && executions == 0 => last.span.end = now,
+                _ => readings.push(Reading { span: span.clone(), executions }),
             }
         }
         costly.into_iter().for_each(|column| self.remove(process, column));
