@@ -87,6 +87,10 @@ def key(row: Row) -> tuple[object, ...]:
     return row["scope"] == "loop", row.get("place", {}).get("module"), row.get("place", {}).get("address")
 
 
+def function_of(document: Row, row: Row) -> Row:
+    return next((function for function in document["functions"] if key(function) == key(row)), {})
+
+
 def compare(truth: Row, row: Row, totals: dict[str, Deviations], kind: str) -> str:
     """Adds one row's deviations to the totals. Traffic is compared for each instruction, and so for each iteration."""
     cells = []
@@ -96,7 +100,7 @@ def compare(truth: Row, row: Row, totals: dict[str, Deviations], kind: str) -> s
         if not exact or exact < MIN_TRAFFIC_SHARE * scale * (name != "flop_rate"):
             continue
         own, others = value(row, "instructions"), value(truth, "instructions")
-        if name in LEVELS and estimate is not None and own and others:
+        if kind == "loop" and name in LEVELS and estimate is not None and own and others:
             estimate *= others / own
         cells.append(f"{name} {totals.setdefault(f'{kind} {name}', Deviations()).add(estimate, exact, bound)}")
     return ", ".join(cells)
@@ -120,6 +124,10 @@ def run_case(name: str, command: list[str], directory: Path, runs: int, totals: 
         rows = {key(row): row for row in estimated["loops"]}
         for truth in exact["loops"]:
             share, row = value(truth, "time_share") or 0, rows.get(key(truth), {})
+            if truth["scope"] != "loop" and "place" in truth:
+                # Which of a function's loops are found depends on the branches that were seen.
+                truth, row = (function_of(it, truth) for it in (exact, estimated))
+                share = value(truth, "time_share") or 0
             if share >= HOT_PERCENT and truth["scope"] != "waiting":
                 shares = f"{share:4.1f}% as {value(row, 'time_share') or 0:4.1f}%"
                 print(f"    {shares} {truth['name'][:28]:28} {compare(truth, row, totals, 'loop')}", flush=True)

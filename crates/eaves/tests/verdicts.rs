@@ -16,7 +16,7 @@ use eaves_machine::MachineFile;
 use eaves_profile::SampledTime;
 use eaves_report::{Document, Row};
 use eaves_result::{Figure, Level, OpenEnum, Origin};
-use eaves_run::report::{Runs, build_profile};
+use eaves_run::report::{Runs, SampledCode, build_profile};
 use eaves_sample::{Location, Samples};
 use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, run};
 
@@ -86,11 +86,9 @@ impl Counted {
         let runs = Runs {
             command: Vec::new(),
             measurement: &self.measurement,
-            samples: &Ok(samples),
-            instrumented_seconds: None,
             topology: None,
         };
-        eaves_report::analyse(&build_profile(runs, false), Some(&machine()))
+        eaves_report::analyse(&build_profile(runs, SampledCode::replayed(&self.measurement, &Ok(samples)), false), Some(&machine()))
     }
 
     fn report(&self, seconds: f64) -> Document {

@@ -12,10 +12,13 @@ pub mod mpirun;
 pub mod pin;
 pub mod placement;
 pub mod rank;
+mod ranks_merger;
 mod recorded;
 pub mod report;
 pub mod stat;
 pub mod validate;
+
+pub use ranks_merger::JobResult;
 
 /// Receives a warning that cannot wait for the result, because the user should see it before a long
 /// run starts.

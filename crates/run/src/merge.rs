@@ -1,12 +1,14 @@
-//! `eaves merge` as a function: joins the files that `eaves stat` wrote for the ranks of one job.
+//! `eaves merge` as a function: joins the files that `eaves stat` or `eaves report` wrote for the ranks of one job.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use eaves_job::{Job, MergeError, Merger};
+use eaves_job::MergeError;
 use eaves_result::Problem;
+
+use crate::ranks_merger::{JobResult, RanksMerger};
 
 /// The limit on the size of one rank's file.
 const MAX_FILE_GIB: u64 = 1;
@@ -24,14 +26,14 @@ pub struct Request {
 }
 
 pub struct Merged {
-    pub job: Job,
+    pub job: JobResult,
     /// Whether every rank has a final result, and every file was usable.
     pub is_complete: bool,
 }
 
 /// Unusable files are left out with a warning in the job. Files of different jobs are an error.
 pub fn run(request: &Request) -> anyhow::Result<Merged> {
-    let (mut merger, mut skipped) = (Merger::new(request.keeps_threads), Vec::new());
+    let (mut merger, mut skipped) = (RanksMerger::new(request.keeps_threads), Vec::new());
     let own_file = request.output.as_ref().and_then(|path| path.canonicalize().ok());
     for path in files(&request.files)? {
         let origin = path.display().to_string();
@@ -61,12 +63,12 @@ pub fn run(request: &Request) -> anyhow::Result<Merged> {
             skipped.first().map_or("there is no .json file there", String::as_str)
         );
     };
-    job.warnings
+    job.warnings()
         .extend(skipped.iter().take(MAX_SKIPPED_NAMED).map(|why| format!("left out {why}")));
     if skipped.len() > MAX_SKIPPED_NAMED {
-        job.warnings.push(format!("left out {} more files", skipped.len() - MAX_SKIPPED_NAMED));
+        job.warnings().push(format!("left out {} more files", skipped.len() - MAX_SKIPPED_NAMED));
     }
-    Ok(Merged { is_complete: job.complete && skipped.is_empty(), job })
+    Ok(Merged { is_complete: job.is_complete() && skipped.is_empty(), job })
 }
 
 /// Looks only at the start, because a job's file may exceed the limit for a rank's.

@@ -153,7 +153,7 @@ pub fn refuse_second_run(what: &str) -> anyhow::Result<()> {
             format!(
                 "{what} runs the program more than once, and a rank can join its job only once"
             ),
-            "on one host, swap them, as in `eaves report -- mpirun …`; else run the whole job once for each measurement"
+            "on one host, swap them, as in `eaves report --replay -- mpirun …`; else leave it out"
         )
     );
     Ok(())

@@ -1,5 +1,6 @@
 //! The JSON document of a job, which `eaves mpirun` and `eaves merge` write.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use eaves_result::audit::Audit;
@@ -93,6 +94,9 @@ pub struct Region {
     pub total: Counts,
     /// For each quantity and metric, the weakest origin among its values that are not null.
     pub origin: Origins,
+    /// For each figure that is estimated, the largest of the ranks' relative errors.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub error: BTreeMap<String, f64>,
     /// How each figure varies over the ranks and over the hosts.
     pub spread: ByFigure<Spreads>,
     /// The seconds of consecutive ranks, in a bounded number of slices.

@@ -16,7 +16,7 @@ mod spread;
 mod warnings;
 
 pub use causes::remedy_in_a_job;
-pub use error::{Flaw, MergeError};
+pub use error::{Flaw, MAX_RANKS, MergeError};
 pub use job::{Job, Kind, MissingRank, RankInfo, Region, Slice, Spreads};
 pub use merger::Merger;
 pub use ranges::ranges;

@@ -208,6 +208,10 @@ impl Merger {
                 rows.origins[column] = rows.origins[column].max(Some(origin));
             }
         }
+        for (name, error) in region.error {
+            let largest = rows.errors.entry(name).or_default();
+            *largest = largest.max(error);
+        }
         for stat::Domain { kind, id, values } in region.domains {
             let values = columns.row(&values);
             columns.mark_per_socket(&values);

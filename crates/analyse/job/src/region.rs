@@ -1,6 +1,6 @@
 //! Reduces the rows of one region to its totals, for each host and for the job.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use eaves_overlap::Presence;
@@ -28,6 +28,7 @@ pub struct RegionRows {
     pub domains: Vec<DomainReading>,
     /// For each column, the weakest origin among the ranks that have the figure.
     pub origins: Vec<Option<Origin>>,
+    pub errors: BTreeMap<String, f64>,
 }
 
 /// A socket's row, with the rank that read it.
@@ -120,6 +121,7 @@ impl RegionRows {
                 values: context.by_name(|column| total.value(column).map(Number)),
             },
             origin: context.by_name(origin),
+            error: self.errors,
             spread: context.by_name(spreads),
             slices: slices(&self.ranks),
             hosts: rows(hosts),

@@ -48,6 +48,8 @@ pub fn is_plausible(ceilings: &[Ceiling]) -> bool {
 /// A machine's ceilings, adjusted to the way in which the simulation counts traffic.
 pub struct Ceilings<'a> {
     pub roofline: Roofline<'a>,
+    /// The number of ranks on the host. Each gets its share of what all their cores achieve together.
+    pub ranks: f64,
 }
 
 /// What the ceilings need to know about a row, apart from its FLOPs and traffic.
@@ -113,7 +115,12 @@ impl ArithmeticSeconds {
 impl<'a> Ceilings<'a> {
     pub fn new(machine: &'a MachineFile, simulation: Option<&Simulation>) -> Self {
         let has_victim_l3 = simulation.is_some_and(Simulation::has_victim_l3);
-        Self { roofline: Roofline::new(machine).counting_l3_victims(has_victim_l3) }
+        Self { roofline: Roofline::new(machine).counting_l3_victims(has_victim_l3), ranks: 1.0 }
+    }
+
+    /// How many times as fast as one core some cores compute.
+    pub fn core_scaling(&self, cores: f64) -> f64 {
+        self.roofline.core_scaling(cores * self.ranks) / self.ranks
     }
 
     /// Returns a row's ceilings, the nearest first, and adds `speedup_left` to its figures. Those must
@@ -208,7 +215,7 @@ impl<'a> Ceilings<'a> {
             .chain(seconds(Operation::Store, stores))
             .reduce(f64::max)?;
         let (name, seconds) =
-            ("load and store ports".into(), slower / self.roofline.core_scaling(work.cores));
+            ("load and store ports".into(), slower / self.core_scaling(work.cores));
         Some(Bound { kind: CeilingKind::LoadStorePorts, name, seconds })
     }
 
@@ -227,7 +234,7 @@ impl<'a> Ceilings<'a> {
             let packing = width.lanes(precision) / target.lanes(precision);
             self.arithmetic_seconds(arithmetic, precision, target).map(|it| packing * it)
         });
-        let scaling = self.roofline.core_scaling(work.cores);
+        let scaling = self.core_scaling(work.cores);
         on_one_core.fold(ArithmeticSeconds::ZERO, ArithmeticSeconds::plus).map(|it| it / scaling)
     }
 
@@ -254,12 +261,13 @@ impl<'a> Ceilings<'a> {
 
     /// A level's bandwidth in both directions together, in B/s.
     pub fn bandwidth(&self, level: Level, cores: f64) -> Option<f64> {
-        self.roofline.at_mean_cores(cores, |cores| self.roofline.measured_bandwidth(level, cores))
+        let roof = |cores| self.roofline.measured_bandwidth(level, cores);
+Some(self.roofline.at_mean_cores(cores * self.ranks, roof)? / self.ranks)
     }
 
     /// A level's bandwidth towards the core, in B/s.
     pub fn read_bandwidth(&self, level: Level, cores: f64) -> Option<f64> {
         let roof = |cores| self.roofline.measured_read_bandwidth(level, cores);
-        self.roofline.at_mean_cores(cores, roof)
+        Some(self.roofline.at_mean_cores(cores * self.ranks, roof)? / self.ranks)
     }
 }

@@ -67,6 +67,20 @@ pub struct Document {
     #[serde(default)]
     #[schemars(!default)]
     pub placement: Vec<CpuUse>,
+    /// In the report of a job, the ranks that it adds up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<RankTime>,
+}
+
+/// One rank of a job.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RankTime {
+    pub rank: u32,
+    pub host: String,
+    /// The time of its whole run.
+    pub seconds: Option<f64>,
+    /// The percentage of its samples in which it waited for other threads or ranks.
+    pub waiting_share: Option<f64>,
 }
 
 /// The samples and the CPU time of the native run.

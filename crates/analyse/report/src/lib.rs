@@ -12,6 +12,7 @@ mod coverage;
 pub mod diff;
 mod document;
 mod figures;
+mod job;
 mod kinds;
 mod parse;
 mod place;
@@ -23,6 +24,7 @@ mod warnings;
 
 pub use analysis::analyse;
 pub use document::*;
+pub use job::ReportMerger;
 pub use kinds::{CeilingKind, LEVELS, Scope, VectorWidth, VerdictKind, level_figure, level_label};
 pub use parse::ParseError;
 pub use regions::complete_stat_result;

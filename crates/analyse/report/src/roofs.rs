@@ -42,7 +42,7 @@ pub fn add(ceilings: &Ceilings, document: &mut Document) {
 
 fn roofs(ceilings: &Ceilings, cores: u32, precisions: &[Precision]) -> Roofs {
     let (roofline, mut peaks) = (&ceilings.roofline, IndexMap::new());
-    let scaling = roofline.core_scaling(cores.into());
+    let scaling = ceilings.core_scaling(cores.into());
     for &precision in precisions {
         let best = |width: Option<Width>, mix| roofline.core_peak(precision, width?, mix);
         let peak = best(roofline.widest(), None);

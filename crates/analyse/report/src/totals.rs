@@ -8,8 +8,8 @@ use eaves_profile::{Counts, Profile, SampledTime};
 const MIN_SHARE: f64 = 0.002;
 /// Any program loads nearly this many cache lines as it starts.
 const MIN_LINES: f64 = 20_000.0;
-const MAX_LOOPS: usize = 100;
-const MAX_FUNCTIONS: usize = 500;
+pub const MAX_LOOPS: usize = 100;
+pub const MAX_FUNCTIONS: usize = 500;
 
 /// The samples that fell in some code.
 #[derive(Default, Clone)]

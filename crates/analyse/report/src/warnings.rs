@@ -28,6 +28,9 @@ fn mismatch(profile: &Profile, difference: Option<&str>) -> Option<String> {
     if profile.was_interrupted {
         return Some("eaves was interrupted, so the report has times but no counts".into());
     }
+    if profile.runs == 1 {
+        return None;
+    }
     let how = difference.map_or(String::new(), |how| format!(" ({how})"));
     (!profile.same_work || difference.is_some()).then(|| {
         format!(

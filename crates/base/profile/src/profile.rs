@@ -20,6 +20,8 @@ pub struct Profile {
     pub command: Vec<String>,
     /// How often the program ran.
     pub runs: usize,
+    /// For a rank of a job, how many like it share its host's ceilings. It is 1 otherwise.
+    pub ranks_on_host: f64,
     /// The windows, if the counts are estimated from them.
     pub windows: Option<Windows>,
     /// How the native run ended.
@@ -34,8 +36,6 @@ pub struct Profile {
     pub same_work: bool,
     /// Whether spin loops and thread runtimes were left uncounted.
     pub skips_waiting: bool,
-    /// An upper bound on the CPU time that the instrumented run spent in its copy of the program's code.
-    pub instrumented_seconds: Option<f64>,
     /// The caches that the instrumented run simulated.
     pub simulation: Option<Simulation>,
     /// Why the code has no counts, if it has none.
@@ -126,6 +126,7 @@ mod tests {
             command: vec!["./a".into()],
             runs: 2,
             windows: None,
+            ranks_on_host: 1.0,
             exit: Ending { code: Some(0), signal: None },
             usage: Usage { user_seconds: 0.5, ..Usage::default() },
             warnings: vec!["a warning".into()],
@@ -133,7 +134,6 @@ mod tests {
             was_interrupted: false,
             same_work: true,
             skips_waiting: true,
-            instrumented_seconds: Some(2.0),
             simulation: Some(Simulation {
                 machine: "small".into(),
                 line_bytes: 64,

@@ -1,4 +1,4 @@
-//! `eaves merge`: joins the files that `eaves stat` wrote under a launcher, and writes the job.
+//! `eaves merge`: joins the files that `eaves stat` or `eaves report` wrote under a launcher, and writes the job.
 
 use std::path::PathBuf;
 
@@ -26,6 +26,6 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         output: output.path().map(Into::into),
         keeps_threads: output.shows_threads(),
     })?;
-    output.write(job)?;
+    super::job_result::write(output, job)?;
     Ok(u8::from(!is_complete))
 }

@@ -6,6 +6,7 @@ mod cpus;
 mod diff;
 mod doctor;
 pub mod likwid;
+mod job_result;
 mod list;
 mod machine;
 mod merge;
@@ -82,7 +83,7 @@ impl Command {
             Self::Cpus(args) => cpus::run(args),
             Self::Pin(args) => pin::run(args),
             Self::Stat(args) => eaves_run::rank::outlive_job(|| stat::run(*args)),
-            Self::Report(args) => report::run(args),
+            Self::Report(args) => eaves_run::rank::outlive_job(|| report::run(args)),
             Self::Diff(args) => diff::run(args),
             Self::Mpirun(args) => mpirun::run(*args),
             Self::MpirunRank => mpirun::agent::run(),

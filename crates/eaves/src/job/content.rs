@@ -266,8 +266,17 @@ pub fn notes(job: &Job) -> Vec<Note> {
     if has(Origin::Perturbed) {
         add(
             NoteKind::Origin(Origin::Perturbed),
-            "taken under instrumentation, which slows the program; run it with -m alone for true times",
+            "taken under instrumentation, which slows the program; --source windows gives true times",
         );
+    }
+    if has(Origin::Estimated) {
+        let errors = job.regions.iter().flat_map(|region| region.error.values());
+        let largest = errors.copied().filter(|&error| error < 1.0).fold(0.0, f64::max);
+        let text = format!(
+            "scaled up from short instrumented windows, whose delay is in no time; the error is at most {}, except in negligible traffic",
+            render::plus_minus(largest)
+        );
+        add(NoteKind::Origin(Origin::Estimated), &text);
     }
     if has(Origin::Simulated) {
         add(

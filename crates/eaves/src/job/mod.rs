@@ -100,6 +100,11 @@ impl JobOutput {
         Ok(self.output)
     }
 
+    /// The stream or file for the result, and the web page with its path.
+    pub fn into_parts(self) -> (Output, Option<(PathBuf, Destination)>) {
+        (self.output, self.path.zip(self.page))
+    }
+
     pub fn write(self, job: Job) -> anyhow::Result<()> {
         if !self.output.is_seen() {
             print_warnings(&job.warnings);

@@ -1,4 +1,4 @@
-//! The options of `eaves report` that say how a program is profiled. `eaves mpirun` takes them too.
+//! The options of `eaves report` that say how a program is profiled.
 
 use std::time::Duration;
 

@@ -13,8 +13,6 @@ pub struct Runs<'a> {
     pub command: Vec<String>,
     /// A measurement of [`crate::group`].
     pub measurement: &'a Measurement,
-    /// An upper bound on the CPU time that an instrumented run spent in its copy of the program's code.
-    pub instrumented_seconds: Option<f64>,
     pub topology: Option<&'a Machine>,
 }
 
@@ -38,6 +36,7 @@ impl ProfileBuilder {
             command: runs.command,
             runs: measurement.runs,
             windows,
+            ranks_on_host: 1.0,
             exit: measurement.exit.into(),
             usage: Usage {
                 user_seconds: measurement.usage.user.as_secs_f64(),
@@ -50,7 +49,6 @@ impl ProfileBuilder {
             was_interrupted: measurement.was_interrupted,
             same_work: measurement.same_work,
             skips_waiting: eaves_exact::SIMULATES,
-            instrumented_seconds: runs.instrumented_seconds,
             simulation,
             missing_counts,
             sampling,

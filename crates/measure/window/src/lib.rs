@@ -21,6 +21,7 @@ mod schedule;
 mod tally;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_tracer.rs")]
 mod tracer;
+mod unknown;
 
 pub use activity::{ActiveBlock, Activity, Series, anchor_cost};
 pub use recorder::{Excerpt, Recorder, Request};

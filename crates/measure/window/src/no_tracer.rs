@@ -23,7 +23,7 @@ impl Tracer {
         _: usize,
         _: Duration,
         _: Option<&RegionWatch>,
-        _: &mut dyn FnMut(),
+        _: &mut dyn FnMut() -> bool,
     ) -> Window {
         match *self {}
     }
@@ -38,7 +38,7 @@ impl Tracer {
         match *self {}
     }
 
-    pub fn hunt(&self, _: Task) {}
+    pub fn hunt(&self, _: Task, _: &(dyn Fn(u64) -> bool + Sync)) {}
 
     pub fn release(&mut self, _: u32) {}
 

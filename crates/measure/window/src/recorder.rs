@@ -1,26 +1,23 @@
 //! Samples a program, and opens windows when they are due.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use eaves_count::{PartState, RegionWatch};
 use eaves_exact::Caches;
 use eaves_launch::Usage;
 use eaves_result::Problem;
-use eaves_sample::{RawSamples, Sampler, TimedSample, now};
+use eaves_sample::{RawSamples, Sampler, now};
 use eaves_sys::os::Task;
 
 use crate::recording::{Pause, Recording, Window};
-use crate::schedule::{self, Occasion, Schedule};
+use crate::schedule::{Occasion, Schedule, Slot};
 use crate::tracer::Tracer;
+use crate::unknown::UnknownCode;
 
 /// Probes are read this often at first, and ever less often in a long run.
 const MIN_READING_INTERVAL: f64 = 0.003;
 const READINGS_PER_DOUBLING: f64 = 400.0;
 const GATE_INTERVAL: Duration = Duration::from_micros(500);
-/// A window is opened for code that has this share of at least so many samples since the last one.
-const NEW_CODE_SHARE: f64 = 0.05;
-const NEW_CODE_SAMPLES: usize = 8;
-const MAX_SAMPLES_TO_CHECK: usize = 256;
 
 /// What to record.
 #[derive(Debug, Clone)]
@@ -48,6 +45,8 @@ pub struct Recorder {
     regions: Option<RegionWatch>,
     part: Excerpt,
     schedule: Schedule,
+    unknown: UnknownCode,
+    is_in_step: bool,
     start: f64,
     pauses: Vec<Pause>,
     paused_seconds: f64,
@@ -76,6 +75,8 @@ impl Recorder {
             regions,
             part: request.part,
             schedule: Schedule::default(),
+            unknown: UnknownCode::default(),
+            is_in_step: request.is_in_step,
             start,
             pauses: Vec::new(),
             paused_seconds: 0.0,
@@ -115,11 +116,22 @@ impl Recorder {
             // The latest samples are still on their way.
             let recent = self.sampler.samples_since(now() - interval - 3.0 * pause.as_secs_f64());
             self.tracer.iter_mut().for_each(|tracer| tracer.pulse(recent));
-            if let Some(occasion) = self.occasion(time) {
-                self.window(occasion, time);
+            if !self.is_in_step && let Some(occasion) = self.occasion(time) {
+                self.window_of_own(occasion, time);
             }
         }
-        pause.min(Duration::from_secs_f64(interval))
+        let until_slot = if self.is_in_step { self.window_in_step() } else { interval };
+        pause.min(Duration::from_secs_f64(interval.min(until_slot)))
+    }
+
+    /// Opens a window if all ranks have one now. Returns the time until the next.
+    fn window_in_step(&mut self) -> f64 {
+        let clock = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let Slot { start, length } = Slot::around(clock(), now() - self.start);
+        if clock() >= start {
+            self.window(start + length - clock());
+        }
+        (start - clock()).max(0.0)
     }
 
     fn is_wanted(&self) -> bool {
@@ -144,43 +156,47 @@ impl Recorder {
         }
     }
 
+    /// Tells whether a window is due. If there is code that needs one, it also waits for a thread to be there.
     fn occasion(&mut self, time: f64) -> Option<Occasion> {
-        let (tracer, samples) =
-            (self.tracer.as_ref().ok()?, self.sampler.samples_since(self.last_window));
-        let occasions = [Occasion::Regular, Occasion::NewCode].into_iter();
-        let occasion = { occasions }
-            .find(|&it| self.schedule.allows(it, time))
-            .filter(|_| !samples.is_empty())?;
-        let latest = &samples[samples.len().saturating_sub(MAX_SAMPLES_TO_CHECK)..];
-        let unknown: Vec<&TimedSample> =
-            latest.iter().filter(|it| !tracer.knows(it.pid, it.address)).collect();
-        let has_new_code =
-            unknown.len() >= NEW_CODE_SAMPLES.max((NEW_CODE_SHARE * latest.len() as f64) as usize);
-        if let Some(&&TimedSample { pid, tid, .. }) = unknown.last().filter(|_| has_new_code) {
-            tracer.hunt(Task { pid, tid });
+        let (tracer, samples) = (self.tracer.as_ref().ok()?, self.sampler.samples_since(self.unknown.until));
+        let need = self.unknown.add(samples, |it| tracer.knows(it.pid, it.address));
+        let occasions = [Some(Occasion::Regular), need.map(|it| Occasion::NewCode { share: it.share })];
+        let occasion = occasions.into_iter().flatten().find(|&it| self.schedule.allows(it, time))?;
+        if let Some(need) = need {
+            self.unknown.serve(need);
+            tracer.hunt(Task { pid: need.sample.pid, tid: need.sample.tid }, &|address| need.contains(address));
         }
-        (occasion == Occasion::Regular || has_new_code).then_some(occasion)
+        // A program without samples only sleeps, or is in the kernel.
+        (self.unknown.until > self.last_window).then_some(occasion)
     }
 
-    fn window(&mut self, occasion: Occasion, time: f64) {
-        let (index, length) = (self.pauses.len(), schedule::length(time));
-        if !eaves_launch::threads_below([self.root]).into_iter().any(Task::is_running) {
-            return;
+    fn window_of_own(&mut self, occasion: Occasion, time: f64) {
+        if eaves_launch::threads_below([self.root]).into_iter().any(Task::is_running) {
+            let length = occasion.length(time);
+            // A window in which nothing could be traced costs little, but must not be repeated at once.
+            let seconds = self.window(length).max(length / 8.0);
+            self.schedule.add(occasion, time, seconds);
         }
+    }
+
+    /// Returns the time that the window took.
+    fn window(&mut self, length: f64) -> f64 {
+        let (index, start, length) = (self.pauses.len(), now(), Duration::from_secs_f64(length.max(0.0)));
         self.begin_pause();
-        let Self { tracer: Ok(tracer), sampler, regions, root, .. } = self else { return };
-        let window = tracer.window(
-            *root,
-            index,
-            Duration::from_secs_f64(length),
-            regions.as_ref(),
-            &mut || _ = sampler.poll(),
-        );
+        let Self { tracer: Ok(tracer), sampler, regions, root, is_in_step, .. } = self else { return 0.0 };
+        let mut meanwhile = || {
+            sampler.poll();
+            *is_in_step && !eaves_launch::threads_of(*root).into_iter().all(Task::has_ended)
+        };
+        let mut window = tracer.window(*root, index, length, regions.as_ref(), &mut meanwhile);
+        if self.is_in_step && window.held_seconds > 0.0 {
+            // What this rank did not spend in the code cache, it spent waiting for ranks that did.
+            window.held_seconds = now() - start;
+        }
         self.end_pause(Some(window));
-        // A window in which nothing could be traced costs little, but must not be repeated at once.
-        self.schedule.add(occasion, time, self.pauses[index].seconds().max(length / 8.0));
         self.last_window = now();
         self.tracer.iter_mut().for_each(|tracer| tracer.place_anchors(index, &mut self.sampler));
+        self.last_window - start
     }
 
     fn read_probes(&mut self, was_sampled: bool) {

@@ -26,8 +26,8 @@ use crate::tally::{Findings, Tally};
 
 /// Code is known once this many windows have seen it.
 const KNOWN_WINDOWS: usize = 2;
-/// How long to wait for a thread to be in code that is not known.
-const MAX_HUNT: Duration = Duration::from_millis(20);
+/// How long to wait for a thread to be in the code that a window is for.
+const MAX_HUNT: Duration = Duration::from_millis(30);
 const HUNT_INTERVAL: Duration = Duration::from_micros(200);
 const MIN_SCAN_INTERVAL: Duration = Duration::from_micros(500);
 const MAX_ESCORTS: usize = 256;
@@ -108,14 +108,14 @@ impl Tracer {
     }
 
     /// Runs a window on all threads below `root`. It ends early once none of them is running. `meanwhile`
-    /// is called all along.
+    /// is called all along, and keeps it open by returning true.
     pub fn window(
         &mut self,
         root: u32,
         window: usize,
         length: Duration,
         regions: Option<&RegionWatch>,
-        meanwhile: &mut dyn FnMut(),
+        meanwhile: &mut dyn FnMut() -> bool,
     ) -> Window {
         self.retire_ended();
         for subject in self.subjects.values() {
@@ -185,11 +185,11 @@ impl Tracer {
                     });
                     escorts.extend(escort.ok().map(|escort| (task, escort)));
                 }
-                if escorts.is_empty() {
+                let stays_open = meanwhile() && !is_over;
+                if escorts.is_empty() && !stays_open {
                     break;
                 }
-                meanwhile();
-                std::thread::sleep((10 * scan.elapsed()).clamp(MIN_SCAN_INTERVAL, length / 8));
+                std::thread::sleep((10 * scan.elapsed()).min(length / 8).max(MIN_SCAN_INTERVAL));
             }
         });
         self.lines = progress.all_lines();
@@ -259,13 +259,13 @@ impl Tracer {
         })
     }
 
-    /// Waits a moment for a thread to reach code that is not known.
-    pub fn hunt(&self, task: Task) {
+    /// Waits a moment for a thread to reach some code.
+    pub fn hunt(&self, task: Task, is_wanted: &(dyn Fn(u64) -> bool + Sync)) {
         let (Some(subject), start) = (self.subjects.get(&task.pid), Instant::now()) else { return };
         on_own_thread(|| {
             while start.elapsed() < MAX_HUNT {
                 match catch(&subject.shared.process, task).map(|(_, registers)| registers.rip) {
-                    Ok(address) if !self.knows(task.pid, address) => break,
+                    Ok(address) if is_wanted(address) => break,
                     Ok(_) | Err(Missed::Busy) => std::thread::sleep(HUNT_INTERVAL),
                     Err(_) => break,
                 }

@@ -36,6 +36,15 @@ pub fn cached(host: &Host) -> anyhow::Result<Cached> {
         .ok_or(Problem::new("these CPUs have not been measured yet", "eaves machine"))?)
 }
 
+/// Reads the cached machine file of a rank's whole host. Ranks that measured it at the same time would
+/// disturb each other.
+pub fn of_rank() -> anyhow::Result<MachineFile> {
+    let mut host = Host::here()?;
+    host.machine.limits.allowed = host.machine.limits.online.clone();
+    let unmeasured = Problem::new("a rank cannot measure its host", "run `eaves machine` on each host once, or give --machine");
+    Ok(cache::read(&host, Extent::Roofs { cores: 1 })?.ok_or(unmeasured)?.machine)
+}
+
 /// Returns the cached machine file of the allowed CPUs, or measures what is `needed` if there is none.
 /// Ceilings for up to `cores` cores are probed, and those that have changed are measured again.
 pub fn for_this_host(

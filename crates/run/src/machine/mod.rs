@@ -5,6 +5,6 @@ mod current;
 mod measure;
 
 pub use cache::Cached;
-pub use current::{Callbacks, Probing, after_rises, cached, for_this_host};
+pub use current::{Callbacks, Probing, after_rises, cached, for_this_host, of_rank};
 pub use eaves_bench::characterise::Extent;
 pub use measure::{measure, store};

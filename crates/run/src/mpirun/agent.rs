@@ -4,7 +4,7 @@
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, bail};
-use eaves_launch::LaunchError;
+use eaves_launch::{LaunchError, Program};
 use eaves_mpi::hosts::host_name;
 use eaves_mpi::net::{Assignment, Connection, ToAgent, ToCoordinator};
 use eaves_mpi::rank::has_pmi;
@@ -16,10 +16,10 @@ use eaves_topo::Root;
 use super::environment::Variable;
 use super::plan::{Work, read_topology};
 pub use super::request::AGENT_COMMAND as COMMAND;
-use super::request::{OWN_FAILURE, Task};
+use super::request::{OWN_FAILURE, ReportTask, Task};
 use crate::placement::PlacementRequest;
 use crate::stat::{self, ProgramHook, Sinks, StatResult};
-use crate::{Warn, pin, rank};
+use crate::{Warn, machine, pin, rank, report};
 
 /// What the agent needs from the front end.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ fn other_build(error: impl std::fmt::Display) -> Problem {
 /// How a rank's task ended.
 struct Completed {
     status: u8,
-    /// The JSON document of `eaves stat`. It is empty if the rank has no result.
+    /// The JSON document. It is empty if the rank has no result.
     report: Vec<u8>,
 }
 
@@ -138,6 +138,10 @@ fn run_task(
             request.placement = assigned(request.placement);
             count(connection, *request, callbacks)
         }
+        Task::Report(mut task) => {
+            task.placement = assigned(task.placement);
+            profile(*task, callbacks)
+        }
         Task::Pin { command, placement } => {
             let plan = assigned(placement).plan(callbacks.warn)?.context("the rank has no CPUs")?;
             let outcome =
@@ -167,13 +171,36 @@ fn count(
     Ok(Completed { status: result.status(), report: report(&result)? })
 }
 
-/// The same JSON that `eaves stat` writes under a launcher.
-fn report(result: &StatResult) -> anyhow::Result<Vec<u8>> {
+fn profile(task: ReportTask, Callbacks { hook, warn, .. }: Callbacks) -> anyhow::Result<Completed> {
+    let subject = report::Subject::Program {
+        pinning: task.placement.plan(warn)?,
+        program: Program::find(&task.command)?,
+        command: task.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+    };
+    let request = report::Request {
+        subject,
+        method: task.method,
+        machine: task.machine.as_ref().map(stat::Machine::file).transpose()?,
+        caches: task.machine.as_ref().map(stat::Machine::caches).transpose()?,
+        with_source: true,
+    };
+    let hooks = report::Hooks {
+        host_machine: &|_| machine::of_rank(),
+        raised_machine: &|_| Ok(None),
+        prepare: &|program, plan| hook(program, std::slice::from_ref(plan)),
+        progress: warn,
+    };
+    let outcome = report::run(request, hooks)?;
+    Ok(Completed { status: outcome.status, report: report(&outcome.document)? })
+}
+
+/// The same JSON that `eaves stat` or `eaves report` writes under a launcher.
+fn report(result: &impl serde::Serialize) -> anyhow::Result<Vec<u8>> {
     #[derive(serde::Serialize)]
-    struct Ranked<'a> {
+    struct Ranked<T> {
         rank: Option<RankIdentity>,
         #[serde(flatten)]
-        result: &'a StatResult,
+        result: T,
     }
     let ranked = Ranked { rank: rank::current().map(rank::identity), result };
     let mut report = serde_json::to_vec_pretty(&Versioned::new(&ranked))?;

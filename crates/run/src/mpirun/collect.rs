@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use eaves_job::{Job, Merger, ranges};
+use eaves_job::ranges;
 use eaves_mpi::rank::Rank;
 use eaves_mpi::supervise::JobOutcome;
 
 use super::partial::PartialResults;
 use crate::Warn;
+use crate::ranks_merger::{JobResult, RanksMerger};
 
 /// A failure of eaves itself, with all the ranks on which it occurred.
 #[derive(Debug, thiserror::Error)]
@@ -18,14 +19,14 @@ pub struct RankError {
 }
 
 pub struct Collector<'a> {
-    merger: Merger,
+    merger: RanksMerger,
     partial: &'a mut PartialResults,
     warnings: Vec<String>,
     warn: Warn<'a>,
 }
 
 pub struct Collected {
-    pub job: Option<Job>,
+    pub job: Option<JobResult>,
     pub errors: Vec<RankError>,
     /// The warnings that there is no job to hold.
     pub warnings: Vec<String>,
@@ -33,7 +34,7 @@ pub struct Collected {
 
 impl<'a> Collector<'a> {
     pub fn new(keeps_threads: bool, partial: &'a mut PartialResults, warn: Warn<'a>) -> Self {
-        Self { merger: Merger::new(keeps_threads), partial, warnings: Vec::new(), warn }
+        Self { merger: RanksMerger::new(keeps_threads), partial, warnings: Vec::new(), warn }
     }
 
     /// A report with a status is the rank's final one.
@@ -67,10 +68,10 @@ impl<'a> Collector<'a> {
         let mut job = merger.finish(|rank| Some(ended.ranks.get(rank as usize)?.rank.host.clone()));
         match &mut job {
             Some(job) => {
-                if let Some(first) = ended.first_to_end {
+                if let (Some(first), JobResult::Counts(job)) = (ended.first_to_end, &mut *job) {
                     job.note_first_to_end(first);
                 }
-                job.warnings.append(&mut warnings);
+                job.warnings().append(&mut warnings);
             }
             None => warnings.extend(failures(ended)),
         }

@@ -78,6 +78,7 @@ impl Plan {
 fn equivalent_command(task: &Task, placement: &RankPlacement, options: &[String]) -> Vec<String> {
     let name = match task {
         Task::Stat(_) => "stat",
+        Task::Report(_) => "report",
         Task::Pin { .. } => "pin",
     };
     let mut words = vec!["eaves".into(), name.into(), "-C".into(), list(&placement.cpus)];

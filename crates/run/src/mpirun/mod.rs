@@ -18,5 +18,5 @@ pub use dry_run::{DryRun, PlannedRank, dry_run, shell_line};
 pub use eaves_job::Job;
 pub use eaves_mpi::layout::{Domain, PerDomain, RankPlacement};
 pub use plan::{Plan, plan};
-pub use request::{Hosts, Launching, Layout, MAX_THREADS, Request, Task, split_words};
+pub use request::{Hosts, Launching, Layout, MAX_THREADS, ReportTask, Request, Task, split_words};
 pub use run::{Collection, Outcome, Teardown};

@@ -27,6 +27,7 @@ const MAX_WRAPPER_WORDS: usize = 64;
 pub struct Plan {
     pub(super) work: Work,
     pub(super) hosts: Vec<HostLayout>,
+    pub(super) has_local_ranks: bool,
     pub(super) launcher: Kind,
     pub(super) invocation: Invocation,
     pub(super) coordinator: Coordinator,
@@ -106,6 +107,7 @@ pub(super) fn plan_for(request: Request, purpose: Purpose, warn: Warn) -> anyhow
             survey::survey(&coordinator, &one_each, &hosts, &expressions)?
         }
     };
+    let has_local_ranks = hosts.iter().any(Host::is_local);
     let hosts = layout::lay_out(&wanted, &hosts, &topologies)?;
     let processes =
         hosts.iter().map(|host| HostProcesses { host: &host.name, count: host.ranks.len() });
@@ -113,6 +115,7 @@ pub(super) fn plan_for(request: Request, purpose: Purpose, warn: Warn) -> anyhow
         work,
         invocation: invocation(processes.collect()),
         hosts,
+        has_local_ranks,
         launcher: launcher.kind,
         coordinator,
         needs_pmi: launcher.may_lack_pmi(library),

@@ -11,7 +11,7 @@ use eaves_result::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::placement::PlacementRequest;
-use crate::stat;
+use crate::{report, stat};
 
 /// The limit on the threads of a rank, and on the ranks in a domain.
 pub const MAX_THREADS: u32 = 1 << 14;
@@ -33,8 +33,19 @@ pub struct Request {
 pub enum Task {
     /// Counts the program as `eaves stat` does. The results are merged into one job.
     Stat(Box<stat::Request>),
+    /// Profiles the program as `eaves report` does. The results are merged into one report.
+    Report(Box<ReportTask>),
     /// Only places the program, as `eaves pin` does. The job has no result.
     Pin { command: Vec<OsString>, placement: PlacementRequest },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReportTask {
+    pub command: Vec<OsString>,
+    pub placement: PlacementRequest,
+    pub method: report::Method,
+    /// The machine for the ceilings and the caches, in place of each host's own.
+    pub machine: Option<stat::Machine>,
 }
 
 /// How many ranks there are, and where they run.
@@ -108,13 +119,21 @@ impl Task {
     pub fn command(&self) -> &[OsString] {
         match self {
             Self::Stat(request) => &request.command,
+            Self::Report(task) => &task.command,
             Self::Pin { command, .. } => command,
         }
     }
 
     /// Checks that a rank can do it, and reads the files that other hosts may lack.
     pub(super) fn portable(self) -> anyhow::Result<Self> {
-        let Self::Stat(mut request) = self else { return Ok(self) };
+        let mut request = match self {
+            Self::Stat(request) => request,
+            Self::Report(mut task) => {
+                task.machine = task.machine.map(stat::Machine::portable).transpose()?;
+                return Ok(Self::Report(task));
+            }
+            Self::Pin { .. } => return Ok(self),
+        };
         for (option, is_given) in [
             ("--replay", request.replay),
             ("--separate", request.separate),

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use eaves_job::Job;
 use eaves_mpi::supervise::{FinishedJob, JobSpec};
 
 use super::collect::{Collected, Collector, RankError};
@@ -10,6 +9,7 @@ use super::partial::PartialResults;
 use super::plan::Plan;
 use super::request::{OWN_FAILURE, Task};
 use crate::Warn;
+use crate::ranks_merger::JobResult;
 
 /// How the ranks' results are collected, which depends on where the job's result will go.
 #[derive(Debug, Clone, Default)]
@@ -26,7 +26,7 @@ pub struct Collection {
 /// What a job has produced once all its ranks have reported or gone.
 pub struct Outcome {
     /// The merged result. It is `None` if the job was only placed, or if no rank had a result.
-    pub job: Option<Job>,
+    pub job: Option<JobResult>,
     /// The failures of eaves itself on the ranks, each listed once.
     pub errors: Vec<RankError>,
     /// The warnings of a job without a result. Otherwise they are in `job`.
@@ -45,6 +45,11 @@ pub struct Teardown {
 }
 
 impl Plan {
+    /// Whether some ranks will run on the host of this process.
+    pub fn uses_this_host(&self) -> bool {
+        self.has_local_ranks
+    }
+
     /// Starts the job, and waits for every rank's result. The programs get the standard streams.
     pub fn run(self, collection: Collection, warn: Warn) -> anyhow::Result<Outcome> {
         let job = JobSpec {
@@ -63,11 +68,11 @@ impl Plan {
             finished.wait_for_launcher()?;
         }
         let Collected { job, errors, warnings } = collector.finish(finished.ended());
-        let is_complete = job.as_ref().is_some_and(|job| job.complete);
+        let is_complete = job.as_ref().is_some_and(JobResult::is_complete);
         let teardown = Teardown {
             finished,
             redundant: job.is_some().then_some(partial),
-            lacks_results: matches!(self.work.task, Task::Stat(_)) && !is_complete,
+            lacks_results: !matches!(self.work.task, Task::Pin { .. }) && !is_complete,
         };
         Ok(Outcome { job, errors, warnings, teardown })
     }

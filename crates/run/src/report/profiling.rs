@@ -16,7 +16,7 @@ use eaves_window::Excerpt;
 use super::attach;
 use super::replay::Observer;
 use crate::placement::Placement;
-use crate::rank;
+use crate::{machine, rank};
 use crate::recorded::{Purpose, Recorded, online_cpus};
 
 /// The machine is probed again if a region, or a loop with this percentage of the time, reaches over
@@ -96,7 +96,8 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     let has_counts = eaves_exact::SIMULATES && !matches!(method, Method::TimesOnly(_));
     let (uses_host_machine, mut warnings) = (machine.is_none() && has_counts, Vec::new());
     if uses_host_machine {
-        match (hooks.host_machine)(cores.unwrap_or(u32::MAX)) {
+        let own = || (hooks.host_machine)(cores.unwrap_or(u32::MAX));
+        match rank::among_several().map_or_else(own, |_| machine::of_rank()) {
             Ok(file) => machine = Some(file),
             Err(error) => warnings.push(format!("there are no ceilings: {error:#}")),
         }
@@ -108,16 +109,16 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     }
     let plan = plan(caches, &method)?;
     let is_attached = matches!(subject, Subject::Process(_));
-    let Profiled { measurement, code, instrumented_seconds } =
+    let (measurement, code) =
         profile(subject, method, &plan, hooks)?;
     let topology = Machine::read(&Root::live()).ok();
     let runs = Runs {
         command,
         measurement: &measurement,
-        instrumented_seconds,
         topology: topology.as_ref(),
     };
     let mut profile = build_profile(runs, code, with_source);
+    profile.ranks_on_host = rank::among_several().and_then(|rank| rank.local_size).unwrap_or(1).into();
     if is_attached {
         profile.exit = Default::default();
     }
@@ -126,6 +127,7 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     // The host may have been busier during the probe than during the run. If probing again fails,
     // the report is still worth having.
     if uses_host_machine
+ && rank::among_several().is_none()
         && let Some(cores) = cores_above_a_ceiling(&document)
         && let Ok(Some(raised)) = (hooks.raised_machine)(cores)
     {
@@ -135,18 +137,12 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     Ok(Outcome { document, profile, status: measurement.status() })
 }
 
-struct Profiled {
-    measurement: Measurement,
-    code: SampledCode,
-    instrumented_seconds: Option<f64>,
-}
-
 fn profile(
     subject: Subject,
     method: Method,
     plan: &Plan,
     hooks: Hooks<'_>,
-) -> anyhow::Result<Profiled> {
+) -> anyhow::Result<(Measurement, SampledCode)> {
     let purpose = match method {
         Method::Windows(excerpt) => Some(Purpose::Report { excerpt, times_only: false }),
         Method::TimesOnly(excerpt) => Some(Purpose::Report { excerpt, times_only: true }),
@@ -154,10 +150,7 @@ fn profile(
     };
     let (mut program, placement) = match (subject, &purpose) {
         (Subject::Program { program, pinning, .. }, _) => (program, Placement::new(pinning)),
-        (Subject::Process(pid), Some(purpose)) => {
-            let (measurement, code) = attach::record(pid, plan, purpose);
-            return Ok(Profiled { measurement, code, instrumented_seconds: None });
-        }
+        (Subject::Process(pid), Some(purpose)) => return Ok(attach::record(pid, plan, purpose)),
         (Subject::Process(_), None) => {
             anyhow::bail!("a running process cannot be run a second time")
         }
@@ -167,7 +160,7 @@ fn profile(
     let mut recorded = Recorded::new(placement, purpose);
     let measurement = eaves_count::measure(plan, &program, &mut recorded)?;
     let code = recorded.code.expect("a report is always recorded");
-    Ok(Profiled { measurement, code, instrumented_seconds: None })
+    Ok((measurement, code))
 }
 
 fn replay(
@@ -175,7 +168,7 @@ fn replay(
     placement: Placement,
     plan: &Plan,
     progress: &dyn Fn(&str),
-) -> anyhow::Result<Profiled> {
+) -> anyhow::Result<(Measurement, SampledCode)> {
     let mut observer = Observer::new(placement, online_cpus(), progress);
     if plan.uses(Source::Exact) {
         progress("the program will run twice: natively for times, then instrumented for counts");
@@ -185,7 +178,7 @@ fn replay(
     let raw = observer.native_samples.unwrap_or(Err(io::ErrorKind::NotFound.into()));
     let samples = raw.map(|raw| raw.reconcile(user.as_secs_f64(), kernel.as_secs_f64()));
     let code = SampledCode::replayed(&measurement, &samples);
-    Ok(Profiled { measurement, code, instrumented_seconds: observer.instrumented_seconds })
+    Ok((measurement, code))
 }
 
 /// Builds a profile, with source locations for all that a report lists.

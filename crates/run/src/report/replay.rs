@@ -1,4 +1,4 @@
-//! Accompanies both runs of `report --replay`: it pins the program's threads, and samples them.
+//! Accompanies both runs of `report --replay`: it pins the program's threads, and samples the first.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -18,8 +18,6 @@ pub struct Observer<'a> {
     sampler: Option<Sampler>,
     /// The samples of the native run, once that has ended.
     pub native_samples: Option<io::Result<RawSamples>>,
-    /// An upper bound on the CPU time that the instrumented run spent in its copy of the program's code.
-    pub instrumented_seconds: Option<f64>,
 }
 
 impl<'a> Observer<'a> {
@@ -31,7 +29,6 @@ impl<'a> Observer<'a> {
             progress,
             sampler: None,
             native_samples: None,
-            instrumented_seconds: None,
         }
     }
 }
@@ -48,10 +45,7 @@ impl Companion for Observer<'_> {
 
     fn attach(&mut self, pid: u32) {
         let cpus = self.online_cpus.iter().copied();
-        self.sampler = match self.native_samples {
-            None => Some(Sampler::attach(pid, cpus)),
-            Some(_) => Sampler::attach_timer(pid, cpus),
-        };
+        self.sampler = self.native_samples.is_none().then(|| Sampler::attach(pid, cpus));
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {
@@ -64,14 +58,7 @@ impl Companion for Observer<'_> {
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
-        match (self.sampler.take().map(Sampler::finish), &self.native_samples) {
-            (samples, None) => self.native_samples = samples,
-            // The engine runs its own copy of the code, which no file backs.
-            (Some(Ok(samples)), _) => {
-                self.instrumented_seconds = Some(samples.max_generated_seconds())
-            }
-            _ => {}
-        }
+        self.native_samples = self.sampler.take().map(Sampler::finish).or(self.native_samples.take());
         self.placement.finish(zombie)
     }
 }

@@ -83,11 +83,18 @@ impl Machine {
         }
     }
 
+    pub fn file(&self) -> anyhow::Result<MachineFile> {
+        Ok(match self {
+            Self::Path(path) => MachineFile::load(path)?,
+            Self::Text { name, text } => MachineFile::parse(name, text)?,
+        })
+    }
+
     /// Loads the machine, and returns its caches for the simulator.
     pub fn caches(&self) -> anyhow::Result<Caches> {
         let (name, file) = match self {
-            Self::Path(path) => (path.display().to_string(), MachineFile::load(path)?),
-            Self::Text { name, text } => (name.clone(), MachineFile::parse(name, text)?),
+            Self::Path(path) => (path.display().to_string(), self.file()?),
+            Self::Text { name, .. } => (name.clone(), self.file()?),
         };
         Caches::of_file(&file)
             .map_err(|why| anyhow::anyhow!("cannot simulate the caches of {name}: {why}"))

@@ -94,7 +94,9 @@ impl Case {
             was_interrupted: false,
             same_work: true,
             skips_waiting: true,
-            instrumented_seconds: None,
+            runs: 2,
+ windows: None,
+ ranks_on_host: 1.0,
             simulation: Some(Simulation {
                 machine: "round".into(),
                 line_bytes: 64,

@@ -13,6 +13,7 @@ use crate::job::JobOutputArgs;
 
 const LAYOUT: &str = "Ranks and threads";
 const COUNTING: &str = "Counting";
+const REPORTING: &str = "Reporting";
 const LAUNCHING: &str = "Hosts and launcher";
 
 #[derive(clap::Args)]
@@ -20,6 +21,7 @@ const LAUNCHING: &str = "Hosts and launcher";
     override_usage = "eaves mpirun -n <RANKS> [OPTIONS] -- <CMD>...",
     after_help = "With no option for counting or output, the job is only placed.\n\nExamples:\n  \
         eaves mpirun -n 8 --threads 4 -g FLOPS_DP -m -- ./app\n  \
+        eaves mpirun -n 8 --report -o job.html -- ./app\n  \
         eaves mpirun --hostfile hosts --per-numa 1 --dry-run -- ./app",
     group = clap::ArgGroup::new("per").args(["per_node", "per_socket", "per_numa", "per_cache", "cpus"]),
 )]
@@ -80,7 +82,7 @@ pub struct Args {
     /// Report the regions that the program marks
     #[arg(short, long, help_heading = COUNTING)]
     pub markers: bool,
-    /// Where counts come from: auto, pmu, exact or os
+    /// Where counts come from: auto, pmu, exact, windows or os
     #[arg(long, help_heading = COUNTING)]
     pub source: Option<String>,
     /// Simulate the caches of this machine file, or of a bundled machine
@@ -92,6 +94,19 @@ pub struct Args {
     /// Further options for each rank's `eaves stat`, split as a shell would: '--totals --skip-waiting'
     #[arg(long, value_name = "WORDS", allow_hyphen_values = true, help_heading = COUNTING)]
     pub stat_options: Vec<String>,
+
+    /// Write one report of the job's hot loops, as `eaves report` does, in place of counts
+    #[arg(long, conflicts_with_all = ["groups", "events", "source", "stat_options", "audit"], help_heading = REPORTING)]
+    pub report: bool,
+    /// Only sample where the time goes, and never instrument the program
+    #[arg(long, requires = "report", help_heading = REPORTING)]
+    pub times_only: bool,
+    /// Leave out this much time at the start: 10s, 5min
+    #[arg(long, value_name = "TIME", value_parser = time::<1>, requires = "report", help_heading = REPORTING)]
+    pub delay: Option<Duration>,
+    /// Record for this long; the job runs on
+    #[arg(long, value_name = "TIME", value_parser = time::<1>, requires = "report", help_heading = REPORTING)]
+    pub duration: Option<Duration>,
 
     /// The hosts, each with an optional limit on its ranks: a,b:4,n[01-08]
     #[arg(short = 'H', long, alias = "host", value_name = "LIST", help_heading = LAUNCHING)]
@@ -174,7 +189,7 @@ impl Args {
 
     /// Whether the job is counted, and not only placed.
     pub fn counts(&self) -> bool {
-        let asks_stat = self.markers
+        let asks_stat = self.markers || self.report
             || !self.events.is_empty()
             || self.source.is_some()
             || self.machine.is_some()

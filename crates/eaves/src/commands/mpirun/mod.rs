@@ -20,7 +20,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         !args.replay,
         Problem::new(
             "a rank can join its job only once, so there is no --replay",
-            "for true times, run the job again with -m alone"
+            "for true times in one run, use --source windows"
         )
     );
     let RankTask { task, options } = RankTask::new(&args)?;
@@ -36,12 +36,16 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         save_beside: output.replaced_file().map(Into::into),
         waits_for_output: output.path().is_none(),
     };
-    let Outcome { job, errors, warnings, teardown } =
-        mpirun::plan(request, &print_warning)?.run(collection, &print_warning)?;
+    let plan = mpirun::plan(request, &print_warning)?;
+    if args.report && args.machine.is_none() && !args.times_only && plan.uses_this_host() {
+        // The ranks find the ceilings in the cache, and say so if they are not there.
+        let _ = super::machine::roofs_of_this_host(u32::MAX);
+    }
+    let Outcome { job, errors, warnings, teardown } = plan.run(collection, &print_warning)?;
     errors.iter().for_each(|error| print_error(&format!("eaves: {error}\n")));
     print_warnings(&warnings);
     if let Some(job) = job {
-        output.write(job)?;
+        super::job_result::write(output, job)?;
     }
     teardown.finish()
 }

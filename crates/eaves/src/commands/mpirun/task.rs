@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{anyhow, bail, ensure};
 use clap::{Args as _, FromArgMatches};
 use eaves_options::group_names;
-use eaves_run::mpirun::{Task, split_words};
+use eaves_run::mpirun::{ReportTask, Task, split_words};
+use eaves_run::report::{Excerpt, Method};
 
 use super::args::Args;
 use crate::commands::stat;
@@ -57,6 +58,12 @@ impl RankTask {
         }
         options.extend(plain);
         let task = match args.counts() {
+            true if args.report => {
+                let excerpt = Excerpt { delay: args.delay.unwrap_or_default(), duration: args.duration, region: None };
+                let method = if args.times_only { Method::TimesOnly(excerpt) } else { Method::Windows(excerpt) };
+                let (command, placement, machine) = (request.command, request.placement, request.machine);
+                Task::Report(Box::new(ReportTask { command, placement, method, machine }))
+            }
             true => Task::Stat(Box::new(request)),
             false => Task::Pin { command: request.command, placement: request.placement },
         };

@@ -139,9 +139,22 @@ pub fn model_command(row: &Row) -> Option<String> {
 
 /// An explanation of where one kind of figure comes from.
 pub struct OriginNote {
-    /// The name of an origin, or `ceilings`.
+    /// The name of an origin, `ranks` or `ceilings`.
     pub label: &'static str,
     pub text: String,
+}
+
+/// Sums up the ranks of a job's report.
+fn ranks(document: &Document) -> Option<String> {
+    let waiting = || document.ranks.iter().filter_map(|rank| Some((rank.waiting_share?, rank.rank)));
+    let (least, first) = waiting().min_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    let (most, last) = waiting().max_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    let hosts: std::collections::HashSet<_> = document.ranks.iter().map(|rank| &rank.host).collect();
+    Some(format!(
+        "counts and rates are the sums of {} on {}; rank {first} waits least ({least:.0}% of its time), and rank {last} most ({most:.0}%)",
+        eaves_text::counted(document.ranks.len(), "rank"),
+        eaves_text::counted(hosts.len(), "host"),
+    ))
 }
 
 pub fn origins(document: &Document) -> Vec<OriginNote> {
@@ -168,6 +181,7 @@ pub fn origins(document: &Document) -> Vec<OriginNote> {
     let perturbed = document.regions.iter().any(is_perturbed);
     let lines = [
         ("perturbed", perturbed.then(|| "times were taken under instrumentation, and are longer than the program's own".into())),
+        ("ranks", ranks(document)),
         ("measured", timing),
         ("exact", exact.map(|_| "FLOPs, instructions and L1 traffic are counted in the second run, excluding spin-waiting".into())),
         ("estimated", estimated),

@@ -3,23 +3,22 @@
 mod csv;
 mod format;
 mod html;
+mod output;
 mod text;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::bail;
 use eaves_count::Plan;
 use eaves_launch::Program;
-use eaves_report::Document;
 use eaves_result::Problem;
 use eaves_run::report::{Hooks, Request, Subject};
 
+pub use self::output::ReportOutput;
 use crate::commands::machine;
-use crate::output::{
-    Destination, OutputArgs, Report, Stream, print_error, print_warning, print_warnings,
-};
-use crate::render::{Cell, TextStyle, lossy};
+use crate::output::{Destination, OutputArgs, Stream, print_error, print_warning};
+use crate::render::lossy;
 use crate::same_file::{refuse_file_of, refuse_same_file};
 use eaves_options::CacheArgs;
 use eaves_options::{PlacementArgs, ReportArgs};
@@ -57,15 +56,6 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Rendered {
-    #[serde(flatten)]
-    document: Document,
-    /// The file that the web page is written to.
-    #[serde(skip)]
-    page: Option<PathBuf>,
-}
-
 impl Args {
     fn stream(&self) -> Stream {
         if self.command.is_empty() { Stream::Stdout } else { Stream::Stderr }
@@ -98,8 +88,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         _ => {}
     }
     let stream = args.stream();
-    let page = args.output.html_path().map(Path::to_owned);
-    let page_file = page.as_deref().map(Destination::file).transpose()?;
+    let page = args.output.html_path().and(args.output.path(stream)?);
+    let page = page.map(|path| Destination::file(&path).map(|file| (path, file))).transpose()?;
     let output =
         if page.is_some() { OutputArgs::default().open(stream) } else { args.output.open(stream) }?;
     let saved =
@@ -119,18 +109,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             .filter_map(|row| row.place.as_mut())
             .for_each(|it| it.source.clear());
     }
-    let rendered = Rendered { document, page };
-    if !output.is_seen() {
-        print_warnings(&rendered.document.warnings);
-    }
-    let _held = crate::output::hold_signals();
-    // Every output is attempted, so that one failure does not lose the result of the run.
-    let written = [
-        saved.map_or(Ok(()), |file| file.write(&rendered)),
-        page_file.map_or(Ok(()), |file| Ok(file.write(html::page(&rendered.document).as_bytes())?)),
-        output.write(&rendered),
-    ];
-    written.into_iter().collect::<anyhow::Result<()>>().map(|()| status)
+    ReportOutput { output, page, saved }.write(document).map(|()| status)
 }
 
 fn run_program(args: &Args) -> anyhow::Result<eaves_run::report::Outcome> {
@@ -166,18 +145,8 @@ fn run_program(args: &Args) -> anyhow::Result<eaves_run::report::Outcome> {
     eaves_run::report::run(request, hooks)
 }
 
-impl Report for Rendered {
-    fn text(&self, text_style: &TextStyle) -> String {
-        text::summary(&self.document, self.page.as_deref(), text_style)
-    }
-
-    fn csv(&self) -> Vec<Vec<Cell>> {
-        csv::rows(&self.document)
-    }
-}
-
 #[test]
 fn the_schema_is_current() {
     use crate::output::schema::{MaybeRanked, check};
-    check::<MaybeRanked<Document>>("report", "eaves report");
+    check::<MaybeRanked<eaves_report::Document>>("report", "eaves report");
 }

@@ -4,6 +4,7 @@
 use anyhow::{Context, bail, ensure};
 use eaves_launch::Program;
 use eaves_mpi::MAX_RANKS;
+use eaves_run::JobResult;
 use eaves_run::mpirun::{
     self, Collection, Domain, Hosts, Launching, Layout, MAX_THREADS, Outcome, PerDomain, Request,
     Task,
@@ -104,9 +105,9 @@ fn launch(request: Request) -> anyhow::Result<Outcome> {
     // user's.
     let save_beside = Some(std::env::temp_dir().join("likwid-mpirun"));
     let collection = Collection { keeps_threads: true, save_beside, waits_for_output: true };
-    let outcome = mpirun::plan(request, &warn_of_run)?.run(collection, &warn_of_run)?;
+    let mut outcome = mpirun::plan(request, &warn_of_run)?.run(collection, &warn_of_run)?;
     outcome.errors.iter().for_each(note);
-    let of_job = outcome.job.iter().flat_map(|job| &job.warnings);
+    let of_job = outcome.job.iter_mut().flat_map(|job| &*job.warnings());
     outcome.warnings.iter().chain(of_job).for_each(|warning| warn_of_run(warning));
     Ok(outcome)
 }
@@ -125,14 +126,15 @@ fn count(host: &Host, options: &Options, mut request: Request) -> anyhow::Result
         request.launching.variables.push(format!("LIKWID_EVENTS={}", groups.join("|")).into());
     }
     let mut stat = stat_options.parse()?.request(options.program.clone())?;
+    stat.estimate = eaves_count::Estimating::Always;
     stat.groups.splice(..0, sets.groups()?);
     request.task = Task::Stat(Box::new(stat));
 
     let Outcome { job, teardown, .. } = launch(request)?;
-    let Some(job) = job else {
+    let Some(JobResult::Counts(job)) = job else {
         bail!("the job ended with status {} and no result", teardown.finish()?);
     };
-    let (cpus, results) = (job::column_cpus(&host.machine, &job), job::results(job));
+    let (cpus, results) = (job::column_cpus(&host.machine, &job), job::results(*job));
     let coverage = match options.has("m") {
         true => Coverage::MarkedRegions,
         false => Coverage::WholeRun { is_pinned: true },

@@ -32,8 +32,6 @@ const TIMING_ERROR: f64 = 0.01;
 /// One loop or function in one process.
 pub struct Row {
     pub code: usize,
-    /// The index of the process in the recording.
-    pub process: usize,
     pub observed: Observed,
     rates: Rates,
     /// Its sampled CPU time.
@@ -115,7 +113,7 @@ impl<'a> Estimator<'a> {
             let seconds = own.iter().map(|&index| history[index].seconds).sum();
             let rates =
                 Rates::new(&recording.processes[process], &observed, history, own, &window_times);
-            Row { code, process, observed, rates, seconds }
+            Row { code, observed, rates, seconds }
         };
         let rows: Vec<Row> = observed.into_iter().map(row).collect();
         let mut estimator = Self {
@@ -130,6 +128,24 @@ impl<'a> Estimator<'a> {
             window_seconds: HashMap::new(),
             factors: HashMap::new(),
         };
+        // DEBUG-BEGIN
+        if std::env::var_os("EAVES_DEBUG").is_some() {
+            let t0 = recording.span.start;
+            for (i, p) in recording.pauses.iter().enumerate() { eprint!("[{i}: {:.3}+{:.3}/{:.3}] ", p.span.start - t0, p.window.map_or(0.0, |w| w.held_seconds), p.seconds()); }
+            let all: f64 = estimator.rows.iter().map(|r| r.observed.instructions.total()).sum();
+            eprintln!("\ninstr in windows {all:.3e} anchors {:?}", recording.processes.iter().map(|p| p.anchors.len()).collect::<Vec<_>>());
+            let mut rows: Vec<_> = estimator.rows.iter().collect();
+            rows.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+            for r in rows.iter().take(12) {
+                eprintln!("row {:x} {:.3}s seen {:.2e} in {} uncovered {}", r.observed.busiest.0, r.seconds, r.observed.instructions.total(), r.observed.instructions.by_window().len(), r.rates.uncovered.len());
+                for (i, a) in r.rates.anchors.iter().enumerate() {
+                    let an = recording.processes.iter().find_map(|p| p.anchors.get(a.index).filter(|x| x.address.abs_diff(r.observed.busiest.0) < 1 << 40));
+                    let segs: Vec<_> = r.rates.segments.iter().filter(|s| s.anchor == i).collect();
+                    eprintln!("    anchor {:+} pace {} misfit {:.3} dist {:.3} exec {:.0} samples {} rates {:.2?}", an.map_or(0, |x| x.address.wrapping_sub(r.observed.busiest.0) as i64), segs[0].pace_error.is_some(), a.misfit, a.distortion, a.windows.iter().map(|w| w.1.base).sum::<f64>(), segs.iter().map(|s| s.samples.len()).sum::<usize>(), segs.iter().step_by(segs.len() / 6 + 1).map(|s| s.executions_per_second * r.rates.ratio(s) / 1e9).collect::<Vec<_>>());
+                }
+            }
+        }
+        // DEBUG-END
         estimator.find_mean_rate();
         estimator.add_work_in_windows();
         estimator
