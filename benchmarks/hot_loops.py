@@ -75,7 +75,7 @@ def compare(name: str, command: list[str], work: Path) -> None:
     data, saved = work / "perf.data", work / "report.json"
     perf = ["perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock:u", "-F", str(HERTZ), "-o", str(data)]
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
-    report = [EAVES, "report", "-o", str(saved), "--", *command]
+    report = [EAVES, "report", "--replay", "-o", str(saved), "--", *command]
     subprocess.run([*perf, "--", *report], check=True, cwd=work, env=environment, capture_output=True)
     theirs = samples(data)
     loops = [row for row in json.loads(saved.read_text())["loops"] if row["scope"] == "loop"]

@@ -59,7 +59,7 @@ def peak_mib(command: list[str]) -> float:
 def memory(work: Path) -> None:
     scalar = build("tests/programs/cache/scalar.c", work, "-O1")
     # A machine file keeps `report` from measuring the host, which would take memory too.
-    for tool in (["stat", "-g", "MEM"], ["report", "--machine", "zen2-epyc-7452"]):
+    for tool in (["stat", "-g", "MEM", "--source", "exact"], ["report", "--replay", "--machine", "zen2-epyc-7452"]):
         peaks = [f"{peak_mib([EAVES, *tool, '--', scalar, 'hash', rounds]):.1f}" for rounds in ("3", "300")]
         print(f"{tool[0]}: {peaks[0]} MiB, and {peaks[1]} MiB for a run 100 times as long")
 
@@ -74,7 +74,7 @@ def main() -> None:
         for name, command, with_cachegrind in cases(Path(work)):
             if wanted not in name:
                 continue
-            tools = [[], [EAVES, "stat", "-g", "MEM", "--"], *([CACHEGRIND] if with_cachegrind else [])]
+            tools = [[], [EAVES, "stat", "-g", "MEM", "--source", "exact", "--"], *([CACHEGRIND] if with_cachegrind else [])]
             rounds = [[seconds([*tool, *command]) for tool in tools] for _ in range(ROUNDS)]
             native, simulated = (statistics.median(times[tool] for times in rounds) for tool in (0, 1))
             ratio = statistics.median(times[1] / times[0] for times in rounds)

@@ -83,12 +83,11 @@ impl Counted {
         let files = vec![file.into()];
         let busy_seconds = times.values().map(|time| time.wall_seconds).sum();
         let samples = Samples { files, times, busy_seconds, ..Samples::default() };
-        let runs = Runs {
-            command: Vec::new(),
-            measurement: &self.measurement,
-            topology: None,
-        };
-        eaves_report::analyse(&build_profile(runs, SampledCode::replayed(&self.measurement, &Ok(samples)), false), Some(&machine()))
+        let runs = Runs { command: Vec::new(), measurement: &self.measurement, topology: None };
+        eaves_report::analyse(
+            &build_profile(runs, SampledCode::replayed(&self.measurement, &Ok(samples)), false),
+            Some(&machine()),
+        )
     }
 
     fn report(&self, seconds: f64) -> Document {

@@ -35,12 +35,17 @@ pub struct RanksMerger {
 
 impl RanksMerger {
     pub fn new(keeps_threads: bool) -> Self {
-        Self { counts: Merger::new(keeps_threads), reports: ReportMerger::default(), takes_reports: None }
+        Self {
+            counts: Merger::new(keeps_threads),
+            reports: ReportMerger::default(),
+            takes_reports: None,
+        }
     }
 
     pub fn add(&mut self, origin: &str, text: &str) -> Result<(), MergeError> {
         let is_report = self.takes_reports.unwrap_or_else(|| ReportMerger::takes(text));
-        let added = if is_report { self.reports.add(origin, text) } else { self.counts.add(origin, text) };
+        let added =
+            if is_report { self.reports.add(origin, text) } else { self.counts.add(origin, text) };
         added.inspect(|()| self.takes_reports = Some(is_report))
     }
 

@@ -12,7 +12,7 @@ check "masks, broadcasts, gathers and scatters" eaves stat -g FLOPS_DP,FLOPS_SP,
 check "vector and mask registers survive signals" eaves stat -g FLOPS_DP -m -- signals avx512
 for case in triad:40 scatter_512:12 masked_512:4; do
     kernel=${case%:*}
-    eaves stat -g L2 -m --machine /small.toml -o cache.csv -- kernels "$kernel" 32000
+    eaves stat -g L2 --source exact -m --machine /small.toml -o cache.csv -- kernels "$kernel" 32000
     check "$kernel: simulated traffic" near "$(figure cache.csv kernel sum l2_bytes)" $((32000 * ${case#*:})) 2
 done
 finish

@@ -9,8 +9,7 @@ of_the_loop() {
 }
 
 sysctl -q -w kernel.perf_event_paranoid=2 kernel.perf_event_max_sample_rate=250
-# The second run does nothing, as instrumentation is slow in an emulator.
-su user -c "eaves report --machine /small.toml -o report.csv -- sh -c '[ -e ran ] || threads serial 1; : >ran'" >seconds
+su user -c "eaves report --times-only --machine /small.toml -o report.csv -- threads serial 1" >seconds
 by_the_kernel=$(head -n 1 seconds)
 check "the kernel allows a sample in each tick only" near "$(of_the_loop samples)" "$(awk "BEGIN {print 250 * $by_the_kernel}")" 50
 check "a throttled loop has all of its time" near "$(of_the_loop cpu_seconds)" "$by_the_kernel" 10

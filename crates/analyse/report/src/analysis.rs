@@ -25,7 +25,10 @@ static RUNS_DIFFER: Problem = Problem::fixed(
 /// Computes the report for a profile. Without a machine file it has no ceilings and no verdicts.
 pub fn analyse(profile: &Profile, machine: Option<&MachineFile>) -> Document {
     let (totals, sampling) = (Totals::of(profile), profile.sampling.as_ref().ok());
-    let ceilings = machine.map(|machine| Ceilings { ranks: profile.ranks_on_host, ..Ceilings::new(machine, profile.simulation.as_ref()) });
+    let ceilings = machine.map(|machine| Ceilings {
+        ranks: profile.ranks_on_host,
+        ..Ceilings::new(machine, profile.simulation.as_ref())
+    });
     let difference =
         profile.windows.is_none().then(|| difference_between_runs(profile, &totals)).flatten();
     let same_work = profile.same_work && difference.is_none();

@@ -262,7 +262,7 @@ impl<'a> Ceilings<'a> {
     /// A level's bandwidth in both directions together, in B/s.
     pub fn bandwidth(&self, level: Level, cores: f64) -> Option<f64> {
         let roof = |cores| self.roofline.measured_bandwidth(level, cores);
-Some(self.roofline.at_mean_cores(cores * self.ranks, roof)? / self.ranks)
+        Some(self.roofline.at_mean_cores(cores * self.ranks, roof)? / self.ranks)
     }
 
     /// A level's bandwidth towards the core, in B/s.

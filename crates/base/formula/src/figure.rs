@@ -39,10 +39,10 @@ mod tests {
 
     #[test]
     fn a_result_has_the_weakest_origin_of_its_inputs() {
-        let scaled = Figure::Known { value: 4.0, origin: Origin::Scaled, share: 0.5 };
+        let scaled = Figure::Known { value: 4.0, origin: Origin::Scaled, share: 0.5, error: 0.0 };
         assert_eq!(
             evaluate("loads / stores", exact(8.0), scaled),
-            Figure::Known { value: 2.0, origin: Origin::Scaled, share: 0.5 }
+            Figure::Known { value: 2.0, origin: Origin::Scaled, share: 0.5, error: 0.0 }
         );
         assert_eq!(
             evaluate("loads / stores", Figure::new(8.0, Origin::Perturbed), scaled).origin(),
@@ -68,7 +68,8 @@ mod tests {
 
     #[test]
     fn a_difference_of_multiplexed_events_is_never_negative() {
-        let scaled = |value| Figure::Known { value, origin: Origin::Scaled, share: 0.5 };
+        let scaled =
+            |value| Figure::Known { value, origin: Origin::Scaled, share: 0.5, error: 0.0 };
         assert_eq!(evaluate("loads - stores", scaled(99.0), scaled(100.0)), scaled(0.0));
         assert_eq!(evaluate("loads - stores", exact(99.0), exact(100.0)), exact(-1.0));
     }

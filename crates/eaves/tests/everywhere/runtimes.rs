@@ -25,7 +25,8 @@ fn behaves_as_natively(workload: &[&dyn AsRef<OsStr>]) {
 
     let cpus: Vec<_> = allowed_cpus().iter().take(2).map(u32::to_string).collect();
     let pin = format!("pin -C {}", cpus.join(","));
-    let report = "report -o report.json --machine zen2-epyc-7452";
+    let windows = "report -o report.json --machine zen2-epyc-7452";
+    let report = &*format!("{windows} --replay");
     // Without perf_event_open, a report samples by ptrace.
     let sandbox = compile("cc", "count/forbid_perf.c", &[]);
     let modes = [
@@ -36,12 +37,14 @@ fn behaves_as_natively(workload: &[&dyn AsRef<OsStr>]) {
         (None, "stat -o stat.json -g FLOPS_DP --source exact --replay"),
         (None, &pin),
         (None, report),
-        (Some(sandbox.as_ref()), report),
+        (None, windows),
+        (Some(sandbox.as_ref()), windows),
+        (None, "stat -o stat.json -g MEM_DP"),
     ];
     for (wrapper, mode) in modes {
         let words = std::iter::once(EAVES).chain(mode.split(' ')).chain(["--"]).map(OsStr::new);
         let ran = under(&Vec::from_iter(wrapper.into_iter().chain(words)));
-        let runs = if mode.contains("--replay") || mode == report { 2 } else { 1 };
+        let runs = if mode.contains("--replay") { 2 } else { 1 };
         let expected = (STATUS, native.stdout.repeat(runs));
         assert_eq!((ran.status, ran.stdout), expected, "{mode}: {}", ran.stderr);
         if mode.contains("exact") || mode == report {

@@ -180,3 +180,17 @@ fn an_option_in_the_variable_that_conflicts_with_a_flag_is_refused() {
     let script = "EAVES_LIKWID_STAT=--replay likwid-perfctr -C N:0 -g CLOCK -t 1s touch ran";
     Home::new().refuses(script, "'--replay' cannot be used with");
 }
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn one_run_gives_rates_and_bandwidths_by_default() {
+    need_hardware!(!std::path::Path::new("/sys/bus/event_source/devices/cpu").exists(), "no PMU");
+    let home = Home::new().with("cc", "windows/phases.c", "-O1");
+    let csv = home.output("likwid-perfctr -C N:0 -g MEM_DP -m -O phases 2000000");
+    let number = |label| fields(&csv, label)[0].parse::<f64>().unwrap();
+    // The first region does 2 FLOPs in each of 2 × 10⁹ iterations, on arrays that fit in L1.
+    let flops = 1e6 * number("DP [MFLOP/s]") * number("RDTSC Runtime [s]");
+    assert!((flops / 4e9 - 1.0).abs() < 0.2, "{csv}");
+    assert!(number("Memory bandwidth [MBytes/s]") < 100.0, "{csv}");
+    assert_eq!(csv.matches("done").count(), 1);
+}

@@ -6,6 +6,7 @@ mod dry_run;
 mod hosts;
 mod merge;
 mod one_host;
+mod report;
 mod slurm;
 
 use std::path::{Path, PathBuf};

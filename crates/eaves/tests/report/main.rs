@@ -13,3 +13,4 @@ mod reporting;
 mod runs;
 mod sampling;
 mod traffic;
+mod windows;

@@ -25,22 +25,22 @@ pub fn report(program: impl AsRef<OsStr>, arguments: &[&str]) -> Reported {
     report_with(eaves(""), program, arguments)
 }
 
-/// Runs a report through `command`, whose last word is eaves.
+/// Runs a report with exact counts through `command`, whose last word is eaves.
 #[track_caller]
-pub fn report_with(
+pub fn report_with(command: Command, program: impl AsRef<OsStr>, arguments: &[&str]) -> Reported {
+    report_by(command, &["--replay"], program, arguments)
+}
+
+#[track_caller]
+pub fn report_by(
     mut command: Command,
+    options: &[&str],
     program: impl AsRef<OsStr>,
     arguments: &[&str],
 ) -> Reported {
     let dir = tempfile::tempdir().unwrap();
-    command.current_dir(&dir).args([
-        "report",
-        "-o",
-        "report.html",
-        "--save",
-        "report.json",
-        "--machine",
-    ]);
+    command.current_dir(&dir).arg("report").args(options);
+    command.args(["-o", "report.html", "--save", "report.json", "--machine"]);
     let ran = run(command.arg(small_machine()).arg("--").arg(&program).args(arguments));
     let json = std::fs::read(dir.path().join("report.json")).unwrap_or_else(|_| panic!("{ran:#?}"));
     Reported { dir, ran, json: serde_json::from_slice(&json).unwrap() }

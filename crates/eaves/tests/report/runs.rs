@@ -91,7 +91,8 @@ fn a_result_of_stat_is_shown_too_and_has_rates_only_from_a_native_run() {
     let (dir, program) =
         (tempfile::tempdir().unwrap(), build("cc", "../cache/kernels.c", "-O2 -pthread"));
     let region = |options: &str| {
-        let mut stat = eaves(&format!("stat -m -g MEM_DP -o s.json {options} --machine"));
+        let mut stat =
+            eaves(&format!("stat -m -g MEM_DP --source exact -o s.json {options} --machine"));
         run(stat
             .current_dir(&dir)
             .arg(small_machine())

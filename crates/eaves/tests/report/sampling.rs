@@ -7,13 +7,13 @@ use eaves_testkit::{Built, compile};
 use crate::harness::{EAVES, build, eaves};
 use crate::reporting::{assert_near, report, report_with, value};
 
-fn without_perf_events(forbid: &Built) -> Command {
+pub fn without_perf_events(forbid: &Built) -> Command {
     let mut command = Command::new(forbid);
     command.arg(EAVES);
     command
 }
 
-fn forbid() -> Built {
+pub fn forbid() -> Built {
     compile("cc", "count/forbid_perf.c", &[])
 }
 

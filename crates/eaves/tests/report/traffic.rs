@@ -17,7 +17,10 @@ fn kernels(flags: &str) -> Built {
 }
 
 fn options(more: &str) -> String {
-    format!("-m -g L2,L3,MEM_DP,CACHE --machine {} {more}", small_machine().display())
+    format!(
+        "-m -g L2,L3,MEM_DP,CACHE --source exact --machine {} {more}",
+        small_machine().display()
+    )
 }
 
 fn simulate(program: &Built, arguments: &str) -> Report {

@@ -13,7 +13,7 @@ use eaves_window::Traced;
 
 use crate::code_map::{Binary, CodeMap, GENERATED, Instruction, WAITING};
 use crate::counts;
-use crate::estimate::Observed;
+use crate::estimate::Observations;
 
 /// An out-of-order core overlaps a dependency chain of fewer instructions with the next one.
 const MIN_CHAIN_LENGTH: f64 = 64.0;
@@ -116,13 +116,13 @@ pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
 }
 
 /// Reads the code that windows have seen, with the sum of their counts. It also returns what they saw of
-/// each code, by the indices of the process and the code.
+/// each code.
 pub fn read_windows(
     shared: SharedProfile<'_>,
     processes: &[Traced],
-) -> Option<(CodeMap, BTreeMap<(usize, usize), Observed>)> {
+) -> Option<(CodeMap, Observations)> {
     let (mut map, blocks) = read_code(shared)?;
-    let mut observed: BTreeMap<(usize, usize), Observed> = BTreeMap::new();
+    let mut observed = Observations::new();
     let blocks: HashMap<u64, (&Block<'_>, Vec<Member>)> = blocks
         .iter()
         .map(|block| Some((block.view.place, (block, block.members(&map)?))))

@@ -3,7 +3,9 @@
 //! The sampler uses the kernel's CPU-clock event where `perf_event_open` is allowed, and `ptrace`
 //! elsewhere. Neither method loads anything into the program.
 
+mod breakpoint;
 mod collector;
+mod event;
 mod history;
 mod location;
 pub mod maps;
@@ -16,6 +18,7 @@ pub mod tracee;
 use std::ops::Range;
 use std::time::Duration;
 
+pub use breakpoint::Breakpoint;
 pub use history::{TimedSample, now};
 pub use location::Location;
 pub use reconcile::RawSamples;

@@ -13,6 +13,8 @@ const MAX_BLOCK_BYTES: u64 = 1024;
 pub struct Series {
     amounts: Vec<(u32, f32)>,
     total: f64,
+    /// A bit for each thread that has added to it. Threads may share a bit.
+    threads: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -35,13 +37,21 @@ pub struct Activity {
 impl Series {
     pub fn add(&mut self, bin: u32, amount: f64) {
         self.total += amount;
-        match self.amounts.binary_search_by_key(&bin, |&(bin, _)| bin) {
+        let is_last = self.amounts.last().is_none_or(|&(last, _)| last < bin);
+        let search = || self.amounts.binary_search_by_key(&bin, |&(bin, _)| bin);
+        match if is_last { Err(self.amounts.len()) } else { search() } {
             Ok(index) => self.amounts[index].1 += amount as f32,
             Err(index) => self.amounts.insert(index, (bin, amount as f32)),
         }
     }
 
+    pub fn add_thread(&mut self, tid: u32) {
+        self.threads |= 1 << (tid % u64::BITS);
+    }
+
     pub fn add_scaled(&mut self, other: &Self, factor: f64) {
+        self.threads |= other.threads;
+        self.amounts.reserve(other.amounts.len().saturating_sub(self.amounts.len()));
         other.amounts.iter().for_each(|&(bin, amount)| self.add(bin, factor * f64::from(amount)));
     }
 
@@ -49,11 +59,19 @@ impl Series {
         self.total
     }
 
+    fn amounts_since(&self, window: usize) -> &[(u32, f32)] {
+        &self.amounts
+            [self.amounts.partition_point(|&(bin, _)| bin < window as u32 * BINS_PER_WINDOW)..]
+    }
+
+    pub fn total_since(&self, window: usize) -> f64 {
+        self.amounts_since(window).iter().map(|&(_, amount)| f64::from(amount)).sum()
+    }
+
     /// The part from this window on.
     pub fn since_window(&self, window: usize) -> Self {
-        let first = self.amounts.partition_point(|&(bin, _)| bin < window as u32 * BINS_PER_WINDOW);
-        let amounts = self.amounts[first..].to_vec();
-        Self { total: amounts.iter().map(|&(_, amount)| f64::from(amount)).sum(), amounts }
+        let amounts = self.amounts_since(window).to_vec();
+        Self { amounts, total: self.total_since(window), threads: self.threads }
     }
 
     pub fn by_window(&self) -> BTreeMap<usize, f64> {
@@ -70,7 +88,8 @@ impl Series {
     /// regular. A little of the total variation prefers an anchor that runs at the very same times.
     pub fn misfit(&self, other: &Self) -> f64 {
         const VARIATION_WEIGHT: f64 = 0.05;
-        if self.total <= 0.0 || other.total <= 0.0 {
+        // A window slows each thread by another factor, so it cannot tell the ratio of two threads' work.
+        if self.total <= 0.0 || other.total <= 0.0 || self.threads & other.threads == 0 {
             return 1.0;
         }
         let (mut own, mut others) =
@@ -86,6 +105,12 @@ impl Series {
                 (largest_lead.max(lead.abs()), variation + difference.abs() / 2.0);
         }
         largest_lead + VARIATION_WEIGHT * variation
+    }
+}
+
+impl ActiveBlock {
+    pub fn instructions_since(&self, window: usize) -> f64 {
+        self.executions.total_since(window) * self.instructions as f64
     }
 }
 
@@ -105,16 +130,16 @@ impl Activity {
     }
 
     /// Blocks overlap, because each runs on to the next branch.
-    pub fn containing(&self, address: u64) -> impl Iterator<Item = &ActiveBlock> {
-        let before =
-            self.starting_in(address.saturating_sub(MAX_BLOCK_BYTES)..address.saturating_add(1));
-        before.filter(move |block| block.range.contains(&address))
+    pub fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = &ActiveBlock> {
+        let before = self.starting_in(range.start.saturating_sub(MAX_BLOCK_BYTES)..range.end);
+        before.filter(move |block| block.range.end > range.start)
     }
 
     /// The executions of one instruction.
     pub fn executions(&self, address: u64) -> Series {
         let mut series = Series::default();
-        self.containing(address).for_each(|block| series.add_scaled(&block.executions, 1.0));
+        let blocks = self.overlapping(address..address.saturating_add(1));
+        blocks.for_each(|block| series.add_scaled(&block.executions, 1.0));
         series
     }
 }
@@ -135,6 +160,7 @@ mod tests {
 
     fn series(amounts: impl IntoIterator<Item = f64>) -> Series {
         let mut series = Series::default();
+        series.add_thread(1);
         (0..).zip(amounts).filter(|&(_, it)| it != 0.0).for_each(|(bin, it)| series.add(bin, it));
         series
     }
@@ -148,6 +174,14 @@ mod tests {
         assert!((work.misfit(&every_fifth) - (0.04 + 0.05 * 0.8)).abs() < 1e-9);
         let first_half = series((0..100).map(|bin| f64::from(bin < 50)));
         assert!((work.misfit(&first_half) - (0.5 + 0.05 * 0.5)).abs() < 1e-9);
+    }
+
+    #[test]
+    fn the_work_of_another_thread_does_not_fit() {
+        let mut other = Series::default();
+        other.add_thread(2);
+        other.add(0, 1.0);
+        assert_eq!(series([1.0]).misfit(&other), 1.0);
     }
 
     #[test]

@@ -116,7 +116,9 @@ impl Recorder {
             // The latest samples are still on their way.
             let recent = self.sampler.samples_since(now() - interval - 3.0 * pause.as_secs_f64());
             self.tracer.iter_mut().for_each(|tracer| tracer.pulse(recent));
-            if !self.is_in_step && let Some(occasion) = self.occasion(time) {
+            if !self.is_in_step
+                && let Some(occasion) = self.occasion(time)
+            {
                 self.window_of_own(occasion, time);
             }
         }
@@ -158,13 +160,18 @@ impl Recorder {
 
     /// Tells whether a window is due. If there is code that needs one, it also waits for a thread to be there.
     fn occasion(&mut self, time: f64) -> Option<Occasion> {
-        let (tracer, samples) = (self.tracer.as_ref().ok()?, self.sampler.samples_since(self.unknown.until));
+        let (tracer, samples) =
+            (self.tracer.as_ref().ok()?, self.sampler.samples_since(self.unknown.until));
         let need = self.unknown.add(samples, |it| tracer.knows(it.pid, it.address));
-        let occasions = [Some(Occasion::Regular), need.map(|it| Occasion::NewCode { share: it.share })];
-        let occasion = occasions.into_iter().flatten().find(|&it| self.schedule.allows(it, time))?;
+        let occasions =
+            [Some(Occasion::Regular), need.map(|it| Occasion::NewCode { share: it.share })];
+        let occasion =
+            occasions.into_iter().flatten().find(|&it| self.schedule.allows(it, time))?;
         if let Some(need) = need {
             self.unknown.serve(need);
-            tracer.hunt(Task { pid: need.sample.pid, tid: need.sample.tid }, &|address| need.contains(address));
+            tracer.hunt(Task { pid: need.sample.pid, tid: need.sample.tid }, &|address| {
+                need.contains(address)
+            });
         }
         // A program without samples only sleeps, or is in the kernel.
         (self.unknown.until > self.last_window).then_some(occasion)
@@ -181,9 +188,12 @@ impl Recorder {
 
     /// Returns the time that the window took.
     fn window(&mut self, length: f64) -> f64 {
-        let (index, start, length) = (self.pauses.len(), now(), Duration::from_secs_f64(length.max(0.0)));
+        let (index, start, length) =
+            (self.pauses.len(), now(), Duration::from_secs_f64(length.max(0.0)));
         self.begin_pause();
-        let Self { tracer: Ok(tracer), sampler, regions, root, is_in_step, .. } = self else { return 0.0 };
+        let Self { tracer: Ok(tracer), sampler, regions, root, is_in_step, .. } = self else {
+            return 0.0;
+        };
         let mut meanwhile = || {
             sampler.poll();
             *is_in_step && !eaves_launch::threads_of(*root).into_iter().all(Task::has_ended)

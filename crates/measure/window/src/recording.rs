@@ -94,8 +94,8 @@ pub struct Anchor {
 }
 
 pub enum AnchorCounts {
-    /// A probe counts every execution.
-    Probe(Vec<Reading>),
+    /// A probe or a breakpoint counts every execution.
+    Counted(Vec<Reading>),
     /// A loop's own counter shows how fast it advances while a thread is in `code`.
     Pace { code: Range<u64>, pulses: Vec<Pulse> },
 }

@@ -21,7 +21,9 @@ pub struct Schedule {
 pub enum Occasion {
     Regular,
     /// The program spends time in code that the windows have not seen enough of.
-    NewCode { share: f64 },
+    NewCode {
+        share: f64,
+    },
 }
 
 impl Occasion {
@@ -44,7 +46,10 @@ fn allowance(time: f64) -> f64 {
 fn extra_allowance(time: f64, share: f64) -> f64 {
     const LARGE_SHARE: f64 = 0.02;
     let reserve = if share >= LARGE_SHARE { 0.5 * time / (time + 1.0) } else { 0.0 };
-    0.3 * time / (time + 0.2) + 1.1 * time / (time + 3.0) + (0.01 * time).min(0.1 * time.sqrt()) + reserve
+    0.3 * time / (time + 0.2)
+        + 1.1 * time / (time + 3.0)
+        + (0.01 * time).min(0.1 * time.sqrt())
+        + reserve
 }
 
 fn length(time: f64) -> f64 {

@@ -146,7 +146,9 @@ impl Tally<'_> {
                     sums.entry(block.place)
                         .or_insert_with(|| words.iter().map(|_| Word::default()).collect()),
                 );
-                activity.block(block.place, || active(block)).executions.add(bin, executions);
+                let series = &mut activity.block(block.place, || active(block)).executions;
+                series.add(bin, executions);
+                series.add_thread(self.task.tid);
                 instructions +=
                     if block.is_waiting { 0.0 } else { executions * block.instructions as f64 };
             }

@@ -121,7 +121,9 @@ impl Tracer {
         for subject in self.subjects.values() {
             subject.shared.findings().evidence.clear();
             let process = &subject.shared.process;
-            process.cache_mut().map(|mut cache| cache.mappings = process.memory.mappings());
+            if let Some(mut cache) = process.cache_mut() {
+                cache.mappings = process.memory.mappings();
+            }
         }
         let running =
             || eaves_launch::threads_below([root]).into_iter().filter(|task| task.is_running());
@@ -156,7 +158,8 @@ impl Tracer {
                     let shared = match subject_of(subjects, ended, old_sites, task) {
                         Ok(subject) => {
                             subject.anchors.threads = subject
-                                .anchors.threads
+                                .anchors
+                                .threads
                                 .max(1 + escorts.keys().filter(|it| it.pid == task.pid).count());
                             subject.shared.clone()
                         }
@@ -203,7 +206,9 @@ impl Tracer {
             Some(all) => {
                 all.iter().filter(|it| self.cpus.iter().any(|&cpu| it.contains(cpu))).count()
             }
-            None => self.subjects.values().map(|it| it.anchors.threads).sum::<usize>().div_ceil(cores),
+            None => {
+                self.subjects.values().map(|it| it.anchors.threads).sum::<usize>().div_ceil(cores)
+            }
         };
         used.max(1)
     }
@@ -335,10 +340,7 @@ fn subject_of<'a>(
         let findings = Findings { traced, ..Findings::default() }.into();
         subjects.insert(
             task.pid,
-            Subject {
-                shared: Shared { process, findings }.into(),
-                anchors: Anchors::default()
-            },
+            Subject { shared: Shared { process, findings }.into(), anchors: Anchors::default() },
         );
     }
     subjects.get_mut(&task.pid).ok_or(&refusal::NOT_TRACEABLE)

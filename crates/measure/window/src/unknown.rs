@@ -40,7 +40,11 @@ impl Need {
 
 impl UnknownCode {
     /// Adds the new samples. Of the code that they are in, it returns that which needs a window most.
-    pub fn add(&mut self, samples: &[TimedSample], is_known: impl Fn(&TimedSample) -> bool) -> Option<Need> {
+    pub fn add(
+        &mut self,
+        samples: &[TimedSample],
+        is_known: impl Fn(&TimedSample) -> bool,
+    ) -> Option<Need> {
         let (mut need, since): (Option<Need>, f64) = (None, self.until);
         for sample in samples.iter().filter(|sample| sample.time > since) {
             (self.all_seconds, self.until) = (self.all_seconds + sample.seconds, sample.time);

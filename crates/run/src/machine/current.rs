@@ -41,7 +41,10 @@ pub fn cached(host: &Host) -> anyhow::Result<Cached> {
 pub fn of_rank() -> anyhow::Result<MachineFile> {
     let mut host = Host::here()?;
     host.machine.limits.allowed = host.machine.limits.online.clone();
-    let unmeasured = Problem::new("a rank cannot measure its host", "run `eaves machine` on each host once, or give --machine");
+    let unmeasured = Problem::new(
+        "a rank cannot measure its host",
+        "run `eaves machine` on each host once, or give --machine",
+    );
     Ok(cache::read(&host, Extent::Roofs { cores: 1 })?.ok_or(unmeasured)?.machine)
 }
 

@@ -4,6 +4,7 @@
 //! compares two.
 
 mod attach;
+mod excerpt;
 mod profiling;
 mod replay;
 mod saved;

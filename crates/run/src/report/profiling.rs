@@ -13,11 +13,11 @@ use eaves_report::{Document, Row};
 use eaves_topo::{Machine, Root};
 use eaves_window::Excerpt;
 
-use super::attach;
 use super::replay::Observer;
+use super::{attach, excerpt};
 use crate::placement::Placement;
-use crate::{machine, rank};
 use crate::recorded::{Purpose, Recorded, online_cpus};
+use crate::{machine, rank};
 
 /// The machine is probed again if a region, or a loop with this percentage of the time, reaches over
 /// `ABOVE_CEILING_PERCENT` of a ceiling.
@@ -25,6 +25,7 @@ const HOT_PERCENT: f64 = 5.0;
 const ABOVE_CEILING_PERCENT: f64 = 115.0;
 
 /// What to report on.
+#[expect(clippy::large_enum_variant, reason = "a run has only one")]
 pub enum Subject {
     Program {
         program: Program,
@@ -109,16 +110,15 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     }
     let plan = plan(caches, &method)?;
     let is_attached = matches!(subject, Subject::Process(_));
-    let (measurement, code) =
-        profile(subject, method, &plan, hooks)?;
+    let (measurement, code) = profile(subject, method.clone(), &plan, hooks)?;
+    if let Method::Windows(part) | Method::TimesOnly(part) = &method {
+        warnings.extend(excerpt::warning(part, &measurement));
+    }
     let topology = Machine::read(&Root::live()).ok();
-    let runs = Runs {
-        command,
-        measurement: &measurement,
-        topology: topology.as_ref(),
-    };
+    let runs = Runs { command, measurement: &measurement, topology: topology.as_ref() };
     let mut profile = build_profile(runs, code, with_source);
-    profile.ranks_on_host = rank::among_several().and_then(|rank| rank.local_size).unwrap_or(1).into();
+    profile.ranks_on_host =
+        rank::among_several().and_then(|rank| rank.local_size).unwrap_or(1).into();
     if is_attached {
         profile.exit = Default::default();
     }
@@ -127,7 +127,7 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     // The host may have been busier during the probe than during the run. If probing again fails,
     // the report is still worth having.
     if uses_host_machine
- && rank::among_several().is_none()
+        && rank::among_several().is_none()
         && let Some(cores) = cores_above_a_ceiling(&document)
         && let Ok(Some(raised)) = (hooks.raised_machine)(cores)
     {

@@ -58,7 +58,8 @@ impl Companion for Observer<'_> {
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
-        self.native_samples = self.sampler.take().map(Sampler::finish).or(self.native_samples.take());
+        self.native_samples =
+            self.sampler.take().map(Sampler::finish).or(self.native_samples.take());
         self.placement.finish(zombie)
     }
 }

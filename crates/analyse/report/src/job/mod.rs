@@ -57,7 +57,10 @@ impl Rows {
             let scope = row.place.is_none().then(|| row.scope.name().into());
             let place = row.place.as_ref().map(|place| (place.module.clone(), place.address));
             let name = if place.is_some() { String::new() } else { row.name.clone() };
-            self.0.entry(Key { name, is_loop: row.scope == Scope::Loop, scope, place }).or_default().add(rank, row);
+            self.0
+                .entry(Key { name, is_loop: row.scope == Scope::Loop, scope, place })
+                .or_default()
+                .add(rank, row);
         }
     }
 
@@ -77,10 +80,14 @@ impl ReportMerger {
     /// `origin` names the text in messages.
     pub fn add(&mut self, origin: &str, text: &str) -> Result<(), MergeError> {
         let unreadable = |flaw| MergeError::Unreadable { origin: origin.into(), flaw };
-        let mut document: Document = schema::parse(text).map_err(|error| unreadable(error.into()))?;
-        let header: Header = serde_json::from_str(text).map_err(|error| unreadable(Flaw::Truncated(error)))?;
+        let mut document: Document =
+            schema::parse(text).map_err(|error| unreadable(error.into()))?;
+        let header: Header =
+            serde_json::from_str(text).map_err(|error| unreadable(Flaw::Truncated(error)))?;
         let identity = match header {
-            Header { ranks: Some(_), .. } => return Err(MergeError::Merged { origin: origin.into() }),
+            Header { ranks: Some(_), .. } => {
+                return Err(MergeError::Merged { origin: origin.into() });
+            }
             Header { rank: None, .. } => return Err(unreadable(Flaw::NoRank)),
             Header { rank: Some(identity), .. } => identity,
         };
@@ -93,14 +100,25 @@ impl ReportMerger {
         }
         self.check_job(origin, &identity, &document)?;
         let waiting = document.loops.iter().find(|row| row.scope == Scope::Waiting);
-        let (seconds, waiting_share) = (document.regions[0].value("seconds"), waiting.map_or(Some(0.0), |row| row.value("time_share")));
-        self.ranks.insert(rank, (origin.into(), RankTime { rank, host: identity.host.clone(), seconds, waiting_share }));
+        let (seconds, waiting_share) = (
+            document.regions[0].value("seconds"),
+            waiting.map_or(Some(0.0), |row| row.value("time_share")),
+        );
+        self.ranks.insert(
+            rank,
+            (origin.into(), RankTime { rank, host: identity.host.clone(), seconds, waiting_share }),
+        );
         let hottest = document.loops.first();
-        self.all_seconds += hottest.and_then(|row| Some(100.0 * row.value("cpu_seconds")? / row.value("time_share")?)).unwrap_or(0.0);
+        self.all_seconds += hottest
+            .and_then(|row| Some(100.0 * row.value("cpu_seconds")? / row.value("time_share")?))
+            .unwrap_or(0.0);
         self.regions.add(rank, std::mem::take(&mut document.regions));
         self.loops.add(rank, std::mem::take(&mut document.loops));
         self.functions.add(rank, std::mem::take(&mut document.functions));
-        document.warnings.drain(..).for_each(|warning| self.warnings.entry(warning).or_default().push(rank));
+        document
+            .warnings
+            .drain(..)
+            .for_each(|warning| self.warnings.entry(warning).or_default().push(rank));
         match &mut self.first {
             Some((first, ..)) => add_run(first, document),
             None => self.first = Some((document, identity, origin.into())),
@@ -108,13 +126,26 @@ impl ReportMerger {
         Ok(())
     }
 
-    fn check_job(&self, origin: &str, identity: &RankIdentity, document: &Document) -> Result<(), MergeError> {
-        let mismatch = |first: &str, difference: String| Err(MergeError::Mismatch { first: first.into(), second: origin.into(), difference });
+    fn check_job(
+        &self,
+        origin: &str,
+        identity: &RankIdentity,
+        document: &Document,
+    ) -> Result<(), MergeError> {
+        let mismatch = |first: &str, difference: String| {
+            Err(MergeError::Mismatch { first: first.into(), second: origin.into(), difference })
+        };
         let Some((first, known, name)) = &self.first else { return Ok(()) };
         match self.ranks.get(&identity.rank) {
             Some((other, _)) => mismatch(other, format!("are both from rank {}", identity.rank)),
-            None if (known.size, &known.job, &known.step) != (identity.size, &identity.job, &identity.step) => mismatch(name, "are from different jobs".into()),
-            None if first.has_counts_only() != document.has_counts_only() => mismatch(name, "are from different commands of eaves".into()),
+            None if (known.size, &known.job, &known.step)
+                != (identity.size, &identity.job, &identity.step) =>
+            {
+                mismatch(name, "are from different jobs".into())
+            }
+            None if first.has_counts_only() != document.has_counts_only() => {
+                mismatch(name, "are from different commands of eaves".into())
+            }
             None => Ok(()),
         }
     }
@@ -122,7 +153,8 @@ impl ReportMerger {
     /// Returns `None` if no rank has been added.
     pub fn finish(self) -> Option<Document> {
         let (mut document, identity, _) = self.first?;
-        let (count, all_seconds, notes) = (self.ranks.len(), self.all_seconds, &mut IndexMap::new());
+        let (count, all_seconds, notes) =
+            (self.ranks.len(), self.all_seconds, &mut IndexMap::new());
         let mut finish = |row: RowSum| row.finish(count, all_seconds, notes);
         document.regions = self.regions.0.into_values().map(&mut finish).collect();
         document.loops = self.loops.hottest(MAX_LOOPS).map(&mut finish).collect();
@@ -131,9 +163,13 @@ impl ReportMerger {
         document.roofs.iter_mut().for_each(|roofs| multiply(roofs, count));
         // The CPUs of different hosts have the same numbers.
         document.placement.clear();
-        let missing: Vec<u32> = (0..identity.size).filter(|rank| !self.ranks.contains_key(rank)).collect();
+        let missing: Vec<u32> =
+            (0..identity.size).filter(|rank| !self.ranks.contains_key(rank)).collect();
         if !missing.is_empty() {
-            document.warnings.push(format!("no result from {}, so totals are those of the other {count}", ranges(&missing)));
+            document.warnings.push(format!(
+                "no result from {}, so totals are those of the other {count}",
+                ranges(&missing)
+            ));
         }
         let of_ranks = |(warning, mut ranks): (String, Vec<u32>)| {
             ranks.sort_unstable();
@@ -141,7 +177,9 @@ impl ReportMerger {
         };
         let others = self.warnings.len().saturating_sub(MAX_WARNINGS);
         document.warnings.extend(self.warnings.into_iter().take(MAX_WARNINGS).map(of_ranks));
-        document.warnings.extend((others != 0).then(|| format!("the ranks' own reports have {others} more warnings")));
+        document.warnings.extend(
+            (others != 0).then(|| format!("the ranks' own reports have {others} more warnings")),
+        );
         document.complete = Some(missing.is_empty());
         document.ranks = self.ranks.into_values().map(|(_, time)| time).collect();
         Some(document)
@@ -152,7 +190,9 @@ const MAX_WARNINGS: usize = 8;
 
 /// Adds what a rank's report says about its run as a whole.
 fn add_run(sum: &mut Document, rank: Document) {
-    if sum.exit.is_none_or(|exit| exit.is_success() || exit.was_stopped() && rank.exit.is_some_and(|it| !it.is_success())) {
+    if sum.exit.is_none_or(|exit| {
+        exit.is_success() || exit.was_stopped() && rank.exit.is_some_and(|it| !it.is_success())
+    }) {
         sum.exit = rank.exit;
     }
     sum.incomplete.get_or_insert_default().extend(rank.incomplete.into_iter().flatten());
@@ -165,12 +205,17 @@ fn add_run(sum: &mut Document, rank: Document) {
         sum.user_seconds += own.user_seconds;
         sum.kernel_seconds += own.kernel_seconds;
         // The ranks have their windows at the same times.
-        sum.windows = [sum.windows, own.windows].into_iter().flatten().max_by_key(|windows| windows.count);
+        sum.windows =
+            [sum.windows, own.windows].into_iter().flatten().max_by_key(|windows| windows.count);
     }
 }
 
 fn multiply(roofs: &mut Roofs, ranks: usize) {
     roofs.cores = roofs.cores.saturating_mul(ranks as u32);
-    let rates = roofs.peaks.values_mut().chain(roofs.bandwidths.values_mut()).chain(roofs.read_bandwidths.values_mut());
+    let rates = roofs
+        .peaks
+        .values_mut()
+        .chain(roofs.bandwidths.values_mut())
+        .chain(roofs.read_bandwidths.values_mut());
     rates.for_each(|rate| *rate *= ranks as f64);
 }

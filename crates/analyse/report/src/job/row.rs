@@ -66,7 +66,8 @@ fn weight(row: &Row) -> f64 {
 impl RowSum {
     pub fn add(&mut self, rank: u32, row: Row) {
         let seconds = weight(&row);
-        self.thread_seconds += row.value("cores").unwrap_or(1.0) * row.value("seconds").unwrap_or(0.0);
+        self.thread_seconds +=
+            row.value("cores").unwrap_or(1.0) * row.value("seconds").unwrap_or(0.0);
         for name in row.total.values.keys().filter(|name| !DERIVED.contains(&name.as_str())) {
             let partial = self.figures.entry(name.clone()).or_default();
             let Some(value) = row.value(name) else {
@@ -74,7 +75,8 @@ impl RowSum {
                 partial.reason = row.reason_for(name).map(String::from).or(partial.reason.take());
                 continue;
             };
-            let own = Figure::new(value, row.origin(name)).with_error(row.error(name).unwrap_or(0.0));
+            let own =
+                Figure::new(value, row.origin(name)).with_error(row.error(name).unwrap_or(0.0));
             let share = if seconds > 0.0 { seconds / (partial.seconds + seconds) } else { 0.0 };
             partial.seconds += seconds;
             partial.figure = Some(partial.figure.map_or(own, |sum| match rule(name) {
@@ -86,7 +88,8 @@ impl RowSum {
         for ceiling in &row.ceilings {
             let new = || (Ceiling { reached: 0.0, ..ceiling.clone() }, 0.0);
             let (sum, all_seconds) = self.ceilings.entry(ceiling.name.clone()).or_insert_with(new);
-            (sum.reached, *all_seconds) = (sum.reached + ceiling.reached * seconds, *all_seconds + seconds);
+            (sum.reached, *all_seconds) =
+                (sum.reached + ceiling.reached * seconds, *all_seconds + seconds);
         }
         if self.busiest.name.is_empty() || seconds > weight(&self.busiest) {
             (self.busiest, self.busiest_rank) = (row, rank);
@@ -98,27 +101,55 @@ impl RowSum {
     }
 
     /// `all_seconds` is the CPU time that time shares refer to.
-    pub fn finish(self, ranks: usize, all_seconds: f64, notes: &mut IndexMap<String, FigureNote>) -> Row {
+    pub fn finish(
+        self,
+        ranks: usize,
+        all_seconds: f64,
+        notes: &mut IndexMap<String, FigureNote>,
+    ) -> Row {
         let mut figures = Figures::default();
-        self.figures.iter().for_each(|(name, partial)| figures.put(name, partial.total(rule(name))));
-        let seconds = figures.get(ACTIVE_SECONDS).or(figures.get("seconds")).unwrap_or(Figure::Unavailable(&LACKING));
+        self.figures
+            .iter()
+            .for_each(|(name, partial)| figures.put(name, partial.total(rule(name))));
+        let seconds = figures
+            .get(ACTIVE_SECONDS)
+            .or(figures.get("seconds"))
+            .unwrap_or(Figure::Unavailable(&LACKING));
         let measured = |value| Figure::new(value, Origin::Measured);
-        figures.put("cores", measured(self.thread_seconds).divide(figures.get("seconds").unwrap_or(seconds)));
+        figures.put(
+            "cores",
+            measured(self.thread_seconds).divide(figures.get("seconds").unwrap_or(seconds)),
+        );
         if let Some(cpu_seconds) = figures.get("cpu_seconds") {
             figures.put("time_share", cpu_seconds.divide(measured(all_seconds / 100.0)));
         }
         // The ranks' rates tell whether their times were fit for one, and how precise those were.
-        let intensities: Vec<_> = self.figures.keys().filter(|name| name.ends_with("_intensity")).map(|name| (name, figures.get(name))).collect();
-        let has_rate = ["flop_rate", "mem_bandwidth"].iter().any(|rate| self.busiest.value(rate).is_some());
+        let intensities: Vec<_> = self
+            .figures
+            .keys()
+            .filter(|name| name.ends_with("_intensity"))
+            .map(|name| (name, figures.get(name)))
+            .collect();
+        let has_rate =
+            ["flop_rate", "mem_bandwidth"].iter().any(|rate| self.busiest.value(rate).is_some());
         let unfit = || Figure::Unavailable(problem(self.busiest.reason_for("flop_rate")));
         figures.put_ratios(if has_rate { seconds.with_error(self.time_error()) } else { unfit() });
-        for (name, mean) in intensities.into_iter().filter(|(name, _)| figures.value(name).is_none()).collect::<Vec<_>>() {
+        for (name, mean) in intensities
+            .into_iter()
+            .filter(|(name, _)| figures.value(name).is_none())
+            .collect::<Vec<_>>()
+        {
             mean.inspect(|&mean| figures.put(name, mean));
         }
         let imbalance = self.imbalance(ranks, &figures);
-        let mean = |(ceiling, seconds): (Ceiling, f64)| Ceiling { reached: ceiling.reached / seconds, ..ceiling };
+        let mean = |(ceiling, seconds): (Ceiling, f64)| Ceiling {
+            reached: ceiling.reached / seconds,
+            ..ceiling
+        };
         let mut row = self.busiest;
-        let is_common = |(ceiling, seconds): &(Ceiling, f64)| *seconds > 0.0 && row.ceilings.iter().any(|it| it.name == ceiling.name);
+        let is_common = |(ceiling, seconds): &(Ceiling, f64)| {
+            *seconds > 0.0 && row.ceilings.iter().any(|it| it.name == ceiling.name)
+        };
         row.ceilings = self.ceilings.into_values().filter(is_common).map(mean).collect();
         row.ceilings.sort_by(|a, b| b.reached.total_cmp(&a.reached));
         row.verdicts.extend(imbalance);
@@ -133,10 +164,13 @@ impl RowSum {
     }
 
     fn imbalance(&self, ranks: usize, figures: &Figures) -> Option<Verdict> {
-        let over_mean = |figure| Some(self.busiest.value(figure)? * ranks as f64 / figures.value(figure)?);
+        let over_mean =
+            |figure| Some(self.busiest.value(figure)? * ranks as f64 / figures.value(figure)?);
         let (work, seconds) = (over_mean("instructions")?, over_mean("cpu_seconds")?);
         let noise = self.busiest.error("instructions").unwrap_or(0.0);
-        let is_clear = work * (1.0 - noise) >= MIN_IMBALANCE && seconds >= MIN_IMBALANCE && self.busiest.value("samples")? >= MIN_IMBALANCE_SAMPLES;
+        let is_clear = work * (1.0 - noise) >= MIN_IMBALANCE
+            && seconds >= MIN_IMBALANCE
+            && self.busiest.value("samples")? >= MIN_IMBALANCE_SAMPLES;
         is_clear.then(|| Verdict {
             kind: VerdictKind::Imbalance.into(),
             title: "load imbalance".into(),
@@ -147,13 +181,17 @@ impl RowSum {
 
 impl Partial {
     fn total(&self, rule: Rule) -> Figure {
-        let lacking = if self.lacking_seconds > 0.0 { self.lacking_seconds / self.seconds } else { 0.0 };
+        let lacking =
+            if self.lacking_seconds > 0.0 { self.lacking_seconds / self.seconds } else { 0.0 };
         match self.figure.filter(|_| lacking <= MAX_LACKING_SHARE) {
-            Some(figure) if rule == Rule::Sum && lacking > 0.0 => {
-                figure.combine(Figure::new(1.0 + lacking, Origin::Estimated).with_error(lacking), |a, b| a * b)
-            }
+            Some(figure) if rule == Rule::Sum && lacking > 0.0 => figure.combine(
+                Figure::new(1.0 + lacking, Origin::Estimated).with_error(lacking),
+                |a, b| a * b,
+            ),
             Some(figure) => figure,
-            None if self.reason.is_none() && self.figure.is_none() => Figure::Unavailable(&eaves_result::figure::ZERO_DIVISOR),
+            None if self.reason.is_none() && self.figure.is_none() => {
+                Figure::Unavailable(&eaves_result::figure::ZERO_DIVISOR)
+            }
             None => Figure::Unavailable(problem(self.reason.as_deref())),
         }
     }
@@ -162,6 +200,8 @@ impl Partial {
 /// Turns the text of a row's note back into its cause and remedy.
 fn problem(reason: Option<&str>) -> &'static Problem {
     let Some(reason) = reason else { return &LACKING };
-    let (cause, remedy) = reason.split_once(&format!("; {}", Problem::REMEDY_LABEL)).unwrap_or((reason, crate::figures::NO_REMEDY));
+    let (cause, remedy) = reason
+        .split_once(&format!("; {}", Problem::REMEDY_LABEL))
+        .unwrap_or((reason, crate::figures::NO_REMEDY));
     Problem::new(cause.to_owned(), remedy.to_owned()).intern()
 }

@@ -95,8 +95,8 @@ impl Case {
             same_work: true,
             skips_waiting: true,
             runs: 2,
- windows: None,
- ranks_on_host: 1.0,
+            windows: None,
+            ranks_on_host: 1.0,
             simulation: Some(Simulation {
                 machine: "round".into(),
                 line_bytes: 64,

@@ -189,7 +189,8 @@ impl Args {
 
     /// Whether the job is counted, and not only placed.
     pub fn counts(&self) -> bool {
-        let asks_stat = self.markers || self.report
+        let asks_stat = self.markers
+            || self.report
             || !self.events.is_empty()
             || self.source.is_some()
             || self.machine.is_some()

@@ -59,9 +59,18 @@ impl RankTask {
         options.extend(plain);
         let task = match args.counts() {
             true if args.report => {
-                let excerpt = Excerpt { delay: args.delay.unwrap_or_default(), duration: args.duration, region: None };
-                let method = if args.times_only { Method::TimesOnly(excerpt) } else { Method::Windows(excerpt) };
-                let (command, placement, machine) = (request.command, request.placement, request.machine);
+                let excerpt = Excerpt {
+                    delay: args.delay.unwrap_or_default(),
+                    duration: args.duration,
+                    region: None,
+                };
+                let method = if args.times_only {
+                    Method::TimesOnly(excerpt)
+                } else {
+                    Method::Windows(excerpt)
+                };
+                let (command, placement, machine) =
+                    (request.command, request.placement, request.machine);
                 Task::Report(Box::new(ReportTask { command, placement, method, machine }))
             }
             true => Task::Stat(Box::new(request)),

@@ -53,6 +53,17 @@ pub fn scaled(row: &Row, name: &str, scale: f64) -> String {
     value.map_or(String::new(), |value| value.map_or(NA.into(), |value| digits(value / scale)))
 }
 
+/// Formats a row's figure as a number with its error, if it is an estimate. One that may as well be 0 is
+/// shown by its upper limit.
+pub fn scaled_with_error(row: &Row, name: &str, scale: f64) -> String {
+    match row.value(name).zip(row.error(name)).filter(|&(_, error)| error >= 1.0) {
+        Some((value, error)) if value > 0.0 => {
+            format!("<{}", digits(value * (1.0 + error) / scale))
+        }
+        _ => scaled(row, name, scale) + &error(row, name),
+    }
+}
+
 /// Formats the error of an estimated figure, with a blank before it. Other figures give no text.
 pub fn error(row: &Row, name: &str) -> String {
     let is_shown = row.value(name) != Some(0.0);
@@ -146,10 +157,12 @@ pub struct OriginNote {
 
 /// Sums up the ranks of a job's report.
 fn ranks(document: &Document) -> Option<String> {
-    let waiting = || document.ranks.iter().filter_map(|rank| Some((rank.waiting_share?, rank.rank)));
+    let waiting =
+        || document.ranks.iter().filter_map(|rank| Some((rank.waiting_share?, rank.rank)));
     let (least, first) = waiting().min_by(|(a, _), (b, _)| a.total_cmp(b))?;
     let (most, last) = waiting().max_by(|(a, _), (b, _)| a.total_cmp(b))?;
-    let hosts: std::collections::HashSet<_> = document.ranks.iter().map(|rank| &rank.host).collect();
+    let hosts: std::collections::HashSet<_> =
+        document.ranks.iter().map(|rank| &rank.host).collect();
     Some(format!(
         "counts and rates are the sums of {} on {}; rank {first} waits least ({least:.0}% of its time), and rank {last} most ({most:.0}%)",
         eaves_text::counted(document.ranks.len(), "rank"),

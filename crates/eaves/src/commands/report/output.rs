@@ -36,7 +36,8 @@ impl ReportOutput {
         // Every output is attempted, so that one failure does not lose the result of the run.
         let written = [
             self.saved.map_or(Ok(()), |file| file.write(&rendered)),
-            page_file.map_or(Ok(()), |file| Ok(file.write(html::page(&rendered.document).as_bytes())?)),
+            page_file
+                .map_or(Ok(()), |file| Ok(file.write(html::page(&rendered.document).as_bytes())?)),
             self.output.write(&rendered),
         ];
         written.into_iter().collect()

@@ -6,7 +6,7 @@ use eaves_report::{Document, LEVELS, Row, level_figure, level_label};
 use eaves_result::Level;
 use indexmap::IndexSet;
 
-use super::format::{self, OriginNote, figure, scaled};
+use super::format::{self, OriginNote, figure, scaled_with_error};
 use crate::render::{Align, Table, TextStyle, Tone, printable};
 
 const MAX_LOOPS: usize = 10;
@@ -92,8 +92,8 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
             [
                 label.clone(),
                 figure(document, row, time),
-                scaled(row, "flop_rate", 1e9) + &format::error(row, "flop_rate"),
-                scaled(row, "mem_bandwidth", 1e9) + &format::error(row, "mem_bandwidth"),
+                scaled_with_error(row, "flop_rate", 1e9),
+                scaled_with_error(row, "mem_bandwidth", 1e9),
                 format::width(row),
                 format::nearest_ceiling(row),
                 figure(document, row, "speedup_left"),

@@ -12,7 +12,7 @@ use crate::layout::joined;
 use crate::messages::{note, warn};
 use crate::sets::Source;
 
-const REPLAY: &str = "add --replay, or set EAVES_LIKWID_STAT=--replay, for a second, native run";
+const REPLAY: &str = "leave --source exact out, or add --replay for a second, native run";
 const ORIGINS: [(Origin, &str); 4] = [
     (
         Origin::Estimated,

@@ -10,6 +10,8 @@ use super::effects::Effects;
 /// How far to search for a spin loop, on each side of a block's start.
 pub const SEARCH_BYTES: usize = 96;
 const PAUSE: [u8; 2] = [0xf3, 0x90];
+/// OpenBLAS waits with these instead. A compiler would pad with one long `nop`.
+const NOPS: [u8; 8] = [0x90; 8];
 const MAX_SPIN_INSTRUCTIONS: usize = 20;
 
 /// `surrounding_code` returns [`SEARCH_BYTES`] bytes of code on each side of the block's start.
@@ -29,7 +31,7 @@ pub fn is_waiting(
         return false;
     }
     let code = surrounding_code();
-    code.windows(2).any(|pair| pair == PAUSE)
+    (code.windows(2).any(|pair| pair == PAUSE) || code.windows(NOPS.len()).any(|it| it == NOPS))
         && spins(&code, SEARCH_BYTES, false, MAX_SPIN_INSTRUCTIONS)
 }
 
@@ -37,8 +39,8 @@ fn stores(effects: &Effects) -> bool {
     effects.fixed.of(Counter::Stores) + effects.scaled.of(Counter::Stores) != 0
 }
 
-/// Whether some path from `at` leads back to the block's start, executes `pause`, and stores
-/// nothing.
+/// Whether some path from `at` leads back to the block's start, executes `pause` or its
+/// like, and stores nothing.
 fn spins(code: &[u8], at: usize, paused: bool, steps: usize) -> bool {
     if at == SEARCH_BYTES && steps != MAX_SPIN_INSTRUCTIONS {
         return paused;
@@ -46,7 +48,7 @@ fn spins(code: &[u8], at: usize, paused: bool, steps: usize) -> bool {
     let Some(rest) = code.get(at..).filter(|_| steps != 0) else { return false };
     let instruction = Decoder::with_ip(64, rest, at as u64, DecoderOptions::NONE).decode();
     let effects = Effects::of(&instruction, InstructionInfoFactory::new().info(&instruction), None);
-    let paused = paused || instruction.mnemonic() == Mnemonic::Pause;
+    let paused = paused || instruction.mnemonic() == Mnemonic::Pause || rest.starts_with(&NOPS);
     let from = |next: u64| spins(code, next as usize, paused, steps - 1);
     !stores(&effects)
         && !effects.has_flops()

@@ -35,8 +35,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(crate) const CALLS: usize = Column::CALLS;
-    pub(crate) const SECONDS: usize = Column::SECONDS;
+    pub const CALLS: usize = Column::CALLS;
+    pub const SECONDS: usize = Column::SECONDS;
 
     /// Plans for this machine. `probe` is called only if some quantity could come from the PMU.
     pub fn new(

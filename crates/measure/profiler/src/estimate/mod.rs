@@ -17,7 +17,8 @@ use eaves_result::Simulation;
 use eaves_sample::TimedSample;
 use eaves_window::Recording;
 
-pub use self::observed::Observed;
+pub use self::observed::Observations;
+use self::observed::Observed;
 use self::segments::Rates;
 use self::statistics::{Pair, ratio_error, sampling_error};
 use crate::code_map::WAITING;
@@ -28,6 +29,8 @@ const OTHER_PROCESS_ERROR: f64 = 0.3;
 const OTHER_CODE_ERROR: f64 = 0.8;
 /// Time that the kernel or the hypervisor takes from a thread is not all told apart from its own.
 const TIMING_ERROR: f64 = 0.01;
+/// A thread runs a little slower just after a stop.
+const PACE_ERROR: f64 = 0.05;
 
 /// One loop or function in one process.
 pub struct Row {
@@ -36,6 +39,7 @@ pub struct Row {
     rates: Rates,
     /// Its sampled CPU time.
     seconds: f64,
+    bytes_per_instruction: f64,
 }
 
 pub struct Estimator<'a> {
@@ -82,12 +86,12 @@ struct Selection {
 }
 
 impl<'a> Estimator<'a> {
-    /// `codes` has each sample's code, and `observed` what the windows saw, by process and code.
+    /// `codes` has each sample's code.
     pub fn new(
         recording: &'a Recording,
         history: &'a [TimedSample],
         codes: &[usize],
-        observed: BTreeMap<(usize, usize), Observed>,
+        observed: Observations,
     ) -> Self {
         let process_of = |sample: &TimedSample| {
             let own =
@@ -113,7 +117,9 @@ impl<'a> Estimator<'a> {
             let seconds = own.iter().map(|&index| history[index].seconds).sum();
             let rates =
                 Rates::new(&recording.processes[process], &observed, history, own, &window_times);
-            Row { code, observed, rates, seconds }
+            let seen = observed.total();
+            let bytes_per_instruction = seen.amount(Measure::Accesses) / seen.instructions;
+            Row { code, observed, rates, seconds, bytes_per_instruction }
         };
         let rows: Vec<Row> = observed.into_iter().map(row).collect();
         let mut estimator = Self {
@@ -128,24 +134,6 @@ impl<'a> Estimator<'a> {
             window_seconds: HashMap::new(),
             factors: HashMap::new(),
         };
-        // DEBUG-BEGIN
-        if std::env::var_os("EAVES_DEBUG").is_some() {
-            let t0 = recording.span.start;
-            for (i, p) in recording.pauses.iter().enumerate() { eprint!("[{i}: {:.3}+{:.3}/{:.3}] ", p.span.start - t0, p.window.map_or(0.0, |w| w.held_seconds), p.seconds()); }
-            let all: f64 = estimator.rows.iter().map(|r| r.observed.instructions.total()).sum();
-            eprintln!("\ninstr in windows {all:.3e} anchors {:?}", recording.processes.iter().map(|p| p.anchors.len()).collect::<Vec<_>>());
-            let mut rows: Vec<_> = estimator.rows.iter().collect();
-            rows.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-            for r in rows.iter().take(12) {
-                eprintln!("row {:x} {:.3}s seen {:.2e} in {} uncovered {}", r.observed.busiest.0, r.seconds, r.observed.instructions.total(), r.observed.instructions.by_window().len(), r.rates.uncovered.len());
-                for (i, a) in r.rates.anchors.iter().enumerate() {
-                    let an = recording.processes.iter().find_map(|p| p.anchors.get(a.index).filter(|x| x.address.abs_diff(r.observed.busiest.0) < 1 << 40));
-                    let segs: Vec<_> = r.rates.segments.iter().filter(|s| s.anchor == i).collect();
-                    eprintln!("    anchor {:+} pace {} misfit {:.3} dist {:.3} exec {:.0} samples {} rates {:.2?}", an.map_or(0, |x| x.address.wrapping_sub(r.observed.busiest.0) as i64), segs[0].pace_error.is_some(), a.misfit, a.distortion, a.windows.iter().map(|w| w.1.base).sum::<f64>(), segs.iter().map(|s| s.samples.len()).sum::<usize>(), segs.iter().step_by(segs.len() / 6 + 1).map(|s| s.executions_per_second * r.rates.ratio(s) / 1e9).collect::<Vec<_>>());
-                }
-            }
-        }
-        // DEBUG-END
         estimator.find_mean_rate();
         estimator.add_work_in_windows();
         estimator
@@ -163,13 +151,22 @@ impl<'a> Estimator<'a> {
         self.mean_rate = Some(instructions / seconds).filter(|&rate| rate > 0.0);
     }
 
+    /// The likely instructions per second of code that has no anchor.
+    fn guessed_rate(&self, row: &Row) -> f64 {
+        const TYPICAL_RATE: f64 = 5e9;
+        /// One string instruction can move megabytes, so the bytes limit the rate too.
+        const TYPICAL_BYTE_RATE: f64 = 6e10;
+        self.mean_rate.unwrap_or(TYPICAL_RATE).min(TYPICAL_BYTE_RATE / row.bytes_per_instruction)
+    }
+
     /// The time that some of a row's instructions take natively, and its error.
     fn native_seconds(&self, row: &Row, instructions: f64, window: usize) -> [f64; 2] {
-        /// Without any anchor, a core is taken to retire this many instructions a second.
-        const TYPICAL_RATE: f64 = 5e9;
-        let (rate, error) = match row.rates.rate_at(self.recording.pauses[window].span.start) {
+        /// A rate below this share of the usual one comes from an anchor that had stopped counting.
+        const MIN_RATE_SHARE: f64 = 0.005;
+        let rate = row.rates.rate_at(self.recording.pauses[window].span.start);
+        let (rate, error) = match rate.filter(|&it| it >= MIN_RATE_SHARE * self.guessed_rate(row)) {
             Some(rate) => (rate, OTHER_TIME_ERROR / 2.0),
-            None => (self.mean_rate.unwrap_or(TYPICAL_RATE), OTHER_CODE_ERROR),
+            None => (self.guessed_rate(row), OTHER_CODE_ERROR),
         };
         [instructions / rate, error * instructions / rate]
     }
@@ -179,7 +176,10 @@ impl<'a> Estimator<'a> {
     fn add_work_in_windows(&mut self) {
         let mut window_seconds: HashMap<usize, f64> = HashMap::new();
         for row in &self.rows {
-            let seconds = row.observed.instructions.by_window()
+            let seconds = row
+                .observed
+                .instructions
+                .by_window()
                 .into_iter()
                 .map(|(window, it)| self.native_seconds(row, it, window)[0]);
             *window_seconds.entry(row.code).or_default() += seconds.sum::<f64>();
@@ -203,7 +203,8 @@ impl<'a> Estimator<'a> {
             WAITING,
             1.0 + if working > 0.0 { window_seconds.values().sum::<f64>() / working } else { 0.0 },
         );
-        let native: f64 = self.recording.windows().map(|(pause, it)| pause.seconds() - it.held_seconds).sum();
+        let native: f64 =
+            self.recording.windows().map(|(pause, it)| pause.seconds() - it.held_seconds).sum();
         let share = native.max(0.0) / self.sampled_elapsed_seconds();
         self.factors.values_mut().for_each(|factor| *factor += share);
         self.window_seconds = window_seconds;
@@ -324,7 +325,7 @@ impl<'a> Estimator<'a> {
             let Some(segment) = source.segment.map(|index| &row.rates.segments[index]) else {
                 // Only the sum of all code can use so rough a guess.
                 let (instructions, seen) =
-                    (seconds * self.mean_rate.unwrap_or(1.0), &row.observed.instructions);
+                    (seconds * self.guessed_rate(row), &row.observed.instructions);
                 seen.by_window().into_iter().for_each(|(window, it)| {
                     *by_window.entry(window).or_default() += instructions * it / seen.total()
                 });
@@ -356,7 +357,7 @@ impl<'a> Estimator<'a> {
                 / pairs.iter().map(|it| it.weight * it.base).sum::<f64>().max(1.0);
             let is_paced = row.rates.segments.iter().any(|it| it.pace_error.is_some());
             let bias = if pairs.len() < 3 { fitted.misfit } else { 0.0 }
-                + if is_paced { fitted.distortion } else { 0.0 };
+                + if is_paced { PACE_ERROR } else { 0.0 };
             instructions * ratio_error(pairs).max(edges).hypot(bias)
         };
         let ratio_error: f64 = row.rates.anchors.iter().zip(&pairs).map(anchor_error).sum();

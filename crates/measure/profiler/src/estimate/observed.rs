@@ -18,6 +18,9 @@ const COLD_LAST_LEVEL_ERROR: f64 = 0.4;
 const STITCHING_ERROR: f64 = 0.02;
 const LAST_LEVEL_STITCHING_ERROR: f64 = 0.08;
 
+/// What the windows saw, by the indices of the process and the code.
+pub type Observations = BTreeMap<(usize, usize), Observed>;
+
 #[derive(Default)]
 pub struct Observed {
     pub parts: Vec<(Circumstances, Counts)>,

@@ -22,6 +22,8 @@ const MAX_FAILED_PULSES: f64 = 0.4;
 /// Code has gone on without its anchor once it has this many times the usual samples for one execution.
 const SILENCE_FACTOR: f64 = 5.0;
 const MAX_COST: f64 = 0.45;
+/// No core retires more instructions in a second.
+const MAX_INSTRUCTION_RATE: f64 = 3.5e10;
 /// A segment's ratio comes from at least this many windows and executions of the anchor, if there are any.
 const MIN_WINDOWS: usize = 2;
 const MIN_WINDOW_EXECUTIONS: f64 = 300.0;
@@ -83,16 +85,39 @@ impl Rates {
         }
         ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let mut rates = Self { uncovered: own, ..Self::default() };
-        for (_, fitted) in ranked {
+        for (cost, fitted) in ranked {
+            // A poor anchor is worse than the rate that a better one gave at another time.
+            if cost > super::OTHER_TIME_ERROR && !rates.segments.is_empty() {
+                break;
+            }
             let first = rates.segments.len();
             rates.claim(&traced.anchors[fitted.index], traced.pid, history);
             if rates.segments.len() > first {
                 choose_windows(&mut rates.segments[first..], &fitted, window_times);
                 rates.anchors.push(fitted);
+                rates.drop_doubtful(first);
             }
         }
         rates.segments.sort_by(|a, b| a.time.total_cmp(&b.time));
         rates
+    }
+
+    /// Gives back the samples of those segments, from `first` on, whose anchor has probably counted other
+    /// code's work as well.
+    fn drop_doubtful(&mut self, first: usize) {
+        let is_sound = |segment: &Segment| {
+            let chance = 1.0 + 3.0 / (segment.samples.len() as f64).sqrt();
+            segment.executions_per_second * self.ratio(segment) <= chance * MAX_INSTRUCTION_RATE
+                && (first == 0 || segment.samples.len() >= MIN_SAMPLES)
+        };
+        let sound: Vec<bool> = self.segments[first..].iter().map(is_sound).collect();
+        let mut sound = sound.into_iter();
+        let doubtful = self.segments.extract_if(first.., |_| sound.next() == Some(false));
+        self.uncovered.extend(doubtful.flat_map(|segment| segment.samples));
+        self.uncovered.sort_unstable();
+        if self.segments.len() == first {
+            self.anchors.pop();
+        }
     }
 
     /// Makes segments of the uncovered samples that an anchor covers.
@@ -105,7 +130,7 @@ impl Rates {
             segments: Vec::new(),
         };
         match &anchor.counts {
-            AnchorCounts::Probe(readings) => claim.by_probe(readings),
+            AnchorCounts::Counted(readings) => claim.by_count(readings),
             AnchorCounts::Pace { code, pulses } => {
                 claim.by_pace(pulses, |it| it.pid == pid && code.contains(&it.address))
             }
@@ -251,7 +276,7 @@ impl<'a> Claim<'a> {
         });
     }
 
-    fn by_probe(&mut self, readings: &[Reading]) {
+    fn by_count(&mut self, readings: &[Reading]) {
         let samples_of = |reading: &Reading| self.between(reading.span.start, reading.span.end);
         let executions: f64 = readings.iter().map(|it| it.executions as f64).sum();
         let usual =
@@ -317,4 +342,4 @@ impl<'a> Claim<'a> {
 }
 
 /// How long before the first pulse and after the last the pace is taken to be the same, in seconds.
-const PULSE_REACH: f64 = 0.005;
+const PULSE_REACH: f64 = 0.05;

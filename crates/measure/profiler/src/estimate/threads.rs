@@ -35,7 +35,8 @@ impl Estimator<'_> {
     /// The elapsed time for each second of work in user space.
     fn elapsed_per_working_second(&self) -> f64 {
         // A program that mostly sleeps does not sleep more for working in a window.
-        (self.sampled_elapsed_seconds() / self.sampled_seconds(|code| code != WAITING)).min(MAX_ELAPSED_PER_CPU_SECOND)
+        (self.sampled_elapsed_seconds() / self.sampled_seconds(|code| code != WAITING))
+            .min(MAX_ELAPSED_PER_CPU_SECOND)
     }
 
     fn excess_within(&self, life: &Range<f64>) -> Excess {
@@ -129,7 +130,8 @@ impl Estimates for Estimator<'_> {
     fn usage(&self, measured: Usage) -> Usage {
         let mut usage = measured.without(self.recording.paused_usage);
         let samples = self.history.iter().zip(&self.sources);
-        let in_windows = samples.map(|(sample, source)| sample.seconds * (self.factor(source.code) - 1.0));
+        let in_windows =
+            samples.map(|(sample, source)| sample.seconds * (self.factor(source.code) - 1.0));
         usage.user += Duration::try_from_secs_f64(in_windows.sum()).unwrap_or_default();
         usage
     }

@@ -3,13 +3,15 @@
 use std::fs::File;
 use std::io;
 use std::num::NonZeroUsize;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use perf_event_open_sys::{bindings as perf, ioctls};
+
+use crate::event::{self, open};
 
 /// The size of a ring's data. It is within what the kernel lets any user lock for each CPU.
 pub const DATA_BYTES: usize = 128 << 10;
@@ -28,9 +30,7 @@ pub struct ExtraTimer(File);
 
 /// Describes a CPU-clock event that the process's descendants inherit.
 fn timer(period_nanoseconds: u64) -> perf::perf_event_attr {
-    let mut attributes = perf::perf_event_attr::default();
-    attributes.size = size_of_val(&attributes) as u32;
-    attributes.type_ = perf::PERF_TYPE_SOFTWARE;
+    let mut attributes = event::of_type(perf::PERF_TYPE_SOFTWARE);
     attributes.config = perf::PERF_COUNT_SW_CPU_CLOCK.into();
     attributes.__bindgen_anon_1.sample_period = period_nanoseconds;
     attributes.sample_type = super::records::SAMPLE_TYPE.into();
@@ -38,9 +38,6 @@ fn timer(period_nanoseconds: u64) -> perf::perf_event_attr {
     attributes.set_use_clockid(1);
     attributes.clockid = eaves_sys::clock::REFERENCE;
     attributes.set_disabled(1);
-    attributes.set_inherit(1);
-    attributes.set_exclude_kernel(1);
-    attributes.set_exclude_hv(1);
     attributes
 }
 
@@ -62,25 +59,18 @@ fn tracking_timer(period_nanoseconds: u64, start: Start) -> perf::perf_event_att
     attributes
 }
 
-fn open(mut attributes: perf::perf_event_attr, pid: u32, cpu: u32) -> io::Result<File> {
-    let (open, flags) = (perf_event_open_sys::perf_event_open, perf::PERF_FLAG_FD_CLOEXEC.into());
-    // SAFETY: The attributes state their own size, and nothing else owns the new descriptor.
-    unsafe {
-        let descriptor =
-            Errno::result(open(&raw mut attributes, pid as i32, cpu as i32, -1, flags))?;
-        Ok(File::from_raw_fd(descriptor))
-    }
-}
-
 impl ExtraTimer {
     /// Opens a timer that is off until it is switched on.
     pub fn open(pid: u32, ring: &Ring, period_nanoseconds: u64) -> io::Result<Self> {
-        Self::writing_to(ring, open(timer(period_nanoseconds), pid, ring.cpu)?)
+        Self::writing_to(ring, open(timer(period_nanoseconds), pid, Some(ring.cpu))?)
     }
 
     /// Follows a running thread as the ring's own event does.
     pub fn for_thread(tid: u32, ring: &Ring, period_nanoseconds: u64) -> io::Result<Self> {
-        Self::writing_to(ring, open(tracking_timer(period_nanoseconds, Start::Now), tid, ring.cpu)?)
+        Self::writing_to(
+            ring,
+            open(tracking_timer(period_nanoseconds, Start::Now), tid, Some(ring.cpu))?,
+        )
     }
 
     fn writing_to(ring: &Ring, event: File) -> io::Result<Self> {
@@ -99,7 +89,7 @@ impl ExtraTimer {
 
 impl Ring {
     pub fn open(tid: u32, cpu: u32, period_nanoseconds: u64, start: Start) -> io::Result<Self> {
-        let (event, mut id) = (open(tracking_timer(period_nanoseconds, start), tid, cpu)?, 0);
+        let (event, mut id) = (open(tracking_timer(period_nanoseconds, start), tid, Some(cpu))?, 0);
         // SAFETY: The kernel writes one u64 to `id`, and chooses an unused address for the mapping.
         unsafe {
             Errno::result(ioctls::ID(event.as_raw_fd(), &raw mut id))?;

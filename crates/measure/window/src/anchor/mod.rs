@@ -7,6 +7,7 @@ mod probe;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use eaves_sample::Breakpoint;
 use eaves_sample::tracee::Stopped;
 use eaves_sys::os::{Stat, Task};
 
@@ -25,15 +26,38 @@ use crate::recording::{Anchor, AnchorCounts, Reading};
 const MAX_PROBES_EVER: usize = 1024;
 /// A probe that one thread passes more often in a second slows it by several percent.
 const MAX_RATE: f64 = 40e6;
+/// The same holds for a breakpoint that a thread passes more often than this.
+const MAX_BREAKPOINT_RATE: f64 = 10e3;
+/// A thread has four debug registers.
+const MAX_BREAKPOINTS: usize = 4;
+/// Each thread takes a file descriptor for each breakpoint.
+const MAX_BREAKPOINT_THREADS: usize = 200;
 
-struct Probe {
-    site: Site,
+/// A probe or a breakpoint.
+struct Counting<T> {
+    means: T,
     /// Its index in [`Anchors::all`].
     anchor: usize,
-    /// The sum of its counters when they were last read.
+    /// Its count when it was last read.
     sum: u64,
     /// When it last counted anything.
     last_used: f64,
+}
+
+impl<T> Counting<T> {
+    /// Records the count of a span, and returns the executions in each second of it.
+    fn note(&mut self, all: &mut [Anchor], sum: u64, span: &Range<f64>, was_sampled: bool) -> f64 {
+        let executions = sum.wrapping_sub(std::mem::replace(&mut self.sum, sum));
+        self.last_used = if executions == 0 { self.last_used } else { span.end };
+        if let (AnchorCounts::Counted(readings), true) = (&mut all[self.anchor].counts, was_sampled)
+        {
+            match readings.last_mut() {
+                Some(last) if last.executions == 0 && executions == 0 => last.span.end = span.end,
+                _ => readings.push(Reading { span: span.clone(), executions }),
+            }
+        }
+        executions as f64 / (span.end - span.start)
+    }
 }
 
 #[derive(Default)]
@@ -42,7 +66,8 @@ pub struct Anchors {
     /// The address of the probes' counters.
     table: Option<u64>,
     /// The probe that has each column of the table.
-    probes: HashMap<usize, Probe>,
+    probes: HashMap<usize, Counting<Site>>,
+    breakpoints: Vec<Counting<Breakpoint>>,
     /// Every probe that the process has ever had.
     pub sites: Vec<Site>,
     /// Each pacer, by its index in `all`.
@@ -72,16 +97,11 @@ impl Anchors {
     ) -> Plan {
         let Some(mut cache) = process.cache_mut() else { return Plan(Vec::new()) };
         // A loop whose runs have become short no longer has a pace that can be measured.
-        self.pacers.retain(|_, pacer| {
-            match evidence.get(&pacer.step).map(|it| it.pacer(pacer.step)) {
-                Some(renewed) => renewed.map(|it| pacer.renew(it)).is_some(),
-                None => true,
-            }
-        });
+        self.pacers.retain(|_, pacer| evidence.get(&pacer.step).is_none_or(|it| pacer.renew(it)));
         cache.mappings = process.memory.mappings();
         let mut taken =
             Taken::new(&cache.mappings, heap_start(process.pid), stack_limit(process.pid));
-        let mut patched: Vec<u64> = self.probes.values().map(|it| it.site.address()).collect();
+        let mut patched: Vec<u64> = self.probes.values().map(|it| it.means.address()).collect();
         let room = MAX_PROBES_EVER.saturating_sub(self.sites.len());
         let find_site = |address, is_rare: &dyn Fn(u64) -> bool| {
             // Generated code may be moved or freed at any time.
@@ -101,14 +121,16 @@ impl Anchors {
             patched.push(site.address());
             Some(site)
         };
-        let in_use = self.probes.values().map(|it| it.anchor).chain(self.pacers.keys().copied());
-        let known = in_use
+        let known = (self.probes.values().map(|it| it.anchor))
+            .chain(self.breakpoints.iter().map(|it| it.anchor))
+            .chain(self.pacers.keys().copied())
             .map(|it| Known { address: self.all[it].address, distortion: self.all[it].distortion });
         let pacers = evidence.iter().filter_map(|(&step, it)| it.pacer(step)).collect();
         let mut probes = Vec::new();
         for choice in choice::choose(activity, window, known, pacers, find_site) {
             match choice {
                 Choice::Probe { site, distortion } => probes.push((site, distortion)),
+                Choice::Breakpoint(known) => _ = self.add_breakpoint(process, known),
                 Choice::Pace(pacer) => {
                     let counts =
                         AnchorCounts::Pace { code: pacer.code.clone(), pulses: Vec::new() };
@@ -122,6 +144,27 @@ impl Anchors {
             }
         }
         Plan(probes)
+    }
+
+    /// Replaces the breakpoint that has been idle longest, if no debug register is free.
+    fn add_breakpoint(&mut self, process: &Process, known: Known) -> Option<()> {
+        const MIN_IDLE_SECONDS: f64 = 0.05;
+        let threads = Some(eaves_launch::threads_of(process.pid))
+            .filter(|it| it.len() <= MAX_BREAKPOINT_THREADS)?;
+        self.read(process, true);
+        if self.breakpoints.len() == MAX_BREAKPOINTS {
+            self.breakpoints.sort_by(|a, b| b.last_used.total_cmp(&a.last_used));
+            self.breakpoints.pop_if(|it| it.last_used + MIN_IDLE_SECONDS < self.last_reading)?;
+        }
+        let means = Breakpoint::set(known.address, threads.iter().map(|task| task.tid)).ok()?;
+        let (anchor, last_used) = (self.add_counted(known), self.last_reading);
+        self.breakpoints.push(Counting { means, anchor, sum: 0, last_used });
+        Some(())
+    }
+
+    fn add_counted(&mut self, Known { address, distortion }: Known) -> usize {
+        self.all.push(Anchor { address, distortion, counts: AnchorCounts::Counted(Vec::new()) });
+        self.all.len() - 1
     }
 
     /// Has a stopped thread map the probes' code, and turns them on.
@@ -153,11 +196,10 @@ impl Anchors {
                 continue;
             }
             cache.patches.insert(site.address(), site.first_byte());
-            let counts = AnchorCounts::Probe(Vec::new());
-            self.all.push(Anchor { address: site.address(), distortion, counts });
+            let anchor = self.add_counted(Known { address: site.address(), distortion });
             self.sites.push(site.clone());
-            let (anchor, last_used) = (self.all.len() - 1, self.last_reading);
-            self.probes.insert(column, Probe { site, anchor, sum: sums[column], last_used });
+            let (sum, last_used) = (sums[column], self.last_reading);
+            self.probes.insert(column, Counting { means: site, anchor, sum, last_used });
         }
         Some(())
     }
@@ -173,43 +215,40 @@ impl Anchors {
     }
 
     fn remove(&mut self, process: &Process, column: usize) {
-        let Some(Probe { site, .. }) = self.probes.remove(&column) else { return };
+        let Some(Counting { means: site, .. }) = self.probes.remove(&column) else { return };
         site.disarm(&process.memory);
         process.cache_mut().map(|mut cache| cache.patches.remove(&site.address()));
     }
 
     pub fn remove_all(&mut self, process: &Process) {
         (0..MAX_PROBES).for_each(|column| self.remove(process, column));
+        self.breakpoints.clear();
         self.pacers.clear();
     }
 
-    /// Reads the probes, and removes those that have become too costly. The counts of a time that was not
-    /// sampled are dropped.
+    /// Reads the probes and breakpoints, and removes those that have become too costly. The counts of a
+    /// time that was not sampled are dropped. Returns the sums of the probes' table.
     pub fn read(&mut self, process: &Process, was_sampled: bool) -> Option<[u64; MAX_PROBES]> {
-        let sums = probe::read_table(&process.memory, self.table?)?;
-        let now = eaves_sample::now();
+        let sums = self.table.and_then(|table| probe::read_table(&process.memory, table));
+        let (now, threads) = (eaves_sample::now(), self.threads.max(1) as f64);
         let (span, mut costly) = (std::mem::replace(&mut self.last_reading, now)..now, Vec::new());
+        self.breakpoints.retain_mut(|it| {
+            let rate = it.means.count().map(|sum| it.note(&mut self.all, sum, &span, was_sampled));
+            rate.is_ok_and(|rate| rate / threads <= MAX_BREAKPOINT_RATE)
+        });
         for (&column, probe) in &mut self.probes {
-            let executions =
-                sums[column].wrapping_sub(std::mem::replace(&mut probe.sum, sums[column]));
-            let anchor = &mut self.all[probe.anchor];
-            let AnchorCounts::Probe(readings) = &mut anchor.counts else { continue };
-            probe.last_used = if executions == 0 { probe.last_used } else { now };
-            let rate = executions as f64 / (span.end - span.start) / self.threads.max(1) as f64;
+            let rate = probe.note(&mut self.all, sums?[column], &span, was_sampled) / threads;
             // A probe that was known to be costly was the only way to a count.
-            costly.extend((rate > MAX_RATE && anchor.distortion < choice::PACE_DISTORTION).then_some(column));
-            match readings.last_mut() {
-                _ if !was_sampled => {}
-                Some(last) if last.executions == 0 && executions == 0 => last.span.end = now,
-                _ => readings.push(Reading { span: span.clone(), executions }),
-            }
+            let was_cheap = self.all[probe.anchor].distortion < choice::PACE_DISTORTION;
+            costly.extend((rate > MAX_RATE && was_cheap).then_some(column));
         }
         costly.into_iter().for_each(|column| self.remove(process, column));
-        Some(sums)
+        sums
     }
 
+    /// Whether the code at an address has a pacer that is due for a pulse.
     pub fn paces(&self, address: u64) -> bool {
-        self.pacers.values().any(|pacer| pacer.code.contains(&address))
+        self.pacers.values().any(|pacer| pacer.code.contains(&address) && pacer.is_due())
     }
 
     /// Measures the pace of the loop that a thread is in.
@@ -220,6 +259,7 @@ impl Anchors {
             return None;
         };
         *code = pacers[index].code.clone();
+        self.pacers.get_mut(&anchors[index])?.learn(pulse);
         pulses.push(pulse);
         Some(())
     }

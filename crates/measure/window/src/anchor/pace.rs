@@ -1,11 +1,11 @@
 //! Measures how fast a long loop advances, from its own counter in a register.
 //!
 //! A probe would slow a tight loop, and cannot be put into generated code. So a window finds a register
-//! that counts the iterations, and later the native thread is stopped twice to read it.
+//! that counts the iterations, and later the native thread is stopped to read it.
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use eaves_sys::os::Task;
 use libc::user_regs_struct as Registers;
@@ -20,11 +20,17 @@ use crate::recording::Pulse;
 const REACH: u64 = 1024;
 /// The native time of the work that fills a trace buffer is at least this.
 const BUFFER_SECONDS: f64 = 2e-6;
-/// The two stops add a few microseconds of CPU time.
+/// The CPU time that a stop adds varies by tens of microseconds.
 const MIN_PULSE: f64 = 300e-6;
 const MAX_PULSE: f64 = 2e-3;
+const INTERVAL_PER_PULSE: Duration = Duration::from_micros(700);
+const SHORT_INTERVAL: Duration = Duration::from_micros(20);
 /// A loop must run for this many pulses before it starts again.
 const MIN_PULSES_PER_RUN: f64 = 1.5;
+/// A pulse is this share of a run, so that few pulses see the loop start again.
+const PULSE_SHARE: f64 = 0.15;
+/// Fewer breaks than this may all come from the ends of a window.
+const MIN_TELLING_BREAKS: u64 = 8;
 /// The counter must advance at least this much for each buffer.
 const MIN_EXECUTIONS_PER_BUFFER: f64 = 0.5;
 /// No loop iterates faster.
@@ -46,6 +52,10 @@ pub struct Pacer {
     pub step: Step,
     pub code: Range<u64>,
     pulse: Duration,
+    /// At least how often the step is executed before the loop starts again.
+    executions_per_run: f64,
+    pulses: u32,
+    next_pulse: Instant,
 }
 
 impl Evidence {
@@ -59,20 +69,45 @@ impl Evidence {
     pub fn pacer(&self, step: Step) -> Option<Pacer> {
         let run_seconds = BUFFER_SECONDS * self.buffers as f64 / (self.breaks + 1) as f64;
         let is_fine = self.executions as f64 >= MIN_EXECUTIONS_PER_BUFFER * self.buffers as f64;
-        let pulse = Duration::from_secs_f64((run_seconds / 4.0).clamp(MIN_PULSE, MAX_PULSE));
         let code = self
             .code
             .clone()
             .filter(|_| is_fine && run_seconds >= MIN_PULSES_PER_RUN * MIN_PULSE)?;
-        Some(Pacer { step, code, pulse })
+        let executions_per_run = self.executions as f64 / (self.breaks + 1) as f64;
+        let (pulse, next_pulse) = (pulse_for(run_seconds), Instant::now());
+        Some(Pacer { step, code, pulse, executions_per_run, pulses: 0, next_pulse })
     }
 }
 
+fn pulse_for(run_seconds: f64) -> Duration {
+    Duration::from_secs_f64((PULSE_SHARE * run_seconds).clamp(MIN_PULSE, MAX_PULSE))
+}
+
 impl Pacer {
-    /// Takes over what a later window has found out about the same step.
-    pub fn renew(&mut self, later: Self) {
+    /// Takes over what a later window has found out about the same step. Returns whether it is still of use.
+    pub fn renew(&mut self, evidence: &Evidence) -> bool {
+        let Some(later) = evidence.pacer(self.step) else {
+            return evidence.breaks < MIN_TELLING_BREAKS;
+        };
         self.code = self.code.start.min(later.code.start)..self.code.end.max(later.code.end);
-        self.pulse = later.pulse;
+        self.executions_per_run = match evidence.breaks < MIN_TELLING_BREAKS {
+            true => self.executions_per_run.max(later.executions_per_run),
+            false => later.executions_per_run,
+        };
+        true
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.next_pulse <= Instant::now()
+    }
+
+    /// Fits the length of later pulses to the rate that one has found. They also become rarer, because each
+    /// holds the thread up.
+    pub fn learn(&mut self, pulse: Pulse) {
+        self.pulses += 1;
+        self.next_pulse = Instant::now() + self.pulses * INTERVAL_PER_PULSE;
+        self.pulse =
+            pulse.rate.map_or(self.pulse, |rate| pulse_for(self.executions_per_run / rate));
     }
 }
 
@@ -155,29 +190,39 @@ impl Search {
 }
 
 /// Takes one pulse of a thread, and returns it with the index of its pacer. Returns `None` unless the
-/// thread is in one of the loops at both stops, and has stayed in user space.
+/// thread is in one of the loops at every stop, and has stayed in user space.
+///
+/// A stop adds CPU time. So a very short interval is measured first, and taken from the long one.
 pub fn pulse(process: &Process, task: Task, pacers: &[&Pacer]) -> Option<(usize, Pulse)> {
     let read = || {
         let (thread, registers) = catch(process, task).ok()?;
-        let usage = (task.schedstat()?.cpu_ns, task.page_faults()?);
+        let (seconds, faults) = (task.schedstat()?.cpu_ns as f64 * 1e-9, task.page_faults()?);
         drop(thread);
-        Some((registers, usage))
+        Some(Stop { registers, seconds, faults })
     };
-    let (before, (start, faults_before)) = read()?;
-    let index = pacers.iter().position(|pacer| pacer.code.contains(&before.rip))?;
-    std::thread::sleep(pacers[index].pulse);
-    let (after, (end, faults)) = read()?;
-    let seconds = end.checked_sub(start)? as f64 * 1e-9;
-    if !pacers[index].code.contains(&after.rip)
-        || faults != faults_before
-        || seconds < MIN_PULSE / 2.0
-    {
-        return None;
-    }
-    let executions = pacers[index]
-        .step
-        .executions(&before, &after)
-        .filter(|&it| it != 0 && before.rsp == after.rsp);
+    let first = read()?;
+    let index = pacers.iter().position(|pacer| pacer.code.contains(&first.registers.rip))?;
+    let Pacer { step, code, pulse, .. } = pacers[index];
+    let read_after = |pause| {
+        std::thread::sleep(pause);
+        read().filter(|it| code.contains(&it.registers.rip) && it.faults == first.faults)
+    };
+    let second = read_after(SHORT_INTERVAL)?;
+    let third = read_after(*pulse)?;
+    let between = |before: &Stop, after: &Stop| {
+        let executions = step.executions(&before.registers, &after.registers);
+        executions.filter(|_| before.registers.rsp == after.registers.rsp)
+    };
+    let seconds = (third.seconds - second.seconds) - (second.seconds - first.seconds);
+    let short = between(&first, &second).filter(|_| seconds >= MIN_PULSE / 2.0)?;
+    let executions = between(&second, &third).filter(|&long| long > short).map(|long| long - short);
     let rate = executions.map(|it| it as f64 / seconds).filter(|&rate| rate < MAX_RATE);
     Some((index, Pulse { time: eaves_sample::now(), rate }))
+}
+
+struct Stop {
+    registers: Registers,
+    /// The thread's CPU time.
+    seconds: f64,
+    faults: u64,
 }

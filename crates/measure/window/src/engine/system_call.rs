@@ -109,6 +109,7 @@ fn code_for(
 #[test]
 fn the_longest_code_fits_into_the_padding() {
     // SAFETY: any bytes are valid registers.
-    let registers = unsafe { std::mem::transmute([u64::MAX; 27]) };
+    let registers =
+        unsafe { std::mem::transmute::<[u64; 27], libc::user_regs_struct>([u64::MAX; 27]) };
     assert!(code_for(1 << 40, &registers, 0).unwrap().0.len() <= PADDING_BYTES);
 }
