@@ -63,7 +63,8 @@ class Deviations:
         held = sum(found <= bound for found, bound in zip(self.found, self.bounds, strict=True))
         return (
             f"median {statistics.median(self.found):.1%}, worst {max(self.found):.1%}; of {len(self.found)}, {within} "
-            f"within 10% and {held} within their bounds (median {statistics.median(self.bounds):.1%}); {self.missing} n/a"
+            f"within 10% and {held} within their bounds (median {statistics.median(self.bounds):.1%}); "
+            f"{self.missing} n/a"
         )
 
 
@@ -119,7 +120,8 @@ def run_case(name: str, command: list[str], directory: Path, runs: int, totals: 
         native, seconds = timed(command, directory), report([], command, file)
         estimated = json.loads(file.read_text())
         shown, windows = estimated["regions"][0], estimated["timing"]["windows"]["count"]
-        print(f"{name}: {native:.2f} s natively, {seconds:.2f} s with {windows} windows, {value(shown, 'seconds') or 0:.2f} s shown")
+        elapsed = value(shown, "seconds") or 0
+        print(f"{name}: {native:.2f} s natively, {seconds:.2f} s with {windows} windows, {elapsed:.2f} s shown")
         print(f"    program: {compare(exact['regions'][0], shown, totals, 'program')}")
         rows = {key(row): row for row in estimated["loops"]}
         for truth in exact["loops"]:
@@ -140,7 +142,11 @@ def main() -> None:
     parser.add_argument("words", nargs="*", default=list(COMMANDS))
     arguments = parser.parse_args()
     is_named = all(word in COMMANDS for word in arguments.words)
-    cases = {name: COMMANDS[name] for name in arguments.words} if is_named else {Path(arguments.words[0]).name: arguments.words}
+    cases = (
+        {name: COMMANDS[name] for name in arguments.words}
+        if is_named
+        else {Path(arguments.words[0]).name: arguments.words}
+    )
     totals: dict[str, Deviations] = {}
     with tempfile.TemporaryDirectory() as scratch:
         directory = (arguments.keep or Path(scratch)).resolve()

@@ -127,7 +127,10 @@ CASES: dict[str, tuple[int, Callable[[int], list[str]]]] = {
     "fortran": (1000, fortran),
     "nests": (20, nests),
     "cpus": (512, lambda size: ["topo", "--root", snapshot(size)]),
-    "loops": (100, lambda size: ["report", "--replay", *MACHINE, "-o", "out.html", "--", compiled(sweeps(size // 2, "100"))]),
+    "loops": (
+        100,
+        lambda size: ["report", "--replay", *MACHINE, "-o", "out.html", "--", compiled(sweeps(size // 2, "100"))],
+    ),
 }
 
 

@@ -74,7 +74,11 @@ def main() -> None:
         for name, command, with_cachegrind in cases(Path(work)):
             if wanted not in name:
                 continue
-            tools = [[], [EAVES, "stat", "-g", "MEM", "--source", "exact", "--"], *([CACHEGRIND] if with_cachegrind else [])]
+            tools = [
+                [],
+                [EAVES, "stat", "-g", "MEM", "--source", "exact", "--"],
+                *([CACHEGRIND] if with_cachegrind else []),
+            ]
             rounds = [[seconds([*tool, *command]) for tool in tools] for _ in range(ROUNDS)]
             native, simulated = (statistics.median(times[tool] for times in rounds) for tool in (0, 1))
             ratio = statistics.median(times[1] / times[0] for times in rounds)

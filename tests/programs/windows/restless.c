@@ -61,8 +61,9 @@ static void run_generated(unsigned char *page, int round)
 static void run_child(char *program, int execs)
 {
     int status;
-    pid_t child = fork();
-    if (child == 0 && execs) execl(program, program, "child", (char *)0);
+    pid_t child = execs ? vfork() : fork();
+    /* The child of vfork works long enough to get a window, in memory that outlives its exec. */
+    if (child == 0 && execs && work() + work() + work() + work() > 0) execl(program, program, "child", (char *)0);
     if (child == 0) _exit(work() == expected ? 5 : 1);
     CHECK(waitpid(child, &status, 0) == child && status == 5 << 8);
 }

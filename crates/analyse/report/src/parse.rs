@@ -112,7 +112,7 @@ mod tests {
             "name": "a",
             "scope": "nest",
             "total": {"calls": null, "seconds": null, "values": {"flops": 2.0}},
-            "origin": {"flops": "estimated"},
+            "origin": {"flops": "foreseen"},
             "vector_width": "1024",
             "ceilings": [{"kind": "l4", "name": "L4 bandwidth", "reached": 50.0}],
             "verdicts": [{"kind": "false-sharing", "title": "t", "text": "x"}],

@@ -41,7 +41,7 @@ const MISTAKES: &[(&str, i32, &str)] = &[
     ("smt compare --siblings $CPU,$CPU -- true", 125, "two or more different CPUs"),
     // These look valid, but are not supported.
     ("model heat.c -D n=1,m=2", 2, "-D n=1 -D m=2"),
-    ("mpirun -n 1 --replay true", 125, "again with -m alone"),
+    ("mpirun -n 1 --replay true", 125, "use --source windows"),
     ("report disk", 125, "eaves merge disk"),
     // The extension of these output files implies another format.
     ("stat -o a.html true", 125, "no web page"),

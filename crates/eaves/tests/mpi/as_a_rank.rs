@@ -119,7 +119,7 @@ fn a_merged_job_is_not_advised_to_replay() {
 fn a_rank_is_never_run_twice() {
     need_mpi!();
     let dir = Workdir::new();
-    for command in ["stat --replay -g FLOPS_DP", "report"] {
+    for command in ["stat --replay -g FLOPS_DP", "report --replay"] {
         assert_says(
             &dir.run(&format!("mpirun.mpich -n 2 eaves {command} -- touch ran")),
             125,

@@ -173,7 +173,7 @@ fn ranks_share_the_simulated_last_level() {
     // Three quarters of the cache fit for one rank. For two, each line is evicted before its next use.
     let bytes = 768 << 10;
     let read = |launch: &str| {
-        let count = format!("-g MEM -m --machine machine.toml -- ./sweep {bytes}");
+        let count = format!("-g MEM -m --source exact --machine machine.toml -- ./sweep {bytes}");
         dir.run(&launch.replace("COUNT", &count)).succeeded();
         let job = dir.json("job.json");
         let mut regions = job["regions"].as_array().unwrap().iter();

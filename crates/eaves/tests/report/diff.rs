@@ -19,7 +19,7 @@ fn diff(options: &str, old: &Value, new: &Value) -> Ran {
 fn a_region_that_moves_more_fails_and_one_that_moves_less_passes() {
     let (program, options) = (
         build("cc", "../cache/kernels.c", "-O2 -pthread"),
-        format!("-m -g MEM_DP --machine {}", small_machine().display()),
+        format!("-m -g MEM_DP --source exact --machine {}", small_machine().display()),
     );
     let [streaming, again, plain] = ["triad_nt", "triad_nt", "triad"]
         .map(|kernel| stat(&options, &program, &[kernel, "400000"]).json);

@@ -133,7 +133,7 @@ fn a_victim_cache_takes_clean_lines_too() {
         .replace("ways = 20,", "ways = 20, victim = true,");
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, victim).unwrap();
-    let options = format!("-m -g L2,L3,MEM --machine {}", file.path().display());
+    let options = format!("-m -g L2,L3,MEM --source exact --machine {}", file.path().display());
     assert_traffic(
         &stat(&options, kernels("-O2"), &["triad", "400000"]),
         4e5,
@@ -314,7 +314,7 @@ fn misses_agree_with_cachegrind() {
     let program = compile("cc", "cache/scalar.c", &["-O1", "-static"]);
     for workload in ["matmul", "sort", "hash"] {
         let ours = stat(
-            &format!("-g CACHE --machine {}/two.toml", dir.path().display()),
+            &format!("-g CACHE --source exact --machine {}/two.toml", dir.path().display()),
             &program,
             &[workload, "1"],
         );

@@ -75,7 +75,7 @@ fn stray_stores_reach_no_figure_of_a_result_or_a_timeline() {
 #[test]
 fn an_overwritten_shared_profile_gives_no_loop_counts() {
     let (program, options) =
-        (marked("scribbler.c"), "report --machine machines/haswell-ep-2695v3.toml");
+        (marked("scribbler.c"), "report --replay --machine machines/haswell-ep-2695v3.toml");
     let flops = |harm: &str| {
         let result = results(options, &program, &format!("eaves-shared-profile {harm}")).remove(0);
         let functions = result["functions"].as_array().cloned().unwrap_or_default();

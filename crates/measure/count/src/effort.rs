@@ -3,13 +3,7 @@
 //! The native run has no counts to compare. But instrumentation only adds to the time that the same
 //! work takes, so the second run must be the slower one, by at least the engine's own time.
 
-use std::time::{Duration, Instant};
-
-use eaves_launch::{Outcome, Program, Zombie};
-use eaves_sample::Sampler;
-use eaves_topo::{IdSet, Root};
-
-use crate::companion::{Companion, poll_companion};
+use eaves_launch::Outcome;
 
 /// Less time than this is noise, as the kernel divides CPU time between user and system by ticks.
 const NOISE_SECONDS: f64 = 0.02;
@@ -106,48 +100,6 @@ impl Runs {
         };
         is_equal(self.native.elapsed_seconds, self.second.elapsed_seconds)
             || is_equal(self.native.user_seconds, self.second.user_seconds)
-    }
-}
-
-/// Samples the instrumented run beside another companion, to tell the program's time from the engine's.
-pub struct CodeTimer<'a, C> {
-    other: &'a mut C,
-    other_due: Option<Instant>,
-    sampler: Option<Sampler>,
-}
-
-impl<'a, C> CodeTimer<'a, C> {
-    pub fn beside(other: &'a mut C) -> Self {
-        Self { other, other_due: Some(Instant::now()), sampler: None }
-    }
-
-    /// An upper bound on the CPU time in the program's code, unless the kernel refused to sample.
-    pub fn code_seconds(self) -> Option<f64> {
-        // The engine runs its own copy of the code, which no file backs.
-        Some(self.sampler?.finish().ok()?.max_generated_seconds())
-    }
-}
-
-impl<C: Companion> Companion for CodeTimer<'_, C> {
-    type Error = C::Error;
-
-    fn prepare(&mut self, program: &mut Program) -> Result<(), C::Error> {
-        self.other.prepare(program)
-    }
-
-    fn attach(&mut self, pid: u32) {
-        self.other.attach(pid);
-        let online: Option<IdSet> = Root::live().value("sys/devices/system/cpu/online");
-        self.sampler = online.and_then(|cpus| Sampler::attach_timer(pid, cpus.iter()));
-    }
-
-    fn poll(&mut self, pid: u32) -> Option<Duration> {
-        let own_due = self.sampler.as_mut().map(|sampler| Instant::now() + sampler.poll());
-        poll_companion(self.other, pid, &mut self.other_due, own_due)
-    }
-
-    fn finish(&mut self, zombie: &Zombie) -> Vec<String> {
-        self.other.finish(zombie)
     }
 }
 

@@ -5,6 +5,7 @@
 //! origin. [`observe`] does the same for whole CPUs, a cgroup or a running process.
 
 mod cause;
+mod code_timer;
 mod companion;
 mod effort;
 mod error;

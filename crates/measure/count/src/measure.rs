@@ -4,8 +4,8 @@ use eaves_launch::{Program, RepeatedInput};
 use eaves_result::OmissionKind;
 
 use crate::cause;
+use crate::code_timer::CodeTimer;
 use crate::companion::Companion;
-use crate::effort::CodeTimer;
 use crate::error::RunError;
 use crate::measurement::Measurement;
 use crate::metrics::with_metrics;

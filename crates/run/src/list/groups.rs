@@ -89,7 +89,10 @@ pub fn quantities() -> anyhow::Result<Quantities> {
 
 /// Plans a run of the group, to learn the source of each of its quantities.
 fn plan_quantities(group: &Group) -> anyhow::Result<Vec<QuantityEntry>> {
-    let plan = Plan::here(group.clone(), Request::default())?;
+    let plan = Plan::here(
+        group.clone(),
+        Request { estimate: eaves_count::Estimating::Traffic, ..Request::default() },
+    )?;
     let is_own = |name| group.quantities().any(|quantity| quantity.name == name);
     let own =
         plan.choices.iter().zip(plan.columns()).filter(|(choice, _)| is_own(choice.quantity.name));

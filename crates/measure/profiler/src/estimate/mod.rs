@@ -19,12 +19,11 @@ use eaves_window::Recording;
 
 pub use self::observed::Observations;
 use self::observed::Observed;
-use self::segments::Rates;
+use self::segments::{OTHER_TIME_ERROR, Rates};
 use self::statistics::{Pair, ratio_error, sampling_error};
 use crate::code_map::WAITING;
 
-/// The error of a rate that is taken from another time, from another process, and from other code.
-const OTHER_TIME_ERROR: f64 = 0.25;
+/// The error of a rate that is taken from another process, and from other code.
 const OTHER_PROCESS_ERROR: f64 = 0.3;
 const OTHER_CODE_ERROR: f64 = 0.8;
 /// Time that the kernel or the hypervisor takes from a thread is not all told apart from its own.

@@ -22,6 +22,8 @@ const MAX_FAILED_PULSES: f64 = 0.4;
 /// Code has gone on without its anchor once it has this many times the usual samples for one execution.
 const SILENCE_FACTOR: f64 = 5.0;
 const MAX_COST: f64 = 0.45;
+/// The error of a rate that is taken from another time.
+pub const OTHER_TIME_ERROR: f64 = 0.25;
 /// No core retires more instructions in a second.
 const MAX_INSTRUCTION_RATE: f64 = 3.5e10;
 /// A segment's ratio comes from at least this many windows and executions of the anchor, if there are any.
@@ -87,7 +89,7 @@ impl Rates {
         let mut rates = Self { uncovered: own, ..Self::default() };
         for (cost, fitted) in ranked {
             // A poor anchor is worse than the rate that a better one gave at another time.
-            if cost > super::OTHER_TIME_ERROR && !rates.segments.is_empty() {
+            if cost > OTHER_TIME_ERROR && !rates.segments.is_empty() {
                 break;
             }
             let first = rates.segments.len();

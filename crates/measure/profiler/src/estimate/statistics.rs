@@ -31,17 +31,18 @@ pub fn ratio_error(pairs: &[Pair]) -> f64 {
     }
     let sum =
         |pairs: &[Pair]| pairs.iter().fold([0.0; 2], |[a, b], it| [a + it.amount, b + it.base]);
-    let variance = |(index, own): (usize, &Pair)| {
-        let residual = |[amount, base]: [f64; 2]| {
+    let variance = |reach: usize| {
+        let square = |(index, own): (usize, &Pair)| {
+            let [amount, base] =
+                sum(&pairs[index.saturating_sub(reach)..pairs.len().min(index + reach + 1)]);
             let (amount, base) = (amount - own.amount, base - own.base);
             // The others' own noise is in the difference too.
             let square = (own.amount - amount / base * own.base).powi(2) * base / (base + own.base);
-            if base > 0.0 { square } else { own.amount.powi(2) }
+            own.weight.powi(2) * if base > 0.0 { square } else { own.amount.powi(2) }
         };
-        let neighbours = &pairs[index.saturating_sub(1)..pairs.len().min(index + 2)];
-        own.weight.powi(2) * residual(sum(neighbours)).min(residual(sum(pairs)))
+        pairs.iter().enumerate().map(square).sum::<f64>()
     };
-    student(pairs.len()) * pairs.iter().enumerate().map(variance).sum::<f64>().sqrt() / total
+    student(pairs.len()) * variance(1).min(variance(pairs.len())).sqrt() / total
 }
 
 /// The relative error of a time from regular samples. Only the ends of each run of consecutive samples

@@ -38,7 +38,7 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     // This restarts a call that the stop has made fail.
     thread.activity().ok_or(Missed::Refused(&refusal::FOREIGN))?;
     let registers = thread.registers().ok_or(Missed::Ended)?;
-    if !process.is_current() {
+    if !process.contains(&thread) {
         return Err(Missed::Ended);
     }
     let is_in_call = registers.orig_rax as i64 >= 0;

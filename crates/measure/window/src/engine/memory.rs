@@ -14,7 +14,7 @@ pub const PAGE_BYTES: u64 = 4096;
 /// The most pieces that one system call transfers.
 const MAX_PIECES: usize = 1024;
 
-/// After an `exec` every access fails, so nothing is ever written into another program.
+/// It stays with the address space that it was opened for, so nothing is ever written into another program.
 pub struct Memory {
     contents: File,
     pages: File,

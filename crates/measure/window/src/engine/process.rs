@@ -1,5 +1,6 @@
 //! What the engine keeps for one address space: its code cache, and the areas of its threads.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use eaves_instrument::remote::{BUFFER_ALIGNMENT, BUFFER_BYTES, SimulatedCore};
@@ -8,7 +9,7 @@ use eaves_sample::tracee::Stopped;
 use eaves_sys::os::Task;
 
 use super::code_cache::{CACHE_BYTES, CodeCache};
-use super::memory::{Memory, PAGE_BYTES};
+use super::memory::{Memory, PAGE_BYTES, read_stopped};
 use super::stubs::AREA_BYTES;
 use super::system_call::Caller;
 use crate::refusal;
@@ -19,6 +20,9 @@ pub struct Process {
     pub number: u32,
     pub memory: Memory,
     caller: Caller,
+    /// The address of the random bytes that the kernel gives each new program.
+    random_bytes: u64,
+    has_left: AtomicBool,
     /// This is `None` until a thread has been made to map it.
     cache: RwLock<Option<CodeCache>>,
     idle_areas: Mutex<Vec<Area>>,
@@ -70,6 +74,12 @@ impl<G: std::ops::DerefMut<Target = Option<CodeCache>>> std::ops::DerefMut for C
 impl Process {
     /// Checks that the engine may enter the process. It changes nothing in it yet.
     pub fn open(task: Task, number: u32) -> Result<Self, &'static Problem> {
+        // Such a process may come from `vfork`, and what is mapped into it would stay in its parent.
+        if task.tid == task.pid
+            && task.schedstat().is_some_and(|it| it.cpu_ns < MIN_CPU_NANOSECONDS)
+        {
+            return Err(&refusal::TOO_SHORT);
+        }
         let memory = Memory::open(task).map_err(|_| &refusal::NOT_TRACEABLE)?;
         let caller = Caller::find(&memory, &memory.mappings()).ok_or(&refusal::NO_MEMORY)?;
         Ok(Self {
@@ -77,6 +87,8 @@ impl Process {
             number,
             memory,
             caller,
+            random_bytes: random_bytes(task).ok_or(&refusal::FOREIGN)?,
+            has_left: false.into(),
             cache: None.into(),
             idle_areas: Mutex::default(),
         })
@@ -84,7 +96,19 @@ impl Process {
 
     /// Whether the process still runs the program that it ran when it was opened.
     pub fn is_current(&self) -> bool {
-        self.memory.touched_pages(0..PAGE_BYTES).is_some()
+        !self.has_left.load(Relaxed) && self.memory.touched_pages(0..PAGE_BYTES).is_some()
+    }
+
+    /// Whether a stopped thread is still in this address space. After an `exec`, another process may keep
+    /// the old one alive.
+    pub fn contains(&self, thread: &Stopped) -> bool {
+        let mut own = [0];
+        let is_same = read_stopped(thread.tid, self.random_bytes, &mut own).is_some()
+            && self.memory.word(self.random_bytes) == Some(own[0]);
+        if !is_same && !(Task { pid: self.pid, tid: thread.tid }).has_ended() {
+            self.has_left.store(true, Relaxed);
+        }
+        is_same
     }
 
     pub fn cache(&self) -> Option<Cache<RwLockReadGuard<'_, Option<CodeCache>>>> {
@@ -192,6 +216,14 @@ impl Process {
     }
 }
 
+fn random_bytes(Task { pid, tid }: Task) -> Option<u64> {
+    let vector = std::fs::read(format!("/proc/{pid}/task/{tid}/auxv")).ok()?;
+    let words: Vec<_> = vector.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it)).collect();
+    words.as_chunks().0.iter().find(|[key, _]| *key == libc::AT_RANDOM).map(|&[_, address]| address)
+}
+
+/// A process is left alone until it has run for this long.
+const MIN_CPU_NANOSECONDS: u64 = 2_000_000;
 const AREA_AND_BUFFER_BYTES: u64 = (BUFFER_BYTES + AREA_BYTES) as u64;
 /// Beyond this many idle areas, a new thread takes the one that has been idle longest.
 const MAX_IDLE_AREAS: usize = 512;
