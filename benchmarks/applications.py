@@ -119,6 +119,10 @@ def run_case(name: str, command: list[str], directory: Path, runs: int, totals: 
     for _ in range(runs):
         native, seconds = timed(command, directory), report([], command, file)
         estimated = json.loads(file.read_text())
+        if estimated["simulation"]["caches"] != exact["simulation"]["caches"]:
+            print(f"{name}: the share of the last cache has changed, so memory traffic is not compared")
+            for row in [*exact["regions"], *exact["loops"], *exact["functions"]]:
+                row["total"]["values"].pop("mem_bytes", None)
         shown, windows = estimated["regions"][0], estimated["timing"]["windows"]["count"]
         elapsed = value(shown, "seconds") or 0
         print(f"{name}: {native:.2f} s natively, {seconds:.2f} s with {windows} windows, {elapsed:.2f} s shown")

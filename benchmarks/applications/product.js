@@ -1,5 +1,5 @@
 // Products of dense matrices.
-const side = 500;
+const side = 400;
 const matrix = () => Float64Array.from({ length: side * side }, (_, at) => at % 5);
 
 function multiply(a, b, c) {
@@ -9,5 +9,5 @@ function multiply(a, b, c) {
 }
 
 const [a, b, c] = [matrix(), matrix(), matrix()];
-for (let round = 0; round < 20; round++) multiply(a, b, c);
+for (let round = 0; round < 12; round++) multiply(a, b, c);
 console.log(c[1234]);

@@ -43,6 +43,8 @@ pub struct Pause {
 pub struct Window {
     /// The time for which at least one thread was in the code cache. The rest passed natively.
     pub held_seconds: f64,
+    /// The sum of the threads' times in it.
+    pub thread_seconds: f64,
 }
 
 /// What the windows saw of one process, between two calls of `exec`.

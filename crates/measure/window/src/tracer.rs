@@ -196,7 +196,8 @@ impl Tracer {
             }
         });
         self.lines = progress.all_lines();
-        Window { held_seconds: covered_seconds(visits) }
+        let thread_seconds = visits.iter().map(|it| it.end - it.start).sum();
+        Window { held_seconds: covered_seconds(visits), thread_seconds }
     }
 
     /// The number of last-level caches that the program has used.

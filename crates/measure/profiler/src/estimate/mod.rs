@@ -27,7 +27,7 @@ use crate::code_map::WAITING;
 const OTHER_PROCESS_ERROR: f64 = 0.3;
 const OTHER_CODE_ERROR: f64 = 0.8;
 /// Time that the kernel or the hypervisor takes from a thread is not all told apart from its own.
-const TIMING_ERROR: f64 = 0.01;
+const TIMING_ERROR: f64 = 0.02;
 /// A thread runs a little slower just after a stop.
 const PACE_ERROR: f64 = 0.05;
 
@@ -109,13 +109,16 @@ impl<'a> Estimator<'a> {
             process_of(sample)
                 .inspect(|&process| by_row.entry((process, code)).or_default().push(index));
         }
-        let window_times: Vec<f64> =
-            recording.pauses.iter().map(|pause| pause.span.start).collect();
         let row = |((process, code), observed): ((usize, usize), Observed)| {
             let own = by_row.remove(&(process, code)).unwrap_or_default();
             let seconds = own.iter().map(|&index| history[index].seconds).sum();
-            let rates =
-                Rates::new(&recording.processes[process], &observed, history, own, &window_times);
+            let rates = Rates::new(
+                &recording.processes[process],
+                &observed,
+                history,
+                own,
+                &recording.pauses,
+            );
             let seen = observed.total();
             let bytes_per_instruction = seen.amount(Measure::Accesses) / seen.instructions;
             Row { code, observed, rates, seconds, bytes_per_instruction }
@@ -160,10 +163,7 @@ impl<'a> Estimator<'a> {
 
     /// The time that some of a row's instructions take natively, and its error.
     fn native_seconds(&self, row: &Row, instructions: f64, window: usize) -> [f64; 2] {
-        /// A rate below this share of the usual one comes from an anchor that had stopped counting.
-        const MIN_RATE_SHARE: f64 = 0.005;
-        let rate = row.rates.rate_at(self.recording.pauses[window].span.start);
-        let (rate, error) = match rate.filter(|&it| it >= MIN_RATE_SHARE * self.guessed_rate(row)) {
+        let (rate, error) = match row.rates.rate_at(self.recording.pauses[window].span.start) {
             Some(rate) => (rate, OTHER_TIME_ERROR / 2.0),
             None => (self.guessed_rate(row), OTHER_CODE_ERROR),
         };
@@ -345,7 +345,9 @@ impl<'a> Estimator<'a> {
                 * amount
                 * match source.kind {
                     Kind::Own => 0.0,
-                    Kind::OtherTime => OTHER_TIME_ERROR,
+                    Kind::OtherTime => {
+                        OTHER_TIME_ERROR.hypot(row.rates.anchors[segment.anchor].distortion)
+                    }
                     Kind::OtherProcess => OTHER_PROCESS_ERROR,
                 };
         }

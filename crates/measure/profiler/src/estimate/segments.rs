@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use eaves_sample::TimedSample;
-use eaves_window::{Anchor, AnchorCounts, Pulse, Reading, Traced, anchor_cost};
+use eaves_window::{Anchor, AnchorCounts, Pause, Pulse, Reading, Traced, anchor_cost};
 
 use super::observed::Observed;
 use super::statistics::{Pair, mean_error};
@@ -24,6 +24,13 @@ const SILENCE_FACTOR: f64 = 5.0;
 const MAX_COST: f64 = 0.45;
 /// The error of a rate that is taken from another time.
 pub const OTHER_TIME_ERROR: f64 = 0.25;
+/// If an outer loop iterates this much faster or slower than in the windows, its inner loops have probably
+/// changed their length. An anchor with few instructions for each execution has no inner loops.
+const MAX_MISMATCH: f64 = 1.25;
+const MAX_INNER_RATIO: f64 = 100.0;
+/// A timer fires at most once in this many instructions.
+const MIN_CLOCK_RATIO: f64 = 1e4;
+const MIN_WINDOW_SLOWDOWN: f64 = 2.5;
 /// No core retires more instructions in a second.
 const MAX_INSTRUCTION_RATE: f64 = 3.5e10;
 /// A segment's ratio comes from at least this many windows and executions of the anchor, if there are any.
@@ -44,6 +51,8 @@ pub struct Segment {
     pub pace_error: Option<f64>,
     /// The windows that give its ratio, as indices into its anchor's.
     pub windows: Vec<usize>,
+    /// The factor by which the anchor ran faster or slower than at the times of those windows.
+    mismatch: f64,
 }
 
 /// An anchor that some segments use.
@@ -66,14 +75,19 @@ pub struct Rates {
 }
 
 impl Rates {
-    /// `own` are the indices of the code's samples in `history`, and `window_times` are by pause.
+    /// `own` are the indices of the code's samples in `history`.
     pub fn new(
         traced: &Traced,
         observed: &Observed,
         history: &[TimedSample],
         own: Vec<usize>,
-        window_times: &[f64],
+        pauses: &[Pause],
     ) -> Self {
+        let in_window = |(window, instructions): (usize, f64)| {
+            Some(instructions / pauses[window].window?.thread_seconds)
+        };
+        let window_rate =
+            observed.instructions.by_window().into_iter().filter_map(in_window).fold(0.0, f64::max);
         let mut ranked = Vec::new();
         for (index, anchor) in traced.anchors.iter().enumerate() {
             let executions = traced.activity.executions(anchor.address);
@@ -87,6 +101,7 @@ impl Rates {
         }
         ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let mut rates = Self { uncovered: own, ..Self::default() };
+        let mut unseen = Vec::new();
         for (cost, fitted) in ranked {
             // A poor anchor is worse than the rate that a better one gave at another time.
             if cost > OTHER_TIME_ERROR && !rates.segments.is_empty() {
@@ -95,31 +110,42 @@ impl Rates {
             let first = rates.segments.len();
             rates.claim(&traced.anchors[fitted.index], traced.pid, history);
             if rates.segments.len() > first {
-                choose_windows(&mut rates.segments[first..], &fitted, window_times);
+                choose_windows(&mut rates.segments[first..], &fitted, pauses);
                 rates.anchors.push(fitted);
-                rates.drop_doubtful(first);
+                unseen.extend(rates.drop_doubtful(first, window_rate));
             }
         }
+        rates.uncovered.append(&mut unseen);
         rates.segments.sort_by(|a, b| a.time.total_cmp(&b.time));
         rates
     }
 
-    /// Gives back the samples of those segments, from `first` on, whose anchor has probably counted other
-    /// code's work as well.
-    fn drop_doubtful(&mut self, first: usize) {
-        let is_sound = |segment: &Segment| {
-            let chance = 1.0 + 3.0 / (segment.samples.len() as f64).sqrt();
-            segment.executions_per_second * self.ratio(segment) <= chance * MAX_INSTRUCTION_RATE
-                && (first == 0 || segment.samples.len() >= MIN_SAMPLES)
-        };
-        let sound: Vec<bool> = self.segments[first..].iter().map(is_sound).collect();
-        let mut sound = sound.into_iter();
-        let doubtful = self.segments.extract_if(first.., |_| sound.next() == Some(false));
-        self.uncovered.extend(doubtful.flat_map(|segment| segment.samples));
+    /// Removes those segments from `first` on whose anchor cannot be trusted, and frees their samples. Returns
+    /// the samples of work that no window has seen, which another anchor would get wrong too.
+    ///
+    /// `window_rate` is the most instructions that the code has run in a second of a window.
+    fn drop_doubtful(&mut self, first: usize, window_rate: f64) -> Vec<usize> {
+        let (mut unseen, last) = (Vec::new(), self.segments.split_off(first));
+        for segment in last {
+            let (ratio, chance) =
+                (self.ratio(&segment), 1.0 + 2.0 / (segment.samples.len() as f64).sqrt());
+            let rate = segment.executions_per_second * ratio;
+            // Only an anchor that follows the clock makes code seem as slow natively as in a window.
+            let follows_clock = ratio > MIN_CLOCK_RATIO && rate < MIN_WINDOW_SLOWDOWN * window_rate;
+            let is_too_short = first > 0 && segment.samples.len() < MIN_SAMPLES;
+            if ratio > MAX_INNER_RATIO && segment.mismatch > MAX_MISMATCH * chance {
+                unseen.extend(segment.samples);
+            } else if rate <= chance * MAX_INSTRUCTION_RATE && !follows_clock && !is_too_short {
+                self.segments.push(segment);
+            } else {
+                self.uncovered.extend(segment.samples);
+            }
+        }
         self.uncovered.sort_unstable();
         if self.segments.len() == first {
             self.anchors.pop();
         }
+        unseen
     }
 
     /// Makes segments of the uncovered samples that an anchor covers.
@@ -209,8 +235,9 @@ fn pairs(
 }
 
 /// Gives each segment the windows that are nearest to it, in time and in the speed of the code.
-fn choose_windows(segments: &mut [Segment], fitted: &Fitted, window_times: &[f64]) {
-    let times: Vec<f64> = fitted.windows.iter().map(|&(window, _)| window_times[window]).collect();
+fn choose_windows(segments: &mut [Segment], fitted: &Fitted, pauses: &[Pause]) {
+    let times: Vec<f64> =
+        fitted.windows.iter().map(|&(window, _)| pauses[window].span.start).collect();
     let speed_at = |time: f64| {
         let nearest =
             segments.iter().min_by(|a, b| (a.time - time).abs().total_cmp(&(b.time - time).abs()));
@@ -226,14 +253,17 @@ fn choose_windows(segments: &mut [Segment], fitted: &Fitted, window_times: &[f64
         };
         let mut order: Vec<usize> = (0..times.len()).collect();
         order.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));
-        let mut executions = 0.0;
+        let (mut executions, mut seconds) = (0.0, 0.0);
         for index in order {
             if segment.windows.len() >= MIN_WINDOWS && executions >= MIN_WINDOW_EXECUTIONS {
                 break;
             }
             executions += fitted.windows[index].1.base;
+            seconds += fitted.windows[index].1.base / speeds[index];
             segment.windows.push(index);
         }
+        let factor = segment.executions_per_second * seconds / executions;
+        segment.mismatch = factor.max(1.0 / factor);
     }
 }
 
@@ -275,6 +305,7 @@ impl<'a> Claim<'a> {
             executions_per_second,
             pace_error,
             windows: Vec::new(),
+            mismatch: 1.0,
         });
     }
 

@@ -26,7 +26,11 @@ use crate::recording::{Anchor, AnchorCounts, Reading};
 const MAX_PROBES_EVER: usize = 1024;
 /// A probe that one thread passes more often in a second slows it by several percent.
 const MAX_RATE: f64 = 40e6;
-/// The same holds for a breakpoint that a thread passes more often than this.
+/// So does one in a short loop, even a slow one, because fewer of its cache misses overlap.
+const MAX_DISTORTION: f64 = 0.1;
+/// Such a probe stays just long enough to give one rate.
+const MAX_COSTLY_SECONDS: f64 = 0.03;
+/// A breakpoint that a thread passes more often in a second is removed at once.
 const MAX_BREAKPOINT_RATE: f64 = 10e3;
 /// A thread has four debug registers.
 const MAX_BREAKPOINTS: usize = 4;
@@ -42,6 +46,7 @@ struct Counting<T> {
     sum: u64,
     /// When it last counted anything.
     last_used: f64,
+    costly_seconds: f64,
 }
 
 impl<T> Counting<T> {
@@ -158,7 +163,7 @@ impl Anchors {
         }
         let means = Breakpoint::set(known.address, threads.iter().map(|task| task.tid)).ok()?;
         let (anchor, last_used) = (self.add_counted(known), self.last_reading);
-        self.breakpoints.push(Counting { means, anchor, sum: 0, last_used });
+        self.breakpoints.push(Counting { means, anchor, sum: 0, last_used, costly_seconds: 0.0 });
         Some(())
     }
 
@@ -199,7 +204,10 @@ impl Anchors {
             let anchor = self.add_counted(Known { address: site.address(), distortion });
             self.sites.push(site.clone());
             let (sum, last_used) = (sums[column], self.last_reading);
-            self.probes.insert(column, Counting { means: site, anchor, sum, last_used });
+            self.probes.insert(
+                column,
+                Counting { means: site, anchor, sum, last_used, costly_seconds: 0.0 },
+            );
         }
         Some(())
     }
@@ -238,9 +246,10 @@ impl Anchors {
         });
         for (&column, probe) in &mut self.probes {
             let rate = probe.note(&mut self.all, sums?[column], &span, was_sampled) / threads;
-            // A probe that was known to be costly was the only way to a count.
-            let was_cheap = self.all[probe.anchor].distortion < choice::PACE_DISTORTION;
-            costly.extend((rate > MAX_RATE && was_cheap).then_some(column));
+            if rate > MAX_RATE || rate > 0.0 && self.all[probe.anchor].distortion > MAX_DISTORTION {
+                probe.costly_seconds += span.end - span.start;
+            }
+            costly.extend((probe.costly_seconds > MAX_COSTLY_SECONDS).then_some(column));
         }
         costly.into_iter().for_each(|column| self.remove(process, column));
         sums
