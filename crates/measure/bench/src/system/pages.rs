@@ -66,8 +66,10 @@ impl Pages {
             reserved: ptr::slice_from_raw_parts_mut(base.cast(), length),
             used: ptr::slice_from_raw_parts_mut(start.cast(), bytes),
         };
+        // QEMU refuses an empty range, which a kernel without arrays has.
+        let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the range lies in the new mapping.
-        if unsafe { libc::mprotect(start, bytes, libc::PROT_READ | libc::PROT_WRITE) } != 0 {
+        if bytes != 0 && unsafe { libc::mprotect(start, bytes, access) } != 0 {
             return Err(io::Error::last_os_error());
         }
         let advice = match size {

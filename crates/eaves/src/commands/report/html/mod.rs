@@ -11,7 +11,7 @@ mod tables;
 use eaves_report::Document;
 use maud::{Markup, html};
 
-use self::entry::{entries, origin};
+use self::entry::{entries, error, origin};
 use super::format::{self, amount, figure};
 use crate::render::web_page;
 
@@ -73,7 +73,7 @@ fn key_figures(document: &Document) -> Markup {
             @if let Some(exit) = document.exit { div { dt { "exit" } dd.failed[!exit.is_success()] { (exit) } } }
             @if let Some(whole) = document.regions.first() {
                 @for (name, label) in names.iter().filter(|&&(name, _)| whole.total.values.contains_key(name)) {
-                    div { dt { (label) } dd { (figure(document, whole, name)) " " (origin(whole, name)) } }
+                    div { dt { (label) } dd { (figure(document, whole, name)) (error(whole, name)) " " (origin(whole, name)) } }
                 }
             }
             @if let Some(timing) = &document.timing {
