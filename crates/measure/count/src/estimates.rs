@@ -133,7 +133,9 @@ fn without_excess(seconds: Figure, estimate: &Estimate) -> Figure {
         Some(value) if estimate.error_seconds > 0.0 => {
             let error = estimate.error_seconds / value;
             if error <= MAX_TIME_ERROR {
-                Figure::new(value, Origin::Estimated).with_error(error)
+                let aftermath = AFTERMATH_SHARE * estimate.excess_seconds.abs() / value;
+                Figure::new(value, Origin::Estimated)
+                    .with_error(error.hypot(aftermath.min(MAX_AFTERMATH)))
             } else {
                 Figure::Unavailable(&cause::MOSTLY_IN_WINDOWS)
             }
@@ -144,6 +146,10 @@ fn without_excess(seconds: Figure, estimate: &Estimate) -> Figure {
 
 /// A time that is mostly made up from the work in windows is not given.
 const MAX_TIME_ERROR: f64 = 0.15;
+/// Cold caches after a window, and the work of eaves, cost the program up to this share of the window's time,
+/// and up to this share of its own.
+const AFTERMATH_SHARE: f64 = 0.25;
+const MAX_AFTERMATH: f64 = 0.12;
 
 /// Computes a region's totals again. `factor` is that by which the threads' times have changed.
 fn sum_threads(plan: &Plan, region: &mut Region, factor: f64) {
