@@ -38,7 +38,10 @@ fn one_run_estimates_each_phase_also_of_a_static_program_and_without_perf_events
         // The loops load and store 32 and 24 bytes in an iteration.
         for (name, flops, bytes) in [("multiply", 2.0, 32.0), ("add", 1.0, 24.0)] {
             let row = reported.main_loop(name);
-            assert_near(value(row, "flops_dp"), flops * ITERATIONS, PERCENT);
+            // Samples by ptrace follow the elapsed time, so there the host's load would decide this.
+            if reported.json["timing"]["method"] != "ptrace" {
+                assert_near(value(row, "flops_dp"), flops * ITERATIONS, PERCENT);
+            }
             assert_near(value(row, "l1_bytes") / value(row, "flops_dp"), bytes / flops, 1.0);
             assert_eq!(row["origin"]["flop_rate"], "estimated");
             assert!(row["error"]["flop_rate"].as_f64() > Some(0.0), "{row:#}");

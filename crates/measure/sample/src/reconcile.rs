@@ -145,7 +145,11 @@ impl RawSamples {
     }
 
     fn into_samples(self, fill: &GapFill, scaling: &ThreadScaling) -> Samples {
-        let Collector { files, history, sums, threads } = self.collector;
+        let Collector { files, mut history, sums, threads } = self.collector;
+        // A sample by ptrace also stands for the time in which its thread waited for a CPU.
+        for sample in &mut history.samples {
+            sample.seconds *= threads.get(&sample.tid).and_then(|it| it.scale).unwrap_or(1.0);
+        }
         let mut samples = Samples {
             method: self.method,
             files: files.paths,

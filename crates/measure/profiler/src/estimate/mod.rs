@@ -202,11 +202,32 @@ impl<'a> Estimator<'a> {
             WAITING,
             1.0 + if working > 0.0 { window_seconds.values().sum::<f64>() / working } else { 0.0 },
         );
-        let native: f64 =
-            self.recording.windows().map(|(pause, it)| pause.seconds() - it.held_seconds).sum();
-        let share = native.max(0.0) / self.sampled_elapsed_seconds();
-        self.factors.values_mut().for_each(|factor| *factor += share);
+        for (code, seconds) in self.native_moments() {
+            *self.factors.entry(code).or_insert(1.0) += seconds / sampled(&self.by_code[&code]);
+        }
         self.window_seconds = window_seconds;
+    }
+
+    /// Each code's CPU time in the moments of windows that passed natively. They are taken to be like the
+    /// time just before and after their window.
+    fn native_moments(&self) -> HashMap<usize, f64> {
+        const REACH_SECONDS: f64 = 0.05;
+        let (Recording { span, pauses, .. }, mut seconds) = (self.recording, HashMap::new());
+        let position = |time: f64| self.history.partition_point(|it| it.time < time);
+        for (index, pause) in pauses.iter().enumerate() {
+            let Some(window) = pause.window else { continue };
+            let earliest = pauses[..index].last().map_or(span.start, |it| it.span.end);
+            let latest = pauses.get(index + 1).map_or(span.end, |it| it.span.start);
+            let start = earliest.max(pause.span.start - REACH_SECONDS);
+            let end = latest.min(pause.span.end + REACH_SECONDS);
+            let share =
+                (pause.seconds() - window.held_seconds).max(0.0) / (end - start - pause.seconds());
+            for sample in (position(start)..position(end)).filter(|_| share.is_finite()) {
+                *seconds.entry(self.sources[sample].code).or_default() +=
+                    share * self.history[sample].seconds;
+            }
+        }
+        seconds
     }
 
     fn sampled_elapsed_seconds(&self) -> f64 {

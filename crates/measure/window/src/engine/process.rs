@@ -74,10 +74,10 @@ impl<G: std::ops::DerefMut<Target = Option<CodeCache>>> std::ops::DerefMut for C
 impl Process {
     /// Checks that the engine may enter the process. It changes nothing in it yet.
     pub fn open(task: Task, number: u32) -> Result<Self, &'static Problem> {
-        // Such a process may come from `vfork`, and what is mapped into it would stay in its parent.
-        if task.tid == task.pid
-            && task.schedstat().is_some_and(|it| it.cpu_ns < MIN_CPU_NANOSECONDS)
-        {
+        // What was changed in a child of `vfork` would also change its parent.
+        let is_young = task.tid == task.pid
+            && task.schedstat().is_some_and(|it| it.cpu_ns < MIN_CPU_NANOSECONDS);
+        if is_young || may_share_memory_with_parent(task) {
             return Err(&refusal::TOO_SHORT);
         }
         let memory = Memory::open(task).map_err(|_| &refusal::NOT_TRACEABLE)?;
@@ -214,6 +214,15 @@ impl Process {
             None => Some(thread),
         }
     }
+}
+
+/// A container forbids `kcmp`, but two address spaces seldom have the very same sizes.
+fn may_share_memory_with_parent(task: Task) -> bool {
+    let sizes = |pid: u32| std::fs::read(format!("/proc/{pid}/statm")).ok();
+    task.parent().is_some_and(|parent| {
+        let (before, own) = (sizes(parent), sizes(task.pid));
+        own.is_some() && (own == before || own == sizes(parent))
+    })
 }
 
 fn random_bytes(Task { pid, tid }: Task) -> Option<u64> {
