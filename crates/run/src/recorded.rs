@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use eaves_count::{Companion, Measurement, Plan, RegionWatch, Source};
+use eaves_count::{Companion, Measurement, Plan, RegionWatch, Source, poll_companion};
 use eaves_exact::Caches;
 use eaves_launch::{Program, Usage, Zombie};
 use eaves_profiler::SampledCode;
@@ -119,12 +119,9 @@ impl Companion for Recorded {
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {
-        if self.placement_due.is_some_and(|due| due <= Instant::now()) {
-            self.placement_due = self.placement.poll(pid).map(|pause| Instant::now() + pause);
-        }
-        let recorder = self.recorder.as_mut().map(Recorder::poll);
-        let placement = self.placement_due.map(|due| due.saturating_duration_since(Instant::now()));
-        recorder.into_iter().chain(placement).min()
+        let own_due =
+            self.recorder.as_mut().map(Recorder::poll).map(|pause| Instant::now() + pause);
+        poll_companion(&mut self.placement, pid, &mut self.placement_due, own_due)
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {

@@ -35,10 +35,10 @@ impl ReportArgs {
             duration: self.duration,
             region: self.region.clone(),
         };
-        match (self.replay, self.times_only) {
-            (true, _) => Method::Replay,
-            (false, true) => Method::TimesOnly(excerpt),
-            (false, false) => Method::Windows(excerpt),
+        if self.replay {
+            Method::Replay
+        } else {
+            Method::OneRun { excerpt, times_only: self.times_only }
         }
     }
 }

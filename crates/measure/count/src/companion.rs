@@ -49,7 +49,7 @@ impl Companion for () {
 
 /// Polls the companion if it is due. Returns the time until it is due again, or until `other` if
 /// that is sooner.
-pub(crate) fn poll_companion(
+pub fn poll_companion(
     companion: &mut impl Companion,
     pid: u32,
     due: &mut Option<Instant>,

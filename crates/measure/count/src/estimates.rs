@@ -50,21 +50,8 @@ impl Measurement {
             Figure::new(1.0, Origin::Exact),
             Figure::new(seconds, Origin::Measured),
         );
-        Self {
-            running_for: None,
-            exit: Exit::Code(0),
-            usage,
-            runs: 1,
-            same_work: true,
-            interruption: None,
-            was_interrupted: false,
-            columns: plan.columns(),
-            regions: vec![with_metrics(plan, Region::whole(Scope::Program, Vec::new(), total))],
-            warnings: Vec::new(),
-            omissions: Default::default(),
-            engine: None,
-            window_simulation: None,
-        }
+        let whole = with_metrics(plan, Region::whole(Scope::Program, Vec::new(), total));
+        Self::of_one_run(plan.columns(), vec![whole], Exit::Code(0), usage)
     }
 
     pub fn apply(&mut self, plan: &Plan, estimates: &impl Estimates) {

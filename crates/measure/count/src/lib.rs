@@ -32,7 +32,7 @@ mod sinks;
 mod timeline;
 mod warning;
 
-pub use companion::Companion;
+pub use companion::{Companion, poll_companion};
 pub use eaves_overlap::ACTIVE_SECONDS;
 pub use eaves_result::stat::{Scope, Source, Watched};
 pub use error::{ObserveError, RunError};

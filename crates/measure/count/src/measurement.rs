@@ -36,6 +36,30 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    /// The measurement of a single run that has ended, with nothing to remark on.
+    pub(crate) fn of_one_run(
+        columns: Vec<Column>,
+        regions: Vec<Region>,
+        exit: Exit,
+        usage: Usage,
+    ) -> Self {
+        Self {
+            running_for: None,
+            exit,
+            usage,
+            runs: 1,
+            same_work: true,
+            interruption: None,
+            was_interrupted: false,
+            columns,
+            regions,
+            warnings: Vec::new(),
+            omissions: Omissions::default(),
+            engine: None,
+            window_simulation: None,
+        }
+    }
+
     /// The warnings, without the one that the program has no markers.
     pub fn warnings_with_optional_markers(&self) -> impl Iterator<Item = &String> {
         let no_markers = crate::warning::Warning::NoMarkerLibrary.to_string();

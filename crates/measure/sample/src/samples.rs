@@ -15,7 +15,7 @@ pub struct Samples {
     pub files: Vec<PathBuf>,
     /// The samples by location and thread id.
     pub times: HashMap<(Location, u32), SampledTime>,
-    /// Single samples in the order of their times. They are not scaled.
+    /// Single samples in the order of their times. No gaps are filled in them.
     pub history: Vec<TimedSample>,
     /// The threads that have samples, by thread id.
     pub threads: BTreeMap<u32, SampledThread>,

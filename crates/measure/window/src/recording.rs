@@ -123,6 +123,10 @@ impl Recording {
 }
 
 impl Pause {
+    pub fn seconds_within(&self, span: &Range<f64>) -> f64 {
+        (self.span.end.min(span.end) - self.span.start.max(span.start)).max(0.0)
+    }
+
     pub fn seconds(&self) -> f64 {
         self.span.end - self.span.start
     }

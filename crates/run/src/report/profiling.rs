@@ -40,10 +40,8 @@ pub enum Subject {
 /// Where the counts come from.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub enum Method {
-    /// Windows in the one native run.
-    Windows(Excerpt),
-    /// There are no counts.
-    TimesOnly(Excerpt),
+    /// Windows in the one native run. With `times_only` there are none, and so no counts.
+    OneRun { excerpt: Excerpt, times_only: bool },
     /// A second, instrumented run.
     Replay,
 }
@@ -94,7 +92,8 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
         // A program that the engine cannot run is refused before the machine is measured.
         eaves_exact::unpack_for(program)?;
     }
-    let has_counts = eaves_exact::SIMULATES && !matches!(method, Method::TimesOnly(_));
+    let has_counts =
+        eaves_exact::SIMULATES && !matches!(method, Method::OneRun { times_only: true, .. });
     let (uses_host_machine, mut warnings) = (machine.is_none() && has_counts, Vec::new());
     if uses_host_machine {
         let own = || (hooks.host_machine)(cores.unwrap_or(u32::MAX));
@@ -111,7 +110,7 @@ pub fn run(request: Request, hooks: Hooks<'_>) -> anyhow::Result<Outcome> {
     let plan = plan(caches, &method)?;
     let is_attached = matches!(subject, Subject::Process(_));
     let (measurement, code) = profile(subject, method.clone(), &plan, hooks)?;
-    if let Method::Windows(part) | Method::TimesOnly(part) = &method {
+    if let Method::OneRun { excerpt: part, .. } = &method {
         warnings.extend(excerpt::warning(part, &measurement));
     }
     let topology = Machine::read(&Root::live()).ok();
@@ -144,8 +143,7 @@ fn profile(
     hooks: Hooks<'_>,
 ) -> anyhow::Result<(Measurement, SampledCode)> {
     let purpose = match method {
-        Method::Windows(excerpt) => Some(Purpose::Report { excerpt, times_only: false }),
-        Method::TimesOnly(excerpt) => Some(Purpose::Report { excerpt, times_only: true }),
+        Method::OneRun { excerpt, times_only } => Some(Purpose::Report { excerpt, times_only }),
         Method::Replay => None,
     };
     let (mut program, placement) = match (subject, &purpose) {

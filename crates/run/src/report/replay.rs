@@ -49,12 +49,8 @@ impl Companion for Observer<'_> {
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {
-        let now = Instant::now();
-        if self.placement_due.is_some_and(|due| due <= now) {
-            self.placement_due = self.placement.poll(pid).map(|pause| now + pause);
-        }
-        let placement = self.placement_due.map(|due| due - now);
-        self.sampler.as_mut().map(Sampler::poll).into_iter().chain(placement).min()
+        let own_due = self.sampler.as_mut().map(Sampler::poll).map(|pause| Instant::now() + pause);
+        eaves_count::poll_companion(&mut self.placement, pid, &mut self.placement_due, own_due)
     }
 
     fn finish(&mut self, zombie: &Zombie) -> Vec<String> {

@@ -64,11 +64,7 @@ impl RankTask {
                     duration: args.duration,
                     region: None,
                 };
-                let method = if args.times_only {
-                    Method::TimesOnly(excerpt)
-                } else {
-                    Method::Windows(excerpt)
-                };
+                let method = Method::OneRun { excerpt, times_only: args.times_only };
                 let (command, placement, machine) =
                     (request.command, request.placement, request.machine);
                 Task::Report(Box::new(ReportTask { command, placement, method, machine }))

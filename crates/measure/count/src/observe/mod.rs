@@ -108,20 +108,12 @@ pub fn observe<C: Companion>(
 
     warnings.extend(plan.warnings());
     let interruption = outcome.and_then(|outcome| outcome.interruption);
+    let (exit, usage) = outcome.map_or((Exit::Code(0), Usage::default()), |it| (it.exit, it.usage));
     Ok(Measurement {
-        running_for: None,
-        exit: outcome.map_or(Exit::Code(0), |outcome| outcome.exit),
-        usage: outcome.map_or(Usage::default(), |outcome| outcome.usage),
-        runs: 1,
-        same_work: true,
         interruption,
-        was_interrupted: false,
-        columns: plan.columns(),
-        regions: vec![whole],
         warnings,
         omissions: interruption.map(|_| OmissionKind::Interrupted.into()).into_iter().collect(),
-        engine: None,
-        window_simulation: None,
+        ..Measurement::of_one_run(plan.columns(), vec![whole], exit, usage)
     })
 }
 

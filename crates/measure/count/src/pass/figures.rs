@@ -79,10 +79,10 @@ impl<'a> FigureBuilder<'a> {
                 return raw.why_missing(1 << Slots::TICKS).map_or(seconds, Figure::Unavailable);
             }
             (_, Some(recipe)) => recipe,
-            // A quantity that the other run of a replay counts is filled in from that run later.
             (_, None) if choice.source == Ok(Source::Windows) => {
                 return Figure::Unavailable(&cause::NOT_ESTIMATED_YET);
             }
+            // A quantity that the other run of a replay counts is filled in from that run later.
             (_, None) => {
                 return Figure::Unavailable(choice.source.err().unwrap_or(&cause::NOT_REPLAYED));
             }

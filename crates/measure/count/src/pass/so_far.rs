@@ -46,19 +46,11 @@ pub fn read(
     // Open calls are normal while the program runs.
     warnings.retain(|it| !matches!(it, Warning::NeverStopped(_) | Warning::NoRegions));
     warnings.insert(0, Warning::SoFar(elapsed));
+    let regions = std::iter::once(live.interval()).chain(marked).collect();
     Some(Measurement {
         running_for: Some(elapsed),
-        exit,
-        usage,
-        runs: 1,
-        same_work: true,
-        interruption: None,
-        was_interrupted: false,
-        columns: plan.columns(),
-        regions: std::iter::once(live.interval()).chain(marked).collect(),
         warnings: warnings.iter().map(Warning::to_string).chain(plan.warnings()).collect(),
         omissions: crate::omission::omissions_of(&warnings),
-        engine: None,
-        window_simulation: None,
+        ..Measurement::of_one_run(plan.columns(), regions, exit, usage)
     })
 }

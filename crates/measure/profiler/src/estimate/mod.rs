@@ -19,7 +19,7 @@ use eaves_window::Recording;
 
 pub use self::observed::Observations;
 use self::observed::Observed;
-use self::segments::{OTHER_TIME_ERROR, Rates};
+use self::segments::{OTHER_TIME_ERROR, Rates, seconds_of};
 use self::statistics::{Pair, ratio_error, sampling_error};
 use crate::code_map::WAITING;
 
@@ -52,8 +52,11 @@ pub struct Estimator<'a> {
     by_thread: HashMap<u32, Vec<usize>>,
     /// The mean rate of instructions of all code that has one.
     mean_rate: Option<f64>,
-    /// The time that each code's work in windows would have taken natively.
-    window_seconds: HashMap<usize, f64>,
+    /// The time that all work in windows would have taken natively, and its error.
+    window_seconds: f64,
+    window_error_seconds: f64,
+    /// The sampled CPU time of all code that does not wait.
+    working_seconds: f64,
     /// The factor from each code's sampled time to its whole time.
     factors: HashMap<usize, f64>,
 }
@@ -111,7 +114,7 @@ impl<'a> Estimator<'a> {
         }
         let row = |((process, code), observed): ((usize, usize), Observed)| {
             let own = by_row.remove(&(process, code)).unwrap_or_default();
-            let seconds = own.iter().map(|&index| history[index].seconds).sum();
+            let seconds = seconds_of(history, &own);
             let rates = Rates::new(
                 &recording.processes[process],
                 &observed,
@@ -133,7 +136,9 @@ impl<'a> Estimator<'a> {
             by_code,
             by_thread,
             mean_rate: None,
-            window_seconds: HashMap::new(),
+            window_seconds: 0.0,
+            window_error_seconds: 0.0,
+            working_seconds: 0.0,
             factors: HashMap::new(),
         };
         estimator.find_mean_rate();
@@ -146,7 +151,7 @@ impl<'a> Estimator<'a> {
         for (row, segment) in
             self.rows.iter().flat_map(|row| row.rates.segments.iter().map(move |it| (row, it)))
         {
-            let own: f64 = segment.samples.iter().map(|&index| self.history[index].seconds).sum();
+            let own = seconds_of(self.history, &segment.samples);
             instructions += own * segment.executions_per_second * row.rates.ratio(segment);
             seconds += own;
         }
@@ -175,17 +180,14 @@ impl<'a> Estimator<'a> {
     fn add_work_in_windows(&mut self) {
         let mut window_seconds: HashMap<usize, f64> = HashMap::new();
         for row in &self.rows {
-            let seconds = row
-                .observed
-                .instructions
-                .by_window()
-                .into_iter()
-                .map(|(window, it)| self.native_seconds(row, it, window)[0]);
-            *window_seconds.entry(row.code).or_default() += seconds.sum::<f64>();
+            for (window, instructions) in row.observed.instructions.by_window() {
+                let [seconds, error] = self.native_seconds(row, instructions, window);
+                *window_seconds.entry(row.code).or_default() += seconds;
+                self.window_error_seconds += error;
+            }
         }
-        let sampled = |samples: &[usize]| {
-            samples.iter().map(|&index| self.history[index].seconds).sum::<f64>()
-        };
+        self.window_seconds = window_seconds.values().sum();
+        let sampled = |samples: &[usize]| seconds_of(self.history, samples);
         self.factors = (self.by_code.iter())
             .map(|(&code, samples)| {
                 (code, 1.0 + window_seconds.get(&code).unwrap_or(&0.0) / sampled(samples))
@@ -198,14 +200,12 @@ impl<'a> Estimator<'a> {
             .filter(|(code, _)| **code != WAITING)
             .map(|(_, it)| sampled(it))
             .sum();
-        self.factors.insert(
-            WAITING,
-            1.0 + if working > 0.0 { window_seconds.values().sum::<f64>() / working } else { 0.0 },
-        );
+        self.factors
+            .insert(WAITING, 1.0 + if working > 0.0 { self.window_seconds / working } else { 0.0 });
         for (code, seconds) in self.native_moments() {
             *self.factors.entry(code).or_insert(1.0) += seconds / sampled(&self.by_code[&code]);
         }
-        self.window_seconds = window_seconds;
+        self.working_seconds = working;
     }
 
     /// Each code's CPU time in the moments of windows that passed natively. They are taken to be like the

@@ -150,11 +150,7 @@ impl Estimator<'_> {
         // A call that is shorter than the period of the log stands for those that were not logged.
         let weight = |call: &std::ops::Range<f64>| (period / (call.end - call.start)).max(1.0);
         let unpaused = |call: &std::ops::Range<f64>| {
-            let overlaps = self
-                .recording
-                .pauses
-                .iter()
-                .map(|it| (it.span.end.min(call.end) - it.span.start.max(call.start)).max(0.0));
+            let overlaps = self.recording.pauses.iter().map(|it| it.seconds_within(call));
             call.end - call.start - overlaps.sum::<f64>()
         };
         let scale =

@@ -83,18 +83,18 @@ impl Rates {
         own: Vec<usize>,
         pauses: &[Pause],
     ) -> Self {
-        let in_window = |(window, instructions): (usize, f64)| {
+        let in_window = |(&window, instructions): (&usize, &f64)| {
             Some(instructions / pauses[window].window?.thread_seconds)
         };
-        let window_rate =
-            observed.instructions.by_window().into_iter().filter_map(in_window).fold(0.0, f64::max);
+        let by_window = observed.instructions.by_window();
+        let window_rate = by_window.iter().filter_map(in_window).fold(0.0, f64::max);
         let mut ranked = Vec::new();
         for (index, anchor) in traced.anchors.iter().enumerate() {
             let executions = traced.activity.executions(anchor.address);
             let misfit = observed.instructions.misfit(&executions);
             let cost = anchor_cost(misfit, anchor.distortion, observed.busiest.0, anchor.address);
             if cost <= MAX_COST {
-                let windows = pairs(&observed.instructions.by_window(), &executions.by_window());
+                let windows = pairs(&by_window, &executions.by_window());
                 ranked
                     .push((cost, Fitted { index, distortion: anchor.distortion, misfit, windows }));
             }
@@ -219,6 +219,11 @@ impl Rates {
     }
 }
 
+/// The CPU time of the samples with these indices.
+pub fn seconds_of(history: &[TimedSample], samples: &[usize]) -> f64 {
+    samples.iter().map(|&index| history[index].seconds).sum()
+}
+
 fn pairs(
     instructions: &BTreeMap<usize, f64>,
     executions: &BTreeMap<usize, f64>,
@@ -290,13 +295,9 @@ impl<'a> Claim<'a> {
         self.covered.get(next).is_some_and(|it| it.start <= reading.span.end)
     }
 
-    fn seconds(&self, samples: &[usize]) -> f64 {
-        samples.iter().map(|&index| self.history[index].seconds).sum()
-    }
-
     fn add(&mut self, samples: Vec<usize>, executions: f64, pace_error: Option<f64>) {
         let (time, seconds) =
-            (self.history[samples[samples.len() / 2]].time, self.seconds(&samples));
+            (self.history[samples[samples.len() / 2]].time, seconds_of(self.history, &samples));
         let (anchor, executions_per_second) = (self.anchor, executions / seconds);
         self.segments.push(Segment {
             samples,

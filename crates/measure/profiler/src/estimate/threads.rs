@@ -11,7 +11,6 @@ use eaves_shared_counts::UnclassifiedKind;
 use eaves_window::Pause;
 
 use super::Estimator;
-use crate::code_map::WAITING;
 
 /// The time by which pauses have lengthened something, and its error.
 #[derive(Default, Clone, Copy)]
@@ -27,37 +26,23 @@ pub fn held_share(pause: &Pause) -> f64 {
 }
 
 impl Estimator<'_> {
-    fn sampled_seconds(&self, is_wanted: impl Fn(usize) -> bool) -> f64 {
-        let codes = self.by_code.iter().filter(|&(&code, _)| is_wanted(code));
-        codes.flat_map(|(_, samples)| samples).map(|&index| self.history[index].seconds).sum()
-    }
-
     /// The elapsed time for each second of work in user space.
     fn elapsed_per_working_second(&self) -> f64 {
         // A program that mostly sleeps does not sleep more for working in a window.
-        (self.sampled_elapsed_seconds() / self.sampled_seconds(|code| code != WAITING))
-            .min(MAX_ELAPSED_PER_CPU_SECOND)
+        (self.sampled_elapsed_seconds() / self.working_seconds).min(MAX_ELAPSED_PER_CPU_SECOND)
     }
 
     fn excess_within(&self, life: &Range<f64>) -> Excess {
-        let overlap = |pause: &Pause| {
-            (pause.span.end.min(life.end) - pause.span.start.max(life.start)).max(0.0)
-        };
-        let held = |pause: &Pause| held_share(pause) * overlap(pause);
+        let held = |pause: &Pause| held_share(pause) * pause.seconds_within(life);
         let all_windows: f64 =
             self.recording.windows().map(|(_, window)| window.held_seconds).sum();
         let own_windows: f64 = self.recording.windows().map(|(pause, _)| held(pause)).sum();
         let share = if all_windows > 0.0 { own_windows / all_windows } else { 0.0 };
-        let errors = self.rows.iter().flat_map(|row| {
-            row.observed.instructions.by_window().into_iter().map(move |it| (row, it))
-        });
-        let error: f64 =
-            errors.map(|(row, (window, it))| self.native_seconds(row, it, window)[1]).sum();
         let scale = share * self.elapsed_per_working_second();
         let paused: f64 = self.recording.pauses.iter().map(held).sum();
         Excess {
-            seconds: paused - scale * self.window_seconds.values().sum::<f64>(),
-            error: scale * error,
+            seconds: paused - scale * self.window_seconds,
+            error: scale * self.window_error_seconds,
             calls: 0.0,
         }
     }
