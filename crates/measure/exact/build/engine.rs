@@ -38,8 +38,8 @@ pub fn build(architecture: &str) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     let is_arm = architecture == "aarch64";
     // Debugging information would only be stripped. Arm's generated decoder takes minutes to
-    // compile at -O3.
-    let flags = if is_arm { "-O2 -g0" } else { "-g0" };
+    // compile at -O3. The library is linked with -Bsymbolic, so its exported functions may be inlined.
+    let flags = if is_arm { "-O2 -g0" } else { "-g0 -fno-semantic-interposition" };
     (source.parent().and_then(Path::file_name), &patches, CMAKE_SETTINGS, flags, HIDE_SOURCE_PATHS)
         .hash(&mut hasher);
     let for_target = cross_settings(architecture);

@@ -46,6 +46,12 @@ const OPTIONS: &[&str] = &[
     // The engine's support for restartable sequences is fragile, and glibc works without them.
     "-disable_rseq",
     "-no_enable_reset",
+    // Libraries are mapped below these two reservations, and must stay within 2 GiB of the code cache.
+    "-vm_size 512M -vmheap_size 512M",
+    // Collisions in these tables make indirect branches mispredict.
+    "-private_bb_ibl_targets_load 20",
+    // Each `dlclose` would search the whole table of branch targets that have not run yet.
+    "-no_free_unmapped_futures",
     // The engine would keep a pipe open that the program has closed.
     "-no_dup_stdin_on_close -no_dup_stdout_on_close -no_dup_stderr_on_close",
     // Otherwise the engine raises the program's soft `ulimit -n`, and lowers its hard one.
