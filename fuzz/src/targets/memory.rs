@@ -63,8 +63,9 @@ pub fn shared_counts(input: &[u8]) -> Option<()> {
     };
     let (regions, _) =
         PLANNED.with(|plans| eaves_count::recount(&plans[input.len() % 2], PID, &memory, fill))?;
-    // The run took a second, whatever the shared counts say.
-    assert_eq!(regions[0].total[1].value(), Some(1.0));
+    // The run took a second, whatever the shared counts say. Only the engine's part may be taken out.
+    let (seconds, is_native) = (regions[0].total[1].value(), input.len().is_multiple_of(2));
+    assert!(if is_native { seconds == Some(1.0) } else { seconds <= Some(1.0) }, "{seconds:?}");
     let threads = regions.iter().flat_map(|region| &region.threads);
     assert!(threads.flat_map(|it| it.figures[1].value()).all(|seconds| seconds < 1e4));
     regions.get(1).map(drop)

@@ -10,7 +10,7 @@ use crate::job::Region;
 pub fn remedy_in_a_job(remedy: &str) -> &str {
     match remedy.starts_with("add --replay") {
         true => "a job cannot be replayed, so take times and hardware counts in a run of their own",
-        false => remedy,
+        false => remedy.split_once(", or add --replay").map_or(remedy, |(other, _)| other),
     }
 }
 

@@ -136,6 +136,18 @@ impl Figure {
     pub fn plus(self, other: Self) -> Self {
         self.combine(other, |a, b| a + b)
     }
+
+    /// The larger of two figures is no less certain than the worse of them.
+    pub fn max(self, other: Self) -> Self {
+        let larger = self.combine(other, f64::max);
+        let reach = |it: Self| it.value().unwrap_or(0.0) * (1.0 + it.error().unwrap_or(0.0));
+        match larger.value() {
+            Some(value) if value > 0.0 => {
+                larger.with_error(reach(self).max(reach(other)) / value - 1.0)
+            }
+            _ => larger,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -170,6 +182,15 @@ mod tests {
         assert_eq!(estimate(8.0, 0.375).divide(estimate(2.0, 0.5)).error(), Some(0.625));
         assert_eq!(estimate(8.0, 0.25).combine(exact(-3.0), |a, b| a * b).error(), Some(0.25));
         assert_eq!(exact(8.0).divide(exact(2.0)).error(), None);
+    }
+
+    #[test]
+    fn the_error_of_a_maximum_does_not_grow_with_the_number_of_threads() {
+        let estimate = |value, error| Figure::new(value, Origin::Estimated).with_error(error);
+        let slowest = [estimate(8.0, 0.125); 64].into_iter().reduce(Figure::max);
+        assert_eq!(slowest, Some(estimate(8.0, 0.125)));
+        assert_eq!(exact(8.0).max(estimate(6.0, 0.5)), estimate(8.0, 0.125));
+        assert_eq!(exact(8.0).max(exact(6.0)), exact(8.0));
     }
 
     #[test]

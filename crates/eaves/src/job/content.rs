@@ -266,14 +266,15 @@ pub fn notes(job: &Job) -> Vec<Note> {
     if has(Origin::Perturbed) {
         add(
             NoteKind::Origin(Origin::Perturbed),
-            "taken under instrumentation, which slows the program; --source windows gives true times",
+            "taken under instrumentation, and includes what the engine did",
         );
     }
     if has(Origin::Estimated) {
         let errors = job.regions.iter().flat_map(|region| region.error.values());
         let largest = errors.copied().filter(|&error| error < 1.0).fold(0.0, f64::max);
         let text = format!(
-            "scaled up from short instrumented windows, whose delay is in no time; the error is at most {}, except in negligible traffic",
+            "{}; the error is at most {}, except in negligible traffic",
+            render::meaning_of_estimates(job.figures.values().filter_map(|figure| figure.source)),
             render::plus_minus(largest)
         );
         add(NoteKind::Origin(Origin::Estimated), &text);

@@ -15,7 +15,7 @@ mod table;
 pub use self::csv::{Cell, csv_text, header, optional};
 pub use audit::{audit_rows, audit_text};
 pub use eaves_text::printable;
-pub use number::{ESTIMATED, NA, NumberStyle, plus_minus};
+pub use number::{NA, NumberStyle, meaning_of_estimates, plus_minus};
 pub use page::web_page;
 pub use progress::progress_bar;
 pub use style::{TextStyle, Tone, lossy};

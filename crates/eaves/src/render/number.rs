@@ -1,5 +1,7 @@
 //! Numbers in text reports. One style serves a whole row, so that its figures compare at a glance.
 
+use eaves_result::stat::Source;
+
 /// What stands for a figure that cannot be had.
 pub const NA: &str = "n/a";
 
@@ -84,7 +86,13 @@ fn has_prefix(unit: &str) -> bool {
 }
 
 /// What the origin `estimated` means for the figures of `stat`.
-pub const ESTIMATED: &str = "scaled up from short instrumented windows, whose delay is in no time; ± is half of a 95% interval; --source exact counts the whole run";
+/// Explains the origin `estimated` for a run whose figures have these sources.
+pub fn meaning_of_estimates(mut sources: impl Iterator<Item = Source>) -> &'static str {
+    match sources.any(|source| source == Source::Windows) {
+        true => "scaled up from short instrumented windows, whose delay is in no time",
+        false => "the cost of exact counting is taken out of the times",
+    }
+}
 
 /// Formats an estimate's relative error. It is rounded up, so that it promises no more than it should.
 pub fn plus_minus(error: f64) -> String {

@@ -2,7 +2,7 @@
 
 /// Whether the time during which any thread was in a region is visibly more than the slowest one's.
 pub fn is_out_of_step(slowest: Option<f64>, active: Option<f64>) -> bool {
-    slowest.zip(active).is_some_and(|(slowest, active)| active > 1.001 * slowest)
+    slowest.zip(active).is_some_and(|(slowest, active)| active > 1.01 * slowest)
 }
 
 pub fn meaning_of_sums(is_out_of_step: bool) -> String {

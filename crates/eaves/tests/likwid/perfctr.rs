@@ -14,7 +14,7 @@ pub fn with_triad() -> Home {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn a_region_has_likwids_tables_and_says_what_is_perturbed_or_missing() {
+fn a_region_has_likwids_tables_and_says_what_is_missing() {
     let home = with_triad();
     let command = "likwid-perfctr -C N:0 -g FLOPS_DP -g DATA --source exact -m";
     let ran = home.run(&format!("{command} -O --stats triad 5000")).succeeded();
@@ -22,10 +22,8 @@ fn a_region_has_likwids_tables_and_says_what_is_perturbed_or_missing() {
     assert_eq!(fields(csv, "FP_ARITH_INST_RETIRED_SCALAR_DOUBLE"), ["PMC1", "10000"]);
     assert_eq!(fields(csv, "FLOPS_DP STAT"), ["PMC4", "10000", "10000", "10000", "10000"]);
     assert_eq!(fields(csv, "TABLE,Region triad,Group 2 Metric"), ["DATA", "5"]);
-    let number = |label| fields(csv, label)[0].parse::<f64>().unwrap();
-    let flops = 1e6 * number("DP [MFLOP/s]") * number("RDTSC Runtime [s]");
-    assert!((flops / 10_000.0 - 1.0).abs() < 0.1, "{csv}");
-    assert_eq!([fields(csv, "CPI"), fields(csv, "Origin:")], [["nan"], ["perturbed times"]]);
+    // Translating the triad takes longer than running it.
+    assert_eq!([fields(csv, "CPI"), fields(csv, "DP [MFLOP/s]")], [["nan"]; 2]);
     assert!(
         ran.stderr.contains("no value for CPU_CLK_UNHALTED_CORE")
             && ran.stderr.contains("--replay")
@@ -33,6 +31,11 @@ fn a_region_has_likwids_tables_and_says_what_is_perturbed_or_missing() {
 
     let simulated = home.output("likwid-perfctr -C N:0 -g L2 --source exact -m -O triad 5000");
     assert_eq!(fields(&simulated, "Runtime (RDTSC) [s]"), ["nan"]);
+
+    let csv = &home.output(&format!("{command} --replay -O triad 5000"));
+    let number = |label| fields(csv, label)[0].parse::<f64>().unwrap();
+    let flops = 1e6 * number("DP [MFLOP/s]") * number("RDTSC Runtime [s]");
+    assert!((flops / 10_000.0 - 1.0).abs() < 0.1, "{csv}");
 
     let text = home.output(&format!("{command} --replay triad 5000"));
     let cells = |line: &str| line.split('|').map(str::trim).collect::<Vec<_>>().join("|");

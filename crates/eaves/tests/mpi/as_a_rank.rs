@@ -95,8 +95,8 @@ fn files_are_written_although_the_launcher_kills_the_job() {
 fn a_rank_is_not_advised_to_replay() {
     need_mpi!();
     for (command, advice) in [
-        ("stat -g MEM --source exact", "a job cannot be replayed"),
-        ("likwid perfctr -C N:0 -g FLOPS_DP --source exact", "run it again with -g CLOCK"),
+        ("stat -g MEM --source exact", "use --source windows"),
+        ("likwid perfctr -C N:0 -g FLOPS_DP --source exact", "use --source windows"),
     ] {
         let ran =
             Workdir::new().run(&format!("mpirun.mpich -n 2 eaves {command} true")).succeeded();
@@ -112,7 +112,7 @@ fn a_merged_job_is_not_advised_to_replay() {
     dir.run("eaves mpirun -n 1 --launcher mpich -g MEM --source exact -o job.json -- true")
         .succeeded();
     let job = dir.read("job.json");
-    assert!(job.contains("a job cannot be replayed") && !job.contains("--replay"), "{job}");
+    assert!(job.contains("use --source windows") && !job.contains("--replay"), "{job}");
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn a_result_of_stat_is_shown_too_and_has_rates_only_from_a_native_run() {
     );
     assert_eq!(region("")["total"]["values"]["flop_rate"], Value::Null);
     let text = run(eaves("report s.json").current_dir(&dir)).succeeded().stdout;
-    assert!(text.contains("perturbed: times") && text.contains(" MB simulated"), "{text}");
+    assert!(text.contains("cache simulation slows") && text.contains(" MB simulated"), "{text}");
 }
 
 #[test]

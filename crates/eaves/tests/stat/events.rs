@@ -54,7 +54,8 @@ fn separate_gives_each_group_its_own_run_and_source() {
     let report = stat("-m --separate -g OS,DATA", &program, &[]);
     assert_eq!(report.json["runs"], 2);
     assert_eq!(report.region("touch")["origin"]["page_faults"], "measured");
-    assert_eq!(report.region("touch")["origin"]["access_rate"], "perturbed");
+    assert_eq!(report.region("touch")["origin"]["stores"], "exact");
+    assert_ne!(report.region("touch")["origin"]["access_rate"], "measured");
     assert!(
         report
             .per_thread("touch", "stores")

@@ -37,7 +37,6 @@ fn triads(compiler: &str, Target { flags, width }: Target) {
             "{vectorised}"
         );
         assert_eq!(report.region("triad")["origin"][format!("flops_{precision}")], "exact");
-        assert_eq!(report.region("triad")["origin"][format!("{precision}_rate")], "perturbed");
     }
 }
 
@@ -252,4 +251,18 @@ fn instrumentation_inside_instrumentation_is_refused() {
     let inner =
         Stat::new("-g FLOPS_DP", crate::harness::EAVES, &["stat", "-g", "DATA", "true"]).run().ran;
     assert!(inner.status == 125 && inner.stderr.contains("does not nest"), "{inner:?}");
+}
+
+#[test]
+fn the_engine_is_in_no_time_and_a_time_that_it_hides_is_unavailable() {
+    let report = stat("-g FLOPS_DP,OS -m", build("cc", "slowed.c", "-O1"), &[]);
+    let (seconds, own_clock) =
+        (report.total("translated", "seconds"), report.ran.stdout.trim().parse::<f64>().unwrap());
+    // The region sleeps for a second, and has 10,000 blocks that take over a microsecond each to translate.
+    assert!(seconds > 0.9 && seconds < own_clock - 0.01, "{seconds} of {own_clock}");
+    assert_eq!(report.region("translated")["origin"]["seconds"], "estimated");
+    // F(31) - 1 additions.
+    assert_eq!(report.total("calls", "flops_dp"), 1_346_268.0);
+    assert!(report.cause("translated", "cpu_seconds").contains("exact counting slowed"));
+    assert!(report.cause("brief", "dp_rate").contains("exact counting slowed"));
 }

@@ -139,7 +139,7 @@ fn seconds_per_call_is_averaged_over_threads() {
 
 #[test]
 fn a_total_rate_is_over_the_time_during_which_any_thread_was_in_the_region() {
-    let (program, options) = (marked(), "-g FLOPS_DP -m");
+    let (program, options) = (marked(), "-g FLOPS_DP -m --replay");
     let one_by_one = stat(options, &program, &["taking_turns"]);
     let report = stat(options, &program, &["overlapping"]);
     let close = |a: f64, b: f64| assert!((a / b - 1.0).abs() < 1e-9, "{a} is not {b}");

@@ -93,7 +93,7 @@ fn more_threads_than_cpus_racing_to_their_first_call_keep_their_own_counts() {
             .per_thread("shared", "calls"),
         calls
     );
-    let report = stat(FLOPS, &program, &["many_threads", "64"]);
+    let report = stat(&format!("{FLOPS} --replay"), &program, &["many_threads", "64"]);
     assert_eq!(
         report.per_thread("shared", "flops_dp"),
         calls.iter().map(|calls| 1000.0 * calls).collect::<Vec<_>>()

@@ -49,7 +49,9 @@ fn overwritten_shared_counts_leave_only_the_kernels_figures() {
                 is_damaged(result) && whole["total"]["values"]["flops_dp"].is_null(),
                 "{harm}: {result}"
             );
-            assert!(whole["total"]["seconds"].as_f64() > Some(0.0));
+            // The engine's share of the time was in the shared counts too.
+            let is_native = !options.contains("exact");
+            assert_eq!(whole["total"]["seconds"].as_f64() > Some(0.0), is_native);
         }
     }
 }

@@ -17,6 +17,7 @@ mod app_instruction;
 mod arm;
 #[cfg(all(feature = "freestanding", not(test)))]
 mod freestanding;
+mod overhead;
 mod own_code;
 mod plan;
 mod records;

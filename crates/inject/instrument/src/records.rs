@@ -41,14 +41,24 @@ fn own_process() -> Option<&'static Process> {
 /// are full.
 pub fn begin_thread(forked: bool, on_new_memory: impl FnOnce()) -> Option<&'static Thread> {
     let (shared_counts, pid) = (shared_counts(), sys::pid());
+    let (header, is_new_image) = (shared_counts.header(), OWNER.load(Relaxed) == 0);
+    let now = header.ticks();
+    // The engine has been starting since `exec`.
+    let in_engine_since = match own_process() {
+        Some(earlier_image) if is_new_image => earlier_image.exec_ticks.get(),
+        None if shared_counts.processes().next().is_none() => header.epoch[0].get(),
+        _ => now,
+    };
     if forked || OWNER.load(Relaxed) != pid && pid == sys::tid() {
-        if forked || OWNER.load(Relaxed) == 0 {
+        if forked || is_new_image {
             OWNER.store(pid, Relaxed);
             on_new_memory();
         }
         shared_counts.add_process(pid).inspect(|process| process.knows_all_threads.set(1));
     }
-    shared_counts.add_thread(own_process()?, sys::tid(), shared_counts.header().ticks())
+    let record = shared_counts.add_thread(own_process()?, sys::tid(), now)?;
+    record.engine_entry_ticks.set(in_engine_since);
+    Some(record)
 }
 
 pub fn end_thread(record: &Thread) {
@@ -67,5 +77,7 @@ pub fn end_process() {
 }
 
 pub fn set_in_exec(in_exec: bool) {
-    own_process().inspect(|process| process.in_exec.set(in_exec.into()));
+    let Some(process) = own_process() else { return };
+    process.in_exec.set(in_exec.into());
+    process.exec_ticks.set(shared_counts().header().ticks());
 }

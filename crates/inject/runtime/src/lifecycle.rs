@@ -111,7 +111,8 @@ pub fn thread_state(
     instance: &'static Instance,
     first_seen: FirstSeen,
 ) -> Option<&'static ThreadState> {
-    let guard = instrumented_record(&instance.context).map(sampler::Uncounted::new);
+    let guard = instrumented_record(&instance.context)
+        .map(|record| sampler::Uncounted::new(record, instance.context.shared_counts.slots()));
     if let Some(known) = existing_thread_state(instance) {
         return Some(known);
     }

@@ -1,6 +1,6 @@
 //! Implements `eaves_read`, with which a program reads the totals of its own regions.
 
-use eaves_shared_counts::{Reading, Region, Slots};
+use eaves_shared_counts::{Counter, Reading, Region, Slots};
 use eaves_sys::clock;
 
 use crate::instance::Instance;
@@ -46,7 +46,9 @@ fn value_in(instance: &Instance, region: Region<'_>, quantity: &[u8]) -> Option<
                 header.fast_clock.get() != 0,
                 header.epoch.each_ref().map(|word| word.get()),
             );
-            Some(totals.counts[Slots::TICKS] as f64 * tick)
+            let in_engine = instance.context.shared_counts.slots().of_counter(Counter::EngineTicks);
+            let in_engine = in_engine.map_or(0, |slot| totals.counts[slot]);
+            Some(totals.counts[Slots::TICKS].saturating_sub(in_engine) as f64 * tick)
         }
         _ => {
             let (unread, events) =

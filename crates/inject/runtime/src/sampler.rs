@@ -86,19 +86,24 @@ impl Sampler {
         sys::in_nanoseconds(time)
     }
 
+    #[inline(always)]
+    pub fn read_counters(&self, sample: &[Word]) {
+        exact(self.record, &self.exact, sample);
+    }
+
     /// Fills every slot but the time, and returns those that could not be read. The costliest
     /// reading comes first, so that the finer counters do not count it.
     #[inline(always)]
     pub fn read_at_start(&self, sample: &[Word]) -> SlotSet {
         let unread = self.kernel_counts(true, sample) | self.events(sample);
-        exact(self.record, &self.exact, sample);
+        self.read_counters(sample);
         unread
     }
 
     /// Does the same as [`Self::read_at_start`], in reverse order.
     #[inline(always)]
     pub fn read_at_stop(&self, sample: &[Word]) -> SlotSet {
-        exact(self.record, &self.exact, sample);
+        self.read_counters(sample);
         self.events(sample) | self.kernel_counts(false, sample)
     }
 
@@ -214,22 +219,27 @@ pub fn flush_simulation() {
 pub struct Uncounted {
     thread: &'static Thread,
     before: [u64; Counter::COUNT],
+    /// The positions of the counters that keep what they gain, because that time has passed.
+    overhead: [Option<usize>; 2],
 }
 
 impl Uncounted {
-    pub fn new(thread: &'static Thread) -> Self {
+    pub fn new(thread: &'static Thread, slots: Slots) -> Self {
         flush_simulation();
-        Self { thread, before: core::array::from_fn(|counter| thread.counters[counter].get()) }
+        Self {
+            thread,
+            before: core::array::from_fn(|counter| thread.counters[counter].get()),
+            overhead: Counter::OVERHEAD.map(|counter| slots.exact.position(counter)),
+        }
     }
 }
 
 impl Drop for Uncounted {
     fn drop(&mut self) {
         flush_simulation();
-        self.thread
-            .counters
-            .iter()
-            .zip(self.before)
-            .for_each(|(counter, before)| counter.set(before));
+        let counters = self.thread.counters.iter().zip(self.before).enumerate();
+        counters
+            .filter(|(position, _)| !self.overhead.contains(&Some(*position)))
+            .for_each(|(_, (counter, before))| counter.set(before));
     }
 }

@@ -173,10 +173,7 @@ impl ThreadRegions {
         }
         match MODE {
             TIME => {}
-            EXACT => start[1..]
-                .iter()
-                .zip(&self.record.counters)
-                .for_each(|(slot, counter)| slot.set(counter.get())),
+            EXACT => self.sampler.read_counters(start),
             _ => note_unread(region, self.sampler.read_at_start(start)),
         }
         // The clock is read last here and first in `stop`, so that the time holds none of the
@@ -187,19 +184,19 @@ impl ThreadRegions {
     #[inline(always)]
     pub fn stop<const MODE: Mode>(&mut self, name: Name<'_>) {
         let ticks = self.sampler.ticks();
-        let unread = if MODE == ANY { self.sampler.read_at_stop(&self.at_stop) } else { 0 };
+        let mut unread = 0;
+        match MODE {
+            TIME => {}
+            EXACT => self.sampler.read_counters(&self.at_stop),
+            _ => unread = self.sampler.read_at_stop(&self.at_stop),
+        }
         let Some(region) = self.close(name) else { return };
         if MODE != TIME && unmarked_work::is_due(&self.instance.context, region) {
             unmarked_work::end(&self.instance.context, self.record, region);
         }
         self.update_shared_units::<MODE>(name, BrokerRequest::Leave);
         note_unread(region, unread);
-        let counts = match MODE {
-            TIME => &[][..],
-            // The counters need no copy, because they do not advance inside the run-time.
-            EXACT => &self.record.counters,
-            _ => &self.at_stop[1..],
-        };
+        let counts = if MODE == TIME { &[][..] } else { &self.at_stop[1..] };
         region.commit(
             &self.instance.context.shared_counts,
             take_calls(region),

@@ -45,7 +45,7 @@ fn work(context: &Context, own: &Thread) -> Option<[u64; 2]> {
     let of = |thread: &Thread| {
         let counters =
             thread.counters.iter().enumerate().filter(|(position, _)| wanted >> position & 1 != 0);
-        counters.map(|(_, counter)| counter.acquire()).fold(0, u64::wrapping_add)
+        counters.map(|(_, counter)| counter.get()).fold(0, u64::wrapping_add)
     };
     Some([
         of(own),

@@ -55,6 +55,10 @@ pub enum Counter {
     FlopInstructions(Precision, Width),
     /// Instructions whose effect on these figures is not known.
     Unclassified(UnclassifiedKind),
+    /// The time that the thread has spent in the engine, mostly to translate code.
+    EngineTicks,
+    /// What translated code has done beyond the original, in units of one add to a counter.
+    AddedWork,
     /// Simulated bytes that move towards the core.
     BytesIn(Boundary),
     /// Simulated bytes that move away from the core.
@@ -66,7 +70,9 @@ pub enum Counter {
 }
 
 impl Counter {
-    pub const COUNT: usize = 36;
+    pub const COUNT: usize = 38;
+    /// The counters of what instrumentation costs, and not of what the program does.
+    pub const OVERHEAD: [Self; 2] = [Self::EngineTicks, Self::AddedWork];
 
     pub const fn index(self) -> usize {
         match self {
@@ -82,11 +88,13 @@ impl Counter {
                 15 + 4 * precision as usize + width as usize
             }
             Self::Unclassified(gap) => 23 + gap as usize,
-            Self::BytesIn(boundary) => 27 + boundary as usize,
-            Self::BytesOut(boundary) => 30 + boundary as usize,
-            Self::L1Misses => 33,
-            Self::L2Misses => 34,
-            Self::L3Misses => 35,
+            Self::EngineTicks => 27,
+            Self::AddedWork => 28,
+            Self::BytesIn(boundary) => 29 + boundary as usize,
+            Self::BytesOut(boundary) => 32 + boundary as usize,
+            Self::L1Misses => 35,
+            Self::L2Misses => 36,
+            Self::L3Misses => 37,
         }
     }
 
@@ -116,6 +124,14 @@ impl CounterSet {
     /// The [`Counter::index`] of each member, by position.
     pub fn indices(self) -> impl Iterator<Item = usize> {
         (0..Counter::COUNT).filter(move |index| self.0 >> index & 1 != 0)
+    }
+
+    /// Whether only floating-point instructions add to the members, apart from the overhead.
+    pub fn has_only_flops(self) -> bool {
+        let flops =
+            Counter::X87.index()..=Counter::Unclassified(UnclassifiedKind::SingleFlops).index();
+        let overhead = Counter::OVERHEAD.map(Counter::index);
+        self.indices().all(|index| flops.contains(&index) || overhead.contains(&index))
     }
 
     pub fn len(self) -> usize {

@@ -16,6 +16,7 @@ mod region;
 pub mod segments;
 mod shared_counts;
 mod slots;
+mod striped;
 mod word;
 
 pub use call_log::CallLog;
@@ -25,4 +26,5 @@ pub use records::{Header, Incident, InstructionDescription, MAX_NAME_BYTES, Proc
 pub use region::{Region, RegionHead, Totals};
 pub use shared_counts::SharedCounts;
 pub use slots::{MAX_SLOTS, Sample, SlotSet, Slots};
+pub use striped::{STRIPES, StripedCounter};
 pub use word::{Word, store_text, text_of};

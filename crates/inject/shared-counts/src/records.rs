@@ -4,8 +4,8 @@
 use crate::events::MAX_SETS;
 use crate::word::{packed, store_text, text_of};
 use crate::{
-    Counter, EventRecipe, MAX_SLOTS, MAX_TERMS, Recipe, Sample, SlotSet, Slots, UnclassifiedKind,
-    Word,
+    Counter, EventRecipe, MAX_SLOTS, MAX_TERMS, Recipe, STRIPES, Sample, SlotSet, Slots,
+    StripedCounter, UnclassifiedKind, Word,
 };
 
 pub const MAX_NAME_BYTES: usize = 4096;
@@ -199,6 +199,8 @@ pub struct Process {
     pub knows_all_threads: Word,
     /// Nonzero from the call of `exec` until it fails.
     pub in_exec: Word,
+    /// The time of the last call of `exec`.
+    pub exec_ticks: Word,
     pub end_ticks: Word,
 }
 
@@ -216,9 +218,11 @@ pub struct Thread {
     pub end_ticks: Word,
     /// The low half counts the thread's open regions, and the high half its marker calls.
     pub marks: Word,
-    pub counters: [Word; Counter::COUNT],
+    pub counters: [StripedCounter; Counter::COUNT],
+    /// The time at which the thread entered the engine, or 0 while it runs the program's code.
+    pub engine_entry_ticks: Word,
     /// The spill slots for the registers that instrumented code borrows.
-    pub spills: [Word; 3],
+    pub spills: [Word; 3 + STRIPES],
     /// For each set of its PMU events, the leader's descriptor in its own process, plus 1.
     pub pmu_leaders: [Word; MAX_SETS],
     last: [Word; MAX_SLOTS],
@@ -226,6 +230,8 @@ pub struct Thread {
     /// The number of entries by which the thread's call logs have grown.
     pub(crate) log_entries: Word,
 }
+
+const _: () = assert!(size_of::<Thread>() <= 4096);
 
 impl Thread {
     pub fn seen_on(&self, cpu: Option<u32>) {

@@ -3,8 +3,8 @@
 
 use core::ops::Range;
 
-use crate::CounterSet;
 use crate::events::MAX_EVENT_SLOTS;
+use crate::{Counter, CounterSet};
 
 pub const MAX_SLOTS: usize = 63;
 
@@ -50,6 +50,10 @@ impl Slots {
     pub fn exact_range(&self) -> Range<usize> {
         let start = self.pmu_range().end;
         start..start + self.exact.len()
+    }
+
+    pub fn of_counter(&self, counter: Counter) -> Option<usize> {
+        Some(self.exact_range().start + self.exact.position(counter)?)
     }
 
     pub fn count(&self) -> usize {

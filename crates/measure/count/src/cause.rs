@@ -106,8 +106,17 @@ pub(crate) static NEEDS_REPLAY: Problem = Problem::fixed(
     "add --replay, which runs the program natively as well",
 );
 pub(crate) static SIMULATION_SLOWS: Problem = Problem::fixed(
-    "cache simulation slows the program several times, so a rate would mislead",
-    "add --replay, which takes the times from a native run, and leave out any -t",
+    "cache simulation slows the program several times",
+    "use --source windows, which estimates the traffic but has no timeline, or add --replay",
+);
+pub(crate) static ENGINE_SLOWS: Problem = Problem::fixed(
+    "exact counting slowed this code too much to tell its native time within 10%",
+    match eaves_exact::SIMULATES {
+        true => {
+            "use --source windows, which estimates the counts but has no timeline, or add --replay"
+        }
+        false => "add --replay, which takes the times from a native run, and leave out any -t",
+    },
 );
 pub(crate) static NO_SUCH_LEVEL: Problem = Problem::fixed(
     "the simulated machine has no such level of cache",

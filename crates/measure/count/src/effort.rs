@@ -15,6 +15,9 @@ const MAX_CODE_SPEEDUP: f64 = 3.0;
 /// This smaller factor is enough if both runs also took equally long, as those of a program that
 /// works for a fixed time do.
 const MAX_CODE_SPEEDUP_IN_EQUAL_TIME: f64 = 1.5;
+/// Counting that adds this share of a run, and this many seconds, cannot leave its length as it was.
+const MIN_ADDED_SHARE: f64 = 0.1;
+const MIN_ADDED_SECONDS: f64 = 0.1;
 /// Two runs took equally long if they differ by less than this share, plus the engine's start.
 const EQUAL_TIME_SHARE: f64 = 0.03;
 const ENGINE_START_SECONDS: f64 = 0.1;
@@ -58,6 +61,8 @@ pub struct Runs {
     pub second: Effort,
     /// The part of the second run's CPU time that was not the engine's.
     pub code_seconds: Option<f64>,
+    /// The CPU time that counting is likely to have added to the second run's code.
+    pub added_seconds: f64,
     pub simulates: bool,
     /// Whether any process had several threads.
     pub has_threads: bool,
@@ -82,6 +87,11 @@ impl Runs {
         // Threads that contend for memory or for a cache line can be faster under simulation.
         let is_serial = first < MAX_SERIAL_THREADS * native.elapsed_seconds;
         let in_all = quicker(second.user_seconds, MAX_SPEEDUP);
+        let should_be_longer = self.added_seconds > MIN_ADDED_SHARE * first + MIN_ADDED_SECONDS;
+        if is_serial && should_be_longer && self.took_equally_long() {
+            let instrumented_seconds = (second.user_seconds - self.added_seconds).max(0.0);
+            return Some(LessWork { native_seconds: first, instrumented_seconds });
+        }
         in_all.filter(|_| is_serial || !self.simulates).or_else(|| {
             let factor = if self.took_equally_long() {
                 MAX_CODE_SPEEDUP_IN_EQUAL_TIME
@@ -117,7 +127,15 @@ mod tests {
 
     fn runs(native: Effort, second: Effort, code_seconds: Option<f64>) -> Runs {
         let simulates = code_seconds.is_some();
-        Runs { native, second, code_seconds, simulates, has_threads: true, marked_calls: 0.0 }
+        Runs {
+            native,
+            second,
+            code_seconds,
+            added_seconds: 0.0,
+            simulates,
+            has_threads: true,
+            marked_calls: 0.0,
+        }
     }
 
     #[test]
@@ -151,6 +169,16 @@ mod tests {
             compare(3.2),
             Some(LessWork { native_seconds: 10.0, instrumented_seconds: 3.2 })
         );
+    }
+
+    #[test]
+    fn costly_counting_that_takes_no_longer_has_a_fixed_time() {
+        let compare = |second, added_seconds| {
+            Runs { added_seconds, ..runs(serial(10.0), serial(second), None) }.less_work()
+        };
+        let less = LessWork { native_seconds: 10.0, instrumented_seconds: 6.0 };
+        assert_eq!(compare(10.0, 4.0), Some(less));
+        assert_eq!([compare(10.0, 1.0), compare(12.0, 4.0)], [None; 2]);
     }
 
     #[test]

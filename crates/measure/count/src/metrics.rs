@@ -1,6 +1,5 @@
 //! Computes a region's totals and metrics from the quantities of its threads.
 
-use eaves_result::stat::Source;
 use eaves_result::{Figure, Problem};
 
 use crate::cause;
@@ -15,9 +14,8 @@ pub(crate) fn totals<'f>(
 ) -> Vec<Figure> {
     let column_total = |column: usize| {
         let is_longest = plan.choices[column].quantity.os == Some(FromKernel::Seconds);
-        let operation = if is_longest { f64::max } else { |a, b| a + b };
-        let total =
-            threads.clone().map(|figures| figures[column]).reduce(|a, b| a.combine(b, operation));
+        let operation = if is_longest { Figure::max } else { Figure::plus };
+        let total = threads.clone().map(|figures| figures[column]).reduce(operation);
         total.unwrap_or(Figure::Unavailable(&cause::UNSEEN_THREADS))
     };
     (0..plan.choices.len()).map(column_total).collect()
@@ -25,7 +23,6 @@ pub(crate) fn totals<'f>(
 
 /// Completes a region that holds the plan's quantities with its metrics.
 pub(crate) fn with_metrics(plan: &Plan, mut region: Region) -> Region {
-    let times_mislead = plan.simulates() && plan.uses(Source::Exact) && !plan.request.replay;
     let column =
         |quantity: &Quantity| plan.position(quantity.name).expect("the plan has every input");
     let rate_time = plan.rate_time();
@@ -43,9 +40,6 @@ pub(crate) fn with_metrics(plan: &Plan, mut region: Region) -> Region {
             let time = sockets_time.filter(|_| inputs().any(|input| plan.is_shared(input)));
             figures.push(elsewhere.unwrap_or_else(|| {
                 metric.formula.evaluate(|&quantity| match column(quantity) {
-                    _ if times_mislead && quantity.unit == "s" => {
-                        Figure::Unavailable(&cause::SIMULATION_SLOWS)
-                    }
                     Plan::SECONDS => time.unwrap_or(figures[rate_time]),
                     input => figures[input],
                 })

@@ -33,6 +33,7 @@ pub fn merge(plan: &Plan, native: &mut Pass, instrumented: Pass, code_seconds: O
         native: Effort::of(&native.outcome),
         second: Effort::of(&instrumented.outcome),
         code_seconds: code_seconds.filter(|_| has_counts),
+        added_seconds: instrumented.added_seconds,
         simulates: plan.simulates(),
         has_threads: processes.iter().any(|&threads| threads > 1),
         marked_calls: marked_calls.sum(),

@@ -38,12 +38,12 @@ static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *list, boo
 
 static void on_thread(void *context)
 {
-    eaves_begin_thread(segment(), false);
+    dr_set_tls_field(context, eaves_begin_thread(segment(), false));
 }
 
 static void on_fork(void *context)
 {
-    eaves_begin_thread(segment(), true);
+    dr_set_tls_field(context, eaves_begin_thread(segment(), true));
 }
 
 static bool is_exec(int call)
@@ -105,6 +105,8 @@ DR_EXPORT void dr_client_main(client_id_t id, int count, const char *arguments[]
     dr_set_client_name("eaves", "the eaves project; `--source os` runs the program natively");
     if (count < 2 || !eaves_open_shared_counts(arguments[1]) || !prepare(count > 2 ? arguments[2] : NULL))
         return;
+    if (eaves_times_overhead())
+        dr_set_overhead_event(eaves_note_overhead);
     dr_register_bb_event(on_block);
     dr_register_thread_init_event(on_thread);
     dr_register_fork_init_event(on_fork);

@@ -110,7 +110,9 @@ pub fn of_counter(counts: &Counts, counter: engine::Counter, simulation: &Simula
             let (all, x87) = arithmetic(precision, width);
             (all.instructions - x87, Measure::Flops)
         }
-        Counter::Unclassified(_) => (0.0, Measure::Instructions),
+        Counter::Unclassified(_) | Counter::EngineTicks | Counter::AddedWork => {
+            (0.0, Measure::Instructions)
+        }
         Counter::BytesIn(boundary) => loaded(below(boundary), line),
         Counter::BytesOut(boundary) => {
             let streamed =

@@ -1,11 +1,12 @@
 //! The text form of `eaves stat`: a table for each region, followed by notes and warnings.
 
 use eaves_count::{ACTIVE_SECONDS, Column, Measurement, Scope, Watched};
+use eaves_result::stat::Source;
 use eaves_result::{Ending, Origin, Problem};
 use eaves_run::stat::StatResult;
 
 use super::tables::{RegionText, is_out_of_step};
-use crate::render::{ESTIMATED, TextStyle, Tone, meaning_of_sums, printable};
+use crate::render::{TextStyle, Tone, meaning_of_estimates, meaning_of_sums, printable};
 
 pub fn report(result: &StatResult, per_thread: bool, text_style: &TextStyle) -> String {
     let measurement = &result.measurement;
@@ -57,17 +58,13 @@ fn notes(result: &StatResult, text_style: &TextStyle) -> String {
     if let Some(simulated) = measurement.simulation() {
         note(true, Tone::Faint, "simulated: ", &simulated.description());
     }
-    note(has(Origin::Estimated), Tone::Faint, "estimated: ", ESTIMATED);
+    let sources = || measurement.columns.iter().filter_map(|column| column.source);
+    let estimated = format!("{}; ± is half of a 95% interval", meaning_of_estimates(sources()));
+    note(has(Origin::Estimated), Tone::Faint, "estimated: ", &estimated);
     let is_in_a_job = eaves_run::rank::among_several().is_some();
-    let true_times = match (eaves_exact::SIMULATES, is_in_a_job) {
-        (true, _) => "--source windows estimates the counts in a native run,",
-        (false, true) => "run it with -m alone",
-        (false, false) => "--replay adds a native run",
-    };
-    let perturbed = format!(
-        "taken under instrumentation, which slows the program; {true_times} for true times"
-    );
-    note(has(Origin::Perturbed), Tone::Warning, "perturbed: ", &perturbed);
+    let perturbed =
+        "includes what the instrumentation engine did; -g OS alone gives the program's own";
+    note(has(Origin::Perturbed), Tone::Warning, "perturbed: ", perturbed);
     let has_sockets = measurement.regions.iter().any(|region| !region.domains.is_empty());
     note(
         has_sockets,
@@ -101,7 +98,7 @@ fn notes(result: &StatResult, text_style: &TextStyle) -> String {
     }
     measurement.warnings.iter().for_each(|warning| note(true, Tone::Warning, "warning: ", warning));
     let uninstrumented = result.has_default_groups
-        && !has(Origin::Perturbed)
+        && !sources().any(|source| matches!(source, Source::Exact | Source::Windows))
         && measurement.runs == 1
         && result.watched.is_none();
     note(

@@ -167,8 +167,6 @@ impl<'a> Columns<'a> {
         let counted: HashMap<_, _> = region.sockets.iter().map(keyed).collect();
         let mut sockets: HashMap<_, Vec<usize>> = HashMap::new();
         for (index, column) in all.iter_mut().enumerate() {
-            // Scripts would compute misleading rates from a time that includes the simulation.
-            column.seconds = column.seconds.filter(|_| !region.is_slowed_by_simulation());
             column.socket = counted.get(&column.cpu.socket_key()).copied();
             sockets.entry(column.cpu.socket_key()).or_default().push(index);
         }
@@ -226,9 +224,6 @@ impl<'a> Columns<'a> {
         counts: &[Vec<Option<f64>>],
         constants: &Constants,
     ) -> Vec<Option<f64>> {
-        if metric.is_rate() && self.region.is_slowed_by_simulation() {
-            return vec![None; self.all.len()];
-        }
         let sources = || metric.counters().map(|index| &set.translation.sources[index]);
         let per_socket =
             || sources().flat_map(Source::figures).map(|it| self.region.is_per_socket(it));

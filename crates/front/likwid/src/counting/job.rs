@@ -31,7 +31,6 @@ pub fn results(job: Job) -> Results {
         cpus: None,
         figures: job.figures.into_iter().collect(),
         regions: job.regions.into_iter().map(region).collect(),
-        is_job: true,
     }
 }
 

@@ -12,7 +12,6 @@ use crate::layout::joined;
 use crate::messages::{note, warn};
 use crate::sets::Source;
 
-const REPLAY: &str = "leave --source exact out, or add --replay for a second, native run";
 const ORIGINS: [(Origin, &str); 4] = [
     (
         Origin::Estimated,
@@ -50,10 +49,17 @@ impl<'a> EventNotes<'a> {
 
 /// The text of the report's `Origin` line, or `None` if every figure was measured or counted.
 pub fn origin_line<'a>(regions: impl Iterator<Item = &'a Region> + Clone) -> Option<String> {
+    let is_exact = |region: &Region| {
+        region.origins.iter().any(|(name, origin)| name != "calls" && *origin == Origin::Exact)
+    };
+    let has_exact_counts = regions.clone().any(is_exact);
     let weak = [
         (Origin::Simulated, "simulated caches"),
-        (Origin::Estimated, "estimated from windows"),
-        (Origin::Perturbed, "perturbed times"),
+        (
+            Origin::Estimated,
+            if has_exact_counts { "estimated times" } else { "estimated from windows" },
+        ),
+        (Origin::Perturbed, "perturbed kernel counts"),
         (Origin::Scaled, "scaled counts"),
     ];
     let present =
@@ -106,21 +112,18 @@ fn explain_events(sets: &TranslatedSets, results: &Results, regions: &[Columns])
 }
 
 fn explain_times(results: &Results, regions: &[Columns]) {
-    // Neither a job nor a timeline can be replayed.
-    let is_single_run = !results.is_job
-        && eaves_run::rank::among_several().is_none()
-        && regions.iter().all(|it| it.region.end_time.is_none());
-    let remedy = if is_single_run { REPLAY } else { "for true times, run it again with -g CLOCK" };
-    if regions.iter().any(|it| it.region.is_slowed_by_simulation()) {
-        note(Problem::new(
-            "there are no times or rates, because the simulation slows the program severalfold",
-            remedy,
-        ));
-    } else if regions.iter().any(|it| it.region.has_origin(Origin::Perturbed)) {
-        note(Problem::new(
-            "times and rates are perturbed: instrumentation slows the program",
-            remedy,
-        ));
+    let of_run = results.figures.get("seconds").and_then(|it| it.problem.0.as_ref());
+    let of_interval = || regions.iter().find_map(|it| it.region.causes.get("seconds").cloned());
+    let for_this_run = |problem: &Problem| match eaves_run::rank::among_several() {
+        Some(_) => Problem::new(
+            problem.cause.clone(),
+            eaves_job::remedy_in_a_job(&problem.remedy).to_owned(),
+        )
+        .to_string(),
+        None => problem.to_string(),
+    };
+    if let Some(why) = of_run.map(for_this_run).or_else(of_interval) {
+        note(format!("no value for times and rates: {why}"));
     }
 }
 

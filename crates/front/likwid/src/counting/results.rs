@@ -13,7 +13,6 @@ pub struct Results {
     pub figures: HashMap<String, FigureNote>,
     /// The whole run, and then the marked regions.
     pub regions: Vec<Region>,
-    pub is_job: bool,
 }
 
 #[derive(Debug)]
@@ -63,12 +62,6 @@ impl Region {
         self.origins.entries().contains(&origin)
     }
 
-    /// Whether the time includes the cache simulation, so that a rate would mislead.
-    pub fn is_slowed_by_simulation(&self) -> bool {
-        self.has_origin(Origin::Simulated)
-            && self.origins.get("seconds") == Some(&Origin::Perturbed)
-    }
-
     /// Whether the figure belongs to a socket rather than to a thread.
     pub fn is_per_socket(&self, figure: &str) -> bool {
         !matches!(figure, "seconds" | "calls" | "call_seconds")
@@ -82,7 +75,6 @@ impl From<stat::Document> for Results {
             cpus: document.cpus,
             figures: document.figures.into_iter().collect(),
             regions: document.regions.into_iter().map(Region::from).collect(),
-            is_job: false,
         }
     }
 }

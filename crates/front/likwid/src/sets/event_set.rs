@@ -84,10 +84,6 @@ impl Metric {
         self.formula.inputs().filter_map(counter)
     }
 
-    pub fn is_rate(&self) -> bool {
-        self.counters().next().is_some() && self.formula.inputs().any(|&input| input == Input::Time)
-    }
-
     /// Returns `None` if an input is missing, and NaN if the formula divides by zero.
     pub fn evaluate(&self, counts: &[Option<f64>], constants: &Constants) -> Option<f64> {
         let input = |input: &Input| match *input {

@@ -14,6 +14,7 @@ use super::effects::{ActiveLanes, Effects, Processor};
 use super::emit::Emitter;
 use super::word::{Word, is};
 use crate::amounts::Amounts;
+use crate::overhead;
 use crate::plan::{Insertion, Plan, Unclassified};
 
 /// The amounts of consecutive instructions that share a predicate.
@@ -51,6 +52,9 @@ pub fn plan(block: &[Word], processor: Processor, emitter: Emitter) -> Plan<u32>
             None => {}
         }
     }
+    let updates = scaled.iter().map(|entry| emitter.add(&entry.amounts, Some(entry.lanes)).len());
+    let added = updates.sum::<usize>() + emitter.add(&fixed, None).len();
+    fixed.add(Counter::AddedWork, added + branch_work(block));
     let scaled = scaled.iter().map(|entry| Insertion {
         before: entry.first,
         code: emitter.add(&entry.amounts, Some(entry.lanes)),
@@ -58,6 +62,21 @@ pub fn plan(block: &[Word], processor: Processor, emitter: Emitter) -> Plan<u32>
     plan.insertions
         .extend(scaled.chain([Insertion { before: 0, code: emitter.add(&fixed, None) }]));
     plan
+}
+
+fn branch_work(block: &[Word]) -> usize {
+    const WORD_BYTES: u64 = 4;
+    let Some(&last) = block.last() else { return 0 };
+    let (shift, bits) = match () {
+        () if is!(last, "1101011") => return overhead::INDIRECT_BRANCH_WORK,
+        () if is!(last, "000101") => (0, 26),
+        () if is!(last, "01010100" | ".011010") => (5, 19),
+        () if is!(last, ".011011") => (5, 14),
+        () => return 0,
+    };
+    let distance = (last.0 << (32 - shift - bits)) as i32 >> (32 - bits);
+    let words_before = u64::try_from(-distance).ok().filter(|&words| words >= block.len() as u64);
+    words_before.map_or(0, |words| overhead::loop_work(WORD_BYTES * words))
 }
 
 /// This holds for `smstart`, `smstop` and all of SVE and SME, except SVE's integer and indexed

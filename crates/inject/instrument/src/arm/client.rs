@@ -43,18 +43,19 @@ fn record_slot(segment: *mut u8) -> *mut &'static Thread {
     segment.wrapping_add(SLOTS.load(Relaxed)).cast()
 }
 
-/// Registers a new thread, or the one thread of a forked child.
+/// Registers a new thread, or the one thread of a forked child, and returns its record.
 ///
 /// # Safety
 /// `segment` is the calling thread's segment base.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
+pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) -> &'static Thread {
     let record = records::begin_thread(forked, || ()).unwrap_or_else(|| {
         shared_counts().report(Incident::UncountedThread);
         &DISCARDED
     });
     // SAFETY: the engine has reserved this slot for the client.
     unsafe { record_slot(segment).write(record) };
+    record
 }
 
 /// # Safety

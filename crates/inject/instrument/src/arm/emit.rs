@@ -7,7 +7,7 @@
 use alloc::vec::Vec;
 use core::mem::offset_of;
 
-use eaves_shared_counts::{CounterSet, Thread};
+use eaves_shared_counts::{CounterSet, StripedCounter, Thread};
 
 use super::effects::ActiveLanes;
 use crate::amounts::Amounts;
@@ -51,7 +51,7 @@ impl Emitter {
         code.push(access(LDR, RECORD, SEGMENT, self.slots));
         code.extend(lanes.into_iter().flat_map(count_lanes));
         for (position, amount) in changes {
-            let counter = offset_of!(Thread, counters) + 8 * position;
+            let counter = offset_of!(Thread, counters) + size_of::<StripedCounter>() * position;
             code.push(access(LDR, VALUE, RECORD, counter));
             if lanes.is_some() {
                 let shifts = (0..u32::BITS).filter(|shift| amount >> shift & 1 != 0);

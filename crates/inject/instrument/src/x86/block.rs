@@ -4,12 +4,14 @@
 //! instructions are read instruction by instruction.
 
 use eaves_shared_counts::{Counter, CounterSet, UnclassifiedKind};
-use iced_x86::{IcedError, Instruction, Mnemonic};
+use iced_x86::{FlowControl, IcedError, Instruction, Mnemonic};
 
 use super::analysis::AnalysedInstruction;
 use super::effects::Factor;
-use super::emit::{Emitter, pick_scratch_register};
+use super::emit::Emitter;
+use super::flops;
 use crate::amounts::Amounts;
+use crate::overhead;
 use crate::plan::{Insertion, Plan, Unclassified};
 
 /// Successive adds to a counter in memory are about six cycles apart, which is longer than an
@@ -18,15 +20,43 @@ use crate::plan::{Insertion, Plan, Unclassified};
 const UNROLL_FACTOR: usize = 8;
 const MAX_UNROLLED_INSTRUCTIONS: usize = 80;
 
+/// The added work of leaving an unrolled loop in the middle, and of counting by a mask.
+const LOOP_EXIT_WORK: usize = 3;
+const SCALED_ADD_WORK: usize = 12;
+
+/// A quick test that spares most blocks their analysis when only FLOPs are counted.
+pub fn counts_nothing(block: &[Instruction], enabled: CounterSet) -> bool {
+    enabled.has_only_flops()
+        && !block.iter().any(flops::may_count)
+        && (enabled.position(Counter::AddedWork).is_none() || branch_work(block.iter()) == 0)
+}
+
+/// The work that the engine adds to the branch at a block's end.
+fn branch_work<'a>(mut block: impl DoubleEndedIterator<Item = &'a Instruction> + Clone) -> usize {
+    let (Some(first), Some(last)) = (block.clone().next(), block.next_back()) else { return 0 };
+    match last.flow_control() {
+        FlowControl::Return | FlowControl::IndirectBranch | FlowControl::IndirectCall => {
+            overhead::INDIRECT_BRANCH_WORK
+        }
+        FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
+            if last.near_branch_target() < first.ip() =>
+        {
+            overhead::loop_work(last.ip() - last.near_branch_target())
+        }
+        _ => 0,
+    }
+}
+
 /// `unroll` adds a copy of a loop's body, given the code to run if the loop ends after that copy.
 pub fn plan(
     block: &[AnalysedInstruction<'_>],
     enabled: CounterSet,
     mut unroll: impl FnMut(&[u8]) -> bool,
 ) -> Result<Plan, IcedError> {
-    let (mut plan, mut emitter) = (Plan::default(), Emitter::new(enabled));
+    let (mut plan, mut emitter) =
+        (Plan::default(), Emitter::new(enabled, block[0].instruction.ip()));
     let mut fixed = Amounts::default();
-    let scratch = pick_scratch_register(block.iter().fold(0, |set, it| set | it.used_registers), 0);
+    let scratch = emitter.scratch_register(block.iter().fold(0, |set, it| set | it.used_registers));
     for (index, AnalysedInstruction { effects, .. }) in block.iter().enumerate() {
         fixed.add_all(&effects.fixed);
 
@@ -44,6 +74,7 @@ pub fn plan(
             effects.factor.filter(|_| emitter.changes_any_counter(&effects.scaled))
         {
             emitter.add_scaled(&effects.scaled, factor, 1)?;
+            fixed.add(Counter::AddedWork, SCALED_ADD_WORK);
             plan.insertions.push(Insertion { before: index, code: emitter.take() });
             if let Factor::Repeats { may_end_early: true, .. } = factor {
                 // The iterations that remain in the count register did not run.
@@ -52,11 +83,18 @@ pub fn plan(
             }
         }
     }
+    fixed.add(Counter::AddedWork, branch_work(block.iter().map(|it| it.instruction)));
     if emitter.changes_any_counter(&fixed) {
+        // The adds of an unrolled loop cost the same however many iterations share them.
+        let adds = emitter.changed_counters(&fixed) + 1;
+        let with_cost = |mut amounts: Amounts, work: usize| {
+            amounts.add(Counter::AddedWork, work);
+            amounts
+        };
         if plan.insertions.is_empty() && is_vector_loop(block) {
             let once = fixed;
             for _ in 1..UNROLL_FACTOR.min(MAX_UNROLLED_INSTRUCTIONS / block.len()) {
-                emitter.add_keeping_flags(&fixed, scratch)?;
+                emitter.add_keeping_flags(&with_cost(fixed, LOOP_EXIT_WORK + 2 * adds), scratch)?;
                 if !unroll(&emitter.take()) {
                     break;
                 }
@@ -65,8 +103,8 @@ pub fn plan(
         }
         let flags_are_dead = block.iter().position(|it| overwrites_all_flags(it.instruction));
         match flags_are_dead {
-            Some(_) => emitter.add_changing_flags(&fixed)?,
-            None => emitter.add_keeping_flags(&fixed, scratch)?,
+            Some(_) => emitter.add_changing_flags(&with_cost(fixed, adds))?,
+            None => emitter.add_keeping_flags(&with_cost(fixed, 2 * adds), scratch)?,
         }
         plan.insertions
             .push(Insertion { before: flags_are_dead.unwrap_or(0), code: emitter.take() });

@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use eaves_cache::Hierarchy;
-use eaves_shared_counts::Incident;
+use eaves_shared_counts::{Incident, Thread};
 use eaves_shared_profile::SharedProfile;
 use eaves_sys::sys;
 use iced_x86::{Decoder, DecoderOptions, IcedError, Instruction, Mnemonic, Register};
@@ -138,12 +138,15 @@ pub unsafe extern "C" fn eaves_before_signal(segment: *mut u8, pc: u64, register
     tracer::before_signal(unsafe { CurrentThread::new(segment) }, pc, registers);
 }
 
-/// Registers a new thread, or the one thread of a forked child.
+/// Registers a new thread, or the one thread of a forked child, and returns its record.
 ///
 /// # Safety
 /// `segment` is the calling thread's segment base.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
+pub unsafe extern "C" fn eaves_begin_thread(
+    segment: *mut u8,
+    forked: bool,
+) -> Option<&'static Thread> {
     let record = records::begin_thread(forked, || {
         settings().inspect(|settings| tracer::begin_process(settings.shared_profile));
     });
@@ -171,6 +174,7 @@ pub unsafe extern "C" fn eaves_begin_thread(segment: *mut u8, forked: bool) {
         }
         begin_tracing(CurrentThread::new(segment));
     }
+    record
 }
 
 /// # Safety
@@ -300,6 +304,10 @@ fn instrument_program_code(
 ) -> Result<(), IcedError> {
     let instructions: Vec<Instruction> =
         app_instructions.iter().map(AppInstruction::decode).collect();
+    let enabled = shared_counts().slots().exact;
+    if settings().is_none() && block::counts_nothing(&instructions, enabled) {
+        return Ok(());
+    }
     let analysed = AnalysedInstruction::block(&instructions, simulates());
     // SAFETY: the callback only reads the block.
     let may_loop = &|| unsafe { (engine.may_loop)(block) };
@@ -347,7 +355,7 @@ fn instrument_program_code(
         // SAFETY: `block` is the engine's current block, and the engine copies the code.
         may_unroll && unsafe { (engine.unroll)(block, exit_code.as_ptr(), exit_code.len()) }
     };
-    let plan = block::plan(&analysed, shared_counts().slots().exact, unroll)?;
+    let plan = block::plan(&analysed, enabled, unroll)?;
     for Unclassified { index, gap } in plan.unclassified {
         let name = MnemonicName::of(&instructions[index]);
         let what =

@@ -4,7 +4,7 @@
 use alloc::vec::Vec;
 use core::mem::offset_of;
 
-use eaves_shared_counts::{CounterSet, Thread};
+use eaves_shared_counts::{Counter, CounterSet, STRIPES, StripedCounter, Thread};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use super::effects::{Factor, register_bit};
@@ -14,6 +14,9 @@ use crate::amounts::Amounts;
 /// engine's own page comes first; see `crates/measure/exact/patches/03-thread-page.patch`.
 pub const RECORD_OFFSET: usize = 4096;
 pub const PAGE_BYTES: usize = 4096;
+
+/// Each stripe has one more spill slot of its own.
+const SHARED_SPILL_SLOTS: usize = 3;
 
 pub type EmitResult = Result<(), IcedError>;
 
@@ -40,17 +43,32 @@ pub fn spill_slot(slot: usize) -> MemoryOperand {
 pub struct Emitter {
     encoder: Encoder,
     enabled: CounterSet,
+    stripe: usize,
 }
 
 impl Default for Emitter {
     fn default() -> Self {
-        Self::new(CounterSet::default())
+        Self::new(CounterSet::default(), 0)
     }
 }
 
 impl Emitter {
-    pub fn new(enabled: CounterSet) -> Self {
-        Self { encoder: Encoder::new(64), enabled }
+    /// `address` is that of the block, and picks its stripe of the counters.
+    pub fn new(enabled: CounterSet, address: u64) -> Self {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        // Only these bits are the same in every run.
+        let hash = (address % PAGE_BYTES as u64).wrapping_mul(GOLDEN_RATIO);
+        let stripe = (hash >> (u64::BITS - STRIPES.ilog2())) as usize;
+        Self { encoder: Encoder::new(64), enabled, stripe }
+    }
+
+    /// Picks a register that the block does not use, if there is one. Neighbouring blocks get different
+    /// ones, as each spill of the same register would wait for the one before.
+    pub fn scratch_register(&self, used: u16) -> Register {
+        let free =
+            (0..16).rev().filter(|number| (used | register_bit(Register::RSP)) >> number & 1 == 0);
+        let chosen = free.take(STRIPES / 2).cycle().nth(self.stripe);
+        chosen.map_or(pick_scratch_register(used, 0), |number| Register::RAX + number as u32)
     }
 
     /// Returns the code generated so far, and starts afresh.
@@ -69,16 +87,23 @@ impl Emitter {
 
     /// Returns the enabled counters that change, with their amounts.
     fn changes(&self, amounts: &Amounts) -> impl Iterator<Item = (MemoryOperand, i32)> + use<> {
-        let amounts = amounts.all();
+        let (amounts, first) = (amounts.all(), offset_of!(Thread, counters) + 8 * self.stripe);
         let changed =
             self.enabled.indices().enumerate().filter(move |&(_, index)| amounts[index] != 0);
         changed.map(move |(position, index)| {
-            (in_record(offset_of!(Thread, counters) + 8 * position), amounts[index] as i32)
+            (in_record(first + size_of::<StripedCounter>() * position), amounts[index] as i32)
         })
     }
 
     pub fn changes_any_counter(&self, amounts: &Amounts) -> bool {
         self.changes(amounts).next().is_some()
+    }
+
+    /// The number of the program's own counters that change.
+    pub fn changed_counters(&self, amounts: &Amounts) -> usize {
+        let is_cost = amounts.of(Counter::AddedWork) != 0
+            && self.enabled.position(Counter::AddedWork).is_some();
+        self.changes(amounts).count() - usize::from(is_cost)
     }
 
     /// Emits adds that clobber the flags, for a point where those are dead.
@@ -91,17 +116,15 @@ impl Emitter {
 
     /// Emits adds that preserve the flags. Spilling `scratch` delays its next use.
     pub fn add_keeping_flags(&mut self, amounts: &Amounts, scratch: Register) -> EmitResult {
-        self.with_spilled(&[scratch], |this| {
-            this.changes(amounts).try_for_each(|(counter, amount)| {
-                this.put(Instruction::with2(Code::Mov_r64_rm64, scratch, counter))?;
-                this.put(Instruction::with2(
-                    Code::Lea_r64_m,
-                    scratch,
-                    MemoryOperand::with_base_displ(scratch, amount.into()),
-                ))?;
-                this.put(Instruction::with2(Code::Mov_rm64_r64, counter, scratch))
-            })
-        })
+        let slot = spill_slot(SHARED_SPILL_SLOTS + self.stripe);
+        self.put(Instruction::with2(Code::Mov_rm64_r64, slot, scratch))?;
+        for (counter, amount) in self.changes(amounts) {
+            let sum = MemoryOperand::with_base_displ(scratch, amount.into());
+            self.put(Instruction::with2(Code::Mov_r64_rm64, scratch, counter))?;
+            self.put(Instruction::with2(Code::Lea_r64_m, scratch, sum))?;
+            self.put(Instruction::with2(Code::Mov_rm64_r64, counter, scratch))?;
+        }
+        self.put(Instruction::with2(Code::Mov_r64_rm64, scratch, slot))
     }
 
     /// Emits `body` between code that spills the registers and code that restores them.

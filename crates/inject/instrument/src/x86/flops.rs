@@ -7,6 +7,15 @@ use iced_x86::{EncodingKind, Instruction, Mnemonic};
 use super::effects::{Effects, mask_bits};
 use super::mnemonic::MnemonicName;
 
+/// Whether the instruction could have FLOPs. This is much quicker than counting them.
+pub fn may_count(instruction: &Instruction) -> bool {
+    let target = instruction.op0_register();
+    target.is_vector_register()
+        || target.is_tmm()
+        || instruction.is_invalid()
+        || is_x87_arithmetic(instruction.mnemonic())
+}
+
 /// Adds the FLOPs to `effects`. Returns whether this is vector-unit arithmetic, whose memory
 /// operand has one element per lane.
 pub fn count(instruction: &Instruction, effects: &mut Effects) -> bool {
@@ -14,10 +23,10 @@ pub fn count(instruction: &Instruction, effects: &mut Effects) -> bool {
         effects.fixed.add(Counter::X87, 1);
         return false;
     }
-    let target = instruction.op0_register();
-    if !target.is_vector_register() && !target.is_tmm() {
+    if !may_count(instruction) {
         return false;
     }
+    let target = instruction.op0_register();
     let name = MnemonicName::of(instruction);
     let name = name.as_str();
     let name = if instruction.encoding() == EncodingKind::Legacy {

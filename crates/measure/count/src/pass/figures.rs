@@ -39,8 +39,8 @@ impl<'a> FigureBuilder<'a> {
         Self { pass, seconds_per_tick, recipes, unclassified, simulated_all }
     }
 
-    /// A time or a kernel count. Under instrumentation it includes the engine's work, and so is
-    /// perturbed.
+    /// A time or a kernel count. Under instrumentation it includes the engine's work, which
+    /// `overhead` later takes out of the times.
     pub fn kernel_figure(&self, value: f64) -> Figure {
         Figure::new(
             value,

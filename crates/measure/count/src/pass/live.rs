@@ -7,10 +7,12 @@ use eaves_launch::threads_below;
 use eaves_result::stat::Scope;
 use eaves_result::{Figure, Origin};
 use eaves_shared_counts::{Process, SharedCounts, Slots};
+use eaves_sys::clock;
 use eaves_sys::os::Task;
 
 use super::figures::FigureBuilder;
 use super::limits::{self, Limits};
+use super::overhead;
 use super::raw_counts::RawCounts;
 use crate::cause;
 use crate::measurement::{Region, Thread};
@@ -26,6 +28,9 @@ pub struct LiveReader<'a> {
     /// The pid of the program's first process.
     pub root: u32,
     pub started: Instant,
+    pub has_fast_clock: bool,
+    /// The ticks and the nanoseconds at the start.
+    pub epoch: [u64; 2],
     pub totals_only: bool,
     pub previous: PreviousReading,
 }
@@ -141,8 +146,9 @@ impl<'a> LiveReader<'a> {
     pub fn interval(&mut self) -> Region {
         let (time, seen) = (Instant::now(), self.threads());
         let elapsed = time - std::mem::replace(&mut self.previous.time, time);
-        let builder = FigureBuilder::new(self.pass, self.shared_counts, 1e-9);
-        let mut threads = Vec::new();
+        let seconds_per_tick = clock::seconds_per_tick(self.has_fast_clock, self.epoch);
+        let builder = FigureBuilder::new(self.pass, self.shared_counts, seconds_per_tick);
+        let (mut threads, mut raws) = (Vec::new(), Vec::new());
         for ((pid, tid), ThreadSoFar { mut raw, is_alive }) in seen {
             let next_number = self.previous.threads.len();
             let PreviousThread { number, raw: before } = self
@@ -154,7 +160,7 @@ impl<'a> LiveReader<'a> {
                 (*count, *before) = (count.saturating_sub(*before), (*before).max(*count));
             }
             if is_alive || tid == self.root || raw.counts.iter().any(|&count| count != 0) {
-                raw.counts[Slots::TICKS] = elapsed.as_nanos() as u64;
+                raw.counts[Slots::TICKS] = (elapsed.as_secs_f64() / seconds_per_tick) as u64;
                 let cpu = Task { pid, tid }.last_cpu();
                 threads.push(Thread {
                     number: *number,
@@ -163,15 +169,23 @@ impl<'a> LiveReader<'a> {
                     cpu,
                     figures: builder.figures(&raw),
                 });
+                raws.push((*number, raw));
             }
         }
         threads.sort_by_key(|thread| thread.number);
         let mut total = totals(self.pass.plan, threads.iter().map(|thread| &thread.figures));
         let seconds = builder.kernel_figure(elapsed.as_secs_f64());
         self.pass.plan.set_shared_calls(&mut total, Figure::new(1.0, Origin::Exact), seconds);
-        threads.retain(|_| !self.totals_only);
 
         let mut region = Region::whole(Scope::Program, threads, total);
+        raws.sort_by_key(|&(number, _)| number);
+        overhead::take_out(
+            self.pass,
+            seconds_per_tick,
+            raws.iter().map(|(_, raw)| raw),
+            &mut region,
+        );
+        region.threads.retain(|_| !self.totals_only);
         if let Some((broker, before)) = self.broker.zip(self.previous.sockets.as_mut()) {
             let now = broker.sockets.now();
             broker.sockets.fill(self.pass.plan, &mut region, Ok(&now.since(before)));

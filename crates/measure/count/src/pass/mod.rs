@@ -1,9 +1,11 @@
 //! A pass is one run of the program, either native or instrumented. `run` carries it out, and the
 //! other files turn its raw counts into figures.
 
+mod add_time;
 mod figures;
 mod limits;
 mod live;
+mod overhead;
 mod raw_counts;
 mod recount;
 mod regions;

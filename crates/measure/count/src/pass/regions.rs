@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 
 use super::figures::FigureBuilder;
 use super::limits::Limits;
+use super::overhead;
 use super::raw_counts::RawCounts;
 use super::run_data::RunData;
 use super::threads::Threads;
@@ -156,7 +157,7 @@ fn region(
     scope: Scope,
     parts: &RecordsByThread<'_>,
 ) -> Option<Region> {
-    let (mut shown, mut presences) = (Vec::new(), Vec::new());
+    let (mut shown, mut presences, mut raws) = (Vec::new(), Vec::new(), Vec::new());
     for (&number, records) in parts {
         let mut raw = RawCounts::new(0);
         for record in records {
@@ -183,6 +184,7 @@ fn region(
         if raw.calls != 0 {
             shown.push(threads.histories[number].with_figures(number, builder.figures(&raw)));
             presences.push(presence(run, records, raw.counts[Slots::TICKS]));
+            raws.push(raw);
         }
     }
     let calls = shown
@@ -211,7 +213,9 @@ fn region(
             .filter(|figure| figure.value().is_some())
             .for_each(|figure| *figure = Figure::Unavailable(cause));
     }
-    Some(Region { name, scope, threads: shown, domains: Vec::new(), total, presence })
+    let mut region = Region { name, scope, threads: shown, domains: Vec::new(), total, presence };
+    overhead::take_out(run.pass, run.seconds_per_tick, raws.iter(), &mut region);
+    Some(region)
 }
 
 /// Whether threads that never entered the region worked during it. `sizes` has the number of

@@ -13,7 +13,7 @@ use eaves_sys::clock;
 use eaves_sys::os::Task;
 
 use super::run_data::RunData;
-use super::{live, so_far, stragglers, threads};
+use super::{live, overhead, so_far, stragglers, threads};
 use crate::companion::{Companion, poll_companion};
 use crate::error::RunError;
 use crate::interim::InterimTimer;
@@ -35,6 +35,8 @@ pub struct Pass {
     pub warnings: Vec<String>,
     pub omissions: Omissions,
     pub engine: Option<ProfileMemory>,
+    /// See [`overhead::added_seconds`].
+    pub added_seconds: f64,
     /// This becomes false if a second run differs or is interrupted.
     pub same_work: bool,
 }
@@ -158,6 +160,8 @@ impl<'a> Prepared<'a> {
             broker: broker.as_ref(),
             root: pid,
             started,
+            has_fast_clock: fast_clock,
+            epoch,
             totals_only: self.totals_only,
             previous: start.clone(),
         };
@@ -208,6 +212,7 @@ impl<'a> Prepared<'a> {
             shared_counts.is_intact(self.token)
                 && self.engine.as_ref().is_none_or(|it| it.shared_profile().is_some()),
         );
+        let added_seconds = overhead::added_seconds(shared_counts, pass.slots);
         let omissions = crate::omission::omissions_of(&warnings);
         let mut warnings: Vec<_> = warnings.iter().map(Warning::to_string).collect();
         warnings.append(&mut companion_warnings);
@@ -217,6 +222,7 @@ impl<'a> Prepared<'a> {
             warnings,
             omissions,
             engine: self.engine,
+            added_seconds,
             same_work: true,
         })
     }

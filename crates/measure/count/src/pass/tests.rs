@@ -14,7 +14,7 @@ use crate::warning::Warning;
 use crate::{Library, Plan, Region, Request, cause, seeded};
 
 const PID: u32 = 1000;
-const WORDS: usize = 6200;
+const WORDS: usize = 6800;
 
 fn plan(hybrid: bool) -> Plan {
     let request = Request {

@@ -9,6 +9,7 @@ use eaves_shared_counts::Slots;
 use eaves_sys::os;
 
 use super::figures::FigureBuilder;
+use super::overhead;
 use super::raw_counts::RawCounts;
 use super::run_data::RunData;
 use super::threads::Threads;
@@ -35,7 +36,7 @@ pub fn region(
 ) -> Region {
     let (slots, usage) = (run.pass.slots, run.outcome.usage);
     let histories = threads.histories.iter().enumerate();
-    let mut shown: Vec<_> = histories
+    let shown: Vec<_> = histories
         .map(|(number, history)| history.with_figures(number, builder.figures(&history.raw)))
         .collect();
     let mut total = totals(run.pass.plan, shown.iter().map(|thread| &thread.figures));
@@ -98,8 +99,11 @@ pub fn region(
         *figure = incomplete.map_or(*figure, Figure::Unavailable);
     }
 
+    let mut region = Region::whole(Scope::Program, shown, total);
+    let raws = threads.histories.iter().map(|history| &history.raw);
+    overhead::take_out(run.pass, run.seconds_per_tick, raws, &mut region);
     if run.totals_only {
-        shown.clear();
+        region.threads.clear();
         warnings.extend((!run.pass.plan.request.totals_only).then_some(Warning::TotalsOnly));
     } else {
         warnings.extend(unseen_usage.map(Warning::UnseenCpuTime));
@@ -108,7 +112,6 @@ pub fn region(
         (threads.running_processes != 0)
             .then_some(Warning::StillRunning(threads.running_processes)),
     );
-    let mut region = Region::whole(Scope::Program, shown, total);
     if run.pass.reads_sockets() {
         run.events.sockets.fill(run.pass.plan, &mut region, Ok(&run.events.whole_run));
     }

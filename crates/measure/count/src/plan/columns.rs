@@ -86,6 +86,12 @@ impl Plan {
         )
     }
 
+    /// The columns of elapsed time and of CPU time.
+    pub(crate) fn time_columns(&self) -> impl Iterator<Item = usize> {
+        let is_cpu_time = |column: usize| self.choices[column].quantity.name == "cpu_seconds";
+        (0..self.choices.len()).filter(move |&it| self.is_time(it) || is_cpu_time(it))
+    }
+
     /// Whether the column is counted for each socket, and not for each thread.
     pub fn is_shared(&self, column: usize) -> bool {
         self.events.methods[column].as_ref().is_some_and(|method| method.is_uncore())

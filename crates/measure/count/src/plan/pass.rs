@@ -53,6 +53,9 @@ impl<'a> PassPlan<'a> {
                 _ => {}
             }
         }
+        if pass.is_instrumented() && !plan.simulates() {
+            Counter::OVERHEAD.into_iter().for_each(|counter| pass.slots.exact.insert(counter));
+        }
         pass
     }
 
@@ -133,6 +136,6 @@ impl<'a> PassPlan<'a> {
             of(&["instructions"]),
             of(&["loads", "stores", "branches"]),
         ];
-        candidates.into_iter().find(|&set| set != 0).unwrap_or(u64::MAX)
+        candidates.into_iter().find(|&set| set != 0).unwrap_or(!self.positions(Counter::OVERHEAD))
     }
 }
