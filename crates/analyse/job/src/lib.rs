@@ -11,6 +11,7 @@ mod merger;
 mod ranges;
 mod read;
 mod region;
+mod roster;
 mod rows;
 mod spread;
 mod warnings;
@@ -20,6 +21,7 @@ pub use error::{Flaw, MAX_RANKS, MergeError};
 pub use job::{Job, Kind, MissingRank, RankInfo, Region, Slice, Spreads};
 pub use merger::Merger;
 pub use ranges::ranges;
+pub use roster::Roster;
 pub use rows::{Row, Rows, Subject};
 pub use spread::{Observation, Spread};
 

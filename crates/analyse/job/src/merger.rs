@@ -15,23 +15,9 @@ use crate::error::{Flaw, MAX_FIGURES, MergeError};
 use crate::job::{Job, Kind, MissingRank, RankInfo, Region};
 use crate::ranges::ranges;
 use crate::region::{Context, DomainReading, RegionRows};
+use crate::roster::Roster;
 use crate::rows::{Row, Subject};
 use crate::{read, warnings};
-
-/// What all ranks of one run have in common.
-struct JobIdentity {
-    /// The name of the document that it was taken from.
-    origin: String,
-    size: u32,
-    job: Option<String>,
-    step: Option<String>,
-}
-
-struct AddedRank {
-    info: RankInfo,
-    /// The name of its document.
-    origin: String,
-}
 
 /// What the job takes from its lowest rank.
 #[derive(Default)]
@@ -58,8 +44,8 @@ struct AddedRegion {
 #[derive(Default)]
 pub struct Merger {
     keeps_threads: bool,
-    identity: Option<JobIdentity>,
-    ranks: BTreeMap<u32, AddedRank>,
+    roster: Roster,
+    ranks: BTreeMap<u32, RankInfo>,
     /// One copy of each host's name, which all its rows share.
     hosts: HashSet<Arc<str>>,
     lowest: LowestRank,
@@ -72,8 +58,6 @@ pub struct Merger {
     columns: Columns,
     /// The regions by name and scope.
     regions: IndexMap<(String, Scope), AddedRegion>,
-    /// The ranks that gave each warning.
-    warnings: IndexMap<String, Vec<u32>>,
     /// The omissions, sorted by their JSON so that the order of the ranks does not matter.
     omissions: BTreeMap<String, Omission>,
     has_unknown_omissions: bool,
@@ -132,11 +116,8 @@ impl Merger {
         for omission in document.incomplete.into_iter().flatten() {
             self.omissions.insert(serde_json::to_string(&omission).unwrap_or_default(), omission);
         }
-        for warning in document.warnings {
-            self.warnings.entry(warning).or_default().push(rank);
-        }
-        let info = RankInfo { rank, host, cpus, sockets, exit, audit };
-        self.ranks.insert(rank, AddedRank { info, origin: origin.into() });
+        self.roster.add_warnings(rank, document.warnings);
+        self.ranks.insert(rank, RankInfo { rank, host, cpus, sockets, exit, audit });
         Ok(())
     }
 
@@ -146,30 +127,13 @@ impl Merger {
         identity: &RankIdentity,
         document: &Document<Threads>,
     ) -> Result<(), MergeError> {
-        let RankIdentity { rank, size, job, step, .. } = identity;
         let new_figures =
             document.figures.keys().filter(|name| !self.columns.figures.contains_key(*name));
         if self.columns.figures.len() + new_figures.count() > MAX_FIGURES {
             return Err(Flaw::TooManyFigures.in_document(origin));
         }
-        let known = self.identity.get_or_insert_with(|| JobIdentity {
-            origin: origin.into(),
-            size: *size,
-            job: job.clone(),
-            step: step.clone(),
-        });
-        let (first, difference) = if known.size != *size {
-            (&known.origin, format!("are from jobs of {} and of {size} ranks", known.size))
-        } else if (&known.job, &known.step) != (job, step) {
-            (&known.origin, "are from different jobs or job steps".into())
-        } else if let Some(earlier) = self.ranks.get(rank) {
-            (&earlier.origin, format!("are both rank {rank}"))
-        } else if let Some(name) = self.columns.conflict(&document.figures) {
-            (&known.origin, format!("define {name} differently"))
-        } else {
-            return Ok(());
-        };
-        Err(MergeError::Mismatch { first: first.clone(), second: origin.into(), difference })
+        let conflict = self.columns.conflict(&document.figures);
+        self.roster.add(origin, identity, conflict.map(|name| format!("define {name} differently")))
     }
 
     fn add_region(
@@ -222,11 +186,10 @@ impl Merger {
 
     /// Returns `None` if no rank was added. `host_of` gives the host of a missing rank, if it is known.
     pub fn finish(mut self, host_of: impl Fn(u32) -> Option<String>) -> Option<Job> {
-        let JobIdentity { size, job, .. } = self.identity?;
-        let missing = (0..size).filter(|rank| !self.ranks.contains_key(rank));
+        let RankIdentity { size, job, .. } = self.roster.first()?.clone();
         let missing: Vec<MissingRank> =
-            missing.map(|rank| MissingRank { rank, host: host_of(rank) }).collect();
-        let ranks: Vec<RankInfo> = self.ranks.into_values().map(|added| added.info).collect();
+            self.roster.missing().map(|rank| MissingRank { rank, host: host_of(rank) }).collect();
+        let ranks: Vec<RankInfo> = self.ranks.into_values().collect();
         let context = Context {
             names: self.columns.figures.keys().cloned().collect(),
             rules: self.columns.rules(),
@@ -242,13 +205,14 @@ impl Merger {
         let exit = failures
             .min_by_key(|exit| (!exit.has_ended(), exit.was_stopped()))
             .unwrap_or(Ending { code: Some(0), signal: None });
-        self.warnings.values_mut().for_each(|ranks| ranks.sort_unstable());
-        self.warnings.sort_by(|_, a, _, b| a[0].cmp(&b[0]));
         let mut warnings = warnings::missing_and_failed(&missing, &ranks);
         warnings.extend(warnings::differences("ran different programs", self.programs));
         warnings.extend(warnings::differences("counted different groups", self.groups));
         warnings.extend(
-            self.warnings.iter().map(|(warning, ranks)| format!("{}: {warning}", ranges(ranks))),
+            self.roster
+                .into_warnings()
+                .iter()
+                .map(|(warning, ranks)| format!("{}: {warning}", ranges(ranks))),
         );
         let LowestRank { command, groups, simulation } = self.lowest;
         let complete = missing.is_empty() && ranks.iter().all(|info| info.exit.has_ended());

@@ -7,7 +7,7 @@ use eaves_result::stat::{Document, RankIdentity};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::error::{Flaw, MAX_RANKS, MergeError};
+use crate::error::{Flaw, MergeError};
 use crate::job::Job;
 
 /// The fields that tell what kind of document a text is, whatever else it holds.
@@ -42,7 +42,7 @@ pub fn rank<Threads: DeserializeOwned>(
     let error = match schema::parse::<Document<Threads>>(text) {
         Ok(mut document) => match document.rank.take() {
             Some(rank) => {
-                check(&rank, &document).map_err(|flaw| flaw.in_document(origin))?;
+                check(&document).map_err(|flaw| flaw.in_document(origin))?;
                 return Ok((rank, document));
             }
             None => None,
@@ -63,11 +63,7 @@ pub fn rank<Threads: DeserializeOwned>(
 }
 
 /// Refuses what is well-formed, but what no rank would have written.
-fn check<Threads>(rank: &RankIdentity, document: &Document<Threads>) -> Result<(), Flaw> {
-    let RankIdentity { rank, size, .. } = *rank;
-    if rank >= size || size > MAX_RANKS {
-        return Err(Flaw::RankOutOfRange { rank, size });
-    }
+fn check<Threads>(document: &Document<Threads>) -> Result<(), Flaw> {
     let mut seen = HashSet::new();
     if let Some(region) = document.regions.iter().find(|it| !seen.insert((&it.name, it.scope))) {
         return Err(Flaw::RepeatedRegion(region.name.clone()));

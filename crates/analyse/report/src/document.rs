@@ -144,7 +144,7 @@ pub struct FigureNote {
 }
 
 /// A region, a loop or a function.
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub name: String,
     /// For a region, `program`, `thread`, `process` or `cpus`. For code, `loop`, `outside loops`,
@@ -182,7 +182,7 @@ pub struct Row {
 
 /// A row's figures.
 // It is read as `stat::Counts`, but a report writes whole numbers with a fraction too.
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "stat::Counts")]
 pub struct Total {
     /// The number of completed calls of a region.

@@ -4,7 +4,8 @@ mod row;
 
 use std::collections::BTreeMap;
 
-use eaves_job::{Flaw, MAX_RANKS, MergeError, ranges};
+use eaves_job::{Flaw, MergeError, Roster, ranges};
+use eaves_profile::Module;
 use eaves_result::schema;
 use eaves_result::stat::RankIdentity;
 use indexmap::IndexMap;
@@ -38,14 +39,13 @@ struct Rows(IndexMap<Key, RowSum>);
 
 #[derive(Default)]
 pub struct ReportMerger {
-    /// The report of the first rank, without its rows, and that rank with the name of its document.
-    first: Option<(Document, RankIdentity, String)>,
+    roster: Roster,
+    /// The report of the first rank, without its rows.
+    first: Option<Document>,
     regions: Rows,
     loops: Rows,
     functions: Rows,
-    /// The name of each rank's document, and its times.
-    ranks: BTreeMap<u32, (String, RankTime)>,
-    warnings: IndexMap<String, Vec<u32>>,
+    ranks: BTreeMap<u32, RankTime>,
     /// The CPU time that time shares refer to.
     all_seconds: f64,
 }
@@ -91,68 +91,41 @@ impl ReportMerger {
             Header { rank: None, .. } => return Err(unreadable(Flaw::NoRank)),
             Header { rank: Some(identity), .. } => identity,
         };
-        let RankIdentity { rank, size, .. } = identity;
-        if rank >= size || size > MAX_RANKS {
-            return Err(unreadable(Flaw::RankOutOfRange { rank, size }));
-        }
         if document.regions.is_empty() {
             return Err(unreadable(Flaw::NoRegions));
         }
-        self.check_job(origin, &identity, &document)?;
+        let other_command = self
+            .first
+            .as_ref()
+            .filter(|first| first.has_counts_only() != document.has_counts_only());
+        let difference = other_command.map(|_| "are from different commands of eaves".into());
+        self.roster.add(origin, &identity, difference)?;
+        let RankIdentity { rank, host, .. } = identity;
         let waiting = document.loops.iter().find(|row| row.scope == Scope::Waiting);
         let (seconds, waiting_share) = (
             document.regions[0].value("seconds"),
             waiting.map_or(Some(0.0), |row| row.value("time_share")),
         );
-        self.ranks.insert(
-            rank,
-            (origin.into(), RankTime { rank, host: identity.host.clone(), seconds, waiting_share }),
-        );
+        self.ranks.insert(rank, RankTime { rank, host, seconds, waiting_share });
         let hottest = document.loops.first();
         self.all_seconds += hottest
             .and_then(|row| Some(100.0 * row.value("cpu_seconds")? / row.value("time_share")?))
             .unwrap_or(0.0);
+        join_generated_loops(&mut document);
         self.regions.add(rank, std::mem::take(&mut document.regions));
         self.loops.add(rank, std::mem::take(&mut document.loops));
         self.functions.add(rank, std::mem::take(&mut document.functions));
-        document
-            .warnings
-            .drain(..)
-            .for_each(|warning| self.warnings.entry(warning).or_default().push(rank));
+        self.roster.add_warnings(rank, std::mem::take(&mut document.warnings));
         match &mut self.first {
-            Some((first, ..)) => add_run(first, document),
-            None => self.first = Some((document, identity, origin.into())),
+            Some(first) => add_run(first, document),
+            None => self.first = Some(document),
         }
         Ok(())
     }
 
-    fn check_job(
-        &self,
-        origin: &str,
-        identity: &RankIdentity,
-        document: &Document,
-    ) -> Result<(), MergeError> {
-        let mismatch = |first: &str, difference: String| {
-            Err(MergeError::Mismatch { first: first.into(), second: origin.into(), difference })
-        };
-        let Some((first, known, name)) = &self.first else { return Ok(()) };
-        match self.ranks.get(&identity.rank) {
-            Some((other, _)) => mismatch(other, format!("are both from rank {}", identity.rank)),
-            None if (known.size, &known.job, &known.step)
-                != (identity.size, &identity.job, &identity.step) =>
-            {
-                mismatch(name, "are from different jobs".into())
-            }
-            None if first.has_counts_only() != document.has_counts_only() => {
-                mismatch(name, "are from different commands of eaves".into())
-            }
-            None => Ok(()),
-        }
-    }
-
     /// Returns `None` if no rank has been added.
     pub fn finish(self) -> Option<Document> {
-        let (mut document, identity, _) = self.first?;
+        let mut document = self.first?;
         let (count, all_seconds, notes) =
             (self.ranks.len(), self.all_seconds, &mut IndexMap::new());
         let mut finish = |row: RowSum| row.finish(count, all_seconds, notes);
@@ -163,30 +136,39 @@ impl ReportMerger {
         document.roofs.iter_mut().for_each(|roofs| multiply(roofs, count));
         // The CPUs of different hosts have the same numbers.
         document.placement.clear();
-        let missing: Vec<u32> =
-            (0..identity.size).filter(|rank| !self.ranks.contains_key(rank)).collect();
+        let missing: Vec<u32> = self.roster.missing().collect();
         if !missing.is_empty() {
             document.warnings.push(format!(
                 "no result from {}, so totals are those of the other {count}",
                 ranges(&missing)
             ));
         }
-        let of_ranks = |(warning, mut ranks): (String, Vec<u32>)| {
-            ranks.sort_unstable();
+        let of_ranks = |(warning, ranks): (String, Vec<u32>)| {
             if ranks.len() == count { warning } else { format!("{}: {warning}", ranges(&ranks)) }
         };
-        let others = self.warnings.len().saturating_sub(MAX_WARNINGS);
-        document.warnings.extend(self.warnings.into_iter().take(MAX_WARNINGS).map(of_ranks));
+        let warnings = self.roster.into_warnings();
+        let others = warnings.len().saturating_sub(MAX_WARNINGS);
+        document.warnings.extend(warnings.into_iter().take(MAX_WARNINGS).map(of_ranks));
         document.warnings.extend(
             (others != 0).then(|| format!("the ranks' own reports have {others} more warnings")),
         );
         document.complete = Some(missing.is_empty());
-        document.ranks = self.ranks.into_values().map(|(_, time)| time).collect();
+        document.ranks = self.ranks.into_values().collect();
         Some(document)
     }
 }
 
 const MAX_WARNINGS: usize = 8;
+
+/// Generated code has other addresses in each rank, so its loops cannot be matched and become one row.
+fn join_generated_loops(document: &mut Document) {
+    let is_generated =
+        |row: &Row| row.place.as_ref().is_some_and(|it| it.module == Module::GENERATED);
+    if let Some(all) = document.functions.iter().find(|row| is_generated(row)) {
+        document.loops.retain(|row| !is_generated(row) && row.scope != Scope::Generated);
+        document.loops.push(Row { scope: Scope::Generated.into(), place: None, ..all.clone() });
+    }
+}
 
 /// Adds what a rank's report says about its run as a whole.
 fn add_run(sum: &mut Document, rank: Document) {
