@@ -40,12 +40,12 @@ fn file_name(host: &Host, extent: Extent) -> anyhow::Result<String> {
     Ok(format!("{kind}-{name}-{hash:08x}.toml"))
 }
 
-/// Reads the complete file, or else one that has what is `needed`.
+/// Reads the newest file that has what is `needed`.
 pub fn read(host: &Host, needed: Extent) -> anyhow::Result<Option<Cached>> {
-    match read_exactly(host, Extent::Everything)? {
-        None if needed != Extent::Everything => read_exactly(host, needed),
-        complete => Ok(complete),
-    }
+    let complete = read_exactly(host, Extent::Everything)?;
+    let roofs = if needed == Extent::Everything { None } else { read_exactly(host, needed)? };
+    let written = |it: &Cached| it.path.metadata().and_then(|it| it.modified()).ok();
+    Ok(roofs.into_iter().chain(complete).max_by_key(written))
 }
 
 fn read_exactly(host: &Host, extent: Extent) -> anyhow::Result<Option<Cached>> {

@@ -32,7 +32,9 @@ pub enum Probing {
 
 /// Reads the cached machine file of the allowed CPUs, without probing or measuring anything.
 pub fn cached(host: &Host) -> anyhow::Result<Cached> {
-    Ok(cache::read(host, Extent::Roofs { cores: 1 })?
+    let complete = cache::read(host, Extent::Everything)?;
+    Ok(complete
+        .map_or_else(|| cache::read(host, Extent::Roofs { cores: 1 }), |it| Ok(Some(it)))?
         .ok_or(Problem::new("these CPUs have not been measured yet", "eaves machine"))?)
 }
 
@@ -66,11 +68,12 @@ pub fn for_this_host(
     let machine = match cache::read(&host, needed)? {
         Some(cached) if characterise::lacks_cores(&host, &cached.machine, cached.extent) => {
             (callbacks.note)("measuring the ceilings of this number of cores");
-            let machine = refresh(&host, &cached, &[], callbacks)?.unwrap_or(cached.machine);
-            probed(&host, Cached { machine, ..cached }, cores, callbacks)?
+            let machine =
+                refresh(&host, &cached, needed, &[], callbacks)?.unwrap_or(cached.machine);
+            probed(&host, Cached { machine, ..cached }, needed, cores, callbacks)?
         }
         Some(cached) if is_trusted(&cached) => cached.machine,
-        Some(cached) => probed(&host, cached, cores, callbacks)?,
+        Some(cached) => probed(&host, cached, needed, cores, callbacks)?,
         None => {
             (callbacks.note)(match needed {
                 Extent::Everything => "measuring this machine, which takes up to a minute",
@@ -96,22 +99,22 @@ pub fn after_rises(cores: u32, callbacks: Callbacks) -> anyhow::Result<Option<Ma
     let mut changes = characterise::probe(&host, &cached.machine, cores)?.changes;
     // The cache sizes must stay, because the program's traffic has been simulated with them.
     changes.retain(|it| it.has_risen() && !matches!(it.ceiling, Ceiling::CacheSize(_)));
-    refreshed(&host, &cached, &changes, callbacks)
+    refreshed(&host, &cached, Extent::Roofs { cores }, &changes, callbacks)
 }
 
 fn probed(
     host: &Host,
     cached: Cached,
+    needed: Extent,
     cores: u32,
     callbacks: Callbacks,
 ) -> anyhow::Result<MachineFile> {
     let drift = characterise::probe(host, &cached.machine, cores)?;
     if busy_note(&cached.machine).is_some() && !drift.is_busy {
         (callbacks.note)("measuring this machine again, as it was busy the last time");
-        let MachineFile { target, power, .. } = cached.machine;
-        let machine =
-            MachineFile { target, power, ..measure(host, cached.extent, callbacks.progress)? };
-        update(&cached.path, &machine, callbacks.warn);
+        let MachineFile { target, power, .. } = cached.machine.clone();
+        let machine = MachineFile { target, power, ..measure(host, needed, callbacks.progress)? };
+        keep(host, &cached, needed, &machine, callbacks.warn);
         return Ok(machine);
     }
     if !drift.is_busy && drift.changes.is_empty() {
@@ -119,13 +122,14 @@ fn probed(
         // probe. If it cannot be written, they only probe again.
         let _ = cache::record_check(&cached.path, cores);
     }
-    Ok(refreshed(host, &cached, &drift.changes, callbacks)?.unwrap_or(cached.machine))
+    Ok(refreshed(host, &cached, needed, &drift.changes, callbacks)?.unwrap_or(cached.machine))
 }
 
 /// Measures the changed ceilings again, and updates the cache. Returns `None` if the file stays as it is.
 fn refreshed(
     host: &Host,
     cached: &Cached,
+    needed: Extent,
     changes: &[Change],
     callbacks: Callbacks,
 ) -> anyhow::Result<Option<MachineFile>> {
@@ -135,19 +139,28 @@ fn refreshed(
     for change in changes {
         (callbacks.note)(&format!("{change}, so it is measured again"));
     }
-    refresh(host, cached, changes, callbacks)
+    refresh(host, cached, needed, changes, callbacks)
 }
 
 fn refresh(
     host: &Host,
     cached: &Cached,
+    needed: Extent,
     changes: &[Change],
     callbacks: Callbacks,
 ) -> anyhow::Result<Option<MachineFile>> {
-    let Cached { machine, extent, .. } = cached;
-    let machine = characterise::refresh(host, machine, *extent, changes, callbacks.progress)?;
+    let machine =
+        characterise::refresh(host, &cached.machine, needed, changes, callbacks.progress)?;
     let machine = machine.as_ref().map(rounded).transpose()?;
-    Ok(machine.inspect(|machine| update(&cached.path, machine, callbacks.warn)))
+    Ok(machine.inspect(|machine| keep(host, cached, needed, machine, callbacks.warn)))
+}
+
+/// Updates the cached file. Roofs alone are measured too briefly for a complete file, so they get their own.
+fn keep(host: &Host, cached: &Cached, measured: Extent, machine: &MachineFile, warn: Warn) {
+    match cached.extent == Extent::Everything && measured != Extent::Everything {
+        true => _ = store(host, measured, machine, warn),
+        false => update(&cached.path, machine, warn),
+    }
 }
 
 fn update(path: &Path, machine: &MachineFile, warn: Warn) {
