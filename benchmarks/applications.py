@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Compares the estimates of `eaves report` on real programs with the exact counts of `report --replay`.
 
-usage: benchmarks/applications.py [--runs N] [--keep DIRECTORY] [NAME... | -- COMMAND...]
+usage: benchmarks/applications.py [--runs N] [--keep DIRECTORY] [--machine FILE] [NAME... | -- COMMAND...]
 
-The replays take minutes, and --keep saves them for the next call. Needs a release build, or $EAVES. The programs
-need Debian's lammps, hpcc, quantum-espresso and quantum-espresso-data, a python3 with NumPy and SciPy, java, go
-and node. A loop counts if it has 5% of the time. Its rate also differs by the noise between two native runs.
+The replays take minutes, and --keep saves them for the next call. --machine leaves the probe of the ceilings out of
+the times, and simulates the same caches in every run. Needs a release build, or $EAVES.
+The programs need Debian's lammps, hpcc, quantum-espresso and quantum-espresso-data, a python3 with NumPy and SciPy,
+java, go and node. A loop counts if it has 5% of the time. Its rate also differs by the noise between two native runs.
 """
 
 import argparse
@@ -36,6 +37,7 @@ HOT_PERCENT = 5
 LEVELS = ["l1_bytes", "l2_bytes", "l3_bytes", "mem_bytes"]
 # Less traffic than this share of the loads and stores limits nothing, and is not compared.
 MIN_TRAFFIC_SHARE = 0.02
+MIN_BOUND = 0.005
 
 Row = dict[str, Any]
 
@@ -92,32 +94,47 @@ def function_of(document: Row, row: Row) -> Row:
     return next((function for function in document["functions"] if key(function) == key(row)), {})
 
 
-def compare(truth: Row, row: Row, totals: dict[str, Deviations], kind: str) -> str:
-    """Adds one row's deviations to the totals. Traffic is compared for each instruction, and so for each iteration."""
+def generated_code(document: Row) -> Row:
+    return next((function for function in document["functions"] if function["name"] == "(generated code)"), {})
+
+
+def compare(truth: Row, row: Row, speed: float, totals: dict[str, Deviations], kind: str) -> str:
+    """Adds one row's deviations to the totals. Traffic is compared for each instruction, and so for each iteration.
+
+    `speed` is the factor by which the program now runs faster natively than it did for the replay.
+    """
     cells = []
-    for name in ["flops", "flop_rate", *LEVELS]:
+    for name in ["instructions", "flops", "flop_rate", *LEVELS]:
         exact, estimate, bound = value(truth, name), value(row, name), row.get("error", {}).get(name, 0)
+        exact = exact and exact * (speed if name == "flop_rate" else 1)
         scale = value(truth, "l1_bytes") or 0
-        if not exact or exact < MIN_TRAFFIC_SHARE * scale * (name != "flop_rate"):
+        if not exact or exact < MIN_TRAFFIC_SHARE * scale * (name not in ("flop_rate", "instructions")):
             continue
         own, others = value(row, "instructions"), value(truth, "instructions")
         if kind == "loop" and name in LEVELS and estimate is not None and own and others:
+            # Of the bound, only the part beyond that of the instructions is about one iteration.
             estimate *= others / own
+            bound = max(bound**2 - row.get("error", {}).get("instructions", 0) ** 2, MIN_BOUND**2) ** 0.5
         cells.append(f"{name} {totals.setdefault(f'{kind} {name}', Deviations()).add(estimate, exact, bound)}")
     return ", ".join(cells)
 
 
-def run_case(name: str, command: list[str], directory: Path, runs: int, totals: dict[str, Deviations]) -> None:
+def run_case(
+    name: str, command: list[str], directory: Path, runs: int, options: list[str], totals: dict[str, Deviations]
+) -> None:
     settings = (REPOSITORY / "tests/programs/report/hpccinf.txt").read_text()
     (directory / "hpccinf.txt").write_text(settings.replace("1000      N", "3000      N"))
     if name in BUILDS:
         subprocess.run(BUILDS[name], cwd=directory, check=True)
     exact_file, file = directory / f"{name}-exact.json", directory / f"{name}.json"
     if not exact_file.exists():
-        print(f"{name}: the replay took {report(['--replay'], command, exact_file):.1f} s")
+        print(f"{name}: the replay took {report(['--replay', *options], command, exact_file):.1f} s")
     exact = json.loads(exact_file.read_text())
+    after = timed(command, directory)
     for _ in range(runs):
-        native, seconds = timed(command, directory), report([], command, file)
+        before, seconds, after = after, report(options, command, file), timed(command, directory)
+        native = (before + after) / 2
+        speed = (value(exact["regions"][0], "seconds") or native) / native
         estimated = json.loads(file.read_text())
         if estimated["simulation"]["caches"] != exact["simulation"]["caches"]:
             print(f"{name}: the share of the last cache has changed, so memory traffic is not compared")
@@ -126,23 +143,29 @@ def run_case(name: str, command: list[str], directory: Path, runs: int, totals: 
         shown, windows = estimated["regions"][0], estimated["timing"]["windows"]["count"]
         elapsed = value(shown, "seconds") or 0
         print(f"{name}: {native:.2f} s natively, {seconds:.2f} s with {windows} windows, {elapsed:.2f} s shown")
-        print(f"    program: {compare(exact['regions'][0], shown, totals, 'program')}")
+        bound = shown.get("error", {}).get("seconds", 0)
+        totals.setdefault("program seconds", Deviations()).add(elapsed or None, native, bound)
+        print(f"    program: {compare(exact['regions'][0], shown, speed, totals, 'program')}")
         rows = {key(row): row for row in estimated["loops"]}
         for truth in exact["loops"]:
             share, row = value(truth, "time_share") or 0, rows.get(key(truth), {})
-            if truth["scope"] != "loop" and "place" in truth:
+            if truth["scope"] == "generated":
+                # A replay cannot tell its loops apart.
+                truth, row = (generated_code(it) for it in (exact, estimated))
+            elif truth["scope"] != "loop" and "place" in truth:
                 # Which of a function's loops are found depends on the branches that were seen.
                 truth, row = (function_of(it, truth) for it in (exact, estimated))
                 share = value(truth, "time_share") or 0
             if share >= HOT_PERCENT and truth["scope"] != "waiting":
                 shares = f"{share:4.1f}% as {value(row, 'time_share') or 0:4.1f}%"
-                print(f"    {shares} {truth['name'][:28]:28} {compare(truth, row, totals, 'loop')}", flush=True)
+                print(f"    {shares} {truth['name'][:28]:28} {compare(truth, row, speed, totals, 'loop')}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--keep", type=Path)
+    parser.add_argument("--machine", type=Path)
     parser.add_argument("words", nargs="*", default=list(COMMANDS))
     arguments = parser.parse_args()
     is_named = all(word in COMMANDS for word in arguments.words)
@@ -151,12 +174,13 @@ def main() -> None:
         if is_named
         else {Path(arguments.words[0]).name: arguments.words}
     )
+    options = ["--machine", str(arguments.machine.resolve())] if arguments.machine else []
     totals: dict[str, Deviations] = {}
     with tempfile.TemporaryDirectory() as scratch:
         directory = (arguments.keep or Path(scratch)).resolve()
         directory.mkdir(exist_ok=True)
         for name, command in cases.items():
-            run_case(name, command, directory, arguments.runs, totals)
+            run_case(name, command, directory, arguments.runs, options, totals)
     for name, deviations in sorted(totals.items()):
         print(f"{name}: {deviations}")
 

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Compares the hot loops of `eaves report` with `perf record`, which samples the same native run.
+"""Compares the hot loops of `eaves report` with `perf record`, which samples a native run of its own.
 
-usage: benchmarks/hot_loops.py [himeno|numpy|hpcc]
+usage: benchmarks/hot_loops.py [himeno|numpy|hpcc|lammps]
 
 perf has no notion of loops, so its samples are summed over the control-flow cycles through each loop's
-header, as found in objdump's listing. Needs a release build, perf, binutils, hpcc and the system's NumPy.
+header, as found in objdump's listing. Needs a release build, perf, binutils, hpcc, LAMMPS and the system's NumPy.
 """
 
 import json
@@ -75,8 +75,8 @@ def compare(name: str, command: list[str], work: Path) -> None:
     data, saved = work / "perf.data", work / "report.json"
     perf = ["perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock:u", "-F", str(HERTZ), "-o", str(data)]
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
-    report = [EAVES, "report", "--replay", "-o", str(saved), "--", *command]
-    subprocess.run([*perf, "--", *report], check=True, cwd=work, env=environment, capture_output=True)
+    for tool in perf, [EAVES, "report", "-o", str(saved)]:
+        subprocess.run([*tool, "--", *command], check=True, cwd=work, env=environment, capture_output=True)
     theirs = samples(data)
     loops = [row for row in json.loads(saved.read_text())["loops"] if row["scope"] == "loop"]
     for row in loops:
@@ -90,7 +90,7 @@ def compare(name: str, command: list[str], work: Path) -> None:
                     inner = offsets_of_loop(module, other["address"])
                     own -= inner if inner < own else set()
             hits = sum(theirs[module, offset] for offset in own)
-            share = hits / HERTZ / values["cpu_seconds"] * values["time_share"]
+            share = 100 * hits / theirs.total()
             kinds = ", ".join(verdict["kind"] for verdict in row["verdicts"])
             print(f"| {name} | `{row['name']}` | {values['time_share']:.1f} | {share:.1f} | {kinds} |", flush=True)
 
@@ -101,9 +101,10 @@ def main() -> None:
         sizes = (REPOSITORY / "tests/programs/report/hpccinf.txt").read_text().replace("1000 ", "2000 ")
         Path(work, "hpccinf.txt").write_text(sizes)
         cases = {
-            "himeno": [build("examples/himeno.c", Path(work), "-g", "-fopenmp-simd"), "60"],
+            "himeno": [build("examples/himeno.c", Path(work), "-g", "-fopenmp-simd"), "200"],
             "numpy": ["/usr/bin/python3", str(REPOSITORY / "tests/programs/report/arrays.py")],
             "hpcc": ["hpcc"],
+            "lammps": ["lmp", "-in", str(REPOSITORY / "benchmarks/applications/melt.in")],
         }
         for name in sys.argv[1:] or cases:
             compare(name, cases[name], Path(work))

@@ -3,9 +3,11 @@
 
 usage: benchmarks/stat_cost.py [PART OF A CASE'S NAME]
 
-Needs a release build, OpenBLAS, NumPy, gzip and perf.
+It also compares the time that eaves shows with the native one. Needs a release build, OpenBLAS, NumPy, gzip, LAMMPS
+and perf.
 """
 
+import json
 import os
 import random
 import statistics
@@ -19,6 +21,13 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 EAVES = os.environ.get("EAVES", str(REPOSITORY / "target/release/eaves"))
 NUMPY = "import numpy; a = numpy.ones((1000, 1000)); a @ a"
+INTERPRETED = """
+def step(x): return x * 1.0001 + 1
+names, total = {}, 0.0
+for i in range(20_000_000):
+    total = step(total) % 1000
+    names[i & 1023] = str(i)
+"""
 
 
 @dataclass
@@ -55,6 +64,7 @@ def cases(work: Path) -> list[Case]:
     dgemm = build("tests/programs/count/dgemm.c", work, *sdk, "-lopenblas")
     stencil = build("benchmarks/stencil.c", work)
     gzip = ["gzip", "-c", write_text(work / "text")]
+    lammps = ["lmp", "-log", "none", "-in"]
     return [
         Case("dgemm, n = 3000, twice", [dgemm, "3000"], "FLOPS_DP"),
         Case("stencil, 4000², in memory", [stencil, "4000", "160"], "FLOPS_DP"),
@@ -62,6 +72,10 @@ def cases(work: Path) -> list[Case]:
         Case("stencil, 130², in L2", [stencil, "130", "320000"], "FLOPS_DP"),
         Case("stencil, 130², in L2", [stencil, "130", "320000"], "DATA"),
         *(Case("gzip, 16 MB", gzip, group) for group in ("FLOPS_DP", "BRANCH", "DATA")),
+        Case("a loop over sin and exp", [build("benchmarks/calls.c", work, "-lm")], "FLOPS_DP"),
+        Case("Python's interpreter", [sys.executable, "-c", INTERPRETED], "FLOPS_DP", rounds=3),
+        Case("LAMMPS, its start alone", [*lammps, os.devnull], "FLOPS_DP"),
+        Case("LAMMPS", [*lammps, str(REPOSITORY / "benchmarks/applications/melt.in")], "FLOPS_DP", rounds=3),
         Case("Python with NumPy", [sys.executable, "-c", NUMPY], "FLOPS_DP"),
         Case("Python with NumPy", [sys.executable, "-c", NUMPY], "DATA"),
         Case("true", ["true"], "FLOPS_DP", rounds=31),
@@ -69,19 +83,29 @@ def cases(work: Path) -> list[Case]:
     ]
 
 
+def shown_seconds(result: Path) -> float | None:
+    found: float | None = json.loads(result.read_text())["regions"][0]["total"]["seconds"]
+    return found
+
+
 def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     wanted = sys.argv[1] if len(sys.argv) > 1 else ""
-    print("| program | group | native [s] | eaves [s] | ratio |\n| --- | --- | ---: | ---: | ---: |")
+    print("| program | group | native [s] | eaves [s] | ratio | time shown |\n| --- | --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as work:
+        result = Path(work, "result.json")
         for case in cases(Path(work)):
             if wanted not in case.name:
                 continue
-            commands = [*case.peer, *case.command], [EAVES, "stat", "-g", case.group, "--", *case.command]
-            pairs = [(seconds(commands[0]), seconds(commands[1])) for _ in range(case.rounds)]
-            native, counted = (statistics.median(times) for times in zip(*pairs, strict=True))
-            ratio = statistics.median(after / before for before, after in pairs)
-            print(f"| {case.name} | {case.group} | {native:.4f} | {counted:.4f} | {ratio:.2f} |", flush=True)
+            stat = [EAVES, "stat", "-g", case.group, "-o", str(result), "--", *case.command]
+            runs = [
+                (seconds([*case.peer, *case.command]), seconds(stat), shown_seconds(result)) for _ in range(case.rounds)
+            ]
+            native, counted = (statistics.median(run[index] or 0 for run in runs) for index in (0, 1))
+            ratio = statistics.median(after / before for before, after, _ in runs)
+            errors = [shown / before - 1 for before, _, shown in runs if shown]
+            error = f"{statistics.median(errors):+.0%}" if 2 * len(errors) > len(runs) else "`n/a`"
+            print(f"| {case.name} | {case.group} | {native:.4f} | {counted:.4f} | {ratio:.2f} | {error} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ use eaves_launch::{Program, Usage, Zombie};
 use eaves_profiler::SampledCode;
 use eaves_result::Problem;
 use eaves_sample::{RawSamples, Sampler};
-use eaves_topo::{Limits, Root};
 use eaves_window::{Excerpt, Recorder, Recording, refusal};
 
 use crate::placement::Placement;
@@ -41,10 +40,6 @@ pub struct Recorded {
     finished: Option<(Recording, io::Result<RawSamples>)>,
     /// The code of a report, once its measurement is complete.
     pub code: Option<SampledCode>,
-}
-
-pub fn online_cpus() -> Vec<u32> {
-    Limits::read(&Root::live()).map(|limits| limits.online.iter().collect()).unwrap_or_default()
 }
 
 impl Purpose {
@@ -112,9 +107,7 @@ impl Companion for Recorded {
 
     fn attach(&mut self, pid: u32) {
         let regions = self.regions.take();
-        let start = |request| {
-            Recorder::new(pid, Sampler::attach(pid, online_cpus().into_iter()), request, regions)
-        };
+        let start = |request| Recorder::new(pid, Sampler::attach(pid), request, regions);
         self.recorder = self.request.take().map(start);
     }
 

@@ -78,8 +78,7 @@ int main(int argc, char **argv)
 
     sigset_t alarm;
     pthread_t thread;
-    /* The kernel keeps even an ignored signal for a traced thread, and may wake another thread with it. */
-    sigemptyset(&alarm), sigaddset(&alarm, SIGALRM), sigaddset(&alarm, SIGCHLD);
+    sigemptyset(&alarm), sigaddset(&alarm, SIGALRM);
     pthread_sigmask(SIG_BLOCK, &alarm, 0);
     pthread_create(&thread, 0, sleeper, 0);
     pthread_sigmask(SIG_UNBLOCK, &alarm, 0);

@@ -1,6 +1,6 @@
 //! Computes the rows of loops and functions: their times, counts, rates, ceilings and verdicts.
 
-use eaves_profile::{Code, CodeKind, Counts, Measure, Profile, region};
+use eaves_profile::{Code, CodeKind, Counts, Measure, Module, Profile, region};
 use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 
 use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
@@ -242,7 +242,10 @@ impl<'a> CodeRows<'a> {
         row.ceilings = ceilings.apply(&work, figures);
         let is_hot = time.sum.samples >= MIN_VERDICT_SAMPLES
             && time.sum.cpu_seconds >= MIN_VERDICT_SHARE * self.all_seconds();
-        if is_hot && code.kind != CodeKind::Generated {
+        // The advice is about compilers and their flags.
+        let is_generated =
+            |function| place::module_of(self.profile, function).path == Module::GENERATED;
+        if is_hot && !code.function.is_some_and(is_generated) {
             let code = Some(self.evidence(code, time, caches, ceilings));
             let (mix, widest) = (&counts.mix, ceilings.roofline.widest());
             row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, code }.verdicts();

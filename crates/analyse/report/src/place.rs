@@ -13,7 +13,7 @@ pub fn function_row(profile: &Profile, index: usize) -> Row {
 /// Starts the row of some code, whose samples have `cpu_seconds`. An inlined loop is named after the
 /// function that it was written in.
 pub fn code_row(profile: &Profile, code: &Code, cpu_seconds: f64) -> Row {
-    let Some(function) = code.function else {
+    let Some(function) = code.function.filter(|_| code.kind != CodeKind::Generated) else {
         let name = match code.kind {
             CodeKind::Waiting => "(waiting for other threads or ranks)",
             _ => "(generated code)",

@@ -19,7 +19,7 @@ pub use error::LaunchError;
 pub use executable::Linkage;
 pub use exit::Exit;
 pub use input::{InputError, RepeatedInput};
-pub use process_tree::{threads_below, threads_of, usage_below};
+pub use process_tree::{children_of, threads_below, threads_of, usage_below};
 pub use program::Program;
 pub use scratch::{Scratch, scratch};
 pub use shared::SharedMemory;

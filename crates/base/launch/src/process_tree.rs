@@ -18,6 +18,11 @@ pub fn threads_of(pid: u32) -> Vec<Task> {
     ids_in(&format!("/proc/{pid}/task")).into_iter().map(|tid| Task { pid, tid }).collect()
 }
 
+/// The processes that this thread has started. There are none on a kernel that does not list them.
+pub fn children_of(thread: Task) -> Vec<u32> {
+    Children::ListedByKernel.of(thread)
+}
+
 /// The threads of these processes and of all their descendants. A parent comes before its children.
 /// eaves itself is left out, as the shell that it watches may have started it.
 pub fn threads_below(roots: impl IntoIterator<Item = u32>) -> Vec<Task> {

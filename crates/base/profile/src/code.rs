@@ -11,6 +11,9 @@ pub struct Module {
 }
 
 impl Module {
+    /// The path that stands for all code that is in no file. Its addresses are those in memory.
+    pub const GENERATED: &str = "[generated]";
+
     pub fn file_name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
@@ -36,7 +39,7 @@ pub struct Function {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Code {
     pub kind: CodeKind,
-    /// An index in `Profile::functions`. Waiting and generated code belong to no function.
+    /// An index in `Profile::functions`. Waiting belongs to no function, and all generated code to one.
     pub function: Option<usize>,
     /// The address of a loop's header, or else of the function's start.
     pub address: u64,
@@ -67,7 +70,7 @@ pub enum CodeKind {
     OutsideLoops,
     /// All spin loops, thread runtimes and `sched_yield`.
     Waiting,
-    /// All code that is in no file, such as a JIT compiler's output.
+    /// Code that is in no file, such as a JIT compiler's output, and in no known loop.
     Generated,
 }
 

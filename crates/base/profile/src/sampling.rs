@@ -41,7 +41,7 @@ pub enum SamplingMethod {
 pub struct Frame {
     /// The index in `Profile::code` of the code that contains the instruction.
     pub code: usize,
-    /// The instruction's address in its module. Generated code has none.
+    /// The instruction's address in its module. Generated code outside loops has none.
     pub address: Option<u64>,
     /// The index of the calling frame. The samplers do not unwind, so they leave it `None`.
     pub caller: Option<usize>,

@@ -62,6 +62,23 @@ fn stat_estimates_traffic_and_rates_for_each_region_in_one_run() {
 }
 
 #[test]
+fn the_loops_of_generated_code_are_told_apart() {
+    let program = compile("cc", "windows/generated.c", &["-O1"]);
+    let reported = report_by(eaves(""), &[], program, &[]);
+    // The multiplications take longer, and are 2 of 4 instructions. The addition is 1 of 3.
+    for (row, flops_per_instruction) in reported.rows("loops").iter().zip([2.0 / 4.0, 1.0 / 3.0]) {
+        assert_eq!(
+            (&row["scope"], &row["place"]["module"]),
+            (&"loop".into(), &"[generated]".into())
+        );
+        if let Some(instructions) = row["total"]["values"]["instructions"].as_f64() {
+            assert_near(value(row, "flops") / instructions, flops_per_instruction, 1.0);
+        }
+    }
+    assert_eq!(reported.rows("functions")[0]["name"], "(generated code)");
+}
+
+#[test]
 fn a_report_can_cover_one_region_or_only_times() {
     let program = phases("");
     let of_region = report_by(eaves(""), &["--region", "add"], &program, &[ROUNDS]);

@@ -61,6 +61,12 @@ fn the_upper_vector_registers_are_kept_from_their_first_use() {
 }
 
 #[test]
+fn the_upper_halves_of_vector_registers_keep_their_values_and_their_clean_state() {
+    need_hardware!(has_cpu_flag("avx") && has_cpu_flag("xgetbv1"), "AVX and XGETBV1");
+    assert_behaves_natively("upper_halves.c", &[]);
+}
+
+#[test]
 fn a_program_may_fill_most_of_a_limit_on_address_space() {
     let program = compile("cc", "behaviour/memory.c", &["-O2"]);
     let dir = program.path.parent().unwrap();

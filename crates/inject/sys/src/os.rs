@@ -98,6 +98,16 @@ impl Task {
         self.stat(|stat| Some(stat.is_running())).unwrap_or(false)
     }
 
+    /// Whether the thread is in an interruptible sleep.
+    pub fn is_asleep(self) -> bool {
+        self.stat(|stat| Some(stat.word(3)? == b"S")).unwrap_or(false)
+    }
+
+    /// The standard signals that have a handler, with signal n at bit n - 1.
+    pub fn caught_signals(self) -> Option<u64> {
+        self.stat(|stat| stat.number(34))
+    }
+
     pub fn has_ended(self) -> bool {
         self.stat(|stat| Some(stat.is_zombie())).unwrap_or(true)
     }

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use eaves_launch::{Program, Zombie};
 use eaves_sample::Sampler;
-use eaves_topo::{IdSet, Root};
 
 use crate::companion::{Companion, poll_companion};
 
@@ -36,8 +35,7 @@ impl<C: Companion> Companion for CodeTimer<'_, C> {
 
     fn attach(&mut self, pid: u32) {
         self.other.attach(pid);
-        let online: Option<IdSet> = Root::live().value("sys/devices/system/cpu/online");
-        self.sampler = online.and_then(|cpus| Sampler::attach_timer(pid, cpus.iter()));
+        self.sampler = Sampler::attach_timer(pid);
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {

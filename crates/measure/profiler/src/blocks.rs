@@ -11,7 +11,7 @@ use eaves_shared_counts::Word;
 use eaves_shared_profile::{BlockView, CHUNK_WORDS, Flow, SharedProfile, SiteTally};
 use eaves_window::Traced;
 
-use crate::code_map::{Binary, CodeMap, GENERATED, Instruction, WAITING};
+use crate::code_map::{Binary, CodeMap, GENERATED, GENERATED_MODULE, Instruction, WAITING};
 use crate::counts;
 use crate::estimate::Observations;
 
@@ -26,7 +26,7 @@ const MAX_SITE_COUNT: u64 = 1 << 54;
 /// A basic block, and the module that it is in.
 struct Block<'a> {
     view: BlockView<'a>,
-    /// Generated code has no module.
+    /// Generated code has none if it was sampled in another run, where its addresses differ.
     module: Option<usize>,
     /// The address of the module's first page, which the block's addresses are relative to.
     base: u64,
@@ -58,21 +58,8 @@ impl Block<'_> {
         self.addresses().map(member).collect()
     }
 
-    /// Adds one set of its tallies to the code that its instructions belong to.
-    fn add_to(
-        &self,
-        map: &mut CodeMap,
-        members: &[Member],
-        slot: Option<usize>,
-        words: &[Word],
-    ) -> Option<()> {
-        add_counts(
-            |code, change| change(&mut map.code[code].counts),
-            &self.view,
-            members,
-            slot,
-            words,
-        )?;
+    /// Adds its executions to the loops that begin in it, and to its first instruction.
+    fn add_executions(&self, map: &mut CodeMap, members: &[Member], words: &[Word]) {
         let executions = words[0].get() as f64;
         for member in members.iter().filter(|_| !self.view.head.is_waiting) {
             let code = &mut map.code[member.code];
@@ -87,28 +74,33 @@ impl Block<'_> {
         {
             first.block_executions += executions;
         }
-        Some(())
     }
 }
 
 /// Reads the blocks, and finds their loops. Returns `None` if the shared profile is damaged.
-fn read_code(shared: SharedProfile<'_>) -> Option<(CodeMap, Vec<Block<'_>>)> {
+fn read_code(
+    shared: SharedProfile<'_>,
+    generated: Option<usize>,
+) -> Option<(CodeMap, Vec<Block<'_>>)> {
     let mut map = CodeMap::new();
-    let blocks = read_blocks(shared, &mut map)?;
+    let blocks = read_blocks(shared, generated, &mut map)?;
     (0..map.binaries.files.len()).for_each(|module| find_loops(&mut map, module));
     Some((map, blocks))
 }
 
 /// Reads the code of an instrumented run, with its counts. Returns `None` if the profile is damaged.
 pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
-    let (mut map, blocks) = read_code(shared)?;
+    let (mut map, blocks) = read_code(shared, None)?;
     let slots: Vec<usize> = shared.used_thread_slots().collect();
     for block in &blocks {
         let members = block.members(&map)?;
         for &slot in &slots {
             let Some(chunk) = shared.chunk(slot, block.view.place) else { continue };
             let words = &chunk[block.view.place as usize % CHUNK_WORDS..];
-            block.add_to(&mut map, &members, Some(slot), words)?;
+            let add =
+                |code: usize, change: &dyn Fn(&mut Counts)| change(&mut map.code[code].counts);
+            add_counts(add, &block.view, &members, Some(slot), words)?;
+            block.add_executions(&mut map, &members, words);
         }
     }
     drop_short_chains(&mut map);
@@ -121,7 +113,7 @@ pub fn read_windows(
     shared: SharedProfile<'_>,
     processes: &[Traced],
 ) -> Option<(CodeMap, Observations)> {
-    let (mut map, blocks) = read_code(shared)?;
+    let (mut map, blocks) = read_code(shared, Some(GENERATED_MODULE))?;
     let mut observed = Observations::new();
     let blocks: HashMap<u64, (&Block<'_>, Vec<Member>)> = blocks
         .iter()
@@ -132,12 +124,13 @@ pub fn read_windows(
             let mut counts: HashMap<usize, Counts> = HashMap::new();
             for (place, words) in tallies {
                 let (block, members) = blocks.get(place)?;
-                block.add_to(&mut map, members, None, words)?;
+                block.add_executions(&mut map, members, words);
                 let add =
                     |code, change: &dyn Fn(&mut Counts)| change(counts.entry(code).or_default());
                 add_counts(add, &block.view, members, None, words)?;
             }
             for (code, counts) in counts.into_iter().filter(|&(code, _)| code != WAITING) {
+                map.code[code].counts.add(&counts);
                 observed
                     .entry((process, code))
                     .or_default()
@@ -160,13 +153,18 @@ pub fn read_windows(
     Some((map, observed))
 }
 
-/// Lists the blocks, opens their modules and records their instructions.
-fn read_blocks<'a>(shared: SharedProfile<'a>, map: &mut CodeMap) -> Option<Vec<Block<'a>>> {
+/// Lists the blocks, opens their modules and records their instructions. `generated` is the module for
+/// code that is in no file.
+fn read_blocks<'a>(
+    shared: SharedProfile<'a>,
+    generated: Option<usize>,
+    map: &mut CodeMap,
+) -> Option<Vec<Block<'a>>> {
     let (mut blocks, mut modules) = (Vec::new(), HashMap::new());
     for view in shared.blocks() {
         let view = view?;
         let module = match (view.head.module, modules.get(&view.head.module)) {
-            (0, _) => None,
+            (0, _) => generated,
             (_, Some(&known)) => Some(known),
             (id, None) => {
                 let path = OsString::from_vec(shared.module_path(id)?.collect());
@@ -210,7 +208,8 @@ fn find_loops(map: &mut CodeMap, module: usize) {
     for (start, nodes) in by_function {
         let function = map.function(module, start);
         map.functions[function].was_instrumented = true;
-        let nest = loops::find(nodes.len(), &edges(&nodes, &instructions));
+        let nest =
+            loops::find(nodes.len(), &edges(&nodes, &instructions, module != GENERATED_MODULE));
         let first_loop = map.code.len();
         for found in &nest.loops {
             let depth =
@@ -232,9 +231,13 @@ fn find_loops(map: &mut CodeMap, module: usize) {
     map.binaries.files[module].instructions = instructions;
 }
 
-/// The control-flow edges between one function's instructions. An indirect jump is assumed to reach
-/// every instruction that nothing else leads to.
-fn edges(nodes: &[u64], instructions: &BTreeMap<u64, Instruction>) -> Vec<(usize, usize)> {
+/// The control-flow edges between one function's instructions. If its bounds are known, an
+/// indirect jump is assumed to reach every instruction that nothing else leads to.
+fn edges(
+    nodes: &[u64],
+    instructions: &BTreeMap<u64, Instruction>,
+    has_bounds: bool,
+) -> Vec<(usize, usize)> {
     let (mut edges, mut indirect) = (Vec::new(), Vec::new());
     for (from, address) in nodes.iter().enumerate() {
         let Instruction { bytes, flow, target, .. } = instructions[address];
@@ -245,7 +248,7 @@ fn edges(nodes: &[u64], instructions: &BTreeMap<u64, Instruction>) -> Vec<(usize
         edges.extend(successors.filter_map(|to| Some((from, nodes.binary_search(&to).ok()?))));
         indirect.extend((flow == Flow::IndirectJump).then_some(from));
     }
-    if let Some(&hub) = indirect.first() {
+    if let Some(&hub) = indirect.first().filter(|_| has_bounds) {
         let reached: BTreeSet<usize> = edges.iter().map(|&(_, to)| to).collect();
         // Routing all indirect jumps through one keeps an interpreter's edges linear in its size.
         edges.extend(indirect[1..].iter().map(|&from| (from, hub)));

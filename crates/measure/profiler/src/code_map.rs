@@ -10,6 +10,9 @@ use eaves_shared_profile::Flow;
 /// The indices of the two entries of [`CodeMap::code`] that every profile has.
 pub const WAITING: usize = 0;
 pub const GENERATED: usize = 1;
+/// The index of the module and of the function that hold all generated code.
+pub const GENERATED_MODULE: usize = 0;
+pub const GENERATED_FUNCTION: usize = 0;
 
 pub struct CodeMap {
     pub functions: Vec<Function>,
@@ -74,7 +77,15 @@ impl CodeMap {
             outside_loops: HashMap::new(),
         };
         map.add_code(Code::new(CodeKind::Waiting), None);
-        map.add_code(Code::new(CodeKind::Generated), None);
+        map.add_code(
+            Code { function: Some(GENERATED_FUNCTION), ..Code::new(CodeKind::Generated) },
+            None,
+        );
+        let (path, image) = (Module::GENERATED.into(), Image::default());
+        map.binaries.files.push(Binary { path, image, instructions: BTreeMap::new() });
+        map.function(GENERATED_MODULE, 0);
+        map.functions[GENERATED_FUNCTION].symbol = Some("(generated code)".into());
+        map.outside_loops.insert(GENERATED_FUNCTION, GENERATED);
         map
     }
 

@@ -7,7 +7,7 @@ use eaves_profile::{Frame, Sample, Sampling};
 use eaves_sample::{Location, Samples};
 use eaves_shared_profile::{is_marker_runtime, is_thread_runtime};
 
-use crate::code_map::{CodeMap, GENERATED, WAITING};
+use crate::code_map::{CodeMap, GENERATED, GENERATED_MODULE, WAITING};
 
 /// `map` must already hold the instrumented run's code, if there is any. Functions that only the
 /// native run reached are added to it. It also returns the code of each location.
@@ -29,7 +29,11 @@ pub fn attribute(samples: &Samples, map: &mut CodeMap) -> (Sampling, HashMap<Loc
         let ((location, _), _) = threads[0];
         let seconds: f64 = threads.iter().map(|(_, time)| time.cpu_seconds).sum();
         let frame = match location {
-            Location::Generated => Frame { code: GENERATED, address: None, caller: None },
+            Location::Generated { address } => {
+                let known = map.binaries.files[GENERATED_MODULE].instructions.get(&address);
+                let code = known.map_or(GENERATED, |instruction| instruction.code);
+                Frame { code, address: known.map(|_| address), caller: None }
+            }
             Location::InFile { file, offset } => {
                 let module =
                     *modules.entry(file).or_insert_with(|| map.module(&samples.files[file]));

@@ -62,7 +62,10 @@ fn is_near(a: Location, b: Location) -> bool {
             Location::InFile { file, offset },
             Location::InFile { file: other_file, offset: other },
         ) => file == other_file && offset.abs_diff(other) <= STAY_BYTES,
-        _ => a == b,
+        (Location::Generated { address }, Location::Generated { address: other }) => {
+            address.abs_diff(other) <= STAY_BYTES
+        }
+        _ => false,
     }
 }
 

@@ -61,7 +61,7 @@ impl History {
     /// Finds the place of an address, given a function that looks in the process's mappings.
     pub fn place(&self, address: u64, mut locate: impl FnMut(u64) -> Location) -> (u64, Location) {
         let (location, detour) = (locate(address), self.detours.range(..=address).next_back());
-        match detour.filter(|(_, it)| location == Location::Generated && address < it.end) {
+        match detour.filter(|(_, it)| location.is_generated() && address < it.end) {
             Some((_, detour)) => (detour.instruction, locate(detour.instruction)),
             None => (address, location),
         }
@@ -75,7 +75,7 @@ mod tests {
     #[test]
     fn a_long_run_keeps_its_time_in_bounded_memory() {
         let (mut history, count) = (History::default(), 5 * MAX_SAMPLES);
-        let location = Location::Generated;
+        let location = Location::Generated { address: 0 };
         let sample = TimedSample { time: 0.0, seconds: 1.0, pid: 1, tid: 1, address: 0, location };
         fastrand::seed(1);
         (0..count).for_each(|_| history.add(sample));

@@ -16,7 +16,9 @@ mod timer;
 pub mod tracee;
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use eaves_topo::{Limits, Root};
 
 pub use breakpoint::Breakpoint;
 pub use history::{TimedSample, now};
@@ -33,18 +35,23 @@ enum Backend {
     Ptrace(Box<ptrace::PtraceSampler>),
 }
 
+fn online_cpus() -> impl Iterator<Item = u32> {
+    let online = Limits::read(&Root::live()).map(|limits| Vec::from_iter(limits.online.iter()));
+    online.unwrap_or_default().into_iter()
+}
+
 impl Sampler {
-    /// Attaches to a child of this thread that has not called `exec` yet. `cpus` are the online CPUs.
-    pub fn attach(pid: u32, cpus: impl Iterator<Item = u32>) -> Self {
-        Self(match timer::Timer::open(pid, cpus, Start::AtExec) {
+    /// Attaches to a child of this thread that has not called `exec` yet.
+    pub fn attach(pid: u32) -> Self {
+        Self(match timer::Timer::open(pid, online_cpus(), Start::AtExec) {
             Ok(timer) => Backend::Timer(timer.into()),
             Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid).into()),
         })
     }
 
     /// Attaches to a process that is running already, and to its descendants.
-    pub fn attach_running(pid: u32, cpus: impl Iterator<Item = u32>) -> Self {
-        let timer = timer::Timer::open(pid, cpus, Start::Now);
+    pub fn attach_running(pid: u32) -> Self {
+        let timer = timer::Timer::open(pid, online_cpus(), Start::Now);
         Self(match timer.and_then(|timer| timer.with_running_threads(pid)) {
             Ok(timer) => Backend::Timer(timer.into()),
             Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid).into()),
@@ -52,8 +59,10 @@ impl Sampler {
     }
 
     /// Attaches like [`Self::attach`], but returns `None` instead of falling back to `ptrace`.
-    pub fn attach_timer(pid: u32, cpus: impl Iterator<Item = u32>) -> Option<Self> {
-        Some(Self(Backend::Timer(timer::Timer::open(pid, cpus, Start::AtExec).ok()?.into())))
+    pub fn attach_timer(pid: u32) -> Option<Self> {
+        Some(Self(Backend::Timer(
+            timer::Timer::open(pid, online_cpus(), Start::AtExec).ok()?.into(),
+        )))
     }
 
     /// Collects samples, and returns the time after which the same thread should call it again.
@@ -84,6 +93,25 @@ impl Sampler {
     pub fn samples_since(&mut self, time: f64) -> &[TimedSample] {
         let samples = &self.history().samples;
         &samples[samples.partition_point(|sample| sample.time < time)..]
+    }
+
+    /// Goes on sampling until a new sample is wanted, or the time is up.
+    pub fn wait_for(&mut self, timeout: Duration, is_wanted: impl Fn(&TimedSample) -> bool) {
+        const TIMER_INTERVAL: Duration = Duration::from_micros(400);
+        let (deadline, mut since) =
+            (Instant::now() + timeout, now() - TIMER_INTERVAL.as_secs_f64());
+        while Instant::now() < deadline {
+            let (time, mut pause) = (now(), self.poll());
+            if let Backend::Timer(timer) = &mut self.0 {
+                // A timer holds its latest records back for one poll.
+                timer.poll();
+                pause = TIMER_INTERVAL;
+            }
+            if self.samples_since(std::mem::replace(&mut since, time)).iter().any(&is_wanted) {
+                return;
+            }
+            std::thread::sleep(pause);
+        }
     }
 
     /// Counts the samples in some code of eaves for the instruction that it stands in for.

@@ -6,5 +6,11 @@ pub enum Location {
     /// At an offset in a file. `file` is an index in [`crate::Samples::files`].
     InFile { file: usize, offset: u64 },
     /// In memory that no file backs.
-    Generated,
+    Generated { address: u64 },
+}
+
+impl Location {
+    pub fn is_generated(self) -> bool {
+        matches!(self, Self::Generated { .. })
+    }
 }

@@ -89,7 +89,11 @@ impl Maps {
     pub fn location(&self, address: u64) -> Option<Location> {
         let mapping = self.0.iter().rfind(|it| address.wrapping_sub(it.start) < it.bytes)?;
         let offset = (address - mapping.start).wrapping_add(mapping.offset);
-        Some(mapping.file.map_or(Location::Generated, |file| Location::InFile { file, offset }))
+        Some(
+            mapping
+                .file
+                .map_or(Location::Generated { address }, |file| Location::InFile { file, offset }),
+        )
     }
 }
 
@@ -112,7 +116,7 @@ mod tests {
                 None,
                 Some(Location::InFile { file: 0, offset: 0x1010 }),
                 None,
-                Some(Location::Generated)
+                Some(Location::Generated { address: 0x5000 })
             ]
         );
     }

@@ -9,7 +9,6 @@ use std::collections::HashMap;
 use eaves_profile::{SampledThread, SamplingMethod};
 
 use crate::collector::{Collector, SampleSum, Thread};
-use crate::location::Location;
 use crate::samples::Samples;
 
 /// A thread with less CPU time than this is brief.
@@ -75,7 +74,7 @@ impl RawSamples {
     /// An upper bound on the CPU time spent in code that no file backs.
     pub fn max_generated_seconds(&self) -> f64 {
         let sums = self.collector.sums.iter();
-        let generated = sums.filter(|((location, _), _)| *location == Location::Generated);
+        let generated = sums.filter(|((location, _), _)| location.is_generated());
         generated.map(|(_, sum)| sum.time.cpu_seconds).sum::<f64>() + self.gap_seconds()
     }
 

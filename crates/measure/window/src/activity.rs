@@ -1,10 +1,12 @@
 //! When each block ran during the windows, and how well one instruction's executions follow another's.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 /// Each window is divided into this many bins of time.
 pub const BINS_PER_WINDOW: u32 = 16;
+/// Cycles that span fewer bins are measured too coarsely.
+const MIN_CYCLE_BINS: u32 = 5;
 /// No block is longer.
 const MAX_BLOCK_BYTES: u64 = 1024;
 
@@ -82,6 +84,29 @@ impl Series {
         sums
     }
 
+    /// For each window with several executions of a rare anchor, this amount between the first and the
+    /// last of them, and the number of cycles in between. The edges of a window would add parts of cycles.
+    pub fn in_whole_cycles(&self, anchor: &Self) -> BTreeMap<usize, [f64; 2]> {
+        // The cycles of several threads overlap.
+        if (self.threads | anchor.threads).count_ones() != 1 {
+            return BTreeMap::new();
+        }
+        let window_of = |&(bin, _): &(u32, f32)| (bin / BINS_PER_WINDOW) as usize;
+        let cycles = |own: &[(u32, f32)]| {
+            let &[(first, in_first), .., (last, in_last)] = own else { return None };
+            let inside = |&(bin, amount): &(u32, f32)| match bin {
+                _ if bin == first => amount * in_first / (in_first + 1.0),
+                _ if bin == last => amount * in_last / (in_last + 1.0),
+                _ => amount,
+            };
+            let amounts = self.amounts.iter().filter(|(bin, _)| (first..=last).contains(bin));
+            let executions: f32 = own.iter().map(|&(_, executions)| executions).sum();
+            let sums = [amounts.map(inside).sum(), executions - 1.0].map(f64::from);
+            (last - first >= MIN_CYCLE_BINS).then(|| (window_of(&own[0]), sums))
+        };
+        anchor.amounts.chunk_by(|a, b| window_of(a) == window_of(b)).filter_map(cycles).collect()
+    }
+
     /// How far two series are from being proportional, from 0 to about 1.
     ///
     /// It is mainly the Kolmogorov-Smirnov distance, which is small for an anchor that is rare but
@@ -135,6 +160,15 @@ impl Activity {
         before.filter(move |block| block.range.end > range.start)
     }
 
+    /// Whether at least this many windows have seen an instruction.
+    pub fn was_in_windows(&self, address: u64, count: usize) -> bool {
+        let blocks = self.overlapping(address..address.saturating_add(1));
+        let bins = blocks.flat_map(|block| &block.executions.amounts);
+        let mut windows = BTreeSet::new();
+        bins.map(|&(bin, _)| bin / BINS_PER_WINDOW)
+            .any(|it| windows.insert(it) && windows.len() == count)
+    }
+
     /// The executions of one instruction.
     pub fn executions(&self, address: u64) -> Series {
         let mut series = Series::default();
@@ -174,6 +208,14 @@ mod tests {
         assert!((work.misfit(&every_fifth) - (0.04 + 0.05 * 0.8)).abs() < 1e-9);
         let first_half = series((0..100).map(|bin| f64::from(bin < 50)));
         assert!((work.misfit(&first_half) - (0.5 + 0.05 * 0.5)).abs() < 1e-9);
+    }
+
+    #[test]
+    fn whole_cycles_leave_out_the_edges_of_a_window() {
+        let every_sixth = series((0..16).map(|bin| f64::from(bin % 6 == 1)));
+        let cycles = series([100.0; 16]).in_whole_cycles(&every_sixth);
+        assert_eq!(cycles, BTreeMap::from([(0, [1200.0, 2.0])]));
+        assert_eq!(series([100.0; 16]).in_whole_cycles(&series([1.0])), BTreeMap::new());
     }
 
     #[test]

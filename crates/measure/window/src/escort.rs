@@ -35,7 +35,14 @@ impl Escort<'_> {
         let (mut area, mut visits) = (None, Vec::new());
         let outcome = self.visit_until_asleep(&mut area, &mut visits);
         area.into_iter().for_each(|area| self.tally.process.return_area(area));
+        let was_cut_short = self.tally.progress.is_over();
         self.tally.finish();
+        // Handing in the tallies has taken the thread's CPU too.
+        visits
+            .last_mut()
+            .filter(|_| was_cut_short)
+            .into_iter()
+            .for_each(|it| it.end = eaves_sample::now());
         match outcome {
             Err(Missed::Refused(problem)) if visits.is_empty() => Err(problem),
             _ => Ok(visits),

@@ -6,7 +6,6 @@ use eaves_count::RegionWatch;
 use eaves_exact::{Caches, ProfileMemory};
 use eaves_result::Problem;
 use eaves_sample::{Sampler, TimedSample};
-use eaves_sys::os::Task;
 
 use crate::recording::{Traced, Window};
 
@@ -28,17 +27,15 @@ impl Tracer {
         match *self {}
     }
 
-    pub fn place_anchors(&mut self, _: usize, _: &mut Sampler) {}
+    pub fn place_anchors(&mut self, _: &mut Sampler) {}
 
     pub fn read_probes(&mut self, _: bool) {}
 
     pub fn pulse(&mut self, _: &[TimedSample]) {}
 
-    pub fn knows(&self, _: u32, _: u64) -> bool {
+    pub fn knows(&mut self, _: u32, _: u64) -> bool {
         match *self {}
     }
-
-    pub fn hunt(&self, _: Task, _: &(dyn Fn(u64) -> bool + Sync)) {}
 
     pub fn release(&mut self, _: u32) {}
 

@@ -11,11 +11,14 @@ use eaves_cache::{Hierarchy, Traffic};
 use crate::activity::BINS_PER_WINDOW;
 
 const MAX_COLD_BINS: u32 = BINS_PER_WINDOW / 3;
+/// The escorts end a window by themselves if nothing has closed it this long after it was due.
+const MAX_OVERRUN: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Phase {
     pub bin: u32,
     pub is_cold: bool,
+    pub is_refilled: bool,
     pub is_filling: bool,
 }
 
@@ -67,9 +70,11 @@ impl Progress {
     pub fn phase(&self) -> Phase {
         let share = self.start.elapsed().div_duration_f64(self.length);
         let bin = ((share * f64::from(BINS_PER_WINDOW)) as u32).min(BINS_PER_WINDOW - 1);
+        let is_refilled = self.lines.load(Relaxed) >= self.capacity;
         Phase {
             bin: self.window as u32 * BINS_PER_WINDOW + bin,
-            is_cold: bin < MAX_COLD_BINS && self.lines.load(Relaxed) < self.capacity,
+            is_cold: bin < MAX_COLD_BINS && !is_refilled,
+            is_refilled,
             is_filling: self.all_lines() < self.capacity,
         }
     }
@@ -79,6 +84,11 @@ impl Progress {
     }
 
     pub fn is_over(&self) -> bool {
-        self.is_closed.load(Relaxed) || self.start.elapsed() >= self.length
+        self.is_closed.load(Relaxed) || self.start.elapsed() >= self.length + MAX_OVERRUN
+    }
+
+    /// Whether it is time to close the window.
+    pub fn is_due(&self) -> bool {
+        self.start.elapsed() >= self.length
     }
 }

@@ -17,6 +17,8 @@ use crate::unknown::UnknownCode;
 /// Probes are read this often at first, and ever less often in a long run.
 const MIN_READING_INTERVAL: f64 = 0.003;
 const READINGS_PER_DOUBLING: f64 = 400.0;
+/// How long to wait for a thread to be in the code that a window is for.
+const MAX_WAIT_FOR_CODE: Duration = Duration::from_millis(40);
 const GATE_INTERVAL: Duration = Duration::from_micros(500);
 
 /// What to record.
@@ -161,7 +163,7 @@ impl Recorder {
     /// Tells whether a window is due. If there is code that needs one, it also waits for a thread to be there.
     fn occasion(&mut self, time: f64) -> Option<Occasion> {
         let (tracer, samples) =
-            (self.tracer.as_ref().ok()?, self.sampler.samples_since(self.unknown.until));
+            (self.tracer.as_mut().ok()?, self.sampler.samples_since(self.unknown.until));
         let need = self.unknown.add(samples, |it| tracer.knows(it.pid, it.address));
         let occasions =
             [Some(Occasion::Regular), need.map(|it| Occasion::NewCode { share: it.share })];
@@ -169,9 +171,7 @@ impl Recorder {
             occasions.into_iter().flatten().find(|&it| self.schedule.allows(it, time))?;
         if let Some(need) = need {
             self.unknown.serve(need);
-            tracer.hunt(Task { pid: need.sample.pid, tid: need.sample.tid }, &|address| {
-                need.contains(address)
-            });
+            self.sampler.wait_for(MAX_WAIT_FOR_CODE, |sample| need.contains(sample));
         }
         // A program without samples only sleeps, or is in the kernel.
         (self.unknown.until > self.last_window).then_some(occasion)
@@ -179,7 +179,7 @@ impl Recorder {
 
     fn window_of_own(&mut self, occasion: Occasion, time: f64) {
         if eaves_launch::threads_below([self.root]).into_iter().any(Task::is_running) {
-            let length = occasion.length(time);
+            let length = self.schedule.length(occasion, time);
             // A window in which nothing could be traced costs little, but must not be repeated at once.
             let seconds = self.window(length).max(length / 8.0);
             self.schedule.add(occasion, time, seconds);
@@ -205,7 +205,7 @@ impl Recorder {
         }
         self.end_pause(Some(window));
         self.last_window = now();
-        self.tracer.iter_mut().for_each(|tracer| tracer.place_anchors(index, &mut self.sampler));
+        self.tracer.iter_mut().for_each(|tracer| tracer.place_anchors(&mut self.sampler));
         self.last_window - start
     }
 

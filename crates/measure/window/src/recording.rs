@@ -68,6 +68,8 @@ pub struct Circumstances {
     pub window: usize,
     /// Whether the caches may still have held the lines of the window before.
     pub is_cold: bool,
+    /// Whether this window alone had loaded as many lines as the caches hold.
+    pub is_refilled: bool,
     /// Whether the last-level cache had never been full, so that each of its misses was a first use.
     pub is_filling: bool,
     /// The regions that were open.

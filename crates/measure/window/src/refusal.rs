@@ -24,6 +24,10 @@ pub static NO_MEMORY: Problem = Problem::fixed(
 );
 pub static USES_GS: Problem =
     Problem::fixed("the program uses the register GS, which windows need", "add --replay");
+pub static CHILD_RUNS: Problem = Problem::fixed(
+    "a child process was running, and its end during a window could have interrupted another thread",
+    "add --replay",
+);
 static SANDBOXED: Problem = Problem::fixed(
     "the program has a seccomp filter of its own, which could kill it for a window's system calls",
     "turn its sandbox off, or add --replay",

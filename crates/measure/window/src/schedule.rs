@@ -6,9 +6,14 @@ const FIRST_WINDOW: f64 = 0.004;
 const MIN_LENGTH: f64 = 0.02;
 /// A longer window would hold up other ranks and clients noticeably.
 const MAX_LENGTH: f64 = 0.4;
+/// One regular window in this many is this many times as long, to refill the last cache and to see whole
+/// iterations of outer loops.
+const LONG_PERIOD: usize = 4;
+const LONG_FACTOR: f64 = 4.0;
 
 #[derive(Default)]
 pub struct Schedule {
+    regular_windows: usize,
     regular_seconds: f64,
     extra_seconds: f64,
     /// When the last window ended.
@@ -24,16 +29,6 @@ pub enum Occasion {
     NewCode {
         share: f64,
     },
-}
-
-impl Occasion {
-    /// New code gets short windows, so that every phase of a program can have some.
-    pub fn length(self, time: f64) -> f64 {
-        match self {
-            Self::Regular => length(time),
-            Self::NewCode { .. } => (length(time) / 5.0).max(MIN_LENGTH),
-        }
-    }
 }
 
 /// The time that regular windows may have taken so far: a few seconds early on, then 5% of the run, and
@@ -57,8 +52,19 @@ fn length(time: f64) -> f64 {
 }
 
 impl Schedule {
+    /// New code gets short windows, so that every phase of a program can have some.
+    pub fn length(&self, occasion: Occasion, time: f64) -> f64 {
+        let is_long = (self.regular_windows + 1).is_multiple_of(LONG_PERIOD);
+        match occasion {
+            Occasion::Regular if is_long => (LONG_FACTOR * length(time)).min(MAX_LENGTH),
+            Occasion::Regular => length(time),
+            Occasion::NewCode { .. } => (length(time) / 5.0).max(MIN_LENGTH),
+        }
+    }
+
     pub fn allows(&self, occasion: Occasion, time: f64) -> bool {
-        let has_run = time >= (self.last + occasion.length(time) / 16.0).max(FIRST_WINDOW);
+        let has_run = time
+            >= (self.last + self.length(occasion, time).min(length(time)) / 16.0).max(FIRST_WINDOW);
         has_run
             && match occasion {
                 Occasion::Regular => self.regular_seconds + self.jitter <= allowance(time),
@@ -68,7 +74,10 @@ impl Schedule {
 
     pub fn add(&mut self, occasion: Occasion, time: f64, seconds: f64) {
         match occasion {
-            Occasion::Regular => self.regular_seconds += seconds,
+            Occasion::Regular => {
+                self.regular_windows += 1;
+                self.regular_seconds += seconds;
+            }
             Occasion::NewCode { .. } => self.extra_seconds += seconds,
         }
         (self.last, self.jitter) = (time, fastrand::f64() * length(time) / 2.0);
@@ -114,7 +123,7 @@ fn windows_stay_within_the_promised_cost() {
     for time in (1..3_600_000).map(|milliseconds| f64::from(milliseconds) * 1e-3) {
         let occasions = [Occasion::Regular, Occasion::NewCode { share: 1.0 }].into_iter();
         if let Some(occasion) = { occasions }.find(|&it| schedule.allows(it, time)) {
-            schedule.add(occasion, time, occasion.length(time));
+            schedule.add(occasion, time, schedule.length(occasion, time));
             windows += 1;
         }
         let cost = schedule.regular_seconds + schedule.extra_seconds;

@@ -123,15 +123,24 @@ impl Tally<'_> {
 
     /// Moves the tallies into the process's findings, and frees their slots.
     fn hand_in(&mut self) {
-        let (Some(cache), Ok(mut findings)) = (self.process.cache(), self.findings.lock()) else {
+        // Planning anchors takes the two locks in this order too.
+        let (Ok(mut findings), Some(cache)) = (self.findings.lock(), self.process.cache()) else {
             return;
         };
-        let Phase { bin, is_cold, is_filling } = self.state.phase;
+        for (step, evidence) in self.state.search.evidence.drain() {
+            findings.evidence.entry(step).or_default().add(evidence);
+        }
+        let Phase { bin, is_cold, is_refilled, is_filling } = self.state.phase;
         let Traced { observations, activity, .. } = &mut findings.traced;
         for (parts, slot) in self.state.slots.drain(..) {
             let regions = parts.iter().map(|part| part.region).collect();
-            let circumstances =
-                Circumstances { window: self.progress.window, is_cold, is_filling, regions };
+            let circumstances = Circumstances {
+                window: self.progress.window,
+                is_cold,
+                is_refilled,
+                is_filling,
+                regions,
+            };
             let (sums, mut instructions) = (observations.entry(circumstances).or_default(), 0.0);
             for block in &cache.blocks {
                 let Some(words) =
@@ -166,9 +175,6 @@ impl Tally<'_> {
         let work =
             self.state.part_work.into_iter().map(|(part, work)| PartWork { window, part, ..work });
         findings.traced.part_work.extend(work);
-        for (step, evidence) in self.state.search.evidence {
-            findings.evidence.entry(step).or_default().add(evidence);
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Takes a program's processes through windows, and keeps their anchors in between.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use eaves_sample::tracee::Stopped;
 use eaves_sample::{Sampler, TimedSample};
 use eaves_sys::os::Task;
 
-use crate::anchor::Anchors;
+use crate::anchor::{Anchors, Plan};
 use crate::engine::catch::{Missed, catch};
 use crate::engine::code_cache::Context;
 use crate::engine::memory::Memory;
@@ -26,9 +26,7 @@ use crate::tally::{Findings, Tally};
 
 /// Code is known once this many windows have seen it.
 const KNOWN_WINDOWS: usize = 2;
-/// How long to wait for a thread to be in the code that a window is for.
-const MAX_HUNT: Duration = Duration::from_millis(30);
-const HUNT_INTERVAL: Duration = Duration::from_micros(200);
+const RETRY_INTERVAL: Duration = Duration::from_micros(200);
 const MIN_SCAN_INTERVAL: Duration = Duration::from_micros(500);
 const MAX_ESCORTS: usize = 256;
 /// How often to try to stop one of a process's threads for some service.
@@ -53,6 +51,9 @@ pub struct Tracer {
 struct Subject {
     shared: Arc<Shared>,
     anchors: Anchors,
+    plan: Plan,
+    /// The sampled addresses that windows have seen enough of.
+    known: HashSet<u64>,
 }
 
 struct Shared {
@@ -80,11 +81,11 @@ fn catch_any(process: &Process) -> Option<Stopped> {
         for task in threads.filter(|&task| task.is_running() && refusal::of_thread(task).is_ok()) {
             match catch(process, task) {
                 Ok((thread, _)) => return Some(thread),
-                Err(Missed::Busy) => {}
-                Err(_) => return None,
+                Err(Missed::Busy | Missed::Refused(_)) => {}
+                Err(Missed::Ended) => return None,
             }
         }
-        std::thread::sleep(HUNT_INTERVAL);
+        std::thread::sleep(RETRY_INTERVAL);
     }
     None
 }
@@ -141,7 +142,12 @@ impl Tracer {
             let mut numbers: HashMap<Task, usize> = HashMap::new();
             loop {
                 let scan = Instant::now();
-                let is_over = progress.is_over();
+                let is_over = progress.is_due() || progress.is_over();
+                if is_over {
+                    // Planning takes a CPU. While the program is still held, that costs it no time.
+                    subjects.values_mut().for_each(|subject| subject.plan_anchors(window));
+                    progress.close();
+                }
                 for (task, escort) in
                     escorts.extract_if(|_, escort| is_over || escort.is_finished())
                 {
@@ -190,6 +196,8 @@ impl Tracer {
                 }
                 let stays_open = meanwhile() && !is_over;
                 if escorts.is_empty() && !stays_open {
+                    let unplanned = subjects.values_mut().filter(|_| !is_over);
+                    unplanned.for_each(|subject| subject.plan_anchors(window));
                     break;
                 }
                 std::thread::sleep((10 * scan.elapsed()).min(length / 8).max(MIN_SCAN_INTERVAL));
@@ -214,16 +222,10 @@ impl Tracer {
         used.max(1)
     }
 
-    /// Gives each process the anchors that the last window's hot code needs.
-    pub fn place_anchors(&mut self, window: usize, sampler: &mut Sampler) {
-        for Subject { shared, anchors } in self.subjects.values_mut() {
-            let (findings, known) = (shared.findings(), anchors.sites.len());
-            let plan = anchors.plan(
-                &shared.process,
-                &findings.traced.activity,
-                window,
-                &findings.evidence,
-            );
+    /// Gives each process the probes that the last window's hot code needs.
+    pub fn place_anchors(&mut self, sampler: &mut Sampler) {
+        for Subject { shared, anchors, plan, .. } in self.subjects.values_mut() {
+            let (plan, known) = (std::mem::take(plan), anchors.sites.len());
             if !plan.is_empty() {
                 on_own_thread(|| anchors.place(&shared.process, catch_any(&shared.process)?, plan));
             }
@@ -234,7 +236,7 @@ impl Tracer {
     }
 
     pub fn read_probes(&mut self, was_sampled: bool) {
-        for Subject { shared, anchors } in self.subjects.values_mut() {
+        for Subject { shared, anchors, .. } in self.subjects.values_mut() {
             anchors.read(&shared.process, was_sampled);
         }
     }
@@ -246,38 +248,22 @@ impl Tracer {
         };
         let paced: Vec<_> = samples.iter().filter(is_paced).collect();
         let Some(&TimedSample { pid, tid, .. }) = fastrand::choice(paced) else { return };
-        if let Some(Subject { shared, anchors }) = self.subjects.get_mut(&pid) {
+        if let Some(Subject { shared, anchors, .. }) = self.subjects.get_mut(&pid) {
             on_own_thread(|| anchors.pulse(&shared.process, Task { pid, tid }));
         }
     }
 
     /// Whether windows have seen enough of the code at an address.
-    pub fn knows(&self, pid: u32, address: u64) -> bool {
-        self.subjects.get(&pid).is_some_and(|subject| {
-            let executions = subject.shared.findings().traced.activity.executions(address);
-            let is_own =
-                || {
-                    subject.shared.process.cache().is_some_and(|it| {
-                        it.markers.as_ref().is_some_and(|it| it.contains(&address))
-                    })
-                };
-            executions.by_window().len() >= KNOWN_WINDOWS || is_own()
+    pub fn knows(&mut self, pid: u32, address: u64) -> bool {
+        self.subjects.get_mut(&pid).is_some_and(|Subject { shared, known, .. }| {
+            let is_seen =
+                || shared.findings().traced.activity.was_in_windows(address, KNOWN_WINDOWS);
+            let is_own = || {
+                let cache = shared.process.cache();
+                cache.is_some_and(|it| it.markers.as_ref().is_some_and(|it| it.contains(&address)))
+            };
+            known.contains(&address) || (is_seen() || is_own()) && known.insert(address)
         })
-    }
-
-    /// Waits a moment for a thread to reach some code.
-    pub fn hunt(&self, task: Task, is_wanted: &(dyn Fn(u64) -> bool + Sync)) {
-        let (Some(subject), start) = (self.subjects.get(&task.pid), Instant::now()) else { return };
-        on_own_thread(|| {
-            while start.elapsed() < MAX_HUNT {
-                match catch(&subject.shared.process, task).map(|(_, registers)| registers.rip) {
-                    Ok(address) if is_wanted(address) => break,
-                    Ok(_) | Err(Missed::Busy) => std::thread::sleep(HUNT_INTERVAL),
-                    Err(_) => break,
-                }
-            }
-            Some(())
-        });
     }
 
     fn retire_ended(&mut self) {
@@ -315,6 +301,11 @@ impl Tracer {
 }
 
 impl Subject {
+    fn plan_anchors(&mut self, window: usize) {
+        let Findings { traced, evidence } = &*self.shared.findings();
+        self.plan = self.anchors.plan(&self.shared.process, &traced.activity, window, evidence);
+    }
+
     fn retire(self, ended: &mut Vec<Traced>, old_sites: &mut Vec<crate::anchor::Site>) {
         ended.push(Traced {
             anchors: self.anchors.all,
@@ -341,7 +332,12 @@ fn subject_of<'a>(
         let findings = Findings { traced, ..Findings::default() }.into();
         subjects.insert(
             task.pid,
-            Subject { shared: Shared { process, findings }.into(), anchors: Anchors::default() },
+            Subject {
+                shared: Shared { process, findings }.into(),
+                anchors: Anchors::default(),
+                plan: Plan::default(),
+                known: HashSet::new(),
+            },
         );
     }
     subjects.get_mut(&task.pid).ok_or(&refusal::NOT_TRACEABLE)

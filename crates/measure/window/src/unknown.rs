@@ -33,8 +33,8 @@ fn piece(sample: &TimedSample) -> (u32, u64) {
 }
 
 impl Need {
-    pub fn contains(&self, address: u64) -> bool {
-        address / PIECE_BYTES == self.sample.address / PIECE_BYTES
+    pub fn contains(&self, sample: &TimedSample) -> bool {
+        piece(sample) == piece(&self.sample)
     }
 }
 
@@ -43,7 +43,7 @@ impl UnknownCode {
     pub fn add(
         &mut self,
         samples: &[TimedSample],
-        is_known: impl Fn(&TimedSample) -> bool,
+        mut is_known: impl FnMut(&TimedSample) -> bool,
     ) -> Option<Need> {
         let (mut need, since): (Option<Need>, f64) = (None, self.until);
         for sample in samples.iter().filter(|sample| sample.time > since) {
@@ -75,7 +75,7 @@ fn a_late_phase_needs_a_window_once_it_matters() {
         pid: 1,
         tid: 1,
         address: if index < 1000 { 0 } else { PIECE_BYTES },
-        location: eaves_sample::Location::Generated,
+        location: eaves_sample::Location::Generated { address: 0 },
     };
     let (mut unknown, is_known) = (UnknownCode::default(), |it: &TimedSample| it.address == 0);
     let mut add = |count| unknown.add(&(0..count).map(sample).collect::<Vec<_>>(), is_known);

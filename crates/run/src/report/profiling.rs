@@ -16,7 +16,7 @@ use eaves_window::Excerpt;
 use super::replay::Observer;
 use super::{attach, excerpt};
 use crate::placement::Placement;
-use crate::recorded::{Purpose, Recorded, online_cpus};
+use crate::recorded::{Purpose, Recorded};
 use crate::{machine, rank};
 
 /// The machine is probed again if a region, or a loop with this percentage of the time, reaches over
@@ -167,7 +167,7 @@ fn replay(
     plan: &Plan,
     progress: &dyn Fn(&str),
 ) -> anyhow::Result<(Measurement, SampledCode)> {
-    let mut observer = Observer::new(placement, online_cpus(), progress);
+    let mut observer = Observer::new(placement, progress);
     if plan.uses(Source::Exact) {
         progress("the program will run twice: natively for times, then instrumented for counts");
     }

@@ -13,7 +13,6 @@ pub struct Observer<'a> {
     placement: Placement,
     /// When the placement next wants to be polled.
     placement_due: Option<Instant>,
-    online_cpus: Vec<u32>,
     progress: &'a dyn Fn(&str),
     sampler: Option<Sampler>,
     /// The samples of the native run, once that has ended.
@@ -21,11 +20,10 @@ pub struct Observer<'a> {
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(placement: Placement, online_cpus: Vec<u32>, progress: &'a dyn Fn(&str)) -> Self {
+    pub fn new(placement: Placement, progress: &'a dyn Fn(&str)) -> Self {
         Self {
             placement,
             placement_due: Some(Instant::now()),
-            online_cpus,
             progress,
             sampler: None,
             native_samples: None,
@@ -44,8 +42,7 @@ impl Companion for Observer<'_> {
     }
 
     fn attach(&mut self, pid: u32) {
-        let cpus = self.online_cpus.iter().copied();
-        self.sampler = self.native_samples.is_none().then(|| Sampler::attach(pid, cpus));
+        self.sampler = self.native_samples.is_none().then(|| Sampler::attach(pid));
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {

@@ -23,11 +23,16 @@ use self::segments::{OTHER_TIME_ERROR, Rates, seconds_of};
 use self::statistics::{Pair, ratio_error, sampling_error};
 use crate::code_map::WAITING;
 
+/// The error of a rate that is taken from the times around.
+const BETWEEN_ERROR: f64 = 0.1;
 /// The error of a rate that is taken from another process, and from other code.
 const OTHER_PROCESS_ERROR: f64 = 0.3;
 const OTHER_CODE_ERROR: f64 = 0.8;
 /// Time that the kernel or the hypervisor takes from a thread is not all told apart from its own.
 const TIMING_ERROR: f64 = 0.02;
+/// Around a window, work goes uncounted and the program runs slower. This is the error from that, if windows
+/// take as long as the program itself.
+const DISTURBANCE_ERROR: f64 = 0.06;
 /// A thread runs a little slower just after a stop.
 const PACE_ERROR: f64 = 0.05;
 
@@ -59,6 +64,8 @@ pub struct Estimator<'a> {
     working_seconds: f64,
     /// The factor from each code's sampled time to its whole time.
     factors: HashMap<usize, f64>,
+    /// The relative error that every count and time has.
+    timing_error: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,6 +81,8 @@ struct Source {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Own,
+    /// The rate was measured shortly before and shortly after.
+    Between,
     OtherTime,
     OtherProcess,
 }
@@ -140,7 +149,11 @@ impl<'a> Estimator<'a> {
             window_error_seconds: 0.0,
             working_seconds: 0.0,
             factors: HashMap::new(),
+            timing_error: 0.0,
         };
+        let in_windows: f64 = recording.windows().map(|(pause, _)| pause.seconds()).sum();
+        let disturbance = (in_windows / estimator.sampled_elapsed_seconds()).min(1.0);
+        estimator.timing_error = TIMING_ERROR.hypot(DISTURBANCE_ERROR * disturbance);
         estimator.find_mean_rate();
         estimator.add_work_in_windows();
         estimator
@@ -273,7 +286,7 @@ impl<'a> Estimator<'a> {
             self.rows.iter().filter(|row| row.code == code).flat_map(|row| &row.rates.anchors);
         let distortion = anchors.map(|it| it.distortion).next().unwrap_or(0.0);
         counts.time_error =
-            sampling_error(samples.len(), runs).hypot(distortion).hypot(TIMING_ERROR);
+            sampling_error(samples.len(), runs).hypot(distortion).hypot(self.timing_error);
         counts
     }
 
@@ -366,6 +379,9 @@ impl<'a> Estimator<'a> {
                 * amount
                 * match source.kind {
                     Kind::Own => 0.0,
+                    Kind::Between => {
+                        BETWEEN_ERROR.hypot(row.rates.anchors[segment.anchor].distortion / 2.0)
+                    }
                     Kind::OtherTime => {
                         OTHER_TIME_ERROR.hypot(row.rates.anchors[segment.anchor].distortion)
                     }
@@ -375,17 +391,19 @@ impl<'a> Estimator<'a> {
         let anchor_error = |(fitted, pairs): (&segments::Fitted, &Vec<Pair>)| {
             let instructions: f64 = pairs.iter().map(|it| it.weight * it.amount).sum();
             // A window may end just before or just after an execution of the anchor.
-            let edges = pairs.iter().map(|it| it.weight.powi(2)).sum::<f64>().sqrt()
+            let edges = fitted.cycle_error.unwrap_or(1.0)
+                * pairs.iter().map(|it| it.weight.powi(2)).sum::<f64>().sqrt()
                 / pairs.iter().map(|it| it.weight * it.base).sum::<f64>().max(1.0);
             let is_paced = row.rates.segments.iter().any(|it| it.pace_error.is_some());
-            let bias = if pairs.len() < 3 { fitted.misfit } else { 0.0 }
-                + if is_paced { PACE_ERROR } else { 0.0 };
+            let bias =
+                if pairs.len() < 3 && fitted.cycle_error.is_none() { fitted.misfit } else { 0.0 }
+                    + if is_paced { PACE_ERROR } else { 0.0 };
             instructions * ratio_error(pairs).max(edges).hypot(bias)
         };
         let ratio_error: f64 = row.rates.anchors.iter().zip(&pairs).map(anchor_error).sum();
         let error = (ratio_error.hypot(pace_error).hypot(borrowed_error) / total)
             .hypot(selection.error)
-            .hypot(TIMING_ERROR);
+            .hypot(self.timing_error);
         self.mixed(row, &by_window, selection.region, error).filter(|_| total > 0.0)
     }
 
@@ -434,7 +452,10 @@ fn sources(rows: &[Row], history: &[TimedSample], codes: &[usize]) -> Vec<Source
                 .for_each(|&sample| sources[sample] = source(Some(number), Kind::Own));
         }
         for &sample in &row.rates.uncovered {
-            sources[sample] = source(row.rates.nearest(history[sample].time), Kind::OtherTime);
+            let time = history[sample].time;
+            let kind =
+                if row.rates.is_steady_around(time) { Kind::Between } else { Kind::OtherTime };
+            sources[sample] = source(row.rates.nearest(time), kind);
         }
     }
     sources

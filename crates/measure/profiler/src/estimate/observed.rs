@@ -17,6 +17,10 @@ const COLD_LAST_LEVEL_ERROR: f64 = 0.4;
 /// between.
 const STITCHING_ERROR: f64 = 0.02;
 const LAST_LEVEL_STITCHING_ERROR: f64 = 0.08;
+/// It differs more while a part of the last cache still holds the lines of earlier windows.
+const PARTLY_REFILLED_ERROR: f64 = 0.25;
+/// What was seen with refilled caches stands for the code if it is this share of all that was seen.
+const MIN_REFILLED_SHARE: f64 = 0.15;
 
 /// What the windows saw, by the indices of the process and the code.
 pub type Observations = BTreeMap<(usize, usize), Observed>;
@@ -84,18 +88,18 @@ impl Observed {
         let floor = if warm.is_empty() { COLD_ERROR } else { STITCHING_ERROR };
         (0..last).for_each(|level| mixture.take_traffic(&private, level, floor));
         mixture.counts.strided_misses = private.counts.strided_misses.clone();
-        match (settled.is_empty(), full.is_empty()) {
-            (false, _) => mixture.take_traffic(
-                &blend(&settled, instructions),
-                last,
-                LAST_LEVEL_STITCHING_ERROR,
-            ),
-            (true, false) => {
-                mixture.take_traffic(&blend(&full, instructions), last, COLD_LAST_LEVEL_ERROR)
+        let refilled = self.by_window(MIN_WARM_INSTRUCTIONS, |it| is_inside(it) && it.is_refilled);
+        let seen = |windows: &ByWindow| windows.values().map(|it| it.instructions).sum::<f64>();
+        let choices = [
+            (&refilled, MIN_REFILLED_SHARE * seen(&all), LAST_LEVEL_STITCHING_ERROR),
+            (&settled, 0.0, PARTLY_REFILLED_ERROR),
+            (&full, 0.0, COLD_LAST_LEVEL_ERROR),
+        ];
+        match choices.into_iter().find(|(windows, least, _)| seen(windows) > *least) {
+            Some((windows, _, floor)) => {
+                mixture.take_traffic(&blend(windows, instructions), last, floor)
             }
-            (true, true) => {
-                mixture.take_first_uses(&all, if warm.is_empty() { &all } else { &warm }, last)
-            }
+            None => mixture.take_first_uses(&all, if warm.is_empty() { &all } else { &warm }, last),
         }
         mixture
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use eaves_sample::TimedSample;
-use eaves_window::{Anchor, AnchorCounts, Pause, Pulse, Reading, Traced, anchor_cost};
+use eaves_window::{Anchor, AnchorCounts, Pause, Pulse, Reading, Series, Traced, anchor_cost};
 
 use super::observed::Observed;
 use super::statistics::{Pair, mean_error};
@@ -36,6 +36,10 @@ const MAX_INSTRUCTION_RATE: f64 = 3.5e10;
 /// A segment's ratio comes from at least this many windows and executions of the anchor, if there are any.
 const MIN_WINDOWS: usize = 2;
 const MIN_WINDOW_EXECUTIONS: f64 = 300.0;
+/// Whole cycles of an anchor are known to this share, because their ends lie somewhere in a bin. They leave
+/// many windows out, so they are used only where that is this many times as precise.
+const CYCLE_EDGE_SHARE: f64 = 0.07;
+const MIN_CYCLE_GAIN: f64 = 1.5;
 /// A window at which the code ran twice as fast counts as if it were this many windows further away.
 const WINDOWS_PER_DOUBLING: f64 = 4.0;
 
@@ -63,6 +67,8 @@ pub struct Fitted {
     pub misfit: f64,
     /// For each window that saw either, the code's instructions and the anchor's executions.
     pub windows: Vec<(usize, Pair)>,
+    /// If those are trimmed to whole cycles of the anchor, the executions by which each may be off.
+    pub cycle_error: Option<f64>,
 }
 
 #[derive(Default)]
@@ -94,9 +100,9 @@ impl Rates {
             let misfit = observed.instructions.misfit(&executions);
             let cost = anchor_cost(misfit, anchor.distortion, observed.busiest.0, anchor.address);
             if cost <= MAX_COST {
-                let windows = pairs(&by_window, &executions.by_window());
-                ranked
-                    .push((cost, Fitted { index, distortion: anchor.distortion, misfit, windows }));
+                let (windows, cycle_error) = ratios(&observed.instructions, &executions);
+                let distortion = anchor.distortion;
+                ranked.push((cost, Fitted { index, distortion, misfit, windows, cycle_error }));
             }
         }
         ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
@@ -212,6 +218,19 @@ impl Rates {
         })
     }
 
+    /// Whether the segments before and after some time have nearly the same rate.
+    pub fn is_steady_around(&self, time: f64) -> bool {
+        const MAX_RATIO: f64 = 1.2;
+        let after = self.segments.partition_point(|segment| segment.time < time);
+        let Some([a, b]) =
+            after.checked_sub(1).and_then(|before| self.segments.get(before..=after))
+        else {
+            return false;
+        };
+        let [a, b] = [a, b].map(|it| it.executions_per_second * self.ratio(it));
+        a.max(b) <= MAX_RATIO * a.min(b)
+    }
+
     /// The instructions for each second of CPU time, around some time.
     pub fn rate_at(&self, time: f64) -> Option<f64> {
         let segment = &self.segments[self.nearest(time)?];
@@ -222,6 +241,25 @@ impl Rates {
 /// The CPU time of the samples with these indices.
 pub fn seconds_of(history: &[TimedSample], samples: &[usize]) -> f64 {
     samples.iter().map(|&index| history[index].seconds).sum()
+}
+
+/// The instructions and the executions of each window, and [`Fitted::cycle_error`].
+fn ratios(instructions: &Series, executions: &Series) -> (Vec<(usize, Pair)>, Option<f64>) {
+    let (all, cycles) = (
+        pairs(&instructions.by_window(), &executions.by_window()),
+        instructions.in_whole_cycles(executions),
+    );
+    let in_cycles: f64 = cycles.values().map(|[_, executions]| executions).sum();
+    let cycle_error = CYCLE_EDGE_SHARE * in_cycles / cycles.len() as f64;
+    let error_of_all = (all.len() as f64).sqrt() / executions.total();
+    if cycles.is_empty()
+        || error_of_all < MIN_CYCLE_GAIN * CYCLE_EDGE_SHARE / (cycles.len() as f64).sqrt()
+    {
+        return (all, None);
+    }
+    let pair =
+        |(window, [amount, base]): (usize, [f64; 2])| (window, Pair { amount, base, weight: 0.0 });
+    (cycles.into_iter().map(pair).collect(), Some(cycle_error))
 }
 
 fn pairs(

@@ -32,6 +32,7 @@ const TAIL_ROUNDS: f64 = 2.0;
 /// A thread with less CPU time is young. Finding and stopping a thread takes a part of this time, so
 /// samples seldom fall at its start.
 const YOUNG_SECONDS: f64 = 200e-6;
+const MIN_SAMPLE_SECONDS: f64 = 1e-6;
 
 pub struct PtraceSampler {
     root: u32,
@@ -60,6 +61,8 @@ struct Thread {
     now: Runnable,
     /// Its count of page faults at its last sample.
     page_faults: u64,
+    /// Its CPU time outside pauses at its last sample.
+    cpu_seconds: Option<f64>,
     /// The time of all its samples, including those in the kernel.
     sampled_seconds: f64,
     /// Whether it has had one sample only, and was young then.
@@ -193,12 +196,17 @@ impl PtraceSampler {
                 let maps = Maps::parse(&procfs::maps(task)?, files);
                 self.maps.entry(task.pid).insert_entry(maps).get().location(address)
             });
-            location.unwrap_or(Location::Generated)
+            location.unwrap_or(Location::Generated { address })
         };
         let place = address.map(|address| history.place(address, &mut locate));
         drop(stopped);
 
-        let seconds = self.round_seconds / self.runnable.get(&cpu).map_or(1, Vec::len) as f64;
+        // Other programs may have had any part of the round.
+        let earlier = std::mem::replace(&mut thread.cpu_seconds, cpu_seconds);
+        let share_of_round =
+            self.round_seconds / self.runnable.get(&cpu).map_or(1, Vec::len) as f64;
+        let ran = cpu_seconds.zip(earlier).map(|(now, earlier)| now - earlier);
+        let seconds = ran.map_or(share_of_round, |ran| ran.max(MIN_SAMPLE_SECONDS));
         thread.was_only_sampled_young =
             thread.sampled_seconds == 0.0 && cpu_seconds.is_some_and(|age| age < YOUNG_SECONDS);
         thread.sampled_seconds += seconds;
@@ -241,6 +249,7 @@ impl PtraceSampler {
                 task,
                 now: Runnable::default(),
                 page_faults: 0,
+                cpu_seconds: None,
                 sampled_seconds: 0.0,
                 was_only_sampled_young: false,
                 paused: CpuTime::default(),

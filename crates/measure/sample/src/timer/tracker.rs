@@ -100,7 +100,7 @@ impl Tracker {
             Event::Sample { address, nanoseconds } => {
                 let (address, location) = self.collector.history.place(address, |address| {
                     let location = self.maps.get(&pid).and_then(|maps| maps.location(address));
-                    location.unwrap_or(Location::Generated)
+                    location.unwrap_or(Location::Generated { address })
                 });
                 let sample = TimedSample {
                     time: seconds(time),

@@ -28,8 +28,9 @@ const MAX_PROBES_EVER: usize = 1024;
 const MAX_RATE: f64 = 40e6;
 /// So does one in a short loop, even a slow one, because fewer of its cache misses overlap.
 const MAX_DISTORTION: f64 = 0.1;
-/// Such a probe stays just long enough to give one rate.
-const MAX_COSTLY_SECONDS: f64 = 0.03;
+/// Such a probe stays just long enough to give one rate, and then rests. Each rest is longer by this step.
+const MAX_COSTLY_SECONDS: f64 = 0.02;
+const REST_STEP_SECONDS: f64 = 0.1;
 /// A breakpoint that a thread passes more often in a second is removed at once.
 const MAX_BREAKPOINT_RATE: f64 = 10e3;
 /// A thread has four debug registers.
@@ -47,9 +48,16 @@ struct Counting<T> {
     /// When it last counted anything.
     last_used: f64,
     costly_seconds: f64,
+    rests: u32,
+    /// The time until which a costly probe is turned off.
+    resting_until: Option<f64>,
 }
 
 impl<T> Counting<T> {
+    fn new(means: T, anchor: usize, sum: u64, last_used: f64) -> Self {
+        Self { means, anchor, sum, last_used, costly_seconds: 0.0, rests: 0, resting_until: None }
+    }
+
     /// Records the count of a span, and returns the executions in each second of it.
     fn note(&mut self, all: &mut [Anchor], sum: u64, span: &Range<f64>, was_sampled: bool) -> f64 {
         let executions = sum.wrapping_sub(std::mem::replace(&mut self.sum, sum));
@@ -83,6 +91,7 @@ pub struct Anchors {
 }
 
 /// Probes that have been chosen, and wait for a thread to map their code.
+#[derive(Default)]
 pub struct Plan(Vec<(Site, f64)>);
 
 impl Plan {
@@ -163,7 +172,7 @@ impl Anchors {
         }
         let means = Breakpoint::set(known.address, threads.iter().map(|task| task.tid)).ok()?;
         let (anchor, last_used) = (self.add_counted(known), self.last_reading);
-        self.breakpoints.push(Counting { means, anchor, sum: 0, last_used, costly_seconds: 0.0 });
+        self.breakpoints.push(Counting::new(means, anchor, 0, last_used));
         Some(())
     }
 
@@ -203,11 +212,8 @@ impl Anchors {
             cache.patches.insert(site.address(), site.first_byte());
             let anchor = self.add_counted(Known { address: site.address(), distortion });
             self.sites.push(site.clone());
-            let (sum, last_used) = (sums[column], self.last_reading);
-            self.probes.insert(
-                column,
-                Counting { means: site, anchor, sum, last_used, costly_seconds: 0.0 },
-            );
+            self.probes
+                .insert(column, Counting::new(site, anchor, sums[column], self.last_reading));
         }
         Some(())
     }
@@ -234,24 +240,33 @@ impl Anchors {
         self.pacers.clear();
     }
 
-    /// Reads the probes and breakpoints, and removes those that have become too costly. The counts of a
+    /// Reads the probes and breakpoints, and turns off those that have become too costly. The counts of a
     /// time that was not sampled are dropped. Returns the sums of the probes' table.
     pub fn read(&mut self, process: &Process, was_sampled: bool) -> Option<[u64; MAX_PROBES]> {
         let sums = self.table.and_then(|table| probe::read_table(&process.memory, table));
         let (now, threads) = (eaves_sample::now(), self.threads.max(1) as f64);
-        let (span, mut costly) = (std::mem::replace(&mut self.last_reading, now)..now, Vec::new());
+        let span = std::mem::replace(&mut self.last_reading, now)..now;
         self.breakpoints.retain_mut(|it| {
             let rate = it.means.count().map(|sum| it.note(&mut self.all, sum, &span, was_sampled));
             rate.is_ok_and(|rate| rate / threads <= MAX_BREAKPOINT_RATE)
         });
         for (&column, probe) in &mut self.probes {
-            let rate = probe.note(&mut self.all, sums?[column], &span, was_sampled) / threads;
-            if rate > MAX_RATE || rate > 0.0 && self.all[probe.anchor].distortion > MAX_DISTORTION {
-                probe.costly_seconds += span.end - span.start;
+            if let Some(until) = probe.resting_until {
+                if until <= now && probe.means.arm(&process.memory).is_some() {
+                    (probe.resting_until, probe.sum) = (None, sums?[column]);
+                }
+                continue;
             }
-            costly.extend((probe.costly_seconds > MAX_COSTLY_SECONDS).then_some(column));
+            let rate = probe.note(&mut self.all, sums?[column], &span, was_sampled) / threads;
+            let is_costly =
+                rate > MAX_RATE || rate > 0.0 && self.all[probe.anchor].distortion > MAX_DISTORTION;
+            probe.costly_seconds += if is_costly && was_sampled { now - span.start } else { 0.0 };
+            if probe.costly_seconds > MAX_COSTLY_SECONDS && rate > 0.0 {
+                probe.means.disarm(&process.memory);
+                (probe.costly_seconds, probe.rests) = (0.0, probe.rests + 1);
+                probe.resting_until = Some(now + REST_STEP_SECONDS * f64::from(1 + probe.rests));
+            }
         }
-        costly.into_iter().for_each(|column| self.remove(process, column));
         sums
     }
 

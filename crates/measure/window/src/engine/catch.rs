@@ -7,6 +7,7 @@ use iced_x86::Register::{RAX, RDX, RSI};
 use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::assembler::{Assembled, Assembler};
+use super::children;
 use super::process::Process;
 use crate::refusal;
 
@@ -29,6 +30,9 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     // A sleeping thread needs no window, and waking it could make its system call fail.
     if !task.is_running() {
         return Err(if task.has_ended() { Missed::Ended } else { Missed::Busy });
+    }
+    if children::may_wake_another_thread(task) {
+        return Err(Missed::Refused(&refusal::CHILD_RUNS));
     }
     tracee::interrupt(task.tid).map_err(|_| match task.has_ended() {
         true => Missed::Ended,
