@@ -105,6 +105,7 @@ def main() -> None:
             ratio = statistics.median(after / before for before, after, _ in runs)
             errors = [shown / before - 1 for before, _, shown in runs if shown]
             error = f"{statistics.median(errors):+.0%}" if 2 * len(errors) > len(runs) else "`n/a`"
+            error = "" if case.peer else error
             print(f"| {case.name} | {case.group} | {native:.4f} | {counted:.4f} | {ratio:.2f} | {error} |", flush=True)
 
 

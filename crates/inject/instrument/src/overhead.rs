@@ -7,9 +7,6 @@ use eaves_shared_counts::{Counter, Thread};
 
 use crate::records::shared_counts;
 
-/// Looking up the target of a return, or of an indirect call or jump.
-pub const INDIRECT_BRANCH_WORK: usize = 16;
-
 /// The engine ends each block with a jump, where the program may just fall through. Only backward
 /// branches count this, for all blocks that are likely to lie in the `bytes` that they span.
 pub fn loop_work(bytes: u64) -> usize {

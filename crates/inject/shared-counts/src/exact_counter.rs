@@ -71,6 +71,8 @@ pub enum Counter {
 
 impl Counter {
     pub const COUNT: usize = 38;
+    /// What looking up the target of a return, or of an indirect call or jump, adds to `AddedWork`.
+    pub const INDIRECT_BRANCH_WORK: usize = 16;
     /// The counters of what instrumentation costs, and not of what the program does.
     pub const OVERHEAD: [Self; 2] = [Self::EngineTicks, Self::AddedWork];
 

@@ -234,6 +234,15 @@ pub struct Thread {
 const _: () = assert!(size_of::<Thread>() <= 4096);
 
 impl Thread {
+    /// The record's offset from the segment base that the engine keeps in GS on x86-64. The engine's own
+    /// page comes first; see `crates/measure/exact/patches/03-thread-page.patch`.
+    pub const SEGMENT_OFFSET: usize = 4096;
+
+    /// The offset of a counter's first stripe in the record.
+    pub const fn counter_offset(position: usize) -> usize {
+        core::mem::offset_of!(Self, counters) + size_of::<StripedCounter>() * position
+    }
+
     pub fn seen_on(&self, cpu: Option<u32>) {
         if let Some(cpu) = cpu {
             self.cpu.set(u64::from(cpu) + 1);

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use eaves_launch::{Bundle, CacheError, Linkage, Program};
 use eaves_result::Problem;
+use eaves_shared_counts::{Counter, CounterSet, Thread};
 use nix::sys::stat::Mode;
 use nix::unistd::{getegid, geteuid};
 
@@ -145,10 +146,11 @@ pub fn unpack_for(program: &Program) -> Result<PathBuf, EngineError> {
 }
 
 /// Makes the program start inside the engine and count into the shared counts at this address.
-/// `simulates` says whether those include the counters of the cache simulation.
+/// They have these `counters`, and `simulates` says whether that includes those of the cache simulation.
 pub fn instrument(
     program: &mut Program,
     shared_counts_address: &str,
+    counters: CounterSet,
     settings: &Settings,
     simulates: bool,
 ) -> Result<Option<ProfileMemory>, EngineError> {
@@ -156,7 +158,13 @@ pub fn instrument(
     let attachment = ProfileMemory::new(settings, simulates).map_err(EngineError::SharedProfile)?;
     let shared_profile =
         attachment.as_ref().map_or(String::new(), |it| format!(" {}", it.address()));
-    let mut options = OsString::from(format!("{} -client_lib '", OPTIONS.join(" ")));
+    let mut options = OsString::from(OPTIONS.join(" "));
+    if let Some(position) = counters.position(Counter::AddedWork) {
+        let counter = Thread::SEGMENT_OFFSET + Thread::counter_offset(position);
+        let step = Counter::INDIRECT_BRANCH_WORK;
+        options.push(format!(" -ibl_counter {counter} -ibl_counter_step {step}"));
+    }
+    options.push(" -client_lib '");
     options.push(dir.join(CLIENT));
     options.push(format!(";0;{shared_counts_address}{shared_profile}'"));
     program.set_env("DYNAMORIO_OPTIONS", options);

@@ -68,7 +68,7 @@ fn branch_work(block: &[Word]) -> usize {
     const WORD_BYTES: u64 = 4;
     let Some(&last) = block.last() else { return 0 };
     let (shift, bits) = match () {
-        () if is!(last, "1101011") => return overhead::INDIRECT_BRANCH_WORK,
+        () if is!(last, "1101011") => return Counter::INDIRECT_BRANCH_WORK,
         () if is!(last, "000101") => (0, 26),
         () if is!(last, "01010100" | ".011010") => (5, 19),
         () if is!(last, ".011011") => (5, 14),

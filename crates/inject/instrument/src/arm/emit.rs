@@ -5,9 +5,8 @@
 //! address of the thread's record and the spilled registers. None of the code sets flags.
 
 use alloc::vec::Vec;
-use core::mem::offset_of;
 
-use eaves_shared_counts::{CounterSet, StripedCounter, Thread};
+use eaves_shared_counts::{CounterSet, Thread};
 
 use super::effects::ActiveLanes;
 use crate::amounts::Amounts;
@@ -51,7 +50,7 @@ impl Emitter {
         code.push(access(LDR, RECORD, SEGMENT, self.slots));
         code.extend(lanes.into_iter().flat_map(count_lanes));
         for (position, amount) in changes {
-            let counter = offset_of!(Thread, counters) + size_of::<StripedCounter>() * position;
+            let counter = Thread::counter_offset(position);
             code.push(access(LDR, VALUE, RECORD, counter));
             if lanes.is_some() {
                 let shifts = (0..u32::BITS).filter(|shift| amount >> shift & 1 != 0);

@@ -4,7 +4,7 @@
 //! instructions are read instruction by instruction.
 
 use eaves_shared_counts::{Counter, CounterSet, UnclassifiedKind};
-use iced_x86::{FlowControl, IcedError, Instruction, Mnemonic};
+use iced_x86::{IcedError, Instruction, Mnemonic};
 
 use super::analysis::AnalysedInstruction;
 use super::effects::Factor;
@@ -23,27 +23,24 @@ const MAX_UNROLLED_INSTRUCTIONS: usize = 80;
 /// The added work of leaving an unrolled loop in the middle, and of counting by a mask.
 const LOOP_EXIT_WORK: usize = 3;
 const SCALED_ADD_WORK: usize = 12;
+/// A short vector loop keeps the core so busy that it hides less of the added work.
+const UNROLLED_WEIGHT: usize = 2;
 
 /// A quick test that spares most blocks their analysis when only FLOPs are counted.
 pub fn counts_nothing(block: &[Instruction], enabled: CounterSet) -> bool {
     enabled.has_only_flops()
         && !block.iter().any(flops::may_count)
-        && (enabled.position(Counter::AddedWork).is_none() || branch_work(block.iter()) == 0)
+        && (enabled.position(Counter::AddedWork).is_none()
+            || loop_work(&block[0], &block[block.len() - 1]) == 0)
 }
 
-/// The work that the engine adds to the branch at a block's end.
-fn branch_work<'a>(mut block: impl DoubleEndedIterator<Item = &'a Instruction> + Clone) -> usize {
-    let (Some(first), Some(last)) = (block.clone().next(), block.next_back()) else { return 0 };
-    match last.flow_control() {
-        FlowControl::Return | FlowControl::IndirectBranch | FlowControl::IndirectCall => {
-            overhead::INDIRECT_BRANCH_WORK
-        }
-        FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
-            if last.near_branch_target() < first.ip() =>
-        {
-            overhead::loop_work(last.ip() - last.near_branch_target())
-        }
-        _ => 0,
+/// The work that the engine adds to a loop of several blocks, if this block closes one. The engine counts its
+/// lookups of indirect branches itself.
+fn loop_work(first: &Instruction, last: &Instruction) -> usize {
+    let is_jump = last.is_jcc_short_or_near() || last.is_jmp_short_or_near();
+    match is_jump && last.near_branch_target() < first.ip() {
+        true => overhead::loop_work(last.ip() - last.near_branch_target()),
+        false => 0,
     }
 }
 
@@ -83,10 +80,13 @@ pub fn plan(
             }
         }
     }
-    fixed.add(Counter::AddedWork, branch_work(block.iter().map(|it| it.instruction)));
+    fixed.add(
+        Counter::AddedWork,
+        loop_work(block[0].instruction, block[block.len() - 1].instruction),
+    );
     if emitter.changes_any_counter(&fixed) {
         // The adds of an unrolled loop cost the same however many iterations share them.
-        let adds = emitter.changed_counters(&fixed) + 1;
+        let mut adds = emitter.changed_counters(&fixed) + 1;
         let with_cost = |mut amounts: Amounts, work: usize| {
             amounts.add(Counter::AddedWork, work);
             amounts
@@ -94,12 +94,16 @@ pub fn plan(
         if plan.insertions.is_empty() && is_vector_loop(block) {
             let once = fixed;
             for _ in 1..UNROLL_FACTOR.min(MAX_UNROLLED_INSTRUCTIONS / block.len()) {
-                emitter.add_keeping_flags(&with_cost(fixed, LOOP_EXIT_WORK + 2 * adds), scratch)?;
+                emitter.add_keeping_flags(
+                    &with_cost(fixed, UNROLLED_WEIGHT * (LOOP_EXIT_WORK + 2 * adds)),
+                    scratch,
+                )?;
                 if !unroll(&emitter.take()) {
                     break;
                 }
                 fixed.add_all(&once);
             }
+            adds *= UNROLLED_WEIGHT;
         }
         let flags_are_dead = block.iter().position(|it| overwrites_all_flags(it.instruction));
         match flags_are_dead {

@@ -13,7 +13,7 @@ use syscalls::{Sysno, syscall};
 
 use super::analysis::AnalysedInstruction;
 use super::effects::Factor;
-use super::emit::{PAGE_BYTES, RECORD_OFFSET};
+use super::emit::PAGE_BYTES;
 use super::mnemonic::MnemonicName;
 use super::trace::tracer::{self, CurrentThread};
 use super::trace::{self, Recording};
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn eaves_begin_thread(
     let record = records::begin_thread(forked, || {
         settings().inspect(|settings| tracer::begin_process(settings.shared_profile));
     });
-    let page = segment.wrapping_add(RECORD_OFFSET);
+    let page = segment.wrapping_add(Thread::SEGMENT_OFFSET);
     // SAFETY: the engine reserves this page for the client. An old size of 0 makes `mremap` map the
     // record a second time.
     unsafe {

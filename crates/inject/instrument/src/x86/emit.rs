@@ -4,15 +4,12 @@
 use alloc::vec::Vec;
 use core::mem::offset_of;
 
-use eaves_shared_counts::{Counter, CounterSet, STRIPES, StripedCounter, Thread};
+use eaves_shared_counts::{Counter, CounterSet, STRIPES, Thread};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use super::effects::{Factor, register_bit};
 use crate::amounts::Amounts;
 
-/// The offset of the thread's record from the segment base that the engine keeps in GS. The
-/// engine's own page comes first; see `crates/measure/exact/patches/03-thread-page.patch`.
-pub const RECORD_OFFSET: usize = 4096;
 pub const PAGE_BYTES: usize = 4096;
 
 /// Each stripe has one more spill slot of its own.
@@ -21,7 +18,7 @@ const SHARED_SPILL_SLOTS: usize = 3;
 pub type EmitResult = Result<(), IcedError>;
 
 fn in_record(offset: usize) -> MemoryOperand {
-    in_segment(RECORD_OFFSET + offset)
+    in_segment(Thread::SEGMENT_OFFSET + offset)
 }
 
 pub fn in_segment(offset: usize) -> MemoryOperand {
@@ -87,11 +84,11 @@ impl Emitter {
 
     /// Returns the enabled counters that change, with their amounts.
     fn changes(&self, amounts: &Amounts) -> impl Iterator<Item = (MemoryOperand, i32)> + use<> {
-        let (amounts, first) = (amounts.all(), offset_of!(Thread, counters) + 8 * self.stripe);
+        let (amounts, stripe) = (amounts.all(), self.stripe);
         let changed =
             self.enabled.indices().enumerate().filter(move |&(_, index)| amounts[index] != 0);
         changed.map(move |(position, index)| {
-            (in_record(first + size_of::<StripedCounter>() * position), amounts[index] as i32)
+            (in_record(Thread::counter_offset(position) + 8 * stripe), amounts[index] as i32)
         })
     }
 

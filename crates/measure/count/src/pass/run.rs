@@ -95,7 +95,13 @@ impl<'a> Prepared<'a> {
         let mut engine = None;
         if pass.is_instrumented() {
             let simulates = pass.plan.simulates();
-            engine = eaves_exact::instrument(&mut program, &address, &request.engine, simulates)?;
+            engine = eaves_exact::instrument(
+                &mut program,
+                &address,
+                pass.slots.exact,
+                &request.engine,
+                simulates,
+            )?;
         }
         Ok(Self { pass, program, memory: memory.into(), token, totals_only, engine })
     }

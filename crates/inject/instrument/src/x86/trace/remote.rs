@@ -8,6 +8,7 @@ use core::cell::RefCell;
 use core::sync::atomic::AtomicU32;
 
 use eaves_cache::{Core, Hierarchy, PackedAccess, TimestampL1, Traffic};
+use eaves_shared_counts::Thread;
 use eaves_shared_profile::SharedProfile;
 use iced_x86::{IcedError, Instruction};
 
@@ -17,12 +18,12 @@ use super::site_profiler::{MissHistory, SiteProfiler};
 use super::{BlockRequest, Recording, describe, emit, packing, tls, tracer};
 pub use crate::plan::Insertion;
 use crate::x86::analysis::AnalysedInstruction;
-use crate::x86::emit::{PAGE_BYTES, RECORD_OFFSET};
+use crate::x86::emit::PAGE_BYTES;
 use crate::x86::modules::Module;
 use crate::x86::waiting;
 
 /// The inserted code uses this many bytes from the base of GS, but none below [`CURSOR`].
-pub const SEGMENT_BYTES: usize = RECORD_OFFSET + PAGE_BYTES;
+pub const SEGMENT_BYTES: usize = Thread::SEGMENT_OFFSET + PAGE_BYTES;
 const SLOTS: usize = 256;
 /// The slot with the address of the next record.
 pub const CURSOR: usize = SLOTS + 8 * tls::CURSOR;

@@ -18,7 +18,7 @@ use super::placement::Placement;
 use super::site_profiler::{MissHistory, SiteProfiler};
 use super::tls::{CURSOR, DRAIN, OPEN, RESUME, Slots, TRACER, slots_offset};
 use crate::records::shared_counts;
-use crate::x86::emit::{PAGE_BYTES, RECORD_OFFSET};
+use crate::x86::emit::PAGE_BYTES;
 
 /// The buffer is full once it holds this much. It is aligned so that the cursor's third byte is 0
 /// until then. Its second half takes the rest of the last record, which is at most 256 instructions
@@ -67,7 +67,7 @@ impl CurrentThread {
         // words.
         unsafe {
             let slots = (slots_offset() != 0).then(|| &*segment.add(slots_offset()).cast());
-            Self { record: &*segment.add(RECORD_OFFSET).cast(), slots }
+            Self { record: &*segment.add(Thread::SEGMENT_OFFSET).cast(), slots }
         }
     }
 
