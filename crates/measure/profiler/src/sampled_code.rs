@@ -66,7 +66,8 @@ impl SampledCode {
             };
             let before = sum(sampling);
             for sample in &mut sampling.samples {
-                let factor = estimator.factor(sampling.frames[sample.stack].code);
+                let factor = estimator.factor(sampling.frames[sample.stack].code)
+                    * (1.0 - estimator.sampling_share);
                 sample.time.cpu_seconds *= factor;
                 sample.time.wall_seconds *= factor;
             }
@@ -75,7 +76,7 @@ impl SampledCode {
         let windows = || recording.windows().filter(|(_, window)| window.held_seconds > 0.0);
         this.windows = Some(Windows {
             count: windows().count(),
-            seconds: windows().map(|(_, it)| it.held_seconds).sum(),
+            seconds: windows().fold(0.0, |sum, (_, it)| sum + it.held_seconds),
         });
         this
     }
@@ -108,7 +109,13 @@ impl SampledCode {
             .iter()
             .map(|it| by_location.get(&it.location).copied().unwrap_or(WAITING))
             .collect();
-        (this, Estimator::new(recording, history, &codes, observed))
+        let mut estimator = Estimator::new(recording, history, &codes, observed);
+        // Without windows, the times stay as they were measured.
+        if let (Ok(samples), true) = (samples, recording.blocks.is_ok()) {
+            estimator.sampling_share = samples.sampling_share;
+            estimator.busy_seconds = samples.busy_seconds;
+        }
+        (this, estimator)
     }
 
     /// Also returns the code at each sampled location.

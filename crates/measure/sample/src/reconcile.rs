@@ -38,6 +38,7 @@ pub struct RawSamples {
     pub(crate) lost_seconds: f64,
     /// The user and kernel CPU time of all threads, as far as the sampler saw it.
     pub(crate) on_cpu_seconds: f64,
+    pub(crate) sampling_share: f64,
 }
 
 /// How the CPU time that the samples lack is divided among the gaps.
@@ -156,6 +157,7 @@ impl RawSamples {
             unattributed_seconds: scaling.unattributed_seconds,
             biased_seconds: self.biased_seconds,
             lost_seconds: fill.lost_seconds,
+            sampling_share: self.sampling_share,
             ..Samples::default()
         };
         for ((location, tid), mut sum) in sums {

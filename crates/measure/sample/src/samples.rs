@@ -27,4 +27,6 @@ pub struct Samples {
     pub biased_seconds: f64,
     /// The CPU time whose samples the kernel dropped. It is spread evenly over the other samples.
     pub lost_seconds: f64,
+    /// The share of all those times that went to taking the samples.
+    pub sampling_share: f64,
 }

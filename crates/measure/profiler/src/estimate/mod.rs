@@ -66,6 +66,9 @@ pub struct Estimator<'a> {
     factors: HashMap<usize, f64>,
     /// The relative error that every count and time has.
     timing_error: f64,
+    /// The share of the sampled time that was the sampler's own, and the time in which any thread had samples.
+    pub sampling_share: f64,
+    pub busy_seconds: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -150,6 +153,8 @@ impl<'a> Estimator<'a> {
             working_seconds: 0.0,
             factors: HashMap::new(),
             timing_error: 0.0,
+            sampling_share: 0.0,
+            busy_seconds: 0.0,
         };
         let in_windows: f64 = recording.windows().map(|(pause, _)| pause.seconds()).sum();
         let disturbance = (in_windows / estimator.sampled_elapsed_seconds()).min(1.0);
@@ -244,8 +249,7 @@ impl<'a> Estimator<'a> {
     }
 
     fn sampled_elapsed_seconds(&self) -> f64 {
-        let Recording { span, pauses, .. } = self.recording;
-        span.end - span.start - pauses.iter().map(|pause| pause.seconds()).sum::<f64>()
+        self.unpaused_seconds(&self.recording.span)
     }
 
     /// The factor from some code's sampled time to its whole time.

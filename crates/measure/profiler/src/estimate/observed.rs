@@ -19,8 +19,6 @@ const STITCHING_ERROR: f64 = 0.02;
 const LAST_LEVEL_STITCHING_ERROR: f64 = 0.08;
 /// It differs more while a part of the last cache still holds the lines of earlier windows.
 const PARTLY_REFILLED_ERROR: f64 = 0.25;
-/// What was seen with refilled caches stands for the code if it is this share of all that was seen.
-const MIN_REFILLED_SHARE: f64 = 0.15;
 
 /// What the windows saw, by the indices of the process and the code.
 pub type Observations = BTreeMap<(usize, usize), Observed>;
@@ -79,7 +77,7 @@ impl Observed {
             |it: &Circumstances| region.is_none_or(|region| it.regions.contains(&region));
         let all = self.by_window(1.0, is_inside);
         let warm = self.by_window(MIN_WARM_INSTRUCTIONS, |it| is_inside(it) && !it.is_cold);
-        let settled = self
+        let mut settled = self
             .by_window(MIN_WARM_INSTRUCTIONS, |it| is_inside(it) && !it.is_cold && !it.is_filling);
         let full = self.by_window(1.0, |it| is_inside(it) && !it.is_filling);
 
@@ -89,14 +87,17 @@ impl Observed {
         (0..last).for_each(|level| mixture.take_traffic(&private, level, floor));
         mixture.counts.strided_misses = private.counts.strided_misses.clone();
         let refilled = self.by_window(MIN_WARM_INSTRUCTIONS, |it| is_inside(it) && it.is_refilled);
-        let seen = |windows: &ByWindow| windows.values().map(|it| it.instructions).sum::<f64>();
-        let choices = [
-            (&refilled, MIN_REFILLED_SHARE * seen(&all), LAST_LEVEL_STITCHING_ERROR),
-            (&settled, 0.0, PARTLY_REFILLED_ERROR),
-            (&full, 0.0, COLD_LAST_LEVEL_ERROR),
-        ];
-        match choices.into_iter().find(|(windows, least, _)| seen(windows) > *least) {
-            Some((windows, _, floor)) => {
+        // Only windows with much traffic refill the caches, so the others must count too.
+        let refilled_share = refilled.values().map(|it| it.instructions).sum::<f64>()
+            / settled.values().map(|it| it.instructions).sum::<f64>();
+        let floor = PARTLY_REFILLED_ERROR
+            + refilled_share.min(1.0) * (LAST_LEVEL_STITCHING_ERROR - PARTLY_REFILLED_ERROR);
+        settled.extend(refilled);
+        match [(&settled, floor), (&full, COLD_LAST_LEVEL_ERROR)]
+            .into_iter()
+            .find(|(it, _)| !it.is_empty())
+        {
+            Some((windows, floor)) => {
                 mixture.take_traffic(&blend(windows, instructions), last, floor)
             }
             None => mixture.take_first_uses(&all, if warm.is_empty() { &all } else { &warm }, last),

@@ -11,6 +11,7 @@ use eaves_shared_counts::UnclassifiedKind;
 use eaves_window::Pause;
 
 use super::Estimator;
+use super::segments::seconds_of;
 
 /// The time by which pauses have lengthened something, and its error.
 #[derive(Default, Clone, Copy)]
@@ -32,7 +33,23 @@ impl Estimator<'_> {
         (self.sampled_elapsed_seconds() / self.working_seconds).min(MAX_ELAPSED_PER_CPU_SECOND)
     }
 
-    fn excess_within(&self, life: &Range<f64>) -> Excess {
+    /// The share of a thread's time outside pauses that went to its samples.
+    pub(super) fn sampling_share_of(&self, tid: u32) -> f64 {
+        let samples = self.by_thread.get(&tid).map_or(0.0, |it| seconds_of(self.history, it));
+        self.sampling_share * (samples / self.unpaused_seconds(self.life_of(tid))).min(1.0)
+    }
+
+    fn life_of(&self, tid: u32) -> &Range<f64> {
+        self.recording.thread_lives.get(&tid).unwrap_or(&self.recording.span)
+    }
+
+    pub(super) fn unpaused_seconds(&self, life: &Range<f64>) -> f64 {
+        let paused = self.recording.pauses.iter().map(|pause| pause.seconds_within(life));
+        life.end - life.start - paused.sum::<f64>()
+    }
+
+    /// `sampling_seconds` is the part of the life that went to samples.
+    fn excess_within(&self, life: &Range<f64>, sampling_seconds: f64) -> Excess {
         let held = |pause: &Pause| held_share(pause) * pause.seconds_within(life);
         let all_windows: f64 =
             self.recording.windows().map(|(_, window)| window.held_seconds).sum();
@@ -41,7 +58,7 @@ impl Estimator<'_> {
         let scale = share * self.elapsed_per_working_second();
         let paused: f64 = self.recording.pauses.iter().map(held).sum();
         Excess {
-            seconds: paused - scale * self.window_seconds,
+            seconds: paused + sampling_seconds - scale * self.window_seconds,
             error: scale * self.window_error_seconds,
             calls: 0.0,
         }
@@ -76,7 +93,10 @@ impl Estimates for Estimator<'_> {
     fn of_program(&self) -> Estimate {
         let mut counts = self.counts(&self.select(0..self.history.len()));
         counts.add(&self.seen_only_in_windows(|_| true));
-        self.estimate(counts, self.excess_within(&self.recording.span))
+        self.estimate(
+            counts,
+            self.excess_within(&self.recording.span, self.sampling_share * self.busy_seconds),
+        )
     }
 
     fn of_thread(&self, tid: u32) -> Estimate {
@@ -90,8 +110,9 @@ impl Estimates for Estimator<'_> {
         if self.by_thread.len() == 1 && !samples.is_empty() {
             counts.add(&self.seen_only_in_windows(|_| true));
         }
-        let life = self.recording.thread_lives.get(&tid).unwrap_or(&self.recording.span);
-        self.estimate(counts, self.excess_within(life))
+        let life = self.life_of(tid);
+        let sampling_seconds = self.sampling_share_of(tid) * self.unpaused_seconds(life);
+        self.estimate(counts, self.excess_within(life, sampling_seconds))
     }
 
     fn of_region(&self, region: &RegionName, tid: u32) -> Estimate {
@@ -101,9 +122,11 @@ impl Estimates for Estimator<'_> {
         };
         for state in self.recording.parts.iter().filter(is_own) {
             let (own_counts, own) = self.of_part(state);
+            let sampling_seconds =
+                self.sampling_share_of(tid) * (state.completed_seconds - own.seconds).max(0.0);
             counts.add(&own_counts);
             excess = Excess {
-                seconds: excess.seconds + own.seconds,
+                seconds: excess.seconds + own.seconds + sampling_seconds,
                 error: excess.error + own.error,
                 calls: excess.calls + own.calls,
             };
@@ -118,6 +141,7 @@ impl Estimates for Estimator<'_> {
         let in_windows =
             samples.map(|(sample, source)| sample.seconds * (self.factor(source.code) - 1.0));
         usage.user += Duration::try_from_secs_f64(in_windows.sum()).unwrap_or_default();
+        usage.user = usage.user.mul_f64((1.0 - self.sampling_share).max(0.0));
         usage
     }
 

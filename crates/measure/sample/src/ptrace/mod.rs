@@ -153,6 +153,7 @@ impl PtraceSampler {
                     + self.threads.values().map(Thread::biased_seconds).sum::<f64>(),
                 lost_seconds: 0.0,
                 on_cpu_seconds: 0.0,
+                sampling_share: 0.0,
             }),
         }
     }

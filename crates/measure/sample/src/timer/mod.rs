@@ -1,5 +1,6 @@
 //! Samples with the kernel's CPU-clock event, which needs `perf_event_open` but no hardware counters.
 
+mod cost;
 mod records;
 mod ring;
 mod tracker;
@@ -108,7 +109,11 @@ impl Timer {
 
     pub fn finish(mut self) -> RawSamples {
         self.read(u64::MAX);
-        self.tracker.finish()
+        let cost = cost::sample_seconds().unwrap_or(0.0);
+        RawSamples {
+            sampling_share: cost * 1e9 / PERIOD_NANOSECONDS as f64,
+            ..self.tracker.finish()
+        }
     }
 
     /// Drains the rings, and applies the records up to the time `until`.

@@ -191,6 +191,7 @@ impl Tracker {
             biased_seconds,
             lost_seconds: self.lost_seconds,
             on_cpu_seconds: self.on_cpu_seconds,
+            sampling_share: 0.0,
         }
     }
 }
