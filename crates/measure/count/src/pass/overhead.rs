@@ -18,6 +18,8 @@ use crate::plan::{PassPlan, Plan};
 /// The processor overlaps most of the added work with the program's own. This range holds the share that
 /// is left in the programs of `benchmarks/stat_cost.py`.
 const EXPOSED_SHARE: Delay = Delay { least: 0.12, most: 0.52 };
+/// Counting loads and stores adds several stores to a block, and those can saturate a tight loop's ports.
+const EXPOSED_SHARE_WITH_ACCESSES: Delay = Delay { most: 0.8, ..EXPOSED_SHARE };
 /// Entering the engine, and refilling the caches after it, take up to this share of the time in it.
 const AFTERMATH_SHARE: f64 = 0.2;
 /// A marker reads its clock and its counters apart, and the code between them may need translating.
@@ -77,6 +79,10 @@ impl Slowed {
             raw.why_missing(1 << slot).is_none().then_some(raw.counts[slot] as f64)
         });
         let (engine, added) = (ticks? * seconds_per_tick, work? * *ADD_SECONDS);
+        let exposed = match slots.of_counter(Counter::Stores) {
+            Some(_) => EXPOSED_SHARE_WITH_ACCESSES,
+            None => EXPOSED_SHARE,
+        };
         let misread = engine.min(MARKER_SECONDS);
         Some(Self {
             seconds: raw.counts[Slots::TICKS] as f64 * seconds_per_tick,
@@ -84,7 +90,7 @@ impl Slowed {
                 least: engine - misread,
                 most: (1.0 + AFTERMATH_SHARE) * engine + misread,
             },
-            in_code: EXPOSED_SHARE.scaled(added),
+            in_code: exposed.scaled(added),
         })
     }
 
