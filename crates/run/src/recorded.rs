@@ -8,7 +8,7 @@ use eaves_exact::Caches;
 use eaves_launch::{Program, Usage, Zombie};
 use eaves_profiler::SampledCode;
 use eaves_result::Problem;
-use eaves_sample::{RawSamples, Sampler};
+use eaves_sample::{Detail, RawSamples, Sampler};
 use eaves_window::{Excerpt, Recorder, Recording, refusal};
 
 use crate::placement::Placement;
@@ -43,6 +43,14 @@ pub struct Recorded {
 }
 
 impl Purpose {
+    pub fn detail(&self) -> Detail {
+        match self {
+            Self::Counts => Detail::Places,
+            Self::Report { times_only: false, .. } => Detail::Stacks,
+            Self::Report { times_only: true, .. } => Detail::StacksAlone,
+        }
+    }
+
     /// Returns `None` if a run of this plan needs no recording.
     pub fn request(&self, plan: &Plan) -> Option<eaves_window::Request> {
         let caches = || {
@@ -107,7 +115,9 @@ impl Companion for Recorded {
 
     fn attach(&mut self, pid: u32) {
         let regions = self.regions.take();
-        let start = |request| Recorder::new(pid, Sampler::attach(pid), request, regions);
+        let start = |request| {
+            Recorder::new(pid, Sampler::attach(pid, self.purpose.detail()), request, regions)
+        };
         self.recorder = self.request.take().map(start);
     }
 

@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     import pandas
 
 Document = dict[str, Any]
-Per = Literal["region", "thread", "domain", "rank", "host", "interval"]
+Per = Literal["region", "thread", "domain", "rank", "host", "interval", "nest", "activity", "caller"]
 
 _SCHEMA = 1
 _PARTS = {"thread": "threads", "domain": "domains", "rank": "ranks", "host": "hosts"}
 _OTHER_TABLES = "points", "loops"
+_REPORT_TABLES = {"nest": "nests", "activity": "activities", "caller": "callers"}
 
 
 def load(path: str | os.PathLike[str], per: Per = "region") -> pandas.DataFrame:
@@ -22,14 +23,15 @@ def load(path: str | os.PathLike[str], per: Per = "region") -> pandas.DataFrame:
 
     Figures are columns, in base units. An unavailable one is NaN. `attrs` has `origin` by region and
     figure, `figures` with each one's unit, cause and remedy, and `warnings`.
-    For `bench`, `report` and `model`, the rows are the points or the loops.
+    For `bench`, `report` and `model`, the rows are the points or the loops. A report also has rows
+    per nest, activity and caller.
     """
     import pandas
 
     *intervals, document = _documents(path)
     if "time" in document:  # A timeline that is still being written.
         intervals, document = [*intervals, document], {"regions": []}
-    table = next((name for name in _OTHER_TABLES if name in document), None)
+    table = next((name for name in (_REPORT_TABLES.get(per), *_OTHER_TABLES) if name and name in document), None)
     if table is not None:
         frame = pandas.json_normalize(document[table])
         frame.attrs = {"warnings": document.get("warnings", [])}

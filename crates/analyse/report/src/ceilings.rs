@@ -71,6 +71,9 @@ pub struct Work<'a> {
 pub struct Accesses {
     pub loads: f64,
     pub stores: f64,
+    /// The parts of those that move vectors.
+    pub vector_loads: f64,
+    pub vector_stores: f64,
 }
 
 /// The minimum time that one resource needs for a row's work.
@@ -208,12 +211,18 @@ impl<'a> Ceilings<'a> {
     }
 
     fn port_bound(&self, work: &Work<'_>) -> Option<Bound> {
-        let Accesses { loads, stores } = work.accesses?;
-        let seconds = |operation, count: f64| Some(count / self.roofline.throughput(operation)?);
-        let slower = seconds(Operation::Load, loads)
-            .into_iter()
-            .chain(seconds(Operation::Store, stores))
-            .reduce(f64::max)?;
+        let Accesses { loads, stores, vector_loads, vector_stores } = work.accesses?;
+        let rate = |operation| self.roofline.throughput(operation);
+        // A narrow access may use a general register, and so any port.
+        let of_any = |integer, vector| Some(rate(integer)?.max(rate(vector).unwrap_or(0.0)));
+        let limits = [
+            (vector_loads, rate(Operation::Load)),
+            (vector_stores, rate(Operation::Store)),
+            (loads, of_any(Operation::IntegerLoad, Operation::Load)),
+            (stores, of_any(Operation::IntegerStore, Operation::Store)),
+        ];
+        let slower =
+            limits.into_iter().filter_map(|(count, rate)| Some(count / rate?)).reduce(f64::max)?;
         let (name, seconds) =
             ("load and store ports".into(), slower / self.core_scaling(work.cores));
         Some(Bound { kind: CeilingKind::LoadStorePorts, name, seconds })

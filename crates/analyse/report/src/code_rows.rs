@@ -1,16 +1,16 @@
 //! Computes the rows of loops and functions: their times, counts, rates, ceilings and verdicts.
 
-use eaves_profile::{Code, CodeKind, Counts, Measure, Module, Profile, region};
+use eaves_profile::{Code, CodeKind, Counts, Measure, Module, Profile, Role, region};
 use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 
 use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
 use crate::coverage::Coverage;
-use crate::document::{Document, Row};
-use crate::figures::Figures;
-use crate::kinds::{Scope, VectorWidth, level_figure};
-use crate::place;
+use crate::document::{AssemblyLine, Document, Row};
+use crate::figures::{Figures, NO_REMEDY};
+use crate::kinds::{Scope, VectorWidth, VerdictKind, level_figure};
 use crate::totals::{FunctionTotal, Time, Totals};
 use crate::verdicts::{CodeEvidence, Evidence};
+use crate::{excerpt, place};
 
 /// This many samples give a rate to about 20%.
 const MIN_RATE_SAMPLES: u64 = 25;
@@ -35,15 +35,29 @@ static NOT_SIMULATED: Problem = Problem::fixed(
     "run `eaves report` on the program again",
 );
 
+static TOO_SHORT: Problem = Problem::fixed(
+    "the loop, or one inside it, is too short for samples to tell it from the code around it, so only its nest has ceilings",
+    NO_REMEDY,
+);
+
+/// What a row's ceilings and verdicts are about.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub counts: &'a Counts,
+    pub time: &'a Time,
+    /// The code with most of its time, and whether the row is a loop. A line has none.
+    pub code: Option<(&'a Code, bool)>,
+}
+
 /// What the rows of one profile have in common.
 pub struct CodeRows<'a> {
-    profile: &'a Profile,
+    pub profile: &'a Profile,
     totals: &'a Totals,
     ceilings: Option<&'a Ceilings<'a>>,
     /// The simulated caches, or why there are no counts.
     caches: Result<Caches, &'static Problem>,
     /// Why there are no times.
-    no_samples: Option<&'static Problem>,
+    pub no_samples: Option<&'static Problem>,
     /// Why the counts do not match the times.
     mismatch: Option<&'static Problem>,
     coverage: Coverage,
@@ -86,21 +100,36 @@ impl<'a> CodeRows<'a> {
         Self { profile, totals, ceilings, caches, no_samples, mismatch, coverage }
     }
 
-    pub fn add_to(&self, document: &mut Document) {
+    /// Returns the code of each row in `loops`. `untimed` marks the code that gets no ceilings.
+    pub fn add_to(&self, untimed: &[bool], document: &mut Document) -> Vec<usize> {
         let selection = self.totals.select(self.profile);
-        for index in selection.code {
+        for &index in &selection.code {
             let (code, time) = (&self.profile.code[index], &self.totals.code[index]);
-            let mut row = place::code_row(self.profile, code, time.sum.cpu_seconds);
+            let (mut row, counts) = (place::code_row(self.profile, code), &code.counts);
             row.scope = self.scope(code).into();
-            let mut figures = self.times(&code.counts, time);
+            let mut figures = self.times(counts, time);
             if let CodeKind::Loop { iterations, .. } = code.kind {
-                figures.put("iterations", code.counts.figure(iterations, Measure::Instructions));
+                figures.put("iterations", counts.figure(iterations, Measure::Instructions));
+                trip_count(code).into_iter().for_each(|trips| figures.put("trip_count", trips));
             }
             if code.kind != CodeKind::Waiting {
-                self.add_counts(&code.counts, time, &mut figures, &mut row);
-                self.add_ceilings(code, time, &mut figures, &mut row);
+                self.add_counts(counts, time, &mut figures, &mut row);
+                self.add_ceilings(
+                    Subject { counts, time, code: Some((code, code.kind.is_loop())) },
+                    &mut figures,
+                    &mut row,
+                );
+            }
+            if untimed[index] && !row.ceilings.is_empty() {
+                row.ceilings.clear();
+                row.verdicts.retain(|verdict| verdict.kind == VerdictKind::Remainder);
+                figures.put("speedup_left", Figure::Unavailable(&TOO_SHORT));
             }
             figures.finish(&mut row, &mut document.figures);
+            code.source.iter().for_each(|it| {
+                excerpt::add(self.profile, it, &it.lines, excerpt::MAX_LOOP_LINES, &mut row)
+            });
+            row.place.iter_mut().for_each(|place| place.assembly = assembly(code));
             document.loops.push(row);
         }
         for index in selection.functions {
@@ -112,9 +141,10 @@ impl<'a> CodeRows<'a> {
             figures.finish(&mut row, &mut document.figures);
             document.functions.push(row);
         }
+        selection.code
     }
 
-    fn scope(&self, code: &Code) -> Scope {
+    pub fn scope(&self, code: &Code) -> Scope {
         let has_known_loops = |function: usize| self.profile.functions[function].was_instrumented;
         match code.kind {
             CodeKind::Loop { .. } => Scope::Loop,
@@ -132,7 +162,7 @@ impl<'a> CodeRows<'a> {
         self.totals.cpu_seconds + self.coverage.unattributed_seconds
     }
 
-    fn times(&self, counts: &Counts, time: &Time) -> Figures {
+    pub fn times(&self, counts: &Counts, time: &Time) -> Figures {
         let missing =
             self.no_samples
                 .or(self.coverage.problem(counts, time))
@@ -166,7 +196,7 @@ impl<'a> CodeRows<'a> {
             )
     }
 
-    fn add_counts(&self, counts: &Counts, time: &Time, figures: &mut Figures, row: &mut Row) {
+    pub fn add_counts(&self, counts: &Counts, time: &Time, figures: &mut Figures, row: &mut Row) {
         let or_missing = |figure: Figure, is_incomplete: bool| {
             let missing = self.caches.err().or(is_incomplete.then_some(&UNCLASSIFIED));
             missing.map_or(figure, Figure::Unavailable)
@@ -222,31 +252,38 @@ impl<'a> CodeRows<'a> {
     }
 
     /// Adds the ceilings, and the verdicts if the code is hot enough.
-    fn add_ceilings(&self, code: &Code, time: &Time, figures: &mut Figures, row: &mut Row) {
+    pub fn add_ceilings(&self, subject: Subject<'_>, figures: &mut Figures, row: &mut Row) {
         let (Some(ceilings), Ok(caches)) = (self.ceilings, self.caches) else {
             let problem = self.caches.err().unwrap_or(&NO_MACHINE);
             return figures.put("speedup_left", Figure::Unavailable(problem));
         };
-        let counts = &code.counts;
+        let Subject { counts, time, code } = subject;
         let traffic = caches.next_levels().zip(counts.caches);
         let work = Work {
             mix: &counts.mix,
-            accesses: Some(Accesses { loads: counts.loads, stores: counts.stores }),
+            accesses: Some(Accesses {
+                loads: counts.loads,
+                stores: counts.stores,
+                vector_loads: counts.vector_loads,
+                vector_stores: counts.vector_stores,
+            }),
             chained_instructions: counts.chained_instructions,
             read_bytes: traffic
                 .map(|(level, it)| (level, it.loaded_lines * caches.line_bytes))
                 .collect(),
-            cores: figures.value("cores").unwrap_or(1.0),
+            cores: figures.value("cores").unwrap_or(1.0).max(1.0),
             seconds: self.rate_seconds(counts, time),
         };
         row.ceilings = ceilings.apply(&work, figures);
         let is_hot = time.sum.samples >= MIN_VERDICT_SAMPLES
             && time.sum.cpu_seconds >= MIN_VERDICT_SHARE * self.all_seconds();
-        // The advice is about compilers and their flags.
-        let is_generated =
-            |function| place::module_of(self.profile, function).path == Module::GENERATED;
-        if is_hot && !code.function.is_some_and(is_generated) {
-            let code = Some(self.evidence(code, time, caches, ceilings));
+        // The advice is about compilers and their flags, which users do not choose for such code.
+        let is_foreign = |function| {
+            let module = place::module_of(self.profile, function);
+            module.path == Module::GENERATED || module.role() == Role::Python
+        };
+        if is_hot && !code.and_then(|(code, _)| code.function).is_some_and(is_foreign) {
+            let code = code.map(|code| self.evidence(code, subject, caches, ceilings));
             let (mix, widest) = (&counts.mix, ceilings.roofline.widest());
             row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, code }.verdicts();
         }
@@ -254,8 +291,8 @@ impl<'a> CodeRows<'a> {
 
     fn evidence<'b>(
         &self,
-        code: &'b Code,
-        time: &'b Time,
+        (code, is_loop): (&Code, bool),
+        Subject { counts, time, .. }: Subject<'b>,
         Caches { levels, line_bytes }: Caches,
         ceilings: &Ceilings,
     ) -> CodeEvidence<'b> {
@@ -270,17 +307,39 @@ impl<'a> CodeRows<'a> {
         };
         let cycles = time.sum.cpu_seconds * ceilings.roofline.file().clock_hertz;
         CodeEvidence {
-            counts: &code.counts,
+            counts,
             time,
             line_bytes,
-            last_cache: code.counts.caches[levels - 1],
-            written_lines: written_lines(&code.counts),
-            instructions_per_cycle: code.counts.instructions / cycles,
+            last_cache: counts.caches[levels - 1],
+            written_lines: written_lines(counts),
+            instructions_per_cycle: counts.instructions / cycles,
             is_in_vectorised_function: vectorisation > Some(50.0),
-            is_loop: code.kind.is_loop(),
+            is_loop,
             is_in_libm: code.function.is_some_and(is_in_libm),
             run_written_lines: self.profile.code.iter().map(|it| written_lines(&it.counts)).sum(),
             run_usage: self.profile.usage,
         }
     }
+}
+
+/// A window cuts the first and the last entry that it sees, so a few entries give no estimate.
+fn trip_count(code: &Code) -> Option<Figure> {
+    const MIN_SEEN: f64 = 10.0;
+    let entry = code.entry?;
+    match code.counts.error(Measure::Instructions) {
+        None => Some(Figure::new(entry.trips, Origin::Exact)),
+        Some(error) => (entry.seen >= MIN_SEEN && error.is_finite()).then(|| {
+            Figure::new(entry.trips, Origin::Estimated).with_error(error.hypot(2.0 / entry.seen))
+        }),
+    }
+}
+
+fn assembly(code: &Code) -> Vec<AssemblyLine> {
+    let all = code.assembly.iter().map(|it| it.cpu_seconds).sum::<f64>().max(f64::MIN_POSITIVE);
+    let line = |it: &eaves_profile::AssemblyLine| AssemblyLine {
+        address: it.address,
+        text: it.text.clone(),
+        time_share: 100.0 * it.cpu_seconds / all,
+    };
+    code.assembly.iter().map(line).collect()
 }

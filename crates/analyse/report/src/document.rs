@@ -13,7 +13,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::kinds::{CeilingKind, Scope, VectorWidth, VerdictKind};
+use crate::call_tree::CallTree;
+use crate::kinds::{ActivityKind, CeilingKind, Scope, VectorWidth, VerdictKind};
 
 /// The hot loops, regions and functions of a program, with their ceilings and verdicts.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -56,7 +57,19 @@ pub struct Document {
     pub figures: IndexMap<String, FigureNote>,
     /// The whole run, followed by the marked regions.
     pub regions: Vec<Row>,
-    /// The loops, the hottest first. A loop's figures exclude its inner loops.
+    /// How the threads' elapsed time is divided. An older report does not have this, nor the next three.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<TimeBudget>,
+    /// All computing, the hottest first: loop nests as the source has them, and the code outside any.
+    #[serde(default)]
+    pub nests: Vec<Row>,
+    /// All other time, by the line that caused it: the kernel, and waiting.
+    #[serde(default)]
+    pub activities: Vec<Row>,
+    /// Lines with all that they call. A function without lines is one row.
+    #[serde(default)]
+    pub callers: Vec<Row>,
+    /// The loops of the machine code, the hottest first. A loop's figures exclude its inner loops.
     #[serde(default)]
     #[schemars(!default)]
     pub loops: Vec<Row>,
@@ -70,6 +83,19 @@ pub struct Document {
     /// In the report of a job, the ranks that it adds up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<RankTime>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_tree: Option<CallTree>,
+}
+
+/// The elapsed time of all threads, which the shares of nests, activities and callers refer to.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TimeBudget {
+    pub thread_seconds: f64,
+    pub computing_seconds: f64,
+    /// The other seconds, by the scopes that `activities` have.
+    pub activities: IndexMap<OpenEnum<ActivityKind>, f64>,
+    /// The threads that were left out because they hardly ever worked, as a runtime's helpers do.
+    pub idle_threads: usize,
 }
 
 /// One rank of a job.
@@ -81,6 +107,12 @@ pub struct RankTime {
     pub seconds: Option<f64>,
     /// The percentage of its samples in which it waited for other threads or ranks.
     pub waiting_share: Option<f64>,
+    /// The time of its threads in MPI calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mpi_seconds: Option<f64>,
+    /// The time of its threads without any waiting or sleep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working_seconds: Option<f64>,
 }
 
 /// The samples and the CPU time of the native run.
@@ -143,12 +175,13 @@ pub struct FigureNote {
     pub formula: Option<String>,
 }
 
-/// A region, a loop or a function.
+/// A region, some code, a line or an activity.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub name: String,
     /// For a region, `program`, `thread`, `process` or `cpus`. For code, `loop`, `outside loops`,
-    /// `function`, `waiting` or `generated`.
+    /// `function`, `waiting`, `generated`, `nest` or `line`. For an activity, `page faults`, `system call`,
+    /// `kernel`, `io`, `lock`, `wait`, `barrier`, `mpi`, `sleep`, `idle` or `preempted`.
     #[serde(default)]
     #[schemars(!default)]
     pub scope: OpenEnum<Scope>,
@@ -175,6 +208,12 @@ pub struct Row {
     #[serde(default)]
     #[schemars(!default)]
     pub notes: Vec<String>,
+    /// The indices in `loops` of a nest's parts. Those too small to be listed are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<usize>,
+    /// For an MPI call of a job, the seconds that each rank spent in it.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub rank_seconds: IndexMap<u32, f64>,
     /// The threads of a region. Only a result of `eaves stat` has them.
     #[serde(default, skip_serializing)]
     pub threads: Vec<stat::Thread>,
@@ -198,7 +237,7 @@ pub struct Total {
 #[serde(default)]
 #[schemars(!default)]
 pub struct Place {
-    /// The path of the executable or library.
+    /// The path of the executable or library. It is empty for a line of Python.
     pub module: String,
     /// The address within the module, as `objdump` shows it.
     pub address: u64,
@@ -212,6 +251,18 @@ pub struct Place {
     pub depth: usize,
     /// An excerpt of its source.
     pub source: Vec<SourceLine>,
+    /// The instructions of a hot loop.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assembly: Vec<AssemblyLine>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AssemblyLine {
+    pub address: u64,
+    /// The instruction in AT&T syntax.
+    pub text: String,
+    /// The percentage of the row's samples on it. A sample mostly lands just after the instruction that waits.
+    pub time_share: f64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -220,6 +271,12 @@ pub struct SourceLine {
     pub text: String,
     /// The percentage of the row's samples on this line, if it has any.
     pub time_share: Option<f64>,
+    /// Its part of the row's FLOPs, with their origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flops: Option<f64>,
+    /// Its simulated L1 misses, with the origin of the row's `l2_bytes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub l1_misses: Option<f64>,
 }
 
 /// An upper bound on a row's speed, set by one resource.
@@ -259,6 +316,15 @@ pub struct CpuUse {
 }
 
 impl Document {
+    /// Removes the text of source files, and the assembly.
+    pub fn remove_source(&mut self) {
+        let rows = [&mut self.nests, &mut self.activities, &mut self.callers, &mut self.loops]
+            .into_iter()
+            .flatten();
+        rows.filter_map(|row| row.place.as_mut())
+            .for_each(|it| (it.source, it.assembly) = Default::default());
+    }
+
     /// Whether it is a result of `eaves stat`, and so has neither loops nor samples.
     pub fn has_counts_only(&self) -> bool {
         self.timing.is_none()
@@ -321,6 +387,7 @@ impl Row {
         let base = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
         self.place.as_ref().map(|place| match (&place.file, place.line) {
             (Some(file), Some(line)) => format!("{}:{line}", base(file)),
+            (Some(file), None) if place.module.is_empty() => base(file),
             _ => format!("{}+{:#x}", base(&place.module), place.address),
         })
     }

@@ -26,6 +26,86 @@ pub enum Scope {
     Function,
     Waiting,
     Generated,
+    /// A loop nest of the source.
+    Nest,
+    /// A line, with all that it calls.
+    Line,
+    Activity(ActivityKind),
+}
+
+/// What a thread does while it does not compute.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ActivityKind {
+    PageFaults,
+    SystemCall,
+    /// Time in the kernel of which no stack was taken.
+    Kernel,
+    Io,
+    Lock,
+    /// Waiting for another thread or process, other than in the ways below.
+    Wait,
+    Barrier,
+    Mpi,
+    Sleep,
+    /// A pool's worker has no work.
+    Idle,
+    Preempted,
+}
+
+impl ActivityKind {
+    /// Whether the thread itself does something, as opposed to waiting for others.
+    pub fn is_work(self) -> bool {
+        matches!(self, Self::PageFaults | Self::SystemCall | Self::Kernel | Self::Io)
+    }
+
+    /// Its name in a sentence.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::PageFaults => "page faults",
+            Self::SystemCall => "system calls",
+            Self::Kernel => "other time in the kernel",
+            Self::Io => "I/O",
+            Self::Lock => "locks",
+            Self::Wait => "waiting for other threads",
+            Self::Barrier => "OpenMP barriers",
+            Self::Mpi => "MPI",
+            Self::Sleep => "sleep",
+            Self::Idle => "idle workers",
+            Self::Preempted => "waiting for a CPU",
+        }
+    }
+}
+
+impl Named for ActivityKind {
+    const ALL: &'static [Self] = &[
+        Self::PageFaults,
+        Self::SystemCall,
+        Self::Kernel,
+        Self::Io,
+        Self::Lock,
+        Self::Wait,
+        Self::Barrier,
+        Self::Mpi,
+        Self::Sleep,
+        Self::Idle,
+        Self::Preempted,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::PageFaults => "page faults",
+            Self::SystemCall => "system call",
+            Self::Kernel => "kernel",
+            Self::Io => "io",
+            Self::Lock => "lock",
+            Self::Wait => "wait",
+            Self::Barrier => "barrier",
+            Self::Mpi => "mpi",
+            Self::Sleep => "sleep",
+            Self::Idle => "idle",
+            Self::Preempted => "preempted",
+        }
+    }
 }
 
 impl Named for Scope {
@@ -39,6 +119,19 @@ impl Named for Scope {
         Self::Function,
         Self::Waiting,
         Self::Generated,
+        Self::Nest,
+        Self::Line,
+        Self::Activity(ActivityKind::PageFaults),
+        Self::Activity(ActivityKind::SystemCall),
+        Self::Activity(ActivityKind::Kernel),
+        Self::Activity(ActivityKind::Io),
+        Self::Activity(ActivityKind::Lock),
+        Self::Activity(ActivityKind::Wait),
+        Self::Activity(ActivityKind::Barrier),
+        Self::Activity(ActivityKind::Mpi),
+        Self::Activity(ActivityKind::Sleep),
+        Self::Activity(ActivityKind::Idle),
+        Self::Activity(ActivityKind::Preempted),
     ];
 
     fn name(self) -> &'static str {
@@ -49,6 +142,9 @@ impl Named for Scope {
             Self::Function => "function",
             Self::Waiting => "waiting",
             Self::Generated => "generated",
+            Self::Nest => "nest",
+            Self::Line => "line",
+            Self::Activity(kind) => kind.name(),
         }
     }
 }
@@ -141,6 +237,8 @@ pub enum VerdictKind {
     Imbalance,
     Latency,
     FirstTouch,
+    PageFaults,
+    LockContention,
 }
 
 impl Named for VerdictKind {
@@ -160,6 +258,8 @@ impl Named for VerdictKind {
         Self::Imbalance,
         Self::Latency,
         Self::FirstTouch,
+        Self::PageFaults,
+        Self::LockContention,
     ];
 
     fn name(self) -> &'static str {
@@ -179,6 +279,8 @@ impl Named for VerdictKind {
             Self::Imbalance => "imbalance",
             Self::Latency => "latency",
             Self::FirstTouch => "first-touch",
+            Self::PageFaults => "page-faults",
+            Self::LockContention => "lock-contention",
         }
     }
 }

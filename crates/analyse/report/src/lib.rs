@@ -5,30 +5,39 @@
 //! The rules are in `ceilings.rs` and `verdicts.rs`.
 
 mod analysis;
+mod call_tree;
 mod ceilings;
 mod code_rows;
 mod completeness;
 mod coverage;
 pub mod diff;
 mod document;
+mod excerpt;
 mod figures;
 mod job;
 mod kinds;
+mod names;
 mod parse;
 mod place;
 mod regions;
 mod roofs;
+mod sources;
+mod stacks;
 mod totals;
 mod verdicts;
 mod warnings;
 
 pub use analysis::analyse;
+pub use call_tree::{CallTree, TreeFrame, TreeLane, TreeNode};
 pub use document::*;
 pub use job::ReportMerger;
-pub use kinds::{CeilingKind, LEVELS, Scope, VectorWidth, VerdictKind, level_figure, level_label};
+pub use kinds::{
+    ActivityKind, CeilingKind, LEVELS, Scope, VectorWidth, VerdictKind, level_figure, level_label,
+};
+pub use names::brief_name;
 pub use parse::ParseError;
 pub use regions::complete_stat_result;
-pub use totals::{Selection, select};
+pub use sources::{SourceNeeds, source_needs};
 
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@ use eaves_result::schema::{self, OtherSchema};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::call_tree::CallTree;
 use crate::document::Document;
 
 /// Why a text is not a result that a report can be made from.
@@ -35,6 +36,7 @@ impl Document {
         if document.regions.is_empty() {
             return Err(invalid("it has no regions".into()));
         }
+        document.call_tree.as_ref().map_or(Ok(()), CallTree::check).map_err(invalid)?;
         Ok(document)
     }
 }
@@ -110,7 +112,7 @@ mod tests {
     fn values_of_a_later_release_are_kept() {
         let row = serde_json::json!({
             "name": "a",
-            "scope": "nest",
+            "scope": "array",
             "total": {"calls": null, "seconds": null, "values": {"flops": 2.0}},
             "origin": {"flops": "foreseen"},
             "vector_width": "1024",

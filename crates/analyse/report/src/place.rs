@@ -2,7 +2,7 @@
 
 use eaves_profile::{Code, CodeKind, Module, Profile, SourceLocation};
 
-use crate::document::{Place, Row, SourceLine};
+use crate::document::{Place, Row};
 
 /// Starts the row of the function with this index.
 pub fn function_row(profile: &Profile, index: usize) -> Row {
@@ -10,9 +10,8 @@ pub fn function_row(profile: &Profile, index: usize) -> Row {
     Row { name: name_of(profile, index, &place), place: Some(place), ..Row::default() }
 }
 
-/// Starts the row of some code, whose samples have `cpu_seconds`. An inlined loop is named after the
-/// function that it was written in.
-pub fn code_row(profile: &Profile, code: &Code, cpu_seconds: f64) -> Row {
+/// Starts the row of some code. An inlined loop is named after the function that it was written in.
+pub fn code_row(profile: &Profile, code: &Code) -> Row {
     let Some(function) = code.function.filter(|_| code.kind != CodeKind::Generated) else {
         let name = match code.kind {
             CodeKind::Waiting => "(waiting for other threads or ranks)",
@@ -30,14 +29,8 @@ pub fn code_row(profile: &Profile, code: &Code, cpu_seconds: f64) -> Row {
         {
             name = inlined.clone();
         }
-        let line = |line: &eaves_profile::SourceLine| SourceLine {
-            line: line.line,
-            text: line.text.clone(),
-            time_share: line.cpu_seconds.map(|seconds| 100.0 * seconds / cpu_seconds),
-        };
         (place.file, place.line) = (Some(source.file.clone()), Some(source.line));
         place.inlined_from = source.inlined_from.iter().map(call_site).collect();
-        place.source = source.excerpt.iter().map(line).collect();
     }
     Row { name, place: Some(place), ..Row::default() }
 }
@@ -47,7 +40,7 @@ pub fn module_of(profile: &Profile, function: usize) -> &Module {
     &profile.modules[profile.functions[function].module]
 }
 
-fn function_place(profile: &Profile, index: usize) -> Place {
+pub fn function_place(profile: &Profile, index: usize) -> Place {
     let function = &profile.functions[index];
     let SourceLocation { function: debug_name, file, line } = function.source.clone();
     Place {
@@ -61,7 +54,7 @@ fn function_place(profile: &Profile, index: usize) -> Place {
 }
 
 /// Code in an unnamed function is named by its module and address.
-fn name_of(profile: &Profile, function: usize, place: &Place) -> String {
+pub fn name_of(profile: &Profile, function: usize, place: &Place) -> String {
     let by_address =
         || format!("{}+{:#x}", module_of(profile, function).file_name(), place.address);
     place.function.clone().unwrap_or_else(by_address)

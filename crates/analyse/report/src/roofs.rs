@@ -20,7 +20,7 @@ pub fn add(ceilings: &Ceilings, document: &mut Document) {
     let machine = ceilings.roofline.file();
     document.machine =
         Some(MachineNote { name: machine.name.clone(), origin: machine.origin.clone() });
-    let rows = document.regions.iter().chain(&document.loops);
+    let rows = document.regions.iter().chain(&document.loops).chain(&document.nests);
     let rows = rows.filter(|row| row.value("flop_rate").is_some_and(|rate| rate > 0.0));
     let mut core_counts: BTreeSet<u32> = rows
         .clone()

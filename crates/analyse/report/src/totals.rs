@@ -20,7 +20,15 @@ pub struct Time {
 }
 
 impl Time {
-    fn add(&mut self, thread: u32, time: SampledTime) {
+    pub fn add_all(&mut self, other: &Self) {
+        self.sum += other.sum;
+        other
+            .by_thread
+            .iter()
+            .for_each(|(&tid, seconds)| *self.by_thread.entry(tid).or_default() += seconds);
+    }
+
+    pub fn add(&mut self, thread: u32, time: SampledTime) {
         self.sum += time;
         *self.by_thread.entry(thread).or_default() += time.cpu_seconds;
     }
@@ -37,7 +45,7 @@ pub struct FunctionTotal {
     pub time: Time,
 }
 
-/// Exclusive totals: each sample counts for the innermost frame of its stack.
+/// Exclusive totals: each sample counts for the code that it fell in.
 pub struct Totals {
     /// The time of each entry of the profile's code.
     pub code: Vec<Time>,
@@ -55,16 +63,11 @@ pub struct Selection {
 
 /// What rows are picked and sorted by, in order of priority.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-struct Weight {
+pub struct Weight {
     cpu_seconds: f64,
     flops: f64,
     l1_misses: f64,
     l3_misses: f64,
-}
-
-/// Tells which code and functions a report will list. Only those need source locations.
-pub fn select(profile: &Profile) -> Selection {
-    Totals::of(profile).select(profile)
 }
 
 impl Totals {
@@ -73,7 +76,7 @@ impl Totals {
         let mut functions = vec![FunctionTotal::default(); profile.functions.len()];
         if let Ok(sampling) = &profile.sampling {
             for sample in &sampling.samples {
-                let index = sampling.frames[sample.stack].code;
+                let index = sample.code;
                 code[index].add(sample.thread, sample.time);
                 if let Some(function) = profile.code[index].function {
                     functions[function].time.add(sample.thread, sample.time);
@@ -107,7 +110,7 @@ impl Totals {
 }
 
 impl Weight {
-    fn of(counts: &Counts, time: &Time) -> Self {
+    pub fn of(counts: &Counts, time: &Time) -> Self {
         let notable = |lines: f64| if lines >= MIN_LINES { lines } else { 0.0 };
         let [l1, _, l3] = counts.caches;
         Self {
@@ -136,7 +139,7 @@ impl Weight {
 }
 
 /// Keeps up to `limit` of the indices whose weights are notable, the heaviest first.
-fn heaviest(mut indices: Vec<usize>, weights: &[Weight], limit: usize) -> Vec<usize> {
+pub fn heaviest(mut indices: Vec<usize>, weights: &[Weight], limit: usize) -> Vec<usize> {
     let total = weights.iter().copied().fold(Weight::default(), Weight::plus);
     indices.retain(|&index| weights[index].is_notable_in(total));
     indices

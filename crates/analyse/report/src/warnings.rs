@@ -11,7 +11,6 @@ pub fn of(profile: &Profile, difference: Option<&str>) -> Vec<String> {
     let mut warnings = Vec::from_iter(failure(profile));
     warnings.extend(mismatch(profile, difference));
     warnings.extend(profile.warnings.iter().cloned());
-    warnings.extend(kernel_time(profile.usage));
     warnings.extend(sampling.and_then(|sampling| unattributed_time(profile.usage, sampling)));
     warnings.extend(sampling.and_then(|sampling| idle_time(profile, sampling)));
     warnings
@@ -35,17 +34,6 @@ fn mismatch(profile: &Profile, difference: Option<&str>) -> Option<String> {
     (!profile.same_work || difference.is_some()).then(|| {
         format!(
             "the program's second run behaved differently{how}, so no rates or verdicts are given"
-        )
-    })
-}
-
-fn kernel_time(usage: Usage) -> Option<String> {
-    let (user, kernel) = (usage.user_seconds, usage.kernel_seconds);
-    (kernel >= NOTABLE_SECONDS.max(user / 2.0)).then(|| {
-        format!(
-            "{kernel:.2} s of the {:.2} s of CPU time were spent in the kernel, on system calls and {} page faults; no loop includes that time",
-            user + kernel,
-            usage.minor_faults + usage.major_faults
         )
     })
 }

@@ -125,7 +125,7 @@ pub struct Peak {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Instruction {
-    /// The operation: `add`, `mul`, `fma`, `div`, `sqrt`, `load` or `store`.
+    /// The operation: `add`, `mul`, `fma`, `div`, `sqrt`, `load`, `store`, `integer-load` or `integer-store`.
     #[serde(deserialize_with = "fields::name")]
     #[schemars(with = "String")]
     pub operation: OpenEnum<Operation>,

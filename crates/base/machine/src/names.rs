@@ -56,6 +56,8 @@ named_enum! {
         Sqrt = "sqrt",
         Load = "load",
         Store = "store",
+        IntegerLoad = "integer-load",
+        IntegerStore = "integer-store",
     }
 }
 

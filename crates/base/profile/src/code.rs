@@ -1,23 +1,11 @@
-//! The code that ran: modules, functions and loops, with their places in the source.
+//! The code that ran: functions and loops, with their places in the source.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use crate::counts::Counts;
-
-/// An executable or a shared library.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Module {
-    pub path: String,
-}
-
-impl Module {
-    /// The path that stands for all code that is in no file. Its addresses are those in memory.
-    pub const GENERATED: &str = "[generated]";
-
-    pub fn file_name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
-    }
-}
 
 /// A compiled function.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -32,6 +20,8 @@ pub struct Function {
     pub source: SourceLocation,
     /// Whether the instrumented run executed it. If not, its loops are unknown.
     pub was_instrumented: bool,
+    /// Its own instructions in a mean call, if any call was traced.
+    pub instructions_per_call: Option<f64>,
 }
 
 /// The unit that counts and samples are attributed to. It excludes its inner loops and the functions
@@ -39,20 +29,53 @@ pub struct Function {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Code {
     pub kind: CodeKind,
-    /// An index in `Profile::functions`. Waiting belongs to no function, and all generated code to one.
+    /// An index in `Profile::functions`. Waiting belongs to no function, and generated code without a name to one.
     pub function: Option<usize>,
     /// The address of a loop's header, or else of the function's start.
     pub address: u64,
     pub counts: Counts,
+    /// The index of the loop around a loop.
+    pub parent: Option<usize>,
+    /// How a loop was entered, if any entry was traced.
+    pub entry: Option<Entry>,
     /// Its place in the source. Reading debugging information is slow, so it is done only for the
     /// code that a report lists.
     pub source: Option<SourceRange>,
+    /// Its instructions in the order of their addresses. Only hot code has them.
+    pub assembly: Vec<AssemblyLine>,
+}
+
+/// The means over the entries into a loop.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Entry {
+    /// The number of entries that were traced.
+    pub seen: f64,
+    /// The executions of a loop's header.
+    pub trips: f64,
+    /// The instructions, with those of inner loops and without those of called functions.
+    pub instructions: f64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AssemblyLine {
+    pub address: u64,
+    pub text: String,
+    pub cpu_seconds: f64,
 }
 
 impl Code {
     /// Creates code that has no function and no counts.
     pub fn new(kind: CodeKind) -> Self {
-        Self { kind, function: None, address: 0, counts: Counts::default(), source: None }
+        Self {
+            kind,
+            function: None,
+            address: 0,
+            counts: Counts::default(),
+            parent: None,
+            entry: None,
+            source: None,
+            assembly: Vec::new(),
+        }
     }
 }
 
@@ -81,11 +104,32 @@ impl CodeKind {
 }
 
 /// A line in a source function, as far as the debugging information gives it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SourceLocation {
     pub function: Option<String>,
     pub file: Option<String>,
     pub line: Option<u32>,
+}
+
+impl SourceLocation {
+    /// Whether the line is in a language's standard library, in an installed package, or in code that has no file.
+    pub fn is_in_library(&self) -> bool {
+        const PARTS: &[&str] = &[
+            "/usr/include/",
+            "/usr/lib/",
+            "/include/c++/",
+            "/rustc/",
+            "/rustlib/src/",
+            "/.cargo/registry/",
+            "/src/runtime/",
+            "/usr/share/go",
+            "/usr/local/go/",
+            "/site-packages/",
+            "/dist-packages/",
+            "/lib/python3",
+        ];
+        self.file.as_ref().is_some_and(|file| file.starts_with('<') || PARTS.iter().any(|part| file.contains(part)))
+    }
 }
 
 /// The source that some code was compiled from.
@@ -98,14 +142,23 @@ pub struct SourceRange {
     pub line: u32,
     /// The calls through which the code was inlined, the outermost first.
     pub inlined_from: Vec<SourceLocation>,
-    /// The text of its lines, with some context. It is empty if the file was not read.
-    pub excerpt: Vec<SourceLine>,
+    /// The lines that it spans: a loop's statement, if the file could be read.
+    pub span: RangeInclusive<u32>,
+    /// What it did on each line. The line of an inlined call includes the function's work.
+    pub lines: BTreeMap<u32, LineWork>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct SourceLine {
-    pub line: u32,
-    pub text: String,
-    /// The time of the code's samples on this line, if it has any.
-    pub cpu_seconds: Option<f64>,
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct LineWork {
+    pub cpu_seconds: f64,
+    pub flops: f64,
+    pub l1_misses: f64,
+}
+
+impl std::ops::AddAssign for LineWork {
+    fn add_assign(&mut self, other: Self) {
+        self.cpu_seconds += other.cpu_seconds;
+        self.flops += other.flops;
+        self.l1_misses += other.l1_misses;
+    }
 }

@@ -27,6 +27,9 @@ pub struct Counts {
     pub loads: f64,
     /// The instructions that store.
     pub stores: f64,
+    /// The loads and the stores that move 16 bytes or more.
+    pub vector_loads: f64,
+    pub vector_stores: f64,
     /// The instructions that access local integers and pointers through the frame pointer.
     pub frame_accesses: f64,
     /// The bytes that loads and stores move between registers and L1.
@@ -90,6 +93,8 @@ impl Counts {
             (&mut self.chained_instructions, other.chained_instructions),
             (&mut self.loads, other.loads),
             (&mut self.stores, other.stores),
+            (&mut self.vector_loads, other.vector_loads),
+            (&mut self.vector_stores, other.vector_stores),
             (&mut self.frame_accesses, other.frame_accesses),
             (&mut self.access_bytes, other.access_bytes),
             (&mut self.non_temporal_bytes, other.non_temporal_bytes),
@@ -114,6 +119,24 @@ impl Counts {
         }
         if let Some(errors) = other.errors {
             self.errors = Some(self.errors.unwrap_or_default().with(errors, |a, b| a + factor * b));
+        }
+    }
+
+    /// The counts of a part of the code's executions, which has these shares of each [`Measure`].
+    pub fn part(&self, shares: [f64; Measure::ALL.len()]) -> Self {
+        let scaled = |measure: Measure| {
+            let mut counts = Self::default();
+            counts.add_scaled(self, shares[measure.index()]);
+            counts
+        };
+        Self {
+            mix: scaled(Measure::Flops).mix,
+            access_bytes: shares[Measure::Accesses.index()] * self.access_bytes,
+            caches: std::array::from_fn(|level| scaled(Measure::Lines(level)).caches[level]),
+            errors: self
+                .errors
+                .map(|errors| errors.with(Errors(shares), |error, share| error * share)),
+            ..scaled(Measure::Instructions)
         }
     }
 

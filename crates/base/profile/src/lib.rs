@@ -8,14 +8,20 @@ mod code;
 mod counts;
 mod errors;
 mod mix;
+mod module;
 mod profile;
 pub mod region;
 mod sampling;
+mod stacks;
 
-pub use code::{Code, CodeKind, Function, Module, SourceLine, SourceLocation, SourceRange};
+pub use code::{
+    AssemblyLine, Code, CodeKind, Entry, Function, LineWork, SourceLocation, SourceRange,
+};
 pub use counts::{CacheTraffic, Counts};
 pub use errors::{Errors, MAX_CACHE_LEVELS, Measure};
 pub use mix::{Arithmetic, InstructionMix, MixEntry};
+pub use module::{Module, Role};
 pub use profile::{Cpu, INTERRUPTED, Profile, Usage, Windows};
 pub use region::{Region, RegionThread};
-pub use sampling::{Frame, Sample, SampledThread, SampledTime, Sampling, SamplingMethod};
+pub use sampling::{Sample, SampledThread, SampledTime, Sampling, SamplingMethod};
+pub use stacks::{Frame, FrameKind, Lane, Node, Path, Stacks, ThreadState, Work};

@@ -1,9 +1,12 @@
 //! The top-level value, with the facts that concern the whole run.
 
+use std::collections::BTreeMap;
+
 use eaves_result::{Ending, Omissions, Problem, Simulation};
 use serde::{Deserialize, Serialize};
 
-use crate::code::{Code, Function, Module};
+use crate::code::{Code, Function};
+use crate::module::Module;
 use crate::region::Region;
 use crate::sampling::Sampling;
 
@@ -13,7 +16,7 @@ pub static INTERRUPTED: Problem =
 
 /// What one run with windows showed, or a native run and an instrumented one.
 ///
-/// Its tables refer to each other by index: a sample to a frame, a frame to its code, code to its
+/// Its tables refer to each other by index: a sample to its code, code to its
 /// function, and a function to its module. Every index must be in range.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Profile {
@@ -46,6 +49,8 @@ pub struct Profile {
     pub functions: Vec<Function>,
     /// All code that ran, divided into loops and the rest of each function.
     pub code: Vec<Code>,
+    /// The lines of the source files that a report may quote, by their paths.
+    pub sources: BTreeMap<String, Vec<String>>,
     /// The whole run, followed by the marked regions.
     pub regions: Vec<Region>,
     /// The online CPUs. The list is empty if the topology could not be read.
@@ -103,17 +108,14 @@ mod tests {
             file: "/src/a.c".into(),
             line: 7,
             inlined_from: vec![call.clone()],
-            excerpt: vec![SourceLine { line: 7, text: "for (;;)".into(), cpu_seconds: Some(0.5) }],
+            span: 7..=9,
+            lines: [(7, LineWork { cpu_seconds: 0.5, ..LineWork::default() })].into(),
         };
         let kind = CodeKind::Loop { depth: 1, iterations: 100.0 };
         let time = SampledTime { samples: 1000, cpu_seconds: 0.5, wall_seconds: 0.25 };
         let thread = SampledThread { pid: 9, seconds_by_cpu: [(2, 0.5)].into(), is_brief: false };
         let sampling = Sampling {
-            frames: vec![
-                Frame { code: 0, address: Some(0x1000), caller: None },
-                Frame { code: 0, address: Some(0x1040), caller: Some(0) },
-            ],
-            samples: vec![Sample { stack: 1, thread: 10, time }],
+            samples: vec![Sample { code: 0, thread: 10, time }],
             threads: [(10, thread)].into(),
             ..Sampling::default()
         };
@@ -151,6 +153,7 @@ mod tests {
                 source: Some(source),
                 ..Code::new(kind)
             }],
+            sources: [("/src/a.c".into(), vec!["for (;;)".into()])].into(),
             regions: vec![Region {
                 name: "(program)".into(),
                 scope: eaves_result::stat::Scope::Program,

@@ -1,15 +1,15 @@
-//! Where the native run spent its time: samples, their call stacks, and the threads.
+//! Where the native run spent its time: samples by code and thread.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// The samples of a native run, summed by call stack and thread.
+use crate::stacks::Stacks;
+
+/// The samples of a native run, summed by code and thread.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sampling {
     pub method: SamplingMethod,
-    /// The frames of all call stacks. Stacks with common callers share those frames.
-    pub frames: Vec<Frame>,
     pub samples: Vec<Sample>,
     /// The threads that have samples, by thread id.
     pub threads: BTreeMap<u32, SampledThread>,
@@ -23,6 +23,7 @@ pub struct Sampling {
     pub lost_seconds: f64,
     /// The sampled CPU time in code that the instrumented run never reached.
     pub unreached_seconds: f64,
+    pub stacks: Stacks,
 }
 
 /// How samples were taken.
@@ -36,22 +37,11 @@ pub enum SamplingMethod {
     Ptrace,
 }
 
-/// One frame of a call stack.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Frame {
-    /// The index in `Profile::code` of the code that contains the instruction.
-    pub code: usize,
-    /// The instruction's address in its module. Generated code outside loops has none.
-    pub address: Option<u64>,
-    /// The index of the calling frame. The samplers do not unwind, so they leave it `None`.
-    pub caller: Option<usize>,
-}
-
-/// All samples of one thread that have the same call stack.
+/// The samples of one thread in some code.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Sample {
-    /// The index in [`Sampling::frames`] of the stack's innermost frame.
-    pub stack: usize,
+    /// An index in `Profile::code`.
+    pub code: usize,
     /// The thread id.
     pub thread: u32,
     pub time: SampledTime,

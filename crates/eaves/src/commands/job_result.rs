@@ -10,7 +10,7 @@ pub fn write(output: JobOutput, result: JobResult) -> anyhow::Result<()> {
         JobResult::Counts(job) => output.write(*job),
         JobResult::Report(report) => {
             let (output, page) = output.into_parts();
-            ReportOutput { output, page, saved: None }.write(*report)
+            ReportOutput { output, page, saved: None, stacks: [None, None] }.write(*report)
         }
     }
 }

@@ -10,17 +10,12 @@ const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
 pub struct DebugFile {
     pub path: PathBuf,
-    pub bytes: Vec<u8>,
-}
-
-/// Reads a regular file. A device or a pipe is refused, because it might never end.
-pub fn read_regular(path: &Path) -> Option<Vec<u8>> {
-    path.is_file().then(|| std::fs::read(path).ok())?
+    pub bytes: memmap2::Mmap,
 }
 
 /// Looks by build id first, and then follows `.gnu_debuglink` if the checksum agrees.
 pub fn find(path: &Path, file: &object::File<'_>) -> Option<DebugFile> {
-    let read = |path: PathBuf| Some(DebugFile { bytes: read_regular(&path)?, path });
+    let read = |path: PathBuf| Some(DebugFile { bytes: crate::elf::map(&path)?, path });
     let by_id = || {
         let digits: String =
             file.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect();

@@ -41,6 +41,10 @@ impl Functions {
         }
     }
 
+    pub fn add(&mut self, addresses: std::ops::Range<u64>, name: String) {
+        self.0.insert(addresses.start, Entry { end: Some(addresses.end), name: Some(name) });
+    }
+
     /// Adds the functions in `.eh_frame`. Call it after adding symbols, whose functions it does not split.
     pub fn add_unwind_entries(&mut self, file: &object::File<'_>) -> Option<()> {
         let section = file.section_by_name(".eh_frame")?;

@@ -4,62 +4,54 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use eaves_profile::SourceLocation;
-use object::{Object, ObjectSegment};
+use object::Object;
+use rangemap::RangeMap;
 
-use crate::debug_file::{self, read_regular};
+use crate::debug_file;
+use crate::elf::Elf;
 use crate::functions::{Function, Functions};
+use crate::generated::GeneratedFunction;
 use crate::source::{self, SourceSpan};
 
-const PAGE_BYTES: u64 = 4096;
-
-/// An ELF file. If it cannot be read, it has no functions, and its addresses equal its offsets.
+/// An ELF file, or all generated code. A file that cannot be read has no functions.
 #[derive(Default)]
 pub struct Image {
-    segments: Vec<Segment>,
+    pub elf: Elf,
     functions: Functions,
     debug_path: PathBuf,
     lines: OnceCell<Option<addr2line::Loader>>,
-}
-
-struct Segment {
-    /// Where it starts in the file.
-    offset: u64,
-    /// Its length in the file.
-    bytes: u64,
-    address: u64,
+    generated_lines: RangeMap<u64, SourceLocation>,
 }
 
 impl Image {
     pub fn open(path: &Path) -> Self {
-        let bytes = read_regular(path).unwrap_or_default();
-        let Ok(file) = object::File::parse(&bytes[..]) else { return Self::default() };
-        let mut functions = Functions::default();
-        functions.add_symbols(&file);
-        let has_lines = file.section_by_name(".debug_info").is_some();
-        let debug = if has_lines { None } else { debug_file::find(path, &file) };
-        if let Some(Ok(debug)) = debug.as_ref().map(|debug| object::File::parse(&debug.bytes[..])) {
-            functions.add_symbols(&debug);
-        }
-        functions.add_unwind_entries(&file);
-        let segments = file.segments().map(|segment| {
-            let (offset, bytes) = segment.file_range();
-            Segment { offset, bytes, address: segment.address() }
+        let (elf, mut functions) = (Elf::open(path), Functions::default());
+        let debug_path = elf.parse(|file| {
+            functions.add_symbols(file);
+            let has_lines = file.section_by_name(".debug_info").is_some();
+            let debug = if has_lines { None } else { debug_file::find(path, file) };
+            if let Some(Ok(debug)) = debug.as_ref().map(|it| object::File::parse(&it.bytes[..])) {
+                functions.add_symbols(&debug);
+            }
+            functions.add_unwind_entries(file);
+            Some(debug.map_or(path.to_owned(), |debug| debug.path))
         });
-        let debug_path = debug.map_or(path.to_owned(), |debug| debug.path);
-        Self { segments: segments.collect(), functions, debug_path, lines: OnceCell::new() }
+        Self { elf, functions, debug_path: debug_path.unwrap_or_default(), ..Self::default() }
     }
 
-    /// The address of the page on which its first segment begins.
-    pub fn start(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.address & !(PAGE_BYTES - 1)).min().unwrap_or(0)
-    }
-
-    pub fn address_of_offset(&self, offset: u64) -> u64 {
-        let segment = self
-            .segments
-            .iter()
-            .find(|segment| offset.wrapping_sub(segment.offset) < segment.bytes);
-        segment.map_or(offset, |segment| segment.address.wrapping_add(offset - segment.offset))
+    /// Describes generated code. Where functions overlap, the memory was reused, and the later one counts.
+    pub fn of_generated(generated: &[GeneratedFunction]) -> Self {
+        let mut image = Self::default();
+        let by_address: RangeMap<u64, usize> =
+            generated.iter().map(|it| it.addresses.clone()).zip(0..).collect();
+        for (range, index) in by_address {
+            let GeneratedFunction { name, lines, .. } = &generated[index];
+            for (start, line) in lines.iter().filter(|(start, _)| range.contains(start)) {
+                image.generated_lines.insert(*start..range.end, line.clone());
+            }
+            image.functions.add(range, name.clone());
+        }
+        image
     }
 
     /// The start of the function that contains an address. Unlike [`Self::function`], it demangles nothing.
@@ -74,6 +66,9 @@ impl Image {
     /// The inline stack at an address: the compiled function, followed by those inlined into it. It is
     /// empty without debugging information.
     pub fn frames(&self, address: u64) -> Vec<SourceLocation> {
+        if let Some(line) = self.generated_lines.get(&address) {
+            return vec![line.clone()];
+        }
         let lines = self.lines.get_or_init(|| addr2line::Loader::new(&self.debug_path).ok());
         lines.as_ref().map_or_else(Vec::new, |lines| source::frames(lines, address))
     }

@@ -5,17 +5,14 @@ use std::collections::BTreeMap;
 use eaves_profile::SourceLocation;
 
 use crate::names;
+use crate::statements::LoopStatement;
 
 /// Up to this share of a loop may be instructions that the compiler moved in from elsewhere.
 const MAX_MOVED_SHARE: f64 = 0.15;
 /// Lines further than this from the rest belong to such instructions.
 const MAX_LINE_GAP: u32 = 12;
-
-/// Whether the line is in the standard library of C++ or Rust.
-fn is_in_library(location: &SourceLocation) -> bool {
-    let parts = ["/include/c++/", "/rustc/", "/rustlib/src/"];
-    location.file.as_ref().is_some_and(|file| parts.iter().any(|part| file.contains(part)))
-}
+/// An OpenMP loop's branch may belong to its directive, up to this many lines above it.
+const MAX_DIRECTIVE_LINES: u32 = 2;
 
 /// The inline stack at an address, the outermost function first. The last frame has the
 /// instruction's own line, and each other frame has the line of the call that was inlined.
@@ -44,6 +41,9 @@ pub struct SourceSpan {
     pub lines: std::ops::RangeInclusive<u32>,
     /// The calls through which it was inlined, the outermost first.
     pub callers: Vec<SourceLocation>,
+    /// The line of each instruction, and that of the anchor.
+    instruction_lines: Vec<u32>,
+    anchor_line: Option<u32>,
 }
 
 fn most_common<T: Ord>(items: impl Iterator<Item = T>) -> Option<(T, usize)> {
@@ -65,7 +65,7 @@ impl SourceSpan {
         ) && count as f64 >= (1.0 - MAX_MOVED_SHARE) * inside.len() as f64
             && anchor.get(callers.len()) == Some(call)
             && anchor.len() > callers.len() + 1
-            && (is_in_library(call) || !is_in_library(&anchor[callers.len() + 1]))
+            && (call.is_in_library() || !anchor[callers.len() + 1].is_in_library())
         {
             inside = inside
                 .iter()
@@ -81,11 +81,58 @@ impl SourceSpan {
             here().filter(|it| it.file == *file).filter_map(|it| it.line).collect();
         lines.sort_unstable();
         let run = lines.chunk_by(|a, b| b - a <= MAX_LINE_GAP).max_by_key(|run| run.len())?;
-        let lines = run[0]..=run[run.len() - 1];
+        let main = run[0]..=run[run.len() - 1];
         let anchored =
             anchor.get(callers.len()).filter(|it| it.file == *file).and_then(|it| it.line);
-        let line = anchored.filter(|line| lines.contains(line)).unwrap_or(run[0]);
-        Some(Self { function: function.clone(), file: file.clone()?, line, lines, callers })
+        // A loop's own statement comes before its body, though perhaps long before.
+        let line = anchored.filter(|line| line <= main.end()).unwrap_or(run[0]);
+        Some(Self {
+            function: function.clone(),
+            file: file.clone()?,
+            line,
+            lines: line.min(run[0])..=*main.end(),
+            callers,
+            instruction_lines: lines,
+            anchor_line: anchored,
+        })
+    }
+
+    /// Moves a loop to the statement that it was compiled from, if one of these is. `inner` has the lines
+    /// of the loops inside it. A loop without a statement, such as an array assignment, stays as it is.
+    pub fn fit_to_statement(&mut self, statements: &[LoopStatement], inner: &[u32]) {
+        let share = |statement: &LoopStatement| {
+            let inside = self.instruction_lines.iter().filter(|it| statement.lines().contains(it));
+            inside.count() as f64 / self.instruction_lines.len() as f64
+        };
+        let controls = |statement: &LoopStatement, line: u32| {
+            let directives = statement.header.start().saturating_sub(MAX_DIRECTIVE_LINES);
+(directives..=*statement.header.end()).contains(&line) || statement.last_line == line
+        };
+        let innermost =
+            |test: &dyn Fn(&LoopStatement) -> bool| statements.iter().rfind(|it| test(it));
+        let anchored = self.anchor_line.and_then(|anchor| {
+            let below = anchor + 1..=anchor.saturating_add(MAX_DIRECTIVE_LINES);
+            let is_below =
+                |it: &&LoopStatement| below.contains(it.header.start()) && share(it) > 0.5;
+            innermost(&|it| it.header.contains(&anchor)).or(statements.iter().find(is_below))
+        });
+        let enclosing = || {
+            let encloses = |it: &LoopStatement, line: &u32| {
+                it.lines().contains(line) && line != it.header.start()
+            };
+            let found = innermost(&|it| {
+                share(it) >= 1.0 - MAX_MOVED_SHARE && inner.iter().all(|line| encloses(it, line))
+            })?;
+            let mut inside = self.instruction_lines.iter().filter(|it| found.lines().contains(it));
+let first = inside.next()?;
+let extent = inside.next_back().unwrap_or(first) - first + 1;
+let is_most_of_it = found.lines().count() as u32 <= 2 * extent + 4;
+            let is_controlled = self.instruction_lines.iter().any(|&line| controls(found, line));
+            (is_most_of_it || is_controlled).then_some(found)
+        };
+        if let Some(statement) = anchored.or_else(enclosing) {
+            (self.line, self.lines) = (*statement.header.start(), statement.lines());
+        }
     }
 
     /// The line of this span that an instruction with these frames belongs to.

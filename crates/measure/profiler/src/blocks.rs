@@ -1,12 +1,12 @@
-//! Reads the engine's basic blocks, groups their instructions into loops, and sums their counts.
+//! Reads the engine's basic blocks, and sums the counts of their instructions and of their code.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use eaves_binary::loops;
-use eaves_profile::{Code, CodeKind, Counts};
+use eaves_binary::generated::GeneratedFunction;
+use eaves_profile::Counts;
 use eaves_shared_counts::Word;
 use eaves_shared_profile::{BlockView, CHUNK_WORDS, Flow, SharedProfile, SiteTally};
 use eaves_window::Traced;
@@ -14,9 +14,8 @@ use eaves_window::Traced;
 use crate::code_map::{Binary, CodeMap, GENERATED, GENERATED_MODULE, Instruction, WAITING};
 use crate::counts;
 use crate::estimate::Observations;
+use crate::loops::{self, Graph};
 
-/// An out-of-order core overlaps a dependency chain of fewer instructions with the next one.
-const MIN_CHAIN_LENGTH: f64 = 64.0;
 /// A larger count would be days of work for one thread in one block, so it shows that the program
 /// overwrote the shared profile with a pointer or a floating-point number.
 const MAX_EXECUTIONS: u64 = 1 << 46;
@@ -58,52 +57,59 @@ impl Block<'_> {
         self.addresses().map(member).collect()
     }
 
-    /// Adds its executions to the loops that begin in it, and to its first instruction.
-    fn add_executions(&self, map: &mut CodeMap, members: &[Member], words: &[Word]) {
-        let executions = words[0].get() as f64;
-        for member in members.iter().filter(|_| !self.view.head.is_waiting) {
-            let code = &mut map.code[member.code];
-            if let CodeKind::Loop { iterations, .. } = &mut code.kind
-                && member.address == code.address
-            {
-                *iterations += executions;
-            }
-        }
-        if let (Some(module), Some(first)) = (self.module, members.first())
-            && let Some(first) = map.binaries.files[module].instructions.get_mut(&first.address)
-        {
-            first.block_executions += executions;
-        }
+    /// Adds what it did to each of its instructions.
+    fn add_to_instructions(
+        &self,
+        map: &mut CodeMap,
+        members: &[Member],
+        words: &[Word],
+    ) -> Option<()> {
+        let Some(module) = self.module else { return Some(()) };
+        let instructions = &mut map.binaries.files[module].instructions;
+        let add = |member: &Member, change: &dyn Fn(&mut Counts)| {
+            let mut counts = Counts::default();
+            change(&mut counts);
+            instructions.entry(member.address).and_modify(|instruction| {
+                instruction.executions += counts.instructions;
+                instruction.flops += counts.mix.flops();
+                instruction.l1_misses += counts.l1_misses();
+            });
+        };
+        add_counts(add, &self.view, members, None, words)
     }
 }
 
 /// Reads the blocks, and finds their loops. Returns `None` if the shared profile is damaged.
-fn read_code(
-    shared: SharedProfile<'_>,
+fn read_code<'a>(
+    shared: SharedProfile<'a>,
     generated: Option<usize>,
-) -> Option<(CodeMap, Vec<Block<'_>>)> {
-    let mut map = CodeMap::new();
-    let blocks = read_blocks(shared, generated, &mut map)?;
-    (0..map.binaries.files.len()).for_each(|module| find_loops(&mut map, module));
-    Some((map, blocks))
+    map: &mut CodeMap,
+) -> Option<(Vec<Block<'a>>, Vec<Graph>)> {
+    let blocks = read_blocks(shared, generated, map)?;
+    Some((
+        blocks,
+        (0..map.binaries.files.len()).flat_map(|module| loops::find(map, module)).collect(),
+    ))
 }
 
 /// Reads the code of an instrumented run, with its counts. Returns `None` if the profile is damaged.
 pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
-    let (mut map, blocks) = read_code(shared, None)?;
+    let mut map = CodeMap::new(&[]);
+    let (blocks, graphs) = read_code(shared, None, &mut map)?;
     let slots: Vec<usize> = shared.used_thread_slots().collect();
     for block in &blocks {
         let members = block.members(&map)?;
         for &slot in &slots {
             let Some(chunk) = shared.chunk(slot, block.view.place) else { continue };
             let words = &chunk[block.view.place as usize % CHUNK_WORDS..];
-            let add =
-                |code: usize, change: &dyn Fn(&mut Counts)| change(&mut map.code[code].counts);
+            let add = |member: &Member, change: &dyn Fn(&mut Counts)| {
+                change(&mut map.code[member.code].counts)
+            };
             add_counts(add, &block.view, &members, Some(slot), words)?;
-            block.add_executions(&mut map, &members, words);
+            block.add_to_instructions(&mut map, &members, words)?;
         }
     }
-    drop_short_chains(&mut map);
+    graphs.iter().for_each(|graph| graph.count_entries(&mut map));
     Some(map)
 }
 
@@ -112,9 +118,11 @@ pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
 pub fn read_windows(
     shared: SharedProfile<'_>,
     processes: &[Traced],
+    generated: &[GeneratedFunction],
 ) -> Option<(CodeMap, Observations)> {
-    let (mut map, blocks) = read_code(shared, Some(GENERATED_MODULE))?;
-    let mut observed = Observations::new();
+    let mut map = CodeMap::new(generated);
+    let (blocks, graphs) = read_code(shared, Some(GENERATED_MODULE), &mut map)?;
+    let (mut observed, mut sums) = (Observations::new(), HashMap::<u64, Vec<Word>>::new());
     let blocks: HashMap<u64, (&Block<'_>, Vec<Member>)> = blocks
         .iter()
         .map(|block| Some((block.view.place, (block, block.members(&map)?))))
@@ -124,9 +132,13 @@ pub fn read_windows(
             let mut counts: HashMap<usize, Counts> = HashMap::new();
             for (place, words) in tallies {
                 let (block, members) = blocks.get(place)?;
-                block.add_executions(&mut map, members, words);
-                let add =
-                    |code, change: &dyn Fn(&mut Counts)| change(counts.entry(code).or_default());
+                let sum = sums
+                    .entry(*place)
+                    .or_insert_with(|| words.iter().map(|_| Word::default()).collect());
+                sum.iter().zip(words).for_each(|(sum, word)| sum.add(word.get()));
+                let add = |member: &Member, change: &dyn Fn(&mut Counts)| {
+                    change(counts.entry(member.code).or_default())
+                };
                 add_counts(add, &block.view, members, None, words)?;
             }
             for (code, counts) in counts.into_iter().filter(|&(code, _)| code != WAITING) {
@@ -149,7 +161,11 @@ pub fn read_windows(
             }
         }
     }
-    drop_short_chains(&mut map);
+    for (place, sum) in &sums {
+        let (block, members) = blocks.get(place)?;
+        block.add_to_instructions(&mut map, members, sum)?;
+    }
+    graphs.iter().for_each(|graph| graph.count_entries(&mut map));
     Some((map, observed))
 }
 
@@ -171,7 +187,7 @@ fn read_blocks<'a>(
                 Some(*modules.entry(id).or_insert(map.module(Path::new(&path))))
             }
         };
-        let base = module.map_or(0, |module| map.binaries.files[module].image.start());
+        let base = module.map_or(0, |module| map.binaries.files[module].image.elf.start());
         let block = Block { view, module, base };
         if let Some(module) = module {
             add_instructions(&mut map.binaries.files[module], &block);
@@ -189,7 +205,9 @@ fn add_instructions(binary: &mut Binary, block: &Block<'_>) {
             flow: if index + 1 == count { head.flow } else { Flow::Next },
             target: head.target.wrapping_add(block.base),
             code: GENERATED,
-            block_executions: 0.0,
+            executions: 0.0,
+            flops: 0.0,
+            l1_misses: 0.0,
         };
         // A spin loop's first iteration is part of the block before it, which is counted.
         let known = binary.instructions.entry(address).or_insert(new);
@@ -197,70 +215,10 @@ fn add_instructions(binary: &mut Binary, block: &Block<'_>) {
     }
 }
 
-/// Assigns each of a module's instructions to its innermost loop, or to the rest of its function.
-fn find_loops(map: &mut CodeMap, module: usize) {
-    let mut instructions = std::mem::take(&mut map.binaries.files[module].instructions);
-    let image = &map.binaries.files[module].image;
-    let mut by_function: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
-    for (&address, _) in instructions.iter().filter(|(_, it)| it.code != WAITING) {
-        by_function.entry(image.function_start(address)).or_default().push(address);
-    }
-    for (start, nodes) in by_function {
-        let function = map.function(module, start);
-        map.functions[function].was_instrumented = true;
-        let nest =
-            loops::find(nodes.len(), &edges(&nodes, &instructions, module != GENERATED_MODULE));
-        let first_loop = map.code.len();
-        for found in &nest.loops {
-            let depth =
-                std::iter::successors(found.parent, |&outer| nest.loops[outer].parent).count();
-            let code = Code {
-                function: Some(function),
-                address: nodes[found.header],
-                ..Code::new(CodeKind::Loop { depth, iterations: 0.0 })
-            };
-            map.add_code(code, Some(nodes[found.latch]));
-        }
-        for (address, innermost) in nodes.into_iter().zip(nest.innermost) {
-            let code =
-                innermost.map_or_else(|| map.outside_loops(function), |index| first_loop + index);
-            map.binaries.addresses[code].executed.push(address);
-            instructions.entry(address).and_modify(|instruction| instruction.code = code);
-        }
-    }
-    map.binaries.files[module].instructions = instructions;
-}
-
-/// The control-flow edges between one function's instructions. If its bounds are known, an
-/// indirect jump is assumed to reach every instruction that nothing else leads to.
-fn edges(
-    nodes: &[u64],
-    instructions: &BTreeMap<u64, Instruction>,
-    has_bounds: bool,
-) -> Vec<(usize, usize)> {
-    let (mut edges, mut indirect) = (Vec::new(), Vec::new());
-    for (from, address) in nodes.iter().enumerate() {
-        let Instruction { bytes, flow, target, .. } = instructions[address];
-        let next =
-            matches!(flow, Flow::Next | Flow::Branch).then(|| address.wrapping_add(bytes.into()));
-        let jump = matches!(flow, Flow::Branch | Flow::Jump).then_some(target);
-        let successors = next.into_iter().chain(jump);
-        edges.extend(successors.filter_map(|to| Some((from, nodes.binary_search(&to).ok()?))));
-        indirect.extend((flow == Flow::IndirectJump).then_some(from));
-    }
-    if let Some(&hub) = indirect.first().filter(|_| has_bounds) {
-        let reached: BTreeSet<usize> = edges.iter().map(|&(_, to)| to).collect();
-        // Routing all indirect jumps through one keeps an interpreter's edges linear in its size.
-        edges.extend(indirect[1..].iter().map(|&from| (from, hub)));
-        edges.extend((1..nodes.len()).filter(|node| !reached.contains(node)).map(|to| (hub, to)));
-    }
-    edges
-}
-
 /// Adds one thread slot's counts for a block. `words` start with the block's executions, which are
 /// followed by the counts of its memory accesses. Returns `None` if a count is implausible.
 fn add_counts(
-    mut add: impl FnMut(usize, &dyn Fn(&mut Counts)),
+    mut add: impl FnMut(&Member, &dyn Fn(&mut Counts)),
     block: &BlockView<'_>,
     members: &[Member],
     slot: Option<usize>,
@@ -274,26 +232,11 @@ fn add_counts(
     for (site, tally) in block.sites().zip(SiteTally::over(&words[1..])) {
         tally.counts().all(|count| count.get() <= MAX_SITE_COUNT).then_some(())?;
         let instruction = usize::from(site.instruction);
-        add(members.get(instruction)?.code, &|counts| counts::add_site(counts, &site, tally));
+        add(members.get(instruction)?, &|counts| counts::add_site(counts, &site, tally));
         units[instruction] = units[instruction].max(tally.units.get() as f64);
     }
     for ((record, member), units) in block.instructions().zip(members).zip(units) {
-        add(member.code, &|counts| {
-            counts::add_instruction(counts, &record, slot, executions, units)
-        });
+        add(member, &|counts| counts::add_instruction(counts, &record, slot, executions, units));
     }
     Some(())
-}
-
-/// Forgets the dependency chains of loops that exit too often for the chain to limit them.
-fn drop_short_chains(map: &mut CodeMap) {
-    for (code, addresses) in map.code.iter_mut().zip(&map.binaries.addresses) {
-        let (Some(latch), Some(function)) = (addresses.latch, code.function) else { continue };
-        let instructions = &map.binaries.files[map.functions[function].module].instructions;
-        let after = instructions.get(&latch.wrapping_add(instructions[&latch].bytes.into()));
-        let exits = after.map_or(0.0, |instruction| instruction.block_executions);
-        if code.counts.chained_instructions < MIN_CHAIN_LENGTH * exits {
-            code.counts.chained_instructions = 0.0;
-        }
-    }
 }

@@ -1,11 +1,14 @@
 //! Combines the code and the measurement of a program into a profile.
 
+use std::collections::{BTreeSet, HashMap};
+
 use eaves_count::Measurement;
 use eaves_profile::{Cpu, Profile, Usage};
 use eaves_topo::Machine;
 
 use crate::code_map::Binaries;
 use crate::sampled_code::SampledCode;
+use crate::source::SourceFiles;
 use crate::{regions, source};
 
 /// What the program's runs left behind.
@@ -22,11 +25,12 @@ pub struct Runs<'a> {
 pub struct ProfileBuilder {
     profile: Profile,
     binaries: Binaries,
+    sources: SourceFiles,
 }
 
 impl ProfileBuilder {
     pub fn new(runs: Runs<'_>, code: SampledCode) -> Self {
-        let (measurement, SampledCode { map, missing_counts, sampling, windows }) =
+        let (measurement, SampledCode { map, missing_counts, sampling, windows, .. }) =
             (runs.measurement, code);
         let simulation = measurement.simulation();
         let cache_levels = simulation.as_ref().map_or(0, |simulation| simulation.caches.len());
@@ -55,30 +59,55 @@ impl ProfileBuilder {
             modules: map.binaries.modules(),
             functions: map.functions,
             code: map.code,
+            sources: Default::default(),
             regions: regions::of(measurement, cache_levels),
             cpus: runs.topology.iter().flat_map(|machine| &machine.cpus).map(cpu).collect(),
         };
-        Self { profile, binaries: map.binaries }
+        Self { profile, binaries: map.binaries, sources: SourceFiles::default() }
     }
 
     pub fn profile(&self) -> &Profile {
         &self.profile
     }
 
-    /// Looks up where the function with this index starts in the source.
-    pub fn locate_function(&mut self, index: usize) {
-        let function = &mut self.profile.functions[index];
-        let frames = self.binaries.files[function.module].image.frames(function.address);
-        function.source = frames.into_iter().next().unwrap_or_default();
+    /// Looks up the source of some functions, and of all their code.
+    pub fn locate(&mut self, functions: &BTreeSet<usize>) {
+        let Self { profile, binaries, sources } = self;
+        for &index in functions {
+            let function = &mut profile.functions[index];
+            let frames = binaries.files[function.module].image.frames(function.address);
+            function.source = frames.into_iter().next().unwrap_or_default();
+        }
+        // A loop comes after the loop around it, whose statement must contain its own.
+        let mut inner: HashMap<usize, Vec<usize>> = HashMap::new();
+        for index in (0..profile.code.len()).rev() {
+            let code = &profile.code[index];
+            let Some(function) = code.function.filter(|it| functions.contains(it)) else {
+                continue;
+            };
+            let binary = &binaries.files[profile.functions[function].module];
+            let inside = inner.remove(&index).unwrap_or_default();
+            let inside: Vec<_> =
+                inside.iter().filter_map(|&it| profile.code[it].source.as_ref()).collect();
+            code.parent.into_iter().for_each(|parent| inner.entry(parent).or_default().push(index));
+            profile.code[index].source =
+                source::locate(binary, code, &binaries.addresses[index], &inside, sources);
+        }
     }
 
-    /// Looks up the source of the code with this index. With `with_text`, it reads the source file too.
-    pub fn locate_code(&mut self, index: usize, with_text: bool) {
-        let Some(function) = self.profile.code[index].function else { return };
-        self.locate_function(function);
-        let image = &self.binaries.files[self.profile.functions[function].module].image;
+    /// Disassembles the code with this index.
+    pub fn add_assembly(&mut self, index: usize) {
         let code = &mut self.profile.code[index];
-        code.source = source::locate(image, code, &self.binaries.addresses[index], with_text);
+        if let Some(function) = code.function {
+            let binary = &self.binaries.files[self.profile.functions[function].module];
+            code.assembly = source::assembly(binary, &self.binaries.addresses[index]);
+        }
+    }
+
+    /// Keeps the text of the located code's files and of these, so that a report can quote it.
+    pub fn add_sources(&mut self, files: &BTreeSet<String>) {
+        files.iter().for_each(|file| _ = self.sources.read(file));
+        self.profile.sources = std::mem::take(&mut self.sources).into_quotable();
     }
 
     pub fn finish(self) -> Profile {

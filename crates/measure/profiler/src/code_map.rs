@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use eaves_binary::Image;
-use eaves_profile::{Code, CodeKind, Function, Module};
+use eaves_binary::generated::GeneratedFunction;
+use eaves_profile::{Code, CodeKind, Function, Module, SourceLocation};
+use eaves_sample::Location;
 use eaves_shared_profile::Flow;
 
 /// The indices of the two entries of [`CodeMap::code`] that every profile has.
 pub const WAITING: usize = 0;
 pub const GENERATED: usize = 1;
-/// The index of the module and of the function that hold all generated code.
+/// The index of the module and of the function that hold the generated code without a name.
 pub const GENERATED_MODULE: usize = 0;
 pub const GENERATED_FUNCTION: usize = 0;
 
@@ -20,6 +22,10 @@ pub struct CodeMap {
     pub binaries: Binaries,
     /// The index of each function, by its module and start address.
     function_indices: HashMap<(usize, u64), usize>,
+    /// The same for generated functions, whose compiled versions count as one.
+    generated_indices: HashMap<(String, Option<SourceLocation>), usize>,
+    /// The module of each file that the samples have.
+    sampled_modules: HashMap<usize, usize>,
     /// The index of each function's code outside loops, by the function's index.
     outside_loops: HashMap<usize, usize>,
 }
@@ -47,8 +53,10 @@ pub struct Instruction {
     pub target: u64,
     /// The index of the code that it belongs to.
     pub code: usize,
-    /// The executions of the basic blocks that begin with it.
-    pub block_executions: f64,
+    /// What it did while it was traced.
+    pub executions: f64,
+    pub flops: f64,
+    pub l1_misses: f64,
 }
 
 #[derive(Default)]
@@ -68,12 +76,14 @@ impl Binaries {
 }
 
 impl CodeMap {
-    pub fn new() -> Self {
+    pub fn new(generated: &[GeneratedFunction]) -> Self {
         let mut map = Self {
             functions: Vec::new(),
             code: Vec::new(),
             binaries: Binaries::default(),
             function_indices: HashMap::new(),
+            generated_indices: HashMap::new(),
+            sampled_modules: HashMap::new(),
             outside_loops: HashMap::new(),
         };
         map.add_code(Code::new(CodeKind::Waiting), None);
@@ -81,10 +91,10 @@ impl CodeMap {
             Code { function: Some(GENERATED_FUNCTION), ..Code::new(CodeKind::Generated) },
             None,
         );
-        let (path, image) = (Module::GENERATED.into(), Image::default());
+        let (path, image) = (Module::GENERATED.into(), Image::of_generated(generated));
         map.binaries.files.push(Binary { path, image, instructions: BTreeMap::new() });
-        map.function(GENERATED_MODULE, 0);
-        map.functions[GENERATED_FUNCTION].symbol = Some("(generated code)".into());
+        map.functions
+            .push(Function { symbol: Some("(generated code)".into()), ..Function::default() });
         map.outside_loops.insert(GENERATED_FUNCTION, GENERATED);
         map
     }
@@ -107,13 +117,47 @@ impl CodeMap {
         })
     }
 
-    /// Returns the index of the function that starts at an address, and adds it if it is new.
-    pub fn function(&mut self, module: usize, address: u64) -> usize {
+    /// Returns the index of the function that contains an address, and adds it if it is new.
+    pub fn function_at(&mut self, module: usize, address: u64) -> usize {
+        let image = &self.binaries.files[module].image;
+        let address = image.function_start(address);
         *self.function_indices.entry((module, address)).or_insert_with(|| {
-            let symbol = self.binaries.files[module].image.function(address).name;
-            self.functions.push(Function { module, address, symbol, ..Function::default() });
-            self.functions.len() - 1
+            let (symbol, next) = (image.function(address).name, self.functions.len());
+            let index = match &symbol {
+                _ if module != GENERATED_MODULE => next,
+                Some(name) => *self
+                    .generated_indices
+                    .entry((name.clone(), image.frames(address).pop()))
+                    .or_insert(next),
+                None => GENERATED_FUNCTION,
+            };
+            self.functions.extend((index == next).then(|| Function {
+                module,
+                address,
+                symbol,
+                ..Function::default()
+            }));
+            index
         })
+    }
+
+    /// The module of a sampled location, and its address there. `files` are those of the samples.
+    pub fn place(&mut self, location: Location, files: &[PathBuf]) -> (usize, u64) {
+        let (file, offset) = match location {
+            Location::InFile { file, offset } => (file, offset),
+            Location::Generated { address } => return (GENERATED_MODULE, address),
+        };
+        let module =
+            self.sampled_modules.get(&file).copied().unwrap_or_else(|| self.module(&files[file]));
+        self.sampled_modules.insert(file, module);
+        (module, self.binaries.files[module].image.elf.address_of_offset(offset))
+    }
+
+    /// The code of the traced instruction that contains an address.
+    pub fn code_at(&self, module: usize, address: u64) -> Option<usize> {
+        let (start, instruction) =
+            self.binaries.files[module].instructions.range(..=address).next_back()?;
+        (address - start < instruction.bytes.into()).then_some(instruction.code)
     }
 
     /// Returns the index of a function's code outside loops, and adds it if it is new.

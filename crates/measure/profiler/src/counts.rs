@@ -27,6 +27,8 @@ pub fn add_instruction(
     }
     counts.loads += executions_if(fixed.load_bytes | per_unit.load_bytes != 0);
     counts.stores += executions_if(fixed.store_bytes | per_unit.store_bytes != 0);
+    counts.vector_loads += executions_if(fixed.loads == 1 && fixed.load_bytes >= 16);
+    counts.vector_stores += executions_if(fixed.stores == 1 && fixed.store_bytes >= 16);
     counts.access_bytes += amount(fixed.load_bytes, per_unit.load_bytes)
         + amount(fixed.store_bytes, per_unit.store_bytes);
     counts.store_bytes += amount(fixed.store_bytes, per_unit.store_bytes);

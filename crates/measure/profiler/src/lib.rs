@@ -6,10 +6,13 @@ mod builder;
 mod code_map;
 mod counts;
 mod estimate;
+mod flow;
+mod loops;
 mod regions;
 mod sampled_code;
 mod samples;
 mod source;
+mod stacks;
 
 pub use builder::{ProfileBuilder, Runs};
 pub use regions::group;

@@ -48,6 +48,10 @@ pub fn why_uncounted(measurement: &Measurement) -> Option<&'static Problem> {
     })
 }
 
+pub fn elapsed_seconds(measurement: &Measurement) -> Option<f64> {
+    measurement.regions[0].total[position(measurement, "seconds")?].value()
+}
+
 fn position(measurement: &Measurement, name: &str) -> Option<usize> {
     measurement.columns.iter().position(|column| column.name == name)
 }

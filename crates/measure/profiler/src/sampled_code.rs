@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 
+use eaves_binary::generated::GeneratedFunction;
 use eaves_count::{Measurement, Plan};
 use eaves_exact::ProfileMemory;
 use eaves_profile::{CodeKind, Sampling, Windows};
@@ -12,7 +13,7 @@ use eaves_window::Recording;
 
 use crate::code_map::{CodeMap, WAITING};
 use crate::estimate::Estimator;
-use crate::{blocks, regions, samples};
+use crate::{blocks, regions, samples, stacks};
 
 static NO_PROFILE: Problem = Problem::fixed(
     "the instrumented run gave no profile",
@@ -29,13 +30,17 @@ pub struct SampledCode {
     pub(crate) missing_counts: Option<Problem>,
     pub(crate) sampling: Result<Sampling, Problem>,
     pub(crate) windows: Option<Windows>,
+    /// The processes of the JVM and of Node.js, which may have left perf maps.
+    pub runtimes: Vec<u32>,
 }
 
 impl SampledCode {
     /// Joins the samples of a native run and the counts of an instrumented one, which had the engine's
     /// profile switched on.
     pub fn replayed(measurement: &Measurement, samples: &io::Result<Samples>) -> Self {
-        Self::new(counted_code(measurement), samples).0
+        let (mut this, codes) = Self::new(counted_code(measurement), samples);
+        this.add_stacks(samples, &codes, None);
+        this
     }
 
     /// Estimates the code's counts from windows, and completes the measurement of the same run.
@@ -45,7 +50,7 @@ impl SampledCode {
         plan: &Plan,
         measurement: &mut Measurement,
     ) -> Self {
-        let (mut this, estimator) = Self::with_estimator(recording, samples);
+        let (mut this, codes, estimator) = Self::with_estimator(recording, samples);
         measurement.apply(plan, &estimator);
         if this.missing_counts.is_none() {
             for (index, code) in
@@ -66,13 +71,20 @@ impl SampledCode {
             };
             let before = sum(sampling);
             for sample in &mut sampling.samples {
-                let factor = estimator.factor(sampling.frames[sample.stack].code)
-                    * (1.0 - estimator.sampling_share);
+                let factor = estimator.factor(sample.code) * (1.0 - estimator.sampling_share);
                 sample.time.cpu_seconds *= factor;
                 sample.time.wall_seconds *= factor;
             }
             sampling.busy_seconds *= sum(sampling) / before.max(f64::MIN_POSITIVE);
         }
+        let stretch =
+            regions::elapsed_seconds(measurement).map(|it| it / estimator.sampled_until(f64::MAX));
+        let stretch = stretch.filter(|it| it.is_normal()).unwrap_or(1.0);
+        this.add_stacks(
+            samples,
+            &codes,
+            Some(stacks::Estimates { estimator: &estimator, stretch }),
+        );
         let windows = || recording.windows().filter(|(_, window)| window.held_seconds > 0.0);
         this.windows = Some(Windows {
             count: windows().count(),
@@ -88,15 +100,15 @@ impl SampledCode {
         plan: &Plan,
         measurement: &mut Measurement,
     ) {
-        measurement.apply(plan, &Self::with_estimator(recording, samples).1);
+        measurement.apply(plan, &Self::with_estimator(recording, samples).2);
     }
 
     fn with_estimator<'a>(
         recording: &'a Recording,
         samples: &'a io::Result<Samples>,
-    ) -> (Self, Estimator<'a>) {
+    ) -> (Self, HashMap<Location, usize>, Estimator<'a>) {
         let read = |blocks: &ProfileMemory| {
-            blocks::read_windows(blocks.shared_profile()?, &recording.processes)
+            blocks::read_windows(blocks.shared_profile()?, &recording.processes, generated(samples))
         };
         let (map, observed) = match recording.blocks.as_ref().map(read) {
             Ok(Some((map, observed))) => (Ok(map), observed),
@@ -115,7 +127,19 @@ impl SampledCode {
             estimator.sampling_share = samples.sampling_share;
             estimator.busy_seconds = samples.busy_seconds;
         }
-        (this, estimator)
+        (this, by_location, estimator)
+    }
+
+    fn add_stacks(
+        &mut self,
+        samples: &io::Result<Samples>,
+        codes: &HashMap<Location, usize>,
+        estimates: Option<stacks::Estimates<'_>>,
+    ) {
+        if let (Ok(samples), Ok(sampling)) = (samples, &mut self.sampling) {
+            sampling.stacks =
+                stacks::divide(samples, &sampling.samples, codes, &mut self.map, estimates);
+        }
     }
 
     /// Also returns the code at each sampled location.
@@ -124,14 +148,20 @@ impl SampledCode {
         samples: &io::Result<Samples>,
     ) -> (Self, HashMap<Location, usize>) {
         let missing_counts = counted.as_ref().err().map(|&problem| problem.clone());
-        let mut map = counted.unwrap_or_else(|_| CodeMap::new());
+        let mut map = counted.unwrap_or_else(|_| CodeMap::new(generated(samples)));
         let (sampling, codes) =
             match samples.as_ref().map(|samples| samples::attribute(samples, &mut map)) {
                 Ok((sampling, codes)) => (Ok(sampling), codes),
                 Err(error) => (Err(no_samples(error)), HashMap::new()),
             };
-        (Self { map, missing_counts, sampling, windows: None }, codes)
+        let runtimes =
+            samples.iter().flat_map(|it| &it.context.jit_processes.runtimes).copied().collect();
+        (Self { map, missing_counts, sampling, windows: None, runtimes }, codes)
     }
+}
+
+fn generated(samples: &io::Result<Samples>) -> &[GeneratedFunction] {
+    samples.as_ref().map_or(&[], |samples| &samples.context.generated)
 }
 
 fn no_samples(error: &io::Error) -> Problem {

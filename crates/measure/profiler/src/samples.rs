@@ -1,13 +1,13 @@
 //! Attributes the native run's samples to the loops and functions of the profile.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::os::unix::ffi::OsStrExt;
 
-use eaves_profile::{Frame, Sample, Sampling};
+use eaves_profile::{Sample, SampledTime, Sampling};
 use eaves_sample::{Location, Samples};
 use eaves_shared_profile::{is_marker_runtime, is_thread_runtime};
 
-use crate::code_map::{CodeMap, GENERATED, GENERATED_MODULE, WAITING};
+use crate::code_map::{CodeMap, WAITING};
 
 /// `map` must already hold the instrumented run's code, if there is any. Functions that only the
 /// native run reached are added to it. It also returns the code of each location.
@@ -21,48 +21,35 @@ pub fn attribute(samples: &Samples, map: &mut CodeMap) -> (Sampling, HashMap<Loc
         lost_seconds: samples.lost_seconds,
         ..Sampling::default()
     };
-    // Sorting brings the threads of one location together, so that they share a frame.
+    // Sorting brings the threads of one location together.
     let mut times: Vec<_> = samples.times.iter().map(|(&key, &time)| (key, time)).collect();
     times.sort_unstable_by_key(|&(key, _)| key);
-    let (mut modules, mut codes) = (HashMap::new(), HashMap::new());
+    let mut codes = HashMap::new();
+    let mut sums: BTreeMap<(usize, u32), SampledTime> = BTreeMap::new();
     for threads in times.chunk_by(|((a, _), _), ((b, _), _)| a == b) {
         let ((location, _), _) = threads[0];
         let seconds: f64 = threads.iter().map(|(_, time)| time.cpu_seconds).sum();
-        let frame = match location {
-            Location::Generated { address } => {
-                let known = map.binaries.files[GENERATED_MODULE].instructions.get(&address);
-                let code = known.map_or(GENERATED, |instruction| instruction.code);
-                Frame { code, address: known.map(|_| address), caller: None }
-            }
-            Location::InFile { file, offset } => {
-                let module =
-                    *modules.entry(file).or_insert_with(|| map.module(&samples.files[file]));
-                let binary = &map.binaries.files[module];
-                let address = binary.image.address_of_offset(offset);
-                let code = match binary.instructions.get(&address) {
-                    Some(instruction) => instruction.code,
-                    None if is_thread_runtime(binary.path.as_os_str().as_bytes()) => WAITING,
-                    None => {
-                        if !is_marker_runtime(binary.path.as_os_str().as_bytes()) {
-                            sampling.unreached_seconds += seconds;
-                        }
-                        let function = map.function(module, binary.image.function_start(address));
-                        map.outside_loops(function)
-                    }
-                };
-                *map.binaries.addresses[code].sampled_seconds.entry(address).or_default() +=
-                    seconds;
-                Frame { code, address: Some(address), caller: None }
+        let (module, address) = map.place(location, &samples.files);
+        let binary = &map.binaries.files[module];
+        let path = binary.path.as_os_str().as_bytes();
+        let code = match binary.instructions.get(&address) {
+            Some(instruction) => instruction.code,
+            None if is_thread_runtime(path) => WAITING,
+            None => {
+                if !is_marker_runtime(path) && !location.is_generated() {
+                    sampling.unreached_seconds += seconds;
+                }
+                let function = map.function_at(module, address);
+                map.outside_loops(function)
             }
         };
-        let stack = sampling.frames.len();
-        sampling.frames.push(frame);
-        codes.insert(location, frame.code);
-        sampling.samples.extend(threads.iter().map(|&((_, thread), time)| Sample {
-            stack,
-            thread,
-            time,
-        }));
+        *map.binaries.addresses[code].sampled_seconds.entry(address).or_default() += seconds;
+        codes.insert(location, code);
+        threads
+            .iter()
+            .for_each(|&((_, thread), time)| *sums.entry((code, thread)).or_default() += time);
     }
+    sampling.samples =
+        sums.into_iter().map(|((code, thread), time)| Sample { code, thread, time }).collect();
     (sampling, codes)
 }

@@ -90,7 +90,6 @@ impl Collector {
     /// thread that stays in another loop, such as a spin lock, does not shorten this loop's elapsed time.
     pub fn add(&mut self, sample: TimedSample, cpu: u32, others: impl Iterator<Item = u32>) {
         let TimedSample { seconds, pid, tid, location, .. } = sample;
-        self.history.add(sample);
         let thread = self.threads.entry(tid).or_default();
         (thread.pid, thread.samples) = (pid, thread.samples.saturating_add(1));
         *thread.seconds_by_cpu.entry(cpu).or_default() += seconds;
@@ -108,6 +107,7 @@ impl Collector {
             running += 1.0;
             in_parallel += if is_away { 0.0 } else { 1.0 };
         }
+        self.history.add(TimedSample { in_parallel: in_parallel as f32, ..sample });
         let sum = self.sums.entry((location, tid)).or_default();
         sum.time +=
             SampledTime { samples: 1, cpu_seconds: seconds, wall_seconds: seconds / in_parallel };

@@ -14,6 +14,8 @@ pub struct TimedSample {
     pub time: f64,
     /// The CPU time that it represents.
     pub seconds: f64,
+    /// The number of threads that worked in parallel then.
+    pub in_parallel: f32,
     pub pid: u32,
     pub tid: u32,
     pub address: u64,
@@ -58,11 +60,19 @@ impl History {
         self.detours.insert(code.start, Detour { end: code.end, instruction });
     }
 
+    fn detour_at(&self, address: u64) -> Option<&Detour> {
+        self.detours.range(..=address).next_back().map(|(_, it)| it).filter(|it| address < it.end)
+    }
+
+    pub fn is_in_detour(&self, address: u64) -> bool {
+        self.detour_at(address).is_some()
+    }
+
     /// Finds the place of an address, given a function that looks in the process's mappings.
     pub fn place(&self, address: u64, mut locate: impl FnMut(u64) -> Location) -> (u64, Location) {
-        let (location, detour) = (locate(address), self.detours.range(..=address).next_back());
-        match detour.filter(|(_, it)| location.is_generated() && address < it.end) {
-            Some((_, detour)) => (detour.instruction, locate(detour.instruction)),
+        let location = locate(address);
+        match self.detour_at(address).filter(|_| location.is_generated()) {
+            Some(detour) => (detour.instruction, locate(detour.instruction)),
             None => (address, location),
         }
     }
@@ -76,7 +86,15 @@ mod tests {
     fn a_long_run_keeps_its_time_in_bounded_memory() {
         let (mut history, count) = (History::default(), 5 * MAX_SAMPLES);
         let location = Location::Generated { address: 0 };
-        let sample = TimedSample { time: 0.0, seconds: 1.0, pid: 1, tid: 1, address: 0, location };
+        let sample = TimedSample {
+            time: 0.0,
+            seconds: 1.0,
+            in_parallel: 1.0,
+            pid: 1,
+            tid: 1,
+            address: 0,
+            location,
+        };
         fastrand::seed(1);
         (0..count).for_each(|_| history.add(sample));
         let seconds: f64 = history.samples.iter().map(|sample| sample.seconds).sum();

@@ -1,19 +1,30 @@
-//! Samples where a program and its descendants spend their time in user space.
+//! Samples where a program and its descendants spend their time, and takes their call stacks.
 //!
 //! The sampler uses the kernel's CPU-clock event where `perf_event_open` is allowed, and `ptrace`
 //! elsewhere. Neither method loads anything into the program.
 
 mod breakpoint;
+mod children;
 mod collector;
+mod context;
+mod detail;
 mod event;
 mod history;
+mod jit;
 mod location;
 pub mod maps;
+mod memory;
 mod ptrace;
+mod python;
 mod reconcile;
+mod registry;
 mod samples;
+mod stacks;
+mod states;
+mod stops;
 mod timer;
 pub mod tracee;
+mod transfer;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -21,10 +32,16 @@ use std::time::{Duration, Instant};
 use eaves_topo::{Limits, Root};
 
 pub use breakpoint::Breakpoint;
+pub use children::may_wake_another_thread;
+pub use context::Context;
+pub use detail::Detail;
 pub use history::{TimedSample, now};
+pub use jit::JitSwitches;
 pub use location::Location;
 pub use reconcile::RawSamples;
 pub use samples::Samples;
+pub use stacks::{RawFrame, RawNode, Stack, StackSample, StackSamples};
+pub use states::{Outside, StateTimes};
 use timer::Start;
 
 /// Samples one program while it runs.
@@ -35,33 +52,33 @@ enum Backend {
     Ptrace(Box<ptrace::PtraceSampler>),
 }
 
-fn online_cpus() -> impl Iterator<Item = u32> {
+fn online_cpus() -> Vec<u32> {
     let online = Limits::read(&Root::live()).map(|limits| Vec::from_iter(limits.online.iter()));
-    online.unwrap_or_default().into_iter()
+    online.unwrap_or_default()
 }
 
 impl Sampler {
     /// Attaches to a child of this thread that has not called `exec` yet.
-    pub fn attach(pid: u32) -> Self {
-        Self(match timer::Timer::open(pid, online_cpus(), Start::AtExec) {
+    pub fn attach(pid: u32, detail: Detail) -> Self {
+        Self(match timer::Timer::open(pid, &online_cpus(), Start::AtExec, detail) {
             Ok(timer) => Backend::Timer(timer.into()),
-            Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid).into()),
+            Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid, detail).into()),
         })
     }
 
     /// Attaches to a process that is running already, and to its descendants.
-    pub fn attach_running(pid: u32) -> Self {
-        let timer = timer::Timer::open(pid, online_cpus(), Start::Now);
+    pub fn attach_running(pid: u32, detail: Detail) -> Self {
+        let timer = timer::Timer::open(pid, &online_cpus(), Start::Now, detail);
         Self(match timer.and_then(|timer| timer.with_running_threads(pid)) {
             Ok(timer) => Backend::Timer(timer.into()),
-            Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid).into()),
+            Err(_) => Backend::Ptrace(ptrace::PtraceSampler::new(pid, detail).into()),
         })
     }
 
     /// Attaches like [`Self::attach`], but returns `None` instead of falling back to `ptrace`.
     pub fn attach_timer(pid: u32) -> Option<Self> {
         Some(Self(Backend::Timer(
-            timer::Timer::open(pid, online_cpus(), Start::AtExec).ok()?.into(),
+            timer::Timer::open(pid, &online_cpus(), Start::AtExec, Detail::Places).ok()?.into(),
         )))
     }
 

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use rangemap::RangeMap;
+
 use crate::location::Location;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -16,9 +18,16 @@ pub struct Mapping {
     pub file: Option<usize>,
 }
 
-/// The executable mappings of one process, oldest first.
+/// The executable mappings of one process.
 #[derive(Default, Clone)]
-pub struct Maps(Vec<Mapping>);
+pub struct Maps(RangeMap<u64, Option<Placement>>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Placement {
+    file: usize,
+    /// What to subtract from an address to get its offset.
+    bias: u64,
+}
 
 /// The files that any process has mapped as code.
 #[derive(Default)]
@@ -77,23 +86,37 @@ impl Maps {
             offset,
             file: files.index_of(name),
         };
-        Self(lines(text).filter(|line| line.access.contains(&b'x')).map(mapping).collect())
+        let mut maps = Self::default();
+        lines(text)
+            .filter(|line| line.access.contains(&b'x'))
+            .map(mapping)
+            .for_each(|it| maps.add(it));
+        maps
     }
 
-    pub fn add(&mut self, new: Mapping) {
-        self.0.retain(|old| old.start != new.start || old.bytes > new.bytes);
-        self.0.push(new);
+    pub fn add(&mut self, Mapping { start, bytes, offset, file }: Mapping) {
+        let placement = file.map(|file| Placement { file, bias: start.wrapping_sub(offset) });
+        if let Some(end) = start.checked_add(bytes).filter(|_| bytes != 0) {
+            self.0.insert(start..end, placement);
+        }
     }
 
     /// Returns `None` if no known mapping contains the address.
     pub fn location(&self, address: u64) -> Option<Location> {
-        let mapping = self.0.iter().rfind(|it| address.wrapping_sub(it.start) < it.bytes)?;
-        let offset = (address - mapping.start).wrapping_add(mapping.offset);
-        Some(
-            mapping
-                .file
-                .map_or(Location::Generated { address }, |file| Location::InFile { file, offset }),
-        )
+        Some(match *self.0.get(&address)? {
+            Some(Placement { file, bias }) => {
+                Location::InFile { file, offset: address.wrapping_sub(bias) }
+            }
+            None => Location::Generated { address },
+        })
+    }
+
+    /// Lists the mappings of files, each with its first address and that address's file and offset.
+    pub fn of_files(&self) -> impl Iterator<Item = (u64, usize, u64)> {
+        self.0.iter().filter_map(|(range, placement)| {
+            placement
+                .map(|Placement { file, bias }| (range.start, file, range.start.wrapping_sub(bias)))
+        })
     }
 }
 

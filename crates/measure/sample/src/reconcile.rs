@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use eaves_profile::{SampledThread, SamplingMethod};
 
 use crate::collector::{Collector, SampleSum, Thread};
+use crate::context::Context;
 use crate::samples::Samples;
 
 /// A thread with less CPU time than this is brief.
@@ -18,6 +19,9 @@ pub(crate) const BRIEF_SECONDS: f64 = 0.005;
 const MAX_UNSAMPLED_RATIO: f64 = 50.0;
 /// The assumption also fails if threads too short for any sample have over this share of the time.
 const MAX_TOO_SHORT_SHARE: f64 = 0.2;
+
+/// The usual length of the kernel's tick.
+const TICK_SECONDS: f64 = 0.004;
 
 /// An upper bound on the user CPU time of the threads that had no sample.
 #[derive(Default, Clone, Copy)]
@@ -39,6 +43,7 @@ pub struct RawSamples {
     /// The user and kernel CPU time of all threads, as far as the sampler saw it.
     pub(crate) on_cpu_seconds: f64,
     pub(crate) sampling_share: f64,
+    pub context: Context,
 }
 
 /// How the CPU time that the samples lack is divided among the gaps.
@@ -80,7 +85,10 @@ impl RawSamples {
     }
 
     /// Scales the samples to the program's CPU times, as `getrusage` reports them.
-    pub fn reconcile(self, user_seconds: f64, kernel_seconds: f64) -> Samples {
+    pub fn reconcile(mut self, user_seconds: f64, kernel_seconds: f64) -> Samples {
+        // The kernel divides its time by samples too, one in each tick.
+        let noise = 2.0 * (TICK_SECONDS * (kernel_seconds + TICK_SECONDS)).sqrt();
+        self.context.states.limit_kernel_time(kernel_seconds + noise);
         // The kernel's times lack the processes that nobody waited for.
         let fill = self.fill_gaps(user_seconds.max(self.on_cpu_seconds - kernel_seconds));
         let scaling = self.attribute_unsampled(&fill);
@@ -158,6 +166,7 @@ impl RawSamples {
             biased_seconds: self.biased_seconds,
             lost_seconds: fill.lost_seconds,
             sampling_share: self.sampling_share,
+            context: self.context,
             ..Samples::default()
         };
         for ((location, tid), mut sum) in sums {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use eaves_profile::{SampledThread, SampledTime, SamplingMethod};
 
+use crate::context::Context;
 use crate::history::TimedSample;
 use crate::location::Location;
 
@@ -29,4 +30,6 @@ pub struct Samples {
     pub lost_seconds: f64,
     /// The share of all those times that went to taking the samples.
     pub sampling_share: f64,
+    /// It is empty unless stacks were asked for.
+    pub context: Context,
 }

@@ -39,7 +39,7 @@ impl Reason {
 /// What became of a thread that was interrupted.
 pub enum Event {
     Stopped(Stopped),
-    Ended,
+    Ended(u32),
 }
 
 /// Makes a request that takes no pointer.
@@ -55,8 +55,20 @@ fn request(request: u32, tid: u32, data: usize) -> io::Result<()> {
 pub fn interrupt(tid: u32) -> io::Result<()> {
     request(libc::PTRACE_SEIZE as _, tid, libc::PTRACE_O_TRACESYSGOOD as usize)?;
     // If this fails, the thread is ending, and that is its event.
-    let _ = request(libc::PTRACE_INTERRUPT as _, tid, 0);
+    interrupt_again(tid);
     Ok(())
+}
+
+/// Asks a thread that is traced already to stop.
+pub(crate) fn interrupt_again(tid: u32) {
+    let _ = request(libc::PTRACE_INTERRUPT as _, tid, 0);
+}
+
+/// Whether the calling thread is the tracer or the parent of a thread.
+pub(crate) fn is_traced(tid: u32) -> bool {
+    use nix::sys::wait::{Id, WaitPidFlag as Flag, waitid};
+    let flags = Flag::WEXITED | Flag::__WALL | Flag::__WNOTHREAD | Flag::WNOHANG | Flag::WNOWAIT;
+    waitid(Id::Pid(nix::unistd::Pid::from_raw(tid as i32)), flags) != Err(nix::errno::Errno::ECHILD)
 }
 
 /// Calls `waitid` for the calling thread's own tracees and children, and returns the id, the code and
@@ -80,7 +92,7 @@ pub fn next_event(root: u32) -> Option<Event> {
         (tid, ..) if tid == root => None,
         (tid, ..) => {
             wait(libc::P_PID, tid, libc::WNOHANG);
-            Some(Event::Ended)
+            Some(Event::Ended(tid))
         }
     }
 }
@@ -93,15 +105,12 @@ pub fn wait_for(tid: u32) -> Option<Stopped> {
 }
 
 /// What a stopped thread was doing.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Activity {
-    Running {
-        address: u64,
-    },
-    /// It is about to repeat this instruction, as after a page fault.
-    Repeating {
-        address: u64,
-    },
-    SystemCall,
+    Running,
+    /// It is about to repeat its instruction, as after a page fault.
+    Repeating,
+    SystemCall(u32),
 }
 
 impl Stopped {
@@ -144,12 +153,12 @@ impl Stopped {
     }
 
     #[cfg(target_arch = "aarch64")]
-    fn activity_of(&self, registers: libc::user_regs_struct) -> Activity {
-        Activity::Running { address: registers.pc }
+    pub(crate) fn activity_of(&self, _: libc::user_regs_struct) -> Activity {
+        Activity::Running
     }
 
     #[cfg(target_arch = "x86_64")]
-    fn activity_of(&self, mut registers: libc::user_regs_struct) -> Activity {
+    pub(crate) fn activity_of(&self, mut registers: libc::user_regs_struct) -> Activity {
         /// The processor sets this flag when it leaves an instruction that it will run again.
         const RESUME: u64 = 1 << 16;
         /// Makes the kernel repeat a call, unless a signal's handler runs first.
@@ -178,10 +187,10 @@ impl Stopped {
             libc::SYS_sendmsg,
             libc::SYS_sendmmsg,
         ];
-        let (call, address) = (registers.orig_rax as i64, registers.rip);
+        let call = registers.orig_rax as i64;
         match call {
-            ..0 if registers.eflags & RESUME != 0 => return Activity::Repeating { address },
-            ..0 => return Activity::Running { address },
+            ..0 if registers.eflags & RESUME != 0 => return Activity::Repeating,
+            ..0 => return Activity::Running,
             _ => {}
         }
         // The thread was running a moment ago, so restarting hardly extends a timeout.
@@ -189,7 +198,7 @@ impl Stopped {
             registers.rax = -ERESTARTNOHAND as u64;
             self.set_registers(registers);
         }
-        Activity::SystemCall
+        Activity::SystemCall(call as u32)
     }
 }
 

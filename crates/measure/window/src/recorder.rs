@@ -199,13 +199,16 @@ impl Recorder {
             *is_in_step && !eaves_launch::threads_of(*root).into_iter().all(Task::has_ended)
         };
         let mut window = tracer.window(*root, index, length, regions.as_ref(), &mut meanwhile);
+        let placing = now();
+        if tracer.place_anchors(sampler) {
+            window.held_seconds += now() - placing;
+        }
         if self.is_in_step && window.held_seconds > 0.0 {
             // What this rank did not spend in the code cache, it spent waiting for ranks that did.
             window.held_seconds = now() - start;
         }
         self.end_pause(Some(window));
         self.last_window = now();
-        self.tracer.iter_mut().for_each(|tracer| tracer.place_anchors(&mut self.sampler));
         self.last_window - start
     }
 

@@ -222,17 +222,19 @@ impl Tracer {
         used.max(1)
     }
 
-    /// Gives each process the probes that the last window's hot code needs.
-    pub fn place_anchors(&mut self, sampler: &mut Sampler) {
+    /// Gives each process the probes that the last window's hot code needs. Returns whether that held a thread up.
+    pub fn place_anchors(&mut self, sampler: &mut Sampler) -> bool {
+        let mut has_held = false;
         for Subject { shared, anchors, plan, .. } in self.subjects.values_mut() {
             let (plan, known) = (std::mem::take(plan), anchors.sites.len());
             if !plan.is_empty() {
-                on_own_thread(|| anchors.place(&shared.process, catch_any(&shared.process)?, plan));
+                has_held |= on_own_thread(|| anchors.place(&shared.process, catch_any(&shared.process)?, plan)).is_some();
             }
             anchors.sites[known..]
                 .iter()
                 .for_each(|site| sampler.add_detour(site.detour(), site.address()));
         }
+        has_held
     }
 
     pub fn read_probes(&mut self, was_sampled: bool) {

@@ -36,7 +36,7 @@ pub fn command_of(pid: u32) -> anyhow::Result<Vec<String>> {
 pub fn record(pid: u32, plan: &Plan, purpose: &Purpose) -> (Measurement, SampledCode) {
     let request = purpose.request(plan).expect("a report is always recorded");
     let (interruptions, before) = (eaves_launch::Interruptions::catch(), usage_below(pid));
-    let sampler = Sampler::attach_running(pid);
+    let sampler = Sampler::attach_running(pid, purpose.detail());
     let (mut recorder, mut usage) = (Recorder::new(pid, sampler, request, None), before);
     let (start_time, mut last_usage) = ((Task { pid, tid: pid }).start_time(), 0.0);
     let is_alive = || {

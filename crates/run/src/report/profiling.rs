@@ -10,6 +10,7 @@ use eaves_machine::MachineFile;
 use eaves_profile::Profile;
 use eaves_profiler::{ProfileBuilder, Runs, SampledCode};
 use eaves_report::{Document, Row};
+use eaves_sample::JitSwitches;
 use eaves_topo::{Machine, Root};
 use eaves_window::Excerpt;
 
@@ -22,7 +23,7 @@ use crate::{machine, rank};
 /// The machine is probed again if a region, or a loop with this percentage of the time, reaches over
 /// `ABOVE_CEILING_PERCENT` of a ceiling.
 const HOT_PERCENT: f64 = 5.0;
-const ABOVE_CEILING_PERCENT: f64 = 115.0;
+const ABOVE_CEILING_PERCENT: f64 = 105.0;
 
 /// What to report on.
 #[expect(clippy::large_enum_variant, reason = "a run has only one")]
@@ -146,18 +147,26 @@ fn profile(
         Method::OneRun { excerpt, times_only } => Some(Purpose::Report { excerpt, times_only }),
         Method::Replay => None,
     };
-    let (mut program, placement) = match (subject, &purpose) {
-        (Subject::Program { program, pinning, .. }, _) => (program, Placement::new(pinning)),
+    let (mut program, command, placement) = match (subject, &purpose) {
+        (Subject::Program { program, pinning, command }, _) => {
+            (program, command, Placement::new(pinning))
+        }
         (Subject::Process(pid), Some(purpose)) => return Ok(attach::record(pid, plan, purpose)),
         (Subject::Process(_), None) => {
             anyhow::bail!("a running process cannot be run a second time")
         }
     };
     (hooks.prepare)(&mut program, plan)?;
-    let Some(purpose) = purpose else { return replay(&program, placement, plan, hooks.progress) };
-    let mut recorded = Recorded::new(placement, purpose);
-    let measurement = eaves_count::measure(plan, &program, &mut recorded)?;
-    let code = recorded.code.expect("a report is always recorded");
+    let switches = JitSwitches::set(&mut program, &command);
+    let (measurement, code) = match purpose {
+        Some(purpose) => {
+            let mut recorded = Recorded::new(placement, purpose);
+            let measurement = eaves_count::measure(plan, &program, &mut recorded)?;
+            (measurement, recorded.code.expect("a report is always recorded"))
+        }
+        None => replay(&program, placement, plan, hooks.progress)?,
+    };
+    switches.remove_maps(code.runtimes.iter().copied());
     Ok((measurement, code))
 }
 
@@ -182,9 +191,12 @@ fn replay(
 /// Builds a profile, with source locations for all that a report lists.
 pub fn build_profile(runs: Runs<'_>, code: SampledCode, with_source: bool) -> Profile {
     let mut builder = ProfileBuilder::new(runs, code);
-    let selection = eaves_report::select(builder.profile());
-    selection.code.into_iter().for_each(|index| builder.locate_code(index, with_source));
-    selection.functions.into_iter().for_each(|index| builder.locate_function(index));
+    let needs = eaves_report::source_needs(builder.profile());
+    builder.locate(&needs.functions);
+    if with_source {
+        needs.assembly.into_iter().for_each(|code| builder.add_assembly(code));
+        builder.add_sources(&needs.files);
+    }
     builder.finish()
 }
 
@@ -225,7 +237,7 @@ fn host_caches(machine: Option<&MachineFile>) -> Option<Caches> {
 
 /// The largest number of cores on which a hot loop or a region clearly exceeded a ceiling.
 fn cores_above_a_ceiling(document: &Document) -> Option<u32> {
-    let hot = document.loops.iter().filter(|row| row.value("time_share") >= Some(HOT_PERCENT));
+    let hot = document.nests.iter().filter(|row| row.value("time_share") >= Some(HOT_PERCENT));
     let is_above =
         |row: &&Row| row.ceilings.first().is_some_and(|it| it.reached > ABOVE_CEILING_PERCENT);
     let above = document.regions.iter().chain(hot).filter(is_above);

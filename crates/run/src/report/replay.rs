@@ -42,7 +42,10 @@ impl Companion for Observer<'_> {
     }
 
     fn attach(&mut self, pid: u32) {
-        self.sampler = self.native_samples.is_none().then(|| Sampler::attach(pid));
+        self.sampler = self
+            .native_samples
+            .is_none()
+            .then(|| Sampler::attach(pid, eaves_sample::Detail::StacksAlone));
     }
 
     fn poll(&mut self, pid: u32) -> Option<Duration> {

@@ -1,6 +1,8 @@
 //! Merges the reports of a job's ranks into one report, taking them one by one.
 
 mod row;
+mod rows;
+mod waiting;
 
 use std::collections::BTreeMap;
 
@@ -12,9 +14,11 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use self::row::RowSum;
-use crate::document::{Document, RankTime, Roofs, Row};
-use crate::kinds::Scope;
+use self::rows::Rows;
+use crate::call_tree::{CallTree, TreeBuilder, TreeLane};
+use crate::document::{Document, RankTime, Roofs, Row, TimeBudget};
+use crate::kinds::{ActivityKind, Scope};
+use crate::stacks::{self, MAX_ACTIVITIES, MAX_CALLERS};
 use crate::totals::{MAX_FUNCTIONS, MAX_LOOPS};
 
 /// The fields that tell a rank's report from other documents.
@@ -25,50 +29,22 @@ struct Header {
     ranks: Option<IgnoredAny>,
 }
 
-/// What identifies a row across ranks. A function is at the same address of its file in every process.
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    name: String,
-    is_loop: bool,
-    scope: Option<String>,
-    place: Option<(String, u64)>,
-}
-
-#[derive(Default)]
-struct Rows(IndexMap<Key, RowSum>);
-
 #[derive(Default)]
 pub struct ReportMerger {
     roster: Roster,
     /// The report of the first rank, without its rows.
     first: Option<Document>,
     regions: Rows,
+    nests: Rows,
+    activities: Rows,
+    callers: Rows,
     loops: Rows,
     functions: Rows,
     ranks: BTreeMap<u32, RankTime>,
     /// The CPU time that time shares refer to.
     all_seconds: f64,
-}
-
-impl Rows {
-    fn add(&mut self, rank: u32, rows: Vec<Row>) {
-        for row in rows {
-            // A rank that had no window in a function does not know its loops, or that it has any.
-            let scope = row.place.is_none().then(|| row.scope.name().into());
-            let place = row.place.as_ref().map(|place| (place.module.clone(), place.address));
-            let name = if place.is_some() { String::new() } else { row.name.clone() };
-            self.0
-                .entry(Key { name, is_loop: row.scope == Scope::Loop, scope, place })
-                .or_default()
-                .add(rank, row);
-        }
-    }
-
-    fn hottest(self, limit: usize) -> impl Iterator<Item = RowSum> {
-        let mut rows: Vec<_> = self.0.into_values().collect();
-        rows.sort_by(|a, b| b.cpu_seconds().total_cmp(&a.cpu_seconds()));
-        rows.into_iter().take(limit)
-    }
+    time: Option<TimeBudget>,
+    tree: TreeBuilder,
 }
 
 impl ReportMerger {
@@ -94,26 +70,60 @@ impl ReportMerger {
         if document.regions.is_empty() {
             return Err(unreadable(Flaw::NoRegions));
         }
+        let damaged = |cause| unreadable(Flaw::Truncated(serde::de::Error::custom(cause)));
+        document.call_tree.as_ref().map_or(Ok(()), CallTree::check).map_err(damaged)?;
         let other_command = self
             .first
             .as_ref()
             .filter(|first| first.has_counts_only() != document.has_counts_only());
         let difference = other_command.map(|_| "are from different commands of eaves".into());
         self.roster.add(origin, &identity, difference)?;
-        let RankIdentity { rank, host, .. } = identity;
+        let RankIdentity { rank, host, size, .. } = identity;
         let waiting = document.loops.iter().find(|row| row.scope == Scope::Waiting);
         let (seconds, waiting_share) = (
             document.regions[0].value("seconds"),
             waiting.map_or(Some(0.0), |row| row.value("time_share")),
         );
-        self.ranks.insert(rank, RankTime { rank, host, seconds, waiting_share });
+        let in_activities = |time: &TimeBudget, test: fn(ActivityKind) -> bool| {
+            time.activities
+                .iter()
+                .filter(|(kind, _)| kind.known().is_some_and(test))
+                .map(|(_, it)| it)
+                .sum::<f64>()
+        };
+        let mpi_seconds =
+            document.time.as_ref().map(|it| in_activities(it, |kind| kind == ActivityKind::Mpi));
+        let working_seconds = document
+            .time
+            .as_ref()
+            .map(|it| it.computing_seconds + in_activities(it, ActivityKind::is_work));
+        self.ranks.insert(
+            rank,
+            RankTime { rank, host, seconds, waiting_share, mpi_seconds, working_seconds },
+        );
+        document
+            .time
+            .take()
+            .into_iter()
+            .for_each(|own| add_budget(self.time.get_or_insert_default(), own));
+        document
+            .call_tree
+            .take()
+            .into_iter()
+            .for_each(|own| add_tree(&mut self.tree, own, rank, size));
         let hottest = document.loops.first();
         self.all_seconds += hottest
             .and_then(|row| Some(100.0 * row.value("cpu_seconds")? / row.value("time_share")?))
             .unwrap_or(0.0);
         join_generated_loops(&mut document);
         self.regions.add(rank, std::mem::take(&mut document.regions));
-        self.loops.add(rank, std::mem::take(&mut document.loops));
+        let loops = self.loops.add(rank, std::mem::take(&mut document.loops));
+        document.nests.iter_mut().for_each(|nest| {
+            nest.parts = nest.parts.iter().filter_map(|&it| loops.get(it).copied()).collect()
+        });
+        self.nests.add(rank, std::mem::take(&mut document.nests));
+        self.activities.add(rank, std::mem::take(&mut document.activities));
+        self.callers.add(rank, std::mem::take(&mut document.callers));
         self.functions.add(rank, std::mem::take(&mut document.functions));
         self.roster.add_warnings(rank, std::mem::take(&mut document.warnings));
         match &mut self.first {
@@ -128,10 +138,29 @@ impl ReportMerger {
         let mut document = self.first?;
         let (count, all_seconds, notes) =
             (self.ranks.len(), self.all_seconds, &mut IndexMap::new());
-        let mut finish = |row: RowSum| row.finish(count, all_seconds, notes);
-        document.regions = self.regions.0.into_values().map(&mut finish).collect();
-        document.loops = self.loops.hottest(MAX_LOOPS).map(&mut finish).collect();
-        document.functions = self.functions.hottest(MAX_FUNCTIONS).map(&mut finish).collect();
+        let thread_seconds = self.time.as_ref().map_or(all_seconds, |time| time.thread_seconds);
+        let loops = self.loops.hottest(MAX_LOOPS, count, all_seconds, notes);
+        let mut finish = |rows: Rows, limit, seconds| {
+            rows.hottest(limit, count, seconds, notes).into_values().collect()
+        };
+        document.functions = finish(self.functions, MAX_FUNCTIONS, all_seconds);
+        document.nests = finish(self.nests, MAX_LOOPS, thread_seconds);
+        document.activities = finish(self.activities, MAX_ACTIVITIES, thread_seconds);
+        document.callers = finish(self.callers, MAX_CALLERS, thread_seconds);
+        document.regions = self.regions.in_order(count, notes);
+        for nest in &mut document.nests {
+            nest.parts = nest.parts.iter().filter_map(|part| loops.get_index_of(part)).collect();
+            nest.parts.sort_unstable();
+        }
+        document.loops = loops.into_values().collect();
+        document.call_tree = self.time.is_some().then(|| {
+            let mut tree = self.tree.finish();
+            tree.timeline.sort_by_key(|lane| {
+                lane.name.split([' ', ',']).nth(1).and_then(|it| it.parse::<u32>().ok())
+            });
+            tree
+        });
+        document.time = self.time;
         document.figures = std::mem::take(notes);
         document.roofs.iter_mut().for_each(|roofs| multiply(roofs, count));
         // The CPUs of different hosts have the same numbers.
@@ -154,19 +183,66 @@ impl ReportMerger {
         );
         document.complete = Some(missing.is_empty());
         document.ranks = self.ranks.into_values().collect();
+        stacks::add_verdicts(&mut document);
+        waiting::add_verdicts(&mut document);
         Some(document)
     }
 }
 
 const MAX_WARNINGS: usize = 8;
 
-/// Generated code has other addresses in each rank, so its loops cannot be matched and become one row.
+/// A job's timeline has at most this many lanes, and about this many samples.
+const MAX_LANES: usize = 64;
+const MAX_SAMPLES: usize = 32_000;
+
+/// Generated code has other addresses in each rank, so its loops cannot be matched and its functions replace them.
 fn join_generated_loops(document: &mut Document) {
-    let is_generated =
-        |row: &Row| row.place.as_ref().is_some_and(|it| it.module == Module::GENERATED);
-    if let Some(all) = document.functions.iter().find(|row| is_generated(row)) {
-        document.loops.retain(|row| !is_generated(row) && row.scope != Scope::Generated);
-        document.loops.push(Row { scope: Scope::Generated.into(), place: None, ..all.clone() });
+    let is_generated = |row: &Row| {
+        row.scope == Scope::Generated
+            || row.place.as_ref().is_some_and(|it| it.module == Module::GENERATED)
+    };
+    let functions = document.functions.iter().filter(|row| is_generated(row));
+    let whole: Vec<Row> = functions
+        .map(|row| Row { scope: Scope::Generated.into(), place: None, ..row.clone() })
+        .collect();
+    let mut kept = 0..;
+    let indices: Vec<_> =
+        document.loops.iter().map(|row| (!is_generated(row)).then(|| kept.next())?).collect();
+    for rows in [&mut document.loops, &mut document.nests] {
+        rows.retain(|row| !is_generated(row));
+        rows.iter_mut().for_each(|row| {
+            row.parts = row.parts.iter().filter_map(|&it| *indices.get(it)?).collect()
+        });
+        rows.extend(whole.iter().cloned());
+    }
+}
+
+fn add_budget(sum: &mut TimeBudget, own: TimeBudget) {
+    sum.thread_seconds += own.thread_seconds;
+    sum.computing_seconds += own.computing_seconds;
+    sum.idle_threads = sum.idle_threads.saturating_add(own.idle_threads);
+    own.activities
+        .into_iter()
+        .for_each(|(kind, seconds)| *sum.activities.entry(kind).or_default() += seconds);
+    sum.activities.sort_by(|_, a, _, b| b.total_cmp(a));
+}
+
+fn add_tree(sum: &mut TreeBuilder, own: CallTree, rank: u32, size: u32) {
+    let (nodes, size) = (sum.add_tree(&own), size.max(1) as usize);
+    let lanes = (MAX_LANES / size).max(1).min(own.timeline.len());
+    let is_shown = (rank as usize).is_multiple_of(size.div_ceil(MAX_LANES));
+    for lane in own.timeline.iter().take(lanes).filter(|_| is_shown) {
+        let step = (lane.samples.len() * lanes * size.min(MAX_LANES)).div_ceil(MAX_SAMPLES).max(1);
+        sum.timeline.push(TreeLane {
+            name: if lanes == 1 {
+                format!("rank {rank}")
+            } else {
+                format!("rank {rank}, {}", lane.name)
+            },
+            start_seconds: lane.start_seconds,
+            interval_seconds: lane.interval_seconds * step as f64,
+            samples: lane.samples.iter().step_by(step).map(|&node| nodes[node]).collect(),
+        });
     }
 }
 

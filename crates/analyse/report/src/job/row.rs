@@ -2,14 +2,14 @@
 
 use eaves_overlap::ACTIVE_SECONDS;
 use eaves_result::{Figure, Origin, Problem};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::document::{Ceiling, FigureNote, Row, Verdict};
 use crate::figures::Figures;
-use crate::kinds::VerdictKind;
+use crate::kinds::{ActivityKind, Scope, VerdictKind};
 
 /// The figures that `Figures::put_ratios` or this file computes again from the sums.
-const DERIVED: [&str; 4] = ["flop_rate", "mem_bandwidth", "time_share", "cores"];
+const DERIVED: [&str; 5] = ["flop_rate", "mem_bandwidth", "time_share", "own_share", "cores"];
 /// Ranks without a figure may have this share of a row's time. They are taken to be like the others.
 const MAX_LACKING_SHARE: f64 = 0.2;
 /// The busiest rank of a row that is out of balance has this many times the mean work and time.
@@ -30,7 +30,7 @@ enum Rule {
 fn rule(figure: &str) -> Rule {
     match figure {
         "seconds" | ACTIVE_SECONDS => Rule::Longest,
-        "speedup_left" | "vectorisation" => Rule::Mean,
+        "speedup_left" | "vectorisation" | "trip_count" => Rule::Mean,
         _ if figure.ends_with("_intensity") => Rule::Mean,
         _ => Rule::Sum,
     }
@@ -56,16 +56,27 @@ pub struct RowSum {
     ceilings: IndexMap<String, (Ceiling, f64)>,
     /// The elapsed time of all threads.
     thread_seconds: f64,
+    parts: IndexSet<usize>,
+    rank_seconds: IndexMap<u32, f64>,
+    /// The sum of the ranks' `own_share`, in seconds.
+    own_seconds: Option<f64>,
 }
 
 /// The time by which a rank's row is weighted.
 fn weight(row: &Row) -> f64 {
-    row.value("cpu_seconds").or(row.value("seconds")).unwrap_or(0.0)
+    row.value("thread_seconds").or(row.value("cpu_seconds")).or(row.value("seconds")).unwrap_or(0.0)
 }
 
 impl RowSum {
     pub fn add(&mut self, rank: u32, row: Row) {
         let seconds = weight(&row);
+        self.parts.extend(&row.parts);
+        if row.scope == Scope::Activity(ActivityKind::Mpi) {
+            *self.rank_seconds.entry(rank).or_default() += seconds;
+        }
+        if let Some((own, all)) = row.value("own_share").zip(row.value("time_share")) {
+            *self.own_seconds.get_or_insert(0.0) += seconds * own / all;
+        }
         self.thread_seconds +=
             row.value("cores").unwrap_or(1.0) * row.value("seconds").unwrap_or(0.0);
         for name in row.total.values.keys().filter(|name| !DERIVED.contains(&name.as_str())) {
@@ -96,11 +107,17 @@ impl RowSum {
         }
     }
 
-    pub fn cpu_seconds(&self) -> f64 {
-        self.figures.get("cpu_seconds").and_then(|it| it.figure?.value()).unwrap_or(0.0)
+    /// The time that its share is computed from.
+    fn shared_time(&self) -> Option<Figure> {
+        let partial = self.figures.get("thread_seconds").or(self.figures.get("cpu_seconds"))?;
+        Some(partial.total(Rule::Sum))
     }
 
-    /// `all_seconds` is the CPU time that time shares refer to.
+    pub fn seconds(&self) -> f64 {
+        self.shared_time().and_then(Figure::value).unwrap_or(0.0)
+    }
+
+    /// `all_seconds` is the time that time shares refer to.
     pub fn finish(
         self,
         ranks: usize,
@@ -120,8 +137,11 @@ impl RowSum {
             "cores",
             measured(self.thread_seconds).divide(figures.get("seconds").unwrap_or(seconds)),
         );
-        if let Some(cpu_seconds) = figures.get("cpu_seconds") {
-            figures.put("time_share", cpu_seconds.divide(measured(all_seconds / 100.0)));
+        for (name, time) in
+            [("time_share", self.shared_time()), ("own_share", self.own_seconds.map(measured))]
+        {
+            time.into_iter()
+                .for_each(|time| figures.put(name, time.divide(measured(all_seconds / 100.0))));
         }
         // The ranks' rates tell whether their times were fit for one, and how precise those were.
         let intensities: Vec<_> = self
@@ -153,6 +173,7 @@ impl RowSum {
         row.ceilings = self.ceilings.into_values().filter(is_common).map(mean).collect();
         row.ceilings.sort_by(|a, b| b.reached.total_cmp(&a.reached));
         row.verdicts.extend(imbalance);
+        (row.parts, row.rank_seconds) = (Vec::from_iter(self.parts), self.rank_seconds);
         figures.finish(&mut row, notes);
         row
     }

@@ -2,8 +2,8 @@
 
 use eaves_machine::MachineFile;
 use eaves_profile::{
-    Arithmetic, Code, CodeKind, Counts, Frame, Function, Module, Profile, Sample, SampledTime,
-    Sampling, Usage,
+    Arithmetic, Code, CodeKind, Counts, Function, Module, Profile, Sample, SampledTime, Sampling,
+    Usage,
 };
 use eaves_result::{Ending, Precision, SimulatedCache, Simulation, Width};
 
@@ -45,6 +45,8 @@ instructions = [
     { operation = 'div', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 0.25 },
     { operation = 'load', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 2 },
     { operation = 'store', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 1 },
+    { operation = 'integer-load', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 3 },
+    { operation = 'integer-store', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 1 },
 ]
 bandwidths = [
     { level = 'L1', kernel = 'load', cores = 1, rate = '128 GB/s' },
@@ -84,7 +86,6 @@ impl Case {
             was_instrumented: true,
             ..Function::default()
         };
-        let frames = vec![Frame { code: 0, address: Some(0), caller: None }];
         let profile = Profile {
             command: Vec::new(),
             exit: Ending { code: Some(0), signal: None },
@@ -104,10 +105,11 @@ impl Case {
                 sampled: false,
             }),
             missing_counts: None,
-            sampling: Ok(Sampling { frames, busy_seconds: 1.0, ..Sampling::default() }),
+            sampling: Ok(Sampling { busy_seconds: 1.0, ..Sampling::default() }),
             modules: vec![Module { path: "/bin/app".into() }],
             functions: vec![kernel],
             code: Vec::new(),
+            sources: Default::default(),
             regions: Vec::new(),
             cpus: Vec::new(),
         };
@@ -137,7 +139,7 @@ impl Case {
     pub fn set_threads(&mut self, seconds: &[f64]) {
         let sample = |(thread, &cpu_seconds)| {
             let time = SampledTime { samples: 1000, cpu_seconds, wall_seconds: 0.0 };
-            Sample { stack: 0, thread, time }
+            Sample { code: 0, thread, time }
         };
         self.sampling().samples = (0..).zip(seconds).map(sample).collect();
     }

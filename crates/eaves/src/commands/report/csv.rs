@@ -1,6 +1,6 @@
 //! Renders a report as CSV, with one row for each figure, ceiling and verdict.
 
-use eaves_report::Document;
+use eaves_report::{Document, Scope};
 use eaves_result::OpenEnum;
 
 use crate::render::{Cell, plus_minus};
@@ -14,8 +14,17 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
     let text = |text: Option<&str>| text.map_or(Cell::Empty, Cell::text);
     let number = |value: Option<f64>| value.map_or(Cell::Empty, Cell::number);
     let mut rows = vec![HEADER.map(Cell::text).to_vec()];
-    for (rank, row) in [(0, &document.regions), (1, &document.loops), (1, &document.functions)]
+    let tables =
+        [&document.loops, &document.functions].map(|rows| (1, rows.iter().collect::<Vec<_>>()));
+    // The other rows of these two have scopes that loops and functions have too.
+    let added = [(&document.nests, Scope::Nest), (&document.callers, Scope::Line)];
+    let added =
+        added.map(|(rows, scope)| (1, rows.iter().filter(|row| row.scope == scope).collect()));
+    for (rank, row) in [(0, Vec::from_iter(&document.regions))]
         .into_iter()
+        .chain(tables)
+        .chain(added)
+        .chain([(1, Vec::from_iter(&document.activities))])
         .flat_map(|(first, rows)| (first..).zip(rows))
     {
         let place = row.place.as_ref();

@@ -1,7 +1,7 @@
 //! Formats a report's figures, names and explanations, for both the terminal and the web page.
 
-use eaves_profile::SamplingMethod;
-use eaves_report::{Document, Row, Scope};
+use eaves_profile::{Module, Role, SamplingMethod};
+use eaves_report::{ActivityKind, Document, Row, Scope, TreeFrame, brief_name};
 use eaves_result::Origin;
 
 use crate::render::{NA, NumberStyle, plus_minus};
@@ -72,34 +72,58 @@ pub fn error(row: &Row, name: &str) -> String {
         .map_or(String::new(), |error| format!(" {}", plus_minus(error)))
 }
 
+/// A row's short name. Its place has the full one.
+pub fn name(row: &Row) -> String {
+    match (row.scope.known(), row.place.as_ref().and_then(|place| place.function.as_ref())) {
+        (Some(Scope::Activity(kind)), _) => activity(kind, &row.name),
+        (Some(Scope::Loop | Scope::OutsideLoops | Scope::Function), Some(_)) => {
+            brief_name(&row.name)
+        }
+        _ => row.name.clone(),
+    }
+}
+
+fn activity(kind: ActivityKind, name: &str) -> String {
+    match kind {
+        ActivityKind::SystemCall => format!("system call: {name}"),
+        ActivityKind::Io => format!("I/O: {name}"),
+        ActivityKind::Lock => format!("lock: {name}"),
+        ActivityKind::Wait => format!("waiting: {name}"),
+        _ => name.into(),
+    }
+}
+
 pub fn title(row: &Row) -> String {
-    row.name.clone() + title_suffix(row)
+    name(row) + title_suffix(row)
 }
 
 pub fn title_suffix(row: &Row) -> &'static str {
     if row.scope == Scope::OutsideLoops { " (outside loops)" } else { "" }
 }
 
-/// A function's name without its return type, parameters and template arguments.
-pub fn brief_name(name: &str) -> String {
-    // These brackets are part of a name.
-    if ["operator", "(anonymous", "{lambda"].iter().any(|part| name.contains(part))
-        || name.starts_with(['<', '('])
-    {
-        return name.into();
+/// Where a row is, unless its name says so already. An activity without a line is in a function.
+pub fn location(row: &Row) -> Option<String> {
+    let place = row.place.as_ref()?;
+    let is_activity = matches!(row.scope.known(), Some(Scope::Activity(_)));
+    let function = place.function.as_deref().filter(|_| is_activity && place.line.is_none());
+    function
+        .map(|it| format!("in {}", brief_name(it)))
+        .or(row.location())
+        .filter(|it| *it != row.name)
+}
+
+/// The text of a row's own line.
+pub fn quote(row: &Row) -> Option<&str> {
+    let place = row.place.as_ref()?;
+    Some(place.source.iter().find(|it| Some(it.line) == place.line)?.text.trim())
+}
+
+pub fn frame_label(frame: &TreeFrame) -> String {
+    match frame.activity() {
+        Some(kind) => format!("[{}]", activity(kind, &frame.name)),
+        None if frame.is_python() => format!("{} ({})", frame.name, frame.place),
+        None => frame.name.clone(),
     }
-    let (mut brief, mut depth) = (String::new(), 0usize);
-    for letter in name.chars() {
-        match letter {
-            '<' => depth += 1,
-            '>' if depth > 0 => depth -= 1,
-            '(' if depth == 0 => break,
-            _ if depth > 0 => {}
-            ' ' => brief.clear(),
-            _ => brief.push(letter),
-        }
-    }
-    if brief.is_empty() { name.into() } else { brief }
 }
 
 pub fn width(row: &Row) -> String {
@@ -137,7 +161,10 @@ pub fn model_command(row: &Row) -> Option<String> {
     let place = row
         .place
         .as_ref()
-        .filter(|_| row.scope == Scope::Loop && row.value("flops") > Some(0.0))?;
+        .filter(|_| {
+            (row.scope == Scope::Loop || row.scope == Scope::Nest) && row.value("flops") > Some(0.0)
+        })
+        .filter(|place| Module { path: place.module.clone() }.role() == Role::Program)?;
     let file = place.file.as_deref().filter(|file| file.ends_with(".c"))?;
     // The file's name must not look like an option.
     let file = if file.starts_with('-') { format!("./{file}") } else { file.into() };
@@ -150,7 +177,7 @@ pub fn model_command(row: &Row) -> Option<String> {
 
 /// An explanation of where one kind of figure comes from.
 pub struct OriginNote {
-    /// The name of an origin, `ranks` or `ceilings`.
+    /// The name of an origin, `ranks`, `shares` or `ceilings`.
     pub label: &'static str,
     pub text: String,
 }
@@ -163,8 +190,20 @@ fn ranks(document: &Document) -> Option<String> {
     let (most, last) = waiting().max_by(|(a, _), (b, _)| a.total_cmp(b))?;
     let hosts: std::collections::HashSet<_> =
         document.ranks.iter().map(|rank| &rank.host).collect();
+    let working =
+        || document.ranks.iter().filter_map(|rank| Some((rank.working_seconds?, rank.rank)));
+    let mean = working().map(|(seconds, _)| seconds).sum::<f64>() / working().count() as f64;
+    let busiest = working().max_by(|(a, _), (b, _)| a.total_cmp(b)).map_or(
+        String::new(),
+        |(seconds, rank)| {
+            format!(
+                "; without waiting, rank {rank} works longest, {:.2} times the mean",
+                seconds / mean
+            )
+        },
+    );
     Some(format!(
-        "counts and rates are the sums of {} on {}; rank {first} waits least ({least:.0}% of its time), and rank {last} most ({most:.0}%)",
+        "counts and rates are the sums of {} on {}; rank {first} waits least ({least:.0}% of its time), and rank {last} most ({most:.0}%){busiest}",
         eaves_text::counted(document.ranks.len(), "rank"),
         eaves_text::counted(hosts.len(), "host"),
     ))
@@ -196,6 +235,10 @@ pub fn origins(document: &Document) -> Vec<OriginNote> {
         ("perturbed", perturbed.then(|| "times were taken under instrumentation, and are longer than the program's own".into())),
         ("ranks", ranks(document)),
         ("measured", timing),
+        ("shares", document.time.as_ref().map(|time| {
+            let idle = (time.idle_threads != 0).then(|| format!(", without {} that hardly ever worked", eaves_text::counted(time.idle_threads, "thread")));
+            format!("they refer to the threads' elapsed time, {} in all{}", amount(time.thread_seconds, "s"), idle.unwrap_or_default())
+        })),
         ("exact", exact.map(|_| "FLOPs, instructions and L1 traffic are counted in the second run, excluding spin-waiting".into())),
         ("estimated", estimated),
         ("simulated", document.simulation.as_ref().map(|it| format!("traffic beyond L1 is {}", it.description()))),
@@ -222,18 +265,6 @@ mod tests {
             shown.map(|(value, unit)| amount(value, unit)),
             ["12.3 GB/s", "12.3 ms", "0.0500 FLOP/B", "<0.1%", "1,234", "2.0e-5 FLOP/B"]
         );
-    }
-
-    #[test]
-    fn a_long_name_keeps_what_tells_it_from_others() {
-        for (name, brief) in [
-            ("float n::dot<std::vector<float, a<b> > >(float const*, int)", "n::dot"),
-            ("grid::Solver<3>::sweep() const", "grid::Solver::sweep"),
-            ("n::V<float>::operator<<(int)", "n::V<float>::operator<<(int)"),
-            ("<a::B as c::D>::fold", "<a::B as c::D>::fold"),
-        ] {
-            assert_eq!(brief_name(name), brief);
-        }
     }
 
     #[test]

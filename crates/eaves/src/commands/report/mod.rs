@@ -1,9 +1,11 @@
-//! `eaves report`: shows a program's hot loops on the roofline, as text, a web page, JSON or CSV.
+//! `eaves report`: shows where a program's time goes, and its hot loops on the roofline, as text, a web page, JSON or CSV.
 
 mod csv;
+mod export;
 mod format;
 mod html;
 mod output;
+mod overview;
 mod text;
 
 use std::ffi::OsString;
@@ -45,7 +47,13 @@ pub struct Args {
     /// Also write the result as JSON, for `eaves diff` and for showing it again
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Keep the text of source files out of the report
+    /// Also write the call stacks over time, for profiler.firefox.com
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Also write the call stacks in the folded format of flame-graph tools
+    #[arg(long, value_name = "FILE")]
+    folded: Option<PathBuf>,
+    /// Keep the text of source files, and the assembly, out of the report
     #[arg(long)]
     no_source: bool,
     #[command(flatten)]
@@ -61,23 +69,49 @@ impl Args {
         if self.command.is_empty() { Stream::Stdout } else { Stream::Stderr }
     }
 
+    /// The path of a further output, with its placeholders filled in.
+    fn path_of(&self, file: &Option<PathBuf>) -> anyhow::Result<Option<PathBuf>> {
+        Ok(file
+            .as_deref()
+            .map(|it| OutputArgs::json_file(it).path(self.stream()))
+            .transpose()?
+            .flatten())
+    }
+
     fn refuse_to_replace_inputs(&self) -> anyhow::Result<()> {
-        let saved = self.save.as_deref().map(|it| OutputArgs::json_file(it).path(self.stream()));
-        let outputs = [self.output.path(self.stream())?, saved.transpose()?.flatten()];
-        let [output, saved] = outputs.map(|path| path.filter(|path| path.as_os_str() != "-"));
+        let [saved, profile, folded] =
+            [&self.save, &self.profile, &self.folded].map(|it| self.path_of(it));
+        let outputs = [self.output.path(self.stream())?, saved?, profile?, folded?];
+        let outputs = outputs.map(|path| path.filter(|path| path.as_os_str() != "-"));
         if self.result.is_none() {
-            [&output, &saved]
-                .into_iter()
-                .try_for_each(|it| refuse_file_of(&self.command, it.clone()))?;
+            outputs.iter().try_for_each(|it| refuse_file_of(&self.command, it.clone()))?;
         }
-        Ok(refuse_same_file([self.result.clone(), self.caches.machine_path(), output, saved])?)
+        let [output, saved, profile, folded] = outputs;
+        Ok(refuse_same_file([
+            self.result.clone(),
+            self.caches.machine_path(),
+            output,
+            saved,
+            profile,
+            folded,
+        ])?)
+    }
+
+    fn open(&self, file: &Option<PathBuf>) -> anyhow::Result<Option<Destination>> {
+        Ok(match self.path_of(file)? {
+            Some(path) if path.as_os_str() == "-" => Some(Destination::stream(Stream::Stdout)?),
+            Some(path) => Some(Destination::file(&path)?),
+            None => None,
+        })
     }
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     args.refuse_to_replace_inputs()?;
     match &args.result {
-        Some(path) if crate::job::show_saved(path, &args.output)? => return Ok(0),
+        Some(path) if crate::job::show_saved(path, &args.output)? => {
+            return args.profile.or(args.folded).map_or(Ok(0), |_| Err(output::NO_STACKS.into()));
+        }
         Some(path) if path.is_dir() => bail!(Problem::new(
             format!("{} is a directory", path.display()),
             format!(
@@ -94,6 +128,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         if page.is_some() { OutputArgs::default().open(stream) } else { args.output.open(stream) }?;
     let saved =
         args.save.as_deref().map(|path| OutputArgs::json_file(path).open(stream)).transpose()?;
+    let stacks = [args.open(&args.profile)?, args.open(&args.folded)?];
 
     let (mut document, status) = match &args.result {
         Some(path) => (eaves_run::report::open(path, args.caches.machine_file()?.as_ref())?, 0),
@@ -103,13 +138,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         }
     };
     if args.no_source {
-        document
-            .loops
-            .iter_mut()
-            .filter_map(|row| row.place.as_mut())
-            .for_each(|it| it.source.clear());
+        document.remove_source();
     }
-    ReportOutput { output, page, saved }.write(document).map(|()| status)
+    ReportOutput { output, page, saved, stacks }.write(document).map(|()| status)
 }
 
 fn run_program(args: &Args) -> anyhow::Result<eaves_run::report::Outcome> {

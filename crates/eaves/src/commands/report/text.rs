@@ -2,14 +2,19 @@
 
 use std::path::Path;
 
-use eaves_report::{Document, LEVELS, Row, level_figure, level_label};
+use eaves_report::{Document, LEVELS, Row, Scope, level_figure, level_label};
 use eaves_result::Level;
 use indexmap::IndexSet;
 
 use super::format::{self, OriginNote, figure, scaled_with_error};
+use super::overview::{self, Tree};
 use crate::render::{Align, Table, TextStyle, Tone, printable};
 
-const MAX_LOOPS: usize = 10;
+const MAX_LOOPS: usize = 12;
+const MAX_LINES: usize = 8;
+const MAX_CALLS: usize = 12;
+/// The percentage of the time that a call needs to be listed.
+const MIN_CALL_SHARE: f64 = 5.0;
 const MAX_REGIONS: usize = 20;
 /// The percentage of the time that a loop needs to be listed. The hottest loop always is.
 const MIN_TIME_SHARE: f64 = 1.0;
@@ -23,16 +28,29 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
         text += &text_style.paragraph(Tone::Warning, "warning: ", warning);
     }
 
+    let budget = overview::budget(document).into_iter().filter(|&(_, percent)| percent >= 0.5);
+    let budget: Vec<_> = budget.map(|(name, percent)| format!("{percent:.0}% {name}")).collect();
+    if !budget.is_empty() {
+        text += &text_style.paragraph(Tone::Plain, "time: ", &budget.join(", "));
+    }
     let is_hot = |&(index, row): &(usize, &Row)| {
         index == 0 || row.value("time_share").is_some_and(|it| it >= MIN_TIME_SHARE)
     };
-    let loops = document.loops.iter().enumerate().take_while(is_hot).take(MAX_LOOPS);
+    let loops =
+        overview::time_rows(document).into_iter().enumerate().take_while(is_hot).take(MAX_LOOPS);
     let loops: Vec<_> = loops.map(|(index, row)| ((index + 1).to_string(), row)).collect();
+    let lines = overview::own_lines(document)
+        .into_iter()
+        .filter(|row| row.value("own_share") >= Some(MIN_TIME_SHARE));
+    let lines: Vec<_> =
+        (1..).zip(lines.take(MAX_LINES)).map(|(number, row)| (format!("C{number}"), row)).collect();
     let regions = document.regions.iter().take(MAX_REGIONS).enumerate();
     let regions: Vec<_> = regions.map(|(index, row)| (format!("R{index}"), row)).collect();
-    for (heading, time, rows) in
-        [("Hot loops", "time_share", &loops), ("Regions", document.region_time(), &regions)]
-    {
+    for (heading, time, rows) in [
+        ("Hot loops and other time", "time_share", &loops),
+        ("Your lines, with all that they call", "time_share", &lines),
+        ("Regions", document.region_time(), &regions),
+    ] {
         if !rows.is_empty() {
             text += &format!("\n{}\n", text_style.paint(Tone::Heading, heading));
             text += &table(document, rows, time).render(text_style);
@@ -42,6 +60,12 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
     if let Some(more) = document.regions.len().checked_sub(MAX_REGIONS).filter(|&more| more != 0) {
         text += &format!("  and {more} more\n");
     }
+
+    text += &document
+        .call_tree
+        .as_ref()
+        .map(|tree| calls(&Tree::new(tree), text_style))
+        .unwrap_or_default();
 
     text.push('\n');
     for (label, row) in &regions {
@@ -54,13 +78,13 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
         text += &text_style.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
     }
     let lacks_lines = |row: &Row| row.place.as_ref().is_some_and(|it| it.file.is_none());
-    if loops.first().is_some_and(|(_, row)| lacks_lines(row)) {
+    if lines.is_empty() && loops.first().is_some_and(|(_, row)| lacks_lines(row)) {
         text += &text_style.paragraph(Tone::Faint, "source of 1: ", format::NO_LINES);
     }
     for OriginNote { label, text: sentence } in format::origins(document) {
         text += &text_style.paragraph(Tone::Faint, &format!("{label}: "), &sentence);
     }
-    let reasons = loops.iter().chain(&regions).flat_map(|(_, row)| row.reasons());
+    let reasons = loops.iter().chain(&lines).chain(&regions).flat_map(|(_, row)| row.reasons());
     for note in reasons.collect::<IndexSet<_>>() {
         text += &text_style.paragraph(Tone::Warning, "n/a: ", note);
     }
@@ -69,7 +93,7 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
         None => text_style.paragraph(
             Tone::Faint,
             "more: ",
-            "-o FILE.html writes the roofline, every figure and the source",
+            "-o FILE.html writes the roofline, a flame graph, every figure and the source",
         ),
     }
 }
@@ -82,11 +106,11 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
         ["", "time", "GFLOP/s", "mem GB/s", "width", "nearest ceiling", "left", "where"],
     );
     for (label, row) in rows {
-        let name = short_name(row) + format::title_suffix(row);
-        let location = row
-            .location()
-            .filter(|it| *it != row.name)
-            .map_or(String::new(), |it| format!("  {it}"));
+        let quote = format::quote(row).filter(|_| row.scope == Scope::Line).map(cut_short);
+        let name =
+            quote.unwrap_or_else(|| shortened(&format::name(row)) + format::title_suffix(row));
+        let location =
+            format::location(row).map_or(String::new(), |it| format!("  {}", cut_short(&it)));
         table.row(
             Tone::Plain,
             [
@@ -104,12 +128,46 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
     table
 }
 
-fn short_name(row: &Row) -> String {
-    let is_function = row.place.as_ref().is_some_and(|it| it.function.is_some());
-    if !is_function || row.name.chars().count() <= NAME_COLUMNS {
-        return row.name.clone();
+/// Lists the largest calls. Libraries' inner frames are left out, and so is a tree without any depth.
+fn calls(tree: &Tree<'_>, text_style: &TextStyle) -> String {
+    let is_shown = |node: usize| {
+        let (frame, caller) = (tree.frame(node), tree.tree.nodes[node].caller);
+        let is_last = tree.below(Some(node), MIN_CALL_SHARE).next().is_none();
+        let is_inlined_library = frame.kind == "inlined" && !frame.is_own;
+        let repeats =
+            caller.is_some_and(|it| tree.frame(it).name == frame.name && !frame.is_python());
+        !is_inlined_library
+            && !repeats
+            && (frame.is_own
+                || is_last
+                || caller.is_none()
+                || tree.below(caller, MIN_CALL_SHARE).count() > 1)
+    };
+    let (mut rows, mut pending) =
+        (Vec::new(), Vec::from_iter(tree.below(None, MIN_CALL_SHARE).rev().map(|it| (it, 0))));
+    while let Some((node, depth)) = pending.pop() {
+        rows.extend(is_shown(node).then_some((node, depth)));
+        let depth = depth + usize::from(is_shown(node));
+        pending.extend(tree.below(Some(node), MIN_CALL_SHARE).rev().map(|it| (it, depth)));
     }
-    shortened(&format::brief_name(&row.name))
+    // The smallest and deepest go first, so no row loses its caller.
+    let mut kept = rows.clone();
+    kept.sort_by(|a, b| tree.shares[b.0].total_cmp(&tree.shares[a.0]).then(a.1.cmp(&b.1)));
+    rows.retain(|row| kept.iter().take(MAX_CALLS).any(|it| it == row));
+    if rows.iter().all(|&(_, depth)| depth == 0) {
+        return String::new();
+    }
+    let mut table = Table::new([Align::Right, Align::Left]);
+    for (node, depth) in rows {
+        let name = "  ".repeat(depth) + &shortened(&format::frame_label(tree.frame(node)));
+        table.row(Tone::Plain, [format::amount(tree.shares[node], "%"), name]);
+    }
+    format!("\n{}\n{}", text_style.paint(Tone::Heading, "Calls"), table.render(text_style))
+}
+
+fn cut_short(text: &str) -> String {
+    let is_long = text.chars().count() > NAME_COLUMNS;
+    text.chars().take(NAME_COLUMNS).chain(is_long.then_some('…')).collect()
 }
 
 /// Shortens a name by dropping its outer modules and namespaces, or else by cutting off its end.
@@ -119,7 +177,7 @@ fn shortened(name: &str) -> String {
     match tails.find(|tail| tail.chars().count() <= NAME_COLUMNS) {
         Some(tail) if tail == name => name.into(),
         Some(tail) if !name.contains(['<', '(']) => format!("…{tail}"),
-        _ => name.chars().take(NAME_COLUMNS).chain(['…']).collect(),
+        _ => cut_short(name),
     }
 }
 

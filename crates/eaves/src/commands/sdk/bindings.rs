@@ -15,7 +15,7 @@ const FILES: &[(&str, &str)] = files! {
     "cmake" in "lib/cmake/eaves": "eavesConfig.cmake", "eavesConfigVersion.cmake";
     "pkgconfig" in "lib/pkgconfig": "eaves.pc";
     "python" in "share/eaves/python": "pyproject.toml", "src/eaves/__init__.py",
-        "src/eaves/_markers.py", "src/eaves/_results.py", "src/eaves/py.typed";
+        "src/eaves/_markers.py", "src/eaves/_report.py", "src/eaves/_results.py", "src/eaves/py.typed";
     "rust" in "share/eaves/rust": "Cargo.toml", "build.rs", "src/lib.rs", "src/stub.rs",
         "examples/triad.rs", "c/eaves.h", "c/load.c", "c/markers.c", "c/runtime.h";
 };

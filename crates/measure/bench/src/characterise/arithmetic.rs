@@ -13,7 +13,7 @@ use crate::{BenchError, Budget, Host, Routine, team};
 /// Another tenant of the core can slow it for about a second. Each figure is therefore the best of
 /// several short measurements that lie far apart in time.
 const REPETITIONS: usize = 3;
-const SHORT_BUDGET: Budget = Budget { min_seconds: 0.005, max_seconds: 0.005 };
+pub(super) const SHORT_BUDGET: Budget = Budget { min_seconds: 0.005, max_seconds: 0.005 };
 
 /// An ISA together with a precision.
 #[derive(Clone, Copy)]
@@ -199,7 +199,7 @@ impl Survey<'_> {
                 }
             },
         );
-        Ok((median(clocks), instructions.collect()))
+        Ok((median(clocks), instructions.chain(self.integer_accesses()?).collect()))
     }
 
     /// Measures every ISA on one core, and the widest ISA on each number of cores.

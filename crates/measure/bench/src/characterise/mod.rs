@@ -5,6 +5,7 @@
 mod arithmetic;
 mod drift;
 mod hierarchy;
+mod integer_accesses;
 mod refresh;
 mod roofs;
 mod steps;

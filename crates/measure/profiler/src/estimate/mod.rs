@@ -294,6 +294,16 @@ impl<'a> Estimator<'a> {
         counts
     }
 
+    /// The counts of the samples with these indices.
+    pub fn of_samples(&self, samples: &[usize]) -> Counts {
+        self.counts(&self.select(samples.iter().copied()))
+    }
+
+    /// The sampled time from the start of the recording up to a moment.
+    pub fn sampled_until(&self, time: f64) -> f64 {
+        self.unpaused_seconds(&(self.recording.span.start..time.min(self.recording.span.end)))
+    }
+
     fn seen_only_in_windows(&self, is_wanted: impl Fn(&Row) -> bool) -> Counts {
         let mut counts = Counts { errors: Some(Errors::default()), ..Counts::default() };
         for row in

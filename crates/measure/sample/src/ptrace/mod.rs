@@ -7,25 +7,26 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::time::{Duration, Instant};
 
-use eaves_profile::SamplingMethod;
+use eaves_profile::{SamplingMethod, ThreadState};
 use eaves_sys::os::Task;
 
 use self::procfs::{CpuTime, Runnable};
 use crate::collector::Collector;
+use crate::context::ContextCollector;
+use crate::detail::Detail;
 use crate::history::{self, History, TimedSample};
 use crate::location::Location;
 use crate::maps::Maps;
 use crate::reconcile::RawSamples;
-use crate::tracee::{self, Activity, Event, Stopped};
+use crate::stacks::{Registers, Space};
+use crate::states::{Outside, StateTimes};
+use crate::stops::{STOP_TIMEOUT, Stop, Stops};
 
 const MIN_PAUSE: Duration = Duration::from_micros(1500);
 /// The pause between rounds is at least this long per stopped thread, which bounds the overhead.
 const PAUSE_PER_THREAD: Duration = Duration::from_micros(200);
 /// How often the mappings and the list of threads are read again, even if no thread has started.
 const RESCAN_INTERVAL: Duration = Duration::from_millis(30);
-/// How long to wait for a thread to stop. A slower thread is handled in a later round.
-const STOP_TIMEOUT: Duration = Duration::from_micros(500);
-const STOP_POLL: Duration = Duration::from_micros(10);
 /// A thread may run for a round after its last sample. A thread that is sampled only once also
 /// represents similar ones that lived between two rounds, or ended before they could be stopped.
 const TAIL_ROUNDS: f64 = 2.0;
@@ -42,8 +43,10 @@ pub struct PtraceSampler {
     /// The live threads, by thread id.
     threads: HashMap<u32, Thread>,
     maps: HashMap<u32, Maps>,
-    /// The number of threads that were interrupted and have not stopped yet.
-    pending_stops: usize,
+    stops: Option<Stops>,
+    /// This is `None` unless stacks are taken.
+    context: Option<ContextCollector>,
+    states: StateTimes,
     round_seconds: f64,
     /// The threads that were runnable in this round, by CPU.
     runnable: BTreeMap<u32, Vec<u32>>,
@@ -69,6 +72,8 @@ struct Thread {
     was_only_sampled_young: bool,
     /// Its CPU time while sampling was paused. During a pause, this is all its other CPU time.
     paused: CpuTime,
+    /// Its time of waiting for a CPU at its last sample.
+    wait_nanoseconds: Option<u64>,
 }
 
 impl Thread {
@@ -79,7 +84,7 @@ impl Thread {
 }
 
 impl PtraceSampler {
-    pub fn new(root: u32) -> Self {
+    pub fn new(root: u32, detail: Detail) -> Self {
         let now = Instant::now();
         Self {
             root,
@@ -88,7 +93,9 @@ impl PtraceSampler {
             newest_id: None,
             threads: HashMap::new(),
             maps: HashMap::new(),
-            pending_stops: 0,
+            stops: Some(Stops::new(root)),
+            context: (detail != Detail::Places).then(|| ContextCollector::new(root)),
+            states: StateTimes::default(),
             round_seconds: 0.0,
             runnable: BTreeMap::new(),
             ended_biased_seconds: 0.0,
@@ -102,9 +109,11 @@ impl PtraceSampler {
     /// Pauses sampling, or resumes it.
     pub fn toggle(&mut self) {
         self.release(RESCAN_INTERVAL);
+        self.context.iter_mut().for_each(|it| it.sleepers.flush(&mut it.reader));
         self.next_scan = Instant::now();
         self.scan();
         for thread in self.threads.values_mut() {
+            thread.wait_nanoseconds = None;
             thread.paused = CpuTime::of(thread.task).unwrap_or_default().without(thread.paused);
         }
         (self.is_paused, self.last_round) = (!self.is_paused, Instant::now());
@@ -117,32 +126,43 @@ impl PtraceSampler {
     pub fn poll(&mut self) -> Duration {
         self.release(Duration::ZERO);
         if self.is_paused {
-            return RESCAN_INTERVAL;
+            return if self.stops.as_ref().is_some_and(Stops::is_busy) {
+                MIN_PAUSE
+            } else {
+                RESCAN_INTERVAL
+            };
         }
         self.scan();
         let begun = Instant::now();
         self.round_seconds = (begun - std::mem::replace(&mut self.last_round, begun)).as_secs_f64();
         // All states are read before any thread is stopped, since a stop changes what the others do.
         self.runnable.clear();
+        let mut asleep = Vec::new();
         for (&tid, thread) in &mut self.threads {
-            let Some(now) = procfs::runnable(thread.task) else { continue };
+            let Some(now) = procfs::runnable(thread.task) else {
+                asleep.push(thread.task);
+                continue;
+            };
             thread.now = now;
             self.runnable.entry(now.cpu).or_default().push(tid);
         }
         let runnable: Vec<u32> = self.runnable.values().flatten().copied().collect();
         for &tid in &runnable {
-            match tracee::interrupt(tid) {
-                Ok(()) => self.pending_stops += 1,
+            match self.stops.as_mut().map_or(Ok(()), |stops| stops.interrupt(tid)) {
+                Ok(()) => {}
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
                 Err(error) => self.refusal = Some(error),
             }
             self.release(STOP_TIMEOUT);
         }
+        self.add_sleepers(asleep);
         MIN_PAUSE.max(PAUSE_PER_THREAD * runnable.len() as u32).min(RESCAN_INTERVAL)
     }
 
     pub fn finish(mut self) -> io::Result<RawSamples> {
         self.release(RESCAN_INTERVAL);
+        self.stops.iter_mut().for_each(|stops| stops.finish(RESCAN_INTERVAL));
+        let context = self.context.map(|it| it.finish(self.states, &self.collector.files));
         match self.refusal.filter(|_| !self.has_stopped_any) {
             Some(refusal) => Err(refusal),
             None => Ok(RawSamples {
@@ -154,39 +174,44 @@ impl PtraceSampler {
                 lost_seconds: 0.0,
                 on_cpu_seconds: 0.0,
                 sampling_share: 0.0,
+                context: context.unwrap_or_default(),
             }),
         }
     }
 
     /// Samples the threads that have stopped, and detaches from them.
     fn release(&mut self, timeout: Duration) {
-        let deadline = Instant::now() + timeout;
-        while self.pending_stops != 0 {
-            match tracee::next_event(self.root) {
-                Some(event) => {
-                    self.pending_stops -= 1;
-                    if let Event::Stopped(stopped) = event {
-                        self.sample(stopped);
-                    }
-                }
-                None if Instant::now() >= deadline => return,
-                // The thread may need this CPU in order to stop. Yielding would give away a whole time slice.
-                None => std::thread::sleep(STOP_POLL),
-            }
+        if let Some(mut stops) = self.stops.take() {
+            stops.collect(timeout, |stop| _ = self.sample(&stop));
+            self.stops = Some(stops);
         }
     }
 
-    fn sample(&mut self, stopped: Stopped) -> Option<()> {
+    fn add_sleepers(&mut self, mut asleep: Vec<Task>) {
+        let Some(context) = &mut self.context else { return };
+        let (time, files) = (history::now(), &mut self.collector.files);
+        asleep.retain(|task| !task.has_ended());
+        for &task in &asleep {
+            self.states.add(
+                task,
+                Outside::Asleep,
+                time - self.round_seconds..time,
+                self.round_seconds,
+            );
+            self.maps
+                .entry(task.pid)
+                .or_insert_with(|| Maps::parse(&procfs::maps(task).unwrap_or_default(), files));
+        }
+        context.sleepers.poll(asleep.into_iter(), &mut context.reader, &self.maps, files);
+    }
+
+    fn sample(&mut self, stop: &Stop<'_>) -> Option<()> {
         self.has_stopped_any = true;
-        let (tid, activity) = (stopped.tid, stopped.activity()?);
+        let tid = stop.tid;
         let thread = self.threads.get_mut(&tid)?;
         let (task, Runnable { cpu, page_faults }) = (thread.task, thread.now);
         let has_faulted = std::mem::replace(&mut thread.page_faults, page_faults) != page_faults;
-        let address = match activity {
-            Activity::Repeating { .. } if has_faulted => None,
-            Activity::Running { address } | Activity::Repeating { address } => Some(address),
-            Activity::SystemCall => None,
-        };
+        let state = stop.state(|| has_faulted);
         // A short-lived thread may be gone as soon as it is detached.
         let cpu_time = CpuTime::of(task).map(|time| time.without(thread.paused));
         let cpu_seconds = cpu_time.and_then(CpuTime::seconds);
@@ -199,8 +224,20 @@ impl PtraceSampler {
             });
             location.unwrap_or(Location::Generated { address })
         };
-        let place = address.map(|address| history.place(address, &mut locate));
-        drop(stopped);
+        let place = history.place(Registers::of_thread(stop.registers).pc, &mut locate);
+        let (is_in_detour, time) =
+            (history.is_in_detour(Registers::of_thread(stop.registers).pc), history::now());
+        let span = time - self.round_seconds..time;
+        if let (Some(context), Some(maps)) = (&mut self.context, self.maps.get(&task.pid))
+            && !self.is_paused
+            && !is_in_detour
+        {
+            let space = Space { maps, files };
+            context.add_stop(task, stop, state, span.clone(), space);
+            if place.1.is_generated() {
+                context.note_generated_code(task.pid, space);
+            }
+        }
 
         // Other programs may have had any part of the round.
         let earlier = std::mem::replace(&mut thread.cpu_seconds, cpu_seconds);
@@ -211,10 +248,25 @@ impl PtraceSampler {
         thread.was_only_sampled_young =
             thread.sampled_seconds == 0.0 && cpu_seconds.is_some_and(|age| age < YOUNG_SECONDS);
         thread.sampled_seconds += seconds;
-        if let Some((address, location)) = place.filter(|_| !self.is_paused) {
+        if self.context.is_some() && !self.is_paused {
+            let waited = task.schedstat().map(|times| times.wait_ns);
+            let earlier = std::mem::replace(&mut thread.wait_nanoseconds, waited);
+            let waited =
+                waited.zip(earlier).map_or(0, |(now, earlier)| now.saturating_sub(earlier));
+            self.states.add(task, Outside::Preempted, span.clone(), waited as f64 * 1e-9);
+            self.states.add(
+                task,
+                Outside::Kernel,
+                span,
+                if state == ThreadState::User { 0.0 } else { seconds },
+            );
+        }
+        if state == ThreadState::User && !self.is_paused {
+            let (address, location) = place;
             let others = self.runnable.iter().filter(|&(&other, _)| other != cpu);
             let sample = TimedSample {
-                time: history::now(),
+                time,
+                in_parallel: 1.0,
                 seconds,
                 pid: task.pid,
                 tid,
@@ -238,6 +290,9 @@ impl PtraceSampler {
     fn scan(&mut self) {
         let (newest_id, is_due) = (procfs::newest_id(), self.next_scan <= Instant::now());
         if is_due {
+            self.context
+                .iter_mut()
+                .for_each(|it| it.note_runtimes(&self.maps, &self.collector.files));
             self.maps.clear();
             self.next_scan = Instant::now() + RESCAN_INTERVAL;
         }
@@ -254,6 +309,7 @@ impl PtraceSampler {
                 sampled_seconds: 0.0,
                 was_only_sampled_young: false,
                 paused: CpuTime::default(),
+                wait_nanoseconds: None,
             };
             self.threads.insert(task.tid, old.get(&task.tid).copied().unwrap_or(new));
         }

@@ -1,6 +1,9 @@
 //! Samples with the kernel's CPU-clock event, which needs `perf_event_open` but no hardware counters.
 
+mod absence;
 mod cost;
+mod inspector;
+mod pauses;
 mod records;
 mod ring;
 mod tracker;
@@ -8,10 +11,13 @@ mod tracker;
 use std::io;
 use std::time::{Duration, Instant};
 
+use self::absence::Absences;
+use self::inspector::Inspector;
 use self::records::Record;
 pub use self::ring::Start;
 use self::ring::{ExtraTimer, Ring};
 use self::tracker::{PERIOD_NANOSECONDS, SHORT_PERIOD_NANOSECONDS, Tracker};
+use crate::detail::Detail;
 use crate::history::History;
 use crate::maps::Maps;
 use crate::reconcile::RawSamples;
@@ -23,6 +29,14 @@ const SHORT_PERIOD_DURATION: Duration = Duration::from_millis(200);
 /// That timer runs for only one poll in this many, because a sample can cost 10 µs in a virtual
 /// machine. The threads that it samples represent the others.
 const POLLS_PER_SHORT_PERIOD: usize = 8;
+
+/// Where a sample is costly, the periods grow so that each timer takes at most this share of the time. Estimates
+/// from windows need the shortest period, and take the samples' cost out.
+const TIMER_SHARE: f64 = 0.01;
+const STACK_TIMER_SHARE: f64 = 0.006;
+const MIN_STACK_PERIOD_NANOSECONDS: u64 = 1_130_003;
+const MAX_PERIOD_NANOSECONDS: u64 = 3_000_017;
+const MAX_STACK_TIMERS: usize = 1 << 14;
 
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(1);
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -39,26 +53,47 @@ pub struct Timer {
     /// earlier one, such as the mapping for a sample.
     pending: Vec<Record>,
     tracker: Tracker,
+    inspector: Option<Inspector>,
     pause: Duration,
     polls: usize,
 }
 
 impl Timer {
-    pub fn open(pid: u32, cpus: impl Iterator<Item = u32>, start: Start) -> io::Result<Self> {
-        let rings = cpus.map(|cpu| Ring::open(pid, cpu, PERIOD_NANOSECONDS, start));
+    pub fn open(pid: u32, cpus: &[u32], start: Start, detail: Detail) -> io::Result<Self> {
+        let cost = (detail != Detail::Places).then(cost::sample_seconds).flatten().unwrap_or(0.0);
+        let period = |share: f64, least: u64| {
+            ((cost / share * 1e9) as u64 | 1).clamp(least, MAX_PERIOD_NANOSECONDS)
+        };
+        let mut tracker = Tracker::default();
+        tracker.period_nanoseconds = match detail {
+            Detail::StacksAlone => period(TIMER_SHARE, PERIOD_NANOSECONDS),
+            Detail::Places | Detail::Stacks => PERIOD_NANOSECONDS,
+        };
+        let rings = cpus.iter().map(|&cpu| Ring::open(pid, cpu, tracker.period_nanoseconds, start));
         let rings: Vec<_> = rings.collect::<io::Result<_>>()?;
         if rings.is_empty() {
             return Err(io::ErrorKind::NotFound.into());
         }
         let short = rings.iter().map(|ring| ExtraTimer::open(pid, ring, SHORT_PERIOD_NANOSECONDS));
+        let short_timers = short.collect::<io::Result<_>>().unwrap_or_default();
+        let inspector = (detail != Detail::Places).then(|| {
+            tracker.absences = Some(Absences::new(tracker.period_nanoseconds));
+            Inspector::open(
+                pid,
+                cpus,
+                period(STACK_TIMER_SHARE, MIN_STACK_PERIOD_NANOSECONDS),
+                start,
+            )
+        });
         Ok(Self {
-            short_timers: short.collect::<io::Result<_>>().unwrap_or_default(),
+            short_timers,
+            inspector,
             thread_timers: Vec::new(),
             are_short_timers_on: false,
             short_period_until: Instant::now(),
             rings,
             pending: Vec::new(),
-            tracker: Tracker::default(),
+            tracker,
             pause: MIN_POLL_INTERVAL,
             polls: 0,
         })
@@ -66,24 +101,35 @@ impl Timer {
 
     /// Also follows the threads and descendants that the process has already, and reads their mappings.
     pub fn with_running_threads(mut self, pid: u32) -> io::Result<Self> {
-        for task in eaves_launch::threads_below([pid]) {
+        let tasks = eaves_launch::threads_below([pid]);
+        for &task in &tasks {
             for ring in self.rings.iter().filter(|_| task.tid != pid) {
-                match ExtraTimer::for_thread(task.tid, ring, PERIOD_NANOSECONDS) {
+                match ExtraTimer::for_thread(task.tid, ring) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
                     timer => self.thread_timers.push(timer?),
                 }
             }
+            let time = eaves_sys::clock::ticks(false);
+            self.tracker.absences.iter_mut().for_each(|it| it.add_sleeper(task, time));
             self.tracker.maps.entry(task.pid).or_insert_with(|| {
                 let text = std::fs::read(format!("/proc/{}/maps", task.pid)).unwrap_or_default();
                 Maps::parse(&text, &mut self.tracker.collector.files)
             });
+        }
+        // These come last, because they can be done without if file descriptors run out.
+        for ring in self.inspector.iter().flat_map(Inspector::rings) {
+            let others = tasks.iter().filter(|task| task.tid != pid);
+            let timers = others.take(MAX_STACK_TIMERS / self.rings.len());
+            self.thread_timers
+                .extend(timers.filter_map(|task| ExtraTimer::for_thread(task.tid, ring).ok()));
         }
         Ok(self)
     }
 
     /// Pauses sampling, or resumes it.
     pub fn toggle(&mut self) {
-        self.tracker.pauses.push(eaves_sys::clock::ticks(false));
+        self.inspector.iter_mut().for_each(|inspector| inspector.rest(&mut self.tracker));
+        self.tracker.pauses.toggle(eaves_sys::clock::ticks(false));
     }
 
     pub fn history(&mut self) -> &mut History {
@@ -104,16 +150,22 @@ impl Timer {
         if std::mem::replace(&mut self.are_short_timers_on, is_on) != is_on {
             self.short_timers.iter().for_each(|timer| timer.switch(is_on));
         }
-        if is_wanted { MIN_POLL_INTERVAL } else { self.pause }
+        let pause = if is_wanted { MIN_POLL_INTERVAL } else { self.pause };
+        let inspection = self.inspector.as_mut().and_then(|it| it.poll(&mut self.tracker));
+        inspection.map_or(pause, |it| it.min(pause))
     }
 
     pub fn finish(mut self) -> RawSamples {
         self.read(u64::MAX);
-        let cost = cost::sample_seconds().unwrap_or(0.0);
-        RawSamples {
-            sampling_share: cost * 1e9 / PERIOD_NANOSECONDS as f64,
-            ..self.tracker.finish()
-        }
+        let with_rings = self.inspector.as_ref().filter(|it| !it.rings().is_empty());
+        let periods = with_rings
+            .map(|it| it.period_nanoseconds)
+            .into_iter()
+            .chain([self.tracker.period_nanoseconds]);
+        let rate: f64 = periods.map(|nanoseconds| 1e9 / nanoseconds as f64).sum();
+        let context = self.inspector.map(|inspector| inspector.finish(&mut self.tracker));
+        let samples = self.tracker.finish(eaves_sys::clock::ticks(false), context);
+        RawSamples { sampling_share: rate * cost::sample_seconds().unwrap_or(0.0), ..samples }
     }
 
     /// Drains the rings, and applies the records up to the time `until`.

@@ -13,8 +13,9 @@ use perf_event_open_sys::{bindings as perf, ioctls};
 
 use crate::event::{self, open};
 
-/// The size of a ring's data. It is within what the kernel lets any user lock for each CPU.
+/// The sizes of the rings' data. Together they are within what the kernel lets any user lock for each CPU.
 pub const DATA_BYTES: usize = 128 << 10;
+const STACK_DATA_BYTES: usize = 256 << 10;
 
 pub struct Ring {
     pub cpu: u32,
@@ -23,6 +24,9 @@ pub struct Ring {
     event: File,
     start: NonNull<perf::perf_event_mmap_page>,
     page_bytes: usize,
+    data_bytes: usize,
+    /// The event, as a thread that is running already needs it.
+    attributes: perf::perf_event_attr,
 }
 
 /// A further timer that writes into a ring.
@@ -41,17 +45,30 @@ fn timer(period_nanoseconds: u64) -> perf::perf_event_attr {
     attributes
 }
 
-/// When a timer that also follows mappings and threads starts.
+/// When a ring's timer starts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
     AtExec,
     Now,
 }
 
-fn tracking_timer(period_nanoseconds: u64, start: Start) -> perf::perf_event_attr {
+fn stack_timer(period_nanoseconds: u64) -> perf::perf_event_attr {
     let mut attributes = timer(period_nanoseconds);
+    attributes.sample_type = super::records::STACK_SAMPLE_TYPE.into();
+    attributes.sample_regs_user = super::records::REGISTERS;
+    attributes.sample_stack_user = super::records::STACK_BYTES;
+    attributes
+}
+
+fn started(mut attributes: perf::perf_event_attr, start: Start) -> perf::perf_event_attr {
     attributes.set_disabled((start == Start::AtExec).into());
     attributes.set_enable_on_exec((start == Start::AtExec).into());
+    attributes
+}
+
+/// Describes a timer that also follows mappings and threads.
+fn tracking_timer(period_nanoseconds: u64) -> perf::perf_event_attr {
+    let mut attributes = timer(period_nanoseconds);
     attributes.set_mmap(1);
     attributes.set_comm(1);
     attributes.set_task(1);
@@ -66,11 +83,8 @@ impl ExtraTimer {
     }
 
     /// Follows a running thread as the ring's own event does.
-    pub fn for_thread(tid: u32, ring: &Ring, period_nanoseconds: u64) -> io::Result<Self> {
-        Self::writing_to(
-            ring,
-            open(tracking_timer(period_nanoseconds, Start::Now), tid, Some(ring.cpu))?,
-        )
+    pub fn for_thread(tid: u32, ring: &Ring) -> io::Result<Self> {
+        Self::writing_to(ring, open(started(ring.attributes, Start::Now), tid, Some(ring.cpu))?)
     }
 
     fn writing_to(ring: &Ring, event: File) -> io::Result<Self> {
@@ -89,15 +103,33 @@ impl ExtraTimer {
 
 impl Ring {
     pub fn open(tid: u32, cpu: u32, period_nanoseconds: u64, start: Start) -> io::Result<Self> {
-        let (event, mut id) = (open(tracking_timer(period_nanoseconds, start), tid, Some(cpu))?, 0);
+        Self::new(started(tracking_timer(period_nanoseconds), start), tid, cpu, DATA_BYTES)
+    }
+
+    pub fn for_stacks(
+        tid: u32,
+        cpu: u32,
+        period_nanoseconds: u64,
+        start: Start,
+    ) -> io::Result<Self> {
+        Self::new(started(stack_timer(period_nanoseconds), start), tid, cpu, STACK_DATA_BYTES)
+    }
+
+    fn new(
+        attributes: perf::perf_event_attr,
+        tid: u32,
+        cpu: u32,
+        data_bytes: usize,
+    ) -> io::Result<Self> {
+        let (event, mut id) = (open(attributes, tid, Some(cpu))?, 0);
         // SAFETY: The kernel writes one u64 to `id`, and chooses an unused address for the mapping.
         unsafe {
             Errno::result(ioctls::ID(event.as_raw_fd(), &raw mut id))?;
             let page_bytes = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let bytes = NonZeroUsize::MIN.saturating_add(page_bytes + DATA_BYTES - 1);
+            let bytes = NonZeroUsize::MIN.saturating_add(page_bytes + data_bytes - 1);
             let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
             let start = mmap(None, bytes, access, MapFlags::MAP_SHARED, &event, 0)?.cast();
-            Ok(Self { cpu, id, event, start, page_bytes })
+            Ok(Self { cpu, id, event, start, page_bytes, data_bytes, attributes })
         }
     }
 
@@ -111,8 +143,8 @@ impl Ring {
             let tail = AtomicU64::from_ptr(&raw mut (*page).data_tail);
             let data = page.cast::<u8>().add(self.page_bytes);
             let first = tail.load(Ordering::Relaxed);
-            let (start, bytes) = (first as usize % DATA_BYTES, (head - first) as usize);
-            let before_the_end = bytes.min(DATA_BYTES - start);
+            let (start, bytes) = (first as usize % self.data_bytes, (head - first) as usize);
+            let before_the_end = bytes.min(self.data_bytes - start);
             let records = [
                 std::slice::from_raw_parts(data.add(start), before_the_end),
                 std::slice::from_raw_parts(data, bytes - before_the_end),
@@ -127,6 +159,6 @@ impl Ring {
 impl Drop for Ring {
     fn drop(&mut self) {
         // SAFETY: This is the mapping that `open` made, and nothing borrows it.
-        let _ = unsafe { munmap(self.start.cast(), self.page_bytes + DATA_BYTES) };
+        let _ = unsafe { munmap(self.start.cast(), self.page_bytes + self.data_bytes) };
     }
 }

@@ -1,10 +1,13 @@
 //! Tests that turn synthetic kernel records into sampled times. Times are in microseconds.
 
+use super::absence::Absences;
 use super::records::{Event, Record};
 use super::tracker::{SHORT_PERIOD_NANOSECONDS, Tracker};
+use crate::context::ContextCollector;
 use crate::location::Location;
 use crate::maps::Mapping;
 use crate::samples::Samples;
+use crate::states::Outside;
 
 const PERIOD: u64 = 500;
 const WORK: u64 = 0x1000;
@@ -38,13 +41,21 @@ impl Run {
 
     fn finish(mut self) -> Samples {
         let mut tracker = Tracker::default();
+        (tracker.period_nanoseconds, tracker.absences) =
+            (1000 * PERIOD, Some(Absences::new(1000 * PERIOD)));
         let code = Mapping { start: 0, bytes: 1 << 20, offset: 0, file: Some(0) };
         tracker.apply(Record { time: 0, cpu: 0, pid: 1, tid: 0, event: Event::Map(code) });
-        tracker.apply(Record { time: 0, cpu: 0, pid: 1, tid: 0, event: Event::SwitchOut });
+        tracker.apply(Record {
+            time: 0,
+            cpu: 0,
+            pid: 1,
+            tid: 0,
+            event: Event::SwitchOut { is_preempted: false },
+        });
         self.records.sort_by_key(|record| record.time);
         self.records.into_iter().for_each(|record| tracker.apply(record));
         tracker
-            .finish()
+            .finish(0, Some(ContextCollector::new(std::process::id())))
             .reconcile(self.user_microseconds as f64 * 1e-6, self.kernel_microseconds as f64 * 1e-6)
     }
 }
@@ -154,4 +165,26 @@ fn lost_samples_are_made_up_for() {
     let samples = run.finish();
     assert_eq!(milliseconds(&samples, WORK), [200; 2]);
     assert!((samples.lost_seconds - 0.05).abs() < 1e-9);
+}
+
+#[test]
+fn missing_samples_are_the_kernels_time_and_switches_give_the_rest() {
+    let mut run = Run::default();
+    run.thread(10, 0, 0..400_100, |_| WORK);
+    let is_absent = |record: &Record| (100_000_001..350_000_001).contains(&record.time);
+    run.records.retain(|record| !is_absent(record));
+    for (from, to, is_preempted) in [(200_000, 300_000, false), (300_000, 350_000, true)] {
+        run.record(from, 0, 10, Event::SwitchOut { is_preempted });
+        run.record(to, 0, 10, Event::SwitchIn);
+    }
+    (run.user_microseconds, run.kernel_microseconds) = (150_100, 100_000);
+    let states = run.finish().context.states;
+    let milliseconds = |state| {
+        let own = states.iter().filter(|(_, other, ..)| *other == state);
+        own.map(|(.., seconds)| 1e3 * seconds).sum::<f64>().round()
+    };
+    assert_eq!(
+        [Outside::Kernel, Outside::Asleep, Outside::Preempted].map(milliseconds),
+        [100.0, 100.0, 50.0]
+    );
 }

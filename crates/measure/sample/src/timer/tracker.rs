@@ -1,17 +1,22 @@
 //! Replays the kernel's records in time order, to track which thread is on each CPU and what is mapped.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use eaves_profile::SamplingMethod;
+use eaves_sys::os::Task;
 
+use super::absence::Absences;
+use super::pauses::Pauses;
 use super::records::{Event, Record};
 use crate::collector::Collector;
+use crate::context::ContextCollector;
 use crate::history::TimedSample;
 use crate::location::Location;
 use crate::maps::Maps;
 use crate::reconcile::{BRIEF_SECONDS, RawSamples, UnsampledThreads};
+use crate::stacks::Space;
 
-/// The sampling period. Both periods are prime, so that they do not alias with the program's own.
+/// The shortest sampling period. Both periods are prime, so that they do not alias with the program's own.
 pub const PERIOD_NANOSECONDS: u64 = 499_979;
 /// The period of a second timer, for brief threads. A thread's timer starts with the thread, so the
 /// usual period would sample such threads at the same few points of their work, or never.
@@ -25,6 +30,7 @@ const PERIODS_FOR_NO_BIAS: f64 = 8.0;
 
 #[derive(Default)]
 pub struct Tracker {
+    pub period_nanoseconds: u64,
     pub collector: Collector,
     /// The short-period timer's samples of brief threads.
     short: Collector,
@@ -41,12 +47,15 @@ pub struct Tracker {
     /// The unthrottled CPU time of each thread that has not ended.
     live_seconds: HashMap<u32, f64>,
     lost_seconds: f64,
-    /// The times at which sampling was paused and resumed, in turn.
-    pub pauses: Vec<u64>,
+    pub pauses: Pauses,
+    /// This is `None` unless stacks are taken.
+    pub absences: Option<Absences>,
+    /// The processes that have had samples in generated code since this was last emptied.
+    pub in_generated_code: BTreeSet<u32>,
 }
 
 struct Running {
-    tid: u32,
+    task: Task,
     /// The moment up to which its CPU time has been added.
     since: u64,
     is_throttled: bool,
@@ -66,20 +75,25 @@ impl Tracker {
     pub fn apply(&mut self, Record { time, cpu, pid, tid, event }: Record) {
         let previous = self.last_record_time.insert(cpu, time).unwrap_or(time);
         if event == Event::Lost {
-            self.lost_seconds += self.unpaused_seconds(previous, time);
+            self.lost_seconds += self.pauses.unpaused_seconds(previous, time);
             self.running.remove(&cpu);
         }
         // Every record shows its thread to be running, even if its context switch was not seen.
         let new = Running {
-            tid,
+            task: Task { pid, tid },
             since: time,
             is_throttled: false,
             last_location: None,
             period_start: time,
             was_prompt: false,
         };
-        let mut running = self.running.remove(&cpu).filter(|it| it.tid == tid).unwrap_or(new);
-        let ran = self.unpaused_seconds(std::mem::replace(&mut running.since, time), time);
+        let mut running = self.running.remove(&cpu).filter(|it| it.task.tid == tid).unwrap_or(new);
+        let since = std::mem::replace(&mut running.since, time);
+        if let Some(absences) = &mut self.absences {
+            let since = if running.is_throttled { time } else { since };
+            absences.apply(running.task, cpu, since..time, &event, &self.pauses);
+        }
+        let ran = self.pauses.unpaused_seconds(since, time);
         self.on_cpu_seconds += ran;
         let throttled = running.last_location.filter(|_| running.is_throttled);
         match throttled.and_then(|location| self.collector.sums.get_mut(&(location, tid))) {
@@ -96,13 +110,15 @@ impl Tracker {
                 let inherited = self.maps.get(&pid).cloned().unwrap_or_default();
                 self.maps.insert(child, inherited);
             }
-            Event::Sample { .. } if self.pauses.partition_point(|&it| it <= time) % 2 == 1 => {}
+            Event::Sample { .. } if self.pauses.contain(time) => {}
             Event::Sample { address, nanoseconds } => {
                 let (address, location) = self.collector.history.place(address, |address| {
                     let location = self.maps.get(&pid).and_then(|maps| maps.location(address));
                     location.unwrap_or(Location::Generated { address })
                 });
+                self.in_generated_code.extend(location.is_generated().then_some(pid));
                 let sample = TimedSample {
+                    in_parallel: 1.0,
                     time: seconds(time),
                     seconds: seconds(nanoseconds),
                     pid,
@@ -110,7 +126,7 @@ impl Tracker {
                     address,
                     location,
                 };
-                let others = self.running.values().map(|it| it.tid);
+                let others = self.running.values().map(|it| it.task.tid);
                 if nanoseconds != SHORT_PERIOD_NANOSECONDS {
                     let start = std::mem::replace(&mut running.period_start, time);
                     running.was_prompt = time.saturating_sub(start) < nanoseconds * 3 / 2;
@@ -124,22 +140,19 @@ impl Tracker {
             Event::Throttle => running.is_throttled = true,
             Event::Unthrottle => (running.is_throttled, running.period_start) = (false, time),
             Event::SwitchIn | Event::Lost => {}
-            Event::SwitchOut => return,
+            Event::SwitchOut { .. } => return,
             Event::Exit => return self.end(tid),
         }
         self.running.insert(cpu, running);
     }
 
-    fn unpaused_seconds(&self, start: u64, end: u64) -> f64 {
-        let first = self.pauses.partition_point(|&it| it <= start) / 2 * 2;
-        let paused =
-            self.pauses[first..].chunks(2).take_while(|pause| pause[0] < end).map(|pause| {
-                pause
-                    .get(1)
-                    .map_or(end, |&resumed| resumed.min(end))
-                    .saturating_sub(pause[0].max(start))
-            });
-        seconds(end.saturating_sub(start).saturating_sub(paused.sum()))
+    pub fn space(&self, pid: u32) -> Option<Space<'_>> {
+        Some(Space { maps: self.maps.get(&pid)?, files: &self.collector.files })
+    }
+
+    /// The threads that are on a CPU, each with the time of its last record.
+    pub fn running(&self) -> impl Iterator<Item = (Task, f64)> {
+        self.running.values().filter(|it| !it.is_throttled).map(|it| (it.task, seconds(it.since)))
     }
 
     fn end(&mut self, tid: u32) {
@@ -150,12 +163,15 @@ impl Tracker {
         }
         // Its timer on each CPU has run for part of a period. Any further time was spent in the kernel.
         if let Some(thread) = self.collector.threads.get_mut(&tid) {
-            let limit = seconds(PERIOD_NANOSECONDS) * thread.seconds_by_cpu.len() as f64;
+            let limit = seconds(self.period_nanoseconds) * thread.seconds_by_cpu.len() as f64;
             thread.tail_seconds += (on_cpu - thread.seconds()).clamp(0.0, limit);
         }
     }
 
-    pub fn finish(mut self) -> RawSamples {
+    pub fn finish(mut self, time: u64, context: Option<ContextCollector>) -> RawSamples {
+        let states = self.absences.take().map(|absences| absences.finish(time, &self.pauses));
+        let context =
+            context.map(|it| it.finish(states.unwrap_or_default(), &self.collector.files));
         self.live_seconds
             .keys()
             .copied()
@@ -165,7 +181,7 @@ impl Tracker {
         let Self { mut collector, mut short, brief, .. } = self;
         short.retain(|tid| brief.contains_key(&tid));
         let samples: u64 = short.sums.values().map(|sum| sum.time.samples).sum();
-        let mut period = seconds(PERIOD_NANOSECONDS);
+        let mut period = seconds(self.period_nanoseconds);
         if samples >= MIN_SHORT_SAMPLES {
             period = seconds(SHORT_PERIOD_NANOSECONDS);
             collector.retain(|tid| !brief.contains_key(&tid));
@@ -192,6 +208,7 @@ impl Tracker {
             lost_seconds: self.lost_seconds,
             on_cpu_seconds: self.on_cpu_seconds,
             sampling_share: 0.0,
+            context: context.unwrap_or_default(),
         }
     }
 }

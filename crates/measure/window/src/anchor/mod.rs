@@ -199,7 +199,7 @@ impl Anchors {
             mapped.extend(start_found.map(|_| (site, distortion)));
         }
         drop(thread);
-        let sums = self.read(process, true)?;
+        let sums = self.read(process, false)?;
         for (site, distortion) in mapped {
             let column = self.free_column(process)?;
             let code = site.code(table + (column * size_of::<u64>()) as u64).ok()?;

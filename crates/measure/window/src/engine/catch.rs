@@ -7,7 +7,6 @@ use iced_x86::Register::{RAX, RDX, RSI};
 use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::assembler::{Assembled, Assembler};
-use super::children;
 use super::process::Process;
 use crate::refusal;
 
@@ -31,7 +30,7 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     if !task.is_running() {
         return Err(if task.has_ended() { Missed::Ended } else { Missed::Busy });
     }
-    if children::may_wake_another_thread(task) {
+    if eaves_sample::may_wake_another_thread(task) {
         return Err(Missed::Refused(&refusal::CHILD_RUNS));
     }
     tracee::interrupt(task.tid).map_err(|_| match task.has_ended() {
@@ -56,9 +55,8 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     if registers.cs != USER_CS {
         return Err(Missed::Refused(&refusal::FOREIGN));
     }
-    let writes = [libc::SYS_write, libc::SYS_sendto].contains(&(registers.orig_rax as i64));
-    if writes && (1..registers.rdx).contains(&registers.rax) {
-        finish_write(process, thread, registers);
+    if thread.was_cut_short(&registers) {
+        finish_transfer(process, thread, registers);
         return Err(Missed::Busy);
     }
     match process.cache().is_some_and(|cache| cache.is_own_code(registers.rip)) {
@@ -67,9 +65,8 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     }
 }
 
-/// Lets the thread write the rest of its data. The stop ends a write to a full pipe or socket early,
-/// and many programs do not expect that.
-fn finish_write(
+/// Lets the thread transfer the rest of its data. A window cannot wait for that, so code in the process does it.
+fn finish_transfer(
     process: &Process,
     thread: Stopped,
     registers: libc::user_regs_struct,
@@ -78,12 +75,12 @@ fn finish_write(
     let (thread, _) = process.prepare(thread)?;
     let mut cache = process.cache_mut()?;
     cache.has_native_code = true;
-    let rip =
-        cache.append(&process.memory, |translator| write_the_rest(translator.code, &registers))?;
+    let rip = cache
+        .append(&process.memory, |translator| transfer_the_rest(translator.code, &registers))?;
     thread.set_registers(libc::user_regs_struct { rip, orig_rax: u64::MAX, ..registers })
 }
 
-fn write_the_rest(code: &mut Assembler, before: &libc::user_regs_struct) -> Assembled {
+fn transfer_the_rest(code: &mut Assembler, before: &libc::user_regs_struct) -> Assembled {
     let written = before.rax;
     code.set(RAX, before.orig_rax)?;
     code.set(RSI, before.rsi + written)?;

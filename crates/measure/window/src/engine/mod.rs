@@ -5,7 +5,6 @@
 
 pub mod assembler;
 pub mod catch;
-mod children;
 pub mod code_cache;
 pub mod decode;
 pub mod memory;

@@ -10,12 +10,12 @@ use eaves_sample::tracee::{self, Reason, Stopped};
 use libc::user_regs_struct as Registers;
 
 use super::code_cache::Context;
+use super::decode;
 use super::memory::{read_stopped, write_stopped};
 use super::process::{Area, Process};
 use super::signals;
 use super::stubs::{self, Stubs};
 use super::translate::Saved;
-use super::{children, decode};
 
 /// The words at the start of the area that eaves reads at each stop.
 const SLOT_WORDS: usize = DRAIN / size_of::<u64>() + 1;
@@ -148,7 +148,7 @@ impl<'a> Visit<'a> {
             stops += 1;
             self.must_leave |= stops % STOPS_PER_SIGNAL_CHECK == 0
                 && (signals::pending(&thread) & !self.mask != 0
-                    || children::may_wake_another_thread(self.area.task));
+                    || eaves_sample::may_wake_another_thread(self.area.task));
             let is_miss = registers.orig_rax as i64 == stubs::MISS_CALL;
             let next = match (self.must_leave, is_miss) {
                 (true, _) => None,

@@ -1,21 +1,28 @@
-//! Renders a card for each loop and region, with its verdicts, ceilings, figures and source.
+//! Renders a card for each loop, activity, line and region, with its verdicts, ceilings, figures and source.
 
-use eaves_report::{Document, Place, Row, Scope};
+use eaves_report::{Document, Row, Scope};
 use maud::{Markup, html};
 
 use super::entry::{Entry, error, origin};
+use super::source;
 use crate::commands::report::format::{self, amount, figure};
 
 /// The percentage of the time from which a loop's card starts open.
 const MIN_OPEN_SHARE: f64 = 5.0;
 
-pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) -> Markup {
+pub fn section(
+    document: &Document,
+    loops: &[Entry<'_>],
+    lines: &[Entry<'_>],
+    regions: &[Entry<'_>],
+) -> Markup {
     let is_open = |row: &Row| {
         row.value("time_share").is_some_and(|it| it >= MIN_OPEN_SHARE)
-            && row.scope != Scope::Waiting
+            && !matches!(row.scope.known(), Some(Scope::Waiting | Scope::Activity(_)))
     };
     html! {
         @for entry in loops { (card(document, entry, is_open(entry.row))) }
+        @for entry in lines { (card(document, entry, false)) }
         @for (index, entry) in regions.iter().enumerate() { (card(document, entry, loops.is_empty() && index < 4)) }
     }
 }
@@ -30,12 +37,14 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
         details.card id=(id) data-entry=(id) open[is_open] {
             summary {
                 span.label { (label) } span.name { (format::title(row)) }
-                small.where { (row.location().unwrap_or_default()) } span.share { (figure(document, row, time)) }
+                small.where { (format::location(row).unwrap_or_default()) } span.share { (figure(document, row, time)) }
             }
             @for verdict in &row.verdicts { p.verdict data-kind=(verdict.kind.name()) { strong { (verdict.title) } " " (verdict.text) } }
             div.columns {
                 div {
-                    @if let Some(place) = &row.place { (source(place)) }
+                    @if let Some(place) = &row.place { (source::of(place)) }
+                    (source::parts(document, row))
+                    @if let Some(ranks) = ranks(row) { p.hint { (ranks) } }
                     @if let Some(command) = format::model_command(row) { p.hint { "To predict it: " code { (command) } } }
                     @if !row.ceilings.is_empty() {
                         table.ceilings { caption { "Share of each ceiling reached" }
@@ -58,34 +67,15 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
     }
 }
 
-/// Expands tabs, which the page would otherwise show escaped, like every control character.
-fn without_tabs(line: &str) -> String {
-    const TAB_WIDTH: usize = 4;
-    let mut parts = line.split('\t');
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |before, part| {
-        let blanks = TAB_WIDTH - before.chars().count() % TAB_WIDTH;
-        before + &" ".repeat(blanks) + part
-    })
-}
-
-fn source(place: &Place) -> Markup {
-    html! {
-        p.hint {
-            @if let Some(file) = &place.file { code { (file) } br; }
-            @for call in place.inlined_from.iter().rev() { "inlined into " code { (call) } br; }
-            code { (place.module) } " at " code { (format!("{:#x}", place.address)) }
-            @if place.file.is_none() { br; (format::NO_LINES) }
-        }
-        @if !place.source.is_empty() {
-            div.scroll tabindex="0" role="group" aria-label="Source" { table.source {
-                @for line in &place.source {
-                    tr.own[Some(line.line) == place.line] {
-                        td.number.bar style=[line.time_share.map(|it| format!("--share:{it:.0}%"))] { (line.time_share.map(|it| amount(it, "%")).unwrap_or_default()) }
-                        td.number.line { (line.line) } td { code { (without_tabs(&line.text)) } }
-                    }
-                }
-            } }
-        }
-    }
+/// Names the ranks with most and with least time in an MPI call.
+fn ranks(row: &Row) -> Option<String> {
+    const SHOWN: usize = 4;
+    let mut ranks = Vec::from_iter(&row.rank_seconds);
+    ranks.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    ranks.drain(
+        SHOWN.min(ranks.len())..ranks.len().saturating_sub(SHOWN).max(SHOWN.min(ranks.len())),
+    );
+    let listed: Vec<_> =
+        ranks.iter().map(|&(rank, &it)| format!("rank {rank}: {}", amount(it, "s"))).collect();
+    (!listed.is_empty()).then(|| format!("From the longest to the shortest: {}", listed.join(", ")))
 }

@@ -3,7 +3,7 @@
 use eaves_report::Row;
 use maud::{Markup, html};
 
-/// A loop or a region, with the names that link its mark in the plot, its table row and its card.
+/// A row, with the names that link its mark in the plot, its table row and its card.
 pub struct Entry<'a> {
     /// The id of its card in the page.
     pub id: String,
@@ -13,7 +13,12 @@ pub struct Entry<'a> {
 }
 
 /// Numbers rows from `first`. Their ids start with `stem`, and their labels with `prefix`.
-pub fn entries<'a>(rows: &'a [Row], stem: &str, prefix: &str, first: usize) -> Vec<Entry<'a>> {
+pub fn entries<'a>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    stem: &str,
+    prefix: &str,
+    first: usize,
+) -> Vec<Entry<'a>> {
     let entry = |(number, row)| Entry {
         id: format!("{stem}-{number}"),
         label: format!("{prefix}{number}"),

@@ -11,8 +11,6 @@ pub struct Mark {
     pub x: f64,
     pub y: f64,
     pub radius: f64,
-    /// A bit for each view of the plot that shows it.
-    pub views: u32,
 }
 
 /// How far a mark has moved, in pixels.
@@ -46,10 +44,8 @@ impl MarkLayout {
         let Bounds { left, top, right, bottom } = self.bounds;
         let is_free = |shift: &Shift| {
             let (x, y) = (mark.x + shift.across, mark.y + shift.down);
-            let hides = |other: &Mark| {
-                other.views & mark.views != 0
-                    && (other.x - x).hypot(other.y - y) < other.radius + mark.radius
-            };
+            let hides =
+                |other: &Mark| (other.x - x).hypot(other.y - y) < other.radius + mark.radius;
             (left..=right).contains(&x)
                 && (top..=bottom).contains(&y)
                 && !self.placed.iter().any(hides)
@@ -76,12 +72,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn marks_at_one_place_move_apart_only_if_a_view_shows_both() {
+    fn marks_at_one_place_move_apart() {
         let mut layout =
             MarkLayout::new(Bounds { left: 0.0, top: 0.0, right: 400.0, bottom: 400.0 });
-        let mark = Mark { x: 395.0, y: 200.0, radius: 10.0, views: 1 };
+        let mark = Mark { x: 395.0, y: 200.0, radius: 10.0 };
         let shifts: Vec<_> = (0..20).map(|_| layout.place(mark)).collect();
-        assert_eq!([shifts[0], layout.place(Mark { views: 2, ..mark })], [Shift::default(); 2]);
+        assert_eq!(shifts[0], Shift::default());
         for (index, a) in shifts.iter().enumerate() {
             let is_apart = |b: &Shift| (a.across - b.across).hypot(a.down - b.down) >= 20.0;
             assert!(a.across <= 5.0 && shifts[..index].iter().all(is_apart));

@@ -1,29 +1,50 @@
 //! Renders a report as one web page, which can be read offline and without JavaScript. The templates
 //! escape every text that they are given.
 
+mod calls;
 mod cards;
 mod entry;
 mod layout;
 mod placement;
 mod roofline;
+mod source;
+mod summary;
 mod tables;
+mod timeline;
 
 use eaves_report::Document;
 use maud::{Markup, html};
 
 use self::entry::{entries, error, origin};
 use super::format::{self, amount, figure};
+use super::overview;
 use crate::render::web_page;
 
+const MAX_LINES: usize = 40;
+
 pub fn page(document: &Document) -> String {
-    let (loops, regions) =
-        (entries(&document.loops, "loop", "", 1), entries(&document.regions, "region", "R", 0));
-    let command = format::command(document);
+    let loops = entries(overview::time_rows(document), "loop", "", 1);
+    let lines = entries(overview::own_lines(document).into_iter().take(MAX_LINES), "line", "C", 1);
+    let regions = entries(&document.regions, "region", "R", 0);
+    let with_cards: Vec<_> = loops.iter().chain(&lines).chain(&regions).collect();
+    let (command, tree) = (format::command(document), document.call_tree.as_ref());
     let sections = [
+        (
+            "summary",
+            "Where the time goes",
+            (!loops.is_empty()).then(|| summary::section(document, &loops, &with_cards)),
+        ),
         ("roofline", "Roofline", Some(roofline::section(document, &loops, &regions))),
         ("loops", "Hot loops", (!loops.is_empty()).then(|| tables::loops(document, &loops))),
+        (
+            "lines",
+            "Your lines",
+            (!document.callers.is_empty()).then(|| tables::lines(document, &lines)),
+        ),
+        ("calls", "Calls", tree.map(calls::section)),
+        ("timeline", "Timeline", tree.filter(|it| !it.timeline.is_empty()).map(timeline::section)),
         ("regions", "Regions", Some(tables::regions(document, &regions))),
-        ("details", "Details", Some(cards::section(document, &loops, &regions))),
+        ("details", "Details", Some(cards::section(document, &loops, &lines, &regions))),
         (
             "functions",
             "Functions",
@@ -57,8 +78,9 @@ pub fn page(document: &Document) -> String {
             @for (id, title, body) in sections() { section id=(id) { h2 { (title) } (body) } }
         }
     };
-    let (style, script) = (include_str!("page.css"), include_str!("page.js"));
-    web_page(&format!("{command} · eaves report"), &[style], Some(script), body)
+    let styles = [include_str!("page.css"), include_str!("stacks.css")];
+    let script = concat!(include_str!("page.js"), include_str!("calls.js"));
+    web_page(&format!("{command} · eaves report"), &styles, Some(script), body)
 }
 
 fn key_figures(document: &Document) -> Markup {

@@ -32,7 +32,15 @@ function openCard(id) {
   }
 }
 addEventListener("hashchange", () => openCard(location.hash.slice(1)));
-document.addEventListener("click", (event) => openCard(event.target.closest("a")?.getAttribute("href").slice(1)));
+document.addEventListener("click", (event) => {
+  const id = event.target.closest("a")?.getAttribute("href")?.slice(1);
+  openCard(id);
+  // In a notebook the page has no address of its own, so a link would load the notebook's.
+  if (id && location.protocol === "about:") {
+    event.preventDefault();
+    document.getElementById(id).scrollIntoView();
+  }
+});
 openCard(location.hash.slice(1));
 
 // Cells without a value stay last, whichever way a column is sorted.

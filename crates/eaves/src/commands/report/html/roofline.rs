@@ -1,4 +1,4 @@
-//! Draws the roofline plot: a roof for each level of the hierarchy, and a point for each loop and region.
+//! Draws the roofline plots, one for each level of the hierarchy, with a point for each loop and region.
 
 use eaves_report::{CeilingKind, Document, LEVELS, Roofs, Row, level_figure, level_label};
 use eaves_result::{Level, Named, OpenEnum};
@@ -51,7 +51,9 @@ impl Axis {
             .map(|value| Interval { min: value, max: value })
             .reduce(|a, b| Interval { min: a.min.min(b.min), max: a.max.max(b.max) })
             .unwrap_or(Interval { min: limits.min, max: limits.min * 1e3 });
-        Self { values: Interval { min: min / 2.0, max: (max * 2.0).max(min * 10.0) }, start, end }
+        // An axis spans at least a factor of 12, so that it has a labelled tick.
+        let margin = (12.0 * min / max).sqrt().max(1.6);
+        Self { values: Interval { min: min / margin, max: max * margin }, start, end }
     }
 
     /// The pixel of a value, to one decimal.
@@ -64,6 +66,12 @@ impl Axis {
         self.values.contains(value)
     }
 
+    /// A short axis also has labels at 2 and 5 times a power of ten.
+    fn is_labelled(&self, value: f64, is_major: bool) -> bool {
+        let digit = (value / 10f64.powf(value.log10().floor())).round();
+        is_major || self.values.max < 1e3 * self.values.min && [2.0, 5.0].contains(&digit)
+    }
+
     /// Lists the values of the ticks, each with whether it is a power of ten.
     fn ticks(&self) -> impl Iterator<Item = (f64, bool)> {
         let all = (-4..19).flat_map(|power| {
@@ -74,18 +82,25 @@ impl Axis {
 }
 
 fn intensity(row: &Row, level: Level) -> Option<f64> {
-    row.value(&level_figure(level, "intensity"))
+    row.value(&level_figure(level, "intensity")).filter(|&it| INTENSITIES.contains(it))
 }
 
 /// The level whose roof the row comes closest to, or else the outermost level that it uses.
 fn nearest_level(row: &Row) -> Option<Level> {
-    let is_plotted =
-        |&level: &Level| intensity(row, level).is_some_and(|it| INTENSITIES.contains(it));
-    let levels = || LEVELS.into_iter().filter(is_plotted);
+    let levels = || LEVELS.into_iter().filter(|&level| intensity(row, level).is_some());
     row.ceilings
         .iter()
         .find_map(|ceiling| levels().find(|&level| ceiling.kind == CeilingKind::Bandwidth(level)))
         .or(levels().next_back())
+}
+
+/// The level that limits most of the points' time.
+fn main_level(points: &[&Entry<'_>]) -> Level {
+    let weight = |level: Level| {
+        let limited = points.iter().filter(|it| nearest_level(it.row) == Some(level));
+        limited.map(|it| it.row.value("time_share").unwrap_or(MIN_TIME_SHARE)).sum::<f64>()
+    };
+    LEVELS.into_iter().max_by(|&a, &b| weight(a).total_cmp(&weight(b))).unwrap_or(Level::Memory)
 }
 
 pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) -> Markup {
@@ -95,7 +110,8 @@ pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) 
         it.row.value("flop_rate").is_some_and(|rate| rate >= RATES.min)
             && nearest_level(it.row).is_some()
     };
-    let hot = || loops.iter().filter(is_hot);
+    let hot =
+        || loops.iter().filter(is_hot).filter(|it| it.row.total.values.contains_key("flop_rate"));
     // The hottest come first, because the marks that are placed first do not move.
     let all = || hot().chain(regions.iter().take(MAX_REGIONS));
     let points: Vec<_> = all().filter(has_point).collect();
@@ -114,18 +130,25 @@ pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) 
         points.iter().copied().filter(is_nearest).collect::<Vec<_>>()
     };
     let charts: Vec<_> = document.roofs.iter().rev().map(|roofs| (roofs, on(roofs))).collect();
+    let main = main_level(&points);
+    let has_points = |level: &Level| {
+        *level == main || points.iter().any(|it| intensity(it.row, *level).is_some())
+    };
+    let levels: Vec<Level> = LEVELS.into_iter().filter(has_points).collect();
     html! {
-        div.charts data-view="nearest" {
+        div.charts data-view=(main.name()) {
             fieldset hidden { legend { "Traffic counted at" }
-                @for (value, name) in [("nearest", "the level whose roof is nearest".into())].into_iter().chain(LEVELS.map(|level| (level.name(), level_label(level)))) {
-                    label data-level=(value) { input type="radio" name="view" value=(value) checked[value == "nearest"]; " " (name) }
+                @for &level in &levels {
+                    label data-level=(level.name()) { input type="radio" name="view" value=(level.name()) checked[level == main]; " " (level_label(level)) }
                 }
             }
-            @for (roofs, own) in charts.iter().filter(|(_, own)| !own.is_empty() || points.is_empty()) { (chart(Some(roofs), own)) }
-            @if charts.is_empty() && !points.is_empty() { (chart(None, &points)) }
+            @for &level in &levels { div.view data-view=(level.name()) {
+                @for (roofs, own) in charts.iter().filter(|(_, own)| !own.is_empty() || points.is_empty()) { (chart(Some(roofs), own, level)) }
+                @if charts.is_empty() && !points.is_empty() { (chart(None, &points, level)) }
+            } }
         }
         p.hint {
-            "Circles are loops, with an area that shows their time, and squares are regions. Compare each point with the roof of its colour. Hover over a point, or focus it, to see its intensity at every level. A point that would hide another is moved aside, with a line to its true position. "
+            "Circles are loops, with an area that shows their time, and squares are regions. Each view has the traffic and the roof of one level, and the first is the level that limits most of the time. A point that would hide another is moved aside, with a line to its true position. "
             @if !missing.is_empty() { "These are not plotted, because they have no arithmetic or no rate: " (missing.join(", ")) ". " }
             @if document.roofs.is_empty() { "There are no ceilings; pass the machine's file to --machine." }
         }
@@ -145,8 +168,8 @@ struct Peak<'a> {
     rate: f64,
 }
 
-/// Lists each level's roof, followed by those read bandwidths that are some point's nearest ceiling.
-fn slopes(roofs: &Roofs, points: &[&Entry<'_>]) -> Vec<Slope> {
+/// Lists a level's roof, and its read bandwidth if that is some point's nearest ceiling.
+fn slopes(roofs: &Roofs, points: &[&Entry<'_>], level: Level) -> Vec<Slope> {
     let binds_reads = |level: Level| {
         let mut nearest = points.iter().filter_map(|it| it.row.ceilings.first());
         nearest.any(|it| it.kind == CeilingKind::Bandwidth(level) && it.is_read_bandwidth())
@@ -156,44 +179,43 @@ fn slopes(roofs: &Roofs, points: &[&Entry<'_>]) -> Vec<Slope> {
         let bandwidth = *bandwidths.get(&OpenEnum::from(level)).filter(|&&it| it > 0.0)?;
         (!is_for_reads || binds_reads(level)).then_some(Slope { level, bandwidth, is_for_reads })
     };
-    [false, true].into_iter().flat_map(|reads| LEVELS.map(|it| of(reads, it))).flatten().collect()
+    [false, true].into_iter().filter_map(|reads| of(reads, level)).collect()
 }
 
-fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
-    let peaks: Vec<Peak<'_>> = roofs
+fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>], level: Level) -> Markup {
+    let points: Vec<_> =
+        points.iter().copied().filter(|it| intensity(it.row, level).is_some()).collect();
+    let mut peaks: Vec<Peak<'_>> = roofs
         .iter()
         .flat_map(|it| &it.peaks)
         .map(|(name, &rate)| Peak { name, rate })
         .filter(|peak| (RATES.min..RATES.max).contains(&peak.rate))
         .collect();
-    let slopes = roofs.map_or(Vec::new(), |roofs| slopes(roofs, points));
+    let slopes = roofs.map_or(Vec::new(), |roofs| slopes(roofs, &points, level));
     let top = peaks.iter().map(|peak| peak.rate).reduce(f64::max);
-    let ridges = slopes
-        .iter()
-        .filter_map(|it| Some(top? / it.bandwidth))
-        .flat_map(|ridge| [ridge / 8.0, ridge * 3.0]);
-    let intensities = points
-        .iter()
-        .flat_map(|it| LEVELS.into_iter().filter_map(|level| intensity(it.row, level)));
-    let x = Axis::around(intensities.chain(ridges), INTENSITIES, LEFT, RIGHT);
-    let rates = points
-        .iter()
-        .filter_map(|it| it.row.value("flop_rate"))
-        .chain(peaks.iter().map(|peak| peak.rate));
-    let y = Axis::around(
-        rates.chain(slopes.iter().map(|it| it.bandwidth * x.values.min * 2.0)),
-        RATES,
-        BOTTOM,
-        TOP,
-    );
     let fastest = slopes.iter().map(|it| it.bandwidth).reduce(f64::max);
+    // The axes fit the points, and the roofs above them. Without points they show the ridge.
+    let ridge =
+        top.zip(fastest).filter(|_| points.is_empty()).map(|(top, bandwidth)| top / bandwidth);
+    let x = Axis::around(
+        points.iter().filter_map(|it| intensity(it.row, level)).chain(ridge),
+        INTENSITIES,
+        LEFT,
+        RIGHT,
+    );
+    peaks.retain(|peak| fastest.is_none_or(|bandwidth| peak.rate < bandwidth * x.values.max));
+    let roof =
+        |intensity: f64| fastest.map(|it| it * intensity).into_iter().chain(top).reduce(f64::min);
+    let rates = points.iter().filter_map(|it| it.row.value("flop_rate"));
+    let y =
+        Axis::around(rates.chain(roof(x.values.min)).chain(roof(x.values.max)), RATES, BOTTOM, TOP);
+    peaks.retain(|peak| y.has(peak.rate));
     let mut layout = MarkLayout::new(Bounds { left: LEFT, top: TOP, right: RIGHT, bottom: BOTTOM });
     let caption = roofs.map(|it| {
         if it.cores == 1 { "On one core".into() } else { format!("On {} cores", it.cores) }
     });
-    let sloped: Vec<_> = (slopes.iter().enumerate())
-        .filter_map(|(index, slope)| sloped_roof(&x, &y, top, index, slope))
-        .collect();
+    let sloped: Vec<_> =
+        slopes.iter().filter_map(|slope| sloped_roof(&x, &y, top, slope)).collect();
     let peak_roof = |&Peak { name, rate }: &Peak<'_>| {
         let start = fastest.map_or(0.0, |bandwidth| rate / bandwidth);
         let (left, height) = (x.at(start.clamp(x.values.min, x.values.max)), y.at(rate));
@@ -212,7 +234,7 @@ fn chart(roofs: Option<&Roofs>, points: &[&Entry<'_>]) -> Markup {
         @for peak in &peaks { (peak_roof(peak)) }
         @for roof in &sloped { (roof.line) }
         @for roof in &sloped { (roof.label) }
-        @for entry in points { (point(&x, &y, entry, &mut layout)) }
+        @for entry in points { (point(&x, &y, entry, level, &mut layout)) }
     };
     html! {
         figure {
@@ -231,11 +253,11 @@ fn grid(x: &Axis, y: &Axis) -> Markup {
     html! {
         @for (value, is_major) in x.ticks() {
             (svg::line(class(is_major), at(x.at(value), TOP), at(x.at(value), BOTTOM)))
-            @if is_major { (label(at(x.at(value), BOTTOM + 17.0), Anchor::Middle, value)) }
+            @if x.is_labelled(value, is_major) { (label(at(x.at(value), BOTTOM + 17.0), Anchor::Middle, value)) }
         }
         @for (value, is_major) in y.ticks() {
             (svg::line(class(is_major), at(LEFT, y.at(value)), at(RIGHT, y.at(value))))
-            @if is_major { (label(at(LEFT - 7.0, y.at(value) + 4.0), Anchor::End, value / 1e9)) }
+            @if y.is_labelled(value, is_major) { (label(at(LEFT - 7.0, y.at(value) + 4.0), Anchor::End, value / 1e9)) }
         }
         (svg::rectangle("frame", at(LEFT, TOP), size(RIGHT - LEFT, BOTTOM - TOP)))
         (svg::text("", at((LEFT + RIGHT) / 2.0, HEIGHT - 6.0), Anchor::Middle, "Intensity [FLOP/B]"))
@@ -249,20 +271,18 @@ struct SlopedRoof {
     label: Markup,
 }
 
-/// Draws a roof's line and its label. `index` shifts the label along the line, because two levels may
-/// have about the same bandwidth.
+/// Draws a roof's line and its label.
 fn sloped_roof(
     x: &Axis,
     y: &Axis,
     peak: Option<f64>,
-    index: usize,
     &Slope { level, bandwidth, is_for_reads }: &Slope,
 ) -> Option<SlopedRoof> {
     let from = x.values.min.max(y.values.min / bandwidth);
     let to = x.values.max.min(peak.unwrap_or(y.values.max) / bandwidth);
     let [start, end] = [from, to].map(|intensity| at(x.at(intensity), y.at(intensity * bandwidth)));
     let angle = (end.y - start.y).atan2(end.x - start.x).to_degrees().round();
-    let along = if is_for_reads { 150.0 } else { [8.0, 110.0, 212.0, 8.0][index % 4] };
+    let along = if is_for_reads { 150.0 } else { 8.0 };
     let (class, reads) = if is_for_reads { ("slope lower", " reads") } else { ("slope", "") };
     let label = format!("{}{reads} {}", level_label(level), amount(bandwidth, "B/s"));
     let label = svg::text("roof", at(along, 4.0), Anchor::Start, &label);
@@ -276,34 +296,28 @@ fn point(
     x: &Axis,
     y: &Axis,
     Entry { id, label, row }: &Entry<'_>,
+    level: Level,
     layout: &mut MarkLayout,
 ) -> Markup {
     let rate = row.value("flop_rate").unwrap_or(RATES.min);
-    let (height, nearest) = (y.at(rate), nearest_level(row));
-    let visible = |level: Level| Some((level, intensity(row, level).filter(|&it| x.has(it))?));
-    let marks: Vec<_> = LEVELS.into_iter().filter_map(visible).collect();
+    let intensity = intensity(row, level).unwrap_or(INTENSITIES.min);
     let radius =
         row.value("time_share").map(|share| (64.0 + 3.0 * share.clamp(0.0, 100.0)).sqrt().round());
-    let [leftmost, rightmost] = [f64::min, f64::max].map(|pick| {
-        marks.iter().map(|&(_, intensity)| x.at(intensity)).reduce(pick).unwrap_or(LEFT)
-    });
+    let exact = at(x.at(intensity), y.at(rate));
+    let Shift { across, down } =
+        layout.place(Mark { x: exact.x, y: exact.y, radius: radius.unwrap_or(14.0) });
+    let shifted = at(exact.x + across, exact.y + down);
     let summary = format!("{label} {}: {}", format::title(row), amount(rate, "FLOP/s"));
     html! {
         a.point href={ "#" (id) } data-entry=(id) aria-label=(summary) {
-            (svg::line("span", at(leftmost, height), at(rightmost, height)))
-            @for (level, intensity) in marks {
-                @let views = 2 << LEVELS.iter().position(|&it| it == level).unwrap_or(0) | u32::from(Some(level) == nearest);
-                @let Shift { across, down } = layout.place(Mark { x: x.at(intensity), y: height, radius: radius.unwrap_or(14.0), views });
-                @let (exact, shifted) = (at(x.at(intensity), height), at(x.at(intensity) + across, height + down));
-                g.mark.nearest[Some(level) == nearest] data-level=(level.name()) {
-                    title { (summary) ", " (amount(intensity, "FLOP/B")) " at " (level_label(level)) }
-                    @if shifted != exact { (leader(exact, shifted)) }
-                    @match radius {
-                        Some(radius) => (svg::circle("", shifted, radius)),
-                        None => (svg::rectangle("", at(shifted.x - 12.0, shifted.y - 10.0), size(24.0, 20.0))),
-                    }
-                    (svg::text("", at(shifted.x, shifted.y + 4.0), Anchor::Middle, label))
+            g.mark data-level=(level.name()) {
+                title { (summary) ", " (amount(intensity, "FLOP/B")) " at " (level_label(level)) }
+                @if shifted != exact { (leader(exact, shifted)) }
+                @match radius {
+                    Some(radius) => (svg::circle("", shifted, radius)),
+                    None => (svg::rectangle("", at(shifted.x - 12.0, shifted.y - 10.0), size(24.0, 20.0))),
                 }
+                (svg::text("", at(shifted.x, shifted.y + 4.0), Anchor::Middle, label))
             }
         }
     }

@@ -1,6 +1,6 @@
-//! Renders the sortable tables of loops, regions and functions.
+//! Renders the sortable tables of loops, lines, regions and functions.
 
-use eaves_report::{Document, Row};
+use eaves_report::{Document, Row, Scope};
 use eaves_result::Origin;
 use maud::{Markup, html};
 
@@ -34,8 +34,25 @@ const SPEEDUP: Column = Column::new("speedup_left", "Speed-up left");
 
 pub fn loops(document: &Document, loops: &[Entry<'_>]) -> Markup {
     html! {
-        p.hint { "A loop's figures exclude its inner loops and the functions that it calls. Select a heading to sort by it, or a name to see the source." }
+        p.hint { "A loop is a nest as the source has it, with the inner loops and calls that are too short to time. The other rows are time in the kernel and waiting. Select a heading to sort by it, or a name to see the source." }
         (table(document, loops, &[TIME_SHARE, RATE, BANDWIDTH, INTENSITY]))
+    }
+}
+
+/// `own` are the lines that have cards.
+pub fn lines(document: &Document, own: &[Entry<'_>]) -> Markup {
+    let columns = [
+        TIME_SHARE,
+        Column::new("seconds", "Elapsed"),
+        Column::new("flops", "Work"),
+        RATE,
+        Column::new("mem_bytes", "Memory"),
+        BANDWIDTH,
+    ];
+    html! {
+        p.hint { "A line's figures include all that it calls, also in other threads of OpenMP or BLAS, and its time in the kernel and waiting." }
+        @if !own.is_empty() { (table(document, own, &[TIME_SHARE, RATE, BANDWIDTH, INTENSITY])) }
+        details { summary { "All calling lines" } (plain_table(document, "Line", &document.callers, &columns)) }
     }
 }
 
@@ -66,15 +83,25 @@ pub fn functions(document: &Document) -> Markup {
         Column::new("l3_bytes", "L3"),
         Column::new("mem_bytes", "Memory"),
     ];
-    let rows = || document.functions.iter();
+    html! {
+        p.hint { "A function's figures leave out what it calls, and its share is of the time in user space." }
+        (plain_table(document, "Function", &document.functions, &columns))
+    }
+}
+
+fn plain_table(document: &Document, title: &str, rows: &[Row], columns: &[Column]) -> Markup {
     html! {
         div.scroll { table.sortable {
-            thead { tr { (heading("Function", false)) @for column in &columns { (figure_heading(rows(), column)) } } }
-            tbody { @for row in rows() {
-                tr { th scope="row" data-key=(row.name) { span.name { (row.name) } (location(row)) } @for column in &columns { (cell(document, row, column)) } }
+            thead { tr { (heading(title, false)) @for column in columns { (figure_heading(rows.iter(), column)) } } }
+            tbody { @for row in rows {
+                tr { th scope="row" data-key=(row.name) { span.name title=[signature(row)] { (format::name(row)) } (location(row)) } @for column in columns { (cell(document, row, column)) } }
             } }
         } }
     }
+}
+
+fn signature(row: &Row) -> Option<&String> {
+    row.place.as_ref()?.function.as_ref()
 }
 
 fn table(document: &Document, entries: &[Entry<'_>], columns: &[Column]) -> Markup {
@@ -89,7 +116,7 @@ fn table(document: &Document, entries: &[Entry<'_>], columns: &[Column]) -> Mark
             tbody { @for (index, Entry { id, label, row }) in entries.iter().enumerate() {
                 tr data-entry=(id) {
                     td.number data-key=(index) { (label) }
-                    th scope="row" data-key=(row.name) { a.name href={ "#" (id) } { (format::title(row)) } (location(row)) }
+                    th scope="row" data-key=(row.name) { a.name href={ "#" (id) } title=[signature(row)] { (format::title(row)) } (location(row)) }
                     @for column in columns { (cell(document, row, column)) }
                     td.tight { (format::width(row)) }
                     td data-key=[row.ceilings.first().map(|it| it.reached)] { (format::nearest_ceiling(row)) }
@@ -102,7 +129,10 @@ fn table(document: &Document, entries: &[Entry<'_>], columns: &[Column]) -> Mark
 }
 
 fn location(row: &Row) -> Markup {
-    html! { @if let Some(location) = row.location().filter(|it| *it != row.name) { small.where { (location) } } }
+    html! {
+        @if let Some(location) = format::location(row) { small.where { (location) } }
+        @if let Some(quote) = format::quote(row).filter(|_| row.scope == Scope::Line) { small.quote { code { (quote) } } }
+    }
 }
 
 fn heading(title: &str, is_number: bool) -> Markup {

@@ -1,5 +1,7 @@
 //! `eaves diff`: compares two saved results, and can fail a CI job.
 
+mod markdown;
+
 use std::path::PathBuf;
 
 use eaves_report::Scope;
@@ -43,6 +45,9 @@ pub struct Args {
     /// Show every figure and every function
     #[arg(long)]
     all: bool,
+    /// Write Markdown, as for a pull request; so does a file whose name ends in .md
+    #[arg(long, conflicts_with_all = ["json", "csv"])]
+    markdown: bool,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -65,6 +70,8 @@ struct Comparison {
     diff: Diff,
     #[serde(skip)]
     shows_all: bool,
+    #[serde(skip)]
+    is_markdown: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
@@ -74,11 +81,16 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if args.output.html_path().is_some() {
         let problem = Problem::new(
             "a comparison has no web page",
-            "write text, or a file that ends in .json or .csv",
+            "write text, or a file that ends in .json, .csv or .md",
         );
         return Err(crate::mistakes::UsageError::from(problem).into());
     }
     let output = args.output.open(Stream::Stdout)?;
+    let is_markdown = args.markdown
+        || args
+            .output
+            .path(Stream::Stdout)?
+            .is_some_and(|it| it.extension().is_some_and(|it| it.eq_ignore_ascii_case("md")));
     let trimmed = |names: &[String]| names.iter().map(|name| name.trim().to_owned()).collect();
     let (figures, higher) =
         (trimmed(&[&args.figures[..], &args.higher].concat()), trimmed(&args.higher));
@@ -90,16 +102,14 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         diff => diff?,
     };
     let [old, new] = [args.old, args.new].map(|path| path.display().to_string());
-    let comparison = Comparison { old, new, diff, shows_all: args.all };
+    let comparison = Comparison { old, new, diff, shows_all: args.all, is_markdown };
     output.write_or_drop(&comparison)?;
     Ok(if comparison.diff.passes { 0 } else { FAILS })
 }
 
-fn table<'a>(changes: impl Iterator<Item = &'a Change>, text_style: &TextStyle) -> String {
-    use Align::{Left, Right};
-    let mut table = Table::new([Left, Left, Right, Right, Right, Left, Left]);
-    table.row(Tone::Faint, ["", "", "old", "new", "change", "origin", ""]);
-    let mut last = None;
+/// Formats each change as its name, figure, old and new value, change, origin and remark.
+fn cells(changes: Vec<&Change>) -> Vec<(&Change, [String; 7])> {
+    let (mut rows, mut last) = (Vec::new(), None);
     for change in changes {
         let largest = change.old.into_iter().chain(change.new).map(f64::abs).fold(0.0, f64::max);
         let is_count = change.old.into_iter().chain(change.new).all(|it| it.fract() == 0.0)
@@ -123,8 +133,8 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, text_style: &TextStyle) 
         let is_first =
             last.replace((&change.name, &change.scope)) != Some((&change.name, &change.scope));
         let unit = if style.unit.is_empty() { String::new() } else { format!(" [{}]", style.unit) };
-        table.row(
-            if change.fails { Tone::Warning } else { Tone::Plain },
+        rows.push((
+            change,
             [
                 if is_first { change.name.chars().take(48).collect() } else { String::new() },
                 format!("{}{unit}", change.figure),
@@ -140,12 +150,48 @@ fn table<'a>(changes: impl Iterator<Item = &'a Change>, text_style: &TextStyle) 
                 }
                 .into(),
             ],
-        );
+        ));
+    }
+    rows
+}
+
+fn table(changes: Vec<&Change>, text_style: &TextStyle) -> String {
+    use Align::{Left, Right};
+    let mut table = Table::new([Left, Left, Right, Right, Right, Left, Left]);
+    table.row(Tone::Faint, ["", "", "old", "new", "change", "origin", ""]);
+    for (change, cells) in cells(changes) {
+        table.row(if change.fails { Tone::Warning } else { Tone::Plain }, cells);
     }
     table.render(text_style)
 }
 
 impl Comparison {
+    fn shown_regions(&self) -> Vec<&Change> {
+        let none_gated = !self.diff.changes.iter().any(|it| it.gated);
+        let is_shown = |it: &&Change| {
+            self.shows_all || none_gated || it.gated || ALWAYS_SHOWN.contains(&&it.figure[..])
+        };
+        self.diff.changes.iter().filter(|it| it.scope != Scope::Function).filter(is_shown).collect()
+    }
+
+    /// The warnings and problems, each with its label.
+    fn notes(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let label = if self.diff.threshold.is_some() { "FAILS: " } else { "warning: " };
+        let problems = self.diff.problems.iter().map(move |it| (label, it));
+        self.diff.warnings.iter().map(|it| ("warning: ", it)).chain(problems)
+    }
+
+    /// Says how the results stand against the threshold, if there is one.
+    fn outcome(&self) -> Option<String> {
+        let threshold = self.diff.threshold?;
+        let count =
+            |test: fn(&Change) -> bool| self.diff.changes.iter().filter(|it| test(it)).count();
+        Some(match [count(|it| it.fails && it.new.is_some()), count(|it| it.gated)] {
+            [0, _] if !self.diff.passes => "the results cannot be compared".into(),
+            [worse, all] => format!("{worse} of {all} figures are worse by more than {threshold}%"),
+        })
+    }
+
     /// For each figure, the functions in which it changed most, and by over 1% of its total.
     fn most_changed_functions(&self) -> Vec<&Change> {
         let functions = || self.diff.changes.iter().filter(|it| it.scope == Scope::Function);
@@ -169,37 +215,20 @@ impl Comparison {
 
 impl Report for Comparison {
     fn text(&self, text_style: &TextStyle) -> String {
+        if self.is_markdown {
+            return markdown::of(self);
+        }
         let heading = |text: &str| text_style.paint(Tone::Heading, &printable(text)) + "\n";
-        let none_gated = !self.diff.changes.iter().any(|it| it.gated);
-        let is_shown = |it: &&Change| {
-            self.shows_all || none_gated || it.gated || ALWAYS_SHOWN.contains(&&it.figure[..])
-        };
-        let regions =
-            self.diff.changes.iter().filter(|it| it.scope != Scope::Function).filter(is_shown);
         let mut text = heading(&format!("Regions, from {} to {}", self.old, self.new))
-            + &table(regions, text_style);
+            + &table(self.shown_regions(), text_style);
         let functions = self.most_changed_functions();
         if !functions.is_empty() {
-            text +=
-                &format!("\n{}{}", heading("Functions"), table(functions.into_iter(), text_style));
+            text += &format!("\n{}{}", heading("Functions"), table(functions, text_style));
         }
-        let label = if self.diff.threshold.is_some() { "FAILS: " } else { "warning: " };
-        let notes = self
-            .diff
-            .warnings
-            .iter()
-            .map(|it| ("warning: ", it))
-            .chain(self.diff.problems.iter().map(|it| (label, it)));
-        text.extend(notes.map(|(label, note)| text_style.paragraph(Tone::Warning, label, note)));
-        if let Some(threshold) = self.diff.threshold {
-            let count =
-                |test: fn(&Change) -> bool| self.diff.changes.iter().filter(|it| test(it)).count();
-            let outcome = match [count(|it| it.fails && it.new.is_some()), count(|it| it.gated)] {
-                [0, _] if !self.diff.passes => "the results cannot be compared".into(),
-                [worse, all] => {
-                    format!("{worse} of {all} figures are worse by more than {threshold}%")
-                }
-            };
+        text.extend(
+            self.notes().map(|(label, note)| text_style.paragraph(Tone::Warning, label, note)),
+        );
+        if let Some(outcome) = self.outcome() {
             let (tone, label) = if self.diff.passes {
                 (Tone::Good, "passes: ")
             } else {

@@ -5,13 +5,11 @@
 
 use eaves_sys::os::Task;
 
-use super::signals;
-
 pub fn may_wake_another_thread(task: Task) -> bool {
     let mut children =
         eaves_launch::children_of(task).into_iter().flat_map(eaves_launch::threads_of);
     let is_active = |child: Task| !child.is_asleep() && !child.has_ended();
     children.any(is_active)
         && eaves_launch::threads_of(task.pid).len() > 1
-        && task.caught_signals().is_some_and(|caught| caught & signals::bit(libc::SIGCHLD) == 0)
+        && task.caught_signals().is_some_and(|caught| caught & 1 << (libc::SIGCHLD - 1) == 0)
 }

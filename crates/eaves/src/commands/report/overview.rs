@@ -1,0 +1,118 @@
+//! Picks what a report leads with, for both the terminal and the web page.
+
+use eaves_report::{CallTree, Document, Row, Scope, Verdict};
+
+const MAX_FIRST_STEPS: usize = 3;
+/// Advice is seldom good for more than this factor, however far the ceiling is.
+const LIKELY_SPEEDUP: f64 = 2.0;
+/// The percentage of the time that a first step must be able to save.
+const MIN_SAVING: f64 = 1.0;
+
+fn share(row: &Row) -> f64 {
+    row.value("time_share").unwrap_or(0.0)
+}
+
+/// The nests and the activities, the largest first. An older report has only its loops.
+pub fn time_rows(document: &Document) -> Vec<&Row> {
+    let code = if document.nests.is_empty() && document.time.is_none() {
+        &document.loops
+    } else {
+        &document.nests
+    };
+    let mut rows: Vec<&Row> = code.iter().chain(&document.activities).collect();
+    rows.sort_by(|a, b| share(b).total_cmp(&share(a)));
+    rows
+}
+
+/// The kinds of time with their percentages, the largest first.
+pub fn budget(document: &Document) -> Vec<(&str, f64)> {
+    let Some(time) = &document.time else { return Vec::new() };
+    let others = time
+        .activities
+        .iter()
+        .map(|(kind, &it)| (kind.known().map_or(kind.name(), |it| it.label()), it));
+    let all = [("computing", time.computing_seconds)].into_iter().chain(others);
+    let mut shares: Vec<_> =
+        all.map(|(name, seconds)| (name, 100.0 * seconds / time.thread_seconds)).collect();
+    shares.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    shares.retain(|&(_, percent)| percent >= 0.1);
+    shares
+}
+
+/// The program's own lines that spend time in libraries or in Python, the most first.
+pub fn own_lines(document: &Document) -> Vec<&Row> {
+    let own = |row: &Row| row.value("own_share").unwrap_or(0.0);
+    let computes =
+        |row: &&Row| row.value("cpu_seconds") > row.value("thread_seconds").map(|all| all / 10.0);
+    let is_quoted = |row: &&Row| row.scope == Scope::Line && own(row) >= share(row) / 10.0;
+    let is_python = |row: &&Row| row.place.as_ref().is_some_and(|place| place.module.is_empty());
+    let mut lines: Vec<&Row> = document
+        .callers
+        .iter()
+        .filter(is_quoted)
+        .filter(|it| computes(it) || is_python(it))
+        .collect();
+    lines.sort_by(|a, b| own(b).total_cmp(&own(a)));
+    lines
+}
+
+/// The verdicts that could save most time. A library's loops are left to the lines that call them.
+pub fn first_steps(document: &Document) -> Vec<(&Row, &Verdict)> {
+    let lines = own_lines(document);
+    let has_source = |row: &Row| row.place.as_ref().is_some_and(|place| !place.source.is_empty());
+    let is_theirs = |row: &&Row| {
+        lines.is_empty() || has_source(row) || matches!(row.scope.known(), Some(Scope::Activity(_)))
+    };
+    let saving = |row: &Row| {
+        let of_kind =
+            document.activities.iter().filter(|other| other.scope == row.scope).map(share).sum();
+        let speedup = row.value("speedup_left").unwrap_or(LIKELY_SPEEDUP).min(LIKELY_SPEEDUP);
+        share(row).max(of_kind) * (1.0 - 1.0 / speedup)
+    };
+    let rows = time_rows(document).into_iter().filter(is_theirs).chain(lines.iter().copied());
+    let mut steps: Vec<_> = rows
+        .filter(|row| saving(row) >= MIN_SAVING)
+        .filter_map(|row| Some((row, row.verdicts.first()?)))
+        .collect();
+    steps.sort_by(|(a, _), (b, _)| saving(b).total_cmp(&saving(a)));
+    steps.truncate(MAX_FIRST_STEPS);
+    steps
+}
+
+/// A call tree with the links that drawing it needs.
+pub struct Tree<'a> {
+    pub tree: &'a CallTree,
+    /// Each node's percentage of the time, with all that it calls.
+    pub shares: Vec<f64>,
+    /// The nodes that each one calls, the largest first. The last entry has the outermost nodes.
+    callees: Vec<Vec<usize>>,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(tree: &'a CallTree) -> Self {
+        let all = tree.nodes.iter().map(|node| node.seconds).sum::<f64>().max(f64::MIN_POSITIVE);
+        let shares: Vec<f64> =
+            tree.inclusive_seconds().into_iter().map(|it| 100.0 * it / all).collect();
+        let mut callees = vec![Vec::new(); tree.nodes.len() + 1];
+        tree.nodes
+            .iter()
+            .enumerate()
+            .for_each(|(index, node)| callees[node.caller.unwrap_or(tree.nodes.len())].push(index));
+        callees
+            .iter_mut()
+            .for_each(|nodes| nodes.sort_by(|&a, &b| shares[b].total_cmp(&shares[a])));
+        Self { tree, shares, callees }
+    }
+
+    /// The nodes below one, or at the top, that have at least this percentage.
+    pub fn below(&self, node: Option<usize>, least: f64) -> impl DoubleEndedIterator<Item = usize> {
+        self.callees[node.unwrap_or(self.shares.len())]
+            .iter()
+            .copied()
+            .filter(move |&it| self.shares[it] >= least)
+    }
+
+    pub fn frame(&self, node: usize) -> &'a eaves_report::TreeFrame {
+        &self.tree.frames[self.tree.nodes[node].frame]
+    }
+}

@@ -1,0 +1,262 @@
+//! Takes stacks beside the timer's samples.
+//!
+//! The kernel copies the top of a stack for a second timer, which disturbs nothing. A thread is stopped
+//! only if that is not enough: in Python, with large frames, or while it spends time in the kernel.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use eaves_profile::ThreadState;
+use eaves_sys::os::Task;
+
+use super::records::{self, StackCopy};
+use super::ring::{Ring, Start};
+use super::tracker::Tracker;
+use crate::context::ContextCollector;
+use crate::history::now;
+use crate::stacks::{Lack, Space, StackSample};
+use crate::stops::{STOP_TIMEOUT, Stop, Stops};
+
+/// Beyond this many stacks in one poll, the other rings wait for the next.
+const MAX_COPIES: usize = 32;
+/// Stops may take this share of each process's time, for up to this many processes.
+const STOP_SHARE: f64 = 0.01;
+const MAX_PROCESSES: usize = 10;
+/// The time for stops that can be saved up for a short phase.
+const MAX_CREDIT_SECONDS: f64 = 0.003;
+const STOP_INTERVAL: Duration = Duration::from_millis(2);
+const BUSY_INTERVAL: Duration = Duration::from_micros(200);
+/// A thread is stopped while it spends this share of the recent time in the kernel.
+const MIN_KERNEL_SHARE: f64 = 0.03;
+const RECENT_SECONDS: f64 = 0.1;
+/// How long a thread is stopped after a copy of its stack was not enough.
+const LACK_SECONDS: f64 = 0.5;
+/// Stops are given up after this many refusals, unless one has succeeded.
+const MAX_REFUSALS: u32 = 3;
+
+pub struct Inspector {
+    pub context: ContextCollector,
+    rings: Vec<Ring>,
+    pub period_nanoseconds: u64,
+    /// Copies wait for one poll, as the mappings that they need do.
+    copies: Vec<StackCopy>,
+    stops: Stops,
+    threads: HashMap<Task, Needs>,
+    credit_seconds: f64,
+    last_poll: f64,
+    /// The number of refused stops, or `None` once one has succeeded.
+    refusals: Option<u32>,
+}
+
+#[derive(Default)]
+struct Needs {
+    /// What the latest copy lacked, and when.
+    lack: Option<(Lack, f64)>,
+    /// Its time in the kernel, which fades.
+    kernel_seconds: f64,
+    page_faults: Option<u64>,
+}
+
+impl Inspector {
+    pub fn open(pid: u32, cpus: &[u32], period_nanoseconds: u64, start: Start) -> Self {
+        let rings = cpus.iter().map(|&cpu| Ring::for_stacks(pid, cpu, period_nanoseconds, start));
+        // Without enough locked memory, all stacks come from stops.
+        let rings = rings.collect::<Result<Vec<_>, _>>().unwrap_or_default();
+        Self {
+            context: ContextCollector::new(pid),
+            rings,
+            period_nanoseconds,
+            copies: Vec::new(),
+            stops: Stops::new(pid),
+            threads: HashMap::new(),
+            credit_seconds: MAX_CREDIT_SECONDS,
+            last_poll: now(),
+            refusals: Some(0),
+        }
+    }
+
+    pub fn rings(&self) -> &[Ring] {
+        &self.rings
+    }
+
+    /// Returns the time after which it wants to be called again, if that is soon.
+    pub fn poll(&mut self, tracker: &mut Tracker) -> Option<Duration> {
+        self.collect_stops(Duration::ZERO, tracker);
+        self.read_copies(tracker);
+        let (time, in_kernel) = (now(), self.kernel_seconds(tracker)?);
+        let elapsed = time - std::mem::replace(&mut self.last_poll, time);
+        for pid in std::mem::take(&mut tracker.in_generated_code) {
+            tracker
+                .space(pid)
+                .into_iter()
+                .for_each(|space| self.context.note_generated_code(pid, space));
+        }
+        if tracker.pauses.contain(u64::MAX) {
+            return self.stops.is_busy().then_some(BUSY_INTERVAL);
+        }
+        let ContextCollector { sleepers, reader, .. } = &mut self.context;
+        let likely = tracker.absences.iter().flat_map(|it| it.likely_sleepers());
+        sleepers.poll(likely, reader, &tracker.maps, &tracker.collector.files);
+        self.update_needs(tracker, in_kernel, time, elapsed);
+        let wanted: Vec<Task> =
+            self.threads.keys().copied().filter(|&task| self.wants_stop(task)).collect();
+        let processes = wanted.iter().map(|task| task.pid).collect::<HashSet<_>>().len();
+        let share = STOP_SHARE * processes.clamp(1, MAX_PROCESSES) as f64;
+        self.credit_seconds = (self.credit_seconds + share * elapsed).min(MAX_CREDIT_SECONDS);
+        let pause = (!wanted.is_empty()).then_some(STOP_INTERVAL);
+        self.stop_some(wanted, processes.min(MAX_PROCESSES), tracker);
+        let until_credit = Duration::from_secs_f64((-self.credit_seconds / share).max(0.0));
+        // The pause varies, so that stops do not fall into step with the program.
+        let pause = pause.map(|it| it.max(until_credit).mul_f64(0.75 + fastrand::f64() / 2.0));
+        if self.stops.is_busy() { Some(BUSY_INTERVAL) } else { pause }
+    }
+
+    /// Lets go of all threads, before a pause.
+    pub fn rest(&mut self, tracker: &mut Tracker) {
+        self.collect_stops(10 * STOP_TIMEOUT, tracker);
+        self.context.sleepers.flush(&mut self.context.reader);
+    }
+
+    pub fn finish(mut self, tracker: &mut Tracker) -> ContextCollector {
+        self.stops.finish(60 * STOP_TIMEOUT);
+        (0..2).for_each(|_| self.read_copies(tracker));
+        self.context.processes.sampled.append(&mut tracker.in_generated_code);
+        self.context.note_runtimes(&tracker.maps, &tracker.collector.files);
+        self.context
+    }
+
+    /// Each thread's time in the kernel since the last poll. One in a long call has no records at all.
+    fn kernel_seconds(&self, tracker: &mut Tracker) -> Option<HashMap<Task, f64>> {
+        let mut seconds = std::mem::take(&mut tracker.absences.as_mut()?.new_kernel_seconds);
+        let silent_since = self.last_poll - 3e-9 * tracker.period_nanoseconds as f64;
+        for (task, _) in tracker.running().filter(|&(_, last_record)| last_record < silent_since) {
+            *seconds.entry(task).or_default() += now() - self.last_poll;
+        }
+        Some(seconds)
+    }
+
+    fn update_needs(
+        &mut self,
+        tracker: &Tracker,
+        in_kernel: HashMap<Task, f64>,
+        time: f64,
+        elapsed: f64,
+    ) {
+        self.threads.retain(|task, needs| {
+            needs.kernel_seconds *= (-elapsed / RECENT_SECONDS).exp();
+            needs.lack.take_if(|&mut (_, seen)| time > seen + LACK_SECONDS);
+            tracker.absences.as_ref().is_some_and(|it| it.is_alive(*task))
+        });
+        for (task, seconds) in in_kernel {
+            self.threads.entry(task).or_default().kernel_seconds += seconds;
+        }
+        for (task, _) in tracker.running().filter(|_| self.rings.is_empty()) {
+            self.threads.entry(task).or_default().lack.get_or_insert((Lack::OuterFrames, time));
+        }
+    }
+
+    /// Python repeats a call that a stop has interrupted. For other programs eaves does, which it cannot
+    /// on AArch64.
+    fn may_stop(&self, task: Task, lack: Option<Lack>) -> bool {
+        let is_safe =
+            cfg!(target_arch = "x86_64") && !self.context.sleepers.writers.contains(&task);
+        self.refusals < Some(MAX_REFUSALS) && (is_safe || lack == Some(Lack::PythonFrames))
+    }
+
+    fn lack_of(&self, task: Task) -> Option<Lack> {
+        Some(self.threads.get(&task)?.lack?.0)
+    }
+
+    fn wants_stop(&self, task: Task) -> bool {
+        let is_in_kernel = self.threads[&task].kernel_seconds >= MIN_KERNEL_SHARE * RECENT_SECONDS;
+        (is_in_kernel || self.lack_of(task).is_some()) && self.may_stop(task, self.lack_of(task))
+    }
+
+    fn stop_some(&mut self, mut wanted: Vec<Task>, count: usize, tracker: &mut Tracker) {
+        fastrand::shuffle(&mut wanted);
+        let mut stopped = 0;
+        for task in wanted {
+            if self.credit_seconds <= 0.0 || stopped == count {
+                return;
+            }
+            let is_python = self.lack_of(task) == Some(Lack::PythonFrames);
+            if !task.is_running() || !is_python && crate::children::may_wake_another_thread(task) {
+                continue;
+            }
+            let start = now();
+            match self.stops.interrupt(task.tid) {
+                Ok(()) => (self.refusals, stopped) = (None, stopped + 1),
+                Err(_) if task.has_ended() => {}
+                Err(_) => self.refusals = self.refusals.map(|count| count + 1),
+            }
+            self.collect_stops(STOP_TIMEOUT, tracker);
+            // Opening a file for the first time is slow, and must not end the stops for long.
+            self.credit_seconds -= (now() - start).min(STOP_TIMEOUT.as_secs_f64() / 2.0);
+        }
+    }
+
+    fn collect_stops(&mut self, timeout: Duration, tracker: &mut Tracker) {
+        self.stops.collect(timeout, |stop: Stop<'_>| {
+            let Some((&task, needs)) =
+                self.threads.iter_mut().find(|(task, _)| task.tid == stop.tid)
+            else {
+                return;
+            };
+            let start = now();
+            let state = stop.state(|| {
+                let faults = task.page_faults();
+                std::mem::replace(&mut needs.page_faults, faults) != faults
+            });
+            let span = stop.since..start.max(stop.since + STOP_INTERVAL.as_secs_f64());
+            if let Some(space) = tracker.space(task.pid) {
+                self.context.add_stop(task, &stop, state, span, space);
+            }
+            tracker
+                .absences
+                .iter_mut()
+                .for_each(|it| it.note_stop(task, eaves_sys::clock::ticks(false)));
+        });
+    }
+
+    fn read_copies(&mut self, tracker: &Tracker) {
+        for copy in std::mem::take(&mut self.copies) {
+            if let Some(space) =
+                tracker.space(copy.task.pid).filter(|_| !tracker.pauses.contain(copy.time))
+            {
+                self.add_copy(&copy, space, tracker);
+            }
+        }
+        for _ in 0..self.rings.len() {
+            if self.copies.len() < MAX_COPIES {
+                self.rings.rotate_left(1);
+                self.copies.extend(records::decode_stacks(&self.rings[0].take()));
+            }
+        }
+    }
+
+    fn add_copy(&mut self, copy: &StackCopy, space: Space<'_>, tracker: &Tracker) {
+        let (task, time) = (copy.task, copy.time as f64 * 1e-9);
+        let [for_python, for_others] =
+            [Some(Lack::PythonFrames), None].map(|it| self.may_stop(task, it));
+        let is_enough = |lack: Option<Lack>| {
+            let needs = self.threads.entry(task).or_default();
+            // A large frame beneath Python's must not hide that the thread needs those too.
+            let known = needs.lack.map(|(lack, _)| lack).filter(|&it| it == Lack::PythonFrames);
+            needs.lack = lack.map(|lack| (known.unwrap_or(lack), time)).or(needs.lack);
+            // Keeping only the copies that are whole would favour the shallow stacks.
+            needs.lack.is_none_or(
+                |(lack, _)| !if lack == Lack::PythonFrames { for_python } else { for_others },
+            )
+        };
+        // The code of a probe has moved the stack pointer.
+        if tracker.collector.history.is_in_detour(copy.registers.pc) {
+            return;
+        }
+        let bytes = (&copy.bytes[..], copy.bytes.len() == records::STACK_BYTES as usize);
+        if let Some(stack) = self.context.reader.read_copy(copy.registers, bytes, space, is_enough)
+        {
+            let span = time..time + self.period_nanoseconds as f64 * 1e-9;
+            self.context.reader.samples.add(StackSample::new(span, task, ThreadState::User, stack));
+        }
+    }
+}
