@@ -127,7 +127,7 @@ impl<'a> Ceilings<'a> {
     }
 
     /// Returns a row's ceilings, the nearest first, and adds `speedup_left` to its figures. Those must
-    /// hold its FLOPs and traffic. If any of them is unavailable, there are no ceilings.
+    /// hold its FLOPs and traffic. If any that could be the nearest is unavailable, there are no ceilings.
     pub fn apply(&self, work: &Work<'_>, figures: &mut Figures) -> Vec<Ceiling> {
         let assessment = self.assess(work, figures).unwrap_or_else(|problem| Assessment {
             ceilings: Vec::new(),
@@ -141,9 +141,20 @@ impl<'a> Ceilings<'a> {
         let seconds = value_of(work.seconds)?;
         figures.get("flops").map(value_of).transpose()?;
         let (mut bounds, mut origin) = (Vec::new(), work.seconds.origin().max(Origin::Measured));
+        // A level passes on no more than it gets, which limits the traffic of one that is unavailable.
+        let (mut inner_bytes, mut doubts) = (None, Vec::new());
         for level in LEVELS {
             let Some(bytes) = figures.get(&level_figure(level, "bytes")) else { continue };
+            if let (Err(problem), Some(most)) = (value_of(bytes), inner_bytes) {
+                doubts
+                    .push((problem, most / self.read_bandwidth(level, work.cores).ok_or(problem)?));
+                continue;
+            }
             origin = origin.max(bytes.origin());
+            inner_bytes = bytes
+                .value()
+                .filter(|_| level != Level::Cache(1))
+                .map(|it| it * (1.0 + bytes.error().unwrap_or(0.0)));
             match self.bandwidth_bound(level, value_of(bytes)?, work) {
                 Some(bound) => bounds.push(bound),
                 None if level == Level::Memory => return Err(&NO_CEILINGS),
@@ -167,6 +178,9 @@ impl<'a> Ceilings<'a> {
         bounds.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
 
         let nearest = bounds.first().filter(|_| seconds > 0.0).ok_or(&OUTSIDE_THE_MODEL)?;
+        if let Some(&(problem, _)) = doubts.iter().find(|(_, most)| *most > nearest.seconds) {
+            return Err(problem);
+        }
         let computes =
             figures.value("flops") > Some(MIN_INTENSITY * figures.value("l1_bytes").unwrap_or(0.0));
         let limiting = match nearest.kind {

@@ -47,6 +47,8 @@ pub struct Subject<'a> {
     pub time: &'a Time,
     /// The code with most of its time, and whether the row is a loop. A line has none.
     pub code: Option<(&'a Code, bool)>,
+    /// Other rows stand beside those of page faults, and need no guess at them.
+    pub is_machine_code: bool,
 }
 
 /// What the rows of one profile have in common.
@@ -115,7 +117,12 @@ impl<'a> CodeRows<'a> {
             if code.kind != CodeKind::Waiting {
                 self.add_counts(counts, time, &mut figures, &mut row);
                 self.add_ceilings(
-                    Subject { counts, time, code: Some((code, code.kind.is_loop())) },
+                    Subject {
+                        counts,
+                        time,
+                        code: Some((code, code.kind.is_loop())),
+                        is_machine_code: true,
+                    },
                     &mut figures,
                     &mut row,
                 );
@@ -257,7 +264,7 @@ impl<'a> CodeRows<'a> {
             let problem = self.caches.err().unwrap_or(&NO_MACHINE);
             return figures.put("speedup_left", Figure::Unavailable(problem));
         };
-        let Subject { counts, time, code } = subject;
+        let Subject { counts, time, code, .. } = subject;
         let traffic = caches.next_levels().zip(counts.caches);
         let work = Work {
             mix: &counts.mix,
@@ -280,7 +287,8 @@ impl<'a> CodeRows<'a> {
         // The advice is about compilers and their flags, which users do not choose for such code.
         let is_foreign = |function| {
             let module = place::module_of(self.profile, function);
-            module.path == Module::GENERATED || module.role() == Role::Python
+            module.path == Module::GENERATED
+                || matches!(module.role(), Role::Python | Role::Managed)
         };
         if is_hot && !code.and_then(|(code, _)| code.function).is_some_and(is_foreign) {
             let code = code.map(|code| self.evidence(code, subject, caches, ceilings));
@@ -292,7 +300,7 @@ impl<'a> CodeRows<'a> {
     fn evidence<'b>(
         &self,
         (code, is_loop): (&Code, bool),
-        Subject { counts, time, .. }: Subject<'b>,
+        Subject { counts, time, is_machine_code, .. }: Subject<'b>,
         Caches { levels, line_bytes }: Caches,
         ceilings: &Ceilings,
     ) -> CodeEvidence<'b> {
@@ -317,7 +325,7 @@ impl<'a> CodeRows<'a> {
             is_loop,
             is_in_libm: code.function.is_some_and(is_in_libm),
             run_written_lines: self.profile.code.iter().map(|it| written_lines(&it.counts)).sum(),
-            run_usage: self.profile.usage,
+            run_usage: Some(self.profile.usage).filter(|_| is_machine_code),
         }
     }
 }

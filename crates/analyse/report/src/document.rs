@@ -96,6 +96,8 @@ pub struct TimeBudget {
     pub activities: IndexMap<OpenEnum<ActivityKind>, f64>,
     /// The threads that were left out because they hardly ever worked, as a runtime's helpers do.
     pub idle_threads: usize,
+    /// The time that was left out because the workers of a library such as OpenBLAS, or of a runtime such as the JVM, slept.
+    pub sleeping_pool_seconds: f64,
 }
 
 /// One rank of a job.

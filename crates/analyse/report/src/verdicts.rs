@@ -64,7 +64,7 @@ pub struct CodeEvidence<'a> {
     pub is_in_libm: bool,
     /// The lines that the whole run writes to memory.
     pub run_written_lines: f64,
-    pub run_usage: Usage,
+    pub run_usage: Option<Usage>,
 }
 
 /// The L1 misses whose stride is half a cache line or more.
@@ -175,7 +175,9 @@ impl Evidence<'_> {
         require(reached >= AT_ROOF)?;
         let remedy = match self.uses_widest_vectors() {
             true => "It already uses the widest vectors, so only fewer operations make it faster",
-            false => "Use wider SIMD instructions, for example by building with -march=native",
+            false => {
+                "Use wider SIMD instructions, for example by building it or its library with -march=native"
+            }
         };
         let text = format!("The floating-point units are {reached:.0}% busy. {remedy}.");
         verdict(VerdictKind::ComputeBound, "compute-bound, at the roof", text)
@@ -334,7 +336,7 @@ impl Evidence<'_> {
     fn first_touch(&self) -> Option<Verdict> {
         let code = self.code?;
         let CodeEvidence { counts, last_cache, written_lines, .. } = code;
-        let Usage { kernel_seconds, minor_faults, .. } = code.run_usage;
+        let Usage { kernel_seconds, minor_faults, .. } = code.run_usage?;
         let nearest = self.ceilings.first()?.reached;
         // The kernel's time is the whole run's, so the row must do a fair share of the writes.
         require(written_lines > 0.1 * code.run_written_lines)?;

@@ -128,7 +128,9 @@ impl SourceLocation {
             "/dist-packages/",
             "/lib/python3",
         ];
-        self.file.as_ref().is_some_and(|file| file.starts_with('<') || PARTS.iter().any(|part| file.contains(part)))
+        self.file.as_ref().is_some_and(|file| {
+            file.starts_with('<') || PARTS.iter().any(|part| file.contains(part))
+        })
     }
 }
 

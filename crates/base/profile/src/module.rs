@@ -43,6 +43,7 @@ const POOLS: &[&str] = &[
     "libjax_common",
     "xla_extension",
 ];
+const MANAGED: &[&str] = &["libjvm.", "libjli.", "libjava.", "libnode.", "libjulia"];
 const PYTHON: &[&str] = &["libpython3", "python3"];
 /// What is installed below these is a library, even if it has debugging information.
 const INSTALLED: &[&str] = &["/usr/lib", "/site-packages/", "/dist-packages/", "/lib/python3"];
@@ -63,6 +64,8 @@ pub enum Role {
     Pool,
     /// Python's interpreter.
     Python,
+    /// The runtime of Java, Node.js or Julia.
+    Managed,
     Library,
     Program,
 }
@@ -83,9 +86,11 @@ impl Module {
             (MPI, Role::Mpi),
             (POOLS, Role::Pool),
             (PYTHON, Role::Python),
+            (MANAGED, Role::Managed),
         ];
         match known.iter().find(|(prefixes, _)| prefixes.iter().any(|it| name.starts_with(it))) {
             Some(&(_, role)) => role,
+            None if ["java", "node", "julia"].contains(&name) => Role::Managed,
             None if INSTALLED.iter().any(|part| self.path.contains(part)) => Role::Library,
             None => Role::Program,
         }

@@ -29,6 +29,8 @@ pub struct Frame {
     /// The index in `Profile::code` of the code that it is in, if that is known.
     pub code: Option<usize>,
     pub source: SourceLocation,
+    /// Whether its source file is on this machine. That of a packaged program seldom is.
+    pub has_source: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -78,6 +80,8 @@ pub struct Work {
     pub code: usize,
     /// The fraction of each [`Measure`].
     pub shares: [f64; Measure::ALL.len()],
+    /// Whether those are only its share of the code's time, as if all callers ran the code equally fast.
+    pub is_by_time: bool,
     /// How many stacks were taken in the code's function. With none, the path has the stack of other
     /// code that ran at about the same time.
     pub stacks: usize,

@@ -106,7 +106,7 @@ impl SourceSpan {
         };
         let controls = |statement: &LoopStatement, line: u32| {
             let directives = statement.header.start().saturating_sub(MAX_DIRECTIVE_LINES);
-(directives..=*statement.header.end()).contains(&line) || statement.last_line == line
+            (directives..=*statement.header.end()).contains(&line) || statement.last_line == line
         };
         let innermost =
             |test: &dyn Fn(&LoopStatement) -> bool| statements.iter().rfind(|it| test(it));
@@ -124,9 +124,9 @@ impl SourceSpan {
                 share(it) >= 1.0 - MAX_MOVED_SHARE && inner.iter().all(|line| encloses(it, line))
             })?;
             let mut inside = self.instruction_lines.iter().filter(|it| found.lines().contains(it));
-let first = inside.next()?;
-let extent = inside.next_back().unwrap_or(first) - first + 1;
-let is_most_of_it = found.lines().count() as u32 <= 2 * extent + 4;
+            let first = inside.next()?;
+            let extent = inside.next_back().unwrap_or(first) - first + 1;
+            let is_most_of_it = found.lines().count() as u32 <= 2 * extent + 4;
             let is_controlled = self.instruction_lines.iter().any(|&line| controls(found, line));
             (is_most_of_it || is_controlled).then_some(found)
         };

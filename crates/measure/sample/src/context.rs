@@ -41,6 +41,7 @@ fn start_of(pid: u32) -> Option<SystemTime> {
 
 impl ContextCollector {
     pub fn new(root: u32) -> Self {
+        crate::promptness::request_short_slice();
         Self {
             reader: StackReader::default(),
             sleepers: Sleepers::default(),

@@ -14,6 +14,7 @@ mod jit;
 mod location;
 pub mod maps;
 mod memory;
+mod promptness;
 mod ptrace;
 mod python;
 mod reconcile;
@@ -128,6 +129,13 @@ impl Sampler {
                 return;
             }
             std::thread::sleep(pause);
+        }
+    }
+
+    /// Tells it that eaves has stopped a thread since some time, which is not the thread's own sleep.
+    pub fn note_stop(&mut self, task: eaves_sys::os::Task, since: f64) {
+        if let Backend::Timer(timer) = &mut self.0 {
+            timer.note_stop(task, since..now());
         }
     }
 

@@ -117,7 +117,10 @@ impl Recorder {
             self.read_probes(true);
             // The latest samples are still on their way.
             let recent = self.sampler.samples_since(now() - interval - 3.0 * pause.as_secs_f64());
-            self.tracer.iter_mut().for_each(|tracer| tracer.pulse(recent));
+            let since = now();
+            if let Some(task) = self.tracer.as_mut().ok().and_then(|tracer| tracer.pulse(recent)) {
+                self.sampler.note_stop(task, since);
+            }
             if !self.is_in_step
                 && let Some(occasion) = self.occasion(time)
             {

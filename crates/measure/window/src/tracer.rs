@@ -228,7 +228,10 @@ impl Tracer {
         for Subject { shared, anchors, plan, .. } in self.subjects.values_mut() {
             let (plan, known) = (std::mem::take(plan), anchors.sites.len());
             if !plan.is_empty() {
-                has_held |= on_own_thread(|| anchors.place(&shared.process, catch_any(&shared.process)?, plan)).is_some();
+                has_held |= on_own_thread(|| {
+                    anchors.place(&shared.process, catch_any(&shared.process)?, plan)
+                })
+                .is_some();
             }
             anchors.sites[known..]
                 .iter()
@@ -243,16 +246,16 @@ impl Tracer {
         }
     }
 
-    /// Measures the pace of one thread that these samples show in a loop with a pacer.
-    pub fn pulse(&mut self, samples: &[TimedSample]) {
+    /// Measures the pace of one thread that these samples show in a loop with a pacer, and returns it.
+    pub fn pulse(&mut self, samples: &[TimedSample]) -> Option<Task> {
         let is_paced = |it: &&TimedSample| {
             self.subjects.get(&it.pid).is_some_and(|s| s.anchors.paces(it.address))
         };
         let paced: Vec<_> = samples.iter().filter(is_paced).collect();
-        let Some(&TimedSample { pid, tid, .. }) = fastrand::choice(paced) else { return };
-        if let Some(Subject { shared, anchors, .. }) = self.subjects.get_mut(&pid) {
-            on_own_thread(|| anchors.pulse(&shared.process, Task { pid, tid }));
-        }
+        let &TimedSample { pid, tid, .. } = fastrand::choice(paced)?;
+        let Subject { shared, anchors, .. } = self.subjects.get_mut(&pid)?;
+        on_own_thread(|| anchors.pulse(&shared.process, Task { pid, tid }));
+        Some(Task { pid, tid })
     }
 
     /// Whether windows have seen enough of the code at an address.

@@ -220,6 +220,7 @@ fn join_generated_loops(document: &mut Document) {
 fn add_budget(sum: &mut TimeBudget, own: TimeBudget) {
     sum.thread_seconds += own.thread_seconds;
     sum.computing_seconds += own.computing_seconds;
+    sum.sleeping_pool_seconds += own.sleeping_pool_seconds;
     sum.idle_threads = sum.idle_threads.saturating_add(own.idle_threads);
     own.activities
         .into_iter()

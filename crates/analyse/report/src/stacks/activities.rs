@@ -107,7 +107,7 @@ pub fn add_verdicts(document: &mut Document) {
         let (verdict, title, text) = match kind {
             ActivityKind::PageFaults => (
                 VerdictKind::PageFaults,
-                "page faults",
+                "new memory is touched",
                 format!(
                     "Page faults take {percent:.0}% of the time, and this line has the most. Each first touch of a page causes one. If this memory is freed and allocated again, keep it, or let glibc keep it: MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0. Otherwise use huge pages."
                 ),

@@ -109,6 +109,11 @@ pub fn of(path: &Path, frames: &Frames<'_>) -> Option<Activity> {
     {
         return plain(ActivityKind::Idle, stack.len());
     }
+    let is_helper =
+        in_system < stack.len() && leading(&[Role::System, Role::Managed]) == stack.len();
+    if is_helper && matches!(path.state, ThreadState::Asleep(_)) {
+        return plain(ActivityKind::Idle, stack.len());
+    }
     let mut entries = stack[..in_runtime].iter().rev().map(|&frame| frames.symbol(frame));
     if let Some(lock) = entries
         .clone()
@@ -163,8 +168,14 @@ fn mpi_call<'a>(stack: &[usize], frames: &Frames<'a>) -> Option<(&'a str, usize)
         frames.role(frame) == Some(Role::Mpi) || name(frame).is_some() && !frames.is_own(frame)
     };
     let outermost = stack.iter().rposition(|&frame| is_in_library(frame))?;
+    // A call may have jumped to another function, and left no frame of its own.
+    let entry = frames.symbol(stack[outermost]);
     Some((
-        stack[..=outermost].iter().rev().find_map(|&frame| name(frame)).unwrap_or("MPI"),
+        stack[..=outermost]
+            .iter()
+            .rev()
+            .find_map(|&frame| name(frame))
+            .unwrap_or(if entry.is_empty() { "MPI" } else { entry }),
         outermost + 1,
     ))
 }

@@ -72,9 +72,12 @@ fn sum_by_line<'a>(frames: &Frames<'a>, counted: &Counted) -> Vec<Caller> {
         let work = path.work.filter(|_| activity.is_none());
         let within = work.map_or(0, |work| frames_within_code(frames, &stack, work));
         let is_called_from = |frame: &usize| {
-    frames.stacks.frames[*frame].kind == FrameKind::Python || work.is_some() && !stack[..within.min(stack.len())].contains(frame)
-};
-if let Some(line) = frames.responsible(path.stack).filter(is_called_from).and_then(|frame| indices[frame]) {
+            frames.stacks.frames[*frame].kind == FrameKind::Python
+                || work.is_some() && !stack[..within.min(stack.len())].contains(frame)
+        };
+        if let Some(line) =
+            frames.responsible(path.stack).filter(is_called_from).and_then(|frame| indices[frame])
+        {
             callers[line].own_seconds += seconds;
         }
         for (depth, line) in
@@ -144,7 +147,11 @@ pub fn add_to(
         }
         if time.sum.cpu_seconds > 0.0 {
             rows.add_counts(counts, time, &mut figures, &mut row);
-            rows.add_ceilings(Subject { counts, time, code: None }, &mut figures, &mut row);
+            rows.add_ceilings(
+                Subject { counts, time, code: None, is_machine_code: false },
+                &mut figures,
+                &mut row,
+            );
         } else {
             figures.remove("cores");
         }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eaves_profile::{Path, Sampling, ThreadState};
+use eaves_profile::{Path, Role, Sampling, ThreadState};
 
 use super::activity::{self, Activity};
 use super::frames::Frames;
 use crate::document::TimeBudget;
+use crate::kinds::ActivityKind;
 
 /// A thread that works for a smaller share of its life is idle, unless it waits in the program's own code.
 const MIN_WORKING_SHARE: f64 = 0.01;
@@ -50,7 +51,16 @@ impl Counted {
         for CountedPath { path, seconds, activity } in &mut paths {
             path.threads.retain(|tid, _| !idle_threads.contains(tid));
             *seconds = path.seconds();
+            let root =
+                frames.stacks.frames_of(path.stack).last().and_then(|root| frames.role(root));
             match activity {
+                // Libraries and runtimes start many threads unasked, and their sleep would drown all else.
+                Some(Activity { kind: ActivityKind::Idle, .. })
+                    if root != Some(Role::OpenMp) && path.state != ThreadState::User =>
+                {
+                    budget.sleeping_pool_seconds += std::mem::take(seconds);
+                    path.threads.values_mut().for_each(|time| *time = Default::default());
+                }
                 Some(activity) => {
                     *budget.activities.entry(activity.kind.into()).or_default() += *seconds
                 }

@@ -25,6 +25,7 @@ impl<'a> Frames<'a> {
         let role = |frame: &Frame| Some(modules[profile.functions[frame.function?].module]);
         let is_own = |frame: &Frame| {
             frame.source.line.is_some()
+                && (frame.has_source || frame.kind == FrameKind::Python)
                 && !frame.source.is_in_library()
                 && role(frame).is_none_or(|it| it == Role::Program)
         };
@@ -59,7 +60,10 @@ impl<'a> Frames<'a> {
                 .filter(|&it| self.stacks.frames[it].kind != FrameKind::Missing)
         };
         let is_runtime = |frame| {
-            matches!(self.role(frame), Some(Role::System | Role::OpenMp | Role::Mpi | Role::Python))
+            matches!(
+                self.role(frame),
+                Some(Role::System | Role::OpenMp | Role::Mpi | Role::Python | Role::Managed)
+            )
         };
         frames().find(|&it| self.is_own(it)).or_else(|| frames().find(|&it| !is_runtime(it)))
     }

@@ -75,10 +75,13 @@ impl<'a> Nesting<'a> {
     /// The statement that a loop was compiled from. A perf map gives only its function's.
     fn statement(&self, code: usize) -> Option<(&'a str, u32)> {
         let Code { source, function, .. } = &self.profile.code[code];
-        let is_generated = place::module_of(self.profile, (*function)?).path == Module::GENERATED;
+        let function = (*function)?;
+        let is_generated = place::module_of(self.profile, function).path == Module::GENERATED;
         source
             .as_ref()
-            .filter(|it| !is_generated || it.span.start() != it.span.end())
+            .filter(|it| {
+                !is_generated || Some(it.line) != self.profile.functions[function].source.line
+            })
             .map(|it| (&it.file[..], it.line))
     }
 

@@ -82,7 +82,13 @@ impl Nests {
             let sum = &mut all.entry(nesting.root(code)).or_default().sum;
             sum.time.add_all(time);
             sum.add_work(
-                Work { code, shares: [1.0; Measure::ALL.len()], stacks: 0, changes: 0 },
+                Work {
+                    code,
+                    shares: [1.0; Measure::ALL.len()],
+                    is_by_time: false,
+                    stacks: 0,
+                    changes: 0,
+                },
                 time.sum.cpu_seconds,
                 false,
             );
@@ -136,7 +142,7 @@ impl Nests {
             rows.add_counts(counts, time, &mut figures, &mut row);
             let code_for_verdicts = Some((&rows.profile.code[hottest], code.kind.is_loop()));
             rows.add_ceilings(
-                Subject { counts, time, code: code_for_verdicts },
+                Subject { counts, time, code: code_for_verdicts, is_machine_code: false },
                 &mut figures,
                 &mut row,
             );

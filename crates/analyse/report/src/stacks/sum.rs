@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eaves_profile::{Counts, Errors, Measure, Path, Profile, Work};
+use eaves_profile::{CodeKind, Counts, Errors, Measure, Path, Profile, Work};
 
 use crate::totals::Time;
 
@@ -38,6 +38,7 @@ impl Sum {
         let part = self.parts.entry(work.code).or_insert(empty);
         part.work.shares.iter_mut().zip(work.shares).for_each(|(sum, share)| *sum += share);
         part.seconds += seconds;
+        part.work.is_by_time &= work.is_by_time;
     }
 
     /// Adds a path whose counts cannot be told, which widens the errors of the others.
@@ -57,7 +58,10 @@ impl Sum {
         let mut is_exact = self.uncounted_seconds == 0.0;
         for Part { work, seconds, is_by_caller } in self.parts.values() {
             let all = &profile.code[work.code].counts;
-            if all.is_unobserved {
+            // The generated code without a name is many different loops.
+            let is_mixed =
+                profile.code[work.code].kind == CodeKind::Generated && work.shares[0] < WHOLE;
+            if all.is_unobserved || is_mixed && *is_by_caller {
                 uncounted += seconds;
                 continue;
             }
@@ -83,8 +87,9 @@ impl Sum {
 
 /// Half of the 95% interval of a caller's share of some code. Callers that take long turns leave fewer
 /// doubts than independent samples would.
-fn share_error(&Work { shares, stacks, changes, .. }: &Work) -> f64 {
+fn share_error(&Work { shares, stacks, changes, is_by_time, .. }: &Work) -> f64 {
     let (share, stacks) = (shares[Measure::Instructions.index()].min(1.0), stacks.max(1) as f64);
     let variance = (share * (1.0 - share) * stacks).min(changes as f64 / 2.0) + 0.25;
-    2.0 * variance.sqrt() / stacks
+    // Other callers may run the code at half or twice the rate.
+    (2.0 * variance.sqrt() / stacks).hypot(if is_by_time { share * (1.0 - share) } else { 0.0 })
 }

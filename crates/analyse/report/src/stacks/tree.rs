@@ -34,7 +34,7 @@ pub fn of(frames: &Frames<'_>, counted: &Counted) -> CallTree {
         Some(tree.add(caller, leaf, *seconds))
     };
     let nodes: Vec<Option<usize>> =
-        counted.paths.iter().map(|it| (it.seconds > 0.0).then(|| add(it))?).collect();
+        counted.paths.iter().map(|it| (!it.path.threads.is_empty()).then(|| add(it))?).collect();
     let counted_lanes =
         || stacks.lanes.iter().filter(|(tid, _)| !counted.idle_threads.contains(tid));
     let processes =

@@ -236,8 +236,11 @@ pub fn origins(document: &Document) -> Vec<OriginNote> {
         ("ranks", ranks(document)),
         ("measured", timing),
         ("shares", document.time.as_ref().map(|time| {
-            let idle = (time.idle_threads != 0).then(|| format!(", without {} that hardly ever worked", eaves_text::counted(time.idle_threads, "thread")));
-            format!("they refer to the threads' elapsed time, {} in all{}", amount(time.thread_seconds, "s"), idle.unwrap_or_default())
+            let idle = (time.idle_threads != 0).then(|| format!("{} that hardly ever worked", eaves_text::counted(time.idle_threads, "thread")));
+            let pools = (time.sleeping_pool_seconds > 0.0).then(|| format!("{} in which the workers of libraries and runtimes slept", amount(time.sleeping_pool_seconds, "s")));
+            let without = Vec::from_iter(idle.into_iter().chain(pools)).join(" and ");
+            let without = if without.is_empty() { without } else { format!(", without {without}") };
+            format!("they refer to the threads' elapsed time, {} in all{without}", amount(time.thread_seconds, "s"))
         })),
         ("exact", exact.map(|_| "FLOPs, instructions and L1 traffic are counted in the second run, excluding spin-waiting".into())),
         ("estimated", estimated),

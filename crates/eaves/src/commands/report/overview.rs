@@ -39,21 +39,11 @@ pub fn budget(document: &Document) -> Vec<(&str, f64)> {
     shares
 }
 
-/// The program's own lines that spend time in libraries or in Python, the most first.
+/// The program's own lines whose time passes in libraries or in Python, and not only in its other lines.
 pub fn own_lines(document: &Document) -> Vec<&Row> {
-    let own = |row: &Row| row.value("own_share").unwrap_or(0.0);
-    let computes =
-        |row: &&Row| row.value("cpu_seconds") > row.value("thread_seconds").map(|all| all / 10.0);
-    let is_quoted = |row: &&Row| row.scope == Scope::Line && own(row) >= share(row) / 10.0;
-    let is_python = |row: &&Row| row.place.as_ref().is_some_and(|place| place.module.is_empty());
-    let mut lines: Vec<&Row> = document
-        .callers
-        .iter()
-        .filter(is_quoted)
-        .filter(|it| computes(it) || is_python(it))
-        .collect();
-    lines.sort_by(|a, b| own(b).total_cmp(&own(a)));
-    lines
+    let is_own =
+        |row: &&Row| row.scope == Scope::Line && row.value("own_share") > Some(share(row) / 3.0);
+    document.callers.iter().filter(is_own).collect()
 }
 
 /// The verdicts that could save most time. A library's loops are left to the lines that call them.

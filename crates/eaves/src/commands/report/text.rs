@@ -41,7 +41,7 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
     let loops: Vec<_> = loops.map(|(index, row)| ((index + 1).to_string(), row)).collect();
     let lines = overview::own_lines(document)
         .into_iter()
-        .filter(|row| row.value("own_share") >= Some(MIN_TIME_SHARE));
+        .filter(|row| row.value("time_share") >= Some(MIN_TIME_SHARE));
     let lines: Vec<_> =
         (1..).zip(lines.take(MAX_LINES)).map(|(number, row)| (format!("C{number}"), row)).collect();
     let regions = document.regions.iter().take(MAX_REGIONS).enumerate();
@@ -100,20 +100,33 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
 
 fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
     use Align::{Left, Right};
-    let mut table = Table::new([Right, Right, Right, Right, Left, Left, Right, Left]);
+    // Without counts, only the first two columns and the last have anything.
+    let has_counts = rows.iter().any(|(_, row)| {
+        ["flops", "l1_bytes", "mem_bytes", "instructions"].iter().any(|it| row.value(it).is_some())
+    });
+    let shown = |column: usize| has_counts || !(2..7).contains(&column);
+    let pick = |cells: [String; 8]| {
+        (0..).zip(cells).filter(|&(it, _)| shown(it)).map(|(_, cell)| cell).collect::<Vec<_>>()
+    };
+    let aligns = [Right, Right, Right, Right, Left, Left, Right, Left];
+    let mut table =
+        Table::new((0..).zip(aligns).filter(|&(it, _)| shown(it)).map(|(_, align)| align));
     table.row(
         Tone::Faint,
-        ["", "time", "GFLOP/s", "mem GB/s", "width", "nearest ceiling", "left", "where"],
+        pick(
+            ["", "time", "GFLOP/s", "mem GB/s", "width", "nearest ceiling", "left", "where"]
+                .map(String::from),
+        ),
     );
     for (label, row) in rows {
         let quote = format::quote(row).filter(|_| row.scope == Scope::Line).map(cut_short);
         let name =
             quote.unwrap_or_else(|| shortened(&format::name(row)) + format::title_suffix(row));
         let location =
-            format::location(row).map_or(String::new(), |it| format!("  {}", cut_short(&it)));
+            format::location(row).map_or(String::new(), |it| format!("  {}", without_middle(&it)));
         table.row(
             Tone::Plain,
-            [
+            pick([
                 label.clone(),
                 figure(document, row, time),
                 scaled_with_error(row, "flop_rate", 1e9),
@@ -122,7 +135,7 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
                 format::nearest_ceiling(row),
                 figure(document, row, "speedup_left"),
                 name + &location,
-            ],
+            ]),
         );
     }
     table
@@ -130,25 +143,18 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
 
 /// Lists the largest calls. Libraries' inner frames are left out, and so is a tree without any depth.
 fn calls(tree: &Tree<'_>, text_style: &TextStyle) -> String {
-    let is_shown = |node: usize| {
-        let (frame, caller) = (tree.frame(node), tree.tree.nodes[node].caller);
-        let is_last = tree.below(Some(node), MIN_CALL_SHARE).next().is_none();
-        let is_inlined_library = frame.kind == "inlined" && !frame.is_own;
-        let repeats =
-            caller.is_some_and(|it| tree.frame(it).name == frame.name && !frame.is_python());
-        !is_inlined_library
-            && !repeats
-            && (frame.is_own
-                || is_last
-                || caller.is_none()
-                || tree.below(caller, MIN_CALL_SHARE).count() > 1)
-    };
+    let hot = |node: Option<usize>| tree.below(node, MIN_CALL_SHARE);
     let (mut rows, mut pending) =
-        (Vec::new(), Vec::from_iter(tree.below(None, MIN_CALL_SHARE).rev().map(|it| (it, 0))));
-    while let Some((node, depth)) = pending.pop() {
-        rows.extend(is_shown(node).then_some((node, depth)));
-        let depth = depth + usize::from(is_shown(node));
-        pending.extend(tree.below(Some(node), MIN_CALL_SHARE).rev().map(|it| (it, depth)));
+        (Vec::new(), Vec::from_iter(hot(None).rev().map(|it| (it, 0, String::new()))));
+    while let Some((node, depth, above)) = pending.pop() {
+        let (frame, label) = (tree.frame(node), format::frame_label(tree.frame(node)));
+        let is_last = frame.kind != "inlined" && hot(Some(node)).next().is_none();
+        // An OpenMP region has the name of the function around it.
+        let is_shown = label != above
+            && (frame.is_own || is_last || depth == 0 || hot(Some(node)).count() > 1);
+        rows.extend(is_shown.then_some((node, depth)));
+        let (depth, above) = if is_shown { (depth + 1, label) } else { (depth, above) };
+        pending.extend(hot(Some(node)).rev().map(|it| (it, depth, above.clone())));
     }
     // The smallest and deepest go first, so no row loses its caller.
     let mut kept = rows.clone();
@@ -163,6 +169,18 @@ fn calls(tree: &Tree<'_>, text_style: &TextStyle) -> String {
         table.row(Tone::Plain, [format::amount(tree.shares[node], "%"), name]);
     }
     format!("\n{}\n{}", text_style.paint(Tone::Heading, "Calls"), table.render(text_style))
+}
+
+/// Keeps a long place's start, and the line or the address at its end.
+fn without_middle(place: &str) -> String {
+    let letters: Vec<char> = place.chars().collect();
+    match letters.len() > NAME_COLUMNS {
+        true => [&letters[..NAME_COLUMNS - 13], &['…'], &letters[letters.len() - 12..]]
+            .concat()
+            .into_iter()
+            .collect(),
+        false => place.into(),
+    }
 }
 
 fn cut_short(text: &str) -> String {

@@ -35,7 +35,7 @@ pub struct Matcher<'a> {
 impl<'a> Matcher<'a> {
     pub fn new(all: &'a [Observed<'a>], module_of: impl Fn(usize) -> usize) -> Self {
         let mut lists: FxHashMap<Key, Vec<usize>> = FxHashMap::default();
-        for (index, &Observed { sample, function, .. }) in all.iter().enumerate() {
+        for (index, &Observed { sample, function, starter, .. }) in all.iter().enumerate() {
             let tid = sample.task.tid;
             let keys = match sample.state {
                 ThreadState::User => &[
@@ -46,7 +46,14 @@ impl<'a> Matcher<'a> {
                 ThreadState::Asleep(_) => &[Key::Asleep(tid)],
                 _ => &[Key::Kernel(tid)],
             };
-            keys.iter().for_each(|&key| lists.entry(key).or_default().push(index));
+            // A worker's stack tells its starter's too, which may have few of its own if it has to be stopped.
+            let shared = starter
+                .filter(|_| sample.state == ThreadState::User)
+                .map(|tid| Key::FunctionInThread(function, tid));
+            keys.iter()
+                .copied()
+                .chain(shared)
+                .for_each(|key| lists.entry(key).or_default().push(index));
         }
         for (index, &Observed { sample, function, .. }) in all.iter().enumerate() {
             if sample.state == ThreadState::User && lists[&Key::Function(function)].len() == 1 {

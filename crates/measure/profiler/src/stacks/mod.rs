@@ -88,6 +88,7 @@ pub fn divide(
             sample,
             callers: symbols.callers(sample.stack.callers, sample.stack.leaf),
             function: symbols.function_at(sample.stack.leaf),
+            starter: None,
         })
         .collect();
     pools::graft_workers(&mut observed, &mut symbols, |it| {
@@ -188,6 +189,7 @@ fn add_user_time(
         let work = Some(Work {
             code,
             shares: PerMeasure::default(),
+            is_by_time: true,
             stacks: matcher.stacks_in(function),
             changes: *changes.entry(function).or_insert_with(|| matcher.changes_in(function)),
         });
@@ -222,6 +224,12 @@ fn share_counts(
             .then(|| Measure::ALL.map(|it| counts.amount(it) / seconds(group)))
     };
     let rates: Vec<Option<PerMeasure>> = groups.iter().map(rates_of).collect();
+    for (group, _) in groups.iter().zip(&rates).filter(|(_, rates)| rates.is_some()) {
+        group
+            .seconds_by_path
+            .keys()
+            .for_each(|&path| paths.all[path].work.iter_mut().for_each(|it| it.is_by_time = false));
+    }
     for measure in 0..Measure::ALL.len() {
         let known = || {
             groups

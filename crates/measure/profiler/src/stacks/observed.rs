@@ -9,6 +9,8 @@ pub struct Observed<'a> {
     /// The node above its innermost compiled function, and that function.
     pub callers: Option<usize>,
     pub function: usize,
+    /// For a pool's worker, the thread that gave it the work.
+    pub starter: Option<u32>,
 }
 
 fn distance(span: &Range<f64>, time: f64) -> f64 {

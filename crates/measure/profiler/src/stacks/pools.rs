@@ -100,16 +100,19 @@ pub fn graft_workers(
             near().find(|&it| of[it].pools.contains(&pool) && of[it].functions.contains(&function))
         };
         let in_pool = || near().find(|&it| of[it].pools.contains(&pool));
-        let starter = own.task.map_or_else(|| shares(stack.function).or_else(in_pool), shares);
+        let starter = own.task.map_or_else(in_pool, shares);
         if let Some(starter) = starter.map(|it| &all[it]).filter(|_| stack.callers.is_some()) {
             let pair = (key(stack), key(starter));
             changes.push((
                 index,
                 *grafted.entry(pair).or_insert_with(|| graft(symbols, stack, starter, pool)),
+                starter.sample.task.tid,
             ));
         }
     }
-    changes.into_iter().for_each(|(index, callers)| all[index].callers = callers);
+    changes.into_iter().for_each(|(index, callers, tid)| {
+        (all[index].callers, all[index].starter) = (callers, Some(tid))
+    });
 }
 
 /// The worker's callers: the starter's up to the first function that both have, and then its own.

@@ -24,12 +24,24 @@ pub struct Symbols<'a> {
     /// The node for each of the sampler's.
     resolved: Vec<Option<usize>>,
     roles: FxHashMap<usize, Role>,
+    files: Files,
+}
+
+/// Whether each source file exists.
+#[derive(Default)]
+struct Files(FxHashMap<String, bool>);
+
+impl Files {
+    fn has(&mut self, source: &SourceLocation) -> bool {
+        let exists = |file: &String| std::path::Path::new(file).is_file();
+        source.file.clone().is_some_and(|file| *self.0.entry(file).or_insert_with_key(exists))
+    }
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(samples: &'a Samples, map: &'a mut CodeMap) -> Self {
-        let (frames, nodes, at_location, resolved, roles) = Default::default();
-        let mut symbols = Self { samples, map, frames, nodes, at_location, resolved, roles };
+        let (frames, nodes, at_location, resolved, roles, files) = Default::default();
+        let mut symbols = Self { samples, map, frames, nodes, at_location, resolved, roles, files };
         for &node in &samples.context.stacks.nodes {
             let resolved = symbols.resolve(node);
             symbols.resolved.push(resolved);
@@ -40,7 +52,13 @@ impl<'a> Symbols<'a> {
     /// The frames that start a program or a thread are the same in every stack, and are left out.
     fn resolve(&mut self, RawNode { frame, caller }: RawNode) -> Option<usize> {
         let above = caller.and_then(|it| self.resolved[it as usize]);
-        let without_code = |kind, source| Frame { kind, function: None, code: None, source };
+        let mut without_code = |kind, source| Frame {
+            kind,
+            function: None,
+            code: None,
+            has_source: self.files.has(&source),
+            source,
+        };
         let frame = match frame {
             RawFrame::Native(_) if caller.is_none() => return None,
             RawFrame::Native(location) => {
@@ -119,8 +137,13 @@ impl<'a> Symbols<'a> {
             sources.extend(sources.is_empty().then(SourceLocation::default));
             let kinds =
                 std::iter::once(FrameKind::Compiled).chain(std::iter::repeat(FrameKind::Inlined));
-            let frames =
-                kinds.zip(sources).map(|(kind, source)| Frame { kind, function, code, source });
+            let frames = kinds.zip(sources).map(|(kind, source)| Frame {
+                kind,
+                function,
+                code,
+                has_source: self.files.has(&source),
+                source,
+            });
             frames.map(|frame| self.frames.insert_full(frame).0).collect()
         })
     }

@@ -31,8 +31,8 @@ struct Thread {
     last_sleep: u64,
     /// Its time on each CPU since its last sample there. Each CPU has its own timer.
     unsampled_seconds: HashMap<u32, f64>,
-    /// Moments in stops that eaves itself has caused, whose sleeps are still to come.
-    stops: Vec<u64>,
+    /// The spans in which eaves itself has stopped it, whose records are still to come.
+    stops: Vec<Range<u64>>,
 }
 
 impl Absences {
@@ -51,8 +51,8 @@ impl Absences {
         self.threads.entry(task).or_default().off_cpu = Some((Outside::Asleep, time));
     }
 
-    pub fn note_stop(&mut self, task: Task, time: u64) {
-        self.threads.get_mut(&task).into_iter().for_each(|thread| thread.stops.push(time));
+    pub fn note_stop(&mut self, task: Task, span: Range<u64>) {
+        self.threads.get_mut(&task).into_iter().for_each(|thread| thread.stops.push(span.clone()));
     }
 
     pub fn is_alive(&self, task: Task) -> bool {
@@ -76,8 +76,8 @@ impl Absences {
         let thread = self.threads.entry(task).or_default();
         self.latest = time;
         if let Some((state, since)) = thread.off_cpu.take() {
-            let is_own = thread.stops.iter().any(|stop| (since..time).contains(stop));
-            thread.stops.retain(|&stop| stop > time);
+            let is_own = thread.stops.iter().any(|stop| since <= stop.end && stop.start < time);
+            thread.stops.retain(|stop| stop.end > time);
             for span in pauses.unpaused(since..time).filter(|_| !is_own) {
                 thread.last_sleep = if state == Outside::Asleep { time } else { thread.last_sleep };
                 self.times.add(task, state, span.clone(), span.end - span.start);

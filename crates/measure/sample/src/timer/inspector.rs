@@ -42,6 +42,9 @@ pub struct Inspector {
     copies: Vec<StackCopy>,
     stops: Stops,
     threads: HashMap<Task, Needs>,
+    /// The threads to choose from for the next stops, and the number of their processes.
+    wanted: Vec<Task>,
+    processes: usize,
     credit_seconds: f64,
     last_poll: f64,
     /// The number of refused stops, or `None` once one has succeeded.
@@ -55,6 +58,29 @@ struct Needs {
     /// Its time in the kernel, which fades.
     kernel_seconds: f64,
     page_faults: Option<u64>,
+    /// The stops that should have found it in a page fault, given its time in the kernel, and those that did.
+    expected_faults: f64,
+    found_faults: f64,
+}
+
+impl Needs {
+    /// A stop takes microseconds to arrive, in which a thread that faults often enters the kernel. So faults
+    /// are kept only as far as the time in the kernel, less that in system calls, has room for them.
+    fn corrected(&mut self, state: ThreadState) -> ThreadState {
+        const LEAST_KEPT: f64 = 0.3;
+        self.expected_faults += (self.kernel_seconds / RECENT_SECONDS).min(1.0);
+        match state {
+            ThreadState::Kernel(_) => self.expected_faults -= 1.0,
+            ThreadState::PageFault => self.found_faults += 1.0,
+            _ => {}
+        }
+        let kept = ((self.expected_faults + 3.0) / self.found_faults).max(LEAST_KEPT);
+        if state == ThreadState::PageFault && fastrand::f64() > kept {
+            ThreadState::User
+        } else {
+            state
+        }
+    }
 }
 
 impl Inspector {
@@ -69,6 +95,8 @@ impl Inspector {
             copies: Vec::new(),
             stops: Stops::new(pid),
             threads: HashMap::new(),
+            wanted: Vec::new(),
+            processes: 1,
             credit_seconds: MAX_CREDIT_SECONDS,
             last_poll: now(),
             refusals: Some(0),
@@ -98,13 +126,17 @@ impl Inspector {
         let likely = tracker.absences.iter().flat_map(|it| it.likely_sleepers());
         sleepers.poll(likely, reader, &tracker.maps, &tracker.collector.files);
         self.update_needs(tracker, in_kernel, time, elapsed);
-        let wanted: Vec<Task> =
-            self.threads.keys().copied().filter(|&task| self.wants_stop(task)).collect();
-        let processes = wanted.iter().map(|task| task.pid).collect::<HashSet<_>>().len();
-        let share = STOP_SHARE * processes.clamp(1, MAX_PROCESSES) as f64;
+        self.wanted = self.threads.keys().copied().filter(|&task| self.wants_stop(task)).collect();
+        self.processes = self
+            .wanted
+            .iter()
+            .map(|task| task.pid)
+            .collect::<HashSet<_>>()
+            .len()
+            .clamp(1, MAX_PROCESSES);
+        let share = STOP_SHARE * self.processes as f64;
         self.credit_seconds = (self.credit_seconds + share * elapsed).min(MAX_CREDIT_SECONDS);
-        let pause = (!wanted.is_empty()).then_some(STOP_INTERVAL);
-        self.stop_some(wanted, processes.min(MAX_PROCESSES), tracker);
+        let pause = (!self.wanted.is_empty()).then_some(STOP_INTERVAL);
         let until_credit = Duration::from_secs_f64((-self.credit_seconds / share).max(0.0));
         // The pause varies, so that stops do not fall into step with the program.
         let pause = pause.map(|it| it.max(until_credit).mul_f64(0.75 + fastrand::f64() / 2.0));
@@ -113,6 +145,7 @@ impl Inspector {
 
     /// Lets go of all threads, before a pause.
     pub fn rest(&mut self, tracker: &mut Tracker) {
+        self.wanted.clear();
         self.collect_stops(10 * STOP_TIMEOUT, tracker);
         self.context.sleepers.flush(&mut self.context.reader);
     }
@@ -172,11 +205,13 @@ impl Inspector {
         (is_in_kernel || self.lack_of(task).is_some()) && self.may_stop(task, self.lack_of(task))
     }
 
-    fn stop_some(&mut self, mut wanted: Vec<Task>, count: usize, tracker: &mut Tracker) {
+    /// This comes first in a poll. If eaves has taken one thread's CPU, the others soon only wait for that.
+    pub fn stop_some(&mut self, tracker: &mut Tracker) {
+        let mut wanted = std::mem::take(&mut self.wanted);
         fastrand::shuffle(&mut wanted);
         let mut stopped = 0;
         for task in wanted {
-            if self.credit_seconds <= 0.0 || stopped == count {
+            if self.credit_seconds + self.saved_seconds() <= 0.0 || stopped == self.processes {
                 return;
             }
             let is_python = self.lack_of(task) == Some(Lack::PythonFrames);
@@ -195,6 +230,11 @@ impl Inspector {
         }
     }
 
+    /// The credit that the time since the last poll has added.
+    fn saved_seconds(&self) -> f64 {
+        STOP_SHARE * self.processes as f64 * (now() - self.last_poll)
+    }
+
     fn collect_stops(&mut self, timeout: Duration, tracker: &mut Tracker) {
         self.stops.collect(timeout, |stop: Stop<'_>| {
             let Some((&task, needs)) =
@@ -207,14 +247,12 @@ impl Inspector {
                 let faults = task.page_faults();
                 std::mem::replace(&mut needs.page_faults, faults) != faults
             });
+            let state = needs.corrected(state);
             let span = stop.since..start.max(stop.since + STOP_INTERVAL.as_secs_f64());
             if let Some(space) = tracker.space(task.pid) {
                 self.context.add_stop(task, &stop, state, span, space);
             }
-            tracker
-                .absences
-                .iter_mut()
-                .for_each(|it| it.note_stop(task, eaves_sys::clock::ticks(false)));
+            tracker.note_stop(task, start..now());
         });
     }
 

@@ -132,11 +132,16 @@ impl Timer {
         self.tracker.pauses.toggle(eaves_sys::clock::ticks(false));
     }
 
+    pub fn note_stop(&mut self, task: eaves_sys::os::Task, span: std::ops::Range<f64>) {
+        self.tracker.note_stop(task, span);
+    }
+
     pub fn history(&mut self) -> &mut History {
         &mut self.tracker.collector.history
     }
 
     pub fn poll(&mut self) -> Duration {
+        self.inspector.iter_mut().for_each(|inspector| inspector.stop_some(&mut self.tracker));
         let settled = self.pending.last().map_or(0, |record| record.time);
         let (brief, all) = (self.tracker.brief_seconds, self.tracker.on_cpu_seconds);
         self.read(settled);

@@ -150,6 +150,12 @@ impl Tracker {
         Some(Space { maps: self.maps.get(&pid)?, files: &self.collector.files })
     }
 
+    /// Leaves out the sleep of a thread that eaves has stopped within a span.
+    pub fn note_stop(&mut self, task: Task, span: std::ops::Range<f64>) {
+        let [start, end] = [span.start, span.end].map(|seconds| (seconds * 1e9) as u64);
+        self.absences.iter_mut().for_each(|absences| absences.note_stop(task, start..end));
+    }
+
     /// The threads that are on a CPU, each with the time of its last record.
     pub fn running(&self) -> impl Iterator<Item = (Task, f64)> {
         self.running.values().filter(|it| !it.is_throttled).map(|it| (it.task, seconds(it.since)))

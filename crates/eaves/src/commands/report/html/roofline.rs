@@ -94,13 +94,18 @@ fn nearest_level(row: &Row) -> Option<Level> {
         .or(levels().next_back())
 }
 
-/// The level that limits most of the points' time.
+/// The level that limits most of the points' time, among those whose view has most of it.
 fn main_level(points: &[&Entry<'_>]) -> Level {
-    let weight = |level: Level| {
-        let limited = points.iter().filter(|it| nearest_level(it.row) == Some(level));
-        limited.map(|it| it.row.value("time_share").unwrap_or(MIN_TIME_SHARE)).sum::<f64>()
+    let time = |is_counted: &dyn Fn(&Row) -> bool| {
+        let counted = points.iter().filter(|it| is_counted(it.row));
+        counted.map(|it| it.row.value("time_share").unwrap_or(MIN_TIME_SHARE)).sum::<f64>()
     };
-    LEVELS.into_iter().max_by(|&a, &b| weight(a).total_cmp(&weight(b))).unwrap_or(Level::Memory)
+    let is_full =
+        |&level: &Level| time(&|row| intensity(row, level).is_some()) >= 0.8 * time(&|_| true);
+    let limited = |level: Level| time(&|row| nearest_level(row) == Some(level));
+    let full =
+        LEVELS.into_iter().filter(is_full).max_by(|&a, &b| limited(a).total_cmp(&limited(b)));
+    full.or(points.first().and_then(|it| nearest_level(it.row))).unwrap_or(Level::Memory)
 }
 
 pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) -> Markup {
@@ -145,6 +150,8 @@ pub fn section(document: &Document, loops: &[Entry<'_>], regions: &[Entry<'_>]) 
             @for &level in &levels { div.view data-view=(level.name()) {
                 @for (roofs, own) in charts.iter().filter(|(_, own)| !own.is_empty() || points.is_empty()) { (chart(Some(roofs), own, level)) }
                 @if charts.is_empty() && !points.is_empty() { (chart(None, &points, level)) }
+                @let absent: Vec<_> = points.iter().filter(|it| intensity(it.row, level).is_none()).map(|it| &it.label[..]).collect();
+                @if !absent.is_empty() { p.hint { "These have almost no traffic at this level, or an unknown amount: " (absent.join(", ")) "." } }
             } }
         }
         p.hint {
@@ -302,7 +309,7 @@ fn point(
     let rate = row.value("flop_rate").unwrap_or(RATES.min);
     let intensity = intensity(row, level).unwrap_or(INTENSITIES.min);
     let radius =
-        row.value("time_share").map(|share| (64.0 + 3.0 * share.clamp(0.0, 100.0)).sqrt().round());
+        row.value("time_share").map(|share| (90.0 + 3.0 * share.clamp(0.0, 100.0)).sqrt().round());
     let exact = at(x.at(intensity), y.at(rate));
     let Shift { across, down } =
         layout.place(Mark { x: exact.x, y: exact.y, radius: radius.unwrap_or(14.0) });

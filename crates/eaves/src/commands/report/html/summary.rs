@@ -1,6 +1,6 @@
 //! Renders the answer that the page opens with: where the time goes, and what to do first.
 
-use eaves_report::{Document, Row};
+use eaves_report::{Document, Row, Scope};
 use maud::{Markup, html};
 
 use super::entry::Entry;
@@ -16,7 +16,10 @@ pub fn section(document: &Document, rows: &[Entry<'_>], entries: &[&Entry<'_>]) 
             .iter()
             .find(|entry| std::ptr::eq(entry.row, row))
             .map(|entry| format!("#{}", entry.id));
-        html! { a.name href=[id] { (format::title(row)) } " " small.where { (format::location(row).unwrap_or_default()) } }
+        let name = format::quote(row)
+            .filter(|_| row.scope == Scope::Line)
+            .map_or_else(|| format::title(row), String::from);
+        html! { a.name href=[id] { (name) } " " small.where { (format::location(row).unwrap_or_default()) } }
     };
     let (budget, steps) = (overview::budget(document), overview::first_steps(document));
     html! {
@@ -36,7 +39,7 @@ pub fn section(document: &Document, rows: &[Entry<'_>], entries: &[&Entry<'_>]) 
             div {
                 p.hint { "Do first" }
                 @if steps.is_empty() { p { "No verdict promises much. The calls below show which work there is to avoid." } }
-                ol.steps { @for (row, verdict) in steps { li { strong { (verdict.title) } " in " (link(row)) br; (verdict.text) } } }
+                ol.steps { @for (row, verdict) in steps { li { strong { (verdict.title) } ": " (link(row)) br; (verdict.text) } } }
             }
         }
     }
