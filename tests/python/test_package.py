@@ -7,6 +7,7 @@ import sys
 import tempfile
 import textwrap
 import unittest
+import unittest.mock
 from pathlib import Path
 
 import eaves
@@ -87,6 +88,14 @@ class Package(unittest.TestCase):
         self.assertEqual(list(ranks["rank"]), [0, 1])
         self.assertEqual(ranks.page_faults.sum(), eaves.load(job).page_faults[0])
         self.assertEqual(len(eaves.load(job, per="host")), 1)
+
+    def test_a_report_has_activities_and_shows_its_page(self):
+        path = self.run_eaves("report --times-only", "r.json", "--", "sleep", "0.2")
+        self.assertIn("sleep", list(eaves.load(path, per="activity").scope))
+        with unittest.mock.patch.dict(os.environ, PATH=os.path.dirname(os.environ["EAVES"])):
+            frame = eaves.Report(path)._repr_html_()
+            self.assertRaisesRegex(ValueError, "missing.json", eaves.Report, "missing.json")
+        self.assertTrue(frame.count("<") == 2 and "&lt;h2&gt;Where the time goes" in frame)
 
     def test_a_benchmark_has_points(self):
         frame = eaves.load(self.run_eaves("bench copy -w N:16KiB:1", "b.json"))

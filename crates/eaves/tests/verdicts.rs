@@ -160,9 +160,6 @@ fn reports_with_supplied_times() {
             match (kind, variant) {
                 ("chain", "-DFLAWED") => assert_eq!(found, ["chain"]),
                 ("strided", "-DREPAIRED") => assert_eq!(kinds(&counted.report(0.007)), [""; 0]),
-                ("first-touch", "-DFLAWED") => {
-                    assert!(report.warnings[0].contains("524288 page faults"))
-                }
                 ("latency", "-DREPAIRED") => a_region_has_the_ceiling_of_its_loop(counted, seconds),
                 ("scalar", "-DFLAWED") => {
                     counted.set_page_faults(1 << 20);

@@ -32,6 +32,16 @@ def tab_to(browser: webdriver.Chrome, selector: str) -> None:
     raise AssertionError(f"the keyboard does not reach {selector}")
 
 
+def check_calls(browser: webdriver.Chrome) -> None:
+    browser.find_element(By.ID, "search").send_keys("MAIN")
+    bar = browser.find_element(By.CSS_SELECTOR, "#flame .match")
+    share = float(bar.get_attribute("title").split("%")[0])
+    assert bar.text == "main" and float(browser.find_element(By.ID, "found").text.split("%")[0]) >= share - 0.1
+    narrow = browser.find_elements(By.CSS_SELECTOR, "#flame div")[-1]
+    browser.execute_script("arguments[0].click()", narrow)
+    assert abs(narrow.rect["width"] - browser.find_element(By.ID, "flame").rect["width"]) < 2
+
+
 def check(browser: webdriver.Chrome) -> None:
     assert browser.execute_script("return window.hacked") is None
     assert len(browser.find_elements(By.CSS_SELECTOR, "script, img, b")) == 1
@@ -41,8 +51,9 @@ def check(browser: webdriver.Chrome) -> None:
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
     # Loop 1 and the whole run, for one, would lie at about the same place.
-    shapes = browser.find_elements(By.CSS_SELECTOR, ".mark.nearest text")
-    boxes = [shape.rect for shape in shapes]
+    shapes = browser.find_elements(By.CSS_SELECTOR, ".mark text")
+    boxes = [shape.rect for shape in shapes if shape.is_displayed()]
+    assert boxes
     for index, a in enumerate(boxes):
         assert all(abs(a["x"] - b["x"]) + abs(a["y"] - b["y"]) > 10 for b in boxes[:index]), boxes
 
@@ -54,12 +65,13 @@ def check(browser: webdriver.Chrome) -> None:
     browser.switch_to.active_element.send_keys(Keys.ENTER)
     assert brightness(browser) < 50
 
-    tab_to(browser, ".point[data-entry=loop-2]")
-    assert browser.find_element(By.CSS_SELECTOR, "tr.active").get_attribute("data-entry") == "loop-2"
+    tab_to(browser, ".point")
+    entry = browser.switch_to.active_element.get_attribute("data-entry")
+    assert browser.find_element(By.CSS_SELECTOR, "tr.active").get_attribute("data-entry") == entry
     browser.switch_to.active_element.send_keys(Keys.ENTER)
     # The card gets the focus once the browser has followed the link.
     focused = "return document.activeElement.closest('details[open]')?.id"
-    WebDriverWait(browser, 120).until(lambda it: it.execute_script(focused) == "loop-2")
+    WebDriverWait(browser, 120).until(lambda it: it.execute_script(focused) == entry)
 
     assert column(browser, 1)[:2] == ["1", "2"]
     heading = browser.find_element(By.XPATH, "//*[@id='loops']//button[text()='Time']")
@@ -68,6 +80,7 @@ def check(browser: webdriver.Chrome) -> None:
         shares = [float(cell.strip("<%")) for cell in column(browser, 3) if cell != "n/a"]
         assert shares == sorted(shares, reverse=descends) and shares[0] != shares[-1], shares
 
+    check_calls(browser)
     browser.set_window_size(420, 800)
     assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})

@@ -56,6 +56,14 @@ pub struct TreeLane {
     pub samples: Vec<usize>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Damage {
+    #[error("node {0} of its call tree is damaged")]
+    Node(usize),
+    #[error("lane {0} of its timeline is damaged")]
+    Lane(usize),
+}
+
 impl TreeFrame {
     pub fn activity(&self) -> Option<ActivityKind> {
         OpenEnum::new(&self.kind).known()
@@ -83,7 +91,7 @@ impl CallTree {
     }
 
     /// Checks a tree from a file, so that its users can rely on its indices and times.
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), Damage> {
         /// A sampler's stack is never this deep.
         const MAX_DEPTH: usize = 4096;
         const TIMES: std::ops::RangeInclusive<f64> = 0.0..=1e12;
@@ -92,18 +100,13 @@ impl CallTree {
             let depth = node.caller.map_or(Some(0), |caller| depths.get(caller).copied());
             let is_sound = node.frame < self.frames.len() && TIMES.contains(&node.seconds);
             let depth = depth.filter(|&depth| depth < MAX_DEPTH && is_sound);
-            depths.push(
-                1 + depth.ok_or_else(|| format!("node {index} of its call tree is damaged"))?,
-            );
+            depths.push(1 + depth.ok_or(Damage::Node(index))?);
         }
         let is_damaged = |lane: &TreeLane| {
             [lane.start_seconds, lane.interval_seconds].iter().any(|time| !TIMES.contains(time))
                 || lane.samples.iter().any(|&node| node >= self.nodes.len())
         };
-        self.timeline
-            .iter()
-            .position(is_damaged)
-            .map_or(Ok(()), |it| Err(format!("lane {it} of its timeline is damaged")))
+        self.timeline.iter().position(is_damaged).map_or(Ok(()), |it| Err(Damage::Lane(it)))
     }
 }
 

@@ -36,7 +36,11 @@ impl Document {
         if document.regions.is_empty() {
             return Err(invalid("it has no regions".into()));
         }
-        document.call_tree.as_ref().map_or(Ok(()), CallTree::check).map_err(invalid)?;
+        document
+            .call_tree
+            .as_ref()
+            .map_or(Ok(()), CallTree::check)
+            .map_err(|it| invalid(it.to_string()))?;
         Ok(document)
     }
 }

@@ -13,6 +13,7 @@ mod profile;
 pub mod region;
 mod sampling;
 mod stacks;
+mod time;
 
 pub use code::{
     AssemblyLine, Code, CodeKind, Entry, Function, LineWork, SourceLocation, SourceRange,
@@ -23,5 +24,6 @@ pub use mix::{Arithmetic, InstructionMix, MixEntry};
 pub use module::{Module, Role};
 pub use profile::{Cpu, INTERRUPTED, Profile, Usage, Windows};
 pub use region::{Region, RegionThread};
-pub use sampling::{Sample, SampledThread, SampledTime, Sampling, SamplingMethod};
+pub use sampling::{Sample, SampledThread, Sampling, SamplingMethod};
 pub use stacks::{Frame, FrameKind, Lane, Node, Path, Stacks, ThreadState, Work};
+pub use time::SampledTime;

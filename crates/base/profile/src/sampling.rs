@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::stacks::Stacks;
+use crate::time::SampledTime;
 
 /// The samples of a native run, summed by code and thread.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -45,23 +46,6 @@ pub struct Sample {
     /// The thread id.
     pub thread: u32,
     pub time: SampledTime,
-}
-
-/// A number of samples, and the time that they represent.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct SampledTime {
-    pub samples: u64,
-    pub cpu_seconds: f64,
-    /// The elapsed time: each sample's time, divided by the number of threads working in parallel then.
-    pub wall_seconds: f64,
-}
-
-impl std::ops::AddAssign for SampledTime {
-    fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.cpu_seconds += other.cpu_seconds;
-        self.wall_seconds += other.wall_seconds;
-    }
 }
 
 /// A thread that has samples.

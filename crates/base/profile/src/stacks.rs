@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::SourceLocation;
 use crate::errors::Measure;
-use crate::sampling::SampledTime;
+use crate::time::SampledTime;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Stacks {

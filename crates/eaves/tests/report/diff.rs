@@ -289,3 +289,15 @@ fn a_change_is_as_uncertain_as_either_side() {
         assert!(json["warnings"][0].as_str().unwrap().contains("--replay"));
     }
 }
+
+#[test]
+fn markdown_has_the_outcome_and_keeps_names_as_code() {
+    let result = |flops: f64| {
+        let total = json!({"values": {"flops_dp": flops}});
+        json!({"schema": 1, "regions": [{"name": "a|<b>", "total": total, "origin": {"flops_dp": "exact"}}]})
+    };
+    let ran = diff("--threshold 2% --markdown", &result(100.0), &result(150.0));
+    assert!(ran.status == 3 && ran.stdout.contains("**Fails:** 1 of 1 figures"), "{ran:#?}");
+    let row = r"| ` a\|<b> ` | ` flops_dp ` | 100 | 150 | +50.00% | exact | **FAILS** |";
+    assert!(ran.stdout.lines().any(|line| line == row), "{}", ran.stdout);
+}

@@ -12,5 +12,6 @@ mod real_programs;
 mod reporting;
 mod runs;
 mod sampling;
+mod stacks;
 mod traffic;
 mod windows;

@@ -70,6 +70,7 @@ impl UnknownCode {
 #[test]
 fn a_late_phase_needs_a_window_once_it_matters() {
     let sample = |index: u32| TimedSample {
+        in_parallel: 1.0,
         time: f64::from(1 + index),
         seconds: 0.001,
         pid: 1,

@@ -179,3 +179,16 @@ fn the_roofs_are_those_of_the_cores_that_ran() {
     assert_close(roofs.bandwidths.get(&memory).copied(), 24e9);
     assert_close(roofs.read_bandwidths.get(&memory).copied(), 19.2e9);
 }
+
+#[test]
+fn narrow_loads_may_use_the_ports_for_integers_and_vectors_may_not() {
+    let mut case = Case::new();
+    let is_integer = |row: &&mut eaves_machine::Instruction| {
+        row.operation == eaves_machine::Operation::IntegerLoad
+    };
+    case.machine.instructions.iter_mut().find(is_integer).unwrap().per_cycle = 3.0;
+    case.counts().loads = 1.2 * LOAD_RATE;
+    assert_ceilings(&case.row(), &[("load and store ports", 80.0)]);
+    case.counts().vector_loads = 0.9 * LOAD_RATE;
+    assert_ceilings(&case.row(), &[("load and store ports", 90.0)]);
+}

@@ -45,7 +45,7 @@ instructions = [
     { operation = 'div', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 0.25 },
     { operation = 'load', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 2 },
     { operation = 'store', isa = 'avx2', precision = 'double', lanes = 4, per_cycle = 1 },
-    { operation = 'integer-load', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 3 },
+    { operation = 'integer-load', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 2 },
     { operation = 'integer-store', isa = 'scalar', precision = 'double', lanes = 1, per_cycle = 1 },
 ]
 bandwidths = [

@@ -2,7 +2,7 @@
 
 use eaves_report::diff::Change;
 
-use super::{Comparison, cells};
+use super::comparison::{Comparison, cells};
 use crate::render::printable;
 
 /// Quotes a user's text as code, in which nothing is markup, a link or a mention.

@@ -34,10 +34,13 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
         text += &text_style.paragraph(Tone::Plain, "time: ", &budget.join(", "));
     }
     let is_hot = |&(index, row): &(usize, &Row)| {
-        index == 0 || row.value("time_share").is_some_and(|it| it >= MIN_TIME_SHARE)
+        let is_hottest_code = document.nests.first().is_some_and(|nest| std::ptr::eq(nest, row));
+        index == 0
+            || is_hottest_code
+            || row.value("time_share").is_some_and(|it| it >= MIN_TIME_SHARE)
     };
     let loops =
-        overview::time_rows(document).into_iter().enumerate().take_while(is_hot).take(MAX_LOOPS);
+        overview::time_rows(document).into_iter().enumerate().filter(is_hot).take(MAX_LOOPS);
     let loops: Vec<_> = loops.map(|(index, row)| ((index + 1).to_string(), row)).collect();
     let lines = overview::own_lines(document)
         .into_iter()
@@ -77,9 +80,16 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
     if let Some((label, command)) = modelled {
         text += &text_style.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
     }
-    let lacks_lines = |row: &Row| row.place.as_ref().is_some_and(|it| it.file.is_none());
-    if lines.is_empty() && loops.first().is_some_and(|(_, row)| lacks_lines(row)) {
-        text += &text_style.paragraph(Tone::Faint, "source of 1: ", format::NO_LINES);
+    let lacks_lines = |row: &Row| {
+        row.place
+            .as_ref()
+            .is_some_and(|it| it.file.is_none() && it.module != eaves_profile::Module::GENERATED)
+    };
+    let hottest_code =
+        loops.iter().find(|(_, row)| !matches!(row.scope.known(), Some(Scope::Activity(_))));
+    if let Some((label, _)) = hottest_code.filter(|(_, row)| lines.is_empty() && lacks_lines(row)) {
+        text +=
+            &text_style.paragraph(Tone::Faint, &format!("source of {label}: "), format::NO_LINES);
     }
     for OriginNote { label, text: sentence } in format::origins(document) {
         text += &text_style.paragraph(Tone::Faint, &format!("{label}: "), &sentence);

@@ -41,12 +41,12 @@ impl StackReader {
         self.intern(&frames, &activations.unwrap_or_default(), interpreter.map(|(file, _)| file))
     }
 
-    /// Reads a copy that starts at the stack pointer. `is_full` says that the stack may go on beyond it.
+    /// Reads a copy that starts at the stack pointer. It ends early at a page that was never touched.
     /// `is_enough` can refuse a copy that lacks something.
     pub fn read_copy(
         &mut self,
         registers: Registers,
-        (copy, is_full): (&[u8], bool),
+        copy: &[u8],
         space: Space<'_>,
         is_enough: impl FnOnce(Option<Lack>) -> bool,
     ) -> Option<Stack> {
@@ -54,7 +54,7 @@ impl StackReader {
         let frames = self.unwinder.unwind(registers, space, &mut |address| {
             let offset = address.checked_sub(registers.stack)? as usize;
             let word = copy.get(offset..).and_then(<[u8]>::first_chunk);
-            has_run_out |= word.is_none() && is_full;
+            has_run_out |= word.is_none();
             word.copied().map(u64::from_ne_bytes)
         });
         let is_cut = has_run_out && frames.last()?.location.is_none();

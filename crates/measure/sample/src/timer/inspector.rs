@@ -210,12 +210,17 @@ impl Inspector {
         let mut wanted = std::mem::take(&mut self.wanted);
         fastrand::shuffle(&mut wanted);
         let mut stopped = 0;
+        // A stop lasts until the next poll if it begins in a long call, and that call may be a `fork`.
+        let may_wake = |task, tracker: &Tracker| {
+            (tracker.parents.contains(&task) || !eaves_launch::children_of(task).is_empty())
+                && crate::children::ignores_children_among_threads(task)
+        };
         for task in wanted {
             if self.credit_seconds + self.saved_seconds() <= 0.0 || stopped == self.processes {
                 return;
             }
             let is_python = self.lack_of(task) == Some(Lack::PythonFrames);
-            if !task.is_running() || !is_python && crate::children::may_wake_another_thread(task) {
+            if !task.is_running() || !is_python && may_wake(task, tracker) {
                 continue;
             }
             let start = now();
@@ -290,8 +295,9 @@ impl Inspector {
         if tracker.collector.history.is_in_detour(copy.registers.pc) {
             return;
         }
-        let bytes = (&copy.bytes[..], copy.bytes.len() == records::STACK_BYTES as usize);
-        if let Some(stack) = self.context.reader.read_copy(copy.registers, bytes, space, is_enough)
+
+        if let Some(stack) =
+            self.context.reader.read_copy(copy.registers, &copy.bytes, space, is_enough)
         {
             let span = time..time + self.period_nanoseconds as f64 * 1e-9;
             self.context.reader.samples.add(StackSample::new(span, task, ThreadState::User, stack));

@@ -48,6 +48,8 @@ pub struct Tracker {
     live_seconds: HashMap<u32, f64>,
     lost_seconds: f64,
     pub pauses: Pauses,
+    /// The live threads that have started a process.
+    pub parents: BTreeSet<Task>,
     /// This is `None` unless stacks are taken.
     pub absences: Option<Absences>,
     /// The processes that have had samples in generated code since this was last emptied.
@@ -107,6 +109,7 @@ impl Tracker {
             Event::Map(mapping) => self.maps.entry(pid).or_default().add(mapping),
             Event::Exec => _ = self.maps.remove(&pid),
             Event::Fork { child } => {
+                self.parents.insert(running.task);
                 let inherited = self.maps.get(&pid).cloned().unwrap_or_default();
                 self.maps.insert(child, inherited);
             }
@@ -141,7 +144,10 @@ impl Tracker {
             Event::Unthrottle => (running.is_throttled, running.period_start) = (false, time),
             Event::SwitchIn | Event::Lost => {}
             Event::SwitchOut { .. } => return,
-            Event::Exit => return self.end(tid),
+            Event::Exit => {
+                self.parents.remove(&running.task);
+                return self.end(tid);
+            }
         }
         self.running.insert(cpu, running);
     }
