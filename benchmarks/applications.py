@@ -34,6 +34,7 @@ COMMANDS = {
 }
 BUILDS = {"java": ["javac", "-d", ".", str(INPUTS / "Heat.java")], "go": ["go", "build", str(INPUTS / "bodies.go")]}
 HOT_PERCENT = 5
+MAX_CEILING_PERCENT = 105
 LEVELS = ["l1_bytes", "l2_bytes", "l3_bytes", "mem_bytes"]
 # Less traffic than this share of the loads and stores limits nothing, and is not compared.
 MIN_TRAFFIC_SHARE = 0.02
@@ -95,7 +96,12 @@ def function_of(document: Row, row: Row) -> Row:
 
 
 def generated_code(document: Row) -> Row:
-    return next((function for function in document["functions"] if function["name"] == "(generated code)"), {})
+    """Adds up the generated functions that have counts, which a replay cannot tell apart."""
+    rows = [it for it in document["functions"] if it["place"]["module"] == "[generated]" and value(it, "instructions")]
+    names = ["instructions", "flops", "seconds", "time_share", *LEVELS]
+    sums = {name: sum(value(row, name) or 0 for row in rows) or None for name in names}
+    sums["flop_rate"] = sums["flops"] and sums["seconds"] and sums["flops"] / sums["seconds"]
+    return {"name": "(generated code)", "total": {"values": sums}, "error": rows[0].get("error", {}) if rows else {}}
 
 
 def compare(truth: Row, row: Row, speed: float, totals: dict[str, Deviations], kind: str) -> str:
@@ -146,6 +152,10 @@ def run_case(
         bound = shown.get("error", {}).get("seconds", 0)
         totals.setdefault("program seconds", Deviations()).add(elapsed or None, native, bound)
         print(f"    program: {compare(exact['regions'][0], shown, speed, totals, 'program')}")
+        nearest = [(it["ceilings"][0], it) for it in estimated["nests"] + estimated["loops"] if it["ceilings"]]
+        for ceiling, row in (pair for pair in nearest if pair[0]["reached"] > MAX_CEILING_PERCENT):
+            share = value(row, "time_share")
+            print(f"    above a ceiling: {row['name'][:28]}, {share:.1f}%, {ceiling['reached']:.0f}% of {ceiling['name']}")
         rows = {key(row): row for row in estimated["loops"]}
         for truth in exact["loops"]:
             share, row = value(truth, "time_share") or 0, rows.get(key(truth), {})

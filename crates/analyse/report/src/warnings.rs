@@ -1,6 +1,6 @@
 //! The warnings at the head of a report.
 
-use eaves_profile::{Profile, Sampling, Usage};
+use eaves_profile::{FrameKind, Profile, Role, Sampling, Usage};
 
 /// Less time than this is not worth a warning.
 const NOTABLE_SECONDS: f64 = 0.2;
@@ -13,6 +13,7 @@ pub fn of(profile: &Profile, difference: Option<&str>) -> Vec<String> {
     warnings.extend(profile.warnings.iter().cloned());
     warnings.extend(sampling.and_then(|sampling| unattributed_time(profile.usage, sampling)));
     warnings.extend(sampling.and_then(|sampling| idle_time(profile, sampling)));
+    warnings.extend(sampling.and_then(|sampling| unread_python(profile, sampling)));
     warnings
 }
 
@@ -56,4 +57,14 @@ fn idle_time(profile: &Profile, sampling: &Sampling) -> Option<String> {
             "for about {idle:.1} s of its {elapsed:.1} s the program slept, or waited for input or a CPU; that lowers the rates of regions, but not those of loops"
         )
     })
+}
+
+fn unread_python(profile: &Profile, sampling: &Sampling) -> Option<String> {
+    let is_python =
+        |function: usize| crate::place::module_of(profile, function).role() == Role::Python;
+    let in_python =
+        sampling.samples.iter().filter(|it| profile.code[it.code].function.is_some_and(is_python));
+    let has_lines = sampling.stacks.frames.iter().any(|frame| frame.kind == FrameKind::Python);
+    (!has_lines && in_python.map(|it| it.time.cpu_seconds).sum::<f64>() >= NOTABLE_SECONDS)
+        .then(|| "the stacks have no lines of Python; those need CPython 3.11 to 3.15, and the right to ptrace the program".into())
 }

@@ -198,13 +198,14 @@ fn cut_short(text: &str) -> String {
     text.chars().take(NAME_COLUMNS).chain(is_long.then_some('…')).collect()
 }
 
-/// Shortens a name by dropping its outer modules and namespaces, or else by cutting off its end.
+/// Shortens a name by dropping its outer modules and namespaces, or else its middle or its end.
 fn shortened(name: &str) -> String {
     let inner = name.match_indices("::").map(|(at, separator)| &name[at + separator.len()..]);
     let mut tails = [name].into_iter().chain(inner);
     match tails.find(|tail| tail.chars().count() <= NAME_COLUMNS) {
         Some(tail) if tail == name => name.into(),
         Some(tail) if !name.contains(['<', '(']) => format!("…{tail}"),
+        _ if name.contains("+0x") || name.ends_with(')') => without_middle(name),
         _ => cut_short(name),
     }
 }

@@ -180,6 +180,10 @@ impl Unwinder {
         let bytes = if cfg!(target_arch = "x86_64") { MAX_SEARCH_BYTES } else { 0 };
         for slot in (start..start.checked_add(bytes)?).step_by(8) {
             let pc = read(slot)?;
+            // Most words in a kernel's buffer are zeros or floating-point numbers.
+            if pc == 0 || pc >> 56 != 0 {
+                continue;
+            }
             let Some(location @ Location::InFile { file, .. }) = self.call_site(pc, space) else {
                 continue;
             };

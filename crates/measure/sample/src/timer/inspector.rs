@@ -19,8 +19,7 @@ use crate::stops::{STOP_TIMEOUT, Stop, Stops};
 
 /// Beyond this many stacks in one poll, the other rings wait for the next.
 const MAX_COPIES: usize = 32;
-/// Stops may take this share of each process's time, for up to this many processes.
-const STOP_SHARE: f64 = 0.01;
+/// Up to this many processes each have their own time for stops.
 const MAX_PROCESSES: usize = 10;
 /// The time for stops that can be saved up for a short phase.
 const MAX_CREDIT_SECONDS: f64 = 0.003;
@@ -45,6 +44,8 @@ pub struct Inspector {
     /// The threads to choose from for the next stops, and the number of their processes.
     wanted: Vec<Task>,
     processes: usize,
+    /// The share of each process's time that stops may take.
+    stop_share: f64,
     credit_seconds: f64,
     last_poll: f64,
     /// The number of refused stops, or `None` once one has succeeded.
@@ -84,7 +85,13 @@ impl Needs {
 }
 
 impl Inspector {
-    pub fn open(pid: u32, cpus: &[u32], period_nanoseconds: u64, start: Start) -> Self {
+    pub fn open(
+        pid: u32,
+        cpus: &[u32],
+        period_nanoseconds: u64,
+        start: Start,
+        stop_share: f64,
+    ) -> Self {
         let rings = cpus.iter().map(|&cpu| Ring::for_stacks(pid, cpu, period_nanoseconds, start));
         // Without enough locked memory, all stacks come from stops.
         let rings = rings.collect::<Result<Vec<_>, _>>().unwrap_or_default();
@@ -97,6 +104,7 @@ impl Inspector {
             threads: HashMap::new(),
             wanted: Vec::new(),
             processes: 1,
+            stop_share,
             credit_seconds: MAX_CREDIT_SECONDS,
             last_poll: now(),
             refusals: Some(0),
@@ -134,7 +142,7 @@ impl Inspector {
             .collect::<HashSet<_>>()
             .len()
             .clamp(1, MAX_PROCESSES);
-        let share = STOP_SHARE * self.processes as f64;
+        let share = self.stop_share * self.processes as f64;
         self.credit_seconds = (self.credit_seconds + share * elapsed).min(MAX_CREDIT_SECONDS);
         let pause = (!self.wanted.is_empty()).then_some(STOP_INTERVAL);
         let until_credit = Duration::from_secs_f64((-self.credit_seconds / share).max(0.0));
@@ -237,7 +245,7 @@ impl Inspector {
 
     /// The credit that the time since the last poll has added.
     fn saved_seconds(&self) -> f64 {
-        STOP_SHARE * self.processes as f64 * (now() - self.last_poll)
+        self.stop_share * self.processes as f64 * (now() - self.last_poll)
     }
 
     fn collect_stops(&mut self, timeout: Duration, tracker: &mut Tracker) {

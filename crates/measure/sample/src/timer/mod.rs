@@ -32,14 +32,19 @@ const POLLS_PER_SHORT_PERIOD: usize = 8;
 
 /// Where a sample is costly, the periods grow so that each timer takes at most this share of the time. Estimates
 /// from windows need the shortest period, and take the samples' cost out.
-const TIMER_SHARE: f64 = 0.01;
-const STACK_TIMER_SHARE: f64 = 0.006;
+const TIMER_SHARE: f64 = 0.008;
+const STACK_TIMER_SHARE: f64 = 0.005;
+/// The share of the time that stops for stacks may take, with windows and without.
+const STOP_SHARE: f64 = 0.012;
+const STOP_SHARE_ALONE: f64 = 0.006;
 const MIN_STACK_PERIOD_NANOSECONDS: u64 = 1_130_003;
 const MAX_PERIOD_NANOSECONDS: u64 = 3_000_017;
 const MAX_STACK_TIMERS: usize = 1 << 14;
 
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(1);
-const MAX_POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// A poll takes a CPU from a program that uses all. It comes after at most this many periods.
+const MAX_POLL_PERIODS: u64 = 20;
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Timer {
     rings: Vec<Ring>,
@@ -83,6 +88,7 @@ impl Timer {
                 cpus,
                 period(STACK_TIMER_SHARE, MIN_STACK_PERIOD_NANOSECONDS),
                 start,
+                if detail == Detail::StacksAlone { STOP_SHARE_ALONE } else { STOP_SHARE },
             )
         });
         Ok(Self {
@@ -175,7 +181,8 @@ impl Timer {
 
     /// Drains the rings, and applies the records up to the time `until`.
     fn read(&mut self, until: u64) {
-        self.pause = (self.pause * 5 / 4).min(MAX_POLL_INTERVAL);
+        let longest = Duration::from_nanos(MAX_POLL_PERIODS * self.tracker.period_nanoseconds);
+        self.pause = (self.pause * 5 / 4).min(longest).min(MAX_POLL_INTERVAL);
         for ring in &mut self.rings {
             let bytes = ring.take();
             // Threads that switch all the time fill a ring within milliseconds.
