@@ -154,8 +154,8 @@ def run_case(
         print(f"    program: {compare(exact['regions'][0], shown, speed, totals, 'program')}")
         nearest = [(it["ceilings"][0], it) for it in estimated["nests"] + estimated["loops"] if it["ceilings"]]
         for ceiling, row in (pair for pair in nearest if pair[0]["reached"] > MAX_CEILING_PERCENT):
-            share = value(row, "time_share")
-            print(f"    above a ceiling: {row['name'][:28]}, {share:.1f}%, {ceiling['reached']:.0f}% of {ceiling['name']}")
+            share, reached = value(row, "time_share"), f"{ceiling['reached']:.0f}% of {ceiling['name']}"
+            print(f"    above a ceiling: {row['name'][:28]}, {share:.1f}%, {reached}")
         rows = {key(row): row for row in estimated["loops"]}
         for truth in exact["loops"]:
             share, row = value(truth, "time_share") or 0, rows.get(key(truth), {})

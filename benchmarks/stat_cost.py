@@ -91,7 +91,8 @@ def shown_seconds(result: Path) -> float | None:
 def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     wanted = sys.argv[1] if len(sys.argv) > 1 else ""
-    print("| program | group | native [s] | eaves [s] | ratio | time shown |\n| --- | --- | ---: | ---: | ---: | ---: |")
+    print("| program | group | native [s] | eaves [s] | ratio | time shown |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as work:
         result = Path(work, "result.json")
         for case in cases(Path(work)):
