@@ -29,7 +29,7 @@ def load(path: str | os.PathLike[str], per: Per = "region") -> pandas.DataFrame:
     import pandas
 
     *intervals, document = _documents(path)
-    if "time" in document:  # A timeline that is still being written.
+    if isinstance(document.get("time"), (int, float)):  # A timeline that is still being written.
         intervals, document = [*intervals, document], {"regions": []}
     table = next((name for name in (_REPORT_TABLES.get(per), *_OTHER_TABLES) if name and name in document), None)
     if table is not None:

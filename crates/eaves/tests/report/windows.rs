@@ -110,6 +110,18 @@ fn sleeps_signals_faults_forks_and_generated_code_are_as_they_are_natively() {
     assert!(windows(&reported) > 0, "{}", reported.ran.stderr);
 }
 
+fn transfers() -> Built {
+    compile("cc", "windows/transfers.c", &["-O1", "-pthread"])
+}
+
+#[test]
+fn no_stop_cuts_a_read_or_a_write_short() {
+    let (program, forbid) = (transfers(), forbid());
+    for command in [eaves(""), without_perf_events(&forbid)] {
+        assert_eq!(report_by(command, &[], &program, &[]).ran.stdout, "0 failures\n");
+    }
+}
+
 /// `restless.c`, running until it is told to stop.
 struct Server {
     child: Child,

@@ -12,7 +12,7 @@ mod event;
 mod history;
 mod jit;
 mod location;
-pub mod maps;
+mod maps;
 mod memory;
 mod promptness;
 mod ptrace;
@@ -24,8 +24,6 @@ mod stacks;
 mod states;
 mod stops;
 mod timer;
-pub mod tracee;
-mod transfer;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};

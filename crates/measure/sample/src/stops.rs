@@ -1,13 +1,15 @@
 //! Stops running threads for a moment with `ptrace`, and lets them go on as if nothing had happened.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::io;
 use std::time::{Duration, Instant};
 
 use eaves_profile::ThreadState;
+use eaves_tracee::{Activity, Event, Stopped};
+#[cfg(target_arch = "x86_64")]
+use eaves_tracee::{Reason, transfer};
 
 use crate::history::now;
-use crate::tracee::{self, Activity, Event, Reason, Stopped};
 
 /// How long to wait for a thread to stop. A slower thread is handled in a later round.
 pub const STOP_TIMEOUT: Duration = Duration::from_micros(500);
@@ -19,8 +21,6 @@ pub struct Stops {
     root: u32,
     /// When each thread was interrupted that has not stopped yet.
     pending: HashMap<u32, f64>,
-    /// The threads that are transferring the rest of their data, with their registers at the stop.
-    transfers: HashMap<u32, libc::user_regs_struct>,
 }
 
 /// A thread that has stopped.
@@ -45,18 +45,18 @@ impl Stop<'_> {
 
 impl Stops {
     pub fn new(root: u32) -> Self {
-        Self { root, pending: HashMap::new(), transfers: HashMap::new() }
+        Self { root, pending: HashMap::new() }
     }
 
     /// Whether any thread is still traced. It would then be held up until the next [`Self::collect`].
     pub fn is_busy(&self) -> bool {
-        !self.pending.is_empty() || !self.transfers.is_empty()
+        !self.pending.is_empty()
     }
 
     pub fn interrupt(&mut self, tid: u32) -> io::Result<()> {
-        if !self.pending.contains_key(&tid) && !self.transfers.contains_key(&tid) {
-            tracee::interrupt(tid)?;
-            self.pending.insert(tid, now());
+        if let Entry::Vacant(entry) = self.pending.entry(tid) {
+            eaves_tracee::interrupt(tid)?;
+            entry.insert(now());
         }
         Ok(())
     }
@@ -65,11 +65,9 @@ impl Stops {
     pub fn collect(&mut self, timeout: Duration, mut inspect: impl FnMut(Stop<'_>)) {
         let start = Instant::now();
         while self.is_busy() {
-            match tracee::next_event(self.root) {
+            match eaves_tracee::next_event(self.root) {
                 Some(Event::Stopped(thread)) => _ = self.handle(thread, &mut inspect),
-                Some(Event::Ended(tid)) => {
-                    _ = (self.pending.remove(&tid), self.transfers.remove(&tid))
-                }
+                Some(Event::Ended(tid)) => _ = self.pending.remove(&tid),
                 None if start.elapsed() >= timeout => return self.forget_released(),
                 None if start.elapsed() < SPIN_TIME => std::hint::spin_loop(),
                 // The thread may need this CPU in order to stop. Yielding would give away a whole time slice.
@@ -78,43 +76,24 @@ impl Stops {
         }
     }
 
-    /// Ends the transfers as a signal would, because nothing will look after them.
-    pub fn finish(&mut self, timeout: Duration) {
-        self.collect(timeout, |_| {});
-        self.transfers.keys().for_each(|&tid| tracee::interrupt_again(tid));
-        self.collect(timeout, |_| {});
-    }
-
     /// A thread that calls `exec` takes another id, and the root's end is not an event.
     fn forget_released(&mut self) {
         let is_alive = |tid| !eaves_sys::os::Task { pid: tid, tid }.has_ended() || tid != self.root;
-        self.pending.retain(|&tid, _| is_alive(tid) && tracee::is_traced(tid));
-        self.transfers.retain(|&tid, _| is_alive(tid) && tracee::is_traced(tid));
+        self.pending.retain(|&tid, _| is_alive(tid) && eaves_tracee::is_traced(tid));
     }
 
     fn handle(&mut self, thread: Stopped, inspect: &mut impl FnMut(Stop<'_>)) -> Option<()> {
-        let tid = thread.tid;
-        if let Some(before) = self.transfers.remove(&tid) {
-            let has_entered = thread.reason == Reason::SystemCall && thread.is_entering_call();
-            if has_entered {
-                self.transfers.insert(thread.resume(libc::PTRACE_SYSCALL as _), before);
-            } else {
-                thread.end_transfer(before);
-            }
-            return None;
-        }
-        let since = self.pending.remove(&tid)?;
+        let (tid, since) = (thread.tid, self.pending.remove(&thread.tid)?);
         let registers = thread.registers()?;
-        inspect(Stop {
-            tid,
-            since,
-            activity: thread.activity_of(registers),
-            registers: &registers,
-        });
-        if thread.reason == Reason::Interrupt && thread.was_cut_short(&registers) {
-            thread.continue_transfer(registers)?;
-            self.transfers.insert(thread.resume(libc::PTRACE_SYSCALL as _), registers);
+        let activity = thread.activity_of(registers);
+        #[cfg(target_arch = "x86_64")]
+        let (now, registers) =
+            (registers, transfer::own_registers(tid, &registers).unwrap_or(registers));
+        inspect(Stop { tid, since, activity, registers: &registers });
+        #[cfg(target_arch = "x86_64")]
+        if thread.reason == Reason::Interrupt {
+            transfer::complete(thread, &now);
         }
-        None
+        Some(())
     }
 }

@@ -1,6 +1,7 @@
 //! Why a run has no windows, each cause with its remedy.
 
 use eaves_result::Problem;
+use eaves_tracee::Protection;
 
 pub static TIMES_ONLY: Problem =
     Problem::fixed("only times were asked for", "leave --times-only out");
@@ -37,43 +38,11 @@ static SHADOW_STACK: Problem = Problem::fixed(
     "set GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
 );
 
-/// Checks what a thread's status says about its protections.
+/// Checks that no protection of a thread forbids a window.
 pub fn of_thread(task: eaves_sys::os::Task) -> Result<(), &'static Problem> {
-    let read = |path: &str| std::fs::read(path).unwrap_or_default();
-    let own = read("/proc/self/status");
-    of_status(&read(&format!("/proc/{}/task/{}/status", task.pid, task.tid)), &own)
-}
-
-fn of_status(status: &[u8], own: &[u8]) -> Result<(), &'static Problem> {
-    fn field(status: &[u8], name: &str) -> Option<Vec<u8>> {
-        let mut lines = status.split(|&byte| byte == b'\n');
-        lines.find_map(|line| line.strip_prefix(name.as_bytes())).map(|it| it.trim_ascii().to_vec())
+    match eaves_tracee::protection_of(task) {
+        Some(Protection::Sandbox) => Err(&SANDBOXED),
+        Some(Protection::ShadowStack) => Err(&SHADOW_STACK),
+        None => Ok(()),
     }
-    // A container's filter applies to eaves too, and lets these calls through.
-    let differs = |name| field(status, name) != field(own, name);
-    if field(status, "Seccomp:").is_some_and(|mode| mode != b"0")
-        && (differs("Seccomp:") || differs("Seccomp_filters:"))
-    {
-        return Err(&SANDBOXED);
-    }
-    match field(status, "x86_Thread_features:").is_some_and(|it| it.starts_with(b"shstk")) {
-        true => Err(&SHADOW_STACK),
-        false => Ok(()),
-    }
-}
-
-#[test]
-fn only_a_filter_beyond_that_of_eaves_is_refused() {
-    let status = |mode: u8, filters: u8| {
-        format!("Name:\tx\nSeccomp:\t{mode}\nSeccomp_filters:\t{filters}\n")
-    };
-    let check = |program: String, own: String| of_status(program.as_bytes(), own.as_bytes());
-    assert_eq!(check(status(2, 1), status(2, 1)), Ok(()));
-    assert_eq!(check(status(0, 0), status(2, 1)), Ok(()));
-    assert_eq!(check(status(2, 2), status(2, 1)), Err(&SANDBOXED));
-    assert_eq!(check(status(1, 0), status(0, 0)), Err(&SANDBOXED));
-    assert_eq!(
-        check(status(0, 0) + "x86_Thread_features:\tshstk \n", status(0, 0)),
-        Err(&SHADOW_STACK)
-    );
 }

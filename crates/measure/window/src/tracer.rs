@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use eaves_count::RegionWatch;
 use eaves_exact::{Caches, ProfileMemory, Settings};
 use eaves_result::Problem;
-use eaves_sample::tracee::Stopped;
 use eaves_sample::{Sampler, TimedSample};
 use eaves_sys::os::Task;
+use eaves_tracee::Stopped;
+use eaves_tracee::memory::Memory;
 
 use crate::anchor::{Anchors, Plan};
 use crate::engine::catch::{Missed, catch};
 use crate::engine::code_cache::Context;
-use crate::engine::memory::Memory;
 use crate::engine::modules::Modules;
 use crate::engine::process::Process;
 use crate::escort::{Escort, Outcome};

@@ -161,7 +161,6 @@ impl PtraceSampler {
 
     pub fn finish(mut self) -> io::Result<RawSamples> {
         self.release(RESCAN_INTERVAL);
-        self.stops.iter_mut().for_each(|stops| stops.finish(RESCAN_INTERVAL));
         let context = self.context.map(|it| it.finish(self.states, &self.collector.files));
         match self.refusal.filter(|_| !self.has_stopped_any) {
             Some(refusal) => Err(refusal),

@@ -159,7 +159,7 @@ impl Inspector {
     }
 
     pub fn finish(mut self, tracker: &mut Tracker) -> ContextCollector {
-        self.stops.finish(60 * STOP_TIMEOUT);
+        self.stops.collect(60 * STOP_TIMEOUT, |_| {});
         (0..2).for_each(|_| self.read_copies(tracker));
         self.context.processes.sampled.append(&mut tracker.in_generated_code);
         self.context.note_runtimes(&tracker.maps, &tracker.collector.files);

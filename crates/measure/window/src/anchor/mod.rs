@@ -8,17 +8,17 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use eaves_sample::Breakpoint;
-use eaves_sample::tracee::Stopped;
 use eaves_sys::os::{Stat, Task};
+use eaves_tracee::Stopped;
+use eaves_tracee::assembler::JUMP_BYTES;
+use eaves_tracee::memory::mapping_at;
 
 use self::choice::{Choice, Known};
 use self::pace::{Evidence, Pacer};
 pub use self::probe::Site;
 use self::probe::{MAX_PROBES, Taken};
 use crate::activity::Activity;
-use crate::engine::assembler::JUMP_BYTES;
 use crate::engine::decode::Step;
-use crate::engine::memory::mapping_at;
 use crate::engine::process::{Access, Process};
 use crate::recording::{Anchor, AnchorCounts, Reading};
 

@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
+use eaves_tracee::assembler::{Assembler, JUMP_BYTES, JUMP_OPCODE, absolute};
+use eaves_tracee::memory::{Mapping, Memory, PAGE_BYTES};
 use iced_x86::{Code, FlowControl, IcedError, Instruction, InstructionInfoFactory, MemoryOperand};
 use iced_x86::{Mnemonic, OpAccess, Register, RflagsBits};
 
-use crate::engine::assembler::{Assembler, JUMP_BYTES, JUMP_OPCODE, absolute};
 use crate::engine::code_cache;
-use crate::engine::memory::{Mapping, Memory, PAGE_BYTES};
 
 pub const MAX_PROBES: usize = 64;
 /// A thread counts in the row that a hash of its stack pointer picks, so that threads seldom share one.

@@ -1,12 +1,9 @@
 //! Stops a running thread at a point from which it can be sent elsewhere, with no effect on the system
 //! call that it may be in.
 
-use eaves_sample::tracee::{self, Reason, Stopped};
 use eaves_sys::os::Task;
-use iced_x86::Register::{RAX, RDX, RSI};
-use iced_x86::{Code, Instruction, MemoryOperand};
+use eaves_tracee::{Reason, Stopped, transfer};
 
-use super::assembler::{Assembled, Assembler};
 use super::process::Process;
 use crate::refusal;
 
@@ -33,11 +30,11 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     if eaves_sample::may_wake_another_thread(task) {
         return Err(Missed::Refused(&refusal::CHILD_RUNS));
     }
-    tracee::interrupt(task.tid).map_err(|_| match task.has_ended() {
+    eaves_tracee::interrupt(task.tid).map_err(|_| match task.has_ended() {
         true => Missed::Ended,
         false => Missed::Refused(&refusal::NOT_TRACEABLE),
     })?;
-    let thread = tracee::wait_for(task.tid).ok_or(Missed::Ended)?;
+    let thread = eaves_tracee::wait_for(task.tid).ok_or(Missed::Ended)?;
     // This restarts a call that the stop has made fail.
     thread.activity().ok_or(Missed::Refused(&refusal::FOREIGN))?;
     let registers = thread.registers().ok_or(Missed::Ended)?;
@@ -55,44 +52,9 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     if registers.cs != USER_CS {
         return Err(Missed::Refused(&refusal::FOREIGN));
     }
-    if thread.was_cut_short(&registers) {
-        finish_transfer(process, thread, registers);
-        return Err(Missed::Busy);
-    }
+    let thread = transfer::complete(thread, &registers).ok_or(Missed::Busy)?;
     match process.cache().is_some_and(|cache| cache.is_own_code(registers.rip)) {
         true => Err(Missed::Busy),
         false => Ok((thread, registers)),
     }
-}
-
-/// Lets the thread transfer the rest of its data. A window cannot wait for that, so code in the process does it.
-fn finish_transfer(
-    process: &Process,
-    thread: Stopped,
-    registers: libc::user_regs_struct,
-) -> Option<()> {
-    refusal::of_thread(Task { pid: process.pid, tid: thread.tid }).ok()?;
-    let (thread, _) = process.prepare(thread)?;
-    let mut cache = process.cache_mut()?;
-    cache.has_native_code = true;
-    let rip = cache
-        .append(&process.memory, |translator| transfer_the_rest(translator.code, &registers))?;
-    thread.set_registers(libc::user_regs_struct { rip, orig_rax: u64::MAX, ..registers })
-}
-
-fn transfer_the_rest(code: &mut Assembler, before: &libc::user_regs_struct) -> Assembled {
-    let written = before.rax;
-    code.set(RAX, before.orig_rax)?;
-    code.set(RSI, before.rsi + written)?;
-    code.set(RDX, before.rdx - written)?;
-    code.system_call()?;
-    // After an error, the result is what had been written before. A system call may change the flags.
-    code.set(RDX, 0)?;
-    code.put(Instruction::with2(Code::Test_rm64_r64, RAX, RAX))?;
-    code.put(Instruction::with2(Code::Cmovs_r64_rm64, RAX, RDX))?;
-    code.set(RDX, written)?;
-    code.lea(RAX, MemoryOperand::with_base_index(RAX, RDX))?;
-    code.set(RSI, before.rsi)?;
-    code.set(RDX, before.rdx)?;
-    code.jump_far(before.rip)
 }

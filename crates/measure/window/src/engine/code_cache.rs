@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use eaves_instrument::remote::{self, Descriptors, SEARCH_BYTES};
 use eaves_shared_profile::SharedProfile;
+use eaves_tracee::assembler::{Assembled, Assembler, JUMP_OPCODE};
+use eaves_tracee::memory::{Mapping, Memory, mapping_at};
 use iced_x86::Instruction;
 
-use super::assembler::{Assembled, Assembler};
 use super::decode::{self, Step};
-use super::memory::{Mapping, Memory, mapping_at};
 use super::modules::{Modules, Origin};
 use super::stubs::Stubs;
 use super::translate::{Recovery, Source, Translator};
@@ -66,8 +66,6 @@ pub struct CodeCache {
     pub patches: BTreeMap<u64, u8>,
     /// The code of probes, in which a thread cannot be taken over.
     pub detours: Vec<Range<u64>>,
-    /// Whether it has code that threads run outside windows.
-    pub has_native_code: bool,
     /// The code of the markers.
     pub markers: Option<Range<u64>>,
 }
@@ -99,7 +97,6 @@ impl CodeCache {
             descriptors: Descriptors::default(),
             patches: BTreeMap::new(),
             detours: Vec::new(),
-            has_native_code: false,
             markers: None,
         })
     }
@@ -130,7 +127,7 @@ impl CodeCache {
         for (patched, &byte) in self.patches.range(address..address + in_memory.len() as u64) {
             let patched = &mut original[(patched - address) as usize];
             // Another library may have taken the place of the one with the probe.
-            *patched = if *patched == super::assembler::JUMP_OPCODE { byte } else { *patched };
+            *patched = if *patched == JUMP_OPCODE { byte } else { *patched };
         }
         let may_change = mapping.is_writable || !mapping.is_private;
         Some(Code {
@@ -244,7 +241,7 @@ impl CodeCache {
     }
 
     /// Adds code, and returns its address. Returns `None` if the cache is full.
-    pub fn append(
+    fn append(
         &mut self,
         memory: &Memory,
         emit: impl FnOnce(&mut Translator<'_>) -> Assembled,

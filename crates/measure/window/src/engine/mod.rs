@@ -3,15 +3,11 @@
 //! It moves a running thread into translated code with `ptrace`, and out again. The program gets only
 //! anonymous memory: no library, no thread, no descriptor and no signal.
 
-pub mod assembler;
 pub mod catch;
 pub mod code_cache;
 pub mod decode;
-pub mod memory;
 pub mod modules;
 pub mod process;
-mod signals;
 mod stubs;
-mod system_call;
 mod translate;
 pub mod visit;

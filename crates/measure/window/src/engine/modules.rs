@@ -9,9 +9,8 @@ use std::sync::Mutex;
 
 use eaves_instrument::remote::BlockFile;
 use eaves_shared_profile::{SharedProfile, is_marker_runtime, is_thread_runtime};
+use eaves_tracee::memory::Mapping;
 use object::Object;
-
-use super::memory::Mapping;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Origin {
@@ -34,7 +33,7 @@ impl Modules {
         mappings: &[Mapping],
         code: &Mapping,
     ) -> Origin {
-        let Some(path) = eaves_sample::maps::file_name(&code.name) else {
+        let Some(path) = eaves_tracee::maps::file_name(&code.name) else {
             return Origin::Generated;
         };
         if is_marker_runtime(path) {

@@ -5,13 +5,13 @@ use std::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use eaves_instrument::remote::{BUFFER_ALIGNMENT, BUFFER_BYTES, SimulatedCore};
 use eaves_result::Problem;
-use eaves_sample::tracee::Stopped;
 use eaves_sys::os::Task;
+use eaves_tracee::Stopped;
+use eaves_tracee::memory::{Memory, PAGE_BYTES, read_stopped};
+use eaves_tracee::system_call::{Caller, Purpose};
 
 use super::code_cache::{CACHE_BYTES, CodeCache};
-use super::memory::{Memory, PAGE_BYTES, read_stopped};
 use super::stubs::AREA_BYTES;
-use super::system_call::Caller;
 use crate::refusal;
 
 pub struct Process {
@@ -81,7 +81,7 @@ impl Process {
             return Err(&refusal::TOO_SHORT);
         }
         let memory = Memory::open(task).map_err(|_| &refusal::NOT_TRACEABLE)?;
-        let caller = Caller::find(&memory, &memory.mappings()).ok_or(&refusal::NO_MEMORY)?;
+        let caller = Caller::find(&memory, Purpose::Window).ok_or(&refusal::NO_MEMORY)?;
         Ok(Self {
             pid: task.pid,
             number,
@@ -204,12 +204,12 @@ impl Process {
         self.idle_areas().push(area);
     }
 
-    /// Unmaps the areas. The code cache stays if a thread may be finishing a system call in it.
+    /// Unmaps the areas and the code cache.
     pub fn release(&self, mut thread: Stopped) -> Option<Stopped> {
         for area in self.idle_areas().drain(..) {
             thread = self.unmap(thread, area.buffer, AREA_AND_BUFFER_BYTES)?;
         }
-        match self.cache.write().ok()?.take_if(|cache| !cache.has_native_code) {
+        match self.cache.write().ok()?.take() {
             Some(cache) => self.unmap(thread, cache.range().start, CACHE_BYTES),
             None => Some(thread),
         }

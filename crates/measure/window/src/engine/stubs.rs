@@ -6,11 +6,10 @@
 //! mask and goes on natively.
 
 use eaves_instrument::remote::{RESUME, SEGMENT_BYTES};
+use eaves_tracee::assembler::{Assembled, Assembler, absolute};
+use eaves_tracee::system_call::restore_signal_mask;
 use iced_x86::Register::{EAX, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use iced_x86::{Code, IcedError, Instruction, MemoryOperand, Register};
-
-use super::assembler::{Assembled, Assembler, absolute, in_area};
-use super::system_call::restore_signal_mask;
 
 /// The slots of a thread's area. The first holds [`MAGIC`].
 pub const SAVED_RAX: usize = 8;
@@ -115,4 +114,9 @@ fn leave(code: &mut Assembler) -> Assembled {
     code.load(R11, in_area(SAVED_R11))?;
     restore_rax_and_rcx(code)?;
     code.jump_through(in_area(RESUME))
+}
+
+/// Addresses the thread's area, whose base is in GS during a window.
+pub fn in_area(offset: usize) -> MemoryOperand {
+    MemoryOperand::new(Register::None, Register::None, 1, offset as i64, 8, false, Register::GS)
 }

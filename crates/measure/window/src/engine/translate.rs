@@ -5,12 +5,12 @@
 //! one to eaves. So generated code and unloaded libraries need no further care.
 
 use eaves_instrument::remote::{Insertion, RESUME};
+use eaves_tracee::assembler::{Assembled, Assembler, JUMP_BYTES};
 use iced_x86::Register::{ECX, RAX, RBX, RCX, RDI, RDX, RSI};
 use iced_x86::{Code, FlowControl, IcedError, Instruction, InstructionInfoFactory};
 use iced_x86::{MemoryOperand, OpKind, Register};
 
-use super::assembler::{Assembled, Assembler, JUMP_BYTES, in_area};
-use super::stubs::{self, SAVED_BASE};
+use super::stubs::{self, SAVED_BASE, in_area};
 
 /// How to get from a fault in translated code to the program's own state. It holds from `start` to
 /// the next one.

@@ -6,14 +6,14 @@
 use std::sync::LazyLock;
 
 use eaves_instrument::remote::{BUFFER_BYTES, CURSOR, DRAIN, FULL_BYTES, RESUME};
-use eaves_sample::tracee::{self, Reason, Stopped};
+use eaves_tracee::memory::{read_stopped, write_stopped};
+use eaves_tracee::signals;
+use eaves_tracee::{Reason, Stopped};
 use libc::user_regs_struct as Registers;
 
 use super::code_cache::Context;
 use super::decode;
-use super::memory::{read_stopped, write_stopped};
 use super::process::{Area, Process};
-use super::signals;
 use super::stubs::{self, Stubs};
 use super::translate::Saved;
 
@@ -112,7 +112,7 @@ impl<'a> Visit<'a> {
         let usual = if *MAY_SKIP_CALLS { libc::PTRACE_SYSEMU } else { libc::PTRACE_SYSCALL };
         let (tid, mut how, mut stops) = (thread.resume(usual), usual, 0);
         loop {
-            let mut thread = tracee::wait_for(tid)?;
+            let mut thread = eaves_tracee::wait_for(tid)?;
             let registers = thread.registers()?;
             let is_asking = thread.reason == Reason::SystemCall && registers.rip == self.stubs.stop;
             // Registers that are set before a call that is not skipped would not stay.

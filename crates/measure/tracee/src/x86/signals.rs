@@ -1,6 +1,6 @@
 //! The signal mask and the pending signals of a stopped thread.
 
-use eaves_sample::tracee::Stopped;
+use crate::stop::Stopped;
 
 /// The signals by which the processor reports a fault. The kernel would kill a thread that blocks one.
 pub const FAULTS: u64 = bit(libc::SIGSEGV)

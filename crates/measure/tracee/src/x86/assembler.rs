@@ -25,11 +25,6 @@ pub fn absolute(address: u64) -> MemoryOperand {
     MemoryOperand::with_base_displ(Register::RIP, address as i64)
 }
 
-/// Addresses the thread's area, whose base is in GS during a window.
-pub fn in_area(offset: usize) -> MemoryOperand {
-    MemoryOperand::new(Register::None, Register::None, 1, offset as i64, 8, false, Register::GS)
-}
-
 impl Assembler {
     pub fn new(start: u64) -> Self {
         Self { start, code: Vec::new(), encoder: Encoder::new(64) }

@@ -5,10 +5,11 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use eaves_sample::maps::{Line, lines};
 use eaves_sys::os::Task;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
+
+use crate::maps::{Line, file_name, lines};
 
 pub const PAGE_BYTES: u64 = 4096;
 /// The most pieces that one system call transfers.
@@ -34,7 +35,7 @@ pub struct Mapping {
 impl Mapping {
     /// Whether it holds the code of an executable or a library, which stays where it is.
     pub fn is_file(&self) -> bool {
-        eaves_sample::maps::file_name(&self.name).is_some()
+        file_name(&self.name).is_some()
     }
 }
 

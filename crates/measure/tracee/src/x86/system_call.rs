@@ -5,18 +5,25 @@
 
 use std::sync::Mutex;
 
-use eaves_sample::tracee::{self, Reason, Stopped};
 use iced_x86::Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
 use iced_x86::{IcedError, MemoryOperand, Register};
 
 use super::assembler::{Assembled, Assembler};
 use super::memory::{Mapping, Memory};
 use super::signals;
+use crate::stop::{Reason, Stopped, wait_for};
 
 const PADDING_BYTES: usize = 192;
 
 /// The padding that a process's threads use in turn.
 pub struct Caller(Mutex<u64>);
+
+/// Each purpose has pieces of the padding to itself, because its calls may coincide with the other's.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Window = 1,
+    Transfer,
+}
 
 /// Emits the call that sets the signal mask to the word at the address in RSI.
 pub fn restore_signal_mask(code: &mut Assembler) -> Assembled {
@@ -29,7 +36,8 @@ pub fn restore_signal_mask(code: &mut Assembler) -> Assembled {
 
 impl Caller {
     /// Finds unused room at the end of the vDSO, or else of a file's code.
-    pub fn find(memory: &Memory, mappings: &[Mapping]) -> Option<Self> {
+    pub fn find(memory: &Memory, purpose: Purpose) -> Option<Self> {
+        let mappings = memory.mappings();
         let mut code: Vec<_> = mappings
             .iter()
             .filter(|it| it.is_executable && it.is_private && it.is_file())
@@ -38,7 +46,7 @@ impl Caller {
         // A killed eaves may have left its code in the last piece.
         let pieces = |mapping: &Mapping| {
             let end = mapping.range.end;
-            (1..=3).map(move |piece| end - (piece * PADDING_BYTES) as u64)
+            (purpose as usize..=6).step_by(2).map(move |piece| end - (piece * PADDING_BYTES) as u64)
         };
         let is_unused = |&start: &u64| memory.read(start, PADDING_BYTES) == [0; PADDING_BYTES];
         code.into_iter().flat_map(pieces).find(is_unused).map(|start| Self(start.into()))
@@ -73,7 +81,7 @@ impl Caller {
         signals::set_mask(&thread, !0)?;
         let mut stops = 0;
         while stops < 2 {
-            thread = tracee::wait_for(thread.resume(libc::PTRACE_SYSCALL))?;
+            thread = wait_for(thread.resume(libc::PTRACE_SYSCALL))?;
             stops += usize::from(thread.reason == Reason::SystemCall);
         }
         let result = thread.registers()?.rax as i64;

@@ -55,17 +55,12 @@ fn request(request: u32, tid: u32, data: usize) -> io::Result<()> {
 pub fn interrupt(tid: u32) -> io::Result<()> {
     request(libc::PTRACE_SEIZE as _, tid, libc::PTRACE_O_TRACESYSGOOD as usize)?;
     // If this fails, the thread is ending, and that is its event.
-    interrupt_again(tid);
+    let _ = request(libc::PTRACE_INTERRUPT as _, tid, 0);
     Ok(())
 }
 
-/// Asks a thread that is traced already to stop.
-pub(crate) fn interrupt_again(tid: u32) {
-    let _ = request(libc::PTRACE_INTERRUPT as _, tid, 0);
-}
-
 /// Whether the calling thread is the tracer or the parent of a thread.
-pub(crate) fn is_traced(tid: u32) -> bool {
+pub fn is_traced(tid: u32) -> bool {
     use nix::sys::wait::{Id, WaitPidFlag as Flag, waitid};
     let flags = Flag::WEXITED | Flag::__WALL | Flag::__WNOTHREAD | Flag::WNOHANG | Flag::WNOWAIT;
     waitid(Id::Pid(nix::unistd::Pid::from_raw(tid as i32)), flags) != Err(nix::errno::Errno::ECHILD)
@@ -153,12 +148,12 @@ impl Stopped {
     }
 
     #[cfg(target_arch = "aarch64")]
-    pub(crate) fn activity_of(&self, _: libc::user_regs_struct) -> Activity {
+    pub fn activity_of(&self, _: libc::user_regs_struct) -> Activity {
         Activity::Running
     }
 
     #[cfg(target_arch = "x86_64")]
-    pub(crate) fn activity_of(&self, mut registers: libc::user_regs_struct) -> Activity {
+    pub fn activity_of(&self, mut registers: libc::user_regs_struct) -> Activity {
         /// The processor sets this flag when it leaves an instruction that it will run again.
         const RESUME: u64 = 1 << 16;
         /// Makes the kernel repeat a call, unless a signal's handler runs first.
