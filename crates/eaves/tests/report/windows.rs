@@ -52,6 +52,14 @@ fn one_run_estimates_each_phase_also_of_a_static_program_and_without_perf_events
 }
 
 #[test]
+fn a_tight_loop_with_short_runs_is_counted_and_keeps_its_registers_and_its_red_zone() {
+    let program = compile("cc", "windows/short_runs.c", &["-O1"]);
+    let reported = report_by(eaves(""), &[], program, &["8000"]);
+    assert_eq!(reported.ran.stdout, format!("{ITERATIONS}\n"));
+    assert_near(value(reported.main_loop("add_up"), "flops_dp"), ITERATIONS, PERCENT);
+}
+
+#[test]
 fn stat_estimates_traffic_and_rates_for_each_region_in_one_run() {
     let report = stat("-m -g MEM_DP", phases(""), &[ROUNDS]);
     assert_eq!((&report.json["runs"], &*report.ran.stdout), (&1.into(), "done\n"));

@@ -8,7 +8,7 @@ use eaves_count::{Measurement, Plan};
 use eaves_exact::ProfileMemory;
 use eaves_profile::{CodeKind, Sampling, Windows};
 use eaves_result::Problem;
-use eaves_sample::{Location, Samples};
+use eaves_sample::{Location, Samples, TimedSample};
 use eaves_window::Recording;
 
 use crate::code_map::{CodeMap, WAITING};
@@ -121,7 +121,11 @@ impl SampledCode {
             .iter()
             .map(|it| by_location.get(&it.location).copied().unwrap_or(WAITING))
             .collect();
-        let mut estimator = Estimator::new(recording, history, &codes, observed);
+        let coded = |it: &TimedSample| Some((*it, *by_location.get(&it.location)?));
+        let in_pauses = samples.as_ref().ok().and_then(|it| it.in_pauses.as_ref());
+        let in_pauses: Option<Vec<_>> = in_pauses.map(|it| it.iter().filter_map(coded).collect());
+        let mut estimator =
+            Estimator::new(recording, history, &codes, observed, in_pauses.as_deref());
         // Without windows, the times stay as they were measured.
         if let (Ok(samples), true) = (samples, recording.blocks.is_ok()) {
             estimator.sampling_share = samples.sampling_share;

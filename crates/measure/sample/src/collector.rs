@@ -50,6 +50,7 @@ struct Stay {
 pub struct Collector {
     pub files: Files,
     pub history: History,
+    pub in_pauses: History,
     /// The sums by location and thread id.
     pub(crate) sums: HashMap<(Location, u32), SampleSum>,
     /// The threads that have samples, by thread id.

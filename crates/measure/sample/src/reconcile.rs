@@ -153,7 +153,7 @@ impl RawSamples {
     }
 
     fn into_samples(self, fill: &GapFill, scaling: &ThreadScaling) -> Samples {
-        let Collector { files, mut history, sums, threads } = self.collector;
+        let Collector { files, mut history, in_pauses, sums, threads } = self.collector;
         // A sample by ptrace also stands for the time in which its thread waited for a CPU.
         for sample in &mut history.samples {
             sample.seconds *= threads.get(&sample.tid).and_then(|it| it.scale).unwrap_or(1.0);
@@ -162,6 +162,7 @@ impl RawSamples {
             method: self.method,
             files: files.paths,
             history: history.samples,
+            in_pauses: (self.method == SamplingMethod::Timer).then_some(in_pauses.samples),
             unattributed_seconds: scaling.unattributed_seconds,
             biased_seconds: self.biased_seconds,
             lost_seconds: fill.lost_seconds,

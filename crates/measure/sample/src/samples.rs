@@ -18,6 +18,8 @@ pub struct Samples {
     pub times: HashMap<(Location, u32), SampledTime>,
     /// Single samples in the order of their times. No gaps are filled in them.
     pub history: Vec<TimedSample>,
+    /// The samples in files' code during pauses. Only the timer takes any.
+    pub in_pauses: Option<Vec<TimedSample>>,
     /// The threads that have samples, by thread id.
     pub threads: BTreeMap<u32, SampledThread>,
     /// The elapsed time during which at least one thread ran in user space.

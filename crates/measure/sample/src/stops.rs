@@ -87,8 +87,13 @@ impl Stops {
         let registers = thread.registers()?;
         let activity = thread.activity_of(registers);
         #[cfg(target_arch = "x86_64")]
-        let (now, registers) =
-            (registers, transfer::own_registers(tid, &registers).unwrap_or(registers));
+        let (now, registers) = (
+            registers,
+            match transfer::origin(tid, registers.rip) {
+                Some([rip, rsp, rbp]) => libc::user_regs_struct { rip, rsp, rbp, ..registers },
+                None => registers,
+            },
+        );
         inspect(Stop { tid, since, activity, registers: &registers });
         #[cfg(target_arch = "x86_64")]
         if thread.reason == Reason::Interrupt {

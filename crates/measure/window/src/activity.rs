@@ -110,7 +110,8 @@ impl Series {
     /// How far two series are from being proportional, from 0 to about 1.
     ///
     /// It is mainly the Kolmogorov-Smirnov distance, which is small for an anchor that is rare but
-    /// regular. A little of the total variation prefers an anchor that runs at the very same times.
+    /// regular. That overlooks a ratio that goes up and down from window to window, so the variation
+    /// between whole windows counts too. A little of the total variation prefers an anchor that runs at the very same times.
     pub fn misfit(&self, other: &Self) -> f64 {
         const VARIATION_WEIGHT: f64 = 0.05;
         // A window slows each thread by another factor, so it cannot tell the ratio of two threads' work.
@@ -120,16 +121,21 @@ impl Series {
         let (mut own, mut others) =
             (self.amounts.iter().peekable(), other.amounts.iter().peekable());
         let (mut lead, mut largest_lead, mut variation) = (0.0f64, 0.0f64, 0.0);
+        let (mut window, mut lead_before, mut between_windows) = (0, 0.0, 0.0);
         while let Some(bin) = own.peek().into_iter().chain(others.peek()).map(|it| it.0).min() {
             let share =
                 |next: Option<&(u32, f32)>, total| next.map_or(0.0, |it| f64::from(it.1) / total);
             let difference = share(own.next_if(|it| it.0 == bin), self.total)
                 - share(others.next_if(|it| it.0 == bin), other.total);
+            if std::mem::replace(&mut window, bin / BINS_PER_WINDOW) != window {
+                between_windows += (lead - std::mem::replace(&mut lead_before, lead)).abs() / 2.0;
+            }
             lead += difference;
             (largest_lead, variation) =
                 (largest_lead.max(lead.abs()), variation + difference.abs() / 2.0);
         }
-        largest_lead + VARIATION_WEIGHT * variation
+        largest_lead.max(between_windows + (lead - lead_before).abs() / 2.0)
+            + VARIATION_WEIGHT * variation
     }
 }
 
@@ -206,6 +212,9 @@ mod tests {
         // It lags by at most 4 of 100 bins, and 80% of the work is in bins without it.
         let every_fifth = series((0..100).map(|bin| f64::from(bin % 5 == 4)));
         assert!((work.misfit(&every_fifth) - (0.04 + 0.05 * 0.8)).abs() < 1e-9);
+        // Its windows have 1/4, 1/4, 1/4, 1/4 of the work, and 1/8, 3/8, 1/8, 3/8 of the executions.
+        let by_turns = series((0..64).map(|bin| f64::from(1 + 2 * (bin / BINS_PER_WINDOW % 2))));
+        assert!((series([1.0; 64]).misfit(&by_turns) - (0.25 + 0.05 * 0.25)).abs() < 1e-9);
         let first_half = series((0..100).map(|bin| f64::from(bin < 50)));
         assert!((work.misfit(&first_half) - (0.5 + 0.05 * 0.5)).abs() < 1e-9);
     }

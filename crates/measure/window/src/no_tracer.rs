@@ -6,6 +6,7 @@ use eaves_count::RegionWatch;
 use eaves_exact::{Caches, ProfileMemory};
 use eaves_result::Problem;
 use eaves_sample::{Sampler, TimedSample};
+use eaves_sys::os::Task;
 
 use crate::recording::{Traced, Window};
 
@@ -27,11 +28,19 @@ impl Tracer {
         match *self {}
     }
 
-    pub fn place_anchors(&mut self, _: &mut Sampler) {}
+    pub fn place_anchors(&mut self, _: &mut Sampler) -> bool {
+        match *self {}
+    }
+
+    pub fn has_anchors(&self) -> bool {
+        match *self {}
+    }
 
     pub fn read_probes(&mut self, _: bool) {}
 
-    pub fn pulse(&mut self, _: &[TimedSample]) {}
+    pub fn pulse(&mut self, _: &[TimedSample]) -> Option<Task> {
+        match *self {}
+    }
 
     pub fn knows(&mut self, _: u32, _: u64) -> bool {
         match *self {}

@@ -206,6 +206,7 @@ impl Recorder {
         if tracer.place_anchors(sampler) {
             window.held_seconds += now() - placing;
         }
+        self.schedule.has_found_work |= tracer.has_anchors();
         if self.is_in_step && window.held_seconds > 0.0 {
             // What this rank did not spend in the code cache, it spent waiting for ranks that did.
             window.held_seconds = now() - start;

@@ -94,6 +94,8 @@ pub struct Anchor {
     pub address: u64,
     /// The fraction by which counting may distort the time of the code around it.
     pub distortion: f64,
+    /// The address of a probe in the tight loop whose runs this one counts. That probe is on only now and then.
+    pub inner: Option<u64>,
     pub counts: AnchorCounts,
 }
 

@@ -10,9 +10,14 @@ const MAX_LENGTH: f64 = 0.4;
 /// iterations of outer loops.
 const LONG_PERIOD: usize = 4;
 const LONG_FACTOR: f64 = 4.0;
+/// After this many windows without a hot loop, the next regular one waits for this many times its length.
+const FRUITLESS_WINDOWS: usize = 3;
+const FRUITLESS_GAP: f64 = 3.0;
 
 #[derive(Default)]
 pub struct Schedule {
+    /// Whether a window has found a hot loop. Until then the program is starting, and the time is saved.
+    pub has_found_work: bool,
     regular_windows: usize,
     regular_seconds: f64,
     extra_seconds: f64,
@@ -67,7 +72,12 @@ impl Schedule {
             >= (self.last + self.length(occasion, time).min(length(time)) / 16.0).max(FIRST_WINDOW);
         has_run
             && match occasion {
-                Occasion::Regular => self.regular_seconds + self.jitter <= allowance(time),
+                Occasion::Regular => {
+                    let is_worth_it = self.has_found_work
+                        || self.regular_windows < FRUITLESS_WINDOWS
+                        || time >= self.last + FRUITLESS_GAP * length(time);
+                    is_worth_it && self.regular_seconds + self.jitter <= allowance(time)
+                }
                 Occasion::NewCode { share } => self.extra_seconds <= extra_allowance(time, share),
             }
     }
@@ -119,7 +129,7 @@ fn ranks_that_look_at_different_moments_agree_on_a_slot() {
 
 #[test]
 fn windows_stay_within_the_promised_cost() {
-    let (mut schedule, mut windows) = (Schedule::default(), 0);
+    let (mut schedule, mut windows) = (Schedule { has_found_work: true, ..Schedule::default() }, 0);
     for time in (1..3_600_000).map(|milliseconds| f64::from(milliseconds) * 1e-3) {
         let occasions = [Occasion::Regular, Occasion::NewCode { share: 1.0 }].into_iter();
         if let Some(occasion) = { occasions }.find(|&it| schedule.allows(it, time)) {

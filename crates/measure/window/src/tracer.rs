@@ -240,6 +240,10 @@ impl Tracer {
         has_held
     }
 
+    pub fn has_anchors(&self) -> bool {
+        self.subjects.values().any(|it| !it.anchors.all.is_empty())
+    }
+
     pub fn read_probes(&mut self, was_sampled: bool) {
         for Subject { shared, anchors, .. } in self.subjects.values_mut() {
             anchors.read(&shared.process, was_sampled);

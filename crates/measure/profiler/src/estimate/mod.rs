@@ -4,7 +4,9 @@
 //! at that time, and `observed` gives what each instruction does. So any set of samples has its counts: a
 //! loop's, a thread's, or those inside a region.
 
+mod in_windows;
 mod observed;
+mod ratios;
 mod regions;
 mod segments;
 mod statistics;
@@ -100,12 +102,13 @@ struct Selection {
 }
 
 impl<'a> Estimator<'a> {
-    /// `codes` has each sample's code.
+    /// `codes` has each sample's code, and `in_pauses` the samples during pauses with theirs.
     pub fn new(
         recording: &'a Recording,
         history: &'a [TimedSample],
         codes: &[usize],
         observed: Observations,
+        in_pauses: Option<&[(TimedSample, usize)]>,
     ) -> Self {
         let process_of = |sample: &TimedSample| {
             let own =
@@ -160,7 +163,7 @@ impl<'a> Estimator<'a> {
         let disturbance = (in_windows / estimator.sampled_elapsed_seconds()).min(1.0);
         estimator.timing_error = TIMING_ERROR.hypot(DISTURBANCE_ERROR * disturbance);
         estimator.find_mean_rate();
-        estimator.add_work_in_windows();
+        estimator.add_work_in_windows(in_pauses);
         estimator
     }
 
@@ -182,70 +185,6 @@ impl<'a> Estimator<'a> {
         /// One string instruction can move megabytes, so the bytes limit the rate too.
         const TYPICAL_BYTE_RATE: f64 = 6e10;
         self.mean_rate.unwrap_or(TYPICAL_RATE).min(TYPICAL_BYTE_RATE / row.bytes_per_instruction)
-    }
-
-    /// The time that some of a row's instructions take natively, and its error.
-    fn native_seconds(&self, row: &Row, instructions: f64, window: usize) -> [f64; 2] {
-        let (rate, error) = match row.rates.rate_at(self.recording.pauses[window].span.start) {
-            Some(rate) => (rate, OTHER_TIME_ERROR / 2.0),
-            None => (self.guessed_rate(row), OTHER_CODE_ERROR),
-        };
-        [instructions / rate, error * instructions / rate]
-    }
-
-    /// Each code's samples also stand for the work that it did in windows, and for its share of the moments
-    /// in them that passed natively.
-    fn add_work_in_windows(&mut self) {
-        let mut window_seconds: HashMap<usize, f64> = HashMap::new();
-        for row in &self.rows {
-            for (window, instructions) in row.observed.instructions.by_window() {
-                let [seconds, error] = self.native_seconds(row, instructions, window);
-                *window_seconds.entry(row.code).or_default() += seconds;
-                self.window_error_seconds += error;
-            }
-        }
-        self.window_seconds = window_seconds.values().sum();
-        let sampled = |samples: &[usize]| seconds_of(self.history, samples);
-        self.factors = (self.by_code.iter())
-            .map(|(&code, samples)| {
-                (code, 1.0 + window_seconds.get(&code).unwrap_or(&0.0) / sampled(samples))
-            })
-            .collect();
-        // Threads wait for each other in windows as they do outside.
-        let working: f64 = self
-            .by_code
-            .iter()
-            .filter(|(code, _)| **code != WAITING)
-            .map(|(_, it)| sampled(it))
-            .sum();
-        self.factors
-            .insert(WAITING, 1.0 + if working > 0.0 { self.window_seconds / working } else { 0.0 });
-        for (code, seconds) in self.native_moments() {
-            *self.factors.entry(code).or_insert(1.0) += seconds / sampled(&self.by_code[&code]);
-        }
-        self.working_seconds = working;
-    }
-
-    /// Each code's CPU time in the moments of windows that passed natively. They are taken to be like the
-    /// time just before and after their window.
-    fn native_moments(&self) -> HashMap<usize, f64> {
-        const REACH_SECONDS: f64 = 0.05;
-        let (Recording { span, pauses, .. }, mut seconds) = (self.recording, HashMap::new());
-        let position = |time: f64| self.history.partition_point(|it| it.time < time);
-        for (index, pause) in pauses.iter().enumerate() {
-            let Some(window) = pause.window else { continue };
-            let earliest = pauses[..index].last().map_or(span.start, |it| it.span.end);
-            let latest = pauses.get(index + 1).map_or(span.end, |it| it.span.start);
-            let start = earliest.max(pause.span.start - REACH_SECONDS);
-            let end = latest.min(pause.span.end + REACH_SECONDS);
-            let share =
-                (pause.seconds() - window.held_seconds).max(0.0) / (end - start - pause.seconds());
-            for sample in (position(start)..position(end)).filter(|_| share.is_finite()) {
-                *seconds.entry(self.sources[sample].code).or_default() +=
-                    share * self.history[sample].seconds;
-            }
-        }
-        seconds
     }
 
     fn sampled_elapsed_seconds(&self) -> f64 {
@@ -292,6 +231,20 @@ impl<'a> Estimator<'a> {
         counts.time_error =
             sampling_error(samples.len(), runs).hypot(distortion).hypot(self.timing_error);
         counts
+    }
+
+    /// How much some code's instructions for each execution of its anchors vary, as a relative standard deviation.
+    pub fn ratio_spread(&self, code: usize) -> f64 {
+        let (mut variance, mut all) = (0.0, 0.0);
+        for Row { rates, .. } in self.rows.iter().filter(|row| row.code == code) {
+            let spreads: Vec<f64> = rates.anchors.iter().map(|it| it.ratios.spread()).collect();
+            for segment in &rates.segments {
+                let samples = segment.samples.len() as f64;
+                (variance, all) =
+                    (variance + samples * spreads[segment.anchor].powi(2), all + samples);
+            }
+        }
+        (variance / all.max(1.0)).sqrt()
     }
 
     /// The counts of the samples with these indices.
@@ -361,12 +314,8 @@ impl<'a> Estimator<'a> {
         selection: &Selection,
     ) -> Option<Counts> {
         let mut by_window: BTreeMap<usize, f64> = BTreeMap::new();
-        let mut pairs: Vec<Vec<Pair>> = row
-            .rates
-            .anchors
-            .iter()
-            .map(|it| it.windows.iter().map(|&(_, pair)| pair).collect())
-            .collect();
+        let mut pairs: Vec<Vec<Pair>> =
+            row.rates.anchors.iter().map(|it| it.ratios.pairs()).collect();
         let (mut total, mut borrowed_error, mut pace_error) = (0.0, 0.0, 0.0f64);
         for &(source, seconds) in entries {
             let Some(segment) = source.segment.map(|index| &row.rates.segments[index]) else {
@@ -383,7 +332,8 @@ impl<'a> Estimator<'a> {
             let [amount, base] = row.rates.sums(segment);
             let weight = seconds * segment.executions_per_second / base;
             for &index in &segment.windows {
-                let (window, pair) = row.rates.anchors[segment.anchor].windows[index];
+                let ratios::Ratio { window, pair, .. } =
+                    row.rates.anchors[segment.anchor].ratios.all[index];
                 *by_window.entry(window).or_default() += weight * pair.amount;
                 pairs[segment.anchor][index].weight += weight;
             }
@@ -405,13 +355,15 @@ impl<'a> Estimator<'a> {
         let anchor_error = |(fitted, pairs): (&segments::Fitted, &Vec<Pair>)| {
             let instructions: f64 = pairs.iter().map(|it| it.weight * it.amount).sum();
             // A window may end just before or just after an execution of the anchor.
-            let edges = fitted.cycle_error.unwrap_or(1.0)
+            let edges = fitted.ratios.cycle_error.unwrap_or(1.0)
                 * pairs.iter().map(|it| it.weight.powi(2)).sum::<f64>().sqrt()
                 / pairs.iter().map(|it| it.weight * it.base).sum::<f64>().max(1.0);
             let is_paced = row.rates.segments.iter().any(|it| it.pace_error.is_some());
-            let bias =
-                if pairs.len() < 3 && fitted.cycle_error.is_none() { fitted.misfit } else { 0.0 }
-                    + if is_paced { PACE_ERROR } else { 0.0 };
+            let bias = if pairs.len() < 3 && fitted.ratios.cycle_error.is_none() {
+                fitted.ratios.misfit
+            } else {
+                0.0
+            } + if is_paced { PACE_ERROR } else { 0.0 };
             instructions * ratio_error(pairs).max(edges).hypot(bias)
         };
         let ratio_error: f64 = row.rates.anchors.iter().zip(&pairs).map(anchor_error).sum();

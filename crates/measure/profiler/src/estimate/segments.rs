@@ -4,14 +4,14 @@
 //! An anchor gives its executions during a segment. The nearest windows give the code's instructions for
 //! each of those.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use eaves_sample::TimedSample;
-use eaves_window::{Anchor, AnchorCounts, Pause, Pulse, Reading, Series, Traced, anchor_cost};
+use eaves_window::{Anchor, AnchorCounts, Pause, Pulse, Reading, Traced, anchor_cost};
 
 use super::observed::Observed;
-use super::statistics::{Pair, mean_error};
+use super::ratios::{Ratio, Ratios};
+use super::statistics::mean_error;
 
 /// A segment has at least this many samples and executions of its anchor, and this many pulses.
 const MIN_SAMPLES: usize = 20;
@@ -36,10 +36,6 @@ const MAX_INSTRUCTION_RATE: f64 = 3.5e10;
 /// A segment's ratio comes from at least this many windows and executions of the anchor, if there are any.
 const MIN_WINDOWS: usize = 2;
 const MIN_WINDOW_EXECUTIONS: f64 = 300.0;
-/// Whole cycles of an anchor are known to this share, because their ends lie somewhere in a bin. They leave
-/// many windows out, so they are used only where that is this many times as precise.
-const CYCLE_EDGE_SHARE: f64 = 0.07;
-const MIN_CYCLE_GAIN: f64 = 1.5;
 /// A window at which the code ran twice as fast counts as if it were this many windows further away.
 const WINDOWS_PER_DOUBLING: f64 = 4.0;
 
@@ -64,11 +60,7 @@ pub struct Fitted {
     /// Its index in the process's anchors.
     pub index: usize,
     pub distortion: f64,
-    pub misfit: f64,
-    /// For each window that saw either, the code's instructions and the anchor's executions.
-    pub windows: Vec<(usize, Pair)>,
-    /// If those are trimmed to whole cycles of the anchor, the executions by which each may be off.
-    pub cycle_error: Option<f64>,
+    pub ratios: Ratios,
 }
 
 #[derive(Default)]
@@ -96,13 +88,14 @@ impl Rates {
         let window_rate = by_window.iter().filter_map(in_window).fold(0.0, f64::max);
         let mut ranked = Vec::new();
         for (index, anchor) in traced.anchors.iter().enumerate() {
-            let executions = traced.activity.executions(anchor.address);
-            let misfit = observed.instructions.misfit(&executions);
-            let cost = anchor_cost(misfit, anchor.distortion, observed.busiest.0, anchor.address);
-            if cost <= MAX_COST {
-                let (windows, cycle_error) = ratios(&observed.instructions, &executions);
+            let cost =
+                |misfit| anchor_cost(misfit, anchor.distortion, observed.busiest.0, anchor.address);
+            let max_misfit = MAX_COST - cost(0.0);
+            if let Some(ratios) =
+                Ratios::new(&observed.instructions, anchor, traced, pauses, max_misfit)
+            {
                 let distortion = anchor.distortion;
-                ranked.push((cost, Fitted { index, distortion, misfit, windows, cycle_error }));
+                ranked.push((cost(ratios.misfit), Fitted { index, distortion, ratios }));
             }
         }
         ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
@@ -116,7 +109,7 @@ impl Rates {
             let first = rates.segments.len();
             rates.claim(&traced.anchors[fitted.index], traced.pid, history);
             if rates.segments.len() > first {
-                choose_windows(&mut rates.segments[first..], &fitted, pauses);
+                choose_windows(&mut rates.segments[first..], &fitted.ratios);
                 rates.anchors.push(fitted);
                 unseen.extend(rates.drop_doubtful(first, window_rate));
             }
@@ -204,8 +197,10 @@ impl Rates {
 
     /// The instructions and the executions in a segment's windows.
     pub fn sums(&self, segment: &Segment) -> [f64; 2] {
-        let pairs =
-            segment.windows.iter().map(|&index| self.anchors[segment.anchor].windows[index].1);
+        let pairs = segment
+            .windows
+            .iter()
+            .map(|&index| self.anchors[segment.anchor].ratios.all[index].pair);
         pairs.fold([0.0; 2], |[amount, base], it| [amount + it.amount, base + it.base])
     }
 
@@ -243,50 +238,19 @@ pub fn seconds_of(history: &[TimedSample], samples: &[usize]) -> f64 {
     samples.iter().map(|&index| history[index].seconds).sum()
 }
 
-/// The instructions and the executions of each window, and [`Fitted::cycle_error`].
-fn ratios(instructions: &Series, executions: &Series) -> (Vec<(usize, Pair)>, Option<f64>) {
-    let (all, cycles) = (
-        pairs(&instructions.by_window(), &executions.by_window()),
-        instructions.in_whole_cycles(executions),
-    );
-    let in_cycles: f64 = cycles.values().map(|[_, executions]| executions).sum();
-    let cycle_error = CYCLE_EDGE_SHARE * in_cycles / cycles.len() as f64;
-    let error_of_all = (all.len() as f64).sqrt() / executions.total();
-    if cycles.is_empty()
-        || error_of_all < MIN_CYCLE_GAIN * CYCLE_EDGE_SHARE / (cycles.len() as f64).sqrt()
-    {
-        return (all, None);
-    }
-    let pair =
-        |(window, [amount, base]): (usize, [f64; 2])| (window, Pair { amount, base, weight: 0.0 });
-    (cycles.into_iter().map(pair).collect(), Some(cycle_error))
-}
-
-fn pairs(
-    instructions: &BTreeMap<usize, f64>,
-    executions: &BTreeMap<usize, f64>,
-) -> Vec<(usize, Pair)> {
-    let windows: std::collections::BTreeSet<usize> =
-        instructions.keys().chain(executions.keys()).copied().collect();
-    let of = |amounts: &BTreeMap<usize, f64>, window| amounts.get(&window).copied().unwrap_or(0.0);
-    windows
-        .into_iter()
-        .map(|it| {
-            (it, Pair { amount: of(instructions, it), base: of(executions, it), weight: 0.0 })
-        })
-        .collect()
-}
-
-/// Gives each segment the windows that are nearest to it, in time and in the speed of the code.
-fn choose_windows(segments: &mut [Segment], fitted: &Fitted, pauses: &[Pause]) {
-    let times: Vec<f64> =
-        fitted.windows.iter().map(|&(window, _)| pauses[window].span.start).collect();
-    let speed_at = |time: f64| {
-        let nearest =
-            segments.iter().min_by(|a, b| (a.time - time).abs().total_cmp(&(b.time - time).abs()));
+/// Gives each segment the ratios that are nearest to it, in time and in the speed of the code.
+fn choose_windows(segments: &mut [Segment], ratios: &Ratios) {
+    let times: Vec<f64> = ratios.all.iter().map(|it| it.span.start).collect();
+    let speed_of = |ratio: &Ratio| {
+        // An inner probe has slowed the segments within its own span.
+        let distance = |it: &Segment| {
+            let gap = (it.time - ratio.span.start).abs().min((it.time - ratio.span.end).abs());
+            gap + f64::from(ratio.span.contains(&it.time))
+        };
+        let nearest = segments.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)));
         nearest.map_or(1.0, |segment| segment.executions_per_second)
     };
-    let speeds: Vec<f64> = times.iter().map(|&time| speed_at(time)).collect();
+    let speeds: Vec<f64> = ratios.all.iter().map(speed_of).collect();
     for segment in segments {
         let position = times.partition_point(|&time| time < segment.time) as f64 - 0.5;
         let distance = |index: usize| {
@@ -301,8 +265,8 @@ fn choose_windows(segments: &mut [Segment], fitted: &Fitted, pauses: &[Pause]) {
             if segment.windows.len() >= MIN_WINDOWS && executions >= MIN_WINDOW_EXECUTIONS {
                 break;
             }
-            executions += fitted.windows[index].1.base;
-            seconds += fitted.windows[index].1.base / speeds[index];
+            executions += ratios.all[index].pair.base;
+            seconds += ratios.all[index].pair.base / speeds[index];
             segment.windows.push(index);
         }
         let factor = segment.executions_per_second * seconds / executions;

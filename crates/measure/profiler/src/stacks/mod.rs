@@ -22,6 +22,8 @@ use crate::estimate::Estimator;
 
 /// A caller with this share of all time gets rates of its own for the code that it calls.
 const MIN_OWN_RATE_SHARE: f64 = 0.002;
+/// The rates of instructions at which two callers run one loop usually differ by about this much.
+const USUAL_RATE_SPREAD: f64 = 0.12;
 
 type PerMeasure = [f64; Measure::ALL.len()];
 
@@ -98,8 +100,9 @@ pub fn divide(
     let groups = add_user_time(samples, totals, codes, &matcher, &mut symbols, &mut paths);
     let least_seconds =
         MIN_OWN_RATE_SHARE * totals.iter().map(|it| it.time.cpu_seconds).sum::<f64>();
-    for groups in groups.into_values() {
+    for (code, groups) in groups {
         share_counts(
+            code,
             groups.into_values().collect(),
             least_seconds,
             estimates.map(|it| it.estimator),
@@ -210,6 +213,7 @@ fn add_user_time(
 /// Divides one code's counts among its paths. Two callers may run it at different rates, as on data of
 /// different sizes, which the estimator knows from the times of their samples.
 fn share_counts(
+    code: usize,
     groups: Vec<Group>,
     least_seconds: f64,
     estimator: Option<&Estimator<'_>>,
@@ -223,7 +227,26 @@ fn share_counts(
         (counts.instructions > 0.0)
             .then(|| Measure::ALL.map(|it| counts.amount(it) / seconds(group)))
     };
-    let rates: Vec<Option<PerMeasure>> = groups.iter().map(rates_of).collect();
+    let mut rates: Vec<Option<PerMeasure>> = groups.iter().map(rates_of).collect();
+    let mean_of = |rates: &[Option<PerMeasure>], measure: usize| {
+        let known = || {
+            groups
+                .iter()
+                .zip(rates)
+                .filter_map(|(group, rates)| Some((seconds(group), (*rates)?[measure])))
+        };
+        known().map(|(seconds, rate)| seconds * rate).sum::<f64>()
+            / known().map(|(it, _)| it).sum::<f64>()
+    };
+    if let Some(estimator) = estimator.filter(|_| rates.iter().any(Option::is_some)) {
+        // If trip counts vary, a caller at which an outer anchor runs faster may only have shorter loops.
+        let trust = 1.0 / (1.0 + (estimator.ratio_spread(code) / USUAL_RATE_SPREAD).powi(2));
+        let (index, mean) =
+            (Measure::Instructions.index(), mean_of(&rates, Measure::Instructions.index()));
+        for own in rates.iter_mut().flatten() {
+            *own = own.map(|it| it * (trust + (1.0 - trust) * mean / own[index]));
+        }
+    }
     for (group, _) in groups.iter().zip(&rates).filter(|(_, rates)| rates.is_some()) {
         group
             .seconds_by_path
@@ -231,14 +254,7 @@ fn share_counts(
             .for_each(|&path| paths.all[path].work.iter_mut().for_each(|it| it.is_by_time = false));
     }
     for measure in 0..Measure::ALL.len() {
-        let known = || {
-            groups
-                .iter()
-                .zip(&rates)
-                .filter_map(|(group, rates)| Some((seconds(group), (*rates)?[measure])))
-        };
-        let mean = known().map(|(seconds, rate)| seconds * rate).sum::<f64>()
-            / known().map(|(it, _)| it).sum::<f64>();
+        let mean = mean_of(&rates, measure);
         let weight = |rates: &Option<PerMeasure>| {
             rates.filter(|_| mean > 0.0).map_or(1.0, |it| it[measure] / mean)
         };

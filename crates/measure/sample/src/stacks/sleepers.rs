@@ -1,6 +1,6 @@
 //! Takes the stacks of sleeping threads. Their registers are in `/proc`, so they are not woken.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use eaves_profile::ThreadState;
@@ -16,13 +16,10 @@ const MIN_INTERVAL: Duration = Duration::from_millis(8);
 /// The time between rounds is at least this many times their length, which bounds their cost.
 const INTERVAL_PER_COST: u32 = 200;
 const MAX_INTERVAL: Duration = Duration::from_secs(1);
-const WRITES: [i64; 4] = [libc::SYS_write, libc::SYS_writev, libc::SYS_sendto, libc::SYS_sendmsg];
 
 #[derive(Default)]
 pub struct Sleepers {
     sleeps: HashMap<Task, Sleep>,
-    /// The threads that were seen to block in a write, which a stop could cut short.
-    pub writers: HashSet<Task>,
     last_round: Option<f64>,
     next_round: Option<Instant>,
 }
@@ -51,6 +48,9 @@ fn parse(text: &str) -> Option<(Option<u32>, Registers)> {
 fn observe(task: Task, reader: &mut StackReader, space: Space<'_>) -> Option<(Option<u32>, Stack)> {
     let text = std::fs::read_to_string(format!("/proc/{}/task/{}/syscall", task.pid, task.tid));
     let (call, registers) = parse(&text.ok()?)?;
+    #[cfg(target_arch = "x86_64")]
+    let registers = eaves_tracee::transfer::origin(task.tid, registers.pc)
+        .map_or(registers, |[pc, stack, frame]| Registers { pc, stack, frame, link: 0 });
     let stack = reader.read_in_place(task, registers, space)?;
     (!task.is_running()).then_some((call, stack))
 }
@@ -88,16 +88,6 @@ impl Sleepers {
             } else if let Some((call, stack)) = observe(task, reader, space)
                 && cpu_nanoseconds(task) == before
             {
-                if call.is_some_and(|call| WRITES.contains(&call.into())) {
-                    // Such a thread is not stopped, so this also stands for its time in the kernel.
-                    self.writers.insert(task);
-                    reader.samples.add(StackSample::new(
-                        start..time,
-                        task,
-                        ThreadState::Kernel(call),
-                        stack,
-                    ));
-                }
                 let sample = StackSample::new(start..time, task, ThreadState::Asleep(call), stack);
                 self.sleeps.insert(task, Sleep { sample, cpu_nanoseconds: before, rounds: 1 });
             }

@@ -198,10 +198,9 @@ impl Inspector {
 
     /// Python repeats a call that a stop has interrupted. For other programs eaves does, which it cannot
     /// on AArch64.
-    fn may_stop(&self, task: Task, lack: Option<Lack>) -> bool {
-        let is_safe =
-            cfg!(target_arch = "x86_64") && !self.context.sleepers.writers.contains(&task);
-        self.refusals < Some(MAX_REFUSALS) && (is_safe || lack == Some(Lack::PythonFrames))
+    fn may_stop(&self, lack: Option<Lack>) -> bool {
+        self.refusals < Some(MAX_REFUSALS)
+            && (cfg!(target_arch = "x86_64") || lack == Some(Lack::PythonFrames))
     }
 
     fn lack_of(&self, task: Task) -> Option<Lack> {
@@ -210,7 +209,7 @@ impl Inspector {
 
     fn wants_stop(&self, task: Task) -> bool {
         let is_in_kernel = self.threads[&task].kernel_seconds >= MIN_KERNEL_SHARE * RECENT_SECONDS;
-        (is_in_kernel || self.lack_of(task).is_some()) && self.may_stop(task, self.lack_of(task))
+        (is_in_kernel || self.lack_of(task).is_some()) && self.may_stop(self.lack_of(task))
     }
 
     /// This comes first in a poll. If eaves has taken one thread's CPU, the others soon only wait for that.
@@ -287,8 +286,7 @@ impl Inspector {
 
     fn add_copy(&mut self, copy: &StackCopy, space: Space<'_>, tracker: &Tracker) {
         let (task, time) = (copy.task, copy.time as f64 * 1e-9);
-        let [for_python, for_others] =
-            [Some(Lack::PythonFrames), None].map(|it| self.may_stop(task, it));
+        let [for_python, for_others] = [Some(Lack::PythonFrames), None].map(|it| self.may_stop(it));
         let is_enough = |lack: Option<Lack>| {
             let needs = self.threads.entry(task).or_default();
             // A large frame beneath Python's must not hide that the thread needs those too.

@@ -113,13 +113,11 @@ impl Tracker {
                 let inherited = self.maps.get(&pid).cloned().unwrap_or_default();
                 self.maps.insert(child, inherited);
             }
-            Event::Sample { .. } if self.pauses.contain(time) => {}
             Event::Sample { address, nanoseconds } => {
                 let (address, location) = self.collector.history.place(address, |address| {
                     let location = self.maps.get(&pid).and_then(|maps| maps.location(address));
                     location.unwrap_or(Location::Generated { address })
                 });
-                self.in_generated_code.extend(location.is_generated().then_some(pid));
                 let sample = TimedSample {
                     in_parallel: 1.0,
                     time: seconds(time),
@@ -130,7 +128,14 @@ impl Tracker {
                     location,
                 };
                 let others = self.running.values().map(|it| it.task.tid);
-                if nanoseconds != SHORT_PERIOD_NANOSECONDS {
+                let is_paused = self.pauses.contain(time);
+                self.in_generated_code
+                    .extend((location.is_generated() && !is_paused).then_some(pid));
+                if is_paused {
+                    if !location.is_generated() && nanoseconds != SHORT_PERIOD_NANOSECONDS {
+                        self.collector.in_pauses.add(sample);
+                    }
+                } else if nanoseconds != SHORT_PERIOD_NANOSECONDS {
                     let start = std::mem::replace(&mut running.period_start, time);
                     running.was_prompt = time.saturating_sub(start) < nanoseconds * 3 / 2;
                     running.last_location = Some(location);

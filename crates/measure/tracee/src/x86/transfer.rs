@@ -80,11 +80,11 @@ fn as_bytes(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|it| it.to_le_bytes()).collect()
 }
 
-/// If the thread is in the routine's system call, returns the registers with which it made its own.
-pub fn own_registers(tid: u32, now: &Registers) -> Option<Registers> {
-    let start = now.rip.checked_sub(ROUTINE.after_call).filter(|it| it % PAGE_BYTES == 0)?;
-    let [rsp, rbx, rbp, r12, rdi, rsi, rdx, r10, r8, r9, rip] = ROUTINE.saved(tid, start)?;
-    Some(Registers { rsp, rbx, rbp, r12, rdi, rsi, rdx, r10, r8, r9, rip, ..*now })
+/// If a thread is in the routine's system call, returns RIP, RSP and RBP of its own, from which its stack unwinds.
+pub fn origin(tid: u32, rip: u64) -> Option<[u64; 3]> {
+    let start = rip.checked_sub(ROUTINE.after_call).filter(|it| it % PAGE_BYTES == 0)?;
+    let [rsp, _, rbp, .., rip] = ROUTINE.saved(tid, start)?;
+    Some([rip, rsp, rbp])
 }
 
 /// Lets the thread go on to complete its transfer. Returns the thread instead if it has none.
@@ -92,7 +92,7 @@ pub fn complete(thread: Stopped, now: &Registers) -> Option<Stopped> {
     let Some(calls) = rest::of(thread.tid, now) else { return Some(thread) };
     // Another stop may come before the thread has run, and must not take it for one that has just left a call.
     let now = &Registers { orig_rax: u64::MAX, ..*now };
-    if own_registers(thread.tid, now).is_some() {
+    if origin(thread.tid, now.rip).is_some() {
         // Each of the routine's calls has one buffer.
         let Call { number, arguments: [rdi, rsi, rdx, r10, r8, r9], bytes: r12 } = calls[0];
         let (rip, rax, rbx) = (now.rip - SYSCALL_BYTES, number as u64, now.rbx + now.rax);

@@ -1,6 +1,7 @@
 //! The anchors of one process: placing them after a window, and reading them while it runs natively.
 
 mod choice;
+mod counting;
 pub mod pace;
 mod probe;
 
@@ -9,69 +10,26 @@ use std::ops::Range;
 
 use eaves_sample::Breakpoint;
 use eaves_sys::os::{Stat, Task};
-use eaves_tracee::Stopped;
 use eaves_tracee::assembler::JUMP_BYTES;
 use eaves_tracee::memory::mapping_at;
+use eaves_tracee::{Stopped, signals};
 
 use self::choice::{Choice, Known};
+use self::counting::Counting;
 use self::pace::{Evidence, Pacer};
 pub use self::probe::Site;
 use self::probe::{MAX_PROBES, Taken};
 use crate::activity::Activity;
 use crate::engine::decode::Step;
 use crate::engine::process::{Access, Process};
-use crate::recording::{Anchor, AnchorCounts, Reading};
+use crate::recording::{Anchor, AnchorCounts};
 
 /// Each probe keeps a page of the program's address space for good.
 const MAX_PROBES_EVER: usize = 1024;
-/// A probe that one thread passes more often in a second slows it by several percent.
-const MAX_RATE: f64 = 40e6;
-/// So does one in a short loop, even a slow one, because fewer of its cache misses overlap.
-const MAX_DISTORTION: f64 = 0.1;
-/// Such a probe stays just long enough to give one rate, and then rests. Each rest is longer by this step.
-const MAX_COSTLY_SECONDS: f64 = 0.02;
-const REST_STEP_SECONDS: f64 = 0.1;
-/// A breakpoint that a thread passes more often in a second is removed at once.
-const MAX_BREAKPOINT_RATE: f64 = 10e3;
 /// A thread has four debug registers.
 const MAX_BREAKPOINTS: usize = 4;
 /// Each thread takes a file descriptor for each breakpoint.
 const MAX_BREAKPOINT_THREADS: usize = 200;
-
-/// A probe or a breakpoint.
-struct Counting<T> {
-    means: T,
-    /// Its index in [`Anchors::all`].
-    anchor: usize,
-    /// Its count when it was last read.
-    sum: u64,
-    /// When it last counted anything.
-    last_used: f64,
-    costly_seconds: f64,
-    rests: u32,
-    /// The time until which a costly probe is turned off.
-    resting_until: Option<f64>,
-}
-
-impl<T> Counting<T> {
-    fn new(means: T, anchor: usize, sum: u64, last_used: f64) -> Self {
-        Self { means, anchor, sum, last_used, costly_seconds: 0.0, rests: 0, resting_until: None }
-    }
-
-    /// Records the count of a span, and returns the executions in each second of it.
-    fn note(&mut self, all: &mut [Anchor], sum: u64, span: &Range<f64>, was_sampled: bool) -> f64 {
-        let executions = sum.wrapping_sub(std::mem::replace(&mut self.sum, sum));
-        self.last_used = if executions == 0 { self.last_used } else { span.end };
-        if let (AnchorCounts::Counted(readings), true) = (&mut all[self.anchor].counts, was_sampled)
-        {
-            match readings.last_mut() {
-                Some(last) if last.executions == 0 && executions == 0 => last.span.end = span.end,
-                _ => readings.push(Reading { span: span.clone(), executions }),
-            }
-        }
-        executions as f64 / (span.end - span.start)
-    }
-}
 
 #[derive(Default)]
 pub struct Anchors {
@@ -92,7 +50,7 @@ pub struct Anchors {
 
 /// Probes that have been chosen, and wait for a thread to map their code.
 #[derive(Default)]
-pub struct Plan(Vec<(Site, f64)>);
+pub struct Plan(Vec<(Site, Known)>);
 
 impl Plan {
     pub fn is_empty(&self) -> bool {
@@ -117,7 +75,10 @@ impl Anchors {
             Taken::new(&cache.mappings, heap_start(process.pid), stack_limit(process.pid));
         let mut patched: Vec<u64> = self.probes.values().map(|it| it.means.address()).collect();
         let room = MAX_PROBES_EVER.saturating_sub(self.sites.len());
-        let find_site = |address, is_rare: &dyn Fn(u64) -> bool| {
+        // Go, which is known by its handler for SIGURG, has stacks without room for what a signal would put there.
+        let caught = Task { pid: process.pid, tid: process.pid }.caught_signals();
+        let has_stack_room = caught.is_some_and(|it| it & signals::bit(libc::SIGURG) == 0);
+        let find_site = |address, is_wanted: &dyn Fn(&Site) -> bool| {
             // Generated code may be moved or freed at any time.
             mapping_at(&cache.mappings, address)
                 .filter(|it| it.is_file() && it.is_private && !it.is_writable && room != 0)?;
@@ -128,7 +89,8 @@ impl Anchors {
             let site = sites.find(|it| {
                 taken.has_room_for(it)
                     && is_apart(it)
-                    && is_rare(it.address())
+                    && (has_stack_room || !it.saves_scratch)
+                    && is_wanted(it)
                     && it.code(0).is_ok()
             })?;
             taken.add(&site);
@@ -138,12 +100,16 @@ impl Anchors {
         let known = (self.probes.values().map(|it| it.anchor))
             .chain(self.breakpoints.iter().map(|it| it.anchor))
             .chain(self.pacers.keys().copied())
-            .map(|it| Known { address: self.all[it].address, distortion: self.all[it].distortion });
+            .map(|it| Known {
+                address: self.all[it].address,
+                distortion: self.all[it].distortion,
+                inner: self.all[it].inner,
+            });
         let pacers = evidence.iter().filter_map(|(&step, it)| it.pacer(step)).collect();
         let mut probes = Vec::new();
         for choice in choice::choose(activity, window, known, pacers, find_site) {
             match choice {
-                Choice::Probe { site, distortion } => probes.push((site, distortion)),
+                Choice::Probe(site, known) => probes.push((site, known)),
                 Choice::Breakpoint(known) => _ = self.add_breakpoint(process, known),
                 Choice::Pace(pacer) => {
                     let counts =
@@ -151,6 +117,7 @@ impl Anchors {
                     self.all.push(Anchor {
                         address: pacer.step.address,
                         distortion: choice::PACE_DISTORTION,
+                        inner: None,
                         counts,
                     });
                     self.pacers.insert(self.all.len() - 1, pacer);
@@ -176,8 +143,13 @@ impl Anchors {
         Some(())
     }
 
-    fn add_counted(&mut self, Known { address, distortion }: Known) -> usize {
-        self.all.push(Anchor { address, distortion, counts: AnchorCounts::Counted(Vec::new()) });
+    fn add_counted(&mut self, Known { address, distortion, inner }: Known) -> usize {
+        self.all.push(Anchor {
+            address,
+            distortion,
+            inner,
+            counts: AnchorCounts::Counted(Vec::new()),
+        });
         self.all.len() - 1
     }
 
@@ -192,15 +164,15 @@ impl Anchors {
             (thread, self.table) = process.map(thread, None, probe::TABLE_BYTES, Access::Data)?;
         }
         let (table, mut mapped) = (self.table?, Vec::new());
-        for (site, distortion) in probes {
+        for (site, known) in probes {
             let Range { start, end } = site.pages();
             let start_found;
             (thread, start_found) = process.map(thread, Some(start), end - start, Access::Code)?;
-            mapped.extend(start_found.map(|_| (site, distortion)));
+            mapped.extend(start_found.map(|_| (site, known)));
         }
         drop(thread);
         let sums = self.read(process, false)?;
-        for (site, distortion) in mapped {
+        for (site, known) in mapped {
             let column = self.free_column(process)?;
             let code = site.code(table + (column * size_of::<u64>()) as u64).ok()?;
             process.memory.write(site.detour().start, &code)?;
@@ -210,7 +182,7 @@ impl Anchors {
                 continue;
             }
             cache.patches.insert(site.address(), site.first_byte());
-            let anchor = self.add_counted(Known { address: site.address(), distortion });
+            let anchor = self.add_counted(known);
             self.sites.push(site.clone());
             self.probes
                 .insert(column, Counting::new(site, anchor, sums[column], self.last_reading));
@@ -246,9 +218,10 @@ impl Anchors {
         let sums = self.table.and_then(|table| probe::read_table(&process.memory, table));
         let (now, threads) = (eaves_sample::now(), self.threads.max(1) as f64);
         let span = std::mem::replace(&mut self.last_reading, now)..now;
+        let seconds = if was_sampled { now - span.start } else { 0.0 };
         self.breakpoints.retain_mut(|it| {
             let rate = it.means.count().map(|sum| it.note(&mut self.all, sum, &span, was_sampled));
-            rate.is_ok_and(|rate| rate / threads <= MAX_BREAKPOINT_RATE)
+            rate.is_ok_and(|rate| it.may_stay(rate / threads, seconds))
         });
         for (&column, probe) in &mut self.probes {
             if let Some(until) = probe.resting_until {
@@ -258,14 +231,7 @@ impl Anchors {
                 continue;
             }
             let rate = probe.note(&mut self.all, sums?[column], &span, was_sampled) / threads;
-            let is_costly =
-                rate > MAX_RATE || rate > 0.0 && self.all[probe.anchor].distortion > MAX_DISTORTION;
-            probe.costly_seconds += if is_costly && was_sampled { now - span.start } else { 0.0 };
-            if probe.costly_seconds > MAX_COSTLY_SECONDS && rate > 0.0 {
-                probe.means.disarm(&process.memory);
-                (probe.costly_seconds, probe.rests) = (0.0, probe.rests + 1);
-                probe.resting_until = Some(now + REST_STEP_SECONDS * f64::from(1 + probe.rests));
-            }
+            probe.rest_if_costly(&self.all[probe.anchor], rate, seconds, &process.memory);
         }
         sums
     }

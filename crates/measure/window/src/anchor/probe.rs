@@ -18,7 +18,9 @@ pub const MAX_PROBES: usize = 64;
 const ROWS: u64 = 4096;
 const ROW_BYTES: u64 = (MAX_PROBES * size_of::<u64>()) as u64;
 pub const TABLE_BYTES: u64 = ROWS * ROW_BYTES;
-const DETOUR_BYTES: u64 = 64;
+const DETOUR_BYTES: u64 = 80;
+/// The ABI lets a function keep data in this many bytes below its stack pointer.
+const RED_ZONE_BYTES: i64 = 128;
 
 /// An instruction at which a probe fits.
 #[derive(Debug, Clone)]
@@ -26,8 +28,9 @@ pub struct Site {
     pub instruction: Instruction,
     /// The instruction's bytes, and those after it that make up the jump.
     bytes: [u8; JUMP_BYTES],
-    /// A register whose value the program does not need there, and nor does it need the flags.
-    dead: Register,
+    /// The register that it counts with. The program does not need the flags there, and nor the register unless it is saved.
+    scratch: Register,
+    pub saves_scratch: bool,
     counts_first: bool,
 }
 
@@ -71,9 +74,13 @@ impl Live {
     }
 
     fn dead_register(self) -> Option<Register> {
-        let dead = !(self.registers | 1 << Register::RSP.number());
-        (self.flags & FLAGS == 0 && dead != 0).then(|| Register::RAX + dead.trailing_zeros())
+        first_register_outside(self.registers).filter(|_| self.flags & FLAGS == 0)
     }
+}
+
+fn first_register_outside(registers: u16) -> Option<Register> {
+    let others = !(registers | 1 << Register::RSP.number());
+    (others != 0).then(|| Register::RAX + others.trailing_zeros())
 }
 
 /// Whether an instruction works the same elsewhere. It must not fault, because a handler would not know
@@ -95,28 +102,43 @@ fn can_be_moved(instruction: &Instruction, analyser: &mut InstructionInfoFactory
         )
 }
 
-/// Lists the places in a block at which a probe fits.
+/// Lists the places in a block at which a probe fits. Those that must save a register on the stack come last.
 pub fn sites(code: &code_cache::Code) -> Vec<Site> {
     let (mut analyser, mut sites) = (InstructionInfoFactory::new(), Vec::new());
     let mut after = Live { registers: !0, flags: FLAGS };
+    // Saving a register that the block reads would lengthen its dependency chains.
+    let unused = Live { registers: 0, flags: 0 };
+    let read = code
+        .instructions
+        .iter()
+        .fold(0, |all, it| all | unused.before(it, &mut analyser).registers);
+    let spare = first_register_outside(read).unwrap_or(Register::RAX);
     for instruction in code.instructions.iter().rev() {
         let before = after.before(instruction, &mut analyser);
         let offset = (instruction.ip() - code.instructions[0].ip()) as usize;
         let bytes = code.in_memory[offset..]
             .first_chunk()
             .filter(|&it| code.original[offset..].starts_with(it));
+        let points = [(before, true), (after, false)].into_iter();
+        let best = points
+            .filter(|(live, _)| live.flags & FLAGS == 0)
+            .min_by_key(|(live, _)| live.dead_register().is_none());
         if let Some(&bytes) = bytes.filter(|_| can_be_moved(instruction, &mut analyser))
-            && let Some(dead) = before.dead_register().or(after.dead_register())
+            && let Some((live, counts_first)) = best
         {
+            let (scratch, saves_scratch) =
+                live.dead_register().map_or((spare, true), |it| (it, false));
             sites.push(Site {
                 instruction: *instruction,
                 bytes,
-                dead,
-                counts_first: before.dead_register().is_some(),
+                scratch,
+                saves_scratch,
+                counts_first,
             });
         }
         after = before;
     }
+    sites.sort_by_key(|site| site.saves_scratch);
     sites
 }
 
@@ -146,18 +168,33 @@ impl Site {
     /// The counting code, for the counter at this address in the table's first row.
     pub fn code(&self, counter: u64) -> Result<Vec<u8>, IcedError> {
         let Range { start, end } = self.detour();
-        let (mut code, dead, constant) =
-            (Assembler::new(start), self.dead, end - size_of::<u64>() as u64);
+        let (mut code, scratch, constant) =
+            (Assembler::new(start), self.scratch, end - size_of::<u64>() as u64);
         let count = |code: &mut Assembler| {
-            code.set(dead, 0)?;
-            code.put(Instruction::with2(Code::Crc32_r64_rm64, dead, Register::RSP))?;
+            if self.saves_scratch {
+                code.lea(
+                    Register::RSP,
+                    MemoryOperand::with_base_displ(Register::RSP, -RED_ZONE_BYTES),
+                )?;
+                code.put(Instruction::with1(Code::Push_r64, scratch))?;
+            }
+            code.set(scratch, 0)?;
+            code.put(Instruction::with2(Code::Crc32_r64_rm64, scratch, Register::RSP))?;
             code.put(Instruction::with2(
                 Code::And_rm32_imm32,
-                dead.full_register32(),
+                scratch.full_register32(),
                 ((ROWS - 1) * ROW_BYTES) as u32,
             ))?;
-            code.put(Instruction::with2(Code::Add_r64_rm64, dead, absolute(constant)))?;
-            code.put(Instruction::with1(Code::Inc_rm64, MemoryOperand::with_base(dead)))
+            code.put(Instruction::with2(Code::Add_r64_rm64, scratch, absolute(constant)))?;
+            code.put(Instruction::with1(Code::Inc_rm64, MemoryOperand::with_base(scratch)))?;
+            if self.saves_scratch {
+                code.put(Instruction::with1(Code::Pop_r64, scratch))?;
+                code.lea(
+                    Register::RSP,
+                    MemoryOperand::with_base_displ(Register::RSP, RED_ZONE_BYTES),
+                )?;
+            }
+            Ok::<_, IcedError>(())
         };
         if self.counts_first {
             count(&mut code)?;
@@ -238,12 +275,17 @@ pub fn read_table(memory: &Memory, table: u64) -> Option<[u64; MAX_PROBES]> {
 mod tests {
     use super::*;
 
-    /// The offset and the dead register of each site in some code.
-    fn sites_of(bytes: &[u8]) -> Vec<(u64, Register)> {
+    /// The offset and the register of each site in some code that does or does not save that register.
+    fn sites_that(saves: bool, bytes: &[u8]) -> Vec<(u64, Register)> {
         let original = [bytes, &[0xc3, 0, 0, 0, 0]].concat();
         let instructions = crate::engine::decode::block(&original, 0, false);
         let code = code_cache::Code { instructions, in_memory: original.clone(), original };
-        sites(&code).iter().map(|site| (site.address(), site.dead)).collect()
+        let sites = sites(&code).into_iter().filter(|site| site.saves_scratch == saves);
+        sites.map(|site| (site.address(), site.scratch)).collect()
+    }
+
+    fn sites_of(bytes: &[u8]) -> Vec<(u64, Register)> {
+        sites_that(false, bytes)
     }
 
     const MOV_ECX_EAX: [u8; 2] = [0x89, 0xc1];
@@ -258,6 +300,12 @@ mod tests {
         assert_eq!(sites_of(&[mov_cl_al, CMP_EAX_EBX].concat()), []);
         assert_eq!(sites_of(&[&CMP_EAX_EBX[..], &cmove_ecx_eax].concat()), []);
         assert_eq!(sites_of(&[MOV_ECX_EAX, inc_eax].concat()), []);
+    }
+
+    #[test]
+    fn without_a_dead_register_one_that_the_block_does_not_read_is_saved() {
+        assert_eq!(sites_that(true, &CMP_EAX_EBX), [(0, Register::RCX)]);
+        assert_eq!(sites_that(true, &MOV_ECX_EAX), []);
     }
 
     #[test]
