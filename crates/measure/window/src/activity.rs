@@ -209,9 +209,9 @@ mod tests {
     fn a_rare_regular_anchor_fits_and_one_from_another_phase_does_not() {
         let work = series([1000.0; 100]);
         assert!(work.misfit(&series([3.0; 100])) < 1e-9);
-        // It lags by at most 4 of 100 bins, and 80% of the work is in bins without it.
-        let every_fifth = series((0..100).map(|bin| f64::from(bin % 5 == 4)));
-        assert!((work.misfit(&every_fifth) - (0.04 + 0.05 * 0.8)).abs() < 1e-9);
+        // In 5 windows it lags by at most 4 of 80 bins, and 80% of the work is in bins without it.
+        let every_fifth = series((0..80).map(|bin| f64::from(bin % 5 == 4)));
+        assert!((series([1.0; 80]).misfit(&every_fifth) - (0.05 + 0.05 * 0.8)).abs() < 1e-9);
         // Its windows have 1/4, 1/4, 1/4, 1/4 of the work, and 1/8, 3/8, 1/8, 3/8 of the executions.
         let by_turns = series((0..64).map(|bin| f64::from(1 + 2 * (bin / BINS_PER_WINDOW % 2))));
         assert!((series([1.0; 64]).misfit(&by_turns) - (0.25 + 0.05 * 0.25)).abs() < 1e-9);

@@ -20,7 +20,7 @@ impl Estimator<'_> {
     }
 
     /// Each code's samples also stand for the work that it did in windows, and for its share of the moments
-    /// in them that passed natively.
+    /// in them that passed natively. They do not stand for the time that its inner probes took.
     pub(super) fn add_work_in_windows(&mut self, in_pauses: Option<&[(TimedSample, usize)]>) {
         let mut window_seconds: HashMap<usize, f64> = HashMap::new();
         for row in &self.rows {
@@ -29,6 +29,9 @@ impl Estimator<'_> {
                 *window_seconds.entry(row.code).or_default() += seconds;
                 self.window_error_seconds += error;
             }
+        }
+        for row in self.rows.iter().filter(|row| row.rates.excess_seconds != 0.0) {
+            *window_seconds.entry(row.code).or_default() -= row.rates.excess_seconds;
         }
         self.window_seconds = window_seconds.values().sum();
         let sampled = |samples: &[usize]| seconds_of(self.history, samples);

@@ -21,7 +21,7 @@ pub struct Ratio {
     pub pair: Pair,
     /// The window that tells what those instructions do.
     pub window: usize,
-    pub span: Range<f64>,
+    pub time: f64,
 }
 
 pub struct Ratios {
@@ -84,7 +84,7 @@ impl Ratios {
         let ratio = |(window, [amount, base]): (usize, [f64; 2])| Ratio {
             pair: Pair { amount, base, weight: 0.0 },
             window,
-            span: pauses[window].span.clone(),
+            time: pauses[window].span.start,
         };
         let all = if cycle_error.is_some() { cycles } else { whole };
         Some(Self { all: all.into_iter().map(ratio).collect(), misfit, cycle_error })
@@ -112,7 +112,7 @@ impl Ratios {
             let window =
                 windows.keys().copied().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
             let pair = Pair { amount: iterations * per_iteration, base, weight: 0.0 };
-            Some(Ratio { pair, window, span })
+            Some(Ratio { pair, window, time: span.start })
         };
         let all =
             counted_together(iterations, runs)?.into_iter().map(ratio).collect::<Option<_>>()?;

@@ -10,7 +10,7 @@ use eaves_sample::TimedSample;
 use eaves_window::{Anchor, AnchorCounts, Pause, Pulse, Reading, Traced, anchor_cost};
 
 use super::observed::Observed;
-use super::ratios::{Ratio, Ratios};
+use super::ratios::Ratios;
 use super::statistics::mean_error;
 
 /// A segment has at least this many samples and executions of its anchor, and this many pulses.
@@ -70,6 +70,8 @@ pub struct Rates {
     pub segments: Vec<Segment>,
     /// The samples that no anchor covers.
     pub uncovered: Vec<usize>,
+    /// The sampled time that the inner probes of pairs have added.
+    pub excess_seconds: f64,
 }
 
 impl Rates {
@@ -100,7 +102,7 @@ impl Rates {
         }
         ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let mut rates = Self { uncovered: own, ..Self::default() };
-        let mut unseen = Vec::new();
+        let (mut unseen, slowed) = (Vec::new(), slowed_spans(traced, observed));
         for (cost, fitted) in ranked {
             // A poor anchor is worse than the rate that a better one gave at another time.
             if cost > OTHER_TIME_ERROR && !rates.segments.is_empty() {
@@ -108,6 +110,7 @@ impl Rates {
             }
             let first = rates.segments.len();
             rates.claim(&traced.anchors[fitted.index], traced.pid, history);
+            unseen.extend(rates.drop_slowed(first, &slowed, history));
             if rates.segments.len() > first {
                 choose_windows(&mut rates.segments[first..], &fitted.ratios);
                 rates.anchors.push(fitted);
@@ -117,6 +120,32 @@ impl Rates {
         rates.uncovered.append(&mut unseen);
         rates.segments.sort_by(|a, b| a.time.total_cmp(&b.time));
         rates
+    }
+
+    /// Removes those segments from `first` on that overlap the `slowed` spans, notes how much longer they took than
+    /// their neighbours, and returns their samples.
+    fn drop_slowed(
+        &mut self,
+        first: usize,
+        slowed: &[Range<f64>],
+        history: &[TimedSample],
+    ) -> Vec<usize> {
+        let is_slowed = |it: &Segment| {
+            let next = slowed.partition_point(|span| span.end < history[it.samples[0]].time);
+            slowed
+                .get(next)
+                .is_some_and(|span| span.start <= history[it.samples[it.samples.len() - 1]].time)
+        };
+        if self.segments[first..].iter().all(is_slowed) {
+            return Vec::new();
+        }
+        let dropped: Vec<_> = self.segments.extract_if(first.., |it| is_slowed(it)).collect();
+        for segment in &dropped {
+            let usual = speed_at(&self.segments[first..], segment.time);
+            self.excess_seconds += seconds_of(history, &segment.samples)
+                * (1.0 - segment.executions_per_second / usual);
+        }
+        dropped.into_iter().flat_map(|it| it.samples).collect()
     }
 
     /// Removes those segments from `first` on whose anchor cannot be trusted, and frees their samples. Returns
@@ -238,19 +267,34 @@ pub fn seconds_of(history: &[TimedSample], samples: &[usize]) -> f64 {
     samples.iter().map(|&index| history[index].seconds).sum()
 }
 
+/// The times at which the inner probe of a pair was on in some code, in order.
+fn slowed_spans(traced: &Traced, observed: &Observed) -> Vec<Range<f64>> {
+    const REACH_BYTES: u64 = 1024;
+    let is_inner = |it: &&Anchor| {
+        it.address.abs_diff(observed.busiest.0) <= REACH_BYTES
+            && traced.anchors.iter().any(|outer| outer.inner == Some(it.address))
+    };
+    let readings = traced.anchors.iter().filter(is_inner).flat_map(|it| match &it.counts {
+        AnchorCounts::Counted(readings) => &readings[..],
+        AnchorCounts::Pace { .. } => &[],
+    });
+    let mut spans: Vec<_> =
+        readings.filter(|it| it.executions != 0).map(|it| it.span.clone()).collect();
+    spans.sort_by(|a, b| a.start.total_cmp(&b.start));
+    spans
+}
+
+/// The executions per second of the segment that is nearest to a time.
+fn speed_at(segments: &[Segment], time: f64) -> f64 {
+    let nearest =
+        segments.iter().min_by(|a, b| (a.time - time).abs().total_cmp(&(b.time - time).abs()));
+    nearest.map_or(1.0, |segment| segment.executions_per_second)
+}
+
 /// Gives each segment the ratios that are nearest to it, in time and in the speed of the code.
 fn choose_windows(segments: &mut [Segment], ratios: &Ratios) {
-    let times: Vec<f64> = ratios.all.iter().map(|it| it.span.start).collect();
-    let speed_of = |ratio: &Ratio| {
-        // An inner probe has slowed the segments within its own span.
-        let distance = |it: &Segment| {
-            let gap = (it.time - ratio.span.start).abs().min((it.time - ratio.span.end).abs());
-            gap + f64::from(ratio.span.contains(&it.time))
-        };
-        let nearest = segments.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)));
-        nearest.map_or(1.0, |segment| segment.executions_per_second)
-    };
-    let speeds: Vec<f64> = ratios.all.iter().map(speed_of).collect();
+    let times: Vec<f64> = ratios.all.iter().map(|it| it.time).collect();
+    let speeds: Vec<f64> = times.iter().map(|&time| speed_at(segments, time)).collect();
     for segment in segments {
         let position = times.partition_point(|&time| time < segment.time) as f64 - 0.5;
         let distance = |index: usize| {
