@@ -119,9 +119,10 @@ impl Tracer {
         meanwhile: &mut dyn FnMut() -> bool,
     ) -> Window {
         self.retire_ended();
-        for subject in self.subjects.values() {
+        for subject in self.subjects.values_mut() {
             subject.shared.findings().evidence.clear();
             let process = &subject.shared.process;
+            subject.anchors.rest_for_window(process);
             if let Some(mut cache) = process.cache_mut() {
                 cache.mappings = process.memory.mappings();
             }

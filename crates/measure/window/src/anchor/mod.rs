@@ -236,6 +236,17 @@ impl Anchors {
         sums
     }
 
+    /// Turns the probes that slow their loops off until the next reading, because nothing would account for that in a window.
+    pub fn rest_for_window(&mut self, process: &Process) {
+        let is_slow = |it: &&mut Counting<Site>| {
+            self.all[it.anchor].distortion > choice::MAX_STEADY_DISTORTION
+        };
+        for probe in self.probes.values_mut().filter(is_slow) {
+            probe.means.disarm(&process.memory);
+            probe.resting_until.get_or_insert(0.0);
+        }
+    }
+
     /// Whether the code at an address has a pacer that is due for a pulse.
     pub fn paces(&self, address: u64) -> bool {
         self.pacers.values().any(|pacer| pacer.code.contains(&address) && pacer.is_due())
