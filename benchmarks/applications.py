@@ -101,7 +101,8 @@ def generated_code(document: Row) -> Row:
     names = ["instructions", "flops", "seconds", "time_share", *LEVELS]
     sums = {name: sum(value(row, name) or 0 for row in rows) or None for name in names}
     sums["flop_rate"] = sums["flops"] and sums["seconds"] and sums["flops"] / sums["seconds"]
-    return {"name": "(generated code)", "total": {"values": sums}, "error": rows[0].get("error", {}) if rows else {}}
+    error = rows[0].get("error", {}) if rows else {}
+    return {"name": "(generated code)", "scope": "generated", "total": {"values": sums}, "error": error}
 
 
 def compare(truth: Row, row: Row, speed: float, totals: dict[str, Deviations], kind: str) -> str:
@@ -155,7 +156,8 @@ def run_case(
         nearest = [(it["ceilings"][0], it) for it in estimated["nests"] + estimated["loops"] if it["ceilings"]]
         for ceiling, row in (pair for pair in nearest if pair[0]["reached"] > MAX_CEILING_PERCENT):
             share, reached = value(row, "time_share"), f"{ceiling['reached']:.0f}% of {ceiling['name']}"
-            print(f"    above a ceiling: {row['name'][:28]}, {share:.1f}%, {reached}")
+            bound = row["error"].get("flop_rate", row["error"].get("instructions", 0))
+            print(f"    above a ceiling: {row['name'][:28]}, {share:.1f}%, {reached} ±{bound:.0%}")
         rows = {key(row): row for row in estimated["loops"]}
         for truth in exact["loops"]:
             share, row = value(truth, "time_share") or 0, rows.get(key(truth), {})
