@@ -16,6 +16,8 @@ use crate::kinds::{CeilingKind, LEVELS, level_figure, level_label};
 
 /// Ceilings are measured and times are sampled, so a row may exceed a ceiling by this factor.
 const MAX_EXCESS: f64 = 1.3;
+/// A share of a ceiling has no error bound of its own, so it needs a time that is known this well.
+const MAX_TIME_ERROR: f64 = 0.25;
 /// A level's read bandwidth is its ceiling if the reads alone take this many times as long as the
 /// traffic in both directions.
 const MIN_READ_EXCESS: f64 = 1.05;
@@ -34,6 +36,10 @@ static NO_CEILINGS: Problem = Problem::fixed(
 static ABOVE_A_CEILING: Problem = Problem::fixed(
     "the code ran faster than a ceiling allows, so its counts or the ceiling do not match its time",
     "measure the machine again while it is idle; under --replay, check that both runs do the same work",
+);
+static VAGUE_TIME: Problem = Problem::fixed(
+    "the code has too few samples to compare its speed with a ceiling",
+    "let the program run for longer",
 );
 static OUTSIDE_THE_MODEL: Problem = Problem::fixed(
     "the code does almost no floating-point arithmetic and is far from every bandwidth, so the roofline does not bound its speed",
@@ -140,6 +146,9 @@ impl<'a> Ceilings<'a> {
     fn assess(&self, work: &Work<'_>, figures: &Figures) -> Result<Assessment, &'static Problem> {
         let seconds = value_of(work.seconds)?;
         figures.get("flops").map(value_of).transpose()?;
+        if work.seconds.error() > Some(MAX_TIME_ERROR) {
+            return Err(&VAGUE_TIME);
+        }
         let (mut bounds, mut origin) = (Vec::new(), work.seconds.origin().max(Origin::Measured));
         // A level passes on no more than it gets, which limits the traffic of one that is unavailable.
         let (mut inner_bytes, mut doubts) = (None, Vec::new());

@@ -317,6 +317,7 @@ impl<'a> Estimator<'a> {
         let mut pairs: Vec<Vec<Pair>> =
             row.rates.anchors.iter().map(|it| it.ratios.pairs()).collect();
         let (mut total, mut borrowed_error, mut pace_error) = (0.0, 0.0, 0.0f64);
+        let mut lent: BTreeMap<Option<usize>, f64> = BTreeMap::new();
         for &(source, seconds) in entries {
             let Some(segment) = source.segment.map(|index| &row.rates.segments[index]) else {
                 // Only the sum of all code can use so rough a guess.
@@ -338,6 +339,10 @@ impl<'a> Estimator<'a> {
                 pairs[segment.anchor][index].weight += weight;
             }
             total += weight * amount;
+            if source.kind != Kind::Own && segment.pace_error.is_none() {
+                *lent.entry(source.segment).or_default() +=
+                    weight * amount * segment.sampling_error();
+            }
             pace_error = pace_error.hypot(weight * amount * segment.pace_error.unwrap_or(0.0));
             borrowed_error += weight
                 * amount
@@ -366,6 +371,7 @@ impl<'a> Estimator<'a> {
             } + if is_paced { PACE_ERROR } else { 0.0 };
             instructions * ratio_error(pairs).max(edges).hypot(bias)
         };
+        let borrowed_error = lent.into_values().fold(borrowed_error, f64::hypot);
         let ratio_error: f64 = row.rates.anchors.iter().zip(&pairs).map(anchor_error).sum();
         let error = (ratio_error.hypot(pace_error).hypot(borrowed_error) / total)
             .hypot(selection.error)

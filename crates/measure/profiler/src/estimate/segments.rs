@@ -11,7 +11,7 @@ use eaves_window::{Anchor, AnchorCounts, Pause, Pulse, Reading, Traced, anchor_c
 
 use super::observed::Observed;
 use super::ratios::Ratios;
-use super::statistics::mean_error;
+use super::statistics::{mean_error, sampling_error};
 
 /// A segment has at least this many samples and executions of its anchor, and this many pulses.
 const MIN_SAMPLES: usize = 20;
@@ -53,6 +53,13 @@ pub struct Segment {
     pub windows: Vec<usize>,
     /// The factor by which the anchor ran faster or slower than at the times of those windows.
     mismatch: f64,
+}
+
+impl Segment {
+    /// The relative error of its rate, which comes from the time in it. It cancels out for its own samples.
+    pub fn sampling_error(&self) -> f64 {
+        sampling_error(self.samples.len(), self.samples.chunk_by(|a, b| a + 1 == *b).count())
+    }
 }
 
 /// An anchor that some segments use.
