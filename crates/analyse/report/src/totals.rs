@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eaves_profile::{Counts, Profile, SampledTime};
+use eaves_profile::{Counts, Errors, Measure, Profile, SampledTime};
 
 /// A row needs this share of the time, the FLOPs or the traffic.
 const MIN_SHARE: f64 = 0.002;
@@ -36,6 +36,18 @@ impl Time {
     /// The elapsed time. It is at least the busiest thread's, even if others were busy elsewhere.
     pub fn seconds(&self) -> f64 {
         self.by_thread.values().copied().fold(self.sum.wall_seconds, f64::max)
+    }
+}
+
+/// Widens the errors of counts that leave out `seconds` of their time, in which no more than the same is taken to be done.
+pub fn allow_for_uncounted(counts: &mut Counts, time: &Time, seconds: f64) {
+    const ROUNDING: f64 = 1e-4;
+    if seconds > 0.0 {
+        let counted = time.sum.cpu_seconds - seconds;
+        counts.is_unobserved = counted <= ROUNDING * seconds;
+        let share = if counts.is_unobserved { 0.0 } else { seconds / counted };
+        let rest = Errors(Measure::ALL.map(|it| share * counts.amount(it)));
+        counts.errors = Some(counts.errors.unwrap_or_default().with(rest, f64::hypot));
     }
 }
 
@@ -83,10 +95,16 @@ impl Totals {
                 }
             }
         }
-        for code in &profile.code {
-            if let Some(function) = code.function {
-                functions[function].counts.add(&code.counts);
+        let mut uncounted = vec![0.0; functions.len()];
+        for (code, time) in profile.code.iter().zip(&code) {
+            match code.function {
+                Some(it) if code.counts.is_unobserved => uncounted[it] += time.sum.cpu_seconds,
+                Some(it) => functions[it].counts.add(&code.counts),
+                None => {}
             }
+        }
+        for (function, seconds) in functions.iter_mut().zip(uncounted) {
+            allow_for_uncounted(&mut function.counts, &function.time, seconds);
         }
         let cpu_seconds = code.iter().map(|time| time.sum.cpu_seconds).sum();
         Self { code, functions, cpu_seconds }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use eaves_profile::{CodeKind, Counts, Errors, Measure, Path, Profile, Work};
 
-use crate::totals::Time;
+use crate::totals::{Time, allow_for_uncounted};
 
 /// A share above this is all of the code, apart from rounding.
 const WHOLE: f64 = 0.9999;
@@ -55,7 +55,7 @@ impl Sum {
     pub fn counts(&self, profile: &Profile) -> Counts {
         let (mut counts, mut uncounted, mut by_callers) =
             (Counts::default(), self.uncounted_seconds, Errors::default());
-        let mut is_exact = self.uncounted_seconds == 0.0;
+        let mut is_exact = true;
         for Part { work, seconds, is_by_caller } in self.parts.values() {
             let all = &profile.code[work.code].counts;
             // The generated code without a name is many different loops.
@@ -71,16 +71,10 @@ impl Sum {
                 (by_callers, is_exact) = (by_callers.with(errors, f64::hypot), false);
             }
         }
-        let counted = self.time.sum.cpu_seconds - uncounted;
-        counts.is_unobserved = uncounted > 0.0 && counted <= (1.0 - WHOLE) * uncounted;
-        if !is_exact || counts.errors.is_some() || uncounted > 0.0 {
-            // The rest is taken to do no more than the same.
-            let rest = if counted > 0.0 { uncounted / counted } else { 0.0 };
-            let errors = counts.errors.unwrap_or_default().with(by_callers, f64::hypot);
-            counts.errors = Some(
-                errors.with(Errors(Measure::ALL.map(|it| rest * counts.amount(it))), f64::hypot),
-            );
+        if !is_exact {
+            counts.errors = Some(counts.errors.unwrap_or_default().with(by_callers, f64::hypot));
         }
+        allow_for_uncounted(&mut counts, &self.time, uncounted);
         counts
     }
 }

@@ -398,6 +398,8 @@ impl<'a> Estimator<'a> {
 }
 
 fn sources(rows: &[Row], history: &[TimedSample], codes: &[usize]) -> Vec<Source> {
+    /// A prime spreads consecutive samples over the segments that lend.
+    const STRIDE: usize = 37;
     // A process without a window of its own borrows from the one that has spent most time in the code.
     let mut lenders: HashMap<usize, usize> = HashMap::new();
     let rank = |row: &Row| (!row.rates.segments.is_empty(), row.seconds);
@@ -423,11 +425,11 @@ fn sources(rows: &[Row], history: &[TimedSample], codes: &[usize]) -> Vec<Source
                 .iter()
                 .for_each(|&sample| sources[sample] = source(Some(number), Kind::Own));
         }
-        for &sample in &row.rates.uncovered {
+        for (count, &sample) in row.rates.uncovered.iter().enumerate() {
             let time = history[sample].time;
             let kind =
                 if row.rates.is_steady_around(time) { Kind::Between } else { Kind::OtherTime };
-            sources[sample] = source(row.rates.nearest(time), kind);
+            sources[sample] = source(row.rates.lender(time, count * STRIDE), kind);
         }
     }
     sources

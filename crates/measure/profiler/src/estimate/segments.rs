@@ -249,6 +249,27 @@ impl Rates {
         })
     }
 
+    /// The segment whose rate an uncovered sample gets. Several near ones take turns, because each has few samples.
+    pub fn lender(&self, time: f64, turn: usize) -> Option<usize> {
+        const ENOUGH_SAMPLES: usize = 100;
+        let nearest = self.nearest(time)?;
+        let (mut near, mut samples) = (nearest..nearest + 1, self.segments[nearest].samples.len());
+        while samples < ENOUGH_SAMPLES && near.len() < self.segments.len() {
+            let distance = |index: usize| {
+                self.segments.get(index).map_or(f64::MAX, |it| (it.time - time).abs())
+            };
+            let before = near.start.wrapping_sub(1);
+            let next = if distance(before) < distance(near.end) { before } else { near.end };
+            near = near.start.min(next)..near.end.max(next + 1);
+            samples += self.segments[next].samples.len();
+        }
+        // Each lends as often as it has samples, which gives their common rate.
+        let mut left = turn % samples;
+        near.find(|&index| {
+            left.checked_sub(self.segments[index].samples.len()).map(|it| left = it).is_none()
+        })
+    }
+
     /// Whether the segments before and after some time have nearly the same rate.
     pub fn is_steady_around(&self, time: f64) -> bool {
         const MAX_RATIO: f64 = 1.2;
