@@ -97,7 +97,16 @@ impl<'a> Matcher<'a> {
             Key::Thread(tid),
         ];
         let list = keys.iter().find_map(|key| self.lists.get(key))?;
-        by_distance(self.all, list, time).next().map(|(index, _)| &self.all[index])
+        let nearest = |list: &Vec<usize>| {
+            by_distance(self.all, list, time).next().map(|(index, _)| &self.all[index])
+        };
+        let found = nearest(list)?;
+        // A worker's callers are its starter's, which may have a nearer stack in the same function.
+        let starters = found
+            .starter
+            .filter(|_| found.function == function)
+            .and_then(|tid| self.lists.get(&Key::FunctionInThread(function, tid)));
+        starters.map_or(Some(found), nearest)
     }
 
     /// The stacks for a thread's time outside user space within a span, with their shares.

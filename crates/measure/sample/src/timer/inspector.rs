@@ -216,6 +216,10 @@ impl Inspector {
     pub fn stop_some(&mut self, tracker: &mut Tracker) {
         let mut wanted = std::mem::take(&mut self.wanted);
         fastrand::shuffle(&mut wanted);
+        // Python's lines tell where the workers' stacks belong too, so they mostly come first.
+        if fastrand::u8(..4) != 0 {
+            wanted.sort_by_key(|&task| self.lack_of(task) != Some(Lack::PythonFrames));
+        }
         let mut stopped = 0;
         // A stop lasts until the next poll if it begins in a long call, and that call may be a `fork`.
         let may_wake = |task, tracker: &Tracker| {

@@ -35,7 +35,7 @@ const POLLS_PER_SHORT_PERIOD: usize = 8;
 const TIMER_SHARE: f64 = 0.008;
 const STACK_TIMER_SHARE: f64 = 0.005;
 /// The share of the time that stops for stacks may take, with windows and without.
-const STOP_SHARE: f64 = 0.012;
+const STOP_SHARE: f64 = 0.02;
 const STOP_SHARE_ALONE: f64 = 0.006;
 const MIN_STACK_PERIOD_NANOSECONDS: u64 = 1_130_003;
 const MAX_PERIOD_NANOSECONDS: u64 = 3_000_017;
