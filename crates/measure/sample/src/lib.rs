@@ -12,7 +12,7 @@ mod event;
 mod history;
 mod jit;
 mod location;
-mod maps;
+pub mod maps;
 mod memory;
 mod promptness;
 mod ptrace;
