@@ -100,6 +100,12 @@ fn a_report_can_cover_one_region_or_only_times() {
 }
 
 #[test]
+fn a_program_without_samples_has_its_elapsed_time() {
+    let reported = report_by(eaves(""), &["--times-only"], "sleep", &["0.2"]);
+    assert!(value(&reported.rows("regions")[0], "seconds") > 0.19, "{}", reported.ran.stderr);
+}
+
+#[test]
 fn a_report_on_a_part_that_never_came_says_so() {
     for (options, words) in [(["--region", "other"], "\"other\""), (["--delay", "1h"], "--delay")] {
         let reported = report_by(eaves(""), &options, phases(""), &["1000"]);

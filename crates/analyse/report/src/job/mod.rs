@@ -17,7 +17,7 @@ use serde::de::IgnoredAny;
 use self::rows::Rows;
 use crate::call_tree::{CallTree, TreeBuilder, TreeLane};
 use crate::document::{Document, RankTime, Roofs, Row, TimeBudget};
-use crate::kinds::{ActivityKind, Scope};
+use crate::kinds::{ActivityKind, Scope, VerdictKind};
 use crate::stacks::{self, MAX_ACTIVITIES, MAX_CALLERS};
 use crate::totals::{MAX_FUNCTIONS, MAX_LOOPS};
 
@@ -183,6 +183,7 @@ impl ReportMerger {
         );
         document.complete = Some(missing.is_empty());
         document.ranks = self.ranks.into_values().collect();
+        drop_unfounded_imbalance(&mut document);
         stacks::add_verdicts(&mut document);
         waiting::add_verdicts(&mut document);
         Some(document)
@@ -194,6 +195,19 @@ const MAX_WARNINGS: usize = 8;
 /// A job's timeline has at most this many lanes, and about this many samples.
 const MAX_LANES: usize = 64;
 const MAX_SAMPLES: usize = 32_000;
+
+/// A rank that had no window in a function has no rows for its loops, which then only seem out of balance.
+fn drop_unfounded_imbalance(document: &mut Document) {
+    let function_of =
+        |row: &Row| row.place.as_ref().map(|it| (it.module.clone(), it.function.clone()));
+    let unseen = document.functions.iter().filter(|row| row.value("instructions").is_none());
+    let unseen: Vec<_> = unseen.map(function_of).collect();
+    for row in document.loops.iter_mut().chain(&mut document.nests) {
+        if unseen.contains(&function_of(row)) {
+            row.verdicts.retain(|it| it.kind != VerdictKind::Imbalance);
+        }
+    }
+}
 
 /// Generated code has other addresses in each rank, so its loops cannot be matched and its functions replace them.
 fn join_generated_loops(document: &mut Document) {

@@ -5,6 +5,7 @@ use syscalls::Sysno;
 
 use super::frames::Frames;
 use crate::kinds::ActivityKind;
+use crate::place;
 
 /// Parts of the names of functions and system calls.
 const LOCKS: &[&str] = &[
@@ -66,6 +67,12 @@ fn has_any(name: &str, parts: &[&str]) -> bool {
 /// Returns `None` if the thread computes.
 pub fn of(path: &Path, frames: &Frames<'_>) -> Option<Activity> {
     let stack: Vec<usize> = frames.stacks.frames_of(path.stack).collect();
+    // The program's own code computes, whatever stack it had to borrow.
+    let borrower =
+        path.work.filter(|it| it.stacks == 0).and_then(|it| frames.profile.code[it.code].function);
+    if borrower.is_some_and(|it| place::module_of(frames.profile, it).role() == Role::Program) {
+        return None;
+    }
     let named = |kind, name: &str, runtime_frames| {
         Some(Activity { kind, name: name.into(), runtime_frames })
     };

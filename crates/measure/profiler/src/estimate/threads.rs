@@ -30,7 +30,8 @@ impl Estimator<'_> {
     /// The elapsed time for each second of work in user space.
     fn elapsed_per_working_second(&self) -> f64 {
         // A program that mostly sleeps does not sleep more for working in a window.
-        (self.sampled_elapsed_seconds() / self.working_seconds).min(MAX_ELAPSED_PER_CPU_SECOND)
+        (self.sampled_elapsed_seconds() / self.working_seconds.max(f64::MIN_POSITIVE))
+            .min(MAX_ELAPSED_PER_CPU_SECOND)
     }
 
     /// The share of a thread's time outside pauses that went to its samples.

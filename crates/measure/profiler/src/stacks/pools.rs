@@ -89,9 +89,12 @@ pub fn graft_workers(
             continue;
         };
         // A worker that waits belongs to a call only while that call lasts.
-        let waits = own.is_between_tasks
-            || is_spinning(stack)
-            || matches!(stack.sample.state, ThreadState::Asleep(_));
+        let is_asleep = matches!(stack.sample.state, ThreadState::Asleep(_));
+        let waits = own.is_between_tasks || is_spinning(stack) || is_asleep;
+        // A library may have far more workers than it has work for.
+        if is_asleep && own.task.is_none() && symbols.role(own.functions[0]) != Role::OpenMp {
+            continue;
+        }
         let reach = if waits && own.task.is_none() { 1 } else { MAX_NEIGHBOURS };
         let near = || {
             by_distance(all, starters, span.start.midpoint(span.end)).take(reach).map(|(it, _)| it)
