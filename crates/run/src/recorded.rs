@@ -63,10 +63,16 @@ impl Purpose {
                 caches: caches(),
                 part: Excerpt::default(),
                 is_in_step,
+                keeps_bursts: false,
             }),
             Self::Report { excerpt, times_only } => {
                 let caches = if *times_only { Err(&refusal::TIMES_ONLY) } else { caches() };
-                Some(eaves_window::Request { caches, part: excerpt.clone(), is_in_step })
+                Some(eaves_window::Request {
+                    caches,
+                    part: excerpt.clone(),
+                    is_in_step,
+                    keeps_bursts: true,
+                })
             }
         }
     }

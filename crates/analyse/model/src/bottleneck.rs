@@ -1,11 +1,10 @@
 //! Says in one sentence what limits a nest's speed.
 
+use eaves_ecm::{Component, Ecm, Link};
 use eaves_result::Level;
 
-use crate::ecm::{Component, Ecm};
 use crate::format::whole_percent;
 use crate::incore::InCore;
-use crate::link::Link;
 use crate::scaling::ScalingPoint;
 use crate::team::Team;
 

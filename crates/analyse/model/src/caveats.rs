@@ -1,12 +1,11 @@
 //! Writes notes on the effects that the models leave out, where they matter for the loop at hand.
 
+use eaves_ecm::{Processor, TrafficOrigin};
 use eaves_source::Nest;
 
 use crate::format::whole_percent;
 use crate::incore::{InCore, InCoreOrigin};
-use crate::processor::Processor;
 use crate::report::Prediction;
-use crate::traffic::TrafficOrigin;
 
 /// This is ten times the least cost of entering a loop.
 const SHORT_LOOP_CYCLES: f64 = 100.0;

@@ -1,12 +1,12 @@
 //! Predicts the energy to solution for each core count and clock, from the machine file's power
 //! model and the ECM model.
 
+use eaves_ecm::Processor;
 use eaves_result::Problem;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::incore::InCore;
-use crate::processor::Processor;
 use crate::scaling::{ScalingPoint, TeamTraffic};
 
 const CLOCK_STEP_HERTZ: f64 = 1e8;

@@ -1,10 +1,10 @@
 //! The errors that end a prediction. A figure that is merely missing is explained in the report.
 
+use eaves_ecm::ProcessorError;
 use eaves_result::Problem;
 use eaves_source::SourceError;
 
 use crate::incore::AnalysisError;
-use crate::processor::ProcessorError;
 use crate::traffic::SimulationError;
 
 /// Why `eaves model` has no report.

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use eaves_ecm::{Ecm, Link, LinkTraffic, TrafficOrigin};
 use eaves_result::Problem;
 
 use crate::code::{CodeError, CompiledCode};
-use crate::ecm::Ecm;
 use crate::energy::Energy;
 use crate::error::ModelError;
 use crate::incore::{self, Analyser, AnalysisError, InCore};
-use crate::link::Link;
 use crate::program::{Program, SelectedNest};
 use crate::report::{OptionalField, Prediction};
 use crate::scaling::{ScalingPoint, TeamTraffic};
 use crate::settings::{InCoreMethod, Settings};
 use crate::team::{FALSE_SHARING, WorkSharing};
-use crate::traffic::{self, AccessPattern, LinkTraffic, TrafficOrigin};
+use crate::traffic::{self, AccessPattern};
 use crate::work::Work;
 use crate::{bottleneck, caveats, roofline, versions};
 
@@ -205,7 +204,7 @@ fn add_times(
     lines: &[LinkTraffic],
 ) -> Result<(), Problem> {
     let (processor, clock, team) = (&settings.processor, settings.clock_hertz, predicted.team);
-    let ecm = Ecm::new(processor, in_core, lines, clock)?;
+    let ecm = Ecm::new(processor, in_core.time(), lines, clock)?;
     let point = ScalingPoint::new(processor, in_core, lines, team, clock)?;
     predicted.prediction = Some(predicted.speed(point.cycles, clock));
     predicted.bottleneck = Some(bottleneck::describe(in_core, &ecm, &point, team));

@@ -2,21 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use eaves_ecm::{ByLink, Ecm, LinkTraffic, Processor};
 use eaves_result::{Level, Origin, Problem};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ecm::Ecm;
 use crate::energy::Energy;
 use crate::harness::Timing;
 use crate::incore::InCore;
-use crate::link::ByLink;
-use crate::processor::Processor;
 use crate::roofline::Roof;
 use crate::scaling::ScalingPoint;
 use crate::team::Team;
-use crate::traffic::{LayerCondition, LinkTraffic};
+use crate::traffic::LayerCondition;
 use crate::work::Work;
 
 /// The predictions for the loops of one source file.

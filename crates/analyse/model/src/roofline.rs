@@ -1,13 +1,12 @@
 //! Applies the machine's roofline to a loop nest. Arithmetic and all transfers overlap, so the slowest
 //! of them sets the speed.
 
+use eaves_ecm::{LinkTraffic, Processor};
 use eaves_machine::Roofline;
 use eaves_result::Level;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::processor::Processor;
-use crate::traffic::LinkTraffic;
 use crate::work::Work;
 
 /// One ceiling of the Roofline model.

@@ -1,14 +1,12 @@
 //! Scales the ECM model to several cores. The speed-up is linear until memory bandwidth saturates.
 
+use eaves_ecm::{Ecm, LinkTraffic, Processor, memory_rate};
 use eaves_result::Problem;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ecm::{Ecm, memory_rate};
 use crate::incore::InCore;
-use crate::processor::Processor;
 use crate::team::Team;
-use crate::traffic::LinkTraffic;
 
 /// If the measured bandwidth scaled with at least this parallel efficiency, it was not saturated.
 const UNSATURATED_EFFICIENCY: f64 = 0.85;
@@ -47,7 +45,7 @@ impl ScalingPoint {
         team: Team,
         clock_hertz: f64,
     ) -> Result<Self, Problem> {
-        let single_cycles = Ecm::new(processor, in_core, traffic, clock_hertz)?.cycles;
+        let single_cycles = Ecm::new(processor, in_core.time(), traffic, clock_hertz)?.cycles;
         let memory = &traffic[traffic.len() - 1];
         let bytes =
             memory.occupying(processor.is_duplex(traffic.len())) * processor.line_bytes as f64;

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use eaves_ecm::Processor;
+
 use crate::define::Define;
-use crate::processor::Processor;
 use crate::toolchain::Toolchain;
 
 /// A source file, and the options that select its loops and set their sizes.

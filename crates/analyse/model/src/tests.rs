@@ -1,17 +1,16 @@
 //! Checks the models against results that can be worked out on paper.
 
+use eaves_ecm::{Ecm, LinkTraffic, Processor, TrafficOrigin};
 use eaves_machine::MachineFile;
 use eaves_source::{Nest, Options, Source};
 use proptest::prelude::*;
 
-use crate::ecm::Ecm;
 use crate::energy::Energy;
 use crate::incore::{InCore, estimate};
-use crate::processor::Processor;
 use crate::roofline::roofs;
 use crate::scaling::{ScalingPoint, TeamTraffic};
 use crate::team::{Team, WorkSharing};
-use crate::traffic::{AccessPattern, LinkTraffic, TrafficOrigin, simulate};
+use crate::traffic::{AccessPattern, simulate};
 use crate::work::Work;
 
 fn nest(text: &str) -> Nest {
@@ -99,7 +98,7 @@ fn a_victim_cache_takes_every_line_and_overlap_follows_the_machine() {
         let (processor, in_core) = (bundled(name), InCore::given(2.0, 3.0, 4));
         let lines = traffic(triad, &processor, 1);
         assert_eq!(totals(&lines), [5.0, 8.0, 5.0]);
-        Ecm::new(&processor, &in_core, &lines, processor.file.clock_hertz).unwrap().by_level
+        Ecm::new(&processor, in_core.time(), &lines, processor.file.clock_hertz).unwrap().by_level
     };
     // L1-L2 moves 5 lines at 64 B/cy, and L2-L3 moves 4 each way at 16 B/cy. The times add up.
     assert_eq!(cycles("skylake-sp-6148")[..3], [3.0, 8.0, 24.0]);
@@ -132,7 +131,7 @@ fn a_full_duplex_memory_link_hides_the_write_backs_in_every_model() {
         let processor = Processor::new(MachineFile::parse("", &text).unwrap()).unwrap();
         let traffic = AccessPattern::of(&copy, 64).traffic(&processor, 8, 8);
         let (in_core, team) = (InCore::given(1.0, 1.0, 4), WorkSharing::of(&copy).team(8));
-        let ecm = Ecm::new(&processor, &in_core, &traffic, 2e9).unwrap();
+        let ecm = Ecm::new(&processor, in_core.time(), &traffic, 2e9).unwrap();
         let point = ScalingPoint::new(&processor, &in_core, &traffic, team, 2e9).unwrap();
         let roof = &roofs(&processor, &Work::of(&copy, 64), &traffic, 8, 2e9)[0];
         let roof_cycles = (8.0 * 2e9 / roof.iterations_per_second).round();
@@ -295,7 +294,7 @@ fn a_write_back_takes_time_from_the_loads() {
         victims: 0.0,
         origin: TrafficOrigin::Analytic,
     };
-    let ecm = Ecm::new(&zen, &in_core, &[lines(2.0), lines(0.0), lines(0.0)], 2e9).unwrap();
+    let ecm = Ecm::new(&zen, in_core.time(), &[lines(2.0), lines(0.0), lines(0.0)], 2e9).unwrap();
     assert_eq!(ecm.by_level, [10.0, 12.0, 12.0, 12.0]);
 }
 

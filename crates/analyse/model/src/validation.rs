@@ -1,11 +1,10 @@
 //! Compares the measured time of a nest with the prediction for the run that was measured.
 
+use eaves_ecm::{ByLink, Processor};
 use eaves_source::kernel::keeps_schedule;
 use eaves_source::{LoopSchedule, Nest};
 
 use crate::harness::Timing;
-use crate::link::ByLink;
-use crate::processor::Processor;
 use crate::report::{Prediction, TimedCode, Validation};
 use crate::scaling::ScalingPoint;
 use crate::team::WorkSharing;

@@ -3,11 +3,13 @@
 use eaves_profile::{Code, CodeKind, Counts, Measure, Module, Profile, Role, region};
 use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 
+use crate::causes::Causes;
 use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
 use crate::coverage::Coverage;
 use crate::document::{AssemblyLine, Document, Row};
 use crate::figures::{Figures, NO_REMEDY};
 use crate::kinds::{Scope, VectorWidth, VerdictKind, level_figure};
+use crate::prediction::{Prediction, Predictor};
 use crate::totals::{FunctionTotal, Time, Totals};
 use crate::verdicts::{CodeEvidence, Evidence};
 use crate::{excerpt, place};
@@ -47,6 +49,8 @@ pub struct Subject<'a> {
     pub time: &'a Time,
     /// The code with most of its time, and whether the row is a loop. A line has none.
     pub code: Option<(&'a Code, bool)>,
+    /// All its code, each with its instructions in the row.
+    pub parts: &'a [(usize, f64)],
     /// Other rows stand beside those of page faults, and need no guess at them.
     pub is_machine_code: bool,
 }
@@ -63,6 +67,8 @@ pub struct CodeRows<'a> {
     /// Why the counts do not match the times.
     mismatch: Option<&'static Problem>,
     coverage: Coverage,
+    /// Only windows give the snippets that it needs.
+    predictor: Option<Result<Predictor<'a>, &'static Problem>>,
 }
 
 #[derive(Clone, Copy)]
@@ -99,7 +105,11 @@ impl<'a> CodeRows<'a> {
             Err(problem) => Some(problem.clone().intern()),
         };
         let coverage = Coverage::of(profile, totals);
-        Self { profile, totals, ceilings, caches, no_samples, mismatch, coverage }
+        let machine = ceilings
+            .filter(|_| profile.windows.is_some() && caches.is_ok())
+            .map(|it| it.roofline.file());
+        let predictor = machine.map(|it| Predictor::new(profile, it));
+        Self { profile, totals, ceilings, caches, no_samples, mismatch, coverage, predictor }
     }
 
     /// Returns the code of each row in `loops`. `untimed` marks the code that gets no ceilings.
@@ -116,11 +126,13 @@ impl<'a> CodeRows<'a> {
             }
             if code.kind != CodeKind::Waiting {
                 self.add_counts(counts, time, &mut figures, &mut row);
+                let parts = [(index, counts.instructions)];
                 self.add_ceilings(
                     Subject {
                         counts,
                         time,
                         code: Some((code, code.kind.is_loop())),
+                        parts: if untimed[index] { &[] } else { &parts },
                         is_machine_code: true,
                     },
                     &mut figures,
@@ -290,16 +302,67 @@ impl<'a> CodeRows<'a> {
             module.path == Module::GENERATED
                 || matches!(module.role(), Role::Python | Role::Managed)
         };
+        let prediction = is_hot.then(|| self.predict(subject, work.cores, figures, row)).flatten();
         if is_hot && !code.and_then(|(code, _)| code.function).is_some_and(is_foreign) {
-            let code = code.map(|code| self.evidence(code, subject, caches, ceilings));
+            let seconds = time.sum.cpu_seconds;
+            let cycles_per_instruction =
+                seconds * ceilings.roofline.file().clock_hertz / counts.instructions;
+            let causes = prediction.as_ref().map(|prediction| Causes {
+                prediction,
+                seconds,
+                cycles_per_instruction,
+            });
+            let code = code.map(|code| CodeEvidence {
+                causes: causes.as_ref(),
+                ..self.evidence(code, subject, caches, ceilings)
+            });
             let (mix, widest) = (&counts.mix, ceilings.roofline.widest());
-            row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, code }.verdicts();
+            let findings = Evidence { ceilings: &row.ceilings, mix, widest, code }.verdicts();
+            let share = time.seconds() / self.run_seconds();
+            row.verdicts = findings.into_iter().map(|it| it.into_verdict(share)).collect();
         }
+    }
+
+    fn run_seconds(&self) -> f64 {
+        let elapsed =
+            self.profile.regions.first().and_then(|it| it.figures.get("seconds")?.value());
+        elapsed.unwrap_or(0.0).max(self.profile.sampling.as_ref().map_or(0.0, |it| it.busy_seconds))
+    }
+
+    /// Adds the predicted time and its parts.
+    fn predict(
+        &self,
+        Subject { counts, time, parts, .. }: Subject<'_>,
+        cores: f64,
+        figures: &mut Figures,
+        row: &mut Row,
+    ) -> Option<Prediction<'_>> {
+        let (predictor, ceilings) =
+            (self.predictor.as_ref().filter(|_| !parts.is_empty())?, self.ceilings?);
+        let prediction = predictor.as_ref().map_err(|&it| it).and_then(|predictor| {
+            let vague = figures
+                .get("instructions")
+                .and_then(Figure::cause)
+                .or(self.rate_seconds(counts, time).cause());
+            vague.map_or_else(|| predictor.predict(parts, counts, cores, ceilings), Err)
+        });
+        let seconds = prediction.as_ref().map(|it| it.seconds() / cores);
+        figures.put(
+            "predicted_seconds",
+            seconds.map_or_else(
+                |&it| Figure::Unavailable(it),
+                |it| Figure::new(it, Origin::Simulated),
+            ),
+        );
+        row.ecm = prediction.as_ref().ok()?.parts();
+        row.ecm.values_mut().for_each(|it| *it /= cores);
+        row.ecm.insert("unexplained".into(), time.seconds() - seconds.ok()?);
+        prediction.ok()
     }
 
     fn evidence<'b>(
         &self,
-        (code, is_loop): (&Code, bool),
+        (code, is_loop): (&'b Code, bool),
         Subject { counts, time, is_machine_code, .. }: Subject<'b>,
         Caches { levels, line_bytes }: Caches,
         ceilings: &Ceilings,
@@ -309,10 +372,7 @@ impl<'a> CodeRows<'a> {
         };
         let vectorisation =
             code.function.and_then(|index| self.totals.functions[index].counts.mix.vectorisation());
-        let is_in_libm = |function| {
-            let name = place::module_of(self.profile, function).file_name();
-            name.starts_with("libm.so") || name.starts_with("libm-")
-        };
+        let is_in_libm = |function| place::module_of(self.profile, function).is_libm();
         let cycles = time.sum.cpu_seconds * ceilings.roofline.file().clock_hertz;
         CodeEvidence {
             counts,
@@ -322,10 +382,12 @@ impl<'a> CodeRows<'a> {
             written_lines: written_lines(counts),
             instructions_per_cycle: counts.instructions / cycles,
             is_in_vectorised_function: vectorisation > Some(50.0),
+            hottest: code,
             is_loop,
             is_in_libm: code.function.is_some_and(is_in_libm),
             run_written_lines: self.profile.code.iter().map(|it| written_lines(&it.counts)).sum(),
             run_usage: Some(self.profile.usage).filter(|_| is_machine_code),
+            causes: None,
         }
     }
 }

@@ -203,6 +203,11 @@ pub struct Row {
     #[serde(default)]
     #[schemars(!default)]
     pub ceilings: Vec<Ceiling>,
+    /// The parts of `predicted_seconds`: `execution`, the stalls `chain`, `mispredicted`, `store-forwarding`,
+    /// `latency` and `tlb`, and what the traffic of `l2`, `l3` and `mem` adds. With `unexplained`, which may be
+    /// negative, they add up to `seconds`.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub ecm: IndexMap<String, f64>,
     #[serde(default)]
     #[schemars(!default)]
     pub verdicts: Vec<Verdict>,
@@ -300,6 +305,9 @@ pub struct Verdict {
     pub title: String,
     /// The evidence, and what to try.
     pub text: String,
+    /// The factor by which the whole run would get faster with that, where it can be predicted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gain: Option<f64>,
 }
 
 /// An online CPU, and the threads that ran on it.

@@ -23,6 +23,7 @@ const DEFINITIONS: &[Definition] = &[
     define("calls", "", "completed calls of the region"),
     define("seconds", "s", "wall-clock time in the native run; for a loop or a function, it comes from timer samples"),
     define(ACTIVE_SECONDS, "s", "the time during which any thread was in the region, whereas seconds is the slowest thread's time"),
+    define("predicted_seconds", "s", "the time that the ECM model predicts from the traced instructions and the traffic"),
     define("cpu_seconds", "s", "CPU time in user space, summed over all threads"),
     define("time_share", "%", "the row's share of all threads' elapsed time; in loops and functions, of their time in user space"),
     define("own_share", "%", "the part of time_share in which this was the program's innermost own line, and a library or Python's interpreter did the work"),

@@ -239,6 +239,14 @@ pub enum VerdictKind {
     FirstTouch,
     PageFaults,
     LockContention,
+    FalseSharing,
+    TrueSharing,
+    Mispredicted,
+    Tlb,
+    Denormals,
+    StoreForwarding,
+    Spills,
+    Unexplained,
 }
 
 impl Named for VerdictKind {
@@ -260,6 +268,14 @@ impl Named for VerdictKind {
         Self::FirstTouch,
         Self::PageFaults,
         Self::LockContention,
+        Self::FalseSharing,
+        Self::TrueSharing,
+        Self::Mispredicted,
+        Self::Tlb,
+        Self::Denormals,
+        Self::StoreForwarding,
+        Self::Spills,
+        Self::Unexplained,
     ];
 
     fn name(self) -> &'static str {
@@ -281,6 +297,14 @@ impl Named for VerdictKind {
             Self::FirstTouch => "first-touch",
             Self::PageFaults => "page-faults",
             Self::LockContention => "lock-contention",
+            Self::FalseSharing => "false-sharing",
+            Self::TrueSharing => "true-sharing",
+            Self::Mispredicted => "mispredicted",
+            Self::Tlb => "tlb",
+            Self::Denormals => "denormals",
+            Self::StoreForwarding => "store-forwarding",
+            Self::Spills => "spills",
+            Self::Unexplained => "unexplained",
         }
     }
 }

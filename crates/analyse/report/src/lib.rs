@@ -2,23 +2,29 @@
 //!
 //! [`analyse`] turns a profile and a machine file into a [`Document`]. A saved result is parsed into
 //! the same type, and [`diff`] compares two of them. Nothing here opens a file or runs a program.
-//! The rules are in `ceilings.rs` and `verdicts.rs`.
+//! The rules are in `ceilings.rs`, `verdicts.rs` and `causes.rs`.
 
 mod analysis;
 mod call_tree;
+mod causes;
 mod ceilings;
 mod code_rows;
 mod completeness;
 mod coverage;
 pub mod diff;
 mod document;
+mod events;
 mod excerpt;
 mod figures;
+mod finding;
+mod flags;
 mod job;
 mod kinds;
 mod names;
+mod obstacle;
 mod parse;
 mod place;
+mod prediction;
 mod regions;
 mod roofs;
 mod sources;

@@ -168,7 +168,8 @@ fn derive_figures(
         seconds,
     };
     row.ceilings = ceilings.apply(&work, figures);
-    row.verdicts = Evidence { ceilings: &row.ceilings, mix, widest, code: None }.verdicts();
+    let findings = Evidence { ceilings: &row.ceilings, mix, widest, code: None }.verdicts();
+    row.verdicts = findings.into_iter().map(|it| it.into_verdict(0.0)).collect();
 }
 
 /// Returns `None` unless every precision that was counted was also counted by width.

@@ -3,18 +3,25 @@
 //! Each rule needs its own evidence, and a row without any gets no verdict. `docs/report.md` lists
 //! the thresholds.
 
-use eaves_profile::{CacheTraffic, Counts, InstructionMix, Usage};
-use eaves_result::{Level, Width};
+use eaves_profile::{CacheTraffic, Code, Counts, InstructionMix, Usage};
+use eaves_result::{Level, Precision, Width};
 use eaves_text::units::format_bytes;
 
+use crate::causes::{Causes, MIN_SAVING};
 use crate::ceilings::is_plausible;
-use crate::document::{Ceiling, Verdict};
+use crate::document::Ceiling;
+use crate::finding::Finding;
 use crate::kinds::{CeilingKind, VerdictKind};
+use crate::obstacle;
 use crate::totals::Time;
 
 /// The percentage of the memory bandwidth from which a row is memory-bound. It is low because no
 /// single mix of loads and stores reaches the best kernel's bandwidth.
 const AT_MEMORY_ROOF: f64 = 55.0;
+/// From this percentage on, a row is said to be at that roof.
+const SATURATED: f64 = 85.0;
+/// If the model finds the core busy for this share of the time, less traffic would not help.
+const CORE_BOUND: f64 = 0.75;
 /// The percentage of any other ceiling from which a row is bound by it.
 const AT_ROOF: f64 = 70.0;
 /// The percentage of a ceiling from which that resource affects the time.
@@ -29,6 +36,9 @@ const STALLING_IPC: f64 = 1.1;
 const FREQUENT_MISSES: f64 = 0.02;
 /// With fewer FLOPs and misses per instruction, threads may only be spinning.
 const MIN_WORK: f64 = 0.001;
+
+/// An unrolled vector loop leaves fewer iterations than this.
+const MAX_REMAINDER_TRIPS: f64 = 64.0;
 
 const PAGE_BYTES: f64 = 4096.0;
 
@@ -60,11 +70,15 @@ pub struct CodeEvidence<'a> {
     pub instructions_per_cycle: f64,
     /// Whether its function does most of its FLOPs with vectors.
     pub is_in_vectorised_function: bool,
+    /// Its part with most time.
+    pub hottest: &'a Code,
     pub is_loop: bool,
     pub is_in_libm: bool,
     /// The lines that the whole run writes to memory.
     pub run_written_lines: f64,
     pub run_usage: Option<Usage>,
+    /// The model of its time, if windows have given one.
+    pub causes: Option<&'a Causes<'a>>,
 }
 
 /// The L1 misses whose stride is half a cache line or more.
@@ -74,8 +88,8 @@ struct LongStrides {
     misses: f64,
 }
 
-fn verdict(kind: VerdictKind, title: &str, text: String) -> Option<Verdict> {
-    Some(Verdict { kind: kind.into(), title: title.into(), text })
+fn verdict(kind: VerdictKind, title: &str, text: String) -> Option<Finding> {
+    Some(Finding::new(kind, title, text))
 }
 
 /// Ends a rule without a verdict, through `?`, unless the condition holds.
@@ -89,26 +103,51 @@ fn has_irregular_misses(counts: &Counts) -> bool {
 
 impl Evidence<'_> {
     /// Applies the rules. A cause comes before its effect, and otherwise the surest verdict is first.
-    pub fn verdicts(&self) -> Vec<Verdict> {
-        if !is_plausible(self.ceilings) {
+    pub fn verdicts(&self) -> Vec<Finding> {
+        if !is_plausible(self.ceilings) && (!self.ceilings.is_empty() || self.causes().is_none()) {
             return Vec::new();
         }
         // Avoidable memory costs explain several of the limits, which are then not reported.
         let waste = self.conflict().or_else(|| self.strided()).or_else(|| self.first_touch());
-        let unless_wasteful = |verdict: Option<Verdict>| verdict.filter(|_| waste.is_none());
-        let limit = unless_wasteful(self.memory_bound())
+        let mut stalls = self.causes().map(Causes::findings).unwrap_or_default();
+        if waste.is_some() {
+            stalls.retain(|it| it.kind != VerdictKind::Latency);
+        }
+        let is_explained = waste.is_some() || !stalls.is_empty();
+        let unless_explained = |verdict: Option<Finding>| verdict.filter(|_| !is_explained);
+        let limit = (self.memory_bound().filter(|_| waste.is_none()))
             .or_else(|| self.unoptimised())
             .or_else(|| self.division_bound())
-            .or_else(|| unless_wasteful(self.chain().or_else(|| self.scalar())))
+            .or_else(|| unless_explained(self.chain().or_else(|| self.scalar())))
             .or_else(|| self.compute_bound())
-            .or_else(|| unless_wasteful(self.cache_bound().or_else(|| self.memory_limited())));
-        let write_allocate = unless_wasteful(self.write_allocate());
-        let mut causes: Vec<Verdict> =
-            [waste, limit, write_allocate].into_iter().flatten().collect();
+            .or_else(|| unless_explained(self.cache_bound().or_else(|| self.memory_limited())));
+        let limit = limit.or_else(|| unless_explained(self.spills()));
+        // A chain and a busy divider are often there only because the loop is scalar.
+        let is_scalar_too = limit
+            .iter()
+            .chain(&stalls)
+            .all(|it| matches!(it.kind, VerdictKind::Chain | VerdictKind::DivisionBound));
+        let scalar =
+            self.scalar().filter(|it| is_scalar_too && waste.is_none() && it.saving.is_some());
+        let write_allocate =
+            unless_explained(self.write_allocate()).filter(|_| !self.is_core_bound());
+        let mut causes = Vec::from_iter(
+            waste.into_iter().chain(scalar).chain(stalls).chain(limit).chain(write_allocate),
+        );
         if causes.is_empty() {
-            causes.extend(self.latency());
+            causes.extend(self.latency().or_else(|| self.unexplained()));
         }
         self.imbalance().into_iter().chain(causes).collect()
+    }
+
+    fn causes(&self) -> Option<&Causes<'_>> {
+        self.code?.causes
+    }
+
+    /// The share of the time that loading this many fewer lines into each cache would save.
+    fn saving_by_loading_less(&self, lines: impl Fn(CacheTraffic) -> f64) -> Option<f64> {
+        let (causes, caches) = (self.causes()?, self.code?.counts.caches);
+        Some(causes.saving(causes.prediction.seconds_loading_less(|index| lines(caches[index]))))
     }
 
     /// The highest percentage that the row reaches of any of these ceilings.
@@ -138,25 +177,40 @@ impl Evidence<'_> {
         Some(LongStrides { main_stride, misses: long.map(|(_, misses)| misses).sum() })
     }
 
-    fn memory_bound(&self) -> Option<Verdict> {
+    fn memory_bound(&self) -> Option<Finding> {
         let Ceiling { name, reached, .. } = self.ceilings.iter().find(|it| it.kind == MEMORY)?;
-        require(*reached >= AT_MEMORY_ROOF)?;
+        require(*reached >= SATURATED || *reached >= AT_MEMORY_ROOF && !self.is_core_bound())?;
+        let (title, consequence) = match *reached >= SATURATED {
+            true => {
+                ("memory-bound, at the roof", "so only reducing the memory traffic makes it faster")
+            }
+            false => ("memory-bound", "and loops with several streams seldom get more"),
+        };
         let text = format!(
-            "It draws {reached:.0}% of the {name}, so only reducing the memory traffic makes it faster. Try loop fusion, cache blocking or smaller data types."
+            "It draws {reached:.0}% of the {name}, {consequence}. Try loop fusion, cache blocking or smaller data types."
         );
-        verdict(VerdictKind::MemoryBound, "memory-bound, at the roof", text)
+        verdict(VerdictKind::MemoryBound, title, text)
     }
 
-    fn memory_limited(&self) -> Option<Verdict> {
+    fn is_core_bound(&self) -> bool {
+        self.causes().is_some_and(|it| it.prediction.in_core_seconds() >= CORE_BOUND * it.seconds)
+    }
+
+    fn memory_limited(&self) -> Option<Finding> {
         let Ceiling { kind, name, reached } = self.ceilings.first()?;
-        require(self.code.is_some() && *kind == MEMORY && *reached >= SIGNIFICANT)?;
+        require(
+            self.code.is_some()
+                && *kind == MEMORY
+                && *reached >= SIGNIFICANT
+                && !self.is_core_bound(),
+        )?;
         let text = format!(
             "It draws {reached:.0}% of the {name}, and less of every other ceiling. Reduce the memory traffic. Fewer concurrent data streams may also help, because hardware prefetchers follow them better."
         );
         verdict(VerdictKind::MemoryLimited, "probably memory-bound, below the roof", text)
     }
 
-    fn cache_bound(&self) -> Option<Verdict> {
+    fn cache_bound(&self) -> Option<Finding> {
         let Ceiling { kind, name, reached } = self.ceilings.first()?;
         let CeilingKind::Bandwidth(Level::Cache(level)) = kind.known()? else { return None };
         require(*reached >= AT_ROOF)?;
@@ -170,7 +224,7 @@ impl Evidence<'_> {
         verdict(VerdictKind::CacheBound, &format!("L{level}-bound, at the roof"), text)
     }
 
-    fn compute_bound(&self) -> Option<Verdict> {
+    fn compute_bound(&self) -> Option<Finding> {
         let reached = self.reached(&[CeilingKind::Arithmetic]);
         require(reached >= AT_ROOF)?;
         let remedy = match self.uses_widest_vectors() {
@@ -183,21 +237,35 @@ impl Evidence<'_> {
         verdict(VerdictKind::ComputeBound, "compute-bound, at the roof", text)
     }
 
-    fn unoptimised(&self) -> Option<Verdict> {
+    fn unoptimised(&self) -> Option<Finding> {
         let counts = self.code?.counts;
+        require(!counts.uses_last_registers)?;
         let share = counts.frame_accesses / (counts.loads + counts.stores);
         require(share >= 0.4 && counts.frame_accesses >= 0.15 * counts.instructions)?;
         require(self.mix.main_width().is_none_or(|width| width == Width::Scalar))?;
         // Optimisation does not shorten the wait for a cache miss.
         require(!(self.stalls() && has_irregular_misses(counts)))?;
         let text = format!(
-            "{:.0}% of its loads and stores access loop counters and pointers on the stack. Build with -O2 or -O3. If the build is already optimised, these are register spills: the loop needs more registers than the core has.",
+            "{:.0}% of its loads and stores access loop counters and pointers on the stack, although it has registers to spare. Build with -O2 or -O3.",
             100.0 * share
         );
-        verdict(VerdictKind::Unoptimised, "probably built without optimisation", text)
+        verdict(VerdictKind::Unoptimised, "built without optimisation", text)
     }
 
-    fn division_bound(&self) -> Option<Verdict> {
+    fn spills(&self) -> Option<Finding> {
+        let (CodeEvidence { counts, is_loop, .. }, causes) = (self.code?, self.causes()?);
+        let share = (counts.frame_accesses + counts.stack_accesses) / counts.instructions;
+        require(is_loop && counts.uses_last_registers && self.is_core_bound())?;
+        let saving = causes.saving(causes.prediction.seconds_executing(1.0 - share));
+        require(share.min(saving) >= MIN_SAVING)?;
+        let text = format!(
+            "It has run out of registers, and {:.0}% of its instructions access integers and pointers on the stack. Split the loop so that each part uses fewer arrays, or give the arrays one layout, so that they share an index.",
+            100.0 * share
+        );
+        Some(Finding::new(VerdictKind::Spills, "register spills", text).saving(saving.min(share)))
+    }
+
+    fn division_bound(&self) -> Option<Finding> {
         let reached = self.reached(&[CeilingKind::Division]);
         require(
             self.code.is_some() && reached >= SIGNIFICANT && reached >= self.reached_beyond_l1(),
@@ -209,9 +277,9 @@ impl Evidence<'_> {
         verdict(VerdictKind::DivisionBound, "division-bound", text)
     }
 
-    fn chain(&self) -> Option<Verdict> {
+    fn chain(&self) -> Option<Finding> {
         let Ceiling { kind, reached, .. } = self.ceilings.first()?;
-        require(*kind == CeilingKind::Chain && *reached >= SIGNIFICANT)?;
+        require(self.causes().is_none() && *kind == CeilingKind::Chain && *reached >= SIGNIFICANT)?;
         let text = format!(
             "Each iteration needs a result of the previous one, as in a reduction. This loop-carried dependency alone takes at least {reached:.0}% of the time. Use several accumulators, or allow the compiler to reorder the operations."
         );
@@ -219,21 +287,25 @@ impl Evidence<'_> {
     }
 
     /// Gives either `scalar` or `remainder`, depending on the code around it.
-    fn scalar(&self) -> Option<Verdict> {
+    fn scalar(&self) -> Option<Finding> {
         let code = self.code?;
         let (all, scalar) =
             (self.mix.instructions(), self.mix.of_width(Width::Scalar).instructions);
         let is_busy = self.reached(&[CeilingKind::Arithmetic]) >= FAR_BELOW
             || code.instructions_per_cycle >= STALLING_IPC;
-        let computes =
-            all >= 0.25 * code.counts.instructions && self.reached_beyond_l1() < SIGNIFICANT;
+        let is_busy = is_busy || self.is_core_bound();
+        let computes = all >= 0.25 * code.counts.instructions
+            && (self.reached_beyond_l1() < SIGNIFICANT || self.is_core_bound());
         require(scalar >= 0.8 * all && computes && is_busy && self.widest != Some(Width::Scalar))?;
         let per_element = "scalar function, called for each element";
         if code.is_in_libm {
             let text = "This libm function computes one value per call. A vector math library such as libmvec or SLEEF computes several.";
             return verdict(VerdictKind::Scalar, per_element, text.into());
         }
-        if code.is_in_vectorised_function {
+        // A function may have several loops, of which only some are vectorised.
+        if code.is_in_vectorised_function
+            && code.hottest.entry.is_none_or(|it| it.trips < MAX_REMAINDER_TRIPS)
+        {
             let text = "This code is scalar, but most of its function is vectorised. If it is the remainder of a vector loop, make that loop's trip count a multiple of the vector length.";
             return verdict(
                 VerdictKind::Remainder,
@@ -245,14 +317,29 @@ impl Evidence<'_> {
             let text = "The function's arithmetic is scalar, and is not in a loop of its own. Let the compiler inline the function, so that it can vectorise the caller's loop.";
             return verdict(VerdictKind::Scalar, per_element, text.into());
         }
+        let is_single = self.mix.flops_of(Precision::Single) > self.mix.flops_of(Precision::Double);
+        let lanes =
+            self.widest?.lanes(if is_single { Precision::Single } else { Precision::Double });
+        let found = self
+            .causes()
+            .and_then(|it| Some((it, obstacle::find(it.prediction, code.hottest, lanes)?)));
         let text = format!(
-            "{:.0}% of its arithmetic instructions are scalar, and neither the caches nor memory limit it. Vectorise the loop: build for this processor (-O3 -march=native with GCC), and if the loop stays scalar, read the compiler's vectorisation report.",
-            100.0 * scalar / all
+            "{:.0}% of its arithmetic instructions are scalar. {}",
+            100.0 * scalar / all,
+            found
+                .as_ref()
+                .map_or("The compiler's vectorisation report says why.", |(_, it)| &it.text)
         );
-        verdict(VerdictKind::Scalar, "scalar code in a compute-bound loop", text)
+        let saving = found
+            .filter(|(_, it)| it.is_removable)
+            .map(|(it, _)| it.saving(it.prediction.seconds_executing(1.0 / lanes)));
+        Some(
+            Finding::new(VerdictKind::Scalar, "scalar code in a compute-bound loop", text)
+                .saving(saving),
+        )
     }
 
-    fn write_allocate(&self) -> Option<Verdict> {
+    fn write_allocate(&self) -> Option<Finding> {
         let CodeEvidence { last_cache, written_lines, .. } = self.code?;
         // A line that is not written back soon may be about to be reused.
         let avoidable = last_cache.write_allocated_lines.min(last_cache.evicted_lines);
@@ -263,10 +350,13 @@ impl Evidence<'_> {
             100.0 * avoidable / all,
             all / (all - avoidable)
         );
-        verdict(VerdictKind::WriteAllocate, "write-allocate traffic", text)
+        let saving = self.saving_by_loading_less(|_| avoidable);
+        Some(
+            Finding::new(VerdictKind::WriteAllocate, "write-allocate traffic", text).saving(saving),
+        )
     }
 
-    fn strided(&self) -> Option<Verdict> {
+    fn strided(&self) -> Option<Finding> {
         let CodeEvidence { counts, line_bytes, .. } = self.code?;
         let LongStrides { main_stride, misses } = self.long_strides()?;
         let used = counts.access_bytes / (counts.l1_misses() * line_bytes);
@@ -283,10 +373,12 @@ impl Evidence<'_> {
             if crosses_pages { ", so each access goes to another page" } else { "" },
             100.0 * used
         );
-        verdict(VerdictKind::Strided, "strided access", text)
+        let needed = used * counts.l1_misses();
+        let saving = self.saving_by_loading_less(|cache| cache.loaded_lines - needed);
+        Some(Finding::new(VerdictKind::Strided, "strided access", text).saving(saving))
     }
 
-    fn conflict(&self) -> Option<Verdict> {
+    fn conflict(&self) -> Option<Finding> {
         let [l1, l2, _] = self.code?.counts.caches;
         let share_if_costly = |cache: CacheTraffic, next_level: CeilingKind| {
             let share = cache.conflict_misses / cache.loaded_lines;
@@ -306,12 +398,13 @@ impl Evidence<'_> {
             "{:.0}% of its {level} misses are conflict misses. The cache is large enough for those lines, but {cause}.",
             100.0 * share.min(1.0)
         );
-        verdict(VerdictKind::Conflict, "conflict misses", text)
+        let saving = self.saving_by_loading_less(|cache| cache.conflict_misses);
+        Some(Finding::new(VerdictKind::Conflict, "conflict misses", text).saving(saving))
     }
 
     /// Both runs must show the imbalance. Dynamically scheduled work differs between the runs, and
     /// times alone may differ for other reasons.
-    fn imbalance(&self) -> Option<Verdict> {
+    fn imbalance(&self) -> Option<Finding> {
         let CodeEvidence { counts, time, .. } = self.code?;
         let threads = counts.instructions_by_slot.len();
         let max_over_mean = |amounts: Vec<f64>| {
@@ -330,10 +423,13 @@ impl Evidence<'_> {
         let text = format!(
             "The busiest of its {threads} threads does {work:.2} times the mean work. Between threads, use a cyclic or dynamic schedule. Between ranks, change the domain decomposition."
         );
-        verdict(VerdictKind::Imbalance, "load imbalance", text)
+        Some(
+            Finding::new(VerdictKind::Imbalance, "load imbalance", text)
+                .saving(1.0 - 1.0 / seconds),
+        )
     }
 
-    fn first_touch(&self) -> Option<Verdict> {
+    fn first_touch(&self) -> Option<Finding> {
         let code = self.code?;
         let CodeEvidence { counts, last_cache, written_lines, .. } = code;
         let Usage { kernel_seconds, minor_faults, .. } = code.run_usage?;
@@ -357,27 +453,32 @@ impl Evidence<'_> {
         verdict(VerdictKind::FirstTouch, "probably page faults", text)
     }
 
-    fn latency(&self) -> Option<Verdict> {
-        let CodeEvidence { counts, instructions_per_cycle, .. } = self.code?;
-        let nearest = self.ceilings.first()?.reached;
-        let (irregular, is_scattered) = (counts.irregular_misses(), has_irregular_misses(counts));
-        // A prefetched stream waits for its level's bandwidth, even if other access patterns get more.
-        let is_no_stream =
-            self.reached_beyond_l1() < MISSES_MATTER || irregular >= 0.5 * counts.l1_misses();
-        require(self.stalls() && (is_scattered || is_no_stream))?;
-        let cause = match is_scattered {
-            true => format!(
-                "{:.0}% of its loads and stores miss L1 at irregular addresses. Keep more independent loads in flight, prefetch in software, or improve locality",
-                100.0 * (irregular / (counts.loads + counts.stores)).min(1.0)
+    /// The model of the core gives this verdict where there is one.
+    fn latency(&self) -> Option<Finding> {
+        let CodeEvidence { counts, instructions_per_cycle, causes, .. } = self.code?;
+        require(causes.is_none() && self.stalls() && has_irregular_misses(counts))?;
+        let text = format!(
+            "It retires only {instructions_per_cycle:.2} instructions per cycle, and {:.0}% of its loads and stores miss L1 at irregular addresses. Improve the locality, prefetch in software, or keep more independent loads in flight.",
+            100.0 * (counts.irregular_misses() / (counts.loads + counts.stores)).min(1.0)
+        );
+        verdict(VerdictKind::Latency, "waits for cache misses", text)
+    }
+
+    fn unexplained(&self) -> Option<Finding> {
+        let text = match self.causes() {
+            Some(causes) => format!(
+                "The model explains only {:.0}% of its time, and no cause that eaves can detect explains the rest.",
+                100.0 * (1.0 - causes.unexplained_share()?)
             ),
-            false => {
-                "Look for a dependency chain, such as a reduction, or for mispredicted branches"
-                    .into()
+            None => {
+                // A prefetched stream waits for its level's bandwidth, even if other access patterns get more.
+                require(self.stalls() && self.reached_beyond_l1() < MISSES_MATTER)?;
+                format!(
+                    "It retires only {:.2} instructions per cycle, far below every ceiling. Stalls are diagnosed only where a report from windows has a predicted time.",
+                    self.code?.instructions_per_cycle
+                )
             }
         };
-        let text = format!(
-            "It reaches only {nearest:.0}% of its nearest ceiling, at {instructions_per_cycle:.2} instructions per cycle. {cause}."
-        );
-        verdict(VerdictKind::Latency, "probably latency-bound, far below every roof", text)
+        verdict(VerdictKind::Unexplained, "cause unknown", text)
     }
 }

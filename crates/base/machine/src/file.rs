@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fields;
 use crate::names::{IsaName, Kernel, Mix, Operation};
+use crate::pipeline::Pipeline;
 use crate::power::Power;
 use crate::transfer::{Transfer, TransferWithNumbers, serialize_with_numbers};
 
@@ -48,6 +49,8 @@ pub struct MachineFile {
     #[schemars(!default)]
     #[schemars(with = "Vec<TransferWithNumbers<'static>>")]
     pub transfers: Vec<Transfer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<Pipeline>,
     pub target: Option<Target>,
     pub power: Option<Power>,
 }

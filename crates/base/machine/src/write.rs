@@ -119,6 +119,7 @@ impl MachineFile {
                 ]
             }),
         );
+        text.extend(self.pipeline.map(|it| it.to_toml()));
         if let Some(target) = &self.target {
             let (architecture, cpu) = (quoted(target.architecture), quoted(&target.cpu));
             let _ = write!(

@@ -18,6 +18,8 @@ pub struct Function {
     pub symbol: Option<String>,
     /// Where it starts in the source. This is empty until the debugging information is read.
     pub source: SourceLocation,
+    /// Its compiler, perhaps followed by the flags. Only the program's own hot functions have this.
+    pub producer: Option<String>,
     /// Whether the instrumented run executed it. If not, its loops are unknown.
     pub was_instrumented: bool,
     /// Its own instructions in a mean call, if any call was traced.

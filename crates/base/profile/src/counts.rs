@@ -32,6 +32,10 @@ pub struct Counts {
     pub vector_stores: f64,
     /// The instructions that access local integers and pointers through the frame pointer.
     pub frame_accesses: f64,
+    /// Those that do so through the stack pointer.
+    pub stack_accesses: f64,
+    /// Whether it uses the registers that compilers take last, which unoptimised code never does.
+    pub uses_last_registers: bool,
     /// The bytes that loads and stores move between registers and L1.
     pub access_bytes: f64,
     /// Whether it has an instruction whose FLOPs eaves cannot count.
@@ -96,6 +100,7 @@ impl Counts {
             (&mut self.vector_loads, other.vector_loads),
             (&mut self.vector_stores, other.vector_stores),
             (&mut self.frame_accesses, other.frame_accesses),
+            (&mut self.stack_accesses, other.stack_accesses),
             (&mut self.access_bytes, other.access_bytes),
             (&mut self.non_temporal_bytes, other.non_temporal_bytes),
             (&mut self.branches, other.branches),
@@ -105,6 +110,7 @@ impl Counts {
         ] {
             *sum += factor * amount;
         }
+        self.uses_last_registers |= other.uses_last_registers;
         self.has_unknown_flops |= other.has_unknown_flops;
         self.has_unknown_accesses |= other.has_unknown_accesses;
         self.is_unobserved |= other.is_unobserved;

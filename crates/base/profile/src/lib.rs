@@ -12,6 +12,7 @@ mod module;
 mod profile;
 pub mod region;
 mod sampling;
+pub mod snippets;
 mod stacks;
 mod time;
 

@@ -78,6 +78,10 @@ impl Module {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
+    pub fn is_libm(&self) -> bool {
+        ["libm.so", "libm-"].iter().any(|it| self.file_name().starts_with(it))
+    }
+
     pub fn role(&self) -> Role {
         let name = self.file_name();
         let known = [

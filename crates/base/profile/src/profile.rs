@@ -9,6 +9,7 @@ use crate::code::{Code, Function};
 use crate::module::Module;
 use crate::region::Region;
 use crate::sampling::Sampling;
+use crate::snippets::Snippets;
 
 /// Why figures are missing from a profile whose runs were interrupted.
 pub static INTERRUPTED: Problem =
@@ -49,6 +50,8 @@ pub struct Profile {
     pub functions: Vec<Function>,
     /// All code that ran, divided into loops and the rest of each function.
     pub code: Vec<Code>,
+    /// Only windows give these.
+    pub snippets: Snippets,
     /// The lines of the source files that a report may quote, by their paths.
     pub sources: BTreeMap<String, Vec<String>>,
     /// The whole run, followed by the marked regions.
@@ -153,6 +156,7 @@ mod tests {
                 source: Some(source),
                 ..Code::new(kind)
             }],
+            snippets: Snippets::default(),
             sources: [("/src/a.c".into(), vec!["for (;;)".into()])].into(),
             regions: vec![Region {
                 name: "(program)".into(),

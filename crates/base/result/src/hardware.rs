@@ -196,7 +196,7 @@ impl FromStr for Isa {
 }
 
 /// The width of a floating-point instruction's operands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Width {
     Scalar,
     Bits128,

@@ -69,6 +69,10 @@ pub struct InstructionRecord {
     pub is_in_dependency_chain: bool,
     /// Whether it accesses a local integer or pointer through the frame pointer.
     pub uses_frame: bool,
+    /// Whether it does so through the stack pointer, other than by a push, a pop or a call.
+    pub uses_stack: bool,
+    /// Whether it uses a register that compilers take only when the others have run out.
+    pub uses_last_registers: bool,
     /// Whether its FLOPs are unknown.
     pub has_unknown_flops: bool,
     /// Whether its memory accesses are unknown.
@@ -101,6 +105,8 @@ pub struct SiteTally {
     /// The conflict misses in L1 and L2: those of lines that a fully associative cache would have
     /// kept.
     pub conflicts: [Word; 2],
+    /// The misses in the second-level TLB, if all pages were small.
+    pub tlb_misses: Word,
     /// The address of the last L1 miss.
     pub last_miss: Word,
     /// The distance between the last two L1 misses.
@@ -128,7 +134,7 @@ impl SiteTally {
     /// The words that are counts.
     pub fn counts(&self) -> impl Iterator<Item = &Word> {
         let lines = self.loaded.iter().chain(&self.evicted).chain(&self.conflicts);
-        lines.chain([&self.non_temporal_bytes, &self.units, &self.regular_misses])
+        lines.chain([&self.non_temporal_bytes, &self.units, &self.regular_misses, &self.tlb_misses])
     }
 
     /// Views these words as tallies.
@@ -179,7 +185,8 @@ impl InstructionRecord {
         ];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
         let first = self.fixed.pack() | unit << 48 | flags << 56;
-        [first, self.per_unit.pack() | u64::from(self.bytes) << 48]
+        let more_flags = u64::from(self.uses_stack) | u64::from(self.uses_last_registers) << 1;
+        [first, self.per_unit.pack() | u64::from(self.bytes) << 48 | more_flags << 56]
     }
 
     pub(crate) fn unpack([first, second]: [u64; 2]) -> Self {
@@ -201,6 +208,8 @@ impl InstructionRecord {
             is_in_dependency_chain: flag(5),
             uses_frame: flag(6),
             is_branch: flag(7),
+            uses_stack: second >> 56 & 1 != 0,
+            uses_last_registers: second >> 57 & 1 != 0,
             fixed: Work::unpack(first),
             per_unit: Work::unpack(second),
         }

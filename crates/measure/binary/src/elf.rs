@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -79,6 +79,17 @@ impl Elf {
         self.parse(|file| {
             let section = file.section_by_name(name)?;
             Some(Section { address: section.address(), bytes: section.data().ok()?.to_vec() })
+        })
+    }
+
+    /// The demangled name of the variable that contains an address.
+    pub fn variable_at(&self, address: u64) -> Option<String> {
+        self.parse(|file| {
+            let mut all = file.symbols().chain(file.dynamic_symbols());
+            let found = all.find(|it| {
+                it.kind() == SymbolKind::Data && address.wrapping_sub(it.address()) < it.size()
+            })?;
+            Some(crate::names::demangle(found.name().ok()?))
         })
     }
 

@@ -20,6 +20,7 @@ pub struct Image {
     functions: Functions,
     debug_path: PathBuf,
     lines: OnceCell<Option<addr2line::Loader>>,
+    producers: OnceCell<RangeMap<u64, String>>,
     generated_lines: RangeMap<u64, SourceLocation>,
 }
 
@@ -71,6 +72,12 @@ impl Image {
         }
         let lines = self.lines.get_or_init(|| addr2line::Loader::new(&self.debug_path).ok());
         lines.as_ref().map_or_else(Vec::new, |lines| source::frames(lines, address))
+    }
+
+    /// The compiler of the code at an address, as its debugging information names it.
+    pub fn producer(&self, address: u64) -> Option<&String> {
+        let read = || Elf::open(&self.debug_path).parse(|file| crate::producers::read(file).ok());
+        self.producers.get_or_init(|| read().unwrap_or_default()).get(&address)
     }
 
     /// Finds the source of some instructions. `anchor` is the instruction whose line identifies them.

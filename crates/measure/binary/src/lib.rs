@@ -8,6 +8,7 @@ pub mod generated;
 mod image;
 pub mod loops;
 mod names;
+mod producers;
 mod source;
 mod statements;
 

@@ -23,18 +23,27 @@ const MAX_EXECUTIONS: u64 = 1 << 46;
 const MAX_SITE_COUNT: u64 = 1 << 54;
 
 /// A basic block, and the module that it is in.
-struct Block<'a> {
-    view: BlockView<'a>,
+pub struct Block<'a> {
+    pub view: BlockView<'a>,
     /// Generated code has none if it was sampled in another run, where its addresses differ.
-    module: Option<usize>,
+    pub module: Option<usize>,
     /// The address of the module's first page, which the block's addresses are relative to.
     base: u64,
 }
 
 /// An instruction of a block, and the index of the code that it belongs to.
-struct Member {
-    address: u64,
-    code: usize,
+pub struct Member {
+    pub address: u64,
+    pub code: usize,
+}
+
+/// What windows have seen. Blocks are listed by the offsets of their tallies.
+#[derive(Default)]
+pub struct Seen<'a> {
+    pub observations: Observations,
+    pub blocks: HashMap<u64, (Block<'a>, Vec<Member>)>,
+    /// The tallies of each block, summed over all windows.
+    pub tallies: HashMap<u64, Vec<Word>>,
 }
 
 impl Block<'_> {
@@ -113,19 +122,18 @@ pub fn read(shared: SharedProfile<'_>) -> Option<CodeMap> {
     Some(map)
 }
 
-/// Reads the code that windows have seen, with the sum of their counts. It also returns what they saw of
-/// each code.
-pub fn read_windows(
-    shared: SharedProfile<'_>,
+/// Reads the code that windows have seen, with the sum of their counts.
+pub fn read_windows<'a>(
+    shared: SharedProfile<'a>,
     processes: &[Traced],
     generated: &[GeneratedFunction],
-) -> Option<(CodeMap, Observations)> {
+) -> Option<(CodeMap, Seen<'a>)> {
     let mut map = CodeMap::new(generated);
     let (blocks, graphs) = read_code(shared, Some(GENERATED_MODULE), &mut map)?;
     let (mut observed, mut sums) = (Observations::new(), HashMap::<u64, Vec<Word>>::new());
-    let blocks: HashMap<u64, (&Block<'_>, Vec<Member>)> = blocks
-        .iter()
-        .map(|block| Some((block.view.place, (block, block.members(&map)?))))
+    let blocks: HashMap<u64, (Block<'_>, Vec<Member>)> = blocks
+        .into_iter()
+        .map(|block| block.members(&map).map(|members| (block.view.place, (block, members))))
         .collect::<Option<_>>()?;
     for (process, traced) in processes.iter().enumerate() {
         for (circumstances, tallies) in &traced.observations {
@@ -166,7 +174,7 @@ pub fn read_windows(
         block.add_to_instructions(&mut map, members, sum)?;
     }
     graphs.iter().for_each(|graph| graph.count_entries(&mut map));
-    Some((map, observed))
+    Some((map, Seen { observations: observed, blocks, tallies: sums }))
 }
 
 /// Lists the blocks, opens their modules and records their instructions. `generated` is the module for

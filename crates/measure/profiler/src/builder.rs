@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use eaves_count::Measurement;
-use eaves_profile::{Cpu, Profile, Usage};
+use eaves_profile::{Cpu, Profile, Role, Usage};
 use eaves_topo::Machine;
 
 use crate::code_map::Binaries;
@@ -30,7 +30,7 @@ pub struct ProfileBuilder {
 
 impl ProfileBuilder {
     pub fn new(runs: Runs<'_>, code: SampledCode) -> Self {
-        let (measurement, SampledCode { map, missing_counts, sampling, windows, .. }) =
+        let (measurement, SampledCode { map, missing_counts, sampling, windows, snippets, .. }) =
             (runs.measurement, code);
         let simulation = measurement.simulation();
         let cache_levels = simulation.as_ref().map_or(0, |simulation| simulation.caches.len());
@@ -59,6 +59,7 @@ impl ProfileBuilder {
             modules: map.binaries.modules(),
             functions: map.functions,
             code: map.code,
+            snippets,
             sources: Default::default(),
             regions: regions::of(measurement, cache_levels),
             cpus: runs.topology.iter().flat_map(|machine| &machine.cpus).map(cpu).collect(),
@@ -77,6 +78,10 @@ impl ProfileBuilder {
             let function = &mut profile.functions[index];
             let frames = binaries.files[function.module].image.frames(function.address);
             function.source = frames.into_iter().next().unwrap_or_default();
+            if profile.modules[function.module].role() == Role::Program {
+                function.producer =
+                    binaries.files[function.module].image.producer(function.address).cloned();
+            }
         }
         // A loop comes after the loop around it, whose statement must contain its own.
         let mut inner: HashMap<usize, Vec<usize>> = HashMap::new();
@@ -92,6 +97,15 @@ impl ProfileBuilder {
             code.parent.into_iter().for_each(|parent| inner.entry(parent).or_default().push(index));
             profile.code[index].source =
                 source::locate(binary, code, &binaries.addresses[index], &inside, sources);
+        }
+        for instruction in &mut profile.snippets.instructions {
+            let function = profile.code[instruction.code].function;
+            if let Some(function) = function.filter(|it| functions.contains(it)) {
+                let image = &binaries.files[profile.functions[function].module].image;
+                let own =
+                    image.frames(instruction.address).into_iter().rfind(|it| !it.is_in_library());
+                instruction.source = own.unwrap_or_default();
+            }
         }
     }
 

@@ -37,6 +37,8 @@ pub fn add_instruction(
     counts.branches += executions_if(record.is_branch);
     counts.chained_instructions += executions_if(record.is_in_dependency_chain);
     counts.frame_accesses += executions_if(record.uses_frame);
+    counts.stack_accesses += executions_if(record.uses_stack);
+    counts.uses_last_registers |= record.uses_last_registers;
     counts.has_unknown_flops |= record.has_unknown_flops;
     counts.has_unknown_accesses |= record.has_unknown_accesses;
     let flops = amount(fixed.flops.into(), per_unit.flops.into());
@@ -131,14 +133,14 @@ pub fn of_counter(counts: &Counts, counter: engine::Counter, simulation: &Simula
     counts.figure(value.max(0.0).round(), measure)
 }
 
-fn precision_of(precision: engine::Precision) -> Precision {
+pub fn precision_of(precision: engine::Precision) -> Precision {
     match precision {
         engine::Precision::Double => Precision::Double,
         engine::Precision::Single => Precision::Single,
     }
 }
 
-fn width_of(width: engine::Width) -> Width {
+pub fn width_of(width: engine::Width) -> Width {
     match width {
         engine::Width::Scalar => Width::Scalar,
         engine::Width::Bits128 => Width::Bits128,

@@ -11,6 +11,7 @@ mod loops;
 mod regions;
 mod sampled_code;
 mod samples;
+mod snippets;
 mod source;
 mod stacks;
 

@@ -1,19 +1,21 @@
 //! Gives the code that ran its samples, and its counts from windows or from an instrumented run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io;
 
 use eaves_binary::generated::GeneratedFunction;
 use eaves_count::{Measurement, Plan};
 use eaves_exact::ProfileMemory;
+use eaves_profile::snippets::Snippets;
 use eaves_profile::{CodeKind, Sampling, Windows};
 use eaves_result::Problem;
 use eaves_sample::{Location, Samples, TimedSample};
 use eaves_window::Recording;
 
+use crate::blocks::Seen;
 use crate::code_map::{CodeMap, WAITING};
 use crate::estimate::Estimator;
-use crate::{blocks, regions, samples, stacks};
+use crate::{blocks, regions, samples, snippets, stacks};
 
 static NO_PROFILE: Problem = Problem::fixed(
     "the instrumented run gave no profile",
@@ -30,6 +32,7 @@ pub struct SampledCode {
     pub(crate) missing_counts: Option<Problem>,
     pub(crate) sampling: Result<Sampling, Problem>,
     pub(crate) windows: Option<Windows>,
+    pub(crate) snippets: Snippets,
     /// The processes of the JVM and of Node.js, which may have left perf maps.
     pub runtimes: Vec<u32>,
 }
@@ -50,13 +53,15 @@ impl SampledCode {
         plan: &Plan,
         measurement: &mut Measurement,
     ) -> Self {
-        let (mut this, codes, estimator) = Self::with_estimator(recording, samples);
+        let (mut this, codes, estimator, seen) = Self::with_estimator(recording, samples);
         measurement.apply(plan, &estimator);
         if this.missing_counts.is_none() {
+            let mut corrections = vec![Default::default(); this.map.code.len()];
             for (index, code) in
                 this.map.code.iter_mut().enumerate().filter(|&(index, _)| index != WAITING)
             {
                 let seen = std::mem::replace(&mut code.counts, estimator.of_code(index));
+                corrections[index] = snippets::miss_correction(&seen, &code.counts);
                 if seen.chained_instructions == 0.0 {
                     code.counts.chained_instructions = 0.0;
                 }
@@ -64,6 +69,7 @@ impl SampledCode {
                     *iterations *= code.counts.instructions / seen.instructions.max(1.0);
                 }
             }
+            this.snippets = snippets::of(recording, &seen, &this.map, &corrections);
         }
         if let Ok(sampling) = &mut this.sampling {
             let sum = |sampling: &Sampling| {
@@ -106,15 +112,16 @@ impl SampledCode {
     fn with_estimator<'a>(
         recording: &'a Recording,
         samples: &'a io::Result<Samples>,
-    ) -> (Self, HashMap<Location, usize>, Estimator<'a>) {
-        let read = |blocks: &ProfileMemory| {
+    ) -> (Self, HashMap<Location, usize>, Estimator<'a>, Seen<'a>) {
+        let read = |blocks: &'a ProfileMemory| {
             blocks::read_windows(blocks.shared_profile()?, &recording.processes, generated(samples))
         };
-        let (map, observed) = match recording.blocks.as_ref().map(read) {
-            Ok(Some((map, observed))) => (Ok(map), observed),
-            Ok(None) => (Err(&NO_PROFILE), BTreeMap::new()),
-            Err(&problem) => (Err(problem), BTreeMap::new()),
+        let (map, mut seen) = match recording.blocks.as_ref().map(read) {
+            Ok(Some((map, seen))) => (Ok(map), seen),
+            Ok(None) => (Err(&NO_PROFILE), Seen::default()),
+            Err(&problem) => (Err(problem), Seen::default()),
         };
+        let observed = std::mem::take(&mut seen.observations);
         let (this, by_location) = Self::new(map, samples);
         let history = samples.as_ref().map_or(&[][..], |samples| &samples.history);
         let codes: Vec<usize> = history
@@ -131,7 +138,7 @@ impl SampledCode {
             estimator.sampling_share = samples.sampling_share;
             estimator.busy_seconds = samples.busy_seconds;
         }
-        (this, by_location, estimator)
+        (this, by_location, estimator, seen)
     }
 
     fn add_stacks(
@@ -160,7 +167,17 @@ impl SampledCode {
             };
         let runtimes =
             samples.iter().flat_map(|it| &it.context.jit_processes.runtimes).copied().collect();
-        (Self { map, missing_counts, sampling, windows: None, runtimes }, codes)
+        (
+            Self {
+                map,
+                missing_counts,
+                sampling,
+                windows: None,
+                snippets: Snippets::default(),
+                runtimes,
+            },
+            codes,
+        )
     }
 }
 

@@ -109,16 +109,15 @@ pub enum Activity {
 }
 
 impl Stopped {
-    /// Reads or writes its general registers.
-    fn transfer(&self, request: u32, registers: &mut libc::user_regs_struct) -> Option<()> {
+    /// Reads or writes a set of its registers. `T` must consist of integers alone.
+    fn transfer<T>(&self, request: u32, set: i32, registers: &mut T) -> Option<()> {
         let bytes = size_of_val(registers);
         let mut buffer = libc::iovec {
             iov_base: std::ptr::from_mut(registers).cast::<c_void>(),
             iov_len: bytes,
         };
-        let general = libc::NT_PRSTATUS as usize;
         // SAFETY: The kernel touches at most the buffer's length, and any bytes are valid registers.
-        let status = unsafe { libc::ptrace(request as _, self.tid, general, &raw mut buffer) };
+        let status = unsafe { libc::ptrace(request as _, self.tid, set as usize, &raw mut buffer) };
         (status == 0 && buffer.iov_len == bytes).then_some(())
     }
 
@@ -126,12 +125,21 @@ impl Stopped {
     pub fn registers(&self) -> Option<libc::user_regs_struct> {
         // SAFETY: All-zero bytes are valid registers.
         let mut registers: libc::user_regs_struct = unsafe { std::mem::zeroed() };
-        self.transfer(libc::PTRACE_GETREGSET as _, &mut registers)?;
+        self.transfer(libc::PTRACE_GETREGSET as _, libc::NT_PRSTATUS, &mut registers)?;
         Some(registers)
     }
 
+    /// Returns MXCSR, and the low halves of the first 16 vector registers.
+    #[cfg(target_arch = "x86_64")]
+    pub fn vector_registers(&self) -> Option<(u32, [u128; 16])> {
+        // This is the layout of FXSAVE, in units of 16 bytes.
+        let mut saved = [0u128; 32];
+        self.transfer(libc::PTRACE_GETREGSET as _, libc::NT_PRFPREG, &mut saved)?;
+        Some(((saved[1] >> 64) as u32, *saved[10..].first_chunk()?))
+    }
+
     pub fn set_registers(&self, mut registers: libc::user_regs_struct) -> Option<()> {
-        self.transfer(libc::PTRACE_SETREGSET as _, &mut registers)
+        self.transfer(libc::PTRACE_SETREGSET as _, libc::NT_PRSTATUS, &mut registers)
     }
 
     /// Lets the thread continue with this request, such as `PTRACE_SYSCALL`, and stays attached.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Each window is divided into this many bins of time.
 pub const BINS_PER_WINDOW: u32 = 16;
@@ -25,6 +26,24 @@ pub struct ActiveBlock {
     pub instructions: usize,
     pub is_waiting: bool,
     pub executions: Series,
+    pub code: Arc<BlockCode>,
+}
+
+#[derive(Debug, Default)]
+pub struct BlockCode {
+    pub bytes: Box<[u8]>,
+    pub operands: Box<[Operand]>,
+}
+
+/// A memory operand, whose address follows from that of one of its block's sites.
+#[derive(Debug, Clone, Copy)]
+pub struct Operand {
+    pub instruction: usize,
+    pub site: usize,
+    pub offset: u64,
+    pub bytes: u64,
+    pub loads: bool,
+    pub stores: bool,
 }
 
 /// The blocks of one process that have run in a window.

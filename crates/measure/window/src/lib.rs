@@ -7,6 +7,11 @@
 mod activity;
 #[cfg(target_arch = "x86_64")]
 mod anchor;
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, reason = "there are no windows to sample")
+)]
+mod burst;
 #[cfg(target_arch = "x86_64")]
 mod engine;
 #[cfg(target_arch = "x86_64")]
@@ -23,7 +28,8 @@ mod tally;
 mod tracer;
 mod unknown;
 
-pub use activity::{ActiveBlock, Activity, Series, anchor_cost};
+pub use activity::{ActiveBlock, Activity, BlockCode, Operand, Series, anchor_cost};
+pub use burst::{Burst, Stop};
 pub use recorder::{Excerpt, Recorder, Request};
 pub use recording::{
     Anchor, AnchorCounts, Circumstances, PartWork, Pause, Pulse, Reading, Recording, Tallies,

@@ -8,12 +8,13 @@ use eaves_result::Problem;
 use eaves_sample::{Sampler, TimedSample};
 use eaves_sys::os::Task;
 
+use crate::burst::Burst;
 use crate::recording::{Traced, Window};
 
 pub enum Tracer {}
 
 impl Tracer {
-    pub fn new(_: Caches) -> Result<Self, &'static Problem> {
+    pub fn new(_: Caches, _: bool) -> Result<Self, &'static Problem> {
         Err(&crate::refusal::OTHER_ARCHITECTURE)
     }
 
@@ -47,6 +48,10 @@ impl Tracer {
     }
 
     pub fn release(&mut self, _: u32) {}
+
+    pub fn take_bursts(&mut self) -> Vec<Burst> {
+        match *self {}
+    }
 
     pub fn finish(self) -> (Result<ProfileMemory, &'static Problem>, Vec<Traced>) {
         match self {}

@@ -29,6 +29,8 @@ pub struct Request {
     pub part: Excerpt,
     /// Whether windows must coincide with those of other ranks.
     pub is_in_step: bool,
+    /// Whether to keep bursts of the trace.
+    pub keeps_bursts: bool,
 }
 
 /// The part of a run that is recorded. By default it is all.
@@ -73,7 +75,7 @@ impl Recorder {
         let mut recorder = Self {
             root,
             sampler,
-            tracer: request.caches.and_then(Tracer::new),
+            tracer: request.caches.and_then(|caches| Tracer::new(caches, request.keeps_bursts)),
             regions,
             part: request.part,
             schedule: Schedule::default(),
@@ -274,6 +276,7 @@ impl Recorder {
         let (span, parts) = (self.start..now(), self.part_states());
         self.sampler.toggle_pause();
         self.release();
+        let bursts = self.tracer.as_mut().map(Tracer::take_bursts).unwrap_or_default();
         let (blocks, processes) =
             self.tracer.map_or_else(|problem| (Err(problem), Vec::new()), Tracer::finish);
         let recording = Recording {
@@ -282,6 +285,7 @@ impl Recorder {
             paused_usage: self.paused_usage,
             blocks,
             processes,
+            bursts,
             parts,
             logged_calls: self.regions.as_ref().map(RegionWatch::logged_calls).unwrap_or_default(),
             thread_lives: self.regions.as_ref().map(RegionWatch::thread_lives).unwrap_or_default(),

@@ -10,6 +10,7 @@ use eaves_result::Problem;
 use eaves_shared_counts::Word;
 
 use crate::activity::Activity;
+use crate::burst::Burst;
 
 pub struct Recording {
     /// When the program began and ended to be watched.
@@ -21,6 +22,7 @@ pub struct Recording {
     /// The descriptions of the blocks that windows have seen, or why there are none.
     pub blocks: Result<ProfileMemory, &'static Problem>,
     pub processes: Vec<Traced>,
+    pub bursts: Vec<Burst>,
     pub region_names: Vec<RegionName>,
     /// Each thread's part of each region, at the end.
     pub parts: Vec<PartState>,

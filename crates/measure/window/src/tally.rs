@@ -4,13 +4,16 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use eaves_count::{Part, RegionWatch};
+use eaves_instrument::remote::Records;
 use eaves_shared_counts::Word;
 use eaves_shared_profile::{CHUNK_WORDS, SharedProfile, SiteTally};
 use eaves_sys::os::Task;
+use eaves_tracee::Stopped;
 use libc::user_regs_struct as Registers;
 
 use crate::activity::ActiveBlock;
 use crate::anchor::pace::{Evidence, Search};
+use crate::burst::{BURST_WORDS, Burst, Reservoir, Stop};
 use crate::engine::code_cache::Block;
 use crate::engine::decode::Step;
 use crate::engine::process::{Area, Process};
@@ -20,6 +23,9 @@ use crate::recording::{Circumstances, PartWork, Traced};
 
 /// A thread that is in more combinations of regions than this hands in its tallies early.
 const MAX_SLOTS: usize = 16;
+/// The bits of MXCSR that say that an operand was denormal, and that such operands count as zero.
+const SAW_DENORMAL: u32 = 1 << 1;
+const DENORMALS_ARE_ZERO: u32 = 1 << 6;
 
 /// What the threads of one process hand in.
 #[derive(Default)]
@@ -34,6 +40,7 @@ pub struct Tally<'a> {
     pub shared_profile: SharedProfile<'a>,
     pub process: &'a Process,
     pub findings: &'a Mutex<Findings>,
+    pub reservoir: Option<&'a Mutex<Reservoir>>,
     pub regions: Option<&'a RegionWatch>,
     pub task: Task,
     pub cpu: Option<u32>,
@@ -52,10 +59,16 @@ pub struct State {
     is_in_visit: bool,
     part_work: HashMap<usize, PartWork>,
     search: Search,
+    burst: Option<Burst>,
+    /// The vector registers at the last stop, if they may hold denormal numbers.
+    vectors: Option<[u128; 16]>,
 }
 
 impl Sink for Tally<'_> {
-    fn look(&mut self) {
+    fn look(&mut self, thread: &Stopped) {
+        let registers = self.state.burst.as_ref().and_then(|_| thread.vector_registers());
+        let is_suspect = |status| status & (SAW_DENORMAL | DENORMALS_ARE_ZERO) == SAW_DENORMAL;
+        self.state.vectors = registers.filter(|&(status, _)| is_suspect(status)).map(|(_, it)| it);
         let Some(regions) = self.regions else { return };
         let (open, state) = (regions.open_parts(self.task.tid), &mut self.state);
         for call @ (part, _) in &open {
@@ -94,7 +107,39 @@ impl Tally<'_> {
             .for_each(|block| block.executions = executions(block.place) - block.executions);
         self.state.search.compare(nearby, state);
         self.progress.add(&traffic);
+        self.sample(records, words.len(), state.rip)
+    }
+
+    /// Adds the records to the thread's burst, or else asks whether to start one.
+    fn sample(&mut self, records: Records<'_>, words: usize, address: u64) -> Option<()> {
+        let (Some(reservoir), Task { pid, tid }) = (self.reservoir, self.task) else {
+            return Some(());
+        };
+        match &mut self.state.burst {
+            Some(Burst { path, stops, .. }) => {
+                records.unpack_into(path);
+                stops.extend(
+                    self.state.vectors.map(|vectors| Stop { position: path.len(), vectors }),
+                );
+                if path.len() >= BURST_WORDS {
+                    self.end_burst();
+                }
+            }
+            none => {
+                let ticket =
+                    reservoir.lock().ok()?.offer([pid, tid], self.progress.window, address, words);
+                *none = ticket.map(|ticket| Burst { ticket, tid, ..Burst::default() });
+            }
+        }
         Some(())
+    }
+
+    fn end_burst(&mut self) {
+        if let Some((burst, reservoir)) = self.state.burst.take().zip(self.reservoir)
+            && let Ok(mut reservoir) = reservoir.lock()
+        {
+            reservoir.add(burst);
+        }
     }
 
     fn slot(&mut self) -> usize {
@@ -169,6 +214,7 @@ impl Tally<'_> {
     }
 
     pub fn finish(mut self) {
+        self.end_burst();
         self.hand_in();
         let Ok(mut findings) = self.findings.lock() else { return };
         let window = self.progress.window;
@@ -192,6 +238,7 @@ fn move_tallies(from: &[Word], to: &[Word]) {
 }
 
 fn active(block: &Block) -> ActiveBlock {
-    let Block { ref range, instructions, is_waiting, .. } = *block;
-    ActiveBlock { range: range.clone(), instructions, is_waiting, executions: Default::default() }
+    let Block { ref range, instructions, is_waiting, ref code, .. } = *block;
+    let (range, code) = (range.clone(), code.clone());
+    ActiveBlock { range, instructions, is_waiting, executions: Default::default(), code }
 }

@@ -14,6 +14,7 @@ use eaves_tracee::Stopped;
 use eaves_tracee::memory::Memory;
 
 use crate::anchor::{Anchors, Plan};
+use crate::burst::{Burst, Reservoir};
 use crate::engine::catch::{Missed, catch};
 use crate::engine::code_cache::Context;
 use crate::engine::modules::Modules;
@@ -31,6 +32,8 @@ const MIN_SCAN_INTERVAL: Duration = Duration::from_micros(500);
 const MAX_ESCORTS: usize = 256;
 /// How often to try to stop one of a process's threads for some service.
 const ATTEMPTS: usize = 10;
+/// Reading the page sizes takes long in a large process, so it gets this share of the time at most.
+const PAGE_SIZE_SHARE: f64 = 0.01;
 
 pub struct Tracer {
     memory: ProfileMemory,
@@ -45,6 +48,8 @@ pub struct Tracer {
     /// The CPUs on which windows have found threads.
     cpus: BTreeSet<u32>,
     refusal: Option<&'static Problem>,
+    reservoir: Option<Mutex<Reservoir>>,
+    next_page_sizes: Instant,
 }
 
 /// A process that the engine has met.
@@ -54,6 +59,7 @@ struct Subject {
     plan: Plan,
     /// The sampled addresses that windows have seen enough of.
     known: HashSet<u64>,
+    small_pages: Arc<[Range<u64>]>,
 }
 
 struct Shared {
@@ -91,7 +97,7 @@ fn catch_any(process: &Process) -> Option<Stopped> {
 }
 
 impl Tracer {
-    pub fn new(caches: Caches) -> Result<Self, &'static Problem> {
+    pub fn new(caches: Caches, keeps_bursts: bool) -> Result<Self, &'static Problem> {
         let settings = Settings { caches: Some(caches.clone()), skip_waiting: true, profile: true };
         let memory =
             ProfileMemory::new(&settings, true).ok().flatten().ok_or(&refusal::NO_MEMORY)?;
@@ -105,6 +111,8 @@ impl Tracer {
             lines: 0,
             cpus: BTreeSet::new(),
             refusal: None,
+            reservoir: keeps_bursts.then(Mutex::default),
+            next_page_sizes: Instant::now(),
         })
     }
 
@@ -132,7 +140,10 @@ impl Tracer {
         self.cpus.extend(running().filter_map(Task::last_cpu));
         let progress =
             Progress::new(window, length, &self.caches.hierarchy, self.last_caches(), self.lines);
-        let Self { memory, caches, modules, subjects, old_sites, ended, refusal, .. } = self;
+        let Self {
+            memory, caches, modules, subjects, old_sites, ended, refusal, reservoir, ..
+        } = self;
+        let reservoir = reservoir.as_ref();
         let Some(shared_profile) = memory.shared_profile() else { return Window::default() };
         let context =
             Context { shared_profile, modules, line_bytes: caches.hierarchy.line_bytes() };
@@ -185,6 +196,7 @@ impl Tracer {
                             shared_profile,
                             process,
                             findings,
+                            reservoir,
                             regions,
                             task,
                             cpu: None,
@@ -205,8 +217,26 @@ impl Tracer {
             }
         });
         self.lines = progress.all_lines();
+        self.read_page_sizes(window);
         let thread_seconds = visits.iter().map(|it| it.end - it.start).sum();
         Window { held_seconds: covered_seconds(visits), thread_seconds }
+    }
+
+    /// Tells the window's bursts which memory is on small pages. If that is not due, it takes the last answer.
+    fn read_page_sizes(&mut self, window: usize) {
+        let Some(Ok(reservoir)) = self.reservoir.as_mut().map(Mutex::get_mut) else { return };
+        let (start, mut current) = (Instant::now(), HashSet::new());
+        for burst in reservoir.bursts.iter_mut().filter(|it| it.ticket.window == window) {
+            let pid = burst.ticket.pid;
+            let Some(subject) = self.subjects.get_mut(&pid) else { continue };
+            if start >= self.next_page_sizes && current.insert(pid) {
+                let smaps = std::fs::read(format!("/proc/{pid}/smaps")).unwrap_or_default();
+                subject.small_pages = eaves_tracee::maps::on_small_pages(&smaps).into();
+            }
+            burst.small_pages = subject.small_pages.clone();
+        }
+        self.next_page_sizes =
+            self.next_page_sizes.max(start + start.elapsed().div_f64(PAGE_SIZE_SHARE));
     }
 
     /// The number of last-level caches that the program has used.
@@ -300,6 +330,10 @@ impl Tracer {
         }
     }
 
+    pub fn take_bursts(&mut self) -> Vec<Burst> {
+        self.reservoir.take().and_then(|it| it.into_inner().ok()).unwrap_or_default().bursts
+    }
+
     /// Returns the blocks' descriptions, or why there are none, and what was seen of each process.
     pub fn finish(mut self) -> (Result<ProfileMemory, &'static Problem>, Vec<Traced>) {
         self.ended.retain(|traced| !traced.activity.blocks.is_empty());
@@ -347,6 +381,7 @@ fn subject_of<'a>(
                 anchors: Anchors::default(),
                 plan: Plan::default(),
                 known: HashSet::new(),
+                small_pages: Arc::default(),
             },
         );
     }

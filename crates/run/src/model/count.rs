@@ -3,8 +3,8 @@
 
 use anyhow::ensure;
 use eaves_count::{Library, Measurement};
+use eaves_ecm::{ByLink, Link};
 use eaves_model::harness::{ENVIRONMENT, Harness, REGION};
-use eaves_model::link::{ByLink, Link};
 use eaves_model::report::{CountedTraffic, Prediction};
 use eaves_result::Level;
 use nix::sys::signal::{SigSet, Signal, raise};

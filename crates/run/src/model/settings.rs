@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use eaves_bench::Host;
+use eaves_ecm::Processor;
 use eaves_machine::MachineFile;
 use eaves_model::error::ModelError;
-use eaves_model::processor::Processor;
 use eaves_model::settings::{Settings, Sweep, SweepVariable};
 use eaves_model::toolchain::Toolchain;
 use eaves_result::Architecture;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use eaves_ecm::Processor;
 use eaves_machine::Operation;
 use eaves_result::{Architecture, Problem};
 use eaves_source::Nest;
@@ -15,7 +16,6 @@ use super::table::InstructionTable;
 use super::{line_splits, measured};
 use crate::assembly::{CompiledLoop, Latencies};
 use crate::code::{CodeError, CompiledCode};
-use crate::processor::Processor;
 use crate::tool;
 use crate::toolchain::Toolchain;
 use crate::work::Work;

@@ -1,5 +1,6 @@
 //! Estimates the in-core time of ideal code, from operation counts and the machine file.
 
+use eaves_ecm::Processor;
 use eaves_machine::{IsaName, Operation};
 use eaves_result::Problem;
 use eaves_source::{Access, Nest};
@@ -7,7 +8,6 @@ use eaves_source::{Access, Nest};
 use super::recurrence::{is_reduction, recurrence};
 use super::result::{InCore, InCoreOrigin, Port};
 use super::table::InstructionTable;
-use crate::processor::Processor;
 use crate::work::{Work, moving_accesses};
 
 /// A statement of an outer loop is ignored if it runs less often than this per innermost iteration.

@@ -1,10 +1,10 @@
 //! Replaces llvm-mca's figures by those of the machine file, for a host that llvm-mca does not know.
 
+use eaves_ecm::Processor;
 use eaves_machine::Operation;
 
 use super::result::Port;
 use crate::assembly::{CompiledLoop, Instruction};
-use crate::processor::Processor;
 
 /// The machine file's rows for the instructions of one compiled loop.
 pub(super) struct MeasuredInstructions<'a> {

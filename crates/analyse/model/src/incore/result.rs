@@ -1,5 +1,6 @@
 //! The in-core time as a value, whichever method found it.
 
+use eaves_ecm::InCoreTime;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -68,6 +69,10 @@ impl InCore {
             assembly,
             notes,
         }
+    }
+
+    pub fn time(&self) -> InCoreTime {
+        InCoreTime { overlap: self.overlap, non_overlap: self.non_overlap, reading: self.reading }
     }
 
     /// Takes each of the two times from its busiest port, or from the dependency if that is longer.

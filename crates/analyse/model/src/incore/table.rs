@@ -1,9 +1,8 @@
 //! Looks up the throughput and latency of instructions in the machine file.
 
+use eaves_ecm::Processor;
 use eaves_machine::{Instruction, Mix, Operation};
 use eaves_result::{Precision, Problem};
-
-use crate::processor::Processor;
 
 /// If mixing additions with FMAs raises the peak by this factor, the core has separate adders.
 const SEPARATE_ADDERS_GAIN: f64 = 1.15;

@@ -3,10 +3,10 @@
 //! A line that is reused after some iterations of a loop is still cached if everything that those
 //! iterations touch fits. Each further iteration then loads only what it adds to their footprint.
 
+use eaves_ecm::{Cache, LinkTraffic, Processor, TrafficOrigin};
+
 use super::conflicts::CacheSets;
 use super::footprint::{AccessGroup, AccessPattern, GroupedAccess, Reuse, Window};
-use super::lines::{LinkTraffic, TrafficOrigin};
-use crate::processor::{Cache, Processor};
 
 /// Halos, partial lines and conflict misses count only if they add more than this fraction. So a
 /// large domain gets the whole numbers of the literature, and a small block gets its true cost.

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use eaves_ecm::Processor;
 use eaves_result::Level;
 use eaves_source::Nest;
 use schemars::JsonSchema;
@@ -10,7 +11,6 @@ use serde::Serialize;
 
 use super::conflicts::CacheSets;
 use super::footprint::{AccessPattern, Reuse};
-use crate::processor::Processor;
 
 /// A condition that saves a smaller fraction of the traffic than this is not reported.
 const MIN_GAIN: f64 = 0.03;

@@ -4,10 +4,8 @@ mod analytic;
 mod conditions;
 mod conflicts;
 mod footprint;
-mod lines;
 mod simulated;
 
 pub use conditions::{ConditionInLevel, LayerCondition, SizeLimit, conditions};
 pub use footprint::AccessPattern;
-pub use lines::{LinkTraffic, TrafficOrigin};
 pub use simulated::{SimulationError, simulate};

@@ -5,11 +5,10 @@
 //! the outermost loop that is short enough. So the time does not grow with the size.
 
 use eaves_cache::{AccessType, Core, Hierarchy, HierarchyError, Level, Storage, Traffic};
+use eaves_ecm::{Cache, LinkTraffic, Processor, TrafficOrigin};
 use eaves_source::{Access, Nest};
 
 use super::footprint::AccessPattern;
-use super::lines::{LinkTraffic, TrafficOrigin};
-use crate::processor::{Cache, Processor};
 
 /// The most accesses that are simulated while warming up, and again while counting.
 const ACCESS_BUDGET: f64 = 6e7;

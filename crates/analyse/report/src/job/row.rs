@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::document::{Ceiling, FigureNote, Row, Verdict};
 use crate::figures::Figures;
+use crate::finding::Finding;
 use crate::kinds::{ActivityKind, Scope, VerdictKind};
 
 /// The figures that `Figures::put_ratios` or this file computes again from the sums.
@@ -29,7 +30,7 @@ enum Rule {
 
 fn rule(figure: &str) -> Rule {
     match figure {
-        "seconds" | ACTIVE_SECONDS => Rule::Longest,
+        "seconds" | "predicted_seconds" | ACTIVE_SECONDS => Rule::Longest,
         "speedup_left" | "vectorisation" | "trip_count" => Rule::Mean,
         _ if figure.ends_with("_intensity") => Rule::Mean,
         _ => Rule::Sum,
@@ -192,10 +193,9 @@ impl RowSum {
         let is_clear = work * (1.0 - noise) >= MIN_IMBALANCE
             && seconds >= MIN_IMBALANCE
             && self.busiest.value("samples")? >= MIN_IMBALANCE_SAMPLES;
-        is_clear.then(|| Verdict {
-            kind: VerdictKind::Imbalance.into(),
-            title: "load imbalance".into(),
-            text: format!("Rank {} does {work:.2} times the mean work of the {ranks} ranks. Change the domain decomposition.", self.busiest_rank),
+        is_clear.then(|| {
+            let text = format!("Rank {} does {work:.2} times the mean work of the {ranks} ranks. Change the domain decomposition.", self.busiest_rank);
+            Finding::new(VerdictKind::Imbalance, "load imbalance", text).into_verdict(0.0)
         })
     }
 }

@@ -8,8 +8,9 @@ use indexmap::IndexMap;
 
 use super::counted::{Counted, CountedPath};
 use super::frames::Frames;
-use crate::document::{Document, Row, Verdict};
+use crate::document::{Document, Row};
 use crate::figures::Figures;
+use crate::finding::Finding;
 use crate::kinds::{ActivityKind, Scope, VerdictKind};
 
 pub const MAX_ACTIVITIES: usize = 100;
@@ -124,8 +125,13 @@ pub fn add_verdicts(document: &mut Document) {
         let mut rows =
             document.activities.iter_mut().filter(|row| row.scope == Scope::Activity(kind));
         rows.by_ref().take(1).for_each(|row| {
-            row.verdicts =
-                vec![Verdict { kind: verdict.into(), title: title.into(), text: text.clone() }]
+            // Threads that no longer wait for a lock may still have to take turns.
+            let saving = (kind == ActivityKind::PageFaults).then_some(1.0);
+            row.verdicts = vec![
+                Finding::new(verdict, title, text.clone())
+                    .saving(saving)
+                    .into_verdict(percent / 100.0),
+            ]
         });
         rows.for_each(|row| row.verdicts.clear());
     }

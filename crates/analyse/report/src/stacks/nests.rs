@@ -142,7 +142,13 @@ impl Nests {
             rows.add_counts(counts, time, &mut figures, &mut row);
             let code_for_verdicts = Some((&rows.profile.code[hottest], code.kind.is_loop()));
             rows.add_ceilings(
-                Subject { counts, time, code: code_for_verdicts, is_machine_code: false },
+                Subject {
+                    counts,
+                    time,
+                    code: code_for_verdicts,
+                    parts: &sum.instructions(rows.profile),
+                    is_machine_code: false,
+                },
                 &mut figures,
                 &mut row,
             );

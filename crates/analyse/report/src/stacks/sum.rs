@@ -52,6 +52,15 @@ impl Sum {
         self.parts.iter().map(|(&code, part)| (code, part.seconds))
     }
 
+    /// Lists its code with the instructions in each.
+    pub fn instructions(&self, profile: &Profile) -> Vec<(usize, f64)> {
+        let share = |part: &Part| part.work.shares[Measure::Instructions.index()];
+        self.parts
+            .iter()
+            .map(|(&code, part)| (code, share(part) * profile.code[code].counts.instructions))
+            .collect()
+    }
+
     pub fn counts(&self, profile: &Profile) -> Counts {
         let (mut counts, mut uncounted, mut by_callers) =
             (Counts::default(), self.uncounted_seconds, Errors::default());

@@ -109,6 +109,7 @@ impl Case {
             modules: vec![Module { path: "/bin/app".into() }],
             functions: vec![kernel],
             code: Vec::new(),
+            snippets: Default::default(),
             sources: Default::default(),
             regions: Vec::new(),
             cpus: Vec::new(),

@@ -119,7 +119,7 @@ fn scalar_if_a_busy_loop_has_mostly_scalar_arithmetic() {
 fn the_advice_for_scalar_code_depends_on_where_it_is() {
     let mut case = Case::new();
     case.set_additions(Width::Scalar, 2e9);
-    assert_says(&case, "Vectorise the loop");
+    assert_says(&case, "vectorisation report");
     case.profile.code[0].kind = CodeKind::OutsideLoops;
     assert_says(&case, "inline the function");
     case.profile.modules[0].path = "/lib/libm.so.6".into();
@@ -203,16 +203,15 @@ fn first_touch_if_the_kernel_takes_half_as_long_as_a_loop_that_writes() {
 }
 
 #[test]
-fn latency_if_it_stalls_far_below_every_ceiling() {
+fn a_loop_that_stalls_far_below_every_ceiling_is_unexplained_unless_it_misses() {
     let build = |case: &mut Case, instructions_per_cycle: f64, share: f64| {
         case.counts().instructions = instructions_per_cycle * CLOCK;
         case.counts().loads = share * LOAD_RATE;
     };
-    check(|case, ipc| build(case, ipc, 0.1), &[(1.09, &[Latency]), (1.11, &[])]);
-    check(|case, share| build(case, 1.0, share), &[(0.299, &[Latency]), (0.301, &[])]);
+    check(|case, ipc| build(case, ipc, 0.1), &[(1.09, &[Unexplained]), (1.11, &[])]);
+    check(|case, share| build(case, 1.0, share), &[(0.299, &[Unexplained]), (0.301, &[])]);
     let mut case = Case::new();
     build(&mut case, 1.0, 0.1);
-    assert_says(&case, "mispredicted branches");
     case.counts().caches[0].loaded_lines = 0.25 * case.counts().loads;
     assert_says(&case, "25% of its loads and stores miss L1");
 }

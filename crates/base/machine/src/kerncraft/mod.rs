@@ -90,6 +90,7 @@ fn machine(file: &str, root: &Node) -> Result<MachineFile, YamlError> {
         bandwidths: Vec::new(),
         latencies: Vec::new(),
         transfers: Vec::new(),
+        pipeline: None,
         target: target(root),
         power: None,
     };

@@ -1,6 +1,6 @@
 //! The CSV form of `eaves model`, with a row for each loop or for each point of a sweep.
 
-use eaves_model::link::{ByLink, Link};
+use eaves_ecm::{ByLink, Link};
 use eaves_model::report::{ModelReport, Prediction, Speed, Validation};
 
 use crate::render::Cell;

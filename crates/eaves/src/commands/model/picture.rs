@@ -1,7 +1,7 @@
 //! Draws the ECM model as stacked bars, in text or SVG. Each term has a row, and starts where the
 //! previous one ends unless it overlaps.
 
-use eaves_model::ecm::{Component, Contribution, Ecm};
+use eaves_ecm::{Component, Contribution, Ecm};
 use eaves_model::format::amount;
 use eaves_model::report::ModelReport;
 

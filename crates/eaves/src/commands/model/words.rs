@@ -1,9 +1,8 @@
 //! Formats the numbers and phrases that the text, the pictures and the warnings share.
 
-use eaves_model::ecm::Ecm;
+use eaves_ecm::{Ecm, TrafficOrigin};
 use eaves_model::format::amount;
 use eaves_model::report::SkippedLoop;
-use eaves_model::traffic::TrafficOrigin;
 
 use crate::render::NumberStyle;
 

@@ -1,6 +1,6 @@
 //! Renders a report as CSV, with one row for each figure, ceiling and verdict.
 
-use eaves_report::{Document, Scope};
+use eaves_report::{Document, Scope, Verdict};
 use eaves_result::OpenEnum;
 
 use crate::render::{Cell, plus_minus};
@@ -64,9 +64,18 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
         row.ceilings
             .iter()
             .for_each(|it| add("(ceiling)", Some(it.reached), Some("%"), None, Some(&it.name)));
-        row.verdicts.iter().for_each(|it| {
-            add(&format!("(verdict {})", it.kind), None, None, None, Some(&it.text))
-        });
+        for (part, &seconds) in &row.ecm {
+            add(&format!("(ecm {part})"), Some(seconds), Some("s"), Some("simulated"), None);
+        }
+        for Verdict { kind, text, gain, .. } in &row.verdicts {
+            add(
+                &format!("(verdict {kind})"),
+                *gain,
+                gain.and(Some("×")),
+                gain.and(Some("simulated")),
+                Some(text),
+            );
+        }
     }
     for warning in &document.warnings {
         let cell = |column| match column {

@@ -1,7 +1,7 @@
 //! Formats a report's figures, names and explanations, for both the terminal and the web page.
 
 use eaves_profile::{Module, Role, SamplingMethod};
-use eaves_report::{ActivityKind, Document, Row, Scope, TreeFrame, brief_name};
+use eaves_report::{ActivityKind, Document, Row, Scope, TreeFrame, Verdict, brief_name};
 use eaves_result::Origin;
 
 use crate::render::{NA, NumberStyle, plus_minus};
@@ -139,6 +139,42 @@ pub fn nearest_ceiling(row: &Row) -> String {
     }
 }
 
+/// Formats a gain with two decimals, as most are close to 1.
+pub fn gain(factor: f64) -> String {
+    format!("{factor:.*}×", if factor < 10.0 { 2 } else { 0 })
+}
+
+/// The highest gain among a row's verdicts.
+pub fn best_gain(row: &Row) -> Option<f64> {
+    row.verdicts.iter().filter_map(|it| it.gain).reduce(f64::max)
+}
+
+/// A verdict's text, followed by its gain.
+pub fn advice(verdict: &Verdict) -> String {
+    let promise = verdict.gain.map(|it| format!(" The whole run would be {} as fast.", gain(it)));
+    verdict.text.clone() + &promise.unwrap_or_default()
+}
+
+/// The parts of a row's predicted time, as percentages of the measured one. Those under 2% are left out.
+pub fn time_parts(row: &Row) -> Vec<(&str, f64)> {
+    let all: f64 = row.ecm.values().sum();
+    let parts = row.ecm.iter().map(|(name, seconds)| {
+        let label = match &name[..] {
+            "chain" => "dependency chains",
+            "mispredicted" => "mispredictions",
+            "store-forwarding" => "failed store forwarding",
+            "latency" => "waiting for misses",
+            "tlb" => "TLB misses",
+            "l2" => "L2 traffic",
+            "l3" => "L3 traffic",
+            "mem" => "memory traffic",
+            other => other,
+        };
+        (label, 100.0 * seconds / all)
+    });
+    parts.filter(|(_, percent)| percent.abs() >= 2.0).collect()
+}
+
 /// Joins words into a command line, with quotes where a shell needs them.
 fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quoted = |word: &str| {
@@ -177,7 +213,7 @@ pub fn model_command(row: &Row) -> Option<String> {
 
 /// An explanation of where one kind of figure comes from.
 pub struct OriginNote {
-    /// The name of an origin, `ranks`, `shares` or `ceilings`.
+    /// The name of an origin, `ranks`, `shares`, `predicted` or `ceilings`.
     pub label: &'static str,
     pub text: String,
 }
@@ -245,6 +281,7 @@ pub fn origins(document: &Document) -> Vec<OriginNote> {
         ("exact", exact.map(|_| "FLOPs, instructions and L1 traffic are counted in the second run, excluding spin-waiting".into())),
         ("estimated", estimated),
         ("simulated", document.simulation.as_ref().map(|it| format!("traffic beyond L1 is {}", it.description()))),
+        ("predicted", document.nests.iter().any(|it| !it.ecm.is_empty()).then(|| "the parts of a time, and gains, come from simulating traced instructions on a model of the core".into())),
         ("ceilings", machine.map(|text| text.trim_end_matches([';', ' ']).into())),
     ];
     lines.into_iter().filter_map(|(label, text)| Some(OriginNote { label, text: text? })).collect()

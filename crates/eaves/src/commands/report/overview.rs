@@ -1,10 +1,10 @@
 //! Picks what a report leads with, for both the terminal and the web page.
 
-use eaves_report::{CallTree, Document, Row, Scope, Verdict};
+use eaves_report::{CallTree, Document, Row, Scope, Verdict, VerdictKind};
 
 const MAX_FIRST_STEPS: usize = 3;
-/// Advice is seldom good for more than this factor, however far the ceiling is.
-const LIKELY_SPEEDUP: f64 = 2.0;
+/// Advice without a predicted gain is ranked as if it saved this share of its row's time.
+const GUESSED_SAVING: f64 = 0.15;
 /// The percentage of the time that a first step must be able to save.
 const MIN_SAVING: f64 = 1.0;
 
@@ -47,24 +47,26 @@ pub fn own_lines(document: &Document) -> Vec<&Row> {
 }
 
 /// The verdicts that could save most time. A library's loops are left to the lines that call them.
-pub fn first_steps(document: &Document) -> Vec<(&Row, &Verdict)> {
+pub fn first_steps<'a>(document: &'a Document) -> Vec<(&'a Row, &'a Verdict)> {
     let lines = own_lines(document);
     let has_source = |row: &Row| row.place.as_ref().is_some_and(|place| !place.source.is_empty());
     let is_theirs = |row: &&Row| {
         lines.is_empty() || has_source(row) || matches!(row.scope.known(), Some(Scope::Activity(_)))
     };
-    let saving = |row: &Row| {
+    let saving = |&(row, verdict): &(&Row, &Verdict)| {
         let of_kind =
             document.activities.iter().filter(|other| other.scope == row.scope).map(share).sum();
-        let speedup = row.value("speedup_left").unwrap_or(LIKELY_SPEEDUP).min(LIKELY_SPEEDUP);
-        share(row).max(of_kind) * (1.0 - 1.0 / speedup)
+        verdict
+            .gain
+            .map_or(GUESSED_SAVING * share(row).max(of_kind), |gain| 100.0 * (1.0 - 1.0 / gain))
+    };
+    let best = |row: &'a Row| {
+        let advice = row.verdicts.iter().filter(|it| it.kind != VerdictKind::Unexplained);
+        advice.map(|it| (row, it)).rev().max_by(|a, b| saving(a).total_cmp(&saving(b)))
     };
     let rows = time_rows(document).into_iter().filter(is_theirs).chain(lines.iter().copied());
-    let mut steps: Vec<_> = rows
-        .filter(|row| saving(row) >= MIN_SAVING)
-        .filter_map(|row| Some((row, row.verdicts.first()?)))
-        .collect();
-    steps.sort_by(|(a, _), (b, _)| saving(b).total_cmp(&saving(a)));
+    let mut steps = Vec::from_iter(rows.filter_map(best).filter(|it| saving(it) >= MIN_SAVING));
+    steps.sort_by(|a, b| saving(b).total_cmp(&saving(a)));
     steps.truncate(MAX_FIRST_STEPS);
     steps
 }

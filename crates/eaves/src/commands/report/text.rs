@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use eaves_report::{Document, LEVELS, Row, Scope, level_figure, level_label};
+use eaves_report::{Document, LEVELS, Row, Scope, Verdict, level_figure, level_label};
 use eaves_result::Level;
 use indexmap::IndexSet;
 
@@ -18,6 +18,8 @@ const MIN_CALL_SHARE: f64 = 5.0;
 const MAX_REGIONS: usize = 20;
 /// The percentage of the time that a loop needs to be listed. The hottest loop always is.
 const MIN_TIME_SHARE: f64 = 1.0;
+/// From this percentage on, a loop shows the parts of its time even without a verdict.
+const MIN_PARTS_SHARE: f64 = 5.0;
 const NAME_COLUMNS: usize = 36;
 
 pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle) -> String {
@@ -47,6 +49,7 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
         .filter(|row| row.value("time_share") >= Some(MIN_TIME_SHARE));
     let lines: Vec<_> =
         (1..).zip(lines.take(MAX_LINES)).map(|(number, row)| (format!("C{number}"), row)).collect();
+    text += &first_steps(document, &[&loops[..], &lines].concat(), text_style);
     let regions = document.regions.iter().take(MAX_REGIONS).enumerate();
     let regions: Vec<_> = regions.map(|(index, row)| (format!("R{index}"), row)).collect();
     for (heading, time, rows) in [
@@ -108,6 +111,19 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
     }
 }
 
+/// Lists the advice with the highest predicted gains, by the labels of its rows.
+fn first_steps(document: &Document, rows: &[(String, &Row)], text_style: &TextStyle) -> String {
+    let step = |(row, verdict): (&Row, &Verdict)| {
+        let (label, _) = rows.iter().find(|(_, listed)| std::ptr::eq(*listed, row))?;
+        Some(format!("{} in {label} ({})", verdict.title, format::gain(verdict.gain?)))
+    };
+    let steps = Vec::from_iter(overview::first_steps(document).into_iter().filter_map(step));
+    match steps.is_empty() {
+        true => String::new(),
+        false => text_style.paragraph(Tone::Good, "cure first: ", &steps.join("; ")),
+    }
+}
+
 fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
     use Align::{Left, Right};
     // Without counts, only the first two columns and the last have anything.
@@ -115,6 +131,11 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
         ["flops", "l1_bytes", "mem_bytes", "instructions"].iter().any(|it| row.value(it).is_some())
     });
     let shown = |column: usize| has_counts || !(2..7).contains(&column);
+    let has_gains = rows.iter().any(|(_, row)| !row.ecm.is_empty());
+    let prospect = |row: &Row| match has_gains {
+        true => format::best_gain(row).map_or(String::new(), format::gain),
+        false => figure(document, row, "speedup_left"),
+    };
     let pick = |cells: [String; 8]| {
         (0..).zip(cells).filter(|&(it, _)| shown(it)).map(|(_, cell)| cell).collect::<Vec<_>>()
     };
@@ -124,8 +145,17 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
     table.row(
         Tone::Faint,
         pick(
-            ["", "time", "GFLOP/s", "mem GB/s", "width", "nearest ceiling", "left", "where"]
-                .map(String::from),
+            [
+                "",
+                "time",
+                "GFLOP/s",
+                "mem GB/s",
+                "width",
+                "nearest ceiling",
+                if has_gains { "gain" } else { "left" },
+                "where",
+            ]
+            .map(String::from),
         ),
     );
     for (label, row) in rows {
@@ -143,7 +173,7 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
                 scaled_with_error(row, "mem_bandwidth", 1e9),
                 format::width(row),
                 format::nearest_ceiling(row),
-                figure(document, row, "speedup_left"),
+                prospect(row),
                 name + &location,
             ]),
         );
@@ -234,16 +264,21 @@ fn traffic(document: &Document, row: &Row) -> Option<String> {
 }
 
 fn verdicts(rows: &[(String, &Row)], text_style: &TextStyle) -> String {
-    let all = rows
-        .iter()
-        .flat_map(|(label, row)| row.verdicts.iter().map(move |verdict| (label, verdict)));
-    let paragraphs = all.map(|(label, verdict)| {
-        text_style.paragraph(
-            Tone::Good,
-            &format!("  {label:>2}  "),
-            &format!("{}. {}", capitalised(&verdict.title), verdict.text),
-        )
-    });
+    let paragraphs =
+        rows.iter().flat_map(|(label, row)| {
+            let parts = Vec::from_iter(
+                format::time_parts(row).into_iter().map(|(name, it)| format!("{it:.0}% {name}")),
+            );
+            let is_shown = !parts.is_empty()
+                && (!row.verdicts.is_empty() || row.value("time_share") >= Some(MIN_PARTS_SHARE));
+            let parts = is_shown.then(|| (Tone::Faint, format!("Its time: {}.", parts.join(", "))));
+            let advice = row.verdicts.iter().map(|it| {
+                (Tone::Good, format!("{}. {}", capitalised(&it.title), format::advice(it)))
+            });
+            parts.into_iter().chain(advice).map(move |(tone, text)| {
+                text_style.paragraph(tone, &format!("  {label:>2}  "), &text)
+            })
+        });
     let text: String = paragraphs.collect();
     if text.is_empty() { text } else { format!("\n{text}") }
 }

@@ -160,7 +160,7 @@ impl Survey<'_> {
                 Probe::Arithmetic(operation) => {
                     let overlapped = self.probe(operation, vector, Chains::Many)?;
                     independent.extend(overlapped.map(|time| time.cycles));
-                    if !(self.is_for_roofs && probe.uses_the_divider())
+                    if (!self.is_for_roofs || vector.target.isa.is_scalar())
                         && let Some(chained) = self.probe(operation, vector, Chains::One)?
                     {
                         dependent.push(chained.cycles);

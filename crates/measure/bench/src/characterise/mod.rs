@@ -6,6 +6,8 @@ mod arithmetic;
 mod drift;
 mod hierarchy;
 mod integer_accesses;
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_pipeline.rs")]
+mod pipeline;
 mod refresh;
 mod roofs;
 mod steps;
@@ -59,6 +61,7 @@ fn everything(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile, 
     let blank = survey.blank_file(host, clock_hertz);
     let mut file =
         MachineFile { notes, caches, peaks, instructions, bandwidths, latencies, ..blank };
+    file.pipeline = survey.pipeline()?;
     file.transfers = plain.transfers(&file);
     file.notes.extend(survey.busy_note());
     Ok(file)

@@ -7,7 +7,7 @@ use super::drift::{Ceiling, Change};
 use super::hierarchy::WorkingSet;
 use super::roofs::{best_instructions, best_peaks};
 use super::survey::{Extent, Survey, busy_note};
-use super::transfers::{Levels, PlainLoops};
+use super::transfers::{Levels, PlainLoops, transfers_overlap};
 use crate::{BenchError, Host};
 
 /// The order in which the plain loops are timed. The caches get three measurements.
@@ -71,6 +71,9 @@ pub fn refresh(
     if is_core_stale {
         (file.clock_hertz, file.instructions) = survey.instructions(&corrected)?;
     }
+    if is_core_stale || file.pipeline.is_none() {
+        file.pipeline = survey.pipeline()?;
+    }
     if any(|it| matches!(it, Ceiling::Peak { .. })) || !missing.is_empty() {
         let mut peaks = survey.peaks(&corrected)?;
         if survey.is_for_roofs {
@@ -113,6 +116,9 @@ pub fn refresh(
             survey.time_plain_loops(&corrected, &mut plain, levels)?;
         }
         file.transfers = plain.transfers(&file);
+    }
+    if survey.is_for_roofs {
+        file.transfers = file.fitted_transfers(transfers_overlap());
     }
     file.notes = notes;
     file.notes.extend(survey.busy_note().or(busy_note(old).cloned()));

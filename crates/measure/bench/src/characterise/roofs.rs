@@ -9,6 +9,7 @@ use eaves_result::Level;
 use super::hierarchy::{StreamKernel, WorkingSet};
 use super::steps::LatencyAtSize;
 use super::survey::{Extent, Survey};
+use super::transfers::transfers_overlap;
 use crate::{BenchError, Host};
 
 pub(super) fn measure(host: &Host, cores: u32) -> Result<MachineFile, BenchError> {
@@ -22,19 +23,29 @@ pub(super) fn measure(host: &Host, cores: u32) -> Result<MachineFile, BenchError
     let corrected = survey.corrected(host, &observed, &mut notes);
     let sets = survey.working_sets(host, &corrected, &mut notes);
     let bandwidths = survey.roof_bandwidths(&corrected, &sets)?;
-    // A report has no use for latencies, but the probe of the cache's size needs that of memory.
-    let latencies = Vec::from_iter(curve.last().map(|&LatencyAtSize { bytes, seconds }| Latency {
-        level: Level::Memory,
-        cores: 1,
-        bytes: Some(bytes),
-        seconds,
-    }));
+    let latency = |set: &WorkingSet| {
+        let &LatencyAtSize { bytes, seconds } =
+            curve.iter().rfind(|it| it.bytes <= set.size.bytes)?;
+        Some(Latency { level: set.size.level, cores: 1, bytes: Some(bytes), seconds })
+    };
+    let latencies = sets.iter().filter(|set| set.cores == 1).filter_map(latency).collect();
+    let pipeline = survey.pipeline()?;
 
     let instructions = best_instructions(first_instructions, survey.instructions(host)?.1);
     let peaks = best_peaks(first_peaks, survey.peaks(host)?);
     notes.extend(survey.busy_note());
     let (caches, blank) = (survey.caches(host, &observed), survey.blank_file(host, clock_hertz));
-    Ok(MachineFile { notes, caches, peaks, instructions, bandwidths, latencies, ..blank })
+    let file = MachineFile {
+        notes,
+        caches,
+        peaks,
+        instructions,
+        bandwidths,
+        latencies,
+        pipeline,
+        ..blank
+    };
+    Ok(MachineFile { transfers: file.fitted_transfers(transfers_overlap()), ..file })
 }
 
 impl Survey<'_> {

@@ -111,6 +111,7 @@ impl<'a> Survey<'a> {
             bandwidths: Vec::new(),
             latencies: Vec::new(),
             transfers: Vec::new(),
+            pipeline: None,
             target: None,
             power: None,
         }

@@ -120,6 +120,6 @@ impl Survey<'_> {
 }
 
 /// On AMD's Zen the transfers of all levels overlap. On Intel's cores their times add up.
-fn transfers_overlap() -> bool {
+pub(super) fn transfers_overlap() -> bool {
     eaves_topo::cpuid::is_amd()
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
+use eaves_cache::AccessType;
 use eaves_instrument::remote::{self, Descriptors, SEARCH_BYTES};
 use eaves_shared_profile::SharedProfile;
 use eaves_tracee::assembler::{Assembled, Assembler, JUMP_OPCODE};
@@ -13,6 +15,7 @@ use super::decode::{self, Step};
 use super::modules::{Modules, Origin};
 use super::stubs::Stubs;
 use super::translate::{Recovery, Source, Translator};
+use crate::activity::{BlockCode, Operand};
 
 /// This is only address space. It holds about 100,000 blocks.
 pub const CACHE_BYTES: u64 = 48 << 20;
@@ -36,6 +39,7 @@ pub struct Block {
     pub sites: usize,
     pub is_waiting: bool,
     pub steps: Vec<Step>,
+    pub code: Arc<BlockCode>,
 }
 
 /// An entry of the threads' tables.
@@ -167,7 +171,8 @@ impl CodeCache {
         if self.translated.get(&address).is_some_and(|known| known == in_memory) {
             return Some(Vec::new());
         }
-        let insertions = self.trace(memory, context, &instructions)?;
+        let insertions =
+            self.trace(memory, context, &instructions, &original[..in_memory.len()])?;
         let source = Source {
             instructions: &instructions,
             original: &original,
@@ -189,6 +194,7 @@ impl CodeCache {
         memory: &Memory,
         context: Context<'_>,
         instructions: &[Instruction],
+        bytes: &[u8],
     ) -> Option<Vec<remote::Insertion>> {
         let range = instructions[0].ip()..instructions.last()?.next_ip();
         let mapping = mapping_at(&self.mappings, range.start)?;
@@ -224,6 +230,11 @@ impl CodeCache {
             sites,
             is_waiting,
             steps,
+            code: BlockCode {
+                bytes: bytes.into(),
+                operands: traced.operands.iter().map(operand).collect(),
+            }
+            .into(),
         });
         Some(traced.insertions)
     }
@@ -259,5 +270,18 @@ impl CodeCache {
         self.end = end;
         self.recoveries.append(&mut recoveries);
         Some(start)
+    }
+}
+
+fn operand(
+    &remote::Operand { instruction, site, offset, bytes, access_type }: &remote::Operand,
+) -> Operand {
+    Operand {
+        instruction: instruction.into(),
+        site: site.into(),
+        offset: offset.into(),
+        bytes: bytes.into(),
+        loads: matches!(access_type, AccessType::Load | AccessType::Modify),
+        stores: !matches!(access_type, AccessType::Load | AccessType::Flush),
     }
 }

@@ -34,7 +34,7 @@ static MAY_SKIP_CALLS: LazyLock<bool> = LazyLock::new(|| {
 /// Receives a thread's trace.
 pub trait Sink {
     /// Is called while the thread is stopped, before its records are taken.
-    fn look(&mut self);
+    fn look(&mut self, thread: &Stopped);
     /// Takes the records that led to `state`. The thread is running again meanwhile. Returns false to
     /// take the thread out at its next stop.
     fn take(&mut self, area: &mut Area, words: &[u64], state: &Registers) -> bool;
@@ -156,7 +156,7 @@ impl<'a> Visit<'a> {
                 (false, false) => Some(self.stubs.look_up),
             };
             let Some(next) = next else { return self.leave(thread, state, sink) };
-            self.copy_trace(tid, sink)?;
+            self.copy_trace(&thread, sink)?;
             self.write_slots(tid, &[(CURSOR, self.area.buffer), (stubs::CONTINUE, next)])?;
             how = if next == self.stubs.look_up { usual } else { libc::PTRACE_SYSCALL };
             thread.resume(how);
@@ -198,18 +198,18 @@ impl<'a> Visit<'a> {
         Some(Registers { rip: recovery.instruction, ..registers })
     }
 
-    fn copy_trace(&mut self, tid: u32, sink: &mut impl Sink) -> Option<()> {
+    fn copy_trace(&mut self, thread: &Stopped, sink: &mut impl Sink) -> Option<()> {
         const { assert!(BUFFER_BYTES == 2 * FULL_BYTES) };
         self.words.resize(self.slot(CURSOR) as usize % BUFFER_BYTES / size_of::<u64>(), 0);
         if self.words.is_empty() {
             return Some(());
         }
-        sink.look();
-        read_stopped(tid, self.area.buffer, &mut self.words)
+        sink.look(thread);
+        read_stopped(thread.tid, self.area.buffer, &mut self.words)
     }
 
     fn leave(&mut self, thread: Stopped, state: Registers, sink: &mut impl Sink) -> Option<()> {
-        self.copy_trace(thread.tid, sink)?;
+        self.copy_trace(&thread, sink)?;
         signals::set_mask(&thread, self.mask)?;
         thread.set_registers(Registers { orig_rax: u64::MAX, gs_base: 0, ..state })?;
         drop(thread);

@@ -1,6 +1,6 @@
 //! Renders the sections on in-core time, ECM, scaling, Roofline and energy.
 
-use eaves_model::ecm::Ecm;
+use eaves_ecm::Ecm;
 use eaves_model::format::amount;
 use eaves_model::report::{ModelReport, OptionalField, Prediction, Speed};
 use eaves_text::counted;

@@ -39,18 +39,23 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
                 span.label { (label) } span.name { (format::title(row)) }
                 small.where { (format::location(row).unwrap_or_default()) } span.share { (figure(document, row, time)) }
             }
-            @for verdict in &row.verdicts { p.verdict data-kind=(verdict.kind.name()) { strong { (verdict.title) } " " (verdict.text) } }
+            @for verdict in &row.verdicts { p.verdict data-kind=(verdict.kind.name()) { strong { (verdict.title) } " " (format::advice(verdict)) } }
             div.columns {
                 div {
                     @if let Some(place) = &row.place { (source::of(place)) }
                     (source::parts(document, row))
                     @if let Some(ranks) = ranks(row) { p.hint { (ranks) } }
                     @if let Some(command) = format::model_command(row) { p.hint { "To predict it: " code { (command) } } }
+                    @if !row.ecm.is_empty() {
+                        table.ceilings { caption { "Parts of its time, by the model" }
+                            @for (name, percent) in format::time_parts(row) { tr { th scope="row" { (name) } (bar(percent, "")) } }
+                        }
+                    }
                     @if !row.ceilings.is_empty() {
                         table.ceilings { caption { "Share of each ceiling reached" }
                             @for ceiling in &row.ceilings { tr {
                                 th scope="row" { (ceiling.name) }
-                                td.number.bar data-level=(ceiling.kind.name()) style={ "--share:" (ceiling.reached.clamp(0.0, 100.0).round()) "%" } { (amount(ceiling.reached, "%")) }
+                                (bar(ceiling.reached, ceiling.kind.name()))
                             } }
                         }
                     }
@@ -65,6 +70,10 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
             }
         }
     }
+}
+
+fn bar(percent: f64, level: &str) -> Markup {
+    html! { td.number.bar data-level=(level) style={ "--share:" (percent.clamp(0.0, 100.0).round()) "%" } { (amount(percent, "%")) } }
 }
 
 /// Names the ranks with most and with least time in an MPI call.

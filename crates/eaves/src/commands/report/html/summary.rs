@@ -39,7 +39,7 @@ pub fn section(document: &Document, rows: &[Entry<'_>], entries: &[&Entry<'_>]) 
             div {
                 p.hint { "Do first" }
                 @if steps.is_empty() { p { "No verdict promises much. The calls below show which work there is to avoid." } }
-                ol.steps { @for (row, verdict) in steps { li { strong { (verdict.title) } ": " (link(row)) br; (verdict.text) } } }
+                ol.steps { @for (row, verdict) in steps { li { strong { (verdict.title) } ": " (link(row)) br; (format::advice(verdict)) } } }
             }
         }
     }

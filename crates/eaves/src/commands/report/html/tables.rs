@@ -106,12 +106,13 @@ fn signature(row: &Row) -> Option<&String> {
 
 fn table(document: &Document, entries: &[Entry<'_>], columns: &[Column]) -> Markup {
     let rows = || entries.iter().map(|entry| entry.row);
+    let has_gains = rows().any(|row| !row.ecm.is_empty());
     html! {
         div.scroll { table.sortable {
             thead { tr {
                 (heading("#", true)) (heading("Where", false))
                 @for column in columns { (figure_heading(rows(), column)) }
-                (heading("Width", false)) (heading("Nearest ceiling", false)) (figure_heading(rows(), &SPEEDUP)) (heading("Verdict", false))
+                (heading("Width", false)) (heading("Nearest ceiling", false)) @if has_gains { (heading("Gain", true)) } @else { (figure_heading(rows(), &SPEEDUP)) } (heading("Verdict", false))
             } }
             tbody { @for (index, Entry { id, label, row }) in entries.iter().enumerate() {
                 tr data-entry=(id) {
@@ -120,7 +121,8 @@ fn table(document: &Document, entries: &[Entry<'_>], columns: &[Column]) -> Mark
                     @for column in columns { (cell(document, row, column)) }
                     td.tight { (format::width(row)) }
                     td data-key=[row.ceilings.first().map(|it| it.reached)] { (format::nearest_ceiling(row)) }
-                    (cell(document, row, &SPEEDUP))
+                    @if has_gains { td.number data-key=[format::best_gain(row)] { (format::best_gain(row).map(format::gain).unwrap_or_default()) } }
+                    @else { (cell(document, row, &SPEEDUP)) }
                     td { @for verdict in &row.verdicts { span.tag { (verdict.title) } " " } }
                 }
             } }

@@ -123,7 +123,7 @@ impl Descriptor {
 
 impl AccessSite {
     #[inline(always)]
-    fn address(&self, record: &[u64]) -> u64 {
+    pub(super) fn address(&self, record: &[u64]) -> u64 {
         // SAFETY: the site and the record's length come from the same layout.
         unsafe { record.get_unchecked(usize::from(self.word)) }.wrapping_add(self.offset)
     }

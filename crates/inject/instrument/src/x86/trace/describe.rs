@@ -90,6 +90,13 @@ fn instruction_record(analysed: &AnalysedInstruction<'_>, keeps_frame: bool) -> 
         takes_root: name_contains(&["sqrt"]),
         is_in_dependency_chain: false,
         uses_frame: keeps_frame && !has_vectors && analysed.memory.iter().any(is_below_rbp),
+        uses_stack: !has_vectors
+            && (analysed.instruction.memory_base(), analysed.instruction.memory_index())
+                == (Register::RSP, Register::None)
+            && !analysed.memory.is_empty(),
+        uses_last_registers: analysed.used_registers
+            & (register_bit(Register::R14) | register_bit(Register::R15))
+            != 0,
         has_unknown_flops: is_unknown(UnclassifiedKind::DoubleFlops)
             || is_unknown(UnclassifiedKind::SingleFlops),
         has_unknown_accesses: is_unknown(UnclassifiedKind::Accesses),

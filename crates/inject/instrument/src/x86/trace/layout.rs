@@ -105,6 +105,17 @@ pub enum AccessKind {
     },
 }
 
+/// One memory operand of an instruction, as a part of a site.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Operand {
+    pub instruction: u16,
+    pub site: u16,
+    /// Its distance from the site's first byte.
+    pub offset: u16,
+    pub bytes: u16,
+    pub access_type: AccessType,
+}
+
 /// Two words of a record whose difference tells how much work it stands for.
 #[derive(Debug, Clone, Copy)]
 pub struct WorkSpan {
@@ -128,6 +139,7 @@ pub struct StridedLoop {
 pub struct Layout {
     pub points: Vec<RecordingPoint>,
     pub sites: Vec<AccessSite>,
+    pub operands: Vec<Operand>,
     pub words: usize,
     pub span: Option<WorkSpan>,
     /// What has been added to each general-purpose register since the last point, if only constants
@@ -330,10 +342,15 @@ impl Layout {
                 (bytes, AccessKind::Gather { mask, lanes, indices, index_bytes, scale })
             }
         };
-        if kind != AccessKind::Plain || !self.merge(memory, bytes as i64, access_type) {
+        let merged =
+            (kind == AccessKind::Plain).then(|| self.merge(memory, bytes as i64, access_type));
+        let (site, offset) = merged.flatten().unwrap_or_else(|| {
             let (word, offset) = self.address(index, memory);
             self.push(index, word, offset, bytes, access_type, kind);
-        }
+            (self.sites.len() as u16 - 1, 0)
+        });
+        let (instruction, bytes) = (index as u16, bytes as u16);
+        self.operands.push(Operand { instruction, site, offset, bytes, access_type });
     }
 
     fn push(
@@ -357,19 +374,27 @@ impl Layout {
         });
     }
 
-    /// Merges a plain access into a recent site, and returns whether that was possible.
-    fn merge(&mut self, memory: &UsedMemory, bytes: i64, access_type: AccessType) -> bool {
+    /// Merges a plain access into a recent site, if possible. Returns that site, and the offset in it.
+    fn merge(
+        &mut self,
+        memory: &UsedMemory,
+        bytes: i64,
+        access_type: AccessType,
+    ) -> Option<(u16, u16)> {
         let words: Vec<(u16, i64)> = match registers_of(memory) {
             None => alloc::vec![(0, 0)],
             Some(own) => (self.known_addresses().filter(|it| it.value == own))
                 .map(|it| (it.word, it.moved))
                 .collect(),
         };
-        let recent = self.sites.iter_mut().rev().take(MERGING_WINDOW);
-        recent.take_while(|site| site.kind == AccessKind::Plain).any(|site| {
-            words.iter().find(|&&(word, _)| word == site.word).is_some_and(|&(_, moved)| {
-                site.absorbs(memory.displacement().wrapping_add_signed(moved), bytes, access_type)
-            })
+        let recent = self.sites.iter_mut().enumerate().rev().take(MERGING_WINDOW);
+        recent.take_while(|(_, site)| site.kind == AccessKind::Plain).find_map(|(index, site)| {
+            let &(_, moved) = words.iter().find(|&&(word, _)| word == site.word)?;
+            let (offset, start) = (memory.displacement().wrapping_add_signed(moved), site.offset);
+            site.absorbs(offset, bytes, access_type).then_some(())?;
+            let earlier = self.operands.iter_mut().filter(|it| usize::from(it.site) == index);
+            earlier.for_each(|it| it.offset += start.wrapping_sub(site.offset) as u16);
+            Some((index as u16, offset.wrapping_sub(site.offset) as u16))
         })
     }
 
@@ -516,6 +541,13 @@ mod tests {
         assert_eq!(sites(&[STORE_8, LOAD_8]), [(8, 8, Store)]);
         assert_eq!(sites(&[STORE_8, LOAD_16]), [(8, 8, Store), (16, 8, Load)]);
         assert_eq!(sites(&[LOAD_8, LOAD_16, STORE_16]), [(8, 16, Load), (16, 8, Store)]);
+    }
+
+    #[test]
+    fn operands_keep_their_places_when_their_site_grows_downwards() {
+        let operands = layout(&[LOAD_16, LOAD_8, STORE_16]).operands;
+        let places = Vec::from_iter(operands.iter().map(|it| (it.site, it.offset)));
+        assert_eq!(places, [(0, 8), (0, 0), (1, 0)]);
     }
 
     #[test]

@@ -28,7 +28,7 @@ use iced_x86::IcedError;
 
 use self::descriptor::{Descriptor, LoopCounter};
 pub use self::emit::{drain_and_skip, drain_unless_empty};
-use self::layout::{EndWord, Layout};
+use self::layout::{EndWord, Layout, Operand};
 pub use self::request::BlockRequest;
 use crate::plan::Insertion;
 
@@ -46,6 +46,7 @@ pub struct Instrumented {
     /// The offset of the block's tallies, if it has been added to the profile.
     pub place: Option<u64>,
     pub sites: usize,
+    pub operands: Vec<Operand>,
 }
 
 pub fn instrument(request: &BlockRequest<'_>) -> Result<Instrumented, IcedError> {
@@ -56,6 +57,7 @@ pub fn instrument(request: &BlockRequest<'_>) -> Result<Instrumented, IcedError>
             recording: Recording::PerExecution(Vec::new()),
             place: None,
             sites: 0,
+            operands: Vec::new(),
         });
     }
     let may_be_strided = crate::x86::block::is_loop(request.block) && (request.may_loop)();
@@ -65,7 +67,8 @@ pub fn instrument(request: &BlockRequest<'_>) -> Result<Instrumented, IcedError>
         .then(|| describe::add_to_profile(request, &layout.sites, false))
         .flatten();
     let tally_offset = place.unwrap_or(packing::NO_TALLIES);
-    let instrumented = |recording| Instrumented { recording, place, sites: layout.sites.len() };
+    let (sites, operands) = (layout.sites.len(), core::mem::take(&mut layout.operands));
+    let instrumented = |recording| Instrumented { recording, place, sites, operands };
     if strided_loop.is_none()
         && let Some(words) =
             packing::pack(&layout, request.line_bytes, profiles.then_some(tally_offset))

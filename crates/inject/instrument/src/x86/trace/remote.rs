@@ -14,6 +14,7 @@ use iced_x86::{IcedError, Instruction};
 
 use super::batch::Batch;
 use super::descriptor::Descriptor;
+pub use super::layout::Operand;
 use super::site_profiler::{MissHistory, SiteProfiler};
 use super::{BlockRequest, Recording, describe, emit, packing, tls, tracer};
 pub use crate::plan::Insertion;
@@ -50,6 +51,7 @@ pub struct TracedBlock {
     /// The offset of its tallies, unless the profile is full.
     pub place: Option<u64>,
     pub sites: usize,
+    pub operands: Vec<Operand>,
     pub is_waiting: bool,
     /// The words with which its long-form records begin.
     descriptors: Vec<u64>,
@@ -83,15 +85,29 @@ pub fn trace(
         let packed = PackedAccess::marker(place.unwrap_or(packing::NO_TALLIES));
         let insertions =
             emit::packed(&block, &[packing::Word { before: 0, packed, address: None }])?;
-        let descriptors = Vec::new();
-        return Ok(TracedBlock { insertions, place, sites: 0, is_waiting: true, descriptors });
+        let (operands, descriptors) = Default::default();
+        return Ok(TracedBlock {
+            insertions,
+            place,
+            sites: 0,
+            operands,
+            is_waiting: true,
+            descriptors,
+        });
     }
-    let super::Instrumented { recording, place, sites } = super::instrument(&request)?;
+    let super::Instrumented { recording, place, sites, operands } = super::instrument(&request)?;
     let Recording::PerExecution(mut insertions) = recording else {
         unreachable!("no loop may iterate within its block")
     };
     insertions.sort_by_key(|insertion| insertion.before);
-    Ok(TracedBlock { insertions, place, sites, is_waiting: false, descriptors: descriptors.take() })
+    Ok(TracedBlock {
+        insertions,
+        place,
+        sites,
+        operands,
+        is_waiting: false,
+        descriptors: descriptors.take(),
+    })
 }
 
 /// Returns the code for a block that is not counted, and that must find the buffer empty.
@@ -135,7 +151,32 @@ impl Descriptors {
 }
 
 /// Trace records whose descriptors have been checked.
+#[derive(Clone, Copy)]
 pub struct Records<'a>(&'a [u64]);
+
+impl Records<'_> {
+    /// Appends each executed block: the offset of its tallies, and then the address of each of its sites.
+    pub fn unpack_into(self, path: &mut Vec<u64>) {
+        let (mut rest, mut last_site) = (self.0, 0);
+        while let Some(&first) = rest.first() {
+            let (packed, mut length) = (PackedAccess(first), 1);
+            if packed.is_escape() {
+                // SAFETY: `Descriptors::check` has found that the word begins a whole record.
+                let descriptor = unsafe { Descriptor::of(first) };
+                path.push(descriptor.tally_offset);
+                path.extend(descriptor.sites.iter().map(|site| site.address(rest)));
+                let padding = descriptor.is_padded.then(|| rest[descriptor.words] as usize);
+                length =
+                    padding.map_or(0, |it| it.saturating_add(1)).saturating_add(descriptor.words);
+            } else if packed.is_marker() || packed.payload() != last_site {
+                // A wide site has further words, for its other lines.
+                path.push(packed.address());
+                last_site = packed.payload();
+            }
+            rest = rest.get(length..).unwrap_or_default();
+        }
+    }
+}
 
 /// One thread's private caches.
 pub struct SimulatedCore {

@@ -1,4 +1,4 @@
-//! Attributes traffic to access sites for the profile, and detects strides and conflict misses.
+//! Attributes traffic to access sites for the profile, and detects strides, conflict misses and TLB misses.
 
 use core::sync::atomic::AtomicU64;
 
@@ -9,9 +9,13 @@ use eaves_shared_profile::{CHUNK_WORDS, SharedProfile, SiteTally};
 use super::batch::{AccessLocation, AddressPattern, Batch, BatchObserver};
 
 const HISTORY_BITS: u32 = 14;
+/// The second-level TLBs of x86-64 servers have 1,536 to 4,096 entries.
+const TLB_ENTRIES: u32 = 2048;
+const LINES_PER_PAGE: u32 = 64;
 
 struct LastMiss {
-    line: u32,
+    /// The number of the line or the page.
+    number: u32,
     time: u32,
 }
 
@@ -24,6 +28,15 @@ pub struct MissHistory {
     conflict_distance: [u32; 2],
     /// A direct-mapped table, in which a newer line replaces an older one.
     lines: [LastMiss; 1 << HISTORY_BITS],
+    /// The same for pages, on a clock that counts TLB misses. That models a TLB which replaces its
+    /// oldest entry. It sees only L1's misses, because L1 holds fewer lines than it holds pages.
+    tlb_clock: u32,
+    pages: [LastMiss; 1 << HISTORY_BITS],
+}
+
+#[inline(always)]
+fn history_index(number: u32) -> usize {
+    (number.wrapping_mul(0x9e37_79b9) >> (32 - HISTORY_BITS)) as usize
 }
 
 impl MissHistory {
@@ -190,11 +203,18 @@ impl Observer for SiteProfiler<'_> {
 
     #[inline(always)]
     fn served(&mut self, first: u32, count: u64, level: usize) {
-        let MissHistory { clock, conflict_distance, lines } = self.history;
-        for line in (0..count as u32).map(|later| first.wrapping_add(later)) {
-            let slot = &mut lines[(line.wrapping_mul(0x9e37_79b9) >> (32 - HISTORY_BITS)) as usize];
-            let last = core::mem::replace(slot, LastMiss { line, time: *clock });
-            if last.line == line {
+        let MissHistory { clock, conflict_distance, lines, tlb_clock, pages } = self.history;
+        let page = first / LINES_PER_PAGE;
+        let entry = &mut pages[history_index(page)];
+        if entry.number != page || tlb_clock.wrapping_sub(entry.time) >= TLB_ENTRIES {
+            *tlb_clock = tlb_clock.wrapping_add(1);
+            *entry = LastMiss { number: page, time: *tlb_clock };
+            self.tally.tlb_misses.add(1);
+        }
+        for number in (0..count as u32).map(|later| first.wrapping_add(later)) {
+            let slot = &mut lines[history_index(number)];
+            let last = core::mem::replace(slot, LastMiss { number, time: *clock });
+            if last.number == number {
                 for (conflicts, &limit) in
                     self.tally.conflicts.iter().zip(&*conflict_distance).take(level)
                 {

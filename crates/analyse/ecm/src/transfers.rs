@@ -6,10 +6,20 @@ use eaves_result::{Level, Problem};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::incore::InCore;
+use crate::lines::LinkTraffic;
 use crate::link::Link;
 use crate::processor::Processor;
-use crate::traffic::LinkTraffic;
+
+/// The cycles that some work takes if the caches deliver its lines in time.
+#[derive(Debug, Clone, Copy)]
+pub struct InCoreTime {
+    /// The time that overlaps with cache-line transfers.
+    pub overlap: f64,
+    /// The time that does not: the loads, and on some machines the stores.
+    pub non_overlap: f64,
+    /// The part of that in which L1 serves loads, if it is known.
+    pub reading: Option<f64>,
+}
 
 /// The ECM model of one core, in cycles per unit of work.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -47,11 +57,7 @@ pub struct Contribution {
 
 /// The saturated memory bandwidth of one NUMA node, in bytes per second. On a full-duplex link it
 /// applies to each direction.
-pub(crate) fn memory_rate(
-    processor: &Processor,
-    lines: &LinkTraffic,
-    clock_hertz: f64,
-) -> Option<f64> {
+pub fn memory_rate(processor: &Processor, lines: &LinkTraffic, clock_hertz: f64) -> Option<f64> {
     Roofline::new(&processor.file).at_clock(clock_hertz).node_bandwidth(lines.demanded())
 }
 
@@ -83,7 +89,7 @@ impl Ecm {
     /// Fails if the machine file has no rate for a link that carries traffic.
     pub fn new(
         processor: &Processor,
-        in_core: &InCore,
+        in_core: InCoreTime,
         traffic: &[LinkTraffic],
         clock_hertz: f64,
     ) -> Result<Self, Problem> {
