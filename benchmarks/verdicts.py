@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Reports on each example in examples/verdicts and its repaired twin, with this machine's times and ceilings.
 
-usage: benchmarks/verdicts.py [PART OF AN EXAMPLE'S NAME]
+usage: benchmarks/verdicts.py [PART OF AN EXAMPLE'S NAME [OPTION OF REPORT...]]
 
 Fails unless each example gets its verdict and no twin does. Needs a release build and an idle machine.
 """
 
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -17,12 +18,16 @@ from stat_cost import EAVES, REPOSITORY, build
 
 def verdicts(program: str) -> tuple[list[str], str]:
     """Returns the verdicts on the function `kernel`, and a description of its times."""
-    command = [EAVES, "report", "--json", "-o", "-", "--", program]
+    command = [EAVES, "report", *sys.argv[2:], "--json", "-o", "-", "--", program]
     report = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
     rows = [row for row in report["loops"] if row["name"] == "kernel"]
     seconds = " + ".join(f"{row['total']['values']['cpu_seconds'] or 0:.2f}" for row in rows)
-    kinds = sorted({verdict["kind"] for row in rows for verdict in row["verdicts"]})
-    return kinds, f"{seconds} s, and {report['timing']['kernel_seconds']:.2f} s in the kernel"
+    found = [verdict for row in rows + report["activities"] for verdict in row["verdicts"]]
+    gains = "".join(f"; {it['kind']} promises {it['gain']:.2f}" for it in found if "gain" in it)
+    values = rows[0]["total"]["values"]
+    each = 1e9 * values["cpu_seconds"] / (values["instructions"] or math.nan)
+    times = f"{seconds} s, {each:.2f} ns an instruction, and {report['timing']['kernel_seconds']:.2f} s in the kernel"
+    return sorted({it["kind"] for it in found}), times + gains
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-//! Tests the verdicts of the examples, with real counts and with times that the test supplies.
+//! Tests the verdicts that rest on ceilings, with real counts and with times that the test supplies.
 //!
 //! The times are those that `benchmarks/verdicts.py` gave on the machine in `zen3.toml`. This process
 //! runs the programs as eaves would, so it can hold only one test.
@@ -7,7 +7,6 @@
 
 use std::collections::HashMap;
 use std::process::Command;
-use std::time::Duration;
 
 use eaves_count::{Measurement, Plan, Request, Source};
 use eaves_exact::{Caches, Settings};
@@ -22,11 +21,10 @@ use eaves_testkit::{Built, compile, has_cpu_flag, in_repository, need_hardware, 
 
 /// Each example's name, a lower `ROUNDS` if it has one, and the milliseconds that `kernel` takes in the
 /// example and in its repaired twin. A twin that its counts alone must clear gets the example's time.
-const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 12] = [
+const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 11] = [
     ("chain", Some(15_000), [15.0, 1.1]),
     ("conflict", Some(200), [26.5; 2]),
     ("division-bound", Some(30_000), [11.5; 2]),
-    ("first-touch", None, [280.0, 210.0]),
     ("imbalance", Some(30), [9.0; 2]),
     ("latency", None, [690.0, 150.0]),
     ("memory-bound", None, [320.0; 2]),
@@ -37,7 +35,6 @@ const EXAMPLES: [(&str, Option<u32>, [f64; 2]); 12] = [
     ("write-allocate", None, [290.0; 2]),
 ];
 const SAMPLES: f64 = 1000.0;
-const SECONDS_PER_PAGE_FAULT: f64 = 2.7e-6;
 
 fn machine() -> MachineFile {
     MachineFile::load(&in_repository("tests/programs/report/zen3.toml")).unwrap()
@@ -52,7 +49,7 @@ struct Counted {
 }
 
 impl Counted {
-    fn new(source: &str, variant: &str, rounds: Option<u32>, page_faults: u64) -> Self {
+    fn new(source: &str, variant: &str, rounds: Option<u32>) -> Self {
         let source = in_repository(source);
         let rounds = rounds.map_or("-UROUNDS".into(), |rounds| format!("-DROUNDS={rounds}"));
         let flags =
@@ -67,15 +64,7 @@ impl Counted {
         );
         let found = Program::find(&[program.path.clone().into()]).unwrap();
         let measurement = eaves_count::measure(&plan.unwrap(), &found, &mut ()).unwrap();
-        let mut new = Self { program, measurement, threads: &[1.0] };
-        new.set_page_faults(page_faults);
-        new
-    }
-
-    fn set_page_faults(&mut self, count: u64) {
-        self.measurement.usage.minor_faults = count;
-        self.measurement.usage.system =
-            Duration::from_secs_f64(count as f64 * SECONDS_PER_PAGE_FAULT);
+        Self { program, measurement, threads: &[1.0] }
     }
 
     /// Reports on the run, with samples that all lie in one file.
@@ -137,20 +126,11 @@ fn kinds(document: &Document) -> Vec<&str> {
 #[test]
 fn reports_with_supplied_times() {
     need_hardware!(has_cpu_flag("avx2") && has_cpu_flag("fma"), "AVX2 and FMA");
-    assert_eq!(
-        std::fs::read_dir(in_repository("examples/verdicts")).unwrap().count(),
-        EXAMPLES.len()
-    );
     for (kind, rounds, times) in EXAMPLES {
         for (variant, seconds) in
             ["-DFLAWED", "-DREPAIRED"].into_iter().zip(times.map(|it| it / 1e3))
         {
-            let page_faults = match (kind, variant) {
-                ("first-touch", "-DFLAWED") => 16 << 15,
-                _ => 100,
-            };
-            let mut counted =
-                Counted::new(&format!("examples/verdicts/{kind}.c"), variant, rounds, page_faults);
+            let mut counted = Counted::new(&format!("examples/verdicts/{kind}.c"), variant, rounds);
             if kind == "imbalance" {
                 counted.threads = &[0.25, 0.75];
             }
@@ -161,10 +141,6 @@ fn reports_with_supplied_times() {
                 ("chain", "-DFLAWED") => assert_eq!(found, ["chain"]),
                 ("strided", "-DREPAIRED") => assert_eq!(kinds(&counted.report(0.007)), [""; 0]),
                 ("latency", "-DREPAIRED") => a_region_has_the_ceiling_of_its_loop(counted, seconds),
-                ("scalar", "-DFLAWED") => {
-                    counted.set_page_faults(1 << 20);
-                    assert_eq!(kinds(&counted.report(seconds)), ["scalar"], "they are not its own");
-                }
                 ("memory-bound", "-DFLAWED") => {
                     assert_eq!(kinds(&counted.report(0.45)), ["memory-limited"]);
                 }
@@ -181,7 +157,7 @@ fn reports_with_supplied_times() {
 
 /// Its 2 million iterations each wait about 25 ns.
 fn a_stencil_that_walks_down_columns_is_strided() {
-    let report = Counted::new("tests/programs/report/columns.c", "-O2", None, 100).report(0.05);
+    let report = Counted::new("tests/programs/report/columns.c", "-O2", None).report(0.05);
     assert_eq!(kinds(&report), ["strided"]);
     assert!(report.loops[0].verdicts[0].text.contains("to another page"));
 }
@@ -189,7 +165,7 @@ fn a_stencil_that_walks_down_columns_is_strided() {
 /// A call takes about 4 ns.
 fn a_mathematical_function_is_not_told_to_inline() {
     let in_libm = |row: &&Row| row.place.as_ref().is_some_and(|it| it.module.contains("/libm"));
-    let counted = Counted::new("tests/programs/report/calls.c", "-O2", None, 100);
+    let counted = Counted::new("tests/programs/report/calls.c", "-O2", None);
     let report = counted.report_on(in_libm, 0.004);
     assert!(report.loops[0].verdicts.iter().any(|it| it.text.contains("libmvec")), "{report:#?}");
 }

@@ -4,9 +4,9 @@ use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use eaves_ecm::Processor;
 use eaves_machine::MachineFile;
 use eaves_model::assembly::{Latencies, main_loop};
-use eaves_model::processor::Processor;
 use eaves_model::scaling::ScalingPoint;
 use eaves_model::team::WorkSharing;
 use eaves_model::traffic::AccessPattern;

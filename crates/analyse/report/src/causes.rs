@@ -1,6 +1,7 @@
 //! The verdicts that rest on the model of the core: stalls that it has priced, and causes of time that it cannot explain.
 
 use eaves_ecm::core::Stall;
+use eaves_machine::Pipeline;
 use eaves_profile::snippets::{LineUser, SharedLine};
 use eaves_result::Level;
 
@@ -22,22 +23,30 @@ pub struct Causes<'a> {
     /// The row's measured CPU time, and its cycles for each instruction.
     pub seconds: f64,
     pub cycles_per_instruction: f64,
+    /// The relative error of its instructions, and whether that is too large to give them.
+    pub error: f64,
+    pub is_vague: bool,
 }
 
 impl Causes<'_> {
     pub fn findings(&self) -> Vec<Finding> {
         let unexplained = self.sharing().or_else(|| self.denormals());
-        let mut stalls = Vec::from_iter(Stall::ALL.into_iter().filter_map(|it| self.stall(it)));
+        let unexplained = unexplained.map(|it| if self.is_vague { it.saving(None) } else { it });
+        let mut stalls = Vec::from_iter(
+            Stall::ALL.into_iter().filter(|_| !self.is_vague).filter_map(|it| self.stall(it)),
+        );
         // Huge pages are the cheaper cure of the two.
-        if stalls.iter().any(|it| it.kind == VerdictKind::Tlb) {
+        if stalls.iter().any(|it| it.kind == VerdictKind::Tlb && it.saving >= Some(MIN_SAVING)) {
             stalls.retain(|it| it.kind != VerdictKind::Latency);
         }
         stalls.sort_by(|a, b| b.saving.partial_cmp(&a.saving).unwrap_or(std::cmp::Ordering::Equal));
         unexplained.into_iter().chain(stalls).collect()
     }
 
+    /// Returns `None` if the share is small, or could be at the end of the error bound.
     pub fn unexplained_share(&self) -> Option<f64> {
-        Some(1.0 - self.prediction.seconds() / self.seconds).filter(|&it| it >= MIN_UNEXPLAINED)
+        let explained = self.prediction.seconds() / self.seconds;
+        (1.0 - explained * (1.0 + self.error) >= MIN_UNEXPLAINED).then_some(1.0 - explained)
     }
 
     /// The share of the row's time that a cure saves, if the model then predicts `cured_seconds`. Time that is
@@ -106,7 +115,9 @@ impl Causes<'_> {
                 )
             }
             Stall::Tlb => {
-                let (place, percent, _) = self.worst(|it| it.tlb_misses)?;
+                let (place, percent, _) = self
+                    .worst(|it| it.tlb_misses)
+                    .filter(|(.., it)| it.tlb_misses >= MIN_SAVING * it.all_misses())?;
                 (
                     VerdictKind::Tlb,
                     "TLB misses",
@@ -116,7 +127,11 @@ impl Causes<'_> {
                 )
             }
         };
-        Some(Finding::new(kind, title, text).saving(saving))
+        // Where a hypervisor maps huge pages with small ones, they only shorten the walks.
+        let Pipeline { page_walk, huge_page_walk, .. } = self.prediction.predictor.pipeline();
+        let curable =
+            if stall == Stall::Tlb { (1.0 - huge_page_walk / page_walk).max(0.0) } else { 1.0 };
+        Some(Finding::new(kind, title, text).saving(curable * saving))
     }
 
     /// Each level is taken to be four times as slow as the one before.
@@ -184,9 +199,8 @@ impl Causes<'_> {
             ),
         };
         let text = format!(
-            "Two threads keep taking the cache line {:#x}{name} from each other: {first}, and {second}. {:.0}% of its time has no other explanation. {remedy}.",
-            line.address,
-            100.0 * unexplained
+            "Two threads keep taking the cache line {:#x}{name} from each other: {first}, and {second}. Most of its time has no other explanation. {remedy}.",
+            line.address
         );
         Some(Finding::new(kind, title, text).saving(unexplained))
     }
@@ -199,8 +213,7 @@ impl Causes<'_> {
         (found >= MIN_DENORMAL_STOPS && 4 * found >= stops).then_some(())?;
         let place = self.location(self.most(|it| it.instruction.denormals.into())?.index);
         let text = format!(
-            "Its arithmetic had denormal numbers at {found} of {stops} inspections, mostly at {place}, and {:.0}% of its time has no other explanation. Rescale the data, or flush denormals to zero with _MM_SET_FLUSH_ZERO_MODE and _MM_SET_DENORMALS_ZERO_MODE, which changes the smallest results.",
-            100.0 * unexplained
+            "Its arithmetic had denormal numbers at {found} of {stops} inspections, mostly at {place}, and most of its time has no other explanation. Rescale the data, or flush denormals to zero with _MM_SET_FLUSH_ZERO_MODE and _MM_SET_DENORMALS_ZERO_MODE, which changes the smallest results."
         );
         Some(Finding::new(VerdictKind::Denormals, "denormal numbers", text).saving(unexplained))
     }

@@ -1,24 +1,19 @@
-//! Computes the rows of loops and functions: their times, counts, rates, ceilings and verdicts.
+//! Computes the rows of loops and functions: their times, counts and rates.
 
-use eaves_profile::{Code, CodeKind, Counts, Measure, Module, Profile, Role, region};
+use eaves_profile::{Code, CodeKind, Counts, Measure, Profile, region};
 use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 
-use crate::causes::Causes;
-use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
+use crate::ceilings::Ceilings;
 use crate::coverage::Coverage;
 use crate::document::{AssemblyLine, Document, Row};
 use crate::figures::{Figures, NO_REMEDY};
 use crate::kinds::{Scope, VectorWidth, VerdictKind, level_figure};
-use crate::prediction::{Prediction, Predictor};
+use crate::prediction::Predictor;
 use crate::totals::{FunctionTotal, Time, Totals};
-use crate::verdicts::{CodeEvidence, Evidence};
 use crate::{excerpt, place};
 
 /// This many samples give a rate to about 20%.
 const MIN_RATE_SAMPLES: u64 = 25;
-/// A row needs this many samples and this share of the time to get a verdict.
-const MIN_VERDICT_SAMPLES: u64 = 50;
-const MIN_VERDICT_SHARE: f64 = 0.01;
 /// If the kernel dropped a larger share of the samples, the rest may not be representative.
 const MAX_LOST_SHARE: f64 = 0.1;
 
@@ -51,35 +46,33 @@ pub struct Subject<'a> {
     pub code: Option<(&'a Code, bool)>,
     /// All its code, each with its instructions in the row.
     pub parts: &'a [(usize, f64)],
-    /// Other rows stand beside those of page faults, and need no guess at them.
-    pub is_machine_code: bool,
 }
 
 /// What the rows of one profile have in common.
 pub struct CodeRows<'a> {
     pub profile: &'a Profile,
-    totals: &'a Totals,
-    ceilings: Option<&'a Ceilings<'a>>,
+    pub totals: &'a Totals,
+    pub ceilings: Option<&'a Ceilings<'a>>,
     /// The simulated caches, or why there are no counts.
-    caches: Result<Caches, &'static Problem>,
+    pub caches: Result<Caches, &'static Problem>,
     /// Why there are no times.
     pub no_samples: Option<&'static Problem>,
     /// Why the counts do not match the times.
     mismatch: Option<&'static Problem>,
     coverage: Coverage,
     /// Only windows give the snippets that it needs.
-    predictor: Option<Result<Predictor<'a>, &'static Problem>>,
+    pub predictor: Option<Result<Predictor<'a>, &'static Problem>>,
 }
 
 #[derive(Clone, Copy)]
-struct Caches {
-    levels: usize,
-    line_bytes: f64,
+pub struct Caches {
+    pub levels: usize,
+    pub line_bytes: f64,
 }
 
 impl Caches {
     /// The level that each cache loads its lines from, starting with L1's.
-    fn next_levels(self) -> impl Iterator<Item = Level> {
+    pub fn next_levels(self) -> impl Iterator<Item = Level> {
         (2..=self.levels as u32).map(Level::Cache).chain([Level::Memory])
     }
 }
@@ -127,13 +120,12 @@ impl<'a> CodeRows<'a> {
             if code.kind != CodeKind::Waiting {
                 self.add_counts(counts, time, &mut figures, &mut row);
                 let parts = [(index, counts.instructions)];
-                self.add_ceilings(
+                self.diagnose(
                     Subject {
                         counts,
                         time,
                         code: Some((code, code.kind.is_loop())),
                         parts: if untimed[index] { &[] } else { &parts },
-                        is_machine_code: true,
                     },
                     &mut figures,
                     &mut row,
@@ -177,7 +169,7 @@ impl<'a> CodeRows<'a> {
     }
 
     /// The user CPU time of the whole run, which time shares refer to.
-    fn all_seconds(&self) -> f64 {
+    pub fn all_seconds(&self) -> f64 {
         self.totals.cpu_seconds + self.coverage.unattributed_seconds
     }
 
@@ -204,7 +196,7 @@ impl<'a> CodeRows<'a> {
     }
 
     /// The time that rates are divided by. It is unavailable if it is imprecise, or is not that of the counts.
-    fn rate_seconds(&self, counts: &Counts, time: &Time) -> Figure {
+    pub fn rate_seconds(&self, counts: &Counts, time: &Time) -> Figure {
         self.mismatch
             .or(self.no_samples)
             .or(self.coverage.problem(counts, time))
@@ -267,127 +259,6 @@ impl<'a> CodeRows<'a> {
                 counts.has_unknown_accesses,
             );
             figures.put(&level_figure(level, "intensity"), flops.divide(bytes));
-        }
-    }
-
-    /// Adds the ceilings, and the verdicts if the code is hot enough.
-    pub fn add_ceilings(&self, subject: Subject<'_>, figures: &mut Figures, row: &mut Row) {
-        let (Some(ceilings), Ok(caches)) = (self.ceilings, self.caches) else {
-            let problem = self.caches.err().unwrap_or(&NO_MACHINE);
-            return figures.put("speedup_left", Figure::Unavailable(problem));
-        };
-        let Subject { counts, time, code, .. } = subject;
-        let traffic = caches.next_levels().zip(counts.caches);
-        let work = Work {
-            mix: &counts.mix,
-            accesses: Some(Accesses {
-                loads: counts.loads,
-                stores: counts.stores,
-                vector_loads: counts.vector_loads,
-                vector_stores: counts.vector_stores,
-            }),
-            chained_instructions: counts.chained_instructions,
-            read_bytes: traffic
-                .map(|(level, it)| (level, it.loaded_lines * caches.line_bytes))
-                .collect(),
-            cores: figures.value("cores").unwrap_or(1.0).max(1.0),
-            seconds: self.rate_seconds(counts, time),
-        };
-        row.ceilings = ceilings.apply(&work, figures);
-        let is_hot = time.sum.samples >= MIN_VERDICT_SAMPLES
-            && time.sum.cpu_seconds >= MIN_VERDICT_SHARE * self.all_seconds();
-        // The advice is about compilers and their flags, which users do not choose for such code.
-        let is_foreign = |function| {
-            let module = place::module_of(self.profile, function);
-            module.path == Module::GENERATED
-                || matches!(module.role(), Role::Python | Role::Managed)
-        };
-        let prediction = is_hot.then(|| self.predict(subject, work.cores, figures, row)).flatten();
-        if is_hot && !code.and_then(|(code, _)| code.function).is_some_and(is_foreign) {
-            let seconds = time.sum.cpu_seconds;
-            let cycles_per_instruction =
-                seconds * ceilings.roofline.file().clock_hertz / counts.instructions;
-            let causes = prediction.as_ref().map(|prediction| Causes {
-                prediction,
-                seconds,
-                cycles_per_instruction,
-            });
-            let code = code.map(|code| CodeEvidence {
-                causes: causes.as_ref(),
-                ..self.evidence(code, subject, caches, ceilings)
-            });
-            let (mix, widest) = (&counts.mix, ceilings.roofline.widest());
-            let findings = Evidence { ceilings: &row.ceilings, mix, widest, code }.verdicts();
-            let share = time.seconds() / self.run_seconds();
-            row.verdicts = findings.into_iter().map(|it| it.into_verdict(share)).collect();
-        }
-    }
-
-    fn run_seconds(&self) -> f64 {
-        let elapsed =
-            self.profile.regions.first().and_then(|it| it.figures.get("seconds")?.value());
-        elapsed.unwrap_or(0.0).max(self.profile.sampling.as_ref().map_or(0.0, |it| it.busy_seconds))
-    }
-
-    /// Adds the predicted time and its parts.
-    fn predict(
-        &self,
-        Subject { counts, time, parts, .. }: Subject<'_>,
-        cores: f64,
-        figures: &mut Figures,
-        row: &mut Row,
-    ) -> Option<Prediction<'_>> {
-        let (predictor, ceilings) =
-            (self.predictor.as_ref().filter(|_| !parts.is_empty())?, self.ceilings?);
-        let prediction = predictor.as_ref().map_err(|&it| it).and_then(|predictor| {
-            let vague = figures
-                .get("instructions")
-                .and_then(Figure::cause)
-                .or(self.rate_seconds(counts, time).cause());
-            vague.map_or_else(|| predictor.predict(parts, counts, cores, ceilings), Err)
-        });
-        let seconds = prediction.as_ref().map(|it| it.seconds() / cores);
-        figures.put(
-            "predicted_seconds",
-            seconds.map_or_else(
-                |&it| Figure::Unavailable(it),
-                |it| Figure::new(it, Origin::Simulated),
-            ),
-        );
-        row.ecm = prediction.as_ref().ok()?.parts();
-        row.ecm.values_mut().for_each(|it| *it /= cores);
-        row.ecm.insert("unexplained".into(), time.seconds() - seconds.ok()?);
-        prediction.ok()
-    }
-
-    fn evidence<'b>(
-        &self,
-        (code, is_loop): (&'b Code, bool),
-        Subject { counts, time, is_machine_code, .. }: Subject<'b>,
-        Caches { levels, line_bytes }: Caches,
-        ceilings: &Ceilings,
-    ) -> CodeEvidence<'b> {
-        let written_lines = |counts: &Counts| {
-            counts.caches[levels - 1].evicted_lines + counts.non_temporal_bytes / line_bytes
-        };
-        let vectorisation =
-            code.function.and_then(|index| self.totals.functions[index].counts.mix.vectorisation());
-        let is_in_libm = |function| place::module_of(self.profile, function).is_libm();
-        let cycles = time.sum.cpu_seconds * ceilings.roofline.file().clock_hertz;
-        CodeEvidence {
-            counts,
-            time,
-            line_bytes,
-            last_cache: counts.caches[levels - 1],
-            written_lines: written_lines(counts),
-            instructions_per_cycle: counts.instructions / cycles,
-            is_in_vectorised_function: vectorisation > Some(50.0),
-            hottest: code,
-            is_loop,
-            is_in_libm: code.function.is_some_and(is_in_libm),
-            run_written_lines: self.profile.code.iter().map(|it| written_lines(&it.counts)).sum(),
-            run_usage: Some(self.profile.usage).filter(|_| is_machine_code),
-            causes: None,
         }
     }
 }

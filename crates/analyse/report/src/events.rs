@@ -15,6 +15,7 @@ pub struct Events {
     pub blocker: usize,
     /// The misses that no prefetcher hid, by the number of caches that they missed.
     pub misses: [f64; 4],
+    /// Its TLB misses on small pages.
     pub tlb_misses: f64,
     pub scattered: f64,
     pub far: f64,
@@ -56,7 +57,7 @@ pub fn count(profile: &Profile) -> Vec<Events> {
             own.taken += f64::from(step.is_taken);
             own.mispredicted += f64::from(step.is_mispredicted);
             own.misses[usize::from(step.missed_levels)] += 1.0;
-            own.tlb_misses += f64::from(step.misses_tlb);
+            own.tlb_misses += f64::from(step.misses_tlb && step.is_on_small_page);
             own.scattered += f64::from(step.is_scattered);
             own.far += f64::from(step.is_far);
             if step.is_blocked {

@@ -11,6 +11,7 @@ mod ceilings;
 mod code_rows;
 mod completeness;
 mod coverage;
+mod diagnosis;
 pub mod diff;
 mod document;
 mod events;

@@ -27,6 +27,8 @@ fn obstacle(text: String, is_removable: bool) -> Option<Obstacle> {
 struct Loop<'a> {
     prediction: &'a Prediction<'a>,
     flags: Option<Flags<'a>>,
+    /// Whether it is known to be in a language that has OpenMP's directives.
+    has_openmp: bool,
     /// The executions of its most frequent arithmetic in the whole run.
     iterations: f64,
 }
@@ -38,13 +40,21 @@ fn executions(member: &Member<'_>) -> f64 {
 /// `code` is the row's hottest part, and `lanes` the elements in one of the machine's vectors.
 pub fn find(prediction: &Prediction<'_>, code: &Code, lanes: f64) -> Option<Obstacle> {
     let profile = prediction.predictor.profile;
+    let producer = profile.functions[code.function?].producer.as_deref();
+    if producer.is_some_and(|it| it.starts_with("Go ")) {
+        return obstacle(
+            "Go's compiler vectorises no loop, so that takes assembly or a library.".into(),
+            false,
+        );
+    }
     let arithmetic = prediction
         .members
         .iter()
         .filter(|it| matches!(it.instruction.execution, Execution::Arithmetic(..)));
     let own = Loop {
         prediction,
-        flags: profile.functions[code.function?].producer.as_deref().and_then(Flags::of),
+        flags: producer.and_then(Flags::of),
+        has_openmp: producer.is_some_and(|it| !it.contains("rustc")),
         iterations: arithmetic.map(executions).reduce(f64::max)?,
     };
     let few_trips = || {
@@ -150,12 +160,15 @@ impl Loop<'_> {
         }
         let place = self.location(chained.last().filter(|_| self.indirection().is_none())?);
         (!self.flags.as_ref().is_some_and(Flags::reorders_sums)).then_some(())?;
+        let remedy = match self.has_openmp {
+            true => format!("Allow it with {}", self.directive(" reduction(…)")),
+            false => "Use a partial result for each lane".into(),
+        };
         obstacle(
             format!(
-                "The reduction at {place} may not be reordered, as that rounds differently. Allow it with {}.",
-                self.directive(" reduction(…)")
+                "The reduction at {place} may not be reordered, as that rounds differently. {remedy}."
             ),
-            true,
+            self.has_openmp,
         )
     }
 
@@ -238,17 +251,11 @@ impl Loop<'_> {
     }
 
     fn aliasing(&self) -> Option<Obstacle> {
-        let remark = if self.flags.is_some() {
-            " -fopt-info-vec-missed gives GCC's own reason."
-        } else {
-            ""
-        };
-        obstacle(
-            format!(
-                "The trace shows no dependency between its iterations, which the compiler may be unable to prove. If that holds for all inputs, say so with {}.{remark}",
-                self.directive("")
-            ),
-            self.flags.is_some(),
-        )
+        let mut text = "The trace shows no dependency between its iterations, which the compiler may be unable to prove.".to_owned();
+        if self.has_openmp {
+            text += &format!(" If that holds for all inputs, say so with {}.", self.directive(""));
+        }
+        text.extend(self.flags.as_ref().map(|_| " -fopt-info-vec-missed gives GCC's own reason."));
+        obstacle(text, self.flags.is_some())
     }
 }

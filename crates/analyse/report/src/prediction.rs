@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use eaves_ecm::core::{Cycles, Simulation, Stall, simulate};
 use eaves_ecm::{Ecm, InCoreTime, LinkTraffic, Processor, TrafficOrigin};
-use eaves_machine::MachineFile;
+use eaves_machine::{MachineFile, Pipeline};
 use eaves_profile::snippets::Instruction;
 use eaves_profile::{Counts, Measure, Profile};
 use eaves_result::{Level, Problem};
@@ -126,6 +126,10 @@ impl<'a> Predictor<'a> {
         (slowest <= MAX_TRAFFIC_DOUBT * prediction.seconds())
             .then_some(prediction)
             .ok_or(&VAGUE_TRAFFIC)
+    }
+
+    pub fn pipeline(&self) -> Pipeline {
+        self.processor.file.pipeline.unwrap_or_default()
     }
 
     /// An instruction's file and line, or else its module and address.

@@ -1,9 +1,9 @@
 //! The verdict rules: what limits a row, and what to try.
 //!
-//! Each rule needs its own evidence, and a row without any gets no verdict. `docs/report.md` lists
+//! Each rule needs its own evidence, and a row without any gets no verdict. `docs/verdicts.md` lists
 //! the thresholds.
 
-use eaves_profile::{CacheTraffic, Code, Counts, InstructionMix, Usage};
+use eaves_profile::{CacheTraffic, Code, Counts, InstructionMix};
 use eaves_result::{Level, Precision, Width};
 use eaves_text::units::format_bytes;
 
@@ -37,6 +37,8 @@ const FREQUENT_MISSES: f64 = 0.02;
 /// With fewer FLOPs and misses per instruction, threads may only be spinning.
 const MIN_WORK: f64 = 0.001;
 
+/// The thread that the others wait for works for this share of a row's elapsed time.
+const MIN_PACE_SHARE: f64 = 0.9;
 /// An unrolled vector loop leaves fewer iterations than this.
 const MAX_REMAINDER_TRIPS: f64 = 64.0;
 
@@ -74,9 +76,6 @@ pub struct CodeEvidence<'a> {
     pub hottest: &'a Code,
     pub is_loop: bool,
     pub is_in_libm: bool,
-    /// The lines that the whole run writes to memory.
-    pub run_written_lines: f64,
-    pub run_usage: Option<Usage>,
     /// The model of its time, if windows have given one.
     pub causes: Option<&'a Causes<'a>>,
 }
@@ -104,11 +103,14 @@ fn has_irregular_misses(counts: &Counts) -> bool {
 impl Evidence<'_> {
     /// Applies the rules. A cause comes before its effect, and otherwise the surest verdict is first.
     pub fn verdicts(&self) -> Vec<Finding> {
+        if let Some(causes) = self.causes().filter(|it| it.is_vague) {
+            return causes.findings();
+        }
         if !is_plausible(self.ceilings) && (!self.ceilings.is_empty() || self.causes().is_none()) {
             return Vec::new();
         }
         // Avoidable memory costs explain several of the limits, which are then not reported.
-        let waste = self.conflict().or_else(|| self.strided()).or_else(|| self.first_touch());
+        let waste = self.conflict().or_else(|| self.strided());
         let mut stalls = self.causes().map(Causes::findings).unwrap_or_default();
         if waste.is_some() {
             stalls.retain(|it| it.kind != VerdictKind::Latency);
@@ -144,10 +146,15 @@ impl Evidence<'_> {
         self.code?.causes
     }
 
-    /// The share of the time that loading this many fewer lines into each cache would save.
-    fn saving_by_loading_less(&self, lines: impl Fn(CacheTraffic) -> f64) -> Option<f64> {
+    /// The share of the time that loading this many fewer lines into each cache would save. The model leaves out
+    /// how such lines hold the core up, so what it cannot explain is saved too.
+    fn saving_without_waste(&self, lines: impl Fn(CacheTraffic) -> f64) -> Option<f64> {
         let (causes, caches) = (self.causes()?, self.code?.counts.caches);
-        Some(causes.saving(causes.prediction.seconds_loading_less(|index| lines(caches[index]))))
+        Some(
+            (1.0 - causes.prediction.seconds_loading_less(|index| lines(caches[index]))
+                / causes.seconds)
+                .max(0.0),
+        )
     }
 
     /// The highest percentage that the row reaches of any of these ceilings.
@@ -350,7 +357,8 @@ impl Evidence<'_> {
             100.0 * avoidable / all,
             all / (all - avoidable)
         );
-        let saving = self.saving_by_loading_less(|_| avoidable);
+        let saving =
+            self.causes().map(|it| it.saving(it.prediction.seconds_loading_less(|_| avoidable)));
         Some(
             Finding::new(VerdictKind::WriteAllocate, "write-allocate traffic", text).saving(saving),
         )
@@ -374,7 +382,7 @@ impl Evidence<'_> {
             100.0 * used
         );
         let needed = used * counts.l1_misses();
-        let saving = self.saving_by_loading_less(|cache| cache.loaded_lines - needed);
+        let saving = self.saving_without_waste(|cache| cache.loaded_lines - needed);
         Some(Finding::new(VerdictKind::Strided, "strided access", text).saving(saving))
     }
 
@@ -398,7 +406,7 @@ impl Evidence<'_> {
             "{:.0}% of its {level} misses are conflict misses. The cache is large enough for those lines, but {cause}.",
             100.0 * share.min(1.0)
         );
-        let saving = self.saving_by_loading_less(|cache| cache.conflict_misses);
+        let saving = self.saving_without_waste(|cache| cache.conflict_misses);
         Some(Finding::new(VerdictKind::Conflict, "conflict misses", text).saving(saving))
     }
 
@@ -414,6 +422,8 @@ impl Evidence<'_> {
         let work = max_over_mean(counts.instructions_by_slot.values().copied().collect());
         let seconds = max_over_mean(time.by_thread.values().copied().collect());
         require(work >= 1.25 && seconds >= 1.2 && time.by_thread.len() > 1)?;
+        // A runtime such as Go's moves work among more threads than run at once, and none of them sets the pace.
+        require(time.by_thread.values().any(|&own| own >= MIN_PACE_SHARE * time.seconds()))?;
         // Estimated work comes from the samples, so their noise must not explain it.
         require(
             counts.errors.is_none()
@@ -427,30 +437,6 @@ impl Evidence<'_> {
             Finding::new(VerdictKind::Imbalance, "load imbalance", text)
                 .saving(1.0 - 1.0 / seconds),
         )
-    }
-
-    fn first_touch(&self) -> Option<Finding> {
-        let code = self.code?;
-        let CodeEvidence { counts, last_cache, written_lines, .. } = code;
-        let Usage { kernel_seconds, minor_faults, .. } = code.run_usage?;
-        let nearest = self.ceilings.first()?.reached;
-        // The kernel's time is the whole run's, so the row must do a fair share of the writes.
-        require(written_lines > 0.1 * code.run_written_lines)?;
-        require(
-            last_cache.write_allocated_lines.max(written_lines) >= 0.3 * last_cache.loaded_lines,
-        )?;
-        require(counts.strided_misses.values().sum::<f64>() >= 0.8 * counts.l1_misses())?;
-        // Huge pages cause few faults, and then only the loop's low speed gives them away.
-        let has_faults = minor_faults as f64 * PAGE_BYTES >= 0.8 * written_lines * code.line_bytes;
-        require(
-            kernel_seconds >= 0.5 * code.time.sum.cpu_seconds
-                && (has_faults || nearest < FAR_BELOW),
-        )?;
-        require(self.reached(&[MEMORY]) >= 2.0 && nearest < AT_MEMORY_ROOF)?;
-        let text = format!(
-            "It writes to memory sequentially, and the run spent {kernel_seconds:.2} s in the kernel. If the memory is newly allocated, the first touch of each page causes a page fault. Reuse the allocation, or use huge pages."
-        );
-        verdict(VerdictKind::FirstTouch, "probably page faults", text)
     }
 
     /// The model of the core gives this verdict where there is one.

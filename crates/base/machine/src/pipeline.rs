@@ -43,9 +43,13 @@ pipeline! {
     /// The units for bitwise operations on vectors.
     vector_units = 3.0,
     shuffle_units = 2.0,
+    /// The branches that it executes, and those of them that can be taken.
+    branch_units = 2.0,
     taken_branches = 1.0,
     /// The walks of the page table that it completes.
     page_walks = 0.05,
+    /// The vector instructions that can wait for their operands while later ones overtake them.
+    scheduler = 64.0,
     /// From a mispredicted branch to the first instruction of the right path.
     misprediction = 16.0,
     /// From a store to a load of the same vector.
@@ -57,4 +61,6 @@ pipeline! {
     atomic = 18.0,
     /// What a miss in the last TLB adds to a load.
     page_walk = 40.0,
+    /// What is left of that with huge pages, as where a hypervisor maps them with small ones.
+    huge_page_walk = 1.0,
 }

@@ -98,7 +98,9 @@ pub struct Step {
     pub store_distance: u16,
     /// The caches that it missed with no prefetcher to help.
     pub missed_levels: u8,
+    /// Whether it would miss the last TLB on a small page, and whether it is on one.
     pub misses_tlb: bool,
+    pub is_on_small_page: bool,
     /// Whether that store has only a part of the bytes, and so cannot forward them.
     pub is_blocked: bool,
     /// Whether it accesses two cache lines.

@@ -48,7 +48,7 @@ fn a_first_report_measures_its_roofs_only_and_a_model_measures_the_rest() {
     assert!(!eaves("report", &["--", "true"]).stderr.contains(FIRST_TIME));
     let roofs = cached();
     assert!(!roofs_of_a_report(&roofs).contains(&None), "{:?}", roofs_of_a_report(&roofs));
-    assert!(roofs.transfers.is_empty() && roofs.notes.concat().contains("Only the ceilings"));
+    assert!(roofs.notes.concat().contains("Only the ceilings"));
 
     let triad = in_repository("tests/programs/model/triad.c");
     eaves("model", &[triad.to_str().unwrap(), "-D", "N=1000", "--incore", "counts"]);

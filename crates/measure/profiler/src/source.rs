@@ -66,8 +66,15 @@ pub fn locate(
     if code.kind.is_loop() {
         let beside =
             inner.iter().filter(|it| it.file == span.file && it.inlined_from == span.callers);
-        let lines: Vec<u32> = beside.map(|it| it.line).collect();
+        let beside = Vec::from_iter(beside);
+        let lines: Vec<u32> = beside.iter().map(|it| it.line).collect();
         span.fit_to_statement(statements, &lines);
+        // Two paths through one statement look like two loops, and the outer one may have only a line of its body.
+        if let Some(around) =
+            beside.iter().find(|it| it.line < span.line && it.span.contains(&span.line))
+        {
+            (span.line, span.lines) = (around.line, around.span.clone());
+        }
     }
     let lines = work_by_line(binary, code, addresses, &span);
     let SourceSpan { function, file, line, callers, lines: span, .. } = span;

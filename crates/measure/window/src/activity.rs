@@ -261,6 +261,7 @@ mod tests {
             [(0, 100..140, 2.0), (1, 120..140, 50.0), (2, 140..150, 2.0)]
         {
             let new = || ActiveBlock {
+                code: Arc::default(),
                 range,
                 instructions: 1,
                 is_waiting: false,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 /// A burst ends once it has this many words.
 pub const BURST_WORDS: usize = 1 << 15;
 const MAX_BURSTS: usize = 96;
-/// Up to this many threads of a process are recorded at the same time.
+/// Up to this many threads of a process share a ticket.
 const MAX_GROUP: usize = 3;
 /// The code within this many bytes competes for bursts as one.
 const STRATUM_BYTES: u64 = 1024;
@@ -15,7 +15,7 @@ const STRATUM_BYTES: u64 = 1024;
 /// Consecutive records of one thread.
 #[derive(Default)]
 pub struct Burst {
-    /// Bursts with the same ticket ran at the same time, in one process.
+    /// Bursts with the same ticket ran in one process, at about the same time.
     pub ticket: Ticket,
     pub tid: u32,
     /// For each executed block, the offset of its tallies, followed by the address of each of its sites.
@@ -51,7 +51,7 @@ pub struct Reservoir {
     seen: HashMap<(u32, u64), f64>,
     /// The priority that a new burst must stay below, once the reservoir is full.
     threshold: Option<f64>,
-    /// The newest ticket of each process, and the threads that hold it, until one of them has finished.
+    /// The newest ticket of each process, and the threads that hold it.
     open: HashMap<u32, (Ticket, Vec<u32>)>,
 }
 
@@ -87,7 +87,6 @@ impl Reservoir {
     }
 
     pub fn add(&mut self, burst: Burst) {
-        self.open.retain(|_, (ticket, _)| *ticket != burst.ticket);
         // Too short a burst cannot warm a branch predictor up.
         self.bursts.extend((burst.path.len() >= BURST_WORDS / 4).then_some(burst));
         if self.bursts.len() > MAX_BURSTS {
@@ -120,12 +119,11 @@ mod tests {
     }
 
     #[test]
-    fn other_threads_of_the_process_join_a_burst_while_it_is_open() {
+    fn other_threads_of_the_process_join_a_burst_in_the_same_window() {
         let mut reservoir = Reservoir::default();
         let ticket = reservoir.offer([1, 1], 0, 0, BURST_WORDS).unwrap();
         assert_eq!(reservoir.offer([1, 2], 0, 1 << 20, 1), Some(ticket));
         assert_eq!(reservoir.offer([9, 9], 0, 1 << 20, 1), None);
-        reservoir.add(Burst { ticket, ..Burst::default() });
-        assert_eq!(reservoir.offer([1, 3], 0, 1 << 20, 1), None);
+        assert_eq!(reservoir.offer([1, 3], 1, 1 << 20, 1), None);
     }
 }

@@ -31,7 +31,7 @@ const DENORMALS_ARE_ZERO: u32 = 1 << 6;
 #[derive(Default)]
 pub struct Findings {
     pub traced: Traced,
-    /// The evidence of the current window.
+    /// The evidence of the current window, and that of earlier ones in which a loop never started again.
     pub evidence: HashMap<Step, Evidence>,
 }
 

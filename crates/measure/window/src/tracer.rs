@@ -32,8 +32,9 @@ const MIN_SCAN_INTERVAL: Duration = Duration::from_micros(500);
 const MAX_ESCORTS: usize = 256;
 /// How often to try to stop one of a process's threads for some service.
 const ATTEMPTS: usize = 10;
-/// Reading the page sizes takes long in a large process, so it gets this share of the time at most.
+/// Reading the page sizes takes long in a large process, so it gets only this share of the time, and a little at the start.
 const PAGE_SIZE_SHARE: f64 = 0.01;
+const PAGE_SIZE_ADVANCE: Duration = Duration::from_secs(2);
 
 pub struct Tracer {
     memory: ProfileMemory,
@@ -128,7 +129,8 @@ impl Tracer {
     ) -> Window {
         self.retire_ended();
         for subject in self.subjects.values_mut() {
-            subject.shared.findings().evidence.clear();
+            // One window sees too little of a slow loop to tell that its runs are long.
+            subject.shared.findings().evidence.retain(|_, it| it.is_unbroken());
             let process = &subject.shared.process;
             subject.anchors.rest_for_window(process);
             if let Some(mut cache) = process.cache_mut() {
@@ -229,14 +231,14 @@ impl Tracer {
         for burst in reservoir.bursts.iter_mut().filter(|it| it.ticket.window == window) {
             let pid = burst.ticket.pid;
             let Some(subject) = self.subjects.get_mut(&pid) else { continue };
-            if start >= self.next_page_sizes && current.insert(pid) {
+            if start + PAGE_SIZE_ADVANCE >= self.next_page_sizes && current.insert(pid) {
                 let smaps = std::fs::read(format!("/proc/{pid}/smaps")).unwrap_or_default();
                 subject.small_pages = eaves_tracee::maps::on_small_pages(&smaps).into();
             }
             burst.small_pages = subject.small_pages.clone();
         }
         self.next_page_sizes =
-            self.next_page_sizes.max(start + start.elapsed().div_f64(PAGE_SIZE_SHARE));
+            self.next_page_sizes.max(start) + start.elapsed().div_f64(PAGE_SIZE_SHARE);
     }
 
     /// The number of last-level caches that the program has used.

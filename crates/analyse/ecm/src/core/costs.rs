@@ -143,11 +143,10 @@ impl Table<'_> {
         Some(match instruction.execution {
             Execution::None => (vec![], 0.0),
             Execution::Integer if instruction.slots == 0 => (vec![], 0.0),
-            Execution::Integer
-            | Execution::Branch
-            | Execution::Jump
-            | Execution::Call
-            | Execution::Unknown => (vec![integer], 1.0),
+            Execution::Integer | Execution::Unknown => (vec![integer], 1.0),
+            Execution::Branch | Execution::Jump | Execution::Call => {
+                (vec![integer, demand(Port::Branch, self.pipeline.branch_units)], 1.0)
+            }
             Execution::IntegerMultiply => {
                 (vec![integer, (Port::IntegerMultiply, 1.0)], MULTIPLY_LATENCY)
             }

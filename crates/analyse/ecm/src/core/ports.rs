@@ -6,6 +6,7 @@ pub enum Port {
     Integer,
     /// The one that multiplies and divides integers.
     IntegerMultiply,
+    Branch,
     Load,
     VectorLoad,
     Store,

@@ -11,10 +11,10 @@ use super::ports::{Port, Ports};
 use super::stall::Stall;
 
 /// Cores' buffers grow with their width. These are the entries, for each slot of it, of the reorder buffer, of the
-/// file of vector registers, and of each of the two schedulers.
+/// file of vector registers, and of the scheduler for integers.
 const REORDER_BUFFER: f64 = 48.0;
 const VECTOR_REGISTERS: f64 = 24.0;
-const SCHEDULER: f64 = 16.0;
+const INTEGER_SCHEDULER: f64 = 16.0;
 /// A core retires faster than it dispatches, and so catches up after a stall.
 const RETIREMENT: f64 = 1.5;
 const MISSES_IN_FLIGHT: f64 = 16.0;
@@ -117,13 +117,15 @@ impl<'a> Schedule<'a> {
     }
 
     fn dispatch(&mut self, step: &Step, cost: &Cost<'_>) -> f64 {
-        let Pipeline { width, taken_branches, .. } = self.costs.pipeline;
+        let Pipeline { width, taken_branches, scheduler, .. } = self.costs.pipeline;
         let mut time = (self.dispatched + f64::from(cost.instruction.slots) / width)
             .max(free_at(&self.retired, REORDER_BUFFER * width))
             .max(free_at(&self.vectors_retired, VECTOR_REGISTERS * width));
+        let entries =
+            if cost.instruction.is_vector { scheduler } else { INTEGER_SCHEDULER * width };
         let scheduler = &mut self.schedulers[usize::from(cost.instruction.is_vector)];
         while let Some(&Reverse(start)) = scheduler.peek()
-            && (start as f64 <= time || scheduler.len() as f64 >= SCHEDULER * width)
+            && (start as f64 <= time || scheduler.len() as f64 >= entries)
         {
             time = time.max(start as f64);
             scheduler.pop();
@@ -168,16 +170,21 @@ impl<'a> Schedule<'a> {
             return (start, 0.0);
         }
         let Costs { miss_penalties, pipeline, .. } = self.costs;
-        let mut penalty =
-            miss_penalties[usize::from(step.missed_levels).min(miss_penalties.len() - 1)];
-        let (walks, is_first) = (self.suffers(Stall::Tlb, step), !cost.instruction.follows_access);
-        if walks && is_first {
-            start = self.ports.book((Port::PageWalk, pipeline.page_walks.recip() as f32), start);
-        }
-        if is_first {
+        let penalty = miss_penalties[usize::from(step.missed_levels).min(miss_penalties.len() - 1)];
+        let walk = match self.suffers(Stall::Tlb, step) {
+            true if step.is_on_small_page => pipeline.page_walk,
+            true => pipeline.huge_page_walk,
+            false => 0.0,
+        };
+        if !cost.instruction.follows_access {
+            if walk > 0.0 {
+                start = self.ports.book(
+                    (Port::PageWalk, (walk / pipeline.page_walk / pipeline.page_walks) as f32),
+                    start,
+                );
+            }
             start = self.ports.book((Port::Miss, (penalty / MISSES_IN_FLIGHT) as f32), start);
         }
-        penalty += if walks { pipeline.page_walk } else { 0.0 };
-        (start, penalty)
+        (start, penalty + walk)
     }
 }

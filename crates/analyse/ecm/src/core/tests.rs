@@ -107,6 +107,14 @@ fn dependent_misses_add_up_and_independent_ones_overlap() {
     let miss = Step { missed_levels: 1, ..Step::default() };
     check(&[(load(1, 1), miss)], Stall::Latency, [164.0, 4.0]);
     check(&[(load(1, 2), miss)], Stall::Latency, [160.0 / 16.0, 0.5]);
-    check(&[(load(1, 1), Step { misses_tlb: true, ..miss })], Stall::Tlb, [214.0, 164.0]);
-    check(&[(load(1, 2), Step { misses_tlb: true, ..miss })], Stall::Tlb, [20.0, 10.0]);
+    check(
+        &[(load(1, 1), Step { misses_tlb: true, is_on_small_page: true, ..miss })],
+        Stall::Tlb,
+        [214.0, 164.0],
+    );
+    check(
+        &[(load(1, 2), Step { misses_tlb: true, is_on_small_page: true, ..miss })],
+        Stall::Tlb,
+        [20.0, 10.0],
+    );
 }

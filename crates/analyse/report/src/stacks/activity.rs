@@ -118,7 +118,11 @@ pub fn of(path: &Path, frames: &Frames<'_>) -> Option<Activity> {
     }
     let is_helper =
         in_system < stack.len() && leading(&[Role::System, Role::Managed]) == stack.len();
-    if is_helper && matches!(path.state, ThreadState::Asleep(_)) {
+    // Go's runtime is part of the program's own file.
+    let is_of_go = |&frame: &usize| frames.symbol(frame).starts_with("runtime.");
+    let is_idle_in_go =
+        stack.iter().any(is_of_go) && stack.iter().all(|it| is_of_go(it) || is_missing(*it));
+    if (is_helper || is_idle_in_go) && matches!(path.state, ThreadState::Asleep(_)) {
         return plain(ActivityKind::Idle, stack.len());
     }
     let mut entries = stack[..in_runtime].iter().rev().map(|&frame| frames.symbol(frame));

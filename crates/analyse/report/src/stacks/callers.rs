@@ -147,11 +147,7 @@ pub fn add_to(
         }
         if time.sum.cpu_seconds > 0.0 {
             rows.add_counts(counts, time, &mut figures, &mut row);
-            rows.add_ceilings(
-                Subject { counts, time, code: None, parts: &[], is_machine_code: false },
-                &mut figures,
-                &mut row,
-            );
+            rows.diagnose(Subject { counts, time, code: None, parts: &[] }, &mut figures, &mut row);
         } else {
             figures.remove("cores");
         }

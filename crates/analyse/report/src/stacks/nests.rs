@@ -141,13 +141,12 @@ impl Nests {
             );
             rows.add_counts(counts, time, &mut figures, &mut row);
             let code_for_verdicts = Some((&rows.profile.code[hottest], code.kind.is_loop()));
-            rows.add_ceilings(
+            rows.diagnose(
                 Subject {
                     counts,
                     time,
                     code: code_for_verdicts,
                     parts: &sum.instructions(rows.profile),
-                    is_machine_code: false,
                 },
                 &mut figures,
                 &mut row,

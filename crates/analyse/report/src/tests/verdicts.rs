@@ -187,22 +187,6 @@ fn imbalance_if_both_runs_show_it() {
 }
 
 #[test]
-fn first_touch_if_the_kernel_takes_half_as_long_as_a_loop_that_writes() {
-    let build = |case: &mut Case, kernel_seconds: f64| {
-        case.set_memory_traffic(0.1);
-        case.profile.usage.kernel_seconds = kernel_seconds;
-    };
-    check(build, &[(0.501, &[FirstTouch]), (0.499, &[])]);
-    // A loop that is not far below the roof needs a fault for 80% of the pages that it writes.
-    let with_faults = |case: &mut Case, share: f64| {
-        case.set_memory_traffic(0.35);
-        case.profile.usage.kernel_seconds = 1.0;
-        case.profile.usage.minor_faults = (share * 0.35 * MEMORY_BANDWIDTH / 2.0 / 4096.0) as u64;
-    };
-    check(with_faults, &[(0.801, &[FirstTouch]), (0.799, &[])]);
-}
-
-#[test]
 fn a_loop_that_stalls_far_below_every_ceiling_is_unexplained_unless_it_misses() {
     let build = |case: &mut Case, instructions_per_cycle: f64, share: f64| {
         case.counts().instructions = instructions_per_cycle * CLOCK;

@@ -107,6 +107,7 @@ impl Survey<'_> {
             additions,
             logic,
             shuffles,
+            branches,
             forwarding,
             integer_forwarding,
             failed_forwarding,
@@ -141,12 +142,18 @@ impl Survey<'_> {
                     "por xmm8, xmm0"
                 ),
                 &repeating!(COPIES, "pshufd xmm1, xmm0, 1", "pshufd xmm2, xmm0, 2"),
+                &repeating!(COPIES, "test rax, rax", "jz 2b"),
                 &repeating!(COPIES, "movaps [rdi], xmm0", "movaps xmm0, [rdi]"),
                 &repeating!(COPIES, "mov [rdi], rax", "mov rax, [rdi]"),
                 &repeating!(COPIES, "movlps [rdi], xmm0", "movaps xmm0, [rdi]"),
                 &repeating!(COPIES, "lock add [rdi], rax"),
             ])?
             .map(|cycles| cycles / COPIES as f64);
+        // A new chain can start once the scheduler has taken in the rest of the one before.
+        let [one_chain, many_chains] = self.least_cycles([
+            &repeating!(1, ".rept 256", "mulsd xmm0, xmm0", ".endr"),
+            &repeating!(1, "xorps xmm0, xmm0", ".rept 256", "mulsd xmm0, xmm0", ".endr"),
+        ])?;
         // Both branches follow a xorshift generator, but the first tests no bit of it.
         let [empty, predicted, random] = self.least_cycles([
             &repeating!(0, "nop"),
@@ -178,25 +185,34 @@ impl Survey<'_> {
                 "3:"
             ),
         ])?;
-        let (sparse, dense) =
-            (List::new(PAGE_BYTES, PageSize::Small)?, List::new(LINE_BYTES, PageSize::Huge)?);
-        let [walking, chasing, gathering] = self
-            .least_cycles([&|it| sparse.chase(it), &|it| dense.chase(it), &|it| sparse.gather(it)])?
+        let (small, huge) =
+            (List::new(PAGE_BYTES, PageSize::Small)?, List::new(PAGE_BYTES, PageSize::Huge)?);
+        let dense = List::new(LINE_BYTES, PageSize::Huge)?;
+        let [on_small, on_huge, on_few, gathering] = self
+            .least_cycles([
+                &|it| small.chase(it),
+                &|it| huge.chase(it),
+                &|it| dense.chase(it),
+                &|it| small.gather(it),
+            ])?
             .map(|cycles| cycles / PAGES as f64);
         Ok(Some(Pipeline {
             width: 4.0 / moves,
             integer_units: 6.0 / additions,
             vector_units: 8.0 / logic,
             shuffle_units: 2.0 / shuffles,
+            branch_units: 1.0 / branches,
             taken_branches: 1.0 / empty,
             page_walks: 1.0 / gathering,
+            scheduler: (256.0 * (1.0 - many_chains / one_chain)).max(16.0),
             // Half of the random branches are mispredicted, and the generator's step passes meanwhile.
             misprediction: (2.0 * random - predicted).max(1.0),
             forwarding,
             integer_forwarding,
             failed_forwarding,
             atomic,
-            page_walk: (walking - chasing).max(1.0),
+            page_walk: (on_small - on_few).max(1.0),
+            huge_page_walk: (on_huge.min(on_small) - on_few).max(1.0),
         }))
     }
 }

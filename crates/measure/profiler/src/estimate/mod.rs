@@ -387,9 +387,8 @@ impl<'a> Estimator<'a> {
         region: Option<usize>,
         error: f64,
     ) -> Option<Counts> {
-        let last_level = self.simulation.as_ref()?.caches.len() - 1;
         let observed::Mixture { mut counts, errors } =
-            row.observed.mixture(instructions, region, last_level);
+            row.observed.mixture(instructions, region, self.simulation.as_ref()?);
         counts.errors = Some(Errors(
             Measure::ALL.map(|it| counts.amount(it) * error.hypot(errors[it.index()])),
         ));

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use eaves_profile::{Counts, Measure};
+use eaves_result::Simulation;
 use eaves_window::{Circumstances, Series};
 
 use super::statistics::{Pair, ratio_error};
@@ -19,6 +20,9 @@ const STITCHING_ERROR: f64 = 0.02;
 const LAST_LEVEL_STITCHING_ERROR: f64 = 0.08;
 /// It differs more while a part of the last cache still holds the lines of earlier windows.
 const PARTLY_REFILLED_ERROR: f64 = 0.25;
+
+/// Two windows saw the same kind of work if their requests to the last cache differ by less than this factor.
+const MAX_LIKENESS: f64 = 1.25;
 
 /// What the windows saw, by the indices of the process and the code.
 pub type Observations = BTreeMap<(usize, usize), Observed>;
@@ -64,13 +68,14 @@ impl Observed {
     }
 
     /// Returns the counts of some instructions. `instructions` says how many each window stands for.
-    /// What was seen inside `region` is preferred. `last` is the index of the last-level cache.
+    /// What was seen inside `region` is preferred.
     pub fn mixture(
         &self,
         instructions: &BTreeMap<usize, f64>,
         region: Option<usize>,
-        last: usize,
+        simulation: &Simulation,
     ) -> Mixture {
+        let last = simulation.caches.len() - 1;
         let region =
             region.filter(|region| self.parts.iter().any(|(it, _)| it.regions.contains(region)));
         let is_inside =
@@ -87,9 +92,19 @@ impl Observed {
         (0..last).for_each(|level| mixture.take_traffic(&private, level, floor));
         mixture.counts.strided_misses = private.counts.strided_misses.clone();
         let refilled = self.by_window(MIN_WARM_INSTRUCTIONS, |it| is_inside(it) && it.is_refilled);
-        // Only windows with much traffic refill the caches, so the others must count too.
+        // A short window hits lines of earlier ones that the program has long replaced. So it counts only if it saw
+        // another kind of work than those that refilled the caches, or enough for its hits to be its own.
+        let capacity = (simulation.caches[last].bytes / u64::from(simulation.line_bytes)) as f64;
+        let requests = |it: &Counts| it.caches[last.saturating_sub(1)].loaded_lines;
+        settled.retain(|_, own| {
+            let factor = |other: &Counts| {
+                requests(own) / own.instructions * other.instructions / requests(other)
+            };
+            requests(own) >= capacity
+                || !refilled.values().any(|it| factor(it).ln().abs() < MAX_LIKENESS.ln())
+        });
         let refilled_share = refilled.values().map(|it| it.instructions).sum::<f64>()
-            / settled.values().map(|it| it.instructions).sum::<f64>();
+            / settled.values().map(|it| it.instructions).sum::<f64>().max(1.0);
         let floor = PARTLY_REFILLED_ERROR
             + refilled_share.min(1.0) * (LAST_LEVEL_STITCHING_ERROR - PARTLY_REFILLED_ERROR);
         settled.extend(refilled);

@@ -181,7 +181,7 @@ fn vector_execution(name: &str, own: &Instruction, has_memory: bool) -> Executio
     let vector_inputs = (own.reads >> FIRST_VECTOR).count_ones();
     let copies = name.starts_with("mov") || name.contains("broadcast") || name.starts_with("kmov");
     let crosses_files =
-        (own.reads & !own.address_registers | own.writes) % (1 << FIRST_VECTOR) != 0;
+        (own.reads & !own.address_registers | own.writes) & ((1 << FIRST_VECTOR) - 1) != 0;
     let named =
         VECTOR_NAMES.iter().find(|(_, starts)| starts.iter().any(|it| name.starts_with(it)));
     match named.map(|&(execution, _)| execution) {

@@ -76,7 +76,8 @@ impl Site {
         if misses && (is_scattered || distance >= PAGE_BYTES) && !is_in_stream() {
             let lot = random.f64() * self.misses[0];
             step.missed_levels = self.misses.iter().take_while(|&&rate| lot < rate).count() as u8;
-            step.misses_tlb = random.f64() * self.misses[0] < self.tlb_misses && is_on_small_page();
+            step.misses_tlb = random.f64() * self.misses[0] < self.tlb_misses;
+            step.is_on_small_page = is_on_small_page();
         }
         step
     }

@@ -69,7 +69,9 @@ impl Anchors {
     ) -> Plan {
         let Some(mut cache) = process.cache_mut() else { return Plan(Vec::new()) };
         // A loop whose runs have become short no longer has a pace that can be measured.
-        self.pacers.retain(|_, pacer| evidence.get(&pacer.step).is_none_or(|it| pacer.renew(it)));
+        self.pacers.retain(|_, pacer| {
+            evidence.get(&pacer.step).is_none_or(|it| pacer.renew(it)) && !pacer.has_failed()
+        });
         cache.mappings = process.memory.mappings();
         let mut taken =
             Taken::new(&cache.mappings, heap_start(process.pid), stack_limit(process.pid));

@@ -33,6 +33,12 @@ const PULSE_SHARE: f64 = 0.15;
 const MIN_TELLING_BREAKS: u64 = 8;
 /// The counter must advance at least this much for each buffer.
 const MIN_EXECUTIONS_PER_BUFFER: f64 = 0.5;
+/// A window sees little of a loop that stalls. If that has not started again in this many buffers, its runs may
+/// be long enough, so it gets a pacer on trial.
+const MIN_TRIAL_BUFFERS: u64 = 12;
+/// On trial, a pulse must find the same rate twice, within this factor, and this many may fail in a row.
+const MAX_TRIAL_RATIO: f64 = 1.2;
+const MAX_TRIAL_FAILURES: u32 = 3;
 /// No loop iterates faster.
 const MAX_RATE: f64 = 2e10;
 
@@ -54,6 +60,9 @@ pub struct Pacer {
     pulse: Duration,
     /// At least how often the step is executed before the loop starts again.
     executions_per_run: f64,
+    /// Whether no window has shown that a run is longer than a pulse.
+    is_on_trial: bool,
+    failures: u32,
     pulses: u32,
     next_pulse: Instant,
 }
@@ -66,16 +75,28 @@ impl Evidence {
         self.code = hull(self.code.take().into_iter().chain(other.code));
     }
 
+    pub fn is_unbroken(&self) -> bool {
+        self.breaks == 0
+    }
+
     pub fn pacer(&self, step: Step) -> Option<Pacer> {
         let run_seconds = BUFFER_SECONDS * self.buffers as f64 / (self.breaks + 1) as f64;
         let is_fine = self.executions as f64 >= MIN_EXECUTIONS_PER_BUFFER * self.buffers as f64;
-        let code = self
-            .code
-            .clone()
-            .filter(|_| is_fine && run_seconds >= MIN_PULSES_PER_RUN * MIN_PULSE)?;
+        let is_on_trial = run_seconds < MIN_PULSES_PER_RUN * MIN_PULSE;
+        let may_be_long = self.is_unbroken() && self.buffers >= MIN_TRIAL_BUFFERS;
+        let code = self.code.clone().filter(|_| is_fine && (may_be_long || !is_on_trial))?;
         let executions_per_run = self.executions as f64 / (self.breaks + 1) as f64;
         let (pulse, next_pulse) = (pulse_for(run_seconds), Instant::now());
-        Some(Pacer { step, code, pulse, executions_per_run, pulses: 0, next_pulse })
+        Some(Pacer {
+            step,
+            code,
+            pulse,
+            executions_per_run,
+            is_on_trial,
+            failures: 0,
+            pulses: 0,
+            next_pulse,
+        })
     }
 }
 
@@ -89,12 +110,17 @@ impl Pacer {
         let Some(later) = evidence.pacer(self.step) else {
             return evidence.breaks < MIN_TELLING_BREAKS;
         };
+        self.is_on_trial &= later.is_on_trial;
         self.code = self.code.start.min(later.code.start)..self.code.end.max(later.code.end);
         self.executions_per_run = match evidence.breaks < MIN_TELLING_BREAKS {
             true => self.executions_per_run.max(later.executions_per_run),
             false => later.executions_per_run,
         };
         true
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.is_on_trial && self.failures >= MAX_TRIAL_FAILURES
     }
 
     pub fn is_due(&self) -> bool {
@@ -105,6 +131,7 @@ impl Pacer {
     /// holds the thread up.
     pub fn learn(&mut self, pulse: Pulse) {
         self.pulses += 1;
+        self.failures = if pulse.rate.is_some() { 0 } else { self.failures + 1 };
         self.next_pulse = Instant::now() + self.pulses * INTERVAL_PER_PULSE;
         self.pulse =
             pulse.rate.map_or(self.pulse, |rate| pulse_for(self.executions_per_run / rate));
@@ -202,7 +229,7 @@ pub fn pulse(process: &Process, task: Task, pacers: &[&Pacer]) -> Option<(usize,
     };
     let first = read()?;
     let index = pacers.iter().position(|pacer| pacer.code.contains(&first.registers.rip))?;
-    let Pacer { step, code, pulse, .. } = pacers[index];
+    let Pacer { step, code, pulse, is_on_trial, .. } = pacers[index];
     let read_after = |pause| {
         std::thread::sleep(pause);
         read().filter(|it| code.contains(&it.registers.rip) && it.faults == first.faults)
@@ -213,10 +240,23 @@ pub fn pulse(process: &Process, task: Task, pacers: &[&Pacer]) -> Option<(usize,
         let executions = step.executions(&before.registers, &after.registers);
         executions.filter(|_| before.registers.rsp == after.registers.rsp)
     };
-    let seconds = (third.seconds - second.seconds) - (second.seconds - first.seconds);
-    let short = between(&first, &second).filter(|_| seconds >= MIN_PULSE / 2.0)?;
-    let executions = between(&second, &third).filter(|&long| long > short).map(|long| long - short);
-    let rate = executions.map(|it| it as f64 / seconds).filter(|&rate| rate < MAX_RATE);
+    let short = between(&first, &second)?;
+    let rate_between = |before: &Stop, after: &Stop| {
+        let seconds = (after.seconds - before.seconds) - (second.seconds - first.seconds);
+        let executions =
+            between(before, after).filter(|&long| long > short).map(|long| long - short);
+        (seconds >= MIN_PULSE / 2.0)
+            .then(|| executions.map(|it| it as f64 / seconds).filter(|&rate| rate < MAX_RATE))
+    };
+    // A loop that starts again between two stops gives a rate at random.
+    let fourth = if *is_on_trial { Some(read_after(*pulse)?) } else { None };
+    let mut rate = rate_between(&second, &third)?;
+    if let Some(fourth) = fourth {
+        let pair = rate.zip(rate_between(&third, &fourth)?);
+        rate = pair
+            .filter(|(a, b)| a.max(*b) <= MAX_TRIAL_RATIO * a.min(*b))
+            .map(|(a, b)| a.midpoint(b));
+    }
     Some((index, Pulse { time: eaves_sample::now(), rate }))
 }
 
