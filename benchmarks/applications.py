@@ -39,6 +39,7 @@ LEVELS = ["l1_bytes", "l2_bytes", "l3_bytes", "mem_bytes"]
 # Less traffic than this share of the loads and stores limits nothing, and is not compared.
 MIN_TRAFFIC_SHARE = 0.02
 MIN_BOUND = 0.005
+PREDICTION_TARGET = 0.25
 
 Row = dict[str, Any]
 
@@ -126,6 +127,18 @@ def compare(truth: Row, row: Row, speed: float, totals: dict[str, Deviations], k
     return ", ".join(cells)
 
 
+def print_predictions(document: Row, totals: dict[str, Deviations]) -> None:
+    """Compares each hot nest's predicted time with its measured one. The target takes the place of an error bound."""
+    for row in document["nests"]:
+        share, seconds = value(row, "time_share") or 0, value(row, "seconds")
+        if share >= HOT_PERCENT and seconds and row["scope"] in ("nest", "loop", "function"):
+            predicted = value(row, "predicted_seconds")
+            totals.setdefault("nest predicted_seconds", Deviations()).add(predicted, seconds, PREDICTION_TARGET)
+            ratio = f"{predicted / seconds:.2f}" if predicted else "n/a"
+            verdicts = " ".join(it["kind"] for it in row["verdicts"])
+            print(f"    {share:4.1f}% {row['name'][:28]:28} predicted over measured: {ratio} {verdicts}")
+
+
 def run_case(
     name: str, command: list[str], directory: Path, runs: int, options: list[str], totals: dict[str, Deviations]
 ) -> None:
@@ -158,6 +171,7 @@ def run_case(
             share, reached = value(row, "time_share"), f"{ceiling['reached']:.0f}% of {ceiling['name']}"
             bound = row["error"].get("flop_rate", row["error"].get("instructions", 0))
             print(f"    above a ceiling: {row['name'][:28]}, {share:.1f}%, {reached} ±{bound:.0%}")
+        print_predictions(estimated, totals)
         rows = {key(row): row for row in estimated["loops"]}
         for truth in exact["loops"]:
             share, row = value(truth, "time_share") or 0, rows.get(key(truth), {})

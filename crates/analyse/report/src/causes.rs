@@ -35,8 +35,11 @@ impl Causes<'_> {
         let mut stalls = Vec::from_iter(
             Stall::ALL.into_iter().filter(|_| !self.is_vague).filter_map(|it| self.stall(it)),
         );
-        // Huge pages are the cheaper cure of the two.
-        if stalls.iter().any(|it| it.kind == VerdictKind::Tlb && it.saving >= Some(MIN_SAVING)) {
+        // Huge pages are the cheaper cure of the two, so the other is named only for waits that they cannot explain.
+        let saving = |stall| self.saving(self.prediction.seconds_without(stall));
+        if stalls.iter().any(|it| it.kind == VerdictKind::Tlb)
+            && saving(Stall::Latency) - saving(Stall::Tlb) < MIN_SAVING
+        {
             stalls.retain(|it| it.kind != VerdictKind::Latency);
         }
         stalls.sort_by(|a, b| b.saving.partial_cmp(&a.saving).unwrap_or(std::cmp::Ordering::Equal));

@@ -51,7 +51,8 @@ pub fn count(profile: &Profile) -> Vec<Events> {
                 // The first code after a call is often a stub that only jumps.
                 let mut later =
                     path[at + 1..].iter().map(|it| &instructions[it.instruction as usize]).take(4);
-                own.callee = later.rfind(|it| it.code != instruction.code).map(|it| it.code);
+                let callee = later.rfind(|it| it.code != instruction.code).map(|it| it.code);
+                own.callee = callee.or(own.callee);
             }
             own.executions += 1.0;
             own.taken += f64::from(step.is_taken);

@@ -216,11 +216,28 @@ impl Prediction<'_> {
         leaner.seconds_with(share * unstalled + stalls, &self.traffic)
     }
 
-    /// The time without the waits for misses, and with this many fewer lines loaded into each cache.
-    pub fn seconds_loading_less(&self, saved_lines: impl Fn(usize) -> f64) -> f64 {
+    /// The time without the waits for misses, and without this many of the lines that each cache loads and later evicts.
+    pub fn seconds_moving_less(&self, saved_lines: impl Fn(usize) -> f64) -> f64 {
+        self.seconds_with_less(saved_lines, |own, share| LinkTraffic {
+            written: share * own.written,
+            ..own
+        })
+    }
+
+    /// The same, if the lines are still written.
+    pub fn seconds_loading_less(&self, saved_lines: f64) -> f64 {
+        self.seconds_with_less(|_| saved_lines, |own, _| own)
+    }
+
+    fn seconds_with_less(
+        &self,
+        saved_lines: impl Fn(usize) -> f64,
+        reduce: impl Fn(LinkTraffic, f64) -> LinkTraffic,
+    ) -> f64 {
         let reduced = self.traffic.iter().enumerate().map(|(index, own)| {
             let share = (1.0 - saved_lines(index) / own.loaded.max(1.0)).clamp(0.0, 1.0);
-            LinkTraffic { loaded: share * own.loaded, victims: share * own.victims, ..*own }
+            let (loaded, victims) = (share * own.loaded, share * own.victims);
+            reduce(LinkTraffic { loaded, victims, ..*own }, share)
         });
         self.seconds_with(self.cycles.without[Stall::Latency as usize], &Vec::from_iter(reduced))
     }

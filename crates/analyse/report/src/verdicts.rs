@@ -151,7 +151,7 @@ impl Evidence<'_> {
     fn saving_without_waste(&self, lines: impl Fn(CacheTraffic) -> f64) -> Option<f64> {
         let (causes, caches) = (self.causes()?, self.code?.counts.caches);
         Some(
-            (1.0 - causes.prediction.seconds_loading_less(|index| lines(caches[index]))
+            (1.0 - causes.prediction.seconds_moving_less(|index| lines(caches[index]))
                 / causes.seconds)
                 .max(0.0),
         )
@@ -358,7 +358,7 @@ impl Evidence<'_> {
             all / (all - avoidable)
         );
         let saving =
-            self.causes().map(|it| it.saving(it.prediction.seconds_loading_less(|_| avoidable)));
+            self.causes().map(|it| it.saving(it.prediction.seconds_loading_less(avoidable)));
         Some(
             Finding::new(VerdictKind::WriteAllocate, "write-allocate traffic", text).saving(saving),
         )

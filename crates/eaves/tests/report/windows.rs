@@ -60,6 +60,18 @@ fn a_tight_loop_with_short_runs_is_counted_and_keeps_its_registers_and_its_red_z
 }
 
 #[test]
+fn a_loop_is_counted_although_its_samples_skid_into_the_function_that_it_calls() {
+    let program = compile("cc", "report/scalar_loops.c", &["-O3", "-DCALL", "-lm"]);
+    let reported = report_by(eaves(""), &[], program, &[]);
+    // Each iteration does 10 FLOPs in the loop, and 7 in the function.
+    let flops = |name| {
+        value(reported.rows("functions").iter().find(|it| it["name"] == name).unwrap(), "flops_dp")
+    };
+    assert_near(flops("kernel"), 10.0 * 993.0 * 300_000.0, PERCENT);
+    assert_near(flops("weight"), 7.0 * 993.0 * 300_000.0, PERCENT);
+}
+
+#[test]
 fn stat_estimates_traffic_and_rates_for_each_region_in_one_run() {
     let report = stat("-m -g MEM_DP", phases(""), &[ROUNDS]);
     assert_eq!((&report.json["runs"], &*report.ran.stdout), (&1.into(), "done\n"));

@@ -33,6 +33,10 @@ const MIN_CLOCK_RATIO: f64 = 1e4;
 const MIN_WINDOW_SLOWDOWN: f64 = 2.5;
 /// No core retires more instructions in a second.
 const MAX_INSTRUCTION_RATE: f64 = 3.5e10;
+/// Samples of a loop can skid into the short function that it calls, and leave it this many times too little time.
+/// That is believed of an anchor that fits this well.
+const MAX_SKID_FACTOR: f64 = 3.0;
+const MAX_MISFIT_WITH_SKID: f64 = 0.05;
 /// A segment's ratio comes from at least this many windows and executions of the anchor, if there are any.
 const MIN_WINDOWS: usize = 2;
 const MIN_WINDOW_EXECUTIONS: f64 = 300.0;
@@ -161,6 +165,8 @@ impl Rates {
     /// `window_rate` is the most instructions that the code has run in a second of a window.
     fn drop_doubtful(&mut self, first: usize, window_rate: f64) -> Vec<usize> {
         let (mut unseen, last) = (Vec::new(), self.segments.split_off(first));
+        let fits = self.anchors.last().is_some_and(|it| it.ratios.misfit <= MAX_MISFIT_WITH_SKID);
+        let max_rate = MAX_INSTRUCTION_RATE * if fits { MAX_SKID_FACTOR } else { 1.0 };
         for segment in last {
             let (ratio, chance) =
                 (self.ratio(&segment), 1.0 + 2.0 / (segment.samples.len() as f64).sqrt());
@@ -170,7 +176,7 @@ impl Rates {
             let is_too_short = first > 0 && segment.samples.len() < MIN_SAMPLES;
             if ratio > MAX_INNER_RATIO && segment.mismatch > MAX_MISMATCH * chance {
                 unseen.extend(segment.samples);
-            } else if rate <= chance * MAX_INSTRUCTION_RATE && !follows_clock && !is_too_short {
+            } else if rate <= chance * max_rate && !follows_clock && !is_too_short {
                 self.segments.push(segment);
             } else {
                 self.uncovered.extend(segment.samples);
