@@ -15,14 +15,26 @@ const STRATUM_BYTES: u64 = 1024;
 /// Consecutive records of one thread.
 #[derive(Default)]
 pub struct Burst {
-    /// Bursts with the same ticket ran in one process, at about the same time.
+    /// Bursts with the same ticket ran in one process, and in one window.
     pub ticket: Ticket,
     pub tid: u32,
+    /// The time from its start until its end, or until its thread first left the window, as it does to sleep.
+    pub running: Range<f64>,
     /// For each executed block, the offset of its tallies, followed by the address of each of its sites.
     pub path: Vec<u64>,
     pub stops: Vec<Stop>,
     /// The process's memory that was known to be on small pages, in the order of the addresses.
     pub small_pages: Arc<[Range<u64>]>,
+}
+
+impl Burst {
+    pub fn start(ticket: Ticket, tid: u32, now: f64) -> Self {
+        Self { ticket, tid, running: now..f64::INFINITY, ..Self::default() }
+    }
+
+    pub fn pause(&mut self, now: f64) {
+        self.running.end = self.running.end.min(now);
+    }
 }
 
 /// The vector registers of a thread whose arithmetic has met a denormal number.

@@ -128,13 +128,18 @@ impl Tally<'_> {
             none => {
                 let ticket =
                     reservoir.lock().ok()?.offer([pid, tid], self.progress.window, address, words);
-                *none = ticket.map(|ticket| Burst { ticket, tid, ..Burst::default() });
+                *none = ticket.map(|ticket| Burst::start(ticket, tid, eaves_sample::now()));
             }
         }
         Some(())
     }
 
+    fn pause_burst(&mut self) {
+        self.state.burst.iter_mut().for_each(|it| it.pause(eaves_sample::now()));
+    }
+
     fn end_burst(&mut self) {
+        self.pause_burst();
         if let Some((burst, reservoir)) = self.state.burst.take().zip(self.reservoir)
             && let Ok(mut reservoir) = reservoir.lock()
         {
@@ -158,6 +163,7 @@ impl Tally<'_> {
 
     /// Notes that the thread has left the code cache.
     pub fn end_visit(&mut self) {
+        self.pause_burst();
         let State { open, part_work, is_in_visit, search, .. } = &mut self.state;
         for (part, _) in open.drain(..) {
             part_work.entry(part.number).or_default().cuts += 1;

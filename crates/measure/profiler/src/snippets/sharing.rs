@@ -14,6 +14,7 @@ const MIN_ACCESSES: u32 = 8;
 #[derive(Default)]
 pub struct LineUses {
     pub thread: u32,
+    running: Range<f64>,
     /// The instructions so far.
     pub clock: usize,
     lines: FxHashMap<u64, Use>,
@@ -30,8 +31,8 @@ struct Use {
 }
 
 impl LineUses {
-    pub fn new(thread: u32) -> Self {
-        Self { thread, ..Self::default() }
+    pub fn new(thread: u32, running: Range<f64>) -> Self {
+        Self { thread, running, ..Self::default() }
     }
 
     pub fn add(&mut self, bytes: &Range<u64>, instruction: usize, writes: bool) {
@@ -59,6 +60,9 @@ impl LineUses {
 
     /// Returns the most used line that another thread of the process was using at the same time.
     pub fn shared_with(&self, other: &Self) -> Option<SharedLine> {
+        // A task that moves to another thread, as a goroutine does, takes its lines along and shares none.
+        (self.running.start < other.running.end && other.running.start < self.running.end)
+            .then_some(())?;
         let pairs =
             self.lines.iter().filter_map(|(line, own)| Some((line, own, other.lines.get(line)?)));
         let (line, own, theirs) = pairs
@@ -76,9 +80,9 @@ impl LineUses {
 }
 
 #[test]
-fn sharing_needs_a_writer_and_steady_use_and_is_false_without_common_bytes() {
+fn sharing_needs_a_writer_and_steady_use_at_the_same_time_and_is_false_without_common_bytes() {
     let uses = |address: u64, writes, until| {
-        let mut uses = LineUses::default();
+        let mut uses = LineUses::new(0, 0.0..1.0);
         for clock in 0..until {
             uses.clock = clock;
             uses.add(&(address..address + 8), 0, writes);
@@ -89,5 +93,6 @@ fn sharing_needs_a_writer_and_steady_use_and_is_false_without_common_bytes() {
     let others =
         [uses(648, true, 100), uses(644, false, 100), uses(704, true, 100), uses(648, true, 20)];
     assert_eq!(others.map(is_false), [Some(true), Some(false), None, None]);
+    assert_eq!(is_false(LineUses { running: 1.5..2.0, ..uses(640, true, 100) }), None);
     assert!(uses(640, false, 100).shared_with(&uses(640, false, 100)).is_none());
 }

@@ -121,7 +121,7 @@ impl<'a> Walk<'a> {
         let length: usize =
             path.iter().map(|&(block, _)| self.blocks[block].instructions.len()).sum();
         let (mut steps, mut stores, mut uses) =
-            (Vec::new(), StoreBuffer::default(), LineUses::new(burst.tid));
+            (Vec::new(), StoreBuffer::default(), LineUses::new(burst.tid, burst.running.clone()));
         let (mut events, mut recent) = (Vec::new(), RecentLines::default());
         for pair in path.windows(2) {
             let ((index, position), (next, _)) = (pair[0], pair[1]);
