@@ -16,6 +16,8 @@ const SHORT_INSTRUCTIONS: f64 = 2000.0;
 const BLURRED_INSTRUCTIONS: f64 = 500.0;
 /// Code with this share of some other code's time is nearly all of it.
 pub const NEARLY_ALL: f64 = 0.9;
+/// Chance decides how fewer samples than this divide among a loop's parts.
+const MIN_SAMPLES: f64 = 200.0;
 /// A loop with less of its parent's time does not keep its sibling from continuing the nest.
 const NEGLIGIBLE: f64 = 0.02;
 /// The code outside a function's loops joins a nest whose lines have this share of its time.
@@ -27,6 +29,9 @@ pub struct Nesting<'a> {
     joins: Vec<usize>,
     /// Each code's time, with its inner loops and all that they call.
     inclusive: Vec<f64>,
+    /// Each code's samples and instructions, with its inner loops.
+    samples: Vec<f64>,
+    instructions: Vec<f64>,
     function_seconds: Vec<f64>,
     has_loops: Vec<bool>,
 }
@@ -47,6 +52,14 @@ impl<'a> Nesting<'a> {
             profile,
             joins: Vec::from_iter(0..profile.code.len()),
             inclusive: inclusive_seconds(frames, paths, totals),
+            samples: with_inner_loops(
+                &profile.code,
+                totals.code.iter().map(|it| it.sum.samples as f64).collect(),
+            ),
+            instructions: with_inner_loops(
+                &profile.code,
+                profile.code.iter().map(|it| it.counts.instructions).collect(),
+            ),
             function_seconds: totals.functions.iter().map(|it| it.time.sum.cpu_seconds).collect(),
             has_loops: vec![false; profile.functions.len()],
         };
@@ -113,10 +126,10 @@ impl<'a> Nesting<'a> {
         };
         let long_groups = groups.iter().filter(is_long).count();
         for &(first, seconds) in &groups {
-            let (is_beside, is_nearly_all) = (
-                is_written_beside(&code[first].source, &code[parent].source),
-                seconds >= NEARLY_ALL * all,
-            );
+            let is_beside = is_written_beside(&code[first].source, &code[parent].source);
+            let is_nearly_all = seconds >= NEARLY_ALL * all
+                || self.samples[parent] < MIN_SAMPLES
+                    && self.instructions[first] > NEARLY_ALL * self.instructions[parent];
             let joins = match is_short(&code[first], SHORT_INSTRUCTIONS) {
                 _ if self.statement(first).is_some()
                     && self.statement(first) == self.statement(parent) =>
@@ -235,8 +248,12 @@ fn inclusive_seconds(frames: &Frames<'_>, paths: &[CountedPath], totals: &Totals
         callers.dedup();
         callers.into_iter().for_each(|caller| seconds[caller] += own);
     }
+    with_inner_loops(code, seconds)
+}
+
+fn with_inner_loops(code: &[Code], mut amounts: Vec<f64>) -> Vec<f64> {
     for (index, code) in code.iter().enumerate().rev() {
-        code.parent.into_iter().for_each(|parent| seconds[parent] += seconds[index]);
+        code.parent.into_iter().for_each(|parent| amounts[parent] += amounts[index]);
     }
-    seconds
+    amounts
 }
