@@ -6,10 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::kernel::Kernel;
 use crate::knob::{Bound, CPU, Clock, Knob, UNCORE};
 use crate::refusal::Refusal;
-use crate::write::Value;
-
-/// The kernel's default request, which means that no maximum is set.
-const NO_LIMIT: &str = "2147483647";
+use crate::write::{NO_LIMIT, Value};
 
 fn numbered(kernel: &dyn Kernel, directory: &str, prefix: &str) -> Vec<u32> {
     kernel

@@ -8,6 +8,8 @@ use crate::kernel::Kernel;
 use crate::knob::{Bound, Knob};
 use crate::refusal::Refusal;
 
+/// The kernel's default request, which means that no maximum is set.
+pub const NO_LIMIT: &str = "2147483647";
 /// The number of pauses to wait for queued requests, which makes two seconds in all.
 const MAX_PAUSES: usize = 400;
 /// The fraction by which a clock may read back differently, because drivers round it to their own
@@ -60,7 +62,10 @@ pub fn write_all(
         {
             write(minimum, new);
         }
-        write(knob, value);
+        match has_raised_ceiling(kernel, knob, value) {
+            true => write(knob, &Value::plain(&value.shown)),
+            false => write(knob, value),
+        }
     }
 
     let mut awaited: Vec<_> =
@@ -72,14 +77,8 @@ pub fn write_all(
         }
         kernel.pause();
     }
-    let mut overshot = BTreeMap::new();
-    for (&knob, Value { written, shown }) in awaited {
+    for (&knob, Value { shown, .. }) in awaited {
         let error = match knob.read(kernel) {
-            // A driver with a frequency table keeps its ceiling raised once boost has been on.
-            Ok(now) if written != shown && number(&now) > number(shown) => {
-                overshot.insert(knob, Value::plain(shown));
-                continue;
-            }
             Ok(now)
                 if knob.is_qos_request()
                     && (number(&now) / number(shown) - 1.0).abs() <= ROUNDING_TOLERANCE =>
@@ -94,10 +93,17 @@ pub fn write_all(
         };
         errors.insert(knob, error);
     }
-    if !overshot.is_empty() {
-        errors.extend(write_all(kernel, &overshot));
-    }
     errors
+}
+
+/// A driver with a frequency table keeps its ceiling raised once boost has been on, so lifting a limit would
+/// overshoot. Reading the limit back cannot tell, because the kernel may still show an earlier request.
+fn has_raised_ceiling(kernel: &dyn Kernel, knob: Knob, value: &Value) -> bool {
+    let Knob::Limit(clock, Bound::Max) = knob else { return false };
+    let ceiling = kernel.read(&clock.file(Bound::Max, true));
+    value.written == NO_LIMIT
+        && Knob::Boost.read(kernel).is_ok()
+        && ceiling.is_ok_and(|ceiling| number(&ceiling) > number(&value.shown))
 }
 
 fn number(text: &str) -> f64 {

@@ -14,7 +14,7 @@ use eaves_window::Recording;
 
 use crate::blocks::Seen;
 use crate::code_map::{CodeMap, WAITING};
-use crate::estimate::Estimator;
+use crate::estimate::{Estimator, Intrusion};
 use crate::{blocks, regions, samples, snippets, stacks};
 
 static NO_PROFILE: Problem = Problem::fixed(
@@ -137,6 +137,11 @@ impl SampledCode {
         if let (Ok(samples), true) = (samples, recording.blocks.is_ok()) {
             estimator.sampling_share = samples.sampling_share;
             estimator.busy_seconds = samples.busy_seconds;
+            estimator.intrusion = Intrusion::new(
+                [recording.own_seconds, samples.preempted_seconds],
+                history.iter().map(|it| it.seconds).sum(),
+                samples.busy_seconds,
+            );
         }
         (this, by_location, estimator, seen)
     }

@@ -43,6 +43,7 @@ pub struct RawSamples {
     /// The user and kernel CPU time of all threads, as far as the sampler saw it.
     pub(crate) on_cpu_seconds: f64,
     pub(crate) sampling_share: f64,
+    pub(crate) preempted_seconds: f64,
     pub context: Context,
 }
 
@@ -167,6 +168,7 @@ impl RawSamples {
             biased_seconds: self.biased_seconds,
             lost_seconds: fill.lost_seconds,
             sampling_share: self.sampling_share,
+            preempted_seconds: self.preempted_seconds,
             context: self.context,
             ..Samples::default()
         };

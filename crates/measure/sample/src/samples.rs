@@ -32,6 +32,8 @@ pub struct Samples {
     pub lost_seconds: f64,
     /// The share of all those times that went to taking the samples.
     pub sampling_share: f64,
+    /// The time outside pauses for which threads had lost their CPUs. Only the timer knows it.
+    pub preempted_seconds: f64,
     /// It is empty unless stacks were asked for.
     pub context: Context,
 }

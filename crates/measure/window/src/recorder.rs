@@ -58,9 +58,15 @@ pub struct Recorder {
     pause: Option<(f64, Vec<PartState>)>,
     /// The usage during pauses. During one, it is all the other usage.
     paused_usage: Usage,
+    /// The CPU time of the polls outside pauses.
+    own_seconds: f64,
     last_reading: f64,
     last_window: f64,
     is_released: bool,
+}
+
+fn thread_cpu_seconds() -> f64 {
+    eaves_sys::sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0) as f64 * 1e-9
 }
 
 impl Recorder {
@@ -86,6 +92,7 @@ impl Recorder {
             paused_seconds: 0.0,
             pause: None,
             paused_usage: Usage::default(),
+            own_seconds: 0.0,
             last_reading: start,
             last_window: start,
             is_released: false,
@@ -103,6 +110,13 @@ impl Recorder {
 
     /// Does what is due, and returns the time after which the same thread should call it again.
     pub fn poll(&mut self) -> Duration {
+        let (before, was_paused) = (thread_cpu_seconds(), self.pause.is_some());
+        let pause = self.do_what_is_due();
+        self.own_seconds += if was_paused { 0.0 } else { thread_cpu_seconds() - before };
+        pause
+    }
+
+    fn do_what_is_due(&mut self) -> Duration {
         let pause = self.sampler.poll();
         self.follow_gate();
         if self.is_done() {
@@ -195,6 +209,7 @@ impl Recorder {
     fn window(&mut self, length: f64) -> f64 {
         let (index, start, length) =
             (self.pauses.len(), now(), Duration::from_secs_f64(length.max(0.0)));
+        let before = thread_cpu_seconds();
         self.begin_pause();
         let Self { tracer: Ok(tracer), sampler, regions, root, is_in_step, .. } = self else {
             return 0.0;
@@ -214,6 +229,7 @@ impl Recorder {
             window.held_seconds = now() - start;
         }
         self.end_pause(Some(window));
+        self.own_seconds -= thread_cpu_seconds() - before;
         self.last_window = now();
         self.last_window - start
     }
@@ -283,6 +299,7 @@ impl Recorder {
             span,
             pauses: self.pauses,
             paused_usage: self.paused_usage,
+            own_seconds: self.own_seconds.max(0.0),
             blocks,
             processes,
             bursts,

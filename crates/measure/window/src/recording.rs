@@ -19,6 +19,8 @@ pub struct Recording {
     pub pauses: Vec<Pause>,
     /// What the program used during the pauses.
     pub paused_usage: Usage,
+    /// The CPU time that eaves itself used outside the pauses.
+    pub own_seconds: f64,
     /// The descriptions of the blocks that windows have seen, or why there are none.
     pub blocks: Result<ProfileMemory, &'static Problem>,
     pub processes: Vec<Traced>,

@@ -34,6 +34,9 @@ pub(super) struct PeakKernel {
     mix: Mix,
 }
 
+/// A row of the table of peaks, with its number of cores.
+type PeakRow = (VectorType, PeakKernel, usize);
+
 pub(super) fn peak_kernels(target: Target) -> &'static [PeakKernel] {
     match target.isa.has_fma() {
         true => &[
@@ -202,8 +205,8 @@ impl Survey<'_> {
         Ok((median(clocks), instructions.chain(self.integer_accesses()?).collect()))
     }
 
-    /// Measures every ISA on one core, and the widest ISA on each number of cores.
-    pub(super) fn peaks(&self, host: &Host) -> Result<Vec<Peak>, BenchError> {
+    /// Every ISA on one core, and the widest ISA on each number of cores.
+    fn peak_rows(&self, host: &Host) -> Vec<PeakRow> {
         let mut rows = Vec::new();
         for vector in vector_types(host) {
             let counts = if vector.target == host.widest() { &self.counts[..] } else { &[1] };
@@ -214,29 +217,57 @@ impl Survey<'_> {
                     .flat_map(|&cores| kernels.iter().map(move |&kernel| (vector, kernel, cores))),
             );
         }
+        rows
+    }
+
+    fn peak(&self, host: &Host, (vector, kernel, cores): PeakRow) -> Result<Peak, BenchError> {
+        let rates = self.in_l1(host, kernel.name, vector, cores)?.rates;
+        Ok(Peak {
+            isa: IsaName::Known(vector.target.isa),
+            precision: vector.precision,
+            mix: kernel.mix.into(),
+            cores: cores as u32,
+            flops_per_second: rates.best_flops_per_second,
+            clock_hertz: Some(rates.high_clock_hertz),
+        })
+    }
+
+    pub(super) fn peaks(&self, host: &Host) -> Result<Vec<Peak>, BenchError> {
         let mut peaks: Vec<Peak> = Vec::new();
         self.each(
             "peak FLOP/s",
             0.35..0.5,
-            self.repeated(&rows),
-            |(row, (vector, kernel, cores))| {
-                let rates = self.in_l1(host, kernel.name, vector, cores)?.rates;
-                let peak = Peak {
-                    isa: IsaName::Known(vector.target.isa),
-                    precision: vector.precision,
-                    mix: kernel.mix.into(),
-                    cores: cores as u32,
-                    flops_per_second: rates.best_flops_per_second,
-                    clock_hertz: Some(rates.high_clock_hertz),
-                };
-                match peaks.get_mut(row) {
+            self.repeated(&self.peak_rows(host)),
+            |(index, row)| {
+                let peak = self.peak(host, row)?;
+                match peaks.get_mut(index) {
                     None => peaks.push(peak),
-                    Some(known) if known.flops_per_second < peak.flops_per_second => *known = peak,
-                    Some(_) => {}
+                    Some(known) => keep_higher(known, peak),
                 }
                 Ok(())
             },
         )?;
         Ok(peaks)
+    }
+
+    /// Measures the peaks of several cores once more. A hypervisor can keep two of them on one physical
+    /// core for longer than [`Self::peaks`] takes.
+    pub(super) fn repeat_joint_peaks(
+        &self,
+        host: &Host,
+        peaks: &mut [Peak],
+    ) -> Result<(), BenchError> {
+        for (known, row) in
+            peaks.iter_mut().zip(self.peak_rows(host)).filter(|(it, _)| it.cores > 1)
+        {
+            keep_higher(known, self.peak(host, row)?);
+        }
+        Ok(())
+    }
+}
+
+fn keep_higher(known: &mut Peak, new: Peak) {
+    if new.flops_per_second > known.flops_per_second {
+        *known = new;
     }
 }

@@ -49,14 +49,16 @@ fn everything(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile, 
     time_plain_loops(Levels::Caches)?;
     let (clock_hertz, instructions) = survey.instructions(&corrected)?;
     time_plain_loops(Levels::Caches)?;
-    let peaks = survey.peaks(&corrected)?;
+    let mut peaks = survey.peaks(&corrected)?;
     time_plain_loops(Levels::Caches)?;
     let bandwidths = survey.bandwidths(&corrected, &sizes)?;
     time_plain_loops(Levels::Caches)?;
+    survey.repeat_joint_peaks(&corrected, &mut peaks)?;
     time_plain_loops(Levels::Memory)?;
     time_plain_loops(Levels::Caches)?;
     let latencies = survey.latencies(&corrected, &sizes)?;
     time_plain_loops(Levels::Caches)?;
+    survey.repeat_joint_peaks(&corrected, &mut peaks)?;
 
     let blank = survey.blank_file(host, clock_hertz);
     let mut file =

@@ -188,6 +188,21 @@ fn the_cap_of_turbo_off_does_not_outlast_it() {
 }
 
 #[test]
+fn a_ceiling_that_boost_has_raised_for_good_does_not_raise_the_restored_limit() {
+    let machine = machine(Driver::Table);
+    machine.put(&policy(0, "cpuinfo_max_freq"), 0);
+    switch_turbo(&machine, false);
+    let before = limits(&machine, 0);
+    let mut session = machine.session(1, 1);
+    ClockChange { turbo: Some(true), ..ClockChange::default() }
+        .apply(&machine.root(), &mut session)
+        .unwrap();
+    assert_eq!(session.execute(&Request::Undo), Ok(Vec::new()));
+    machine.apply_requests();
+    assert_eq!([before, limits(&machine, 0)], [[800, 2000]; 2]);
+}
+
+#[test]
 fn the_uncore_returns_to_the_administrators_limits_in_each_part() {
     let machine = machine(INTEL);
     let maxima = || {

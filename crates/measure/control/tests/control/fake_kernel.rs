@@ -20,6 +20,8 @@ pub enum Driver {
     AmdPstate,
     /// Switching boost overwrites every requested maximum.
     Cppc,
+    /// The same, and the ceiling stays raised once boost has been on.
+    Table,
     /// The driver has a frequency table whose top step stands for turbo. Boost changes no limit.
     Acpi,
 }
@@ -89,7 +91,10 @@ impl FakeKernel {
 
     /// Applies the queued requests, as the kernel's work queue does.
     pub fn apply_requests(&self) {
+        let was_raised =
+            self.read(&policy(0, "cpuinfo_max_freq")).is_ok_and(|it| it == TURBO_KHZ.to_string());
         let ceiling = match self.driver {
+            Driver::Table if was_raised => TURBO_KHZ,
             Driver::Acpi => BASE_KHZ + 1000,
             _ if self.is_turbo_on() => TURBO_KHZ,
             _ => BASE_KHZ,
@@ -158,7 +163,7 @@ impl Kernel for FakeKernel {
         self.put(path, text);
         match name {
             "no_turbo" | "boost" => {
-                if self.driver == Driver::Cppc {
+                if matches!(self.driver, Driver::Cppc | Driver::Table) {
                     self.requests.borrow_mut().iter_mut().for_each(|request| {
                         request[1] = if text == "1" { TURBO_KHZ } else { BASE_KHZ }
                     });

@@ -34,6 +34,7 @@ pub fn machine(driver: Driver) -> FakeKernel {
             Driver::IntelPstate { .. } => "intel_pstate",
             Driver::AmdPstate => "amd-pstate-epp",
             Driver::Cppc => "cppc_cpufreq",
+            Driver::Table => "cpufreq-dt",
             Driver::Acpi => "acpi-cpufreq",
         };
         put("scaling_driver", name);

@@ -5,6 +5,7 @@
 //! loop's, a thread's, or those inside a region.
 
 mod in_windows;
+mod intrusion;
 mod observed;
 mod ratios;
 mod regions;
@@ -19,6 +20,7 @@ use eaves_result::Simulation;
 use eaves_sample::TimedSample;
 use eaves_window::Recording;
 
+pub use self::intrusion::Intrusion;
 pub use self::observed::Observations;
 use self::observed::Observed;
 use self::segments::{OTHER_TIME_ERROR, Rates, seconds_of};
@@ -71,6 +73,7 @@ pub struct Estimator<'a> {
     /// The share of the sampled time that was the sampler's own, and the time in which any thread had samples.
     pub sampling_share: f64,
     pub busy_seconds: f64,
+    pub intrusion: Intrusion,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -158,6 +161,7 @@ impl<'a> Estimator<'a> {
             timing_error: 0.0,
             sampling_share: 0.0,
             busy_seconds: 0.0,
+            intrusion: Intrusion::default(),
         };
         let in_windows: f64 = recording.windows().map(|(pause, _)| pause.seconds()).sum();
         let disturbance = (in_windows / estimator.sampled_elapsed_seconds()).min(1.0);

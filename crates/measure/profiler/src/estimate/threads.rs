@@ -34,10 +34,16 @@ impl Estimator<'_> {
             .min(MAX_ELAPSED_PER_CPU_SECOND)
     }
 
-    /// The share of a thread's time outside pauses that went to its samples.
-    pub(super) fn sampling_share_of(&self, tid: u32) -> f64 {
+    /// The share of a thread's time outside pauses in which it worked.
+    fn busy_share_of(&self, tid: u32) -> f64 {
         let samples = self.by_thread.get(&tid).map_or(0.0, |it| seconds_of(self.history, it));
-        self.sampling_share * (samples / self.unpaused_seconds(self.life_of(tid))).min(1.0)
+        (samples / self.unpaused_seconds(self.life_of(tid))).min(1.0)
+    }
+
+    /// What taking and reading the samples has added to this much working time.
+    fn cost_of_samples(&self, busy_seconds: f64) -> Excess {
+        let seconds = (self.sampling_share + self.intrusion.share) * busy_seconds;
+        Excess { seconds, error: self.intrusion.error * busy_seconds, calls: 0.0 }
     }
 
     fn life_of(&self, tid: u32) -> &Range<f64> {
@@ -49,8 +55,9 @@ impl Estimator<'_> {
         life.end - life.start - paused.sum::<f64>()
     }
 
-    /// `sampling_seconds` is the part of the life that went to samples.
-    fn excess_within(&self, life: &Range<f64>, sampling_seconds: f64) -> Excess {
+    /// `busy_seconds` is the working time in the life, outside pauses.
+    fn excess_within(&self, life: &Range<f64>, busy_seconds: f64) -> Excess {
+        let samples = self.cost_of_samples(busy_seconds);
         let held = |pause: &Pause| held_share(pause) * pause.seconds_within(life);
         let all_windows: f64 =
             self.recording.windows().map(|(_, window)| window.held_seconds).sum();
@@ -59,8 +66,8 @@ impl Estimator<'_> {
         let scale = share * self.elapsed_per_working_second();
         let paused: f64 = self.recording.pauses.iter().map(held).sum();
         Excess {
-            seconds: paused + sampling_seconds - scale * self.window_seconds,
-            error: scale * self.window_error_seconds,
+            seconds: paused + samples.seconds - scale * self.window_seconds,
+            error: (scale * self.window_error_seconds).hypot(samples.error),
             calls: 0.0,
         }
     }
@@ -94,10 +101,7 @@ impl Estimates for Estimator<'_> {
     fn of_program(&self) -> Estimate {
         let mut counts = self.counts(&self.select(0..self.history.len()));
         counts.add(&self.seen_only_in_windows(|_| true));
-        self.estimate(
-            counts,
-            self.excess_within(&self.recording.span, self.sampling_share * self.busy_seconds),
-        )
+        self.estimate(counts, self.excess_within(&self.recording.span, self.busy_seconds))
     }
 
     fn of_thread(&self, tid: u32) -> Estimate {
@@ -112,8 +116,8 @@ impl Estimates for Estimator<'_> {
             counts.add(&self.seen_only_in_windows(|_| true));
         }
         let life = self.life_of(tid);
-        let sampling_seconds = self.sampling_share_of(tid) * self.unpaused_seconds(life);
-        self.estimate(counts, self.excess_within(life, sampling_seconds))
+        let busy_seconds = self.busy_share_of(tid) * self.unpaused_seconds(life);
+        self.estimate(counts, self.excess_within(life, busy_seconds))
     }
 
     fn of_region(&self, region: &RegionName, tid: u32) -> Estimate {
@@ -123,12 +127,13 @@ impl Estimates for Estimator<'_> {
         };
         for state in self.recording.parts.iter().filter(is_own) {
             let (own_counts, own) = self.of_part(state);
-            let sampling_seconds =
-                self.sampling_share_of(tid) * (state.completed_seconds - own.seconds).max(0.0);
+            let samples = self.cost_of_samples(
+                self.busy_share_of(tid) * (state.completed_seconds - own.seconds).max(0.0),
+            );
             counts.add(&own_counts);
             excess = Excess {
-                seconds: excess.seconds + own.seconds + sampling_seconds,
-                error: excess.error + own.error,
+                seconds: excess.seconds + own.seconds + samples.seconds,
+                error: excess.error + own.error.hypot(samples.error),
                 calls: excess.calls + own.calls,
             };
         }

@@ -173,6 +173,7 @@ impl PtraceSampler {
                 lost_seconds: 0.0,
                 on_cpu_seconds: 0.0,
                 sampling_share: 0.0,
+                preempted_seconds: 0.0,
                 context: context.unwrap_or_default(),
             }),
         }

@@ -15,6 +15,7 @@ use crate::states::{Outside, StateTimes};
 /// A thread that has slept within this many nanoseconds may be asleep again.
 const RECENT_NANOSECONDS: u64 = 200_000_000;
 
+#[derive(Default)]
 pub struct Absences {
     period_nanoseconds: u64,
     times: StateTimes,
@@ -37,13 +38,7 @@ struct Thread {
 
 impl Absences {
     pub fn new(period_nanoseconds: u64) -> Self {
-        Self {
-            period_nanoseconds,
-            times: StateTimes::default(),
-            threads: HashMap::new(),
-            latest: 0,
-            new_kernel_seconds: HashMap::new(),
-        }
+        Self { period_nanoseconds, ..Self::default() }
     }
 
     /// Adds a thread that existed before sampling began. It is asleep until it has a record.

@@ -119,7 +119,7 @@ impl Inspector {
     pub fn poll(&mut self, tracker: &mut Tracker) -> Option<Duration> {
         self.collect_stops(Duration::ZERO, tracker);
         self.read_copies(tracker);
-        let (time, in_kernel) = (now(), self.kernel_seconds(tracker)?);
+        let (time, in_kernel) = (now(), self.kernel_seconds(tracker));
         let elapsed = time - std::mem::replace(&mut self.last_poll, time);
         for pid in std::mem::take(&mut tracker.in_generated_code) {
             tracker
@@ -131,7 +131,7 @@ impl Inspector {
             return self.stops.is_busy().then_some(BUSY_INTERVAL);
         }
         let ContextCollector { sleepers, reader, .. } = &mut self.context;
-        let likely = tracker.absences.iter().flat_map(|it| it.likely_sleepers());
+        let likely = tracker.absences.likely_sleepers();
         sleepers.poll(likely, reader, &tracker.maps, &tracker.collector.files);
         self.update_needs(tracker, in_kernel, time, elapsed);
         self.wanted = self.threads.keys().copied().filter(|&task| self.wants_stop(task)).collect();
@@ -167,13 +167,13 @@ impl Inspector {
     }
 
     /// Each thread's time in the kernel since the last poll. One in a long call has no records at all.
-    fn kernel_seconds(&self, tracker: &mut Tracker) -> Option<HashMap<Task, f64>> {
-        let mut seconds = std::mem::take(&mut tracker.absences.as_mut()?.new_kernel_seconds);
+    fn kernel_seconds(&self, tracker: &mut Tracker) -> HashMap<Task, f64> {
+        let mut seconds = std::mem::take(&mut tracker.absences.new_kernel_seconds);
         let silent_since = self.last_poll - 3e-9 * tracker.period_nanoseconds as f64;
         for (task, _) in tracker.running().filter(|&(_, last_record)| last_record < silent_since) {
             *seconds.entry(task).or_default() += now() - self.last_poll;
         }
-        Some(seconds)
+        seconds
     }
 
     fn update_needs(
@@ -186,7 +186,7 @@ impl Inspector {
         self.threads.retain(|task, needs| {
             needs.kernel_seconds *= (-elapsed / RECENT_SECONDS).exp();
             needs.lack.take_if(|&mut (_, seen)| time > seen + LACK_SECONDS);
-            tracker.absences.as_ref().is_some_and(|it| it.is_alive(*task))
+            tracker.absences.is_alive(*task)
         });
         for (task, seconds) in in_kernel {
             self.threads.entry(task).or_default().kernel_seconds += seconds;

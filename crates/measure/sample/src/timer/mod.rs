@@ -81,8 +81,8 @@ impl Timer {
         }
         let short = rings.iter().map(|ring| ExtraTimer::open(pid, ring, SHORT_PERIOD_NANOSECONDS));
         let short_timers = short.collect::<io::Result<_>>().unwrap_or_default();
+        tracker.absences = Absences::new(tracker.period_nanoseconds);
         let inspector = (detail != Detail::Places).then(|| {
-            tracker.absences = Some(Absences::new(tracker.period_nanoseconds));
             Inspector::open(
                 pid,
                 cpus,
@@ -116,7 +116,7 @@ impl Timer {
                 }
             }
             let time = eaves_sys::clock::ticks(false);
-            self.tracker.absences.iter_mut().for_each(|it| it.add_sleeper(task, time));
+            self.tracker.absences.add_sleeper(task, time);
             self.tracker.maps.entry(task.pid).or_insert_with(|| {
                 let text = std::fs::read(format!("/proc/{}/maps", task.pid)).unwrap_or_default();
                 Maps::parse(&text, &mut self.tracker.collector.files)

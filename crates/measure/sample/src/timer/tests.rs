@@ -42,7 +42,7 @@ impl Run {
     fn finish(mut self) -> Samples {
         let mut tracker = Tracker::default();
         (tracker.period_nanoseconds, tracker.absences) =
-            (1000 * PERIOD, Some(Absences::new(1000 * PERIOD)));
+            (1000 * PERIOD, Absences::new(1000 * PERIOD));
         let code = Mapping { start: 0, bytes: 1 << 20, offset: 0, file: Some(0) };
         tracker.apply(Record { time: 0, cpu: 0, pid: 1, tid: 0, event: Event::Map(code) });
         tracker.apply(Record {

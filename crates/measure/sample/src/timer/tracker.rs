@@ -15,6 +15,7 @@ use crate::location::Location;
 use crate::maps::Maps;
 use crate::reconcile::{BRIEF_SECONDS, RawSamples, UnsampledThreads};
 use crate::stacks::Space;
+use crate::states::Outside;
 
 /// The shortest sampling period. Both periods are prime, so that they do not alias with the program's own.
 pub const PERIOD_NANOSECONDS: u64 = 499_979;
@@ -50,8 +51,7 @@ pub struct Tracker {
     pub pauses: Pauses,
     /// The live threads that have started a process.
     pub parents: BTreeSet<Task>,
-    /// This is `None` unless stacks are taken.
-    pub absences: Option<Absences>,
+    pub absences: Absences,
     /// The processes that have had samples in generated code since this was last emptied.
     pub in_generated_code: BTreeSet<u32>,
 }
@@ -91,10 +91,8 @@ impl Tracker {
         };
         let mut running = self.running.remove(&cpu).filter(|it| it.task.tid == tid).unwrap_or(new);
         let since = std::mem::replace(&mut running.since, time);
-        if let Some(absences) = &mut self.absences {
-            let since = if running.is_throttled { time } else { since };
-            absences.apply(running.task, cpu, since..time, &event, &self.pauses);
-        }
+        let unthrottled = if running.is_throttled { time } else { since };
+        self.absences.apply(running.task, cpu, unthrottled..time, &event, &self.pauses);
         let ran = self.pauses.unpaused_seconds(since, time);
         self.on_cpu_seconds += ran;
         let throttled = running.last_location.filter(|_| running.is_throttled);
@@ -164,7 +162,7 @@ impl Tracker {
     /// Leaves out the sleep of a thread that eaves has stopped within a span.
     pub fn note_stop(&mut self, task: Task, span: std::ops::Range<f64>) {
         let [start, end] = [span.start, span.end].map(|seconds| (seconds * 1e9) as u64);
-        self.absences.iter_mut().for_each(|absences| absences.note_stop(task, start..end));
+        self.absences.note_stop(task, start..end);
     }
 
     /// The threads that are on a CPU, each with the time of its last record.
@@ -186,9 +184,10 @@ impl Tracker {
     }
 
     pub fn finish(mut self, time: u64, context: Option<ContextCollector>) -> RawSamples {
-        let states = self.absences.take().map(|absences| absences.finish(time, &self.pauses));
-        let context =
-            context.map(|it| it.finish(states.unwrap_or_default(), &self.collector.files));
+        let states = std::mem::take(&mut self.absences).finish(time, &self.pauses);
+        let preempted = states.iter().filter(|(_, state, ..)| *state == Outside::Preempted);
+        let preempted_seconds = preempted.map(|(.., seconds)| seconds).sum();
+        let context = context.map(|it| it.finish(states, &self.collector.files));
         self.live_seconds
             .keys()
             .copied()
@@ -225,6 +224,7 @@ impl Tracker {
             lost_seconds: self.lost_seconds,
             on_cpu_seconds: self.on_cpu_seconds,
             sampling_share: 0.0,
+            preempted_seconds,
             context: context.unwrap_or_default(),
         }
     }
