@@ -21,7 +21,7 @@ from typing import Any
 from applications import COMMANDS, INPUTS, timed
 from stat_cost import EAVES
 
-ROUNDS = 5
+ROUNDS = 7
 MIN_PERCENT = 5
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # The other tools see only the time on a CPU. In a serial run, MPI sleeps as it starts and ends.
@@ -44,10 +44,8 @@ def inclusive(stacks: list[tuple[set[str], float]]) -> Shares:
     return {name: 100 * weight / whole for name, weight in sums.items()}
 
 
-def under(peer: str, command: list[str], work: Path) -> None:
-    """Runs a report below a peer. py-spy fails if the program ends while it reads, but has written its file by then."""
-    words = [*peer.split(), "--", EAVES, "report", "--times-only", "-o", "r.json", "--", *command]
-    subprocess.run(words, cwd=work, capture_output=True)
+def times_only(command: list[str]) -> list[str]:
+    return [str(EAVES), "report", "--times-only", "-o", "r.json", "--", *command]
 
 
 def of_eaves(work: Path, kind: str, field: str) -> Shares:
@@ -61,15 +59,19 @@ def of_eaves(work: Path, kind: str, field: str) -> Shares:
 
 
 def of_perf(command: list[str], work: Path) -> Shares:
-    under("perf record -e cpu-clock -F 499 --call-graph dwarf,32768 --no-buildid-cache", command, work)
-    script = ["perf", "script", "-F", "ip,sym", "--no-inline", "--comms", Path(command[0]).name]
+    record = "perf record -e cpu-clock -F 499 --call-graph dwarf,32768 --no-buildid-cache -o perf.data --"
+    subprocess.run([*record.split(), *times_only(command)], cwd=work, capture_output=True, check=True)
+    script = ["perf", "script", "-i", "perf.data", "-F", "ip,sym", "--no-inline", "--comms", Path(command[0]).name]
     text = subprocess.check_output(script, cwd=work, text=True)
     stacks = [set(re.findall(r"^\s*\w+ ([\w:~]+)", stack, re.MULTILINE)) for stack in text.split("\n\n")]
     return inclusive([(stack, 1) for stack in stacks if stack])
 
 
 def of_py_spy(command: list[str], work: Path) -> Shares:
-    under("py-spy record -f raw -r 200 --nonblocking --subprocesses -o spy.txt", command, work)
+    """py-spy attaches, because it would kill a child of its own as soon as Python has ended."""
+    record = "py-spy record -f raw -r 900 --nonblocking --subprocesses -o spy.txt --pid"
+    with subprocess.Popen(times_only(command), cwd=work, stderr=subprocess.DEVNULL) as eaves:
+        subprocess.run([*record.split(), str(eaves.pid)], cwd=work, capture_output=True)
     lines = [line.rsplit(" ", 1) for line in (work / "spy.txt").read_text().splitlines() if ".py:" in line]
     return inclusive([(set(re.findall(r"\((?:[^()]*/)?([^/()]+)\)", stack)), int(count)) for stack, count in lines])
 

@@ -25,7 +25,7 @@ BUILDS = [
 ]
 COMMANDS = {
     "C": ["./restless", "100"],
-    "Go": ["./workload"],
+    "Go": ["./workload", "long"],
     "Java": ["java", "Workload"],
     "Node.js": ["node", str(PROGRAMS / "runtimes/workload.js")],
     "Python": ["python3", str(PROGRAMS / "runtimes/workload.py")],

@@ -10,7 +10,12 @@ import (
 
 func sum(results chan<- float64) {
 	result := 0.0
-	for i := 1; i <= 1000000; i++ {
+	terms := 1000000
+	// With an argument it runs long enough to get windows.
+	if len(os.Args) > 1 {
+		terms *= 200
+	}
+	for i := 1; i <= terms; i++ {
 		result += 1 / float64(i)
 	}
 	results <- result

@@ -49,6 +49,10 @@ pub fn catch(process: &Process, task: Task) -> Result<(Stopped, libc::user_regs_
     {
         return Err(Missed::Busy);
     }
+    // The thread may have been in the middle of a `fork`.
+    if eaves_sample::may_wake_another_thread(task) {
+        return Err(Missed::Busy);
+    }
     if registers.cs != USER_CS {
         return Err(Missed::Refused(&refusal::FOREIGN));
     }
