@@ -32,7 +32,7 @@ pub struct Samples {
     pub lost_seconds: f64,
     /// The share of all those times that went to taking the samples.
     pub sampling_share: f64,
-    /// The time outside pauses for which threads had lost their CPUs. Only the timer knows it.
+    /// The time outside pauses for which threads had lost their CPUs, or were stopped for a sample by `ptrace`.
     pub preempted_seconds: f64,
     /// It is empty unless stacks were asked for.
     pub context: Context,

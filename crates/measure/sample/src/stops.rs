@@ -21,6 +21,8 @@ pub struct Stops {
     root: u32,
     /// When each thread was interrupted that has not stopped yet.
     pending: HashMap<u32, f64>,
+    /// The time from each request for a stop until the thread was let go, in all.
+    pub held_seconds: f64,
 }
 
 /// A thread that has stopped.
@@ -45,7 +47,7 @@ impl Stop<'_> {
 
 impl Stops {
     pub fn new(root: u32) -> Self {
-        Self { root, pending: HashMap::new() }
+        Self { root, pending: HashMap::new(), held_seconds: 0.0 }
     }
 
     /// Whether any thread is still traced. It would then be held up until the next [`Self::collect`].
@@ -99,6 +101,7 @@ impl Stops {
         if thread.reason == Reason::Interrupt {
             transfer::complete(thread, &now);
         }
+        self.held_seconds += crate::history::now() - since;
         Some(())
     }
 }

@@ -1,4 +1,4 @@
-//! Estimates how much eaves delays a program that uses every CPU, by taking one of them to read its samples.
+//! Estimates how much eaves delays a program by displacing or stopping its threads, to take and read samples.
 
 /// The delay for each second in which the program is busy.
 #[derive(Debug, Default, Clone, Copy, PartialEq)]

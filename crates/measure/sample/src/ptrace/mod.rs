@@ -173,7 +173,7 @@ impl PtraceSampler {
                 lost_seconds: 0.0,
                 on_cpu_seconds: 0.0,
                 sampling_share: 0.0,
-                preempted_seconds: 0.0,
+                preempted_seconds: self.stops.map_or(0.0, |it| it.held_seconds),
                 context: context.unwrap_or_default(),
             }),
         }
