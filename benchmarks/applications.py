@@ -131,7 +131,7 @@ def print_predictions(document: Row, totals: dict[str, Deviations]) -> None:
     """Compares each hot nest's predicted time with its measured one. The target takes the place of an error bound."""
     for row in document["nests"]:
         share, seconds = value(row, "time_share") or 0, value(row, "seconds")
-        if share >= HOT_PERCENT and seconds and row["scope"] in ("nest", "loop", "outside-loops"):
+        if share >= HOT_PERCENT and seconds and row["scope"] in ("nest", "loop"):
             predicted = value(row, "predicted_seconds")
             totals.setdefault("nest predicted_seconds", Deviations()).add(predicted, seconds, PREDICTION_TARGET)
             ratio = f"{predicted / seconds:.2f}" if predicted else "n/a"

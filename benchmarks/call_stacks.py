@@ -45,7 +45,7 @@ def inclusive(stacks: list[tuple[set[str], float]]) -> Shares:
 
 
 def times_only(command: list[str]) -> list[str]:
-    return [str(EAVES), "report", "--times-only", "-o", "r.json", "--", *command]
+    return [EAVES, "report", "--times-only", "-o", "r.json", "--", *command]
 
 
 def of_eaves(work: Path, kind: str, field: str) -> Shares:
