@@ -100,10 +100,10 @@ pub fn write_all(
 /// overshoot. Reading the limit back cannot tell, because the kernel may still show an earlier request.
 fn has_raised_ceiling(kernel: &dyn Kernel, knob: Knob, value: &Value) -> bool {
     let Knob::Limit(clock, Bound::Max) = knob else { return false };
-    let ceiling = kernel.read(&clock.file(Bound::Max, true));
+    let ceiling = || kernel.read(&clock.file(Bound::Max, true));
     value.written == NO_LIMIT
         && Knob::Boost.read(kernel).is_ok()
-        && ceiling.is_ok_and(|ceiling| number(&ceiling) > number(&value.shown))
+        && ceiling().is_ok_and(|ceiling| number(&ceiling) > number(&value.shown))
 }
 
 fn number(text: &str) -> f64 {

@@ -1,6 +1,8 @@
 //! The clock of the markers. It counts in ticks, which are cheaper to read than the kernel's clock
 //! and are converted later.
 
+use core::time::Duration;
+
 use crate::sys;
 
 /// The clock that ticks are converted to. It also supplies them where the processor's counter is
@@ -53,4 +55,10 @@ pub fn seconds_per_tick(fast: bool, epoch: [u64; 2]) -> f64 {
     let [epoch_ticks, epoch_nanoseconds] = epoch;
     nanoseconds.wrapping_sub(epoch_nanoseconds) as f64 * 1e-9
         / ticks.wrapping_sub(epoch_ticks) as f64
+}
+
+/// The calling thread's CPU time, or 0 if the kernel does not report it. It excludes other tasks and, on most
+/// hypervisors, steal time.
+pub fn thread_cpu_time() -> Duration {
+    Duration::from_nanos(sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0))
 }

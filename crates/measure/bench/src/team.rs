@@ -88,7 +88,7 @@ struct Stopwatch {
 
 impl Stopwatch {
     fn start() -> Self {
-        let cpu_seconds = thread::cpu_seconds();
+        let cpu_seconds = eaves_sys::clock::thread_cpu_time().as_secs_f64();
         Self { start: Instant::now(), cpu_seconds }
     }
 

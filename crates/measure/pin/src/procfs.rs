@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::time::Duration;
 
 use eaves_sys::os::{Schedstat, Stat, TICK_NS};
 use eaves_topo::Root;
-use nix::time::{ClockId, clock_gettime};
 
 use crate::journal::Sample;
 
@@ -41,11 +39,6 @@ fn parse_stat(stat: &str) -> Option<(Sample, bool)> {
         ..Sample::default()
     };
     Some((sample, stat.is_zombie()))
-}
-
-/// The calling thread's CPU time, or 0 if the kernel does not report it.
-pub fn own_cpu_time() -> Duration {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default()
 }
 
 /// The bytes on each NUMA node.

@@ -9,6 +9,7 @@ use eaves_preload::protocol::{
     HEADER_FOREIGN_PLACES, HEADER_INHERITED_ONE_CPU, HEADER_PASSED_OWN_MASK,
 };
 use eaves_result::audit::{Audit, NodeShare, ProcessMemory, Role, ThreadAudit};
+use eaves_sys::clock::thread_cpu_time;
 use eaves_topo::IdSet;
 
 use crate::contention::Contention;
@@ -88,15 +89,14 @@ impl PlacementMonitor {
             self.last_sample = Some(self.started);
             return Some(MIN_INTERVAL);
         }
-        let before = procfs::own_cpu_time();
+        let before = thread_cpu_time();
         self.sample(pid);
         let (longest, idle_factor) = match self.is_audit {
             true => (MAX_AUDIT_INTERVAL, AUDIT_IDLE_FACTOR),
             false => (MAX_INTERVAL, IDLE_FACTOR),
         };
         let age = self.started.elapsed();
-        let idle =
-            (procfs::own_cpu_time().saturating_sub(before) * idle_factor).min(age * MAX_GROWTH);
+        let idle = (thread_cpu_time().saturating_sub(before) * idle_factor).min(age * MAX_GROWTH);
         Some((age / 2).clamp(MIN_INTERVAL, longest).max(idle))
     }
 

@@ -7,6 +7,7 @@ use eaves_exact::Caches;
 use eaves_launch::Usage;
 use eaves_result::Problem;
 use eaves_sample::{RawSamples, Sampler, now};
+use eaves_sys::clock::thread_cpu_time;
 use eaves_sys::os::Task;
 
 use crate::recording::{Pause, Recording, Window};
@@ -65,10 +66,6 @@ pub struct Recorder {
     is_released: bool,
 }
 
-fn thread_cpu_seconds() -> f64 {
-    eaves_sys::sys::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0) as f64 * 1e-9
-}
-
 impl Recorder {
     /// `sampler` must be attached to `root`.
     pub fn new(
@@ -110,9 +107,10 @@ impl Recorder {
 
     /// Does what is due, and returns the time after which the same thread should call it again.
     pub fn poll(&mut self) -> Duration {
-        let (before, was_paused) = (thread_cpu_seconds(), self.pause.is_some());
+        let (before, was_paused) = (thread_cpu_time(), self.pause.is_some());
         let pause = self.do_what_is_due();
-        self.own_seconds += if was_paused { 0.0 } else { thread_cpu_seconds() - before };
+        self.own_seconds +=
+            if was_paused { 0.0 } else { (thread_cpu_time() - before).as_secs_f64() };
         pause
     }
 
@@ -209,7 +207,7 @@ impl Recorder {
     fn window(&mut self, length: f64) -> f64 {
         let (index, start, length) =
             (self.pauses.len(), now(), Duration::from_secs_f64(length.max(0.0)));
-        let before = thread_cpu_seconds();
+        let before = thread_cpu_time();
         self.begin_pause();
         let Self { tracer: Ok(tracer), sampler, regions, root, is_in_step, .. } = self else {
             return 0.0;
@@ -229,7 +227,7 @@ impl Recorder {
             window.held_seconds = now() - start;
         }
         self.end_pause(Some(window));
-        self.own_seconds -= thread_cpu_seconds() - before;
+        self.own_seconds -= (thread_cpu_time() - before).as_secs_f64();
         self.last_window = now();
         self.last_window - start
     }

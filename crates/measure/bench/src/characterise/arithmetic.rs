@@ -266,7 +266,7 @@ impl Survey<'_> {
     }
 }
 
-fn keep_higher(known: &mut Peak, new: Peak) {
+pub(super) fn keep_higher(known: &mut Peak, new: Peak) {
     if new.flops_per_second > known.flops_per_second {
         *known = new;
     }

@@ -6,6 +6,7 @@
 use eaves_machine::{Bandwidth, Instruction, Kernel, Latency, MachineFile, Peak};
 use eaves_result::Level;
 
+use super::arithmetic::keep_higher;
 use super::hierarchy::{StreamKernel, WorkingSet};
 use super::steps::LatencyAtSize;
 use super::survey::{Extent, Survey};
@@ -79,9 +80,9 @@ impl Survey<'_> {
 }
 
 /// Joins two measurements of the same rows.
-pub(super) fn best_peaks(first: Vec<Peak>, second: Vec<Peak>) -> Vec<Peak> {
-    let best = |(a, b): (Peak, Peak)| if a.flops_per_second > b.flops_per_second { a } else { b };
-    first.into_iter().zip(second).map(best).collect()
+pub(super) fn best_peaks(mut first: Vec<Peak>, second: Vec<Peak>) -> Vec<Peak> {
+    first.iter_mut().zip(second).for_each(|(known, new)| keep_higher(known, new));
+    first
 }
 
 /// Joins two measurements of the same rows.

@@ -1,4 +1,4 @@
-//! Sets the calling thread's CPU affinity and memory policy, and reads its CPU time.
+//! Sets the calling thread's CPU affinity and memory policy.
 
 use std::io;
 
@@ -39,12 +39,4 @@ pub fn bind_memory(node: u32) -> io::Result<()> {
 pub fn current_cpu() -> Option<u32> {
     // SAFETY: `sched_getcpu` takes no arguments.
     u32::try_from(unsafe { libc::sched_getcpu() }).ok()
-}
-
-/// The thread's CPU time. It excludes other tasks and, on most hypervisors, steal time.
-pub fn cpu_seconds() -> f64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a valid `timespec`, which is all that the call writes.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
