@@ -7,6 +7,10 @@ use std::process::Command;
 #[path = "src/protocol.rs"]
 mod protocol;
 
+fn add_wrappers(link: &mut Command) {
+    link.arg("c/wrappers.c");
+}
+
 fn add_counting(link: &mut Command) {
     link.args(["-DEAVES_COUNTING", "c/load.c"]);
 }
@@ -18,20 +22,25 @@ fn add_placement(link: &mut Command) {
     sources.sort();
     // Binding at load keeps the loader out of signal handlers and the children of vfork.
     link.args(["-DEAVES_PLACEMENT", "-Wl,-z,now"]);
-    link.args(protocol::definitions().iter().map(|definition| format!("-D{definition}")));
     link.args(sources);
+}
+
+fn add_allocations(link: &mut Command) {
+    link.args(["-Wl,-z,now", "-fno-builtin", "c/allocations.c"]);
 }
 
 fn build(name: &str, parts: &[fn(&mut Command)]) {
     let mut link = eaves_build::link_preload(name);
-    link.args(["-fvisibility=hidden", "c/wrappers.c"]);
+    link.arg("-fvisibility=hidden");
+    link.args(protocol::definitions().iter().map(|definition| format!("-D{definition}")));
     parts.iter().for_each(|add| add(&mut link));
     eaves_build::run(link.arg("-lgcc"));
 }
 
 fn main() {
     eaves_build::watch(&["crates/measure/preload/c", "crates/measure/preload/src/protocol.rs"]);
-    build("libeaves-pin.so", &[add_placement]);
-    build("libeaves-threads.so", &[add_counting]);
-    build("libeaves-pin-threads.so", &[add_placement, add_counting]);
+    build("libeaves-pin.so", &[add_wrappers, add_placement]);
+    build("libeaves-threads.so", &[add_wrappers, add_counting]);
+    build("libeaves-pin-threads.so", &[add_wrappers, add_placement, add_counting]);
+    build(protocol::ALLOCATIONS_LIBRARY, &[add_allocations]);
 }

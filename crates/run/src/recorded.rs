@@ -112,6 +112,11 @@ impl Companion for Recorded {
 
     fn prepare(&mut self, program: &mut Program) -> anyhow::Result<()> {
         self.placement_due = Some(Instant::now());
+        if self.request.as_ref().is_some_and(|it| it.keeps_bursts && it.caches.is_ok())
+            && eaves_exact::SIMULATES
+        {
+            eaves_preload::add_allocations(program)?;
+        }
         self.placement.prepare(program)
     }
 

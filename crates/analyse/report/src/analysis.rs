@@ -8,7 +8,7 @@ use crate::ceilings::Ceilings;
 use crate::code_rows::CodeRows;
 use crate::document::{CpuUse, Document, Timing, WindowTotal};
 use crate::totals::Totals;
-use crate::{regions, roofs, stacks, warnings};
+use crate::{finding, regions, roofs, stacks, warnings};
 
 /// The runs differ if over this share of the native run's time has no counterpart in the other run.
 const MAX_UNMATCHED_SHARE: f64 = 0.1;
@@ -57,6 +57,8 @@ pub fn analyse(profile: &Profile, machine: Option<&MachineFile>) -> Document {
     regions::add_rows(&profile.regions, cores, mismatch, ceilings.as_ref(), &mut document);
     let rows = CodeRows::new(profile, &totals, mismatch, ceilings.as_ref());
     stacks::add_rows(sampling.unwrap_or(&Sampling::default()), &totals, &rows, &mut document);
+    finding::join_gains_of_flags(&mut document.nests);
+    rows.arrays.add_to(&rows, &mut document);
     if let Some(ceilings) = &ceilings {
         roofs::add(ceilings, &mut document);
     }

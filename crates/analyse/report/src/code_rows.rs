@@ -5,6 +5,7 @@ use eaves_result::{Figure, Level, Origin, Precision, Problem, Width};
 
 use crate::ceilings::Ceilings;
 use crate::coverage::Coverage;
+use crate::data::Arrays;
 use crate::document::{AssemblyLine, Document, Row};
 use crate::figures::{Figures, NO_REMEDY};
 use crate::kinds::{Scope, VectorWidth, VerdictKind, level_figure};
@@ -60,6 +61,7 @@ pub struct CodeRows<'a> {
     /// Why the counts do not match the times.
     mismatch: Option<&'static Problem>,
     coverage: Coverage,
+    pub arrays: Arrays,
     /// Only windows give the snippets that it needs.
     pub predictor: Option<Result<Predictor<'a>, &'static Problem>>,
 }
@@ -102,7 +104,17 @@ impl<'a> CodeRows<'a> {
             .filter(|_| profile.windows.is_some() && caches.is_ok())
             .map(|it| it.roofline.file());
         let predictor = machine.map(|it| Predictor::new(profile, it));
-        Self { profile, totals, ceilings, caches, no_samples, mismatch, coverage, predictor }
+        Self {
+            profile,
+            totals,
+            ceilings,
+            caches,
+            no_samples,
+            mismatch,
+            coverage,
+            arrays: Arrays::new(profile),
+            predictor,
+        }
     }
 
     /// Returns the code of each row in `loops`. `untimed` marks the code that gets no ceilings.
@@ -207,11 +219,39 @@ impl<'a> CodeRows<'a> {
             )
     }
 
+    fn or_missing(&self, figure: Figure, is_incomplete: bool) -> Figure {
+        let missing = self.caches.err().or(is_incomplete.then_some(&UNCLASSIFIED));
+        missing.map_or(figure, Figure::Unavailable)
+    }
+
+    /// Adds the bytes of each level, and returns them.
+    pub fn add_traffic(
+        &self,
+        counts: &Counts,
+        figures: &mut Figures,
+    ) -> Vec<(Level, Measure, f64)> {
+        // Without counts, the only traffic beyond L1 that is listed as missing is memory's.
+        let caches = self.caches.unwrap_or(Caches { levels: 1, line_bytes: 0.0 });
+        let beyond_l1 = caches.next_levels().enumerate().map(|(index, level)| {
+            let streamed = if level == Level::Memory { counts.non_temporal_bytes } else { 0.0 };
+            let measure = Measure::Lines(index);
+            (level, measure, counts.amount(measure) * caches.line_bytes + streamed)
+        });
+        let traffic: Vec<_> = [(Level::Cache(1), Measure::Accesses, counts.access_bytes)]
+            .into_iter()
+            .chain(beyond_l1)
+            .collect();
+        for &(level, measure, bytes) in &traffic {
+            figures.put(
+                &level_figure(level, "bytes"),
+                self.or_missing(counts.figure(bytes, measure), counts.has_unknown_accesses),
+            );
+        }
+        traffic
+    }
+
     pub fn add_counts(&self, counts: &Counts, time: &Time, figures: &mut Figures, row: &mut Row) {
-        let or_missing = |figure: Figure, is_incomplete: bool| {
-            let missing = self.caches.err().or(is_incomplete.then_some(&UNCLASSIFIED));
-            missing.map_or(figure, Figure::Unavailable)
-        };
+        let or_missing = |figure, is_incomplete| self.or_missing(figure, is_incomplete);
         let figure = |value, measure, is_incomplete| {
             or_missing(counts.figure(value, measure), is_incomplete)
         };
@@ -230,23 +270,7 @@ impl<'a> CodeRows<'a> {
                 figures.put("vectorisation", counts.figure_per_instruction(share, Measure::Flops))
             });
         }
-        // Without counts, the only traffic beyond L1 that is listed as missing is memory's.
-        let caches = self.caches.unwrap_or(Caches { levels: 1, line_bytes: 0.0 });
-        let beyond_l1 = caches.next_levels().enumerate().map(|(index, level)| {
-            let streamed = if level == Level::Memory { counts.non_temporal_bytes } else { 0.0 };
-            let measure = Measure::Lines(index);
-            (level, measure, counts.amount(measure) * caches.line_bytes + streamed)
-        });
-        let traffic: Vec<_> = [(Level::Cache(1), Measure::Accesses, counts.access_bytes)]
-            .into_iter()
-            .chain(beyond_l1)
-            .collect();
-        for &(level, measure, bytes) in &traffic {
-            figures.put(
-                &level_figure(level, "bytes"),
-                figure(bytes, measure, counts.has_unknown_accesses),
-            );
-        }
+        let traffic = self.add_traffic(counts, figures);
         figures.put_ratios(self.rate_seconds(counts, time));
         // An intensity does not depend on how often the code ran, so it may be known where its counts are not.
         let flops = or_missing(

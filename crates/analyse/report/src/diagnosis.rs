@@ -1,13 +1,16 @@
 //! Gives a row of code its ceilings, its predicted time and its verdicts.
 
-use eaves_profile::{Code, Measure, Module, Role};
+use eaves_profile::{Code, Counts, Measure, Module, Role};
 use eaves_result::{Figure, Origin, Problem};
 
 use crate::causes::Causes;
 use crate::ceilings::{Accesses, Ceilings, NO_MACHINE, Work};
 use crate::code_rows::{Caches, CodeRows, Subject};
+use crate::data::enumerated;
 use crate::document::Row;
 use crate::figures::Figures;
+use crate::finding::Finding;
+use crate::kinds::VerdictKind;
 use crate::place;
 use crate::prediction::Prediction;
 use crate::verdicts::{CodeEvidence, Evidence};
@@ -42,7 +45,7 @@ impl CodeRows<'_> {
             error: counts.error(Measure::Instructions).unwrap_or(0.0),
             is_vague: row.ecm.is_empty(),
         });
-        let findings = match code
+        let mut findings: Vec<Finding> = match code
             .and_then(|(code, _)| code.function)
             .map(|it| place::module_of(self.profile, it))
         {
@@ -63,8 +66,37 @@ impl CodeRows<'_> {
                 .verdicts()
             }
         };
+        findings.iter_mut().for_each(|it| self.name_arrays(it, subject, caches));
         let share = time.seconds() / self.run_seconds();
         row.verdicts = findings.into_iter().map(|it| it.into_verdict(share)).collect();
+    }
+
+    /// Ends a verdict about misses or traffic with the arrays that have most of those.
+    fn name_arrays(&self, finding: &mut Finding, subject: Subject<'_>, caches: Caches) {
+        let (last, long) = (caches.levels - 1, caches.line_bytes as u64 / 2..);
+        let (what, amount): (_, &dyn Fn(&Counts) -> f64) = match finding.kind {
+            VerdictKind::Conflict => {
+                ("The misses are", &|it| it.caches.iter().map(|it| it.conflict_misses).sum())
+            }
+            VerdictKind::Strided => ("The stride is", &|it| {
+                it.strided_misses.range(long.clone()).map(|(_, it)| it).sum()
+            }),
+            VerdictKind::WriteAllocate => {
+                ("The stores are", &|it| it.caches[last].write_allocated_lines)
+            }
+            VerdictKind::Tlb | VerdictKind::Latency => {
+                ("The misses are", &|it| it.caches[1..].iter().map(|it| it.loaded_lines).sum())
+            }
+            VerdictKind::MemoryBound | VerdictKind::MemoryLimited => {
+                ("Most traffic is", &|it| it.amount(Measure::Lines(last)))
+            }
+            _ => return,
+        };
+        let share = |&(code, own): &(usize, f64)| {
+            (code, own / self.profile.code[code].counts.instructions.max(1.0))
+        };
+        let names = self.arrays.behind(&Vec::from_iter(subject.parts.iter().map(share)), amount);
+        enumerated(&names).inspect(|names| finding.add_sentence(&format!("{what} in {names}.")));
     }
 
     fn work<'a>(

@@ -69,6 +69,9 @@ pub struct Document {
     /// Lines with all that they call. A function without lines is one row.
     #[serde(default)]
     pub callers: Vec<Row>,
+    /// Global variables and allocation sites, those with most traffic first. Only windows give them.
+    #[serde(default)]
+    pub data: Vec<Row>,
     /// The loops of the machine code, the hottest first. A loop's figures exclude its inner loops.
     #[serde(default)]
     #[schemars(!default)]
@@ -177,13 +180,14 @@ pub struct FigureNote {
     pub formula: Option<String>,
 }
 
-/// A region, some code, a line or an activity.
+/// A region, some code, a line, an activity or an array.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub name: String,
     /// For a region, `program`, `thread`, `process` or `cpus`. For code, `loop`, `outside loops`,
     /// `function`, `waiting`, `generated`, `nest` or `line`. For an activity, `page faults`, `system call`,
-    /// `kernel`, `io`, `lock`, `wait`, `barrier`, `mpi`, `sleep`, `idle` or `preempted`.
+    /// `kernel`, `io`, `lock`, `wait`, `barrier`, `mpi`, `sleep`, `idle` or `preempted`. For data, `variable`,
+    /// `allocation` or `other data`.
     #[serde(default)]
     #[schemars(!default)]
     pub scope: OpenEnum<Scope>,
@@ -218,6 +222,9 @@ pub struct Row {
     /// The indices in `loops` of a nest's parts. Those too small to be listed are left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<usize>,
+    /// For page faults, the arrays that the code writes, and that are freed and allocated again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recycled: Vec<String>,
     /// For an MPI call of a job, the seconds that each rank spent in it.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub rank_seconds: IndexMap<u32, f64>,
@@ -308,6 +315,9 @@ pub struct Verdict {
     /// The factor by which the whole run would get faster with that, where it can be predicted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gain: Option<f64>,
+    /// For a scalar loop, the flags with which its compiler has been seen to vectorise it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flags: Option<String>,
 }
 
 /// An online CPU, and the threads that ran on it.
@@ -328,9 +338,15 @@ pub struct CpuUse {
 impl Document {
     /// Removes the text of source files, and the assembly.
     pub fn remove_source(&mut self) {
-        let rows = [&mut self.nests, &mut self.activities, &mut self.callers, &mut self.loops]
-            .into_iter()
-            .flatten();
+        let rows = [
+            &mut self.nests,
+            &mut self.activities,
+            &mut self.callers,
+            &mut self.loops,
+            &mut self.data,
+        ]
+        .into_iter()
+        .flatten();
         rows.filter_map(|row| row.place.as_mut())
             .for_each(|it| (it.source, it.assembly) = Default::default());
     }

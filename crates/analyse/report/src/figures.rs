@@ -40,6 +40,7 @@ const DEFINITIONS: &[Definition] = &[
     define("flops_sp", "FLOP", "single-precision operations"),
     define("flop_rate", "FLOP/s", "flops divided by seconds, or by a region's active_seconds"),
     define("vectorisation", "%", "the share of flops that vector instructions do"),
+    define("bytes", "B", "the size of a variable, or the most that an allocation site was seen to hold at once"),
     define("l1_bytes", "B", "bytes that loads and stores move between registers and L1"),
     define("l2_bytes", "B", "traffic between L1 and L2"),
     define("l3_bytes", "B", "traffic between L2 and L3"),

@@ -31,6 +31,17 @@ pub enum Scope {
     /// A line, with all that it calls.
     Line,
     Activity(ActivityKind),
+    Data(Storage),
+}
+
+/// What a row of data stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Storage {
+    /// A global or static variable.
+    Variable,
+    /// The large blocks that one place allocates.
+    Allocation,
+    Other,
 }
 
 /// What a thread does while it does not compute.
@@ -121,6 +132,9 @@ impl Named for Scope {
         Self::Generated,
         Self::Nest,
         Self::Line,
+        Self::Data(Storage::Variable),
+        Self::Data(Storage::Allocation),
+        Self::Data(Storage::Other),
         Self::Activity(ActivityKind::PageFaults),
         Self::Activity(ActivityKind::SystemCall),
         Self::Activity(ActivityKind::Kernel),
@@ -144,6 +158,9 @@ impl Named for Scope {
             Self::Generated => "generated",
             Self::Nest => "nest",
             Self::Line => "line",
+            Self::Data(Storage::Variable) => "variable",
+            Self::Data(Storage::Allocation) => "allocation",
+            Self::Data(Storage::Other) => "other data",
             Self::Activity(kind) => kind.name(),
         }
     }

@@ -11,6 +11,7 @@ mod ceilings;
 mod code_rows;
 mod completeness;
 mod coverage;
+mod data;
 mod diagnosis;
 pub mod diff;
 mod document;
@@ -18,7 +19,6 @@ mod events;
 mod excerpt;
 mod figures;
 mod finding;
-mod flags;
 mod job;
 mod kinds;
 mod names;
@@ -39,7 +39,8 @@ pub use call_tree::{CallTree, TreeFrame, TreeLane, TreeNode};
 pub use document::*;
 pub use job::ReportMerger;
 pub use kinds::{
-    ActivityKind, CeilingKind, LEVELS, Scope, VectorWidth, VerdictKind, level_figure, level_label,
+    ActivityKind, CeilingKind, LEVELS, Scope, Storage, VectorWidth, VerdictKind, level_figure,
+    level_label,
 };
 pub use names::brief_name;
 pub use parse::ParseError;

@@ -1,9 +1,8 @@
-//! Tells why a loop is scalar, from its snippets and its compiler's flags.
+//! Tells why a loop is scalar, from its snippets, its compiler's flags, and what that compiler says.
 
-use eaves_profile::Code;
 use eaves_profile::snippets::{Execution, Operation};
+use eaves_profile::{Code, CompilerTrial, Flags};
 
-use crate::flags::Flags;
 use crate::names::brief_name;
 use crate::place;
 use crate::prediction::{Member, Prediction};
@@ -13,15 +12,18 @@ const MIN_FREQUENCY: f64 = 0.3;
 /// Compilers leave a loop scalar unless it fills this many vectors.
 const MIN_VECTORS: f64 = 2.0;
 
+#[derive(Default)]
 pub struct Obstacle {
     /// One or two sentences, with the remedy.
     pub text: String,
     /// Whether the remedy is a flag or a directive, after which the loop should fill its vectors.
     pub is_removable: bool,
+    /// The flags with which the compiler has been seen to vectorise it.
+    pub flags: Option<String>,
 }
 
 fn obstacle(text: String, is_removable: bool) -> Option<Obstacle> {
-    Some(Obstacle { text, is_removable })
+    Some(Obstacle { text, is_removable, flags: None })
 }
 
 struct Loop<'a> {
@@ -38,7 +40,39 @@ fn executions(member: &Member<'_>) -> f64 {
 }
 
 /// `code` is the row's hottest part, and `lanes` the elements in one of the machine's vectors.
-pub fn find(prediction: &Prediction<'_>, code: &Code, lanes: f64) -> Option<Obstacle> {
+pub fn find(prediction: Option<&Prediction<'_>>, code: &Code, lanes: f64) -> Obstacle {
+    let Obstacle { text, is_removable, .. } =
+        prediction.and_then(|it| in_trace(it, code, lanes)).unwrap_or_default();
+    let sentences = |all: &[&str]| all.join(" ").trim().to_owned();
+    let Some(CompilerTrial { remark, cure, .. }) = &code.trial else {
+        let report = "The compiler's vectorisation report says why.";
+        return Obstacle {
+            text: if text.is_empty() { report.into() } else { text },
+            is_removable,
+            flags: None,
+        };
+    };
+    let remark = format!("GCC's own reason is \"{remark}\".");
+    let Some(cure) = cure else {
+        return Obstacle { text: sentences(&[&text, &remark]), is_removable, flags: None };
+    };
+    let (is_serial, is_fast) = (cure.contains(Flags::NO_OPENMP), cure.contains(Flags::FAST_MATH));
+    let price = match (is_serial, is_fast) {
+        (true, _) => "So -fopenmp itself is in the way, and can go if each process has one thread.",
+        (_, true) => "That changes the rounding.",
+        _ => "",
+    };
+    // What the trace advises in place of these two keeps the threads and the other loops' rounding.
+    let own = if is_serial || is_fast || is_removable { &text } else { "" };
+    let trial = format!("With {cure} it vectorises the loop.");
+    Obstacle {
+        text: sentences(&[own, &remark, &trial, price]),
+        is_removable: is_removable || !is_serial,
+        flags: (!is_serial).then(|| cure.clone()),
+    }
+}
+
+fn in_trace(prediction: &Prediction<'_>, code: &Code, lanes: f64) -> Option<Obstacle> {
     let profile = prediction.predictor.profile;
     let producer = profile.functions[code.function?].producer.as_deref();
     if producer.is_some_and(|it| it.starts_with("Go ")) {
@@ -75,11 +109,14 @@ pub fn find(prediction: &Prediction<'_>, code: &Code, lanes: f64) -> Option<Obst
     if in_code.as_ref().is_some_and(|it| !it.is_removable) {
         return in_code;
     }
-    let in_code = in_code.or_else(|| own.errno()).or_else(|| own.branch());
-    match (own.switched_off(), in_code) {
+    let may_flags_help = !code.trial.as_ref().is_some_and(|it| it.has_tried_all);
+    let in_code = in_code
+        .or_else(|| own.errno().filter(|_| may_flags_help))
+        .or_else(|| own.branch(may_flags_help));
+    match (own.switched_off().filter(|_| may_flags_help), in_code) {
         (Some(flags), Some(own)) => obstacle(format!("{flags} {}", own.text), own.is_removable),
         (Some(flags), None) => obstacle(flags, true),
-        (None, found) => found.or_else(|| own.aliasing()),
+        (None, found) => found.or_else(|| own.aliasing(code.trial.is_some())),
     }
 }
 
@@ -220,14 +257,14 @@ impl Loop<'_> {
     }
 
     /// The most frequent branch that is taken is the loop's own.
-    fn branch(&self) -> Option<Obstacle> {
+    fn branch(&self, may_flags_help: bool) -> Option<Obstacle> {
         let mut branches = self.body(|it| it.instruction.execution == Execution::Branch);
         branches
             .sort_by(|a, b| (a.weight * a.events.taken).total_cmp(&(b.weight * b.events.taken)));
         let own = &branches.pop()?.instruction.source;
         let found =
             branches.into_iter().rfind(|it| own.line.is_none() || it.instruction.source != *own)?;
-        let flag = self.flags.as_ref().filter(|it| !it.speculates_arithmetic());
+        let flag = self.flags.as_ref().filter(|it| may_flags_help && !it.speculates_arithmetic());
         let remedy = if flag.is_some() { ", and build with -fno-trapping-math" } else { "" };
         obstacle(
             format!(
@@ -250,12 +287,17 @@ impl Loop<'_> {
         })
     }
 
-    fn aliasing(&self) -> Option<Obstacle> {
+    fn aliasing(&self, has_remark: bool) -> Option<Obstacle> {
         let mut text = "The trace shows no dependency between its iterations, which the compiler may be unable to prove.".to_owned();
         if self.has_openmp {
             text += &format!(" If that holds for all inputs, say so with {}.", self.directive(""));
         }
-        text.extend(self.flags.as_ref().map(|_| " -fopt-info-vec-missed gives GCC's own reason."));
+        text.extend(
+            self.flags
+                .as_ref()
+                .filter(|_| !has_remark)
+                .map(|_| " -fopt-info-vec-missed gives GCC's own reason."),
+        );
         obstacle(text, self.flags.is_some())
     }
 }

@@ -12,7 +12,7 @@ use crate::ceilings::is_plausible;
 use crate::document::Ceiling;
 use crate::finding::Finding;
 use crate::kinds::{CeilingKind, VerdictKind};
-use crate::obstacle;
+use crate::obstacle::{self, Obstacle};
 use crate::totals::Time;
 
 /// The percentage of the memory bandwidth from which a row is memory-bound. It is low because no
@@ -41,6 +41,8 @@ const MIN_WORK: f64 = 0.001;
 const MIN_PACE_SHARE: f64 = 0.9;
 /// An unrolled vector loop leaves fewer iterations than this.
 const MAX_REMAINDER_TRIPS: f64 = 64.0;
+/// Non-temporal stores must save this share of the time, if that can be predicted.
+const MIN_STORE_SAVING: f64 = 0.05;
 
 const PAGE_BYTES: f64 = 4096.0;
 
@@ -94,6 +96,13 @@ fn verdict(kind: VerdictKind, title: &str, text: String) -> Option<Finding> {
 /// Ends a rule without a verdict, through `?`, unless the condition holds.
 fn require(condition: bool) -> Option<()> {
     condition.then_some(())
+}
+
+/// Whether much of some code is arithmetic, and nearly all of that scalar.
+pub fn is_scalar_arithmetic(counts: &Counts) -> bool {
+    let all = counts.mix.instructions();
+    counts.mix.of_width(Width::Scalar).instructions >= 0.8 * all
+        && all >= 0.25 * counts.instructions
 }
 
 fn has_irregular_misses(counts: &Counts) -> bool {
@@ -301,9 +310,13 @@ impl Evidence<'_> {
         let is_busy = self.reached(&[CeilingKind::Arithmetic]) >= FAR_BELOW
             || code.instructions_per_cycle >= STALLING_IPC;
         let is_busy = is_busy || self.is_core_bound();
-        let computes = all >= 0.25 * code.counts.instructions
-            && (self.reached_beyond_l1() < SIGNIFICANT || self.is_core_bound());
-        require(scalar >= 0.8 * all && computes && is_busy && self.widest != Some(Width::Scalar))?;
+        let computes = self.reached_beyond_l1() < SIGNIFICANT || self.is_core_bound();
+        require(
+            is_scalar_arithmetic(code.counts)
+                && computes
+                && is_busy
+                && self.widest != Some(Width::Scalar),
+        )?;
         let per_element = "scalar function, called for each element";
         if code.is_in_libm {
             let text = "This libm function computes one value per call. A vector math library such as libmvec or SLEEF computes several.";
@@ -327,23 +340,19 @@ impl Evidence<'_> {
         let is_single = self.mix.flops_of(Precision::Single) > self.mix.flops_of(Precision::Double);
         let lanes =
             self.widest?.lanes(if is_single { Precision::Single } else { Precision::Double });
-        let found = self
-            .causes()
-            .and_then(|it| Some((it, obstacle::find(it.prediction, code.hottest, lanes)?)));
+        let found = obstacle::find(self.causes().map(|it| it.prediction), code.hottest, lanes);
+        let Obstacle { text, is_removable, flags } = found;
         let text = format!(
-            "{:.0}% of its arithmetic instructions are scalar. {}",
-            100.0 * scalar / all,
-            found
-                .as_ref()
-                .map_or("The compiler's vectorisation report says why.", |(_, it)| &it.text)
+            "{:.0}% of its arithmetic instructions are scalar. {text}",
+            100.0 * scalar / all
         );
-        let saving = found
-            .filter(|(_, it)| it.is_removable)
-            .map(|(it, _)| it.saving(it.prediction.seconds_executing(1.0 / lanes)));
-        Some(
-            Finding::new(VerdictKind::Scalar, "scalar code in a compute-bound loop", text)
-                .saving(saving),
-        )
+        let saving = self
+            .causes()
+            .filter(|_| is_removable)
+            .map(|it| it.saving(it.prediction.seconds_executing(1.0 / lanes)));
+        let finding =
+            Finding::new(VerdictKind::Scalar, "scalar code in a compute-bound loop", text);
+        Some(finding.saving(saving).cured_by(flags))
     }
 
     fn write_allocate(&self) -> Option<Finding> {
@@ -359,6 +368,7 @@ impl Evidence<'_> {
         );
         let saving =
             self.causes().map(|it| it.saving(it.prediction.seconds_loading_less(avoidable)));
+        require(saving.is_none_or(|it| it >= MIN_STORE_SAVING))?;
         Some(
             Finding::new(VerdictKind::WriteAllocate, "write-allocate traffic", text).saving(saving),
         )

@@ -45,6 +45,19 @@ pub struct Code {
     pub source: Option<SourceRange>,
     /// Its instructions in the order of their addresses. Only hot code has them.
     pub assembly: Vec<AssemblyLine>,
+    /// Only a hot scalar loop whose source and compiler are at hand has this.
+    pub trial: Option<CompilerTrial>,
+}
+
+/// What GCC did when it compiled a scalar loop again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CompilerTrial {
+    /// Its reason for leaving the loop scalar.
+    pub remark: String,
+    /// The mildest flags with which it vectorised the loop.
+    pub cure: Option<String>,
+    /// Whether even the boldest flags failed.
+    pub has_tried_all: bool,
 }
 
 /// The means over the entries into a loop.
@@ -77,6 +90,7 @@ impl Code {
             entry: None,
             source: None,
             assembly: Vec::new(),
+            trial: None,
         }
     }
 }

@@ -6,7 +6,9 @@
 
 mod code;
 mod counts;
+pub mod data;
 mod errors;
+mod flags;
 mod mix;
 mod module;
 mod profile;
@@ -17,14 +19,16 @@ mod stacks;
 mod time;
 
 pub use code::{
-    AssemblyLine, Code, CodeKind, Entry, Function, LineWork, SourceLocation, SourceRange,
+    AssemblyLine, Code, CodeKind, CompilerTrial, Entry, Function, LineWork, SourceLocation,
+    SourceRange,
 };
 pub use counts::{CacheTraffic, Counts};
 pub use errors::{Errors, MAX_CACHE_LEVELS, Measure};
+pub use flags::Flags;
 pub use mix::{Arithmetic, InstructionMix, MixEntry};
 pub use module::{Module, Role};
 pub use profile::{Cpu, INTERRUPTED, Profile, Usage, Windows};
 pub use region::{Region, RegionThread};
 pub use sampling::{Sample, SampledThread, Sampling, SamplingMethod};
-pub use stacks::{Frame, FrameKind, Lane, Node, Path, Stacks, ThreadState, Work};
+pub use stacks::{CallSite, Frame, FrameKind, Lane, Node, Path, Stacks, ThreadState, Work};
 pub use time::SampledTime;

@@ -6,6 +6,7 @@ use eaves_result::{Ending, Omissions, Problem, Simulation};
 use serde::{Deserialize, Serialize};
 
 use crate::code::{Code, Function};
+use crate::data::Data;
 use crate::module::Module;
 use crate::region::Region;
 use crate::sampling::Sampling;
@@ -52,6 +53,7 @@ pub struct Profile {
     pub code: Vec<Code>,
     /// Only windows give these.
     pub snippets: Snippets,
+    pub data: Data,
     /// The lines of the source files that a report may quote, by their paths.
     pub sources: BTreeMap<String, Vec<String>>,
     /// The whole run, followed by the marked regions.
@@ -157,6 +159,7 @@ mod tests {
                 ..Code::new(kind)
             }],
             snippets: Snippets::default(),
+            data: Data::default(),
             sources: [("/src/a.c".into(), vec!["for (;;)".into()])].into(),
             regions: vec![Region {
                 name: "(program)".into(),

@@ -18,6 +18,15 @@ pub struct Stacks {
     pub interval_seconds: f64,
     /// The threads, by their ids.
     pub lanes: BTreeMap<u32, Lane>,
+    /// The stacks that have allocated large blocks, each with its innermost call first.
+    pub allocations: Vec<Vec<CallSite>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallSite {
+    pub frame: usize,
+    /// Its column in the line, counted from 1.
+    pub column: Option<u32>,
 }
 
 /// One line of a function, or all of it if it has no lines.

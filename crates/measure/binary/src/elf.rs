@@ -1,6 +1,7 @@
 //! Opens ELF files, and reads the bytes at their addresses.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -80,6 +81,20 @@ impl Elf {
             let section = file.section_by_name(name)?;
             Some(Section { address: section.address(), bytes: section.data().ok()?.to_vec() })
         })
+    }
+
+    /// The addresses of its variables, in order.
+    pub fn variables(&self) -> Vec<Range<u64>> {
+        let found = self.parse(|file| {
+            let all = file.symbols().chain(file.dynamic_symbols());
+            let data = all.filter(|it| it.kind() == SymbolKind::Data && it.size() != 0);
+            Some(Vec::from_iter(
+                data.map(|it| it.address()..it.address().saturating_add(it.size())),
+            ))
+        });
+        let mut variables = found.unwrap_or_default();
+        variables.sort_unstable_by_key(|it| (it.start, it.end));
+        variables
     }
 
     /// The demangled name of the variable that contains an address.

@@ -1,7 +1,9 @@
 //! Reads one executable or library. Addresses are the virtual addresses in its headers, as `objdump` shows them.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use eaves_profile::SourceLocation;
 use object::Object;
@@ -12,6 +14,7 @@ use crate::elf::Elf;
 use crate::functions::{Function, Functions};
 use crate::generated::GeneratedFunction;
 use crate::source::{self, SourceSpan};
+use crate::units::CompileUnit;
 
 /// An ELF file, or all generated code. A file that cannot be read has no functions.
 #[derive(Default)]
@@ -20,7 +23,8 @@ pub struct Image {
     functions: Functions,
     debug_path: PathBuf,
     lines: OnceCell<Option<addr2line::Loader>>,
-    producers: OnceCell<RangeMap<u64, String>>,
+    units: OnceCell<RangeMap<u64, Arc<CompileUnit>>>,
+    declarations: OnceCell<HashMap<u64, SourceLocation>>,
     generated_lines: RangeMap<u64, SourceLocation>,
 }
 
@@ -70,14 +74,24 @@ impl Image {
         if let Some(line) = self.generated_lines.get(&address) {
             return vec![line.clone()];
         }
+        self.frames_with_columns(address).into_iter().map(|(frame, _)| frame).collect()
+    }
+
+    pub fn frames_with_columns(&self, address: u64) -> Vec<(SourceLocation, Option<u32>)> {
         let lines = self.lines.get_or_init(|| addr2line::Loader::new(&self.debug_path).ok());
         lines.as_ref().map_or_else(Vec::new, |lines| source::frames(lines, address))
     }
 
-    /// The compiler of the code at an address, as its debugging information names it.
-    pub fn producer(&self, address: u64) -> Option<&String> {
-        let read = || Elf::open(&self.debug_path).parse(|file| crate::producers::read(file).ok());
-        self.producers.get_or_init(|| read().unwrap_or_default()).get(&address)
+    /// The declaration of the variable that starts at an address, with its name in place of a function's.
+    pub fn declaration(&self, address: u64) -> Option<&SourceLocation> {
+        let read = || Elf::open(&self.debug_path).parse(|file| crate::variables::read(file).ok());
+        self.declarations.get_or_init(|| read().unwrap_or_default()).get(&address)
+    }
+
+    /// How the code at an address was compiled.
+    pub fn unit(&self, address: u64) -> Option<&CompileUnit> {
+        let read = || Elf::open(&self.debug_path).parse(|file| crate::units::read(file).ok());
+        self.units.get_or_init(|| read().unwrap_or_default()).get(&address).map(Arc::as_ref)
     }
 
     /// Finds the source of some instructions. `anchor` is the instruction whose line identifies them.

@@ -2,15 +2,17 @@
 
 mod debug_file;
 mod disassembly;
+mod dwarf;
 mod elf;
 mod functions;
 pub mod generated;
 mod image;
 pub mod loops;
 mod names;
-mod producers;
 mod source;
 mod statements;
+mod units;
+mod variables;
 
 pub use disassembly::Call;
 pub use elf::{Elf, Section};
@@ -18,3 +20,4 @@ pub use functions::Function;
 pub use image::Image;
 pub use source::SourceSpan;
 pub use statements::{LoopStatement, find as loop_statements};
+pub use units::CompileUnit;

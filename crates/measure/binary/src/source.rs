@@ -16,16 +16,20 @@ const MAX_DIRECTIVE_LINES: u32 = 2;
 
 /// The inline stack at an address, the outermost function first. The last frame has the
 /// instruction's own line, and each other frame has the line of the call that was inlined.
-pub fn frames(lines: &addr2line::Loader, address: u64) -> Vec<SourceLocation> {
+pub fn frames(lines: &addr2line::Loader, address: u64) -> Vec<(SourceLocation, Option<u32>)> {
     let Ok(mut found) = lines.find_frames(address) else { return Vec::new() };
     let mut frames = Vec::new();
     while let Ok(Some(frame)) = found.next() {
         let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
-        frames.push(SourceLocation {
-            function: name.map(|name| names::demangle(&name)),
-            file: frame.location.as_ref().and_then(|it| it.file).map(str::to_owned),
-            line: frame.location.and_then(|it| it.line).filter(|&line| line != 0),
-        });
+        let column = frame.location.as_ref().and_then(|it| it.column);
+        frames.push((
+            SourceLocation {
+                function: name.map(|name| names::demangle(&name)),
+                file: frame.location.as_ref().and_then(|it| it.file).map(str::to_owned),
+                line: frame.location.and_then(|it| it.line).filter(|&line| line != 0),
+            },
+            column,
+        ));
     }
     frames.reverse();
     frames

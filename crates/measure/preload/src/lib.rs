@@ -2,7 +2,7 @@
 //!
 //! `c/wrappers.c` wraps thread creation and calls the two parts, `c/placement/` and `c/counting.h`.
 //! Each combination of parts is a library of its own, so a program loads one library, and that
-//! interposes only what the run needs.
+//! interposes only what the run needs. A report also loads `c/allocations.c`, which lists large heap blocks.
 
 pub mod protocol;
 
@@ -21,7 +21,9 @@ macro_rules! built {
 const PLACEMENT: Embedded = built!("libeaves-pin.so");
 const COUNTING: Embedded = built!("libeaves-threads.so");
 const BOTH: Embedded = built!("libeaves-pin-threads.so");
-const LIBRARIES: Bundle = Bundle { name: "preload", files: &[PLACEMENT, COUNTING, BOTH] };
+const ALLOCATIONS: Embedded = built!("libeaves-allocations.so");
+const LIBRARIES: Bundle =
+    Bundle { name: "preload", files: &[PLACEMENT, COUNTING, BOTH, ALLOCATIONS] };
 
 const VARIABLE: &str = "LD_PRELOAD";
 
@@ -40,6 +42,12 @@ pub enum Part {
 /// both parts replaces it. The libraries of another eaves version have other paths, and stay.
 pub fn add(program: &mut Program, part: Part) -> Result<(), CacheError> {
     add_from(&LIBRARIES.unpack()?, program, part);
+    Ok(())
+}
+
+/// Makes the program list its large heap blocks. An allocator that the user preloads comes first, and hides them.
+pub fn add_allocations(program: &mut Program) -> Result<(), CacheError> {
+    program.preload(&LIBRARIES.unpack()?.join(ALLOCATIONS.path));
     Ok(())
 }
 

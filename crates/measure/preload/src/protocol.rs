@@ -1,4 +1,4 @@
-//! The variables and the shared memory through which eaves and the placement part communicate. The
+//! The variables and the shared memory through which eaves and the preloads communicate. The
 //! build script passes these constants to the C compiler, so both sides always agree.
 //!
 //! The shared memory is called the journal. It is an array of 64-bit words: the header, the pid
@@ -77,4 +77,19 @@ shared! {
     PAGES_PID: usize = 0;
     PAGES_BYTES: usize = 1;
     PAGES_TEXT: usize = 2;
+
+    /// The preload that has the table of heap blocks, and that table's symbol.
+    ALLOCATIONS_LIBRARY: &str = "libeaves-allocations.so";
+    BLOCK_TABLE: &str = "eaves_allocations";
+    BLOCK_SLOTS: usize = 4096;
+    MIN_BLOCK_BYTES: usize = 8192;
+    /// The address in a slot whose other fields are being written.
+    BLOCK_CLAIMED: u64 = 1;
+    /// A block's origin has its caller's registers, and a copy of the top of the stack.
+    ORIGIN_RETURN: usize = 0;
+    ORIGIN_STACK: usize = 1;
+    ORIGIN_FRAME: usize = 2;
+    ORIGIN_LENGTH: usize = 3;
+    ORIGIN_COPY: usize = 4;
+    ORIGIN_WORDS: usize = 128;
 }

@@ -1,15 +1,18 @@
 //! Combines the code and the measurement of a program into a profile.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Instant;
 
 use eaves_count::Measurement;
+use eaves_profile::data::Array;
 use eaves_profile::{Cpu, Profile, Role, Usage};
 use eaves_topo::Machine;
+use indexmap::IndexMap;
 
 use crate::code_map::Binaries;
 use crate::sampled_code::SampledCode;
 use crate::source::SourceFiles;
-use crate::{regions, source};
+use crate::{regions, source, trials};
 
 /// What the program's runs left behind.
 pub struct Runs<'a> {
@@ -30,8 +33,10 @@ pub struct ProfileBuilder {
 
 impl ProfileBuilder {
     pub fn new(runs: Runs<'_>, code: SampledCode) -> Self {
-        let (measurement, SampledCode { map, missing_counts, sampling, windows, snippets, .. }) =
-            (runs.measurement, code);
+        let (
+            measurement,
+            SampledCode { map, missing_counts, sampling, windows, snippets, data, .. },
+        ) = (runs.measurement, code);
         let simulation = measurement.simulation();
         let cache_levels = simulation.as_ref().map_or(0, |simulation| simulation.caches.len());
         // A report always asks for markers, and most programs have none.
@@ -60,6 +65,7 @@ impl ProfileBuilder {
             functions: map.functions,
             code: map.code,
             snippets,
+            data,
             sources: Default::default(),
             regions: regions::of(measurement, cache_levels),
             cpus: runs.topology.iter().flat_map(|machine| &machine.cpus).map(cpu).collect(),
@@ -79,8 +85,10 @@ impl ProfileBuilder {
             let frames = binaries.files[function.module].image.frames(function.address);
             function.source = frames.into_iter().next().unwrap_or_default();
             if profile.modules[function.module].role() == Role::Program {
-                function.producer =
-                    binaries.files[function.module].image.producer(function.address).cloned();
+                function.producer = binaries.files[function.module]
+                    .image
+                    .unit(function.address)
+                    .map(|it| it.producer.clone());
             }
         }
         // A loop comes after the loop around it, whose statement must contain its own.
@@ -109,12 +117,54 @@ impl ProfileBuilder {
         }
     }
 
+    /// Gives the array with this index its name and its declaration, if it is a variable.
+    pub fn name_variable(&mut self, index: usize) {
+        if let Array::Variable { name, module, address, source, .. } =
+            &mut self.profile.data.arrays[index]
+        {
+            let image = &self.binaries.files[*module].image;
+            let is_own = self.profile.modules[*module].role() == Role::Program;
+            *source =
+                is_own.then(|| image.declaration(*address)).flatten().cloned().unwrap_or_default();
+            // A block of Fortran's common variables begins with the first of them.
+            let symbol = image.elf.variable_at(*address).unwrap_or_default();
+            *name = source
+                .function
+                .take()
+                .filter(|it| symbol.contains(&it[..]) && !symbol.ends_with('_'))
+                .unwrap_or(symbol);
+        }
+    }
+
     /// Disassembles the code with this index.
     pub fn add_assembly(&mut self, index: usize) {
         let code = &mut self.profile.code[index];
         if let Some(function) = code.function {
             let binary = &self.binaries.files[self.profile.functions[function].module];
             code.assembly = source::assembly(binary, &self.binaries.addresses[index]);
+        }
+    }
+
+    /// Asks the compiler about some located loops, the most important first.
+    pub fn try_compiler(&mut self, loops: &[usize], deadline: Instant) {
+        let mut jobs = IndexMap::new();
+        let mut add = |index: usize| {
+            let code = &self.profile.code[index];
+            let function = &self.profile.functions[code.function?];
+            let binary = &self.binaries.files[function.module];
+            let unit =
+                function.producer.as_ref().and_then(|_| binary.image.unit(function.address))?;
+            let (source, built) =
+                (code.source.as_ref()?, binary.path.metadata().ok()?.modified().ok()?);
+            jobs.entry(unit)
+                .or_insert(trials::Job { unit, built, loops: Vec::new() })
+                .loops
+                .push((index, source));
+            Some(())
+        };
+        loops.iter().for_each(|&index| _ = add(index));
+        for (index, trial) in trials::run(jobs.into_values().collect(), deadline) {
+            self.profile.code[index].trial = Some(trial);
         }
     }
 

@@ -5,6 +5,7 @@ mod blocks;
 mod builder;
 mod code_map;
 mod counts;
+mod data;
 mod estimate;
 mod flow;
 mod loops;
@@ -14,6 +15,7 @@ mod samples;
 mod snippets;
 mod source;
 mod stacks;
+mod trials;
 
 pub use builder::{ProfileBuilder, Runs};
 pub use regions::group;

@@ -6,16 +6,17 @@ use std::io;
 use eaves_binary::generated::GeneratedFunction;
 use eaves_count::{Measurement, Plan};
 use eaves_exact::ProfileMemory;
+use eaves_profile::data::Data;
 use eaves_profile::snippets::Snippets;
 use eaves_profile::{CodeKind, Sampling, Windows};
 use eaves_result::Problem;
-use eaves_sample::{Location, Samples, TimedSample};
+use eaves_sample::{Location, Samples, Stack, TimedSample};
 use eaves_window::Recording;
 
 use crate::blocks::Seen;
 use crate::code_map::{CodeMap, WAITING};
 use crate::estimate::{Estimator, Intrusion};
-use crate::{blocks, regions, samples, snippets, stacks};
+use crate::{blocks, data, regions, samples, snippets, stacks};
 
 static NO_PROFILE: Problem = Problem::fixed(
     "the instrumented run gave no profile",
@@ -33,6 +34,7 @@ pub struct SampledCode {
     pub(crate) sampling: Result<Sampling, Problem>,
     pub(crate) windows: Option<Windows>,
     pub(crate) snippets: Snippets,
+    pub(crate) data: Data,
     /// The processes of the JVM and of Node.js, which may have left perf maps.
     pub runtimes: Vec<u32>,
 }
@@ -42,7 +44,7 @@ impl SampledCode {
     /// profile switched on.
     pub fn replayed(measurement: &Measurement, samples: &io::Result<Samples>) -> Self {
         let (mut this, codes) = Self::new(counted_code(measurement), samples);
-        this.add_stacks(samples, &codes, None);
+        this.add_stacks(samples, &codes, &[], None);
         this
     }
 
@@ -55,6 +57,8 @@ impl SampledCode {
     ) -> Self {
         let (mut this, codes, estimator, seen) = Self::with_estimator(recording, samples);
         measurement.apply(plan, &estimator);
+        let allocations;
+        (this.data, allocations) = data::of(&recording.processes, &seen, &mut this.map);
         if this.missing_counts.is_none() {
             let mut corrections = vec![Default::default(); this.map.code.len()];
             for (index, code) in
@@ -89,6 +93,7 @@ impl SampledCode {
         this.add_stacks(
             samples,
             &codes,
+            &allocations,
             Some(stacks::Estimates { estimator: &estimator, stretch }),
         );
         let windows = || recording.windows().filter(|(_, window)| window.held_seconds > 0.0);
@@ -150,11 +155,18 @@ impl SampledCode {
         &mut self,
         samples: &io::Result<Samples>,
         codes: &HashMap<Location, usize>,
+        allocations: &[Stack],
         estimates: Option<stacks::Estimates<'_>>,
     ) {
         if let (Ok(samples), Ok(sampling)) = (samples, &mut self.sampling) {
-            sampling.stacks =
-                stacks::divide(samples, &sampling.samples, codes, &mut self.map, estimates);
+            sampling.stacks = stacks::divide(
+                samples,
+                &sampling.samples,
+                codes,
+                allocations,
+                &mut self.map,
+                estimates,
+            );
         }
     }
 
@@ -179,6 +191,7 @@ impl SampledCode {
                 sampling,
                 windows: None,
                 snippets: Snippets::default(),
+                data: Data::default(),
                 runtimes,
             },
             codes,

@@ -39,7 +39,7 @@ pub use jit::JitSwitches;
 pub use location::Location;
 pub use reconcile::RawSamples;
 pub use samples::Samples;
-pub use stacks::{RawFrame, RawNode, Stack, StackSample, StackSamples};
+pub use stacks::{RawFrame, RawNode, Registers, Stack, StackSample, StackSamples};
 pub use states::{Outside, StateTimes};
 use timer::Start;
 
@@ -135,6 +135,15 @@ impl Sampler {
         if let Backend::Timer(timer) = &mut self.0 {
             timer.note_stop(task, since..now());
         }
+    }
+
+    /// Unwinds a copy of a stack that a process has made itself. Returns `None` unless stacks are taken.
+    pub fn unwind_copy(&mut self, pid: u32, registers: Registers, copy: &[u8]) -> Option<Stack> {
+        let (reader, space) = match &mut self.0 {
+            Backend::Timer(timer) => timer.stack_reader(pid),
+            Backend::Ptrace(sampler) => sampler.stack_reader(pid),
+        }?;
+        reader.read_copy(registers, copy, space, |_| true)
     }
 
     /// Counts the samples in some code of eaves for the instruction that it stands in for.

@@ -13,6 +13,8 @@ mod anchor;
 )]
 mod burst;
 #[cfg(target_arch = "x86_64")]
+mod data;
+#[cfg(target_arch = "x86_64")]
 mod engine;
 #[cfg(target_arch = "x86_64")]
 mod escort;
@@ -22,6 +24,11 @@ mod recorder;
 mod recording;
 pub mod refusal;
 mod schedule;
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, reason = "there are no windows to sample")
+)]
+mod storage;
 #[cfg(target_arch = "x86_64")]
 mod tally;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_tracer.rs")]
@@ -35,3 +42,4 @@ pub use recording::{
     Anchor, AnchorCounts, Circumstances, PartWork, Pause, Pulse, Reading, Recording, Tallies,
     Traced, Window,
 };
+pub use storage::{Extent, SiteUse, Storage, UseKey};

@@ -29,6 +29,8 @@ impl Tracer {
         match *self {}
     }
 
+    pub fn name_data(&mut self, _: &mut Sampler) {}
+
     pub fn place_anchors(&mut self, _: &mut Sampler) -> bool {
         match *self {}
     }

@@ -30,7 +30,7 @@ pub struct Request {
     pub part: Excerpt,
     /// Whether windows must coincide with those of other ranks.
     pub is_in_step: bool,
-    /// Whether to keep bursts of the trace.
+    /// Whether to keep bursts of the trace, and to find out which data it uses.
     pub keeps_bursts: bool,
 }
 
@@ -221,6 +221,7 @@ impl Recorder {
         if tracer.place_anchors(sampler) {
             window.held_seconds += now() - placing;
         }
+        tracer.name_data(sampler);
         self.schedule.has_found_work |= tracer.has_anchors();
         if self.is_in_step && window.held_seconds > 0.0 {
             // What this rank did not spend in the code cache, it spent waiting for ranks that did.

@@ -11,6 +11,7 @@ use eaves_shared_counts::Word;
 
 use crate::activity::Activity;
 use crate::burst::Burst;
+use crate::storage::DataUses;
 
 pub struct Recording {
     /// When the program began and ended to be watched.
@@ -61,6 +62,7 @@ pub struct Traced {
     pub activity: Activity,
     pub anchors: Vec<Anchor>,
     pub part_work: Vec<PartWork>,
+    pub data: DataUses,
 }
 
 /// The tallies of blocks, by their offset in the shared profile, summed over the threads.

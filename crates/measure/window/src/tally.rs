@@ -14,6 +14,7 @@ use libc::user_regs_struct as Registers;
 use crate::activity::ActiveBlock;
 use crate::anchor::pace::{Evidence, Search};
 use crate::burst::{BURST_WORDS, Burst, Reservoir, Stop};
+use crate::data::{BufferSample, DataWatch};
 use crate::engine::code_cache::Block;
 use crate::engine::decode::Step;
 use crate::engine::process::{Area, Process};
@@ -41,6 +42,7 @@ pub struct Tally<'a> {
     pub process: &'a Process,
     pub findings: &'a Mutex<Findings>,
     pub reservoir: Option<&'a Mutex<Reservoir>>,
+    pub data: Option<&'a Mutex<DataWatch>>,
     pub regions: Option<&'a RegionWatch>,
     pub task: Task,
     pub cpu: Option<u32>,
@@ -101,13 +103,41 @@ impl Tally<'_> {
         let executions =
             |place| tallies(shared_profile, slot, place).map_or(0, |words| words[0].get());
         nearby.iter_mut().for_each(|block| block.executions = executions(block.place));
-        let traffic = area.core.simulate(shared_profile, slot, self.core, self.cpu, records);
+        let traffic = self.watching_data(slot, records, state, || {
+            area.core.simulate(shared_profile, slot, self.core, self.cpu, records)
+        });
         nearby
             .iter_mut()
             .for_each(|block| block.executions = executions(block.place) - block.executions);
         self.state.search.compare(nearby, state);
         self.progress.add(&traffic);
         self.sample(records, words.len(), state.rip)
+    }
+
+    /// Runs a buffer's simulation, and now and then notes which data its sites use.
+    fn watching_data<T>(
+        &self,
+        slot: usize,
+        records: Records<'_>,
+        state: &Registers,
+        simulate: impl FnOnce() -> T,
+    ) -> T {
+        let (watch, tallies) =
+            (|| self.data?.lock().ok(), |place| tallies(self.shared_profile, slot, place));
+        let sample = watch().and_then(|mut it| it.offer(state.rip)).and_then(|weight| {
+            let cache = self.process.cache()?;
+            let sites = |place| cache.sites.get(&place).copied();
+            Some((BufferSample::before_simulation(records, sites, tallies)?, weight))
+        });
+        let result = simulate();
+        if let Some((sample, weight)) = sample
+            && let Some(mut watch) = watch()
+            && let Some(cache) = self.process.cache()
+        {
+            let uses = sample.after_simulation(tallies, weight, self.state.phase.is_cold);
+            watch.add(uses, &self.process.memory, &cache.mappings, state.rsp);
+        }
+        result
     }
 
     /// Adds the records to the thread's burst, or else asks whether to start one.

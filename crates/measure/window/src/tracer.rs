@@ -15,6 +15,7 @@ use eaves_tracee::memory::Memory;
 
 use crate::anchor::{Anchors, Plan};
 use crate::burst::{Burst, Reservoir};
+use crate::data::DataWatch;
 use crate::engine::catch::{Missed, catch};
 use crate::engine::code_cache::Context;
 use crate::engine::modules::Modules;
@@ -66,6 +67,7 @@ struct Subject {
 struct Shared {
     process: Process,
     findings: Mutex<Findings>,
+    data: Mutex<DataWatch>,
 }
 
 impl Shared {
@@ -191,7 +193,7 @@ impl Tracer {
                     let (hierarchy, count) = (caches.hierarchy, numbers.len());
                     let core = *numbers.entry(task).or_insert(count);
                     let escort = std::thread::Builder::new().spawn_scoped(scope, move || {
-                        let Shared { process, findings } = &*shared;
+                        let Shared { process, findings, data } = &*shared;
                         let state = Default::default();
                         let tally = Tally {
                             progress,
@@ -199,6 +201,7 @@ impl Tracer {
                             process,
                             findings,
                             reservoir,
+                            data: reservoir.and(Some(data)),
                             regions,
                             task,
                             cpu: None,
@@ -253,6 +256,16 @@ impl Tracer {
             }
         };
         used.max(1)
+    }
+
+    /// Names the data that the last window has sampled.
+    pub fn name_data(&mut self, sampler: &mut Sampler) {
+        for (&pid, Subject { shared, .. }) in &self.subjects {
+            let uses = &mut shared.findings().traced.data;
+            if let (Ok(mut watch), Some(cache)) = (shared.data.lock(), shared.process.cache()) {
+                watch.name(pid, &cache.mappings, sampler, uses);
+            }
+        }
     }
 
     /// Gives each process the probes that the last window's hot code needs. Returns whether that held a thread up.
@@ -379,7 +392,7 @@ fn subject_of<'a>(
         subjects.insert(
             task.pid,
             Subject {
-                shared: Shared { process, findings }.into(),
+                shared: Shared { process, findings, data: Mutex::default() }.into(),
                 anchors: Anchors::default(),
                 plan: Plan::default(),
                 known: HashSet::new(),

@@ -1,6 +1,7 @@
 //! Profiles a program for a report, and analyses the profile.
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use eaves_cache::{Hierarchy, Level};
 use eaves_count::{Estimating, Measurement, Plan, Source, pmu};
@@ -24,6 +25,9 @@ use crate::{machine, rank};
 /// `ABOVE_CEILING_PERCENT` of a ceiling.
 const HOT_PERCENT: f64 = 5.0;
 const ABOVE_CEILING_PERCENT: f64 = 105.0;
+/// The compiler may take this long to explain scalar loops, and this share of the run's time.
+const COMPILER_SECONDS: f64 = 2.0;
+const COMPILER_SHARE: f64 = 0.02;
 
 /// What to report on.
 #[expect(clippy::large_enum_variant, reason = "a run has only one")]
@@ -193,8 +197,19 @@ pub fn build_profile(runs: Runs<'_>, code: SampledCode, with_source: bool) -> Pr
     let mut builder = ProfileBuilder::new(runs, code);
     let needs = eaves_report::source_needs(builder.profile());
     builder.locate(&needs.functions);
+    needs.arrays.into_iter().for_each(|array| builder.name_variable(array));
     if with_source {
         needs.assembly.into_iter().for_each(|code| builder.add_assembly(code));
+        // The compilers of many ranks would compete for the CPUs.
+        if rank::among_several().is_none() {
+            let seconds = COMPILER_SECONDS
+                + COMPILER_SHARE
+                    * builder.profile().sampling.as_ref().map_or(0.0, |it| it.busy_seconds);
+            builder.try_compiler(
+                &needs.scalar_loops,
+                Instant::now() + Duration::from_secs_f64(seconds),
+            );
+        }
         builder.add_sources(&needs.files);
     }
     builder.finish()

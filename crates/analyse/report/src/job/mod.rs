@@ -38,6 +38,7 @@ pub struct ReportMerger {
     nests: Rows,
     activities: Rows,
     callers: Rows,
+    data: Rows,
     loops: Rows,
     functions: Rows,
     ranks: BTreeMap<u32, RankTime>,
@@ -124,6 +125,7 @@ impl ReportMerger {
         self.nests.add(rank, std::mem::take(&mut document.nests));
         self.activities.add(rank, std::mem::take(&mut document.activities));
         self.callers.add(rank, std::mem::take(&mut document.callers));
+        self.data.add(rank, std::mem::take(&mut document.data));
         self.functions.add(rank, std::mem::take(&mut document.functions));
         self.roster.add_warnings(rank, std::mem::take(&mut document.warnings));
         match &mut self.first {
@@ -148,6 +150,8 @@ impl ReportMerger {
         document.activities = finish(self.activities, MAX_ACTIVITIES, thread_seconds);
         document.callers = finish(self.callers, MAX_CALLERS, thread_seconds);
         document.regions = self.regions.in_order(count, notes);
+        document.data = self.data.in_order(count, notes);
+        crate::data::keep_busiest(&mut document.data);
         for nest in &mut document.nests {
             nest.parts = nest.parts.iter().filter_map(|part| loops.get_index_of(part)).collect();
             nest.parts.sort_unstable();

@@ -65,7 +65,12 @@ pub struct RowSum {
 
 /// The time by which a rank's row is weighted.
 fn weight(row: &Row) -> f64 {
-    row.value("thread_seconds").or(row.value("cpu_seconds")).or(row.value("seconds")).unwrap_or(0.0)
+    // An array has no time, and each rank's counts alike.
+    let timeless = if let Some(Scope::Data(_)) = row.scope.known() { 1.0 } else { 0.0 };
+    row.value("thread_seconds")
+        .or(row.value("cpu_seconds"))
+        .or(row.value("seconds"))
+        .unwrap_or(timeless)
 }
 
 impl RowSum {
@@ -129,6 +134,11 @@ impl RowSum {
         self.figures
             .iter()
             .for_each(|(name, partial)| figures.put(name, partial.total(rule(name))));
+        if let Some(Scope::Data(_)) = self.busiest.scope.known() {
+            let mut row = self.busiest;
+            figures.finish(&mut row, notes);
+            return row;
+        }
         let seconds = figures
             .get(ACTIVE_SECONDS)
             .or(figures.get("seconds"))

@@ -20,7 +20,7 @@ enum Key {
         address: u64,
         is_loop: bool,
     },
-    /// A nest, a line or an activity, wherever it was compiled to.
+    /// A nest, a line, an activity or an array, wherever it was compiled to.
     Source {
         name: String,
         scope: String,
@@ -35,8 +35,10 @@ fn key(row: &Row) -> Key {
     let (name, scope) = (row.name.clone(), row.scope.name().into());
     let Some(place) = row.place.as_ref() else { return Key::Named { name, scope } };
     let is_generated = place.module == Module::GENERATED;
-    let is_in_source =
-        matches!(row.scope.known(), Some(Scope::Nest | Scope::Line | Scope::Activity(_)));
+    let is_in_source = matches!(
+        row.scope.known(),
+        Some(Scope::Nest | Scope::Line | Scope::Activity(_) | Scope::Data(_))
+    );
     if is_in_source || is_generated {
         let address = if place.line.is_some() || is_generated { 0 } else { place.address };
         return Key::Source { name, scope, location: (place.file.clone(), place.line, address) };

@@ -54,6 +54,7 @@ fn verdict(row: &Row, ranks: &[RankTime], all_seconds: f64) -> Option<Verdict> {
         ranges(&late),
     );
     Some(Verdict {
+        flags: None,
         gain: None,
         kind: VerdictKind::Imbalance.into(),
         title: "ranks wait for each other".into(),

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use eaves_profile::ThreadState;
-use eaves_result::{Figure, Origin};
+use eaves_result::{Figure, OpenEnum, Origin};
 use indexmap::IndexMap;
 
 use super::counted::{Counted, CountedPath};
 use super::frames::Frames;
-use crate::document::{Document, Row};
+use crate::data::{Arrays, enumerated};
+use crate::document::{Document, Row, TimeBudget};
 use crate::figures::Figures;
 use crate::finding::Finding;
 use crate::kinds::{ActivityKind, Scope, VerdictKind};
@@ -18,6 +19,9 @@ const MIN_SHARE: f64 = 0.002;
 /// A kind of activity needs this share of the time, and this many seconds, to get a verdict.
 const MIN_VERDICT_SHARE: f64 = 0.05;
 const MIN_VERDICT_SECONDS: f64 = 0.05;
+const MAPPING_CALLS: [&str; 5] = ["brk", "mmap", "munmap", "mremap", "madvise"];
+const KEEP_MEMORY: &str =
+    "or let glibc keep it: MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0.";
 
 /// Where an activity belongs. The page faults of a loop are one row, at its line with most of them.
 #[derive(PartialEq, Eq, Hash)]
@@ -32,6 +36,8 @@ enum Site<'a> {
 struct Total {
     by_frame: BTreeMap<usize, f64>,
     by_thread: BTreeMap<u32, f64>,
+    /// The time of page faults, by the code that caused them.
+    by_code: BTreeMap<usize, f64>,
     kernel_seconds: f64,
 }
 
@@ -55,7 +61,7 @@ fn site<'a>(frames: &Frames<'a>, frame: usize, kind: ActivityKind) -> Option<Sit
     in_loop.map(Site::Loop).or(line).or(frame.function.map(Site::Function))
 }
 
-pub fn add_to(frames: &Frames<'_>, counted: &Counted, document: &mut Document) {
+pub fn add_to(frames: &Frames<'_>, counted: &Counted, arrays: &Arrays, document: &mut Document) {
     let mut totals: IndexMap<_, Total> = IndexMap::new();
     for CountedPath { path, seconds, activity } in &counted.paths {
         let Some(activity) = activity else { continue };
@@ -67,6 +73,14 @@ pub fn add_to(frames: &Frames<'_>, counted: &Counted, document: &mut Document) {
         path.threads
             .iter()
             .for_each(|(&tid, time)| *total.by_thread.entry(tid).or_default() += time.cpu_seconds);
+        let leaf = frames
+            .stacks
+            .frames_of(path.stack)
+            .next()
+            .filter(|_| path.state == ThreadState::PageFault);
+        if let Some(code) = leaf.and_then(|it| frames.stacks.frames[it].code) {
+            *total.by_code.entry(code).or_default() += seconds;
+        }
         if matches!(path.state, ThreadState::Kernel(_) | ThreadState::PageFault) {
             total.kernel_seconds += seconds;
         }
@@ -81,6 +95,7 @@ pub fn add_to(frames: &Frames<'_>, counted: &Counted, document: &mut Document) {
             name: name.clone(),
             scope: Scope::Activity(kind).into(),
             place,
+            recycled: arrays.recycled_by(&Vec::from_iter(total.by_code.clone())),
             ..Row::default()
         };
         let mut figures = Figures::default();
@@ -97,20 +112,52 @@ pub fn add_to(frames: &Frames<'_>, counted: &Counted, document: &mut Document) {
     }
 }
 
+/// The share of the time in page faults and in the system calls that map memory, with the waiting that they cause.
+fn share_of_new_memory(document: &Document, budget: &TimeBudget) -> f64 {
+    let of =
+        |kind: ActivityKind| budget.activities.get(&OpenEnum::from(kind)).copied().unwrap_or(0.0);
+    let elapsed = document.regions.first().and_then(|it| it.value("seconds"));
+    let threads = elapsed.map_or(1.0, |it| budget.thread_seconds / it);
+    let (mut own, mut caused) = (of(ActivityKind::PageFaults), 0.0);
+    for row in &document.activities {
+        let maps = row.scope == Scope::Activity(ActivityKind::SystemCall)
+            && MAPPING_CALLS.contains(&&row.name[..]);
+        if let Some((longest, all)) = row.value("seconds").zip(row.value("thread_seconds"))
+            && (maps || row.scope == Scope::Activity(ActivityKind::PageFaults))
+        {
+            own += if maps { all } else { 0.0 };
+            caused += (threads * longest - all).max(0.0);
+        }
+    }
+    (own + caused.min(of(ActivityKind::Barrier) + of(ActivityKind::Idle))) / budget.thread_seconds
+}
+
 /// Gives the largest row of each costly kind its verdict.
 pub fn add_verdicts(document: &mut Document) {
     let Some(budget) = &document.time else { return };
+    let new_memory = share_of_new_memory(document, budget);
     for (kind, &seconds) in &budget.activities {
         let is_costly =
             seconds >= MIN_VERDICT_SECONDS.max(MIN_VERDICT_SHARE * budget.thread_seconds);
         let Some(kind) = kind.known().filter(|_| is_costly) else { continue };
         let percent = 100.0 * seconds / budget.thread_seconds;
+        let mut rows =
+            document.activities.iter_mut().filter(|row| row.scope == Scope::Activity(kind));
+        let Some(largest) = rows.next() else { continue };
         let (verdict, title, text) = match kind {
             ActivityKind::PageFaults => (
                 VerdictKind::PageFaults,
                 "new memory is touched",
                 format!(
-                    "Page faults take {percent:.0}% of the time, and this line has the most. Each first touch of a page causes one. If this memory is freed and allocated again, keep it, or let glibc keep it: MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0. Otherwise use huge pages."
+                    "Page faults take {percent:.0}% of the time, and this line has the most. {}",
+                    match enumerated(&largest.recycled) {
+                        Some(arrays) => format!(
+                            "It writes memory that is freed and allocated again and again: {arrays}. Keep that, {KEEP_MEMORY}"
+                        ),
+                        None => format!(
+                            "Each first touch of a page causes one. If this memory is freed and allocated again, keep it, {KEEP_MEMORY} Otherwise use huge pages."
+                        ),
+                    }
                 ),
             ),
             ActivityKind::Lock => (
@@ -122,17 +169,10 @@ pub fn add_verdicts(document: &mut Document) {
             ),
             _ => continue,
         };
-        let mut rows =
-            document.activities.iter_mut().filter(|row| row.scope == Scope::Activity(kind));
-        rows.by_ref().take(1).for_each(|row| {
-            // Threads that no longer wait for a lock may still have to take turns.
-            let saving = (kind == ActivityKind::PageFaults).then_some(1.0);
-            row.verdicts = vec![
-                Finding::new(verdict, title, text.clone())
-                    .saving(saving)
-                    .into_verdict(percent / 100.0),
-            ]
-        });
+        // Threads that no longer wait for a lock may still have to take turns.
+        let saving = (kind == ActivityKind::PageFaults).then_some(1.0);
+        largest.verdicts =
+            vec![Finding::new(verdict, title, text).saving(saving).into_verdict(new_memory)];
         rows.for_each(|row| row.verdicts.clear());
     }
 }

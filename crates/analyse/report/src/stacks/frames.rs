@@ -59,13 +59,14 @@ impl<'a> Frames<'a> {
                 .frames_of(stack)
                 .filter(|&it| self.stacks.frames[it].kind != FrameKind::Missing)
         };
-        let is_runtime = |frame| {
-            matches!(
-                self.role(frame),
-                Some(Role::System | Role::OpenMp | Role::Mpi | Role::Python | Role::Managed)
-            )
-        };
-        frames().find(|&it| self.is_own(it)).or_else(|| frames().find(|&it| !is_runtime(it)))
+        frames().find(|&it| self.is_own(it)).or_else(|| frames().find(|&it| !self.is_runtime(it)))
+    }
+
+    pub fn is_runtime(&self, frame: usize) -> bool {
+        matches!(
+            self.role(frame),
+            Some(Role::System | Role::OpenMp | Role::Mpi | Role::Python | Role::Managed)
+        )
     }
 
     fn place(&self, frame: usize) -> (String, Place) {

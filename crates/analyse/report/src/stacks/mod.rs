@@ -17,7 +17,7 @@ use eaves_profile::{Profile, Sampling};
 pub use self::activities::{MAX_ACTIVITIES, add_verdicts};
 pub use self::callers::MAX_CALLERS;
 use self::counted::Counted;
-use self::frames::Frames;
+pub use self::frames::Frames;
 use self::nests::Nests;
 use crate::code_rows::CodeRows;
 use crate::document::Document;
@@ -41,7 +41,7 @@ pub fn add_rows(
         if counted.paths.is_empty() { totals.cpu_seconds } else { counted.budget.thread_seconds };
     nests.add_to(rows, &listed, all_seconds, document);
     if counted.budget.thread_seconds > 0.0 && rows.no_samples.is_none() {
-        activities::add_to(&frames, &counted, document);
+        activities::add_to(&frames, &counted, &rows.arrays, document);
         callers::add_to(&frames, &counted, rows, document);
         document.call_tree = Some(tree::of(&frames, &counted));
         document.time = Some(std::mem::take(&mut counted.budget));

@@ -109,6 +109,7 @@ impl Case {
             modules: vec![Module { path: "/bin/app".into() }],
             functions: vec![kernel],
             code: Vec::new(),
+            data: Default::default(),
             snippets: Default::default(),
             sources: Default::default(),
             regions: Vec::new(),

@@ -24,7 +24,7 @@ pub fn rows(document: &Document) -> Vec<Vec<Cell>> {
         .into_iter()
         .chain(tables)
         .chain(added)
-        .chain([(1, Vec::from_iter(&document.activities))])
+        .chain([&document.activities, &document.data].map(|rows| (1, Vec::from_iter(rows))))
         .flat_map(|(first, rows)| (first..).zip(rows))
     {
         let place = row.place.as_ref();

@@ -1,5 +1,7 @@
 //! Picks what a report leads with, for both the terminal and the web page.
 
+use std::collections::HashSet;
+
 use eaves_report::{CallTree, Document, Row, Scope, Verdict, VerdictKind};
 
 const MAX_FIRST_STEPS: usize = 3;
@@ -67,6 +69,8 @@ pub fn first_steps<'a>(document: &'a Document) -> Vec<(&'a Row, &'a Verdict)> {
     let rows = time_rows(document).into_iter().filter(is_theirs).chain(lines.iter().copied());
     let mut steps = Vec::from_iter(rows.filter_map(best).filter(|it| saving(it) >= MIN_SAVING));
     steps.sort_by(|a, b| saving(b).total_cmp(&saving(a)));
+    let mut flags = HashSet::new();
+    steps.retain(|(_, verdict)| verdict.flags.as_ref().is_none_or(|it| flags.insert(it)));
     steps.truncate(MAX_FIRST_STEPS);
     steps
 }

@@ -15,6 +15,7 @@ const MAX_LINES: usize = 8;
 const MAX_CALLS: usize = 12;
 /// The percentage of the time that a call needs to be listed.
 const MIN_CALL_SHARE: f64 = 5.0;
+const MAX_ARRAYS: usize = 6;
 const MAX_REGIONS: usize = 20;
 /// The percentage of the time that a loop needs to be listed. The hottest loop always is.
 const MIN_TIME_SHARE: f64 = 1.0;
@@ -67,6 +68,7 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
         text += &format!("  and {more} more\n");
     }
 
+    text += &arrays(document, text_style);
     text += &document
         .call_tree
         .as_ref()
@@ -179,6 +181,31 @@ fn table(document: &Document, rows: &[(String, &Row)], time: &str) -> Table {
         );
     }
     table
+}
+
+/// Lists the arrays with most traffic, unless none of them has a name.
+fn arrays(document: &Document, text_style: &TextStyle) -> String {
+    const FIGURES: [&str; 4] = ["bytes", "l2_bytes", "l3_bytes", "mem_bytes"];
+    let rows = || document.data.iter().take(MAX_ARRAYS);
+    if rows().all(|row| row.place.is_none()) {
+        return String::new();
+    }
+    let mut table = Table::new([Align::Right; 4].into_iter().chain([Align::Left]));
+    table.row(Tone::Faint, ["size", "L2", "L3", "memory", "array"].map(String::from));
+    for row in rows() {
+        let cell = |name| figure(document, row, name) + &format::error(row, name);
+        let location =
+            row.location().map_or(String::new(), |it| format!("  {}", without_middle(&it)));
+        table.row(
+            Tone::Plain,
+            FIGURES.map(cell).into_iter().chain([shortened(&row.name) + &location]),
+        );
+    }
+    format!(
+        "\n{}\n{}",
+        text_style.paint(Tone::Heading, "Traffic by array"),
+        table.render(text_style)
+    )
 }
 
 /// Lists the largest calls. Libraries' inner frames are left out, and so is a tree without any depth.

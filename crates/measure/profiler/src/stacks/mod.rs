@@ -9,7 +9,7 @@ mod symbols;
 use std::collections::{BTreeMap, HashMap};
 
 use eaves_profile::{Measure, Path, Sample, SampledTime, Stacks, ThreadState, Work};
-use eaves_sample::{Location, Outside, Samples, TimedSample};
+use eaves_sample::{Location, Outside, Samples, Stack, TimedSample};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -81,6 +81,7 @@ pub fn divide(
     samples: &Samples,
     totals: &[Sample],
     codes: &HashMap<Location, usize>,
+    allocations: &[Stack],
     map: &mut CodeMap,
     estimates: Option<Estimates<'_>>,
 ) -> Stacks {
@@ -115,6 +116,7 @@ pub fn divide(
         |time| estimates.map_or(time, |it| stretch * it.estimator.sampled_until(time));
     let (interval_seconds, lanes) = lanes::of(paths.threads, since_start);
     Stacks {
+        allocations: allocations.iter().map(|&it| symbols.call_sites(it)).collect(),
         frames: symbols.frames.into_iter().collect(),
         nodes: symbols.nodes.into_iter().collect(),
         paths: paths.all.into_values().collect(),

@@ -1,8 +1,8 @@
 //! Turns the sampler's addresses into frames with functions and lines.
 
 use eaves_binary::Call;
-use eaves_profile::{Frame, FrameKind, Module, Node, Role, SourceLocation};
-use eaves_sample::{Location, RawFrame, RawNode, Samples};
+use eaves_profile::{CallSite, Frame, FrameKind, Module, Node, Role, SourceLocation};
+use eaves_sample::{Location, RawFrame, RawNode, Samples, Stack};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -146,6 +146,25 @@ impl<'a> Symbols<'a> {
             });
             frames.map(|frame| self.frames.insert_full(frame).0).collect()
         })
+    }
+
+    /// The calls of a stack up to its first gap, the innermost first.
+    pub fn call_sites(&mut self, Stack { leaf, callers }: Stack) -> Vec<CallSite> {
+        let nodes = &self.samples.context.stacks.nodes;
+        let outwards = std::iter::successors(callers, |&it| nodes[it as usize].caller);
+        let native = outwards.map_while(|it| match nodes[it as usize].frame {
+            RawFrame::Native(location) => Some(location),
+            _ => None,
+        });
+        let mut sites = Vec::new();
+        for location in [leaf].into_iter().chain(native) {
+            let (module, address) = self.map.place(location, &self.samples.files);
+            let lines = self.map.binaries.files[module].image.frames_with_columns(address);
+            let frames = self.frames_at(location).iter().enumerate().rev();
+            let column = |depth: usize| lines.get(depth).and_then(|(_, column)| *column);
+            sites.extend(frames.map(|(depth, &frame)| CallSite { frame, column: column(depth) }));
+        }
+        sites
     }
 
     pub fn function_at(&mut self, location: Location) -> usize {

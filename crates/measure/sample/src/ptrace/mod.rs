@@ -18,7 +18,7 @@ use crate::history::{self, History, TimedSample};
 use crate::location::Location;
 use crate::maps::Maps;
 use crate::reconcile::RawSamples;
-use crate::stacks::{Registers, Space};
+use crate::stacks::{Registers, Space, StackReader};
 use crate::states::{Outside, StateTimes};
 use crate::stops::{STOP_TIMEOUT, Stop, Stops};
 
@@ -117,6 +117,11 @@ impl PtraceSampler {
             thread.paused = CpuTime::of(thread.task).unwrap_or_default().without(thread.paused);
         }
         (self.is_paused, self.last_round) = (!self.is_paused, Instant::now());
+    }
+
+    pub fn stack_reader(&mut self, pid: u32) -> Option<(&mut StackReader, Space<'_>)> {
+        let space = Space { maps: self.maps.get(&pid)?, files: &self.collector.files };
+        Some((&mut self.context.as_mut()?.reader, space))
     }
 
     pub fn history(&mut self) -> &mut History {

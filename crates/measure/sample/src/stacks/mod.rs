@@ -8,4 +8,5 @@ mod unwind;
 pub(crate) use reader::{Lack, StackReader};
 pub use samples::{RawFrame, RawNode, Stack, StackSample, StackSamples};
 pub(crate) use sleepers::Sleepers;
-pub(crate) use unwind::{Registers, Space};
+pub use unwind::Registers;
+pub(crate) use unwind::Space;

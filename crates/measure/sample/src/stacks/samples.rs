@@ -29,7 +29,7 @@ pub struct RawNode {
     pub caller: Option<u32>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Stack {
     pub leaf: Location,
     /// The innermost caller's index in [`StackSamples::nodes`].

@@ -21,6 +21,7 @@ use crate::detail::Detail;
 use crate::history::History;
 use crate::maps::Maps;
 use crate::reconcile::RawSamples;
+use crate::stacks::{Space, StackReader};
 
 /// The short-period timer is used while brief threads have this share of the CPU time, and for
 /// `SHORT_PERIOD_DURATION` afterwards.
@@ -103,6 +104,10 @@ impl Timer {
             pause: MIN_POLL_INTERVAL,
             polls: 0,
         })
+    }
+
+    pub fn stack_reader(&mut self, pid: u32) -> Option<(&mut StackReader, Space<'_>)> {
+        Some((&mut self.inspector.as_mut()?.context.reader, self.tracker.space(pid)?))
     }
 
     /// Also follows the threads and descendants that the process has already, and reads their mappings.

@@ -55,6 +55,8 @@ pub struct CodeCache {
     end: u64,
     pub mappings: Vec<Mapping>,
     pub blocks: Vec<Block>,
+    /// The number of sites of each block, by its place.
+    pub sites: HashMap<u64, usize>,
     /// The index of the newest block that starts at each address.
     pub by_address: BTreeMap<u64, usize>,
     /// Every entry, oldest first. A thread's table catches up with this list at each miss.
@@ -92,6 +94,7 @@ impl CodeCache {
             end,
             mappings: Vec::new(),
             blocks: Vec::new(),
+            sites: HashMap::new(),
             by_address: BTreeMap::new(),
             entries: Vec::new(),
             newest: HashMap::new(),
@@ -236,6 +239,7 @@ impl CodeCache {
             }
             .into(),
         });
+        self.sites.extend(self.blocks.last().map(|it| (it.place, it.sites)));
         Some(traced.insertions)
     }
 

@@ -41,6 +41,7 @@ pub fn page(document: &Document) -> String {
             "Your lines",
             (!document.callers.is_empty()).then(|| tables::lines(document, &lines)),
         ),
+        ("data", "Arrays", (!document.data.is_empty()).then(|| tables::data(document))),
         ("calls", "Calls", tree.map(calls::section)),
         ("timeline", "Timeline", tree.filter(|it| !it.timeline.is_empty()).map(timeline::section)),
         ("regions", "Regions", Some(tables::regions(document, &regions))),

@@ -1,4 +1,4 @@
-//! Renders the sortable tables of loops, lines, regions and functions.
+//! Renders the sortable tables of loops, lines, regions, functions and arrays.
 
 use eaves_report::{Document, Row, Scope};
 use eaves_result::Origin;
@@ -89,6 +89,20 @@ pub fn functions(document: &Document) -> Markup {
     }
 }
 
+pub fn data(document: &Document) -> Markup {
+    let columns = [
+        Column::new("bytes", "Size"),
+        Column::new("l1_bytes", "L1"),
+        Column::new("l2_bytes", "L2"),
+        Column::new("l3_bytes", "L3"),
+        Column::new("mem_bytes", "Memory"),
+    ];
+    html! {
+        p.hint { "An array is a global variable, or all large blocks that one place allocates. The last four columns are its traffic with each level." }
+        (plain_table(document, "Array", &document.data, &columns))
+    }
+}
+
 fn plain_table(document: &Document, title: &str, rows: &[Row], columns: &[Column]) -> Markup {
     html! {
         div.scroll { table.sortable {
@@ -133,7 +147,7 @@ fn table(document: &Document, entries: &[Entry<'_>], columns: &[Column]) -> Mark
 fn location(row: &Row) -> Markup {
     html! {
         @if let Some(location) = format::location(row) { small.where { (location) } }
-        @if let Some(quote) = format::quote(row).filter(|_| row.scope == Scope::Line) { small.quote { code { (quote) } } }
+        @if let Some(quote) = format::quote(row).filter(|_| matches!(row.scope.known(), Some(Scope::Line | Scope::Data(_)))) { small.quote { code { (quote) } } }
     }
 }
 

@@ -1,0 +1,68 @@
+//! Compiles the files of hot scalar loops again, to learn GCC's reasons and which flags overcome them.
+//!
+//! Only assembly is made, and it is thrown away. The program's own files are never written.
+
+mod compiler;
+mod remarks;
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+use eaves_binary::CompileUnit;
+use eaves_profile::{CompilerTrial, Flags, SourceRange};
+
+use self::compiler::Compiler;
+
+/// The loops of one file, each with its index in the profile.
+pub struct Job<'a> {
+    pub unit: &'a CompileUnit,
+    pub built: std::time::SystemTime,
+    pub loops: Vec<(usize, &'a SourceRange)>,
+}
+
+/// Takes the jobs in order, on all CPUs, until the deadline.
+pub fn run(jobs: Vec<Job<'_>>, deadline: Instant) -> Vec<(usize, CompilerTrial)> {
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
+    let jobs = Mutex::new(jobs.into_iter());
+    let work = || {
+        let next = || jobs.lock().ok()?.next();
+        Vec::from_iter(
+            std::iter::from_fn(next).filter_map(|job| try_flags(&job, deadline)).flatten(),
+        )
+    };
+    std::thread::scope(|scope| {
+        let workers = Vec::from_iter((0..workers).map(|_| scope.spawn(work)));
+        workers.into_iter().flat_map(|it| it.join().unwrap_or_default()).collect()
+    })
+}
+
+fn try_flags(job: &Job<'_>, deadline: Instant) -> Option<Vec<(usize, CompilerTrial)>> {
+    let flags = Flags::of(&job.unit.producer)?;
+    let compiler = Compiler::find(job.unit, &flags, job.built)?;
+    let built = compiler.remarks(&[], deadline)?;
+    let mut loops = Vec::from_iter(job.loops.iter().filter_map(|&(code, source)| {
+        let remark = built.reason(source)?.to_owned();
+        Some((code, source, CompilerTrial { remark, cure: None, has_tried_all: false }))
+    }));
+    // The boldest flags come first. If they fail, so do all others.
+    let mut cures = flags.cures();
+    let boldest = cures.pop().filter(|_| !loops.is_empty());
+    let mut open = Vec::from_iter(0..loops.len());
+    for (turn, cure) in boldest.into_iter().chain(cures).enumerate() {
+        let Some(remarks) = compiler.remarks(&cure, deadline) else { break };
+        open.retain(|&index| {
+            let (_, source, trial) = &mut loops[index];
+            let is_cured = remarks.vectorised(source) > built.vectorised(source);
+            trial.cure = is_cured.then(|| cure.join(" ")).or(trial.cure.take());
+            trial.has_tried_all |= turn == 0 && !is_cured;
+            is_cured == (turn == 0)
+        });
+        if open.is_empty() {
+            break;
+        }
+    }
+    // Where the time ran out, milder flags might have done.
+    let is_done = Instant::now() < deadline;
+    open.into_iter().filter(|_| !is_done).for_each(|index| loops[index].2.cure = None);
+    Some(loops.into_iter().map(|(code, _, trial)| (code, trial)).collect())
+}
