@@ -128,12 +128,14 @@ def compare(truth: Row, row: Row, speed: float, totals: dict[str, Deviations], k
 
 
 def print_predictions(document: Row, totals: dict[str, Deviations]) -> None:
-    """Compares each hot nest's predicted time with its measured one. The target takes the place of an error bound."""
+    """Compares each hot nest's predicted time with its measured one."""
     for row in document["nests"]:
         share, seconds = value(row, "time_share") or 0, value(row, "seconds")
         if share >= HOT_PERCENT and seconds and row["scope"] in ("nest", "loop"):
             predicted = value(row, "predicted_seconds")
-            totals.setdefault("nest predicted_seconds", Deviations()).add(predicted, seconds, PREDICTION_TARGET)
+            # A bound is a share of the estimate, whereas the target is one of the measured time.
+            bound = PREDICTION_TARGET * seconds / (predicted or seconds)
+            totals.setdefault("nest predicted_seconds", Deviations()).add(predicted, seconds, bound)
             ratio = f"{predicted / seconds:.2f}" if predicted else "n/a"
             verdicts = " ".join(it["kind"] for it in row["verdicts"])
             print(f"    {share:4.1f}% {row['name'][:28]:28} predicted over measured: {ratio} {verdicts}")

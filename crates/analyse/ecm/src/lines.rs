@@ -17,7 +17,7 @@ pub struct LinkTraffic {
 }
 
 /// The method by which the traffic was found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TrafficOrigin {
     /// Layer conditions.

@@ -10,6 +10,9 @@ use crate::lines::LinkTraffic;
 use crate::link::Link;
 use crate::processor::Processor;
 
+/// Hits expose at most this many times a link's own time.
+const MAX_EXPOSURE: f64 = 2.0;
+
 /// The cycles that some work takes if the caches deliver its lines in time.
 #[derive(Debug, Clone, Copy)]
 pub struct InCoreTime {
@@ -85,6 +88,29 @@ fn transfer_cycles(
     Some(lines.occupying(row.duplex) * per_line + extra)
 }
 
+/// Loads that hit take room in the core's load queue, so it keeps fewer misses in flight. This is the time that they
+/// add to a link whose own time is `plain[index]`. The one load that asks for a line is in that time already.
+fn exposed_cycles(
+    processor: &Processor,
+    index: usize,
+    reading: f64,
+    traffic: &[LinkTraffic],
+    plain: &[f64],
+) -> f64 {
+    let Some(row) = processor.transfer(index + 1).filter(|it| it.overlaps && it.exposed > 0.0)
+    else {
+        return 0.0;
+    };
+    let (file, own) = (&processor.file, traffic[index]);
+    let l1 = Roofline::new(file).measured_read_bandwidth(Level::Cache(1), 1);
+    let per_line = l1.map_or(0.0, |it| processor.line_bytes as f64 * file.clock_hertz / it);
+    let in_l1 = (reading - per_line * (own.loaded - own.written)).max(0.0);
+    let above = traffic.iter().zip(plain).take(index).filter(|(it, _)| it.loaded > own.loaded);
+    let beyond_l1 =
+        above.map(|(it, cycles)| cycles * (1.0 - own.loaded / it.loaded)).fold(0.0, f64::max);
+    row.exposed * (in_l1 + beyond_l1).min(MAX_EXPOSURE * plain[index])
+}
+
 impl Ecm {
     /// Fails if the machine file has no rate for a link that carries traffic.
     pub fn new(
@@ -105,8 +131,10 @@ impl Ecm {
                 )
             })
         };
-        let transfers: Vec<f64> =
-            traffic.iter().enumerate().map(cycles).collect::<Result<_, _>>()?;
+        let plain: Vec<f64> = traffic.iter().enumerate().map(cycles).collect::<Result<_, _>>()?;
+        let reading = in_core.reading.unwrap_or(in_core.non_overlap);
+        let exposed = |index| exposed_cycles(processor, index, reading, traffic, &plain);
+        let transfers = Vec::from_iter((0..plain.len()).map(|it| plain[it] + exposed(it)));
         let overlapping: Vec<bool> = (0..=traffic.len())
             .map(|index| processor.transfer(index).is_some_and(|row| row.overlaps))
             .collect();

@@ -18,7 +18,12 @@ const NEAR_IN_TRIANGLE: f64 = 2.5;
 
 pub fn of(nest: &Nest, predicted: &Prediction, processor: &Processor) -> Vec<String> {
     let of_time = predicted.in_core.iter().flat_map(|in_core| {
-        [short_loop(nest, predicted, in_core), barrier(nest, predicted), streaming(nest, in_core)]
+        [
+            short_loop(nest, predicted, in_core),
+            barrier(nest, predicted),
+            streaming(nest, in_core),
+            small_pages(in_core),
+        ]
     });
     [conflicts(predicted), near_limit(nest, predicted), fits_reported_size(predicted, processor)]
         .into_iter()
@@ -109,5 +114,11 @@ fn streaming(nest: &Nest, in_core: &InCore) -> Option<String> {
             "The non-temporal stores of the loop at line {} are counted as ordinary ones, with write-allocates.",
             nest.inner().line
         )
+    })
+}
+
+fn small_pages(in_core: &InCore) -> Option<String> {
+    in_core.ports.iter().any(|it| it.name == InCore::TLB).then(|| {
+        "A stride crosses pages, so the in-core time is that of the TLB. It is for pages of 4 KiB; huge pages or loop interchange would avoid it.".into()
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use eaves_ecm::{Ecm, Link, LinkTraffic, TrafficOrigin};
-use eaves_result::Problem;
+use eaves_result::{Architecture, Problem};
 
 use crate::code::{CodeError, CompiledCode};
 use crate::energy::Energy;
@@ -16,7 +16,7 @@ use crate::settings::{InCoreMethod, Settings};
 use crate::team::{FALSE_SHARING, WorkSharing};
 use crate::traffic::{self, AccessPattern};
 use crate::work::Work;
-use crate::{bottleneck, caveats, roofline, versions};
+use crate::{bottleneck, caveats, roofline, translation, versions};
 
 /// A constant below this, such as a number of dimensions, is not reported as a size.
 const MIN_REPORTED_SIZE: i64 = 8;
@@ -32,7 +32,7 @@ pub enum Detail<'a> {
     SpeedOnly(Option<&'a InCore>),
 }
 
-/// Runs llvm-mca on the `timed` code, or else on the loop in the user's file, or else on a copy.
+/// Analyses the `timed` code, or else on the loop in the user's file, or else on a copy.
 fn analyse(
     program: &Program,
     selected: &SelectedNest,
@@ -40,7 +40,13 @@ fn analyse(
     timed: Option<&CompiledCode>,
 ) -> Result<InCore, AnalysisError> {
     let (settings, nest) = (program.settings, &selected.nest);
-    let analyser = Analyser::find(&settings.toolchain)?;
+    let has_core = settings.in_core == InCoreMethod::Automatic
+        && settings.processor.file.pipeline.is_some()
+        && settings.toolchain.architecture == Architecture::X86_64;
+    let analyser = match Analyser::find(&settings.toolchain) {
+        Err(_) if has_core => None,
+        found => Some(found?),
+    };
     let with_loop = |code: CompiledCode| -> Result<_, CodeError> {
         let found = code.main_loop(nest, work)?;
         Ok((code, found))
@@ -55,12 +61,17 @@ fn analyse(
             copy()
         }),
     }?;
-    let mut in_core = analyser.analyse(nest, work, &settings.processor, &code, &found)?;
+    let with = |analyser| incore::analyse(analyser, nest, work, &settings.processor, &code, &found);
+    // Figures that were measured on a processor are better than llvm-mca's for another one.
+    let mut in_core = match analyser.as_ref() {
+        Some(it) if has_core && !it.knows_processor() => with(None).or_else(|_| with(Some(it))),
+        analyser => with(analyser),
+    }?;
     in_core.notes.extend(note);
     Ok(in_core)
 }
 
-/// Tries llvm-mca, and falls back on operation counts.
+/// Tries the compiled loop, and falls back on operation counts.
 fn analyse_or_estimate(
     program: &Program,
     selected: &SelectedNest,
@@ -104,6 +115,9 @@ pub fn predict(
     };
     let work_sharing = WorkSharing::of(nest);
     let team = work_sharing.team(cores);
+    let translation = translation::cycles(nest, processor, team.working, work.unit)
+        .filter(|_| settings.has_small_pages);
+    let in_core = in_core.map(|it| it.with_translation(translation.unwrap_or(0.0)));
     let lines = match settings.simulate {
         true => traffic::simulate(
             nest,
@@ -131,6 +145,7 @@ pub fn predict(
             .map(|size| (size.name.clone(), size.value))
             .collect(),
         iterations: nest.iterations(),
+        repetitions: nest.repetitions,
         unit_iterations: work.unit,
         flops_per_iteration: work.flops(),
         cores,

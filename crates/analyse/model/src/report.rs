@@ -24,8 +24,42 @@ pub struct ModelReport {
     pub loops: Vec<Prediction>,
     /// The loops that cannot be modelled.
     pub skipped: Vec<SkippedLoop>,
+    /// The refused loops that `--report` has found in a saved report.
+    #[serde(default)]
+    pub measured: Vec<MeasuredNest>,
+    /// The sums for each function. With `--line` or `--sweep` there are none.
+    #[serde(default)]
+    pub functions: Vec<FunctionTotal>,
     pub sweep: Option<SweepResult>,
     pub warnings: Vec<String>,
+}
+
+/// The predicted time of one call of a function, without the code outside its loops.
+#[derive(Serialize, JsonSchema)]
+pub struct FunctionTotal {
+    pub file: String,
+    pub function: String,
+    /// The number of its nests that were modelled.
+    pub nests: usize,
+    pub seconds: Option<f64>,
+    /// Why `seconds` is null, with the remedy.
+    pub unavailable: Option<String>,
+}
+
+/// A nest of a saved report. Its times are for the whole run.
+#[derive(Serialize, JsonSchema)]
+pub struct MeasuredNest {
+    pub file: String,
+    pub function: String,
+    pub line: u32,
+    pub seconds: Option<f64>,
+    /// The time that the model gives for its machine code and its simulated traffic.
+    pub predicted_seconds: Option<f64>,
+    /// Why `predicted_seconds` is null, with the remedy.
+    pub unavailable: Option<String>,
+    /// The parts of `seconds`, as the report has them.
+    pub ecm: IndexMap<String, f64>,
+    pub verdicts: Vec<String>,
 }
 
 /// The machine that the predictions are for.
@@ -50,6 +84,9 @@ pub struct SkippedLoop {
     pub function: String,
     /// The line of the innermost loop.
     pub loop_line: u32,
+    /// The line of the outermost loop around it.
+    #[serde(skip)]
+    pub outer_line: u32,
     /// The line of the construct that cannot be modelled.
     pub line: u32,
     #[serde(flatten)]
@@ -71,6 +108,9 @@ pub struct Prediction {
     pub sizes: IndexMap<String, i64>,
     /// The iterations of the innermost loop in one run of the nest.
     pub iterations: f64,
+    /// How often outer loops repeat the nest in one call of its function, if that is known.
+    #[serde(default)]
+    pub repetitions: Option<f64>,
     /// The unit of work: the number of iterations that fill one cache line.
     pub unit_iterations: u32,
     pub flops_per_iteration: u32,

@@ -63,8 +63,8 @@ pub fn select<'a>(program: &'a Program) -> Result<Selection<'a>, ModelError> {
                 None => nests.push(SelectedNest { function, position, nest }),
             },
             Err(unsupported) => {
-                let loop_line = *found.inner_lines.start();
-                skipped.push(explain(source, function, position, loop_line, unsupported));
+                let lines = [*found.lines.start(), *found.inner_lines.start()];
+                skipped.push(explain(source, function, position, lines, unsupported));
             }
         }
     }
@@ -93,6 +93,7 @@ fn false_sharing(settings: &Settings, function: Function, nest: &Nest) -> Option
         file: function.file.into(),
         function: function.name.into(),
         loop_line: nest.inner().line,
+        outer_line: nest.loops[0].line,
         line: nest.loops[nest.schedule.depth].line,
         problem: Problem::new(
             FALSE_SHARING,
@@ -107,7 +108,7 @@ fn explain(
     source: &Source,
     function: Function,
     position: usize,
-    loop_line: u32,
+    [outer_line, loop_line]: [u32; 2],
     first: UnsupportedLoop,
 ) -> SkippedLoop {
     let (mut sizes, mut missing, mut unsupported) =
@@ -140,14 +141,16 @@ fn explain(
         reason if is_about_sizes(&unsupported) => {
             Problem::new(reason.to_string(), "give other sizes with -D")
         }
-        reason => {
-            Problem::new(reason.to_string(), "`eaves report -- PROGRAM` measures it in a run")
-        }
+        reason => Problem::new(
+            reason.to_string(),
+            "`eaves report --save FILE -- PROGRAM` measures it in a run, and --report FILE shows that here",
+        ),
     };
     SkippedLoop {
         file: function.file.into(),
         function: function.name.into(),
         loop_line,
+        outer_line,
         line: unsupported.line,
         problem,
     }

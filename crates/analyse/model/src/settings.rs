@@ -90,5 +90,7 @@ pub struct Settings<'a> {
     pub in_core: InCoreMethod,
     /// Whether the traffic comes from the cache simulator instead of from layer conditions.
     pub simulate: bool,
+    /// Whether the arrays lie on small pages.
+    pub has_small_pages: bool,
     pub sweep: Option<&'a Sweep>,
 }

@@ -96,6 +96,8 @@ pub struct NamedSize {
 pub struct Nest {
     /// The loops, outermost first; never empty. Outer loops that only repeat the rest are omitted.
     pub loops: Vec<Loop>,
+    /// How often the omitted outer loops run the nest, if their trip counts are known and constant.
+    pub repetitions: Option<f64>,
     pub arrays: Vec<Array>,
     /// The accesses in program order. Each address occurs at most once as a load and once as a
     /// store.
@@ -229,12 +231,18 @@ impl Nest {
 
     /// The value of each loop variable halfway through its loop.
     pub fn middle(&self) -> Vec<i64> {
-        let mut middle = Vec::new();
+        self.position(0.5)
+    }
+
+    /// The same, with the outermost loop this far through.
+    pub fn position(&self, mut fraction: f64) -> Vec<i64> {
+        let mut values = Vec::new();
         for it in &self.loops {
-            let halfway = (it.trips(&middle).max(1) - 1) / 2 * it.step;
-            middle.push(it.start(&middle).at(&middle).saturating_add(halfway));
+            let trips = ((it.trips(&values).max(1) - 1) as f64
+                * std::mem::replace(&mut fraction, 0.5)) as i64;
+            values.push(it.start(&values).at(&values).saturating_add(trips * it.step));
         }
-        middle
+        values
     }
 
     /// Rewrites `offset` in terms of iteration numbers, counted from 0, for the loops from `depth`

@@ -28,7 +28,7 @@ macro_rules! pipeline {
             pub(crate) fn to_toml(self) -> String {
                 let fields = [$(format!("{} = {:?}", stringify!($name), significant(self.$name)),)*];
                 format!(
-                    "\n# For a report's predictions: a core's widths in instructions per cycle, and its stalls in cycles.\npipeline = {{ {} }}\n",
+                    "\n# For the model of the core: a core's widths in instructions per cycle, and its stalls in cycles.\npipeline = {{ {} }}\n",
                     fields.join(", ")
                 )
             }
@@ -48,6 +48,12 @@ pipeline! {
     taken_branches = 1.0,
     /// The walks of the page table that it completes.
     page_walks = 0.05,
+    /// The same for pages at a constant stride.
+    strided_walks = 0.1,
+    /// The misses of the first TLB that the second one serves.
+    tlb_refills = 0.5,
+    /// The entries of the second TLB.
+    tlb_entries = 2048.0,
     /// The vector instructions that can wait for their operands while later ones overtake them.
     scheduler = 64.0,
     /// From a mispredicted branch to the first instruction of the right path.

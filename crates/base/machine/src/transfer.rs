@@ -35,6 +35,9 @@ pub struct Transfer {
     #[serde(default)]
     #[schemars(!default)]
     pub overlaps: bool,
+    /// For a link that overlaps, the share of the time for hits in the caches above that adds to it all the same.
+    #[serde(default, deserialize_with = "fields::not_negative")]
+    pub exposed: f64,
     /// For L1, whether the core's stores count together with its loads.
     #[serde(default)]
     #[schemars(!default)]
@@ -60,6 +63,7 @@ impl Transfer {
             store_cycles: 0.0,
             duplex: false,
             overlaps: false,
+            exposed: 0.0,
             with_stores: false,
         }
     }

@@ -104,7 +104,8 @@ impl MachineFile {
         text += &rows(
             "transfers",
             "For the ECM model: the cost of moving a line between a level and the one above, as a `rate`\n\
-             or as cycles per `load` and `store`. A `duplex` link does both at once. A time that `overlaps` is not added.",
+             or as cycles per `load` and `store`. A `duplex` link does both at once. A time that `overlaps` is not added.\n\
+             Its `exposed` share of the time for hits in the caches above adds to it all the same.",
             self.transfers.iter().map(|row| {
                 let cycles = |cycles: f64| number(cycles).filter(|_| cycles > 0.0);
                 let flag = |is_set: bool| plain(true).filter(|_| is_set);
@@ -115,6 +116,7 @@ impl MachineFile {
                     ("store", cycles(row.store_cycles)),
                     ("duplex", flag(row.duplex)),
                     ("overlaps", flag(row.overlaps)),
+                    ("exposed", cycles(row.exposed)),
                     ("with_stores", flag(row.with_stores)),
                 ]
             }),

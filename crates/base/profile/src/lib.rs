@@ -17,6 +17,7 @@ mod sampling;
 pub mod snippets;
 mod stacks;
 mod time;
+mod vector_units;
 
 pub use code::{
     AssemblyLine, Code, CodeKind, CompilerTrial, Entry, Function, LineWork, SourceLocation,

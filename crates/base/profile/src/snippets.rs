@@ -16,6 +16,9 @@ pub struct Snippets {
 /// A set of registers, with a bit for each. The flags count as one.
 pub type Registers = u64;
 
+/// The bit of the first vector register. The general registers lie below it.
+pub const FIRST_VECTOR: u32 = 16;
+
 pub fn register_numbers(mut registers: Registers) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let number = (registers != 0).then(|| registers.trailing_zeros() as usize)?;

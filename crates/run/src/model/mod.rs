@@ -1,6 +1,7 @@
 //! `eaves model`: predicts the speed of a source file's loops, and can measure them for comparison.
 
 mod count;
+mod from_report;
 mod request;
 mod settings;
 mod timed_code;
@@ -14,10 +15,13 @@ use eaves_model::predict::{Detail, predict};
 use eaves_model::program::{Program, SelectedNest};
 use eaves_model::report::{Machine, ModelReport};
 use eaves_model::settings::Sweep;
-use eaves_model::{Selection, select, sweep};
+use eaves_model::{Selection, select, sweep, totals};
 
 pub use self::request::{Hooks, Measuring, Progress, Request};
 use self::validate::predict_and_measure;
+
+/// eaves cannot read C++, so all its nests come from a report if there is one.
+const CPP_EXTENSIONS: [&str; 6] = ["cc", "cpp", "cxx", "hh", "hpp", "hxx"];
 
 /// Reads a source file. It refuses other languages and binaries here, so that the user does not first
 /// wait a minute for the machine to be measured.
@@ -35,13 +39,30 @@ pub fn read_source(file: &Path) -> anyhow::Result<String> {
 /// Models the loops that the request selects. For a mistake in the request, the error is a
 /// [`ModelError`] whose `is_usage` is true.
 pub fn run(request: &Request, hooks: &Hooks) -> anyhow::Result<ModelReport> {
-    let mut warnings = Vec::new();
+    let (mut warnings, input) = (Vec::new(), &request.input);
+    let saved = request.report.as_ref().map(|path| crate::report::open(path, None)).transpose()?;
     let settings = settings::resolve(request, hooks, &mut warnings)?;
+    let machine = Machine::new(&settings.processor, settings.clock_hertz);
+    let (loops, skipped, measured, functions, sweep) = Default::default();
+    let mut report = ModelReport { machine, loops, skipped, measured, functions, sweep, warnings };
+    if let Some(saved) = saved
+        .as_ref()
+        .filter(|_| CPP_EXTENSIONS.iter().any(|it| eaves_text::has_extension(&input.file, it)))
+    {
+        report.measured = from_report::for_file(saved, input);
+        report.warnings.extend(
+            report
+                .measured
+                .is_empty()
+                .then(|| format!("the report has no such nest in {}", input.file.display())),
+        );
+        return Ok(report);
+    }
     let program = Program::read(&settings, settings.sweep.and_then(Sweep::largest))?;
     let Selection { nests, skipped } = select(&program)?;
-    warnings.extend(program.warnings());
-    let machine = Machine::new(&settings.processor, settings.clock_hertz);
-    let mut report = ModelReport { machine, loops: Vec::new(), skipped, sweep: None, warnings };
+    report.warnings.extend(program.warnings());
+    report.measured = saved.map(|it| from_report::for_skipped(&it, &skipped)).unwrap_or_default();
+    report.skipped = skipped;
 
     let evaluate = |program: &Program, selected: &SelectedNest, cores, detail: Detail| match request
         .measures()
@@ -71,6 +92,9 @@ pub fn run(request: &Request, hooks: &Hooks) -> anyhow::Result<ModelReport> {
                 report.loops.push(evaluate(&program, selected, settings.cores, Detail::Full)?);
             }
         }
+    }
+    if input.line.is_none() && settings.sweep.is_none() {
+        report.functions = totals::of(&report.loops, &report.skipped);
     }
     report.warn_of_differences();
     Ok(report)

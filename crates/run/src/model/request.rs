@@ -11,6 +11,8 @@ pub struct Request {
     pub input: Input,
     /// A machine file, or the name of a bundled one. The default is this host's.
     pub machine: Option<PathBuf>,
+    /// A saved report, for the loops that cannot be modelled from their source.
+    pub report: Option<PathBuf>,
     /// The number of cores that share each loop.
     pub cores: u32,
     /// The default is the machine file's clock.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use eaves_bench::Host;
+use eaves_bench::{Host, PageSize};
 use eaves_ecm::Processor;
 use eaves_machine::MachineFile;
 use eaves_model::error::ModelError;
@@ -57,7 +57,12 @@ pub fn resolve<'a>(
     if measures && !is_here() {
         warnings.push(format!("the prediction is for {name}, but the measurement is of this host"));
     }
+    let has_small_pages = match measures {
+        true => PageSize::Huge.is_small(),
+        false => !is_here() || PageSize::Default.is_small(),
+    };
     Ok(Settings {
+        has_small_pages,
         input: &request.input,
         clock_hertz: request.clock_hertz.unwrap_or(processor.file.clock_hertz),
         processor,

@@ -11,6 +11,7 @@ mod linear;
 mod listing;
 mod registers;
 mod search;
+mod snippet;
 mod trips;
 mod x86;
 

@@ -1,5 +1,7 @@
 //! The in-core time, which a unit of work takes when all its data is in L1.
 
+mod analyser;
+mod body;
 mod compiled;
 mod counted;
 mod line_splits;
@@ -9,6 +11,8 @@ mod recurrence;
 mod result;
 mod table;
 
-pub use compiled::{Analyser, AnalysisError};
+pub use analyser::Analyser;
+pub use body::AnalysisError;
+pub use compiled::analyse;
 pub use counted::estimate;
 pub use result::{InCore, InCoreOrigin, Port};

@@ -15,6 +15,8 @@ pub struct InCore {
     /// The part of `non_overlap` in which L1 serves loads, if it is known.
     #[serde(skip)]
     pub reading: Option<f64>,
+    #[serde(skip)]
+    pub(crate) overlap_without_translation: f64,
     /// The latency of the longest loop-carried dependency chain, if it is known.
     pub dependency: Option<f64>,
     pub ports: Vec<Port>,
@@ -43,16 +45,20 @@ pub struct Port {
     pub loads: bool,
 }
 
-/// Where an in-core time came from: `--incore`, llvm-mca, or operation counts.
+/// Where an in-core time came from: `--incore`, llvm-mca, eaves's own model of the core, or operation counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum InCoreOrigin {
     Given,
     LlvmMca,
+    Core,
     Counts,
 }
 
 impl InCore {
+    /// The name of the port for translating addresses.
+    pub(crate) const TLB: &str = "TLB";
+
     /// The times that the user gave.
     pub fn given(overlap: f64, non_overlap: f64, lanes: u32) -> Self {
         let (ports, assembly, notes) = Default::default();
@@ -60,6 +66,7 @@ impl InCore {
             overlap,
             non_overlap,
             reading: None,
+            overlap_without_translation: overlap,
             is_fully_unrolled: false,
             dependency: None,
             ports,
@@ -73,6 +80,19 @@ impl InCore {
 
     pub fn time(&self) -> InCoreTime {
         InCoreTime { overlap: self.overlap, non_overlap: self.non_overlap, reading: self.reading }
+    }
+
+    /// Replaces the time for translating addresses, which depends on the sizes. It is left out unless it is the limit.
+    pub(crate) fn with_translation(mut self, cycles: f64) -> Self {
+        if let Some(old) = self.ports.iter().position(|it| it.name == Self::TLB) {
+            self.ports.remove(old);
+            self.overlap = self.overlap_without_translation;
+        }
+        if cycles > self.overlap && self.origin != InCoreOrigin::Given {
+            self.ports.push(Port { name: Self::TLB.into(), cycles, loads: false });
+            self.overlap_without_translation = std::mem::replace(&mut self.overlap, cycles);
+        }
+        self
     }
 
     /// Takes each of the two times from its busiest port, or from the dependency if that is longer.

@@ -161,17 +161,52 @@ impl AccessPattern {
         extra.into_iter().fold(LineRates::default(), LineRates::plus)
     }
 
+    /// The index of the largest of `reuses` that fits.
+    fn held(&self, reuses: &[Reuse], sharers: u32, capacity: f64) -> usize {
+        reuses.iter().rposition(|&reuse| self.needs(reuse, sharers) <= capacity).unwrap_or(0)
+    }
+
+    /// The misses per iteration in a private, fully associative cache. `self` must be the whole nest.
+    pub fn misses(&self, capacity: f64, cores: u32) -> f64 {
+        let in_part = |(weight, pattern): (f64, &Self)| {
+            let part = pattern.shared_by(cores);
+            let reuses = part.reuses();
+            weight * part.moved(reuses[part.held(&reuses, 1, capacity)], 1, true).0.loaded
+        };
+        self.parts().map(in_part).sum()
+    }
+
     /// The traffic on each link when `cores` threads share the nest. `self` must be the whole nest.
     pub fn traffic(&self, processor: &Processor, cores: u32, unit: u32) -> Vec<LinkTraffic> {
+        let mut mean = Vec::new();
+        for (weight, pattern) in self.parts() {
+            let links = pattern.uniform_traffic(processor, cores, unit);
+            mean.resize(
+                links.len(),
+                LinkTraffic {
+                    loaded: 0.0,
+                    written: 0.0,
+                    victims: 0.0,
+                    origin: TrafficOrigin::Analytic,
+                },
+            );
+            for (sum, own) in mean.iter_mut().zip(links) {
+                sum.loaded += weight * own.loaded;
+                sum.written += weight * own.written;
+                sum.victims += weight * own.victims;
+                sum.origin = sum.origin.max(own.origin);
+            }
+        }
+        mean
+    }
+
+    fn uniform_traffic(&self, processor: &Processor, cores: u32, unit: u32) -> Vec<LinkTraffic> {
         let part = self.shared_by(cores);
         let reuses = part.reuses();
         let link = |(index, cache): (usize, &Cache)| {
             let (sharers, capacity) =
                 (processor.sharers(index, cores), processor.capacity(index, cores));
-            let held = reuses
-                .iter()
-                .rposition(|&reuse| part.needs(reuse, sharers) <= capacity)
-                .unwrap_or(0);
+            let held = part.held(&reuses, sharers, capacity);
             let (moved, origin) = part.moved(reuses[held], sharers, cache.write_allocate);
             let conflicts = cache
                 .ways

@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use eaves_source::{Nest, gcd};
 
+const SLICES: usize = 16;
+
 /// A reuse of data, which hits in a cache if the footprint in between fits.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reuse {
@@ -60,6 +62,8 @@ pub struct AccessPattern {
     /// The chunk size of the shared loop, unless each thread gets one contiguous part.
     chunk: Option<f64>,
     threads: u32,
+    /// For a triangular nest, the pattern at some points of its outermost loop, each with its share of the iterations.
+    slices: Vec<(f64, AccessPattern)>,
 }
 
 /// The region that one access covers over a window: a contiguous run, repeated in some dimensions.
@@ -82,7 +86,30 @@ type Cuboid = Vec<Range<f64>>;
 
 impl AccessPattern {
     pub fn of(nest: &Nest, line_bytes: u64) -> Self {
-        let middle = nest.middle();
+        let at = |slice: usize| nest.position((slice as f64 + 0.5) / SLICES as f64);
+        let positions = Vec::from_iter((0..SLICES).map(at));
+        let weights = Vec::from_iter(positions.iter().map(|it| nest.iterations_within(&it[..1])));
+        let (all, whole) =
+            (weights.iter().sum::<f64>(), Self::at(nest, line_bytes, &nest.middle()));
+        let most = weights.iter().copied().fold(0.0, f64::max);
+        // A loop over blocks has less work only in its last one.
+        if weights[..SLICES - 1].iter().all(|&it| it == most) {
+            return whole;
+        }
+        let slice = |(weight, position): (f64, Vec<i64>)| {
+            (weight / all, Self::at(nest, line_bytes, &position))
+        };
+        Self { slices: weights.into_iter().zip(positions).map(slice).collect(), ..whole }
+    }
+
+    /// The parts over which the traffic is averaged, each with its weight.
+    pub(super) fn parts(&self) -> impl Iterator<Item = (f64, &Self)> {
+        let slices = self.slices.iter().map(|(weight, it)| (*weight, it));
+        slices.chain(self.slices.is_empty().then_some((1.0, self)))
+    }
+
+    /// `middle` has a value for each loop variable.
+    fn at(nest: &Nest, line_bytes: u64, middle: &[i64]) -> Self {
         let within: Vec<f64> = (0..=middle.len())
             .map(|depth| nest.iterations_within(&middle[..depth]).max(1.0))
             .collect();
@@ -91,7 +118,7 @@ impl AccessPattern {
         let mut groups: Vec<AccessGroup> = Vec::new();
         let mut directions = Vec::new();
         for access in &nest.accesses {
-            let offset = nest.normalised_offset(access.offset, &middle, 0);
+            let offset = nest.normalised_offset(access.offset, middle, 0);
             let key = (access.array, offset.factors);
             let index = directions.iter().position(|known| *known == key).unwrap_or_else(|| {
                 let strides: Vec<i64> =
@@ -127,6 +154,7 @@ impl AccessPattern {
             collapsed: nest.schedule.collapsed,
             chunk: nest.schedule.chunk.map(|trips| trips as f64),
             threads: 1,
+            slices: Vec::new(),
         }
     }
 

@@ -35,6 +35,15 @@ struct PendingAccess<'a> {
     depth: usize,
 }
 
+fn repetitions(loops: &[&LoopItem]) -> Option<f64> {
+    let trips = |(depth, it): (usize, &&LoopItem)| {
+        let header =
+            it.header.as_ref().ok().filter(|it| !(0..depth).any(|outer| it.depends_on(outer)))?;
+        Some(header.trips(&vec![0; depth]) as f64)
+    };
+    loops.iter().enumerate().map(trips).product()
+}
+
 fn assignments(items: &[Item]) -> impl Iterator<Item = &Assignment> {
     items.iter().filter_map(|item| if let Item::Assignment(it) = item { Some(it) } else { None })
 }
@@ -177,6 +186,7 @@ impl Interpreter<'_> {
             has_fast_math: self.source.dialect.has_fast_math,
             call: self.direct_call(enclosing, skipped, &origins),
             loops,
+            repetitions: repetitions(&enclosing[..skipped]),
             arrays,
             accesses,
             variables,

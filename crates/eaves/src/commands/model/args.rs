@@ -39,6 +39,9 @@ pub struct Args {
     /// A machine file of eaves or Kerncraft, or a bundled one such as haswell-ep-2695v3 [default: this host's]
     #[arg(short, long, value_name = "FILE|NAME")]
     pub machine: Option<PathBuf>,
+    /// Take the loops that cannot be modelled from this result of `eaves report --save`
+    #[arg(long, value_name = "FILE", conflicts_with = "sweep")]
+    pub report: Option<PathBuf>,
     /// How many cores share the loop
     #[arg(short, long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub cores: u32,
@@ -113,6 +116,7 @@ impl Args {
                 include_directories: self.include_directories,
             },
             machine: self.machine,
+            report: self.report,
             cores: self.cores,
             clock_hertz: self.clock,
             in_core: self.incore.unwrap_or_default(),

@@ -27,6 +27,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     refuse_same_file([
         Some(args.file.clone()),
         machine_file,
+        args.report.clone(),
         args.svg.clone(),
         args.output.path(Stream::Stdout)?,
     ])?;
@@ -43,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             print_warnings(&notes.collect::<Vec<_>>());
         }
     }
-    let is_empty = report.loops.is_empty();
+    let (is_empty, has_measured) = (report.loops.is_empty(), !report.measured.is_empty());
     let view = View { report, shows_assembly, shows_energy };
     let _held = hold_signals();
     let written = output.write(&view);
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
                 .as_bytes(),
         )?;
     }
-    written.map(|()| is_empty.into())
+    written.map(|()| (is_empty && !has_measured).into())
 }
 
 /// Runs the command, with a progress bar during a sweep.

@@ -3,6 +3,7 @@
 use eaves_profile::{Module, Role, SamplingMethod};
 use eaves_report::{ActivityKind, Document, Row, Scope, TreeFrame, Verdict, brief_name};
 use eaves_result::Origin;
+use indexmap::IndexMap;
 
 use crate::render::{NA, NumberStyle, plus_minus};
 
@@ -156,9 +157,9 @@ pub fn advice(verdict: &Verdict) -> String {
 }
 
 /// The parts of a row's predicted time, as percentages of the measured one. Those under 2% are left out.
-pub fn time_parts(row: &Row) -> Vec<(&str, f64)> {
-    let all: f64 = row.ecm.values().sum();
-    let parts = row.ecm.iter().map(|(name, seconds)| {
+pub fn time_parts(ecm: &IndexMap<String, f64>) -> Vec<(&str, f64)> {
+    let all: f64 = ecm.values().sum();
+    let parts = ecm.iter().map(|(name, seconds)| {
         let label = match &name[..] {
             "chain" => "dependency chains",
             "mispredicted" => "mispredictions",

@@ -17,6 +17,7 @@ use eaves_launch::Program;
 use eaves_result::Problem;
 use eaves_run::report::{Hooks, Request, Subject};
 
+pub use self::format::time_parts;
 pub use self::output::ReportOutput;
 use crate::commands::machine;
 use crate::output::{Destination, OutputArgs, Stream, print_error, print_warning};

@@ -291,21 +291,22 @@ fn traffic(document: &Document, row: &Row) -> Option<String> {
 }
 
 fn verdicts(rows: &[(String, &Row)], text_style: &TextStyle) -> String {
-    let paragraphs =
-        rows.iter().flat_map(|(label, row)| {
-            let parts = Vec::from_iter(
-                format::time_parts(row).into_iter().map(|(name, it)| format!("{it:.0}% {name}")),
-            );
-            let is_shown = !parts.is_empty()
-                && (!row.verdicts.is_empty() || row.value("time_share") >= Some(MIN_PARTS_SHARE));
-            let parts = is_shown.then(|| (Tone::Faint, format!("Its time: {}.", parts.join(", "))));
-            let advice = row.verdicts.iter().map(|it| {
-                (Tone::Good, format!("{}. {}", capitalised(&it.title), format::advice(it)))
-            });
-            parts.into_iter().chain(advice).map(move |(tone, text)| {
-                text_style.paragraph(tone, &format!("  {label:>2}  "), &text)
-            })
-        });
+    let paragraphs = rows.iter().flat_map(|(label, row)| {
+        let parts = Vec::from_iter(
+            format::time_parts(&row.ecm).into_iter().map(|(name, it)| format!("{it:.0}% {name}")),
+        );
+        let is_shown = !parts.is_empty()
+            && (!row.verdicts.is_empty() || row.value("time_share") >= Some(MIN_PARTS_SHARE));
+        let parts = is_shown.then(|| (Tone::Faint, format!("Its time: {}.", parts.join(", "))));
+        let advice = row
+            .verdicts
+            .iter()
+            .map(|it| (Tone::Good, format!("{}. {}", capitalised(&it.title), format::advice(it))));
+        parts
+            .into_iter()
+            .chain(advice)
+            .map(move |(tone, text)| text_style.paragraph(tone, &format!("  {label:>2}  "), &text))
+    });
     let text: String = paragraphs.collect();
     if text.is_empty() { text } else { format!("\n{text}") }
 }

@@ -13,6 +13,8 @@ mod roofs;
 mod steps;
 mod survey;
 mod transfers;
+#[cfg(target_arch = "x86_64")]
+mod translation;
 
 use eaves_machine::MachineFile;
 
@@ -49,6 +51,7 @@ fn everything(host: &Host, progress: &dyn Fn(&str, f64)) -> Result<MachineFile, 
     time_plain_loops(Levels::Caches)?;
     let (clock_hertz, instructions) = survey.instructions(&corrected)?;
     time_plain_loops(Levels::Caches)?;
+    time_plain_loops(Levels::Memory)?;
     let mut peaks = survey.peaks(&corrected)?;
     time_plain_loops(Levels::Caches)?;
     let bandwidths = survey.bandwidths(&corrected, &sizes)?;

@@ -4,6 +4,7 @@ use eaves_machine::Pipeline;
 
 use super::arithmetic::SHORT_BUDGET;
 use super::survey::Survey;
+use super::translation::Translation;
 use crate::system::pages::{PageSize, Pages};
 use crate::{BenchError, Budget, team};
 
@@ -90,7 +91,7 @@ impl Survey<'_> {
         Ok(estimate.best * estimate.high_clock_hertz)
     }
 
-    fn least_cycles<const N: usize>(
+    pub(super) fn least_cycles<const N: usize>(
         &self,
         loops: [&(dyn Fn(u64) + Sync); N],
     ) -> Result<[f64; N], BenchError> {
@@ -196,7 +197,11 @@ impl Survey<'_> {
                 &|it| small.gather(it),
             ])?
             .map(|cycles| cycles / PAGES as f64);
+        let Translation { refill, entries, walk } = self.translation()?;
         Ok(Some(Pipeline {
+            strided_walks: 1.0 / walk,
+            tlb_refills: 1.0 / refill,
+            tlb_entries: entries as f64,
             width: 4.0 / moves,
             integer_units: 6.0 / additions,
             vector_units: 8.0 / logic,

@@ -119,6 +119,10 @@ pub fn refresh(
     }
     if survey.is_for_roofs {
         file.transfers = file.fitted_transfers(transfers_overlap());
+        file.transfers
+            .iter_mut()
+            .zip(&old.transfers)
+            .for_each(|(new, old)| new.exposed = old.exposed);
     }
     file.notes = notes;
     file.notes.extend(survey.busy_note().or(busy_note(old).cloned()));

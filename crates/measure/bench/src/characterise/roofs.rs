@@ -10,7 +10,7 @@ use super::arithmetic::keep_higher;
 use super::hierarchy::{StreamKernel, WorkingSet};
 use super::steps::LatencyAtSize;
 use super::survey::{Extent, Survey};
-use super::transfers::transfers_overlap;
+use super::transfers::{Levels, PlainLoops, transfers_overlap};
 use crate::{BenchError, Host};
 
 pub(super) fn measure(host: &Host, cores: u32) -> Result<MachineFile, BenchError> {
@@ -30,6 +30,10 @@ pub(super) fn measure(host: &Host, cores: u32) -> Result<MachineFile, BenchError
         Some(Latency { level: set.size.level, cores: 1, bytes: Some(bytes), seconds })
     };
     let latencies = sets.iter().filter(|set| set.cores == 1).filter_map(latency).collect();
+    let mut plain = PlainLoops::for_exposure(host, &sets, host.size_beyond_caches(&survey.cores[..1]));
+    for levels in [Levels::Caches, Levels::Memory] {
+        survey.time_plain_loops(&corrected, &mut plain, levels)?;
+    }
     let pipeline = survey.pipeline()?;
 
     let instructions = best_instructions(first_instructions, survey.instructions(host)?.1);
@@ -46,7 +50,9 @@ pub(super) fn measure(host: &Host, cores: u32) -> Result<MachineFile, BenchError
         pipeline,
         ..blank
     };
-    Ok(MachineFile { transfers: file.fitted_transfers(transfers_overlap()), ..file })
+    let mut transfers = file.fitted_transfers(transfers_overlap());
+    plain.add_exposure(&mut transfers, clock_hertz);
+    Ok(MachineFile { transfers, ..file })
 }
 
 impl Survey<'_> {

@@ -14,6 +14,9 @@ const KERNELS: [&str; 5] = ["load", "store", "update", "copy", "triad"];
 const LOAD_BOUND: &str =
     "read b[i + line]; read b[i + 2*line]; read b[i + 3*line]; read b[i + 4*line]
     read b[i + 5*line]; read b[i + 6*line]; read b[i + 7*line]; a[i] = b[i]";
+/// This is `copy` with the loads of a stencil, which hit in L1.
+const STENCIL: &str = "read b[i + 1]; read b[i + 2]; read b[i + 16*line]; read b[i + 16*line + 1]; read b[i + 16*line + 2]
+    read b[i + 32*line]; read b[i + 32*line + 1]; read b[i + 32*line + 2]; a[i] = b[i]";
 const SHORT_BUDGET: Budget = Budget { min_seconds: 0.008, max_seconds: 0.008 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,12 +42,47 @@ pub(super) struct PlainLoops {
 
 impl PlainLoops {
     pub fn new(host: &Host, sets: &[WorkingSet]) -> Self {
+        Self::of(host, sets, |kernel, level| match kernel {
+            LOAD_BOUND => transfers_overlap() && level <= Level::Cache(2),
+            STENCIL => transfers_overlap() && level != Level::Cache(2),
+            _ => true,
+        })
+    }
+
+    /// Only the loops that [`Self::add_exposure`] needs. Their ratio needs no more memory than just outgrows the caches.
+    pub fn for_exposure(host: &Host, sets: &[WorkingSet], beyond_caches: u64) -> Self {
+        let mut loops = Self::of(host, sets, |kernel, level| {
+            transfers_overlap() && ["copy", STENCIL].contains(&kernel) && level != Level::Cache(2)
+        });
+        loops.rows.iter_mut().for_each(|it| it.size.bytes = it.size.bytes.min(beyond_caches));
+        loops
+    }
+
+    fn of(host: &Host, sets: &[WorkingSet], is_wanted: fn(&str, Level) -> bool) -> Self {
         let sizes = sets.iter().filter(|set| set.cores == 1).map(|set| set.size);
-        let row = |size, kernel| PlainLoop { size, kernel, rate: 0.0 };
-        let plain = sizes.clone().flat_map(|size| KERNELS.map(|kernel| row(size, kernel)));
-        let near = sizes.filter(|size| transfers_overlap() && size.level <= Level::Cache(2));
-        let rows = plain.chain(near.map(|size| row(size, LOAD_BOUND))).collect();
+        let kernels = || KERNELS.into_iter().chain([LOAD_BOUND, STENCIL]);
+        let rows = sizes
+            .flat_map(|size| kernels().map(move |kernel| PlainLoop { size, kernel, rate: 0.0 }));
+        let rows = rows.filter(|row| is_wanted(row.kernel, row.size.level)).collect();
         Self { rows, line_bytes: host.line_bytes() as f64 }
+    }
+
+    /// Finds the share of a stencil's time in L1 that each further level adds to the time of `copy`.
+    pub fn add_exposure(&self, transfers: &mut [Transfer], clock_hertz: f64) {
+        let added = |level: Level| {
+            let clock = if level == Level::Memory { clock_hertz } else { 1.0 };
+            let cycles = |kernel| {
+                let row =
+                    self.rows.iter().find(|it| it.kernel == kernel && it.size.level == level)?;
+                Some(2.0 * self.line_bytes * clock / row.rate)
+            };
+            Some(cycles(STENCIL)? - cycles("copy")?)
+        };
+        for row in transfers.iter_mut().skip(1) {
+            let share =
+                added(row.level).zip(added(Level::Cache(1))).map(|(own, in_l1)| own / in_l1);
+            row.exposed = share.filter(|it| it.is_finite()).map_or(0.0, |it| it.clamp(0.0, 1.0));
+        }
     }
 
     /// Fits the cost of a cache line to the rates. Whether transfers overlap depends on the vendor.
@@ -69,13 +107,14 @@ impl PlainLoops {
         if let (Some(first), [in_l1, in_l2]) = (transfers.first_mut(), &cycles[..]) {
             first.store_cycles = (in_l2 - in_l1).max(0.0);
         }
+        self.add_exposure(&mut transfers, machine.clock_hertz);
         transfers
     }
 }
 
 impl Survey<'_> {
     /// Times the plain loops once more, and keeps each one's best rate. Other tenants can slow a cache
-    /// for seconds, so the caches are timed briefly between any two stages. Memory is timed only once,
+    /// for seconds, so the caches are timed briefly between any two stages. Memory is timed less often,
     /// because filling its arrays takes long.
     pub(super) fn time_plain_loops(
         &self,
@@ -107,7 +146,7 @@ impl Survey<'_> {
                 staggered: Some(true),
             },
             effort: Effort::Timed(if size.level == Level::Memory {
-                Budget::DEFAULT
+                self.budget(Budget::DEFAULT)
             } else {
                 SHORT_BUDGET
             }),

@@ -29,6 +29,19 @@ pub fn huge_page_bytes() -> Option<usize> {
 }
 
 impl PageSize {
+    /// Whether this host gives a large array small pages.
+    pub fn is_small(self) -> bool {
+        let is_always = || {
+            fs::read_to_string(format!("{HUGE_PAGES}/enabled"))
+                .is_ok_and(|it| it.contains("[always]"))
+        };
+        match self {
+            Self::Default => !is_always(),
+            Self::Small => true,
+            Self::Huge => huge_page_bytes().is_none(),
+        }
+    }
+
     /// The size to which a mapping is aligned and rounded up.
     pub fn granule(self) -> usize {
         (self == Self::Huge).then(huge_page_bytes).flatten().unwrap_or_else(small_page_bytes)

@@ -1,6 +1,6 @@
 //! Describes x86-64 instructions by what they need of a core.
 
-use eaves_profile::snippets::{Execution, Instruction, Operation, Registers};
+use eaves_profile::snippets::{Execution, FIRST_VECTOR, Instruction, Operation, Registers};
 use eaves_shared_profile::{InstructionRecord, Unit};
 use iced_x86::{
     CpuidFeature, Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess,
@@ -9,53 +9,8 @@ use iced_x86::{
 
 use crate::counts::{precision_of, width_of};
 
-/// The bit of the first vector register. The general registers lie below it.
-pub const FIRST_VECTOR: u32 = 16;
 const FIRST_MASK: u32 = 48;
 const FLAGS: Registers = 1 << 56;
-
-/// The starts of the names of vector instructions, without their `v`. The first match counts.
-const VECTOR_NAMES: [(Execution, &[&str]); 3] = [
-    (
-        Execution::Permute,
-        &[
-            "perm2", "permp", "permd", "permq", "permi2", "permt2", "extractf", "extracti",
-            "pextr", "pinsr", "pmovmsk", "movmsk", "ptest", "testp", "compress", "expand", "align",
-        ],
-    ),
-    (
-        Execution::Shuffle,
-        &[
-            "shuf",
-            "pshuf",
-            "unpck",
-            "punpck",
-            "perm",
-            "insert",
-            "extract",
-            "broadcast",
-            "pbroadcast",
-            "palign",
-            "pack",
-            "movddup",
-            "movh",
-            "movl",
-            "movsh",
-            "movsl",
-            "pmov",
-            "psll",
-            "psrl",
-            "psra",
-        ],
-    ),
-    (
-        Execution::Convert,
-        &[
-            "cvt", "comis", "ucomis", "round", "rndscale", "rcp", "rsqrt", "pmul", "pmadd",
-            "pclmul", "aes",
-        ],
-    ),
-];
 
 fn bit(register: Register) -> Registers {
     match register {
@@ -165,35 +120,13 @@ fn execution(
         | Xsave | Xsavec | Xrstor => Execution::Unknown,
         Nop | Endbr64 | Push | Pop | Vzeroupper => Execution::None,
         _ if name.starts_with("prefetch") => Execution::None,
-        _ if own.is_vector => {
-            vector_execution(name.strip_prefix('v').unwrap_or(&name), own, has_memory)
-        }
+        _ if own.is_vector => own.vector_execution(&name, has_memory),
         Mov => Execution::None,
         Movzx | Movsx | Movsxd if has_memory => Execution::None,
         Xor | Sub if own.reads == 0 => Execution::None,
         Imul | Mul | Mulx | Crc32 | Bsf | Bsr | Pdep | Pext => Execution::IntegerMultiply,
         Div | Idiv => Execution::IntegerDivide,
         _ => Execution::Integer,
-    }
-}
-
-fn vector_execution(name: &str, own: &Instruction, has_memory: bool) -> Execution {
-    let vector_inputs = (own.reads >> FIRST_VECTOR).count_ones();
-    let copies = name.starts_with("mov") || name.contains("broadcast") || name.starts_with("kmov");
-    let crosses_files =
-        (own.reads & !own.address_registers | own.writes) & ((1 << FIRST_VECTOR) - 1) != 0;
-    let named =
-        VECTOR_NAMES.iter().find(|(_, starts)| starts.iter().any(|it| name.starts_with(it)));
-    match named.map(|&(execution, _)| execution) {
-        _ if has_memory && copies && (vector_inputs == 0 || own.stores != 0) => Execution::None,
-        Some(Execution::Convert) => Execution::Convert,
-        _ if crosses_files => Execution::Permute,
-        _ if has_memory && (name.starts_with("insertf") || name.starts_with("inserti")) => {
-            Execution::VectorLogic
-        }
-        Some(execution) => execution,
-        None if own.reads == 0 || copies && vector_inputs == 1 => Execution::None,
-        None => Execution::VectorLogic,
     }
 }
 

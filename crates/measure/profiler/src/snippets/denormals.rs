@@ -1,9 +1,7 @@
 //! Tells whether the vector registers hold denormal operands or results of arithmetic.
 
-use eaves_profile::snippets::{Execution, Instruction};
+use eaves_profile::snippets::{Execution, FIRST_VECTOR, Instruction};
 use eaves_result::{Precision, Width};
-
-use super::decode::FIRST_VECTOR;
 
 /// What arithmetic has used a register as, and which instruction that was.
 #[derive(Clone, Copy)]

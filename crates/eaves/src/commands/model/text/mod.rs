@@ -3,6 +3,7 @@
 mod data;
 mod heading;
 mod measured;
+mod summary;
 mod times;
 
 use eaves_model::format::amount;
@@ -56,6 +57,8 @@ pub fn report(view: &View, text_style: &TextStyle) -> String {
         );
     }
     text.extend(charts::of(view).iter().map(|chart| format!("\n{}", chart.text(text_style))));
+    text.extend(report.measured.iter().map(|it| summary::measured_nest(it, text_style)));
+    text += &summary::totals(report, text_style);
     let has_remarks = !report.skipped.is_empty() || !report.warnings.is_empty();
     if has_remarks && !text.is_empty() {
         text.push('\n');

@@ -48,7 +48,7 @@ fn card(document: &Document, Entry { id, label, row }: &Entry<'_>, is_open: bool
                     @if let Some(command) = format::model_command(row) { p.hint { "To predict it: " code { (command) } } }
                     @if !row.ecm.is_empty() {
                         table.ceilings { caption { "Parts of its time, by the model" }
-                            @for (name, percent) in format::time_parts(row) { tr { th scope="row" { (name) } (bar(percent, "")) } }
+                            @for (name, percent) in format::time_parts(&row.ecm) { tr { th scope="row" { (name) } (bar(percent, "")) } }
                         }
                     }
                     @if !row.ceilings.is_empty() {
