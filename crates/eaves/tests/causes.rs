@@ -57,6 +57,10 @@ fn machine() -> MachineFile {
 }
 
 fn profile(program: &Path, arguments: &[&str]) -> Profile {
+    profile_with(program, arguments, false)
+}
+
+fn profile_with(program: &Path, arguments: &[&str], with_source: bool) -> Profile {
     let words =
         Vec::from_iter([program.into()].into_iter().chain(arguments.iter().map(Into::into)));
     let request = Request {
@@ -68,7 +72,7 @@ fn profile(program: &Path, arguments: &[&str]) -> Profile {
         method: Method::OneRun { excerpt: Default::default(), times_only: false },
         caches: Some(Caches::of_file(&machine()).unwrap()),
         machine: Some(machine()),
-        with_source: false,
+        with_source,
     };
     let hooks = Hooks {
         host_machine: &|_| unreachable!(),
@@ -142,7 +146,39 @@ fn causes_with_supplied_times() {
         let row = kernel(profile(&program.path, &[]), SCALAR_NANOSECONDS);
         assert_says(&row, "scalar", &[words]);
     }
+    the_compiler_gives_its_reason_and_the_mildest_flags_that_work();
+    verdicts_name_their_arrays_and_spills();
     the_same_stalls_are_found_in_go();
+}
+
+fn the_compiler_gives_its_reason_and_the_mildest_flags_that_work() {
+    for (variant, level, cure) in [
+        ("-DPLAIN", "-O2", Some("-O3")),
+        ("-DROOT", "-O3", Some("-fno-math-errno")),
+        ("-DCALL", "-O3", None),
+    ] {
+        let flags = ["-march=haswell", "-g", variant, level, "-lm"];
+        let program = compile("gcc", "report/scalar_loops.c", &flags);
+        let row = kernel(profile_with(&program.path, &[], true), SCALAR_NANOSECONDS);
+        assert_says(&row, "scalar", &["GCC's own reason is"]);
+        assert_eq!(verdict(&row, "scalar").unwrap().flags.as_deref(), cure);
+    }
+}
+
+fn verdicts_name_their_arrays_and_spills() {
+    let example = |kind: &str, variant, nanoseconds| {
+        let source = in_repository(&format!("examples/verdicts/{kind}.c"));
+        let program =
+            compile("gcc", source.to_str().unwrap(), &["-O3", "-march=haswell", "-g", variant]);
+        kernel(profile(&program.path, &[]), nanoseconds)
+    };
+    assert_says(
+        &example("strided", "-DFLAWED", 1.5),
+        "strided",
+        &["The stride is in", "strided.c:"],
+    );
+    assert_says(&example("spills", "-DFLAWED", 0.12), "spills", &[]);
+    assert_eq!(verdict(&example("spills", "-DREPAIRED", 0.12), "spills"), None);
 }
 
 fn the_same_stalls_are_found_in_go() {

@@ -24,7 +24,7 @@ pub struct Input {
 /// How the in-core time is found.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum InCoreMethod {
-    /// With llvm-mca if that works, and otherwise from operation counts.
+    /// With llvm-mca or the model of the core if either works, and otherwise from operation counts.
     #[default]
     Automatic,
     /// The user gives the cycles per unit of work.

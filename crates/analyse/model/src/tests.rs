@@ -1,7 +1,7 @@
 //! Checks the models against results that can be worked out on paper.
 
 use eaves_ecm::{Ecm, LinkTraffic, Processor, TrafficOrigin};
-use eaves_machine::MachineFile;
+use eaves_machine::{MachineFile, Pipeline};
 use eaves_source::{Nest, Options, Source};
 use proptest::prelude::*;
 
@@ -357,4 +357,43 @@ proptest! {
         prop_assert_eq!(simulated.origin, TrafficOrigin::Simulated);
         prop_assert!((0.94 * least..=1.06 * most).contains(&simulated.total()), "{least} to {most}, not {simulated:?}: {text}");
     }
+}
+
+#[test]
+fn a_triangle_has_the_mean_traffic_of_its_rows() {
+    // L1 holds the rows of `x` up to 2,048 elements, and those have a quarter of the iterations.
+    let text = "double a[4096][4096], x[4096], s; for (int i = 0; i < 4096; i++) for (int j = 0; j <= i; j++) s += a[i][j] * x[j];";
+    let lines = traffic(text, &haswell(), 1)[0].total();
+    assert!((lines - 1.75).abs() < 0.05, "{lines}");
+}
+
+#[test]
+fn a_column_pays_for_each_page_that_no_tlb_holds() {
+    let mut processor = haswell();
+    let pipeline = Pipeline {
+        tlb_refills: 0.5,
+        tlb_entries: 2048.0,
+        strided_walks: 0.1,
+        ..Pipeline::default()
+    };
+    processor.file.pipeline = Some(pipeline);
+    let cycles = |rows: u32| {
+        let text = format!(
+            "double a[{rows}][4096], s; for (int j = 0; j < 4096; j++) for (int i = 0; i < {rows}; i++) s += a[i][j];"
+        );
+        crate::translation::cycles(&nest(&text), &processor, 1, 8).unwrap().round()
+    };
+    assert_eq!([50, 1000, 3000].map(cycles), [0.0, 16.0, 80.0]);
+}
+
+#[test]
+fn hits_add_their_exposed_share_to_the_time_of_memory() {
+    let mut processor = bundled("zen2-epyc-7452");
+    let lines = traffic(&format!("{SQUARES} {BOTH} a[i][j] *= s;"), &processor, 1);
+    let memory = |processor: &Processor, loads| {
+        Ecm::new(processor, InCore::given(1.0, loads, 4).time(), &lines, 2e9).unwrap().transfers[2]
+    };
+    let plain = memory(&processor, 6.0);
+    processor.file.transfers.last_mut().unwrap().exposed = 0.5;
+    assert_eq!([6.0, 1e6].map(|loads| memory(&processor, loads)), [plain + 3.0, 2.0 * plain]);
 }

@@ -46,6 +46,10 @@ impl Causes<'_> {
         unexplained.into_iter().chain(stalls).collect()
     }
 
+    pub fn waits_for_misses(&self) -> bool {
+        self.saving(self.prediction.seconds_without(Stall::Latency)) >= MIN_SAVING
+    }
+
     /// Returns `None` if the share is small, or could be at the end of the error bound.
     pub fn unexplained_share(&self) -> Option<f64> {
         let explained = self.prediction.seconds() / self.seconds;

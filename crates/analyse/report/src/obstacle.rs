@@ -44,7 +44,7 @@ pub fn find(prediction: Option<&Prediction<'_>>, code: &Code, lanes: f64) -> Obs
     let Obstacle { text, is_removable, .. } =
         prediction.and_then(|it| in_trace(it, code, lanes)).unwrap_or_default();
     let sentences = |all: &[&str]| all.join(" ").trim().to_owned();
-    let Some(CompilerTrial { remark, cure, .. }) = &code.trial else {
+    let Some(CompilerTrial { remark: Some(remark), cure, .. }) = &code.trial else {
         let report = "The compiler's vectorisation report says why.";
         return Obstacle {
             text: if text.is_empty() { report.into() } else { text },
@@ -116,7 +116,8 @@ fn in_trace(prediction: &Prediction<'_>, code: &Code, lanes: f64) -> Option<Obst
     match (own.switched_off().filter(|_| may_flags_help), in_code) {
         (Some(flags), Some(own)) => obstacle(format!("{flags} {}", own.text), own.is_removable),
         (Some(flags), None) => obstacle(flags, true),
-        (None, found) => found.or_else(|| own.aliasing(code.trial.is_some())),
+        (None, found) => found
+            .or_else(|| own.aliasing(code.trial.as_ref().is_some_and(|it| it.remark.is_some()))),
     }
 }
 

@@ -44,7 +44,7 @@ pub fn source_needs(profile: &Profile) -> SourceNeeds {
     let is_scalar = |&index: &usize| {
         let Code { kind, counts, .. } = &profile.code[index];
         kind.is_loop()
-            && verdicts::is_scalar_arithmetic(counts)
+            && verdicts::is_narrow_arithmetic(counts)
             && totals.code[index].sum.cpu_seconds >= MIN_TRIAL_SHARE * totals.cpu_seconds
     };
     let scalar_loops = listed.code.iter().copied().filter(is_scalar).collect();

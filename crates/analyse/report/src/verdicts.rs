@@ -3,7 +3,7 @@
 //! Each rule needs its own evidence, and a row without any gets no verdict. `docs/verdicts.md` lists
 //! the thresholds.
 
-use eaves_profile::{CacheTraffic, Code, Counts, InstructionMix};
+use eaves_profile::{CacheTraffic, Code, Counts, Flags, InstructionMix};
 use eaves_result::{Level, Precision, Width};
 use eaves_text::units::format_bytes;
 
@@ -43,6 +43,7 @@ const MIN_PACE_SHARE: f64 = 0.9;
 const MAX_REMAINDER_TRIPS: f64 = 64.0;
 /// Non-temporal stores must save this share of the time, if that can be predicted.
 const MIN_STORE_SAVING: f64 = 0.05;
+const MOSTLY: f64 = 0.8;
 
 const PAGE_BYTES: f64 = 4096.0;
 
@@ -98,11 +99,11 @@ fn require(condition: bool) -> Option<()> {
     condition.then_some(())
 }
 
-/// Whether much of some code is arithmetic, and nearly all of that scalar.
-pub fn is_scalar_arithmetic(counts: &Counts) -> bool {
+/// Whether much of some code is arithmetic, on at most 128 bits.
+pub fn is_narrow_arithmetic(counts: &Counts) -> bool {
+    let narrow = [Width::Scalar, Width::Bits128].map(|it| counts.mix.of_width(it).instructions);
     let all = counts.mix.instructions();
-    counts.mix.of_width(Width::Scalar).instructions >= 0.8 * all
-        && all >= 0.25 * counts.instructions
+    narrow[0] + narrow[1] >= MOSTLY * all && all >= 0.25 * counts.instructions
 }
 
 fn has_irregular_misses(counts: &Counts) -> bool {
@@ -275,7 +276,7 @@ impl Evidence<'_> {
         let saving = causes.saving(causes.prediction.seconds_executing(1.0 - share));
         require(share.min(saving) >= MIN_SAVING)?;
         let text = format!(
-            "It has run out of registers, and {:.0}% of its instructions access integers and pointers on the stack. Split the loop so that each part uses fewer arrays, or give the arrays one layout, so that they share an index.",
+            "It has run out of registers, and {:.0}% of its instructions access integers and pointers on the stack. Split the loop so that each part uses fewer arrays and sums, or give the arrays one layout, so that they share an index.",
             100.0 * share
         );
         Some(Finding::new(VerdictKind::Spills, "register spills", text).saving(saving.min(share)))
@@ -312,7 +313,8 @@ impl Evidence<'_> {
         let is_busy = is_busy || self.is_core_bound();
         let computes = self.reached_beyond_l1() < SIGNIFICANT || self.is_core_bound();
         require(
-            is_scalar_arithmetic(code.counts)
+            is_narrow_arithmetic(code.counts)
+                && (scalar >= MOSTLY * all || code.hottest.trial.is_some())
                 && computes
                 && is_busy
                 && self.widest != Some(Width::Scalar),
@@ -324,6 +326,7 @@ impl Evidence<'_> {
         }
         // A function may have several loops, of which only some are vectorised.
         if code.is_in_vectorised_function
+            && scalar >= MOSTLY * all
             && code.hottest.entry.is_none_or(|it| it.trips < MAX_REMAINDER_TRIPS)
         {
             let text = "This code is scalar, but most of its function is vectorised. If it is the remainder of a vector loop, make that loop's trip count a multiple of the vector length.";
@@ -338,21 +341,38 @@ impl Evidence<'_> {
             return verdict(VerdictKind::Scalar, per_element, text.into());
         }
         let is_single = self.mix.flops_of(Precision::Single) > self.mix.flops_of(Precision::Double);
-        let lanes =
-            self.widest?.lanes(if is_single { Precision::Single } else { Precision::Double });
-        let found = obstacle::find(self.causes().map(|it| it.prediction), code.hottest, lanes);
-        let Obstacle { text, is_removable, flags } = found;
+        let precision = if is_single { Precision::Single } else { Precision::Double };
+        let lanes = self.widest?.lanes(precision);
+        let saving = |used: f64| {
+            self.causes().map(|it| it.saving(it.prediction.seconds_executing(used / lanes)))
+        };
+        if scalar < MOSTLY * all {
+            let cure = code
+                .hottest
+                .trial
+                .as_ref()?
+                .cure
+                .clone()
+                .filter(|it| !it.contains(Flags::NO_OPENMP))?;
+            let price =
+                if cure.contains(Flags::FAST_MATH) { " That changes the rounding." } else { "" };
+            let text =
+                format!("Its vectors have only 128 bits. With {cure} GCC makes wider ones.{price}");
+            let finding =
+                Finding::new(VerdictKind::Scalar, "narrow vectors in a compute-bound loop", text);
+            return Some(
+                finding.saving(saving(Width::Bits128.lanes(precision))).cured_by(Some(cure)),
+            );
+        }
+        let Obstacle { text, is_removable, flags } =
+            obstacle::find(self.causes().map(|it| it.prediction), code.hottest, lanes);
         let text = format!(
             "{:.0}% of its arithmetic instructions are scalar. {text}",
             100.0 * scalar / all
         );
-        let saving = self
-            .causes()
-            .filter(|_| is_removable)
-            .map(|it| it.saving(it.prediction.seconds_executing(1.0 / lanes)));
         let finding =
             Finding::new(VerdictKind::Scalar, "scalar code in a compute-bound loop", text);
-        Some(finding.saving(saving).cured_by(flags))
+        Some(finding.saving(saving(1.0).filter(|_| is_removable)).cured_by(flags))
     }
 
     fn write_allocate(&self) -> Option<Finding> {
@@ -383,7 +403,7 @@ impl Evidence<'_> {
         let crosses_pages = main_stride as f64 >= PAGE_BYTES
             && used < 1.0
             && misses >= FREQUENT_MISSES * counts.instructions
-            && self.stalls();
+            && (self.stalls() || self.causes().is_some_and(Causes::waits_for_misses));
         require((wastes_lines || crosses_pages) && misses >= 0.5 * counts.l1_misses())?;
         let text = format!(
             "It accesses memory with a stride of {}{}, and uses at most {:.0}% of the data in the cache lines that it loads. Try loop interchange, cache blocking, or a data layout with unit stride, such as a structure of arrays.",

@@ -45,16 +45,16 @@ pub struct Code {
     pub source: Option<SourceRange>,
     /// Its instructions in the order of their addresses. Only hot code has them.
     pub assembly: Vec<AssemblyLine>,
-    /// Only a hot scalar loop whose source and compiler are at hand has this.
+    /// Only a hot loop without wide vectors whose source and compiler are at hand has this.
     pub trial: Option<CompilerTrial>,
 }
 
-/// What GCC did when it compiled a scalar loop again.
+/// What GCC did when it compiled a loop again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CompilerTrial {
-    /// Its reason for leaving the loop scalar.
-    pub remark: String,
-    /// The mildest flags with which it vectorised the loop.
+    /// Its reason for leaving the loop scalar. There is none if it made narrow vectors.
+    pub remark: Option<String>,
+    /// The mildest flags with which it made vectors, or wider ones.
     pub cure: Option<String>,
     /// Whether even the boldest flags failed.
     pub has_tried_all: bool,

@@ -4,6 +4,7 @@ mod compiled;
 mod numbers;
 mod published;
 mod timed;
+mod totals;
 mod usage;
 
 use std::process::Command;

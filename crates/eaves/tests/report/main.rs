@@ -2,6 +2,7 @@
 
 #![cfg(target_arch = "x86_64")]
 
+mod arrays;
 mod browser;
 mod diff;
 #[allow(dead_code)]

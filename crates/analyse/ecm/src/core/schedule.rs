@@ -178,10 +178,11 @@ impl<'a> Schedule<'a> {
         };
         if !cost.instruction.follows_access {
             if walk > 0.0 {
-                start = self.ports.book(
-                    (Port::PageWalk, (walk / pipeline.page_walk / pipeline.page_walks) as f32),
-                    start,
-                );
+                let rate =
+                    if step.is_scattered { pipeline.page_walks } else { pipeline.strided_walks };
+                start = self
+                    .ports
+                    .book((Port::PageWalk, (walk / pipeline.page_walk / rate) as f32), start);
             }
             start = self.ports.book((Port::Miss, (penalty / MISSES_IN_FLIGHT) as f32), start);
         }

@@ -139,7 +139,7 @@ fn allocated_variable(line: &str, column: Option<u32>) -> Option<String> {
         let forms = [
             r"posix_memalign\s*\((?:\s*\([^)]*\))?\s*&\s*NAME",
             r"NAME\s*(?:\.|->)\s*(?:resize|reserve|assign|push_back|emplace_back)\s*\(",
-            r"NAME(?:\[[^\]]*\])*\s*=[^=]",
+            r"NAME\)?(?:\[[^\]]*\])*\s*=[^=]",
             r"(?:[^-]>|\),)\s*NAME\s*\(",
         ];
         let name = r"((?:[A-Za-z_]\w*(?:\.|->))*[A-Za-z_]\w*)";
@@ -190,6 +190,7 @@ fn a_line_names_the_variable_that_it_allocates() {
         ("double *a = malloc(n), *b = malloc(n);", Some(29), Some("b")),
         ("double *a = malloc(n), *b = malloc(n);", None, None),
         ("grid->rows[i] = new double[n];", None, Some("grid->rows")),
+        ("double(*grid)[N] = new_grid();", None, Some("grid")),
         ("m_x.resize(count);", None, Some("m_x")),
         ("std::vector<double> old(n), next(n);", Some(35), Some("next")),
         ("if (posix_memalign((void **)&p, 64, n) != 0)", None, Some("p")),

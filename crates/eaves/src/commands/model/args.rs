@@ -48,7 +48,7 @@ pub struct Args {
     /// Predict for this clock frequency, such as 3GHz, instead of the machine file's
     #[arg(long, value_parser = clock)]
     pub clock: Option<f64>,
-    /// In-core cycles per cache line of work, or the method that finds them: counts or llvm-mca [default: llvm-mca if it works]
+    /// In-core cycles per cache line of work, or the method that finds them: counts or llvm-mca [default: llvm-mca if it knows the processor, else eaves's model of the core]
     #[arg(long, value_name = "OL,NOL", value_parser = in_core)]
     pub incore: Option<InCoreMethod>,
     /// Take the traffic from the cache simulator, which also sees conflict misses

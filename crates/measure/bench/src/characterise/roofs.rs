@@ -30,7 +30,8 @@ pub(super) fn measure(host: &Host, cores: u32) -> Result<MachineFile, BenchError
         Some(Latency { level: set.size.level, cores: 1, bytes: Some(bytes), seconds })
     };
     let latencies = sets.iter().filter(|set| set.cores == 1).filter_map(latency).collect();
-    let mut plain = PlainLoops::for_exposure(host, &sets, host.size_beyond_caches(&survey.cores[..1]));
+    let mut plain =
+        PlainLoops::for_exposure(host, &sets, host.size_beyond_caches(&survey.cores[..1]));
     for levels in [Levels::Caches, Levels::Memory] {
         survey.time_plain_loops(&corrected, &mut plain, levels)?;
     }

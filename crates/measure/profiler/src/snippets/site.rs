@@ -8,6 +8,10 @@ pub const LINE_BYTES: u64 = 64;
 /// Prefetchers follow any steps up to this size, and a constant stride within a page.
 const NEAR_BYTES: u64 = 256;
 const PAGE_BYTES: u64 = 4096;
+/// A walk down a column finds all its lines in the same level, and this many misses in a row are taken to do so.
+const BUNCH: u32 = 100;
+/// Its multiples spread evenly over the fractions.
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
 /// The factors from the misses that windows saw at each level to those that were estimated from them.
 pub type MissCorrection = [f64; MAX_CACHE_LEVELS];
@@ -39,6 +43,7 @@ pub struct Site {
     credit: f64,
     address: u64,
     stride: i64,
+    waits: u32,
 }
 
 impl Site {
@@ -46,7 +51,7 @@ impl Site {
         let misses =
             std::array::from_fn(|it| correction[it] * tally.loaded[it].get() as f64 / executions);
         let tlb_misses = tally.tlb_misses.get() as f64 / executions;
-        Self { misses, tlb_misses, credit: 0.0, address: 0, stride: 0 }
+        Self { misses, tlb_misses, credit: 0.0, address: 0, stride: 0, waits: 0 }
     }
 
     /// Returns a step with the events of the next access.
@@ -74,7 +79,13 @@ impl Site {
         };
         let mut is_in_stream = || recent.has(line.wrapping_sub(1)) || recent.has(line + 1);
         if misses && (is_scattered || distance >= PAGE_BYTES) && !is_in_stream() {
-            let lot = random.f64() * self.misses[0];
+            self.waits += 1;
+            let fraction = if is_regular {
+                (f64::from(self.waits / BUNCH) * GOLDEN_RATIO + 0.5).fract()
+            } else {
+                random.f64()
+            };
+            let lot = fraction * self.misses[0];
             step.missed_levels = self.misses.iter().take_while(|&&rate| lot < rate).count() as u8;
             step.misses_tlb = random.f64() * self.misses[0] < self.tlb_misses;
             step.is_on_small_page = is_on_small_page();
@@ -86,8 +97,14 @@ impl Site {
 #[test]
 fn only_misses_that_no_prefetcher_follows_are_waited_for() {
     let waits = |address: &dyn Fn(u64) -> u64| {
-        let mut site =
-            Site { misses: [1.0, 0.5, 0.0], tlb_misses: 1.0, credit: 0.0, address: 0, stride: 0 };
+        let mut site = Site {
+            misses: [1.0, 0.5, 0.0],
+            tlb_misses: 1.0,
+            credit: 0.0,
+            address: 0,
+            stride: 0,
+            waits: 0,
+        };
         let (mut recent, mut random) = (RecentLines::default(), fastrand::Rng::with_seed(1));
         let steps = Vec::from_iter(
             (1..=1002).map(|turn| site.access(address(turn), &mut recent, || true, &mut random)),

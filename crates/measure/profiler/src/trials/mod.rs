@@ -1,4 +1,4 @@
-//! Compiles the files of hot scalar loops again, to learn GCC's reasons and which flags overcome them.
+//! Compiles the files of hot loops again, to learn why GCC made no wide vectors, and with which flags it does.
 //!
 //! Only assembly is made, and it is thrown away. The program's own files are never written.
 
@@ -41,7 +41,10 @@ fn try_flags(job: &Job<'_>, deadline: Instant) -> Option<Vec<(usize, CompilerTri
     let compiler = Compiler::find(job.unit, &flags, job.built)?;
     let built = compiler.remarks(&[], deadline)?;
     let mut loops = Vec::from_iter(job.loops.iter().filter_map(|&(code, source)| {
-        let remark = built.reason(source)?.to_owned();
+        let remark = match built.vector_bytes(source) {
+            0 => Some(built.reason(source)?.to_owned()),
+            _ => None,
+        };
         Some((code, source, CompilerTrial { remark, cure: None, has_tried_all: false }))
     }));
     // The boldest flags come first. If they fail, so do all others.
@@ -52,7 +55,7 @@ fn try_flags(job: &Job<'_>, deadline: Instant) -> Option<Vec<(usize, CompilerTri
         let Some(remarks) = compiler.remarks(&cure, deadline) else { break };
         open.retain(|&index| {
             let (_, source, trial) = &mut loops[index];
-            let is_cured = remarks.vectorised(source) > built.vectorised(source);
+            let is_cured = remarks.vector_bytes(source) > built.vector_bytes(source);
             trial.cure = is_cured.then(|| cure.join(" ")).or(trial.cure.take());
             trial.has_tried_all |= turn == 0 && !is_cured;
             is_cured == (turn == 0)

@@ -9,6 +9,8 @@ struct Remark {
     file: String,
     line: u32,
     reason: Option<String>,
+    /// The size of the vectors, or 0.
+    bytes: u32,
 }
 
 pub struct Remarks(Vec<Remark>);
@@ -32,21 +34,25 @@ impl Remarks {
     pub fn parse(text: &str) -> Self {
         let (mut lines, mut remarks) = (text.lines(), Vec::new());
         while let Some(line) = lines.next() {
-            let (file, line, reason) = match (split(line, "optimized"), split(line, "missed")) {
-                (Some((file, line, text)), _) if text.starts_with("loop vectorized") => {
-                    (file, line, None)
-                }
-                (_, Some((file, line, "couldn't vectorize loop"))) => {
-                    let Some((_, reason)) =
-                        lines.clone().next().and_then(|it| it.split_once("missed: "))
-                    else {
-                        continue;
-                    };
-                    (file, line, Some(shortened(reason)))
-                }
-                _ => continue,
-            };
-            remarks.push(Remark { file: file.into(), line, reason });
+            let (file, line, reason, bytes) =
+                match (split(line, "optimized"), split(line, "missed")) {
+                    (Some((file, line, text)), _) if text.starts_with("loop vectorized") => (
+                        file,
+                        line,
+                        None,
+                        text.split(' ').find_map(|it| it.parse().ok()).unwrap_or(0),
+                    ),
+                    (_, Some((file, line, "couldn't vectorize loop"))) => {
+                        let Some((_, reason)) =
+                            lines.clone().next().and_then(|it| it.split_once("missed: "))
+                        else {
+                            continue;
+                        };
+                        (file, line, Some(shortened(reason)), 0)
+                    }
+                    _ => continue,
+                };
+            remarks.push(Remark { file: file.into(), line, reason, bytes });
         }
         Self(remarks)
     }
@@ -60,8 +66,9 @@ impl Remarks {
             .filter(move |it| lines.contains(&it.line) && Path::new(&it.file).file_name() == name)
     }
 
-    pub fn vectorised(&self, source: &SourceRange) -> usize {
-        self.of(source).filter(|it| it.reason.is_none()).count()
+    /// The size of a loop's widest vectors, or 0 if it is scalar.
+    pub fn vector_bytes(&self, source: &SourceRange) -> u32 {
+        self.of(source).map(|it| it.bytes).max().unwrap_or(0)
     }
 
     pub fn reason(&self, source: &SourceRange) -> Option<&str> {
@@ -79,7 +86,8 @@ fn a_reason_follows_its_loop_and_loses_its_internal_statement() {
          a:b.c:9:5: optimized: basic block part vectorized using 16 byte vectors\n\
          a:b.c:12:1: missed: couldn't vectorize loop",
     );
-    let found =
-        Vec::from_iter(remarks.iter().map(|it| (&it.file[..], it.line, it.reason.as_deref())));
-    assert_eq!(found, [("a:b.c", 4, Some("no vectype for stmt")), ("a:b.c", 9, None)]);
+    let found = Vec::from_iter(
+        remarks.iter().map(|it| (&it.file[..], it.line, it.reason.as_deref(), it.bytes)),
+    );
+    assert_eq!(found, [("a:b.c", 4, Some("no vectype for stmt"), 0), ("a:b.c", 9, None, 32)]);
 }
