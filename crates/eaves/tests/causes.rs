@@ -152,17 +152,31 @@ fn causes_with_supplied_times() {
 }
 
 fn the_compiler_gives_its_reason_and_the_mildest_flags_that_work() {
+    let row = |source: &str, flags: [&str; 2]| {
+        let program =
+            compile("gcc", source, &[&flags[..], &["-march=haswell", "-g", "-lm"]].concat());
+        kernel(profile_with(&program.path, &[], true), SCALAR_NANOSECONDS)
+    };
+    let (directory, loops) =
+        (tempfile::tempdir().unwrap(), in_repository("tests/programs/report/scalar_loops.c"));
     for (variant, level, cure) in [
-        ("-DPLAIN", "-O2", Some("-O3")),
-        ("-DROOT", "-O3", Some("-fno-math-errno")),
-        ("-DCALL", "-O3", None),
+        ("PLAIN", "-O2", Some("-O3")),
+        ("ROOT", "-O3", Some("-fno-math-errno")),
+        ("CALL", "-O3", None),
     ] {
-        let flags = ["-march=haswell", "-g", variant, level, "-lm"];
-        let program = compile("gcc", "report/scalar_loops.c", &flags);
-        let row = kernel(profile_with(&program.path, &[], true), SCALAR_NANOSECONDS);
+        let source = directory.path().join("variant.c");
+        std::fs::write(&source, format!("#define {variant}\n#include {loops:?}\n")).unwrap();
+        let row = row(source.to_str().unwrap(), [level, "-g"]);
         assert_says(&row, "scalar", &["GCC's own reason is"]);
         assert_eq!(verdict(&row, "scalar").unwrap().flags.as_deref(), cure);
     }
+    // Without its macro the file has another loop, of which the compiler must not be asked.
+    let row = row("report/scalar_loops.c", ["-O3", "-DROOT"]);
+    assert!(
+        verdict(&row, "scalar").is_some_and(|it| it.text.ends_with("Build with -fno-math-errno.")),
+        "{:#?}",
+        row.verdicts
+    );
 }
 
 fn verdicts_name_their_arrays_and_spills() {

@@ -394,6 +394,7 @@ fn hits_add_their_exposed_share_to_the_time_of_memory() {
         Ecm::new(processor, InCore::given(1.0, loads, 4).time(), &lines, 2e9).unwrap().transfers[2]
     };
     let plain = memory(&processor, 6.0);
-    processor.file.transfers.last_mut().unwrap().exposed = 0.5;
+    let link = processor.file.transfers.last_mut().unwrap();
+    (link.exposed, link.overlaps) = (0.5, true);
     assert_eq!([6.0, 1e6].map(|loads| memory(&processor, loads)), [plain + 3.0, 2.0 * plain]);
 }

@@ -58,7 +58,7 @@ pub fn analyse(profile: &Profile, machine: Option<&MachineFile>) -> Document {
     let rows = CodeRows::new(profile, &totals, mismatch, ceilings.as_ref());
     stacks::add_rows(sampling.unwrap_or(&Sampling::default()), &totals, &rows, &mut document);
     finding::join_gains_of_flags(&mut document.nests);
-    rows.arrays.add_to(&rows, &mut document);
+    rows.arrays.add_to(|counts, figures| _ = rows.add_traffic(counts, figures), &mut document);
     if let Some(ceilings) = &ceilings {
         roofs::add(ceilings, &mut document);
     }

@@ -19,6 +19,7 @@ mod events;
 mod excerpt;
 mod figures;
 mod finding;
+mod frames;
 mod job;
 mod kinds;
 mod names;

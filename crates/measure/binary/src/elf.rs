@@ -83,6 +83,19 @@ impl Elf {
         })
     }
 
+    /// The address, the name and the size of each function that has a symbol.
+    pub fn function_symbols(&self) -> Vec<(u64, Vec<u8>, u64)> {
+        let list = |file: &object::File<'_>| {
+            let functions = file.symbols().filter(|it| it.kind() == SymbolKind::Text);
+            Some(
+                functions
+                    .filter_map(|it| Some((it.address(), it.name_bytes().ok()?.into(), it.size())))
+                    .collect(),
+            )
+        };
+        self.parse(list).unwrap_or_default()
+    }
+
     /// The addresses of its variables, in order.
     pub fn variables(&self) -> Vec<Range<u64>> {
         let found = self.parse(|file| {

@@ -157,9 +157,14 @@ impl ProfileBuilder {
             let (source, built) =
                 (code.source.as_ref()?, binary.path.metadata().ok()?.modified().ok()?);
             jobs.entry(unit)
-                .or_insert(trials::Job { unit, built, loops: Vec::new() })
+                .or_insert(trials::Job {
+                    unit,
+                    built,
+                    program: &binary.image.elf,
+                    loops: Vec::new(),
+                })
                 .loops
-                .push((index, source));
+                .push((index, function.address, source));
             Some(())
         };
         loops.iter().for_each(|&index| _ = add(index));

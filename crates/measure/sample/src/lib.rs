@@ -141,7 +141,7 @@ impl Sampler {
     pub fn unwind_copy(&mut self, pid: u32, registers: Registers, copy: &[u8]) -> Option<Stack> {
         let (reader, space) = match &mut self.0 {
             Backend::Timer(timer) => timer.stack_reader(pid),
-            Backend::Ptrace(sampler) => sampler.stack_reader(pid),
+            Backend::Ptrace(sampler) => sampler.stack_reader(pid, registers.pc),
         }?;
         reader.read_copy(registers, copy, space, |_| true)
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use eaves_model::report::{MeasuredNest, SkippedLoop};
 use eaves_model::settings::Input;
 use eaves_report::{Document, Place, Row, Scope};
+use eaves_result::Problem;
 
 /// The report's nests in a file of this name, each with its place and its line.
 fn nests_in<'a>(
@@ -24,7 +25,10 @@ fn nests_in<'a>(
 
 fn measured(row: &Row, file: &Path, line: u32) -> MeasuredNest {
     let predicted = "predicted_seconds";
-    let missing = "the report has no prediction for it; fix: make the report without --replay, on a run in which the nest has 1% of the time";
+    let missing = Problem::new(
+        "the report has no prediction for it",
+        "make the report without --replay, on a run in which the nest has 1% of the time",
+    );
     MeasuredNest {
         file: file.display().to_string(),
         function: row.name.clone(),
@@ -32,7 +36,7 @@ fn measured(row: &Row, file: &Path, line: u32) -> MeasuredNest {
         seconds: row.value("seconds"),
         predicted_seconds: row.value(predicted),
         unavailable: (row.value(predicted).is_none())
-            .then(|| row.reason_for(predicted).unwrap_or(missing).into()),
+            .then(|| row.reason_for(predicted).map_or(missing.on_one_line(), String::from)),
         ecm: row.ecm.clone(),
         verdicts: row.verdicts.iter().map(|it| format!("{}: {}", it.title, it.text)).collect(),
     }

@@ -113,7 +113,10 @@ fn dependent_misses_add_up_and_independent_ones_overlap() {
         [214.0, 164.0],
     );
     check(
-        &[(load(1, 2), Step { misses_tlb: true, is_on_small_page: true, ..miss })],
+        &[(
+            load(1, 2),
+            Step { is_scattered: true, misses_tlb: true, is_on_small_page: true, ..miss },
+        )],
         Stall::Tlb,
         [20.0, 10.0],
     );

@@ -9,7 +9,6 @@ use eaves_result::{Figure, Origin};
 use indexmap::IndexMap;
 
 use self::naming::Namer;
-use crate::code_rows::CodeRows;
 use crate::document::{Document, Row};
 use crate::figures::Figures;
 use crate::kinds::{Scope, Storage};
@@ -66,7 +65,7 @@ impl Arrays {
         Self { groups: groups.into_values().collect(), uses }
     }
 
-    pub fn add_to(&self, rows: &CodeRows<'_>, document: &mut Document) {
+    pub fn add_to(&self, add_traffic: impl Fn(&Counts, &mut Figures), document: &mut Document) {
         let mut sums = vec![Counts::default(); self.groups.len()];
         self.uses.iter().for_each(|(&(_, group), counts)| sums[group].add(counts));
         let shares = traffic::largest_shares(&sums);
@@ -77,7 +76,7 @@ impl Arrays {
             group
                 .bytes
                 .inspect(|&it| figures.put("bytes", Figure::new(it as f64, Origin::Measured)));
-            rows.add_traffic(counts, &mut figures);
+            add_traffic(counts, &mut figures);
             figures.finish(&mut row, &mut document.figures);
             document.data.push(row);
         }

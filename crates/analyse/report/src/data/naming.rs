@@ -9,8 +9,8 @@ use regex_lite::Regex;
 
 use crate::document::{Place, Row};
 use crate::excerpt;
+use crate::frames::Frames;
 use crate::kinds::{Scope, Storage};
-use crate::stacks::Frames;
 
 /// A function that allocates for its callers is passed over, up to this depth.
 const MAX_WRAPPERS: usize = 3;

@@ -7,11 +7,11 @@ use eaves_result::{Figure, OpenEnum, Origin};
 use indexmap::IndexMap;
 
 use super::counted::{Counted, CountedPath};
-use super::frames::Frames;
 use crate::data::{Arrays, enumerated};
 use crate::document::{Document, Row, TimeBudget};
 use crate::figures::Figures;
 use crate::finding::Finding;
+use crate::frames::Frames;
 use crate::kinds::{ActivityKind, Scope, VerdictKind};
 
 pub const MAX_ACTIVITIES: usize = 100;

@@ -3,7 +3,7 @@
 use eaves_profile::{CodeKind, FrameKind, Path, Role, ThreadState};
 use syscalls::Sysno;
 
-use super::frames::Frames;
+use crate::frames::Frames;
 use crate::kinds::ActivityKind;
 use crate::place;
 

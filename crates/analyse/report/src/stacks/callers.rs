@@ -5,10 +5,10 @@ use eaves_result::{Figure, Origin};
 use indexmap::IndexMap;
 
 use super::counted::{Counted, CountedPath};
-use super::frames::Frames;
 use super::sum::Sum;
 use crate::code_rows::{CodeRows, Subject};
 use crate::document::Document;
+use crate::frames::Frames;
 use crate::kinds::Scope;
 
 pub const MAX_CALLERS: usize = 300;

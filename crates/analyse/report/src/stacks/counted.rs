@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use eaves_profile::{Path, Role, Sampling, ThreadState};
 
 use super::activity::{self, Activity};
-use super::frames::Frames;
 use crate::document::TimeBudget;
+use crate::frames::Frames;
 use crate::kinds::ActivityKind;
 
 /// A thread that works for a smaller share of its life is idle, unless it waits in the program's own code.

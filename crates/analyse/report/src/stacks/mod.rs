@@ -4,7 +4,6 @@ mod activities;
 mod activity;
 mod callers;
 mod counted;
-mod frames;
 mod nesting;
 mod nests;
 mod sum;
@@ -17,10 +16,10 @@ use eaves_profile::{Profile, Sampling};
 pub use self::activities::{MAX_ACTIVITIES, add_verdicts};
 pub use self::callers::MAX_CALLERS;
 use self::counted::Counted;
-pub use self::frames::Frames;
 use self::nests::Nests;
 use crate::code_rows::CodeRows;
 use crate::document::Document;
+use crate::frames::Frames;
 use crate::totals::Totals;
 
 /// A frame with a smaller share of the time is in no row.

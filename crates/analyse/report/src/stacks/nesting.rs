@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use eaves_profile::{Code, CodeKind, FrameKind, Module, Profile, SourceRange};
 
 use super::counted::CountedPath;
-use super::frames::Frames;
+use crate::frames::Frames;
 use crate::place;
 use crate::totals::Totals;
 

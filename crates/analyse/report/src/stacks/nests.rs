@@ -6,11 +6,11 @@ use eaves_profile::{Code, LineWork, Measure, SourceRange, Work};
 use eaves_result::{Figure, Origin};
 
 use super::counted::{Counted, CountedPath};
-use super::frames::Frames;
 use super::nesting::{NEARLY_ALL, Nesting};
 use super::sum::Sum;
 use crate::code_rows::{CodeRows, Subject};
 use crate::document::{Document, Row};
+use crate::frames::Frames;
 use crate::kinds::{Scope, VerdictKind};
 use crate::names::brief_name;
 use crate::totals::{MAX_LOOPS, Totals, Weight, heaviest};

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use eaves_result::Named;
 
 use super::counted::{Counted, CountedPath};
-use super::frames::Frames;
 use crate::call_tree::{CallTree, TreeBuilder, TreeFrame, TreeLane};
+use crate::frames::Frames;
 
 pub fn of(frames: &Frames<'_>, counted: &Counted) -> CallTree {
     let (mut tree, mut in_tree, stacks) = (TreeBuilder::default(), HashMap::new(), frames.stacks);

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use eaves_binary::CompileUnit;
+use eaves_binary::{CompileUnit, Elf};
 use eaves_profile::Flags;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -12,6 +12,12 @@ use nix::unistd::Pid;
 use super::remarks::Remarks;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+pub struct Compiled {
+    pub remarks: Remarks,
+    /// The address, the name and the size of each.
+    pub functions: Vec<(u64, Vec<u8>, u64)>,
+}
 
 pub struct Compiler<'a> {
     program: String,
@@ -34,9 +40,10 @@ impl<'a> Compiler<'a> {
     }
 
     /// Returns `None` if the compiler fails or takes too long.
-    pub fn remarks(&self, more_flags: &[&str], deadline: Instant) -> Option<Remarks> {
+    pub fn compile(&self, more_flags: &[&str], deadline: Instant) -> Option<Compiled> {
         let scratch = eaves_launch::scratch().ok().filter(|_| Instant::now() < deadline)?;
         let (file, mut command) = (scratch.path().join("remarks"), Command::new(&self.program));
+        let object = scratch.path().join("object");
         command.args(self.flags.repeatable()).args(more_flags);
         let includes = if self.flags.is_fortran() { "-I" } else { "-idirafter" };
         self.unit.includes.iter().for_each(|it| _ = command.arg(includes).arg(it));
@@ -45,8 +52,8 @@ impl<'a> Compiler<'a> {
         }
         let mut child = (command
             .arg(format!("-fopt-info-vec-optimized-missed={}", file.display())))
-        .args(["-w", "-S", "-o"])
-        .arg(scratch.path().join("listing"))
+        .args(["-w", "-c", "-o"])
+        .arg(&object)
         .arg(self.unit.directory.join(&self.unit.file))
         .current_dir(&self.unit.directory)
         .envs([("LC_ALL", "C".as_ref()), ("TMPDIR", scratch.path())])
@@ -63,6 +70,7 @@ impl<'a> Compiler<'a> {
             std::thread::sleep(POLL_INTERVAL);
         }
         child.wait().ok().filter(|it| it.success())?;
-        Some(Remarks::parse(&String::from_utf8_lossy(&std::fs::read(file).ok()?)))
+        let remarks = Remarks::parse(&String::from_utf8_lossy(&std::fs::read(file).ok()?));
+        Some(Compiled { remarks, functions: Elf::open(&object).function_symbols() })
     }
 }

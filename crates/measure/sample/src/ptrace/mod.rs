@@ -119,7 +119,16 @@ impl PtraceSampler {
         (self.is_paused, self.last_round) = (!self.is_paused, Instant::now());
     }
 
-    pub fn stack_reader(&mut self, pid: u32) -> Option<(&mut StackReader, Space<'_>)> {
+    /// It reads the mappings again if they lack the address.
+    pub fn stack_reader(
+        &mut self,
+        pid: u32,
+        address: u64,
+    ) -> Option<(&mut StackReader, Space<'_>)> {
+        if self.maps.get(&pid).and_then(|it| it.location(address)).is_none() {
+            let text = procfs::maps(Task { pid, tid: pid })?;
+            self.maps.insert(pid, Maps::parse(&text, &mut self.collector.files));
+        }
         let space = Space { maps: self.maps.get(&pid)?, files: &self.collector.files };
         Some((&mut self.context.as_mut()?.reader, space))
     }
