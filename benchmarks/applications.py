@@ -141,13 +141,17 @@ def print_predictions(document: Row, totals: dict[str, Deviations]) -> None:
             print(f"    {share:4.1f}% {row['name'][:28]:28} predicted over measured: {ratio} {verdicts}")
 
 
-def run_case(
-    name: str, command: list[str], directory: Path, runs: int, options: list[str], totals: dict[str, Deviations]
-) -> None:
+def prepare(name: str, directory: Path) -> None:
     settings = (REPOSITORY / "tests/programs/report/hpccinf.txt").read_text()
     (directory / "hpccinf.txt").write_text(settings.replace("1000      N", "3000      N"))
     if name in BUILDS:
         subprocess.run(BUILDS[name], cwd=directory, check=True)
+
+
+def run_case(
+    name: str, command: list[str], directory: Path, runs: int, options: list[str], totals: dict[str, Deviations]
+) -> None:
+    prepare(name, directory)
     exact_file, file = directory / f"{name}-exact.json", directory / f"{name}.json"
     if not exact_file.exists():
         print(f"{name}: the replay took {report(['--replay', *options], command, exact_file):.1f} s")

@@ -73,6 +73,7 @@ ON_TWO_CPUS = {
     "bench-barrier": [f"eaves bench barrier -C N:0-1 {BRIEFLY}"],
     "bench-c2c": [f"eaves bench c2c -C N:0-1 {BRIEFLY}"],
     "bench-smt": [f"eaves bench smt -C N:0-1 {BRIEFLY}"],
+    "tune": [f"eaves tune {TO_STDOUT} --budget 1h --set A=1 -- true", f"eaves tune {TO_STDOUT} --try threads -- true"],
     "smt-compare": [f"eaves smt compare {TO_STDOUT} --siblings $(eaves cpus N:0-1) --copies -r 3 -- true"],
 }
 MPIRUN = f"eaves mpirun {TO_STDOUT} --launcher mpich -n 2 --oversubscribe"

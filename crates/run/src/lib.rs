@@ -15,7 +15,9 @@ pub mod rank;
 mod ranks_merger;
 mod recorded;
 pub mod report;
+mod series;
 pub mod stat;
+pub mod tune;
 pub mod validate;
 
 pub use ranks_merger::JobResult;

@@ -408,6 +408,14 @@ impl Row {
         self.notes.iter().map(|note| note.split_once(": ").map_or(&note[..], |(_, why)| why))
     }
 
+    /// Whether it is time in page faults, or in a system call that maps memory.
+    pub fn is_about_new_memory(&self) -> bool {
+        const MAPPING_CALLS: [&str; 5] = ["brk", "mmap", "munmap", "mremap", "madvise"];
+        self.scope == Scope::Activity(ActivityKind::PageFaults)
+            || self.scope == Scope::Activity(ActivityKind::SystemCall)
+                && MAPPING_CALLS.contains(&&self.name[..])
+    }
+
     /// The file's name and the line, or else the module's name and the address.
     pub fn location(&self) -> Option<String> {
         let base = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();

@@ -99,6 +99,16 @@ impl Held {
                 {
                     fail(FAILED_INPUT);
                 }
+                for (file, stream) in program
+                    .output
+                    .iter()
+                    .flat_map(|it| it.iter())
+                    .zip([libc::STDOUT_FILENO, libc::STDERR_FILENO])
+                {
+                    if libc::dup2(file.as_raw_fd(), stream) < 0 {
+                        fail(FAILED_EXEC);
+                    }
+                }
                 if let Some(mask) = &mask
                     && libc::sched_setaffinity(0, size_of_val(&mask[..]), mask.as_ptr().cast()) != 0
                 {
@@ -259,6 +269,7 @@ fn reap(pid: i32) -> io::Result<(Exit, Usage)> {
     let usage = Usage {
         user: duration(usage.ru_utime),
         system: duration(usage.ru_stime),
+        peak_bytes: (usage.ru_maxrss as u64) << 10,
         minor_faults: usage.ru_minflt as u64,
         major_faults: usage.ru_majflt as u64,
         voluntary_switches: usage.ru_nvcsw as u64,

@@ -31,6 +31,8 @@ pub struct Program {
     pub(crate) memory_policy: Option<MemoryPolicy>,
     /// Its standard input, if that is not this process's.
     pub(crate) input: Option<Arc<OwnedFd>>,
+    /// The same for its standard output and error.
+    pub(crate) output: Option<Arc<[OwnedFd; 2]>>,
 }
 
 impl Program {
@@ -47,7 +49,16 @@ impl Program {
             (path, args) = (image, image_args);
         }
         let env = std::env::vars_os().collect();
-        Ok(Self { name, path, args, env, cpus: None, memory_policy: None, input: None })
+        Ok(Self {
+            name,
+            path,
+            args,
+            env,
+            cpus: None,
+            memory_policy: None,
+            input: None,
+            output: None,
+        })
     }
 
     pub fn env(&self, name: &str) -> Option<&OsStr> {
@@ -76,6 +87,11 @@ impl Program {
         if !options.as_bytes().starts_with(ALLOW.as_bytes()) {
             *options = [OsStr::new(ALLOW), options].join(OsStr::new(":"));
         }
+    }
+
+    /// Sends its standard output and its standard error to these files.
+    pub fn redirect(&mut self, files: [OwnedFd; 2]) {
+        self.output = Some(files.into());
     }
 
     /// Sets the name that the program sees as its first argument.

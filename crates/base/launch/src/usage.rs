@@ -7,6 +7,8 @@ use std::time::Duration;
 pub struct Usage {
     pub user: Duration,
     pub system: Duration,
+    /// The peak resident memory of the largest process.
+    pub peak_bytes: u64,
     pub minor_faults: u64,
     pub major_faults: u64,
     pub voluntary_switches: u64,
@@ -19,6 +21,7 @@ impl Usage {
         Self {
             user: self.user.saturating_sub(part.user),
             system: self.system.saturating_sub(part.system),
+            peak_bytes: self.peak_bytes,
             minor_faults: self.minor_faults.saturating_sub(part.minor_faults),
             major_faults: self.major_faults.saturating_sub(part.major_faults),
             voluntary_switches: self.voluntary_switches.saturating_sub(part.voluntary_switches),

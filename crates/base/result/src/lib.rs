@@ -6,6 +6,7 @@ mod ending;
 pub mod figure;
 mod hardware;
 mod idset;
+mod interval;
 mod omission;
 mod open_enum;
 mod origin;

@@ -1,4 +1,19 @@
-//! Order statistics of a set of measurements.
+//! Statistics of a set of measurements, and the order in which to take them.
+
+pub use crate::interval::Interval;
+
+/// It is NaN if there are no values.
+pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, count) =
+        values.into_iter().fold((0.0, 0.0), |(sum, count), it| (sum + it.ln(), count + 1.0));
+    (sum / count).exp()
+}
+
+/// The index of each run's variant. Every round has each variant once and starts one further on
+/// than the previous round, so that neither drift nor the preceding run favours a variant.
+pub fn run_order(variants: usize, rounds: usize) -> impl Iterator<Item = usize> {
+    (0..rounds).flat_map(move |round| (0..variants).map(move |index| (round + index) % variants))
+}
 
 /// The value below which `fraction` of the values lie, interpolated linearly between the two nearest.
 /// It is NaN if there are no values.
@@ -38,6 +53,11 @@ mod tests {
         assert_eq!([0.0, 0.25, 0.5, 1.0].map(|at| quantile(values, at)), [10.0, 17.5, 25.0, 40.0]);
         assert_eq!(median([3.0, 1.0, 2.0]), 2.0);
         assert!(median([]).is_nan());
+    }
+
+    #[test]
+    fn each_round_starts_one_further_on() {
+        assert_eq!(run_order(3, 3).collect::<Vec<_>>(), [0, 1, 2, 1, 2, 0, 2, 0, 1]);
     }
 
     #[test]

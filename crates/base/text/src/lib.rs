@@ -4,6 +4,7 @@ mod file;
 mod mistake;
 mod phrases;
 mod printable;
+mod shell;
 mod suggest;
 pub mod toml;
 pub mod units;
@@ -16,5 +17,6 @@ pub use file::{
 pub use mistake::Mistake;
 pub use phrases::{counted, some_of};
 pub use printable::{is_unprintable, printable, printable_lines};
+pub use shell::command_line;
 pub use suggest::nearest;
 pub use value::{ValueError, deserialize_text};

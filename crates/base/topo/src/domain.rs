@@ -106,7 +106,7 @@ impl Machine {
 }
 
 /// Collects the first item of every list, then the second of every list, and so on.
-pub(crate) fn transpose<T: Clone>(lists: &[Vec<T>]) -> Vec<Vec<T>> {
+pub fn transpose<T: Clone>(lists: &[Vec<T>]) -> Vec<Vec<T>> {
     let mut layers: Vec<Vec<T>> = vec![Vec::new(); lists.iter().map(Vec::len).max().unwrap_or(0)];
     for list in lists {
         layers.iter_mut().zip(list).for_each(|(layer, item)| layer.push(item.clone()));

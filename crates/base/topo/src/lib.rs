@@ -10,7 +10,7 @@ mod root;
 mod ticks;
 mod unknown;
 
-pub use domain::{Domain, DomainKind};
+pub use domain::{Domain, DomainKind, transpose};
 pub use eaves_result::{IdSet, ListError};
 pub use expr::{ExprError, SelectError, Selection, select};
 pub use machine::{

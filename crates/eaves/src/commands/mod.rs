@@ -17,6 +17,7 @@ mod report;
 mod sdk;
 mod stat;
 mod topo;
+mod tune;
 mod validate;
 
 /// The commands that exit with the status of a user's program.
@@ -37,6 +38,8 @@ pub enum Command {
     Stat(Box<stat::Args>),
     /// Find a program's hot loops, what limits each, and how much is left to gain
     Report(report::Args),
+    /// Find the settings with which a program runs fastest, with no rebuild
+    Tune(Box<tune::Args>),
     /// Compare two saved results, and fail on a threshold
     Diff(diff::Args),
     /// Run an MPI job with every rank's threads placed, and count what it does
@@ -84,6 +87,7 @@ impl Command {
             Self::Pin(args) => pin::run(args),
             Self::Stat(args) => eaves_run::rank::outlive_job(|| stat::run(*args)),
             Self::Report(args) => eaves_run::rank::outlive_job(|| report::run(args)),
+            Self::Tune(args) => tune::run(*args),
             Self::Diff(args) => diff::run(args),
             Self::Mpirun(args) => mpirun::run(*args),
             Self::MpirunRank => mpirun::agent::run(),

@@ -196,12 +196,14 @@ fn without_llvm_mca_the_model_of_the_core_times_the_compiled_loop() {
     need_hardware!(cfg!(target_arch = "x86_64"), "x86-64");
     let directory = tempfile::tempdir().unwrap();
     let source = directory.path().join("sum.c");
+    let compiler = run(std::process::Command::new("sh").args(["-c", "command -v cc"])).stdout;
+    std::os::unix::fs::symlink(compiler.trim(), directory.path().join("cc")).unwrap();
     std::fs::write(&source, "double a[512]; double sum(void) { double s = 0; for (int i = 0; i < 512; i++) s += a[i]; return s; }").unwrap();
     let words = format!(
         "{} --machine tests/programs/report/zen3.toml --cflags -O1 --json",
         source.display()
     );
-    let document = run(command(&words).env("LLVM_MCA", "/nonexistent")).succeeded().stdout_json();
+    let document = run(command(&words).env("PATH", directory.path())).succeeded().stdout_json();
     let in_core = &document["loops"][0]["in_core"];
     // Each of a line's eight additions takes three cycles on that machine.
     assert_eq!(in_core["origin"], "core", "{document:#}");

@@ -96,6 +96,15 @@ impl Elf {
         self.parse(list).unwrap_or_default()
     }
 
+    /// The symbols that it takes from libraries.
+    pub fn imports(&self) -> Vec<String> {
+        let names = |file: &object::File<'_>| {
+            let undefined = file.dynamic_symbols().filter(|it| it.is_undefined());
+            Some(undefined.filter_map(|it| Some(it.name().ok()?.into())).collect())
+        };
+        self.parse(names).unwrap_or_default()
+    }
+
     /// The addresses of its variables, in order.
     pub fn variables(&self) -> Vec<Range<u64>> {
         let found = self.parse(|file| {

@@ -4,7 +4,6 @@
 //! requested change, and sends them to a [`Helper`], which runs the code of `eaves-helper` as root.
 
 pub mod freq;
-mod interval;
 mod least_squares;
 pub mod load;
 pub mod memsweep;
@@ -17,6 +16,5 @@ pub mod temperature;
 
 pub use eaves_access::{Helper, HelperConnection, MissingFigures, NoHelper, Unavailable};
 pub use eaves_helper::{Governor, Prefetcher, Request, Setting};
-pub use interval::Interval;
 pub use ratings::Ratings;
 pub use recorded::{OldValue, RecordedChange, recorded};

@@ -7,12 +7,11 @@ pub mod memsweep;
 pub mod power;
 pub mod prefetch;
 pub mod restore;
-mod series;
 pub mod smt;
 pub mod smt_compare;
 pub mod sweep;
 pub mod top;
 pub mod waiting;
 
+pub use crate::series::OnRun;
 pub use checks::{Check, checks};
-pub use series::OnRun;

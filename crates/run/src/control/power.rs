@@ -13,8 +13,8 @@ use eaves_topo::{Machine, Root};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::series::command_text;
 use super::waiting::{TERMINATION_SIGNALS, Waiter, Woken};
+use crate::series::command_text;
 
 /// What decides how long the measurement lasts.
 pub enum Workload {

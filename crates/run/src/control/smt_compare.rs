@@ -7,11 +7,12 @@ use eaves_control::Unavailable;
 use eaves_control::smt::{self, Comparison, CpiEvents, Placement, Run};
 use eaves_pmu::{Counters, Hardware};
 use eaves_result::Problem;
+use eaves_result::statistics::run_order;
 use eaves_topo::{IdSet, Machine, Root};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::series::{Observer, OnRun, Series};
+use crate::series::{Observer, OnRun, Series};
 
 /// What to compare.
 pub struct Request {
@@ -117,7 +118,7 @@ pub fn compare(request: &Request, on_run: OnRun<'_>) -> anyhow::Result<Outcome> 
     let (mut runs, mut unavailable) = (vec![Vec::new(); placements.len()], Unavailable::default());
     // The first run only warms up the page cache for the others.
     let order: Vec<usize> =
-        [0].into_iter().chain(smt::run_order(placements.len(), request.repeat)).collect();
+        [0].into_iter().chain(run_order(placements.len(), request.repeat)).collect();
     for (number, &index) in order.iter().enumerate() {
         let Placement { name, cpus, .. } = &placements[index];
         let copies: Vec<&[u32]> =

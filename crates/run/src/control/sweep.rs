@@ -1,13 +1,12 @@
 //! `eaves power --sweep`: runs a program over clocks and core counts, and fits a power model.
 
 use std::ffi::OsString;
-use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use eaves_control::freq::{ClockChange, Clocks, Limits, Policy, Speed, Target};
 use eaves_control::sweep::{Fit, SweepPoint, best, fit};
 use eaves_control::{Helper, HelperConnection, Unavailable};
-use eaves_energy::{Domain, Energy, Meter, Source};
+use eaves_energy::{Domain, Energy, Source};
 use eaves_result::Problem;
 use eaves_result::statistics::median_by;
 use eaves_text::counted;
@@ -16,9 +15,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::change::undo;
-use super::series::{Observer, OnRun, Series};
 use super::{freq, power};
 use crate::Warn;
+use crate::series::{EnergyObserver, OnRun, Series};
 
 const DEFAULT_CLOCK_COUNT: usize = 5;
 /// The counters advance about once a millisecond, and the clock takes longer than that to settle.
@@ -93,25 +92,6 @@ struct Measured {
     clock_failure: Option<Problem>,
 }
 
-struct EnergyObserver<'a> {
-    meter: Meter<'a>,
-    energy: Option<Energy>,
-}
-
-impl Observer for EnergyObserver<'_> {
-    fn begin(&mut self, _: &[u32]) {
-        self.meter.lap(Instant::now());
-    }
-
-    fn poll(&mut self) -> Option<Duration> {
-        self.meter.poll(Instant::now())
-    }
-
-    fn end(&mut self) {
-        self.energy = Some(self.meter.lap(Instant::now()));
-    }
-}
-
 impl Cores {
     fn choose(machine: &Machine, request: &Request) -> anyhow::Result<Self> {
         let first_socket =
@@ -151,8 +131,7 @@ impl<'a> Sweep<'a> {
         let (machine, clocks) = (Machine::read(root)?, Clocks::read(root));
         let series = Series::new(&request.command, on_run)?;
         let cores = Cores::choose(&machine, request)?;
-        let (observer, unavailable) =
-            (EnergyObserver { meter, energy: None }, Unavailable::default());
+        let (observer, unavailable) = (EnergyObserver::new(meter), Unavailable::default());
         Ok(Self { request, root, machine, clocks, cores, series, observer, unavailable })
     }
 

@@ -19,7 +19,6 @@ const MIN_SHARE: f64 = 0.002;
 /// A kind of activity needs this share of the time, and this many seconds, to get a verdict.
 const MIN_VERDICT_SHARE: f64 = 0.05;
 const MIN_VERDICT_SECONDS: f64 = 0.05;
-const MAPPING_CALLS: [&str; 5] = ["brk", "mmap", "munmap", "mremap", "madvise"];
 const KEEP_MEMORY: &str =
     "or let glibc keep it: MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0.";
 
@@ -120,12 +119,10 @@ fn share_of_new_memory(document: &Document, budget: &TimeBudget) -> f64 {
     let threads = elapsed.map_or(1.0, |it| budget.thread_seconds / it);
     let (mut own, mut caused) = (of(ActivityKind::PageFaults), 0.0);
     for row in &document.activities {
-        let maps = row.scope == Scope::Activity(ActivityKind::SystemCall)
-            && MAPPING_CALLS.contains(&&row.name[..]);
         if let Some((longest, all)) = row.value("seconds").zip(row.value("thread_seconds"))
-            && (maps || row.scope == Scope::Activity(ActivityKind::PageFaults))
+            && row.is_about_new_memory()
         {
-            own += if maps { all } else { 0.0 };
+            own += if row.scope == Scope::Activity(ActivityKind::SystemCall) { all } else { 0.0 };
             caused += (threads * longest - all).max(0.0);
         }
     }

@@ -1,8 +1,10 @@
 //! Formats a report's figures, names and explanations, for both the terminal and the web page.
 
 use eaves_profile::{Module, Role, SamplingMethod};
+use eaves_report::VerdictKind;
 use eaves_report::{ActivityKind, Document, Row, Scope, TreeFrame, Verdict, brief_name};
 use eaves_result::Origin;
+use eaves_text::command_line;
 use indexmap::IndexMap;
 
 use crate::render::{NA, NumberStyle, plus_minus};
@@ -176,21 +178,24 @@ pub fn time_parts(ecm: &IndexMap<String, f64>) -> Vec<(&str, f64)> {
     parts.filter(|(_, percent)| percent.abs() >= 2.0).collect()
 }
 
-/// Joins words into a command line, with quotes where a shell needs them.
-fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let quoted = |word: &str| {
-        let is_plain =
-            |letter: char| letter.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(letter);
-        match !word.is_empty() && word.chars().all(is_plain) {
-            true => word.to_owned(),
-            false => format!("'{}'", word.replace('\'', r"'\''")),
-        }
-    };
-    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+pub fn command(document: &Document) -> String {
+    command_line(&document.command)
 }
 
-pub fn command(document: &Document) -> String {
-    command_line(document.command.iter().map(String::as_str))
+/// The command that would try the settings that can cure some of the verdicts.
+pub fn tune_command(document: &Document) -> Option<String> {
+    let verdicts = document.nests.iter().chain(&document.activities).flat_map(|it| &it.verdicts);
+    let kinds = verdicts.flat_map(|it| match it.kind.known() {
+        Some(VerdictKind::PageFaults) => &["allocator", "huge-pages"][..],
+        Some(VerdictKind::Tlb) => &["huge-pages"],
+        Some(VerdictKind::Imbalance) => &["schedule"],
+        _ => &[],
+    });
+    let kinds = Vec::from_iter(indexmap::IndexSet::<_>::from_iter(kinds.copied())).join(",");
+    // A process that eaves has attached to, or a job, was not started by this command alone.
+    let is_repeatable = document.exit.is_some() && document.ranks.is_empty();
+    (is_repeatable && !kinds.is_empty())
+        .then(|| format!("eaves tune --try {kinds} -- {}", command(document)))
 }
 
 /// The command that would predict a loop's speed, if the loop is in C and does arithmetic.
@@ -306,10 +311,5 @@ mod tests {
             shown.map(|(value, unit)| amount(value, unit)),
             ["12.3 GB/s", "12.3 ms", "0.0500 FLOP/B", "<0.1%", "1,234", "2.0e-5 FLOP/B"]
         );
-    }
-
-    #[test]
-    fn a_command_is_quoted_for_the_shell() {
-        assert_eq!(command_line(["./a", "it's $x", ""]), r"./a 'it'\''s $x' ''");
     }
 }

@@ -85,6 +85,11 @@ pub fn summary(document: &Document, page: Option<&Path>, text_style: &TextStyle)
     if let Some((label, command)) = modelled {
         text += &text_style.paragraph(Tone::Faint, &format!("to predict {label}: "), &command);
     }
+    // A wrapped command could not be pasted.
+    text.extend(
+        format::tune_command(document)
+            .map(|it| format!("{}{it}\n", text_style.paint(Tone::Faint, "to try settings: "))),
+    );
     let lacks_lines = |row: &Row| {
         row.place
             .as_ref()

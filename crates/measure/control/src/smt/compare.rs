@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::counts::Counts;
-use crate::interval::Interval;
 use eaves_result::Problem;
+use eaves_result::statistics::Interval;
 
 /// A relative difference below this is not worth reconfiguring the machine.
 const NEGLIGIBLE: f64 = 0.02;
@@ -39,13 +39,6 @@ pub fn placements(cores: &[Vec<u32>]) -> Option<Vec<Placement>> {
         Some(placement("all", cores.concat())),
     ];
     Some(placements.into_iter().flatten().collect())
-}
-
-/// The index of each run's placement. Every round has each placement once and starts one further on
-/// than the previous round, so that neither drift nor the preceding run favours a placement.
-pub fn run_order(placements: usize, rounds: usize) -> impl Iterator<Item = usize> {
-    (0..rounds)
-        .flat_map(move |round| (0..placements).map(move |index| (round + index) % placements))
 }
 
 /// The measurements of one run.
@@ -182,7 +175,6 @@ mod tests {
         assert_eq!(placed(&[&[0], &[1], &[2, 3]])[1], (vec![2, 3, 0], 2));
         assert_eq!(placed(&[&[0, 1]]), [(vec![0], 1), (vec![0, 1], 1)]);
         assert_eq!(placed(&[&[0], &[1]]), []);
-        assert_eq!(run_order(3, 3).collect::<Vec<_>>(), [0, 1, 2, 1, 2, 0, 2, 0, 1]);
     }
 
     /// Compares the times of one core on one thread and on two, of which `busy` do work.

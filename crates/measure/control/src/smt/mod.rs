@@ -4,6 +4,6 @@ mod compare;
 mod counts;
 mod switch;
 
-pub use compare::{Comparison, Placement, Run, Summary, Verdict, placements, run_order};
+pub use compare::{Comparison, Placement, Run, Summary, Verdict, placements};
 pub use counts::{Counts, CpiEvents};
 pub use switch::{control, setting, why_not_switchable};

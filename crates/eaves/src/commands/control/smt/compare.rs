@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use eaves_control::Interval;
 use eaves_control::smt::{Comparison, Summary, Verdict};
+use eaves_result::statistics::Interval;
 use eaves_run::control::smt_compare::{self, Outcome, Request, SmtReport};
 use eaves_topo::{IdSet, Machine, Root};
 

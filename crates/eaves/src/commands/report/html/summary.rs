@@ -29,6 +29,7 @@ pub fn section(document: &Document, rows: &[Entry<'_>], entries: &[&Entry<'_>]) 
             }
             ul.legend { @for (index, (name, percent)) in budget.iter().enumerate() { li data-colour=(index) { (amount(*percent, "%")) " " (name) } } }
         }
+        @if let Some(command) = format::tune_command(document) { p.hint { "To try the settings that may cure a verdict: " code { (command) } } }
         div.answer {
             table.top { caption { "Most time" }
                 @for entry in rows.iter().take(MAX_ROWS) { tr data-entry=(entry.id) {
