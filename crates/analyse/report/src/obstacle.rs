@@ -18,12 +18,14 @@ pub struct Obstacle {
     pub text: String,
     /// Whether the remedy is a flag or a directive, after which the loop should fill its vectors.
     pub is_removable: bool,
+    /// Whether it lies in the calls or the data, so that even a vectorised loop would be far from full speed.
+    is_inherent: bool,
     /// The flags with which the compiler has been seen to vectorise it.
     pub flags: Option<String>,
 }
 
 fn obstacle(text: String, is_removable: bool) -> Option<Obstacle> {
-    Some(Obstacle { text, is_removable, flags: None })
+    Some(Obstacle { text, is_removable, ..Obstacle::default() })
 }
 
 struct Loop<'a> {
@@ -41,7 +43,7 @@ fn executions(member: &Member<'_>) -> f64 {
 
 /// `code` is the row's hottest part, and `lanes` the elements in one of the machine's vectors.
 pub fn find(prediction: Option<&Prediction<'_>>, code: &Code, lanes: f64) -> Obstacle {
-    let Obstacle { text, is_removable, .. } =
+    let Obstacle { text, is_removable, is_inherent, .. } =
         prediction.and_then(|it| in_trace(it, code, lanes)).unwrap_or_default();
     let sentences = |all: &[&str]| all.join(" ").trim().to_owned();
     let Some(CompilerTrial { remark: Some(remark), cure, .. }) = &code.trial else {
@@ -49,12 +51,16 @@ pub fn find(prediction: Option<&Prediction<'_>>, code: &Code, lanes: f64) -> Obs
         return Obstacle {
             text: if text.is_empty() { report.into() } else { text },
             is_removable,
-            flags: None,
+            ..Obstacle::default()
         };
     };
     let remark = format!("GCC's own reason is \"{remark}\".");
     let Some(cure) = cure else {
-        return Obstacle { text: sentences(&[&text, &remark]), is_removable, flags: None };
+        return Obstacle {
+            text: sentences(&[&text, &remark]),
+            is_removable,
+            ..Obstacle::default()
+        };
     };
     let (is_serial, is_fast) = (cure.contains(Flags::NO_OPENMP), cure.contains(Flags::FAST_MATH));
     let price = match (is_serial, is_fast) {
@@ -63,11 +69,12 @@ pub fn find(prediction: Option<&Prediction<'_>>, code: &Code, lanes: f64) -> Obs
         _ => "",
     };
     // What the trace advises in place of these two keeps the threads and the other loops' rounding.
-    let own = if is_serial || is_fast || is_removable { &text } else { "" };
+    let own = if is_serial || is_fast || is_removable || is_inherent { &text } else { "" };
     let trial = format!("With {cure} it vectorises the loop.");
     Obstacle {
         text: sentences(&[own, &remark, &trial, price]),
-        is_removable: is_removable || !is_serial,
+        is_removable: is_removable || !is_serial && !is_inherent,
+        is_inherent,
         flags: (!is_serial).then(|| cure.clone()),
     }
 }
@@ -100,16 +107,16 @@ fn in_trace(prediction: &Prediction<'_>, code: &Code, lanes: f64) -> Option<Obst
             false,
         )
     };
+    let may_flags_help = !code.trial.as_ref().is_some_and(|it| it.has_tried_all);
     let in_code = own
         .call()
-        .or_else(|| own.recurrence())
+        .or_else(|| own.recurrence().filter(|it| may_flags_help || !it.is_removable))
         .or_else(|| own.indirection())
         .or_else(few_trips)
         .or_else(|| own.stride());
     if in_code.as_ref().is_some_and(|it| !it.is_removable) {
-        return in_code;
+        return in_code.map(|it| Obstacle { is_inherent: true, ..it });
     }
-    let may_flags_help = !code.trial.as_ref().is_some_and(|it| it.has_tried_all);
     let in_code = in_code
         .or_else(|| own.errno().filter(|_| may_flags_help))
         .or_else(|| own.branch(may_flags_help));

@@ -364,7 +364,7 @@ impl Evidence<'_> {
                 finding.saving(saving(Width::Bits128.lanes(precision))).cured_by(Some(cure)),
             );
         }
-        let Obstacle { text, is_removable, flags } =
+        let Obstacle { text, is_removable, flags, .. } =
             obstacle::find(self.causes().map(|it| it.prediction), code.hottest, lanes);
         let text = format!(
             "{:.0}% of its arithmetic instructions are scalar. {text}",

@@ -40,6 +40,8 @@ pub struct Plan<'a> {
     pub first: Run,
     pub spent_seconds: f64,
     pub budget_seconds: f64,
+    /// The budget is also at most this many times the mean run of the program as given.
+    pub budget_runs: f64,
     /// Whether all candidates stay in the race, as the points of a curve must.
     pub keeps_all: bool,
 }
@@ -96,9 +98,13 @@ impl<E> Search<'_, E> {
         mean(trial).or(mean(BASELINE)).unwrap_or(0.0)
     }
 
+    fn budget_seconds(&self) -> f64 {
+        self.plan.budget_seconds.min(self.plan.budget_runs * self.expected_seconds(BASELINE))
+    }
+
     fn has_time_for(&self, trials: &[usize], share: f64) -> bool {
         let needed: f64 = trials.iter().map(|&it| self.expected_seconds(it)).sum();
-        !self.was_interrupted && self.spent_seconds + needed <= share * self.plan.budget_seconds
+        !self.was_interrupted && self.spent_seconds + needed <= share * self.budget_seconds()
     }
 
     fn speedup(&self, trial: usize) -> f64 {
@@ -229,7 +235,7 @@ impl<E> Search<'_, E> {
 
     fn confirm(&mut self, leader: usize) -> Result<Option<[Trial; 2]>, E> {
         let pair_seconds = self.expected_seconds(BASELINE) + self.expected_seconds(leader);
-        let pairs = ((self.plan.budget_seconds - self.spent_seconds) / pair_seconds) as usize;
+        let pairs = ((self.budget_seconds() - self.spent_seconds) / pair_seconds) as usize;
         if self.was_interrupted || pairs < MIN_PAIRS {
             return Ok(None);
         }

@@ -39,6 +39,7 @@ fn tuned(
         first: timed(&[]),
         spent_seconds: 2.0,
         budget_seconds: BUDGET,
+        budget_runs: f64::INFINITY,
         keeps_all: false,
     };
     let mut run = |settings: &[&Setting], _, _| {

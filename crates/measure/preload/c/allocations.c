@@ -14,6 +14,7 @@
 
 /* A block's slot is in the one cache line that its address hashes to. */
 #define WAYS 8
+#define HASH_BITS 13
 #define PAGE_BYTES 4096
 /* The kernel maps nothing this close below the main thread's stack. */
 #define MAIN_STACK_BYTES (8u << 20)
@@ -36,6 +37,8 @@ static struct {
     void (*free)(void *);
 } next;
 static uintptr_t main_stack_top;
+/* The number of listed blocks with each hash, from which one load tells `free` that a block is none. */
+static uint8_t listed[1 << HASH_BITS];
 
 /* The first allocation comes before any thread starts. Returns false within dlsym's own call of
  * calloc, which dlsym can do without. */
@@ -55,15 +58,19 @@ __attribute__((constructor)) static void resolve_early(void) { resolve(); }
 
 #define HAS_NEXT(name) (__builtin_expect(next.name != NULL, true) || resolve())
 
-static size_t first_slot(const void *block) {
-    return ((uintptr_t)block * 0x9e3779b97f4a7c15u >> 32) % (BLOCK_SLOTS / WAYS) * WAYS;
+static size_t hash(const void *block) {
+    return (uintptr_t)block * 0x9e3779b97f4a7c15u >> (64 - HASH_BITS);
 }
+
+static size_t first_slot(const void *block) { return hash(block) % (BLOCK_SLOTS / WAYS) * WAYS; }
 
 static void forget(const void *block) {
     uint64_t *addresses = &eaves_allocations.addresses[first_slot(block)];
     for (size_t way = 0; way < WAYS; way++)
-        if (__atomic_load_n(&addresses[way], __ATOMIC_RELAXED) == (uintptr_t)block)
+        if (block && __atomic_load_n(&addresses[way], __ATOMIC_RELAXED) == (uintptr_t)block) {
             __atomic_store_n(&addresses[way], 0, __ATOMIC_RELEASE);
+            __atomic_fetch_sub(&listed[hash(block)], 1, __ATOMIC_RELAXED);
+        }
 }
 
 /* `frame` is a wrapper's frame pointer. Any stack but the main thread's may end with its page. */
@@ -91,6 +98,7 @@ static void *remember(void *block, size_t bytes, const void *frame) {
             continue;
         eaves_allocations.blocks[slot].bytes = bytes;
         eaves_allocations.blocks[slot].serial++;
+        __atomic_fetch_add(&listed[hash(block)], 1, __ATOMIC_RELAXED);
         copy_origin(eaves_allocations.origins[slot], frame);
         __atomic_store_n(address, (uintptr_t)block, __ATOMIC_RELEASE);
         break;
@@ -98,46 +106,66 @@ static void *remember(void *block, size_t bytes, const void *frame) {
     return block;
 }
 
-/* A small block costs only a comparison and a jump. */
-#define ALLOCATE(name, bytes, ...)                                                    \
-    if (!HAS_NEXT(name)) return NULL;                                                 \
-    if (__builtin_expect((bytes) < MIN_BLOCK_BYTES, true)) return next.name(__VA_ARGS__); \
-    return remember_here(next.name(__VA_ARGS__), bytes)
-
 /* Keeps the wrapper's frame alive during the call, which a tail call would not. */
-#define remember_here(block, bytes)                                           \
-    ({                                                                        \
-        void *result = remember(block, bytes, __builtin_frame_address(0));    \
-        __asm__ volatile("");                                                 \
-        result;                                                               \
+#define REMEMBER(block, bytes)                                                                     \
+    ({                                                                                             \
+        void *result = remember(block, bytes, __builtin_frame_address(0));                         \
+        __asm__ volatile("");                                                                      \
+        result;                                                                                    \
     })
 
-EXPORT void *malloc(size_t bytes) { ALLOCATE(malloc, bytes, bytes); }
+/* A small block costs only two comparisons and a jump. All else is in a function of its own. */
+#define WRAP(name, parameters, arguments, bytes)                                                   \
+    __attribute__((noinline)) static void *listing_##name parameters {                             \
+        if (!HAS_NEXT(name)) return NULL;                                                          \
+        void *block = next.name arguments;                                                         \
+        return (bytes) < MIN_BLOCK_BYTES ? block : REMEMBER(block, bytes);                         \
+    }                                                                                              \
+    static inline void *wrapped_##name parameters {                                                \
+        bool is_plain = (bytes) < MIN_BLOCK_BYTES && next.name;                                    \
+        return __builtin_expect(is_plain, true) ? next.name arguments : listing_##name arguments;  \
+    }
 
-EXPORT void *calloc(size_t count, size_t size) { ALLOCATE(calloc, count * size, count, size); }
+WRAP(malloc, (size_t bytes), (bytes), bytes)
+WRAP(calloc, (size_t count, size_t size), (count, size), count * size)
+WRAP(realloc, (void *old, size_t bytes), (old, bytes), bytes)
+WRAP(memalign, (size_t alignment, size_t bytes), (alignment, bytes), bytes)
+WRAP(aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes), bytes)
 
-EXPORT void *memalign(size_t alignment, size_t bytes) {
-    ALLOCATE(memalign, bytes, alignment, bytes);
+static bool may_be_listed(const void *block) {
+    return __atomic_load_n(&listed[hash(block)], __ATOMIC_RELAXED) != 0;
 }
 
+EXPORT void *malloc(size_t bytes) { return wrapped_malloc(bytes); }
+
+EXPORT void *calloc(size_t count, size_t size) { return wrapped_calloc(count, size); }
+
+EXPORT void *memalign(size_t alignment, size_t bytes) { return wrapped_memalign(alignment, bytes); }
+
 EXPORT void *aligned_alloc(size_t alignment, size_t bytes) {
-    ALLOCATE(aligned_alloc, bytes, alignment, bytes);
+    return wrapped_aligned_alloc(alignment, bytes);
 }
 
 EXPORT void *realloc(void *old, size_t bytes) {
-    if (old) forget(old);
-    ALLOCATE(realloc, bytes, old, bytes);
+    if (may_be_listed(old)) forget(old);
+    return wrapped_realloc(old, bytes);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes) {
     if (!HAS_NEXT(posix_memalign)) return ENOMEM;
-    if (bytes < MIN_BLOCK_BYTES) return next.posix_memalign(block, alignment, bytes);
     int error = next.posix_memalign(block, alignment, bytes);
-    if (!error) remember_here(*block, bytes);
+    if (!error && bytes >= MIN_BLOCK_BYTES) REMEMBER(*block, bytes);
     return error;
 }
 
-EXPORT void free(void *block) {
-    if (block) forget(block);
+__attribute__((noinline)) static void forget_and_free(void *block) {
+    forget(block);
     if (HAS_NEXT(free)) next.free(block);
+}
+
+EXPORT void free(void *block) {
+    if (__builtin_expect(may_be_listed(block) || !next.free, false))
+        forget_and_free(block);
+    else
+        next.free(block);
 }

@@ -86,6 +86,12 @@ pub fn run(request: &Request, hooks: &Hooks<'_>) -> anyhow::Result<Tuned> {
         first,
         spent_seconds: runner.spent_seconds,
         budget_seconds,
+        // The first run may have been a slow one.
+        budget_runs: if budget_seconds == DEFAULT_RUNS * first.seconds {
+            DEFAULT_RUNS
+        } else {
+            f64::INFINITY
+        },
         keeps_all: is_study,
     };
     let mut run = |chosen: &[&Setting], stage: Stage, spent: f64| {
