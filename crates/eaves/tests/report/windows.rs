@@ -148,6 +148,14 @@ fn no_stop_cuts_a_read_or_a_write_short() {
     }
 }
 
+#[test]
+fn a_program_that_stays_in_the_kernel_has_finite_times_without_perf_events() {
+    let (program, forbid) = (compile("cc", "windows/in_kernel.c", &["-O1"]), forbid());
+    let reported = report_by(without_perf_events(&forbid), &[], &program, &[]);
+    let seconds = |name: &str| reported.json["time"][name].as_f64().unwrap();
+    assert!(seconds("computing_seconds") < seconds("thread_seconds"), "{:#?}", reported.ran);
+}
+
 /// `restless.c`, running until it is told to stop.
 struct Server {
     child: Child,

@@ -46,10 +46,11 @@ impl CpuTime {
         (self.nanoseconds != 0).then_some(self.nanoseconds as f64 * 1e-9)
     }
 
-    /// The fraction in user space, once the kernel has counted enough ticks to tell.
+    /// The fraction in user space, once the kernel has counted enough ticks to tell. No ticks there
+    /// mean less than one, since every thread runs some code of its own.
     pub fn user_share(self) -> Option<f64> {
         let ticks = self.user_ticks + self.kernel_ticks;
-        (ticks >= MIN_TICKS).then(|| self.user_ticks as f64 / ticks as f64)
+        (ticks >= MIN_TICKS).then(|| (self.user_ticks as f64).max(0.5) / ticks as f64)
     }
 }
 
@@ -71,4 +72,12 @@ pub fn runnable(task: Task) -> Option<Runnable> {
 
 pub fn maps(task: Task) -> Option<Vec<u8>> {
     read(task, "maps")
+}
+
+#[test]
+fn a_thread_with_no_ticks_in_user_space_has_half_of_one() {
+    let share = |user_ticks, kernel_ticks| {
+        CpuTime { nanoseconds: 1, user_ticks, kernel_ticks }.user_share()
+    };
+    assert_eq!([share(0, 4), share(0, 8), share(2, 6)], [None, Some(1.0 / 16.0), Some(0.25)]);
 }
