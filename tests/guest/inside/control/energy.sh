@@ -24,8 +24,8 @@ check "stat tells another user about the helper" refuses 0 "helper" "su other -c
 # shellcheck disable=SC2016 # the program expands it
 echo 'kill -STOP $PPID; sleep 3; kill -CONT $PPID' >pause.sh
 check "a wrap that may have been missed gives none" refuses 0 "wrapped around unnoticed" "eaves power -- sh pause.sh"
-su user -c "eaves tune --energy --budget 1h --try variables --set A=0.8 -o tuned.json -- sh -c 'sleep \${A:-0.5}'" 2>/dev/null
-check "tune's aim is the energy of both packages and their memory" near "$(jq '.trials[1] | .values[0] / .seconds[0]' tuned.json)" 3900 10
+su user -c "eaves tune --energy --budget 1h --try variables --set A=0.8 -o frugal.json -- sh -c 'sleep \${A:-0.5}'" 2>/dev/null
+check "tune's aim is the energy of both packages and their memory" near "$(jq '.trials[1] | .values[0] / .seconds[0]' frugal.json)" 3900 10
 check "TDP and limits" prints '[0,165,150] [1,165,150]' \
     "su other -c 'eaves power --info --json' | jq -c '.zones[] | [.socket, .tdp_watts, .limits[0].watts]'"
 rmmod pretend
